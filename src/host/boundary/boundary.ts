@@ -1,0 +1,50 @@
+import { join, sep } from "node:path";
+import type { Conversation } from "../../protocol/conversations.ts";
+import { type ConversationFolders, conversationFolders, type Home } from "../home/home.ts";
+import { isWithin, realPath } from "./paths.ts";
+import { secretPaths } from "./secrets.ts";
+
+/** What one conversation may touch. The broker's checks and the sandbox's mounts both come from it. Paths are real. */
+export interface Boundary {
+  workspace: string;
+  userHome: string;
+  own: ConversationFolders;
+  /** The folders that the person gave to the conversation. */
+  folders: string[];
+  /** Those of them that may be written as a whole: not one that holds the person's home or Belay's. */
+  writable: string[];
+  /** Never readable, but for `own`, which lies inside Belay's home. */
+  hidden: string[];
+}
+
+export function drawBoundary(home: Home, { id, extra }: Pick<Conversation, "id" | "extra">): Boundary {
+  const userHome = realPath(home.userHome);
+  const folders = [extra.workspace];
+  return {
+    workspace: extra.workspace,
+    userHome,
+    own: conversationFolders(home, id),
+    folders,
+    writable: folders.filter((folder) => !isWithin(folder, userHome) && !isWithin(folder, home.root)),
+    hidden: [home.root, ...secretPaths(userHome)],
+  };
+}
+
+export function isHidden({ own, hidden }: Boundary, path: string): boolean {
+  return !isWithin(own.root, path) && hidden.some((secret) => isWithin(secret, path));
+}
+
+export function isReadable({ own, folders }: Boundary, path: string): boolean {
+  return [own.root, ...folders].some((folder) => isWithin(folder, path));
+}
+
+export function isWritable({ own, writable }: Boundary, path: string): boolean {
+  return [own.scratch, ...writable].some((folder) => isWithin(folder, path));
+}
+
+/** Whether a file can make code run later, outside the sandbox: git's own data (hooks, configuration) and `.belay/`. */
+export function runsCodeLater({ folders }: Boundary, path: string): boolean {
+  const folder = folders.find((candidate) => isWithin(candidate, path)) ?? "";
+  const parts = path.slice(folder.length).toLowerCase().split(sep);
+  return parts.includes(".git") || parts.includes(".belay") || path.endsWith(join(sep, ".gitconfig"));
+}

@@ -1,0 +1,43 @@
+import { readlinkSync, realpathSync } from "node:fs";
+import { basename, dirname, isAbsolute, join, sep } from "node:path";
+
+const MAX_LINKS = 40;
+
+/** Whether `path` is `folder` or lies under it. Both are real paths. */
+export function isWithin(folder: string, path: string): boolean {
+  return path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep);
+}
+
+/** Makes a typed path absolute. `..` is left in place, because after a link it leads elsewhere than it reads. */
+export function absolutePath(path: string, base: string, userHome: string): string {
+  if (path === "~" || path.startsWith("~/")) return userHome + path.slice(1);
+  return isAbsolute(path) ? path : base + sep + path;
+}
+
+/**
+ * Where an absolute path really leads, also when its last parts do not exist yet or it ends in a dangling link.
+ * Throws what the file system throws for a loop of links, a NUL or a folder that cannot be searched.
+ */
+export function realPath(path: string, linksLeft = MAX_LINKS): string {
+  try {
+    return realpathSync.native(path);
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    if ((code !== "ENOENT" && code !== "ENOTDIR") || dirname(path) === path) throw error;
+  }
+
+  const folder = realPath(dirname(path), linksLeft);
+  const candidate = join(folder, basename(path));
+  const link = readLink(candidate);
+  if (link === undefined) return candidate;
+  if (linksLeft === 0) throw Object.assign(new Error(`ELOOP: too many symbolic links, '${path}'`), { code: "ELOOP" });
+  return realPath(isAbsolute(link) ? link : folder + sep + link, linksLeft - 1);
+}
+
+function readLink(path: string): string | undefined {
+  try {
+    return readlinkSync(path);
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,71 @@
+import { mkdirSync, realpathSync } from "node:fs";
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+import envPaths from "env-paths";
+import { BelayError, messageOf } from "../../protocol/failure.ts";
+import type { ConversationId } from "../../protocol/ids.ts";
+
+/** Where Belay keeps its state. */
+export interface Home {
+  root: string;
+  /** The person's own home folder. */
+  userHome: string;
+  configFile: string;
+  credentialsFile: string;
+  databaseFile: string;
+  serverFile: string;
+  backups: string;
+  locks: string;
+  logs: string;
+}
+
+/** The parts of Belay's home that belong to one conversation. Each is made when it is first needed. */
+export interface ConversationFolders {
+  root: string;
+  /** The workspace of a conversation for which the person picked no folder. */
+  workspace: string;
+  /** What its commands see as /tmp. */
+  scratch: string;
+  /** Package managers' caches. */
+  cache: string;
+  /** Tool output that was cut for the model, kept whole. */
+  output: string;
+}
+
+export function openHome(env: NodeJS.ProcessEnv): Home {
+  const wanted = resolve(env.BELAY_HOME || envPaths("belay", { suffix: "" }).data);
+  try {
+    for (const folder of ["locks", "logs"]) mkdirSync(join(wanted, folder), { recursive: true, mode: 0o700 });
+  } catch (error) {
+    throw new BelayError({
+      layer: "config",
+      code: "HOME_UNUSABLE",
+      message: `Cannot use ${wanted} as Belay's home: ${messageOf(error)}.`,
+      hint: "Set BELAY_HOME to a folder that you can write to.",
+    });
+  }
+
+  const root = realpathSync(wanted);
+  return {
+    root,
+    userHome: env.HOME || homedir(),
+    configFile: join(root, "config.json"),
+    credentialsFile: join(root, "credentials.json"),
+    databaseFile: join(root, "belay.db"),
+    serverFile: join(root, "server.json"),
+    backups: join(root, "backups"),
+    locks: join(root, "locks"),
+    logs: join(root, "logs"),
+  };
+}
+
+export function conversationFolders(home: Home, id: ConversationId): ConversationFolders {
+  const root = join(home.root, "conversations", id);
+  return {
+    root,
+    workspace: join(root, "workspace"),
+    scratch: join(root, "scratch"),
+    cache: join(root, "cache"),
+    output: join(root, "output"),
+  };
+}

@@ -1,0 +1,70 @@
+import type { FolderListing, Status } from "../protocol/api.ts";
+import type {
+  Conversation,
+  ConversationChange,
+  NewConversation,
+  OutgoingMessage,
+  Snapshot,
+} from "../protocol/conversations.ts";
+import type { Event, Live } from "../protocol/events.ts";
+import type { ApprovalId, ConversationId } from "../protocol/ids.ts";
+import type { Answer } from "../protocol/permission.ts";
+import type { Home } from "./home/home.ts";
+import type { Log } from "./home/log.ts";
+import type { Models } from "./models/models.ts";
+
+/** What the server and the terminal can ask of a host. An expected refusal is a `BelayError`. */
+export interface Host {
+  home: Home;
+  log: Log;
+  models: Models;
+  conversations: Conversations;
+  feed: Feed;
+  status(): Promise<Status>;
+  listFolders(path?: string): Promise<FolderListing>;
+  startTour(): Promise<Conversation>;
+  answer(conversationId: ConversationId, approvalId: ApprovalId, answer: Answer): void;
+  /** Tells the host what a window shows, which decides when an approval has been walked away from. */
+  openWindow(id: string): AppWindow;
+  /** Ends this process's runs as interrupted and waits for all that it started. It may be called twice. */
+  close(): Promise<void>;
+}
+
+export interface HostOptions {
+  env: NodeJS.ProcessEnv;
+  /** The built files: `manifest.json`, `worker/` and `client/`. Its parent is the package's root. */
+  distFolder: string;
+  /** Whether anybody can answer an approval. If not, a call that would ask is denied. */
+  attended: boolean;
+}
+
+export interface Conversations {
+  /** The latest first. */
+  list(filter?: { workspace?: string; limit?: number }): Conversation[];
+  get(id: ConversationId): Conversation;
+  snapshot(id: ConversationId, page?: { before?: number; limit?: number }): Snapshot;
+  create(input: NewConversation): Promise<Conversation>;
+  change(id: ConversationId, change: ConversationChange): Promise<Conversation>;
+  remove(id: ConversationId): Promise<void>;
+  /** Resolves once the message is stored. Refused with `BUSY` while another process runs the conversation. */
+  send(id: ConversationId, message: OutgoingMessage): Promise<void>;
+  unqueue(id: ConversationId, queuedId: string): void;
+  /** Picks up a turn that did not finish. Resolves once the run has started. */
+  resume(id: ConversationId): Promise<void>;
+  stop(id: ConversationId): Promise<void>;
+  /** Resolves when this process has nothing more to run in the conversation. Rejects if the end could not be stored. */
+  idle(id: ConversationId): Promise<void>;
+}
+
+export interface Feed {
+  /** Hears every stored event in order, those of other processes too. `changed` is the conversation, if it changed. */
+  onEvent(listener: (event: Event, changed?: Conversation) => void): () => void;
+  onLive(listener: (live: Live) => void): () => void;
+  eventsAfter(id: ConversationId, seq: number, limit: number): Event[];
+}
+
+export interface AppWindow {
+  show(id: ConversationId | undefined): void;
+  /** `closed` is the person's doing; `dropped` is a lost connection. */
+  leave(how: "closed" | "dropped"): void;
+}

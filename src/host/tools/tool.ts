@@ -1,0 +1,72 @@
+import type { z } from "zod";
+import type { Evidence } from "../../protocol/effects.ts";
+import type { Category, Preview } from "../../protocol/permission.ts";
+import type { Boundary } from "../boundary/boundary.ts";
+
+/**
+ * A tool goes through three steps, so that the broker can stand between them: `plan` says what the call needs and opens
+ * no file; `prepare` may read, to build the preview and the evidence, and changes nothing; `run` does it. The broker
+ * plans and prepares again after an approval. A tool decides nothing about permission.
+ */
+export interface Tool<Args = unknown> {
+  name: string;
+  category: Category;
+  /** For the model. */
+  description: string;
+  parameters: z.ZodType<Args>;
+  /** One line for the tool's card. */
+  describe(args: Args): string;
+  plan(args: Args, context: ToolContext): Plan;
+}
+
+export interface ToolContext {
+  boundary: Boundary;
+  /** The conversation's network switch. */
+  network: boolean;
+  /** Whether the model can see images. */
+  images: boolean;
+}
+
+export interface Plan {
+  /** The real path, the command or the URL. A capability is for this target alone. */
+  target: string;
+  needs: Need[];
+  prepare(): Promise<Prepared>;
+}
+
+export type Need =
+  | { kind: "read"; path: string }
+  | { kind: "write"; path: string }
+  | { kind: "command"; command: string; confined: boolean }
+  | { kind: "network"; why?: string }
+  | { kind: "mount"; path: string; why?: string }
+  | { kind: "host"; host: string };
+
+export interface Prepared {
+  preview: Preview;
+  evidence?: Evidence;
+  /** What the preview rests on, such as the hash of a file to be replaced. If it changes, the person is asked again. */
+  basis?: string;
+  run(execution: Execution): Promise<Outcome>;
+}
+
+export interface Execution {
+  /** When it fires, `run` ends what it started, waits for that, and returns. */
+  signal: AbortSignal;
+  /** Unique to this call, and safe as a file name. */
+  id: string;
+  /** Shows output while the call runs. */
+  print(text: string): void;
+}
+
+export interface Outcome {
+  state: "completed" | "failed" | "canceled";
+  /** For the model, within the limits of `output.ts`. The card shows its start and end. */
+  text: string;
+  image?: { mimeType: string; data: string };
+  /** Where the whole output is, when `text` was cut. */
+  outputFile?: string;
+}
+
+/** Thrown from any step when the call cannot be done, before anything has changed. The model gets the message. */
+export class ToolError extends Error {}

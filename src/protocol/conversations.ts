@@ -1,0 +1,107 @@
+import { z } from "zod";
+import { Failure } from "./failure.ts";
+import { ConversationId, MessageId, RunId, RuntimeId } from "./ids.ts";
+import { Message } from "./messages.ts";
+import { Approval, Mode } from "./permission.ts";
+
+export const MAX_MESSAGE_CHARS = 1_000_000;
+
+export const ModelChoice = z.object({
+  id: z.string().describe("The route"),
+  useModel: z.string().describe("The model"),
+  name: z.string().describe("The route's name"),
+  baseUrl: z.string(),
+  platform: z.string(),
+});
+export type ModelChoice = z.infer<typeof ModelChoice>;
+
+export const Extra = z.object({
+  workspace: z.string(),
+  ownWorkspace: z.boolean().describe("Belay made the folder, and deletes it with the conversation"),
+  sessionMode: Mode,
+  network: z.boolean(),
+  model: ModelChoice,
+  sessionId: z.string().optional(),
+  lastTokenUsage: z.object({ totalTokens: z.number() }).optional(),
+  tour: z.boolean().optional().describe("The replies come from the tour's script, not from a model"),
+});
+export type Extra = z.infer<typeof Extra>;
+
+/** `interrupted`: a process died. `paused`: the run waits for a person, as after an expired approval. */
+export const RunOutcome = z.enum(["finished", "failed", "stopped", "interrupted", "paused"]);
+export type RunOutcome = z.infer<typeof RunOutcome>;
+
+export const QueuedMessage = z.object({ id: z.string(), text: z.string() });
+export type QueuedMessage = z.infer<typeof QueuedMessage>;
+
+export const ConversationState = z.object({
+  runtimeId: RuntimeId.nullable(),
+  generation: z.int(),
+  turn: z.int().describe("How many messages of the person have started a run"),
+  lastMessageId: MessageId.nullable(),
+  lastOutcome: RunOutcome.nullable().describe("Anything but finished can be continued. Null during a run"),
+  waiting: z.int().describe("Approvals that wait for an answer"),
+  unresolved: z.int().describe("Indeterminate effects"),
+  queue: z.array(QueuedMessage).describe("Messages sent during a run; each starts a run of its own afterwards"),
+});
+export type ConversationState = z.infer<typeof ConversationState>;
+
+export const Conversation = z.object({
+  id: ConversationId,
+  name: z.string(),
+  type: z.string().describe("The agent"),
+  model: z.string(),
+  status: z.enum(["pending", "running", "finished", "error"]),
+  extra: Extra,
+  state: ConversationState,
+  createdAt: z.number(),
+  updatedAt: z.number(),
+});
+export type Conversation = z.infer<typeof Conversation>;
+
+export const Run = z.object({
+  id: RunId,
+  conversationId: ConversationId,
+  turn: z.int().describe("Continue starts a further run in the same turn"),
+  startedAt: z.number(),
+  endedAt: z.number().nullable(),
+  outcome: RunOutcome.nullable(),
+  failure: Failure.optional(),
+  unattendedDenials: z.int().describe("Calls denied because nobody could answer"),
+});
+export type Run = z.infer<typeof Run>;
+
+/** A page of a conversation as it stood at `seq`. Events after that bring it up to date. */
+export const Snapshot = z.object({
+  seq: z.int(),
+  conversation: Conversation,
+  messages: z.array(Message).describe("Of the current branch, oldest first"),
+  runs: z.array(Run).describe("Those that the messages belong to"),
+  approvals: z.array(Approval),
+  hasEarlier: z.boolean(),
+});
+export type Snapshot = z.infer<typeof Snapshot>;
+
+export const OutgoingMessage = z.strictObject({
+  text: z
+    .string()
+    .max(MAX_MESSAGE_CHARS)
+    .refine((text) => text.trim() !== "", "must not be empty"),
+  id: z.string().min(1).max(100).optional().describe("Sending the same id again has no further effect"),
+});
+export type OutgoingMessage = z.infer<typeof OutgoingMessage>;
+
+export const ConversationChange = z.strictObject({
+  name: z.string().trim().min(1).max(200).optional(),
+  model: z.string().optional().describe("ROUTE/MODEL"),
+  mode: Mode.optional(),
+  network: z.boolean().optional(),
+});
+export type ConversationChange = z.infer<typeof ConversationChange>;
+
+export const NewConversation = ConversationChange.extend({
+  agent: z.string().optional(),
+  workspace: z.string().optional().describe("An absolute path, or one under ~. Absent: the conversation gets its own"),
+  message: OutgoingMessage.optional().describe("Starts the first run"),
+});
+export type NewConversation = z.infer<typeof NewConversation>;

@@ -1,0 +1,96 @@
+import { z } from "zod";
+import { Extra, QueuedMessage, RunOutcome } from "./conversations.ts";
+import { Evidence, FinalState } from "./effects.ts";
+import { Failure } from "./failure.ts";
+import { ApprovalId, ConversationId, MessageId, OperationId, RunId, RuntimeId } from "./ids.ts";
+import { MessageBody, MessageStatus, Position } from "./messages.ts";
+import { Answer, Approval, Decision, Lapse, Preview } from "./permission.ts";
+
+export const Envelope = z.object({
+  seq: z.int().describe("Rises over the whole home, not per conversation"),
+  at: z.number(),
+  conversationId: ConversationId,
+  runtimeId: RuntimeId.nullable(),
+  generation: z.int(),
+  runId: RunId.optional(),
+  turn: z.int().optional(),
+});
+export type Envelope = z.infer<typeof Envelope>;
+
+function event<Type extends string, Shape extends z.ZodRawShape>(type: Type, shape: Shape) {
+  return z.object({ type: z.literal(type), ...shape });
+}
+
+/** Providers reuse call ids, so a call is found by its tool group and its place in it. */
+const call = {
+  messageId: MessageId,
+  index: z.int(),
+  toolCallId: z.string(),
+  tool: z.string(),
+  target: z.string().optional(),
+  preview: Preview.optional(),
+  decision: Decision.optional(),
+  operationId: OperationId.optional().describe("Only on calls that can change something"),
+};
+
+export const EventBody = z.discriminatedUnion("type", [
+  event("conversation.created", { name: z.string(), agent: z.string(), extra: Extra }),
+  event("conversation.changed", { name: z.string().optional(), extra: Extra.partial().optional() }),
+  event("conversation.deleted", {}),
+  event("runtime.opened", {}),
+  event("run.started", {}),
+  event("run.ended", { outcome: RunOutcome, failure: Failure.optional() }),
+  event("error", { failure: Failure }),
+  event("queue.added", { message: QueuedMessage }),
+  event("queue.removed", { id: z.string() }),
+  event("message.added", {
+    messageId: MessageId,
+    msgId: z.string(),
+    position: Position,
+    status: MessageStatus,
+    body: MessageBody,
+    route: z.string().optional(),
+    model: z.string().optional(),
+  }),
+  event("message.delta", { messageId: MessageId, offset: z.int(), text: z.string() }),
+  event("message.ended", { messageId: MessageId, status: MessageStatus }),
+  event("approval.requested", { messageId: MessageId, approval: Approval }),
+  event("approval.ended", {
+    messageId: MessageId,
+    approvalId: ApprovalId,
+    indexes: z.array(z.int()),
+    answer: Answer.optional(),
+    lapse: Lapse.optional(),
+  }),
+  event("call.started", { ...call, evidence: Evidence.optional() }),
+  event("call.settled", { ...call, state: FinalState, output: z.string(), outputFile: z.string().optional() }),
+  event("effect.resolved", { ...call, operationId: OperationId, state: z.enum(["completed", "not_started"]) }),
+]);
+export type EventBody = z.infer<typeof EventBody>;
+
+export const Event = z.intersection(Envelope, EventBody);
+export type Event = Envelope & EventBody;
+
+export type EventOf<Type extends Event["type"]> = Extract<Event, { type: Type }>;
+
+/**
+ * Sent straight to clients and never stored. A `delta` comes again, in a larger piece, as a `message.delta` event, and
+ * its offset makes the two safe to apply in any order. `output` is what a running call has printed since the last one.
+ */
+export const Live = z.discriminatedUnion("kind", [
+  z.object({
+    kind: z.literal("delta"),
+    conversationId: ConversationId,
+    messageId: MessageId,
+    offset: z.int(),
+    text: z.string(),
+  }),
+  z.object({
+    kind: z.literal("output"),
+    conversationId: ConversationId,
+    messageId: MessageId,
+    index: z.int(),
+    text: z.string(),
+  }),
+]);
+export type Live = z.infer<typeof Live>;

@@ -1,0 +1,39 @@
+import { z } from "zod";
+
+export const Layer = z.enum(["usage", "config", "provider", "agent", "bridge", "tool", "sandbox", "store", "host"]);
+export type Layer = z.infer<typeof Layer>;
+
+/** Something that went wrong, in the form that is stored and shown. */
+export const Failure = z.object({
+  layer: Layer,
+  code: z.string().describe("Stable, for programs: NOT_FOUND, BUSY, AUTH, AGENT_EXITED, …"),
+  message: z.string().describe("What happened"),
+  hint: z.string().optional().describe("What to do next"),
+  status: z.number().optional().describe("The provider's HTTP status"),
+  requestId: z.string().optional().describe("The provider's request id"),
+});
+export type Failure = z.infer<typeof Failure>;
+
+/** A failure that a person can act on. It is shown as one line, never with a stack trace. */
+export class BelayError extends Error {
+  readonly failure: Failure;
+
+  constructor(failure: Failure, options?: ErrorOptions) {
+    super(describeFailure(failure), options);
+    this.name = "BelayError";
+    this.failure = failure;
+  }
+}
+
+export function describeFailure({ message, hint, requestId }: Failure): string {
+  return [message, hint, requestId && `(request id ${requestId})`].filter(Boolean).join(" ");
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** Anything that is not a `BelayError` was not foreseen, and is charged to the layer that caught it. */
+export function toFailure(error: unknown, layer: Layer = "host"): Failure {
+  return error instanceof BelayError ? error.failure : { layer, code: "INTERNAL", message: messageOf(error) };
+}

@@ -1,0 +1,87 @@
+import { z } from "zod";
+import { FinalState } from "./effects.ts";
+import { Failure } from "./failure.ts";
+import { ConversationId, MessageId, OperationId, RunId } from "./ids.ts";
+import { Decision, Preview } from "./permission.ts";
+
+export const CallStatus = z.enum(["Confirming", "Executing", "Success", "Error", "Canceled", "Indeterminate"]);
+export type CallStatus = z.infer<typeof CallStatus>;
+
+export const ToolCall = z.object({
+  callId: z.string(),
+  name: z.string(),
+  description: z.string().describe("One line: the path, the pattern or the command"),
+  status: CallStatus.describe("Executing with no startedAt is a call that waits for its turn"),
+  resultDisplay: z.string(),
+  renderOutputAsMarkdown: z.boolean(),
+  target: z.string().optional(),
+  preview: Preview.optional(),
+  decision: Decision.optional(),
+  state: FinalState.optional(),
+  operationId: OperationId.optional(),
+  outputFile: z.string().optional().describe("Where output that was cut is kept whole"),
+  startedAt: z.number().optional().describe("After any approval, so that waiting is not counted as work"),
+  endedAt: z.number().optional(),
+});
+export type ToolCall = z.infer<typeof ToolCall>;
+
+const TextBody = z.object({
+  type: z.literal("text"),
+  content: z.object({
+    content: z.string(),
+    attachedFiles: z.array(z.string()).optional(),
+    attachedDirs: z.array(z.string()).optional(),
+  }),
+});
+
+const ThinkingBody = z.object({
+  type: z.literal("thinking"),
+  content: z.object({
+    content: z.string(),
+    duration: z.number().describe("Milliseconds"),
+    status: z.enum(["thinking", "done"]),
+  }),
+});
+
+const ToolGroupBody = z.object({ type: z.literal("tool_group"), content: z.array(ToolCall) });
+
+const NoticeBody = z.object({
+  type: z.literal("notice"),
+  content: z.object({
+    content: z.string(),
+    level: z.enum(["info", "warning", "error"]),
+    failure: Failure.optional(),
+  }),
+});
+
+export const MessageBody = z.discriminatedUnion("type", [TextBody, ThinkingBody, ToolGroupBody, NoticeBody]);
+export type MessageBody = z.infer<typeof MessageBody>;
+
+export const Position = z.enum(["right", "left", "center", "pop"]);
+export type Position = z.infer<typeof Position>;
+
+export const MessageStatus = z.enum(["pending", "work", "finish", "error", "canceled"]);
+export type MessageStatus = z.infer<typeof MessageStatus>;
+
+const fields = {
+  id: MessageId,
+  conversationId: ConversationId,
+  msgId: z.string().describe("The user's message id, or that of the reply stream which this is a part of"),
+  createdAt: z.number(),
+  seq: z.int(),
+  parentId: MessageId.nullable(),
+  active: z.boolean(),
+  position: Position,
+  status: MessageStatus,
+  runId: RunId.nullable(),
+  route: z.string().nullable(),
+  model: z.string().nullable(),
+};
+
+export const Message = z.discriminatedUnion("type", [
+  TextBody.extend(fields),
+  ThinkingBody.extend(fields),
+  ToolGroupBody.extend(fields),
+  NoticeBody.extend(fields),
+]);
+export type Message = z.infer<typeof Message>;

@@ -1,0 +1,82 @@
+import { z } from "zod";
+import { ApprovalId, ConversationId, MessageId } from "./ids.ts";
+
+export const Mode = z.enum(["default", "auto_edit", "yolo"]);
+export type Mode = z.infer<typeof Mode>;
+
+export const MODE_LABELS: Record<Mode, string> = {
+  default: "Default",
+  auto_edit: "Auto-Accept Edits",
+  yolo: "YOLO",
+};
+
+export const Category = z.enum(["info", "edit", "exec", "mcp"]);
+export type Category = z.infer<typeof Category>;
+
+export const Risk = z.enum(["read_only", "changing", "destructive", "unknown"]);
+export type Risk = z.infer<typeof Risk>;
+
+/** What a call is about to do, for a person to judge. Paths are real: links are already resolved. */
+export const Preview = z.discriminatedUnion("kind", [
+  z.object({
+    kind: z.literal("diff"),
+    path: z.string(),
+    patch: z.string().describe("The hunks of a unified diff, with no file header"),
+    created: z.boolean(),
+    note: z.string().optional().describe("What the patch leaves out, such as lines past its size limit"),
+  }),
+  z.object({ kind: z.literal("command"), command: z.string(), cwd: z.string() }),
+  z.object({ kind: z.literal("path"), path: z.string() }),
+  z.object({ kind: z.literal("url"), url: z.string() }),
+]);
+export type Preview = z.infer<typeof Preview>;
+
+/** Why a call needs more care than its category says. */
+export const Reason = z.object({ code: z.string(), text: z.string() });
+export type Reason = z.infer<typeof Reason>;
+
+export const ApprovalItem = z.object({
+  index: z.int().describe("The call's place in its tool group"),
+  callId: z.string(),
+  tool: z.string(),
+  category: Category,
+  description: z.string(),
+  target: z.string(),
+  preview: Preview,
+  reasons: z.array(Reason),
+  risk: Risk.optional(),
+  always: z
+    .string()
+    .optional()
+    .describe('What "always" would allow, such as "reads in /work/app". Absent: not offered'),
+});
+export type ApprovalItem = z.infer<typeof ApprovalItem>;
+
+/** One card: the calls of one batch that need a person's answer. */
+export const Approval = z.object({
+  id: ApprovalId,
+  conversationId: ConversationId,
+  messageId: MessageId.describe("The tool group"),
+  items: z.array(ApprovalItem),
+  expiresAt: z.number().nullable(),
+});
+export type Approval = z.infer<typeof Approval>;
+
+export const Answer = z.strictObject({
+  choice: z.enum(["once", "always", "deny"]),
+  reason: z.string().max(4000).optional().describe("Reaches the model with each denied call"),
+  except: z.array(z.int()).optional().describe("Indexes of items to deny while the rest are allowed"),
+});
+export type Answer = z.infer<typeof Answer>;
+
+/** The ways in which an approval ends with nobody having answered. Each denies its calls. */
+export const Lapse = z.enum(["unattended", "timeout", "window_closed", "stop", "restart"]);
+export type Lapse = z.infer<typeof Lapse>;
+
+/** Who or what let a call run, or kept it from running. */
+export const Decision = z.object({
+  allowed: z.boolean(),
+  by: z.enum(["person", "always", "mode", "rule", "boundary", ...Lapse.options]),
+  detail: z.string().optional().describe('The mode, the rule, the scope of the "always", or the reason given'),
+});
+export type Decision = z.infer<typeof Decision>;

@@ -1,0 +1,84 @@
+import type { Conversation, ConversationState, Run } from "../conversations.ts";
+import type { Event, EventOf } from "../events.ts";
+
+export function startConversation(event: EventOf<"conversation.created">): Conversation {
+  return {
+    id: event.conversationId,
+    name: event.name,
+    type: event.agent,
+    model: event.extra.model.useModel,
+    status: "pending",
+    extra: event.extra,
+    state: {
+      runtimeId: null,
+      generation: event.generation,
+      turn: 0,
+      lastMessageId: null,
+      lastOutcome: null,
+      waiting: 0,
+      unresolved: 0,
+      queue: [],
+    },
+    createdAt: event.at,
+    updatedAt: event.at,
+  };
+}
+
+/** Returns the same object when the event changes nothing in it. */
+export function reduceConversation(conversation: Conversation, event: Event): Conversation {
+  const { state } = conversation;
+  const change = (next: Partial<ConversationState>, fields?: Partial<Conversation>): Conversation => ({
+    ...conversation,
+    ...fields,
+    state: { ...state, ...next },
+    updatedAt: event.at,
+  });
+
+  switch (event.type) {
+    case "conversation.changed": {
+      const extra = { ...conversation.extra, ...event.extra };
+      return change({}, { name: event.name ?? conversation.name, model: extra.model.useModel, extra });
+    }
+    case "runtime.opened":
+      return change({ runtimeId: event.runtimeId, generation: event.generation });
+    case "run.started":
+      return change({ turn: event.turn ?? state.turn, lastOutcome: null }, { status: "running" });
+    case "run.ended": {
+      const broke = event.outcome === "failed" || event.outcome === "interrupted";
+      return change({ lastOutcome: event.outcome }, { status: broke ? "error" : "finished" });
+    }
+    case "queue.added":
+      return change({ queue: [...state.queue, event.message] });
+    case "queue.removed":
+      return change({ queue: state.queue.filter(({ id }) => id !== event.id) });
+    case "message.added":
+      return change({ lastMessageId: event.messageId });
+    case "approval.requested":
+      return change({ waiting: state.waiting + 1 });
+    case "approval.ended":
+      return change({ waiting: state.waiting - 1 });
+    case "call.settled":
+      return event.state === "indeterminate" ? change({ unresolved: state.unresolved + 1 }) : conversation;
+    case "effect.resolved":
+      return change({ unresolved: state.unresolved - 1 });
+    default:
+      return conversation;
+  }
+}
+
+export function startRun({ runId, conversationId, turn, at }: EventOf<"run.started">): Run | undefined {
+  if (!runId || turn === undefined) return undefined;
+  return { id: runId, conversationId, turn, startedAt: at, endedAt: null, outcome: null, unattendedDenials: 0 };
+}
+
+/** Returns the same object when the event changes nothing in it. */
+export function reduceRun(run: Run, event: Event): Run {
+  switch (event.type) {
+    case "run.ended":
+      return { ...run, endedAt: event.at, outcome: event.outcome, ...(event.failure && { failure: event.failure }) };
+    case "call.settled":
+      return event.decision?.by === "unattended" ? { ...run, unattendedDenials: run.unattendedDenials + 1 } : run;
+    default:
+      return run;
+  }
+}

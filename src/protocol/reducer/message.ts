@@ -1,0 +1,109 @@
+import type { Conversation } from "../conversations.ts";
+import type { FinalState } from "../effects.ts";
+import type { Event, EventOf } from "../events.ts";
+import type { CallStatus, Message, ToolCall } from "../messages.ts";
+
+const CALL_STATUS: Record<FinalState, CallStatus> = {
+  completed: "Success",
+  failed: "Error",
+  denied: "Canceled",
+  canceled: "Canceled",
+  not_started: "Canceled",
+  indeterminate: "Indeterminate",
+};
+
+/** `conversation` is as it stood before the event. */
+export function startMessage(event: EventOf<"message.added">, conversation: Conversation): Message {
+  return {
+    id: event.messageId,
+    conversationId: event.conversationId,
+    msgId: event.msgId,
+    createdAt: event.at,
+    seq: event.seq,
+    parentId: conversation.state.lastMessageId,
+    active: true,
+    position: event.position,
+    status: event.status,
+    runId: event.runId ?? null,
+    route: event.route ?? null,
+    model: event.model ?? null,
+    ...event.body,
+  };
+}
+
+export function reduceMessage(message: Message, event: Event): Message {
+  switch (event.type) {
+    case "message.delta":
+      return extendText(message, event.offset, event.text);
+
+    case "message.ended":
+      if (message.type !== "thinking") return { ...message, status: event.status };
+      return {
+        ...message,
+        status: event.status,
+        content: { ...message.content, status: "done", duration: event.at - message.createdAt },
+      };
+
+    case "approval.requested":
+      return event.approval.items.reduce(
+        (group, { index, target, preview }) => changeCall(group, index, { status: "Confirming", target, preview }),
+        message,
+      );
+
+    case "approval.ended":
+      return event.indexes.reduce((group, index) => changeCall(group, index, { status: "Executing" }), message);
+
+    case "call.started":
+      return changeCall(message, event.index, { ...callFacts(event), status: "Executing", startedAt: event.at });
+
+    case "call.settled":
+      return changeCall(message, event.index, {
+        ...callFacts(event),
+        status: CALL_STATUS[event.state],
+        state: event.state,
+        resultDisplay: event.output,
+        outputFile: event.outputFile,
+        endedAt: event.at,
+      });
+
+    case "effect.resolved":
+      return changeCall(message, event.index, {
+        status: CALL_STATUS[event.state],
+        state: event.state,
+        resultDisplay: `Resolved by the person as ${event.state === "completed" ? "done" : "not done"}.`,
+      });
+
+    default:
+      return message;
+  }
+}
+
+/** Adds the part of a piece that the message lacks. A piece that would leave a gap is left for the stored one. */
+export function extendText(message: Message, offset: number, piece: string): Message {
+  if (message.type !== "text" && message.type !== "thinking") return message;
+
+  const known = message.content.content;
+  if (offset > known.length || offset + piece.length <= known.length) return message;
+
+  const content = known + piece.slice(known.length - offset);
+  return { ...message, content: { ...message.content, content } } as Message;
+}
+
+function callFacts({
+  target,
+  preview,
+  decision,
+  operationId,
+}: EventOf<"call.started" | "call.settled">): Partial<ToolCall> {
+  return { target, preview, decision, operationId };
+}
+
+/** A fact that the change leaves undefined keeps its value. The group is over when all its calls are. */
+export function changeCall(message: Message, index: number, change: Partial<ToolCall>): Message {
+  const call = message.type === "tool_group" ? message.content[index] : undefined;
+  if (message.type !== "tool_group" || !call) return message;
+
+  const known = Object.fromEntries(Object.entries(change).filter(([, value]) => value !== undefined));
+  const content = message.content.with(index, { ...call, ...known });
+  return { ...message, content, status: content.every(({ state }) => state) ? "finish" : "work" };
+}
