@@ -1,0 +1,12 @@
+// Usage: npm run build [-- host worker client]. Builds the named parts (default: all) whose inputs changed.
+import { build, partNames } from "./build/build.js";
+
+const requested = process.argv.slice(2);
+const unknown = requested.find((name) => !partNames.includes(name));
+
+if (unknown !== undefined) {
+  console.error(`There is no part called "${unknown}". Choose from: ${partNames.join(", ")}.`);
+  process.exit(2);
+}
+
+process.exitCode = (await build(requested.length > 0 ? requested : partNames)) ? 0 : 1;

@@ -1,0 +1,94 @@
+import { copyFileSync } from "node:fs";
+import { join } from "node:path";
+import { readPackage, root } from "./files.js";
+
+/**
+ * @typedef {object} Part
+ * @property {string[]} sources What the part is made from. A change in any of them rebuilds it.
+ * @property {(output: string) => Promise<void>} build Fills the folder `output`.
+ */
+
+const pi = join(root, "node_modules/@earendil-works");
+
+// Bundled CommonJS libraries still call `require` for Node's own modules.
+const requireBanner =
+  'import { createRequire as belayCreateRequire } from "node:module"; const require = belayCreateRequire(import.meta.url);';
+
+/**
+ * Chunks lie flat beside `main.js`, so `import.meta.url` is in the same folder for all bundled code.
+ * @param {Record<string, string>} entryPoints
+ * @param {string} output
+ * @returns {Promise<void>}
+ */
+async function bundle(entryPoints, output) {
+  const esbuild = await import("esbuild");
+  const { dependencies, optionalDependencies } = readPackage();
+
+  await esbuild.build({
+    absWorkingDir: root,
+    entryPoints,
+    outdir: output,
+    bundle: true,
+    splitting: true,
+    format: "esm",
+    platform: "node",
+    target: "node24",
+    external: Object.keys({ ...dependencies, ...optionalDependencies }),
+    define: { PI_BUNDLED_NODE: "true" },
+    banner: { js: requireBanner },
+    // Names are kept and lines stay short, so that a stack trace can be read.
+    minifyWhitespace: true,
+    minifySyntax: true,
+    lineLimit: 200,
+    logLevel: "warning",
+  });
+}
+
+/** @type {Record<string, Part>} */
+export const parts = {
+  host: {
+    sources: ["src/cli", "src/host", "src/evals", "src/protocol"],
+    async build(output) {
+      // pi-ai hides this one adapter from bundlers, and looks for it by name beside the running code.
+      const bedrock = join(pi, "pi-ai/dist/api/bedrock-converse-stream.js");
+
+      await bundle({ main: "src/cli/main.ts", "bedrock-converse-stream": bedrock }, output);
+    },
+  },
+
+  worker: {
+    sources: ["src/worker", "src/protocol"],
+    async build(output) {
+      await bundle({ main: "src/worker/main.ts" }, output);
+
+      // Pi reads its name and version from the nearest package.json.
+      copyFileSync(join(pi, "pi-coding-agent/package.json"), join(output, "package.json"));
+    },
+  },
+
+  client: {
+    sources: ["src/client", "src/protocol"],
+    async build(output) {
+      // Vite follows NODE_ENV, and a test runner's value would ship React's development build.
+      const inherited = process.env.NODE_ENV;
+      process.env.NODE_ENV = "production";
+
+      try {
+        const vite = await import("vite");
+
+        await vite.build({
+          root: join(root, "src/client"),
+          configFile: join(root, "src/client/vite.config.ts"),
+          logLevel: "warn",
+          build: { outDir: output, emptyOutDir: true },
+        });
+      } finally {
+        if (inherited === undefined) {
+          delete process.env.NODE_ENV;
+        } else {
+          process.env.NODE_ENV = inherited;
+        }
+      }
+    },
+  },
+};
