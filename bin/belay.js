@@ -1,5 +1,6 @@
 #!/usr/bin/env node
-import { enableCompileCache } from "node:module";
+// Everything under bin/ must run on Node 12: no `?.`, no `??`, no top-level await.
+import { startBelay } from "./launcher/belay.js";
+import { launch } from "./launcher/launch.js";
 
-enableCompileCache();
-await import(new URL("../dist/host/main.js", import.meta.url).href);
+launch(import.meta.url, startBelay);

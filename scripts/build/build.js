@@ -1,57 +1,79 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { hashFiles, readPackage, root, sha256 } from "./files.js";
+import { withLock } from "../../bin/launcher/lock.js";
+import { hashFiles, readPackage, root, sha256, workFolder } from "./files.js";
 import { parts } from "./parts.js";
 
 export const partNames = Object.keys(parts);
 
 const dist = join(root, "dist");
-/** Holds unfinished output and the record of what each part was built from. It is not shipped. */
-const work = join(dist, ".build");
+const manifestFile = join(dist, "manifest.json");
 const sharedSources = ["package.json", "package-lock.json", "tsconfig.json", "scripts/build"];
 
 /**
- * Contents are compared, not dates, so switching branches or copying the folder cannot fool it.
- * @param {string} name
- * @param {import("./parts.js").Part} part
- * @returns {Promise<void>}
+ * @typedef {object} Job
+ * @property {string} name
+ * @property {import("./parts.js").Part} part
+ * @property {string} fingerprint Of the part's inputs.
+ * @property {string} stamp The file that holds the fingerprint of its last build.
  */
-async function buildIfChanged(name, part) {
-  const output = join(dist, name);
-  const stamp = join(work, `${name}.sha256`);
-  const fingerprint = sha256(JSON.stringify(hashFiles(root, [...sharedSources, ...part.sources])));
 
-  if (existsSync(output) && existsSync(stamp) && readFileSync(stamp, "utf8") === fingerprint) {
-    return;
-  }
-
-  console.error(`Building the ${name}…`);
-  const unfinished = join(work, `${name}-${process.pid}`);
-
-  try {
-    mkdirSync(unfinished, { recursive: true });
-    await part.build(unfinished);
-
-    rmSync(stamp, { force: true });
-    rmSync(output, { recursive: true, force: true });
-    renameSync(unfinished, output);
-    writeFileSync(stamp, fingerprint);
-  } finally {
-    rmSync(unfinished, { recursive: true, force: true });
-  }
+/**
+ * Contents are compared, not dates, so switching branches or copying the folder cannot fool it.
+ * @param {string[]} names
+ * @returns {Job[]}
+ */
+function outdated(names) {
+  return Object.entries(parts)
+    .filter(([name]) => names.includes(name))
+    .map(([name, part]) => ({
+      name,
+      part,
+      fingerprint: sha256(JSON.stringify(hashFiles(root, [...sharedSources, ...part.sources]))),
+      stamp: join(workFolder, `${name}.sha256`),
+    }))
+    .filter((job) => !existsSync(join(dist, job.name)) || readIfPresent(job.stamp) !== job.fingerprint);
 }
 
-/** @returns {void} */
-function writeManifest() {
-  const path = join(dist, "manifest.json");
+/**
+ * @param {string} path
+ * @returns {string | undefined}
+ */
+function readIfPresent(path) {
+  return existsSync(path) ? readFileSync(path, "utf8") : undefined;
+}
+
+/**
+ * The last good output stays until the new one is whole.
+ * @param {Job} job
+ * @returns {Promise<void>}
+ */
+async function buildPart({ name, part, fingerprint, stamp }) {
+  const output = join(dist, name);
+  const unfinished = join(workFolder, name);
+
+  console.error(`Building the ${name}…`);
+  rmSync(unfinished, { recursive: true, force: true });
+  await part.build(unfinished);
+
+  rmSync(stamp, { force: true });
+  rmSync(output, { recursive: true, force: true });
+  renameSync(unfinished, output);
+  writeFileSync(stamp, fingerprint);
+}
+
+/** @returns {string} */
+function describeBuild() {
   const worker = join(dist, "worker");
   const files = existsSync(worker) ? hashFiles(worker, readdirSync(worker)) : {};
   const manifest = { version: readPackage().version, worker: { entry: "main.js", files } };
-  const text = `${JSON.stringify(manifest, null, 2)}\n`;
 
-  if (!existsSync(path) || readFileSync(path, "utf8") !== text) {
-    writeFileSync(path, text);
-  }
+  return `${JSON.stringify(manifest, null, 2)}\n`;
+}
+
+/** @returns {boolean} */
+export function isBuilt() {
+  return outdated(partNames).length === 0 && existsSync(manifestFile);
 }
 
 /**
@@ -60,18 +82,30 @@ function writeManifest() {
  * @returns {Promise<boolean>} Whether all of them are now up to date.
  */
 export async function build(names) {
-  let succeeded = true;
-  mkdirSync(work, { recursive: true });
+  mkdirSync(workFolder, { recursive: true });
 
-  for (const [name, part] of Object.entries(parts).filter(([name]) => names.includes(name))) {
-    try {
-      await buildIfChanged(name, part);
-    } catch (error) {
-      console.error(`The ${name} did not build: ${error instanceof Error ? error.message : error}`);
-      succeeded = false;
+  return withLock(join(workFolder, "build.lock"), "finish building", async () => {
+    const jobs = outdated(names);
+    let succeeded = true;
+
+    // Gone while parts change, so that a build that was cut short is not taken for a whole one.
+    if (jobs.length > 0) {
+      rmSync(manifestFile, { force: true });
     }
-  }
 
-  writeManifest();
-  return succeeded;
+    for (const job of jobs) {
+      try {
+        await buildPart(job);
+      } catch (error) {
+        console.error(`The ${job.name} did not build: ${error instanceof Error ? error.message : error}`);
+        succeeded = false;
+      }
+    }
+
+    if (!existsSync(manifestFile)) {
+      writeFileSync(manifestFile, describeBuild());
+    }
+
+    return succeeded;
+  });
 }

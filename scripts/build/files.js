@@ -5,6 +5,9 @@ import { fileURLToPath } from "node:url";
 
 export const root = fileURLToPath(new URL("../..", import.meta.url));
 
+/** Holds locks, unfinished output and the record of what each part was built from. It is not shipped. */
+export const workFolder = join(root, "dist", ".build");
+
 /**
  * @param {string | Buffer} content
  * @returns {string}
