@@ -1,11 +1,42 @@
 import type { ChildProcessWithoutNullStreams } from "node:child_process";
+import type { Readable } from "node:stream";
 import type { SandboxStatus } from "../../protocol/api.ts";
+import { BelayError } from "../../protocol/failure.ts";
+import type { Boundary } from "../boundary/boundary.ts";
 
 export interface Sandbox {
   readonly status: SandboxStatus;
+  /** Starts a shell command in the workspace. It dies with the host. A rejection means that nothing ran. */
+  startCommand(command: Command): Promise<RunningCommand>;
   /**
    * Runs a script on this host's Node with no keys, no network and nothing writable. It sees the system's libraries
    * and the `readable` folders, each at its own path, and dies with the host. Killing the returned process ends it.
    */
   startWorker(script: string, readable: string[]): ChildProcessWithoutNullStreams;
+}
+
+export interface Command {
+  /** Given to `bash -c`. */
+  script: string;
+  boundary: Boundary;
+  network: boolean;
+  /** Real paths that exist and that this command alone may write, beyond the boundary. */
+  granted: string[];
+}
+
+export interface RunningCommand {
+  /** Stdout and stderr in the order written. It must be read, or the command stalls. */
+  output: Readable;
+  /** The exit code, or 128 plus a signal's number, once the command's processes are gone. Never rejects. */
+  ended: Promise<number>;
+  /** Kills every process of the command. It may be called twice, or after the end. */
+  stop(): void;
+}
+
+export function startFailure(cause: string): BelayError {
+  return new BelayError({
+    layer: "sandbox",
+    code: "COMMAND_NOT_STARTED",
+    message: `The sandbox could not start the command, so nothing ran: ${cause}`,
+  });
 }

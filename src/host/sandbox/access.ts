@@ -1,0 +1,53 @@
+import { mkdirSync } from "node:fs";
+import { isHidden, runsCodeLater } from "../boundary/boundary.ts";
+import { isWithin, realPath } from "../boundary/paths.ts";
+import { findRepository, protectedPaths } from "./git.ts";
+import { attempt, inspect } from "./inspect.ts";
+import type { Command } from "./sandbox.ts";
+
+/** What a command may do with files, whichever sandbox enforces it. Paths are real. */
+export interface Access {
+  writable: string[];
+  /** Read-only, although they lie in something writable. They need not exist. */
+  guarded: string[];
+}
+
+export function makeOwnFolders({ boundary: { own } }: Command): void {
+  for (const folder of [own.scratch, own.cache, own.output]) mkdirSync(folder, { recursive: true, mode: 0o700 });
+}
+
+export function decideAccess(command: Command): Access {
+  const { boundary, granted } = command;
+  const given = [...boundary.writable, boundary.own.scratch, boundary.own.cache];
+  const open = [...given, ...outlyingGitFolders(command, given)].filter((path) => !isHidden(boundary, path));
+
+  // A grant lifts a guard only by naming it or the git folder, not by naming the project around it.
+  const isLifted = (path: string): boolean =>
+    granted.some((grant) => grant === path || (isWithin(grant, path) && runsCodeLater(boundary, grant)));
+
+  const guarded = [...boundary.writable, ...granted.filter((path) => inspect(path)?.isDirectory())]
+    .flatMap(protectedPaths)
+    .flatMap((path) => attempt(() => realPath(path)) ?? [])
+    .filter((path) => [...open, ...granted].some((folder) => isWithin(folder, path)))
+    .filter((path) => !isLifted(path) && !isHidden(boundary, path));
+
+  // Git replaces its configuration by renaming, which fails on a file that is mounted by itself.
+  const isOpen = (path: string): boolean =>
+    open.some((folder) => isWithin(folder, path)) && !guarded.some((guard) => isWithin(guard, path));
+
+  return { writable: [...open, ...granted.filter((path) => !isOpen(path))], guarded: [...new Set(guarded)] };
+}
+
+/** In a subfolder, a worktree or a submodule, a commit writes outside the workspace. */
+function outlyingGitFolders({ boundary }: Command, given: string[]): string[] {
+  return boundary.writable.flatMap((folder) => {
+    const repository = findRepository(folder);
+    if (!repository) return [];
+
+    const { top, gitFolder, commonFolder } = repository;
+    // A repository of the whole home folder is not this project's. A git folder that the agent can write proves nothing.
+    const holdsHome = isWithin(top, boundary.userHome) || isWithin(commonFolder, boundary.userHome);
+    const isOwnWork = [...given, boundary.own.root].some((path) => isWithin(path, gitFolder));
+    return holdsHome || isOwnWork ? [] : [commonFolder];
+  });
+}

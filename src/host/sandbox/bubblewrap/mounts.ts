@@ -1,0 +1,134 @@
+import { readFileSync, unlinkSync, writeFileSync } from "node:fs";
+import { basename, dirname, join, relative, sep } from "node:path";
+import { type Boundary, isHidden } from "../../boundary/boundary.ts";
+import { isWithin, realPath } from "../../boundary/paths.ts";
+import { decideAccess } from "../access.ts";
+import type { Environment } from "../environment.ts";
+import { findRepository } from "../git.ts";
+import { attempt, inspect } from "../inspect.ts";
+import { pathFolders } from "../programs.ts";
+import type { Command } from "../sandbox.ts";
+
+/** `read` and `write` show the host's own path, `empty` an empty folder, and `replace` something else. */
+type Mount =
+  | { kind: "read" | "write" | "empty"; path: string }
+  | { kind: "replace"; path: string; source: string; writable?: boolean };
+
+/** A read-only mount does not stop a connection to a socket, and these are where sockets live. */
+const SOCKET_FOLDERS = ["/run", "/var/run"];
+const ROOT_SECRETS = ["/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssl/private"];
+
+/** The file system that a command sees, as bubblewrap's arguments. */
+export function mountArguments(command: Command, env: Environment): string[] {
+  const { boundary } = command;
+  const { writable, guarded } = decideAccess(command);
+
+  const mounts: Mount[] = [
+    { kind: "read", path: "/" },
+    { kind: "replace", path: "/tmp", source: boundary.own.scratch, writable: true },
+  ];
+  for (const path of SOCKET_FOLDERS) {
+    if (inspect(path)?.isDirectory()) mounts.push({ kind: "empty", path });
+  }
+  for (const path of boundary.hidden) {
+    if (inspect(path)?.isDirectory()) mounts.push({ kind: "empty", path });
+  }
+
+  mounts.push(...writable.map((path): Mount => ({ kind: "write", path })));
+  for (const path of [boundary.own.output, ...boundary.folders, ...surroundings(command, env)]) {
+    if (!isHidden(boundary, path) && inspect(path) && !showsHost(mounts, path)) mounts.push({ kind: "read", path });
+  }
+  for (const path of guarded) {
+    if (inspect(path)) mounts.push({ kind: "read", path });
+  }
+
+  const secrets = [...boundary.hidden, ...(process.getuid?.() === 0 ? ROOT_SECRETS : []), ...hostSockets()];
+  for (const path of new Set(secrets)) {
+    const stats = inspect(path);
+    if (!stats || !showsHost(mounts, path)) continue;
+    if (stats.isDirectory()) mounts.push({ kind: "empty", path });
+    else mounts.push({ kind: "replace", path, source: emptyFile(boundary) });
+  }
+
+  mounts.push(...pins(mounts));
+  clearMountPoints(mounts, boundary.own.scratch);
+  return toArguments(mounts);
+}
+
+/** What a command needs even if it lies under /tmp or /run: the home folder, toolchains, DNS and certificates. */
+function surroundings({ boundary, network }: Command, env: Environment): string[] {
+  const toolchains = pathFolders(env).map((folder) => (basename(folder) === "bin" ? dirname(folder) : folder));
+  const certificates = [env.SSL_CERT_FILE, env.SSL_CERT_DIR, env.NODE_EXTRA_CA_CERTS, env.REQUESTS_CA_BUNDLE];
+  const repositories = boundary.writable.flatMap((folder) => findRepository(folder)?.top ?? []);
+
+  return [boundary.userHome, ...repositories, ...toolchains, ...(network ? ["/etc/resolv.conf", ...certificates] : [])]
+    .filter((path) => path !== undefined)
+    .filter((path) => !boundary.writable.some((folder) => isWithin(folder, path)))
+    .flatMap((path) => attempt(() => realPath(path)) ?? [])
+    .filter((path) => path !== "/tmp" && !SOCKET_FOLDERS.includes(path));
+}
+
+/** The sockets that the host's programs listen on, wherever they are. */
+function hostSockets(): string[] {
+  const table = readFileSync("/proc/net/unix", "utf8");
+  const paths = new Set(Array.from(table.matchAll(/^(?:\S+ +){7}(\/.*)$/gm), ([, path]) => path as string));
+  return [...paths].flatMap((path) => attempt(() => realPath(path)) ?? []).filter((path) => inspect(path)?.isSocket());
+}
+
+function emptyFile({ own }: Boundary): string {
+  const path = join(own.root, "empty");
+  if (!inspect(path)) writeFileSync(path, "");
+  return path;
+}
+
+/** The mount that decides what is seen at a path: the deepest, and of equals the last. */
+function governing(mounts: Mount[], path: string): Mount | undefined {
+  return inOrder(mounts.filter((mount) => isWithin(mount.path, path))).at(-1);
+}
+
+function showsHost(mounts: Mount[], path: string): boolean {
+  const kind = governing(mounts, path)?.kind;
+  return kind === "read" || kind === "write";
+}
+
+/**
+ * A mount moves with the folder above it, so renaming `.git` would free its hooks and a secret's parent would show the
+ * secret to the next command. A folder that is itself a mount cannot be renamed.
+ */
+function pins(mounts: Mount[]): Mount[] {
+  const folders = new Set(mounts.flatMap(({ path }) => ancestors(path)));
+  return [...folders]
+    .filter((path) => governing(mounts, path)?.kind === "write" && !mounts.some((mount) => mount.path === path))
+    .map((path) => ({ kind: "write", path }));
+}
+
+/** Mount points under /tmp are made in the scratch folder, where an earlier command may have left a link in the way. */
+function clearMountPoints(mounts: Mount[], scratch: string): void {
+  for (const { path } of mounts.filter((mount) => isWithin("/tmp", dirname(mount.path)))) {
+    const steps = [...ancestors(path), path].slice(2).map((step) => join(scratch, relative("/tmp", step)));
+    const link = steps.find((step) => inspect(step)?.isSymbolicLink());
+    if (link) unlinkSync(link);
+  }
+}
+
+/** From the root down. */
+function ancestors(path: string): string[] {
+  return path === sep ? [] : [...ancestors(dirname(path)), dirname(path)];
+}
+
+function inOrder(mounts: Mount[]): Mount[] {
+  return mounts.toSorted((first, second) => first.path.length - second.path.length);
+}
+
+function toArguments(mounts: Mount[]): string[] {
+  const mounting = inOrder(mounts).flatMap((mount) => {
+    if (mount.path === "/") return ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"];
+    if (mount.kind === "empty") return ["--tmpfs", mount.path];
+    if (mount.kind === "replace") return [mount.writable ? "--bind" : "--ro-bind", mount.source, mount.path];
+    return [mount.kind === "write" ? "--bind" : "--ro-bind", mount.path, mount.path];
+  });
+
+  // Last, because deeper mounts need their mount points made first.
+  const sealing = mounts.filter(({ kind }) => kind === "empty").flatMap(({ path }) => ["--remount-ro", path]);
+  return [...mounting, ...sealing];
+}

@@ -1,0 +1,71 @@
+import { join } from "node:path";
+import type { Command } from "./sandbox.ts";
+
+export type Environment = Record<string, string>;
+
+const WINDOWS = "SYSTEMROOT WINDIR COMSPEC PATHEXT USERPROFILE APPDATA LOCALAPPDATA PROGRAMFILES";
+
+/** Who the person is and where their tools are. Whole names only: a prefix would let a token through one day. */
+const ALWAYS = names(`
+  PATH USER LOGNAME SHELL TZ LANG LANGUAGE LC_ALL LC_COLLATE LC_CTYPE LC_MESSAGES LC_MONETARY LC_NUMERIC LC_TIME
+  XDG_CONFIG_HOME XDG_DATA_HOME XDG_DATA_DIRS
+  EMAIL GIT_AUTHOR_NAME GIT_AUTHOR_EMAIL GIT_COMMITTER_NAME GIT_COMMITTER_EMAIL GIT_CONFIG_GLOBAL
+  CC CXX CFLAGS CXXFLAGS CPPFLAGS LDFLAGS CPATH LIBRARY_PATH LD_LIBRARY_PATH PKG_CONFIG_PATH CMAKE_PREFIX_PATH
+  NODE_PATH NVM_DIR VOLTA_HOME PNPM_HOME BUN_INSTALL ASDF_DIR ASDF_DATA_DIR MISE_DATA_DIR
+  VIRTUAL_ENV CONDA_PREFIX PYTHONPATH PYENV_ROOT PYENV_VERSION
+  RUSTUP_HOME RUSTUP_TOOLCHAIN CARGO_HOME GOROOT GOPATH JAVA_HOME ANDROID_HOME DOTNET_ROOT CUDA_HOME
+  GEM_HOME GEM_PATH RBENV_ROOT RBENV_VERSION SDKROOT DEVELOPER_DIR PLAYWRIGHT_BROWSERS_PATH ${WINDOWS}`);
+
+const WITH_NETWORK = names(`
+  HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY
+  SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE CURL_CA_BUNDLE GIT_SSL_CAINFO PIP_CERT`);
+
+/** Mirrors of package registries. One whose address holds a password is left out. */
+const MIRRORS = names("NPM_CONFIG_REGISTRY PIP_INDEX_URL UV_DEFAULT_INDEX UV_INDEX_URL GOPROXY");
+
+/** Nobody is there to page, edit or type a password. */
+const UNATTENDED = { TERM: "dumb", PAGER: "cat", GIT_PAGER: "cat", GIT_EDITOR: "true", GIT_TERMINAL_PROMPT: "0" };
+
+export function commandEnvironment(host: NodeJS.ProcessEnv, { boundary, network }: Command): Environment {
+  const mirrors = Object.entries(pick(host, MIRRORS)).filter(([, address]) => !address.includes("@"));
+  return {
+    ...pick(host, ALWAYS),
+    ...(network && { ...pick(host, WITH_NETWORK), ...Object.fromEntries(mirrors) }),
+    ...UNATTENDED,
+    HOME: boundary.userHome,
+    TMPDIR: boundary.own.scratch,
+  };
+}
+
+/** Sends to `cache` what tools would write under the home folder, which is read-only in a sandbox. */
+export function cacheEnvironment(cache: string): Environment {
+  return {
+    XDG_CACHE_HOME: cache,
+    XDG_STATE_HOME: join(cache, "state"),
+    npm_config_cache: join(cache, "npm"),
+    npm_config_update_notifier: "false",
+    YARN_GLOBAL_FOLDER: join(cache, "yarn-global"),
+    BUN_INSTALL_CACHE_DIR: join(cache, "bun"),
+    PIP_CACHE_DIR: join(cache, "pip"),
+    GOCACHE: join(cache, "go-build"),
+    GOMODCACHE: join(cache, "go-modules"),
+    // Go makes its modules read-only otherwise, and the conversation could not be deleted.
+    GOFLAGS: "-modcacherw",
+  };
+}
+
+export function workerEnvironment(host: NodeJS.ProcessEnv, home: string): Environment {
+  return { ...pick(host, names("TZ LANG SYSTEMROOT")), HOME: home, USERPROFILE: home, PI_OFFLINE: "1" };
+}
+
+function names(list: string): Set<string> {
+  return new Set(list.trim().split(/\s+/));
+}
+
+function pick(host: NodeJS.ProcessEnv, wanted: Set<string>): Environment {
+  const picked: Environment = {};
+  for (const [name, value] of Object.entries(host)) {
+    if (value !== undefined && wanted.has(name.toUpperCase())) picked[name] = value;
+  }
+  return picked;
+}

@@ -1,0 +1,75 @@
+import { readdirSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
+import { isWithin, realPath } from "../boundary/paths.ts";
+import { attempt, inspect, readSmallFile } from "./inspect.ts";
+
+const MAX_MODULE_DEPTH = 6;
+
+export interface Repository {
+  /** The top of the working tree. */
+  top: string;
+  /** Holds this working tree's index and HEAD. */
+  gitFolder: string;
+  /** Holds objects, refs, hooks and configuration. It is `gitFolder` or, for a linked worktree, contains it. */
+  commonFolder: string;
+}
+
+/**
+ * The repository that a folder belongs to. Git itself is not asked: it believes any `.git` file or link, and an agent
+ * can write those. A `.git` file counts only if the git folder that it names lies elsewhere and points back at it.
+ */
+export function findRepository(folder: string): Repository | undefined {
+  const marker = join(folder, ".git");
+  const stats = inspect(marker);
+  if (!stats) return dirname(folder) === folder ? undefined : findRepository(dirname(folder));
+  if (stats.isDirectory()) return { top: folder, gitFolder: marker, commonFolder: marker };
+
+  const gitFolder = follow(folder, /^gitdir: (.+)/.exec(readSmallFile(marker))?.[1]);
+  if (!gitFolder || isWithin(folder, gitFolder)) return undefined;
+
+  const isWorktree =
+    basename(dirname(gitFolder)) === "worktrees" &&
+    follow(gitFolder, readSmallFile(join(gitFolder, "gitdir"))) === marker;
+  const isSubmodule = follow(gitFolder, setting(gitFolder, "worktree")) === folder;
+  if (!isWorktree && !isSubmodule) return undefined;
+
+  const commonFolder = isWorktree ? dirname(dirname(gitFolder)) : gitFolder;
+  return inspect(join(commonFolder, "HEAD")) ? { top: folder, gitFolder, commonFolder } : undefined;
+}
+
+/**
+ * The paths through which a workspace can make code run later, outside the sandbox. Some do not exist, and some may be
+ * links: a mount cannot guard those, so a change to them can only be noticed afterwards.
+ */
+export function protectedPaths(workspace: string): string[] {
+  const paths = [join(workspace, ".belay")];
+  const marker = join(workspace, ".git");
+  if (!inspect(marker)?.isDirectory()) paths.push(marker);
+
+  const repository = findRepository(workspace);
+  if (!repository) return paths;
+
+  const { top, gitFolder, commonFolder } = repository;
+  for (const folder of new Set([gitFolder, commonFolder, ...submoduleFolders(join(gitFolder, "modules"))])) {
+    paths.push(...["hooks", "config", "config.worktree", "commondir", "gitdir"].map((name) => join(folder, name)));
+  }
+
+  const hooks = follow(top, setting(commonFolder, "hooksPath"));
+  return hooks && !isWithin(hooks, workspace) ? [...paths, hooks] : paths;
+}
+
+/** A submodule's name may hold slashes, and it may have submodules of its own. */
+function submoduleFolders(folder: string, depth = 0): string[] {
+  if (depth > MAX_MODULE_DEPTH || !inspect(folder)?.isDirectory()) return [];
+  if (inspect(join(folder, "HEAD"))) return [folder, ...submoduleFolders(join(folder, "modules"), depth + 1)];
+  return attempt(() => readdirSync(folder))?.flatMap((name) => submoduleFolders(join(folder, name), depth + 1)) ?? [];
+}
+
+function setting(gitFolder: string, key: "worktree" | "hooksPath"): string | undefined {
+  const line = new RegExp(`^[ \\t]*${key}[ \\t]*=[ \\t]*"?([^"\\r\\n]+)`, "im");
+  return line.exec(readSmallFile(join(gitFolder, "config")))?.[1];
+}
+
+function follow(base: string, path: string | undefined): string | undefined {
+  return path ? attempt(() => realPath(resolve(base, path.trim()))) : undefined;
+}

@@ -1,0 +1,34 @@
+import { resolve } from "node:path";
+import type { Log } from "../home/log.ts";
+import { bubblewrapSandbox, probeBubblewrap } from "./bubblewrap/bubblewrap.ts";
+import { findProgram, pathFolders } from "./programs.ts";
+import type { Sandbox } from "./sandbox.ts";
+import { unconfinedSandbox } from "./unconfined.ts";
+
+/** Chooses once. A sandbox that breaks later makes commands fail; they never fall back to running unconfined. */
+export async function openSandbox({ env, log }: { env: NodeJS.ProcessEnv; log: Log }): Promise<Sandbox> {
+  const sandbox = await choose(env);
+  if (sandbox.status.kind === "none") log.warn({ reason: sandbox.status.reason }, "no sandbox");
+  return sandbox;
+}
+
+async function choose(env: NodeJS.ProcessEnv): Promise<Sandbox> {
+  if (process.platform === "linux") return openBubblewrap(env);
+  return unconfinedSandbox("Belay has no sandbox for this system. On Windows, run it in WSL 2 to get one.", env);
+}
+
+async function openBubblewrap(env: NodeJS.ProcessEnv): Promise<Sandbox> {
+  const bwrap = env.BELAY_BWRAP ? resolve(env.BELAY_BWRAP) : findProgram("bwrap", pathFolders(env));
+  if (!bwrap) {
+    const remedy = "Install your system's bubblewrap package, or set BELAY_BWRAP to the path of bwrap.";
+    return unconfinedSandbox(`bubblewrap is not installed. ${remedy}`, env);
+  }
+
+  const fault = await probeBubblewrap(bwrap);
+  if (!fault) return bubblewrapSandbox(bwrap, env);
+
+  const remedy = /ENOENT|EACCES/.test(fault)
+    ? "Set BELAY_BWRAP to the path of bwrap, or unset it."
+    : "It needs user namespaces: allow them with sysctl, in AppArmor (Ubuntu 24.04) or in the container's settings.";
+  return unconfinedSandbox(`bubblewrap (${bwrap}) does not work here: ${fault}. ${remedy}`, env);
+}

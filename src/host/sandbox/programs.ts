@@ -1,0 +1,29 @@
+import { accessSync, constants } from "node:fs";
+import { delimiter, isAbsolute, join } from "node:path";
+import { startFailure } from "./sandbox.ts";
+
+export function pathFolders(env: NodeJS.ProcessEnv): string[] {
+  return (env.PATH ?? env.Path ?? "").split(delimiter).filter((folder) => isAbsolute(folder));
+}
+
+export function findProgram(name: string, folders: string[]): string | undefined {
+  const file = process.platform === "win32" ? `${name}.exe` : name;
+  return folders.map((folder) => join(folder, file)).find(isExecutable);
+}
+
+/** For what runs outside the sandbox. The system's copy comes first, as PATH may name a folder that an agent writes. */
+export function systemProgram(name: "bash" | "cat", env: NodeJS.ProcessEnv): string {
+  const system = process.platform === "win32" ? [join(env.ProgramFiles ?? "", "Git/usr/bin")] : ["/usr/bin", "/bin"];
+  const program = findProgram(name, [...system, ...pathFolders(env)]);
+  if (!program) throw startFailure(`${name} is not installed. On Windows it comes with Git for Windows.`);
+  return program;
+}
+
+function isExecutable(path: string): boolean {
+  try {
+    accessSync(path, constants.X_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,101 @@
+import { mkdirSync } from "node:fs";
+import { z } from "zod";
+import { inspect } from "../../sandbox/inspect.ts";
+import type { Command, Sandbox } from "../../sandbox/sandbox.ts";
+import { type Need, type Tool, ToolError } from "../tool.ts";
+import { checkGrant, resolveGrant } from "./grant.ts";
+import { runCommand } from "./run.ts";
+
+const DEFAULT_TIMEOUT_SECONDS = 120;
+const MAX_TIMEOUT_SECONDS = 3600;
+/** Linux takes no single argument over 128 KiB. */
+const MAX_COMMAND_BYTES = 120_000;
+const MAX_DESCRIPTION_LENGTH = 200;
+
+const Parameters = z.object({
+  command: z
+    .string()
+    .regex(/\S/, "The command is empty")
+    .refine((command) => !command.includes("\0"), "A command cannot hold a NUL character")
+    .refine(
+      (command) => Buffer.byteLength(command) <= MAX_COMMAND_BYTES,
+      `A command may have at most ${MAX_COMMAND_BYTES} bytes. Put long text in a file with the write tool`,
+    ),
+  timeout: z
+    .number()
+    .positive()
+    .max(MAX_TIMEOUT_SECONDS)
+    .optional()
+    .describe(`In seconds: ${DEFAULT_TIMEOUT_SECONDS} by default, at most ${MAX_TIMEOUT_SECONDS}`),
+  network: z.boolean().optional().describe("Asks the person for network access, for this call only"),
+  writable: z
+    .string()
+    .optional()
+    .describe("Asks the person to let this call write one more file or folder. End it with / to have a folder made"),
+  reason: z.string().optional().describe("Why network or writable is needed. The person reads it"),
+});
+type Parameters = z.infer<typeof Parameters>;
+
+const BASICS =
+  "Runs a bash command in the workspace and returns stdout and stderr together. Each call is a new shell with no " +
+  "stdin, and its background processes end with it. Long output is cut and saved to a file.";
+const CONFINED =
+  "It runs in a sandbox with no network, where only the workspace and a private $TMPDIR are writable and credentials " +
+  "are hidden. To install packages or write elsewhere, set network or writable, with a reason.";
+
+export function bashTool(sandbox: Sandbox): Tool<Parameters> {
+  const confined = sandbox.status.kind !== "none";
+  return {
+    name: "bash",
+    category: "exec",
+    description: `${BASICS} ${confined ? CONFINED : "It runs unconfined, as there is no sandbox on this machine."}`,
+    parameters: Parameters,
+    describe: ({ command }) => firstLine(command),
+
+    plan(args, { boundary, network }) {
+      const why = args.reason ? { why: args.reason } : {};
+      const grant = confined && args.writable ? resolveGrant(args.writable, boundary) : undefined;
+      const needs: Need[] = [{ kind: "command", command: args.command, confined }];
+      if (args.network && !network) needs.push({ kind: "network", ...why });
+      if (grant) needs.push({ kind: "mount", path: grant.path, ...why });
+
+      const command: Command = {
+        script: args.command,
+        boundary,
+        network: network || args.network === true,
+        granted: grant ? [grant.path] : [],
+      };
+      const timeoutSeconds = args.timeout ?? DEFAULT_TIMEOUT_SECONDS;
+
+      return {
+        target: args.command,
+        needs,
+        async prepare() {
+          if (!inspect(boundary.workspace)?.isDirectory()) {
+            throw new ToolError(`The workspace ${boundary.workspace} is gone, or has been replaced by a link.`);
+          }
+          if (grant) checkGrant(grant);
+
+          return {
+            preview: { kind: "command", command: args.command, cwd: boundary.workspace },
+            ...(grant && { basis: grant.path }),
+            async run(execution) {
+              if (execution.signal.aborted) return { state: "canceled", text: "Stopped before the command started." };
+              if (grant?.make) mkdirSync(grant.path, { recursive: true });
+              return runCommand(sandbox, command, timeoutSeconds, execution);
+            },
+          };
+        },
+      };
+    },
+  };
+}
+
+function firstLine(command: string): string {
+  const whole = command.trim();
+  const [line = ""] = whole
+    .slice(0, MAX_DESCRIPTION_LENGTH)
+    .toWellFormed()
+    .split(/[\r\n]/);
+  return line.length < whole.length ? `${line} …` : line;
+}

@@ -1,0 +1,58 @@
+import { messageOf } from "../../../protocol/failure.ts";
+import { type Boundary, isHidden, isWritable, runsCodeLater } from "../../boundary/boundary.ts";
+import { absolutePath, isWithin, realPath } from "../../boundary/paths.ts";
+import { protectedPaths } from "../../sandbox/git.ts";
+import { inspect } from "../../sandbox/inspect.ts";
+import { ToolError } from "../tool.ts";
+
+/** Writing here would reach the host's processes, devices or sockets. */
+const NEVER = ["/proc", "/sys", "/dev", "/run", "/var/run"];
+
+/** One more path that one call may write. */
+export interface Grant {
+  path: string;
+  /** Whether to make it as a folder, if it is missing. */
+  make: boolean;
+}
+
+/** Nothing if the path is writable anyway. Refuses what no approval can open. */
+export function resolveGrant(typed: string, boundary: Boundary): Grant | undefined {
+  const path = resolve(typed, boundary);
+  if (path === "/tmp" || (isWritable(boundary, path) && !isGuarded(path, boundary))) return undefined;
+
+  if (isWithin(path, boundary.userHome) || isWithin(path, boundary.own.root)) {
+    throw new ToolError(
+      `${path} holds the person's home or Belay's, so it is never writable whole. Name a part of it.`,
+    );
+  }
+  const isBelays = isWithin(boundary.own.root, path) && !isWritable(boundary, path);
+  if (isBelays || isHidden(boundary, path) || NEVER.some((folder) => isWithin(folder, path))) {
+    throw new ToolError(
+      `${path} cannot be opened to a command: it holds credentials, or Belay's or the system's state.`,
+    );
+  }
+  return { path, make: typed.endsWith("/") };
+}
+
+export function checkGrant({ path, make }: Grant): void {
+  const stats = inspect(path);
+  if (!stats && !make) {
+    throw new ToolError(
+      `${path} does not exist. Name the folder that will hold it, or end it with / to make a folder.`,
+    );
+  }
+  if (stats && !stats.isFile() && !stats.isDirectory()) throw new ToolError(`${path} is neither a file nor a folder.`);
+}
+
+function isGuarded(path: string, boundary: Boundary): boolean {
+  const guarded = boundary.writable.flatMap(protectedPaths);
+  return runsCodeLater(boundary, path) || guarded.some((folder) => isWithin(folder, path));
+}
+
+function resolve(typed: string, { workspace, userHome }: Boundary): string {
+  try {
+    return realPath(absolutePath(typed, workspace, userHome));
+  } catch (error) {
+    throw new ToolError(`Cannot use ${JSON.stringify(typed)} as a path: ${messageOf(error)}`);
+  }
+}

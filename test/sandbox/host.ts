@@ -1,0 +1,9 @@
+// A host in a process of its own, to be killed or to run as another user: WORKSPACE COMMAND...
+import { openShell } from "./shell.ts";
+
+const [workspace = "", ...commands] = process.argv.slice(2);
+const { bash } = await openShell(process.env, workspace);
+
+const outcomes = [];
+for (const command of commands) outcomes.push(await bash(command));
+console.log(JSON.stringify(outcomes));

@@ -1,0 +1,69 @@
+import { execFileSync } from "node:child_process";
+import { randomInt } from "node:crypto";
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { onTestFinished } from "vitest";
+import { openShell } from "./shell.ts";
+
+export const KEY = "sk-test-not-a-real-key";
+
+/** A home, a Belay home and a workspace of their own, with the real tool on the real sandbox. */
+export async function makePlace({ env: extra = {}, under = tmpdir() } = {}) {
+  const root = realpathSync(mkdtempSync(join(under, "belay-sandbox-")));
+  onTestFinished(() => rmSync(root, { recursive: true, force: true }));
+
+  const userHome = join(root, "home");
+  const workspace = join(root, "project");
+  const env: Record<string, string> = {
+    PATH: `${join(userHome, "tools/bin")}:${dirname(process.execPath)}:${process.env.PATH}`,
+    HOME: userHome,
+    BELAY_HOME: join(root, "belay"),
+    OPENAI_API_KEY: KEY,
+    ...(process.env.BELAY_BWRAP && { BELAY_BWRAP: process.env.BELAY_BWRAP }),
+    ...extra,
+  };
+
+  const write = (path: string, content: string, mode = 0o644) => {
+    mkdirSync(dirname(join(root, path)), { recursive: true });
+    writeFileSync(join(root, path), content, { mode });
+  };
+  mkdirSync(workspace);
+  write("home/.gitconfig", "[user]\nname = Test Person\nemail = person@example.test\n[init]\ndefaultBranch = main\n");
+
+  return {
+    ...(await openShell(env, workspace)),
+    root,
+    userHome,
+    workspace,
+    env,
+    write,
+    read: (path: string) => readFileSync(join(root, path), "utf8"),
+    has: (path: string) => existsSync(join(root, path)),
+    /** Runs a script outside the sandbox, as the person would. */
+    outside: (script: string) =>
+      execFileSync("bash", ["--norc", "-ec", script], { cwd: root, env, stdio: "pipe" }).toString(),
+  };
+}
+
+/** A `sleep` that no other test runs, so that its processes can be counted. */
+export function uniqueSleep() {
+  const seconds = `60.${randomInt(1e9)}`;
+  const isOurs = (pid: string) => {
+    try {
+      return readFileSync(`/proc/${pid}/cmdline`, "utf8") === `sleep\0${seconds}\0`;
+    } catch {
+      return false;
+    }
+  };
+  return { sleep: `sleep ${seconds}`, alive: () => readdirSync("/proc").filter(isOurs).length };
+}

@@ -1,0 +1,38 @@
+import { randomUUID } from "node:crypto";
+import { drawBoundary } from "../../src/host/boundary/boundary.ts";
+import { openHome } from "../../src/host/home/home.ts";
+import { openSandbox } from "../../src/host/sandbox/open.ts";
+import { bashTool } from "../../src/host/tools/bash/bash.ts";
+
+const log = { info() {}, warn() {}, error() {} };
+
+/** The bash tool as the broker drives it, with every need allowed. */
+export async function openShell(env: NodeJS.ProcessEnv, workspace: string) {
+  const home = openHome(env);
+  const sandbox = await openSandbox({ env, log });
+  const tool = bashTool(sandbox);
+  const id = randomUUID();
+  const boundary = (folder = workspace) => drawBoundary(home, { id, extra: { workspace: folder } } as never);
+
+  const plan = (args: object, { cwd = workspace, network = false } = {}) =>
+    tool.plan(tool.parameters.parse(args), { boundary: boundary(cwd), network, images: false });
+
+  const bash = async (
+    command: string,
+    { cwd = workspace, signal = new AbortController().signal, print = (_text: string) => {}, ...args }: Options = {},
+  ) => {
+    const prepared = await plan({ command, ...args }, { cwd }).prepare();
+    return prepared.run({ id: randomUUID(), signal, print });
+  };
+
+  return { sandbox, tool, own: boundary().own, plan, bash };
+}
+
+interface Options {
+  cwd?: string;
+  signal?: AbortSignal;
+  print?: (text: string) => void;
+  timeout?: number;
+  network?: boolean;
+  writable?: string;
+}
