@@ -1,7 +1,8 @@
 // Usage: node scripts/check.js lint|types|imports. The tools need a newer Node than a machine may have.
 import { join } from "node:path";
 import { endLike, runChild } from "../bin/launcher/child.js";
-import { launch, SetupError } from "../bin/launcher/launch.js";
+import { launch } from "../bin/launcher/launch.js";
+import { SetupError } from "../bin/launcher/setup-error.js";
 import { root } from "./build/files.js";
 import { ensureDependencies } from "./setup/dependencies.js";
 

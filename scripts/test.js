@@ -2,7 +2,8 @@
 import { join } from "node:path";
 import { bubblewrapAdvice, findBubblewrap, offerBubblewrap } from "../bin/launcher/bubblewrap.js";
 import { endLike, runChild } from "../bin/launcher/child.js";
-import { launch, SetupError } from "../bin/launcher/launch.js";
+import { launch } from "../bin/launcher/launch.js";
+import { SetupError } from "../bin/launcher/setup-error.js";
 import { root } from "./build/files.js";
 import { prepareCheckout } from "./setup/checkout.js";
 import { requireChromium } from "./setup/chromium.js";

@@ -3,8 +3,8 @@ import nodeModule from "node:module";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { findBubblewrap, offerBubblewrapOnce } from "./bubblewrap.js";
-import { SetupError } from "./launch.js";
 import { cacheFolder, findOnPath } from "./places.js";
+import { SetupError } from "./setup-error.js";
 
 /**
  * @param {string[]} args

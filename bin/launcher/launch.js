@@ -1,8 +1,6 @@
 import { fileURLToPath } from "node:url";
+import { SetupError } from "./setup-error.js";
 import { isSupported } from "./version.js";
-
-/** Something is missing, and the message tells the person how to supply it. */
-export class SetupError extends Error {}
 
 /**
  * @param {string} scriptUrl

@@ -2,8 +2,8 @@ import { spawnSync } from "node:child_process";
 import { realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { SetupError } from "./launch.js";
 import { allOnPath, installedPath, isProgram, namesIn } from "./places.js";
+import { SetupError } from "./setup-error.js";
 import { isSupported, minimumNode } from "./version.js";
 
 /**

@@ -41,7 +41,7 @@ export function hashFiles(base, paths) {
   return hashes;
 }
 
-/** @returns {{ version: string, dependencies?: object, optionalDependencies?: object }} */
+/** @returns {{ name: string, version: string, dependencies?: object, optionalDependencies?: object }} */
 export function readPackage() {
   return JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
 }

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { endLike, runChild } from "../../bin/launcher/child.js";
-import { SetupError } from "../../bin/launcher/launch.js";
 import { findOnPath, isProgram } from "../../bin/launcher/places.js";
+import { SetupError } from "../../bin/launcher/setup-error.js";
 import { confirm, hasTerminal } from "../../bin/launcher/terminal.js";
 
 const programNames = ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable"];

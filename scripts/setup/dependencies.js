@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { endLike, runChild } from "../../bin/launcher/child.js";
-import { SetupError } from "../../bin/launcher/launch.js";
 import { withLock } from "../../bin/launcher/lock.js";
+import { SetupError } from "../../bin/launcher/setup-error.js";
 import { root, workFolder } from "../build/files.js";
 
 /**
