@@ -1,7 +1,30 @@
 import { z } from "zod";
 
+export const ApiName = z.enum([
+  "openai-completions",
+  "openai-responses",
+  "anthropic-messages",
+  "azure-openai-responses",
+  "google-generative-ai",
+  "mistral-conversations",
+]);
+export type ApiName = z.infer<typeof ApiName>;
+
+export const RouteId = z
+  .string()
+  .regex(/^[^/\p{C}]{1,100}$/u, "expected a name of up to 100 characters, with no slash");
+
+/** An address is shown and stored with each conversation, so it has no place for a secret. */
+export const BaseUrl = z
+  .url({ protocol: /^https?$/, error: "expected an address that starts with http:// or https://", abort: true })
+  .refine((address) => !/^[^/]*\/\/[^/]*@|[?#]/.test(address), "expected an address with no password and no query");
+
 export const Account = z.strictObject({
-  apiKeyEnv: z.string().min(1).optional().describe("The environment variable that holds the key"),
+  apiKeyEnv: z
+    .string()
+    .regex(/^[A-Za-z_]\w*$/, "expected the name of an environment variable, such as MY_API_KEY, not the key itself")
+    .optional()
+    .describe("The environment variable that holds the key"),
 });
 export type Account = z.infer<typeof Account>;
 
@@ -18,10 +41,16 @@ export type ModelConfig = z.infer<typeof ModelConfig>;
 export const RouteConfig = z.strictObject({
   enabled: z.boolean().optional(),
   platform: z.string().optional(),
-  api: z.string().optional().describe("One of Pi's API names; openai-completions by default"),
-  baseUrl: z.url({ protocol: /^https?$/ }).optional(),
+  api: ApiName.optional().describe("One of Pi's API names; openai-completions by default"),
+  baseUrl: BaseUrl.optional(),
   accounts: z.array(Account).optional(),
   models: z.array(ModelConfig).optional(),
+  idleTimeoutSeconds: z
+    .number()
+    .positive()
+    .max(86_400)
+    .optional()
+    .describe("How long the model may stay silent; 300 by default"),
   retry: z
     .strictObject({ maxRetries: z.int().min(0).optional(), alsoRetry: z.array(z.string()).optional() })
     .optional(),
@@ -41,8 +70,13 @@ export type Rule = z.infer<typeof Rule>;
 
 /** `config.json`. */
 export const Config = z.strictObject({
-  defaultModel: z.string().optional().describe("ROUTE/MODEL; by default the first usable route's first model"),
-  routes: z.record(z.string(), RouteConfig).default({}),
+  $schema: z.string().optional().describe("For editors; not read"),
+  defaultModel: z
+    .string()
+    .regex(/^[^/]+\/./, "expected ROUTE/MODEL, such as local/m1")
+    .optional()
+    .describe("ROUTE/MODEL; by default the first usable route's first model"),
+  routes: z.record(RouteId, RouteConfig).default({}),
   rules: z.array(Rule).default([]),
   toolExecution: z
     .enum(["parallel", "sequential"])

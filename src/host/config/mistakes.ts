@@ -1,0 +1,69 @@
+import { z } from "zod";
+import { suggest } from "./suggest.ts";
+
+/** What is wrong with a value, in words. It never quotes the value, which may be a key in the wrong place. */
+export interface Mistake {
+  path: (string | number)[];
+  message: string;
+  hint?: string;
+}
+
+const TYPE_NAMES: Record<string, string> = {
+  string: "text in double quotes",
+  number: "a number",
+  int: "a whole number",
+  boolean: "true or false",
+  array: "a list in [ ]",
+  object: "an object in { }",
+  record: "an object in { }",
+};
+
+const KEY_HINT = 'Keys do not go in this file: name a variable, as in "accounts": [{ "apiKeyEnv": "MY_API_KEY" }].';
+
+/** The issues must come from a parse with `reportInput`. */
+export function explainIssues(schema: z.ZodType, issues: z.core.$ZodIssue[]): Mistake {
+  // A misspelt key also shows up as a missing one; the misspelling is the cause.
+  const issue = issues.find(({ code }) => code === "unrecognized_keys") ?? (issues[0] as z.core.$ZodIssue);
+  const path = issue.path as Mistake["path"];
+  const about = (expectation: string, hint?: string): Mistake => {
+    const name = path.length > 0 ? z.core.toDotPath(path) : "the top level";
+    return { path, message: `${name}${issue.input === undefined ? " is missing" : ""}: ${expectation}`, hint };
+  };
+
+  switch (issue.code) {
+    case "unrecognized_keys":
+      return explainUnknownKey(path, issue.keys[0] ?? "", knownKeys(schema, path));
+    case "invalid_type":
+      return about(`expected ${TYPE_NAMES[issue.expected] ?? issue.expected}`);
+    case "invalid_value": {
+      const values = issue.values.map(String);
+      const hint = typeof issue.input === "string" ? suggest(issue.input, values) : undefined;
+      return about(`expected one of ${values.map((value) => `"${value}"`).join(", ")}`, hint);
+    }
+    case "too_small":
+      if (issue.origin === "string") return about("expected text that is not empty");
+      return about(`expected a number ${issue.inclusive ? "of at least" : "above"} ${issue.minimum}`);
+    case "too_big":
+      return about(`expected at most ${issue.maximum}`);
+    case "invalid_key":
+      return about(issue.issues[0]?.message ?? issue.message);
+    default:
+      return about(issue.message);
+  }
+}
+
+function explainUnknownKey(parent: Mistake["path"], key: string, known: string[]): Mistake {
+  const path = [...parent, key];
+  const isSecret = /^(api[-_]?)?(key|token)$/i.test(key) && !known.includes("key");
+  const hint = isSecret ? KEY_HINT : (suggest(key, known) ?? `Expected one of ${known.join(", ")}.`);
+  return { path, message: `${z.core.toDotPath(path)} is not a known key`, hint };
+}
+
+function knownKeys(schema: z.ZodType, path: Mistake["path"]): string[] {
+  let node: unknown = z.toJSONSchema(schema, { io: "input" });
+  for (const step of path) {
+    const { properties, items, additionalProperties } = node as z.core.JSONSchema.JSONSchema;
+    node = properties?.[step] ?? items ?? additionalProperties;
+  }
+  return Object.keys((node as z.core.JSONSchema.JSONSchema).properties ?? {});
+}

@@ -1,0 +1,41 @@
+import type { Api, Model } from "@earendil-works/pi-ai";
+
+export const DEFAULT_API = "openai-completions";
+
+/** An unknown server gets only the fields that every server of its kind understands. */
+const CAUTIOUS: Record<string, Model<Api>["compat"]> = {
+  "openai-completions": {
+    supportsStore: false,
+    supportsDeveloperRole: false,
+    supportsStrictMode: false,
+    supportsLongCacheRetention: false,
+    maxTokensField: "max_tokens",
+  },
+  "anthropic-messages": { supportsEagerToolInputStreaming: false, supportsLongCacheRetention: false },
+};
+
+/** A model of which nothing is known but where it is. */
+export function unknownModel(routeId: string, id: string, api: Api, baseUrl: string): Model<Api> {
+  return {
+    id,
+    name: id,
+    api,
+    provider: routeId,
+    baseUrl: adapterAddress(api, baseUrl),
+    input: ["text"],
+    reasoning: false,
+    contextWindow: 128_000,
+    maxTokens: 16_384,
+    cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 },
+    compat: CAUTIOUS[api],
+  };
+}
+
+/** The address as Pi's adapter wants it, from any of the forms in which servers print it. */
+export function adapterAddress(api: Api, baseUrl: string): string {
+  const address = baseUrl.replace(/\/+$/, "").replace(/\/(chat\/completions|responses|messages)$/, "");
+  if (api === "anthropic-messages" || api === "mistral-conversations") return address.replace(/\/v1$/, "");
+
+  const isBare = URL.parse(address)?.pathname === "/";
+  return isBare && api.startsWith("openai-") ? `${address}/v1` : address;
+}

@@ -1,0 +1,79 @@
+import { stripVTControlCharacters } from "node:util";
+import { BelayError, type Failure, messageOf } from "../../protocol/failure.ts";
+import { type Account, hideKey, showVariable } from "./accounts.ts";
+import { classify, type FailureClass, readComplaint } from "./classify.ts";
+import { type Exchange, requestIdOf } from "./exchange.ts";
+
+const LONGEST_QUOTE = 500;
+
+/** Who was asked. */
+export interface Peer {
+  name: string;
+  baseUrl: string;
+  account?: Account;
+}
+
+const EXPLANATIONS: Record<FailureClass, { what: string; hint: string }> = {
+  BLOCKED: { what: "refused this client or this content", hint: "Reword the message, or pick another route." },
+  AUTH: { what: "refused access", hint: "Add a key for this route." },
+  QUOTA: { what: "says that the quota or balance is spent", hint: "Top up the account, or pick another route." },
+  RATE_LIMIT: { what: "is limiting requests", hint: "Wait a moment, then try again." },
+  CONTEXT_WINDOW_EXCEEDED: {
+    what: "says that the conversation is too long for the model",
+    hint: "Start a new conversation, or pick a model with a larger context.",
+  },
+  INVALID_REQUEST: { what: "rejected the request", hint: "Check the route's address, API and model name." },
+  SERVER: { what: "failed", hint: "Try again in a moment." },
+  TIMEOUT: { what: "timed out", hint: "Try again. For a slow model, raise the route's idleTimeoutSeconds." },
+  TRANSPORT: { what: "broke off its reply", hint: "Try again." },
+  EMPTY_RESPONSE: { what: "sent an empty reply", hint: "Try again, or pick another model." },
+};
+
+/** `reported` is the adapter's account, which is used where the wire shows nothing. */
+export function explainFailure(peer: Peer, exchange: Exchange, reported: string, known?: FailureClass): Failure {
+  if (exchange.error instanceof BelayError) return exchange.error.failure;
+
+  const { status, error, silentSeconds } = exchange;
+  const isRefusal = status !== undefined && status >= 300;
+  const hasBody = isRefusal || /^\s*[{<]/.test(exchange.body);
+  const complaint = readComplaint(hasBody ? exchange.body : reported);
+  const code = known ?? classify(exchange, complaint);
+
+  let { what, hint } = EXPLANATIONS[code];
+  let words = complaint.words;
+  if (silentSeconds && !isRefusal) {
+    words = `nothing came for ${silentSeconds} seconds`;
+  } else if (code === "TRANSPORT" && status === undefined) {
+    what = `could not be reached at ${peer.baseUrl}`;
+    words = error ? rootCause(error) : reported;
+    hint = "Check that the server is running, and the address and any proxy.";
+  } else if (code === "AUTH" && peer.account) {
+    hint = `Check the key in ${showVariable(peer.account.source)}.`;
+  } else if (isRefusal && exchange.headers.location) {
+    words = `it redirects to ${exchange.headers.location}`;
+  }
+
+  const quote = (text: string): string => toOneLine(hideKey(text, peer.account?.key));
+  const said = quote(words).replace(/[.。]$/, "");
+  const requestId = requestIdOf(exchange) ?? complaint.requestId;
+  return {
+    layer: "provider",
+    code,
+    message: `${peer.name} ${what}${isRefusal ? ` (HTTP ${status})` : ""}${said && `: ${said}`}.`,
+    hint,
+    status: isRefusal ? status : undefined,
+    requestId: requestId && quote(requestId),
+  };
+}
+
+function rootCause(error: unknown): string {
+  const inner = error instanceof AggregateError ? error.errors[0] : (error as Error).cause;
+  return inner instanceof Error ? rootCause(inner) : messageOf(error);
+}
+
+function toOneLine(text: string): string {
+  const line = stripVTControlCharacters(text)
+    .replace(/[\s\p{Cc}]+/gu, " ")
+    .trim();
+  return line.length > LONGEST_QUOTE ? `${line.slice(0, LONGEST_QUOTE)}…` : line;
+}

@@ -1,0 +1,68 @@
+import { BlockList, isIP } from "node:net";
+import type { Dispatcher } from "undici";
+import { BelayError } from "../../protocol/failure.ts";
+
+/** Connections to providers. */
+export interface Network {
+  /** Follows no redirect, which would carry a key elsewhere, and sets no limit on silence: the caller does. */
+  fetch(url: string | URL, init: RequestInit): Promise<Response>;
+  close(): Promise<void>;
+}
+
+export function isLoopback({ hostname }: URL): boolean {
+  const host = hostname.replace(/^\[|\]$|\.$/g, "");
+  if (!isIP(host)) return host === "localhost" || host.endsWith(".localhost");
+
+  const loopback = new BlockList();
+  loopback.addSubnet("127.0.0.0", 8);
+  loopback.addAddress("0.0.0.0");
+  loopback.addAddress("::1", "ipv6");
+  return loopback.check(host, isIP(host) === 6 ? "ipv6" : "ipv4");
+}
+
+export function openNetwork(env: NodeJS.ProcessEnv, userAgent: string): Network {
+  const limits = { headersTimeout: 0, bodyTimeout: 0 };
+  let direct: Dispatcher | undefined;
+  let proxied: Dispatcher | undefined;
+
+  return {
+    async fetch(url, init) {
+      const undici = await import("undici");
+      let dispatcher: Dispatcher;
+      if (isLoopback(new URL(url))) {
+        direct ??= new undici.Agent(limits);
+        dispatcher = direct;
+      } else {
+        proxied ??= new undici.EnvHttpProxyAgent({ ...limits, ...readProxies(env) });
+        dispatcher = proxied;
+      }
+
+      const headers = new Headers(init.headers);
+      headers.set("user-agent", userAgent);
+      const options = { ...init, headers: [...headers], redirect: "manual", dispatcher };
+      return (await undici.fetch(url, options as Parameters<typeof undici.fetch>[1])) as unknown as Response;
+    },
+    async close() {
+      await Promise.all([direct?.destroy(), proxied?.destroy()]);
+    },
+  };
+}
+
+/** Every value is a string, since undici would take a missing one from this process's own environment. */
+function readProxies(env: NodeJS.ProcessEnv): { httpProxy: string; httpsProxy: string; noProxy: string } {
+  const read = (name: string): string => (env[name.toLowerCase()] || env[name] || "").trim();
+
+  function readAddress(name: string): string {
+    const variable = read(name) ? name : "ALL_PROXY";
+    const value = read(variable).replace(/^socks5h:/i, "socks5:");
+    if (!value) return "";
+
+    const address = value.includes("://") ? value : `http://${value}`;
+    if (/^(https?|socks5?):$/.test(URL.parse(address)?.protocol ?? "")) return address;
+
+    const message = `${variable} is not the address of an HTTP or SOCKS5 proxy.`;
+    throw new BelayError({ layer: "config", code: "BAD_PROXY", message, hint: "Write it as http://HOST:PORT." });
+  }
+
+  return { httpProxy: readAddress("HTTP_PROXY"), httpsProxy: readAddress("HTTPS_PROXY"), noProxy: read("NO_PROXY") };
+}

@@ -1,0 +1,123 @@
+import type { Api, Model, Provider } from "@earendil-works/pi-ai";
+import type { RouteConfig } from "../../protocol/config.ts";
+import type { Failure } from "../../protocol/failure.ts";
+import type { RouteInfo } from "../../protocol/models.ts";
+import type { StoredAccount } from "../config/credentials.ts";
+import { type Account, findAccounts, findKeyFault, keyVariables, showVariable } from "./accounts.ts";
+import { adapterAddress, DEFAULT_API, unknownModel } from "./definitions.ts";
+import { HOSTED, loadProvider, SERVERS } from "./providers.ts";
+
+/** A way to some models: what the configuration, the stored keys, the environment and the catalogue say together. */
+export interface Route {
+  id: string;
+  name: string;
+  baseUrl: string;
+  config: RouteConfig;
+  /** The first is the route's default. */
+  models: Model<Api>[];
+  /** Empty when the server needs no key. */
+  accounts: Account[];
+  /** Pi's provider, for a hosted one. */
+  provider?: Provider;
+  /** Why it cannot be used. */
+  problem?: Failure;
+}
+
+export interface RouteSources {
+  config: RouteConfig;
+  stored: StoredAccount[];
+  env: NodeJS.ProcessEnv;
+}
+
+export async function buildRoute(id: string, { config, stored, env }: RouteSources): Promise<Route> {
+  const hosted = HOSTED.get(id);
+  const accounts = findAccounts(stored, keyVariables(config, hosted?.keys), env);
+  const description = hosted ? await describeHosted(id, config, env) : describeServer(id, config);
+
+  const route = { id, config, accounts, ...description };
+  return { ...route, problem: findProblem(route, env) };
+}
+
+type Description = Pick<Route, "name" | "baseUrl" | "models" | "provider">;
+
+function describeServer(id: string, config: RouteConfig): Description {
+  const server = SERVERS.find((candidate) => candidate.id === id);
+  const api = config.api ?? server?.api ?? DEFAULT_API;
+  const baseUrl = config.baseUrl ?? server?.baseUrl ?? "";
+  const models = (config.models ?? []).map((model) => ({ ...unknownModel(id, model.id, api, baseUrl), ...model }));
+  return { name: server?.name ?? id, baseUrl, models };
+}
+
+async function describeHosted(id: string, config: RouteConfig, env: NodeJS.ProcessEnv): Promise<Description> {
+  const { defaultModel, addressVariable } = HOSTED.get(id) ?? {};
+  const provider = await loadProvider(id);
+  const known = provider.getModels().toSorted((a, b) => Number(b.id === defaultModel) - Number(a.id === defaultModel));
+  const usual = known[0] as Model<Api>;
+  const address = config.baseUrl ?? (env[addressVariable ?? ""]?.trim() || undefined);
+
+  function define(modelId: string): Model<Api> {
+    const listed = known.find((model) => model.id === modelId);
+    if (listed) {
+      const api = config.api ?? listed.api;
+      const baseUrl = address ? adapterAddress(api, address) : listed.baseUrl;
+      return { ...listed, api, baseUrl, compat: api === listed.api ? listed.compat : undefined };
+    }
+
+    // Few servers that stand in for OpenAI have more than its older API.
+    const api = config.api ?? (address && usual.api === "openai-responses" ? DEFAULT_API : usual.api);
+    const model = unknownModel(id, modelId, api, address ?? usual.baseUrl);
+    return address ? model : { ...model, baseUrl: usual.baseUrl };
+  }
+
+  const wanted = config.models ?? known.map((model) => ({ id: model.id }));
+  const models = wanted.map((model) => ({ ...define(model.id), ...model }));
+  return { name: provider.name, baseUrl: address ?? provider.baseUrl ?? usual.baseUrl, models, provider };
+}
+
+function findProblem({ id, config, baseUrl, accounts, models }: Route, env: NodeJS.ProcessEnv): Failure | undefined {
+  const problem = (code: string, what: string, hint: string): Failure => {
+    return { layer: "config", code, message: `The route "${id}" ${what}.`, hint };
+  };
+  const hosted = HOSTED.get(id);
+
+  if (config.enabled === false) return problem("ROUTE_DISABLED", "is turned off", 'Set its "enabled" in config.json.');
+  if (!baseUrl) return problem("NO_ADDRESS", "has no address", 'Give it a "baseUrl" in config.json.');
+
+  const variables = keyVariables(config, config.baseUrl ? [] : hosted?.keys);
+  if (variables.length > 0 && accounts.length === 0) {
+    return problem(
+      "NO_KEY",
+      "has no key",
+      `Set ${variables.map(showVariable).join(" or ")}, or add the key in the app.`,
+    );
+  }
+
+  const fault = accounts[0] && findKeyFault(accounts[0].key);
+  if (fault) return problem("BAD_KEY", `has a key that ${fault}`, `Replace it in ${accounts[0]?.source}.`);
+
+  const unset = hosted?.needs?.find((variable) => !env[variable]);
+  if (unset) return problem("NO_ADDRESS", `needs ${unset}`, "Set that variable.");
+
+  if (models.length === 0) {
+    return problem("NO_MODEL", "lists no models", 'Give it "models": [{ "id": "NAME" }] in config.json.');
+  }
+  return undefined;
+}
+
+export function describeRoute({ id, name, baseUrl, config, problem, models }: Route): RouteInfo {
+  return {
+    id,
+    name,
+    baseUrl,
+    enabled: config.enabled !== false,
+    problem: problem && `${problem.message} ${problem.hint}`,
+    models: models.map((model) => ({
+      ref: `${id}/${model.id}`,
+      id: model.id,
+      name: model.name,
+      contextWindow: model.contextWindow,
+      images: model.input.includes("image"),
+      thinking: model.reasoning,
+    })),
+  };
+}
