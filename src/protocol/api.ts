@@ -33,6 +33,9 @@ export const FolderListing = z.object({
 });
 export type FolderListing = z.infer<typeof FolderListing>;
 
+/** Room for the longest message, even with every character escaped. */
+export const MAX_BODY_BYTES = 8 * 2 ** 20;
+
 /** The body of every reply that is not a success. */
 export const ErrorReply = z.object({ error: Failure });
 export type ErrorReply = z.infer<typeof ErrorReply>;

@@ -1,0 +1,73 @@
+import { createHash, timingSafeEqual } from "node:crypto";
+import { isIP } from "node:net";
+import { hostname } from "node:os";
+import type { Failure } from "../../protocol/failure.ts";
+
+/** Who may talk to the server. */
+export interface Access {
+  token: string;
+  /** The address that the server was told to listen on. */
+  address: string;
+  /** Where a reverse proxy offers the server. */
+  publicUrl?: URL;
+}
+
+export interface Refusal {
+  status: 401 | 403;
+  failure: Failure;
+}
+
+export function isLoopback(name: string): boolean {
+  return name === "localhost" || name === "::1" || (isIP(name) === 4 && name.startsWith("127."));
+}
+
+/**
+ * `Host` stops a page whose own name has been pointed at this machine; `Origin` stops any other page. The port in
+ * `Host` is free, because a tunnel changes it. Forwarding headers are never believed.
+ */
+export function checkSource(access: Access, host: string | undefined, origin: string | undefined): Refusal | undefined {
+  const target = host && /^[\w.:[\]-]+$/.test(host) ? URL.parse(`http://${host}`) : null;
+  if (!target || !isOwnName(access, target.hostname)) {
+    const hint = "Behind a proxy or under another name, start Belay with --public-url.";
+    return refuse(403, "FOREIGN_HOST", "Belay does not answer to this host name.", hint);
+  }
+
+  if (origin !== undefined && origin !== target.origin && origin !== access.publicUrl?.origin) {
+    const hint = "Behind a proxy, start Belay with --public-url.";
+    return refuse(403, "FOREIGN_ORIGIN", "Belay does not answer requests from other sites.", hint);
+  }
+  return undefined;
+}
+
+export function checkToken(access: Access, token: string | undefined): Refusal | undefined {
+  if (token && timingSafeEqual(digest(token), digest(access.token))) return undefined;
+  return refuse(
+    401,
+    "UNAUTHORIZED",
+    "The token is missing or wrong.",
+    "Run belay and open the address that it prints.",
+  );
+}
+
+export function bearerToken(authorization: string | undefined): string | undefined {
+  return authorization?.match(/^Bearer +(\S+)$/i)?.[1];
+}
+
+function isOwnName({ address, publicUrl }: Access, urlHostname: string): boolean {
+  const name = urlHostname.replace(/^\[|\]$/g, "");
+  if (isLoopback(name) || urlHostname === publicUrl?.hostname) return true;
+  if (isLoopback(address)) return false;
+
+  // A bare address cannot be rebound, and behind NAT or in a container it need not be one of this machine's.
+  const machine = hostname().toLowerCase();
+  return isIP(name) !== 0 || [address.toLowerCase(), machine, `${machine}.local`].includes(name);
+}
+
+/** Equal lengths, so that the comparison takes the same time whatever was sent. */
+function digest(text: string): Buffer {
+  return createHash("sha256").update(text).digest();
+}
+
+function refuse(status: Refusal["status"], code: string, message: string, hint: string): Refusal {
+  return { status, failure: { layer: "usage", code, message, hint } };
+}

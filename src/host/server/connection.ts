@@ -1,0 +1,109 @@
+import type { RawData, WebSocket } from "ws";
+import type { ConversationId } from "../../protocol/ids.ts";
+import { ClientFrame, HEARTBEAT_MS, type ServerFrame, WINDOW_CLOSED } from "../../protocol/socket.ts";
+import type { Host } from "../host.ts";
+
+/** A client this far behind is dropped. It loses nothing: it connects again and catches up from the store. */
+const MAX_BUFFERED_BYTES = 16 * 2 ** 20;
+const CATCH_UP_BUFFER_BYTES = 2 ** 20;
+const CATCH_UP_PAGE = 200;
+const MAX_MISSED_PINGS = 3;
+const BAD_FRAME = 1008;
+const SERVER_FAULT = 1011;
+
+interface Following {
+  id: ConversationId;
+  /** The last event sent. */
+  seq: number;
+  /** Until then, new events are left in the store for the catch-up to find. */
+  caughtUp: boolean;
+}
+
+/** One window's socket, from its opening to its end. */
+export function serveConnection(socket: WebSocket, host: Host, windowId: string): void {
+  const window = host.openWindow(windowId);
+  let following: Following | undefined;
+  let missedPings = 0;
+
+  function send(frame: ServerFrame, onWritten?: () => void): void {
+    if (socket.readyState === socket.OPEN && socket.bufferedAmount > MAX_BUFFERED_BYTES) {
+      host.log.warn({ windowId }, "dropped a client that does not keep up");
+      socket.terminate();
+    }
+    socket.send(JSON.stringify(frame), onWritten);
+  }
+
+  async function catchUp(target: Following): Promise<void> {
+    while (following === target) {
+      const events = host.feed.eventsAfter(target.id, target.seq, CATCH_UP_PAGE);
+      if (events.length === 0) {
+        target.caughtUp = true;
+        return;
+      }
+
+      for (const event of events) {
+        if (following !== target) return;
+        target.seq = event.seq;
+        const written = new Promise<void>((resolve) => send({ kind: "event", event }, resolve));
+        if (socket.bufferedAmount > CATCH_UP_BUFFER_BYTES) await written;
+      }
+    }
+  }
+
+  async function receive(data: RawData): Promise<void> {
+    const frame = parseFrame(data);
+    if (!frame) return socket.close(BAD_FRAME, "Expected a follow or unfollow frame");
+
+    following =
+      frame.kind === "follow" ? { id: frame.conversationId, seq: frame.afterSeq, caughtUp: false } : undefined;
+    window.show(following?.id);
+    if (following) await catchUp(following);
+  }
+
+  const stopEvents = host.feed.onEvent((event, changed) => {
+    if (following?.caughtUp && following.id === event.conversationId && event.seq > following.seq) {
+      following.seq = event.seq;
+      send({ kind: "event", event });
+    }
+
+    if (event.type === "conversation.deleted") send({ kind: "removed", conversationId: event.conversationId });
+    else if (changed) send({ kind: "conversation", conversation: changed });
+  });
+
+  const stopLive = host.feed.onLive((live) => {
+    if (following?.caughtUp && following.id === live.conversationId) send(live);
+  });
+
+  const heartbeat = setInterval(() => {
+    missedPings += 1;
+    if (missedPings > MAX_MISSED_PINGS) return socket.terminate();
+    socket.ping();
+    send({ kind: "heartbeat" });
+  }, HEARTBEAT_MS);
+
+  socket.on("pong", () => {
+    missedPings = 0;
+  });
+  socket.on("message", (data) => {
+    receive(data).catch((error: unknown) => {
+      host.log.error({ err: error, windowId }, "could not follow a conversation");
+      socket.close(SERVER_FAULT);
+    });
+  });
+  socket.on("error", (error) => host.log.warn({ windowId, cause: error.message }, "socket failed"));
+  socket.on("close", (code) => {
+    following = undefined;
+    clearInterval(heartbeat);
+    stopEvents();
+    stopLive();
+    window.leave(code === WINDOW_CLOSED ? "closed" : "dropped");
+  });
+}
+
+function parseFrame(data: RawData): ClientFrame | undefined {
+  try {
+    return ClientFrame.parse(JSON.parse(data.toString()));
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,52 @@
+import { z } from "zod";
+import { type Endpoint, ErrorReply, endpoints } from "../../protocol/api.ts";
+
+/** The OpenAPI document for the `endpoints` table. */
+export function describeApi(version: string): object {
+  const paths: Record<string, Record<string, object>> = {};
+  for (const [name, endpoint] of Object.entries<Endpoint>(endpoints)) {
+    const path = endpoint.path.replace(/:(\w+)/g, "{$1}");
+    paths[path] = { ...paths[path], [endpoint.method.toLowerCase()]: describeEndpoint(name, endpoint) };
+  }
+
+  return {
+    openapi: "3.1.0",
+    info: { title: "Belay", version },
+    security: [{ token: [] }],
+    paths,
+    components: {
+      securitySchemes: { token: { type: "http", scheme: "bearer" } },
+      responses: { Failure: { description: "What went wrong", content: describeJson(ErrorReply, "output") } },
+    },
+  };
+}
+
+function describeEndpoint(operationId: string, { summary, params, query, body, reply }: Endpoint): object {
+  return {
+    operationId,
+    summary,
+    parameters: [...describeParameters(params, "path"), ...describeParameters(query, "query")],
+    requestBody: body && { required: true, content: describeJson(body, "input") },
+    responses: {
+      200: { description: "Success", content: describeJson(reply, "output") },
+      default: { $ref: "#/components/responses/Failure" },
+    },
+  };
+}
+
+function describeParameters(parameters: z.ZodObject | undefined, place: "path" | "query"): object[] {
+  if (!parameters) return [];
+
+  const { properties = {}, required = [] } = z.toJSONSchema(parameters);
+  return Object.entries(properties).map(([name, schema]) => ({
+    name,
+    in: place,
+    required: required.includes(name),
+    schema,
+  }));
+}
+
+function describeJson(type: z.ZodType, io: "input" | "output"): object {
+  const { $schema: _dialect, ...schema } = z.toJSONSchema(type, { io });
+  return { "application/json": { schema } };
+}

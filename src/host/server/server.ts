@@ -1,0 +1,76 @@
+import { randomBytes } from "node:crypto";
+import { createServer } from "node:http";
+import { isIPv6 } from "node:net";
+import { getRequestListener } from "@hono/node-server";
+import { Hono } from "hono";
+import type { Host } from "../host.ts";
+import { type Access, checkSource, isLoopback } from "./access.ts";
+import { createApi, replyWithFailure } from "./api.ts";
+import type { ServerRecord } from "./claim.ts";
+import { listen } from "./listen.ts";
+import { createPages, securityHeaders } from "./pages.ts";
+import { acceptSockets } from "./sockets.ts";
+
+export interface ServerOptions {
+  address: string;
+  port?: number;
+  publicUrl?: URL;
+  remembered?: ServerRecord;
+  clientFolder: string;
+  version: string;
+}
+
+export interface RunningServer {
+  record: ServerRecord;
+  /** What the person should know about how it is listening. */
+  notices: string[];
+  close(): Promise<void>;
+}
+
+export async function startServer(host: Host, options: ServerOptions): Promise<RunningServer> {
+  const { address, publicUrl, remembered } = options;
+  const server = createServer();
+  const port = await listen(server, address, { asked: options.port, remembered: remembered?.port });
+
+  // Open tabs keep sending the old token to whatever took the old port, so that token is spent.
+  const displaced = remembered !== undefined && options.port === undefined && port !== remembered.port;
+  const token = remembered && !displaced ? remembered.token : randomBytes(32).toString("base64url");
+  const access = { token, address, publicUrl };
+
+  // The host shares this process, and its providers' libraries expect Node's own Request and Response.
+  server.on("request", getRequestListener(createApp(host, access, options).fetch, { overrideGlobalObjects: false }));
+  const closeSockets = acceptSockets(server, host, access);
+
+  const notices = [];
+  if (displaced) notices.push(`Port ${remembered.port} is taken, so Belay moved to port ${port}, with a new token.`);
+  if (!isLoopback(address)) {
+    notices.push(`Listening on ${address} without encryption. Whoever sees the token can run commands as you.`);
+  }
+
+  return {
+    record: { port, token, url: `${publicUrl?.origin ?? originOf(address, port)}/?token=${token}` },
+    notices,
+    async close() {
+      server.close();
+      server.closeAllConnections();
+      await closeSockets();
+    },
+  };
+}
+
+function createApp(host: Host, access: Access, { clientFolder, version }: ServerOptions): Hono {
+  const app = new Hono();
+  app.use(securityHeaders);
+  app.use(async (context, next) => {
+    const refusal = checkSource(access, context.req.header("Host"), context.req.header("Origin"));
+    return refusal ? replyWithFailure(context, refusal.failure, refusal.status) : next();
+  });
+  app.route("/", createApi(host, access, version));
+  app.route("/", createPages(clientFolder));
+  return app;
+}
+
+function originOf(address: string, port: number): string {
+  if (address === "0.0.0.0" || address === "::") return `http://127.0.0.1:${port}`;
+  return `http://${isIPv6(address) ? `[${address}]` : address}:${port}`;
+}
