@@ -1,0 +1,66 @@
+import type { Host } from "../../host/host.ts";
+import type { Event } from "../../protocol/events.ts";
+import type { ApprovalId } from "../../protocol/ids.ts";
+import type { Answer, Approval } from "../../protocol/permission.ts";
+import type { Watcher } from "../run/follow.ts";
+import type { Keyboard } from "../terminal/keyboard.ts";
+import type { Screen } from "../terminal/screen.ts";
+import { parseAnswer, questionFor } from "./answer.ts";
+import { drawCard } from "./card.ts";
+
+/** Puts approvals to the person, one at a time, and takes a question away when its approval ends by other means. */
+export class Approver implements Watcher {
+  readonly #host: Host;
+  readonly #keyboard: Keyboard;
+  readonly #screen: Screen;
+  readonly #open = new Map<ApprovalId, AbortController>();
+  readonly #failure = Promise.withResolvers<never>();
+  #asking = Promise.resolve();
+  #closed = false;
+
+  /** Rejects if a question could not be asked or its answer not stored. */
+  readonly failed = this.#failure.promise;
+
+  constructor(host: Host, keyboard: Keyboard, screen: Screen) {
+    this.#host = host;
+    this.#keyboard = keyboard;
+    this.#screen = screen;
+  }
+
+  onEvent(event: Event): void {
+    if (event.type === "approval.ended") this.#open.get(event.approvalId)?.abort();
+    if (event.type !== "approval.requested" || this.#closed) return;
+
+    const { approval } = event;
+    const ended = new AbortController();
+    this.#open.set(approval.id, ended);
+    this.#asking = this.#asking.then(() => this.#settle(approval, ended.signal)).catch(this.#failure.reject);
+  }
+
+  /** Takes any question away, and gives the terminal back as it was. */
+  async close(): Promise<void> {
+    this.#closed = true;
+    for (const ended of this.#open.values()) ended.abort();
+    await this.#asking;
+  }
+
+  async #settle(approval: Approval, ended: AbortSignal): Promise<void> {
+    const answer = await this.#screen.hold(() => this.#ask(approval, ended));
+    this.#open.delete(approval.id);
+    if (!ended.aborted) this.#host.answer(approval.conversationId, approval.id, answer);
+  }
+
+  async #ask(approval: Approval, ended: AbortSignal): Promise<Answer> {
+    await this.#keyboard.discardTypeAhead();
+    if (!ended.aborted) process.stderr.write(drawCard(approval));
+
+    for (;;) {
+      const line = await this.#keyboard.ask(questionFor(approval.items), ended);
+      if (line === undefined) return { choice: "deny" };
+
+      const answer = parseAnswer(line, approval.items);
+      if (answer) return answer;
+      process.stderr.write("Type one of the choices above, then Enter.\n");
+    }
+  }
+}

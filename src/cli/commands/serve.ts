@@ -1,0 +1,105 @@
+import { join } from "node:path";
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { openHome } from "../../host/home/home.ts";
+import { type Claim, claimServer } from "../../host/server/claim.ts";
+import { BelayError } from "../../protocol/failure.ts";
+import { type Build, withHost } from "../command.ts";
+import { whenAskedToEnd } from "../exit.ts";
+import { printNotice } from "../terminal/output.ts";
+
+interface ServeFlags {
+  port?: number;
+  host?: string;
+  publicUrl?: URL;
+  open?: boolean;
+}
+
+export function define(command: Command, build: Build): void {
+  command
+    .description("start the server, and print its address with the token")
+    .option("--port <number>", "the port (default: the one used last, or any free one)", parsePort)
+    .option("--host <address>", "the address to listen on (default: 127.0.0.1)", parseAddress)
+    .option("--public-url <url>", "where a reverse proxy offers this server", parsePublicUrl)
+    .addOption(new Option("--open").hideHelp())
+    .option("--no-open", "do not open a browser")
+    .action((flags: ServeFlags) => serve(flags, build));
+}
+
+async function serve(flags: ServeFlags, build: Build): Promise<void> {
+  const claim = claimServer(openHome(process.env));
+  if (claim.kind === "running") {
+    const ignored = flags.port !== undefined || flags.host || flags.publicUrl;
+    printNotice(`Belay is already running${ignored ? "; stop it first to change its address" : ""}.`);
+    process.stdout.write(`${claim.url}\n`);
+    if (flags.open) await openBrowser(claim.url);
+    return;
+  }
+
+  try {
+    await serveUntilEnded(claim, flags, build);
+  } finally {
+    claim.release();
+  }
+}
+
+async function serveUntilEnded(claim: Claim, flags: ServeFlags, build: Build): Promise<void> {
+  const ending = whenAskedToEnd();
+  const { startServer } = await import("../../host/server/server.ts");
+
+  await withHost(build, { attended: true }, async (host) => {
+    const { configFailure } = await host.status();
+    if (configFailure) throw new BelayError(configFailure);
+
+    const server = await startServer(host, {
+      address: flags.host ?? "127.0.0.1",
+      port: flags.port,
+      publicUrl: flags.publicUrl,
+      remembered: claim.remembered,
+      clientFolder: join(build.distFolder, "client"),
+      version: build.version,
+    });
+    try {
+      claim.publish(server.record);
+      for (const notice of server.notices) printNotice(notice);
+      if (process.stderr.isTTY) printNotice("Belay is running. Press Ctrl-C to stop it.");
+      process.stdout.write(`${server.record.url}\n`);
+      if (flags.open ?? true) void openBrowser(server.record.url);
+      await ending;
+    } finally {
+      claim.release();
+      await server.close();
+    }
+  });
+}
+
+async function openBrowser(url: string): Promise<void> {
+  const { DISPLAY, WAYLAND_DISPLAY, WSL_DISTRO_NAME, BROWSER } = process.env;
+  if (process.platform === "linux" && !(DISPLAY || WAYLAND_DISPLAY || WSL_DISTRO_NAME || BROWSER)) return;
+
+  try {
+    const { default: open } = await import("open");
+    await open(url);
+  } catch {
+    printNotice("Could not start a browser. Open the address above yourself.");
+  }
+}
+
+function parsePort(text: string): number {
+  if (!/^\d+$/.test(text) || Number(text) > 65535) throw new InvalidArgumentError("Use a number from 0 to 65535.");
+  return Number(text);
+}
+
+/** An empty address, as from an unset variable, would mean every interface. */
+function parseAddress(text: string): string {
+  const address = text.trim().replace(/^\[(.*)\]$/, "$1");
+  if (!address) throw new InvalidArgumentError("Use an address such as 127.0.0.1.");
+  return address.toLowerCase();
+}
+
+function parsePublicUrl(text: string): URL {
+  const url = URL.parse(text);
+  if (!url || !/^https?:$/.test(url.protocol) || url.pathname !== "/") {
+    throw new InvalidArgumentError("Use an address with no path, such as https://belay.example.com.");
+  }
+  return url;
+}

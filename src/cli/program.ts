@@ -1,0 +1,63 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { Command, CommanderError } from "commander";
+import type { Build, CommandModule } from "./command.ts";
+import { EXIT, exitCodeOf } from "./exit.ts";
+import { printProblem } from "./terminal/output.ts";
+
+/** To add a command, write its file and list it here. Only the command that is called is loaded. */
+const COMMANDS: Record<string, () => Promise<CommandModule>> = {
+  serve: () => import("./commands/serve.ts"),
+  run: () => import("./commands/run.ts"),
+};
+
+/** Sets `process.exitCode`, and never rejects. */
+export async function runProgram(args: string[], distFolder: string): Promise<void> {
+  try {
+    const { version } = JSON.parse(readFileSync(join(distFolder, "manifest.json"), "utf8")) as { version: string };
+    if (args[0] === "--version" || args[0] === "-V") {
+      process.stdout.write(`${version}\n`);
+      return;
+    }
+
+    const words = namesNoCommand(args) ? ["serve", "--open", ...args] : args;
+    const program = await createProgram(words[0], { distFolder, version });
+    await program.parseAsync(words, { from: "user" });
+  } catch (error) {
+    process.exitCode = await report(error);
+  }
+}
+
+function namesNoCommand([first]: string[]): boolean {
+  return first === undefined || (first.startsWith("-") && first !== "--help" && first !== "-h");
+}
+
+async function createProgram(called: string | undefined, build: Build): Promise<Command> {
+  const program = new Command("belay")
+    .description(
+      "A local workbench where AI agents work on your folders.\nWith no command, it starts and opens the app.",
+    )
+    .usage("[command] [options]")
+    .version(build.version)
+    .enablePositionalOptions()
+    .exitOverride()
+    .configureOutput({ outputError: (message) => printProblem(message.replace(/^error: /, "")) });
+
+  const all = Object.entries(COMMANDS);
+  const named = all.filter(([name]) => name === called);
+  for (const [name, load] of named.length > 0 ? named : all) {
+    const { define } = await load();
+    define(program.command(name), build);
+  }
+  return program;
+}
+
+async function report(error: unknown): Promise<number> {
+  if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.finished : EXIT.usage;
+
+  const { BelayError, describeFailure, toFailure } = await import("../protocol/failure.ts");
+  const failure = toFailure(error);
+  printProblem(describeFailure(failure));
+  if (process.env.BELAY_DEBUG && !(error instanceof BelayError)) console.error(error);
+  return exitCodeOf(failure);
+}

@@ -1,0 +1,60 @@
+import type { Run, Snapshot } from "../../protocol/conversations.ts";
+import { describeFailure } from "../../protocol/failure.ts";
+import type { ToolCall } from "../../protocol/messages.ts";
+import { EXIT, exitCodeOf } from "../exit.ts";
+import { printNotice, printProblem } from "../terminal/output.ts";
+import type { TurnStart } from "./begin.ts";
+
+const FILE_TOOLS = new Set(["read", "grep", "find", "ls", "write", "edit"]);
+
+/** Says how the turn ended, unless all went well, and returns the exit code. */
+export function reportOutcome(snapshot: Snapshot | undefined, { id, before }: TurnStart): number {
+  const run = snapshot?.runs.findLast((run) => !before?.runs.some((earlier) => earlier.id === run.id));
+  const howToGoOn = `To go on: belay run --conversation ${id}`;
+
+  if (!snapshot || !run?.outcome) {
+    printProblem("The turn ended with no outcome recorded. Its conversation may have been deleted.");
+    return EXIT.failed;
+  }
+
+  const cause = run.failure && describeFailure(run.failure);
+  switch (run.outcome) {
+    case "finished":
+      if (run.unattendedDenials === 0) return EXIT.finished;
+      printProblem(describeDenials(snapshot, run));
+      return EXIT.denied;
+    case "failed":
+      printProblem(cause ?? "The turn failed.");
+      return run.failure ? exitCodeOf(run.failure) : EXIT.failed;
+    case "stopped":
+      printNotice(`Stopped. ${howToGoOn}`);
+      return EXIT.interrupted;
+    case "paused":
+      printProblem(`${cause ?? "The turn is paused."} ${howToGoOn}`);
+      return EXIT.failed;
+    case "interrupted":
+      printProblem(`${cause ?? "The turn was interrupted."} ${howToGoOn}`);
+      return EXIT.failed;
+  }
+}
+
+function describeDenials({ messages, conversation }: Snapshot, run: Run): string {
+  const denied = messages
+    .flatMap((message) => (message.type === "tool_group" && message.runId === run.id ? message.content : []))
+    .filter((call) => call.decision?.by === "unattended");
+
+  const count = run.unattendedDenials === 1 ? "1 call was" : `${run.unattendedDenials} calls were`;
+  const tools = [...new Set(denied.map(({ name }) => name))].join(", ");
+  const flag = suggestFlag(denied, conversation.extra);
+  const remedy = flag
+    ? `Run it in a terminal, or allow such calls with ${flag}`
+    : "Run it in a terminal, or allow it with";
+  return `${count} denied (${tools}) because nobody could approve. ${remedy}${flag ? " or" : ""} a rule in config.json.`;
+}
+
+function suggestFlag(denied: ToolCall[], { sessionMode, network }: Snapshot["conversation"]["extra"]): string {
+  const onlyFiles = denied.every(({ name }) => FILE_TOOLS.has(name));
+  if (onlyFiles) return sessionMode === "default" ? "--mode auto_edit" : "";
+  if (sessionMode !== "yolo") return "--mode yolo";
+  return network ? "" : "--network";
+}
