@@ -1,3 +1,23 @@
 import { createRoot } from "react-dom/client";
+import { App } from "./app.tsx";
+import { adoptToken, readToken } from "./connection/identity.ts";
+import { ErrorBoundary } from "./shell/error-boundary.tsx";
+import { usePreferences } from "./state/stored.ts";
+import { startSync } from "./state/sync.ts";
+import "./styles/index.css";
 
-createRoot(document.getElementById("root") as HTMLElement).render(<h1>Belay</h1>);
+function applyTheme(): void {
+  document.documentElement.dataset.theme = usePreferences.getState().theme;
+}
+
+applyTheme();
+usePreferences.subscribe(applyTheme);
+
+adoptToken();
+if (readToken()) startSync();
+
+createRoot(document.getElementById("root") as HTMLElement).render(
+  <ErrorBoundary>
+    <App />
+  </ErrorBoundary>,
+);

@@ -1,10 +1,12 @@
 import tailwindcss from "@tailwindcss/vite";
 import react from "@vitejs/plugin-react";
 import { defineConfig } from "vite";
+import { protocolConstants } from "./protocol-constants.ts";
 
 export default defineConfig({
   root: import.meta.dirname,
   plugins: [react(), tailwindcss()],
+  define: { PROTOCOL_CONSTANTS: JSON.stringify(protocolConstants) },
   build: {
     outDir: "../../dist/client",
     emptyOutDir: true,

@@ -1,0 +1,70 @@
+import { lazy, type ReactNode, Suspense } from "react";
+import { Link, Route, Switch } from "wouter";
+import type { Status } from "../protocol/api.ts";
+import type { ConversationId } from "../protocol/ids.ts";
+import { useRefused } from "./connection/api.ts";
+import { readToken } from "./connection/identity.ts";
+import { Button, buttonClass } from "./controls/button.tsx";
+import { Loading, Placeholder } from "./controls/placeholders.tsx";
+import { HomePage } from "./home/home-page.tsx";
+import { Page } from "./shell/page.tsx";
+import { Shell } from "./shell/shell.tsx";
+import { refreshHost, useHost } from "./state/host.ts";
+import { t } from "./text/translate.ts";
+
+// Fetched beside the first page, not on demand: a conversation then opens at once, even if the server has just gone.
+const conversationPage = import("./conversation/conversation-page.tsx");
+const ConversationPage = lazy(async () => ({ default: (await conversationPage).ConversationPage }));
+const settingsPage = import("./settings/settings-page.tsx");
+const SettingsPage = lazy(async () => ({ default: (await settingsPage).SettingsPage }));
+
+export function App(): ReactNode {
+  const refused = useRefused();
+  const status = useHost((host) => host.status);
+  const failure = useHost((host) => host.failure);
+
+  if (refused || !readToken()) {
+    return (
+      <Placeholder title={t(refused ? "connection.wrongToken" : "connection.noToken")} text={t("connection.tokenHint")}>
+        <code className="rounded-lg border bg-surface px-4 py-2 font-mono text-sm">belay serve</code>
+      </Placeholder>
+    );
+  }
+
+  if (!status && failure) {
+    return (
+      <Placeholder title={failure.message} text={failure.hint}>
+        <Button onClick={refreshHost}>{t("common.retry")}</Button>
+      </Placeholder>
+    );
+  }
+
+  return (
+    <Shell>
+      <Suspense fallback={<Loading />}>{status ? <Pages status={status} /> : <Loading />}</Suspense>
+    </Shell>
+  );
+}
+
+function Pages({ status }: { status: Status }): ReactNode {
+  return (
+    <Switch>
+      <Route path="/">
+        <HomePage status={status} />
+      </Route>
+      <Route path="/conversation/:agent/:id">
+        {({ id }) => <ConversationPage key={id} conversationId={id as ConversationId} status={status} />}
+      </Route>
+      <Route path="/settings/:section?">{({ section }) => <SettingsPage section={section} status={status} />}</Route>
+      <Route>
+        <Page>
+          <Placeholder title={t("common.noPage")}>
+            <Link href="/" className={buttonClass()}>
+              {t("common.goHome")}
+            </Link>
+          </Placeholder>
+        </Page>
+      </Route>
+    </Switch>
+  );
+}

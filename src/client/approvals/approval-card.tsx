@@ -1,0 +1,99 @@
+import { Hand } from "lucide-react";
+import { type MouseEvent, type ReactNode, useState } from "react";
+import type { Answer, Approval } from "../../protocol/permission.ts";
+import { call } from "../connection/api.ts";
+import { Button } from "../controls/button.tsx";
+import { FailureNotice } from "../controls/notice.tsx";
+import { useOnline } from "../state/host.ts";
+import { useAction } from "../state/requests.ts";
+import { formatTime } from "../text/format.ts";
+import { language, t } from "../text/translate.ts";
+import { Visible } from "../text/visible.tsx";
+import { ApprovalStep } from "./approval-step.tsx";
+
+/** It never takes the focus and has no single-key shortcut. Key it by the approval's id. */
+export function ApprovalCard({ approval }: { approval: Approval }): ReactNode {
+  const { id: approvalId, conversationId, items, expiresAt } = approval;
+  const [except, setExcept] = useState<number[]>([]);
+  const [reason, setReason] = useState("");
+  const action = useAction();
+  const disabled = !useOnline() || action.busy;
+
+  const included = items.filter(({ index }) => !except.includes(index));
+  const scopes = [...new Set(included.flatMap(({ always }) => always ?? []))];
+  const only = items.length === 1 ? items[0] : undefined;
+
+  function answer(event: MouseEvent, choice: Answer["choice"]): void {
+    // The second half of a double click may land on the next card, which the person has not read.
+    if (event.detail > 1) return;
+
+    const body = { choice, reason: reason.trim() || undefined, except: choice === "deny" ? undefined : except };
+    void action.run(() => call("answerApproval", { params: { conversationId, approvalId }, body }));
+  }
+
+  function toggle(index: number): void {
+    setExcept(except.includes(index) ? except.filter((other) => other !== index) : [...except, index]);
+  }
+
+  return (
+    <section aria-label={t("approval.label")} className="flex min-h-0 flex-col border-b">
+      <div className="flex shrink-0 items-center gap-2 bg-warning-soft px-4 py-2.5">
+        <Hand className="text-warning" />
+        <h2 className="flex-1 font-semibold text-sm">
+          {only ? t(`approval.title.${only.category}`) : t("approval.batchTitle", { count: items.length })}
+        </h2>
+        {expiresAt && (
+          <span className="text-warning text-xs">{t("approval.expires", { time: formatTime(expiresAt) })}</span>
+        )}
+      </div>
+
+      <ul className="min-h-0 space-y-3 overflow-y-auto px-4 pt-3">
+        {items.map((item) => (
+          <ApprovalStep
+            key={item.index}
+            item={item}
+            included={!except.includes(item.index)}
+            onToggle={only ? undefined : () => toggle(item.index)}
+          />
+        ))}
+      </ul>
+
+      <div className="shrink-0 space-y-2 px-4 py-3">
+        <FailureNotice failure={action.failure} />
+        <div className="flex flex-wrap gap-2">
+          <input
+            aria-label={t("approval.reason")}
+            placeholder={t("approval.reason")}
+            maxLength={4000}
+            className="input sm:w-auto sm:flex-1"
+            value={reason}
+            onChange={(event) => setReason(event.target.value)}
+          />
+          <Button className="max-sm:grow" disabled={disabled} onClick={(event) => answer(event, "deny")}>
+            {t("approval.deny")}
+          </Button>
+          {scopes.length > 0 && (
+            <Button className="max-sm:grow" disabled={disabled} onClick={(event) => answer(event, "always")}>
+              {t("approval.always")}
+            </Button>
+          )}
+          <Button
+            tone="primary"
+            className="max-sm:grow"
+            disabled={disabled || included.length === 0}
+            onClick={(event) => answer(event, "once")}
+          >
+            {except.length > 0
+              ? t("approval.some", { count: included.length, total: items.length })
+              : t("approval.once")}
+          </Button>
+        </div>
+        {scopes.length > 0 && (
+          <p className="text-faint text-xs wrap-anywhere">
+            <Visible text={t("approval.alwaysScope", { scope: new Intl.ListFormat(language).format(scopes) })} />
+          </p>
+        )}
+      </div>
+    </section>
+  );
+}

@@ -1,0 +1,39 @@
+import type { ReactNode } from "react";
+import type { Preview } from "../../protocol/permission.ts";
+import { shortPath } from "../text/format.ts";
+import { t } from "../text/translate.ts";
+import { Visible } from "../text/visible.tsx";
+import { Diff } from "./diff.tsx";
+
+/** Where a call acts: the real path, the address, or a command's folder. */
+export function placeOf(preview: Preview): string {
+  if (preview.kind === "command") return t("approval.cwd", { path: shortPath(preview.cwd) });
+  return preview.kind === "url" ? preview.url : shortPath(preview.path);
+}
+
+export function hasBody(preview: Preview | undefined): preview is Extract<Preview, { kind: "diff" | "command" }> {
+  return preview?.kind === "diff" || preview?.kind === "command";
+}
+
+/** The diff or the whole command. Long lines wrap, so nothing hides beyond the edge. */
+export function PreviewBody({ preview }: { preview: Extract<Preview, { kind: "diff" | "command" }> }): ReactNode {
+  if (preview.kind === "command") {
+    return (
+      <pre className="flex gap-2 px-3 py-2 font-mono text-code">
+        <span aria-hidden className="select-none text-faint">
+          $
+        </span>
+        <code className="min-w-0 whitespace-break-spaces wrap-anywhere">
+          <Visible text={preview.command} />
+        </code>
+      </pre>
+    );
+  }
+
+  return (
+    <div>
+      {preview.note && <p className="bg-warning-soft px-3 py-1.5 text-warning text-xs">{preview.note}</p>}
+      <Diff patch={preview.patch} />
+    </div>
+  );
+}

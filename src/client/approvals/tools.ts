@@ -1,0 +1,30 @@
+import {
+  FilePen,
+  FilePlus,
+  FileSearch,
+  FileText,
+  FolderTree,
+  type LucideIcon,
+  Search,
+  Terminal,
+  Wrench,
+} from "lucide-react";
+import { t } from "../text/translate.ts";
+
+const ICONS = {
+  read: FileText,
+  write: FilePlus,
+  edit: FilePen,
+  bash: Terminal,
+  grep: Search,
+  find: FileSearch,
+  ls: FolderTree,
+};
+
+/** A tool that the page does not know goes by its own name. */
+export function toolLook(tool: string): { Icon: LucideIcon; verb: string } {
+  if (!Object.hasOwn(ICONS, tool)) return { Icon: Wrench, verb: tool };
+
+  const known = tool as keyof typeof ICONS;
+  return { Icon: ICONS[known], verb: t(`conversation.tool.${known}`) };
+}

@@ -1,0 +1,60 @@
+import { Menu } from "@base-ui/react/menu";
+import { Check, ChevronDown, FilePen, ShieldCheck, Zap } from "lucide-react";
+import type { ReactNode } from "react";
+import type { Mode } from "../../protocol/permission.ts";
+import { Button } from "../controls/button.tsx";
+import { t } from "../text/translate.ts";
+
+const ICONS: Record<Mode, ReactNode> = {
+  default: <ShieldCheck />,
+  auto_edit: <FilePen />,
+  yolo: <Zap className="text-danger" />,
+};
+
+interface ModePickerProps {
+  agent: string;
+  modes: Mode[];
+  value: Mode;
+  onChange(mode: Mode): void;
+}
+
+export function ModePicker({ agent, modes, value, onChange }: ModePickerProps): ReactNode {
+  const name = t(`composer.mode.${value}.name`);
+
+  return (
+    <Menu.Root>
+      <Menu.Trigger render={<Button tone="quiet" shape="chip" />} aria-label={`${t("composer.mode.label")}: ${name}`}>
+        {ICONS[value]}
+        <span className="truncate">{name}</span>
+        <ChevronDown className="size-3 max-sm:hidden" />
+      </Menu.Trigger>
+      <Menu.Portal>
+        <Menu.Positioner align="start" sideOffset={6}>
+          <Menu.Popup className="popup w-96 p-1">
+            <Menu.RadioGroup value={value} onValueChange={(mode: Mode) => onChange(mode)}>
+              {modes.map((mode) => (
+                <Menu.RadioItem
+                  key={mode}
+                  value={mode}
+                  closeOnClick
+                  data-testid={`${agent}-mode-option-${mode}`}
+                  className="option gap-3 py-2"
+                >
+                  {ICONS[mode]}
+                  <span className="flex-1">
+                    <span className="block font-medium">{t(`composer.mode.${mode}.name`)}</span>
+                    <span className="block text-muted text-xs">{t(`composer.mode.${mode}.allows`)}</span>
+                  </span>
+                  <Menu.RadioItemIndicator>
+                    <Check className="text-accent" />
+                  </Menu.RadioItemIndicator>
+                </Menu.RadioItem>
+              ))}
+            </Menu.RadioGroup>
+            <p className="mt-1 border-t px-2.5 pt-2 pb-1.5 text-faint text-xs">{t("composer.mode.always")}</p>
+          </Menu.Popup>
+        </Menu.Positioner>
+      </Menu.Portal>
+    </Menu.Root>
+  );
+}

@@ -1,0 +1,58 @@
+import { type ReactNode, useId } from "react";
+
+interface FieldProps {
+  label: string;
+  hint?: string;
+  /** Renders the control, with the attributes that tie it to its label and hint. */
+  children(control: { id: string; "aria-describedby"?: string; className: string }): ReactNode;
+}
+
+export function Field({ label, hint, children }: FieldProps): ReactNode {
+  const id = useId();
+  const hintId = hint ? `${id}-hint` : undefined;
+
+  return (
+    <div className="flex min-w-0 flex-1 flex-col gap-1.5">
+      <label htmlFor={id} className="font-medium text-sm">
+        {label}
+      </label>
+      {children({ id, "aria-describedby": hintId, className: "input" })}
+      {hint && (
+        <p id={hintId} className="text-faint text-xs">
+          {hint}
+        </p>
+      )}
+    </div>
+  );
+}
+
+interface SegmentsProps<Value extends string> {
+  label: string;
+  value: Value;
+  options: { value: Value; label: string }[];
+  onChange(value: Value): void;
+}
+
+export function Segments<Value extends string>({ label, value, options, onChange }: SegmentsProps<Value>): ReactNode {
+  const name = useId();
+
+  return (
+    <fieldset aria-label={label} className="flex w-fit rounded-lg bg-hover p-0.5">
+      {options.map((option) => (
+        <label
+          key={option.value}
+          className="relative rounded-md px-3 py-1.5 font-medium text-muted text-sm outline-accent has-checked:bg-surface has-checked:text-ink has-checked:shadow-card has-focus-visible:outline-2"
+        >
+          <input
+            type="radio"
+            name={name}
+            className="absolute inset-0 size-full cursor-pointer opacity-0"
+            checked={option.value === value}
+            onChange={() => onChange(option.value)}
+          />
+          {option.label}
+        </label>
+      ))}
+    </fieldset>
+  );
+}

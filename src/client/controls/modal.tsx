@@ -1,0 +1,29 @@
+import { Dialog } from "@base-ui/react/dialog";
+import type { ReactNode } from "react";
+
+interface ModalProps {
+  title: string;
+  description?: string;
+  onClose(): void;
+  children: ReactNode;
+}
+
+/** Open for as long as it is rendered. */
+export function Modal({ title, description, onClose, children }: ModalProps): ReactNode {
+  return (
+    <Dialog.Root open onOpenChange={onClose}>
+      <Dialog.Portal>
+        <Dialog.Backdrop forceRender className="fixed inset-0 bg-scrim" />
+        <Dialog.Popup className="popup fixed top-[10dvh] left-1/2 flex max-h-[84dvh] w-lg -translate-x-1/2 flex-col gap-4 overflow-y-auto p-5">
+          <div>
+            <Dialog.Title className="font-semibold">{title}</Dialog.Title>
+            {description && (
+              <Dialog.Description className="mt-1 text-muted text-sm wrap-anywhere">{description}</Dialog.Description>
+            )}
+          </div>
+          {children}
+        </Dialog.Popup>
+      </Dialog.Portal>
+    </Dialog.Root>
+  );
+}

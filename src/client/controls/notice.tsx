@@ -1,0 +1,45 @@
+import { CircleAlert, Info, TriangleAlert } from "lucide-react";
+import type { ReactNode } from "react";
+import type { Failure } from "../../protocol/failure.ts";
+import { t } from "../text/translate.ts";
+import { defuse } from "../text/visible.tsx";
+
+const LEVELS = {
+  info: { Icon: Info, box: "bg-hover", icon: "text-muted" },
+  warning: { Icon: TriangleAlert, box: "bg-warning-soft", icon: "text-warning" },
+  error: { Icon: CircleAlert, box: "bg-danger-soft", icon: "text-danger" },
+};
+
+type Level = keyof typeof LEVELS;
+
+export function Notice({ level, children }: { level: Level; children: ReactNode }): ReactNode {
+  const { Icon, box, icon } = LEVELS[level];
+
+  return (
+    <div role={level === "error" ? "alert" : "note"} className={`flex gap-2.5 rounded-xl px-3.5 py-2.5 text-sm ${box}`}>
+      <Icon className={`mt-0.5 ${icon}`} />
+      <div className="min-w-0 flex-1 space-y-1 whitespace-pre-wrap wrap-anywhere">{children}</div>
+    </div>
+  );
+}
+
+/** Shows nothing when there is no failure. */
+export function FailureNotice({ failure, level = "error" }: { failure?: Failure; level?: Level }): ReactNode {
+  if (!failure) return null;
+
+  const { layer, code, message, hint, status, requestId } = failure;
+  const facts = [
+    t(`common.layer.${layer}`),
+    code,
+    status && t("common.httpStatus", { status }),
+    requestId && t("common.requestId", { id: requestId }),
+  ];
+
+  return (
+    <Notice level={level}>
+      <p className="font-medium">{defuse(message)}</p>
+      {hint && <p>{defuse(hint)}</p>}
+      <p className="text-muted text-xs">{facts.filter(Boolean).join(" · ")}</p>
+    </Notice>
+  );
+}

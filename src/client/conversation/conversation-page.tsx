@@ -1,0 +1,86 @@
+import { Compass, Folder } from "lucide-react";
+import { type ReactNode, useEffect } from "react";
+import { Link } from "wouter";
+import type { Status } from "../../protocol/api.ts";
+import type { Extra } from "../../protocol/conversations.ts";
+import type { ConversationId } from "../../protocol/ids.ts";
+import { Button, buttonClass } from "../controls/button.tsx";
+import { Loading, Placeholder } from "../controls/placeholders.tsx";
+import { Page } from "../shell/page.tsx";
+import { follow, unfollow, useFollowed } from "../state/followed.ts";
+import { useHost } from "../state/host.ts";
+import { shortPath } from "../text/format.ts";
+import { t } from "../text/translate.ts";
+import { Dock } from "./dock.tsx";
+import { Transcript } from "./transcript.tsx";
+
+interface PageProps {
+  conversationId: ConversationId;
+  status: Status;
+}
+
+export function ConversationPage({ conversationId, status }: PageProps): ReactNode {
+  const conversation = useFollowed(({ snapshot }) => snapshot?.conversation);
+  const failure = useFollowed((followed) => followed.failure);
+  const deleted = useHost((host) => host.deleted.includes(conversationId));
+
+  useEffect(() => {
+    void follow(conversationId);
+    return unfollow;
+  }, [conversationId]);
+
+  if (deleted || failure?.code === "NOT_FOUND" || failure?.layer === "usage") {
+    return (
+      <Page>
+        <Placeholder title={t("conversation.gone")} text={t("conversation.goneHint")}>
+          <Link href="/" className={buttonClass()}>
+            {t("common.goHome")}
+          </Link>
+        </Placeholder>
+      </Page>
+    );
+  }
+
+  if (failure) {
+    return (
+      <Page>
+        <Placeholder title={failure.message} text={failure.hint}>
+          <Button onClick={() => follow(conversationId)}>{t("common.retry")}</Button>
+        </Placeholder>
+      </Page>
+    );
+  }
+
+  if (conversation?.id !== conversationId) {
+    return (
+      <Page>
+        <Loading />
+      </Page>
+    );
+  }
+
+  return (
+    <Page title={conversation.name} details={<Workspace extra={conversation.extra} />}>
+      {conversation.extra.tour && (
+        <p className="flex justify-center gap-2 bg-accent-soft px-4 py-2 text-sm">
+          <Compass className="mt-0.5 text-accent" />
+          <span>
+            <strong className="mr-2 font-semibold text-accent">{t("conversation.tour")}</strong>
+            {t("conversation.tourText")}
+          </span>
+        </p>
+      )}
+      <Transcript />
+      <Dock conversation={conversation} status={status} />
+    </Page>
+  );
+}
+
+function Workspace({ extra: { workspace, ownWorkspace } }: { extra: Extra }): ReactNode {
+  return (
+    <span title={workspace} className="flex max-w-[40%] items-center gap-1.5 pr-2 text-faint text-xs md:pr-0">
+      <Folder className="size-3.5" />
+      <span className="truncate">{ownWorkspace ? t("conversation.ownFolder") : shortPath(workspace)}</span>
+    </span>
+  );
+}

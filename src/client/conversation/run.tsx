@@ -1,0 +1,96 @@
+import { CircleAlert, CircleCheck, CirclePause, CircleStop, Hand, type LucideIcon, WifiOff } from "lucide-react";
+import { memo, type ReactNode, useEffect, useState } from "react";
+import type { Run, RunOutcome } from "../../protocol/conversations.ts";
+import { Spinner } from "../controls/button.tsx";
+import { CopyButton } from "../controls/copy-button.tsx";
+import { FailureNotice } from "../controls/notice.tsx";
+import { useFollowed } from "../state/followed.ts";
+import { useOnline } from "../state/host.ts";
+import { formatDuration } from "../text/format.ts";
+import { t } from "../text/translate.ts";
+import { defuse } from "../text/visible.tsx";
+
+const ICONS: Record<RunOutcome, LucideIcon> = {
+  finished: CircleCheck,
+  failed: CircleAlert,
+  interrupted: CircleAlert,
+  stopped: CircleStop,
+  paused: CirclePause,
+};
+
+const LINE = "flex h-9 items-center gap-2 pl-px text-faint text-xs";
+
+/** Until then, a counter would only fidget. */
+const COUNT_FROM_MS = 10_000;
+
+interface RunProps {
+  run: Run;
+  explained: boolean;
+  reply?: string;
+}
+
+/** The line that closes a run: how it ended, or what it is doing. */
+export const RunView = memo(function RunView({ run, explained, reply }: RunProps): ReactNode {
+  const { outcome, startedAt, endedAt, failure } = run;
+  if (!outcome || endedAt === null) return <Progress startedAt={startedAt} />;
+
+  const Icon = ICONS[outcome];
+  return (
+    <div className="pb-2">
+      {failure && !explained && (
+        <div className="py-2">
+          <FailureNotice failure={failure} />
+        </div>
+      )}
+      <div className={LINE}>
+        <Icon className="size-3.5" />
+        <span>{t(`conversation.outcome.${outcome}`, { duration: formatDuration(endedAt - startedAt) })}</span>
+        {reply && <CopyButton text={defuse(reply)} label={t("conversation.copyReply")} />}
+      </div>
+    </div>
+  );
+});
+
+function Progress({ startedAt }: { startedAt: number }): ReactNode {
+  const online = useOnline();
+  const waiting = useFollowed(({ snapshot }) => Boolean(snapshot?.approvals.length));
+
+  return (
+    <div role="status" className={LINE}>
+      {!online && (
+        <>
+          <WifiOff className="size-3.5" />
+          {t("conversation.unknown")}
+        </>
+      )}
+      {online && waiting && (
+        <>
+          <Hand className="size-3.5 text-warning" />
+          {t("conversation.waiting")}
+        </>
+      )}
+      {online && !waiting && (
+        <>
+          <Spinner />
+          {t("conversation.working")}
+          <Elapsed since={startedAt} />
+        </>
+      )}
+    </div>
+  );
+}
+
+function Elapsed({ since }: { since: number }): ReactNode {
+  const [now, setNow] = useState(Date.now);
+
+  useEffect(() => {
+    const timer = setInterval(() => setNow(Date.now()), 1000);
+    return () => clearInterval(timer);
+  }, []);
+
+  return (
+    <span aria-hidden className="tabular-nums">
+      {now - since >= COUNT_FROM_MS && formatDuration(now - since)}
+    </span>
+  );
+}

@@ -1,0 +1,100 @@
+import { ImageOff } from "lucide-react";
+import { memo, type ReactNode } from "react";
+import ReactMarkdown, { type Components } from "react-markdown";
+import remarkGfm from "remark-gfm";
+import { ErrorBoundary } from "../shell/error-boundary.tsx";
+import { t } from "../text/translate.ts";
+import { defuse } from "../text/visible.tsx";
+import { hasDefinitions, splitBlocks } from "./blocks.ts";
+import { CodeBlock } from "./code-block.tsx";
+
+/** A longer block is shown as plain text: parsing it on each frame would freeze the page. */
+const MAX_PARSED_CHARS = 50_000;
+
+const PLUGINS = [remarkGfm, htmlAsParagraphs];
+
+const COMPONENTS: Components = {
+  a: ({ href, children }) => <OuterLink href={href}>{children}</OuterLink>,
+  // Loading an image would tell its server whatever the model put in the address.
+  img: ({ src, alt }) => (
+    <span title={src} className="rounded bg-hover px-1.5 py-0.5 text-muted text-sm">
+      <ImageOff className="mr-1 inline size-3.5 align-[-2px]" />
+      {t("conversation.image", { name: alt || src || "" })}
+    </span>
+  ),
+  table: ({ children }) => (
+    <div className="overflow-x-auto rounded-lg border">
+      <table>{children}</table>
+    </div>
+  ),
+  pre: ({ node }) => {
+    const code = node?.children[0];
+    if (code?.type !== "element") return null;
+
+    const text = code.children.map((child) => (child.type === "text" ? child.value : "")).join("");
+    const language = /language-(\S+)/.exec(String(code.properties.className))?.[1] ?? "";
+    return <CodeBlock text={text.replace(/\n$/, "")} language={language} settled />;
+  },
+};
+
+/** Shows text that nobody vouches for: raw HTML stays text, and nothing in it is run or fetched. */
+export function Markdown({ text, streaming }: { text: string; streaming: boolean }): ReactNode {
+  const harmless = defuse(text);
+  const blocks = splitBlocks(harmless);
+  const whole = !streaming && harmless.length <= MAX_PARSED_CHARS && hasDefinitions(blocks);
+
+  return (
+    <div className="prose">
+      {whole ? (
+        <Prose text={harmless} />
+      ) : (
+        blocks.map((block) =>
+          block.kind === "prose" ? (
+            <Prose key={block.start} text={block.text} />
+          ) : (
+            <CodeBlock
+              key={block.start}
+              text={block.text}
+              language={block.language}
+              settled={block.closed || !streaming}
+            />
+          ),
+        )
+      )}
+    </div>
+  );
+}
+
+const Prose = memo(function Prose({ text }: { text: string }): ReactNode {
+  const plain = <p>{text}</p>;
+  if (text.length > MAX_PARSED_CHARS) return plain;
+
+  // Deep enough nesting overflows the parser's stack.
+  return (
+    <ErrorBoundary fallback={plain}>
+      <ReactMarkdown remarkPlugins={PLUGINS} components={COMPONENTS}>
+        {text}
+      </ReactMarkdown>
+    </ErrorBoundary>
+  );
+});
+
+/** Anything but a web or mail address is left as its text. */
+function OuterLink({ href = "", children }: { href?: string; children: ReactNode }): ReactNode {
+  if (!/^(https?:\/\/|mailto:)/i.test(href)) return <span title={href || undefined}>{children}</span>;
+
+  return (
+    <a href={href} title={href} target="_blank" rel="noopener noreferrer">
+      {children}
+    </a>
+  );
+}
+
+/** Raw HTML is shown as text in any case. In a paragraph it also keeps its lines. */
+function htmlAsParagraphs(): (tree: { children: { type: string }[] }) => void {
+  return (tree) => {
+    tree.children = tree.children.map((node) =>
+      node.type === "html" ? { type: "paragraph", children: [node] } : node,
+    );
+  };
+}

@@ -1,0 +1,15 @@
+import { type Endpoint, type EndpointName, endpoints } from "../protocol/api.ts";
+import { MAX_MESSAGE_CHARS } from "../protocol/conversations.ts";
+import { HEARTBEAT_MS, SOCKET_PATH } from "../protocol/socket.ts";
+
+type Address = Pick<Endpoint, "method" | "path">;
+
+const addresses = Object.entries(endpoints).map(([name, { method, path }]) => [name, { method, path }]);
+
+/** Read at build time and inlined, which keeps the protocol's schemas, and zod, out of the page. */
+export const protocolConstants = {
+  endpoints: Object.fromEntries(addresses) as Record<EndpointName, Address>,
+  heartbeatMs: HEARTBEAT_MS,
+  maxMessageChars: MAX_MESSAGE_CHARS,
+  socketPath: SOCKET_PATH,
+};

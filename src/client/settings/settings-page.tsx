@@ -1,0 +1,73 @@
+import type { ReactNode } from "react";
+import { Link } from "wouter";
+import type { Status } from "../../protocol/api.ts";
+import { buttonClass } from "../controls/button.tsx";
+import { Segments } from "../controls/fields.tsx";
+import { Page } from "../shell/page.tsx";
+import { type Theme, usePreferences } from "../state/stored.ts";
+import { t } from "../text/translate.ts";
+import { Providers } from "./providers.tsx";
+
+/** A section's id is its address, and its key in the catalogue. */
+const SECTIONS = [
+  { id: "providers", Content: Providers },
+  { id: "appearance", Content: Appearance },
+  { id: "about", Content: About },
+] as const;
+
+const THEMES: Theme[] = ["system", "light", "dark"];
+
+export function SettingsPage({ section, status }: { section?: string; status: Status }): ReactNode {
+  const current = SECTIONS.find(({ id }) => id === section) ?? SECTIONS[0];
+
+  return (
+    <Page title={t("settings.title")}>
+      <div className="min-h-0 flex-1 overflow-y-auto">
+        <div className="column flex max-w-224 gap-x-10 gap-y-5 py-4 max-lg:flex-col lg:py-10">
+          <nav aria-label={t("settings.title")} className="flex shrink-0 gap-1 lg:w-40 lg:flex-col">
+            {SECTIONS.map(({ id }) => (
+              <Link
+                key={id}
+                href={`/settings/${id}`}
+                aria-current={id === current.id ? "page" : undefined}
+                className={`${buttonClass({ tone: "quiet" })} aria-[current]:bg-hover aria-[current]:text-ink lg:justify-start`}
+              >
+                {t(`settings.${id}.title`)}
+              </Link>
+            ))}
+          </nav>
+
+          <section className="min-w-0 flex-1 space-y-6">
+            <div>
+              <h2 className="font-semibold text-lg tracking-tight">{t(`settings.${current.id}.title`)}</h2>
+              <p className="mt-1 text-muted text-sm">{t(`settings.${current.id}.description`)}</p>
+            </div>
+            <current.Content status={status} />
+          </section>
+        </div>
+      </div>
+    </Page>
+  );
+}
+
+function Appearance(): ReactNode {
+  return (
+    <Segments
+      label={t("settings.appearance.theme")}
+      value={usePreferences(({ theme }) => theme)}
+      options={THEMES.map((value) => ({ value, label: t(`settings.appearance.${value}`) }))}
+      onChange={(theme) => usePreferences.setState({ theme })}
+    />
+  );
+}
+
+function About({ status: { version, sandbox } }: { status: Status }): ReactNode {
+  return (
+    <dl className="grid grid-cols-[auto_1fr] gap-x-8 gap-y-2 text-sm">
+      <dt className="text-muted">{t("settings.about.version")}</dt>
+      <dd>{version}</dd>
+      <dt className="text-muted">{t("settings.about.sandbox")}</dt>
+      <dd>{sandbox.kind === "none" ? t("settings.about.noSandbox", { reason: sandbox.reason }) : sandbox.kind}</dd>
+    </dl>
+  );
+}

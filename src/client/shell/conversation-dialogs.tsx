@@ -1,0 +1,79 @@
+import { type ReactNode, type SubmitEvent, useState } from "react";
+import { navigate } from "wouter/use-browser-location";
+import type { Conversation } from "../../protocol/conversations.ts";
+import { call } from "../connection/api.ts";
+import { Button } from "../controls/button.tsx";
+import { Modal } from "../controls/modal.tsx";
+import { FailureNotice } from "../controls/notice.tsx";
+import { useAction } from "../state/requests.ts";
+import { shortPath } from "../text/format.ts";
+import { t } from "../text/translate.ts";
+import { conversationPath } from "./navigation.ts";
+
+interface DialogProps {
+  conversation: Conversation;
+  onClose(): void;
+}
+
+export function RenameDialog({ conversation, onClose }: DialogProps): ReactNode {
+  const [name, setName] = useState(conversation.name);
+  const action = useAction();
+
+  function rename(event: SubmitEvent): void {
+    event.preventDefault();
+    void action.run(async () => {
+      await call("changeConversation", { params: { conversationId: conversation.id }, body: { name } });
+      onClose();
+    });
+  }
+
+  return (
+    <Modal title={t("list.renameTitle")} onClose={onClose}>
+      <form onSubmit={rename} className="space-y-4">
+        <input
+          aria-label={t("list.name")}
+          className="input"
+          maxLength={200}
+          value={name}
+          onFocus={(event) => event.target.select()}
+          onChange={(event) => setName(event.target.value)}
+        />
+        <FailureNotice failure={action.failure} />
+        <div className="flex justify-end gap-2">
+          <Button onClick={onClose}>{t("common.cancel")}</Button>
+          <Button type="submit" tone="primary" disabled={action.busy || !name.trim()}>
+            {t("common.save")}
+          </Button>
+        </div>
+      </form>
+    </Modal>
+  );
+}
+
+export function DeleteDialog({ conversation, onClose }: DialogProps): ReactNode {
+  const { id, name, extra } = conversation;
+  const action = useAction();
+  const folder = shortPath(extra.workspace);
+
+  async function remove(): Promise<void> {
+    await call("deleteConversation", { params: { conversationId: id } });
+    if (location.pathname === conversationPath(conversation)) navigate("/", { replace: true });
+    onClose();
+  }
+
+  return (
+    <Modal
+      title={t("list.deleteTitle")}
+      description={t(extra.ownWorkspace ? "list.deleteOwn" : "list.deleteShared", { name, folder })}
+      onClose={onClose}
+    >
+      <FailureNotice failure={action.failure} />
+      <div className="flex justify-end gap-2">
+        <Button onClick={onClose}>{t("common.cancel")}</Button>
+        <Button tone="danger" disabled={action.busy} onClick={() => action.run(remove)}>
+          {t("list.delete")}
+        </Button>
+      </div>
+    </Modal>
+  );
+}

@@ -1,0 +1,77 @@
+import { create } from "zustand";
+import type { Status } from "../../protocol/api.ts";
+import type { Conversation } from "../../protocol/conversations.ts";
+import type { Failure } from "../../protocol/failure.ts";
+import type { ConversationId } from "../../protocol/ids.ts";
+import type { RouteInfo } from "../../protocol/models.ts";
+import { call, failureOf } from "../connection/api.ts";
+
+interface HostState {
+  connection: "connecting" | "open" | "lost";
+  status?: Status;
+  conversations?: Conversation[];
+  /** Those deleted while this page was open. */
+  deleted: ConversationId[];
+  /** Why the status or the list could not be fetched. */
+  failure?: Failure;
+}
+
+type ListChange = (conversations: Conversation[]) => Conversation[];
+
+export const useHost = create<HostState>(() => ({ connection: "connecting", deleted: [] }));
+
+/** For each fetch of the list under way, the changes that came meanwhile and that its reply may lack. */
+const overtaking = new Set<ListChange[]>();
+
+/** While this is false nothing is known about runs, so nothing may look busy. */
+export function useOnline(): boolean {
+  return useHost(({ connection }) => connection !== "lost");
+}
+
+export function isUsable(route: RouteInfo): boolean {
+  return route.enabled && !route.problem && route.models.length > 0;
+}
+
+export async function refreshStatus(): Promise<void> {
+  try {
+    useHost.setState({ status: await call("getStatus") });
+  } catch (error) {
+    useHost.setState({ failure: failureOf(error) });
+  }
+}
+
+export async function refreshHost(): Promise<void> {
+  useHost.setState({ failure: undefined });
+  await Promise.all([refreshStatus(), refreshList()]);
+}
+
+export function putConversation(conversation: Conversation): void {
+  changeList((list) =>
+    list.some(({ id }) => id === conversation.id)
+      ? list.map((known) => (known.id === conversation.id ? conversation : known))
+      : [conversation, ...list],
+  );
+}
+
+export function dropConversation(conversationId: ConversationId): void {
+  changeList((list) => list.filter(({ id }) => id !== conversationId));
+  useHost.setState(({ deleted }) => ({ deleted: [...deleted, conversationId] }));
+}
+
+async function refreshList(): Promise<void> {
+  const changes: ListChange[] = [];
+  overtaking.add(changes);
+  try {
+    const fetched = await call("listConversations");
+    useHost.setState({ conversations: changes.reduce((list, change) => change(list), fetched) });
+  } catch (error) {
+    useHost.setState({ failure: failureOf(error) });
+  } finally {
+    overtaking.delete(changes);
+  }
+}
+
+function changeList(change: ListChange): void {
+  for (const changes of overtaking) changes.push(change);
+  useHost.setState(({ conversations }) => ({ conversations: conversations && change(conversations) }));
+}

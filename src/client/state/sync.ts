@@ -1,0 +1,43 @@
+import type { ServerFrame } from "../../protocol/socket.ts";
+import { connect } from "../connection/socket.ts";
+import { applyFrame, resumeFollowing } from "./followed.ts";
+import { dropConversation, putConversation, refreshHost, refreshStatus, useHost } from "./host.ts";
+import { forgetDraft } from "./stored.ts";
+
+/** Keeps the page's state in step with the host. */
+export function startSync(): void {
+  connect({ opened, received, lost });
+
+  // A person mends config.json in another window.
+  window.addEventListener("focus", refreshStatus);
+}
+
+function opened(): void {
+  useHost.setState({ connection: "open" });
+  resumeFollowing();
+  void refreshHost();
+}
+
+function lost(): void {
+  useHost.setState({ connection: "lost" });
+
+  // A browser does not say why a socket was refused. A plain request tells a wrong token from a stopped server.
+  void refreshStatus();
+}
+
+function received(frame: ServerFrame): void {
+  switch (frame.kind) {
+    case "conversation":
+      putConversation(frame.conversation);
+      break;
+    case "removed":
+      dropConversation(frame.conversationId);
+      forgetDraft(frame.conversationId);
+      break;
+    case "event":
+    case "delta":
+    case "output":
+      applyFrame(frame);
+      break;
+  }
+}

@@ -1,0 +1,31 @@
+import type { ReactNode } from "react";
+
+/** Whatever draws nothing or reorders its neighbours, but for tabs and line feeds. */
+const HIDDEN = /((?![\t\n])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}])/u;
+
+const CONTROL = /(?![\t\n\r])(?=\p{ASCII})\p{Cc}/gu;
+const COLOUR_CODE = /␛\[[\d;]*[mK]/g;
+
+/** For text that a person is asked to judge: what is on screen is all that is there, in its real order. */
+export function Visible({ text }: { text: string }): ReactNode {
+  return text.split(HIDDEN).map((piece, index) => {
+    if (index % 2 === 0) return piece;
+
+    const code = (piece.codePointAt(0) ?? 0).toString(16).toUpperCase().padStart(4, "0");
+    return (
+      // biome-ignore lint/suspicious/noArrayIndexKey: a piece is nothing but its place in the text
+      <mark key={index} className="mx-px rounded-sm bg-danger-soft px-0.5 font-mono text-[0.85em] text-danger">
+        {`U+${code}`}
+      </mark>
+    );
+  });
+}
+
+/** Swaps control characters for their pictures (␛), so that text is also harmless when copied into a terminal. */
+export function defuse(text: string): string {
+  return text.replace(CONTROL, (control) => String.fromCharCode(0x2400 + Math.min(control.charCodeAt(0), 0x21)));
+}
+
+export function plainOutput(text: string): string {
+  return defuse(text).replace(COLOUR_CODE, "");
+}
