@@ -1,0 +1,92 @@
+import type { StructuredPatchHunk } from "diff";
+import { lineAt, sharedEnds, sliceWhole } from "./lines.ts";
+
+const CONTEXT_LINES = 3;
+const TIMEOUT_MS = 500;
+const MAX_COMPARED_LENGTH = 8_000_000;
+const MAX_PATCH_LINES = 4000;
+const MAX_PATCH_LENGTH = 200_000;
+const MAX_LINE_LENGTH = 20_000;
+
+type Hunk = Pick<StructuredPatchHunk, "oldStart" | "newStart" | "lines">;
+
+/** The hunks of a unified diff between flattened texts, bounded in time and size, and what they leave out. */
+export async function diffTexts(before: string, after: string): Promise<{ patch: string; notes: string[] }> {
+  if (before === after) return { patch: "", notes: [] };
+
+  const shared = sharedEnds(before, after);
+  const start = stepBack(before, shared.start);
+  const kept = before.length - stepOn(before, before.length - shared.end);
+  const oldPart = before.slice(start, before.length - kept);
+  const newPart = after.slice(start, after.length - kept);
+
+  const notes = new Set<string>();
+  let hunks = await compare(oldPart, newPart);
+  if (!hunks) {
+    hunks = [{ oldStart: 1, newStart: 1, lines: [...signed("-", oldPart), ...signed("+", newPart)] }];
+    if (oldPart && newPart) notes.add("Too much differs to compare line by line: the part is shown as replaced.");
+    if ([oldPart, newPart].some((part) => lineAt(part, part.length - 1) > MAX_PATCH_LINES / 2)) {
+      notes.add(`Only the first ${MAX_PATCH_LINES / 2} lines of each side are shown.`);
+    }
+  }
+  return { patch: format(hunks, lineAt(before, start) - 1, notes), notes: [...notes] };
+}
+
+async function compare(before: string, after: string): Promise<Hunk[] | undefined> {
+  if (!before || !after || before.length + after.length > MAX_COMPARED_LENGTH) return undefined;
+
+  const { structuredPatch } = await import("diff");
+  return structuredPatch("", "", before, after, "", "", { context: CONTEXT_LINES, timeout: TIMEOUT_MS })?.hunks;
+}
+
+/** The start of the line that lies a few before the one at `index`. */
+function stepBack(text: string, index: number): number {
+  let at = index;
+  for (let lines = 0; lines <= CONTEXT_LINES; lines++) {
+    at = at === 0 ? -1 : text.lastIndexOf("\n", at - 1);
+    if (at === -1) return 0;
+  }
+  return at + 1;
+}
+
+function stepOn(text: string, index: number): number {
+  let at = index;
+  for (let lines = 0; lines <= CONTEXT_LINES; lines++) at = text.indexOf("\n", at) + 1 || text.length;
+  return at;
+}
+
+function signed(sign: string, text: string): string[] {
+  const lines = text === "" ? [] : text.replace(/\n$/, "").split("\n", MAX_PATCH_LINES / 2);
+  return lines.map((line) => sign + line);
+}
+
+function format(hunks: Hunk[], linesBefore: number, notes: Set<string>): string {
+  let linesLeft = MAX_PATCH_LINES;
+  let lengthLeft = MAX_PATCH_LENGTH;
+  let patch = "";
+
+  for (const hunk of hunks) {
+    const shown: string[] = [];
+    for (const line of hunk.lines) {
+      if (linesLeft <= 0 || lengthLeft <= 0) {
+        notes.add("The change goes on beyond what is shown.");
+        break;
+      }
+      if (line.length > MAX_LINE_LENGTH) notes.add(`Lines are cut after ${MAX_LINE_LENGTH} characters.`);
+      shown.push(sliceWhole(line, 0, MAX_LINE_LENGTH));
+      linesLeft--;
+      lengthLeft -= Math.min(line.length, MAX_LINE_LENGTH);
+    }
+    if (shown.length === 0) break;
+
+    const oldRange = range(hunk.oldStart + linesBefore, shown, "-");
+    const newRange = range(hunk.newStart + linesBefore, shown, "+");
+    patch += `@@ ${oldRange} ${newRange} @@\n${shown.join("\n")}\n`;
+  }
+  return patch;
+}
+
+function range(start: number, lines: string[], sign: string): string {
+  const count = lines.filter((line) => line.startsWith(" ") || line.startsWith(sign)).length;
+  return `${sign}${count === 0 ? start - 1 : start},${count}`;
+}

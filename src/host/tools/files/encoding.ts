@@ -1,0 +1,87 @@
+import type Iconv from "iconv-lite";
+import { z } from "zod";
+import { ToolError } from "../tool.ts";
+
+/** How much of a file's start is searched for a NUL, the sign of a binary file. */
+const SNIFF_BYTES = 8192;
+const NO_MARK: Buffer = Buffer.alloc(0);
+
+/** Longest first, since UTF-32's mark begins like UTF-16's. */
+const MARKS = new Map<string, Buffer>([
+  ["utf-32le", Buffer.from("fffe0000", "hex")],
+  ["utf-32be", Buffer.from("0000feff", "hex")],
+  ["utf-8", Buffer.from("efbbbf", "hex")],
+  ["utf-16le", Buffer.from("fffe", "hex")],
+  ["utf-16be", Buffer.from("feff", "hex")],
+]);
+
+export const EncodingName = z
+  .string()
+  .max(40)
+  .describe("Only for a file that is not UTF-8 and has no byte-order mark: windows-1252, gbk, shift_jis, …");
+
+export const NAME_THE_ENCODING = 'Pass its encoding as "encoding", such as windows-1252, gbk or shift_jis.';
+
+/** One way of storing text. `decode` and `encode` deal with a whole file, byte-order mark included. */
+export interface Codec {
+  name: string;
+  mark: Buffer;
+  /** Bytes that make no sense become U+FFFD. */
+  decode(bytes: Buffer): string;
+  /** Refuses text that the encoding cannot hold. */
+  encode(text: string): Buffer;
+  /** Whether the bytes come back the same from being decoded and encoded. */
+  preserves(bytes: Buffer): boolean;
+  /** For what follows the mark, in pieces. */
+  decoder(): ReturnType<typeof Iconv.getDecoder>;
+}
+
+/** Nothing is guessed: a byte-order mark decides, then the encoding that was named, and otherwise it is UTF-8. */
+export function codecOf(start: Buffer, named?: string): Promise<Codec> {
+  const marked = [...MARKS].find(([, mark]) => start.subarray(0, mark.length).equals(mark));
+  return marked ? makeCodec(...marked) : makeCodec(standardName(named || "utf-8"), NO_MARK);
+}
+
+/** For a file that is to be stored anew. UTF-16 and UTF-32 get a mark, which programs need to recognise them. */
+export function codecNamed(named: string): Promise<Codec> {
+  const name = standardName(named);
+  return makeCodec(name, (name !== "utf-8" && MARKS.get(name)) || NO_MARK);
+}
+
+export function looksBinary(start: Buffer, { name }: Codec): boolean {
+  return !/^utf-(16|32)/.test(name) && start.subarray(0, SNIFF_BYTES).includes(0);
+}
+
+export function isAscii(text: string): boolean {
+  return !/\P{ASCII}/u.test(text);
+}
+
+function standardName(named: string): string {
+  const name = named.toLowerCase().replace(/^utf[-_]?(8|16|32)[-_]?/, "utf-$1");
+  return name === "utf-16" || name === "utf-32" ? `${name}le` : name;
+}
+
+async function makeCodec(name: string, mark: Buffer): Promise<Codec> {
+  const { default: iconv } = await import("iconv-lite");
+  if (!iconv.encodingExists(name)) throw new ToolError(`The encoding "${name}" is unknown. ${NAME_THE_ENCODING}`);
+
+  const decode = (bytes: Buffer): string => iconv.decode(bytes.subarray(mark.length), name, { stripBOM: false });
+  const store = (text: string): Buffer => Buffer.concat([mark, iconv.encode(text, name, { addBOM: false })]);
+
+  function encode(text: string): Buffer {
+    const bytes = store(text);
+    if (decode(bytes) === text) return bytes;
+
+    const lost = [...new Set(text)].find((character) => decode(store(character)) !== character);
+    throw new ToolError(`${JSON.stringify(lost ?? "The text")} cannot be stored in ${name}. Nothing was changed.`);
+  }
+
+  return {
+    name,
+    mark,
+    decode,
+    encode,
+    preserves: (bytes) => store(decode(bytes)).equals(bytes),
+    decoder: () => iconv.getDecoder(name, { stripBOM: false }),
+  };
+}

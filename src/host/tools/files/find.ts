@@ -1,0 +1,59 @@
+import { join, relative } from "node:path";
+import { z } from "zod";
+import type { Boundary } from "../../boundary/boundary.ts";
+import type { Execution, Outcome, Tool } from "../tool.ts";
+import { listing, planLook } from "./look.ts";
+import { isOffLimits, SystemText, showName, showPath } from "./names.ts";
+import { openFolder } from "./open.ts";
+import { globFilter, IGNORED_NOTE, IncludeIgnored, ripgrep, walkFlags } from "./ripgrep.ts";
+
+const DEFAULT_LIMIT = 1000;
+const MAX_LIMIT = 20_000;
+
+const Args = z.object({
+  pattern: SystemText.min(1).describe(
+    "A glob, such as *.md or src/**/*.test.ts. Start with ./ to match only at the top",
+  ),
+  path: SystemText.describe("A folder; by default the workspace").optional(),
+  limit: z.int().min(1).describe(`The most files; by default ${DEFAULT_LIMIT}`).optional(),
+  includeIgnored: IncludeIgnored.optional(),
+});
+type Args = z.infer<typeof Args>;
+
+export const findTool: Tool<Args> = {
+  name: "find",
+  category: "info",
+  description:
+    "Find files by name, at any depth. Dotfiles are listed; folders, links, .git and what .gitignore names are not.",
+  parameters: Args,
+  describe: ({ pattern, path }) => `Find ${showName(pattern)}${path ? ` in ${showName(path)}` : ""}`,
+  plan: (args, { boundary }) =>
+    planLook(args.path, boundary, (path, execution) => find(path, args, boundary, execution)),
+};
+
+async function find(root: string, args: Args, boundary: Boundary, { id, signal }: Execution): Promise<Outcome> {
+  await using folder = await openFolder(root);
+  const wanted = await globFilter(args.pattern, root);
+  const limit = Math.min(args.limit ?? DEFAULT_LIMIT, MAX_LIMIT);
+
+  const lines: string[] = [];
+  const notes: string[] = [];
+
+  function take(record = ""): boolean {
+    const path = join(root, record);
+    if (!wanted(relative(root, path)) || isOffLimits(boundary, path)) return true;
+
+    if (lines.length === limit) {
+      notes.push(`There are more than these ${limit} files. Narrow the search or raise limit.`);
+      return false;
+    }
+    lines.push(showPath(path, boundary));
+    return true;
+  }
+
+  const flags = ["--files", "--null", ...walkFlags(root, boundary, args.includeIgnored)];
+  notes.push(...(await ripgrep({ flags, source: folder.anchor, separator: "\0", signal, take })));
+
+  if (lines.length > 0) return listing(lines, notes, boundary, id);
+  return listing(["No files match."], args.includeIgnored ? notes : [...notes, IGNORED_NOTE], boundary, id);
+}

@@ -1,0 +1,122 @@
+import { lstat } from "node:fs/promises";
+import { join, relative } from "node:path";
+import { z } from "zod";
+import type { Boundary } from "../../boundary/boundary.ts";
+import type { Execution, Outcome, Tool } from "../tool.ts";
+import { EncodingName } from "./encoding.ts";
+import { sliceWhole } from "./lines.ts";
+import { listing, planLook } from "./look.ts";
+import { isOffLimits, SystemText, showName, showPath } from "./names.ts";
+import { openFile, openFolder } from "./open.ts";
+import { globFilter, IGNORED_NOTE, IncludeIgnored, ripgrep, walkFlags } from "./ripgrep.ts";
+
+const DEFAULT_LIMIT = 100;
+const MAX_LIMIT = 5000;
+const MAX_PRINTED_LINES = 20_000;
+const MAX_LINE_LENGTH = 500;
+
+const Args = z.object({
+  pattern: SystemText.min(1).describe("A regular expression in ripgrep's syntax, matched within one line"),
+  path: SystemText.describe("A folder or file; by default the workspace").optional(),
+  glob: SystemText.describe("Only files that match, such as *.ts or src/**/*.{js,css}").optional(),
+  ignoreCase: z.boolean().optional(),
+  literal: z.boolean().describe("Take the pattern as plain text").optional(),
+  context: z.int().min(0).max(1000).describe("Lines to show around each match").optional(),
+  limit: z.int().min(1).describe(`The most matching lines; by default ${DEFAULT_LIMIT}`).optional(),
+  includeIgnored: IncludeIgnored.optional(),
+  encoding: EncodingName.optional(),
+});
+type Args = z.infer<typeof Args>;
+
+/** ripgrep gives text that is not UTF-8 as base64. */
+type Data = { text: string } | { bytes: string };
+type Line = { lines: Data; line_number: number; submatches: { start: number }[] };
+type Message =
+  | { type: "begin"; data: { path: Data } }
+  | { type: "match" | "context"; data: Line }
+  | { type: "end" }
+  | { type: "summary" };
+
+export const grepTool: Tool<Args> = {
+  name: "grep",
+  category: "info",
+  description:
+    "Search the content of files, and get path:line: text for each match. Dotfiles are searched; .git, links, binary files and what .gitignore names are not.",
+  parameters: Args,
+  describe: ({ pattern, path }) => `Search for ${showName(pattern)}${path ? ` in ${showName(path)}` : ""}`,
+  plan: (args, { boundary }) =>
+    planLook(args.path, boundary, (path, execution) => grep(path, args, boundary, execution)),
+};
+
+async function grep(root: string, args: Args, boundary: Boundary, { id, signal }: Execution): Promise<Outcome> {
+  const inFolder = (await lstat(root)).isDirectory();
+  await using opened = inFolder ? await openFolder(root) : await openFile(root);
+  const wanted = inFolder && args.glob ? await globFilter(args.glob, root) : undefined;
+  const limit = Math.min(args.limit ?? DEFAULT_LIMIT, MAX_LIMIT);
+
+  const lines: string[] = [];
+  const notes: string[] = [];
+  let matches = 0;
+  /** The file whose lines are coming, unless it is to be left out. */
+  let name: string | undefined;
+
+  function take(record: string | undefined): boolean {
+    const message = record === undefined ? undefined : (JSON.parse(record) as Message);
+    if (message?.type === "begin") {
+      const path = inFolder ? join(root, bytesOf(message.data.path).toString()) : root;
+      const skipped = isOffLimits(boundary, path) || (wanted && !wanted(relative(root, path)));
+      name = skipped ? undefined : showPath(path, boundary);
+      return true;
+    }
+    if (name === undefined || message?.type === "end" || message?.type === "summary") return true;
+
+    if (message?.type !== "context") matches++;
+    if (matches > limit || lines.length >= MAX_PRINTED_LINES) {
+      notes.push(`There is more than these ${Math.min(matches, limit)} matches. Narrow the search or raise limit.`);
+      return false;
+    }
+
+    const mark = message?.type === "context" ? "-" : ":";
+    const found = message
+      ? `${message.data.line_number}${mark} ${excerpt(message.data)}`
+      : " (a line too long to show)";
+    lines.push(`${name}${mark}${found}`);
+    return true;
+  }
+
+  const flags = [...searchFlags(args, limit), ...(inFolder ? walkFlags(root, boundary, args.includeIgnored) : [])];
+  const source = "anchor" in opened ? opened.anchor : opened.fd;
+  notes.push(...(await ripgrep({ flags, source, separator: "\n", signal, take })));
+
+  if (lines.length > 0) return listing(lines, notes, boundary, id);
+  return listing(["No matches."], inFolder && !args.includeIgnored ? [...notes, IGNORED_NOTE] : notes, boundary, id);
+}
+
+function searchFlags({ pattern, literal, ignoreCase, context, encoding }: Args, limit: number): string[] {
+  return [
+    "--json",
+    "--crlf",
+    `--max-count=${limit + 1}`,
+    `--context=${context ?? 0}`,
+    `--encoding=${encoding || "auto"}`,
+    ...(literal ? ["--fixed-strings"] : []),
+    ...(ignoreCase ? ["--ignore-case"] : []),
+    `--regexp=${pattern}`,
+  ];
+}
+
+function bytesOf(data: Data): Buffer {
+  return "text" in data ? Buffer.from(data.text) : Buffer.from(data.bytes, "base64");
+}
+
+/** Of a long line, the part around its first match. */
+function excerpt({ lines, submatches }: Line): string {
+  const bytes = bytesOf(lines);
+  const text = bytes.toString().replace(/\r?\n$/, "");
+  if (text.length <= MAX_LINE_LENGTH) return text;
+
+  const matchStart = bytes.toString("utf8", 0, submatches[0]?.start ?? 0).length;
+  const start = Math.max(0, matchStart - MAX_LINE_LENGTH / 4);
+  const part = sliceWhole(text, start, MAX_LINE_LENGTH);
+  return `${start > 0 ? "…" : ""}${part}${start + MAX_LINE_LENGTH < text.length ? "…" : ""}`;
+}

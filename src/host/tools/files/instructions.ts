@@ -1,0 +1,76 @@
+import { readdir } from "node:fs/promises";
+import { join } from "node:path";
+import { messageOf } from "../../../protocol/failure.ts";
+import type { Boundary } from "../../boundary/boundary.ts";
+import { isWithin, realPath } from "../../boundary/paths.ts";
+import { startOf } from "../output.ts";
+import { codecOf, looksBinary } from "./encoding.ts";
+import { flatten } from "./lines.ts";
+import { codeOf, explain, isOffLimits } from "./names.ts";
+import { openFile } from "./open.ts";
+import { foldersFromRepository } from "./repository.ts";
+
+const NAME = "AGENTS.md";
+/** For each file, as UTF-8. */
+export const MAX_INSTRUCTION_BYTES = 64 * 1024;
+
+export interface Instructions {
+  files: { path: string; content: string }[];
+  warnings: string[];
+}
+
+/** The `AGENTS.md` of the workspace and of each folder above it in its git repository, outermost first. */
+export async function readInstructions(boundary: Boundary): Promise<Instructions> {
+  const folders = foldersFromRepository(boundary.workspace, boundary) ?? [boundary.workspace];
+  const [root = boundary.workspace] = folders;
+  const files: Instructions["files"] = [];
+  const warnings: string[] = [];
+  const seen = new Set<string>();
+
+  for (const folder of folders) {
+    for (const path of await candidatesIn(folder, warnings)) {
+      try {
+        const real = realPath(path);
+        if (isOffLimits(boundary, real)) throw new Error("It links to a place that agents may not read.");
+        if (!isWithin(root, real)) throw new Error(`It links to a file outside ${root}.`);
+        if (seen.has(real)) continue;
+        seen.add(real);
+
+        const content = await readText(real, (warning) => warnings.push(`${path} ${warning}`));
+        if (content.trim() !== "") files.push({ path, content });
+      } catch (error) {
+        warnings.push(`${path} was skipped. ${messageOf(explain(error, path))}`);
+      }
+    }
+  }
+  return { files, warnings };
+}
+
+async function candidatesIn(folder: string, warnings: string[]): Promise<string[]> {
+  try {
+    const names = (await readdir(folder)).filter((name) => name.toLowerCase() === NAME.toLowerCase());
+    return names.sort().map((name) => join(folder, name));
+  } catch (error) {
+    if (codeOf(error) !== "ENOENT") warnings.push(`${NAME} was not looked for. ${messageOf(explain(error, folder))}`);
+    return [];
+  }
+}
+
+async function readText(path: string, warn: (warning: string) => void): Promise<string> {
+  await using file = await openFile(path);
+  // Enough to pass the limit in any encoding.
+  const room = Buffer.alloc(MAX_INSTRUCTION_BYTES * 8 + 16);
+  const { bytesRead } = await file.read(room, 0, room.length, 0);
+  const bytes = room.subarray(0, bytesRead);
+
+  const codec = await codecOf(bytes);
+  if (looksBinary(bytes, codec))
+    throw new Error("It is binary, or UTF-16 without a byte-order mark. Save it as UTF-8.");
+  if (bytesRead < room.length && !codec.preserves(bytes)) {
+    warn(`is not valid ${codec.name}, so some characters were lost. Save it as UTF-8.`);
+  }
+
+  const text = Buffer.from(flatten(codec.decode(bytes)));
+  if (text.length > MAX_INSTRUCTION_BYTES) warn(`is over ${MAX_INSTRUCTION_BYTES / 1024} KB. Only its start is used.`);
+  return startOf(text, MAX_INSTRUCTION_BYTES).toString();
+}

@@ -1,0 +1,41 @@
+import type { Boundary } from "../../boundary/boundary.ts";
+import { cutOutput } from "../output.ts";
+import type { Execution, Outcome, Plan } from "../tool.ts";
+import { explain, locate } from "./names.ts";
+
+/** The plan of a tool that only reads. Nothing is opened before `look` runs, which may throw once it is aborted. */
+export function planLook(
+  typed: string | undefined,
+  boundary: Boundary,
+  look: (path: string, execution: Execution) => Promise<Outcome>,
+): Plan {
+  const path = locate(typed || ".", boundary);
+
+  async function run(execution: Execution): Promise<Outcome> {
+    try {
+      execution.signal.throwIfAborted();
+      return await look(path, execution);
+    } catch (error) {
+      if (execution.signal.aborted) return { state: "canceled", text: "Stopped." };
+      throw explain(error, path);
+    }
+  }
+
+  return {
+    target: path,
+    needs: [{ kind: "read", path }],
+    prepare: () => Promise.resolve({ preview: { kind: "path", path }, run }),
+  };
+}
+
+/** The notes come after the cut, so that the model always gets them. */
+export async function listing(lines: string[], notes: string[], boundary: Boundary, id: string): Promise<Outcome> {
+  const output = await cutOutput(lines.join("\n"), { folder: boundary.own.output, id, keep: "head" });
+  return { ...output, state: "completed", text: withNotes(output.text, notes) };
+}
+
+export function withNotes(text: string, notes: string[]): string {
+  if (notes.length === 0) return text;
+  const separator = text === "" ? "" : text.endsWith("\n") ? "\n" : "\n\n";
+  return `${text}${separator}[${notes.join(" ")}]`;
+}

@@ -1,0 +1,45 @@
+import type { Dirent } from "node:fs";
+import { readdir } from "node:fs/promises";
+import { join } from "node:path";
+import { z } from "zod";
+import type { Boundary } from "../../boundary/boundary.ts";
+import type { Outcome, Tool } from "../tool.ts";
+import { listing, planLook } from "./look.ts";
+import { isOffLimits, SystemText, showName } from "./names.ts";
+import { openFolder } from "./open.ts";
+
+const DEFAULT_LIMIT = 500;
+
+const Args = z.object({
+  path: SystemText.describe("A folder; by default the workspace").optional(),
+  limit: z.int().min(1).describe(`The most entries; by default ${DEFAULT_LIMIT}`).optional(),
+});
+type Args = z.infer<typeof Args>;
+
+export const lsTool: Tool<Args> = {
+  name: "ls",
+  category: "info",
+  description: "List one folder by name, dotfiles included. Folders end in a slash.",
+  parameters: Args,
+  describe: ({ path }) => `List ${path && path !== "." ? showName(path) : "the workspace"}`,
+  plan: (args, { boundary }) => planLook(args.path, boundary, (path, { id }) => list(path, args, boundary, id)),
+};
+
+async function list(path: string, { limit = DEFAULT_LIMIT }: Args, boundary: Boundary, id: string): Promise<Outcome> {
+  await using folder = await openFolder(path);
+  const { compare } = new Intl.Collator("en", { numeric: true });
+  const entries = (await readdir(folder.anchor, { withFileTypes: true }))
+    .filter(({ name }) => !isOffLimits(boundary, join(path, name)))
+    .sort((one, other) => compare(one.name, other.name));
+
+  const notes: string[] = [];
+  if (entries.length === 0) notes.push("The folder is empty.");
+  if (entries.length > limit) notes.push(`The first ${limit} of ${entries.length} entries. Raise limit or use find.`);
+  return listing(entries.slice(0, limit).map(showEntry), notes, boundary, id);
+}
+
+function showEntry(entry: Dirent): string {
+  if (entry.isDirectory()) return `${showName(entry.name)}/`;
+  if (entry.isFile()) return showName(entry.name);
+  return `${showName(entry.name)} (${entry.isSymbolicLink() ? "link" : "pipe, socket or device"})`;
+}

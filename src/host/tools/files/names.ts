@@ -1,0 +1,85 @@
+import { lstatSync } from "node:fs";
+import { basename, dirname, join, relative } from "node:path";
+import { getSystemErrorMessage } from "node:util";
+import { z } from "zod";
+import { type Boundary, isHidden } from "../../boundary/boundary.ts";
+import { absolutePath, isWithin, realPath } from "../../boundary/paths.ts";
+import { ToolError } from "../tool.ts";
+
+/** It shows Belay's own environment and memory, keys included. */
+export const PROCESS_FOLDER = "/proc";
+
+/** An argument that is handed to the operating system. */
+export const SystemText = z
+  .string()
+  .max(4096)
+  .refine((text) => !text.includes("\0"), "Must not contain a NUL character");
+
+export const FilePath = SystemText.min(1).describe("Absolute, or relative to the workspace");
+
+/** The real path that a typed path stands for. */
+export function locate(typed: string, { workspace, userHome }: Boundary): string {
+  try {
+    const path = respell(realPath(absolutePath(typed, workspace, userHome)));
+    if (isWithin(PROCESS_FOLDER, path)) throw new ToolError(`The file tools do not open ${PROCESS_FOLDER}.`);
+    return path;
+  } catch (error) {
+    throw explain(error, typed);
+  }
+}
+
+/** An accented name has two Unicode spellings that look alike. Where only the other one exists, it is the one meant. */
+function respell(path: string): string {
+  if (path.normalize("NFC") === path.normalize("NFD") || dirname(path) === path) return path;
+
+  const folder = respell(dirname(path));
+  const name = basename(path);
+  const spellings = [name, name.normalize("NFC"), name.normalize("NFD")];
+  return realPath(join(folder, spellings.find((spelling) => exists(join(folder, spelling))) ?? name));
+}
+
+export function exists(path: string): boolean {
+  try {
+    lstatSync(path);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** Whether a path that a search or a listing came across must be left out. */
+export function isOffLimits(boundary: Boundary, path: string): boolean {
+  return isHidden(boundary, path) || isWithin(PROCESS_FOLDER, path);
+}
+
+/** A path as the model should type it. */
+export function showPath(path: string, { workspace }: Boundary): string {
+  const short = isWithin(workspace, path) ? relative(workspace, path) || "." : path;
+  return showName(short.startsWith("~") ? `./${short}` : short);
+}
+
+/** Quotes a name that would break a list of lines, or whose ends could not be seen. */
+export function showName(name: string): string {
+  return /\p{Cc}|^["\s]|\s$/u.test(name) ? JSON.stringify(name) : name;
+}
+
+export function codeOf(error: unknown): string | undefined {
+  return (error as NodeJS.ErrnoException | undefined)?.code;
+}
+
+/** Puts a refusal by the file system into words for the model. Any other error is returned as it is. */
+export function explain(error: unknown, path: string): unknown {
+  const { code, errno } = error as NodeJS.ErrnoException;
+  if (code === "ENOENT") return new ToolError(`${showName(path)} does not exist.`);
+  if (code === "ELOOP") return new ToolError(`${showName(path)} leads through too many links.`);
+  if (errno === undefined) return error;
+  return new ToolError(`Cannot use ${showName(path)}: ${getSystemErrorMessage(errno)} (${code}).`);
+}
+
+export async function explained<Result>(path: string, work: () => Promise<Result>): Promise<Result> {
+  try {
+    return await work();
+  } catch (error) {
+    throw explain(error, path);
+  }
+}

@@ -1,0 +1,128 @@
+import { spawn } from "node:child_process";
+import { relative, sep } from "node:path";
+import type { Readable } from "node:stream";
+import { z } from "zod";
+import { messageOf } from "../../../protocol/failure.ts";
+import type { Boundary } from "../../boundary/boundary.ts";
+import { isWithin } from "../../boundary/paths.ts";
+import { ToolError } from "../tool.ts";
+import { PROCESS_FOLDER } from "./names.ts";
+import { foldersFromRepository } from "./repository.ts";
+
+const TIMEOUT_MS = 60_000;
+const MAX_RECORD_BYTES = 8 * 1024 * 1024;
+const MAX_COMPLAINT_LENGTH = 2000;
+
+export const IncludeIgnored = z.boolean().describe("Also look at what .gitignore leaves out");
+export const IGNORED_NOTE = "What .gitignore names was left out; includeIgnored takes it in.";
+
+export interface Search {
+  flags: string[];
+  /** An opened folder's anchor, or an opened file's descriptor. */
+  source: string | number;
+  separator: "\n" | "\0";
+  signal: AbortSignal;
+  /** Gets each record, or undefined for one that is too long to hold. Returns whether it wants more. */
+  take(record: string | undefined): boolean;
+}
+
+/** Runs ripgrep and waits for it to end. Returns notes on why the results may be incomplete. */
+export async function ripgrep({ flags, source, separator, signal, take }: Search): Promise<string[]> {
+  const { rgPath } = await import("@vscode/ripgrep");
+  const inFolder = typeof source === "string";
+  const timeout = AbortSignal.timeout(TIMEOUT_MS);
+
+  // Its messages about single files are off, because they could name hidden ones.
+  const child = spawn(rgPath, ["--no-config", "--no-messages", ...flags, "--", inFolder ? "." : "-"], {
+    cwd: inFolder ? source : undefined,
+    env: {},
+    stdio: [inFolder ? "ignore" : source, "pipe", "pipe"],
+    signal: AbortSignal.any([signal, timeout]),
+    windowsHide: true,
+  });
+
+  let complaint = "";
+  child.stderr?.setEncoding("utf8").on("data", (text: string) => {
+    complaint = (complaint + text).slice(0, MAX_COMPLAINT_LENGTH);
+  });
+  child.on("error", (error) => {
+    complaint ||= messageOf(error);
+  });
+  const closed = new Promise<number | null>((resolve) => child.on("close", resolve));
+
+  let ended = false;
+  try {
+    ended = await readRecords(child.stdout as Readable, separator, take);
+  } finally {
+    if (!ended) child.kill();
+    await closed;
+  }
+
+  const code = await closed;
+  signal.throwIfAborted();
+  if (!ended || code === 0 || code === 1) return [];
+  if (timeout.aborted) return [`The search was stopped after ${TIMEOUT_MS / 1000} seconds. Search a smaller folder.`];
+  if (code === 2 && complaint === "") return ["Some files or folders could not be read."];
+  throw new ToolError(`The search failed: ${complaint.replace(/^rg: /, "").trim() || "ripgrep was killed."}`);
+}
+
+/** Returns false if `take` had enough before the end. */
+async function readRecords(output: Readable, separator: string, take: Search["take"]): Promise<boolean> {
+  let parts: Buffer[] = [];
+  let length = 0;
+
+  for await (const chunk of output as AsyncIterable<Buffer>) {
+    for (let start = 0; start < chunk.length; ) {
+      const end = chunk.indexOf(separator, start);
+      const part = chunk.subarray(start, end === -1 ? undefined : end);
+      length += part.length;
+      if (length <= MAX_RECORD_BYTES) parts.push(part);
+      if (end === -1) break;
+
+      if (!take(length <= MAX_RECORD_BYTES ? Buffer.concat(parts).toString() : undefined)) return false;
+      parts = [];
+      length = 0;
+      start = end + 1;
+    }
+  }
+  return true;
+}
+
+/** How to walk a folder. It keeps ripgrep out of hidden places; callers still check each path that comes back. */
+export function walkFlags(folder: string, boundary: Boundary, includeIgnored = false): string[] {
+  const skipped = [...boundary.hidden, PROCESS_FOLDER, "/sys", "/dev"]
+    .filter((path) => path !== folder && isWithin(folder, path))
+    .map((path) => relative(folder, path).split(sep).map(escapeGlob).join("/"))
+    .map((glob) => `--glob=!/${glob}`);
+
+  const flags = ["--hidden", "--sort=path", "--no-ignore-global", "--glob=!.git", ...skipped];
+  if (includeIgnored) return [...flags, "--no-ignore"];
+  // Only while it requires git does ripgrep stop at a repository's root when it looks upwards for ignore files.
+  if (foldersFromRepository(folder, boundary)) return flags;
+  return [...flags, "--no-require-git", ...(folder === boundary.workspace ? ["--no-ignore-parent"] : [])];
+}
+
+function escapeGlob(name: string): string {
+  return name.replace(/[\\*?[\]{} ]/g, "\\$&");
+}
+
+/**
+ * Tests paths relative to the searched folder. The glob may match at any depth, unless it starts with `./` or `/`.
+ * ripgrep's own globs are of no use here, since they bring back files that .gitignore leaves out.
+ */
+export async function globFilter(glob: string, folder: string): Promise<(path: string) => boolean> {
+  const { default: picomatch } = await import("picomatch");
+  const negated = glob.startsWith("!");
+  const typed = negated ? glob.slice(1) : glob;
+  const local = typed.startsWith(`${folder}/`) ? typed.slice(folder.length) : typed;
+  const rooted = /^\.?\//.test(local) ? local.replace(/^\.?\//, "") : `**/${local}`;
+  const pattern = rooted.replace(/(^|\/)$/, "$1**").replace(/(?<!\\)[()|]/g, "\\$&");
+
+  const matches = picomatch(matchable(pattern), { dot: true, noextglob: true, nonegate: true, posix: true });
+  return (path) => matches(matchable(path.replaceAll(sep, "/"))) !== negated;
+}
+
+/** One spelling for accents, and no line breaks, at which picomatch's wildcards stop. */
+function matchable(text: string): string {
+  return text.normalize("NFC").replace(/[\n\r\u2028\u2029]/g, "\uFFFD");
+}

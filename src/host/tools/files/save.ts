@@ -1,0 +1,115 @@
+import { createHash } from "node:crypto";
+import { constants, type Stats } from "node:fs";
+import { access, type FileHandle, open, rename, rm } from "node:fs/promises";
+import { basename, dirname, join } from "node:path";
+import type { Evidence } from "../../../protocol/effects.ts";
+import { messageOf } from "../../../protocol/failure.ts";
+import { type Execution, type Outcome, ToolError } from "../tool.ts";
+import { codeOf, showName } from "./names.ts";
+import { makeFolder, openFile, syncFolder } from "./open.ts";
+
+/** A file is held in memory while it is changed. */
+export const MAX_FILE_BYTES = 32 * 1024 * 1024;
+
+export interface Existing {
+  bytes: Buffer;
+  stats: Stats;
+}
+
+/** The last save that was begun for each path. The next waits for it, so that both cannot pass the check. */
+const saves = new Map<string, Promise<unknown>>();
+
+export function sha256(bytes: Buffer | string): string {
+  return createHash("sha256").update(bytes).digest("hex");
+}
+
+/** The target's name is hashed, because it may already be as long as a name can be. */
+export function temporaryName(path: string, id: string): string {
+  return `.belay-${sha256(basename(path)).slice(0, 12)}-${id}.tmp`;
+}
+
+/** Undefined if there is no such file. */
+export async function loadFile(path: string): Promise<Existing | undefined> {
+  try {
+    await using file = await openFile(path);
+    const stats = await file.stat();
+    if (stats.size > MAX_FILE_BYTES) {
+      throw new ToolError(`${showName(path)} is over ${MAX_FILE_BYTES / 2 ** 20} MB, the limit for write and edit.`);
+    }
+    return { bytes: await file.readFile(), stats };
+  } catch (error) {
+    if (codeOf(error) === "ENOENT") return undefined;
+    throw error;
+  }
+}
+
+/** A rename would replace a read-only file without complaint, and root may write anything. */
+export async function requireWritable(path: string, { stats }: Existing): Promise<void> {
+  if ((stats.mode & 0o222) === 0) throw new ToolError(`${showName(path)} is read-only. Nothing was changed.`);
+  await access(path, constants.W_OK);
+}
+
+/** Replaces the file as a whole or not at all, provided that it still is as the evidence says. */
+export async function saveFile(bytes: Buffer, evidence: Evidence, execution: Execution): Promise<Outcome> {
+  const save = (): Promise<Outcome> => replaceFile(bytes, evidence, execution);
+  const turn = saves.get(evidence.path)?.then(save, save) ?? save();
+  saves.set(evidence.path, turn);
+  try {
+    return await turn;
+  } finally {
+    if (saves.get(evidence.path) === turn) saves.delete(evidence.path);
+  }
+}
+
+async function replaceFile(bytes: Buffer, evidence: Evidence, { id, signal }: Execution): Promise<Outcome> {
+  const { path, summary } = evidence;
+  if (signal.aborted) return { state: "canceled", text: "Stopped before anything was written." };
+
+  const existing = await loadUnchanged(evidence);
+  if (evidence.before === evidence.after) return { state: "completed", text: summary };
+
+  await using folder = await makeFolder(dirname(path));
+  const temporary = join(folder.anchor, temporaryName(path, id));
+  try {
+    await writeTemporary(temporary, bytes, path, existing?.stats);
+    // Flushing can take a while, and an editor may have saved meanwhile.
+    await loadUnchanged(evidence);
+    await rename(temporary, join(folder.anchor, basename(path)));
+  } catch (error) {
+    await rm(temporary, { force: true });
+    throw error;
+  }
+
+  const warning = await syncFolder(folder).then(
+    () => "",
+    (error: unknown) => ` It may not survive a power cut: ${messageOf(error)}.`,
+  );
+  return { state: "completed", text: summary + warning };
+}
+
+async function loadUnchanged({ path, before }: Evidence): Promise<Existing | undefined> {
+  const existing = await loadFile(path);
+  if ((existing ? sha256(existing.bytes) : null) !== before) {
+    throw new ToolError(`${showName(path)} changed after this call was prepared, and was left alone. Read it again.`);
+  }
+  if (existing) await requireWritable(path, existing);
+  return existing;
+}
+
+async function writeTemporary(temporary: string, bytes: Buffer, path: string, like?: Stats): Promise<void> {
+  await using file = await open(temporary, "wx", like ? 0o600 : 0o666);
+  await file.writeFile(bytes);
+  if (like) await copyOwnerAndMode(file, like, path);
+  await file.sync();
+}
+
+async function copyOwnerAndMode(file: FileHandle, like: Stats, path: string): Promise<void> {
+  const made = await file.stat();
+  if (made.uid !== like.uid || made.gid !== like.gid) {
+    await file.chown(like.uid, like.gid).catch(() => {
+      throw new ToolError(`${showName(path)} has an owner or group that could not be kept. Nothing was changed.`);
+    });
+  }
+  // After the owner, since a change of owner clears the set-user-ID bit.
+  if (made.mode !== like.mode) await file.chmod(like.mode & 0o7777);
+}

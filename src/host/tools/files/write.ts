@@ -1,0 +1,65 @@
+import { z } from "zod";
+import { type Tool, ToolError } from "../tool.ts";
+import { type Change, planChange, Text } from "./change.ts";
+import { type Codec, codecNamed, codecOf, EncodingName, isAscii, looksBinary, NAME_THE_ENCODING } from "./encoding.ts";
+import { describeLineEnds, withLineEndsOf } from "./lines.ts";
+import { FilePath, showName } from "./names.ts";
+
+const BYTE_ORDER_MARK = "\uFEFF";
+
+const Args = z.strictObject({
+  path: FilePath,
+  content: Text.describe("The whole file"),
+  encoding: EncodingName.describe("Only to store the file in a given encoding: windows-1252, gbk, utf-8, …").optional(),
+  lineEnds: z.enum(["lf", "crlf"]).describe("Only to convert the file's line ends").optional(),
+});
+type Args = z.infer<typeof Args>;
+
+export const writeTool: Tool<Args> = {
+  name: "write",
+  category: "edit",
+  description:
+    "Create a file, with any missing folders, or replace all of its content. An existing file keeps its line ends, byte-order mark, encoding and mode. To change part of a file, use edit.",
+  parameters: Args,
+  describe: ({ path }) => `Write ${showName(path)}`,
+  plan: (args, { boundary }) => planChange(args.path, boundary, "Wrote", (bytes, name) => write(bytes, name, args)),
+};
+
+async function write(existing: Buffer | undefined, name: string, args: Args): Promise<Change> {
+  const old = existing ?? Buffer.alloc(0);
+  const oldCodec = await codecOf(old, args.encoding);
+  if (!args.encoding) requireKnownEncoding(old, oldCodec, name, args.content);
+
+  const named = args.encoding ? await codecNamed(args.encoding) : oldCodec;
+  const codec = old.length > 0 && named.name === oldCodec.name ? oldCodec : named;
+
+  const before = oldCodec.decode(old);
+  const content =
+    codec.mark.length > 0 && args.content.startsWith(BYTE_ORDER_MARK) ? args.content.slice(1) : args.content;
+  const after = args.lineEnds
+    ? content.replace(/\r?\n/g, args.lineEnds === "lf" ? "\n" : "\r\n")
+    : withLineEndsOf(before, content);
+
+  const notes = describeLineEndChange(before, after);
+  if (args.encoding || codec.mark.length > 0) {
+    notes.push(`Stored as ${codec.name}${codec.mark.length > 0 ? " with a byte-order mark" : ""}.`);
+  }
+  return { bytes: codec.encode(after), before, after, notes };
+}
+
+function requireKnownEncoding(old: Buffer, codec: Codec, name: string, content: string): void {
+  if (looksBinary(old, codec)) {
+    throw new ToolError(`${name} is binary, or UTF-16 without a byte-order mark. To replace it, pass "encoding".`);
+  }
+  if (codec.mark.length === 0 && !isAscii(content) && !codec.preserves(old)) {
+    throw new ToolError(`${name} is not valid UTF-8. ${NAME_THE_ENCODING} Pass utf-8 to convert it.`);
+  }
+}
+
+function describeLineEndChange(before: string, after: string): string[] {
+  const was = describeLineEnds(before);
+  const is = describeLineEnds(after);
+  if (!was || !is) return [];
+  if (was !== is) return [`Line ends change from ${was} to ${is}.`];
+  return is === "LF" ? [] : [`Its ${is} line ends are kept.`];
+}
