@@ -5,9 +5,11 @@ import { withLock } from "../../bin/launcher/lock.js";
 import { SetupError } from "../../bin/launcher/setup-error.js";
 import { root, workFolder } from "../build/files.js";
 
+/** @typedef {{ version?: string, optional?: boolean, dev?: boolean }} LockedPackage */
+
 /**
  * @param {string} path
- * @returns {{ version?: string, packages?: Record<string, { version?: string, optional?: boolean }> } | undefined}
+ * @returns {{ version?: string, packages?: Record<string, LockedPackage> } | undefined}
  */
 function readJson(path) {
   try {
@@ -15,6 +17,13 @@ function readJson(path) {
   } catch {
     return undefined;
   }
+}
+
+/** @returns {string[]} The folders of the installed packages that are not bundled, such as `node_modules/NAME`. */
+export function runTimePackages() {
+  return Object.entries(readJson("package-lock.json")?.packages ?? {})
+    .filter(([path, locked]) => path !== "" && !locked.dev && existsSync(join(root, path)))
+    .map(([path]) => path);
 }
 
 /** @returns {boolean} */
