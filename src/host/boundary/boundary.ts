@@ -26,8 +26,12 @@ export function drawBoundary(home: Home, { id, extra }: Pick<Conversation, "id" 
     own: conversationFolders(home, id),
     folders,
     writable: folders.filter((folder) => !isWithin(folder, userHome) && !isWithin(folder, home.root)),
-    hidden: [home.root, ...secretPaths(userHome)],
+    hidden: hiddenPaths(home),
   };
+}
+
+export function hiddenPaths(home: Home): string[] {
+  return [home.root, ...secretPaths(realPath(home.userHome))];
 }
 
 export function isHidden({ own, hidden }: Boundary, path: string): boolean {

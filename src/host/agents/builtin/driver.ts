@@ -1,0 +1,36 @@
+import { Mode } from "../../../protocol/permission.ts";
+import type { Broker } from "../../broker/broker.ts";
+import type { Home } from "../../home/home.ts";
+import type { Log } from "../../home/log.ts";
+import type { Models } from "../../models/models.ts";
+import type { Sandbox } from "../../sandbox/sandbox.ts";
+import type { Store } from "../../store/store.ts";
+import type { AgentDriver } from "../driver.ts";
+import type { WorkerBundle } from "./bundle.ts";
+import { mendHistory } from "./history.ts";
+import { WorkerPool } from "./pool.ts";
+import { BuiltinRuntime } from "./runtime.ts";
+
+export interface BuiltinParts {
+  home: Home;
+  store: Store;
+  broker: Broker;
+  models: Models;
+  sandbox: Sandbox;
+  log: Log;
+  findBundle(): Promise<WorkerBundle>;
+}
+
+/** Belay's own agent: Pi's loop in a worker that asks the host for every model call and every tool call. */
+export function builtinDriver(parts: BuiltinParts): AgentDriver {
+  const pool = new WorkerPool(parts.sandbox, parts.findBundle, parts.log);
+
+  return {
+    info: { id: "builtin", name: "Belay", modes: Mode.options },
+    // A failure to start is met again, and shown, by the run that needs the worker.
+    warm: () => void pool.acquire().catch(() => {}),
+    open: (id) => new BuiltinRuntime(id, pool, parts),
+    mendHistory: (id) => mendHistory(parts.store, id),
+    close: () => pool.close(),
+  };
+}

@@ -1,0 +1,69 @@
+import { randomBytes } from "node:crypto";
+import type { Message, ToolCall } from "@earendil-works/pi-ai";
+import type { ConversationId, MessageId } from "../../../protocol/ids.ts";
+import type { Entry } from "../../../protocol/pipe/worker.ts";
+import { NOT_STARTED } from "../../broker/wording.ts";
+import type { Store } from "../../store/store.ts";
+
+export function messageIn(entry: Entry): Message | undefined {
+  return entry.type === "message" ? (entry.message as Message) : undefined;
+}
+
+/** The calls that Pi will make for a message. Those of a reply that broke off are never run, nor sent to a model. */
+export function callsIn(message: Message | undefined): ToolCall[] {
+  if (message?.role !== "assistant" || message.stopReason === "error" || message.stopReason === "aborted") return [];
+  return message.content.filter((block) => block.type === "toolCall");
+}
+
+/** Adds what a worker that died, or was cut off, did not get to send. */
+export function mendHistory(store: Store, id: ConversationId): void {
+  answerOpenCalls(store, id);
+
+  const asked = store.messages.lastFromPerson(id);
+  if (asked?.type === "text" && !store.entries.ofMessage(asked.id)) {
+    const content = [{ type: "text" as const, text: asked.content.content }];
+    appendMessage(store, id, { role: "user", content, timestamp: asked.createdAt }, asked.id);
+  }
+}
+
+/** Providers refuse a history in which a call has no result. */
+function answerOpenCalls(store: Store, id: ConversationId): void {
+  const answered = new Set<string>();
+  let stored = store.entries.get(id, store.entries.leaf(id) ?? "");
+  while (stored) {
+    const message = messageIn(stored.entry);
+    if (message?.role === "toolResult") answered.add(message.toolCallId);
+    else if (message?.role === "assistant" || message?.role === "user") break;
+    stored = store.entries.get(id, stored.entry.parentId ?? "");
+  }
+
+  const group = stored?.messageId ? store.messages.get(stored.messageId) : undefined;
+  if (group?.type !== "tool_group") return;
+
+  for (const { callId, name, state, operationId, resultDisplay } of group.content) {
+    if (answered.has(callId)) continue;
+
+    // The card of a read holds only the start of its result, and reading again costs nothing.
+    const lostRead = state === "completed" && !operationId;
+    appendMessage(store, id, {
+      role: "toolResult",
+      toolCallId: callId,
+      toolName: name,
+      content: [{ type: "text", text: lostRead ? NOT_STARTED : resultDisplay }],
+      isError: lostRead || state !== "completed",
+      timestamp: Date.now(),
+    });
+  }
+}
+
+function appendMessage(store: Store, id: ConversationId, message: Message, messageId?: MessageId): void {
+  const entry = {
+    type: "message",
+    id: randomBytes(8).toString("hex"),
+    parentId: store.entries.leaf(id),
+    timestamp: new Date().toISOString(),
+    message,
+  };
+  store.entries.append(id, entry, messageId);
+  store.entries.setLeaf(id, entry.id);
+}

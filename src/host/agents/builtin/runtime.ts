@@ -1,0 +1,175 @@
+import { addAbortListener } from "node:events";
+import type { Message } from "@earendil-works/pi-ai";
+import type { Failure } from "../../../protocol/failure.ts";
+import type { ConversationId } from "../../../protocol/ids.ts";
+import { type Entry, Progress, type RunInput, type SessionSetup } from "../../../protocol/pipe/worker.ts";
+import { drawBoundary } from "../../boundary/boundary.ts";
+import type { RunScope } from "../../conversations/scope.ts";
+import type { ResolvedModel } from "../../models/models.ts";
+import { readInstructions } from "../../tools/files/instructions.ts";
+import type { AgentRuntime } from "../driver.ts";
+import type { BuiltinParts } from "./driver.ts";
+import type { WorkerPool } from "./pool.ts";
+import { systemPrompt } from "./prompt.ts";
+import { BuiltinRun } from "./run.ts";
+import type { Worker } from "./worker.ts";
+
+const LOAD_PART_CHARS = 4_000_000;
+const STOP_DEADLINE_MS = 3000;
+
+interface OpenSession {
+  key: string;
+  worker: Worker;
+  /** What it was opened with, and the last entry that it has. If either is out of date, it is opened again. */
+  setup: string;
+  leafId: string | null;
+  unsubscribe(): void;
+}
+
+/** Keeps one conversation's session open in the worker, and in step with the store. */
+export class BuiltinRuntime implements AgentRuntime {
+  readonly #id: ConversationId;
+  readonly #pool: WorkerPool;
+  readonly #parts: BuiltinParts;
+  readonly #warned = new Set<string>();
+  #session: OpenSession | undefined;
+  #run: BuiltinRun | undefined;
+  #closed = false;
+
+  constructor(id: ConversationId, pool: WorkerPool, parts: BuiltinParts) {
+    this.#id = id;
+    this.#pool = pool;
+    this.#parts = parts;
+  }
+
+  get usable(): boolean {
+    return !this.#closed && this.#session?.worker.alive !== false;
+  }
+
+  async run(scope: RunScope, input: RunInput, model: ResolvedModel): Promise<Failure | undefined> {
+    const gaveUp = Promise.withResolvers<undefined>();
+    let deadline: NodeJS.Timeout | undefined;
+
+    using _onEnd = addAbortListener(scope.signal, () => {
+      this.#tell("abort");
+      // The clock starts once the host's own part has ended. An agent that is still silent then is left behind.
+      void scope.quiet().then(() => {
+        deadline = setTimeout(() => gaveUp.resolve(undefined), this.#run ? STOP_DEADLINE_MS : 0).unref();
+      });
+    });
+
+    let settled = false;
+    try {
+      const converse = this.#converse(scope, input, model).then((failure) => {
+        settled = true;
+        return failure;
+      });
+      return await Promise.race([converse, gaveUp.promise]);
+    } finally {
+      clearTimeout(deadline);
+      this.#run = undefined;
+      if (!settled) this.close();
+    }
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.#closeSession();
+  }
+
+  async #converse(scope: RunScope, input: RunInput, model: ResolvedModel): Promise<Failure | undefined> {
+    const [worker, setup] = await Promise.all([this.#pool.acquire(), this.#describeSession(scope, model)]);
+    if (scope.ending) return undefined;
+
+    const session = await this.#openSession(worker, setup);
+    if (scope.ending) return undefined;
+
+    const run = new BuiltinRun(scope, model, this.#parts);
+    this.#run = run;
+    const progress = Progress.parse(await worker.pipe.request("run", { session: session.key, input }));
+    if (this.#run !== run) return undefined;
+
+    run.record(progress);
+    session.leafId = progress.leafId;
+    return run.failure;
+  }
+
+  async #describeSession(scope: RunScope, model: ResolvedModel): Promise<SessionSetup> {
+    const { home, broker, sandbox } = this.#parts;
+    const conversation = scope.conversation();
+    const boundary = drawBoundary(home, conversation);
+
+    const sessionId = conversation.extra.sessionId ?? crypto.randomUUID();
+    if (!conversation.extra.sessionId) scope.emit({ type: "conversation.changed", extra: { sessionId } });
+
+    const { files, warnings } = await readInstructions(boundary);
+    for (const warning of warnings) {
+      if (!this.#warned.has(warning)) scope.notice("warning", warning);
+      this.#warned.add(warning);
+    }
+
+    return {
+      sessionId,
+      cwd: boundary.workspace,
+      model: model.definition,
+      systemPrompt: systemPrompt(boundary, sandbox.status),
+      instructions: files,
+      tools: broker.toolSpecs(),
+    };
+  }
+
+  async #openSession(worker: Worker, setup: SessionSetup): Promise<OpenSession> {
+    const { entries } = this.#parts.store;
+    const leafId = entries.leaf(this.#id);
+    const setupText = JSON.stringify(setup);
+    const open = this.#session;
+    if (open?.worker === worker && open.setup === setupText && open.leafId === leafId) return open;
+
+    this.#closeSession();
+    const key = crypto.randomUUID();
+    let context: Message[] = [];
+    const unsubscribe = this.#pool.subscribe(key, {
+      model: (call) => {
+        context = context.slice(0, call.keep).concat(call.messages as unknown as Message[]);
+        return this.#activeRun().callModel(call, context);
+      },
+      tool: (submission) => this.#activeRun().callTool(submission),
+    });
+    const session = { key, worker, setup: setupText, leafId, unsubscribe };
+    this.#session = session;
+
+    for (const part of inParts(entries.all(this.#id))) await worker.pipe.request("load", { session: key, entries: part });
+    await worker.pipe.request("open", { session: key, setup, leafId });
+    return session;
+  }
+
+  #activeRun(): BuiltinRun {
+    if (!this.#run) throw new Error("No run is going.");
+    return this.#run;
+  }
+
+  #closeSession(): void {
+    this.#session?.unsubscribe();
+    this.#tell("close");
+    this.#session = undefined;
+  }
+
+  /** A worker that is gone has nothing left to abort or close. */
+  #tell(method: "abort" | "close"): void {
+    void this.#session?.worker.pipe.request(method, { session: this.#session.key }).catch(() => {});
+  }
+}
+
+function* inParts(entries: string[]): Generator<Entry[]> {
+  let part: Entry[] = [];
+  let chars = 0;
+  for (const entry of entries) {
+    part.push(JSON.parse(entry));
+    chars += entry.length;
+    if (chars < LOAD_PART_CHARS) continue;
+    yield part;
+    part = [];
+    chars = 0;
+  }
+  if (part.length > 0) yield part;
+}

@@ -1,0 +1,80 @@
+import type { ChildProcessWithoutNullStreams } from "node:child_process";
+import { BelayError } from "../../../protocol/failure.ts";
+import { type Handlers, Peer } from "../../../protocol/pipe/peer.ts";
+import { WORKER_PROTOCOL } from "../../../protocol/pipe/version.ts";
+import type { HostMethods, WorkerMethods } from "../../../protocol/pipe/worker.ts";
+import type { Log } from "../../home/log.ts";
+import { badBuild } from "./bundle.ts";
+
+const HANDSHAKE_TIMEOUT_MS = 30_000;
+const STDERR_TAIL_CHARS = 2000;
+
+/** One worker process, and the pipe to it. */
+export class Worker {
+  readonly pipe: Peer<HostMethods, WorkerMethods>;
+  readonly #child: ChildProcessWithoutNullStreams;
+  readonly #exited = Promise.withResolvers<void>();
+  #stderrTail = "";
+  #alive = true;
+
+  constructor(child: ChildProcessWithoutNullStreams, handlers: Handlers<HostMethods>, log: Log) {
+    this.#child = child;
+    this.pipe = new Peer({
+      input: child.stdout,
+      output: child.stdin,
+      handlers,
+      onBadRecord: (problem) => log.warn({ problem }, "skipped a line from the worker"),
+    });
+
+    child.stderr.setEncoding("utf8").on("data", (text: string) => {
+      this.#stderrTail = (this.#stderrTail + text).slice(-STDERR_TAIL_CHARS);
+    });
+    child.on("error", (error) => {
+      this.#stderrTail += error.message;
+    });
+    child.on("close", (code, signal) => {
+      const how = signal ?? `exit code ${code}`;
+      if (this.#alive) log.error({ how, stderr: this.#stderrTail }, "the worker ended");
+      this.#end(exitFailure(`ended unexpectedly (${how})`));
+      this.#exited.resolve();
+    });
+  }
+
+  get alive(): boolean {
+    return this.#alive;
+  }
+
+  async handshake(): Promise<void> {
+    const timer = setTimeout(() => void this.kill(`did not start in ${HANDSHAKE_TIMEOUT_MS / 1000} s`), HANDSHAKE_TIMEOUT_MS);
+    try {
+      const { protocol } = await this.pipe.request("hello", null);
+      if (protocol === WORKER_PROTOCOL) return;
+
+      await this.kill();
+      throw badBuild(`The agent speaks protocol ${protocol}, and this host speaks ${WORKER_PROTOCOL}.`);
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  /** The worker holds nothing that the host lacks, so there is nothing to shut down gently. */
+  kill(why = "was shut down"): Promise<void> {
+    this.#end(exitFailure(why));
+    this.#child.kill("SIGKILL");
+    return this.#exited.promise;
+  }
+
+  #end(reason: BelayError): void {
+    this.#alive = false;
+    this.pipe.close(reason);
+  }
+}
+
+function exitFailure(what: string): BelayError {
+  return new BelayError({
+    layer: "agent",
+    code: "AGENT_EXITED",
+    message: `The agent's process ${what}.`,
+    hint: "The conversation is intact: continue, or send a message, and a new one starts.",
+  });
+}

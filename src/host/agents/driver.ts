@@ -1,0 +1,34 @@
+import type { AgentInfo } from "../../protocol/api.ts";
+import type { Failure } from "../../protocol/failure.ts";
+import type { ConversationId } from "../../protocol/ids.ts";
+import type { RunInput } from "../../protocol/pipe/worker.ts";
+import type { RunScope } from "../conversations/scope.ts";
+import type { ResolvedModel } from "../models/models.ts";
+
+/** All that the rest of the host knows about an agent. */
+export interface AgentDriver {
+  readonly info: AgentInfo;
+  /** Starts what a first run would otherwise wait for. */
+  warm(): void;
+  open(id: ConversationId): AgentRuntime;
+  /**
+   * Makes the agent's own history agree with the conversation after a run: the person's message is in it, and every
+   * call has its result. It is called inside the transaction that ends the run, and needs no living agent.
+   */
+  mendHistory(id: ConversationId): void;
+  /** Ends the agent's processes and waits for them. */
+  close(): Promise<void>;
+}
+
+/** An agent with one conversation open. */
+export interface AgentRuntime {
+  /** A runtime that is no longer usable is closed, and replaced by one of the next generation. */
+  readonly usable: boolean;
+  /**
+   * Resolves when the agent has settled, with the failure that ended its work, if any. When the scope is ended it
+   * resolves soon, whatever the agent does. It rejects if the agent itself breaks.
+   */
+  run(scope: RunScope, input: RunInput, model: ResolvedModel): Promise<Failure | undefined>;
+  /** After this, nothing that the agent sends has any effect. */
+  close(): void;
+}

@@ -1,0 +1,112 @@
+import { hash } from "node:crypto";
+import { z } from "zod";
+import type { ConversationId } from "../../protocol/ids.ts";
+import type { ToolSpec } from "../../protocol/pipe/worker.ts";
+import type { Approvals } from "../approvals/approvals.ts";
+import { type Boundary, drawBoundary } from "../boundary/boundary.ts";
+import type { Settings } from "../config/settings.ts";
+import type { RunScope } from "../conversations/scope.ts";
+import type { Home } from "../home/home.ts";
+import type { Log } from "../home/log.ts";
+import { decide } from "../policy/decide.ts";
+import type { Grant, Ruling } from "../policy/ruling.ts";
+import { type Plan, type Tool, ToolError } from "../tools/tool.ts";
+import { Capabilities, type Claim } from "./capabilities.ts";
+
+/** A call as the model made it. Nothing in it has been checked. */
+export interface CallRequest {
+  id: string;
+  name: string;
+  args: unknown;
+}
+
+/** A valid call, what it would touch at this moment, and what the policy says to that. */
+export interface Proposal {
+  tool: Tool;
+  plan: Plan;
+  ruling: Ruling;
+  claim: Claim;
+  boundary: Boundary;
+}
+
+interface BrokerParts {
+  home: Home;
+  settings: Settings;
+  approvals: Approvals;
+  tools: Tool[];
+  log: Log;
+}
+
+/** What every call has in common: the tools, the policy, and the "always" answers. `Batch` takes calls through it. */
+export class Broker {
+  readonly capabilities = new Capabilities();
+  readonly approvals: Approvals;
+  readonly log: Log;
+  readonly #home: Home;
+  readonly #settings: Settings;
+  readonly #tools: Map<string, Tool>;
+  /** In memory only, on purpose: a lasting permission is a rule in the settings. */
+  readonly #granted = new Map<ConversationId, Set<string>>();
+
+  constructor({ home, settings, approvals, tools, log }: BrokerParts) {
+    this.#home = home;
+    this.#settings = settings;
+    this.approvals = approvals;
+    this.log = log;
+    this.#tools = new Map(tools.map((tool) => [tool.name, tool]));
+  }
+
+  /** Only reads may run side by side: a batch with any other call runs in the order in which the model wrote it. */
+  toolSpecs(): ToolSpec[] {
+    const allSequential = this.#settings.current().toolExecution === "sequential";
+    return [...this.#tools.values()].map(({ name, description, parameters, category }) => {
+      const { $schema, ...schema } = z.toJSONSchema(parameters, { io: "input" });
+      return { name, description, parameters: schema, sequential: allSequential || category !== "info" };
+    });
+  }
+
+  canChange(toolName: string): boolean {
+    const category = this.#tools.get(toolName)?.category;
+    return category !== undefined && category !== "info";
+  }
+
+  describe({ name, args }: CallRequest): string {
+    const tool = this.#tools.get(name);
+    const parsed = tool?.parameters.safeParse(args);
+    return tool && parsed?.success ? tool.describe(parsed.data) : "";
+  }
+
+  /** Validates and decides. Throws a `ToolError` for a call that makes no sense. */
+  async propose(scope: RunScope, call: CallRequest, images: boolean): Promise<Proposal> {
+    const tool = this.#tools.get(call.name);
+    if (!tool) throw new ToolError(`There is no tool named ${call.name}.`);
+
+    const parsed = tool.parameters.safeParse(call.args);
+    if (!parsed.success) throw new ToolError(`Bad arguments for ${tool.name}:\n${z.prettifyError(parsed.error)}`);
+
+    const conversation = scope.conversation();
+    const boundary = drawBoundary(this.#home, conversation);
+    const plan = tool.plan(parsed.data, { boundary, network: conversation.extra.network, images });
+    const ruling = await decide(tool, plan.needs, {
+      mode: conversation.extra.sessionMode,
+      boundary,
+      config: this.#settings.current(),
+      granted: this.#granted.get(conversation.id) ?? new Set(),
+      unresolved: conversation.state.unresolved > 0,
+    });
+
+    const argsHash = hash("sha256", JSON.stringify([parsed.data, plan.needs]));
+    const claim = { toolCallId: call.id, conversationId: conversation.id, action: tool.name, canonicalTarget: plan.target, argsHash };
+    return { tool, plan, ruling, claim, boundary };
+  }
+
+  grant(id: ConversationId, grants: Grant[]): void {
+    const keys = this.#granted.get(id) ?? new Set();
+    for (const { key } of grants) keys.add(key);
+    this.#granted.set(id, keys);
+  }
+
+  forget(id: ConversationId): void {
+    this.#granted.delete(id);
+  }
+}

@@ -1,0 +1,119 @@
+import type { MessageId } from "../../protocol/ids.ts";
+import type { Decision, Preview } from "../../protocol/permission.ts";
+import { isReadable } from "../boundary/boundary.ts";
+import type { RunScope } from "../conversations/scope.ts";
+import { type Prepared, ToolError } from "../tools/tool.ts";
+import type { Broker, CallRequest, Proposal } from "./broker.ts";
+import { askInOneCard, type Question, type Verdict } from "./card.ts";
+
+export type Clearance =
+  | { kind: "cleared"; decision: Decision; target: string; prepared: Prepared }
+  | { kind: "denied"; decision: Decision; target: string; preview?: Preview };
+
+/** Gets permission for the calls of one batch. When one must ask, those after it that will too join its card. */
+export class Clearer {
+  readonly #broker: Broker;
+  readonly #scope: RunScope;
+  readonly #messageId: MessageId;
+  readonly #calls: CallRequest[];
+  readonly #images: boolean;
+  /** Answers that came with an earlier call's card. */
+  readonly #verdicts = new Map<number, Verdict>();
+  readonly #seen = new Set<number>();
+  /** Calls are decided one at a time, in the order of their arrival, and may then run side by side. */
+  #deciding: Promise<unknown> = Promise.resolve();
+
+  constructor(broker: Broker, scope: RunScope, messageId: MessageId, calls: CallRequest[], images: boolean) {
+    this.#broker = broker;
+    this.#scope = scope;
+    this.#messageId = messageId;
+    this.#calls = calls;
+    this.#images = images;
+  }
+
+  clear(index: number, call: CallRequest): Promise<Clearance> {
+    const clearance = this.#deciding.then(() => this.#clear(index, call));
+    this.#deciding = clearance.catch(() => {});
+    return clearance;
+  }
+
+  async #clear(index: number, call: CallRequest): Promise<Clearance> {
+    this.#seen.add(index);
+    let verdict = this.#verdicts.get(index);
+
+    for (;;) {
+      if (verdict?.shown && !verdict.capability) return { kind: "denied", decision: verdict.decision, ...verdict.shown };
+
+      // Planned afresh on each pass, so that what is checked is the world as it is now, not as it was shown.
+      const proposal = await this.#propose(call);
+      const { ruling, plan } = proposal;
+      if (ruling.kind === "deny") return { kind: "denied", decision: ruling.decision, target: plan.target };
+      if (!verdict && ruling.kind === "allow") {
+        verdict = { decision: ruling.decision, capability: this.#broker.capabilities.issue(proposal.claim) };
+      }
+
+      const clearance = verdict && (await this.#redeem(verdict, proposal));
+      if (clearance) return clearance;
+      verdict = ruling.kind === "ask" ? await this.#ask(await toQuestion(index, call, proposal, ruling)) : undefined;
+    }
+  }
+
+  /** Returns nothing when the verdict has been overtaken by events, and the call must be decided again. */
+  async #redeem({ decision, capability, shown }: Verdict, { claim, plan, ruling }: Proposal): Promise<Clearance | undefined> {
+    const redemption = capability ? this.#broker.capabilities.redeem(capability, claim) : "forged";
+    if (redemption === "expired" || redemption === "arguments_changed") return undefined;
+
+    if (redemption !== "valid") {
+      const detail =
+        redemption === "target_changed"
+          ? `the approval was for ${shown?.target}, but the path now leads to ${plan.target}. Nothing was done.`
+          : `the permission for this call is ${redemption}.`;
+      return { kind: "denied", decision: { allowed: false, by: "boundary", detail }, target: plan.target };
+    }
+
+    const hasNewReason = ruling.kind === "ask" && ruling.reasons.some(({ code }) => !shown?.reasons.includes(code));
+    const prepared = await plan.prepare();
+    if (shown && (hasNewReason || prepared.basis !== shown.basis)) return undefined;
+    return { kind: "cleared", decision, target: plan.target, prepared };
+  }
+
+  async #ask(first: Question): Promise<Verdict | undefined> {
+    const questions = [first];
+    for (const [index, call] of this.#calls.entries()) {
+      if (index < first.index || this.#seen.has(index) || this.#verdicts.has(index)) continue;
+      const question = await this.#foresee(index, call);
+      if (question) questions.push(question);
+    }
+
+    const verdicts = await askInOneCard(this.#broker, this.#scope, this.#messageId, questions);
+    for (const [index, verdict] of verdicts) this.#verdicts.set(index, verdict);
+    return verdicts.get(first.index);
+  }
+
+  /** A call that cannot be previewed yet, such as an edit that builds on the one before it, asks in its own turn. */
+  async #foresee(index: number, call: CallRequest): Promise<Question | undefined> {
+    try {
+      const proposal = await this.#propose(call);
+      return proposal.ruling.kind === "ask" ? await toQuestion(index, call, proposal, proposal.ruling) : undefined;
+    } catch {
+      return undefined;
+    }
+  }
+
+  #propose(call: CallRequest): Promise<Proposal> {
+    return this.#broker.propose(this.#scope, call, this.#images);
+  }
+}
+
+async function toQuestion(index: number, call: CallRequest, proposal: Proposal, ruling: Question["ruling"]): Promise<Question> {
+  const { plan, boundary } = proposal;
+  try {
+    const { preview, basis } = await plan.prepare();
+    return { index, call, proposal, ruling, preview, basis };
+  } catch (error) {
+    // Why a call fails can tell what a file holds. Outside the conversation's folders, even that needs the approval.
+    const outside = plan.needs.some((need) => "path" in need && need.kind !== "mount" && !isReadable(boundary, need.path));
+    if (!(error instanceof ToolError) || !outside) throw error;
+    return { index, call, proposal, ruling, preview: { kind: "path", path: plan.target }, basis: "unprepared" };
+  }
+}

@@ -1,0 +1,49 @@
+import type { Run } from "../../protocol/conversations.ts";
+import type { EventBody } from "../../protocol/events.ts";
+import { describeFailure } from "../../protocol/failure.ts";
+import type { Message } from "../../protocol/messages.ts";
+import type { AgentDriver } from "../agents/driver.ts";
+import { settleFromEvidence } from "../broker/evidence.ts";
+import type { Store } from "../store/store.ts";
+import { type Ending, noticeEvent } from "./scope.ts";
+
+/**
+ * Ends a run, however it came to its end, from what the store and the disk show. The process that ran it and one that
+ * finds it abandoned both come through here. It is one transaction, so a crash in it only means doing it again.
+ */
+export async function closeRun(store: Store, driver: AgentDriver, run: Run, { outcome, failure }: Ending): Promise<void> {
+  const { conversationId, id: runId, turn } = run;
+  const events: EventBody[] = [];
+
+  for (const { id: approvalId, messageId, items } of store.approvals.waiting(conversationId)) {
+    const indexes = items.map(({ index }) => index);
+    events.push({ type: "approval.ended", approvalId, messageId, indexes, lapse: "restart" });
+  }
+  for (const message of store.messages.unfinished(conversationId)) {
+    events.push(...(await finishMessage(store, message, outcome)));
+  }
+  if (failure) {
+    events.push({ type: "error", failure }, noticeEvent({ level: "error", content: describeFailure(failure), failure }));
+  }
+
+  store.transaction(() => {
+    const origin = { conversationId, runId, turn };
+    for (const event of events) store.append(origin, event);
+    driver.mendHistory(conversationId);
+    store.append(origin, { type: "run.ended", outcome, failure });
+  });
+}
+
+async function finishMessage(store: Store, message: Message, outcome: Ending["outcome"]): Promise<EventBody[]> {
+  if (message.type !== "tool_group") {
+    return [{ type: "message.ended", messageId: message.id, status: outcome === "stopped" ? "canceled" : "error" }];
+  }
+
+  const events: EventBody[] = [];
+  for (const [index, call] of message.content.entries()) {
+    if (call.state) continue;
+    const settlement = await settleFromEvidence(store, call);
+    events.push({ type: "call.settled", messageId: message.id, index, toolCallId: call.callId, tool: call.name, ...settlement });
+  }
+  return events;
+}

@@ -1,0 +1,92 @@
+import { readdirSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { BelayError } from "../../protocol/failure.ts";
+import type { ConversationId } from "../../protocol/ids.ts";
+import type { Home } from "../home/home.ts";
+import { type Lock, tryLock } from "../home/locks.ts";
+import type { Store } from "../store/store.ts";
+
+const LOCK_FILE = /^process-(.+)\.lock$/;
+
+/**
+ * One process at a time works in a conversation. The store says which; a lock file, held for as long as that process
+ * lives, says whether it still does.
+ */
+export class Ownership {
+  readonly #processId = `${process.pid}-${crypto.randomUUID()}`;
+  readonly #home: Home;
+  readonly #store: Store;
+  readonly #lock: Lock | undefined;
+
+  constructor(home: Home, store: Store) {
+    this.#home = home;
+    this.#store = store;
+    // Inside a write transaction, so that no other process takes a lock file that is being made for a dead one.
+    this.#lock = store.transaction(() => {
+      this.#removeDeadLocks();
+      return tryLock(this.#lockFile(this.#processId), "exclusive");
+    });
+  }
+
+  /** Takes over from a dead owner. Throws `BUSY` for a living one. */
+  claim(id: ConversationId): void {
+    this.#store.transaction(() => {
+      this.#store.conversation(id);
+      const owner = this.#store.owners.get(id);
+      if (owner && this.#isRival(owner)) throw busyElsewhere(owner);
+      this.#store.owners.set(id, this.#processId);
+    });
+  }
+
+  release(id: ConversationId): void {
+    this.#store.transaction(() => {
+      if (this.#store.owners.get(id) === this.#processId) this.#store.owners.delete(id);
+    });
+  }
+
+  /** Throws `BUSY` if another living process works in the conversation. */
+  refuseIfElsewhere(id: ConversationId): void {
+    const owner = this.#store.owners.get(id);
+    if (owner && this.#isRival(owner)) throw busyElsewhere(owner);
+  }
+
+  /** Conversations owned by a dead process, or by this one, which knows best whether it is still at work in them. */
+  withoutRival(): ConversationId[] {
+    const owned = this.#store.owners.all().filter(({ processId }) => !this.#isRival(processId));
+    return owned.map(({ conversationId }) => conversationId);
+  }
+
+  close(): void {
+    this.#lock?.release();
+    rmSync(this.#lockFile(this.#processId), { force: true });
+  }
+
+  /** The probe is a shared lock, so that two processes which probe at once do not take each other for the owner. */
+  #isRival(processId: string): boolean {
+    if (processId === this.#processId) return false;
+
+    const probe = tryLock(this.#lockFile(processId), "shared");
+    probe?.release();
+    return probe === undefined;
+  }
+
+  #removeDeadLocks(): void {
+    for (const name of readdirSync(this.#home.locks)) {
+      const processId = LOCK_FILE.exec(name)?.[1];
+      if (processId && !this.#isRival(processId)) rmSync(this.#lockFile(processId), { force: true });
+    }
+  }
+
+  #lockFile(processId: string): string {
+    return join(this.#home.locks, `process-${processId}.lock`);
+  }
+}
+
+function busyElsewhere(processId: string): BelayError {
+  return new BelayError({
+    layer: "usage",
+    code: "BUSY",
+    message: `Another Belay process (pid ${Number.parseInt(processId, 10)}) is working in this conversation.`,
+    hint: "Answer or stop it there, or wait until it has finished.",
+  });
+}

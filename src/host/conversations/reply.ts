@@ -1,0 +1,124 @@
+import type { ModelChoice } from "../../protocol/conversations.ts";
+import { toFailure } from "../../protocol/failure.ts";
+import { type MessageId, newId } from "../../protocol/ids.ts";
+import type { MessageBody, MessageStatus } from "../../protocol/messages.ts";
+import type { RunScope } from "./scope.ts";
+
+const FRAME_MS = 16;
+const STORE_MS = 400;
+
+type Kind = "text" | "thinking";
+
+interface Block {
+  kind: Kind;
+  /** Absent while the block holds only white space, which is not worth a message. */
+  messageId?: MessageId;
+  length: number;
+  unshown: string;
+  unstored: string;
+  ended: boolean;
+}
+
+/** One streamed reply. Its pieces go to clients once a frame, and to the store in larger batches. */
+export class ReplyStream {
+  readonly id = crypto.randomUUID();
+  readonly #scope: RunScope;
+  readonly #model: ModelChoice;
+  readonly #blocks = new Map<number, Block>();
+  #frameTimer: NodeJS.Timeout | undefined;
+  #storeTimer: NodeJS.Timeout | undefined;
+
+  constructor(scope: RunScope, model: ModelChoice) {
+    this.#scope = scope;
+    this.#model = model;
+  }
+
+  /** Never throws, since it is called from inside a provider's stream: a failed write ends the run instead. */
+  add(kind: Kind, index: number, text: string): void {
+    const block = this.#blocks.get(index) ?? { kind, length: 0, unshown: "", unstored: "", ended: false };
+    this.#blocks.set(index, block);
+    block.length += text.length;
+    block.unshown += text;
+    block.unstored += text;
+
+    if (block.messageId) {
+      this.#frameTimer ??= setTimeout(() => this.#show(), FRAME_MS);
+      this.#storeTimer ??= setTimeout(() => this.#orEndRun(() => this.#store()), STORE_MS);
+    } else if (text.trim() !== "") {
+      this.#orEndRun(() => this.#open(block));
+    }
+  }
+
+  /** Adds whatever a block's final text has beyond what was streamed. */
+  complete(kind: Kind, index: number, text: string): void {
+    const rest = text.slice(this.#blocks.get(index)?.length ?? 0);
+    if (rest !== "") this.add(kind, index, rest);
+  }
+
+  end(status: MessageStatus): void {
+    this.#show();
+    this.#scope.store.transaction(() => {
+      this.#store();
+      for (const block of this.#blocks.values()) this.#endBlock(block, status);
+    });
+  }
+
+  #open(block: Block): void {
+    const messageId = newId<MessageId>();
+    const content = block.unstored;
+    const body: MessageBody =
+      block.kind === "text"
+        ? { type: "text", content: { content } }
+        : { type: "thinking", content: { content, duration: 0, status: "thinking" } };
+    const { id: route, useModel: model } = this.#model;
+
+    this.#scope.store.transaction(() => {
+      this.#store();
+      // Thinking is over when something follows it. Text stays open: only the reply's end tells that it is whole.
+      for (const earlier of this.#blocks.values()) {
+        if (earlier.kind === "thinking") this.#endBlock(earlier, "finish");
+      }
+      this.#scope.emit({ type: "message.added", messageId, msgId: this.id, position: "left", status: "work", body, route, model });
+    });
+    Object.assign(block, { messageId, unshown: "", unstored: "" });
+  }
+
+  #endBlock(block: Block, status: MessageStatus): void {
+    if (!block.messageId || block.ended) return;
+    block.ended = true;
+    this.#scope.emit({ type: "message.ended", messageId: block.messageId, status });
+  }
+
+  #show(): void {
+    clearTimeout(this.#frameTimer);
+    this.#frameTimer = undefined;
+
+    for (const block of this.#blocks.values()) {
+      const { messageId, unshown: text } = block;
+      if (!messageId || text === "") continue;
+      block.unshown = "";
+      const { conversationId } = this.#scope;
+      this.#scope.show({ kind: "delta", conversationId, messageId, offset: block.length - text.length, text });
+    }
+  }
+
+  #store(): void {
+    clearTimeout(this.#storeTimer);
+    this.#storeTimer = undefined;
+
+    for (const block of this.#blocks.values()) {
+      const { messageId, unstored: text } = block;
+      if (!messageId || text === "") continue;
+      this.#scope.emit({ type: "message.delta", messageId, offset: block.length - text.length, text });
+      block.unstored = "";
+    }
+  }
+
+  #orEndRun(write: () => void): void {
+    try {
+      write();
+    } catch (error) {
+      this.#scope.end({ outcome: "interrupted", failure: toFailure(error, "store") });
+    }
+  }
+}

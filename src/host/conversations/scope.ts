@@ -1,0 +1,79 @@
+import type { Conversation, RunOutcome } from "../../protocol/conversations.ts";
+import type { EventBody, Live } from "../../protocol/events.ts";
+import type { Failure } from "../../protocol/failure.ts";
+import { type ConversationId, type MessageId, newId, type RunId } from "../../protocol/ids.ts";
+import type { MessageBody } from "../../protocol/messages.ts";
+import type { Origin, Store } from "../store/store.ts";
+
+export type RunOrigin = Origin & { runId: RunId; turn: number };
+
+export interface Ending {
+  outcome: RunOutcome;
+  failure?: Failure;
+}
+
+/** One run, as its parts see it: where its events go, and the one switch that ends it early. */
+export class RunScope {
+  readonly origin: RunOrigin;
+  readonly store: Store;
+  readonly #controller = new AbortController();
+  readonly #work = new Set<Promise<unknown>>();
+
+  constructor(store: Store, origin: RunOrigin) {
+    this.store = store;
+    this.origin = origin;
+  }
+
+  get conversationId(): ConversationId {
+    return this.origin.conversationId;
+  }
+
+  get signal(): AbortSignal {
+    return this.#controller.signal;
+  }
+
+  /** Why the run was cut short, if it was. */
+  get ending(): Ending | undefined {
+    return this.signal.reason;
+  }
+
+  /** As it stands now: the mode can change during a run, also from another process. */
+  conversation(): Conversation {
+    return this.store.conversation(this.conversationId);
+  }
+
+  emit(body: EventBody): void {
+    this.store.append(this.origin, body);
+  }
+
+  show(live: Live): void {
+    this.store.feed.publish(live);
+  }
+
+  notice(level: "info" | "warning", content: string): void {
+    this.emit(noticeEvent({ level, content }));
+  }
+
+  /** The first ending wins. */
+  end(ending: Ending): void {
+    this.#controller.abort(ending);
+  }
+
+  /** Marks a request or a call that must be over before the run is, whatever becomes of the agent. */
+  track<Result>(work: Promise<Result>): Promise<Result> {
+    const forget = (): boolean => this.#work.delete(work);
+    this.#work.add(work);
+    work.then(forget, forget);
+    return work;
+  }
+
+  async quiet(): Promise<void> {
+    while (this.#work.size > 0) await Promise.allSettled(this.#work);
+  }
+}
+
+export function noticeEvent(content: Extract<MessageBody, { type: "notice" }>["content"]): EventBody {
+  const messageId = newId<MessageId>();
+  const body = { type: "notice", content } as const;
+  return { type: "message.added", messageId, msgId: messageId, position: "center", status: "finish", body };
+}

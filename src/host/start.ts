@@ -1,0 +1,87 @@
+import { dirname } from "node:path";
+import type { Conversation } from "../protocol/conversations.ts";
+import { readManifest, verifyBundle } from "./agents/builtin/bundle.ts";
+import { builtinDriver } from "./agents/builtin/driver.ts";
+import { Approvals } from "./approvals/approvals.ts";
+import { Broker } from "./broker/broker.ts";
+import { openSettings } from "./config/settings.ts";
+import { createConversations } from "./conversations/conversations.ts";
+import { Ownership } from "./conversations/ownership.ts";
+import { Runner } from "./conversations/runner.ts";
+import { Runtimes } from "./conversations/runtimes.ts";
+import { listFolders } from "./conversations/workspace.ts";
+import { openHome } from "./home/home.ts";
+import { openLog } from "./home/log.ts";
+import type { Host, HostOptions } from "./host.ts";
+import { createModels } from "./models/create.ts";
+import { openSandbox } from "./sandbox/open.ts";
+import { readStatus } from "./status.ts";
+import { openDatabase } from "./store/open.ts";
+import { Store } from "./store/store.ts";
+import { bashTool } from "./tools/bash/bash.ts";
+import { fileTools } from "./tools/files/tools.ts";
+import { copySample, TOUR_MODEL, TOUR_TASK, withTour } from "./tour/tour.ts";
+
+const RECOVERY_INTERVAL_MS = 1000;
+
+/** Wires the host together. */
+export async function startHost({ env, distFolder, attended }: HostOptions): Promise<Host> {
+  const home = openHome(env);
+  const log = openLog(home);
+  const settings = openSettings(home);
+  const [manifest, sandbox] = await Promise.all([readManifest(distFolder), openSandbox({ env, log })]);
+  const { version } = manifest;
+
+  const store = new Store(openDatabase(home), log);
+  const ownership = new Ownership(home, store);
+  const models = withTour(createModels({ home, env, settings, log, version }));
+  const approvals = new Approvals(settings, attended);
+  const broker = new Broker({ home, settings, approvals, tools: [...fileTools, bashTool(sandbox)], log });
+
+  const findBundle = () => verifyBundle(distFolder, manifest);
+  const drivers = [builtinDriver({ home, store, broker, models, sandbox, log, findBundle })];
+  const runtimes = new Runtimes(store, drivers);
+  const runner = new Runner({ store, ownership, runtimes, models, log });
+  const conversations = createConversations({ home, store, models, broker, runtimes, runner });
+
+  await runner.recoverAbandoned();
+  const recovery = setInterval(() => {
+    runner.recoverAbandoned().catch((error) => log.warn({ err: error }, "could not look for abandoned runs"));
+  }, RECOVERY_INTERVAL_MS).unref();
+
+  async function startTour(): Promise<Conversation> {
+    const { id, extra } = await conversations.create({ name: "Tour: the missing port", model: TOUR_MODEL });
+    await copySample(dirname(distFolder), extra.workspace);
+    await conversations.send(id, { text: TOUR_TASK });
+    return conversations.get(id);
+  }
+
+  async function close(): Promise<void> {
+    clearInterval(recovery);
+    await runner.close();
+    await Promise.all([runtimes.closeAll(), models.close()]);
+    ownership.close();
+    store.close();
+  }
+
+  let closing: Promise<void> | undefined;
+  return {
+    home,
+    log,
+    models,
+    conversations,
+    feed: store.feed,
+    status: () => readStatus({ version, home, store, models, sandbox, drivers }),
+    listFolders: (path) => listFolders(home, path),
+    startTour,
+    openWindow: (id) => approvals.openWindow(id),
+    answer(conversationId, approvalId, answer) {
+      ownership.refuseIfElsewhere(conversationId);
+      approvals.answer(conversationId, approvalId, answer);
+    },
+    close() {
+      closing ??= close();
+      return closing;
+    },
+  };
+}

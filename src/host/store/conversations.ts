@@ -1,0 +1,50 @@
+import type { Conversation } from "../../protocol/conversations.ts";
+import type { ConversationId } from "../../protocol/ids.ts";
+import type { Database } from "./database.ts";
+
+type Row = Omit<Conversation, "extra" | "state"> & { extra: string; state: string };
+
+const SELECT = `SELECT id, name, type, model, status, extra, state, created_at AS createdAt, updated_at AS updatedAt
+  FROM conversations`;
+
+export class ConversationRows {
+  readonly #database: Database;
+
+  constructor(database: Database) {
+    this.#database = database;
+  }
+
+  get(id: ConversationId): Conversation | undefined {
+    const row = this.#database.get<Row>(`${SELECT} WHERE id = ?`, id);
+    return row && fromRow(row);
+  }
+
+  list({ workspace, limit = -1 }: { workspace?: string; limit?: number } = {}): Conversation[] {
+    const sql = `${SELECT} WHERE ?1 IS NULL OR extra ->> 'workspace' = ?1 ORDER BY updated_at DESC, rowid DESC LIMIT ?2`;
+    return this.#database.all<Row>(sql, workspace ?? null, limit).map(fromRow);
+  }
+
+  /** The folders that people picked, the latest first. */
+  recentWorkspaces(limit: number): string[] {
+    const sql = `SELECT extra ->> 'workspace' AS workspace FROM conversations WHERE NOT extra ->> 'ownWorkspace'
+      GROUP BY workspace ORDER BY max(updated_at) DESC LIMIT ?`;
+    return this.#database.all<{ workspace: string }>(sql, limit).map(({ workspace }) => workspace);
+  }
+
+  save({ id, name, type, model, status, extra, state, createdAt, updatedAt }: Conversation): void {
+    this.#database.run(
+      `INSERT INTO conversations (id, name, type, model, status, extra, state, created_at, updated_at)
+       VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
+       ON CONFLICT DO UPDATE SET name = ?2, model = ?4, status = ?5, extra = ?6, state = ?7, updated_at = ?9`,
+      ...[id, name, type, model, status, JSON.stringify(extra), JSON.stringify(state), createdAt, updatedAt],
+    );
+  }
+
+  delete(id: ConversationId): void {
+    this.#database.run("DELETE FROM conversations WHERE id = ?", id);
+  }
+}
+
+function fromRow(row: Row): Conversation {
+  return { ...row, extra: JSON.parse(row.extra), state: JSON.parse(row.state) };
+}

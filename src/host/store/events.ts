@@ -1,0 +1,45 @@
+import type { Event } from "../../protocol/events.ts";
+import type { ConversationId } from "../../protocol/ids.ts";
+import type { Database } from "./database.ts";
+
+type Row = Pick<Event, "seq" | "at" | "type" | "conversationId"> & { data: string };
+
+const SELECT = "SELECT seq, at, type, conversation_id AS conversationId, data FROM events";
+
+export class EventRows {
+  readonly #database: Database;
+
+  constructor(database: Database) {
+    this.#database = database;
+  }
+
+  insert({ at, type, conversationId, ...rest }: Omit<Event, "seq">): Event {
+    const data = JSON.stringify(rest);
+    const sql = "INSERT INTO events (at, type, conversation_id, data) VALUES (?, ?, ?, ?)";
+    const seq = this.#database.run(sql, at, type, conversationId, data);
+    return { seq, at, type, conversationId, ...rest } as Event;
+  }
+
+  lastSeq(): number {
+    return this.#database.get<{ seq: number | null }>("SELECT max(seq) AS seq FROM events")?.seq ?? 0;
+  }
+
+  /** Of one conversation. */
+  after(id: ConversationId, seq: number, limit: number): Event[] {
+    const sql = `${SELECT} WHERE conversation_id = ? AND seq > ? ORDER BY seq LIMIT ?`;
+    return this.#database.all<Row>(sql, id, seq, limit).map(fromRow);
+  }
+
+  /** Of all conversations, both ends left out. */
+  between(afterSeq: number, beforeSeq: number): Event[] {
+    return this.#database.all<Row>(`${SELECT} WHERE seq > ? AND seq < ? ORDER BY seq`, afterSeq, beforeSeq).map(fromRow);
+  }
+
+  deleteBefore(id: ConversationId, seq: number): void {
+    this.#database.run("DELETE FROM events WHERE conversation_id = ? AND seq < ?", id, seq);
+  }
+}
+
+function fromRow({ data, ...columns }: Row): Event {
+  return { ...columns, ...JSON.parse(data) };
+}

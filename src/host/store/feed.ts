@@ -1,0 +1,109 @@
+import type { Conversation } from "../../protocol/conversations.ts";
+import type { Event, Live } from "../../protocol/events.ts";
+import type { ConversationId } from "../../protocol/ids.ts";
+import type { Log } from "../home/log.ts";
+import type { Feed } from "../host.ts";
+import type { ConversationRows } from "./conversations.ts";
+import type { Database } from "./database.ts";
+import type { EventRows } from "./events.ts";
+
+const POLL_MS = 100;
+
+type EventListener = (event: Event, changed?: Conversation) => void;
+
+/** Tells listeners of every event once and in order, whichever process stored it. */
+export class StoreFeed implements Feed {
+  readonly #database: Database;
+  readonly #events: EventRows;
+  readonly #conversations: ConversationRows;
+  readonly #log: Log;
+  readonly #eventListeners = new Set<EventListener>();
+  readonly #liveListeners = new Set<(live: Live) => void>();
+  readonly #poll: NodeJS.Timeout;
+  /** A listener may append in turn; its event waits here until all have heard the one before. */
+  readonly #outbox: { event: Event; changed?: Conversation }[] = [];
+  #delivering = false;
+  #heardSeq: number;
+  #dataVersion: number | undefined;
+
+  constructor(database: Database, events: EventRows, conversations: ConversationRows, log: Log) {
+    this.#database = database;
+    this.#events = events;
+    this.#conversations = conversations;
+    this.#log = log;
+    this.#heardSeq = events.lastSeq();
+    this.#poll = setInterval(() => this.#safely(() => this.#followOthers()), POLL_MS).unref();
+  }
+
+  onEvent(listener: EventListener): () => void {
+    this.#eventListeners.add(listener);
+    return () => this.#eventListeners.delete(listener);
+  }
+
+  onLive(listener: (live: Live) => void): () => void {
+    this.#liveListeners.add(listener);
+    return () => this.#liveListeners.delete(listener);
+  }
+
+  eventsAfter(id: ConversationId, seq: number, limit: number): Event[] {
+    return this.#events.after(id, seq, limit);
+  }
+
+  publish(live: Live): void {
+    for (const listener of this.#liveListeners) this.#safely(() => listener(live));
+  }
+
+  committed(event: Event, changed?: Conversation): void {
+    if (event.seq <= this.#heardSeq) return;
+    if (event.seq > this.#heardSeq + 1) this.#safely(() => this.#catchUp(event.seq));
+
+    this.#heardSeq = event.seq;
+    this.#outbox.push({ event, changed });
+    this.#deliver();
+  }
+
+  close(): void {
+    clearInterval(this.#poll);
+  }
+
+  #followOthers(): void {
+    const version = this.#database.get<{ data_version: number }>("PRAGMA data_version")?.data_version;
+    if (version === this.#dataVersion) return;
+
+    this.#catchUp(Number.MAX_SAFE_INTEGER);
+    this.#dataVersion = version;
+    this.#deliver();
+  }
+
+  /** Each conversation that the missed events touch is reported as it stands now, with the last of them. */
+  #catchUp(beforeSeq: number): void {
+    const missed = this.#events.between(this.#heardSeq, beforeSeq);
+    const lastOf = new Map(missed.map((event) => [event.conversationId, event]));
+
+    for (const event of missed) {
+      const isLast = lastOf.get(event.conversationId) === event;
+      this.#outbox.push({ event, changed: isLast ? this.#conversations.get(event.conversationId) : undefined });
+      this.#heardSeq = event.seq;
+    }
+  }
+
+  #deliver(): void {
+    if (this.#delivering) return;
+
+    this.#delivering = true;
+    for (const { event, changed } of this.#outbox) {
+      for (const listener of this.#eventListeners) this.#safely(() => listener(event, changed));
+    }
+    this.#outbox.length = 0;
+    this.#delivering = false;
+  }
+
+  /** What is stored is stored: a listener's failure must not look like a failed write. */
+  #safely(work: () => void): void {
+    try {
+      work();
+    } catch (error) {
+      this.#log.error({ err: error }, "could not pass on an event");
+    }
+  }
+}

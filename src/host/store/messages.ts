@@ -1,0 +1,59 @@
+import type { ConversationId, MessageId } from "../../protocol/ids.ts";
+import type { Message } from "../../protocol/messages.ts";
+import type { Database } from "./database.ts";
+
+type Row = Omit<Message, "active" | "content"> & { active: number; content: string };
+
+const SELECT = `SELECT id, conversation_id AS conversationId, msg_id AS msgId, created_at AS createdAt, seq,
+  parent_id AS parentId, active, position, status, run_id AS runId, route, model, type, content FROM messages`;
+
+export class MessageRows {
+  readonly #database: Database;
+
+  constructor(database: Database) {
+    this.#database = database;
+  }
+
+  get(id: MessageId): Message | undefined {
+    return this.#select("WHERE id = ?", id)[0];
+  }
+
+  /** The last `limit` messages of the current branch that come before `beforeSeq`, oldest first. */
+  page(id: ConversationId, beforeSeq: number, limit: number): Message[] {
+    const clause = "WHERE conversation_id = ? AND active AND seq < ? ORDER BY seq DESC LIMIT ?";
+    return this.#select(clause, id, beforeSeq, limit).reverse();
+  }
+
+  /** Replies that are still streaming, and tool groups with a call that has not ended. */
+  unfinished(id: ConversationId): Message[] {
+    return this.#select("WHERE conversation_id = ? AND status = 'work' ORDER BY seq", id);
+  }
+
+  fromPerson(id: ConversationId, msgId: string): Message | undefined {
+    return this.#select("WHERE conversation_id = ? AND position = 'right' AND msg_id = ?", id, msgId)[0];
+  }
+
+  lastFromPerson(id: ConversationId): Message | undefined {
+    return this.#select("WHERE conversation_id = ? AND active AND position = 'right' ORDER BY seq DESC LIMIT 1", id)[0];
+  }
+
+  insert(message: Message): void {
+    const { id, conversationId, msgId, createdAt, seq, parentId, position, status, runId, route, model, type } = message;
+    this.#database.run(
+      `INSERT INTO messages (id, conversation_id, msg_id, created_at, seq, parent_id, active, position, status, run_id,
+         route, model, type, content) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+      ...[id, conversationId, msgId, createdAt, seq, parentId, Number(message.active), position, status, runId],
+      ...[route, model, type, JSON.stringify(message.content)],
+    );
+  }
+
+  update({ id, status, content }: Message): void {
+    this.#database.run("UPDATE messages SET status = ?, content = ? WHERE id = ?", status, JSON.stringify(content), id);
+  }
+
+  #select(clause: string, ...values: (string | number)[]): Message[] {
+    return this.#database
+      .all<Row>(`${SELECT} ${clause}`, ...values)
+      .map((row) => ({ ...row, active: row.active === 1, content: JSON.parse(row.content) }) as Message);
+  }
+}

@@ -1,0 +1,98 @@
+/** The database's `user_version` is the number of these that have been applied. A released one is never changed. */
+export const MIGRATIONS: readonly string[] = [
+  `
+  -- No foreign key: a deleted conversation leaves one last event, by which other processes learn of it.
+  CREATE TABLE events (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    conversation_id TEXT NOT NULL,
+    type TEXT NOT NULL,
+    at INTEGER NOT NULL,
+    data TEXT NOT NULL
+  );
+  CREATE INDEX events_by_conversation ON events (conversation_id, seq);
+
+  CREATE TABLE conversations (
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    type TEXT NOT NULL,
+    model TEXT NOT NULL,
+    status TEXT NOT NULL,
+    extra TEXT NOT NULL,
+    state TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    updated_at INTEGER NOT NULL
+  );
+
+  CREATE TABLE messages (
+    id TEXT PRIMARY KEY,
+    conversation_id TEXT NOT NULL REFERENCES conversations ON DELETE CASCADE,
+    msg_id TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    seq INTEGER NOT NULL,
+    parent_id TEXT,
+    active INTEGER NOT NULL,
+    position TEXT NOT NULL,
+    status TEXT NOT NULL,
+    run_id TEXT,
+    route TEXT,
+    model TEXT,
+    type TEXT NOT NULL,
+    content TEXT NOT NULL
+  );
+  CREATE INDEX messages_in_order ON messages (conversation_id, seq);
+  CREATE INDEX messages_from_person ON messages (conversation_id, msg_id) WHERE position = 'right';
+  CREATE INDEX messages_unfinished ON messages (conversation_id, seq) WHERE status = 'work';
+
+  CREATE TABLE runs (
+    id TEXT PRIMARY KEY,
+    conversation_id TEXT NOT NULL REFERENCES conversations ON DELETE CASCADE,
+    seq INTEGER NOT NULL,
+    data TEXT NOT NULL
+  );
+  CREATE INDEX runs_in_order ON runs (conversation_id, seq);
+
+  -- Only those that still wait.
+  CREATE TABLE approvals (
+    id TEXT PRIMARY KEY,
+    conversation_id TEXT NOT NULL REFERENCES conversations ON DELETE CASCADE,
+    data TEXT NOT NULL
+  );
+
+  CREATE TABLE effects (
+    operation_id TEXT PRIMARY KEY,
+    conversation_id TEXT NOT NULL REFERENCES conversations ON DELETE CASCADE,
+    run_id TEXT NOT NULL,
+    message_id TEXT NOT NULL,
+    call_index INTEGER NOT NULL,
+    tool_call_id TEXT NOT NULL,
+    tool TEXT NOT NULL,
+    target TEXT NOT NULL,
+    state TEXT NOT NULL,
+    evidence TEXT,
+    created_at INTEGER NOT NULL,
+    settled_at INTEGER,
+    UNIQUE (message_id, call_index)
+  );
+  CREATE INDEX effects_by_conversation ON effects (conversation_id);
+
+  -- message_id ties a person's entry to their message, and an assistant's entry to its tool group.
+  CREATE TABLE agent_entries (
+    seq INTEGER PRIMARY KEY,
+    conversation_id TEXT NOT NULL REFERENCES conversations ON DELETE CASCADE,
+    id TEXT NOT NULL,
+    message_id TEXT UNIQUE,
+    data TEXT NOT NULL,
+    UNIQUE (conversation_id, id)
+  );
+
+  CREATE TABLE agent_leaves (
+    conversation_id TEXT PRIMARY KEY REFERENCES conversations ON DELETE CASCADE,
+    entry_id TEXT
+  );
+
+  CREATE TABLE owners (
+    conversation_id TEXT PRIMARY KEY REFERENCES conversations ON DELETE CASCADE,
+    process_id TEXT NOT NULL
+  );
+  `,
+];

@@ -1,0 +1,139 @@
+import type { Conversation, Snapshot } from "../../protocol/conversations.ts";
+import type { Envelope, Event, EventBody } from "../../protocol/events.ts";
+import { BelayError } from "../../protocol/failure.ts";
+import type { ConversationId } from "../../protocol/ids.ts";
+import { reduceConversation, reduceRun, startConversation, startRun } from "../../protocol/reducer/conversation.ts";
+import { reduceMessage, startMessage } from "../../protocol/reducer/message.ts";
+import type { Log } from "../home/log.ts";
+import { ApprovalRows } from "./approvals.ts";
+import { ConversationRows } from "./conversations.ts";
+import type { Database } from "./database.ts";
+import { EntryRows } from "./entries.ts";
+import { EventRows } from "./events.ts";
+import { StoreFeed } from "./feed.ts";
+import { Ledger } from "./ledger.ts";
+import { MessageRows } from "./messages.ts";
+import type { OpenDatabase } from "./open.ts";
+import { OwnerRows } from "./owners.ts";
+import { RunRows } from "./runs.ts";
+
+const PAGE_SIZE = 100;
+
+/** Who appends an event. One that names no runtime speaks for the conversation's present one. */
+export type Origin = Pick<Envelope, "conversationId"> & Partial<Omit<Envelope, "seq" | "at">>;
+
+/** The event log, and the rows that the protocol's reducer derives from it. */
+export class Store {
+  readonly conversations: ConversationRows;
+  readonly messages: MessageRows;
+  readonly runs: RunRows;
+  readonly approvals: ApprovalRows;
+  readonly ledger: Ledger;
+  readonly entries: EntryRows;
+  readonly owners: OwnerRows;
+  readonly feed: StoreFeed;
+  readonly #events: EventRows;
+  readonly #database: Database;
+  readonly #lock: OpenDatabase["lock"];
+
+  constructor({ database, lock }: OpenDatabase, log: Log) {
+    this.#database = database;
+    this.#lock = lock;
+    this.#events = new EventRows(database);
+    this.conversations = new ConversationRows(database);
+    this.messages = new MessageRows(database);
+    this.runs = new RunRows(database);
+    this.approvals = new ApprovalRows(database);
+    this.ledger = new Ledger(database);
+    this.entries = new EntryRows(database);
+    this.owners = new OwnerRows(database);
+    this.feed = new StoreFeed(database, this.#events, this.conversations, log);
+  }
+
+  /** All that `work` appends commits together, and listeners hear of it afterwards. */
+  transaction<Result>(work: () => Result): Result {
+    return this.#database.transaction(work);
+  }
+
+  /** Throws, and stores nothing, if a newer runtime has replaced the origin's: no call can start on a stale one. */
+  append(origin: Origin, body: EventBody): Event {
+    return this.transaction(() => {
+      const before = body.type === "conversation.created" ? undefined : this.conversation(origin.conversationId);
+      const { runtimeId = null, generation = 0 } = before?.state ?? {};
+      if ((origin.generation ?? generation) < generation) {
+        throw new BelayError({ layer: "agent", code: "STALE_RUNTIME", message: "A newer runtime has taken over." });
+      }
+
+      const event = this.#events.insert({ at: Date.now(), runtimeId, generation, ...origin, ...body });
+      const after = this.#derive(event, before);
+      this.#database.afterCommit(() => this.feed.committed(event, after === before ? undefined : after));
+      return event;
+    });
+  }
+
+  conversation(id: ConversationId): Conversation {
+    const conversation = this.conversations.get(id);
+    if (conversation) return conversation;
+    throw new BelayError({ layer: "usage", code: "NOT_FOUND", message: `There is no conversation ${id}.` });
+  }
+
+  snapshot(id: ConversationId, { before = Number.MAX_SAFE_INTEGER, limit = PAGE_SIZE } = {}): Snapshot {
+    return this.#database.transaction(() => {
+      const page = this.messages.page(id, before, limit + 1);
+      const messages = page.slice(-limit);
+      return {
+        seq: this.#events.lastSeq(),
+        conversation: this.conversation(id),
+        messages,
+        runs: this.runs.spanning(id, messages[0]?.seq ?? 0, before),
+        approvals: this.approvals.waiting(id),
+        hasEarlier: page.length > limit,
+      };
+    }, "read");
+  }
+
+  close(): void {
+    this.feed.close();
+    this.#database.close();
+    this.#lock.release();
+  }
+
+  #derive(event: Event, before: Conversation | undefined): Conversation | undefined {
+    if (event.type === "conversation.deleted") {
+      this.conversations.delete(event.conversationId);
+      this.#events.deleteBefore(event.conversationId, event.seq);
+      return undefined;
+    }
+
+    const after = event.type === "conversation.created" ? startConversation(event) : before && reduceConversation(before, event);
+    if (after && after !== before) this.conversations.save(after);
+
+    if (before) this.#deriveMessage(event, before);
+    this.#deriveRun(event);
+    this.approvals.apply(event);
+    this.ledger.apply(event);
+    return after;
+  }
+
+  #deriveMessage(event: Event, conversation: Conversation): void {
+    if (event.type === "message.added") {
+      this.messages.insert(startMessage(event, conversation));
+      return;
+    }
+
+    const message = "messageId" in event ? this.messages.get(event.messageId) : undefined;
+    if (message) this.messages.update(reduceMessage(message, event));
+  }
+
+  #deriveRun(event: Event): void {
+    const started = event.type === "run.started" && startRun(event);
+    if (started) {
+      this.runs.insert(started, event.seq);
+      return;
+    }
+
+    const before = event.runId && this.runs.get(event.runId);
+    const after = before && reduceRun(before, event);
+    if (after && after !== before) this.runs.update(after);
+  }
+}

@@ -1,0 +1,65 @@
+import type { Api, AssistantMessage, ImageContent, Model, TextContent } from "@earendil-works/pi-ai";
+import { z } from "zod";
+
+/** One of Pi's session entries. The host reads the few fields that it needs, and stores the rest as it comes. */
+export const Entry = z.looseObject({ type: z.string(), id: z.string(), parentId: z.string().nullable() });
+export type Entry = z.infer<typeof Entry>;
+
+/** The entries that the host does not have yet. They ride along with every request, and are stored before it runs. */
+export const Progress = z.object({ session: z.string(), entries: z.array(Entry), leafId: z.string().nullable() });
+export type Progress = z.infer<typeof Progress>;
+
+export const ModelCall = Progress.extend({
+  purpose: z.enum(["reply", "compaction"]),
+  /** The context is the first `keep` messages of the session's previous call, then `messages`. */
+  keep: z.int().min(0),
+  messages: z.array(z.looseObject({ role: z.string() })),
+  reasoning: z.enum(["minimal", "low", "medium", "high", "xhigh", "max"]).optional(),
+  maxTokens: z.number().optional(),
+});
+export type ModelCall = z.infer<typeof ModelCall>;
+
+/** A call is known by its assistant entry and its place among that entry's calls. */
+export const ToolSubmission = Progress.extend({ entryId: z.string(), index: z.int().min(0), args: z.unknown() });
+export type ToolSubmission = z.infer<typeof ToolSubmission>;
+
+export interface ToolReply {
+  content: (TextContent | ImageContent)[];
+  isError: boolean;
+}
+
+export interface ToolSpec {
+  name: string;
+  description: string;
+  /** JSON Schema. */
+  parameters: Record<string, unknown>;
+  sequential: boolean;
+}
+
+/** All that shapes a session besides its history. When any of it changes, the host opens the session again. */
+export interface SessionSetup {
+  sessionId: string;
+  cwd: string;
+  model: Model<Api>;
+  systemPrompt: string;
+  instructions: { path: string; content: string }[];
+  tools: ToolSpec[];
+}
+
+export type RunInput = { kind: "message"; text: string } | { kind: "continue" };
+
+export type WorkerMethods = {
+  hello: { params: null; result: { protocol: number } };
+  /** A long history comes in several parts, ahead of `open`. */
+  load: { params: { session: string; entries: Entry[] }; result: null };
+  open: { params: { session: string; setup: SessionSetup; leafId: string | null }; result: null };
+  /** Answers when the agent has settled. */
+  run: { params: { session: string; input: RunInput }; result: Progress };
+  abort: { params: { session: string }; result: null };
+  close: { params: { session: string }; result: null };
+};
+
+export type HostMethods = {
+  model: { params: ModelCall; result: AssistantMessage };
+  tool: { params: ToolSubmission; result: ToolReply };
+};

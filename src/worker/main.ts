@@ -1,0 +1,8 @@
+import { Console } from "node:console";
+import { serveHost } from "./serve.ts";
+
+// Standard output is the pipe to the host, so whatever a library prints goes to standard error.
+globalThis.console = new Console(process.stderr);
+
+await serveHost(process.stdin, process.stdout);
+process.exit(0);

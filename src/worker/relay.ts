@@ -1,0 +1,122 @@
+import {
+  type Api,
+  type AssistantMessage,
+  type AssistantMessageEventStream,
+  createAssistantMessageEventStream,
+  createProvider,
+  type Message,
+  type Model,
+  type Provider,
+  type SimpleStreamOptions,
+  type TranscriptContext,
+} from "@earendil-works/pi-ai";
+import type { SessionManager, ToolDefinition } from "@earendil-works/pi-coding-agent";
+import type { Peer } from "../protocol/pipe/peer.ts";
+import type { Entry, HostMethods, ModelCall, Progress, ToolSpec, WorkerMethods } from "../protocol/pipe/worker.ts";
+import { emptyReply } from "../protocol/reply.ts";
+
+export type HostPipe = Peer<WorkerMethods, HostMethods>;
+
+/**
+ * Passes one session's model calls and tool calls to the host. It ignores Pi's abort signals: the host ends a call that
+ * is stopped and answers with what really happened, which is what belongs in the history.
+ */
+export class Relay {
+  readonly #host: HostPipe;
+  readonly #key: string;
+  readonly #history: SessionManager;
+  #entriesSent: number;
+  #contextSent: Message[] = [];
+
+  constructor(host: HostPipe, key: string, history: SessionManager) {
+    this.#host = host;
+    this.#key = key;
+    this.#history = history;
+    this.#entriesSent = history.getEntries().length;
+  }
+
+  /** Pi does not announce every entry, so a cursor finds those that are new. */
+  takeProgress(): Progress {
+    const entries = this.#history.getEntries().slice(this.#entriesSent);
+    this.#entriesSent += entries.length;
+    return { session: this.#key, entries: entries as unknown as Entry[], leafId: this.#history.getLeafId() };
+  }
+
+  provider(model: Model<Api>, isCompacting: () => boolean): Provider {
+    const stream = (_: Model<Api>, context: TranscriptContext, options?: SimpleStreamOptions) =>
+      this.#callModel(model, isCompacting() ? "compaction" : "reply", context.messages, options);
+
+    return createProvider({
+      id: model.provider,
+      auth: { apiKey: { name: "Held by the host", resolve: async () => ({ auth: {}, source: "host" }) } },
+      models: [model],
+      api: { stream, streamSimple: stream },
+    });
+  }
+
+  tool({ name, description, parameters, sequential }: ToolSpec): ToolDefinition {
+    return {
+      name,
+      label: name,
+      description,
+      parameters,
+      executionMode: sequential ? "sequential" : "parallel",
+      execute: async (callId, args) => {
+        const reply = await this.#host.request("tool", { ...this.#locate(callId), args, ...this.takeProgress() });
+        return { ...reply, details: undefined };
+      },
+    };
+  }
+
+  #callModel(
+    model: Model<Api>,
+    purpose: ModelCall["purpose"],
+    context: Message[],
+    options?: SimpleStreamOptions,
+  ): AssistantMessageEventStream {
+    const changedAt = context.findIndex((message, index) => message !== this.#contextSent[index]);
+    const keep = changedAt === -1 ? context.length : changedAt;
+    this.#contextSent = [...context];
+
+    const call: ModelCall = {
+      ...this.takeProgress(),
+      purpose,
+      keep,
+      messages: context.slice(keep) as unknown as ModelCall["messages"],
+      reasoning: options?.reasoning,
+      maxTokens: options?.maxTokens,
+    };
+
+    const stream = createAssistantMessageEventStream();
+    void this.#host
+      .request("model", call)
+      .catch((error: Error) => emptyReply(model, "error", error.message))
+      .then((reply) => finish(stream, reply));
+    return stream;
+  }
+
+  #locate(callId: string): { entryId: string; index: number } {
+    let entry = this.#history.getLeafEntry();
+    while (entry) {
+      if (entry.type === "message" && entry.message.role === "assistant") {
+        const calls = entry.message.content.filter((block) => block.type === "toolCall");
+        return { entryId: entry.id, index: calls.findIndex(({ id }) => id === callId) };
+      }
+      entry = entry.parentId ? this.#history.getEntry(entry.parentId) : undefined;
+    }
+    throw new Error("The call belongs to no reply.");
+  }
+}
+
+/** The host streams to its clients itself, so Pi gets only the start and the end. */
+function finish(stream: AssistantMessageEventStream, reply: AssistantMessage): void {
+  const reason = reply.stopReason;
+  stream.push({ type: "start", partial: reply });
+
+  if (reason === "stop" || reason === "length" || reason === "toolUse") {
+    stream.push({ type: "done", reason, message: reply });
+  } else {
+    stream.push({ type: "error", reason: reason === "aborted" ? "aborted" : "error", error: reply });
+  }
+  stream.end();
+}

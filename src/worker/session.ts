@@ -1,0 +1,92 @@
+import { InMemoryCredentialStore } from "@earendil-works/pi-ai";
+import {
+  CURRENT_SESSION_VERSION,
+  createAgentSession,
+  type FileEntry,
+  ModelRuntime,
+  SessionManager,
+  SettingsManager,
+} from "@earendil-works/pi-coding-agent";
+import type { Entry, Progress, RunInput, SessionSetup } from "../protocol/pipe/worker.ts";
+import { type HostPipe, Relay } from "./relay.ts";
+import { createResources } from "./resources.ts";
+
+const CONTINUE = "The turn was cut short. Go on with the task from where it stopped, and repeat nothing that is done.";
+
+export interface Session {
+  run(input: RunInput): Promise<Progress>;
+  abort(): void;
+  close(): void;
+}
+
+interface SessionOptions {
+  host: HostPipe;
+  key: string;
+  setup: SessionSetup;
+  entries: Entry[];
+  leafId: string | null;
+}
+
+/** A Pi session that has nothing of its own: no files, no settings on disk, no keys and no built-in tools. */
+export async function openSession({ host, key, setup, entries, leafId }: SessionOptions): Promise<Session> {
+  const history = restoreHistory(setup, entries, leafId);
+  const relay = new Relay(host, key, history);
+
+  const modelRuntime = await ModelRuntime.create({
+    credentials: new InMemoryCredentialStore(),
+    modelsPath: null,
+    refreshOnCreate: false,
+  });
+  modelRuntime.registerNativeProvider(relay.provider(setup.model, () => session.isCompacting));
+
+  const { session } = await createAgentSession({
+    cwd: setup.cwd,
+    model: setup.model,
+    thinkingLevel: "medium",
+    modelRuntime,
+    sessionManager: history,
+    settingsManager: createSettings(setup.model.contextWindow),
+    resourceLoader: createResources(setup),
+    noTools: "builtin",
+    customTools: setup.tools.map((tool) => relay.tool(tool)),
+  });
+
+  return {
+    async run(input) {
+      if (input.kind === "message") {
+        await session.prompt(input.text);
+      } else {
+        const message = { customType: "belay.continue", content: CONTINUE, display: false };
+        await session.sendCustomMessage(message, { triggerTurn: true });
+      }
+      await session.waitForIdle();
+      return relay.takeProgress();
+    },
+    abort: () => void session.abort(),
+    close() {
+      void session.abort();
+      session.dispose();
+    },
+  };
+}
+
+function restoreHistory({ sessionId, cwd }: SessionSetup, entries: Entry[], leafId: string | null): SessionManager {
+  const timestamp = new Date().toISOString();
+  const header = { type: "session", version: CURRENT_SESSION_VERSION, id: sessionId, timestamp, cwd };
+  const history = SessionManager.inMemory(cwd, undefined, [header, ...entries] as FileEntry[]);
+
+  if (leafId) history.branch(leafId);
+  else history.resetLeaf();
+  return history;
+}
+
+function createSettings(contextWindow: number): SettingsManager {
+  // Pi's own margins are larger than a small local model's whole context, which would compact after every reply.
+  const quarter = Math.floor(contextWindow / 4);
+  const compaction = { reserveTokens: Math.min(16_384, quarter), keepRecentTokens: Math.min(20_000, quarter) };
+
+  return SettingsManager.inMemory(
+    { retry: { enabled: false }, cacheWarming: "off", images: { autoResize: false }, compaction },
+    { projectTrusted: false },
+  );
+}
