@@ -8,5 +8,15 @@ export function emptyReply(
 ): AssistantMessage {
   const counts = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
   const usage = { ...counts, totalTokens: 0, cost: { ...counts, total: 0 } };
-  return { role: "assistant", content: [], api, provider, model: id, usage, stopReason, errorMessage, timestamp: Date.now() };
+  return {
+    role: "assistant",
+    content: [],
+    api,
+    provider,
+    model: id,
+    usage,
+    stopReason,
+    errorMessage,
+    timestamp: Date.now(),
+  };
 }

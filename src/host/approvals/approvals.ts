@@ -51,7 +51,9 @@ export class Approvals {
 
     const onEnd = (): void => respond({ lapse: lapseOfEndedRun(scope) });
     const cancelTimeout = startTimer(timeoutSeconds, () => respond({ lapse: "timeout" }));
-    const unwatch = this.#presence.watch(scope.conversationId, closeGraceSeconds, () => respond({ lapse: "window_closed" }));
+    const unwatch = this.#presence.watch(scope.conversationId, closeGraceSeconds, () =>
+      respond({ lapse: "window_closed" }),
+    );
     scope.signal.addEventListener("abort", onEnd);
     this.#waiting.set(approval.id, { approval, respond });
 

@@ -76,7 +76,9 @@ export class Batch {
     const call = this.calls[index];
     if (!call || this.#replies.has(index)) return;
 
-    const settlement: Settlement = this.#scope.ending ? { state: "canceled", output: NOT_STARTED } : { state: "failed", output };
+    const settlement: Settlement = this.#scope.ending
+      ? { state: "canceled", output: NOT_STARTED }
+      : { state: "failed", output };
     this.#replies.set(index, Promise.resolve(this.#settle(index, call, undefined, settlement)));
   }
 
@@ -110,7 +112,15 @@ export class Batch {
 
     // Committed first, so that recovery can tell "never ran" from "may have run".
     const { preview, evidence } = clearance.prepared;
-    this.#scope.emit({ type: "call.started", ...this.#identify(index, call), operationId, decision, target, preview, evidence });
+    this.#scope.emit({
+      type: "call.started",
+      ...this.#identify(index, call),
+      operationId,
+      decision,
+      target,
+      preview,
+      evidence,
+    });
 
     using output = new LiveOutput(this.#scope, this.messageId, index);
     try {
@@ -147,7 +157,10 @@ export class Batch {
     return { content, isError: facts.state !== "completed" };
   }
 
-  #identify(index: number, call: CallRequest): Pick<EventOf<"call.started">, "messageId" | "index" | "toolCallId" | "tool"> {
+  #identify(
+    index: number,
+    call: CallRequest,
+  ): Pick<EventOf<"call.started">, "messageId" | "index" | "toolCallId" | "tool"> {
     return { messageId: this.messageId, index, toolCallId: call.id, tool: call.name };
   }
 }

@@ -96,7 +96,13 @@ export class Broker {
     });
 
     const argsHash = hash("sha256", JSON.stringify([parsed.data, plan.needs]));
-    const claim = { toolCallId: call.id, conversationId: conversation.id, action: tool.name, canonicalTarget: plan.target, argsHash };
+    const claim = {
+      toolCallId: call.id,
+      conversationId: conversation.id,
+      action: tool.name,
+      canonicalTarget: plan.target,
+      argsHash,
+    };
     return { tool, plan, ruling, claim, boundary };
   }
 

@@ -16,7 +16,8 @@ export interface Capability extends Claim {
   remainingUses: number;
 }
 
-export type Redemption = "valid" | "forged" | "spent" | "misrouted" | "target_changed" | "arguments_changed" | "expired";
+export type Redemption =
+  "valid" | "forged" | "spent" | "misrouted" | "target_changed" | "arguments_changed" | "expired";
 
 /** Issues the right to run a call, and checks it at the last moment. A capability never leaves the host's memory. */
 export class Capabilities {

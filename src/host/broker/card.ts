@@ -37,7 +37,8 @@ export async function askInOneCard(
   const verdicts = new Map<number, Verdict>();
   for (const { index, proposal, ruling, preview, basis } of questions) {
     const decision = toDecision(response, index, ruling);
-    if (decision.allowed && response.answer?.choice === "always") broker.grant(scope.conversationId, ruling.grants ?? []);
+    if (decision.allowed && response.answer?.choice === "always")
+      broker.grant(scope.conversationId, ruling.grants ?? []);
 
     verdicts.set(index, {
       decision,

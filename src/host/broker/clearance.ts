@@ -42,7 +42,8 @@ export class Clearer {
     let verdict = this.#verdicts.get(index);
 
     for (;;) {
-      if (verdict?.shown && !verdict.capability) return { kind: "denied", decision: verdict.decision, ...verdict.shown };
+      if (verdict?.shown && !verdict.capability)
+        return { kind: "denied", decision: verdict.decision, ...verdict.shown };
 
       // Planned afresh on each pass, so that what is checked is the world as it is now, not as it was shown.
       const proposal = await this.#propose(call);
@@ -59,7 +60,10 @@ export class Clearer {
   }
 
   /** Returns nothing when the verdict has been overtaken by events, and the call must be decided again. */
-  async #redeem({ decision, capability, shown }: Verdict, { claim, plan, ruling }: Proposal): Promise<Clearance | undefined> {
+  async #redeem(
+    { decision, capability, shown }: Verdict,
+    { claim, plan, ruling }: Proposal,
+  ): Promise<Clearance | undefined> {
     const redemption = capability ? this.#broker.capabilities.redeem(capability, claim) : "forged";
     if (redemption === "expired" || redemption === "arguments_changed") return undefined;
 
@@ -105,14 +109,21 @@ export class Clearer {
   }
 }
 
-async function toQuestion(index: number, call: CallRequest, proposal: Proposal, ruling: Question["ruling"]): Promise<Question> {
+async function toQuestion(
+  index: number,
+  call: CallRequest,
+  proposal: Proposal,
+  ruling: Question["ruling"],
+): Promise<Question> {
   const { plan, boundary } = proposal;
   try {
     const { preview, basis } = await plan.prepare();
     return { index, call, proposal, ruling, preview, basis };
   } catch (error) {
     // Why a call fails can tell what a file holds. Outside the conversation's folders, even that needs the approval.
-    const outside = plan.needs.some((need) => "path" in need && need.kind !== "mount" && !isReadable(boundary, need.path));
+    const outside = plan.needs.some(
+      (need) => "path" in need && need.kind !== "mount" && !isReadable(boundary, need.path),
+    );
     if (!(error instanceof ToolError) || !outside) throw error;
     return { index, call, proposal, ruling, preview: { kind: "path", path: plan.target }, basis: "unprepared" };
   }

@@ -11,7 +11,12 @@ import { type Ending, noticeEvent } from "./scope.ts";
  * Ends a run, however it came to its end, from what the store and the disk show. The process that ran it and one that
  * finds it abandoned both come through here. It is one transaction, so a crash in it only means doing it again.
  */
-export async function closeRun(store: Store, driver: AgentDriver, run: Run, { outcome, failure }: Ending): Promise<void> {
+export async function closeRun(
+  store: Store,
+  driver: AgentDriver,
+  run: Run,
+  { outcome, failure }: Ending,
+): Promise<void> {
   const { conversationId, id: runId, turn } = run;
   const events: EventBody[] = [];
 
@@ -23,7 +28,10 @@ export async function closeRun(store: Store, driver: AgentDriver, run: Run, { ou
     events.push(...(await finishMessage(store, message, outcome)));
   }
   if (failure) {
-    events.push({ type: "error", failure }, noticeEvent({ level: "error", content: describeFailure(failure), failure }));
+    events.push(
+      { type: "error", failure },
+      noticeEvent({ level: "error", content: describeFailure(failure), failure }),
+    );
   }
 
   store.transaction(() => {
@@ -43,7 +51,14 @@ async function finishMessage(store: Store, message: Message, outcome: Ending["ou
   for (const [index, call] of message.content.entries()) {
     if (call.state) continue;
     const settlement = await settleFromEvidence(store, call);
-    events.push({ type: "call.settled", messageId: message.id, index, toolCallId: call.callId, tool: call.name, ...settlement });
+    events.push({
+      type: "call.settled",
+      messageId: message.id,
+      index,
+      toolCallId: call.callId,
+      tool: call.name,
+      ...settlement,
+    });
   }
   return events;
 }

@@ -22,7 +22,14 @@ interface ConversationParts {
   runner: Runner;
 }
 
-export function createConversations({ home, store, models, broker, runtimes, runner }: ConversationParts): Conversations {
+export function createConversations({
+  home,
+  store,
+  models,
+  broker,
+  runtimes,
+  runner,
+}: ConversationParts): Conversations {
   async function chooseModel(ref: string | undefined): Promise<Pick<Extra, "model" | "tour">> {
     const { choice } = await models.resolve(ref);
     return { model: choice, tour: ref === TOUR_MODEL };

@@ -78,7 +78,16 @@ export class ReplyStream {
       for (const earlier of this.#blocks.values()) {
         if (earlier.kind === "thinking") this.#endBlock(earlier, "finish");
       }
-      this.#scope.emit({ type: "message.added", messageId, msgId: this.id, position: "left", status: "work", body, route, model });
+      this.#scope.emit({
+        type: "message.added",
+        messageId,
+        msgId: this.id,
+        position: "left",
+        status: "work",
+        body,
+        route,
+        model,
+      });
     });
     Object.assign(block, { messageId, unshown: "", unstored: "" });
   }

@@ -146,7 +146,9 @@ export class Runner {
     });
 
     const input: RunInput = message ? { kind: "message", text: message.text } : { kind: "continue" };
-    const done = this.#run(scope, agent, input).then((ending) => this.#lanes.run(id, () => this.#finish(scope, ending)));
+    const done = this.#run(scope, agent, input).then((ending) =>
+      this.#lanes.run(id, () => this.#finish(scope, ending)),
+    );
     done.catch((error) => this.#parts.log.error({ err: error, ...scope.origin }, "could not store the end of a run"));
     this.#active.set(id, { scope, done });
   }
@@ -161,7 +163,10 @@ export class Runner {
     } catch (error) {
       const failure = toFailure(error, "agent");
       this.#parts.log.error({ err: error, ...scope.origin }, "a run broke");
-      scope.end({ outcome: failure.layer === "agent" || failure.layer === "store" ? "interrupted" : "failed", failure });
+      scope.end({
+        outcome: failure.layer === "agent" || failure.layer === "store" ? "interrupted" : "failed",
+        failure,
+      });
     }
 
     await scope.quiet();
@@ -196,7 +201,14 @@ function addMessage(scope: RunScope, { id, text }: QueuedMessage): void {
   if (name === UNTITLED) scope.emit({ type: "conversation.changed", name: titleFrom(text) });
 
   const body = { type: "text", content: { content: text } } as const;
-  scope.emit({ type: "message.added", messageId: newId<MessageId>(), msgId: id, position: "right", status: "finish", body });
+  scope.emit({
+    type: "message.added",
+    messageId: newId<MessageId>(),
+    msgId: id,
+    position: "right",
+    status: "finish",
+    body,
+  });
 }
 
 function conflict(message: string): BelayError {

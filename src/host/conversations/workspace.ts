@@ -12,11 +12,15 @@ const MAX_LISTED = 2000;
 /** The real path of a folder that a person named. Throws, with the cause, if an agent cannot work in it. */
 export async function resolveFolder(home: Home, typed: string): Promise<string> {
   const path = absolutePath(typed, "", home.userHome);
-  if (!isAbsolute(typed) && !/^~($|\/)/.test(typed)) throw badFolder(`"${typed}" is not a full path.`, "Start it with / or ~/.");
+  if (!isAbsolute(typed) && !/^~($|\/)/.test(typed))
+    throw badFolder(`"${typed}" is not a full path.`, "Start it with / or ~/.");
 
   const folder = await realFolder(path);
   if (hiddenPaths(home).some((secret) => isWithin(secret, folder))) {
-    throw badFolder(`${folder} is in Belay's home or a place for credentials, which agents cannot read.`, "Pick another folder.");
+    throw badFolder(
+      `${folder} is in Belay's home or a place for credentials, which agents cannot read.`,
+      "Pick another folder.",
+    );
   }
   return folder;
 }
@@ -26,7 +30,8 @@ export async function checkWorkspace({ workspace, ownWorkspace }: Extra): Promis
   if (ownWorkspace) await mkdir(workspace, { recursive: true });
 
   const real = await realFolder(workspace);
-  if (real !== workspace) throw badFolder(`The folder ${workspace} now leads to ${real}.`, "Start a conversation there.");
+  if (real !== workspace)
+    throw badFolder(`The folder ${workspace} now leads to ${real}.`, "Start a conversation there.");
 }
 
 export async function listFolders(home: Home, typed = "~"): Promise<FolderListing> {
@@ -57,7 +62,9 @@ async function realFolder(path: string): Promise<string> {
 }
 
 function unusable(path: string, { code }: NodeJS.ErrnoException): BelayError {
-  return badFolder(code === "ENOENT" ? `The folder ${path} does not exist.` : `The folder ${path} cannot be opened (${code}).`);
+  return badFolder(
+    code === "ENOENT" ? `The folder ${path} does not exist.` : `The folder ${path} cannot be opened (${code}).`,
+  );
 }
 
 function badFolder(message: string, hint?: string): BelayError {

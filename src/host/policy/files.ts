@@ -6,7 +6,10 @@ import { describeRule, matchesPath, rulesFor } from "./rules.ts";
 import { allow, askUnlessGranted, deny, type Ruling, type Situation } from "./ruling.ts";
 
 const OUTSIDE: Reason = { code: "outside", text: "The path is outside the conversation's folders." };
-const GUARDED: Reason = { code: "guarded", text: "The workspace holds your home folder or Belay's, so each write asks." };
+const GUARDED: Reason = {
+  code: "guarded",
+  text: "The workspace holds your home folder or Belay's, so each write asks.",
+};
 const RUNS_LATER: Reason = { code: "runs_later", text: "This file can make code run later, outside the sandbox." };
 
 /** A rule for `read` covers the other tools that read, and one for `write` or `edit` covers both. */
@@ -56,7 +59,12 @@ function refuse(tools: string[], path: string, { boundary, config }: Situation):
 }
 
 /** A rule reaches beyond the conversation's folders only by naming the place from the root or the home folder. */
-function findAllowRule(tools: string[], path: string, inside: boolean, { boundary, config }: Situation): Rule | undefined {
+function findAllowRule(
+  tools: string[],
+  path: string,
+  inside: boolean,
+  { boundary, config }: Situation,
+): Rule | undefined {
   return rulesFor(config.rules, tools, "allow").find(({ match }) =>
     match ? (inside || /^\s*[/~]/.test(match)) && matchesPath(match, path, boundary) : inside,
   );

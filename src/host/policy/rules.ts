@@ -1,7 +1,7 @@
 import picomatch from "picomatch";
 import type { Rule } from "../../protocol/config.ts";
-import { isWithin, realPath, absolutePath } from "../boundary/paths.ts";
 import type { Boundary } from "../boundary/boundary.ts";
+import { absolutePath, isWithin, realPath } from "../boundary/paths.ts";
 
 /** The rules for any of the given tools. Names and decisions are the person's typing, so case does not matter. */
 export function rulesFor(rules: Rule[], tools: string[], decision: Rule["decision"]): Rule[] {

@@ -18,7 +18,11 @@ function describe(code: number, cause: string, file: string): Omit<Failure, "lay
         message: `The database ${file} is damaged (${cause}), and has been left as it is.`,
       };
     case SQLITE.FULL:
-      return { code: "DISK_FULL", message: `The disk that holds ${file} is full.`, hint: "Free some space, then continue." };
+      return {
+        code: "DISK_FULL",
+        message: `The disk that holds ${file} is full.`,
+        hint: "Free some space, then continue.",
+      };
     case SQLITE.BUSY:
       return { code: "BUSY", message: `Another program keeps ${file} locked.`, hint: "Close it, then try again." };
     case SQLITE.IOERR:

@@ -32,7 +32,9 @@ export class EventRows {
 
   /** Of all conversations, both ends left out. */
   between(afterSeq: number, beforeSeq: number): Event[] {
-    return this.#database.all<Row>(`${SELECT} WHERE seq > ? AND seq < ? ORDER BY seq`, afterSeq, beforeSeq).map(fromRow);
+    return this.#database
+      .all<Row>(`${SELECT} WHERE seq > ? AND seq < ? ORDER BY seq`, afterSeq, beforeSeq)
+      .map(fromRow);
   }
 
   deleteBefore(id: ConversationId, seq: number): void {

@@ -35,7 +35,10 @@ export class Ledger {
     if (event.type === "call.started") {
       this.#insert(event, "");
     } else if (event.type === "call.settled") {
-      this.#insert(event, "ON CONFLICT (operation_id) DO UPDATE SET state = excluded.state, settled_at = excluded.settled_at");
+      this.#insert(
+        event,
+        "ON CONFLICT (operation_id) DO UPDATE SET state = excluded.state, settled_at = excluded.settled_at",
+      );
     } else if (event.type === "effect.resolved") {
       this.#database.run("UPDATE effects SET state = ? WHERE operation_id = ?", event.state, event.operationId);
     }

@@ -38,7 +38,8 @@ export class MessageRows {
   }
 
   insert(message: Message): void {
-    const { id, conversationId, msgId, createdAt, seq, parentId, position, status, runId, route, model, type } = message;
+    const { id, conversationId, msgId, createdAt, seq, parentId, position, status, runId, route, model, type } =
+      message;
     this.#database.run(
       `INSERT INTO messages (id, conversation_id, msg_id, created_at, seq, parent_id, active, position, status, run_id,
          route, model, type, content) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,

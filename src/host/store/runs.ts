@@ -20,7 +20,12 @@ export class RunRows {
   /** The run that was going at `fromSeq`, and those that started after it and before `beforeSeq`. */
   spanning(id: ConversationId, fromSeq: number, beforeSeq: number): Run[] {
     const first = "SELECT coalesce(max(seq), 0) FROM runs WHERE conversation_id = ?1 AND seq <= ?2";
-    return this.#select(`WHERE conversation_id = ?1 AND seq >= (${first}) AND seq < ?3 ORDER BY seq`, id, fromSeq, beforeSeq);
+    return this.#select(
+      `WHERE conversation_id = ?1 AND seq >= (${first}) AND seq < ?3 ORDER BY seq`,
+      id,
+      fromSeq,
+      beforeSeq,
+    );
   }
 
   insert(run: Run, seq: number): void {

@@ -105,7 +105,8 @@ export class Store {
       return undefined;
     }
 
-    const after = event.type === "conversation.created" ? startConversation(event) : before && reduceConversation(before, event);
+    const after =
+      event.type === "conversation.created" ? startConversation(event) : before && reduceConversation(before, event);
     if (after && after !== before) this.conversations.save(after);
 
     if (before) this.#deriveMessage(event, before);

@@ -75,7 +75,10 @@ export class BuiltinRun {
     } else if (message?.role === "toolResult" && this.#open) {
       const { batch } = this.#open;
       const text = message.content.map((block) => (block.type === "text" ? block.text : "")).join("");
-      batch.recordUnsubmitted(batch.calls.findIndex(({ id }) => id === message.toolCallId), text);
+      batch.recordUnsubmitted(
+        batch.calls.findIndex(({ id }) => id === message.toolCallId),
+        text,
+      );
     } else if (message?.role === "user") {
       const asked = store.messages.lastFromPerson(conversationId);
       return asked && !store.entries.ofMessage(asked.id) ? asked.id : undefined;
@@ -106,7 +109,10 @@ export class BuiltinRun {
       stream.end(stopReason === "aborted" ? "canceled" : failure ? "error" : "finish");
       if (stopReason === "length") this.#scope.notice("warning", "The reply was cut off at the model's output limit.");
       if (usage.totalTokens > 0) {
-        this.#scope.emit({ type: "conversation.changed", extra: { lastTokenUsage: { totalTokens: usage.totalTokens } } });
+        this.#scope.emit({
+          type: "conversation.changed",
+          extra: { lastTokenUsage: { totalTokens: usage.totalTokens } },
+        });
       }
     });
     return message;

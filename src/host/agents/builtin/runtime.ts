@@ -138,7 +138,8 @@ export class BuiltinRuntime implements AgentRuntime {
     const session = { key, worker, setup: setupText, leafId, unsubscribe };
     this.#session = session;
 
-    for (const part of inParts(entries.all(this.#id))) await worker.pipe.request("load", { session: key, entries: part });
+    for (const part of inParts(entries.all(this.#id)))
+      await worker.pipe.request("load", { session: key, entries: part });
     await worker.pipe.request("open", { session: key, setup, leafId });
     return session;
   }

@@ -45,7 +45,10 @@ export class Worker {
   }
 
   async handshake(): Promise<void> {
-    const timer = setTimeout(() => void this.kill(`did not start in ${HANDSHAKE_TIMEOUT_MS / 1000} s`), HANDSHAKE_TIMEOUT_MS);
+    const timer = setTimeout(
+      () => void this.kill(`did not start in ${HANDSHAKE_TIMEOUT_MS / 1000} s`),
+      HANDSHAKE_TIMEOUT_MS,
+    );
     try {
       const { protocol } = await this.pipe.request("hello", null);
       if (protocol === WORKER_PROTOCOL) return;
