@@ -29,7 +29,11 @@ export function define(command: Command, build: Build): void {
     .option("--conversation <id>", "go on with this conversation", parseConversationId)
     .option("--json", "print the events, one a line, instead of the reply")
     .addHelpText("after", "\nExit codes: 0 finished, 1 failed, 2 bad usage, 3 a call needed approval, 130 interrupted.")
-    .action((prompt: string | undefined, flags: RunFlags) => run(prompt, flags, build));
+    .allowExcessArguments()
+    .action((prompt: string | undefined, flags: RunFlags) => {
+      if (command.args.length > 1) throw usageError("There is more than one prompt.", "Put the whole task in quotes.");
+      return run(prompt, flags, build);
+    });
 }
 
 async function run(argument: string | undefined, flags: RunFlags, build: Build): Promise<void> {

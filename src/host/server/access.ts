@@ -27,12 +27,14 @@ export function isLoopback(name: string): boolean {
  */
 export function checkSource(access: Access, host: string | undefined, origin: string | undefined): Refusal | undefined {
   const target = host && /^[\w.:[\]-]+$/.test(host) ? URL.parse(`http://${host}`) : null;
-  if (!target || !isOwnName(access, target.hostname)) {
+  if (!target || !(isDirectName(access, target.hostname) || target.hostname === access.publicUrl?.hostname)) {
     const hint = "Behind a proxy or under another name, start Belay with --public-url.";
     return refuse(403, "FOREIGN_HOST", "Belay does not answer to this host name.", hint);
   }
 
-  if (origin !== undefined && origin !== target.origin && origin !== access.publicUrl?.origin) {
+  // Under the proxy's name, only the proxy's own scheme and port are Belay.
+  const direct = isDirectName(access, target.hostname) ? target.origin : undefined;
+  if (origin !== undefined && origin !== direct && origin !== access.publicUrl?.origin) {
     const hint = "Behind a proxy, start Belay with --public-url.";
     return refuse(403, "FOREIGN_ORIGIN", "Belay does not answer requests from other sites.", hint);
   }
@@ -53,9 +55,9 @@ export function bearerToken(authorization: string | undefined): string | undefin
   return authorization?.match(/^Bearer +(\S+)$/i)?.[1];
 }
 
-function isOwnName({ address, publicUrl }: Access, urlHostname: string): boolean {
+function isDirectName({ address }: Access, urlHostname: string): boolean {
   const name = urlHostname.replace(/^\[|\]$/g, "");
-  if (isLoopback(name) || urlHostname === publicUrl?.hostname) return true;
+  if (isLoopback(name)) return true;
   if (isLoopback(address)) return false;
 
   // A bare address cannot be rebound, and behind NAT or in a container it need not be one of this machine's.

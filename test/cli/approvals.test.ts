@@ -1,0 +1,73 @@
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { parseAnswer } from "../../src/cli/approvals/answer.ts";
+import { startApp } from "../../src/testkit/app.ts";
+import { bash, edit, gate, read, reply, say, write } from "../../src/testkit/model-server/script.ts";
+
+async function answer(run, nth, keys) {
+  await run.waitForOutput("Allow? [", nth);
+  run.type(keys);
+}
+
+test("once, always and deny with a reason, also when stdin was piped", async () => {
+  await using app = await startApp({
+    files: { "a.txt": "old\n" },
+    script: [read("a.txt"), read("a.txt"), edit("a.txt", "old", "new"), bash("rm -rf a.txt"), say("Done")],
+  });
+  const run = app.spawn(["run", "Change it"], { terminal: true, stdin: "piped" });
+
+  await answer(run, 1, "a\r");
+  await answer(run, 2, "y\r");
+  await answer(run, 3, "n it is still needed\r");
+
+  expect((await run.waitForExit()).code).toBe(0);
+  expect(app.read("a.txt")).toBe("new\n");
+  expect(run.text).toContain(`edit ${join(app.workspace, "a.txt")}`);
+  expect(run.text).toContain("│ -old\n  │ +new");
+  expect(run.text).toContain("│ rm -rf a.txt\n  Risk: destructive");
+  expect(run.text).toMatch(/always allow, in this conversation: \w/);
+  expect(JSON.stringify(app.model.requests.at(-1).body)).toContain("it is still needed");
+});
+
+test("some calls of a batch can be picked, and keys typed earlier answer nothing", async () => {
+  const held = gate();
+  await using app = await startApp({ script: [reply(held, write("a", "a"), write("b", "b")), say("Done")] });
+  const run = app.spawn(["run", "Write"], { terminal: true });
+  await held.reached;
+  run.type("yes\r");
+  await run.waitForOutput("yes");
+  held.release();
+
+  await answer(run, 1, "2\r");
+
+  expect((await run.waitForExit()).code).toBe(0);
+  expect([app.exists("a"), app.exists("b")]).toEqual([false, true]);
+});
+
+test("Ctrl-C at the question stops the run", async () => {
+  await using app = await startApp({ script: [write("a", "a")] });
+  const run = app.spawn(["run", "Write"], { terminal: true });
+
+  await answer(run, 1, "\x03");
+
+  expect((await run.waitForExit()).code).toBe(130);
+  expect(app.exists("a")).toBe(false);
+  expect(app.model.requests).toHaveLength(1);
+});
+
+test("a question that expires goes away, and the run says how to go on", async () => {
+  await using app = await startApp({ script: [write("a", "a")], config: { approvals: { timeoutSeconds: 0.5 } } });
+  const run = app.spawn(["run", "Write"], { terminal: true });
+
+  expect((await run.waitForExit()).code).toBe(1);
+  expect(run.text).toMatch(/To go on: belay run --conversation \S{36}\n$/);
+  expect(app.exists("a")).toBe(false);
+});
+
+test.each(["", "yes but not b", "a", "0", "3", "1-2", "never mind"])("the unclear answer %j is asked again", (line) => {
+  expect(parseAnswer(line, [{ index: 0 }, { index: 4 }])).toBeUndefined();
+});
+
+test("numbers count the calls on the card, not those of the batch", () => {
+  expect(parseAnswer("1", [{ index: 2 }, { index: 4 }])).toEqual({ choice: "once", except: [4] });
+});
