@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { openSettings } from "../../host/config/settings.ts";
 import { openHome } from "../../host/home/home.ts";
 import { type Claim, claimServer } from "../../host/server/claim.ts";
-import { BelayError } from "../../protocol/failure.ts";
 import { type Build, withHost } from "../command.ts";
 import { whenAskedToEnd } from "../exit.ts";
 import { printNotice } from "../terminal/output.ts";
@@ -26,7 +26,8 @@ export function define(command: Command, build: Build): void {
 }
 
 async function serve(flags: ServeFlags, build: Build): Promise<void> {
-  const claim = claimServer(openHome(process.env));
+  const home = openHome(process.env);
+  const claim = claimServer(home);
   if (claim.kind === "running") {
     const ignored = flags.port !== undefined || flags.host || flags.publicUrl;
     printNotice(`Belay is already running${ignored ? "; stop it first to change its address" : ""}.`);
@@ -36,6 +37,8 @@ async function serve(flags: ServeFlags, build: Build): Promise<void> {
   }
 
   try {
+    // A mistake that is made later shows in the page. One that is there already is quicker to mend from here.
+    openSettings(home).current();
     await serveUntilEnded(claim, flags, build);
   } finally {
     claim.release();
@@ -47,9 +50,6 @@ async function serveUntilEnded(claim: Claim, flags: ServeFlags, build: Build): P
   const { startServer } = await import("../../host/server/server.ts");
 
   await withHost(build, { attended: true }, async (host) => {
-    const { configFailure } = await host.status();
-    if (configFailure) throw new BelayError(configFailure);
-
     const server = await startServer(host, {
       address: flags.host ?? "127.0.0.1",
       port: flags.port,
