@@ -18,20 +18,36 @@ export function absolutePath(path: string, base: string, userHome: string): stri
  * Where an absolute path really leads, also when its last parts do not exist yet or it ends in a dangling link.
  * Throws what the file system throws for a loop of links, a NUL or a folder that cannot be searched.
  */
-export function realPath(path: string, linksLeft = MAX_LINKS): string {
+export function realPath(path: string): string {
+  // One count for the whole path, as the kernel keeps: links that each name two more would otherwise take for ever.
+  let linksLeft = MAX_LINKS;
+
+  function follow(part: string): string {
+    const whole = existingPath(part);
+    if (whole !== undefined) return whole;
+
+    const folder = follow(dirname(part));
+    const candidate = join(folder, basename(part));
+    const link = readLink(candidate);
+    // After `missing/..` it may exist after all, and on some file systems in another letter case.
+    if (link === undefined) return existingPath(candidate) ?? candidate;
+
+    if (linksLeft-- === 0)
+      throw Object.assign(new Error(`ELOOP: too many symbolic links, '${path}'`), { code: "ELOOP" });
+    return follow(isAbsolute(link) ? link : folder + sep + link);
+  }
+
+  return follow(path);
+}
+
+function existingPath(path: string): string | undefined {
   try {
     return realpathSync.native(path);
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
     if ((code !== "ENOENT" && code !== "ENOTDIR") || dirname(path) === path) throw error;
+    return undefined;
   }
-
-  const folder = realPath(dirname(path), linksLeft);
-  const candidate = join(folder, basename(path));
-  const link = readLink(candidate);
-  if (link === undefined) return candidate;
-  if (linksLeft === 0) throw Object.assign(new Error(`ELOOP: too many symbolic links, '${path}'`), { code: "ELOOP" });
-  return realPath(isAbsolute(link) ? link : folder + sep + link, linksLeft - 1);
 }
 
 function readLink(path: string): string | undefined {

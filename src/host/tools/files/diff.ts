@@ -5,6 +5,8 @@ const CONTEXT_LINES = 3;
 const TIMEOUT_MS = 500;
 const MAX_COMPARED_LENGTH = 8_000_000;
 const MAX_PATCH_LINES = 4000;
+/** So that a long removal leaves room for what takes its place. */
+const MAX_REMOVED_RUN = 1000;
 const MAX_PATCH_LENGTH = 200_000;
 const MAX_LINE_LENGTH = 20_000;
 
@@ -25,9 +27,6 @@ export async function diffTexts(before: string, after: string): Promise<{ patch:
   if (!hunks) {
     hunks = [{ oldStart: 1, newStart: 1, lines: [...signed("-", oldPart), ...signed("+", newPart)] }];
     if (oldPart && newPart) notes.add("Too much differs to compare line by line: the part is shown as replaced.");
-    if ([oldPart, newPart].some((part) => lineAt(part, part.length - 1) > MAX_PATCH_LINES / 2)) {
-      notes.add(`Only the first ${MAX_PATCH_LINES / 2} lines of each side are shown.`);
-    }
   }
   return { patch: format(hunks, lineAt(before, start) - 1, notes), notes: [...notes] };
 }
@@ -56,8 +55,9 @@ function stepOn(text: string, index: number): number {
 }
 
 function signed(sign: string, text: string): string[] {
-  const lines = text === "" ? [] : text.replace(/\n$/, "").split("\n", MAX_PATCH_LINES / 2);
-  return lines.map((line) => sign + line);
+  const lines = text === "" ? [] : text.replace(/\n$/, "").split("\n", MAX_PATCH_LINES + 1);
+  const ending = text === "" || text.endsWith("\n") ? [] : ["\\ No newline at end of file"];
+  return [...lines.map((line) => sign + line), ...ending];
 }
 
 function format(hunks: Hunk[], linesBefore: number, notes: Set<string>): string {
@@ -67,7 +67,13 @@ function format(hunks: Hunk[], linesBefore: number, notes: Set<string>): string 
 
   for (const hunk of hunks) {
     const shown: string[] = [];
+    let removedRun = 0;
     for (const line of hunk.lines) {
+      removedRun = line.startsWith("-") ? removedRun + 1 : 0;
+      if (removedRun > MAX_REMOVED_RUN) {
+        notes.add(`Only the first ${MAX_REMOVED_RUN} lines of a longer removal are shown.`);
+        continue;
+      }
       if (linesLeft <= 0 || lengthLeft <= 0) {
         notes.add("The change goes on beyond what is shown.");
         break;

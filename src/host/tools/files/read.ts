@@ -43,7 +43,7 @@ async function read(path: string, args: Args, context: ToolContext, signal: Abor
   const binary = looksBinary(start, codec);
   if (binary || (codec.mark.length === 0 && !isUtf8(start))) {
     const type = await typeOf(start);
-    if (type && IMAGE_TYPES.includes(type)) return readImage(file, name, type, context.images);
+    if (type && IMAGE_TYPES.includes(type)) return await readImage(file, name, type, context.images);
     if (binary || type === "application/pdf") {
       const advice = type ? "Use a command that understands it." : 'If it is UTF-16 text, pass "encoding": "utf-16le".';
       throw new ToolError(`${name} is a binary file (${type ?? "unknown type"}, ${size} bytes). ${advice}`);

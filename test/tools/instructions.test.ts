@@ -1,0 +1,41 @@
+import { mkdirSync, symlinkSync } from "node:fs";
+import { expect, test } from "vitest";
+import { MAX_INSTRUCTION_BYTES, readInstructions } from "../../src/host/tools/files/instructions.ts";
+import { workbench } from "./bench.ts";
+
+test("a repository's instructions come outermost first, however they were saved", async () => {
+  const bench = workbench({ "../AGENTS.md": "above", ".git": "gitdir: x", "agents.MD": "\uFEFFouter\r\n" });
+  bench.put("a/b/AGENTS.md", Buffer.from("\uFEFFinner", "utf16le"));
+
+  expect(await readInstructions({ ...bench.boundary, workspace: bench.at("a/b") })).toEqual({
+    files: [
+      { path: bench.at("agents.MD"), content: "outer\n" },
+      { path: bench.at("a/b/AGENTS.md"), content: "inner" },
+    ],
+    warnings: [],
+  });
+});
+
+test("outside a repository only the workspace counts, and a link within it is followed", async () => {
+  const bench = workbench({ "../AGENTS.md": "above", "rules.md": "rules" });
+  symlinkSync("rules.md", bench.at("AGENTS.md"));
+  expect((await readInstructions(bench.boundary)).files).toEqual([{ path: bench.at("AGENTS.md"), content: "rules" }]);
+});
+
+test.each([
+  ["../notes", {}, "outside"],
+  ["../.ssh/key", { "../.git": "" }, "may not read"],
+])("a link to %s is skipped with a warning", async (target, files, cause) => {
+  const bench = workbench({ ...files, [target]: "private" });
+  symlinkSync(target, bench.at("AGENTS.md"));
+  expect(await readInstructions(bench.boundary)).toEqual({ files: [], warnings: [expect.stringContaining(cause)] });
+});
+
+test("a long file is cut and a folder is skipped, each with a warning", async () => {
+  const bench = workbench({ ".git": "", "a/AGENTS.md": "rule\n".repeat(200_000) });
+  mkdirSync(bench.at("AGENTS.md"));
+  const { files, warnings } = await readInstructions({ ...bench.boundary, workspace: bench.at("a") });
+
+  expect(files[0].content).toBe("rule\n".repeat(MAX_INSTRUCTION_BYTES / 5));
+  expect(warnings).toEqual([expect.stringContaining("is a folder"), expect.stringContaining("over 64 KB")]);
+});
