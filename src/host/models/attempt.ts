@@ -4,7 +4,7 @@ import { loadAdapter } from "./adapters.ts";
 import { type Exchange, recordingFetch } from "./exchange.ts";
 import { explainFailure } from "./failures.ts";
 import type { ModelReply, ModelRequest, ReplyListener } from "./models.ts";
-import type { Network } from "./network.ts";
+import { isLoopback, type Network } from "./network.ts";
 import { abortedReply, failedReply, isEmpty, withUniqueCallIds } from "./replies.ts";
 import type { Target } from "./routes.ts";
 
@@ -25,7 +25,7 @@ export async function attemptRequest(
   listener: ReplyListener,
 ): Promise<ModelReply> {
   const { route, account } = attempt;
-  const exchange: Exchange = { headers: {}, body: "" };
+  const exchange: Exchange = { headers: {} };
   const message = withUniqueCallIds(await streamReply(attempt, request, listener, exchange));
   if (request.signal.aborted) return abortedReply(message);
 
@@ -86,7 +86,8 @@ function wireOptions({ model, network, account, userAgent }: Attempt, exchange: 
 
   // Bedrock's client makes its own connections, and reads the proxy variables itself.
   if (model.api === "bedrock-converse-stream") {
-    return { ...common, onResponse: (response) => void Object.assign(exchange, response) };
+    const env = isLoopback(new URL(model.baseUrl)) ? { no_proxy: "*" } : undefined;
+    return { ...common, env, onResponse: (response) => void Object.assign(exchange, response) };
   }
   return { ...common, fetch: recordingFetch(network, exchange, account !== undefined) };
 }

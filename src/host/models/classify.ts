@@ -30,7 +30,7 @@ const BROKEN_STREAM = /stream ended|^terminated|other side closed|ECONNRESET|pre
 
 /** The first matching condition wins. */
 export function classify({ status, error, silentSeconds }: Exchange, { words, codes }: Complaint): FailureClass {
-  // The codes go first on their own line: one of Pi's patterns takes any text that starts with 413 for an overflow.
+  // The colon is there because one of Pi's patterns takes any text that starts with 413 for an overflow.
   const said = `:${codes.join(" ")}\n${words}`;
   const isOverflow = OVERFLOW_WORDING.some((wording) => wording.test(said));
 

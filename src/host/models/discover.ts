@@ -27,7 +27,7 @@ export async function discoverModels(network: Network, { api, baseUrl, key }: Se
     ? { "x-api-key": key ?? "", "anthropic-version": "2023-06-01" }
     : { authorization: `Bearer ${key}` };
 
-  const exchange: Exchange = { headers: {}, body: "" };
+  const exchange: Exchange = { headers: {} };
   const signal = AbortSignal.timeout(LIMIT_SECONDS * 1000);
   const body = await recordingFetch(
     network,

@@ -7,8 +7,8 @@ const REQUEST_ID_HEADERS = ["x-request-id", "request-id", "x-amzn-requestid", "a
 export interface Exchange {
   status?: number;
   headers: Record<string, string>;
-  /** The start of the body, unless that was an event stream. */
-  body: string;
+  /** The start of the body. Absent for an event stream, and where the adapter makes its own connections. */
+  body?: string;
   /** Why no response came. */
   error?: unknown;
   /** The limit on silence, if it ended the attempt. */
@@ -35,6 +35,7 @@ export function recordingFetch(network: Network, exchange: Exchange, hasKey: boo
     const isStream = response.ok && exchange.headers["content-type"]?.includes("event-stream");
     if (isStream || !response.body) return response;
 
+    exchange.body = "";
     const body = response.body.pipeThrough(keepStart(exchange, !response.ok));
     return new Response(body, { status: response.status, headers: exchange.headers });
   };

@@ -35,8 +35,9 @@ export function explainFailure(peer: Peer, exchange: Exchange, reported: string,
 
   const { status, error, silentSeconds } = exchange;
   const isRefusal = status !== undefined && status >= 300;
-  const hasBody = isRefusal || /^\s*[{<]/.test(exchange.body);
-  const complaint = readComplaint(hasBody ? exchange.body : reported);
+  // Some servers put an error, or a whole web page, in a response that says 200.
+  const body = isRefusal || /^\s*[{<]/.test(exchange.body ?? "") ? exchange.body : undefined;
+  const complaint = readComplaint(body ?? reported);
   const code = known ?? classify(exchange, complaint);
 
   let { what, hint } = EXPLANATIONS[code];

@@ -46,6 +46,9 @@ export function openRoutes(settings: Settings, credentials: Credentials, env: No
   async function findFirst(): Promise<Target> {
     let problem: Route["problem"];
     for (const id of listIds()) {
+      // When the routes that the person set up are broken, their work must not go to a provider that was merely found.
+      if (problem && !Object.hasOwn(settings.current().routes, id)) break;
+
       const route = await get(id);
       if (!route.problem && route.models[0]) return { route, model: route.models[0] };
       if (route.config.enabled !== false) problem ??= route.problem;
@@ -82,7 +85,8 @@ export function openRoutes(settings: Settings, credentials: Credentials, env: No
   }
 
   async function hintForRef(word: string): Promise<string> {
-    const refs = (await list()).flatMap((route) => route.models.map((model) => `${route.id}/${model.id}`));
+    const usable = (await list()).filter((route) => !route.problem);
+    const refs = usable.flatMap((route) => route.models.map((model) => `${route.id}/${model.id}`));
     const meant = refs.find((ref) => ref.endsWith(`/${word}`) || ref.startsWith(`${word}/`));
     return meant ? `Did you mean ${JSON.stringify(meant)}?` : offer("models", refs);
   }

@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import { ApiName, BaseUrl, type ModelConfig, type RouteConfig, RouteId } from "../../protocol/config.ts";
+import { ApiName, BaseUrl, ModelConfig, type RouteConfig, RouteId } from "../../protocol/config.ts";
 import { BelayError } from "../../protocol/failure.ts";
 import type { RouteAddress, RouteInput } from "../../protocol/models.ts";
 import type { Credentials } from "../config/credentials.ts";
@@ -49,7 +49,12 @@ export async function saveRoute(setup: Setup, id: string, input: RouteInput): Pr
   if (!baseUrl && !before.baseUrl) throw badInput(`The route "${id}" needs the server's address.`);
   if (before.problem?.code === "NO_KEY" && !key && !baseUrl) throw badInput(`${before.name} needs a key.`);
 
-  let models: ModelConfig[] | undefined = input.models?.map((name) => ({ id: name.trim() }));
+  const movesAway = baseUrl && new URL(baseUrl).origin !== URL.parse(before.baseUrl)?.origin;
+  if (movesAway && before.baseUrl && !key && setup.credentials.accounts(id).length > 0) {
+    throw badInput(`The route "${id}" has a key for another address.`, "Enter the key again, or use another name.");
+  }
+
+  let models = input.models?.map((name): ModelConfig => ({ id: check("model", ModelConfig.shape.id, name.trim()) }));
   if (!models?.length && !HOSTED.has(id)) {
     models = await askForModels(setup.network, {
       api: api ?? before.config.api ?? SERVERS.find((server) => server.id === id)?.api,
