@@ -55,7 +55,7 @@ test.each([
   ["matches that overlap each other", "aaa", "aa", "c", undefined, "2 places"],
   ["no change", "x", "x", "x", undefined, "no change"],
   ["half a character", "😀", "\uD83D", "x", undefined, "surrogate"],
-  ["an empty file", "", "x", "y", undefined, "not found"],
+  ["an empty file", "", "x", "y", undefined, "The file is empty"],
 ])("an edit is refused with the cause: %s", async (_, before, oldText, newText, encoding, cause) => {
   const bench = workbench({ f: before });
   await expect(bench.edit("f", oldText, newText, { encoding })).rejects.toThrow(cause);

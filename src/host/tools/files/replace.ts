@@ -105,6 +105,8 @@ function splice(text: string, matches: Match[]): string {
 }
 
 function hint(flat: string, oldText: string, newText: string): string {
+  if (flat === "") return "The file is empty: fill it with write.";
+
   const near = findLoosely(flat, oldText);
   if (near) {
     const actual = JSON.stringify(sliceWhole(near.text, 0, MAX_HINT_LENGTH));
