@@ -5,5 +5,5 @@ const [workspace = "", ...commands] = process.argv.slice(2);
 const { bash } = await openShell(process.env, workspace);
 
 const outcomes = [];
-for (const command of commands) outcomes.push(await bash(command));
+for (const command of commands) outcomes.push(await bash(command, { network: process.env.WITH_NETWORK === "1" }));
 console.log(JSON.stringify(outcomes));

@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { randomInt } from "node:crypto";
+import { once } from "node:events";
 import {
   existsSync,
   mkdirSync,
@@ -10,6 +11,8 @@ import {
   rmSync,
   writeFileSync,
 } from "node:fs";
+import { createServer, type RequestListener } from "node:http";
+import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { onTestFinished } from "vitest";
@@ -66,4 +69,17 @@ export function uniqueSleep() {
     }
   };
   return { sleep: `sleep ${seconds}`, alive: () => readdirSync("/proc").filter(isOurs).length };
+}
+
+/** Listens on loopback, or on a socket file, until the test ends. */
+export async function serve(listener: RequestListener, socket?: string) {
+  const requests: string[] = [];
+  const server = createServer(listener).on("request", (request) => requests.push(request.url ?? ""));
+  onTestFinished(() => void server.close().closeAllConnections());
+  await once(socket ? server.listen(socket) : server.listen(0, "127.0.0.1"), "listening");
+  return { requests, url: `http://127.0.0.1:${(server.address() as AddressInfo).port}` };
+}
+
+export function findBwrap() {
+  return process.env.BELAY_BWRAP ?? execFileSync("sh", ["-c", "command -v bwrap"]).toString().trim();
 }

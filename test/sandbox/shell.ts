@@ -25,7 +25,7 @@ export async function openShell(env: NodeJS.ProcessEnv, workspace: string) {
     return prepared.run({ id: randomUUID(), signal, print });
   };
 
-  return { sandbox, tool, own: boundary().own, plan, bash };
+  return { sandbox, tool, boundary: boundary(), own: boundary().own, plan, bash };
 }
 
 interface Options {

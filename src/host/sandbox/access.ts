@@ -1,7 +1,8 @@
 import { mkdirSync } from "node:fs";
+import { basename } from "node:path";
 import { isHidden, runsCodeLater } from "../boundary/boundary.ts";
 import { isWithin, realPath } from "../boundary/paths.ts";
-import { findRepository, protectedPaths } from "./git.ts";
+import { findRepository, isGitFolderName, protectedPaths } from "./git.ts";
 import { attempt, inspect } from "./inspect.ts";
 import type { Command } from "./sandbox.ts";
 
@@ -27,9 +28,10 @@ export function decideAccess(command: Command): Access {
 
   const guarded = [...boundary.writable, ...granted.filter((path) => inspect(path)?.isDirectory())]
     .flatMap(protectedPaths)
-    .flatMap((path) => attempt(() => realPath(path)) ?? [])
+    .filter((path) => !(basename(path) === ".git" && inspect(path)?.isSymbolicLink()))
+    .flatMap((path) => (inspect(path) ? (attempt(() => realPath(path)) ?? []) : path))
     .filter((path) => [...open, ...granted].some((folder) => isWithin(folder, path)))
-    .filter((path) => !isLifted(path) && !isHidden(boundary, path));
+    .filter((path) => !open.includes(path) && !isLifted(path) && !isHidden(boundary, path));
 
   // Git replaces its configuration by renaming, which fails on a file that is mounted by itself.
   const isOpen = (path: string): boolean =>
@@ -42,11 +44,13 @@ export function decideAccess(command: Command): Access {
 function outlyingGitFolders({ boundary }: Command, given: string[]): string[] {
   return boundary.writable.flatMap((folder) => {
     const repository = findRepository(folder);
-    if (!repository) return [];
+    if (!repository || !isGitFolderName(repository.commonFolder)) return [];
 
     const { top, gitFolder, commonFolder } = repository;
-    // A repository of the whole home folder is not this project's. A git folder that the agent can write proves nothing.
-    const holdsHome = isWithin(top, boundary.userHome) || isWithin(commonFolder, boundary.userHome);
+    // A repository of a whole home is not this project's. A git folder that the agent can write proves nothing.
+    const holdsHome = [boundary.userHome, boundary.own.root].some(
+      (home) => isWithin(top, home) || isWithin(commonFolder, home),
+    );
     const isOwnWork = [...given, boundary.own.root].some((path) => isWithin(path, gitFolder));
     return holdsHome || isOwnWork ? [] : [commonFolder];
   });

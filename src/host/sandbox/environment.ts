@@ -1,4 +1,6 @@
+import { existsSync } from "node:fs";
 import { join } from "node:path";
+import type { Boundary } from "../boundary/boundary.ts";
 import type { Command } from "./sandbox.ts";
 
 export type Environment = Record<string, string>;
@@ -11,9 +13,9 @@ const ALWAYS = names(`
   XDG_CONFIG_HOME XDG_DATA_HOME XDG_DATA_DIRS
   EMAIL GIT_AUTHOR_NAME GIT_AUTHOR_EMAIL GIT_COMMITTER_NAME GIT_COMMITTER_EMAIL GIT_CONFIG_GLOBAL
   CC CXX CFLAGS CXXFLAGS CPPFLAGS LDFLAGS CPATH LIBRARY_PATH LD_LIBRARY_PATH PKG_CONFIG_PATH CMAKE_PREFIX_PATH
-  NODE_PATH NVM_DIR VOLTA_HOME PNPM_HOME BUN_INSTALL ASDF_DIR ASDF_DATA_DIR MISE_DATA_DIR
+  NODE_PATH NVM_DIR VOLTA_HOME PNPM_HOME COREPACK_HOME BUN_INSTALL ASDF_DIR ASDF_DATA_DIR MISE_DATA_DIR
   VIRTUAL_ENV CONDA_PREFIX PYTHONPATH PYENV_ROOT PYENV_VERSION
-  RUSTUP_HOME RUSTUP_TOOLCHAIN CARGO_HOME GOROOT GOPATH JAVA_HOME ANDROID_HOME DOTNET_ROOT CUDA_HOME
+  RUSTUP_HOME RUSTUP_TOOLCHAIN CARGO_HOME GOROOT GOPATH GOFLAGS JAVA_HOME ANDROID_HOME DOTNET_ROOT CUDA_HOME
   GEM_HOME GEM_PATH RBENV_ROOT RBENV_VERSION SDKROOT DEVELOPER_DIR PLAYWRIGHT_BROWSERS_PATH ${WINDOWS}`);
 
 const WITH_NETWORK = names(`
@@ -26,6 +28,14 @@ const MIRRORS = names("NPM_CONFIG_REGISTRY PIP_INDEX_URL UV_DEFAULT_INDEX UV_IND
 /** Nobody is there to page, edit or type a password. */
 const UNATTENDED = { TERM: "dumb", PAGER: "cat", GIT_PAGER: "cat", GIT_EDITOR: "true", GIT_TERMINAL_PROMPT: "0" };
 
+/** Programs that live in the person's cache folder, and would be lost from sight when commands get another. */
+const INSTALLED_IN_CACHE = {
+  COREPACK_HOME: "node/corepack",
+  PLAYWRIGHT_BROWSERS_PATH: "ms-playwright",
+  CYPRESS_CACHE_FOLDER: "Cypress",
+  POETRY_VIRTUALENVS_PATH: "pypoetry/virtualenvs",
+};
+
 export function commandEnvironment(host: NodeJS.ProcessEnv, { boundary, network }: Command): Environment {
   const mirrors = Object.entries(pick(host, MIRRORS)).filter(([, address]) => !address.includes("@"));
   return {
@@ -37,20 +47,21 @@ export function commandEnvironment(host: NodeJS.ProcessEnv, { boundary, network 
   };
 }
 
-/** Sends to `cache` what tools would write under the home folder, which is read-only in a sandbox. */
-export function cacheEnvironment(cache: string): Environment {
+/** Sends to the conversation's cache what tools would write under the home folder, which is read-only in a sandbox. */
+export function cacheEnvironment({ own: { cache }, userHome }: Boundary): Environment {
+  const installed = Object.entries(INSTALLED_IN_CACHE)
+    .map(([name, folder]) => [name, join(userHome, ".cache", folder)] as const)
+    .filter(([, folder]) => existsSync(folder));
+
   return {
+    ...Object.fromEntries(installed),
     XDG_CACHE_HOME: cache,
     XDG_STATE_HOME: join(cache, "state"),
     npm_config_cache: join(cache, "npm"),
     npm_config_update_notifier: "false",
-    YARN_GLOBAL_FOLDER: join(cache, "yarn-global"),
     BUN_INSTALL_CACHE_DIR: join(cache, "bun"),
     PIP_CACHE_DIR: join(cache, "pip"),
     GOCACHE: join(cache, "go-build"),
-    GOMODCACHE: join(cache, "go-modules"),
-    // Go makes its modules read-only otherwise, and the conversation could not be deleted.
-    GOFLAGS: "-modcacherw",
   };
 }
 

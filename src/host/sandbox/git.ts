@@ -4,6 +4,7 @@ import { isWithin, realPath } from "../boundary/paths.ts";
 import { attempt, inspect, readSmallFile } from "./inspect.ts";
 
 const MAX_MODULE_DEPTH = 6;
+const GIT_FOLDER_NAME = /\.(?:git|bare)$|\.git\/(?:worktrees\/[^/]+\/)?modules\//;
 
 export interface Repository {
   /** The top of the working tree. */
@@ -16,16 +17,16 @@ export interface Repository {
 
 /**
  * The repository that a folder belongs to. Git itself is not asked: it believes any `.git` file or link, and an agent
- * can write those. A `.git` file counts only if the git folder that it names lies elsewhere and points back at it.
+ * can write those. A git folder outside the working tree counts only if it is named like one and points back at it.
  */
 export function findRepository(folder: string): Repository | undefined {
   const marker = join(folder, ".git");
   const stats = inspect(marker);
   if (!stats) return dirname(folder) === folder ? undefined : findRepository(dirname(folder));
-  if (stats.isDirectory()) return { top: folder, gitFolder: marker, commonFolder: marker };
 
-  const gitFolder = follow(folder, /^gitdir: (.+)/.exec(readSmallFile(marker))?.[1]);
-  if (!gitFolder || isWithin(folder, gitFolder)) return undefined;
+  const gitFolder = follow(folder, stats.isFile() ? /^gitdir: (.+)/.exec(readSmallFile(marker))?.[1] : marker);
+  if (!gitFolder || gitFolder === folder) return undefined;
+  if (isWithin(folder, gitFolder)) return { top: folder, gitFolder, commonFolder: gitFolder };
 
   const isWorktree =
     basename(dirname(gitFolder)) === "worktrees" &&
@@ -34,7 +35,7 @@ export function findRepository(folder: string): Repository | undefined {
   if (!isWorktree && !isSubmodule) return undefined;
 
   const commonFolder = isWorktree ? dirname(dirname(gitFolder)) : gitFolder;
-  return inspect(join(commonFolder, "HEAD")) ? { top: folder, gitFolder, commonFolder } : undefined;
+  return isGitFolderName(commonFolder) ? { top: folder, gitFolder, commonFolder } : undefined;
 }
 
 /**
@@ -56,6 +57,10 @@ export function protectedPaths(workspace: string): string[] {
 
   const hooks = follow(top, setting(commonFolder, "hooksPath"));
   return hooks && !isWithin(hooks, workspace) ? [...paths, hooks] : paths;
+}
+
+export function isGitFolderName(path: string): boolean {
+  return GIT_FOLDER_NAME.test(path);
 }
 
 /** A submodule's name may hold slashes, and it may have submodules of its own. */

@@ -1,4 +1,5 @@
 import { resolve } from "node:path";
+import { messageOf } from "../../protocol/failure.ts";
 import type { Log } from "../home/log.ts";
 import { bubblewrapSandbox, probeBubblewrap } from "./bubblewrap/bubblewrap.ts";
 import { findProgram, pathFolders } from "./programs.ts";
@@ -14,7 +15,19 @@ export async function openSandbox({ env, log }: { env: NodeJS.ProcessEnv; log: L
 
 async function choose(env: NodeJS.ProcessEnv): Promise<Sandbox> {
   if (process.platform === "linux") return openBubblewrap(env);
+  if (process.platform === "darwin") return openMacSandbox(env);
   return unconfinedSandbox("Belay has no sandbox for this system. On Windows, run it in WSL 2 to get one.", env);
+}
+
+async function openMacSandbox(env: NodeJS.ProcessEnv): Promise<Sandbox> {
+  try {
+    const { openSeatbelt } = await import("./seatbelt.ts");
+    return await openSeatbelt(env);
+  } catch (error) {
+    const cause = (error as { stderr?: string }).stderr?.trim() || messageOf(error);
+    const remedy = "Install Belay with its optional dependencies, and start it outside any other sandbox.";
+    return unconfinedSandbox(`The macOS sandbox does not work here: ${cause}. ${remedy}`, env);
+  }
 }
 
 async function openBubblewrap(env: NodeJS.ProcessEnv): Promise<Sandbox> {

@@ -8,7 +8,7 @@ import { systemProgram } from "./programs.ts";
 import type { RunningCommand, Sandbox } from "./sandbox.ts";
 
 /** How long a process that left the group may hold the output open after the command has ended. */
-const DRAIN_MS = 500;
+const DRAIN_MS = 1000;
 
 /**
  * Runs its arguments as a process group, and kills the group when they end or when stdin closes, as it does on Stop
@@ -42,7 +42,7 @@ export function unconfinedSandbox(reason: string, host: NodeJS.ProcessEnv): Sand
 }
 
 /** It dies with the host only in that its stdin closes. */
-export function startPlainWorker(script: string, host: NodeJS.ProcessEnv): ChildProcessWithoutNullStreams {
+function startPlainWorker(script: string, host: NodeJS.ProcessEnv): ChildProcessWithoutNullStreams {
   return spawn(process.execPath, [script], {
     cwd: "/",
     env: workerEnvironment(host, "/nonexistent"),
@@ -73,7 +73,8 @@ export async function startGroup(
   return {
     output,
     ended: exited.then(async (code) => {
-      const timer = setTimeout(() => child.stdout.destroy(), DRAIN_MS);
+      // On a busy host the timer can fire before waiting output is read, so reading gets one more turn.
+      const timer = setTimeout(() => setImmediate(() => child.stdout.destroy()), DRAIN_MS);
       await drained;
       clearTimeout(timer);
       output.end();

@@ -2,11 +2,12 @@ import { execFile, spawn } from "node:child_process";
 import { realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { makeOwnFolders } from "../access.ts";
-import { cacheEnvironment, commandEnvironment, workerEnvironment } from "../environment.ts";
+import { cacheEnvironment, commandEnvironment, type Environment, workerEnvironment } from "../environment.ts";
 import { systemProgram } from "../programs.ts";
-import type { Sandbox } from "../sandbox.ts";
+import type { Command, Sandbox } from "../sandbox.ts";
 import { launch } from "./launch.ts";
 import { mountArguments } from "./mounts.ts";
+import { reachablePath } from "./surroundings.ts";
 
 const PROBE_TIMEOUT_MS = 10_000;
 
@@ -14,7 +15,11 @@ const PROBE_TIMEOUT_MS = 10_000;
 const ISOLATION = ["--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"];
 
 const WORKER_HOME = "/nonexistent";
-const SYSTEM_LIBRARIES = ["/usr", "/lib", "/lib64", "/nix/store", "/etc/ld.so.cache", "/etc/localtime"];
+/** Not all of /usr, where containers often keep a project. */
+const SYSTEM_LIBRARIES = [
+  ...["/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/nix/store", "/etc/ld.so.cache"],
+  ...["/usr/share/nodejs", "/usr/share/icu", "/usr/share/zoneinfo", "/etc/localtime"],
+];
 
 /** Why this bubblewrap cannot build a sandbox here, if it cannot. */
 export function probeBubblewrap(bwrap: string): Promise<string | undefined> {
@@ -33,7 +38,7 @@ export function bubblewrapSandbox(bwrap: string, host: NodeJS.ProcessEnv): Sandb
     async startCommand(command) {
       const { boundary, network, script } = command;
       makeOwnFolders(command);
-      const env = { ...commandEnvironment(host, command), ...cacheEnvironment(boundary.own.cache), TMPDIR: "/tmp" };
+      const env = environment(host, command);
       const options = [
         ...ISOLATION,
         ...(network ? ["--share-net"] : []),
@@ -41,7 +46,8 @@ export function bubblewrapSandbox(bwrap: string, host: NodeJS.ProcessEnv): Sandb
         ...Object.entries(env).flatMap(([name, value]) => ["--setenv", name, value]),
         ...["--chdir", boundary.workspace],
       ];
-      return launch({ bwrap, bash: systemProgram("bash", host), cat: systemProgram("cat", host) }, options, script);
+      const bash = realpathSync(systemProgram("bash", host));
+      return launch({ bwrap, bash, cat: systemProgram("cat", host) }, options, script);
     },
 
     startWorker(script, readable) {
@@ -51,7 +57,7 @@ export function bubblewrapSandbox(bwrap: string, host: NodeJS.ProcessEnv): Sandb
         ...ISOLATION,
         ...["--dev", "/dev", "--proc", "/proc", "--dir", WORKER_HOME],
         ...visible.flatMap((path) => ["--ro-bind-try", path, path]),
-        ...["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", WORKER_HOME],
+        ...["--remount-ro", "/proc", "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", WORKER_HOME],
       ];
       return spawn(bwrap, [...options, "--", node, script], {
         env: workerEnvironment(host, WORKER_HOME),
@@ -61,7 +67,20 @@ export function bubblewrapSandbox(bwrap: string, host: NodeJS.ProcessEnv): Sandb
   };
 }
 
-/** Not Node's whole prefix, which may be the person's home or `~/.local`. */
+function environment(host: NodeJS.ProcessEnv, command: Command): Environment {
+  const env = { ...cacheEnvironment(command.boundary), ...commandEnvironment(host, command) };
+  return {
+    ...env,
+    PATH: reachablePath(env, command.boundary),
+    TMPDIR: "/tmp",
+    // As root, tar fails unless it can hand files to their recorded owners, which takes a capability.
+    TAR_OPTIONS: "--no-same-owner",
+  };
+}
+
+/** Not Node's whole prefix, which may be the person's home or `~/.local`. Homebrew spreads them over its own tree. */
 function nodeLibraries(node: string): string[] {
+  const homebrew = /^(.+)\/Cellar\//.exec(node)?.[1];
+  if (homebrew) return ["Cellar", "opt", "lib"].map((name) => join(homebrew, name));
   return [join(dirname(dirname(node)), "lib")];
 }

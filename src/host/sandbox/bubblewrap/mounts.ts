@@ -1,21 +1,19 @@
-import { readFileSync, unlinkSync, writeFileSync } from "node:fs";
-import { basename, dirname, join, relative, sep } from "node:path";
-import { type Boundary, isHidden } from "../../boundary/boundary.ts";
-import { isWithin, realPath } from "../../boundary/paths.ts";
+import { unlinkSync } from "node:fs";
+import { dirname, join, relative, sep } from "node:path";
+import { isHidden } from "../../boundary/boundary.ts";
+import { isWithin } from "../../boundary/paths.ts";
 import { decideAccess } from "../access.ts";
 import type { Environment } from "../environment.ts";
-import { findRepository } from "../git.ts";
-import { attempt, inspect } from "../inspect.ts";
-import { pathFolders } from "../programs.ts";
+import { inspect } from "../inspect.ts";
 import type { Command } from "../sandbox.ts";
+import { standIns } from "./stand-ins.ts";
+import { hostSockets, SOCKET_FOLDERS, surroundings } from "./surroundings.ts";
 
 /** `read` and `write` show the host's own path, `empty` an empty folder, and `replace` something else. */
 type Mount =
   | { kind: "read" | "write" | "empty"; path: string }
   | { kind: "replace"; path: string; source: string; writable?: boolean };
 
-/** A read-only mount does not stop a connection to a socket, and these are where sockets live. */
-const SOCKET_FOLDERS = ["/run", "/var/run"];
 const ROOT_SECRETS = ["/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssl/private"];
 
 /** The file system that a command sees, as bubblewrap's arguments. */
@@ -27,58 +25,34 @@ export function mountArguments(command: Command, env: Environment): string[] {
     { kind: "read", path: "/" },
     { kind: "replace", path: "/tmp", source: boundary.own.scratch, writable: true },
   ];
-  for (const path of SOCKET_FOLDERS) {
-    if (inspect(path)?.isDirectory()) mounts.push({ kind: "empty", path });
-  }
-  for (const path of boundary.hidden) {
+  const hidden = boundary.hidden.filter((path) => inspect(path));
+  for (const path of [...SOCKET_FOLDERS, ...hidden]) {
     if (inspect(path)?.isDirectory()) mounts.push({ kind: "empty", path });
   }
 
   mounts.push(...writable.map((path): Mount => ({ kind: "write", path })));
   for (const path of [boundary.own.output, ...boundary.folders, ...surroundings(command, env)]) {
-    if (!isHidden(boundary, path) && inspect(path) && !showsHost(mounts, path)) mounts.push({ kind: "read", path });
+    if (!showsHost(mounts, path) && !isHidden(boundary, path) && inspect(path)) mounts.push({ kind: "read", path });
   }
   for (const path of guarded) {
     if (inspect(path)) mounts.push({ kind: "read", path });
   }
 
-  const secrets = [...boundary.hidden, ...(process.getuid?.() === 0 ? ROOT_SECRETS : []), ...hostSockets()];
+  const isRoot = process.getuid?.() === 0;
+  const standIn = standIns(boundary);
+  const secrets = [...hidden, ...(isRoot ? ROOT_SECRETS : []), ...hostSockets()];
   for (const path of new Set(secrets)) {
     const stats = inspect(path);
-    if (!stats || !showsHost(mounts, path)) continue;
+    if (!stats || stats.isSymbolicLink() || !showsHost(mounts, path)) continue;
     if (stats.isDirectory()) mounts.push({ kind: "empty", path });
-    else mounts.push({ kind: "replace", path, source: emptyFile(boundary) });
+    else mounts.push({ kind: "replace", path, source: standIn(path) });
   }
 
   mounts.push(...pins(mounts));
   clearMountPoints(mounts, boundary.own.scratch);
-  return toArguments(mounts);
-}
 
-/** What a command needs even if it lies under /tmp or /run: the home folder, toolchains, DNS and certificates. */
-function surroundings({ boundary, network }: Command, env: Environment): string[] {
-  const toolchains = pathFolders(env).map((folder) => (basename(folder) === "bin" ? dirname(folder) : folder));
-  const certificates = [env.SSL_CERT_FILE, env.SSL_CERT_DIR, env.NODE_EXTRA_CA_CERTS, env.REQUESTS_CA_BUNDLE];
-  const repositories = boundary.writable.flatMap((folder) => findRepository(folder)?.top ?? []);
-
-  return [boundary.userHome, ...repositories, ...toolchains, ...(network ? ["/etc/resolv.conf", ...certificates] : [])]
-    .filter((path) => path !== undefined)
-    .filter((path) => !boundary.writable.some((folder) => isWithin(folder, path)))
-    .flatMap((path) => attempt(() => realPath(path)) ?? [])
-    .filter((path) => path !== "/tmp" && !SOCKET_FOLDERS.includes(path));
-}
-
-/** The sockets that the host's programs listen on, wherever they are. */
-function hostSockets(): string[] {
-  const table = readFileSync("/proc/net/unix", "utf8");
-  const paths = new Set(Array.from(table.matchAll(/^(?:\S+ +){7}(\/.*)$/gm), ([, path]) => path as string));
-  return [...paths].flatMap((path) => attempt(() => realPath(path)) ?? []).filter((path) => inspect(path)?.isSocket());
-}
-
-function emptyFile({ own }: Boundary): string {
-  const path = join(own.root, "empty");
-  if (!inspect(path)) writeFileSync(path, "");
-  return path;
+  // Root needs no capability to change the kernel's settings in /proc/sys, some of which name programs to run.
+  return [...toArguments(mounts), ...(isRoot ? ["--remount-ro", "/proc"] : [])];
 }
 
 /** The mount that decides what is seen at a path: the deepest, and of equals the last. */

@@ -1,0 +1,101 @@
+import { execFile, spawn } from "node:child_process";
+import { dirname, join, resolve } from "node:path";
+import { promisify } from "node:util";
+import type { MacOSSandboxParams } from "@anthropic-ai/sandbox-runtime/dist/sandbox/macos-sandbox-utils.js";
+import { isWithin, realPath } from "../boundary/paths.ts";
+import { decideAccess, makeOwnFolders } from "./access.ts";
+import { cacheEnvironment, commandEnvironment, workerEnvironment } from "./environment.ts";
+import type { Command, Sandbox } from "./sandbox.ts";
+import { startGroup } from "./unconfined.ts";
+
+const PROBE_TIMEOUT_MS = 10_000;
+/** For the part of a command line that runs before the sandbox holds. */
+const SYSTEM_PATH = "/usr/bin:/bin";
+const DEVICES = ["/dev/null", "/dev/stdout", "/dev/stderr", "/dev/fd", "/dev/dtracehelper"];
+const PEOPLES_FILES = ["/Users", "/Volumes", "/private/tmp", "/private/var/folders"];
+
+type Policy = Omit<MacOSSandboxParams, "binShell">;
+
+/** Turns a policy into a shell command line. */
+export type Wrap = (policy: Policy) => string;
+
+/**
+ * The library's `SandboxManager` is one policy and one proxy for a whole process, while each command here has its own
+ * policy. So this takes the stateless function beneath it, and the library's version is pinned.
+ */
+export async function loadSeatbelt(): Promise<Wrap> {
+  const library = await import("@anthropic-ai/sandbox-runtime/dist/sandbox/macos-sandbox-utils.js");
+  return (policy) => `exec ${library.wrapCommandWithSandboxMacOS({ ...policy, binShell: "/bin/bash" })}`;
+}
+
+/** Rejects if Seatbelt does not work here, as inside another sandbox. */
+export async function openSeatbelt(host: NodeJS.ProcessEnv): Promise<Sandbox> {
+  const wrap = await loadSeatbelt();
+  const probe = wrap({ ...workerPolicy([], host), command: ":" });
+  await promisify(execFile)("/bin/sh", ["-c", probe], {
+    cwd: "/",
+    env: { PATH: SYSTEM_PATH },
+    timeout: PROBE_TIMEOUT_MS,
+  });
+
+  return {
+    status: { kind: "seatbelt" },
+
+    async startCommand(command) {
+      const { boundary } = command;
+      makeOwnFolders(command);
+      const env = { ...cacheEnvironment(boundary), ...commandEnvironment(host, command) };
+      const line = wrap({ ...commandPolicy(command), setEnvVars: { PATH: env.PATH ?? SYSTEM_PATH } });
+      const outside = { ...env, PATH: SYSTEM_PATH, TMP: boundary.own.scratch };
+      return startGroup(["/bin/sh", "-c", line], boundary.workspace, outside, host);
+    },
+
+    startWorker(script, readable) {
+      const node = realPath(process.execPath);
+      const visible = [node, join(dirname(dirname(node)), "lib"), script, ...readable];
+      const line = wrap({ ...workerPolicy(visible, host), command: 'exec "$WORKER_NODE" "$WORKER_SCRIPT"' });
+      const env = {
+        ...workerEnvironment(host, "/var/empty"),
+        PATH: SYSTEM_PATH,
+        WORKER_NODE: node,
+        WORKER_SCRIPT: script,
+      };
+      return spawn("/bin/sh", ["-c", line], { cwd: "/", env, detached: true });
+    },
+  };
+}
+
+/** Paths go in as literals, since a folder's name may look like a pattern. */
+export function commandPolicy(command: Command): Policy {
+  const { boundary, network, script } = command;
+  const { writable, guarded } = decideAccess(command);
+  const { workspace, scratch, cache, output } = boundary.own;
+  const secrets = boundary.hidden.filter((path) => writable.some((folder) => isWithin(folder, path)));
+
+  return {
+    // The library points TMPDIR at a folder of its own.
+    command: `export TMPDIR="$TMP"; ${script}`,
+    needsNetworkRestriction: !network,
+    allowGitConfig: true,
+    readConfig: {
+      denyOnly: [],
+      literalDenyOnly: boundary.hidden,
+      literalAllowWithinDeny: [workspace, scratch, cache, output],
+    },
+    writeConfig: {
+      allowOnly: DEVICES,
+      literalAllowOnly: writable,
+      denyWithinAllow: [],
+      literalDenyWithinAllow: [...guarded, ...secrets],
+    },
+  };
+}
+
+function workerPolicy(visible: string[], { HOME, BELAY_HOME }: NodeJS.ProcessEnv): Omit<Policy, "command"> {
+  const homes = [HOME, BELAY_HOME].flatMap((path) => (path ? [realPath(resolve(path))] : []));
+  return {
+    needsNetworkRestriction: true,
+    readConfig: { denyOnly: PEOPLES_FILES, literalDenyOnly: homes, literalAllowWithinDeny: visible },
+    writeConfig: { allowOnly: DEVICES, denyWithinAllow: [] },
+  };
+}
