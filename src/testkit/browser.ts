@@ -1,0 +1,71 @@
+import { existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { type Browser, type BrowserContextOptions, chromium, type Page } from "playwright-core";
+import { afterAll } from "vitest";
+
+const PROGRAMS = ["chromium", "chromium-browser", "google-chrome"];
+const WAIT_LIMIT_MS = 25_000;
+
+/** Keeps Chromium from calling its makers' services. */
+const FLAGS = [
+  "--disable-gpu",
+  "--disable-quic",
+  "--no-first-run",
+  "--disable-background-networking",
+  "--disable-component-update",
+  "--disable-sync",
+];
+
+/** Disposing of it fails the test if the page threw, broke its content security policy or asked another origin. */
+export type TestPage = Page & AsyncDisposable;
+
+export interface PageOptions extends BrowserContextOptions {
+  /** Runs before the page is loaded. */
+  prepare?(page: Page): Promise<unknown>;
+}
+
+export type OpenPage = (url: string, options?: PageOptions) => Promise<TestPage>;
+
+/** Call at the top of a test file. Its tests share one Chromium, and each page has a fresh context. */
+export function shareBrowser(): OpenPage {
+  let launching: Promise<Browser> | undefined;
+  afterAll(async () => (await launching)?.close());
+
+  return async (url, options) => {
+    launching ??= chromium.launch({ executablePath: findChromium(), args: FLAGS });
+    return openPage(await launching, url, options);
+  };
+}
+
+async function openPage(browser: Browser, url: string, { prepare, ...options }: PageOptions = {}): Promise<TestPage> {
+  const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, ...options });
+  context.setDefaultTimeout(WAIT_LIMIT_MS);
+
+  const problems: string[] = [];
+  context.on("weberror", (event) => problems.push(`The page threw: ${event.error().stack}`));
+  context.on("console", (message) => {
+    const isFault = message.type() === "error" && /Content Security Policy|^\w*Error\b/.test(message.text());
+    if (isFault) problems.push(message.text());
+  });
+  context.on("request", (request) => {
+    if (new URL(request.url()).origin !== new URL(url).origin) problems.push(`The page asked for ${request.url()}`);
+  });
+
+  async function dispose(): Promise<void> {
+    await context.close();
+    if (problems.length > 0) throw new Error(problems.join("\n"));
+  }
+
+  const page = await context.newPage();
+  await prepare?.(page);
+  await page.goto(url);
+  return Object.assign(page, { [Symbol.asyncDispose]: dispose });
+}
+
+function findChromium(): string {
+  const folders = process.env.PATH?.split(delimiter) ?? [];
+  const candidates = PROGRAMS.flatMap((program) => folders.map((folder) => join(folder, program)));
+  const found = process.env.BELAY_CHROMIUM || candidates.find((path) => existsSync(path));
+  if (!found) throw new Error("Chromium was not found. Put it on PATH, or set BELAY_CHROMIUM to its path.");
+  return found;
+}

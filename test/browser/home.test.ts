@@ -1,0 +1,127 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { startApp } from "../../src/testkit/app.ts";
+import { shareBrowser } from "../../src/testkit/browser.ts";
+import { writeFiles } from "../../src/testkit/folders.ts";
+import { say } from "../../src/testkit/model-server/script.ts";
+import {
+  button,
+  card,
+  composer,
+  finished,
+  pickFolder,
+  pickModel,
+  see,
+  send,
+  storedConversation,
+  transcript,
+} from "./steps.ts";
+
+const openPage = shareBrowser();
+
+test("the token leaves the address, and a missing or wrong one gets a page that says what to do", async () => {
+  await using app = await startApp();
+  await app.serve();
+  await using page = await openPage(app.address.origin);
+  await page.getByText("This browser needs Belay’s link").waitFor();
+
+  await page.goto(`${app.address.origin}/?token=wrong`);
+  await page.getByText("This link is not valid").waitFor();
+
+  await page.goto(app.url);
+  await composer(page).fill("A draft");
+  expect(page.url()).toBe(`${app.address.origin}/`);
+  await page.reload();
+  expect(await composer(page).inputValue()).toBe("A draft");
+});
+
+test("a first run sets up a server with its key, and then a message works", async () => {
+  await using app = await startApp({ config: null, script: [say("Connected")] });
+  await using page = await openPage(await app.serve());
+
+  await page.getByRole("link", { name: /Set up a provider/ }).click();
+  await page.getByRole("radio", { name: "Your own server" }).check();
+  await page.getByLabel("Address").fill(app.model.baseUrl);
+  await page.getByLabel("Name", { exact: true }).fill("mine");
+  await page.getByLabel("API key").fill("key-for-the-test");
+  await button(page, "Find models").click();
+  await expect.poll(() => page.getByLabel("Models").inputValue(), { timeout: 20_000 }).toBe("m1\nm2");
+  await button(page, "Save provider").click();
+  await page.getByRole("link", { name: "Start a conversation" }).click();
+
+  await pickModel(page, "mine m2");
+  await send(page, "Hello");
+  await finished(page);
+
+  expect(app.model.requests).toMatchObject([{ key: "key-for-the-test", body: { model: "m2" } }]);
+  expect(readFileSync(join(app.home, "credentials.json"), "utf8")).toContain("key-for-the-test");
+  expect(await page.evaluate(() => JSON.stringify(localStorage))).not.toContain("key-for-the-test");
+});
+
+test("a hosted provider needs only its key, and then its models are offered", async () => {
+  await using app = await startApp({ config: null });
+  await using page = await openPage(await app.serve());
+
+  await page.getByRole("link", { name: /Set up a provider/ }).click();
+  await page.getByLabel("Provider", { exact: true }).selectOption("anthropic");
+  await page.getByLabel("API key").fill("key-for-the-test");
+  await button(page, "Save provider").click();
+  await page.getByRole("link", { name: "Start a conversation" }).click();
+
+  await page.getByRole("combobox", { name: /^Model: Claude/ }).waitFor();
+  expect(readFileSync(join(app.home, "credentials.json"), "utf8")).toContain("key-for-the-test");
+});
+
+test("the tour is labelled as scripted, and really mends its copy of the sample", async () => {
+  await using app = await startApp({ config: null });
+  await using page = await openPage(await app.serve());
+
+  await button(page, /^Take the tour/).click();
+  await page.getByText("No model is involved.").waitFor();
+  const end = transcript(page).getByText(/^Finished in/);
+  for (;;) {
+    await card(page).or(end).waitFor();
+    if (await end.isVisible()) break;
+
+    const shown = await card(page).elementHandle();
+    await button(page, "Allow once").click();
+    await shown.waitForElementState("hidden");
+  }
+
+  await see(page, "Fixed, and the check passes.");
+  expect(app.read(join(storedConversation(app).extra.workspace, "config/service.conf"))).toContain("port = 8080");
+});
+
+test("a folder is browsed to, a missing one is refused, and a failed send keeps the text", async () => {
+  await using app = await startApp({ script: [say("Here")] });
+  writeFiles(app.userHome, { "projects/site/index.html": "" });
+  await using page = await openPage(await app.serve());
+
+  await pickFolder(page, "~/nowhere");
+  await page.getByRole("dialog").getByRole("alert").waitFor();
+  await button(page, "projects").click();
+  await button(page, "site").click();
+  await button(page, "Use this folder").click();
+  await button(page, "Folder: ~/projects/site").waitFor();
+
+  await app.stop();
+  await send(page, "Keep me");
+  await page.getByText("Belay did not answer.").waitFor();
+  expect(await composer(page).inputValue()).toBe("Keep me");
+
+  await app.serve();
+  await page.reload();
+  await composer(page).press("Enter");
+  await finished(page);
+  expect(storedConversation(app).extra.workspace).toBe(join(app.userHome, "projects/site"));
+});
+
+test("a mistake in config.json is shown", async () => {
+  await using app = await startApp();
+  await app.serve();
+  writeFiles(app.home, { "config.json": '{ "toolExecution": 3 }' });
+  await using page = await openPage(app.url);
+
+  expect(await page.getByRole("alert").innerText()).toMatch(/config\.json.*toolExecution/);
+});
