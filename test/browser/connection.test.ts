@@ -1,3 +1,4 @@
+import type { WebSocketRoute } from "playwright-core";
 import { expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
 import { shareBrowser } from "../../src/testkit/browser.ts";
@@ -33,7 +34,7 @@ test("what happened while the connection was down shows once", async () => {
   const id = await app.start("Count");
 
   let reachable = true;
-  let link;
+  let link: WebSocketRoute;
   const prepare = (page) =>
     page.routeWebSocket(/socket/, (socket) => {
       link = socket;
