@@ -10,9 +10,9 @@ import { readPackage, root } from "./files.js";
 
 const pi = join(root, "node_modules/@earendil-works");
 
-// Bundled CommonJS libraries still call `require` for Node's own modules.
+// Bundled CommonJS libraries still call `require` for Node's own modules, and write-file-atomic reads `__filename`.
 const requireBanner =
-  'import { createRequire as belayCreateRequire } from "node:module"; const require = belayCreateRequire(import.meta.url);';
+  'import { createRequire as belayCreateRequire } from "node:module"; const require = belayCreateRequire(import.meta.url); const __filename = import.meta.filename;';
 
 /**
  * Chunks lie flat beside `main.js`, so `import.meta.url` is in the same folder for all bundled code.
