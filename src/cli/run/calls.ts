@@ -1,9 +1,19 @@
 import type { ToolCall } from "../../protocol/messages.ts";
+import type { Decision } from "../../protocol/permission.ts";
 import { paint } from "../terminal/output.ts";
 import { exactLine, prose, shorten } from "../terminal/text.ts";
 
 const LINE_CHARS = 200;
 const OUTPUT_LINES = 4;
+
+/** The stored result of these speaks to the model. */
+const REFUSALS: Partial<Record<Decision["by"], string>> = {
+  person: "Denied.",
+  unattended: "Denied: nobody could approve it.",
+  timeout: "Not run: the approval expired.",
+  stop: "Not run.",
+  restart: "Not run.",
+};
 
 export function describeCall({ name, description }: ToolCall): string {
   return `${paint("cyan", "•")} ${paint("bold", exactLine(name))} ${exactLine(shorten(description, LINE_CHARS))}`;
@@ -11,7 +21,8 @@ export function describeCall({ name, description }: ToolCall): string {
 
 /** The lines under a call that has ended. A read that went well needs none. */
 export function describeResult({ state, preview, resultDisplay, decision }: ToolCall): string {
-  if (state === "denied") return paint("yellow", decision?.by === "person" ? "  Denied." : indent(resultDisplay));
+  const refusal = decision?.allowed === false && REFUSALS[decision.by];
+  if (refusal) return paint("yellow", `  ${refusal}`);
   if (state !== "completed") return paint(state === "failed" ? "red" : "yellow", indent(resultDisplay || `${state}`));
   if (preview?.kind === "command") return resultDisplay.trim() && paint("dim", indent(resultDisplay));
   if (preview?.kind !== "diff" || preview.note) return "";

@@ -45,11 +45,8 @@ function describeDenials({ messages, conversation }: Snapshot, run: Run): string
 
   const count = run.unattendedDenials === 1 ? "1 call was" : `${run.unattendedDenials} calls were`;
   const tools = [...new Set(denied.map(({ name }) => name))].join(", ");
-  const flag = suggestFlag(denied, conversation.extra);
-  const remedy = flag
-    ? `Run it in a terminal, or allow such calls with ${flag}`
-    : "Run it in a terminal, or allow it with";
-  return `${count} denied (${tools}) because nobody could approve. ${remedy}${flag ? " or" : ""} a rule in config.json.`;
+  const ways = [suggestFlag(denied, conversation.extra), "a rule in config.json"].filter(Boolean).join(" or ");
+  return `${count} denied (${tools}) because nobody could approve. Run Belay in a terminal, or use ${ways}.`;
 }
 
 function suggestFlag(denied: ToolCall[], { sessionMode, network }: Snapshot["conversation"]["extra"]): string {
