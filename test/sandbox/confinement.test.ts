@@ -215,6 +215,7 @@ describe("one more writable path", () => {
     ["../belay/config.json", /cannot be opened/],
     ["~/.ssh/", /cannot be opened/],
     ["/run/", /cannot be opened/],
+    ["~/.gitconfig/folder/", /nothing ran/],
     ["~/missing.txt", /does not exist/],
     ["a\0b", /Cannot use/],
   ])("is refused for %j", async (writable, cause) => {

@@ -1,9 +1,8 @@
-import { mkdirSync } from "node:fs";
 import { z } from "zod";
 import { inspect } from "../../sandbox/inspect.ts";
 import type { Command, Sandbox } from "../../sandbox/sandbox.ts";
 import { type Need, type Tool, ToolError } from "../tool.ts";
-import { checkGrant, resolveGrant } from "./grant.ts";
+import { checkGrant, makeGrantedFolder, resolveGrant } from "./grant.ts";
 import { runCommand } from "./run.ts";
 
 const DEFAULT_TIMEOUT_SECONDS = 120;
@@ -81,7 +80,7 @@ export function bashTool(sandbox: Sandbox): Tool<Parameters> {
             ...(grant && { basis: grant.path }),
             async run(execution) {
               if (execution.signal.aborted) return { state: "canceled", text: "Stopped before the command started." };
-              if (grant?.make) mkdirSync(grant.path, { recursive: true });
+              if (grant) makeGrantedFolder(grant);
               return runCommand(sandbox, command, timeoutSeconds, execution);
             },
           };

@@ -1,3 +1,4 @@
+import { mkdirSync } from "node:fs";
 import { messageOf } from "../../../protocol/failure.ts";
 import { type Boundary, isHidden, isWritable, runsCodeLater } from "../../boundary/boundary.ts";
 import { absolutePath, isWithin, realPath } from "../../boundary/paths.ts";
@@ -42,6 +43,14 @@ export function checkGrant({ path, make }: Grant): void {
     );
   }
   if (stats && !stats.isFile() && !stats.isDirectory()) throw new ToolError(`${path} is neither a file nor a folder.`);
+}
+
+export function makeGrantedFolder({ path, make }: Grant): void {
+  try {
+    if (make) mkdirSync(path, { recursive: true });
+  } catch (error) {
+    throw new ToolError(`Cannot make the folder ${path}, so nothing ran: ${messageOf(error)}`);
+  }
 }
 
 function isGuarded(path: string, boundary: Boundary): boolean {
