@@ -58,7 +58,14 @@ export const RouteConfig = z.strictObject({
 export type RouteConfig = z.infer<typeof RouteConfig>;
 
 export const Rule = z.strictObject({
-  tool: z.string().min(1).describe("A tool's name, or * for any"),
+  // A deny rule for a tool that does not exist would protect nothing, and nobody would know.
+  tool: z
+    .string()
+    .regex(
+      /^(\*|read|write|edit|bash|grep|find|ls|fetch|mcp__\S+)$/i,
+      "expected *, read, write, edit, bash, grep, find, ls, fetch or mcp__SERVER__TOOL",
+    )
+    .describe("A tool's name, or * for any"),
   match: z
     .string()
     .min(1)

@@ -1,4 +1,5 @@
 import type { JsonObject, Message, ToolCall, ToolResultMessage } from "@earendil-works/pi-ai";
+import { lapseText, NOT_STARTED } from "../broker/wording.ts";
 
 /** What the script says next, and the call that it then makes. With no call, the turn ends. */
 export interface Move {
@@ -76,8 +77,8 @@ const SUMMARY =
   "- **Proof:** `sh check.sh` now ends with OK.\n\n" +
   `That is the end of the scripted tour. ${NEXT}`;
 
-/** The broker's words for a call that nobody refused: the run was stopped, or the host or the approval ended. */
-const NOT_DECIDED = /restart|interrupted|expired|timed out|stopped|cancel|not started/i;
+/** The results of a call that nobody refused and that did nothing, so that Continue may ask for it again. */
+const UNDECIDED = [NOT_STARTED, ...(["timeout", "window_closed", "stop", "restart"] as const).map(lapseText)];
 
 /** A pure function of the transcript, so it picks up correctly after a restart. */
 export function nextMove(messages: Message[]): Move {
@@ -97,7 +98,7 @@ export function nextMove(messages: Message[]): Move {
 
     if (!result) return { text: step.text, call };
     if (!result.isError && step.expected.test(textOf(result))) continue;
-    if (result.isError && NOT_DECIDED.test(textOf(result))) {
+    if (UNDECIDED.includes(textOf(result))) {
       return { text: "That step was interrupted, so I'll ask for it again.", call };
     }
     return {
