@@ -12,7 +12,7 @@ const pi = join(root, "node_modules/@earendil-works");
 
 // Bundled CommonJS libraries still call `require` for Node's own modules, and write-file-atomic reads `__filename`.
 const requireBanner =
-  'import { createRequire as belayCreateRequire } from "node:module"; const require = belayCreateRequire(import.meta.url); const __filename = import.meta.filename;';
+  'import { createRequire as belayCreateRequire } from "node:module"; const require = belayCreateRequire(import.meta.url); globalThis.__filename ??= import.meta.filename;';
 
 /**
  * Chunks lie flat beside `main.js`, so `import.meta.url` is in the same folder for all bundled code.
