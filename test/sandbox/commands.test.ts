@@ -81,6 +81,15 @@ describe.each([
     expect(alive()).toBe(0);
   });
 
+  test("Stop while the command is still starting leaves no process", async () => {
+    const { bash } = await makePlace({ env });
+    const { sleep, alive } = uniqueSleep();
+    for (let delayMs = 1; delayMs <= 20; delayMs++) {
+      expect((await bash(`${sleep} & ${sleep}`, { signal: AbortSignal.timeout(delayMs) })).state).toBe("canceled");
+      expect(alive()).toBe(0);
+    }
+  });
+
   test("a killed host leaves no process", async () => {
     const place = await makePlace({ env });
     const { sleep, alive } = uniqueSleep();

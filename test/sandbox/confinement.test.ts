@@ -91,6 +91,16 @@ describe.each(["/tmp", "/var/tmp"])("with the home and the workspace under %s", 
     }
   });
 
+  test("a workspace inside Belay's home is writable, and other conversations stay hidden", async () => {
+    const { bash, own, write, outside } = await makePlace({ under });
+    write("belay/conversations/other/workspace/notes", KEY);
+    outside(`mkdir -p ${own.workspace}`);
+    const { text } = await bash("echo ok > made; ls ../..; grep -r sk-test ../../..; true", { cwd: own.workspace });
+
+    expect(text).toBe(`${basename(own.root)}\n`);
+    expect(outside(`cat ${own.workspace}/made`)).toBe("ok\n");
+  });
+
   test("a workspace that holds the home is readable only, and its secrets stay hidden", async () => {
     const { bash, root, write, has } = await makePlace({ under });
     write("notes", "visible");
