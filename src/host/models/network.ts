@@ -27,7 +27,7 @@ export function openNetwork(env: NodeJS.ProcessEnv, userAgent: string): Network 
 
   return {
     async fetch(url, init) {
-      const undici = await import("undici");
+      const { default: undici } = await import("undici");
       let dispatcher: Dispatcher;
       if (isLoopback(new URL(url))) {
         direct ??= new undici.Agent(limits);

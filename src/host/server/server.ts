@@ -38,7 +38,7 @@ export async function startServer(host: Host, options: ServerOptions): Promise<R
   const access = { token, address, publicUrl };
 
   // The host shares this process, and its providers' libraries expect Node's own Request and Response.
-  server.on("request", getRequestListener(createApp(host, access, options).fetch, { overrideGlobalObjects: false }));
+  server.on("request", getRequestListener(createApp(host, access, options).fetch));
   const closeSockets = acceptSockets(server, host, access);
 
   const notices = [];
