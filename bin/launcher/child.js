@@ -17,17 +17,18 @@ const relayedSignals = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"];
  * the child's id, then the name of each signal that the parent receives.
  *
  * - A signal that reached the shell too went to the whole process group, as Ctrl-C does. The child already has it, and
- *   would take a copy for a second Ctrl-C. Any other signal is passed on.
+ *   would take a copy for a second Ctrl-C. A variable named after the signal counts these. Any other is passed on.
  * - Its input ends only if the parent was killed outright. Then it kills the child, however busy that is.
  */
 const relayScript = `
-shared=0
-trap 'shared=$((shared + 1)) woken=yes' INT TERM HUP QUIT
+for signal in INT TERM HUP QUIT; do
+  trap ": \\$(($signal += 1)); woken=yes" "$signal"
+done
 read -r child || exit
 while :; do
   woken=
   if read -r signal; then
-    if [ "$shared" -gt 0 ]; then shared=$((shared - 1)); else kill -s "$signal" "$child"; fi
+    if [ $(($signal)) -gt 0 ]; then : $(($signal -= 1)); else kill -s "$signal" "$child"; fi
   elif [ -z "$woken" ]; then
     kill -s KILL "$child"
     exit

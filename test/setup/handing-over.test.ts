@@ -20,22 +20,35 @@ const printingHost = `
   process.on("SIGTERM", () => setImmediate(() => process.exit(7)));
   ${stayAlive}`;
 
-test.each([
-  ["the launcher", 1],
-  ["its process group", -1],
-])("each signal sent to %s reaches the host once, and the host's exit code comes back", async (_, sign) => {
+test("each signal sent to the launcher reaches the host, and the host's exit code comes back", async () => {
   const { child, output, ended } = await startHost(printingHost);
   let expected = "ready\n";
 
   for (const signal of ["SIGINT", "SIGHUP", "SIGINT"]) {
     expected += `${signal}\n`;
-    process.kill(sign * child.pid, signal);
-    await until(() => expect(output.stdout.length).toBeGreaterThanOrEqual(expected.length));
+    child.kill(signal);
+    await until(() => expect(output.stdout).toBe(expected));
   }
 
   child.kill("SIGTERM");
 
   expect(await ended).toMatchObject({ code: 7, stdout: expected });
+});
+
+test("Ctrl-C, which goes to the whole process group, reaches the host only once", async () => {
+  const { child, output, ended } = await startHost(printingHost);
+
+  // The launcher is held back, or the system could merge its copy with the original.
+  child.kill("SIGSTOP");
+  process.kill(-child.pid, "SIGINT");
+  await until(() => expect(output.stdout).toContain("SIGINT"));
+  child.kill("SIGCONT");
+
+  child.kill("SIGHUP");
+  await until(() => expect(output.stdout).toContain("SIGHUP"));
+  child.kill("SIGTERM");
+
+  expect(await ended).toMatchObject({ code: 7, stdout: "ready\nSIGINT\nSIGHUP\n" });
 });
 
 test("a host that dies of a signal makes the launcher die of it", async () => {
