@@ -1,5 +1,6 @@
 // Usage: npm run build [-- host worker client]. Builds the named parts (default: all) whose inputs changed.
 import { build, partNames } from "./build/build.js";
+import { ensureDependencies } from "./setup/dependencies.js";
 
 const requested = process.argv.slice(2);
 const unknown = requested.find((name) => !partNames.includes(name));
@@ -9,4 +10,5 @@ if (unknown !== undefined) {
   process.exit(2);
 }
 
+await ensureDependencies();
 process.exitCode = (await build(requested.length > 0 ? requested : partNames)) ? 0 : 1;

@@ -24,6 +24,14 @@ export function isRunning(pid) {
   }
 }
 
+function killGroup(pid) {
+  try {
+    process.kill(-pid, "SIGKILL");
+  } catch {
+    // It has just ended by itself.
+  }
+}
+
 /** A temporary home, a PATH with nothing on it, and a copy of the named parts of the repository. */
 export function createMachine(copied = []) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), "belay set-up ")));
@@ -39,7 +47,10 @@ export function createMachine(copied = []) {
 
   onTestFinished(async () => {
     for (const { child, ended } of started) {
-      child.kill("SIGKILL");
+      if (child.stdout.readable) {
+        killGroup(child.pid);
+      }
+
       await ended;
     }
 
