@@ -112,6 +112,7 @@ test("on a phone, part of a batch is allowed", async () => {
   const phone = { viewport: { width: 375, height: 667 }, isMobile: true, hasTouch: true };
   await using page = await openPage(conversationUrl(app, await app.start("Write both")), phone);
 
+  await button(page, "More below").waitFor();
   await page.getByRole("checkbox", { name: /b\.txt/ }).uncheck();
   const box = await button(page, "Allow 1 of 2").boundingBox();
   expect(box.y + box.height).toBeLessThan(667);

@@ -1,6 +1,6 @@
 import { Hand } from "lucide-react";
 import { type MouseEvent, type ReactNode, useState } from "react";
-import type { Answer, Approval } from "../../protocol/permission.ts";
+import type { Answer, Approval, ApprovalItem } from "../../protocol/permission.ts";
 import { call } from "../connection/api.ts";
 import { Button } from "../controls/button.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
@@ -10,6 +10,7 @@ import { formatTime } from "../text/format.ts";
 import { language, t } from "../text/translate.ts";
 import { Visible } from "../text/visible.tsx";
 import { ApprovalStep } from "./approval-step.tsx";
+import { StepList } from "./step-list.tsx";
 
 /** It never takes the focus and has no single-key shortcut. Key it by the approval's id. */
 export function ApprovalCard({ approval }: { approval: Approval }): ReactNode {
@@ -47,7 +48,7 @@ export function ApprovalCard({ approval }: { approval: Approval }): ReactNode {
         )}
       </div>
 
-      <ul className="min-h-0 space-y-3 overflow-y-auto px-4 pt-3">
+      <StepList>
         {items.map((item) => (
           <ApprovalStep
             key={item.index}
@@ -56,7 +57,7 @@ export function ApprovalCard({ approval }: { approval: Approval }): ReactNode {
             onToggle={only ? undefined : () => toggle(item.index)}
           />
         ))}
-      </ul>
+      </StepList>
 
       <div className="shrink-0 space-y-2 px-4 py-3">
         <FailureNotice failure={action.failure} />
@@ -90,10 +91,16 @@ export function ApprovalCard({ approval }: { approval: Approval }): ReactNode {
         </div>
         {scopes.length > 0 && (
           <p className="text-faint text-xs wrap-anywhere">
-            <Visible text={t("approval.alwaysScope", { scope: new Intl.ListFormat(language).format(scopes) })} />
+            <Visible text={describeAlways(included, scopes)} />
           </p>
         )}
       </div>
     </section>
   );
+}
+
+function describeAlways(included: ApprovalItem[], scopes: string[]): string {
+  const scope = new Intl.ListFormat(language).format(scopes);
+  const sentence = t("approval.alwaysScope", { scope, count: included.length });
+  return included.every(({ always }) => always) ? sentence : `${sentence} ${t("approval.alwaysPartly")}`;
 }

@@ -39,7 +39,7 @@ export function DiffSize({ patch }: { patch: string }): ReactNode {
   const removed = patch.match(/(^|\n)-/g)?.length ?? 0;
 
   return (
-    <span className="flex shrink-0 gap-1.5 font-mono text-xs">
+    <span className="flex shrink-0 gap-1.5 font-mono text-xs/5">
       {added > 0 && <span className="text-added">+{added}</span>}
       {removed > 0 && <span className="text-danger">−{removed}</span>}
     </span>

@@ -9,7 +9,7 @@ import { Loading, Placeholder } from "../controls/placeholders.tsx";
 import { Page } from "../shell/page.tsx";
 import { follow, unfollow, useFollowed } from "../state/followed.ts";
 import { useHost } from "../state/host.ts";
-import { shortPath } from "../text/format.ts";
+import { folderName, shortPath } from "../text/format.ts";
 import { t } from "../text/translate.ts";
 import { Dock } from "./dock.tsx";
 import { Transcript } from "./transcript.tsx";
@@ -80,7 +80,10 @@ function Workspace({ extra: { workspace, ownWorkspace } }: { extra: Extra }): Re
   return (
     <span title={workspace} className="flex max-w-[40%] items-center gap-1.5 pr-2 text-faint text-xs md:pr-0">
       <Folder className="size-3.5" />
-      <span className="truncate">{ownWorkspace ? t("conversation.ownFolder") : shortPath(workspace)}</span>
+      <span className="truncate max-sm:hidden">
+        {ownWorkspace ? t("conversation.ownFolder") : shortPath(workspace)}
+      </span>
+      <span className="truncate sm:hidden">{ownWorkspace ? t("conversation.ownFolder") : folderName(workspace)}</span>
     </span>
   );
 }

@@ -77,6 +77,7 @@ export function Transcript(): ReactNode {
         </div>
       </section>
 
+      <div className="pointer-events-none absolute inset-x-0 bottom-0 h-4 bg-linear-to-t from-page" />
       <div className="column absolute inset-x-0 top-14">
         <FailureNotice failure={paging.failure} />
       </div>
