@@ -26,7 +26,7 @@ export const findTool: Tool<Args> = {
   description:
     "Find files by name, at any depth. Dotfiles are listed; folders, links, .git and what .gitignore names are not.",
   parameters: Args,
-  describe: ({ pattern, path }) => `Find ${showName(pattern)}${path ? ` in ${showName(path)}` : ""}`,
+  describe: ({ pattern, path }) => `${showName(pattern)}${path ? ` in ${showName(path)}` : ""}`,
   plan: (args, { boundary }) =>
     planLook(args.path, boundary, (path, execution) => find(path, args, boundary, execution)),
 };

@@ -43,7 +43,7 @@ export const grepTool: Tool<Args> = {
   description:
     "Search the content of files, and get path:line: text for each match. Dotfiles are searched; .git, links, binary files and what .gitignore names are not.",
   parameters: Args,
-  describe: ({ pattern, path }) => `Search for ${showName(pattern)}${path ? ` in ${showName(path)}` : ""}`,
+  describe: ({ pattern, path }) => `${showName(pattern)}${path ? ` in ${showName(path)}` : ""}`,
   plan: (args, { boundary }) =>
     planLook(args.path, boundary, (path, execution) => grep(path, args, boundary, execution)),
 };

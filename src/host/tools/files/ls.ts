@@ -21,7 +21,7 @@ export const lsTool: Tool<Args> = {
   category: "info",
   description: "List one folder by name, dotfiles included. Folders end in a slash.",
   parameters: Args,
-  describe: ({ path }) => `List ${path && path !== "." ? showName(path) : "the workspace"}`,
+  describe: ({ path }) => showName(path || "."),
   plan: (args, { boundary }) => planLook(args.path, boundary, (path, { id }) => list(path, args, boundary, id)),
 };
 

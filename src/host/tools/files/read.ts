@@ -27,7 +27,7 @@ export const readTool: Tool<Args> = {
   category: "info",
   description: `Read a text file or look at an image (PNG, JPEG, GIF, WebP). Text comes in pages of at most ${MAX_LINES} lines or ${MAX_BYTES / 1024} KB; a note in brackets at the end says how to go on.`,
   parameters: Args,
-  describe: ({ path, offset }) => `Read ${showName(path)}${offset && offset > 1 ? ` from line ${offset}` : ""}`,
+  describe: ({ path, offset }) => `${showName(path)}${offset && offset > 1 ? ` from line ${offset}` : ""}`,
   plan: (args, context) =>
     planLook(args.path, context.boundary, (path, { signal }) => read(path, args, context, signal)),
 };
