@@ -27,7 +27,8 @@ export function openNetwork(env: NodeJS.ProcessEnv, userAgent: string): Network 
 
   return {
     async fetch(url, init) {
-      const { default: undici } = await import("undici");
+      // In a bundle, a CommonJS module has only its default export, which undici's types describe in part.
+      const undici = (await import("undici")).default as unknown as typeof import("undici");
       let dispatcher: Dispatcher;
       if (isLoopback(new URL(url))) {
         direct ??= new undici.Agent(limits);
