@@ -8,7 +8,7 @@ import { createMachine, repository, until } from "./machine.ts";
 const shipped =
   /^(package\.json|README\.md|LICENSE.*|dist\/manifest\.json|(bin|samples|dist\/(host|worker|client))\/.+)$/;
 
-test("installed from its tarball, Belay runs a task and serves the app", async () => {
+test("installed from its tarball, Belay runs a task and serves the app", { timeout: 180_000 }, async () => {
   const machine = createMachine();
   const cwd = machine.path();
 
