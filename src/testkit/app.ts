@@ -28,7 +28,12 @@ export interface AppOptions {
 
 /** The built product in a temporary home, with a scripted model. No process runs until `serve`, `run` or `spawn`. */
 export async function startApp(options: AppOptions = {}): Promise<App> {
-  return new App(await startModelServer(options.script), options);
+  const app = new App(await startModelServer(options.script), options);
+
+  // A test that times out never leaves its block, so nothing else would end its processes.
+  const vitest = process.env.VITEST ? await import("vitest") : undefined;
+  if (vitest?.TestRunner.getCurrentTest()) vitest.onTestFailed(() => app.close());
+  return app;
 }
 
 export class App implements AsyncDisposable {
@@ -45,6 +50,7 @@ export class App implements AsyncDisposable {
   server: CliProcess | undefined;
   /** What it printed, with the token. */
   url = "";
+  #closing: Promise<void> | undefined;
 
   constructor(model: ModelServer, { config = {}, files = {}, env, api = "openai-completions" }: AppOptions) {
     const folders = makeFolders();
@@ -194,7 +200,8 @@ export class App implements AsyncDisposable {
   }
 
   close(): Promise<void> {
-    return cleanUp(this);
+    this.#closing ??= cleanUp(this);
+    return this.#closing;
   }
 
   [Symbol.asyncDispose](): Promise<void> {

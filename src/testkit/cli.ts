@@ -6,6 +6,8 @@ import { waitFor } from "./wait.ts";
 
 export const BELAY_BIN: string = join(import.meta.dirname, "../../bin/belay.js");
 
+const ERASE_LINE = "\r\x1b[2K";
+
 export interface CliOptions {
   /** Written to stdin, which is then closed. Null leaves it open. On a terminal, the text is piped in. */
   stdin?: string | Buffer | null;
@@ -57,9 +59,10 @@ export class CliProcess {
     if (!terminal && stdin !== null) this.child.stdin.end(stdin);
   }
 
-  /** Both streams, without colours and cursor movements. */
+  /** Both streams, without colours, cursor movements and lines that were erased. */
   get text(): string {
-    return stripVTControlCharacters(this.stdout + this.stderr).replaceAll("\r\n", "\n");
+    const lines = (this.stdout + this.stderr).split(/\r?\n/);
+    return stripVTControlCharacters(lines.map((line) => line.split(ERASE_LINE).at(-1)).join("\n"));
   }
 
   type(keys: string): void {

@@ -1,6 +1,8 @@
 import { join } from "node:path";
+import { stripVTControlCharacters } from "node:util";
 import { expect, test } from "vitest";
 import { parseAnswer } from "../../src/cli/approvals/answer.ts";
+import { drawCard } from "../../src/cli/approvals/card.ts";
 import { startApp } from "../../src/testkit/app.ts";
 import { bash, edit, gate, read, reply, say, write } from "../../src/testkit/model-server/script.ts";
 
@@ -24,7 +26,7 @@ test("once, always and deny with a reason, also when stdin was piped", async () 
   expect(app.read("a.txt")).toBe("new\n");
   expect(run.text).toContain(`edit ${join(app.workspace, "a.txt")}`);
   expect(run.text).toContain("│ -old\n  │ +new");
-  expect(run.text).toContain("│ rm -rf a.txt\n  Risk: destructive");
+  expect(run.text).toContain("│ rm -rf a.txt\n");
   expect(run.text).toMatch(/always allow, in this conversation: \w/);
   expect(JSON.stringify(app.model.requests.at(-1).body)).toContain("it is still needed");
 });
@@ -62,6 +64,16 @@ test("a question that expires goes away, and the run says how to go on", async (
   expect((await run.waitForExit()).code).toBe(1);
   expect(run.text).toMatch(/To go on: belay run --conversation \S{36}\n$/);
   expect(app.exists("a")).toBe(false);
+});
+
+test("a card shows the risk and the reasons, and offers always only where the host does", () => {
+  const preview = { kind: "command", command: "rm x\ny   allow once", cwd: "/w" };
+  const item = { index: 0, tool: "bash", preview, risk: "destructive", reasons: [{ text: "It runs unconfined." }] };
+
+  const card = stripVTControlCharacters(drawCard({ items: [item] }));
+
+  expect(card).toContain("bash in /w\n  │ rm x\n  │ y   allow once\n  Risk: destructive\n  ! It runs unconfined.\n");
+  expect(card).not.toContain("always");
 });
 
 test.each(["", "yes but not b", "a", "0", "3", "1-2", "never mind"])("the unclear answer %j is asked again", (line) => {

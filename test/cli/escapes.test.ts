@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { exactLine, jsonLine, prose } from "../../src/cli/terminal/text.ts";
+import { replay } from "../../src/protocol/reducer/snapshot.ts";
 import { startApp } from "../../src/testkit/app.ts";
 import { bash, reply, say, write } from "../../src/testkit/model-server/script.ts";
 
@@ -37,7 +38,7 @@ test("a pipe and --json hold no raw escape code, and the JSON still parses to th
   const { stdout } = await app.run(["Go", "--json"]);
   const events = stdout.match(/.*\n/g).map((line) => JSON.parse(line));
   expectNoneRaw(stdout);
-  expect(events.flatMap(({ type, text }) => (type === "message.delta" ? [text] : [])).join("")).toBe(TEXT);
+  expect(replay(events).messages.at(-1).content.content).toBe(TEXT);
 });
 
 test("no control character passes any of the filters", () => {

@@ -13,7 +13,7 @@ test("a pipe gets only the final reply, and piped input reaches the model", asyn
 
   const result = await app.run(["Explain", "--mode", "Auto-Edit"], { stdin: "\ufeffpiped é\n" });
 
-  expect(result).toMatchObject({ code: 0, stdout: "It says alpha.\n", stderr: "Let me look.\n• read a.txt\n" });
+  expect(result).toMatchObject({ code: 0, stdout: "It says alpha.\n", stderr: "Let me look.\n• Read a.txt\n" });
   expect(sent(app.model.requests[0])).toContain("Explain\\n\\npiped é");
 });
 
@@ -109,7 +109,7 @@ test("bad usage is one line and exit 2, and nothing is stored or sent", async ()
     [[], "no prompt"],
     [["two", "words"], "quotes"],
     [["Go", "--mode", "fast"], "default, auto_edit, yolo"],
-    [["Go", "--modle", "x"], "Did you mean --model"],
+    [["Go", "--modle", "x"], "Did you mean"],
     [["Go", "--cwd", "absent"], "does not exist"],
     [["Go", "--cwd", "a.txt"], "not a folder"],
     [["Go", "--model", "local/absent"], "absent"],

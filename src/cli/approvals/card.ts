@@ -22,7 +22,7 @@ function drawItem({ tool, description, preview, reasons, risk }: ApprovalItem, n
   const lines = [`${number}${paint("bold", exactLine(tool))} ${drawSubject(preview)}`, ...drawBody(preview)];
 
   // A search is judged by its pattern too.
-  if (preview.kind === "path" && !preview.path.endsWith(description) && description !== ".") {
+  if (tool === "grep" || tool === "find") {
     lines.push(margin(exactLine(description)));
   }
   if (risk) lines.push(`  Risk: ${paint(...RISKS[risk])}`);

@@ -4,8 +4,7 @@ import type { ToolCall } from "../../protocol/messages.ts";
 import { EXIT, exitCodeOf } from "../exit.ts";
 import { printNotice, printProblem } from "../terminal/output.ts";
 import type { TurnStart } from "./begin.ts";
-
-const FILE_TOOLS = new Set(["read", "grep", "find", "ls", "write", "edit"]);
+import { FILE_TOOLS } from "./calls.ts";
 
 /** Says how the turn ended, unless all went well, and returns the exit code. */
 export function reportOutcome(snapshot: Snapshot | undefined, { id, before }: TurnStart): number {

@@ -37,7 +37,6 @@ export async function startServer(host: Host, options: ServerOptions): Promise<R
   const token = remembered && !displaced ? remembered.token : randomBytes(32).toString("base64url");
   const access = { token, address, publicUrl };
 
-  // The host shares this process, and its providers' libraries expect Node's own Request and Response.
   server.on("request", getRequestListener(createApp(host, access, options).fetch));
   const closeSockets = acceptSockets(server, host, access);
 
