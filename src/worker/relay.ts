@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import {
   type Api,
   type AssistantMessage,
@@ -74,7 +75,7 @@ export class Relay {
     context: Message[],
     options?: SimpleStreamOptions,
   ): AssistantMessageEventStream {
-    const changedAt = context.findIndex((message, index) => message !== this.#contextSent[index]);
+    const changedAt = context.findIndex((message, index) => !isDeepStrictEqual(message, this.#contextSent[index]));
     const keep = changedAt === -1 ? context.length : changedAt;
     this.#contextSent = [...context];
 

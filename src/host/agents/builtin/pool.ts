@@ -5,6 +5,8 @@ import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { WorkerBundle } from "./bundle.ts";
 import { Worker } from "./worker.ts";
 
+const START_TIMEOUT_MS = 30_000;
+const PROBE_TIMEOUT_MS = 5000;
 const IDLE_EXIT_MS = 60_000;
 
 /** The one worker that conversations share. It starts on demand, is replaced when it dies, and exits when idle. */
@@ -14,6 +16,7 @@ export class WorkerPool {
   readonly #log: Log;
   readonly #sessions = new Map<string, Handlers<HostMethods>>();
   #starting: Promise<Worker> | undefined;
+  #probing: Promise<void> | undefined;
   #worker: Worker | undefined;
   #idleTimer: NodeJS.Timeout | undefined;
   #closed = false;
@@ -25,14 +28,20 @@ export class WorkerPool {
   }
 
   /** A living worker that has answered the handshake. */
-  acquire(): Promise<Worker> {
+  async acquire(): Promise<Worker> {
     this.#restartIdleTimer();
-    if (!this.#starting && this.#worker?.alive) return Promise.resolve(this.#worker);
+    await this.#probing;
+    if (!this.#starting && this.#worker?.alive) return this.#worker;
 
     this.#starting ??= this.#start().finally(() => {
       this.#starting = undefined;
     });
     return this.#starting;
+  }
+
+  /** One stuck session is no reason to end the others, but a worker that answers nothing at all is replaced. */
+  probe(): void {
+    if (!this.#starting) this.#probing = this.#worker?.handshake(PROBE_TIMEOUT_MS).catch(() => {});
   }
 
   /** Routes a session's requests to `handlers`, until the returned function is called. */
@@ -68,7 +77,7 @@ export class WorkerPool {
 
     const worker = new Worker(this.#sandbox.startWorker(script, [folder]), handlers, this.#log);
     this.#worker = worker;
-    await worker.handshake();
+    await worker.handshake(START_TIMEOUT_MS);
     return worker;
   }
 

@@ -68,7 +68,10 @@ export class BuiltinRuntime implements AgentRuntime {
     } finally {
       clearTimeout(deadline);
       this.#run = undefined;
-      if (!settled) this.close();
+      if (!settled) {
+        this.close();
+        this.#pool.probe();
+      }
     }
   }
 

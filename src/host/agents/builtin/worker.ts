@@ -6,7 +6,6 @@ import type { HostMethods, WorkerMethods } from "../../../protocol/pipe/worker.t
 import type { Log } from "../../home/log.ts";
 import { badBuild } from "./bundle.ts";
 
-const HANDSHAKE_TIMEOUT_MS = 30_000;
 const STDERR_TAIL_CHARS = 2000;
 
 /** One worker process, and the pipe to it. */
@@ -44,11 +43,9 @@ export class Worker {
     return this.#alive;
   }
 
-  async handshake(): Promise<void> {
-    const timer = setTimeout(
-      () => void this.kill(`did not start in ${HANDSHAKE_TIMEOUT_MS / 1000} s`),
-      HANDSHAKE_TIMEOUT_MS,
-    );
+  /** Kills a worker that does not answer in time, or not in this host's protocol. */
+  async handshake(timeoutMs: number): Promise<void> {
+    const timer = setTimeout(() => void this.kill(`did not answer in ${timeoutMs / 1000} s`), timeoutMs);
     try {
       const { protocol } = await this.pipe.request("hello", null);
       if (protocol === WORKER_PROTOCOL) return;
