@@ -18,11 +18,13 @@ export interface Change {
   notes: string[];
 }
 
+type Verb = "Edited" | "Wrote";
+
 /** Works out the change from the file's bytes, which are undefined if it does not exist. */
 export type Changer = (bytes: Buffer | undefined, name: string) => Promise<Change>;
 
 /** The part that `write` and `edit` share. */
-export function planChange(typed: string, boundary: Boundary, verb: string, changer: Changer): Plan {
+export function planChange(typed: string, boundary: Boundary, verb: Verb, changer: Changer): Plan {
   if (typed.endsWith("/")) throw new ToolError(`${showName(typed)} names a folder. Give the path of a file.`);
 
   const path = locate(typed, boundary);
@@ -33,7 +35,7 @@ export function planChange(typed: string, boundary: Boundary, verb: string, chan
   };
 }
 
-async function prepareChange(path: string, name: string, verb: string, changer: Changer): Promise<Prepared> {
+async function prepareChange(path: string, name: string, verb: Verb, changer: Changer): Promise<Prepared> {
   const existing = await loadFile(path);
   if (existing) await requireWritable(path, existing);
 
@@ -60,7 +62,8 @@ async function prepareChange(path: string, name: string, verb: string, changer: 
   return {
     preview: { kind: "diff", path, patch: diff.patch, created: !existing, ...(note && { note }) },
     evidence,
-    basis: evidence.before ?? "absent",
+    // An edit names the text that it replaces. A write replaces whatever is there, so that is part of what is approved.
+    basis: verb === "Edited" ? undefined : (evidence.before ?? "absent"),
     run: (execution) => explained(path, () => saveFile(bytes, evidence, execution)),
   };
 }
