@@ -1,38 +1,66 @@
+import { execSync } from "node:child_process";
 import { chmodSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
-import { bash, call, fail, gate, hang, read, reply, say, think, usage, write } from "../../src/testkit/model-server/script.ts";
+import {
+  bash,
+  call,
+  fail,
+  gate,
+  hang,
+  read,
+  reply,
+  say,
+  think,
+  usage,
+  write,
+} from "../../src/testkit/model-server/script.ts";
 
 const callsOf = ({ messages }) => messages.flatMap((message) => (message.type === "tool_group" ? message.content : []));
 const userTexts = (request) => request.messages.filter(({ role }) => role === "user").map(({ text }) => text);
 
-test.each(["openai-completions", "anthropic-messages"])("text and thinking stream and are stored over %s", async (api) => {
-  const held = gate();
-  await using app = await startApp({ api, script: [reply(think("Let me ", "think"), say("Hel", "lo"), held, say(" there"), usage(30, 12))] });
-  const id = await app.start("Hi");
-  const rows = () => app.sql("SELECT type, position, status, content ->> 'content' AS text, route, model FROM messages ORDER BY seq");
+test.each(["openai-completions", "anthropic-messages"])(
+  "text and thinking stream and are stored over %s",
+  async (api) => {
+    const held = gate();
+    await using app = await startApp({
+      api,
+      script: [reply(think("Let me ", "think"), say("Hel", "lo"), held, say(" there"), usage(30, 12))],
+    });
+    const id = await app.start("Hi");
+    const rows = () =>
+      app.sql("SELECT type, position, status, content ->> 'content' AS text, route, model FROM messages ORDER BY seq");
 
-  await expect.poll(() => rows().at(-1), { timeout: 30_000 }).toMatchObject({ status: "work", text: "Hello" });
-  const socket = await app.connect();
-  await socket.follow(id);
-  held.release();
-  await app.waitForEnd(id);
+    await expect.poll(() => rows().at(-1), { timeout: 30_000 }).toMatchObject({ status: "work", text: "Hello" });
+    const socket = await app.connect();
+    await socket.follow(id);
+    held.release();
+    await app.waitForEnd(id);
 
-  expect(await socket.waitForFrame(({ kind }) => kind === "delta")).toMatchObject({ offset: 5, text: " there" });
-  expect(rows()).toEqual([
-    { type: "text", position: "right", status: "finish", text: "Hi", route: null, model: null },
-    { type: "thinking", position: "left", status: "finish", text: "Let me think", route: "local", model: "m1" },
-    { type: "text", position: "left", status: "finish", text: "Hello there", route: "local", model: "m1" },
-  ]);
-  expect(app.sql("SELECT extra ->> '$.lastTokenUsage.totalTokens' AS tokens FROM conversations")).toEqual([{ tokens: 42 }]);
-});
+    expect(await socket.waitForFrame(({ kind }) => kind === "delta")).toMatchObject({ offset: 5, text: " there" });
+    expect(rows()).toEqual([
+      { type: "text", position: "right", status: "finish", text: "Hi", route: null, model: null },
+      { type: "thinking", position: "left", status: "finish", text: "Let me think", route: "local", model: "m1" },
+      { type: "text", position: "left", status: "finish", text: "Hello there", route: "local", model: "m1" },
+    ]);
+    expect(app.sql("SELECT extra ->> '$.lastTokenUsage.totalTokens' AS tokens FROM conversations")).toEqual([
+      { tokens: 42 },
+    ]);
+  },
+);
 
 test("reads overlap unless the batch holds a change or the setting forbids it", async () => {
   const reads = [read("a"), read("b"), read("c")];
   await using app = await startApp({
     files: { a: "A", b: "B", c: "C" },
-    script: [reply(call("grep", { pattern: "A" }), ...reads), reply(...reads, write("d", "D")), say("One"), reply(...reads), say("Two")],
+    script: [
+      reply(call("grep", { pattern: "A" }), ...reads),
+      reply(...reads, write("d", "D")),
+      say("One"),
+      reply(...reads),
+      say("Two"),
+    ],
   });
   const id = await app.start("Go", { mode: "yolo" });
   await app.waitForEnd(id);
@@ -52,12 +80,19 @@ test("reads overlap unless the batch holds a change or the setting forbids it", 
 });
 
 test("bad arguments go back to the model, and show as failed calls", async () => {
-  const calls = [call("read", {}), call("teleport", {}), call("bash", { command: "a\0b" }), call("write", '{"path": "x", "cont')];
+  const calls = [
+    call("read", {}),
+    call("teleport", {}),
+    call("bash", { command: "a\0b" }),
+    call("write", '{"path": "x", "cont'),
+  ];
   await using app = await startApp({ script: [reply(...calls), say("Sorry")] });
   const snapshot = await app.waitForEnd(await app.start("Go", { mode: "yolo" }));
 
   expect(callsOf(snapshot).map(({ status }) => status)).toEqual(["Error", "Error", "Error", "Error"]);
-  expect(app.model.requests[1].toolResults).toEqual([/path/, /teleport/, /NUL/, /./].map((text) => expect.stringMatching(text)));
+  expect(app.model.requests[1].toolResults).toEqual(
+    [/path/, /teleport/, /NUL/, /./].map((text) => expect.stringMatching(text)),
+  );
   expect(snapshot.conversation.status).toBe("finished");
   expect(app.exists("x")).toBe(false);
 });
@@ -85,7 +120,10 @@ test("a change of model applies to the next message, and the history survives a 
 
   expect(app.model.requests[1].model).toBe("m2");
   expect(app.model.requests[1].messages.map(({ text }) => text)).toEqual(["First", "One", "Second"]);
-  expect(app.sql("SELECT model FROM messages WHERE position = 'left' ORDER BY seq")).toEqual([{ model: "m1" }, { model: "m2" }]);
+  expect(app.sql("SELECT model FROM messages WHERE position = 'left' ORDER BY seq")).toEqual([
+    { model: "m1" },
+    { model: "m2" },
+  ]);
 });
 
 test("messages sent during a run wait their turn, and one sent twice counts once", async () => {
@@ -93,7 +131,8 @@ test("messages sent during a run wait their turn, and one sent twice counts once
   await using app = await startApp({ script: [reply(held, say("1")), say("2"), say("3")] });
   const conversationId = await app.start("a");
   await held.reached;
-  for (const text of ["b", "b", "dropped", "c"]) await app.api.sendMessage({ params: { conversationId }, body: { text, id: text } });
+  for (const text of ["b", "b", "dropped", "c"])
+    await app.api.sendMessage({ params: { conversationId }, body: { text, id: text } });
   await app.api.unqueueMessage({ params: { conversationId, queuedId: "dropped" } });
   held.release();
   await app.waitForEnd(conversationId);
@@ -120,11 +159,17 @@ test("Stop closes the model's socket and keeps the text so far, marked as cut of
 });
 
 test("a provider's refusal ends the turn with its cause, and Continue repeats no call", async () => {
-  await using app = await startApp({ script: [bash("echo x >> log"), fail(401, { error: { message: "Bad key" } }), say("Done")] });
+  await using app = await startApp({
+    script: [bash("echo x >> log"), fail(401, { error: { message: "Bad key" } }), say("Done")],
+  });
   const conversationId = await app.start("Go", { mode: "yolo" });
   const failed = await app.waitForEnd(conversationId);
   expect(failed.conversation.status).toBe("error");
-  expect(failed.runs[0].failure).toMatchObject({ layer: "provider", code: "AUTH", message: expect.stringContaining("Bad key") });
+  expect(failed.runs[0].failure).toMatchObject({
+    layer: "provider",
+    code: "AUTH",
+    message: expect.stringContaining("Bad key"),
+  });
 
   await app.api.continueRun({ params: { conversationId } });
   expect((await app.waitForEnd(conversationId)).conversation.status).toBe("finished");
@@ -137,7 +182,9 @@ test("a workspace that has gone fails the turn with its name, and the message is
   await app.waitForEnd(conversationId);
   rmSync(app.workspace, { recursive: true });
   await app.send(conversationId, "Second");
-  expect((await app.waitForEnd(conversationId)).runs[1].failure.message).toBe(`The folder ${app.workspace} does not exist.`);
+  expect((await app.waitForEnd(conversationId)).runs[1].failure.message).toBe(
+    `The folder ${app.workspace} does not exist.`,
+  );
 
   app.write({ back: "" });
   await app.api.continueRun({ params: { conversationId } });
@@ -179,7 +226,7 @@ test("lines from the worker that make no sense are logged, and the turn goes on"
   await using app = await startApp({ files: { a: "A" }, script: [read("a"), say("Done")] });
   const noisy = join(app.root, "bwrap");
   const addNoise = `sed -u 's/^/not json\\n{"type":"novel"}\\n/'`;
-  const real = process.env.BELAY_BWRAP ?? "bwrap";
+  const real = process.env.BELAY_BWRAP ?? execSync("command -v bwrap", { encoding: "utf8" }).trim();
   writeFileSync(noisy, `#!/bin/bash\n[[ "$*" == *worker/main.js* ]] && exec > >(${addNoise})\nexec '${real}' "$@"\n`);
   chmodSync(noisy, 0o755);
 

@@ -77,7 +77,10 @@ test("a full pipe is handed one record at a time, and replies are still read mea
 test("large requests in both directions at once do not deadlock", async () => {
   const [there, back] = [new PassThrough({ highWaterMark: 16 }), new PassThrough({ highWaterMark: 16 })];
   const shared = { handlers: { echo: (text) => text }, onBadRecord() {} };
-  const peers = [new Peer({ input: back, output: there, ...shared }), new Peer({ input: there, output: back, ...shared })];
+  const peers = [
+    new Peer({ input: back, output: there, ...shared }),
+    new Peer({ input: there, output: back, ...shared }),
+  ];
   const texts = Array.from({ length: 20 }, (_, index) => String(index).repeat(100_000));
 
   const replies = await Promise.all(texts.map((text, index) => peers[index % 2].request("echo", text)));

@@ -60,7 +60,8 @@ async function openWorker(responses, { runTool = async () => {}, history = [] } 
   await pipe.request("load", { session: "k", entries: history });
   await pipe.request("open", { session: "k", setup, leafId: history.at(-1)?.id ?? null });
 
-  const run = async (text) => record(await pipe.request("run", { session: "k", input: { kind: "message", text } }), "settled");
+  const run = async (text) =>
+    record(await pipe.request("run", { session: "k", input: { kind: "message", text } }), "settled");
   const results = () => seen.contexts.at(-1).filter(({ role }) => role === "toolResult");
   return { ...seen, run, results, pipe, faux };
 }
@@ -73,7 +74,10 @@ test("each entry reaches the host once, in a chain, and before the call that fol
     ...["model_change", "thinking_level_change", "system", "user", "→ model"],
     ...["assistant", "→ tool 0", "← tool 0", "toolResult", "→ model", "assistant", "settled"],
   ]);
-  expect(worker.entries.map(({ parentId }) => parentId)).toEqual([null, ...worker.entries.slice(0, -1).map(({ id }) => id)]);
+  expect(worker.entries.map(({ parentId }) => parentId)).toEqual([
+    null,
+    ...worker.entries.slice(0, -1).map(({ id }) => id),
+  ]);
   expect(worker.faux.state.callCount).toBe(2);
   expect(worker.results().map(textOf)).toEqual(["result 0"]);
   expect(readdirSync(home)).toEqual([]);
@@ -83,13 +87,18 @@ test("a model call carries only the context that is new", async () => {
   const worker = await openWorker([calls("look"), calls("look"), fauxAssistantMessage("Done")]);
   await worker.run("Go");
 
-  expect(worker.sent).toEqual([["system", "user"], ["assistant", "toolResult"], ["assistant", "toolResult"]]);
+  expect(worker.sent).toEqual([
+    ["system", "user"],
+    ["assistant", "toolResult"],
+    ["assistant", "toolResult"],
+  ]);
   expect(JSON.stringify(worker.contexts[2][0])).toMatch(/Be brief.*Use tabs/);
 });
 
 test("reads run side by side, and their results reach the model in call order", async () => {
   const lastHasRun = Promise.withResolvers();
-  const runTool = (index) => (index === 2 ? lastHasRun.resolve() : lastHasRun.promise.then(() => new Promise(setImmediate)));
+  const runTool = (index) =>
+    index === 2 ? lastHasRun.resolve() : lastHasRun.promise.then(() => new Promise(setImmediate));
   const worker = await openWorker([calls("look", "look", "look"), fauxAssistantMessage("Done")], { runTool });
   await worker.run("Go");
 
@@ -108,7 +117,9 @@ test("one sequential tool makes its whole batch sequential", async () => {
 });
 
 test("bad arguments, an unknown tool and a reply cut at the limit run nothing, and the model is told", async () => {
-  const bad = fauxAssistantMessage([fauxToolCall("look", { n: "many" }), fauxToolCall("bash", {})], { stopReason: "toolUse" });
+  const bad = fauxAssistantMessage([fauxToolCall("look", { n: "many" }), fauxToolCall("bash", {})], {
+    stopReason: "toolUse",
+  });
   const worker = await openWorker([bad, { ...calls("change"), stopReason: "length" }, fauxAssistantMessage("Done")]);
   await worker.run("Go");
 
@@ -134,5 +145,12 @@ test("a new worker picks up from the stored entries, and runs none of their call
   await second.run("Two");
 
   expect(second.steps).toEqual(["user", "→ model", "assistant", "settled"]);
-  expect(second.contexts[0].map(({ role }) => role)).toEqual(["system", "user", "assistant", "toolResult", "assistant", "user"]);
+  expect(second.contexts[0].map(({ role }) => role)).toEqual([
+    "system",
+    "user",
+    "assistant",
+    "toolResult",
+    "assistant",
+    "user",
+  ]);
 });
