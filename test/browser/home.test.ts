@@ -125,3 +125,19 @@ test("a mistake in config.json is shown", async () => {
 
   expect(await page.getByRole("alert").innerText()).toMatch(/config\.json.*toolExecution/);
 });
+
+test("an Enter that confirms a composition or starts a line does not send", async () => {
+  await using app = await startApp({ script: [say("Hello")] });
+  await using page = await openPage(await app.serve());
+
+  await composer(page).fill("你好");
+  await composer(page).dispatchEvent("keydown", { key: "Enter", isComposing: true });
+  await composer(page).press("Shift+Enter");
+  await page.keyboard.type("again");
+  await page.keyboard.press("Enter");
+  await finished(page);
+
+  expect(app.sql("SELECT content ->> 'content' AS text FROM messages WHERE position = 'right'")).toEqual([
+    { text: "你好\nagain" },
+  ]);
+});

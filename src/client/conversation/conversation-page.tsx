@@ -62,7 +62,7 @@ export function ConversationPage({ conversationId, status }: PageProps): ReactNo
   return (
     <Page title={conversation.name} details={<Workspace extra={conversation.extra} />}>
       {conversation.extra.tour && (
-        <p className="flex justify-center gap-2 bg-accent-soft px-4 py-2 text-sm">
+        <p className="flex justify-center gap-2 border-b bg-sunken px-4 py-2 text-sm">
           <Compass className="mt-0.5 text-accent" />
           <span>
             <strong className="mr-2 font-semibold text-accent">{t("conversation.tour")}</strong>

@@ -33,7 +33,7 @@ export function HomePage({ status }: { status: Status }): ReactNode {
           <div className="mb-8 flex flex-col items-center text-center">
             <Logo className="mb-5 size-11" />
             <h1 className="font-semibold text-2xl tracking-tight">{t(ready ? "home.title" : "home.welcome")}</h1>
-            <p className="mt-2 max-w-md text-muted">{t(ready ? "home.subtitle" : "home.welcomeText")}</p>
+            <p className="mt-2 max-w-md text-balance text-muted">{t(ready ? "home.subtitle" : "home.welcomeText")}</p>
           </div>
           {ready ? <NewConversation status={status} agent={agent} /> : <FirstRun />}
         </div>

@@ -5,7 +5,7 @@ export const conversation = {
   goneHint: "It may have been deleted.",
   ownFolder: "Own folder",
   tour: "Scripted tour",
-  tourText: "No model is involved. The tools and approvals are real, and work on a copy of a sample project.",
+  tourText: "No model is involved. The tools and approvals are real, on a copy of a sample.",
   earlier: "Load earlier messages",
   toLatest: "Jump to the latest",
   thinking: "Thinking…",
