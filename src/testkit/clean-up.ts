@@ -4,7 +4,7 @@ import type { App } from "./app.ts";
 import { isAlive, type ProcessInfo, processesUsing } from "./processes.ts";
 import { waitFor } from "./wait.ts";
 
-const EXIT_LIMIT_MS = 10_000;
+const EXIT_LIMIT_MS = 5000;
 
 /** Ends and removes all that a test made. Every step runs, and any that fails then fails the test. */
 export async function cleanUp(app: App): Promise<void> {

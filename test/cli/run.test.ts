@@ -60,6 +60,15 @@ test("with nobody to ask, a call is denied, the exit code is 3, and the flag nam
   expect(app.model.requests.at(-1).body.model).toBe("m2");
 });
 
+test("no flag is suggested for a write that no mode allows", async () => {
+  await using app = await startApp({ script: [write("../outside.txt", "a"), say("Could not")] });
+
+  const { code, stderr } = await app.run(["Write"]);
+
+  expect(code).toBe(3);
+  expect(stderr).toMatch(/or use a rule in config\.json\.\n$/);
+});
+
 test("--json prints this turn's stored events and nothing else", async () => {
   await using app = await startApp({ script: [say("One"), say("Two")] });
   const parse = ({ stdout }) => stdout.match(/.*\n/g).map((line) => Event.parse(JSON.parse(line)));

@@ -1,4 +1,5 @@
-import type { Run, Snapshot } from "../../protocol/conversations.ts";
+import { sep } from "node:path";
+import type { Extra, Run, Snapshot } from "../../protocol/conversations.ts";
 import { describeFailure } from "../../protocol/failure.ts";
 import type { ToolCall } from "../../protocol/messages.ts";
 import { EXIT, exitCodeOf } from "../exit.ts";
@@ -48,9 +49,14 @@ function describeDenials({ messages, conversation }: Snapshot, run: Run): string
   return `${count} denied (${tools}) because nobody could approve. Run Belay in a terminal, or use ${ways}.`;
 }
 
-function suggestFlag(denied: ToolCall[], { sessionMode, network }: Snapshot["conversation"]["extra"]): string {
-  const onlyFiles = denied.every(({ name }) => FILE_TOOLS.has(name));
-  if (onlyFiles) return sessionMode === "default" ? "--mode auto_edit" : "";
-  if (sessionMode !== "yolo") return "--mode yolo";
-  return network ? "" : "--network";
+/** Empty where no flag would help, as for a write outside the workspace. */
+function suggestFlag(denied: ToolCall[], { sessionMode, network, workspace }: Extra): string {
+  const isOutside = ({ target = workspace }: ToolCall): boolean => !`${target}${sep}`.startsWith(workspace + sep);
+  const files = denied.filter(({ name }) => FILE_TOOLS.has(name));
+  const hasOthers = files.length < denied.length;
+
+  if (files.some((call) => call.preview?.kind === "diff" && isOutside(call))) return "";
+  if (sessionMode === "yolo") return hasOthers && !network ? "--network (if it wanted the network)" : "";
+  if (hasOthers || files.some(isOutside)) return "--mode yolo";
+  return sessionMode === "default" ? "--mode auto_edit" : "";
 }
