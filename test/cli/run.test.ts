@@ -13,7 +13,7 @@ test("a pipe gets only the final reply, and piped input reaches the model", asyn
 
   const result = await app.run(["Explain", "--mode", "Auto-Edit"], { stdin: "\ufeffpiped é\n" });
 
-  expect(result).toMatchObject({ code: 0, stdout: "It says alpha.\n", stderr: "Let me look.\n• Read a.txt\n" });
+  expect(result).toMatchObject({ code: 0, stdout: "It says alpha.\n", stderr: "Let me look.\n• read a.txt\n" });
   expect(sent(app.model.requests[0])).toContain("Explain\\n\\npiped é");
 });
 

@@ -3,9 +3,6 @@ import type { Decision } from "../../protocol/permission.ts";
 import { paint } from "../terminal/output.ts";
 import { exactLine, prose, shorten } from "../terminal/text.ts";
 
-/** Their descriptions begin with a verb of their own. */
-export const FILE_TOOLS: ReadonlySet<string> = new Set(["read", "grep", "find", "ls", "write", "edit"]);
-
 const LINE_CHARS = 200;
 const OUTPUT_LINES = 4;
 
@@ -19,8 +16,7 @@ const REFUSALS: Partial<Record<Decision["by"], string>> = {
 };
 
 export function describeCall({ name, description }: ToolCall): string {
-  const label = FILE_TOOLS.has(name) ? "" : `${paint("bold", name === "bash" ? "$" : exactLine(name))} `;
-  return `${paint("cyan", "•")} ${label}${exactLine(shorten(description, LINE_CHARS))}`;
+  return `${paint("cyan", "•")} ${paint("bold", exactLine(name))} ${exactLine(shorten(description, LINE_CHARS))}`;
 }
 
 /** The lines under a call that has ended. A read that went well needs none. */

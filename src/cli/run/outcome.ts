@@ -5,7 +5,8 @@ import type { ToolCall } from "../../protocol/messages.ts";
 import { EXIT, exitCodeOf } from "../exit.ts";
 import { printNotice, printProblem } from "../terminal/output.ts";
 import type { TurnStart } from "./begin.ts";
-import { FILE_TOOLS } from "./calls.ts";
+
+const FILE_TOOLS = new Set(["read", "grep", "find", "ls", "write", "edit"]);
 
 /** Says how the turn ended, unless all went well, and returns the exit code. */
 export function reportOutcome(snapshot: Snapshot | undefined, { id, before }: TurnStart): number {
