@@ -86,3 +86,13 @@ test("a search can be stopped", async () => {
   stop.abort();
   expect((await outcome).state).toBe("canceled");
 });
+
+test.each([
+  ["find", { pattern: `${"*a".repeat(20)}b` }],
+  ["grep", { pattern: "hit", glob: `${"{a,a}".repeat(60)}b` }],
+])("%s refuses a glob that would take for ever, and goes on working", async (tool, args) => {
+  const bench = workbench({ ["a".repeat(200)]: "hit", b: "hit" });
+
+  await expect(bench.say(tool, args)).rejects.toThrow("The glob takes too long to match");
+  expect(await bench.say("find", { pattern: "*b" })).toBe("b");
+});

@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process";
 import { relative, sep } from "node:path";
 import type { Readable } from "node:stream";
+import { createContext, Script } from "node:vm";
 import { z } from "zod";
 import { messageOf } from "../../../protocol/failure.ts";
 import type { Boundary } from "../../boundary/boundary.ts";
@@ -10,6 +11,7 @@ import { PROCESS_FOLDER } from "./names.ts";
 import { foldersFromRepository } from "./repository.ts";
 
 const TIMEOUT_MS = 60_000;
+const MATCHING_TIMEOUT_MS = 1000;
 const MAX_RECORD_BYTES = 8 * 1024 * 1024;
 const MAX_COMPLAINT_LENGTH = 2000;
 
@@ -71,7 +73,7 @@ async function readRecords(output: Readable, separator: string, take: Search["ta
   let parts: Buffer[] = [];
   let length = 0;
 
-  for await (const chunk of output as AsyncIterable<Buffer>) {
+  function takeChunk(chunk: Buffer): boolean {
     for (let start = 0; start < chunk.length; ) {
       const end = chunk.indexOf(separator, start);
       const part = chunk.subarray(start, end === -1 ? undefined : end);
@@ -84,8 +86,33 @@ async function readRecords(output: Readable, separator: string, take: Search["ta
       length = 0;
       start = end + 1;
     }
+    return true;
+  }
+
+  const takeInTime = withTimeLimit(takeChunk);
+  for await (const chunk of output as AsyncIterable<Buffer>) {
+    if (!takeInTime(chunk)) return false;
   }
   return true;
+}
+
+/**
+ * A glob such as `*a*a*a…b` becomes a regular expression that backtracks for years, and only a script's timeout
+ * can break into one. Each timeout costs a thread, so it covers a chunk of records.
+ */
+function withTimeLimit(takeChunk: (chunk: Buffer) => boolean): (chunk: Buffer) => boolean {
+  const script = new Script("takeChunk(chunk)");
+  const context = createContext({ takeChunk });
+
+  return (chunk) => {
+    context.chunk = chunk;
+    try {
+      return script.runInContext(context, { timeout: MATCHING_TIMEOUT_MS });
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code !== "ERR_SCRIPT_EXECUTION_TIMEOUT") throw error;
+      throw new ToolError("The glob takes too long to match. Use one with fewer wildcards and alternatives.");
+    }
+  };
 }
 
 /** How to walk a folder. It keeps ripgrep out of hidden places; callers still check each path that comes back. */
