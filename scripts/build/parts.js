@@ -49,10 +49,7 @@ export const parts = {
   host: {
     sources: ["src/cli", "src/host", "src/evals", "src/protocol"],
     async build(output) {
-      // pi-ai hides this one adapter from bundlers, and looks for it by name beside the running code.
-      const bedrock = join(pi, "pi-ai/dist/api/bedrock-converse-stream.js");
-
-      await bundle({ main: "src/cli/main.ts", "bedrock-converse-stream": bedrock }, output);
+      await bundle({ main: "src/cli/main.ts" }, output);
     },
   },
 
