@@ -23,23 +23,39 @@ export function describeCall({ name, description }: ToolCall): string {
 export function describeResult({ state, preview, resultDisplay, decision }: ToolCall): string {
   const refusal = decision?.allowed === false && REFUSALS[decision.by];
   if (refusal) return paint("yellow", `  ${refusal}`);
-  if (state !== "completed") return paint(state === "failed" ? "red" : "yellow", indent(resultDisplay || `${state}`));
-  if (preview?.kind === "command") return resultDisplay.trim() && paint("dim", indent(resultDisplay));
-  if (preview?.kind !== "diff" || preview.note) return "";
+
+  // A command's last lines say how it went. Any other result leads with the cause.
+  const isCommand = preview?.kind === "command";
+  const lines = indent(isCommand ? ending(resultDisplay) : beginning(resultDisplay));
+  if (state !== "completed") return paint(state === "failed" ? "red" : "yellow", lines || `  ${state}`);
+  if (isCommand) return lines && paint("dim", lines);
+  if (preview?.kind !== "diff") return "";
+
+  // Such a patch may be cut, so its lines cannot be counted.
+  if (preview.note) return paint("dim", lines);
 
   const count = (sign: string): number => preview.patch.split("\n").filter((line) => line.startsWith(sign)).length;
   return `  ${paint("green", `+${count("+")}`)} ${paint("red", `-${count("-")}`)}`;
 }
 
 export function lastLines(text: string, count: number): string[] {
-  return text
-    .split(/[\r\n]/)
-    .filter((line) => line.trim())
-    .slice(-count);
+  return filledLines(text).slice(-count);
 }
 
-function indent(output: string): string {
-  const lines = lastLines(output, OUTPUT_LINES + 1).map((line) => prose(shorten(line, LINE_CHARS)));
-  if (lines.length > OUTPUT_LINES) lines[0] = "…";
-  return lines.map((line) => `  ${line}`).join("\n");
+function filledLines(text: string): string[] {
+  return text.split(/[\r\n]/).filter((line) => line.trim());
+}
+
+function beginning(text: string): string[] {
+  const lines = filledLines(text);
+  return lines.length > OUTPUT_LINES ? [...lines.slice(0, OUTPUT_LINES), "…"] : lines;
+}
+
+function ending(text: string): string[] {
+  const lines = filledLines(text);
+  return lines.length > OUTPUT_LINES ? ["…", ...lines.slice(-OUTPUT_LINES)] : lines;
+}
+
+function indent(lines: string[]): string {
+  return lines.map((line) => `  ${prose(shorten(line, LINE_CHARS))}`).join("\n");
 }
