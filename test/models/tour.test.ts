@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
 
-/** Starts the tour with no model set up, and allows each step until the edit asks. */
+/** Starts the tour with no model set up, and follows its advice to always allow reads, so the edit asks next. */
 async function reachEdit(app) {
   await app.serve();
   const { id, extra } = await app.api.startTour();
@@ -15,11 +15,10 @@ async function reachEdit(app) {
     return (await app.waitForSnapshot(id, isNew)).approvals[0];
   }
 
-  let approval = await nextApproval();
-  while (approval.items[0].tool !== "edit") {
-    await app.answer(approval, "once");
-    approval = await nextApproval(approval);
-  }
+  const first = await nextApproval();
+  await app.answer(first, "always");
+  const approval = await nextApproval(first);
+  expect(approval.items[0].tool).toBe("edit");
 
   const lastWords = async () => {
     await app.waitForSnapshot(id, ({ conversation }) => conversation.status === "finished");

@@ -25,8 +25,9 @@ const STEPS: Step[] = [
   {
     id: "log",
     text:
-      "**This tour is scripted.** No model is answering, but the tools, the approvals and the sandbox are real, " +
-      "and they work on a copy of a sample project.\n\nI'll start with the error log.",
+      "**This tour is scripted.** I'll mend a copy of a sample project whose service does not start.\n\n" +
+      "In the Default mode I ask before every step, even a read. Choose **Always allow** on the first card, " +
+      "and I'll ask only before I change or run something.\n\nI'll start with the error log.",
     tool: "read",
     args: { path: "logs/error.log" },
     expected: /missing required setting: port/,
@@ -67,7 +68,7 @@ const STEPS: Step[] = [
 ];
 
 const NEXT =
-  "To work on your own folders, add a provider on the home page: paste a key, or give the address of a local " +
+  "To work on your own folders, add a provider in Settings: paste a key, or give the address of a local " +
   "server such as Ollama. Or start Belay with a key such as `ANTHROPIC_API_KEY` or `OPENAI_API_KEY` set.";
 
 const SUMMARY =
