@@ -9,9 +9,13 @@ import type {
 import type { Event, Live } from "../protocol/events.ts";
 import type { ApprovalId, ConversationId } from "../protocol/ids.ts";
 import type { Answer } from "../protocol/permission.ts";
+import type { PermissionSettings } from "./config/permissions.ts";
+import type { Effects } from "./effects/effects.ts";
 import type { Home } from "./home/home.ts";
 import type { Log } from "./home/log.ts";
+import type { Jobs } from "./jobs/jobs.ts";
 import type { Models } from "./models/models.ts";
+import type { Rewinds } from "./rewind/rewinds.ts";
 
 /** What the server and the terminal can ask of a host. An expected refusal is a `BelayError`. */
 export interface Host {
@@ -19,6 +23,10 @@ export interface Host {
   log: Log;
   models: Models;
   conversations: Conversations;
+  effects: Effects;
+  rewinds: Rewinds;
+  jobs: Jobs;
+  permissions: PermissionSettings;
   feed: Feed;
   status(): Promise<Status>;
   listFolders(path?: string): Promise<FolderListing>;

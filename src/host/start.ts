@@ -4,22 +4,29 @@ import { readManifest, verifyBundle } from "./agents/builtin/bundle.ts";
 import { builtinDriver } from "./agents/builtin/driver.ts";
 import { Approvals } from "./approvals/approvals.ts";
 import { Broker } from "./broker/broker.ts";
+import { openCheckpoints } from "./checkpoints/open.ts";
+import { permissionSettings } from "./config/permissions.ts";
 import { openSettings } from "./config/settings.ts";
 import { createConversations } from "./conversations/conversations.ts";
 import { Ownership } from "./conversations/ownership.ts";
 import { Runner } from "./conversations/runner.ts";
 import { Runtimes } from "./conversations/runtimes.ts";
 import { listFolders } from "./conversations/workspace.ts";
+import { createEffects } from "./effects/effects.ts";
 import { openHome } from "./home/home.ts";
 import { openLog } from "./home/log.ts";
 import type { Host, HostOptions } from "./host.ts";
+import { openJobs } from "./jobs/open.ts";
 import { createModels } from "./models/create.ts";
+import { createRewinds } from "./rewind/rewinds.ts";
 import { openSandbox } from "./sandbox/open.ts";
 import { readStatus } from "./status.ts";
 import { openDatabase } from "./store/open.ts";
 import { Store } from "./store/store.ts";
 import { bashTool } from "./tools/bash/bash.ts";
+import { fetchTool } from "./tools/fetch/fetch.ts";
 import { fileTools } from "./tools/files/tools.ts";
+import { jobsTool } from "./tools/jobs/jobs.ts";
 import { copySample, TOUR_MODEL, TOUR_TASK, withTour } from "./tour/tour.ts";
 
 const RECOVERY_INTERVAL_MS = 1000;
@@ -36,13 +43,16 @@ export async function startHost({ env, distFolder, attended }: HostOptions): Pro
   const ownership = new Ownership(home, store);
   const models = withTour(createModels({ home, env, settings, log, version }));
   const approvals = new Approvals(settings, attended);
-  const broker = new Broker({ home, settings, approvals, tools: [...fileTools, bashTool(sandbox)], log });
+  const checkpoints = openCheckpoints({ home, settings, log });
+  const jobs = openJobs({ log, onChange: (conversationId) => store.feed.publish({ kind: "jobs", conversationId }) });
+  const tools = [...fileTools, bashTool(sandbox, jobs), jobsTool(jobs), fetchTool({ env, version })];
+  const broker = new Broker({ home, settings, approvals, checkpoints, tools, log });
 
   const findBundle = () => verifyBundle(distFolder, manifest);
   const drivers = [builtinDriver({ home, store, broker, models, sandbox, log, findBundle })];
   const runtimes = new Runtimes(store, drivers);
-  const runner = new Runner({ store, ownership, runtimes, models, log });
-  const conversations = createConversations({ home, store, models, broker, runtimes, runner });
+  const runner = new Runner({ home, checkpoints, store, ownership, runtimes, models, log });
+  const conversations = createConversations({ home, store, models, broker, runtimes, runner, jobs, checkpoints });
 
   await runner.recoverAbandoned();
   const recovery = setInterval(() => {
@@ -59,7 +69,7 @@ export async function startHost({ env, distFolder, attended }: HostOptions): Pro
   async function close(): Promise<void> {
     clearInterval(recovery);
     await runner.close();
-    await Promise.all([runtimes.closeAll(), models.close()]);
+    await Promise.all([runtimes.closeAll(), models.close(), jobs.close(), checkpoints.close()]);
     ownership.close();
     store.close();
   }
@@ -70,6 +80,10 @@ export async function startHost({ env, distFolder, attended }: HostOptions): Pro
     log,
     models,
     conversations,
+    effects: createEffects(home, store),
+    rewinds: createRewinds({ home, store, runner, runtimes, checkpoints }),
+    jobs,
+    permissions: permissionSettings(settings),
     feed: store.feed,
     status: () => readStatus({ version, home, store, models, sandbox, drivers }),
     listFolders: (path) => listFolders(home, path),

@@ -1,7 +1,12 @@
 import { z } from "zod";
+import { AuditEntry } from "./audit.ts";
+import { FileDiff, FileResult, RewindGoal, RewindOrder, RewindPreview } from "./changes.ts";
+import { Permissions } from "./config.ts";
 import { Conversation, ConversationChange, NewConversation, OutgoingMessage, Snapshot } from "./conversations.ts";
+import { Effect, EffectState } from "./effects.ts";
 import { Failure } from "./failure.ts";
-import { ApprovalId, ConversationId } from "./ids.ts";
+import { ApprovalId, ConversationId, OperationId, RunId } from "./ids.ts";
+import { Job } from "./jobs.ts";
 import { ProviderInfo, RouteAddress, RouteInfo, RouteInput } from "./models.ts";
 import { Answer, Mode } from "./permission.ts";
 
@@ -159,6 +164,93 @@ export const endpoints = {
     summary: "Answer an approval",
     params: params.extend({ approvalId: ApprovalId }),
     body: Answer,
+    reply: Done,
+  },
+  getPermissions: {
+    method: "GET",
+    path: "/api/permissions",
+    summary: "The rules and the limits on approvals",
+    reply: Permissions,
+  },
+  savePermissions: {
+    method: "PUT",
+    path: "/api/permissions",
+    summary: "Write them to config.json",
+    body: Permissions,
+    reply: Permissions,
+  },
+  listEffects: {
+    method: "GET",
+    path: "/api/effects",
+    summary: "The ledger, oldest first",
+    query: z.object({ conversationId: ConversationId.optional(), state: EffectState.optional() }),
+    reply: z.array(Effect),
+  },
+  resolveEffect: {
+    method: "POST",
+    path: "/api/effects/:operationId/resolve",
+    summary: "Say whether an indeterminate effect happened",
+    params: z.object({ operationId: OperationId }),
+    body: z.strictObject({ done: z.boolean() }),
+    reply: Done,
+  },
+  restoreAlert: {
+    method: "POST",
+    path: "/api/effects/:operationId/restore",
+    summary: "Put back the protected files that a command changed",
+    params: z.object({ operationId: OperationId }),
+    reply: Done,
+  },
+  getAudit: {
+    method: "GET",
+    path: "/api/conversations/:conversationId/audit",
+    summary: "Every call and rewind, with who decided and how it ended, oldest first",
+    params,
+    reply: z.array(AuditEntry),
+  },
+  getFileDiff: {
+    method: "GET",
+    path: "/api/conversations/:conversationId/runs/:runId/diff",
+    summary: "What a run did to one file",
+    params: params.extend({ runId: RunId }),
+    query: z.object({ path: z.string() }),
+    reply: FileDiff,
+  },
+  previewRewind: {
+    method: "POST",
+    path: "/api/conversations/:conversationId/rewind/preview",
+    summary: "What a rewind would do. It changes nothing",
+    params,
+    body: RewindGoal,
+    reply: RewindPreview,
+  },
+  rewind: {
+    method: "POST",
+    path: "/api/conversations/:conversationId/rewind",
+    summary: "Rewind, or undo the latest rewind, as previewed",
+    params,
+    body: RewindOrder,
+    reply: FileResult,
+  },
+  listJobs: {
+    method: "GET",
+    path: "/api/conversations/:conversationId/jobs",
+    summary: "Background jobs",
+    params,
+    reply: z.array(Job),
+  },
+  readJob: {
+    method: "GET",
+    path: "/api/conversations/:conversationId/jobs/:jobId/output",
+    summary: "The end of a job's output",
+    params: params.extend({ jobId: z.string() }),
+    reply: z.object({ output: z.string() }),
+  },
+  stopJob: {
+    method: "POST",
+    path: "/api/conversations/:conversationId/jobs/:jobId/stop",
+    summary: "Stop a job, and wait until it is gone",
+    params: params.extend({ jobId: z.string() }),
     reply: Done,
   },
 } as const satisfies Record<string, Endpoint>;

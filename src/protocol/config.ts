@@ -62,8 +62,8 @@ export const Rule = z.strictObject({
   tool: z
     .string()
     .regex(
-      /^(\*|read|write|edit|bash|grep|find|ls|fetch|mcp__\S+)$/i,
-      "expected *, read, write, edit, bash, grep, find, ls, fetch or mcp__SERVER__TOOL",
+      /^(\*|read|write|edit|bash|grep|find|ls|fetch|jobs|network|mcp__\S+)$/i,
+      "expected *, read, write, edit, bash, grep, find, ls, fetch, jobs, network or mcp__SERVER__TOOL",
     )
     .describe("A tool's name, or * for any"),
   match: z
@@ -110,7 +110,18 @@ export const Config = z.strictObject({
       askWhenUnconfined: z.boolean().default(true).describe("Where no sandbox works, whether every command asks"),
     })
     .prefault({}),
+  checkpoints: z
+    .strictObject({
+      enabled: z.boolean().default(true).describe("Whether files are copied so that turns can be rewound"),
+      maxFileMegabytes: z.number().positive().default(20).describe("A larger file is not copied"),
+      maxTotalMegabytes: z.number().positive().default(2048).describe("Past this, the oldest checkpoints are dropped"),
+    })
+    .prefault({}),
   agents: z.record(z.string(), z.looseObject({})).default({}).describe("Reserved for other agents; not read yet"),
   mcpServers: z.record(z.string(), z.looseObject({})).default({}).describe("Reserved for MCP servers; not read yet"),
 });
 export type Config = z.infer<typeof Config>;
+
+/** The part of the configuration that the page's permission settings edit. */
+export const Permissions = Config.pick({ rules: true, approvals: true, sandbox: true });
+export type Permissions = z.infer<typeof Permissions>;

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { Changes, RewindWhat } from "./changes.ts";
 import { Failure } from "./failure.ts";
 import { ConversationId, MessageId, RunId, RuntimeId } from "./ids.ts";
 import { Message } from "./messages.ts";
@@ -34,6 +35,22 @@ export type RunOutcome = z.infer<typeof RunOutcome>;
 export const QueuedMessage = z.object({ id: z.string(), text: z.string() });
 export type QueuedMessage = z.infer<typeof QueuedMessage>;
 
+/** The end of a branch of the conversation. */
+export const Branch = z.object({
+  lastMessageId: MessageId.nullable(),
+  turn: z.int(),
+  lastOutcome: RunOutcome.nullable(),
+});
+export type Branch = z.infer<typeof Branch>;
+
+export const Rewind = z.object({
+  id: z.string(),
+  turn: z.int().describe("Things were put back as they stood before this turn"),
+  what: RewindWhat,
+  from: Branch.extend({ agentPosition: z.string().nullable() }).describe("Where undoing it leads"),
+});
+export type Rewind = z.infer<typeof Rewind>;
+
 export const ConversationState = z.object({
   runtimeId: RuntimeId.nullable(),
   generation: z.int(),
@@ -42,6 +59,8 @@ export const ConversationState = z.object({
   lastOutcome: RunOutcome.nullable().describe("Anything but finished can be continued. Null during a run"),
   waiting: z.int().describe("Approvals that wait for an answer"),
   unresolved: z.int().describe("Indeterminate effects"),
+  notes: z.array(z.string()).describe("What the agent is to be told at the start of the next run"),
+  lastRewind: Rewind.nullable().describe("It can be undone until the next run"),
   queue: z.array(QueuedMessage).describe("Messages sent during a run; each starts a run of its own afterwards"),
 });
 export type ConversationState = z.infer<typeof ConversationState>;
@@ -63,10 +82,13 @@ export const Run = z.object({
   id: RunId,
   conversationId: ConversationId,
   turn: z.int().describe("Continue starts a further run in the same turn"),
+  seq: z.int(),
+  askedIn: MessageId.describe("The person's message that began the turn"),
   startedAt: z.number(),
   endedAt: z.number().nullable(),
   outcome: RunOutcome.nullable(),
   failure: Failure.optional(),
+  changes: Changes.optional().describe("Absent if the run made no call that can change files"),
   unattendedDenials: z.int().describe("Calls denied because nobody could answer"),
 });
 export type Run = z.infer<typeof Run>;

@@ -1,9 +1,10 @@
 import { z } from "zod";
-import { Extra, QueuedMessage, RunOutcome } from "./conversations.ts";
+import { Changes } from "./changes.ts";
+import { Branch, Extra, QueuedMessage, Rewind, RunOutcome } from "./conversations.ts";
 import { Evidence, FinalState } from "./effects.ts";
 import { Failure } from "./failure.ts";
 import { ApprovalId, ConversationId, MessageId, OperationId, RunId, RuntimeId } from "./ids.ts";
-import { MessageBody, MessageStatus, Position } from "./messages.ts";
+import { Alert, MessageBody, MessageStatus, Position } from "./messages.ts";
 import { Answer, Approval, Decision, Lapse, Preview } from "./permission.ts";
 
 export const Envelope = z.object({
@@ -38,9 +39,13 @@ export const EventBody = z.discriminatedUnion("type", [
   event("conversation.changed", { name: z.string().optional(), extra: Extra.partial().optional() }),
   event("conversation.deleted", {}),
   event("runtime.opened", {}),
-  event("run.started", {}),
-  event("run.ended", { outcome: RunOutcome, failure: Failure.optional() }),
+  event("run.started", { askedIn: MessageId }),
+  event("run.ended", { outcome: RunOutcome, failure: Failure.optional(), changes: Changes.optional() }),
+  event("branch.changed", { branch: Branch }),
+  event("rewind.done", { rewind: Rewind, restored: z.int() }),
+  event("rewind.undone", { rewind: Rewind, restored: z.int() }),
   event("error", { failure: Failure }),
+  event("note.added", { text: z.string() }),
   event("queue.added", { message: QueuedMessage }),
   event("queue.removed", { id: z.string() }),
   event("message.added", {
@@ -63,7 +68,14 @@ export const EventBody = z.discriminatedUnion("type", [
     lapse: Lapse.optional(),
   }),
   event("call.started", { ...call, evidence: Evidence.optional() }),
-  event("call.settled", { ...call, state: FinalState, output: z.string(), outputFile: z.string().optional() }),
+  event("call.settled", {
+    ...call,
+    state: FinalState,
+    output: z.string(),
+    outputFile: z.string().optional(),
+    alert: Alert.optional(),
+  }),
+  event("alert.restored", { messageId: MessageId, index: z.int() }),
   event("effect.resolved", { ...call, operationId: OperationId, state: z.enum(["completed", "not_started"]) }),
 ]);
 export type EventBody = z.infer<typeof EventBody>;
@@ -92,5 +104,9 @@ export const Live = z.discriminatedUnion("kind", [
     index: z.int(),
     text: z.string(),
   }),
+  z.object({ kind: z.literal("jobs"), conversationId: ConversationId }).describe("A job has started or ended"),
+  z
+    .object({ kind: z.literal("fault"), conversationId: ConversationId, failure: Failure })
+    .describe("The run is over, but the store cannot be written. Its end is stored as soon as it can be"),
 ]);
 export type Live = z.infer<typeof Live>;

@@ -7,6 +7,14 @@ import { Decision, Preview } from "./permission.ts";
 export const CallStatus = z.enum(["Confirming", "Executing", "Success", "Error", "Canceled", "Indeterminate"]);
 export type CallStatus = z.infer<typeof CallStatus>;
 
+/** A command changed something that can run code later, outside the sandbox, such as a git hook. */
+export const Alert = z.object({
+  text: z.string(),
+  paths: z.array(z.string()),
+  restored: z.boolean().optional().describe("The person had them put back"),
+});
+export type Alert = z.infer<typeof Alert>;
+
 export const ToolCall = z.object({
   callId: z.string(),
   name: z.string(),
@@ -19,6 +27,8 @@ export const ToolCall = z.object({
   decision: Decision.optional(),
   state: FinalState.optional(),
   operationId: OperationId.optional(),
+  resolvedByPerson: z.boolean().optional().describe("It was indeterminate, and `state` is the person's word"),
+  alert: Alert.optional(),
   outputFile: z.string().optional().describe("Where output that was cut is kept whole"),
   startedAt: z.number().optional().describe("After any approval, so that waiting is not counted as work"),
   endedAt: z.number().optional(),

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { exactLine, jsonLine, prose } from "../../src/cli/terminal/text.ts";
-import { replay } from "../../src/protocol/reducer/snapshot.ts";
+import { replay } from "../../src/protocol/reducer/replay.ts";
 import { startApp } from "../../src/testkit/app.ts";
 import { bash, reply, say, write } from "../../src/testkit/model-server/script.ts";
 

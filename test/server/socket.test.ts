@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { reduce, replay } from "../../src/protocol/reducer/snapshot.ts";
+import { replay } from "../../src/protocol/reducer/replay.ts";
+import { reduce } from "../../src/protocol/reducer/snapshot.ts";
 import { type App, startApp } from "../../src/testkit/app.ts";
 import { gate, reply, say, write } from "../../src/testkit/model-server/script.ts";
 

@@ -1,7 +1,8 @@
 import type { Feed } from "../../host/host.ts";
 import type { Snapshot } from "../../protocol/conversations.ts";
 import type { Event, Live } from "../../protocol/events.ts";
-import { reduce, reduceLive, replay } from "../../protocol/reducer/snapshot.ts";
+import { replay } from "../../protocol/reducer/replay.ts";
+import { reduce, reduceLive } from "../../protocol/reducer/snapshot.ts";
 import type { TurnStart } from "./begin.ts";
 
 const PAGE = 500;

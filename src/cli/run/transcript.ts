@@ -38,6 +38,8 @@ export class Transcript implements Watcher {
   }
 
   onLive(live: Live, snapshot: Snapshot): void {
+    if (live.kind !== "delta" && live.kind !== "output") return;
+
     const message = findMessage(snapshot, live.messageId);
     if (message?.type === "text") this.#stream(message);
 

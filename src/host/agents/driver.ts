@@ -1,6 +1,6 @@
 import type { AgentInfo } from "../../protocol/api.ts";
 import type { Failure } from "../../protocol/failure.ts";
-import type { ConversationId } from "../../protocol/ids.ts";
+import type { ConversationId, MessageId } from "../../protocol/ids.ts";
 import type { RunInput } from "../../protocol/pipe/worker.ts";
 import type { RunScope } from "../conversations/scope.ts";
 import type { ResolvedModel } from "../models/models.ts";
@@ -8,16 +8,23 @@ import type { ResolvedModel } from "../models/models.ts";
 /** All that the rest of the host knows about an agent. */
 export interface AgentDriver {
   readonly info: AgentInfo;
+  readonly history: AgentHistory;
   /** Starts what a first run would otherwise wait for. */
   warm(): void;
   open(id: ConversationId): AgentRuntime;
-  /**
-   * Makes the agent's own history agree with the conversation after a run: the person's message is in it, and every
-   * call has its result. It is called inside the transaction that ends the run, and needs no living agent.
-   */
-  mendHistory(id: ConversationId): void;
   /** Ends the agent's processes and waits for them. */
   close(): Promise<void>;
+}
+
+/** What the agent remembers of each conversation. It is changed between runs, in the host's transactions. */
+export interface AgentHistory {
+  /** After a run, makes it agree with the conversation: the person's message is in it, and every call has its result. */
+  mend(id: ConversationId): void;
+  /** Adds something that the agent should know, which the person does not see as a message. */
+  tell(id: ConversationId, text: string): void;
+  position(id: ConversationId): string | null;
+  positionBefore(personsMessage: MessageId): string | null;
+  moveTo(id: ConversationId, position: string | null): void;
 }
 
 /** An agent with one conversation open. */

@@ -15,7 +15,9 @@ import { denialText, INDETERMINATE, NOT_STARTED } from "./wording.ts";
 const READ_DISPLAY_CHARS = 4000;
 
 type Settlement = Pick<EventOf<"call.settled">, "state" | "output" | "outputFile" | "decision" | "target" | "preview"> &
-  Pick<Outcome, "image">;
+  Pick<Outcome, "image" | "alert">;
+
+type Cleared = Extract<Clearance, { kind: "cleared" }>;
 
 export interface BatchSource {
   /** The reply stream that the calls came in. */
@@ -108,10 +110,33 @@ export class Batch {
     if (clearance.kind === "denied") {
       return { state: "denied", output: denialText(decision), decision, target, preview: clearance.preview };
     }
-    if (this.#scope.ending) return { state: "canceled", output: NOT_STARTED, decision, target };
 
+    let afterCall: () => Promise<void>;
+    try {
+      afterCall = await this.#broker.checkpoint(this.#scope, clearance.proposal);
+    } catch (error) {
+      // A change that could not be rewound is not made.
+      const failure = toFailure(error, "store");
+      this.#scope.end({ outcome: "failed", failure });
+      return { state: "not_started", output: `Not run. ${failure.message}`, decision, target };
+    }
+
+    try {
+      if (this.#scope.ending) return { state: "canceled", output: NOT_STARTED, decision, target };
+      return await this.#run(index, call, operationId, clearance);
+    } finally {
+      await afterCall();
+    }
+  }
+
+  async #run(
+    index: number,
+    call: CallRequest,
+    operationId: OperationId | undefined,
+    { decision, target, prepared }: Cleared,
+  ): Promise<Settlement> {
     // Committed first, so that recovery can tell "never ran" from "may have run".
-    const { preview, evidence } = clearance.prepared;
+    const { preview, evidence } = prepared;
     this.#scope.emit({
       type: "call.started",
       ...this.#identify(index, call),
@@ -125,7 +150,7 @@ export class Batch {
     using output = new LiveOutput(this.#scope, this.messageId, index);
     try {
       const execution = { id: operationId ?? crypto.randomUUID(), signal: this.#scope.signal, print: output.print };
-      return this.#judge(await clearance.prepared.run(execution), operationId);
+      return this.#judge(await prepared.run(execution), operationId);
     } catch (error) {
       if (error instanceof ToolError || !operationId) return this.#failed(error);
       this.#broker.log.error({ err: error, operationId }, "a tool broke while it ran");
@@ -134,11 +159,11 @@ export class Batch {
   }
 
   /** Someone who presses Stop knows that a command was cut short. After a crash, nobody has decided anything yet. */
-  #judge({ state, text, image, outputFile }: Outcome, operationId: OperationId | undefined): Settlement {
-    if (state === "canceled" && operationId && this.#scope.ending?.outcome === "interrupted") {
-      return { state: "indeterminate", output: `${text}\n${INDETERMINATE}`, outputFile };
-    }
-    return { state, output: text, image, outputFile };
+  #judge({ state, text, ...rest }: Outcome, operationId: OperationId | undefined): Settlement {
+    const unknown = state === "canceled" && operationId && this.#scope.ending?.outcome === "interrupted";
+    return unknown
+      ? { ...rest, state: "indeterminate", output: `${text}\n${INDETERMINATE}` }
+      : { ...rest, state, output: text };
   }
 
   #failed(error: unknown): Settlement {
@@ -147,14 +172,15 @@ export class Batch {
   }
 
   #settle(index: number, call: CallRequest, operationId: OperationId | undefined, settlement: Settlement): ToolReply {
-    const { image, output, ...facts } = settlement;
+    const { state, image, output, outputFile, alert, decision, target, preview } = settlement;
+    const facts = { state, outputFile, alert, decision, target, preview };
     const clipped = !operationId && output.length > READ_DISPLAY_CHARS;
     const display = clipped ? `${output.slice(0, READ_DISPLAY_CHARS).toWellFormed()}\n…` : output;
     this.#scope.emit({ type: "call.settled", ...this.#identify(index, call), operationId, ...facts, output: display });
 
     const content: ToolReply["content"] = [{ type: "text", text: output }];
     if (image) content.push({ type: "image", ...image });
-    return { content, isError: facts.state !== "completed" };
+    return { content, isError: state !== "completed" };
   }
 
   #identify(

@@ -4,6 +4,7 @@ import type { ConversationId } from "../../protocol/ids.ts";
 import type { ToolSpec } from "../../protocol/pipe/worker.ts";
 import type { Approvals } from "../approvals/approvals.ts";
 import { type Boundary, drawBoundary } from "../boundary/boundary.ts";
+import type { Checkpoints } from "../checkpoints/checkpoints.ts";
 import type { Settings } from "../config/settings.ts";
 import type { RunScope } from "../conversations/scope.ts";
 import type { Home } from "../home/home.ts";
@@ -33,6 +34,7 @@ interface BrokerParts {
   home: Home;
   settings: Settings;
   approvals: Approvals;
+  checkpoints: Checkpoints;
   tools: Tool[];
   log: Log;
 }
@@ -42,13 +44,15 @@ export class Broker {
   readonly capabilities = new Capabilities();
   readonly approvals: Approvals;
   readonly log: Log;
+  readonly #checkpoints: Checkpoints;
   readonly #home: Home;
   readonly #settings: Settings;
   readonly #tools: Map<string, Tool>;
   /** In memory only, on purpose: a lasting permission is a rule in the settings. */
   readonly #granted = new Map<ConversationId, Set<string>>();
 
-  constructor({ home, settings, approvals, tools, log }: BrokerParts) {
+  constructor({ home, settings, approvals, checkpoints, tools, log }: BrokerParts) {
+    this.#checkpoints = checkpoints;
     this.#home = home;
     this.#settings = settings;
     this.approvals = approvals;
@@ -86,7 +90,12 @@ export class Broker {
 
     const conversation = scope.conversation();
     const boundary = drawBoundary(this.#home, conversation);
-    const plan = tool.plan(parsed.data, { boundary, network: conversation.extra.network, images });
+    const plan = tool.plan(parsed.data, {
+      conversationId: conversation.id,
+      boundary,
+      network: conversation.extra.network,
+      images,
+    });
     const ruling = await decide(tool, plan.needs, {
       mode: conversation.extra.sessionMode,
       boundary,
@@ -104,6 +113,17 @@ export class Broker {
       argsHash,
     };
     return { tool, plan, ruling, claim, boundary };
+  }
+
+  /** Throws if no checkpoint can be taken. Call the returned function once the call has run. */
+  async checkpoint({ store, origin }: RunScope, { plan, boundary }: Proposal): Promise<() => Promise<void>> {
+    const anywhere = plan.needs.some(({ kind }) => kind === "command");
+    const paths = plan.needs.flatMap((need) => (need.kind === "write" ? [need.path] : []));
+    if (!anywhere && paths.length === 0) return async () => {};
+
+    const { conversationId, runId } = origin;
+    const run = { conversationId, id: runId, seq: store.runs.get(runId)?.seq ?? 0, boundary };
+    return this.#checkpoints.beforeCall(run, anywhere ? "anywhere" : paths);
   }
 
   grant(id: ConversationId, grants: Grant[]): void {

@@ -7,7 +7,7 @@ import type { Broker, CallRequest, Proposal } from "./broker.ts";
 import { askInOneCard, type Question, type Verdict } from "./card.ts";
 
 export type Clearance =
-  | { kind: "cleared"; decision: Decision; target: string; prepared: Prepared }
+  | { kind: "cleared"; decision: Decision; target: string; proposal: Proposal; prepared: Prepared }
   | { kind: "denied"; decision: Decision; target: string; preview?: Preview };
 
 /** Gets permission for the calls of one batch. When one must ask, those after it that will too join its card. */
@@ -60,10 +60,8 @@ export class Clearer {
   }
 
   /** Returns nothing when the verdict has been overtaken by events, and the call must be decided again. */
-  async #redeem(
-    { decision, capability, shown }: Verdict,
-    { claim, plan, ruling }: Proposal,
-  ): Promise<Clearance | undefined> {
+  async #redeem({ decision, capability, shown }: Verdict, proposal: Proposal): Promise<Clearance | undefined> {
+    const { claim, plan, ruling } = proposal;
     const redemption = capability ? this.#broker.capabilities.redeem(capability, claim) : "forged";
     if (redemption === "expired" || redemption === "arguments_changed") return undefined;
 
@@ -78,7 +76,7 @@ export class Clearer {
     const hasNewReason = ruling.kind === "ask" && ruling.reasons.some(({ code }) => !shown?.reasons.includes(code));
     const prepared = await plan.prepare();
     if (shown && (hasNewReason || prepared.basis !== shown.basis)) return undefined;
-    return { kind: "cleared", decision, target: plan.target, prepared };
+    return { kind: "cleared", decision, target: plan.target, proposal, prepared };
   }
 
   async #ask(first: Question): Promise<Verdict | undefined> {

@@ -1,3 +1,4 @@
+import type { Changes } from "../../protocol/changes.ts";
 import type { Run } from "../../protocol/conversations.ts";
 import type { EventBody } from "../../protocol/events.ts";
 import { describeFailure } from "../../protocol/failure.ts";
@@ -16,6 +17,7 @@ export async function closeRun(
   driver: AgentDriver,
   run: Run,
   { outcome, failure }: Ending,
+  takeCheckpoint: () => Promise<Changes | undefined>,
 ): Promise<void> {
   const { conversationId, id: runId, turn } = run;
   const events: EventBody[] = [];
@@ -34,11 +36,14 @@ export async function closeRun(
     );
   }
 
+  // After the evidence, which clears away the temporary file of a write that was cut short.
+  const changes = await takeCheckpoint();
+
   store.transaction(() => {
     const origin = { conversationId, runId, turn };
     for (const event of events) store.append(origin, event);
-    driver.mendHistory(conversationId);
-    store.append(origin, { type: "run.ended", outcome, failure });
+    driver.history.mend(conversationId);
+    store.append(origin, { type: "run.ended", outcome, failure, changes });
   });
 }
 

@@ -3,8 +3,10 @@ import type { Conversation, Extra, NewConversation } from "../../protocol/conver
 import { BelayError } from "../../protocol/failure.ts";
 import { type ConversationId, newId } from "../../protocol/ids.ts";
 import type { Broker } from "../broker/broker.ts";
+import type { Checkpoints } from "../checkpoints/checkpoints.ts";
 import { conversationFolders, type Home } from "../home/home.ts";
 import type { Conversations } from "../host.ts";
+import type { Jobs } from "../jobs/jobs.ts";
 import type { Models } from "../models/models.ts";
 import type { Store } from "../store/store.ts";
 import { TOUR_MODEL } from "../tour/tour.ts";
@@ -20,16 +22,13 @@ interface ConversationParts {
   broker: Broker;
   runtimes: Runtimes;
   runner: Runner;
+  jobs: Jobs;
+  checkpoints: Checkpoints;
 }
 
-export function createConversations({
-  home,
-  store,
-  models,
-  broker,
-  runtimes,
-  runner,
-}: ConversationParts): Conversations {
+export function createConversations(parts: ConversationParts): Conversations {
+  const { home, store, models, broker, runtimes, runner, jobs, checkpoints } = parts;
+
   async function chooseModel(ref: string | undefined): Promise<Pick<Extra, "model" | "tour">> {
     const { choice } = await models.resolve(ref);
     return { model: choice, tour: ref === TOUR_MODEL };
@@ -93,6 +92,8 @@ export function createConversations({
       await runner.exclusively(id, async () => {
         runtimes.close(id);
         broker.forget(id);
+        await jobs.forget(id);
+        await checkpoints.forget(id);
         // The files go first: if that fails, the conversation is still there to be deleted again.
         await rm(conversationFolders(home, id).root, { recursive: true, force: true });
         store.append({ conversationId: id }, { type: "conversation.deleted" });

@@ -3,6 +3,9 @@ import { BelayError, type Failure, toFailure } from "../../protocol/failure.ts";
 import { type ConversationId, type MessageId, newId, type RunId } from "../../protocol/ids.ts";
 import type { RunInput } from "../../protocol/pipe/worker.ts";
 import type { AgentRuntime } from "../agents/driver.ts";
+import { drawBoundary } from "../boundary/boundary.ts";
+import type { Checkpoints } from "../checkpoints/checkpoints.ts";
+import type { Home } from "../home/home.ts";
 import type { Log } from "../home/log.ts";
 import type { Models } from "../models/models.ts";
 import type { Store } from "../store/store.ts";
@@ -24,6 +27,8 @@ const HOST_DIED: Failure = {
 };
 
 interface RunnerParts {
+  home: Home;
+  checkpoints: Checkpoints;
   store: Store;
   ownership: Ownership;
   runtimes: Runtimes;
@@ -43,6 +48,8 @@ export class Runner {
   readonly #active = new Map<ConversationId, ActiveRun>();
   /** Starting, closing and recovering take several steps each, and must not interleave. A run itself holds no lane. */
   readonly #lanes = new Lanes();
+  /** How runs ended whose end could not be stored, as on a full disk. */
+  readonly #unstored = new Map<RunId, Ending>();
   #closing = false;
 
   constructor(parts: RunnerParts) {
@@ -140,8 +147,11 @@ export class Runner {
       const turn = conversation.state.turn + (message ? 1 : 0);
       const scope = new RunScope(store, { conversationId: id, runtimeId, generation, runId: newId<RunId>(), turn });
 
-      scope.emit({ type: "run.started" });
-      if (message) addMessage(scope, message);
+      const askedIn = (message ? undefined : store.messages.lastFromPerson(id)?.id) ?? newId<MessageId>();
+
+      for (const note of conversation.state.notes) runtimes.driver(conversation.type).history.tell(id, note);
+      scope.emit({ type: "run.started", askedIn });
+      if (message) addMessage(scope, askedIn, message);
       return { scope, agent };
     });
 
@@ -189,13 +199,27 @@ export class Runner {
   }
 
   async #closeOpenRun(id: ConversationId, ending: Ending): Promise<void> {
-    const { store, runtimes } = this.#parts;
+    const { home, store, runtimes, checkpoints } = this.#parts;
     const run = store.runs.last(id);
-    if (run?.outcome === null) await closeRun(store, runtimes.driver(store.conversation(id).type), run, ending);
+    if (run?.outcome !== null) return;
+
+    const conversation = store.conversation(id);
+    const changeSet = { conversationId: id, id: run.id, seq: run.seq, boundary: drawBoundary(home, conversation) };
+    const known = this.#unstored.get(run.id) ?? ending;
+    try {
+      await closeRun(store, runtimes.driver(conversation.type), run, known, () => checkpoints.endRun(changeSet));
+      this.#unstored.delete(run.id);
+    } catch (error) {
+      // Clients would otherwise see a run that goes on for ever. The next recovery tries again.
+      const failure = toFailure(error, "store");
+      this.#unstored.set(run.id, known.outcome === "finished" ? { outcome: "interrupted", failure } : known);
+      store.feed.publish({ kind: "fault", conversationId: id, failure });
+      throw error;
+    }
   }
 }
 
-function addMessage(scope: RunScope, { id, text }: QueuedMessage): void {
+function addMessage(scope: RunScope, messageId: MessageId, { id, text }: QueuedMessage): void {
   const { name, state } = scope.conversation();
   if (state.queue.some((queued) => queued.id === id)) scope.emit({ type: "queue.removed", id });
   if (name === UNTITLED) scope.emit({ type: "conversation.changed", name: titleFrom(text) });
@@ -203,7 +227,7 @@ function addMessage(scope: RunScope, { id, text }: QueuedMessage): void {
   const body = { type: "text", content: { content: text } } as const;
   scope.emit({
     type: "message.added",
-    messageId: newId<MessageId>(),
+    messageId,
     msgId: id,
     position: "right",
     status: "finish",

@@ -6,7 +6,7 @@ export type Handlers = {
 };
 
 export function createHandlers(host: Host): Handlers {
-  const { conversations, models } = host;
+  const { conversations, models, effects, rewinds, jobs } = host;
 
   return {
     getStatus: () => host.status(),
@@ -25,6 +25,18 @@ export function createHandlers(host: Host): Handlers {
     stopRun: ({ params }) => done(conversations.stop(params.conversationId)),
     continueRun: ({ params }) => done(conversations.resume(params.conversationId)),
     answerApproval: ({ params, body }) => done(host.answer(params.conversationId, params.approvalId, body)),
+    getPermissions: () => host.permissions.read(),
+    savePermissions: ({ body }) => host.permissions.save(body),
+    listEffects: ({ query }) => effects.list(query),
+    resolveEffect: ({ params, body }) => done(effects.resolve(params.operationId, body.done)),
+    restoreAlert: ({ params }) => done(effects.restoreAlert(params.operationId)),
+    getAudit: ({ params }) => effects.audit(params.conversationId),
+    getFileDiff: ({ params, query }) => rewinds.diff(params.conversationId, params.runId, query.path),
+    previewRewind: ({ params, body }) => rewinds.preview(params.conversationId, body),
+    rewind: ({ params, body }) => rewinds.rewind(params.conversationId, body),
+    listJobs: ({ params }) => jobs.list(params.conversationId),
+    readJob: async ({ params }) => ({ output: await jobs.read(params.conversationId, params.jobId) }),
+    stopJob: ({ params }) => done(jobs.stop(params.conversationId, params.jobId)),
   };
 }
 

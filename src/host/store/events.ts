@@ -1,4 +1,4 @@
-import type { Event } from "../../protocol/events.ts";
+import type { Event, EventOf } from "../../protocol/events.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { Database } from "./database.ts";
 
@@ -28,6 +28,11 @@ export class EventRows {
   after(id: ConversationId, seq: number, limit: number): Event[] {
     const sql = `${SELECT} WHERE conversation_id = ? AND seq > ? ORDER BY seq LIMIT ?`;
     return this.#database.all<Row>(sql, id, seq, limit).map(fromRow);
+  }
+
+  ofTypes<Type extends Event["type"]>(id: ConversationId, types: Type[]): EventOf<Type>[] {
+    const sql = `${SELECT} WHERE conversation_id = ? AND type IN (SELECT value FROM json_each(?)) ORDER BY seq`;
+    return this.#database.all<Row>(sql, id, JSON.stringify(types)).map(fromRow) as EventOf<Type>[];
   }
 
   /** Of all conversations, both ends left out. */

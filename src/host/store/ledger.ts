@@ -1,4 +1,4 @@
-import type { Effect, Evidence } from "../../protocol/effects.ts";
+import type { Effect, EffectState, Evidence } from "../../protocol/effects.ts";
 import type { Event, EventOf } from "../../protocol/events.ts";
 import type { ConversationId, MessageId, OperationId } from "../../protocol/ids.ts";
 import type { Database } from "./database.ts";
@@ -20,9 +20,10 @@ export class Ledger {
     this.#database = database;
   }
 
-  list(id?: ConversationId): Effect[] {
-    if (!id) return this.#database.all(`SELECT ${COLUMNS} FROM effects ORDER BY rowid`);
-    return this.#database.all(`SELECT ${COLUMNS} FROM effects WHERE conversation_id = ? ORDER BY rowid`, id);
+  list({ conversationId, state }: { conversationId?: ConversationId; state?: EffectState } = {}): Effect[] {
+    const ofConversation = conversationId ? "conversation_id = ?1" : "?1 IS NULL";
+    const sql = `SELECT ${COLUMNS} FROM effects WHERE ${ofConversation} AND (?2 IS NULL OR state = ?2) ORDER BY rowid`;
+    return this.#database.all(sql, conversationId ?? null, state ?? null);
   }
 
   get(id: OperationId): LedgerRow | undefined {

@@ -29,6 +29,23 @@ export class MessageRows {
     return this.#select("WHERE conversation_id = ? AND status = 'work' ORDER BY seq", id);
   }
 
+  /** Of every branch. */
+  toolGroups(id: ConversationId): Message[] {
+    return this.#select("WHERE conversation_id = ? AND type = 'tool_group' ORDER BY seq", id);
+  }
+
+  /** Makes the path from the first message to `lastId` the current branch. */
+  activate(id: ConversationId, lastId: MessageId | null): void {
+    this.#database.run(
+      `WITH RECURSIVE branch (id) AS (
+         SELECT ?2 WHERE ?2 IS NOT NULL
+         UNION ALL SELECT parent_id FROM messages JOIN branch USING (id) WHERE parent_id IS NOT NULL
+       )
+       UPDATE messages SET active = NOT active WHERE conversation_id = ?1 AND active != (id IN branch)`,
+      ...[id, lastId],
+    );
+  }
+
   fromPerson(id: ConversationId, msgId: string): Message | undefined {
     return this.#select("WHERE conversation_id = ? AND position = 'right' AND msg_id = ?", id, msgId)[0];
   }

@@ -47,6 +47,8 @@ export const MIGRATIONS: readonly string[] = [
     id TEXT PRIMARY KEY,
     conversation_id TEXT NOT NULL REFERENCES conversations ON DELETE CASCADE,
     seq INTEGER NOT NULL,
+    turn INTEGER NOT NULL,
+    asked_in TEXT NOT NULL,
     data TEXT NOT NULL
   );
   CREATE INDEX runs_in_order ON runs (conversation_id, seq);

@@ -2,6 +2,8 @@ import type { Run } from "../../protocol/conversations.ts";
 import type { ConversationId, RunId } from "../../protocol/ids.ts";
 import type { Database } from "./database.ts";
 
+const ON_BRANCH = "(SELECT active FROM messages WHERE messages.id = asked_in)";
+
 export class RunRows {
   readonly #database: Database;
 
@@ -17,20 +19,21 @@ export class RunRows {
     return this.#select("WHERE conversation_id = ? ORDER BY seq DESC LIMIT 1", id)[0];
   }
 
-  /** The run that was going at `fromSeq`, and those that started after it and before `beforeSeq`. */
+  /** On the current branch: the run that was going at `fromSeq`, and those that started after it and before `beforeSeq`. */
   spanning(id: ConversationId, fromSeq: number, beforeSeq: number): Run[] {
     const first = "SELECT coalesce(max(seq), 0) FROM runs WHERE conversation_id = ?1 AND seq <= ?2";
-    return this.#select(
-      `WHERE conversation_id = ?1 AND seq >= (${first}) AND seq < ?3 ORDER BY seq`,
-      id,
-      fromSeq,
-      beforeSeq,
-    );
+    const clause = `WHERE conversation_id = ?1 AND seq >= (${first}) AND seq < ?3 AND ${ON_BRANCH} ORDER BY seq`;
+    return this.#select(clause, id, fromSeq, beforeSeq);
   }
 
-  insert(run: Run, seq: number): void {
-    const sql = "INSERT INTO runs (id, conversation_id, seq, data) VALUES (?, ?, ?, ?)";
-    this.#database.run(sql, run.id, run.conversationId, seq, JSON.stringify(run));
+  /** On the current branch, in order. */
+  ofTurn(id: ConversationId, turn: number): Run[] {
+    return this.#select(`WHERE conversation_id = ? AND turn = ? AND ${ON_BRANCH} ORDER BY seq`, id, turn);
+  }
+
+  insert(run: Run): void {
+    const sql = "INSERT INTO runs (id, conversation_id, seq, turn, asked_in, data) VALUES (?, ?, ?, ?, ?, ?)";
+    this.#database.run(sql, run.id, run.conversationId, run.seq, run.turn, run.askedIn, JSON.stringify(run));
   }
 
   update(run: Run): void {

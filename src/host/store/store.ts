@@ -32,14 +32,14 @@ export class Store {
   readonly entries: EntryRows;
   readonly owners: OwnerRows;
   readonly feed: StoreFeed;
-  readonly #events: EventRows;
+  readonly events: EventRows;
   readonly #database: Database;
   readonly #lock: OpenDatabase["lock"];
 
   constructor({ database, lock }: OpenDatabase, log: Log) {
     this.#database = database;
     this.#lock = lock;
-    this.#events = new EventRows(database);
+    this.events = new EventRows(database);
     this.conversations = new ConversationRows(database);
     this.messages = new MessageRows(database);
     this.runs = new RunRows(database);
@@ -47,7 +47,7 @@ export class Store {
     this.ledger = new Ledger(database);
     this.entries = new EntryRows(database);
     this.owners = new OwnerRows(database);
-    this.feed = new StoreFeed(database, this.#events, this.conversations, log);
+    this.feed = new StoreFeed(database, this.events, this.conversations, log);
   }
 
   /** All that `work` appends commits together, and listeners hear of it afterwards. */
@@ -64,7 +64,7 @@ export class Store {
         throw new BelayError({ layer: "agent", code: "STALE_RUNTIME", message: "A newer runtime has taken over." });
       }
 
-      const event = this.#events.insert({ at: Date.now(), runtimeId, generation, ...origin, ...body });
+      const event = this.events.insert({ at: Date.now(), runtimeId, generation, ...origin, ...body });
       const after = this.#derive(event, before);
       this.#database.afterCommit(() => this.feed.committed(event, after === before ? undefined : after));
       return event;
@@ -82,7 +82,7 @@ export class Store {
       const page = this.messages.page(id, before, limit + 1);
       const messages = page.slice(-limit);
       return {
-        seq: this.#events.lastSeq(),
+        seq: this.events.lastSeq(),
         conversation: this.conversation(id),
         messages,
         runs: this.runs.spanning(id, messages[0]?.seq ?? 0, before),
@@ -101,7 +101,7 @@ export class Store {
   #derive(event: Event, before: Conversation | undefined): Conversation | undefined {
     if (event.type === "conversation.deleted") {
       this.conversations.delete(event.conversationId);
-      this.#events.deleteBefore(event.conversationId, event.seq);
+      this.events.deleteBefore(event.conversationId, event.seq);
       return undefined;
     }
 
@@ -122,6 +122,8 @@ export class Store {
       return;
     }
 
+    if (event.type === "branch.changed") this.messages.activate(event.conversationId, event.branch.lastMessageId);
+
     const message = "messageId" in event ? this.messages.get(event.messageId) : undefined;
     if (message) this.messages.update(reduceMessage(message, event));
   }
@@ -129,7 +131,7 @@ export class Store {
   #deriveRun(event: Event): void {
     const started = event.type === "run.started" && startRun(event);
     if (started) {
-      this.runs.insert(started, event.seq);
+      this.runs.insert(started);
       return;
     }
 

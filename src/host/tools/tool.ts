@@ -1,5 +1,7 @@
 import type { z } from "zod";
 import type { Evidence } from "../../protocol/effects.ts";
+import type { ConversationId } from "../../protocol/ids.ts";
+import type { Alert } from "../../protocol/messages.ts";
 import type { Category, Preview } from "../../protocol/permission.ts";
 import type { Boundary } from "../boundary/boundary.ts";
 
@@ -20,6 +22,7 @@ export interface Tool<Args = unknown> {
 }
 
 export interface ToolContext {
+  conversationId: ConversationId;
   boundary: Boundary;
   /** The conversation's network switch. */
   network: boolean;
@@ -66,6 +69,7 @@ export interface Outcome {
   image?: { mimeType: string; data: string };
   /** Where the whole output is, when `text` was cut. */
   outputFile?: string;
+  alert?: Alert;
 }
 
 /** Thrown from any step when the call cannot be done, before anything has changed. The model gets the message. */

@@ -1,4 +1,4 @@
-import type { Conversation, ConversationState, Run } from "../conversations.ts";
+import type { Conversation, ConversationState, Run, RunOutcome } from "../conversations.ts";
 import type { Event, EventOf } from "../events.ts";
 
 export function startConversation(event: EventOf<"conversation.created">): Conversation {
@@ -17,6 +17,8 @@ export function startConversation(event: EventOf<"conversation.created">): Conve
       lastOutcome: null,
       waiting: 0,
       unresolved: 0,
+      notes: [],
+      lastRewind: null,
       queue: [],
     },
     createdAt: event.at,
@@ -42,11 +44,20 @@ export function reduceConversation(conversation: Conversation, event: Event): Co
     case "runtime.opened":
       return change({ runtimeId: event.runtimeId, generation: event.generation });
     case "run.started":
-      return change({ turn: event.turn ?? state.turn, lastOutcome: null }, { status: "running" });
-    case "run.ended": {
-      const broke = event.outcome === "failed" || event.outcome === "interrupted";
-      return change({ lastOutcome: event.outcome }, { status: broke ? "error" : "finished" });
-    }
+      return change(
+        { turn: event.turn ?? state.turn, lastOutcome: null, lastRewind: null, notes: [] },
+        { status: "running" },
+      );
+    case "run.ended":
+      return change({ lastOutcome: event.outcome }, { status: statusAfter(event.outcome) });
+    case "branch.changed":
+      return change(event.branch, { status: statusAfter(event.branch.lastOutcome) });
+    case "rewind.done":
+      return change({ lastRewind: event.rewind });
+    case "rewind.undone":
+      return change({ lastRewind: null });
+    case "note.added":
+      return change({ notes: [...state.notes, event.text] });
     case "queue.added":
       return change({ queue: [...state.queue, event.message] });
     case "queue.removed":
@@ -66,16 +77,28 @@ export function reduceConversation(conversation: Conversation, event: Event): Co
   }
 }
 
-export function startRun({ runId, conversationId, turn, at }: EventOf<"run.started">): Run | undefined {
-  if (!runId || turn === undefined) return undefined;
-  return { id: runId, conversationId, turn, startedAt: at, endedAt: null, outcome: null, unattendedDenials: 0 };
+function statusAfter(outcome: RunOutcome | null): Conversation["status"] {
+  if (outcome === null) return "pending";
+  return outcome === "failed" || outcome === "interrupted" ? "error" : "finished";
+}
+
+export function startRun({
+  runId: id,
+  conversationId,
+  turn,
+  seq,
+  askedIn,
+  at,
+}: EventOf<"run.started">): Run | undefined {
+  if (!id || turn === undefined) return undefined;
+  return { id, conversationId, turn, seq, askedIn, startedAt: at, endedAt: null, outcome: null, unattendedDenials: 0 };
 }
 
 /** Returns the same object when the event changes nothing in it. */
 export function reduceRun(run: Run, event: Event): Run {
   switch (event.type) {
     case "run.ended":
-      return { ...run, endedAt: event.at, outcome: event.outcome, ...(event.failure && { failure: event.failure }) };
+      return { ...run, endedAt: event.at, outcome: event.outcome, failure: event.failure, changes: event.changes };
     case "call.settled":
       return event.decision?.by === "unattended" ? { ...run, unattendedDenials: run.unattendedDenials + 1 } : run;
     default:

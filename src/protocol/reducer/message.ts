@@ -63,6 +63,7 @@ export function reduceMessage(message: Message, event: Event): Message {
         state: event.state,
         resultDisplay: event.output,
         outputFile: event.outputFile,
+        alert: event.alert,
         endedAt: event.at,
       });
 
@@ -70,8 +71,13 @@ export function reduceMessage(message: Message, event: Event): Message {
       return changeCall(message, event.index, {
         status: CALL_STATUS[event.state],
         state: event.state,
-        resultDisplay: `Resolved by the person as ${event.state === "completed" ? "done" : "not done"}.`,
+        resolvedByPerson: true,
       });
+
+    case "alert.restored": {
+      const alert = message.type === "tool_group" ? message.content[event.index]?.alert : undefined;
+      return changeCall(message, event.index, { alert: alert && { ...alert, restored: true } });
+    }
 
     default:
       return message;

@@ -2,7 +2,7 @@ import type { Snapshot } from "../conversations.ts";
 import type { Event, Live } from "../events.ts";
 import type { MessageId } from "../ids.ts";
 import type { Message } from "../messages.ts";
-import { reduceConversation, reduceRun, startConversation, startRun } from "./conversation.ts";
+import { reduceConversation, reduceRun, startRun } from "./conversation.ts";
 import { changeCall, extendText, reduceMessage, startMessage } from "./message.ts";
 
 const LIVE_OUTPUT_CHARS = 16_000;
@@ -12,31 +12,38 @@ export function reduce(snapshot: Snapshot, event: Event): Snapshot {
   if (event.conversationId !== snapshot.conversation.id || event.seq <= snapshot.seq) return snapshot;
   if (event.generation < snapshot.conversation.state.generation) return { ...snapshot, seq: event.seq };
 
+  const conversation = reduceConversation(snapshot.conversation, event);
+  if (event.type === "branch.changed") return cutBack({ ...snapshot, seq: event.seq, conversation });
+
   return {
     ...snapshot,
     seq: event.seq,
-    conversation: reduceConversation(snapshot.conversation, event),
+    conversation,
     messages: reduceMessages(snapshot, event),
     runs: reduceRuns(snapshot, event),
     approvals: reduceApprovals(snapshot, event),
   };
 }
 
-/** Rebuilds a whole conversation from its events. Nothing here can reach a tool. */
-export function replay(events: Iterable<Event>): Snapshot | undefined {
-  let snapshot: Snapshot | undefined;
-  for (const event of events) {
-    if (snapshot) {
-      snapshot = reduce(snapshot, event);
-    } else if (event.type === "conversation.created") {
-      const conversation = startConversation(event);
-      snapshot = { seq: event.seq, conversation, messages: [], runs: [], approvals: [], hasEarlier: false };
-    }
-  }
-  return snapshot;
+/**
+ * A snapshot always holds the end of the current branch. If that now lies outside what it has, it is left with no
+ * messages and with `hasEarlier`, and its holder loads a page again.
+ */
+function cutBack(snapshot: Snapshot): Snapshot {
+  const { lastMessageId, turn } = snapshot.conversation.state;
+  const count = snapshot.messages.findIndex(({ id }) => id === lastMessageId) + 1;
+  if (count === 0) return { ...snapshot, messages: [], runs: [], hasEarlier: lastMessageId !== null };
+
+  return {
+    ...snapshot,
+    messages: snapshot.messages.slice(0, count),
+    runs: snapshot.runs.filter((run) => run.turn <= turn),
+  };
 }
 
 export function reduceLive(snapshot: Snapshot, live: Live): Snapshot {
+  if (live.kind !== "delta" && live.kind !== "output") return snapshot;
+
   const messages = changeMessage(snapshot.messages, live.messageId, (message) => {
     if (live.kind === "delta") return extendText(message, live.offset, live.text);
 

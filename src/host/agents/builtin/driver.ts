@@ -7,7 +7,7 @@ import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { Store } from "../../store/store.ts";
 import type { AgentDriver } from "../driver.ts";
 import type { WorkerBundle } from "./bundle.ts";
-import { mendHistory } from "./history.ts";
+import { builtinHistory } from "./history.ts";
 import { WorkerPool } from "./pool.ts";
 import { BuiltinRuntime } from "./runtime.ts";
 
@@ -30,7 +30,7 @@ export function builtinDriver(parts: BuiltinParts): AgentDriver {
     // A failure to start is met again, and shown, by the run that needs the worker.
     warm: () => void pool.acquire().catch(() => {}),
     open: (id) => new BuiltinRuntime(id, pool, parts),
-    mendHistory: (id) => mendHistory(parts.store, id),
+    history: builtinHistory(parts.store),
     close: () => pool.close(),
   };
 }

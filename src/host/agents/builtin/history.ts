@@ -4,6 +4,7 @@ import type { ConversationId, MessageId } from "../../../protocol/ids.ts";
 import type { Entry } from "../../../protocol/pipe/worker.ts";
 import { NOT_STARTED } from "../../broker/wording.ts";
 import type { Store } from "../../store/store.ts";
+import type { AgentHistory } from "../driver.ts";
 
 export function messageIn(entry: Entry): Message | undefined {
   return entry.type === "message" ? (entry.message as Message) : undefined;
@@ -15,8 +16,20 @@ export function callsIn(message: Message | undefined): ToolCall[] {
   return message.content.filter((block) => block.type === "toolCall");
 }
 
+export function builtinHistory(store: Store): AgentHistory {
+  const { entries } = store;
+  return {
+    mend: (id) => mend(store, id),
+    tell: (id, content) =>
+      append(store, id, { type: "custom_message", customType: "belay.note", content, display: false }),
+    position: (id) => entries.leaf(id),
+    positionBefore: (messageId) => entries.ofMessage(messageId)?.entry.parentId ?? null,
+    moveTo: (id, position) => entries.setLeaf(id, position),
+  };
+}
+
 /** Adds what a worker that died, or was cut off, did not get to send. */
-export function mendHistory(store: Store, id: ConversationId): void {
+function mend(store: Store, id: ConversationId): void {
   answerOpenCalls(store, id);
 
   const asked = store.messages.lastFromPerson(id);
@@ -57,13 +70,16 @@ function answerOpenCalls(store: Store, id: ConversationId): void {
 }
 
 function appendMessage(store: Store, id: ConversationId, message: Message, messageId?: MessageId): void {
-  const entry = {
-    type: "message",
-    id: randomBytes(8).toString("hex"),
-    parentId: store.entries.leaf(id),
-    timestamp: new Date().toISOString(),
-    message,
-  };
-  store.entries.append(id, entry, messageId);
-  store.entries.setLeaf(id, entry.id);
+  append(store, id, { type: "message", message }, messageId);
+}
+
+function append(
+  store: Store,
+  id: ConversationId,
+  body: { type: string; [field: string]: unknown },
+  messageId?: MessageId,
+): void {
+  const place = { id: randomBytes(8).toString("hex"), parentId: store.entries.leaf(id) };
+  store.entries.append(id, { ...body, ...place, timestamp: new Date().toISOString() }, messageId);
+  store.entries.setLeaf(id, place.id);
 }

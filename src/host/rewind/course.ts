@@ -1,0 +1,76 @@
+import type { FileResult, RewindGoal } from "../../protocol/changes.ts";
+import type { Conversation, Rewind } from "../../protocol/conversations.ts";
+import { BelayError } from "../../protocol/failure.ts";
+import type { AgentDriver } from "../agents/driver.ts";
+import type { Reversal } from "../checkpoints/checkpoints.ts";
+import type { Store } from "../store/store.ts";
+
+const MAX_NAMED_FILES = 30;
+
+/** What a goal comes to. A part that is not rewound is absent. */
+export interface Course {
+  rewind: Rewind;
+  reversal?: Reversal;
+  destination?: Rewind["from"];
+  /** The person's message that began the turn. */
+  text: string;
+}
+
+export function findCourse(
+  store: Store,
+  { history }: AgentDriver,
+  { id, state }: Conversation,
+  goal: RewindGoal,
+): Course {
+  if ("undo" in goal) {
+    const rewind = state.lastRewind;
+    if (!rewind) throw refusal("CONFLICT", "There is no rewind to undo. One can be undone until the next turn starts.");
+    return only(rewind, { reversal: { rewindId: rewind.id }, destination: rewind.from, text: "" });
+  }
+
+  const { turn, what } = goal;
+  const [first] = store.runs.ofTurn(id, turn);
+  const asked = first && store.messages.get(first.askedIn);
+  if (!first || asked?.type !== "text")
+    throw refusal("NOT_FOUND", `There is no turn ${turn}: the conversation has ${state.turn}.`);
+
+  const { lastMessageId, lastOutcome } = state;
+  const from = { lastMessageId, lastOutcome, turn: state.turn, agentPosition: history.position(id) };
+  const destination = {
+    lastMessageId: asked.parentId,
+    turn: turn - 1,
+    lastOutcome: store.runs.ofTurn(id, turn - 1).at(-1)?.outcome ?? null,
+    agentPosition: history.positionBefore(asked.id),
+  };
+  const rewind = { id: crypto.randomUUID(), turn, what, from };
+  return only(rewind, { reversal: { fromSeq: first.seq }, destination, text: asked.content.content });
+}
+
+/** The agent must not go on believing in files, or in their absence, that a rewind has changed under it. */
+export function noteForAgent({ what }: Rewind, undoing: boolean, { restored, left }: FileResult): string | undefined {
+  const names = (paths: string[]): string =>
+    paths.slice(0, MAX_NAMED_FILES).join(", ") + (paths.length > MAX_NAMED_FILES ? ", …" : "");
+
+  if (what === "files" && restored.length > 0) {
+    const action = undoing ? "undid their rewind of" : "rewound your changes to";
+    return `The person ${action} these files: ${names(restored)}. Read them again before you rely on them.`;
+  }
+  if (what === "conversation" && !undoing) {
+    return "The person rewound the conversation but not the files, which may hold changes that you do not remember.";
+  }
+  if (left.length > 0) return `A rewind left these files as they were: ${names(left.map(({ subject }) => subject))}.`;
+  return undefined;
+}
+
+function only(rewind: Rewind, { reversal, destination, text }: Required<Omit<Course, "rewind">>): Course {
+  return {
+    rewind,
+    text,
+    reversal: rewind.what === "conversation" ? undefined : reversal,
+    destination: rewind.what === "files" ? undefined : destination,
+  };
+}
+
+function refusal(code: string, message: string): BelayError {
+  return new BelayError({ layer: "usage", code, message });
+}

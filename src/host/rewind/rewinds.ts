@@ -1,0 +1,82 @@
+import type { FileDiff, FileResult, RewindGoal, RewindOrder, RewindPreview } from "../../protocol/changes.ts";
+import type { Conversation } from "../../protocol/conversations.ts";
+import type { ConversationId, RunId } from "../../protocol/ids.ts";
+import { drawBoundary } from "../boundary/boundary.ts";
+import type { Checkpoints } from "../checkpoints/checkpoints.ts";
+import type { Runner } from "../conversations/runner.ts";
+import type { Runtimes } from "../conversations/runtimes.ts";
+import type { Home } from "../home/home.ts";
+import type { Store } from "../store/store.ts";
+import { type Course, findCourse, noteForAgent } from "./course.ts";
+
+/** Shows what turns changed, and takes files, the conversation or both back to before one. */
+export interface Rewinds {
+  diff(id: ConversationId, runId: RunId, path: string): Promise<FileDiff>;
+  preview(id: ConversationId, goal: RewindGoal): Promise<RewindPreview>;
+  rewind(id: ConversationId, order: RewindOrder): Promise<FileResult>;
+}
+
+interface RewindParts {
+  home: Home;
+  store: Store;
+  runner: Runner;
+  runtimes: Runtimes;
+  checkpoints: Checkpoints;
+}
+
+const NO_FILES = { files: [], uncovered: [], fingerprint: "" };
+
+export function createRewinds({ home, store, runner, runtimes, checkpoints }: RewindParts): Rewinds {
+  function locate(id: ConversationId, goal: RewindGoal): { conversation: Conversation; course: Course } {
+    const conversation = store.conversation(id);
+    return { conversation, course: findCourse(store, runtimes.driver(conversation.type), conversation, goal) };
+  }
+
+  async function preview(id: ConversationId, goal: RewindGoal): Promise<RewindPreview> {
+    const { conversation, course } = locate(id, goal);
+    const { reversal, destination, text } = course;
+    const plan = reversal ? await checkpoints.plan(id, drawBoundary(home, conversation), reversal) : NO_FILES;
+    return { ...plan, turns: destination ? Math.abs(conversation.state.turn - destination.turn) : 0, text };
+  }
+
+  async function rewind(id: ConversationId, { goal, fingerprint, overwrite = [] }: RewindOrder): Promise<FileResult> {
+    const { conversation, course } = locate(id, goal);
+    const { rewind, reversal, destination } = course;
+    const undoing = "undo" in goal;
+
+    const setId = undoing ? crypto.randomUUID() : rewind.id;
+    const set = {
+      conversationId: id,
+      id: setId,
+      seq: store.events.lastSeq(),
+      boundary: drawBoundary(home, conversation),
+    };
+    const result = reversal
+      ? await checkpoints.rewind(set, reversal, fingerprint, overwrite)
+      : { restored: [], left: [] };
+
+    store.transaction(() => {
+      const origin = { conversationId: id };
+      if (destination) {
+        const { agentPosition, ...branch } = destination;
+        store.append(origin, { type: "branch.changed", branch });
+        runtimes.driver(conversation.type).history.moveTo(id, agentPosition);
+      }
+      store.append(origin, {
+        type: undoing ? "rewind.undone" : "rewind.done",
+        rewind,
+        restored: result.restored.length,
+      });
+
+      const text = noteForAgent(rewind, undoing, result);
+      if (text) store.append(origin, { type: "note.added", text });
+    });
+    return result;
+  }
+
+  return {
+    diff: (id, runId, path) => checkpoints.diff(store.conversation(id).id, runId, path),
+    preview: (id, goal) => runner.exclusively(id, () => preview(id, goal)),
+    rewind: (id, order) => runner.exclusively(id, () => rewind(id, order)),
+  };
+}

@@ -1,0 +1,22 @@
+import { z } from "zod";
+import { Rewind } from "./conversations.ts";
+import { ToolCall } from "./messages.ts";
+
+/** One line of what happened in a conversation. Rewinding hides nothing from it. */
+export const AuditEntry = z.discriminatedUnion("kind", [
+  z.object({
+    kind: z.literal("call"),
+    at: z.number(),
+    turn: z.int(),
+    active: z.boolean().describe("Whether it is on the current branch"),
+    call: ToolCall,
+  }),
+  z.object({
+    kind: z.literal("rewind"),
+    at: z.number(),
+    undone: z.boolean().describe("This entry is the undoing of the rewind"),
+    rewind: Rewind.pick({ turn: true, what: true }),
+    restored: z.int().describe("Files"),
+  }),
+]);
+export type AuditEntry = z.infer<typeof AuditEntry>;

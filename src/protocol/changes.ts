@@ -1,0 +1,76 @@
+import { z } from "zod";
+import { Failure } from "./failure.ts";
+
+export const FileChange = z.object({
+  path: z.string(),
+  kind: z.enum(["added", "modified", "deleted"]),
+  additions: z.int().optional().describe("Lines; absent for what is not text"),
+  deletions: z.int().optional(),
+});
+export type FileChange = z.infer<typeof FileChange>;
+
+/** Something that a rewind cannot put back, and why. */
+export const Uncovered = z.object({ subject: z.string(), why: z.string() });
+export type Uncovered = z.infer<typeof Uncovered>;
+
+/** What one run did to the conversation's folders. */
+export const Changes = z.object({
+  files: z.array(FileChange).describe("At most the first 200"),
+  total: z.int(),
+  uncovered: z.array(Uncovered),
+  failure: Failure.optional().describe("The closing checkpoint failed, so the list may lack changes"),
+});
+export type Changes = z.infer<typeof Changes>;
+
+export const FileDiff = z.object({
+  path: z.string(),
+  patch: z.string().describe("The hunks of a unified diff, with no file header"),
+  note: z.string().optional().describe("What the patch does not show: binary content, a mode, a link"),
+});
+export type FileDiff = z.infer<typeof FileDiff>;
+
+export const RewindFile = z.object({
+  path: z.string(),
+  action: z.enum(["restore", "recreate", "delete"]),
+  conflict: z
+    .enum(["changed_since", "changed_between_calls", "other_run"])
+    .optional()
+    .describe("Someone else changed it too. It is left alone unless it is named in `overwrite`"),
+});
+export type RewindFile = z.infer<typeof RewindFile>;
+
+export const FilePlan = z.object({
+  files: z.array(RewindFile),
+  uncovered: z.array(Uncovered),
+  fingerprint: z.string().describe("Of the files as previewed. A rewind is refused if they have changed since"),
+});
+export type FilePlan = z.infer<typeof FilePlan>;
+
+export const FileResult = z.object({
+  restored: z.array(z.string()),
+  left: z.array(Uncovered).describe("Conflicts that were left alone, and files that could not be written"),
+});
+export type FileResult = z.infer<typeof FileResult>;
+
+export const RewindWhat = z.enum(["files", "conversation", "both"]);
+export type RewindWhat = z.infer<typeof RewindWhat>;
+
+/** Back to how things stood before a turn of the current branch, or before the latest rewind. */
+export const RewindGoal = z.union([
+  z.strictObject({ turn: z.int().min(1), what: RewindWhat }),
+  z.strictObject({ undo: z.literal(true) }),
+]);
+export type RewindGoal = z.infer<typeof RewindGoal>;
+
+export const RewindPreview = FilePlan.extend({
+  turns: z.int().describe("How many turns would leave the conversation, or come back to it"),
+  text: z.string().describe("The person's message that began the turn"),
+});
+export type RewindPreview = z.infer<typeof RewindPreview>;
+
+export const RewindOrder = z.strictObject({
+  goal: RewindGoal,
+  fingerprint: z.string().describe("From the preview"),
+  overwrite: z.array(z.string()).optional().describe("Files with a conflict that are to be rewound all the same"),
+});
+export type RewindOrder = z.infer<typeof RewindOrder>;
