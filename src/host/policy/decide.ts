@@ -2,7 +2,7 @@ import type { Reason } from "../../protocol/permission.ts";
 import type { Need, Tool } from "../tools/tool.ts";
 import { ruleOnCommand, ruleOnMount, ruleOnNetwork } from "./commands.ts";
 import { ruleOnRead, ruleOnWrite } from "./files.ts";
-import { deny, type Ruling, type Situation } from "./ruling.ts";
+import { allow, deny, type Ruling, type Situation } from "./ruling.ts";
 
 const UNRESOLVED: Reason = {
   code: "unresolved",
@@ -40,6 +40,8 @@ function ruleOn(tool: Subject, need: Need, _all: Need[], situation: Situation): 
     case "network":
     case "host":
       return ruleOnNetwork({ kind: "network" });
+    case "own":
+      return allow("mode", situation.mode);
     case "mount":
       return ruleOnMount(need, situation);
   }

@@ -43,7 +43,9 @@ export type Need =
   | { kind: "command"; command: string; confined: boolean }
   | { kind: "network"; why?: string }
   | { kind: "mount"; path: string; why?: string }
-  | { kind: "host"; host: string };
+  | { kind: "host"; host: string }
+  /** Touches only what the conversation itself started, such as its background jobs. */
+  | { kind: "own" };
 
 export interface Prepared {
   preview: Preview;
