@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { drawBoundary } from "../../src/host/boundary/boundary.ts";
 import { openHome } from "../../src/host/home/home.ts";
+import { openJobs } from "../../src/host/jobs/open.ts";
 import { openSandbox } from "../../src/host/sandbox/open.ts";
 import { bashTool } from "../../src/host/tools/bash/bash.ts";
 
@@ -10,28 +11,37 @@ const log = { info() {}, warn() {}, error() {} };
 export async function openShell(env: NodeJS.ProcessEnv, workspace: string) {
   const home = openHome(env);
   const sandbox = await openSandbox({ env, log });
-  const tool = bashTool(sandbox);
+  const jobs = openJobs({ log, onChange() {} });
+  const tool = bashTool(sandbox, jobs);
   const id = randomUUID();
   const boundary = (folder = workspace) => drawBoundary(home, { id, extra: { workspace: folder } } as never);
 
   const plan = (args: object, { cwd = workspace, network = false } = {}) =>
-    tool.plan(tool.parameters.parse(args), { boundary: boundary(cwd), network, images: false });
+    tool.plan(tool.parameters.parse(args), { conversationId: id, boundary: boundary(cwd), network, images: false });
 
   const bash = async (
     command: string,
-    { cwd = workspace, signal = new AbortController().signal, print = (_text: string) => {}, ...args }: Options = {},
+    {
+      cwd = workspace,
+      signal = new AbortController().signal,
+      print = (_text: string) => {},
+      operationId = randomUUID(),
+      ...args
+    }: Options = {},
   ) => {
     const prepared = await plan({ command, ...args }, { cwd }).prepare();
-    return prepared.run({ id: randomUUID(), signal, print });
+    return prepared.run({ id: operationId, signal, print });
   };
 
-  return { sandbox, tool, boundary: boundary(), own: boundary().own, plan, bash };
+  return { id, jobs, sandbox, tool, boundary: boundary(), own: boundary().own, plan, bash };
 }
 
 interface Options {
   cwd?: string;
   signal?: AbortSignal;
   print?: (text: string) => void;
+  operationId?: string;
+  background?: boolean;
   timeout?: number;
   network?: boolean;
   writable?: string;

@@ -6,6 +6,9 @@ import { attempt, inspect, readSmallFile } from "./inspect.ts";
 const MAX_MODULE_DEPTH = 6;
 const GIT_FOLDER_NAME = /\.(?:git|bare)$|\.git\/(?:worktrees\/[^/]+\/)?modules\//;
 
+/** What in a git folder decides which programs git runs. */
+export const GIT_FILES = ["hooks", "config", "config.worktree", "commondir", "gitdir"];
+
 export interface Repository {
   /** The top of the working tree. */
   top: string;
@@ -52,7 +55,7 @@ export function protectedPaths(workspace: string): string[] {
 
   const { top, gitFolder, commonFolder } = repository;
   for (const folder of new Set([gitFolder, commonFolder, ...submoduleFolders(join(gitFolder, "modules"))])) {
-    paths.push(...["hooks", "config", "config.worktree", "commondir", "gitdir"].map((name) => join(folder, name)));
+    paths.push(...GIT_FILES.map((name) => join(folder, name)));
   }
 
   const hooks = follow(top, setting(commonFolder, "hooksPath"));

@@ -1,15 +1,18 @@
 import { z } from "zod";
+import type { JobTable } from "../../jobs/jobs.ts";
 import { inspect } from "../../sandbox/inspect.ts";
 import type { Command, Sandbox } from "../../sandbox/sandbox.ts";
 import { type Need, type Tool, ToolError } from "../tool.ts";
+import { startJob } from "./background.ts";
 import { checkGrant, makeGrantedFolder, resolveGrant } from "./grant.ts";
+import { firstLine } from "./notes.ts";
 import { runCommand } from "./run.ts";
+import { withTripwire } from "./tripwire.ts";
 
 const DEFAULT_TIMEOUT_SECONDS = 120;
 const MAX_TIMEOUT_SECONDS = 3600;
 /** Linux takes no single argument over 128 KiB. */
 const MAX_COMMAND_BYTES = 120_000;
-const MAX_DESCRIPTION_LENGTH = 200;
 
 const Parameters = z.object({
   command: z
@@ -26,6 +29,10 @@ const Parameters = z.object({
     .max(MAX_TIMEOUT_SECONDS)
     .optional()
     .describe(`In seconds: ${DEFAULT_TIMEOUT_SECONDS} by default, at most ${MAX_TIMEOUT_SECONDS}`),
+  background: z
+    .boolean()
+    .optional()
+    .describe("Keeps it running as a job after this call, with no timeout, as for a dev server. Do not add &"),
   network: z.boolean().optional().describe("Asks the person for network access, for this call only"),
   writable: z
     .string()
@@ -37,21 +44,23 @@ type Parameters = z.infer<typeof Parameters>;
 
 const BASICS =
   "Runs a bash command in the workspace and returns stdout and stderr together. Each call is a new shell with no " +
-  "stdin, and its background processes end with it. Long output is cut and saved to a file.";
+  "stdin, and its processes end with it unless background is set. Long output is cut and saved to a file.";
 const CONFINED =
   "It runs in a sandbox with no network, where only the workspace and a private $TMPDIR are writable and credentials " +
-  "are hidden. To install packages or write elsewhere, set network or writable, with a reason.";
+  "are hidden. To install packages or write elsewhere, set network or writable, with a reason. A server " +
+  "and each command that connects to it need network too.";
 
-export function bashTool(sandbox: Sandbox): Tool<Parameters> {
+export function bashTool(sandbox: Sandbox, jobs: JobTable): Tool<Parameters> {
   const confined = sandbox.status.kind !== "none";
   return {
     name: "bash",
     category: "exec",
     description: `${BASICS} ${confined ? CONFINED : "It runs unconfined, as there is no sandbox on this machine."}`,
     parameters: Parameters,
-    describe: ({ command }) => firstLine(command),
+    describe: ({ command, background }) =>
+      `${background ? "Keeps running in the background: " : ""}${firstLine(command)}`,
 
-    plan(args, { boundary, network }) {
+    plan(args, { conversationId, boundary, network }) {
       const why = args.reason ? { why: args.reason } : {};
       const grant = confined && args.writable ? resolveGrant(args.writable, boundary) : undefined;
       const needs: Need[] = [{ kind: "command", command: args.command, confined }];
@@ -76,25 +85,27 @@ export function bashTool(sandbox: Sandbox): Tool<Parameters> {
           if (grant) checkGrant(grant);
 
           return {
-            preview: { kind: "command", command: args.command, cwd: boundary.workspace },
+            preview: {
+              kind: "command",
+              command: args.command,
+              cwd: boundary.workspace,
+              ...(args.background && { background: true }),
+            },
             ...(grant && { basis: grant.path }),
             async run(execution) {
               if (execution.signal.aborted) return { state: "canceled", text: "Stopped before the command started." };
               if (grant) makeGrantedFolder(grant);
-              return runCommand(sandbox, command, timeoutSeconds, execution);
+
+              const stillRunning = (): Command[] => jobs.running(conversationId).map((job) => job.command);
+              return withTripwire(command, execution.id, stillRunning, () =>
+                args.background
+                  ? startJob(sandbox, jobs, conversationId, command, execution)
+                  : runCommand(sandbox, command, timeoutSeconds, execution),
+              );
             },
           };
         },
       };
     },
   };
-}
-
-function firstLine(command: string): string {
-  const whole = command.trim();
-  const [line = ""] = whole
-    .slice(0, MAX_DESCRIPTION_LENGTH)
-    .toWellFormed()
-    .split(/[\r\n]/);
-  return line.length < whole.length ? `${line} …` : line;
 }

@@ -5,8 +5,9 @@ import { type Command, type RunningCommand, type Sandbox, startFailure } from ".
 import { Output } from "../output.ts";
 import { type Execution, type Outcome, ToolError } from "../tool.ts";
 import { explainBlocks } from "./explain.ts";
+import { withNotes } from "./notes.ts";
 
-const PARTLY = "It may have partly run: check its effects before you repeat it.";
+export const PARTLY = "It may have partly run: check its effects before you repeat it.";
 
 export async function runCommand(
   sandbox: Sandbox,
@@ -26,11 +27,11 @@ export async function runCommand(
 
   const confined = sandbox.status.kind !== "none";
   const explanations = confined && cut !== "stop" ? explainBlocks(command, result.text, code !== 0) : [];
-  const conclude = (state: Outcome["state"], ...notes: string[]): Outcome => {
-    const remarks = [...notes, ...explanations].map((note) => `[${note}]`).join("\n");
-    const text = remarks ? `${result.text.trimEnd()}\n\n${remarks}`.replace(/^\n+/, "") : result.text;
-    return { ...result, state, text: text || "[No output]" };
-  };
+  const conclude = (state: Outcome["state"], ...notes: string[]): Outcome => ({
+    ...result,
+    state,
+    text: withNotes(result.text, [...notes, ...explanations]),
+  });
 
   if (code === 0) return conclude("completed");
   if (cut === "stop") return conclude("canceled", `The command was stopped. ${PARTLY}`);
@@ -38,7 +39,7 @@ export async function runCommand(
   return conclude("failed", `Exit code ${code}`);
 }
 
-async function start(sandbox: Sandbox, command: Command): Promise<RunningCommand> {
+export async function start(sandbox: Sandbox, command: Command): Promise<RunningCommand> {
   try {
     return await sandbox.startCommand(command);
   } catch (error) {

@@ -1,0 +1,139 @@
+import { hash } from "node:crypto";
+import {
+  constants,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  renameSync,
+  type Stats,
+  writeFileSync,
+} from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { type Boundary, isHidden } from "../../boundary/boundary.ts";
+import { isWithin, realPath } from "../../boundary/paths.ts";
+import { GIT_FILES, protectedPaths } from "../git.ts";
+import { openReal } from "../handles.ts";
+import { attempt, inspect } from "../inspect.ts";
+import { isGitConfig, sortConfig } from "./git-config.ts";
+
+const MAX_ENTRIES_PER_ROOT = 1000;
+const MAX_COPY_BYTES = 8 << 20;
+
+export type Entry =
+  /** `notable` is for git's configuration: the hash of its notable lines, or empty if it has none. */
+  | { kind: "file"; stamp: string; hash: string; mode: number; notable?: string }
+  | { kind: "link"; target: string }
+  | { kind: "folder" }
+  /** There is no copy of it: it is too large, unreadable or no plain file. */
+  | { kind: "other"; stamp: string };
+
+/** The protected paths at one moment. A path under a root that has no entry did not exist. */
+export interface Survey {
+  roots: string[];
+  entries: Record<string, Entry>;
+}
+
+export function recordsFolder({ own }: Boundary): string {
+  return join(own.root, "protected");
+}
+
+export function copyPath(boundary: Boundary, contentHash: string): string {
+  return join(recordsFolder(boundary), contentHash);
+}
+
+/** What to watch in folders that a command can write: what is guarded, and what `git init` would make. */
+export function watchedRoots(boundary: Boundary, folders: string[]): string[] {
+  const isOpen = (path: string): boolean =>
+    folders.some((folder) => isWithin(folder, path)) && !folders.some((folder) => isWithin(path, folder));
+
+  const roots = folders
+    .flatMap((folder) => [
+      ...protectedPaths(folder),
+      join(folder, ".git"),
+      ...GIT_FILES.map((name) => join(folder, ".git", name)),
+    ])
+    // Husky points git at `.husky/_`, whose scripts run those beside that folder.
+    .map((path) => (path.endsWith("/.husky/_") ? dirname(path) : path))
+    .filter((path) => isOpen(path) || /\.(?:git|bare)\//.test(path));
+
+  // A hook is often a link to a script of the project.
+  const hooks = roots.filter((root) => basename(root) === "hooks").flatMap(children);
+  const targets = [...roots, ...hooks]
+    .filter((path) => basename(path) !== ".git" && inspect(path)?.isSymbolicLink())
+    .flatMap((link) => attempt(() => realPath(link)) ?? [])
+    .filter(isOpen);
+
+  return [...new Set([...roots, ...targets])].filter((path) => !isHidden(boundary, path));
+}
+
+/** Keeps a copy of each file. One whose stamp is as in `known` is not read again. */
+export function survey(boundary: Boundary, roots: string[], known: Survey["entries"]): Survey {
+  const entries: Survey["entries"] = {};
+  const realParents = [...new Set(roots.map(dirname))].filter(
+    (folder) => inspect(folder) && attempt(() => realPath(folder)) === folder,
+  );
+
+  for (const root of roots.filter((path) => realParents.includes(dirname(path)))) {
+    const found = walk(boundary, root);
+    if (!found) entries[root] = { kind: "other", stamp: "too many files" };
+    for (const [path, stats] of found ?? []) entries[path] = describe(boundary, path, stats, known[path]);
+  }
+  return { roots, entries };
+}
+
+function walk(boundary: Boundary, root: string): Map<string, Stats> | undefined {
+  const found = new Map<string, Stats>();
+  const queue = [root];
+
+  for (const path of queue) {
+    const stats = inspect(path);
+    if (!stats || isHidden(boundary, path)) continue;
+    found.set(path, stats);
+
+    const inside = stats.isDirectory() && basename(path) !== ".git" ? children(path) : [];
+    if (queue.length + inside.length > MAX_ENTRIES_PER_ROOT) return undefined;
+    queue.push(...inside);
+  }
+  return found;
+}
+
+/** Git never runs its sample hooks. */
+function children(folder: string): string[] {
+  const names = (inspect(folder)?.isDirectory() && attempt(() => readdirSync(folder))) || [];
+  const isHooks = basename(folder) === "hooks";
+  return names.filter((name) => !(isHooks && name.endsWith(".sample"))).map((name) => join(folder, name));
+}
+
+function describe(boundary: Boundary, path: string, stats: Stats, known: Entry | undefined): Entry {
+  if (stats.isSymbolicLink()) return { kind: "link", target: attempt(() => readlinkSync(path)) ?? "" };
+  // Git can run a hook in a folder that cannot be listed.
+  if (stats.isDirectory())
+    return stats.mode & 0o400 ? { kind: "folder" } : { kind: "other", stamp: `${stats.ctimeMs}` };
+
+  const stamp = `${stats.ino} ${stats.size} ${stats.ctimeMs}`;
+  if (known?.kind === "file" && known.stamp === stamp) return known;
+
+  const content = stats.isFile() && stats.size <= MAX_COPY_BYTES ? attempt(() => readReal(path)) : undefined;
+  if (!content) return { kind: "other", stamp };
+
+  const entry = { kind: "file", stamp, hash: hash("sha256", content), mode: stats.mode & 0o777 } as const;
+  const copy = copyPath(boundary, entry.hash);
+  if (!inspect(copy)) saveRecord(copy, content);
+  if (!isGitConfig(path)) return entry;
+
+  const { notable } = sortConfig(path, content.toString());
+  return { ...entry, notable: notable && hash("sha256", notable) };
+}
+
+function readReal(path: string): Buffer {
+  using file = openReal(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+  return readFileSync(file.fd);
+}
+
+/** Whole or not at all. */
+export function saveRecord(path: string, content: string | Buffer): void {
+  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  writeFileSync(`${path}.part`, content, { mode: 0o600 });
+  renameSync(`${path}.part`, path);
+}

@@ -1,0 +1,162 @@
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { basename, dirname, join, relative } from "node:path";
+import { BelayError, messageOf } from "../../../protocol/failure.ts";
+import type { Alert } from "../../../protocol/messages.ts";
+import { type Boundary, runsCodeLater } from "../../boundary/boundary.ts";
+import { isWithin } from "../../boundary/paths.ts";
+import { inspect } from "../../sandbox/inspect.ts";
+import { type Change, findChanges, outermost } from "../../sandbox/protected/changes.ts";
+import { putBack } from "../../sandbox/protected/put-back.ts";
+import { recordsFolder, type Survey, saveRecord, survey, watchedRoots } from "../../sandbox/protected/survey.ts";
+import type { Command } from "../../sandbox/sandbox.ts";
+import { type Outcome, ToolError } from "../tool.ts";
+import { withNotes } from "./notes.ts";
+
+const MAX_NAMED_PATHS = 10;
+const WATCH = "watch";
+
+/** How things stood at the last look. It is on disk for as long as anything may have run unchecked since. */
+interface Watch extends Survey {
+  granted: string[];
+}
+
+/** Runs a command, and reports what it or a job has changed of the files that can run code outside the sandbox. */
+export async function withTripwire(
+  command: Command,
+  operationId: string,
+  stillRunning: () => Command[],
+  run: () => Promise<Outcome>,
+): Promise<Outcome> {
+  const { watch, inherited } = arm(command);
+  const outcome = await run();
+
+  try {
+    const changes = check(command, watch, operationId, stillRunning());
+    if (changes.length === 0) return outcome;
+
+    const alert = describeChanges(command.boundary, outermost(changes), inherited);
+    const advice = "The person has been told, and can have this put back. Tell them why it happened, if you know.";
+    return { ...outcome, alert, text: withNotes(outcome.text, [`${alert.text} ${advice}`]) };
+  } catch (error) {
+    const note = `Git's hooks and configuration and .belay/ could not be checked for changes: ${messageOf(error)}`;
+    return { ...outcome, text: withNotes(outcome.text, [note]) };
+  }
+}
+
+/** Undoes the changes that a call's alert reported. What it takes away is kept beside the copies. */
+export async function restoreProtected(boundary: Boundary, operationId: string): Promise<void> {
+  const changes = readRecord<Change[]>(boundary, operationId);
+  if (!changes)
+    throw new BelayError({ layer: "usage", code: "NOT_FOUND", message: "The copies for that call are gone." });
+
+  const aside = mkdtempSync(join(recordsFolder(boundary), "removed-"));
+  const watch = readRecord<Watch>(boundary, WATCH);
+  const faults: string[] = [];
+
+  for (const [index, change] of changes.entries()) {
+    try {
+      putBack(boundary, change, join(aside, `${index}-${basename(change.path)}`));
+      if (watch && change.before) watch.entries[change.path] = change.before;
+      else delete watch?.entries[change.path];
+    } catch (error) {
+      faults.push(`${change.path} (${messageOf(error)})`);
+    }
+  }
+
+  if (watch) writeRecord(boundary, WATCH, watch);
+  if (faults.length === 0) return;
+  const message = `Could not put back ${faults.slice(0, MAX_NAMED_PATHS).join(", ")}. Look at that yourself.`;
+  throw new BelayError({ layer: "usage", code: "CONFLICT", message });
+}
+
+function arm(command: Command): { watch: Watch; inherited: boolean } {
+  const { boundary, granted } = command;
+  try {
+    const earlier = readRecord<Watch>(boundary, WATCH);
+    const { roots, entries, granted: grantedEarlier } = earlier ?? { roots: [], entries: {}, granted: [] };
+    const isNew = (path: string): boolean => !roots.some((root) => covers(root, path)) && !isInSubmodule(roots, path);
+
+    const added = survey(boundary, rootsOf(command).filter(isNew), {});
+    const watch = {
+      roots: [...roots, ...added.roots],
+      entries: { ...Object.fromEntries(Object.entries(added.entries).filter(([path]) => isNew(path))), ...entries },
+      granted: [...grantedEarlier, ...granted],
+    };
+    writeRecord(boundary, WATCH, watch);
+    return { watch, inherited: earlier !== undefined };
+  } catch (error) {
+    throw new ToolError(`Cannot keep a copy of git's hooks and configuration, so nothing ran: ${messageOf(error)}`);
+  }
+}
+
+function check(command: Command, armed: Watch, operationId: string, jobs: Command[]): Change[] {
+  const { boundary } = command;
+  // The person may have had something put back meanwhile.
+  const watch = readRecord<Watch>(boundary, WATCH) ?? armed;
+
+  // Not a folder that has only now been named for hooks: what it holds may be old, and must never be taken away.
+  const submodules = rootsOf(command).filter((path) => isInSubmodule(watch.roots, path));
+  const now = survey(boundary, [...new Set([...watch.roots, ...submodules])], watch.entries);
+
+  const approved = watch.granted.filter(
+    (grant) => runsCodeLater(boundary, grant) || watch.roots.some((root) => isWithin(root, grant)),
+  );
+  const changes = findChanges(watch, now).filter(({ path }) => !approved.some((grant) => isWithin(grant, path)));
+  if (changes.length > 0) writeRecord(boundary, operationId, changes);
+
+  if (jobs.length === 0) rmSync(recordPath(boundary, WATCH), { force: true });
+  else {
+    const next = survey(boundary, [...new Set([...now.roots, ...rootsOf(command)])], now.entries);
+    const entries = {
+      ...Object.fromEntries(
+        Object.entries(next.entries).filter(([path]) => !now.roots.some((root) => covers(root, path))),
+      ),
+      ...now.entries,
+    };
+    writeRecord(boundary, WATCH, { roots: next.roots, entries, granted: jobs.flatMap(({ granted }) => granted) });
+  }
+  return changes;
+}
+
+function rootsOf({ boundary, granted }: Command): string[] {
+  const others = granted.filter((path) => inspect(path)?.isDirectory() && !runsCodeLater(boundary, path));
+  return watchedRoots(boundary, [...boundary.writable, ...others]);
+}
+
+function covers(root: string, path: string): boolean {
+  return basename(root) === ".git" ? root === path : isWithin(root, path);
+}
+
+/** All submodules of a watched repository are watched, so one that is not among the roots is new. */
+function isInSubmodule(roots: string[], path: string): boolean {
+  return roots.some((root) => basename(root) === "config" && isWithin(join(dirname(root), "modules"), path));
+}
+
+function describeChanges({ workspace }: Boundary, changes: Change[], inherited: boolean): Alert {
+  const named = changes.slice(0, MAX_NAMED_PATHS).map(({ path, before, after }) => {
+    const name = isWithin(workspace, path) ? relative(workspace, path) : path;
+    return `${name} (${before ? (after ? "changed" : "removed") : "new"})`;
+  });
+  if (changes.length > named.length) named.push(`${changes.length - named.length} more`);
+
+  const when = inherited
+    ? "during this command or since an earlier one, such as a background job"
+    : "during this command";
+  return {
+    text: `Files that can run code outside the sandbox changed ${when}: ${named.join(", ")}.`,
+    paths: changes.map(({ path }) => path),
+  };
+}
+
+function recordPath(boundary: Boundary, name: string): string {
+  return join(recordsFolder(boundary), `${name}.json`);
+}
+
+function readRecord<Content>(boundary: Boundary, name: string): Content | undefined {
+  const path = recordPath(boundary, name);
+  return inspect(path) && JSON.parse(readFileSync(path, "utf8"));
+}
+
+function writeRecord(boundary: Boundary, name: string, content: Watch | Change[]): void {
+  saveRecord(recordPath(boundary, name), JSON.stringify(content));
+}

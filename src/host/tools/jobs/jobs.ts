@@ -1,0 +1,79 @@
+import { z } from "zod";
+import type { Job } from "../../../protocol/jobs.ts";
+import type { BackgroundJob } from "../../jobs/job.ts";
+import type { JobTable } from "../../jobs/jobs.ts";
+import { firstLine, withNotes } from "../bash/notes.ts";
+import { type Execution, type Outcome, type Tool, ToolError } from "../tool.ts";
+import { readUnread, statusOf } from "./report.ts";
+
+const DEFAULT_WAIT_SECONDS = 30;
+const MAX_WAIT_SECONDS = 600;
+
+const Parameters = z
+  .object({
+    action: z.enum(["list", "read", "stop"]),
+    id: z.string().max(100).optional().describe("The job, for read and stop"),
+    wait: z.enum(["output", "exit"]).optional().describe("For read: first wait for new output, or for the job's end"),
+    timeout: z
+      .number()
+      .positive()
+      .max(MAX_WAIT_SECONDS)
+      .optional()
+      .describe(`The longest wait in seconds: ${DEFAULT_WAIT_SECONDS} by default, at most ${MAX_WAIT_SECONDS}`),
+  })
+  .refine(({ action, id }) => action === "list" || id, "read and stop need the job's id");
+type Parameters = z.infer<typeof Parameters>;
+
+export function jobsTool(jobs: JobTable): Tool<Parameters> {
+  return {
+    name: "jobs",
+    category: "info",
+    description:
+      "Lists the jobs that bash started with background, reads what one has printed since you last looked, or stops one.",
+    parameters: Parameters,
+    describe: label,
+
+    plan(args, { conversationId, boundary }) {
+      async function run(execution: Execution): Promise<Outcome> {
+        if (args.action === "list") return { state: "completed", text: listing(jobs.list(conversationId)) };
+
+        const job = jobs.find(conversationId, args.id ?? "");
+        if (job) return attend(job, args, execution);
+        throw new ToolError(
+          `There is no job ${args.id}. Jobs end with the Belay process that started them.\n${listing(jobs.list(conversationId))}`,
+        );
+      }
+
+      return {
+        target: label(args),
+        needs: [{ kind: "own" }],
+        prepare: async () => ({
+          preview: { kind: "command", command: `jobs ${label(args)}`, cwd: boundary.workspace },
+          run,
+        }),
+      };
+    },
+  };
+}
+
+async function attend(job: BackgroundJob, args: Parameters, { id, signal }: Execution): Promise<Outcome> {
+  const { action, timeout, wait = timeout ? "output" : undefined } = args;
+  if (action === "stop") await job.stop();
+  else if (wait) await job.waitFor(wait, (timeout ?? DEFAULT_WAIT_SECONDS) * 1000, signal);
+
+  const status = `${job.id} ${statusOf(job.describe())}`;
+  const result = await readUnread(job, id);
+  const text = withNotes(result.text, [result.text ? status : `No new output. ${status}`]);
+  return { ...result, state: signal.aborted ? "canceled" : "completed", text };
+}
+
+function label({ action, id }: Parameters): string {
+  return action === "list" ? action : `${action} ${id}`;
+}
+
+function listing(jobs: Job[]): string {
+  const lines = jobs.map(
+    (job) => `${job.id} ${statusOf(job)}${job.network ? " (with network)" : ""}: ${firstLine(job.command)}`,
+  );
+  return lines.join("\n") || "There are no jobs.";
+}
