@@ -9,6 +9,9 @@ import { printProblem } from "./terminal/output.ts";
 const COMMANDS: Record<string, () => Promise<CommandModule>> = {
   serve: () => import("./commands/serve.ts"),
   run: () => import("./commands/run.ts"),
+  effects: () => import("./commands/effects.ts"),
+  backup: () => import("./commands/backup.ts"),
+  restore: () => import("./commands/restore.ts"),
 };
 
 /** Sets `process.exitCode`, and never rejects. */

@@ -21,6 +21,7 @@ import { createModels } from "./models/create.ts";
 import { createRewinds } from "./rewind/rewinds.ts";
 import { openSandbox } from "./sandbox/open.ts";
 import { readStatus } from "./status.ts";
+import { keepDailyBackups } from "./store/backups/take.ts";
 import { openDatabase } from "./store/open.ts";
 import { Store } from "./store/store.ts";
 import { bashTool } from "./tools/bash/bash.ts";
@@ -40,6 +41,7 @@ export async function startHost({ env, distFolder, attended }: HostOptions): Pro
   const { version } = manifest;
 
   const store = new Store(openDatabase(home), log);
+  const backups = keepDailyBackups(home, log, () => store.events.lastSeq() > 0);
   const ownership = new Ownership(home, store);
   const models = withTour(createModels({ home, env, settings, log, version }));
   const approvals = new Approvals(settings, attended);
@@ -70,6 +72,7 @@ export async function startHost({ env, distFolder, attended }: HostOptions): Pro
     clearInterval(recovery);
     await runner.close();
     await Promise.all([runtimes.closeAll(), models.close(), jobs.close(), checkpoints.close()]);
+    await backups.close();
     ownership.close();
     store.close();
   }

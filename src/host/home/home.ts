@@ -13,6 +13,12 @@ export interface Home {
   configFile: string;
   credentialsFile: string;
   databaseFile: string;
+  /** A database that is being created or restored. */
+  draftDatabaseFile: string;
+  /** Exists once the home has had a database, so that a missing one is not taken for a first start. */
+  usedMarker: string;
+  /** Exists once damage was seen, and makes the next start check all of the database. */
+  suspectMarker: string;
   serverFile: string;
   backups: string;
   locks: string;
@@ -52,6 +58,9 @@ export function openHome(env: NodeJS.ProcessEnv): Home {
     configFile: join(root, "config.json"),
     credentialsFile: join(root, "credentials.json"),
     databaseFile: join(root, "belay.db"),
+    draftDatabaseFile: join(root, "draft.db"),
+    usedMarker: join(root, ".used"),
+    suspectMarker: join(root, ".suspect"),
     serverFile: join(root, "server.json"),
     backups: join(root, "backups"),
     locks: join(root, "locks"),

@@ -1,7 +1,7 @@
 import { DatabaseSync } from "node:sqlite";
 
 /** A lock on a file that the operating system drops when this process dies, however it dies. */
-export interface Lock {
+export interface Lock extends Disposable {
   release(): void;
 }
 
@@ -19,9 +19,8 @@ export function tryLock(file: string, kind: "exclusive" | "shared", waitMs = 0):
     throw error;
   }
 
-  return {
-    release() {
-      if (database.isOpen) database.close();
-    },
-  };
+  function release(): void {
+    if (database.isOpen) database.close();
+  }
+  return { release, [Symbol.dispose]: release };
 }

@@ -1,16 +1,26 @@
 import { DatabaseSync, type SQLInputValue, type StatementSync } from "node:sqlite";
-import { explain } from "./errors.ts";
+import { explain, isDamage } from "./errors.ts";
 
 const BUSY_TIMEOUT_MS = 10_000;
 
+interface DatabaseOptions {
+  readOnly?: boolean;
+  /** Says what to do if the file turns out to be damaged. */
+  advise?: () => string;
+  onDamage?: () => void;
+}
+
 /** A connection that keeps its statements, explains its failures, and lets transactions nest. */
-export class Database {
+export class Database implements Disposable {
   readonly file: string;
+  readonly #options: DatabaseOptions;
   readonly #sqlite: DatabaseSync;
   readonly #statements = new Map<string, StatementSync>();
   #afterCommit: (() => void)[] = [];
 
-  constructor(file: string, { readOnly = false } = {}) {
+  constructor(file: string, options: DatabaseOptions = {}) {
+    const { readOnly = false } = options;
+    this.#options = options;
     this.file = file;
     this.#sqlite = this.#guard(() => new DatabaseSync(file, { readOnly, timeout: BUSY_TIMEOUT_MS }));
   }
@@ -60,6 +70,10 @@ export class Database {
     if (this.#sqlite.isOpen) this.#sqlite.close();
   }
 
+  [Symbol.dispose](): void {
+    this.close();
+  }
+
   #prepare(sql: string): StatementSync {
     let statement = this.#statements.get(sql);
     if (!statement) {
@@ -73,7 +87,9 @@ export class Database {
     try {
       return work();
     } catch (error) {
-      throw explain(error, this.file);
+      const explained = explain(error, this.file, this.#options.advise);
+      if (isDamage(explained)) this.#options.onDamage?.();
+      throw explained;
     }
   }
 }

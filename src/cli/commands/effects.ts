@@ -1,0 +1,100 @@
+import { Argument, type Command, Option } from "commander";
+import type { Effects } from "../../host/effects/effects.ts";
+import { type Effect, EffectState } from "../../protocol/effects.ts";
+import type { ConversationId } from "../../protocol/ids.ts";
+import { type Build, usageError, withHost } from "../command.ts";
+import { printNotice } from "../terminal/output.ts";
+import { exactLine, jsonLine, shorten } from "../terminal/text.ts";
+
+const SHORT_ID = 8;
+
+interface ListFlags {
+  conversation?: string;
+  state?: EffectState;
+  json?: boolean;
+}
+
+export function define(command: Command, build: Build): void {
+  command
+    .description("list the calls that could change something, and what became of each")
+    .option("--conversation <id>", "only those of this conversation")
+    .addOption(new Option("--state <state>", "only those in this state").choices(EffectState.options))
+    .option("--json", "print one JSON list")
+    .action((flags: ListFlags) => withEffects(build, (effects, ids) => list(effects, ids, flags)));
+
+  command
+    .command("resolve")
+    .description("say whether an indeterminate call happened; nothing is run")
+    .argument("<operation-id>", "its id, or enough of the start to tell it from the others")
+    .addArgument(new Argument("<finding>", "what you found").choices(["done", "not-done"]))
+    .action((typed: string, finding: string) =>
+      withEffects(build, (effects) => {
+        const ids = effects.list().map(({ operationId }) => operationId);
+        const id = complete(typed, ids, "effect");
+        effects.resolve(id, finding === "done");
+        printNotice(`Recorded ${id} as ${finding.replace("-", " ")}. The agent is told when the conversation goes on.`);
+      }),
+    );
+}
+
+/** A whole host is started only if a run is open, since its process may have died and left calls to be settled. */
+async function withEffects(build: Build, work: (effects: Effects, ids: ConversationId[]) => void): Promise<void> {
+  const { createEffects } = await import("../../host/effects/effects.ts");
+  const { openHome } = await import("../../host/home/home.ts");
+  const { openLog } = await import("../../host/home/log.ts");
+  const { openDatabase } = await import("../../host/store/open.ts");
+  const { Store } = await import("../../host/store/store.ts");
+
+  const home = openHome(process.env);
+  const store = new Store(openDatabase(home), openLog(home));
+  try {
+    const ids = store.conversations.list({ limit: Number.MAX_SAFE_INTEGER }).map(({ id }) => id);
+    if (store.owners.all().length === 0) work(createEffects(home, store), ids);
+    else await withHost(build, { attended: false }, async (host) => work(host.effects, ids));
+  } finally {
+    store.close();
+  }
+}
+
+function list(effects: Effects, ids: ConversationId[], { conversation, state, json }: ListFlags): void {
+  const conversationId = conversation === undefined ? undefined : complete(conversation, ids, "conversation");
+  const found = effects.list({ conversationId, state });
+
+  if (json) process.stdout.write(jsonLine(found));
+  else if (found.length === 0) printNotice("There are no such calls.");
+  else process.stdout.write(table(found));
+
+  if (!json && found.some((effect) => effect.state === "indeterminate")) {
+    printNotice("Check what an indeterminate call did, then: belay effects resolve OPERATION done|not-done");
+  }
+}
+
+function table(effects: Effect[]): string {
+  const toolWidth = effects.reduce((widest, { tool }) => Math.max(widest, tool.length), "TOOL".length);
+  const row = (operation: string, conversation: string, state: string, tool: string, target: string): string =>
+    `${operation.padEnd(9)}  ${conversation.padEnd(12)}  ${state.padEnd(13)}  ${tool.padEnd(toolWidth)}  ${target}\n`;
+
+  const rows = effects.map(({ operationId, conversationId, state, tool, target }) =>
+    row(
+      operationId.slice(0, SHORT_ID),
+      conversationId.slice(0, SHORT_ID),
+      state,
+      exactLine(tool),
+      exactLine(shorten(target, 200)),
+    ),
+  );
+  return row("OPERATION", "CONVERSATION", "STATE", "TOOL", "TARGET") + rows.join("");
+}
+
+function complete<Id extends string>(typed: string, ids: Id[], noun: string): Id {
+  const start = typed.trim().toLowerCase();
+  const [match, ...others] = start ? ids.filter((id) => id.startsWith(start)) : [];
+  if (!match) throw usageError(`There is no ${noun} "${typed}".`, '"belay effects" lists the ids.');
+  if (others.length > 0) {
+    throw usageError(
+      `${others.length + 1} ${noun}s begin with "${typed}".`,
+      "Give more of the id; --json shows it all.",
+    );
+  }
+  return match;
+}

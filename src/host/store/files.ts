@@ -1,0 +1,34 @@
+import { chmodSync, closeSync, existsSync, fsyncSync, openSync, renameSync, statSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import type { Home } from "../home/home.ts";
+
+/** A database's own file, then those that SQLite keeps beside it. */
+export const DATABASE_SUFFIXES = ["", "-wal", "-shm", "-journal"] as const;
+
+/** Gives a finished file its name, so that even after a power cut the name never stands for half of it. */
+export function publish(temporary: string, file: string): void {
+  flush(temporary, "r+");
+  renameSync(temporary, file);
+  if (process.platform !== "win32") flush(dirname(file), "r");
+}
+
+export function keepPrivate({ databaseFile }: Home): void {
+  for (const file of DATABASE_SUFFIXES.map((suffix) => databaseFile + suffix)) {
+    const stats = statSync(file, { throwIfNoEntry: false });
+    if (stats?.isFile() && stats.mode & 0o077) chmodSync(file, stats.mode & 0o700);
+  }
+}
+
+/** A marker is an empty file, which a full disk still has room for. */
+export function mark(marker: string): void {
+  if (!existsSync(marker)) writeFileSync(marker, "", { mode: 0o600 });
+}
+
+function flush(path: string, flags: string): void {
+  const descriptor = openSync(path, flags);
+  try {
+    fsyncSync(descriptor);
+  } finally {
+    closeSync(descriptor);
+  }
+}
