@@ -48,7 +48,7 @@ async function withEffects(build: Build, work: (effects: Effects, ids: Conversat
   const home = openHome(process.env);
   const store = new Store(openDatabase(home), openLog(home));
   try {
-    const ids = store.conversations.list({ limit: Number.MAX_SAFE_INTEGER }).map(({ id }) => id);
+    const ids = store.conversations.list().map(({ id }) => id);
     if (store.owners.all().length === 0) work(createEffects(home, store), ids);
     else await withHost(build, { attended: false }, async (host) => work(host.effects, ids));
   } finally {

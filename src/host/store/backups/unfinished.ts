@@ -27,7 +27,7 @@ const NOTE =
  * so. Returns how many conversations that is true of.
  */
 export function distrustUnfinished(store: Store): number {
-  const unfinished = store.conversations.list({ limit: Number.MAX_SAFE_INTEGER }).filter(couldGoOn).reverse();
+  const unfinished = store.conversations.list().filter(couldGoOn).reverse();
 
   for (const { id: conversationId, type } of unfinished) {
     const origin = { conversationId };

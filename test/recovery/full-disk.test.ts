@@ -1,0 +1,28 @@
+import { execFile, spawnSync } from "node:child_process";
+import { readlinkSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { expect, test } from "vitest";
+
+const OWN_MOUNTS = ["--user", "--map-root-user", "--mount"];
+
+test.for(["serve", "run"])(
+  "on a full disk, belay %s says so, runs nothing, and goes on later",
+  async (name, { skip }) => {
+    const probe = spawnSync("unshare", [...OWN_MOUNTS, "mount", "-t", "tmpfs", "tmpfs", tmpdir()], {
+      encoding: "utf8",
+    });
+    if (probe.status !== 0) {
+      const reason = `No small disk can be mounted here: ${probe.error?.message ?? probe.stderr}`;
+      console.warn(reason);
+      skip(reason);
+    }
+
+    const scenario = [join(import.meta.dirname, "full-disk.ts"), name, readlinkSync("/proc/self/ns/mnt")];
+    const { PATH, BELAY_BWRAP } = process.env;
+    const words = [...OWN_MOUNTS, process.execPath, ...scenario];
+    const { stdout } = await promisify(execFile)("unshare", words, { env: { PATH, BELAY_BWRAP } });
+    expect(stdout).toBe("first\nsecond\n");
+  },
+);
