@@ -41,7 +41,7 @@ export function openCheckpoints({ home, settings, log, maxEntries = MAX_ENTRIES 
   }
 
   function limits(): Limits {
-    const { maxFileMegabytes, maxTotalMegabytes } = settings.read().checkpoints;
+    const { maxFileMegabytes, maxTotalMegabytes } = settings.current().checkpoints;
     return { maxFileBytes: maxFileMegabytes * MEGABYTE, maxTotalBytes: maxTotalMegabytes * MEGABYTE, maxEntries };
   }
 
@@ -62,7 +62,7 @@ export function openCheckpoints({ home, settings, log, maxEntries = MAX_ENTRIES 
   }
 
   async function beforeCall(run: ChangeSet, paths: string[] | "anywhere"): Promise<() => Promise<void>> {
-    if (!settings.read().checkpoints.enabled) {
+    if (!settings.current().checkpoints.enabled) {
       runs.set(run.id, "off");
       tryTo("note that checkpoints are off", ({ sets }) => {
         sets.open(run, "run");
