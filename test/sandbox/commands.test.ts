@@ -56,7 +56,10 @@ describe.each([
   test("a background process neither holds the call nor outlives it", async () => {
     const { bash } = await makePlace({ env });
     const { sleep, alive } = uniqueSleep();
-    expect(await bash(`${sleep} & echo hi`)).toEqual({ state: "completed", text: "hi\n" });
+    expect(await bash(`${sleep} & echo hi`)).toEqual({
+      state: "completed",
+      text: expect.stringMatching(/^hi\n\n\[Processes .* were ended.*background: true/),
+    });
     expect(alive()).toBe(0);
   });
 

@@ -6,6 +6,7 @@ import { Screen } from "../terminal/screen.ts";
 import { jsonLine } from "../terminal/text.ts";
 import type { TurnStart } from "./begin.ts";
 import { followTurn, type Watcher } from "./follow.ts";
+import { reportEndingJobs } from "./jobs.ts";
 import { reportOutcome } from "./outcome.ts";
 import { Transcript } from "./transcript.ts";
 
@@ -42,5 +43,6 @@ export async function attendTurn(host: Host, start: TurnStart, options: TurnOpti
   }
 
   const exitCode = reportOutcome(stopFollowing(), start);
+  reportEndingJobs(host.jobs.list(start.id));
   return signal ? exitCodeOfSignal(signal) : exitCode;
 }

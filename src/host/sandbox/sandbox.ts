@@ -29,6 +29,8 @@ export interface RunningCommand {
   output: Readable;
   /** The exit code, or 128 plus a signal's number, once the command's processes are gone. Never rejects. */
   ended: Promise<number>;
+  /** Whether processes were still running when its shell ended, and were killed for that. Never rejects. */
+  leftBehind: Promise<boolean>;
   /** Kills every process of the command. It may be called twice, or after the end. */
   stop(): void;
 }

@@ -1,6 +1,7 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { once } from "node:events";
-import { PassThrough } from "node:stream";
+import { PassThrough, type Readable, type Writable } from "node:stream";
+import { text } from "node:stream/consumers";
 import { makeOwnFolders } from "./access.ts";
 import { commandEnvironment, type Environment, workerEnvironment } from "./environment.ts";
 import { exitCode } from "./exit.ts";
@@ -12,19 +13,21 @@ const DRAIN_MS = 1000;
 
 /**
  * Runs its arguments as a process group, and kills the group when they end or when stdin closes, as it does on Stop
- * and when the host dies. `cat` makes the output a real pipe, so that `echo > /dev/stderr` works.
+ * and when the host dies. `cat` makes the output a real pipe, so that `echo > /dev/stderr` works. A line on 4
+ * says that something was left to kill.
  */
 const SUPERVISOR = `
 exec 3<&0 </dev/null
-exec > >(exec "$0" 3<&-)
+exec > >(exec "$0" 3<&- 4>&-)
 set -m
-"$@" 2>&1 3<&- &
+"$@" 2>&1 3<&- 4>&- &
 group=$!
 set +m
-{ read -r -u 3; kill -KILL -- "-$group"; } >/dev/null &
+{ read -r -u 3; kill -KILL -- "-$group"; } >/dev/null 4>&- &
 wait "$group"
 code=$?
-kill -KILL -- "-$group" "$!"
+kill -KILL -- "-$group" && echo >&4
+kill -KILL "$!"
 exit "$code"`;
 
 export function unconfinedSandbox(reason: string, host: NodeJS.ProcessEnv): Sandbox {
@@ -63,23 +66,25 @@ export async function startGroup(
     env,
     detached: true,
     windowsHide: true,
-    stdio: ["pipe", "pipe", "ignore"],
+    stdio: ["pipe", "pipe", "ignore", "ignore", "pipe"],
   });
   const exited = exitCode(child);
   const drained = new Promise((resolve) => child.on("close", resolve));
   await once(child, "spawn");
 
-  const output = child.stdout.pipe(new PassThrough(), { end: false });
+  const [stdin, stdout, , , report] = child.stdio as unknown as [Writable, Readable, null, null, Readable];
+  const output = stdout.pipe(new PassThrough(), { end: false });
   return {
     output,
     ended: exited.then(async (code) => {
       // On a busy host the timer can fire before waiting output is read, so reading gets one more turn.
-      const timer = setTimeout(() => setImmediate(() => child.stdout.destroy()), DRAIN_MS);
+      const timer = setTimeout(() => setImmediate(() => stdout.destroy()), DRAIN_MS);
       await drained;
       clearTimeout(timer);
       output.end();
       return code;
     }),
-    stop: () => void child.stdin.destroy(),
+    leftBehind: text(report).then(Boolean, () => false),
+    stop: () => void stdin.destroy(),
   };
 }

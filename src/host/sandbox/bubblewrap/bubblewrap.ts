@@ -3,13 +3,16 @@ import { realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { makeOwnFolders } from "../access.ts";
 import { cacheEnvironment, commandEnvironment, type Environment, workerEnvironment } from "../environment.ts";
+import { openReal } from "../handles.ts";
 import { systemProgram } from "../programs.ts";
 import type { Command, Sandbox } from "../sandbox.ts";
-import { launch } from "./launch.ts";
+import { FIRST_HELD_FD, launch } from "./launch.ts";
 import { mountArguments } from "./mounts.ts";
 import { reachablePath } from "./surroundings.ts";
 
 const PROBE_TIMEOUT_MS = 10_000;
+/** Linux's flag for holding a path without opening what is there. Node has no name for it. */
+const O_PATH = 0o10000000;
 
 /** Root keeps its capabilities unless they are dropped, and could then undo any mount. */
 const ISOLATION = ["--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"];
@@ -31,23 +34,40 @@ export function probeBubblewrap(bwrap: string): Promise<string | undefined> {
   });
 }
 
+/** It came with 0.10, and distributions have added it to older versions. */
+function hasBindFd(bwrap: string): Promise<boolean> {
+  return new Promise((resolve) => {
+    execFile(bwrap, ["--help"], { env: {}, timeout: PROBE_TIMEOUT_MS }, (error, help) => {
+      resolve(error !== null || help.includes("--bind-fd"));
+    });
+  });
+}
+
 export function bubblewrapSandbox(bwrap: string, host: NodeJS.ProcessEnv): Sandbox {
+  let bindsFds: boolean | undefined;
+
   return {
     status: { kind: "bubblewrap" },
 
     async startCommand(command) {
       const { boundary, network, script } = command;
+      bindsFds ??= await hasBindFd(bwrap);
       makeOwnFolders(command);
+
+      using handles = new DisposableStack();
+      const held: number[] = [];
+      const hold = (path: string): number => FIRST_HELD_FD + held.push(handles.use(openReal(path, O_PATH)).fd) - 1;
+
       const env = environment(host, command);
       const options = [
         ...ISOLATION,
         ...(network ? ["--share-net"] : []),
-        ...mountArguments(command, env),
+        ...mountArguments(command, env, bindsFds ? hold : undefined),
         ...Object.entries(env).flatMap(([name, value]) => ["--setenv", name, value]),
         ...["--chdir", boundary.workspace],
       ];
       const bash = realpathSync(systemProgram("bash", host));
-      return launch({ bwrap, bash, cat: systemProgram("cat", host) }, options, script);
+      return await launch({ bwrap, bash, cat: systemProgram("cat", host) }, options, held, script);
     },
 
     startWorker(script, readable) {

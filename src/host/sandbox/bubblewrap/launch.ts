@@ -14,8 +14,19 @@ import { type RunningCommand, startFailure } from "../sandbox.ts";
  */
 const OUTSIDE = 'exec "$@" > >(exec "$0" 2>&- 3>&- 4>&- 5>&-)';
 
-/** Says that the sandbox stands. If the host died while it was being built, that fails and nothing runs. */
-const INSIDE = 'echo >&5 && exec "$0" --norc -c "$1" bash 2>&1 5>&-';
+/**
+ * The first line on 5 says that the sandbox stands: if the host died while it was being built, that fails and nothing
+ * runs. A second says that the command left processes behind. The trap is for a command that runs `pkill -f`.
+ */
+const INSIDE = `
+echo >&5 || exit
+trap : HUP INT TERM
+(exec "$0" --norc -c "$1" bash 2>&1 5>&-)
+code=$?
+kill -0 -1 && echo >&5
+exit $code`;
+
+export const FIRST_HELD_FD = 6;
 
 export interface Programs {
   bwrap: string;
@@ -24,7 +35,12 @@ export interface Programs {
 }
 
 /** Runs a script under bubblewrap. The options travel through a pipe, so that `ps` does not show the environment. */
-export async function launch(programs: Programs, options: string[], script: string): Promise<RunningCommand> {
+export async function launch(
+  programs: Programs,
+  options: string[],
+  held: number[],
+  script: string,
+): Promise<RunningCommand> {
   const { bwrap, bash, cat } = programs;
   const inside = [bwrap, "--args", "3", "--info-fd", "4", "--", "/bin/sh", "-c", INSIDE, bash, script];
   const child = spawn(bash, ["--norc", "-c", OUTSIDE, cat, ...inside], {
@@ -32,7 +48,7 @@ export async function launch(programs: Programs, options: string[], script: stri
     env: {},
     // Ctrl+C in the terminal is for the host, which then stops the command and says so.
     detached: true,
-    stdio: ["ignore", "pipe", "pipe", "pipe", "pipe", "pipe"],
+    stdio: ["ignore", "pipe", "pipe", "pipe", "pipe", "pipe", ...held],
   });
   const exited = exitCode(child);
   await once(child, "spawn");
@@ -47,6 +63,12 @@ export async function launch(programs: Programs, options: string[], script: stri
   const started = new Promise<boolean>((resolve) => {
     ready.on("data", () => resolve(true)).on("close", () => resolve(false));
   });
+  let reports = 0;
+  ready.on("data", (lines: Buffer) => {
+    reports += lines.length;
+  });
+  const reported = new Promise((resolve) => ready.on("close", resolve));
+
   const init = Number(/"child-pid": *(\d+)/.exec(await text(info))?.[1]);
   if (!(await started)) {
     const code = await exited;
@@ -61,6 +83,7 @@ export async function launch(programs: Programs, options: string[], script: stri
       while (isAlive(init)) await delay(1);
       return code;
     }),
+    leftBehind: reported.then(() => reports > 1),
     stop: () => void child.kill("SIGKILL"),
   };
 }

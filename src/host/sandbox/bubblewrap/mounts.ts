@@ -16,8 +16,11 @@ type Mount =
 
 const ROOT_SECRETS = ["/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssl/private"];
 
+/** Opens a real path, and gives the number under which bubblewrap will get it. */
+export type Hold = (path: string) => number;
+
 /** The file system that a command sees, as bubblewrap's arguments. */
-export function mountArguments(command: Command, env: Environment): string[] {
+export function mountArguments(command: Command, env: Environment, hold: Hold | undefined): string[] {
   const { boundary } = command;
   const { writable, guarded } = decideAccess(command);
 
@@ -52,7 +55,7 @@ export function mountArguments(command: Command, env: Environment): string[] {
   clearMountPoints(mounts, boundary.own.scratch);
 
   // Root needs no capability to change the kernel's settings in /proc/sys, some of which name programs to run.
-  return [...toArguments(mounts), ...(isRoot ? ["--remount-ro", "/proc"] : [])];
+  return [...toArguments(mounts, hold), ...(isRoot ? ["--remount-ro", "/proc"] : [])];
 }
 
 /** The mount that decides what is seen at a path: the deepest, and of equals the last. */
@@ -94,12 +97,15 @@ function inOrder(mounts: Mount[]): Mount[] {
   return mounts.toSorted((first, second) => first.path.length - second.path.length);
 }
 
-function toArguments(mounts: Mount[]): string[] {
+function toArguments(mounts: Mount[], hold: Hold | undefined): string[] {
   const mounting = inOrder(mounts).flatMap((mount) => {
     if (mount.path === "/") return ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"];
     if (mount.kind === "empty") return ["--tmpfs", mount.path];
     if (mount.kind === "replace") return [mount.writable ? "--bind" : "--ro-bind", mount.source, mount.path];
-    return [mount.kind === "write" ? "--bind" : "--ro-bind", mount.path, mount.path];
+
+    // By its name, a path that a running job swaps for a link would bring in whatever the link leads to.
+    const bind = mount.kind === "write" ? "--bind" : "--ro-bind";
+    return hold ? [`${bind}-fd`, String(hold(mount.path)), mount.path] : [bind, mount.path, mount.path];
   });
 
   // Last, because deeper mounts need their mount points made first.

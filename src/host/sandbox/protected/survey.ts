@@ -19,10 +19,16 @@ import { isGitConfig, sortConfig } from "./git-config.ts";
 
 const MAX_ENTRIES_PER_ROOT = 1000;
 const MAX_COPY_BYTES = 8 << 20;
+const MAX_REMEMBERED = 5000;
+/** A file system's clock is coarse, so a file that changed just now can change again and keep its times. */
+const SETTLED_MS = 2000;
+
+/** Files that need not be read again while their inode, size and time of change stay the same. */
+const settled = new Map<string, Entry>();
 
 export type Entry =
   /** `notable` is for git's configuration: the hash of its notable lines, or empty if it has none. */
-  | { kind: "file"; stamp: string; hash: string; mode: number; notable?: string }
+  | { kind: "file"; hash: string; mode: number; notable?: string }
   | { kind: "link"; target: string }
   | { kind: "folder" }
   /** There is no copy of it: it is too large, unreadable or no plain file. */
@@ -67,8 +73,8 @@ export function watchedRoots(boundary: Boundary, folders: string[]): string[] {
   return [...new Set([...roots, ...targets])].filter((path) => !isHidden(boundary, path));
 }
 
-/** Keeps a copy of each file. One whose stamp is as in `known` is not read again. */
-export function survey(boundary: Boundary, roots: string[], known: Survey["entries"]): Survey {
+/** Keeps a copy of each file. */
+export function survey(boundary: Boundary, roots: string[]): Survey {
   const entries: Survey["entries"] = {};
   const realParents = [...new Set(roots.map(dirname))].filter(
     (folder) => inspect(folder) && attempt(() => realPath(folder)) === folder,
@@ -77,7 +83,7 @@ export function survey(boundary: Boundary, roots: string[], known: Survey["entri
   for (const root of roots.filter((path) => realParents.includes(dirname(path)))) {
     const found = walk(boundary, root);
     if (!found) entries[root] = { kind: "other", stamp: "too many files" };
-    for (const [path, stats] of found ?? []) entries[path] = describe(boundary, path, stats, known[path]);
+    for (const [path, stats] of found ?? []) entries[path] = describe(boundary, path, stats);
   }
   return { roots, entries };
 }
@@ -105,19 +111,26 @@ function children(folder: string): string[] {
   return names.filter((name) => !(isHooks && name.endsWith(".sample"))).map((name) => join(folder, name));
 }
 
-function describe(boundary: Boundary, path: string, stats: Stats, known: Entry | undefined): Entry {
+function describe(boundary: Boundary, path: string, stats: Stats): Entry {
   if (stats.isSymbolicLink()) return { kind: "link", target: attempt(() => readlinkSync(path)) ?? "" };
   // Git can run a hook in a folder that cannot be listed.
   if (stats.isDirectory())
     return stats.mode & 0o400 ? { kind: "folder" } : { kind: "other", stamp: `${stats.ctimeMs}` };
 
   const stamp = `${stats.ino} ${stats.size} ${stats.ctimeMs}`;
-  if (known?.kind === "file" && known.stamp === stamp) return known;
+  const key = `${boundary.own.root}\0${path}\0${stamp}`;
+  const entry = settled.get(key) ?? copyFile(boundary, path, stats) ?? { kind: "other", stamp };
 
+  if (settled.size >= MAX_REMEMBERED) settled.clear();
+  if (Date.now() - stats.ctimeMs > SETTLED_MS) settled.set(key, entry);
+  return entry;
+}
+
+function copyFile(boundary: Boundary, path: string, stats: Stats): Entry | undefined {
   const content = stats.isFile() && stats.size <= MAX_COPY_BYTES ? attempt(() => readReal(path)) : undefined;
-  if (!content) return { kind: "other", stamp };
+  if (!content) return undefined;
 
-  const entry = { kind: "file", stamp, hash: hash("sha256", content), mode: stats.mode & 0o777 } as const;
+  const entry = { kind: "file", hash: hash("sha256", content), mode: stats.mode & 0o777 } as const;
   const copy = copyPath(boundary, entry.hash);
   if (!inspect(copy)) saveRecord(copy, content);
   if (!isGitConfig(path)) return entry;

@@ -8,6 +8,9 @@ import { explainBlocks } from "./explain.ts";
 import { withNotes } from "./notes.ts";
 
 export const PARTLY = "It may have partly run: check its effects before you repeat it.";
+const LEFT_BEHIND =
+  "Processes that the command left running were ended with it. To keep one, such as a server, call bash with " +
+  "background: true and no &.";
 
 export async function runCommand(
   sandbox: Sandbox,
@@ -27,6 +30,8 @@ export async function runCommand(
 
   const confined = sandbox.status.kind !== "none";
   const explanations = confined && cut !== "stop" ? explainBlocks(command, result.text, code !== 0) : [];
+  if (!cut && (await running.leftBehind)) explanations.push(LEFT_BEHIND);
+
   const conclude = (state: Outcome["state"], ...notes: string[]): Outcome => ({
     ...result,
     state,

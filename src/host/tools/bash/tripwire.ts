@@ -73,15 +73,8 @@ function arm(command: Command): { watch: Watch; inherited: boolean } {
   const { boundary, granted } = command;
   try {
     const earlier = readRecord<Watch>(boundary, WATCH);
-    const { roots, entries, granted: grantedEarlier } = earlier ?? { roots: [], entries: {}, granted: [] };
-    const isNew = (path: string): boolean => !roots.some((root) => covers(root, path)) && !isInSubmodule(roots, path);
-
-    const added = survey(boundary, rootsOf(command).filter(isNew), {});
-    const watch = {
-      roots: [...roots, ...added.roots],
-      entries: { ...Object.fromEntries(Object.entries(added.entries).filter(([path]) => isNew(path))), ...entries },
-      granted: [...grantedEarlier, ...granted],
-    };
+    const known = widen(earlier ?? { roots: [], entries: {} }, command);
+    const watch = { ...known, granted: [...(earlier?.granted ?? []), ...granted] };
     writeRecord(boundary, WATCH, watch);
     return { watch, inherited: earlier !== undefined };
   } catch (error) {
@@ -96,7 +89,7 @@ function check(command: Command, armed: Watch, operationId: string, jobs: Comman
 
   // Not a folder that has only now been named for hooks: what it holds may be old, and must never be taken away.
   const submodules = rootsOf(command).filter((path) => isInSubmodule(watch.roots, path));
-  const now = survey(boundary, [...new Set([...watch.roots, ...submodules])], watch.entries);
+  const now = survey(boundary, [...new Set([...watch.roots, ...submodules])]);
 
   const approved = watch.granted.filter(
     (grant) => runsCodeLater(boundary, grant) || watch.roots.some((root) => isWithin(root, grant)),
@@ -105,17 +98,16 @@ function check(command: Command, armed: Watch, operationId: string, jobs: Comman
   if (changes.length > 0) writeRecord(boundary, operationId, changes);
 
   if (jobs.length === 0) rmSync(recordPath(boundary, WATCH), { force: true });
-  else {
-    const next = survey(boundary, [...new Set([...now.roots, ...rootsOf(command)])], now.entries);
-    const entries = {
-      ...Object.fromEntries(
-        Object.entries(next.entries).filter(([path]) => !now.roots.some((root) => covers(root, path))),
-      ),
-      ...now.entries,
-    };
-    writeRecord(boundary, WATCH, { roots: next.roots, entries, granted: jobs.flatMap(({ granted }) => granted) });
-  }
+  else writeRecord(boundary, WATCH, { ...widen(now, command), granted: jobs.flatMap(({ granted }) => granted) });
   return changes;
+}
+
+/** Adds what has become protected since a survey, as it stands now. */
+function widen({ roots, entries }: Survey, command: Command): Survey {
+  const isNew = (path: string): boolean => !roots.some((root) => covers(root, path)) && !isInSubmodule(roots, path);
+  const added = survey(command.boundary, rootsOf(command).filter(isNew));
+  const addedEntries = Object.entries(added.entries).filter(([path]) => isNew(path));
+  return { roots: [...roots, ...added.roots], entries: { ...entries, ...Object.fromEntries(addedEntries) } };
 }
 
 function rootsOf({ boundary, granted }: Command): string[] {

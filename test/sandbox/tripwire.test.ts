@@ -1,0 +1,137 @@
+import { randomUUID } from "node:crypto";
+import { readdirSync, readlinkSync, statSync } from "node:fs";
+import { join, relative } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { restoreProtected } from "../../src/host/tools/bash/tripwire.ts";
+import { makePlace } from "./place.ts";
+
+const INIT = "git init -q project";
+
+async function makeWatchedPlace(setUp = "", env = {}) {
+  const place = await makePlace({ env });
+  onTestFinished(() => place.jobs.close());
+  place.outside(setUp || ":");
+
+  const run = async (command, options = {}) => {
+    const operationId = randomUUID();
+    const outcome = await place.bash(command, { operationId, ...options });
+    const paths = outcome.alert?.paths.map((path) => relative(place.workspace, path));
+    return { ...outcome, paths, restore: () => restoreProtected(place.boundary, operationId) };
+  };
+  return { ...place, run };
+}
+
+test.each([
+  ["git init", "", "git init -q && git config user.name A && git commit -q --allow-empty -m one"],
+  [
+    "git clone",
+    "git init -q home/source; git -C home/source commit -q --allow-empty -m one",
+    "git clone -q ~/source .",
+  ],
+  [
+    "a commit",
+    `${INIT}; git -C project config alias.st status; touch project/.git/hooks/old`,
+    "git commit -q --allow-empty -m one",
+  ],
+])("%s raises no alert", async (_name, setUp, command) => {
+  const { run } = await makeWatchedPlace(setUp);
+  expect(await run(command)).toMatchObject({ state: "completed", paths: undefined });
+});
+
+test.each([
+  [".belay", "", "mkdir -p .belay/a && echo x > .belay/a/b"],
+  [".git/hooks/pre-commit", "", "git init -q && echo x > .git/hooks/pre-commit"],
+  [".git/commondir", INIT, "echo ../other > .git/commondir"],
+  [".git", "", "echo 'gitdir: other' > .git"],
+  [".git/modules/a/hooks/x", INIT, "git init -q --bare .git/modules/a && touch .git/modules/a/hooks/x"],
+  [".husky", `${INIT}; git -C project config core.hooksPath .husky`, "mkdir .husky && touch .husky/pre-push"],
+  [
+    ".husky/pre-push",
+    `${INIT}; git -C project config core.hooksPath .husky/_; mkdir -p project/.husky/_`,
+    "touch .husky/pre-push",
+  ],
+])("a new %s is reported to both, and can be taken away", async (path, setUp, command) => {
+  const { run, has } = await makeWatchedPlace(setUp);
+  const { paths, text, restore } = await run(command);
+  expect(paths).toEqual([path]);
+  expect(text).toContain(`${path} (new)`);
+
+  await restore();
+  expect(has(`project/${path}`)).toBe(false);
+});
+
+test.each([
+  "git config core.fsmonitor ./x",
+  "git config core.hooksPath src",
+  "echo '[CORE] FsMonitor = ./x' >> .git/config",
+])("after %s, a new repository keeps only its harmless settings, and no other file is touched", async (command) => {
+  const { run, read, outside } = await makeWatchedPlace("mkdir project/src; echo mine > project/src/a");
+  const { paths, restore } = await run(`git init -q && git remote add origin ../there && ${command}`);
+  expect(paths).toEqual([".git/config"]);
+
+  await restore();
+  expect(read("project/.git/config")).not.toMatch(/fsmonitor|hooksPath/i);
+  expect(outside("git -C project remote")).toBe("origin\n");
+  expect(read("project/src/a")).toBe("mine\n");
+});
+
+test("a replaced link and the script that a hook links to are put back", async () => {
+  const { run, read, workspace } = await makeWatchedPlace(
+    `${INIT}; cd project; echo old > check; chmod 755 check; ln -s ../../check .git/hooks/pre-commit; mkdir a b; ln -s a .belay`,
+  );
+  const { paths, restore } = await run("echo new > check; ln -sfn b .belay");
+  expect(paths).toEqual([".belay", "check"]);
+
+  await restore();
+  expect(read("project/check")).toBe("old\n");
+  expect(statSync(join(workspace, "check")).mode & 0o100).toBeTruthy();
+  expect(readlinkSync(join(workspace, ".belay"))).toBe("a");
+});
+
+test("without a sandbox, a replaced .git file and a removed hook are put back", async () => {
+  const { run, read } = await makeWatchedPlace(
+    "git init -q main; cd main; git commit -q --allow-empty -m one; git worktree add -q ../project; echo x > .git/hooks/a",
+    { BELAY_BWRAP: "/nonexistent" },
+  );
+  const marker = read("project/.git");
+  await (await run("echo 'gitdir: other' > .git; rm ../main/.git/hooks/a")).restore();
+  expect([read("project/.git"), read("main/.git/hooks/a")]).toEqual([marker, "x\n"]);
+});
+
+test("putting back never goes through a link", async () => {
+  const { run, read, outside, own } = await makeWatchedPlace("mkdir other; echo mine > other/a");
+  const hook = await run("git init -q && echo x > .git/hooks/a");
+  outside("rm -r project/.git/hooks; ln -s ../../other project/.git/hooks");
+  await expect(hook.restore()).rejects.toThrow("replaced by a link");
+
+  await (await run("ln -s ../other .belay")).restore();
+  expect(read("other/a")).toBe("mine\n");
+  expect(readdirSync(join(own.root, "protected"), { recursive: true })).toContainEqual(
+    expect.stringMatching(/0-\.belay$/),
+  );
+});
+
+test("what the person approved, or did between commands, is not reported", async () => {
+  const { run, outside } = await makeWatchedPlace(INIT);
+  expect(await run("git config alias.st status", { writable: ".git/config" })).toMatchObject({
+    state: "completed",
+    paths: undefined,
+  });
+  outside("touch project/.git/hooks/pre-push");
+  expect((await run("true")).paths).toBeUndefined();
+});
+
+test("a job's change is reported once, by the next command, and putting it back is no new change", async () => {
+  const { run, write, has } = await makeWatchedPlace();
+  await run("echo up; until [ -e go ]; do sleep 0.02; done; mkdir .belay; sleep 60", { background: true });
+  write("project/go", "");
+  await expect.poll(() => has("project/.belay")).toBe(true);
+
+  const { paths, text, restore } = await run("true");
+  expect(paths).toEqual([".belay"]);
+  expect(text).toContain("background job");
+  expect((await run("true")).paths).toBeUndefined();
+
+  await restore();
+  expect((await run("true")).paths).toBeUndefined();
+});
