@@ -25,12 +25,7 @@ export const Preview = z.discriminatedUnion("kind", [
     created: z.boolean(),
     note: z.string().optional().describe("What the patch leaves out, such as lines past its size limit"),
   }),
-  z.object({
-    kind: z.literal("command"),
-    command: z.string(),
-    cwd: z.string(),
-    background: z.boolean().optional().describe("It keeps running after the call"),
-  }),
+  z.object({ kind: z.literal("command"), command: z.string(), cwd: z.string() }),
   z.object({ kind: z.literal("path"), path: z.string() }),
   z.object({ kind: z.literal("url"), url: z.string() }),
 ]);

@@ -42,6 +42,9 @@ const Parameters = z.object({
 });
 type Parameters = z.infer<typeof Parameters>;
 
+/** Heads the command on every card that shows it. */
+const KEEPS_RUNNING = "# Keeps running in the background, with this access, until it is stopped or Belay ends";
+
 const BASICS =
   "Runs a bash command in the workspace and returns stdout and stderr together. Each call is a new shell with no " +
   "stdin, and its processes end with it unless background is set. Long output is cut and saved to a file.";
@@ -57,8 +60,7 @@ export function bashTool(sandbox: Sandbox, jobs: JobTable): Tool<Parameters> {
     category: "exec",
     description: `${BASICS} ${confined ? CONFINED : "It runs unconfined, as there is no sandbox on this machine."}`,
     parameters: Parameters,
-    describe: ({ command, background }) =>
-      `${background ? "Keeps running in the background: " : ""}${firstLine(command)}`,
+    describe: ({ command, background }) => `${background ? "In the background: " : ""}${firstLine(command)}`,
 
     plan(args, { conversationId, boundary, network }) {
       const why = args.reason ? { why: args.reason } : {};
@@ -73,6 +75,7 @@ export function bashTool(sandbox: Sandbox, jobs: JobTable): Tool<Parameters> {
         network: network || args.network === true,
         granted: grant ? [grant.path] : [],
       };
+      const shown = args.background ? `${KEEPS_RUNNING}\n${args.command}` : args.command;
       const timeoutSeconds = args.timeout ?? DEFAULT_TIMEOUT_SECONDS;
 
       return {
@@ -85,12 +88,7 @@ export function bashTool(sandbox: Sandbox, jobs: JobTable): Tool<Parameters> {
           if (grant) checkGrant(grant);
 
           return {
-            preview: {
-              kind: "command",
-              command: args.command,
-              cwd: boundary.workspace,
-              ...(args.background && { background: true }),
-            },
+            preview: { kind: "command", command: shown, cwd: boundary.workspace },
             ...(grant && { basis: grant.path }),
             async run(execution) {
               if (execution.signal.aborted) return { state: "canceled", text: "Stopped before the command started." };
