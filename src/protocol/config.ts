@@ -1,61 +1,8 @@
 import { z } from "zod";
+import { RouteConfig, RouteId } from "./route-config.ts";
+import { Budgets, Limits } from "./usage.ts";
 
-export const ApiName = z.enum([
-  "openai-completions",
-  "openai-responses",
-  "anthropic-messages",
-  "azure-openai-responses",
-  "google-generative-ai",
-  "mistral-conversations",
-]);
-export type ApiName = z.infer<typeof ApiName>;
-
-export const RouteId = z
-  .string()
-  .regex(/^[^/\p{C}]{1,100}$/u, "expected a name of up to 100 characters, with no slash");
-
-/** An address is shown and stored with each conversation, so it has no place for a secret. */
-export const BaseUrl = z
-  .url({ protocol: /^https?$/, error: "expected an address that starts with http:// or https://", abort: true })
-  .refine((address) => !/^[^/]*\/\/[^/]*@|[?#]/.test(address), "expected an address with no password and no query");
-
-export const Account = z.strictObject({
-  apiKeyEnv: z
-    .string()
-    .regex(/^[A-Za-z_]\w*$/, "expected the name of an environment variable, such as MY_API_KEY, not the key itself")
-    .optional()
-    .describe("The environment variable that holds the key"),
-});
-export type Account = z.infer<typeof Account>;
-
-export const ModelConfig = z.strictObject({
-  id: z.string().min(1),
-  name: z.string().optional(),
-  contextWindow: z.int().positive().optional(),
-  maxTokens: z.int().positive().optional().describe("The longest reply"),
-  input: z.array(z.enum(["text", "image"])).optional(),
-  reasoning: z.boolean().optional().describe("Whether the model can be asked to think"),
-});
-export type ModelConfig = z.infer<typeof ModelConfig>;
-
-export const RouteConfig = z.strictObject({
-  enabled: z.boolean().optional(),
-  platform: z.string().optional(),
-  api: ApiName.optional().describe("One of Pi's API names; openai-completions by default"),
-  baseUrl: BaseUrl.optional(),
-  accounts: z.array(Account).optional(),
-  models: z.array(ModelConfig).optional(),
-  idleTimeoutSeconds: z
-    .number()
-    .positive()
-    .max(86_400)
-    .optional()
-    .describe("How long the model may stay silent; 300 by default"),
-  retry: z
-    .strictObject({ maxRetries: z.int().min(0).optional(), alsoRetry: z.array(z.string()).optional() })
-    .optional(),
-});
-export type RouteConfig = z.infer<typeof RouteConfig>;
+const ModelRef = z.string().regex(/^[^/]+\/./, "expected ROUTE/MODEL, such as local/m1");
 
 export const Rule = z.strictObject({
   // A deny rule for a tool that does not exist would protect nothing, and nobody would know.
@@ -78,11 +25,16 @@ export type Rule = z.infer<typeof Rule>;
 /** `config.json`. */
 export const Config = z.strictObject({
   $schema: z.string().optional().describe("For editors; not read"),
-  defaultModel: z
-    .string()
-    .regex(/^[^/]+\/./, "expected ROUTE/MODEL, such as local/m1")
-    .optional()
-    .describe("ROUTE/MODEL; by default the first usable route's first model"),
+  defaultModel: ModelRef.optional().describe("ROUTE/MODEL; by default the first usable route's first model"),
+  fallbackModels: z.array(ModelRef).max(10).default([]).describe("Tried in order when a route is exhausted"),
+  titles: z
+    .strictObject({
+      enabled: z.boolean().default(true).describe("Whether a model names each conversation"),
+      model: ModelRef.optional().describe("By default the cheapest model of the conversation's route"),
+    })
+    .prefault({}),
+  budgets: Budgets.prefault({}),
+  limits: Limits.prefault({}),
   routes: z.record(RouteId, RouteConfig).default({}),
   rules: z.array(Rule).default([]),
   toolExecution: z
@@ -125,3 +77,7 @@ export type Config = z.infer<typeof Config>;
 /** The part of the configuration that the page's permission settings edit. */
 export const Permissions = Config.pick({ rules: true, approvals: true, sandbox: true });
 export type Permissions = z.infer<typeof Permissions>;
+
+/** The part that the usage page edits. */
+export const Spending = Config.pick({ budgets: true, limits: true });
+export type Spending = z.infer<typeof Spending>;

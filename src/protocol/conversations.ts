@@ -4,6 +4,8 @@ import { Failure } from "./failure.ts";
 import { ConversationId, MessageId, RunId, RuntimeId } from "./ids.ts";
 import { Message } from "./messages.ts";
 import { Approval, Mode } from "./permission.ts";
+import { Retry } from "./retries.ts";
+import { ContextSize, Renewal, Usage } from "./usage.ts";
 
 export const MAX_MESSAGE_CHARS = 1_000_000;
 
@@ -28,7 +30,7 @@ export const Extra = z.object({
 });
 export type Extra = z.infer<typeof Extra>;
 
-/** `interrupted`: a process died. `paused`: the run waits for a person, as after an expired approval. */
+/** `interrupted`: a process died. `paused`: the run waits for a person, as after an expired approval or a spent budget. */
 export const RunOutcome = z.enum(["finished", "failed", "stopped", "interrupted", "paused"]);
 export type RunOutcome = z.infer<typeof RunOutcome>;
 
@@ -61,6 +63,9 @@ export const ConversationState = z.object({
   unresolved: z.int().describe("Indeterminate effects"),
   notes: z.array(z.string()).describe("What the agent is to be told at the start of the next run"),
   lastRewind: Rewind.nullable().describe("It can be undone until the next run"),
+  usage: Usage,
+  context: ContextSize.nullable().describe("How much of the model's context is taken. Null: not known yet"),
+  renewal: Renewal,
   queue: z.array(QueuedMessage).describe("Messages sent during a run; each starts a run of its own afterwards"),
 });
 export type ConversationState = z.infer<typeof ConversationState>;
@@ -89,6 +94,10 @@ export const Run = z.object({
   outcome: RunOutcome.nullable(),
   failure: Failure.optional(),
   changes: Changes.optional().describe("Absent if the run made no call that can change files"),
+  usage: Usage,
+  retry: Retry.extend({ at: z.number(), pending: z.boolean().describe("Its request has not ended yet") })
+    .optional()
+    .describe("The latest"),
   unattendedDenials: z.int().describe("Calls denied because nobody could answer"),
 });
 export type Run = z.infer<typeof Run>;
@@ -122,6 +131,7 @@ export const ConversationChange = z.strictObject({
 export type ConversationChange = z.infer<typeof ConversationChange>;
 
 export const NewConversation = ConversationChange.extend({
+  id: ConversationId.optional().describe("Creating the same id again has no further effect"),
   agent: z.string().optional(),
   workspace: z.string().optional().describe("An absolute path, or one under ~. Absent: the conversation gets its own"),
   message: OutgoingMessage.optional().describe("Starts the first run"),

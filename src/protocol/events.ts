@@ -6,6 +6,8 @@ import { Failure } from "./failure.ts";
 import { ApprovalId, ConversationId, MessageId, OperationId, RunId, RuntimeId } from "./ids.ts";
 import { Alert, MessageBody, MessageStatus, Position } from "./messages.ts";
 import { Answer, Approval, Decision, Lapse, Preview } from "./permission.ts";
+import { Retry } from "./retries.ts";
+import { Attempt, Purpose, Renewal } from "./usage.ts";
 
 export const Envelope = z.object({
   seq: z.int().describe("Rises over the whole home, not per conversation"),
@@ -46,6 +48,10 @@ export const EventBody = z.discriminatedUnion("type", [
   event("rewind.undone", { rewind: Rewind, restored: z.int() }),
   event("error", { failure: Failure }),
   event("note.added", { text: z.string() }),
+  event("llm/request", { purpose: Purpose, attempt: Attempt }),
+  event("llm/retry", Retry.shape),
+  event("context.compacted", { tokensBefore: z.number(), tokensAfter: z.number().describe("An estimate") }),
+  event("budget.renewed", { renewal: Renewal }),
   event("queue.added", { message: QueuedMessage }),
   event("queue.removed", { id: z.string() }),
   event("message.added", {

@@ -17,7 +17,7 @@ type Settings = Record<string, unknown>;
 
 export interface AppOptions {
   script?: Script;
-  /** Keys of config.json, which replace the defaults. `routes` replaces the route `local`. Null: no file at all. */
+  /** Keys of config.json, which replace the defaults. `routes` replaces the route `local`. Titles are off. Null: no file at all. */
   config?: Settings | ((model: ModelServer) => Settings) | null;
   /** The workspace's files. */
   files?: Files;
@@ -64,7 +64,11 @@ export class App implements AsyncDisposable {
     this.write(files);
     if (config === null) return;
     const local = { api, baseUrl: model.baseUrl, models: [{ id: "m1" }, { id: "m2" }] };
-    const settings = { routes: { local }, ...(typeof config === "function" ? config(model) : config) };
+    const settings = {
+      routes: { local },
+      titles: { enabled: false },
+      ...(typeof config === "function" ? config(model) : config),
+    };
     writeFiles(this.home, { "config.json": JSON.stringify(settings, null, 2) });
   }
 

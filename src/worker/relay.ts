@@ -20,7 +20,7 @@ export type HostPipe = Peer<WorkerMethods, HostMethods>;
 
 /**
  * Passes one session's model calls and tool calls to the host. It ignores Pi's abort signals: the host ends a call that
- * is stopped and answers with what really happened, which is what belongs in the history.
+ * is stopped, closes the session, and writes what really happened into the history itself.
  */
 export class Relay {
   readonly #host: HostPipe;
@@ -28,6 +28,8 @@ export class Relay {
   readonly #history: SessionManager;
   #entriesSent: number;
   #contextSent: Message[] = [];
+  /** A request that did not arrive. The host lacks what it carried, so nothing may be sent after it. */
+  #broken: unknown;
 
   constructor(host: HostPipe, key: string, history: SessionManager) {
     this.#host = host;
@@ -38,6 +40,8 @@ export class Relay {
 
   /** Pi does not announce every entry, so a cursor finds those that are new. */
   takeProgress(): Progress {
+    if (this.#broken) throw this.#broken;
+
     const entries = this.#history.getEntries().slice(this.#entriesSent);
     this.#entriesSent += entries.length;
     return { session: this.#key, entries: entries as unknown as Entry[], leafId: this.#history.getLeafId() };
@@ -63,7 +67,9 @@ export class Relay {
       parameters,
       executionMode: sequential ? "sequential" : "parallel",
       execute: async (callId, args) => {
-        const reply = await this.#host.request("tool", { ...this.#locate(callId), args, ...this.takeProgress() });
+        const reply = await this.#watch(
+          this.#host.request("tool", { ...this.#locate(callId), args, ...this.takeProgress() }),
+        );
         return { ...reply, details: undefined };
       },
     };
@@ -89,11 +95,17 @@ export class Relay {
     };
 
     const stream = createAssistantMessageEventStream();
-    void this.#host
-      .request("model", call)
+    void this.#watch(this.#host.request("model", call))
       .catch((error: Error) => emptyReply(model, "error", error.message))
       .then((reply) => finish(stream, reply));
     return stream;
+  }
+
+  #watch<Result>(request: Promise<Result>): Promise<Result> {
+    return request.catch((error: unknown) => {
+      this.#broken = error;
+      throw error;
+    });
   }
 
   #locate(callId: string): { entryId: string; index: number } {

@@ -7,7 +7,7 @@ import { openSession, type Session } from "./session.ts";
 /** Runs Pi's loop for the host, until the host closes the pipe. */
 export function serveHost(input: Readable, output: Writable): Promise<void> {
   const histories = new Map<string, Entry[]>();
-  const sessions = new Map<string, Session>();
+  const sessions = new Map<string, Promise<Session>>();
 
   const host: Peer<WorkerMethods, HostMethods> = new Peer<WorkerMethods, HostMethods>({
     input,
@@ -24,25 +24,22 @@ export function serveHost(input: Readable, output: Writable): Promise<void> {
       async open({ session, setup, leafId }) {
         const entries = histories.get(session) ?? [];
         histories.delete(session);
-        sessions.set(session, await openSession({ host, key: session, setup, entries, leafId }));
+        const opening = openSession({ host, key: session, setup, entries, leafId });
+        sessions.set(session, opening);
+        await opening;
         return null;
       },
 
-      run({ session, input }) {
-        const open = sessions.get(session);
+      async run({ session, input }) {
+        const open = await sessions.get(session);
         if (!open) throw new Error("The session is not open.");
         return open.run(input);
       },
 
-      abort({ session }) {
-        sessions.get(session)?.abort();
-        return null;
-      },
-
-      close({ session }) {
-        sessions.get(session)?.close();
+      async close({ session }) {
+        const opening = sessions.get(session);
         sessions.delete(session);
-        histories.delete(session);
+        (await opening)?.close();
         return null;
       },
     },

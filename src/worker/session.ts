@@ -15,7 +15,6 @@ const CONTINUE = "The turn was cut short. Go on with the task from where it stop
 
 export interface Session {
   run(input: RunInput): Promise<Progress>;
-  abort(): void;
   close(): void;
 }
 
@@ -62,7 +61,6 @@ export async function openSession({ host, key, setup, entries, leafId }: Session
       await session.waitForIdle();
       return relay.takeProgress();
     },
-    abort: () => void session.abort(),
     close() {
       void session.abort();
       session.dispose();

@@ -28,7 +28,8 @@ test("a batch is one card, whose calls can be allowed and denied apart, and the 
   expect(app.read("c")).toBe("1\n2\n");
   expect(app.exists("b")).toBe(false);
   expect(app.model.requests[1].toolResults[3]).toContain("No new files");
-  expect(ledger(app)).toEqual(["edit completed", "edit completed", "write denied", "bash completed"]);
+  // The denial is on record at once, ahead of the calls before it.
+  expect(ledger(app)).toEqual(["write denied", "edit completed", "edit completed", "bash completed"]);
   const audit = await app.api.getAudit({ params: { conversationId } });
   expect(audit.map(({ call }) => call.decision.allowed)).toEqual([true, true, true, false, true]);
   expect(audit[3]).toMatchObject({

@@ -127,13 +127,12 @@ test("bad arguments, an unknown tool and a reply cut at the limit run nothing, a
   expect(worker.results().map(({ isError }) => isError)).toEqual([true, true, true]);
 });
 
-test("after an abort the running call keeps its real result, and the next does not start", async () => {
-  const runTool = () => worker.pipe.request("abort", { session: "k" });
+test("once a session is closed, its next call does not start", async () => {
+  const runTool = () => worker.pipe.request("close", { session: "k" });
   const worker = await openWorker([calls("change", "change"), fauxAssistantMessage("Never")], { runTool });
   await worker.run("Go");
 
-  const results = worker.entries.filter((entry) => kindOf(entry) === "toolResult").map(({ message }) => message);
-  expect(results.map(textOf)).toEqual(["result 0", expect.stringContaining("aborted")]);
+  expect(worker.steps).toContain("→ tool 0");
   expect(worker.steps).not.toContain("→ tool 1");
 });
 

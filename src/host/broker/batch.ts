@@ -7,7 +7,8 @@ import type { ToolReply } from "../../protocol/pipe/worker.ts";
 import type { RunScope } from "../conversations/scope.ts";
 import { type Outcome, ToolError } from "../tools/tool.ts";
 import type { Broker, CallRequest } from "./broker.ts";
-import { type Clearance, Clearer } from "./clearance.ts";
+import { CheckpointGuard, NoCheckpoint } from "./checkpoint-guard.ts";
+import { type Clearance, Clearer, type Denial } from "./clearance.ts";
 import { LiveOutput } from "./live-output.ts";
 import { denialText, INDETERMINATE, NOT_STARTED } from "./wording.ts";
 
@@ -33,22 +34,31 @@ export class Batch {
   readonly #broker: Broker;
   readonly #scope: RunScope;
   readonly #clearer: Clearer;
+  /** Each call that can change something has one from the start, so that even one that never ran is in the ledger. */
+  readonly #operations: (OperationId | undefined)[];
   readonly #replies = new Map<number, Promise<ToolReply>>();
 
   constructor(broker: Broker, scope: RunScope, calls: CallRequest[], { msgId, model, images }: BatchSource) {
     this.calls = calls;
     this.#broker = broker;
     this.#scope = scope;
-    this.#clearer = new Clearer(broker, scope, this.messageId, calls, images);
+    this.#operations = calls.map(({ name }) => (broker.canChange(name) ? newId<OperationId>() : undefined));
+    this.#clearer = new Clearer(broker, scope, {
+      messageId: this.messageId,
+      calls,
+      images,
+      onDenied: (index, denial) => this.#settleUnsubmitted(index, denied(denial)),
+    });
 
     const content = calls.map(
-      (call): ToolCall => ({
+      (call, index): ToolCall => ({
         callId: call.id,
         name: call.name,
         description: broker.describe(call),
         status: "Executing",
         resultDisplay: "",
         renderOutputAsMarkdown: false,
+        operationId: this.#operations[index],
       }),
     );
     scope.emit({
@@ -75,19 +85,19 @@ export class Batch {
 
   /** Records a call that the agent answered itself, such as one whose arguments did not fit the tool's schema. */
   recordUnsubmitted(index: number, output: string): void {
-    const call = this.calls[index];
-    if (!call || this.#replies.has(index)) return;
+    this.#settleUnsubmitted(index, { state: "failed", output });
+  }
 
-    const settlement: Settlement = this.#scope.ending
-      ? { state: "canceled", output: NOT_STARTED }
-      : { state: "failed", output };
-    this.#replies.set(index, Promise.resolve(this.#settle(index, call, undefined, settlement)));
+  #settleUnsubmitted(index: number, settlement: Settlement): void {
+    const call = this.calls[index];
+    if (call && !this.#replies.has(index)) {
+      this.#replies.set(index, Promise.resolve(this.#settle(index, call, settlement)));
+    }
   }
 
   async #process(index: number, call: CallRequest): Promise<ToolReply> {
-    const operationId = this.#broker.canChange(call.name) ? newId<OperationId>() : undefined;
     try {
-      return this.#settle(index, call, operationId, await this.#attempt(index, call, operationId));
+      return this.#settle(index, call, await this.#attempt(index, call));
     } catch (error) {
       // The store or the settings failed. Nothing may run unrecorded or undecided, so the run ends here.
       this.#scope.end({ outcome: "interrupted", failure: toFailure(error) });
@@ -95,46 +105,34 @@ export class Batch {
     }
   }
 
-  async #attempt(index: number, call: CallRequest, operationId: OperationId | undefined): Promise<Settlement> {
+  async #attempt(index: number, call: CallRequest): Promise<Settlement> {
     if (this.#scope.ending) return { state: "canceled", output: NOT_STARTED };
 
+    await using guard = new CheckpointGuard(this.#broker.checkpoints, this.#scope);
     let clearance: Clearance;
     try {
-      clearance = await this.#clearer.clear(index, call);
+      clearance = await this.#clearer.clear(index, call, guard);
     } catch (error) {
+      if (error instanceof NoCheckpoint) return this.#withoutCheckpoint(error);
       if (error instanceof BelayError) throw error;
       return this.#failed(error);
     }
 
+    if (clearance.kind === "denied") return denied(clearance);
     const { decision, target } = clearance;
-    if (clearance.kind === "denied") {
-      return { state: "denied", output: denialText(decision), decision, target, preview: clearance.preview };
-    }
-
-    let afterCall: () => Promise<void>;
-    try {
-      afterCall = await this.#broker.checkpoint(this.#scope, clearance.proposal);
-    } catch (error) {
-      // A change that could not be rewound is not made.
-      const failure = toFailure(error, "store");
-      this.#scope.end({ outcome: "failed", failure });
-      return { state: "not_started", output: `Not run. ${failure.message}`, decision, target };
-    }
-
-    try {
-      if (this.#scope.ending) return { state: "canceled", output: NOT_STARTED, decision, target };
-      return await this.#run(index, call, operationId, clearance);
-    } finally {
-      await afterCall();
-    }
+    if (this.#scope.ending) return { state: "canceled", output: NOT_STARTED, decision, target };
+    return await this.#run(index, call, clearance);
   }
 
-  async #run(
-    index: number,
-    call: CallRequest,
-    operationId: OperationId | undefined,
-    { decision, target, prepared }: Cleared,
-  ): Promise<Settlement> {
+  #withoutCheckpoint({ failure }: NoCheckpoint): Settlement {
+    if (this.#scope.ending) return { state: "canceled", output: NOT_STARTED };
+    this.#scope.end({ outcome: "failed", failure });
+    return { state: "not_started", output: `Not run. ${failure.message}` };
+  }
+
+  async #run(index: number, call: CallRequest, { decision, target, prepared }: Cleared): Promise<Settlement> {
+    const operationId = this.#operations[index];
+
     // Committed first, so that recovery can tell "never ran" from "may have run".
     const { preview, evidence } = prepared;
     this.#scope.emit({
@@ -171,7 +169,8 @@ export class Batch {
     return { state: this.#scope.ending ? "canceled" : "failed", output: messageOf(error) };
   }
 
-  #settle(index: number, call: CallRequest, operationId: OperationId | undefined, settlement: Settlement): ToolReply {
+  #settle(index: number, call: CallRequest, settlement: Settlement): ToolReply {
+    const operationId = this.#operations[index];
     const { state, image, output, outputFile, alert, decision, target, preview } = settlement;
     const facts = { state, outputFile, alert, decision, target, preview };
     const clipped = !operationId && output.length > READ_DISPLAY_CHARS;
@@ -189,4 +188,8 @@ export class Batch {
   ): Pick<EventOf<"call.started">, "messageId" | "index" | "toolCallId" | "tool"> {
     return { messageId: this.messageId, index, toolCallId: call.id, tool: call.name };
   }
+}
+
+function denied({ decision, target, preview }: Denial): Settlement {
+  return { state: "denied", output: denialText(decision), decision, target, preview };
 }

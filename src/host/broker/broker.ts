@@ -44,7 +44,7 @@ export class Broker {
   readonly capabilities = new Capabilities();
   readonly approvals: Approvals;
   readonly log: Log;
-  readonly #checkpoints: Checkpoints;
+  readonly checkpoints: Checkpoints;
   readonly #home: Home;
   readonly #settings: Settings;
   readonly #tools: Map<string, Tool>;
@@ -52,7 +52,7 @@ export class Broker {
   readonly #granted = new Map<ConversationId, Set<string>>();
 
   constructor({ home, settings, approvals, checkpoints, tools, log }: BrokerParts) {
-    this.#checkpoints = checkpoints;
+    this.checkpoints = checkpoints;
     this.#home = home;
     this.#settings = settings;
     this.approvals = approvals;
@@ -113,17 +113,6 @@ export class Broker {
       argsHash,
     };
     return { tool, plan, ruling, claim, boundary };
-  }
-
-  /** Throws if no checkpoint can be taken. Call the returned function once the call has run. */
-  async checkpoint({ store, origin }: RunScope, { plan, boundary }: Proposal): Promise<() => Promise<void>> {
-    const anywhere = plan.needs.some(({ kind }) => kind === "command");
-    const paths = plan.needs.flatMap((need) => (need.kind === "write" ? [need.path] : []));
-    if (!anywhere && paths.length === 0) return async () => {};
-
-    const { conversationId, runId } = origin;
-    const run = { conversationId, id: runId, seq: store.runs.get(runId)?.seq ?? 0, boundary };
-    return this.#checkpoints.beforeCall(run, anywhere ? "anywhere" : paths);
   }
 
   grant(id: ConversationId, grants: Grant[]): void {

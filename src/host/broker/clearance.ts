@@ -5,45 +5,49 @@ import type { RunScope } from "../conversations/scope.ts";
 import { type Prepared, ToolError } from "../tools/tool.ts";
 import type { Broker, CallRequest, Proposal } from "./broker.ts";
 import { askInOneCard, type Question, type Verdict } from "./card.ts";
+import type { CheckpointGuard } from "./checkpoint-guard.ts";
 
-export type Clearance =
-  | { kind: "cleared"; decision: Decision; target: string; proposal: Proposal; prepared: Prepared }
-  | { kind: "denied"; decision: Decision; target: string; preview?: Preview };
+export type Denial = { kind: "denied"; decision: Decision; target: string; preview?: Preview };
+export type Clearance = { kind: "cleared"; decision: Decision; target: string; prepared: Prepared } | Denial;
+
+interface ClearerOptions {
+  messageId: MessageId;
+  calls: CallRequest[];
+  images: boolean;
+  /** A later call was denied on an earlier one's card. That is recorded now, since its turn may never come. */
+  onDenied(index: number, denial: Denial): void;
+}
 
 /** Gets permission for the calls of one batch. When one must ask, those after it that will too join its card. */
 export class Clearer {
   readonly #broker: Broker;
   readonly #scope: RunScope;
-  readonly #messageId: MessageId;
-  readonly #calls: CallRequest[];
-  readonly #images: boolean;
+  readonly #options: ClearerOptions;
   /** Answers that came with an earlier call's card. */
   readonly #verdicts = new Map<number, Verdict>();
   readonly #seen = new Set<number>();
   /** Calls are decided one at a time, in the order of their arrival, and may then run side by side. */
   #deciding: Promise<unknown> = Promise.resolve();
 
-  constructor(broker: Broker, scope: RunScope, messageId: MessageId, calls: CallRequest[], images: boolean) {
+  constructor(broker: Broker, scope: RunScope, options: ClearerOptions) {
     this.#broker = broker;
     this.#scope = scope;
-    this.#messageId = messageId;
-    this.#calls = calls;
-    this.#images = images;
+    this.#options = options;
   }
 
-  clear(index: number, call: CallRequest): Promise<Clearance> {
-    const clearance = this.#deciding.then(() => this.#clear(index, call));
+  clear(index: number, call: CallRequest, guard: CheckpointGuard): Promise<Clearance> {
+    const clearance = this.#deciding.then(() => this.#clear(index, call, guard));
     this.#deciding = clearance.catch(() => {});
     return clearance;
   }
 
-  async #clear(index: number, call: CallRequest): Promise<Clearance> {
+  async #clear(index: number, call: CallRequest, guard: CheckpointGuard): Promise<Clearance> {
     this.#seen.add(index);
     let verdict = this.#verdicts.get(index);
 
     for (;;) {
-      if (verdict?.shown && !verdict.capability)
-        return { kind: "denied", decision: verdict.decision, ...verdict.shown };
+      const denial = verdict && denialIn(verdict);
+      if (denial) return denial;
 
       // Planned afresh on each pass, so that what is checked is the world as it is now, not as it was shown.
       const proposal = await this.#propose(call);
@@ -53,8 +57,13 @@ export class Clearer {
         verdict = { decision: ruling.decision, capability: this.#broker.capabilities.issue(proposal.claim) };
       }
 
+      // A checkpoint can take seconds, so the last check comes after it.
+      if (verdict && (await guard.take(proposal))) continue;
+
       const clearance = verdict && (await this.#redeem(verdict, proposal));
       if (clearance) return clearance;
+
+      await guard.release();
       verdict = ruling.kind === "ask" ? await this.#ask(await toQuestion(index, call, proposal, ruling)) : undefined;
     }
   }
@@ -76,19 +85,23 @@ export class Clearer {
     const hasNewReason = ruling.kind === "ask" && ruling.reasons.some(({ code }) => !shown?.reasons.includes(code));
     const prepared = await plan.prepare();
     if (shown && (hasNewReason || prepared.basis !== shown.basis)) return undefined;
-    return { kind: "cleared", decision, target: plan.target, proposal, prepared };
+    return { kind: "cleared", decision, target: plan.target, prepared };
   }
 
   async #ask(first: Question): Promise<Verdict | undefined> {
     const questions = [first];
-    for (const [index, call] of this.#calls.entries()) {
+    for (const [index, call] of this.#options.calls.entries()) {
       if (index < first.index || this.#seen.has(index) || this.#verdicts.has(index)) continue;
       const question = await this.#foresee(index, call);
       if (question) questions.push(question);
     }
 
-    const verdicts = await askInOneCard(this.#broker, this.#scope, this.#messageId, questions);
-    for (const [index, verdict] of verdicts) this.#verdicts.set(index, verdict);
+    const verdicts = await askInOneCard(this.#broker, this.#scope, this.#options.messageId, questions);
+    for (const [index, verdict] of verdicts) {
+      this.#verdicts.set(index, verdict);
+      const denial = denialIn(verdict);
+      if (denial && index !== first.index) this.#options.onDenied(index, denial);
+    }
     return verdicts.get(first.index);
   }
 
@@ -103,8 +116,12 @@ export class Clearer {
   }
 
   #propose(call: CallRequest): Promise<Proposal> {
-    return this.#broker.propose(this.#scope, call, this.#images);
+    return this.#broker.propose(this.#scope, call, this.#options.images);
   }
+}
+
+function denialIn({ decision, capability, shown }: Verdict): Denial | undefined {
+  return shown && !capability ? { kind: "denied", decision, target: shown.target, preview: shown.preview } : undefined;
 }
 
 async function toQuestion(

@@ -62,6 +62,8 @@ async function finishMessage(store: Store, message: Message, outcome: Ending["ou
       index,
       toolCallId: call.callId,
       tool: call.name,
+      operationId: call.operationId,
+      target: call.target ?? call.description,
       ...settlement,
     });
   }

@@ -35,7 +35,7 @@ export function createConversations(parts: ConversationParts): Conversations {
   }
 
   async function create(input: NewConversation): Promise<Conversation> {
-    const id = newId<ConversationId>();
+    const id = input.id ?? newId<ConversationId>();
     const driver = runtimes.driver(input.agent ?? "builtin");
     const picked = input.workspace === undefined ? undefined : await resolveFolder(home, input.workspace);
     const extra: Extra = {
@@ -48,9 +48,12 @@ export function createConversations(parts: ConversationParts): Conversations {
 
     if (extra.ownWorkspace) await mkdir(extra.workspace, { recursive: true });
     const name = input.name ?? UNTITLED;
-    store.append({ conversationId: id }, { type: "conversation.created", name, agent: driver.info.id, extra });
+    store.transaction(() => {
+      if (store.conversations.get(id)) return;
+      store.append({ conversationId: id }, { type: "conversation.created", name, agent: driver.info.id, extra });
+    });
 
-    if (input.message) await runner.send(id, input.message);
+    if (input.message) await runner.send(id, { id, ...input.message });
     return store.conversation(id);
   }
 

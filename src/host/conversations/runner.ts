@@ -40,6 +40,8 @@ interface ActiveRun {
   scope: RunScope;
   /** Settles when the run is closed and the next queued one, if any, has started. */
   done: Promise<void>;
+  /** Stop may come just after the turn has finished by itself. The queue must still not go on. */
+  stopRequested?: boolean;
 }
 
 /** Starts and ends runs. A conversation is owned from the start of a run until its end is stored. */
@@ -56,8 +58,11 @@ export class Runner {
     this.#parts = parts;
   }
 
-  send(id: ConversationId, { text, id: msgId = crypto.randomUUID() }: OutgoingMessage): Promise<void> {
+  async send(id: ConversationId, { text, id: msgId = crypto.randomUUID() }: OutgoingMessage): Promise<void> {
     const { store } = this.#parts;
+    // A message that follows Stop is meant to start a turn, not to wait in the queue of the one that is ending.
+    if (this.#active.get(id)?.stopRequested) await this.idle(id);
+
     return this.#lanes.run(id, async () => {
       const { queue } = store.conversation(id).state;
       if (store.messages.fromPerson(id, msgId) || queue.some((queued) => queued.id === msgId)) return;
@@ -86,8 +91,10 @@ export class Runner {
   async stop(id: ConversationId): Promise<void> {
     await this.#lanes.run(id, () => {
       const active = this.#active.get(id);
-      if (active) active.scope.end({ outcome: "stopped" });
-      else this.#parts.ownership.refuseIfElsewhere(id);
+      if (!active) return this.#parts.ownership.refuseIfElsewhere(id);
+
+      active.stopRequested = true;
+      active.scope.end({ outcome: "stopped" });
     });
     await this.idle(id);
   }
@@ -186,6 +193,7 @@ export class Runner {
   /** The queue goes on only after a turn that finished. Otherwise it is kept, since the person may want to step in. */
   async #finish({ conversationId: id }: RunScope, ending: Ending): Promise<void> {
     const { store, runtimes, ownership } = this.#parts;
+    const goesOn = ending.outcome === "finished" && !this.#active.get(id)?.stopRequested;
     try {
       await this.#closeOpenRun(id, ending);
     } finally {
@@ -194,7 +202,7 @@ export class Runner {
     }
 
     const [next] = store.conversation(id).state.queue;
-    if (next && ending.outcome === "finished" && !this.#closing) this.#start(id, next);
+    if (next && goesOn && !this.#closing) this.#start(id, next);
     else ownership.release(id);
   }
 

@@ -1,4 +1,4 @@
-import type { RouteConfig } from "../../protocol/config.ts";
+import type { RouteConfig } from "../../protocol/route-config.ts";
 import type { StoredAccount } from "../config/credentials.ts";
 
 /** One key of a route. */

@@ -1,5 +1,5 @@
 import type { ProviderStreams, SimpleStreamOptions } from "@earendil-works/pi-ai";
-import type { ApiName } from "../../protocol/config.ts";
+import type { ApiName } from "../../protocol/route-config.ts";
 import type { Account } from "./accounts.ts";
 import type { Target } from "./routes.ts";
 

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import type { ModelConfig } from "../../protocol/config.ts";
 import { BelayError } from "../../protocol/failure.ts";
+import type { ModelConfig } from "../../protocol/route-config.ts";
 import { adapterAddress } from "./definitions.ts";
 import { type Exchange, recordingFetch } from "./exchange.ts";
 import { explainFailure } from "./failures.ts";

@@ -2,6 +2,8 @@ import type { Api, AssistantMessage, Message, Model, ThinkingLevel } from "@eare
 import type { ModelChoice } from "../../protocol/conversations.ts";
 import type { Failure } from "../../protocol/failure.ts";
 import type { ProviderInfo, RouteAddress, RouteInfo, RouteInput } from "../../protocol/models.ts";
+import type { Retry } from "../../protocol/retries.ts";
+import type { Attempt } from "../../protocol/usage.ts";
 
 /** The only way to a provider. */
 export interface Models {
@@ -11,7 +13,10 @@ export interface Models {
   saveRoute(id: string, input: RouteInput): Promise<RouteInfo>;
   /** Finds `ROUTE/MODEL`, or the default. Throws a `BelayError` that says what is missing: a route, model or key. */
   resolve(ref?: string): Promise<ResolvedModel>;
-  /** Never rejects: a failure or an abort is a reply whose `stopReason` says so. Call ids in a reply are unique. */
+  /**
+   * Gets one reply, with the retries, accounts and fallback models that it takes. Never rejects: a failure or an abort
+   * is a reply whose `stopReason` says so. Call ids in a reply are unique.
+   */
   request(request: ModelRequest, listener: ReplyListener): Promise<ModelReply>;
   close(): Promise<void>;
 }
@@ -20,6 +25,8 @@ export interface ResolvedModel {
   choice: ModelChoice;
   /** Pi's description, with no key and no headers, so the worker may have it. Replies carry its provider, API and id. */
   definition: Model<Api>;
+  /** Whether the definition's cost is known. A server on this machine is free unless it is given a price. */
+  priced: boolean;
 }
 
 export interface ModelRequest {
@@ -30,11 +37,22 @@ export interface ModelRequest {
   maxTokens?: number;
   sessionId?: string;
   signal: AbortSignal;
+  /** One request and no more, for what is not worth waiting for. Its failure puts no account on hold. */
+  once?: boolean;
 }
 
+/** Its methods never throw. */
 export interface ReplyListener {
   /** `block` is the place of the text or thinking in the reply's content. */
   onDelta(kind: "text" | "thinking", block: number, text: string): void;
+  /** A request has ended, in whatever way. */
+  onAttempt(attempt: Attempt): void;
+  /** Comes before each wait. After one of the step layer, what was streamed so far is void. */
+  onRetry(retry: Retry): void;
+  /** From here on, this fallback model answers. What was streamed so far is void. */
+  onFallback(model: ResolvedModel): void;
+  /** Something that the person should know, such as a move to another account. A run shows the same text once. */
+  onNotice(text: string): void;
 }
 
 export interface ModelReply {

@@ -1,7 +1,7 @@
 import type { Api, Model, Provider } from "@earendil-works/pi-ai";
-import type { RouteConfig } from "../../protocol/config.ts";
 import type { Failure } from "../../protocol/failure.ts";
 import type { RouteInfo } from "../../protocol/models.ts";
+import type { RouteConfig } from "../../protocol/route-config.ts";
 import type { StoredAccount } from "../config/credentials.ts";
 import { type Account, findAccounts, findKeyFault, keyVariables, showVariable } from "./accounts.ts";
 import { adapterAddress, DEFAULT_API, unknownModel } from "./definitions.ts";

@@ -1,6 +1,6 @@
 import type { Api, Model } from "@earendil-works/pi-ai";
-import type { RouteConfig } from "../../protocol/config.ts";
 import { BelayError } from "../../protocol/failure.ts";
+import type { RouteConfig } from "../../protocol/route-config.ts";
 import type { Credentials } from "../config/credentials.ts";
 import type { Settings } from "../config/settings.ts";
 import { suggest } from "../config/suggest.ts";

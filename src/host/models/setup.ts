@@ -1,7 +1,7 @@
 import type { z } from "zod";
-import { ApiName, BaseUrl, ModelConfig, type RouteConfig, RouteId } from "../../protocol/config.ts";
 import { BelayError } from "../../protocol/failure.ts";
 import type { RouteAddress, RouteInput } from "../../protocol/models.ts";
+import { ApiName, BaseUrl, ModelConfig, type RouteConfig, RouteId } from "../../protocol/route-config.ts";
 import type { Credentials } from "../config/credentials.ts";
 import { explainIssues } from "../config/mistakes.ts";
 import type { Settings } from "../config/settings.ts";

@@ -15,6 +15,7 @@ const WORD_PAUSE_MS = 14;
 const SCRIPTED: ResolvedModel = {
   choice: { id: "tour", useModel: "scripted", name: "Scripted tour", baseUrl: "", platform: "tour" },
   definition: { ...unknownModel("tour", "scripted", "scripted", ""), name: "Scripted tour (no model)" },
+  priced: true,
 };
 
 export async function copySample(packageRoot: string, destination: string): Promise<void> {

@@ -55,7 +55,7 @@ export type WorkerMethods = {
   open: { params: { session: string; setup: SessionSetup; leafId: string | null }; result: null };
   /** Answers when the agent has settled. */
   run: { params: { session: string; input: RunInput }; result: Progress };
-  abort: { params: { session: string }; result: null };
+  /** Also ends a run that is going. */
   close: { params: { session: string }; result: null };
 };
 

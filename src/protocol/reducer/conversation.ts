@@ -1,5 +1,6 @@
 import type { Conversation, ConversationState, Run, RunOutcome } from "../conversations.ts";
 import type { Event, EventOf } from "../events.ts";
+import { addAttempt, NO_USAGE, totalTokens } from "./usage.ts";
 
 export function startConversation(event: EventOf<"conversation.created">): Conversation {
   return {
@@ -19,6 +20,9 @@ export function startConversation(event: EventOf<"conversation.created">): Conve
       unresolved: 0,
       notes: [],
       lastRewind: null,
+      usage: NO_USAGE,
+      context: null,
+      renewal: {},
       queue: [],
     },
     createdAt: event.at,
@@ -51,13 +55,26 @@ export function reduceConversation(conversation: Conversation, event: Event): Co
     case "run.ended":
       return change({ lastOutcome: event.outcome }, { status: statusAfter(event.outcome) });
     case "branch.changed":
-      return change(event.branch, { status: statusAfter(event.branch.lastOutcome) });
+      return change({ ...event.branch, context: null }, { status: statusAfter(event.branch.lastOutcome) });
     case "rewind.done":
       return change({ lastRewind: event.rewind });
     case "rewind.undone":
       return change({ lastRewind: null });
     case "note.added":
       return change({ notes: [...state.notes, event.text] });
+    case "llm/request": {
+      const { purpose, attempt } = event;
+      const usage = addAttempt(state.usage, attempt);
+      if (purpose !== "reply" || attempt.outcome !== "ok") return change({ usage });
+
+      const tokens = totalTokens(attempt);
+      const extra = { ...conversation.extra, lastTokenUsage: { totalTokens: tokens } };
+      return change({ usage, context: { tokens, estimated: attempt.estimated } }, { extra });
+    }
+    case "context.compacted":
+      return change({ context: { tokens: event.tokensAfter, estimated: true } });
+    case "budget.renewed":
+      return change({ renewal: { ...state.renewal, ...event.renewal } });
     case "queue.added":
       return change({ queue: [...state.queue, event.message] });
     case "queue.removed":
@@ -91,17 +108,44 @@ export function startRun({
   at,
 }: EventOf<"run.started">): Run | undefined {
   if (!id || turn === undefined) return undefined;
-  return { id, conversationId, turn, seq, askedIn, startedAt: at, endedAt: null, outcome: null, unattendedDenials: 0 };
+  return {
+    id,
+    conversationId,
+    turn,
+    seq,
+    askedIn,
+    startedAt: at,
+    endedAt: null,
+    outcome: null,
+    usage: NO_USAGE,
+    unattendedDenials: 0,
+  };
 }
 
 /** Returns the same object when the event changes nothing in it. */
 export function reduceRun(run: Run, event: Event): Run {
   switch (event.type) {
     case "run.ended":
-      return { ...run, endedAt: event.at, outcome: event.outcome, failure: event.failure, changes: event.changes };
+      return {
+        ...settleRetry(run),
+        endedAt: event.at,
+        outcome: event.outcome,
+        failure: event.failure,
+        changes: event.changes,
+      };
+    case "llm/request":
+      return { ...settleRetry(run), usage: addAttempt(run.usage, event.attempt) };
+    case "llm/retry": {
+      const { retry, maxRetries, delayMs, layer, failure, policyKey, at } = event;
+      return { ...run, retry: { retry, maxRetries, delayMs, layer, failure, policyKey, at, pending: true } };
+    }
     case "call.settled":
       return event.decision?.by === "unattended" ? { ...run, unattendedDenials: run.unattendedDenials + 1 } : run;
     default:
       return run;
   }
+}
+
+function settleRetry(run: Run): Run {
+  return run.retry?.pending ? { ...run, retry: { ...run.retry, pending: false } } : run;
 }

@@ -129,7 +129,13 @@ export class BuiltinRun {
     const { sessionId } = this.#scope.conversation().extra;
     return this.#parts.models.request(
       { model: this.#model, messages, reasoning, maxTokens, sessionId, signal },
-      { onDelta: (kind, block, text) => stream?.add(kind, block, text) },
+      {
+        onDelta: (kind, block, text) => stream?.add(kind, block, text),
+        onAttempt() {},
+        onRetry() {},
+        onFallback() {},
+        onNotice() {},
+      },
     );
   }
 }

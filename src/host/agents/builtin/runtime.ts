@@ -15,7 +15,6 @@ import { BuiltinRun } from "./run.ts";
 import type { Worker } from "./worker.ts";
 
 const LOAD_PART_CHARS = 4_000_000;
-const STOP_DEADLINE_MS = 3000;
 
 interface OpenSession {
   key: string;
@@ -46,32 +45,22 @@ export class BuiltinRuntime implements AgentRuntime {
     return !this.#closed && this.#session?.worker.alive !== false;
   }
 
+  /** A run that is cut short drops its session, so Stop never waits on the worker, and is mended like a crash. */
   async run(scope: RunScope, input: RunInput, model: ResolvedModel): Promise<Failure | undefined> {
-    const gaveUp = Promise.withResolvers<undefined>();
-    let deadline: NodeJS.Timeout | undefined;
-
+    const cutShort = Promise.withResolvers<undefined>();
     using _onEnd = addAbortListener(scope.signal, () => {
-      this.#tell("abort");
-      // The clock starts once the host's own part has ended. An agent that is still silent then is left behind.
-      void scope.quiet().then(() => {
-        deadline = setTimeout(() => gaveUp.resolve(undefined), this.#run ? STOP_DEADLINE_MS : 0).unref();
-      });
+      this.#closeSession();
+      this.#pool.probe();
+      cutShort.resolve(undefined);
     });
 
-    let settled = false;
     try {
-      const converse = this.#converse(scope, input, model).then((failure) => {
-        settled = true;
-        return failure;
-      });
-      return await Promise.race([converse, gaveUp.promise]);
+      return await Promise.race([this.#converse(scope, input, model), cutShort.promise]);
+    } catch (error) {
+      this.close();
+      throw error;
     } finally {
-      clearTimeout(deadline);
       this.#run = undefined;
-      if (!settled) {
-        this.close();
-        this.#pool.probe();
-      }
     }
   }
 
@@ -141,9 +130,11 @@ export class BuiltinRuntime implements AgentRuntime {
     const session = { key, worker, setup: setupText, leafId, unsubscribe };
     this.#session = session;
 
-    for (const part of inParts(entries.all(this.#id)))
-      await worker.pipe.request("load", { session: key, entries: part });
-    await worker.pipe.request("open", { session: key, setup, leafId });
+    // Sent in one go, so that a `close` cannot come between them and leave the session open in the worker.
+    const loads = [...inParts(entries.all(this.#id))].map((part) =>
+      worker.pipe.request("load", { session: key, entries: part }),
+    );
+    await Promise.all([...loads, worker.pipe.request("open", { session: key, setup, leafId })]);
     return session;
   }
 
@@ -153,14 +144,11 @@ export class BuiltinRuntime implements AgentRuntime {
   }
 
   #closeSession(): void {
-    this.#session?.unsubscribe();
-    this.#tell("close");
+    const session = this.#session;
     this.#session = undefined;
-  }
-
-  /** A worker that is gone has nothing left to abort or close. */
-  #tell(method: "abort" | "close"): void {
-    void this.#session?.worker.pipe.request(method, { session: this.#session.key }).catch(() => {});
+    session?.unsubscribe();
+    // A worker that is gone has nothing left to close.
+    void session?.worker.pipe.request("close", { session: session.key }).catch(() => {});
   }
 }
 

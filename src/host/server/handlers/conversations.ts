@@ -1,0 +1,19 @@
+import type { conversationEndpoints } from "../../../protocol/endpoints/conversations.ts";
+import type { Host } from "../../host.ts";
+import { done, type HandlersOf } from "./handler.ts";
+
+export function conversationHandlers(host: Host): HandlersOf<typeof conversationEndpoints> {
+  const { conversations } = host;
+
+  return {
+    listConversations: () => conversations.list(),
+    createConversation: ({ body }) => conversations.create(body),
+    getConversation: ({ params, query }) => conversations.snapshot(params.conversationId, query),
+    changeConversation: ({ params, body }) => conversations.change(params.conversationId, body),
+    deleteConversation: ({ params }) => done(conversations.remove(params.conversationId)),
+    sendMessage: ({ params, body }) => done(conversations.send(params.conversationId, body)),
+    unqueueMessage: ({ params }) => done(conversations.unqueue(params.conversationId, params.queuedId)),
+    stopRun: ({ params }) => done(conversations.stop(params.conversationId)),
+    continueRun: ({ params }) => done(conversations.resume(params.conversationId)),
+  };
+}

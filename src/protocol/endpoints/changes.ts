@@ -1,0 +1,31 @@
+import { z } from "zod";
+import { FileDiff, FileResult, RewindGoal, RewindOrder, RewindPreview } from "../changes.ts";
+import { RunId } from "../ids.ts";
+import { type Endpoint, inConversation } from "./endpoint.ts";
+
+export const changeEndpoints = {
+  getFileDiff: {
+    method: "GET",
+    path: "/api/conversations/:conversationId/runs/:runId/diff",
+    summary: "What a run did to one file",
+    params: inConversation.extend({ runId: RunId }),
+    query: z.object({ path: z.string() }),
+    reply: FileDiff,
+  },
+  previewRewind: {
+    method: "POST",
+    path: "/api/conversations/:conversationId/rewind/preview",
+    summary: "What a rewind would do. It changes nothing",
+    params: inConversation,
+    body: RewindGoal,
+    reply: RewindPreview,
+  },
+  rewind: {
+    method: "POST",
+    path: "/api/conversations/:conversationId/rewind",
+    summary: "Rewind, or undo the latest rewind, as previewed",
+    params: inConversation,
+    body: RewindOrder,
+    reply: FileResult,
+  },
+} as const satisfies Record<string, Endpoint>;

@@ -1,0 +1,17 @@
+import { z } from "zod";
+import { Conversation } from "../conversations.ts";
+
+import { FolderListing, Status } from "../status.ts";
+import type { Endpoint } from "./endpoint.ts";
+
+export const hostEndpoints = {
+  getStatus: { method: "GET", path: "/api/status", summary: "What this host can offer", reply: Status },
+  listFolders: {
+    method: "GET",
+    path: "/api/folders",
+    summary: "The folders in a folder, for picking a workspace",
+    query: z.object({ path: z.string().optional() }),
+    reply: FolderListing,
+  },
+  startTour: { method: "POST", path: "/api/tour", summary: "Start the scripted tour", reply: Conversation },
+} as const satisfies Record<string, Endpoint>;

@@ -1,0 +1,82 @@
+import { z } from "zod";
+import { AuditEntry } from "../audit.ts";
+import { Permissions } from "../config.ts";
+import { Effect, EffectState } from "../effects.ts";
+import { ApprovalId, ConversationId, OperationId } from "../ids.ts";
+import { Job } from "../jobs.ts";
+import { Answer } from "../permission.ts";
+import { Done, type Endpoint, inConversation } from "./endpoint.ts";
+
+export const safetyEndpoints = {
+  answerApproval: {
+    method: "POST",
+    path: "/api/conversations/:conversationId/approvals/:approvalId",
+    summary: "Answer an approval",
+    params: inConversation.extend({ approvalId: ApprovalId }),
+    body: Answer,
+    reply: Done,
+  },
+  getPermissions: {
+    method: "GET",
+    path: "/api/permissions",
+    summary: "The rules and the limits on approvals",
+    reply: Permissions,
+  },
+  savePermissions: {
+    method: "PUT",
+    path: "/api/permissions",
+    summary: "Write them to config.json",
+    body: Permissions,
+    reply: Permissions,
+  },
+  listEffects: {
+    method: "GET",
+    path: "/api/effects",
+    summary: "The ledger, oldest first",
+    query: z.object({ conversationId: ConversationId.optional(), state: EffectState.optional() }),
+    reply: z.array(Effect),
+  },
+  resolveEffect: {
+    method: "POST",
+    path: "/api/effects/:operationId/resolve",
+    summary: "Say whether an indeterminate effect happened",
+    params: z.object({ operationId: OperationId }),
+    body: z.strictObject({ done: z.boolean() }),
+    reply: Done,
+  },
+  restoreAlert: {
+    method: "POST",
+    path: "/api/effects/:operationId/restore",
+    summary: "Put back the protected files that a command changed",
+    params: z.object({ operationId: OperationId }),
+    reply: Done,
+  },
+  getAudit: {
+    method: "GET",
+    path: "/api/conversations/:conversationId/audit",
+    summary: "Every call and rewind, with who decided and how it ended, oldest first",
+    params: inConversation,
+    reply: z.array(AuditEntry),
+  },
+  listJobs: {
+    method: "GET",
+    path: "/api/conversations/:conversationId/jobs",
+    summary: "Background jobs",
+    params: inConversation,
+    reply: z.array(Job),
+  },
+  readJob: {
+    method: "GET",
+    path: "/api/conversations/:conversationId/jobs/:jobId/output",
+    summary: "The end of a job's output",
+    params: inConversation.extend({ jobId: z.string() }),
+    reply: z.object({ output: z.string() }),
+  },
+  stopJob: {
+    method: "POST",
+    path: "/api/conversations/:conversationId/jobs/:jobId/stop",
+    summary: "Stop a job, and wait until it is gone",
+    params: inConversation.extend({ jobId: z.string() }),
+    reply: Done,
+  },
+} as const satisfies Record<string, Endpoint>;

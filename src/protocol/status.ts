@@ -1,0 +1,32 @@
+import { z } from "zod";
+import { Failure } from "./failure.ts";
+import { RouteInfo } from "./models.ts";
+import { Mode } from "./permission.ts";
+
+export const AgentInfo = z.object({ id: z.string(), name: z.string(), modes: z.array(Mode) });
+export type AgentInfo = z.infer<typeof AgentInfo>;
+
+export const SandboxStatus = z.discriminatedUnion("kind", [
+  z.object({ kind: z.enum(["bubblewrap", "seatbelt"]) }),
+  z.object({ kind: z.literal("none"), reason: z.string() }),
+]);
+export type SandboxStatus = z.infer<typeof SandboxStatus>;
+
+export const Status = z.object({
+  version: z.string(),
+  userHome: z.string(),
+  sandbox: SandboxStatus,
+  agents: z.array(AgentInfo),
+  routes: z.array(RouteInfo),
+  defaultModel: z.string().nullable().describe("ROUTE/MODEL. Null when no route is usable"),
+  recentFolders: z.array(z.string()).describe("The folder that the server was started in, then those used lately"),
+  configFailure: Failure.optional().describe("A mistake in config.json. Nothing runs until it is mended"),
+});
+export type Status = z.infer<typeof Status>;
+
+export const FolderListing = z.object({
+  path: z.string(),
+  parent: z.string().nullable(),
+  folders: z.array(z.object({ name: z.string(), path: z.string() })),
+});
+export type FolderListing = z.infer<typeof FolderListing>;
