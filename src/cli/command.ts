@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { Host } from "../host/host.ts";
+import type { Host, HostOptions } from "../host/host.ts";
 import { BelayError } from "../protocol/failure.ts";
 
 export interface Build {
@@ -15,11 +15,11 @@ export interface CommandModule {
 /** Starts a host in this process for as long as `work` takes. */
 export async function withHost<Result>(
   { distFolder }: Build,
-  { attended }: { attended: boolean },
+  options: Pick<HostOptions, "attended" | "resident">,
   work: (host: Host) => Promise<Result>,
 ): Promise<Result> {
   const { startHost } = await import("../host/start.ts");
-  const host = await startHost({ env: process.env, distFolder, attended });
+  const host = await startHost({ env: process.env, distFolder, ...options });
   try {
     return await work(host);
   } catch (error) {

@@ -1,4 +1,5 @@
 import type { FolderListing, Status } from "../protocol/api.ts";
+import type { Permissions, Spending } from "../protocol/config.ts";
 import type {
   Conversation,
   ConversationChange,
@@ -9,13 +10,14 @@ import type {
 import type { Event, Live } from "../protocol/events.ts";
 import type { ApprovalId, ConversationId } from "../protocol/ids.ts";
 import type { Answer } from "../protocol/permission.ts";
-import type { PermissionSettings } from "./config/permissions.ts";
+import type { Section } from "./config/section.ts";
 import type { Effects } from "./effects/effects.ts";
 import type { Home } from "./home/home.ts";
 import type { Log } from "./home/log.ts";
 import type { Jobs } from "./jobs/jobs.ts";
 import type { Models } from "./models/models.ts";
 import type { Rewinds } from "./rewind/rewinds.ts";
+import type { UsageReports } from "./usage/reports.ts";
 
 /** What the server and the terminal can ask of a host. An expected refusal is a `BelayError`. */
 export interface Host {
@@ -26,7 +28,9 @@ export interface Host {
   effects: Effects;
   rewinds: Rewinds;
   jobs: Jobs;
-  permissions: PermissionSettings;
+  permissions: Section<Permissions>;
+  spending: Section<Spending>;
+  usage: UsageReports;
   feed: Feed;
   status(): Promise<Status>;
   listFolders(path?: string): Promise<FolderListing>;
@@ -44,6 +48,8 @@ export interface HostOptions {
   distFolder: string;
   /** Whether anybody can answer an approval. If not, a call that would ask is denied. */
   attended: boolean;
+  /** Whether it stays up between turns, and so can do what nobody should wait for, such as naming conversations. */
+  resident?: boolean;
 }
 
 export interface Conversations {

@@ -1,13 +1,15 @@
 import { dirname } from "node:path";
+import { Permissions, Spending } from "../protocol/config.ts";
 import type { Conversation } from "../protocol/conversations.ts";
 import { readManifest, verifyBundle } from "./agents/builtin/bundle.ts";
 import { builtinDriver } from "./agents/builtin/driver.ts";
 import { Approvals } from "./approvals/approvals.ts";
 import { Broker } from "./broker/broker.ts";
 import { openCheckpoints } from "./checkpoints/open.ts";
-import { permissionSettings } from "./config/permissions.ts";
+import { openSection } from "./config/section.ts";
 import { openSettings } from "./config/settings.ts";
 import { createConversations } from "./conversations/conversations.ts";
+import { nameConversations } from "./conversations/naming.ts";
 import { Ownership } from "./conversations/ownership.ts";
 import { Runner } from "./conversations/runner.ts";
 import { Runtimes } from "./conversations/runtimes.ts";
@@ -29,11 +31,13 @@ import { fetchTool } from "./tools/fetch/fetch.ts";
 import { fileTools } from "./tools/files/tools.ts";
 import { jobsTool } from "./tools/jobs/jobs.ts";
 import { copySample, TOUR_MODEL, TOUR_TASK, withTour } from "./tour/tour.ts";
+import { Meter } from "./usage/meter.ts";
+import { createUsageReports } from "./usage/reports.ts";
 
 const RECOVERY_INTERVAL_MS = 1000;
 
 /** Wires the host together. */
-export async function startHost({ env, distFolder, attended }: HostOptions): Promise<Host> {
+export async function startHost({ env, distFolder, attended, resident }: HostOptions): Promise<Host> {
   const home = openHome(env);
   const log = openLog(home);
   const settings = openSettings(home);
@@ -50,8 +54,9 @@ export async function startHost({ env, distFolder, attended }: HostOptions): Pro
   const tools = [...fileTools, bashTool(sandbox, jobs), jobsTool(jobs), fetchTool({ env, version })];
   const broker = new Broker({ home, settings, approvals, checkpoints, tools, log });
 
+  const meter = new Meter(models, settings);
   const findBundle = () => verifyBundle(distFolder, manifest);
-  const drivers = [builtinDriver({ home, store, broker, models, sandbox, log, findBundle })];
+  const drivers = [builtinDriver({ home, store, broker, meter, sandbox, log, findBundle })];
   const runtimes = new Runtimes(store, drivers);
   const runner = new Runner({ home, checkpoints, store, ownership, runtimes, models, log });
   const conversations = createConversations({ home, store, models, broker, runtimes, runner, jobs, checkpoints });
@@ -60,6 +65,8 @@ export async function startHost({ env, distFolder, attended }: HostOptions): Pro
   const recovery = setInterval(() => {
     runner.recoverAbandoned().catch((error) => log.warn({ err: error }, "could not look for abandoned runs"));
   }, RECOVERY_INTERVAL_MS).unref();
+
+  const stopNaming = resident ? nameConversations({ store, models, settings, log }) : undefined;
 
   async function startTour(): Promise<Conversation> {
     const { id, extra } = await conversations.create({ name: "Tour: the missing port", model: TOUR_MODEL });
@@ -70,7 +77,7 @@ export async function startHost({ env, distFolder, attended }: HostOptions): Pro
 
   async function close(): Promise<void> {
     clearInterval(recovery);
-    await runner.close();
+    await Promise.all([stopNaming?.(), runner.close()]);
     await Promise.all([runtimes.closeAll(), models.close(), jobs.close(), checkpoints.close()]);
     await backups.close();
     ownership.close();
@@ -86,7 +93,9 @@ export async function startHost({ env, distFolder, attended }: HostOptions): Pro
     effects: createEffects(home, store),
     rewinds: createRewinds({ home, store, runner, runtimes, checkpoints }),
     jobs,
-    permissions: permissionSettings(settings),
+    permissions: openSection(settings, Permissions.keyof().options),
+    spending: openSection(settings, Spending.keyof().options),
+    usage: createUsageReports(store, settings),
     feed: store.feed,
     status: () => readStatus({ version, home, store, models, sandbox, drivers }),
     listFolders: (path) => listFolders(home, path),

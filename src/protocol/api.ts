@@ -4,6 +4,7 @@ import { conversationEndpoints } from "./endpoints/conversations.ts";
 import { hostEndpoints } from "./endpoints/host.ts";
 import { routeEndpoints } from "./endpoints/routes.ts";
 import { safetyEndpoints } from "./endpoints/safety.ts";
+import { usageEndpoints } from "./endpoints/usage.ts";
 import { Failure } from "./failure.ts";
 
 export type { Endpoint } from "./endpoints/endpoint.ts";
@@ -23,6 +24,7 @@ export const endpoints = {
   ...conversationEndpoints,
   ...safetyEndpoints,
   ...changeEndpoints,
+  ...usageEndpoints,
 };
 
 export type Endpoints = typeof endpoints;

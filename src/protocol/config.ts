@@ -30,7 +30,7 @@ export const Config = z.strictObject({
   titles: z
     .strictObject({
       enabled: z.boolean().default(true).describe("Whether a model names each conversation"),
-      model: ModelRef.optional().describe("By default the cheapest model of the conversation's route"),
+      model: ModelRef.optional().describe("By default the conversation's own"),
     })
     .prefault({}),
   budgets: Budgets.prefault({}),

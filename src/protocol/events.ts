@@ -7,7 +7,7 @@ import { ApprovalId, ConversationId, MessageId, OperationId, RunId, RuntimeId } 
 import { Alert, MessageBody, MessageStatus, Position } from "./messages.ts";
 import { Answer, Approval, Decision, Lapse, Preview } from "./permission.ts";
 import { Retry } from "./retries.ts";
-import { Attempt, Purpose, Renewal } from "./usage.ts";
+import { Attempt, Compaction, Purpose, Renewal } from "./usage.ts";
 
 export const Envelope = z.object({
   seq: z.int().describe("Rises over the whole home, not per conversation"),
@@ -50,7 +50,7 @@ export const EventBody = z.discriminatedUnion("type", [
   event("note.added", { text: z.string() }),
   event("llm/request", { purpose: Purpose, attempt: Attempt }),
   event("llm/retry", Retry.shape),
-  event("context.compacted", { tokensBefore: z.number(), tokensAfter: z.number().describe("An estimate") }),
+  event("context.compacted", Compaction.omit({ at: true }).shape),
   event("budget.renewed", { renewal: Renewal }),
   event("queue.added", { message: QueuedMessage }),
   event("queue.removed", { id: z.string() }),

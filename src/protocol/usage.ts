@@ -88,3 +88,18 @@ export const Renewal = z.object({
   unpriced: z.boolean().optional().describe("Models with no price may be used, though no budget in dollars sees them"),
 });
 export type Renewal = z.infer<typeof Renewal>;
+
+export const Compaction = z.object({
+  at: z.number(),
+  tokensBefore: z.number(),
+  tokensAfter: z.number().describe("An estimate"),
+});
+
+export const ConversationUsage = z.object({ requests: z.array(RequestRecord), compactions: z.array(Compaction) });
+export type ConversationUsage = z.infer<typeof ConversationUsage>;
+
+export const UsageReport = z.object({ from: z.string(), today: z.string(), rows: z.array(UsageRow) });
+export type UsageReport = z.infer<typeof UsageReport>;
+
+/** The codes of a paused run that only a renewal lets go on. Any other pause needs only Continue. */
+export const BUDGET_CODES = ["BUDGET_SPENT", "BUDGET_UNPRICED"];

@@ -8,7 +8,7 @@ import { type ApiClient, createApiClient, type ServerAddress } from "./api-clien
 import { cleanUp } from "./clean-up.ts";
 import { type CliOptions, CliProcess, type CliResult } from "./cli.ts";
 import { cleanEnvironment, type Files, makeFolders, writeFiles } from "./folders.ts";
-import type { Script } from "./model-server/script.ts";
+import type { Script, Step } from "./model-server/script.ts";
 import { type ModelServer, startModelServer } from "./model-server/server.ts";
 import { SocketClient } from "./socket-client.ts";
 import { waitFor } from "./wait.ts";
@@ -17,6 +17,8 @@ type Settings = Record<string, unknown>;
 
 export interface AppOptions {
   script?: Script;
+  /** Answers the requests that have no tools, such as those for titles and compaction. */
+  side?: Step;
   /** Keys of config.json, which replace the defaults. `routes` replaces the route `local`. Titles are off. Null: no file at all. */
   config?: Settings | ((model: ModelServer) => Settings) | null;
   /** The workspace's files. */
@@ -28,7 +30,7 @@ export interface AppOptions {
 
 /** The built product in a temporary home, with a scripted model. No process runs until `serve`, `run` or `spawn`. */
 export async function startApp(options: AppOptions = {}): Promise<App> {
-  const app = new App(await startModelServer(options.script), options);
+  const app = new App(await startModelServer(options.script, { side: options.side }), options);
 
   // A test that times out never leaves its block, so nothing else would end its processes.
   const vitest = process.env.VITEST ? await import("vitest") : undefined;

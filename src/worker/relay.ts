@@ -23,6 +23,8 @@ export type HostPipe = Peer<WorkerMethods, HostMethods>;
  * is stopped, closes the session, and writes what really happened into the history itself.
  */
 export class Relay {
+  /** The sizes round a compaction that the host has not heard of yet. */
+  compaction: Progress["compaction"];
   readonly #host: HostPipe;
   readonly #key: string;
   readonly #history: SessionManager;
@@ -44,7 +46,14 @@ export class Relay {
 
     const entries = this.#history.getEntries().slice(this.#entriesSent);
     this.#entriesSent += entries.length;
-    return { session: this.#key, entries: entries as unknown as Entry[], leafId: this.#history.getLeafId() };
+    const { compaction } = this;
+    this.compaction = undefined;
+    return {
+      session: this.#key,
+      entries: entries as unknown as Entry[],
+      leafId: this.#history.getLeafId(),
+      compaction,
+    };
   }
 
   provider(model: Model<Api>, isCompacting: () => boolean): Provider {

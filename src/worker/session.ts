@@ -50,6 +50,11 @@ export async function openSession({ host, key, setup, entries, leafId }: Session
     customTools: setup.tools.map((tool) => relay.tool(tool)),
   });
 
+  session.subscribe((event) => {
+    if (event.type !== "compaction_end" || !event.result) return;
+    relay.compaction = { tokensBefore: event.result.tokensBefore, tokensAfter: event.result.estimatedTokensAfter ?? 0 };
+  });
+
   return {
     async run(input) {
       if (input.kind === "message") {

@@ -49,7 +49,7 @@ async function serveUntilEnded(claim: Claim, flags: ServeFlags, build: Build): P
   const ending = whenAskedToEnd();
   const { startServer } = await import("../../host/server/server.ts");
 
-  await withHost(build, { attended: true }, async (host) => {
+  await withHost(build, { attended: true, resident: true }, async (host) => {
     const server = await startServer(host, {
       address: flags.host ?? "127.0.0.1",
       port: flags.port,

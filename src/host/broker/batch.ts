@@ -177,6 +177,9 @@ export class Batch {
     const display = clipped ? `${output.slice(0, READ_DISPLAY_CHARS).toWellFormed()}\n…` : output;
     this.#scope.emit({ type: "call.settled", ...this.#identify(index, call), operationId, ...facts, output: display });
 
+    const result = state !== "completed" ? "failed" : operationId ? "changed" : "other";
+    this.#scope.pace.noteCall(call.name, call.args, result);
+
     const content: ToolReply["content"] = [{ type: "text", text: output }];
     if (image) content.push({ type: "image", ...image });
     return { content, isError: state !== "completed" };

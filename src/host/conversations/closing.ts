@@ -30,10 +30,9 @@ export async function closeRun(
     events.push(...(await finishMessage(store, message, outcome)));
   }
   if (failure) {
-    events.push(
-      { type: "error", failure },
-      noticeEvent({ level: "error", content: describeFailure(failure), failure }),
-    );
+    const level = outcome === "paused" ? "warning" : "error";
+    if (level === "error") events.push({ type: "error", failure });
+    events.push(noticeEvent({ level, content: describeFailure(failure), failure }));
   }
 
   // After the evidence, which clears away the temporary file of a write that was cut short.

@@ -1,5 +1,4 @@
 import type { ModelChoice } from "../../protocol/conversations.ts";
-import { toFailure } from "../../protocol/failure.ts";
 import { type MessageId, newId } from "../../protocol/ids.ts";
 import type { MessageBody, MessageStatus } from "../../protocol/messages.ts";
 import type { RunScope } from "./scope.ts";
@@ -43,9 +42,9 @@ export class ReplyStream {
 
     if (block.messageId) {
       this.#frameTimer ??= setTimeout(() => this.#show(), FRAME_MS);
-      this.#storeTimer ??= setTimeout(() => this.#orEndRun(() => this.#store()), STORE_MS);
+      this.#storeTimer ??= setTimeout(() => this.#scope.orEnd(() => this.#store()), STORE_MS);
     } else if (text.trim() !== "") {
-      this.#orEndRun(() => this.#open(block));
+      this.#scope.orEnd(() => this.#open(block));
     }
   }
 
@@ -56,6 +55,8 @@ export class ReplyStream {
   }
 
   end(status: MessageStatus): void {
+    if (this.#blocks.size === 0) return;
+
     this.#show();
     this.#scope.store.transaction(() => {
       this.#store();
@@ -120,14 +121,6 @@ export class ReplyStream {
       if (!messageId || text === "") continue;
       this.#scope.emit({ type: "message.delta", messageId, offset: block.length - text.length, text });
       block.unstored = "";
-    }
-  }
-
-  #orEndRun(write: () => void): void {
-    try {
-      write();
-    } catch (error) {
-      this.#scope.end({ outcome: "interrupted", failure: toFailure(error, "store") });
     }
   }
 }

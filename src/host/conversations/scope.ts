@@ -1,9 +1,10 @@
 import type { Conversation, RunOutcome } from "../../protocol/conversations.ts";
 import type { EventBody, Live } from "../../protocol/events.ts";
-import type { Failure } from "../../protocol/failure.ts";
+import { type Failure, toFailure } from "../../protocol/failure.ts";
 import { type ConversationId, type MessageId, newId, type RunId } from "../../protocol/ids.ts";
 import type { MessageBody } from "../../protocol/messages.ts";
 import type { Origin, Store } from "../store/store.ts";
+import { Pace } from "../usage/pace.ts";
 
 export type RunOrigin = Origin & { runId: RunId; turn: number };
 
@@ -16,6 +17,8 @@ export interface Ending {
 export class RunScope {
   readonly origin: RunOrigin;
   readonly store: Store;
+  readonly pace = new Pace();
+  readonly #noticed = new Set<string>();
   readonly #controller = new AbortController();
   readonly #work = new Set<Promise<unknown>>();
 
@@ -52,6 +55,20 @@ export class RunScope {
 
   notice(level: "info" | "warning", content: string): void {
     this.emit(noticeEvent({ level, content }));
+  }
+
+  noticeOnce(level: "info" | "warning", content: string): void {
+    if (!this.#noticed.has(content)) this.notice(level, content);
+    this.#noticed.add(content);
+  }
+
+  /** For a write from a timer or from inside a stream, where nobody could catch its failure: that ends the run. */
+  orEnd(write: () => void): void {
+    try {
+      write();
+    } catch (error) {
+      this.end({ outcome: "interrupted", failure: toFailure(error, "store") });
+    }
   }
 
   /** The first ending wins. */

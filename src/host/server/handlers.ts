@@ -6,6 +6,7 @@ import type { HandlersOf } from "./handlers/handler.ts";
 import { hostHandlers } from "./handlers/host.ts";
 import { routeHandlers } from "./handlers/routes.ts";
 import { safetyHandlers } from "./handlers/safety.ts";
+import { usageHandlers } from "./handlers/usage.ts";
 
 export function createHandlers(host: Host): HandlersOf<Endpoints> {
   return {
@@ -14,5 +15,6 @@ export function createHandlers(host: Host): HandlersOf<Endpoints> {
     ...conversationHandlers(host),
     ...safetyHandlers(host),
     ...changeHandlers(host),
+    ...usageHandlers(host),
   };
 }

@@ -27,6 +27,11 @@ export class EntryRows {
     return this.#select("WHERE conversation_id = ? AND id = ?", id, entryId);
   }
 
+  /** The current branch, the newest entry first. */
+  *upFromLeaf(id: ConversationId): Generator<StoredEntry> {
+    for (let at = this.get(id, this.leaf(id) ?? ""); at; at = this.get(id, at.entry.parentId ?? "")) yield at;
+  }
+
   ofMessage(messageId: MessageId): StoredEntry | undefined {
     return this.#select("WHERE message_id = ?", messageId);
   }

@@ -92,6 +92,30 @@ export const MIGRATIONS: readonly string[] = [
     entry_id TEXT
   );
 
+  -- No foreign key: deleting a conversation does not give back what it cost.
+  CREATE TABLE requests (
+    seq INTEGER PRIMARY KEY,
+    at INTEGER NOT NULL,
+    day TEXT NOT NULL,
+    conversation_id TEXT NOT NULL,
+    run_id TEXT,
+    route TEXT NOT NULL,
+    model TEXT NOT NULL,
+    account TEXT,
+    purpose TEXT NOT NULL,
+    cause TEXT NOT NULL,
+    outcome TEXT NOT NULL,
+    input INTEGER NOT NULL,
+    output INTEGER NOT NULL,
+    cache_read INTEGER NOT NULL,
+    cache_write INTEGER NOT NULL,
+    cost REAL,
+    estimated INTEGER NOT NULL,
+    waited_ms REAL NOT NULL,
+    duration_ms REAL NOT NULL
+  );
+  CREATE INDEX requests_by_day ON requests (day);
+
   CREATE TABLE owners (
     conversation_id TEXT PRIMARY KEY REFERENCES conversations ON DELETE CASCADE,
     process_id TEXT NOT NULL

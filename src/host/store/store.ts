@@ -15,6 +15,7 @@ import { Ledger } from "./ledger.ts";
 import { MessageRows } from "./messages.ts";
 import type { OpenDatabase } from "./open.ts";
 import { OwnerRows } from "./owners.ts";
+import { RequestRows } from "./requests.ts";
 import { RunRows } from "./runs.ts";
 
 const PAGE_SIZE = 100;
@@ -29,6 +30,7 @@ export class Store {
   readonly runs: RunRows;
   readonly approvals: ApprovalRows;
   readonly ledger: Ledger;
+  readonly requests: RequestRows;
   readonly entries: EntryRows;
   readonly owners: OwnerRows;
   readonly feed: StoreFeed;
@@ -45,6 +47,7 @@ export class Store {
     this.runs = new RunRows(database);
     this.approvals = new ApprovalRows(database);
     this.ledger = new Ledger(database);
+    this.requests = new RequestRows(database);
     this.entries = new EntryRows(database);
     this.owners = new OwnerRows(database);
     this.feed = new StoreFeed(database, this.events, this.conversations, log);
@@ -113,6 +116,7 @@ export class Store {
     this.#deriveRun(event);
     this.approvals.apply(event);
     this.ledger.apply(event);
+    this.requests.apply(event);
     return after;
   }
 

@@ -6,7 +6,12 @@ export const Entry = z.looseObject({ type: z.string(), id: z.string(), parentId:
 export type Entry = z.infer<typeof Entry>;
 
 /** The entries that the host does not have yet. They ride along with every request, and are stored before it runs. */
-export const Progress = z.object({ session: z.string(), entries: z.array(Entry), leafId: z.string().nullable() });
+export const Progress = z.object({
+  session: z.string(),
+  entries: z.array(Entry),
+  leafId: z.string().nullable(),
+  compaction: z.object({ tokensBefore: z.number(), tokensAfter: z.number() }).optional(),
+});
 export type Progress = z.infer<typeof Progress>;
 
 export const ModelCall = Progress.extend({

@@ -5,6 +5,7 @@ import type { Entry } from "../../../protocol/pipe/worker.ts";
 import { NOT_STARTED } from "../../broker/wording.ts";
 import type { Store } from "../../store/store.ts";
 import type { AgentHistory } from "../driver.ts";
+import { type Edits, keyOf } from "./refused.ts";
 
 export function messageIn(entry: Entry): Message | undefined {
   return entry.type === "message" ? (entry.message as Message) : undefined;
@@ -28,6 +29,24 @@ export function builtinHistory(store: Store): AgentHistory {
   };
 }
 
+/** Makes the edits part of the current branch. The entries that they replace stay as they are. */
+export function keepEdits(store: Store, id: ConversationId, edits: Edits): void {
+  if (edits.size === 0) return;
+
+  store.transaction(() => {
+    const open = new Map(edits);
+    for (const { entry } of store.entries.upFromLeaf(id)) {
+      const message = messageIn(entry);
+      const content = message && open.get(keyOf(message));
+      if (!content) continue;
+
+      append(store, id, { type: "context_edit", targetId: entry.id, replacement: { content } });
+      open.delete(keyOf(message));
+      if (open.size === 0) return;
+    }
+  });
+}
+
 /** Adds what a worker that died, or was cut off, did not get to send. */
 function mend(store: Store, id: ConversationId): void {
   answerOpenCalls(store, id);
@@ -42,15 +61,16 @@ function mend(store: Store, id: ConversationId): void {
 /** Providers refuse a history in which a call has no result. */
 function answerOpenCalls(store: Store, id: ConversationId): void {
   const answered = new Set<string>();
-  let stored = store.entries.get(id, store.entries.leaf(id) ?? "");
-  while (stored) {
-    const message = messageIn(stored.entry);
+  let groupId: MessageId | null = null;
+  for (const { entry, messageId } of store.entries.upFromLeaf(id)) {
+    const message = messageIn(entry);
     if (message?.role === "toolResult") answered.add(message.toolCallId);
-    else if (message?.role === "assistant" || message?.role === "user") break;
-    stored = store.entries.get(id, stored.entry.parentId ?? "");
+    if (message?.role !== "assistant" && message?.role !== "user") continue;
+    groupId = messageId;
+    break;
   }
 
-  const group = stored?.messageId ? store.messages.get(stored.messageId) : undefined;
+  const group = groupId ? store.messages.get(groupId) : undefined;
   if (group?.type !== "tool_group") return;
 
   for (const { callId, name, state, operationId, resultDisplay } of group.content) {

@@ -2,35 +2,38 @@ import type { AssistantMessage, Message } from "@earendil-works/pi-ai";
 import { type Failure, toFailure } from "../../../protocol/failure.ts";
 import type { MessageId } from "../../../protocol/ids.ts";
 import type { Entry, ModelCall, Progress, ToolReply, ToolSubmission } from "../../../protocol/pipe/worker.ts";
-import { emptyReply } from "../../../protocol/reply.ts";
 import { Batch } from "../../broker/batch.ts";
-import { ReplyStream } from "../../conversations/reply.ts";
 import type { RunScope } from "../../conversations/scope.ts";
-import type { ModelReply, ResolvedModel } from "../../models/models.ts";
+import { type StreamedReply, streamReply } from "../../conversations/streamed-reply.ts";
+import type { ResolvedModel } from "../../models/models.ts";
+import type { Question } from "../../usage/meter.ts";
 import type { BuiltinParts } from "./driver.ts";
 import { callsIn, messageIn } from "./history.ts";
+import { type Edits, findTrials, withEdits } from "./refused.ts";
 
 /** Serves what the worker asks for during one run: it stores the new entries, then calls the model or the broker. */
 export class BuiltinRun {
   /** Why the latest reply failed, if it did. Pi may still recover, by compacting, and ask again. */
   failure: Failure | undefined;
+  /** What the provider refused in this run. */
+  readonly edits: Edits = new Map();
   readonly #scope: RunScope;
   readonly #model: ResolvedModel;
   readonly #parts: BuiltinParts;
-  #streamId = "";
+  #latest: Pick<StreamedReply, "streamId" | "model">;
   #open: { entryId: string; batch: Batch } | undefined;
 
   constructor(scope: RunScope, model: ResolvedModel, parts: BuiltinParts) {
     this.#scope = scope;
     this.#model = model;
     this.#parts = parts;
+    this.#latest = { streamId: "", model };
   }
 
   callModel(call: ModelCall, context: Message[]): Promise<AssistantMessage> {
-    return this.#serve(call, async () => {
-      if (this.#scope.ending) return emptyReply(this.#model.definition, "aborted");
-      return call.purpose === "reply" ? this.#reply(call, context) : this.#summarise(call, context);
-    });
+    return this.#serve(call, () =>
+      call.purpose === "reply" ? this.#reply(call, context) : this.#summarise(call, context),
+    );
   }
 
   callTool(submission: ToolSubmission): Promise<ToolReply> {
@@ -41,13 +44,14 @@ export class BuiltinRun {
   }
 
   /** An assistant's entry and its tool group commit together, so neither is ever there without the other. */
-  record({ entries, leafId }: Progress): void {
-    if (entries.length === 0) return;
+  record({ entries, leafId, compaction }: Progress): void {
+    if (entries.length === 0 && !compaction) return;
 
     const { store, conversationId } = this.#scope;
     store.transaction(() => {
       for (const entry of entries) store.entries.append(conversationId, entry, this.#reflect(entry));
       store.entries.setLeaf(conversationId, leafId);
+      if (compaction) this.#scope.emit({ type: "context.compacted", ...compaction });
     });
   }
 
@@ -87,55 +91,44 @@ export class BuiltinRun {
     const calls = callsIn(message).map(({ id, name, arguments: args }) => ({ id, name, args }));
     if (calls.length === 0) return undefined;
 
-    const { choice, definition } = this.#model;
-    const source = { msgId: this.#streamId, model: choice, images: definition.input.includes("image") };
+    const { choice, definition } = this.#latest.model;
+    const source = { msgId: this.#latest.streamId, model: choice, images: definition.input.includes("image") };
     this.#open = { entryId: entry.id, batch: new Batch(this.#parts.broker, this.#scope, calls, source) };
     return this.#open.batch.messageId;
   }
 
-  async #reply(call: ModelCall, context: Message[]): Promise<AssistantMessage> {
-    const stream = new ReplyStream(this.#scope, this.#model.choice);
-    const { message, failure } = await this.#request(call, context, stream);
-    this.failure = failure;
-    this.#streamId = stream.id;
+  async #reply({ reasoning, maxTokens }: ModelCall, context: Message[]): Promise<AssistantMessage> {
+    const messages = withEdits(context, this.edits);
+    const question = { model: this.#model, messages, reasoning, maxTokens };
+    const first = await streamReply(this.#parts.meter, this.#scope, question);
+    const reply = (first.failure && (await this.#tryWithout(question, first.failure))) || first;
 
-    for (const [index, block] of message.content.entries()) {
-      if (block.type === "text") stream.complete("text", index, block.text);
-      if (block.type === "thinking") stream.complete("thinking", index, block.thinking);
-    }
-
-    const { stopReason, usage } = message;
-    this.#scope.store.transaction(() => {
-      stream.end(stopReason === "aborted" ? "canceled" : failure ? "error" : "finish");
-      if (stopReason === "length") this.#scope.notice("warning", "The reply was cut off at the model's output limit.");
-      if (usage.totalTokens > 0) {
-        this.#scope.emit({
-          type: "conversation.changed",
-          extra: { lastTokenUsage: { totalTokens: usage.totalTokens } },
-        });
-      }
-    });
-    return message;
+    this.failure = reply.failure;
+    this.#latest = reply;
+    return reply.message;
   }
 
-  async #summarise(call: ModelCall, context: Message[]): Promise<AssistantMessage> {
-    const { message, failure } = await this.#request(call, context);
+  async #tryWithout(question: Omit<Question, "purpose">, failure: Failure): Promise<StreamedReply | undefined> {
+    const { store, origin } = this.#scope;
+    const turnBefore = store.runs.ofTurn(origin.conversationId, origin.turn - 1).at(-1)?.failure;
+
+    for (const { edits, notice } of findTrials(question.messages, failure, turnBefore)) {
+      const messages = withEdits(question.messages, edits);
+      const reply = await streamReply(this.#parts.meter, this.#scope, { ...question, messages, trial: true });
+      if (this.#scope.ending) return reply;
+      if (reply.failure) continue;
+
+      for (const [key, content] of edits) this.edits.set(key, content);
+      this.#scope.notice("warning", `${notice} ${failure.message}`);
+      return reply;
+    }
+    return undefined;
+  }
+
+  async #summarise({ purpose, reasoning, maxTokens }: ModelCall, messages: Message[]): Promise<AssistantMessage> {
+    const question = { purpose, model: this.#model, messages, reasoning, maxTokens };
+    const { message, failure } = await this.#parts.meter.ask(this.#scope, question);
     if (failure) this.#scope.notice("warning", `The conversation could not be summarised. ${failure.message}`);
     return message;
-  }
-
-  #request({ reasoning, maxTokens }: ModelCall, messages: Message[], stream?: ReplyStream): Promise<ModelReply> {
-    const { signal } = this.#scope;
-    const { sessionId } = this.#scope.conversation().extra;
-    return this.#parts.models.request(
-      { model: this.#model, messages, reasoning, maxTokens, sessionId, signal },
-      {
-        onDelta: (kind, block, text) => stream?.add(kind, block, text),
-        onAttempt() {},
-        onRetry() {},
-        onFallback() {},
-        onNotice() {},
-      },
-    );
   }
 }

@@ -9,6 +9,7 @@ import type { ResolvedModel } from "../../models/models.ts";
 import { readInstructions } from "../../tools/files/instructions.ts";
 import type { AgentRuntime } from "../driver.ts";
 import type { BuiltinParts } from "./driver.ts";
+import { keepEdits } from "./history.ts";
 import type { WorkerPool } from "./pool.ts";
 import { systemPrompt } from "./prompt.ts";
 import { BuiltinRun } from "./run.ts";
@@ -60,7 +61,9 @@ export class BuiltinRuntime implements AgentRuntime {
       this.close();
       throw error;
     } finally {
+      const edits = this.#run?.edits;
       this.#run = undefined;
+      if (edits) keepEdits(this.#parts.store, this.#id, edits);
     }
   }
 
