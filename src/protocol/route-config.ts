@@ -20,14 +20,33 @@ export const BaseUrl = z
   .url({ protocol: /^https?$/, error: "expected an address that starts with http:// or https://", abort: true })
   .refine((address) => !/^[^/]*\/\/[^/]*@|[?#]/.test(address), "expected an address with no password and no query");
 
+/** Belay always identifies as Belay, and the key has its own place. */
+export const AccountHeaders = z
+  .record(z.string(), z.string().regex(/^[\x20-\x7e]*$/, "expected one line of plain characters"))
+  .refine(
+    (headers) => Object.keys(headers).every((name) => /^(?!(user-agent|authorization|host)$)[\w-]+$/i.test(name)),
+    "expected names of headers, other than User-Agent, Authorization and Host",
+  );
+
 export const Account = z.strictObject({
   apiKeyEnv: z
     .string()
     .regex(/^[A-Za-z_]\w*$/, "expected the name of an environment variable, such as MY_API_KEY, not the key itself")
-    .optional()
     .describe("The environment variable that holds the key"),
+  endpoint: BaseUrl.optional().describe("Replaces the route's baseUrl for this account"),
+  headers: AccountHeaders.optional().describe("Sent with each of this account's requests"),
 });
 export type Account = z.infer<typeof Account>;
+
+const Price = z.number().min(0);
+
+export const Cost = z.strictObject({
+  input: Price,
+  output: Price,
+  cacheRead: Price.optional().describe("As input by default"),
+  cacheWrite: Price.optional().describe("As input by default"),
+});
+export type Cost = z.infer<typeof Cost>;
 
 export const ModelConfig = z.strictObject({
   id: z.string().min(1),
@@ -36,11 +55,13 @@ export const ModelConfig = z.strictObject({
   maxTokens: z.int().positive().optional().describe("The longest reply"),
   input: z.array(z.enum(["text", "image"])).optional(),
   reasoning: z.boolean().optional().describe("Whether the model can be asked to think"),
+  cost: Cost.optional().describe("US dollars per million tokens"),
 });
 export type ModelConfig = z.infer<typeof ModelConfig>;
 
 export const RouteConfig = z.strictObject({
   enabled: z.boolean().optional(),
+  preset: z.literal("codebuddy").optional().describe("A kind of gateway; baseUrl is then the service's root"),
   platform: z.string().optional(),
   api: ApiName.optional().describe("One of Pi's API names; openai-completions by default"),
   baseUrl: BaseUrl.optional(),

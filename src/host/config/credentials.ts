@@ -1,10 +1,16 @@
 import { z } from "zod";
+import { AccountHeaders, BaseUrl } from "../../protocol/route-config.ts";
 import type { Home } from "../home/home.ts";
 import { openJsonFile } from "./json-file.ts";
 
 const OWNER_ONLY = 0o600;
 
-const StoredAccount = z.looseObject({ name: z.string(), key: z.string() });
+const StoredAccount = z.looseObject({
+  name: z.string(),
+  key: z.string(),
+  endpoint: BaseUrl.optional(),
+  headers: AccountHeaders.optional(),
+});
 export type StoredAccount = z.infer<typeof StoredAccount>;
 
 const CredentialsFile = z.looseObject({

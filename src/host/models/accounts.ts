@@ -1,24 +1,33 @@
-import type { RouteConfig } from "../../protocol/route-config.ts";
+import type { RouteConfig, Account as VariableAccount } from "../../protocol/route-config.ts";
 import type { StoredAccount } from "../config/credentials.ts";
 
 /** One key of a route. */
 export interface Account {
-  /** Where the key came from, fit to be shown. */
+  /** Its name, or its variable's. Fit to be shown. */
+  label: string;
+  /** Where the key came from: `credentials.json`, or a variable. */
   source: string;
   key: string;
+  /** Replaces the route's address. */
+  endpoint?: string;
+  /** Sent with each request. They may hold secrets. */
+  headers?: Record<string, string>;
 }
 
 /** The variables that a route reads: those that it names, or else its provider's. */
-export function keyVariables(config: RouteConfig, providerKeys: string[] = []): string[] {
-  const configured = (config.accounts ?? []).flatMap((account) => account.apiKeyEnv ?? []);
-  return configured.length > 0 ? configured : providerKeys;
+export function keyVariables(config: RouteConfig, providerKeys: string[] = []): VariableAccount[] {
+  return config.accounts?.length ? config.accounts : providerKeys.map((apiKeyEnv) => ({ apiKeyEnv }));
 }
 
 /** Stored keys come first: they are what the person last typed into Belay. */
-export function findAccounts(stored: StoredAccount[], variables: string[], env: NodeJS.ProcessEnv): Account[] {
+export function findAccounts(stored: StoredAccount[], variables: VariableAccount[], env: NodeJS.ProcessEnv): Account[] {
   const accounts = [
-    ...stored.map(({ key }) => ({ source: "credentials.json", key: key.trim() })),
-    ...variables.map((variable) => ({ source: variable, key: env[variable]?.trim() ?? "" })),
+    ...stored.map(({ name, key, endpoint, headers }) => {
+      return { label: hideKey(name, key.trim()), source: "credentials.json", key: key.trim(), endpoint, headers };
+    }),
+    ...variables.map(({ apiKeyEnv, ...rest }) => {
+      return { label: showVariable(apiKeyEnv), source: apiKeyEnv, key: env[apiKeyEnv]?.trim() ?? "", ...rest };
+    }),
   ];
   return accounts.filter(({ key }) => key !== "");
 }

@@ -6,10 +6,10 @@ import type { Log } from "../home/log.ts";
 import { hideKey } from "./accounts.ts";
 import { attemptRequest } from "./attempt.ts";
 import type { ModelReply, ModelRequest, Models, ReplyListener, ResolvedModel } from "./models.ts";
-import { isLoopback, openNetwork } from "./network.ts";
+import { openNetwork } from "./network.ts";
 import { listProviders } from "./providers.ts";
 import { abortedReply, emptyMessage, failedReply } from "./replies.ts";
-import { describeRoute } from "./route.ts";
+import { describeRoute, isPriced } from "./route.ts";
 import { openRoutes } from "./routes.ts";
 import { askForModels, readAddress, saveRoute } from "./setup.ts";
 
@@ -35,7 +35,7 @@ export function createModels({ home, env, settings, log, version }: ModelsOption
     return {
       choice: { id: route.id, useModel: model.id, name: route.name, baseUrl: route.baseUrl, platform },
       definition,
-      priced: model.cost.input + model.cost.output > 0 || isLoopback(new URL(route.baseUrl)),
+      priced: isPriced(route, model),
     };
   }
 

@@ -1,4 +1,5 @@
 import type { Api, Model } from "@earendil-works/pi-ai";
+import type { ModelConfig } from "../../protocol/route-config.ts";
 
 export const DEFAULT_API = "openai-completions";
 
@@ -29,6 +30,11 @@ export function unknownModel(routeId: string, id: string, api: Api, baseUrl: str
     cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 },
     compat: CAUTIOUS[api],
   };
+}
+
+/** What the person says about a model wins over what is known. */
+export function withDetails(model: Model<Api>, { cost, ...details }: ModelConfig): Model<Api> {
+  return { ...model, ...details, cost: cost ? { cacheRead: cost.input, cacheWrite: cost.input, ...cost } : model.cost };
 }
 
 /** The address as Pi's adapter wants it, from any of the forms in which servers print it. */

@@ -42,7 +42,7 @@ export async function discoverModels(network: Network, { api, baseUrl, key }: Se
     throw new BelayError({ layer: "provider", code: "TIMEOUT", message, hint: "Check the address." });
   }
   if (exchange.status === undefined || exchange.status >= 300) {
-    const account = key ? { source: "the form", key } : undefined;
+    const account = key ? { label: "the form", source: "the form", key } : undefined;
     throw new BelayError(explainFailure({ name: "The server", baseUrl, account }, exchange, ""));
   }
 

@@ -4,7 +4,8 @@ import type { RouteInfo } from "../../protocol/models.ts";
 import type { RouteConfig } from "../../protocol/route-config.ts";
 import type { StoredAccount } from "../config/credentials.ts";
 import { type Account, findAccounts, findKeyFault, keyVariables, showVariable } from "./accounts.ts";
-import { adapterAddress, DEFAULT_API, unknownModel } from "./definitions.ts";
+import { adapterAddress, DEFAULT_API, unknownModel, withDetails } from "./definitions.ts";
+import { isLoopback } from "./network.ts";
 import { HOSTED, loadProvider, SERVERS } from "./providers.ts";
 
 /** A way to some models: what the configuration, the stored keys, the environment and the catalogue say together. */
@@ -44,8 +45,25 @@ function describeServer(id: string, config: RouteConfig): Description {
   const server = SERVERS.find((candidate) => candidate.id === id);
   const api = config.api ?? server?.api ?? DEFAULT_API;
   const baseUrl = config.baseUrl ?? server?.baseUrl ?? "";
-  const models = (config.models ?? []).map((model) => ({ ...unknownModel(id, model.id, api, baseUrl), ...model }));
-  return { name: server?.name ?? id, baseUrl, models };
+  const models = (config.models ?? []).map((model) => withDetails(unknownModel(id, model.id, api, baseUrl), model));
+  return { name: server?.name ?? id, baseUrl, models: models.map((model) => placeModel(config, model, baseUrl)) };
+}
+
+function placeModel(config: RouteConfig, model: Model<Api>, address: string): Model<Api> {
+  const baseUrl = config.preset ? `${address.replace(/(\/v2)?\/*$/, "")}/v2` : adapterAddress(model.api, address);
+  return { ...model, baseUrl };
+}
+
+/** The model as this account reaches it: at the account's own address, and with its headers. */
+export function modelForAccount(route: Route, model: Model<Api>, account: Account | undefined): Model<Api> {
+  const placed = account?.endpoint ? placeModel(route.config, model, account.endpoint) : model;
+  return account?.headers ? { ...placed, headers: { ...model.headers, ...account.headers } } : placed;
+}
+
+/** A server on this machine is free unless it is given a price. A gateway bills in its own credits, wherever it is. */
+export function isPriced({ config, baseUrl }: Route, { id, cost }: Model<Api>): boolean {
+  if (cost.input + cost.output > 0 || config.models?.some((model) => model.id === id && model.cost)) return true;
+  return !config.preset && URL.canParse(baseUrl) && isLoopback(new URL(baseUrl));
 }
 
 async function describeHosted(id: string, config: RouteConfig, env: NodeJS.ProcessEnv): Promise<Description> {
@@ -70,7 +88,7 @@ async function describeHosted(id: string, config: RouteConfig, env: NodeJS.Proce
   }
 
   const wanted = config.models ?? known.map((model) => ({ id: model.id }));
-  const models = wanted.map((model) => ({ ...define(model.id), ...model }));
+  const models = wanted.map((model) => withDetails(define(model.id), model));
   return { name: provider.name, baseUrl: address ?? provider.baseUrl ?? usual.baseUrl, models, provider };
 }
 
@@ -88,7 +106,7 @@ function findProblem({ id, config, baseUrl, accounts, models }: Route, env: Node
     return problem(
       "NO_KEY",
       "has no key",
-      `Set ${variables.map(showVariable).join(" or ")}, or add the key in the app.`,
+      `Set ${variables.map(({ apiKeyEnv }) => showVariable(apiKeyEnv)).join(" or ")}, or add the key in the app.`,
     );
   }
 

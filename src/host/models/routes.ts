@@ -4,7 +4,6 @@ import type { RouteConfig } from "../../protocol/route-config.ts";
 import type { Credentials } from "../config/credentials.ts";
 import type { Settings } from "../config/settings.ts";
 import { suggest } from "../config/suggest.ts";
-import { findAccounts } from "./accounts.ts";
 import { HOSTED, SERVERS } from "./providers.ts";
 import { buildRoute, type Route } from "./route.ts";
 
@@ -29,7 +28,7 @@ export function openRoutes(settings: Settings, credentials: Credentials, env: No
     const { routes, defaultModel } = settings.current();
     const found = [...HOSTED].filter(([id, { keys, onlyWhenNamed }]) => {
       const variables = onlyWhenNamed && !defaultModel?.startsWith(`${id}/`) ? [] : keys;
-      return findAccounts([], variables, env).length > 0;
+      return variables.some((variable) => env[variable]?.trim());
     });
     return [...new Set([...Object.keys(routes), ...found.map(([id]) => id)])];
   }
