@@ -29,7 +29,7 @@ export function ModelPicker({ routes, value, fallbackName, onChange }: ModelPick
   const [query, setQuery] = useState("");
   const groups = useMemo(() => search(routes, query, value), [routes, query, value]);
   const selected = findModel(routes, value);
-  const name = selected?.name ?? fallbackName ?? t("composer.model.none");
+  const name = selected?.name ?? fallbackName ?? t("routes.model.none");
 
   return (
     <Combobox.Root<ModelInfo>
@@ -45,23 +45,23 @@ export function ModelPicker({ routes, value, fallbackName, onChange }: ModelPick
     >
       <Combobox.Trigger
         render={<Button tone="quiet" shape="chip" />}
-        aria-label={`${t("composer.model.label")}: ${name}`}
+        aria-label={`${t("routes.model.label")}: ${name}`}
       >
         <span className="truncate">{name}</span>
         <ChevronDown className="size-3" />
       </Combobox.Trigger>
       <Combobox.Portal>
         <Combobox.Positioner align="start" sideOffset={6}>
-          <Combobox.Popup aria-label={t("composer.model.label")} className="popup w-96">
+          <Combobox.Popup aria-label={t("routes.model.label")} className="popup w-96">
             <div className="flex items-center gap-2 border-b px-3.5">
               <Search className="text-faint" />
               <Combobox.Input
-                aria-label={t("composer.model.search")}
-                placeholder={t("composer.model.search")}
+                aria-label={t("routes.model.search")}
+                placeholder={t("routes.model.search")}
                 className="h-10 w-full text-sm outline-none pointer-coarse:text-[16px]"
               />
             </div>
-            <Combobox.Empty className="p-4 text-faint text-sm empty:p-0">{t("composer.model.noMatch")}</Combobox.Empty>
+            <Combobox.Empty className="p-4 text-faint text-sm empty:p-0">{t("routes.model.noMatch")}</Combobox.Empty>
             <Combobox.List className="max-h-[min(20rem,calc(var(--available-height)-3rem))] overflow-y-auto p-1 empty:p-0">
               {(group: Group) => <RouteModels key={group.route.id} group={group} />}
             </Combobox.List>
@@ -93,9 +93,9 @@ function RouteModels({ group: { route, items, matches } }: { group: Group }): Re
               <Check className="text-accent" />
             </Combobox.ItemIndicator>
             <span className="ml-auto flex items-center gap-1.5 text-faint text-xs tabular-nums">
-              {model.thinking && <Brain aria-label={t("composer.model.thinking")} className="size-3.5" />}
-              {model.images && <Image aria-label={t("composer.model.images")} className="size-3.5" />}
-              <span title={t("composer.model.context")} className="w-9 text-right">
+              {model.thinking && <Brain aria-label={t("routes.model.thinking")} className="size-3.5" />}
+              {model.images && <Image aria-label={t("routes.model.images")} className="size-3.5" />}
+              <span title={t("routes.model.context")} className="w-9 text-right">
                 {formatCount(model.contextWindow)}
               </span>
             </span>
@@ -103,7 +103,7 @@ function RouteModels({ group: { route, items, matches } }: { group: Group }): Re
         )}
       </Combobox.Collection>
       {matches > items.length && (
-        <p className="px-2.5 py-1.5 text-faint text-xs">{t("composer.model.more", { count: matches })}</p>
+        <p className="px-2.5 py-1.5 text-faint text-xs">{t("routes.model.more", { count: matches })}</p>
       )}
     </Combobox.Group>
   );

@@ -31,17 +31,17 @@ export function HostedForm({ providers, onSave }: FormProps): ReactNode {
 
   return (
     <form onSubmit={save} className="space-y-4">
-      <ProviderField label={t("settings.providers.provider")} all={providers} value={provider} onChange={setProvider} />
+      <ProviderField label={t("routes.provider")} all={providers} value={provider} onChange={setProvider} />
       <KeyField
-        label={t("settings.providers.key")}
-        hint={variable && t("settings.providers.keyVariable", { variable })}
+        label={t("routes.key")}
+        hint={variable && t("routes.keyVariable", { variable })}
         value={key}
         onChange={setKey}
       />
       <FailureNotice failure={action.failure} />
       <div className="flex justify-end">
         <Button type="submit" tone="primary" disabled={action.busy || !key.trim()}>
-          {t("settings.providers.save")}
+          {t("routes.save")}
         </Button>
       </div>
     </form>
@@ -54,12 +54,7 @@ export function ServerForm({ providers, ...rest }: FormProps): ReactNode {
 
   return (
     <>
-      <ProviderField
-        label={t("settings.providers.serverKind")}
-        all={providers}
-        value={provider}
-        onChange={setProvider}
-      />
+      <ProviderField label={t("routes.serverKind")} all={providers} value={provider} onChange={setProvider} />
       <ServerDetails key={provider.id} provider={provider} {...rest} />
     </>
   );
@@ -96,20 +91,17 @@ function ServerDetails({
   return (
     <form onSubmit={save} className="space-y-4">
       <div className="flex gap-4 max-sm:flex-col">
-        <Field label={t("settings.providers.address")}>
+        <Field label={t("routes.address")}>
           {(control) => (
             <input {...control} inputMode="url" value={baseUrl} onChange={(event) => setBaseUrl(event.target.value)} />
           )}
         </Field>
-        <Field label={t("settings.providers.name")} hint={taken ? t("settings.providers.replaces") : undefined}>
+        <Field label={t("routes.name")} hint={taken ? t("routes.replaces") : undefined}>
           {(control) => <input {...control} required value={name} onChange={(event) => setName(event.target.value)} />}
         </Field>
       </div>
-      <KeyField label={t("settings.providers.optionalKey")} value={key} onChange={setKey} />
-      <Field
-        label={t("settings.providers.modelList")}
-        hint={t(noneFound ? "settings.providers.noneFound" : "settings.providers.modelsHint")}
-      >
+      <KeyField label={t("routes.optionalKey")} value={key} onChange={setKey} />
+      <Field label={t("routes.modelList")} hint={t(noneFound ? "routes.noneFound" : "routes.modelsHint")}>
         {(control) => (
           <textarea
             {...control}
@@ -124,10 +116,10 @@ function ServerDetails({
       <div className="flex items-center justify-end gap-2">
         {action.busy && <Spinner />}
         <Button disabled={blocked} onClick={() => action.run(discover)}>
-          {t("settings.providers.discover")}
+          {t("routes.discover")}
         </Button>
         <Button type="submit" tone="primary" disabled={blocked || !name.trim()}>
-          {t("settings.providers.save")}
+          {t("routes.save")}
         </Button>
       </div>
     </form>

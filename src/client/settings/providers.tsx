@@ -34,16 +34,16 @@ export function Providers({ status: { routes } }: { status: Status }): ReactNode
         {routes.map((route) => (
           <RouteRow key={route.id} route={route} />
         ))}
-        {routes.length === 0 && <li className="px-4 py-3 text-faint text-sm">{t("settings.providers.none")}</li>}
+        {routes.length === 0 && <li className="px-4 py-3 text-faint text-sm">{t("routes.none")}</li>}
       </ul>
 
       <div className="space-y-4 rounded-xl border bg-surface p-4">
         <div className="flex flex-wrap items-center justify-between gap-3">
-          <h3 className="font-medium">{t("settings.providers.add")}</h3>
+          <h3 className="font-medium">{t("routes.add")}</h3>
           <Segments<ProviderInfo["kind"]>
-            label={t("settings.providers.kind")}
+            label={t("routes.kind")}
             value={kind}
-            options={KINDS.map((value) => ({ value, label: t(`settings.providers.${value}`) }))}
+            options={KINDS.map((value) => ({ value, label: t(`routes.${value}`) }))}
             onChange={setKind}
           />
         </div>
@@ -54,7 +54,7 @@ export function Providers({ status: { routes } }: { status: Status }): ReactNode
         {saved && (
           <div role="status" className="flex items-center gap-2 rounded-xl bg-accent-soft py-2 pr-2 pl-3.5 text-sm">
             <CircleCheck className="text-accent" />
-            <span className="flex-1">{t("settings.providers.saved", { name: saved.name })}</span>
+            <span className="flex-1">{t("routes.saved", { name: saved.name })}</span>
             <Link href="/" className={buttonClass()}>
               {t("common.goHome")}
             </Link>
@@ -67,7 +67,7 @@ export function Providers({ status: { routes } }: { status: Status }): ReactNode
 
 function RouteRow({ route }: { route: RouteInfo }): ReactNode {
   const usable = isUsable(route);
-  const models = t("settings.providers.models", { count: route.models.length });
+  const models = t("routes.models", { count: route.models.length });
   const whyNot = route.enabled ? "unusable" : "disabled";
 
   return (
@@ -80,7 +80,7 @@ function RouteRow({ route }: { route: RouteInfo }): ReactNode {
       <span
         className={`rounded-full px-2 py-0.5 text-xs ${usable ? "bg-accent-soft text-accent" : "bg-hover text-muted"}`}
       >
-        {t(`settings.providers.${usable ? "ready" : whyNot}`)}
+        {t(`routes.${usable ? "ready" : whyNot}`)}
       </span>
     </li>
   );

@@ -6,9 +6,10 @@ import { connection } from "./en/connection.ts";
 import { conversation } from "./en/conversation.ts";
 import { home } from "./en/home.ts";
 import { list } from "./en/list.ts";
+import { routes } from "./en/routes.ts";
 import { settings } from "./en/settings.ts";
 
-const en = { approval, common, composer, connection, conversation, home, list, settings };
+const en = { approval, common, composer, connection, conversation, home, list, routes, settings };
 
 type Singular<Key extends string> = Key extends `${infer Stem}_${"one" | "other"}` ? Stem : Key;
 

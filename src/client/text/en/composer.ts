@@ -8,16 +8,6 @@ export const composer = {
   tooLong: "A message can hold {{limit}} characters. Put longer text in a file, and name the file.",
   queued: "Queued",
   unqueue: "Remove from the queue",
-  model: {
-    label: "Model",
-    none: "Choose a model",
-    search: "Search models",
-    noMatch: "No model matches.",
-    more: "Type to search all {{count}} models",
-    thinking: "Can think",
-    images: "Sees images",
-    context: "Context window, in tokens",
-  },
   mode: {
     label: "Mode",
     default: { name: "Default", allows: "Asks before it reads, edits or runs anything." },
