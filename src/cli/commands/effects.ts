@@ -1,7 +1,7 @@
 import { Argument, type Command, Option } from "commander";
 import type { Effects } from "../../host/effects/effects.ts";
 import { type Effect, EffectState } from "../../protocol/effects.ts";
-import type { ConversationId } from "../../protocol/ids.ts";
+import type { ConversationId, OperationId } from "../../protocol/ids.ts";
 import { type Build, usageError, withHost } from "../command.ts";
 import { printNotice } from "../terminal/output.ts";
 import { exactLine, jsonLine, shorten } from "../terminal/text.ts";
@@ -29,16 +29,28 @@ export function define(command: Command, build: Build): void {
     .addArgument(new Argument("<finding>", "what you found").choices(["done", "not-done"]))
     .action((typed: string, finding: string) =>
       withEffects(build, (effects) => {
-        const ids = effects.list().map(({ operationId }) => operationId);
-        const id = complete(typed, ids, "effect");
+        const id = completeEffect(typed, effects);
         effects.resolve(id, finding === "done");
         printNotice(`Recorded ${id} as ${finding.replace("-", " ")}. The agent is told when the conversation goes on.`);
       }),
     );
+
+  command
+    .command("restore")
+    .description("put back the git hooks, git configuration or .belay/ files that a command changed")
+    .argument("<operation-id>", "its id, or enough of the start to tell it from the others")
+    .action((typed: string) =>
+      withEffects(build, async (effects) => {
+        const aside = await effects.restoreAlert(completeEffect(typed, effects));
+        printNotice(`Put back. What was taken away is kept in ${aside}.`);
+      }),
+    );
 }
 
+type Work = (effects: Effects, ids: ConversationId[]) => void | Promise<void>;
+
 /** A whole host is started only if a run is open, since its process may have died and left calls to be settled. */
-async function withEffects(build: Build, work: (effects: Effects, ids: ConversationId[]) => void): Promise<void> {
+async function withEffects(build: Build, work: Work): Promise<void> {
   const { createEffects } = await import("../../host/effects/effects.ts");
   const { openHome } = await import("../../host/home/home.ts");
   const { openLog } = await import("../../host/home/log.ts");
@@ -49,7 +61,7 @@ async function withEffects(build: Build, work: (effects: Effects, ids: Conversat
   const store = new Store(openDatabase(home), openLog(home));
   try {
     const ids = store.conversations.list().map(({ id }) => id);
-    if (store.owners.all().length === 0) work(createEffects(home, store), ids);
+    if (store.owners.all().length === 0) await work(createEffects(home, store), ids);
     else await withHost(build, { attended: false }, async (host) => work(host.effects, ids));
   } finally {
     store.close();
@@ -84,6 +96,11 @@ function table(effects: Effect[]): string {
     ),
   );
   return row("OPERATION", "CONVERSATION", "STATE", "TOOL", "TARGET") + rows.join("");
+}
+
+function completeEffect(typed: string, effects: Effects): OperationId {
+  const ids = effects.list().map(({ operationId }) => operationId);
+  return complete(typed, ids, "effect");
 }
 
 function complete<Id extends string>(typed: string, ids: Id[], noun: string): Id {

@@ -14,7 +14,8 @@ export interface Effects {
   list(filter?: { conversationId?: ConversationId; state?: EffectState }): Effect[];
   /** Takes the person's word on an indeterminate effect. It runs nothing. */
   resolve(id: OperationId, done: boolean): void;
-  restoreAlert(id: OperationId): Promise<void>;
+  /** Undoes the changes to protected files that a command was reported for. Gives the folder that keeps what it removed. */
+  restoreAlert(id: OperationId): Promise<string>;
   audit(id: ConversationId): AuditEntry[];
 }
 
@@ -39,14 +40,19 @@ export function createEffects(home: Home, store: Store): Effects {
     });
   }
 
-  async function restoreAlert(id: OperationId): Promise<void> {
+  async function restoreAlert(id: OperationId): Promise<string> {
     const { conversationId, messageId, index } = find(id);
     const group = store.messages.get(messageId);
     const alert = group?.type === "tool_group" ? group.content[index]?.alert : undefined;
     if (!alert || alert.restored) throw conflict("That call left nothing to restore.");
 
-    await restoreProtected(drawBoundary(home, store.conversation(conversationId)), id);
-    store.append({ conversationId }, { type: "alert.restored", messageId, index });
+    const aside = await restoreProtected(drawBoundary(home, store.conversation(conversationId)), id);
+    store.transaction(() => {
+      store.append({ conversationId }, { type: "alert.restored", messageId, index });
+      const text = `The person has undone the changes in this report. Do not make them again: ${alert.text}`;
+      store.append({ conversationId }, { type: "note.added", text });
+    });
+    return aside;
   }
 
   return { list: (filter) => store.ledger.list(filter), resolve, restoreAlert, audit: (id) => readAudit(store, id) };

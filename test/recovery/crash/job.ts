@@ -10,7 +10,8 @@ export const askFor = (steps) => `Do steps ${steps.join(" ")}`;
 function callFor(step, attempt) {
   const id = `step_${step}_${attempt}`;
   const args = {
-    bash: { command: `sleep 0.005; echo ${id} >> appends.txt; sleep 0.005` },
+    // The long sleep would outlast a kill if nothing ended it.
+    bash: { command: `setsid sleep 30 & sleep 0.005; echo ${id} >> appends.txt; sleep 0.005` },
     write: { path: `written-${step}.txt`, content: `${id}\n` },
     edit: { path: "edits.txt", edits: [{ oldText: "END", newText: `${id}\nEND` }] },
   };

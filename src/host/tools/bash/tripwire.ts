@@ -43,8 +43,8 @@ export async function withTripwire(
   }
 }
 
-/** Undoes the changes that a call's alert reported. What it takes away is kept beside the copies. */
-export async function restoreProtected(boundary: Boundary, operationId: string): Promise<void> {
+/** Undoes the changes that a call's alert reported. Gives the folder in which what it took away is kept. */
+export async function restoreProtected(boundary: Boundary, operationId: string): Promise<string> {
   const changes = readRecord<Change[]>(boundary, operationId);
   if (!changes)
     throw new BelayError({ layer: "usage", code: "NOT_FOUND", message: "The copies for that call are gone." });
@@ -64,7 +64,7 @@ export async function restoreProtected(boundary: Boundary, operationId: string):
   }
 
   if (watch) writeRecord(boundary, WATCH, watch);
-  if (faults.length === 0) return;
+  if (faults.length === 0) return aside;
   const message = `Could not put back ${faults.slice(0, MAX_NAMED_PATHS).join(", ")}. Look at that yourself.`;
   throw new BelayError({ layer: "usage", code: "CONFLICT", message });
 }
