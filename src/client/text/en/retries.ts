@@ -1,0 +1,15 @@
+export const retries = {
+  retrying: "Retrying {{retry}} of {{maxRetries}}",
+  countdown: "in {{duration}}",
+  retried: "Retried model request ({{retry}}/{{maxRetries}})",
+  stopped: "Stopped retrying the model request ({{retry}}/{{maxRetries}})",
+  interrupted: "Interrupted reply, asked again",
+  retry: "Retry",
+  retryHint: "Retry asks the model again. No tool runs twice.",
+  copyRequestId: "Copy the request id",
+  spent: "The budget is spent. Go on?",
+  renew: "Allow as much again",
+  unpriced: "The budget cannot count this model. Go on?",
+  uncounted: "Go on without counting it",
+  budgets: "Budgets",
+};
