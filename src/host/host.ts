@@ -1,14 +1,17 @@
 import type { FolderListing, Status } from "../protocol/api.ts";
-import type { Permissions, Spending } from "../protocol/config.ts";
+import type { Assistants, Permissions, Spending } from "../protocol/config.ts";
 import type {
   Conversation,
   ConversationChange,
+  Junction,
   NewConversation,
   OutgoingMessage,
+  QueueChange,
+  ShellCommand,
   Snapshot,
 } from "../protocol/conversations.ts";
 import type { Event, Live } from "../protocol/events.ts";
-import type { ApprovalId, ConversationId } from "../protocol/ids.ts";
+import type { ApprovalId, ConversationId, MessageId } from "../protocol/ids.ts";
 import type { Answer } from "../protocol/permission.ts";
 import type { Section } from "./config/section.ts";
 import type { Effects } from "./effects/effects.ts";
@@ -30,6 +33,7 @@ export interface Host {
   jobs: Jobs;
   permissions: Section<Permissions>;
   spending: Section<Spending>;
+  assistants: Section<Assistants>;
   usage: UsageReports;
   feed: Feed;
   status(): Promise<Status>;
@@ -63,6 +67,11 @@ export interface Conversations {
   /** Resolves once the message is stored. Refused with `BUSY` while another process runs the conversation. */
   send(id: ConversationId, message: OutgoingMessage): Promise<void>;
   unqueue(id: ConversationId, queuedId: string): void;
+  changeQueued(id: ConversationId, queuedId: string, change: QueueChange): void;
+  runShell(id: ConversationId, command: ShellCommand): Promise<void>;
+  compact(id: ConversationId, instructions?: string): Promise<void>;
+  junctions(id: ConversationId): Junction[];
+  switchBranch(id: ConversationId, to: { messageId: MessageId; summarise?: boolean }): Promise<void>;
   /** Picks up a turn that did not finish. Resolves once the run has started. */
   resume(id: ConversationId): Promise<void>;
   stop(id: ConversationId): Promise<void>;

@@ -56,10 +56,10 @@ export async function startHost({ env, distFolder, attended, resident }: HostOpt
 
   const meter = new Meter(models, settings);
   const findBundle = () => verifyBundle(distFolder, manifest);
-  const drivers = [builtinDriver({ home, store, broker, meter, sandbox, log, findBundle })];
+  const drivers = [builtinDriver({ home, store, broker, models, meter, sandbox, log, findBundle })];
   const runtimes = new Runtimes(store, drivers);
-  const runner = new Runner({ home, checkpoints, store, ownership, runtimes, models, log });
-  const conversations = createConversations({ home, store, models, broker, runtimes, runner, jobs, checkpoints });
+  const runner = new Runner({ home, checkpoints, store, ownership, runtimes, broker, log });
+  const conversations = createConversations({ home, store, settings, broker, runtimes, runner, jobs, checkpoints });
 
   await runner.recoverAbandoned();
   const recovery = setInterval(() => {
@@ -95,6 +95,7 @@ export async function startHost({ env, distFolder, attended, resident }: HostOpt
     jobs,
     permissions: openSection(settings, Permissions.keyof().options),
     spending: openSection(settings, Spending.keyof().options),
+    assistants: openSection(settings, ["assistants"]),
     usage: createUsageReports(store, settings),
     feed: store.feed,
     status: () => readStatus({ version, home, store, models, sandbox, drivers }),

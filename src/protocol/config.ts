@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { Mode } from "./permission.ts";
 import { RouteConfig, RouteId } from "./route-config.ts";
 import { Budgets, Limits } from "./usage.ts";
 
@@ -22,6 +23,18 @@ export const Rule = z.strictObject({
 });
 export type Rule = z.infer<typeof Rule>;
 
+/** A named way to start a conversation. */
+export const Assistant = z.strictObject({
+  name: z.string().trim().min(1).max(100).optional().describe("Its key by default"),
+  description: z.string().max(500).optional(),
+  agent: z.string().optional(),
+  model: ModelRef.optional(),
+  mode: Mode.optional(),
+  instructions: z.string().max(100_000).optional(),
+  skills: z.array(z.string()).optional().describe("The only skills that it is offered. Absent: all"),
+});
+export type Assistant = z.infer<typeof Assistant>;
+
 /** `config.json`. */
 export const Config = z.strictObject({
   $schema: z.string().optional().describe("For editors; not read"),
@@ -36,6 +49,7 @@ export const Config = z.strictObject({
   budgets: Budgets.prefault({}),
   limits: Limits.prefault({}),
   routes: z.record(RouteId, RouteConfig).default({}),
+  assistants: z.record(z.string().min(1).max(100), Assistant).default({}),
   rules: z.array(Rule).default([]),
   toolExecution: z
     .enum(["parallel", "sequential"])
@@ -81,3 +95,6 @@ export type Permissions = z.infer<typeof Permissions>;
 /** The part that the usage page edits. */
 export const Spending = Config.pick({ budgets: true, limits: true });
 export type Spending = z.infer<typeof Spending>;
+
+export const Assistants = Config.pick({ assistants: true });
+export type Assistants = z.infer<typeof Assistants>;

@@ -9,6 +9,14 @@ import { ContextSize, Renewal, Usage } from "./usage.ts";
 
 export const MAX_MESSAGE_CHARS = 1_000_000;
 
+/** An upload must be smaller than this. */
+export const MAX_UPLOAD_BYTES = 100 * 2 ** 20;
+export const MAX_ATTACHED_FILES = 1000;
+export const MAX_ATTACHED_FOLDERS = 20;
+
+export const ThinkingLevel = z.enum(["off", "minimal", "low", "medium", "high", "xhigh"]);
+export type ThinkingLevel = z.infer<typeof ThinkingLevel>;
+
 export const ModelChoice = z.object({
   id: z.string().describe("The route"),
   useModel: z.string().describe("The model"),
@@ -24,6 +32,14 @@ export const Extra = z.object({
   sessionMode: Mode,
   network: z.boolean(),
   model: ModelChoice,
+  thinking: ThinkingLevel.optional().describe("medium if absent"),
+  attachedDirs: z.array(z.string()).optional().describe("Further folders that the agent may work in"),
+  assistant: z
+    .object({ id: z.string(), name: z.string(), instructions: z.string(), skills: z.array(z.string()).optional() })
+    .optional()
+    .describe("As it stood when the conversation began"),
+  pinned: z.boolean().optional(),
+  archived: z.boolean().optional(),
   sessionId: z.string().optional(),
   lastTokenUsage: z.object({ totalTokens: z.number() }).optional(),
   tour: z.boolean().optional().describe("The replies come from the tour's script, not from a model"),
@@ -34,7 +50,17 @@ export type Extra = z.infer<typeof Extra>;
 export const RunOutcome = z.enum(["finished", "failed", "stopped", "interrupted", "paused"]);
 export type RunOutcome = z.infer<typeof RunOutcome>;
 
-export const QueuedMessage = z.object({ id: z.string(), text: z.string() });
+/** A turn is a `reply` or a `shell` command that the person typed. The others add a summary to the present turn. */
+export const RunKind = z.enum(["reply", "shell", "compaction", "summary"]);
+export type RunKind = z.infer<typeof RunKind>;
+
+export const QueuedMessage = z.object({
+  id: z.string(),
+  text: z.string(),
+  files: z.array(z.string()).optional(),
+  folders: z.array(z.string()).optional(),
+  steer: z.boolean().optional(),
+});
 export type QueuedMessage = z.infer<typeof QueuedMessage>;
 
 /** The end of a branch of the conversation. */
@@ -44,6 +70,16 @@ export const Branch = z.object({
   lastOutcome: RunOutcome.nullable(),
 });
 export type Branch = z.infer<typeof Branch>;
+
+/** Where a run left its branch. */
+export const RunEnd = z.object({ lastOutcome: RunOutcome, agentPosition: z.string().nullable() });
+export type RunEnd = z.infer<typeof RunEnd>;
+
+/** A place on the current branch from which the conversation went on in more than one way. */
+export const Junction = z.object({
+  ways: z.array(z.object({ messageId: MessageId, active: z.boolean(), text: z.string() })).describe("Oldest first"),
+});
+export type Junction = z.infer<typeof Junction>;
 
 export const Rewind = z.object({
   id: z.string(),
@@ -87,11 +123,13 @@ export const Run = z.object({
   id: RunId,
   conversationId: ConversationId,
   turn: z.int().describe("Continue starts a further run in the same turn"),
+  kind: RunKind,
   seq: z.int(),
   askedIn: MessageId.describe("The person's message that began the turn"),
   startedAt: z.number(),
   endedAt: z.number().nullable(),
   outcome: RunOutcome.nullable(),
+  end: RunEnd.optional(),
   failure: Failure.optional(),
   changes: Changes.optional().describe("Absent if the run made no call that can change files"),
   usage: Usage,
@@ -113,25 +151,48 @@ export const Snapshot = z.object({
 });
 export type Snapshot = z.infer<typeof Snapshot>;
 
+const Text = z
+  .string()
+  .max(MAX_MESSAGE_CHARS)
+  .refine((text) => text.trim() !== "", "must not be empty");
+
+const Folders = z.array(z.string()).max(MAX_ATTACHED_FOLDERS);
+
 export const OutgoingMessage = z.strictObject({
-  text: z
-    .string()
-    .max(MAX_MESSAGE_CHARS)
-    .refine((text) => text.trim() !== "", "must not be empty"),
+  text: Text,
   id: z.string().min(1).max(100).optional().describe("Sending the same id again has no further effect"),
+  files: z.array(z.string()).max(MAX_ATTACHED_FILES).optional().describe("Paths of this conversation's uploads"),
+  folders: Folders.optional().describe("They stay attached to the conversation"),
+  steer: z.boolean().optional().describe("During a run: take over after the present step, not after the whole turn"),
+  replaces: MessageId.optional().describe("A message of the person's. This one starts a new branch in its place"),
 });
 export type OutgoingMessage = z.infer<typeof OutgoingMessage>;
+
+export const ShellCommand = z.strictObject({ command: Text, id: OutgoingMessage.shape.id });
+export type ShellCommand = z.infer<typeof ShellCommand>;
+
+export const QueueChange = z.strictObject({
+  text: Text.optional(),
+  steer: z.boolean().optional(),
+  index: z.int().min(0).optional().describe("Its new place in the queue"),
+});
+export type QueueChange = z.infer<typeof QueueChange>;
 
 export const ConversationChange = z.strictObject({
   name: z.string().trim().min(1).max(200).optional(),
   model: z.string().optional().describe("ROUTE/MODEL"),
+  thinking: ThinkingLevel.optional(),
   mode: Mode.optional(),
   network: z.boolean().optional(),
+  folders: Folders.optional().describe("Replaces the attached folders"),
+  pinned: z.boolean().optional(),
+  archived: z.boolean().optional(),
 });
 export type ConversationChange = z.infer<typeof ConversationChange>;
 
 export const NewConversation = ConversationChange.extend({
   id: ConversationId.optional().describe("Creating the same id again has no further effect"),
+  assistant: z.string().optional().describe("Gives the instructions, and whatever else is not given here"),
   agent: z.string().optional(),
   workspace: z.string().optional().describe("An absolute path, or one under ~. Absent: the conversation gets its own"),
   message: OutgoingMessage.optional().describe("Starts the first run"),

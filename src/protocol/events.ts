@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { Changes } from "./changes.ts";
-import { Branch, Extra, QueuedMessage, Rewind, RunOutcome } from "./conversations.ts";
+import { Branch, Extra, QueuedMessage, Rewind, RunEnd, RunKind, RunOutcome } from "./conversations.ts";
 import { Evidence, FinalState } from "./effects.ts";
 import { Failure } from "./failure.ts";
 import { ApprovalId, ConversationId, MessageId, OperationId, RunId, RuntimeId } from "./ids.ts";
@@ -41,8 +41,13 @@ export const EventBody = z.discriminatedUnion("type", [
   event("conversation.changed", { name: z.string().optional(), extra: Extra.partial().optional() }),
   event("conversation.deleted", {}),
   event("runtime.opened", {}),
-  event("run.started", { askedIn: MessageId }),
-  event("run.ended", { outcome: RunOutcome, failure: Failure.optional(), changes: Changes.optional() }),
+  event("run.started", { kind: RunKind, askedIn: MessageId }),
+  event("run.ended", {
+    outcome: RunOutcome,
+    end: RunEnd.optional(),
+    failure: Failure.optional(),
+    changes: Changes.optional(),
+  }),
   event("branch.changed", { branch: Branch }),
   event("rewind.done", { rewind: Rewind, restored: z.int() }),
   event("rewind.undone", { rewind: Rewind, restored: z.int() }),
@@ -53,6 +58,7 @@ export const EventBody = z.discriminatedUnion("type", [
   event("context.compacted", Compaction.omit({ at: true }).shape),
   event("budget.renewed", { renewal: Renewal }),
   event("queue.added", { message: QueuedMessage }),
+  event("queue.changed", { message: QueuedMessage, index: z.int() }),
   event("queue.removed", { id: z.string() }),
   event("message.added", {
     messageId: MessageId,

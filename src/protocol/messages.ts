@@ -61,6 +61,7 @@ const NoticeBody = z.object({
     content: z.string(),
     level: z.enum(["info", "warning", "error"]),
     failure: Failure.optional(),
+    summary: z.string().optional().describe("What the model was given in place of earlier messages, or of a branch"),
   }),
 });
 

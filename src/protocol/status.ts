@@ -3,7 +3,16 @@ import { Failure } from "./failure.ts";
 import { RouteInfo } from "./models.ts";
 import { Mode } from "./permission.ts";
 
-export const AgentInfo = z.object({ id: z.string(), name: z.string(), modes: z.array(Mode) });
+/** `branch`: its history can be moved, as editing, forking and rewinding the conversation need. */
+export const Ability = z.enum(["steer", "branch", "compact", "thinking"]);
+export type Ability = z.infer<typeof Ability>;
+
+export const AgentInfo = z.object({
+  id: z.string(),
+  name: z.string(),
+  modes: z.array(Mode),
+  abilities: z.array(Ability),
+});
 export type AgentInfo = z.infer<typeof AgentInfo>;
 
 export const SandboxStatus = z.discriminatedUnion("kind", [

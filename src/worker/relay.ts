@@ -25,6 +25,8 @@ export type HostPipe = Peer<WorkerMethods, HostMethods>;
 export class Relay {
   /** The sizes round a compaction that the host has not heard of yet. */
   compaction: Progress["compaction"];
+  /** Pi is on another branch for a moment, to summarise it. The host must not follow it there. */
+  visiting = false;
   readonly #host: HostPipe;
   readonly #key: string;
   readonly #history: SessionManager;
@@ -44,7 +46,7 @@ export class Relay {
   takeProgress(): Progress {
     if (this.#broken) throw this.#broken;
 
-    const entries = this.#history.getEntries().slice(this.#entriesSent);
+    const entries = this.visiting ? [] : this.#history.getEntries().slice(this.#entriesSent);
     this.#entriesSent += entries.length;
     const { compaction } = this;
     this.compaction = undefined;
@@ -58,7 +60,12 @@ export class Relay {
 
   provider(model: Model<Api>, isCompacting: () => boolean): Provider {
     const stream = (_: Model<Api>, context: TranscriptContext, options?: SimpleStreamOptions) =>
-      this.#callModel(model, isCompacting() ? "compaction" : "reply", context.messages, options);
+      this.#callModel(
+        model,
+        this.visiting ? "summary" : isCompacting() ? "compaction" : "reply",
+        context.messages,
+        options,
+      );
 
     return createProvider({
       id: model.provider,

@@ -7,14 +7,15 @@ import {
   SessionManager,
   SettingsManager,
 } from "@earendil-works/pi-coding-agent";
-import type { Entry, Progress, RunInput, SessionSetup } from "../protocol/pipe/worker.ts";
+import { messageOf } from "../protocol/failure.ts";
+import type { Entry, RunInput, RunResult, SessionSetup } from "../protocol/pipe/worker.ts";
 import { type HostPipe, Relay } from "./relay.ts";
 import { createResources } from "./resources.ts";
 
 const CONTINUE = "The turn was cut short. Go on with the task from where it stopped, and repeat nothing that is done.";
 
 export interface Session {
-  run(input: RunInput): Promise<Progress>;
+  run(input: RunInput): Promise<RunResult>;
   close(): void;
 }
 
@@ -41,7 +42,7 @@ export async function openSession({ host, key, setup, entries, leafId }: Session
   const { session } = await createAgentSession({
     cwd: setup.cwd,
     model: setup.model,
-    thinkingLevel: "medium",
+    thinkingLevel: setup.thinking,
     modelRuntime,
     sessionManager: history,
     settingsManager: createSettings(setup.model.contextWindow),
@@ -55,17 +56,37 @@ export async function openSession({ host, key, setup, entries, leafId }: Session
     relay.compaction = { tokensBefore: event.result.tokensBefore, tokensAfter: event.result.estimatedTokensAfter ?? 0 };
   });
 
+  /** Pi summarises a branch as it leaves it, so it is taken back there first. A mark keeps the place to return to. */
+  async function summarise(from: string): Promise<void> {
+    const markId = history.appendCustomEntry("belay.return");
+    history.branch(from);
+    relay.visiting = true;
+    try {
+      await session.navigateTree(markId, { summarize: true });
+    } finally {
+      relay.visiting = false;
+      if (history.getLeafId() === from) await session.navigateTree(markId);
+    }
+  }
+
+  async function run(input: RunInput): Promise<RunResult> {
+    let refusal: string | undefined;
+    if (input.kind === "message") {
+      await session.prompt(input.text, { images: input.images });
+    } else if (input.kind === "continue") {
+      const message = { customType: "belay.continue", content: CONTINUE, display: false };
+      await session.sendCustomMessage(message, { triggerTurn: true });
+    } else {
+      const work = input.kind === "compact" ? session.compact(input.instructions) : summarise(input.from);
+      refusal = await work.then(() => undefined, messageOf);
+    }
+
+    await session.waitForIdle();
+    return { ...relay.takeProgress(), refusal };
+  }
+
   return {
-    async run(input) {
-      if (input.kind === "message") {
-        await session.prompt(input.text);
-      } else {
-        const message = { customType: "belay.continue", content: CONTINUE, display: false };
-        await session.sendCustomMessage(message, { triggerTurn: true });
-      }
-      await session.waitForIdle();
-      return relay.takeProgress();
-    },
+    run,
     close() {
       void session.abort();
       session.dispose();

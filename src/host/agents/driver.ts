@@ -1,14 +1,23 @@
 import type { AgentInfo } from "../../protocol/api.ts";
+import type { ModelChoice } from "../../protocol/conversations.ts";
 import type { Failure } from "../../protocol/failure.ts";
 import type { ConversationId, MessageId } from "../../protocol/ids.ts";
-import type { RunInput } from "../../protocol/pipe/worker.ts";
+import type { Prompt } from "../conversations/prompt.ts";
 import type { RunScope } from "../conversations/scope.ts";
-import type { ResolvedModel } from "../models/models.ts";
+
+export type AgentTask =
+  | ({ kind: "message" } & Prompt)
+  | { kind: "continue" }
+  | { kind: "compact"; instructions?: string }
+  /** Of the branch that ended at `from`, a position in the agent's history. */
+  | { kind: "summarise"; from: string };
 
 /** All that the rest of the host knows about an agent. */
 export interface AgentDriver {
   readonly info: AgentInfo;
   readonly history: AgentHistory;
+  /** Finds `ROUTE/MODEL`, or the default. Throws if this agent cannot use it. */
+  chooseModel(ref: string | undefined): Promise<ModelChoice>;
   /** Starts what a first run would otherwise wait for. */
   warm(): void;
   open(id: ConversationId): AgentRuntime;
@@ -35,7 +44,7 @@ export interface AgentRuntime {
    * Resolves when the agent has settled, with the failure that ended its work, if any. When the scope is ended it
    * resolves soon, whatever the agent does. It rejects if the agent itself breaks.
    */
-  run(scope: RunScope, input: RunInput, model: ResolvedModel): Promise<Failure | undefined>;
+  run(scope: RunScope, task: AgentTask): Promise<Failure | undefined>;
   /** After this, nothing that the agent sends has any effect. */
   close(): void;
 }

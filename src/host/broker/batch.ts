@@ -23,7 +23,8 @@ type Cleared = Extract<Clearance, { kind: "cleared" }>;
 export interface BatchSource {
   /** The reply stream that the calls came in. */
   msgId: string;
-  model: ModelChoice;
+  /** Absent where no model made the calls. */
+  model?: ModelChoice;
   images: boolean;
 }
 
@@ -68,8 +69,8 @@ export class Batch {
       position: "left",
       status: "work",
       body: { type: "tool_group", content },
-      route: model.id,
-      model: model.useModel,
+      route: model?.id,
+      model: model?.useModel,
     });
   }
 

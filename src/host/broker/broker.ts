@@ -1,6 +1,7 @@
 import { hash } from "node:crypto";
 import { z } from "zod";
 import type { ConversationId } from "../../protocol/ids.ts";
+import type { Decision } from "../../protocol/permission.ts";
 import type { ToolSpec } from "../../protocol/pipe/worker.ts";
 import type { Approvals } from "../approvals/approvals.ts";
 import { type Boundary, drawBoundary } from "../boundary/boundary.ts";
@@ -29,6 +30,8 @@ export interface Proposal {
   claim: Claim;
   boundary: Boundary;
 }
+
+const TYPED: Decision = { allowed: true, by: "person", detail: "typed" };
 
 interface BrokerParts {
   home: Home;
@@ -96,13 +99,16 @@ export class Broker {
       network: conversation.extra.network,
       images,
     });
-    const ruling = await decide(tool, plan.needs, {
-      mode: conversation.extra.sessionMode,
+    const typed = scope.kind === "shell";
+    const decided = await decide(tool, plan.needs, {
+      mode: typed ? "yolo" : conversation.extra.sessionMode,
       boundary,
       config: this.#settings.current(),
       granted: this.#granted.get(conversation.id) ?? new Set(),
       unresolved: conversation.state.unresolved > 0,
     });
+
+    const ruling = typed && decided.kind === "allow" ? { ...decided, decision: TYPED } : decided;
 
     const argsHash = hash("sha256", JSON.stringify([parsed.data, plan.needs]));
     const claim = {

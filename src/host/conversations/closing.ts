@@ -1,5 +1,5 @@
 import type { Changes } from "../../protocol/changes.ts";
-import type { Run } from "../../protocol/conversations.ts";
+import type { Run, RunOutcome } from "../../protocol/conversations.ts";
 import type { EventBody } from "../../protocol/events.ts";
 import { describeFailure } from "../../protocol/failure.ts";
 import type { Message } from "../../protocol/messages.ts";
@@ -7,6 +7,7 @@ import type { AgentDriver } from "../agents/driver.ts";
 import { settleFromEvidence } from "../broker/evidence.ts";
 import type { Store } from "../store/store.ts";
 import { type Ending, noticeEvent } from "./scope.ts";
+import { shellReport } from "./shell.ts";
 
 /**
  * Ends a run, however it came to its end, from what the store and the disk show. The process that ran it and one that
@@ -42,8 +43,22 @@ export async function closeRun(
     const origin = { conversationId, runId, turn };
     for (const event of events) store.append(origin, event);
     driver.history.mend(conversationId);
-    store.append(origin, { type: "run.ended", outcome, failure, changes });
+    if (run.kind === "shell") driver.history.tell(conversationId, shellReport(store, run));
+
+    const end = {
+      lastOutcome: turnOutcome(store, run, outcome),
+      agentPosition: driver.history.position(conversationId),
+    };
+    store.append(origin, { type: "run.ended", outcome, end, failure, changes });
   });
+}
+
+/** Only a reply can be continued, and a summary made after one leaves that as it was. */
+function turnOutcome(store: Store, run: Run, outcome: RunOutcome): RunOutcome {
+  if (run.kind === "reply") return outcome;
+  return (
+    store.runs.ofTurn(run.conversationId, run.turn).findLast(({ kind }) => kind === "reply")?.outcome ?? "finished"
+  );
 }
 
 async function finishMessage(store: Store, message: Message, outcome: Ending["outcome"]): Promise<EventBody[]> {

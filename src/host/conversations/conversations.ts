@@ -1,24 +1,26 @@
-import { mkdir, rm } from "node:fs/promises";
-import type { Conversation, Extra, NewConversation } from "../../protocol/conversations.ts";
-import { BelayError } from "../../protocol/failure.ts";
+import { rm } from "node:fs/promises";
+import type { Conversation, NewConversation, OutgoingMessage, QueuedMessage } from "../../protocol/conversations.ts";
 import { type ConversationId, newId } from "../../protocol/ids.ts";
+import type { AgentDriver } from "../agents/driver.ts";
 import type { Broker } from "../broker/broker.ts";
 import type { Checkpoints } from "../checkpoints/checkpoints.ts";
+import type { Settings } from "../config/settings.ts";
 import { conversationFolders, type Home } from "../home/home.ts";
 import type { Conversations } from "../host.ts";
 import type { Jobs } from "../jobs/jobs.ts";
-import type { Models } from "../models/models.ts";
 import type { Store } from "../store/store.ts";
-import { TOUR_MODEL } from "../tour/tour.ts";
+import { acceptMessage } from "./attachments.ts";
+import { listJunctions, moveTo, placeBefore, placeBelow } from "./branches.ts";
+import { conflict, notFound, requireAbility } from "./refusals.ts";
 import type { Runner } from "./runner.ts";
 import type { Runtimes } from "./runtimes.ts";
+import { readChange, setUp } from "./setup.ts";
 import { UNTITLED } from "./title.ts";
-import { resolveFolder } from "./workspace.ts";
 
 interface ConversationParts {
   home: Home;
   store: Store;
-  models: Models;
+  settings: Settings;
   broker: Broker;
   runtimes: Runtimes;
   runner: Runner;
@@ -27,66 +29,110 @@ interface ConversationParts {
 }
 
 export function createConversations(parts: ConversationParts): Conversations {
-  const { home, store, models, broker, runtimes, runner, jobs, checkpoints } = parts;
-
-  async function chooseModel(ref: string | undefined): Promise<Pick<Extra, "model" | "tour">> {
-    const { choice } = await models.resolve(ref);
-    return { model: choice, tour: ref === TOUR_MODEL };
-  }
+  const { home, store, broker, runtimes, runner, jobs, checkpoints } = parts;
+  const driverOf = (id: ConversationId): AgentDriver => runtimes.driver(store.conversation(id).type);
 
   async function create(input: NewConversation): Promise<Conversation> {
     const id = input.id ?? newId<ConversationId>();
-    const driver = runtimes.driver(input.agent ?? "builtin");
-    const picked = input.workspace === undefined ? undefined : await resolveFolder(home, input.workspace);
-    const extra: Extra = {
-      workspace: picked ?? conversationFolders(home, id).workspace,
-      ownWorkspace: picked === undefined,
-      sessionMode: input.mode ?? "default",
-      network: input.network ?? false,
-      ...(await chooseModel(input.model)),
-    };
+    const { agent, extra } = await setUp(parts, id, input);
+    // Checked first, so that a message that is refused leaves no empty conversation.
+    const message =
+      input.message && (await acceptMessage(home, id, extra.attachedDirs ?? [], { id, ...input.message }));
 
-    if (extra.ownWorkspace) await mkdir(extra.workspace, { recursive: true });
-    const name = input.name ?? UNTITLED;
     store.transaction(() => {
       if (store.conversations.get(id)) return;
-      store.append({ conversationId: id }, { type: "conversation.created", name, agent: driver.info.id, extra });
+      store.append(
+        { conversationId: id },
+        { type: "conversation.created", name: input.name ?? UNTITLED, agent, extra },
+      );
     });
-
-    if (input.message) await runner.send(id, { id, ...input.message });
+    if (message) await runner.send(id, message);
     return store.conversation(id);
+  }
+
+  async function send(id: ConversationId, outgoing: OutgoingMessage): Promise<void> {
+    const message = await acceptMessage(home, id, store.conversation(id).extra.attachedDirs ?? [], outgoing);
+    const { replaces, steer } = outgoing;
+    if (steer) requireAbility(driverOf(id), "steer");
+    if (!replaces) return runner.send(id, message);
+
+    const driver = driverOf(id);
+    return runner.begin(
+      id,
+      () => {
+        moveTo(store, driver, id, placeBefore(store, driver, id, replaces));
+        return { kind: "message", message };
+      },
+      message.id,
+    );
+  }
+
+  function findQueued(id: ConversationId, queuedId: string): { message: QueuedMessage; index: number } {
+    const { queue } = store.conversation(id).state;
+    const message = queue.find((queued) => queued.id === queuedId);
+    if (!message) throw notFound("That message is no longer queued.");
+    return { message, index: queue.indexOf(message) };
   }
 
   return {
     list: (filter) => store.conversations.list(filter),
     get: (id) => store.conversation(id),
     snapshot: (id, page) => store.snapshot(id, page),
+    junctions: (id) => listJunctions(store, store.conversation(id).id),
     create,
-    send: (id, message) => runner.send(id, message),
+    send,
     resume: (id) => runner.resume(id),
     idle: (id) => runner.idle(id),
+
+    runShell(id, { command, id: msgId = crypto.randomUUID() }) {
+      return runner.begin(id, () => ({ kind: "shell", command, id: msgId }), msgId);
+    },
+
+    compact(id, instructions) {
+      return runner.begin(id, () => {
+        requireAbility(driverOf(id), "compact");
+        if (store.conversation(id).state.turn === 0) throw conflict("There is nothing to compact yet.");
+        return { kind: "compact", instructions };
+      });
+    },
+
+    switchBranch(id, { messageId, summarise }) {
+      const driver = driverOf(id);
+      const move = (): void => moveTo(store, driver, id, placeBelow(store, id, messageId));
+      if (!summarise) return runner.exclusively(id, () => store.transaction(move));
+
+      return runner.begin(id, () => {
+        const from = driver.history.position(id);
+        move();
+        if (!from || from === driver.history.position(id))
+          throw conflict("No branch was left, so there is none to summarise.");
+        return { kind: "summarise", from };
+      });
+    },
 
     async stop(id) {
       store.conversation(id);
       await runner.stop(id);
     },
 
-    async change(id, { name, model, mode, network }) {
-      const extra: Partial<Extra> = {
-        ...(mode && { sessionMode: mode }),
-        ...(network !== undefined && { network }),
-        ...(model !== undefined && (await chooseModel(model))),
-      };
-      store.append({ conversationId: id }, { type: "conversation.changed", name, extra });
+    async change(id, change) {
+      const extra = await readChange(home, driverOf(id), change);
+      store.append({ conversationId: id }, { type: "conversation.changed", name: change.name, extra });
       return store.conversation(id);
     },
 
     unqueue(id, queuedId) {
       store.transaction(() => {
-        if (!store.conversation(id).state.queue.some((queued) => queued.id === queuedId)) {
-          throw new BelayError({ layer: "usage", code: "NOT_FOUND", message: "That message is no longer queued." });
-        }
-        store.append({ conversationId: id }, { type: "queue.removed", id: queuedId });
+        store.append({ conversationId: id }, { type: "queue.removed", id: findQueued(id, queuedId).message.id });
+      });
+    },
+
+    changeQueued(id, queuedId, { index, ...edits }) {
+      if (edits.steer) requireAbility(driverOf(id), "steer");
+      store.transaction(() => {
+        const found = findQueued(id, queuedId);
+        const message = { ...found.message, ...edits };
+        store.append({ conversationId: id }, { type: "queue.changed", message, index: index ?? found.index });
       });
     },
 

@@ -1,20 +1,21 @@
-import type { OutgoingMessage, QueuedMessage } from "../../protocol/conversations.ts";
-import { BelayError, type Failure, toFailure } from "../../protocol/failure.ts";
-import { type ConversationId, type MessageId, newId, type RunId } from "../../protocol/ids.ts";
-import type { RunInput } from "../../protocol/pipe/worker.ts";
-import type { AgentRuntime } from "../agents/driver.ts";
+import type { ConversationState, QueuedMessage } from "../../protocol/conversations.ts";
+import { type Failure, toFailure } from "../../protocol/failure.ts";
+import type { ConversationId, RunId } from "../../protocol/ids.ts";
 import { drawBoundary } from "../boundary/boundary.ts";
+import type { Broker } from "../broker/broker.ts";
 import type { Checkpoints } from "../checkpoints/checkpoints.ts";
 import type { Home } from "../home/home.ts";
 import type { Log } from "../home/log.ts";
-import type { Models } from "../models/models.ts";
 import type { Store } from "../store/store.ts";
+import { explainMissingFolders } from "./attachments.ts";
 import { closeRun } from "./closing.ts";
 import { Lanes } from "./lanes.ts";
+import { type OpenRun, type Order, openRun } from "./opening.ts";
 import type { Ownership } from "./ownership.ts";
+import { conflict } from "./refusals.ts";
 import type { Runtimes } from "./runtimes.ts";
-import { type Ending, RunScope } from "./scope.ts";
-import { titleFrom, UNTITLED } from "./title.ts";
+import type { Ending, RunScope } from "./scope.ts";
+import { runShell } from "./shell.ts";
 import { checkWorkspace } from "./workspace.ts";
 
 const MAX_QUEUED = 100;
@@ -32,7 +33,7 @@ interface RunnerParts {
   store: Store;
   ownership: Ownership;
   runtimes: Runtimes;
-  models: Models;
+  broker: Broker;
   log: Log;
 }
 
@@ -58,33 +59,44 @@ export class Runner {
     this.#parts = parts;
   }
 
-  async send(id: ConversationId, { text, id: msgId = crypto.randomUUID() }: OutgoingMessage): Promise<void> {
+  /** During a run, the message is queued. */
+  async send(id: ConversationId, message: QueuedMessage): Promise<void> {
     const { store } = this.#parts;
-    // A message that follows Stop is meant to start a turn, not to wait in the queue of the one that is ending.
-    if (this.#active.get(id)?.stopRequested) await this.idle(id);
+    await this.#afterStop(id);
 
     return this.#lanes.run(id, async () => {
-      const { queue } = store.conversation(id).state;
-      if (store.messages.fromPerson(id, msgId) || queue.some((queued) => queued.id === msgId)) return;
+      if (this.#isKnown(id, message.id)) return;
+      if (!this.#active.has(id)) return this.#claimAndStart(id, () => ({ kind: "message", message }));
 
-      const message = { id: msgId, text };
-      if (!this.#active.has(id)) return this.#claimAndStart(id, () => message);
-
-      if (queue.length >= MAX_QUEUED) throw conflict(`${MAX_QUEUED} messages are queued already.`);
+      if (store.conversation(id).state.queue.length >= MAX_QUEUED) {
+        throw conflict(`${MAX_QUEUED} messages are queued already.`);
+      }
       store.append({ conversationId: id }, { type: "queue.added", message });
     });
   }
 
-  resume(id: ConversationId): Promise<void> {
-    return this.#lanes.run(id, () => {
-      if (this.#active.has(id)) throw conflict("The conversation is running already.");
+  /**
+   * Starts a run that cannot wait in the queue. `prepare` commits together with its start. If it adds a message of the
+   * person's, `msgId` makes it safe to ask twice.
+   */
+  async begin(id: ConversationId, prepare: () => Order, msgId?: string): Promise<void> {
+    await this.#afterStop(id);
 
-      return this.#claimAndStart(id, () => {
-        const { lastOutcome, queue } = this.#parts.store.conversation(id).state;
-        if (lastOutcome !== null && lastOutcome !== "finished") return undefined;
-        if (queue[0]) return queue[0];
-        throw conflict("The last turn finished, so there is nothing to continue. Send a message.");
-      });
+    return this.#lanes.run(id, async () => {
+      if (msgId && this.#isKnown(id, msgId)) return;
+      if (this.#active.has(id)) throw conflict("The conversation is running. Stop it, or wait until it has finished.");
+      return this.#claimAndStart(id, prepare);
+    });
+  }
+
+  resume(id: ConversationId): Promise<void> {
+    return this.begin(id, () => {
+      const { state } = this.#parts.store.conversation(id);
+      if (state.lastOutcome !== null && state.lastOutcome !== "finished") return { kind: "continue" };
+
+      const queued = nextQueued(state);
+      if (queued) return queued;
+      throw conflict("The last turn finished, so there is nothing to continue. Send a message.");
     });
   }
 
@@ -140,42 +152,41 @@ export class Runner {
     }
   }
 
-  #claimAndStart(id: ConversationId, next: () => QueuedMessage | undefined): Promise<void> {
-    if (this.#closing) throw conflict("Belay is shutting down.");
-    return this.#owning(id, () => this.#start(id, next()));
+  /** What follows Stop is meant to start a turn, not to wait in the queue of the one that is ending. */
+  async #afterStop(id: ConversationId): Promise<void> {
+    if (this.#active.get(id)?.stopRequested) await this.idle(id);
   }
 
-  /** With no message, the run continues the present turn. */
-  #start(id: ConversationId, message: QueuedMessage | undefined): void {
+  #isKnown(id: ConversationId, msgId: string): boolean {
+    const { store } = this.#parts;
+    const queued = store.conversation(id).state.queue.some((message) => message.id === msgId);
+    return queued || store.messages.fromPerson(id, msgId) !== undefined;
+  }
+
+  #claimAndStart(id: ConversationId, prepare: () => Order): Promise<void> {
+    if (this.#closing) throw conflict("Belay is shutting down.");
+    return this.#owning(id, () => this.#start(id, prepare));
+  }
+
+  #start(id: ConversationId, prepare: () => Order): void {
     const { store, runtimes } = this.#parts;
-    const { scope, agent } = store.transaction(() => {
-      const conversation = store.conversation(id);
-      const { runtimeId, generation, agent } = runtimes.acquire(conversation);
-      const turn = conversation.state.turn + (message ? 1 : 0);
-      const scope = new RunScope(store, { conversationId: id, runtimeId, generation, runId: newId<RunId>(), turn });
+    const run = store.transaction(() => openRun(store, runtimes, id, prepare()));
+    const { scope } = run;
 
-      const askedIn = (message ? undefined : store.messages.lastFromPerson(id)?.id) ?? newId<MessageId>();
-
-      for (const note of conversation.state.notes) runtimes.driver(conversation.type).history.tell(id, note);
-      scope.emit({ type: "run.started", askedIn });
-      if (message) addMessage(scope, askedIn, message);
-      return { scope, agent };
-    });
-
-    const input: RunInput = message ? { kind: "message", text: message.text } : { kind: "continue" };
-    const done = this.#run(scope, agent, input).then((ending) =>
-      this.#lanes.run(id, () => this.#finish(scope, ending)),
-    );
+    const done = this.#run(run).then((ending) => this.#lanes.run(id, () => this.#finish(scope, ending)));
     done.catch((error) => this.#parts.log.error({ err: error, ...scope.origin }, "could not store the end of a run"));
     this.#active.set(id, { scope, done });
   }
 
-  async #run(scope: RunScope, agent: AgentRuntime, input: RunInput): Promise<Ending> {
+  async #run({ scope, agent, task }: OpenRun): Promise<Ending> {
     try {
       const { extra } = scope.conversation();
       await checkWorkspace(extra);
-      const model = await this.#parts.models.resolve(`${extra.model.id}/${extra.model.useModel}`);
-      const failure = await agent.run(scope, input, model);
+      if (task.kind === "message" || task.kind === "shell") explainMissingFolders(scope);
+
+      const failure = await (task.kind === "shell"
+        ? runShell(this.#parts.broker, scope, task.command)
+        : agent.run(scope, task));
       scope.end({ outcome: failure ? "failed" : "finished", failure });
     } catch (error) {
       const failure = toFailure(error, "agent");
@@ -201,8 +212,8 @@ export class Runner {
       runtimes.release(id);
     }
 
-    const [next] = store.conversation(id).state.queue;
-    if (next && goesOn && !this.#closing) this.#start(id, next);
+    const next = nextQueued(store.conversation(id).state);
+    if (next && goesOn && !this.#closing) this.#start(id, () => next);
     else ownership.release(id);
   }
 
@@ -227,22 +238,8 @@ export class Runner {
   }
 }
 
-function addMessage(scope: RunScope, messageId: MessageId, { id, text }: QueuedMessage): void {
-  const { name, state } = scope.conversation();
-  if (state.queue.some((queued) => queued.id === id)) scope.emit({ type: "queue.removed", id });
-  if (name === UNTITLED) scope.emit({ type: "conversation.changed", name: titleFrom(text) });
-
-  const body = { type: "text", content: { content: text } } as const;
-  scope.emit({
-    type: "message.added",
-    messageId,
-    msgId: id,
-    position: "right",
-    status: "finish",
-    body,
-  });
-}
-
-function conflict(message: string): BelayError {
-  return new BelayError({ layer: "usage", code: "CONFLICT", message });
+/** Steering messages go first. */
+function nextQueued({ queue }: ConversationState): Order | undefined {
+  const message = queue.find(({ steer }) => steer) ?? queue[0];
+  return message && { kind: "message", message };
 }

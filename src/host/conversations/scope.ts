@@ -1,4 +1,4 @@
-import type { Conversation, RunOutcome } from "../../protocol/conversations.ts";
+import type { Conversation, RunKind, RunOutcome } from "../../protocol/conversations.ts";
 import type { EventBody, Live } from "../../protocol/events.ts";
 import { type Failure, toFailure } from "../../protocol/failure.ts";
 import { type ConversationId, type MessageId, newId, type RunId } from "../../protocol/ids.ts";
@@ -16,13 +16,15 @@ export interface Ending {
 /** One run, as its parts see it: where its events go, and the one switch that ends it early. */
 export class RunScope {
   readonly origin: RunOrigin;
+  readonly kind: RunKind;
   readonly store: Store;
   readonly pace = new Pace();
   readonly #noticed = new Set<string>();
   readonly #controller = new AbortController();
   readonly #work = new Set<Promise<unknown>>();
 
-  constructor(store: Store, origin: RunOrigin) {
+  constructor(store: Store, origin: RunOrigin, kind: RunKind) {
+    this.kind = kind;
     this.store = store;
     this.origin = origin;
   }

@@ -34,6 +34,7 @@ export interface ConversationFolders {
   scratch: string;
   /** Package managers' caches. */
   cache: string;
+  uploads: string;
   /** Tool output that was cut for the model, kept whole. */
   output: string;
 }
@@ -75,6 +76,7 @@ export function conversationFolders(home: Home, id: ConversationId): Conversatio
     workspace: join(root, "workspace"),
     scratch: join(root, "scratch"),
     cache: join(root, "cache"),
+    uploads: join(root, "uploads"),
     output: join(root, "output"),
   };
 }

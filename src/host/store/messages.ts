@@ -46,6 +46,21 @@ export class MessageRows {
     );
   }
 
+  /** The messages that share their parent with another. */
+  atJunctions(id: ConversationId): Message[] {
+    const shared = `SELECT parent_id AS shared FROM messages WHERE conversation_id = ?1 GROUP BY parent_id
+      HAVING count(*) > 1`;
+    const clause = `JOIN (${shared}) ON parent_id IS shared WHERE conversation_id = ?1 ORDER BY seq`;
+    return this.#select(clause, id);
+  }
+
+  newestUnder({ conversationId, id }: Message): Message | undefined {
+    const below = `WITH RECURSIVE below (found) AS (
+      SELECT ?2 UNION ALL SELECT id FROM below JOIN messages ON conversation_id = ?1 AND parent_id = found
+    ) SELECT found FROM below`;
+    return this.#select(`WHERE id IN (${below}) ORDER BY seq DESC LIMIT 1`, conversationId, id)[0];
+  }
+
   fromPerson(id: ConversationId, msgId: string): Message | undefined {
     return this.#select("WHERE conversation_id = ? AND position = 'right' AND msg_id = ?", id, msgId)[0];
   }

@@ -40,6 +40,7 @@ export const MIGRATIONS: readonly string[] = [
     content TEXT NOT NULL
   );
   CREATE INDEX messages_in_order ON messages (conversation_id, seq);
+  CREATE INDEX messages_by_parent ON messages (conversation_id, parent_id);
   CREATE INDEX messages_from_person ON messages (conversation_id, msg_id) WHERE position = 'right';
   CREATE INDEX messages_unfinished ON messages (conversation_id, seq) WHERE status = 'work';
 

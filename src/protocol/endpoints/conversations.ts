@@ -1,5 +1,15 @@
 import { z } from "zod";
-import { Conversation, ConversationChange, NewConversation, OutgoingMessage, Snapshot } from "../conversations.ts";
+import {
+  Conversation,
+  ConversationChange,
+  Junction,
+  NewConversation,
+  OutgoingMessage,
+  QueueChange,
+  ShellCommand,
+  Snapshot,
+} from "../conversations.ts";
+import { MessageId } from "../ids.ts";
 import { Done, type Endpoint, inConversation } from "./endpoint.ts";
 
 export const conversationEndpoints = {
@@ -55,6 +65,48 @@ export const conversationEndpoints = {
     path: "/api/conversations/:conversationId/queue/:queuedId",
     summary: "Take back a queued message",
     params: inConversation.extend({ queuedId: z.string() }),
+    reply: Done,
+  },
+  changeQueued: {
+    method: "PATCH",
+    path: "/api/conversations/:conversationId/queue/:queuedId",
+    summary: "Edit or move a queued message",
+    params: inConversation.extend({ queuedId: z.string() }),
+    body: QueueChange,
+    reply: Done,
+  },
+  runShell: {
+    method: "POST",
+    path: "/api/conversations/:conversationId/shell",
+    summary: "Run the person's own command as a turn, in the sandbox. The agent learns of it with the next message",
+    params: inConversation,
+    body: ShellCommand,
+    reply: Done,
+  },
+  compact: {
+    method: "POST",
+    path: "/api/conversations/:conversationId/compact",
+    summary: "Start a run that summarises the earlier part, to free the model's context",
+    params: inConversation,
+    body: z.strictObject({ instructions: z.string().max(10_000).optional() }),
+    reply: Done,
+  },
+  listJunctions: {
+    method: "GET",
+    path: "/api/conversations/:conversationId/junctions",
+    summary: "Where the current branch has others beside it",
+    params: inConversation,
+    reply: z.array(Junction),
+  },
+  switchBranch: {
+    method: "POST",
+    path: "/api/conversations/:conversationId/branch",
+    summary: "Go to the newest branch through a message. Files stay as they are",
+    params: inConversation,
+    body: z.strictObject({
+      messageId: MessageId,
+      summarise: z.boolean().optional().describe("Start a run that tells the model what happened on the branch left"),
+    }),
     reply: Done,
   },
   stopRun: {

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { Assistants } from "../config.ts";
 import { Conversation } from "../conversations.ts";
 
 import { FolderListing, Status } from "../status.ts";
@@ -12,6 +13,14 @@ export const hostEndpoints = {
     summary: "The folders in a folder, for picking a workspace",
     query: z.object({ path: z.string().optional() }),
     reply: FolderListing,
+  },
+  getAssistants: { method: "GET", path: "/api/assistants", summary: "The named presets", reply: Assistants },
+  saveAssistants: {
+    method: "PUT",
+    path: "/api/assistants",
+    summary: "Write them to config.json",
+    body: Assistants,
+    reply: Assistants,
   },
   startTour: { method: "POST", path: "/api/tour", summary: "Start the scripted tour", reply: Conversation },
 } as const satisfies Record<string, Endpoint>;

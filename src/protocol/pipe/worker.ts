@@ -1,5 +1,6 @@
 import type { Api, AssistantMessage, ImageContent, Model, TextContent } from "@earendil-works/pi-ai";
 import { z } from "zod";
+import type { ThinkingLevel } from "../conversations.ts";
 
 /** One of Pi's session entries. The host reads the few fields that it needs, and stores the rest as it comes. */
 export const Entry = z.looseObject({ type: z.string(), id: z.string(), parentId: z.string().nullable() });
@@ -14,8 +15,12 @@ export const Progress = z.object({
 });
 export type Progress = z.infer<typeof Progress>;
 
+/** `refusal`: why Pi would not do what was asked, such as compact a conversation that is too short. */
+export const RunResult = Progress.extend({ refusal: z.string().optional() });
+export type RunResult = z.infer<typeof RunResult>;
+
 export const ModelCall = Progress.extend({
-  purpose: z.enum(["reply", "compaction"]),
+  purpose: z.enum(["reply", "compaction", "summary"]),
   /** The context is the first `keep` messages of the session's previous call, then `messages`. */
   keep: z.int().min(0),
   messages: z.array(z.looseObject({ role: z.string() })),
@@ -46,12 +51,17 @@ export interface SessionSetup {
   sessionId: string;
   cwd: string;
   model: Model<Api>;
+  thinking: ThinkingLevel;
   systemPrompt: string;
   instructions: { path: string; content: string }[];
   tools: ToolSpec[];
 }
 
-export type RunInput = { kind: "message"; text: string } | { kind: "continue" };
+export type RunInput =
+  | { kind: "message"; text: string; images?: ImageContent[] }
+  | { kind: "continue" }
+  | { kind: "compact"; instructions?: string }
+  | { kind: "summarise"; from: string };
 
 export type WorkerMethods = {
   hello: { params: null; result: { protocol: number } };
@@ -59,7 +69,7 @@ export type WorkerMethods = {
   load: { params: { session: string; entries: Entry[] }; result: null };
   open: { params: { session: string; setup: SessionSetup; leafId: string | null }; result: null };
   /** Answers when the agent has settled. */
-  run: { params: { session: string; input: RunInput }; result: Progress };
+  run: { params: { session: string; input: RunInput }; result: RunResult };
   /** Also ends a run that is going. */
   close: { params: { session: string }; result: null };
 };

@@ -43,7 +43,8 @@ export function reduceConversation(conversation: Conversation, event: Event): Co
   switch (event.type) {
     case "conversation.changed": {
       const extra = { ...conversation.extra, ...event.extra };
-      return change({}, { name: event.name ?? conversation.name, model: extra.model.useModel, extra });
+      // A new name or a pin is no activity, and must not move the conversation in the list.
+      return { ...conversation, name: event.name ?? conversation.name, model: extra.model.useModel, extra };
     }
     case "runtime.opened":
       return change({ runtimeId: event.runtimeId, generation: event.generation });
@@ -52,8 +53,10 @@ export function reduceConversation(conversation: Conversation, event: Event): Co
         { turn: event.turn ?? state.turn, lastOutcome: null, lastRewind: null, notes: [] },
         { status: "running" },
       );
-    case "run.ended":
-      return change({ lastOutcome: event.outcome }, { status: statusAfter(event.outcome) });
+    case "run.ended": {
+      const lastOutcome = event.end?.lastOutcome ?? event.outcome;
+      return change({ lastOutcome }, { status: statusAfter(lastOutcome) });
+    }
     case "branch.changed":
       return change({ ...event.branch, context: null }, { status: statusAfter(event.branch.lastOutcome) });
     case "rewind.done":
@@ -77,6 +80,10 @@ export function reduceConversation(conversation: Conversation, event: Event): Co
       return change({ renewal: { ...state.renewal, ...event.renewal } });
     case "queue.added":
       return change({ queue: [...state.queue, event.message] });
+    case "queue.changed": {
+      const others = state.queue.filter(({ id }) => id !== event.message.id);
+      return change({ queue: others.toSpliced(event.index, 0, event.message) });
+    }
     case "queue.removed":
       return change({ queue: state.queue.filter(({ id }) => id !== event.id) });
     case "message.added":
@@ -103,6 +110,7 @@ export function startRun({
   runId: id,
   conversationId,
   turn,
+  kind,
   seq,
   askedIn,
   at,
@@ -112,6 +120,7 @@ export function startRun({
     id,
     conversationId,
     turn,
+    kind,
     seq,
     askedIn,
     startedAt: at,
@@ -130,6 +139,7 @@ export function reduceRun(run: Run, event: Event): Run {
         ...settleRetry(run),
         endedAt: event.at,
         outcome: event.outcome,
+        end: event.end,
         failure: event.failure,
         changes: event.changes,
       };

@@ -1,7 +1,9 @@
 import { Mode } from "../../../protocol/permission.ts";
+import { Ability } from "../../../protocol/status.ts";
 import type { Broker } from "../../broker/broker.ts";
 import type { Home } from "../../home/home.ts";
 import type { Log } from "../../home/log.ts";
+import type { Models } from "../../models/models.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { Store } from "../../store/store.ts";
 import type { Meter } from "../../usage/meter.ts";
@@ -15,6 +17,7 @@ export interface BuiltinParts {
   home: Home;
   store: Store;
   broker: Broker;
+  models: Models;
   meter: Meter;
   sandbox: Sandbox;
   log: Log;
@@ -26,7 +29,8 @@ export function builtinDriver(parts: BuiltinParts): AgentDriver {
   const pool = new WorkerPool(parts.sandbox, parts.findBundle, parts.log);
 
   return {
-    info: { id: "builtin", name: "Belay", modes: Mode.options },
+    info: { id: "builtin", name: "Belay", modes: Mode.options, abilities: Ability.options },
+    chooseModel: async (ref) => (await parts.models.resolve(ref)).choice,
     // A failure to start is met again, and shown, by the run that needs the worker.
     warm: () => void pool.acquire().catch(() => {}),
     open: (id) => new BuiltinRuntime(id, pool, parts),

@@ -3,6 +3,7 @@ import type { Message, ToolCall } from "@earendil-works/pi-ai";
 import type { ConversationId, MessageId } from "../../../protocol/ids.ts";
 import type { Entry } from "../../../protocol/pipe/worker.ts";
 import { NOT_STARTED } from "../../broker/wording.ts";
+import { promptText } from "../../conversations/prompt.ts";
 import type { Store } from "../../store/store.ts";
 import type { AgentHistory } from "../driver.ts";
 import { type Edits, keyOf } from "./refused.ts";
@@ -53,7 +54,7 @@ function mend(store: Store, id: ConversationId): void {
 
   const asked = store.messages.lastFromPerson(id);
   if (asked?.type === "text" && !store.entries.ofMessage(asked.id)) {
-    const content = [{ type: "text" as const, text: asked.content.content }];
+    const content = [{ type: "text" as const, text: promptText(asked.content) }];
     appendMessage(store, id, { role: "user", content, timestamp: asked.createdAt }, asked.id);
   }
 }

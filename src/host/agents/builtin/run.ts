@@ -3,13 +3,18 @@ import { type Failure, toFailure } from "../../../protocol/failure.ts";
 import type { MessageId } from "../../../protocol/ids.ts";
 import type { Entry, ModelCall, Progress, ToolReply, ToolSubmission } from "../../../protocol/pipe/worker.ts";
 import { Batch } from "../../broker/batch.ts";
-import type { RunScope } from "../../conversations/scope.ts";
+import { noticeEvent, type RunScope } from "../../conversations/scope.ts";
 import { type StreamedReply, streamReply } from "../../conversations/streamed-reply.ts";
 import type { ResolvedModel } from "../../models/models.ts";
 import type { Question } from "../../usage/meter.ts";
 import type { BuiltinParts } from "./driver.ts";
 import { callsIn, messageIn } from "./history.ts";
 import { type Edits, findTrials, withEdits } from "./refused.ts";
+
+export const SUMMARISED = {
+  compaction: "The earlier part of this conversation was summarised, to fit the model's context.",
+  branch_summary: "The model was given a summary of the branch that you left.",
+};
 
 /** Serves what the worker asks for during one run: it stores the new entries, then calls the model or the broker. */
 export class BuiltinRun {
@@ -74,8 +79,8 @@ export class BuiltinRun {
     const message = messageIn(entry);
     const { store, conversationId } = this.#scope;
 
-    if (entry.type === "compaction") {
-      this.#scope.notice("info", "The earlier part of this conversation was summarised, to fit the model's context.");
+    if (entry.type === "compaction" || entry.type === "branch_summary") {
+      this.#scope.emit(noticeEvent({ level: "info", content: SUMMARISED[entry.type], summary: String(entry.summary) }));
     } else if (message?.role === "toolResult" && this.#open) {
       const { batch } = this.#open;
       const text = message.content.map((block) => (block.type === "text" ? block.text : "")).join("");
@@ -98,6 +103,11 @@ export class BuiltinRun {
   }
 
   async #reply({ reasoning, maxTokens }: ModelCall, context: Message[]): Promise<AssistantMessage> {
+    // A steering message takes over between two steps, as the next turn.
+    if (this.#latest.streamId && this.#scope.conversation().state.queue.some(({ steer }) => steer)) {
+      this.#scope.end({ outcome: "finished" });
+    }
+
     const messages = withEdits(context, this.edits);
     const question = { model: this.#model, messages, reasoning, maxTokens };
     const first = await streamReply(this.#parts.meter, this.#scope, question);
@@ -128,7 +138,9 @@ export class BuiltinRun {
   async #summarise({ purpose, reasoning, maxTokens }: ModelCall, messages: Message[]): Promise<AssistantMessage> {
     const question = { purpose, model: this.#model, messages, reasoning, maxTokens };
     const { message, failure } = await this.#parts.meter.ask(this.#scope, question);
-    if (failure) this.#scope.notice("warning", `The conversation could not be summarised. ${failure.message}`);
+    // Pi compacts by itself during a turn, which may well go on without it.
+    if (this.#scope.kind !== "reply") this.failure = failure;
+    else if (failure) this.#scope.notice("warning", `The conversation could not be summarised. ${failure.message}`);
     return message;
   }
 }

@@ -2,14 +2,15 @@ import { addAbortListener } from "node:events";
 import type { Message } from "@earendil-works/pi-ai";
 import type { Failure } from "../../../protocol/failure.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
-import { type Entry, Progress, type RunInput, type SessionSetup } from "../../../protocol/pipe/worker.ts";
+import { type Entry, RunResult, type SessionSetup } from "../../../protocol/pipe/worker.ts";
 import { drawBoundary } from "../../boundary/boundary.ts";
 import type { RunScope } from "../../conversations/scope.ts";
 import type { ResolvedModel } from "../../models/models.ts";
 import { readInstructions } from "../../tools/files/instructions.ts";
-import type { AgentRuntime } from "../driver.ts";
+import type { AgentRuntime, AgentTask } from "../driver.ts";
 import type { BuiltinParts } from "./driver.ts";
 import { keepEdits } from "./history.ts";
+import { withImages } from "./images.ts";
 import type { WorkerPool } from "./pool.ts";
 import { systemPrompt } from "./prompt.ts";
 import { BuiltinRun } from "./run.ts";
@@ -47,7 +48,7 @@ export class BuiltinRuntime implements AgentRuntime {
   }
 
   /** A run that is cut short drops its session, so Stop never waits on the worker, and is mended like a crash. */
-  async run(scope: RunScope, input: RunInput, model: ResolvedModel): Promise<Failure | undefined> {
+  async run(scope: RunScope, task: AgentTask): Promise<Failure | undefined> {
     const cutShort = Promise.withResolvers<undefined>();
     using _onEnd = addAbortListener(scope.signal, () => {
       this.#closeSession();
@@ -56,10 +57,7 @@ export class BuiltinRuntime implements AgentRuntime {
     });
 
     try {
-      return await Promise.race([this.#converse(scope, input, model), cutShort.promise]);
-    } catch (error) {
-      this.close();
-      throw error;
+      return await Promise.race([this.#converse(scope, task), cutShort.promise]);
     } finally {
       const edits = this.#run?.edits;
       this.#run = undefined;
@@ -72,8 +70,14 @@ export class BuiltinRuntime implements AgentRuntime {
     this.#closeSession();
   }
 
-  async #converse(scope: RunScope, input: RunInput, model: ResolvedModel): Promise<Failure | undefined> {
-    const [worker, setup] = await Promise.all([this.#pool.acquire(), this.#describeSession(scope, model)]);
+  async #converse(scope: RunScope, task: AgentTask): Promise<Failure | undefined> {
+    const choice = scope.conversation().extra.model;
+    const model = await this.#parts.models.resolve(`${choice.id}/${choice.useModel}`);
+    const [worker, setup, input] = await Promise.all([
+      this.#pool.acquire(),
+      this.#describeSession(scope, model),
+      task.kind === "message" ? withImages(task) : task,
+    ]);
     if (scope.ending) return undefined;
 
     const session = await this.#openSession(worker, setup);
@@ -81,12 +85,12 @@ export class BuiltinRuntime implements AgentRuntime {
 
     const run = new BuiltinRun(scope, model, this.#parts);
     this.#run = run;
-    const progress = Progress.parse(await worker.pipe.request("run", { session: session.key, input }));
+    const progress = RunResult.parse(await worker.pipe.request("run", { session: session.key, input }));
     if (this.#run !== run) return undefined;
 
     run.record(progress);
     session.leafId = progress.leafId;
-    return run.failure;
+    return run.failure ?? (progress.refusal ? refused(progress.refusal) : undefined);
   }
 
   async #describeSession(scope: RunScope, model: ResolvedModel): Promise<SessionSetup> {
@@ -107,7 +111,8 @@ export class BuiltinRuntime implements AgentRuntime {
       sessionId,
       cwd: boundary.workspace,
       model: model.definition,
-      systemPrompt: systemPrompt(boundary, sandbox.status),
+      thinking: conversation.extra.thinking ?? "medium",
+      systemPrompt: systemPrompt(boundary, sandbox.status, conversation.extra.assistant?.instructions),
       instructions: files,
       tools: broker.toolSpecs(),
     };
@@ -153,6 +158,10 @@ export class BuiltinRuntime implements AgentRuntime {
     // A worker that is gone has nothing left to close.
     void session?.worker.pipe.request("close", { session: session.key }).catch(() => {});
   }
+}
+
+function refused(reason: string): Failure {
+  return { layer: "agent", code: "NO_SUMMARY", message: `No summary was made: ${reason.replace(/\.$/, "")}.` };
 }
 
 function* inParts(entries: string[]): Generator<Entry[]> {

@@ -13,6 +13,11 @@ export function conversationHandlers(host: Host): HandlersOf<typeof conversation
     deleteConversation: ({ params }) => done(conversations.remove(params.conversationId)),
     sendMessage: ({ params, body }) => done(conversations.send(params.conversationId, body)),
     unqueueMessage: ({ params }) => done(conversations.unqueue(params.conversationId, params.queuedId)),
+    changeQueued: ({ params, body }) => done(conversations.changeQueued(params.conversationId, params.queuedId, body)),
+    runShell: ({ params, body }) => done(conversations.runShell(params.conversationId, body)),
+    compact: ({ params, body }) => done(conversations.compact(params.conversationId, body.instructions)),
+    listJunctions: ({ params }) => conversations.junctions(params.conversationId),
+    switchBranch: ({ params, body }) => done(conversations.switchBranch(params.conversationId, body)),
     stopRun: ({ params }) => done(conversations.stop(params.conversationId)),
     continueRun: ({ params }) => done(conversations.resume(params.conversationId)),
   };

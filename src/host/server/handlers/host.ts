@@ -6,6 +6,8 @@ export function hostHandlers(host: Host): HandlersOf<typeof hostEndpoints> {
   return {
     getStatus: () => host.status(),
     listFolders: ({ query }) => host.listFolders(query.path),
+    getAssistants: () => host.assistants.read(),
+    saveAssistants: ({ body }) => host.assistants.save(body),
     startTour: () => host.startTour(),
   };
 }

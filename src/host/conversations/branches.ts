@@ -1,0 +1,62 @@
+import type { Branch, Junction } from "../../protocol/conversations.ts";
+import type { ConversationId, MessageId } from "../../protocol/ids.ts";
+import type { Message } from "../../protocol/messages.ts";
+import type { AgentDriver } from "../agents/driver.ts";
+import type { Store } from "../store/store.ts";
+import { notFound, requireAbility } from "./refusals.ts";
+import { titleFrom } from "./title.ts";
+
+/** The end of a branch, in the conversation and in the agent's history. */
+export type Place = Branch & { agentPosition: string | null };
+
+export function listJunctions(store: Store, id: ConversationId): Junction[] {
+  return [...Map.groupBy(store.messages.atJunctions(id), ({ parentId }) => parentId).values()]
+    .filter((siblings) => siblings.some(({ active }) => active))
+    .map((siblings) => ({
+      ways: siblings.map((message) => ({ messageId: message.id, active: message.active, text: headingOf(message) })),
+    }));
+}
+
+/** As things stood when the person was about to send this message. */
+export function placeBefore(store: Store, { history }: AgentDriver, id: ConversationId, messageId: MessageId): Place {
+  const asked = findMessage(store, id, messageId);
+  if (asked.position !== "right") throw notFound("Only a message of the person's can be replaced.");
+
+  const parent = asked.parentId && store.messages.get(asked.parentId);
+  const place = parent ? placeAfter(store, parent) : { lastMessageId: null, turn: 0, lastOutcome: null };
+  return { ...place, agentPosition: history.positionBefore(asked.id) };
+}
+
+/** The end of the newest branch that runs through this message. */
+export function placeBelow(store: Store, id: ConversationId, messageId: MessageId): Place {
+  const message = findMessage(store, id, messageId);
+  return placeAfter(store, store.messages.newestUnder(message) ?? message);
+}
+
+/** Call it in a transaction, with no run going. */
+export function moveTo(
+  store: Store,
+  driver: AgentDriver,
+  id: ConversationId,
+  { agentPosition, ...branch }: Place,
+): void {
+  requireAbility(driver, "branch");
+  store.append({ conversationId: id }, { type: "branch.changed", branch });
+  driver.history.moveTo(id, agentPosition);
+}
+
+function placeAfter(store: Store, { id, runId }: Message): Place {
+  const run = runId && store.runs.get(runId);
+  if (!run?.end) throw notFound("That message belongs to no run that has ended.");
+  return { lastMessageId: id, turn: run.turn, ...run.end };
+}
+
+function findMessage(store: Store, id: ConversationId, messageId: MessageId): Message {
+  const message = store.messages.get(messageId);
+  if (message?.conversationId !== id) throw notFound("The conversation has no such message.");
+  return message;
+}
+
+function headingOf(message: Message): string {
+  return titleFrom(message.type === "tool_group" ? (message.content[0]?.description ?? "") : message.content.content);
+}
