@@ -84,6 +84,7 @@ export async function startHost({ env, distFolder, attended, resident }: HostOpt
     store.close();
   }
 
+  const rewindParts = { home, store, runner, runtimes, checkpoints, jobs };
   let closing: Promise<void> | undefined;
   return {
     home,
@@ -91,7 +92,7 @@ export async function startHost({ env, distFolder, attended, resident }: HostOpt
     models,
     conversations,
     effects: createEffects(home, store),
-    rewinds: createRewinds({ home, store, runner, runtimes, checkpoints }),
+    rewinds: createRewinds(rewindParts),
     jobs,
     permissions: openSection(settings, Permissions.keyof().options),
     spending: openSection(settings, Spending.keyof().options),

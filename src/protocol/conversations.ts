@@ -86,6 +86,7 @@ export const Rewind = z.object({
   turn: z.int().describe("Things were put back as they stood before this turn"),
   what: RewindWhat,
   from: Branch.extend({ agentPosition: z.string().nullable() }).describe("Where undoing it leads"),
+  unfinished: z.enum(["rewind", "undo"]).optional().describe("This has begun to change files, and has not ended"),
 });
 export type Rewind = z.infer<typeof Rewind>;
 

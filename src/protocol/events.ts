@@ -49,6 +49,7 @@ export const EventBody = z.discriminatedUnion("type", [
     changes: Changes.optional(),
   }),
   event("branch.changed", { branch: Branch }),
+  event("rewind.started", { rewind: Rewind }),
   event("rewind.done", { rewind: Rewind, restored: z.int() }),
   event("rewind.undone", { rewind: Rewind, restored: z.int() }),
   event("error", { failure: Failure }),

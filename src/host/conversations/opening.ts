@@ -37,7 +37,9 @@ export function openRun(store: Store, runtimes: Runtimes, id: ConversationId, or
   const scope = new RunScope(store, origin, RUN_KINDS[order.kind]);
   const askedIn = (message ? undefined : store.messages.lastFromPerson(id)?.id) ?? newId<MessageId>();
 
-  for (const note of conversation.state.notes) runtimes.driver(conversation.type).history.tell(id, note);
+  const { notes, lastRewind } = conversation.state;
+  const cutShort = lastRewind?.unfinished ? ["A rewind was cut short. Read files again before you rely on them."] : [];
+  for (const note of [...notes, ...cutShort]) runtimes.driver(conversation.type).history.tell(id, note);
   scope.emit({ type: "run.started", kind: scope.kind, askedIn });
   const text = message ? addMessage(scope, conversation, askedIn, message) : "";
 

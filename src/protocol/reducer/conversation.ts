@@ -59,6 +59,7 @@ export function reduceConversation(conversation: Conversation, event: Event): Co
     }
     case "branch.changed":
       return change({ ...event.branch, context: null }, { status: statusAfter(event.branch.lastOutcome) });
+    case "rewind.started":
     case "rewind.done":
       return change({ lastRewind: event.rewind });
     case "rewind.undone":
