@@ -11,7 +11,7 @@ test("a request without tools uses no step, and running out of steps is an error
 
   expect(await (await post(server, {})).text()).not.toContain("One");
   expect(await (await post(server, { tools })).text()).toContain("One");
-  expect((await post(server, { tools })).status).toBe(500);
+  expect((await post(server, { tools })).status).toBe(400);
   expect([server.requests.length, server.sideRequests.length]).toEqual([2, 1]);
 });
 

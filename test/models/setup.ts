@@ -38,8 +38,14 @@ export function openModels(config?, variables = {}) {
   const deltas = [];
   async function ask({ ref, ...request } = {}) {
     return models.request(
-      { model: await models.resolve(ref), messages: OPENING, signal: new AbortController().signal, ...request },
-      { onDelta: (...delta) => deltas.push(delta) },
+      {
+        model: await models.resolve(ref),
+        messages: OPENING,
+        signal: new AbortController().signal,
+        once: true,
+        ...request,
+      },
+      { onDelta: (...delta) => deltas.push(delta), onAttempt() {}, onNotice() {} },
     );
   }
   return { ...place, models, ask, deltas };

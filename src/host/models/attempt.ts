@@ -1,83 +1,174 @@
-import type { AssistantMessage, SimpleStreamOptions, TranscriptContext } from "@earendil-works/pi-ai";
+import type { Api, AssistantMessage, Model, SimpleStreamOptions, TranscriptContext } from "@earendil-works/pi-ai";
+import { estimateContextTokens } from "@earendil-works/pi-ai/utils/estimate";
+import { type Failure, toFailure } from "../../protocol/failure.ts";
+import { emptyReply } from "../../protocol/reply.ts";
+import type { Cause } from "../../protocol/usage.ts";
 import type { Account } from "./accounts.ts";
 import { loadAdapter } from "./adapters.ts";
-import { type Exchange, recordingFetch } from "./exchange.ts";
-import { explainFailure } from "./failures.ts";
+import { type Exchange, recordingFetch, requestIdOf, retryAfterMsOf } from "./exchange.ts";
+import { explainFailure, quoteSafely } from "./failures.ts";
 import type { ModelReply, ModelRequest, ReplyListener } from "./models.ts";
 import { isLoopback, type Network } from "./network.ts";
-import { abortedReply, failedReply, isEmpty, withUniqueCallIds } from "./replies.ts";
+import { withUnclosedCallsVoid, withUniqueCallIds } from "./quirks/calls.ts";
+import { createChunkMender } from "./quirks/chunks.ts";
+import { ThinkTags } from "./quirks/think-tags.ts";
+import { abortedReply, failedReply, isEmpty } from "./replies.ts";
+import type { Policy } from "./retry/policy.ts";
+import { countTokens } from "./retry/tokens.ts";
+import { modelForAccount } from "./route.ts";
 import type { Target } from "./routes.ts";
 
 const DEFAULT_IDLE_SECONDS = 300;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
+const LONGEST_REPLY_CHARACTERS = 8_000_000;
 
-export interface Attempt extends Target {
-  account: Account | undefined;
+export interface Wiring {
   network: Network;
   env: NodeJS.ProcessEnv;
   userAgent: string;
 }
 
-/** Exactly one request, with one account. Whoever wants another, or another account, calls again. */
-export async function attemptRequest(
-  attempt: Attempt,
-  request: ModelRequest,
-  listener: ReplyListener,
-): Promise<ModelReply> {
-  const { route, account } = attempt;
-  const exchange: Exchange = { headers: {} };
-  const message = withUniqueCallIds(await streamReply(attempt, request, listener, exchange));
-  if (request.signal.aborted) return abortedReply(message);
-
-  const peer = { name: route.name, baseUrl: route.baseUrl, account };
-  if (message.stopReason === "error" || message.stopReason === "aborted") {
-    return failedReply(message, explainFailure(peer, exchange, message.errorMessage ?? ""));
-  }
-  if (message.stopReason !== "length" && isEmpty(message)) {
-    return failedReply(message, explainFailure(peer, exchange, "", "EMPTY_RESPONSE"));
-  }
-  return { message };
+/** One question to one model. */
+export interface Step extends Target, Wiring {
+  policy: Policy;
+  request: ModelRequest;
+  listener: ReplyListener;
 }
 
-async function streamReply(
-  attempt: Attempt,
-  request: ModelRequest,
-  listener: ReplyListener,
-  exchange: Exchange,
-): Promise<AssistantMessage> {
+interface Attempt extends Step {
+  account: Account | undefined;
+  cause: Cause;
+  waitedMs: number;
+  /** Called once, when the first text, thinking or call arrives. */
+  onOutput(): void;
+}
+
+export interface Outcome {
+  reply: ModelReply;
+  hadOutput: boolean;
+  retryAfterMs?: number;
+}
+
+/** Exactly one request, with one account, which it reports to the listener. Throws only if it was stopped beforehand. */
+export async function attemptRequest(attempt: Attempt): Promise<Outcome> {
+  const { route, model, account, request, listener, cause, waitedMs } = attempt;
+  request.signal.throwIfAborted();
+
+  const exchange: Exchange = { headers: {} };
+  const estimatedInput = estimateContextTokens(request.messages).tokens;
+  const sent = performance.now();
+  const elapsedMs = (): number => Math.round(performance.now() - sent);
+  let firstTokenMs: number | undefined;
+  let unforeseen: Failure | undefined;
+
+  function onOutput(): void {
+    if (firstTokenMs !== undefined) return;
+    firstTokenMs = elapsedMs();
+    attempt.onOutput();
+  }
+
+  const message = await streamReply({ ...attempt, model: tailorModel(attempt), onOutput }, exchange).catch((error) => {
+    const failure = toFailure(error);
+    unforeseen = { ...failure, message: quoteSafely(failure.message, account) };
+    return emptyReply(model, "error");
+  });
+  const durationMs = elapsedMs();
+  const hadOutput = firstTokenMs !== undefined;
+  const { cost, ...tokens } = await countTokens(model, message, estimatedInput, hadOutput);
+
+  const isStopped = request.signal.aborted;
+  const failure = isStopped ? undefined : (unforeseen ?? findFailure(attempt, exchange, message));
+  const requestId = requestIdOf(exchange);
+  listener.onAttempt({
+    ...tokens,
+    route: route.id,
+    model: model.id,
+    account: account?.label,
+    cause,
+    cost: request.model.priced ? cost : null,
+    estimatedInput,
+    waitedMs,
+    firstTokenMs,
+    durationMs,
+    outcome: isStopped ? "canceled" : (failure?.code ?? "ok"),
+    requestId: failure?.requestId ?? (requestId && quoteSafely(requestId, account)),
+  });
+
+  if (failure) return { reply: failedReply(message, failure), hadOutput, retryAfterMs: retryAfterMsOf(exchange) };
+  return { reply: isStopped ? abortedReply(message) : { message }, hadOutput };
+}
+
+function findFailure({ route, account }: Attempt, exchange: Exchange, message: AssistantMessage): Failure | undefined {
+  const peer = { name: route.name, baseUrl: account?.endpoint ?? route.baseUrl, account };
+  if (exchange.overrun) return explainFailure(peer, exchange, "", "ENDLESS_REPLY");
+  if (message.stopReason === "error" || message.stopReason === "aborted") {
+    return explainFailure(peer, exchange, message.errorMessage ?? "");
+  }
+  if (message.stopReason !== "length" && isEmpty(message)) return explainFailure(peer, exchange, "", "EMPTY_RESPONSE");
+  return undefined;
+}
+
+function tailorModel({ route, model, account }: Attempt): Model<Api> {
+  const { thinkTags: _, ...compat } = route.config.compat ?? {};
+  return { ...modelForAccount(route, model, account), compat: { ...model.compat, ...compat } };
+}
+
+async function streamReply(attempt: Attempt, exchange: Exchange): Promise<AssistantMessage> {
+  const { route, model, policy, request, listener } = attempt;
   const ending = new AbortController();
   const signal = AbortSignal.any([request.signal, ending.signal]);
   const { adapter, options } = await loadAdapter(attempt, attempt.account, attempt.env, signal);
 
-  // Only events count as life. A server that sends nothing but keep-alive comments is silent.
-  const idleSeconds = attempt.route.config.idleTimeoutSeconds ?? DEFAULT_IDLE_SECONDS;
-  const idle = setTimeout(() => {
-    exchange.silentSeconds = idleSeconds;
+  function end(why: Partial<Exchange>): void {
+    Object.assign(exchange, why);
     ending.abort();
-  }, idleSeconds * 1000);
+  }
+
+  // Only content counts as life. A server that sends nothing but keep-alives or empty events is silent.
+  const silentSeconds = route.config.idleTimeoutSeconds ?? DEFAULT_IDLE_SECONDS;
+  const idle = setTimeout(() => end({ silentSeconds }), silentSeconds * 1000);
+  const { longestReplySeconds } = policy;
+  const overdue = setTimeout(() => end({ overrun: `${longestReplySeconds} seconds` }), longestReplySeconds * 1000);
+
+  const isChat = model.api === "openai-completions";
+  const tags = new ThinkTags(route.config.compat?.thinkTags ?? isChat, (...delta) => listener.onDelta(...delta));
+  const closedCalls = new Set<number>();
+  let characters = 0;
 
   try {
-    const stream = adapter.streamSimple(attempt.model, { messages: request.messages } as TranscriptContext, {
+    const stream = adapter.streamSimple(model, { messages: request.messages } as TranscriptContext, {
       ...options,
       ...wireOptions(attempt, exchange),
+      headers: { ...options.headers, ...attempt.account?.headers },
       signal,
       reasoning: request.reasoning,
       maxTokens: request.maxTokens,
       sessionId: request.sessionId,
-      onPayload: leavesLengthToServer(attempt, request) ? dropLengthLimit : undefined,
-      onProviderStreamEvent: () => void idle.refresh(),
+      onPayload: leavesLengthToServer(attempt) ? dropLengthLimit : undefined,
+      onProviderStreamEvent: isChat ? createChunkMender() : undefined,
     });
 
     for await (const event of stream) {
-      if (event.type === "text_delta") listener.onDelta("text", event.contentIndex, event.delta);
-      if (event.type === "thinking_delta") listener.onDelta("thinking", event.contentIndex, event.delta);
+      if (event.type === "toolcall_end") closedCalls.add(event.contentIndex);
+      if (event.type !== "toolcall_start" && !("delta" in event && event.delta)) continue;
+
+      idle.refresh();
+      attempt.onOutput();
+      if (event.type === "text_delta") tags.push("text", event.contentIndex, event.delta);
+      if (event.type === "thinking_delta") tags.push("thinking", event.contentIndex, event.delta);
+
+      characters += "delta" in event ? event.delta.length : 0;
+      if (characters > LONGEST_REPLY_CHARACTERS) end({ overrun: `${LONGEST_REPLY_CHARACTERS} characters` });
     }
-    return await stream.result();
+
+    const message = withUnclosedCallsVoid(await stream.result(), closedCalls);
+    return withUniqueCallIds(tags.finish(message), request.messages);
   } catch (error) {
     ending.abort();
     throw error;
   } finally {
     clearTimeout(idle);
+    clearTimeout(overdue);
   }
 }
 
@@ -93,11 +184,11 @@ function wireOptions({ model, network, account, userAgent }: Attempt, exchange: 
 }
 
 /** A guessed limit on the reply makes some servers refuse every request, where they would have chosen well. */
-function leavesLengthToServer({ route, model }: Attempt, request: ModelRequest): boolean {
+function leavesLengthToServer({ route, model, request }: Attempt): boolean {
   const configured = route.config.models?.find(({ id }) => id === model.id)?.maxTokens;
   return model.api === "openai-completions" && !route.provider && !configured && !request.maxTokens;
 }
 
 function dropLengthLimit(payload: unknown): unknown {
-  return { ...(payload as object), max_tokens: undefined };
+  return { ...(payload as object), max_tokens: undefined, max_completion_tokens: undefined };
 }

@@ -12,7 +12,8 @@ export type FailureClass =
   | "SERVER"
   | "TIMEOUT"
   | "TRANSPORT"
-  | "EMPTY_RESPONSE";
+  | "EMPTY_RESPONSE"
+  | "ENDLESS_REPLY";
 
 /** What a provider said about a failure. */
 export interface Complaint {

@@ -1,16 +1,14 @@
-import { toFailure } from "../../protocol/failure.ts";
 import { openCredentials } from "../config/credentials.ts";
 import type { Settings } from "../config/settings.ts";
 import type { Home } from "../home/home.ts";
 import type { Log } from "../home/log.ts";
-import { hideKey } from "./accounts.ts";
-import { attemptRequest } from "./attempt.ts";
-import type { ModelReply, ModelRequest, Models, ReplyListener, ResolvedModel } from "./models.ts";
+import type { Models, ResolvedModel } from "./models.ts";
 import { openNetwork } from "./network.ts";
 import { listProviders } from "./providers.ts";
-import { abortedReply, emptyMessage, failedReply } from "./replies.ts";
+import { Holds } from "./retry/holds.ts";
+import { Requester } from "./retry/requester.ts";
 import { describeRoute, isPriced } from "./route.ts";
-import { openRoutes } from "./routes.ts";
+import { openRoutes, type Target } from "./routes.ts";
 import { askForModels, readAddress, saveRoute } from "./setup.ts";
 
 export interface ModelsOptions {
@@ -27,9 +25,10 @@ export function createModels({ home, env, settings, log, version }: ModelsOption
   const credentials = openCredentials(home);
   const routes = openRoutes(settings, credentials, env);
   const network = openNetwork(env, userAgent);
+  const holds = new Holds();
+  const requester = new Requester({ settings, routes, holds, describe, network, env, userAgent });
 
-  async function resolve(ref?: string): Promise<ResolvedModel> {
-    const { route, model } = await routes.find(ref);
+  function describe({ route, model }: Target): ResolvedModel {
     const { headers: _, ...definition } = model;
     const platform = route.config.platform ?? (route.provider ? route.id : "custom");
     return {
@@ -39,24 +38,8 @@ export function createModels({ home, env, settings, log, version }: ModelsOption
     };
   }
 
-  async function ask(request: ModelRequest, listener: ReplyListener): Promise<ModelReply> {
-    const { choice, definition } = request.model;
-    let key: string | undefined;
-    try {
-      // Found afresh, so that a mended key or address counts from the next request, and the two always belong together.
-      const target = await routes.find(`${choice.id}/${choice.useModel}`);
-      const account = target.route.accounts[0];
-      key = account?.key;
-      return await attemptRequest({ ...target, account, network, env, userAgent }, request, listener);
-    } catch (error) {
-      if (request.signal.aborted) return abortedReply(emptyMessage(definition));
-      const failure = toFailure(error);
-      return failedReply(emptyMessage(definition), { ...failure, message: hideKey(failure.message, key) });
-    }
-  }
-
   return {
-    resolve,
+    resolve: async (ref) => describe(await routes.find(ref)),
     listProviders,
     listRoutes: async () => (await routes.list()).map(describeRoute),
     discoverModels: async (address) => (await askForModels(network, readAddress(address))).map(({ id }) => id),
@@ -65,7 +48,7 @@ export function createModels({ home, env, settings, log, version }: ModelsOption
       return describeRoute(await routes.get(id));
     },
     async request(request, listener) {
-      const reply = await ask(request, listener);
+      const reply = await requester.request(request, listener);
       if (reply.failure) {
         const { code, status, requestId } = reply.failure;
         const { id: route, useModel: model } = request.model.choice;

@@ -27,6 +27,7 @@ const EXPLANATIONS: Record<FailureClass, { what: string; hint: string }> = {
   TIMEOUT: { what: "timed out", hint: "Try again. For a slow model, raise the route's idleTimeoutSeconds." },
   TRANSPORT: { what: "broke off its reply", hint: "Try again." },
   EMPTY_RESPONSE: { what: "sent an empty reply", hint: "Try again, or pick another model." },
+  ENDLESS_REPLY: { what: "did not end its reply", hint: "Ask for less at a time, or pick another model." },
 };
 
 /** `reported` is the adapter's account, which is used where the wire shows nothing. */
@@ -42,7 +43,9 @@ export function explainFailure(peer: Peer, exchange: Exchange, reported: string,
 
   let { what, hint } = EXPLANATIONS[code];
   let words = complaint.words;
-  if (silentSeconds && !isRefusal) {
+  if (exchange.overrun) {
+    words = `it went on past ${exchange.overrun}`;
+  } else if (silentSeconds && !isRefusal) {
     words = `nothing came for ${silentSeconds} seconds`;
   } else if (code === "TRANSPORT" && status === undefined) {
     what = `could not be reached at ${peer.baseUrl}`;
@@ -54,7 +57,7 @@ export function explainFailure(peer: Peer, exchange: Exchange, reported: string,
     words = `it redirects to ${exchange.headers.location}`;
   }
 
-  const quote = (text: string): string => toOneLine(hideKey(text, peer.account?.key));
+  const quote = (text: string): string => quoteSafely(text, peer.account);
   const said = quote(words).replace(/[.。]$/, "");
   const requestId = requestIdOf(exchange) ?? complaint.requestId;
   return {
@@ -65,6 +68,12 @@ export function explainFailure(peer: Peer, exchange: Exchange, reported: string,
     status: isRefusal ? status : undefined,
     requestId: requestId && quote(requestId),
   };
+}
+
+/** A server's words as one short line, without the account's key or the values of its headers. */
+export function quoteSafely(text: string, account: Account | undefined): string {
+  const secrets = [account?.key, ...Object.values(account?.headers ?? {})];
+  return toOneLine(secrets.reduce<string>((hidden, secret) => hideKey(hidden, secret), text));
 }
 
 function rootCause(error: unknown): string {

@@ -1,21 +1,11 @@
-import { randomUUID } from "node:crypto";
 import type { Api, AssistantMessage, Model } from "@earendil-works/pi-ai";
 import { isContextOverflow } from "@earendil-works/pi-ai/utils/overflow";
 import type { Failure } from "../../protocol/failure.ts";
+import { emptyReply } from "../../protocol/reply.ts";
 import type { ModelReply } from "./models.ts";
 
-export function emptyMessage({ api, provider, id }: Model<Api>): AssistantMessage {
-  const nothing = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
-  return {
-    role: "assistant",
-    content: [],
-    api,
-    provider,
-    model: id,
-    usage: { ...nothing, totalTokens: 0, cost: { ...nothing, total: 0 } },
-    stopReason: "stop",
-    timestamp: Date.now(),
-  };
+export function emptyMessage(model: Model<Api>): AssistantMessage {
+  return emptyReply(model, "stop");
 }
 
 export function abortedReply(message: AssistantMessage): ModelReply {
@@ -41,16 +31,8 @@ export function failedReply(partial: AssistantMessage, failure: Failure): ModelR
   return { message, failure };
 }
 
-/** Some servers give every call the same id, or none. */
-export function withUniqueCallIds(message: AssistantMessage): AssistantMessage {
-  const seen = new Set<string>();
-  const content = message.content.map((block) => {
-    if (block.type !== "toolCall") return block;
-    const id = block.id && !seen.has(block.id) ? block.id : `call_${randomUUID().replaceAll("-", "")}`;
-    seen.add(id);
-    return { ...block, id };
-  });
-  return { ...message, content };
+export function failedOutright(model: Model<Api>, failure: Failure): ModelReply {
+  return failedReply(emptyReply(model, "error"), failure);
 }
 
 export function isEmpty({ content }: AssistantMessage): boolean {

@@ -46,7 +46,7 @@ export async function startModelServer(script: Script = [], options: ModelServer
     if (unpaired) return refusal(400, unpaired);
     if (request.tools.length === 0) return side;
 
-    const otherwise = Array.isArray(script) ? refusal(500, `The script has no step ${requests.length}.`) : script;
+    const otherwise = Array.isArray(script) ? refusal(400, `The script has no step ${requests.length}.`) : script;
     return steps.shift() ?? otherwise;
   }
 
