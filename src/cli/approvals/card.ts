@@ -14,11 +14,16 @@ const DIFF_STYLES: Record<string, Style> = { "+": "green", "-": "red", "@": "cya
 /** All that a person needs to judge an approval. Foreign text stays behind a margin, so it cannot pose as Belay's. */
 export function drawCard({ items }: Approval): string {
   const title = items.length === 1 ? "Approval needed" : `Approval needed for ${items.length} calls`;
-  const drawn = items.flatMap((item, place) => drawItem(item, items.length > 1 ? `${place + 1}. ` : ""));
+  const offersAlways = items.some(({ always }) => always);
+  const drawn = items.flatMap((item, place) => drawItem(item, items.length > 1 ? `${place + 1}. ` : "", offersAlways));
   return ["", paint(["yellow", "bold"], title), ...drawn, "", ...drawChoices(items), ""].join("\n");
 }
 
-function drawItem({ tool, description, preview, reasons, risk }: ApprovalItem, number: string): string[] {
+function drawItem(
+  { tool, description, preview, reasons, risk, always }: ApprovalItem,
+  number: string,
+  offersAlways: boolean,
+): string[] {
   const lines = [`${number}${paint("bold", exactLine(tool))} ${drawSubject(preview)}`, ...drawBody(preview)];
 
   // A search is judged by its pattern too.
@@ -27,6 +32,7 @@ function drawItem({ tool, description, preview, reasons, risk }: ApprovalItem, n
   }
   if (risk) lines.push(`  Risk: ${paint(...RISKS[risk])}`);
   for (const { text } of reasons) lines.push(paint("yellow", `  ! ${exactLine(text)}`));
+  if (offersAlways && !always) lines.push(paint("dim", '  "Always" allows this call only once.'));
   return lines;
 }
 

@@ -1,9 +1,13 @@
 import type { Rule } from "../../protocol/config.ts";
 import type { Reason } from "../../protocol/permission.ts";
-import { isHidden, isReadable, isWritable, runsCodeLater } from "../boundary/boundary.ts";
-import { isWithin } from "../boundary/paths.ts";
-import { describeRule, matchesPath, rulesFor } from "./rules.ts";
-import { allow, askUnlessGranted, deny, type Ruling, type Situation } from "./ruling.ts";
+import { type Boundary, isHidden, isReadable, isWritable, runsCodeLater } from "../boundary/boundary.ts";
+import { isWithin, realPath } from "../boundary/paths.ts";
+import { protectedPaths } from "../sandbox/git.ts";
+import { attempt } from "../sandbox/inspect.ts";
+import { denyByRule, describeRule, matchesPath, rulesFor } from "./rules.ts";
+import { allow, askUnlessGranted, deny, type NeedOf, type Ruling, type Situation, withWhy } from "./ruling.ts";
+
+const WRITERS = ["write", "edit"];
 
 const OUTSIDE: Reason = { code: "outside", text: "The path is outside the conversation's folders." };
 const GUARDED: Reason = {
@@ -30,18 +34,17 @@ export function ruleOnRead(tool: string, path: string, situation: Situation): Ru
 }
 
 export function ruleOnWrite(path: string, situation: Situation): Ruling {
-  const tools = ["write", "edit"];
-  const refusal = refuse(tools, path, situation);
+  const refusal = refuse(WRITERS, path, situation);
   if (refusal) return refusal;
 
   const { mode, boundary } = situation;
   const inside = isWritable(boundary, path);
   const guarded = !inside && boundary.folders.some((folder) => isWithin(folder, path));
   const place = inside ? [] : [guarded ? GUARDED : OUTSIDE];
-  if (runsCodeLater(boundary, path)) return { kind: "ask", reasons: [...place, RUNS_LATER] };
+  if (isProtected(boundary, path)) return { kind: "ask", reasons: [...place, RUNS_LATER] };
   if (inside && mode !== "default") return allow("mode", mode);
 
-  const rule = findAllowRule(tools, path, inside, situation);
+  const rule = findAllowRule(WRITERS, path, inside, situation);
   if (rule) return allow("rule", describeRule(rule));
 
   if (inside) return askUnlessGranted(situation, [{ key: "write", scope: "edits in this workspace" }]);
@@ -49,13 +52,37 @@ export function ruleOnWrite(path: string, situation: Situation): Ruling {
   return askUnlessGranted(situation, [{ key: `write ${path}`, scope: `writing ${path}` }], place);
 }
 
+/** One more path that a command may write. The rules for `write` apply to it. */
+export function ruleOnMount({ path, why }: NeedOf<"mount">, situation: Situation): Ruling {
+  const { boundary } = situation;
+  if (boundary.hidden.some((secret) => isWithin(path, secret))) {
+    return deny("boundary", `${path} is or holds Belay's home or a place for credentials. Ask for a narrower path.`);
+  }
+  const refusal = refuse(WRITERS, path, situation);
+  if (refusal) return refusal;
+
+  const reasons = [{ code: "mount", text: withWhy(`It asks to write in ${path}.`, why) }];
+  if (isProtected(boundary, path)) return { kind: "ask", reasons: [...reasons, RUNS_LATER] };
+
+  const rule = findAllowRule(WRITERS, path, false, situation);
+  if (rule) return allow("rule", describeRule(rule));
+  return askUnlessGranted(situation, [{ key: `mount ${path}`, scope: `commands to write in ${path}` }], reasons);
+}
+
+/** Letter case is ignored, as some file systems do for a folder that is yet to be made. */
+function isProtected(boundary: Boundary, path: string): boolean {
+  if (runsCodeLater(boundary, path)) return true;
+
+  const places = boundary.folders.flatMap(protectedPaths).map((place) => attempt(() => realPath(place)) ?? place);
+  return places.some((place) => isWithin(place.toLowerCase(), path.toLowerCase()));
+}
+
 function refuse(tools: string[], path: string, { boundary, config }: Situation): Ruling | undefined {
   if (isHidden(boundary, path)) {
     return deny("boundary", `${path} is in Belay's home or a place for credentials, which no mode opens.`);
   }
 
-  const rule = rulesFor(config.rules, tools, "deny").find(({ match }) => !match || matchesPath(match, path, boundary));
-  return rule && deny("rule", describeRule(rule));
+  return denyByRule(config.rules, tools, (match) => matchesPath(match, path, boundary));
 }
 
 /** A rule reaches beyond the conversation's folders only by naming the place from the root or the home folder. */

@@ -2,10 +2,26 @@ import picomatch from "picomatch";
 import type { Rule } from "../../protocol/config.ts";
 import type { Boundary } from "../boundary/boundary.ts";
 import { absolutePath, isWithin, realPath } from "../boundary/paths.ts";
+import { withinTime } from "../boundary/time-limit.ts";
+import { ToolError } from "../tools/tool.ts";
+import { deny, type Ruling } from "./ruling.ts";
 
-/** The rules for any of the given tools. Names and decisions are the person's typing, so case does not matter. */
+const GLOB_TIMEOUT_MS = 1000;
+
+/** The rules for any of the given tools. A name is the person's typing, so case does not matter; it may end in `*`. */
 export function rulesFor(rules: Rule[], tools: string[], decision: Rule["decision"]): Rule[] {
-  return rules.filter((rule) => rule.decision === decision && ["*", ...tools].includes(rule.tool.toLowerCase()));
+  return rules.filter((rule) => rule.decision === decision && tools.some((tool) => namesTool(rule, tool)));
+}
+
+function namesTool(rule: Rule, tool: string): boolean {
+  const [typed, name] = [rule.tool.toLowerCase(), tool.toLowerCase()];
+  return typed.endsWith("*") ? name.startsWith(typed.slice(0, -1)) : name === typed;
+}
+
+/** The denial of the first deny rule that has no `match`, or whose `match` fits. */
+export function denyByRule(rules: Rule[], tools: string[], fits: (match: string) => boolean): Ruling | undefined {
+  const rule = rulesFor(rules, tools, "deny").find(({ match }) => !match || fits(match));
+  return rule && deny("rule", describeRule(rule));
 }
 
 export function describeRule({ decision, tool, match }: Rule): string {
@@ -25,5 +41,11 @@ export function matchesPath(pattern: string, path: string, { workspace, userHome
   if (!isWithin(folder, path)) return false;
 
   const rest = path.slice(folder.length).replace(/^\//, "");
-  return glob === "" || picomatch.isMatch(rest, [glob, `${glob}/**`], { dot: true });
+  if (glob === "") return true;
+
+  return withinTime(
+    GLOB_TIMEOUT_MS,
+    () => picomatch.isMatch(rest, [glob, `${glob}/**`], { dot: true }),
+    () => new ToolError(`Not run: the rule for ${pattern} takes too long to match. The person must simplify it.`),
+  );
 }

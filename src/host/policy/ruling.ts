@@ -1,6 +1,9 @@
 import type { Config } from "../../protocol/config.ts";
 import type { Decision, Mode, Reason, Risk } from "../../protocol/permission.ts";
 import type { Boundary } from "../boundary/boundary.ts";
+import type { Need } from "../tools/tool.ts";
+
+export type NeedOf<Kind> = Extract<Need, { kind: Kind }>;
 
 /** What an "always" adds to a conversation. */
 export interface Grant {
@@ -20,6 +23,8 @@ export interface Situation {
   mode: Mode;
   boundary: Boundary;
   config: Pick<Config, "rules" | "sandbox">;
+  /** The conversation's network switch. */
+  network?: boolean;
   /** The keys of the conversation's grants. */
   granted: ReadonlySet<string>;
   /** Whether an effect of the conversation is indeterminate. */
@@ -35,12 +40,16 @@ export function deny(by: Decision["by"], detail: string): Ruling {
 }
 
 /** Allows the call if the person has said "always" to all of `grants`, and otherwise asks and offers them. */
-export function askUnlessGranted({ granted }: Situation, grants: Grant[], reasons: Reason[] = [], risk?: Risk): Ruling {
+export function askUnlessGranted({ granted }: Situation, grants: Grant[], reasons: Reason[] = []): Ruling {
   const missing = grants.filter(({ key }) => !granted.has(key));
   if (missing.length === 0) return allow("always", describeGrants(grants));
-  return { kind: "ask", reasons, risk, grants: missing };
+  return { kind: "ask", reasons, grants: missing };
 }
 
 export function describeGrants(grants: Grant[]): string {
   return new Intl.ListFormat("en").format(new Set(grants.map(({ scope }) => scope)));
+}
+
+export function withWhy(text: string, why: string | undefined): string {
+  return why ? `${text} The model's reason: ${why}` : text;
 }

@@ -28,6 +28,8 @@ export interface ToolContext {
   network: boolean;
   /** Whether the model can see images. */
   images: boolean;
+  /** Whether the policy lets this tool have one more need without asking, such as the host that a redirect leads to. */
+  allows?(need: Need): Promise<boolean>;
 }
 
 export interface Plan {
@@ -43,9 +45,18 @@ export type Need =
   | { kind: "command"; command: string; confined: boolean }
   | { kind: "network"; why?: string }
   | { kind: "mount"; path: string; why?: string }
+  /** `host` is a URL's: in lower case, with any port. */
   | { kind: "host"; host: string }
+  /** A call of an MCP tool. The rules and "always" go by the tool's name. */
+  | { kind: "mcp"; args: unknown; hints?: McpHints }
   /** Touches only what the conversation itself started, such as its background jobs. */
   | { kind: "own" };
+
+/** What an MCP server says of its own tool. */
+export interface McpHints {
+  readOnlyHint?: boolean;
+  destructiveHint?: boolean;
+}
 
 export interface Prepared {
   preview: Preview;
