@@ -2,9 +2,10 @@ import { chmod, cp, readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
 import type { AssistantMessage } from "@earendil-works/pi-ai";
+import { emptyReply } from "../../protocol/reply.ts";
 import { unknownModel } from "../models/definitions.ts";
 import type { ModelReply, ModelRequest, Models, ReplyListener, ResolvedModel } from "../models/models.ts";
-import { abortedReply, emptyMessage } from "../models/replies.ts";
+import { abortedReply } from "../models/replies.ts";
 import { nextMove } from "./script.ts";
 
 export const TOUR_MODEL = "tour/scripted";
@@ -42,7 +43,7 @@ export function withTour(models: Models): Models {
 async function perform({ messages, signal }: ModelRequest, listener: ReplyListener): Promise<ModelReply> {
   const move = nextMove(messages);
   const spoken = { type: "text" as const, text: "" };
-  const message: AssistantMessage = { ...emptyMessage(SCRIPTED.definition), content: [spoken] };
+  const message: AssistantMessage = { ...emptyReply(SCRIPTED.definition, "stop"), content: [spoken] };
 
   for (const word of move.text.split(/(?<=\s)/)) {
     if (signal.aborted) return abortedReply(message);
