@@ -1,11 +1,16 @@
+import { lstatSync } from "node:fs";
 import { dirname, sep } from "node:path";
+import { isWithin } from "../boundary/paths.ts";
 import type { Copies } from "./copies.ts";
 import { ABSENT, type Change, type Entry, isSame } from "./entry.ts";
 import type { Gap } from "./gaps.ts";
+import { lastingPart, stampOf } from "./reader.ts";
 
 export interface Differences {
   changes: Change[];
   gaps: Gap[];
+  /** The stamps of what had no copy, and has changed or gone. */
+  vanished: string[];
 }
 
 /** Adds what differs at and under a path. A side with no copy makes a gap, so a rewind never acts on it. */
@@ -16,6 +21,7 @@ export function compare(copies: Copies, { path, before, after }: Change, found: 
   if (lacking) {
     const stamps = [before, after].map((entry) => ("stamp" in entry ? entry.stamp : undefined));
     if (stamps[0] !== stamps[1] || lacking.cause === "repository") found.gaps.push({ path, cause: lacking.cause });
+    if (before.kind === "uncopied" && stamps[0] !== stamps[1]) found.vanished.push(before.stamp);
     return;
   }
 
@@ -30,6 +36,22 @@ export function compare(copies: Copies, { path, before, after }: Change, found: 
   for (const [name, entry] of now) {
     if (!old.has(name)) compare(copies, { path: path + sep + name, before: ABSENT, after: entry }, found);
   }
+}
+
+/** What had no copy cannot be put back where it was, so it must not be deleted from where it was moved to. */
+export function keepMoved({ changes, gaps, vanished }: Differences): Differences {
+  if (vanished.length === 0) return { changes, gaps, vanished };
+
+  const lost = new Set(vanished.map(lastingPart));
+  const moved = changes.filter(({ path, after }) => {
+    const stats = after.kind === "absent" ? undefined : lstatSync(path, { throwIfNoEntry: false });
+    return stats && lost.has(lastingPart(stampOf(stats)));
+  });
+  return {
+    changes: changes.filter((change) => !moved.some(({ path }) => isWithin(path, change.path))),
+    gaps: [...gaps, ...moved.map(({ path }): Gap => ({ path, cause: "moved" }))],
+    vanished,
+  };
 }
 
 /** Leaves out each folder whose coming or going follows from a change inside it. */

@@ -1,4 +1,5 @@
-export type UncopiedCause = "ignored" | "oversized" | "over_budget" | "unreadable" | "special" | "repository";
+export type UncopiedCause =
+  "ignored" | "oversized" | "over_budget" | "unreadable" | "special" | "repository" | "bare_repository";
 
 /** What is at a path. A `stamp` is made from the file's status, and changes whenever the file does. */
 export type Entry =

@@ -7,12 +7,12 @@ import type { Boundary } from "../boundary/boundary.ts";
 import type { Settings } from "../config/settings.ts";
 import type { Home } from "../home/home.ts";
 import type { Log } from "../home/log.ts";
-import type { ChangeSet, Checkpoints, Reversal } from "./checkpoints.ts";
+import type { ChangeSet, Checkpoints, Reversal, RewindTerms } from "./checkpoints.ts";
 import { collect, needsCollecting } from "./collect.ts";
 import { describeGaps, type Gap, showPath } from "./gaps.ts";
 import { makePlan, type Plan } from "./plan.ts";
 import { Recorder } from "./recorder.ts";
-import { reverse } from "./reverse.ts";
+import { reverse, settleRewinds } from "./reverse.ts";
 import { describeChange, netChanges, summarize } from "./summary.ts";
 import { type Limits, Vault } from "./vault.ts";
 
@@ -61,7 +61,11 @@ export function openCheckpoints({ home, settings, log, maxEntries = MAX_ENTRIES 
     });
   }
 
-  async function beforeCall(run: ChangeSet, paths: string[] | "anywhere"): Promise<() => Promise<void>> {
+  async function beforeCall(
+    run: ChangeSet,
+    paths: string[] | "anywhere",
+    signal?: AbortSignal,
+  ): Promise<() => Promise<void>> {
     if (!settings.current().checkpoints.enabled) {
       runs.set(run.id, "off");
       tryTo("note that checkpoints are off", ({ sets }) => {
@@ -73,9 +77,10 @@ export function openCheckpoints({ home, settings, log, maxEntries = MAX_ENTRIES 
 
     try {
       const { vault, recorder } = use();
+      await settleRewinds(vault, recorder, run.conversationId, run.boundary);
       vault.sets.open(run, "run");
       await recorder.settle(run.id, run.boundary);
-      const call = await recorder.open(run, recorder.reachOf(run, paths));
+      const call = await recorder.open(run, recorder.reachOf(run, paths), { signal });
       runs.set(run.id, "on");
 
       return () =>
@@ -128,6 +133,7 @@ export function openCheckpoints({ home, settings, log, maxEntries = MAX_ENTRIES 
   async function plan(conversationId: ConversationId, boundary: Boundary, reversal: Reversal): Promise<Plan> {
     const { vault, recorder } = use();
     const { sets } = vault;
+    await settleRewinds(vault, recorder, conversationId, boundary);
     const reversed = sets.select(conversationId, reversal);
     for (const { id } of reversed) await recorder.settle(id, boundary);
     return makePlan({ sets, reader: recorder.reader(), conversationId, boundary }, reversed);
@@ -136,8 +142,7 @@ export function openCheckpoints({ home, settings, log, maxEntries = MAX_ENTRIES 
   async function rewind(
     set: ChangeSet,
     reversal: Reversal,
-    fingerprint: string,
-    overwrite: string[],
+    { fingerprint, overwrite, onStart }: RewindTerms,
   ): Promise<FileResult> {
     const { steps, shown } = await plan(set.conversationId, set.boundary, reversal);
     if (shown.fingerprint !== fingerprint) {
@@ -146,6 +151,7 @@ export function openCheckpoints({ home, settings, log, maxEntries = MAX_ENTRIES 
     }
 
     const { vault, recorder } = use();
+    onStart();
     const result = await reverse(vault, recorder, set, steps, new Set(overwrite));
     keepWithinCap();
     return result;

@@ -34,7 +34,7 @@ export class Reader {
 
   /** What is at a real path, ignored or not. Nothing is, if a link has taken the place of one of its folders. */
   async look(path: string): Promise<Entry> {
-    if (path.split(sep).some(isRepositoryData)) return { kind: "uncopied", cause: "repository", stamp: "" };
+    if (path.split(sep).some(isOwnData)) return { kind: "uncopied", cause: "repository", stamp: "" };
 
     try {
       const folder = dirname(path);
@@ -93,8 +93,14 @@ export function stampOf({ ino, size, mtimeMs, ctimeMs }: Stats): string {
   return `${ino} ${size} ${mtimeMs} ${ctimeMs}`;
 }
 
-export function isRepositoryData(name: string): boolean {
-  return name.length === 4 && name.toLowerCase() === ".git";
+/** What a move leaves of a stamp. */
+export function lastingPart(stamp: string): string {
+  return stamp.split(" ", 3).join(" ");
+}
+
+/** A repository's or an agent's. */
+export function isOwnData(name: string): boolean {
+  return /^\.(git|aionrs)$/i.test(name);
 }
 
 /** Node puts the replacement character for bytes that are not UTF-8. */

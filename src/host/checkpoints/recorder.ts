@@ -4,7 +4,7 @@ import { type Boundary, isHidden } from "../boundary/boundary.ts";
 import { isWithin } from "../boundary/paths.ts";
 import type { OpenCall, Opening, Reach } from "../store/checkpoint-sets.ts";
 import type { ChangeSet } from "./checkpoints.ts";
-import { compare, type Differences } from "./compare.ts";
+import { compare, type Differences, keepMoved } from "./compare.ts";
 import { ABSENT, type Entry, isSame } from "./entry.ts";
 import type { Gap } from "./gaps.ts";
 import { pace } from "./pace.ts";
@@ -17,6 +17,17 @@ const MAX_FOLDER_BYTES = 1024 ** 3;
 interface Snapshot {
   entries: Map<string, Entry>;
   gaps: Gap[];
+}
+
+interface OpenOptions {
+  intended?: Opening["intended"];
+  signal?: AbortSignal;
+}
+
+interface SnapshotOptions {
+  /** The opening checkpoint, when this is the closing one. */
+  before?: Map<string, Entry>;
+  signal?: AbortSignal;
 }
 
 /** Takes a checkpoint on each side of a call, and records the difference as that call's. */
@@ -45,23 +56,21 @@ export class Recorder {
     const { sets } = this.#vault;
     const folders = boundary.folders.filter((folder) => !isHidden(boundary, folder));
     const homes = folders.filter((folder) => isWithin(folder, boundary.userHome));
-    sets.addGaps(
-      id,
-      homes.map((path) => ({ path, cause: "holds_home" })),
-    );
+    const unscanned = homes.map((path): Gap => ({ path, cause: "holds_home" }));
+    sets.addGaps(id, [{ path: boundary.workspace, cause: "commands" }, ...unscanned]);
 
     const crowded = sets.gaps(id).flatMap(({ path, cause }) => (cause === "too_many" ? [path] : []));
     return { whole: true, paths: folders.filter((folder) => !homes.includes(folder) && !crowded.includes(folder)) };
   }
 
-  async open(set: ChangeSet, reach: Reach, intended?: Opening["intended"]): Promise<Required<OpenCall>> {
+  async open(set: ChangeSet, reach: Reach, { intended, signal }: OpenOptions): Promise<Required<OpenCall>> {
     const { sets } = this.#vault;
     const call = sets.beginCall(set.id, reach);
     this.#running.add(call);
 
     try {
       const { entries } = await this.#vault.capture(
-        () => this.#snapshot(set.boundary, reach),
+        () => this.#snapshot(set.boundary, reach, { signal }),
         (snapshot) => {
           this.#keep(set.id, reach, snapshot);
           sets.setOpening(call, JSON.stringify({ before: [...snapshot.entries], intended }));
@@ -84,10 +93,10 @@ export class Recorder {
       intended ? !isOnTheWay(before.get(path) ?? ABSENT, after, intended.get(path) ?? ABSENT) : late;
 
     const read = async (): Promise<Snapshot & Differences> => {
-      const { entries, gaps } = await this.#snapshot(boundary, { ...reach, paths: [...before.keys()] }, before);
-      const found: Differences = { changes: [], gaps };
+      const { entries, gaps } = await this.#snapshot(boundary, { ...reach, paths: [...before.keys()] }, { before });
+      const found: Differences = { changes: [], gaps, vanished: [] };
       for (const [path, after] of entries) compare(copies, { path, before: before.get(path) ?? ABSENT, after }, found);
-      return { entries, ...found };
+      return { entries, ...keepMoved(found) };
     };
 
     try {
@@ -110,9 +119,19 @@ export class Recorder {
     }
   }
 
-  async #snapshot({ hidden }: Boundary, { whole, paths }: Reach, before?: Map<string, Entry>): Promise<Snapshot> {
+  async #snapshot(
+    { hidden }: Boundary,
+    { whole, paths }: Reach,
+    { before, signal }: SnapshotOptions,
+  ): Promise<Snapshot> {
     const { maxEntries, maxTotalBytes } = this.#limits();
-    const options = { hidden, maxEntries, maxBytes: Math.min(MAX_FOLDER_BYTES, maxTotalBytes / 2), closing: !!before };
+    const options = {
+      hidden,
+      maxEntries,
+      maxBytes: Math.min(MAX_FOLDER_BYTES, maxTotalBytes / 2),
+      closing: !!before,
+      signal,
+    };
     const reader = this.reader();
     const snapshot: Snapshot = { entries: new Map(), gaps: [] };
 

@@ -55,8 +55,7 @@ async function put(reader: Reader, { path, before, after }: Change): Promise<voi
   const place = join(folder.anchor, basename(path));
   if (after.kind === "folder") return await mkdir(place, OWNER_ACCESS);
 
-  // The name is always the same, so that a rewind that is repeated after a kill clears it away.
-  const temporary = join(folder.anchor, `.belay-rewind-${hashOf(basename(path)).slice(0, 16)}.tmp`);
+  const temporary = join(folder.anchor, temporaryName(path));
   try {
     await rm(temporary, { force: true });
     if (after.kind === "link") await symlink(after.target, temporary);
@@ -67,6 +66,16 @@ async function put(reader: Reader, { path, before, after }: Change): Promise<voi
     await rm(temporary, { force: true });
     throw error;
   }
+}
+
+/** Clears away what a kill left half written beside a path, if its folder is still there. */
+export async function discardTemporary(path: string): Promise<void> {
+  await using folder = await openFolder(dirname(path)).catch(() => undefined);
+  if (folder) await rm(join(folder.anchor, temporaryName(path)), { force: true });
+}
+
+function temporaryName(path: string): string {
+  return `.belay-rewind-${hashOf(basename(path)).slice(0, 16)}.tmp`;
 }
 
 async function writeNew(path: string, bytes: Buffer, mode: number): Promise<void> {

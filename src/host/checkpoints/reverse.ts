@@ -1,10 +1,11 @@
 import type { FileResult } from "../../protocol/changes.ts";
+import type { Boundary } from "../boundary/boundary.ts";
 import type { ChangeSet } from "./checkpoints.ts";
 import { ABSENT, isSame } from "./entry.ts";
 import { showPath } from "./gaps.ts";
 import { listed, type Step } from "./plan.ts";
 import type { Recorder } from "./recorder.ts";
-import { restore } from "./restore.ts";
+import { discardTemporary, restore } from "./restore.ts";
 import type { Vault } from "./vault.ts";
 
 const CONFLICTS = {
@@ -15,7 +16,7 @@ const CONFLICTS = {
 
 /** Carries out a plan as one call of a new set, whose checkpoint holds everything that it replaces. */
 export async function reverse(
-  { sets, blobs, database }: Vault,
+  { sets, blobs }: Vault,
   recorder: Recorder,
   rewind: ChangeSet,
   steps: Step[],
@@ -28,16 +29,11 @@ export async function reverse(
   }
   const chosen = steps.filter(({ path }) => !left.has(path));
 
-  database.transaction(() => {
-    const latest = sets.select(rewind.conversationId, { fromSeq: 0 }).at(-1);
-    sets.open(rewind, "rewind");
-    // This one finishes a rewind that was killed, so undoing it must bring back both halves.
-    if (latest?.kind === "rewind" && latest.state === "open") sets.merge(latest.id, rewind.id);
-  });
+  sets.open(rewind, "rewind");
   const call = await recorder.open(
     rewind,
     { whole: false, paths: chosen.map(({ path }) => path) },
-    chosen.map(({ path, after }) => [path, after]),
+    { intended: chosen.map(({ path, after }) => [path, after]) },
   );
 
   try {
@@ -58,4 +54,20 @@ export async function reverse(
     restored: listed(steps).flatMap(({ path }) => (left.has(path) ? [] : [show(path)])),
     left: [...left].map(([path, why]) => ({ subject: show(path), why })),
   };
+}
+
+/** Records how far the rewinds got that were cut short. Nothing else may be at work in the conversation. */
+export async function settleRewinds(
+  { sets }: Vault,
+  recorder: Recorder,
+  conversationId: string,
+  boundary: Boundary,
+): Promise<void> {
+  for (const { id } of sets.openRewinds(conversationId)) {
+    for (const [path] of sets.openCalls(id).flatMap(({ opening }) => opening?.intended ?? [])) {
+      await discardTemporary(path);
+    }
+    await recorder.settle(id, boundary);
+    sets.end(id);
+  }
 }

@@ -5,9 +5,10 @@ import { ABSENT, type Entry } from "./entry.ts";
 import type { Gap } from "./gaps.ts";
 import { IgnoreRules } from "./ignored.ts";
 import { pace } from "./pace.ts";
-import { entryAfter, isMangled, isRepositoryData, type Reader, readRegular, stampOf, uncopied } from "./reader.ts";
+import { entryAfter, isMangled, isOwnData, type Reader, readRegular, stampOf, uncopied } from "./reader.ts";
 
 const MAX_IGNORE_FILE_BYTES = 1_000_000;
+const BARE_REPOSITORY = ["HEAD", "objects", "refs"];
 
 export interface ScanOptions {
   hidden: string[];
@@ -16,6 +17,7 @@ export interface ScanOptions {
   maxBytes: number;
   /** After a call, what had a copy before it is read again, even if the call has made it ignored. */
   closing: boolean;
+  signal?: AbortSignal;
 }
 
 /** One walk through a folder. It reads only the files whose status differs from that in an earlier scan. */
@@ -48,6 +50,8 @@ export class Scan {
 
   async #folder(folder: string, mode: number, earlier: Entry, outer: IgnoreRules): Promise<Entry> {
     const names = readdirSync(folder);
+    if (BARE_REPOSITORY.every((name) => names.includes(name)))
+      return { kind: "uncopied", cause: "bare_repository", stamp: "" };
     this.#entries += names.length;
 
     const old = this.#reader.copies.treeOf(earlier);
@@ -58,9 +62,10 @@ export class Scan {
     for (const name of names) {
       if (this.#entries > this.#options.maxEntries) return ABSENT;
       const path = folder + sep + name;
-      if (isRepositoryData(name) || this.#hidden.has(path)) continue;
+      if (isOwnData(name) || this.#hidden.has(path)) continue;
 
       await pace();
+      this.#options.signal?.throwIfAborted();
       const was = old.entries.get(name) ?? ABSENT;
       const entry = await this.#child(path, was, rules, old.rules === rules.key, tree);
       if (entry.kind !== "absent") tree.entries.set(name, entry);

@@ -27,8 +27,8 @@ export async function summarize({ sets, copies }: Vault, { id, workspace }: SetR
     files.push({ path: showPath(path, workspace), kind, ...counts });
   }
 
-  // That a folder is ignored matters before a rewind, but is no news after every turn.
-  const gaps = sets.gaps(id).filter(({ cause }) => cause !== "unwatched");
+  // These matter before a rewind, but are no news after every turn.
+  const gaps = sets.gaps(id).filter(({ cause }) => cause !== "unwatched" && cause !== "commands");
   return { files, total: changes.length, uncovered: describeGaps(gaps, workspace) };
 }
 

@@ -3,6 +3,8 @@ import type { Conversation, Rewind } from "../../protocol/conversations.ts";
 import { BelayError } from "../../protocol/failure.ts";
 import type { AgentDriver } from "../agents/driver.ts";
 import type { Reversal } from "../checkpoints/checkpoints.ts";
+import { placeBefore } from "../conversations/branches.ts";
+import { requireAbility } from "../conversations/refusals.ts";
 import type { Store } from "../store/store.ts";
 
 const MAX_NAMED_FILES = 30;
@@ -16,33 +18,31 @@ export interface Course {
   text: string;
 }
 
-export function findCourse(
-  store: Store,
-  { history }: AgentDriver,
-  { id, state }: Conversation,
-  goal: RewindGoal,
-): Course {
+export function findCourse(store: Store, driver: AgentDriver, { id, state }: Conversation, goal: RewindGoal): Course {
   if ("undo" in goal) {
     const rewind = state.lastRewind;
     if (!rewind) throw refusal("CONFLICT", "There is no rewind to undo. One can be undone until the next turn starts.");
-    return only(rewind, { reversal: { rewindId: rewind.id }, destination: rewind.from, text: "" });
+    return only(
+      { ...rewind, unfinished: undefined },
+      { reversal: { rewindId: rewind.id }, destination: rewind.from, text: "" },
+    );
   }
 
   const { turn, what } = goal;
+  if (what !== "files") requireAbility(driver, "branch");
+
   const [first] = store.runs.ofTurn(id, turn);
   const asked = first && store.messages.get(first.askedIn);
   if (!first || asked?.type !== "text")
     throw refusal("NOT_FOUND", `There is no turn ${turn}: the conversation has ${state.turn}.`);
 
   const { lastMessageId, lastOutcome } = state;
-  const from = { lastMessageId, lastOutcome, turn: state.turn, agentPosition: history.position(id) };
-  const destination = {
-    lastMessageId: asked.parentId,
-    turn: turn - 1,
-    lastOutcome: store.runs.ofTurn(id, turn - 1).at(-1)?.outcome ?? null,
-    agentPosition: history.positionBefore(asked.id),
-  };
-  const rewind = { id: crypto.randomUUID(), turn, what, from };
+  const from = { lastMessageId, lastOutcome, turn: state.turn, agentPosition: driver.history.position(id) };
+  const destination = placeBefore(store, driver, id, asked.id);
+
+  // One that was cut short goes on under its id, so that an undo takes back both parts.
+  const resumed = state.lastRewind?.unfinished === "rewind" ? state.lastRewind.id : undefined;
+  const rewind = { id: resumed ?? crypto.randomUUID(), turn, what, from };
   return only(rewind, { reversal: { fromSeq: first.seq }, destination, text: asked.content.content });
 }
 
@@ -55,7 +55,8 @@ export function noteForAgent({ what }: Rewind, undoing: boolean, { restored, lef
     const action = undoing ? "undid their rewind of" : "rewound your changes to";
     return `The person ${action} these files: ${names(restored)}. Read them again before you rely on them.`;
   }
-  if (what === "conversation" && !undoing) {
+  if (what === "conversation") {
+    if (undoing) return "The person undid that rewind of the conversation.";
     return "The person rewound the conversation but not the files, which may hold changes that you do not remember.";
   }
   if (left.length > 0) return `A rewind left these files as they were: ${names(left.map(({ subject }) => subject))}.`;

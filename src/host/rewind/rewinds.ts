@@ -1,11 +1,20 @@
-import type { FileDiff, FileResult, RewindGoal, RewindOrder, RewindPreview } from "../../protocol/changes.ts";
+import type {
+  FileDiff,
+  FileResult,
+  RewindGoal,
+  RewindOrder,
+  RewindPreview,
+  Uncovered,
+} from "../../protocol/changes.ts";
 import type { Conversation } from "../../protocol/conversations.ts";
 import type { ConversationId, RunId } from "../../protocol/ids.ts";
 import { drawBoundary } from "../boundary/boundary.ts";
 import type { Checkpoints } from "../checkpoints/checkpoints.ts";
+import { moveTo } from "../conversations/branches.ts";
 import type { Runner } from "../conversations/runner.ts";
 import type { Runtimes } from "../conversations/runtimes.ts";
 import type { Home } from "../home/home.ts";
+import type { Jobs } from "../jobs/jobs.ts";
 import type { Store } from "../store/store.ts";
 import { type Course, findCourse, noteForAgent } from "./course.ts";
 
@@ -22,21 +31,28 @@ interface RewindParts {
   runner: Runner;
   runtimes: Runtimes;
   checkpoints: Checkpoints;
+  jobs: Jobs;
 }
 
 const NO_FILES = { files: [], uncovered: [], fingerprint: "" };
 
-export function createRewinds({ home, store, runner, runtimes, checkpoints }: RewindParts): Rewinds {
+export function createRewinds({ home, store, runner, runtimes, checkpoints, jobs }: RewindParts): Rewinds {
   function locate(id: ConversationId, goal: RewindGoal): { conversation: Conversation; course: Course } {
     const conversation = store.conversation(id);
     return { conversation, course: findCourse(store, runtimes.driver(conversation.type), conversation, goal) };
+  }
+
+  function runningJobs(id: ConversationId): Uncovered[] {
+    const why = "This background job is still running, and may change files again. A rewind does not stop it.";
+    return jobs.list(id).flatMap(({ status, command }) => (status === "running" ? [{ subject: command, why }] : []));
   }
 
   async function preview(id: ConversationId, goal: RewindGoal): Promise<RewindPreview> {
     const { conversation, course } = locate(id, goal);
     const { reversal, destination, text } = course;
     const plan = reversal ? await checkpoints.plan(id, drawBoundary(home, conversation), reversal) : NO_FILES;
-    return { ...plan, turns: destination ? Math.abs(conversation.state.turn - destination.turn) : 0, text };
+    const uncovered = reversal ? [...runningJobs(id), ...plan.uncovered] : [];
+    return { ...plan, uncovered, turns: destination ? Math.abs(conversation.state.turn - destination.turn) : 0, text };
   }
 
   async function rewind(id: ConversationId, { goal, fingerprint, overwrite = [] }: RewindOrder): Promise<FileResult> {
@@ -51,17 +67,18 @@ export function createRewinds({ home, store, runner, runtimes, checkpoints }: Re
       seq: store.events.lastSeq(),
       boundary: drawBoundary(home, conversation),
     };
+    // Committed before any file changes, so that a rewind that is cut short can be finished or undone.
+    function onStart(): void {
+      const unfinished = undoing ? "undo" : "rewind";
+      store.append({ conversationId: id }, { type: "rewind.started", rewind: { ...rewind, unfinished } });
+    }
     const result = reversal
-      ? await checkpoints.rewind(set, reversal, fingerprint, overwrite)
+      ? await checkpoints.rewind(set, reversal, { fingerprint, overwrite, onStart })
       : { restored: [], left: [] };
 
     store.transaction(() => {
       const origin = { conversationId: id };
-      if (destination) {
-        const { agentPosition, ...branch } = destination;
-        store.append(origin, { type: "branch.changed", branch });
-        runtimes.driver(conversation.type).history.moveTo(id, agentPosition);
-      }
+      if (destination) moveTo(store, runtimes.driver(conversation.type), id, destination);
       store.append(origin, {
         type: undoing ? "rewind.undone" : "rewind.done",
         rewind,

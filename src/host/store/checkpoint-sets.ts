@@ -64,12 +64,18 @@ export class SetRows {
     return this.#database.all(sql, conversationId, value);
   }
 
+  openRewinds(conversationId: string): SetRow[] {
+    const sql = "SELECT * FROM sets WHERE conversation_id = ? AND kind = 'rewind' AND state = 'open' ORDER BY rowid";
+    return this.#database.all(sql, conversationId);
+  }
+
   newestFirst(): SetRow[] {
     return this.#database.all("SELECT * FROM sets WHERE state != 'dropped' ORDER BY rowid DESC");
   }
 
   open({ id, conversationId, seq, boundary }: ChangeSet, kind: SetRow["kind"]): void {
-    const sql = "INSERT OR IGNORE INTO sets (id, conversation_id, seq, kind, workspace, folders) VALUES (?,?,?,?,?,?)";
+    const sql = `INSERT INTO sets (id, conversation_id, seq, kind, workspace, folders) VALUES (?, ?, ?, ?, ?, ?)
+      ON CONFLICT DO UPDATE SET state = 'open' WHERE state = 'ended'`;
     this.#database.run(sql, id, conversationId, seq, kind, boundary.workspace, JSON.stringify(boundary.folders));
   }
 
@@ -82,11 +88,6 @@ export class SetRows {
     this.#database.run("DELETE FROM calls WHERE set_id = ?", id);
     this.#database.run("DELETE FROM gaps WHERE set_id = ?", id);
     this.#database.run("UPDATE sets SET state = 'dropped' WHERE id = ?", id);
-  }
-
-  merge(fromId: string, intoId: string): void {
-    this.#database.run("UPDATE calls SET set_id = ? WHERE set_id = ?", intoId, fromId);
-    this.#database.run("DELETE FROM sets WHERE id = ?", fromId);
   }
 
   forget(conversationId: string): void {

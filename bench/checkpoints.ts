@@ -1,0 +1,69 @@
+// Measures checkpoints in a folder of 50,000 files: node bench/checkpoints.ts
+import { existsSync, rmSync } from "node:fs";
+import { cpus } from "node:os";
+import { join } from "node:path";
+import { drawBoundary } from "../src/host/boundary/boundary.ts";
+import type { ChangeSet, Checkpoints } from "../src/host/checkpoints/checkpoints.ts";
+import { openCheckpoints } from "../src/host/checkpoints/open.ts";
+import { openSettings } from "../src/host/config/settings.ts";
+import { openHome } from "../src/host/home/home.ts";
+import { openLog } from "../src/host/home/log.ts";
+import type { Conversation } from "../src/protocol/conversations.ts";
+import { cleanEnvironment, makeFolders, writeFiles } from "../src/testkit/folders.ts";
+
+const FILES = 50_000;
+const ROUNDS = 7;
+const TARGET_MS = 1000;
+
+const folders = makeFolders();
+const { workspace } = folders;
+const home = openHome(cleanEnvironment(folders));
+const conversation = { id: crypto.randomUUID(), extra: { workspace } } as unknown as Conversation;
+const boundary = drawBoundary(home, conversation);
+const times = new Map<string, { wall: number[]; cpu: number[] }>();
+
+const open = (): Checkpoints => openCheckpoints({ home, settings: openSettings(home), log: openLog(home) });
+const newRun = (): ChangeSet => ({ conversationId: conversation.id, id: crypto.randomUUID(), seq: 0, boundary });
+const nameOf = (index: number): string => `part-${index % 50}/folder-${index % 1000}/file-${index}.txt`;
+const median = (values: number[]): number => Math.round(values.toSorted((a, b) => a - b)[values.length >> 1] ?? NaN);
+
+async function measure<Result>(name: string, work: () => Promise<Result>): Promise<Result> {
+  const start = { wall: performance.now(), cpu: process.cpuUsage() };
+  const result = await work();
+  const { user, system } = process.cpuUsage(start.cpu);
+  const { wall = [], cpu = [] } = times.get(name) ?? {};
+  times.set(name, { wall: [...wall, performance.now() - start.wall], cpu: [...cpu, (user + system) / 1000] });
+  return result;
+}
+
+async function changeOneFile(checkpoints: Checkpoints, opening: string): Promise<void> {
+  const run = newRun();
+  const afterCall = await measure(opening, () => checkpoints.beforeCall(run, "anywhere"));
+  writeFiles(workspace, { [nameOf(7)]: run.id });
+  const changes = await measure("after one change", () => afterCall().then(() => checkpoints.endRun(run)));
+  if (changes?.total !== 1) throw new Error(`Expected one change, and found ${changes?.total}.`);
+}
+
+try {
+  for (let index = 0; index < FILES; index++) {
+    writeFiles(workspace, { [nameOf(index)]: `export const value = ${index};\n`.repeat(40) });
+  }
+
+  let checkpoints = open();
+  await measure("read-only turn", () => checkpoints.endRun(newRun()));
+  if (existsSync(join(home.root, "checkpoints"))) throw new Error("A read-only turn took a checkpoint.");
+
+  await changeOneFile(checkpoints, "first checkpoint");
+  for (let round = 0; round < ROUNDS; round++) {
+    await checkpoints.close();
+    checkpoints = open();
+    await changeOneFile(checkpoints, "before a command, nothing in memory");
+  }
+  await checkpoints.close();
+} finally {
+  rmSync(folders.root, { recursive: true });
+}
+
+console.log(`${FILES} files, ${cpus().length} x ${cpus()[0]?.model}, Node ${process.version}; medians`);
+for (const [name, { wall, cpu }] of times) console.log(`${name}: ${median(wall)} ms, ${median(cpu)} ms of CPU`);
+if (median(times.get("after one change")?.wall ?? []) >= TARGET_MS) process.exitCode = 1;

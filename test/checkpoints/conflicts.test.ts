@@ -1,0 +1,63 @@
+import { expect, test } from "vitest";
+import { openPlace } from "./place.ts";
+
+const conflictsOf = ({ files }) => Object.fromEntries(files.map(({ path, conflict }) => [path, conflict ?? "none"]));
+
+test("someone else's changes are flagged, left alone unless named, and come back with an undo", async () => {
+  await using place = openPlace({ since: "0", between: "0", other: "0", mine: "0", theirs: "0" });
+  const run = place.newSet();
+  await place.call(run, "for f in since between other mine; do printf 1 >> $f; done");
+  place.sh("printf P >> between; printf P >> theirs");
+  await place.call(run, "printf 2 >> between");
+  await place.engine.endRun(run);
+  await place.call(place.newSet("another"), "printf O >> other");
+  place.sh("printf P >> since");
+  const before = place.tree();
+
+  expect(conflictsOf(await place.plan(run))).toEqual({
+    since: "changed_since",
+    between: "changed_between_calls",
+    other: "other_run",
+    mine: "none",
+  });
+  const rewind = await place.rewind(run, ["since"]);
+  expect(rewind.left.map(({ subject }) => subject)).toEqual(["between", "other"]);
+  expect(["since", "between", "other", "mine", "theirs"].map(place.read)).toEqual(["0", "01P2", "01O", "0", "0P"]);
+
+  await place.undo(rewind);
+  expect(place.tree()).toEqual(before);
+  expect(conflictsOf(await place.plan(run)).since).toBe("changed_since");
+});
+
+test("what another run writes during a command is not taken for the command's own", async () => {
+  await using place = openPlace();
+  const turn = await place.turn(() => place.call(place.newSet("another"), "echo x > theirs"), "echo x > mine");
+
+  expect(conflictsOf(await place.plan(turn))).toEqual({ theirs: "other_run", mine: "none" });
+});
+
+test("what is found only after a crash may be anyone's", async () => {
+  await using place = openPlace({ a: "0" });
+  const run = place.newSet();
+  await place.engine.beforeCall(run, "anywhere");
+  place.sh("echo 1 > a");
+  await place.restart();
+
+  expect((await place.engine.endRun(run)).total).toBe(1);
+  expect(conflictsOf(await place.plan(run))).toEqual({ a: "changed_since" });
+});
+
+test("nothing changes after a stale preview, or if the rewind cannot be put on record", async () => {
+  await using place = openPlace({ a: "0", b: "0" });
+  const turn = await place.turn("printf 1 > a; printf 1 > b");
+  function onStart() {
+    throw new Error("The disk is full");
+  }
+  const { fingerprint } = await place.plan(turn);
+  const rewind = () => place.engine.rewind(place.newSet(), { fromSeq: 0 }, { fingerprint, overwrite: [], onStart });
+
+  await expect(rewind()).rejects.toThrow("The disk is full");
+  place.sh("printf 2 > b");
+  await expect(rewind()).rejects.toThrow("changed since the preview");
+  expect(place.read("a")).toBe("1");
+});

@@ -1,0 +1,170 @@
+import { chmodSync, mkdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import * as fc from "fast-check";
+import { expect, test } from "vitest";
+import { writeFiles } from "../../src/testkit/folders.ts";
+import { GIT, openPlace, treeOf } from "./place.ts";
+
+const FILES = { "a.txt": "one\ntwo\n", "src/b.txt": "b\n", "src/deep/c.bin": new Uint8Array([0, 255, 1]) };
+
+test.each([
+  ["edits, additions and removals", "echo more >> a.txt; rm -r src; mkdir -p new/empty; echo x > new/x"],
+  ["an edit that keeps size and time", "cp -p a.txt ../was; printf 'ONE\\nTWO\\n' > a.txt; touch -r ../was a.txt"],
+  ["modes", "chmod 755 a.txt; chmod 500 src/deep; chmod 700 src"],
+  ["links", "ln -s nowhere dangling; rm a.txt; ln -s src/b.txt a.txt; rm -r src/deep; ln -s .. src/deep"],
+  ["a file that became a folder, and the reverse", "rm -r a.txt src; mkdir a.txt; echo x > a.txt/x; echo y > src"],
+  ["odd names", `mv a.txt ./-rf; echo x > 'a\nb'; echo x > ' é 日本 *?\\"'; echo x > ..x; echo x > ${"n".repeat(255)}`],
+  ["a file that became ignored", "echo a.txt > .gitignore; echo changed > a.txt"],
+  ["a removed workspace", 'rm -r "$PWD"; mkdir "$PWD"'],
+])("rewinds and undoes %s", async (_, command) => {
+  await using place = openPlace(FILES);
+  const before = place.tree();
+  const turn = await place.turn(command);
+  const after = place.tree();
+  expect(after).not.toEqual(before);
+
+  const rewind = await place.rewind(turn);
+  expect([rewind.left, place.tree()]).toEqual([[], before]);
+  await place.undo(rewind);
+  expect(place.tree()).toEqual(after);
+  place.sh("chmod -R u+w .");
+});
+
+test("a turn lists its net changes, with diffs", async () => {
+  await using place = openPlace(FILES);
+  const { id, changes } = await place.turn("echo three >> a.txt; echo x > gone", "rm -r gone src/deep; echo n > n");
+
+  expect(changes).toEqual({
+    total: 3,
+    uncovered: [],
+    files: [
+      { path: "a.txt", kind: "modified", additions: 1, deletions: 0 },
+      { path: "n", kind: "added", additions: 1, deletions: 0 },
+      { path: "src/deep/c.bin", kind: "deleted" },
+    ],
+  });
+  expect((await place.engine.diff("mine", id, "a.txt")).patch).toContain(" two\n+three");
+  await expect(place.engine.diff("other", id, "a.txt")).rejects.toThrow("did not change");
+});
+
+test("a repository's own data and an agent's are never touched", async () => {
+  await using place = openPlace({ ...FILES, ".aionrs/session": "1" });
+  place.sh("git init -q; git init -q --bare remote.git");
+  const turn = await place.turn(
+    `echo 2 > .aionrs/session; echo x > a.txt; git add a.txt; ${GIT} commit -qm x; git push -q remote.git HEAD
+     git init -q nested; echo x > nested/x`,
+  );
+  const own = () => [".git", "remote.git", "nested/.git", ".aionrs"].map((path) => treeOf(join(place.workspace, path)));
+  const before = own();
+
+  expect((await place.plan(turn)).uncovered).toEqual([
+    { subject: place.workspace, why: expect.stringContaining("Their commits") },
+    { subject: "nested", why: expect.stringContaining("It stays") },
+  ]);
+  expect((await place.rewind(turn)).restored).toEqual(["a.txt", "nested/x"]);
+  expect(own()).toEqual(before);
+});
+
+test("what has no copy is named beforehand, and is never deleted", async () => {
+  const files = { ".gitignore": "\ufeff*.log\r\nout/\r\n", "old.log": "old", "only.log": "only", "out/x": "x" };
+  await using place = openPlace(files, { maxFileMegabytes: 0.001 });
+  const turn = await place.turn(
+    `echo new > old.log; mv only.log moved.txt; mkdir made; echo x > made/new.log; echo x > made/plain
+     head -c 5000 /dev/zero > big; mkfifo pipe; echo x > grows; echo x > "$(printf 'bad\\377')"`,
+  );
+  place.sh("head -c 5000 /dev/zero > grows");
+  const listing = () => place.sh("find . | sort").split("\n");
+  const before = listing();
+
+  const said = (await place.plan(turn)).uncovered.flatMap(({ subject }) => subject.split(", "));
+  const named = [
+    "old.log",
+    "only.log",
+    "moved.txt",
+    "made/new.log",
+    "made",
+    "out",
+    "big",
+    "pipe",
+    "grows",
+    "bad\ufffd",
+  ];
+  expect(said).toEqual(expect.arrayContaining(named));
+  await place.rewind(turn, named);
+  expect(listing()).toEqual(before.filter((path) => path !== "./made/plain"));
+  place.sh("rm bad*");
+});
+
+test("a file tool's write is covered even where scans do not look", async () => {
+  await using place = openPlace({ ".gitignore": ".env\n", ".env": "old" });
+  const before = place.tree();
+  const run = place.newSet();
+  const paths = [".env", "x/y/z"].map((path) => join(place.workspace, path));
+  await place.call(run, "echo new > .env; mkdir -p x/y; echo z > x/y/z", paths);
+  await place.engine.endRun(run);
+
+  await place.rewind(run);
+  expect(place.tree()).toEqual(before);
+});
+
+test("attached folders are covered, and a link does not lead a rewind out of a folder", async () => {
+  await using place = openPlace(FILES);
+  const attached = join(place.root, "attached");
+  writeFiles(place.root, { "attached/n": "note", "outside/keep": "keep" });
+  place.boundary.folders.push(attached);
+  const before = [treeOf(attached), treeOf(join(place.root, "outside"))];
+  const turn = await place.turn("echo x > ../attached/n; rm src/b.txt");
+  place.sh("rm -r src; ln -s ../outside src");
+
+  expect((await place.rewind(turn, ["src/b.txt"])).restored).toEqual([join(attached, "n")]);
+  expect([treeOf(attached), treeOf(join(place.root, "outside"))]).toEqual(before);
+});
+
+const path = fc.array(fc.constantFrom("a", "b", "a b"), { minLength: 1, maxLength: 3 }).map((parts) => join(...parts));
+const kind = fc.constantFrom("write", "write", "remove", "folder", "link", "mode", "move");
+const changes = fc.array(fc.tuple(kind, path, path), { minLength: 1, maxLength: 6 });
+
+function apply(root, list) {
+  for (const [kind, name, other] of list) {
+    const at = join(root, name);
+    try {
+      mkdirSync(dirname(at), { recursive: true });
+      if (kind === "mode") chmodSync(at, other.length % 2 ? 0o700 : 0o751);
+      else if (kind === "move") renameSync(join(root, other), at);
+      else rmSync(at, { recursive: true, force: true });
+      if (kind === "write") writeFileSync(at, other);
+      if (kind === "folder") mkdirSync(at);
+      if (kind === "link") symlinkSync(other, at);
+    } catch (error) {
+      if (!error.syscall && !error.code) throw error;
+    }
+  }
+}
+
+test("after any changes, a rewind to any turn gives that turn's tree, and its undo the last", async () => {
+  const turns = fc.array(fc.array(changes, { minLength: 1, maxLength: 2 }), { minLength: 1, maxLength: 3 });
+  const property = fc.asyncProperty(
+    changes,
+    turns,
+    fc.array(fc.nat(), { minLength: 2, maxLength: 2 }),
+    async (start, turns, picks) => {
+      await using place = openPlace();
+      apply(place.workspace, start);
+      const past = [];
+      for (const calls of turns) {
+        const tree = place.tree();
+        past.push({ tree, turn: await place.turn(...calls.map((list) => () => apply(place.workspace, list))) });
+      }
+
+      const last = place.tree();
+      for (const pick of picks) {
+        const { tree, turn } = past[pick % past.length];
+        const rewind = await place.rewind(turn);
+        expect([rewind.left, place.tree()]).toEqual([[], tree]);
+        await place.undo(rewind);
+        expect(place.tree()).toEqual(last);
+      }
+    },
+  );
+  await fc.assert(property, { seed: 3, numRuns: 20 });
+});

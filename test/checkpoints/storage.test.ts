@@ -1,0 +1,87 @@
+import { randomBytes } from "node:crypto";
+import { existsSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { DatabaseSync } from "node:sqlite";
+import { expect, test } from "vitest";
+import { writeFiles } from "../../src/testkit/folders.ts";
+import { openPlace } from "./place.ts";
+
+const databaseOf = ({ home }) => join(home, "checkpoints/checkpoints.db");
+
+async function storedBytes(place) {
+  await place.restart();
+  return statSync(databaseOf(place)).size;
+}
+
+test("a turn that changes nothing takes no checkpoint", async () => {
+  await using place = openPlace({ a: "0" });
+
+  expect((await place.turn()).changes).toBeUndefined();
+  expect(existsSync(databaseOf(place))).toBe(false);
+});
+
+test("equal contents are stored once, and go with their conversation", async () => {
+  await using place = openPlace({ a: randomBytes(600_000) });
+  for (const name of ["b", "c", "d"]) await place.turn(`cp a ${name}`);
+  expect(await storedBytes(place)).toBeLessThan(800_000);
+
+  await place.engine.forget("mine");
+  expect(await storedBytes(place)).toBeLessThan(200_000);
+});
+
+test("past the cap the oldest checkpoints go, which a preview says, and the newest still work", async () => {
+  await using place = openPlace({}, { maxTotalMegabytes: 1 });
+  const turns = [];
+  for (let count = 0; count < 15; count++) turns.push(await place.turn("head -c 150000 /dev/urandom > a"));
+  const before = place.tree();
+  const last = await place.turn("rm a");
+
+  expect(await storedBytes(place)).toBeLessThan(1.1 * 2 ** 20);
+  expect(JSON.stringify((await place.plan(turns[0])).uncovered)).toContain("were dropped");
+  await place.rewind(last);
+  expect(place.tree()).toEqual(before);
+});
+
+test("a checkpoint that cannot be taken refuses the call", async () => {
+  await using place = openPlace();
+  writeFiles(place.home, { "checkpoints/checkpoints.db": "not a database, by any means" });
+
+  await expect(place.turn("echo x > a")).rejects.toMatchObject({ failure: { code: "CHECKPOINT_FAILED" } });
+  expect(place.tree()).toEqual({});
+});
+
+test("a damaged copy is reported, and never written", async () => {
+  await using place = openPlace({ a: "first" });
+  const turn = await place.turn("printf second > a");
+  using database = new DatabaseSync(databaseOf(place));
+  database.exec("UPDATE blobs SET data = x'00' WHERE data = CAST('first' AS BLOB)");
+
+  expect((await place.rewind(turn)).left).toEqual([{ subject: "a", why: expect.stringContaining("damaged") }]);
+  expect(Object.values(place.tree())).toEqual([expect.stringContaining("second")]);
+  expect((await place.engine.endRun(turn)).failure.code).toBe("CHECKPOINT_FAILED");
+});
+
+test.each([
+  ["were off", { enabled: false }, undefined],
+  ["too many files", {}, 1],
+])("a turn with no checkpoint says why: %s", async (why, limits, maxEntries) => {
+  await using place = openPlace({ a: "0", b: "0" }, limits, maxEntries);
+  const turn = await place.turn("echo x > c");
+
+  expect(turn.changes.uncovered).toEqual([{ subject: place.workspace, why: expect.stringContaining(why) }]);
+  expect((await place.plan(turn)).files).toEqual([]);
+});
+
+test("an abort ends a scan, and the next checkpoint is whole", async () => {
+  await using place = openPlace({ a: "0", "b/c": "0" });
+  const before = place.tree();
+  const run = place.newSet();
+  const stop = new AbortController();
+  const scanning = place.engine.beforeCall(run, "anywhere", stop.signal);
+  stop.abort();
+
+  await expect(scanning).rejects.toThrow("aborted");
+  expect((await place.engine.endRun(run)).total).toBe(0);
+  await place.rewind(await place.turn("rm -r a b"));
+  expect(place.tree()).toEqual(before);
+});
