@@ -1,9 +1,8 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { ConversationId } from "../../protocol/ids.ts";
 import { MODE_LABELS, Mode } from "../../protocol/permission.ts";
 import { type Build, usageError, withHost } from "../command.ts";
 import { whenAskedToEnd } from "../exit.ts";
-import { beginTurn, type TurnFlags } from "../run/begin.ts";
+import { beginTurn, parseConversationId, type TurnFlags } from "../run/begin.ts";
 import { readPrompt } from "../run/prompt.ts";
 import { attendTurn } from "../run/turn.ts";
 import { openKeyboard } from "../terminal/keyboard.ts";
@@ -60,10 +59,4 @@ function parseMode(text: string): Mode {
   const mode = Mode.options.find((id) => [id, MODE_LABELS[id]].map(letters).includes(letters(text)));
   if (!mode) throw new InvalidArgumentError(`Use one of ${Mode.options.join(", ")}.`);
   return mode;
-}
-
-function parseConversationId(text: string): ConversationId {
-  const id = ConversationId.safeParse(text.trim().toLowerCase());
-  if (!id.success) throw new InvalidArgumentError("Use a conversation's whole id, which is a UUID.");
-  return id.data;
 }

@@ -1,9 +1,10 @@
 import { realpathSync, statSync } from "node:fs";
 import { resolve } from "node:path";
+import { InvalidArgumentError } from "commander";
 import type { Host } from "../../host/host.ts";
 import type { Conversation, ConversationChange, Snapshot } from "../../protocol/conversations.ts";
 import { BelayError, messageOf } from "../../protocol/failure.ts";
-import type { ConversationId } from "../../protocol/ids.ts";
+import { ConversationId } from "../../protocol/ids.ts";
 import type { Mode } from "../../protocol/permission.ts";
 import { usageError } from "../command.ts";
 
@@ -79,7 +80,7 @@ async function applyChange(host: Host, { id, status }: Conversation, change: Con
   await host.conversations.change(id, change);
 }
 
-function findFolder(typed: string | undefined, { home }: Host): string {
+export function findFolder(typed: string | undefined, { home }: Host): string {
   if (typed === "") throw usageError("--cwd is empty.", "Give it a folder, or leave it out.");
 
   // A shell leaves the tilde in --cwd=~/project alone.
@@ -91,4 +92,10 @@ function findFolder(typed: string | undefined, { home }: Host): string {
     throw usageError(missing ? `The folder ${path} does not exist.` : `Cannot use ${path}: ${messageOf(error)}.`);
   }
   throw usageError(`${path} is not a folder.`);
+}
+
+export function parseConversationId(text: string): ConversationId {
+  const id = ConversationId.safeParse(text.trim().toLowerCase());
+  if (!id.success) throw new InvalidArgumentError("Use a conversation's whole id, which is a UUID.");
+  return id.data;
 }

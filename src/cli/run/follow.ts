@@ -13,8 +13,13 @@ export interface Watcher {
   onLive?(live: Live, snapshot: Snapshot): void;
 }
 
-/** Tells the watchers all that has happened since the turn began. The function returned ends that. */
-export function followTurn(feed: Feed, { id, before }: TurnStart, watchers: Watcher[]): () => Snapshot | undefined {
+export interface Following {
+  current(): Snapshot | undefined;
+  stop(): void;
+}
+
+/** Tells the watchers all that has happened since the turn began. */
+export function followTurn(feed: Feed, { id, before }: TurnStart, watchers: Watcher[]): Following {
   let snapshot = before;
 
   function hear(event: Event): void {
@@ -39,9 +44,11 @@ export function followTurn(feed: Feed, { id, before }: TurnStart, watchers: Watc
     for (const watcher of watchers) watcher.onLive?.(live, snapshot);
   });
 
-  return () => {
-    stopEvents();
-    stopLive();
-    return snapshot;
+  return {
+    current: () => snapshot,
+    stop() {
+      stopEvents();
+      stopLive();
+    },
   };
 }

@@ -2,15 +2,18 @@ import { sep } from "node:path";
 import type { Extra, Run, Snapshot } from "../../protocol/conversations.ts";
 import { describeFailure } from "../../protocol/failure.ts";
 import type { ToolCall } from "../../protocol/messages.ts";
+import { sumOf } from "../../protocol/usage-sums.ts";
 import { EXIT, exitCodeOf } from "../exit.ts";
-import { printNotice, printProblem } from "../terminal/output.ts";
+import { describeUsage, formatSeconds, formatTokens } from "../terminal/figures.ts";
+import { paint, printNotice, printProblem } from "../terminal/output.ts";
 import type { TurnStart } from "./begin.ts";
+import { budgetHolding } from "./budget.ts";
 
 const FILE_TOOLS = new Set(["read", "grep", "find", "ls", "write", "edit"]);
 
 /** Says how the turn ended, unless all went well, and returns the exit code. */
 export function reportOutcome(snapshot: Snapshot | undefined, { id, before }: TurnStart): number {
-  const run = snapshot?.runs.findLast((run) => !before?.runs.some((earlier) => earlier.id === run.id));
+  const run = runsSince(before, snapshot).at(-1);
   const howToGoOn = `To go on: belay run --conversation ${id}`;
 
   if (!snapshot || !run?.outcome) {
@@ -25,18 +28,35 @@ export function reportOutcome(snapshot: Snapshot | undefined, { id, before }: Tu
       printProblem(describeDenials(snapshot, run));
       return EXIT.denied;
     case "failed":
-      printProblem(cause ?? "The turn failed.");
+      printProblem(`${cause ?? "The turn failed."} To retry: belay run --conversation ${id}`);
       return run.failure ? exitCodeOf(run.failure) : EXIT.failed;
     case "stopped":
       printNotice(`Stopped. ${howToGoOn}`);
       return EXIT.interrupted;
     case "paused":
-      printProblem(`${cause ?? "The turn is paused."} ${howToGoOn}`);
+      printProblem(`${cause ?? "The turn is paused."} ${howToGoOn}${budgetHolding(run) ? " (in a terminal)" : ""}`);
       return EXIT.failed;
     case "interrupted":
       printProblem(`${cause ?? "The turn was interrupted."} ${howToGoOn}`);
       return EXIT.failed;
   }
+}
+
+/** One line on what the turn took. */
+export function reportUsage(snapshot: Snapshot | undefined, { before }: TurnStart): void {
+  const runs = runsSince(before, snapshot);
+  const usage = sumOf(runs.map((run) => run.usage));
+  if (usage.requests === 0) return;
+
+  const durationMs = runs.reduce((sum, { startedAt, endedAt }) => sum + (endedAt ?? Date.now()) - startedAt, 0);
+  const context = snapshot?.conversation.state.context;
+  const facts = [formatSeconds(durationMs), describeUsage(usage)];
+  if (context) facts.push(`context ${formatTokens(context.tokens, context.estimated)}`);
+  process.stderr.write(`${paint("dim", facts.join(" · "))}\n`);
+}
+
+function runsSince(before: Snapshot | undefined, now: Snapshot | undefined): Run[] {
+  return now?.runs.filter((run) => !before?.runs.some((earlier) => earlier.id === run.id)) ?? [];
 }
 
 function describeDenials({ messages, conversation }: Snapshot, run: Run): string {

@@ -66,8 +66,8 @@ export class Transcript implements Watcher {
       if (text && !this.#streams) this.#screen.progress(text);
     }
 
-    // A failure that ends the run is reported once, with the outcome.
-    if (message.type === "notice" && message.content.level !== "error") {
+    // A failure that ends or pauses the run is reported once, with the outcome.
+    if (message.type === "notice" && message.content.level !== "error" && !message.content.failure) {
       const { level, content } = message.content;
       this.#screen.progress(paint(level === "warning" ? "yellow" : "dim", proseLine(content)));
     }
@@ -109,6 +109,10 @@ export class Transcript implements Watcher {
       this.#lastCall = key;
     }
     if (result) this.#screen.progress(result);
+    if (event.type === "call.settled" && event.alert) {
+      const offer = `To put them back: belay effects restore ${event.operationId}`;
+      this.#screen.progress(paint("yellow", exactLine(`${event.alert.text} ${offer}`)));
+    }
     this.#screen.status("Working…");
   }
 

@@ -2,12 +2,15 @@ import type { Host } from "../../host/host.ts";
 import { Approver } from "../approvals/approver.ts";
 import { type EndingSignal, exitCodeOfSignal } from "../exit.ts";
 import type { Keyboard } from "../terminal/keyboard.ts";
+import { printNotice } from "../terminal/output.ts";
 import { Screen } from "../terminal/screen.ts";
 import { jsonLine } from "../terminal/text.ts";
 import type { TurnStart } from "./begin.ts";
+import { askToSpendMore, budgetHolding } from "./budget.ts";
+import { Countdown } from "./countdown.ts";
 import { followTurn, type Watcher } from "./follow.ts";
 import { reportEndingJobs } from "./jobs.ts";
-import { reportOutcome } from "./outcome.ts";
+import { reportOutcome, reportUsage } from "./outcome.ts";
 import { Transcript } from "./transcript.ts";
 
 export interface TurnOptions {
@@ -23,26 +26,41 @@ export async function attendTurn(host: Host, start: TurnStart, options: TurnOpti
   const { keyboard, ending, json } = options;
   const screen = new Screen();
   const approver = keyboard && new Approver(host, keyboard, screen);
-  const watchers = [json ? printEvents : new Transcript(screen), ...(approver ? [approver] : [])];
-  const stopFollowing = followTurn(host.feed, start, watchers);
+  const shown = json ? [printEvents] : [new Transcript(screen), new Countdown(screen)];
+  const following = followTurn(host.feed, start, [...shown, ...(approver ? [approver] : [])]);
+  const leaving = new AbortController();
+
+  async function runToEnd(): Promise<undefined> {
+    for (;;) {
+      await host.conversations.idle(start.id);
+      const budget = budgetHolding(following.current()?.runs.at(-1));
+      if (!budget || !keyboard || leaving.signal.aborted) return;
+
+      printNotice(budget.message);
+      if (!(await askToSpendMore(keyboard, budget, leaving.signal))) return;
+      host.usage.renew(start.id);
+      await host.conversations.resume(start.id);
+    }
+  }
 
   let signal: EndingSignal | undefined;
   try {
-    const idle = host.conversations.idle(start.id).then(() => undefined);
-    signal = await Promise.race([idle, ending, ...(approver ? [approver.failed] : [])]);
+    signal = await Promise.race([runToEnd(), ending, ...(approver ? [approver.failed] : [])]);
+    leaving.abort();
     await approver?.close();
 
     if (signal) screen.status("Stopping… Press Ctrl-C again to exit at once.");
     if (signal) await (signal === "SIGINT" ? host.conversations.stop(start.id) : host.close());
   } catch (error) {
-    stopFollowing();
     await approver?.close();
     throw error;
   } finally {
+    following.stop();
     screen.settle();
   }
 
-  const exitCode = reportOutcome(stopFollowing(), start);
+  if (process.stderr.isTTY && !json) reportUsage(following.current(), start);
+  const exitCode = reportOutcome(following.current(), start);
   reportEndingJobs(host.jobs.list(start.id));
   return signal ? exitCodeOfSignal(signal) : exitCode;
 }

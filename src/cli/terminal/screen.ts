@@ -7,7 +7,7 @@ const WRAP_ON = "\x1b[?7h";
 
 /** Keeps a streamed reply, lines of progress and a passing status from running into each other. Takes safe text. */
 export class Screen {
-  readonly #canErase = process.stderr.isTTY && process.env.TERM !== "dumb";
+  readonly canErase = process.stderr.isTTY && process.env.TERM !== "dumb";
   #replyIsMidLine = false;
   #showsStatus = false;
   #held: (() => void)[] | undefined;
@@ -28,7 +28,7 @@ export class Screen {
 
   /** One line that the next output replaces. */
   status(text: string): void {
-    if (!this.#canErase || this.#held) return;
+    if (!this.canErase || this.#held) return;
 
     this.settle();
     const line = paint("dim", shorten(text, (process.stderr.columns || 80) - 1));

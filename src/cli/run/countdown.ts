@@ -1,0 +1,37 @@
+import type { Event, EventOf } from "../../protocol/events.ts";
+import { paint } from "../terminal/output.ts";
+import type { Screen } from "../terminal/screen.ts";
+import { proseLine, shorten } from "../terminal/text.ts";
+import type { Watcher } from "./follow.ts";
+
+const REASON_CHARS = 300;
+
+/** Says of each retry why it is made and, on a terminal, counts down to it. */
+export class Countdown implements Watcher {
+  readonly #screen: Screen;
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(screen: Screen) {
+    this.#screen = screen;
+  }
+
+  onEvent(event: Event): void {
+    if (event.type === "llm/retry") this.#begin(event);
+    else if (event.type === "message.added" || event.type === "run.ended") clearTimeout(this.#timer);
+  }
+
+  #begin({ retry, maxRetries, delayMs, failure, at }: EventOf<"llm/retry">): void {
+    const name = `Retrying ${retry} of ${maxRetries}`;
+    const reason = shorten(proseLine(failure.message), REASON_CHARS);
+    const wait = this.#screen.canErase ? "" : ` in ${Math.ceil(delayMs / 1000)} s`;
+    this.#screen.progress(paint("yellow", `${name}${wait}: ${reason}`));
+
+    const tick = (): void => {
+      const leftMs = at + delayMs - Date.now();
+      this.#screen.status(leftMs > 0 ? `${name} in ${Math.ceil(leftMs / 1000)} s… Ctrl-C stops.` : "Working…");
+      if (leftMs > 0) this.#timer = setTimeout(tick, leftMs % 1000 || 1000).unref();
+    };
+    clearTimeout(this.#timer);
+    tick();
+  }
+}
