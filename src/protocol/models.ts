@@ -1,4 +1,6 @@
 import { z } from "zod";
+import { Failure } from "./failure.ts";
+import { AccountHeaders, Cost, ModelConfig, RouteConfig } from "./route-config.ts";
 
 export const ModelInfo = z.object({
   ref: z.string().describe("ROUTE/MODEL"),
@@ -7,15 +9,36 @@ export const ModelInfo = z.object({
   contextWindow: z.number(),
   images: z.boolean(),
   thinking: z.boolean(),
+  cost: Cost.optional().describe("US dollars per million tokens. Absent when it is not known"),
+  credits: z.string().optional().describe("A gateway's price multiplier, such as x0.11"),
 });
 export type ModelInfo = z.infer<typeof ModelInfo>;
+
+export const AccountInfo = z.object({
+  label: z.string().describe("Its name, or its variable's"),
+  kind: z.enum(["stored", "variable"]),
+  hasKey: z.boolean().describe("False for a variable that is not set"),
+  endpoint: z.string().optional(),
+  hold: z
+    .object({ until: z.number(), reason: z.string() })
+    .optional()
+    .describe("Present while this process passes the account over after a failure"),
+});
+export type AccountInfo = z.infer<typeof AccountInfo>;
 
 /** A route as clients see it. It never holds a key. */
 export const RouteInfo = z.object({
   id: z.string(),
   name: z.string(),
   baseUrl: z.string(),
+  kind: z.enum(["hosted", "server", "gateway"]),
+  apis: z.array(z.string()).describe("The APIs that its models speak"),
+  platform: z.string(),
   enabled: z.boolean(),
+  configured: z.boolean().describe("False when it was only found from a variable"),
+  loading: z.boolean().describe("Its catalogue is still on its way: ask again"),
+  accounts: z.array(AccountInfo).describe("In the order in which they are tried"),
+  chosenModels: z.array(ModelConfig).optional().describe("Its models in config.json. Absent: the whole catalogue"),
   problem: z.string().optional().describe("Why the route cannot be used, such as a missing key"),
   models: z.array(ModelInfo),
 });
@@ -27,12 +50,14 @@ export const ProviderInfo = z.object({
   name: z.string(),
   kind: z.enum(["hosted", "server"]),
   api: z.string().optional(),
+  preset: RouteConfig.shape.preset,
   baseUrl: z.string().optional(),
   keyVariable: z.string().optional().describe("The environment variable that is read for its key"),
 });
 export type ProviderInfo = z.infer<typeof ProviderInfo>;
 
 export const RouteAddress = z.strictObject({
+  preset: RouteConfig.shape.preset,
   api: z.string().optional(),
   baseUrl: z.string().optional(),
   apiKey: z.string().max(8192).optional(),
@@ -41,6 +66,41 @@ export type RouteAddress = z.infer<typeof RouteAddress>;
 
 /** A hosted provider's route has the provider's id and needs only a key. A server's needs its address. */
 export const RouteInput = RouteAddress.extend({
-  models: z.array(z.string().min(1)).optional().describe("Absent for a server: it is asked for its list"),
+  enabled: z.boolean().optional(),
+  models: z
+    .array(z.union([z.string(), ModelConfig]))
+    .optional()
+    .describe("A bare name keeps that model's details. Empty: all that the catalogue or the server lists"),
 });
 export type RouteInput = z.infer<typeof RouteInput>;
+
+export const ModelSearch = RouteAddress.extend({
+  routeId: z.string().optional().describe("A saved route, which supplies what is left out"),
+});
+export type ModelSearch = z.infer<typeof ModelSearch>;
+
+export const FoundModel = ModelConfig.extend({ credits: ModelInfo.shape.credits });
+export type FoundModel = z.infer<typeof FoundModel>;
+
+export const AccountInput = z.strictObject({
+  name: z.string().optional().describe("An account of this name gets the new key. Absent: a new account"),
+  apiKey: z.string().max(8192),
+  endpoint: z.string().optional(),
+  headers: AccountHeaders.optional(),
+});
+export type AccountInput = z.infer<typeof AccountInput>;
+
+/** What came of one short request. */
+export const ConnectionTest = z.object({
+  account: z.string().optional(),
+  model: z.string(),
+  durationMs: z.number(),
+  failure: Failure.optional(),
+});
+export type ConnectionTest = z.infer<typeof ConnectionTest>;
+
+export const ModelDefaults = z.strictObject({
+  defaultModel: z.string().nullable().describe("ROUTE/MODEL. Null: the first usable route's first model"),
+  fallbackModels: z.array(z.string()).max(10),
+});
+export type ModelDefaults = z.infer<typeof ModelDefaults>;

@@ -36,43 +36,6 @@ test("the token leaves the address, and a missing or wrong one gets a page that 
   expect(await composer(page).inputValue()).toBe("A draft");
 });
 
-test("a first run sets up a server with its key, and then a message works", async () => {
-  await using app = await startApp({ config: null, script: [say("Connected")] });
-  await using page = await openPage(await app.serve());
-
-  await page.getByRole("link", { name: /Set up a provider/ }).click();
-  await page.getByRole("radio", { name: "Your own server" }).check();
-  await page.getByLabel("Address").fill(app.model.baseUrl);
-  await page.getByLabel("Name", { exact: true }).fill("mine");
-  await page.getByLabel("API key").fill("key-for-the-test");
-  await button(page, "Find models").click();
-  await expect.poll(() => page.getByLabel("Models").inputValue(), { timeout: 20_000 }).toBe("m1\nm2");
-  await button(page, "Save provider").click();
-  await page.getByRole("link", { name: "Start a conversation" }).click();
-
-  await pickModel(page, "mine m2");
-  await send(page, "Hello");
-  await finished(page);
-
-  expect(app.model.requests).toMatchObject([{ key: "key-for-the-test", body: { model: "m2" } }]);
-  expect(readFileSync(join(app.home, "credentials.json"), "utf8")).toContain("key-for-the-test");
-  expect(await page.evaluate(() => JSON.stringify(localStorage))).not.toContain("key-for-the-test");
-});
-
-test("a hosted provider needs only its key, and then its models are offered", async () => {
-  await using app = await startApp({ config: null });
-  await using page = await openPage(await app.serve());
-
-  await page.getByRole("link", { name: /Set up a provider/ }).click();
-  await page.getByLabel("Provider", { exact: true }).selectOption("anthropic");
-  await page.getByLabel("API key").fill("key-for-the-test");
-  await button(page, "Save provider").click();
-  await page.getByRole("link", { name: "Start a conversation" }).click();
-
-  await page.getByRole("combobox", { name: /^Model: Claude/ }).waitFor();
-  expect(readFileSync(join(app.home, "credentials.json"), "utf8")).toContain("key-for-the-test");
-});
-
 test("the tour is labelled as scripted, and really mends its copy of the sample", async () => {
   await using app = await startApp({ config: null });
   await using page = await openPage(await app.serve());

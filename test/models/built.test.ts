@@ -10,7 +10,7 @@ test("a provider added through the built server answers, and its key stays out o
 
   expect(await app.api.listProviders()).toContainEqual(expect.objectContaining({ id: "anthropic", name: "Anthropic" }));
   await app.api.saveRoute({ params: { routeId: "anthropic" }, body: { baseUrl: app.model.origin, apiKey: KEY } });
-  expect(await app.api.discoverModels({ body: { baseUrl: app.model.origin } })).toEqual(["m1", "m2"]);
+  expect(await app.api.discoverModels({ body: { baseUrl: app.model.origin } })).toEqual([{ id: "m1" }, { id: "m2" }]);
 
   const refused = JSON.stringify([await app.waitForEnd(await app.start("Hi")), await app.api.getStatus()]);
   expect(refused).toContain("Unknown key [key]");

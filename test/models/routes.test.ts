@@ -20,7 +20,7 @@ test("every provider in Pi's catalogue that takes a key is known, with its varia
 
     expect(await provider.auth.apiKey.resolve(context), provider.id).toBeDefined();
     expect(provider.getModels().map(({ id }) => id)).toContain(defaultModel);
-    expect(manual).toContain(`| \`${provider.id}\` | \`${keys[0]}\``);
+    expect(manual.replace(/ +/g, " ")).toContain(`| \`${provider.id}\` | \`${keys[0]}\``);
   }
 });
 
@@ -130,7 +130,7 @@ test("a server is added from its address alone, and answers with the stored key"
   const { models, ask, home } = openModels();
   const baseUrl = `${new URL(server.origin).host}/`;
 
-  expect(await models.discoverModels({ baseUrl })).toEqual(["m1", "text-embed"]);
+  expect(await models.discoverModels({ baseUrl })).toEqual([{ id: "m1" }, { id: "text-embed" }]);
   const saved = await models.saveRoute("ollama", { baseUrl, apiKey: ` ${KEY}\n` });
   await ask();
 

@@ -1,8 +1,10 @@
 import { Combobox } from "@base-ui/react/combobox";
-import { Brain, Check, ChevronDown, Image, Search } from "lucide-react";
+import { Brain, Check, ChevronDown, Image, Search, Settings } from "lucide-react";
 import { type ReactNode, useMemo, useState } from "react";
+import { Link } from "wouter";
 import type { ModelInfo, RouteInfo } from "../../protocol/models.ts";
-import { Button } from "../controls/button.tsx";
+import { Button, buttonClass } from "../controls/button.tsx";
+import { showModel } from "../settings/routes/names.ts";
 import { isUsable } from "../state/host.ts";
 import { formatCount } from "../text/format.ts";
 import { t } from "../text/translate.ts";
@@ -22,14 +24,16 @@ interface ModelPickerProps {
   value: string;
   /** Shown when `value` is not on offer. */
   fallbackName?: string;
+  /** In settings: what the model is picked for. */
+  label?: string;
   onChange(ref: string): void;
 }
 
-export function ModelPicker({ routes, value, fallbackName, onChange }: ModelPickerProps): ReactNode {
+export function ModelPicker({ routes, value, fallbackName, label, onChange }: ModelPickerProps): ReactNode {
   const [query, setQuery] = useState("");
   const groups = useMemo(() => search(routes, query, value), [routes, query, value]);
   const selected = findModel(routes, value);
-  const name = selected?.name ?? fallbackName ?? t("routes.model.none");
+  const name = selected ? showModel(selected) : (fallbackName ?? t("routes.model.none"));
 
   return (
     <Combobox.Root<ModelInfo>
@@ -44,8 +48,8 @@ export function ModelPicker({ routes, value, fallbackName, onChange }: ModelPick
       isItemEqualToValue={(one, other) => one.ref === other.ref}
     >
       <Combobox.Trigger
-        render={<Button tone="quiet" shape="chip" />}
-        aria-label={`${t("routes.model.label")}: ${name}`}
+        render={<Button tone={label ? "plain" : "quiet"} shape="chip" />}
+        aria-label={`${label ?? t("routes.model.label")}: ${name}`}
       >
         <span className="truncate">{name}</span>
         <ChevronDown className="size-3" />
@@ -61,10 +65,20 @@ export function ModelPicker({ routes, value, fallbackName, onChange }: ModelPick
                 className="h-10 w-full text-sm outline-none pointer-coarse:text-[16px]"
               />
             </div>
-            <Combobox.Empty className="p-4 text-faint text-sm empty:p-0">{t("routes.model.noMatch")}</Combobox.Empty>
+            <Combobox.Empty className="p-4 text-faint text-sm empty:p-0">
+              {t(routes.some(isUsable) ? "routes.model.noMatch" : "routes.model.noneUsable")}
+            </Combobox.Empty>
             <Combobox.List className="max-h-[min(20rem,calc(var(--available-height)-3rem))] overflow-y-auto p-1 empty:p-0">
               {(group: Group) => <RouteModels key={group.route.id} group={group} />}
             </Combobox.List>
+            {!label && (
+              <div className="border-t p-1">
+                <Link href="/settings/providers" className={`${buttonClass({ tone: "quiet", shape: "chip" })} w-full`}>
+                  <Settings />
+                  {t("routes.model.setUp")}
+                </Link>
+              </div>
+            )}
           </Combobox.Popup>
         </Combobox.Positioner>
       </Combobox.Portal>
@@ -88,7 +102,7 @@ function RouteModels({ group: { route, items, matches } }: { group: Group }): Re
       <Combobox.Collection>
         {(model: ModelInfo) => (
           <Combobox.Item key={model.ref} value={model} title={model.id} className="option">
-            <span className="truncate">{model.name}</span>
+            <span className="truncate">{showModel(model)}</span>
             <Combobox.ItemIndicator>
               <Check className="text-accent" />
             </Combobox.ItemIndicator>
@@ -113,8 +127,8 @@ function search(routes: RouteInfo[], query: string, selected: string): Group[] {
   const words = query.toLowerCase().split(/\s+/);
 
   return routes.filter(isUsable).flatMap((route) => {
-    const found = route.models.filter(({ ref, name }) => {
-      const text = `${route.name} ${ref} ${name}`.toLowerCase();
+    const found = route.models.filter(({ ref, name, credits = "" }) => {
+      const text = `${route.name} ${ref} ${name} ${credits}`.toLowerCase();
       return words.every((word) => text.includes(word));
     });
     const items = found.filter(({ ref }, index) => index < SHOWN_PER_ROUTE || ref === selected);

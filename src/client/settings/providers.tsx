@@ -1,89 +1,105 @@
-import { CircleCheck } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import { CircleCheck, Plus, TriangleAlert } from "lucide-react";
+import { type ReactNode, useEffect, useState } from "react";
 import { Link } from "wouter";
 import type { Status } from "../../protocol/api.ts";
-import type { ProviderInfo, RouteInfo, RouteInput } from "../../protocol/models.ts";
+import type { ProviderInfo, RouteInfo } from "../../protocol/models.ts";
 import { call } from "../connection/api.ts";
-import { buttonClass } from "../controls/button.tsx";
+import { Button, buttonClass } from "../controls/button.tsx";
 import { Segments } from "../controls/fields.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
 import { Loading } from "../controls/placeholders.tsx";
 import { isUsable, refreshStatus } from "../state/host.ts";
 import { useLoaded } from "../state/requests.ts";
 import { t } from "../text/translate.ts";
-import { HostedForm, ServerForm } from "./provider-forms.tsx";
+import { AddForm } from "./routes/add-form.tsx";
+import { ConnectionTester } from "./routes/connection-test.tsx";
+import { Defaults } from "./routes/defaults.tsx";
+import { RouteCard } from "./routes/route-card.tsx";
 
 const KINDS: ProviderInfo["kind"][] = ["hosted", "server"];
 
-export function Providers({ status: { routes } }: { status: Status }): ReactNode {
-  const { value: providers, failure } = useLoaded(listProviders);
-  const [kind, setKind] = useState<ProviderInfo["kind"]>("hosted");
-  const [saved, setSaved] = useState<RouteInfo>();
-  const Form = kind === "hosted" ? HostedForm : ServerForm;
+export function Providers({ status }: { status: Status }): ReactNode {
+  const { routes } = status;
+  const [savedId, setSavedId] = useState<string>();
+  const saved = routes.find(({ id }) => id === savedId);
 
-  async function save(routeId: string, body: RouteInput): Promise<void> {
-    setSaved(undefined);
-    const route = await call("saveRoute", { params: { routeId }, body });
-    await refreshStatus();
-    setSaved(route);
-  }
+  // Holds come and go with the requests of conversations.
+  useEffect(() => void refreshStatus(), []);
 
   return (
     <>
       <ul className="divide-y rounded-xl border bg-surface">
         {routes.map((route) => (
-          <RouteRow key={route.id} route={route} />
+          <RouteCard key={route.id} route={route} />
         ))}
         {routes.length === 0 && <li className="px-4 py-3 text-faint text-sm">{t("routes.none")}</li>}
       </ul>
-
-      <div className="space-y-4 rounded-xl border bg-surface p-4">
-        <div className="flex flex-wrap items-center justify-between gap-3">
-          <h3 className="font-medium">{t("routes.add")}</h3>
-          <Segments<ProviderInfo["kind"]>
-            label={t("routes.kind")}
-            value={kind}
-            options={KINDS.map((value) => ({ value, label: t(`routes.${value}`) }))}
-            onChange={setKind}
-          />
-        </div>
-        <FailureNotice failure={failure} />
-        {!providers && !failure && <Loading />}
-        {providers && <Form providers={providers.filter((each) => each.kind === kind)} routes={routes} onSave={save} />}
-
-        {saved && (
-          <div role="status" className="flex items-center gap-2 rounded-xl bg-accent-soft py-2 pr-2 pl-3.5 text-sm">
-            <CircleCheck className="text-accent" />
-            <span className="flex-1">{t("routes.saved", { name: saved.name })}</span>
-            <Link href="/" className={buttonClass()}>
-              {t("common.goHome")}
-            </Link>
-          </div>
-        )}
-      </div>
+      {saved ? (
+        <Saved route={saved} onAnother={() => setSavedId(undefined)} />
+      ) : (
+        <AddRoute routes={routes} onSaved={({ id }) => setSavedId(id)} />
+      )}
+      {routes.length > 0 && <Defaults status={status} />}
     </>
   );
 }
 
-function RouteRow({ route }: { route: RouteInfo }): ReactNode {
-  const usable = isUsable(route);
-  const models = t("routes.models", { count: route.models.length });
-  const whyNot = route.enabled ? "unusable" : "disabled";
+function AddRoute({ routes, onSaved }: { routes: RouteInfo[]; onSaved(route: RouteInfo): void }): ReactNode {
+  const { value: providers, failure } = useLoaded(listProviders);
+  const [kind, setKind] = useState<ProviderInfo["kind"]>("hosted");
 
   return (
-    <li className="flex items-center gap-3 px-4 py-3">
-      <div className="min-w-0 flex-1">
-        <p className="font-medium text-sm">{route.name}</p>
-        <p className="truncate text-faint text-xs">{[models, route.baseUrl].filter(Boolean).join(" · ")}</p>
-        {route.problem && <p className="mt-1 text-danger text-xs">{route.problem}</p>}
+    <section aria-label={t("routes.add")} className="space-y-4 rounded-xl border bg-surface p-4">
+      <div className="flex flex-wrap items-center justify-between gap-3">
+        <h3 className="font-medium">{t("routes.add")}</h3>
+        <Segments<ProviderInfo["kind"]>
+          label={t("routes.kind")}
+          value={kind}
+          options={KINDS.map((value) => ({ value, label: t(`routes.${value}`) }))}
+          onChange={setKind}
+        />
       </div>
-      <span
-        className={`rounded-full px-2 py-0.5 text-xs ${usable ? "bg-accent-soft text-accent" : "bg-hover text-muted"}`}
-      >
-        {t(`routes.${usable ? "ready" : whyNot}`)}
-      </span>
-    </li>
+      <FailureNotice failure={failure} />
+      {!providers && !failure && <Loading />}
+      {providers && (
+        <AddForm
+          key={kind}
+          providers={providers.filter((each) => each.kind === kind)}
+          routes={routes}
+          onSaved={onSaved}
+        />
+      )}
+    </section>
   );
+}
+
+/** Takes the form's place, so that nobody has to wonder whether it was saved. */
+function Saved({ route, onAnother }: { route: RouteInfo; onAnother(): void }): ReactNode {
+  const usable = isUsable(route);
+
+  return (
+    <div className="space-y-3 rounded-xl border border-accent bg-surface p-4">
+      <p ref={focus} tabIndex={-1} role="status" className="flex items-center gap-2 font-medium outline-none">
+        {usable ? <CircleCheck className="text-accent" /> : <TriangleAlert className="text-warning" />}
+        {t(usable ? "routes.saved" : "routes.savedUnusable", { name: route.name, count: route.models.length })}
+      </p>
+      <ConnectionTester routeId={route.id}>
+        <Button onClick={onAnother}>
+          <Plus />
+          {t("routes.addAnother")}
+        </Button>
+        {usable && (
+          <Link href="/" className={`${buttonClass({ tone: "primary" })} sm:ml-auto`}>
+            {t("common.goHome")}
+          </Link>
+        )}
+      </ConnectionTester>
+    </div>
+  );
+}
+
+function focus(element: HTMLElement | null): void {
+  element?.focus();
 }
 
 function listProviders(): Promise<ProviderInfo[]> {

@@ -13,27 +13,42 @@ const StoredAccount = z.looseObject({
 });
 export type StoredAccount = z.infer<typeof StoredAccount>;
 
-const CredentialsFile = z.looseObject({
-  routes: z.record(z.string(), z.looseObject({ accounts: z.array(StoredAccount) })).default({}),
+const StoredRoute = z.looseObject({
+  accounts: z
+    .array(StoredAccount)
+    .refine((all) => new Set(all.map(({ name }) => name)).size === all.length, "expected each name only once"),
+  /** The labels of the accounts to try first, whether they are stored or read from variables. */
+  order: z.array(z.string()).optional(),
 });
+export type StoredRoute = z.infer<typeof StoredRoute>;
+
+const CredentialsFile = z.looseObject({ routes: z.record(z.string(), StoredRoute).default({}) });
 
 /** `credentials.json`: the keys that the person gave to Belay, by route. */
 export interface Credentials {
-  accounts(routeId: string): StoredAccount[];
-  /** Replaces the key of the route's first account, or adds that account. */
-  saveKey(routeId: string, key: string): void;
+  read(routeId: string): StoredRoute;
+  /** `change` runs under a lock that other processes respect. */
+  update(routeId: string, change: (stored: StoredRoute) => StoredRoute): void;
+  remove(routeId: string): void;
 }
 
 export function openCredentials(home: Home): Credentials {
   const file = openJsonFile(home, home.credentialsFile, CredentialsFile, OWNER_ONLY);
 
+  function find(routeId: string): StoredRoute | undefined {
+    const { routes } = file.current();
+    return Object.hasOwn(routes, routeId) ? routes[routeId] : undefined;
+  }
+
+  const read = (routeId: string): StoredRoute => find(routeId) ?? { accounts: [] };
+
   return {
-    accounts: (routeId) => file.current().routes[routeId]?.accounts ?? [],
-    saveKey(routeId, key) {
-      file.update(({ routes }) => {
-        const [first = { name: "default" }, ...others] = routes[routeId]?.accounts ?? [];
-        return [{ path: ["routes", routeId, "accounts"], value: [{ ...first, key }, ...others] }];
-      });
+    read,
+    update(routeId, change) {
+      file.update(() => [{ path: ["routes", routeId], value: change(read(routeId)) }]);
+    },
+    remove(routeId) {
+      if (find(routeId)) file.update(() => [{ path: ["routes", routeId], value: undefined }]);
     },
   };
 }

@@ -1,5 +1,7 @@
 import type { RouteConfig, Account as VariableAccount } from "../../protocol/route-config.ts";
-import type { StoredAccount } from "../config/credentials.ts";
+import type { StoredRoute } from "../config/credentials.ts";
+
+export const STORED = "credentials.json";
 
 /** One key of a route. */
 export interface Account {
@@ -19,17 +21,22 @@ export function keyVariables(config: RouteConfig, providerKeys: string[] = []): 
   return config.accounts?.length ? config.accounts : providerKeys.map((apiKeyEnv) => ({ apiKeyEnv }));
 }
 
-/** Stored keys come first: they are what the person last typed into Belay. */
-export function findAccounts(stored: StoredAccount[], variables: VariableAccount[], env: NodeJS.ProcessEnv): Account[] {
-  const accounts = [
-    ...stored.map(({ name, key, endpoint, headers }) => {
-      return { label: hideKey(name, key.trim()), source: "credentials.json", key: key.trim(), endpoint, headers };
+/** Unless the person ordered them, stored keys come first. The key of a variable that is not set is empty. */
+export function listAccounts(
+  { accounts, order = [] }: StoredRoute,
+  variables: VariableAccount[],
+  env: NodeJS.ProcessEnv,
+): Account[] {
+  const all = [
+    ...accounts.map(({ name, key, endpoint, headers }) => {
+      return { label: hideKey(name, key.trim()), source: STORED, key: key.trim(), endpoint, headers };
     }),
     ...variables.map(({ apiKeyEnv, ...rest }) => {
       return { label: showVariable(apiKeyEnv), source: apiKeyEnv, key: env[apiKeyEnv]?.trim() ?? "", ...rest };
     }),
   ];
-  return accounts.filter(({ key }) => key !== "");
+  const rank = ({ label }: Account): number => (order.includes(label) ? order.indexOf(label) : order.length);
+  return all.sort((a, b) => rank(a) - rank(b));
 }
 
 /** Completes "The key …" when it must not be sent. */

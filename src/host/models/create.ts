@@ -2,14 +2,17 @@ import { openCredentials } from "../config/credentials.ts";
 import type { Settings } from "../config/settings.ts";
 import type { Home } from "../home/home.ts";
 import type { Log } from "../home/log.ts";
-import type { Models, ResolvedModel } from "./models.ts";
+import type { Models, ReplyListener, ResolvedModel } from "./models.ts";
 import { openNetwork } from "./network.ts";
-import { listProviders } from "./providers.ts";
+import { openCatalogues } from "./gateway/cache.ts";
 import { Holds } from "./retry/holds.ts";
 import { Requester } from "./retry/requester.ts";
-import { describeRoute, isPriced } from "./route.ts";
+import { isPriced, platformOf } from "./route.ts";
 import { openRoutes, type Target } from "./routes.ts";
-import { askForModels, readAddress, saveRoute } from "./setup.ts";
+import { createSetup } from "./setup/setup.ts";
+import type { SetupParts } from "./setup/parts.ts";
+
+const DEAF: ReplyListener = { onDelta() {}, onAttempt() {}, onRetry() {}, onFallback() {}, onNotice() {} };
 
 export interface ModelsOptions {
   home: Home;
@@ -23,14 +26,16 @@ export interface ModelsOptions {
 export function createModels({ home, env, settings, log, version }: ModelsOptions): Models {
   const userAgent = `Belay/${version}`;
   const credentials = openCredentials(home);
-  const routes = openRoutes(settings, credentials, env);
   const network = openNetwork(env, userAgent);
+  const catalogues = openCatalogues(network);
+  const routes = openRoutes(settings, credentials, catalogues, env);
   const holds = new Holds();
-  const requester = new Requester({ settings, routes, holds, describe, network, env, userAgent });
+  const wiring = { settings, routes, holds, describe, network, env, userAgent };
+  const requester = new Requester(wiring);
 
   function describe({ route, model }: Target): ResolvedModel {
     const { headers: _, ...definition } = model;
-    const platform = route.config.platform ?? (route.provider ? route.id : "custom");
+    const platform = platformOf(route);
     return {
       choice: { id: route.id, useModel: model.id, name: route.name, baseUrl: route.baseUrl, platform },
       definition,
@@ -38,15 +43,17 @@ export function createModels({ home, env, settings, log, version }: ModelsOption
     };
   }
 
+  // It sees only that account and no hold, so that a resting account can be tested too.
+  const probe: SetupParts["probe"] = async ({ route, model }, account, request) => {
+    const target = { route: { ...route, accounts: account ? [account] : [] }, model };
+    const alone = new Requester({ ...wiring, routes: { ...routes, find: async () => target }, holds: new Holds() });
+    return (await alone.request({ ...request, model: describe(target) }, DEAF)).failure;
+  };
+  const parts = { settings, credentials, routes, catalogues, network, probe };
+
   return {
     resolve: async (ref) => describe(await routes.find(ref)),
-    listProviders,
-    listRoutes: async () => (await routes.list()).map(describeRoute),
-    discoverModels: async (address) => (await askForModels(network, readAddress(address))).map(({ id }) => id),
-    async saveRoute(id, input) {
-      await saveRoute({ settings, credentials, routes, network }, id, input);
-      return describeRoute(await routes.get(id));
-    },
+    ...createSetup(parts, (route, account) => holds.holdOf(route.id, account)),
     async request(request, listener) {
       const reply = await requester.request(request, listener);
       if (reply.failure) {

@@ -1,16 +1,12 @@
 import type { Api, AssistantMessage, Message, Model, ThinkingLevel } from "@earendil-works/pi-ai";
 import type { ModelChoice } from "../../protocol/conversations.ts";
 import type { Failure } from "../../protocol/failure.ts";
-import type { ProviderInfo, RouteAddress, RouteInfo, RouteInput } from "../../protocol/models.ts";
 import type { Retry } from "../../protocol/retries.ts";
 import type { Attempt } from "../../protocol/usage.ts";
+import type { RouteSetup } from "./setup/setup.ts";
 
 /** The only way to a provider. */
-export interface Models {
-  listRoutes(): Promise<RouteInfo[]>;
-  listProviders(): Promise<ProviderInfo[]>;
-  discoverModels(address: RouteAddress): Promise<string[]>;
-  saveRoute(id: string, input: RouteInput): Promise<RouteInfo>;
+export interface Models extends RouteSetup {
   /** Finds `ROUTE/MODEL`, or the default. Throws a `BelayError` that says what is missing: a route, model or key. */
   resolve(ref?: string): Promise<ResolvedModel>;
   /**

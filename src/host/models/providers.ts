@@ -84,6 +84,7 @@ export const SERVERS: ProviderInfo[] = [
   { id: "vllm", name: "vLLM", baseUrl: "http://127.0.0.1:8000/v1" },
   { id: "openai-compatible", name: "OpenAI-compatible server" },
   { id: "anthropic-compatible", name: "Anthropic-compatible server", api: "anthropic-messages" },
+  { id: "codebuddy", name: "CodeBuddy-style gateway", preset: "codebuddy" as const },
 ].map((server) => ({ kind: "server", api: "openai-completions", ...server }));
 
 let catalogue: Promise<Map<string, Provider>> | undefined;

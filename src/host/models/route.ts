@@ -1,10 +1,11 @@
 import type { Api, Model, Provider } from "@earendil-works/pi-ai";
 import type { Failure } from "../../protocol/failure.ts";
-import type { RouteInfo } from "../../protocol/models.ts";
 import type { RouteConfig } from "../../protocol/route-config.ts";
-import type { StoredAccount } from "../config/credentials.ts";
-import { type Account, findAccounts, findKeyFault, keyVariables, showVariable } from "./accounts.ts";
+import type { StoredRoute } from "../config/credentials.ts";
+import { type Account, findKeyFault, keyVariables, listAccounts, showVariable } from "./accounts.ts";
 import { adapterAddress, DEFAULT_API, unknownModel, withDetails } from "./definitions.ts";
+import type { Catalogue } from "./gateway/cache.ts";
+import { chatAddress, defineGatewayModels } from "./gateway/models.ts";
 import { isLoopback } from "./network.ts";
 import { HOSTED, loadProvider, SERVERS } from "./providers.ts";
 
@@ -18,6 +19,10 @@ export interface Route {
   models: Model<Api>[];
   /** Empty when the server needs no key. */
   accounts: Account[];
+  /** With those whose variable is not set. */
+  allAccounts: Account[];
+  /** A gateway's, once it has been asked. */
+  catalogue?: Catalogue;
   /** Pi's provider, for a hosted one. */
   provider?: Provider;
   /** Why it cannot be used. */
@@ -26,17 +31,28 @@ export interface Route {
 
 export interface RouteSources {
   config: RouteConfig;
-  stored: StoredAccount[];
+  stored: StoredRoute;
   env: NodeJS.ProcessEnv;
+  /** Called only for a gateway that is otherwise fit for use. */
+  readCatalogue(baseUrl: string, accounts: Account[]): Promise<Catalogue>;
 }
 
-export async function buildRoute(id: string, { config, stored, env }: RouteSources): Promise<Route> {
-  const hosted = HOSTED.get(id);
-  const accounts = findAccounts(stored, keyVariables(config, hosted?.keys), env);
+export async function buildRoute(id: string, { config, stored, env, readCatalogue }: RouteSources): Promise<Route> {
+  const hosted = config.preset ? undefined : HOSTED.get(id);
+  const listed = listAccounts(stored, keyVariables(config, hosted?.keys), env);
+  const accounts = listed.filter(({ key }) => key !== "");
   const description = hosted ? await describeHosted(id, config, env) : describeServer(id, config);
 
-  const route = { id, config, accounts, ...description };
-  return { ...route, problem: findProblem(route, env) };
+  // A provider's variable is only a place to look, so it is no account while it is not set.
+  const allAccounts = config.accounts?.length ? listed : accounts;
+  const route: Route = { id, config, accounts, allAccounts, ...description };
+  const problem = findProblem(route, env);
+
+  if (config.preset) {
+    route.catalogue = problem ? undefined : await readCatalogue(route.baseUrl, accounts);
+    route.models = defineGatewayModels(id, config, route.catalogue?.models ?? []);
+  }
+  return { ...route, problem: problem ?? findLackOfModels(route) };
 }
 
 type Description = Pick<Route, "name" | "baseUrl" | "models" | "provider">;
@@ -46,17 +62,14 @@ function describeServer(id: string, config: RouteConfig): Description {
   const api = config.api ?? server?.api ?? DEFAULT_API;
   const baseUrl = config.baseUrl ?? server?.baseUrl ?? "";
   const models = (config.models ?? []).map((model) => withDetails(unknownModel(id, model.id, api, baseUrl), model));
-  return { name: server?.name ?? id, baseUrl, models: models.map((model) => placeModel(config, model, baseUrl)) };
-}
-
-function placeModel(config: RouteConfig, model: Model<Api>, address: string): Model<Api> {
-  const baseUrl = config.preset ? `${address.replace(/(\/v2)?\/*$/, "")}/v2` : adapterAddress(model.api, address);
-  return { ...model, baseUrl };
+  return { name: server?.name ?? id, baseUrl, models };
 }
 
 /** The model as this account reaches it: at the account's own address, and with its headers. */
 export function modelForAccount(route: Route, model: Model<Api>, account: Account | undefined): Model<Api> {
-  const placed = account?.endpoint ? placeModel(route.config, model, account.endpoint) : model;
+  const place = (address: string): string =>
+    route.config.preset ? chatAddress(address) : adapterAddress(model.api, address);
+  const placed = account?.endpoint ? { ...model, baseUrl: place(account.endpoint) } : model;
   return account?.headers ? { ...placed, headers: { ...model.headers, ...account.headers } } : placed;
 }
 
@@ -92,13 +105,14 @@ async function describeHosted(id: string, config: RouteConfig, env: NodeJS.Proce
   return { name: provider.name, baseUrl: address ?? provider.baseUrl ?? usual.baseUrl, models, provider };
 }
 
-function findProblem({ id, config, baseUrl, accounts, models }: Route, env: NodeJS.ProcessEnv): Failure | undefined {
+function findProblem({ id, config, baseUrl, accounts }: Route, env: NodeJS.ProcessEnv): Failure | undefined {
   const problem = (code: string, what: string, hint: string): Failure => {
     return { layer: "config", code, message: `The route "${id}" ${what}.`, hint };
   };
   const hosted = HOSTED.get(id);
 
-  if (config.enabled === false) return problem("ROUTE_DISABLED", "is turned off", 'Set its "enabled" in config.json.');
+  if (config.enabled === false)
+    return problem("ROUTE_DISABLED", "is turned off", `Turn it on in Settings, or with: belay models enable ${id}`);
   if (!baseUrl) return problem("NO_ADDRESS", "has no address", 'Give it a "baseUrl" in config.json.');
 
   const variables = keyVariables(config, config.baseUrl ? [] : hosted?.keys);
@@ -106,7 +120,7 @@ function findProblem({ id, config, baseUrl, accounts, models }: Route, env: Node
     return problem(
       "NO_KEY",
       "has no key",
-      `Set ${variables.map(({ apiKeyEnv }) => showVariable(apiKeyEnv)).join(" or ")}, or add the key in the app.`,
+      `Set ${variables.map(({ apiKeyEnv }) => showVariable(apiKeyEnv)).join(" or ")}, or add the key in Settings or with: belay auth add ${id}`,
     );
   }
 
@@ -115,27 +129,20 @@ function findProblem({ id, config, baseUrl, accounts, models }: Route, env: Node
 
   const unset = hosted?.needs?.find((variable) => !env[variable]);
   if (unset) return problem("NO_ADDRESS", `needs ${unset}`, "Set that variable.");
-
-  if (models.length === 0) {
-    return problem("NO_MODEL", "lists no models", 'Give it "models": [{ "id": "NAME" }] in config.json.');
-  }
   return undefined;
 }
 
-export function describeRoute({ id, name, baseUrl, config, problem, models }: Route): RouteInfo {
-  return {
-    id,
-    name,
-    baseUrl,
-    enabled: config.enabled !== false,
-    problem: problem && `${problem.message} ${problem.hint}`,
-    models: models.map((model) => ({
-      ref: `${id}/${model.id}`,
-      id: model.id,
-      name: model.name,
-      contextWindow: model.contextWindow,
-      images: model.input.includes("image"),
-      thinking: model.reasoning,
-    })),
-  };
+function findLackOfModels({ id, models, catalogue }: Route): Failure | undefined {
+  if (models.length > 0) return undefined;
+  if (catalogue?.failure) return catalogue.failure;
+
+  const lack = { layer: "config", code: "NO_MODEL" } as const;
+  if (catalogue && !catalogue.models) return { ...lack, message: `The route "${id}" is being asked for its models.` };
+
+  const hint = 'Give it "models": [{ "id": "NAME" }] in config.json.';
+  return { ...lack, message: `The route "${id}" lists no models.`, hint };
+}
+
+export function platformOf({ id, config, provider }: Route): string {
+  return config.platform ?? (provider ? id : "custom");
 }

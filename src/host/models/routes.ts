@@ -4,6 +4,7 @@ import type { RouteConfig } from "../../protocol/route-config.ts";
 import type { Credentials } from "../config/credentials.ts";
 import type { Settings } from "../config/settings.ts";
 import { suggest } from "../config/suggest.ts";
+import type { Catalogues } from "./gateway/cache.ts";
 import { HOSTED, SERVERS } from "./providers.ts";
 import { buildRoute, type Route } from "./route.ts";
 
@@ -14,15 +15,24 @@ export interface Target {
   model: Model<Api>;
 }
 
-/** The routes as they are at the moment of each call. */
+/** The routes as they are at the moment of each call. What is `hurried` waits only briefly for a gateway's catalogue. */
 export interface Routes {
+  /** Always hurried. */
   list(): Promise<Route[]>;
+  /** Whatever is known under that name, even if it is nothing. Hurried. */
   get(id: string): Promise<Route>;
+  /** As `get`, but it must be set up or well known, and its catalogue is waited for unless `hurried`. */
+  require(id: string, hurried?: boolean): Promise<Route>;
   /** Finds `ROUTE/MODEL`, or the default. Throws a `BelayError` unless it can be used. */
-  find(ref?: string): Promise<Target>;
+  find(ref?: string, hurried?: boolean): Promise<Target>;
 }
 
-export function openRoutes(settings: Settings, credentials: Credentials, env: NodeJS.ProcessEnv): Routes {
+export function openRoutes(
+  settings: Settings,
+  credentials: Credentials,
+  catalogues: Catalogues,
+  env: NodeJS.ProcessEnv,
+): Routes {
   /** The configured routes, then the providers for which there is a key. */
   function listIds(): string[] {
     const { routes, defaultModel } = settings.current();
@@ -38,17 +48,29 @@ export function openRoutes(settings: Settings, credentials: Credentials, env: No
     return (Object.hasOwn(routes, id) && routes[id]) || {};
   }
 
-  function get(id: string, config = configOf(id)): Promise<Route> {
-    return buildRoute(id, { config, stored: credentials.accounts(id), env });
+  function get(id: string, hurried = true, config = configOf(id)): Promise<Route> {
+    return buildRoute(id, {
+      config,
+      stored: credentials.read(id),
+      env,
+      readCatalogue: (baseUrl, accounts) => catalogues.read(id, baseUrl, accounts, hurried),
+    });
   }
 
-  async function findFirst(): Promise<Target> {
+  function checkKnown(id: string, purpose = ""): void {
+    const ids = listIds();
+    const known = [...ids, ...HOSTED.keys(), ...SERVERS.map((server) => server.id)];
+    if (known.includes(id)) return;
+    throw notFound(`There is no route ${JSON.stringify(id)}${purpose}.`, suggest(id, known) ?? offer("routes", ids));
+  }
+
+  async function findFirst(hurried: boolean): Promise<Target> {
     let problem: Route["problem"];
     for (const id of listIds()) {
       // When the routes that the person set up are broken, their work must not go to a provider that was merely found.
       if (problem && !Object.hasOwn(settings.current().routes, id)) break;
 
-      const route = await get(id);
+      const route = await get(id, hurried);
       if (!route.problem && route.models[0]) return { route, model: route.models[0] };
       if (route.config.enabled !== false) problem ??= route.problem;
     }
@@ -58,21 +80,18 @@ export function openRoutes(settings: Settings, credentials: Credentials, env: No
     throw new BelayError(problem ?? { layer: "config", code: "NO_MODEL", message: "No model is set up.", hint });
   }
 
-  async function findNamed(ref: string): Promise<Target> {
+  async function findNamed(ref: string, hurried: boolean): Promise<Target> {
     const [id = "", ...rest] = ref.split("/");
     const modelId = rest.join("/");
     if (!modelId) throw notFound(`${JSON.stringify(ref)} is not of the form ROUTE/MODEL.`, await hintForRef(ref));
 
-    const ids = listIds();
-    const wellKnown = [...HOSTED.keys(), ...SERVERS.map((server) => server.id)];
-    if (!ids.includes(id) && !wellKnown.includes(id)) {
-      const hint = suggest(id, [...ids, ...wellKnown]) ?? offer("routes", ids);
-      throw notFound(`There is no route ${JSON.stringify(id)} for the model ${JSON.stringify(ref)}.`, hint);
-    }
+    checkKnown(id, ` for the model ${JSON.stringify(ref)}`);
 
-    // A server whose models nobody listed is trusted to know the name.
+    // A server whose models nobody listed, or a gateway whose catalogue failed, is trusted to know the name.
     const config = configOf(id);
-    const route = await get(id, HOSTED.has(id) ? config : { models: [{ id: modelId }], ...config });
+    let route = await get(id, hurried);
+    const isUnlisted = !route.provider && !route.catalogue?.models && !config.models;
+    if (isUnlisted) route = await get(id, hurried, { ...config, models: [{ id: modelId }] });
     if (route.problem) throw new BelayError(route.problem);
 
     const model = route.models.find((candidate) => candidate.id === modelId);
@@ -97,9 +116,13 @@ export function openRoutes(settings: Settings, credentials: Credentials, env: No
   return {
     list,
     get,
-    async find(ref) {
+    async require(id, hurried = false) {
+      checkKnown(id);
+      return get(id, hurried);
+    },
+    async find(ref, hurried = false) {
       const wanted = ref ?? settings.current().defaultModel;
-      return wanted === undefined ? findFirst() : findNamed(wanted);
+      return wanted === undefined ? findFirst(hurried) : findNamed(wanted, hurried);
     },
   };
 }

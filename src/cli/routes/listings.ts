@@ -1,0 +1,60 @@
+import type { RouteSetup } from "../../host/models/setup/setup.ts";
+import { describeFailure } from "../../protocol/failure.ts";
+import type { FoundModel } from "../../protocol/models.ts";
+import { EXIT } from "../exit.ts";
+import { printNotice } from "../terminal/output.ts";
+import { type JsonFlag, printList } from "./shared.ts";
+
+const NO_MODELS =
+  'No model is set up. Add a provider with "belay auth add anthropic", or a server with "belay models add".';
+
+export async function listModels(setup: RouteSetup, flags: JsonFlag): Promise<void> {
+  const routes = await setup.listRoutes(true);
+  const defaultModel = await setup.findDefault();
+  const models = routes
+    .filter(({ problem }) => !problem)
+    .flatMap(({ id, models }) => models.map((model) => ({ ...model, route: id, default: model.ref === defaultModel })));
+
+  printList(models, flags, NO_MODELS, {
+    MODEL: ({ ref }) => ref,
+    CONTEXT: ({ contextWindow }) => String(contextWindow),
+    PRICE: showPrice,
+    NOTES: (model) =>
+      [model.default && "default", model.images && "images", model.thinking && "thinking"].filter(Boolean).join(", "),
+  });
+  for (const { id, problem } of routes) if (problem) printNotice(`${id}: ${problem}`);
+}
+
+export async function discoverModels(
+  setup: RouteSetup,
+  target: string,
+  flags: JsonFlag & { api?: string },
+): Promise<void> {
+  const isAddress = /[/:]/.test(target);
+  const search = isAddress ? { baseUrl: target } : { routeId: (await setup.getRoute(target)).id };
+
+  printList(await setup.discoverModels({ ...search, api: flags.api }), flags, "The server lists no models.", {
+    MODEL: ({ id }) => id,
+    CONTEXT: ({ contextWindow }) => contextWindow?.toString(),
+    PRICE: showPrice,
+  });
+}
+
+export async function testConnection(setup: RouteSetup, target: string, flags: JsonFlag): Promise<void> {
+  const [routeId = "", ...rest] = target.split("/");
+  const results = await setup.testRoute(routeId, rest.join("/") || undefined);
+
+  printList(results, flags, "", {
+    ACCOUNT: ({ account }) => account ?? "(no key)",
+    MODEL: ({ model }) => model,
+    RESULT: ({ failure, durationMs }) =>
+      failure ? `${failure.code}: ${describeFailure(failure)}` : `answered in ${durationMs} ms`,
+  });
+  if (results.some(({ failure }) => failure)) process.exitCode = EXIT.failed;
+}
+
+function showPrice({ cost, credits }: Pick<FoundModel, "cost" | "credits">): string | undefined {
+  if (!cost) return credits;
+  const dollars = (price: number): string => `$${Number(price.toPrecision(3))}`;
+  return cost.input + cost.output === 0 ? "free" : `${dollars(cost.input)} in, ${dollars(cost.output)} out`;
+}

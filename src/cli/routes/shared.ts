@@ -1,0 +1,47 @@
+import type { RouteSetup } from "../../host/models/setup/setup.ts";
+import type { Build } from "../command.ts";
+import { printNotice } from "../terminal/output.ts";
+import { exactLine, jsonLine } from "../terminal/text.ts";
+
+export interface JsonFlag {
+  json?: boolean;
+}
+
+/** Opens only the settings and the keys: no database, sandbox or worker. */
+export async function withRoutes({ version }: Build, work: (setup: RouteSetup) => Promise<void>): Promise<void> {
+  const { openSettings } = await import("../../host/config/settings.ts");
+  const { openHome } = await import("../../host/home/home.ts");
+  const { openLog } = await import("../../host/home/log.ts");
+  const { createModels } = await import("../../host/models/create.ts");
+
+  const home = openHome(process.env);
+  const models = createModels({ home, env: process.env, settings: openSettings(home), log: openLog(home), version });
+  try {
+    await work(models);
+  } finally {
+    await models.close();
+  }
+}
+
+/** One JSON list, or a table with a column for each of `columns`. */
+export function printList<Item>(
+  items: Item[],
+  { json }: JsonFlag,
+  whenEmpty: string,
+  columns: Record<string, (item: Item) => string | undefined>,
+): void {
+  if (json) {
+    process.stdout.write(jsonLine(items));
+    return;
+  }
+  if (items.length === 0) {
+    printNotice(whenEmpty);
+    return;
+  }
+
+  const cells = items.map((item) => Object.values(columns).map((read) => exactLine(read(item) ?? "")));
+  const rows = [Object.keys(columns), ...cells];
+  const widths = Object.keys(columns).map((_, column) => Math.max(...rows.map((row) => row[column]?.length ?? 0)));
+  const lines = rows.map((row) => row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join("  "));
+  process.stdout.write(lines.map((line) => `${line.trimEnd()}\n`).join(""));
+}

@@ -1,0 +1,71 @@
+import { type ReactNode, type SubmitEvent, useState } from "react";
+import type { AccountInfo, RouteInfo } from "../../../protocol/models.ts";
+import { call } from "../../connection/api.ts";
+import { Button } from "../../controls/button.tsx";
+import { FailureNotice } from "../../controls/notice.tsx";
+import { formatTime } from "../../text/format.ts";
+import { t } from "../../text/translate.ts";
+import { OrderedList } from "./ordered-list.tsx";
+import { ConfirmRemoval, Heading, TextField, useChange } from "./parts.tsx";
+
+export function Accounts({ route: { id, accounts } }: { route: RouteInfo }): ReactNode {
+  const [name, setName] = useState("");
+  const [apiKey, setApiKey] = useState("");
+  const [leaving, setLeaving] = useState<AccountInfo>();
+  const change = useChange();
+  const params = { routeId: id };
+  const replaces = accounts.some(({ label, kind }) => label === name.trim() && kind === "stored");
+
+  function add(event: SubmitEvent): void {
+    event.preventDefault();
+    void change.run(async () => {
+      await call("addAccount", { params, body: { name, apiKey } });
+      setName("");
+      setApiKey("");
+    });
+  }
+
+  return (
+    <form onSubmit={add} className="space-y-3">
+      <Heading
+        title={t("routes.accounts.title")}
+        hint={t(accounts.length > 0 ? "routes.accounts.hint" : "routes.accounts.none")}
+      />
+      <OrderedList
+        label={t("routes.accounts.title")}
+        items={accounts.map((account) => ({ id: account.label, content: <AccountLine account={account} /> }))}
+        onOrder={(labels) => change.run(() => call("orderAccounts", { params, body: { labels } }))}
+        onRemove={(label) => setLeaving(accounts.find((account) => account.label === label))}
+      />
+      <div className="flex gap-3 max-sm:flex-col sm:items-end">
+        <TextField label={t("routes.accounts.name")} value={name} onChange={setName} />
+        <TextField label={t("routes.accounts.key")} type="password" value={apiKey} onChange={setApiKey} />
+        <Button type="submit" disabled={change.busy || !apiKey.trim()}>
+          {t(replaces ? "routes.accounts.replace" : "routes.accounts.add")}
+        </Button>
+      </div>
+      <FailureNotice failure={change.failure} />
+      {leaving && (
+        <ConfirmRemoval
+          name={leaving.label}
+          text={leaving.kind === "stored" ? t("routes.accounts.removeText") : undefined}
+          remove={() => call("removeAccount", { params: { ...params, label: leaving.label } })}
+          onClose={() => setLeaving(undefined)}
+        />
+      )}
+    </form>
+  );
+}
+
+function AccountLine({ account: { label, kind, hasKey, endpoint, hold } }: { account: AccountInfo }): ReactNode {
+  const facts = [t(`routes.accounts.${kind}`), endpoint, !hasKey && t("routes.accounts.unset")];
+  const why = hold?.reason === "QUOTA" ? "spent" : "limited";
+
+  return (
+    <>
+      <p>{label}</p>
+      <p className="text-faint text-xs">{facts.filter(Boolean).join(" · ")}</p>
+      {hold && <p className="text-warning text-xs">{t(`routes.accounts.${why}`, { time: formatTime(hold.until) })}</p>}
+    </>
+  );
+}

@@ -1,0 +1,95 @@
+import { type ReactNode, type SubmitEvent, useState } from "react";
+import type { ProviderInfo, RouteInfo } from "../../../protocol/models.ts";
+import type { ModelConfig } from "../../../protocol/route-config.ts";
+import { call } from "../../connection/api.ts";
+import { Button, Spinner } from "../../controls/button.tsx";
+import { Field } from "../../controls/fields.tsx";
+import { FailureNotice } from "../../controls/notice.tsx";
+import { t } from "../../text/translate.ts";
+import { ModelList } from "./model-list.tsx";
+import { TextField, useChange } from "./parts.tsx";
+
+interface AddFormProps {
+  /** All of one kind. */
+  providers: ProviderInfo[];
+  routes: RouteInfo[];
+  onSaved(route: RouteInfo): void;
+}
+
+export function AddForm({ providers, ...rest }: AddFormProps): ReactNode {
+  const [provider, setProvider] = useState(providers[0]);
+  if (!provider) return null;
+
+  return (
+    <>
+      <Field label={t(provider.kind === "hosted" ? "routes.provider" : "routes.serverKind")}>
+        {(control) => (
+          <select
+            {...control}
+            value={provider.id}
+            onChange={(event) => setProvider(providers[event.target.selectedIndex])}
+          >
+            {providers.map(({ id, name }) => (
+              <option key={id} value={id}>
+                {name}
+              </option>
+            ))}
+          </select>
+        )}
+      </Field>
+      <Details key={provider.id} provider={provider} {...rest} />
+    </>
+  );
+}
+
+function Details({
+  provider,
+  routes,
+  onSaved,
+}: { provider: ProviderInfo } & Omit<AddFormProps, "providers">): ReactNode {
+  const [name, setName] = useState(provider.id);
+  const [baseUrl, setBaseUrl] = useState(provider.baseUrl ?? "");
+  const [apiKey, setApiKey] = useState("");
+  const [models, setModels] = useState<ModelConfig[]>([]);
+  const change = useChange();
+
+  const { api, preset, keyVariable: variable } = provider;
+  const isServer = provider.kind === "server";
+  const address = { api, preset, baseUrl: baseUrl.trim(), apiKey };
+  const existing = routes.find(({ id }) => id === name.trim());
+  const isComplete = isServer ? address.baseUrl && name.trim() && !existing : apiKey.trim();
+  const hasStoredKey = existing?.accounts.some(({ kind }) => kind === "stored");
+  const hostedHint = hasStoredKey ? t("routes.replacesKey") : variable && t("routes.keyVariable", { variable });
+
+  function save(event: SubmitEvent): void {
+    event.preventDefault();
+    const body = isServer ? { ...address, models } : { apiKey };
+    void change.run(async () => onSaved(await call("saveRoute", { params: { routeId: name.trim() }, body })));
+  }
+
+  return (
+    <form onSubmit={save} className="space-y-4">
+      {isServer && (
+        <div className="flex gap-4 max-sm:flex-col">
+          <TextField label={t("routes.address")} inputMode="url" value={baseUrl} onChange={setBaseUrl} />
+          <TextField label={t("routes.name")} hint={existing && t("routes.taken")} value={name} onChange={setName} />
+        </div>
+      )}
+      <TextField
+        label={t(isServer ? "routes.optionalKey" : "routes.key")}
+        hint={isServer ? undefined : hostedHint}
+        type="password"
+        value={apiKey}
+        onChange={setApiKey}
+      />
+      {isServer && <ModelList search={address} hasCatalogue={Boolean(preset)} chosen={models} onChange={setModels} />}
+      <FailureNotice failure={change.failure} />
+      <div className="flex items-center justify-end gap-3">
+        {change.busy && <Spinner />}
+        <Button type="submit" tone="primary" disabled={change.busy || !isComplete}>
+          {t(change.busy ? "routes.saving" : "routes.save")}
+        </Button>
+      </div>
+    </form>
+  );
+}

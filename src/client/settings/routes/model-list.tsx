@@ -1,0 +1,138 @@
+import { type ReactNode, useState } from "react";
+import type { FoundModel, ModelSearch } from "../../../protocol/models.ts";
+import type { ModelConfig } from "../../../protocol/route-config.ts";
+import { call } from "../../connection/api.ts";
+import { Button, Spinner } from "../../controls/button.tsx";
+import { FailureNotice } from "../../controls/notice.tsx";
+import { useAction } from "../../state/requests.ts";
+import { t } from "../../text/translate.ts";
+import { ModelRow } from "./model-row.tsx";
+import { Heading } from "./parts.tsx";
+
+const SHOWN = 50;
+const FILTER_FROM = 8;
+
+interface ModelListProps {
+  search: ModelSearch;
+  /** A catalogue keeps the details up to date, so they are not copied into the configuration. */
+  hasCatalogue: boolean;
+  /** What is known before anything is asked. */
+  initial?: FoundModel[];
+  chosen: ModelConfig[];
+  onChange(chosen: ModelConfig[]): void;
+}
+
+export function ModelList({ search, hasCatalogue, initial = [], chosen, onChange }: ModelListProps): ReactNode {
+  const [known, setKnown] = useState(initial);
+  const [noneFound, setNoneFound] = useState(false);
+  const [filter, setFilter] = useState("");
+  const [typed, setTyped] = useState("");
+  const finding = useAction();
+
+  const findChosen = (id: string): ModelConfig | undefined => chosen.find((model) => model.id === id);
+  const choose = ({ id, contextWindow }: FoundModel): ModelConfig =>
+    findChosen(id) ?? (hasCatalogue || !contextWindow ? { id } : { id, contextWindow });
+  const matching = known.filter(({ id, name }) =>
+    `${id} ${name ?? ""}`.toLowerCase().includes(filter.trim().toLowerCase()),
+  );
+
+  function learn(models: FoundModel[]): void {
+    setKnown((before) => [...new Map([...before, ...models].map((model) => [model.id, model])).values()]);
+  }
+
+  function tick(models: FoundModel[], ticked: boolean): void {
+    const ids = new Set(models.map(({ id }) => id));
+    const added = models.filter(({ id }) => !findChosen(id)).map(choose);
+    onChange(ticked ? [...chosen, ...added] : chosen.filter(({ id }) => !ids.has(id)));
+  }
+
+  async function find(): Promise<void> {
+    const found = await call("discoverModels", { body: search });
+    setNoneFound(found.length === 0);
+    learn(found);
+    if (chosen.length === 0 && !hasCatalogue) tick(found, true);
+  }
+
+  function addTyped(): void {
+    const id = typed.trim();
+    if (!id) return;
+    if (!known.some((model) => model.id === id)) setKnown([{ id }, ...known]);
+    tick([{ id }], true);
+    setTyped("");
+  }
+
+  function summarise(): string {
+    if (noneFound) return t("routes.list.noneFound");
+    if (chosen.length > 0) return t("routes.list.picked", { picked: chosen.length, count: known.length });
+    return t(known.length > 0 ? "routes.list.whole" : "routes.list.all");
+  }
+
+  return (
+    <div className="space-y-3">
+      <div className="flex items-center justify-between gap-3">
+        <Heading title={t("routes.modelList")} hint={summarise()} />
+        <Button disabled={finding.busy || search.baseUrl === ""} onClick={() => finding.run(find)}>
+          {finding.busy && <Spinner />}
+          {t("routes.discover")}
+        </Button>
+      </div>
+      <FailureNotice failure={finding.failure} />
+
+      {known.length >= FILTER_FROM && (
+        <div className="flex items-center gap-1">
+          <input
+            type="search"
+            className="input mr-1 min-w-0 flex-1"
+            aria-label={t("routes.list.filter")}
+            placeholder={t("routes.list.filter")}
+            value={filter}
+            onChange={(event) => setFilter(event.target.value)}
+          />
+          <Button tone="quiet" shape="chip" className="shrink-0" onClick={() => tick(matching, true)}>
+            {t("routes.list.tickAll")}
+          </Button>
+          <Button tone="quiet" shape="chip" className="shrink-0" onClick={() => tick(matching, false)}>
+            {t("routes.list.tickNone")}
+          </Button>
+        </div>
+      )}
+      {matching.length > 0 && (
+        <ul aria-label={t("routes.modelList")} className="max-h-96 divide-y overflow-y-auto rounded-lg border">
+          {matching.slice(0, SHOWN).map((model) => (
+            <ModelRow
+              key={model.id}
+              known={model}
+              chosen={findChosen(model.id)}
+              onTick={(ticked) => tick([model], ticked)}
+              onChange={(changed) => onChange(chosen.map((other) => (other.id === changed.id ? changed : other)))}
+            />
+          ))}
+          {matching.length > SHOWN && (
+            <li className="px-3 py-2 text-faint text-xs">
+              {t("routes.list.more", { count: matching.length - SHOWN })}
+            </li>
+          )}
+        </ul>
+      )}
+
+      <div className="flex gap-3">
+        <input
+          className="input min-w-0 flex-1"
+          aria-label={t("routes.list.byName")}
+          placeholder={t("routes.list.byName")}
+          spellCheck={false}
+          value={typed}
+          onChange={(event) => setTyped(event.target.value)}
+          onKeyDown={(event) => {
+            if (event.key !== "Enter" || event.nativeEvent.isComposing) return;
+            event.preventDefault();
+            addTyped();
+          }}
+        />
+        <Button disabled={!typed.trim()} onClick={addTyped}>
+          {t("routes.list.add")}
+        </Button>
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,142 @@
+import { Brain, Image, SlidersHorizontal } from "lucide-react";
+import { type ReactNode, useState } from "react";
+import type { FoundModel } from "../../../protocol/models.ts";
+import type { ModelConfig } from "../../../protocol/route-config.ts";
+import { IconButton } from "../../controls/button.tsx";
+import { formatCount } from "../../text/format.ts";
+import { language, t } from "../../text/translate.ts";
+import { showModel } from "./names.ts";
+import { TextField } from "./parts.tsx";
+
+const dollars = new Intl.NumberFormat(language, { style: "currency", currency: "USD", maximumSignificantDigits: 3 });
+
+interface ModelRowProps {
+  /** What the server or the catalogue says. */
+  known: FoundModel;
+  /** What is saved for it. Absent while it is not ticked. */
+  chosen?: ModelConfig;
+  onTick(ticked: boolean): void;
+  onChange(model: ModelConfig): void;
+}
+
+export function ModelRow({ known, chosen, onTick, onChange }: ModelRowProps): ReactNode {
+  const [open, setOpen] = useState(false);
+  const model = { ...known, ...chosen };
+  const { cost, contextWindow } = model;
+
+  return (
+    <li className="px-3 text-sm">
+      <div className="flex items-center gap-2">
+        <label title={model.id} className="flex min-w-0 flex-1 items-center gap-2.5 py-2.5">
+          <input
+            type="checkbox"
+            className="size-4 shrink-0 accent-accent"
+            checked={Boolean(chosen)}
+            onChange={(event) => onTick(event.target.checked)}
+          />
+          <span className="truncate">{showModel(model)}</span>
+        </label>
+        <span className="flex items-center gap-2 text-faint text-xs tabular-nums">
+          {model.reasoning && <Brain aria-label={t("routes.model.thinking")} className="size-3.5" />}
+          {model.input?.includes("image") && <Image aria-label={t("routes.model.images")} className="size-3.5" />}
+          {cost && (
+            <span className="max-sm:hidden">
+              {t("routes.list.price", { input: dollars.format(cost.input), output: dollars.format(cost.output) })}
+            </span>
+          )}
+          {contextWindow && <span title={t("routes.model.context")}>{formatCount(contextWindow)}</span>}
+        </span>
+        <IconButton
+          label={t("routes.list.details", { name: model.id })}
+          aria-expanded={open && Boolean(chosen)}
+          disabled={!chosen}
+          onClick={() => setOpen(!open)}
+        >
+          <SlidersHorizontal />
+        </IconButton>
+      </div>
+      {open && chosen && <Details known={known} chosen={chosen} onChange={onChange} />}
+    </li>
+  );
+}
+
+function Details({ known, chosen, onChange }: Required<Omit<ModelRowProps, "onTick">>): ReactNode {
+  const [prices, setPrices] = useState({
+    input: String(chosen.cost?.input ?? ""),
+    output: String(chosen.cost?.output ?? ""),
+  });
+  const { input, reasoning } = { ...known, ...chosen };
+  const hasPrice = prices.input !== "" || prices.output !== "";
+
+  function changePrice(side: keyof typeof prices, text: string): void {
+    const next = { ...prices, [side]: text };
+    const isWhole = next.input !== "" && next.output !== "";
+    setPrices(next);
+    onChange({
+      ...chosen,
+      cost: isWhole ? { ...chosen.cost, input: Number(next.input), output: Number(next.output) } : undefined,
+    });
+  }
+
+  return (
+    <div className="space-y-3 pb-3 sm:pl-6.5">
+      <div className="flex gap-3 max-sm:flex-col">
+        <TextField
+          label={t("routes.list.context")}
+          type="number"
+          min={1}
+          placeholder={String(known.contextWindow ?? "")}
+          value={chosen.contextWindow ?? ""}
+          onChange={(text) => onChange({ ...chosen, contextWindow: Number(text) || undefined })}
+        />
+        {(["input", "output"] as const).map((side) => (
+          <TextField
+            key={side}
+            label={t(`routes.list.${side}Price`)}
+            type="number"
+            min={0}
+            step="any"
+            required={hasPrice}
+            placeholder={String(known.cost?.[side] ?? "")}
+            value={prices[side]}
+            onChange={(text) => changePrice(side, text)}
+          />
+        ))}
+      </div>
+      <div className="flex gap-5">
+        <Ability
+          label={t("routes.model.images")}
+          on={input?.includes("image")}
+          onChange={(on) => onChange({ ...chosen, input: on ? ["text", "image"] : ["text"] })}
+        />
+        <Ability
+          label={t("routes.model.thinking")}
+          on={reasoning}
+          onChange={(on) => onChange({ ...chosen, reasoning: on })}
+        />
+      </div>
+    </div>
+  );
+}
+
+function Ability({
+  label,
+  on = false,
+  onChange,
+}: {
+  label: string;
+  on?: boolean;
+  onChange(on: boolean): void;
+}): ReactNode {
+  return (
+    <label className="flex items-center gap-2">
+      <input
+        type="checkbox"
+        className="size-4 accent-accent"
+        checked={on}
+        onChange={(event) => onChange(event.target.checked)}
+      />
+      {label}
+    </label>
+  );
+}

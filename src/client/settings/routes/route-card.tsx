@@ -1,0 +1,156 @@
+import { Switch } from "@base-ui/react/switch";
+import { ChevronRight } from "lucide-react";
+import { type ReactNode, type SubmitEvent, useState } from "react";
+import type { FoundModel, ModelInfo, RouteInfo } from "../../../protocol/models.ts";
+import { call } from "../../connection/api.ts";
+import { Button, Spinner } from "../../controls/button.tsx";
+import { FailureNotice } from "../../controls/notice.tsx";
+import { isUsable } from "../../state/host.ts";
+import { t } from "../../text/translate.ts";
+import { Accounts } from "./accounts.tsx";
+import { ConnectionTester } from "./connection-test.tsx";
+import { ModelList } from "./model-list.tsx";
+import { ConfirmRemoval, TextField, useChange } from "./parts.tsx";
+
+export function RouteCard({ route }: { route: RouteInfo }): ReactNode {
+  const [open, setOpen] = useState(false);
+  const [removing, setRemoving] = useState(false);
+  const change = useChange();
+  const { id, name, enabled, accounts } = route;
+  const params = { routeId: id };
+
+  const held = accounts.filter(({ hold }) => hold).length;
+  const facts = [
+    t("routes.models", { count: route.models.length }),
+    accounts.length > 1 && t("routes.accounts.count", { count: accounts.length }),
+    held > 0 && t("routes.accounts.onHold", { count: held }),
+    route.baseUrl,
+  ];
+
+  return (
+    <li aria-label={name}>
+      <div className="flex items-center gap-3 pr-4">
+        <button
+          type="button"
+          aria-expanded={open}
+          className="flex min-w-0 flex-1 items-center gap-2.5 rounded-xl py-3 pl-3 text-left"
+          onClick={() => setOpen(!open)}
+        >
+          <ChevronRight className={`text-faint transition-transform ${open ? "rotate-90" : ""}`} />
+          <span className="min-w-0 flex-1">
+            <span className="block truncate font-medium text-sm">{name}</span>
+            <span className="block truncate text-faint text-xs">{facts.filter(Boolean).join(" · ")}</span>
+          </span>
+          <Badge route={route} />
+        </button>
+        <Switch.Root
+          aria-label={t("routes.turnOn", { name })}
+          checked={enabled}
+          onCheckedChange={(on) => change.run(() => call("saveRoute", { params, body: { enabled: on } }))}
+          className="flex h-5 w-9 shrink-0 rounded-full bg-line-strong p-0.5 transition-colors data-checked:bg-accent"
+        >
+          <Switch.Thumb className="size-4 rounded-full bg-surface transition-transform data-checked:translate-x-4" />
+        </Switch.Root>
+      </div>
+      <div className="space-y-2 px-4 pb-3 empty:hidden">
+        {enabled && !route.loading && route.problem && (
+          <p className="text-danger text-xs wrap-anywhere">{route.problem}</p>
+        )}
+        <FailureNotice failure={change.failure} />
+      </div>
+
+      {open && (
+        <div className="divide-y border-t px-4 *:py-4">
+          <ConnectionTester routeId={id}>
+            {route.configured && (
+              <Button tone="quiet" className="ml-auto" onClick={() => setRemoving(true)}>
+                {t("routes.remove")}
+              </Button>
+            )}
+          </ConnectionTester>
+          <Accounts route={route} />
+          <RouteForm route={route} />
+        </div>
+      )}
+      {removing && (
+        <ConfirmRemoval
+          name={name}
+          text={t("routes.removeText")}
+          remove={() => call("removeRoute", { params })}
+          onClose={() => setRemoving(false)}
+        />
+      )}
+    </li>
+  );
+}
+
+function Badge({ route }: { route: RouteInfo }): ReactNode {
+  const usable = isUsable(route);
+  const whyNot = route.loading ? "loading" : "unusable";
+  const state = usable ? "ready" : whyNot;
+
+  return (
+    <span
+      className={`shrink-0 rounded-full px-2 py-0.5 text-xs ${usable ? "bg-accent-soft text-accent" : "bg-hover text-muted"}`}
+    >
+      {t(`routes.${route.enabled ? state : "disabled"}`)}
+    </span>
+  );
+}
+
+function RouteForm({ route }: { route: RouteInfo }): ReactNode {
+  const [baseUrl, setBaseUrl] = useState(route.baseUrl);
+  const [models, setModels] = useState(route.chosenModels ?? []);
+  const [state, setState] = useState<"untouched" | "edited" | "saved">("untouched");
+  const change = useChange();
+
+  function save(event: SubmitEvent): void {
+    event.preventDefault();
+    void change.run(async () => {
+      const body = { baseUrl: baseUrl === route.baseUrl ? undefined : baseUrl, models };
+      const saved = await call("saveRoute", { params: { routeId: route.id }, body });
+      setBaseUrl(saved.baseUrl);
+      setState("saved");
+    });
+  }
+
+  function editing<Value>(set: (value: Value) => void): (value: Value) => void {
+    return (value) => {
+      set(value);
+      setState("edited");
+    };
+  }
+
+  return (
+    <form aria-label={t("routes.connection")} onSubmit={save} className="space-y-4">
+      <TextField
+        label={t("routes.address")}
+        inputMode="url"
+        required={route.kind !== "hosted"}
+        value={baseUrl}
+        onChange={editing<string>(setBaseUrl)}
+      />
+      <ModelList
+        search={{ routeId: route.id, baseUrl: route.kind === "hosted" ? undefined : baseUrl }}
+        hasCatalogue={route.kind !== "server"}
+        initial={route.models.map(toFound)}
+        chosen={models}
+        onChange={editing<typeof models>(setModels)}
+      />
+      <FailureNotice failure={change.failure} />
+      <div className="flex items-center justify-end gap-3">
+        {change.busy && <Spinner />}
+        <span role="status" className="text-accent text-sm">
+          {state === "saved" && !change.busy && t("routes.changesSaved")}
+        </span>
+        <Button type="submit" tone="primary" disabled={change.busy || state !== "edited"}>
+          {t("routes.saveChanges")}
+        </Button>
+      </div>
+    </form>
+  );
+}
+
+function toFound({ id, name, credits, contextWindow, cost, images, thinking }: ModelInfo): FoundModel {
+  return { id, name, credits, contextWindow, cost, reasoning: thinking, input: images ? ["text", "image"] : ["text"] };
+}

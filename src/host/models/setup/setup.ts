@@ -1,0 +1,75 @@
+import type {
+  AccountInput,
+  ConnectionTest,
+  FoundModel,
+  ModelDefaults,
+  ModelSearch,
+  ProviderInfo,
+  RouteInfo,
+  RouteInput,
+} from "../../../protocol/models.ts";
+import { describeRoute, type FindHold } from "../describe.ts";
+import { listProviders } from "../providers.ts";
+import type { Route } from "../route.ts";
+import { addAccount, orderAccounts, removeAccount } from "./accounts.ts";
+import { readDefaults, saveDefaults } from "./defaults.ts";
+import type { SetupParts } from "./parts.ts";
+import { findModels, testRoute } from "./probe.ts";
+import { removeRoute, saveRoute } from "./routes.ts";
+
+/** What the settings page, `belay auth` and `belay models` can do. Bad input throws a `BelayError` and changes nothing. */
+export interface RouteSetup {
+  /** Waits only briefly for a gateway's catalogue, unless `patient`. */
+  listRoutes(patient?: boolean): Promise<RouteInfo[]>;
+  /** One that is set up or well known. */
+  getRoute(id: string): Promise<RouteInfo>;
+  /** The model that is used when none is named, without waiting for a catalogue. */
+  findDefault(): Promise<string | null>;
+  listProviders(): Promise<ProviderInfo[]>;
+  discoverModels(search: ModelSearch): Promise<FoundModel[]>;
+  saveRoute(id: string, input: RouteInput): Promise<RouteInfo>;
+  removeRoute(id: string): Promise<void>;
+  testRoute(id: string, modelId?: string): Promise<ConnectionTest[]>;
+  addAccount(routeId: string, input: AccountInput): Promise<RouteInfo>;
+  removeAccount(routeId: string, label: string): Promise<RouteInfo>;
+  orderAccounts(routeId: string, labels: string[]): Promise<RouteInfo>;
+  getDefaults(): ModelDefaults;
+  saveDefaults(change: Partial<ModelDefaults>): Promise<ModelDefaults>;
+}
+
+export function createSetup(parts: SetupParts, findHold: FindHold): RouteSetup {
+  const { routes, settings } = parts;
+  const describe = (route: Route): RouteInfo =>
+    describeRoute(route, Object.hasOwn(settings.current().routes, route.id), findHold);
+
+  function thenDescribe<Input>(
+    change: (parts: SetupParts, id: string, input: Input) => Promise<void>,
+  ): (id: string, input: Input) => Promise<RouteInfo> {
+    return async (id, input) => {
+      await change(parts, id, input);
+      return describe(await routes.get(id));
+    };
+  }
+
+  return {
+    async listRoutes(patient) {
+      const all = await routes.list();
+      return (patient ? await Promise.all(all.map(({ id }) => routes.require(id))) : all).map(describe);
+    },
+    getRoute: async (id) => describe(await routes.require(id, true)),
+    async findDefault() {
+      const target = await routes.find(undefined, true).catch(() => undefined);
+      return target ? `${target.route.id}/${target.model.id}` : null;
+    },
+    listProviders,
+    discoverModels: (search) => findModels(parts, search),
+    saveRoute: thenDescribe(saveRoute),
+    removeRoute: (id) => removeRoute(parts, id),
+    testRoute: (id, modelId) => testRoute(parts, id, modelId),
+    addAccount: thenDescribe(addAccount),
+    removeAccount: thenDescribe(removeAccount),
+    orderAccounts: thenDescribe(orderAccounts),
+    getDefaults: () => readDefaults(settings.current()),
+    saveDefaults: (change) => saveDefaults(parts, change),
+  };
+}
