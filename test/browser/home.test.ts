@@ -1,22 +1,10 @@
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
 import { shareBrowser } from "../../src/testkit/browser.ts";
 import { writeFiles } from "../../src/testkit/folders.ts";
 import { say } from "../../src/testkit/model-server/script.ts";
-import {
-  button,
-  card,
-  composer,
-  finished,
-  pickFolder,
-  pickModel,
-  see,
-  send,
-  storedConversation,
-  transcript,
-} from "./steps.ts";
+import { button, card, composer, finished, pickFolder, see, send, storedConversation, transcript } from "./steps.ts";
 
 const openPage = shareBrowser();
 

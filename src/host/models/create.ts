@@ -2,15 +2,15 @@ import { openCredentials } from "../config/credentials.ts";
 import type { Settings } from "../config/settings.ts";
 import type { Home } from "../home/home.ts";
 import type { Log } from "../home/log.ts";
+import { openCatalogues } from "./gateway/cache.ts";
 import type { Models, ReplyListener, ResolvedModel } from "./models.ts";
 import { openNetwork } from "./network.ts";
-import { openCatalogues } from "./gateway/cache.ts";
 import { Holds } from "./retry/holds.ts";
 import { Requester } from "./retry/requester.ts";
 import { isPriced, platformOf } from "./route.ts";
 import { openRoutes, type Target } from "./routes.ts";
-import { createSetup } from "./setup/setup.ts";
 import type { SetupParts } from "./setup/parts.ts";
+import { createSetup } from "./setup/setup.ts";
 
 const DEAF: ReplyListener = { onDelta() {}, onAttempt() {}, onRetry() {}, onFallback() {}, onNotice() {} };
 
