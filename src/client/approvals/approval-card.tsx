@@ -6,7 +6,7 @@ import { Button } from "../controls/button.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
 import { useOnline } from "../state/host.ts";
 import { useAction } from "../state/requests.ts";
-import { formatTime } from "../text/format.ts";
+import { formatTime, nameOwnFolder } from "../text/format.ts";
 import { language, t } from "../text/translate.ts";
 import { Visible } from "../text/visible.tsx";
 import { ApprovalStep } from "./approval-step.tsx";
@@ -100,7 +100,7 @@ export function ApprovalCard({ approval }: { approval: Approval }): ReactNode {
 }
 
 function describeAlways(included: ApprovalItem[], scopes: string[]): string {
-  const scope = new Intl.ListFormat(language).format(scopes);
+  const scope = new Intl.ListFormat(language).format(scopes.map(nameOwnFolder));
   const sentence = t("approval.alwaysScope", { scope, count: included.length });
   return included.every(({ always }) => always) ? sentence : `${sentence} ${t("approval.alwaysPartly")}`;
 }

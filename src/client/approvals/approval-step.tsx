@@ -1,9 +1,9 @@
 import { TriangleAlert } from "lucide-react";
 import type { ReactNode } from "react";
 import type { ApprovalItem, Risk } from "../../protocol/permission.ts";
+import { DiffSize } from "../diff/diff.tsx";
 import { t } from "../text/translate.ts";
 import { Visible } from "../text/visible.tsx";
-import { DiffSize } from "./diff.tsx";
 import { hasBody, PreviewBody, placeOf } from "./preview.tsx";
 import { toolLook } from "./tools.ts";
 

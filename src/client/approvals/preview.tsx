@@ -1,9 +1,9 @@
 import type { ReactNode } from "react";
 import type { Preview } from "../../protocol/permission.ts";
+import { Diff } from "../diff/diff.tsx";
 import { shortPath } from "../text/format.ts";
 import { t } from "../text/translate.ts";
 import { Visible } from "../text/visible.tsx";
-import { Diff } from "./diff.tsx";
 
 /** Where a call acts: the real path, the address, or a command's folder. */
 export function placeOf(preview: Preview): string {

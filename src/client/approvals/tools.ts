@@ -4,8 +4,10 @@ import {
   FileSearch,
   FileText,
   FolderTree,
+  Globe,
   type LucideIcon,
   Search,
+  SquareTerminal,
   Terminal,
   Wrench,
 } from "lucide-react";
@@ -19,6 +21,8 @@ const ICONS = {
   grep: Search,
   find: FileSearch,
   ls: FolderTree,
+  fetch: Globe,
+  jobs: SquareTerminal,
 };
 
 /** A tool that the page does not know goes by its own name. */

@@ -25,8 +25,9 @@ export function windowId(): string {
   return id;
 }
 
-/** `crypto.randomUUID` is missing on a plain-HTTP page opened from another device. */
+/** A version 4 UUID. `crypto.randomUUID` is missing on a plain-HTTP page opened from another device. */
 export function randomId(): string {
   const bytes = crypto.getRandomValues(new Uint8Array(16));
-  return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
+  const digits = Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
+  return digits.replace(/(.{8})(.{4}).(.{3}).(.{3})/, "$1-$2-4$3-8$4-");
 }

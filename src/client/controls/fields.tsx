@@ -56,3 +56,23 @@ export function Segments<Value extends string>({ label, value, options, onChange
     </fieldset>
   );
 }
+
+interface CheckboxProps {
+  label: string;
+  checked: boolean;
+  onChange(checked: boolean): void;
+}
+
+export function Checkbox({ label, checked, onChange }: CheckboxProps): ReactNode {
+  return (
+    <label className="flex w-fit cursor-pointer items-start gap-2 text-sm">
+      <input
+        type="checkbox"
+        className="mt-0.5 size-4 shrink-0 accent-accent"
+        checked={checked}
+        onChange={(event) => onChange(event.target.checked)}
+      />
+      {label}
+    </label>
+  );
+}

@@ -23,8 +23,15 @@ export function Notice({ level, children }: { level: Level; children: ReactNode 
   );
 }
 
+interface FailureProps {
+  failure?: Failure;
+  level?: Level;
+  /** What the failure means here. */
+  title?: string;
+}
+
 /** Shows nothing when there is no failure. */
-export function FailureNotice({ failure, level = "error" }: { failure?: Failure; level?: Level }): ReactNode {
+export function FailureNotice({ failure, level = "error", title }: FailureProps): ReactNode {
   if (!failure) return null;
 
   const { layer, code, message, hint, status, requestId } = failure;
@@ -37,9 +44,20 @@ export function FailureNotice({ failure, level = "error" }: { failure?: Failure;
 
   return (
     <Notice level={level}>
-      <p className="font-medium">{defuse(message)}</p>
+      <p className="font-medium">{title ?? defuse(message)}</p>
+      {title && <p>{defuse(message)}</p>}
       {hint && <p>{defuse(hint)}</p>}
       <p className="text-muted text-xs">{facts.filter(Boolean).join(" · ")}</p>
     </Notice>
+  );
+}
+
+/** One quiet line about the state of things, with the button that changes it. */
+export function Strip({ text, children }: { text: string; children: ReactNode }): ReactNode {
+  return (
+    <div className="flex shrink-0 items-center gap-3 rounded-xl bg-hover py-1.5 pr-1.5 pl-4 text-sm">
+      <span className="flex-1 text-muted">{text}</span>
+      {children}
+    </div>
   );
 }

@@ -38,3 +38,8 @@ export function Placeholder({
     </div>
   );
 }
+
+/** Stands in for a list that has nothing in it. */
+export function Empty({ text }: { text: string }): ReactNode {
+  return <p className="text-balance p-10 text-center text-faint text-sm">{text}</p>;
+}

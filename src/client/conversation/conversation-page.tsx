@@ -6,6 +6,9 @@ import type { Extra } from "../../protocol/conversations.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import { Button, buttonClass } from "../controls/button.tsx";
 import { Loading, Placeholder } from "../controls/placeholders.tsx";
+import { PanelButtons } from "../panel/panel-buttons.tsx";
+import { WithSidePanel } from "../panel/side-panel.tsx";
+import { RewindDialog } from "../rewind/rewind-dialog.tsx";
 import { Page } from "../shell/page.tsx";
 import { follow, unfollow, useFollowed } from "../state/followed.ts";
 import { useHost } from "../state/host.ts";
@@ -59,31 +62,39 @@ export function ConversationPage({ conversationId, status }: PageProps): ReactNo
     );
   }
 
+  const details = (
+    <>
+      <Workspace extra={conversation.extra} />
+      <PanelButtons conversation={conversation} />
+    </>
+  );
+
   return (
-    <Page title={conversation.name} details={<Workspace extra={conversation.extra} />}>
-      {conversation.extra.tour && (
-        <p className="flex justify-center gap-2 border-b bg-sunken px-4 py-2 text-sm">
-          <Compass className="mt-0.5 text-accent" />
-          <span>
-            <strong className="mr-2 font-semibold text-accent">{t("conversation.tour")}</strong>
-            {t("conversation.tourText")}
-          </span>
-        </p>
-      )}
-      <Transcript />
-      <Dock conversation={conversation} status={status} />
-    </Page>
+    <WithSidePanel conversation={conversation}>
+      <Page title={conversation.name} details={details}>
+        {conversation.extra.tour && (
+          <p className="flex justify-center gap-2 border-b bg-sunken px-4 py-2 text-sm">
+            <Compass className="mt-0.5 text-accent" />
+            <span>
+              <strong className="mr-2 font-semibold text-accent">{t("conversation.tour")}</strong>
+              {t("conversation.tourText")}
+            </span>
+          </p>
+        )}
+        <Transcript />
+        <Dock conversation={conversation} status={status} />
+        <RewindDialog conversationId={conversationId} />
+      </Page>
+    </WithSidePanel>
   );
 }
 
 function Workspace({ extra: { workspace, ownWorkspace } }: { extra: Extra }): ReactNode {
   return (
-    <span title={workspace} className="flex max-w-[40%] items-center gap-1.5 pr-2 text-faint text-xs md:pr-0">
+    <span title={workspace} className="flex max-w-[40%] items-center gap-1.5 text-faint text-xs">
       <Folder className="size-3.5" />
-      <span className="truncate max-sm:hidden">
-        {ownWorkspace ? t("conversation.ownFolder") : shortPath(workspace)}
-      </span>
-      <span className="truncate sm:hidden">{ownWorkspace ? t("conversation.ownFolder") : folderName(workspace)}</span>
+      <span className="truncate max-sm:hidden">{ownWorkspace ? t("common.ownFolder") : shortPath(workspace)}</span>
+      <span className="truncate sm:hidden">{ownWorkspace ? t("common.ownFolder") : folderName(workspace)}</span>
     </span>
   );
 }

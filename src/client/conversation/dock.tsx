@@ -1,33 +1,35 @@
-import { Play, X } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import { Play } from "lucide-react";
+import type { ReactNode } from "react";
 import type { Status } from "../../protocol/api.ts";
 import type { Conversation, ConversationChange, OutgoingMessage } from "../../protocol/conversations.ts";
-import type { Failure } from "../../protocol/failure.ts";
 import { ApprovalCard } from "../approvals/approval-card.tsx";
 import { Composer } from "../composer/composer.tsx";
 import { ModePicker } from "../composer/mode-picker.tsx";
 import { ModelPicker } from "../composer/model-picker.tsx";
 import { NetworkSwitch } from "../composer/network-switch.tsx";
 import { call, failureOf } from "../connection/api.ts";
-import { Button, IconButton } from "../controls/button.tsx";
-import { FailureNotice } from "../controls/notice.tsx";
+import { Button } from "../controls/button.tsx";
+import { FailureNotice, Strip } from "../controls/notice.tsx";
+import { UnknownEffects } from "../effects/unknown-effects.tsx";
+import { RewindStrip } from "../rewind/rewind-strip.tsx";
 import { useFollowed } from "../state/followed.ts";
 import { useOnline } from "../state/host.ts";
+import { useFailure } from "../state/requests.ts";
 import { t } from "../text/translate.ts";
 import { useSentCount } from "./following.ts";
+import { Queue } from "./queue.tsx";
 
-const STRIP = "flex shrink-0 items-center gap-3 rounded-xl bg-hover pl-4 text-sm";
-
-/** Everything under the transcript: the queue, Continue, a waiting approval and the composer. */
+/** Everything under the transcript: what waits on the person, the queue and the composer. */
 export function Dock({ conversation, status }: { conversation: Conversation; status: Status }): ReactNode {
   const { id: conversationId, type: agent, extra, state } = conversation;
   const approval = useFollowed(({ snapshot }) => snapshot?.approvals[0]);
-  const [failure, setFailure] = useState<Failure>();
+  const [failure, setFailure] = useFailure();
+  const fault = useFollowed((followed) => followed.fault);
   const online = useOnline();
 
   const params = { conversationId };
-  const running = online && conversation.status === "running";
-  const unfinished = state.lastOutcome !== null && state.lastOutcome !== "finished";
+  const running = online && !fault && conversation.status === "running";
+  const unfinished = fault !== undefined || (state.lastOutcome !== null && state.lastOutcome !== "finished");
   const modes = status.agents.find(({ id }) => id === agent)?.modes ?? [extra.sessionMode];
 
   // These may overlap: Stop must not wait for a change of mode.
@@ -49,32 +51,19 @@ export function Dock({ conversation, status }: { conversation: Conversation; sta
     <div className="column flex max-h-[78%] shrink-0 flex-col gap-2 pb-3 sm:pb-5">
       <FailureNotice failure={failure} />
 
+      <FailureNotice title={t("conversation.fault")} failure={fault} />
+      {state.unresolved > 0 && !approval && <UnknownEffects conversation={conversation} />}
+      {state.lastRewind && <RewindStrip rewind={state.lastRewind} />}
+
       {unfinished && (
-        <div className={`${STRIP} py-1.5 pr-1.5`}>
-          <span className="flex-1 text-muted">{t("conversation.continueHint")}</span>
+        <Strip text={t("conversation.continueHint")}>
           <Button disabled={!online} onClick={() => watch(call("continueRun", { params }))}>
             <Play className="size-3.5" />
             {t("conversation.continue")}
           </Button>
-        </div>
+        </Strip>
       )}
-
-      {state.queue.length > 0 && (
-        <ul aria-label={t("composer.queued")} className="max-h-28 shrink-0 space-y-1 overflow-y-auto">
-          {state.queue.map(({ id: queuedId, text }) => (
-            <li key={queuedId} className={`${STRIP} pr-1`}>
-              <span className="text-faint text-xs">{t("composer.queued")}</span>
-              <span className="flex-1 truncate">{text}</span>
-              <IconButton
-                label={t("composer.unqueue")}
-                onClick={() => watch(call("unqueueMessage", { params: { conversationId, queuedId } }))}
-              >
-                <X />
-              </IconButton>
-            </li>
-          ))}
-        </ul>
-      )}
+      <Queue conversation={conversation} />
 
       <Composer
         agent={agent}

@@ -3,6 +3,7 @@ import { memo, type ReactNode } from "react";
 import type { Message } from "../../protocol/messages.ts";
 import { FailureNotice, Notice } from "../controls/notice.tsx";
 import { Markdown } from "../markdown/markdown.tsx";
+import { RewindFromMessage } from "../rewind/rewind-button.tsx";
 import { useOnline } from "../state/host.ts";
 import { formatDuration } from "../text/format.ts";
 import { t } from "../text/translate.ts";
@@ -44,7 +45,8 @@ export const MessageView = memo(function MessageView({ message }: { message: Mes
 
 function Request({ message }: MessageOf<"text">): ReactNode {
   return (
-    <div data-position="right" className="flex justify-end pt-2 pb-4">
+    <div data-position="right" className="group flex items-center justify-end gap-1 pt-2 pb-4">
+      <RewindFromMessage messageId={message.id} />
       <p className="max-h-[60dvh] max-w-[85%] overflow-y-auto whitespace-pre-wrap rounded-2xl rounded-br-md bg-accent-soft px-4 py-2.5 wrap-anywhere">
         {defuse(message.content.content)}
       </p>

@@ -3,8 +3,8 @@ import type { Message } from "../../protocol/messages.ts";
 
 export type Row =
   | { kind: "message"; key: string; message: Message }
-  /** `explained`: a notice in the run already shows its failure. `reply`: the last thing that the agent said. */
-  | { kind: "run"; key: string; run: Run; explained: boolean; reply?: string };
+  /** `continued`: a later run picked its turn up. `reply`: the last thing that the agent said. */
+  | { kind: "run"; key: string; run: Run; continued: boolean; reply?: string };
 
 /** The messages in order, each run's own row after its last message. */
 export function toRows({ messages, runs }: Snapshot): Row[] {
@@ -14,17 +14,24 @@ export function toRows({ messages, runs }: Snapshot): Row[] {
     return last ?? messages.findLast(({ createdAt }) => createdAt <= run.startedAt) ?? messages.at(-1);
   });
 
-  return messages.flatMap((message): Row[] => [
-    { kind: "message", key: message.id, message },
-    ...(runsAfter.get(message) ?? []).map((run) => runRow(run, byRun.get(run.id) ?? [])),
-  ]);
+  const lastOfTurn = new Map(runs.map((run) => [run.turn, run]));
+
+  return messages.flatMap((message): Row[] => {
+    const ended = runsAfter.get(message) ?? [];
+    const rows = ended.map((run) => runRow(run, byRun.get(run.id) ?? [], lastOfTurn.get(run.turn) !== run));
+    return ended.some((run) => repeatsFailure(message, run))
+      ? rows
+      : [{ kind: "message", key: message.id, message }, ...rows];
+  });
 }
 
-function runRow(run: Run, messages: Message[]): Row {
-  const explained = messages.some(
-    (message) => message.type === "notice" && message.content.failure?.message === run.failure?.message,
-  );
+/** The run's own row tells of its failure. */
+function repeatsFailure(message: Message, { failure }: Run): boolean {
+  return failure !== undefined && message.type === "notice" && message.content.failure?.message === failure.message;
+}
+
+function runRow(run: Run, messages: Message[], continued: boolean): Row {
   const last = messages.findLast(({ type, position }) => type === "text" && position === "left");
   const reply = run.outcome && last?.type === "text" ? last.content.content : undefined;
-  return { kind: "run", key: run.id, run, explained, reply };
+  return { kind: "run", key: run.id, run, continued, reply };
 }

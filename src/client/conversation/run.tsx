@@ -1,6 +1,7 @@
 import { CircleAlert, CircleCheck, CirclePause, CircleStop, Hand, type LucideIcon, WifiOff } from "lucide-react";
 import { memo, type ReactNode, useEffect, useState } from "react";
 import type { Run, RunOutcome } from "../../protocol/conversations.ts";
+import { ChangesCard } from "../changes/changes-card.tsx";
 import { Spinner } from "../controls/button.tsx";
 import { CopyButton } from "../controls/copy-button.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
@@ -25,26 +26,36 @@ const COUNT_FROM_MS = 10_000;
 
 interface RunProps {
   run: Run;
-  explained: boolean;
+  continued: boolean;
   reply?: string;
 }
 
 /** The line that closes a run: how it ended, or what it is doing. */
-export const RunView = memo(function RunView({ run, explained, reply }: RunProps): ReactNode {
-  const { outcome, startedAt, endedAt, failure } = run;
+export const RunView = memo(function RunView({ run, continued, reply }: RunProps): ReactNode {
+  const { outcome, startedAt, endedAt, failure, changes } = run;
   if (!outcome || endedAt === null) return <Progress startedAt={startedAt} />;
 
+  // A failure needs a box only while there is something to do about it other than Continue.
+  const brief = continued || failure?.code === "INTERRUPTED";
   const Icon = ICONS[outcome];
   return (
     <div className="pb-2">
-      {failure && !explained && (
+      {changes && <ChangesCard run={run} changes={changes} />}
+      {failure && !brief && (
         <div className="py-2">
-          <FailureNotice failure={failure} />
+          <FailureNotice failure={failure} level={outcome === "paused" ? "warning" : "error"} />
         </div>
       )}
       <div className={LINE}>
         <Icon className="size-3.5" />
-        <span>{t(`conversation.outcome.${outcome}`, { duration: formatDuration(endedAt - startedAt) })}</span>
+        <span className="shrink-0">
+          {t(`conversation.outcome.${outcome}`, { duration: formatDuration(endedAt - startedAt) })}
+        </span>
+        {failure && brief && (
+          <span title={failure.message} className="truncate">
+            {defuse(failure.message)}
+          </span>
+        )}
         {reply && <CopyButton text={defuse(reply)} label={t("conversation.copyReply")} />}
       </div>
     </div>
@@ -54,6 +65,8 @@ export const RunView = memo(function RunView({ run, explained, reply }: RunProps
 function Progress({ startedAt }: { startedAt: number }): ReactNode {
   const online = useOnline();
   const waiting = useFollowed(({ snapshot }) => Boolean(snapshot?.approvals.length));
+  const over = useFollowed(({ fault }) => fault !== undefined);
+  if (over) return null;
 
   return (
     <div role="status" className={LINE}>

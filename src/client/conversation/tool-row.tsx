@@ -1,22 +1,20 @@
 import { Check } from "lucide-react";
-import { memo, type ReactNode, useRef } from "react";
-import type { FinalState } from "../../protocol/effects.ts";
+import { memo, type ReactNode } from "react";
 import type { ToolCall } from "../../protocol/messages.ts";
-import type { Decision } from "../../protocol/permission.ts";
-import { DiffSize } from "../approvals/diff.tsx";
 import { hasBody, PreviewBody, placeOf } from "../approvals/preview.tsx";
 import { toolLook } from "../approvals/tools.ts";
 import { Spinner } from "../controls/button.tsx";
+import { DiffSize } from "../diff/diff.tsx";
+import { ProtectedAlert } from "../effects/protected-alert.tsx";
 import { useOnline } from "../state/host.ts";
-import { formatDuration, shortPath } from "../text/format.ts";
+import { formatDuration, nameOwnFolder, shortPath } from "../text/format.ts";
 import { t } from "../text/translate.ts";
-import { plainOutput, Visible } from "../text/visible.tsx";
+import { Visible } from "../text/visible.tsx";
+import { describeDecision, type Phase, phaseOf } from "./call-wording.ts";
 import { Fold } from "./fold.tsx";
-import { useFollowing } from "./following.ts";
+import { Output } from "./output.tsx";
 
 const NOTABLE_MS = 1000;
-
-type Phase = FinalState | "asking" | "queued" | "running" | "unknown";
 
 const TONES: Partial<Record<Phase, string>> = {
   asking: "text-warning",
@@ -36,7 +34,11 @@ export const ToolRow = memo(function ToolRow({ id, call }: { id: string; call: T
       <Icon className="text-faint" />
       <span className="max-w-1/2 shrink-0 truncate font-medium">{verb}</span>
       <span className="min-w-0 flex-1 truncate font-mono text-code">
-        <Visible text={call.description} />
+        {call.description ? (
+          <Visible text={nameOwnFolder(call.description)} />
+        ) : (
+          phase === "failed" && <span className="font-sans text-faint">{t("conversation.badCall")}</span>
+        )}
       </span>
       {call.preview?.kind === "diff" && <DiffSize patch={call.preview.patch} />}
       {durationMs >= NOTABLE_MS && <span className="shrink-0 text-faint text-xs">{formatDuration(durationMs)}</span>}
@@ -47,9 +49,12 @@ export const ToolRow = memo(function ToolRow({ id, call }: { id: string; call: T
   );
 
   return (
-    <Fold id={id} summary={summary}>
-      <Details call={call} label={label} />
-    </Fold>
+    <>
+      <Fold id={id} summary={summary}>
+        <Details call={call} label={label} />
+      </Fold>
+      {call.alert && call.operationId && <ProtectedAlert alert={call.alert} operationId={call.operationId} />}
+    </>
   );
 });
 
@@ -59,6 +64,7 @@ function Details({ call, label }: { call: ToolCall; label: string }): ReactNode 
   const facts = [
     preview && placeOf(preview),
     decision && describeDecision(decision),
+    call.resolvedByPerson && t("effects.byPerson"),
     outputFile && t("conversation.outputFile", { path: shortPath(outputFile) }),
   ].filter(Boolean);
 
@@ -78,35 +84,4 @@ function Details({ call, label }: { call: ToolCall; label: string }): ReactNode 
       )}
     </div>
   );
-}
-
-function Output({ text, live }: { text: string; live: boolean }): ReactNode {
-  const scroller = useRef<HTMLElement>(null);
-  const startedLive = useRef(live);
-  useFollowing(scroller);
-
-  return (
-    <section
-      ref={startedLive.current ? scroller : undefined}
-      aria-label={t("conversation.output")}
-      className="max-h-72 overflow-y-auto"
-    >
-      <pre className="whitespace-pre-wrap px-3 py-2 font-mono text-code text-muted wrap-anywhere">
-        {plainOutput(text)}
-      </pre>
-    </section>
-  );
-}
-
-function phaseOf({ state, status, startedAt }: ToolCall, online: boolean): Phase {
-  if (state) return state;
-  if (!online) return "unknown";
-  if (status === "Confirming") return "asking";
-  return startedAt ? "running" : "queued";
-}
-
-function describeDecision({ allowed, by, detail }: Decision): string {
-  const who = t(`conversation.decider.${by}`);
-  const sentence = t(allowed ? "conversation.allowedBy" : "conversation.deniedBy", { who });
-  return detail ? `${sentence} (${detail})` : sentence;
 }

@@ -3,6 +3,7 @@ import { type ReactNode, useEffect, useLayoutEffect, useMemo, useRef } from "rea
 import { Virtualizer } from "virtua";
 import { Button, IconButton } from "../controls/button.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
+import { Empty } from "../controls/placeholders.tsx";
 import { loadEarlier, useFollowed } from "../state/followed.ts";
 import { useAction } from "../state/requests.ts";
 import { t } from "../text/translate.ts";
@@ -54,7 +55,7 @@ export function Transcript(): ReactNode {
               </Button>
             )}
           </div>
-          {rows.length === 0 && <p className="p-10 text-center text-faint">{t("conversation.empty")}</p>}
+          {rows.length === 0 && !snapshot?.hasEarlier && <Empty text={t("conversation.empty")} />}
 
           <Virtualizer
             data={rows}
@@ -69,7 +70,7 @@ export function Transcript(): ReactNode {
                 {row.kind === "message" ? (
                   <MessageView message={row.message} />
                 ) : (
-                  <RunView run={row.run} explained={row.explained} reply={row.reply} />
+                  <RunView run={row.run} continued={row.continued} reply={row.reply} />
                 )}
               </div>
             )}

@@ -13,7 +13,7 @@ const RECENT_SHOWN = 4;
 const HEADING = "truncate pb-1.5 font-medium text-faint text-xs";
 
 interface FolderPickerProps {
-  /** Undefined is the choice of no folder. */
+  /** Undefined is the choice of a folder of the conversation's own. */
   value: string | undefined;
   recent: string[];
   onChange(folder: string | undefined): void;
@@ -21,7 +21,7 @@ interface FolderPickerProps {
 
 export function FolderPicker({ value, recent, onChange }: FolderPickerProps): ReactNode {
   const [open, setOpen] = useState(false);
-  const name = value ? shortPath(value) : t("home.folder.none");
+  const name = value ? shortPath(value) : t("common.ownFolder");
 
   function pick(folder: string | undefined): void {
     onChange(folder);
@@ -100,7 +100,7 @@ function FolderBrowser({ value, recent, onChange }: FolderPickerProps): ReactNod
 
       <div className="flex justify-between gap-2">
         <Button title={t("home.folder.noneHint")} onClick={() => onChange(undefined)}>
-          {t("home.folder.none")}
+          {t("common.ownFolder")}
         </Button>
         <Button type="submit" tone="primary" disabled={!typed.trim() || choosing.busy}>
           {t("home.folder.use")}

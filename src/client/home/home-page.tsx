@@ -3,6 +3,7 @@ import { type ReactNode, useEffect, useState } from "react";
 import { navigate } from "wouter/use-browser-location";
 import type { AgentInfo, Status } from "../../protocol/api.ts";
 import type { OutgoingMessage } from "../../protocol/conversations.ts";
+import type { ConversationId } from "../../protocol/ids.ts";
 import { Composer } from "../composer/composer.tsx";
 import { ModePicker } from "../composer/mode-picker.tsx";
 import { findModel, ModelPicker } from "../composer/model-picker.tsx";
@@ -17,6 +18,7 @@ import { usePreferences } from "../state/stored.ts";
 import { t } from "../text/translate.ts";
 import { FirstRun, TourLink } from "./first-run.tsx";
 import { FolderPicker } from "./folder-picker.tsx";
+import { Unfinished } from "./unfinished.tsx";
 
 export function HomePage({ status }: { status: Status }): ReactNode {
   const agentId = usePreferences(({ agent }) => agent);
@@ -36,6 +38,7 @@ export function HomePage({ status }: { status: Status }): ReactNode {
             <p className="mt-2 max-w-md text-balance text-muted">{t(ready ? "home.subtitle" : "home.welcomeText")}</p>
           </div>
           {ready ? <NewConversation status={status} agent={agent} /> : <FirstRun />}
+          <Unfinished />
         </div>
       </div>
     </Page>
@@ -51,7 +54,8 @@ function NewConversation({ status, agent }: { status: Status; agent: AgentInfo }
   const { workspace } = last;
 
   async function start(message: OutgoingMessage): Promise<void> {
-    const body = { agent: agent.id, model, mode, network, workspace, message };
+    // The draft's id lasts until its text changes, so sending it again makes no second conversation.
+    const body = { id: message.id as ConversationId, agent: agent.id, model, mode, network, workspace, message };
     navigate(conversationPath(await call("createConversation", { body })));
   }
 

@@ -6,11 +6,13 @@ import { Segments } from "../controls/fields.tsx";
 import { Page } from "../shell/page.tsx";
 import { type Theme, usePreferences } from "../state/stored.ts";
 import { t } from "../text/translate.ts";
+import { PermissionSettings } from "./permissions.tsx";
 import { Providers } from "./providers.tsx";
 
 /** A section's id is its address, and its key in the catalogue. */
 const SECTIONS = [
   { id: "providers", Content: Providers },
+  { id: "permissions", Content: PermissionSettings },
   { id: "appearance", Content: Appearance },
   { id: "about", Content: About },
 ] as const;
@@ -24,7 +26,7 @@ export function SettingsPage({ section, status }: { section?: string; status: St
     <Page title={t("settings.title")}>
       <div className="min-h-0 flex-1 overflow-y-auto">
         <div className="column flex max-w-224 gap-x-10 gap-y-5 py-4 max-lg:flex-col lg:py-10">
-          <nav aria-label={t("settings.title")} className="flex shrink-0 gap-1 lg:w-40 lg:flex-col">
+          <nav aria-label={t("settings.title")} className="flex shrink-0 flex-wrap gap-1 lg:w-40 lg:flex-col">
             {SECTIONS.map(({ id }) => (
               <Link
                 key={id}

@@ -25,8 +25,12 @@ export function Page({ title, details, children }: PageProps): ReactNode {
 
   return (
     <>
-      <header className={`flex h-12 shrink-0 items-center gap-2 px-2 md:px-5 ${title ? "border-b" : "md:hidden"}`}>
-        <IconButton label={t("list.open")} className="relative md:hidden" onClick={() => useDrawer.setState(true)}>
+      <header className={`flex h-12 shrink-0 items-center gap-2 px-2 md:pl-5 ${title ? "border-b" : "md:hidden"}`}>
+        <IconButton
+          label={t("list.open")}
+          className="relative md:hidden max-2xl:group-has-data-panel/shell:inline-flex"
+          onClick={() => useDrawer.setState(true)}
+        >
           <PanelLeft />
           {count > 0 && <span className="absolute top-1 right-1 size-2 rounded-full bg-warning" />}
         </IconButton>

@@ -13,8 +13,8 @@ export function Shell({ children }: { children: ReactNode }): ReactNode {
   const drawerOpen = useDrawer();
 
   return (
-    <div className="isolate flex h-full">
-      <div className="hidden w-66 shrink-0 border-r md:block">
+    <div className="group/shell isolate flex h-full">
+      <div className="hidden w-66 shrink-0 border-r md:block max-2xl:group-has-data-panel/shell:hidden">
         <Sidebar />
       </div>
 

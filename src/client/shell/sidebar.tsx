@@ -67,7 +67,7 @@ function Group({ folder, conversations }: { folder: string; conversations: Conve
     <section>
       <h2 title={shortPath(folder)} className="flex items-center gap-2 px-2.5 pb-1 font-medium text-faint text-xs">
         {folder ? <Folder className="size-3.5" /> : <MessagesSquare className="size-3.5" />}
-        <span className="truncate">{folder ? folderName(folder) : t("list.noFolder")}</span>
+        <span className="truncate">{folder ? folderName(folder) : t("common.ownFolder")}</span>
       </h2>
       <ul className="space-y-px">
         {shown.map((each) => (

@@ -1,18 +1,24 @@
 import { create } from "zustand";
 import type { Snapshot } from "../../protocol/conversations.ts";
+import type { Event, Live } from "../../protocol/events.ts";
 import type { Failure } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import { reduce, reduceLive } from "../../protocol/reducer/snapshot.ts";
-import type { ServerFrame } from "../../protocol/socket.ts";
 import { call, failureOf } from "../connection/api.ts";
 import { send } from "../connection/socket.ts";
 
 const PAGE_MESSAGES = 100;
+const AUDITED = /^(call|approval|effect|alert|rewind)\./;
 
 interface Followed {
   conversationId?: ConversationId;
   snapshot?: Snapshot;
   failure?: Failure;
+  /** Why the end of the run could not be stored. The snapshot still has it running. */
+  fault?: Failure;
+  /** These rise when what the page has fetched beside the snapshot is out of date. */
+  auditRevision?: number;
+  jobsRevision?: number;
 }
 
 /** The conversation on screen, as of the last animation frame. */
@@ -23,10 +29,12 @@ let latest: Followed = {};
 let frameRequested = false;
 
 export async function follow(conversationId: ConversationId): Promise<void> {
-  const visit: Followed = { conversationId };
-  latest = visit;
+  latest = { conversationId };
   publish();
+  await loadNewest(latest, conversationId);
+}
 
+async function loadNewest(visit: Followed, conversationId: ConversationId): Promise<void> {
   try {
     visit.snapshot = await call("getConversation", { params: { conversationId }, query: { limit: PAGE_MESSAGES } });
   } catch (error) {
@@ -35,7 +43,7 @@ export async function follow(conversationId: ConversationId): Promise<void> {
   if (latest !== visit) return;
 
   publish();
-  if (visit.snapshot) resumeFollowing();
+  if (!visit.failure) resumeFollowing();
 }
 
 export function unfollow(): void {
@@ -49,15 +57,21 @@ export function resumeFollowing(): void {
   const { conversationId, snapshot, failure } = latest;
   if (!conversationId) return;
 
-  if (snapshot) send({ kind: "follow", conversationId, afterSeq: snapshot.seq });
-  else if (failure) void follow(conversationId);
+  if (failure) void follow(conversationId);
+  else if (snapshot) send({ kind: "follow", conversationId, afterSeq: snapshot.seq });
 }
 
-export function applyFrame(frame: Extract<ServerFrame, { kind: "event" | "delta" | "output" }>): void {
+export function applyFrame(frame: Live | { kind: "event"; event: Event }): void {
   const { snapshot } = latest;
   if (!snapshot) return;
 
-  latest.snapshot = frame.kind === "event" ? reduce(snapshot, frame.event) : reduceLive(snapshot, frame);
+  const { conversationId } = frame.kind === "event" ? frame.event : frame;
+  if (conversationId !== snapshot.conversation.id) return;
+
+  if (frame.kind === "event") applyEvent(snapshot, frame.event);
+  else if (frame.kind === "fault") latest.fault = frame.failure;
+  else if (frame.kind === "jobs") latest.jobsRevision = (latest.jobsRevision ?? 0) + 1;
+  else latest.snapshot = reduceLive(snapshot, frame);
   if (frameRequested) return;
 
   frameRequested = true;
@@ -65,6 +79,17 @@ export function applyFrame(frame: Extract<ServerFrame, { kind: "event" | "delta"
     frameRequested = false;
     publish();
   });
+}
+
+function applyEvent(snapshot: Snapshot, event: Event): void {
+  const next = reduce(snapshot, event);
+  latest.snapshot = next;
+
+  if (AUDITED.test(event.type)) latest.auditRevision = event.seq;
+  if (event.type === "run.ended") latest.fault = undefined;
+  if (event.type === "branch.changed" && next.hasEarlier && next.messages.length === 0) {
+    void loadNewest(latest, event.conversationId);
+  }
 }
 
 export async function loadEarlier(): Promise<void> {

@@ -8,6 +8,8 @@ import { call, failureOf } from "../connection/api.ts";
 
 interface HostState {
   connection: "connecting" | "open" | "lost";
+  /** How many times the socket has opened. */
+  connections: number;
   status?: Status;
   conversations?: Conversation[];
   /** Those deleted while this page was open. */
@@ -18,7 +20,7 @@ interface HostState {
 
 type ListChange = (conversations: Conversation[]) => Conversation[];
 
-export const useHost = create<HostState>(() => ({ connection: "connecting", deleted: [] }));
+export const useHost = create<HostState>(() => ({ connection: "connecting", connections: 0, deleted: [] }));
 
 /** For each fetch of the list under way, the changes that came meanwhile and that its reply may lack. */
 const overtaking = new Set<ListChange[]>();

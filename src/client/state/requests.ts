@@ -1,6 +1,7 @@
 import { useEffect, useRef, useState } from "react";
 import type { Failure } from "../../protocol/failure.ts";
 import { failureOf } from "../connection/api.ts";
+import { useHost } from "./host.ts";
 
 export interface Action {
   busy: boolean;
@@ -9,38 +10,53 @@ export interface Action {
   run(work: () => Promise<unknown>): Promise<void>;
 }
 
+/** A failure to show. That the host did not answer is forgotten once the page is connected again. */
+export function useFailure(): [Failure | undefined, (failure: Failure | undefined) => void] {
+  const [kept, keep] = useState<{ failure?: Failure; connections?: number }>({});
+  const stale = useHost(({ connections }) => kept.failure?.code === "UNREACHABLE" && connections !== kept.connections);
+
+  return [
+    stale ? undefined : kept.failure,
+    (failure) => keep({ failure, connections: useHost.getState().connections }),
+  ];
+}
+
 /** Something that a person asks for, with its failure kept for showing beside the control. */
 export function useAction(): Action {
-  const [state, setState] = useState<Omit<Action, "run">>({ busy: false });
+  const [busy, setBusy] = useState(false);
+  const [failure, setFailure] = useFailure();
   const running = useRef(false);
 
   async function run(work: () => Promise<unknown>): Promise<void> {
     if (running.current) return;
 
     running.current = true;
-    setState({ busy: true });
+    setBusy(true);
+    setFailure(undefined);
     try {
       await work();
-      setState({ busy: false });
     } catch (error) {
-      setState({ busy: false, failure: failureOf(error) });
+      setFailure(failureOf(error));
     } finally {
       running.current = false;
+      setBusy(false);
     }
   }
 
-  return { ...state, run };
+  return { busy, failure, run };
 }
 
-interface Loaded<Value> {
+export interface Loaded<Value> {
   value?: Value;
   failure?: Failure;
 }
 
-/** Loads again whenever `load` changes. The last value stays until the next one is there. */
-export function useLoaded<Value>(load: () => Promise<Value>): Loaded<Value> {
+/** Loads again when `load` or `revision` changes, and on reconnecting. The last value stays until the next is there. */
+export function useLoaded<Value>(load: () => Promise<Value>, revision?: number | string): Loaded<Value> {
   const [state, setState] = useState<Loaded<Value>>({});
+  const connections = useHost((host) => host.connections);
 
+  // biome-ignore lint/correctness/useExhaustiveDependencies: the last two only say when to load
   useEffect(() => {
     let current = true;
     load().then(
@@ -50,7 +66,7 @@ export function useLoaded<Value>(load: () => Promise<Value>): Loaded<Value> {
     return () => {
       current = false;
     };
-  }, [load]);
+  }, [load, revision, connections]);
 
   return state;
 }

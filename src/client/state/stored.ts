@@ -1,4 +1,4 @@
-import { useState } from "react";
+import { useEffect, useEffectEvent, useState } from "react";
 import { create } from "zustand";
 import { persist } from "zustand/middleware";
 import type { Mode } from "../../protocol/permission.ts";
@@ -32,6 +32,13 @@ interface DraftHandle {
   clear(sent: Draft): void;
 }
 
+const useOffer = create<{ place?: string; text: string }>(() => ({ text: "" }));
+
+/** Puts text into a message field, unless the person has typed there. Empty text takes the last offer back. */
+export function offerDraft(place: string, text: string): void {
+  useOffer.setState({ place, text });
+}
+
 /** `place` must not change while the component is mounted. */
 export function useDraft(place: string): DraftHandle {
   const [draft, setDraft] = useState(() => readDraft(place));
@@ -51,6 +58,14 @@ export function useDraft(place: string): DraftHandle {
     if (readDraft(place).id === sent.id) forgetDraft(place);
     setDraft((current) => (current.id === sent.id ? emptyDraft() : current));
   }
+
+  const takeOffer = useEffectEvent((text: string, offeredBefore: string) => {
+    if (draft.text === "" || draft.text === offeredBefore) setText(text);
+  });
+  useEffect(
+    () => useOffer.subscribe((offer, last) => offer.place === place && takeOffer(offer.text, last.text)),
+    [place],
+  );
 
   return { draft, setText, clear };
 }

@@ -13,7 +13,7 @@ export function startSync(): void {
 }
 
 function opened(): void {
-  useHost.setState({ connection: "open" });
+  useHost.setState(({ connections }) => ({ connection: "open", connections: connections + 1 }));
   resumeFollowing();
   void refreshHost();
 }
@@ -37,6 +37,8 @@ function received(frame: ServerFrame): void {
     case "event":
     case "delta":
     case "output":
+    case "jobs":
+    case "fault":
       applyFrame(frame);
       break;
   }

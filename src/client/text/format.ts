@@ -1,3 +1,4 @@
+import { useFollowed } from "../state/followed.ts";
 import { useHost } from "../state/host.ts";
 import { language, t } from "./translate.ts";
 
@@ -20,8 +21,15 @@ export function formatCount(count: number): string {
   return count.toLocaleString(language, { notation: "compact", maximumFractionDigits: 0 });
 }
 
-/** Writes the person's home as `~`. */
-export function shortPath(path: string): string {
+/** The path of the open conversation's own folder is long and tells the person nothing, so it goes by its name. */
+export function nameOwnFolder(text: string): string {
+  const extra = useFollowed.getState().snapshot?.conversation.extra;
+  return extra?.ownWorkspace ? text.replaceAll(extra.workspace, t("common.ownFolder")) : text;
+}
+
+/** Writes the person's home as `~`, and the open conversation's own folder by its name. */
+export function shortPath(whole: string): string {
+  const path = nameOwnFolder(whole);
   const home = useHost.getState().status?.userHome;
   const inHome = home && path.startsWith(home) && /^([/\\]|$)/.test(path.slice(home.length));
   return inHome ? `~${path.slice(home.length)}` : path;

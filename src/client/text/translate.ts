@@ -1,15 +1,35 @@
 import i18next from "i18next";
 import { approval } from "./en/approval.ts";
+import { changes } from "./en/changes.ts";
 import { common } from "./en/common.ts";
 import { composer } from "./en/composer.ts";
 import { connection } from "./en/connection.ts";
 import { conversation } from "./en/conversation.ts";
+import { effects } from "./en/effects.ts";
 import { home } from "./en/home.ts";
 import { list } from "./en/list.ts";
+import { panel } from "./en/panel.ts";
+import { permissions } from "./en/permissions.ts";
+import { rewind } from "./en/rewind.ts";
 import { routes } from "./en/routes.ts";
 import { settings } from "./en/settings.ts";
 
-const en = { approval, common, composer, connection, conversation, home, list, routes, settings };
+const en = {
+  approval,
+  changes,
+  common,
+  composer,
+  connection,
+  conversation,
+  effects,
+  home,
+  list,
+  panel,
+  permissions,
+  rewind,
+  routes,
+  settings,
+};
 
 type Singular<Key extends string> = Key extends `${infer Stem}_${"one" | "other"}` ? Stem : Key;
 

@@ -1,6 +1,8 @@
 export const common = {
   product: "Belay",
   cancel: "Cancel",
+  close: "Close",
+  ownFolder: "Own folder",
   save: "Save",
   retry: "Try again",
   loading: "Loading…",

@@ -7,6 +7,8 @@ export const composer = {
   followUp: "Queue a follow-up…",
   tooLong: "A message can hold {{limit}} characters. Put longer text in a file, and name the file.",
   queued: "Queued",
+  held: "The queue waits until a turn has finished.",
+  sendNow: "Send now",
   unqueue: "Remove from the queue",
   mode: {
     label: "Mode",

@@ -10,6 +10,12 @@ export const home = {
   tour: "Take the tour",
   tourText: "Watch a scripted agent mend a sample project, and approve its steps. No key needed.",
   tourLink: "New here? Take the scripted tour",
+  unfinished: {
+    title: "Left unfinished",
+    paused: "Paused",
+    unknown_one: "{{count}} step with an unknown outcome",
+    unknown_other: "{{count}} steps with an unknown outcome",
+  },
   folder: {
     label: "Folder",
     title: "Choose a folder",
@@ -21,7 +27,6 @@ export const home = {
     up: "Parent folder",
     empty: "There are no folders in here.",
     use: "Use this folder",
-    none: "No folder",
     noneHint: "The conversation gets an empty folder of its own.",
   },
 };

@@ -3,7 +3,6 @@ export const list = {
   open: "Show conversations",
   new: "New conversation",
   empty: "Your conversations will be here, grouped by folder.",
-  noFolder: "No folder",
   more: "Show {{count}} more",
   actions: "Actions for {{name}}",
   rename: "Rename",

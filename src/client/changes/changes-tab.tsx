@@ -1,0 +1,128 @@
+import { ChevronRight } from "lucide-react";
+import { type ReactNode, useCallback, useLayoutEffect, useRef, useState } from "react";
+import { useShallow } from "zustand/react/shallow";
+import type { Changes, FileChange } from "../../protocol/changes.ts";
+import type { Run } from "../../protocol/conversations.ts";
+import { call } from "../connection/api.ts";
+import { FailureNotice } from "../controls/notice.tsx";
+import { Empty, Loading } from "../controls/placeholders.tsx";
+import { Diff } from "../diff/diff.tsx";
+import { RewindButton } from "../rewind/rewind-button.tsx";
+import { useFollowed } from "../state/followed.ts";
+import { useLoaded } from "../state/requests.ts";
+import { formatTime } from "../text/format.ts";
+import { t } from "../text/translate.ts";
+import { Visible } from "../text/visible.tsx";
+import { CheckpointFailure } from "./changes-card.tsx";
+import { FileLabel } from "./file-label.tsx";
+import { review, useReview } from "./review.ts";
+import { UncoveredNotice } from "./uncovered.tsx";
+
+const SIDE_BY_SIDE_PX = 660;
+const OPEN_FILES = 10;
+const OPEN_LINES = 500;
+
+export function ChangesTab(): ReactNode {
+  const runs = useFollowed(useShallow(({ snapshot }) => snapshot?.runs.filter(hasNews) ?? []));
+  const { runId, path } = useReview();
+  const run = runs.find(({ id }) => id === runId) ?? runs.at(-1);
+  if (!run?.changes) return <Empty text={t("changes.none")} />;
+
+  return (
+    <div className="space-y-3 p-3">
+      <div className="flex items-center justify-between gap-2">
+        <select
+          aria-label={t("changes.turn")}
+          className="input w-auto"
+          value={run.id}
+          onChange={(event) => review(runs[event.target.selectedIndex]?.id)}
+        >
+          {runs.map(({ id, turn, startedAt, changes }) => (
+            <option key={id} value={id}>
+              {t("changes.option", { turn, time: formatTime(startedAt), count: changes?.total ?? 0 })}
+            </option>
+          ))}
+        </select>
+        <RewindButton turn={run.turn} />
+      </div>
+      <CheckpointFailure changes={run.changes} />
+      <UncoveredNotice title={t("rewind.uncovered")} items={run.changes.uncovered} />
+      <Files key={`${run.id}/${path}`} run={run} changes={run.changes} picked={path} />
+    </div>
+  );
+}
+
+function hasNews({ changes }: Run): boolean {
+  return changes !== undefined && (changes.total > 0 || changes.failure !== undefined);
+}
+
+function Files({ run, changes, picked }: { run: Run; changes: Changes; picked?: string }): ReactNode {
+  const { files, total } = changes;
+  const list = useRef<HTMLDivElement>(null);
+  const [wide, setWide] = useState(false);
+
+  useLayoutEffect(() => {
+    const resizes = new ResizeObserver(() => setWide((list.current?.clientWidth ?? 0) >= SIDE_BY_SIDE_PX));
+    if (list.current) resizes.observe(list.current);
+    return () => resizes.disconnect();
+  }, []);
+
+  function startsOpen({ path, additions = 0, deletions = 0 }: FileChange, index: number): boolean {
+    return picked ? path === picked : index < OPEN_FILES && additions + deletions <= OPEN_LINES;
+  }
+
+  return (
+    <div ref={list} className="space-y-2">
+      {files.map((file, index) => (
+        <FileSection key={file.path} run={run} file={file} wide={wide} startsOpen={startsOpen(file, index)} />
+      ))}
+      {total > files.length && <Empty text={t("changes.unlisted", { count: total - files.length })} />}
+    </div>
+  );
+}
+
+interface FileProps {
+  run: Run;
+  file: FileChange;
+  wide: boolean;
+}
+
+function FileSection({ startsOpen, ...props }: FileProps & { startsOpen: boolean }): ReactNode {
+  const [open, setOpen] = useState(startsOpen);
+
+  return (
+    <section aria-label={props.file.path} className="overflow-clip rounded-xl border bg-surface">
+      <button
+        type="button"
+        aria-expanded={open}
+        onClick={() => setOpen(!open)}
+        className="sticky top-0 flex h-9 w-full items-center gap-2 bg-surface px-3 text-left -outline-offset-2 hover:bg-sunken aria-expanded:border-b"
+      >
+        <FileLabel file={props.file} />
+        <ChevronRight className={`size-3.5 text-faint transition-transform ${open ? "rotate-90" : ""}`} />
+      </button>
+      {open && <FileBody {...props} />}
+    </section>
+  );
+}
+
+function FileBody({ run: { id: runId, conversationId }, file: { path, kind }, wide }: FileProps): ReactNode {
+  const { value: diff, failure } = useLoaded(
+    useCallback(
+      () => call("getFileDiff", { params: { conversationId, runId }, query: { path } }),
+      [conversationId, runId, path],
+    ),
+  );
+  if (!diff) return failure ? <FailureNotice failure={failure} /> : <Loading />;
+
+  return (
+    <>
+      {diff.note && (
+        <p className="px-3 py-2 text-muted text-xs">
+          <Visible text={diff.note} />
+        </p>
+      )}
+      {(diff.patch || !diff.note) && <Diff patch={diff.patch} sideBySide={wide && kind === "modified"} />}
+    </>
+  );
+}

@@ -1,0 +1,25 @@
+import type { ReactNode } from "react";
+import type { Uncovered } from "../../protocol/changes.ts";
+import { Notice } from "../controls/notice.tsx";
+import { Visible } from "../text/visible.tsx";
+
+/** Shows nothing when the list is empty. */
+export function UncoveredNotice({ title, items }: { title: string; items: Uncovered[] }): ReactNode {
+  if (items.length === 0) return null;
+
+  return (
+    <Notice level="info">
+      <p className="font-medium">{title}</p>
+      <ul className="max-h-40 space-y-1 overflow-y-auto">
+        {items.map(({ subject, why }) => (
+          <li key={subject + why}>
+            <Visible text={subject} />
+            <span className="block text-muted text-xs">
+              <Visible text={why} />
+            </span>
+          </li>
+        ))}
+      </ul>
+    </Notice>
+  );
+}

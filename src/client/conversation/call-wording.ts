@@ -1,0 +1,30 @@
+import type { FinalState } from "../../protocol/effects.ts";
+import type { ToolCall } from "../../protocol/messages.ts";
+import type { Decision, Lapse } from "../../protocol/permission.ts";
+import { nameOwnFolder } from "../text/format.ts";
+import { t } from "../text/translate.ts";
+
+export type Phase = FinalState | "lapsed" | "asking" | "queued" | "running" | "unknown";
+
+const LAPSES: Record<Lapse, true> = { unattended: true, timeout: true, window_closed: true, stop: true, restart: true };
+
+export function phaseOf({ state, status, startedAt, decision }: ToolCall, online: boolean): Phase {
+  if (decision && isLapse(decision.by)) return "lapsed";
+  if (state) return state;
+  if (!online) return "unknown";
+  if (status === "Confirming") return "asking";
+  return startedAt ? "running" : "queued";
+}
+
+export function describeDecision({ allowed, by, detail }: Decision): string {
+  if (isLapse(by)) return t(`conversation.lapse.${by}`);
+
+  const who = t(`conversation.decider.${by}`);
+  const sentence = t(allowed ? "conversation.allowedBy" : "conversation.deniedBy", { who });
+  return detail ? `${sentence} (${nameOwnFolder(detail)})` : sentence;
+}
+
+/** Nobody refused: the approval ended with no answer. */
+function isLapse(by: Decision["by"]): by is Lapse {
+  return by in LAPSES;
+}

@@ -1,0 +1,74 @@
+import { CircleHelp } from "lucide-react";
+import { type MouseEvent, type ReactNode, useCallback } from "react";
+import type { Conversation } from "../../protocol/conversations.ts";
+import type { Effect } from "../../protocol/effects.ts";
+import { toolLook } from "../approvals/tools.ts";
+import { call } from "../connection/api.ts";
+import { Button } from "../controls/button.tsx";
+import { FailureNotice } from "../controls/notice.tsx";
+import { useOnline } from "../state/host.ts";
+import { useAction, useLoaded } from "../state/requests.ts";
+import { shortPath } from "../text/format.ts";
+import { t } from "../text/translate.ts";
+import { Visible } from "../text/visible.tsx";
+
+/** Asks about one at a time. They come from the ledger, as a call may be on an earlier page or a rewound branch. */
+export function UnknownEffects({
+  conversation: { id: conversationId, state },
+}: {
+  conversation: Conversation;
+}): ReactNode {
+  const { value: effects, failure } = useLoaded(
+    useCallback(() => call("listEffects", { query: { conversationId, state: "indeterminate" } }), [conversationId]),
+    state.unresolved,
+  );
+  const first = effects?.[0];
+
+  return first ? (
+    <EffectCard key={first.operationId} effect={first} total={effects.length} />
+  ) : (
+    <FailureNotice failure={failure} />
+  );
+}
+
+function EffectCard({ effect: { operationId, tool, target }, total }: { effect: Effect; total: number }): ReactNode {
+  const action = useAction();
+  const disabled = !useOnline() || action.busy;
+
+  function resolve(event: MouseEvent, done: boolean): void {
+    // The second half of a double click may land on the next card.
+    if (event.detail > 1) return;
+    void action.run(() => call("resolveEffect", { params: { operationId }, body: { done } }));
+  }
+
+  return (
+    <section
+      aria-label={t("effects.label")}
+      className="min-h-24 overflow-y-auto rounded-2xl border border-warning-line bg-surface"
+    >
+      <div className="flex items-center gap-2 bg-warning-soft px-4 py-2.5">
+        <CircleHelp className="text-warning" />
+        <h2 className="flex-1 font-semibold text-sm">{t("effects.title")}</h2>
+        {total > 1 && <span className="text-warning text-xs">{t("effects.more", { count: total - 1 })}</span>}
+      </div>
+      <div className="space-y-2 px-4 py-3">
+        <div className="flex gap-2 text-sm">
+          <span className="font-medium">{toolLook(tool).verb}</span>
+          <span className="max-h-28 min-w-0 flex-1 overflow-y-auto whitespace-pre-wrap font-mono text-code wrap-anywhere">
+            <Visible text={tool === "bash" ? target : shortPath(target)} />
+          </span>
+        </div>
+        <FailureNotice failure={action.failure} />
+        <div className="flex flex-wrap items-end gap-2">
+          <p className="grow basis-64 text-muted text-xs">{t("effects.text")}</p>
+          <Button className="max-sm:grow" disabled={disabled} onClick={(event) => resolve(event, false)}>
+            {t("effects.notDone")}
+          </Button>
+          <Button className="max-sm:grow" disabled={disabled} onClick={(event) => resolve(event, true)}>
+            {t("effects.done")}
+          </Button>
+        </div>
+      </div>
+    </section>
+  );
+}

@@ -1,0 +1,28 @@
+import { PanelRight } from "lucide-react";
+import type { ReactNode } from "react";
+import { Button, IconButton } from "../controls/button.tsx";
+import { useJobs } from "../jobs/use-jobs.ts";
+import { useOnline } from "../state/host.ts";
+import { t } from "../text/translate.ts";
+import { showPanel, type TabProps, usePanel } from "./state.ts";
+
+/** For a conversation's header. Jobs outlive their turn, so their number stays in sight. */
+export function PanelButtons({ conversation }: TabProps): ReactNode {
+  const open = usePanel() !== null;
+  const online = useOnline();
+  const count = useJobs(conversation.id).value?.filter(({ status }) => status === "running").length ?? 0;
+
+  return (
+    <>
+      {online && count > 0 && (
+        <Button tone="quiet" shape="chip" className="shrink-0" onClick={() => showPanel("jobs")}>
+          <span className="size-1.5 rounded-full bg-accent" />
+          {t("panel.jobs.count", { count })}
+        </Button>
+      )}
+      <IconButton label={t("panel.toggle")} aria-pressed={open} onClick={() => showPanel(open ? null : "changes")}>
+        <PanelRight />
+      </IconButton>
+    </>
+  );
+}

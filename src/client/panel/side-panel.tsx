@@ -1,0 +1,81 @@
+import { Tabs } from "@base-ui/react/tabs";
+import { FileDiff, type LucideIcon, ScrollText, SquareTerminal, X } from "lucide-react";
+import { type KeyboardEvent, type ReactNode, useEffect, useRef } from "react";
+import { AuditTab } from "../audit/audit-tab.tsx";
+import { ChangesTab } from "../changes/changes-tab.tsx";
+import { buttonClass, IconButton } from "../controls/button.tsx";
+import { JobsTab } from "../jobs/jobs-tab.tsx";
+import { t } from "../text/translate.ts";
+import { showPanel, type TabId, type TabProps, usePanel } from "./state.ts";
+
+/** A tab's id is also its key under `panel.tab` in the catalogue. */
+const TABS: { id: TabId; Icon: LucideIcon; Content(props: TabProps): ReactNode }[] = [
+  { id: "changes", Icon: FileDiff, Content: ChangesTab },
+  { id: "audit", Icon: ScrollText, Content: AuditTab },
+  { id: "jobs", Icon: SquareTerminal, Content: JobsTab },
+];
+
+/** Puts the panel beside its children, or over them on a narrow screen. */
+export function WithSidePanel({ conversation, children }: TabProps & { children: ReactNode }): ReactNode {
+  const tab = usePanel();
+  useEffect(() => () => showPanel(null), []);
+
+  return (
+    <div className="relative flex min-h-0 flex-1">
+      <div className={`flex min-w-0 flex-1 flex-col ${tab ? "max-lg:invisible" : ""}`}>{children}</div>
+      {tab && <SidePanel tab={tab} conversation={conversation} />}
+    </div>
+  );
+}
+
+function SidePanel({ tab, conversation }: TabProps & { tab: TabId }): ReactNode {
+  const panel = useRef<HTMLElement>(null);
+
+  useEffect(() => {
+    const opener = document.activeElement;
+    panel.current?.focus();
+    return () => {
+      if (opener instanceof HTMLElement) opener.focus({ preventScroll: true });
+    };
+  }, []);
+
+  function closeOnEscape({ key }: KeyboardEvent): void {
+    if (key === "Escape") showPanel(null);
+  }
+
+  return (
+    <aside
+      ref={panel}
+      tabIndex={-1}
+      data-panel
+      aria-label={t("panel.label")}
+      onKeyDown={closeOnEscape}
+      className="shrink-0 bg-page outline-none max-lg:absolute max-lg:inset-0 lg:w-[56%] lg:border-l"
+    >
+      <Tabs.Root value={tab} onValueChange={showPanel} className="flex h-full flex-col">
+        <div className="flex h-12 shrink-0 items-center border-b px-2">
+          <Tabs.List className="flex min-w-0 flex-1 gap-1 overflow-x-auto p-1">
+            {TABS.map(({ id, Icon }) => (
+              <Tabs.Tab
+                key={id}
+                value={id}
+                className={`${buttonClass({ tone: "quiet", shape: "chip" })} shrink-0 aria-selected:bg-hover aria-selected:text-ink`}
+              >
+                <Icon />
+                {t(`panel.tab.${id}`)}
+              </Tabs.Tab>
+            ))}
+          </Tabs.List>
+          <IconButton label={t("panel.close")} onClick={() => showPanel(null)}>
+            <X />
+          </IconButton>
+        </div>
+        {TABS.map(({ id, Content }) => (
+          <Tabs.Panel key={id} value={id} className="relative min-h-0 flex-1 overflow-y-auto -outline-offset-2">
+            <Content conversation={conversation} />
+          </Tabs.Panel>
+        ))}
+      </Tabs.Root>
+    </aside>
+  );
+}

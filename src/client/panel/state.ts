@@ -1,0 +1,16 @@
+import { create } from "zustand";
+import type { Conversation } from "../../protocol/conversations.ts";
+
+export type TabId = "changes" | "audit" | "jobs";
+
+/** What every tab of the side panel is given. */
+export interface TabProps {
+  conversation: Conversation;
+}
+
+/** The tab that the side panel shows. Null while it is closed. */
+export const usePanel = create<TabId | null>(() => null);
+
+export function showPanel(tab: TabId | null): void {
+  usePanel.setState(tab, true);
+}

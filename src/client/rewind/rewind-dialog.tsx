@@ -1,0 +1,133 @@
+import { type ReactNode, useCallback, useEffect, useState } from "react";
+import type { FileResult, RewindGoal, RewindPreview, RewindWhat } from "../../protocol/changes.ts";
+import type { ConversationId } from "../../protocol/ids.ts";
+import { UncoveredNotice } from "../changes/uncovered.tsx";
+import { call } from "../connection/api.ts";
+import { Button, Spinner } from "../controls/button.tsx";
+import { Segments } from "../controls/fields.tsx";
+import { Modal } from "../controls/modal.tsx";
+import { FailureNotice } from "../controls/notice.tsx";
+import { Loading } from "../controls/placeholders.tsx";
+import { useAction, useLoaded } from "../state/requests.ts";
+import { offerDraft } from "../state/stored.ts";
+import { t } from "../text/translate.ts";
+import { RewindPlan } from "./rewind-plan.tsx";
+import { aimRewind, useRewinding } from "./state.ts";
+
+const PARTS: RewindWhat[] = ["both", "files", "conversation"];
+
+export function RewindDialog({ conversationId }: { conversationId: ConversationId }): ReactNode {
+  const goal = useRewinding((rewinding) => rewinding.goal);
+  useEffect(() => () => useRewinding.setState({}, true), []);
+
+  return goal && <Steps conversationId={conversationId} goal={goal} />;
+}
+
+interface GoalProps {
+  conversationId: ConversationId;
+  goal: RewindGoal;
+}
+
+function Steps({ conversationId, goal }: GoalProps): ReactNode {
+  const [partial, setPartial] = useState<FileResult>();
+  const [refusals, setRefusals] = useState(0);
+  const action = useAction();
+  const undoing = "undo" in goal;
+
+  async function rewind({ fingerprint, turns, text }: RewindPreview, overwrite: string[]): Promise<void> {
+    try {
+      const result = await call("rewind", { params: { conversationId }, body: { goal, fingerprint, overwrite } });
+      useRewinding.setState({ result });
+      if (turns > 0) offerDraft(conversationId, text);
+
+      if (result.left.length > 0) setPartial(result);
+      else close();
+    } catch (error) {
+      // The files may have changed since the preview, so the next try needs a new one.
+      setRefusals(refusals + 1);
+      throw error;
+    }
+  }
+
+  if (partial) {
+    return (
+      <Modal
+        title={t("rewind.partial")}
+        description={t("rewind.restored", { count: partial.restored.length })}
+        onClose={close}
+      >
+        <UncoveredNotice title={t("rewind.left")} items={partial.left} />
+        <Button className="self-end" onClick={close}>
+          {t("common.close")}
+        </Button>
+      </Modal>
+    );
+  }
+
+  return (
+    <Modal
+      title={undoing ? t("rewind.undoTitle") : t("rewind.title", { turn: goal.turn })}
+      description={t(undoing ? "rewind.undoText" : "rewind.text")}
+      onClose={() => action.busy || close()}
+    >
+      {!undoing && (
+        <Segments<RewindWhat>
+          label={t("rewind.whatLabel")}
+          value={goal.what}
+          options={PARTS.map((value) => ({ value, label: t(`rewind.what.${value}`) }))}
+          onChange={(what) => action.busy || aimRewind({ ...goal, what })}
+        />
+      )}
+      <FailureNotice failure={action.failure} />
+      <Choice
+        key={`${JSON.stringify(goal)}/${refusals}`}
+        conversationId={conversationId}
+        goal={goal}
+        busy={action.busy}
+        onConfirm={(preview, overwrite) => action.run(() => rewind(preview, overwrite))}
+      />
+    </Modal>
+  );
+}
+
+interface ChoiceProps extends GoalProps {
+  busy: boolean;
+  onConfirm(preview: RewindPreview, overwrite: string[]): void;
+}
+
+/** Key it by the goal, so that what is confirmed is always what was shown. */
+function Choice({ conversationId, goal, busy, onConfirm }: ChoiceProps): ReactNode {
+  const { value: preview, failure } = useLoaded(
+    useCallback(() => call("previewRewind", { params: { conversationId }, body: goal }), [conversationId, goal]),
+  );
+  const [overwrite, setOverwrite] = useState<string[]>([]);
+
+  const undoing = "undo" in goal;
+  const hasWork = undoing || preview?.turns || overwrite.length > 0 || preview?.files.some(({ conflict }) => !conflict);
+
+  return (
+    <>
+      <FailureNotice failure={failure} />
+      {!preview && !failure && <Loading />}
+      {preview && <RewindPlan goal={goal} preview={preview} overwrite={overwrite} onOverwrite={setOverwrite} />}
+
+      <div className="flex items-center justify-end gap-2">
+        {busy && <Spinner />}
+        <Button disabled={busy} onClick={close}>
+          {t("common.cancel")}
+        </Button>
+        <Button
+          tone={overwrite.length > 0 ? "danger" : "primary"}
+          disabled={busy || !preview || !hasWork}
+          onClick={() => preview && onConfirm(preview, overwrite)}
+        >
+          {t(undoing ? "rewind.undoConfirm" : "rewind.confirm")}
+        </Button>
+      </div>
+    </>
+  );
+}
+
+function close(): void {
+  aimRewind(undefined);
+}

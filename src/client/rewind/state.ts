@@ -1,0 +1,23 @@
+import { create } from "zustand";
+import type { FileResult, RewindGoal } from "../../protocol/changes.ts";
+import { useFollowed } from "../state/followed.ts";
+import { useOnline } from "../state/host.ts";
+
+interface Rewinding {
+  /** Given while the dialog is open. */
+  goal?: RewindGoal;
+  /** Of the latest rewind, or undoing, that this window made in the conversation. */
+  result?: FileResult;
+}
+
+/** Kept outside the transcript, whose rows a rewind removes. */
+export const useRewinding = create<Rewinding>(() => ({}));
+
+export function aimRewind(goal: RewindGoal | undefined): void {
+  useRewinding.setState({ goal });
+}
+
+export function useCanRewind(): boolean {
+  const running = useFollowed(({ snapshot }) => snapshot?.conversation.status === "running");
+  return useOnline() && !running;
+}

@@ -1,0 +1,15 @@
+export const changes = {
+  label: "Changed files",
+  total_one: "{{count}} file changed",
+  total_other: "{{count}} files changed",
+  more: "{{count}} more",
+  partly: "Not everything can be rewound",
+  review: "Review",
+  kind: { added: "New", deleted: "Deleted" },
+  failed: "The checkpoint failed: changes may be missing here, and from a rewind",
+  none: "No changes to show. The files that a turn changes are listed here when it ends.",
+  turn: "Turn",
+  option_one: "Turn {{turn}} · {{time}} · {{count}} file",
+  option_other: "Turn {{turn}} · {{time}} · {{count}} files",
+  unlisted: "Changes not listed here: {{count}}. A rewind covers them too.",
+};

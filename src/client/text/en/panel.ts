@@ -1,0 +1,20 @@
+export const panel = {
+  label: "Side panel",
+  toggle: "Changes, audit and jobs",
+  close: "Close the panel",
+  tab: { changes: "Changes", audit: "Audit", jobs: "Jobs" },
+  audit: {
+    none: "Nothing has been asked for yet. Each call is listed here, with who decided and how it ended.",
+    turn: "Turn {{turn}}",
+    inactive: "Rewound out of the conversation",
+  },
+  jobs: {
+    none: "No background jobs. A command that keeps running, such as a dev server, is listed here.",
+    count_one: "{{count}} job",
+    count_other: "{{count}} jobs",
+    status: { running: "Running", exited: "Ended", stopped: "Stopped" },
+    exitCode: "Exit code {{exitCode}}",
+    started: "Started at {{time}}",
+    stop: "Stop the job",
+  },
+};

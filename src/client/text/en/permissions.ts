@@ -1,0 +1,30 @@
+export const permissions = {
+  rules: {
+    title: "Rules",
+    text: "A rule matches a command’s leading words (git status), a path or glob (src/**), or a host. A deny rule wins, in every mode.",
+    decision: "Decision",
+    allow: "Allow",
+    deny: "Deny",
+    tool: "Tool",
+    match: "Match",
+    any: "Any call",
+    add: "Add a rule",
+    remove: "Remove the rule",
+  },
+  limits: {
+    title: "Unanswered approvals",
+    text: "An approval that ends unanswered runs nothing. Leave a field empty for no limit.",
+    timeout: "Seconds to wait for an answer",
+    grace: "Seconds after its last window closes",
+    never: "No limit",
+  },
+  unconfined: {
+    title: "Without a sandbox",
+    text: "Where no sandbox works, a command runs with all of your access.",
+    ask: "Ask before every unconfined command, even in YOLO",
+    here: "This machine has no working sandbox, so this applies now.",
+    notHere: "This machine has a working sandbox, so this has no effect now.",
+  },
+  unsaved: "Not saved yet",
+  saved: "Saved. It applies from the next call.",
+};
