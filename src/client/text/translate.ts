@@ -10,9 +10,11 @@ import { home } from "./en/home.ts";
 import { list } from "./en/list.ts";
 import { panel } from "./en/panel.ts";
 import { permissions } from "./en/permissions.ts";
+import { retries } from "./en/retries.ts";
 import { rewind } from "./en/rewind.ts";
 import { routes } from "./en/routes.ts";
 import { settings } from "./en/settings.ts";
+import { usage } from "./en/usage.ts";
 
 const en = {
   approval,
@@ -26,9 +28,11 @@ const en = {
   list,
   panel,
   permissions,
+  retries,
   rewind,
   routes,
   settings,
+  usage,
 };
 
 type Singular<Key extends string> = Key extends `${infer Stem}_${"one" | "other"}` ? Stem : Key;
