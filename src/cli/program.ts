@@ -9,6 +9,7 @@ import { printProblem } from "./terminal/output.ts";
 const COMMANDS: Record<string, () => Promise<CommandModule>> = {
   serve: () => import("./commands/serve.ts"),
   run: () => import("./commands/run.ts"),
+  usage: () => import("./commands/usage.ts"),
   effects: () => import("./commands/effects.ts"),
   backup: () => import("./commands/backup.ts"),
   restore: () => import("./commands/restore.ts"),

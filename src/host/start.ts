@@ -84,7 +84,6 @@ export async function startHost({ env, distFolder, attended, resident }: HostOpt
     store.close();
   }
 
-  const rewindParts = { home, store, runner, runtimes, checkpoints, jobs };
   let closing: Promise<void> | undefined;
   return {
     home,
@@ -92,7 +91,7 @@ export async function startHost({ env, distFolder, attended, resident }: HostOpt
     models,
     conversations,
     effects: createEffects(home, store),
-    rewinds: createRewinds(rewindParts),
+    rewinds: createRewinds({ home, store, runner, runtimes, checkpoints, jobs }),
     jobs,
     permissions: openSection(settings, Permissions.keyof().options),
     spending: openSection(settings, Spending.keyof().options),

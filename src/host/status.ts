@@ -36,9 +36,7 @@ export async function readStatus({ version, home, store, models, sandbox, driver
 /** A mistake in the configuration must not keep the page from loading, since the page is where it is shown. */
 async function readRoutes(models: Models): Promise<Pick<Status, "routes" | "defaultModel" | "configFailure">> {
   try {
-    const routes = await models.listRoutes();
-    const choice = (await models.resolve().catch(() => undefined))?.choice;
-    return { routes, defaultModel: choice ? `${choice.id}/${choice.useModel}` : null };
+    return { routes: await models.listRoutes(), defaultModel: await models.findDefault() };
   } catch (error) {
     if (!(error instanceof BelayError)) throw error;
     return { routes: [], defaultModel: null, configFailure: error.failure };

@@ -12,7 +12,7 @@ import type { Home } from "../home/home.ts";
 import type { Log } from "../home/log.ts";
 import { decide } from "../policy/decide.ts";
 import type { Grant, Ruling } from "../policy/ruling.ts";
-import { type Plan, type Tool, ToolError } from "../tools/tool.ts";
+import { type Need, type Plan, type Tool, ToolError } from "../tools/tool.ts";
 import { Capabilities, type Claim } from "./capabilities.ts";
 
 /** A call as the model made it. Nothing in it has been checked. */
@@ -93,21 +93,21 @@ export class Broker {
 
     const conversation = scope.conversation();
     const boundary = drawBoundary(this.#home, conversation);
-    const plan = tool.plan(parsed.data, {
-      conversationId: conversation.id,
-      boundary,
-      network: conversation.extra.network,
-      images,
-    });
+    const { sessionMode, network } = conversation.extra;
     const typed = scope.kind === "shell";
-    const decided = await decide(tool, plan.needs, {
-      mode: typed ? "yolo" : conversation.extra.sessionMode,
-      boundary,
-      config: this.#settings.current(),
-      granted: this.#granted.get(conversation.id) ?? new Set(),
-      unresolved: conversation.state.unresolved > 0,
-    });
+    const rule = (needs: Need[]): Promise<Ruling> =>
+      decide(tool, needs, {
+        mode: typed ? "yolo" : sessionMode,
+        boundary,
+        network,
+        config: this.#settings.current(),
+        granted: this.#granted.get(conversation.id) ?? new Set(),
+        unresolved: conversation.state.unresolved > 0,
+      });
 
+    const allows = async (need: Need): Promise<boolean> => (await rule([need])).kind === "allow";
+    const plan = tool.plan(parsed.data, { conversationId: conversation.id, boundary, network, images, allows });
+    const decided = await rule(plan.needs);
     const ruling = typed && decided.kind === "allow" ? { ...decided, decision: TYPED } : decided;
 
     const argsHash = hash("sha256", JSON.stringify([parsed.data, plan.needs]));

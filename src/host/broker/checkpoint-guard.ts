@@ -27,7 +27,7 @@ export class CheckpointGuard {
     const { conversationId, runId } = origin;
     const run = { conversationId, id: runId, seq: store.runs.get(runId)?.seq ?? 0, boundary };
     try {
-      this.#afterCall = await this.#checkpoints.beforeCall(run, anywhere ? "anywhere" : paths);
+      this.#afterCall = await this.#checkpoints.beforeCall(run, anywhere ? "anywhere" : paths, this.#scope.signal);
       return true;
     } catch (error) {
       throw new NoCheckpoint(toFailure(error, "store"), { cause: error });
