@@ -29,8 +29,11 @@ export function writeFiles(folder: string, files: Files): void {
   }
 }
 
+/** Shared, since each test has a new home and would otherwise compile the whole build again. */
+const NODE_COMPILE_CACHE = join(import.meta.dirname, "../../node_modules/.cache/compiled");
+
 /** Holds nothing of the real environment that could be a key, a proxy or a display. */
 export function cleanEnvironment({ userHome, home }: Folders): NodeJS.ProcessEnv {
   const { PATH, BELAY_BWRAP } = process.env;
-  return { PATH, HOME: userHome, BELAY_HOME: home, ...(BELAY_BWRAP && { BELAY_BWRAP }) };
+  return { PATH, HOME: userHome, BELAY_HOME: home, NODE_COMPILE_CACHE, ...(BELAY_BWRAP && { BELAY_BWRAP }) };
 }
