@@ -1,6 +1,8 @@
 import { expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
+import { startGateway } from "../../src/testkit/gateway.ts";
 import { bash, call, cut, fail, finish, reply, say } from "../../src/testkit/model-server/script.ts";
+import { startModelServer } from "../../src/testkit/model-server/server.ts";
 import { APIS } from "../models/setup.ts";
 import { ACCOUNTS, KEYS, QUICK, spent } from "./setup.ts";
 
@@ -46,17 +48,13 @@ test.each(APIS)(
 
 test("the gateway's passing 400 is retried under its own policy, and a lasting one ends with the request id", async () => {
   const bad = fail(400, { msg: "Invalid request parameters" }, { "x-request-id": "req-9" });
-  await using app = await startApp({
-    env: KEYS,
-    config: ({ origin }) => ({
-      routes: { gateway: { preset: "codebuddy", baseUrl: origin, accounts: [ACCOUNTS[0]], models: [{ id: "m1" }] } },
-    }),
-    script: [bad, append("once"), bad, bad, bad],
-  });
+  await using model = await startModelServer([bad, append("once"), bad, bad, bad]);
+  await using gateway = await startGateway(model);
+  await using app = await startApp({ config: { routes: { gateway: gateway.route } } });
   const { code, stdout, stderr } = await app.run(["Go", "--mode", "yolo", "--json"]);
   const retries = eventsIn(stdout).filter(({ type }) => type === "llm/retry");
 
-  expect([code, app.read("log"), app.model.requests.length]).toEqual([1, "once\n", 5]);
+  expect([code, app.read("log"), model.requests.length]).toEqual([1, "once\n", 5]);
   expect(retries.map(({ retry }) => retry)).toEqual([1, 1, 2]);
   expect(retries[0].policyKey).toMatch(/^\["normal",2,.*INVALID_REQUEST.*,500,10000,0.1]$/);
   expect(stderr).toMatch(/Gave up after 2 retries.*req-9/);

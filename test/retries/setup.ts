@@ -1,3 +1,5 @@
+import { onTestFinished } from "vitest";
+import { startGateway } from "../../src/testkit/gateway.ts";
 import { fail } from "../../src/testkit/model-server/script.ts";
 import { OPENING, openModels, openServer } from "../models/setup.ts";
 
@@ -13,11 +15,17 @@ export const spent = fail(
 export const limited = (after?) =>
   fail(429, { error: { message: "Slow down" } }, after ? { "retry-after": after } : {});
 
+async function openGateway(server) {
+  const gateway = await startGateway(server);
+  onTestFinished(() => gateway[Symbol.asyncDispose]());
+  return gateway.route.baseUrl;
+}
+
 /** The route `local`, with short waits, and the route `other` at the same server. */
 export async function openRoute(script, route = {}, config = {}) {
   const server = await openServer(script);
   const models = [{ id: "m1" }, { id: "m2" }];
-  const baseUrl = route.preset ? server.origin : server.baseUrl;
+  const baseUrl = route.preset ? await openGateway(server) : server.baseUrl;
   const local = { baseUrl, accounts: ACCOUNTS.slice(0, 1), models, retry: QUICK, ...route };
   const other = { api: route.api, baseUrl: server.baseUrl, models: [{ id: "spare" }], retry: QUICK };
   const opened = openModels({ routes: { local, other }, ...config }, KEYS);

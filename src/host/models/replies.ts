@@ -4,10 +4,6 @@ import type { Failure } from "../../protocol/failure.ts";
 import { emptyReply } from "../../protocol/reply.ts";
 import type { ModelReply } from "./models.ts";
 
-export function emptyMessage(model: Model<Api>): AssistantMessage {
-  return emptyReply(model, "stop");
-}
-
 export function abortedReply(message: AssistantMessage): ModelReply {
   return { message: { ...message, stopReason: "aborted", errorMessage: "Stopped.", diagnostics: undefined } };
 }
