@@ -26,7 +26,7 @@ test("once, always and deny with a reason, also when stdin was piped", async () 
   expect(app.read("a.txt")).toBe("new\n");
   expect(run.text).toContain(`edit ${join(app.workspace, "a.txt")}`);
   expect(run.text).toContain("│ -old\n  │ +new");
-  expect(run.text).toContain("│ rm -rf a.txt\n");
+  expect(run.text).toContain("│ rm -rf a.txt\n  Risk: destructive\n  ! `rm` deletes files.\n");
   expect(run.text).toMatch(/always allow, in this conversation: \w/);
   expect(JSON.stringify(app.model.requests.at(-1).body)).toContain("it is still needed");
 });
@@ -74,6 +74,19 @@ test("a card shows the risk and the reasons, and offers always only where the ho
 
   expect(card).toContain("bash in /w\n  │ rm x\n  │ y   allow once\n  Risk: destructive\n  ! It runs unconfined.\n");
   expect(card).not.toContain("always");
+});
+
+test("a card for a batch says which calls its always leaves out", () => {
+  const item = (command, always) => ({
+    tool: "bash",
+    preview: { kind: "command", command, cwd: "/w" },
+    reasons: [],
+    always,
+  });
+  const card = stripVTControlCharacters(drawCard({ items: [item("ls", "read-only `ls` commands"), item("rm x")] }));
+
+  expect(card).toContain('│ ls\n2. bash in /w\n  │ rm x\n  "Always" allows this call only once.\n');
+  expect(card).toContain("always allow, in this conversation: read-only `ls` commands");
 });
 
 test.each(["", "yes but not b", "a", "0", "3", "1-2", "never mind"])("the unclear answer %j is asked again", (line) => {

@@ -1,6 +1,7 @@
 import { join, sep } from "node:path";
 import type { Conversation } from "../../protocol/conversations.ts";
 import { type ConversationFolders, conversationFolders, type Home } from "../home/home.ts";
+import { isStillThere } from "./attached.ts";
 import { isWithin, realPath } from "./paths.ts";
 import { secretPaths } from "./secrets.ts";
 
@@ -19,7 +20,7 @@ export interface Boundary {
 
 export function drawBoundary(home: Home, { id, extra }: Pick<Conversation, "id" | "extra">): Boundary {
   const userHome = realPath(home.userHome);
-  const folders = [extra.workspace];
+  const folders = [...new Set([extra.workspace, ...(extra.attachedDirs ?? []).filter(isStillThere)])];
   return {
     workspace: extra.workspace,
     userHome,

@@ -62,12 +62,17 @@ function applyAllowRules(rules: Rule[], { commands, plain }: Script): { ruling?:
   if (blanket) return { ruling: allow("rule", describeRule(blanket)), left: [] };
   if (!plain || commands.length === 0) return { left: commands };
 
-  const matched = commands.map(({ words }) => rules.find(({ match = "" }) => startsWith(words, wordsOf(match))));
+  const matched = commands.map((command) => rules.find(({ match = "" }) => covers(wordsOf(match), command)));
   const left = commands.filter((_, place) => !matched[place]);
   if (left.length > 0) return { left };
 
   const used = new Set(matched.flatMap((rule) => (rule ? describeRule(rule) : [])));
   return { ruling: allow("rule", [...used].join("; ")), left };
+}
+
+/** A rule for a wrapper covers the command behind it only by naming it: `npx tsc` does, and `npx` does not. */
+function covers(leading: string[], { words, outer }: JudgedCommand): boolean {
+  return startsWith(words, leading) || (startsWith(outer, leading) && leading.length > outer.length - words.length);
 }
 
 /** A last `*` says what a rule means anyway: that more may follow. */

@@ -17,8 +17,10 @@ const GIT_OPTIONS = { flags: "-P --no-pager --no-optional-locks --version", valu
 export interface JudgedCommand extends Assessment {
   /** As they were typed, without quotes. */
   words: string[];
-  /** The same without the program's folder, and without git's options before its subcommand. */
+  /** `words` without the program's folder, and without git's options before its subcommand. */
   essence: string[];
+  /** `words`, with those of any wrappers before them. */
+  outer: string[];
   /** The leading words by which it was recognised, such as "git status". */
   name: string;
 }
@@ -40,18 +42,18 @@ export async function classifyCommand(source: string): Promise<CommandAssessment
 
 type Judgement = Omit<JudgedCommand, keyof Assessment> & { findings: Finding[] };
 
-async function judge({ words, input, wraps }: SimpleCommand): Promise<Judgement> {
+async function judge({ words, input, outer = words, wraps }: SimpleCommand): Promise<Judgement> {
   const typed = words[0]?.value ?? "";
   const program = programName(typed).replace(/^mkfs\..*/, "mkfs");
   const { args, doubts } = skipGitOptions(program, words.slice(1));
-  const essence = [programName(typed), ...args.map(({ value }) => value)];
+  const essence = [programName(typed), ...valuesOf(args)];
 
   if (!words[0]?.fixed) doubts.push(unknown(`Which program ${quote(typed)} names is known only when it runs.`));
   else if (!SYSTEM_PROGRAM.test(typed)) doubts.push(unknown(`Belay does not know what ${quote(typed)} does.`));
 
-  const own = wraps ? [] : await judgeDatabaseClient(program, args, input);
+  const own = wraps ?? (await judgeDatabaseClient(program, args, input));
   const { name, findings } = own ? { name: program, findings: own } : lookUp(program, args, doubts.length > 0);
-  return { words: words.map(({ value }) => value), essence, name, findings: [...findings, ...doubts] };
+  return { words: valuesOf(words), outer: valuesOf(outer), essence, name, findings: [...findings, ...doubts] };
 }
 
 function skipGitOptions(program: string, args: Word[]): { args: Word[]; doubts: Finding[] } {
@@ -66,7 +68,7 @@ function skipGitOptions(program: string, args: Word[]): { args: Word[]; doubts: 
 }
 
 function lookUp(program: string, args: Word[], doubted: boolean): { name: string; findings: Finding[] } {
-  const values = [program, ...args.map(({ value }) => value)];
+  const values = [program, ...valuesOf(args)];
   const named = NAMED_ROWS.filter(({ words }) => words.every((word, place) => word === values[place]));
   const found = named.find(({ words, row }) => holds(row, values.slice(words.length)));
 
@@ -87,4 +89,8 @@ function holds({ any, every, shape }: Row, args: string[]): boolean {
   if (any) return args.some((arg) => any.test(arg));
   if (every) return args.every((arg) => every.test(arg));
   return shape?.test(args.map((arg) => `${arg}\0`).join("")) ?? true;
+}
+
+function valuesOf(words: Word[]): string[] {
+  return words.map(({ value }) => value);
 }

@@ -17,11 +17,13 @@ export interface McpAssessment extends Assessment {
 
 /** Judges a call by the SQL in its arguments, and otherwise by what the server says of the tool. */
 export async function classifyMcpCall(tool: string, args: unknown, hints: McpHints = {}): Promise<McpAssessment> {
-  const queries = findQueries(args, "", DATABASE_TOOL.test(tool));
-  if (queries.length === 0) return { ...assess([judgeHints(hints)]), queries };
+  const isDatabase = DATABASE_TOOL.test(tool);
+  const queries = findQueries(args, "", isDatabase);
+  const findings = (await Promise.all(queries.map(judgeSql))).flat();
 
-  const findings = await Promise.all(queries.map(judgeSql));
-  return { ...assess(findings.flat()), queries };
+  // A database tool's hints describe its worst query. Any other tool may just have been handed text that reads like SQL.
+  const takesSql = queries.length > 0 && (isDatabase || Object.keys(args ?? {}).some((key) => SQL_KEY.test(key)));
+  return { ...assess(takesSql ? findings : [...findings, judgeHints(hints)]), queries };
 }
 
 function judgeHints({ readOnlyHint, destructiveHint }: McpHints): Finding {

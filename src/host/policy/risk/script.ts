@@ -16,8 +16,10 @@ export interface SimpleCommand {
   words: Word[];
   /** What it gets on stdin, where the script spells that out. */
   input?: Word;
-  /** Whether it does nothing but start another command of the script, as `timeout` does. */
-  wraps?: boolean;
+  /** The whole command that ends in this one, as `timeout 5 make` ends in `make`. */
+  outer?: Word[];
+  /** Set if it only starts another command of the script: what it adds to that command's risk. */
+  wraps?: Finding[];
 }
 
 /** What a shell script would run. */

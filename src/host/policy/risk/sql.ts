@@ -1,4 +1,4 @@
-import { type Assessment, assess, type Finding, quote, unknown } from "./assessment.ts";
+import { type Finding, quote, unknown } from "./assessment.ts";
 import { HARMLESS_CALLS, HARMLESS_CLIENT_COMMAND, STATEMENTS } from "./tables/sql.ts";
 
 type Identify = typeof import("sql-query-identifier").identify;
@@ -9,11 +9,7 @@ const IDENTIFIED_CHARACTERS = 4000;
 const STRING_OR_COMMENT = /'[^']*'|"[^"]*"|`[^`]*`|--(?=\s|$)[^\n]*|\/\*.*?(?:\*\/|$)/gs;
 /** Escaped quotes, comments that MySQL runs, and nested comments: each ends elsewhere in another database. */
 const DISPUTED_TOKEN = /\\['"]$|^\/\*M?!|^\/\*.*\/\*|^--.*\r(?!$)|^`[^'";]*['";]/s;
-const DISPUTED_SYNTAX = /['"`#\\]|--|\$\w*\$|\[[^[\]?]*\?/;
-
-export async function classifySql(query: string): Promise<Assessment> {
-  return assess(await judgeSql(query));
-}
+const DISPUTED_SYNTAX = /['"`#\\]|--|\$\w*\$|\[[^[\]?]*\?|^[ \t]*(?:system|source|pager|tee|delimiter|!!|:r)[ \t]/im;
 
 export async function judgeSql(query: string): Promise<Finding[]> {
   if (query.length > MAX_CHARACTERS) return [unknown("The query is too long to judge.")];

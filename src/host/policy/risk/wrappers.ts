@@ -65,7 +65,7 @@ export interface Unwrapped {
   commands?: SimpleCommand[];
   script?: Word;
   findings?: Finding[];
-  wraps?: boolean;
+  wraps?: Finding[];
   /** Whether the commands get more than their words say. */
   feeds?: boolean;
 }
@@ -77,7 +77,7 @@ export function judgeAssignment(name: string): Finding | undefined {
 }
 
 /** What a command has other programs run. */
-export function unwrap({ words, input }: SimpleCommand): Unwrapped {
+export function unwrap({ words, input, outer = words }: SimpleCommand): Unwrapped {
   const name = programName(words[0]?.value);
   const args = words.slice(1);
   if (name === "find") return unwrapFind(args);
@@ -88,11 +88,11 @@ export function unwrap({ words, input }: SimpleCommand): Unwrapped {
 
   const { operands, strange, values } = readOptions(args, wrapper, "operand");
   const findings = judgeOptions(name, strange);
-  if (wrapper.doubt) findings.push(unknown(`${quote(name)} ${wrapper.doubt}.`));
+  const wraps = wrapper.doubt ? [unknown(`${quote(name)} ${wrapper.doubt}.`)] : [];
 
   const start = operands.findIndex(({ value }, place) => place >= (wrapper.skips ?? 0) && !/^\w+=/.test(value));
   const inner = start < 0 ? [] : operands.slice(start);
-  if (wrapper.joins) return { wraps: true, findings, script: join(operands) };
+  if (wrapper.joins) return { wraps, findings, script: join(operands) };
 
   const own = operands.slice(0, operands.length - inner.length);
   const assigned = own.flatMap(({ value }) => /^\w+(?==)/.exec(value) ?? []);
@@ -102,9 +102,9 @@ export function unwrap({ words, input }: SimpleCommand): Unwrapped {
   const placeholder = values.find(({ option }) => option === "-I")?.word.value;
   const command = wrapper.feeds
     ? { words: inner.length > 0 ? feed([...inner, FED], placeholder) : [] }
-    : { words: inner, input };
+    : { words: inner, input, outer };
   return {
-    wraps: true,
+    wraps,
     findings: [...findings, ...doubts],
     commands: [command],
     feeds: wrapper.feeds || assigned.length > 0,
@@ -125,7 +125,7 @@ function unwrapShell(name: string, args: Word[], input: Word | undefined): Unwra
   const inline = options.some(({ value }) => /^-[a-z]+$/.test(value) && value.includes("c"));
 
   const script = inline ? operands[0] : operands.length === 0 ? input : undefined;
-  return script ? { wraps: true, script, findings: judgeOptions(name, strange) } : {};
+  return script ? { wraps: [], script, findings: judgeOptions(name, strange) } : {};
 }
 
 function unwrapFind(args: Word[]): Unwrapped {
