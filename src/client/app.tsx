@@ -17,6 +17,7 @@ const conversationPage = import("./conversation/conversation-page.tsx");
 const ConversationPage = lazy(async () => ({ default: (await conversationPage).ConversationPage }));
 const settingsPage = import("./settings/settings-page.tsx");
 const SettingsPage = lazy(async () => ({ default: (await settingsPage).SettingsPage }));
+const UsagePage = lazy(async () => ({ default: (await import("./usage/usage-page.tsx")).UsagePage }));
 
 export function App(): ReactNode {
   const refused = useRefused();
@@ -54,6 +55,9 @@ function Pages({ status }: { status: Status }): ReactNode {
       </Route>
       <Route path="/conversation/:agent/:id">
         {({ id }) => <ConversationPage key={id} conversationId={id as ConversationId} status={status} />}
+      </Route>
+      <Route path="/usage">
+        <UsagePage />
       </Route>
       <Route path="/settings/:section?">{({ section }) => <SettingsPage section={section} status={status} />}</Route>
       <Route>

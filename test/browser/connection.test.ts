@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
 import { shareBrowser } from "../../src/testkit/browser.ts";
 import { gate, hang, reply, say } from "../../src/testkit/model-server/script.ts";
-import { button, composer, conversationUrl, finished, see, storedConversation } from "./steps.ts";
+import { button, composer, conversationUrl, finished, see, send, storedConversation } from "./steps.ts";
 
 const openPage = shareBrowser();
 
@@ -19,10 +19,13 @@ test("with the host dead nothing looks busy, and after a restart the turn can be
   await banner(page).waitFor();
   expect(await page.locator("[data-busy]").count()).toBe(0);
   expect(await button(page, "Stop").count()).toBe(0);
+  await send(page, "Anyone there?");
+  await page.getByText("Belay did not answer.").waitFor();
 
   await app.serve();
   await banner(page).waitFor({ state: "detached" });
   await see(page, "Interrupted");
+  expect(await page.getByRole("alert").allInnerTexts()).toEqual([]);
   await button(page, "Continue").click();
   await finished(page);
   expect(storedConversation(app).status).toBe("finished");

@@ -5,6 +5,7 @@ export const button = (page: Page, name: string | RegExp) => page.getByRole("but
 export const composer = (page: Page) => page.getByRole("textbox", { name: "Message" });
 export const transcript = (page: Page) => page.getByRole("region", { name: "Messages" });
 export const card = (page: Page) => page.getByRole("region", { name: "Approval" });
+export const panel = (page: Page) => page.getByRole("complementary", { name: "Side panel" });
 
 /** Waits for a text in the conversation. */
 export const see = (page: Page, text: string | RegExp) => transcript(page).getByText(text).first().waitFor();

@@ -8,12 +8,14 @@ import { Button, buttonClass } from "../controls/button.tsx";
 import { Loading, Placeholder } from "../controls/placeholders.tsx";
 import { PanelButtons } from "../panel/panel-buttons.tsx";
 import { WithSidePanel } from "../panel/side-panel.tsx";
+import { showPanel } from "../panel/state.ts";
 import { RewindDialog } from "../rewind/rewind-dialog.tsx";
 import { Page } from "../shell/page.tsx";
 import { follow, unfollow, useFollowed } from "../state/followed.ts";
 import { useHost } from "../state/host.ts";
 import { folderName, shortPath } from "../text/format.ts";
 import { t } from "../text/translate.ts";
+import { ContextMeter } from "../usage/context-meter.tsx";
 import { Dock } from "./dock.tsx";
 import { Transcript } from "./transcript.tsx";
 
@@ -65,6 +67,7 @@ export function ConversationPage({ conversationId, status }: PageProps): ReactNo
   const details = (
     <>
       <Workspace extra={conversation.extra} />
+      <ContextMeter conversation={conversation} onOpen={() => showPanel("usage")} />
       <PanelButtons conversation={conversation} />
     </>
   );

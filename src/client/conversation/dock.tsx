@@ -1,4 +1,3 @@
-import { Play } from "lucide-react";
 import type { ReactNode } from "react";
 import type { Status } from "../../protocol/api.ts";
 import type { Conversation, ConversationChange, OutgoingMessage } from "../../protocol/conversations.ts";
@@ -11,6 +10,7 @@ import { call, failureOf } from "../connection/api.ts";
 import { Button } from "../controls/button.tsx";
 import { FailureNotice, Strip } from "../controls/notice.tsx";
 import { UnknownEffects } from "../effects/unknown-effects.tsx";
+import { ResumeStrip } from "../retries/resume-strip.tsx";
 import { RewindStrip } from "../rewind/rewind-strip.tsx";
 import { useFollowed } from "../state/followed.ts";
 import { useOnline } from "../state/host.ts";
@@ -29,7 +29,6 @@ export function Dock({ conversation, status }: { conversation: Conversation; sta
 
   const params = { conversationId };
   const running = online && !fault && conversation.status === "running";
-  const unfinished = fault !== undefined || (state.lastOutcome !== null && state.lastOutcome !== "finished");
   const modes = status.agents.find(({ id }) => id === agent)?.modes ?? [extra.sessionMode];
 
   // These may overlap: Stop must not wait for a change of mode.
@@ -55,13 +54,14 @@ export function Dock({ conversation, status }: { conversation: Conversation; sta
       {state.unresolved > 0 && !approval && <UnknownEffects conversation={conversation} />}
       {state.lastRewind && <RewindStrip rewind={state.lastRewind} />}
 
-      {unfinished && (
+      {fault ? (
         <Strip text={t("conversation.continueHint")}>
           <Button disabled={!online} onClick={() => watch(call("continueRun", { params }))}>
-            <Play className="size-3.5" />
             {t("conversation.continue")}
           </Button>
         </Strip>
+      ) : (
+        <ResumeStrip conversation={conversation} />
       )}
       <Queue conversation={conversation} />
 

@@ -3,6 +3,7 @@ import { memo, type ReactNode } from "react";
 import type { Message } from "../../protocol/messages.ts";
 import { FailureNotice, Notice } from "../controls/notice.tsx";
 import { Markdown } from "../markdown/markdown.tsx";
+import { FoldIfAskedAgain } from "../retries/broken-reply.tsx";
 import { RewindFromMessage } from "../rewind/rewind-button.tsx";
 import { useOnline } from "../state/host.ts";
 import { formatDuration } from "../text/format.ts";
@@ -18,7 +19,13 @@ type MessageOf<Type extends Message["type"]> = { message: Extract<Message, { typ
 export const MessageView = memo(function MessageView({ message }: { message: Message }): ReactNode {
   switch (message.type) {
     case "text":
-      return message.position === "right" ? <Request message={message} /> : <Reply message={message} />;
+      return message.position === "right" ? (
+        <Request message={message} />
+      ) : (
+        <FoldIfAskedAgain message={message}>
+          <Reply message={message} />
+        </FoldIfAskedAgain>
+      );
     case "thinking":
       return <Thinking message={message} />;
     case "tool_group":

@@ -5,11 +5,13 @@ import { ChangesCard } from "../changes/changes-card.tsx";
 import { Spinner } from "../controls/button.tsx";
 import { CopyButton } from "../controls/copy-button.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
+import { RetryLine } from "../retries/retry-line.tsx";
 import { useFollowed } from "../state/followed.ts";
 import { useOnline } from "../state/host.ts";
 import { formatDuration } from "../text/format.ts";
 import { t } from "../text/translate.ts";
 import { defuse } from "../text/visible.tsx";
+import { RunUsage } from "../usage/run-usage.tsx";
 
 const ICONS: Record<RunOutcome, LucideIcon> = {
   finished: CircleCheck,
@@ -33,7 +35,13 @@ interface RunProps {
 /** The line that closes a run: how it ended, or what it is doing. */
 export const RunView = memo(function RunView({ run, continued, reply }: RunProps): ReactNode {
   const { outcome, startedAt, endedAt, failure, changes } = run;
-  if (!outcome || endedAt === null) return <Progress startedAt={startedAt} />;
+  if (!outcome || endedAt === null)
+    return (
+      <>
+        <RetryLine run={run} />
+        <Progress startedAt={startedAt} />
+      </>
+    );
 
   // A failure needs a box only while there is something to do about it other than Continue.
   const brief = continued || failure?.code === "INTERRUPTED";
@@ -46,11 +54,13 @@ export const RunView = memo(function RunView({ run, continued, reply }: RunProps
           <FailureNotice failure={failure} level={outcome === "paused" ? "warning" : "error"} />
         </div>
       )}
+      <RetryLine run={run} />
       <div className={LINE}>
         <Icon className="size-3.5" />
         <span className="shrink-0">
           {t(`conversation.outcome.${outcome}`, { duration: formatDuration(endedAt - startedAt) })}
         </span>
+        <RunUsage usage={run.usage} />
         {failure && brief && (
           <span title={failure.message} className="truncate">
             {defuse(failure.message)}

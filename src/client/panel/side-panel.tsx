@@ -1,11 +1,12 @@
 import { Tabs } from "@base-ui/react/tabs";
-import { FileDiff, type LucideIcon, ScrollText, SquareTerminal, X } from "lucide-react";
+import { ChartColumn, FileDiff, type LucideIcon, ScrollText, SquareTerminal, X } from "lucide-react";
 import { type KeyboardEvent, type ReactNode, useEffect, useRef } from "react";
 import { AuditTab } from "../audit/audit-tab.tsx";
 import { ChangesTab } from "../changes/changes-tab.tsx";
 import { buttonClass, IconButton } from "../controls/button.tsx";
 import { JobsTab } from "../jobs/jobs-tab.tsx";
 import { t } from "../text/translate.ts";
+import { UsageTab } from "../usage/usage-tab.tsx";
 import { showPanel, type TabId, type TabProps, usePanel } from "./state.ts";
 
 /** A tab's id is also its key under `panel.tab` in the catalogue. */
@@ -13,6 +14,15 @@ const TABS: { id: TabId; Icon: LucideIcon; Content(props: TabProps): ReactNode }
   { id: "changes", Icon: FileDiff, Content: ChangesTab },
   { id: "audit", Icon: ScrollText, Content: AuditTab },
   { id: "jobs", Icon: SquareTerminal, Content: JobsTab },
+  {
+    id: "usage",
+    Icon: ChartColumn,
+    Content: (props) => (
+      <div className="p-4">
+        <UsageTab {...props} />
+      </div>
+    ),
+  },
 ];
 
 /** Puts the panel beside its children, or over them on a narrow screen. */
@@ -61,7 +71,7 @@ function SidePanel({ tab, conversation }: TabProps & { tab: TabId }): ReactNode 
                 value={id}
                 className={`${buttonClass({ tone: "quiet", shape: "chip" })} shrink-0 aria-selected:bg-hover aria-selected:text-ink`}
               >
-                <Icon />
+                <Icon className="max-sm:hidden" />
                 {t(`panel.tab.${id}`)}
               </Tabs.Tab>
             ))}

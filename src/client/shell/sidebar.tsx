@@ -1,4 +1,4 @@
-import { Folder, MessagesSquare, Settings, SquarePen } from "lucide-react";
+import { ChartColumn, Folder, MessagesSquare, Settings, SquarePen } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { Link, useLocation } from "wouter";
 import type { Conversation } from "../../protocol/conversations.ts";
@@ -35,6 +35,10 @@ export function Sidebar(): ReactNode {
       </div>
 
       <div className="p-2">
+        <Link href="/usage" onClick={closeDrawer} className={`${ENTRY} text-muted`}>
+          <ChartColumn />
+          {t("usage.title")}
+        </Link>
         <Link href="/settings" onClick={closeDrawer} className={`${ENTRY} text-muted`}>
           <Settings />
           {t("settings.title")}

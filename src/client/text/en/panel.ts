@@ -1,8 +1,8 @@
 export const panel = {
   label: "Side panel",
-  toggle: "Changes, audit and jobs",
+  toggle: "Show or hide the side panel",
   close: "Close the panel",
-  tab: { changes: "Changes", audit: "Audit", jobs: "Jobs" },
+  tab: { changes: "Changes", audit: "Audit", jobs: "Jobs", usage: "Usage" },
   audit: {
     none: "Nothing has been asked for yet. Each call is listed here, with who decided and how it ended.",
     turn: "Turn {{turn}}",

@@ -1,0 +1,63 @@
+import { Play, RefreshCw } from "lucide-react";
+import type { ReactNode } from "react";
+import { Link } from "wouter";
+import type { Conversation } from "../../protocol/conversations.ts";
+import { call } from "../connection/api.ts";
+import { Button, buttonClass } from "../controls/button.tsx";
+import { CopyButton } from "../controls/copy-button.tsx";
+import { FailureNotice } from "../controls/notice.tsx";
+import { useFollowed } from "../state/followed.ts";
+import { useOnline } from "../state/host.ts";
+import { useAction } from "../state/requests.ts";
+import { type TextKey, t } from "../text/translate.ts";
+
+interface Offer {
+  text: TextKey;
+  action: TextKey;
+}
+
+const CONTINUE: Offer = { text: "conversation.continueHint", action: "conversation.continue" };
+const RETRY: Offer = { text: "retries.retryHint", action: "retries.retry" };
+const RENEWALS: Record<string, Offer> = {
+  BUDGET_SPENT: { text: "retries.spent", action: "retries.renew" },
+  BUDGET_UNPRICED: { text: "retries.unpriced", action: "retries.uncounted" },
+};
+
+/** The way on from a turn that did not finish. */
+export function ResumeStrip({ conversation: { id, state } }: { conversation: Conversation }): ReactNode {
+  const failure = useFollowed(({ snapshot }) => snapshot?.runs.at(-1)?.failure);
+  const online = useOnline();
+  const resuming = useAction();
+  if (state.lastOutcome === null || state.lastOutcome === "finished") return null;
+
+  const renewal = state.lastOutcome === "paused" && failure ? RENEWALS[failure.code] : undefined;
+  const offer = renewal ?? (state.lastOutcome === "failed" ? RETRY : CONTINUE);
+  const Icon = offer === RETRY ? RefreshCw : Play;
+
+  async function resume(): Promise<void> {
+    const params = { conversationId: id };
+    if (renewal) await call("renewBudget", { params });
+    await call("continueRun", { params });
+  }
+
+  return (
+    <>
+      <FailureNotice failure={resuming.failure} />
+      <div
+        className={`flex shrink-0 flex-wrap items-center justify-end gap-1.5 rounded-xl p-1.5 pl-4 text-sm ${renewal ? "bg-warning-soft" : "bg-hover"}`}
+      >
+        <span className="flex-1 basis-44 text-muted">{t(offer.text)}</span>
+        {failure?.requestId && <CopyButton text={failure.requestId} label={t("retries.copyRequestId")} />}
+        {renewal && (
+          <Link href="/usage" className={buttonClass({ tone: "quiet" })}>
+            {t("retries.budgets")}
+          </Link>
+        )}
+        <Button disabled={!online || resuming.busy} onClick={() => resuming.run(resume)}>
+          <Icon className="size-3.5" />
+          {t(offer.action)}
+        </Button>
+      </div>
+    </>
+  );
+}

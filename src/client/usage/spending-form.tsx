@@ -1,0 +1,79 @@
+import { type ReactNode, type SubmitEvent, useState } from "react";
+import type { Spending } from "../../protocol/config.ts";
+import { call } from "../connection/api.ts";
+import { Button } from "../controls/button.tsx";
+import { Field } from "../controls/fields.tsx";
+import { FailureNotice } from "../controls/notice.tsx";
+import { useAction } from "../state/requests.ts";
+import { t } from "../text/translate.ts";
+
+const SCOPES = ["conversation", "day"] as const;
+const UNITS = ["dollars", "tokens"] as const;
+const LIMITS = ["maxSteps", "maxIdenticalFailures"] as const;
+
+const WHOLE = { min: 1, step: 1 };
+const RANGES = { dollars: { min: 0.0001, step: "any" }, tokens: WHOLE };
+
+export function SpendingForm({ spending: { budgets, limits } }: { spending: Spending }): ReactNode {
+  const saving = useAction();
+  const [saved, setSaved] = useState(false);
+
+  function save(event: SubmitEvent<HTMLFormElement>): void {
+    event.preventDefault();
+    const form = new FormData(event.currentTarget);
+    const read = (name: string): number | undefined => (form.get(name) ? Number(form.get(name)) : undefined);
+    const budget = (scope: string) => ({ dollars: read(`${scope}.dollars`), tokens: read(`${scope}.tokens`) });
+    const body = {
+      budgets: { conversation: budget("conversation"), day: budget("day") },
+      limits: {
+        maxSteps: Number(form.get("maxSteps")),
+        maxIdenticalFailures: Number(form.get("maxIdenticalFailures")),
+      },
+    };
+
+    void saving.run(async () => {
+      await call("saveSpending", { body });
+      setSaved(true);
+    });
+  }
+
+  return (
+    <form onSubmit={save} onChange={() => setSaved(false)} className="space-y-4">
+      <p className="text-muted text-sm">{t("usage.form.text")}</p>
+      <div className="grid gap-4 sm:grid-cols-2">
+        {SCOPES.flatMap((scope) =>
+          UNITS.map((unit) => (
+            <Field key={`${scope}.${unit}`} label={t(`usage.form.${scope}.${unit}`)}>
+              {(control) => (
+                <input
+                  {...control}
+                  {...RANGES[unit]}
+                  type="number"
+                  name={`${scope}.${unit}`}
+                  defaultValue={budgets[scope][unit]}
+                  placeholder={t("usage.form.noBudget")}
+                />
+              )}
+            </Field>
+          )),
+        )}
+        {LIMITS.map((name) => (
+          <Field key={name} label={t(`usage.form.${name}`)}>
+            {(control) => (
+              <input {...control} {...WHOLE} required type="number" name={name} defaultValue={limits[name]} />
+            )}
+          </Field>
+        ))}
+      </div>
+      <FailureNotice failure={saving.failure} />
+      <div className="flex items-center gap-3">
+        <Button type="submit" tone="primary" disabled={saving.busy}>
+          {t("common.save")}
+        </Button>
+        <span role="status" className="text-muted text-sm">
+          {saved && t("usage.form.saved")}
+        </span>
+      </div>
+    </form>
+  );
+}

@@ -1,0 +1,73 @@
+import { type ReactNode, useCallback } from "react";
+import { Link } from "wouter";
+import type { Conversation } from "../../protocol/conversations.ts";
+import type { ConversationUsage } from "../../protocol/usage.ts";
+import { toShare } from "../../protocol/usage-sums.ts";
+import { call } from "../connection/api.ts";
+import { buttonClass } from "../controls/button.tsx";
+import { FailureNotice } from "../controls/notice.tsx";
+import { Loading } from "../controls/placeholders.tsx";
+import { useLoaded } from "../state/requests.ts";
+import { formatTime } from "../text/format.ts";
+import { t } from "../text/translate.ts";
+import { Breakdown, Figures, Section } from "./breakdown.tsx";
+import { useContextSize } from "./context-meter.tsx";
+import { formatTokens } from "./figures.ts";
+import { RequestList } from "./request-list.tsx";
+
+/** One conversation's usage, kept up to date while it runs. */
+export function UsageTab({ conversation }: { conversation: Conversation }): ReactNode {
+  const { id: conversationId, state } = conversation;
+  const context = useContextSize(conversation);
+
+  // biome-ignore lint/correctness/useExhaustiveDependencies: each request and each compaction changes the reply
+  const load = useCallback(
+    () => call("getConversationUsage", { params: { conversationId } }),
+    [conversationId, state.usage.requests, state.context?.tokens],
+  );
+  const { value, failure } = useLoaded(load);
+
+  return (
+    <div className="space-y-6">
+      <Figures large usage={state.usage} columns={["tokens", "cost", "requests"]} />
+      <div className="space-y-2">
+        <p className="text-muted text-sm">{context.text}</p>
+        <div className="h-1.5 overflow-hidden rounded-full bg-line">
+          <div className="h-full bg-accent" style={{ width: `${context.share * 100}%` }} />
+        </div>
+      </div>
+
+      <FailureNotice failure={failure} />
+      {value ? <Details usage={value} /> : !failure && <Loading />}
+
+      <Link href="/usage" className={buttonClass()}>
+        {t("usage.everywhere")}
+      </Link>
+    </div>
+  );
+}
+
+function Details({ usage: { requests, compactions } }: { usage: ConversationUsage }): ReactNode {
+  if (requests.length === 0) return <p className="text-faint text-sm">{t("usage.none")}</p>;
+
+  return (
+    <>
+      <Breakdown shares={requests.map(toShare)} />
+      {compactions.length > 0 && (
+        <Section title={t("usage.compactions")}>
+          <ul className="space-y-1 text-sm tabular-nums">
+            {compactions.map(({ at, tokensBefore, tokensAfter }) => (
+              <li key={at} className="flex justify-between gap-3">
+                <span className="text-muted">{formatTime(at)}</span>
+                {t("usage.compaction", { before: formatTokens(tokensBefore), after: formatTokens(tokensAfter, true) })}
+              </li>
+            ))}
+          </ul>
+        </Section>
+      )}
+      <Section title={t("usage.byRun")}>
+        <RequestList requests={requests} />
+      </Section>
+    </>
+  );
+}

@@ -1,0 +1,68 @@
+import { expect, test } from "vitest";
+import { startApp } from "../../src/testkit/app.ts";
+import { shareBrowser } from "../../src/testkit/browser.ts";
+import { bash, edit, reply, say, write } from "../../src/testkit/model-server/script.ts";
+import { button, composer, conversationUrl, finished, panel, see, send, transcript } from "./steps.ts";
+
+const openPage = shareBrowser();
+
+test("a turn is reviewed, rewound round the person's own edit, and brought back", async () => {
+  const [before, after] = ["host = local\nport = 80 # open\n", "host = local\nport = 8080 # open\n"];
+  await using app = await startApp({
+    files: { "app.conf": before, "old.txt": "old\n" },
+    script: [
+      reply(edit("app.conf", "80", "8080"), write("notes.txt", "one\n"), bash("rm old.txt")),
+      say("Moved the port"),
+      say("You are welcome"),
+    ],
+  });
+  await using page = await openPage(conversationUrl(app, await app.start("Move the port", { mode: "yolo" })));
+  const dialog = page.getByRole("dialog");
+  const files = () => [app.read("app.conf"), app.read("notes.txt"), app.exists("old.txt")];
+  await see(page, "3 files changed");
+  await send(page, "Thanks");
+  await finished(page, 2);
+
+  await button(page, "Review").click();
+  const changedRows = panel(page)
+    .getByRole("row")
+    .filter({ has: page.locator("ins, del") });
+  await expect.poll(() => changedRows.locator("del, ins").allInnerTexts()).toEqual(["80", "8080"]);
+  await expect.poll(() => changedRows.count()).toBe(1);
+  await page.setViewportSize({ width: 375, height: 667 });
+  await expect.poll(() => changedRows.count()).toBe(2);
+  expect((await panel(page).boundingBox()).width).toBe(375);
+  await button(page, "Close the panel").click();
+  await page.setViewportSize({ width: 1280, height: 800 });
+
+  // A file that changes after the preview was shown is previewed again, as a conflict.
+  await button(page, "Rewind to before turn 1").click();
+  await dialog.getByText("2 turns leave the conversation.").waitFor();
+  app.write({ "notes.txt": "mine\n" });
+  await button(page, "Rewind").click();
+  await dialog.getByText("Someone else has changed it since").waitFor();
+  expect(files()).toEqual([after, "mine\n", false]);
+
+  await button(page, "Rewind").click();
+  await dialog.getByRole("note").filter({ hasText: "Left as they were" }).getByText("notes.txt").waitFor();
+  await button(page, "Close").click();
+  await see(page, "Nothing here yet");
+  expect(files()).toEqual([before, "mine\n", true]);
+  expect(await composer(page).inputValue()).toBe("Move the port");
+
+  await button(page, "Undo").click();
+  await dialog.getByText("2 turns come back.").waitFor();
+  await button(page, "Undo the rewind").click();
+  await see(page, "You are welcome");
+  expect(files()).toEqual([after, "mine\n", false]);
+  await expect.poll(() => composer(page).inputValue()).toBe("");
+
+  await transcript(page).getByRole("button", { name: "Rewind…" }).click();
+  await dialog.getByRole("radio", { name: "Files" }).check();
+  await dialog.getByText("The conversation stays as it is.").waitFor();
+  await dialog.getByRole("checkbox", { name: "Overwrite" }).check();
+  await button(page, "Rewind").click();
+  await page.getByText("Files rewound to before turn 1. 3 files put back.").waitFor();
+  expect([app.read("app.conf"), app.exists("notes.txt")]).toEqual([before, false]);
+  await see(page, "You are welcome");
+});
