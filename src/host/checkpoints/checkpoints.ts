@@ -12,8 +12,8 @@ export interface ChangeSet {
   boundary: Boundary;
 }
 
-/** Which changes to take back: every set from a `seq` on, or one rewind's. */
-export type Reversal = { fromSeq: number } | { rewindId: string };
+/** Which changes to take back: every set from a `seq` on, or one rewind's. `expected` runs are known to have a set. */
+export type Reversal = { fromSeq: number; expected?: string[] } | { rewindId: string };
 
 export interface RewindTerms {
   fingerprint: string;

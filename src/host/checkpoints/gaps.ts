@@ -20,6 +20,7 @@ const WHY = {
   too_large: "It is past the size limit for one folder, so some of its files have no copy.",
   off: "Checkpoints were off, so what changed meanwhile stays.",
   dropped: "Older checkpoints were dropped to keep within checkpoints.maxTotalMegabytes, so those changes stay.",
+  lost: "Some of these turns' checkpoints are missing, so those changes stay.",
   hidden: "Belay may not touch it.",
   occupied: "It stays, because it holds files that the rewind does not remove.",
   blocked: "A link or a file now stands where its folder was.",

@@ -136,7 +136,11 @@ export function openCheckpoints({ home, settings, log, maxEntries = MAX_ENTRIES 
     await settleRewinds(vault, recorder, conversationId, boundary);
     const reversed = sets.select(conversationId, reversal);
     for (const { id } of reversed) await recorder.settle(id, boundary);
-    return makePlan({ sets, reader: recorder.reader(), conversationId, boundary }, reversed);
+    return makePlan(
+      { sets, reader: recorder.reader(), conversationId, boundary },
+      reversed,
+      "expected" in reversal ? reversal.expected : [],
+    );
   }
 
   async function rewind(

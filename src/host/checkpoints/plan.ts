@@ -35,10 +35,14 @@ interface PlanParts {
 export async function makePlan(
   { sets, reader, conversationId, boundary }: PlanParts,
   reversed: SetRow[],
+  expected: string[] = [],
 ): Promise<Plan> {
   const gaps = reversed.flatMap(({ id, state, workspace }): Gap[] =>
     state === "dropped" ? [{ path: workspace, cause: "dropped" }] : sets.gaps(id),
   );
+  const kept = new Set(reversed.map(({ id }) => id));
+  if (expected.some((id) => !kept.has(id))) gaps.push({ path: boundary.workspace, cause: "lost" });
+
   const rows = reversed.flatMap(({ id }) => sets.changes(id));
   const running = sets.othersRunning(conversationId);
   const wanted: Step[] = [];

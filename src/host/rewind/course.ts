@@ -43,7 +43,10 @@ export function findCourse(store: Store, driver: AgentDriver, { id, state }: Con
   // One that was cut short goes on under its id, so that an undo takes back both parts.
   const resumed = state.lastRewind?.unfinished === "rewind" ? state.lastRewind.id : undefined;
   const rewind = { id: resumed ?? crypto.randomUUID(), turn, what, from };
-  return only(rewind, { reversal: { fromSeq: first.seq }, destination, text: asked.content.content });
+  const expected = store.events
+    .ofTypes(id, ["run.ended"])
+    .flatMap(({ seq, runId, changes }) => (seq > first.seq && runId && changes?.total ? [runId] : []));
+  return only(rewind, { reversal: { fromSeq: first.seq, expected }, destination, text: asked.content.content });
 }
 
 /** The agent must not go on believing in files, or in their absence, that a rewind has changed under it. */
