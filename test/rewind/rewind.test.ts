@@ -1,0 +1,90 @@
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { startApp } from "../../src/testkit/app.ts";
+import { bash, say, write } from "../../src/testkit/model-server/script.ts";
+import { GIT, shell, treeOf } from "../checkpoints/place.ts";
+
+const lastRequest = (app) => JSON.stringify(app.model.requests.at(-1).body);
+
+test("files, the conversation or both are rewound and undone, and the person's commit is untouched", async () => {
+  await using app = await startApp({
+    files: { "a.txt": "old\n" },
+    script: [
+      ...[write("first.txt", "1"), say("Reply one")],
+      ...[bash("echo new > a.txt; echo x > made.txt"), say("Reply two")],
+      ...[say("Reply three"), bash("sleep 600", { background: true }), say("Reply four")],
+    ],
+  });
+  shell(app.workspace, app.env, "git init -q");
+  const id = await app.start("Task one", { mode: "yolo" });
+  const params = { conversationId: id };
+  async function turn(text, number) {
+    await app.send(id, text);
+    await app.waitForSnapshot(id, ({ conversation: { state } }) => state.turn === number && state.lastOutcome);
+  }
+  async function rewind(goal) {
+    const { fingerprint } = await app.api.previewRewind({ params, body: goal });
+    await app.api.rewind({ params, body: { goal, fingerprint } });
+    const { conversation } = await app.snapshot(id);
+    return [conversation.state.turn, app.read("a.txt"), app.exists("made.txt"), app.exists("first.txt")];
+  }
+  await app.waitForEnd(id);
+  await turn("Task two", 2);
+  shell(app.workspace, app.env, `git add -A; ${GIT} commit -qm Mine`);
+  const repository = treeOf(join(app.workspace, ".git"));
+
+  expect(await rewind({ turn: 1, what: "both" })).toEqual([0, "old\n", false, false]);
+  expect(await rewind({ undo: true })).toEqual([2, "new\n", true, true]);
+  expect(await rewind({ turn: 2, what: "files" })).toEqual([2, "old\n", false, true]);
+  expect(treeOf(join(app.workspace, ".git"))).toEqual(repository);
+  await turn("Task three", 3);
+  expect(lastRequest(app)).toContain("Reply two");
+  expect(lastRequest(app)).toContain("rewound your changes to these files: a.txt, made.txt");
+
+  app.write({ "a.txt": "mine\n" });
+  expect(await rewind({ turn: 2, what: "conversation" })).toEqual([1, "mine\n", false, true]);
+  await turn("Task four", 2);
+  expect(lastRequest(app)).toContain("Reply one");
+  expect(lastRequest(app)).not.toMatch(/(Task|Reply) (two|three)/);
+
+  const { uncovered } = await app.api.previewRewind({ params, body: { turn: 2, what: "files" } });
+  expect(uncovered[0]).toEqual({ subject: "sleep 600", why: expect.stringContaining("still running") });
+});
+
+test("the command previews, asks, and finishes or undoes a rewind that was killed", async () => {
+  await using app = await startApp({
+    files: { a: "0", b: "0", c: "0" },
+    script: [bash("for f in a b c; do printf 1 > $f; done"), say("Done")],
+  });
+  await app.run(["--mode", "yolo", "Change them"]);
+  app.write({ c: "P" });
+  const contents = () =>
+    Object.keys(treeOf(app.workspace))
+      .map((name) => app.read(name))
+      .join("");
+  const dying = { env: { NODE_OPTIONS: `--import=${new URL("die-midway.js", import.meta.url)}` } };
+
+  const unasked = await app.cli(["rewind"]);
+  expect(unasked.stdout).toMatch(/turn 1: Change them\n {2}restore +a\n {2}restore +b\n {2}leave +c/);
+  expect(unasked.stdout).not.toContain("missing");
+  expect([unasked.code, unasked.stderr, contents()]).toEqual([2, expect.stringContaining("--yes"), "11P"]);
+
+  expect((await app.cli(["rewind", "--yes"], dying)).signal).toBe("SIGKILL");
+  expect([app.read("a"), app.read("b")]).toEqual(["0", "1"]);
+  const undone = await app.cli(["rewind", "--undo", "--yes", "--json"]);
+  expect([JSON.parse(undone.stdout).result.restored, contents()]).toEqual([["a"], "11P"]);
+
+  await app.cli(["rewind", "--yes", "--files-only"], dying);
+  const asking = app.spawn(["rewind", "--overwrite", "c"], { terminal: true });
+  await asking.waitForOutput("Go ahead?");
+  expect(asking.text).toMatch(/was cut short[\s\S]*conversation stays/);
+  asking.type("y\r");
+  expect([(await asking.waitForExit()).code, contents()]).toEqual([0, "000"]);
+
+  await app.cli(["rewind", "--undo", "--yes"]);
+  expect(contents()).toBe("11P");
+
+  rmSync(join(app.home, "checkpoints"), { recursive: true });
+  expect((await app.cli(["rewind"])).stdout).toContain("checkpoints are missing");
+});
