@@ -27,10 +27,13 @@ test("a turn is reviewed, rewound round the person's own edit, and brought back"
   const changedRows = panel(page)
     .getByRole("row")
     .filter({ has: page.locator("ins, del") });
-  await expect.poll(() => changedRows.locator("del, ins").allInnerTexts()).toEqual(["80", "8080"]);
-  await expect.poll(() => changedRows.count()).toBe(1);
+  await changedRows
+    .filter({ has: page.locator("ins") })
+    .filter({ has: page.locator("del") })
+    .waitFor();
+  expect(await changedRows.locator("del, ins").allInnerTexts()).toEqual(["80", "8080"]);
   await page.setViewportSize({ width: 375, height: 667 });
-  await expect.poll(() => changedRows.count()).toBe(2);
+  await changedRows.nth(1).waitFor();
   expect((await panel(page).boundingBox()).width).toBe(375);
   await button(page, "Close the panel").click();
   await page.setViewportSize({ width: 1280, height: 800 });
@@ -55,7 +58,8 @@ test("a turn is reviewed, rewound round the person's own edit, and brought back"
   await button(page, "Undo the rewind").click();
   await see(page, "You are welcome");
   expect(files()).toEqual([after, "mine\n", false]);
-  await expect.poll(() => composer(page).inputValue()).toBe("");
+  await dialog.waitFor({ state: "detached" });
+  expect(await composer(page).inputValue()).toBe("");
 
   await transcript(page).getByRole("button", { name: "Rewind…" }).click();
   await dialog.getByRole("radio", { name: "Files" }).check();

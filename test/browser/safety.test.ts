@@ -61,13 +61,12 @@ test("a write is granted, denied, stopped, left to expire and abandoned, and the
   await using later = await openPage(conversationUrl(app, id));
   await button(later, "Show or hide the side panel").click();
   await later.getByRole("tab", { name: "Audit" }).click();
-  await expect
-    .poll(() => panel(later).getByRole("listitem").allTextContents())
-    .toEqual(
-      [/Done.*Allowed by you/, /Denied by you/, /you stopped/, /request expired/, /window was closed/].map((pattern) =>
-        expect.stringMatching(pattern),
-      ),
-    );
+  await panel(later).getByRole("listitem").first().waitFor();
+  expect(await panel(later).getByRole("listitem").allTextContents()).toEqual(
+    [/Done.*Allowed by you/, /Denied by you/, /you stopped/, /request expired/, /window was closed/].map((pattern) =>
+      expect.stringMatching(pattern),
+    ),
+  );
 });
 
 test("what was denied in one mode runs unasked in the next, and a switch leaves an approval waiting", async () => {
@@ -170,5 +169,5 @@ test("after a crash the home page offers Continue, and the person settles what i
   await panel(page)
     .getByText(/^Stopped/)
     .waitFor();
-  expect(await button(page, "1 job").count()).toBe(0);
+  await button(page, "1 job").waitFor({ state: "detached" });
 });

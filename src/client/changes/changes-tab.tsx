@@ -64,6 +64,7 @@ function Files({ run, changes, picked }: { run: Run; changes: Changes; picked?: 
   useLayoutEffect(() => {
     const resizes = new ResizeObserver(() => setWide((list.current?.clientWidth ?? 0) >= SIDE_BY_SIDE_PX));
     if (list.current) resizes.observe(list.current);
+    list.current?.querySelector("[aria-expanded=true]")?.scrollIntoView({ block: "center" });
     return () => resizes.disconnect();
   }, []);
 

@@ -40,7 +40,9 @@ export const ToolRow = memo(function ToolRow({ id, call }: { id: string; call: T
           phase === "failed" && <span className="font-sans text-faint">{t("conversation.badCall")}</span>
         )}
       </span>
-      {call.preview?.kind === "diff" && <DiffSize patch={call.preview.patch} />}
+      {call.preview?.kind === "diff" && (!call.state || phase === "completed") && (
+        <DiffSize patch={call.preview.patch} />
+      )}
       {durationMs >= NOTABLE_MS && <span className="shrink-0 text-faint text-xs">{formatDuration(durationMs)}</span>}
       {phase === "completed" && <Check className="size-3.5 text-accent" />}
       {phase === "running" && <Spinner />}

@@ -22,6 +22,9 @@ type ListChange = (conversations: Conversation[]) => Conversation[];
 
 export const useHost = create<HostState>(() => ({ connection: "connecting", connections: 0, deleted: [] }));
 
+const CATALOGUE_POLL_MS = 1000;
+let nextLook: ReturnType<typeof setTimeout> | undefined;
+
 /** For each fetch of the list under way, the changes that came meanwhile and that its reply may lack. */
 const overtaking = new Set<ListChange[]>();
 
@@ -36,7 +39,11 @@ export function isUsable(route: RouteInfo): boolean {
 
 export async function refreshStatus(): Promise<void> {
   try {
-    useHost.setState({ status: await call("getStatus") });
+    const status = await call("getStatus");
+    useHost.setState({ status });
+
+    clearTimeout(nextLook);
+    if (status.routes.some(({ loading }) => loading)) nextLook = setTimeout(refreshStatus, CATALOGUE_POLL_MS);
   } catch (error) {
     useHost.setState({ failure: failureOf(error) });
   }

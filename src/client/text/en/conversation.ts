@@ -15,7 +15,7 @@ export const conversation = {
   waiting: "Waiting for your approval",
   unknown: "Not connected, so the state of this run is unknown",
   continue: "Continue",
-  continueHint: "Pick up where it left off. Nothing that already ran is repeated.",
+  continueHint: "Continuing repeats nothing that already ran.",
   fault: "The run is over, but its end could not be saved",
   badCall: "The model’s call was not valid",
   copyReply: "Copy the reply",
