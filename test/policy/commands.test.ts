@@ -109,3 +109,7 @@ test("nesting too deep to follow is unknown", async () => {
   for (const start of ["eval ", "env ", "$(", "( "])
     expect(await riskOf(`${start.repeat(3000)}ls`), start).toBe("unknown");
 });
+
+test("nesting that doubles the work at each level is cut short", async () => {
+  expect(await riskOf(`${"eval $(".repeat(40)}ls${")".repeat(40)}; rm a`)).toBe("destructive");
+});

@@ -24,7 +24,7 @@ export interface Situation {
   boundary: Boundary;
   config: Pick<Config, "rules" | "sandbox">;
   /** The conversation's network switch. */
-  network?: boolean;
+  network: boolean;
   /** The keys of the conversation's grants. */
   granted: ReadonlySet<string>;
   /** Whether an effect of the conversation is indeterminate. */

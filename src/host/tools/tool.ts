@@ -29,7 +29,7 @@ export interface ToolContext {
   /** Whether the model can see images. */
   images: boolean;
   /** Whether the policy lets this tool have one more need without asking, such as the host that a redirect leads to. */
-  allows?(need: Need): Promise<boolean>;
+  allows(need: Need): Promise<boolean>;
 }
 
 export interface Plan {

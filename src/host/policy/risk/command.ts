@@ -10,7 +10,10 @@ import { judgeOptions, lateArguments } from "./wrappers.ts";
 
 export const ROWS: Row[] = [...SYSTEM, ...GIT, ...DEVELOPMENT];
 
-const NAMED_ROWS = ROWS.flatMap((row) => splitNames(row.names).map((name) => ({ name, words: name.split(" "), row })));
+const ROWS_BY_PROGRAM = Map.groupBy(
+  ROWS.flatMap((row) => splitNames(row.names).map((name) => ({ name, words: name.split(" "), row }))),
+  ({ words }) => words[0],
+);
 const SYSTEM_PROGRAM = /^(?:\/(?:usr\/(?:local\/)?|opt\/homebrew\/)?s?bin\/)?[^/A-Z]+$/;
 const GIT_OPTIONS = { flags: "-P --no-pager --no-optional-locks --version", valued: "-C -c --git-dir --work-tree" };
 
@@ -69,18 +72,19 @@ function skipGitOptions(program: string, args: Word[]): { args: Word[]; doubts: 
 
 function lookUp(program: string, args: Word[], doubted: boolean): { name: string; findings: Finding[] } {
   const values = [program, ...valuesOf(args)];
-  const named = NAMED_ROWS.filter(({ words }) => words.every((word, place) => word === values[place]));
+  const rows = ROWS_BY_PROGRAM.get(program) ?? [];
+  const named = rows.filter(({ words }) => words.every((word, place) => word === values[place]));
   const found = named.find(({ words, row }) => holds(row, values.slice(words.length)));
 
   if (!found) {
-    const hasSubcommands = NAMED_ROWS.some(({ words }) => words.length > 1 && words[0] === program);
+    const hasSubcommands = rows.some(({ words }) => words.length > 1);
     const name = values.slice(0, hasSubcommands ? 2 : 1).join(" ");
     return { name, findings: doubted ? [] : [unknown(`Belay does not know what ${quote(name)} does.`)] };
   }
 
   const { name, row } = found;
   const findings = [{ risk: row.risk, text: `${quote(name)} ${row.does}.` }];
-  const dependsOnArguments = named.some(({ row }) => row.any || row.every || row.shape) || name !== named[0]?.name;
+  const dependsOnArguments = named.some(({ row }) => row.any || row.every || row.shape);
   if (dependsOnArguments && args.some(({ fixed }) => !fixed)) findings.push(unknown(lateArguments(name)));
   return { name, findings };
 }

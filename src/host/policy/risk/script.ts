@@ -33,6 +33,9 @@ export interface Script {
 }
 
 const MAX_DEPTH = 12;
+/** A substitution in an `eval` is read both as an argument and as code, so the work could double at each level. */
+const MAX_PARSES = 200;
+const MAX_PARSED_CHARACTERS = 300_000;
 const LITERAL_NODES = new Set(["Word", "Literal", "SingleQuoted", "DoubleQuoted"]);
 const PLAIN_NODES = new Set([
   ...LITERAL_NODES,
@@ -54,12 +57,21 @@ export async function readScript(source: string): Promise<Script> {
 class Reader {
   readonly script: Script = { commands: [], findings: [], plain: true };
   readonly #parser: Parser;
+  #parses = 0;
+  #characters = 0;
 
   constructor(parser: Parser) {
     this.#parser = parser;
   }
 
   read(source: string, depth: number): void {
+    this.#parses++;
+    this.#characters += source.length;
+    if (this.#parses > MAX_PARSES || this.#characters > MAX_PARSED_CHARACTERS) {
+      this.#note(TOO_DEEP);
+      return;
+    }
+
     try {
       this.#visit(this.#parser.parse(source), depth);
     } catch (error) {

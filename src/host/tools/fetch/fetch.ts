@@ -107,7 +107,7 @@ async function follow(
 
 async function checkRedirect(from: URL, to: URL, context: ToolContext): Promise<void> {
   const inward = placeOf(from.host) === "public" && placeOf(to.host) !== "public";
-  if (!inward && (await context.allows?.({ kind: "host", host: to.host }))) return;
+  if (!inward && (await context.allows({ kind: "host", host: to.host }))) return;
 
   const why = inward ? "a public site may not lead to a private or loopback address" : `${to.host} is not approved`;
   throw new ToolError(`${from} redirects to ${to}\nThat was not followed: ${why}. If you need it, fetch that address.`);
