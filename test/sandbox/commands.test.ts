@@ -143,3 +143,20 @@ test("a workspace that is gone is named", async () => {
   rmSync(workspace, { recursive: true });
   await expect(bash("ls")).rejects.toThrow(`${workspace} is gone`);
 });
+
+test("a block is explained although a pipe hides the exit code, and mere talk of an error is not", async () => {
+  const { bash } = await makePlace();
+  expect(await bash("touch ~/file 2>&1 | tail -1")).toMatchObject({
+    state: "completed",
+    text: expect.stringContaining("Sandbox: only the workspace"),
+  });
+  expect((await bash("echo retries on ECONNREFUSED or EROFS")).text).toBe("retries on ECONNREFUSED or EROFS\n");
+});
+
+test("a command can read the conversation's uploads, and not change them", async () => {
+  const { bash, own, outside } = await makePlace();
+  outside(`mkdir -p ${own.uploads}; echo sent > ${own.uploads}/file`);
+  expect((await bash(`cat ${own.uploads}/file; rm ${own.uploads}/file`)).text).toMatch(
+    /^sent\n.*Read-only file system/,
+  );
+});

@@ -112,10 +112,10 @@ function play(story) {
     if (step.replaced) append({ runtimeId: newId(), generation: state.generation + 1 }, { type: "runtime.opened" });
 
     const [run, askedIn] = [{ runId: newId(), turn: state.turn + 1 }, newId()];
-    store.append({ conversationId, ...run }, { type: "run.started", askedIn });
+    store.append({ conversationId, ...run }, { type: "run.started", kind: "reply", askedIn });
     append(run, added(askedIn, "right", "finish", text("Go")));
     for (const reply of step.replies) for (const event of replyEvents(reply, conversationId)) append(run, event);
-    append(run, { type: "run.ended", outcome: step.outcome });
+    append(run, { type: "run.ended", outcome: step.outcome, end: { lastOutcome: step.outcome, agentPosition: null } });
 
     const { lastMessageId, turn, lastOutcome } = store.conversation(conversationId).state;
     ends.push({ lastMessageId, turn, lastOutcome });

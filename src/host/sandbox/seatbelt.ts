@@ -69,7 +69,7 @@ export async function openSeatbelt(host: NodeJS.ProcessEnv): Promise<Sandbox> {
 export function commandPolicy(command: Command): Policy {
   const { boundary, network, script } = command;
   const { writable, guarded } = decideAccess(command);
-  const { workspace, scratch, cache, output } = boundary.own;
+  const { workspace, scratch, cache, output, uploads } = boundary.own;
   const secrets = boundary.hidden.filter((path) => writable.some((folder) => isWithin(folder, path)));
 
   return {
@@ -80,7 +80,7 @@ export function commandPolicy(command: Command): Policy {
     readConfig: {
       denyOnly: [],
       literalDenyOnly: boundary.hidden,
-      literalAllowWithinDeny: [workspace, scratch, cache, output],
+      literalAllowWithinDeny: [workspace, scratch, cache, output, uploads],
     },
     writeConfig: {
       allowOnly: DEVICES,

@@ -30,7 +30,10 @@ export async function runCrashTest(seed, kills, onKill = () => {}) {
         // Otherwise the next kill falls on the continued turn itself.
         if (random() < 0.75 || done === last) await round.finish();
       } catch (error) {
-        throw new Error(`Kill ${done} of seed ${seed}: ${error.message}`, { cause: error });
+        const message = `Kill ${done} of seed ${seed}: ${error.message}`;
+        // Printed now, since a failure of the clean-up that follows would hide it.
+        console.error(message);
+        throw new Error(message, { cause: error });
       }
       onKill(done);
     }

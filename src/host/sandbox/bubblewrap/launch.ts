@@ -16,14 +16,15 @@ const OUTSIDE = 'exec "$@" > >(exec "$0" 2>&- 3>&- 4>&- 5>&-)';
 
 /**
  * The first line on 5 says that the sandbox stands: if the host died while it was being built, that fails and nothing
- * runs. A second says that the command left processes behind. The trap is for a command that runs `pkill -f`.
+ * runs. A second says that the command left processes behind, other than a helper that was just ending, as git's do.
+ * The trap is for a command that runs `pkill -f`.
  */
 const INSIDE = `
 echo >&5 || exit
 trap : HUP INT TERM
 (exec "$0" --norc -c "$1" bash 2>&1 5>&-)
 code=$?
-kill -0 -1 && echo >&5
+kill -0 -1 && { sleep 0.05; kill -0 -1; } && echo >&5
 exit $code`;
 
 export const FIRST_HELD_FD = 6;

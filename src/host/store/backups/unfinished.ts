@@ -1,11 +1,8 @@
 import type { Conversation, Run } from "../../../protocol/conversations.ts";
 import type { Failure } from "../../../protocol/failure.ts";
-import { newId, type OperationId } from "../../../protocol/ids.ts";
 import { builtinHistory } from "../../agents/builtin/history.ts";
 import { noticeEvent } from "../../conversations/scope.ts";
 import type { Origin, Store } from "../store.ts";
-
-const READS = new Set(["read", "grep", "find", "ls"]);
 
 const RESTORED: Failure = {
   layer: "store",
@@ -64,12 +61,13 @@ function endRun(store: Store, { conversationId, id: runId, turn }: Run, agent: s
     for (const [index, { callId, name, state, description, target, operationId }] of content.entries()) {
       if (state) continue;
       const call = { type: "call.settled", messageId, index, toolCallId: callId, tool: name } as const;
-      const effect = { operationId: operationId ?? newId<OperationId>(), target: target ?? description };
-      if (READS.has(name)) store.append(origin, { ...call, state: "canceled", output: "The result was lost." });
+      const effect = { operationId, target: target ?? description };
+      if (!operationId) store.append(origin, { ...call, state: "canceled", output: "The result was lost." });
       else store.append(origin, { ...call, ...effect, state: "indeterminate", output: UNKNOWN });
     }
   }
 
   if (agent === "builtin") builtinHistory(store).mend(conversationId);
-  store.append(origin, { type: "run.ended", outcome: "interrupted", failure: RESTORED });
+  const end = { lastOutcome: "interrupted", agentPosition: store.entries.leaf(conversationId) } as const;
+  store.append(origin, { type: "run.ended", outcome: "interrupted", end, failure: RESTORED });
 }

@@ -9,6 +9,9 @@ const NO_LOGIN =
   /permission denied \(publickey|host key verification failed|could not read (?:username|password)|authentication failed|\b(?:ENEEDAUTH|E401)\b|unable to locate credentials|gh auth login/i;
 const NO_SIGNING = /gpg failed to sign|couldn't load public key|couldn't get agent socket/i;
 const NO_SOCKET = /docker\.sock|docker daemon|connect to (?:system scope )?bus|\.s\.PGSQL|mysqld\.sock/i;
+/** A pipe such as `| tail` hides a failure's exit code, and git reports some with 0. These errors count even then. */
+const PLAIN_BLOCK =
+  /: read-only file system$|^error: could not write config file|could not resolve host: |getaddrinfo EAI_AGAIN|temporary failure in name resolution/i;
 
 /**
  * What the sandbox probably blocked, going by a command's output, and what the model can do about it. These are hints:
@@ -20,7 +23,8 @@ export function explainBlocks(command: Command, output: string, failed: boolean)
   const secret = namedSecret(command, failed ? output : "");
   if (secret) notes.push(`${secret} is hidden, so it looks empty. It holds credentials, and cannot be asked for.`);
 
-  if (failed) notes.push(...explainFailure(command, output));
+  const errors = failed ? [output] : output.split("\n").filter((line) => PLAIN_BLOCK.test(line));
+  notes.push(...explainFailure(command, errors.join("\n")));
   return notes.map((note) => `Sandbox: ${note}`);
 }
 
