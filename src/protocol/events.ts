@@ -44,7 +44,7 @@ export const EventBody = z.discriminatedUnion("type", [
   event("run.started", { kind: RunKind, askedIn: MessageId }),
   event("run.ended", {
     outcome: RunOutcome,
-    end: RunEnd.optional(),
+    end: RunEnd,
     failure: Failure.optional(),
     changes: Changes.optional(),
   }),

@@ -53,10 +53,8 @@ export function reduceConversation(conversation: Conversation, event: Event): Co
         { turn: event.turn ?? state.turn, lastOutcome: null, lastRewind: null, notes: [] },
         { status: "running" },
       );
-    case "run.ended": {
-      const lastOutcome = event.end?.lastOutcome ?? event.outcome;
-      return change({ lastOutcome }, { status: statusAfter(lastOutcome) });
-    }
+    case "run.ended":
+      return change({ lastOutcome: event.end.lastOutcome }, { status: statusAfter(event.end.lastOutcome) });
     case "branch.changed":
       return change({ ...event.branch, context: null }, { status: statusAfter(event.branch.lastOutcome) });
     case "rewind.started":
