@@ -1,0 +1,54 @@
+import { readdirSync, readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { startApp } from "../../src/testkit/app.ts";
+import { fail, say } from "../../src/testkit/model-server/script.ts";
+
+test("routes and keys are set up in a terminal, and no planted key shows anywhere but in credentials.json", async () => {
+  const echo =
+    (status) =>
+    ({ key }) =>
+      fail(status, { error: { message: `Bad key ${key}` } }, { "x-request-id": key });
+  await using app = await startApp({ config: null, script: [echo(402), echo(429), say("Hello"), echo(401)] });
+
+  expect(await app.cli(["models", "add", "lab", "--url", app.model.origin])).toMatchObject({ code: 0 });
+  const typing = app.spawn(["auth", "add", "lab", "--name", "typed"], { terminal: true });
+  await typing.waitForOutput("API key for lab");
+  typing.type("PLANTED-typed\r");
+  expect(await typing.waitForExit()).toMatchObject({ code: 0 });
+  await Promise.all(
+    ["one", "two"].map((name) =>
+      app.cli(["auth", "add", "lab", "--name", name], { stdin: `\ufeffPLANTED-${name}\r\n` }),
+    ),
+  );
+  await app.cli(["auth", "reorder", "lab", "two", "one"]);
+  await app.cli(["models", "default", "lab/m2"]);
+
+  const accounts = JSON.parse((await app.cli(["auth", "list", "--json"])).stdout);
+  expect(accounts.map(({ label }) => label)).toEqual(["two", "one", "typed"]);
+  expect((await app.cli(["models"])).stdout).toMatch(/^lab\/m2 +128000 +free +default$/m);
+
+  await app.serve();
+  const socket = await app.connect();
+  const id = await app.start("Hi");
+  await app.waitForEnd(id);
+  expect(app.model.requests).toMatchObject(
+    ["two", "one", "typed"].map((name) => ({ key: `PLANTED-${name}`, model: "m2" })),
+  );
+  expect((await app.run(["Hi", "--json"])).stdout).toContain("Bad key [key]");
+
+  const tested = await app.api.testRoute({ params: { routeId: "lab" }, body: {} });
+  const shown = [
+    tested,
+    await app.snapshot(id),
+    await app.api.getStatus(),
+    socket.frames,
+    app.commands.map(({ text }) => text),
+  ];
+  expect(shown.map((part) => JSON.stringify(part).includes("PLANTED"))).not.toContain(true);
+
+  const files = readdirSync(app.home, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
+  const holding = files.filter(({ parentPath, name }) => readFileSync(join(parentPath, name)).includes("PLANTED"));
+  expect(holding.map(({ name }) => name)).toEqual(["credentials.json"]);
+  expect(statSync(join(app.home, "credentials.json")).mode & 0o777).toBe(0o600);
+});
