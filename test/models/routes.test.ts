@@ -177,7 +177,7 @@ test("a run on a configured route loads neither the catalogue nor another adapte
     const settings = (await from("config/settings.ts")).openSettings(home);
     const models = (await from("models/create.ts")).createModels({ home, env: process.env, settings, version: "1" });
     const messages = [{ role: "user", content: "Hi" }];
-    await models.request({ model: await models.resolve(), messages, signal: new AbortController().signal }, { onDelta() {} });
+    await models.request({ model: await models.resolve(), messages, signal: new AbortController().signal }, { onDelta() {}, onAttempt() {} });
     await models.close();
     console.log(loaded.join("\\n"));`;
 

@@ -20,7 +20,14 @@ test("the picker groups usable routes with their multipliers, and each pick is s
   await using gateway = await startGateway(app.model);
   await app.serve();
   await app.api.saveRoute({ params: { routeId: "buddy" }, body: gateway.route });
-  await using page = await openPage(app.url);
+  await using page = await openPage(`${app.address.origin}/settings/providers?token=${app.address.token}`);
+
+  await button(page, /^buddy/).click();
+  await page.getByLabel("X-Domain").fill("lab");
+  await page.getByLabel("Key", { exact: true }).fill("gateway-key");
+  await button(page, "Add account").click();
+  await page.getByText("Stored key").waitFor();
+  await page.getByRole("link", { name: "New conversation" }).click();
 
   await page.getByRole("combobox", { name: "Model: m1" }).click();
   const offered = (route) => page.getByRole("group", { name: route }).getByRole("option");
@@ -46,6 +53,7 @@ test("the picker groups usable routes with their multipliers, and each pick is s
     expect(storedConversation(app).extra.model).toMatchObject({ id, useModel });
   }
   expect(app.model.requests.map(({ model }) => model)).toEqual(["m2", "m1", "swift"]);
+  expect(app.model.requests[2]).toMatchObject({ key: "gateway-key", headers: { "x-domain": "lab" } });
 });
 
 test("a first run adds a server and a provider, edits and uses them, and with both gone says how to add one", async () => {

@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { fail, say } from "../../src/testkit/model-server/script.ts";
 import { KEY, listen, openLocal, openModels, openServer } from "../models/setup.ts";
@@ -37,6 +37,14 @@ test("stored keys and variables are tried in the order given, and a spent one sh
 
   await models.removeAccount("local", "KEY_A");
   expect(labels(await models.removeAccount("local", "default"))).toEqual(["account-2"]);
+});
+
+test("an order that was typed by hand holds in spite of letter case and spaces", async () => {
+  const { models, home } = await openLocal([]);
+  const accounts = ["work", "home"].map((name) => ({ name, key: `key-of-${name}` }));
+  writeFileSync(home.credentialsFile, JSON.stringify({ routes: { local: { accounts, order: [" Home", "key_a"] } } }));
+
+  expect(labels(await models.getRoute("local"))).toEqual(["home", "KEY_A", "work"]);
 });
 
 test("a connection test tells the good account from the bad, with one request each", async () => {

@@ -6,7 +6,7 @@ import { openJsonFile } from "./json-file.ts";
 const OWNER_ONLY = 0o600;
 
 const StoredAccount = z.looseObject({
-  name: z.string(),
+  name: z.string().min(1),
   key: z.string(),
   endpoint: BaseUrl.optional(),
   headers: AccountHeaders.optional(),

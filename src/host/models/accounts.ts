@@ -35,7 +35,12 @@ export function listAccounts(
       return { label: showVariable(apiKeyEnv), source: apiKeyEnv, key: env[apiKeyEnv]?.trim() ?? "", ...rest };
     }),
   ];
-  const rank = ({ label }: Account): number => (order.includes(label) ? order.indexOf(label) : order.length);
+  const fold = (label: string): string => label.normalize("NFKC").trim().toLowerCase();
+
+  function rank({ label }: Account): number {
+    const places = [order.indexOf(label), order.map(fold).indexOf(fold(label))];
+    return places.find((place) => place >= 0) ?? order.length;
+  }
   return all.sort((a, b) => rank(a) - rank(b));
 }
 

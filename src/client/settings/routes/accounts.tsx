@@ -8,9 +8,12 @@ import { t } from "../../text/translate.ts";
 import { OrderedList } from "./ordered-list.tsx";
 import { ConfirmRemoval, Heading, TextField, useChange } from "./parts.tsx";
 
-export function Accounts({ route: { id, accounts } }: { route: RouteInfo }): ReactNode {
+const GATEWAY_HEADERS = ["X-Domain", "X-User-Id"];
+
+export function Accounts({ route: { id, kind: routeKind, accounts } }: { route: RouteInfo }): ReactNode {
   const [name, setName] = useState("");
   const [apiKey, setApiKey] = useState("");
+  const [headers, setHeaders] = useState<Record<string, string>>({});
   const [leaving, setLeaving] = useState<AccountInfo>();
   const change = useChange();
   const params = { routeId: id };
@@ -19,7 +22,10 @@ export function Accounts({ route: { id, accounts } }: { route: RouteInfo }): Rea
   function add(event: SubmitEvent): void {
     event.preventDefault();
     void change.run(async () => {
-      await call("addAccount", { params, body: { name, apiKey } });
+      const filled = Object.entries(headers).filter(([, value]) => value.trim());
+      const body = { name, apiKey, headers: filled.length > 0 ? Object.fromEntries(filled) : undefined };
+      await call("addAccount", { params, body });
+      setHeaders({});
       setName("");
       setApiKey("");
     });
@@ -37,6 +43,18 @@ export function Accounts({ route: { id, accounts } }: { route: RouteInfo }): Rea
         onOrder={(labels) => change.run(() => call("orderAccounts", { params, body: { labels } }))}
         onRemove={(label) => setLeaving(accounts.find((account) => account.label === label))}
       />
+      {routeKind === "gateway" && (
+        <div className="flex gap-3 max-sm:flex-col">
+          {GATEWAY_HEADERS.map((header) => (
+            <TextField
+              key={header}
+              label={t("routes.accounts.header", { header })}
+              value={headers[header] ?? ""}
+              onChange={(value) => setHeaders({ ...headers, [header]: value })}
+            />
+          ))}
+        </div>
+      )}
       <div className="flex gap-3 max-sm:flex-col sm:items-end">
         <TextField label={t("routes.accounts.name")} value={name} onChange={setName} />
         <TextField label={t("routes.accounts.key")} type="password" value={apiKey} onChange={setApiKey} />

@@ -57,6 +57,7 @@ export const routes = {
     onHold: "{{count}} on hold",
     name: "Account name (optional)",
     key: "Key",
+    header: "{{header}} (optional)",
     add: "Add account",
     replace: "Replace key",
     removeText: "The key is deleted from this machine, and cannot be shown first.",
