@@ -7,7 +7,6 @@ import {
   SessionManager,
   SettingsManager,
 } from "@earendil-works/pi-coding-agent";
-import { messageOf } from "../protocol/failure.ts";
 import type { Entry, RunInput, RunResult, SessionSetup } from "../protocol/pipe/worker.ts";
 import { type HostPipe, Relay } from "./relay.ts";
 import { createResources } from "./resources.ts";
@@ -78,7 +77,7 @@ export async function openSession({ host, key, setup, entries, leafId }: Session
       await session.sendCustomMessage(message, { triggerTurn: true });
     } else {
       const work = input.kind === "compact" ? session.compact(input.instructions) : summarise(input.from);
-      refusal = await work.then(() => undefined, messageOf);
+      refusal = await work.then(() => undefined).catch((error: Error) => error.message);
     }
 
     await session.waitForIdle();
