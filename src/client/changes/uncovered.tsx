@@ -1,6 +1,7 @@
 import type { ReactNode } from "react";
 import type { Uncovered } from "../../protocol/changes.ts";
 import { Notice } from "../controls/notice.tsx";
+import { shortPath } from "../text/format.ts";
 import { Visible } from "../text/visible.tsx";
 
 /** Shows nothing when the list is empty. */
@@ -13,9 +14,9 @@ export function UncoveredNotice({ title, items }: { title: string; items: Uncove
       <ul className="max-h-40 space-y-1 overflow-y-auto">
         {items.map(({ subject, why }) => (
           <li key={subject + why}>
-            <Visible text={subject} />
-            <span className="block text-muted text-xs">
-              <Visible text={why} />
+            <Visible text={why} />
+            <span className="block font-mono text-muted text-xs">
+              <Visible text={shortPath(subject)} />
             </span>
           </li>
         ))}

@@ -96,8 +96,12 @@ function Workspace({ extra: { workspace, ownWorkspace } }: { extra: Extra }): Re
   return (
     <span title={workspace} className="flex max-w-[40%] items-center gap-1.5 text-faint text-xs">
       <Folder className="size-3.5" />
-      <span className="truncate max-sm:hidden">{ownWorkspace ? t("common.ownFolder") : shortPath(workspace)}</span>
-      <span className="truncate sm:hidden">{ownWorkspace ? t("common.ownFolder") : folderName(workspace)}</span>
+      <span className="truncate max-sm:hidden group-has-data-panel/shell:hidden">
+        {ownWorkspace ? t("common.ownFolder") : shortPath(workspace)}
+      </span>
+      <span className="truncate sm:hidden group-has-data-panel/shell:inline">
+        {ownWorkspace ? t("common.ownFolder") : folderName(workspace)}
+      </span>
     </span>
   );
 }

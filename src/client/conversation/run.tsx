@@ -60,11 +60,12 @@ export const RunView = memo(function RunView({ run, continued, reply }: RunProps
         <span className="shrink-0">
           {t(`conversation.outcome.${outcome}`, { duration: formatDuration(endedAt - startedAt) })}
         </span>
-        <RunUsage usage={run.usage} />
-        {failure && brief && (
+        {failure && brief ? (
           <span title={failure.message} className="truncate">
-            {defuse(failure.message)}
+            · {defuse(failure.message)}
           </span>
+        ) : (
+          <RunUsage usage={run.usage} />
         )}
         {reply && <CopyButton text={defuse(reply)} label={t("conversation.copyReply")} />}
       </div>

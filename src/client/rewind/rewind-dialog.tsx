@@ -78,7 +78,11 @@ function Steps({ conversationId, goal }: GoalProps): ReactNode {
           onChange={(what) => action.busy || aimRewind({ ...goal, what })}
         />
       )}
-      <FailureNotice failure={action.failure} />
+      {action.failure?.code === "CONFLICT" ? (
+        <FailureNotice level="warning" failure={{ ...action.failure, hint: t("rewind.stale") }} />
+      ) : (
+        <FailureNotice failure={action.failure} />
+      )}
       <Choice
         key={`${JSON.stringify(goal)}/${refusals}`}
         conversationId={conversationId}
