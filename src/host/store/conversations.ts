@@ -24,6 +24,11 @@ export class ConversationRows {
     return this.#database.all<Row>(sql, workspace ?? null, limit).map(fromRow);
   }
 
+  /** The latest first. */
+  names(): Pick<Conversation, "id" | "name">[] {
+    return this.#database.all("SELECT id, name FROM conversations ORDER BY updated_at DESC, rowid DESC");
+  }
+
   /** The folders that people picked, the latest first. */
   recentWorkspaces(limit: number): string[] {
     const sql = `SELECT extra ->> 'workspace' AS workspace FROM conversations WHERE NOT extra ->> 'ownWorkspace'

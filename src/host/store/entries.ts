@@ -28,8 +28,12 @@ export class EntryRows {
   }
 
   /** The current branch, the newest entry first. */
-  *upFromLeaf(id: ConversationId): Generator<StoredEntry> {
-    for (let at = this.get(id, this.leaf(id) ?? ""); at; at = this.get(id, at.entry.parentId ?? "")) yield at;
+  upFromLeaf(id: ConversationId): Generator<StoredEntry> {
+    return this.upFrom(id, this.leaf(id));
+  }
+
+  *upFrom(id: ConversationId, entryId: string | null): Generator<StoredEntry> {
+    for (let at = this.get(id, entryId ?? ""); at; at = this.get(id, at.entry.parentId ?? "")) yield at;
   }
 
   ofMessage(messageId: MessageId): StoredEntry | undefined {

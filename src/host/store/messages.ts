@@ -1,4 +1,4 @@
-import type { ConversationId, MessageId } from "../../protocol/ids.ts";
+import type { ConversationId, MessageId, RunId } from "../../protocol/ids.ts";
 import type { Message } from "../../protocol/messages.ts";
 import type { Database } from "./database.ts";
 
@@ -16,6 +16,22 @@ export class MessageRows {
 
   get(id: MessageId): Message | undefined {
     return this.#select("WHERE id = ?", id)[0];
+  }
+
+  withSeqs(seqs: number[]): Message[] {
+    return this.#select("WHERE seq IN (SELECT value FROM json_each(?)) ORDER BY seq DESC", JSON.stringify(seqs));
+  }
+
+  /** From the first message down to `lastId`, on whichever branch that is. */
+  pathTo(lastId: MessageId | null): Message[] {
+    const path = `WITH RECURSIVE path (id) AS (
+      SELECT ? UNION ALL SELECT parent_id FROM messages JOIN path USING (id) WHERE parent_id IS NOT NULL
+    ) SELECT id FROM path`;
+    return lastId ? this.#select(`WHERE id IN (${path}) ORDER BY seq`, lastId) : [];
+  }
+
+  lastOfRun(id: ConversationId, runId: RunId): Message | undefined {
+    return this.#select("WHERE conversation_id = ? AND run_id = ? ORDER BY seq DESC LIMIT 1", id, runId)[0];
   }
 
   /** The last `limit` messages of the current branch that come before `beforeSeq`, oldest first. */

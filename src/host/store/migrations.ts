@@ -43,6 +43,17 @@ export const MIGRATIONS: readonly string[] = [
   CREATE INDEX messages_by_parent ON messages (conversation_id, parent_id);
   CREATE INDEX messages_from_person ON messages (conversation_id, msg_id) WHERE position = 'right';
   CREATE INDEX messages_unfinished ON messages (conversation_id, seq) WHERE status = 'work';
+  CREATE INDEX messages_by_seq ON messages (seq);
+
+  -- A row's id is its message's seq. search.ts says why there are two.
+  CREATE VIRTUAL TABLE search_long USING fts5 (text, tokenize = trigram, content = '', contentless_delete = 1);
+  CREATE VIRTUAL TABLE search_short USING fts5 (
+    text, tokenize = trigram, content = '', contentless_delete = 1, detail = none
+  );
+  CREATE TRIGGER messages_leave_search AFTER DELETE ON messages BEGIN
+    DELETE FROM search_long WHERE rowid = old.seq;
+    DELETE FROM search_short WHERE rowid = old.seq;
+  END;
 
   CREATE TABLE runs (
     id TEXT PRIMARY KEY,

@@ -2,6 +2,7 @@ import type { Conversation, Snapshot } from "../../protocol/conversations.ts";
 import type { Envelope, Event, EventBody } from "../../protocol/events.ts";
 import { BelayError } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
+import type { Message } from "../../protocol/messages.ts";
 import { reduceConversation, reduceRun, startConversation, startRun } from "../../protocol/reducer/conversation.ts";
 import { reduceMessage, startMessage } from "../../protocol/reducer/message.ts";
 import type { Log } from "../home/log.ts";
@@ -17,11 +18,12 @@ import type { OpenDatabase } from "./open.ts";
 import { OwnerRows } from "./owners.ts";
 import { RequestRows } from "./requests.ts";
 import { RunRows } from "./runs.ts";
+import { SearchIndex } from "./search.ts";
 
 const PAGE_SIZE = 100;
 
 /** Who appends an event. One that names no runtime speaks for the conversation's present one. */
-export type Origin = Pick<Envelope, "conversationId"> & Partial<Omit<Envelope, "seq" | "at">>;
+export type Origin = Pick<Envelope, "conversationId"> & Partial<Omit<Envelope, "seq">>;
 
 /** The event log, and the rows that the protocol's reducer derives from it. */
 export class Store {
@@ -33,10 +35,13 @@ export class Store {
   readonly requests: RequestRows;
   readonly entries: EntryRows;
   readonly owners: OwnerRows;
+  readonly search: SearchIndex;
   readonly feed: StoreFeed;
   readonly events: EventRows;
   readonly #database: Database;
   readonly #lock: OpenDatabase["lock"];
+  /** Set during `inBulk`. Of the work with one key, only the last is done. */
+  #deferred: Map<string, () => void> | undefined;
 
   constructor({ database, lock }: OpenDatabase, log: Log) {
     this.#database = database;
@@ -50,12 +55,29 @@ export class Store {
     this.requests = new RequestRows(database);
     this.entries = new EntryRows(database);
     this.owners = new OwnerRows(database);
+    this.search = new SearchIndex(database);
     this.feed = new StoreFeed(database, this.events, this.conversations, log);
   }
 
   /** All that `work` appends commits together, and listeners hear of it afterwards. */
   transaction<Result>(work: () => Result): Result {
     return this.#database.transaction(work);
+  }
+
+  /**
+   * A transaction for very many events. The search index and the messages' `active` flags are brought up to date once,
+   * at its end. Listeners hear the events without the changed conversation, so one more must follow.
+   */
+  inBulk(work: () => void): void {
+    this.transaction(() => {
+      this.#deferred = new Map();
+      try {
+        work();
+        for (const deferred of this.#deferred.values()) deferred();
+      } finally {
+        this.#deferred = undefined;
+      }
+    });
   }
 
   /** Throws, and stores nothing, if a newer runtime has replaced the origin's: no call can start on a stale one. */
@@ -69,7 +91,8 @@ export class Store {
 
       const event = this.events.insert({ at: Date.now(), runtimeId, generation, ...origin, ...body });
       const after = this.#derive(event, before);
-      this.#database.afterCommit(() => this.feed.committed(event, after === before ? undefined : after));
+      const changed = after === before || this.#deferred ? undefined : after;
+      this.#database.afterCommit(() => this.feed.committed(event, changed));
       return event;
     });
   }
@@ -122,14 +145,32 @@ export class Store {
 
   #deriveMessage(event: Event, conversation: Conversation): void {
     if (event.type === "message.added") {
-      this.messages.insert(startMessage(event, conversation));
+      const message = startMessage(event, conversation);
+      this.messages.insert(message);
+      this.#index(message);
       return;
     }
 
-    if (event.type === "branch.changed") this.messages.activate(event.conversationId, event.branch.lastMessageId);
+    if (event.type === "branch.changed") {
+      this.#doOrDefer(conversation.id, () => this.messages.activate(conversation.id, event.branch.lastMessageId));
+    }
 
     const message = "messageId" in event ? this.messages.get(event.messageId) : undefined;
-    if (message) this.messages.update(reduceMessage(message, event));
+    if (!message) return;
+
+    const after = reduceMessage(message, event);
+    this.messages.update(after);
+    this.#index(after);
+  }
+
+  /** A streamed message is indexed once, when it has ended. */
+  #index(message: Message): void {
+    if (message.status !== "work") this.#doOrDefer(message.id, () => this.search.put(message));
+  }
+
+  #doOrDefer(key: string, work: () => void): void {
+    if (this.#deferred) this.#deferred.set(key, work);
+    else work();
   }
 
   #deriveRun(event: Event): void {
