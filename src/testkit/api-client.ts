@@ -6,6 +6,7 @@ import {
   type ReplyOf,
   type RequestOf,
 } from "../protocol/api.ts";
+import { type ByteStream, Bytes } from "../protocol/endpoints/endpoint.ts";
 import { BelayError, type Failure } from "../protocol/failure.ts";
 
 /** One function for each endpoint: `api.sendMessage({ params: { conversationId }, body: { text } })`. */
@@ -47,11 +48,17 @@ async function callEndpoint(address: ServerAddress, endpoint: Endpoint, request:
     if (value !== undefined) url.searchParams.set(name, String(value));
   }
 
-  const response = await fetch(url, {
+  const raw = endpoint.body === Bytes;
+  const type = raw ? "application/octet-stream" : "application/json";
+  const init = {
     method: endpoint.method,
-    headers: { authorization: `Bearer ${address.token}`, "content-type": "application/json" },
-    body: JSON.stringify(request.body),
-  });
+    headers: { authorization: `Bearer ${address.token}`, "content-type": type },
+    body: raw ? (request.body as ByteStream).stream : JSON.stringify(request.body),
+    duplex: "half" as const,
+  };
+  const response = await fetch(url, init);
+  if (response.ok && endpoint.reply === Bytes) return { stream: response.body };
+
   const reply = await response.json();
   if (!response.ok) throw new ApiError(response.status, ErrorReply.parse(reply).error);
   return endpoint.reply.parse(reply);

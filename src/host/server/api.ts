@@ -1,13 +1,17 @@
-import { type Context, Hono } from "hono";
+import { type Context, Hono, type MiddlewareHandler } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import type { z } from "zod";
 import { type Endpoint, type EndpointName, type ErrorReply, endpoints, MAX_BODY_BYTES } from "../../protocol/api.ts";
+import { type ByteStream, Bytes } from "../../protocol/endpoints/endpoint.ts";
 import { BelayError, type Failure, toFailure } from "../../protocol/failure.ts";
 import type { Host } from "../host.ts";
 import { type Access, bearerToken, checkToken } from "./access.ts";
 import { createHandlers } from "./handlers.ts";
 import { describeApi } from "./openapi.ts";
+
+/** Whatever a file holds, no browser takes it for a page or a script. */
+const DOWNLOAD = { "Content-Type": "application/octet-stream", "Content-Disposition": "attachment" };
 
 /** Everything under `/api` but the socket. */
 export function createApi(host: Host, access: Access, version: string): Hono {
@@ -21,13 +25,18 @@ export function createApi(host: Host, access: Access, version: string): Hono {
     context.header("WWW-Authenticate", "Bearer");
     return replyWithFailure(context, refusal.failure, refusal.status);
   });
-  api.use("/api/*", bodyLimit({ maxSize: MAX_BODY_BYTES, onError: refuseLargeBody }));
 
   const handlers = createHandlers(host);
   for (const [name, endpoint] of Object.entries<Endpoint>(endpoints)) {
     const handle = handlers[name as EndpointName] as (request: unknown) => object | Promise<object>;
+    if (endpoint.body && endpoint.body !== Bytes) api.on(endpoint.method, endpoint.path, limitBody(endpoint));
+
     api.on(endpoint.method, endpoint.path, async (context) => {
-      return context.json(await handle(await readRequest(context, endpoint)));
+      // Hono answers HEAD by dropping the body of a GET, which would leave the file open.
+      if (endpoint.reply === Bytes && context.req.method === "HEAD") return context.body(null, 405, { Allow: "GET" });
+
+      const reply = await handle(await readRequest(context, endpoint));
+      return endpoint.reply === Bytes ? context.body((reply as ByteStream).stream, 200, DOWNLOAD) : context.json(reply);
     });
   }
 
@@ -38,8 +47,12 @@ export function createApi(host: Host, access: Access, version: string): Hono {
   });
 
   api.onError((error, context) => {
-    if (!(error instanceof BelayError)) host.log.error({ err: error, path: context.req.path }, "request failed");
+    const unforeseen = !(error instanceof BelayError) && !context.req.raw.signal.aborted;
+    if (unforeseen) host.log.error({ err: error, path: context.req.path }, "request failed");
+
     const failure = toFailure(error);
+    // The rest of the body is never read, so the connection cannot carry another request.
+    if (failure.code === "TOO_LARGE") context.header("Connection", "close");
     return replyWithFailure(context, failure, statusOf(failure));
   });
   return api;
@@ -51,16 +64,21 @@ export function replyWithFailure(context: Context, error: Failure, status: Conte
 
 function statusOf({ code, layer }: Failure): ContentfulStatusCode {
   if (code === "NOT_FOUND") return 404;
+  if (code === "OUT_OF_BOUNDS") return 403;
+  if (code === "TOO_LARGE") return 413;
   if (code === "BUSY" || code === "CONFLICT") return 409;
   if (layer === "usage" || layer === "config") return 400;
   return layer === "provider" ? 502 : 500;
 }
 
-function refuseLargeBody(context: Context): Response {
-  const message = `The request is larger than ${MAX_BODY_BYTES / 2 ** 20} MiB.`;
-  // The rest of the body is never read, so the connection cannot carry another request.
-  context.header("Connection", "close");
-  return replyWithFailure(context, { layer: "usage", code: "TOO_LARGE", message }, 413);
+function limitBody({ maxBodyBytes = MAX_BODY_BYTES }: Endpoint): MiddlewareHandler {
+  return bodyLimit({
+    maxSize: maxBodyBytes,
+    onError() {
+      const message = `The request is larger than ${maxBodyBytes / 2 ** 20} MiB.`;
+      throw new BelayError({ layer: "usage", code: "TOO_LARGE", message });
+    },
+  });
 }
 
 async function readRequest({ req }: Context, { params, query, body }: Endpoint): Promise<unknown> {
@@ -72,8 +90,13 @@ async function readRequest({ req }: Context, { params, query, body }: Endpoint):
   return {
     params: params && parse(params, req.param(), "path"),
     query: query && parse(query, req.query(), "query"),
-    body: body && parse(body, await readBody(), "body"),
+    body: body === Bytes ? readBytes(req.raw) : body && parse(body, await readBody(), "body"),
   };
+}
+
+function readBytes({ body, headers }: Request): ByteStream {
+  const length = headers.get("Content-Length");
+  return { stream: body ?? new Blob().stream(), sizeBytes: length === null ? undefined : Number(length) };
 }
 
 function parse(schema: z.ZodType, input: unknown, part: string): unknown {

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { type Endpoint, ErrorReply, endpoints } from "../../protocol/api.ts";
+import { Bytes } from "../../protocol/endpoints/endpoint.ts";
 
 /** The OpenAPI document for the `endpoints` table. */
 export function describeApi(version: string): object {
@@ -16,7 +17,7 @@ export function describeApi(version: string): object {
     paths,
     components: {
       securitySchemes: { token: { type: "http", scheme: "bearer" } },
-      responses: { Failure: { description: "What went wrong", content: describeJson(ErrorReply, "output") } },
+      responses: { Failure: { description: "What went wrong", content: describeContent(ErrorReply, "output") } },
     },
   };
 }
@@ -26,9 +27,9 @@ function describeEndpoint(operationId: string, { summary, params, query, body, r
     operationId,
     summary,
     parameters: [...describeParameters(params, "path"), ...describeParameters(query, "query")],
-    requestBody: body && { required: true, content: describeJson(body, "input") },
+    requestBody: body && { required: true, content: describeContent(body, "input") },
     responses: {
-      200: { description: "Success", content: describeJson(reply, "output") },
+      200: { description: "Success", content: describeContent(reply, "output") },
       default: { $ref: "#/components/responses/Failure" },
     },
   };
@@ -46,7 +47,9 @@ function describeParameters(parameters: z.ZodObject | undefined, place: "path" |
   }));
 }
 
-function describeJson(type: z.ZodType, io: "input" | "output"): object {
+function describeContent(type: z.ZodType, io: "input" | "output"): object {
+  if (type === Bytes) return { "application/octet-stream": {} };
+
   const { $schema: _dialect, ...schema } = z.toJSONSchema(type, { io });
   return { "application/json": { schema } };
 }

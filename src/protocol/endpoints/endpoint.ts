@@ -8,7 +8,18 @@ export interface Endpoint {
   params?: z.ZodObject;
   query?: z.ZodObject;
   body?: z.ZodType;
+  /** For a JSON body, in place of `MAX_BODY_BYTES`. */
+  maxBodyBytes?: number;
   reply: z.ZodType;
+}
+
+/** A body that is a file's bytes, not JSON. It is streamed, and its endpoint limits its size. */
+export const Bytes = z.custom<ByteStream>();
+
+export interface ByteStream {
+  stream: ReadableStream<Uint8Array>;
+  /** As announced by the sender, if it was. */
+  sizeBytes?: number;
 }
 
 export const Done = z.object({});

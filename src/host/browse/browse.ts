@@ -1,0 +1,67 @@
+import { stat } from "node:fs/promises";
+import { Readable } from "node:stream";
+import type { Extra } from "../../protocol/conversations.ts";
+import type { ByteStream } from "../../protocol/endpoints/endpoint.ts";
+import type { FileFacts, FileMatches, FileRoot, FolderContents } from "../../protocol/files.ts";
+import { type ConversationId, newId } from "../../protocol/ids.ts";
+import { type Boundary, drawBoundary } from "../boundary/boundary.ts";
+import { resolveFolder } from "../conversations/workspace.ts";
+import type { Home } from "../home/home.ts";
+import type { Store } from "../store/store.ts";
+import { exists } from "../tools/files/names.ts";
+import { openFile } from "../tools/files/open.ts";
+import { createFinder, type NameQuery } from "./finder.ts";
+import { listFolder } from "./listing.ts";
+import { explained, reach, rootsOf } from "./reach.ts";
+
+/** The person's view of a conversation's files. A path is absolute, or relative to the workspace. */
+export interface Browse {
+  roots(id: ConversationId): FileRoot[];
+  list(id: ConversationId, path: string): Promise<FolderContents>;
+  facts(id: ConversationId, path: string): Promise<FileFacts>;
+  /** The file stays open until the stream is read to its end or cancelled. */
+  bytes(id: ConversationId, path: string, limit?: number): Promise<ByteStream>;
+  find(id: ConversationId, query: NameQuery): Promise<FileMatches>;
+  /** For a folder that is yet to become a workspace. */
+  findInFolder(folder: string, query: NameQuery): Promise<FileMatches>;
+}
+
+export function createBrowse({ home, store }: { home: Home; store: Store }): Browse {
+  const findIn = createFinder();
+  const boundaryOf = (id: ConversationId): Boundary => drawBoundary(home, store.conversation(id));
+
+  function at<Result>(
+    id: ConversationId,
+    typed: string,
+    work: (path: string, boundary: Boundary) => Promise<Result>,
+  ): Promise<Result> {
+    return explained(typed, () => {
+      const boundary = boundaryOf(id);
+      return work(reach(boundary, typed), boundary);
+    });
+  }
+
+  return {
+    roots: (id) => rootsOf(boundaryOf(id)).filter(({ kind, path }) => kind === "workspace" || exists(path)),
+    list: (id, typed) => at(id, typed, (path, boundary) => listFolder(boundary, path)),
+    facts: (id, typed) => at(id, typed, readFacts),
+    bytes: (id, typed, limit) => at(id, typed, (path) => streamFile(path, limit)),
+    find: (id, query) => at(id, ".", (_path, boundary) => findIn(boundary, query)),
+
+    async findInFolder(folder, query) {
+      const workspace = await resolveFolder(home, folder);
+      const extra = { workspace } as Extra;
+      return explained(workspace, () => findIn(drawBoundary(home, { id: newId(), extra }), query));
+    },
+  };
+}
+
+async function readFacts(path: string): Promise<FileFacts> {
+  const stats = await stat(path);
+  return { path, kind: stats.isDirectory() ? "folder" : "file", sizeBytes: stats.size, modifiedAt: stats.mtimeMs };
+}
+
+async function streamFile(path: string, limit = Infinity): Promise<ByteStream> {
+  const file = await openFile(path);
+  return { stream: Readable.toWeb(file.createReadStream({ end: limit - 1 })) as ByteStream["stream"] };
+}
