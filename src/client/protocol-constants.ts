@@ -1,5 +1,5 @@
 import { type Endpoint, type EndpointName, endpoints } from "../protocol/api.ts";
-import { MAX_MESSAGE_CHARS } from "../protocol/conversations.ts";
+import { MAX_ATTACHED_FILES, MAX_MESSAGE_CHARS, MAX_UPLOAD_BYTES } from "../protocol/conversations.ts";
 import { HEARTBEAT_MS, SOCKET_PATH } from "../protocol/socket.ts";
 
 type Address = Pick<Endpoint, "method" | "path">;
@@ -11,5 +11,7 @@ export const protocolConstants = {
   endpoints: Object.fromEntries(addresses) as Record<EndpointName, Address>,
   heartbeatMs: HEARTBEAT_MS,
   maxMessageChars: MAX_MESSAGE_CHARS,
+  maxUploadBytes: MAX_UPLOAD_BYTES,
+  maxAttachedFiles: MAX_ATTACHED_FILES,
   socketPath: SOCKET_PATH,
 };

@@ -13,13 +13,16 @@ import type {
 import type { Event, Live } from "../protocol/events.ts";
 import type { ApprovalId, ConversationId, MessageId } from "../protocol/ids.ts";
 import type { Answer } from "../protocol/permission.ts";
+import type { Browse } from "./browse/browse.ts";
 import type { Section } from "./config/section.ts";
 import type { Effects } from "./effects/effects.ts";
 import type { Home } from "./home/home.ts";
 import type { Log } from "./home/log.ts";
 import type { Jobs } from "./jobs/jobs.ts";
+import type { Library } from "./library/library.ts";
 import type { Models } from "./models/models.ts";
 import type { Rewinds } from "./rewind/rewinds.ts";
+import type { Uploads } from "./uploads/uploads.ts";
 import type { UsageReports } from "./usage/reports.ts";
 
 /** What the server and the terminal can ask of a host. An expected refusal is a `BelayError`. */
@@ -28,9 +31,12 @@ export interface Host {
   log: Log;
   models: Models;
   conversations: Conversations;
+  library: Library;
   effects: Effects;
   rewinds: Rewinds;
   jobs: Jobs;
+  uploads: Uploads;
+  browse: Browse;
   permissions: Section<Permissions>;
   spending: Section<Spending>;
   assistants: Section<Assistants>;

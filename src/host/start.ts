@@ -5,6 +5,7 @@ import { readManifest, verifyBundle } from "./agents/builtin/bundle.ts";
 import { builtinDriver } from "./agents/builtin/driver.ts";
 import { Approvals } from "./approvals/approvals.ts";
 import { Broker } from "./broker/broker.ts";
+import { createBrowse } from "./browse/browse.ts";
 import { openCheckpoints } from "./checkpoints/open.ts";
 import { openSection } from "./config/section.ts";
 import { openSettings } from "./config/settings.ts";
@@ -19,6 +20,7 @@ import { openHome } from "./home/home.ts";
 import { openLog } from "./home/log.ts";
 import type { Host, HostOptions } from "./host.ts";
 import { openJobs } from "./jobs/open.ts";
+import { createLibrary } from "./library/library.ts";
 import { createModels } from "./models/create.ts";
 import { createRewinds } from "./rewind/rewinds.ts";
 import { openSandbox } from "./sandbox/open.ts";
@@ -31,6 +33,7 @@ import { fetchTool } from "./tools/fetch/fetch.ts";
 import { fileTools } from "./tools/files/tools.ts";
 import { jobsTool } from "./tools/jobs/jobs.ts";
 import { copySample, TOUR_MODEL, TOUR_TASK, withTour } from "./tour/tour.ts";
+import { createUploads } from "./uploads/uploads.ts";
 import { Meter } from "./usage/meter.ts";
 import { createUsageReports } from "./usage/reports.ts";
 
@@ -66,6 +69,9 @@ export async function startHost({ env, distFolder, attended, resident }: HostOpt
     runner.recoverAbandoned().catch((error) => log.warn({ err: error }, "could not look for abandoned runs"));
   }, RECOVERY_INTERVAL_MS).unref();
 
+  const uploads = createUploads(home, store);
+  if (resident) await uploads.sweep().catch((error) => log.warn({ err: error }, "could not sweep old uploads"));
+
   const stopNaming = resident ? nameConversations({ store, models, settings, log }) : undefined;
 
   async function startTour(): Promise<Conversation> {
@@ -90,9 +96,12 @@ export async function startHost({ env, distFolder, attended, resident }: HostOpt
     log,
     models,
     conversations,
+    library: createLibrary({ home, store, runtimes, runner, jobs }),
     effects: createEffects(home, store),
     rewinds: createRewinds({ home, store, runner, runtimes, checkpoints, jobs }),
     jobs,
+    uploads,
+    browse: createBrowse({ home, store }),
     permissions: openSection(settings, Permissions.keyof().options),
     spending: openSection(settings, Spending.keyof().options),
     assistants: openSection(settings, ["assistants"]),

@@ -1,7 +1,9 @@
 import { z } from "zod";
 import { changeEndpoints } from "./endpoints/changes.ts";
 import { conversationEndpoints } from "./endpoints/conversations.ts";
+import { fileEndpoints } from "./endpoints/files.ts";
 import { hostEndpoints } from "./endpoints/host.ts";
+import { libraryEndpoints } from "./endpoints/library.ts";
 import { routeEndpoints } from "./endpoints/routes.ts";
 import { safetyEndpoints } from "./endpoints/safety.ts";
 import { usageEndpoints } from "./endpoints/usage.ts";
@@ -24,7 +26,9 @@ export const endpoints = {
   ...conversationEndpoints,
   ...safetyEndpoints,
   ...changeEndpoints,
+  ...fileEndpoints,
   ...usageEndpoints,
+  ...libraryEndpoints,
 };
 
 export type Endpoints = typeof endpoints;

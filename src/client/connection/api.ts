@@ -16,7 +16,7 @@ type Arguments<Name extends EndpointName> = unknown extends RequestOf<Name> ? []
 /** True once the server has refused the token. */
 export const useRefused = create<boolean>(() => false);
 
-class ApiError extends Error {
+export class ApiError extends Error {
   readonly failure: Failure;
 
   constructor(failure: Failure) {
@@ -30,30 +30,40 @@ export function failureOf(error: unknown): Failure {
 }
 
 export async function call<Name extends EndpointName>(name: Name, ...given: Arguments<Name>): Promise<ReplyOf<Name>> {
-  const { method, path } = protocol.endpoints[name];
-  const { params, query, body } = (given[0] ?? {}) as Parts;
+  return (await request(name, ...given)).json();
+}
 
+/** Like `call`, for a reply that is not JSON. */
+export async function request<Name extends EndpointName>(name: Name, ...given: Arguments<Name>): Promise<Response> {
+  const { body, ...parts } = (given[0] ?? {}) as Parts;
+  const headers = new Headers({ authorization: `Bearer ${readToken()}` });
+  if (body !== undefined) headers.set("content-type", "application/json");
+
+  const { method } = protocol.endpoints[name];
+  const response = await fetch(addressOf(name, parts), { method, headers, body: JSON.stringify(body) }).catch(() => {
+    throw unreachable();
+  });
+  if (!response.ok) throw refusal(response.status, await response.json().catch(() => null));
+  return response;
+}
+
+export function addressOf(name: EndpointName, { params, query }: Parts): URL {
+  const { path } = protocol.endpoints[name];
   const filled = path.replace(/:(\w+)/g, (_, key: string) => encodeURIComponent(params?.[key] ?? ""));
   const url = new URL(filled, location.origin);
   for (const [key, value] of Object.entries(query ?? {})) {
     if (value !== undefined) url.searchParams.set(key, String(value));
   }
+  return url;
+}
 
-  const headers = new Headers({ authorization: `Bearer ${readToken()}` });
-  if (body !== undefined) headers.set("content-type", "application/json");
+export function unreachable(): ApiError {
+  const message = t("connection.unreachable");
+  return new ApiError({ layer: "host", code: "UNREACHABLE", message, hint: t("connection.unreachableHint") });
+}
 
-  const response = await fetch(url, { method, headers, body: JSON.stringify(body) }).catch(() => {
-    throw new ApiError({
-      layer: "host",
-      code: "UNREACHABLE",
-      message: t("connection.unreachable"),
-      hint: t("connection.unreachableHint"),
-    });
-  });
-  if (response.ok) return response.json();
-
-  if (response.status === 401) useRefused.setState(true);
-  const reply: Partial<ErrorReply> = await response.json().catch(() => ({}));
-  const message = t("connection.badReply", { status: response.status });
-  throw new ApiError(reply.error ?? { layer: "host", code: "BAD_REPLY", message });
+export function refusal(status: number, reply: Partial<ErrorReply> | null): ApiError {
+  if (status === 401) useRefused.setState(true);
+  const message = t("connection.badReply", { status });
+  return new ApiError(reply?.error ?? { layer: "host", code: "BAD_REPLY", message });
 }

@@ -6,6 +6,7 @@ import { composer } from "./en/composer.ts";
 import { connection } from "./en/connection.ts";
 import { conversation } from "./en/conversation.ts";
 import { effects } from "./en/effects.ts";
+import { files } from "./en/files.ts";
 import { home } from "./en/home.ts";
 import { list } from "./en/list.ts";
 import { panel } from "./en/panel.ts";
@@ -24,6 +25,7 @@ const en = {
   connection,
   conversation,
   effects,
+  files,
   home,
   list,
   panel,

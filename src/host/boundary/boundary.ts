@@ -1,5 +1,6 @@
 import { join, sep } from "node:path";
-import type { Conversation } from "../../protocol/conversations.ts";
+import type { Extra } from "../../protocol/conversations.ts";
+import type { ConversationId } from "../../protocol/ids.ts";
 import { type ConversationFolders, conversationFolders, type Home } from "../home/home.ts";
 import { isStillThere } from "./attached.ts";
 import { isWithin, realPath } from "./paths.ts";
@@ -18,7 +19,10 @@ export interface Boundary {
   hidden: string[];
 }
 
-export function drawBoundary(home: Home, { id, extra }: Pick<Conversation, "id" | "extra">): Boundary {
+export function drawBoundary(
+  home: Home,
+  { id, extra }: { id: ConversationId; extra: Pick<Extra, "workspace" | "attachedDirs"> },
+): Boundary {
   const userHome = realPath(home.userHome);
   const folders = [...new Set([extra.workspace, ...(extra.attachedDirs ?? []).filter(isStillThere)])];
   return {

@@ -2,8 +2,10 @@ import type { Endpoints } from "../../protocol/api.ts";
 import type { Host } from "../host.ts";
 import { changeHandlers } from "./handlers/changes.ts";
 import { conversationHandlers } from "./handlers/conversations.ts";
+import { fileHandlers } from "./handlers/files.ts";
 import type { HandlersOf } from "./handlers/handler.ts";
 import { hostHandlers } from "./handlers/host.ts";
+import { libraryHandlers } from "./handlers/library.ts";
 import { routeHandlers } from "./handlers/routes.ts";
 import { safetyHandlers } from "./handlers/safety.ts";
 import { usageHandlers } from "./handlers/usage.ts";
@@ -15,6 +17,8 @@ export function createHandlers(host: Host): HandlersOf<Endpoints> {
     ...conversationHandlers(host),
     ...safetyHandlers(host),
     ...changeHandlers(host),
+    ...fileHandlers(host),
     ...usageHandlers(host),
+    ...libraryHandlers(host),
   };
 }
