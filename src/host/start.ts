@@ -11,6 +11,7 @@ import { openSection } from "./config/section.ts";
 import { openSettings } from "./config/settings.ts";
 import { createConversations } from "./conversations/conversations.ts";
 import { nameConversations } from "./conversations/naming.ts";
+import type { Outfitter } from "./conversations/outfit.ts";
 import { Ownership } from "./conversations/ownership.ts";
 import { Runner } from "./conversations/runner.ts";
 import { Runtimes } from "./conversations/runtimes.ts";
@@ -61,7 +62,8 @@ export async function startHost({ env, distFolder, attended, resident }: HostOpt
   const findBundle = () => verifyBundle(distFolder, manifest);
   const drivers = [builtinDriver({ home, store, broker, models, meter, sandbox, log, findBundle })];
   const runtimes = new Runtimes(store, drivers);
-  const runner = new Runner({ home, checkpoints, store, ownership, runtimes, broker, log });
+  const outfitters: Outfitter[] = [];
+  const runner = new Runner({ home, checkpoints, store, ownership, runtimes, broker, outfitters, log });
   const conversations = createConversations({ home, store, settings, broker, runtimes, runner, jobs, checkpoints });
 
   await runner.recoverAbandoned();

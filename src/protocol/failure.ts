@@ -1,6 +1,21 @@
 import { z } from "zod";
 
-export const Layer = z.enum(["usage", "config", "provider", "agent", "bridge", "tool", "sandbox", "store", "host"]);
+export const Layer = z.enum([
+  "usage",
+  "config",
+  "provider",
+  "agent",
+  "bridge",
+  "tool",
+  "extension",
+  "skill",
+  "policy",
+  "recovery",
+  "audit",
+  "sandbox",
+  "store",
+  "host",
+]);
 export type Layer = z.infer<typeof Layer>;
 
 /** Something that went wrong, in the form that is stored and shown. */

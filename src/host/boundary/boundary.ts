@@ -15,13 +15,16 @@ export interface Boundary {
   folders: string[];
   /** Those of them that may be written as a whole: not one that holds the person's home or Belay's. */
   writable: string[];
-  /** Never readable, but for `own`, which lies inside Belay's home. */
+  /** Lent for reading only, such as the folders of loaded skills. */
+  lent: string[];
+  /** Never readable, but for `own` and `lent`, which may lie inside Belay's home. */
   hidden: string[];
 }
 
 export function drawBoundary(
   home: Home,
   { id, extra }: { id: ConversationId; extra: Pick<Extra, "workspace" | "attachedDirs"> },
+  lent: string[] = [],
 ): Boundary {
   const userHome = realPath(home.userHome);
   const folders = [...new Set([extra.workspace, ...(extra.attachedDirs ?? []).filter(isStillThere)])];
@@ -30,6 +33,7 @@ export function drawBoundary(
     userHome,
     own: conversationFolders(home, id),
     folders,
+    lent,
     writable: folders.filter((folder) => !isWithin(folder, userHome) && !isWithin(folder, home.root)),
     hidden: hiddenPaths(home),
   };
@@ -39,12 +43,14 @@ export function hiddenPaths(home: Home): string[] {
   return [home.root, ...secretPaths(realPath(home.userHome))];
 }
 
-export function isHidden({ own, hidden }: Boundary, path: string): boolean {
-  return !isWithin(own.root, path) && hidden.some((secret) => isWithin(secret, path));
+export function isHidden({ own, lent, hidden }: Boundary, path: string): boolean {
+  return (
+    ![own.root, ...lent].some((folder) => isWithin(folder, path)) && hidden.some((secret) => isWithin(secret, path))
+  );
 }
 
-export function isReadable({ own, folders }: Boundary, path: string): boolean {
-  return [own.root, ...folders].some((folder) => isWithin(folder, path));
+export function isReadable({ own, folders, lent }: Boundary, path: string): boolean {
+  return [own.root, ...folders, ...lent].some((folder) => isWithin(folder, path));
 }
 
 export function isWritable({ own, writable }: Boundary, path: string): boolean {

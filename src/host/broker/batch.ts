@@ -43,7 +43,7 @@ export class Batch {
     this.calls = calls;
     this.#broker = broker;
     this.#scope = scope;
-    this.#operations = calls.map(({ name }) => (broker.canChange(name) ? newId<OperationId>() : undefined));
+    this.#operations = calls.map(({ name }) => (broker.canChange(scope, name) ? newId<OperationId>() : undefined));
     this.#clearer = new Clearer(broker, scope, {
       messageId: this.messageId,
       calls,
@@ -55,7 +55,7 @@ export class Batch {
       (call, index): ToolCall => ({
         callId: call.id,
         name: call.name,
-        description: broker.describe(call),
+        description: broker.describe(scope, call),
         status: "Executing",
         resultDisplay: "",
         renderOutputAsMarkdown: false,

@@ -11,7 +11,7 @@ import type { RunScope } from "../conversations/scope.ts";
 import type { Home } from "../home/home.ts";
 import type { Log } from "../home/log.ts";
 import { decide } from "../policy/decide.ts";
-import type { Grant, Ruling } from "../policy/ruling.ts";
+import { deny, type Grant, type Ruling } from "../policy/ruling.ts";
 import { type Need, type Plan, type Tool, ToolError } from "../tools/tool.ts";
 import { Capabilities, type Claim } from "./capabilities.ts";
 
@@ -64,50 +64,52 @@ export class Broker {
   }
 
   /** Only reads may run side by side: a batch with any other call runs in the order in which the model wrote it. */
-  toolSpecs(): ToolSpec[] {
+  toolSpecs({ outfit }: RunScope): ToolSpec[] {
     const allSequential = this.#settings.current().toolExecution === "sequential";
-    return [...this.#tools.values()].map(({ name, description, parameters, category }) => {
-      const { $schema, ...schema } = z.toJSONSchema(parameters, { io: "input" });
-      return { name, description, parameters: schema, sequential: allSequential || category !== "info" };
+    return [...this.#tools.values(), ...outfit.tools].map(({ name, description, parameters, schema, category }) => {
+      const { $schema, ...rest } = schema ?? z.toJSONSchema(parameters, { io: "input" });
+      return { name, description, parameters: rest, sequential: allSequential || category !== "info" };
     });
   }
 
-  canChange(toolName: string): boolean {
-    const category = this.#tools.get(toolName)?.category;
+  canChange(scope: RunScope, toolName: string): boolean {
+    const category = this.#find(scope, toolName)?.category;
     return category !== undefined && category !== "info";
   }
 
-  describe({ name, args }: CallRequest): string {
-    const tool = this.#tools.get(name);
+  describe(scope: RunScope, { name, args }: CallRequest): string {
+    const tool = this.#find(scope, name);
     const parsed = tool?.parameters.safeParse(args);
     return tool && parsed?.success ? tool.describe(parsed.data) : "";
   }
 
   /** Validates and decides. Throws a `ToolError` for a call that makes no sense. */
   async propose(scope: RunScope, call: CallRequest, images: boolean): Promise<Proposal> {
-    const tool = this.#tools.get(call.name);
+    const tool = this.#find(scope, call.name);
     if (!tool) throw new ToolError(`There is no tool named ${call.name}.`);
 
     const parsed = tool.parameters.safeParse(call.args);
     if (!parsed.success) throw new ToolError(`Bad arguments for ${tool.name}:\n${z.prettifyError(parsed.error)}`);
 
     const conversation = scope.conversation();
-    const boundary = drawBoundary(this.#home, conversation);
+    const boundary = drawBoundary(this.#home, conversation, scope.outfit.readable);
     const { sessionMode, network } = conversation.extra;
+    const config = this.#settings.current();
     const typed = scope.kind === "shell";
     const rule = (needs: Need[]): Promise<Ruling> =>
       decide(tool, needs, {
         mode: typed ? "yolo" : sessionMode,
         boundary,
         network,
-        config: this.#settings.current(),
+        config: { ...config, rules: [...config.rules, ...scope.outfit.rules] },
         granted: this.#granted.get(conversation.id) ?? new Set(),
         unresolved: conversation.state.unresolved > 0,
       });
 
     const allows = async (need: Need): Promise<boolean> => (await rule([need])).kind === "allow";
     const plan = tool.plan(parsed.data, { conversationId: conversation.id, boundary, network, images, allows });
-    const decided = await rule(plan.needs);
+    const decided =
+      scope.blocked && tool.category !== "info" ? deny("boundary", scope.blocked) : await rule(plan.needs);
     const ruling = typed && decided.kind === "allow" ? { ...decided, decision: TYPED } : decided;
 
     const argsHash = hash("sha256", JSON.stringify([parsed.data, plan.needs]));
@@ -129,5 +131,9 @@ export class Broker {
 
   forget(id: ConversationId): void {
     this.#granted.delete(id);
+  }
+
+  #find({ outfit }: RunScope, name: string): Tool | undefined {
+    return this.#tools.get(name) ?? outfit.tools.find((tool) => tool.name === name);
   }
 }

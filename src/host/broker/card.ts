@@ -31,7 +31,7 @@ export async function askInOneCard(
   messageId: MessageId,
   questions: Question[],
 ): Promise<Map<number, Verdict>> {
-  const items = questions.map((question) => toItem(broker, question));
+  const items = questions.map((question) => toItem(broker, scope, question));
   const response = await broker.approvals.ask(scope, messageId, items);
 
   const verdicts = new Map<number, Verdict>();
@@ -49,13 +49,13 @@ export async function askInOneCard(
   return verdicts;
 }
 
-function toItem(broker: Broker, { index, call, proposal, ruling, preview }: Question): ApprovalItem {
+function toItem(broker: Broker, scope: RunScope, { index, call, proposal, ruling, preview }: Question): ApprovalItem {
   return {
     index,
     callId: call.id,
     tool: proposal.tool.name,
     category: proposal.tool.category,
-    description: broker.describe(call),
+    description: broker.describe(scope, call),
     target: proposal.plan.target,
     preview,
     reasons: ruling.reasons,

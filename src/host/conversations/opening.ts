@@ -31,10 +31,10 @@ const RUN_KINDS: Record<Order["kind"], RunKind> = {
 export function openRun(store: Store, runtimes: Runtimes, id: ConversationId, order: Order): OpenRun {
   const conversation = store.conversation(id);
   const message = messageOf(order);
-  const { runtimeId, generation, agent } = runtimes.acquire(conversation);
+  const { runtimeId, generation, agent, warned } = runtimes.acquire(conversation);
   const turn = conversation.state.turn + (message ? 1 : 0);
   const origin = { conversationId: id, runtimeId, generation, runId: newId<RunId>(), turn };
-  const scope = new RunScope(store, origin, RUN_KINDS[order.kind]);
+  const scope = new RunScope(store, origin, RUN_KINDS[order.kind], warned);
   const askedIn = (message ? undefined : store.messages.lastFromPerson(id)?.id) ?? newId<MessageId>();
 
   const { notes, lastRewind } = conversation.state;

@@ -2,21 +2,18 @@ import type { ConversationState, QueuedMessage } from "../../protocol/conversati
 import { type Failure, toFailure } from "../../protocol/failure.ts";
 import type { ConversationId, RunId } from "../../protocol/ids.ts";
 import { drawBoundary } from "../boundary/boundary.ts";
-import type { Broker } from "../broker/broker.ts";
 import type { Checkpoints } from "../checkpoints/checkpoints.ts";
 import type { Home } from "../home/home.ts";
 import type { Log } from "../home/log.ts";
 import type { Store } from "../store/store.ts";
-import { explainMissingFolders } from "./attachments.ts";
 import { closeRun } from "./closing.ts";
 import { Lanes } from "./lanes.ts";
 import { type OpenRun, type Order, openRun } from "./opening.ts";
 import type { Ownership } from "./ownership.ts";
+import { type Performers, perform } from "./perform.ts";
 import { conflict } from "./refusals.ts";
 import type { Runtimes } from "./runtimes.ts";
 import type { Ending, RunScope } from "./scope.ts";
-import { runShell } from "./shell.ts";
-import { checkWorkspace } from "./workspace.ts";
 
 const MAX_QUEUED = 100;
 
@@ -27,13 +24,12 @@ const HOST_DIED: Failure = {
   hint: "Continue picks it up, and repeats nothing that ran.",
 };
 
-interface RunnerParts {
+interface RunnerParts extends Performers {
   home: Home;
   checkpoints: Checkpoints;
   store: Store;
   ownership: Ownership;
   runtimes: Runtimes;
-  broker: Broker;
   log: Log;
 }
 
@@ -178,15 +174,10 @@ export class Runner {
     this.#active.set(id, { scope, done });
   }
 
-  async #run({ scope, agent, task }: OpenRun): Promise<Ending> {
+  async #run(run: OpenRun): Promise<Ending> {
+    const { scope } = run;
     try {
-      const { extra } = scope.conversation();
-      await checkWorkspace(extra);
-      if (task.kind === "message" || task.kind === "shell") explainMissingFolders(scope);
-
-      const failure = await (task.kind === "shell"
-        ? runShell(this.#parts.broker, scope, task.command)
-        : agent.run(scope, task));
+      const failure = await perform(this.#parts, run);
       scope.end({ outcome: failure ? "failed" : "finished", failure });
     } catch (error) {
       const failure = toFailure(error, "agent");

@@ -10,6 +10,7 @@ export interface OpenRuntime {
   runtimeId: RuntimeId;
   generation: number;
   agent: AgentRuntime;
+  warned: Set<string>;
   idleTimer?: NodeJS.Timeout;
 }
 
@@ -42,7 +43,7 @@ export class Runtimes {
     const identity = { runtimeId: newId<RuntimeId>(), generation: state.generation + 1 };
     this.#store.append({ conversationId: id, ...identity }, { type: "runtime.opened" });
 
-    const opened = { ...identity, agent: this.driver(type).open(id) };
+    const opened = { ...identity, agent: this.driver(type).open(id), warned: new Set<string>() };
     this.#open.set(id, opened);
     return opened;
   }

@@ -1,10 +1,11 @@
 import type { Conversation, RunKind, RunOutcome } from "../../protocol/conversations.ts";
 import type { EventBody, Live } from "../../protocol/events.ts";
-import { type Failure, toFailure } from "../../protocol/failure.ts";
+import { describeFailure, type Failure, toFailure } from "../../protocol/failure.ts";
 import { type ConversationId, type MessageId, newId, type RunId } from "../../protocol/ids.ts";
 import type { MessageBody } from "../../protocol/messages.ts";
 import type { Origin, Store } from "../store/store.ts";
 import { Pace } from "../usage/pace.ts";
+import { combineOutfits } from "./outfit.ts";
 
 export type RunOrigin = Origin & { runId: RunId; turn: number };
 
@@ -18,12 +19,18 @@ export class RunScope {
   readonly origin: RunOrigin;
   readonly kind: RunKind;
   readonly store: Store;
+  outfit = combineOutfits([]);
+  /** While it is set, every call that can change something is refused, with this as the cause. */
+  blocked: string | undefined;
+  readonly #warned: Set<string>;
   readonly pace = new Pace();
   readonly #noticed = new Set<string>();
   readonly #controller = new AbortController();
   readonly #work = new Set<Promise<unknown>>();
 
-  constructor(store: Store, origin: RunOrigin, kind: RunKind) {
+  /** `warned` outlives the run, so that a lasting fault is not told again with every message. */
+  constructor(store: Store, origin: RunOrigin, kind: RunKind, warned = new Set<string>()) {
+    this.#warned = warned;
     this.kind = kind;
     this.store = store;
     this.origin = origin;
@@ -57,6 +64,13 @@ export class RunScope {
 
   notice(level: "info" | "warning", content: string): void {
     this.emit(noticeEvent({ level, content }));
+  }
+
+  /** Tells of a fault that the run survives. */
+  warn(failure: Failure): void {
+    const content = describeFailure(failure);
+    if (!this.#warned.has(content)) this.emit(noticeEvent({ level: "warning", content, failure }));
+    this.#warned.add(content);
   }
 
   noticeOnce(level: "info" | "warning", content: string): void {

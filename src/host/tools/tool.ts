@@ -16,6 +16,8 @@ export interface Tool<Args = unknown> {
   /** For the model. */
   description: string;
   parameters: z.ZodType<Args>;
+  /** What the model is shown, for a tool that comes with a JSON Schema. By default it is made from `parameters`. */
+  schema?: Record<string, unknown>;
   /** One line for the tool's card. */
   describe(args: Args): string;
   plan(args: Args, context: ToolContext): Plan;

@@ -11,7 +11,11 @@ const PREAMBLE = `You are the agent of Belay, a workbench in which a person hand
 - Answer in the person's language, in Markdown.`;
 
 /** It leaves out what changes during a conversation, such as the mode, so that providers can cache it. */
-export function systemPrompt({ own, folders }: Boundary, sandbox: SandboxStatus, instructions?: string): string {
+export function systemPrompt(
+  { own, folders }: Boundary,
+  sandbox: SandboxStatus,
+  instructions: (string | undefined)[],
+): string {
   const commands =
     sandbox.kind === "none"
       ? "Commands run with no sandbox, so take particular care."
@@ -19,5 +23,5 @@ export function systemPrompt({ own, folders }: Boundary, sandbox: SandboxStatus,
   const scratch = `For temporary files use ${own.scratch}, which both commands and file tools can reach.`;
   const attached = folders.length > 1 && `You may also work in these folders:\n${folders.slice(1).join("\n")}`;
   const surroundings = `The platform is ${process.platform}. ${commands} ${scratch}`;
-  return [PREAMBLE, surroundings, attached, instructions].filter(Boolean).join("\n\n");
+  return [PREAMBLE, surroundings, attached, ...instructions].filter(Boolean).join("\n\n");
 }

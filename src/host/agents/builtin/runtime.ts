@@ -32,7 +32,6 @@ export class BuiltinRuntime implements AgentRuntime {
   readonly #id: ConversationId;
   readonly #pool: WorkerPool;
   readonly #parts: BuiltinParts;
-  readonly #warned = new Set<string>();
   #session: OpenSession | undefined;
   #run: BuiltinRun | undefined;
   #closed = false;
@@ -102,19 +101,19 @@ export class BuiltinRuntime implements AgentRuntime {
     if (!conversation.extra.sessionId) scope.emit({ type: "conversation.changed", extra: { sessionId } });
 
     const { files, warnings } = await readInstructions(boundary);
-    for (const warning of warnings) {
-      if (!this.#warned.has(warning)) scope.notice("warning", warning);
-      this.#warned.add(warning);
-    }
+    for (const message of warnings) scope.warn({ layer: "config", code: "INSTRUCTIONS", message });
 
     return {
       sessionId,
       cwd: boundary.workspace,
       model: model.definition,
       thinking: conversation.extra.thinking ?? "medium",
-      systemPrompt: systemPrompt(boundary, sandbox.status, conversation.extra.assistant?.instructions),
+      systemPrompt: systemPrompt(boundary, sandbox.status, [
+        conversation.extra.assistant?.instructions,
+        ...scope.outfit.instructions,
+      ]),
       instructions: files,
-      tools: broker.toolSpecs(),
+      tools: broker.toolSpecs(scope),
     };
   }
 
