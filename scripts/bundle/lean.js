@@ -28,6 +28,10 @@ const NO_CATALOGUE = `
   export const googleAiUltraProvider = () => ({ id: "none", name: "none", auth: {}, getModels: () => [] });
 `;
 
+const NO_HIGHLIGHTING = `
+  export const highlight = (code) => code, supportsLanguage = () => false, loadAllHighlightLanguages = async () => {};
+`;
+
 /**
  * Pi's one entry point also loads its terminal interface, an HTTP client and a catalogue of every provider. A worker
  * that relays all to the host needs none of them, and starts in half the time without.
@@ -39,6 +43,12 @@ export const leanPi = {
     replace(build, /pi-ai[\\/]dist[\\/]providers[\\/]all\.js$/, NO_CATALOGUE);
     // These load extensions, and would keep every export of Pi alive for them.
     replace(build, /extensions[\\/](virtual-modules|jiti-loader|jiti-static-loader)\.js$/, "");
+    replace(build, /utils[\\/]syntax-highlight\.js$/, NO_HIGHLIGHTING);
+
+    // Pi imports each provider's adapter on first use, and only the host speaks to providers.
+    build.onResolve({ filter: /^\.\// }, ({ path, importer, kind }) =>
+      kind === "dynamic-import" && importer.endsWith(".lazy.js") ? { path, external: true } : undefined,
+    );
 
     build.onResolve({ filter: /./ }, async ({ path, importer, kind, resolveDir, pluginData }) => {
       if (pluginData || !(PI.test(importer) || path.startsWith("@earendil-works/"))) return undefined;

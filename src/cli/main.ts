@@ -3,6 +3,6 @@ import { runProgram } from "./program.ts";
 import { flushOutput, ignoreClosedPipes } from "./terminal/output.ts";
 
 ignoreClosedPipes();
-await runProgram(process.argv.slice(2), dirname(import.meta.dirname));
-await flushOutput();
-process.exit();
+void runProgram(process.argv.slice(2), dirname(import.meta.dirname))
+  .then(flushOutput)
+  .then(() => process.exit());

@@ -4,5 +4,4 @@ import { serveHost } from "./serve.ts";
 // Standard output is the pipe to the host, so whatever a library prints goes to standard error.
 globalThis.console = new Console(process.stderr);
 
-await serveHost(process.stdin, process.stdout);
-process.exit(0);
+void serveHost(process.stdin, process.stdout).then(() => process.exit(0));

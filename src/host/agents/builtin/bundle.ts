@@ -29,6 +29,8 @@ export async function verifyBundle(distFolder: string, { worker }: Manifest): Pr
   const checks = Object.entries(worker.files).map(async ([name, expected]) => {
     const file = join(folder, name);
     const bytes = await readFile(file).catch(() => undefined);
+    // Compiled code only saves time, but it does run, so one that is there is checked like the rest.
+    if (!bytes && name.endsWith(".cache")) return;
     if (!bytes || hash("sha256", bytes) !== expected) {
       throw badBuild(`The agent's file ${file} is not the one that this Belay was built with.`);
     }
