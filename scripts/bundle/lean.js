@@ -29,7 +29,8 @@ const NO_CATALOGUE = `
 `;
 
 const NO_HIGHLIGHTING = `
-  export const highlight = (code) => code, supportsLanguage = () => false, loadAllHighlightLanguages = async () => {};
+  export const highlight = (code) => code, supportsLanguage = () => false;
+  export const loadAllHighlightLanguages = async () => {}, getHighlightLanguageCount = () => 0;
 `;
 
 /**
