@@ -26,7 +26,12 @@ test("stdin that stays open and silent does not hold the run", async () => {
 });
 
 test("a reply that breaks off never reaches a pipe", async () => {
-  await using app = await startApp({ script: () => reply(say("Half a"), cut("end")) });
+  await using app = await startApp({
+    script: () => reply(say("Half a"), cut("end")),
+    config: ({ baseUrl }) => ({
+      routes: { local: { baseUrl, models: [{ id: "m1" }], retry: { maxRetries: 1, firstDelayMs: 1 } } },
+    }),
+  });
 
   const result = await app.run(["Go"]);
 

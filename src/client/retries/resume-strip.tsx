@@ -5,7 +5,7 @@ import type { Conversation } from "../../protocol/conversations.ts";
 import { call } from "../connection/api.ts";
 import { Button, buttonClass } from "../controls/button.tsx";
 import { CopyButton } from "../controls/copy-button.tsx";
-import { FailureNotice } from "../controls/notice.tsx";
+import { FailureNotice, Strip } from "../controls/notice.tsx";
 import { useFollowed } from "../state/followed.ts";
 import { useOnline } from "../state/host.ts";
 import { useAction } from "../state/requests.ts";
@@ -28,7 +28,6 @@ export function ResumeStrip({ conversation: { id, state } }: { conversation: Con
   const failure = useFollowed(({ snapshot }) => snapshot?.runs.at(-1)?.failure);
   const online = useOnline();
   const resuming = useAction();
-  if (state.lastOutcome === null || state.lastOutcome === "finished") return null;
 
   const renewal = state.lastOutcome === "paused" && failure ? RENEWALS[failure.code] : undefined;
   const offer = renewal ?? (state.lastOutcome === "failed" ? RETRY : CONTINUE);
@@ -43,13 +42,10 @@ export function ResumeStrip({ conversation: { id, state } }: { conversation: Con
   return (
     <>
       <FailureNotice failure={resuming.failure} />
-      <div
-        className={`flex shrink-0 flex-wrap items-center justify-end gap-1.5 rounded-xl p-1.5 pl-4 text-sm ${renewal ? "bg-warning-soft" : "bg-hover"}`}
-      >
-        <span className="flex-1 basis-44 text-muted">{t(offer.text)}</span>
+      <Strip text={t(offer.text)}>
         {failure?.requestId && <CopyButton text={failure.requestId} label={t("retries.copyRequestId")} />}
         {renewal && (
-          <Link href="/usage" className={buttonClass({ tone: "quiet" })}>
+          <Link href="/usage" className={`${buttonClass({ tone: "quiet" })} max-sm:hidden`}>
             {t("retries.budgets")}
           </Link>
         )}
@@ -57,7 +53,7 @@ export function ResumeStrip({ conversation: { id, state } }: { conversation: Con
           <Icon className="size-3.5" />
           {t(offer.action)}
         </Button>
-      </div>
+      </Strip>
     </>
   );
 }

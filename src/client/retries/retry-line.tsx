@@ -2,6 +2,7 @@ import { RefreshCw } from "lucide-react";
 import { type ReactNode, useEffect, useState } from "react";
 import type { Run } from "../../protocol/conversations.ts";
 import { Fold } from "../conversation/fold.tsx";
+import { useFollowed } from "../state/followed.ts";
 import { useOnline } from "../state/host.ts";
 import { formatDuration } from "../text/format.ts";
 import { t } from "../text/translate.ts";
@@ -14,13 +15,14 @@ type LatestRetry = NonNullable<Run["retry"]>;
 /** A run's latest retry: counting down while it is due, and on record afterwards. */
 export function RetryLine({ run: { id, retry, outcome, endedAt } }: { run: Run }): ReactNode {
   const online = useOnline();
+  const live = useFollowed(({ fault }) => online && !fault);
   if (!retry) return null;
 
   const count = { retry: retry.retry, maxRetries: retry.maxRetries };
   const dueAt = retry.at + retry.delayMs;
 
   if (retry.pending) {
-    if (!online) return null;
+    if (!live) return null;
     return (
       <div className="my-2 flex gap-2.5 rounded-xl bg-hover px-3.5 py-2.5 text-sm">
         <RefreshCw className="mt-0.5 text-muted" />

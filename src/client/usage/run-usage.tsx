@@ -5,5 +5,5 @@ import { describeUsage } from "./figures.ts";
 /** Follows a run's duration, in the line that closes it. */
 export function RunUsage({ usage }: { usage: Usage }): ReactNode {
   const text = describeUsage(usage);
-  return text && <span className="truncate tabular-nums">· {text}</span>;
+  return text && <span className="-ml-1 truncate tabular-nums">· {text}</span>;
 }

@@ -4,7 +4,7 @@ import { sumOf } from "../../protocol/usage-sums.ts";
 import { call } from "../connection/api.ts";
 import { Segments } from "../controls/fields.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
-import { Loading } from "../controls/placeholders.tsx";
+import { Empty, Loading } from "../controls/placeholders.tsx";
 import { Page } from "../shell/page.tsx";
 import { useLoaded } from "../state/requests.ts";
 import { t } from "../text/translate.ts";
@@ -56,7 +56,7 @@ export function UsagePage(): ReactNode {
 }
 
 function Report({ report, measure }: { report: UsageReport; measure: Measure }): ReactNode {
-  if (report.rows.length === 0) return <p className="py-10 text-center text-faint">{t("usage.noneInPeriod")}</p>;
+  if (report.rows.length === 0) return <Empty text={t("usage.noneInPeriod")} />;
 
   return (
     <>

@@ -6,7 +6,7 @@ import { toShare } from "../../protocol/usage-sums.ts";
 import { call } from "../connection/api.ts";
 import { buttonClass } from "../controls/button.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
-import { Loading } from "../controls/placeholders.tsx";
+import { Empty, Loading } from "../controls/placeholders.tsx";
 import { useLoaded } from "../state/requests.ts";
 import { formatTime } from "../text/format.ts";
 import { t } from "../text/translate.ts";
@@ -20,15 +20,11 @@ export function UsageTab({ conversation }: { conversation: Conversation }): Reac
   const { id: conversationId, state } = conversation;
   const context = useContextSize(conversation);
 
-  // biome-ignore lint/correctness/useExhaustiveDependencies: each request and each compaction changes the reply
-  const load = useCallback(
-    () => call("getConversationUsage", { params: { conversationId } }),
-    [conversationId, state.usage.requests, state.context?.tokens],
-  );
-  const { value, failure } = useLoaded(load);
+  const load = useCallback(() => call("getConversationUsage", { params: { conversationId } }), [conversationId]);
+  const { value, failure } = useLoaded(load, `${state.usage.requests} ${state.context?.tokens}`);
 
   return (
-    <div className="space-y-6">
+    <div className="space-y-6 p-4">
       <Figures large usage={state.usage} columns={["tokens", "cost", "requests"]} />
       <div className="space-y-2">
         <p className="text-muted text-sm">{context.text}</p>
@@ -48,7 +44,7 @@ export function UsageTab({ conversation }: { conversation: Conversation }): Reac
 }
 
 function Details({ usage: { requests, compactions } }: { usage: ConversationUsage }): ReactNode {
-  if (requests.length === 0) return <p className="text-faint text-sm">{t("usage.none")}</p>;
+  if (requests.length === 0) return <Empty text={t("usage.none")} />;
 
   return (
     <>
