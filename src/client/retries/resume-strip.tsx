@@ -28,6 +28,7 @@ export function ResumeStrip({ conversation: { id, state } }: { conversation: Con
   const failure = useFollowed(({ snapshot }) => snapshot?.runs.at(-1)?.failure);
   const online = useOnline();
   const resuming = useAction();
+  if (state.lastOutcome === null || state.lastOutcome === "finished") return null;
 
   const renewal = state.lastOutcome === "paused" && failure ? RENEWALS[failure.code] : undefined;
   const offer = renewal ?? (state.lastOutcome === "failed" ? RETRY : CONTINUE);

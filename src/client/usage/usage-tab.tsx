@@ -24,7 +24,7 @@ export function UsageTab({ conversation }: { conversation: Conversation }): Reac
   const { value, failure } = useLoaded(load, `${state.usage.requests} ${state.context?.tokens}`);
 
   return (
-    <div className="space-y-6 p-4">
+    <div className="space-y-6">
       <Figures large usage={state.usage} columns={["tokens", "cost", "requests"]} />
       <div className="space-y-2">
         <p className="text-muted text-sm">{context.text}</p>
