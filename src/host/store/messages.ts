@@ -81,6 +81,13 @@ export class MessageRows {
     return this.#select("WHERE conversation_id = ? AND position = 'right' AND msg_id = ?", id, msgId)[0];
   }
 
+  /** Whether a message of any branch has the file attached. */
+  attaches(id: ConversationId, path: string): boolean {
+    const sql = `SELECT 1 FROM messages, json_each(content, '$.attachedFiles') AS file
+      WHERE conversation_id = ? AND position = 'right' AND file.value = ? LIMIT 1`;
+    return this.#database.get(sql, id, path) !== undefined;
+  }
+
   lastFromPerson(id: ConversationId): Message | undefined {
     return this.#select("WHERE conversation_id = ? AND active AND position = 'right' ORDER BY seq DESC LIMIT 1", id)[0];
   }

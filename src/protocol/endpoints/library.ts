@@ -6,6 +6,7 @@ import {
   ForkOrder,
   Imported,
   ImportOrder,
+  MAX_IMPORT_BYTES,
   SearchQuery,
   SearchResult,
 } from "../library.ts";
@@ -32,6 +33,8 @@ export const libraryEndpoints = {
     path: "/api/imports",
     summary: "Make a conversation of a session file of Pi's. Nothing is run",
     body: ImportOrder,
+    // As a JSON string, a file takes up to twice its size.
+    maxBodyBytes: 2 * MAX_IMPORT_BYTES,
     reply: Imported,
   },
   forkConversation: {
