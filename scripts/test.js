@@ -7,6 +7,7 @@ import { SetupError } from "../bin/launcher/setup-error.js";
 import { root } from "./build/files.js";
 import { prepareCheckout } from "./setup/checkout.js";
 import { requireChromium } from "./setup/chromium.js";
+import { prepareDesktop } from "./setup/desktop.js";
 
 /** @returns {Promise<string>} */
 async function requireBubblewrap() {
@@ -26,6 +27,7 @@ launch(import.meta.url, async () => {
 
   process.env.BELAY_CHROMIUM = await requireChromium();
   await prepareCheckout();
+  Object.assign(process.env, await prepareDesktop());
 
   const vitest = join(root, "node_modules/vitest/vitest.mjs");
   endLike(await runChild(process.execPath, [vitest, "run", ...process.argv.slice(2)], { cwd: root }));

@@ -5,7 +5,7 @@ import { withLock } from "../../bin/launcher/lock.js";
 import { SetupError } from "../../bin/launcher/setup-error.js";
 import { root, workFolder } from "../build/files.js";
 
-/** @typedef {{ version?: string, optional?: boolean, dev?: boolean }} LockedPackage */
+/** @typedef {{ version?: string, optional?: boolean, dev?: boolean, optionalDependencies?: Record<string, string> }} LockedPackage */
 
 /**
  * @param {string} path
@@ -39,7 +39,10 @@ function matchLockfile() {
   return Object.entries(packages).every(([path, wanted]) => {
     const installed = readJson(join(path, "package.json"));
 
-    return path === "" || (installed ? installed.version === wanted.version : wanted.optional);
+    // Belay's own optional packages install on every system, and the type check needs them.
+    const mayLack = wanted.optional && !packages[""]?.optionalDependencies?.[path.replace("node_modules/", "")];
+
+    return path === "" || (installed ? installed.version === wanted.version : mayLack);
   });
 }
 

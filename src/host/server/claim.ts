@@ -9,7 +9,13 @@ import { tryLock } from "../home/locks.ts";
 const START_WAIT_MS = 30_000;
 
 /** `server.json`: what a restart keeps, and where a second `belay` finds the first. */
-const ServerRecord = z.object({ port: z.int().min(1).max(65535), token: z.string().min(32), url: z.url() });
+const ServerRecord = z.object({
+  port: z.int().min(1).max(65535),
+  token: z.string().min(32),
+  url: z.url(),
+  /** The way round the proxy, where `url` leads through one. */
+  directUrl: z.url().optional(),
+});
 export type ServerRecord = z.infer<typeof ServerRecord>;
 
 /** The right to be a home's one server. */
@@ -22,7 +28,7 @@ export interface Claim {
 }
 
 /** Starters pass one at a time, so whoever finds the server's lock taken also finds its present address on disk. */
-export function claimServer(home: Home): Claim | { kind: "running"; url: string } {
+export function claimServer(home: Home): Claim | ({ kind: "running" } & ServerRecord) {
   const starting = tryLock(join(home.locks, "server-start.lock"), "exclusive", START_WAIT_MS);
   if (!starting) throw busy("Another Belay server is still starting in this home.");
 
@@ -31,7 +37,7 @@ export function claimServer(home: Home): Claim | { kind: "running"; url: string 
   if (!serving) {
     starting.release();
     if (!remembered) throw busy(`A Belay server is running, but its address is missing from ${home.serverFile}.`);
-    return { kind: "running", url: remembered.url };
+    return { kind: "running", ...remembered };
   }
 
   return {

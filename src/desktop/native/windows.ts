@@ -1,0 +1,152 @@
+import { join } from "node:path";
+import { Application, type BrowserWindow, Notification, type WebContext, type Webview } from "@webviewjs/webview";
+import type { Alert } from "../../protocol/alerts.ts";
+import { type Bridge, createBridge } from "../bridge.ts";
+import type { WindowOptions } from "../windows.ts";
+import { createMenu, type MenuCommand } from "./menu.ts";
+import { readSize, SMALLEST, saveSize } from "./size.ts";
+
+const ZOOM = { step: 1.1, least: 0.5, most: 3 };
+const LEAVE_LIMIT_MS = 3000;
+const BLANK = "about:blank";
+
+interface Shown {
+  frame: BrowserWindow;
+  view: Webview;
+  zoom: number;
+}
+
+/** The process ends with the last window. */
+export class NativeWindows {
+  readonly #application = new Application();
+  readonly #context: WebContext;
+  readonly #bridge: Bridge;
+  readonly #url: URL;
+  readonly #sizeFile: string;
+  /** The one that was used last comes last. */
+  readonly #windows = new Set<Shown>();
+  /** The latest of each conversation, by its path. */
+  readonly #notifications = new Map<string, Notification>();
+  #leaving = 0;
+
+  constructor({ url, folder }: WindowOptions) {
+    this.#url = new URL(url);
+    this.#sizeFile = join(folder, "size.json");
+    this.#context = this.#application.createWebContext({ dataDirectory: join(folder, "native") });
+    this.#bridge = createBridge({
+      origin: this.#url.origin,
+      post: "window.ipc.postMessage",
+      openWindow: (address) => this.open(address),
+      alert: (alert) => this.#notify(alert),
+    });
+
+    this.#application.setMenu(createMenu());
+    this.#application.on("custom-menu-click", (event) => this.#obey(event.customMenuEvent?.id as MenuCommand));
+    this.#application.run();
+  }
+
+  open(url: string = this.#url.href): void {
+    const frame = this.#application.createBrowserWindow({ title: "Belay", logical: true, ...readSize(this.#sizeFile) });
+    frame.setMinSize(SMALLEST.width, SMALLEST.height, true);
+
+    const view = frame.createWebview({
+      url,
+      webContext: this.#context,
+      preload: this.#bridge.script,
+      clipboard: true,
+      enableDevtools: Boolean(process.env.BELAY_DEBUG),
+      navigationHandler: (target) => target.startsWith("about:") || URL.parse(target)?.origin === this.#url.origin,
+      newWindowHandler: () => false,
+    });
+    const shown = { frame, view, zoom: 1 };
+    this.#windows.add(shown);
+
+    view.onIpcMessage(({ body }) => this.#bridge.receive(body.toString()));
+    view.on("title-changed", ({ title }) => this.#windows.has(shown) && frame.setTitle(title || "Belay"));
+    frame.on("focus", () => this.#windows.delete(shown) && this.#windows.add(shown));
+    frame.on("close", (event) => {
+      event.preventDefault();
+      setImmediate(() => void this.#close(shown));
+    });
+    view.focus();
+  }
+
+  closeAll(): void {
+    for (const shown of this.#windows) void this.#close(shown);
+  }
+
+  async #close(shown: Shown): Promise<void> {
+    if (!this.#windows.delete(shown)) return;
+    const { frame, view } = shown;
+
+    const maximized = frame.isMaximized();
+    const { width, height } = maximized ? readSize(this.#sizeFile) : frame.getInnerSize(true);
+    saveSize(this.#sizeFile, { width, height, maximized });
+
+    // A page that is left tells the host so, which ends its approvals. One that is destroyed looks like a lost connection.
+    this.#leaving += 1;
+    frame.hide();
+    await new Promise((resolve) => {
+      view.on("page-load-finished", resolve);
+      setTimeout(resolve, LEAVE_LIMIT_MS);
+      view.loadUrl(BLANK);
+    });
+    this.#leaving -= 1;
+
+    if (this.#windows.size + this.#leaving > 0) return frame.dispose();
+    for (const notification of this.#notifications.values()) notification.close();
+    this.#application.exit();
+    process.exit();
+  }
+
+  #obey(command: MenuCommand): void {
+    const shown = [...this.#windows].at(-1);
+    if (!shown) return;
+
+    const zoom = (factor: number): void => {
+      shown.zoom = Math.min(ZOOM.most, Math.max(ZOOM.least, factor));
+      shown.view.zoom(shown.zoom);
+    };
+    const actions: Record<MenuCommand, () => unknown> = {
+      newConversation: () => navigate(shown, "/"),
+      newWindow: () => this.open(),
+      settings: () => navigate(shown, "/settings"),
+      close: () => this.#close(shown),
+      quit: () => this.closeAll(),
+      reload: () => shown.view.reload(),
+      zoomIn: () => zoom(shown.zoom * ZOOM.step),
+      zoomOut: () => zoom(shown.zoom / ZOOM.step),
+      actualSize: () => zoom(1),
+    };
+    // The system's own items, such as Copy, have done their work already.
+    actions[command]?.();
+  }
+
+  #notify({ tag, title, body, path }: Alert): void {
+    const earlier = this.#notifications.get(path);
+    if (earlier?.tag === tag) return;
+    earlier?.close();
+
+    // On Linux a click on the notification itself is reported only if it has this action.
+    const actions = process.platform === "linux" ? [{ action: "default", title: "Belay" }] : [];
+    const notification = new Notification(title, { body, tag, persistent: true, actions });
+    notification.on("click", () => this.#reveal(path));
+    notification.on("error", ({ error }) => console.error(error));
+    this.#notifications.set(path, notification);
+  }
+
+  #reveal(path: string): void {
+    const windows = [...this.#windows];
+    const shown = windows.find(({ view }) => URL.parse(view.url() ?? BLANK)?.pathname === path) ?? windows.at(-1);
+    if (!shown) return;
+
+    navigate(shown, path);
+    shown.frame.setMinimized(false);
+    shown.frame.focus();
+  }
+}
+
+/** The page's router follows the history, so nothing is loaded again. */
+function navigate({ view }: Shown, path: string): void {
+  view.evaluateScript(`history.pushState(null, "", ${JSON.stringify(path)})`);
+}
