@@ -35,6 +35,9 @@ export const FolderContents = z.object({
 });
 export type FolderContents = z.infer<typeof FolderContents>;
 
+export const FileText = z.object({ text: z.string(), cut: z.boolean().describe("The document's text goes on") });
+export type FileText = z.infer<typeof FileText>;
+
 export const FileFacts = z.object({
   path: z.string().describe("The real path"),
   kind: z.enum(["folder", "file"]),

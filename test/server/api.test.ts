@@ -53,6 +53,9 @@ test("the OpenAPI document describes every endpoint", async () => {
     { name: "before", in: "query", required: false },
     { name: "limit", in: "query", required: false, schema: { maximum: 1000 } },
   ]);
+  const raw = { "application/octet-stream": {} };
+  expect(paths["/api/conversations/{conversationId}/uploads"].post.requestBody.content).toEqual(raw);
+  expect(paths["/api/conversations/{conversationId}/files/bytes"].get.responses[200].content).toEqual(raw);
 });
 
 test("the client's routes give the page, under a policy that allows nothing remote", async () => {

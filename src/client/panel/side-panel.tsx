@@ -1,9 +1,10 @@
 import { Tabs } from "@base-ui/react/tabs";
-import { ChartColumn, FileDiff, type LucideIcon, ScrollText, SquareTerminal, X } from "lucide-react";
+import { ChartColumn, FileDiff, FolderTree, type LucideIcon, ScrollText, SquareTerminal, X } from "lucide-react";
 import { type KeyboardEvent, type ReactNode, useEffect, useRef } from "react";
 import { AuditTab } from "../audit/audit-tab.tsx";
 import { ChangesTab } from "../changes/changes-tab.tsx";
 import { buttonClass, IconButton } from "../controls/button.tsx";
+import { FilesTab } from "../files/files-tab.tsx";
 import { JobsTab } from "../jobs/jobs-tab.tsx";
 import { t } from "../text/translate.ts";
 import { UsageTab } from "../usage/usage-tab.tsx";
@@ -12,6 +13,7 @@ import { showPanel, type TabId, type TabProps, usePanel } from "./state.ts";
 /** A tab's id is also its key under `panel.tab` in the catalogue. */
 const TABS: { id: TabId; Icon: LucideIcon; Content(props: TabProps): ReactNode }[] = [
   { id: "changes", Icon: FileDiff, Content: ChangesTab },
+  { id: "files", Icon: FolderTree, Content: FilesTab },
   { id: "audit", Icon: ScrollText, Content: AuditTab },
   { id: "jobs", Icon: SquareTerminal, Content: JobsTab },
   {

@@ -1,8 +1,7 @@
 import { stat } from "node:fs/promises";
 import { Readable } from "node:stream";
-import type { Extra } from "../../protocol/conversations.ts";
 import type { ByteStream } from "../../protocol/endpoints/endpoint.ts";
-import type { FileFacts, FileMatches, FileRoot, FolderContents } from "../../protocol/files.ts";
+import type { FileFacts, FileMatches, FileRoot, FileText, FolderContents } from "../../protocol/files.ts";
 import { type ConversationId, newId } from "../../protocol/ids.ts";
 import { type Boundary, drawBoundary } from "../boundary/boundary.ts";
 import { resolveFolder } from "../conversations/workspace.ts";
@@ -12,7 +11,7 @@ import { exists } from "../tools/files/names.ts";
 import { openFile } from "../tools/files/open.ts";
 import { createFinder, type NameQuery } from "./finder.ts";
 import { listFolder } from "./listing.ts";
-import { explained, reach, rootsOf } from "./reach.ts";
+import { explained, reach, rootsOf, unreadable } from "./reach.ts";
 
 /** The person's view of a conversation's files. A path is absolute, or relative to the workspace. */
 export interface Browse {
@@ -21,6 +20,7 @@ export interface Browse {
   facts(id: ConversationId, path: string): Promise<FileFacts>;
   /** The file stays open until the stream is read to its end or cancelled. */
   bytes(id: ConversationId, path: string, limit?: number): Promise<ByteStream>;
+  text(id: ConversationId, path: string): Promise<FileText>;
   find(id: ConversationId, query: NameQuery): Promise<FileMatches>;
   /** For a folder that is yet to become a workspace. */
   findInFolder(folder: string, query: NameQuery): Promise<FileMatches>;
@@ -46,12 +46,12 @@ export function createBrowse({ home, store }: { home: Home; store: Store }): Bro
     list: (id, typed) => at(id, typed, (path, boundary) => listFolder(boundary, path)),
     facts: (id, typed) => at(id, typed, readFacts),
     bytes: (id, typed, limit) => at(id, typed, (path) => streamFile(path, limit)),
+    text: (id, typed) => at(id, typed, (path) => Promise.reject(unreadable(path, "documents cannot be previewed yet"))),
     find: (id, query) => at(id, ".", (_path, boundary) => findIn(boundary, query)),
 
     async findInFolder(folder, query) {
       const workspace = await resolveFolder(home, folder);
-      const extra = { workspace } as Extra;
-      return explained(workspace, () => findIn(drawBoundary(home, { id: newId(), extra }), query));
+      return explained(workspace, () => findIn(drawBoundary(home, { id: newId(), extra: { workspace } }), query));
     },
   };
 }

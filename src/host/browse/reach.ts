@@ -46,6 +46,6 @@ export async function explained<Result>(path: string, work: () => Promise<Result
   }
 }
 
-function unreadable(path: string, cause: string): BelayError {
+export function unreadable(path: string, cause: string): BelayError {
   return new BelayError({ layer: "usage", code: "UNREADABLE", message: `Cannot open ${path}: ${cause}.` });
 }

@@ -56,7 +56,8 @@ export function createUploads(home: Home, store: Store): Uploads {
     if (!isUpload || path.includes("\0")) throw notFound(`${path} is not an upload of this conversation.`);
 
     const queued = store.conversations.get(id)?.state.queue.some(({ files }) => files?.includes(path));
-    if (queued) throw conflict(`${basename(path)} belongs to a message, so it stays.`);
+    if (queued || store.messages.attaches(id, path))
+      throw conflict(`${basename(path)} belongs to a message, so it stays.`);
     await rm(path, { force: true });
   }
 

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { FileFacts, FileMatches, FileRoot, FolderContents, Upload } from "../files.ts";
+import { FileFacts, FileMatches, FileRoot, FileText, FolderContents, Upload } from "../files.ts";
 import { Bytes, Done, type Endpoint, inConversation } from "./endpoint.ts";
 
 const Path = z.string().min(1).max(4096);
@@ -64,6 +64,14 @@ export const fileEndpoints = {
     params: inConversation,
     query: atPath,
     reply: FileFacts,
+  },
+  getFileText: {
+    method: "GET",
+    path: "/api/conversations/:conversationId/files/text",
+    summary: "The text of a PDF, XLSX, DOCX or PPTX file",
+    params: inConversation,
+    query: atPath,
+    reply: FileText,
   },
   getFileBytes: {
     method: "GET",

@@ -11,6 +11,7 @@ export function fileHandlers({ uploads, browse }: Host): HandlersOf<typeof fileE
     listFileRoots: ({ params }) => browse.roots(params.conversationId),
     listFiles: ({ params, query }) => browse.list(params.conversationId, query.path),
     getFileFacts: ({ params, query }) => browse.facts(params.conversationId, query.path),
+    getFileText: ({ params, query }) => browse.text(params.conversationId, query.path),
     getFileBytes: ({ params, query }) => browse.bytes(params.conversationId, query.path, query.limit),
   };
 }

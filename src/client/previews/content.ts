@@ -1,0 +1,43 @@
+import { getEncoding } from "encoding-sniffer/sniffer";
+import type { ConversationId } from "../../protocol/ids.ts";
+import { request } from "../connection/api.ts";
+import { language } from "../text/translate.ts";
+
+/** Long enough for the browser to have begun saving. */
+const DOWNLOAD_START_MS = 60_000;
+
+export interface FileAddress {
+  conversationId: ConversationId;
+  path: string;
+}
+
+/** What a viewer is given. */
+export interface Content {
+  name: string;
+  bytes: Uint8Array<ArrayBuffer>;
+  /** The file goes on after `bytes`. */
+  cut: boolean;
+}
+
+export function fetchFile({ conversationId, path }: FileAddress, limit?: number): Promise<Response> {
+  return request("getFileBytes", { params: { conversationId }, query: { path, limit } });
+}
+
+/** A link cannot carry the token, so the bytes are fetched first. They keep the host's inert type. */
+export async function download(address: FileAddress, name: string): Promise<void> {
+  const href = URL.createObjectURL(await (await fetchFile(address)).blob());
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_START_MS);
+}
+
+/** UTF-8, unless a byte-order mark says otherwise. Lines end in a line feed. */
+export function textOf({ bytes, cut }: Content): string {
+  const encoding = getEncoding(bytes, { transportLayerEncodingLabel: "utf-8" });
+  return new TextDecoder(encoding).decode(bytes, { stream: cut }).replace(/\r\n?/g, "\n");
+}
+
+export function formatSize(sizeBytes: number): string {
+  const units = ["B", "KiB", "MiB", "GiB"];
+  const step = Math.min(Math.floor(Math.log2(sizeBytes || 1) / 10), units.length - 1);
+  return `${(sizeBytes / 1024 ** step).toLocaleString(language, { maximumFractionDigits: 1 })} ${units[step]}`;
+}

@@ -1,0 +1,26 @@
+import { expect, test } from "vitest";
+import { parseTable } from "../../src/client/previews/csv.ts";
+
+test.each([
+  ["commas and quotes", 'name,price\n"Tea, ""green""","1,5"\n'],
+  ["semicolons and decimal commas", 'name;price\n"Tea, ""green""";1,5\n'],
+  ["tabs and blank lines", '\nname\tprice\n\n"Tea, ""green"""\t1,5\n\n'],
+  ["Excel's separator line", 'sep=;\nname;price\n"Tea, ""green""";1,5'],
+])("a table with %s gives the same cells", (_, text) => {
+  expect(parseTable(text)).toEqual({
+    rows: [
+      ["name", "price"],
+      ['Tea, "green"', "1,5"],
+    ],
+  });
+});
+
+test("a row that was cut off is dropped, and an unclosed quote in a whole file is pointed out", () => {
+  expect(parseTable('a,b\n1,"x\ny"\n2,"z', { cut: true })).toEqual({
+    rows: [
+      ["a", "b"],
+      ["1", "x\ny"],
+    ],
+  });
+  expect(parseTable('a,b\n1,"x\n2,y').doubtfulRow).toBe(2);
+});
