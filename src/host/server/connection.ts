@@ -71,7 +71,7 @@ export function serveConnection(socket: WebSocket, host: Host, windowId: string)
   });
 
   const stopLive = host.feed.onLive((live) => {
-    if (following?.caughtUp && following.id === live.conversationId) send(live);
+    if (live.kind === "fault" || (following?.caughtUp && following.id === live.conversationId)) send(live);
   });
 
   const heartbeat = setInterval(() => {

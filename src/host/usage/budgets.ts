@@ -51,7 +51,7 @@ const UNPRICED: Overrun = {
 };
 
 function spent(message: string, renewal: Renewal): Overrun {
-  const hint = "Allow as much again, or raise the budget in the settings.";
+  const hint = "Allow as much again, or raise the budget on the Usage page or in config.json.";
   return { renewal, failure: { layer: "usage", code: "BUDGET_SPENT", message, hint } };
 }
 

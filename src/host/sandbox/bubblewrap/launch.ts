@@ -1,9 +1,8 @@
-import { spawn } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { type Duplex, PassThrough, type Readable } from "node:stream";
 import { text } from "node:stream/consumers";
-import { setTimeout as delay } from "node:timers/promises";
 import { exitCode } from "../exit.ts";
 import { attempt } from "../inspect.ts";
 import { type RunningCommand, startFailure } from "../sandbox.ts";
@@ -12,22 +11,23 @@ import { type RunningCommand, startFailure } from "../sandbox.ts";
  * Node gives a child sockets, on which `echo > /dev/stderr` fails, so `cat` puts a real pipe in between. The shell
  * then becomes bubblewrap, which must be the host's own child to die with it.
  */
-const OUTSIDE = 'exec "$@" > >(exec "$0" 2>&- 3>&- 4>&- 5>&-)';
+const OUTSIDE = 'exec "$@" > >(exec "$0" 2>&- 3>&- 4>&-)';
 
 /**
- * The first line on 5 says that the sandbox stands: if the host died while it was being built, that fails and nothing
+ * This shell is the sandbox's first process, so the kernel ends all others with it. Bubblewrap's own would be bound to
+ * the host's life only after the command has started, and could miss a host that died in between.
+ *
+ * The first line on 4 says that the sandbox stands: if the host died while it was being built, that fails and nothing
  * runs. A second says that the command left processes behind, other than a helper that was just ending, as git's do.
- * The trap is for a command that runs `pkill -f`.
  */
 const INSIDE = `
-echo >&5 || exit
-trap : HUP INT TERM
-(exec "$0" --norc -c "$1" bash 2>&1 5>&-)
+echo >&4 || exit
+(exec "$0" --norc -c "$1" bash 2>&1 4>&-)
 code=$?
-kill -0 -1 && { sleep 0.05; kill -0 -1; } && echo >&5
+kill -0 -1 && { sleep 0.05; kill -0 -1; } && echo >&4
 exit $code`;
 
-export const FIRST_HELD_FD = 6;
+export const FIRST_HELD_FD = 5;
 
 export interface Programs {
   bwrap: string;
@@ -43,18 +43,18 @@ export async function launch(
   script: string,
 ): Promise<RunningCommand> {
   const { bwrap, bash, cat } = programs;
-  const inside = [bwrap, "--args", "3", "--info-fd", "4", "--", "/bin/sh", "-c", INSIDE, bash, script];
+  const inside = [bwrap, "--args", "3", "--as-pid-1", "--", "/bin/sh", "-c", INSIDE, bash, script];
   const child = spawn(bash, ["--norc", "-c", OUTSIDE, cat, ...inside], {
     cwd: "/",
     env: {},
     // Ctrl+C in the terminal is for the host, which then stops the command and says so.
     detached: true,
-    stdio: ["ignore", "pipe", "pipe", "pipe", "pipe", "pipe", ...held],
+    stdio: ["ignore", "pipe", "pipe", "pipe", "pipe", ...held],
   });
   const exited = exitCode(child);
   await once(child, "spawn");
 
-  const [, stdout, stderr, optionPipe, info, ready] = child.stdio as unknown as Pipes;
+  const [, stdout, stderr, optionPipe, ready] = child.stdio as unknown as Pipes;
   const output = stdout.pipe(new PassThrough());
   const complaint = text(stderr).catch(() => "");
   // A bubblewrap that exits before it reads its options says why on stderr.
@@ -70,33 +70,30 @@ export async function launch(
   });
   const reported = new Promise((resolve) => ready.on("close", resolve));
 
-  const init = Number(/"child-pid": *(\d+)/.exec(await text(info))?.[1]);
   if (!(await started)) {
     const code = await exited;
     throw startFailure((await complaint).trim() || `bubblewrap exited with code ${code}.`);
   }
 
-  return {
-    output,
-    ended: exited.then(async (code) => {
-      // The kernel lets a namespace's first process finish dying only after all the others have.
-      killIfAlive(init);
-      while (isAlive(init)) await delay(1);
-      return code;
-    }),
-    leftBehind: reported.then(() => reports > 1),
-    stop: () => void child.kill("SIGKILL"),
-  };
+  return { output, ended: exited, leftBehind: reported.then(() => reports > 1), stop: () => stop(child) };
 }
 
-type Pipes = [null, Readable, Readable, Duplex, Readable, Readable];
+type Pipes = [null, Readable, Readable, Duplex, Readable];
 
-function isAlive(pid: number): boolean {
-  const stat = attempt(() => readFileSync(`/proc/${pid}/stat`, "utf8"));
-  return stat !== undefined && !/\) [ZX] [^)]*$/.test(stat);
+/**
+ * Kills the sandbox's first process, which finishes dying only after all the others, and bubblewrap then exits. Its pid
+ * is not taken from `--info-fd`: a write to a host that has died would leave that process waiting for ever.
+ */
+function stop(bwrap: ChildProcess): void {
+  if (bwrap.exitCode !== null || bwrap.signalCode !== null) return;
+
+  const children = attempt(() => readFileSync(`/proc/${bwrap.pid}/task/${bwrap.pid}/children`, "utf8"));
+  if (children === undefined) bwrap.kill("SIGKILL");
+  for (const pid of children?.match(/\d+/g) ?? []) {
+    if (isFirstInNamespace(pid)) attempt(() => process.kill(Number(pid), "SIGKILL"));
+  }
 }
 
-/** It is bound to die with bubblewrap, but only from a moment after its start. */
-function killIfAlive(pid: number): void {
-  if (isAlive(pid)) attempt(() => process.kill(pid, "SIGKILL"));
+function isFirstInNamespace(pid: string): boolean {
+  return /^NSpid:.*\s1$/m.test(attempt(() => readFileSync(`/proc/${pid}/status`, "utf8")) ?? "");
 }

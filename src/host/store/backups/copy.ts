@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { rmSync, writeFileSync } from "node:fs";
+import { rmSync, statSync, writeFileSync } from "node:fs";
 import { BelayError } from "../../../protocol/failure.ts";
 import { Database } from "../database.ts";
 import { damaged, explain, isDamage } from "../errors.ts";
@@ -25,6 +25,9 @@ const QUERY_THREAD = `
   }
   parentPort.postMessage(row);`;
 
+/** Below this, starting a thread takes longer than the copy. */
+const SMALL_BYTES = 2 ** 21;
+
 type Finding = { problem: string } | undefined;
 
 /** Reads all of the database, and throws if any of it is damaged. */
@@ -49,6 +52,9 @@ export function copyChecked(source: string, target: string, advise: () => string
 
 /** As `copyChecked`, on another thread: SQLite's calls block, and a large database would hold up every turn. */
 export async function copyCheckedAside(source: string, target: string, advise: () => string): Promise<void> {
+  const sizeOf = (file: string): number => statSync(file, { throwIfNoEntry: false })?.size ?? 0;
+  if (sizeOf(source) + sizeOf(`${source}-wal`) < SMALL_BYTES) return copyChecked(source, target, advise);
+
   try {
     createPrivate(target);
     await queryAside(source, "VACUUM INTO ?", target);
