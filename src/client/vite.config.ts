@@ -1,11 +1,12 @@
 import tailwindcss from "@tailwindcss/vite";
 import react from "@vitejs/plugin-react";
 import { defineConfig } from "vite";
+import { pdfAssets } from "./previews/pdf-assets.ts";
 import { protocolConstants } from "./protocol-constants.ts";
 
 export default defineConfig({
   root: import.meta.dirname,
-  plugins: [react(), tailwindcss()],
+  plugins: [react(), tailwindcss(), pdfAssets()],
   define: { PROTOCOL_CONSTANTS: JSON.stringify(protocolConstants) },
   build: {
     outDir: "../../dist/client",

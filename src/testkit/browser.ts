@@ -32,9 +32,13 @@ export function shareBrowser(): OpenPage {
   afterAll(async () => (await launching)?.close());
 
   return async (url, options) => {
-    launching ??= chromium.launch({ executablePath: findChromium(), args: FLAGS });
+    launching ??= launchChromium();
     return openPage(await launching, url, options);
   };
+}
+
+export function launchChromium(): Promise<Browser> {
+  return chromium.launch({ executablePath: findChromium(), args: FLAGS });
 }
 
 async function openPage(browser: Browser, url: string, { prepare, ...options }: PageOptions = {}): Promise<TestPage> {
