@@ -8,7 +8,7 @@ export const partNames = Object.keys(parts);
 
 const dist = join(root, "dist");
 const manifestFile = join(dist, "manifest.json");
-const sharedSources = ["package.json", "package-lock.json", "tsconfig.json", "scripts/build"];
+const sharedSources = ["package.json", "package-lock.json", "tsconfig.json", "scripts/build", "scripts/bundle"];
 
 /**
  * @typedef {object} Job

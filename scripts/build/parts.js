@@ -1,5 +1,6 @@
-import { copyFileSync } from "node:fs";
+import { copyFileSync, cpSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { englishZod, leanPi } from "../bundle/lean.js";
 import { readPackage, root } from "./files.js";
 
 /**
@@ -9,6 +10,7 @@ import { readPackage, root } from "./files.js";
  */
 
 const pi = join(root, "node_modules/@earendil-works");
+const parser = "src/host/documents/parser";
 
 // Bundled CommonJS libraries still call `require` for Node's own modules, and write-file-atomic reads `__filename`.
 const requireBanner =
@@ -18,9 +20,10 @@ const requireBanner =
  * Chunks lie flat beside `main.js`, so `import.meta.url` is in the same folder for all bundled code.
  * @param {Record<string, string>} entryPoints
  * @param {string} output
+ * @param {import("esbuild").Plugin[]} plugins
  * @returns {Promise<void>}
  */
-async function bundle(entryPoints, output) {
+async function bundle(entryPoints, output, plugins = []) {
   const esbuild = await import("esbuild");
   const { dependencies, optionalDependencies } = readPackage();
 
@@ -35,6 +38,7 @@ async function bundle(entryPoints, output) {
     target: "node24",
     external: Object.keys({ ...dependencies, ...optionalDependencies }),
     define: { PI_BUNDLED_NODE: "true" },
+    plugins: [englishZod, ...plugins],
     banner: { js: requireBanner },
     // Names are kept and lines stay short, so that a stack trace can be read.
     minifyWhitespace: true,
@@ -56,10 +60,22 @@ export const parts = {
   worker: {
     sources: ["src/worker", "src/protocol"],
     async build(output) {
-      await bundle({ main: "src/worker/main.ts" }, output);
+      await bundle({ main: "src/worker/main.ts" }, output, [leanPi]);
 
       // Pi reads its name and version from the nearest package.json.
       copyFileSync(join(pi, "pi-coding-agent/package.json"), join(output, "package.json"));
+    },
+  },
+
+  documents: {
+    sources: [parser],
+    async build(output) {
+      await bundle({ main: `${parser}/main.ts`, thread: `${parser}/thread.ts` }, output);
+
+      // Chinese, Japanese and Korean PDFs name these character maps without holding them.
+      cpSync(join(root, "node_modules/pdfjs-dist/cmaps"), join(output, "cmaps"), { recursive: true });
+      // The sandbox shows the parser this folder alone.
+      writeFileSync(join(output, "package.json"), '{ "type": "module" }\n');
     },
   },
 

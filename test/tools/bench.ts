@@ -5,7 +5,7 @@ import { dirname, join, resolve } from "node:path";
 import { onTestFinished } from "vitest";
 import { drawBoundary } from "../../src/host/boundary/boundary.ts";
 import { openHome } from "../../src/host/home/home.ts";
-import { fileTools } from "../../src/host/tools/files/tools.ts";
+import { createFileTools } from "../../src/host/tools/files/tools.ts";
 
 export const hex = (text) => Buffer.from(text.replaceAll(" ", ""), "hex");
 
@@ -14,7 +14,7 @@ export function execution(signal = new AbortController().signal) {
 }
 
 /** A home with a workspace that holds `files`, and the file tools to use on it. */
-export function workbench(files = {}, { images = true } = {}) {
+export function workbench(files = {}, { images = true, readDocument = async () => undefined } = {}) {
   const home = realpathSync(mkdtempSync(join(tmpdir(), "belay-files-")));
   onTestFinished(() => rmSync(home, { recursive: true }));
 
@@ -31,7 +31,7 @@ export function workbench(files = {}, { images = true } = {}) {
   for (const [name, content] of Object.entries(files)) put(name, content);
 
   function plan(name, args) {
-    const tool = fileTools.find((candidate) => candidate.name === name);
+    const tool = createFileTools(readDocument).find((candidate) => candidate.name === name);
     return tool.plan(tool.parameters.parse(args), { boundary, images, network: false });
   }
   const run = async (name, args) => (await plan(name, args).prepare()).run(execution());

@@ -1,10 +1,13 @@
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { fileTools } from "../../src/host/tools/files/tools.ts";
+import { createFileTools } from "../../src/host/tools/files/tools.ts";
 import { workbench } from "./bench.ts";
 
 test("every tool's arguments can be told to a model", () => {
-  const required = fileTools.map((tool) => [tool.name, z.toJSONSchema(tool.parameters, { io: "input" }).required]);
+  const required = createFileTools().map((tool) => [
+    tool.name,
+    z.toJSONSchema(tool.parameters, { io: "input" }).required,
+  ]);
   expect(Object.fromEntries(required)).toEqual({
     read: ["path"],
     write: ["path", "content"],

@@ -44,7 +44,7 @@ export async function* streamText(file: FileHandle, codec: Codec, signal: AbortS
 
 /** Takes one page in bounded memory. With `countAll` it reads on to the end, to count the lines. */
 export async function takePage(
-  pieces: AsyncIterable<string>,
+  pieces: AsyncIterable<string> | string[],
   from: Position,
   maxLines: number,
   countAll: boolean,

@@ -1,7 +1,10 @@
 import { isUtf8 } from "node:buffer";
 import { z } from "zod";
+import type { ReadDocument, Reading } from "../../documents/documents.ts";
+import { explainProblem, LIMITS } from "../../documents/problems.ts";
 import { MAX_BYTES, MAX_LINES } from "../output.ts";
 import { type Outcome, type Tool, type ToolContext, ToolError } from "../tool.ts";
+import { describeParts, lineOfPart } from "./document.ts";
 import { codecOf, EncodingName, looksBinary, NAME_THE_ENCODING } from "./encoding.ts";
 import { IMAGE_TYPES, readImage } from "./image.ts";
 import { planLook, withNotes } from "./look.ts";
@@ -17,24 +20,38 @@ const Args = z.object({
   path: FilePath,
   offset: z.int().min(0).describe("The first line to read, counting from 1").optional(),
   limit: z.int().min(1).describe("How many lines to read").optional(),
+  page: z.int().min(0).describe("In a document, the page, sheet or slide to start at, instead of offset").optional(),
   column: z.int().min(0).describe("Only to go on within a very long line").optional(),
   encoding: EncodingName.optional(),
 });
 type Args = z.infer<typeof Args>;
 
-export const readTool: Tool<Args> = {
-  name: "read",
-  category: "info",
-  description: `Read a text file or look at an image (PNG, JPEG, GIF, WebP). Text comes in pages of at most ${MAX_LINES} lines or ${MAX_BYTES / 1024} KB; a note in brackets at the end says how to go on.`,
-  parameters: Args,
-  describe: ({ path, offset }) => `${showName(path)}${offset && offset > 1 ? ` from line ${offset}` : ""}`,
-  plan: (args, context) =>
-    planLook(args.path, context.boundary, (path, { signal }) => read(path, args, context, signal)),
-};
+export function readTool(readDocument: ReadDocument): Tool<Args> {
+  return {
+    name: "read",
+    category: "info",
+    description: `Read a text file or the text of a document (PDF, XLSX, DOCX, PPTX), or look at an image (PNG, JPEG, GIF, WebP). Text comes in pieces of at most ${MAX_LINES} lines or ${MAX_BYTES / 1024} KB; a note in brackets at the end says how to go on.`,
+    parameters: Args,
+    describe: ({ path, offset, page }) =>
+      `${showName(path)}${offset && offset > 1 ? ` from line ${offset}` : page ? ` from page ${page}` : ""}`,
+    plan: (args, context) =>
+      planLook(args.path, context.boundary, (path, { signal }) => read(path, args, context, readDocument, signal)),
+  };
+}
 
-async function read(path: string, args: Args, context: ToolContext, signal: AbortSignal): Promise<Outcome> {
+async function read(
+  path: string,
+  args: Args,
+  context: ToolContext,
+  readDocument: ReadDocument,
+  signal: AbortSignal,
+): Promise<Outcome> {
   const name = showPath(path, context.boundary);
   await using file = await openFile(path);
+
+  const document = await readDocument(file, signal);
+  if (document) return await showDocument(document, name, args);
+
   const { size } = await file.stat();
   const { buffer, bytesRead } = await file.read(Buffer.alloc(START_BYTES), 0, START_BYTES, 0);
   const start = buffer.subarray(0, bytesRead);
@@ -44,25 +61,52 @@ async function read(path: string, args: Args, context: ToolContext, signal: Abor
   if (binary || (codec.mark.length === 0 && !isUtf8(start))) {
     const type = await typeOf(start);
     if (type && IMAGE_TYPES.includes(type)) return await readImage(file, name, type, context.images);
-    if (binary || type === "application/pdf") {
+    if (binary) {
+      if (!type && /\.(pdf|xlsx|docx|pptx)$/i.test(path))
+        throw new ToolError(`${name} ${explainProblem("broken", LIMITS)}`);
+
       const advice = type ? "Use a command that understands it." : 'If it is UTF-16 text, pass "encoding": "utf-16le".';
       throw new ToolError(`${name} is a binary file (${type ?? "unknown type"}, ${size} bytes). ${advice}`);
     }
   }
 
   const from = { line: args.offset || 1, column: args.column || 1 };
-  const maxLines = Math.min(args.limit ?? MAX_LINES, MAX_LINES);
-  const page = await takePage(streamText(file, codec, signal), from, maxLines, size <= MAX_COUNTED_BYTES);
+  const page = await takeLines(streamText(file, codec, signal), from, args, name, size <= MAX_COUNTED_BYTES);
   if (page.totalLines === 0) return { state: "completed", text: "[The file is empty.]" };
-  if (page.totalLines !== undefined && from.line > page.totalLines) {
-    throw new ToolError(`${name} ends at line ${page.totalLines}, before offset ${from.line}.`);
-  }
 
   const notes = describePage(page, from, size);
   if (page.text.includes("\uFFFD") && !(size === bytesRead && codec.preserves(start))) {
     notes.push(`\uFFFD stands for bytes that are not valid ${codec.name}. ${NAME_THE_ENCODING}`);
   }
   return { state: "completed", text: withNotes(page.text, notes) };
+}
+
+async function showDocument(document: Reading, name: string, args: Args): Promise<Outcome> {
+  if ("problem" in document) throw new ToolError(`${name} ${document.message}`);
+  if (document.text === "") return { state: "completed", text: "[The document has no text.]" };
+
+  // An offset past the first line comes from a note, so it wins over a page that was merely left in the call.
+  const line = args.page && (args.offset ?? 0) <= 1 ? lineOfPart(document, args.page, name) : args.offset || 1;
+  const from = { line, column: args.column || 1 };
+  const page = await takeLines([document.text], from, args, name, true);
+
+  const notes = describePage(page, from, document.text.length);
+  if (page.next || line > 1) notes.push(...describeParts(document, line));
+  return { state: "completed", text: withNotes(page.text, notes) };
+}
+
+async function takeLines(
+  pieces: AsyncIterable<string> | string[],
+  from: Position,
+  { limit = MAX_LINES }: Args,
+  name: string,
+  countAll: boolean,
+): Promise<Page> {
+  const page = await takePage(pieces, from, Math.min(limit, MAX_LINES), countAll);
+  if (page.totalLines && from.line > page.totalLines) {
+    throw new ToolError(`${name} ends at line ${page.totalLines}, before offset ${from.line}.`);
+  }
+  return page;
 }
 
 async function typeOf(start: Buffer): Promise<string | undefined> {

@@ -1,11 +1,11 @@
 import { spawn } from "node:child_process";
 import { relative, sep } from "node:path";
 import type { Readable } from "node:stream";
-import { createContext, Script } from "node:vm";
 import { z } from "zod";
 import { messageOf } from "../../../protocol/failure.ts";
 import type { Boundary } from "../../boundary/boundary.ts";
 import { isWithin } from "../../boundary/paths.ts";
+import { withinTime } from "../../boundary/time-limit.ts";
 import { ToolError } from "../tool.ts";
 import { PROCESS_FOLDER } from "./names.ts";
 import { foldersFromRepository } from "./repository.ts";
@@ -101,18 +101,9 @@ async function readRecords(output: Readable, separator: string, take: Search["ta
  * can break into one. Each timeout costs a thread, so it covers a chunk of records.
  */
 function withTimeLimit(takeChunk: (chunk: Buffer) => boolean): (chunk: Buffer) => boolean {
-  const script = new Script("takeChunk(chunk)");
-  const context = createContext({ takeChunk });
-
-  return (chunk) => {
-    context.chunk = chunk;
-    try {
-      return script.runInContext(context, { timeout: MATCHING_TIMEOUT_MS });
-    } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== "ERR_SCRIPT_EXECUTION_TIMEOUT") throw error;
-      throw new ToolError("The glob takes too long to match. Use one with fewer wildcards and alternatives.");
-    }
-  };
+  const tooSlow = (): Error =>
+    new ToolError("The glob takes too long to match. Use one with fewer wildcards and alternatives.");
+  return (chunk) => withinTime(MATCHING_TIMEOUT_MS, () => takeChunk(chunk), tooSlow);
 }
 
 /** How to walk a folder. It keeps ripgrep out of hidden places; callers still check each path that comes back. */

@@ -1,3 +1,4 @@
+import type { ReadDocument } from "../../documents/documents.ts";
 import type { Tool } from "../tool.ts";
 import { editTool } from "./edit.ts";
 import { findTool } from "./find.ts";
@@ -6,4 +7,8 @@ import { lsTool } from "./ls.ts";
 import { readTool } from "./read.ts";
 import { writeTool } from "./write.ts";
 
-export const fileTools: Tool[] = [readTool, writeTool, editTool, grepTool, findTool, lsTool];
+export function createFileTools(readDocument: ReadDocument): Tool[] {
+  return [readTool(readDocument), writeTool, editTool, grepTool, findTool, lsTool];
+}
+
+export const fileTools: Tool[] = createFileTools(() => Promise.resolve(undefined));
