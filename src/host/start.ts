@@ -16,6 +16,7 @@ import { Ownership } from "./conversations/ownership.ts";
 import { Runner } from "./conversations/runner.ts";
 import { Runtimes } from "./conversations/runtimes.ts";
 import { listFolders } from "./conversations/workspace.ts";
+import { createDocumentReader } from "./documents/documents.ts";
 import { createEffects } from "./effects/effects.ts";
 import { openHome } from "./home/home.ts";
 import { openLog } from "./home/log.ts";
@@ -31,7 +32,7 @@ import { openDatabase } from "./store/open.ts";
 import { Store } from "./store/store.ts";
 import { bashTool } from "./tools/bash/bash.ts";
 import { fetchTool } from "./tools/fetch/fetch.ts";
-import { fileTools } from "./tools/files/tools.ts";
+import { createFileTools } from "./tools/files/tools.ts";
 import { jobsTool } from "./tools/jobs/jobs.ts";
 import { copySample, TOUR_MODEL, TOUR_TASK, withTour } from "./tour/tour.ts";
 import { createUploads } from "./uploads/uploads.ts";
@@ -55,7 +56,13 @@ export async function startHost({ env, distFolder, attended, resident }: HostOpt
   const approvals = new Approvals(settings, attended);
   const checkpoints = openCheckpoints({ home, settings, log });
   const jobs = openJobs({ log, onChange: (conversationId) => store.feed.publish({ kind: "jobs", conversationId }) });
-  const tools = [...fileTools, bashTool(sandbox, jobs), jobsTool(jobs), fetchTool({ env, version })];
+  const readDocument = createDocumentReader(sandbox, distFolder);
+  const tools = [
+    ...createFileTools(readDocument),
+    bashTool(sandbox, jobs),
+    jobsTool(jobs),
+    fetchTool({ env, version }),
+  ];
   const broker = new Broker({ home, settings, approvals, checkpoints, tools, log });
 
   const meter = new Meter(models, settings);

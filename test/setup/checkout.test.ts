@@ -13,6 +13,7 @@ function createCheckout() {
   machine.write("app/package-lock.json", '{ "packages": {} }');
   machine.write("app/src/protocol/word.ts", 'export const word: string = "first";');
   machine.write("app/src/worker/main.ts", 'console.log("worker");');
+  for (const name of ["main", "thread"]) machine.write(`app/src/host/documents/parser/${name}.ts`, "");
   machine.write("app/src/client/vite.config.ts", "export default {};");
   machine.write("app/src/client/index.html", "<p>Hello</p>");
   machine.write(
@@ -36,7 +37,7 @@ test("npm start builds once, rebuilds only what changed, and never starts a stal
   const start = () => machine.npm(["start", "--silent", "--", "serve", "--no-open"], { cwd, env: { PATH } });
 
   const first = await start();
-  expect(built(first)).toEqual(["host", "worker", "client"]);
+  expect(built(first)).toEqual(["host", "worker", "documents", "client"]);
   expect(JSON.parse(first.stdout)).toEqual({ word: "first", args: ["serve", "--no-open"], cwd, PATH });
   expect(await start()).toMatchObject({ code: 0, stderr: "" });
 
