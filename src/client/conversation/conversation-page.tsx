@@ -4,6 +4,7 @@ import { Link } from "wouter";
 import type { Status } from "../../protocol/api.ts";
 import type { Extra } from "../../protocol/conversations.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
+import { ResendDialog } from "../branches/resend-dialog.tsx";
 import { Button, buttonClass } from "../controls/button.tsx";
 import { Loading, Placeholder } from "../controls/placeholders.tsx";
 import { PanelButtons } from "../panel/panel-buttons.tsx";
@@ -84,8 +85,9 @@ export function ConversationPage({ conversationId, status }: PageProps): ReactNo
             </span>
           </p>
         )}
-        <Transcript />
+        <Transcript conversationId={conversationId} />
         <Dock conversation={conversation} status={status} />
+        <ResendDialog />
         <RewindDialog conversationId={conversationId} />
       </Page>
     </WithSidePanel>

@@ -5,15 +5,23 @@ import { create } from "zustand";
 /** Kept outside the rows, which the virtual list unmounts. */
 const useOpened = create<Record<string, boolean>>(() => ({}));
 
+export function unfold(id: string): void {
+  useOpened.setState({ [id]: true });
+}
+
 interface FoldProps {
   id: string;
   summary: ReactNode;
+  /** Holds until the reader opens or closes it. */
+  startsOpen?: boolean;
+  /** Stands under the line while it is closed. */
+  glimpse?: ReactNode;
   children: ReactNode;
 }
 
 /** One line that opens to its details. */
-export function Fold({ id, summary, children }: FoldProps): ReactNode {
-  const open = useOpened((opened) => opened[id] ?? false);
+export function Fold({ id, summary, startsOpen = false, glimpse, children }: FoldProps): ReactNode {
+  const open = useOpened((opened) => opened[id] ?? startsOpen);
 
   return (
     <div>
@@ -26,7 +34,7 @@ export function Fold({ id, summary, children }: FoldProps): ReactNode {
         {summary}
         <ChevronRight className={`size-3.5 text-faint transition-transform ${open ? "rotate-90" : ""}`} />
       </button>
-      {open && <div className="pt-1 pb-2 sm:pl-6">{children}</div>}
+      {open ? <div className="pt-1 pb-2 sm:pl-6">{children}</div> : glimpse}
     </div>
   );
 }

@@ -10,6 +10,8 @@ interface Following {
   /** The reader has left the end. */
   away: boolean;
   toEnd(): void;
+  /** Call it before scrolling elsewhere. */
+  leave(): void;
 }
 
 /** Keeps a scroller at its end while its one child grows, for as long as the reader leaves it there. */
@@ -22,6 +24,10 @@ export function useFollowing(scroller: RefObject<HTMLElement | null>): Following
     setAway(false);
     scroller.current?.scrollTo({ top: scroller.current.scrollHeight });
   }, [scroller]);
+
+  const leave = useCallback(() => {
+    following.current = false;
+  }, []);
 
   useLayoutEffect(() => {
     const element = scroller.current;
@@ -69,5 +75,5 @@ export function useFollowing(scroller: RefObject<HTMLElement | null>): Following
     };
   }, [scroller]);
 
-  return { away, toEnd };
+  return { away, toEnd, leave };
 }

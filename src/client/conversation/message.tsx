@@ -1,27 +1,50 @@
-import { Brain, Scissors } from "lucide-react";
+import { Brain, FoldVertical, GitBranch, Scissors } from "lucide-react";
 import { memo, type ReactNode } from "react";
+import type { Junction, Run } from "../../protocol/conversations.ts";
 import type { Message } from "../../protocol/messages.ts";
+import { Switcher } from "../branches/switcher.tsx";
 import { FailureNotice, Notice } from "../controls/notice.tsx";
 import { Markdown } from "../markdown/markdown.tsx";
 import { FoldIfAskedAgain } from "../retries/broken-reply.tsx";
-import { RewindFromMessage } from "../rewind/rewind-button.tsx";
 import { useOnline } from "../state/host.ts";
+import { useAction } from "../state/requests.ts";
 import { formatDuration } from "../text/format.ts";
 import { t } from "../text/translate.ts";
 import { defuse } from "../text/visible.tsx";
 import { Fold } from "./fold.tsx";
-import { ToolRow } from "./tool-row.tsx";
+import { Request } from "./request.tsx";
+import { ToolGroup } from "./tool-group.tsx";
 
 const GLIMPSE_CHARS = 90;
 
 type MessageOf<Type extends Message["type"]> = { message: Extract<Message, { type: Type }> };
 
-export const MessageView = memo(function MessageView({ message }: { message: Message }): ReactNode {
+interface MessageProps {
+  message: Message;
+  run?: Run;
+  /** Given if other branches part from the conversation here. */
+  junction?: Junction;
+}
+
+export const MessageView = memo(function MessageView({ message, run, junction }: MessageProps): ReactNode {
+  const action = useAction();
+  if (message.type === "text" && message.position === "right") {
+    return <Request message={message} run={run} junction={junction} />;
+  }
+
+  return (
+    <>
+      {junction && <Switcher conversationId={message.conversationId} junction={junction} action={action} />}
+      <FailureNotice failure={action.failure} />
+      <Body message={message} run={run} />
+    </>
+  );
+});
+
+function Body({ message, run }: MessageProps): ReactNode {
   switch (message.type) {
     case "text":
-      return message.position === "right" ? (
-        <Request message={message} />
-      ) : (
+      return (
         <FoldIfAskedAgain message={message}>
           <Reply message={message} />
         </FoldIfAskedAgain>
@@ -29,12 +52,11 @@ export const MessageView = memo(function MessageView({ message }: { message: Mes
     case "thinking":
       return <Thinking message={message} />;
     case "tool_group":
-      return message.content.map((call, index) => {
-        const id = `${message.id}/${index}`;
-        return <ToolRow key={id} id={id} call={call} />;
-      });
+      return <ToolGroup message={message} typed={run?.kind === "shell"} />;
     case "notice": {
-      const { content, level, failure } = message.content;
+      const { content, level, failure, summary } = message.content;
+      if (summary !== undefined) return <Summary id={message.id} text={summary} ofBranch={run?.kind === "summary"} />;
+
       return (
         <div className="py-2">
           {failure ? (
@@ -48,15 +70,27 @@ export const MessageView = memo(function MessageView({ message }: { message: Mes
     default:
       return null;
   }
-});
+}
 
-function Request({ message }: MessageOf<"text">): ReactNode {
+/** What the model was given in place of earlier messages, or of a branch that the person left. */
+function Summary({ id, text, ofBranch }: { id: string; text: string; ofBranch: boolean }): ReactNode {
+  const kind = ofBranch ? "branch" : "compaction";
+  const summary = (
+    <>
+      {ofBranch ? <GitBranch className="text-accent" /> : <FoldVertical className="text-accent" />}
+      <span className="truncate font-medium">{t(`conversation.summary.${kind}`)}</span>
+      <span className="flex-1 border-line-strong border-t border-dashed" />
+    </>
+  );
+
   return (
-    <div data-position="right" className="group flex items-center justify-end gap-1 pt-2 pb-4">
-      <RewindFromMessage messageId={message.id} />
-      <p className="max-h-[60dvh] max-w-[85%] overflow-y-auto whitespace-pre-wrap rounded-2xl rounded-br-md bg-accent-soft px-4 py-2.5 wrap-anywhere">
-        {defuse(message.content.content)}
-      </p>
+    <div className="pt-2">
+      <Fold id={id} summary={summary}>
+        <div className="space-y-2 rounded-xl border bg-surface px-4 py-3 text-sm">
+          <p className="text-faint text-xs">{t(`conversation.summary.${kind}Hint`)}</p>
+          <Markdown text={text} streaming={false} />
+        </div>
+      </Fold>
     </div>
   );
 }

@@ -1,6 +1,8 @@
 import { CircleAlert, CircleCheck, CirclePause, CircleStop, Hand, type LucideIcon, WifiOff } from "lucide-react";
 import { memo, type ReactNode, useEffect, useState } from "react";
 import type { Run, RunOutcome } from "../../protocol/conversations.ts";
+import type { Message } from "../../protocol/messages.ts";
+import { RunActions } from "../branches/run-actions.tsx";
 import { ChangesCard } from "../changes/changes-card.tsx";
 import { Spinner } from "../controls/button.tsx";
 import { CopyButton } from "../controls/copy-button.tsx";
@@ -8,6 +10,7 @@ import { FailureNotice } from "../controls/notice.tsx";
 import { RetryLine } from "../retries/retry-line.tsx";
 import { useFollowed } from "../state/followed.ts";
 import { useOnline } from "../state/host.ts";
+import { useAction } from "../state/requests.ts";
 import { formatDuration } from "../text/format.ts";
 import { t } from "../text/translate.ts";
 import { defuse } from "../text/visible.tsx";
@@ -30,16 +33,18 @@ interface RunProps {
   run: Run;
   continued: boolean;
   reply?: string;
+  last?: Message;
 }
 
 /** The line that closes a run: how it ended, or what it is doing. */
-export const RunView = memo(function RunView({ run, continued, reply }: RunProps): ReactNode {
+export const RunView = memo(function RunView({ run, continued, reply, last }: RunProps): ReactNode {
+  const action = useAction();
   const { outcome, startedAt, endedAt, failure, changes } = run;
   if (!outcome || endedAt === null)
     return (
       <>
         <RetryLine run={run} />
-        <Progress startedAt={startedAt} />
+        <Progress run={run} />
       </>
     );
 
@@ -67,13 +72,17 @@ export const RunView = memo(function RunView({ run, continued, reply }: RunProps
         ) : (
           <RunUsage usage={run.usage} />
         )}
-        {reply && <CopyButton text={defuse(reply)} label={t("conversation.copyReply")} />}
+        <div className="flex shrink-0">
+          {reply && <CopyButton text={defuse(reply)} label={t("conversation.copyReply")} />}
+          {!continued && <RunActions run={run} last={last} action={action} />}
+        </div>
       </div>
+      <FailureNotice failure={action.failure} />
     </div>
   );
 });
 
-function Progress({ startedAt }: { startedAt: number }): ReactNode {
+function Progress({ run: { kind, startedAt } }: { run: Run }): ReactNode {
   const online = useOnline();
   const waiting = useFollowed(({ snapshot }) => Boolean(snapshot?.approvals.length));
   const over = useFollowed(({ fault }) => fault !== undefined);
@@ -96,7 +105,7 @@ function Progress({ startedAt }: { startedAt: number }): ReactNode {
       {online && !waiting && (
         <>
           <Spinner />
-          {t("conversation.working")}
+          {t(`conversation.working.${kind}`)}
           <Elapsed since={startedAt} />
         </>
       )}

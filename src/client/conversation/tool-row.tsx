@@ -1,20 +1,24 @@
-import { Check } from "lucide-react";
+import { Check, Eye } from "lucide-react";
 import { memo, type ReactNode } from "react";
 import type { ToolCall } from "../../protocol/messages.ts";
 import { hasBody, PreviewBody, placeOf } from "../approvals/preview.tsx";
 import { toolLook } from "../approvals/tools.ts";
-import { Spinner } from "../controls/button.tsx";
+import { Button, Spinner } from "../controls/button.tsx";
+import { CopyButton } from "../controls/copy-button.tsx";
 import { DiffSize } from "../diff/diff.tsx";
 import { ProtectedAlert } from "../effects/protected-alert.tsx";
+import { openFile } from "../files/open-file.ts";
 import { useOnline } from "../state/host.ts";
 import { formatDuration, nameOwnFolder, shortPath } from "../text/format.ts";
 import { t } from "../text/translate.ts";
-import { Visible } from "../text/visible.tsx";
+import { plainOutput, Visible } from "../text/visible.tsx";
 import { describeDecision, type Phase, phaseOf } from "./call-wording.ts";
 import { Fold } from "./fold.tsx";
 import { Output } from "./output.tsx";
 
 const NOTABLE_MS = 1000;
+const GLIMPSE_LINES = 4;
+const FILE_TOOLS = ["read", "write", "edit"];
 
 const TONES: Partial<Record<Phase, string>> = {
   asking: "text-warning",
@@ -22,7 +26,14 @@ const TONES: Partial<Record<Phase, string>> = {
   failed: "text-danger",
 };
 
-export const ToolRow = memo(function ToolRow({ id, call }: { id: string; call: ToolCall }): ReactNode {
+interface RowProps {
+  id: string;
+  call: ToolCall;
+  /** The command is the person's own, and stands just above. */
+  typed?: boolean;
+}
+
+export const ToolRow = memo(function ToolRow({ id, call, typed }: RowProps): ReactNode {
   const { Icon, verb } = toolLook(call.name);
   const phase = phaseOf(call, useOnline());
   const label = t(`conversation.call.${phase}`);
@@ -52,17 +63,33 @@ export const ToolRow = memo(function ToolRow({ id, call }: { id: string; call: T
 
   return (
     <>
-      <Fold id={id} summary={summary}>
-        <Details call={call} label={label} />
+      <Fold
+        id={id}
+        summary={summary}
+        startsOpen={typed}
+        glimpse={phase === "running" && <LastLines text={call.resultDisplay} />}
+      >
+        <Details call={call} label={label} typed={typed} />
       </Fold>
       {call.alert && call.operationId && <ProtectedAlert alert={call.alert} operationId={call.operationId} />}
     </>
   );
 });
 
-function Details({ call, label }: { call: ToolCall; label: string }): ReactNode {
+function LastLines({ text }: { text: string }): ReactNode {
+  if (!text.trim()) return null;
+
+  return (
+    <pre className="mb-1 ml-1.75 truncate whitespace-pre border-l pl-4 font-mono text-code text-faint">
+      {plainOutput(text).trimEnd().split("\n").slice(-GLIMPSE_LINES).join("\n")}
+    </pre>
+  );
+}
+
+function Details({ call, label, typed }: Omit<RowProps, "id"> & { label: string }): ReactNode {
   const { preview, resultDisplay, decision, outputFile, state } = call;
   const diffSaysAll = preview?.kind === "diff" && state === "completed";
+  const file = state === "completed" && FILE_TOOLS.includes(call.name) ? call.target : outputFile;
   const facts = [
     preview && placeOf(preview),
     decision && describeDecision(decision),
@@ -72,17 +99,28 @@ function Details({ call, label }: { call: ToolCall; label: string }): ReactNode 
 
   return (
     <div className="divide-y overflow-hidden rounded-xl border bg-surface">
-      {hasBody(preview) && (
+      {!typed && hasBody(preview) && (
         <div className="max-h-96 overflow-y-auto">
           <PreviewBody preview={preview} />
         </div>
       )}
       {resultDisplay && !diffSaysAll && <Output text={resultDisplay} live={!state} />}
       {!resultDisplay && <p className="px-3 py-2 text-faint text-xs">{state ? t("conversation.noOutput") : label}</p>}
-      {facts.length > 0 && (
-        <p className="px-3 py-1.5 text-faint text-xs wrap-anywhere">
-          <Visible text={facts.join(" · ")} />
-        </p>
+      {(facts.length > 0 || file) && (
+        <div className="flex items-center pr-1">
+          <p className="flex-1 px-3 py-1.5 text-faint text-xs wrap-anywhere">
+            <Visible text={facts.join(" · ")} />
+          </p>
+          {file && (
+            <Button tone="quiet" shape="chip" className="shrink-0" onClick={() => openFile(file)}>
+              <Eye className="size-3.5" />
+              {t("conversation.openFile")}
+            </Button>
+          )}
+          {resultDisplay && !diffSaysAll && (
+            <CopyButton text={plainOutput(resultDisplay)} label={t("conversation.copyOutput")} />
+          )}
+        </div>
       )}
     </div>
   );

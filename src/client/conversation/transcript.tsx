@@ -1,6 +1,8 @@
 import { ArrowDown } from "lucide-react";
-import { type ReactNode, useEffect, useLayoutEffect, useMemo, useRef } from "react";
-import { Virtualizer } from "virtua";
+import { type ReactNode, useEffect, useEffectEvent, useLayoutEffect, useMemo, useRef } from "react";
+import { Virtualizer, type VirtualizerHandle } from "virtua";
+import type { ConversationId } from "../../protocol/ids.ts";
+import { useJunctions } from "../branches/state.ts";
 import { Button, IconButton } from "../controls/button.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
 import { Empty } from "../controls/placeholders.tsx";
@@ -11,28 +13,47 @@ import { useFollowing, useSentCount } from "./following.ts";
 import { MessageView } from "./message.tsx";
 import { toRows } from "./rows.ts";
 import { RunView } from "./run.tsx";
+import { forgetTarget, useTarget, useTargetFromAddress } from "./target.ts";
+import { TargetNotice } from "./target-notice.tsx";
 
 const LOAD_AHEAD_PX = 600;
+const ABOVE_TARGET_PX = 120;
 const HEAD_PX = 20;
 const HEAD_WITH_BUTTON_PX = 56;
 
-export function Transcript(): ReactNode {
+export function Transcript({ conversationId }: { conversationId: ConversationId }): ReactNode {
   const snapshot = useFollowed((followed) => followed.snapshot);
   const rows = useMemo(() => (snapshot ? toRows(snapshot) : []), [snapshot]);
   const scroller = useRef<HTMLDivElement>(null);
-  const { away, toEnd } = useFollowing(scroller);
+  const list = useRef<VirtualizerHandle>(null);
+  const { away, toEnd, leave } = useFollowing(scroller);
+  const junctions = useJunctions(conversationId);
+  const target = useTarget();
   const paging = useAction();
 
   // Rows added at the top must not move what is being read.
   const firstKey = rows[0]?.key;
   const drawnFirstKey = useRef(firstKey);
-  const prepended = drawnFirstKey.current !== undefined && drawnFirstKey.current !== firstKey;
+  const prepended = drawnFirstKey.current !== firstKey && rows.some(({ key }) => key === drawnFirstKey.current);
   useLayoutEffect(() => {
     drawnFirstKey.current = firstKey;
   }, [firstKey]);
 
   // Whoever sends a message wants to see it.
   useEffect(() => useSentCount.subscribe(toEnd), [toEnd]);
+  useEffect(() => useSentCount.subscribe(forgetTarget), []);
+
+  useTargetFromAddress();
+  const reveal = useEffectEvent((key: string) => {
+    const index = rows.findIndex((row) => row.key === key);
+    if (index < 0) return;
+
+    leave();
+    list.current?.scrollToIndex(index, { offset: -ABOVE_TARGET_PX });
+  });
+  useEffect(() => {
+    if (target?.state === "found") reveal(target.messageId);
+  }, [target]);
 
   const headPx = snapshot?.hasEarlier ? HEAD_WITH_BUTTON_PX : HEAD_PX;
 
@@ -58,6 +79,7 @@ export function Transcript(): ReactNode {
           {rows.length === 0 && !snapshot?.hasEarlier && <Empty text={t("conversation.empty")} />}
 
           <Virtualizer
+            ref={list}
             data={rows}
             scrollRef={scroller}
             startMargin={headPx}
@@ -66,11 +88,21 @@ export function Transcript(): ReactNode {
             onScroll={pageNearTop}
           >
             {(row) => (
-              <div key={row.key} className="column max-sm:px-4">
+              <div
+                key={row.key}
+                aria-current={row.key === target?.messageId || undefined}
+                className="column rounded-xl aria-current:bg-accent/6 aria-current:inset-ring aria-current:inset-ring-accent/30 max-sm:px-4"
+              >
                 {row.kind === "message" ? (
-                  <MessageView message={row.message} />
+                  <MessageView
+                    message={row.message}
+                    run={row.run}
+                    junction={junctions?.find(({ ways }) =>
+                      ways.some((way) => way.active && way.messageId === row.key),
+                    )}
+                  />
                 ) : (
-                  <RunView run={row.run} continued={row.continued} reply={row.reply} />
+                  <RunView run={row.run} continued={row.continued} reply={row.reply} last={row.last} />
                 )}
               </div>
             )}
@@ -79,7 +111,8 @@ export function Transcript(): ReactNode {
       </section>
 
       <div className="pointer-events-none absolute inset-x-0 bottom-0 h-4 bg-linear-to-t from-page" />
-      <div className="column absolute inset-x-0 top-14">
+      <div className="column absolute inset-x-0 top-3">
+        <TargetNotice key={target?.messageId} conversationId={conversationId} />
         <FailureNotice failure={paging.failure} />
       </div>
       {away && (

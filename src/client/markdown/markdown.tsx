@@ -1,17 +1,22 @@
 import { ImageOff } from "lucide-react";
-import { memo, type ReactNode } from "react";
+import { createContext, memo, type ReactNode, use } from "react";
 import ReactMarkdown, { type Components } from "react-markdown";
 import remarkGfm from "remark-gfm";
+import { CopyButton } from "../controls/copy-button.tsx";
 import { ErrorBoundary } from "../shell/error-boundary.tsx";
 import { t } from "../text/translate.ts";
 import { defuse } from "../text/visible.tsx";
 import { hasDefinitions, splitBlocks } from "./blocks.ts";
 import { CodeBlock } from "./code-block.tsx";
+import { FileLink } from "./file-link.tsx";
 
 /** A longer block is shown as plain text: parsing it on each frame would freeze the page. */
 const MAX_PARSED_CHARS = 50_000;
 
 const PLUGINS = [remarkGfm, htmlAsParagraphs];
+
+/** The Markdown that is being drawn. */
+const Source = createContext("");
 
 const COMPONENTS: Components = {
   a: ({ href, children }) => <OuterLink href={href}>{children}</OuterLink>,
@@ -22,11 +27,12 @@ const COMPONENTS: Components = {
       {t("conversation.image", { name: alt || src || "" })}
     </span>
   ),
-  table: ({ children }) => (
-    <div className="overflow-x-auto rounded-lg border">
-      <table>{children}</table>
-    </div>
+  code: ({ children }) => (
+    <FileLink text={String(children)}>
+      <code>{children}</code>
+    </FileLink>
   ),
+  table: ({ node, children }) => <Table position={node?.position}>{children}</Table>,
   pre: ({ node }) => {
     const code = node?.children[0];
     if (code?.type !== "element") return null;
@@ -72,16 +78,44 @@ const Prose = memo(function Prose({ text }: { text: string }): ReactNode {
   // Deep enough nesting overflows the parser's stack.
   return (
     <ErrorBoundary fallback={plain}>
-      <ReactMarkdown remarkPlugins={PLUGINS} components={COMPONENTS}>
-        {text}
-      </ReactMarkdown>
+      <Source value={text}>
+        <ReactMarkdown remarkPlugins={PLUGINS} components={COMPONENTS}>
+          {text}
+        </ReactMarkdown>
+      </Source>
     </ErrorBoundary>
   );
 });
 
-/** Anything but a web or mail address is left as its text. */
+interface TableProps {
+  position?: { start: { offset?: number }; end: { offset?: number } };
+  children: ReactNode;
+}
+
+function Table({ position, children }: TableProps): ReactNode {
+  const source = use(Source).slice(position?.start.offset, position?.end.offset);
+
+  return (
+    <div className="group/table relative">
+      <div className="overflow-x-auto rounded-lg border">
+        <table>{children}</table>
+      </div>
+      <div className="absolute top-px right-px rounded-lg bg-sunken opacity-0 group-hover/table:opacity-100 focus-within:opacity-100">
+        <CopyButton text={source} label={t("conversation.copyTable")} />
+      </div>
+    </div>
+  );
+}
+
+/** Anything but a web or mail address, or a file of the conversation's, is left as its text. */
 function OuterLink({ href = "", children }: { href?: string; children: ReactNode }): ReactNode {
-  if (!/^(https?:\/\/|mailto:)/i.test(href)) return <span title={href || undefined}>{children}</span>;
+  if (!/^(https?:\/\/|mailto:)/i.test(href)) {
+    return (
+      <FileLink text={href.replaceAll("%20", " ")}>
+        <span title={href || undefined}>{children}</span>
+      </FileLink>
+    );
+  }
 
   return (
     <a href={href} title={href} target="_blank" rel="noopener noreferrer">

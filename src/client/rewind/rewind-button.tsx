@@ -1,8 +1,6 @@
 import { History } from "lucide-react";
 import type { ReactNode } from "react";
-import type { MessageId } from "../../protocol/ids.ts";
 import { Button, IconButton } from "../controls/button.tsx";
-import { useFollowed } from "../state/followed.ts";
 import { t } from "../text/translate.ts";
 import { aimRewind, useCanRewind } from "./state.ts";
 
@@ -15,15 +13,12 @@ export function RewindButton({ turn }: { turn: number }): ReactNode {
   );
 }
 
-/** Beside a message of the person's, inside an element of the class `group`. */
-export function RewindFromMessage({ messageId }: { messageId: MessageId }): ReactNode {
-  const turn = useFollowed(({ snapshot }) => snapshot?.runs.find(({ askedIn }) => askedIn === messageId)?.turn);
-  if (!useCanRewind() || !turn) return null;
-
+/** Under a message of the person's. */
+export function RewindFromMessage({ turn }: { turn: number }): ReactNode {
   return (
     <IconButton
       label={t("rewind.title", { turn })}
-      className="opacity-0 group-hover:opacity-100 focus-visible:opacity-100 pointer-coarse:opacity-100"
+      disabled={!useCanRewind()}
       onClick={() => aimRewind({ turn, what: "both" })}
     >
       <History className="size-3.5" />

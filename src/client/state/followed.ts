@@ -2,12 +2,14 @@ import { create } from "zustand";
 import type { Snapshot } from "../../protocol/conversations.ts";
 import type { Event, Live } from "../../protocol/events.ts";
 import type { Failure } from "../../protocol/failure.ts";
-import type { ConversationId } from "../../protocol/ids.ts";
+import type { ConversationId, MessageId } from "../../protocol/ids.ts";
+import type { Message } from "../../protocol/messages.ts";
 import { reduce, reduceLive } from "../../protocol/reducer/snapshot.ts";
 import { call, failureOf } from "../connection/api.ts";
 import { send } from "../connection/socket.ts";
 
 const PAGE_MESSAGES = 100;
+const SEEKING_PAGE_MESSAGES = 1000;
 const AUDITED = /^(call|approval|effect|alert|rewind)\./;
 
 interface Followed {
@@ -19,6 +21,9 @@ interface Followed {
   /** These rise when what the page has fetched beside the snapshot is out of date. */
   auditRevision?: number;
   jobsRevision?: number;
+  branchRevision?: number;
+  /** Given while the newest page is being fetched. What arrives meanwhile may be missing from that page. */
+  loading?: { done: Promise<void>; arrived: Event[] };
 }
 
 /** The conversation on screen, as of the last animation frame. */
@@ -31,10 +36,20 @@ let frameRequested = false;
 export async function follow(conversationId: ConversationId): Promise<void> {
   latest = { conversationId };
   publish();
-  await loadNewest(latest, conversationId);
+  await loadNewest();
 }
 
-async function loadNewest(visit: Followed, conversationId: ConversationId): Promise<void> {
+/** What is on screen stays until the page is there. */
+export async function loadNewest(): Promise<void> {
+  const visit = latest;
+  const { conversationId } = visit;
+  if (!conversationId) return;
+
+  visit.loading ??= { done: fetchNewest(visit, conversationId), arrived: [] };
+  while (latest === visit && visit.loading) await visit.loading.done;
+}
+
+async function fetchNewest(visit: Followed, conversationId: ConversationId): Promise<void> {
   try {
     visit.snapshot = await call("getConversation", { params: { conversationId }, query: { limit: PAGE_MESSAGES } });
   } catch (error) {
@@ -42,8 +57,13 @@ async function loadNewest(visit: Followed, conversationId: ConversationId): Prom
   }
   if (latest !== visit) return;
 
+  const arrived = visit.loading?.arrived ?? [];
+  visit.loading = undefined;
+  if (!visit.failure) {
+    for (const event of arrived) applyEvent(event);
+    resumeFollowing();
+  }
   publish();
-  if (!visit.failure) resumeFollowing();
 }
 
 export function unfollow(): void {
@@ -68,7 +88,7 @@ export function applyFrame(frame: Live | { kind: "event"; event: Event }): void 
   const { conversationId } = frame.kind === "event" ? frame.event : frame;
   if (conversationId !== snapshot.conversation.id) return;
 
-  if (frame.kind === "event") applyEvent(snapshot, frame.event);
+  if (frame.kind === "event") applyEvent(frame.event);
   else if (frame.kind === "fault") latest.fault = frame.failure;
   else if (frame.kind === "jobs") latest.jobsRevision = (latest.jobsRevision ?? 0) + 1;
   else latest.snapshot = reduceLive(snapshot, frame);
@@ -81,25 +101,43 @@ export function applyFrame(frame: Live | { kind: "event"; event: Event }): void 
   });
 }
 
-function applyEvent(snapshot: Snapshot, event: Event): void {
-  const next = reduce(snapshot, event);
-  latest.snapshot = next;
-
+function applyEvent(event: Event): void {
   if (AUDITED.test(event.type)) latest.auditRevision = event.seq;
+  if (event.type === "branch.changed" || event.type === "run.ended") latest.branchRevision = event.seq;
   if (event.type === "run.ended") latest.fault = undefined;
-  if (event.type === "branch.changed" && next.hasEarlier && next.messages.length === 0) {
-    void loadNewest(latest, event.conversationId);
+
+  if (latest.loading) {
+    latest.loading.arrived.push(event);
+    return;
   }
+
+  const next = latest.snapshot && reduce(latest.snapshot, event);
+  if (next?.hasEarlier && next.messages.length === 0) void loadNewest();
+  else latest.snapshot = next;
 }
 
 export async function loadEarlier(): Promise<void> {
+  await prependPage(latest, PAGE_MESSAGES);
+  publish();
+}
+
+/** Pages back as far as a message. Gives nothing if it is not on the current branch. */
+export async function loadBackTo(messageId: MessageId): Promise<Message | undefined> {
   const visit = latest;
+  const find = (): Message | undefined => visit.snapshot?.messages.find(({ id }) => id === messageId);
+
+  while (latest === visit && !find() && visit.snapshot?.hasEarlier) await prependPage(visit, SEEKING_PAGE_MESSAGES);
+  publish();
+  return latest === visit ? find() : undefined;
+}
+
+async function prependPage(visit: Followed, limit: number): Promise<void> {
   const first = visit.snapshot?.messages[0];
   if (!first) return;
 
   const page = await call("getConversation", {
     params: { conversationId: first.conversationId },
-    query: { before: first.seq, limit: PAGE_MESSAGES },
+    query: { before: first.seq, limit },
   });
   const { snapshot } = visit;
   if (snapshot?.messages[0]?.id !== first.id) return;
@@ -111,7 +149,6 @@ export async function loadEarlier(): Promise<void> {
     runs: [...page.runs.filter(({ id }) => !known.has(id)), ...snapshot.runs],
     hasEarlier: page.hasEarlier,
   };
-  publish();
 }
 
 function publish(): void {

@@ -4,6 +4,7 @@ import type { Conversation } from "../../protocol/conversations.ts";
 import type { Failure } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { RouteInfo } from "../../protocol/models.ts";
+import type { Ability } from "../../protocol/status.ts";
 import { call, failureOf } from "../connection/api.ts";
 
 interface HostState {
@@ -28,9 +29,16 @@ let nextLook: ReturnType<typeof setTimeout> | undefined;
 /** For each fetch of the list under way, the changes that came meanwhile and that its reply may lack. */
 const overtaking = new Set<ListChange[]>();
 
+/** Runs that are over but whose end could not be stored, by when their conversation was last written. */
+const faulted = new Map<ConversationId, number>();
+
 /** While this is false nothing is known about runs, so nothing may look busy. */
 export function useOnline(): boolean {
   return useHost(({ connection }) => connection !== "lost");
+}
+
+export function useAbility(ability: Ability, agent: string | undefined): boolean {
+  return useHost(({ status }) => status?.agents.find(({ id }) => id === agent)?.abilities.includes(ability) ?? false);
 }
 
 export function isUsable(route: RouteInfo): boolean {
@@ -62,6 +70,18 @@ export function putConversation(conversation: Conversation): void {
   );
 }
 
+/** The store goes on saying that it runs, until it can be written again. */
+export function markFaulted(conversationId: ConversationId): void {
+  const conversation = useHost.getState().conversations?.find(({ id }) => id === conversationId);
+  if (conversation) faulted.set(conversationId, conversation.updatedAt);
+  changeList((list) => list.map(withFault));
+}
+
+function withFault(conversation: Conversation): Conversation {
+  const { id, status, updatedAt } = conversation;
+  return status === "running" && faulted.get(id) === updatedAt ? { ...conversation, status: "error" } : conversation;
+}
+
 export function dropConversation(conversationId: ConversationId): void {
   changeList((list) => list.filter(({ id }) => id !== conversationId));
   useHost.setState(({ deleted }) => ({ deleted: [...deleted, conversationId] }));
@@ -71,7 +91,7 @@ async function refreshList(): Promise<void> {
   const changes: ListChange[] = [];
   overtaking.add(changes);
   try {
-    const fetched = await call("listConversations");
+    const fetched = (await call("listConversations")).map(withFault);
     useHost.setState({ conversations: changes.reduce((list, change) => change(list), fetched) });
   } catch (error) {
     useHost.setState({ failure: failureOf(error) });

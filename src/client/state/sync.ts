@@ -1,7 +1,7 @@
 import type { ServerFrame } from "../../protocol/socket.ts";
 import { connect } from "../connection/socket.ts";
 import { applyFrame, resumeFollowing } from "./followed.ts";
-import { dropConversation, putConversation, refreshHost, refreshStatus, useHost } from "./host.ts";
+import { dropConversation, markFaulted, putConversation, refreshHost, refreshStatus, useHost } from "./host.ts";
 import { forgetDraft } from "./stored.ts";
 
 /** Keeps the page's state in step with the host. */
@@ -38,7 +38,10 @@ function received(frame: ServerFrame): void {
     case "delta":
     case "output":
     case "jobs":
+      applyFrame(frame);
+      break;
     case "fault":
+      markFaulted(frame.conversationId);
       applyFrame(frame);
       break;
   }

@@ -1,0 +1,92 @@
+import { type ReactNode, useCallback, useEffect, useState } from "react";
+import type { FileResult } from "../../protocol/changes.ts";
+import { UncoveredNotice } from "../changes/uncovered.tsx";
+import { call } from "../connection/api.ts";
+import { Button } from "../controls/button.tsx";
+import { Modal } from "../controls/modal.tsx";
+import { FailureNotice } from "../controls/notice.tsx";
+import { Loading } from "../controls/placeholders.tsx";
+import { RewindPlan } from "../rewind/rewind-plan.tsx";
+import { useAction, useLoaded } from "../state/requests.ts";
+import { offerDraft } from "../state/stored.ts";
+import { t } from "../text/translate.ts";
+import { sendInPlace } from "./resend.ts";
+import { type Resend, useBranching } from "./state.ts";
+
+export function ResendDialog(): ReactNode {
+  const asking = useBranching((branching) => branching.asking);
+  useEffect(() => () => useBranching.setState({}, true), []);
+
+  return asking && <FileQuestion order={asking} turn={asking.turn} />;
+}
+
+function FileQuestion({ order, turn }: { order: Resend; turn: number }): ReactNode {
+  const { conversationId } = order.message;
+  const [overwrite, setOverwrite] = useState<string[]>([]);
+  const [rewound, setRewound] = useState<FileResult>();
+  const [refusals, setRefusals] = useState(0);
+  const action = useAction();
+  const { value: preview, failure } = useLoaded(
+    useCallback(
+      () => call("previewRewind", { params: { conversationId }, body: { turn, what: "both" } }),
+      [conversationId, turn],
+    ),
+    refusals,
+  );
+
+  // Keeping the files is a rewind too, of the conversation alone: the agent is then told that they hold changes.
+  async function rewindAndSend(what: "both" | "conversation"): Promise<void> {
+    const body = { goal: { turn, what }, fingerprint: preview?.fingerprint ?? "", overwrite };
+    const result = await call("rewind", { params: { conversationId }, body }).catch((error) => {
+      setRefusals(refusals + 1);
+      setOverwrite([]);
+      throw error;
+    });
+
+    setRewound(result);
+    if (result.left.length === 0) await sendInPlace(order);
+  }
+
+  function close(): void {
+    if (action.busy) return;
+
+    // The message has left the conversation by then, and its editor with it.
+    if (rewound) offerDraft(conversationId, order.text);
+    useBranching.setState(({ editing }) => ({ editing: rewound ? undefined : editing }), true);
+  }
+
+  return (
+    <Modal title={t("conversation.resend.title")} description={t("conversation.resend.text")} onClose={close}>
+      <FailureNotice failure={action.failure ?? (rewound ? undefined : failure)} />
+      {rewound && <UncoveredNotice title={t("rewind.left")} items={rewound.left} />}
+      {!rewound && !preview && !failure && <Loading />}
+      {!rewound && preview && (
+        <RewindPlan goal={{ turn, what: "both" }} preview={preview} overwrite={overwrite} onOverwrite={setOverwrite} />
+      )}
+
+      <fieldset disabled={action.busy} className="flex flex-wrap justify-end gap-2">
+        <Button tone="quiet" onClick={close}>
+          {t("common.cancel")}
+        </Button>
+        {rewound ? (
+          <Button tone="primary" onClick={() => action.run(() => sendInPlace(order))}>
+            {t("conversation.resend.send")}
+          </Button>
+        ) : (
+          <>
+            <Button onClick={() => action.run(() => rewindAndSend("conversation"))}>
+              {t("conversation.resend.keep")}
+            </Button>
+            <Button
+              tone={overwrite.length > 0 ? "danger" : "primary"}
+              disabled={!preview}
+              onClick={() => action.run(() => rewindAndSend("both"))}
+            >
+              {t("conversation.resend.rewind")}
+            </Button>
+          </>
+        )}
+      </fieldset>
+    </Modal>
+  );
+}

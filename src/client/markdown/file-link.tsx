@@ -1,0 +1,47 @@
+import { type ReactNode, useCallback } from "react";
+import type { ConversationId } from "../../protocol/ids.ts";
+import { call } from "../connection/api.ts";
+import { openFile } from "../files/open-file.ts";
+import { useFollowed } from "../state/followed.ts";
+import { useLoaded } from "../state/requests.ts";
+import { t } from "../text/translate.ts";
+
+/** Ends in an extension, and perhaps in a line number. */
+const PATH = /^([^\n:*?"<>|(){}=]{1,300}\.[a-z]\w{0,7})(?::\d+(?:[:-]\d+)?|#L\d+)?$/i;
+
+/** Opens a preview if `text` names a file of the conversation's, and is plain otherwise. */
+export function FileLink({ text, children }: { text: string; children: ReactNode }): ReactNode {
+  const conversationId = useFollowed((followed) => followed.conversationId);
+  const path = PATH.exec(text)?.[1];
+  if (!conversationId || !path) return children;
+
+  return (
+    <LinkIfThere key={path} conversationId={conversationId} path={path}>
+      {children}
+    </LinkIfThere>
+  );
+}
+
+interface LinkProps {
+  conversationId: ConversationId;
+  path: string;
+  children: ReactNode;
+}
+
+function LinkIfThere({ conversationId, path, children }: LinkProps): ReactNode {
+  const { value: facts } = useLoaded(
+    useCallback(() => call("getFileFacts", { params: { conversationId }, query: { path } }), [conversationId, path]),
+  );
+  if (!facts) return children;
+
+  return (
+    <button
+      type="button"
+      title={t("conversation.preview", { path })}
+      className="select-text text-left text-accent underline-offset-2 hover:underline"
+      onClick={() => openFile(facts.path)}
+    >
+      {children}
+    </button>
+  );
+}
