@@ -3,7 +3,7 @@ import type { Failure } from "../protocol/failure.ts";
 
 export const EXIT = { finished: 0, failed: 1, usage: 2, denied: 3, interrupted: 130 } as const;
 
-const ENDING_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+export const ENDING_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 export type EndingSignal = (typeof ENDING_SIGNALS)[number];
 
 export function exitCodeOf({ layer }: Failure): number {

@@ -10,6 +10,8 @@ const COMMANDS: Record<string, () => Promise<CommandModule>> = {
   serve: () => import("./commands/serve.ts"),
   desktop: () => import("./commands/desktop.ts"),
   run: () => import("./commands/run.ts"),
+  chat: () => import("./commands/chat.ts"),
+  conversations: () => import("./commands/conversations.ts"),
   usage: () => import("./commands/usage.ts"),
   auth: () => import("./commands/auth.ts"),
   models: () => import("./commands/models.ts"),
@@ -28,12 +30,23 @@ export async function runProgram(args: string[], distFolder: string): Promise<vo
       return;
     }
 
+    if (looksLikePrompt(args)) {
+      printProblem('That is no command. To give the agent a task, use belay run "the task", or belay chat.');
+      process.exitCode = EXIT.usage;
+      return;
+    }
+
     const words = namesNoCommand(args) ? ["serve", "--open", ...args] : args;
     const program = await createProgram(words[0], { distFolder, version });
     await program.parseAsync(words, { from: "user" });
   } catch (error) {
     process.exitCode = await report(error);
   }
+}
+
+/** A single unknown word is more likely a slip, for which the parser suggests a command. */
+function looksLikePrompt([first = ""]: string[]): boolean {
+  return !first.startsWith("-") && /[^\w-]/.test(first);
 }
 
 function namesNoCommand([first]: string[]): boolean {

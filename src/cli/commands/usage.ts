@@ -3,7 +3,8 @@ import { totalTokens } from "../../protocol/reducer/usage.ts";
 import type { ConversationUsage, Usage, UsageReport } from "../../protocol/usage.ts";
 import { kindOf, modelOf, type Share, sumBy, sumOf, toShare } from "../../protocol/usage-sums.ts";
 import { type Build, withHost } from "../command.ts";
-import { parseConversationId, type TurnFlags } from "../run/begin.ts";
+import { findByPrefix } from "../conversations/find.ts";
+import type { TurnFlags } from "../run/flags.ts";
 import { describeUsage, formatCost, formatSeconds, formatTokens } from "../terminal/figures.ts";
 import { printNotice } from "../terminal/output.ts";
 import { exactLine, jsonLine } from "../terminal/text.ts";
@@ -25,11 +26,11 @@ export function define(command: Command, build: Build): void {
         .default(30)
         .conflicts("conversation"),
     )
-    .option("--conversation <id>", "of this conversation", parseConversationId)
+    .option("--conversation <id>", "of this conversation")
     .option("--json", "print one JSON object")
     .action(async ({ days, conversation, json }: UsageFlags) => {
-      const found = await withHost(build, { attended: false }, async ({ usage }) =>
-        conversation ? usage.ofConversation(conversation) : usage.report(days),
+      const found = await withHost(build, { attended: false }, async (host) =>
+        conversation ? host.usage.ofConversation(findByPrefix(host, conversation).id) : host.usage.report(days),
       );
 
       if (json) process.stdout.write(jsonLine(found));

@@ -1,22 +1,13 @@
 import { realpathSync, statSync } from "node:fs";
 import { resolve } from "node:path";
-import { InvalidArgumentError } from "commander";
 import type { Host } from "../../host/host.ts";
 import type { Conversation, ConversationChange, Snapshot } from "../../protocol/conversations.ts";
 import { BelayError, messageOf } from "../../protocol/failure.ts";
-import { ConversationId } from "../../protocol/ids.ts";
-import type { Mode } from "../../protocol/permission.ts";
+import { type ConversationId, newId } from "../../protocol/ids.ts";
 import { usageError } from "../command.ts";
-
-export interface TurnFlags {
-  cwd?: string;
-  agent?: string;
-  model?: string;
-  mode?: Mode;
-  network?: boolean;
-  continue?: boolean;
-  conversation?: ConversationId;
-}
+import { findByPrefix } from "../conversations/find.ts";
+import { type Attached, attachPaths } from "./attach.ts";
+import type { TurnFlags } from "./flags.ts";
 
 /** A turn that has begun. */
 export interface TurnStart {
@@ -25,37 +16,71 @@ export interface TurnStart {
   before?: Snapshot;
 }
 
+interface Opened {
+  id: ConversationId;
+  isNew: boolean;
+  attached: Attached;
+}
+
+export function continues(flags: TurnFlags): boolean {
+  return Boolean(flags.continue) || flags.conversation !== undefined;
+}
+
 /** Sends `text` to the conversation that the flags pick. With no text, picks up its unfinished turn. */
 export async function beginTurn(host: Host, text: string, flags: TurnFlags): Promise<TurnStart> {
   const { conversations } = host;
-  const { agent, model, mode, network } = flags;
-
-  if (!flags.continue && !flags.conversation) {
-    const workspace = findFolder(flags.cwd, host);
-    const { id } = await conversations.create({ agent, workspace, model, mode, network, message: { text } });
-    return { id };
-  }
+  if (!continues(flags)) return { id: (await create(host, flags, text)).id };
 
   const conversation = findConversation(host, flags);
-  const { id } = conversation;
-  const before = conversations.snapshot(id, { limit: 20 });
+  const before = conversations.snapshot(conversation.id, { limit: 20 });
+  if (!text && flags.attach) throw usageError("--attach needs a prompt to go with.");
   if (!text && conversation.state.lastOutcome === "finished") {
     throw usageError("The conversation's last turn finished, so there is nothing to pick up.", "Add a prompt.");
   }
 
-  await applyChange(host, conversation, { model, mode, network });
-  await (text ? conversations.send(id, { text }) : conversations.resume(id));
+  const { id, attached } = await reopen(host, conversation, flags);
+  await (text ? conversations.send(id, { text, ...attached }) : conversations.resume(id));
   return { id, before };
 }
 
+/** The conversation that the flags pick, ready for a message. */
+export function openConversation(host: Host, flags: TurnFlags): Promise<Opened> {
+  return continues(flags) ? reopen(host, findConversation(host, flags), flags) : create(host, flags);
+}
+
+async function create(host: Host, flags: TurnFlags, text?: string): Promise<Opened> {
+  const { assistant, agent, model, thinking, mode, network } = flags;
+  const id = newId<ConversationId>();
+  const workspace = findFolder(flags.cwd, host);
+  const attached = await attachPaths(host, id, flags.attach);
+
+  const message = text ? { text, ...attached } : undefined;
+  await host.conversations.create({ id, assistant, agent, workspace, model, thinking, mode, network, message });
+  return { id, isNew: true, attached };
+}
+
+async function reopen(host: Host, conversation: Conversation, flags: TurnFlags): Promise<Opened> {
+  const { model, thinking, mode, network } = flags;
+  const attached = await attachPaths(host, conversation.id, flags.attach);
+  await applyChange(host, conversation, { model, thinking, mode, network });
+  return { id: conversation.id, isNew: false, attached };
+}
+
 function findConversation(host: Host, flags: TurnFlags): Conversation {
-  const conversation = flags.conversation
-    ? host.conversations.get(flags.conversation)
-    : findNewest(host, findFolder(flags.cwd, host));
+  const conversation =
+    flags.conversation !== undefined
+      ? findByPrefix(host, flags.conversation)
+      : findNewest(host, findFolder(flags.cwd, host));
 
   const { type, extra } = conversation;
   if (flags.agent !== undefined && flags.agent !== type) {
     throw usageError(`The conversation belongs to the agent ${type}.`, "Leave out --agent, or start a new one.");
+  }
+  if (flags.assistant !== undefined && flags.assistant !== extra.assistant?.id) {
+    throw usageError(
+      "A conversation keeps the assistant that it began with.",
+      "Leave out --assistant, or start a new one.",
+    );
   }
   if (flags.cwd !== undefined && findFolder(flags.cwd, host) !== extra.workspace) {
     throw usageError(`The conversation works in ${extra.workspace}.`, "Leave out --cwd, or start a new one.");
@@ -92,10 +117,4 @@ export function findFolder(typed: string | undefined, { home }: Host): string {
     throw usageError(missing ? `The folder ${path} does not exist.` : `Cannot use ${path}: ${messageOf(error)}.`);
   }
   throw usageError(`${path} is not a folder.`);
-}
-
-export function parseConversationId(text: string): ConversationId {
-  const id = ConversationId.safeParse(text.trim().toLowerCase());
-  if (!id.success) throw new InvalidArgumentError("Use a conversation's whole id, which is a UUID.");
-  return id.data;
 }

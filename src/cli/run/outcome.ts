@@ -12,9 +12,9 @@ import { budgetHolding } from "./budget.ts";
 const FILE_TOOLS = new Set(["read", "grep", "find", "ls", "write", "edit"]);
 
 /** Says how the turn ended, unless all went well, and returns the exit code. */
-export function reportOutcome(snapshot: Snapshot | undefined, { id, before }: TurnStart): number {
+export function reportOutcome(snapshot: Snapshot | undefined, { before }: TurnStart, goOnWith: string): number {
   const run = runsSince(before, snapshot).at(-1);
-  const howToGoOn = `To go on: belay run --conversation ${id}`;
+  const howToGoOn = `To go on: ${goOnWith}`;
 
   if (!snapshot || !run?.outcome) {
     printProblem("The turn ended with no outcome recorded. Its conversation may have been deleted.");
@@ -28,7 +28,7 @@ export function reportOutcome(snapshot: Snapshot | undefined, { id, before }: Tu
       printProblem(describeDenials(snapshot, run));
       return EXIT.denied;
     case "failed":
-      printProblem(`${cause ?? "The turn failed."} To retry: belay run --conversation ${id}`);
+      printProblem(`${cause ?? "The turn failed."} To retry: ${goOnWith}`);
       return run.failure ? exitCodeOf(run.failure) : EXIT.failed;
     case "stopped":
       printNotice(`Stopped. ${howToGoOn}`);

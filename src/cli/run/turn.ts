@@ -1,6 +1,6 @@
 import type { Host } from "../../host/host.ts";
 import { Approver } from "../approvals/approver.ts";
-import { type EndingSignal, exitCodeOfSignal } from "../exit.ts";
+import { type EndingSignal, EXIT, exitCodeOfSignal } from "../exit.ts";
 import type { Keyboard } from "../terminal/keyboard.ts";
 import { printNotice } from "../terminal/output.ts";
 import { Screen } from "../terminal/screen.ts";
@@ -17,18 +17,21 @@ export interface TurnOptions {
   keyboard: Keyboard | undefined;
   ending: Promise<EndingSignal>;
   json: boolean;
+  /** More turns follow in this process, and its jobs go on. */
+  inChat?: boolean;
 }
 
 const printEvents: Watcher = { onEvent: (event) => process.stdout.write(jsonLine(event)) };
 
 /** Shows a turn and asks its approvals until it ends. Returns the exit code. */
 export async function attendTurn(host: Host, start: TurnStart, options: TurnOptions): Promise<number> {
-  const { keyboard, ending, json } = options;
+  const { keyboard, ending, json, inChat } = options;
   const screen = new Screen();
   const approver = keyboard && new Approver(host, keyboard, screen);
   const shown = json ? [printEvents] : [new Transcript(screen), new Countdown(screen)];
   const following = followTurn(host.feed, start, [...shown, ...(approver ? [approver] : [])]);
   const leaving = new AbortController();
+  let declined = false;
 
   async function runToEnd(): Promise<undefined> {
     for (;;) {
@@ -37,7 +40,8 @@ export async function attendTurn(host: Host, start: TurnStart, options: TurnOpti
       if (!budget || !keyboard || leaving.signal.aborted) return;
 
       printNotice(budget.message);
-      if (!(await askToSpendMore(keyboard, budget, leaving.signal))) return;
+      declined = !(await askToSpendMore(keyboard, budget, leaving.signal));
+      if (declined) return;
       host.usage.renew(start.id);
       await host.conversations.resume(start.id);
     }
@@ -60,7 +64,9 @@ export async function attendTurn(host: Host, start: TurnStart, options: TurnOpti
   }
 
   if (process.stderr.isTTY && !json) reportUsage(following.current(), start);
-  const exitCode = reportOutcome(following.current(), start);
-  reportEndingJobs(host.jobs.list(start.id));
+  const goOnWith = inChat ? "/continue" : `belay run --conversation ${start.id}`;
+  if (declined) printNotice(`Paused. To go on: ${goOnWith}`);
+  const exitCode = declined ? EXIT.failed : reportOutcome(following.current(), start, goOnWith);
+  if (!inChat) reportEndingJobs(host.jobs.list(start.id));
   return signal ? exitCodeOfSignal(signal) : exitCode;
 }

@@ -1,0 +1,37 @@
+import type { Host } from "../../host/host.ts";
+import { ConversationChange } from "../../protocol/conversations.ts";
+import { usageError } from "../command.ts";
+import { exitCodeOfSignal, whenAskedToEnd } from "../exit.ts";
+import { openKeyboard } from "../terminal/keyboard.ts";
+import { printNotice } from "../terminal/output.ts";
+import { exactLine } from "../terminal/text.ts";
+import { findByPrefix } from "./find.ts";
+
+export async function change(host: Host, typed: string, wanted: ConversationChange): Promise<void> {
+  const { data } = ConversationChange.safeParse(wanted);
+  if (!data) throw usageError("A name has 1 to 200 characters.");
+  await host.conversations.change(findByPrefix(host, typed).id, data);
+}
+
+/** Asks first where there is a terminal, since nothing brings a conversation back. */
+export async function remove(host: Host, typed: string[], { yes }: { yes?: boolean }): Promise<void> {
+  const found = new Map(typed.map((prefix) => findByPrefix(host, prefix)).map((one) => [one.id, one]));
+  const keyboard = yes ? undefined : openKeyboard();
+  const leaving = new AbortController();
+  void whenAskedToEnd().then((signal) => {
+    process.exitCode = exitCodeOfSignal(signal);
+    leaving.abort();
+  });
+
+  for (const { id, name, extra } of found.values()) {
+    if (leaving.signal.aborted) return;
+    if (keyboard) {
+      const folder = extra.ownWorkspace ? ", and the files in its own folder" : "";
+      const question = `Delete "${exactLine(name)}" with its uploads and checkpoints${folder}? [y/N] `;
+      const answer = await keyboard.ask(question, leaving.signal);
+      if (!/^y(es)?$/i.test(answer?.trim() ?? "")) continue;
+    }
+    await host.conversations.remove(id);
+    printNotice(`Deleted "${name}".`);
+  }
+}

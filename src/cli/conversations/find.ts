@@ -1,0 +1,19 @@
+import type { Host } from "../../host/host.ts";
+import type { Conversation } from "../../protocol/conversations.ts";
+import { usageError } from "../command.ts";
+
+export function shortId(id: string): string {
+  return id.slice(0, 8);
+}
+
+/** By its id, or enough of the start to tell it from the others. */
+export function findByPrefix({ conversations }: Host, typed: string): Conversation {
+  const start = typed.trim().toLowerCase();
+  const [match, ...others] = start ? conversations.list().filter(({ id }) => id.startsWith(start)) : [];
+  if (!match) throw usageError(`There is no conversation "${typed}".`, '"belay conversations list" shows the ids.');
+  if (others.length === 0) return match;
+  throw usageError(
+    `${others.length + 1} conversations begin with "${typed}".`,
+    "Give more of the id; --json shows it all.",
+  );
+}

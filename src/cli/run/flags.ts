@@ -1,0 +1,49 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { ThinkingLevel } from "../../protocol/conversations.ts";
+import { MODE_LABELS, Mode } from "../../protocol/permission.ts";
+
+export interface TurnFlags {
+  cwd?: string;
+  assistant?: string;
+  agent?: string;
+  model?: string;
+  thinking?: ThinkingLevel;
+  mode?: Mode;
+  network?: boolean;
+  attach?: string[];
+  continue?: boolean;
+  conversation?: string;
+  json?: boolean;
+}
+
+export function addTurnOptions(command: Command): Command {
+  const collect = (path: string, earlier: string[] = []): string[] => [...earlier, path];
+
+  return command
+    .option("--cwd <dir>", "the folder to work in (default: this one)")
+    .option("--assistant <id>", "start from this preset in config.json")
+    .option("--agent <id>", "the agent (default: builtin)")
+    .option("--model <route/model>", "the model (default: defaultModel in config.json)")
+    .option("--thinking <level>", `how much the model thinks: ${ThinkingLevel.options.join(", ")}`, parseThinking)
+    .option("--mode <mode>", "what runs unasked: default (nothing), auto_edit (reads and edits) or yolo", parseMode)
+    .option("--network", "let commands use the network")
+    .option("--no-network", "take that back, in a continued conversation")
+    .option("--attach <path>", "a further folder to work in, or a file to send along; can be repeated", collect)
+    .addOption(new Option("-c, --continue", "go on with this folder's newest conversation").conflicts("conversation"))
+    .option("--conversation <id>", "go on with this conversation; the start of its id is enough")
+    .option("--json", "print the events, one a line, instead of the reply");
+}
+
+/** Takes a mode's id or its label, in any letter case and with any separator. */
+export function parseMode(text: string): Mode {
+  const letters = (name: string): string => name.toLowerCase().replace(/[\s_-]/g, "");
+  const mode = Mode.options.find((id) => [id, MODE_LABELS[id]].map(letters).includes(letters(text)));
+  if (!mode) throw new InvalidArgumentError(`Use one of ${Mode.options.join(", ")}.`);
+  return mode;
+}
+
+export function parseThinking(text: string): ThinkingLevel {
+  const { data: level } = ThinkingLevel.safeParse(text.trim().toLowerCase());
+  if (!level) throw new InvalidArgumentError(`Use one of ${ThinkingLevel.options.join(", ")}.`);
+  return level;
+}
