@@ -4,12 +4,14 @@ import { adoptToken, readToken } from "./connection/identity.ts";
 import { ErrorBoundary } from "./shell/error-boundary.tsx";
 import { usePreferences } from "./state/stored.ts";
 import { startSync } from "./state/sync.ts";
+import { language } from "./text/translate.ts";
 import "./styles/index.css";
 
 function applyTheme(): void {
   document.documentElement.dataset.theme = usePreferences.getState().theme;
 }
 
+document.documentElement.lang = language;
 applyTheme();
 usePreferences.subscribe(applyTheme);
 

@@ -2,10 +2,9 @@ import type { ReactNode } from "react";
 import { Link } from "wouter";
 import type { Status } from "../../protocol/api.ts";
 import { buttonClass } from "../controls/button.tsx";
-import { Segments } from "../controls/fields.tsx";
 import { Page } from "../shell/page.tsx";
-import { type Theme, usePreferences } from "../state/stored.ts";
 import { t } from "../text/translate.ts";
+import { Appearance } from "./appearance.tsx";
 import { PermissionSettings } from "./permissions.tsx";
 import { Providers } from "./providers.tsx";
 
@@ -16,8 +15,6 @@ const SECTIONS = [
   { id: "appearance", Content: Appearance },
   { id: "about", Content: About },
 ] as const;
-
-const THEMES: Theme[] = ["system", "light", "dark"];
 
 export function SettingsPage({ section, status }: { section?: string; status: Status }): ReactNode {
   const current = SECTIONS.find(({ id }) => id === section) ?? SECTIONS[0];
@@ -49,17 +46,6 @@ export function SettingsPage({ section, status }: { section?: string; status: St
         </div>
       </div>
     </Page>
-  );
-}
-
-function Appearance(): ReactNode {
-  return (
-    <Segments
-      label={t("settings.appearance.theme")}
-      value={usePreferences(({ theme }) => theme)}
-      options={THEMES.map((value) => ({ value, label: t(`settings.appearance.${value}`) }))}
-      onChange={(theme) => usePreferences.setState({ theme })}
-    />
   );
 }
 

@@ -1,41 +1,17 @@
 import i18next from "i18next";
-import { approval } from "./en/approval.ts";
-import { changes } from "./en/changes.ts";
-import { common } from "./en/common.ts";
-import { composer } from "./en/composer.ts";
-import { connection } from "./en/connection.ts";
-import { conversation } from "./en/conversation.ts";
-import { effects } from "./en/effects.ts";
-import { files } from "./en/files.ts";
-import { home } from "./en/home.ts";
-import { list } from "./en/list.ts";
-import { panel } from "./en/panel.ts";
-import { permissions } from "./en/permissions.ts";
-import { retries } from "./en/retries.ts";
-import { rewind } from "./en/rewind.ts";
-import { routes } from "./en/routes.ts";
-import { settings } from "./en/settings.ts";
-import { usage } from "./en/usage.ts";
+import { chosenLanguage, type Language, matchLanguage } from "./languages.ts";
 
-const en = {
-  approval,
-  changes,
-  common,
-  composer,
-  connection,
-  conversation,
-  effects,
-  files,
-  home,
-  list,
-  panel,
-  permissions,
-  retries,
-  rewind,
-  routes,
-  settings,
-  usage,
-};
+/** Each file of `en/` adds its subject here, which is what makes its keys known to `t`. */
+export interface Subjects {
+  files: typeof import("./en/files.ts").files;
+  notifications: typeof import("./en/notifications.ts").notifications;
+  composer: typeof import("./en/composer.ts").composer;
+  home: typeof import("./en/home.ts").home;
+  conversation: typeof import("./en/conversation.ts").conversation;
+  rewind: typeof import("./en/rewind.ts").rewind;
+  changes: typeof import("./en/changes.ts").changes;
+  panel: typeof import("./en/panel.ts").panel;
+}
 
 type Singular<Key extends string> = Key extends `${infer Stem}_${"one" | "other"}` ? Stem : Key;
 
@@ -43,13 +19,21 @@ type KeysOf<Tree> = {
   [Key in keyof Tree & string]: Tree[Key] extends string ? Singular<Key> : `${Key}.${KeysOf<Tree[Key]>}`;
 }[keyof Tree & string];
 
-export type TextKey = KeysOf<typeof en>;
+export type TextKey = KeysOf<Subjects>;
 
-export const language = "en";
+const CATALOGUES = {
+  en: () => import("./catalogues/en.ts"),
+  "zh-CN": () => import("./catalogues/zh.ts"),
+};
+
+/** Fixed for as long as the page is loaded. */
+export const language: Language = chosenLanguage() ?? matchLanguage(navigator.languages);
+
+const { files } = await CATALOGUES[language]();
 
 void i18next.init({
   lng: language,
-  resources: { en: { translation: en } },
+  resources: { [language]: { translation: Object.assign({}, ...Object.values(files)) } },
   initAsync: false,
   // React escapes what it shows.
   interpolation: { escapeValue: false },

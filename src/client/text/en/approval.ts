@@ -24,3 +24,9 @@ export const approval = {
   cwd: "in {{path}}",
   risk: { read_only: "Read-only", changing: "Makes changes", destructive: "Destructive", unknown: "Unknown risk" },
 };
+
+declare module "../translate.ts" {
+  interface Subjects {
+    approval: typeof approval;
+  }
+}

@@ -36,3 +36,9 @@ export const common = {
     host: "Belay",
   },
 };
+
+declare module "../translate.ts" {
+  interface Subjects {
+    common: typeof common;
+  }
+}

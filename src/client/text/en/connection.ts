@@ -9,3 +9,9 @@ export const connection = {
     "Belay lets in only the browsers that have its token. Run this in a terminal, and open the whole address that it prints:",
   unconfined: "No sandbox: commands run unconfined, with all of your access.",
 };
+
+declare module "../translate.ts" {
+  interface Subjects {
+    connection: typeof connection;
+  }
+}

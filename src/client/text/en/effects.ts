@@ -12,3 +12,9 @@ export const effects = {
     restored: "The protected files were restored",
   },
 };
+
+declare module "../translate.ts" {
+  interface Subjects {
+    effects: typeof effects;
+  }
+}

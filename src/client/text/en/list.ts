@@ -15,3 +15,9 @@ export const list = {
   waitingTitle: "({{count}}) Waiting for approval",
   mark: { running: "Running", waiting: "Waiting for approval", failed: "Failed" },
 };
+
+declare module "../translate.ts" {
+  interface Subjects {
+    list: typeof list;
+  }
+}

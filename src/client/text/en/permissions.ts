@@ -28,3 +28,9 @@ export const permissions = {
   unsaved: "Not saved yet",
   saved: "Saved. It applies from the next call.",
 };
+
+declare module "../translate.ts" {
+  interface Subjects {
+    permissions: typeof permissions;
+  }
+}

@@ -13,3 +13,9 @@ export const retries = {
   uncounted: "Go on without counting it",
   budgets: "Budgets",
 };
+
+declare module "../translate.ts" {
+  interface Subjects {
+    retries: typeof retries;
+  }
+}

@@ -101,3 +101,9 @@ export const routes = {
     context: "Context window, in tokens",
   },
 };
+
+declare module "../translate.ts" {
+  interface Subjects {
+    routes: typeof routes;
+  }
+}

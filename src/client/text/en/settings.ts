@@ -15,6 +15,8 @@ export const settings = {
     system: "System",
     light: "Light",
     dark: "Dark",
+    language: "Language",
+    browser: "Same as the browser",
   },
   about: {
     title: "About",
@@ -24,3 +26,9 @@ export const settings = {
     noSandbox: "None: {{reason}}",
   },
 };
+
+declare module "../translate.ts" {
+  interface Subjects {
+    settings: typeof settings;
+  }
+}

@@ -71,3 +71,9 @@ export const usage = {
     saved: "Saved",
   },
 };
+
+declare module "../translate.ts" {
+  interface Subjects {
+    usage: typeof usage;
+  }
+}

@@ -1,0 +1,17 @@
+export const list = {
+  title: "对话",
+  open: "显示对话列表",
+  new: "新对话",
+  empty: "你的对话会显示在这里。",
+  more: "再显示 {{count}} 个",
+  actions: "“{{name}}”的操作",
+  rename: "重命名",
+  renameTitle: "重命名对话",
+  name: "名称",
+  delete: "删除",
+  deleteTitle: "删除这个对话？",
+  deleteOwn: "“{{name}}”将被永久删除，它的专属文件夹及其中所有文件也会一并删除。",
+  deleteShared: "“{{name}}”将被永久删除。{{folder}} 中的文件保持不变。",
+  waitingTitle: "({{count}}) 等待审批",
+  mark: { running: "运行中", waiting: "等待审批", failed: "失败" },
+};

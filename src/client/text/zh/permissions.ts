@@ -1,0 +1,30 @@
+export const permissions = {
+  rules: {
+    title: "规则",
+    text: "规则可以匹配命令开头的几个词（git status）、路径或通配符（src/**），或主机名。在任何模式下，拒绝规则都优先。",
+    decision: "决定",
+    allow: "允许",
+    deny: "拒绝",
+    tool: "工具",
+    match: "匹配",
+    any: "任何调用",
+    add: "添加规则",
+    remove: "移除规则",
+  },
+  limits: {
+    title: "无人答复的审批",
+    text: "审批结束时若无人答复，不会运行任何操作。留空表示不限时。",
+    timeout: "等待答复的秒数",
+    grace: "最后一个窗口关闭后等待的秒数",
+    never: "不限时",
+  },
+  unconfined: {
+    title: "没有沙箱时",
+    text: "沙箱不可用时，命令会以你的全部权限运行。",
+    ask: "每条不受隔离的命令都先询问，YOLO 模式也不例外",
+    here: "本机没有可用的沙箱，此设置正在生效。",
+    notHere: "本机的沙箱可用，此设置目前不起作用。",
+  },
+  unsaved: "尚未保存",
+  saved: "已保存，从下一次调用起生效。",
+};

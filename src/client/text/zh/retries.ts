@@ -1,0 +1,15 @@
+export const retries = {
+  retrying: "正在重试（{{retry}}/{{maxRetries}}）",
+  countdown: "{{duration}}后",
+  retried: "已重试模型请求（{{retry}}/{{maxRetries}}）",
+  stopped: "已停止重试模型请求（{{retry}}/{{maxRetries}}）",
+  interrupted: "回复中断，已重新请求",
+  retry: "重试",
+  retryHint: "重试只会重新请求模型，工具不会重复运行。",
+  copyRequestId: "复制请求 ID",
+  spent: "预算已用完。要继续吗？",
+  renew: "再追加同样的额度",
+  unpriced: "此模型无法计入预算。要继续吗？",
+  uncounted: "不计入预算并继续",
+  budgets: "预算",
+};

@@ -1,0 +1,25 @@
+export const settings = {
+  title: "设置",
+  providers: { title: "服务商", description: "模型的来源。密钥只保存在运行 Belay 的机器上，之后不会再显示。" },
+  permissions: {
+    title: "权限",
+    description: "哪些操作无需询问、哪些绝不运行，对所有对话生效。保存在 config.json 中。",
+  },
+  appearance: {
+    title: "外观",
+    description: "保存在此浏览器中。",
+    theme: "主题",
+    system: "跟随系统",
+    light: "浅色",
+    dark: "深色",
+    language: "语言",
+    browser: "跟随浏览器",
+  },
+  about: {
+    title: "关于",
+    description: "Belay 的运行环境。",
+    version: "版本",
+    sandbox: "沙箱",
+    noSandbox: "无：{{reason}}",
+  },
+};
