@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
 import { shareBrowser } from "../../src/testkit/browser.ts";
 import { gate, hang, reply, say } from "../../src/testkit/model-server/script.ts";
-import { button, composer, conversationUrl, finished, see, send, storedConversation } from "./steps.ts";
+import { button, composer, conversationUrl, finished, said, see, send, storedConversation } from "./steps.ts";
 
 const openPage = shareBrowser();
 
@@ -31,9 +31,11 @@ test("with the host dead nothing looks busy, and after a restart the turn can be
   expect(storedConversation(app).status).toBe("finished");
 });
 
-test("what happened while the connection was down shows once", async () => {
-  const held = gate();
-  await using app = await startApp({ script: [reply(say("one ", "two "), held, say("three")), say("four")] });
+test("what happened while the connection was down shows once, in the middle of a reply and after it", async () => {
+  const [first, second, held] = [gate(), gate(), gate()];
+  await using app = await startApp({
+    script: [reply(say("one "), first, say("two "), second, say("three "), held, say("four")), say("five"), hang()],
+  });
   const id = await app.start("Count");
 
   let reachable = true;
@@ -45,18 +47,41 @@ test("what happened while the connection was down shows once", async () => {
       else void socket.close({ code: 4001 });
     });
   await using page = await openPage(conversationUrl(app, id), { prepare });
-  await see(page, "one two");
+  await said(page, ["Count", "one"]);
 
-  reachable = false;
-  await link.close({ code: 4001 });
-  await banner(page).waitFor();
+  async function disconnect() {
+    reachable = false;
+    await link.close({ code: 4001 });
+    await banner(page).waitFor();
+  }
+
+  await disconnect();
+  first.release();
+  await second.reached;
+  reachable = true;
+  await said(page, ["Count", "one two"]);
+  second.release();
+  await said(page, ["Count", "one two three"]);
+
+  await disconnect();
   held.release();
   await app.send(id, "More");
   await app.waitForEnd(id);
 
   reachable = true;
   await finished(page, 2);
-  expect(await page.locator("[data-position]").allInnerTexts()).toEqual(["Count", "one two three", "More", "four"]);
+  await said(page, ["Count", "one two three four", "More", "five"]);
+
+  // The store still has this run going, as it has when the disk is full.
+  await send(page, "Last");
+  await page.getByRole("img", { name: "Running" }).waitFor();
+  await expect.poll(() => app.model.requests.length).toBe(3);
+  await button(page, "Stop").waitFor();
+  const failure = { layer: "store", code: "DISK_FULL", message: "The disk is full." };
+  link.send(JSON.stringify({ kind: "fault", conversationId: id, failure }));
+  await page.getByRole("img", { name: "Failed" }).waitFor();
+  await page.getByText("The disk is full.").waitFor();
+  expect(await page.locator("[data-busy]").count()).toBe(0);
 });
 
 test("a connection that has gone silent is given up", async () => {

@@ -1,13 +1,19 @@
 import { existsSync } from "node:fs";
 import { expect, test } from "vitest";
+import { seedHome } from "../../bench/seed.ts";
+import { openHome } from "../../src/host/home/home.ts";
 import { startApp } from "../../src/testkit/app.ts";
 import { shareBrowser } from "../../src/testkit/browser.ts";
-import { fail, gate, hang, read, reply, say, think } from "../../src/testkit/model-server/script.ts";
+import { bash, fail, gate, hang, reply, say, think } from "../../src/testkit/model-server/script.ts";
 import {
+  answer,
   button,
+  card,
+  composer,
   conversationUrl,
   finished,
   pickModel,
+  said,
   see,
   send,
   storedConversation,
@@ -215,22 +221,103 @@ test("the list follows a stream only while the reader is at its end", async () =
   await expect.poll(toEnd, { timeout: 10_000 }).toBeLessThan(2);
 });
 
-test("a long conversation opens at its end, and pages back to its start", async () => {
-  const steps = Array.from({ length: 60 }, (_, index) => reply(say(`Step ${index}.`), read("a.txt")));
-  await using app = await startApp({ script: [...steps, say("All read.")], files: { "a.txt": "a" } });
-  const id = await app.start("The very first message", { mode: "yolo" });
-  await app.waitForEnd(id);
+test("20,000 messages show few rows, take a new one, page back without a jump, and open at an early one", async () => {
+  await using app = await startApp({ script: [say("A fresh reply")] });
+  const [id] = await seedHome(openHome(app.env), { messages: 20_000, workspace: app.workspace });
+  await app.serve();
   await using page = await openPage(conversationUrl(app, id));
+  const rowCount = () => page.locator("[data-position]").count();
+  const topOf = async (text) => Math.round((await page.getByText(text).boundingBox()).y);
 
-  await see(page, "All read.");
-  expect(await page.getByText(/^Step \d+/).count()).toBeLessThan(40);
-  expect(await button(page, "Load earlier messages").count()).toBe(1);
+  await see(page, "(#19999)");
+  expect(await rowCount()).toBeLessThan(40);
 
+  const earlier = gate();
+  await page.route(/before=.*limit=100$/, (route) => earlier.pass().then(() => route.continue()));
   await transcript(page).hover();
-  const scrollUp = async () => {
-    await page.mouse.wheel(0, -1500);
-    return page.getByText("The very first message").count();
-  };
-  await expect.poll(scrollUp, { timeout: 20_000 }).toBe(1);
-  expect(await button(page, "Load earlier messages").count()).toBe(0);
+  await page.mouse.wheel(0, -300);
+  await button(page, "Jump to the latest").waitFor();
+  await transcript(page).evaluate((list) => list.scrollTo(0, 0));
+  await earlier.reached;
+  await see(page, "(#19900)");
+  const top = await topOf("(#19900)");
+  earlier.release();
+  await see(page, "(#19899)");
+  await expect.poll(async () => Math.abs((await topOf("(#19900)")) - top)).toBeLessThan(2);
+
+  await composer(page).pressSequentially("Still there?");
+  await page.keyboard.press("Enter");
+  await see(page, "Still there?");
+  await app.waitForEnd(id);
+  await see(page, "A fresh reply");
+
+  const [early] = app.sql("SELECT id FROM messages WHERE content LIKE '%(#17003)%'");
+  await page.goto(`${conversationUrl(app, id)}&message=${early.id}`);
+  await transcript(page).locator("[aria-current]").getByText("(#17003)").waitFor();
+  await expect.poll(() => topOf("(#17003)")).toSatisfy((y) => y > 50 && y < 400);
+  expect(await rowCount()).toBeLessThan(40);
+});
+
+test("two conversations in two windows share no approval, stop, model, entry or session", async () => {
+  await using app = await startApp({ script: [bash("touch left.txt")] });
+  const left = await app.start("Left asks");
+  await app.waitForApproval(left);
+  app.model.append(reply(say("Right talks"), hang()), say("Left is done"), say("Right again"));
+  const right = await app.start("Right asks");
+  await using one = await openPage(conversationUrl(app, left));
+  await using other = await openPage(conversationUrl(app, right));
+
+  await card(one).waitFor();
+  await see(other, "Right talks");
+  expect(await card(other).count()).toBe(0);
+
+  await pickModel(other, "m2");
+  await button(other, "Stop").click();
+  await see(other, /^Stopped after/);
+  await answer(one, "touch left.txt");
+  await finished(one);
+  await send(other, "Right once more");
+  await said(other, ["Right asks", expect.stringContaining("Right talks"), "Right once more", "Right again"]);
+  await said(one, ["Left asks", "Left is done"]);
+
+  const [leftBody, rightBody] = app.model.requests.slice(-2).map(({ body }) => body);
+  expect([leftBody.model, rightBody.model, app.exists("left.txt")]).toEqual(["m1", "m2", true]);
+  expect(JSON.stringify(leftBody)).not.toContain("Right asks");
+  expect(JSON.stringify(rightBody)).not.toContain("Left asks");
+
+  const sessions = app.sql("SELECT DISTINCT extra ->> 'sessionId' AS id FROM conversations");
+  expect(sessions).toEqual([{ id: expect.any(String) }, { id: expect.any(String) }]);
+  const entriesOf = (id) => JSON.stringify(app.sql("SELECT * FROM agent_entries WHERE conversation_id = ?", id));
+  expect([left, right].map((id) => entriesOf(id).match(/(Left|Right) asks/g))).toEqual([["Left asks"], ["Right asks"]]);
+});
+
+test("a typed command shows its output as it comes, and a compaction leaves the history readable", async () => {
+  await using app = await startApp({
+    script: [say("word ".repeat(30_000)), say("Second reply")],
+    side: say("The gist"),
+  });
+  const conversationId = await app.start("First");
+  const params = { conversationId };
+  await app.waitForEnd(conversationId);
+  await app.send(conversationId, "Second");
+  await app.waitForEnd(conversationId);
+  await using page = await openPage(conversationUrl(app, conversationId));
+
+  await app.api.runShell({ params, body: { command: "echo $((6 * 7)); until [ -e go ]; do sleep 0.05; done" } });
+  await page.getByRole("img", { name: "Your command" }).waitFor();
+  await page.getByRole("region", { name: "Output" }).getByText("42").waitFor();
+  await page.reload();
+  await page
+    .getByRole("region", { name: "Output" })
+    .getByText(/^42\s*$/)
+    .waitFor();
+  app.write({ go: "" });
+  await app.waitForEnd(conversationId);
+
+  await app.api.compact({ params, body: {} });
+  await button(page, "Earlier messages were summarised").click();
+  await see(page, "The gist");
+  await transcript(page).hover();
+  await page.mouse.wheel(0, -1_000_000);
+  await see(page, /^First$/);
 });

@@ -2,7 +2,17 @@ import { expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
 import { shareBrowser } from "../../src/testkit/browser.ts";
 import { bash, edit, reply, say, write } from "../../src/testkit/model-server/script.ts";
-import { button, composer, conversationUrl, finished, panel, see, send, transcript } from "./steps.ts";
+import {
+  button,
+  composer,
+  conversationUrl,
+  finished,
+  panel,
+  see,
+  send,
+  storedConversation,
+  transcript,
+} from "./steps.ts";
 
 const openPage = shareBrowser();
 
@@ -69,4 +79,35 @@ test("a turn is reviewed, rewound round the person's own edit, and brought back"
   await page.getByText("Files rewound to before turn 1. 3 files put back.").waitFor();
   expect([app.read("app.conf"), app.exists("notes.txt")]).toEqual([before, false]);
   await see(page, "You are welcome");
+});
+
+test("a rewind that was cut short is finished from its strip, and one of the conversation alone keeps the files", async () => {
+  await using app = await startApp({
+    files: { a: "0", b: "0" },
+    script: [bash("for f in a b; do printf 1 > $f; done"), say("Both changed")],
+  });
+  const contents = () => app.read("a") + app.read("b");
+  await app.run(["--mode", "yolo", "Change them"]);
+  const dying = { env: { NODE_OPTIONS: `--import=${new URL("../rewind/die-midway.js", import.meta.url)}` } };
+  await app.cli(["rewind", "--yes", "--files-only"], dying);
+  expect(contents()).toBe("01");
+
+  await app.serve();
+  await using page = await openPage(conversationUrl(app, storedConversation(app).id));
+  await page.getByText("The rewind to before turn 1 has not finished").waitFor();
+  await button(page, "Finish…").click();
+  await button(page, "Rewind").click();
+  await page.getByText("Files rewound to before turn 1.").waitFor();
+  expect(contents()).toBe("00");
+  await button(page, "Undo").click();
+  await button(page, "Undo the rewind").click();
+  await page.getByRole("dialog").waitFor({ state: "detached" });
+  expect(contents()).toBe("11");
+
+  await button(page, "Rewind to before turn 1").click();
+  await page.getByRole("radio", { name: "Conversation", exact: true }).check();
+  await button(page, "Rewind").click();
+  await page.getByText("Conversation rewound to before turn 1.", { exact: true }).waitFor();
+  await see(page, "Nothing here yet");
+  expect([contents(), await composer(page).inputValue()]).toEqual(["11", "Change them"]);
 });

@@ -1,4 +1,5 @@
 import type { Page } from "playwright-core";
+import { expect } from "vitest";
 import type { App } from "../../src/testkit/app.ts";
 
 export const button = (page: Page, name: string | RegExp) => page.getByRole("button", { name, exact: true });
@@ -9,6 +10,10 @@ export const panel = (page: Page) => page.getByRole("complementary", { name: "Si
 
 /** Waits for a text in the conversation. */
 export const see = (page: Page, text: string | RegExp) => transcript(page).getByText(text).first().waitFor();
+
+/** Waits until the texts of the person and the agent on screen are these. */
+export const said = (page: Page, texts: string[]) =>
+  expect.poll(() => page.locator("[data-position]").allInnerTexts(), { timeout: 20_000 }).toEqual(texts);
 
 /** Waits until this many runs have finished. */
 export const finished = (page: Page, runs = 1) =>

@@ -2,6 +2,7 @@ import { type RefObject, useCallback, useLayoutEffect, useRef, useState } from "
 import { create } from "zustand";
 
 const SLACK_PX = 24;
+const CLOSED_FOLD = "[aria-expanded=false]:not([aria-haspopup])";
 
 /** How many messages this window has sent. */
 export const useSentCount = create<number>(() => 0);
@@ -63,7 +64,7 @@ export function useFollowing(scroller: RefObject<HTMLElement | null>): Following
 
     // A row that the reader opens must not slide away under the pointer.
     const leaveOnUnfold = ({ target }: MouseEvent): void => {
-      if (target instanceof Element && target.closest("[aria-expanded=false]")) following.current = false;
+      if (target instanceof Element && target.closest(CLOSED_FOLD)) following.current = false;
     };
 
     element.addEventListener("scroll", observe, options);

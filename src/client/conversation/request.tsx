@@ -1,5 +1,5 @@
 import { Pencil, Terminal } from "lucide-react";
-import type { ReactNode } from "react";
+import { type ReactNode, useEffect, useRef } from "react";
 import type { Junction, Run } from "../../protocol/conversations.ts";
 import { Editor } from "../branches/editor.tsx";
 import { ForkMenu } from "../branches/fork.tsx";
@@ -14,6 +14,7 @@ import { formatTime } from "../text/format.ts";
 import { language, t } from "../text/translate.ts";
 import { defuse, Visible } from "../text/visible.tsx";
 import { Attachments } from "./attachments.tsx";
+import { adoptLostFocus } from "./focus.ts";
 
 const BUBBLE =
   "max-h-[60dvh] max-w-[85%] overflow-y-auto whitespace-pre-wrap rounded-2xl rounded-br-md px-4 py-2.5 wrap-anywhere";
@@ -34,7 +35,12 @@ export function Request({ message, run, junction }: RequestProps): ReactNode {
   const action = useAction();
   const isShell = run?.kind === "shell";
 
-  if (edited !== undefined) {
+  // The keyboard goes back to where it was when the editor closes.
+  const pencil = useRef<HTMLButtonElement>(null);
+  const isEditing = edited !== undefined;
+  useEffect(() => (isEditing ? () => adoptLostFocus(pencil.current) : undefined), [isEditing]);
+
+  if (isEditing) {
     return (
       <div className="flex flex-col items-end pt-2">
         <Attachments message={message} />
@@ -67,6 +73,7 @@ export function Request({ message, run, junction }: RequestProps): ReactNode {
           <CopyButton text={defuse(text)} label={t("conversation.copyMessage")} />
           {hasBranches && !isShell && (
             <IconButton
+              ref={pencil}
               label={t("conversation.resend.edit")}
               disabled={!canBranch}
               onClick={() => useBranching.setState({ editing: { messageId, text } })}

@@ -9,6 +9,7 @@ import { Empty } from "../controls/placeholders.tsx";
 import { loadEarlier, useFollowed } from "../state/followed.ts";
 import { useAction } from "../state/requests.ts";
 import { t } from "../text/translate.ts";
+import { adoptLostFocus } from "./focus.ts";
 import { useFollowing, useSentCount } from "./following.ts";
 import { MessageView } from "./message.tsx";
 import { toRows } from "./rows.ts";
@@ -90,8 +91,10 @@ export function Transcript({ conversationId }: { conversationId: ConversationId 
             {(row) => (
               <div
                 key={row.key}
+                ref={row.key === target?.messageId ? adoptLostFocus : undefined}
+                tabIndex={row.key === target?.messageId ? -1 : undefined}
                 aria-current={row.key === target?.messageId || undefined}
-                className="column rounded-xl aria-current:bg-accent/6 aria-current:inset-ring aria-current:inset-ring-accent/30 max-sm:px-4"
+                className="column rounded-xl outline-none aria-current:bg-accent/6 aria-current:inset-ring aria-current:inset-ring-accent/30 max-sm:px-4"
               >
                 {row.kind === "message" ? (
                   <MessageView

@@ -2,6 +2,9 @@ import { Fragment, type ReactNode } from "react";
 import { createCssVariablesTheme, createHighlighterCore, type LanguageInput } from "shiki/core";
 import { createJavaScriptRegexEngine } from "shiki/engine/javascript";
 
+/** The time is for one line. The first also compiles the grammar, and a line that runs out of time gets one colour. */
+const LIMITS = { tokenizeMaxLineLength: 1000, tokenizeTimeLimit: 3000 };
+
 /** Each grammar, with the names that a fence may give it. A chosen few, as all of Shiki's would add megabytes. */
 const GRAMMARS: [names: string[], load: LanguageInput][] = [
   [["c", "h", "cpp", "c++"], () => import("shiki/langs/c.mjs")],
@@ -44,7 +47,7 @@ export async function highlight(code: string, language: string): Promise<ReactNo
   const highlighter = await loading;
   await highlighter.loadLanguage(load);
 
-  const lines = highlighter.codeToTokensBase(code, { lang, theme: "tokens", tokenizeMaxLineLength: 1000 });
+  const lines = highlighter.codeToTokensBase(code, { lang, theme: "tokens", ...LIMITS });
   return lines.map((tokens, line) => (
     // biome-ignore lint/suspicious/noArrayIndexKey: a line is its number
     <Fragment key={line}>

@@ -13,3 +13,9 @@ export const changes = {
   option_other: "Turn {{turn}} · {{time}} · {{count}} files",
   unlisted: "Changes not listed here: {{count}}. A rewind covers them too.",
 };
+
+declare module "../translate.ts" {
+  interface Subjects {
+    changes: typeof changes;
+  }
+}

@@ -123,3 +123,9 @@ export const conversation = {
     restart: "Not run: Belay stopped before you answered",
   },
 };
+
+declare module "../translate.ts" {
+  interface Subjects {
+    conversation: typeof conversation;
+  }
+}

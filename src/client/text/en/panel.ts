@@ -18,3 +18,9 @@ export const panel = {
     stop: "Stop the job",
   },
 };
+
+declare module "../translate.ts" {
+  interface Subjects {
+    panel: typeof panel;
+  }
+}

@@ -40,3 +40,9 @@ export const rewind = {
   undoConfirm: "Undo the rewind",
   undone: "The rewind to before turn {{turn}} was undone.",
 };
+
+declare module "../translate.ts" {
+  interface Subjects {
+    rewind: typeof rewind;
+  }
+}

@@ -1,0 +1,19 @@
+export const panel = {
+  label: "侧边面板",
+  toggle: "显示或隐藏侧边面板",
+  close: "关闭面板",
+  tab: { changes: "更改", files: "文件", audit: "审计", jobs: "后台任务", usage: "用量" },
+  audit: {
+    none: "还没有任何调用。每次调用都会列在这里，并注明由谁决定、结果如何。",
+    turn: "第 {{turn}} 轮",
+    inactive: "已从对话中回退",
+  },
+  jobs: {
+    none: "没有后台任务。持续运行的命令（如开发服务器）会列在这里。",
+    count_other: "{{count}} 个后台任务",
+    status: { running: "运行中", exited: "已结束", stopped: "已停止" },
+    exitCode: "退出码 {{exitCode}}",
+    started: "{{time}} 开始",
+    stop: "停止后台任务",
+  },
+};
