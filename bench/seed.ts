@@ -13,7 +13,7 @@ const CHINESE = "我们 文件 测试 服务 端口 错误 修改 的 了 配置
 
 interface Seeding {
   messages: number;
-  /** All in one by default. At most 50,000, as for an import. */
+  /** All in one by default. At most 25,000, as for an import. */
   perConversation?: number;
   workspace: string;
 }

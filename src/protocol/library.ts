@@ -4,7 +4,7 @@ import { ConversationId, MessageId } from "./ids.ts";
 import { Position } from "./messages.ts";
 
 export const MAX_IMPORT_BYTES = 64 * 2 ** 20;
-export const MAX_IMPORT_ENTRIES = 50_000;
+export const MAX_IMPORT_ENTRIES = 25_000;
 
 export const SearchQuery = z.object({
   text: z.string().max(200).describe("Words that must all occur, in any order and letter case. No sign is special"),

@@ -49,6 +49,11 @@ test("a fork has the past up to its message and its own files, and outlives the 
   expect(heard).toMatch(new RegExp(`First.*Reply 3.*Second.*${at.conversation.id}/uploads/list.txt`));
   expect(heard).not.toMatch(new RegExp(`${id}|Reply 5`));
 
+  const query = { format: "jsonl" };
+  const { content } = await app.api.exportConversation({ params: { conversationId: at.conversation.id }, query });
+  const imported = await app.api.importConversation({ body: { content, workspace: app.workspace } });
+  expect(imported).toMatchObject({ notices: [], conversation: { name: "Plan (fork)", state: { turn: 2 } } });
+
   const editing = { conversationId: before.conversation.id };
   const [copied] = (await app.snapshot(before.conversation.id)).messages;
   await app.api.sendMessage({ params: editing, body: { text: "Anew", replaces: copied.id } });

@@ -13,20 +13,20 @@ function add(store, conversationId, content, status = "finish") {
 const found = (store, query) => search(store, query).messages.map(({ messageId }) => messageId);
 const marked = ({ text, ranges }) => ranges.map(({ start, end }) => text.slice(start, end));
 
-test("any words find just the messages that hold them all, in any script, and no sign is syntax", () => {
+test("any words find just the messages that hold them all, in any script, and no sign is syntax", async () => {
   const unit = fc.constantFrom(...'aAbéÉ端口错😀"*%_-:(^\\ \n\0', "OR", "NOT");
-  const texts = [...fc.sample(fc.string({ unit, maxLength: 40 }), { seed: 1, numRuns: 150 })];
+  const texts = await fc.sample(fc.string({ unit, maxLength: 40, size: "max" }), { seed: 1, numRuns: 150 });
+  const queries = await fc.sample(fc.string({ unit, minLength: 1, maxLength: 4 }), { seed: 2, numRuns: 400 });
 
   withStore(makeHome(), (store) => {
     const id = addConversation(store, "Mixed");
     const ids = store.transaction(() => texts.map((text) => add(store, id, text)));
 
-    const agrees = fc.property(fc.string({ unit, minLength: 1, maxLength: 4 }), (text) => {
+    for (const text of queries) {
       const words = text.toLowerCase().match(/[^ \n\0]+/g);
       const wanted = ids.filter((_, index) => words?.every((word) => texts[index].toLowerCase().includes(word)));
-      expect(found(store, { text, limit: 200 })).toEqual(wanted.reverse());
-    });
-    fc.assert(agrees, { seed: 1, numRuns: 300 });
+      expect(found(store, { text, limit: 200 }), JSON.stringify(text)).toEqual(wanted.reverse());
+    }
   });
 });
 

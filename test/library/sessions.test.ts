@@ -35,7 +35,7 @@ test.each([
   ["no session of Pi's", LINES.slice(1)],
   ["of version 2", LINES.with(0, LINES[0].replace('"version":3', '"version":2'))],
   ["empty", [" "]],
-  ["more than 50,000 entries", Array(50_002).fill("{}")],
+  ["more than 25,000 entries", Array(25_002).fill("{}")],
   ["larger than 64 MiB", [" ".repeat(64 * 2 ** 20 + 1)]],
 ])("a bad file is refused: %s", (cause, lines) => {
   expect(failureOf(() => readSession(lines.join("\n"))).message).toContain(cause);

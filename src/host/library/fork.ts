@@ -5,7 +5,6 @@ import { BelayError } from "../../protocol/failure.ts";
 import { type ConversationId, type MessageId, newId } from "../../protocol/ids.ts";
 import type { Forked, ForkOrder } from "../../protocol/library.ts";
 import type { Message, MessageBody } from "../../protocol/messages.ts";
-import type { AgentDriver } from "../agents/driver.ts";
 import { type Place, placeBefore } from "../conversations/branches.ts";
 import { conflict, notFound, requireAbility } from "../conversations/refusals.ts";
 import { type ConversationFolders, conversationFolders } from "../home/home.ts";
@@ -41,7 +40,7 @@ async function forkNow(parts: LibraryParts, id: ConversationId, { messageId, whe
     throw conflict("Only a message of the person's can be forked before. Fork at this one instead.");
   }
 
-  const place = where === "before" ? placeBefore(store, driver, id, messageId) : placeAt(store, driver, message);
+  const place = where === "before" ? placeBefore(store, driver, id, messageId) : placeAt(store, message);
   const copy = copyUpTo(store, source, place);
   const from = conversationFolders(home, id);
   const conversation = await createCopy(parts, async (forkId) => {
@@ -66,12 +65,12 @@ function refuseIfUnresolved({ state }: Conversation): void {
   });
 }
 
-function placeAt(store: Store, { history }: AgentDriver, message: Message): Place {
+function placeAt(store: Store, message: Message): Place {
   const run = message.runId && store.runs.get(message.runId);
   if (!run) throw notFound("That message belongs to no run.");
 
   if (message.position === "right") {
-    const agentPosition = store.entries.ofMessage(message.id)?.entry.id ?? history.positionBefore(message.id);
+    const agentPosition = store.entries.ofMessage(message.id)?.entry.id;
     if (!agentPosition) throw conflict(STILL_RUNNING);
     const lastOutcome = run.kind === "reply" ? "stopped" : "finished";
     return { lastMessageId: message.id, turn: run.turn, lastOutcome, agentPosition };
