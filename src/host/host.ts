@@ -90,6 +90,8 @@ export interface Feed {
   onEvent(listener: (event: Event, changed?: Conversation) => void): () => void;
   onLive(listener: (live: Live) => void): () => void;
   eventsAfter(id: ConversationId, seq: number, limit: number): Event[];
+  /** What the calls that are running have printed lately, which is not stored until they end. */
+  outputsOf(id: ConversationId): Live[];
 }
 
 export interface AppWindow {

@@ -116,6 +116,7 @@ export const Live = z.discriminatedUnion("kind", [
     messageId: MessageId,
     index: z.int(),
     text: z.string(),
+    restates: z.boolean().optional().describe("The end of all output so far, for a client that has just caught up"),
   }),
   z.object({ kind: z.literal("jobs"), conversationId: ConversationId }).describe("A job has started or ended"),
   z

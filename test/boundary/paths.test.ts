@@ -36,13 +36,13 @@ test("links that loop, or that multiply, are refused", () => {
   expect(() => realPath(join(root, "l0"))).toThrow("ELOOP");
 });
 
-test("a file is made where its real path said that it would be", () => {
+test("a file is made where its real path said that it would be", async () => {
   const base = folder();
   const part = fc.constantFrom("a", "b", "x", "y", "new", ".", "..");
   const route = fc.array(part, { minLength: 1, maxLength: 3 }).map((parts) => parts.join("/"));
   let written = 0;
 
-  fc.assert(
+  await fc.assert(
     fc.property(fc.tuple(route, route, route), route, fc.boolean(), (targets, typed, absolute) => {
       // Deep enough for no run of ".." to leave the test's own folder.
       const top = mkdtempSync(join(base, "run-"));

@@ -123,7 +123,7 @@ function play(story) {
   return { cuts, events: store.feed.eventsAfter(conversationId, 0, 10_000) };
 }
 
-test("a snapshot from any point plus later events, a full replay and the stored rows all agree", () => {
+test("a snapshot from any point plus later events, a full replay and the stored rows all agree", async () => {
   const property = fc.property(stories, (story) => {
     const { cuts, events } = store.transaction(() => play(story));
     const stored = cuts.at(-1);
@@ -139,10 +139,10 @@ test("a snapshot from any point plus later events, a full replay and the stored 
       if (!hasEarlier) expect(runs).toEqual(stored.runs);
     }
   });
-  fc.assert(property, { seed: 7, numRuns: 60 });
+  await fc.assert(property, { seed: 7, numRuns: 60 });
 });
 
-test("live pieces, in any order and with any lost, never double or reorder the stored text", () => {
+test("live pieces, in any order and with any lost, never double or reorder the stored text", async () => {
   const conversationId = create();
   const messageId = newId();
   store.append({ conversationId }, added(messageId, "left", "work", text("")));
@@ -161,7 +161,7 @@ test("live pieces, in any order and with any lost, never double or reorder the s
     expect(whole.startsWith(live.messages[0].content.content)).toBe(true);
     expect(lives.reduce(reduceLive, reduce(live, event)).messages[0].content.content).toBe(whole);
   });
-  fc.assert(property, { seed: 7 });
+  await fc.assert(property, { seed: 7 });
 });
 
 test("a replaced runtime is closed before the next opens, and what it sends afterwards is dropped", () => {

@@ -38,6 +38,7 @@ export function serveConnection(socket: WebSocket, host: Host, windowId: string)
       const events = host.feed.eventsAfter(target.id, target.seq, CATCH_UP_PAGE);
       if (events.length === 0) {
         target.caughtUp = true;
+        for (const output of host.feed.outputsOf(target.id)) send(output);
         return;
       }
 

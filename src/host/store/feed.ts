@@ -1,6 +1,7 @@
 import type { Conversation } from "../../protocol/conversations.ts";
 import type { Event, Live } from "../../protocol/events.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
+import { LIVE_OUTPUT_CHARS } from "../../protocol/reducer/snapshot.ts";
 import type { Log } from "../home/log.ts";
 import type { Feed } from "../host.ts";
 import type { ConversationRows } from "./conversations.ts";
@@ -19,6 +20,7 @@ export class StoreFeed implements Feed {
   readonly #log: Log;
   readonly #eventListeners = new Set<EventListener>();
   readonly #liveListeners = new Set<(live: Live) => void>();
+  readonly #outputs = new Map<string, Extract<Live, { kind: "output" }>>();
   readonly #poll: NodeJS.Timeout;
   /** A listener may append in turn; its event waits here until all have heard the one before. */
   readonly #outbox: { event: Event; changed?: Conversation }[] = [];
@@ -49,11 +51,22 @@ export class StoreFeed implements Feed {
     return this.#events.after(id, seq, limit);
   }
 
+  outputsOf(id: ConversationId): Live[] {
+    return [...this.#outputs.values()].filter(({ conversationId }) => conversationId === id);
+  }
+
   publish(live: Live): void {
+    if (live.kind === "output") {
+      const key = `${live.messageId}/${live.index}`;
+      const text = ((this.#outputs.get(key)?.text ?? "") + live.text).slice(-LIVE_OUTPUT_CHARS);
+      this.#outputs.set(key, { ...live, text, restates: true });
+    }
+
     for (const listener of this.#liveListeners) this.#safely(() => listener(live));
   }
 
   committed(event: Event, changed?: Conversation): void {
+    if (event.type === "call.settled") this.#outputs.delete(`${event.messageId}/${event.index}`);
     if (event.seq <= this.#heardSeq) return;
     if (event.seq > this.#heardSeq + 1) this.#safely(() => this.#catchUp(event.seq));
 

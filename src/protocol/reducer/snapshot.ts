@@ -5,7 +5,7 @@ import type { Message } from "../messages.ts";
 import { reduceConversation, reduceRun, startRun } from "./conversation.ts";
 import { changeCall, extendText, reduceMessage, startMessage } from "./message.ts";
 
-const LIVE_OUTPUT_CHARS = 16_000;
+export const LIVE_OUTPUT_CHARS = 16_000;
 
 /** Brings a snapshot forward. An event seen before, one of an older generation and an unknown one change nothing. */
 export function reduce(snapshot: Snapshot, event: Event): Snapshot {
@@ -50,7 +50,7 @@ export function reduceLive(snapshot: Snapshot, live: Live): Snapshot {
     const call = message.type === "tool_group" ? message.content[live.index] : undefined;
     if (!call || call.state) return message;
     return changeCall(message, live.index, {
-      resultDisplay: (call.resultDisplay + live.text).slice(-LIVE_OUTPUT_CHARS),
+      resultDisplay: (live.restates ? live.text : call.resultDisplay + live.text).slice(-LIVE_OUTPUT_CHARS),
     });
   });
   return messages === snapshot.messages ? snapshot : { ...snapshot, messages };
