@@ -51,7 +51,8 @@ test("a listing has folders first, follows links that stay inside, and leaves ou
 
 test("nothing outside the boundary is listed, described or read", async () => {
   const body = { stream: new Blob(["theirs"]).stream() };
-  const other = await app.api.upload({ params: { conversationId: crypto.randomUUID() }, query: { name: "a" }, body });
+  const { id } = await app.api.createConversation({ body: {} });
+  const other = await app.api.upload({ params: { conversationId: id }, query: { name: "a" }, body });
   const outside = [
     join(app.root, "outside/secret.txt"),
     "../outside/secret.txt",

@@ -62,7 +62,7 @@ test("a file uploaded before its conversation exists reaches the agent, and can 
 });
 
 test("any name becomes a harmless file name, and files of one name that arrive together all survive", async () => {
-  const id = randomUUID();
+  const { id } = await app.api.createConversation({ body: {} });
   const names = [
     "../../config.json",
     "C:\\Users\\a.txt",
@@ -141,4 +141,5 @@ test("a start sweeps old uploads that never became a conversation, and nothing e
 
   expect(uploads.map(({ path }) => existsSync(path))).toEqual([false, true, true, true]);
   expect(arriving()).toEqual([]);
+  for (const id of [recent, withWork]) await app.api.createConversation({ body: { id } });
 });

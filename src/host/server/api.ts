@@ -1,3 +1,5 @@
+import { Readable } from "node:stream";
+import { setTimeout } from "node:timers/promises";
 import { type Context, Hono, type MiddlewareHandler } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
@@ -12,6 +14,8 @@ import { describeApi } from "./openapi.ts";
 
 /** Whatever a file holds, no browser takes it for a page or a script. */
 const DOWNLOAD = { "Content-Type": "application/octet-stream", "Content-Disposition": "attachment" };
+
+const LINGER_MS = 2000;
 
 /** Everything under `/api` but the socket. */
 export function createApi(host: Host, access: Access, version: string): Hono {
@@ -51,8 +55,7 @@ export function createApi(host: Host, access: Access, version: string): Hono {
     if (unforeseen) host.log.error({ err: error, path: context.req.path }, "request failed");
 
     const failure = toFailure(error);
-    // The rest of the body is never read, so the connection cannot carry another request.
-    if (failure.code === "TOO_LARGE") context.header("Connection", "close");
+    if (failure.code === "TOO_LARGE") return refuseLargeBody(context, failure);
     return replyWithFailure(context, failure, statusOf(failure));
   });
   return api;
@@ -65,10 +68,24 @@ export function replyWithFailure(context: Context, error: Failure, status: Conte
 function statusOf({ code, layer }: Failure): ContentfulStatusCode {
   if (code === "NOT_FOUND") return 404;
   if (code === "OUT_OF_BOUNDS") return 403;
-  if (code === "TOO_LARGE") return 413;
   if (code === "BUSY" || code === "CONFLICT") return 409;
   if (layer === "usage" || layer === "config") return 400;
   return layer === "provider" ? 502 : 500;
+}
+
+/**
+ * The rest of the body is never read, so the connection must close. The whole reply goes out at once, but its stream
+ * ends late: closing under a sender that is still writing would reset the connection before the reply is read.
+ */
+function refuseLargeBody(context: Context, error: Failure): Response {
+  const bytes = Buffer.from(JSON.stringify({ error } satisfies ErrorReply));
+  async function* linger(): AsyncIterable<Uint8Array> {
+    yield bytes;
+    await setTimeout(LINGER_MS, undefined, { ref: false });
+  }
+
+  const headers = { "Content-Type": "application/json", "Content-Length": String(bytes.length), Connection: "close" };
+  return context.body(Readable.toWeb(Readable.from(linger())) as ReadableStream, 413, headers);
 }
 
 function limitBody({ maxBodyBytes = MAX_BODY_BYTES }: Endpoint): MiddlewareHandler {

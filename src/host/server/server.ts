@@ -47,7 +47,12 @@ export async function startServer(host: Host, options: ServerOptions): Promise<R
   }
 
   return {
-    record: { port, token, url: `${publicUrl?.origin ?? originOf(address, port)}/?token=${token}` },
+    record: {
+      port,
+      token,
+      url: `${publicUrl?.origin ?? originOf(address, port)}/?token=${token}`,
+      directUrl: publicUrl && `${originOf(address, port)}/?token=${token}`,
+    },
     notices,
     async close() {
       server.close();
