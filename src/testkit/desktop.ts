@@ -1,6 +1,6 @@
 import { type ChildProcess, execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
@@ -109,6 +109,9 @@ export function startDesktop(app: App, screen: Screen, kind: WindowKind): Deskto
     return inRoot(name);
   }
 
+  mkdirSync(inRoot("programs"), { recursive: true });
+  script("programs/xdg-open", `echo "$1" >> "${inRoot("browsed")}"`);
+
   const driver = join(import.meta.dirname, "desktop-driver.ts");
   const node = process.env.BELAY_DESKTOP_NODE || process.execPath;
   const portFile = kind === "native" ? inRoot("driver-port") : join(app.home, "desktop/chromium/DevToolsActivePort");
@@ -116,7 +119,7 @@ export function startDesktop(app: App, screen: Screen, kind: WindowKind): Deskto
 
   const env = {
     ...screen.env,
-    BROWSER: script("browser", `echo "$1" >> "${inRoot("browsed")}"`),
+    PATH: `${inRoot("programs")}:${process.env.PATH}`,
     BELAY_CHROMIUM: script(
       "chromium",
       `exec "${findChromium()}" --no-sandbox --disable-gpu --remote-debugging-port=0 "$@"`,

@@ -5,6 +5,9 @@ import type { NativeWindows } from "./windows.ts";
 
 let windows: NativeWindows | undefined;
 
+// On Linux this becomes the windows' class, which ties them to the launcher entry.
+process.title = "Belay";
+
 // The command has died, and perhaps the server with it.
 process.on("disconnect", () => process.exit());
 

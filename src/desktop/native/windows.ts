@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Application, type BrowserWindow, Notification, type WebContext, type Webview } from "@webviewjs/webview";
 import type { Alert } from "../../protocol/alerts.ts";
@@ -9,6 +10,7 @@ import { readSize, SMALLEST, saveSize } from "./size.ts";
 const ZOOM = { step: 1.1, least: 0.5, most: 3 };
 const LEAVE_LIMIT_MS = 3000;
 const BLANK = "about:blank";
+const ICON = join(import.meta.dirname, "../client/icon.png");
 
 interface Shown {
   frame: BrowserWindow;
@@ -48,6 +50,7 @@ export class NativeWindows {
   open(url: string = this.#url.href): void {
     const frame = this.#application.createBrowserWindow({ title: "Belay", logical: true, ...readSize(this.#sizeFile) });
     frame.setMinSize(SMALLEST.width, SMALLEST.height, true);
+    frame.setWindowIcon(readFileSync(ICON));
 
     const view = frame.createWebview({
       url,
@@ -129,7 +132,7 @@ export class NativeWindows {
 
     // On Linux a click on the notification itself is reported only if it has this action.
     const actions = process.platform === "linux" ? [{ action: "default", title: "Belay" }] : [];
-    const notification = new Notification(title, { body, tag, persistent: true, actions });
+    const notification = new Notification(title, { body, tag, icon: ICON, persistent: true, actions });
     notification.on("click", () => this.#reveal(path));
     notification.on("error", ({ error }) => console.error(error));
     this.#notifications.set(path, notification);

@@ -8,3 +8,9 @@ export const notifications = {
   denied: "This browser blocks Belay’s notifications. Allow them in its site settings.",
   unavailable: "This browser shows no notifications here. They need HTTPS, or Belay on this device.",
 };
+
+declare module "../translate.ts" {
+  interface Subjects {
+    notifications: typeof notifications;
+  }
+}
