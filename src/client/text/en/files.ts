@@ -45,3 +45,9 @@ export const files = {
     broken: "This PDF is damaged, and cannot be shown.",
   },
 };
+
+declare module "../translate.ts" {
+  interface Subjects {
+    files: typeof files;
+  }
+}
