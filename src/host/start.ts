@@ -110,7 +110,7 @@ export async function startHost({ env, distFolder, attended, resident }: HostOpt
     rewinds: createRewinds({ home, store, runner, runtimes, checkpoints, jobs }),
     jobs,
     uploads,
-    browse: createBrowse({ home, store }),
+    browse: createBrowse({ home, store, readDocument }),
     permissions: openSection(settings, Permissions.keyof().options),
     spending: openSection(settings, Spending.keyof().options),
     assistants: openSection(settings, ["assistants"]),

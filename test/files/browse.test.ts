@@ -100,3 +100,20 @@ test("files are found by fuzzy name, but not ignored, hidden or linked ones", as
   expect((await findIn("~", "id_test")).matches).toEqual([]);
   await expect(findIn(app.home, "config")).rejects.toThrow("agents cannot read");
 });
+
+test("a document's text is given, or why there is none", async () => {
+  const textOf = (path) => app.api.getFileText({ params, query: { path } });
+  const pdf = `%PDF-1.4
+1 0 obj <</Type /Catalog /Pages 2 0 R>> endobj
+2 0 obj <</Type /Pages /Kids [3 0 R] /Count 1>> endobj
+3 0 obj <</Type /Page /Parent 2 0 R /MediaBox [0 0 99 99] /Contents 4 0 R
+/Resources <</Font <</F <</Type /Font /Subtype /Type1 /BaseFont /Helvetica>>>>>>>> endobj
+4 0 obj <</Length 33>> stream
+BT /F 9 Tf 9 9 Td (Invoice) Tj ET
+endstream endobj
+trailer <</Root 1 0 R>>`;
+  writeFiles(app.userHome, { "invoice.pdf": pdf });
+
+  expect((await textOf("~/invoice.pdf")).text).toContain("Invoice");
+  await expect(textOf("page10.html")).rejects.toThrow("it is not a PDF, XLSX, DOCX or PPTX file");
+});

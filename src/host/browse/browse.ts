@@ -5,6 +5,7 @@ import type { FileFacts, FileMatches, FileRoot, FileText, FolderContents } from 
 import { type ConversationId, newId } from "../../protocol/ids.ts";
 import { type Boundary, drawBoundary } from "../boundary/boundary.ts";
 import { resolveFolder } from "../conversations/workspace.ts";
+import type { ReadDocument } from "../documents/documents.ts";
 import type { Home } from "../home/home.ts";
 import type { Store } from "../store/store.ts";
 import { exists } from "../tools/files/names.ts";
@@ -12,6 +13,8 @@ import { openFile } from "../tools/files/open.ts";
 import { createFinder, type NameQuery } from "./finder.ts";
 import { listFolder } from "./listing.ts";
 import { explained, reach, rootsOf, unreadable } from "./reach.ts";
+
+const MAX_TEXT_CHARS = 500_000;
 
 /** The person's view of a conversation's files. A path is absolute, or relative to the workspace. */
 export interface Browse {
@@ -26,7 +29,13 @@ export interface Browse {
   findInFolder(folder: string, query: NameQuery): Promise<FileMatches>;
 }
 
-export function createBrowse({ home, store }: { home: Home; store: Store }): Browse {
+interface BrowseParts {
+  home: Home;
+  store: Store;
+  readDocument: ReadDocument;
+}
+
+export function createBrowse({ home, store, readDocument }: BrowseParts): Browse {
   const findIn = createFinder();
   const boundaryOf = (id: ConversationId): Boundary => drawBoundary(home, store.conversation(id));
 
@@ -46,7 +55,7 @@ export function createBrowse({ home, store }: { home: Home; store: Store }): Bro
     list: (id, typed) => at(id, typed, (path, boundary) => listFolder(boundary, path)),
     facts: (id, typed) => at(id, typed, readFacts),
     bytes: (id, typed, limit) => at(id, typed, (path) => streamFile(path, limit)),
-    text: (id, typed) => at(id, typed, (path) => Promise.reject(unreadable(path, "documents cannot be previewed yet"))),
+    text: (id, typed) => at(id, typed, (path) => readText(readDocument, path)),
     find: (id, query) => at(id, ".", (_path, boundary) => findIn(boundary, query)),
 
     async findInFolder(folder, query) {
@@ -59,6 +68,15 @@ export function createBrowse({ home, store }: { home: Home; store: Store }): Bro
 async function readFacts(path: string): Promise<FileFacts> {
   const stats = await stat(path);
   return { path, kind: stats.isDirectory() ? "folder" : "file", sizeBytes: stats.size, modifiedAt: stats.mtimeMs };
+}
+
+async function readText(readDocument: ReadDocument, path: string): Promise<FileText> {
+  await using file = await openFile(path);
+  // The reader keeps its own time limit.
+  const reading = await readDocument(file, new AbortController().signal);
+  if (!reading) throw unreadable(path, "it is not a PDF, XLSX, DOCX or PPTX file");
+  if ("problem" in reading) throw unreadable(path, `it ${reading.message.replace(/\.$/, "")}`);
+  return { text: reading.text.slice(0, MAX_TEXT_CHARS), cut: reading.text.length > MAX_TEXT_CHARS };
 }
 
 async function streamFile(path: string, limit = Infinity): Promise<ByteStream> {
