@@ -32,6 +32,7 @@ test.each([
   ["Line 5 of the file is damaged: the entry that it follows is missing", LINES.toSpliced(4, 1)],
   ["Line 6 of the file is damaged: an earlier line has the same id", LINES.with(5, LINES[4])],
   ['Line 5 of the file is damaged: its "message.content"', LINES.with(4, LINES[4].replace('"content"', '"c"'))],
+  ['Line 4 of the file is damaged: its "type"', LINES.with(3, LINES[3].replace('"message"', '"Message"'))],
   ["no session of Pi's", LINES.slice(1)],
   ["of version 2", LINES.with(0, LINES[0].replace('"version":3', '"version":2'))],
   ["empty", [" "]],

@@ -6,7 +6,11 @@ import { Entry } from "../../../protocol/pipe/worker.ts";
 
 export const SESSION_VERSION = 3;
 
-const Header = z.object({ type: z.literal("session"), version: z.number().default(1), cwd: z.string().optional() });
+const Header = z.object({
+  type: z.literal("session"),
+  version: z.coerce.number().default(1),
+  cwd: z.string().optional(),
+});
 
 const NamedEntry = Entry.extend({ id: z.string().min(1) });
 
@@ -86,8 +90,8 @@ export function checkSessionSize(bytes: number): void {
 /** Only the last line may be broken, as a crash leaves it. */
 export function readSession(content: string): Session {
   checkSessionSize(Buffer.byteLength(content));
-  // Trimming also takes a byte-order mark and a carriage return.
-  const [first, ...lines] = content.split("\n").flatMap((line, index) => {
+  // Trimming also takes a byte-order mark.
+  const [first, ...lines] = content.split(/\r\n?|\n/).flatMap((line, index) => {
     const text = line.trim();
     return text ? [{ text, number: index + 1 }] : [];
   });
@@ -127,7 +131,8 @@ function addNode(nodes: Map<string, SessionNode>, value: unknown, line: number):
   const parent = entry.parentId === null ? undefined : nodes.get(entry.parentId);
   if (entry.parentId !== null && !parent) throw damaged(line, "the entry that it follows is missing");
 
-  const meaning = KNOWN_TYPES.has(entry.type) ? parse(Meaning, value, line) : undefined;
+  // A message whose type is misspelt must not pass for an entry of some later kind, and vanish.
+  const meaning = KNOWN_TYPES.has(entry.type) || "message" in entry ? parse(Meaning, value, line) : undefined;
   const node = { entry, meaning, parent, children: [] };
   parent?.children.push(node);
   nodes.set(entry.id, node);
