@@ -113,6 +113,7 @@ export const conversation = {
     always: "your “always”",
     mode: "the mode",
     rule: "a rule",
+    agent: "the agent, without asking",
     boundary: "Belay’s boundary",
   },
   lapse: {

@@ -112,6 +112,7 @@ export const conversation = {
     always: "你的“始终允许”",
     mode: "当前模式",
     rule: "规则",
+    agent: "智能体（未经询问）",
     boundary: "安全边界",
   },
   lapse: {
