@@ -1,5 +1,6 @@
 import { type Endpoint, type EndpointName, endpoints } from "../protocol/api.ts";
 import { MAX_ATTACHED_FILES, MAX_MESSAGE_CHARS, MAX_UPLOAD_BYTES } from "../protocol/conversations.ts";
+import { MAX_IMPORT_BYTES } from "../protocol/library.ts";
 import { HEARTBEAT_MS, SOCKET_PATH } from "../protocol/socket.ts";
 
 type Address = Pick<Endpoint, "method" | "path">;
@@ -13,5 +14,6 @@ export const protocolConstants = {
   maxMessageChars: MAX_MESSAGE_CHARS,
   maxUploadBytes: MAX_UPLOAD_BYTES,
   maxAttachedFiles: MAX_ATTACHED_FILES,
+  maxImportBytes: MAX_IMPORT_BYTES,
   socketPath: SOCKET_PATH,
 };

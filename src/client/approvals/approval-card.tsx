@@ -37,7 +37,7 @@ export function ApprovalCard({ approval }: { approval: Approval }): ReactNode {
   }
 
   return (
-    <section aria-label={t("approval.label")} className="flex min-h-0 flex-col border-b">
+    <section data-approval tabIndex={-1} aria-label={t("approval.label")} className="-outline-offset-2 flex min-h-0 flex-col border-b">
       <div className="flex shrink-0 items-center gap-2 bg-warning-soft px-4 py-2.5">
         <Hand className="text-warning" />
         <h2 className="flex-1 font-semibold text-sm">
@@ -80,7 +80,7 @@ export function ApprovalCard({ approval }: { approval: Approval }): ReactNode {
           )}
           <Button
             tone="primary"
-            className="max-sm:grow"
+            className="max-sm:w-full"
             disabled={disabled || included.length === 0}
             onClick={(event) => answer(event, "once")}
           >

@@ -2,7 +2,7 @@ import { TriangleAlert } from "lucide-react";
 import type { ReactNode } from "react";
 import type { ApprovalItem, Risk } from "../../protocol/permission.ts";
 import { DiffSize } from "../diff/diff.tsx";
-import { t } from "../text/translate.ts";
+import { hostText, t } from "../text/translate.ts";
 import { Visible } from "../text/visible.tsx";
 import { hasBody, PreviewBody, placeOf } from "./preview.tsx";
 import { toolLook } from "./tools.ts";
@@ -62,7 +62,7 @@ export function ApprovalStep({ item, included, onToggle }: StepProps): ReactNode
         <p key={code + text} className="flex gap-2 text-sm text-warning wrap-anywhere">
           <TriangleAlert className="mt-0.5" />
           <span>
-            <Visible text={text} />
+            <Visible text={hostText(`reason.${code}`, { text }) ?? text} />
           </span>
         </p>
       ))}

@@ -1,7 +1,7 @@
 import { CircleAlert, Info, TriangleAlert } from "lucide-react";
 import type { ReactNode } from "react";
 import type { Failure } from "../../protocol/failure.ts";
-import { t } from "../text/translate.ts";
+import { hostText, t } from "../text/translate.ts";
 import { defuse } from "../text/visible.tsx";
 
 const LEVELS = {
@@ -35,6 +35,7 @@ export function FailureNotice({ failure, level = "error", title }: FailureProps)
   if (!failure) return null;
 
   const { layer, code, message, hint, status, requestId } = failure;
+  const heading = title ?? hostText(`failure.${layer}.${code}`) ?? hostText(`failure.any.${code}`);
   const facts = [
     t(`common.layer.${layer}`),
     code,
@@ -44,8 +45,8 @@ export function FailureNotice({ failure, level = "error", title }: FailureProps)
 
   return (
     <Notice level={level}>
-      <p className="font-medium">{title ?? defuse(message)}</p>
-      {title && <p>{defuse(message)}</p>}
+      <p className="font-medium">{heading ?? defuse(message)}</p>
+      {heading && <p>{defuse(message)}</p>}
       {hint && <p>{defuse(hint)}</p>}
       <p className="text-muted text-xs">{facts.filter(Boolean).join(" · ")}</p>
     </Notice>

@@ -3,7 +3,8 @@ import { type ReactNode, useEffect } from "react";
 import { IconButton } from "../controls/button.tsx";
 import { useHost, useOnline } from "../state/host.ts";
 import { t } from "../text/translate.ts";
-import { useDrawer } from "./navigation.ts";
+import { useListLook } from "../list/state.ts";
+import { showSidebar } from "../palette/shortcuts.ts";
 
 interface PageProps {
   title?: string;
@@ -12,24 +13,27 @@ interface PageProps {
   children: ReactNode;
 }
 
-/** A page's header and its tab title, which counts the conversations that wait for approval. */
+/** A page's header and its tab title, which counts the conversations that wait for approval, or else those that run. */
 export function Page({ title, details, children }: PageProps): ReactNode {
   const online = useOnline();
   const waiting = useHost(({ conversations }) => conversations?.filter(({ state }) => state.waiting > 0).length ?? 0);
+  const whenListed = useListLook((look) => look.hidden) ? "" : "md:hidden";
+  const running = useHost(({ conversations }) => conversations?.filter(({ status }) => status === "running").length ?? 0);
   const count = online ? waiting : 0;
+  const badge = count > 0 ? t("list.waitingTitle", { count }) : online && running > 0 && t("list.runningTitle", { count: running });
 
   useEffect(() => {
-    const parts = [count > 0 && t("list.waitingTitle", { count }), title, t("common.product")];
+    const parts = [badge, title, t("common.product")];
     document.title = parts.filter(Boolean).join(" · ");
-  }, [title, count]);
+  }, [title, badge]);
 
   return (
     <>
-      <header className={`flex h-12 shrink-0 items-center gap-2 px-2 md:pl-5 ${title ? "border-b" : "md:hidden"}`}>
+      <header className={`flex h-12 shrink-0 items-center gap-2 px-2 md:pl-5 ${title ? "border-b" : whenListed}`}>
         <IconButton
           label={t("list.open")}
-          className="relative md:hidden max-2xl:group-has-data-panel/shell:inline-flex"
-          onClick={() => useDrawer.setState(true)}
+          className={`relative max-2xl:group-has-data-panel/shell:inline-flex ${whenListed}`}
+          onClick={showSidebar}
         >
           <PanelLeft />
           {count > 0 && <span className="absolute top-1 right-1 size-2 rounded-full bg-warning" />}

@@ -1,20 +1,23 @@
 import { Dialog } from "@base-ui/react/dialog";
-import { ShieldOff, WifiOff } from "lucide-react";
-import type { ReactNode } from "react";
-import { FailureNotice } from "../controls/notice.tsx";
-import { useHost, useOnline } from "../state/host.ts";
+import { type ReactNode, useRef } from "react";
+import { useListLook } from "../list/state.ts";
+import { Banners } from "./banners.tsx";
+import { Overlays } from "./overlays.tsx";
 import { t } from "../text/translate.ts";
 import { useDrawer } from "./navigation.ts";
 import { Sidebar } from "./sidebar.tsx";
 
-const BANNER = "flex items-center justify-center gap-2 border-b px-4 py-2 text-sm";
-
 export function Shell({ children }: { children: ReactNode }): ReactNode {
+  const main = useRef<HTMLElement>(null);
   const drawerOpen = useDrawer();
+  const hidden = useListLook((look) => look.hidden);
 
   return (
     <div className="group/shell isolate flex h-full">
-      <div className="hidden w-66 shrink-0 border-r md:block max-2xl:group-has-data-panel/shell:hidden">
+      <button type="button" className="popup fixed top-2 left-2 z-10 px-3 py-2 text-sm not-focus:sr-only" onClick={() => main.current?.focus()}>
+        {t("common.skip")}
+      </button>
+      <div className={`hidden w-66 shrink-0 border-r max-2xl:group-has-data-panel/shell:hidden ${hidden ? "" : "md:block"}`}>
         <Sidebar />
       </div>
 
@@ -27,39 +30,12 @@ export function Shell({ children }: { children: ReactNode }): ReactNode {
         </Dialog.Portal>
       </Dialog.Root>
 
-      <main className="flex min-w-0 flex-1 flex-col">
+      <main ref={main} tabIndex={-1} className="outline-none flex min-w-0 flex-1 flex-col">
         <Banners />
         {children}
       </main>
+      <Overlays />
     </div>
   );
 }
 
-function Banners(): ReactNode {
-  const online = useOnline();
-  const status = useHost((host) => host.status);
-
-  return (
-    <>
-      {!online && (
-        <div role="alert" className={`${BANNER} bg-danger-soft`}>
-          <WifiOff className="text-danger" />
-          {t("connection.lost")}
-        </div>
-      )}
-      {status?.sandbox.kind === "none" && (
-        <div role="note" className={`${BANNER} bg-warning-soft`}>
-          <ShieldOff className="text-warning" />
-          <span>
-            {t("connection.unconfined")} <span className="text-muted max-sm:hidden">{status.sandbox.reason}</span>
-          </span>
-        </div>
-      )}
-      {status?.configFailure && (
-        <div className="column pt-3">
-          <FailureNotice failure={status.configFailure} />
-        </div>
-      )}
-    </>
-  );
-}

@@ -18,6 +18,8 @@ export const common = {
   noPage: "There is no such page",
   broken: "This page ran into a problem",
   brokenHint: "Your conversations are safe, and runs go on. Reload to carry on.",
+  failed: "That did not work",
+  skip: "Skip to the page",
   reload: "Reload",
   layer: {
     usage: "Request",

@@ -18,6 +18,8 @@ export const common = {
   noPage: "页面不存在",
   broken: "页面出了问题",
   brokenHint: "你的对话完好无损，运行也不受影响。重新加载即可继续。",
+  failed: "操作未成功",
+  skip: "跳到页面内容",
   reload: "重新加载",
   layer: {
     usage: "请求",

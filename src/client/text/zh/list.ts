@@ -12,6 +12,10 @@ export const list = {
   deleteTitle: "删除这个对话？",
   deleteOwn: "“{{name}}”将被永久删除，它的专属文件夹及其中所有文件也会一并删除。",
   deleteShared: "“{{name}}”将被永久删除。{{folder}} 中的文件保持不变。",
+deleteAlso:"它的消息、上传的文件、审计记录和检查点会一并删除，之后无法再回退它所做的更改。",deleteRunning:"正在进行的运行会先被停止。",search:"搜索",options:"列表选项",pin:"置顶",unpin:"取消置顶",archive:"归档",unarchive:"取消归档",archived:"已归档",isArchived:"此对话已归档。",showArchive:"查看已归档的对话",leaveArchive:"返回对话列表",emptyArchive:"还没有归档的对话。归档后，对话不再出现在列表中，但仍能搜索到。",
+groupBy:{folder:"按文件夹分组",day:"按日期分组"},group:{pinned:"已置顶",today:"今天",yesterday:"昨天",week:"过去 7 天"},export:{markdown:"导出为 Markdown",jsonl:"导出为 JSONL"},
+import:{title:"导入对话",text:"支持 Belay 导出的 JSONL 文件和 Pi 的会话文件。导入不会运行任何操作。",file:"文件",trust:"模型会读到其中的全部内容，请只导入你信任的文件。",tooLarge:"此文件超过了 {{limit}} MiB 的导入上限。",confirm:"导入"},
   waitingTitle: "({{count}}) 等待审批",
+  runningTitle: "({{count}}) 运行中",
   mark: { running: "运行中", waiting: "等待审批", failed: "失败" },
 };

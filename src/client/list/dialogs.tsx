@@ -8,7 +8,7 @@ import { FailureNotice } from "../controls/notice.tsx";
 import { useAction } from "../state/requests.ts";
 import { shortPath } from "../text/format.ts";
 import { t } from "../text/translate.ts";
-import { conversationPath } from "./navigation.ts";
+import { conversationPath } from "../shell/navigation.ts";
 
 interface DialogProps {
   conversation: Conversation;
@@ -67,6 +67,9 @@ export function DeleteDialog({ conversation, onClose }: DialogProps): ReactNode 
       description={t(extra.ownWorkspace ? "list.deleteOwn" : "list.deleteShared", { name, folder })}
       onClose={onClose}
     >
+      <p className="text-muted text-sm">
+        {t("list.deleteAlso")} {conversation.status === "running" && t("list.deleteRunning")}
+      </p>
       <FailureNotice failure={action.failure} />
       <div className="flex justify-end gap-2">
         <Button onClick={onClose}>{t("common.cancel")}</Button>

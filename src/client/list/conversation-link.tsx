@@ -1,13 +1,13 @@
-import { Menu } from "@base-ui/react/menu";
-import { CircleAlert, Ellipsis, Hand, Pencil, Trash2 } from "lucide-react";
-import { memo, type ReactNode, useState } from "react";
+import { CircleAlert, Hand } from "lucide-react";
+import { memo, type ReactNode } from "react";
 import { Link } from "wouter";
 import type { Conversation } from "../../protocol/conversations.ts";
-import { IconButton, Spinner } from "../controls/button.tsx";
+import { Spinner } from "../controls/button.tsx";
 import { useOnline } from "../state/host.ts";
 import { t } from "../text/translate.ts";
-import { DeleteDialog, RenameDialog } from "./conversation-dialogs.tsx";
-import { conversationPath, useDrawer } from "./navigation.ts";
+import { commandsFor } from "./actions.ts";
+import { CommandMenu } from "./command-menu.tsx";
+import { conversationPath, useDrawer } from "../shell/navigation.ts";
 
 const MARKS = {
   running: <Spinner />,
@@ -21,9 +21,7 @@ interface LinkProps {
 }
 
 export const ConversationLink = memo(function ConversationLink({ conversation, current }: LinkProps): ReactNode {
-  const [dialog, setDialog] = useState<"rename" | "delete">();
   const mark = markOf(conversation, useOnline());
-  const close = (): void => setDialog(undefined);
 
   return (
     <li className={`group flex items-center rounded-lg hover:bg-hover ${current ? "bg-hover" : "text-muted"}`}>
@@ -44,31 +42,11 @@ export const ConversationLink = memo(function ConversationLink({ conversation, c
         <span className="truncate">{conversation.name}</span>
       </Link>
 
-      <Menu.Root>
-        <Menu.Trigger
-          render={<IconButton label={t("list.actions", { name: conversation.name })} />}
-          className="opacity-0 group-hover:opacity-100 focus-visible:opacity-100 data-popup-open:opacity-100 pointer-coarse:opacity-100"
-        >
-          <Ellipsis />
-        </Menu.Trigger>
-        <Menu.Portal>
-          <Menu.Positioner align="start" sideOffset={4}>
-            <Menu.Popup className="popup w-40 p-1">
-              <Menu.Item className="option" onClick={() => setDialog("rename")}>
-                <Pencil />
-                {t("list.rename")}
-              </Menu.Item>
-              <Menu.Item className="option text-danger" onClick={() => setDialog("delete")}>
-                <Trash2 />
-                {t("list.delete")}
-              </Menu.Item>
-            </Menu.Popup>
-          </Menu.Positioner>
-        </Menu.Portal>
-      </Menu.Root>
-
-      {dialog === "rename" && <RenameDialog conversation={conversation} onClose={close} />}
-      {dialog === "delete" && <DeleteDialog conversation={conversation} onClose={close} />}
+      <CommandMenu
+        label={t("list.actions", { name: conversation.name })}
+        className="opacity-0 group-focus-within:opacity-100 group-hover:opacity-100 data-popup-open:opacity-100 pointer-coarse:opacity-100"
+        commands={commandsFor(conversation)}
+      />
     </li>
   );
 });

@@ -1,0 +1,50 @@
+import { Archive, ArchiveRestore, FileBraces, FileDown, type LucideIcon, Pencil, Pin, PinOff, Trash2 } from "lucide-react";
+import type { Conversation, ConversationChange } from "../../protocol/conversations.ts";
+import type { ExportFormat } from "../../protocol/library.ts";
+import { call, failureOf } from "../connection/api.ts";
+import { saveFile } from "../controls/save-file.ts";
+import { showOverlay } from "../shell/navigation.ts";
+import { t } from "../text/translate.ts";
+
+/** Something that a menu or the palette offers. */
+export interface Command {
+  label: string;
+  Icon: LucideIcon;
+  danger?: boolean;
+  run(): void;
+}
+
+export function commandsFor(conversation: Conversation): Command[] {
+  const { pinned, archived } = conversation.extra;
+
+  return [
+    { label: t("list.rename"), Icon: Pencil, run: () => showOverlay({ kind: "rename", conversation }) },
+    {
+      label: t(pinned ? "list.unpin" : "list.pin"),
+      Icon: pinned ? PinOff : Pin,
+      run: () => change(conversation, { pinned: !pinned }),
+    },
+    {
+      label: t(archived ? "list.unarchive" : "list.archive"),
+      Icon: archived ? ArchiveRestore : Archive,
+      run: () => change(conversation, { archived: !archived }),
+    },
+    { label: t("list.export.markdown"), Icon: FileDown, run: () => exportAs(conversation, "markdown") },
+    { label: t("list.export.jsonl"), Icon: FileBraces, run: () => exportAs(conversation, "jsonl") },
+    { label: t("list.delete"), Icon: Trash2, danger: true, run: () => showOverlay({ kind: "delete", conversation }) },
+  ];
+}
+
+export function change({ id }: Conversation, body: ConversationChange): void {
+  call("changeConversation", { params: { conversationId: id }, body }).catch(showFailure);
+}
+
+function exportAs({ id }: Conversation, format: ExportFormat): void {
+  call("exportConversation", { params: { conversationId: id }, query: { format } })
+    .then(({ fileName, content }) => saveFile(new Blob([content], { type: "application/octet-stream" }), fileName))
+    .catch(showFailure);
+}
+
+function showFailure(error: unknown): void {
+  showOverlay({ kind: "failure", failure: failureOf(error) });
+}
