@@ -1,6 +1,7 @@
 import { createRoot } from "react-dom/client";
 import { App } from "./app.tsx";
 import { adoptToken, readToken } from "./connection/identity.ts";
+import { startNotifications } from "./notifications/notify.ts";
 import { ErrorBoundary } from "./shell/error-boundary.tsx";
 import { usePreferences } from "./state/stored.ts";
 import { startSync } from "./state/sync.ts";
@@ -15,6 +16,7 @@ document.documentElement.lang = language;
 applyTheme();
 usePreferences.subscribe(applyTheme);
 
+startNotifications();
 adoptToken();
 if (readToken()) startSync();
 

@@ -1,5 +1,6 @@
 import type { ReactNode } from "react";
 import { Segments } from "../controls/fields.tsx";
+import { NotificationSetting } from "../notifications/setting.tsx";
 import { type Theme, usePreferences } from "../state/stored.ts";
 import { chooseLanguage, chosenLanguage, LANGUAGES, type Language } from "../text/languages.ts";
 import { t } from "../text/translate.ts";
@@ -28,6 +29,7 @@ export function Appearance(): ReactNode {
           onChange={chooseLanguage}
         />
       </Choice>
+      <NotificationSetting />
     </div>
   );
 }

@@ -3,14 +3,8 @@ import { chosenLanguage, type Language, matchLanguage } from "./languages.ts";
 
 /** Each file of `en/` adds its subject here, which is what makes its keys known to `t`. */
 export interface Subjects {
-  files: typeof import("./en/files.ts").files;
-  notifications: typeof import("./en/notifications.ts").notifications;
   composer: typeof import("./en/composer.ts").composer;
   home: typeof import("./en/home.ts").home;
-  conversation: typeof import("./en/conversation.ts").conversation;
-  rewind: typeof import("./en/rewind.ts").rewind;
-  changes: typeof import("./en/changes.ts").changes;
-  panel: typeof import("./en/panel.ts").panel;
 }
 
 type Singular<Key extends string> = Key extends `${infer Stem}_${"one" | "other"}` ? Stem : Key;
