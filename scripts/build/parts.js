@@ -1,6 +1,8 @@
 import { copyFileSync, cpSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { englishZod, leanPi } from "../bundle/lean.js";
+import { rehearseWorker } from "../bundle/rehearse.js";
+import { asScripts } from "../bundle/scripts.js";
 import { readPackage, root } from "./files.js";
 
 /**
@@ -51,19 +53,21 @@ async function bundle(entryPoints, output, plugins = []) {
 /** @type {Record<string, Part>} */
 export const parts = {
   host: {
-    sources: ["src/cli", "src/host", "src/evals", "src/protocol"],
+    sources: ["src/cli", "src/desktop", "bin/launcher", "src/host", "src/evals", "src/protocol"],
     async build(output) {
-      await bundle({ main: "src/cli/main.ts" }, output);
+      await bundle({ main: "src/cli/main.ts" }, output, [asScripts("host")]);
+      await bundle({ window: "src/desktop/native/main.ts" }, output);
     },
   },
 
   worker: {
     sources: ["src/worker", "src/protocol"],
     async build(output) {
-      await bundle({ main: "src/worker/main.ts" }, output, [leanPi]);
+      await bundle({ main: "src/worker/main.ts" }, output, [leanPi, asScripts("worker")]);
 
       // Pi reads its name and version from the nearest package.json.
       copyFileSync(join(pi, "pi-coding-agent/package.json"), join(output, "package.json"));
+      await rehearseWorker(output);
     },
   },
 

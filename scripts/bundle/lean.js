@@ -45,6 +45,12 @@ export const leanPi = {
     // These load extensions, and would keep every export of Pi alive for them.
     replace(build, /extensions[\\/](virtual-modules|jiti-loader|jiti-static-loader)\.js$/, "");
     replace(build, /utils[\\/]syntax-highlight\.js$/, NO_HIGHLIGHTING);
+    // These serve Pi's package manager and its files of settings and keys.
+    replace(
+      build,
+      /node_modules[\\/](semver|hosted-git-info|proper-lockfile|cross-spawn)[\\/]/,
+      "module.exports = {};",
+    );
 
     // Pi imports each provider's adapter on first use, and only the host speaks to providers.
     build.onResolve({ filter: /^\.\// }, ({ path, importer, kind }) =>

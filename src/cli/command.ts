@@ -18,6 +18,9 @@ export async function withHost<Result>(
   options: Pick<HostOptions, "attended" | "resident">,
   work: (host: Host) => Promise<Result>,
 ): Promise<Result> {
+  const { shareUndici } = await import("../host/models/network.ts");
+  await shareUndici();
+
   const { startHost } = await import("../host/start.ts");
   const host = await startHost({ env: process.env, distFolder, ...options });
   try {

@@ -2,7 +2,8 @@ import { setTimeout } from "node:timers/promises";
 
 /** Shorter than a test's own limit, so that a failure says what was awaited and the clean-up still runs. */
 const LIMIT_MS = 40_000;
-const POLL_MS = 10;
+const SHORTEST_POLL_MS = 10;
+const LONGEST_POLL_MS = 50;
 
 type Falsy = undefined | null | false | "" | 0;
 
@@ -12,11 +13,14 @@ export async function waitFor<Value>(
   check: () => Value | Falsy | Promise<Value | Falsy>,
   limitMs = LIMIT_MS,
 ): Promise<Value> {
-  const deadline = Date.now() + limitMs;
+  const start = Date.now();
   for (;;) {
     const value = await check();
     if (value) return value;
-    if (Date.now() > deadline) throw new Error(`Gave up waiting for ${typeof what === "string" ? what : what()}`);
-    await setTimeout(POLL_MS);
+
+    const waited = Date.now() - start;
+    if (waited > limitMs) throw new Error(`Gave up waiting for ${typeof what === "string" ? what : what()}`);
+    // A check is often a request, which takes its time from the very work that is awaited.
+    await setTimeout(Math.min(SHORTEST_POLL_MS + waited / 10, LONGEST_POLL_MS));
   }
 }

@@ -13,6 +13,7 @@ function createCheckout() {
   machine.write("app/package-lock.json", '{ "packages": {} }');
   machine.write("app/src/protocol/word.ts", 'export const word: string = "first";');
   machine.write("app/src/worker/main.ts", 'console.log("worker");');
+  machine.write("app/src/desktop/native/main.ts", "");
   for (const name of ["main", "thread"]) machine.write(`app/src/host/documents/parser/${name}.ts`, "");
   machine.write("app/src/client/vite.config.ts", "export default {};");
   machine.write("app/src/client/index.html", "<p>Hello</p>");

@@ -1,10 +1,10 @@
-import { join } from "node:path";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { openSettings } from "../../host/config/settings.ts";
 import { openHome } from "../../host/home/home.ts";
 import { type Claim, claimServer } from "../../host/server/claim.ts";
-import { type Build, withHost } from "../command.ts";
+import type { Build } from "../command.ts";
 import { whenAskedToEnd } from "../exit.ts";
+import { withServer } from "../serving.ts";
 import { printNotice } from "../terminal/output.ts";
 
 interface ServeFlags {
@@ -47,28 +47,14 @@ async function serve(flags: ServeFlags, build: Build): Promise<void> {
 
 async function serveUntilEnded(claim: Claim, flags: ServeFlags, build: Build): Promise<void> {
   const ending = whenAskedToEnd();
-  const { startServer } = await import("../../host/server/server.ts");
 
-  await withHost(build, { attended: true, resident: true }, async (host) => {
-    const server = await startServer(host, {
-      address: flags.host ?? "127.0.0.1",
-      port: flags.port,
-      publicUrl: flags.publicUrl,
-      remembered: claim.remembered,
-      clientFolder: join(build.distFolder, "client"),
-      version: build.version,
-    });
-    try {
-      claim.publish(server.record);
-      for (const notice of server.notices) printNotice(notice);
-      if (process.stderr.isTTY) printNotice("Belay is running. Press Ctrl-C to stop it.");
-      process.stdout.write(`${server.record.url}\n`);
-      if (flags.open ?? true) void openBrowser(server.record.url);
-      await ending;
-    } finally {
-      claim.release();
-      await server.close();
-    }
+  const listening = { address: flags.host, port: flags.port, publicUrl: flags.publicUrl };
+
+  await withServer(claim, build, listening, async ({ url }) => {
+    if (process.stderr.isTTY) printNotice("Belay is running. Press Ctrl-C to stop it.");
+    process.stdout.write(`${url}\n`);
+    if (flags.open ?? true) void openBrowser(url);
+    await ending;
   });
 }
 

@@ -20,6 +20,21 @@ export function isLoopback({ hostname }: URL): boolean {
   return loopback.check(host, isIP(host) === 6 ? "ipv6" : "ipv4");
 }
 
+async function loadUndici(): Promise<typeof import("undici")> {
+  // In a bundle, a CommonJS module has only its default export, which undici's types describe in part.
+  return (await import("undici")).default as unknown as typeof import("undici");
+}
+
+/** Node compiles a second undici, its own, once a library names `Headers` or `Response`. Call it before they load. */
+export async function shareUndici(): Promise<void> {
+  const { fetch, Headers, Request, Response, FormData } = await loadUndici();
+  for (const [name, value] of Object.entries({ fetch, Headers, Request, Response, FormData })) {
+    // Replacing it in place would load the one that is replaced.
+    Reflect.deleteProperty(globalThis, name);
+    Reflect.set(globalThis, name, value);
+  }
+}
+
 export function openNetwork(env: NodeJS.ProcessEnv, userAgent: string): Network {
   const limits = { headersTimeout: 0, bodyTimeout: 0 };
   let direct: Dispatcher | undefined;
@@ -27,8 +42,7 @@ export function openNetwork(env: NodeJS.ProcessEnv, userAgent: string): Network 
 
   return {
     async fetch(url, init) {
-      // In a bundle, a CommonJS module has only its default export, which undici's types describe in part.
-      const undici = (await import("undici")).default as unknown as typeof import("undici");
+      const undici = await loadUndici();
       let dispatcher: Dispatcher;
       if (isLoopback(new URL(url))) {
         direct ??= new undici.Agent(limits);
