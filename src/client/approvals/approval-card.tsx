@@ -37,7 +37,12 @@ export function ApprovalCard({ approval }: { approval: Approval }): ReactNode {
   }
 
   return (
-    <section data-approval tabIndex={-1} aria-label={t("approval.label")} className="-outline-offset-2 flex min-h-0 flex-col border-b">
+    <section
+      data-approval
+      tabIndex={-1}
+      aria-label={t("approval.label")}
+      className="-outline-offset-2 flex min-h-0 flex-col border-b"
+    >
       <div className="flex shrink-0 items-center gap-2 bg-warning-soft px-4 py-2.5">
         <Hand className="text-warning" />
         <h2 className="flex-1 font-semibold text-sm">

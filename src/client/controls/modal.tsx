@@ -14,7 +14,10 @@ export function Modal({ title, description, onClose, children }: ModalProps): Re
     <Dialog.Root open onOpenChange={onClose}>
       <Dialog.Portal>
         <Dialog.Backdrop forceRender className="fixed inset-0 bg-scrim" />
-        <Dialog.Popup data-modal className="popup fixed top-[10dvh] left-1/2 flex max-h-[84dvh] w-lg -translate-x-1/2 flex-col gap-4 overflow-y-auto p-5">
+        <Dialog.Popup
+          data-modal
+          className="popup fixed top-[10dvh] left-1/2 flex max-h-[84dvh] w-lg -translate-x-1/2 flex-col gap-4 overflow-y-auto p-5"
+        >
           <div>
             <Dialog.Title className="font-semibold">{title}</Dialog.Title>
             {description && (

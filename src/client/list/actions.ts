@@ -1,4 +1,14 @@
-import { Archive, ArchiveRestore, FileBraces, FileDown, type LucideIcon, Pencil, Pin, PinOff, Trash2 } from "lucide-react";
+import {
+  Archive,
+  ArchiveRestore,
+  FileBraces,
+  FileDown,
+  type LucideIcon,
+  Pencil,
+  Pin,
+  PinOff,
+  Trash2,
+} from "lucide-react";
 import type { Conversation, ConversationChange } from "../../protocol/conversations.ts";
 import type { ExportFormat } from "../../protocol/library.ts";
 import { call, failureOf } from "../connection/api.ts";

@@ -3,11 +3,11 @@ import { memo, type ReactNode } from "react";
 import { Link } from "wouter";
 import type { Conversation } from "../../protocol/conversations.ts";
 import { Spinner } from "../controls/button.tsx";
+import { conversationPath, useDrawer } from "../shell/navigation.ts";
 import { useOnline } from "../state/host.ts";
 import { t } from "../text/translate.ts";
 import { commandsFor } from "./actions.ts";
 import { CommandMenu } from "./command-menu.tsx";
-import { conversationPath, useDrawer } from "../shell/navigation.ts";
 
 const MARKS = {
   running: <Spinner />,

@@ -76,7 +76,11 @@ function Section({ group, mustShow }: { group: Group; mustShow(conversation: Con
 }
 
 /** The first few items and those that must be seen, with the button that shows more. */
-function useHead<Item>(items: Item[], first: number, mustShow: (item: Item) => boolean): { shown: Item[]; more: ReactNode } {
+function useHead<Item>(
+  items: Item[],
+  first: number,
+  mustShow: (item: Item) => boolean,
+): { shown: Item[]; more: ReactNode } {
   const [limit, setLimit] = useState(first);
   const shown = items.filter((item, index) => index < limit || mustShow(item));
   const hidden = items.length - shown.length;

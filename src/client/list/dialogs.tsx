@@ -5,10 +5,10 @@ import { call } from "../connection/api.ts";
 import { Button } from "../controls/button.tsx";
 import { Modal } from "../controls/modal.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
+import { conversationPath } from "../shell/navigation.ts";
 import { useAction } from "../state/requests.ts";
 import { shortPath } from "../text/format.ts";
 import { t } from "../text/translate.ts";
-import { conversationPath } from "../shell/navigation.ts";
 
 interface DialogProps {
   conversation: Conversation;

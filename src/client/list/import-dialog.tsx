@@ -10,7 +10,8 @@ import { useAction } from "../state/requests.ts";
 import { t } from "../text/translate.ts";
 import { useArchiveView } from "./state.ts";
 
-const PICKER = "text-muted text-sm file:mr-3 file:h-9 file:cursor-pointer file:rounded-lg file:border file:border-line-strong file:px-3.5 file:font-medium file:text-ink";
+const PICKER =
+  "text-muted text-sm file:mr-3 file:h-9 file:cursor-pointer file:rounded-lg file:border file:border-line-strong file:px-3.5 file:font-medium file:text-ink";
 
 export function ImportDialog(): ReactNode {
   const [file, setFile] = useState<File>();

@@ -1,4 +1,21 @@
-import { Archive, Calendar, ChartColumn, FileUp, Folder, Hand, Keyboard, Languages, type LucideIcon, Monitor, Moon, PanelLeft, PanelRight, Settings, SquarePen, Sun } from "lucide-react";
+import {
+  Archive,
+  Calendar,
+  ChartColumn,
+  FileUp,
+  Folder,
+  Hand,
+  Keyboard,
+  Languages,
+  type LucideIcon,
+  Monitor,
+  Moon,
+  PanelLeft,
+  PanelRight,
+  Settings,
+  SquarePen,
+  Sun,
+} from "lucide-react";
 import type { Command } from "../list/actions.ts";
 import type { Grouping } from "../list/groups.ts";
 import { useArchiveView, useListLook } from "../list/state.ts";
@@ -11,7 +28,11 @@ import { SHORTCUTS, type ShortcutName, showSidebar } from "./shortcuts.ts";
 
 export type KeyedCommand = Command & { keys?: string };
 
-const THEMES: [Theme, LucideIcon][] = [["light", Sun], ["dark", Moon], ["system", Monitor]];
+const THEMES: [Theme, LucideIcon][] = [
+  ["light", Sun],
+  ["dark", Moon],
+  ["system", Monitor],
+];
 
 /** What the list's own menu offers. */
 export function listCommands(grouping: Grouping): KeyedCommand[] {

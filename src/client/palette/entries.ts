@@ -51,7 +51,11 @@ export function sectionsOf(search: Search, conversations: Conversation[], open?:
 
 function conversationEntry(conversation: Conversation): Entry {
   const { id, name, extra, updatedAt } = conversation;
-  const facts = [extra.archived && t("list.archived"), !extra.ownWorkspace && folderName(extra.workspace), day(updatedAt)];
+  const facts = [
+    extra.archived && t("list.archived"),
+    !extra.ownWorkspace && folderName(extra.workspace),
+    day(updatedAt),
+  ];
 
   return {
     id,

@@ -49,7 +49,9 @@ export function Palette(): ReactNode {
             itemToStringValue={(entry: Entry) => entry.label}
           >
             <div className="flex shrink-0 items-center gap-2.5 border-b pr-2 pl-4">
-              <span className="flex w-4 justify-center">{search.busy ? <Spinner /> : <Search className="text-faint" />}</span>
+              <span className="flex w-4 justify-center">
+                {search.busy ? <Spinner /> : <Search className="text-faint" />}
+              </span>
               <Autocomplete.Input
                 autoFocus
                 aria-label={t("palette.placeholder")}
@@ -62,12 +64,17 @@ export function Palette(): ReactNode {
               </IconButton>
             </div>
 
-            <Autocomplete.List aria-label={t("palette.results")} className="min-h-0 scroll-py-8 overflow-y-auto p-1.5 empty:p-0">
+            <Autocomplete.List
+              aria-label={t("palette.results")}
+              className="min-h-0 scroll-py-8 overflow-y-auto p-1.5 empty:p-0"
+            >
               {(section: Section) => <Rows key={section.name} section={section} />}
             </Autocomplete.List>
             <Autocomplete.Status className="shrink-0 p-3 empty:p-0">
               <FailureNotice failure={search.failure} />
-              {sections.length === 0 && !search.busy && !search.failure && <Empty text={t("palette.nothing", { text: search.text })} />}
+              {sections.length === 0 && !search.busy && !search.failure && (
+                <Empty text={t("palette.nothing", { text: search.text })} />
+              )}
             </Autocomplete.Status>
           </Autocomplete.Root>
         </Dialog.Popup>

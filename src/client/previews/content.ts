@@ -1,10 +1,8 @@
 import { getEncoding } from "encoding-sniffer/sniffer";
 import type { ConversationId } from "../../protocol/ids.ts";
 import { request } from "../connection/api.ts";
+import { saveFile } from "../controls/save-file.ts";
 import { language } from "../text/translate.ts";
-
-/** Long enough for the browser to have begun saving. */
-const DOWNLOAD_START_MS = 60_000;
 
 export interface FileAddress {
   conversationId: ConversationId;
@@ -25,9 +23,7 @@ export function fetchFile({ conversationId, path }: FileAddress, limit?: number)
 
 /** A link cannot carry the token, so the bytes are fetched first. They keep the host's inert type. */
 export async function download(address: FileAddress, name: string): Promise<void> {
-  const href = URL.createObjectURL(await (await fetchFile(address)).blob());
-  Object.assign(document.createElement("a"), { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_START_MS);
+  saveFile(await (await fetchFile(address)).blob(), name);
 }
 
 /** UTF-8, unless a byte-order mark says otherwise. Lines end in a line feed. */

@@ -43,7 +43,9 @@ export function Banners(): ReactNode {
 /** On a phone the list is out of sight, so this is the one tap that leads to an approval. */
 function WaitingElsewhere(): ReactNode {
   const openId = useOpenId();
-  const waiting = useHost(({ conversations }) => conversations?.find(({ id, state }) => state.waiting > 0 && id !== openId));
+  const waiting = useHost(({ conversations }) =>
+    conversations?.find(({ id, state }) => state.waiting > 0 && id !== openId),
+  );
   if (!waiting) return null;
 
   return (
@@ -64,7 +66,11 @@ function Archived(): ReactNode {
     <div role="status" className={`${BANNER} bg-sunken text-muted`}>
       <Archive />
       {t("list.isArchived")}
-      <button type="button" className="font-medium text-accent hover:underline" onClick={() => change(conversation, { archived: false })}>
+      <button
+        type="button"
+        className="font-medium text-accent hover:underline"
+        onClick={() => change(conversation, { archived: false })}
+      >
         {t("list.unarchive")}
       </button>
     </div>

@@ -1,10 +1,10 @@
 import { PanelLeft } from "lucide-react";
 import { type ReactNode, useEffect } from "react";
 import { IconButton } from "../controls/button.tsx";
-import { useHost, useOnline } from "../state/host.ts";
-import { t } from "../text/translate.ts";
 import { useListLook } from "../list/state.ts";
 import { showSidebar } from "../palette/shortcuts.ts";
+import { useHost, useOnline } from "../state/host.ts";
+import { t } from "../text/translate.ts";
 
 interface PageProps {
   title?: string;
@@ -18,9 +18,12 @@ export function Page({ title, details, children }: PageProps): ReactNode {
   const online = useOnline();
   const waiting = useHost(({ conversations }) => conversations?.filter(({ state }) => state.waiting > 0).length ?? 0);
   const whenListed = useListLook((look) => look.hidden) ? "" : "md:hidden";
-  const running = useHost(({ conversations }) => conversations?.filter(({ status }) => status === "running").length ?? 0);
+  const running = useHost(
+    ({ conversations }) => conversations?.filter(({ status }) => status === "running").length ?? 0,
+  );
   const count = online ? waiting : 0;
-  const badge = count > 0 ? t("list.waitingTitle", { count }) : online && running > 0 && t("list.runningTitle", { count: running });
+  const badge =
+    count > 0 ? t("list.waitingTitle", { count }) : online && running > 0 && t("list.runningTitle", { count: running });
 
   useEffect(() => {
     const parts = [badge, title, t("common.product")];

@@ -1,10 +1,10 @@
 import { Dialog } from "@base-ui/react/dialog";
 import { type ReactNode, useRef } from "react";
 import { useListLook } from "../list/state.ts";
-import { Banners } from "./banners.tsx";
-import { Overlays } from "./overlays.tsx";
 import { t } from "../text/translate.ts";
+import { Banners } from "./banners.tsx";
 import { useDrawer } from "./navigation.ts";
+import { Overlays } from "./overlays.tsx";
 import { Sidebar } from "./sidebar.tsx";
 
 export function Shell({ children }: { children: ReactNode }): ReactNode {
@@ -14,10 +14,16 @@ export function Shell({ children }: { children: ReactNode }): ReactNode {
 
   return (
     <div className="group/shell isolate flex h-full">
-      <button type="button" className="popup fixed top-2 left-2 z-10 px-3 py-2 text-sm not-focus:sr-only" onClick={() => main.current?.focus()}>
+      <button
+        type="button"
+        className="popup fixed top-2 left-2 z-10 px-3 py-2 text-sm not-focus:sr-only"
+        onClick={() => main.current?.focus()}
+      >
         {t("common.skip")}
       </button>
-      <div className={`hidden w-66 shrink-0 border-r max-2xl:group-has-data-panel/shell:hidden ${hidden ? "" : "md:block"}`}>
+      <div
+        className={`hidden w-66 shrink-0 border-r max-2xl:group-has-data-panel/shell:hidden ${hidden ? "" : "md:block"}`}
+      >
         <Sidebar />
       </div>
 
@@ -38,4 +44,3 @@ export function Shell({ children }: { children: ReactNode }): ReactNode {
     </div>
   );
 }
-
