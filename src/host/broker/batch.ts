@@ -43,7 +43,7 @@ export class Batch {
     this.calls = calls;
     this.#broker = broker;
     this.#scope = scope;
-    this.#operations = calls.map(({ name }) => (broker.canChange(scope, name) ? newId<OperationId>() : undefined));
+    this.#operations = calls.map((call) => (broker.canChange(scope, call) ? newId<OperationId>() : undefined));
     this.#clearer = new Clearer(broker, scope, {
       messageId: this.messageId,
       calls,
@@ -76,10 +76,28 @@ export class Batch {
 
   /** `args` are the call's arguments as the agent now has them. The same call submitted again gets the same reply. */
   submit(index: number, args: unknown): Promise<ToolReply> {
+    const call = { ...this.#call(index), args };
+    return this.#once(index, call, () => this.#attempt(index, call));
+  }
+
+  /** Records a call that another agent has begun without asking. Nothing is decided, since nothing can be prevented. */
+  observe(index: number): Promise<ToolReply> {
+    const call = this.#call(index);
+    return this.#once(index, call, async () => {
+      const { plan } = this.#broker.plan(this.#scope, call, false);
+      const decision = { allowed: true, by: "agent" } as const;
+      return this.#run(index, call, { kind: "cleared", decision, target: plan.target, prepared: await plan.prepare() });
+    });
+  }
+
+  #call(index: number): CallRequest {
     const call = this.calls[index];
     if (!call) throw new Error(`The batch has no call ${index}.`);
+    return call;
+  }
 
-    const reply = this.#replies.get(index) ?? this.#scope.track(this.#process(index, { ...call, args }));
+  #once(index: number, call: CallRequest, attempt: () => Promise<Settlement>): Promise<ToolReply> {
+    const reply = this.#replies.get(index) ?? this.#scope.track(this.#process(index, call, attempt));
     this.#replies.set(index, reply);
     return reply;
   }
@@ -96,9 +114,9 @@ export class Batch {
     }
   }
 
-  async #process(index: number, call: CallRequest): Promise<ToolReply> {
+  async #process(index: number, call: CallRequest, attempt: () => Promise<Settlement>): Promise<ToolReply> {
     try {
-      return this.#settle(index, call, await this.#attempt(index, call));
+      return this.#settle(index, call, await attempt());
     } catch (error) {
       // The store or the settings failed. Nothing may run unrecorded or undecided, so the run ends here.
       this.#scope.end({ outcome: "interrupted", failure: toFailure(error) });

@@ -20,6 +20,8 @@ export interface CallRequest {
   id: string;
   name: string;
   args: unknown;
+  /** For a call of a tool that is not on offer to a model, such as another agent's own. */
+  tool?: Tool;
 }
 
 /** A valid call, what it would touch at this moment, and what the policy says to that. */
@@ -72,20 +74,24 @@ export class Broker {
     });
   }
 
-  canChange(scope: RunScope, toolName: string): boolean {
-    const category = this.#find(scope, toolName)?.category;
+  canChange(scope: RunScope, call: CallRequest): boolean {
+    const category = this.#find(scope, call)?.category;
     return category !== undefined && category !== "info";
   }
 
-  describe(scope: RunScope, { name, args }: CallRequest): string {
-    const tool = this.#find(scope, name);
-    const parsed = tool?.parameters.safeParse(args);
+  describe(scope: RunScope, call: CallRequest): string {
+    const tool = this.#find(scope, call);
+    const parsed = tool?.parameters.safeParse(call.args);
     return tool && parsed?.success ? tool.describe(parsed.data) : "";
   }
 
-  /** Validates and decides. Throws a `ToolError` for a call that makes no sense. */
-  async propose(scope: RunScope, call: CallRequest, images: boolean): Promise<Proposal> {
-    const tool = this.#find(scope, call.name);
+  /** Validates a call, and says what it would touch. Throws a `ToolError` for one that makes no sense. */
+  plan(
+    scope: RunScope,
+    call: CallRequest,
+    images: boolean,
+  ): Pick<Proposal, "tool" | "plan" | "boundary"> & { args: unknown } {
+    const tool = this.#find(scope, call);
     if (!tool) throw new ToolError(`There is no tool named ${call.name}.`);
 
     const parsed = tool.parameters.safeParse(call.args);
@@ -93,29 +99,21 @@ export class Broker {
 
     const conversation = scope.conversation();
     const boundary = drawBoundary(this.#home, conversation, scope.outfit.readable);
-    const { sessionMode, network } = conversation.extra;
-    const config = this.#settings.current();
-    const typed = scope.kind === "shell";
-    const rule = (needs: Need[]): Promise<Ruling> =>
-      decide(tool, needs, {
-        mode: typed ? "yolo" : sessionMode,
-        boundary,
-        network,
-        config: { ...config, rules: [...config.rules, ...scope.outfit.rules] },
-        granted: this.#granted.get(conversation.id) ?? new Set(),
-        unresolved: conversation.state.unresolved > 0,
-      });
+    const allows = async (need: Need): Promise<boolean> =>
+      (await this.#rule(scope, tool, [need], boundary)).kind === "allow";
+    const context = { conversationId: conversation.id, boundary, network: conversation.extra.network, images, allows };
+    return { tool, boundary, args: parsed.data, plan: tool.plan(parsed.data, context) };
+  }
 
-    const allows = async (need: Need): Promise<boolean> => (await rule([need])).kind === "allow";
-    const plan = tool.plan(parsed.data, { conversationId: conversation.id, boundary, network, images, allows });
-    const decided =
-      scope.blocked && tool.category !== "info" ? deny("boundary", scope.blocked) : await rule(plan.needs);
-    const ruling = typed && decided.kind === "allow" ? { ...decided, decision: TYPED } : decided;
+  /** Plans a call, and decides on it. */
+  async propose(scope: RunScope, call: CallRequest, images: boolean): Promise<Proposal> {
+    const { tool, plan, boundary, args } = this.plan(scope, call, images);
+    const ruling = await this.#rule(scope, tool, plan.needs, boundary);
 
-    const argsHash = hash("sha256", JSON.stringify([parsed.data, plan.needs]));
+    const argsHash = hash("sha256", JSON.stringify([args, plan.needs]));
     const claim = {
       toolCallId: call.id,
-      conversationId: conversation.id,
+      conversationId: scope.conversationId,
       action: tool.name,
       canonicalTarget: plan.target,
       argsHash,
@@ -133,7 +131,24 @@ export class Broker {
     this.#granted.delete(id);
   }
 
-  #find({ outfit }: RunScope, name: string): Tool | undefined {
-    return this.#tools.get(name) ?? outfit.tools.find((tool) => tool.name === name);
+  async #rule(scope: RunScope, tool: Tool, needs: Need[], boundary: Boundary): Promise<Ruling> {
+    if (scope.blocked && tool.category !== "info") return deny("boundary", scope.blocked);
+
+    const { id, extra, state } = scope.conversation();
+    const config = this.#settings.current();
+    const typed = scope.kind === "shell";
+    const ruling = await decide(tool, needs, {
+      mode: typed ? "yolo" : extra.sessionMode,
+      boundary,
+      network: extra.network,
+      config: { ...config, rules: [...config.rules, ...scope.outfit.rules] },
+      granted: this.#granted.get(id) ?? new Set(),
+      unresolved: state.unresolved > 0,
+    });
+    return typed && ruling.kind === "allow" ? { ...ruling, decision: TYPED } : ruling;
+  }
+
+  #find({ outfit }: RunScope, { name, tool }: CallRequest): Tool | undefined {
+    return tool ?? this.#tools.get(name) ?? outfit.tools.find((added) => added.name === name);
   }
 }

@@ -1,4 +1,5 @@
 import { BelayError, toFailure } from "../../protocol/failure.ts";
+import type { Boundary } from "../boundary/boundary.ts";
 import type { Checkpoints } from "../checkpoints/checkpoints.ts";
 import type { RunScope } from "../conversations/scope.ts";
 import type { Proposal } from "./broker.ts";
@@ -21,14 +22,23 @@ export class CheckpointGuard {
   async take({ plan, boundary }: Pick<Proposal, "plan" | "boundary">): Promise<boolean> {
     const anywhere = plan.needs.some(({ kind }) => kind === "command");
     const paths = plan.needs.flatMap((need) => (need.kind === "write" ? [need.path] : []));
-    if (this.#afterCall || (!anywhere && paths.length === 0)) return false;
+    if (this.#afterCall || this.#scope.spanned || (!anywhere && paths.length === 0)) return false;
 
+    await this.#take(boundary, anywhere ? "anywhere" : paths);
+    return true;
+  }
+
+  async spanRun(boundary: Boundary): Promise<void> {
+    await this.#take(boundary, "anywhere");
+    this.#scope.spanned = true;
+  }
+
+  async #take(boundary: Boundary, paths: string[] | "anywhere"): Promise<void> {
     const { store, origin } = this.#scope;
     const { conversationId, runId } = origin;
     const run = { conversationId, id: runId, seq: store.runs.get(runId)?.seq ?? 0, boundary };
     try {
-      this.#afterCall = await this.#checkpoints.beforeCall(run, anywhere ? "anywhere" : paths, this.#scope.signal);
-      return true;
+      this.#afterCall = await this.#checkpoints.beforeCall(run, paths, this.#scope.signal);
     } catch (error) {
       throw new NoCheckpoint(toFailure(error, "store"), { cause: error });
     }

@@ -36,7 +36,7 @@ const INSTALLED_IN_CACHE = {
   POETRY_VIRTUALENVS_PATH: "pypoetry/virtualenvs",
 };
 
-export function commandEnvironment(host: NodeJS.ProcessEnv, { boundary, network }: Command): Environment {
+export function commandEnvironment(host: NodeJS.ProcessEnv, { boundary, network, env }: Command): Environment {
   const mirrors = Object.entries(pick(host, MIRRORS)).filter(([, address]) => !address.includes("@"));
   return {
     ...pick(host, ALWAYS),
@@ -44,6 +44,7 @@ export function commandEnvironment(host: NodeJS.ProcessEnv, { boundary, network 
     ...UNATTENDED,
     HOME: boundary.userHome,
     TMPDIR: boundary.own.scratch,
+    ...env,
   };
 }
 

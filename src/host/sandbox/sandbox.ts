@@ -1,5 +1,5 @@
 import type { ChildProcessWithoutNullStreams } from "node:child_process";
-import type { Readable } from "node:stream";
+import type { Readable, Writable } from "node:stream";
 import type { SandboxStatus } from "../../protocol/api.ts";
 import { BelayError } from "../../protocol/failure.ts";
 import type { Boundary } from "../boundary/boundary.ts";
@@ -22,11 +22,17 @@ export interface Command {
   network: boolean;
   /** Real paths that exist and that this command alone may write, beyond the boundary. */
   granted: string[];
+  /** Added to the scrubbed environment. */
+  env?: Record<string, string>;
+  /** Whether the script gets descriptors 5 and 6, which lead to `channels`. */
+  channels?: boolean;
 }
 
 export interface RunningCommand {
   /** Stdout and stderr in the order written. It must be read, or the command stalls. */
   output: Readable;
+  /** What the script can read from 5, and what it writes to 6. */
+  channels?: { input: Writable; errors: Readable };
   /** The exit code, or 128 plus a signal's number, once the command's processes are gone. Never rejects. */
   ended: Promise<number>;
   /** Whether processes were still running when its shell ended, and were killed for that. Never rejects. */

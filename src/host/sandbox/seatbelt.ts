@@ -47,7 +47,7 @@ export async function openSeatbelt(host: NodeJS.ProcessEnv): Promise<Sandbox> {
       const env = { ...cacheEnvironment(boundary), ...commandEnvironment(host, command) };
       const line = wrap({ ...commandPolicy(command), setEnvVars: { PATH: env.PATH ?? SYSTEM_PATH } });
       const outside = { ...env, PATH: SYSTEM_PATH, TMP: boundary.own.scratch };
-      return startGroup(["/bin/sh", "-c", line], boundary.workspace, outside, host);
+      return startGroup(["/bin/sh", "-c", line], command, outside, host);
     },
 
     startWorker(script, readable) {

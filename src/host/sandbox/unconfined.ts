@@ -3,10 +3,11 @@ import { once } from "node:events";
 import { PassThrough, type Readable, type Writable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { makeOwnFolders } from "./access.ts";
+import { channelStdio, channelsOf } from "./channels.ts";
 import { commandEnvironment, type Environment, workerEnvironment } from "./environment.ts";
 import { exitCode } from "./exit.ts";
 import { systemProgram } from "./programs.ts";
-import type { RunningCommand, Sandbox } from "./sandbox.ts";
+import type { Command, RunningCommand, Sandbox } from "./sandbox.ts";
 
 /** How long a process that left the group may hold the output open after the command has ended. */
 const DRAIN_MS = 1000;
@@ -37,7 +38,7 @@ export function unconfinedSandbox(reason: string, host: NodeJS.ProcessEnv): Sand
     async startCommand(command) {
       makeOwnFolders(command);
       const program = [systemProgram("bash", host), "--norc", "-c", command.script, "bash"];
-      return startGroup(program, command.boundary.workspace, commandEnvironment(host, command), host);
+      return startGroup(program, command, commandEnvironment(host, command), host);
     },
 
     startWorker: (script) => startPlainWorker(script, host),
@@ -56,17 +57,17 @@ function startPlainWorker(script: string, host: NodeJS.ProcessEnv): ChildProcess
 
 export async function startGroup(
   program: string[],
-  cwd: string,
+  { boundary, channels }: Command,
   env: Environment,
   host: NodeJS.ProcessEnv,
 ): Promise<RunningCommand> {
   const supervisor = ["--norc", "-c", SUPERVISOR, systemProgram("cat", host), ...program];
   const child = spawn(systemProgram("bash", host), supervisor, {
-    cwd,
+    cwd: boundary.workspace,
     env,
     detached: true,
     windowsHide: true,
-    stdio: ["pipe", "pipe", "ignore", "ignore", "pipe"],
+    stdio: ["pipe", "pipe", "ignore", "ignore", "pipe", ...channelStdio(channels)],
   });
   const exited = exitCode(child);
   const drained = new Promise((resolve) => child.on("close", resolve));
@@ -76,6 +77,7 @@ export async function startGroup(
   const output = stdout.pipe(new PassThrough(), { end: false });
   return {
     output,
+    channels: channelsOf(child),
     ended: exited.then(async (code) => {
       // On a busy host the timer can fire before waiting output is read, so reading gets one more turn.
       const timer = setTimeout(() => setImmediate(() => stdout.destroy()), DRAIN_MS);

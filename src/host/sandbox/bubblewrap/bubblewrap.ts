@@ -50,7 +50,7 @@ export function bubblewrapSandbox(bwrap: string, host: NodeJS.ProcessEnv): Sandb
     status: { kind: "bubblewrap" },
 
     async startCommand(command) {
-      const { boundary, network, script } = command;
+      const { boundary, network } = command;
       bindsFds ??= await hasBindFd(bwrap);
       makeOwnFolders(command);
 
@@ -67,7 +67,7 @@ export function bubblewrapSandbox(bwrap: string, host: NodeJS.ProcessEnv): Sandb
         ...["--chdir", boundary.workspace],
       ];
       const bash = realpathSync(systemProgram("bash", host));
-      return await launch({ bwrap, bash, cat: systemProgram("cat", host) }, options, held, script);
+      return await launch({ bwrap, bash, cat: systemProgram("cat", host) }, options, held, command);
     },
 
     startWorker(script, readable) {

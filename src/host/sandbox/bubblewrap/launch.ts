@@ -3,15 +3,16 @@ import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { type Duplex, PassThrough, type Readable } from "node:stream";
 import { text } from "node:stream/consumers";
+import { channelStdio, channelsOf } from "../channels.ts";
 import { exitCode } from "../exit.ts";
 import { attempt } from "../inspect.ts";
-import { type RunningCommand, startFailure } from "../sandbox.ts";
+import { type Command, type RunningCommand, startFailure } from "../sandbox.ts";
 
 /**
  * Node gives a child sockets, on which `echo > /dev/stderr` fails, so `cat` puts a real pipe in between. The shell
  * then becomes bubblewrap, which must be the host's own child to die with it.
  */
-const OUTSIDE = 'exec "$@" > >(exec "$0" 2>&- 3>&- 4>&-)';
+const OUTSIDE = 'exec "$@" > >(exec "$0" 2>&- 3>&- 4>&- 5>&- 6>&-)';
 
 /**
  * This shell is the sandbox's first process, so the kernel ends all others with it. Bubblewrap's own would be bound to
@@ -27,7 +28,7 @@ code=$?
 kill -0 -1 && { sleep 0.05; kill -0 -1; } && echo >&4
 exit $code`;
 
-export const FIRST_HELD_FD = 5;
+export const FIRST_HELD_FD = 7;
 
 export interface Programs {
   bwrap: string;
@@ -40,7 +41,7 @@ export async function launch(
   programs: Programs,
   options: string[],
   held: number[],
-  script: string,
+  { script, channels }: Command,
 ): Promise<RunningCommand> {
   const { bwrap, bash, cat } = programs;
   const inside = [bwrap, "--args", "3", "--as-pid-1", "--", "/bin/sh", "-c", INSIDE, bash, script];
@@ -49,7 +50,7 @@ export async function launch(
     env: {},
     // Ctrl+C in the terminal is for the host, which then stops the command and says so.
     detached: true,
-    stdio: ["ignore", "pipe", "pipe", "pipe", "pipe", ...held],
+    stdio: ["ignore", "pipe", "pipe", "pipe", "pipe", ...channelStdio(channels), ...held],
   });
   const exited = exitCode(child);
   await once(child, "spawn");
@@ -75,7 +76,13 @@ export async function launch(
     throw startFailure((await complaint).trim() || `bubblewrap exited with code ${code}.`);
   }
 
-  return { output, ended: exited, leftBehind: reported.then(() => reports > 1), stop: () => stop(child) };
+  return {
+    output,
+    channels: channelsOf(child),
+    ended: exited,
+    leftBehind: reported.then(() => reports > 1),
+    stop: () => stop(child),
+  };
 }
 
 type Pipes = [null, Readable, Readable, Duplex, Readable];

@@ -34,7 +34,13 @@ export function mountArguments(command: Command, env: Environment, hold: Hold | 
   }
 
   mounts.push(...writable.map((path): Mount => ({ kind: "write", path })));
-  for (const path of [boundary.own.output, boundary.own.uploads, ...boundary.folders, ...surroundings(command, env)]) {
+  for (const path of [
+    boundary.own.output,
+    boundary.own.uploads,
+    ...boundary.folders,
+    ...boundary.lent,
+    ...surroundings(command, env),
+  ]) {
     if (!showsHost(mounts, path) && !isHidden(boundary, path) && inspect(path)) mounts.push({ kind: "read", path });
   }
   for (const path of guarded) {

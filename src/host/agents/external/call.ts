@@ -1,0 +1,83 @@
+import { addAbortListener } from "node:events";
+import { z } from "zod";
+import type { Category, Preview } from "../../../protocol/permission.ts";
+import { Batch, type BatchSource } from "../../broker/batch.ts";
+import type { Broker } from "../../broker/broker.ts";
+import type { RunScope } from "../../conversations/scope.ts";
+import type { Outcome, Plan, Tool, ToolContext } from "../../tools/tool.ts";
+
+/** A call of another agent's own tool, in Belay's terms. */
+export interface ForeignCall {
+  id: string;
+  /** Belay's name for such a tool where it has one (`bash`, `edit`, `read`), since rules go by that. */
+  name: string;
+  category: Category;
+  description: string;
+  /** What it touches, with paths resolved as they are at this moment. */
+  plan(context: ToolContext): Pick<Plan, "target" | "needs"> & { preview: Preview };
+}
+
+export type Permission = { allowed: true } | { allowed: false; reason: string };
+
+const CUT_SHORT: Outcome = { state: "canceled", text: "The turn ended while this call ran. It may have partly run." };
+
+/**
+ * Takes a call that the agent runs itself along the broker's one route. To the broker it is a tool whose `run` lets the
+ * agent go ahead and waits for its report, so it is in the ledger before the agent hears that it may.
+ */
+export class ForeignCallRun {
+  readonly #allowed = Promise.withResolvers<Permission>();
+  readonly #reported = Promise.withResolvers<Outcome>();
+  readonly #settled: Promise<unknown>;
+  #print: ((text: string) => void) | undefined;
+
+  /** `unasked`: the agent has begun without asking, so there is nothing to decide and the call is only recorded. */
+  constructor(broker: Broker, scope: RunScope, call: ForeignCall, source: BatchSource, unasked: boolean) {
+    const batch = new Batch(
+      broker,
+      scope,
+      [{ id: call.id, name: call.name, args: {}, tool: this.#tool(call) }],
+      source,
+    );
+    this.#settled = (unasked ? batch.observe(0) : batch.submit(0, {})).then(
+      ({ content: [first] }) =>
+        this.#allowed.resolve({ allowed: false, reason: first?.type === "text" ? first.text : "" }),
+      () => this.#allowed.resolve({ allowed: false, reason: "Belay could not record the call." }),
+    );
+  }
+
+  get permission(): Promise<Permission> {
+    return this.#allowed.promise;
+  }
+
+  print(text: string): void {
+    this.#print?.(text);
+  }
+
+  /** Resolves once the end is recorded. */
+  async report(outcome: Outcome): Promise<void> {
+    this.#reported.resolve(outcome);
+    await this.#settled;
+  }
+
+  #tool({ name, category, description, plan }: ForeignCall): Tool {
+    const run = async ({ signal, print }: { signal: AbortSignal; print(text: string): void }): Promise<Outcome> => {
+      using _onEnd = addAbortListener(signal, () => this.#reported.resolve(CUT_SHORT));
+      this.#print = print;
+      this.#allowed.resolve({ allowed: true });
+      return await this.#reported.promise;
+    };
+
+    return {
+      name,
+      category,
+      description,
+      parameters: z.unknown(),
+      describe: () => description,
+      plan(_args, context) {
+        const { preview, ...rest } = plan(context);
+        return { ...rest, prepare: async () => ({ preview, run }) };
+      },
+    };
+  }
+}
