@@ -4,6 +4,7 @@ import type { ReactNode } from "react";
 import { navigate } from "wouter/use-browser-location";
 import type { ForkOrder } from "../../protocol/library.ts";
 import type { Message } from "../../protocol/messages.ts";
+import { offerDraft } from "../composer/draft.ts";
 import { call } from "../connection/api.ts";
 import { IconButton } from "../controls/button.tsx";
 import { conversationPath } from "../shell/navigation.ts";
@@ -18,7 +19,7 @@ export async function fork({ conversationId, id: messageId }: Message, where: Fo
     params: { conversationId },
     body: { messageId, where },
   });
-  if (draft) localStorage.setItem(`belay.draft.${conversation.id}`, JSON.stringify({ id: conversation.id, ...draft }));
+  if (draft) offerDraft(conversation.id, draft.text, draft);
   navigate(conversationPath(conversation));
 }
 

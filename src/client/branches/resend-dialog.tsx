@@ -1,6 +1,7 @@
 import { type ReactNode, useCallback, useEffect, useState } from "react";
 import type { FileResult } from "../../protocol/changes.ts";
 import { UncoveredNotice } from "../changes/uncovered.tsx";
+import { offerDraft } from "../composer/draft.ts";
 import { call } from "../connection/api.ts";
 import { Button } from "../controls/button.tsx";
 import { Modal } from "../controls/modal.tsx";
@@ -8,7 +9,6 @@ import { FailureNotice } from "../controls/notice.tsx";
 import { Loading } from "../controls/placeholders.tsx";
 import { RewindPlan } from "../rewind/rewind-plan.tsx";
 import { useAction, useLoaded } from "../state/requests.ts";
-import { offerDraft } from "../state/stored.ts";
 import { t } from "../text/translate.ts";
 import { sendInPlace } from "./resend.ts";
 import { type Resend, useBranching } from "./state.ts";

@@ -1,59 +1,103 @@
-import { ArrowUp, Square } from "lucide-react";
-import type { KeyboardEvent, ReactNode } from "react";
-import type { OutgoingMessage } from "../../protocol/conversations.ts";
+import { ArrowUp, CornerDownRight, Square, SquareTerminal } from "lucide-react";
+import { type ReactNode, useMemo, useRef } from "react";
+import type { Conversation, OutgoingMessage, ShellCommand } from "../../protocol/conversations.ts";
 import { protocol } from "../connection/protocol.ts";
-import { IconButton } from "../controls/button.tsx";
+import { Button, IconButton } from "../controls/button.tsx";
 import { FailureNotice, Notice } from "../controls/notice.tsx";
 import { useAction } from "../state/requests.ts";
-import { useDraft } from "../state/stored.ts";
 import { language, t } from "../text/translate.ts";
+import { AttachMenu } from "./attach-menu.tsx";
+import { Attachments, Refusals } from "./attachments.tsx";
+import { ChoiceControls, type Choices } from "./choices.tsx";
+import { listCommands } from "./commands.ts";
+import { changeDraft, clearSent, HOME, readDraft, useDraft } from "./draft.ts";
+import { useDropping } from "./dropping.ts";
+import { type Intent, readIntent } from "./intent.ts";
+import { MessageField } from "./message-field.tsx";
+import type { FindFiles } from "./suggestions.ts";
+import { dismissRefusals, refuse, useUploading } from "./uploads.ts";
 
-/** Safari ends a composition before it reports the Enter that confirmed it, and marks that key with this code. */
-const IME_KEY_CODE = 229;
+/** By place: the last text that this window sent. */
+const lastSent = new Map<string, string>();
 
 interface ComposerProps {
-  agent: string;
-  /** Where the draft is kept. */
-  place: string;
+  /** Undefined on the home page. */
+  conversation?: Conversation;
+  choices: Choices;
   placeholder: string;
-  tall?: boolean;
   /** Takes the top of the box. The text field stays mounted and keeps the focus, so typing can never answer it. */
   request?: ReactNode;
+  findFiles?: FindFiles;
+  /** The person's last message, for when this window has sent none. */
+  recall?(): string | undefined;
   onSend(message: OutgoingMessage): Promise<unknown>;
+  onShell(command: ShellCommand): Promise<unknown>;
   /** Given while a run is going. */
   onStop?(): void;
-  /** The controls under the text. */
-  children: ReactNode;
 }
 
 export function Composer(props: ComposerProps): ReactNode {
-  const { agent, place, placeholder, tall, request, onSend, onStop, children } = props;
-  const { draft, setText, clear } = useDraft(place);
+  const { conversation, choices, placeholder, request, findFiles, recall, onSend, onShell, onStop } = props;
+  const place = conversation?.id ?? HOME;
+  const field = useRef<HTMLTextAreaElement>(null);
+  const box = useRef<HTMLDivElement>(null);
+
+  const { text, files, folders } = useDraft(place);
+  const uploading = useUploading(place).pending.length > 0;
+  const dropping = useDropping(place);
   const sending = useAction();
+  const commands = useMemo(() => listCommands(choices, conversation), [choices, conversation]);
 
-  const tooLong = draft.text.length > protocol.maxMessageChars;
-  const sendable = draft.text.trim() !== "" && !tooLong && !sending.busy;
+  const running = onStop !== undefined;
+  const canSteer = running && choices.agent.abilities.includes("steer");
+  const tooLong = text.length > protocol.maxMessageChars;
+  const shown = readIntent(commands, text);
+  const isShell = shown.kind === "shell" || text === "!";
 
-  function send(): void {
-    if (!sendable) return;
-
-    void sending.run(async () => {
-      await onSend(draft);
-      clear(draft);
-    });
+  function isReady({ kind }: Intent): boolean {
+    if (kind === "message") return !tooLong && !uploading;
+    if (kind === "shell") return !tooLong && !uploading && !running;
+    return kind !== "nothing";
   }
 
-  function sendOnEnter(event: KeyboardEvent): void {
-    const composing = event.nativeEvent.isComposing || event.keyCode === IME_KEY_CODE;
-    if (event.key !== "Enter" || event.shiftKey || composing || isTouchScreen()) return;
+  function submit(steer: boolean): void {
+    // A picked suggestion changes the draft and submits it in one go.
+    const draft = readDraft(place);
+    const intent = readIntent(commands, draft.text);
+    if (!isReady(intent)) return;
 
-    event.preventDefault();
-    send();
+    if (intent.kind === "no_option") {
+      refuse(place, t("composer.command.noChoice", { name: intent.name }));
+      return;
+    }
+
+    void sending.run(async () => {
+      const { id } = draft;
+      if (intent.kind === "message") {
+        const paths = draft.files.map(({ path }) => path);
+        await onSend({
+          id,
+          text: draft.text,
+          files: paths,
+          folders: draft.folders,
+          steer: (steer && canSteer) || undefined,
+        });
+        clearSent(place, draft);
+      } else {
+        if (intent.kind === "shell") await onShell({ id, command: intent.command });
+        if (intent.kind === "command") await intent.run();
+        if (readDraft(place).text === draft.text) changeDraft(place, { text: "" });
+      }
+
+      if (intent.kind !== "command") lastSent.set(place, draft.text);
+      dismissRefusals(place);
+    });
   }
 
   return (
     <div className="flex min-h-0 flex-col gap-2">
       <FailureNotice failure={sending.failure} />
+      <Refusals place={place} />
       {tooLong && (
         <Notice level="warning">
           {t("composer.tooLong", { limit: protocol.maxMessageChars.toLocaleString(language) })}
@@ -61,43 +105,73 @@ export function Composer(props: ComposerProps): ReactNode {
       )}
 
       <div
-        className={`flex min-h-0 flex-col overflow-hidden rounded-2xl border bg-surface shadow-card transition-colors ${request ? "border-warning-line" : "border-line-strong has-[textarea:focus]:border-accent/60"}`}
+        ref={box}
+        className={`relative flex min-h-0 flex-col overflow-hidden rounded-2xl border bg-surface shadow-card transition-colors ${request ? "border-warning-line" : "border-line-strong has-[textarea:focus]:border-accent/60"}`}
       >
         {request}
-        <textarea
-          // biome-ignore lint/a11y/noAutofocus: writing a message is what the page is for
-          autoFocus={!isTouchScreen()}
-          aria-label={t("composer.message")}
+        <Attachments place={place} files={files} folders={folders} />
+        <MessageField
+          field={field}
+          box={box}
+          place={place}
+          text={text}
           placeholder={placeholder}
-          rows={1}
-          value={draft.text}
-          onChange={(event) => setText(event.target.value)}
-          onKeyDown={sendOnEnter}
-          className={`field-sizing-content w-full shrink-0 resize-none px-4 pt-3 pb-1 outline-none pointer-coarse:text-[16px] ${tall ? "min-h-24" : ""} ${request ? "max-h-16" : "max-h-[35dvh]"}`}
+          className={`${conversation ? "" : "min-h-24"} ${request ? "max-h-16" : "max-h-[35dvh]"} ${isShell ? "font-mono" : ""}`}
+          commands={commands}
+          findFiles={findFiles}
+          recall={() => lastSent.get(place) ?? recall?.()}
+          onSubmit={submit}
         />
-        <div className="flex shrink-0 items-center gap-1.5 px-2 pt-1 pb-2">
-          <div className="flex min-w-0 flex-1 items-center">{children}</div>
+
+        {isShell && <Hint text={t(running ? "composer.shellBusy" : "composer.shellHint")} />}
+        {shown.kind === "message" && uploading && <Hint text={t("composer.attach.waiting")} />}
+        {shown.kind === "message" && !uploading && canSteer && !request && (
+          <Hint text={t("composer.steerHint")}>
+            <Button shape="chip" className="shrink-0" title={t("composer.steerKeys")} onClick={() => submit(true)}>
+              <CornerDownRight />
+              {t("composer.steer")}
+            </Button>
+          </Hint>
+        )}
+
+        <div className="@container flex shrink-0 items-center gap-1.5 px-2 pt-1 pb-2">
+          <div className="flex min-w-0 flex-1 items-center">
+            <AttachMenu place={place} empty={text === ""} field={field} />
+            <ChoiceControls choices={choices} />
+          </div>
           {onStop && (
             <IconButton label={t("composer.stop")} tone="plain" onClick={onStop}>
               <Square className="size-3 fill-current" />
             </IconButton>
           )}
           <IconButton
-            label={t(onStop ? "composer.queue" : "composer.send")}
+            label={t(
+              isShell || shown.kind === "command" ? "composer.run" : running ? "composer.queue" : "composer.send",
+            )}
             tone="primary"
-            data-testid={`${agent}-send-btn`}
-            disabled={!sendable}
-            onClick={send}
+            data-testid={`${choices.agent.id}-send-btn`}
+            disabled={!isReady(shown) || sending.busy}
+            onClick={() => submit(false)}
           >
-            <ArrowUp />
+            {isShell ? <SquareTerminal /> : <ArrowUp />}
           </IconButton>
         </div>
+
+        {dropping && (
+          <p className="absolute inset-0 flex items-center justify-center rounded-2xl border-2 border-accent border-dashed bg-accent-soft font-medium text-accent">
+            {t("composer.attach.drop")}
+          </p>
+        )}
       </div>
     </div>
   );
 }
 
-/** An on-screen keyboard has no Shift+Enter, and covers half the page. */
-function isTouchScreen(): boolean {
-  return matchMedia("(pointer: coarse)").matches;
+function Hint({ text, children }: { text: string; children?: ReactNode }): ReactNode {
+  return (
+    <div className="flex shrink-0 items-center gap-3 py-1 pr-2 pl-4">
+      <p className="flex-1 text-faint text-xs">{text}</p>
+      {children}
+    </div>
+  );
 }

@@ -23,10 +23,13 @@ export function ModePicker({ agent, modes, value, onChange }: ModePickerProps): 
 
   return (
     <Menu.Root>
-      <Menu.Trigger render={<Button tone="quiet" shape="chip" />} aria-label={`${t("composer.mode.label")}: ${name}`}>
+      <Menu.Trigger
+        render={<Button tone="quiet" shape="chip" className="shrink-0" />}
+        aria-label={`${t("composer.mode.label")}: ${name}`}
+      >
         {ICONS[value]}
-        <span className="truncate">{name}</span>
-        <ChevronDown className="size-3 max-sm:hidden" />
+        <span className="truncate @max-md:hidden">{name}</span>
+        <ChevronDown className="size-3 @max-xl:hidden" />
       </Menu.Trigger>
       <Menu.Portal>
         <Menu.Positioner align="start" sideOffset={6}>

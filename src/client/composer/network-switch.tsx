@@ -16,7 +16,7 @@ export function NetworkSwitch({ value, onChange }: { value: boolean; onChange(on
       onClick={() => onChange(!value)}
     >
       {value ? <Globe /> : <GlobeLock />}
-      <span className="max-sm:hidden">{t(value ? "composer.network.label" : "composer.network.none")}</span>
+      <span className="@max-2xl:hidden">{t(value ? "composer.network.label" : "composer.network.none")}</span>
     </Button>
   );
 }

@@ -1,11 +1,9 @@
-import type { ReactNode } from "react";
-import type { Status } from "../../protocol/api.ts";
-import type { Conversation, ConversationChange, OutgoingMessage } from "../../protocol/conversations.ts";
+import { type ReactNode, useCallback } from "react";
+import type { AgentInfo, Status } from "../../protocol/api.ts";
+import type { Conversation, ConversationChange } from "../../protocol/conversations.ts";
 import { ApprovalCard } from "../approvals/approval-card.tsx";
+import { FolderTag } from "../composer/attachments.tsx";
 import { Composer } from "../composer/composer.tsx";
-import { ModePicker } from "../composer/mode-picker.tsx";
-import { ModelPicker } from "../composer/model-picker.tsx";
-import { NetworkSwitch } from "../composer/network-switch.tsx";
 import { call, failureOf } from "../connection/api.ts";
 import { Button } from "../controls/button.tsx";
 import { FailureNotice, Strip } from "../controls/notice.tsx";
@@ -21,7 +19,8 @@ import { Queue } from "./queue.tsx";
 
 /** Everything under the transcript: what waits on the person, the queue and the composer. */
 export function Dock({ conversation, status }: { conversation: Conversation; status: Status }): ReactNode {
-  const { id: conversationId, type: agent, extra, state } = conversation;
+  const { id: conversationId, type, extra, state } = conversation;
+  const { thinking, sessionMode: mode, network, attachedDirs: folders = [] } = extra;
   const approval = useFollowed(({ snapshot }) => snapshot?.approvals[0]);
   const [failure, setFailure] = useFailure();
   const fault = useFollowed((followed) => followed.fault);
@@ -29,17 +28,25 @@ export function Dock({ conversation, status }: { conversation: Conversation; sta
 
   const params = { conversationId };
   const running = online && !fault && conversation.status === "running";
-  const modes = status.agents.find(({ id }) => id === agent)?.modes ?? [extra.sessionMode];
+  const agent: AgentInfo = status.agents.find(({ id }) => id === type) ?? {
+    id: type,
+    name: type,
+    modes: [mode],
+    abilities: [],
+  };
+  const model = extra.tour ? undefined : `${extra.model.id}/${extra.model.useModel}`;
+  const canSteer = agent.abilities.includes("steer");
+  const followUp = canSteer ? "composer.followUp" : "composer.followUpOnly";
+
+  const findFiles = useCallback(
+    (text: string) => call("findFiles", { params: { conversationId }, query: { text } }),
+    [conversationId],
+  );
 
   // These may overlap: Stop must not wait for a change of mode.
   function watch(request: Promise<unknown>): void {
     setFailure(undefined);
     request.catch((error) => setFailure(failureOf(error)));
-  }
-
-  async function send(body: OutgoingMessage): Promise<void> {
-    await call("sendMessage", { params, body });
-    useSentCount.setState((count) => count + 1);
   }
 
   function change(body: ConversationChange): void {
@@ -63,27 +70,41 @@ export function Dock({ conversation, status }: { conversation: Conversation; sta
       ) : (
         <ResumeStrip conversation={conversation} />
       )}
-      <Queue conversation={conversation} />
+      <Queue conversation={conversation} canSteer={canSteer} />
+
+      {folders.length > 0 && (
+        <ul aria-label={t("composer.attach.kept")} className="flex shrink-0 gap-1.5 overflow-x-auto">
+          {folders.map((folder) => (
+            <FolderTag
+              key={folder}
+              folder={folder}
+              onRemove={() => change({ folders: folders.filter((other) => other !== folder) })}
+            />
+          ))}
+        </ul>
+      )}
 
       <Composer
-        agent={agent}
-        place={conversationId}
-        placeholder={t(running ? "composer.followUp" : "composer.reply")}
+        key={conversationId}
+        conversation={conversation}
+        choices={{ agent, routes: status.routes, model, thinking, mode, network, change }}
+        placeholder={t(running ? followUp : "composer.reply")}
         request={approval && <ApprovalCard key={approval.id} approval={approval} />}
-        onSend={send}
+        findFiles={findFiles}
+        recall={lastMessage}
+        onSend={(body) => call("sendMessage", { params, body }).then(countSent)}
+        onShell={(body) => call("runShell", { params, body }).then(countSent)}
         onStop={running ? () => watch(call("stopRun", { params })) : undefined}
-      >
-        <ModePicker agent={agent} modes={modes} value={extra.sessionMode} onChange={(mode) => change({ mode })} />
-        {!extra.tour && (
-          <ModelPicker
-            routes={status.routes}
-            value={`${extra.model.id}/${extra.model.useModel}`}
-            fallbackName={extra.model.useModel}
-            onChange={(model) => change({ model })}
-          />
-        )}
-        <NetworkSwitch value={extra.network} onChange={(network) => change({ network })} />
-      </Composer>
+      />
     </div>
   );
+}
+
+function countSent(): void {
+  useSentCount.setState((count) => count + 1);
+}
+
+function lastMessage(): string | undefined {
+  const message = useFollowed.getState().snapshot?.messages.findLast(({ position }) => position === "right");
+  return message?.type === "text" ? message.content.content : undefined;
 }

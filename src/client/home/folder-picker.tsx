@@ -37,14 +37,26 @@ export function FolderPicker({ value, recent, onChange }: FolderPickerProps): Re
       </Button>
       {open && (
         <Modal title={t("home.folder.title")} description={t("home.folder.description")} onClose={() => setOpen(false)}>
-          <FolderBrowser value={value} recent={recent} onChange={pick} />
+          <FolderBrowser value={value} recent={recent} onChange={pick}>
+            <Button title={t("home.folder.noneHint")} onClick={() => pick(undefined)}>
+              {t("common.ownFolder")}
+            </Button>
+          </FolderBrowser>
         </Modal>
       )}
     </>
   );
 }
 
-function FolderBrowser({ value, recent, onChange }: FolderPickerProps): ReactNode {
+interface FolderBrowserProps {
+  value?: string;
+  recent: string[];
+  onChange(folder: string): void;
+  /** The button beside the one that takes the folder. */
+  children: ReactNode;
+}
+
+export function FolderBrowser({ value, recent, onChange, children }: FolderBrowserProps): ReactNode {
   const [path, setPath] = useState<string>();
   const [typed, setTyped] = useState(value ? shortPath(value) : "");
   const { value: listing, failure } = useLoaded(useCallback(() => call("listFolders", { query: { path } }), [path]));
@@ -99,9 +111,7 @@ function FolderBrowser({ value, recent, onChange }: FolderPickerProps): ReactNod
       )}
 
       <div className="flex justify-between gap-2">
-        <Button title={t("home.folder.noneHint")} onClick={() => onChange(undefined)}>
-          {t("common.ownFolder")}
-        </Button>
+        {children}
         <Button type="submit" tone="primary" disabled={!typed.trim() || choosing.busy}>
           {t("home.folder.use")}
         </Button>

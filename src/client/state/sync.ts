@@ -1,8 +1,8 @@
 import type { ServerFrame } from "../../protocol/socket.ts";
+import { forgetDraft } from "../composer/draft.ts";
 import { connect } from "../connection/socket.ts";
 import { applyFrame, resumeFollowing } from "./followed.ts";
 import { dropConversation, markFaulted, putConversation, refreshHost, refreshStatus, useHost } from "./host.ts";
-import { forgetDraft } from "./stored.ts";
 
 /** Keeps the page's state in step with the host. */
 export function startSync(): void {

@@ -1,7 +1,7 @@
 export const home = {
   title: "What shall we work on?",
   subtitle: "Pick a folder and describe the task. You decide what runs.",
-  placeholder: "Describe a task…",
+  placeholder: "Describe a task. @ for files, / for commands",
   agent: "Agent",
   welcome: "Welcome to Belay",
   welcomeText: "Agents work on your real folders, and you hold the rope. To begin, Belay needs a model.",
@@ -10,6 +10,25 @@ export const home = {
   tour: "Take the tour",
   tourText: "Watch a scripted agent mend a sample project, and approve its steps. No key needed.",
   tourLink: "New here? Take the scripted tour",
+  assistants: {
+    title: "Assistants",
+    manage: "Edit assistants",
+    add: "New assistant",
+    empty: "No assistants yet. Make one for a kind of work that you hand over often.",
+    placeholder: "Describe a task for {{name}}…",
+    edit: "Edit {{name}}",
+    remove: "Delete {{name}}",
+    removeText: "Conversations that began with it keep its instructions.",
+    confirmRemove: "Delete",
+    name: "Name",
+    about: "Description",
+    instructions: "Instructions",
+    instructionsHint: "Given to the model in each new conversation. Those under way keep what they began with.",
+    unset: "As on the home page",
+    someSkills: "Offer only some skills",
+    skills: "Skills",
+    skillsHint: "Their names, with commas between. Empty offers none.",
+  },
   unfinished: {
     title: "Left unfinished",
     paused: "Paused",
@@ -30,3 +49,9 @@ export const home = {
     noneHint: "The conversation gets an empty folder of its own.",
   },
 };
+
+declare module "../translate.ts" {
+  interface Subjects {
+    home: typeof home;
+  }
+}

@@ -1,0 +1,91 @@
+import { Menu } from "@base-ui/react/menu";
+import { Brain, Check } from "lucide-react";
+import { memo, type ReactNode } from "react";
+import type { AgentInfo } from "../../protocol/api.ts";
+import type { ConversationChange, ThinkingLevel } from "../../protocol/conversations.ts";
+import type { RouteInfo } from "../../protocol/models.ts";
+import type { Mode } from "../../protocol/permission.ts";
+import { Button } from "../controls/button.tsx";
+import { t } from "../text/translate.ts";
+import { ModePicker } from "./mode-picker.tsx";
+import { findModel, ModelPicker } from "./model-picker.tsx";
+import { NetworkSwitch } from "./network-switch.tsx";
+
+const THINKING_LEVELS: ThinkingLevel[] = ["off", "minimal", "low", "medium", "high", "xhigh"];
+
+export type ChoiceChange = Pick<ConversationChange, "model" | "thinking" | "mode" | "network">;
+
+/** How the next message will be answered. */
+export interface Choices {
+  agent: AgentInfo;
+  routes: RouteInfo[];
+  /** ROUTE/MODEL. Undefined where it cannot be chosen. */
+  model?: string;
+  thinking?: ThinkingLevel;
+  mode: Mode;
+  network: boolean;
+  change(change: ChoiceChange): void;
+}
+
+/** Empty unless both the agent and the model can think. */
+export function thinkingLevels({ agent, routes, model }: Choices): ThinkingLevel[] {
+  return agent.abilities.includes("thinking") && findModel(routes, model)?.thinking ? THINKING_LEVELS : [];
+}
+
+export const ChoiceControls = memo(function ChoiceControls({ choices }: { choices: Choices }): ReactNode {
+  const { agent, routes, model, mode, network, change } = choices;
+
+  return (
+    <>
+      <ModePicker agent={agent.id} modes={agent.modes} value={mode} onChange={(mode) => change({ mode })} />
+      {model !== undefined && (
+        <ModelPicker
+          routes={routes}
+          value={model}
+          fallbackName={model.slice(model.indexOf("/") + 1) || undefined}
+          onChange={(model) => change({ model })}
+        />
+      )}
+      <ThinkingPicker choices={choices} />
+      <NetworkSwitch value={network} onChange={(network) => change({ network })} />
+    </>
+  );
+});
+
+function ThinkingPicker({ choices }: { choices: Choices }): ReactNode {
+  const { thinking: value = "medium", change } = choices;
+  const levels = thinkingLevels(choices);
+  const name = t(`composer.thinking.${value}`);
+  if (levels.length === 0) return null;
+
+  return (
+    <Menu.Root>
+      <Menu.Trigger
+        render={<Button tone="quiet" shape="chip" className="shrink-0" />}
+        aria-label={`${t("composer.thinking.label")}: ${name}`}
+      >
+        <Brain />
+        <span className="@max-xl:hidden">{name}</span>
+      </Menu.Trigger>
+      <Menu.Portal>
+        <Menu.Positioner align="start" sideOffset={6}>
+          <Menu.Popup className="popup w-44 p-1">
+            <Menu.RadioGroup value={value} onValueChange={(thinking: ThinkingLevel) => change({ thinking })}>
+              <Menu.GroupLabel className="px-2.5 pt-1.5 pb-1 font-medium text-faint text-xs">
+                {t("composer.thinking.label")}
+              </Menu.GroupLabel>
+              {levels.map((level) => (
+                <Menu.RadioItem key={level} value={level} closeOnClick className="option justify-between">
+                  {t(`composer.thinking.${level}`)}
+                  <Menu.RadioItemIndicator>
+                    <Check className="text-accent" />
+                  </Menu.RadioItemIndicator>
+                </Menu.RadioItem>
+              ))}
+            </Menu.RadioGroup>
+          </Menu.Popup>
+        </Menu.Positioner>
+      </Menu.Portal>
+    </Menu.Root>
+  );
+}

@@ -1,0 +1,129 @@
+import { navigate } from "wouter/use-browser-location";
+import type { Conversation } from "../../protocol/conversations.ts";
+import { call } from "../connection/api.ts";
+import { aimRewind } from "../rewind/state.ts";
+import { showModel } from "../settings/routes/names.ts";
+import { conversationPath } from "../shell/navigation.ts";
+import { isUsable } from "../state/host.ts";
+import { t } from "../text/translate.ts";
+import { type Choices, thinkingLevels } from "./choices.tsx";
+
+export interface CommandOption {
+  value: string;
+  description: string;
+  run(): unknown;
+}
+
+export interface Command {
+  /** Without the slash. */
+  name: string;
+  description: string;
+  /** What free text after the name means. */
+  argument?: string;
+  /** One of them must follow the name. */
+  options?: CommandOption[];
+  /** With neither this nor `options`, the line is sent as a message, for the host to expand. */
+  run?(argument: string): unknown;
+}
+
+/** All that `/` offers, in order. A further source of commands, such as the host's skills, is one more line here. */
+export function listCommands(choices: Choices, conversation?: Conversation): Command[] {
+  const commands = [...choiceCommands(choices), ...(conversation ? conversationCommands(choices, conversation) : [])];
+  return commands.filter(({ options }) => options?.length !== 0);
+}
+
+/** The command that a line begins with, and the rest of the line. */
+export function findCommand(commands: Command[], text: string): { command: Command; rest: string } | undefined {
+  const [start = "", name] = /^\/(\S+)\s*/.exec(text) ?? [];
+  const command = commands.find((known) => known.name.toLowerCase() === name?.toLowerCase());
+  return command && { command, rest: text.slice(start.length).trim() };
+}
+
+function choiceCommands(choices: Choices): Command[] {
+  const { agent, routes, model, change } = choices;
+  const models = model === undefined ? [] : routes.filter(isUsable).flatMap((route) => route.models);
+
+  const options = {
+    model: models.map((info) => ({
+      value: info.ref,
+      description: showModel(info),
+      run: () => change({ model: info.ref }),
+    })),
+    mode: agent.modes.map((mode) => ({
+      value: mode,
+      description: t(`composer.mode.${mode}.allows`),
+      run: () => change({ mode }),
+    })),
+    thinking: thinkingLevels(choices).map((thinking) => ({
+      value: thinking,
+      description: t(`composer.thinking.${thinking}`),
+      run: () => change({ thinking }),
+    })),
+    network: (["off", "on"] as const).map((value) => ({
+      value,
+      description: t(`composer.network.${value}`),
+      run: () => change({ network: value === "on" }),
+    })),
+  };
+
+  return (["model", "mode", "thinking", "network"] as const).map((name) => ({
+    name,
+    description: t(`composer.command.${name}`),
+    options: options[name],
+  }));
+}
+
+function conversationCommands({ agent }: Choices, { id: conversationId, state }: Conversation): Command[] {
+  const params = { conversationId };
+  const canBranch = agent.abilities.includes("branch");
+  const { turn, lastMessageId: messageId } = state;
+
+  const commands: (Command | false)[] = [
+    agent.abilities.includes("compact") && {
+      name: "compact",
+      description: t("composer.command.compact"),
+      argument: t("composer.command.compactArgument"),
+      run: (instructions) => call("compact", { params, body: { instructions: instructions || undefined } }),
+    },
+    turn > 0 && {
+      name: "rewind",
+      description: t("composer.command.rewind"),
+      run: () => aimRewind({ turn, what: canBranch ? "both" : "files" }),
+    },
+    canBranch &&
+      messageId !== null && {
+        name: "fork",
+        description: t("composer.command.fork"),
+        async run() {
+          const forked = await call("forkConversation", { params, body: { messageId, where: "at" } });
+          navigate(conversationPath(forked.conversation));
+        },
+      },
+    {
+      name: "rename",
+      description: t("composer.command.rename"),
+      argument: t("composer.command.renameArgument"),
+      run: (name) => call("changeConversation", { params, body: { name } }),
+    },
+    {
+      name: "export",
+      description: t("composer.command.export"),
+      options: (["markdown", "jsonl"] as const).map((format) => ({
+        value: format,
+        description: t(`composer.command.${format}`),
+        async run() {
+          const { fileName, content } = await call("exportConversation", { params, query: { format } });
+          saveAs(fileName, new Blob([content]));
+        },
+      })),
+    },
+    { name: "new", description: t("composer.command.new"), run: () => navigate("/") },
+  ];
+  return commands.filter((command) => command !== false);
+}
+
+function saveAs(name: string, content: Blob): void {
+  const href = URL.createObjectURL(content);
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  URL.revokeObjectURL(href);
+}

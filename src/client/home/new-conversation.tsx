@@ -1,0 +1,146 @@
+import { Bot } from "lucide-react";
+import { type ReactNode, useMemo, useState } from "react";
+import { navigate } from "wouter/use-browser-location";
+import { create } from "zustand";
+import { persist } from "zustand/middleware";
+import type { AgentInfo, Status } from "../../protocol/api.ts";
+import type { Conversation, OutgoingMessage, ShellCommand, ThinkingLevel } from "../../protocol/conversations.ts";
+import type { ConversationId } from "../../protocol/ids.ts";
+import type { Mode } from "../../protocol/permission.ts";
+import { AssistantPicker, loadAssistants } from "../assistants/assistant-picker.tsx";
+import type { ChoiceChange } from "../composer/choices.tsx";
+import { Composer } from "../composer/composer.tsx";
+import { changeDraft, forgetDraft, HOME, readDraft } from "../composer/draft.ts";
+import { findModel } from "../composer/model-picker.tsx";
+import type { FindFiles } from "../composer/suggestions.ts";
+import { call } from "../connection/api.ts";
+import { Button } from "../controls/button.tsx";
+import { conversationPath } from "../shell/navigation.ts";
+import { useLoaded } from "../state/requests.ts";
+import { usePreferences } from "../state/stored.ts";
+import { t } from "../text/translate.ts";
+import { FolderPicker } from "./folder-picker.tsx";
+
+interface Picks {
+  agent?: string;
+  model?: string;
+  mode?: Mode;
+}
+
+interface Start {
+  thinking?: ThinkingLevel;
+  /** What is picked while an assistant is chosen goes with it, and leaves the person's usual choices alone. */
+  assistant?: Picks & { id: string };
+}
+
+const useStart = create<Start>()(persist((): Start => ({}), { name: "belay.start" }));
+
+export function NewConversation({ status, firstAgent }: { status: Status; firstAgent: AgentInfo }): ReactNode {
+  const { workspace, ...usual } = usePreferences();
+  const { thinking, assistant: chosen } = useStart();
+  const [network, setNetwork] = useState(false);
+  const assistants = useLoaded(loadAssistants).value;
+
+  const preset = assistants?.find(({ id }) => id === chosen?.id);
+  // Until the list is there, the host applies the assistant that was chosen.
+  const assistant = preset || !assistants ? chosen : undefined;
+  const picks: Picks = { ...preset, ...assistant };
+
+  const agent = status.agents.find(({ id }) => id === (picks.agent ?? usual.agent)) ?? firstAgent;
+  const model = picks.model ?? findModel(status.routes, usual.model)?.ref ?? status.defaultModel ?? undefined;
+  const mode = agent.modes.find((offered) => offered === (picks.mode ?? usual.mode)) ?? "default";
+
+  const findFiles = useMemo<FindFiles | undefined>(
+    () => (workspace ? (text) => call("findFilesInFolder", { query: { folder: workspace, text } }) : undefined),
+    [workspace],
+  );
+
+  function pick(picked: Picks): void {
+    if (assistant) useStart.setState({ assistant: { ...assistant, ...picked } });
+    else usePreferences.setState(picked);
+  }
+
+  function change({ network, thinking, ...picked }: ChoiceChange): void {
+    if (network !== undefined) setNetwork(network);
+    if (thinking) useStart.setState({ thinking });
+    pick(picked);
+  }
+
+  function open(message?: OutgoingMessage): Promise<Conversation> {
+    // The id lasts until the draft changes, so sending it again makes no second conversation.
+    const { reserved, files, id: draftId } = readDraft(HOME);
+    const id = reserved && files.length > 0 ? reserved : (draftId as ConversationId);
+    const settings = { assistant: assistant?.id, agent: agent.id, model, thinking, mode, network, workspace };
+    return call("createConversation", { body: { id, ...settings, message } });
+  }
+
+  async function send(message: OutgoingMessage): Promise<void> {
+    navigate(conversationPath(await open(message)));
+  }
+
+  async function runShell(body: ShellCommand): Promise<void> {
+    const conversation = await open();
+    await call("runShell", { params: { conversationId: conversation.id }, body });
+
+    // A command takes no attachments, so they wait for the first message.
+    const { files, folders } = readDraft(HOME);
+    changeDraft(conversation.id, { files, folders });
+    forgetDraft(HOME);
+    navigate(conversationPath(conversation));
+  }
+
+  return (
+    <>
+      <div className="mb-2 flex items-center justify-between gap-2 px-2">
+        <FolderPicker
+          value={workspace}
+          recent={status.recentFolders}
+          onChange={(folder) => usePreferences.setState({ workspace: folder })}
+        />
+        <AgentPicker agents={status.agents} selected={agent} onChange={(id) => pick({ agent: id })} />
+      </div>
+
+      <Composer
+        choices={{ agent, routes: status.routes, model: model ?? "", thinking, mode, network, change }}
+        placeholder={preset ? t("home.assistants.placeholder", { name: preset.name }) : t("home.placeholder")}
+        findFiles={findFiles}
+        onSend={send}
+        onShell={runShell}
+      />
+
+      <AssistantPicker
+        assistants={assistants ?? []}
+        selected={preset}
+        onChange={(id) => useStart.setState({ assistant: id === undefined ? undefined : { id } })}
+      />
+    </>
+  );
+}
+
+interface AgentPickerProps {
+  agents: AgentInfo[];
+  selected: AgentInfo;
+  onChange(id: string): void;
+}
+
+function AgentPicker({ agents, selected, onChange }: AgentPickerProps): ReactNode {
+  return (
+    <fieldset aria-label={t("home.agent")} className="flex flex-wrap justify-end gap-1">
+      {agents.map(({ id, name }) => (
+        <Button
+          key={id}
+          tone="quiet"
+          shape="chip"
+          aria-pressed={id === selected.id}
+          data-agent-backend={id}
+          data-agent-selected={id === selected.id}
+          className="aria-pressed:bg-accent-soft aria-pressed:text-accent"
+          onClick={() => onChange(id)}
+        >
+          <Bot />
+          {name}
+        </Button>
+      ))}
+    </fieldset>
+  );
+}
