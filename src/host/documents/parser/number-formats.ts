@@ -57,10 +57,12 @@ function compile(pattern: string | undefined, from1904: boolean): (value: number
     return showGeneral;
   }
 
+  // A currency's region names the currency. It does not change the decimal mark.
+  const plain = isDateFormat(pattern) ? pattern : pattern.replace(/(\[\$[^\]-]+)-[^\]]+\]/g, "$1]");
   // A length of time, such as [h]:mm, does not depend on the first day.
   const shift = from1904 && isDateFormat(pattern) && !/\[(h+|m+|s+)\]/i.test(pattern) ? DAYS_FROM_1900_TO_1904 : 0;
   return (value) => {
-    const shown = format(pattern, value + shift, { nbsp: false }).trim();
+    const shown = format(plain, value + shift, { nbsp: false }).trim();
     return /^#*$/.test(shown) && value !== 0 ? `${showGeneral(value)} (not shown by its format)` : shown;
   };
 }

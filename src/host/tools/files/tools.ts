@@ -10,5 +10,3 @@ import { writeTool } from "./write.ts";
 export function createFileTools(readDocument: ReadDocument): Tool[] {
   return [readTool(readDocument), writeTool, editTool, grepTool, findTool, lsTool];
 }
-
-export const fileTools: Tool[] = createFileTools(() => Promise.resolve(undefined));
