@@ -51,7 +51,7 @@ test.each(["budget.xlsx", "mac.xlsx"])("%s shows what LibreOffice displays", asy
 test("paging parses once, and a changed file is parsed again", async () => {
   const file = open(fixture("chinese.pdf"));
 
-  expect(await file.read({ limit: 2 })).toMatch(/季度报告：收入增长\n.*offset=3\..*page 1 of 3; page=N/);
+  expect(await file.read({ limit: 2 })).toMatch(/季度报告：收入增长\n\n.*offset=3\..*page 1 of 3; page=N/);
   expect(await file.read({ offset: 4, limit: 2 })).toContain("--- Page 2 ---\n[This page has no text");
   expect(await file.read({ page: 3 })).toMatch(/^--- Page 3 ---\nTotal\t120\n\[Field City: Oslo]/);
   await expect(file.read({ page: 4 })).rejects.toThrow("has no page 4: it has 3");
@@ -93,7 +93,10 @@ test("a mixed folder reaches the model through the built CLI", async () => {
     script: [reply(...Object.keys(names).map((name) => read(name))), say("Summary")],
   });
 
-  expect(await app.run(["Summarise this folder"])).toMatchObject({ code: 0, stdout: "Summary\n" });
+  expect(await app.run(["Summarise this folder", "--mode", "auto_edit"])).toMatchObject({
+    code: 0,
+    stdout: "Summary\n",
+  });
 
   const results = app.model.requests[1].body.messages.filter(({ role }) => role === "tool");
   const [pdf, xlsx, docx, pptx] = results.map(({ content }) => content);
