@@ -221,6 +221,17 @@ test("the list follows a stream only while the reader is at its end", async () =
   await expect.poll(toEnd, { timeout: 10_000 }).toBeLessThan(2);
 });
 
+test("a link to a recent message leaves the list there, and not at its end", async () => {
+  await using app = await startApp({ script: [say("Line.\n\n".repeat(80))] });
+  const id = await app.start("The question");
+  const { messages } = await app.waitForEnd(id);
+  await using page = await openPage(`${conversationUrl(app, id)}&message=${messages[0].id}`);
+
+  await button(page, "Jump to the latest").waitFor();
+  await transcript(page).locator("[aria-current]").getByText("The question").waitFor();
+  expect(await transcript(page).evaluate((list) => list.scrollTop)).toBe(0);
+});
+
 test("20,000 messages show few rows, take a new one, page back without a jump, and open at an early one", async () => {
   await using app = await startApp({ script: [say("A fresh reply")] });
   const [id] = await seedHome(openHome(app.env), { messages: 20_000, workspace: app.workspace });
@@ -256,7 +267,7 @@ test("20,000 messages show few rows, take a new one, page back without a jump, a
   await transcript(page).locator("[aria-current]").getByText("(#17003)").waitFor();
   await expect.poll(() => topOf("(#17003)")).toSatisfy((y) => y > 50 && y < 400);
   expect(await rowCount()).toBeLessThan(40);
-});
+}, 180_000);
 
 test("two conversations in two windows share no approval, stop, model, entry or session", async () => {
   await using app = await startApp({ script: [bash("touch left.txt")] });

@@ -19,15 +19,19 @@ interface Following {
 export function useFollowing(scroller: RefObject<HTMLElement | null>): Following {
   const [away, setAway] = useState(false);
   const following = useRef(true);
+  // On the way to a row the list may touch its end, while rows are measured. That is not the reader's doing.
+  const held = useRef(false);
 
   const toEnd = useCallback(() => {
     following.current = true;
+    held.current = false;
     setAway(false);
     scroller.current?.scrollTo({ top: scroller.current.scrollHeight });
   }, [scroller]);
 
   const leave = useCallback(() => {
     following.current = false;
+    held.current = true;
   }, []);
 
   useLayoutEffect(() => {
@@ -45,7 +49,7 @@ export function useFollowing(scroller: RefObject<HTMLElement | null>): Following
 
       // The list also moves by itself when rows are measured, but then its length changes too.
       if (top < last.top && range() === last.range && !atEnd) following.current = false;
-      if (atEnd && top >= last.top) following.current = true;
+      if (atEnd && top >= last.top && !held.current) following.current = true;
 
       last = { top, range: range() };
       setAway(!following.current && !atEnd);
@@ -67,6 +71,11 @@ export function useFollowing(scroller: RefObject<HTMLElement | null>): Following
       if (target instanceof Element && target.closest(CLOSED_FOLD)) following.current = false;
     };
 
+    const release = (): void => {
+      held.current = false;
+    };
+
+    for (const type of ["wheel", "pointerdown", "keydown"]) element.addEventListener(type, release, options);
     element.addEventListener("scroll", observe, options);
     element.addEventListener("wheel", leaveOnWheel, options);
     element.addEventListener("click", leaveOnUnfold, options);
