@@ -43,7 +43,10 @@ export class NativeWindows {
     });
 
     this.#application.setMenu(createMenu());
-    this.#application.on("custom-menu-click", (event) => this.#obey(event.customMenuEvent?.id as MenuCommand));
+    // Events arrive from inside the native event loop, where no window can be made or destroyed.
+    this.#application.on("custom-menu-click", ({ customMenuEvent }) => {
+      setImmediate(() => this.#obey(customMenuEvent?.id as MenuCommand));
+    });
     this.#application.run();
   }
 
@@ -64,7 +67,7 @@ export class NativeWindows {
     const shown = { frame, view, zoom: 1 };
     this.#windows.add(shown);
 
-    view.onIpcMessage(({ body }) => this.#bridge.receive(body.toString()));
+    view.onIpcMessage(({ body }) => setImmediate(() => this.#bridge.receive(body.toString())));
     view.on("title-changed", ({ title }) => this.#windows.has(shown) && frame.setTitle(title || "Belay"));
     frame.on("focus", () => this.#windows.delete(shown) && this.#windows.add(shown));
     frame.on("close", (event) => {
