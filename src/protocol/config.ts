@@ -84,7 +84,10 @@ export const Config = z.strictObject({
     })
     .prefault({}),
   agents: z.record(z.string(), z.looseObject({})).default({}).describe("Reserved for other agents; not read yet"),
-  mcpServers: z.record(z.string(), z.looseObject({})).default({}).describe("Reserved for MCP servers; not read yet"),
+  mcpServers: z
+    .record(z.string(), z.looseObject({}))
+    .default({})
+    .describe("MCP servers by name. Each is checked by itself, so that one mistake breaks no other"),
 });
 export type Config = z.infer<typeof Config>;
 
