@@ -1,13 +1,11 @@
 import { type KeyboardEvent, type ReactNode, useEffect, useRef } from "react";
+import { isComposing, isSubmit } from "../composer/keys.ts";
 import { Button } from "../controls/button.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
 import { useAction } from "../state/requests.ts";
 import { t } from "../text/translate.ts";
 import { resend } from "./resend.ts";
 import { type TextMessage, useBranching, useCanBranch } from "./state.ts";
-
-/** Safari ends a composition before it reports the key that ended it, and marks that key with this code. */
-const COMPOSING_KEY_CODE = 229;
 
 /** Takes the place of a message of the person's while it is being edited. */
 export function Editor({ message, text }: { message: TextMessage; text: string }): ReactNode {
@@ -26,9 +24,8 @@ export function Editor({ message, text }: { message: TextMessage; text: string }
   }
 
   function onKeyDown(event: KeyboardEvent): void {
-    if (event.nativeEvent.isComposing || event.keyCode === COMPOSING_KEY_CODE) return;
-    if (event.key === "Escape") cancel();
-    if (event.key !== "Enter" || event.shiftKey || matchMedia("(pointer: coarse)").matches) return;
+    if (event.key === "Escape" && !isComposing(event)) cancel();
+    if (!isSubmit(event)) return;
 
     event.preventDefault();
     submit();
