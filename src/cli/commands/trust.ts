@@ -1,0 +1,97 @@
+import { resolve } from "node:path";
+import { type Command, Option } from "commander";
+import type { FolderTrust } from "../../host/trust/folders.ts";
+import type { TrustOffer } from "../../protocol/trust.ts";
+import { usageError } from "../command.ts";
+import { EXIT } from "../exit.ts";
+import { printNotice } from "../terminal/output.ts";
+import { exactLine, jsonLine } from "../terminal/text.ts";
+
+interface Flags {
+  list?: boolean;
+  revoke?: boolean;
+  show?: boolean;
+  yes?: boolean;
+  json?: boolean;
+}
+
+export function define(command: Command): void {
+  command
+    .description("let a folder's own skills, extensions, MCP servers and settings load")
+    .argument("[dir]", "the folder")
+    .option("--yes", "do not ask, even in a terminal")
+    .addOption(new Option("--show", "only show what the folder brings").conflicts(["revoke", "list"]))
+    .addOption(new Option("--revoke", "forget the answer for the folder").conflicts("list"))
+    .option("--list", "list the folders that you have answered for")
+    .option("--json", "print JSON")
+    .action(act);
+}
+
+async function act(typed: string | undefined, flags: Flags): Promise<void> {
+  const { realPath } = await import("../../host/boundary/paths.ts");
+  const { openHome } = await import("../../host/home/home.ts");
+  const { openTrust } = await import("../../host/trust/folders.ts");
+  const trust = openTrust(openHome(process.env));
+
+  if (flags.list) return list(trust, flags);
+  if (!typed) throw usageError("Name a folder.", 'Use "belay trust ." for this one, or --list.');
+
+  const folder = realPath(resolve(typed));
+  if (flags.revoke) {
+    const revoked = (await trust.revoke(resolve(typed))) || (await trust.revoke(folder));
+    return printNotice(revoked ? `${folder} is no longer trusted.` : `${folder} was not trusted.`);
+  }
+
+  const offer = await trust.offer(folder);
+  process.stdout.write(flags.json ? jsonLine(offer) : describe(offer));
+  if (flags.show) return;
+
+  if (!flags.yes && process.stdin.isTTY && process.stderr.isTTY && offer.state !== "trusted") {
+    const { confirm } = await import("@clack/prompts");
+    if ((await confirm({ message: "Trust this folder?", initialValue: false, output: process.stderr })) !== true) {
+      process.exitCode = EXIT.failed;
+      return printNotice("Nothing was changed.");
+    }
+  }
+  await trust.answer({ ...offer, trusted: true });
+  printNotice(`Trusted ${folder}. A change to its extensions, MCP servers or rules asks again.`);
+}
+
+function list(trust: FolderTrust, { json }: Flags): void {
+  const folders = trust.list();
+  const lines = folders.map(({ folder, trusted }) => `${trusted ? "trusted " : "declined"}  ${exactLine(folder)}\n`);
+
+  if (json) process.stdout.write(jsonLine(folders));
+  else if (folders.length === 0) printNotice("No folder is trusted.");
+  else process.stdout.write(lines.join(""));
+}
+
+const STATES: Record<TrustOffer["state"], string> = {
+  empty: "brings nothing of its own",
+  unasked: "is not trusted yet",
+  trusted: "is trusted",
+  changed: "has changed since you trusted it",
+  declined: "was declined",
+};
+
+function describe(offer: TrustOffer): string {
+  const servers = offer.servers.flatMap(({ name, command, details }) => [
+    `${name}: ${command}`,
+    ...details.map((detail) => `  ${detail}`),
+  ]);
+  const sections = Object.entries({
+    Changed: offer.changed,
+    "MCP servers, which run with your rights, outside the sandbox": servers,
+    Extensions: offer.extensions,
+    Skills: offer.skills,
+    "Prompt templates": offer.templates,
+    "Deny rules": offer.rules,
+    "Ignored, since a workspace can only tighten your rules": offer.ignored,
+    "Not loaded": offer.problems,
+  });
+
+  const lines = sections
+    .filter(([, items]) => items.length > 0)
+    .flatMap(([title, items]) => ["", `${title}:`, ...items.map((item) => `  ${item}`)]);
+  return `${[`${offer.folder} ${STATES[offer.state]}.`, ...lines].map(exactLine).join("\n")}\n`;
+}

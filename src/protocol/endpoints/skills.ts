@@ -1,0 +1,35 @@
+import { z } from "zod";
+import { TrustedFolder, TrustOffer } from "../trust.ts";
+import { Done, type Endpoint } from "./endpoint.ts";
+
+const inFolder = z.object({ folder: z.string() });
+
+export const skillEndpoints = {
+  getTrust: {
+    method: "GET",
+    path: "/api/trust/folder",
+    summary: "What a folder brings of its own, and whether it is trusted",
+    query: inFolder,
+    reply: TrustOffer,
+  },
+  answerTrust: {
+    method: "PUT",
+    path: "/api/trust/folder",
+    summary: "Trust a folder, or decline to. Trust is refused if the folder is no longer as it was shown",
+    body: inFolder.extend({ fingerprint: z.string(), trusted: z.boolean() }),
+    reply: Done,
+  },
+  revokeTrust: {
+    method: "DELETE",
+    path: "/api/trust/folder",
+    summary: "Forget the answer for a folder",
+    query: inFolder,
+    reply: Done,
+  },
+  listTrust: {
+    method: "GET",
+    path: "/api/trust",
+    summary: "The folders that have been answered for",
+    reply: z.array(TrustedFolder),
+  },
+} as const satisfies Record<string, Endpoint>;
