@@ -1,6 +1,7 @@
 import { navigate } from "wouter/use-browser-location";
 import type { Conversation } from "../../protocol/conversations.ts";
 import { call } from "../connection/api.ts";
+import { saveFile } from "../controls/save-file.ts";
 import { aimRewind } from "../rewind/state.ts";
 import { showModel } from "../settings/routes/names.ts";
 import { conversationPath } from "../shell/navigation.ts";
@@ -113,17 +114,11 @@ function conversationCommands({ agent }: Choices, { id: conversationId, state }:
         description: t(`composer.command.${format}`),
         async run() {
           const { fileName, content } = await call("exportConversation", { params, query: { format } });
-          saveAs(fileName, new Blob([content]));
+          saveFile(new Blob([content]), fileName);
         },
       })),
     },
     { name: "new", description: t("composer.command.new"), run: () => navigate("/") },
   ];
   return commands.filter((command) => command !== false);
-}
-
-function saveAs(name: string, content: Blob): void {
-  const href = URL.createObjectURL(content);
-  Object.assign(document.createElement("a"), { href, download: name }).click();
-  URL.revokeObjectURL(href);
 }
