@@ -17,6 +17,7 @@ const COMMANDS: Record<string, () => Promise<CommandModule>> = {
   models: () => import("./commands/models.ts"),
   rewind: () => import("./commands/rewind.ts"),
   effects: () => import("./commands/effects.ts"),
+  trust: () => import("./commands/trust.ts"),
   backup: () => import("./commands/backup.ts"),
   restore: () => import("./commands/restore.ts"),
 };

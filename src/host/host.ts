@@ -22,6 +22,7 @@ import type { Jobs } from "./jobs/jobs.ts";
 import type { Library } from "./library/library.ts";
 import type { Models } from "./models/models.ts";
 import type { Rewinds } from "./rewind/rewinds.ts";
+import type { FolderTrust } from "./trust/folders.ts";
 import type { Uploads } from "./uploads/uploads.ts";
 import type { UsageReports } from "./usage/reports.ts";
 
@@ -36,6 +37,7 @@ export interface Host {
   rewinds: Rewinds;
   jobs: Jobs;
   uploads: Uploads;
+  trust: FolderTrust;
   browse: Browse;
   permissions: Section<Permissions>;
   spending: Section<Spending>;

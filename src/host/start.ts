@@ -35,6 +35,7 @@ import { fetchTool } from "./tools/fetch/fetch.ts";
 import { createFileTools } from "./tools/files/tools.ts";
 import { jobsTool } from "./tools/jobs/jobs.ts";
 import { copySample, TOUR_MODEL, TOUR_TASK, withTour } from "./tour/tour.ts";
+import { openTrust } from "./trust/folders.ts";
 import { createUploads } from "./uploads/uploads.ts";
 import { Meter } from "./usage/meter.ts";
 import { createUsageReports } from "./usage/reports.ts";
@@ -69,7 +70,8 @@ export async function startHost({ env, distFolder, attended, resident }: HostOpt
   const findBundle = () => verifyBundle(distFolder, manifest);
   const drivers = [builtinDriver({ home, store, broker, models, meter, sandbox, log, findBundle })];
   const runtimes = new Runtimes(store, drivers);
-  const outfitters: Outfitter[] = [];
+  const trust = openTrust(home);
+  const outfitters: Outfitter[] = [trust.outfitter];
   const runner = new Runner({ home, checkpoints, store, ownership, runtimes, broker, outfitters, log });
   const conversations = createConversations({ home, store, settings, broker, runtimes, runner, jobs, checkpoints });
 
@@ -110,6 +112,7 @@ export async function startHost({ env, distFolder, attended, resident }: HostOpt
     rewinds: createRewinds({ home, store, runner, runtimes, checkpoints, jobs }),
     jobs,
     uploads,
+    trust,
     browse: createBrowse({ home, store, readDocument }),
     permissions: openSection(settings, Permissions.keyof().options),
     spending: openSection(settings, Spending.keyof().options),

@@ -6,6 +6,7 @@ import { hostEndpoints } from "./endpoints/host.ts";
 import { libraryEndpoints } from "./endpoints/library.ts";
 import { routeEndpoints } from "./endpoints/routes.ts";
 import { safetyEndpoints } from "./endpoints/safety.ts";
+import { skillEndpoints } from "./endpoints/skills.ts";
 import { usageEndpoints } from "./endpoints/usage.ts";
 import { Failure } from "./failure.ts";
 
@@ -28,6 +29,7 @@ export const endpoints = {
   ...changeEndpoints,
   ...fileEndpoints,
   ...usageEndpoints,
+  ...skillEndpoints,
   ...libraryEndpoints,
 };
 

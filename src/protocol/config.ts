@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { ExtensionConfig } from "./extensions.ts";
 import { Mode } from "./permission.ts";
 import { RouteConfig, RouteId } from "./route-config.ts";
 import { Budgets, Limits } from "./usage.ts";
@@ -51,6 +52,7 @@ export const Config = z.strictObject({
   routes: z.record(RouteId, RouteConfig).default({}),
   assistants: z.record(z.string().min(1).max(100), Assistant).default({}),
   rules: z.array(Rule).default([]),
+  extensions: z.record(z.string(), ExtensionConfig).default({}).describe("By name; a workspace's by WORKSPACE:NAME"),
   toolExecution: z
     .enum(["parallel", "sequential"])
     .default("parallel")

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { Changes, RewindWhat } from "./changes.ts";
+import { Dialog } from "./extensions.ts";
 import { Failure } from "./failure.ts";
 import { ConversationId, MessageId, RunId, RuntimeId } from "./ids.ts";
 import { Message } from "./messages.ts";
@@ -96,7 +97,8 @@ export const ConversationState = z.object({
   turn: z.int().describe("How many messages of the person have started a run"),
   lastMessageId: MessageId.nullable(),
   lastOutcome: RunOutcome.nullable().describe("Anything but finished can be continued. Null during a run"),
-  waiting: z.int().describe("Approvals that wait for an answer"),
+  waiting: z.int().describe("Approvals and dialogs that wait for an answer"),
+  dialog: Dialog.optional(),
   unresolved: z.int().describe("Indeterminate effects"),
   notes: z.array(z.string()).describe("What the agent is to be told at the start of the next run"),
   lastRewind: Rewind.nullable().describe("It can be undone until the next run"),

@@ -8,7 +8,7 @@ import { openNetwork } from "./network.ts";
 import { Holds } from "./retry/holds.ts";
 import { Requester } from "./retry/requester.ts";
 import { isPriced, platformOf } from "./route.ts";
-import { openRoutes, type Target } from "./routes.ts";
+import { type DeclaredRoutes, openRoutes, type Target } from "./routes.ts";
 import type { SetupParts } from "./setup/parts.ts";
 import { createSetup } from "./setup/setup.ts";
 
@@ -21,14 +21,15 @@ export interface ModelsOptions {
   log: Log;
   /** Belay's version, for the User-Agent. */
   version: string;
+  declared?: DeclaredRoutes;
 }
 
-export function createModels({ home, env, settings, log, version }: ModelsOptions): Models {
+export function createModels({ home, env, settings, log, version, declared }: ModelsOptions): Models {
   const userAgent = `Belay/${version}`;
   const credentials = openCredentials(home);
   const network = openNetwork(env, userAgent);
   const catalogues = openCatalogues(network);
-  const routes = openRoutes(settings, credentials, catalogues, env);
+  const routes = openRoutes(settings, credentials, catalogues, env, declared);
   const holds = new Holds();
   const wiring = { settings, routes, holds, describe, network, env, userAgent };
   const requester = new Requester(wiring);

@@ -27,11 +27,19 @@ export interface Routes {
   find(ref?: string, hurried?: boolean): Promise<Target>;
 }
 
+/** Routes that extensions declare. They come last, and are never the default unless the person names one. */
+export interface DeclaredRoutes {
+  current(): Record<string, RouteConfig>;
+  /** Brings `current` up to date, which can mean loading the extensions. */
+  learn(hurried: boolean): Promise<void>;
+}
+
 export function openRoutes(
   settings: Settings,
   credentials: Credentials,
   catalogues: Catalogues,
   env: NodeJS.ProcessEnv,
+  declared?: DeclaredRoutes,
 ): Routes {
   /** The configured routes, then the providers for which there is a key. */
   function listIds(): string[] {
@@ -40,11 +48,15 @@ export function openRoutes(
       const variables = onlyWhenNamed && !defaultModel?.startsWith(`${id}/`) ? [] : keys;
       return variables.some((variable) => env[variable]?.trim());
     });
-    return [...new Set([...Object.keys(routes), ...found.map(([id]) => id)])];
+    return [...new Set([...Object.keys(routes), ...found.map(([id]) => id), ...declaredIds()])];
+  }
+
+  function declaredIds(): string[] {
+    return Object.keys(declared?.current() ?? {});
   }
 
   function configOf(id: string): RouteConfig {
-    const { routes } = settings.current();
+    const routes = { ...declared?.current(), ...settings.current().routes };
     return (Object.hasOwn(routes, id) && routes[id]) || {};
   }
 
@@ -66,7 +78,7 @@ export function openRoutes(
 
   async function findFirst(hurried: boolean): Promise<Target> {
     let problem: Route["problem"];
-    for (const id of listIds()) {
+    for (const id of listIds().filter((listed) => !declaredIds().includes(listed))) {
       // When the routes that the person set up are broken, their work must not go to a provider that was merely found.
       if (problem && !Object.hasOwn(settings.current().routes, id)) break;
 
@@ -85,6 +97,7 @@ export function openRoutes(
     const modelId = rest.join("/");
     if (!modelId) throw notFound(`${JSON.stringify(ref)} is not of the form ROUTE/MODEL.`, await hintForRef(ref));
 
+    if (!Object.hasOwn(settings.current().routes, id) && !HOSTED.has(id)) await declared?.learn(hurried);
     checkKnown(id, ` for the model ${JSON.stringify(ref)}`);
 
     // A server whose models nobody listed, or a gateway whose catalogue failed, is trusted to know the name.
@@ -109,7 +122,8 @@ export function openRoutes(
     return meant ? `Did you mean ${JSON.stringify(meant)}?` : offer("models", refs);
   }
 
-  function list(): Promise<Route[]> {
+  async function list(): Promise<Route[]> {
+    await declared?.learn(true);
     return Promise.all(listIds().map((id) => get(id)));
   }
 

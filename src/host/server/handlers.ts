@@ -8,6 +8,7 @@ import { hostHandlers } from "./handlers/host.ts";
 import { libraryHandlers } from "./handlers/library.ts";
 import { routeHandlers } from "./handlers/routes.ts";
 import { safetyHandlers } from "./handlers/safety.ts";
+import { skillHandlers } from "./handlers/skills.ts";
 import { usageHandlers } from "./handlers/usage.ts";
 
 export function createHandlers(host: Host): HandlersOf<Endpoints> {
@@ -19,6 +20,7 @@ export function createHandlers(host: Host): HandlersOf<Endpoints> {
     ...changeHandlers(host),
     ...fileHandlers(host),
     ...usageHandlers(host),
+    ...skillHandlers(host),
     ...libraryHandlers(host),
   };
 }
