@@ -66,6 +66,12 @@ export function cacheEnvironment({ own: { cache }, userHome }: Boundary): Enviro
   };
 }
 
+/** For a program that the person configured, and that runs outside the sandbox. */
+export function serverEnvironment(host: NodeJS.ProcessEnv): Environment {
+  const desktop = names("HOME TMPDIR TEMP TMP DISPLAY WAYLAND_DISPLAY XDG_RUNTIME_DIR XDG_CACHE_HOME DOCKER_HOST");
+  return pick(host, new Set([...ALWAYS, ...WITH_NETWORK, ...MIRRORS, ...desktop]));
+}
+
 export function workerEnvironment(host: NodeJS.ProcessEnv, home: string): Environment {
   return { ...pick(host, names("TZ LANG SYSTEMROOT")), HOME: home, USERPROFILE: home, PI_OFFLINE: "1" };
 }

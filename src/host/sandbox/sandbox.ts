@@ -12,7 +12,13 @@ export interface Sandbox {
    * Runs a script on this host's Node with no keys, no network and nothing writable. It sees the system's libraries
    * and the `readable` folders, each at its own path, and dies with the host. Killing the returned process ends it.
    */
-  startWorker(script: string, readable: string[]): ChildProcessWithoutNullStreams;
+  startWorker(script: string, readable: string[], granted?: WorkerGrants): ChildProcessWithoutNullStreams;
+}
+
+/** What the person has opened to a worker's extensions. What is `readable` stays read-only, even inside `writable`. */
+export interface WorkerGrants {
+  writable: string[];
+  network: boolean;
 }
 
 export interface Command {

@@ -5,7 +5,7 @@ import type { MacOSSandboxParams } from "@anthropic-ai/sandbox-runtime/dist/sand
 import { isWithin, realPath } from "../boundary/paths.ts";
 import { decideAccess, makeOwnFolders } from "./access.ts";
 import { cacheEnvironment, commandEnvironment, workerEnvironment } from "./environment.ts";
-import type { Command, Sandbox } from "./sandbox.ts";
+import type { Command, Sandbox, WorkerGrants } from "./sandbox.ts";
 import { startGroup } from "./unconfined.ts";
 
 const PROBE_TIMEOUT_MS = 10_000;
@@ -50,10 +50,10 @@ export async function openSeatbelt(host: NodeJS.ProcessEnv): Promise<Sandbox> {
       return startGroup(["/bin/sh", "-c", line], command, outside, host);
     },
 
-    startWorker(script, readable) {
+    startWorker(script, readable, granted) {
       const node = realPath(process.execPath);
       const visible = [node, join(dirname(dirname(node)), "lib"), script, ...readable];
-      const line = wrap({ ...workerPolicy(visible, host), command: 'exec "$WORKER_NODE" "$WORKER_SCRIPT"' });
+      const line = wrap({ ...workerPolicy(visible, host, granted), command: 'exec "$WORKER_NODE" "$WORKER_SCRIPT"' });
       const env = {
         ...workerEnvironment(host, "/var/empty"),
         PATH: SYSTEM_PATH,
@@ -91,11 +91,20 @@ export function commandPolicy(command: Command): Policy {
   };
 }
 
-function workerPolicy(visible: string[], { HOME, BELAY_HOME }: NodeJS.ProcessEnv): Omit<Policy, "command"> {
+function workerPolicy(
+  visible: string[],
+  { HOME, BELAY_HOME }: NodeJS.ProcessEnv,
+  { writable, network }: WorkerGrants = { writable: [], network: false },
+): Omit<Policy, "command"> {
   const homes = [HOME, BELAY_HOME].flatMap((path) => (path ? [realPath(resolve(path))] : []));
   return {
-    needsNetworkRestriction: true,
-    readConfig: { denyOnly: PEOPLES_FILES, literalDenyOnly: homes, literalAllowWithinDeny: visible },
-    writeConfig: { allowOnly: DEVICES, denyWithinAllow: [] },
+    needsNetworkRestriction: !network,
+    readConfig: { denyOnly: PEOPLES_FILES, literalDenyOnly: homes, literalAllowWithinDeny: [...visible, ...writable] },
+    writeConfig: {
+      allowOnly: DEVICES,
+      literalAllowOnly: writable,
+      denyWithinAllow: [],
+      literalDenyWithinAllow: visible.filter((path) => writable.some((folder) => isWithin(folder, path))),
+    },
   };
 }

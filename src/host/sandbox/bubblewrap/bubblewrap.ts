@@ -1,4 +1,4 @@
-import { execFile, spawn } from "node:child_process";
+import { type ChildProcess, execFile, spawn } from "node:child_process";
 import { realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { makeOwnFolders } from "../access.ts";
@@ -23,6 +23,8 @@ const SYSTEM_LIBRARIES = [
   ...["/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/nix/store", "/etc/ld.so.cache"],
   ...["/usr/share/nodejs", "/usr/share/icu", "/usr/share/zoneinfo", "/etc/localtime"],
 ];
+
+const NAME_LOOKUP = ["/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf"];
 
 /** Why this bubblewrap cannot build a sandbox here, if it cannot. */
 export function probeBubblewrap(bwrap: string): Promise<string | undefined> {
@@ -70,21 +72,38 @@ export function bubblewrapSandbox(bwrap: string, host: NodeJS.ProcessEnv): Sandb
       return await launch({ bwrap, bash, cat: systemProgram("cat", host) }, options, held, command);
     },
 
-    startWorker(script, readable) {
+    startWorker(script, readable, { writable, network } = { writable: [], network: false }) {
       const node = realpathSync(process.execPath);
       const visible = [...SYSTEM_LIBRARIES, ...nodeLibraries(node), node, ...readable, script];
+      // A mount covers those made before it, so the outer ones go first.
+      const mounts = [
+        ...writable.map((path) => ({ option: "--bind", path })),
+        ...[...visible, ...(network ? NAME_LOOKUP : [])].map((path) => ({ option: "--ro-bind-try", path })),
+      ].sort((one, other) => one.path.length - other.path.length);
       const options = [
         ...ISOLATION,
+        ...(network ? ["--share-net"] : []),
         ...["--dev", "/dev", "--proc", "/proc", "--dir", WORKER_HOME],
-        ...visible.flatMap((path) => ["--ro-bind-try", path, path]),
+        ...mounts.flatMap(({ option, path }) => [option, path, path]),
         ...["--remount-ro", "/proc", "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", WORKER_HOME],
       ];
-      return spawn(bwrap, [...options, "--", node, script], {
+      const child = spawn(bwrap, [...options, "--", node, script], {
         env: workerEnvironment(host, WORKER_HOME),
         detached: true,
       });
+      return Object.assign(child, { kill: () => killGroup(child) });
     },
   };
+}
+
+/** Just after its start, bubblewrap's inner process would outlive the outer one, and hold the pipes open for ever. */
+function killGroup({ pid, exitCode, signalCode }: ChildProcess): boolean {
+  if (pid === undefined || exitCode !== null || signalCode !== null) return false;
+  try {
+    return process.kill(-pid, "SIGKILL");
+  } catch {
+    return false;
+  }
 }
 
 function environment(host: NodeJS.ProcessEnv, command: Command): Environment {
