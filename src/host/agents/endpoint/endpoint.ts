@@ -1,0 +1,25 @@
+import type { Failure } from "../../../protocol/failure.ts";
+import type { RunScope } from "../../conversations/scope.ts";
+import type { ResolvedModel } from "../../models/models.ts";
+import type { Meter } from "../../usage/meter.ts";
+
+/** Gives other agents their model on loopback, so that they hold no key and get the route's retries and budget. */
+export interface ModelEndpoint {
+  lease(): Promise<Lease>;
+}
+
+/** One conversation's way in. It speaks OpenAI's chat completions, whatever the route behind it does. */
+export interface Lease {
+  /** With `/v1`. */
+  readonly baseUrl: string;
+  readonly token: string;
+  /** Why the run's latest step failed, if it did. It says more than the agent's account of it. */
+  readonly failure: Failure | undefined;
+  /** Requests are answered only during a run: until the result is disposed of. */
+  serve(scope: RunScope, model: ResolvedModel): Disposable;
+  close(): void;
+}
+
+export function modelEndpoint(meter: Pick<Meter, "ask">): ModelEndpoint {
+  return { lease: async () => (await import("./lease.ts")).openLease(meter) };
+}
