@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
 import type { Status } from "../protocol/api.ts";
 import { BelayError } from "../protocol/failure.ts";
-import type { AgentDriver } from "./agents/driver.ts";
+import type { AgentSource } from "./agents/driver.ts";
+import { listDrivers } from "./agents/sources.ts";
 import { resolveFolder } from "./conversations/workspace.ts";
 import type { Home } from "./home/home.ts";
 import type { Models } from "./models/models.ts";
@@ -16,7 +17,7 @@ interface StatusParts {
   store: Store;
   models: Models;
   sandbox: Sandbox;
-  drivers: AgentDriver[];
+  drivers: AgentSource[];
 }
 
 export async function readStatus({ version, home, store, models, sandbox, drivers }: StatusParts): Promise<Status> {
@@ -27,7 +28,7 @@ export async function readStatus({ version, home, store, models, sandbox, driver
     version,
     userHome: home.userHome,
     sandbox: sandbox.status,
-    agents: drivers.map(({ info }) => info),
+    agents: listDrivers(drivers).map(({ info }) => info),
     recentFolders: [...folders].filter((folder) => existsSync(folder)),
     ...(await readRoutes(models)),
   };

@@ -12,6 +12,13 @@ export const AgentInfo = z.object({
   name: z.string(),
   modes: z.array(Mode),
   abilities: z.array(Ability),
+  problem: Failure.optional().describe("Why it cannot be used. The hint says how to get it"),
+  ownModels: z.boolean().optional().describe("It signs in to its provider by itself, and uses no route"),
+  refusedPlatforms: z.array(z.string()).optional().describe("Routes of these platforms cannot serve it"),
+  ownTools: z
+    .object({ neverAsk: z.array(z.string()).describe("Those known to run unasked in every mode") })
+    .optional()
+    .describe("It runs its own tools, with the network on. Belay cannot approve a call that it never asks about"),
 });
 export type AgentInfo = z.infer<typeof AgentInfo>;
 

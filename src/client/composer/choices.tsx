@@ -5,6 +5,7 @@ import type { AgentInfo } from "../../protocol/api.ts";
 import type { ConversationChange, ThinkingLevel } from "../../protocol/conversations.ts";
 import type { RouteInfo } from "../../protocol/models.ts";
 import type { Mode } from "../../protocol/permission.ts";
+import { routesFor } from "../agents/offer.ts";
 import { Button } from "../controls/button.tsx";
 import { t } from "../text/translate.ts";
 import { ModePicker } from "./mode-picker.tsx";
@@ -37,17 +38,17 @@ export const ChoiceControls = memo(function ChoiceControls({ choices }: { choice
 
   return (
     <>
-      <ModePicker agent={agent.id} modes={agent.modes} value={mode} onChange={(mode) => change({ mode })} />
-      {model !== undefined && (
+      <ModePicker agent={agent} value={mode} onChange={(mode) => change({ mode })} />
+      {model !== undefined && !agent.ownModels && (
         <ModelPicker
-          routes={routes}
+          routes={routesFor(agent, routes)}
           value={model}
           fallbackName={model.slice(model.indexOf("/") + 1) || undefined}
           onChange={(model) => change({ model })}
         />
       )}
       <ThinkingPicker choices={choices} />
-      <NetworkSwitch value={network} onChange={(network) => change({ network })} />
+      {!agent.ownTools && <NetworkSwitch value={network} onChange={(network) => change({ network })} />}
     </>
   );
 });

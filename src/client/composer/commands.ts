@@ -1,5 +1,6 @@
 import { navigate } from "wouter/use-browser-location";
 import type { Conversation } from "../../protocol/conversations.ts";
+import { routesFor } from "../agents/offer.ts";
 import { call } from "../connection/api.ts";
 import { saveFile } from "../controls/save-file.ts";
 import { aimRewind } from "../rewind/state.ts";
@@ -42,7 +43,12 @@ export function findCommand(commands: Command[], text: string): { command: Comma
 
 function choiceCommands(choices: Choices): Command[] {
   const { agent, routes, model, change } = choices;
-  const models = model === undefined ? [] : routes.filter(isUsable).flatMap((route) => route.models);
+  const models =
+    model === undefined
+      ? []
+      : routesFor(agent, routes)
+          .filter(isUsable)
+          .flatMap((route) => route.models);
 
   const options = {
     model: models.map((info) => ({
@@ -60,7 +66,7 @@ function choiceCommands(choices: Choices): Command[] {
       description: t(`composer.thinking.${thinking}`),
       run: () => change({ thinking }),
     })),
-    network: (["off", "on"] as const).map((value) => ({
+    network: (agent.ownTools ? [] : (["off", "on"] as const)).map((value) => ({
       value,
       description: t(`composer.network.${value}`),
       run: () => change({ network: value === "on" }),

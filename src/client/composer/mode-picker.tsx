@@ -1,7 +1,9 @@
 import { Menu } from "@base-ui/react/menu";
 import { Check, ChevronDown, FilePen, ShieldCheck, Zap } from "lucide-react";
 import type { ReactNode } from "react";
+import type { AgentInfo } from "../../protocol/api.ts";
 import type { Mode } from "../../protocol/permission.ts";
+import { AgentCaveat } from "../agents/agent-notes.tsx";
 import { Button } from "../controls/button.tsx";
 import { t } from "../text/translate.ts";
 
@@ -12,13 +14,12 @@ const ICONS: Record<Mode, ReactNode> = {
 };
 
 interface ModePickerProps {
-  agent: string;
-  modes: Mode[];
+  agent: AgentInfo;
   value: Mode;
   onChange(mode: Mode): void;
 }
 
-export function ModePicker({ agent, modes, value, onChange }: ModePickerProps): ReactNode {
+export function ModePicker({ agent, value, onChange }: ModePickerProps): ReactNode {
   const name = t(`composer.mode.${value}.name`);
 
   return (
@@ -35,12 +36,12 @@ export function ModePicker({ agent, modes, value, onChange }: ModePickerProps): 
         <Menu.Positioner align="start" sideOffset={6}>
           <Menu.Popup className="popup w-96 p-1">
             <Menu.RadioGroup value={value} onValueChange={(mode: Mode) => onChange(mode)}>
-              {modes.map((mode) => (
+              {agent.modes.map((mode) => (
                 <Menu.RadioItem
                   key={mode}
                   value={mode}
                   closeOnClick
-                  data-testid={`${agent}-mode-option-${mode}`}
+                  data-testid={`${agent.id}-mode-option-${mode}`}
                   className="option gap-3 py-2"
                 >
                   {ICONS[mode]}
@@ -54,7 +55,9 @@ export function ModePicker({ agent, modes, value, onChange }: ModePickerProps): 
                 </Menu.RadioItem>
               ))}
             </Menu.RadioGroup>
-            <p className="mt-1 border-t px-2.5 pt-2 pb-1.5 text-faint text-xs">{t("composer.mode.always")}</p>
+            <p className="mt-1 border-t px-2.5 pt-2 pb-1.5 text-faint text-xs">
+              {agent.ownTools ? <AgentCaveat agent={agent} /> : t("composer.mode.always")}
+            </p>
           </Menu.Popup>
         </Menu.Positioner>
       </Menu.Portal>

@@ -1,4 +1,3 @@
-import { Bot } from "lucide-react";
 import { type ReactNode, useMemo, useState } from "react";
 import { navigate } from "wouter/use-browser-location";
 import { create } from "zustand";
@@ -7,6 +6,9 @@ import type { AgentInfo, Status } from "../../protocol/api.ts";
 import type { Conversation, OutgoingMessage, ShellCommand, ThinkingLevel } from "../../protocol/conversations.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { Mode } from "../../protocol/permission.ts";
+import { AgentCaveat, AgentObstacle, isReady } from "../agents/agent-notes.tsx";
+import { AgentPicker } from "../agents/agent-picker.tsx";
+import { routesFor } from "../agents/offer.ts";
 import { AssistantPicker, loadAssistants } from "../assistants/assistant-picker.tsx";
 import type { ChoiceChange } from "../composer/choices.tsx";
 import { Composer } from "../composer/composer.tsx";
@@ -14,8 +16,8 @@ import { changeDraft, forgetDraft, HOME, readDraft } from "../composer/draft.ts"
 import { findModel } from "../composer/model-picker.tsx";
 import type { FindFiles } from "../composer/suggestions.ts";
 import { call } from "../connection/api.ts";
-import { Button } from "../controls/button.tsx";
 import { conversationPath } from "../shell/navigation.ts";
+import { isUsable } from "../state/host.ts";
 import { useLoaded } from "../state/requests.ts";
 import { usePreferences } from "../state/stored.ts";
 import { t } from "../text/translate.ts";
@@ -47,7 +49,9 @@ export function NewConversation({ status, firstAgent }: { status: Status; firstA
   const picks: Picks = { ...preset, ...assistant };
 
   const agent = status.agents.find(({ id }) => id === (picks.agent ?? usual.agent)) ?? firstAgent;
-  const model = picks.model ?? findModel(status.routes, usual.model)?.ref ?? status.defaultModel ?? undefined;
+  const routes = routesFor(agent, status.routes);
+  const usualModel = findModel(routes, usual.model) ?? findModel(routes, status.defaultModel);
+  const model = agent.ownModels ? undefined : (picks.model ?? (usualModel ?? routes.find(isUsable)?.models[0])?.ref);
   const mode = agent.modes.find((offered) => offered === (picks.mode ?? usual.mode)) ?? "default";
 
   const findFiles = useMemo<FindFiles | undefined>(
@@ -100,13 +104,22 @@ export function NewConversation({ status, firstAgent }: { status: Status; firstA
         <AgentPicker agents={status.agents} selected={agent} onChange={(id) => pick({ agent: id })} />
       </div>
 
-      <Composer
-        choices={{ agent, routes: status.routes, model: model ?? "", thinking, mode, network, change }}
-        placeholder={preset ? t("home.assistants.placeholder", { name: preset.name }) : t("home.placeholder")}
-        findFiles={findFiles}
-        onSend={send}
-        onShell={runShell}
-      />
+      {isReady(agent, routes) ? (
+        <Composer
+          choices={{ agent, routes, model, thinking, mode, network, change }}
+          placeholder={preset ? t("home.assistants.placeholder", { name: preset.name }) : t("home.placeholder")}
+          findFiles={findFiles}
+          onSend={send}
+          onShell={runShell}
+        />
+      ) : (
+        <AgentObstacle agent={agent} />
+      )}
+      {agent.ownTools && !agent.problem && (
+        <p className="mt-2 px-4 text-faint text-xs">
+          <AgentCaveat agent={agent} />
+        </p>
+      )}
 
       <AssistantPicker
         assistants={assistants ?? []}
@@ -114,33 +127,5 @@ export function NewConversation({ status, firstAgent }: { status: Status; firstA
         onChange={(id) => useStart.setState({ assistant: id === undefined ? undefined : { id } })}
       />
     </>
-  );
-}
-
-interface AgentPickerProps {
-  agents: AgentInfo[];
-  selected: AgentInfo;
-  onChange(id: string): void;
-}
-
-function AgentPicker({ agents, selected, onChange }: AgentPickerProps): ReactNode {
-  return (
-    <fieldset aria-label={t("home.agent")} className="flex flex-wrap justify-end gap-1">
-      {agents.map(({ id, name }) => (
-        <Button
-          key={id}
-          tone="quiet"
-          shape="chip"
-          aria-pressed={id === selected.id}
-          data-agent-backend={id}
-          data-agent-selected={id === selected.id}
-          className="aria-pressed:bg-accent-soft aria-pressed:text-accent"
-          onClick={() => onChange(id)}
-        >
-          <Bot />
-          {name}
-        </Button>
-      ))}
-    </fieldset>
   );
 }

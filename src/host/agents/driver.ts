@@ -19,11 +19,14 @@ export interface AgentDriver {
   /** Finds `ROUTE/MODEL`, or the default. Throws if this agent cannot use it. */
   chooseModel(ref: string | undefined): Promise<ModelChoice>;
   /** Starts what a first run would otherwise wait for. */
-  warm(): void;
+  warm?(): void;
   open(id: ConversationId): AgentRuntime;
   /** Ends the agent's processes and waits for them. */
   close(): Promise<void>;
 }
+
+/** A function stands for agents that come and go with the configuration and PATH. It is asked often, and never throws. */
+export type AgentSource = AgentDriver | (() => AgentDriver[]);
 
 /** What the agent remembers of each conversation. It is changed between runs, in the host's transactions. */
 export interface AgentHistory {

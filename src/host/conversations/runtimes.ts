@@ -1,7 +1,8 @@
 import type { Conversation } from "../../protocol/conversations.ts";
 import { BelayError } from "../../protocol/failure.ts";
 import { type ConversationId, newId, type RuntimeId } from "../../protocol/ids.ts";
-import type { AgentDriver, AgentRuntime } from "../agents/driver.ts";
+import type { AgentDriver, AgentRuntime, AgentSource } from "../agents/driver.ts";
+import { goneDriver, listDrivers } from "../agents/sources.ts";
 import type { Store } from "../store/store.ts";
 
 const IDLE_CLOSE_MS = 5 * 60_000;
@@ -16,20 +17,40 @@ export interface OpenRuntime {
 
 /** The conversations that agents have open in this process. One stays open for a while, so that the next turn is quick. */
 export class Runtimes {
-  readonly drivers: AgentDriver[];
+  readonly #sources: AgentSource[];
   readonly #store: Store;
   readonly #open = new Map<ConversationId, OpenRuntime>();
+  /** One that has left the configuration may still have processes to end. */
+  readonly #used = new Set<AgentDriver>();
 
-  constructor(store: Store, drivers: AgentDriver[]) {
+  constructor(store: Store, sources: AgentSource[]) {
     this.#store = store;
-    this.drivers = drivers;
+    this.#sources = sources;
   }
 
+  /** For a conversation that exists, whose agent may have gone since. */
   driver(agent: string): AgentDriver {
-    const driver = this.drivers.find(({ info }) => info.id === agent);
-    if (driver) return driver;
+    // One source at a time, so that Belay's own agent never waits for a search of PATH.
+    for (const source of this.#sources) {
+      const driver = listDrivers([source]).find(({ info }) => info.id === agent);
+      if (driver) return driver;
+    }
+    return goneDriver(this.#store, agent);
+  }
 
-    const hint = `Use one of: ${this.drivers.map(({ info }) => info.id).join(", ")}.`;
+  /** For a new conversation. Throws unless the agent can be used. */
+  usableDriver(agent: string): AgentDriver {
+    const driver = this.driver(agent);
+    const { problem } = driver.info;
+    if (!problem) return driver;
+
+    const known = listDrivers(this.#sources).map(({ info }) => info);
+    if (known.some(({ id }) => id === agent)) throw new BelayError(problem);
+
+    const hint = `Use one of: ${known
+      .filter((info) => !info.problem)
+      .map(({ id }) => id)
+      .join(", ")}.`;
     throw new BelayError({ layer: "usage", code: "NO_SUCH_AGENT", message: `There is no agent "${agent}".`, hint });
   }
 
@@ -43,7 +64,9 @@ export class Runtimes {
     const identity = { runtimeId: newId<RuntimeId>(), generation: state.generation + 1 };
     this.#store.append({ conversationId: id, ...identity }, { type: "runtime.opened" });
 
-    const opened = { ...identity, agent: this.driver(type).open(id), warned: new Set<string>() };
+    const driver = this.driver(type);
+    this.#used.add(driver);
+    const opened = { ...identity, agent: driver.open(id), warned: new Set<string>() };
     this.#open.set(id, opened);
     return opened;
   }
@@ -64,6 +87,6 @@ export class Runtimes {
 
   async closeAll(): Promise<void> {
     for (const id of this.#open.keys()) this.close(id);
-    await Promise.all(this.drivers.map((driver) => driver.close()));
+    await Promise.all([...this.#used].map((driver) => driver.close()));
   }
 }

@@ -24,7 +24,7 @@ export async function setUp(
   input: NewConversation,
 ): Promise<{ agent: string; extra: Extra }> {
   const preset = input.assistant === undefined ? {} : findAssistant(settings, input.assistant);
-  const driver = runtimes.driver(input.agent ?? preset.agent ?? "builtin");
+  const driver = runtimes.usableDriver(input.agent ?? preset.agent ?? "builtin");
   const picked = input.workspace === undefined ? undefined : await resolveFolder(home, input.workspace);
 
   const extra: Extra = {

@@ -1,0 +1,16 @@
+export const agents = {
+  unavailable: "(not available)",
+  lookAgain: "Look again",
+  noRoute: "{{name}} has no model that it can use.",
+  noRouteHint: "Add a provider with a key, or a server of your own.",
+  ownTools: "{{name}} runs its own tools, and Belay cannot approve a call that it never asks about.",
+  neverAsk: "Its {{tools}} never ask.",
+  confined: "It stays in the sandbox, but always has the network.",
+  unconfined: "No sandbox works here, so it runs unconfined.",
+};
+
+declare module "../translate.ts" {
+  interface Subjects {
+    agents: typeof agents;
+  }
+}

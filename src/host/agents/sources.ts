@@ -1,0 +1,29 @@
+import { BelayError, type Failure } from "../../protocol/failure.ts";
+import { Mode } from "../../protocol/permission.ts";
+import type { Store } from "../store/store.ts";
+import type { AgentDriver, AgentSource } from "./driver.ts";
+import { ownHistory } from "./own-history.ts";
+
+/** The agents as they are at this moment. Of two with one id, the first counts. */
+export function listDrivers(sources: AgentSource[]): AgentDriver[] {
+  const drivers = sources.flatMap((source) => (typeof source === "function" ? source() : [source]));
+  return drivers.filter((driver) => driver === drivers.find(({ info }) => info.id === driver.info.id));
+}
+
+/** Stands in for an agent that has gone, so that its conversations can still be read, recovered, rewound and deleted. */
+export function goneDriver(store: Store, id: string): AgentDriver {
+  const problem: Failure = {
+    layer: "config",
+    code: "AGENT_MISSING",
+    message: `The agent "${id}" is no longer installed or configured.`,
+    hint: "Install it or add it to config.json again, or start a conversation with another agent.",
+  };
+
+  return {
+    info: { id, name: id, modes: Mode.options, abilities: [], problem },
+    history: ownHistory(store),
+    chooseModel: () => Promise.reject(new BelayError(problem)),
+    open: () => ({ usable: false, run: async () => problem, close() {} }),
+    async close() {},
+  };
+}
