@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { PlanStep } from "./acp.ts";
 import { FinalState } from "./effects.ts";
 import { Failure } from "./failure.ts";
 import { ConversationId, MessageId, OperationId, RunId } from "./ids.ts";
@@ -62,6 +63,7 @@ const NoticeBody = z.object({
     level: z.enum(["info", "warning", "error"]),
     failure: Failure.optional(),
     summary: z.string().optional().describe("What the model was given in place of earlier messages, or of a branch"),
+    plan: z.array(PlanStep).optional().describe("The agent's plan as it then stood"),
   }),
 });
 

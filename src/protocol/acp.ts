@@ -1,0 +1,39 @@
+import { z } from "zod";
+
+/** The route of a model that the agent reaches by its own sign-in, as in `own/default`. */
+export const OWN_ROUTE = "own";
+export const OWN_DEFAULT = "default";
+
+export const AgentId = z
+  .string()
+  .regex(
+    /^(?!(builtin|aionrs)$)[a-z0-9][\w.-]{0,63}$/i,
+    "expected letters, digits and dashes, and not builtin or aionrs",
+  );
+
+/** An entry of `agents` in config.json. Under the id of a known agent, it changes only what it gives. */
+export const AgentConfig = z.strictObject({
+  protocol: z.literal("acp").optional(),
+  name: z.string().trim().min(1).max(100).optional().describe("Its key by default"),
+  command: z.string().trim().min(1).optional().describe("A program on PATH, or a full path"),
+  args: z.array(z.string()).optional(),
+  env: z.record(z.string(), z.string()).optional().describe("Beside these, it gets no key from Belay's environment"),
+  state: z.array(z.string()).optional().describe("Its state and sign-in, which it may write. A folder ends with /"),
+  modes: z.array(z.string()).optional().describe("Further modes of its own in which it asks before it acts"),
+  enabled: z.boolean().optional(),
+});
+export type AgentConfig = z.infer<typeof AgentConfig>;
+
+const Choice = z.object({ id: z.string(), name: z.string(), description: z.string().optional() });
+export type Choice = z.infer<typeof Choice>;
+
+/** What an ACP agent last said that it offers in a conversation. */
+export const AgentOffers = z.object({
+  commands: z.array(z.object({ name: z.string(), description: z.string(), hint: z.string().optional() })),
+  modes: z.array(Choice).describe("Only those in which it asks"),
+  models: z.array(Choice).describe("Those of its own sign-in"),
+});
+export type AgentOffers = z.infer<typeof AgentOffers>;
+
+export const PlanStep = z.object({ text: z.string(), status: z.enum(["pending", "in_progress", "completed"]) });
+export type PlanStep = z.infer<typeof PlanStep>;
