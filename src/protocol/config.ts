@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { AgentConfig, AgentId } from "./acp.ts";
 import { ExtensionConfig } from "./extensions.ts";
 import { Mode } from "./permission.ts";
 import { RouteConfig, RouteId } from "./route-config.ts";
@@ -85,7 +86,7 @@ export const Config = z.strictObject({
       maxTotalMegabytes: z.number().positive().default(2048).describe("Past this, the oldest checkpoints are dropped"),
     })
     .prefault({}),
-  agents: z.record(z.string(), z.looseObject({})).default({}).describe("Reserved for other agents; not read yet"),
+  agents: z.record(AgentId, AgentConfig).default({}).describe("ACP agents by id; see docs/acp.md"),
   mcpServers: z
     .record(z.string(), z.looseObject({}))
     .default({})

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { AgentOffers } from "./acp.ts";
 import { Changes, RewindWhat } from "./changes.ts";
 import { Dialog } from "./extensions.ts";
 import { Failure } from "./failure.ts";
@@ -42,6 +43,8 @@ export const Extra = z.object({
   pinned: z.boolean().optional(),
   archived: z.boolean().optional(),
   sessionId: z.string().optional(),
+  offers: AgentOffers.optional(),
+  agentMode: z.string().optional().describe("An ACP agent's own mode, such as plan"),
   lastTokenUsage: z.object({ totalTokens: z.number() }).optional(),
   tour: z.boolean().optional().describe("The replies come from the tour's script, not from a model"),
 });
@@ -186,6 +189,7 @@ export const ConversationChange = z.strictObject({
   model: z.string().optional().describe("ROUTE/MODEL"),
   thinking: ThinkingLevel.optional(),
   mode: Mode.optional(),
+  agentMode: z.string().max(200).optional().describe("One of the modes that the agent offers, from the next turn"),
   network: z.boolean().optional(),
   folders: Folders.optional().describe("Replaces the attached folders"),
   pinned: z.boolean().optional(),
