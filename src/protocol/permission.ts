@@ -28,6 +28,7 @@ export const Preview = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("command"), command: z.string(), cwd: z.string() }),
   z.object({ kind: z.literal("path"), path: z.string() }),
   z.object({ kind: z.literal("url"), url: z.string() }),
+  z.object({ kind: z.literal("arguments"), provider: z.string().describe("Whose tool it is"), json: z.string() }),
 ]);
 export type Preview = z.infer<typeof Preview>;
 

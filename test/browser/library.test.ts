@@ -37,9 +37,11 @@ test("a call is approved and a message is found by keyboard alone", async () => 
   const hit = page.getByRole("option", { name: /<b>\s?heron/ });
   await hit.waitFor();
   expect(await hit.locator("mark").allTextContents()).toEqual(["heron", "still"]);
+  const visited: string[] = [];
+  page.on("framenavigated", (frame) => visited.push(frame.url()));
   await page.keyboard.press("Enter");
-  await page.waitForURL(`**/conversation/builtin/${birds}?message=${messages.at(-1)?.id}`);
   await see(page, "stands still");
+  expect(visited).toContain(`${app.address.origin}/conversation/builtin/${birds}?message=${messages.at(-1)?.id}`);
 
   await page.keyboard.press("Alt+ArrowUp");
   await page.getByRole("heading", { name: "Runner" }).waitFor();
@@ -71,13 +73,15 @@ test("in Chinese, a conversation is pinned, archived, found, exported and import
 
   await act("归档");
   await list.getByText("季报").waitFor({ state: "detached" });
+  await page.getByRole("link", { name: "新对话" }).click();
   await button(page, "搜索").click();
   await page.keyboard.insertText("收入");
   await page
     .getByRole("option")
     .filter({ has: page.locator("mark", { hasText: "收入" }) })
     .click();
-  await page.waitForURL(/\?message=/);
+  await page.getByRole("dialog").waitFor({ state: "detached" });
+  await page.getByText("此对话已归档。").waitFor();
 
   await choose("列表选项", "查看已归档的对话");
   expect(readFileSync(await save("导出为 Markdown"), "utf8")).toContain("收入增长");

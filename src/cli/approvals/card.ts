@@ -46,11 +46,14 @@ function drawSubject(preview: Preview): string {
       return exactLine(preview.path);
     case "url":
       return exactLine(preview.url);
+    case "arguments":
+      return paint("dim", exactLine(preview.provider));
   }
 }
 
 function drawBody(preview: Preview): string[] {
   if (preview.kind === "command") return exact(preview.command).split("\n").map(margin);
+  if (preview.kind === "arguments") return exact(preview.json).split("\n").map(margin);
   if (preview.kind !== "diff") return [];
 
   const lines = preview.patch.split("\n").filter((line) => line !== "");

@@ -8,15 +8,26 @@ import { Visible } from "../text/visible.tsx";
 /** Where a call acts: the real path, the address, or a command's folder. */
 export function placeOf(preview: Preview): string {
   if (preview.kind === "command") return t("approval.cwd", { path: shortPath(preview.cwd) });
+  if (preview.kind === "arguments") return preview.provider;
   return preview.kind === "url" ? preview.url : shortPath(preview.path);
 }
 
-export function hasBody(preview: Preview | undefined): preview is Extract<Preview, { kind: "diff" | "command" }> {
-  return preview?.kind === "diff" || preview?.kind === "command";
+type WithBody = Extract<Preview, { kind: "diff" | "command" | "arguments" }>;
+
+export function hasBody(preview: Preview | undefined): preview is WithBody {
+  return preview?.kind === "diff" || preview?.kind === "command" || preview?.kind === "arguments";
 }
 
-/** The diff or the whole command. Long lines wrap, so nothing hides beyond the edge. */
-export function PreviewBody({ preview }: { preview: Extract<Preview, { kind: "diff" | "command" }> }): ReactNode {
+/** The diff, the whole command or all the arguments. Long lines wrap, so nothing hides beyond the edge. */
+export function PreviewBody({ preview }: { preview: WithBody }): ReactNode {
+  if (preview.kind === "arguments") {
+    return (
+      <pre className="whitespace-break-spaces px-3 py-2 font-mono text-code wrap-anywhere">
+        <Visible text={preview.json} />
+      </pre>
+    );
+  }
+
   if (preview.kind === "command") {
     return (
       <pre className="flex gap-2 px-3 py-2 font-mono text-code">

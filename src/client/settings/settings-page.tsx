@@ -1,6 +1,7 @@
 import type { ReactNode } from "react";
 import { Link } from "wouter";
 import type { Status } from "../../protocol/api.ts";
+import { AssistantSettings } from "../assistants/assistant-settings.tsx";
 import { buttonClass } from "../controls/button.tsx";
 import { Page } from "../shell/page.tsx";
 import { t } from "../text/translate.ts";
@@ -11,6 +12,7 @@ import { Providers } from "./providers.tsx";
 /** A section's id is its address, and its key in the catalogue. */
 const SECTIONS = [
   { id: "providers", Content: Providers },
+  { id: "assistants", Content: AssistantSettings },
   { id: "permissions", Content: PermissionSettings },
   { id: "appearance", Content: Appearance },
   { id: "about", Content: About },

@@ -2,10 +2,8 @@ import i18next from "i18next";
 import { chosenLanguage, type Language, matchLanguage } from "./languages.ts";
 
 /** Each file of `en/` adds its subject here, which is what makes its keys known to `t`. */
-export interface Subjects {
-  composer: typeof import("./en/composer.ts").composer;
-  home: typeof import("./en/home.ts").home;
-}
+// biome-ignore lint/suspicious/noEmptyInterface: it is filled by declaration merging
+export interface Subjects {}
 
 type Singular<Key extends string> = Key extends `${infer Stem}_${"one" | "other"}` ? Stem : Key;
 

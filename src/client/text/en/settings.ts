@@ -4,6 +4,10 @@ export const settings = {
     title: "Providers",
     description: "Where models come from. Keys stay on the machine that runs Belay, and are never shown again.",
   },
+  assistants: {
+    title: "Assistants",
+    description: "Named ways to start a conversation, offered on the home page. Kept in config.json.",
+  },
   permissions: {
     title: "Permissions",
     description: "What runs unasked and what never runs, in every conversation. Kept in config.json.",
