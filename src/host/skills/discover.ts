@@ -48,7 +48,7 @@ export async function findTemplates(reach: Reach, root: string): Promise<Found[]
   }
 }
 
-export function isListed(path: string): boolean {
+function isListed(path: string): boolean {
   return !basename(path).startsWith(".") && basename(path) !== "node_modules";
 }
 

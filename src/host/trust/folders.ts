@@ -8,8 +8,9 @@ import { openJsonFile } from "../config/json-file.ts";
 import type { Outfitter } from "../conversations/outfit.ts";
 import { resolveFolder } from "../conversations/workspace.ts";
 import type { Home } from "../home/home.ts";
+import { SKILL_PLACES, TEMPLATE_PLACES } from "../skills/places.ts";
 import { hash, keepCopy } from "./code.ts";
-import { SKILL_PLACES, type Survey, surveyWorkspace, TEMPLATE_PLACES } from "./survey.ts";
+import { type Survey, surveyWorkspace } from "./survey.ts";
 import type { Admitted, Trust } from "./trust.ts";
 
 const Answer = z.object({

@@ -11,6 +11,7 @@ export interface Entry {
   path: string;
   real: string;
   isFolder: boolean;
+  sizeBytes: number;
 }
 
 /**
@@ -50,7 +51,8 @@ export class Reach {
     if (this.#hidden.some((secret) => isWithin(real, secret) || (!isOwn && isWithin(secret, real)))) {
       throw new Error("leads to Belay's home or a place for credentials");
     }
-    return { path, real, isFolder: (await stat(real)).isDirectory() };
+    const stats = await stat(real);
+    return { path, real, isFolder: stats.isDirectory(), sizeBytes: stats.size };
   }
 
   async list(folder: Entry): Promise<string[]> {

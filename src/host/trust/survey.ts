@@ -7,11 +7,10 @@ import { parseDocument } from "../config/document.ts";
 import type { Home } from "../home/home.ts";
 import { describeRule } from "../policy/rules.ts";
 import { type Found, findSkills, findTemplates } from "../skills/discover.ts";
+import { SKILL_PLACES, TEMPLATE_PLACES } from "../skills/places.ts";
 import { type Code, hash, MAX_CODE_BYTES, readCode } from "./code.ts";
 import { Reach } from "./reach.ts";
 
-export const SKILL_PLACES = [join(".agents", "skills"), join(".pi", "skills"), join(".claude", "skills")];
-export const TEMPLATE_PLACES = [join(".belay", "prompts"), join(".pi", "prompts")];
 const EXTENSION_PLACES = [join(".belay", "extensions"), join(".pi", "extensions")];
 const SCRIPT = /\.([cm]?[jt]s|py|rb|php|pl|sh|bash|ps1|bat|cmd|jar)$/i;
 

@@ -1,0 +1,91 @@
+import { realpathSync } from "node:fs";
+import { relative, resolve } from "node:path";
+import type { Command } from "commander";
+import type { Skills } from "../../host/skills/skills.ts";
+import type { FolderTrust } from "../../host/trust/folders.ts";
+import type { Finding, SkillInfo } from "../../protocol/skills.ts";
+import { EXIT } from "../exit.ts";
+import { printNotice } from "../terminal/output.ts";
+import { exactLine, jsonLine, shorten } from "../terminal/text.ts";
+
+interface Flags {
+  cwd?: string;
+  json?: boolean;
+}
+
+export function define(command: Command): void {
+  command.description("list and check skills and prompt templates");
+
+  command
+    .command("list", { isDefault: true })
+    .description("list those of the home, and of the folder if it is trusted")
+    .option("--cwd <dir>", "the folder; by default the current one")
+    .option("--json", "print one JSON list")
+    .action(list);
+
+  command
+    .command("check")
+    .description("report what is wrong with skills; exits 1 on errors")
+    .argument("<dir>", "a skill, a folder of skills or a workspace")
+    .option("--json", "print the findings as one JSON list")
+    .action(check);
+}
+
+async function open(): Promise<{ skills: Skills; trust: FolderTrust }> {
+  const { openSettings } = await import("../../host/config/settings.ts");
+  const { openHome } = await import("../../host/home/home.ts");
+  const { openSkills } = await import("../../host/skills/skills.ts");
+  const { openTrust } = await import("../../host/trust/folders.ts");
+
+  const home = openHome(process.env);
+  const trust = openTrust(home);
+  return { skills: openSkills({ home, settings: openSettings(home), trust }), trust };
+}
+
+async function list({ cwd, json }: Flags): Promise<void> {
+  const { skills, trust } = await open();
+  const offer = await trust.offer(resolve(cwd ?? ".")).catch((error) => {
+    // The current folder may be one that no conversation can work in, such as Belay's home.
+    if (cwd !== undefined || error.failure?.code !== "BAD_FOLDER") throw error;
+  });
+  const { folders, items } = await skills.list(offer?.folder);
+
+  if (json) process.stdout.write(jsonLine(items));
+  else if (items.length === 0) printNotice(`There are no skills or templates. Yours go in ${folders.skills}.`);
+  else printLines(items.flatMap(describe));
+
+  const withheld = offer && offer.state !== "trusted" ? offer.skills.length + offer.templates.length : 0;
+  if (withheld > 0) printNotice(`The folder has ${withheld} of its own, which load once you trust it: belay trust DIR`);
+}
+
+function describe({ kind, name, source, state, description, path, winner, findings }: SkillInfo): string[] {
+  return [
+    `/${kind === "skill" ? "skill:" : ""}${name}  (${source}, ${state})  ${shorten(description, 100)}`,
+    `    ${path}`,
+    ...(winner ? [`    ${winner} has the same name, and wins`] : []),
+    ...findings.map((finding) => `    ${describeFinding(finding)}`),
+  ];
+}
+
+async function check(typed: string, { json }: Flags): Promise<void> {
+  const { skills } = await open();
+  const report = await skills.check(resolve(typed), realpathSync("."));
+  const errors = report.findings.filter(({ level }) => level === "error").length;
+
+  if (json) process.stdout.write(jsonLine(report.findings));
+  else printLines(report.findings.map(describeFinding));
+
+  const count = (number: number, noun: string): string => `${number} ${noun}${number === 1 ? "" : "s"}`;
+  const warnings = report.findings.length - errors;
+  printNotice(`Checked ${count(report.skills, "skill")}: ${count(errors, "error")}, ${count(warnings, "warning")}.`);
+  if (errors > 0) process.exitCode = EXIT.failed;
+}
+
+function describeFinding({ file, line, level, code, message }: Finding): string {
+  const near = relative(".", file);
+  return `${near.startsWith("..") ? file : near}:${line}: ${level}: ${message} [${code}]`;
+}
+
+function printLines(lines: string[]): void {
+  process.stdout.write(lines.map((line) => `${exactLine(line)}\n`).join(""));
+}

@@ -1,0 +1,51 @@
+/** A Markdown file that may begin with YAML between two lines of `---`. Every plain value is text. */
+export interface Page {
+  fields: Record<string, unknown>;
+  /** The line of each field. */
+  lines: Record<string, number>;
+  body: string;
+  bodyLine: number;
+  hasFrontMatter: boolean;
+  mistake?: { line: number; message: string };
+}
+
+export async function parsePage(text: string): Promise<Page> {
+  const plain = { fields: {}, lines: {}, body: text, bodyLine: 1, hasFrontMatter: false };
+  const rows = text.split("\n");
+  const start = rows.findIndex((row) => row.trim() !== "");
+  if (rows[start]?.trim() !== "---") return plain;
+
+  const end = rows.findIndex((row, index) => index > start && row.trimEnd() === "---");
+  if (end < 0) return { ...plain, mistake: { line: start + 1, message: "The front matter has no closing ---." } };
+
+  const { isMap, isScalar, LineCounter, parseDocument } = await import("yaml");
+  const lineCounter = new LineCounter();
+  const source = rows.slice(start + 1, end).join("\n");
+  const document = parseDocument(source, { schema: "failsafe", lineCounter, prettyErrors: false, logLevel: "silent" });
+  const lineAt = (offset = 0): number => start + 1 + Math.max(1, lineCounter.linePos(offset).line);
+
+  const page: Page = { ...plain, body: rows.slice(end + 1).join("\n"), bodyLine: end + 2, hasFrontMatter: true };
+  const refuse = (line: number, message: string): Page => ({ ...page, mistake: { line, message } });
+
+  const [error] = document.errors;
+  if (error) {
+    const hint = error.code === "DUPLICATE_KEY" ? "" : ' Put a value that holds ": " or starts with a sign in quotes.';
+    return refuse(lineAt(error.pos[0]), `The front matter is not YAML: ${error.message}.${hint}`);
+  }
+  if (!isMap(document.contents)) {
+    return source.trim() ? refuse(lineAt(), 'The front matter must be lines of "key: value".') : page;
+  }
+
+  for (const { key, value } of document.contents.items) {
+    if (!isScalar(key)) continue;
+    const name = String(key.value).toLowerCase();
+    page.fields[name] = value?.toJSON();
+    page.lines[name] = lineAt(key.range[0]);
+  }
+  return page;
+}
+
+export function textField({ fields }: Page, name: string): string {
+  const value = fields[name];
+  return typeof value === "string" ? value.replace(/\s+/g, " ").trim() : "";
+}

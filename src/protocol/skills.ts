@@ -1,0 +1,46 @@
+import { z } from "zod";
+
+export const Finding = z.object({
+  level: z.enum(["error", "warning"]),
+  code: z.enum([
+    "UNREADABLE",
+    "BAD_FRONT_MATTER",
+    "BAD_NAME",
+    "BAD_DESCRIPTION",
+    "MISSING_FILE",
+    "UNRESOLVED_PATH",
+    "TOOL_OFF",
+    "SECRET",
+    "MACHINE_PATH",
+    "NAME_CONFLICT",
+    "NOT_CHECKED",
+  ]),
+  file: z.string(),
+  line: z.number(),
+  message: z.string(),
+});
+export type Finding = z.infer<typeof Finding>;
+
+export const SkillCommand = z.object({
+  kind: z.enum(["skill", "template"]),
+  name: z.string(),
+  description: z.string(),
+  argumentHint: z.string().optional(),
+});
+export type SkillCommand = z.infer<typeof SkillCommand>;
+
+/** A skill or a prompt template. */
+export const SkillInfo = SkillCommand.extend({
+  path: z.string(),
+  source: z.enum(["home", "workspace"]),
+  state: z.enum(["on", "off", "shadowed", "broken"]),
+  winner: z.string().optional().describe("If shadowed, the path of the one that has its name"),
+  findings: z.array(Finding),
+});
+export type SkillInfo = z.infer<typeof SkillInfo>;
+
+export const SkillListing = z.object({
+  folders: z.object({ skills: z.string(), templates: z.string() }).describe("Where the person's own go"),
+  items: z.array(SkillInfo),
+});
+export type SkillListing = z.infer<typeof SkillListing>;
