@@ -18,6 +18,7 @@ const COMMANDS: Record<string, () => Promise<CommandModule>> = {
   rewind: () => import("./commands/rewind.ts"),
   effects: () => import("./commands/effects.ts"),
   trust: () => import("./commands/trust.ts"),
+  skills: () => import("./commands/skills.ts"),
   backup: () => import("./commands/backup.ts"),
   restore: () => import("./commands/restore.ts"),
 };

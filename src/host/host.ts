@@ -22,6 +22,7 @@ import type { Jobs } from "./jobs/jobs.ts";
 import type { Library } from "./library/library.ts";
 import type { Models } from "./models/models.ts";
 import type { Rewinds } from "./rewind/rewinds.ts";
+import type { Skills } from "./skills/skills.ts";
 import type { FolderTrust } from "./trust/folders.ts";
 import type { Uploads } from "./uploads/uploads.ts";
 import type { UsageReports } from "./usage/reports.ts";
@@ -38,6 +39,7 @@ export interface Host {
   jobs: Jobs;
   uploads: Uploads;
   trust: FolderTrust;
+  skills: Skills;
   browse: Browse;
   permissions: Section<Permissions>;
   spending: Section<Spending>;

@@ -26,6 +26,7 @@ import { createLibrary } from "./library/library.ts";
 import { createModels } from "./models/create.ts";
 import { createRewinds } from "./rewind/rewinds.ts";
 import { openSandbox } from "./sandbox/open.ts";
+import { openSkills } from "./skills/skills.ts";
 import { readStatus } from "./status.ts";
 import { keepDailyBackups } from "./store/backups/take.ts";
 import { openDatabase } from "./store/open.ts";
@@ -71,7 +72,8 @@ export async function startHost({ env, distFolder, attended, resident }: HostOpt
   const drivers = [builtinDriver({ home, store, broker, models, meter, sandbox, log, findBundle })];
   const runtimes = new Runtimes(store, drivers);
   const trust = openTrust(home);
-  const outfitters: Outfitter[] = [trust.outfitter];
+  const skills = openSkills({ home, settings, trust });
+  const outfitters: Outfitter[] = [skills.outfitter, trust.outfitter];
   const runner = new Runner({ home, checkpoints, store, ownership, runtimes, broker, outfitters, log });
   const conversations = createConversations({ home, store, settings, broker, runtimes, runner, jobs, checkpoints });
 
@@ -113,6 +115,7 @@ export async function startHost({ env, distFolder, attended, resident }: HostOpt
     jobs,
     uploads,
     trust,
+    skills,
     browse: createBrowse({ home, store, readDocument }),
     permissions: openSection(settings, Permissions.keyof().options),
     spending: openSection(settings, Spending.keyof().options),

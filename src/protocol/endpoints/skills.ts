@@ -1,10 +1,32 @@
 import { z } from "zod";
+import { SkillCommand, SkillListing } from "../skills.ts";
 import { TrustedFolder, TrustOffer } from "../trust.ts";
 import { Done, type Endpoint } from "./endpoint.ts";
 
 const inFolder = z.object({ folder: z.string() });
 
 export const skillEndpoints = {
+  listSkills: {
+    method: "GET",
+    path: "/api/skills",
+    summary: "The skills and prompt templates of the home, and of a folder if it is trusted, with their findings",
+    query: inFolder.partial(),
+    reply: SkillListing,
+  },
+  listSkillCommands: {
+    method: "GET",
+    path: "/api/skills/commands",
+    summary: "Those of them that a message can call",
+    query: inFolder.partial(),
+    reply: z.array(SkillCommand),
+  },
+  switchSkill: {
+    method: "PUT",
+    path: "/api/skills/switch",
+    summary: "Turn a skill or a template on or off, from the next run",
+    body: z.object({ path: z.string().min(1).max(4096), on: z.boolean() }),
+    reply: Done,
+  },
   getTrust: {
     method: "GET",
     path: "/api/trust/folder",
