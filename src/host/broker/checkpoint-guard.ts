@@ -20,7 +20,7 @@ export class CheckpointGuard {
 
   /** Says whether it took one: not for a call that changes no files, nor when it holds one already. */
   async take({ plan, boundary }: Pick<Proposal, "plan" | "boundary">): Promise<boolean> {
-    const anywhere = plan.needs.some(({ kind }) => kind === "command");
+    const anywhere = plan.needs.some(({ kind }) => kind === "command" || kind === "mcp");
     const paths = plan.needs.flatMap((need) => (need.kind === "write" ? [need.path] : []));
     if (this.#afterCall || this.#scope.spanned || (!anywhere && paths.length === 0)) return false;
 

@@ -77,14 +77,15 @@ export class Clearer {
     if (redemption !== "valid") {
       const detail =
         redemption === "target_changed"
-          ? `the approval was for ${shown?.target}, but the path now leads to ${plan.target}. Nothing was done.`
+          ? `the approval was for ${capability?.canonicalTarget}, but the path now leads to ${plan.target}. Nothing was done.`
           : `the permission for this call is ${redemption}.`;
       return { kind: "denied", decision: { allowed: false, by: "boundary", detail }, target: plan.target };
     }
 
     const hasNewReason = ruling.kind === "ask" && ruling.reasons.some(({ code }) => !shown?.reasons.includes(code));
     const prepared = await plan.prepare();
-    if (shown && (hasNewReason || prepared.basis !== shown.basis)) return undefined;
+    const isOvertaken = shown ? hasNewReason || prepared.basis !== shown.basis : ruling.kind === "ask";
+    if (isOvertaken) return undefined;
     return { kind: "cleared", decision, target: plan.target, prepared };
   }
 

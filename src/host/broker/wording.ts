@@ -5,7 +5,7 @@ import type { Decision, Lapse } from "../../protocol/permission.ts";
 export const NOT_STARTED = "The turn ended before this call had any effect. It is safe to make it again.";
 
 export const INDETERMINATE =
-  "Belay was interrupted while this call ran, so it may have run in full, in part or not at all. " +
+  "This call was cut off while it ran, so it may have run in full, in part or not at all. " +
   "Do not repeat it before you have checked what happened.";
 
 const LAPSES: Record<Lapse, string> = {

@@ -12,7 +12,8 @@ const WHY = {
   special: "A pipe, a socket, a device, or a name that is not UTF-8, of which no copy is kept.",
   repository: "A repository's or an agent's own data, which a rewind never touches.",
   bare_repository: "A bare repository, which a rewind never touches.",
-  commands: "Commands ran here. Their commits, and whatever they did outside the folder or over the network, stay.",
+  commands:
+    "Commands ran here. Their commits, and whatever they did outside the folder, over the network or in the background, stay.",
   moved: "It stays, because it was moved here from a place that has no copy.",
   unwatched: "Ignored, so anything that commands changed inside stays.",
   holds_home: "It holds your home folder and is not scanned, so what commands changed there stays.",
@@ -21,6 +22,7 @@ const WHY = {
   off: "Checkpoints were off, so what changed meanwhile stays.",
   dropped: "Older checkpoints were dropped to keep within checkpoints.maxTotalMegabytes, so those changes stay.",
   lost: "Some of these turns' checkpoints are missing, so those changes stay.",
+  copied: "Some of these turns came with a fork or an import, without checkpoints, so whatever they changed stays.",
   hidden: "Belay may not touch it.",
   occupied: "It stays, because it holds files that the rewind does not remove.",
   blocked: "A link or a file now stands where its folder was.",

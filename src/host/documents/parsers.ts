@@ -1,4 +1,3 @@
-import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { subtle } from "node:crypto";
 import { EventEmitter, once } from "node:events";
 import { join } from "node:path";
@@ -60,7 +59,7 @@ export function createParsers(sandbox: Sandbox, folder: string, limits: Limits):
     let complaint = "";
     let late = false;
 
-    const kill = (): void => killGroup(child);
+    const kill = (): void => void child.kill("SIGKILL");
     const timer = setTimeout(() => {
       late = true;
       kill();
@@ -97,15 +96,4 @@ export function createParsers(sandbox: Sandbox, folder: string, limits: Limits):
   }
 
   return { parse };
-}
-
-/** A sandbox that is still starting does not yet take its inner process with it, and that one holds the pipes. */
-function killGroup(child: ChildProcessWithoutNullStreams): void {
-  try {
-    if (child.pid) process.kill(-child.pid, "SIGKILL");
-  } catch {
-    child.kill("SIGKILL");
-  }
-
-  for (const pipe of [child.stdin, child.stdout, child.stderr]) pipe.destroy();
 }

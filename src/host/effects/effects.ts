@@ -1,8 +1,8 @@
 import type { AuditEntry } from "../../protocol/audit.ts";
 import type { Effect, EffectState } from "../../protocol/effects.ts";
-import { BelayError } from "../../protocol/failure.ts";
 import type { ConversationId, OperationId } from "../../protocol/ids.ts";
 import { drawBoundary } from "../boundary/boundary.ts";
+import { conflict, notFound } from "../conversations/refusals.ts";
 import type { Home } from "../home/home.ts";
 import type { LedgerRow } from "../store/ledger.ts";
 import type { Store } from "../store/store.ts";
@@ -23,7 +23,7 @@ export function createEffects(home: Home, store: Store): Effects {
   function find(id: OperationId): LedgerRow {
     const row = store.ledger.get(id);
     if (row) return row;
-    throw new BelayError({ layer: "usage", code: "NOT_FOUND", message: `There is no effect ${id}.` });
+    throw notFound(`There is no effect ${id}.`);
   }
 
   function resolve(id: OperationId, done: boolean): void {
@@ -56,8 +56,4 @@ export function createEffects(home: Home, store: Store): Effects {
   }
 
   return { list: (filter) => store.ledger.list(filter), resolve, restoreAlert, audit: (id) => readAudit(store, id) };
-}
-
-function conflict(message: string): BelayError {
-  return new BelayError({ layer: "usage", code: "CONFLICT", message });
 }

@@ -8,6 +8,7 @@ import type { Message, MessageBody } from "../../protocol/messages.ts";
 import { type Place, placeBefore } from "../conversations/branches.ts";
 import { conflict, notFound, requireAbility } from "../conversations/refusals.ts";
 import { type ConversationFolders, conversationFolders } from "../home/home.ts";
+import { noteOfLaterChanges } from "../rewind/course.ts";
 import type { Store } from "../store/store.ts";
 import { type CopiedMessage, type CopiedRun, type Copy, createCopy } from "./copy.ts";
 import type { LibraryParts } from "./library.ts";
@@ -114,7 +115,7 @@ function copyUpTo(store: Store, { id, name, type, extra, state }: Conversation, 
       .reverse()
       .map(({ entry, messageId }) => ({ entry, messageId: renamed(messageId) })),
     place: { ...place, lastMessageId: renamed(place.lastMessageId) },
-    notes: state.notes,
+    notes: state.notes.concat(noteOfLaterChanges(store, id, place.lastMessageId) ?? []),
   };
 }
 

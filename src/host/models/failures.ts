@@ -1,8 +1,9 @@
 import { stripVTControlCharacters } from "node:util";
-import { BelayError, type Failure, messageOf } from "../../protocol/failure.ts";
+import { BelayError, type Failure } from "../../protocol/failure.ts";
 import { type Account, hideKey, showVariable } from "./accounts.ts";
 import { classify, type FailureClass, readComplaint } from "./classify.ts";
 import { type Exchange, requestIdOf } from "./exchange.ts";
+import { rootCause } from "./root-cause.ts";
 
 const LONGEST_QUOTE = 500;
 
@@ -74,11 +75,6 @@ export function explainFailure(peer: Peer, exchange: Exchange, reported: string,
 export function quoteSafely(text: string, account: Account | undefined): string {
   const secrets = [account?.key, ...Object.values(account?.headers ?? {})];
   return toOneLine(secrets.reduce<string>((hidden, secret) => hideKey(hidden, secret), text));
-}
-
-function rootCause(error: unknown): string {
-  const inner = error instanceof AggregateError ? error.errors[0] : (error as Error).cause;
-  return inner instanceof Error ? rootCause(inner) : messageOf(error);
 }
 
 function toOneLine(text: string): string {

@@ -1,10 +1,10 @@
 import type { FileResult, RewindGoal } from "../../protocol/changes.ts";
 import type { Conversation, Rewind } from "../../protocol/conversations.ts";
-import { BelayError } from "../../protocol/failure.ts";
+import type { ConversationId, MessageId } from "../../protocol/ids.ts";
 import type { AgentDriver } from "../agents/driver.ts";
 import type { Reversal } from "../checkpoints/checkpoints.ts";
 import { placeBefore } from "../conversations/branches.ts";
-import { requireAbility } from "../conversations/refusals.ts";
+import { conflict, notFound, requireAbility } from "../conversations/refusals.ts";
 import type { Store } from "../store/store.ts";
 
 const MAX_NAMED_FILES = 30;
@@ -16,12 +16,14 @@ export interface Course {
   destination?: Rewind["from"];
   /** The person's message that began the turn. */
   text: string;
+  /** Whether the turn ran elsewhere, and came with a fork or an import. */
+  isCopied?: boolean;
 }
 
 export function findCourse(store: Store, driver: AgentDriver, { id, state }: Conversation, goal: RewindGoal): Course {
   if ("undo" in goal) {
     const rewind = state.lastRewind;
-    if (!rewind) throw refusal("CONFLICT", "There is no rewind to undo. One can be undone until the next turn starts.");
+    if (!rewind) throw conflict("There is no rewind to undo. One can be undone until the next turn starts.");
     return only(
       { ...rewind, unfinished: undefined },
       { reversal: { rewindId: rewind.id }, destination: rewind.from, text: "" },
@@ -33,8 +35,7 @@ export function findCourse(store: Store, driver: AgentDriver, { id, state }: Con
 
   const [first] = store.runs.ofTurn(id, turn);
   const asked = first && store.messages.get(first.askedIn);
-  if (!first || asked?.type !== "text")
-    throw refusal("NOT_FOUND", `There is no turn ${turn}: the conversation has ${state.turn}.`);
+  if (!first || asked?.type !== "text") throw notFound(`There is no turn ${turn}: the conversation has ${state.turn}.`);
 
   const { lastMessageId, lastOutcome } = state;
   const from = { lastMessageId, lastOutcome, turn: state.turn, agentPosition: driver.history.position(id) };
@@ -43,10 +44,23 @@ export function findCourse(store: Store, driver: AgentDriver, { id, state }: Con
   // One that was cut short goes on under its id, so that an undo takes back both parts.
   const resumed = state.lastRewind?.unfinished === "rewind" ? state.lastRewind.id : undefined;
   const rewind = { id: resumed ?? crypto.randomUUID(), turn, what, from };
-  const expected = store.events
-    .ofTypes(id, ["run.ended"])
-    .flatMap(({ seq, runId, changes }) => (seq > first.seq && runId && changes?.total ? [runId] : []));
-  return only(rewind, { reversal: { fromSeq: first.seq, expected }, destination, text: asked.content.content });
+  const ended = store.events.ofTypes(id, ["run.ended"]).filter(({ seq }) => seq > first.seq);
+  const expected = ended.flatMap(({ runId, changes }) => (runId && changes ? [runId] : []));
+  const reversal = { fromSeq: first.seq, expected };
+  const isCopied = ended.some(({ runtimeId }) => runtimeId === null);
+  return { ...only(rewind, { reversal, destination, text: asked.content.content }), isCopied };
+}
+
+/** For an agent that goes on from an earlier message while the files stay, if a later run changed any. */
+export function noteOfLaterChanges(store: Store, id: ConversationId, from: MessageId | null): string | undefined {
+  const since = (from && store.messages.get(from)?.seq) || 0;
+  const ended = store.events.ofTypes(id, ["run.ended"]);
+  const changed = ended.some(
+    ({ runId, changes }) => changes?.total && runId && (store.runs.get(runId)?.seq ?? 0) > since,
+  );
+  return changed
+    ? "The conversation goes on from an earlier point. The files may hold changes that you do not remember."
+    : undefined;
 }
 
 /** The agent must not go on believing in files, or in their absence, that a rewind has changed under it. */
@@ -66,15 +80,11 @@ export function noteForAgent({ what }: Rewind, undoing: boolean, { restored, lef
   return undefined;
 }
 
-function only(rewind: Rewind, { reversal, destination, text }: Required<Omit<Course, "rewind">>): Course {
+function only(rewind: Rewind, { reversal, destination, text }: Required<Omit<Course, "rewind" | "isCopied">>): Course {
   return {
     rewind,
     text,
     reversal: rewind.what === "conversation" ? undefined : reversal,
     destination: rewind.what === "files" ? undefined : destination,
   };
-}
-
-function refusal(code: string, message: string): BelayError {
-  return new BelayError({ layer: "usage", code, message });
 }

@@ -10,6 +10,7 @@ import type { Conversation } from "../../protocol/conversations.ts";
 import type { ConversationId, RunId } from "../../protocol/ids.ts";
 import { drawBoundary } from "../boundary/boundary.ts";
 import type { Checkpoints } from "../checkpoints/checkpoints.ts";
+import { describeGaps } from "../checkpoints/gaps.ts";
 import { moveTo } from "../conversations/branches.ts";
 import type { Runner } from "../conversations/runner.ts";
 import type { Runtimes } from "../conversations/runtimes.ts";
@@ -49,9 +50,11 @@ export function createRewinds({ home, store, runner, runtimes, checkpoints, jobs
 
   async function preview(id: ConversationId, goal: RewindGoal): Promise<RewindPreview> {
     const { conversation, course } = locate(id, goal);
-    const { reversal, destination, text } = course;
+    const { reversal, destination, text, isCopied } = course;
     const plan = reversal ? await checkpoints.plan(id, drawBoundary(home, conversation), reversal) : NO_FILES;
-    const uncovered = reversal ? [...runningJobs(id), ...plan.uncovered] : [];
+    const { workspace } = conversation.extra;
+    const copied = describeGaps(isCopied ? [{ path: workspace, cause: "copied" }] : [], workspace);
+    const uncovered = reversal ? [...runningJobs(id), ...copied, ...plan.uncovered] : [];
     return { ...plan, uncovered, turns: destination ? Math.abs(conversation.state.turn - destination.turn) : 0, text };
   }
 

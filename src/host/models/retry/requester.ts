@@ -14,6 +14,9 @@ import { Rotation } from "./rotation.ts";
 /** How long an exhausted model is passed over, so that not every step of a run sits through its retries. */
 const OUTAGE_MS = 60_000;
 
+/** A fallback model is seldom used, so its key or its name may have gone stale unnoticed. The next one is then tried. */
+const UNUSABLE = ["AUTH", "INVALID_REQUEST"];
+
 export interface RequesterParts extends Wiring {
   settings: Settings;
   routes: Routes;
@@ -82,6 +85,7 @@ export class Requester {
       if (!reply.failure || request.once) return reply;
 
       last = { ref, reply };
+      if (ref !== wanted && UNUSABLE.includes(reply.failure.code) && !isExhausted) continue;
       if (!isExhausted) break;
       // Limits are the business of the accounts' own holds.
       if (!isLimit(reply.failure)) this.#outages.set(ref, { until: Date.now() + OUTAGE_MS, reply });

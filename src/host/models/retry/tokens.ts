@@ -7,7 +7,7 @@ interface Count extends Tokens {
   estimated: boolean;
 }
 
-/** What one request used. Counts that the server left out are estimated, and one that gave no output is free. */
+/** What one request used. Counts that the server left out are estimated. With no count and no output, it is free. */
 export async function countTokens(
   model: Model<Api>,
   message: AssistantMessage,
@@ -20,7 +20,7 @@ export async function countTokens(
   const hasOutput = output > 0 && message.stopReason !== "error" && message.stopReason !== "aborted";
 
   if (hasInput && hasOutput) return { input, output, cacheRead, cacheWrite, cost: cost.total, estimated: false };
-  if (!hadOutput) return { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, cost: 0, estimated: false };
+  if (!hadOutput && !hasInput) return { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, cost: 0, estimated: false };
 
   const tokens = {
     input: hasInput ? input : estimatedInput,

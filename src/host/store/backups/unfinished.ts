@@ -26,14 +26,18 @@ const NOTE =
 export function distrustUnfinished(store: Store): number {
   const unfinished = store.conversations.list().filter(couldGoOn).reverse();
 
-  for (const { id: conversationId, type } of unfinished) {
+  for (const { id: conversationId, type, state } of unfinished) {
     const origin = { conversationId };
     const run = store.runs.last(conversationId);
     if (run?.outcome === null) endRun(store, run, type);
 
     store.append(origin, { type: "conversation.changed", extra: { sessionMode: "default" } });
     store.append(origin, { type: "note.added", text: NOTE });
-    store.append(origin, noticeEvent({ level: "warning", content: `${RESTORED.message} ${RESTORED.hint}` }));
+
+    // The conversation can go back only to a message of a run, so the notice joins the run that it follows.
+    const runId = state.lastMessageId && store.messages.get(state.lastMessageId)?.runId;
+    const content = `${RESTORED.message} ${RESTORED.hint}`;
+    if (runId) store.append({ ...origin, runId }, noticeEvent({ level: "warning", content }));
   }
 
   for (const { conversationId } of store.owners.all()) store.owners.delete(conversationId);

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { messageOf } from "../../../protocol/failure.ts";
 import { placeOf } from "../../boundary/hosts.ts";
 import { type Network, openNetwork } from "../../models/network.ts";
+import { rootCause } from "../../models/root-cause.ts";
 import { cutOutput } from "../output.ts";
 import { type Execution, type Outcome, type Tool, type ToolContext, ToolError } from "../tool.ts";
 import { readPage } from "./page.ts";
@@ -44,7 +44,7 @@ export function fetchTool({ env, version }: { env: NodeJS.ProcessEnv; version: s
       if (signal.aborted) return { state: "failed", text: `${url} did not arrive within ${seconds} seconds.` };
       return {
         state: "failed",
-        text: error instanceof ToolError ? error.message : `Cannot fetch ${url}: ${causeOf(error)}`,
+        text: error instanceof ToolError ? error.message : `Cannot fetch ${url}: ${rootCause(error)}`,
       };
     } finally {
       await network.close();
@@ -111,10 +111,4 @@ async function checkRedirect(from: URL, to: URL, context: ToolContext): Promise<
 
   const why = inward ? "a public site may not lead to a private or loopback address" : `${to.host} is not approved`;
   throw new ToolError(`${from} redirects to ${to}\nThat was not followed: ${why}. If you need it, fetch that address.`);
-}
-
-/** Undici says only "fetch failed", and keeps the reason in a chain of causes. */
-function causeOf(error: unknown): string {
-  const inner = error instanceof AggregateError ? error.errors[0] : error instanceof Error && error.cause;
-  return inner instanceof Error ? causeOf(inner) : messageOf(error);
 }
