@@ -12,7 +12,7 @@ export const approval = {
   once: "允许一次",
   some: "允许 {{total}} 项中的 {{count}} 项",
   always: "始终允许",
-  alwaysScope_other: "“始终允许”会在本对话中，为所选步骤一直允许 {{scope}}。",
+  alwaysScope_other: "“始终允许”在本对话中一直有效，范围：{{scope}}。",
   alwaysPartly: "其中有些步骤只能允许一次。",
   moreBelow: "下方还有内容",
   deny: "拒绝",
