@@ -1,0 +1,117 @@
+import { BelayError } from "../../../protocol/failure.ts";
+import { readRecords } from "../../../protocol/pipe/records.ts";
+import type { AgentProcess } from "../external/process.ts";
+import { type AgentCommand, AgentEvent, type EventOf } from "./protocol.ts";
+
+const MAX_EVENT_BYTES = 64 * 2 ** 20;
+const READY_SECONDS = 30;
+const STOP_GRACE_MS = 300;
+const SHOWN_STDERR_CHARS = 600;
+
+/** Gives a result once it has heard enough. The next event is not read until it has returned. */
+type Listener<Result> = (event: AgentEvent) => Result | undefined | Promise<Result | undefined>;
+
+interface PipeOptions {
+  /** Hears of a line that was skipped. It is never given the line's content. */
+  onBadRecord(problem: string): void;
+  maxEventBytes?: number;
+}
+
+/** The JSON Lines of one aionrs process. One listener hears it at a time, and what comes while none does is dropped. */
+export class Pipe {
+  /** Resolves when the process and its descendants are gone. */
+  readonly ended: Promise<void>;
+  readonly #process: AgentProcess;
+  #waiting: (PromiseWithResolvers<unknown> & { listener: Listener<unknown> }) | undefined;
+  #exit: BelayError | undefined;
+  #stopping = false;
+
+  constructor(agent: AgentProcess, options: PipeOptions) {
+    this.#process = agent;
+    this.ended = this.#read(options)
+      .catch(() => agent.kill())
+      .then(async () => {
+        this.#exit = exited(await agent.ended, agent.stderrTail());
+        this.#waiting?.reject(this.#exit);
+      });
+  }
+
+  get open(): boolean {
+    return !this.#exit && !this.#stopping;
+  }
+
+  send(command: AgentCommand): void {
+    if (this.open) this.#process.input.write(`${JSON.stringify(command)}\n`);
+  }
+
+  /** Rejects if the process exits first, or the listener throws. */
+  until<Result>(listener: Listener<Result>): Promise<Result> {
+    if (this.#exit) return Promise.reject(this.#exit);
+    this.#waiting = { ...Promise.withResolvers(), listener };
+    return this.#waiting.promise as Promise<Result>;
+  }
+
+  async ready(): Promise<EventOf<"ready">> {
+    const message = `aionrs ready timeout (${READY_SECONDS}s)`;
+    const timer = setTimeout(() => {
+      this.#waiting?.reject(broken("AGENT_TIMEOUT", message, this.#process.stderrTail()));
+    }, READY_SECONDS * 1000);
+
+    try {
+      return await this.until((event) => {
+        if (event.type === "error") throw broken("AGENT_EXITED", `aionrs did not start: ${event.error.message}`, "");
+        return event.type === "ready" ? event : undefined;
+      });
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  /** Resolves once the process has dealt with all that was sent, so nothing earlier is taken for part of a turn. */
+  async flush(): Promise<void> {
+    this.send({ type: "ping" });
+    await this.until(({ type }) => type === "pong" || undefined);
+  }
+
+  /** By its specification, `stop` ends only the turn. In fact it ends the process, and here it always does. */
+  async stop(): Promise<void> {
+    this.send({ type: "stop" });
+    this.#stopping = true;
+    this.#process.input.end();
+
+    const deadline = setTimeout(() => this.#process.kill(), STOP_GRACE_MS);
+    await this.ended;
+    clearTimeout(deadline);
+  }
+
+  async #read({ onBadRecord, maxEventBytes = MAX_EVENT_BYTES }: PipeOptions): Promise<void> {
+    for await (const record of readRecords(this.#process.output, maxEventBytes)) {
+      const event = record.kind === "record" ? AgentEvent.safeParse(record.value).data : undefined;
+      if (event) await this.#deliver(event);
+      else onBadRecord(record.kind === "bad" ? record.problem : "an event is of an unknown type or shape");
+    }
+  }
+
+  async #deliver(event: AgentEvent): Promise<void> {
+    const waiting = this.#waiting;
+    if (!waiting) return;
+
+    try {
+      const result = await waiting.listener(event);
+      if (result === undefined) return;
+      waiting.resolve(result);
+    } catch (error) {
+      waiting.reject(error);
+    }
+    if (this.#waiting === waiting) this.#waiting = undefined;
+  }
+}
+
+function exited(code: number, stderr: string): BelayError {
+  return broken("AGENT_EXITED", `aionrs exited with code ${code}.`, stderr);
+}
+
+function broken(code: string, message: string, stderr: string): BelayError {
+  const said = stderr.trim().slice(-SHOWN_STDERR_CHARS).toWellFormed();
+  return new BelayError({ layer: "agent", code, message, hint: said ? `Its last output: ${said}` : undefined });
+}
