@@ -1,8 +1,10 @@
 import { dirname } from "node:path";
 import { Permissions, Spending } from "../protocol/config.ts";
 import type { Conversation } from "../protocol/conversations.ts";
+import { aionrsDriver } from "./agents/aionrs/driver.ts";
 import { readManifest, verifyBundle } from "./agents/builtin/bundle.ts";
 import { builtinDriver } from "./agents/builtin/driver.ts";
+import { modelEndpoint } from "./agents/endpoint/endpoint.ts";
 import { Approvals } from "./approvals/approvals.ts";
 import { Broker } from "./broker/broker.ts";
 import { createBrowse } from "./browse/browse.ts";
@@ -69,7 +71,11 @@ export async function startHost({ env, distFolder, attended, resident }: HostOpt
 
   const meter = new Meter(models, settings);
   const findBundle = () => verifyBundle(distFolder, manifest);
-  const drivers = [builtinDriver({ home, store, broker, models, meter, sandbox, log, findBundle })];
+  const external = { home, env, settings, store, broker, models, endpoint: modelEndpoint(meter), sandbox, log };
+  const drivers = [
+    builtinDriver({ home, store, broker, models, meter, sandbox, log, findBundle }),
+    aionrsDriver(external),
+  ];
   const runtimes = new Runtimes(store, drivers);
   const trust = openTrust(home);
   const skills = openSkills({ home, settings, trust });
