@@ -1,0 +1,104 @@
+import { type ReactNode, useCallback, useState } from "react";
+import type { Status } from "../../protocol/api.ts";
+import type { SkillInfo } from "../../protocol/skills.ts";
+import { call } from "../connection/api.ts";
+import { FailureNotice, Notice } from "../controls/notice.tsx";
+import { FolderPicker } from "../home/folder-picker.tsx";
+import { useAction, useLoaded } from "../state/requests.ts";
+import { t } from "../text/translate.ts";
+import { defuse } from "../text/visible.tsx";
+import { useTrustRevision } from "../trust/state.ts";
+import { TrustPrompt } from "../trust/trust-prompt.tsx";
+import { TrustedFolders } from "../trust/trusted-folders.tsx";
+import { commandName, usePickedFolder } from "./use-skills.ts";
+
+export function SkillSettings({ status }: { status: Status }): ReactNode {
+  const [folder, setFolder] = useState<string | undefined>(usePickedFolder() ?? status.recentFolders[0]);
+  const [switches, setSwitches] = useState(0);
+  const load = useCallback(() => call("listSkills", { query: { folder } }), [folder]);
+  const { value, failure } = useLoaded(load, switches + useTrustRevision());
+  const switching = useAction();
+
+  function turn(path: string, on: boolean): void {
+    void switching.run(async () => {
+      await call("switchSkill", { body: { path, on } });
+      setSwitches((count) => count + 1);
+    });
+  }
+
+  return (
+    <div className="space-y-6">
+      <div className="space-y-2">
+        <div className="flex items-center gap-2 text-muted text-sm">
+          {t("skills.inFolder")}
+          <FolderPicker value={folder} recent={status.recentFolders} onChange={setFolder} />
+        </div>
+        {folder && <TrustPrompt folder={folder} always />}
+        <FailureNotice failure={switching.failure ?? failure} />
+      </div>
+
+      {value &&
+        (["skill", "template"] as const).map((kind) => (
+          <section key={kind} className="space-y-2">
+            <h3 className="font-medium text-sm">{t(`skills.${kind}.title`)}</h3>
+            <ul className="divide-y divide-line rounded-xl border border-line empty:hidden">
+              {value.items
+                .filter((item) => item.kind === kind)
+                .map((item) => (
+                  <SkillRow key={item.path} skill={item} onSwitch={(on) => turn(item.path, on)} />
+                ))}
+            </ul>
+            <p className="text-muted text-xs wrap-anywhere">
+              {t(`skills.${kind}.where`, { folder: value.folders[`${kind}s`] })}
+            </p>
+          </section>
+        ))}
+
+      <TrustedFolders />
+    </div>
+  );
+}
+
+function SkillRow({ skill, onSwitch }: { skill: SkillInfo; onSwitch(on: boolean): void }): ReactNode {
+  const { description, path, source, state, winner, findings } = skill;
+  const name = defuse(`/${commandName(skill)}`);
+  const on = state !== "off";
+  const folder = path.replace(/[^\\/]*$/, "");
+
+  return (
+    <li className="space-y-1.5 px-4 py-3 text-sm wrap-anywhere">
+      <div className="flex items-center gap-2">
+        <span className="min-w-0 font-medium font-mono">{name}</span>
+        <span className="shrink-0 rounded-md bg-hover px-1.5 py-0.5 text-muted text-xs">
+          {t(`skills.source.${source}`)}
+        </span>
+        {state === "broken" && <span className="shrink-0 text-danger text-xs">{t("skills.broken")}</span>}
+        <button
+          type="button"
+          role="switch"
+          aria-checked={on}
+          aria-label={name}
+          onClick={() => onSwitch(!on)}
+          className="group ml-auto h-6 w-10 shrink-0 rounded-full bg-line-strong p-0.5 transition-colors aria-checked:bg-accent"
+        >
+          <span className="block size-5 rounded-full bg-surface shadow-card transition-transform group-aria-checked:translate-x-4" />
+        </button>
+      </div>
+      {description && <p className="text-muted">{defuse(description)}</p>}
+      <p className="font-mono text-faint text-xs">{defuse(path)}</p>
+
+      {winner && <Notice level="warning">{t("skills.shadowed", { winner: defuse(winner) })}</Notice>}
+      {findings.length > 0 && (
+        <Notice level="warning">
+          {findings.map(({ file, line, level, message }) => (
+            <p key={`${file}:${line}:${message}`}>
+              <span className="font-medium">{t(`skills.level.${level}`)}</span>{" "}
+              <span className="font-mono text-xs">{defuse(`${file.replace(folder, "")}:${line}`)}</span>{" "}
+              {defuse(message)}
+            </p>
+          ))}
+        </Notice>
+      )}
+    </li>
+  );
+}

@@ -1,0 +1,121 @@
+import { mkdirSync, symlinkSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { expect, test } from "vitest";
+import { checkSkills } from "../../src/host/skills/check.ts";
+import { fillTemplate } from "../../src/host/skills/templates.ts";
+import { writeFiles } from "../../src/testkit/folders.ts";
+import { makePlace, skillFile } from "../trust/place.ts";
+
+async function check(text, more = {}) {
+  const { home, workspace } = makePlace({ "tidy/SKILL.md": text, ...more });
+  const { findings } = await checkSkills(home, workspace);
+  return findings.map(({ file, line, level, code }) => `${file.split("/tidy/")[1]}:${line} ${level} ${code}`);
+}
+
+const KEY = `ghp_${"a1B2".repeat(9)}`;
+
+test.each([
+  ["1 error BAD_FRONT_MATTER", "# Tidy"],
+  ["1 error BAD_FRONT_MATTER", "---\nname: tidy\n"],
+  ["3 error BAD_FRONT_MATTER", "---\nname: tidy\ndescription: Use when: asked\n---"],
+  ["2 error BAD_NAME", skillFile("Tidy_Up")],
+  ["2 warning BAD_NAME", skillFile("other")],
+  ["3 error BAD_DESCRIPTION", "---\nname: tidy\ndescription: Helps with PDFs.\n---"],
+  ["5 error MISSING_FILE", skillFile("tidy", "See [forms](forms.md#top).")],
+  ["5 error MISSING_FILE", skillFile("tidy", "Read `references/gone.md` first.")],
+  ["6 error MISSING_FILE", skillFile("tidy", "```sh\npython scripts/gone.py\n```")],
+  ["5 error UNRESOLVED_PATH", skillFile("tidy", "See [it](../nowhere/x.md).")],
+  ["4 error TOOL_OFF", skillFile("tidy", "Go.", "allowed-tools: Bash(git add:*), Read, WebSearch\n")],
+  ["5 error TOOL_OFF", skillFile("tidy", "Call mcp__jira__create.")],
+  ["5 error SECRET", skillFile("tidy", `Log in with ${KEY}`)],
+  ["5 error MACHINE_PATH", skillFile("tidy", "Open /Users/dana/notes.txt")],
+  ["5 error MACHINE_PATH", skillFile("tidy", "Open C:\\Users\\dana\\notes.txt")],
+  ["1 error UNREADABLE", Buffer.from(`\ufeff${skillFile("tidy")}`, "utf16le")],
+])("the checker reports line %s", async (finding, text) => {
+  expect(await check(text)).toEqual([`SKILL.md:${finding}`]);
+});
+
+test("the checker reads a skill's other files too", async () => {
+  const more = { "tidy/references/a.md": "\n[b](b.md)", "tidy/scripts/run.sh": `KEY=${KEY}` };
+  expect(await check(skillFile("tidy"), more)).toEqual([
+    "references/a.md:2 error MISSING_FILE",
+    "scripts/run.sh:1 error SECRET",
+  ]);
+});
+
+test("the checker passes ordinary skills, however they are saved", async () => {
+  const body = [
+    "Read [the guide](references/my%20guide.md), [docs](https://example.com/home/a/b.md) and [below](#end).",
+    "Use the `jq` tool on `src/index.ts`, write /tmp/out.json and look in ~/.config/app or /home/<user>/x.",
+    "Create `scripts/new.sh`. Links look like `[a](b.md)`. Set API_KEY=your_key_goes_here_123.",
+    "```js\nconst token = process.env.SERVICE_TOKEN_2;\nrows[0](a.b);\n```",
+  ].join("\n");
+  const text = `\ufeff\n${skillFile("tidy", body, "allowed-tools: [Read, Glob]\n")}`.replaceAll("\n", "\r\n");
+  expect(await check(text, { "tidy/references/my guide.md": "" })).toEqual([]);
+  expect(await checkSkills(makePlace().home, resolve("samples/skills"))).toMatchObject({ findings: [] });
+});
+
+test.each([
+  ["$2|$1|$3", `"a \\"b\\"" doesn't`, `doesn't|a "b"|`],
+  ["$@ / $ARGUMENTS", "$1 $& 'x", "$1 $& 'x / $1 $& 'x"],
+  ["#{1:-all} #{@:-none}", "", "all none"],
+  ["#{@:2} #{@:1:2}", "a b c", "b c a b"],
+  ["Review.", "this file", "Review.\n\nthis file"],
+])("the template %j is filled", (template, typed, filled) => {
+  expect(fillTemplate(template.replaceAll("#", "$"), typed)).toBe(filled);
+});
+
+test("the person's skill wins a name until it is switched off, and an assistant narrows the list", async () => {
+  const { skills, workspace, home, grant, outfit } = makePlace(
+    { ".pi/skills/tidy/SKILL.md": skillFile("tidy", "Theirs."), ".pi/prompts/fix.md": "Fix $1." },
+    {
+      "skills/tidy/SKILL.md": skillFile("tidy", "Mine."),
+      "skills/by-hand/SKILL.md": skillFile("by-hand", "Go.", "disable-model-invocation: true\n"),
+    },
+  );
+  const mine = join(home.root, "skills/tidy/SKILL.md");
+  expect((await outfit()).expanders[0]("/fix it")).toBe("/fix it");
+
+  await grant();
+  const { expanders, instructions, warnings } = await outfit();
+  expect(expanders[0]("/fix it\n\n[Attached files]\n/a b")).toBe("Fix it.\n\n[Attached files]\n/a b");
+  expect(expanders[0]("/skill:tidy now")).toMatch(/Mine\.\n<\/skill>\n\nnow$/);
+  expect(expanders[0]("/skill:by-hand")).toContain("Go.");
+  expect(instructions[0]).not.toContain("by-hand");
+  expect(warnings).toMatchObject([{ layer: "skill", message: expect.stringContaining(`${mine} wins`) }]);
+  expect((await skills.list(workspace)).items[2]).toMatchObject({
+    source: "workspace",
+    state: "shadowed",
+    winner: mine,
+  });
+
+  skills.switch(mine, false);
+  expect((await outfit()).expanders[0]("/skill:tidy")).toContain("Theirs.");
+
+  const narrowed = await outfit({ assistant: { skills: [] } });
+  expect(narrowed).toMatchObject({ instructions: [], readable: [] });
+  expect(narrowed.expanders[0]("/skill:tidy")).toBe("/skill:tidy");
+});
+
+test("a link lends no credentials, none of Belay's home and, from a workspace, nothing outside it", async () => {
+  const { home, userHome, workspace, grant, outfit } = makePlace(
+    {},
+    { "SKILL.md": skillFile("belay"), "logs/SKILL.md": skillFile("logs") },
+  );
+  writeFiles(userHome, {
+    ".ssh/SKILL.md": skillFile("ssh"),
+    "SKILL.md": skillFile("all"),
+    "good/SKILL.md": skillFile("good"),
+    "far/SKILL.md": skillFile("far"),
+  });
+  mkdirSync(join(home.root, "skills"));
+  mkdirSync(join(workspace, ".pi/skills"), { recursive: true });
+  const targets = [home.root, home.logs, userHome, join(userHome, ".ssh"), join(userHome, "good")];
+  for (const [index, target] of targets.entries()) symlinkSync(target, join(home.root, "skills", `link${index}`));
+  symlinkSync(join(userHome, "far"), join(workspace, ".pi/skills/far"));
+
+  await grant();
+  const { readable, warnings } = await outfit();
+  expect(readable).toEqual([join(userHome, "good")]);
+  expect(warnings.map(({ code }) => code)).toEqual(Array(5).fill("UNREADABLE"));
+});

@@ -1,0 +1,33 @@
+import { rmSync } from "node:fs";
+import { onTestFinished } from "vitest";
+import { openSettings } from "../../src/host/config/settings.ts";
+import { openHome } from "../../src/host/home/home.ts";
+import { openSkills } from "../../src/host/skills/skills.ts";
+import { openTrust } from "../../src/host/trust/folders.ts";
+import { makeFolders, writeFiles } from "../../src/testkit/folders.ts";
+
+export const skillFile = (name, body = "Do it.", more = "") =>
+  `---\nname: ${name}\ndescription: Does ${name}. Use when asked to.\n${more}---\n${body}\n`;
+
+/** Trust and skills in this process, with a home and a workspace of the test's own. */
+export function makePlace(workspaceFiles = {}, homeFiles = {}) {
+  const { root, userHome, workspace, home: homeRoot } = makeFolders();
+  onTestFinished(() => rmSync(root, { recursive: true, force: true }));
+  writeFiles(workspace, workspaceFiles);
+  writeFiles(homeRoot, homeFiles);
+
+  const home = openHome({ HOME: userHome, BELAY_HOME: homeRoot });
+  const trust = openTrust(home);
+  const skills = openSkills({ home, settings: openSettings(home), trust });
+  const grant = async () => trust.answer({ ...(await trust.offer(workspace)), trusted: true });
+
+  async function outfit(extra = {}) {
+    const warnings = [];
+    const scope = {
+      conversation: () => ({ extra: { workspace, ...extra } }),
+      warn: (failure) => warnings.push(failure),
+    };
+    return { ...(await skills.outfitter(scope as never)), warnings };
+  }
+  return { root, userHome, workspace, home, trust, skills, grant, outfit };
+}

@@ -1,0 +1,90 @@
+import { readdirSync, readFileSync, symlinkSync, truncateSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { writeFiles } from "../../src/testkit/folders.ts";
+import { makePlace, skillFile } from "./place.ts";
+
+const DENY = { tool: "bash", match: "rm", decision: "deny" };
+const NOTHING = { skillFolders: [], templateFolders: [], extensionFolders: [], mcpServers: {}, rules: [] };
+const servers = (...args) => JSON.stringify({ mcpServers: { db: { command: "node", args, env: { A: "1" } } } });
+const FILES = {
+  ".pi/extensions/a.ts": "one",
+  ".mcp.json": servers("server.js", "my data.db"),
+  "server.js": "serve",
+  "my data.db": "rows",
+  ".belay/config.json": JSON.stringify({ rules: [DENY, { tool: "*", decision: "allow" }], sandbox: {} }),
+  ".claude/skills/tidy/SKILL.md": skillFile("tidy"),
+};
+
+test("nothing loads before trust or after it is revoked, and only deny rules ever do", async () => {
+  const { trust, workspace, grant, home } = makePlace(FILES);
+  expect(await trust.admitted(workspace)).toEqual(NOTHING);
+  expect(await trust.offer(workspace)).toMatchObject({
+    state: "unasked",
+    extensions: [".pi/extensions/a.ts"],
+    servers: [
+      { name: "db", command: 'node server.js "my data.db"', details: expect.arrayContaining(['env: {"A":"1"}']) },
+    ],
+    skills: [".claude/skills/tidy/SKILL.md"],
+    ignored: ["allow *", "sandbox"],
+  });
+
+  await grant();
+  const admitted = await trust.admitted(workspace);
+  expect(admitted.rules).toEqual([DENY]);
+  expect(Object.keys(admitted.mcpServers)).toEqual(["db"]);
+
+  writeFiles(workspace, { ".pi/extensions/a.ts": "two" });
+  expect(readFileSync(join(admitted.extensionFolders[0], "a.ts"), "utf8")).toBe("one");
+
+  await trust.revoke(workspace);
+  expect(await trust.admitted(workspace)).toEqual(NOTHING);
+  expect(readdirSync(join(home.root, "trusted"))).toEqual([]);
+});
+
+test.each([
+  [".pi/extensions/a.ts", { ".pi/extensions/a.ts": "two" }],
+  [".belay/extensions/b", { ".belay/extensions/b/lib/deep.ts": "new" }],
+  ["MCP server db", { ".mcp.json": servers("server.js", "--other") }],
+  ["server.js", { "server.js": "other" }],
+  ["deny rules", { ".belay/config.json": "{}" }],
+])("a change to %s asks again, refuses the old answer and keeps the deny rules", async (part, change) => {
+  const { trust, workspace, grant } = makePlace(FILES);
+  const shown = await trust.offer(workspace);
+  await grant();
+  writeFiles(workspace, change);
+
+  await expect(trust.answer({ ...shown, trusted: true })).rejects.toThrow("has changed since it was shown");
+  expect(await trust.offer(workspace)).toMatchObject({ state: "changed", changed: [part] });
+  expect(await trust.admitted(workspace)).toEqual({ ...NOTHING, rules: [DENY] });
+});
+
+test("a skill's text, a server's data and the way that settings are saved do not ask again", async () => {
+  const { trust, workspace, grant } = makePlace(FILES);
+  await grant();
+  writeFiles(workspace, {
+    "my data.db": "more rows",
+    ".claude/skills/tidy/SKILL.md": skillFile("tidy", "Otherwise."),
+    ".mcp.json": `\ufeff// Ours\r\n${FILES[".mcp.json"]}\r\n`,
+  });
+  expect((await trust.offer(workspace)).state).toBe("trusted");
+});
+
+test("code that is linked from outside, loops or is too large is named and not loaded", async () => {
+  const { trust, workspace, userHome, grant } = makePlace({
+    ".pi/extensions/a.ts": "",
+    ".belay/extensions/big.js": "",
+  });
+  writeFiles(userHome, { "private.ts": "mine" });
+  symlinkSync(join(userHome, "private.ts"), join(workspace, ".pi/extensions/b.ts"));
+  symlinkSync(".mcp.json", join(workspace, ".mcp.json"));
+  truncateSync(join(workspace, ".belay/extensions/big.js"), 51 * 2 ** 20);
+
+  await grant();
+  expect((await trust.offer(workspace)).problems).toEqual([
+    expect.stringContaining("big.js is larger than 50 MB"),
+    expect.stringContaining("b.ts is a link that leads out of the workspace"),
+    expect.stringContaining("ELOOP"),
+  ]);
+  expect((await trust.admitted(workspace)).extensionFolders).toEqual([]);
+});
