@@ -1,15 +1,7 @@
-/** A Markdown file that may begin with YAML between two lines of `---`. Every plain value is text. */
-export interface Page {
-  fields: Record<string, unknown>;
-  /** The line of each field. */
-  lines: Record<string, number>;
-  body: string;
-  bodyLine: number;
-  hasFrontMatter: boolean;
-  mistake?: { line: number; message: string };
-}
+import { isMap, isScalar, LineCounter, parseDocument } from "yaml";
+import type { Page } from "./page.ts";
 
-export async function parsePage(text: string): Promise<Page> {
+export function parsePage(text: string): Page {
   const plain = { fields: {}, lines: {}, body: text, bodyLine: 1, hasFrontMatter: false };
   const rows = text.split("\n");
   const start = rows.findIndex((row) => row.trim() !== "");
@@ -18,7 +10,6 @@ export async function parsePage(text: string): Promise<Page> {
   const end = rows.findIndex((row, index) => index > start && row.trimEnd() === "---");
   if (end < 0) return { ...plain, mistake: { line: start + 1, message: "The front matter has no closing ---." } };
 
-  const { isMap, isScalar, LineCounter, parseDocument } = await import("yaml");
   const lineCounter = new LineCounter();
   const source = rows.slice(start + 1, end).join("\n");
   const document = parseDocument(source, { schema: "failsafe", lineCounter, prettyErrors: false, logLevel: "silent" });
@@ -43,9 +34,4 @@ export async function parsePage(text: string): Promise<Page> {
     page.lines[name] = lineAt(key.range[0]);
   }
   return page;
-}
-
-export function textField({ fields }: Page, name: string): string {
-  const value = fields[name];
-  return typeof value === "string" ? value.replace(/\s+/g, " ").trim() : "";
 }

@@ -7,7 +7,7 @@ import { checkReferences } from "./checks/references.ts";
 import { error, markdownLines, type Remark } from "./checks/remark.ts";
 import { checkTools, type Toolbox } from "./checks/tools.ts";
 import type { Found } from "./discover.ts";
-import { type Page, parsePage, textField } from "./front-matter.ts";
+import { type Page, textField } from "./page.ts";
 
 /** A skill or a template, as it was read. */
 export interface Skill extends SkillCommand {
@@ -75,8 +75,10 @@ export function inFile(file: string, remarks: Remark[]): Finding[] {
 
 async function openPage(found: Found, reach: Reach): Promise<{ page: Page; folder: string; file: string } | Remark> {
   if ("problem" in found) return error("UNREADABLE", 1, `It ${found.problem}.`);
+
+  const { parsePage } = await import("./front-matter.ts");
   try {
-    return { page: await parsePage(await reach.readText(found.file)), folder: found.folder, file: found.file.real };
+    return { page: parsePage(await reach.readText(found.file)), folder: found.folder, file: found.file.real };
   } catch (cause) {
     return error("UNREADABLE", 1, `It ${messageOf(cause)}.`);
   }

@@ -1,4 +1,4 @@
-import { type Page, textField } from "../front-matter.ts";
+import { type Page, textField } from "../page.ts";
 import { error, type Remark, warning } from "./remark.ts";
 
 const NAME = /^[a-z0-9]+(-[a-z0-9]+)*$/;

@@ -1,6 +1,6 @@
 import type { Rule } from "../../../protocol/config.ts";
 import { rulesFor } from "../../policy/rules.ts";
-import type { Page } from "../front-matter.ts";
+import type { Page } from "../page.ts";
 import { error, isShell, type Line, type Remark, warning } from "./remark.ts";
 
 export const OWN_TOOLS = ["read", "write", "edit", "grep", "find", "ls", "bash", "jobs", "fetch"];
