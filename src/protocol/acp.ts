@@ -20,6 +20,7 @@ export const AgentConfig = z.strictObject({
   env: z.record(z.string(), z.string()).optional().describe("Beside these, it gets no key from Belay's environment"),
   state: z.array(z.string()).optional().describe("Its state and sign-in, which it may write. A folder ends with /"),
   modes: z.array(z.string()).optional().describe("Further modes of its own in which it asks before it acts"),
+  ownModels: z.boolean().optional().describe("It uses its own sign-in, although it could use Belay's routes"),
   enabled: z.boolean().optional(),
 });
 export type AgentConfig = z.infer<typeof AgentConfig>;

@@ -1,6 +1,7 @@
 import { type ReactNode, useCallback } from "react";
 import type { AgentInfo, Status } from "../../protocol/api.ts";
 import type { Conversation, ConversationChange } from "../../protocol/conversations.ts";
+import { AgentOffers } from "../acp/offers.tsx";
 import { ApprovalCard } from "../approvals/approval-card.tsx";
 import { FolderTag } from "../composer/attachments.tsx";
 import { Composer } from "../composer/composer.tsx";
@@ -56,6 +57,7 @@ export function Dock({ conversation, status }: { conversation: Conversation; sta
   return (
     <div className="column flex max-h-[78%] shrink-0 flex-col gap-2 pb-3 sm:pb-5">
       <FailureNotice failure={failure} />
+      <FailureNotice level="warning" failure={agent.problem} />
 
       <FailureNotice title={t("conversation.fault")} failure={fault} />
       {state.unresolved > 0 && !approval && <UnknownEffects conversation={conversation} />}
@@ -84,6 +86,7 @@ export function Dock({ conversation, status }: { conversation: Conversation; sta
         </ul>
       )}
 
+      {!approval && <AgentOffers agent={agent.name} extra={extra} change={change} />}
       <Composer
         key={conversationId}
         conversation={conversation}

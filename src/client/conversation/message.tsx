@@ -2,6 +2,7 @@ import { Brain, FoldVertical, GitBranch, Scissors } from "lucide-react";
 import { memo, type ReactNode } from "react";
 import type { Junction, Run } from "../../protocol/conversations.ts";
 import type { Message } from "../../protocol/messages.ts";
+import { Plan } from "../acp/plan.tsx";
 import { Switcher } from "../branches/switcher.tsx";
 import { FailureNotice, Notice } from "../controls/notice.tsx";
 import { Markdown } from "../markdown/markdown.tsx";
@@ -54,7 +55,8 @@ function Body({ message, run }: MessageProps): ReactNode {
     case "tool_group":
       return <ToolGroup message={message} typed={run?.kind === "shell"} />;
     case "notice": {
-      const { content, level, failure, summary } = message.content;
+      const { content, level, failure, summary, plan } = message.content;
+      if (plan) return <Plan id={message.id} steps={plan} />;
       if (summary !== undefined) return <Summary id={message.id} text={summary} ofBranch={run?.kind === "summary"} />;
 
       return (

@@ -17,9 +17,17 @@ export interface Lease {
   readonly failure: Failure | undefined;
   /** Requests are answered only during a run: until the result is disposed of. */
   serve(scope: RunScope, model: ResolvedModel): Disposable;
+  /** The arguments that the model gave a call in this run, for an agent that does not tell them. */
+  argumentsOf(callId: string): unknown;
   close(): void;
 }
 
 export function modelEndpoint(meter: Pick<Meter, "ask">): ModelEndpoint {
   return { lease: async () => (await import("./lease.ts")).openLease(meter) };
+}
+
+/** Variables that keep an agent's requests to the endpoint, and their token, away from a proxy. */
+export function bypassProxy(env: NodeJS.ProcessEnv): Record<string, string> {
+  const direct = [env.NO_PROXY ?? env.no_proxy, "127.0.0.1"].filter(Boolean).join(",");
+  return { NO_PROXY: direct, no_proxy: direct };
 }

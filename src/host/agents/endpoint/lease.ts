@@ -94,6 +94,10 @@ export async function openLease(meter: Pick<Meter, "ask">): Promise<Lease> {
         },
       };
     },
+    argumentsOf(callId) {
+      const blocks = [...(serving?.replies.values() ?? [])].flatMap(({ content }) => content);
+      return blocks.filter((block) => block.type === "toolCall").findLast(({ id }) => id === callId)?.arguments;
+    },
     close() {
       serving = undefined;
       server.close().closeAllConnections();
