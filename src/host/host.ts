@@ -15,6 +15,7 @@ import type { ApprovalId, ConversationId, MessageId } from "../protocol/ids.ts";
 import type { Answer } from "../protocol/permission.ts";
 import type { Browse } from "./browse/browse.ts";
 import type { Section } from "./config/section.ts";
+import type { Outfitter } from "./conversations/outfit.ts";
 import type { Effects } from "./effects/effects.ts";
 import type { Home } from "./home/home.ts";
 import type { Log } from "./home/log.ts";
@@ -22,6 +23,7 @@ import type { Jobs } from "./jobs/jobs.ts";
 import type { Library } from "./library/library.ts";
 import type { Models } from "./models/models.ts";
 import type { Rewinds } from "./rewind/rewinds.ts";
+import type { Sandbox } from "./sandbox/sandbox.ts";
 import type { Skills } from "./skills/skills.ts";
 import type { FolderTrust } from "./trust/folders.ts";
 import type { Uploads } from "./uploads/uploads.ts";
@@ -64,6 +66,16 @@ export interface HostOptions {
   attended: boolean;
   /** Whether it stays up between turns, and so can do what nobody should wait for, such as naming conversations. */
   resident?: boolean;
+  rig?: Rig;
+}
+
+/** What an eval puts round the parts of its host, to script a model, inject faults and limit tools. */
+export interface Rig {
+  home(home: Home): Home;
+  models(models: Models): Models;
+  sandbox(sandbox: Sandbox): Sandbox;
+  outfitter: Outfitter;
+  permits(id: ConversationId, tool: string): boolean;
 }
 
 export interface Conversations {

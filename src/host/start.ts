@@ -22,7 +22,7 @@ import { createDocumentReader } from "./documents/documents.ts";
 import { createEffects } from "./effects/effects.ts";
 import { openHome } from "./home/home.ts";
 import { openLog } from "./home/log.ts";
-import type { Host, HostOptions } from "./host.ts";
+import type { Host, HostOptions, Rig } from "./host.ts";
 import { openJobs } from "./jobs/open.ts";
 import { createLibrary } from "./library/library.ts";
 import { createModels } from "./models/create.ts";
@@ -45,18 +45,29 @@ import { createUsageReports } from "./usage/reports.ts";
 
 const RECOVERY_INTERVAL_MS = 1000;
 
+const NO_RIG: Rig = {
+  home: (home) => home,
+  models: (models) => models,
+  sandbox: (sandbox) => sandbox,
+  outfitter: async () => ({}),
+  permits: () => true,
+};
+
 /** Wires the host together. */
-export async function startHost({ env, distFolder, attended, resident }: HostOptions): Promise<Host> {
-  const home = openHome(env);
+export async function startHost({ env, distFolder, attended, resident, rig = NO_RIG }: HostOptions): Promise<Host> {
+  const home = rig.home(openHome(env));
   const log = openLog(home);
   const settings = openSettings(home);
-  const [manifest, sandbox] = await Promise.all([readManifest(distFolder), openSandbox({ env, log })]);
+  const [manifest, sandbox] = await Promise.all([
+    readManifest(distFolder),
+    openSandbox({ env, log }).then(rig.sandbox),
+  ]);
   const { version } = manifest;
 
   const store = new Store(openDatabase(home), log);
   const backups = keepDailyBackups(home, log, () => store.events.lastSeq() > 0);
   const ownership = new Ownership(home, store);
-  const models = withTour(createModels({ home, env, settings, log, version }));
+  const models = rig.models(withTour(createModels({ home, env, settings, log, version })));
   const approvals = new Approvals(settings, attended);
   const checkpoints = openCheckpoints({ home, settings, log });
   const jobs = openJobs({ log, onChange: (conversationId) => store.feed.publish({ kind: "jobs", conversationId }) });
@@ -67,7 +78,7 @@ export async function startHost({ env, distFolder, attended, resident }: HostOpt
     jobsTool(jobs),
     fetchTool({ env, version }),
   ];
-  const broker = new Broker({ home, settings, approvals, checkpoints, tools, log });
+  const broker = new Broker({ home, settings, approvals, checkpoints, tools, log, permits: rig.permits });
 
   const meter = new Meter(models, settings);
   const findBundle = () => verifyBundle(distFolder, manifest);
@@ -79,7 +90,7 @@ export async function startHost({ env, distFolder, attended, resident }: HostOpt
   const runtimes = new Runtimes(store, drivers);
   const trust = openTrust(home);
   const skills = openSkills({ home, settings, trust });
-  const outfitters: Outfitter[] = [skills.outfitter, trust.outfitter];
+  const outfitters: Outfitter[] = [skills.outfitter, trust.outfitter, rig.outfitter];
   const runner = new Runner({ home, checkpoints, store, ownership, runtimes, broker, outfitters, log });
   const conversations = createConversations({ home, store, settings, broker, runtimes, runner, jobs, checkpoints });
 

@@ -40,7 +40,7 @@ export function drawBoundary(
 }
 
 export function hiddenPaths(home: Home): string[] {
-  return [home.root, ...secretPaths(realPath(home.userHome))];
+  return [home.root, ...(home.standsInFor ? [home.standsInFor] : []), ...secretPaths(realPath(home.userHome))];
 }
 
 export function isHidden({ own, lent, hidden }: Boundary, path: string): boolean {

@@ -42,6 +42,8 @@ interface BrokerParts {
   checkpoints: Checkpoints;
   tools: Tool[];
   log: Log;
+  /** Whether a conversation may use a tool at all. */
+  permits?(id: ConversationId, tool: string): boolean;
 }
 
 /** What every call has in common: the tools, the policy, and the "always" answers. `Batch` takes calls through it. */
@@ -52,11 +54,13 @@ export class Broker {
   readonly checkpoints: Checkpoints;
   readonly #home: Home;
   readonly #settings: Settings;
+  readonly #permits: NonNullable<BrokerParts["permits"]>;
   readonly #tools: Map<string, Tool>;
   /** In memory only, on purpose: a lasting permission is a rule in the settings. */
   readonly #granted = new Map<ConversationId, Set<string>>();
 
-  constructor({ home, settings, approvals, checkpoints, tools, log }: BrokerParts) {
+  constructor({ home, settings, approvals, checkpoints, tools, log, permits = () => true }: BrokerParts) {
+    this.#permits = permits;
     this.checkpoints = checkpoints;
     this.#home = home;
     this.#settings = settings;
@@ -66,9 +70,10 @@ export class Broker {
   }
 
   /** Only reads may run side by side: a batch with any other call runs in the order in which the model wrote it. */
-  toolSpecs({ outfit }: RunScope): ToolSpec[] {
+  toolSpecs({ outfit, conversationId }: RunScope): ToolSpec[] {
     const allSequential = this.#settings.current().toolExecution === "sequential";
-    return [...this.#tools.values(), ...outfit.tools].map(({ name, description, parameters, schema, category }) => {
+    const tools = [...this.#tools.values(), ...outfit.tools].filter(({ name }) => this.#permits(conversationId, name));
+    return tools.map(({ name, description, parameters, schema, category }) => {
       const { $schema, ...rest } = schema ?? z.toJSONSchema(parameters, { io: "input" });
       return { name, description, parameters: rest, sequential: allSequential || category !== "info" };
     });
@@ -132,6 +137,7 @@ export class Broker {
   }
 
   async #rule(scope: RunScope, tool: Tool, needs: Need[], boundary: Boundary): Promise<Ruling> {
+    if (!this.#permits(scope.conversationId, tool.name)) return deny("boundary", `${tool.name} is not allowed here.`);
     if (scope.blocked && tool.category !== "info") return deny("boundary", scope.blocked);
 
     const { id, extra, state } = scope.conversation();

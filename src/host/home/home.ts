@@ -10,6 +10,8 @@ export interface Home {
   root: string;
   /** The person's own home folder. */
   userHome: string;
+  /** The home that this one stands in for, as in an eval. Agents can read neither. */
+  standsInFor?: string;
   configFile: string;
   credentialsFile: string;
   databaseFile: string;
