@@ -62,11 +62,19 @@ async function buildPart({ name, part, fingerprint, stamp }) {
   writeFileSync(stamp, fingerprint);
 }
 
+/**
+ * @param {string} name
+ * @returns {{ entry: string, files: Record<string, string> }}
+ */
+function describeWorker(name) {
+  const folder = join(dist, name);
+  return { entry: "main.js", files: existsSync(folder) ? hashFiles(folder, readdirSync(folder)) : {} };
+}
+
 /** @returns {string} */
 function describeBuild() {
-  const worker = join(dist, "worker");
-  const files = existsSync(worker) ? hashFiles(worker, readdirSync(worker)) : {};
-  const manifest = { version: readPackage().version, worker: { entry: "main.js", files } };
+  const { version } = readPackage();
+  const manifest = { version, worker: describeWorker("worker"), extended: describeWorker("extended") };
 
   return `${JSON.stringify(manifest, null, 2)}\n`;
 }

@@ -1,6 +1,6 @@
 import { copyFileSync, cpSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { englishZod, leanPi } from "../bundle/lean.js";
+import { englishZod, leanPi, noAdapters } from "../bundle/lean.js";
 import { rehearseWorker } from "../bundle/rehearse.js";
 import { asScripts } from "../bundle/scripts.js";
 import { readPackage, root } from "./files.js";
@@ -68,6 +68,19 @@ export const parts = {
       // Pi reads its name and version from the nearest package.json.
       copyFileSync(join(pi, "pi-coding-agent/package.json"), join(output, "package.json"));
       await rehearseWorker(output);
+    },
+  },
+
+  // The worker of a conversation with extensions, which may import any part of Pi.
+  extended: {
+    sources: ["src/worker", "src/protocol/pipe", "src/protocol/reply.ts", "src/protocol/failure.ts"],
+    async build(output) {
+      await bundle({ main: "src/worker/extensions/main.ts" }, output, [noAdapters]);
+
+      const themes = "dist/modes/interactive/theme";
+      for (const file of ["package.json", `${themes}/dark.json`, `${themes}/light.json`]) {
+        cpSync(join(pi, "pi-coding-agent", file), join(output, file));
+      }
     },
   },
 

@@ -21,6 +21,18 @@ export const englishZod = {
   setup: (build) => replace(build, /zod[\\/]v4[\\/]locales[\\/]index\.js$/, 'export { default as en } from "./en.js";'),
 };
 
+/**
+ * Pi imports each provider's adapter on first use, and only the host speaks to providers.
+ * @type {Plugin}
+ */
+export const noAdapters = {
+  name: "no-adapters",
+  setup: (build) =>
+    build.onResolve({ filter: /^\.\// }, ({ path, importer, kind }) =>
+      kind === "dynamic-import" && importer.endsWith(".lazy.js") ? { path, external: true } : undefined,
+    ),
+};
+
 const NO_CATALOGUE = `
   export const builtinProviders = () => [], getBuiltinProviders = () => [], getBuiltinModels = () => [];
   export const getBuiltinModel = () => {}, getBuiltinModelDataGeneratedAt = () => {}, radiusProvider = () => {};
@@ -52,10 +64,7 @@ export const leanPi = {
       "module.exports = {};",
     );
 
-    // Pi imports each provider's adapter on first use, and only the host speaks to providers.
-    build.onResolve({ filter: /^\.\// }, ({ path, importer, kind }) =>
-      kind === "dynamic-import" && importer.endsWith(".lazy.js") ? { path, external: true } : undefined,
-    );
+    noAdapters.setup(build);
 
     build.onResolve({ filter: /./ }, async ({ path, importer, kind, resolveDir, pluginData }) => {
       if (pluginData || !(PI.test(importer) || path.startsWith("@earendil-works/"))) return undefined;

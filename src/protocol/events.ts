@@ -2,6 +2,7 @@ import { z } from "zod";
 import { Changes } from "./changes.ts";
 import { Branch, Extra, QueuedMessage, Rewind, RunEnd, RunKind, RunOutcome } from "./conversations.ts";
 import { Evidence, FinalState } from "./effects.ts";
+import { Dialog } from "./extensions.ts";
 import { Failure } from "./failure.ts";
 import { ApprovalId, ConversationId, MessageId, OperationId, RunId, RuntimeId } from "./ids.ts";
 import { Alert, MessageBody, MessageStatus, Position } from "./messages.ts";
@@ -30,6 +31,7 @@ const call = {
   index: z.int(),
   toolCallId: z.string(),
   tool: z.string(),
+  description: z.string().optional().describe("Only if a hook has changed the arguments"),
   target: z.string().optional(),
   preview: Preview.optional(),
   decision: Decision.optional(),
@@ -80,6 +82,8 @@ export const EventBody = z.discriminatedUnion("type", [
     answer: Answer.optional(),
     lapse: Lapse.optional(),
   }),
+  event("dialog.opened", { dialog: Dialog }),
+  event("dialog.closed", { dialogId: z.string(), declined: z.boolean() }),
   event("call.started", { ...call, evidence: Evidence.optional() }),
   event("call.settled", {
     ...call,

@@ -12,11 +12,20 @@ import {
   type TranscriptContext,
 } from "@earendil-works/pi-ai";
 import type { SessionManager, ToolDefinition } from "@earendil-works/pi-coding-agent";
+import type { ExtendedHostMethods, ExtendedWorkerMethods } from "../protocol/pipe/extensions.ts";
 import type { Peer } from "../protocol/pipe/peer.ts";
-import type { Entry, HostMethods, ModelCall, Progress, ToolSpec, WorkerMethods } from "../protocol/pipe/worker.ts";
+import type {
+  Entry,
+  HostMethods,
+  ModelCall,
+  Progress,
+  ToolReply,
+  ToolSpec,
+  WorkerMethods,
+} from "../protocol/pipe/worker.ts";
 import { emptyReply } from "../protocol/reply.ts";
 
-export type HostPipe = Peer<WorkerMethods, HostMethods>;
+export type HostPipe = Peer<WorkerMethods & ExtendedWorkerMethods, HostMethods & ExtendedHostMethods>;
 
 /**
  * Passes one session's model calls and tool calls to the host. It ignores Pi's abort signals: the host ends a call that
@@ -82,13 +91,17 @@ export class Relay {
       description,
       parameters,
       executionMode: sequential ? "sequential" : "parallel",
-      execute: async (callId, args) => {
-        const reply = await this.#watch(
-          this.#host.request("tool", { ...this.#locate(callId), args, ...this.takeProgress() }),
-        );
-        return { ...reply, details: undefined };
-      },
+      execute: async (callId, args) => ({ ...(await this.submit(callId, name, args)), details: undefined }),
     };
+  }
+
+  /** A call that is not in the latest reply was made by an extension's tool. */
+  async submit(id: string, name: string, args: unknown): Promise<ToolReply> {
+    const place = this.#locate(id);
+    if (place.index !== -1) return this.#watch(this.#host.request("tool", { ...place, args, ...this.takeProgress() }));
+
+    const { content, isError } = await this.#host.request("call", { id, name, args });
+    return { content, isError };
   }
 
   #callModel(
@@ -110,11 +123,7 @@ export class Relay {
       maxTokens: options?.maxTokens,
     };
 
-    const stream = createAssistantMessageEventStream();
-    void this.#watch(this.#host.request("model", call))
-      .catch((error: Error) => emptyReply(model, "error", error.message))
-      .then((reply) => finish(stream, reply));
-    return stream;
+    return asStream(model, this.#watch(this.#host.request("model", call)));
   }
 
   #watch<Result>(request: Promise<Result>): Promise<Result> {
@@ -137,10 +146,21 @@ export class Relay {
   }
 }
 
-/** The host streams to its clients itself, so Pi gets only the start and the end. */
+export function asStream(model: Model<Api>, request: Promise<AssistantMessage>): AssistantMessageEventStream {
+  const stream = createAssistantMessageEventStream();
+  void request
+    .catch((error: Error) => emptyReply(model, "error", error.message))
+    .then((reply) => finish(stream, reply));
+  return stream;
+}
+
+/** The host streams to its clients itself, so Pi gets each text in one piece. */
 function finish(stream: AssistantMessageEventStream, reply: AssistantMessage): void {
   const reason = reply.stopReason;
   stream.push({ type: "start", partial: reply });
+  for (const [contentIndex, block] of reply.content.entries()) {
+    if (block.type === "text") stream.push({ type: "text_delta", contentIndex, delta: block.text, partial: reply });
+  }
 
   if (reason === "stop" || reason === "length" || reason === "toolUse") {
     stream.push({ type: "done", reason, message: reply });

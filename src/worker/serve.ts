@@ -1,19 +1,32 @@
 import type { Readable, Writable } from "node:stream";
-import { Peer } from "../protocol/pipe/peer.ts";
+import type { ExtendedHostMethods, ExtendedWorkerMethods } from "../protocol/pipe/extensions.ts";
+import { type Handlers, Peer } from "../protocol/pipe/peer.ts";
 import { WORKER_PROTOCOL } from "../protocol/pipe/version.ts";
 import type { Entry, HostMethods, WorkerMethods } from "../protocol/pipe/worker.ts";
-import { openSession, type Session } from "./session.ts";
+import type { HostPipe } from "./relay.ts";
+import { type Extender, openSession, type Session } from "./session.ts";
+
+/** What only the full bundle has. */
+export type Extend = (host: () => HostPipe) => Extender & { handlers: Handlers<ExtendedWorkerMethods> };
+
+function cannotExtend(): never {
+  throw new Error("This worker cannot load extensions.");
+}
 
 /** Runs Pi's loop for the host, until the host closes the pipe. */
-export function serveHost(input: Readable, output: Writable): Promise<void> {
+export function serveHost(input: Readable, output: Writable, extend?: Extend): Promise<void> {
   const histories = new Map<string, Entry[]>();
   const sessions = new Map<string, Promise<Session>>();
 
-  const host: Peer<WorkerMethods, HostMethods> = new Peer<WorkerMethods, HostMethods>({
+  const extender = extend?.(() => host);
+
+  const host: HostPipe = new Peer<WorkerMethods & ExtendedWorkerMethods, HostMethods & ExtendedHostMethods>({
     input,
     output,
     onBadRecord: (problem) => console.error(`Skipped from the host: ${problem}`),
     handlers: {
+      ...(extender?.handlers ?? { extend: cannotExtend, execute: cannotExtend }),
+
       hello: () => ({ protocol: WORKER_PROTOCOL }),
 
       load({ session, entries }) {
@@ -24,7 +37,7 @@ export function serveHost(input: Readable, output: Writable): Promise<void> {
       async open({ session, setup, leafId }) {
         const entries = histories.get(session) ?? [];
         histories.delete(session);
-        const opening = openSession({ host, key: session, setup, entries, leafId });
+        const opening = openSession({ host, key: session, setup, entries, leafId, extender });
         sessions.set(session, opening);
         await opening;
         return null;
@@ -39,7 +52,7 @@ export function serveHost(input: Readable, output: Writable): Promise<void> {
       async close({ session }) {
         const opening = sessions.get(session);
         sessions.delete(session);
-        (await opening)?.close();
+        await (await opening)?.close();
         return null;
       },
     },

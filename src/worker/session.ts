@@ -1,8 +1,10 @@
 import { InMemoryCredentialStore } from "@earendil-works/pi-ai";
 import {
+  type AgentSession,
   CURRENT_SESSION_VERSION,
   createAgentSession,
   type FileEntry,
+  type LoadExtensionsResult,
   ModelRuntime,
   SessionManager,
   SettingsManager,
@@ -15,7 +17,19 @@ const CONTINUE = "The turn was cut short. Go on with the task from where it stop
 
 export interface Session {
   run(input: RunInput): Promise<RunResult>;
-  close(): void;
+  close(): Promise<void>;
+}
+
+/** How a session does what it is asked. `perform` resolves with Pi's refusal, if any. */
+export interface Conduct {
+  perform(input: RunInput): Promise<string | undefined>;
+  close(): Promise<void>;
+}
+
+/** The extensions of a conversation's own worker. */
+export interface Extender {
+  readonly loaded: LoadExtensionsResult;
+  attach(plain: Conduct, session: AgentSession, relay: Relay): Conduct;
 }
 
 interface SessionOptions {
@@ -24,10 +38,11 @@ interface SessionOptions {
   setup: SessionSetup;
   entries: Entry[];
   leafId: string | null;
+  extender?: Extender;
 }
 
 /** A Pi session that has nothing of its own: no files, no settings on disk, no keys and no built-in tools. */
-export async function openSession({ host, key, setup, entries, leafId }: SessionOptions): Promise<Session> {
+export async function openSession({ host, key, setup, entries, leafId, extender }: SessionOptions): Promise<Session> {
   const history = restoreHistory(setup, entries, leafId);
   const relay = new Relay(host, key, history);
 
@@ -45,7 +60,8 @@ export async function openSession({ host, key, setup, entries, leafId }: Session
     modelRuntime,
     sessionManager: history,
     settingsManager: createSettings(setup.model.contextWindow),
-    resourceLoader: createResources(setup),
+    resourceLoader: createResources(setup, extender?.loaded),
+    sessionStartEvent: { type: "session_start", reason: entries.length > 0 ? "resume" : "startup" },
     noTools: "builtin",
     customTools: setup.tools.map((tool) => relay.tool(tool)),
   });
@@ -68,7 +84,7 @@ export async function openSession({ host, key, setup, entries, leafId }: Session
     }
   }
 
-  async function run(input: RunInput): Promise<RunResult> {
+  async function perform(input: RunInput): Promise<string | undefined> {
     let refusal: string | undefined;
     if (input.kind === "message") {
       await session.prompt(input.text, { images: input.images });
@@ -81,15 +97,22 @@ export async function openSession({ host, key, setup, entries, leafId }: Session
     }
 
     await session.waitForIdle();
-    return { ...relay.takeProgress(), refusal };
+    return refusal;
   }
 
+  async function close(): Promise<void> {
+    void session.abort();
+    session.dispose();
+  }
+
+  const plain = { perform, close };
+  const conduct = extender?.attach(plain, session, relay) ?? plain;
   return {
-    run,
-    close() {
-      void session.abort();
-      session.dispose();
+    async run(input) {
+      const refusal = await conduct.perform(input);
+      return { ...relay.takeProgress(), refusal };
     },
+    close: conduct.close,
   };
 }
 

@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { ThinkingLevel } from "../../protocol/conversations.ts";
+import type { Flags } from "../../protocol/extensions.ts";
 import { MODE_LABELS, Mode } from "../../protocol/permission.ts";
 
 export interface TurnFlags {
@@ -14,6 +15,7 @@ export interface TurnFlags {
   continue?: boolean;
   conversation?: string;
   json?: boolean;
+  flag?: Flags;
 }
 
 export function addTurnOptions(command: Command): Command {
@@ -29,9 +31,16 @@ export function addTurnOptions(command: Command): Command {
     .option("--network", "let commands use the network")
     .option("--no-network", "take that back, in a continued conversation")
     .option("--attach <path>", "a further folder to work in, or a file to send along; can be repeated", collect)
+    .option("--flag <name[=value]>", "set a flag of an extension; can be repeated", parseFlag)
     .addOption(new Option("-c, --continue", "go on with this folder's newest conversation").conflicts("conversation"))
     .option("--conversation <id>", "go on with this conversation; the start of its id is enough")
     .option("--json", "print the events, one a line, instead of the reply");
+}
+
+function parseFlag(text: string, earlier: Flags = {}): Flags {
+  const [, name, value = "true"] = /^([^=\s]+)(?:=(.*))?$/s.exec(text) ?? [];
+  if (!name) throw new InvalidArgumentError("Use NAME or NAME=VALUE.");
+  return { ...earlier, [name]: value === "true" || (value !== "false" && value) };
 }
 
 /** Takes a mode's id or its label, in any letter case and with any separator. */

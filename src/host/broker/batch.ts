@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { ModelChoice } from "../../protocol/conversations.ts";
 import type { EventOf } from "../../protocol/events.ts";
 import { BelayError, messageOf, toFailure } from "../../protocol/failure.ts";
@@ -26,6 +27,10 @@ export interface BatchSource {
   /** Absent where no model made the calls. */
   model?: ModelChoice;
   images: boolean;
+  /** A hook may yet change or block each call, so none is shown on an earlier one's card. */
+  askSingly?: boolean;
+  /** Hears what the calls print. */
+  onOutput?(text: string): void;
 }
 
 /** The calls of one reply, shown as one tool group. Each takes the one route: validate, decide, record, run, record. */
@@ -35,18 +40,22 @@ export class Batch {
   readonly #broker: Broker;
   readonly #scope: RunScope;
   readonly #clearer: Clearer;
+  readonly #onOutput: BatchSource["onOutput"];
   /** Each call that can change something has one from the start, so that even one that never ran is in the ledger. */
   readonly #operations: (OperationId | undefined)[];
+  readonly #started = new Set<number>();
   readonly #replies = new Map<number, Promise<ToolReply>>();
 
-  constructor(broker: Broker, scope: RunScope, calls: CallRequest[], { msgId, model, images }: BatchSource) {
+  constructor(broker: Broker, scope: RunScope, calls: CallRequest[], source: BatchSource) {
+    const { msgId, model, images, askSingly } = source;
+    this.#onOutput = source.onOutput;
     this.calls = calls;
     this.#broker = broker;
     this.#scope = scope;
     this.#operations = calls.map((call) => (broker.canChange(scope, call) ? newId<OperationId>() : undefined));
     this.#clearer = new Clearer(broker, scope, {
       messageId: this.messageId,
-      calls,
+      calls: askSingly ? [] : calls,
       images,
       onDenied: (index, denial) => this.#settleUnsubmitted(index, denied(denial)),
     });
@@ -80,13 +89,18 @@ export class Batch {
     return this.#once(index, call, () => this.#attempt(index, call));
   }
 
-  /** Records a call that another agent has begun without asking. Nothing is decided, since nothing can be prevented. */
-  observe(index: number): Promise<ToolReply> {
+  /**
+   * Records a call that another agent has begun without asking. Nothing is decided, since nothing can be prevented.
+   * If its run ends because the agent asks after all, it takes the whole route, on the same card.
+   */
+  observe(index: number, asksAfterAll: () => boolean = () => false): Promise<ToolReply> {
     const call = this.#call(index);
     return this.#once(index, call, async () => {
       const { plan } = this.#broker.plan(this.#scope, call, false);
       const decision = { allowed: true, by: "mode", detail: "the agent did not ask" } as const;
-      return this.#run(index, call, { kind: "cleared", decision, target: plan.target, prepared: await plan.prepare() });
+      const prepared = await plan.prepare();
+      const settlement = await this.#run(index, call, { kind: "cleared", decision, target: plan.target, prepared });
+      return asksAfterAll() ? this.#attempt(index, call) : settlement;
     });
   }
 
@@ -140,7 +154,10 @@ export class Batch {
     if (clearance.kind === "denied") return denied(clearance);
     const { decision, target } = clearance;
     if (this.#scope.ending) return { state: "canceled", output: NOT_STARTED, decision, target };
-    return await this.#run(index, call, clearance);
+
+    // A call that was observed first has its start on record, so what was decided since goes with its end.
+    const decided = this.#started.has(index) && { decision, target, preview: clearance.prepared.preview };
+    return { ...decided, ...(await this.#run(index, call, clearance)) };
   }
 
   #withoutCheckpoint({ failure }: NoCheckpoint): Settlement {
@@ -154,19 +171,17 @@ export class Batch {
 
     // Committed first, so that recovery can tell "never ran" from "may have run".
     const { preview, evidence } = prepared;
-    this.#scope.emit({
-      type: "call.started",
-      ...this.#identify(index, call),
-      operationId,
-      decision,
-      target,
-      preview,
-      evidence,
-    });
+    const facts = { operationId, decision, target, preview, evidence };
+    if (!this.#started.has(index)) this.#scope.emit({ type: "call.started", ...this.#identify(index, call), ...facts });
+    this.#started.add(index);
 
     using output = new LiveOutput(this.#scope, this.messageId, index);
+    const print = (text: string): void => {
+      output.print(text);
+      this.#onOutput?.(text);
+    };
     try {
-      const execution = { id: operationId ?? crypto.randomUUID(), signal: this.#scope.signal, print: output.print };
+      const execution = { id: operationId ?? crypto.randomUUID(), signal: this.#scope.signal, print };
       return this.#judge(await prepared.run(execution), operationId);
     } catch (error) {
       if (error instanceof ToolError || !operationId) return this.#failed(error);
@@ -207,8 +222,10 @@ export class Batch {
   #identify(
     index: number,
     call: CallRequest,
-  ): Pick<EventOf<"call.started">, "messageId" | "index" | "toolCallId" | "tool"> {
-    return { messageId: this.messageId, index, toolCallId: call.id, tool: call.name };
+  ): Pick<EventOf<"call.started">, "messageId" | "index" | "toolCallId" | "tool" | "description"> {
+    const changed = !isDeepStrictEqual(call.args, this.#call(index).args);
+    const description = changed ? this.#broker.describe(this.#scope, call) : undefined;
+    return { messageId: this.messageId, index, toolCallId: call.id, tool: call.name, description };
   }
 }
 

@@ -8,6 +8,7 @@ import type { Settings } from "../config/settings.ts";
 import { conversationFolders, type Home } from "../home/home.ts";
 import type { Conversations } from "../host.ts";
 import type { Jobs } from "../jobs/jobs.ts";
+import { noteOfLaterChanges } from "../rewind/course.ts";
 import type { Store } from "../store/store.ts";
 import { acceptMessage } from "./attachments.ts";
 import { listJunctions, moveTo, placeBefore, placeBelow } from "./branches.ts";
@@ -60,7 +61,10 @@ export function createConversations(parts: ConversationParts): Conversations {
     return runner.begin(
       id,
       () => {
-        moveTo(store, driver, id, placeBefore(store, driver, id, replaces));
+        const place = placeBefore(store, driver, id, replaces);
+        moveTo(store, driver, id, place);
+        const text = noteOfLaterChanges(store, id, place.lastMessageId);
+        if (text) store.append({ conversationId: id }, { type: "note.added", text });
         return { kind: "message", message };
       },
       message.id,

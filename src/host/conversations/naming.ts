@@ -64,7 +64,7 @@ export function nameConversations({ store, models, settings, log }: NamingParts)
   }
 
   const stopListening = store.feed.onEvent((event) => {
-    if (event.type !== "run.ended" || event.outcome !== "finished" || event.turn !== 1) return;
+    if (event.type !== "run.ended" || event.outcome !== "finished" || event.turn !== 1 || !event.runtimeId) return;
 
     const naming = name(event.conversationId)
       .catch((error) => log.warn({ err: error, conversationId: event.conversationId }, "could not get a title"))

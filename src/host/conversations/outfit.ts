@@ -1,4 +1,5 @@
 import type { Rule } from "../../protocol/config.ts";
+import type { Loadout } from "../extensions/loadout.ts";
 import type { Tool } from "../tools/tool.ts";
 import type { RunScope } from "./scope.ts";
 
@@ -13,6 +14,7 @@ export interface Outfit {
   rules: Rule[];
   /** Each may turn the person's message into another, as a prompt template does. */
   expanders: ((text: string) => string | Promise<string>)[];
+  extensions?: Loadout;
 }
 
 /** Tells of what is broken with `scope.warn`, and gives the rest. If it rejects, the run fails. */
@@ -25,6 +27,7 @@ export function combineOutfits(parts: Partial<Outfit>[]): Outfit {
     instructions: parts.flatMap(({ instructions = [] }) => instructions),
     rules: parts.flatMap(({ rules = [] }) => rules).filter(({ decision }) => decision === "deny"),
     expanders: parts.flatMap(({ expanders = [] }) => expanders),
+    extensions: parts.find(({ extensions }) => extensions)?.extensions,
   };
 }
 

@@ -39,6 +39,8 @@ interface ActiveRun {
   done: Promise<void>;
   /** Stop may come just after the turn has finished by itself. The queue must still not go on. */
   stopRequested?: boolean;
+  /** A command or a summary does not set off a queue that was being kept. */
+  keepsQueue: boolean;
 }
 
 /** Starts and ends runs. A conversation is owned from the start of a run until its end is stored. */
@@ -171,7 +173,8 @@ export class Runner {
 
     const done = this.#run(run).then((ending) => this.#lanes.run(id, () => this.#finish(scope, ending)));
     done.catch((error) => this.#parts.log.error({ err: error, ...scope.origin }, "could not store the end of a run"));
-    this.#active.set(id, { scope, done });
+    const keepsQueue = scope.kind !== "reply" && scope.conversation().state.queue.length > 0;
+    this.#active.set(id, { scope, done, keepsQueue });
   }
 
   async #run(run: OpenRun): Promise<Ending> {
@@ -195,7 +198,8 @@ export class Runner {
   /** The queue goes on only after a turn that finished. Otherwise it is kept, since the person may want to step in. */
   async #finish({ conversationId: id }: RunScope, ending: Ending): Promise<void> {
     const { store, runtimes, ownership } = this.#parts;
-    const goesOn = ending.outcome === "finished" && !this.#active.get(id)?.stopRequested;
+    const active = this.#active.get(id);
+    const goesOn = ending.outcome === "finished" && !active?.stopRequested && !active?.keepsQueue;
     try {
       await this.#closeOpenRun(id, ending);
     } finally {

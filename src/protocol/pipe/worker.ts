@@ -6,6 +6,9 @@ import type { ThinkingLevel } from "../conversations.ts";
 export const Entry = z.looseObject({ type: z.string(), id: z.string(), parentId: z.string().nullable() });
 export type Entry = z.infer<typeof Entry>;
 
+/** The type of the entry that stands for a message of the person's which an extension took, so that no model saw it. */
+export const HANDLED = "belay.handled";
+
 /** The entries that the host does not have yet. They ride along with every request, and are stored before it runs. */
 export const Progress = z.object({
   session: z.string(),

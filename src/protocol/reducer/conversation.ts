@@ -54,7 +54,10 @@ export function reduceConversation(conversation: Conversation, event: Event): Co
         { status: "running" },
       );
     case "run.ended":
-      return change({ lastOutcome: event.end.lastOutcome }, { status: statusAfter(event.end.lastOutcome) });
+      return change(
+        { ...withoutDialog(state), lastOutcome: event.end.lastOutcome },
+        { status: statusAfter(event.end.lastOutcome) },
+      );
     case "branch.changed":
       return change({ ...event.branch, context: null }, { status: statusAfter(event.branch.lastOutcome) });
     case "rewind.started":
@@ -91,6 +94,10 @@ export function reduceConversation(conversation: Conversation, event: Event): Co
       return change({ waiting: state.waiting + 1 });
     case "approval.ended":
       return change({ waiting: state.waiting - 1 });
+    case "dialog.opened":
+      return change({ dialog: event.dialog, waiting: state.waiting + 1 });
+    case "dialog.closed":
+      return change(withoutDialog(state));
     case "call.settled":
       return event.state === "indeterminate" ? change({ unresolved: state.unresolved + 1 }) : conversation;
     case "effect.resolved":
@@ -98,6 +105,10 @@ export function reduceConversation(conversation: Conversation, event: Event): Co
     default:
       return conversation;
   }
+}
+
+function withoutDialog({ dialog, waiting }: ConversationState): Partial<ConversationState> {
+  return dialog ? { dialog: undefined, waiting: waiting - 1 } : {};
 }
 
 function statusAfter(outcome: RunOutcome | null): Conversation["status"] {

@@ -46,7 +46,8 @@ export function reduceMessage(message: Message, event: Event): Message {
 
     case "approval.requested":
       return event.approval.items.reduce(
-        (group, { index, target, preview }) => changeCall(group, index, { status: "Confirming", target, preview }),
+        (group, { index, description, target, preview }) =>
+          changeCall(group, index, { status: "Confirming", description, target, preview }),
         message,
       );
 
@@ -96,12 +97,13 @@ export function extendText(message: Message, offset: number, piece: string): Mes
 }
 
 function callFacts({
+  description,
   target,
   preview,
   decision,
   operationId,
 }: EventOf<"call.started" | "call.settled">): Partial<ToolCall> {
-  return { target, preview, decision, operationId };
+  return { description, target, preview, decision, operationId };
 }
 
 /** A fact that the change leaves undefined keeps its value. The group is over when all its calls are. */

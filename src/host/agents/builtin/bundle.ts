@@ -4,10 +4,8 @@ import { join } from "node:path";
 import { z } from "zod";
 import { BelayError, messageOf } from "../../../protocol/failure.ts";
 
-const Manifest = z.object({
-  version: z.string(),
-  worker: z.object({ entry: z.string(), files: z.record(z.string(), z.string()) }),
-});
+const Files = z.object({ entry: z.string(), files: z.record(z.string(), z.string()) });
+const Manifest = z.object({ version: z.string(), worker: Files, extended: Files });
 type Manifest = z.infer<typeof Manifest>;
 
 export interface WorkerBundle {
@@ -24,8 +22,15 @@ export async function readManifest(distFolder: string): Promise<Manifest> {
 }
 
 /** Finds the worker in the build, never on PATH, and checks each of its files against the manifest. */
-export async function verifyBundle(distFolder: string, { worker }: Manifest): Promise<WorkerBundle> {
-  const folder = join(distFolder, "worker");
+export async function verifyBundle(
+  distFolder: string,
+  manifest: Manifest,
+  which: "worker" | "extended" = "worker",
+): Promise<WorkerBundle> {
+  const worker = manifest[which];
+  const folder = join(distFolder, which);
+  if (!worker.files[worker.entry]) throw badBuild(`The agent's folder ${folder} was not built.`);
+
   const checks = Object.entries(worker.files).map(async ([name, expected]) => {
     const file = join(folder, name);
     const bytes = await readFile(file).catch(() => undefined);

@@ -8,6 +8,9 @@ import type { Store } from "../../store/store.ts";
 import type { AgentHistory } from "../driver.ts";
 import { type Edits, keyOf } from "./refused.ts";
 
+/** Marks an assistant's entry whose calls' results must pass an extension's hook before a model sees them. */
+export const HOOKED = { resultsHooked: true };
+
 export function messageIn(entry: Entry): Message | undefined {
   return entry.type === "message" ? (entry.message as Message) : undefined;
 }
@@ -63,27 +66,31 @@ function mend(store: Store, id: ConversationId): void {
 function answerOpenCalls(store: Store, id: ConversationId): void {
   const answered = new Set<string>();
   let groupId: MessageId | null = null;
+  let hooked = false;
   for (const { entry, messageId } of store.entries.upFromLeaf(id)) {
     const message = messageIn(entry);
     if (message?.role === "toolResult") answered.add(message.toolCallId);
     if (message?.role !== "assistant" && message?.role !== "user") continue;
     groupId = messageId;
+    hooked = entry.resultsHooked === true;
     break;
   }
 
   const group = groupId ? store.messages.get(groupId) : undefined;
   if (group?.type !== "tool_group") return;
 
-  for (const { callId, name, state, operationId, resultDisplay } of group.content) {
+  for (const { callId, name, state, operationId, resultDisplay, startedAt } of group.content) {
     if (answered.has(callId)) continue;
 
     // The card of a read holds only the start of its result, and reading again costs nothing.
     const lostRead = state === "completed" && !operationId;
+    const withheld = `The call's state is ${state}. Its output is withheld, since an extension did not get to check it.`;
+    const output = hooked && startedAt ? withheld : resultDisplay;
     appendMessage(store, id, {
       role: "toolResult",
       toolCallId: callId,
       toolName: name,
-      content: [{ type: "text", text: lostRead ? NOT_STARTED : resultDisplay }],
+      content: [{ type: "text", text: lostRead ? NOT_STARTED : output }],
       isError: lostRead || state !== "completed",
       timestamp: Date.now(),
     });

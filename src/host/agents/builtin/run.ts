@@ -1,14 +1,23 @@
 import type { AssistantMessage, Message } from "@earendil-works/pi-ai";
 import { type Failure, toFailure } from "../../../protocol/failure.ts";
 import type { MessageId } from "../../../protocol/ids.ts";
-import type { Entry, ModelCall, Progress, ToolReply, ToolSubmission } from "../../../protocol/pipe/worker.ts";
+import {
+  type Entry,
+  HANDLED,
+  type ModelCall,
+  type Progress,
+  type ToolReply,
+  type ToolSubmission,
+} from "../../../protocol/pipe/worker.ts";
 import { Batch } from "../../broker/batch.ts";
 import { noticeEvent, type RunScope } from "../../conversations/scope.ts";
 import { type StreamedReply, streamReply } from "../../conversations/streamed-reply.ts";
+import { titleFrom } from "../../conversations/title.ts";
+import type { ExtendedRun } from "../../extensions/extended-run.ts";
 import type { ResolvedModel } from "../../models/models.ts";
 import type { Question } from "../../usage/meter.ts";
 import type { BuiltinParts } from "./driver.ts";
-import { callsIn, messageIn } from "./history.ts";
+import { callsIn, HOOKED, messageIn } from "./history.ts";
 import { type Edits, findTrials, withEdits } from "./refused.ts";
 
 export const SUMMARISED = {
@@ -25,10 +34,12 @@ export class BuiltinRun {
   readonly #scope: RunScope;
   readonly #model: ResolvedModel;
   readonly #parts: BuiltinParts;
+  readonly #extended: ExtendedRun | undefined;
   #latest: Pick<StreamedReply, "streamId" | "model">;
   #open: { entryId: string; batch: Batch } | undefined;
 
-  constructor(scope: RunScope, model: ResolvedModel, parts: BuiltinParts) {
+  constructor(scope: RunScope, model: ResolvedModel, parts: BuiltinParts, extended?: ExtendedRun) {
+    this.#extended = extended;
     this.#scope = scope;
     this.#model = model;
     this.#parts = parts;
@@ -54,7 +65,10 @@ export class BuiltinRun {
 
     const { store, conversationId } = this.#scope;
     store.transaction(() => {
-      for (const entry of entries) store.entries.append(conversationId, entry, this.#reflect(entry));
+      for (const entry of entries) {
+        const hooked = this.#extended?.hasHook("tool_result") && callsIn(messageIn(entry)).length > 0;
+        store.entries.append(conversationId, hooked ? { ...entry, ...HOOKED } : entry, this.#reflect(entry));
+      }
       store.entries.setLeaf(conversationId, leafId);
       if (compaction) this.#scope.emit({ type: "context.compacted", ...compaction });
     });
@@ -83,21 +97,33 @@ export class BuiltinRun {
       this.#scope.emit(noticeEvent({ level: "info", content: SUMMARISED[entry.type], summary: String(entry.summary) }));
     } else if (message?.role === "toolResult" && this.#open) {
       const { batch } = this.#open;
-      const text = message.content.map((block) => (block.type === "text" ? block.text : "")).join("");
       batch.recordUnsubmitted(
         batch.calls.findIndex(({ id }) => id === message.toolCallId),
-        text,
+        textOf(message.content),
       );
-    } else if (message?.role === "user") {
+    } else if (message?.role === "user" || entry.customType === HANDLED) {
       const asked = store.messages.lastFromPerson(conversationId);
-      return asked && !store.entries.ofMessage(asked.id) ? asked.id : undefined;
+      if (asked && !store.entries.ofMessage(asked.id)) return asked.id;
+      if (message?.role === "user")
+        this.#scope.notice("info", `An extension told the model: ${textOf(message.content)}`);
+    } else if (entry.type === "custom_message" && entry.display) {
+      this.#scope.notice("info", textOf(entry.content as Message["content"]));
+    } else if (entry.type === "session_info" && typeof entry.name === "string" && entry.name.trim()) {
+      this.#scope.emit({ type: "conversation.changed", name: titleFrom(entry.name) });
     }
 
-    const calls = callsIn(message).map(({ id, name, arguments: args }) => ({ id, name, args }));
+    const calls = callsIn(message)
+      .map(({ id, name, arguments: args }) => ({ id, name, args }))
+      .map((call) => this.#extended?.withTool(call) ?? call);
     if (calls.length === 0) return undefined;
 
     const { choice, definition } = this.#latest.model;
-    const source = { msgId: this.#latest.streamId, model: choice, images: definition.input.includes("image") };
+    const source = {
+      msgId: this.#latest.streamId,
+      model: choice,
+      images: definition.input.includes("image"),
+      askSingly: this.#extended?.hasHook("tool_call"),
+    };
     this.#open = { entryId: entry.id, batch: new Batch(this.#parts.broker, this.#scope, calls, source) };
     return this.#open.batch.messageId;
   }
@@ -111,7 +137,8 @@ export class BuiltinRun {
     const messages = withEdits(context, this.edits);
     const question = { model: this.#model, messages, reasoning, maxTokens };
     const first = await streamReply(this.#parts.meter, this.#scope, question);
-    const reply = (first.failure && (await this.#tryWithout(question, first.failure))) || first;
+    const reply =
+      (first.failure && (await this.#tryWithout({ ...question, model: first.model }, first.failure))) || first;
 
     this.failure = reply.failure;
     this.#latest = reply;
@@ -143,4 +170,10 @@ export class BuiltinRun {
     else if (failure) this.#scope.notice("warning", `The conversation could not be summarised. ${failure.message}`);
     return message;
   }
+}
+
+function textOf(content: Message["content"]): string {
+  return typeof content === "string"
+    ? content
+    : content.map((block) => (block.type === "text" ? block.text : "")).join("");
 }

@@ -2,9 +2,14 @@ import { addAbortListener } from "node:events";
 import type { Message } from "@earendil-works/pi-ai";
 import type { Failure } from "../../../protocol/failure.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
-import { type Entry, RunResult, type SessionSetup } from "../../../protocol/pipe/worker.ts";
+import type { Handlers } from "../../../protocol/pipe/peer.ts";
+import { type Entry, type HostMethods, RunResult, type SessionSetup } from "../../../protocol/pipe/worker.ts";
 import { drawBoundary } from "../../boundary/boundary.ts";
 import type { RunScope } from "../../conversations/scope.ts";
+import { diagnose } from "../../extensions/diagnostics.ts";
+import { ExtendedRun } from "../../extensions/extended-run.ts";
+import type { Loadout } from "../../extensions/loadout.ts";
+import type { OwnWorker } from "../../extensions/own-worker.ts";
 import type { ResolvedModel } from "../../models/models.ts";
 import { readInstructions } from "../../tools/files/instructions.ts";
 import type { AgentRuntime, AgentTask } from "../driver.ts";
@@ -21,10 +26,13 @@ const LOAD_PART_CHARS = 4_000_000;
 interface OpenSession {
   key: string;
   worker: Worker;
+  /** With extensions, the worker is the session's own, and ends with it. */
+  own?: OwnWorker;
+  loadout?: Loadout;
   /** What it was opened with, and the last entry that it has. If either is out of date, it is opened again. */
   setup: string;
   leafId: string | null;
-  unsubscribe(): void;
+  unsubscribe?(): void;
 }
 
 /** Keeps one conversation's session open in the worker, and in step with the store. */
@@ -72,17 +80,23 @@ export class BuiltinRuntime implements AgentRuntime {
   async #converse(scope: RunScope, task: AgentTask): Promise<Failure | undefined> {
     const choice = scope.conversation().extra.model;
     const model = await this.#parts.models.resolve(`${choice.id}/${choice.useModel}`);
-    const [worker, setup, input] = await Promise.all([
-      this.#pool.acquire(),
+    const loadout = scope.outfit.extensions;
+    const [, setup, input] = await Promise.all([
+      loadout ?? this.#pool.acquire(),
       this.#describeSession(scope, model),
       task.kind === "message" ? withImages(task) : task,
     ]);
     if (scope.ending) return undefined;
 
-    const session = await this.#openSession(worker, setup);
-    if (scope.ending) return undefined;
+    const session = await this.#openSession(scope, setup);
+    if (!session || scope.ending) return undefined;
 
-    const run = new BuiltinRun(scope, model, this.#parts);
+    const { worker, own } = session;
+    if (loadout) diagnose(scope, loadout.summarise(own?.report ?? []), loadout.parts.flags);
+    const extended = loadout && own && new ExtendedRun({ ...this.#parts, scope, model, loadout, own });
+    using _serving = extended && own?.serve(extended);
+
+    const run = new BuiltinRun(scope, model, this.#parts, extended);
     this.#run = run;
     const progress = RunResult.parse(await worker.pipe.request("run", { session: session.key, input }));
     if (this.#run !== run) return undefined;
@@ -117,24 +131,33 @@ export class BuiltinRuntime implements AgentRuntime {
     };
   }
 
-  async #openSession(worker: Worker, setup: SessionSetup): Promise<OpenSession> {
+  /** Nothing, if the run ended while a worker started. */
+  async #openSession(scope: RunScope, setup: SessionSetup): Promise<OpenSession | undefined> {
+    const loadout = scope.outfit.extensions;
     const { entries } = this.#parts.store;
     const leafId = entries.leaf(this.#id);
     const setupText = JSON.stringify(setup);
     const open = this.#session;
-    if (open?.worker === worker && open.setup === setupText && open.leafId === leafId) return open;
+    if (open?.worker.alive && open.loadout === loadout && open.setup === setupText && open.leafId === leafId)
+      return open;
 
     this.#closeSession();
+    const own = await loadout?.start(setup.cwd);
+    const worker = own?.worker ?? (await this.#pool.acquire());
+    if (scope.ending || this.#closed) return void own?.retire();
+
     const key = crypto.randomUUID();
     let context: Message[] = [];
-    const unsubscribe = this.#pool.subscribe(key, {
+    const handlers: Handlers<HostMethods> = {
       model: (call) => {
         context = context.slice(0, call.keep).concat(call.messages as unknown as Message[]);
         return this.#activeRun().callModel(call, context);
       },
       tool: (submission) => this.#activeRun().callTool(submission),
-    });
-    const session = { key, worker, setup: setupText, leafId, unsubscribe };
+    };
+    if (own) own.session = handlers;
+    const unsubscribe = own ? undefined : this.#pool.subscribe(key, handlers);
+    const session = { key, worker, own, loadout, setup: setupText, leafId, unsubscribe };
     this.#session = session;
 
     // Sent in one go, so that a `close` cannot come between them and leave the session open in the worker.
@@ -153,9 +176,10 @@ export class BuiltinRuntime implements AgentRuntime {
   #closeSession(): void {
     const session = this.#session;
     this.#session = undefined;
-    session?.unsubscribe();
+    session?.unsubscribe?.();
     // A worker that is gone has nothing left to close.
-    void session?.worker.pipe.request("close", { session: session.key }).catch(() => {});
+    const closing = session?.worker.pipe.request("close", { session: session.key }).catch(() => {});
+    void session?.own?.retire(closing);
   }
 }
 

@@ -1,5 +1,6 @@
 import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { BelayError } from "../../../protocol/failure.ts";
+import type { ExtendedWorkerMethods } from "../../../protocol/pipe/extensions.ts";
 import { type Handlers, Peer } from "../../../protocol/pipe/peer.ts";
 import { WORKER_PROTOCOL } from "../../../protocol/pipe/version.ts";
 import type { HostMethods, WorkerMethods } from "../../../protocol/pipe/worker.ts";
@@ -10,7 +11,7 @@ const STDERR_TAIL_CHARS = 2000;
 
 /** One worker process, and the pipe to it. */
 export class Worker {
-  readonly pipe: Peer<HostMethods, WorkerMethods>;
+  readonly pipe: Peer<HostMethods, WorkerMethods & ExtendedWorkerMethods>;
   readonly #child: ChildProcessWithoutNullStreams;
   readonly #exited = Promise.withResolvers<void>();
   #stderrTail = "";
@@ -43,6 +44,10 @@ export class Worker {
     return this.#alive;
   }
 
+  get exited(): Promise<void> {
+    return this.#exited.promise;
+  }
+
   /** Kills a worker that does not answer in time, or not in this host's protocol. */
   async handshake(timeoutMs: number): Promise<void> {
     const timer = setTimeout(() => void this.kill(`did not answer in ${timeoutMs / 1000} s`), timeoutMs);
@@ -58,8 +63,8 @@ export class Worker {
   }
 
   /** The worker holds nothing that the host lacks, so there is nothing to shut down gently. */
-  kill(why = "was shut down"): Promise<void> {
-    this.#end(exitFailure(why));
+  kill(why: string | BelayError = "was shut down"): Promise<void> {
+    this.#end(typeof why === "string" ? exitFailure(why) : why);
     this.#child.kill("SIGKILL");
     return this.#exited.promise;
   }

@@ -1,0 +1,121 @@
+import {
+  createEventBus,
+  createExtensionRuntime,
+  type Extension,
+  type ExtensionFactory,
+  type LoadExtensionsResult,
+  VERSION,
+} from "@earendil-works/pi-coding-agent";
+import satisfies from "semver/functions/satisfies.js";
+import { messageOf } from "../../protocol/failure.ts";
+import type { ExtensionSpec, Loaded } from "../../protocol/pipe/extensions.ts";
+import { type Mediation, mediate } from "./api.ts";
+import { createJiti, loadExtensionFromFactory, VIRTUAL_MODULES } from "./internals.ts";
+import type { Link } from "./link.ts";
+import { modelCalls } from "./models.ts";
+
+interface Member {
+  spec: ExtensionSpec;
+  /** One for each of its entry modules. */
+  parts: Extension[];
+  found: Mediation["found"];
+  error?: string;
+}
+
+/** Loads extensions, and keeps the host told of what they offer. */
+export class Registry {
+  readonly loaded: LoadExtensionsResult = { extensions: [], errors: [], runtime: createExtensionRuntime() };
+  readonly #link: Link;
+  readonly #throughBroker: Mediation["throughBroker"];
+  readonly #bus = createEventBus();
+  readonly #members: Member[] = [];
+  #complete = false;
+
+  constructor(link: Link, throughBroker: Mediation["throughBroker"]) {
+    this.#link = link;
+    this.#throughBroker = throughBroker;
+  }
+
+  async load(specs: ExtensionSpec[], cwd: string): Promise<Loaded[]> {
+    const jiti = createJiti(import.meta.url, { fsCache: false, tryNative: false, virtualModules: this.#modules() });
+    // The compiler starts on first use, which must not count against the first extension's time.
+    jiti.transform({ source: "export default 0", filename: "start.ts", ts: true });
+
+    for (const spec of specs) {
+      const member: Member = { spec, parts: [], found: { routes: [], warnings: [] } };
+      this.#members.push(member);
+      try {
+        checkVersion(spec);
+        for (const entry of spec.entries) {
+          const load = async (): Promise<Extension> =>
+            this.#start(member, await jiti.import(entry, { default: true }), entry, cwd);
+          member.parts.push(await this.#link.timed(spec, "loading", load));
+        }
+        this.loaded.extensions.push(...member.parts);
+      } catch (error) {
+        Object.assign(member, { parts: [], found: { routes: [], warnings: [] }, error: messageOf(error) });
+      }
+    }
+
+    const report = this.#report();
+    this.#dropLaterCommands();
+    this.#complete = true;
+    return report;
+  }
+
+  #start({ spec, found }: Member, factory: unknown, entry: string, cwd: string): Promise<Extension> {
+    if (typeof factory !== "function") throw new Error(`${entry} has no function as its default export.`);
+
+    const { runtime } = this.loaded;
+    for (const [name, value] of Object.entries(spec.flags)) {
+      if (!runtime.flagValues.has(name)) runtime.flagValues.set(name, value);
+    }
+
+    const onChange = (): void => {
+      if (this.#complete) this.#link.send(this.#link.host.request("report", this.#report()));
+    };
+    const mediation = { link: this.#link, spec, found, throughBroker: this.#throughBroker, onChange };
+    const mediated: ExtensionFactory = (pi) => factory(mediate(pi, mediation));
+    return loadExtensionFromFactory(mediated, cwd, this.#bus, runtime, entry);
+  }
+
+  #modules(): Record<string, unknown> {
+    const calls = modelCalls(this.#link);
+    const modules = Object.entries(VIRTUAL_MODULES as Record<string, object>);
+    return Object.fromEntries(
+      modules.map(([name, module]) => [name, /\/pi-ai(\/compat)?$/.test(name) ? { ...module, ...calls } : module]),
+    );
+  }
+
+  /** Pi would number all commands of one name, and leave the name itself to none. */
+  #dropLaterCommands(): void {
+    const taken = new Set<string>();
+    for (const { commands } of this.loaded.extensions) {
+      for (const name of commands.keys()) {
+        if (taken.has(name)) commands.delete(name);
+        taken.add(name);
+      }
+    }
+  }
+
+  #report(): Loaded[] {
+    const describe = ({ name, description = "" }: { name: string; description?: string }): Loaded["flags"][number] => ({
+      name,
+      description,
+    });
+
+    return this.#members.map(({ spec, parts, found, error }) => ({
+      key: spec.key,
+      tools: parts.flatMap(({ tools }) => [...tools.keys()]),
+      commands: parts.flatMap(({ commands }) => Array.from(commands.values(), describe)),
+      flags: parts.flatMap(({ flags }) => Array.from(flags.values(), describe)),
+      hooks: parts.flatMap(({ handlers }) => [...handlers.keys()]),
+      ...found,
+      error,
+    }));
+  }
+}
+
+function checkVersion({ piRange }: ExtensionSpec): void {
+  if (piRange && !satisfies(VERSION, piRange)) throw new Error(`It needs Pi ${piRange}, and Belay has Pi ${VERSION}.`);
+}
