@@ -4,6 +4,7 @@ import { bubblewrapAdvice, findBubblewrap, offerBubblewrap } from "../bin/launch
 import { endLike, runChild } from "../bin/launcher/child.js";
 import { launch } from "../bin/launcher/launch.js";
 import { SetupError } from "../bin/launcher/setup-error.js";
+import { hasTerminal } from "../bin/launcher/terminal.js";
 import { root } from "./build/files.js";
 import { prepareCheckout } from "./setup/checkout.js";
 import { requireChromium } from "./setup/chromium.js";
@@ -20,14 +21,34 @@ async function requireBubblewrap() {
   return bubblewrap;
 }
 
-launch(import.meta.url, async () => {
+/** @returns {Promise<void>} */
+async function prepareSandbox() {
   if (process.platform === "linux") {
     process.env.BELAY_BWRAP = await requireBubblewrap();
   }
+}
 
+/**
+ * One after the other, since both use apt-get.
+ * @returns {Promise<void>}
+ */
+async function prepareWindows() {
   process.env.BELAY_CHROMIUM = await requireChromium();
-  await prepareCheckout();
   Object.assign(process.env, await prepareDesktop());
+}
+
+launch(import.meta.url, async () => {
+  const steps = [prepareSandbox, prepareCheckout, prepareWindows];
+
+  // On a terminal the steps ask questions, which the output of another would bury.
+  if (hasTerminal()) {
+    for (const step of steps) await step();
+  } else {
+    const running = steps.map((step) => step());
+    // A step that fails must not cut another's install short.
+    await Promise.allSettled(running);
+    await Promise.all(running);
+  }
 
   const vitest = join(root, "node_modules/vitest/vitest.mjs");
   endLike(await runChild(process.execPath, [vitest, "run", ...process.argv.slice(2)], { cwd: root }));

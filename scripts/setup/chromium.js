@@ -9,7 +9,8 @@ export async function requireChromium() {
       throw new SetupError(`BELAY_CHROMIUM is set to ${process.env.BELAY_CHROMIUM}, which is not a program.`);
     }
 
-    await offerDebianPackages("Chromium", ["chromium"]);
+    // The headless shell runs pages for less. Named by a pattern, it is left out where the system has none.
+    await offerDebianPackages("Chromium", ["chromium", "?exact-name(chromium-headless-shell)"]);
   }
 
   const chromium = findChromium();

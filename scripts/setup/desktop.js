@@ -6,6 +6,7 @@ import { cacheFolder, findOnPath } from "../../bin/launcher/places.js";
 import { confirm } from "../../bin/launcher/terminal.js";
 import { root } from "../build/files.js";
 import { offerDebianPackages } from "./debian.js";
+import { ensureDependencies } from "./dependencies.js";
 
 /** The programs of a small desktop, and the Debian package of each. */
 const programs = {
@@ -83,11 +84,19 @@ export async function prepareDesktop() {
   }
 
   const findMissing = () => Object.keys(programs).filter((program) => !findOnPath(program));
+  const offerPackages = () => offerDebianPackages("a virtual desktop", [...Object.values(programs), ...viewPackages]);
+  const lackedPrograms = findMissing().length > 0;
+
+  if (lackedPrograms) {
+    await offerPackages();
+  }
+
+  await ensureDependencies();
   let node = process.env.BELAY_DESKTOP_NODE || process.execPath;
   let problem = loadProblem(node);
 
-  if (findMissing().length > 0 || problem?.includes(" is missing")) {
-    await offerDebianPackages("a virtual desktop", [...Object.values(programs), ...viewPackages]);
+  if (!lackedPrograms && problem?.includes(" is missing")) {
+    await offerPackages();
     problem = loadProblem(node);
   }
 

@@ -4,7 +4,7 @@ import { type Browser, type BrowserContextOptions, chromium, type Page } from "p
 import { afterAll } from "vitest";
 
 const PROGRAMS = ["chromium", "chromium-browser", "google-chrome"];
-const WAIT_LIMIT_MS = 25_000;
+const WAIT_LIMIT_MS = 40_000;
 
 /** Keeps Chromium from calling its makers' services. */
 const FLAGS = [
@@ -32,17 +32,22 @@ export function shareBrowser(): OpenPage {
   afterAll(async () => (await launching)?.close());
 
   return async (url, options) => {
-    launching ??= launchChromium();
+    launching ??= launchChromium(findLightest());
     return openPage(await launching, url, options);
   };
 }
 
-export function launchChromium(): Promise<Browser> {
-  return chromium.launch({ executablePath: findChromium(), args: FLAGS });
+export function launchChromium(executablePath = findChromium()): Promise<Browser> {
+  return chromium.launch({ executablePath, args: FLAGS });
 }
 
 async function openPage(browser: Browser, url: string, { prepare, ...options }: PageOptions = {}): Promise<TestPage> {
-  const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, ...options });
+  // Without a graphics card, a spinner costs more than the work that it waits for.
+  const context = await browser.newContext({
+    viewport: { width: 1280, height: 800 },
+    reducedMotion: "reduce",
+    ...options,
+  });
   context.setDefaultTimeout(WAIT_LIMIT_MS);
 
   const problems: string[] = [];
@@ -64,6 +69,13 @@ async function openPage(browser: Browser, url: string, { prepare, ...options }: 
   await prepare?.(page);
   await page.goto(url);
   return Object.assign(page, { [Symbol.asyncDispose]: dispose });
+}
+
+/** Debian's headless shell is the same engine, without a browser window to build round every page. */
+function findLightest(): string {
+  const whole = findChromium();
+  const shell = `${whole}-headless-shell`;
+  return existsSync(shell) ? shell : whole;
 }
 
 function findChromium(): string {

@@ -31,7 +31,12 @@ test("a fork has the past up to its message and its own files, and outlives the 
   expect(await textsOf(before)).toEqual(["First", "Reply 3"]);
   expect(await textsOf(at)).toEqual(["First", "Reply 3", "Second"]);
   expect(await textsOf(await fork("at", group))).toEqual(["First", "Reply 3"]);
-  expect(await textsOf(await fork("before", first))).toEqual([]);
+  const fromStart = await fork("before", first);
+  expect(await textsOf(fromStart)).toEqual([]);
+  expect(fromStart.conversation.state.notes).toEqual([expect.stringContaining("changes that you do not remember")]);
+  expect(before.conversation.state.notes).toEqual([]);
+  const rewinding = { params: { conversationId: before.conversation.id }, body: { turn: 1, what: "files" } };
+  expect((await app.api.previewRewind(rewinding)).uncovered).toMatchObject([{ why: expect.stringContaining("fork") }]);
   await expect(fork("before", group)).rejects.toThrow("person's");
   expect(app.sql("SELECT conversation_id AS id FROM effects")).toEqual([{ id }]);
 

@@ -6,7 +6,7 @@ import { call, say, write } from "../../src/testkit/model-server/script.ts";
 import { createMachine, repository, until } from "./machine.ts";
 
 const shipped =
-  /^(package\.json|README\.md|LICENSE.*|dist\/manifest\.json|(bin|samples|dist\/(host|worker|client))\/.+)$/;
+  /^(package\.json|README\.md|LICENSE.*|dist\/manifest\.json|(bin|evals|samples|dist\/(host|worker|extended|documents|client))\/.+)$/;
 
 test("installed from its tarball, Belay runs a task and serves the app", { timeout: 180_000 }, async () => {
   const machine = createMachine();

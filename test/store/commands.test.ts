@@ -56,6 +56,9 @@ test("calls that went on after a backup are not reported as safe to repeat, and 
   expect(restored.seq).toBeGreaterThan(finished.seq);
   expect(restored.conversation).toMatchObject({ extra: { sessionMode: "default" }, state: { unresolved: 2 } });
 
+  // The notice of the restore is a place to go back to, as a rewind or an edit of the next turn does.
+  await app.api.switchBranch({ params: { conversationId: id }, body: { messageId: restored.messages.at(-1).id } });
+
   app.model.append(write("again.txt", ""));
   await resume(app, id);
   await app.waitForApproval(id);

@@ -101,7 +101,7 @@ test("bytes outside the match never change, whatever the encoding and line ends"
     }),
     { seed: 11, numRuns: 100 },
   );
-}, 30_000);
+});
 
 test("among arbitrary bytes, an edit changes only its own", async () => {
   const bench = workbench();
@@ -116,4 +116,4 @@ test("among arbitrary bytes, an edit changes only its own", async () => {
     }),
     { seed: 12, numRuns: 100 },
   );
-}, 30_000);
+});

@@ -1,0 +1,6 @@
+import { afterAll, vi } from "vitest";
+
+// Test files share a worker, so each leaves it as it found it.
+afterAll(() => {
+  vi.unstubAllEnvs().unstubAllGlobals().restoreAllMocks().useRealTimers();
+});
