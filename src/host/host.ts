@@ -17,6 +17,7 @@ import type { Browse } from "./browse/browse.ts";
 import type { Section } from "./config/section.ts";
 import type { Outfitter } from "./conversations/outfit.ts";
 import type { Effects } from "./effects/effects.ts";
+import type { Extensions } from "./extensions/extensions.ts";
 import type { Home } from "./home/home.ts";
 import type { Log } from "./home/log.ts";
 import type { Jobs } from "./jobs/jobs.ts";
@@ -37,6 +38,7 @@ export interface Host {
   conversations: Conversations;
   library: Library;
   effects: Effects;
+  extensions: Extensions;
   rewinds: Rewinds;
   jobs: Jobs;
   uploads: Uploads;

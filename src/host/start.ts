@@ -20,6 +20,7 @@ import { Runtimes } from "./conversations/runtimes.ts";
 import { listFolders } from "./conversations/workspace.ts";
 import { createDocumentReader } from "./documents/documents.ts";
 import { createEffects } from "./effects/effects.ts";
+import { createExtensions } from "./extensions/extensions.ts";
 import { openHome } from "./home/home.ts";
 import { openLog } from "./home/log.ts";
 import type { Host, HostOptions, Rig } from "./host.ts";
@@ -88,9 +89,8 @@ export async function startHost({ env, distFolder, attended, resident, rig = NO_
     aionrsDriver(external),
   ];
   const runtimes = new Runtimes(store, drivers);
-  const trust = openTrust(home);
   const skills = openSkills({ home, settings, trust });
-  const outfitters: Outfitter[] = [skills.outfitter, trust.outfitter, rig.outfitter];
+  const outfitters: Outfitter[] = [extensions.outfitter, skills.outfitter, trust.outfitter, rig.outfitter];
   const runner = new Runner({ home, checkpoints, store, ownership, runtimes, broker, outfitters, log });
   const conversations = createConversations({ home, store, settings, broker, runtimes, runner, jobs, checkpoints });
 
@@ -115,6 +115,7 @@ export async function startHost({ env, distFolder, attended, resident, rig = NO_
     clearInterval(recovery);
     await Promise.all([stopNaming?.(), runner.close()]);
     await Promise.all([runtimes.closeAll(), models.close(), jobs.close(), checkpoints.close()]);
+    await extensions.close();
     await backups.close();
     ownership.close();
     store.close();
@@ -132,6 +133,7 @@ export async function startHost({ env, distFolder, attended, resident, rig = NO_
     jobs,
     uploads,
     trust,
+    extensions,
     skills,
     browse: createBrowse({ home, store, readDocument }),
     permissions: openSection(settings, Permissions.keyof().options),

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { changeEndpoints } from "./endpoints/changes.ts";
 import { conversationEndpoints } from "./endpoints/conversations.ts";
+import { extensionEndpoints } from "./endpoints/extensions.ts";
 import { fileEndpoints } from "./endpoints/files.ts";
 import { hostEndpoints } from "./endpoints/host.ts";
 import { libraryEndpoints } from "./endpoints/library.ts";
@@ -31,6 +32,7 @@ export const endpoints = {
   ...usageEndpoints,
   ...skillEndpoints,
   ...libraryEndpoints,
+  ...extensionEndpoints,
 };
 
 export type Endpoints = typeof endpoints;

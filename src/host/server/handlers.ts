@@ -2,6 +2,7 @@ import type { Endpoints } from "../../protocol/api.ts";
 import type { Host } from "../host.ts";
 import { changeHandlers } from "./handlers/changes.ts";
 import { conversationHandlers } from "./handlers/conversations.ts";
+import { extensionHandlers } from "./handlers/extensions.ts";
 import { fileHandlers } from "./handlers/files.ts";
 import type { HandlersOf } from "./handlers/handler.ts";
 import { hostHandlers } from "./handlers/host.ts";
@@ -22,5 +23,6 @@ export function createHandlers(host: Host): HandlersOf<Endpoints> {
     ...usageHandlers(host),
     ...skillHandlers(host),
     ...libraryHandlers(host),
+    ...extensionHandlers(host),
   };
 }
