@@ -31,7 +31,11 @@ export interface Command {
 /** All that `/` offers, in order. A further source of commands, such as the host's skills, is one more line here. */
 export function listCommands(choices: Choices, conversation?: Conversation): Command[] {
   const commands = [...choiceCommands(choices), ...(conversation ? conversationCommands(choices, conversation) : [])];
-  return commands.filter(({ options }) => options?.length !== 0);
+  const own = commands.filter(({ options }) => options?.length !== 0);
+  const agents = (conversation?.extra.offers?.commands ?? [])
+    .filter(({ name }) => !own.some((known) => known.name === name))
+    .map(({ name, description, hint }) => ({ name, description, argument: hint }));
+  return [...own, ...agents];
 }
 
 /** The command that a line begins with, and the rest of the line. */

@@ -4,8 +4,10 @@ import type { Conversation, OutgoingMessage, ShellCommand } from "../../protocol
 import { protocol } from "../connection/protocol.ts";
 import { Button, IconButton } from "../controls/button.tsx";
 import { FailureNotice, Notice } from "../controls/notice.tsx";
+import { usePickedFolder, useSkillCommands } from "../skills/use-skills.ts";
 import { useAction } from "../state/requests.ts";
 import { language, t } from "../text/translate.ts";
+import { TrustPrompt } from "../trust/trust-prompt.tsx";
 import { AttachMenu } from "./attach-menu.tsx";
 import { Attachments, Refusals } from "./attachments.tsx";
 import { ChoiceControls, type Choices } from "./choices.tsx";
@@ -46,7 +48,9 @@ export function Composer(props: ComposerProps): ReactNode {
   const uploading = useUploading(place).pending.length > 0;
   const dropping = useDropping(place);
   const sending = useAction();
-  const commands = useMemo(() => listCommands(choices, conversation), [choices, conversation]);
+  const folder = usePickedFolder(conversation);
+  const skills = useSkillCommands(conversation);
+  const commands = useMemo(() => [...listCommands(choices, conversation), ...skills], [choices, conversation, skills]);
 
   const running = onStop !== undefined;
   const canSteer = running && choices.agent.abilities.includes("steer");
@@ -96,6 +100,7 @@ export function Composer(props: ComposerProps): ReactNode {
 
   return (
     <div className="flex min-h-0 flex-col gap-2">
+      {folder && <TrustPrompt folder={folder} revision={`${conversation?.state.turn} ${running}`} />}
       <FailureNotice failure={sending.failure} />
       <Refusals place={place} />
       {tooLong && (

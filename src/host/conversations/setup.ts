@@ -45,9 +45,9 @@ export async function setUp(
 }
 
 export async function readChange(home: Home, driver: AgentDriver, change: ConversationChange): Promise<Partial<Extra>> {
-  const { model, thinking, mode, network, folders, pinned, archived } = change;
+  const { model, thinking, mode, agentMode, network, folders, pinned, archived } = change;
   const attachedDirs = folders && (await resolveAttachedFolders(home, folders));
-  const wanted: Partial<Extra> = { thinking, sessionMode: mode, network, attachedDirs, pinned, archived };
+  const wanted: Partial<Extra> = { thinking, sessionMode: mode, agentMode, network, attachedDirs, pinned, archived };
 
   return {
     ...Object.fromEntries(Object.entries(wanted).filter(([, value]) => value !== undefined)),

@@ -4,7 +4,7 @@ import { BelayError, toFailure } from "../../../protocol/failure.ts";
 import { Mode } from "../../../protocol/permission.ts";
 import type { Boundary } from "../../boundary/boundary.ts";
 import type { RunScope } from "../../conversations/scope.ts";
-import type { Lease } from "../endpoint/endpoint.ts";
+import { bypassProxy, type Lease } from "../endpoint/endpoint.ts";
 import { startAgentProcess } from "../external/process.ts";
 import { ownHistory } from "../own-history.ts";
 import type { Shared } from "./driver.ts";
@@ -82,11 +82,10 @@ async function start(shared: Shared, { scope, boundary, lease, onStart }: Launch
     "--model",
     scope.conversation().extra.model.useModel,
   ];
-  const direct = [env.NO_PROXY ?? env.no_proxy, "127.0.0.1"].filter(Boolean).join(",");
   const agent = await startAgentProcess(sandbox, {
     program,
     args: ["--json-stream", "--project-dir", projectDir, ...model, ...more],
-    env: { API_KEY: lease.token, NO_PROXY: direct, no_proxy: direct },
+    env: { API_KEY: lease.token, ...bypassProxy(env) },
     boundary: { ...boundary, lent: [...boundary.lent, projectDir] },
     state: [],
   });

@@ -135,7 +135,7 @@ export class Turn {
   }
 
   async #running({ call_id: id, tool_name: name }: EventOf<"tool_running" | "tool_result">): Promise<ForeignCallRun> {
-    const run = this.#calls.get(id) ?? (await this.#open({ id, name }, true));
+    const run = this.#calls.get(id) ?? (await this.#open({ id, name, args: this.#parts.lease.argumentsOf(id) }, true));
     this.#calls.set(id, run);
     return run;
   }
