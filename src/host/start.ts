@@ -68,7 +68,13 @@ export async function startHost({ env, distFolder, attended, resident, rig = NO_
   const store = new Store(openDatabase(home), log);
   const backups = keepDailyBackups(home, log, () => store.events.lastSeq() > 0);
   const ownership = new Ownership(home, store);
-  const models = rig.models(withTour(createModels({ home, env, settings, log, version })));
+  const trust = openTrust(home);
+  const extensions = createExtensions({
+    ...{ home, settings, trust, sandbox, attended, log },
+    findBundle: () => verifyBundle(distFolder, manifest, "extended"),
+    ownTools: () => tools,
+  });
+  const models = rig.models(withTour(createModels({ home, env, settings, log, version, declared: extensions.routes })));
   const approvals = new Approvals(settings, attended);
   const checkpoints = openCheckpoints({ home, settings, log });
   const jobs = openJobs({ log, onChange: (conversationId) => store.feed.publish({ kind: "jobs", conversationId }) });
