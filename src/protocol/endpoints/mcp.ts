@@ -1,0 +1,61 @@
+import { z } from "zod";
+import { McpServerInfo } from "../mcp.ts";
+import { Done, type Endpoint } from "./endpoint.ts";
+
+const params = z.object({ name: z.string() });
+const json = z.string().max(200_000);
+
+export const mcpEndpoints = {
+  listMcpServers: {
+    method: "GET",
+    path: "/api/mcp",
+    summary: "The MCP servers and their tools. Those that are on are started",
+    reply: z.array(McpServerInfo),
+  },
+  addMcpServers: {
+    method: "POST",
+    path: "/api/mcp",
+    summary: "Add the servers of an mcpServers block to config.json",
+    body: z.strictObject({ json }),
+    reply: Done,
+  },
+  changeMcpServer: {
+    method: "PATCH",
+    path: "/api/mcp/:name",
+    summary: "Replace a server's entry, or switch it on or off",
+    params,
+    body: z.union([z.strictObject({ json }), z.strictObject({ enabled: z.boolean() })]),
+    reply: Done,
+  },
+  removeMcpServer: {
+    method: "DELETE",
+    path: "/api/mcp/:name",
+    summary: "Stop a server, and remove its entry and its sign-in",
+    params,
+    reply: Done,
+  },
+  restartMcpServer: {
+    method: "POST",
+    path: "/api/mcp/:name/restart",
+    summary: "Stop a server and start it again",
+    params,
+    body: z.strictObject({ workspace: z.string().optional() }),
+    reply: Done,
+  },
+  signInToMcpServer: {
+    method: "POST",
+    path: "/api/mcp/:name/sign-in",
+    summary: "Begin an OAuth sign-in, which the person finishes at the address returned",
+    params,
+    body: z.strictObject({ workspace: z.string().optional() }),
+    reply: z.object({ url: z.string() }),
+  },
+  signOutOfMcpServer: {
+    method: "POST",
+    path: "/api/mcp/:name/sign-out",
+    summary: "Forget a server's tokens",
+    params,
+    body: z.strictObject({ workspace: z.string().optional() }),
+    reply: Done,
+  },
+} as const satisfies Record<string, Endpoint>;

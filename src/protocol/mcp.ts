@@ -1,0 +1,19 @@
+import { z } from "zod";
+
+export const McpState = z.enum(["off", "starting", "ready", "restarting", "needs_login", "failed"]);
+export type McpState = z.infer<typeof McpState>;
+
+export const McpServerInfo = z.object({
+  name: z.string(),
+  workspace: z.string().optional().describe("The trusted folder that it comes from. Absent: from config.json"),
+  state: McpState,
+  address: z.string().describe("Its command, or its address without the query"),
+  signedIn: z.boolean().optional().describe("Absent for a server that takes no sign-in"),
+  tools: z.array(z.object({ name: z.string().describe("As models and rules name it"), description: z.string() })),
+  error: z.string().optional().describe("The last thing that went wrong"),
+  entry: z.record(z.string(), z.unknown()).describe("As configured, with the values of env and headers masked"),
+});
+export type McpServerInfo = z.infer<typeof McpServerInfo>;
+
+/** Stands for a value that the host keeps to itself. Saved back, it leaves that value as it is. */
+export const MASK = "••••••";

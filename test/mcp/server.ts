@@ -1,0 +1,32 @@
+import { appendFileSync } from "node:fs";
+import { createInterface } from "node:readline";
+
+/** A server that misbehaves on request. It lists one tool a page, and notes all that it receives in the file given. */
+const tools = ["crash", "hang", "grow"];
+const send = (message) => console.log(JSON.stringify({ jsonrpc: "2.0", ...message }));
+
+console.log("a line that is no message");
+createInterface({ input: process.stdin }).on("line", (line) => {
+  appendFileSync(process.argv[2], `${line}\n`);
+  const { id, method, params } = JSON.parse(line);
+
+  if (method === "initialize") {
+    const serverInfo = { name: "test", version: "1" };
+    send({ id, result: { protocolVersion: params.protocolVersion, capabilities: { tools: {} }, serverInfo } });
+  } else if (method === "tools/list") {
+    const page = Number(params?.cursor ?? 0);
+    const nextCursor = page + 1 < tools.length ? String(page + 1) : undefined;
+    send({ id, result: { tools: [{ name: tools[page], inputSchema: { type: "object" } }], nextCursor } });
+  } else if (params?.name === "crash") {
+    process.exit(3);
+  } else if (params?.name === "hang") {
+    send({
+      method: "notifications/progress",
+      params: { progressToken: params._meta.progressToken, progress: 1, total: 2 },
+    });
+  } else if (params?.name === "grow") {
+    tools.push("new.tool");
+    send({ method: "notifications/tools/list_changed" });
+    send({ id, result: { content: [] } });
+  }
+});

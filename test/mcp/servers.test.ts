@@ -1,0 +1,138 @@
+// biome-ignore-all lint/suspicious/noTemplateCurlyInString: variables are written as in config.json
+import { randomUUID } from "node:crypto";
+import { readFileSync, rmSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { openSettings } from "../../src/host/config/settings.ts";
+import { openHome } from "../../src/host/home/home.ts";
+import { openMcp } from "../../src/host/mcp/mcp.ts";
+import { nameTools, prefixOf } from "../../src/host/mcp/names.ts";
+import { ToolError } from "../../src/host/tools/tool.ts";
+import { cleanEnvironment, makeFolders, writeFiles } from "../../src/testkit/folders.ts";
+import { waitFor } from "../../src/testkit/wait.ts";
+import { startOAuthServer } from "./oauth-server.ts";
+
+const EVERYTHING = join(
+  import.meta.dirname,
+  "../../node_modules/@modelcontextprotocol/server-everything/dist/index.js",
+);
+const unruly = { command: "node", args: [join(import.meta.dirname, "server.ts"), "~/received"], waitSeconds: 30 };
+
+function open(mcpServers, theirs = {}) {
+  const folders = makeFolders();
+  const env = { ...cleanEnvironment(folders), HOST_KEY: "kept-by-the-host", GIVEN: "given-to-the-server" };
+  const home = openHome(env);
+  writeFiles(home.root, { "config.json": JSON.stringify({ mcpServers }) });
+  const trust = { admitted: async () => ({ mcpServers: theirs }) };
+  const mcp = openMcp({ home, settings: openSettings(home), env, version: "0", trust });
+
+  const warnings = [];
+  const conversation = () => ({ type: "builtin", extra: { workspace: folders.workspace } });
+  const scope = { conversation, warn: ({ hint }) => warnings.push(hint) } as never;
+  const tools = async () => (await mcp.outfitter(scope)).tools;
+
+  async function call(name, args = {}, execution = {}) {
+    const context = { boundary: { own: { output: folders.root } }, images: true } as never;
+    const { run } = await (await tools())
+      .find((tool) => tool.name === name)
+      .plan(args, context)
+      .prepare();
+    return run({ id: randomUUID(), signal: new AbortController().signal, print() {}, ...execution });
+  }
+
+  const received = () => readFileSync(join(folders.userHome, "received"), "utf8");
+  const close = () => mcp.close().then(() => rmSync(folders.root, { recursive: true }));
+  return { mcp, home, warnings, tools, call, received, [Symbol.asyncDispose]: close };
+}
+
+test("server-everything gives images, resources and structured content, and sees only its own variables", async () => {
+  const env = { PLAIN: "${GIVEN}", API_KEY: "a-pasted-key" };
+  await using host = open({ all: { type: "stdio", command: "node", args: [EVERYTHING], env, waitSeconds: 30 } });
+
+  expect((await host.call("mcp__all__get-tiny-image")).image.mimeType).toBe("image/png");
+  expect((await host.call("mcp__all__get-resource-links", { count: 1 })).text).toContain("demo://");
+  expect((await host.call("mcp__all__get-resource-reference")).text).toContain("plaintext resource");
+  const { text } = await host.call("mcp__all__get-structured-content", { location: "Chicago" });
+  expect(JSON.parse(text)).toHaveProperty("humidity");
+  expect((await host.call("mcp__all__get-sum", { a: "x" })).state).toBe("failed");
+  expect((await host.call("mcp__all__echo", { message: "line\n".repeat(5000) })).outputFile).toBeDefined();
+
+  const seen = JSON.parse((await host.call("mcp__all__get-env")).text);
+  expect(seen).toMatchObject({ PLAIN: "given-to-the-server", API_KEY: "[redacted]" });
+  expect(seen).not.toHaveProperty("HOST_KEY");
+});
+
+test("lists are paged and change, a call is cancelled or times out, and a crash sends nothing again", async () => {
+  await using host = open({ odd: { ...unruly, timeoutSeconds: 1.5 } });
+  await host.call("mcp__odd__grow", {}, { id: "operation-1" });
+  expect(host.received()).toContain('"idempotencyKey":"operation-1"');
+  await waitFor("the new tool", async () => (await host.tools()).find(({ name }) => name === "mcp__odd__new_tool"));
+
+  const stop = new AbortController();
+  const stopped = await host.call("mcp__odd__hang", {}, { signal: stop.signal, print: (text) => stop.abort(text) });
+  expect([stopped.state, stop.signal.reason]).toEqual(["canceled", "[1/2]\n"]);
+
+  for (const [tool, why] of Object.entries({ hang: "in time", crash: "code 3" })) {
+    const error = await host.call(`mcp__odd__${tool}`).catch((thrown) => thrown);
+    expect(error.message).toContain(why);
+    expect(error).not.toBeInstanceOf(ToolError);
+  }
+  expect((await host.call("mcp__odd__grow")).state).toBe("completed");
+  expect(host.received().match(/"crash"/g)).toHaveLength(1);
+  expect(host.received().match(/notifications\/cancelled/g)).toHaveLength(2);
+});
+
+test("each broken server says why, and a workspace cannot take a name", async () => {
+  await using host = open(
+    {
+      missing: { command: "no-such-program --flag" },
+      slow: { command: "sleep", args: [600], waitSeconds: 0.1 },
+      typo: { comand: "x" },
+      unset: { command: "x", env: { A: "${NOT_SET}" } },
+      off: { command: "x", disabled: true },
+    },
+    { Off: unruly },
+  );
+  expect(await host.tools()).toEqual([]);
+  const causes = ['go in "args"', "still starting", 'mean "command"', "NOT_SET is not set", "has that name"];
+  expect(host.warnings).toEqual(causes.map((cause) => expect.stringContaining(cause)));
+});
+
+test("a sign-in is stored privately, renewed, and never shown", async () => {
+  using server = await startOAuthServer();
+  await using host = open({ web: { url: server.url } });
+  expect(await host.mcp.list({ wait: true })).toMatchObject([{ state: "needs_login" }]);
+
+  const { url, finished } = await host.mcp.signIn("web");
+  expect((await fetch(`${new URL(url).searchParams.get("redirect_uri")}?code=code&state=other`)).status).toBe(400);
+  await Promise.all([fetch(url), finished]);
+  expect(statSync(join(host.home.root, "mcp-credentials.json")).mode & 0o777).toBe(0o600);
+  await host.tools();
+
+  server.issued.access = "expired";
+  expect((await host.call("mcp__web__whoami")).text).toBe("You are [redacted]");
+  Object.assign(server.issued, { access: "revoked", refresh: "revoked" });
+  await expect(host.call("mcp__web__whoami")).rejects.toBeInstanceOf(ToolError);
+  expect(server.issued.calls).toBe(1);
+});
+
+test("a pasted key is sent, is masked in the list, and survives an edit", async () => {
+  using server = await startOAuthServer();
+  server.issued.access = "a-pasted-key";
+  await using host = open({});
+  host.mcp.add(`\uFEFF"web": { "url": "${server.url}",\r\n "headers": { "Authorization": "Bearer a-pasted-key" } },`);
+
+  const [listed] = await host.mcp.list();
+  expect(JSON.stringify(listed)).not.toContain("a-pasted-key");
+  host.mcp.change("web", { json: JSON.stringify({ ...listed.entry, timeoutSeconds: 9 }) });
+  expect((await host.call("mcp__web__whoami")).text).toBe("You are [redacted]");
+});
+
+test("names are valid, unique and independent of order", () => {
+  const tools = ["a.b", "a_b", "A_b", "a/b", "搜索", "查找", "x".repeat(99), "x".repeat(100)];
+  const names = nameTools("my server", tools);
+  for (const name of names.values()) expect(name).toMatch(/^mcp__my_server__[\w-]{1,48}$/);
+  expect(new Set([...names.values()].map((name) => name.toLowerCase())).size).toBe(tools.length);
+  expect(nameTools("my server", tools.toReversed())).toEqual(names);
+  expect(prefixOf("docs__x")).toBe("mcp__docs_x__");
+});
