@@ -15,6 +15,7 @@ const COMMANDS: Record<string, () => Promise<CommandModule>> = {
   usage: () => import("./commands/usage.ts"),
   auth: () => import("./commands/auth.ts"),
   models: () => import("./commands/models.ts"),
+  mcp: () => import("./commands/mcp.ts"),
   rewind: () => import("./commands/rewind.ts"),
   effects: () => import("./commands/effects.ts"),
   trust: () => import("./commands/trust.ts"),

@@ -22,6 +22,7 @@ import type { Home } from "./home/home.ts";
 import type { Log } from "./home/log.ts";
 import type { Jobs } from "./jobs/jobs.ts";
 import type { Library } from "./library/library.ts";
+import type { Mcp } from "./mcp/mcp.ts";
 import type { Models } from "./models/models.ts";
 import type { Rewinds } from "./rewind/rewinds.ts";
 import type { Sandbox } from "./sandbox/sandbox.ts";
@@ -44,6 +45,7 @@ export interface Host {
   uploads: Uploads;
   trust: FolderTrust;
   skills: Skills;
+  mcp: Mcp;
   browse: Browse;
   permissions: Section<Permissions>;
   spending: Section<Spending>;

@@ -26,6 +26,7 @@ import { openLog } from "./home/log.ts";
 import type { Host, HostOptions, Rig } from "./host.ts";
 import { openJobs } from "./jobs/open.ts";
 import { createLibrary } from "./library/library.ts";
+import { openMcp } from "./mcp/mcp.ts";
 import { createModels } from "./models/create.ts";
 import { createRewinds } from "./rewind/rewinds.ts";
 import { openSandbox } from "./sandbox/open.ts";
@@ -96,7 +97,14 @@ export async function startHost({ env, distFolder, attended, resident, rig = NO_
   ];
   const runtimes = new Runtimes(store, drivers);
   const skills = openSkills({ home, settings, trust });
-  const outfitters: Outfitter[] = [extensions.outfitter, skills.outfitter, trust.outfitter, rig.outfitter];
+  const mcp = openMcp({ home, settings, env, version, trust });
+  const outfitters: Outfitter[] = [
+    extensions.outfitter,
+    skills.outfitter,
+    mcp.outfitter,
+    trust.outfitter,
+    rig.outfitter,
+  ];
   const runner = new Runner({ home, checkpoints, store, ownership, runtimes, broker, outfitters, log });
   const conversations = createConversations({ home, store, settings, broker, runtimes, runner, jobs, checkpoints });
 
@@ -120,7 +128,7 @@ export async function startHost({ env, distFolder, attended, resident, rig = NO_
   async function close(): Promise<void> {
     clearInterval(recovery);
     await Promise.all([stopNaming?.(), runner.close()]);
-    await Promise.all([runtimes.closeAll(), models.close(), jobs.close(), checkpoints.close()]);
+    await Promise.all([runtimes.closeAll(), models.close(), mcp.close(), jobs.close(), checkpoints.close()]);
     await extensions.close();
     await backups.close();
     ownership.close();
@@ -141,6 +149,7 @@ export async function startHost({ env, distFolder, attended, resident, rig = NO_
     trust,
     extensions,
     skills,
+    mcp,
     browse: createBrowse({ home, store, readDocument }),
     permissions: openSection(settings, Permissions.keyof().options),
     spending: openSection(settings, Spending.keyof().options),

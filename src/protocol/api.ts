@@ -5,6 +5,7 @@ import { extensionEndpoints } from "./endpoints/extensions.ts";
 import { fileEndpoints } from "./endpoints/files.ts";
 import { hostEndpoints } from "./endpoints/host.ts";
 import { libraryEndpoints } from "./endpoints/library.ts";
+import { mcpEndpoints } from "./endpoints/mcp.ts";
 import { routeEndpoints } from "./endpoints/routes.ts";
 import { safetyEndpoints } from "./endpoints/safety.ts";
 import { skillEndpoints } from "./endpoints/skills.ts";
@@ -31,6 +32,7 @@ export const endpoints = {
   ...fileEndpoints,
   ...usageEndpoints,
   ...skillEndpoints,
+  ...mcpEndpoints,
   ...libraryEndpoints,
   ...extensionEndpoints,
 };

@@ -61,7 +61,7 @@ export function generalCommands(inConversation: boolean): KeyedCommand[] {
     fromShortcut("sidebar", PanelLeft),
     ...listCommands(useListLook.getState().grouping),
     { label: t("usage.title"), Icon: ChartColumn, run: () => goTo("/usage") },
-    ...(["providers", "assistants", "permissions", "appearance"] as const).map((section) => ({
+    ...(["providers", "assistants", "mcp", "permissions", "appearance"] as const).map((section) => ({
       label: t("palette.setting", { name: t(`settings.${section}.title`) }),
       Icon: Settings,
       run: () => goTo(`/settings/${section}`),

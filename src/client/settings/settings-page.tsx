@@ -3,6 +3,7 @@ import { Link } from "wouter";
 import type { Status } from "../../protocol/api.ts";
 import { AssistantSettings } from "../assistants/assistant-settings.tsx";
 import { buttonClass } from "../controls/button.tsx";
+import { McpSettings } from "../mcp/mcp-settings.tsx";
 import { Page } from "../shell/page.tsx";
 import { t } from "../text/translate.ts";
 import { Appearance } from "./appearance.tsx";
@@ -13,6 +14,7 @@ import { Providers } from "./providers.tsx";
 const SECTIONS = [
   { id: "providers", Content: Providers },
   { id: "assistants", Content: AssistantSettings },
+  { id: "mcp", Content: McpSettings },
   { id: "permissions", Content: PermissionSettings },
   { id: "appearance", Content: Appearance },
   { id: "about", Content: About },

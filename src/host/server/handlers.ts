@@ -7,6 +7,7 @@ import { fileHandlers } from "./handlers/files.ts";
 import type { HandlersOf } from "./handlers/handler.ts";
 import { hostHandlers } from "./handlers/host.ts";
 import { libraryHandlers } from "./handlers/library.ts";
+import { mcpHandlers } from "./handlers/mcp.ts";
 import { routeHandlers } from "./handlers/routes.ts";
 import { safetyHandlers } from "./handlers/safety.ts";
 import { skillHandlers } from "./handlers/skills.ts";
@@ -22,6 +23,7 @@ export function createHandlers(host: Host): HandlersOf<Endpoints> {
     ...fileHandlers(host),
     ...usageHandlers(host),
     ...skillHandlers(host),
+    ...mcpHandlers(host),
     ...libraryHandlers(host),
     ...extensionHandlers(host),
   };

@@ -12,6 +12,10 @@ export const settings = {
     title: "Permissions",
     description: "What runs unasked and what never runs, in every conversation. Kept in config.json.",
   },
+  mcp: {
+    title: "MCP servers",
+    description: "Tools from other programs and services. Each call goes through approval and the ledger.",
+  },
   appearance: {
     title: "Appearance",
     description: "Kept in this browser.",
