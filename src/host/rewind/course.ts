@@ -30,7 +30,9 @@ export function findCourse(store: Store, driver: AgentDriver, { id, state }: Con
     );
   }
 
-  const { turn, what } = goal;
+  const { turn } = goal;
+  // An agent that keeps its own history cannot go back in it, so its files are all that there is to rewind.
+  const what = goal.what === "both" && !driver.info.abilities.includes("branch") ? "files" : goal.what;
   if (what !== "files") requireAbility(driver, "branch");
 
   const [first] = store.runs.ofTurn(id, turn);
