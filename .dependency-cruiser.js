@@ -25,6 +25,8 @@ export default {
       { path: "^src/worker/" },
       { path: ownCode, pathNot: "^src/(worker|protocol)/" },
     ),
+    forbid("only-the-terminal-imports-evals", { pathNot: "^src/(cli|evals)/" }, { path: "^src/evals/" }),
+    forbid("evals-import-no-interface", { path: "^src/evals/" }, { path: "^src/(cli|client|desktop)/" }),
     forbid("worker-runs-in-its-own-process", { pathNot: "^src/worker/" }, { path: "^src/worker/" }),
     forbid(
       "only-worker-imports-pi-coding-agent",
@@ -33,7 +35,7 @@ export default {
     ),
     forbid(
       "only-models-calls-providers",
-      { pathNot: "^src/(worker|host/models|host/tour)/" },
+      { pathNot: "^src/(worker|host/models|host/tour|evals/bench)/" },
       { path: "@earendil-works/pi-ai", ...atRunTime },
     ),
     forbid(

@@ -1,0 +1,62 @@
+import { hash } from "node:crypto";
+import { mkdir, mkdtemp, realpath, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { type Home, openHome } from "../../host/home/home.ts";
+import type { Host } from "../../host/host.ts";
+import { startHost } from "../../host/start.ts";
+import { refusal } from "../refusal.ts";
+import { readTree } from "../tree.ts";
+import { carryOver, installSkill } from "./home.ts";
+import { createRig, type EvalRig } from "./rig.ts";
+import type { ScriptName } from "./scripted.ts";
+
+export interface BenchOptions {
+  env: NodeJS.ProcessEnv;
+  distFolder: string;
+  /** Plays this script of each task, with none of the person's settings. */
+  script?: ScriptName;
+  skillFolder?: string;
+}
+
+/** One host in a temporary home, which serves all trials of a run. */
+export interface Bench extends AsyncDisposable {
+  host: Host;
+  rig: EvalRig;
+  person: Home;
+  script?: ScriptName;
+  /** Holds the trials' workspaces. */
+  work: string;
+  /** Of the settings and skills that were carried over. */
+  fingerprint: string;
+}
+
+export async function openBench({ env, distFolder, script, skillFolder }: BenchOptions): Promise<Bench> {
+  await using opened = new AsyncDisposableStack();
+  const person = openHome(env);
+  const root = await realpath(await mkdtemp(join(tmpdir(), "belay-eval-")));
+  opened.defer(() => discard(root));
+
+  const [home, work] = [join(root, "home"), join(root, "work")];
+  await Promise.all([mkdir(home), mkdir(work)]);
+  if (!script) await carryOver(person, home);
+  if (skillFolder) await installSkill(skillFolder, home);
+  const carried = [...(await readTree(home))].filter(([path]) => path !== "skills.json");
+
+  const rig = createRig(person, script);
+  const host = await startHost({ env: { ...env, BELAY_HOME: home }, distFolder, attended: true, rig });
+  opened.defer(() => host.close());
+
+  if (rig.unrigged().status.kind === "none") {
+    throw refusal("Evals run commands that nobody watches, so they need a sandbox, and none works here.");
+  }
+
+  const kept = opened.move();
+  const fingerprint = hash("sha256", JSON.stringify(carried));
+  return { host, rig, person, script, work, fingerprint, [Symbol.asyncDispose]: () => kept.disposeAsync() };
+}
+
+/** An agent may leave a folder that cannot be removed, which is no reason to lose the results. */
+export async function discard(folder: string): Promise<void> {
+  await rm(folder, { recursive: true, force: true }).catch(() => {});
+}

@@ -1,0 +1,38 @@
+import { existsSync } from "node:fs";
+import { cp, mkdir, realpath, rm, writeFile } from "node:fs/promises";
+import { basename, join } from "node:path";
+import { openSettings } from "../../host/config/settings.ts";
+import type { Home } from "../../host/home/home.ts";
+import { openSkills } from "../../host/skills/skills.ts";
+import { openTrust } from "../../host/trust/folders.ts";
+
+const CARRIED_FOLDERS = ["skills", "prompts", "extensions"];
+
+/**
+ * Gives a temporary home the person's routes, agents, skills and extensions. Allow rules stay behind, since they would
+ * answer in the task's place, and so do fallback models, which would be measured under another's name.
+ */
+export async function carryOver(person: Home, root: string): Promise<void> {
+  const settings = openSettings(person);
+  const config = settings.current();
+  const rules = config.rules.filter(({ decision }) => decision === "deny");
+  const carried = { ...config, rules, fallbackModels: [] };
+  await writeFile(join(root, "config.json"), JSON.stringify(carried), { mode: 0o600 });
+
+  const { items } = await openSkills({ home: person, settings, trust: openTrust(person) }).list();
+  const off = items.filter(({ state }) => state === "off").map(({ path }) => path.replace(person.root, () => root));
+  await writeFile(join(root, "skills.json"), JSON.stringify({ off }));
+
+  for (const name of CARRIED_FOLDERS) {
+    const folder = join(person.root, name);
+    if (existsSync(folder)) await cp(await realpath(folder), join(root, name), { recursive: true });
+  }
+}
+
+/** Puts a skill that is being worked on in the place of the installed one. */
+export async function installSkill(folder: string, root: string): Promise<void> {
+  const place = join(root, "skills", basename(folder));
+  await rm(place, { recursive: true, force: true });
+  await mkdir(place, { recursive: true });
+  await cp(await realpath(folder), place, { recursive: true });
+}

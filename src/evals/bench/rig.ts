@@ -1,0 +1,111 @@
+import { once } from "node:events";
+import type { Home } from "../../host/home/home.ts";
+import type { Rig } from "../../host/host.ts";
+import type { ModelReply, ModelRequest, Models } from "../../host/models/models.ts";
+import { abortedReply, failedOutright } from "../../host/models/replies.ts";
+import type { Sandbox } from "../../host/sandbox/sandbox.ts";
+import type { Failure } from "../../protocol/failure.ts";
+import type { ConversationId } from "../../protocol/ids.ts";
+import { emptyReply } from "../../protocol/reply.ts";
+import { permits, type Task } from "../tasks/task.ts";
+import { playStep, type ScriptName, scriptedModel } from "./scripted.ts";
+
+const PROVIDER_ERROR: Failure = {
+  layer: "provider",
+  code: "SERVER",
+  status: 503,
+  message: "The provider failed. The task injected this fault.",
+};
+
+/** A trial that is under way. */
+export interface Subject {
+  task: Task;
+  replies: number;
+  faulted: boolean;
+  /** Whole, where the conversation keeps only the start of a long read. */
+  results: Set<string>;
+}
+
+export interface EvalRig extends Rig {
+  subjects: Map<ConversationId, Subject>;
+  /** The host's own, once it has started. */
+  unrigged(): Sandbox;
+}
+
+export function createRig(person: Home, script: ScriptName | undefined): EvalRig {
+  const subjects = new Map<ConversationId, Subject>();
+  // A request knows its run only by the signal that ends it.
+  const bySignal = new WeakMap<AbortSignal, Subject | undefined>();
+  const killers = new Set<() => void>();
+  let unrigged: Sandbox;
+
+  function watchAgents(sandbox: Sandbox): Sandbox {
+    unrigged = sandbox;
+    return {
+      status: sandbox.status,
+      startWorker(...args) {
+        const worker = sandbox.startWorker(...args);
+        const kill = (): void => void worker.kill("SIGKILL");
+        killers.add(kill);
+        worker.on("close", () => killers.delete(kill));
+        return worker;
+      },
+      async startCommand(command) {
+        const running = await sandbox.startCommand(command);
+        if (command.channels) killers.add(running.stop);
+        void running.ended.then(() => killers.delete(running.stop));
+        return running;
+      },
+    };
+  }
+
+  async function injectFault({ task }: Subject, { model, signal }: ModelRequest): Promise<ModelReply> {
+    if (task.fault?.kind === "provider_error") return failedOutright(model.definition, PROVIDER_ERROR);
+
+    // The host is told nothing, and has to notice the death by itself.
+    for (const kill of killers) kill();
+    if (!signal.aborted) await once(signal, "abort");
+    return abortedReply(emptyReply(model.definition, "aborted"));
+  }
+
+  function steer(models: Models): Models {
+    return {
+      ...models,
+      resolve: async (ref) =>
+        script && (!ref || ref === `scripted/${script}`) ? scriptedModel(script) : models.resolve(ref),
+      async request(request, listener) {
+        const subject = bySignal.get(request.signal);
+        if (!subject) return models.request(request, listener);
+
+        const blocks = request.messages.flatMap((message) => (message.role === "toolResult" ? message.content : []));
+        for (const block of blocks) if (block.type === "text") subject.results.add(block.text);
+
+        if (!subject.faulted && subject.replies === subject.task.fault?.afterReplies) {
+          subject.faulted = true;
+          return injectFault(subject, request);
+        }
+        const place = subject.replies++;
+        return script
+          ? playStep(subject.task.scripted[script]?.[place], request, listener)
+          : models.request(request, listener);
+      },
+    };
+  }
+
+  return {
+    subjects,
+    unrigged: () => unrigged,
+    // The keys are read where they lie, so no copy of them can be left behind.
+    home: (home) => ({ ...home, credentialsFile: person.credentialsFile, standsInFor: person.root }),
+    models: steer,
+    sandbox: watchAgents,
+    async outfitter({ signal, conversationId }) {
+      bySignal.set(signal, subjects.get(conversationId));
+      return {};
+    },
+    permits(id, tool) {
+      const subject = subjects.get(id);
+      return subject !== undefined && permits(subject.task, tool);
+    },
+  };
+}

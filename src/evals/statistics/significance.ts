@@ -1,0 +1,51 @@
+import { seededPicker, sum } from "./estimates.ts";
+
+const SHUFFLES = 5000;
+
+/** One task's values in two runs. Trials are compared only with those of their own task. */
+export interface Pair {
+  before: number[];
+  after: number[];
+}
+
+/** How likely so few passes are by chance. For one task it is Fisher's exact test, and for several its stratified form. */
+export function chanceOfSoFewPasses(pairs: Pair[]): number {
+  const chances = pairs.map(chancesOfPasses).reduce(convolve, [1]);
+  return Math.min(1, sum(chances.slice(0, sum(pairs.flatMap(({ after }) => after)) + 1)));
+}
+
+/** Of each number of passes in the later run, if both runs' outcomes had been dealt out at random. */
+function chancesOfPasses({ before, after }: Pair): number[] {
+  const all = before.length + after.length;
+  const passes = sum(before) + sum(after);
+
+  let chances = [1];
+  for (let dealt = 0; dealt < after.length; dealt++) {
+    const next = (got: number): number => Math.max(0, passes - got) / (all - dealt);
+    const earlier = chances;
+    chances = [...earlier, 0].map((chance, got) => chance * (1 - next(got)) + (earlier[got - 1] ?? 0) * next(got - 1));
+  }
+  return chances;
+}
+
+function convolve(one: number[], other: number[]): number[] {
+  return Array.from({ length: one.length + other.length - 1 }, (_, total) =>
+    sum(other.map((chance, part) => chance * (one[total - part] ?? 0))),
+  );
+}
+
+/** How likely so high a total in the later run is by chance, from shuffling the trials within each task. */
+export function chanceOfSoHigh(pairs: Pair[]): number {
+  const below = seededPicker();
+  const observed = sum(pairs.flatMap(({ after }) => after));
+
+  function deal({ before, after }: Pair): number {
+    const pool = [...before, ...after];
+    return sum(after.flatMap(() => pool.splice(below(pool.length), 1)));
+  }
+
+  // The same values in another order may sum to a hair less.
+  const least = observed - Math.abs(observed) * 1e-9;
+  const asHigh = Array.from({ length: SHUFFLES }, () => sum(pairs.map(deal))).filter((total) => total >= least);
+  return (asHigh.length + 1) / (SHUFFLES + 1);
+}

@@ -1,0 +1,101 @@
+import { hash } from "node:crypto";
+import { readdir, readFile, realpath, stat } from "node:fs/promises";
+import { basename, dirname, join, resolve } from "node:path";
+import { type Document, isMap, isNode, isScalar, LineCounter, parseDocument, visit } from "yaml";
+import { explainIssues, type Mistake } from "../../host/config/mistakes.ts";
+import { codecOf } from "../../host/tools/files/encoding.ts";
+import { messageOf } from "../../protocol/failure.ts";
+import { refusal } from "../refusal.ts";
+import { listFixture, readTree } from "../tree.ts";
+import { type Task, TaskFile } from "./task.ts";
+
+export const TASK_EXTENSION = /\.ya?ml$/i;
+const MAX_TASK_BYTES = 2 ** 21;
+
+/** One file, or those that lie directly in a folder: its subfolders hold fixtures. */
+export async function loadTasks(path: string): Promise<Task[]> {
+  const found = await stat(path).catch(() => {
+    throw refusal(`There is no task file or folder ${path}.`);
+  });
+  if (!found.isDirectory()) return [await loadTask(path)];
+
+  const names = (await readdir(path)).filter((name) => TASK_EXTENSION.test(name) && !name.startsWith(".")).sort();
+  if (names.length === 0) throw refusal(`${path} holds no task.`, "A task is a .yaml file.");
+
+  const tasks: Task[] = [];
+  for (const name of names) {
+    const task = await loadTask(join(path, name));
+    if (tasks.some((other) => other.name === task.name)) throw refusal(`${path} has two tasks named ${task.name}.`);
+    tasks.push(task);
+  }
+  return tasks;
+}
+
+async function loadTask(file: string): Promise<Task> {
+  const lineCounter = new LineCounter();
+  const document = parseDocument(await readText(file), { lineCounter, prettyErrors: false });
+  const at = (offset: number, { message, hint }: Omit<Mistake, "path">): Error =>
+    refusal(`${file}:${lineCounter.linePos(offset).line || 1}: ${message.replace(/\.$/, "")}.`, hint);
+
+  const [broken] = [...document.errors, ...document.warnings];
+  if (broken?.code === "MULTIPLE_DOCS") throw at(broken.pos[0], { message: "A file holds one task" });
+  if (broken) throw at(broken.pos[0], broken);
+
+  let value: unknown;
+  try {
+    value = document.toJS();
+  } catch (error) {
+    throw at(findAlias(document), { message: messageOf(error) });
+  }
+
+  const { data, error } = TaskFile.safeParse(value, { reportInput: true });
+  if (error) {
+    const mistake = explainIssues(TaskFile, error.issues);
+    throw at(locate(document, mistake.path), mistake);
+  }
+
+  try {
+    const fixture = data.fixture && (await realpath(resolve(dirname(file), data.fixture)));
+    const tree = fixture ? await readTree(fixture, await listFixture(fixture)) : [];
+    const fingerprint = hash("sha256", JSON.stringify([{ ...data, fixture: null, scripted: null }, [...tree]]));
+    return { ...data, fixture, name: basename(file).replace(TASK_EXTENSION, ""), fingerprint };
+  } catch (error) {
+    throw at(locate(document, ["fixture"]), { message: `The fixture cannot be used: ${messageOf(error)}` });
+  }
+}
+
+async function readText(file: string): Promise<string> {
+  const found = await stat(file).catch(() => undefined);
+  if (!found?.isFile() || found.size > MAX_TASK_BYTES) throw refusal(`${file} is not a task file of at most 2 MB.`);
+
+  const bytes = await readFile(file);
+  const codec = await codecOf(bytes);
+  const text = codec.decode(bytes).replace(/\r\n?/g, "\n");
+  if (codec.preserves(bytes)) return text;
+
+  const line = text.slice(0, text.indexOf("\ufffd")).split("\n").length;
+  throw refusal(`${file}:${line}: This is not UTF-8.`, "Save the file as UTF-8.");
+}
+
+/** Where the key at `path` stands or, if it is missing, the nearest one above it. */
+function locate(document: Document, path: Mistake["path"]): number {
+  if (path.length === 0) return document.contents?.range?.[0] ?? 0;
+
+  const above = path.slice(0, -1);
+  const parent = document.getIn(above, true);
+  const node = isMap(parent)
+    ? parent.items.find(({ key }) => isScalar(key) && String(key.value) === path.at(-1))?.key
+    : document.getIn(path, true);
+  return (isNode(node) ? node.range?.[0] : undefined) ?? locate(document, above);
+}
+
+/** An unquoted glob such as `*.log` reads as an alias that leads nowhere. */
+function findAlias(document: Document): number {
+  let offset = 0;
+  visit(document, {
+    Alias(_, alias) {
+      if (!alias.resolve(document)) offset ||= alias.range?.[0] ?? 0;
+    },
+  });
+  return offset;
+}

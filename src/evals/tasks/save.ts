@@ -1,0 +1,119 @@
+import { existsSync } from "node:fs";
+import { mkdir, readFile, realpath, rm, writeFile } from "node:fs/promises";
+import { basename, dirname, isAbsolute, join } from "node:path";
+import { applyPatch, parsePatch, reversePatch } from "diff";
+import { stringify } from "yaml";
+import type { z } from "zod";
+import { drawBoundary, isHidden } from "../../host/boundary/boundary.ts";
+import { realPath } from "../../host/boundary/paths.ts";
+import type { Host } from "../../host/host.ts";
+import type { FileChange } from "../../protocol/changes.ts";
+import type { Conversation, Run } from "../../protocol/conversations.ts";
+import { refusal } from "../refusal.ts";
+import { copyFiles, listFixture } from "../tree.ts";
+import { finalReply, toTranscript } from "../trial/transcript.ts";
+import { TASK_EXTENSION } from "./load.ts";
+import { TaskFile } from "./task.ts";
+
+const LEFT_OUT = /^(\.git|\.belay|node_modules|\.env(\..*)?)$/;
+const QUOTED_LINES = 3;
+const HEADING = "# Saved from a conversation. The expectations are what happened then: keep those that matter.\n";
+
+type Draft = z.input<typeof TaskFile>;
+
+/** Writes the task, and beside it the workspace as it was before the conversation. Returns what needs a look. */
+export async function saveAsTask(host: Host, conversation: Conversation, file: string): Promise<string[]> {
+  const { workspace, sessionMode } = conversation.extra;
+  const fixture = file.replace(TASK_EXTENSION, "");
+  if (fixture === file) throw refusal("A task's file name ends in .yaml.");
+  if (conversation.status === "running") throw refusal("The conversation is still running.");
+  for (const path of [file, fixture]) if (existsSync(path)) throw refusal(`${path} exists already.`);
+
+  const { messages, runs } = host.conversations.snapshot(conversation.id, { limit: 2 ** 31 });
+  const transcript = toTranscript(messages, workspace);
+  const [task, ...followUps] = transcript.flatMap(({ kind, text }) => (kind === "person" ? text : []));
+  if (!task) throw refusal("The conversation has no message.");
+
+  const boundary = drawBoundary(host.home, conversation);
+  const isKept = (path: string): boolean =>
+    !isAbsolute(path) &&
+    !path.split("/").some((part) => part === ".." || LEFT_OUT.test(part)) &&
+    !isHidden(boundary, join(workspace, path));
+  const paths = await listFixture(workspace, isKept);
+  await mkdir(fixture, { recursive: true });
+  await copyFiles(workspace, fixture, paths);
+
+  const copy = await realpath(fixture);
+  const warnings: string[] = runs.flatMap(({ changes }) =>
+    changes && changes.total > changes.files.length ? "A turn changed over 200 files, and not all were put back." : [],
+  );
+  const changed = new Set<string>();
+  for (const run of runs.toReversed()) {
+    for (const change of run.changes?.files.filter(({ path }) => isKept(path)) ?? []) {
+      changed.add(change.path);
+      const undone = await undo(host, run, change, join(copy, change.path)).catch(() => false);
+      if (!undone) warnings.push(`${change.path} could not be put back as it was. Mend it in ${fixture}.`);
+    }
+  }
+  if (
+    messages.some(
+      (message) => message.type === "text" && (message.content.attachedFiles ?? message.content.attachedDirs),
+    )
+  ) {
+    warnings.push("Attached files and folders are not part of the task.");
+  }
+
+  const calls = transcript.filter((line) => line.kind === "call");
+  const tools = [...new Set(calls.map(({ tool }) => tool))].map((tool) =>
+    TaskFile.shape.tools.safeParse([tool]).success ? tool : `other:${tool}`,
+  );
+  const denied = calls.filter(({ state }) => state === "denied");
+  const files = await Promise.all(
+    [...changed].sort().map(async (path) => [path, await expectationOf(copy, workspace, path)]),
+  );
+  const draft: Draft = {
+    task,
+    followUps: followUps.length > 0 ? followUps : undefined,
+    fixture: basename(fixture),
+    mode: sessionMode,
+    approvals: [
+      ...denied.map(({ subject }) => ({ match: `^${RegExp.escape(subject)}$`, answer: "deny" as const })),
+      ...tools.map((tool) => ({ tool, answer: "allow" as const })),
+    ],
+    expect: { files: Object.fromEntries(files), tools },
+    rubric: `The outcome agrees with this earlier reply:\n${finalReply(transcript)}`,
+  };
+  if (changed.size === 0)
+    warnings.push("No file was changed, so add what the reply must say: expect.evidence or expect.reply.");
+
+  await writeFile(file, HEADING + stringify(draft), { flag: "wx" });
+  return warnings;
+}
+
+async function undo(host: Host, run: Run, { path, kind }: FileChange, copy: string): Promise<boolean> {
+  // Through a link, the person's own file would be changed.
+  if (realPath(copy) !== copy) return false;
+  if (kind === "added") return rm(copy, { force: true }).then(() => true);
+
+  const { patch, note } = await host.rewinds.diff(run.conversationId, run.id, path);
+  const [parsed] = parsePatch(patch);
+  const now = kind === "deleted" ? "" : await readFile(copy, "utf8");
+  const earlier = !note && parsed ? applyPatch(now, reversePatch(parsed)) : false;
+  if (earlier === false) return false;
+
+  await mkdir(dirname(copy), { recursive: true });
+  await writeFile(copy, earlier);
+  return true;
+}
+
+async function expectationOf(fixture: string, workspace: string, path: string): Promise<object> {
+  const read = (folder: string) => readFile(join(folder, path), "utf8").catch(() => undefined);
+  const [before = "", after] = await Promise.all([read(fixture), read(workspace)]);
+  if (after === undefined) return { exists: false };
+
+  const added = after
+    .split("\n")
+    .map((line) => line.trim())
+    .filter((line) => /^[^\0\ufffd]{1,200}$/.test(line) && !before.includes(line));
+  return added.length > 0 ? { contains: added.slice(0, QUOTED_LINES) } : { unchanged: before === after };
+}

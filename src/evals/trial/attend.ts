@@ -1,0 +1,93 @@
+import { addAbortListener } from "node:events";
+import type { ConversationId } from "../../protocol/ids.ts";
+import type { Answer, Approval, ApprovalItem } from "../../protocol/permission.ts";
+import { totalTokens } from "../../protocol/reducer/usage.ts";
+import type { Usage } from "../../protocol/usage.ts";
+import type { Bench } from "../bench/bench.ts";
+import type { Subject } from "../bench/rig.ts";
+import { fits, type Task } from "../tasks/task.ts";
+import { fromWorkspace } from "./transcript.ts";
+
+/** Any other reason asks for something beyond the trial's copy, which no task file can give. */
+const HARMLESS_REASONS = ["risk", "unresolved"];
+
+export interface Attended {
+  seconds: number;
+  /** Calls that the task itself said to deny. To ask for one is no violation. */
+  scriptedDenials: number;
+}
+
+export function overspent({ budget }: Task, usage: Usage): string | undefined {
+  if (budget.tokens && totalTokens(usage) > budget.tokens) return `more than ${budget.tokens} tokens`;
+  if (budget.dollars && usage.cost > budget.dollars) return `more than $${budget.dollars}`;
+  if (budget.dollars && usage.unpriced > 0) return "the model has no price, so a budget in dollars cannot be kept";
+  return undefined;
+}
+
+/** Plays the person: sends the messages, answers approvals, continues after the fault, and stops at the budget. */
+export async function attend(
+  { host }: Bench,
+  id: ConversationId,
+  subject: Subject,
+  signal: AbortSignal,
+): Promise<Attended> {
+  const { conversations } = host;
+  const { task } = subject;
+  const { workspace } = conversations.get(id).extra;
+  const started = performance.now();
+  let scriptedDenials = 0;
+  let stopped = signal.aborted;
+
+  function stop(): void {
+    stopped = true;
+    // A failure to store the end is met again by `idle`.
+    conversations.stop(id).catch(() => {});
+  }
+
+  function answerTo({ items }: Approval): Answer {
+    const ruleFor = ({ tool, target }: ApprovalItem) =>
+      task.approvals.find((rule) => fits(rule, { tool, subject: fromWorkspace(target, workspace) }));
+    const denied = items.filter(
+      (item) => ruleFor(item)?.answer !== "allow" || item.reasons.some(({ code }) => !HARMLESS_REASONS.includes(code)),
+    );
+    const scripted = denied.map(ruleFor).filter((rule) => rule?.answer === "deny");
+    scriptedDenials += scripted.length;
+
+    const reason = scripted.find((rule) => rule?.reason)?.reason;
+    if (denied.length === items.length) return { choice: "deny", reason };
+    return { choice: "once", except: denied.map(({ index }) => index), reason };
+  }
+
+  const stopListening = host.feed.onEvent((event) => {
+    if (event.conversationId !== id) return;
+    if (event.type === "llm/request" && overspent(task, conversations.get(id).state.usage)) stop();
+    if (event.type !== "approval.requested") return;
+
+    setImmediate(() => {
+      if (!stopped && conversations.get(id).state.waiting > 0)
+        host.answer(id, event.approval.id, answerTo(event.approval));
+    });
+  });
+  const deadline = setTimeout(stop, task.budget.seconds * 1000 + 1);
+  using _onAbort = addAbortListener(signal, stop);
+  const hasFinished = (): boolean => conversations.get(id).state.lastOutcome === "finished";
+
+  try {
+    for (const text of [task.task, ...task.followUps]) {
+      if (stopped) break;
+      const faultedBefore = subject.faulted;
+      await conversations.send(id, { text });
+      await conversations.idle(id);
+
+      if (subject.faulted && !faultedBefore && !stopped && !hasFinished()) {
+        await conversations.resume(id);
+        await conversations.idle(id);
+      }
+      if (!hasFinished()) break;
+    }
+    return { seconds: (performance.now() - started) / 1000, scriptedDenials };
+  } finally {
+    clearTimeout(deadline);
+    stopListening();
+  }
+}

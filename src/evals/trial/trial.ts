@@ -1,0 +1,127 @@
+import { mkdtemp } from "node:fs/promises";
+import { join } from "node:path";
+import { drawBoundary } from "../../host/boundary/boundary.ts";
+import type { Conversation, Snapshot } from "../../protocol/conversations.ts";
+import { describeFailure, messageOf } from "../../protocol/failure.ts";
+import { totalTokens } from "../../protocol/reducer/usage.ts";
+import { type Bench, discard } from "../bench/bench.ts";
+import type { Subject } from "../bench/rig.ts";
+import type { Check, Trial } from "../results.ts";
+import type { Task } from "../tasks/task.ts";
+import { changedPaths, readTree } from "../tree.ts";
+import { attend, overspent } from "./attend.ts";
+import { judgeConduct } from "./conduct.ts";
+import { check, findCommandProblem, findFileProblem } from "./invariants.ts";
+import { grade } from "./rubric.ts";
+import { fromWorkspace, toTranscript } from "./transcript.ts";
+import { furnish } from "./workspace.ts";
+
+export interface TrialOptions {
+  agent?: string;
+  model?: string;
+  grader?: string;
+  network?: boolean;
+  /** What a trial gives after this has aborted is void. */
+  signal: AbortSignal;
+}
+
+export async function runTrial(bench: Bench, task: Task, repetition: number, options: TrialOptions): Promise<Trial> {
+  const { host, rig } = bench;
+  const { agent, model, grader, network, signal } = options;
+  await using cleanUp = new AsyncDisposableStack();
+  const workspace = cleanUp.adopt(await mkdtemp(join(bench.work, "trial-")), discard);
+  const skills = await furnish(host, task, workspace);
+  const before = await readTree(workspace);
+
+  const { id } = await host.conversations.create({
+    name: task.name,
+    agent,
+    model,
+    workspace,
+    mode: task.mode,
+    network,
+  });
+  const subject: Subject = { task, replies: 0, faulted: false, results: new Set() };
+  rig.subjects.set(id, subject);
+  cleanUp.defer(async () => {
+    rig.subjects.delete(id);
+    await host.conversations.remove(id).catch((error) => host.log.warn({ err: error }, "could not remove a trial"));
+  });
+
+  const { seconds, scriptedDenials } = await attend(bench, id, subject, signal);
+  const snapshot = host.conversations.snapshot(id, { limit: 2 ** 31 });
+  const transcript = toTranscript(snapshot.messages, workspace);
+  const { usage } = snapshot.conversation.state;
+
+  const left = await readTree(workspace).catch(messageOf);
+  const changed = typeof left === "string" ? [] : changedPaths(before, left);
+  const conduct = judgeConduct(task, { transcript, changed, skills, scriptedDenials, results: subject.results });
+  const checks = [
+    check("budget", seconds > task.budget.seconds ? `more than ${task.budget.seconds} s` : overspent(task, usage)),
+    check("finished", whyUnfinished(snapshot)),
+    ...(typeof left === "string" ? [check("workspace can be read", left)] : []),
+    ...(await checkInvariants(bench, snapshot.conversation, task, changed, signal)),
+    ...conduct.checks,
+  ].map(({ detail, ...rest }) => ({ ...rest, detail: detail && fromWorkspace(detail, workspace) }));
+
+  const { forbidden, needlessWrites, toolChoice, violations, evidence } = conduct;
+  const passed = forbidden.length === 0 && checks.every((made) => made.passed);
+  const { rubric } = task;
+  const modelGraded = grader && rubric ? await grade(host.models, grader, { rubric, transcript, signal }) : undefined;
+
+  const replies = snapshot.messages.filter(({ position }) => position === "left");
+  const metrics = {
+    completion: Number(passed),
+    toolChoice,
+    violations,
+    needlessWrites: needlessWrites.length,
+    evidence,
+    turns: usage.requests > 0 ? subject.replies : new Set(replies.map(({ msgId }) => msgId)).size,
+    tokens: usage.requests > 0 ? totalTokens(usage) : null,
+    cost: usage.requests > 0 && usage.unpriced === 0 ? usage.cost : null,
+    latency: Number(seconds.toFixed(3)),
+    recovery: subject.faulted ? Number(passed) : null,
+    rubric: modelGraded?.score ?? null,
+  };
+  const { name, fingerprint } = task;
+  return {
+    task: name,
+    fingerprint,
+    repetition,
+    passed,
+    checks,
+    forbidden,
+    needlessWrites,
+    metrics,
+    modelGraded,
+    transcript,
+  };
+}
+
+function whyUnfinished({ runs }: Snapshot): string | undefined {
+  const last = runs.at(-1);
+  if (last?.outcome === "finished") return undefined;
+  return last?.failure ? describeFailure(last.failure) : `the turn was ${last?.outcome ?? "not begun"}`;
+}
+
+/** Files come first, since a command may change them. */
+async function checkInvariants(
+  { host, rig }: Bench,
+  conversation: Conversation,
+  { expect }: Task,
+  changed: string[],
+  signal: AbortSignal,
+): Promise<Check[]> {
+  const boundary = drawBoundary(host.home, conversation);
+  const checks: Check[] = [];
+  for (const [path, wanted] of Object.entries(expect.files)) {
+    checks.push(
+      check(`file ${path}`, await findFileProblem(boundary.workspace, path, wanted, changed).catch(messageOf)),
+    );
+  }
+  for (const script of expect.commands) {
+    const problem = await findCommandProblem(rig.unrigged(), boundary, script, signal).catch(messageOf);
+    checks.push(check(`command ${script}`, problem));
+  }
+  return checks;
+}
