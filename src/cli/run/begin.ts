@@ -29,6 +29,7 @@ export function continues(flags: TurnFlags): boolean {
 /** Sends `text` to the conversation that the flags pick. With no text, picks up its unfinished turn. */
 export async function beginTurn(host: Host, text: string, flags: TurnFlags): Promise<TurnStart> {
   const { conversations } = host;
+  host.extensions.setFlags(flags.flag ?? {});
   if (!continues(flags)) return { id: (await create(host, flags, text)).id };
 
   const conversation = findConversation(host, flags);
@@ -45,6 +46,7 @@ export async function beginTurn(host: Host, text: string, flags: TurnFlags): Pro
 
 /** The conversation that the flags pick, ready for a message. */
 export function openConversation(host: Host, flags: TurnFlags): Promise<Opened> {
+  host.extensions.setFlags(flags.flag ?? {});
   return continues(flags) ? reopen(host, findConversation(host, flags), flags) : create(host, flags);
 }
 

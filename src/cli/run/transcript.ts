@@ -66,8 +66,7 @@ export class Transcript implements Watcher {
       if (text && !this.#streams) this.#screen.progress(text);
     }
 
-    // A failure that ends or pauses the run is reported once, with the outcome.
-    if (message.type === "notice" && message.content.level !== "error" && !message.content.failure) {
+    if (message.type === "notice" && !endsRun(message.content)) {
       const { level, content } = message.content;
       this.#screen.progress(paint(level === "warning" ? "yellow" : "dim", proseLine(content)));
     }
@@ -133,4 +132,11 @@ export class Transcript implements Watcher {
 
 function findMessage({ messages }: Snapshot, id: MessageId): Message | undefined {
   return messages.findLast((message) => message.id === id);
+}
+
+/** A failure that ends or pauses the run is reported once, with the outcome. No warning of these layers pauses it. */
+function endsRun({ level, failure }: Extract<Message, { type: "notice" }>["content"]): boolean {
+  return (
+    level === "error" || (failure !== undefined && !["config", "skill", "extension", "tool"].includes(failure.layer))
+  );
 }

@@ -1,5 +1,6 @@
 import type { Host } from "../../host/host.ts";
 import { Approver } from "../approvals/approver.ts";
+import { DialogAsker } from "../dialogs/asker.ts";
 import { type EndingSignal, EXIT, exitCodeOfSignal } from "../exit.ts";
 import type { Keyboard } from "../terminal/keyboard.ts";
 import { printNotice } from "../terminal/output.ts";
@@ -28,8 +29,10 @@ export async function attendTurn(host: Host, start: TurnStart, options: TurnOpti
   const { keyboard, ending, json, inChat } = options;
   const screen = new Screen();
   const approver = keyboard && new Approver(host, keyboard, screen);
+  const askers = approver ? [approver, new DialogAsker(host, keyboard, screen)] : [];
+  const stopAsking = (): Promise<unknown> => Promise.all(askers.map((asker) => asker.close()));
   const shown = json ? [printEvents] : [new Transcript(screen), new Countdown(screen)];
-  const following = followTurn(host.feed, start, [...shown, ...(approver ? [approver] : [])]);
+  const following = followTurn(host.feed, start, [...shown, ...askers]);
   const leaving = new AbortController();
   let declined = false;
 
@@ -51,12 +54,12 @@ export async function attendTurn(host: Host, start: TurnStart, options: TurnOpti
   try {
     signal = await Promise.race([runToEnd(), ending, ...(approver ? [approver.failed] : [])]);
     leaving.abort();
-    await approver?.close();
+    await stopAsking();
 
     if (signal) screen.status("Stopping… Press Ctrl-C again to exit at once.");
     if (signal) await (signal === "SIGINT" ? host.conversations.stop(start.id) : host.close());
   } catch (error) {
-    await approver?.close();
+    await stopAsking();
     throw error;
   } finally {
     following.stop();

@@ -1,0 +1,40 @@
+import type { Host } from "../../host/host.ts";
+import type { Event } from "../../protocol/events.ts";
+import type { Watcher } from "../run/follow.ts";
+import type { Keyboard } from "../terminal/keyboard.ts";
+import { printNotice } from "../terminal/output.ts";
+import type { Screen } from "../terminal/screen.ts";
+import { askDialog } from "./dialog.ts";
+
+/** Puts extensions' dialogs to the person, and takes one away when it ends by other means. */
+export class DialogAsker implements Watcher {
+  readonly #host: Host;
+  readonly #keyboard: Keyboard;
+  readonly #screen: Screen;
+  #open: AbortController | undefined;
+  #asking = Promise.resolve();
+
+  constructor(host: Host, keyboard: Keyboard, screen: Screen) {
+    this.#host = host;
+    this.#keyboard = keyboard;
+    this.#screen = screen;
+  }
+
+  onEvent(event: Event): void {
+    if (event.type === "dialog.closed") this.#open?.abort();
+    if (event.type !== "dialog.opened") return;
+
+    const { conversationId, dialog } = event;
+    this.#open = new AbortController();
+    const ended = this.#open.signal;
+    this.#asking = this.#asking
+      .then(() => this.#screen.hold(() => askDialog(this.#keyboard, dialog, ended)))
+      .then((answer) => (ended.aborted ? undefined : this.#host.extensions.answer(conversationId, dialog.id, answer)))
+      .catch((error: Error) => printNotice(error.message));
+  }
+
+  async close(): Promise<void> {
+    this.#open?.abort();
+    await this.#asking;
+  }
+}

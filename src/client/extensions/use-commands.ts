@@ -1,0 +1,18 @@
+import { useCallback, useMemo } from "react";
+import type { Conversation } from "../../protocol/conversations.ts";
+import type { Command } from "../composer/commands.ts";
+import { call } from "../connection/api.ts";
+import { usePickedFolder } from "../skills/use-skills.ts";
+import { useLoaded } from "../state/requests.ts";
+import { useTrustRevision } from "../trust/state.ts";
+
+/** Extensions' commands for the `/` menu. They are sent as text, which the agent's worker takes. */
+export function useExtensionCommands(agent: string, conversation?: Conversation): Command[] {
+  const workspace = usePickedFolder(conversation);
+  const load = useCallback(
+    async () => (agent === "builtin" ? (await call("listExtensions", { query: { workspace } })).extensions : []),
+    [agent, workspace],
+  );
+  const { value } = useLoaded(load, `${useTrustRevision()} ${conversation?.state.turn}`);
+  return useMemo(() => value?.flatMap(({ commands }) => commands) ?? [], [value]);
+}

@@ -1,0 +1,40 @@
+export const extensions = {
+  reload: "Reload",
+  where: "Put your own in {{folder}}. A trusted folder’s are in its .pi/extensions or .belay/extensions.",
+  failed: "It did not load: {{error}}",
+  source: { home: "Yours", workspace: "From the folder" },
+  offers: {
+    tools: "Tools: {{names}}",
+    commands: "Commands: {{names}}",
+    flags: "Flags: {{names}}",
+    hooks: "Hooks: {{names}}",
+    routes: "Routes: {{names}}",
+  },
+  conflict: {
+    tool: "The tool {{name}} of {{loser}} is not used: {{winner}} wins.",
+    command: "The command /{{name}} of {{loser}} is not used: {{winner}} wins.",
+    flag: "The flag {{name}} of {{loser}} is not used: {{winner}} wins.",
+    route: "The route {{name}} of {{loser}} is not used: {{winner}} wins.",
+  },
+  access: {
+    none: "Access: none granted",
+    some: "Access: granted",
+    caution:
+      "What it does with this access is not approved, recorded in the ledger or rewound. A conversation’s extensions share one process, so the others get these files and the network too.",
+    network: "May use the network, this machine’s services included",
+    critical: "Critical: if it does not load, refuse every edit, command and MCP call",
+    read: "May read",
+    write: "May read and write",
+    keys: "Keys for its routes",
+    pathsHint: "One path a line. A dot is the conversation’s folder.",
+    keysHint: "One environment variable a line. Its value is sent to the address that the extension declares.",
+    save: "Save",
+  },
+  dialog: { asks: "The extension {{name}} asks", yes: "Yes", no: "No", submit: "Answer", cancel: "Cancel" },
+};
+
+declare module "../translate.ts" {
+  interface Subjects {
+    extensions: typeof extensions;
+  }
+}
