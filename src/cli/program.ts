@@ -20,6 +20,7 @@ const COMMANDS: Record<string, () => Promise<CommandModule>> = {
   effects: () => import("./commands/effects.ts"),
   trust: () => import("./commands/trust.ts"),
   skills: () => import("./commands/skills.ts"),
+  eval: () => import("./commands/eval.ts"),
   backup: () => import("./commands/backup.ts"),
   restore: () => import("./commands/restore.ts"),
 };
