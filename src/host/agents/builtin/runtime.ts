@@ -183,7 +183,10 @@ export class BuiltinRuntime implements AgentRuntime {
   }
 }
 
-function refused(reason: string): Failure {
+function refused(words: string): Failure {
+  const reason = words.startsWith("Nothing to compact")
+    ? "the conversation is still short enough to keep whole"
+    : words;
   return { layer: "agent", code: "NO_SUMMARY", message: `No summary was made: ${reason.replace(/\.$/, "")}.` };
 }
 
