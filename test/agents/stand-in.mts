@@ -11,7 +11,14 @@ import { parseArgs } from "node:util";
 const text = { type: "string" } as const;
 const { values: flags, positionals } = parseArgs({
   allowPositionals: true,
-  options: { "json-stream": { type: "boolean" }, provider: text, model: text, "base-url": text, "project-dir": text, resume: text },
+  options: {
+    "json-stream": { type: "boolean" },
+    provider: text,
+    model: text,
+    "base-url": text,
+    "project-dir": text,
+    resume: text,
+  },
 });
 const spec = positionals[0] === "spec";
 

@@ -44,7 +44,10 @@ test("conversations with aionrs, from the picker to the database", async () => {
     models: ids.map((id) => ({ id })),
   });
   await using app = await startWithStandIn({
-    script: () => steps.shift() ?? reply(say("Done"), usage(30, 4)),
+    script() {
+      const step = steps.shift() ?? reply(say("Done"), usage(30, 4));
+      return typeof step === "function" ? step() : step;
+    },
     env: { PATH: "/usr/bin:/bin" },
     config: ({ baseUrl }) => ({ routes: { google: { ...route(baseUrl, "g1"), platform: "gemini-with-google-auth" } } }),
   });
