@@ -4,6 +4,7 @@ import type { Conversation, OutgoingMessage, ShellCommand } from "../../protocol
 import { protocol } from "../connection/protocol.ts";
 import { Button, IconButton } from "../controls/button.tsx";
 import { FailureNotice, Notice } from "../controls/notice.tsx";
+import { useExtensionCommands } from "../extensions/use-commands.ts";
 import { usePickedFolder, useSkillCommands } from "../skills/use-skills.ts";
 import { useAction } from "../state/requests.ts";
 import { language, t } from "../text/translate.ts";
@@ -50,7 +51,11 @@ export function Composer(props: ComposerProps): ReactNode {
   const sending = useAction();
   const folder = usePickedFolder(conversation);
   const skills = useSkillCommands(conversation);
-  const commands = useMemo(() => [...listCommands(choices, conversation), ...skills], [choices, conversation, skills]);
+  const extensions = useExtensionCommands(choices.agent.id, conversation);
+  const commands = useMemo(
+    () => [...listCommands(choices, conversation), ...skills, ...extensions],
+    [choices, conversation, skills, extensions],
+  );
 
   const running = onStop !== undefined;
   const canSteer = running && choices.agent.abilities.includes("steer");
