@@ -9,6 +9,7 @@ import { call, failureOf } from "../connection/api.ts";
 import { Button } from "../controls/button.tsx";
 import { FailureNotice, Strip } from "../controls/notice.tsx";
 import { UnknownEffects } from "../effects/unknown-effects.tsx";
+import { DialogCard } from "../extensions/dialog-card.tsx";
 import { ResumeStrip } from "../retries/resume-strip.tsx";
 import { RewindStrip } from "../rewind/rewind-strip.tsx";
 import { useFollowed } from "../state/followed.ts";
@@ -72,6 +73,7 @@ export function Dock({ conversation, status }: { conversation: Conversation; sta
       ) : (
         <ResumeStrip conversation={conversation} />
       )}
+      {state.dialog && <DialogCard key={state.dialog.id} conversationId={conversationId} dialog={state.dialog} />}
       <Queue conversation={conversation} canSteer={canSteer} />
 
       {folders.length > 0 && (

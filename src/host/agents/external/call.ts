@@ -14,32 +14,41 @@ export interface ForeignCall {
   category: Category;
   description: string;
   /** What it touches, with paths resolved as they are at this moment. */
-  plan(context: ToolContext): Pick<Plan, "target" | "needs"> & { preview: Preview };
+  plan(context: ToolContext): Pick<Plan, "target" | "needs"> & { preview: Preview | (() => Promise<Preview>) };
 }
 
 export type Permission = { allowed: true } | { allowed: false; reason: string };
 
-const CUT_SHORT: Outcome = { state: "canceled", text: "The turn ended while this call ran. It may have partly run." };
+export const CUT_SHORT: Outcome = {
+  state: "canceled",
+  text: "The turn ended while this call ran. It may have partly run.",
+};
 
 /**
  * Takes a call that the agent runs itself along the broker's one route. To the broker it is a tool whose `run` lets the
  * agent go ahead and waits for its report, so it is in the ledger before the agent hears that it may.
  */
 export class ForeignCallRun {
-  readonly #allowed = Promise.withResolvers<Permission>();
+  #allowed = Promise.withResolvers<Permission>();
+  readonly #askedLate = Promise.withResolvers<Outcome>();
   readonly #reported = Promise.withResolvers<Outcome>();
   readonly #settled: Promise<unknown>;
+  #call: ForeignCall;
+  #observing: boolean;
+  #asks = false;
   #print: ((text: string) => void) | undefined;
 
   /** `unasked`: the agent has begun without asking, so there is nothing to decide and the call is only recorded. */
   constructor(broker: Broker, scope: RunScope, call: ForeignCall, source: BatchSource, unasked: boolean) {
+    this.#call = call;
+    this.#observing = unasked;
     const batch = new Batch(
       broker,
       scope,
-      [{ id: call.id, name: call.name, args: {}, tool: this.#tool(call) }],
+      [{ id: call.id, name: call.name, args: call.description, tool: this.#tool(call) }],
       source,
     );
-    this.#settled = (unasked ? batch.observe(0) : batch.submit(0, {})).then(
+    this.#settled = (unasked ? batch.observe(0, () => this.#asks) : batch.submit(0, call.description)).then(
       ({ content: [first] }) =>
         this.#allowed.resolve({ allowed: false, reason: first?.type === "text" ? first.text : "" }),
       () => this.#allowed.resolve({ allowed: false, reason: "Belay could not record the call." }),
@@ -48,6 +57,14 @@ export class ForeignCallRun {
 
   get permission(): Promise<Permission> {
     return this.#allowed.promise;
+  }
+
+  /** For a call that was recorded as unasked: the agent had not really begun. `permission` then gives the answer. */
+  askAfterAll(call: ForeignCall): void {
+    this.#call = call;
+    this.#asks = true;
+    this.#allowed = Promise.withResolvers();
+    this.#askedLate.resolve(CUT_SHORT);
   }
 
   print(text: string): void {
@@ -60,12 +77,17 @@ export class ForeignCallRun {
     await this.#settled;
   }
 
-  #tool({ name, category, description, plan }: ForeignCall): Tool {
+  #tool({ name, category, description }: ForeignCall): Tool {
     const run = async ({ signal, print }: { signal: AbortSignal; print(text: string): void }): Promise<Outcome> => {
       using _onEnd = addAbortListener(signal, () => this.#reported.resolve(CUT_SHORT));
       this.#print = print;
-      this.#allowed.resolve({ allowed: true });
-      return await this.#reported.promise;
+      const observing = this.#observing;
+      this.#observing = false;
+
+      if (!observing || !this.#asks) this.#allowed.resolve({ allowed: true });
+      return await (observing
+        ? Promise.race([this.#askedLate.promise, this.#reported.promise])
+        : this.#reported.promise);
     };
 
     return {
@@ -73,11 +95,25 @@ export class ForeignCallRun {
       category,
       description,
       parameters: z.unknown(),
-      describe: () => description,
-      plan(_args, context) {
-        const { preview, ...rest } = plan(context);
-        return { ...rest, prepare: async () => ({ preview, run }) };
+      describe: () => this.#call.description,
+      plan: (_args, context) => {
+        const { preview, ...rest } = this.#plan(context);
+        return {
+          ...rest,
+          prepare: async () => ({ preview: typeof preview === "function" ? await preview() : preview, run }),
+        };
       },
     };
+  }
+
+  /** What has begun is recorded even if Belay's own tools would refuse its path. */
+  #plan(context: ToolContext): ReturnType<ForeignCall["plan"]> {
+    try {
+      return this.#call.plan(context);
+    } catch (error) {
+      if (!this.#observing) throw error;
+      const target = this.#call.description;
+      return { target, needs: [], preview: { kind: "path", path: target } };
+    }
   }
 }

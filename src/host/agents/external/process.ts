@@ -1,8 +1,10 @@
 import { existsSync } from "node:fs";
-import { dirname } from "node:path";
+import { dirname, isAbsolute } from "node:path";
 import type { Readable, Writable } from "node:stream";
-import type { Boundary } from "../../boundary/boundary.ts";
+import { BelayError } from "../../../protocol/failure.ts";
+import { type Boundary, isHidden } from "../../boundary/boundary.ts";
 import { isWithin, realPath } from "../../boundary/paths.ts";
+import { inspect } from "../../sandbox/inspect.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 
 const STDERR_TAIL_CHARS = 4000;
@@ -31,11 +33,23 @@ export interface AgentProcess {
 export async function startAgentProcess(sandbox: Sandbox, launch: AgentLaunch): Promise<AgentProcess> {
   const { program, args, env, boundary } = launch;
   const granted = launch.state.filter((path) => existsSync(path)).map((path) => realPath(path));
+  const tooWide = granted.find(
+    (path) => isWithin(path, boundary.userHome) || (isWithin(path, boundary.own.root) && path !== boundary.own.root),
+  );
+  if (tooWide) {
+    const message = `${tooWide} holds your home folder or Belay's, so it cannot be an agent's state.`;
+    throw new BelayError({ layer: "config", code: "BAD_AGENT", message, hint: "Name the agent's own folder." });
+  }
+
   const hidden = boundary.hidden.filter((secret) => !granted.some((path) => isWithin(path, secret)));
-  const lent = [...boundary.lent, dirname(realPath(program))];
+  const scripts = args.filter((arg) => isAbsolute(arg) && inspect(arg)?.isFile() && !isHidden(boundary, realPath(arg)));
+  const lent = [
+    ...boundary.lent,
+    ...[program, realPath(program), ...scripts].map((path) => installation(path, hidden)),
+  ];
 
   const { channels, output, ended, stop } = await sandbox.startCommand({
-    script: `exec ${[program, ...args].map(quote).join(" ")} <&5 2>&6 5<&- 6>&-`,
+    script: `exec ${quoteWords([program, ...args])} <&5 2>&6 5<&- 6>&-`,
     boundary: { ...boundary, hidden, lent },
     network: true,
     granted,
@@ -55,6 +69,12 @@ export async function startAgentProcess(sandbox: Sandbox, launch: AgentLaunch): 
   return { input, output, ended, stderrTail: () => tail, kill: stop };
 }
 
-function quote(word: string): string {
-  return `'${word.replaceAll("'", "'\\''")}'`;
+/** What a program needs to see of the place that it lies in: its packages or its folder, unless that holds a secret. */
+function installation(program: string, hidden: string[]): string {
+  const folder = realPath(/^.*?\/node_modules(?=\/)/.exec(program)?.[0] ?? dirname(program));
+  return hidden.some((secret) => isWithin(folder, secret)) ? realPath(program) : folder;
+}
+
+export function quoteWords(words: string[]): string {
+  return words.map((word) => (/^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(" ");
 }

@@ -1,0 +1,149 @@
+import { RequestError, type RequestPermissionRequest, type RequestPermissionResponse } from "@agentclientprotocol/sdk";
+import { messageOf } from "../../../../protocol/failure.ts";
+import { Batch, type BatchSource } from "../../../broker/batch.ts";
+import type { Broker, CallRequest } from "../../../broker/broker.ts";
+import { denialText } from "../../../broker/wording.ts";
+import type { RunScope } from "../../../conversations/scope.ts";
+import type { Outcome } from "../../../tools/tool.ts";
+import { type ForeignCall, ForeignCallRun } from "../../external/call.ts";
+import { ownHistory } from "../../own-history.ts";
+import { AgentCall } from "./call.ts";
+import { type Circumstances, describeCall, merge, type Report } from "./describe.ts";
+
+/** How long a call that is reported as begun may take to ask, before it is recorded as one that did not. */
+const ASKING_MS = 1000;
+const REFUSED = -32_603;
+
+/** The agent's tool calls of one turn, and what it asks Belay to do for them. One action gets one card and one question. */
+export class Calls {
+  readonly #broker: Broker;
+  readonly #scope: RunScope;
+  readonly #circumstances: Circumstances;
+  readonly #source: () => BatchSource;
+  readonly #calls = new Map<string, AgentCall>();
+  readonly #finishing: Promise<void>[] = [];
+
+  constructor(broker: Broker, scope: RunScope, circumstances: Circumstances, source: () => BatchSource) {
+    this.#broker = broker;
+    this.#scope = scope;
+    this.#circumstances = circumstances;
+    this.#source = source;
+  }
+
+  get workspace(): string {
+    return this.#scope.conversation().extra.workspace;
+  }
+
+  get running(): boolean {
+    return this.find((call) => call.recorded) !== undefined;
+  }
+
+  /** Among those that are not over. */
+  find(matches: (call: AgentCall) => boolean): AgentCall | undefined {
+    return this.#calls.values().find((call) => !call.finished && matches(call));
+  }
+
+  hear(update: Report & { sessionUpdate: string }): void {
+    if (update.sessionUpdate === "tool_call_update" && this.#calls.get(update.toolCallId)?.finished) return;
+
+    const call = this.#learn(update);
+    const { status } = update;
+    if (status === "completed" || status === "failed") {
+      this.#finishing.push(call.finish(status));
+      return;
+    }
+
+    if (call.report.status === "in_progress" && !call.recorded) {
+      const mayWait = this.#circumstances.agent.asksLate || this.#describe(call.report).category === "info";
+      call.observeWithin(mayWait ? ASKING_MS : 0, (write) => this.#scope.orEnd(write));
+    }
+    call.showOutput();
+  }
+
+  /** The agent is never told "always": it would stop asking. Belay remembers that answer itself. */
+  async requestPermission({ toolCall, options }: RequestPermissionRequest): Promise<RequestPermissionResponse> {
+    const answer = (kind: "allow_once" | "reject_once"): RequestPermissionResponse => {
+      const option = this.#scope.ending ? undefined : options.find((offered) => offered.kind === kind);
+      return { outcome: option ? { outcome: "selected", optionId: option.optionId } : { outcome: "cancelled" } };
+    };
+
+    if (!options.some(({ kind }) => kind === "allow_once")) {
+      const { name } = this.#circumstances.agent;
+      this.#scope.noticeOnce("warning", `${name} offered no way to allow a call just once, so Belay refused it.`);
+      return answer("reject_once");
+    }
+
+    const call = this.#learn({ ...toolCall, status: undefined });
+    const permission = await call.ask();
+    if (permission.allowed) return answer("allow_once");
+
+    // The protocol's answer has no room for a reason, so it goes with the next message.
+    const { name, description } = this.#describe(call.report);
+    ownHistory(this.#scope.store).tell(this.#scope.conversationId, `${name} ${description}: ${permission.reason}`);
+    return answer("reject_once");
+  }
+
+  /**
+   * Does one of Belay's own calls for the agent, and throws if it is refused. As a part of the agent's call `within`,
+   * it shares that one's question, card and row in the ledger.
+   */
+  async serve(request: Omit<CallRequest, "id">, within: AgentCall | undefined): Promise<void> {
+    const call = { ...request, id: `${this.#circumstances.agent.id}_${crypto.randomUUID()}` };
+    if (!within) {
+      const batch = new Batch(this.#broker, this.#scope, [call], this.#source());
+      const { content, isError } = await batch.submit(0, call.args);
+      if (isError) throw new RequestError(REFUSED, content.map((part) => ("text" in part ? part.text : "")).join(""));
+      return;
+    }
+
+    const permission = await within.ask();
+    if (!permission.allowed) throw new RequestError(REFUSED, permission.reason);
+
+    const work = this.#scope.track(this.runUnrecorded(call, (text) => within.print(text)));
+    if (request.name !== "read") within.waitFor(work);
+    const { state, text } = await work;
+    if (state !== "completed") throw new RequestError(REFUSED, text);
+  }
+
+  /** Whether the policy sees nothing more in a call than its category. */
+  async isOrdinary(request: Omit<CallRequest, "id">): Promise<boolean> {
+    const { ruling } = await this.#broker.propose(this.#scope, { ...request, id: "" }, false);
+    return ruling.kind === "allow" || (ruling.kind === "ask" && ruling.reasons.length === 0);
+  }
+
+  /** For what is covered by another call. The rules and the boundary are checked again, as they stand now. */
+  async runUnrecorded(request: Omit<CallRequest, "id">, print: (text: string) => void = () => {}): Promise<Outcome> {
+    try {
+      const id = crypto.randomUUID();
+      const { plan, ruling } = await this.#broker.propose(this.#scope, { ...request, id }, false);
+      if (ruling.kind === "deny") return { state: "failed", text: denialText(ruling.decision) };
+      return await (await plan.prepare()).run({ id, signal: this.#scope.signal, print });
+    } catch (error) {
+      return { state: "failed", text: messageOf(error) };
+    }
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.#finishing, ...this.#calls.values().map((call) => call.finish())]);
+  }
+
+  /** Agents reuse ids, so one of a call that is over names a new call. */
+  #learn(report: Report): AgentCall {
+    const known = this.#calls.get(report.toolCallId);
+    if (known && !known.finished) {
+      known.report = merge(known.report, report);
+      return known;
+    }
+
+    const call = new AgentCall(report, {
+      describe: (latest) => this.#describe(latest),
+      start: (foreign, unasked) => new ForeignCallRun(this.#broker, this.#scope, foreign, this.#source(), unasked),
+    });
+    this.#calls.set(report.toolCallId, call);
+    return call;
+  }
+
+  #describe(report: Report): ForeignCall {
+    return describeCall(report, this.#circumstances, this.workspace);
+  }
+}

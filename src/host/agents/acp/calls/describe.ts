@@ -1,0 +1,175 @@
+import { relative } from "node:path";
+import type { ContentBlock, Diff, ToolCallUpdate, ToolKind } from "@agentclientprotocol/sdk";
+import type { Preview } from "../../../../protocol/permission.ts";
+import { isWithin } from "../../../boundary/paths.ts";
+import { prefixOf } from "../../../mcp/names.ts";
+import { firstLine } from "../../../tools/bash/notes.ts";
+import { diffTexts } from "../../../tools/files/diff.ts";
+import { flatten } from "../../../tools/files/lines.ts";
+import { exists, locate, showName } from "../../../tools/files/names.ts";
+import type { ForeignCall } from "../../external/call.ts";
+import { quoteWords } from "../../external/process.ts";
+import type { AcpAgent } from "../agents.ts";
+
+/** All that the agent has said of one call so far. */
+export type Report = ToolCallUpdate;
+
+export interface Circumstances {
+  agent: AcpAgent;
+  serverNames: string[];
+  confined: boolean;
+}
+
+const WRITING: ToolKind[] = ["edit", "delete", "move"];
+const PATH_KEYS = ["path", "file_path", "filePath", "filepath", "absolute_path", "source", "destination"];
+const SHELL = /(^|\/)(ba|z)?sh$/;
+
+/** An update leaves out what has not changed. A question about a call often says less than was known already. */
+export function merge(known: Report | undefined, update: Report): Report {
+  return {
+    toolCallId: update.toolCallId,
+    title: update.title || known?.title,
+    name: update.name ?? known?.name,
+    kind: update.kind && update.kind !== "other" ? update.kind : known?.kind,
+    status: update.status ?? known?.status,
+    content: update.content?.length ? update.content : known?.content,
+    locations: update.locations?.length ? update.locations : known?.locations,
+    rawInput: { ...inputOf(known), ...inputOf(update) },
+    rawOutput: update.rawOutput ?? known?.rawOutput,
+  };
+}
+
+/** A call that does not say what it touches is treated as an unknown tool, which asks in every mode but YOLO. */
+export function describeCall(report: Report, circumstances: Circumstances, workspace: string): ForeignCall {
+  const { toolCallId: id, kind } = report;
+  const paths = pathsOf(report);
+  const command = commandOf(report);
+  const url = URL.parse(String(inputOf(report).url));
+  const title = firstLine(report.title ?? "");
+  const server = findServer(report, circumstances.serverNames);
+  const names = paths.map((path) => showFile(path, workspace)).join(", ");
+
+  if (!server && command !== undefined) {
+    const plan: ForeignCall["plan"] = () => ({
+      target: command,
+      needs: [{ kind: "command", command, confined: circumstances.confined }],
+      preview: { kind: "command", command, cwd: String(inputOf(report).workdir ?? inputOf(report).cwd ?? workspace) },
+    });
+    return { id, name: "bash", category: "exec", description: firstLine(command), plan };
+  }
+
+  if (!server && kind && WRITING.includes(kind) && paths.length > 0) {
+    const plan: ForeignCall["plan"] = ({ boundary }) => {
+      const real = paths.map((path) => locate(path, boundary));
+      const [diff] = diffsOf(report);
+      const others = real.length > 1 ? [`The call changes ${real.length} files: ${names}.`] : [];
+      return {
+        target: real.join(", "),
+        needs: real.map((path) => ({ kind: "write", path })),
+        preview: diff
+          ? () => previewDiff(diff, locate(diff.path, boundary), others)
+          : { kind: "path", path: real.join(", ") },
+      };
+    };
+    return { id, name: "edit", category: "edit", description: kind === "edit" ? names : `${kind} ${names}`, plan };
+  }
+
+  if (!server && (kind === "search" || (kind === "read" && paths.length > 0))) {
+    const plan: ForeignCall["plan"] = ({ boundary }) => {
+      const real = (paths.length > 0 ? paths : ["."]).map((path) => locate(path, boundary));
+      const target = real.join(", ");
+      return { target, needs: real.map((path) => ({ kind: "read", path })), preview: { kind: "path", path: target } };
+    };
+    return {
+      id,
+      name: kind === "read" ? "read" : "grep",
+      category: "info",
+      description: kind === "read" ? names : title,
+      plan,
+    };
+  }
+
+  if (!server && kind === "fetch" && url) {
+    const plan: ForeignCall["plan"] = () => ({
+      target: url.href,
+      needs: [{ kind: "host", host: url.host }],
+      preview: { kind: "url", url: url.href },
+    });
+    return { id, name: "fetch", category: "exec", description: url.href, plan };
+  }
+
+  const args = inputOf(report);
+  const plan: ForeignCall["plan"] = () => ({
+    target: title,
+    needs: [{ kind: "mcp", args }],
+    preview: { kind: "arguments", provider: circumstances.agent.name, json: JSON.stringify(args, null, 2) },
+  });
+  // The name must not pass for one of Belay's tools, whose rules would then apply.
+  const name = server ?? `${circumstances.agent.id}:${report.name ?? title}`;
+  return { id, name, category: kind === "think" ? "info" : "mcp", description: title, plan };
+}
+
+export function showFile(path: string, workspace: string): string {
+  return showName(isWithin(workspace, path) ? relative(workspace, path) || "." : path);
+}
+
+export function pathsOf(report: Report): string[] {
+  const input = inputOf(report);
+  const told = [...diffsOf(report), ...(report.locations ?? [])].map(({ path }) => path).filter(Boolean);
+  const given = PATH_KEYS.map((key) => input[key]).filter((path) => typeof path === "string");
+  return [...new Set(told.length > 0 ? told : given)];
+}
+
+export function commandOf(report: Report): string | undefined {
+  const { command, args } = inputOf(report);
+  if (report.kind !== "execute") return undefined;
+  if (Array.isArray(command)) return toScript(command.map(String));
+  return typeof command === "string"
+    ? toScript([command, ...(Array.isArray(args) ? args.map(String) : [])])
+    : undefined;
+}
+
+/** A single word is a whole command line, as agents commonly send it. Rules must see what a shell is told to run. */
+export function toScript(words: string[]): string {
+  const [program = "", flag = "", script] = words;
+  if (words.length === 1) return program;
+  return script && words.length === 3 && SHELL.test(program) && /^-l?c$/.test(flag) ? script : quoteWords(words);
+}
+
+export function diffsOf({ content }: Report): Diff[] {
+  return content?.filter((part) => part.type === "diff") ?? [];
+}
+
+export function outputOf({ content, rawOutput }: Report): string {
+  const texts = content?.flatMap((part) => (part.type === "content" ? textOf(part.content) : [])) ?? [];
+  if (texts.length > 0 || rawOutput === undefined || rawOutput === null) return texts.join("\n");
+  return typeof rawOutput === "string" ? rawOutput : JSON.stringify(rawOutput);
+}
+
+export function textOf(block: ContentBlock): string {
+  if (block.type === "text") return block.text;
+  if (block.type === "resource_link") return block.uri;
+  return block.type === "resource" && "text" in block.resource ? block.resource.text : `[${block.type}]`;
+}
+
+function inputOf(report: Report | undefined): Record<string, unknown> {
+  const input = report?.rawInput ?? {};
+  return typeof input === "object" ? { ...input } : { input };
+}
+
+/** Belay's name for the call, if it is of an MCP server's tool. Agents write `mcp__SERVER__TOOL` or `SERVER_TOOL`. */
+function findServer({ name, title, kind }: Report, serverNames: string[]): string | undefined {
+  const label = name ?? title ?? "";
+  if (/^mcp__[\w-]+$/.test(label)) return label;
+  if (kind) return undefined;
+
+  const server = serverNames
+    .filter((known) => label.startsWith(`${known}_`))
+    .toSorted((a, b) => b.length - a.length)[0];
+  return server && prefixOf(server) + label.slice(server.length).replace(/^_+/, "");
+}
+
+async function previewDiff({ oldText, newText }: Diff, path: string, others: string[]): Promise<Preview> {
+  const { patch, notes } = await diffTexts(flatten(oldText ?? ""), flatten(newText));
+  return { kind: "diff", path, patch, created: !exists(path), note: [...others, ...notes].join(" ") || undefined };
+}

@@ -1,0 +1,101 @@
+import { OWN_DEFAULT, OWN_ROUTE } from "../../../protocol/acp.ts";
+import type { ModelChoice } from "../../../protocol/conversations.ts";
+import { BelayError } from "../../../protocol/failure.ts";
+import { Mode } from "../../../protocol/permission.ts";
+import type { Broker } from "../../broker/broker.ts";
+import type { Settings } from "../../config/settings.ts";
+import type { Home } from "../../home/home.ts";
+import type { Log } from "../../home/log.ts";
+import type { JobTable } from "../../jobs/jobs.ts";
+import type { ResolvedServer } from "../../mcp/resolve.ts";
+import type { Models } from "../../models/models.ts";
+import type { Sandbox } from "../../sandbox/sandbox.ts";
+import type { Store } from "../../store/store.ts";
+import type { AgentDriver } from "../driver.ts";
+import type { ModelEndpoint } from "../endpoint/endpoint.ts";
+import { ownHistory } from "../own-history.ts";
+import { type AcpAgent, listAgents, missingFailure } from "./agents.ts";
+import { AcpRuntime } from "./runtime.ts";
+
+export interface AcpParts {
+  env: NodeJS.ProcessEnv;
+  version: string;
+  home: Home;
+  settings: Settings;
+  store: Store;
+  broker: Broker;
+  models: Models;
+  endpoint: ModelEndpoint;
+  sandbox: Sandbox;
+  jobs: JobTable;
+  log: Log;
+  mcpServers(workspace: string): Promise<ResolvedServer[]>;
+}
+
+/** The agents that speak the Agent Client Protocol, as the configuration and PATH now stand. */
+export function acpDrivers(parts: AcpParts): () => AgentDriver[] {
+  const drivers = new Map<string, AgentDriver>();
+
+  return () =>
+    listAgents(parts).map((agent) => {
+      const key = JSON.stringify(agent);
+      const driver = drivers.get(key) ?? acpDriver(agent, parts);
+      drivers.set(key, driver);
+      return driver;
+    });
+}
+
+function acpDriver(agent: AcpAgent, parts: AcpParts): AgentDriver {
+  const { id, name, program, usesRoutes, neverAsk } = agent;
+  const processes = new Set<Promise<unknown>>();
+
+  function track(ended: Promise<unknown>): void {
+    processes.add(ended);
+    void ended.then(() => processes.delete(ended));
+  }
+
+  return {
+    info: {
+      id,
+      name,
+      modes: Mode.options,
+      abilities: [],
+      problem: program ? undefined : missingFailure(agent),
+      ownModels: !usesRoutes,
+      ownTools: { neverAsk },
+    },
+    history: ownHistory(parts.store),
+    chooseModel: (ref) => chooseModel(agent, parts.models, ref),
+    open: () => new AcpRuntime(agent, parts, track),
+    close: async () => void (await Promise.all(processes)),
+  };
+}
+
+async function chooseModel(agent: AcpAgent, models: Models, ref: string | undefined): Promise<ModelChoice> {
+  const own = (useModel: string): ModelChoice => ({
+    id: OWN_ROUTE,
+    useModel: useModel || OWN_DEFAULT,
+    name: agent.name,
+    baseUrl: "",
+    platform: "acp",
+  });
+
+  if (ref?.startsWith(`${OWN_ROUTE}/`)) return own(ref.slice(OWN_ROUTE.length + 1));
+  if (ref === undefined && !agent.usesRoutes) return own(OWN_DEFAULT);
+  if (!agent.usesRoutes) {
+    throw new BelayError({
+      layer: "usage",
+      code: "OWN_MODELS_ONLY",
+      message: `${agent.name} uses its own models, so it cannot use ${ref}.`,
+      hint: `Name no model, or one of its own as ${OWN_ROUTE}/MODEL.`,
+    });
+  }
+
+  try {
+    return (await models.resolve(ref)).choice;
+  } catch (error) {
+    const hasNoRoute = error instanceof BelayError && error.failure.code === "NO_MODEL";
+    if (ref === undefined && hasNoRoute) return own(OWN_DEFAULT);
+    throw error;
+  }
+}

@@ -1,0 +1,135 @@
+/** Arguments and variables that are added to an agent's own. */
+export interface Additions {
+  args?: string[];
+  env?: Record<string, string>;
+}
+
+/** Belay's model endpoint, as one conversation's agent is to reach it. */
+export interface EndpointAccess {
+  baseUrl: string;
+  token: string;
+  model: string;
+  contextWindow: number;
+  maxTokens: number;
+  images: boolean;
+}
+
+export interface KnownAgent {
+  name: string;
+  /** The first that is on PATH counts. */
+  commands: string[];
+  args: string[];
+  install?: string;
+  signIn?: string;
+  /** Its state and sign-in. A name that ends with a slash is a folder, which is made if it is missing. */
+  state: string[];
+  /** Variables of Belay's environment that it gets when it uses its own models. */
+  keys: string[];
+  /** Makes it ask before each call. */
+  asking?: Additions;
+  endpoint?(access: EndpointAccess): Additions;
+  /** Its tools that run unasked even so. */
+  neverAsk: string[];
+  /** It reports a call as in progress, and asks only then. */
+  asksLate?: boolean;
+  /** It makes an approved edit itself, and sends it to the client too, for an editor's sake. */
+  echoesWrites?: boolean;
+}
+
+export const KNOWN_AGENTS: Record<string, KnownAgent> = {
+  opencode: {
+    name: "opencode",
+    commands: ["opencode"],
+    args: ["acp"],
+    install: "npm install -g opencode-ai",
+    signIn: "opencode auth login",
+    state: ["~/.local/share/opencode/", "~/.config/opencode/"],
+    keys: [],
+    asking: { env: { OPENCODE_PERMISSION: JSON.stringify({ "*": "ask", todowrite: "allow" }) } },
+    endpoint: (access) => ({ env: { OPENCODE_CONFIG_CONTENT: JSON.stringify(opencodeConfig(access)) } }),
+    neverAsk: ["todowrite"],
+    asksLate: true,
+    echoesWrites: true,
+  },
+  gemini: {
+    name: "Gemini CLI",
+    commands: ["gemini"],
+    args: ["--acp"],
+    install: "npm install -g @google/gemini-cli",
+    signIn: "gemini",
+    state: ["~/.gemini/"],
+    keys: ["GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT"],
+    asking: { args: ["--approval-mode", "default"] },
+    neverAsk: [],
+  },
+  claude: {
+    name: "Claude Code",
+    commands: ["claude-agent-acp", "claude-code-acp"],
+    args: [],
+    install: "npm install -g @agentclientprotocol/claude-agent-acp",
+    signIn: "claude /login",
+    state: ["~/.claude/", "~/.claude.json"],
+    keys: ["ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"],
+    neverAsk: [],
+  },
+  codex: {
+    name: "Codex",
+    commands: ["codex-acp"],
+    args: [],
+    install: "npm install -g @zed-industries/codex-acp",
+    signIn: "codex login",
+    state: ["~/.codex/"],
+    keys: ["OPENAI_API_KEY", "CODEX_API_KEY"],
+    neverAsk: [],
+  },
+  qwen: {
+    name: "Qwen Code",
+    commands: ["qwen"],
+    args: ["--acp"],
+    install: "npm install -g @qwen-code/qwen-code",
+    signIn: "qwen",
+    state: ["~/.qwen/"],
+    keys: [],
+    asking: { args: ["--approval-mode", "default"] },
+    endpoint: ({ baseUrl, token, model }) => ({
+      args: ["--auth-type", "openai"],
+      env: { OPENAI_BASE_URL: baseUrl, OPENAI_API_KEY: token, OPENAI_MODEL: model },
+    }),
+    neverAsk: [],
+  },
+  goose: {
+    name: "Goose",
+    commands: ["goose"],
+    args: ["acp"],
+    signIn: "goose configure",
+    state: ["~/.config/goose/", "~/.local/share/goose/"],
+    keys: [],
+    asking: { env: { GOOSE_MODE: "approve" } },
+    endpoint: ({ baseUrl, token, model }) => ({
+      env: {
+        GOOSE_PROVIDER: "openai",
+        GOOSE_MODEL: model,
+        OPENAI_HOST: new URL(baseUrl).origin,
+        OPENAI_API_KEY: token,
+      },
+    }),
+    neverAsk: [],
+  },
+};
+
+function opencodeConfig({ baseUrl, token, model, contextWindow, maxTokens, images }: EndpointAccess): object {
+  const description = {
+    name: model,
+    limit: { context: contextWindow, output: maxTokens },
+    modalities: { input: images ? ["text", "image"] : ["text"], output: ["text"] },
+  };
+  const options = { baseURL: baseUrl, apiKey: token };
+  return {
+    provider: { belay: { npm: "@ai-sdk/openai-compatible", options, models: { model: description } } },
+    enabled_providers: ["belay"],
+    model: "belay/model",
+    small_model: "belay/model",
+    // Belay names conversations itself.
+    agent: { title: { disable: true } },
+  };
+}
