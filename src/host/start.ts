@@ -1,6 +1,7 @@
 import { dirname } from "node:path";
 import { Permissions, Spending } from "../protocol/config.ts";
 import type { Conversation } from "../protocol/conversations.ts";
+import { acpDrivers } from "./agents/acp/driver.ts";
 import { aionrsDriver } from "./agents/aionrs/driver.ts";
 import { readManifest, verifyBundle } from "./agents/builtin/bundle.ts";
 import { builtinDriver } from "./agents/builtin/driver.ts";
@@ -94,6 +95,7 @@ export async function startHost({ env, distFolder, attended, resident, rig = NO_
   const drivers = [
     builtinDriver({ home, store, broker, models, meter, sandbox, log, findBundle }),
     aionrsDriver(external),
+    acpDrivers({ ...external, version, jobs, mcpServers: (workspace) => mcp.resolved(workspace) }),
   ];
   const runtimes = new Runtimes(store, drivers);
   const skills = openSkills({ home, settings, trust });
