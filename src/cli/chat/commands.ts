@@ -59,9 +59,16 @@ export async function runCommand(chat: Chat, line: string): Promise<boolean> {
   if (!name) return false;
 
   const command = COMMANDS.get(name.toLowerCase());
+  if (!command && (await isExtensionCommand(chat, name))) return false;
   if (!command) throw usageError(`There is no command /${name}.`, "/help lists them.");
   await command.run(chat, argument);
   return true;
+}
+
+async function isExtensionCommand({ host, id }: Chat, name: string): Promise<boolean> {
+  const { extra } = host.conversations.get(id);
+  const { extensions } = await host.extensions.list(extra.ownWorkspace ? undefined : extra.workspace);
+  return extensions.some(({ commands }) => commands.some((command) => command.name === name));
 }
 
 export function printSettings({ host, id }: Chat): void {

@@ -10,7 +10,16 @@ import { findByPrefix } from "./find.ts";
 export async function change(host: Host, typed: string, wanted: ConversationChange): Promise<void> {
   const { data } = ConversationChange.safeParse(wanted);
   if (!data) throw usageError("A name has 1 to 200 characters.");
-  await host.conversations.change(findByPrefix(host, typed).id, data);
+
+  const { id, name } = findByPrefix(host, typed);
+  await host.conversations.change(id, data);
+  printNotice(`"${name}" is ${describeChange(data)}.`);
+}
+
+function describeChange({ name, pinned, archived }: ConversationChange): string {
+  if (name !== undefined) return `now "${name}"`;
+  if (pinned !== undefined) return pinned ? "pinned" : "no longer pinned";
+  return archived ? "archived" : "back in the list";
 }
 
 /** Asks first where there is a terminal, since nothing brings a conversation back. */

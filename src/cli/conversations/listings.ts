@@ -16,7 +16,8 @@ export function list(host: Host, flags: JsonFlag & { cwd?: string; archived?: bo
     .filter(({ extra }) => Boolean(extra.archived) === Boolean(flags.archived))
     .toSorted((one, other) => Number(other.extra.pinned ?? false) - Number(one.extra.pinned ?? false));
 
-  printList(found, flags, "There are no such conversations.", {
+  const none = `There are no ${flags.archived ? "archived " : ""}conversations${workspace ? ` in ${workspace}` : ""}.`;
+  printList(found, flags, none, {
     ID: ({ id }) => shortId(id),
     UPDATED: ({ updatedAt }) => new Date(updatedAt).toLocaleString("sv", { dateStyle: "short", timeStyle: "short" }),
     STATUS: describeStatus,

@@ -6,7 +6,7 @@ import { printNotice } from "../terminal/output.ts";
 import { type JsonFlag, printList } from "./shared.ts";
 
 const NO_MODELS =
-  'No model is set up. Add a provider with "belay auth add anthropic", or a server with "belay models add".';
+  'No model is ready. Add a provider with "belay auth add anthropic", or a server with "belay models add".';
 
 export async function listModels(setup: RouteSetup, flags: JsonFlag): Promise<void> {
   const routes = await setup.listRoutes(true);

@@ -23,7 +23,7 @@ export async function withRoutes({ version }: Build, work: (setup: RouteSetup) =
   }
 }
 
-/** One JSON list, or a table with a column for each of `columns`. */
+/** One JSON list, or a table with a column for each of `columns` that holds something. */
 export function printList<Item>(
   items: Item[],
   { json }: JsonFlag,
@@ -39,9 +39,10 @@ export function printList<Item>(
     return;
   }
 
-  const cells = items.map((item) => Object.values(columns).map((read) => exactLine(read(item) ?? "")));
-  const rows = [Object.keys(columns), ...cells];
-  const widths = Object.keys(columns).map((_, column) => Math.max(...rows.map((row) => row[column]?.length ?? 0)));
+  const filled = Object.entries(columns).filter(([, read]) => items.some((item) => read(item)));
+  const cells = items.map((item) => filled.map(([, read]) => exactLine(read(item) ?? "")));
+  const rows = [filled.map(([heading]) => heading), ...cells];
+  const widths = filled.map((_, column) => Math.max(...rows.map((row) => row[column]?.length ?? 0)));
   const lines = rows.map((row) => row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join("  "));
   process.stdout.write(lines.map((line) => `${line.trimEnd()}\n`).join(""));
 }

@@ -51,7 +51,7 @@ function FileQuestion({ order, turn }: { order: Resend; turn: number }): ReactNo
     if (action.busy) return;
 
     // The message has left the conversation by then, and its editor with it.
-    if (rewound) offerDraft(conversationId, order.text);
+    if (rewound) offerDraft(conversationId, order.text, { files: order.message.content.attachedFiles });
     useBranching.setState(({ editing }) => ({ editing: rewound ? undefined : editing }), true);
   }
 

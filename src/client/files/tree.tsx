@@ -19,6 +19,7 @@ const ICONS: Record<FileKind, LucideIcon> = {
   text: File,
   markdown: FileText,
   pdf: FileText,
+  office: FileText,
   document: FileText,
   table: FileSpreadsheet,
   html: FileCode,

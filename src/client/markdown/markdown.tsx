@@ -100,7 +100,7 @@ function Table({ position, children }: TableProps): ReactNode {
       <div className="overflow-x-auto rounded-lg border">
         <table>{children}</table>
       </div>
-      <div className="absolute top-px right-px rounded-lg bg-sunken opacity-0 group-hover/table:opacity-100 focus-within:opacity-100">
+      <div className="absolute -top-5 right-1 rounded-lg border bg-surface opacity-0 group-hover/table:opacity-100 focus-within:opacity-100">
         <CopyButton text={source} label={t("conversation.copyTable")} />
       </div>
     </div>

@@ -6,6 +6,7 @@ import { conversationPath, goTo } from "../shell/navigation.ts";
 import { folderName } from "../text/format.ts";
 import { language, t } from "../text/translate.ts";
 import { generalCommands, type KeyedCommand } from "./commands.ts";
+import { useSought } from "./sought-words.ts";
 import type { Search } from "./use-search.ts";
 
 const RECENT_SHOWN = 5;
@@ -35,7 +36,7 @@ export function sectionsOf(search: Search, conversations: Conversation[], open?:
     .filter(({ id, name, extra }) => (search.text ? matches(name) : !extra.archived && id !== open?.id))
     .take(search.text ? NAMES_SHOWN : RECENT_SHOWN);
 
-  const messages = search.hits.map((hit) => hitEntry(hit, conversations));
+  const messages = search.hits.map((hit) => hitEntry(hit, search.text, conversations));
   if (search.hasMore) {
     messages.push({ id: "more", label: t("palette.more"), Icon: ChevronDown, keepsOpen: true, run: search.loadMore });
   }
@@ -66,8 +67,9 @@ function conversationEntry(conversation: Conversation): Entry {
   };
 }
 
-function hitEntry(hit: MessageHit, conversations: Conversation[]): Entry {
+function hitEntry(hit: MessageHit, text: string, conversations: Conversation[]): Entry {
   function open(): void {
+    useSought.setState({ messageId: hit.messageId, text });
     const conversation = conversations.find(({ id }) => id === hit.conversationId);
     if (conversation) goTo(`${conversationPath(conversation)}?${new URLSearchParams({ message: hit.messageId })}`);
   }

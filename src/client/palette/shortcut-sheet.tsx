@@ -6,14 +6,21 @@ import { t } from "../text/translate.ts";
 import { Keys } from "./keys.tsx";
 import { SHORTCUTS } from "./shortcuts.ts";
 
-const ALL = { ...SHORTCUTS, send: { keys: "Enter" }, newLine: { keys: "Shift+Enter" }, close: { keys: "Escape" } };
+const ALL = {
+  ...SHORTCUTS,
+  send: { keys: "Enter" },
+  steer: { keys: "Mod+Enter" },
+  newLine: { keys: "Shift+Enter" },
+  recall: { keys: "ArrowUp" },
+  close: { keys: "Escape" },
+};
 
 export function ShortcutSheet(): ReactNode {
   return (
     <Modal title={t("palette.shortcut.help")} onClose={closeOverlay}>
       <dl className="divide-y text-sm">
         {Object.entries(ALL).map(([name, { keys }]) => (
-          <div key={name} className="flex items-center justify-between gap-4 py-2">
+          <div key={name} className="flex items-center justify-between gap-4 py-1.5">
             <dt>{t(`palette.shortcut.${name as keyof typeof ALL}`)}</dt>
             <dd>
               <Keys keys={keys} />

@@ -10,6 +10,7 @@ import { t } from "../text/translate.ts";
 import { type Content, fetchFile, formatSize } from "./content.ts";
 import { ImageView, SvgView } from "./image.tsx";
 import type { FileKind } from "./kinds.ts";
+import { OfficeView } from "./office.tsx";
 import { Footnote } from "./parts.tsx";
 import { CodeView, DocumentView, MarkdownView } from "./text.tsx";
 
@@ -22,7 +23,7 @@ interface Viewer {
   partial?: boolean;
 }
 
-const VIEWERS: Record<Exclude<FileKind, "document">, Viewer> = {
+const VIEWERS: Record<Exclude<FileKind, "document" | "office">, Viewer> = {
   text: { View: CodeView, maxBytes: MIB / 2, partial: true },
   markdown: { View: MarkdownView, maxBytes: MIB / 4, partial: true },
   table: { View: lazy(() => import("./table.tsx")), maxBytes: 4 * MIB, partial: true },
@@ -41,7 +42,8 @@ interface BodyProps {
 export function Body({ kind, ...props }: BodyProps & { kind: FileKind }): ReactNode {
   if (props.facts.kind === "folder") return <Empty text={t("files.folder")} />;
   if (props.facts.sizeBytes === 0) return <Empty text={t("files.empty")} />;
-  if (kind === "document") return <DocumentBody {...props} />;
+  if (kind === "document") return <DocumentBody View={DocumentView} {...props} />;
+  if (kind === "office") return <DocumentBody View={OfficeView} {...props} />;
 
   const viewer = VIEWERS[kind];
   if (viewer.partial || props.facts.sizeBytes <= viewer.maxBytes) return <BytesBody viewer={viewer} {...props} />;
@@ -69,7 +71,11 @@ function BytesBody({ conversationId, name, facts, viewer }: BodyProps & { viewer
   );
 }
 
-function DocumentBody({ conversationId, facts: { path, modifiedAt } }: BodyProps): ReactNode {
+interface DocumentProps extends BodyProps {
+  View: ComponentType<{ text: string }>;
+}
+
+function DocumentBody({ conversationId, facts: { path, modifiedAt }, View }: DocumentProps): ReactNode {
   const loaded = useLoaded(
     useCallback(() => call("getFileText", { params: { conversationId }, query: { path } }), [conversationId, path]),
     modifiedAt,
@@ -78,7 +84,7 @@ function DocumentBody({ conversationId, facts: { path, modifiedAt } }: BodyProps
 
   return (
     <>
-      <DocumentView text={loaded.value.text} />
+      <View text={loaded.value.text} />
       <Footnote notes={[t("files.onlyText"), loaded.value.cut && t("files.cutText")]} />
     </>
   );

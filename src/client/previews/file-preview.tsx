@@ -19,6 +19,7 @@ const PLAIN: Partial<Record<FileKind, FileKind>> = {
   html: "text",
   svg: "text",
   pdf: "document",
+  office: "document",
 };
 
 interface PreviewProps extends FileAddress {

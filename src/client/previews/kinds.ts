@@ -5,10 +5,11 @@ const EXTENSIONS = {
   svg: ["svg"],
   image: ["png", "jpg", "jpeg", "gif", "webp", "avif", "bmp", "ico"],
   pdf: ["pdf"],
-  document: ["xlsx", "xlsm", "docx", "pptx", "xls", "doc", "ppt"],
+  office: ["xlsx", "xlsm", "docx", "pptx", "xls", "doc", "ppt"],
 };
 
-export type FileKind = keyof typeof EXTENSIONS | "text";
+/** `document` is the text that the agent reads of a PDF or an Office file. */
+export type FileKind = keyof typeof EXTENSIONS | "text" | "document";
 
 /** In lower case. A name without one, such as Makefile, is its own. */
 export function extensionOf(name: string): string {

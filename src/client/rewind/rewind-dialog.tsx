@@ -12,7 +12,7 @@ import { Loading } from "../controls/placeholders.tsx";
 import { useAction, useLoaded } from "../state/requests.ts";
 import { t } from "../text/translate.ts";
 import { RewindPlan } from "./rewind-plan.tsx";
-import { aimRewind, useRewinding } from "./state.ts";
+import { aimRewind, filesSentIn, useRewinding } from "./state.ts";
 
 const PARTS: RewindWhat[] = ["both", "files", "conversation"];
 
@@ -35,10 +35,11 @@ function Steps({ conversationId, goal }: GoalProps): ReactNode {
   const undoing = "undo" in goal;
 
   async function rewind({ fingerprint, turns, text }: RewindPreview, overwrite: string[]): Promise<void> {
+    const files = undoing ? [] : filesSentIn(goal.turn);
     try {
       const result = await call("rewind", { params: { conversationId }, body: { goal, fingerprint, overwrite } });
       useRewinding.setState({ result });
-      if (turns > 0) offerDraft(conversationId, text);
+      if (turns > 0) offerDraft(conversationId, text, { files });
 
       if (result.left.length > 0) setPartial(result);
       else close();

@@ -21,3 +21,11 @@ export function useCanRewind(): boolean {
   const running = useFollowed(({ snapshot }) => snapshot?.conversation.status === "running");
   return useOnline() && !running;
 }
+
+/** Ask before the rewind, which takes the turn's message off the page. */
+export function filesSentIn(turn: number): string[] | undefined {
+  const { runs = [], messages = [] } = useFollowed.getState().snapshot ?? {};
+  const askedIn = runs.find((run) => run.turn === turn)?.askedIn;
+  const message = messages.find(({ id }) => id === askedIn);
+  return message?.type === "text" ? message.content.attachedFiles : undefined;
+}

@@ -3,6 +3,7 @@ import { Link } from "wouter";
 import type { Status } from "../../protocol/api.ts";
 import { AssistantSettings } from "../assistants/assistant-settings.tsx";
 import { buttonClass } from "../controls/button.tsx";
+import { ExtensionSettings } from "../extensions/extension-settings.tsx";
 import { McpSettings } from "../mcp/mcp-settings.tsx";
 import { Page } from "../shell/page.tsx";
 import { t } from "../text/translate.ts";
@@ -15,6 +16,7 @@ const SECTIONS = [
   { id: "providers", Content: Providers },
   { id: "assistants", Content: AssistantSettings },
   { id: "mcp", Content: McpSettings },
+  { id: "extensions", Content: ExtensionSettings },
   { id: "permissions", Content: PermissionSettings },
   { id: "appearance", Content: Appearance },
   { id: "about", Content: About },

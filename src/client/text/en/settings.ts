@@ -16,6 +16,7 @@ export const settings = {
     title: "MCP servers",
     description: "Tools from other programs and services. Each call goes through approval and the ledger.",
   },
+  extensions: { title: "Extensions", description: "Pi extensions, run in a sandbox by the built-in agent." },
   appearance: {
     title: "Appearance",
     description: "Kept in this browser.",
