@@ -50,7 +50,10 @@ test("the checker passes ordinary skills, however they are saved", async () => {
     "Create `scripts/new.sh`. Links look like `[a](b.md)`. Set API_KEY=your_key_goes_here_123.",
     "```js\nconst token = process.env.SERVICE_TOKEN_2;\nrows[0](a.b);\n```",
   ].join("\n");
-  const text = `\ufeff\n${skillFile("tidy", body, "allowed-tools: [Read, Glob]\n")}`.replaceAll("\n", "\r\n");
+  const text = `\ufeff\n${skillFile("tidy", body, "allowed-tools:\u00a0[Read, Glob]\nlicense: MIT\n")}`.replaceAll(
+    "\n",
+    "\r\n",
+  );
   expect(await check(text, { "tidy/references/my guide.md": "" })).toEqual([]);
   expect(await checkSkills(makePlace().home, resolve("samples/skills"))).toMatchObject({ findings: [] });
 });

@@ -11,7 +11,11 @@ export function parsePage(text: string): Page {
   if (end < 0) return { ...plain, mistake: { line: start + 1, message: "The front matter has no closing ---." } };
 
   const lineCounter = new LineCounter();
-  const source = rows.slice(start + 1, end).join("\n");
+  // Text pasted from a web page brings no-break spaces, which YAML does not take for spaces.
+  const source = rows
+    .slice(start + 1, end)
+    .join("\n")
+    .replaceAll("\u00a0", " ");
   const document = parseDocument(source, { schema: "failsafe", lineCounter, prettyErrors: false, logLevel: "silent" });
   const lineAt = (offset = 0): number => start + 1 + Math.max(1, lineCounter.linePos(offset).line);
 
