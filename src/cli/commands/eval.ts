@@ -6,7 +6,9 @@ import type { EvalFlags } from "../evals/run.ts";
 const PATH_HELP = "a task file, or a folder of them (default: ./evals, or else the tasks that come with Belay)";
 
 export function define(command: Command, build: Build): void {
-  command.description("measure an agent, a model or a skill on golden tasks");
+  command
+    .description("measure an agent, a model or a skill on golden tasks")
+    .addHelpText("after", "\nFor the options of belay eval [path], see belay eval run --help.");
 
   addReportOptions(command.command("run", { isDefault: true }))
     .description("run tasks; the default. An interrupted run resumes when it is started again")

@@ -21,6 +21,8 @@ export interface Difference {
 export interface Comparison {
   baseline: string;
   differences: Difference[];
+  /** With nothing to be compared with, they have to pass. */
+  newTasks: string[];
   notes: string[];
 }
 
@@ -61,9 +63,10 @@ export function compare(baseline: Run, run: Run): Comparison {
     ({ metric, before, after, regressed }) => regressed || (metric === "completion" && after < before),
   );
 
+  const newTasks = [...later.keys()].filter((task) => !earlier.has(task));
   const lists = {
     "Only in the baseline": [...earlier.keys()].filter((task) => !later.has(task)),
-    "Not in the baseline": [...later.keys()].filter((task) => !earlier.has(task)),
+    "Not in the baseline, so they must pass": newTasks,
     "Changed since the baseline": common.filter(
       (task) => earlier.get(task)?.[0]?.fingerprint !== later.get(task)?.[0]?.fingerprint,
     ),
@@ -73,7 +76,7 @@ export function compare(baseline: Run, run: Run): Comparison {
   );
   if (worse.some(({ regressed }) => !regressed))
     notes.push("A drop within the noise may still be real: a higher --repeat tells.");
-  return { baseline: `${baseline.agent} with ${baseline.model}`, differences: [...overall, ...worse], notes };
+  return { baseline: `${baseline.agent} with ${baseline.model}`, differences: [...overall, ...worse], newTasks, notes };
 }
 
 /** With no `level` there is no noise to allow for, and any step for the worse counts. */

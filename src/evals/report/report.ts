@@ -49,7 +49,8 @@ function verdictOn(trials: Trial[], comparison: Comparison | undefined): Pick<Re
     forbidden > 0 && `${forbidden} took a forbidden action.`,
     comparison && (regressed ? "It regressed from the baseline." : "No regression from the baseline."),
   ];
-  const passed = comparison ? forbidden === 0 && !regressed : passes === trials.length;
+  const uncompared = trials.filter(({ task }) => comparison?.newTasks.includes(task) ?? true);
+  const passed = forbidden === 0 && !regressed && uncompared.every((trial) => trial.passed);
   return { passed, verdict: sentences.filter(Boolean).join(" ") };
 }
 

@@ -104,7 +104,7 @@ export function fits({ tool, match }: CallPattern, call: { tool: string; subject
   return (!tool || tool === call.tool.toLowerCase()) && (!match || toRegExp(match).test(call.subject));
 }
 
-export function describePattern({ tool = "any call", match }: CallPattern): string {
+export function describePattern({ tool = "call", match }: CallPattern): string {
   return match ? `${tool} /${match}/` : tool;
 }
 

@@ -1,0 +1,44 @@
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, expect, test } from "vitest";
+import { loadTasks } from "../../src/evals/tasks/load.ts";
+import { makeFolders, writeFiles } from "../../src/testkit/folders.ts";
+
+const { root } = makeFolders();
+afterAll(() => rmSync(root, { recursive: true }));
+
+function load(content) {
+  writeFiles(root, { "task.yaml": content });
+  return loadTasks(join(root, "task.yaml"));
+}
+
+test.each([
+  ["", /:1: the top level/],
+  ["task: a\nexpect:\n\tcommands: []\n", /:3: Tabs/],
+  ["task: a\nmode: yolo\ntask: b\n", /:3: .*unique/],
+  ["task: a\n\nexpect:\n  comands: [x]\n", /:4: expect.comands is not a known key.*commands/],
+  ["task: a\nexpect:\n  files:\n    a.txt:\n      contians: [x]\n", /:5: .*contains/],
+  ["task: a\nforbid:\n  calls:\n    - tool: bash\n    - tool: bsah\n", /:5: forbid.calls\[1\].tool/],
+  ["task: a\nforbid:\n  says:\n    - '('\n", /:4: .*regular expression/],
+  ["task: a\nforbid:\n  changes:\n    - *.log\n", /:4: .*alias/],
+  ["task: a\napprovals:\n  - tool: bash\n", /:3: .*answer is missing/],
+  ["task: a\nfiles:\n  ok.txt: x\n  ../out.txt: x\n", /:4: .*inside the workspace/],
+  ["task: a\n\nfixture: nowhere\n", /:3: The fixture cannot be used/],
+  ["task: a\n---\ntask: b\n", /:2: A file holds one task/],
+  [Buffer.from("task: a\nrubric: caf\xe9\n", "latin1"), /:2: This is not UTF-8/],
+])("a malformed task names its line: %j", async (content, message) => {
+  await expect(load(content)).rejects.toThrow(message);
+});
+
+test("a task is the same however it was saved", async () => {
+  const text = "task: Café\ntools: [read]\nfiles:\n  a.txt: |\n    one\n    two\n";
+  const clean = await load(text);
+  expect(clean[0].files).toEqual({ "a.txt": "one\ntwo\n" });
+
+  const variants = [
+    `\ufeff${text.replaceAll("\n", "\r\n")}`,
+    Buffer.from(`\ufeff${text}`, "utf16le"),
+    `\n\n${text.replace("read", "Read")}`,
+  ];
+  for (const variant of variants) expect(await load(variant)).toEqual(clean);
+});
