@@ -6,6 +6,7 @@ import { buttonClass } from "../controls/button.tsx";
 import { ExtensionSettings } from "../extensions/extension-settings.tsx";
 import { McpSettings } from "../mcp/mcp-settings.tsx";
 import { Page } from "../shell/page.tsx";
+import { SkillSettings } from "../skills/skill-settings.tsx";
 import { t } from "../text/translate.ts";
 import { Appearance } from "./appearance.tsx";
 import { PermissionSettings } from "./permissions.tsx";
@@ -17,6 +18,7 @@ const SECTIONS = [
   { id: "assistants", Content: AssistantSettings },
   { id: "mcp", Content: McpSettings },
   { id: "extensions", Content: ExtensionSettings },
+  { id: "skills", Content: SkillSettings },
   { id: "permissions", Content: PermissionSettings },
   { id: "appearance", Content: Appearance },
   { id: "about", Content: About },

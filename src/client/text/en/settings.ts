@@ -8,6 +8,10 @@ export const settings = {
     title: "Assistants",
     description: "Named ways to start a conversation, offered on the home page. Kept in config.json.",
   },
+  skills: {
+    title: "Skills",
+    description: "Instructions that an agent follows for a kind of work, and the folders that you trust.",
+  },
   permissions: {
     title: "Permissions",
     description: "What runs unasked and what never runs, in every conversation. Kept in config.json.",
