@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import type { Snapshot } from "../../src/protocol/conversations.ts";
 import type { ConversationId } from "../../src/protocol/ids.ts";
@@ -81,7 +82,10 @@ beforeAll(async () => {
     "empty.ts": "export const nothing = 1;",
     "future/index.ts": extension(""),
     "future/package.json": '\ufeff{ "peerDependencies": { "@earendil-works/pi-coding-agent": ">=99" } }',
-    "present/main.ts": extension('command("present", () => "here")'),
+    "present/main.ts": `import word from "word"; ${extension(`
+      command("present", () => word);
+      command("entries", (ctx) => JSON.stringify(ctx.sessionManager.getEntries().find((entry) => entry.customType === "orchard.state").data));`)}`,
+    "present/node_modules/word/index.js": 'module.exports = require("node:path").basename("/from/a-package");',
     "present/package.json":
       '{ "pi": { "extensions": ["main.ts"] }, "peerDependencies": { "@earendil-works/pi-coding-agent": "^1" } }',
     "throws.ts": extension('tool("ghost", () => ""); throw new Error("No luck.");'),
@@ -236,4 +240,15 @@ test("module state is a conversation's own, and entries follow a fork and a relo
   await app.api.reloadExtensions();
   expect(await told("/count")).toBe("a: 1 resume");
   expect(await told("/pins")).toBe("pins: Pinned: port 8080");
+});
+
+test("an imported session's custom entries reach an extension, which can use its own packages", async () => {
+  const content = readFileSync(new URL("../fixtures/sessions/orchard.jsonl", import.meta.url), "utf8");
+  const requests = app.model.requests.length;
+  const { conversation } = await app.api.importConversation({ body: { content, workspace: app.workspace } });
+
+  const ended = await turn(app, conversation.id, "/entries");
+  expect(notices(ended).at(-1)).toBe('present: {"plums":7}');
+  expect([calls(ended), app.model.requests.length]).toEqual([[], requests]);
+  expect(await told("/present")).toBe("present: a-package");
 });

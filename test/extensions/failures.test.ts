@@ -28,7 +28,7 @@ test("code that spins or hangs is ended, a wait for the host is not counted, and
   const id = await open(app);
   expect(notices(await turn(app, id, "/waits"))).toEqual(["slow: 0"]);
 
-  steps.push(read("secret.txt"));
+  steps.push(bash("cat secret.txt"));
   const spun = await turn(app, id, "Read it");
   expect(spun.runs.at(-1).failure).toMatchObject({
     layer: "extension",

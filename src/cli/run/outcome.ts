@@ -28,7 +28,7 @@ export function reportOutcome(snapshot: Snapshot | undefined, { before }: TurnSt
       printProblem(describeDenials(snapshot, run));
       return EXIT.denied;
     case "failed":
-      printProblem(`${cause ?? "The turn failed."} To retry: ${goOnWith}`);
+      printProblem(`${cause ?? "The turn failed."}${run.kind === "reply" ? ` To retry: ${goOnWith}` : ""}`);
       return run.failure ? exitCodeOf(run.failure) : EXIT.failed;
     case "stopped":
       printNotice(`Stopped. ${howToGoOn}`);
