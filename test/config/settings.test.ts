@@ -5,9 +5,11 @@ import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { openCredentials } from "../../src/host/config/credentials.ts";
 import { Config } from "../../src/protocol/config.ts";
+import { Quirks } from "../../src/protocol/retries.ts";
 import { makeHome } from "./home.ts";
 
-const manual = readFileSync(new URL("../../docs/configuration.md", import.meta.url), "utf8");
+const readPage = (name) => readFileSync(new URL(`../../docs/${name}`, import.meta.url), "utf8");
+const manual = readPage("configuration.md");
 const example = /```json\n(.*?)```/s.exec(manual)[1];
 const addRoute = () => [{ path: ["routes", "added"], value: { baseUrl: "http://model.test" } }];
 
@@ -24,14 +26,24 @@ test.each([
   expect(makeHome(text).settings.current()).toEqual(Config.parse(JSON.parse(example)));
 });
 
-test("the manual names every key", () => {
+test("the manual names every key, on its page or one that it links to", () => {
+  const pages = [manual, ...manual.match(/(?<=\]\()\w+\.md/g).map(readPage)];
+  const inCode = new Set(
+    pages.flatMap((page) =>
+      page
+        .match(/```.*?```|`[^`]+`/gs)
+        .join()
+        .match(/\w+/g),
+    ),
+  );
   const keys = JSON.stringify(Config.toJSONSchema(), (name, value) =>
     name === "properties" ? Object.entries(value).map(([key, schema]) => ({ key, schema })) : value,
   ).matchAll(/"key":"(\w+)"/g);
   const names = [...keys].map((match) => match[1]);
 
   expect(names).toContain("apiKeyEnv");
-  expect(names.filter((name) => !new RegExp(`[\`.]${name}[\`.]`).test(manual))).toEqual([]);
+  // For the quirks that pi-ai defines, the manual points to their list.
+  expect(names.filter((name) => !inCode.has(name) && !(name in Quirks.shape))).toEqual([]);
 });
 
 test("an edit of the same size is seen at once, and a mended mistake is forgotten", () => {
@@ -123,6 +135,12 @@ test("processes that update at the same time lose nothing", async () => {
   expect(Object.keys(settings.current().routes)).toHaveLength(90);
 });
 
+function replaceFirstKey(home) {
+  openCredentials(home).update("a", ({ accounts: [first, ...rest] }) => ({
+    accounts: [{ ...first, key: "new" }, ...rest],
+  }));
+}
+
 test("keys are stored for the owner alone, beside the route's other accounts", () => {
   const { home } = makeHome();
   const accounts = [
@@ -131,9 +149,9 @@ test("keys are stored for the owner alone, beside the route's other accounts", (
   ];
   writeFileSync(home.credentialsFile, JSON.stringify({ routes: { a: { accounts } } }), { mode: 0o644 });
 
-  openCredentials(home).saveKey("a", "new");
+  replaceFirstKey(home);
 
-  expect(openCredentials(home).accounts("a")).toEqual([{ name: "first", key: "new" }, accounts[1]]);
+  expect(openCredentials(home).read("a").accounts).toEqual([{ name: "first", key: "new" }, accounts[1]]);
   expect(statSync(home.credentialsFile).mode & 0o777).toBe(0o600);
 });
 
@@ -141,6 +159,6 @@ test("a broken credentials file is neither quoted nor overwritten", () => {
   const { home } = makeHome();
   writeFileSync(home.credentialsFile, '{ "routes": sk-secret }');
 
-  expect(() => openCredentials(home).saveKey("a", "new")).toThrow(/^(?!.*sk-secret).*credentials\.json, line 1/);
+  expect(() => replaceFirstKey(home)).toThrow(/^(?!.*sk-secret).*credentials\.json, line 1/);
   expect(readFileSync(home.credentialsFile, "utf8")).toBe('{ "routes": sk-secret }');
 });

@@ -13,7 +13,7 @@ function createCheckout() {
   machine.write("app/package-lock.json", '{ "packages": {} }');
   machine.write("app/src/protocol/word.ts", 'export const word: string = "first";');
   machine.write("app/src/worker/main.ts", 'console.log("worker");');
-  machine.write("app/src/desktop/native/main.ts", "");
+  for (const part of ["desktop/native", "worker/extensions"]) machine.write(`app/src/${part}/main.ts`, "");
   for (const name of ["main", "thread"]) machine.write(`app/src/host/documents/parser/${name}.ts`, "");
   machine.write("app/src/client/vite.config.ts", "export default {};");
   machine.write("app/src/client/index.html", "<p>Hello</p>");
@@ -38,12 +38,12 @@ test("npm start builds once, rebuilds only what changed, and never starts a stal
   const start = () => machine.npm(["start", "--silent", "--", "serve", "--no-open"], { cwd, env: { PATH } });
 
   const first = await start();
-  expect(built(first)).toEqual(["host", "worker", "documents", "client"]);
+  expect(built(first)).toEqual(["host", "worker", "extended", "documents", "client"]);
   expect(JSON.parse(first.stdout)).toEqual({ word: "first", args: ["serve", "--no-open"], cwd, PATH });
   expect(await start()).toMatchObject({ code: 0, stderr: "" });
 
   machine.write("app/src/worker/main.ts", 'console.log("changed");');
-  expect(built(await start())).toEqual(["worker"]);
+  expect(built(await start())).toEqual(["worker", "extended"]);
 
   const hash = createHash("sha256").update(machine.read("app/dist/worker/main.js")).digest("hex");
   expect(JSON.parse(machine.read("app/dist/manifest.json")).worker.files["main.js"]).toBe(hash);
