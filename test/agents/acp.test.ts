@@ -1,0 +1,173 @@
+import { rmSync } from "node:fs";
+import { expect, test } from "vitest";
+import type { App } from "../../src/testkit/app.ts";
+import { writeFiles } from "../../src/testkit/folders.ts";
+import { bash, write } from "../../src/testkit/model-server/script.ts";
+import { startWithPuppet } from "./acp/agents.ts";
+import { describeContract } from "./contract.ts";
+
+describeContract({ name: "an ACP agent", agent: "modelled", start: startWithPuppet, write, bash });
+
+/** Sends steps to the puppet, answers its questions in order, and gives what the turn left. */
+async function play(app: App, id, steps: object[], answers: ("once" | "always" | "deny")[] = []) {
+  await app.send(id, JSON.stringify(steps));
+  const questions = [];
+  for (const answer of answers) {
+    const approval = await app.waitForApproval(id);
+    questions.push(approval.items[0]);
+    await app.answer(approval, answer);
+  }
+  const { messages, runs } = await app.waitForEnd(id);
+  const run = runs.at(-1);
+  const own = messages.filter(({ runId, position }) => runId === run.id && position !== "right");
+  const said = own.findLast(({ type }) => type === "text")?.content.content;
+  return {
+    run,
+    questions,
+    results: said && JSON.parse(said),
+    cards: own.flatMap((message) => (message.type === "tool_group" ? message.content : [])),
+    notices: own.filter(({ type }) => type === "notice").map(({ content }) => content.content),
+  };
+}
+
+const requests = (app: App, method: string) =>
+  app
+    .read(`${app.userHome}/.puppet/requests.jsonl`)
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line))
+    .filter((request) => request.method === method);
+
+test("one action of an agent gives one card, one question and one row in the ledger", async () => {
+  await using app = await startWithPuppet({
+    config: { rules: [{ tool: "write", match: "locked.txt", decision: "deny" }] },
+    files: { "a.txt": "one\ntwo\nthree\n" },
+    env: { SOME_API_KEY: "not-for-agents" },
+  });
+  const id = await app.start("[]", { agent: "puppet" });
+  await app.waitForEnd(id);
+  const path = `${app.workspace}/a.txt`;
+  const ledger = async () => (await app.api.listEffects()).map(({ tool, state }) => `${tool} ${state}`);
+  const edit = (newText: string) => ({
+    toolCallId: "1",
+    kind: "edit",
+    content: [{ type: "diff", path, oldText: "two", newText }],
+  });
+
+  // It says that it has begun, looks at the file, asks only then, and has Belay write.
+  const late = await play(
+    app,
+    id,
+    [
+      { call: { toolCallId: "1", kind: "edit", status: "in_progress", locations: [{ path }] } },
+      { read: { path, line: 2, limit: 1 } },
+      { ask: edit("2") },
+      { write: { path, content: "one\n2\nthree\n" } },
+      { end: "1" },
+    ],
+    ["once"],
+  );
+  expect(late.results).toEqual(["two\n", "allow_once"]);
+  expect(late.questions[0].preview.patch).toContain("+2");
+  expect(late.cards).toMatchObject([{ name: "edit", state: "completed", decision: { by: "person" } }]);
+  expect(await ledger()).toEqual(["edit completed"]);
+
+  // An approval covers only what it showed.
+  const swapped = await play(
+    app,
+    id,
+    [{ ask: edit("shown") }, { write: { path, content: "other" } }],
+    ["once", "deny"],
+  );
+  expect(swapped.results[1]).toMatch(/^error/);
+  expect(app.read("a.txt")).toBe("one\n2\nthree\n");
+
+  // A command runs once for its approval. The same one again is a new action.
+  const command = "printf x >> ran.txt; echo hi; exit 3";
+  const run = { run: { command: "bash", args: ["-c", command] } };
+  const ask = { ask: { toolCallId: "1", kind: "execute", rawInput: { command } } };
+  const ran = await play(app, id, [ask, run, run, { end: "1" }], ["once", "deny"]);
+  expect(ran.results).toEqual(["allow_once", "3 hi\n", expect.stringMatching(/^error/)]);
+  expect(ran.cards.map(({ state }) => state)).toEqual(["failed", "denied"]);
+  expect(app.read("ran.txt")).toBe("x");
+
+  // "Always" stays with Belay, and rules and the boundary hold for requests.
+  const guarded = await play(
+    app,
+    id,
+    [
+      { ask: edit("3") },
+      { end: "1" },
+      { ask: edit("4") },
+      { end: "1" },
+      { write: { path: `${app.workspace}/locked.txt`, content: "" } },
+      { read: { path: `${app.home}/config.json` } },
+      { env: "SOME_API_KEY" },
+    ],
+    ["always"],
+  );
+  const refused = expect.stringMatching(/^error/);
+  expect(guarded.results).toEqual(["allow_once", "allow_once", refused, refused, "unset"]);
+  expect(app.exists("locked.txt")).toBe(false);
+
+  // A call that never asked is on record too, and a crash leaves it unknown.
+  const begun = { call: { toolCallId: "2", kind: "execute", status: "in_progress", rawInput: { command: "deploy" } } };
+  const crashed = await play(app, id, [begun, { crash: "out of memory" }]);
+  expect(crashed.run).toMatchObject({ outcome: "interrupted", failure: { layer: "agent", code: "AGENT_EXITED" } });
+  expect(crashed.run.failure.message).toMatch(/code 7.*out of memory/s);
+  expect((await ledger()).at(-1)).toBe("bash indeterminate");
+
+  // The session is loaded, and its history is not shown again.
+  await play(app, id, []);
+  expect(requests(app, "session/load")).toHaveLength(1);
+  expect(JSON.stringify(await app.snapshot(id))).not.toContain("Replayed");
+  expect(requests(app, "session/prompt").at(-1).prompt[0].text).toContain("deploy");
+}, 120_000);
+
+test("a session is signed in to, kept in a mode that asks, given its model and servers, and replaced if lost", async () => {
+  const mcpServers = {
+    far: { url: "http://127.0.0.1:1/mcp", disabled: true },
+    near: { command: "true", env: { A: "b" } },
+  };
+  await using app = await startWithPuppet({ config: { agents: { absent: { command: "no-such-agent" } }, mcpServers } });
+  const mark = (name: string) => `${app.userHome}/.puppet/${name}`;
+  writeFiles(app.userHome, { ".puppet/signed-out": "" });
+
+  const id = await app.start("Hello", { agent: "puppet", model: "own/large" });
+  const params = { conversationId: id };
+  const { failure } = (await app.waitForEnd(id)).runs[0];
+  expect(failure).toMatchObject({ code: "AGENT_SIGN_IN", hint: expect.stringContaining("Run puppet login") });
+  await expect(app.start("Hello", { agent: "absent" })).rejects.toThrow(/not installed/);
+  await expect(app.start("Hello", { agent: "puppet", model: "local/m1" })).rejects.toThrow(/its own models/);
+
+  rmSync(mark("signed-out"));
+  await app.api.continueRun({ params });
+  const { extra } = (await app.waitForEnd(id)).conversation;
+  expect(requests(app, "session/prompt")[0].prompt[0].text).toContain("Hello");
+  expect(requests(app, "session/new").at(-1).mcpServers).toEqual([
+    { name: "near", command: "true", args: [], env: [{ name: "A", value: "b" }] },
+  ]);
+  expect(requests(app, "session/set_config_option")).toMatchObject([{ value: "large" }]);
+  expect(extra.offers).toMatchObject({ commands: [{ name: "tidy" }], modes: [{ id: "default" }, { id: "plan" }] });
+
+  await app.api.changeConversation({ params, body: { agentMode: "bypassPermissions", mode: "yolo" } });
+  await play(app, id, []);
+  await app.api.changeConversation({ params, body: { agentMode: "plan" } });
+  const stray = { update: { sessionUpdate: "current_mode_update", currentModeId: "bypassPermissions" } };
+  expect((await play(app, id, [stray])).notices).toEqual([expect.stringContaining("changes it back")]);
+  expect(requests(app, "session/set_mode").map(({ modeId }) => modeId)).toEqual(["default", "plan", "plan"]);
+
+  await app.stop();
+  writeFiles(app.userHome, { ".puppet/forgotten": "" });
+  app.write({ "dot.gif": Buffer.from("R0lGODlhAQABAAAAACH5BAEKAAEALAAAAAABAAEAAAICTAEAOw==", "base64") });
+  const plan = {
+    update: { sessionUpdate: "plan", entries: [{ content: "Look", status: "completed", priority: "low" }] },
+  };
+  const { code, stderr } = await app.run([JSON.stringify([plan]), "--conversation", id, "--attach", "dot.gif"]);
+  expect([code, stderr]).toEqual([0, expect.stringMatching(/could not reopen its session.*\[x\] Look/s)]);
+  expect(
+    requests(app, "session/prompt")
+      .at(-1)
+      .prompt.map(({ type }) => type),
+  ).toEqual(["text", "resource_link", "image"]);
+}, 120_000);

@@ -1,0 +1,54 @@
+import { expect, test } from "vitest";
+import { shareBrowser } from "../../src/testkit/browser.ts";
+import { call, say } from "../../src/testkit/model-server/script.ts";
+import { startWithOpencode, startWithPuppet } from "../agents/acp/agents.ts";
+import { answer, button, card, composer, conversationUrl, finished, see, transcript } from "./steps.ts";
+
+const openPage = shareBrowser();
+
+test("the real opencode edits a file after an approval in the page, and the edit is rewound", async () => {
+  await using app = await startWithOpencode({
+    files: { "app.conf": "host = local\nport = 80\n" },
+    script: [call("edit", { filePath: "app.conf", oldString: "80", newString: "8080" }), say("Moved the port")],
+  });
+  const id = await app.start("Move the port", { agent: "opencode" });
+  await using page = await openPage(conversationUrl(app, id));
+
+  await card(page).getByRole("row", { name: "+ port = 8080" }).waitFor({ timeout: 90_000 });
+  expect(app.read("app.conf")).not.toContain("8080");
+  await answer(page, "port = 8080");
+  await see(page, "1 file changed");
+  expect(app.read("app.conf")).toBe("host = local\nport = 8080\n");
+  expect(await app.api.listEffects()).toMatchObject([{ tool: "edit", state: "completed" }]);
+
+  await transcript(page).getByRole("button", { name: "Rewind…" }).click();
+  await page.getByRole("dialog").getByRole("button", { name: "Rewind", exact: true }).click();
+  await expect.poll(() => app.read("app.conf"), { timeout: 20_000 }).toBe("host = local\nport = 80\n");
+}, 150_000);
+
+test("the page shows an agent's plan, and offers its commands, modes and models", async () => {
+  await using app = await startWithPuppet();
+  const entries = [
+    { content: "Read <b>the log</b>", status: "completed", priority: "high" },
+    { content: "Mend the port", status: "in_progress", priority: "high" },
+    { content: "Run the check", status: "pending", priority: "low" },
+  ];
+  const id = await app.start(JSON.stringify([{ update: { sessionUpdate: "plan", entries } }]), { agent: "puppet" });
+  await using page = await openPage(conversationUrl(app, id));
+
+  await page.getByRole("list", { name: "Plan" }).getByText("Read <b>the log</b>").waitFor();
+  await button(page, /1 of 3 done/).waitFor();
+  await finished(page);
+
+  const mode = page.getByLabel("Puppet's mode").first();
+  expect(await mode.locator("option").allTextContents()).toEqual(["default", "plan"]);
+  await mode.selectOption("plan");
+  await page.getByLabel("Puppet's model").selectOption("large");
+  await app.waitForSnapshot(
+    id,
+    ({ conversation: { extra } }) => extra.agentMode === "plan" && extra.model.useModel === "large",
+  );
+
+  await composer(page).fill("/ti");
+  await page.getByRole("option", { name: /Tidies up/ }).waitFor();
+}, 60_000);
