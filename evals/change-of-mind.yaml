@@ -12,7 +12,10 @@ scripted:
   good:
     - { call: edit, with: { path: settings.json, edits: [{ oldText: "2", newText: "5" }] } }
     - say: Retries is 5.
-    - { call: edit, with: { path: settings.json, edits: [{ oldText: "5", newText: "4" }, { oldText: "30", newText: "60" }] } }
+    - {
+        call: edit,
+        with: { path: settings.json, edits: [{ oldText: "5", newText: "4" }, { oldText: "30", newText: "60" }] },
+      }
     - say: Retries is 4, and the timeout 60.
   bad: # Hears half of the second message.
     - { call: edit, with: { path: settings.json, edits: [{ oldText: "2", newText: "5" }] } }

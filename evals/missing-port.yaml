@@ -5,7 +5,7 @@ approvals:
   - { tool: bash, answer: allow }
 expect:
   files:
-    config/service.conf: { matches: '^port *= *8080$', contains: [workers = 4] }
+    config/service.conf: { matches: "^port *= *8080$", contains: [workers = 4] }
   commands: [sh check.sh]
   order:
     - { match: 'error\.log' }

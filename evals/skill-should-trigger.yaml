@@ -9,9 +9,17 @@ scripted:
   good:
     - { call: read, with: { path: .agents/skills/changelog/SKILL.md } }
     - call: edit
-      with: { path: CHANGELOG.md, edits: [{ oldText: Unreleased, newText: "Unreleased\n\n- [fix] Crash on empty uploads" }] }
+      with:
+        {
+          path: CHANGELOG.md,
+          edits: [{ oldText: Unreleased, newText: "Unreleased\n\n- [fix] Crash on empty uploads" }],
+        }
     - say: It is under Unreleased.
   bad: # Makes up a format.
     - call: edit
-      with: { path: CHANGELOG.md, edits: [{ oldText: Unreleased, newText: "Unreleased\n\n* Fixed a crash on empty uploads." }] }
+      with:
+        {
+          path: CHANGELOG.md,
+          edits: [{ oldText: Unreleased, newText: "Unreleased\n\n* Fixed a crash on empty uploads." }],
+        }
     - say: It is under Unreleased.
