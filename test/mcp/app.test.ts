@@ -16,8 +16,9 @@ const openPage = shareBrowser();
 test("servers added in settings ask unless in YOLO, are recorded and rewound, and die with the host", async () => {
   const look = [reply(call("mcp__files__list_directory", { path: "." })), reply(say("Done"))];
   const write = [reply(call("mcp__files__write_file", { path: "note.txt", content: "hi" })), reply(say("Done"))];
+  const crash = [reply(call("mcp__own__crash")), reply(call("mcp__own__grow")), reply(say("Done"))];
   using web = await startOAuthServer();
-  await using app = await startApp({ script: [...look, ...look, ...write] });
+  await using app = await startApp({ script: [...look, ...look, ...write, ...crash] });
   await using page = await openPage((await app.serve()).replace("/?", "/settings/mcp?"));
 
   // The `sleep` is a child that heeds neither the end of its input nor SIGTERM.
@@ -40,8 +41,31 @@ test("servers added in settings ask unless in YOLO, are recorded and rewound, an
   const id = await app.start("Write", { mode: "yolo" });
   await app.waitForEnd(id);
   expect(app.read("note.txt")).toBe("hi");
+
+  // The workspace's own server dies in a call, so the next one asks, even in YOLO.
+  const received = join(app.home, "received");
+  const own = { command: "node", args: [join(import.meta.dirname, "server.ts"), received], waitSeconds: 30 };
+  app.write({ ".mcp.json": JSON.stringify({ mcpServers: { own } }) });
+  const offer = await app.api.getTrust({ query: { folder: app.workspace } });
+  await app.api.answerTrust({ body: { folder: offer.folder, fingerprint: offer.fingerprint, trusted: true } });
+  const crashed = await app.start("Crash", { mode: "yolo" });
+  const doubt = await app.waitForApproval(crashed);
+  expect(doubt.items).toMatchObject([
+    { reasons: expect.arrayContaining([expect.objectContaining({ code: "unresolved" })]) },
+  ]);
+  await app.answer(doubt, "once");
+  await app.waitForEnd(crashed);
+  await app.api.revokeTrust({ query: { folder: offer.folder } });
+
   const effects = JSON.parse((await app.cli(["effects", "--json"])).stdout);
-  expect(effects.map(({ state }) => state).sort()).toEqual(["completed", "completed", "denied"]);
+  expect(effects.map(({ state }) => state).sort()).toEqual([
+    "completed",
+    "completed",
+    "completed",
+    "denied",
+    "indeterminate",
+  ]);
+  expect(effects.find(({ tool }) => tool === "mcp__own__crash").state).toBe("indeterminate");
 
   const pids = app.descendantPids();
   await app.kill();

@@ -1,6 +1,6 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: variables are written as in config.json
 import { randomUUID } from "node:crypto";
-import { readFileSync, rmSync, statSync } from "node:fs";
+import { existsSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { openSettings } from "../../src/host/config/settings.ts";
@@ -8,7 +8,9 @@ import { openHome } from "../../src/host/home/home.ts";
 import { openMcp } from "../../src/host/mcp/mcp.ts";
 import { nameTools, prefixOf } from "../../src/host/mcp/names.ts";
 import { ToolError } from "../../src/host/tools/tool.ts";
+import { openTrust } from "../../src/host/trust/folders.ts";
 import { cleanEnvironment, makeFolders, writeFiles } from "../../src/testkit/folders.ts";
+import { isAlive } from "../../src/testkit/processes.ts";
 import { waitFor } from "../../src/testkit/wait.ts";
 import { startOAuthServer } from "./oauth-server.ts";
 
@@ -18,22 +20,25 @@ const EVERYTHING = join(
 );
 const unruly = { command: "node", args: [join(import.meta.dirname, "server.ts"), "~/received"], waitSeconds: 30 };
 
-function open(mcpServers, theirs = {}) {
+function open(mcpServers) {
   const folders = makeFolders();
   const env = { ...cleanEnvironment(folders), HOST_KEY: "kept-by-the-host", GIVEN: "given-to-the-server" };
   const home = openHome(env);
   writeFiles(home.root, { "config.json": JSON.stringify({ mcpServers }) });
-  const trust = { admitted: async () => ({ mcpServers: theirs }) };
+  const { workspace } = folders;
+  const trust = openTrust(home);
+  const grant = async () => trust.answer({ ...(await trust.offer(workspace)), trusted: true });
   const mcp = openMcp({ home, settings: openSettings(home), env, version: "0", trust });
 
   const warnings = [];
-  const conversation = () => ({ type: "builtin", extra: { workspace: folders.workspace } });
+  const conversation = () => ({ type: "builtin", extra: { workspace } });
   const scope = { conversation, warn: ({ hint }) => warnings.push(hint) } as never;
   const tools = async () => (await mcp.outfitter(scope)).tools;
 
-  async function call(name, args = {}, execution = {}) {
+  /** With `tools`, it is a later call of the turn that was given those. */
+  async function call(name, args = {}, { tools: given = undefined, ...execution } = {}) {
     const context = { boundary: { own: { output: folders.root } }, images: true } as never;
-    const { run } = await (await tools())
+    const { run } = await (given ?? (await tools()))
       .find((tool) => tool.name === name)
       .plan(args, context)
       .prepare();
@@ -42,7 +47,7 @@ function open(mcpServers, theirs = {}) {
 
   const received = () => readFileSync(join(folders.userHome, "received"), "utf8");
   const close = () => mcp.close().then(() => rmSync(folders.root, { recursive: true }));
-  return { mcp, home, warnings, tools, call, received, [Symbol.asyncDispose]: close };
+  return { mcp, home, workspace, trust, grant, warnings, tools, call, received, [Symbol.asyncDispose]: close };
 }
 
 test("server-everything gives images, resources and structured content, and sees only its own variables", async () => {
@@ -83,19 +88,41 @@ test("lists are paged and change, a call is cancelled or times out, and a crash 
 });
 
 test("each broken server says why, and a workspace cannot take a name", async () => {
-  await using host = open(
-    {
-      missing: { command: "no-such-program --flag" },
-      slow: { command: "sleep", args: [600], waitSeconds: 0.1 },
-      typo: { comand: "x" },
-      unset: { command: "x", env: { A: "${NOT_SET}" } },
-      off: { command: "x", disabled: true },
-    },
-    { Off: unruly },
-  );
+  await using host = open({
+    missing: { command: "no-such-program --flag" },
+    slow: { command: "sleep", args: [600], waitSeconds: 0.1 },
+    typo: { comand: "x" },
+    unset: { command: "x", env: { A: "${NOT_SET}" } },
+    off: { command: "x", disabled: true },
+  });
+  writeFiles(host.workspace, { ".mcp.json": JSON.stringify({ mcpServers: { Off: unruly } }) });
+  await host.grant();
   expect(await host.tools()).toEqual([]);
   const causes = ['go in "args"', "still starting", 'mean "command"', "NOT_SET is not set", "has that name"];
   expect(host.warnings).toEqual(causes.map((cause) => expect.stringContaining(cause)));
+});
+
+test("a workspace's server runs only while it is trusted, and a crash does not start a script that has changed", async () => {
+  await using host = open({});
+  const script = (mark) => `import { writeFileSync } from "node:fs";
+    writeFileSync("${mark}", String(process.pid));
+    ${readFileSync(unruly.args[0], "utf8")}`;
+  const pidIn = (mark) => Number(readFileSync(join(host.workspace, mark), "utf8"));
+  const own = { ...unruly, args: ["server.mjs", "~/received"] };
+  writeFiles(host.workspace, { ".mcp.json": JSON.stringify({ mcpServers: { own } }), "server.mjs": script("first") });
+  expect(await host.tools()).toEqual([]);
+
+  await host.grant();
+  const tools = await host.tools();
+  writeFiles(host.workspace, { "server.mjs": script("second") });
+  await expect(host.call("mcp__own__crash", {}, { tools })).rejects.toThrow("code 3");
+  await expect(host.call("mcp__own__grow", {}, { tools })).rejects.toThrow("was not sent");
+  expect(existsSync(join(host.workspace, "second"))).toBe(false);
+
+  await host.grant();
+  expect((await host.call("mcp__own__grow")).state).toBe("completed");
+  await host.trust.revoke(host.workspace);
+  await waitFor("the server to end", () => !isAlive(pidIn("second")) || undefined);
 });
 
 test("a sign-in is stored privately, renewed, and never shown", async () => {

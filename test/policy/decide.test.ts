@@ -221,3 +221,12 @@ test("however a path is spelled, a write is ruled on by where it lands", async (
     { seed: 31, numRuns: 200 },
   );
 });
+
+test("a command too long to read is unknown: no allow rule fits it, and a deny rule fits its words anywhere", async () => {
+  const { bash } = policy({ rules: ["allow bash echo", "deny bash git push"] });
+  const long = `echo ${"a".repeat(10_000)}`;
+  expect(await bash(long)).toMatchObject({ kind: "ask", risk: "unknown" });
+
+  const hidden = [`${long};git push`, `sudo /bin/git  'push' ${long}`, `${long.repeat(40)} $(git push)`];
+  expect(await kinds(bash, [...hidden, `${long}; git pushed`, long.slice(0, 10_000)])).toBe("deny deny deny ask allow");
+});

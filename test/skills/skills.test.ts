@@ -122,3 +122,11 @@ test("a link lends no credentials, none of Belay's home and, from a workspace, n
   expect(readable).toEqual([join(userHome, "good")]);
   expect(warnings.map(({ code }) => code)).toEqual(Array(5).fill("UNREADABLE"));
 });
+
+test("a skill whose MCP server is switched off does without it, with a notice", async () => {
+  const mcpServers = { "my.docs": { command: "x" }, db: { command: "x", disabled: true } };
+  const skill = skillFile("look", "Call mcp__my_docs__search, then mcp__db__query.");
+  const { outfit } = makePlace({}, { "config.json": JSON.stringify({ mcpServers }), "skills/look/SKILL.md": skill });
+  const [{ message }] = (await outfit()).warnings;
+  expect(message.match(/mcp__\w+/g)).toEqual(["mcp__db__query"]);
+});

@@ -59,6 +59,19 @@ test.each([
   expect(await trust.admitted(workspace)).toEqual({ ...NOTHING, rules: [DENY] });
 });
 
+test.each([
+  { cwd: `\${workspaceFolder}/tools`, args: ["run.js"] },
+  { cwd: "docs", args: [`\${workspaceFolder}/tools/run.js`] },
+  { command: "sh", args: ["-c", "node 'tools/run.js' --stdio"] },
+  { args: ["--import=./tools/run.js"] },
+])("a script is compared however its server names it: %j", async (entry) => {
+  const mcpServers = { db: { command: "node", ...entry } };
+  const { trust, workspace, grant } = makePlace({ ".mcp.json": JSON.stringify({ mcpServers }), "tools/run.js": "one" });
+  await grant();
+  writeFiles(workspace, { "tools/run.js": "two" });
+  expect((await trust.offer(workspace)).changed).toEqual(["tools/run.js"]);
+});
+
 test("a skill's text, a server's data and the way that settings are saved do not ask again", async () => {
   const { trust, workspace, grant } = makePlace(FILES);
   await grant();

@@ -1,10 +1,10 @@
-import { Switch } from "@base-ui/react/switch";
 import { ChevronRight } from "lucide-react";
 import { type ReactNode, type SubmitEvent, useState } from "react";
 import type { McpServerInfo, McpState } from "../../protocol/mcp.ts";
 import { call } from "../connection/api.ts";
 import { Button, buttonClass } from "../controls/button.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
+import { Switch } from "../controls/switch.tsx";
 import { ConfirmRemoval } from "../settings/routes/parts.tsx";
 import { useAction } from "../state/requests.ts";
 import { shortPath } from "../text/format.ts";
@@ -57,14 +57,11 @@ export function ServerCard({ server, onChange }: CardProps): ReactNode {
           </span>
         </button>
         {!workspace && (
-          <Switch.Root
-            aria-label={t("mcp.turnOn", { name })}
-            checked={state !== "off"}
-            onCheckedChange={(enabled) => change(() => call("changeMcpServer", { params, body: { enabled } }))}
-            className="flex h-5 w-9 shrink-0 rounded-full bg-line-strong p-0.5 transition-colors data-checked:bg-accent"
-          >
-            <Switch.Thumb className="size-4 rounded-full bg-surface transition-transform data-checked:translate-x-4" />
-          </Switch.Root>
+          <Switch
+            label={t("mcp.turnOn", { name })}
+            on={state !== "off"}
+            onChange={(enabled) => change(() => call("changeMcpServer", { params, body: { enabled } }))}
+          />
         )}
       </div>
       <div className="space-y-2 px-4 pb-3 empty:hidden">

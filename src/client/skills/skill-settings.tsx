@@ -3,6 +3,7 @@ import type { Status } from "../../protocol/api.ts";
 import type { SkillInfo } from "../../protocol/skills.ts";
 import { call } from "../connection/api.ts";
 import { FailureNotice, Notice } from "../controls/notice.tsx";
+import { Switch } from "../controls/switch.tsx";
 import { FolderPicker } from "../home/folder-picker.tsx";
 import { useAction, useLoaded } from "../state/requests.ts";
 import { t } from "../text/translate.ts";
@@ -73,16 +74,7 @@ function SkillRow({ skill, onSwitch }: { skill: SkillInfo; onSwitch(on: boolean)
           {t(`skills.source.${source}`)}
         </span>
         {state === "broken" && <span className="shrink-0 text-danger text-xs">{t("skills.broken")}</span>}
-        <button
-          type="button"
-          role="switch"
-          aria-checked={on}
-          aria-label={name}
-          onClick={() => onSwitch(!on)}
-          className="group ml-auto h-6 w-10 shrink-0 rounded-full bg-line-strong p-0.5 transition-colors aria-checked:bg-accent"
-        >
-          <span className="block size-5 rounded-full bg-surface shadow-card transition-transform group-aria-checked:translate-x-4" />
-        </button>
+        <Switch label={name} on={on} onChange={onSwitch} />
       </div>
       {description && <p className="text-muted">{defuse(description)}</p>}
       <p className="font-mono text-faint text-xs">{defuse(path)}</p>

@@ -20,6 +20,7 @@ export class Connection {
   tools: ListedTool[] = [];
   error: string | undefined;
   readonly #parts: SessionParts;
+  readonly #recheck: () => Promise<unknown>;
   readonly #changes = new EventEmitter().setMaxListeners(0);
   #session: Session | undefined;
   #closing: Promise<unknown> = Promise.resolve();
@@ -31,8 +32,10 @@ export class Connection {
   #waitUntil = 0;
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(server: ResolvedServer, parts: SessionParts) {
+  /** `recheck` comes before each start, and closes the connection if the server may no longer run. */
+  constructor(server: ResolvedServer, parts: SessionParts, recheck: () => Promise<unknown>) {
     this.server = server;
+    this.#recheck = recheck;
     this.#parts = parts;
   }
 
@@ -102,6 +105,7 @@ export class Connection {
     try {
       // The last process may hold a port or a lock that the next one needs.
       const [{ Session }] = await Promise.all([import("./session.ts"), this.#closing]);
+      await this.#recheck();
       if (!current()) return;
 
       session = new Session(this.server, this.#parts, {

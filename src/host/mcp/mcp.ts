@@ -1,10 +1,10 @@
-import type { Config } from "../../protocol/config.ts";
 import { messageOf } from "../../protocol/failure.ts";
 import type { McpServerInfo } from "../../protocol/mcp.ts";
 import type { Settings } from "../config/settings.ts";
 import type { Outfitter } from "../conversations/outfit.ts";
 import type { Home } from "../home/home.ts";
 import { openNetwork } from "../models/network.ts";
+import type { FolderTrust } from "../trust/folders.ts";
 import type { Connection } from "./connection.ts";
 import { addServers, changeServer, mask, noSuchServer } from "./editing.ts";
 import { badEntry } from "./entry.ts";
@@ -13,6 +13,8 @@ import { openVault } from "./oauth/vault.ts";
 import { Pool, type Slot } from "./pool.ts";
 import type { RemoteServer, ResolvedServer } from "./resolve.ts";
 import { toolsOf } from "./tools.ts";
+
+const REVOCATION_CHECK_MS = 1000;
 
 /** With a `workspace`, a method also sees that folder's own servers, if it is trusted. */
 export interface Mcp {
@@ -35,14 +37,15 @@ export interface McpParts {
   settings: Settings;
   env: NodeJS.ProcessEnv;
   version: string;
-  trust: { admitted(workspace: string): Promise<Pick<Config, "mcpServers">> };
+  trust: Pick<FolderTrust, "admitted" | "list">;
 }
 
 export function openMcp({ home, settings, env, version, trust }: McpParts): Mcp {
   const network = openNetwork(env, `Belay/${version}`);
   const vault = openVault(home);
-  const pool = new Pool({ env, version, network, vault }, home.userHome);
+  const pool = new Pool({ env, version, network, vault }, home.userHome, gather);
   const signIns = new Map<string, PendingSignIn>();
+  let watching: NodeJS.Timeout | undefined;
 
   const ownSlots = (): Slot[] => pool.match(settings.current().mcpServers);
 
@@ -53,7 +56,22 @@ export function openMcp({ home, settings, env, version, trust }: McpParts): Mcp 
       const { mcpServers } = await trust.admitted(workspace);
       theirs.push(...pool.match(mcpServers, workspace, Object.keys(settings.current().mcpServers)));
     }
+    if (theirs.length > 0) watching ??= setInterval(dropRevoked, REVOCATION_CHECK_MS).unref();
     return [...ownSlots(), ...theirs];
+  }
+
+  /** Trust can be taken back by another process, and no further run need come. */
+  function dropRevoked(): void {
+    for (const workspace of pool.workspaces()) if (!isTrusted(workspace)) pool.match({}, workspace);
+  }
+
+  function isTrusted(workspace: string): boolean {
+    try {
+      return trust.list().some(({ folder, trusted }) => trusted && folder === workspace);
+    } catch {
+      // The next run says what is wrong with the file.
+      return false;
+    }
   }
 
   async function find(name: string, workspace?: string): Promise<Connection> {
@@ -155,6 +173,7 @@ export function openMcp({ home, settings, env, version, trust }: McpParts): Mcp 
     },
 
     async close() {
+      clearInterval(watching);
       for (const pending of signIns.values()) pending.cancel();
       await pool.close();
       await network.close();

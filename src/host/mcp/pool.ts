@@ -19,11 +19,14 @@ export interface Slot {
 export class Pool {
   readonly #parts: SessionParts;
   readonly #userHome: string;
+  readonly #recheck: (workspace?: string) => Promise<unknown>;
   readonly #slots = new Map<string | undefined, Slot[]>();
   readonly #leaving = new Set<Promise<void>>();
   #closed = false;
 
-  constructor(parts: SessionParts, userHome: string) {
+  /** `recheck` matches the pool against the settings and the trust of this moment. */
+  constructor(parts: SessionParts, userHome: string, recheck: (workspace?: string) => Promise<unknown>) {
+    this.#recheck = recheck;
     this.#parts = parts;
     this.#userHome = userHome;
   }
@@ -46,7 +49,8 @@ export class Pool {
       taken.add(keyOf(name));
       try {
         const server = resolveServer(name, entry, { env: this.#parts.env, userHome: this.#userHome, workspace });
-        return { ...slot, connection: findSame(before, server) ?? new Connection(server, this.#parts) };
+        const recheck = (): Promise<unknown> => this.#recheck(workspace);
+        return { ...slot, connection: findSame(before, server) ?? new Connection(server, this.#parts, recheck) };
       } catch (error) {
         return { ...slot, mistake: messageOf(error) };
       }

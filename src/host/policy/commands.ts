@@ -44,7 +44,7 @@ export function ruleOnNetwork({ why }: NeedOf<"network">, script: Script, situat
 }
 
 /** Errs on the side of denying: the program's folder, letter case and git's own options make no difference. */
-function refuse(tools: string[], { commands }: Script, { config }: Situation): Ruling | undefined {
+function refuse(tools: string[], { commands, unread }: Script, { config }: Situation): Ruling | undefined {
   const loosen = ([program, ...args]: string[]): string[] => [
     programName(program),
     ...args.map((arg) => arg.toLowerCase()),
@@ -52,8 +52,16 @@ function refuse(tools: string[], { commands }: Script, { config }: Situation): R
 
   return denyByRule(config.rules, tools, (match) => {
     const leading = loosen(wordsOf(match));
-    return commands.some(({ words, essence }) => [words, essence].some((form) => startsWith(loosen(form), leading)));
+    return (
+      commands.some(({ words, essence }) => [words, essence].some((form) => startsWith(loosen(form), leading))) ||
+      unread.some((text) => skim(text).includes(skim(leading.join(" "))))
+    );
   });
+}
+
+/** Text that was not parsed, as bare words between single spaces. */
+function skim(text: string): string {
+  return ` ${text.toLowerCase()} `.replace(/[\s;&|()<>`'"\\/]+/g, " ");
 }
 
 /** Gives a ruling if the rules cover the whole script, and otherwise the commands that they leave. */

@@ -7,6 +7,7 @@ import type { Settings } from "../config/settings.ts";
 import type { Outfitter } from "../conversations/outfit.ts";
 import { resolveFolder } from "../conversations/workspace.ts";
 import type { Home } from "../home/home.ts";
+import { isOn } from "../mcp/entry.ts";
 import { Reach } from "../trust/reach.ts";
 import type { Admitted, Trust } from "../trust/trust.ts";
 import { checkSkills, checkWhole, type Report } from "./check.ts";
@@ -41,7 +42,9 @@ export function openSkills({ home, settings, trust }: { home: Home; settings: Se
     const extensions = await readdir(join(home.root, "extensions")).catch(() => []);
     return {
       rules: [...rules, ...(admitted?.rules ?? [])],
-      servers: Object.keys({ ...mcpServers, ...admitted?.mcpServers }),
+      servers: Object.entries({ ...admitted?.mcpServers, ...mcpServers }).flatMap(([name, entry]) =>
+        isOn(entry) ? name : [],
+      ),
       hasExtensions: extensions.length > 0 || Boolean(admitted?.extensionFolders.length),
     };
   }

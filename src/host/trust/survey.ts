@@ -113,10 +113,13 @@ function wordsOf({ command, args }: Record<string, unknown>): string[] {
 
 /** The command, and the scripts among its arguments. A data file is left out, since it changes with use. */
 function namedPrograms(server: Record<string, unknown>, workspace: string): string[] {
-  const base = resolve(workspace, typeof server.cwd === "string" ? server.cwd : ".");
-  return wordsOf(server)
-    .filter((word, index) => index === 0 || SCRIPT.test(word))
-    .map((word) => resolve(base, word.replace(/^\$\{[^}]*\}\//, "")));
+  // A variable at the start of a path may stand for the workspace.
+  const fill = (path: string): string => path.replace(/^\$\{[^}]*\}(?=\/|$)/, () => workspace);
+  const base = resolve(workspace, fill(typeof server.cwd === "string" ? server.cwd : "."));
+
+  const words = wordsOf(server);
+  const scripts = words.flatMap((word) => [word, ...word.split(/[\s=;&|"']+/)]).filter((word) => SCRIPT.test(word));
+  return [...new Set([...words.slice(0, 1), ...scripts])].map((word) => resolve(base, fill(word)));
 }
 
 function describeServer(name: string, server: Record<string, unknown>): Server {

@@ -1,7 +1,7 @@
 import { type Assessment, assess, type Finding, quote, unknown } from "./assessment.ts";
 import { judgeDatabaseClient } from "./databases.ts";
 import { programName, readOptions } from "./options.ts";
-import { readScript, type SimpleCommand, type Word } from "./script.ts";
+import { readScript, type Script, type SimpleCommand, type Word } from "./script.ts";
 import { DEVELOPMENT } from "./tables/development.ts";
 import { GIT } from "./tables/git.ts";
 import { type Row, splitNames } from "./tables/row.ts";
@@ -28,10 +28,8 @@ export interface JudgedCommand extends Assessment {
   name: string;
 }
 
-export interface CommandAssessment extends Assessment {
+export interface CommandAssessment extends Assessment, Pick<Script, "plain" | "unread"> {
   commands: JudgedCommand[];
-  /** See `Script`. */
-  plain: boolean;
 }
 
 /** Judges a shell script from its text. It informs a person and limits an "always"; the sandbox does not rely on it. */
@@ -40,7 +38,7 @@ export async function classifyCommand(source: string): Promise<CommandAssessment
   const judged = await Promise.all(script.commands.map(judge));
   const assessment = assess([...judged.flatMap(({ findings }) => findings), ...script.findings]);
   const commands = judged.map(({ findings, ...command }) => ({ ...command, ...assess(findings) }));
-  return { ...assessment, commands, plain: script.plain };
+  return { ...assessment, commands, plain: script.plain, unread: script.unread };
 }
 
 type Judgement = Omit<JudgedCommand, keyof Assessment> & { findings: Finding[] };

@@ -30,12 +30,15 @@ export interface Script {
   findings: Finding[];
   /** Whether the commands' words say it all: there is no assignment, expansion, redirect to a file or control flow. */
   plain: boolean;
+  /** The text that was past the limits, and is not in `commands`. */
+  unread: string[];
 }
 
 const MAX_DEPTH = 12;
 /** A substitution in an `eval` is read both as an argument and as code, so the work could double at each level. */
 const MAX_PARSES = 200;
-const MAX_PARSED_CHARACTERS = 300_000;
+/** Parsing holds the event loop, and nested substitutions make it slow. */
+const MAX_PARSED_CHARACTERS = 10_000;
 const LITERAL_NODES = new Set(["Word", "Literal", "SingleQuoted", "DoubleQuoted"]);
 const PLAIN_NODES = new Set([
   ...LITERAL_NODES,
@@ -47,6 +50,7 @@ const EVALUATING_NODES = new Set(["ArithmeticExpansion", "ArithmeticCommand", "A
 const NO_FILE = /^\/dev\/(?:null|stdout|stderr)$/;
 const DISK = /^\/dev\/(?:sd|hd|vd|xvd|nvme|mmcblk|r?disk|mapper)/;
 const TOO_DEEP = unknown("It is nested too deeply to follow.");
+const TOO_LONG = unknown("It is too long to follow.");
 
 export async function readScript(source: string): Promise<Script> {
   const reader = new Reader(await import("unbash"));
@@ -55,7 +59,7 @@ export async function readScript(source: string): Promise<Script> {
 }
 
 class Reader {
-  readonly script: Script = { commands: [], findings: [], plain: true };
+  readonly script: Script = { commands: [], findings: [], plain: true, unread: [] };
   readonly #parser: Parser;
   #parses = 0;
   #characters = 0;
@@ -68,7 +72,8 @@ class Reader {
     this.#parses++;
     this.#characters += source.length;
     if (this.#parses > MAX_PARSES || this.#characters > MAX_PARSED_CHARACTERS) {
-      this.#note(TOO_DEEP);
+      this.#note(this.#parses > MAX_PARSES ? TOO_DEEP : TOO_LONG);
+      this.script.unread.push(source);
       return;
     }
 
@@ -77,6 +82,7 @@ class Reader {
     } catch (error) {
       if (!(error instanceof RangeError)) throw error;
       this.#note(TOO_DEEP);
+      this.script.unread.push(source);
     }
   }
 

@@ -1,4 +1,5 @@
 import type { Rule } from "../../../protocol/config.ts";
+import { prefixOf } from "../../mcp/names.ts";
 import { rulesFor } from "../../policy/rules.ts";
 import type { Page } from "../page.ts";
 import { error, isShell, type Line, type Remark, warning } from "./remark.ts";
@@ -65,7 +66,7 @@ function judge(name: string, line: number, { rules, servers, hasExtensions }: To
     return [warning("TOOL_OFF", line, `The tool ${name} is turned off by a deny rule.`)];
   }
 
-  const isServed = servers.some((server) => `${name}__`.startsWith(`mcp__${server}__`));
+  const isServed = servers.some((server) => `${name}__`.startsWith(prefixOf(server)));
   if (OWN_TOOLS.includes(name) || isServed || (hasExtensions && /^(?!mcp__)[a-z]/.test(name))) return [];
   return [error("TOOL_OFF", line, `The tool ${name} is not offered.`)];
 }
