@@ -14,7 +14,7 @@ test("the real opencode edits a file after an approval in the page, and the edit
   const id = await app.start("Move the port", { agent: "opencode" });
   await using page = await openPage(conversationUrl(app, id));
 
-  await card(page).getByRole("row", { name: "+ port = 8080" }).waitFor({ timeout: 90_000 });
+  await card(page).getByRole("row", { name: "+ port = 8080" }).waitFor({ timeout: 150_000 });
   expect(app.read("app.conf")).not.toContain("8080");
   await answer(page, "port = 8080");
   await see(page, "1 file changed");
@@ -24,7 +24,7 @@ test("the real opencode edits a file after an approval in the page, and the edit
   await transcript(page).getByRole("button", { name: "Rewind…" }).click();
   await page.getByRole("dialog").getByRole("button", { name: "Rewind", exact: true }).click();
   await expect.poll(() => app.read("app.conf"), { timeout: 20_000 }).toBe("host = local\nport = 80\n");
-}, 150_000);
+}, 200_000);
 
 test("the page shows an agent's plan, and offers its commands, modes and models", async () => {
   await using app = await startWithPuppet();

@@ -6,6 +6,7 @@ import { useJunctions } from "../branches/state.ts";
 import { Button, IconButton } from "../controls/button.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
 import { Empty } from "../controls/placeholders.tsx";
+import { useSoughtWords } from "../palette/sought-words.ts";
 import { loadEarlier, useFollowed } from "../state/followed.ts";
 import { useAction } from "../state/requests.ts";
 import { t } from "../text/translate.ts";
@@ -45,6 +46,7 @@ export function Transcript({ conversationId }: { conversationId: ConversationId 
   useEffect(() => useSentCount.subscribe(forgetTarget), []);
 
   useTargetFromAddress();
+  useSoughtWords(scroller, target?.messageId);
   const reveal = useEffectEvent((key: string) => {
     const index = rows.findIndex((row) => row.key === key);
     if (index < 0) return;
