@@ -22,8 +22,11 @@ export class Transcript implements Watcher {
   #reply = new Map<MessageId, number>();
   #replyId: string | undefined;
   #lastCall: string | undefined;
+  /** Whether to name the model, the mode and the folder as the run starts. */
+  readonly #headed: boolean;
 
-  constructor(screen: Screen) {
+  constructor(screen: Screen, headed: boolean) {
+    this.#headed = headed;
     this.#screen = screen;
   }
 
@@ -54,7 +57,7 @@ export class Transcript implements Watcher {
 
     const facts = [`${extra.model.id}/${extra.model.useModel}`, MODE_LABELS[extra.sessionMode], extra.workspace];
     if (extra.network) facts.push("network on");
-    this.#screen.progress(paint("dim", exactLine(facts.join(" · "))));
+    if (this.#headed) this.#screen.progress(paint("dim", exactLine(facts.join(" · "))));
     this.#screen.status("Working…");
   }
 

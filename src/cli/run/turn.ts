@@ -31,7 +31,9 @@ export async function attendTurn(host: Host, start: TurnStart, options: TurnOpti
   const approver = keyboard && new Approver(host, keyboard, screen);
   const askers = approver ? [approver, new DialogAsker(host, keyboard, screen)] : [];
   const stopAsking = (): Promise<unknown> => Promise.all(askers.map((asker) => asker.close()));
-  const shown = json ? [printEvents] : [new Transcript(screen), new Countdown(screen)];
+  const shown = json
+    ? [printEvents]
+    : [new Transcript(screen, !options.inChat || !start.before?.runs.length), new Countdown(screen)];
   const following = followTurn(host.feed, start, [...shown, ...askers]);
   const leaving = new AbortController();
   let declined = false;

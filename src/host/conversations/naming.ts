@@ -3,7 +3,8 @@ import type { ConversationId } from "../../protocol/ids.ts";
 import type { Attempt } from "../../protocol/usage.ts";
 import type { Settings } from "../config/settings.ts";
 import type { Log } from "../home/log.ts";
-import type { Models, ReplyListener } from "../models/models.ts";
+import type { Models } from "../models/models.ts";
+import { UNHEARD } from "../models/models.ts";
 import type { Store } from "../store/store.ts";
 import { findOverruns } from "../usage/budgets.ts";
 import { titleFrom } from "./title.ts";
@@ -14,8 +15,6 @@ const INSTRUCTION =
 const EXCERPT_CHARS = 1500;
 const MAX_TOKENS = 200;
 const TIMEOUT_MS = 30_000;
-
-const UNHEARD: ReplyListener = { onDelta() {}, onAttempt() {}, onRetry() {}, onFallback() {}, onNotice() {} };
 
 interface NamingParts {
   store: Store;

@@ -21,7 +21,7 @@ const HOST_DIED: Failure = {
   layer: "host",
   code: "INTERRUPTED",
   message: "Belay stopped before this turn had finished.",
-  hint: "Continue picks it up, and repeats nothing that ran.",
+  hint: "Nothing that ran is repeated when you go on.",
 };
 
 interface RunnerParts extends Performers {

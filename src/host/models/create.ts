@@ -3,7 +3,8 @@ import type { Settings } from "../config/settings.ts";
 import type { Home } from "../home/home.ts";
 import type { Log } from "../home/log.ts";
 import { openCatalogues } from "./gateway/cache.ts";
-import type { Models, ReplyListener, ResolvedModel } from "./models.ts";
+import type { Models, ResolvedModel } from "./models.ts";
+import { UNHEARD } from "./models.ts";
 import { openNetwork } from "./network.ts";
 import { Holds } from "./retry/holds.ts";
 import { Requester } from "./retry/requester.ts";
@@ -11,8 +12,6 @@ import { isPriced, platformOf } from "./route.ts";
 import { type DeclaredRoutes, openRoutes, type Target } from "./routes.ts";
 import type { SetupParts } from "./setup/parts.ts";
 import { createSetup } from "./setup/setup.ts";
-
-const DEAF: ReplyListener = { onDelta() {}, onAttempt() {}, onRetry() {}, onFallback() {}, onNotice() {} };
 
 export interface ModelsOptions {
   home: Home;
@@ -48,7 +47,7 @@ export function createModels({ home, env, settings, log, version, declared }: Mo
   const probe: SetupParts["probe"] = async ({ route, model }, account, request) => {
     const target = { route: { ...route, accounts: account ? [account] : [] }, model };
     const alone = new Requester({ ...wiring, routes: { ...routes, find: async () => target }, holds: new Holds() });
-    return (await alone.request({ ...request, model: describe(target) }, DEAF)).failure;
+    return (await alone.request({ ...request, model: describe(target) }, UNHEARD)).failure;
   };
   const parts = { settings, credentials, routes, catalogues, network, probe };
 

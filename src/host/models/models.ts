@@ -51,6 +51,8 @@ export interface ReplyListener {
   onNotice(text: string): void;
 }
 
+export const UNHEARD: ReplyListener = { onDelta() {}, onAttempt() {}, onRetry() {}, onFallback() {}, onNotice() {} };
+
 export interface ModelReply {
   message: AssistantMessage;
   /** Present when `stopReason` is `error`. */
