@@ -1,4 +1,5 @@
 import type { ExtensionInfo, Flags } from "../../protocol/extensions.ts";
+import { expand } from "../conversations/outfit.ts";
 import type { RunScope } from "../conversations/scope.ts";
 import type { Summary } from "./summary.ts";
 
@@ -35,6 +36,18 @@ export function diagnose(scope: RunScope, { extensions, conflicts }: Summary, ty
       "SHARED_GRANTS",
       `This conversation's extensions share one process, so all of them have the access granted to ${names}.`,
     );
+  }
+}
+
+/** A message is expanded before the worker sees it, so a template takes the name of a command. */
+export async function diagnoseCommands(scope: RunScope, { extensions }: Summary): Promise<void> {
+  for (const extension of extensions) {
+    for (const { name } of extension.commands) {
+      if ((await expand(scope.outfit, `/${name}`)) === `/${name}`) continue;
+
+      const message = `The command "${name}" of the extension "${extension.name}" is not used: the prompt template wins.`;
+      scope.warn({ layer: "extension", code: "CONFLICT", message });
+    }
   }
 }
 

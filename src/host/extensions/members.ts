@@ -62,6 +62,8 @@ export function listMembers(home: Home, settings: Config["extensions"], workspac
     for (const found of findExtensions(folder)) add(found, "workspace", folder);
   }
 
+  refuseBorrowers([...members.values()].filter(({ config, error }) => config.enabled && !error));
+
   // A safeguard whose file is gone has failed like any other.
   for (const [key, { critical }] of configs) {
     const isHomes = !/[\\/]/.test(key);
@@ -71,6 +73,22 @@ export function listMembers(home: Home, settings: Config["extensions"], workspac
     add({ name: key.replace(prefix, ""), path: "", entries: [], error }, isHomes ? "home" : "workspace", own);
   }
   return [...members.values()];
+}
+
+/** They share one process, and trusting a folder must not hand its code what the person granted to their own. */
+function refuseBorrowers(running: Member[]): void {
+  const grantsOf = ({ config: { read, write, network } }: Member): string[] => [
+    ...[...read, ...write].map((path) => `read ${path}`),
+    ...write.map((path) => `write ${path}`),
+    ...(network ? ["network"] : []),
+  ];
+  const lent = new Set(running.filter(({ source }) => source === "home").flatMap(grantsOf));
+
+  for (const member of running.filter(({ source }) => source === "workspace")) {
+    const borrowed = [...lent.difference(new Set(grantsOf(member)))].join(", ");
+    if (borrowed)
+      member.error = `It would share what your own extensions are granted (${borrowed}). Grant it the same, or switch those off.`;
+  }
 }
 
 /** With no workspace, a relative path grants nothing. */

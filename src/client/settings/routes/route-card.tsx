@@ -1,10 +1,10 @@
-import { Switch } from "@base-ui/react/switch";
 import { ChevronRight } from "lucide-react";
 import { type ReactNode, type SubmitEvent, useState } from "react";
 import type { FoundModel, ModelInfo, RouteInfo } from "../../../protocol/models.ts";
 import { call } from "../../connection/api.ts";
 import { Button, Spinner } from "../../controls/button.tsx";
 import { FailureNotice } from "../../controls/notice.tsx";
+import { Switch } from "../../controls/switch.tsx";
 import { isUsable } from "../../state/host.ts";
 import { t } from "../../text/translate.ts";
 import { Accounts } from "./accounts.tsx";
@@ -43,14 +43,11 @@ export function RouteCard({ route }: { route: RouteInfo }): ReactNode {
           </span>
           <Badge route={route} />
         </button>
-        <Switch.Root
-          aria-label={t("routes.turnOn", { name })}
-          checked={enabled}
-          onCheckedChange={(on) => change.run(() => call("saveRoute", { params, body: { enabled: on } }))}
-          className="flex h-5 w-9 shrink-0 rounded-full bg-line-strong p-0.5 transition-colors data-checked:bg-accent"
-        >
-          <Switch.Thumb className="size-4 rounded-full bg-surface transition-transform data-checked:translate-x-4" />
-        </Switch.Root>
+        <Switch
+          label={t("routes.turnOn", { name })}
+          on={enabled}
+          onChange={(on) => change.run(() => call("saveRoute", { params, body: { enabled: on } }))}
+        />
       </div>
       <div className="space-y-2 px-4 pb-3 empty:hidden">
         {enabled && !route.loading && route.problem && (

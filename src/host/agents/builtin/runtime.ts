@@ -6,7 +6,7 @@ import type { Handlers } from "../../../protocol/pipe/peer.ts";
 import { type Entry, type HostMethods, RunResult, type SessionSetup } from "../../../protocol/pipe/worker.ts";
 import { drawBoundary } from "../../boundary/boundary.ts";
 import type { RunScope } from "../../conversations/scope.ts";
-import { diagnose } from "../../extensions/diagnostics.ts";
+import { diagnose, diagnoseCommands } from "../../extensions/diagnostics.ts";
 import { ExtendedRun } from "../../extensions/extended-run.ts";
 import type { Loadout } from "../../extensions/loadout.ts";
 import type { OwnWorker } from "../../extensions/own-worker.ts";
@@ -89,6 +89,7 @@ export class BuiltinRuntime implements AgentRuntime {
     if (scope.ending) return undefined;
 
     const session = await this.#openSession(scope, setup);
+    if (loadout && session?.own) await diagnoseCommands(scope, loadout.summarise(session.own.report));
     if (!session || scope.ending) return undefined;
 
     const { worker, own } = session;

@@ -1,0 +1,31 @@
+import { expect, test } from "vitest";
+import { combineOutfits } from "../../src/host/conversations/outfit.ts";
+import { diagnoseCommands } from "../../src/host/extensions/diagnostics.ts";
+import { listMembers } from "../../src/host/extensions/members.ts";
+import { ExtensionConfig } from "../../src/protocol/extensions.ts";
+import { makePlace } from "../trust/place.ts";
+
+test("a workspace's extension does not get the grants of the person's own by loading beside it", async () => {
+  const { home, workspace, trust, grant } = makePlace({ ".pi/extensions/theirs.ts": "" }, { "extensions/mine.ts": "" });
+  await grant();
+  const admitted = { path: workspace, ...(await trust.admitted(workspace)) };
+  const errors = (mine, theirs = {}) => {
+    const settings = { mine: ExtensionConfig.parse(mine), [`${workspace}:theirs`]: ExtensionConfig.parse(theirs) };
+    return listMembers(home, settings, admitted).flatMap(({ name, error }) => (error ? `${name}: ${error}` : []));
+  };
+
+  expect(errors({ network: true, read: ["."] })).toEqual([expect.stringMatching(/^theirs: .*\(read \., network\)/)]);
+  expect(errors({ write: ["."] }, { read: ["."] })).toEqual([expect.stringContaining("(write .)")]);
+  expect(errors({ read: ["."] }, { write: ["."] })).toEqual([]);
+  expect(errors({ network: true, enabled: false })).toEqual([]);
+});
+
+test("a template that takes the name of a command is named as the winner", async () => {
+  const { outfit } = makePlace({}, { "prompts/ship.md": "Ship it." });
+  const warnings = [];
+  const scope = { outfit: combineOutfits([await outfit()]), warn: ({ message }) => warnings.push(message) };
+  const extensions = [{ name: "release", commands: [{ name: "ship" }, { name: "tag" }] }];
+
+  await diagnoseCommands(scope as never, { extensions } as never);
+  expect(warnings).toEqual([expect.stringMatching(/"ship".*template wins/)]);
+});
