@@ -10,6 +10,7 @@ const IDLE_CLOSE_MS = 5 * 60_000;
 export interface OpenRuntime {
   runtimeId: RuntimeId;
   generation: number;
+  driver: AgentDriver;
   agent: AgentRuntime;
   warned: Set<string>;
   idleTimer?: NodeJS.Timeout;
@@ -54,19 +55,19 @@ export class Runtimes {
     throw new BelayError({ layer: "usage", code: "NO_SUCH_AGENT", message: `There is no agent "${agent}".`, hint });
   }
 
-  /** A runtime that died, or that another process's has replaced since, is closed before the next one opens. */
+  /** A runtime that died, whose agent has changed or gone, or that another process's has replaced, is closed first. */
   acquire({ id, type, state }: Conversation): OpenRuntime {
     const open = this.#open.get(id);
     clearTimeout(open?.idleTimer);
-    if (open?.runtimeId === state.runtimeId && open.agent.usable) return open;
+    const driver = this.driver(type);
+    if (open?.runtimeId === state.runtimeId && open.driver === driver && open.agent.usable) return open;
 
     this.close(id);
     const identity = { runtimeId: newId<RuntimeId>(), generation: state.generation + 1 };
     this.#store.append({ conversationId: id, ...identity }, { type: "runtime.opened" });
 
-    const driver = this.driver(type);
     this.#used.add(driver);
-    const opened = { ...identity, agent: driver.open(id), warned: new Set<string>() };
+    const opened = { ...identity, driver, agent: driver.open(id), warned: new Set<string>() };
     this.#open.set(id, opened);
     return opened;
   }

@@ -1,13 +1,13 @@
 import { OWN_ROUTE } from "../../../protocol/acp.ts";
 import type { Failure } from "../../../protocol/failure.ts";
 import { drawBoundary } from "../../boundary/boundary.ts";
-import { CheckpointGuard } from "../../broker/checkpoint-guard.ts";
 import type { RunScope } from "../../conversations/scope.ts";
 import type { ResolvedModel } from "../../models/models.ts";
 import type { AgentRuntime, AgentTask } from "../driver.ts";
 import type { Lease } from "../endpoint/endpoint.ts";
 import { startAgentProcess } from "../external/process.ts";
-import { type AcpAgent, listAgents } from "./agents.ts";
+import { guardTurn } from "../external/turn-guard.ts";
+import type { AcpAgent } from "./agents.ts";
 import type { AcpParts } from "./driver.ts";
 import type { EndpointAccess } from "./known.ts";
 import { prepareLaunch } from "./launch.ts";
@@ -15,7 +15,7 @@ import type { Session } from "./session.ts";
 
 /** One conversation with an ACP agent. Its process is started again whenever what it was started with has changed. */
 export class AcpRuntime implements AgentRuntime {
-  #agent: AcpAgent;
+  readonly #agent: AcpAgent;
   readonly #parts: AcpParts;
   readonly #track: (ended: Promise<unknown>) => void;
   #lease: Lease | undefined;
@@ -41,12 +41,11 @@ export class AcpRuntime implements AgentRuntime {
     if (model) this.#lease ??= await endpoint.lease();
     using _serving = model && this.#lease?.serve(scope, model);
 
-    await using guard = new CheckpointGuard(broker.checkpoints, scope);
-    await guard.spanRun(drawBoundary(home, conversation));
-
-    const session = await this.#session(scope, model);
     const modelFailure = (): Failure | undefined => model && this.#lease?.failure;
-    await session.run(scope, task, modelFailure);
+    await guardTurn(broker.checkpoints, scope, drawBoundary(home, conversation), async () => {
+      const session = await this.#session(scope, model);
+      await session.run(scope, task, modelFailure);
+    });
     return modelFailure();
   }
 
@@ -59,14 +58,12 @@ export class AcpRuntime implements AgentRuntime {
   async #session(scope: RunScope, model: ResolvedModel | undefined): Promise<Session> {
     const parts = this.#parts;
     const conversation = scope.conversation();
-    this.#agent = listAgents(parts).find(({ id }) => id === this.#agent.id) ?? this.#agent;
-
     const boundary = drawBoundary(parts.home, conversation, scope.outfit.readable);
     const access = model && this.#lease && describeAccess(this.#lease, model);
     const launch = prepareLaunch(this.#agent, boundary, parts.env, access);
     const servers = await parts.mcpServers(conversation.extra.workspace);
 
-    const key = JSON.stringify([this.#agent, launch, servers]);
+    const key = JSON.stringify([launch, servers]);
     if (this.#open?.key === key && this.#open.session.alive) return this.#open.session;
     await this.#open?.session.kill();
 

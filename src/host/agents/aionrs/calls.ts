@@ -9,6 +9,7 @@ import { locate, showName } from "../../tools/files/names.ts";
 import { loadFile } from "../../tools/files/save.ts";
 import { ToolError } from "../../tools/tool.ts";
 import type { ForeignCall } from "../external/call.ts";
+import { quoteWords } from "../external/process.ts";
 
 export interface AgentCall {
   id: string;
@@ -35,6 +36,7 @@ interface KnownTool {
 }
 
 const UNTOLD = "(aionrs did not tell the arguments)";
+const PLAIN_SHELL = /^(\/(usr\/)?bin\/)?(ba)?sh$/;
 const HARMLESS = ["ToolSearch", "Skill", "EnterPlanMode", "ExitPlanMode"];
 
 const File = z.object({ file_path: z.string() });
@@ -137,8 +139,10 @@ function exec(args: unknown, { boundary, confined }: Setting): Details {
     command: shell ? `# In ${shell}\n${command}` : command,
     cwd: boundary.workspace,
   } as const;
+  // Any other shell is a program that runs too, so rules, "always" and the ledger must see it.
+  const ruled = shell && !PLAIN_SHELL.test(shell) ? `${quoteWords([shell])}\n${command}` : command;
   return {
     description: firstLine(command),
-    plan: () => ({ target: command, needs: [{ kind: "command", command, confined }], preview }),
+    plan: () => ({ target: ruled, needs: [{ kind: "command", command: ruled, confined }], preview }),
   };
 }

@@ -4,11 +4,11 @@ import type { Failure } from "../../../protocol/failure.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
 import type { Mode } from "../../../protocol/permission.ts";
 import { type Boundary, drawBoundary } from "../../boundary/boundary.ts";
-import { CheckpointGuard } from "../../broker/checkpoint-guard.ts";
 import type { RunScope } from "../../conversations/scope.ts";
 import type { ResolvedModel } from "../../models/models.ts";
 import type { AgentRuntime, AgentTask } from "../driver.ts";
 import type { Lease } from "../endpoint/endpoint.ts";
+import { guardTurn } from "../external/turn-guard.ts";
 import { nextPrompt } from "../own-history.ts";
 import type { Shared } from "./driver.ts";
 import type { Pipe } from "./pipe.ts";
@@ -45,11 +45,15 @@ export class AionrsRuntime implements AgentRuntime {
     return this.#pipe?.open ?? true;
   }
 
-  async run(scope: RunScope, task: AgentTask): Promise<Failure | undefined> {
-    const { home, store, broker, endpoint, resolveModel } = this.#shared;
-    const conversation = scope.conversation();
-    const { id: route, useModel } = conversation.extra.model;
-    const boundary = drawBoundary(home, conversation, scope.outfit.readable);
+  run(scope: RunScope, task: AgentTask): Promise<Failure | undefined> {
+    const { home, broker } = this.#shared;
+    const boundary = drawBoundary(home, scope.conversation(), scope.outfit.readable);
+    return guardTurn(broker.checkpoints, scope, boundary, () => this.#take(scope, task, boundary));
+  }
+
+  async #take(scope: RunScope, task: AgentTask, boundary: Boundary): Promise<Failure | undefined> {
+    const { store, endpoint, resolveModel } = this.#shared;
+    const { id: route, useModel } = scope.conversation().extra.model;
     const [model, { Turn }] = await Promise.all([resolveModel(`${route}/${useModel}`), import("./turn.ts")]);
 
     this.#scope = scope;
@@ -57,8 +61,6 @@ export class AionrsRuntime implements AgentRuntime {
     const lease = this.#lease;
     if (this.#denyRules().some(({ tool }) => UNENFORCED_TOOLS.includes(tool))) scope.warn(UNENFORCED);
 
-    await using guard = new CheckpointGuard(broker.checkpoints, scope);
-    await guard.spanRun(boundary);
     using _serving = lease.serve(scope, model);
     using _onEnd = addAbortListener(scope.signal, () => void this.#pipe?.stop());
 

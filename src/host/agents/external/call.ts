@@ -4,7 +4,7 @@ import type { Category, Preview } from "../../../protocol/permission.ts";
 import { Batch, type BatchSource } from "../../broker/batch.ts";
 import type { Broker } from "../../broker/broker.ts";
 import type { RunScope } from "../../conversations/scope.ts";
-import type { Outcome, Plan, Tool, ToolContext } from "../../tools/tool.ts";
+import type { Execution, Need, Outcome, Plan, Tool, ToolContext } from "../../tools/tool.ts";
 
 /** A call of another agent's own tool, in Belay's terms. */
 export interface ForeignCall {
@@ -17,7 +17,13 @@ export interface ForeignCall {
   plan(context: ToolContext): Pick<Plan, "target" | "needs"> & { preview: Preview | (() => Promise<Preview>) };
 }
 
-export type Permission = { allowed: true } | { allowed: false; reason: string };
+/** A call that may run: its id in the ledger, and what it was decided on. */
+export interface Cover {
+  id: string;
+  needs: Need[];
+}
+
+export type Permission = ({ allowed: true } & Cover) | { allowed: false; reason: string };
 
 export const CUT_SHORT: Outcome = {
   state: "canceled",
@@ -78,13 +84,13 @@ export class ForeignCallRun {
   }
 
   #tool({ name, category, description }: ForeignCall): Tool {
-    const run = async ({ signal, print }: { signal: AbortSignal; print(text: string): void }): Promise<Outcome> => {
+    const run = async ({ id, signal, print }: Execution, needs: Need[]): Promise<Outcome> => {
       using _onEnd = addAbortListener(signal, () => this.#reported.resolve(CUT_SHORT));
       this.#print = print;
       const observing = this.#observing;
       this.#observing = false;
 
-      if (!observing || !this.#asks) this.#allowed.resolve({ allowed: true });
+      if (!observing || !this.#asks) this.#allowed.resolve({ allowed: true, id, needs });
       return await (observing
         ? Promise.race([this.#askedLate.promise, this.#reported.promise])
         : this.#reported.promise);
@@ -100,7 +106,10 @@ export class ForeignCallRun {
         const { preview, ...rest } = this.#plan(context);
         return {
           ...rest,
-          prepare: async () => ({ preview: typeof preview === "function" ? await preview() : preview, run }),
+          prepare: async () => ({
+            preview: typeof preview === "function" ? await preview() : preview,
+            run: (execution) => run(execution, rest.needs),
+          }),
         };
       },
     };

@@ -1,7 +1,7 @@
 import { MAX_BYTES, startOf } from "../../../tools/output.ts";
 import type { Outcome } from "../../../tools/tool.ts";
 import { CUT_SHORT, type ForeignCall, type ForeignCallRun, type Permission } from "../../external/call.ts";
-import { commandOf, merge, outputOf, pathsOf, type Report } from "./describe.ts";
+import { commandOf, diffsOf, merge, outputOf, pathsOf, type Report } from "./describe.ts";
 
 interface Recording {
   run: ForeignCallRun;
@@ -51,6 +51,7 @@ export class AgentCall {
       commandOf(this.report) ?? pathsOf(this.report),
       call.description,
       input,
+      diffsOf(this.report),
     ]);
 
     let recording = this.#recordings.find(

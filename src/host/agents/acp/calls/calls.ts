@@ -5,7 +5,7 @@ import type { Broker, CallRequest } from "../../../broker/broker.ts";
 import { denialText } from "../../../broker/wording.ts";
 import type { RunScope } from "../../../conversations/scope.ts";
 import type { Outcome } from "../../../tools/tool.ts";
-import { type ForeignCall, ForeignCallRun } from "../../external/call.ts";
+import { type Cover, type ForeignCall, ForeignCallRun } from "../../external/call.ts";
 import { ownHistory } from "../../own-history.ts";
 import { AgentCall } from "./call.ts";
 import { type Circumstances, describeCall, merge, type Report } from "./describe.ts";
@@ -99,7 +99,7 @@ export class Calls {
     const permission = await within.ask();
     if (!permission.allowed) throw new RequestError(REFUSED, permission.reason);
 
-    const work = this.#scope.track(this.runUnrecorded(call, (text) => within.print(text)));
+    const work = this.#scope.track(this.runUnrecorded(call, { ...permission, print: (text) => within.print(text) }));
     if (request.name !== "read") within.waitFor(work);
     const { state, text } = await work;
     if (state !== "completed") throw new RequestError(REFUSED, text);
@@ -112,11 +112,20 @@ export class Calls {
   }
 
   /** For what is covered by another call. The rules and the boundary are checked again, as they stand now. */
-  async runUnrecorded(request: Omit<CallRequest, "id">, print: (text: string) => void = () => {}): Promise<Outcome> {
+  async runUnrecorded(
+    request: Omit<CallRequest, "id">,
+    cover?: Cover & { print(text: string): void },
+  ): Promise<Outcome> {
     try {
-      const id = crypto.randomUUID();
+      const { id, print } = cover ?? { id: crypto.randomUUID(), print() {} };
       const { plan, ruling } = await this.#broker.propose(this.#scope, { ...request, id }, false);
       if (ruling.kind === "deny") return { state: "failed", text: denialText(ruling.decision) };
+
+      const decided = cover?.needs.flatMap((need) => ("path" in need ? need.path : []));
+      if (decided && plan.needs.some((need) => "path" in need && !decided.includes(need.path))) {
+        const moved = `The permission was for ${decided.join(", ")}, but the path now leads to ${plan.target}.`;
+        return { state: "failed", text: `${moved} Nothing was done.` };
+      }
       return await (await plan.prepare()).run({ id, signal: this.#scope.signal, print });
     } catch (error) {
       return { state: "failed", text: messageOf(error) };

@@ -26,13 +26,15 @@ const SHELL = /(^|\/)(ba|z)?sh$/;
 
 /** An update leaves out what has not changed. A question about a call often says less than was known already. */
 export function merge(known: Report | undefined, update: Report): Report {
+  // Output does not take the place of the change that was asked about.
+  const diffs = known && diffsOf(update).length === 0 ? diffsOf(known) : [];
   return {
     toolCallId: update.toolCallId,
     title: update.title || known?.title,
     name: update.name ?? known?.name,
     kind: update.kind && update.kind !== "other" ? update.kind : known?.kind,
     status: update.status ?? known?.status,
-    content: update.content?.length ? update.content : known?.content,
+    content: update.content?.length ? [...diffs, ...update.content] : known?.content,
     locations: update.locations?.length ? update.locations : known?.locations,
     rawInput: { ...inputOf(known), ...inputOf(update) },
     rawOutput: update.rawOutput ?? known?.rawOutput,
@@ -136,7 +138,7 @@ export function toScript(words: string[]): string {
   return script && words.length === 3 && SHELL.test(program) && /^-l?c$/.test(flag) ? script : quoteWords(words);
 }
 
-export function diffsOf({ content }: Report): Diff[] {
+export function diffsOf({ content }: Report): (Diff & { type: "diff" })[] {
   return content?.filter((part) => part.type === "diff") ?? [];
 }
 

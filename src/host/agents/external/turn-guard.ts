@@ -1,0 +1,61 @@
+import { type MessageId, newId, type OperationId } from "../../../protocol/ids.ts";
+import type { Alert, ToolCall } from "../../../protocol/messages.ts";
+import type { Boundary } from "../../boundary/boundary.ts";
+import { CheckpointGuard } from "../../broker/checkpoint-guard.ts";
+import type { Checkpoints } from "../../checkpoints/checkpoints.ts";
+import type { RunScope } from "../../conversations/scope.ts";
+import { withTripwire } from "../../tools/bash/tripwire.ts";
+import { ownHistory } from "../own-history.ts";
+
+const TOOL = "protected_files";
+
+/** An agent that runs its own tools can change files at any moment, so what goes round a command goes round its turn. */
+export async function guardTurn<Result>(
+  checkpoints: Checkpoints,
+  scope: RunScope,
+  boundary: Boundary,
+  work: () => Promise<Result>,
+): Promise<Result> {
+  await using guard = new CheckpointGuard(checkpoints, scope);
+  await guard.spanRun(boundary);
+
+  const operationId = newId<OperationId>();
+  const turn = Promise.withResolvers<Result>();
+  const { alert, text } = await withTripwire(
+    { script: "", boundary, network: true, granted: [] },
+    operationId,
+    () => [],
+    async () => {
+      turn.resolve(work());
+      await Promise.allSettled([turn.promise]);
+      return { state: "completed", text: "" };
+    },
+  );
+
+  if (alert) report(scope, operationId, { ...alert, text: alert.text.replace("this command", "this turn") });
+  else if (text) scope.notice("warning", text);
+  return turn.promise;
+}
+
+/** It gets a card and a row in the ledger, since those are what a person restores from. */
+function report(scope: RunScope, operationId: OperationId, alert: Alert): void {
+  const messageId = newId<MessageId>();
+  const target = alert.paths.join(", ");
+  const card: ToolCall = {
+    callId: operationId,
+    name: TOOL,
+    description: "Changed during this turn",
+    status: "Executing",
+    resultDisplay: "",
+    renderOutputAsMarkdown: false,
+    operationId,
+  };
+  const call = { messageId, index: 0, toolCallId: operationId, tool: TOOL, operationId, target };
+
+  scope.store.transaction(() => {
+    const body = { type: "tool_group" as const, content: [card] };
+    scope.emit({ type: "message.added", messageId, msgId: messageId, position: "left", status: "work", body });
+    scope.emit({ type: "call.settled", ...call, state: "completed", output: "", alert });
+    ownHistory(scope.store).tell(scope.conversationId, `${alert.text} The person has been told.`);
+  });
+}

@@ -1,0 +1,97 @@
+import { readFileSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import type { App } from "../../src/testkit/app.ts";
+import { writeFiles } from "../../src/testkit/folders.ts";
+import { call, reply, say } from "../../src/testkit/model-server/script.ts";
+import { startWithPuppet } from "./acp/agents.ts";
+import { installStandIn } from "./subjects.ts";
+
+const cards = ({ messages }) => messages.flatMap((message) => (message.type === "tool_group" ? message.content : []));
+
+/** Nothing if the turn ends without one. */
+async function nextQuestion(app: App, id) {
+  const waits = ({ approvals, conversation }) => approvals.length > 0 || conversation.state.lastOutcome;
+  return (await app.waitForSnapshot(id, waits)).approvals[0];
+}
+
+async function turn(app: App, id, text: string) {
+  await app.send(id, text);
+  return app.waitForEnd(id);
+}
+
+test("aionrs: reused call ids, a shell of its choosing and new git hooks hide nothing", async () => {
+  const steps = [];
+  await using app = await startWithPuppet({
+    script: () => steps.shift() ?? say("Done"),
+    config: { rules: [{ tool: "bash", match: "echo", decision: "allow" }] },
+  });
+  installStandIn(app);
+  const exec = (cmd: string, shell?: string) => call("ExecCommand", { cmd, shell }, "call_0");
+
+  // The ledger and the model's own history both tell the calls apart.
+  const hook = "git init -q && echo x > .git/hooks/pre-commit";
+  steps.push(reply(exec("touch a"), exec("touch b")), exec(hook));
+  const id = await app.start("Go", { agent: "aionrs", mode: "yolo" });
+  const made = cards(await app.waitForEnd(id));
+  expect.soft(made.slice(0, 3).map(({ target }) => target)).toEqual(["touch a", "touch b", hook]);
+  expect.soft(JSON.stringify(app.model.requests.at(-1).messages)).toMatch(/touch a.*touch b.*git init/);
+
+  const { alert, operationId } = made.at(-1);
+  expect.soft(alert?.text).toContain("during this turn: .git/hooks/pre-commit (new)");
+  if (alert) await app.api.restoreAlert({ params: { operationId } });
+  expect.soft(app.exists(".git/hooks/pre-commit")).toBe(false);
+
+  // A rule for a command does not cover the program that is to run it.
+  await app.api.changeConversation({ params: { conversationId: id }, body: { mode: "default" } });
+  steps.push(exec("echo one", "bash"), exec("echo two", "./mine"));
+  await app.send(id, "Again");
+  const approval = await nextQuestion(app, id);
+  expect(approval?.items[0].preview).toMatchObject({ command: "# In ./mine\necho two" });
+  await app.answer(approval, "deny");
+  await app.waitForEnd(id);
+});
+
+test("ACP: an approval is for one file and one text, and an agent that was removed runs no more", async () => {
+  await using app = await startWithPuppet();
+  const id = await app.start("[]", { agent: "puppet", mode: "auto_edit" });
+  const params = { conversationId: id };
+  const [{ id: messageId }] = (await app.waitForEnd(id)).messages;
+
+  // The path becomes a link to a file outside, between the permission and the write.
+  const path = `${app.workspace}/a.txt`;
+  const outside = join(app.userHome, "outside.txt");
+  writeFiles(app.userHome, { "outside.txt": "mine" });
+  const edit = (newText: string) => ({ toolCallId: "1", kind: "edit", content: [{ type: "diff", path, newText }] });
+  const pause = { ask: { toolCallId: "2", kind: "execute", rawInput: { command: "make" } } };
+  await app.send(id, JSON.stringify([{ ask: edit("x") }, pause, { write: { path, content: "x" } }, { end: "1" }]));
+  const paused = await app.waitForApproval(id);
+  symlinkSync(outside, path);
+  await app.answer(paused, "deny");
+  expect.soft(cards(await app.waitForEnd(id))[0].state).toBe("failed");
+  expect.soft(app.read(outside)).toBe("mine");
+
+  // Another text under the same id is another question.
+  await app.send(id, JSON.stringify([{ ask: edit("one") }, { ask: edit("two") }, { end: "1" }]));
+  await app.answer(await app.waitForApproval(id), "once");
+  const second = await nextQuestion(app, id);
+  expect.soft(second?.items[0].preview.patch).toContain("+two");
+  if (second) await app.answer(second, "deny");
+  await app.waitForEnd(id);
+
+  await app.api.changeConversation({ params, body: { mode: "yolo" } });
+  const rawInput = { command: "git init -q && echo x > .git/hooks/pre-commit" };
+  const steps = [{ ask: { toolCallId: "3", kind: "execute", rawInput } }, { run: rawInput }, { end: "3" }];
+  const { operationId } = cards(await turn(app, id, JSON.stringify(steps))).find(({ alert }) => alert);
+  await expect.soft(app.api.restoreAlert({ params: { operationId } }).then(() => "restored")).resolves.toBe("restored");
+
+  const refusal = "Puppet cannot go back to an earlier point";
+  await expect(app.api.forkConversation({ params, body: { messageId, where: "at" } })).rejects.toThrow(refusal);
+  await expect(app.api.sendMessage({ params, body: { text: "[]", replaces: messageId } })).rejects.toThrow(refusal);
+
+  const config = JSON.parse(readFileSync(join(app.home, "config.json"), "utf8"));
+  writeFiles(app.home, { "config.json": JSON.stringify({ ...config, agents: {} }) });
+  expect.soft((await turn(app, id, "[]")).runs.at(-1).failure).toMatchObject({ code: "AGENT_MISSING" });
+  writeFiles(app.home, { "config.json": JSON.stringify(config) });
+  expect((await turn(app, id, "[]")).conversation.status).toBe("finished");
+});
