@@ -6,25 +6,30 @@ import { answer, button, card, composer, conversationUrl, finished, see, transcr
 
 const openPage = shareBrowser();
 
-test("the real opencode edits a file after an approval in the page, and the edit is rewound", async () => {
-  await using app = await startWithOpencode({
-    files: { "app.conf": "host = local\nport = 80\n" },
-    script: [call("edit", { filePath: "app.conf", oldString: "80", newString: "8080" }), say("Moved the port")],
-  });
-  const id = await app.start("Move the port", { agent: "opencode" });
-  await using page = await openPage(conversationUrl(app, id));
+test(
+  "the real opencode edits a file after an approval in the page, and the edit is rewound",
+  { timeout: 300_000 },
+  async () => {
+    await using app = await startWithOpencode({
+      files: { "app.conf": "host = local\nport = 80\n" },
+      script: [call("edit", { filePath: "app.conf", oldString: "80", newString: "8080" }), say("Moved the port")],
+    });
+    const id = await app.start("Move the port", { agent: "opencode" });
+    await using page = await openPage(conversationUrl(app, id));
 
-  await card(page).getByRole("row", { name: "+ port = 8080" }).waitFor({ timeout: 150_000 });
-  expect(app.read("app.conf")).not.toContain("8080");
-  await answer(page, "port = 8080");
-  await see(page, "1 file changed");
-  expect(app.read("app.conf")).toBe("host = local\nport = 8080\n");
-  expect(await app.api.listEffects()).toMatchObject([{ tool: "edit", state: "completed" }]);
+    await card(page).getByRole("row", { name: "+ port = 8080" }).waitFor({ timeout: 150_000 });
+    expect(app.read("app.conf")).not.toContain("8080");
+    await answer(page, "port = 8080");
+    await see(page, "1 file changed");
+    expect(app.read("app.conf")).toBe("host = local\nport = 8080\n");
+    expect(await app.api.listEffects()).toMatchObject([{ tool: "edit", state: "completed" }]);
 
-  await transcript(page).getByRole("button", { name: "Rewind…" }).click();
-  await page.getByRole("dialog").getByRole("button", { name: "Rewind", exact: true }).click();
-  await expect.poll(() => app.read("app.conf"), { timeout: 20_000 }).toBe("host = local\nport = 80\n");
-}, 200_000);
+    await transcript(page).getByRole("button", { name: "Rewind…" }).click();
+    await page.getByRole("dialog").getByRole("button", { name: "Rewind", exact: true }).click();
+    await expect.poll(() => app.read("app.conf"), { timeout: 20_000 }).toBe("host = local\nport = 80\n");
+  },
+  200_000,
+);
 
 test("the page shows an agent's plan, and offers its commands, modes and models", async () => {
   await using app = await startWithPuppet();

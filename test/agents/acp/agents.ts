@@ -1,6 +1,7 @@
-import { existsSync, mkdirSync, symlinkSync } from "node:fs";
+import { mkdirSync, symlinkSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { type AppOptions, startApp } from "../../../src/testkit/app.ts";
+import { installOpencode } from "./opencode.ts";
 
 const packages = join(import.meta.dirname, "../../../node_modules");
 
@@ -23,11 +24,7 @@ export async function startWithPuppet({ config, ...options }: AppOptions = {}) {
 
 /** The real opencode, found on PATH, and kept from contacting anything but the test's own servers. */
 export async function startWithOpencode(options: AppOptions) {
-  const program = ["", "-musl"]
-    .map((variant) => join(packages, `opencode-${process.platform}-${process.arch}${variant}/bin/opencode`))
-    .find(existsSync);
-  if (!program) throw new Error("opencode-ai has no binary for this machine.");
-
+  const program = await installOpencode();
   const app = await startApp({
     ...options,
     config: (model) => ({
