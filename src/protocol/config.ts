@@ -3,6 +3,7 @@ import { AgentConfig, AgentId } from "./acp.ts";
 import { ExtensionConfig } from "./extensions.ts";
 import { Mode } from "./permission.ts";
 import { RouteConfig, RouteId } from "./route-config.ts";
+import { TraceConfig } from "./traces.ts";
 import { Budgets, Limits } from "./usage.ts";
 
 const ModelRef = z.string().regex(/^[^/]+\/./, "expected ROUTE/MODEL, such as local/m1");
@@ -86,6 +87,7 @@ export const Config = z.strictObject({
       maxTotalMegabytes: z.number().positive().default(2048).describe("Past this, the oldest checkpoints are dropped"),
     })
     .prefault({}),
+  traces: TraceConfig.prefault({}),
   agents: z.record(AgentId, AgentConfig).default({}).describe("ACP agents by id; see docs/acp.md"),
   mcpServers: z
     .record(z.string(), z.looseObject({}))

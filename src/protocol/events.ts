@@ -8,6 +8,7 @@ import { ApprovalId, ConversationId, MessageId, OperationId, RunId, RuntimeId } 
 import { Alert, MessageBody, MessageStatus, Position } from "./messages.ts";
 import { Answer, Approval, Decision, Lapse, Preview } from "./permission.ts";
 import { Retry } from "./retries.ts";
+import { CheckpointTiming, ExtensionStamp } from "./traces.ts";
 import { Attempt, Compaction, Purpose, Renewal } from "./usage.ts";
 
 export const Envelope = z.object({
@@ -38,6 +39,8 @@ const call = {
   operationId: OperationId.optional().describe("Only on calls that can change something"),
 };
 
+const checkpoints = z.array(CheckpointTiming).optional().describe("Those taken since the last event that gave any");
+
 export const EventBody = z.discriminatedUnion("type", [
   event("conversation.created", { name: z.string(), agent: z.string(), extra: Extra }),
   event("conversation.changed", { name: z.string().optional(), extra: Extra.partial().optional() }),
@@ -49,7 +52,10 @@ export const EventBody = z.discriminatedUnion("type", [
     end: RunEnd,
     failure: Failure.optional(),
     changes: Changes.optional(),
+    checkpoints,
+    abandonedAt: z.number().optional().describe("If it was closed by recovery: the last sign of its life"),
   }),
+  event("extensions.loaded", { extensions: z.array(ExtensionStamp.extend({ tools: z.array(z.string()) })) }),
   event("branch.changed", { branch: Branch }),
   event("rewind.started", { rewind: Rewind }),
   event("rewind.done", { rewind: Rewind, restored: z.int() }),
@@ -84,13 +90,14 @@ export const EventBody = z.discriminatedUnion("type", [
   }),
   event("dialog.opened", { dialog: Dialog }),
   event("dialog.closed", { dialogId: z.string(), declined: z.boolean() }),
-  event("call.started", { ...call, evidence: Evidence.optional() }),
+  event("call.started", { ...call, evidence: Evidence.optional(), checkpoints }),
   event("call.settled", {
     ...call,
     state: FinalState,
     output: z.string(),
     outputFile: z.string().optional(),
     alert: Alert.optional(),
+    checkpoints,
   }),
   event("alert.restored", { messageId: MessageId, index: z.int() }),
   event("effect.resolved", { ...call, operationId: OperationId, state: z.enum(["completed", "not_started"]) }),
