@@ -22,7 +22,7 @@ test("servers added in settings ask unless in YOLO, are recorded and rewound, an
   await using page = await openPage((await app.serve()).replace("/?", "/settings/mcp?"));
 
   // The `sleep` is a child that heeds neither the end of its input nor SIGTERM.
-  const args = ["-c", `trap "" TERM; sleep 600 & exec node "${FILESYSTEM}" .`];
+  const args = ["-c", `trap "" TERM; sleep 600 & exec "${process.execPath}" "${FILESYSTEM}" .`];
   const files = { command: "sh", args, cwd: app.workspace, waitSeconds: 30 };
   await page.getByRole("radio", { name: "Paste JSON" }).check();
   await page.getByLabel("The mcpServers block").fill(JSON.stringify({ mcpServers: { files, web: { url: web.url } } }));
@@ -44,7 +44,7 @@ test("servers added in settings ask unless in YOLO, are recorded and rewound, an
 
   // The workspace's own server dies in a call, so the next one asks, even in YOLO.
   const received = join(app.home, "received");
-  const own = { command: "node", args: [join(import.meta.dirname, "server.ts"), received], waitSeconds: 30 };
+  const own = { command: process.execPath, args: [join(import.meta.dirname, "server.ts"), received], waitSeconds: 30 };
   app.write({ ".mcp.json": JSON.stringify({ mcpServers: { own } }) });
   const offer = await app.api.getTrust({ query: { folder: app.workspace } });
   await app.api.answerTrust({ body: { folder: offer.folder, fingerprint: offer.fingerprint, trusted: true } });

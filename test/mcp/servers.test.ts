@@ -18,7 +18,11 @@ const EVERYTHING = join(
   import.meta.dirname,
   "../../node_modules/@modelcontextprotocol/server-everything/dist/index.js",
 );
-const unruly = { command: "node", args: [join(import.meta.dirname, "server.ts"), "~/received"], waitSeconds: 30 };
+const unruly = {
+  command: process.execPath,
+  args: [join(import.meta.dirname, "server.ts"), "~/received"],
+  waitSeconds: 30,
+};
 
 function open(mcpServers) {
   const folders = makeFolders();
@@ -52,7 +56,9 @@ function open(mcpServers) {
 
 test("server-everything gives images, resources and structured content, and sees only its own variables", async () => {
   const env = { PLAIN: "${GIVEN}", API_KEY: "a-pasted-key" };
-  await using host = open({ all: { type: "stdio", command: "node", args: [EVERYTHING], env, waitSeconds: 30 } });
+  await using host = open({
+    all: { type: "stdio", command: process.execPath, args: [EVERYTHING], env, waitSeconds: 30 },
+  });
 
   expect((await host.call("mcp__all__get-tiny-image")).image.mimeType).toBe("image/png");
   expect((await host.call("mcp__all__get-resource-links", { count: 1 })).text).toContain("demo://");

@@ -66,7 +66,8 @@ describe.each(["/tmp", "/var/tmp"])("with the home and the workspace under %s", 
       "unshare -Umpf --mount-proc test -w /proc/sys/kernel/core_pattern",
     ];
     const { stdout } = await run(programs.node, [host, workspace, ...commands], {
-      env: { ...env, BELAY_BWRAP: programs.bwrap },
+      // A copied Node would still look for its OpenSSL configuration where it was installed.
+      env: { ...env, OPENSSL_CONF: "/dev/null", BELAY_BWRAP: programs.bwrap },
       cwd: root,
       ...identity,
     });
