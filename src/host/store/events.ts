@@ -1,3 +1,4 @@
+import type { Run } from "../../protocol/conversations.ts";
 import type { Event, EventOf } from "../../protocol/events.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { Database } from "./database.ts";
@@ -33,6 +34,14 @@ export class EventRows {
   ofTypes<Type extends Event["type"]>(id: ConversationId, types: Type[]): EventOf<Type>[] {
     const sql = `${SELECT} WHERE conversation_id = ? AND type IN (SELECT value FROM json_each(?)) ORDER BY seq`;
     return this.#database.all<Row>(sql, id, JSON.stringify(types)).map(fromRow) as EventOf<Type>[];
+  }
+
+  /** Without its streamed text. */
+  ofRun({ id, conversationId, seq }: Run): Event[] {
+    const nextRun = "SELECT coalesce(min(seq), ?4) FROM runs WHERE conversation_id = ?1 AND seq > ?2";
+    const sql = `${SELECT} WHERE conversation_id = ?1 AND seq >= ?2 AND seq < (${nextRun})
+      AND type != 'message.delta' AND data ->> 'runId' = ?3 ORDER BY seq`;
+    return this.#database.all<Row>(sql, conversationId, seq, id, Number.MAX_SAFE_INTEGER).map(fromRow);
   }
 
   /** Of all conversations, both ends left out. */

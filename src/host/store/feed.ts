@@ -19,6 +19,7 @@ export class StoreFeed implements Feed {
   readonly #conversations: ConversationRows;
   readonly #log: Log;
   readonly #eventListeners = new Set<EventListener>();
+  readonly #ownListeners = new Set<(event: Event) => void>();
   readonly #liveListeners = new Set<(live: Live) => void>();
   readonly #outputs = new Map<string, Extract<Live, { kind: "output" }>>();
   readonly #poll: NodeJS.Timeout;
@@ -40,6 +41,12 @@ export class StoreFeed implements Feed {
   onEvent(listener: EventListener): () => void {
     this.#eventListeners.add(listener);
     return () => this.#eventListeners.delete(listener);
+  }
+
+  /** Hears only what this process has stored, for work that must be done once for each event of a home. */
+  onOwnEvent(listener: (event: Event) => void): () => void {
+    this.#ownListeners.add(listener);
+    return () => this.#ownListeners.delete(listener);
   }
 
   onLive(listener: (live: Live) => void): () => void {
@@ -66,6 +73,7 @@ export class StoreFeed implements Feed {
   }
 
   committed(event: Event, changed?: Conversation): void {
+    for (const listener of this.#ownListeners) this.#safely(() => listener(event));
     if (event.type === "call.settled") this.#outputs.delete(`${event.messageId}/${event.index}`);
     if (event.seq <= this.#heardSeq) return;
     if (event.seq > this.#heardSeq + 1) this.#safely(() => this.#catchUp(event.seq));

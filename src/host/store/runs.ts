@@ -19,6 +19,16 @@ export class RunRows {
     return this.#select("WHERE conversation_id = ? ORDER BY seq DESC LIMIT 1", id)[0];
   }
 
+  /** On every branch, in order. */
+  ofConversation(id: ConversationId): Run[] {
+    return this.#select("WHERE conversation_id = ? ORDER BY seq", id);
+  }
+
+  /** Of all conversations: those whose id begins so, the latest first. */
+  startingWith(start: string, limit: number): Run[] {
+    return this.#select("WHERE id >= ?1 AND id < ?1 || '~' ORDER BY seq DESC LIMIT ?2", start, limit);
+  }
+
   /** On the current branch: the run that was going at `fromSeq`, and those that started after it and before `beforeSeq`. */
   spanning(id: ConversationId, fromSeq: number, beforeSeq: number): Run[] {
     const first = "SELECT coalesce(max(seq), 0) FROM runs WHERE conversation_id = ?1 AND seq <= ?2";
