@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
+import { quoteWords } from "../protocol/shell-words.ts";
 
 /** One system's kind of entry. */
 interface Entry {
@@ -63,13 +64,12 @@ function desktopFile(command: string[], icon: string): Record<string, string> {
 }
 
 function macApplication(command: string[]): Record<string, string> {
-  const words = command.map((text) => `'${text.replaceAll("'", "'\\''")}'`);
   const keys = { CFBundleName: "Belay", CFBundleExecutable: "Belay", CFBundlePackageType: "APPL" };
   const pairs = Object.entries(keys).map(([key, text]) => `<key>${key}</key><string>${text}</string>`);
 
   return {
     "Contents/Info.plist": `<?xml version="1.0"?>\n<plist version="1.0"><dict>${pairs.join("")}</dict></plist>\n`,
-    "Contents/MacOS/Belay": `#!/bin/sh\nexec ${words.join(" ")}\n`,
+    "Contents/MacOS/Belay": `#!/bin/sh\nexec ${quoteWords(command)}\n`,
   };
 }
 

@@ -77,7 +77,9 @@ export type Lapse = z.infer<typeof Lapse>;
 /** Who or what let a call run, or kept it from running. */
 export const Decision = z.object({
   allowed: z.boolean(),
-  by: z.enum(["person", "always", "mode", "rule", "boundary", ...Lapse.options]),
+  by: z
+    .enum(["person", "always", "mode", "rule", "boundary", "agent", ...Lapse.options])
+    .describe("`agent`: another agent made the call without asking, so nothing was decided"),
   detail: z.string().optional().describe('The mode, the rule, the scope of the "always", or the reason given'),
 });
 export type Decision = z.infer<typeof Decision>;

@@ -32,6 +32,7 @@ export function denialText({ by, detail }: Decision): string {
     case "boundary":
     case "always":
     case "mode":
+    case "agent":
       return `Refused: ${detail}`;
     default:
       return lapseText(by);

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { messageOf } from "../../../protocol/failure.ts";
 import type { Category, Preview } from "../../../protocol/permission.ts";
+import { quoteWords } from "../../../protocol/shell-words.ts";
 import { type Boundary, isHidden, isWritable } from "../../boundary/boundary.ts";
 import { firstLine } from "../../tools/bash/notes.ts";
 import { diffTexts } from "../../tools/files/diff.ts";
@@ -9,7 +10,6 @@ import { locate, showName } from "../../tools/files/names.ts";
 import { loadFile } from "../../tools/files/save.ts";
 import { ToolError } from "../../tools/tool.ts";
 import type { ForeignCall } from "../external/call.ts";
-import { quoteWords } from "../external/process.ts";
 
 export interface AgentCall {
   id: string;

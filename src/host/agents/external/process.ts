@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { dirname, isAbsolute } from "node:path";
 import type { Readable, Writable } from "node:stream";
 import { BelayError } from "../../../protocol/failure.ts";
+import { quoteWords } from "../../../protocol/shell-words.ts";
 import { type Boundary, isHidden } from "../../boundary/boundary.ts";
 import { isWithin, realPath } from "../../boundary/paths.ts";
 import { inspect } from "../../sandbox/inspect.ts";
@@ -73,8 +74,4 @@ export async function startAgentProcess(sandbox: Sandbox, launch: AgentLaunch): 
 function installation(program: string, hidden: string[]): string {
   const folder = realPath(/^.*?\/node_modules(?=\/)/.exec(program)?.[0] ?? dirname(program));
   return hidden.some((secret) => isWithin(folder, secret)) ? realPath(program) : folder;
-}
-
-export function quoteWords(words: string[]): string {
-  return words.map((word) => (/^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(" ");
 }

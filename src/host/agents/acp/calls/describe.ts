@@ -1,6 +1,7 @@
 import { relative } from "node:path";
 import type { ContentBlock, Diff, ToolCallUpdate, ToolKind } from "@agentclientprotocol/sdk";
 import type { Preview } from "../../../../protocol/permission.ts";
+import { quoteWords } from "../../../../protocol/shell-words.ts";
 import { isWithin } from "../../../boundary/paths.ts";
 import { prefixOf } from "../../../mcp/names.ts";
 import { firstLine } from "../../../tools/bash/notes.ts";
@@ -8,7 +9,6 @@ import { diffTexts } from "../../../tools/files/diff.ts";
 import { flatten } from "../../../tools/files/lines.ts";
 import { exists, locate, showName } from "../../../tools/files/names.ts";
 import type { ForeignCall } from "../../external/call.ts";
-import { quoteWords } from "../../external/process.ts";
 import type { AcpAgent } from "../agents.ts";
 
 /** All that the agent has said of one call so far. */

@@ -6,9 +6,9 @@ import {
   type TerminalOutputResponse,
   type WaitForTerminalExitResponse,
 } from "@agentclientprotocol/sdk";
+import { quoteWords } from "../../../../protocol/shell-words.ts";
 import type { Command, RunningCommand } from "../../../sandbox/sandbox.ts";
 import { bashTool } from "../../../tools/bash/bash.ts";
-import { quoteWords } from "../../external/process.ts";
 import type { AcpParts } from "../driver.ts";
 import type { Calls } from "./calls.ts";
 import { commandOf, toScript } from "./describe.ts";
