@@ -85,6 +85,8 @@ export interface Rig {
 export interface Conversations {
   /** The latest first. */
   list(filter?: { workspace?: string; limit?: number }): Conversation[];
+  /** The latest first, from before a time. It goes on past `limit` until the time changes. */
+  page(page: { before?: number; limit: number }): Conversation[];
   get(id: ConversationId): Conversation;
   snapshot(id: ConversationId, page?: { before?: number; limit?: number }): Snapshot;
   create(input: NewConversation): Promise<Conversation>;
