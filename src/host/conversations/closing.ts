@@ -6,12 +6,14 @@ import type { Message } from "../../protocol/messages.ts";
 import type { AgentDriver } from "../agents/driver.ts";
 import { settleFromEvidence } from "../broker/evidence.ts";
 import type { Store } from "../store/store.ts";
-import { type Ending, noticeEvent } from "./scope.ts";
+import { Stopwatch } from "../traces/stopwatch.ts";
+import { type Ending, noticeEvent, type RunScope } from "./scope.ts";
 import { shellReport } from "./shell.ts";
 
 /**
  * Ends a run, however it came to its end, from what the store and the disk show. The process that ran it and one that
- * finds it abandoned both come through here. It is one transaction, so a crash in it only means doing it again.
+ * finds it abandoned both come through here. It is one transaction, so a crash in it only means doing it again. Only
+ * the former has a `scope`.
  */
 export async function closeRun(
   store: Store,
@@ -19,9 +21,12 @@ export async function closeRun(
   run: Run,
   { outcome, failure }: Ending,
   takeCheckpoint: () => Promise<Changes | undefined>,
+  scope?: RunScope,
 ): Promise<void> {
   const { conversationId, id: runId, turn } = run;
   const events: EventBody[] = [];
+  const stopwatch = scope?.stopwatch ?? new Stopwatch();
+  const abandonedAt = scope ? undefined : store.events.ofRun(run).at(-1)?.at;
 
   for (const { id: approvalId, messageId, items } of store.approvals.waiting(conversationId)) {
     const indexes = items.map(({ index }) => index);
@@ -37,7 +42,8 @@ export async function closeRun(
   }
 
   // After the evidence, which clears away the temporary file of a write that was cut short.
-  const changes = await takeCheckpoint();
+  const changes = await stopwatch.time("closing", takeCheckpoint);
+  const checkpoints = changes && stopwatch.take();
 
   store.transaction(() => {
     const origin = { conversationId, runId, turn };
@@ -49,7 +55,7 @@ export async function closeRun(
       lastOutcome: turnOutcome(store, run, outcome),
       agentPosition: driver.history.position(conversationId),
     };
-    store.append(origin, { type: "run.ended", outcome, end, failure, changes });
+    store.append(origin, { type: "run.ended", outcome, end, failure, changes, checkpoints, abandonedAt });
   });
 }
 

@@ -18,7 +18,7 @@ import type { Ending, RunScope } from "./scope.ts";
 const MAX_QUEUED = 100;
 
 const HOST_DIED: Failure = {
-  layer: "host",
+  layer: "recovery",
   code: "INTERRUPTED",
   message: "Belay stopped before this turn had finished.",
   hint: "Nothing that ran is repeated when you go on.",
@@ -186,7 +186,7 @@ export class Runner {
       const failure = toFailure(error, "agent");
       this.#parts.log.error({ err: error, ...scope.origin }, "a run broke");
       scope.end({
-        outcome: failure.layer === "agent" || failure.layer === "store" ? "interrupted" : "failed",
+        outcome: ["agent", "bridge", "store"].includes(failure.layer) ? "interrupted" : "failed",
         failure,
       });
     }
@@ -221,7 +221,8 @@ export class Runner {
     const changeSet = { conversationId: id, id: run.id, seq: run.seq, boundary: drawBoundary(home, conversation) };
     const known = this.#unstored.get(run.id) ?? ending;
     try {
-      await closeRun(store, runtimes.driver(conversation.type), run, known, () => checkpoints.endRun(changeSet));
+      const driver = runtimes.driver(conversation.type);
+      await closeRun(store, driver, run, known, () => checkpoints.endRun(changeSet), this.#active.get(id)?.scope);
       this.#unstored.delete(run.id);
     } catch (error) {
       // Clients would otherwise see a run that goes on for ever. The next recovery tries again.

@@ -4,6 +4,7 @@ import { describeFailure, type Failure, toFailure } from "../../protocol/failure
 import { type ConversationId, type MessageId, newId, type RunId } from "../../protocol/ids.ts";
 import type { MessageBody } from "../../protocol/messages.ts";
 import type { Origin, Store } from "../store/store.ts";
+import { Stopwatch } from "../traces/stopwatch.ts";
 import { Pace } from "../usage/pace.ts";
 import { combineOutfits } from "./outfit.ts";
 
@@ -26,6 +27,7 @@ export class RunScope {
   spanned = false;
   readonly #warned: Set<string>;
   readonly pace = new Pace();
+  readonly stopwatch = new Stopwatch();
   readonly #noticed = new Set<string>();
   readonly #controller = new AbortController();
   readonly #work = new Set<Promise<unknown>>();
@@ -57,7 +59,8 @@ export class RunScope {
   }
 
   emit(body: EventBody): void {
-    this.store.append(this.origin, body);
+    const isOfCall = body.type === "call.started" || body.type === "call.settled";
+    this.store.append(this.origin, isOfCall ? { ...body, checkpoints: this.stopwatch.take() } : body);
   }
 
   show(live: Live): void {

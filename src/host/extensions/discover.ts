@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { existsSync, globSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { z } from "zod";
@@ -9,6 +10,7 @@ const PI_PACKAGES = ["@earendil-works/pi-coding-agent", "@mariozechner/pi-coding
 
 const Package = z.object({
   pi: z.object({ extensions: z.array(z.string()).optional() }).optional(),
+  version: z.string().optional().catch(undefined),
   peerDependencies: z.record(z.string(), z.string()).default({}),
 });
 
@@ -18,6 +20,7 @@ export interface Found {
   path: string;
   entries: string[];
   piRange?: string;
+  version?: string;
   /** Why it cannot be loaded. */
   error?: string;
 }
@@ -42,7 +45,7 @@ export function findExtensions(folder: string): Found[] {
 }
 
 function readFolder(name: string, path: string): Found[] {
-  const { pi, peerDependencies } = readPackage(join(path, "package.json"));
+  const { pi, version, peerDependencies } = readPackage(join(path, "package.json"));
   const index = ["index.ts", "index.js"]
     .map((file) => join(path, file))
     .filter(existsSync)
@@ -51,7 +54,7 @@ function readFolder(name: string, path: string): Found[] {
   const entries = named?.flatMap(scriptsAt) ?? index;
 
   const piRange = PI_PACKAGES.map((pi) => peerDependencies[pi]).find(Boolean);
-  return entries.length > 0 ? [{ name, path, entries, piRange }] : [];
+  return entries.length > 0 ? [{ name, path, entries, piRange, version }] : [];
 }
 
 function scriptsAt(path: string): string[] {
@@ -70,6 +73,13 @@ function readPackage(file: string): z.infer<typeof Package> {
       `${file} cannot be read: ${error instanceof z.ZodError ? z.prettifyError(error) : messageOf(error)}`,
     );
   }
+}
+
+/** Stands in for the version of one that states none. */
+export function hashScripts({ entries }: Found): string {
+  const hash = createHash("sha256");
+  for (const entry of entries) hash.update(readFileSync(entry));
+  return `sha256:${hash.digest("hex").slice(0, 12)}`;
 }
 
 /** Changes when one of its files does. Its installed packages are left to Reload. */

@@ -1,6 +1,6 @@
 import { stripVTControlCharacters as plain } from "node:util";
 import type { AssistantMessage, Message } from "@earendil-works/pi-ai";
-import type { DialogAnswer } from "../../protocol/extensions.ts";
+import type { DialogAnswer, ExtensionInfo } from "../../protocol/extensions.ts";
 import type { Asking, Completion, NestedCall, Remark } from "../../protocol/pipe/extensions.ts";
 import type { ToolReply } from "../../protocol/pipe/worker.ts";
 import { Batch } from "../broker/batch.ts";
@@ -34,6 +34,10 @@ export class ExtendedRun implements Service {
 
   constructor(parts: RunParts) {
     this.#parts = parts;
+    const extensions = this.#running().map(({ key, name, source, tools }) => {
+      return { name, source, version: parts.loadout.versionOf(key), tools };
+    });
+    parts.scope.emit({ type: "extensions.loaded", extensions });
   }
 
   hasHook(event: string): boolean {
@@ -42,8 +46,8 @@ export class ExtendedRun implements Service {
 
   /** Gives a call its tool, if that is an extension's. */
   withTool(call: CallRequest): CallRequest {
-    const { loadout, own } = this.#parts;
-    const running = loadout.summarise(own.report).extensions.filter(({ config, error }) => config.enabled && !error);
+    const { own } = this.#parts;
+    const running = this.#running();
     if (!running.some(({ tools }) => tools.includes(call.name))) return call;
 
     const canChange = running.some(({ config }) => config.network || config.write.length > 0);
@@ -100,6 +104,11 @@ export class ExtendedRun implements Service {
     const { meter, scope, model } = this.#parts;
     const question = { ...options, purpose: "nested" as const, model, messages: messages as unknown as Message[] };
     return (await scope.track(meter.ask(scope, question))).message;
+  }
+
+  #running(): ExtensionInfo[] {
+    const { loadout, own } = this.#parts;
+    return loadout.summarise(own.report).extensions.filter(({ config, error }) => config.enabled && !error);
   }
 }
 

@@ -47,6 +47,10 @@ export class Loadout {
     return summarise(this.#members, report, this.parts.ownNames);
   }
 
+  versionOf(key: string): string {
+    return this.#members.find((member) => member.key === key)?.version ?? "unknown";
+  }
+
   /** What they offer. Unless a conversation has loaded them already, a worker is started just to see. */
   async inspect(): Promise<Summary> {
     this.#report ??= this.start("/").then(

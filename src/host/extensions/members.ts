@@ -6,7 +6,7 @@ import { messageOf } from "../../protocol/failure.ts";
 import { hiddenPaths } from "../boundary/boundary.ts";
 import { absolutePath, isWithin, realPath } from "../boundary/paths.ts";
 import type { Home } from "../home/home.ts";
-import { type Found, findExtensions, lastChange } from "./discover.ts";
+import { type Found, findExtensions, hashScripts, lastChange } from "./discover.ts";
 
 /** An extension, with what the person has decided about it. Paths are real. */
 export interface Member extends Found, Pick<ExtensionInfo, "key" | "source" | "config"> {
@@ -51,6 +51,7 @@ export function listMembers(home: Home, settings: Config["extensions"], workspac
       member.writable = config.write.flatMap((path) => resolveGrant(home, path, workspace?.path));
       member.readable = [...code, ...readable];
       member.changedAt = lastChange(found);
+      member.version ||= hashScripts(found);
     } catch (error) {
       member.error = messageOf(error);
     }

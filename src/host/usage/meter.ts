@@ -17,12 +17,17 @@ export interface ReplyOutput extends Pick<ReplyListener, "onDelta"> {
   restart(model?: ResolvedModel): void;
 }
 
+/** Hears each question with its reply. It never throws. */
+export type ExchangeListener = (scope: RunScope, messages: Question["messages"], reply: ModelReply) => void;
+
 /** Every request of a run comes through here: it is checked against the budgets and limits first, and recorded after. */
 export class Meter {
   readonly #models: Models;
   readonly #settings: Settings;
+  readonly #onExchange: ExchangeListener | undefined;
 
-  constructor(models: Models, settings: Settings) {
+  constructor(models: Models, settings: Settings, onExchange?: ExchangeListener) {
+    this.#onExchange = onExchange;
     this.#models = models;
     this.#settings = settings;
   }
@@ -37,7 +42,7 @@ export class Meter {
     if (failure) scope.end({ outcome: "paused", failure });
     if (scope.ending) return { message: emptyReply(request.model.definition, "aborted") };
 
-    return this.#models.request(
+    const reply = await this.#models.request(
       { once: trial, ...request, sessionId: conversation.extra.sessionId, signal: scope.signal },
       {
         onDelta: (kind, block, text) => output?.onDelta(kind, block, text),
@@ -55,5 +60,7 @@ export class Meter {
         onNotice: (text) => scope.orEnd(() => scope.noticeOnce("warning", text)),
       },
     );
+    this.#onExchange?.(scope, request.messages, reply);
+    return reply;
   }
 }

@@ -84,7 +84,7 @@ export class Peer<Own extends Methods, Other extends Methods> {
         else if (!this.#closedBy) this.#receive(record.value ?? {});
       }
     } catch (error) {
-      this.#options.onBadRecord(`the pipe broke: ${String(error)}`);
+      this.#options.onBadRecord(`the pipe broke (${(error as { code?: string }).code ?? (error as Error).name})`);
     }
   }
 
