@@ -87,16 +87,19 @@ async function shellRound(subject: Subject, site: Site): Promise<number> {
   return timeRounds(await openWarm(subject, site), site, commands(subject, COMMANDS));
 }
 
-/** From the request's arrival until the client hears that the turn is over. */
+/** Until the client hears that the turn is over, from when the model server has the whole reply ready to leave. */
 async function stream(subject: Subject, site: Site): Promise<number> {
   const conversation = await openWarm(subject, site);
   const deltas = Array.from({ length: DELTAS }, (_, index) => `${index},`);
-  let started = Number.NaN;
-  site.model.append(() => {
-    started = performance.now();
-    return say(deltas);
-  });
-  const heard = await conversation.prompt("Count.");
+  const written = gate();
+  site.model.append(reply(say(deltas), written));
+  const turn = conversation.prompt("Count.");
+
+  // Node holds back what is written in one tick until that ends, so no delta has left yet.
+  await written.reached;
+  const started = performance.now();
+  written.release();
+  const heard = await turn;
   const ms = performance.now() - started;
 
   assert.ok(heard === deltas.join(""), "The client did not get the whole reply.");
