@@ -97,7 +97,7 @@ export class Batch {
     const call = this.#call(index);
     return this.#once(index, call, async () => {
       const { plan } = this.#broker.plan(this.#scope, call, false);
-      const decision = { allowed: true, by: "mode", detail: "the agent did not ask" } as const;
+      const decision = { allowed: true, by: "agent" } as const;
       const prepared = await plan.prepare();
       const settlement = await this.#run(index, call, { kind: "cleared", decision, target: plan.target, prepared });
       return asksAfterAll() ? this.#attempt(index, call) : settlement;

@@ -1,4 +1,5 @@
 import type { ExecOptions, ExecResult } from "@earendil-works/pi-coding-agent";
+import { quoteWords } from "../../protocol/shell-words.ts";
 import type { Link } from "./link.ts";
 
 /** A shell's code for a command that could not be run. */
@@ -12,9 +13,9 @@ export async function exec(
   options: ExecOptions = {},
 ): Promise<ExecResult> {
   options.signal?.throwIfAborted();
-  const line = [command, ...args].map(quote).join(" ");
+  const line = quoteWords([command, ...args]);
   const bash = {
-    command: options.cwd ? `cd ${quote(options.cwd)} && ${line}` : line,
+    command: options.cwd ? `cd ${quoteWords([options.cwd])} && ${line}` : line,
     timeout: options.timeout ? options.timeout / 1000 : undefined,
   };
 
@@ -29,9 +30,4 @@ export async function exec(
   const code = Array.from(told.matchAll(/^\[Exit code (\d+)\]$/gm)).at(-1)?.[1];
   const killed = code === undefined && /^\[The command (timed out|was stopped)/m.test(told);
   return { stdout: printed, stderr: code ? printed : told, code: Number(code ?? NOT_RUN), killed, truncated: false };
-}
-
-/** Plain words stay plain, for the person who reads the card. */
-function quote(word: string): string {
-  return /^[\w@%+:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 }
