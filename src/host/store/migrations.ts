@@ -22,6 +22,7 @@ export const MIGRATIONS: readonly string[] = [
     created_at INTEGER NOT NULL,
     updated_at INTEGER NOT NULL
   );
+  CREATE INDEX conversations_by_time ON conversations (updated_at);
 
   CREATE TABLE messages (
     id TEXT PRIMARY KEY,
@@ -45,7 +46,7 @@ export const MIGRATIONS: readonly string[] = [
   CREATE INDEX messages_unfinished ON messages (conversation_id, seq) WHERE status = 'work';
   CREATE INDEX messages_by_seq ON messages (seq);
 
-  -- A row's id is its message's seq. search.ts says why there are two.
+  -- A row's id is its message's seq. trigrams.ts says why there are two.
   CREATE VIRTUAL TABLE search_long USING fts5 (text, tokenize = trigram, content = '', contentless_delete = 1);
   CREATE VIRTUAL TABLE search_short USING fts5 (
     text, tokenize = trigram, content = '', contentless_delete = 1, detail = none
@@ -53,6 +54,19 @@ export const MIGRATIONS: readonly string[] = [
   CREATE TRIGGER messages_leave_search AFTER DELETE ON messages BEGIN
     DELETE FROM search_long WHERE rowid = old.seq;
     DELETE FROM search_short WHERE rowid = old.seq;
+    DELETE FROM long_texts WHERE seq = old.seq;
+  END;
+
+  -- Long messages are indexed in pieces instead. next_piece is null once all are done.
+  CREATE TABLE long_texts (id INTEGER PRIMARY KEY AUTOINCREMENT, seq INTEGER NOT NULL UNIQUE, next_piece INTEGER);
+  CREATE INDEX long_texts_waiting ON long_texts (id) WHERE next_piece IS NOT NULL;
+  CREATE VIRTUAL TABLE pieces_long USING fts5 (text, tokenize = trigram, content = '', contentless_delete = 1);
+  CREATE VIRTUAL TABLE pieces_short USING fts5 (
+    text, tokenize = trigram, content = '', contentless_delete = 1, detail = none
+  );
+  CREATE TRIGGER long_texts_leave_search AFTER DELETE ON long_texts BEGIN
+    DELETE FROM pieces_long WHERE rowid BETWEEN old.seq * 65536 AND old.seq * 65536 + 65535;
+    DELETE FROM pieces_short WHERE rowid BETWEEN old.seq * 65536 AND old.seq * 65536 + 65535;
   END;
 
   CREATE TABLE runs (
