@@ -1,7 +1,6 @@
 // Measures the built page in Chromium: node bench/page.ts
 import { cpus } from "node:os";
 import { setTimeout as delay } from "node:timers/promises";
-import { gzipSync } from "node:zlib";
 import type { Page } from "playwright-core";
 import { openHome } from "../src/host/home/home.ts";
 import { startApp } from "../src/testkit/app.ts";
@@ -25,15 +24,33 @@ function report(name: string, value: number, unit: string, target?: number): voi
   if (target && !(value < target)) process.exitCode = 1;
 }
 
-/** All that the home page fetches, including what it fetches ahead. */
-async function weighScripts(page: Page, url: string): Promise<number> {
-  const bodies: Promise<Buffer>[] = [];
-  page.on("response", (response) => {
-    if (response.url().endsWith(".js")) bodies.push(response.body());
+/** Runs in the page. Marks the moment at which the home page has its message field. */
+function markReady(): void {
+  const observer = new MutationObserver(() => {
+    if (!document.querySelector("textarea")) return;
+    performance.mark("ready");
+    observer.disconnect();
   });
+  observer.observe(document, { childList: true, subtree: true });
+}
+
+/** In kB as the server compressed them: the scripts asked for before the home page was there, and after. */
+async function weighScripts(page: Page, url: string): Promise<{ needed: number; ahead: number }> {
+  await page.addInitScript(markReady);
   await page.goto(url, { waitUntil: "networkidle" });
-  page.removeAllListeners("response");
-  return (await Promise.all(bodies)).reduce((sum, body) => sum + gzipSync(body).length, 0) / 1000;
+
+  return page.evaluate(() => {
+    const [ready] = performance.getEntriesByName("ready");
+    if (!ready) throw new Error("The home page did not appear.");
+
+    const weights = { needed: 0, ahead: 0 };
+    for (const { name, startTime, encodedBodySize } of performance.getEntriesByType(
+      "resource",
+    ) as PerformanceResourceTiming[]) {
+      if (name.endsWith(".js")) weights[startTime < ready.startTime ? "needed" : "ahead"] += encodedBodySize / 1000;
+    }
+    return weights;
+  });
 }
 
 /** Runs in the page. From a click on the link until a frame with the last message in view has been painted. */
@@ -69,7 +86,10 @@ if (!id) throw new Error("No conversation was seeded.");
 await using browser = await launchChromium();
 const page = await browser.newPage({ viewport: { width: 1280, height: 800 } });
 console.log(`${cpus().length} × ${cpus()[0]?.model}, Chromium ${browser.version()}`);
-report("JavaScript of the first page, gzipped", await weighScripts(page, await app.serve()), "kB", 300);
+
+const { needed, ahead } = await weighScripts(page, await app.serve());
+report("JavaScript of the first page, gzipped", needed, "kB", 300);
+report("Fetched ahead once it is shown, for other pages", ahead, "kB");
 
 const openings: number[] = [];
 for (let round = 0; round < ROUNDS; round++) {

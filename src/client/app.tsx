@@ -1,4 +1,4 @@
-import { lazy, type ReactNode, Suspense } from "react";
+import { lazy, type ReactNode, Suspense, useEffect } from "react";
 import { Link, Route, Switch } from "wouter";
 import type { Status } from "../protocol/api.ts";
 import type { ConversationId } from "../protocol/ids.ts";
@@ -12,11 +12,19 @@ import { Shell } from "./shell/shell.tsx";
 import { refreshHost, useHost } from "./state/host.ts";
 import { t } from "./text/translate.ts";
 
-// Fetched beside the first page, not on demand: a conversation then opens at once, even if the server has just gone.
-const conversationPage = import("./conversation/conversation-page.tsx");
-const ConversationPage = lazy(async () => ({ default: (await conversationPage).ConversationPage }));
-const settingsPage = import("./settings/settings-page.tsx");
-const SettingsPage = lazy(async () => ({ default: (await settingsPage).SettingsPage }));
+/** A second `import()` would take a task, for which React shows the fallback, and then holds it for 300 ms. */
+function once<Module>(load: () => Promise<Module>): () => Promise<Module> {
+  let loading: Promise<Module> | undefined;
+  return () => {
+    loading ??= load();
+    return loading;
+  };
+}
+
+const loadConversationPage = once(() => import("./conversation/conversation-page.tsx"));
+const ConversationPage = lazy(async () => ({ default: (await loadConversationPage()).ConversationPage }));
+const loadSettingsPage = once(() => import("./settings/settings-page.tsx"));
+const SettingsPage = lazy(async () => ({ default: (await loadSettingsPage()).SettingsPage }));
 const UsagePage = lazy(async () => ({ default: (await import("./usage/usage-page.tsx")).UsagePage }));
 
 export function App(): ReactNode {
@@ -47,7 +55,14 @@ export function App(): ReactNode {
   );
 }
 
+/** After the first page, so that a conversation opens at once, even if the server has just gone. */
+function fetchAhead(): void {
+  setTimeout(() => Promise.allSettled([loadConversationPage(), loadSettingsPage()]));
+}
+
 function Pages({ status }: { status: Status }): ReactNode {
+  useEffect(fetchAhead, []);
+
   return (
     <Switch>
       <Route path="/">
