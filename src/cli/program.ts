@@ -13,6 +13,7 @@ const COMMANDS: Record<string, () => Promise<CommandModule>> = {
   chat: () => import("./commands/chat.ts"),
   conversations: () => import("./commands/conversations.ts"),
   usage: () => import("./commands/usage.ts"),
+  trace: () => import("./commands/trace.ts"),
   auth: () => import("./commands/auth.ts"),
   models: () => import("./commands/models.ts"),
   mcp: () => import("./commands/mcp.ts"),

@@ -27,6 +27,7 @@ import type { Models } from "./models/models.ts";
 import type { Rewinds } from "./rewind/rewinds.ts";
 import type { Sandbox } from "./sandbox/sandbox.ts";
 import type { Skills } from "./skills/skills.ts";
+import type { Traces } from "./traces/traces.ts";
 import type { FolderTrust } from "./trust/folders.ts";
 import type { Uploads } from "./uploads/uploads.ts";
 import type { UsageReports } from "./usage/reports.ts";
@@ -51,6 +52,7 @@ export interface Host {
   spending: Section<Spending>;
   assistants: Section<Assistants>;
   usage: UsageReports;
+  traces: Traces;
   feed: Feed;
   status(): Promise<Status>;
   listFolders(path?: string): Promise<FolderListing>;

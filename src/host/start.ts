@@ -41,6 +41,7 @@ import { fetchTool } from "./tools/fetch/fetch.ts";
 import { createFileTools } from "./tools/files/tools.ts";
 import { jobsTool } from "./tools/jobs/jobs.ts";
 import { copySample, TOUR_MODEL, TOUR_TASK, withTour } from "./tour/tour.ts";
+import { openTraces } from "./traces/traces.ts";
 import { openTrust } from "./trust/folders.ts";
 import { createUploads } from "./uploads/uploads.ts";
 import { Meter } from "./usage/meter.ts";
@@ -68,6 +69,7 @@ export async function startHost({ env, distFolder, attended, resident, rig = NO_
   const { version } = manifest;
 
   const store = new Store(openDatabase(home), log);
+  const traces = openTraces({ home, env, settings, store, log, version });
   const backups = keepDailyBackups(home, log, () => store.events.lastSeq() > 0);
   const ownership = new Ownership(home, store);
   const trust = openTrust(home);
@@ -89,7 +91,7 @@ export async function startHost({ env, distFolder, attended, resident, rig = NO_
   ];
   const broker = new Broker({ home, settings, approvals, checkpoints, tools, log, permits: rig.permits });
 
-  const meter = new Meter(models, settings);
+  const meter = new Meter(models, settings, traces.onExchange);
   const findBundle = () => verifyBundle(distFolder, manifest);
   const external = { home, env, settings, store, broker, models, endpoint: modelEndpoint(meter), sandbox, log };
   const drivers = [
@@ -132,7 +134,7 @@ export async function startHost({ env, distFolder, attended, resident, rig = NO_
     await Promise.all([stopNaming?.(), runner.close()]);
     await Promise.all([runtimes.closeAll(), models.close(), mcp.close(), jobs.close(), checkpoints.close()]);
     await extensions.close();
-    await backups.close();
+    await Promise.all([backups.close(), traces.close()]);
     ownership.close();
     store.close();
   }
@@ -157,6 +159,7 @@ export async function startHost({ env, distFolder, attended, resident, rig = NO_
     spending: openSection(settings, Spending.keyof().options),
     assistants: openSection(settings, ["assistants"]),
     usage: createUsageReports(store, settings),
+    traces,
     feed: store.feed,
     status: () => readStatus({ version, home, store, models, sandbox, drivers }),
     listFolders: (path) => listFolders(home, path),

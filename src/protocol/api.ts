@@ -9,6 +9,7 @@ import { mcpEndpoints } from "./endpoints/mcp.ts";
 import { routeEndpoints } from "./endpoints/routes.ts";
 import { safetyEndpoints } from "./endpoints/safety.ts";
 import { skillEndpoints } from "./endpoints/skills.ts";
+import { traceEndpoints } from "./endpoints/traces.ts";
 import { usageEndpoints } from "./endpoints/usage.ts";
 import { Failure } from "./failure.ts";
 
@@ -31,6 +32,7 @@ export const endpoints = {
   ...changeEndpoints,
   ...fileEndpoints,
   ...usageEndpoints,
+  ...traceEndpoints,
   ...skillEndpoints,
   ...mcpEndpoints,
   ...libraryEndpoints,

@@ -11,6 +11,7 @@ import { mcpHandlers } from "./handlers/mcp.ts";
 import { routeHandlers } from "./handlers/routes.ts";
 import { safetyHandlers } from "./handlers/safety.ts";
 import { skillHandlers } from "./handlers/skills.ts";
+import { traceHandlers } from "./handlers/traces.ts";
 import { usageHandlers } from "./handlers/usage.ts";
 
 export function createHandlers(host: Host): HandlersOf<Endpoints> {
@@ -22,6 +23,7 @@ export function createHandlers(host: Host): HandlersOf<Endpoints> {
     ...changeHandlers(host),
     ...fileHandlers(host),
     ...usageHandlers(host),
+    ...traceHandlers(host),
     ...skillHandlers(host),
     ...mcpHandlers(host),
     ...libraryHandlers(host),
