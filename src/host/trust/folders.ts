@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { z } from "zod";
 import { Rule } from "../../protocol/config.ts";
 import { BelayError } from "../../protocol/failure.ts";
+import { quoteWords } from "../../protocol/shell-words.ts";
 import type { TrustedFolder, TrustOffer } from "../../protocol/trust.ts";
 import { openJsonFile } from "../config/json-file.ts";
 import type { Outfitter } from "../conversations/outfit.ts";
@@ -150,8 +151,7 @@ function makeOffer(folder: string, found: Survey, answer: Answer | undefined): T
 
 function warningsOf(offer: TrustOffer): { code: string; message: string; hint?: string }[] {
   const { folder, state, changed, ignored, problems } = offer;
-  const word = /^[\w./-]+$/.test(folder) ? folder : `'${folder.replaceAll("'", "'\\''")}'`;
-  const hint = `To review them: belay trust ${word}`;
+  const hint = `To review them: belay trust ${quoteWords([folder])}`;
 
   if (state === "unasked") {
     const message =
