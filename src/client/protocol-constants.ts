@@ -2,6 +2,7 @@ import { type Endpoint, type EndpointName, endpoints } from "../protocol/api.ts"
 import { MAX_ATTACHED_FILES, MAX_MESSAGE_CHARS, MAX_UPLOAD_BYTES } from "../protocol/conversations.ts";
 import { MAX_IMPORT_BYTES } from "../protocol/library.ts";
 import { HEARTBEAT_MS, SOCKET_PATH } from "../protocol/socket.ts";
+import { DEFAULT_CAPTURE_HOURS } from "../protocol/traces.ts";
 
 type Address = Pick<Endpoint, "method" | "path">;
 
@@ -15,5 +16,6 @@ export const protocolConstants = {
   maxUploadBytes: MAX_UPLOAD_BYTES,
   maxAttachedFiles: MAX_ATTACHED_FILES,
   maxImportBytes: MAX_IMPORT_BYTES,
+  captureHours: DEFAULT_CAPTURE_HOURS,
   socketPath: SOCKET_PATH,
 };

@@ -1,14 +1,27 @@
 import { Tabs } from "@base-ui/react/tabs";
-import { ChartColumn, FileDiff, FolderTree, type LucideIcon, ScrollText, SquareTerminal, X } from "lucide-react";
-import { type KeyboardEvent, type ReactNode, useEffect, useRef } from "react";
+import {
+  ChartColumn,
+  ChartNoAxesGantt,
+  FileDiff,
+  FolderTree,
+  type LucideIcon,
+  ScrollText,
+  SquareTerminal,
+  X,
+} from "lucide-react";
+import { type KeyboardEvent, lazy, type ReactNode, Suspense, useEffect, useRef } from "react";
 import { AuditTab } from "../audit/audit-tab.tsx";
 import { ChangesTab } from "../changes/changes-tab.tsx";
 import { buttonClass, IconButton } from "../controls/button.tsx";
+import { Loading } from "../controls/placeholders.tsx";
 import { FilesTab } from "../files/files-tab.tsx";
 import { JobsTab } from "../jobs/jobs-tab.tsx";
 import { t } from "../text/translate.ts";
+import { useTraceAddress } from "../traces/address.ts";
 import { UsageTab } from "../usage/usage-tab.tsx";
 import { showPanel, type TabId, type TabProps, usePanel } from "./state.ts";
+
+const TraceTab = lazy(async () => ({ default: (await import("../traces/trace-tab.tsx")).TraceTab }));
 
 /** A tab's id is also its key under `panel.tab` in the catalogue. */
 const TABS: { id: TabId; Icon: LucideIcon; Content(props: TabProps): ReactNode }[] = [
@@ -25,12 +38,14 @@ const TABS: { id: TabId; Icon: LucideIcon; Content(props: TabProps): ReactNode }
       </div>
     ),
   },
+  { id: "trace", Icon: ChartNoAxesGantt, Content: TraceTab },
 ];
 
 /** Puts the panel beside its children, or over them on a narrow screen. */
 export function WithSidePanel({ conversation, children }: TabProps & { children: ReactNode }): ReactNode {
   const tab = usePanel();
   useEffect(() => () => showPanel(null), []);
+  useTraceAddress();
 
   return (
     <div className="relative flex min-h-0 flex-1">
@@ -84,7 +99,9 @@ function SidePanel({ tab, conversation }: TabProps & { tab: TabId }): ReactNode 
         </div>
         {TABS.map(({ id, Content }) => (
           <Tabs.Panel key={id} value={id} className="relative min-h-0 flex-1 overflow-y-auto -outline-offset-2">
-            <Content conversation={conversation} />
+            <Suspense fallback={<Loading />}>
+              <Content conversation={conversation} />
+            </Suspense>
           </Tabs.Panel>
         ))}
       </Tabs.Root>
