@@ -49,14 +49,31 @@ function hideExperimentalWarnings() {
 }
 
 /**
+ * @param {string} root
+ * @returns {Promise<void>}
+ */
+async function warnIfStale(root) {
+  if (onlyAsksForInformation(process.argv.slice(2)) || !existsSync(join(root, "src"))) {
+    return;
+  }
+
+  const { staleParts } = await import("./stale.js");
+  const stale = staleParts(root);
+
+  if (stale.length > 0) {
+    console.error(`belay: This build is older than its source (${stale.join(", ")}). Run "npm run build" in ${root}`);
+  }
+}
+
+/**
  * Runs the built command line in this process.
  * @returns {Promise<void>}
  */
 export async function startBelay() {
   const bundle = new URL("../../dist/host/main.js", import.meta.url);
+  const root = fileURLToPath(new URL("../..", import.meta.url));
 
   if (!existsSync(bundle)) {
-    const root = fileURLToPath(new URL("../..", import.meta.url));
     throw new SetupError(`Belay is not built yet. Run "npm install" in ${root}`);
   }
 
@@ -64,5 +81,6 @@ export async function startBelay() {
 
   hideExperimentalWarnings();
   nodeModule.enableCompileCache(join(cacheFolder(), "compiled"));
+  await warnIfStale(root);
   await import(bundle.href);
 }

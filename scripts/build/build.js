@@ -1,46 +1,43 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { fingerprint, hashFiles } from "../../bin/launcher/fingerprint.js";
 import { withLock } from "../../bin/launcher/lock.js";
-import { hashFiles, readPackage, root, sha256, workFolder } from "./files.js";
+import { readStamp, staleParts, stampFile } from "../../bin/launcher/stale.js";
+import { readPackage, root, workFolder } from "./files.js";
+import { describeNotices } from "./notices.js";
 import { parts } from "./parts.js";
 
 export const partNames = Object.keys(parts);
 
 const dist = join(root, "dist");
 const manifestFile = join(dist, "manifest.json");
+const noticesFile = join(dist, "THIRD-PARTY-NOTICES.txt");
 const sharedSources = ["package.json", "package-lock.json", "tsconfig.json", "scripts/build", "scripts/bundle"];
 
 /**
  * @typedef {object} Job
  * @property {string} name
  * @property {import("./parts.js").Part} part
- * @property {string} fingerprint Of the part's inputs.
- * @property {string} stamp The file that holds the fingerprint of its last build.
+ * @property {string[]} sources
+ * @property {string} input The fingerprint of the sources.
  */
 
 /**
- * Contents are compared, not dates, so switching branches or copying the folder cannot fool it.
+ * Output that was changed or damaged is outdated too, so that building again mends it.
  * @param {string[]} names
  * @returns {Job[]}
  */
 function outdated(names) {
   return Object.entries(parts)
     .filter(([name]) => names.includes(name))
-    .map(([name, part]) => ({
-      name,
-      part,
-      fingerprint: sha256(JSON.stringify(hashFiles(root, [...sharedSources, ...part.sources]))),
-      stamp: join(workFolder, `${name}.sha256`),
-    }))
-    .filter((job) => !existsSync(join(dist, job.name)) || readIfPresent(job.stamp) !== job.fingerprint);
-}
-
-/**
- * @param {string} path
- * @returns {string | undefined}
- */
-function readIfPresent(path) {
-  return existsSync(path) ? readFileSync(path, "utf8") : undefined;
+    .map(([name, part]) => {
+      const sources = [...sharedSources, ...part.sources];
+      return { name, part, sources, input: fingerprint(root, sources) };
+    })
+    .filter(({ name, input }) => {
+      const stamp = readStamp(root, name);
+      return stamp?.input !== input || stamp.output !== fingerprint(dist, [name]);
+    });
 }
 
 /**
@@ -48,18 +45,20 @@ function readIfPresent(path) {
  * @param {Job} job
  * @returns {Promise<void>}
  */
-async function buildPart({ name, part, fingerprint, stamp }) {
+async function buildPart({ name, part, sources, input }) {
   const output = join(dist, name);
   const unfinished = join(workFolder, name);
 
   console.error(`Building the ${name}…`);
   rmSync(unfinished, { recursive: true, force: true });
-  await part.build(unfinished);
+  const packages = [...new Set(await part.build(unfinished))];
 
-  rmSync(stamp, { force: true });
   rmSync(output, { recursive: true, force: true });
   renameSync(unfinished, output);
-  writeFileSync(stamp, fingerprint);
+
+  /** @type {import("../../bin/launcher/stale.js").Stamp} */
+  const stamp = { sources, input, output: fingerprint(dist, [name]), packages };
+  writeFileSync(stampFile(root, name), JSON.stringify(stamp));
 }
 
 /**
@@ -81,7 +80,7 @@ function describeBuild() {
 
 /** @returns {boolean} */
 export function isBuilt() {
-  return outdated(partNames).length === 0 && existsSync(manifestFile);
+  return outdated(partNames).length === 0 && existsSync(manifestFile) && existsSync(noticesFile);
 }
 
 /**
@@ -110,9 +109,13 @@ export async function build(names) {
       }
     }
 
-    if (!existsSync(manifestFile)) {
+    if (!existsSync(manifestFile) || !existsSync(noticesFile)) {
+      writeFileSync(noticesFile, describeNotices(partNames));
       writeFileSync(manifestFile, describeBuild());
     }
+
+    // Leaves its verdict for the next start.
+    staleParts(root);
 
     return succeeded;
   });

@@ -1,47 +1,27 @@
-import { createHash } from "node:crypto";
-import { readdirSync, readFileSync, statSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { buildFolder } from "../../bin/launcher/stale.js";
 
 export const root = fileURLToPath(new URL("../..", import.meta.url));
 
-/** Holds locks, unfinished output and the record of what each part was built from. It is not shipped. */
-export const workFolder = join(root, "dist", ".build");
+export const workFolder = buildFolder(root);
 
 /**
- * @param {string | Buffer} content
- * @returns {string}
+ * @typedef {object} Package
+ * @property {string} name
+ * @property {string} version
+ * @property {string | { type: string }} [license]
+ * @property {string | { name: string }} [author]
+ * @property {Record<string, string>} [dependencies]
+ * @property {Record<string, string>} [optionalDependencies]
+ * @property {Record<string, string>} [devDependencies]
  */
-export function sha256(content) {
-  return createHash("sha256").update(content).digest("hex");
-}
 
 /**
- * The hash of every file at or under `paths`, keyed by its path from `base`, in a stable order.
- * @param {string} base
- * @param {string[]} paths
- * @returns {Record<string, string>}
+ * @param {string} folder From the root, such as `node_modules/NAME`. By default, Belay's own.
+ * @returns {Package}
  */
-export function hashFiles(base, paths) {
-  /** @type {Record<string, string>} */
-  const hashes = {};
-
-  for (const path of [...paths].sort()) {
-    const absolute = join(base, path);
-    const stats = statSync(absolute, { throwIfNoEntry: false });
-
-    if (stats?.isDirectory()) {
-      const children = readdirSync(absolute).map((name) => `${path}/${name}`);
-      Object.assign(hashes, hashFiles(base, children));
-    } else if (stats?.isFile()) {
-      hashes[path] = sha256(readFileSync(absolute));
-    }
-  }
-
-  return hashes;
-}
-
-/** @returns {{ name: string, version: string, dependencies?: object, optionalDependencies?: object }} */
-export function readPackage() {
-  return JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
+export function readPackage(folder = ".") {
+  return JSON.parse(readFileSync(join(root, folder, "package.json"), "utf8"));
 }

@@ -3,12 +3,13 @@ import { join } from "node:path";
 import { englishZod, leanPi, noAdapters } from "../bundle/lean.js";
 import { rehearseWorker } from "../bundle/rehearse.js";
 import { asScripts } from "../bundle/scripts.js";
+import { heldByEsbuild, heldByVite } from "./contents.js";
 import { readPackage, root } from "./files.js";
 
 /**
  * @typedef {object} Part
  * @property {string[]} sources What the part is made from. A change in any of them rebuilds it.
- * @property {(output: string) => Promise<void>} build Fills the folder `output`.
+ * @property {(output: string) => Promise<string[]>} build Fills the folder `output`. Returns the libraries in it.
  */
 
 const pi = join(root, "node_modules/@earendil-works");
@@ -23,13 +24,13 @@ const requireBanner =
  * @param {Record<string, string>} entryPoints
  * @param {string} output
  * @param {import("esbuild").Plugin[]} plugins
- * @returns {Promise<void>}
+ * @returns {Promise<string[]>} The libraries in it.
  */
 async function bundle(entryPoints, output, plugins = []) {
   const esbuild = await import("esbuild");
   const { dependencies, optionalDependencies } = readPackage();
 
-  await esbuild.build({
+  const { metafile } = await esbuild.build({
     absWorkingDir: root,
     entryPoints,
     outdir: output,
@@ -38,7 +39,8 @@ async function bundle(entryPoints, output, plugins = []) {
     format: "esm",
     platform: "node",
     target: "node24",
-    external: Object.keys({ ...dependencies, ...optionalDependencies }),
+    // The library `debug` takes colours from supports-color if it finds it, as it would among the development tools.
+    external: [...Object.keys({ ...dependencies, ...optionalDependencies }), "supports-color"],
     define: { PI_BUNDLED_NODE: "true" },
     plugins: [englishZod, ...plugins],
     banner: { js: requireBanner },
@@ -47,7 +49,10 @@ async function bundle(entryPoints, output, plugins = []) {
     minifySyntax: true,
     lineLimit: 200,
     logLevel: "warning",
+    metafile: true,
   });
+
+  return heldByEsbuild(metafile);
 }
 
 /** @type {Record<string, Part>} */
@@ -55,19 +60,21 @@ export const parts = {
   host: {
     sources: ["src/cli", "src/desktop", "bin/launcher", "src/host", "src/evals", "src/protocol"],
     async build(output) {
-      await bundle({ main: "src/cli/main.ts" }, output, [asScripts("host")]);
-      await bundle({ window: "src/desktop/native/main.ts" }, output);
+      const inHost = await bundle({ main: "src/cli/main.ts" }, output, [asScripts("host")]);
+      const inWindow = await bundle({ window: "src/desktop/native/main.ts" }, output);
+      return [...inHost, ...inWindow];
     },
   },
 
   worker: {
     sources: ["src/worker", "src/protocol"],
     async build(output) {
-      await bundle({ main: "src/worker/main.ts" }, output, [leanPi, asScripts("worker")]);
+      const libraries = await bundle({ main: "src/worker/main.ts" }, output, [leanPi, asScripts("worker")]);
 
       // Pi reads its name and version from the nearest package.json.
       copyFileSync(join(pi, "pi-coding-agent/package.json"), join(output, "package.json"));
       await rehearseWorker(output);
+      return libraries;
     },
   },
 
@@ -75,24 +82,26 @@ export const parts = {
   extended: {
     sources: ["src/worker", "src/protocol/pipe", "src/protocol/reply.ts", "src/protocol/failure.ts"],
     async build(output) {
-      await bundle({ main: "src/worker/extensions/main.ts" }, output, [noAdapters]);
+      const libraries = await bundle({ main: "src/worker/extensions/main.ts" }, output, [noAdapters]);
 
       const themes = "dist/modes/interactive/theme";
       for (const file of ["package.json", `${themes}/dark.json`, `${themes}/light.json`]) {
         cpSync(join(pi, "pi-coding-agent", file), join(output, file));
       }
+      return libraries;
     },
   },
 
   documents: {
     sources: [parser],
     async build(output) {
-      await bundle({ main: `${parser}/main.ts`, thread: `${parser}/thread.ts` }, output);
+      const libraries = await bundle({ main: `${parser}/main.ts`, thread: `${parser}/thread.ts` }, output);
 
       // Chinese, Japanese and Korean PDFs name these character maps without holding them.
       cpSync(join(root, "node_modules/pdfjs-dist/cmaps"), join(output, "cmaps"), { recursive: true });
       // The sandbox shows the parser this folder alone.
       writeFileSync(join(output, "package.json"), '{ "type": "module" }\n');
+      return libraries;
     },
   },
 
@@ -106,12 +115,13 @@ export const parts = {
       try {
         const vite = await import("vite");
 
-        await vite.build({
+        const result = await vite.build({
           root: join(root, "src/client"),
           configFile: join(root, "src/client/vite.config.ts"),
           logLevel: "warn",
           build: { outDir: output, emptyOutDir: true },
         });
+        return heldByVite(result);
       } finally {
         if (inherited === undefined) {
           delete process.env.NODE_ENV;

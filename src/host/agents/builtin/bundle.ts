@@ -1,8 +1,9 @@
 import { hash } from "node:crypto";
-import { readFile } from "node:fs/promises";
+import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
 import { BelayError, messageOf } from "../../../protocol/failure.ts";
+import { MATRIX } from "../../../protocol/pipe/version.ts";
 
 const Files = z.object({ entry: z.string(), files: z.record(z.string(), z.string()) });
 const Manifest = z.object({ version: z.string(), worker: Files, extended: Files });
@@ -30,13 +31,19 @@ export async function verifyBundle(
   const worker = manifest[which];
   const folder = join(distFolder, which);
   if (!worker.files[worker.entry]) throw badBuild(`The agent's folder ${folder} was not built.`);
+  if (manifest.version !== MATRIX.app) {
+    throw badBuild(`The agent in ${folder} is that of Belay ${manifest.version}, and this is Belay ${MATRIX.app}.`);
+  }
 
-  const checks = Object.entries(worker.files).map(async ([name, expected]) => {
+  // Compiled code only saves time, but it does run, so all that is there is checked, and none that is missing.
+  const isCache = (name: string): boolean => name.endsWith(".cache");
+  const present = await readdir(folder).catch(() => []);
+  const names = [...Object.keys(worker.files).filter((name) => !isCache(name)), ...present.filter(isCache)];
+
+  const checks = names.map(async (name) => {
     const file = join(folder, name);
     const bytes = await readFile(file).catch(() => undefined);
-    // Compiled code only saves time, but it does run, so one that is there is checked like the rest.
-    if (!bytes && name.endsWith(".cache")) return;
-    if (!bytes || hash("sha256", bytes) !== expected) {
+    if (!bytes || hash("sha256", bytes) !== worker.files[name]) {
       throw badBuild(`The agent's file ${file} is not the one that this Belay was built with.`);
     }
   });
