@@ -53,6 +53,6 @@ function tooNew(file: string, format: number, newest: number): BelayError {
     layer: "store",
     code: "DATABASE_TOO_NEW",
     message: `${file} is from a newer release of Belay (format ${format}; this one reads up to ${newest}), and has been left as it is.`,
-    hint: "Upgrade Belay, or set BELAY_HOME to another folder.",
+    hint: 'Upgrade Belay, or run "belay restore" to go back to a backup from before the upgrade.',
   });
 }

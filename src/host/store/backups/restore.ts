@@ -21,10 +21,21 @@ export interface Restored {
   keptAs?: string;
 }
 
+/** After a rollback, those that the newer release took in its own format are passed over. */
 export function newestBackup(home: Home): string {
-  const [newest] = listBackups(home);
+  const backups = listBackups(home);
+  const newest = backups.find(({ file }) => !isFromNewerRelease(file)) ?? backups[0];
   if (newest) return newest.file;
   throw new BelayError({ layer: "usage", code: "NOT_FOUND", message: restoreAdvice(home) });
+}
+
+function isFromNewerRelease(file: string): boolean {
+  try {
+    readFormat(file, MIGRATIONS.length, () => "");
+    return false;
+  } catch (error) {
+    return error instanceof BelayError && error.failure.code === "DATABASE_TOO_NEW";
+  }
 }
 
 /** Replaces the database with a backup, or with an empty one. Nothing is touched until the new one is ready. */
