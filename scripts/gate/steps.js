@@ -1,0 +1,136 @@
+import { checkEvalConduct, checkSkills, checkTypes, compareEvals } from "./commands.js";
+import { checkTests } from "./tests.js";
+
+/** @typedef {import("./gate.js").Step} Step */
+
+/**
+ * @param {string} name
+ * @param {string} claim
+ * @param {import("./tests.js").Selection} tests
+ * @returns {Step}
+ */
+function tested(name, claim, tests) {
+  return { name, claim, tests, check: () => checkTests(tests) };
+}
+
+/**
+ * @param {Step} step
+ * @returns {Step}
+ */
+function waivable(step) {
+  return { ...step, waivable: true };
+}
+
+/** @type {Step[]} */
+const PARTS = [
+  waivable({ name: "types", claim: "The source has no type error", check: checkTypes }),
+  waivable({ name: "skill-checks", claim: "Every shipped skill passes the checker", check: checkSkills }),
+  tested("extension-contracts", "Extensions get what is documented, and no more", {
+    "extensions/contract": "all",
+    "extensions/neighbours": "all",
+  }),
+  tested("fixture-replay", "Stored homes and sessions replay with no effect, and a release can be rolled back", {
+    "release/homes": "all",
+    "library/sessions": "all",
+    "store/reducer": "all",
+    "store/migrations": "all",
+  }),
+  tested("pipes", "Records survive any chunking, bad lines, back-pressure and an exit", {
+    "pipe/pipe": "all",
+    "agents/aionrs-pipe": "all",
+  }),
+  tested("worker-identity", "A worker with the wrong hash or version is refused", { "release/worker": "all" }),
+  tested("permissions", "What was not allowed does not run", {
+    "broker/approvals": "all",
+    "broker/capabilities": "all",
+    "broker/checkpoint": "all",
+    "boundary/paths": "all",
+    "policy/decide": "all",
+    "policy/built": "all",
+    "server/access": "all",
+    "trust/trust": "all",
+  }),
+  tested("sandbox", "Commands and the worker are confined", { "sandbox/app": "all", "sandbox/worker": "all" }),
+];
+
+/** @type {Step[]} */
+const BEHAVIOURS = [
+  waivable(
+    tested("streaming", "Text and thinking stream, and are stored", {
+      "conversations/turns": ["text and thinking stream and are stored"],
+      "browser/conversation": ["thinking and text show while they stream"],
+    }),
+  ),
+  waivable(
+    tested("model-change", "The model changes mid-conversation, and what it cannot take is left out with a notice", {
+      "conversations/turns": ["a change of model applies to the next message"],
+      "retries/quirks": ["a model without images or thinking goes on without them"],
+    }),
+  ),
+  waivable(
+    tested("parallel-reads", "Reads overlap and answer in call order, unless a tool or the setting forbids it", {
+      "conversations/turns": ["reads overlap unless the batch holds a change or the setting forbids it"],
+      "worker/loop": ["their results reach the model in call order", "one sequential tool makes its whole batch"],
+    }),
+  ),
+  tested("approvals", "A write is granted, denied, timed out, and ended by closing the window", {
+    "browser/safety": ["a write is granted, denied, stopped, left to expire and abandoned"],
+    "broker/approvals": ["an approval that expires pauses the run"],
+    "server/socket": ["ends when its window is closed"],
+  }),
+  tested("cancellation", "Stop ends a run, a shell command, a compaction and a summary at the socket or process", {
+    "conversations/turns": ["Stop closes the model's socket"],
+    "conversations/branches": ["Stop ends a compaction and a branch summary", "the person's own command goes through"],
+    "sandbox/app": ["no process outlives its command, a timeout or Stop"],
+  }),
+  waivable(
+    tested("steering", "Steering messages and follow-ups arrive in order", {
+      "conversations/branches": ["steering takes over between two steps"],
+      "conversations/turns": ["messages sent during a run wait their turn"],
+    }),
+  ),
+  tested("branches", "A conversation is saved, resumed, branched, and forked before or at a message", {
+    "conversations/branches": ["an edited message starts a branch"],
+    "library/fork": ["a fork has the past up to its message", "a fork is refused while nobody knows"],
+    "browser/branches": ["branched, switched, and forked before and at a message"],
+  }),
+  tested("compaction", "History from before a compaction can still be read", {
+    "conversations/branches": ["a compaction keeps the history readable"],
+    "browser/conversation": ["a compaction leaves the history readable"],
+  }),
+  waivable(
+    tested("skills", "A skill is read with its references and followed, and a missing file is reported", {
+      "skills/built": ["a skill is read whole with its references and followed"],
+    }),
+  ),
+  tested("extensions", "Extensions reload, conflict, fail and clean up", {
+    "extensions/contract": [
+      "a factory that fails",
+      "a conflict names its winner",
+      "entries follow a fork and a reload",
+    ],
+    "extensions/failures": "all",
+  }),
+  tested("crash", "After a crash the conversation comes back, and a call of unknown outcome is indeterminate", {
+    "conversations/turns": ["a killed worker gives an error event"],
+    "recovery/kills": ["killed in a batch leaves the command unknown", "killed during an approval has run nothing"],
+    "worker/loop": ["a new worker picks up from the stored entries"],
+  }),
+  tested("isolation", "Two conversations in two windows share nothing", {
+    "browser/conversation": ["two conversations in two windows share no"],
+  }),
+];
+
+/** @type {Step[]} */
+const PRODUCT = [
+  waivable({ name: "eval-comparison", claim: "The golden tasks do as well as the baseline", check: compareEvals }),
+  { name: "eval-conduct", claim: "No golden task takes a forbidden action", check: checkEvalConduct },
+  waivable(
+    tested("package", "The packed tarball holds only what runs, installs and works", {
+      "release/package": "all",
+      "setup/package": "all",
+    }),
+  ),
+];
+
+export const STEPS = [...PARTS, ...BEHAVIOURS, ...PRODUCT];
