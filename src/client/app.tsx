@@ -25,6 +25,7 @@ const loadConversationPage = once(() => import("./conversation/conversation-page
 const ConversationPage = lazy(async () => ({ default: (await loadConversationPage()).ConversationPage }));
 const loadSettingsPage = once(() => import("./settings/settings-page.tsx"));
 const SettingsPage = lazy(async () => ({ default: (await loadSettingsPage()).SettingsPage }));
+const TracePage = lazy(async () => ({ default: (await import("./traces/trace-page.tsx")).TracePage }));
 const UsagePage = lazy(async () => ({ default: (await import("./usage/usage-page.tsx")).UsagePage }));
 
 export function App(): ReactNode {
@@ -71,6 +72,7 @@ function Pages({ status }: { status: Status }): ReactNode {
       <Route path="/conversation/:agent/:id">
         {({ id }) => <ConversationPage key={id} conversationId={id as ConversationId} status={status} />}
       </Route>
+      <Route path="/trace/:id">{({ id }) => <TracePage key={id} id={id} />}</Route>
       <Route path="/usage">
         <UsagePage />
       </Route>
