@@ -48,7 +48,11 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** Anything that is not a `BelayError` was not foreseen, and is charged to the layer that caught it. */
+/** What is not a `BelayError` was not foreseen. It is charged to the layer that caught it, unless SQLite threw it. */
 export function toFailure(error: unknown, layer: Layer = "host"): Failure {
-  return error instanceof BelayError ? error.failure : { layer, code: "INTERNAL", message: messageOf(error) };
+  if (error instanceof BelayError) return error.failure;
+  if ((error as { code?: unknown } | undefined)?.code === "ERR_SQLITE_ERROR") {
+    return { layer: "store", code: "DATABASE_FAILED", message: `The database refused: ${messageOf(error)}.` };
+  }
+  return { layer, code: "INTERNAL", message: messageOf(error) };
 }

@@ -113,7 +113,7 @@ test("one action of an agent gives one card, one question and one row in the led
   // A call that never asked is on record too, and a crash leaves it unknown.
   const begun = { call: { toolCallId: "2", kind: "execute", status: "in_progress", rawInput: { command: "deploy" } } };
   const crashed = await play(app, id, [begun, { crash: "out of memory" }]);
-  expect(crashed.run).toMatchObject({ outcome: "interrupted", failure: { layer: "agent", code: "AGENT_EXITED" } });
+  expect(crashed.run).toMatchObject({ outcome: "interrupted", failure: { layer: "bridge", code: "AGENT_EXITED" } });
   expect(crashed.run.failure.message).toMatch(/code 7.*out of memory/s);
   expect((await ledger()).at(-1)).toBe("bash indeterminate");
 

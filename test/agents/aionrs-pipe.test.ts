@@ -95,7 +95,7 @@ test("an exit rejects what is pending and all that follows, with the end of stde
   output.end('{"type":"text_');
 
   await expect(heard).rejects.toThrow("aionrs exited with code 9. Its last output: out of memory");
-  await expect(pipe.flush()).rejects.toMatchObject({ failure: { layer: "agent", code: "AGENT_EXITED" } });
+  await expect(pipe.flush()).rejects.toMatchObject({ failure: { layer: "bridge", code: "AGENT_EXITED" } });
   expect(pipe.open).toBe(false);
 });
 

@@ -33,7 +33,9 @@ export function describeRefusal({ message, data }: RequestError): string {
   return data ? `${message} ${JSON.stringify(data).slice(0, DETAIL_SHOWN_CHARS)}` : message;
 }
 
+/** An agent that answers with an error has failed itself. If it has gone or fallen silent, the link to it has. */
 export function agentFailure(code: string, message: string, stderr: string): Failure {
   const tail = stripVTControlCharacters(stderr).trim().slice(-STDERR_SHOWN_CHARS).toWellFormed();
-  return { layer: "agent", code, message: tail ? `${message}\nIts last output: ${tail}` : message };
+  const layer = code === "AGENT_ERROR" ? "agent" : "bridge";
+  return { layer, code, message: tail ? `${message}\nIts last output: ${tail}` : message };
 }

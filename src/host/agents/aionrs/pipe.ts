@@ -113,5 +113,5 @@ function exited(code: number, stderr: string): BelayError {
 
 function broken(code: string, message: string, stderr: string): BelayError {
   const said = stderr.trim().slice(-SHOWN_STDERR_CHARS).toWellFormed();
-  return new BelayError({ layer: "agent", code, message, hint: said ? `Its last output: ${said}` : undefined });
+  return new BelayError({ layer: "bridge", code, message: said ? `${message} Its last output: ${said}` : message });
 }
