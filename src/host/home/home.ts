@@ -42,7 +42,7 @@ export interface ConversationFolders {
 }
 
 export function openHome(env: NodeJS.ProcessEnv): Home {
-  const wanted = resolve(env.BELAY_HOME || envPaths("belay", { suffix: "" }).data);
+  const wanted = locateHome(env).root;
   try {
     for (const folder of ["locks", "logs"]) mkdirSync(join(wanted, folder), { recursive: true, mode: 0o700 });
   } catch (error) {
@@ -54,7 +54,15 @@ export function openHome(env: NodeJS.ProcessEnv): Home {
     });
   }
 
-  const root = realpathSync(wanted);
+  return homeAt(realpathSync(wanted), env);
+}
+
+/** Makes nothing, so the home need not exist. Links in its path are not followed. */
+export function locateHome(env: NodeJS.ProcessEnv): Home {
+  return homeAt(resolve(env.BELAY_HOME || envPaths("belay", { suffix: "" }).data), env);
+}
+
+function homeAt(root: string, env: NodeJS.ProcessEnv): Home {
   return {
     root,
     userHome: env.HOME || homedir(),

@@ -6,8 +6,28 @@ import type { Approval } from "../permission.ts";
 import { reduceConversation, reduceRun, startConversation, startRun } from "./conversation.ts";
 import { reduceMessage, startMessage } from "./message.ts";
 
-/** Rebuilds a conversation's whole current branch from its events. Nothing here can reach a tool. */
+export interface Replayed extends Pick<Snapshot, "seq" | "conversation" | "approvals"> {
+  /** Of every branch, oldest first. */
+  messages: Map<MessageId | null, Message>;
+  runs: Map<RunId | undefined, Run>;
+}
+
+/** Rebuilds a conversation's whole current branch from its events. */
 export function replay(events: Iterable<Event>): Snapshot | undefined {
+  const replayed = replayAll(events);
+  if (!replayed) return undefined;
+
+  const { messages, runs } = replayed;
+  return {
+    ...replayed,
+    messages: [...messages.values()].filter(({ active }) => active),
+    runs: [...runs.values()].filter(({ askedIn }) => messages.get(askedIn)?.active),
+    hasEarlier: false,
+  };
+}
+
+/** Rebuilds all that a conversation's events say. Nothing here can reach a tool. */
+export function replayAll(events: Iterable<Event>): Replayed | undefined {
   const messages = new Map<MessageId | null, Message>();
   const runs = new Map<RunId | undefined, Run>();
   const approvals = new Map<ApprovalId, Approval>();
@@ -32,16 +52,9 @@ export function replay(events: Iterable<Event>): Snapshot | undefined {
   }
   if (!conversation) return undefined;
 
-  const branch: Message[] = [];
-  for (let at = messages.get(conversation.state.lastMessageId); at; at = messages.get(at.parentId)) branch.push(at);
-  const onBranch = new Set(branch.map(({ id }) => id));
+  const onBranch = new Set<MessageId>();
+  for (let at = messages.get(conversation.state.lastMessageId); at; at = messages.get(at.parentId)) onBranch.add(at.id);
+  for (const [id, message] of messages) messages.set(id, { ...message, active: onBranch.has(message.id) });
 
-  return {
-    seq,
-    conversation,
-    messages: branch.reverse(),
-    runs: [...runs.values()].filter(({ askedIn }) => onBranch.has(askedIn)),
-    approvals: [...approvals.values()],
-    hasEarlier: false,
-  };
+  return { seq, conversation, messages, runs, approvals: [...approvals.values()] };
 }

@@ -27,6 +27,11 @@ export function checkLeaks(text: string): Remark[] {
   });
 }
 
+/** Takes out whatever has the look of a secret, be it a placeholder or not. */
+export function hideLikelySecrets(text: string, mask: string): string {
+  return Object.values(SECRETS).reduce((hidden, pattern) => hidden.replace(pattern, mask), text);
+}
+
 function holdsSecret(row: string, pattern: RegExp): boolean {
   return [...row.matchAll(pattern)].some(([whole, value = whole]) => !PLACEHOLDER.test(value));
 }

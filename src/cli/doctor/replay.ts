@@ -1,0 +1,31 @@
+import { count } from "../../host/doctor/check.ts";
+import { type ReplayReport, replayHome } from "../../host/doctor/replay/replay.ts";
+import { locateHome } from "../../host/home/home.ts";
+import type { DoctorFlags } from "../commands/doctor.ts";
+import { Screen } from "../terminal/screen.ts";
+import { exactLine, jsonLine } from "../terminal/text.ts";
+import { diagnosticLines, mark, printLines } from "./lines.ts";
+
+export async function replay({ json }: DoctorFlags): Promise<boolean> {
+  const home = locateHome(process.env);
+  const screen = new Screen();
+  const report = await replayHome(home, { onProgress: (done, all) => screen.status(`Replaying ${done} of ${all}`) });
+  screen.settle();
+
+  if (json) process.stdout.write(jsonLine(report));
+  else printLines([...report.diagnostics.flatMap((one) => diagnosticLines(one)), ...summarise(report, home.root)]);
+  return report.ok;
+}
+
+function summarise({ ok, format, conversations, events, diagnostics }: ReplayReport, root: string): string[] {
+  if (conversations === 0)
+    return [ok ? `There is no conversation to replay in ${exactLine(root)}.` : "Nothing was replayed."];
+
+  const replayed = `Replayed ${count(conversations, "conversation")} from ${count(events, "event")}`;
+  return [
+    ...(format.stored === format.current
+      ? []
+      : [`A copy was upgraded from format ${format.stored} to ${format.current}.`]),
+    `${mark(ok ? "ok" : "error")} ${replayed}: ${ok ? "every row matches" : `${diagnostics.length} did not match`}.`,
+  ];
+}
