@@ -7,6 +7,12 @@ type Row = Omit<Conversation, "extra" | "state"> & { extra: string; state: strin
 const SELECT = `SELECT id, name, type, model, status, extra, state, created_at AS createdAt, updated_at AS updatedAt
   FROM conversations`;
 
+export interface ListPage {
+  /** An `updatedAt`. */
+  before?: number;
+  limit: number;
+}
+
 export class ConversationRows {
   readonly #database: Database;
 
@@ -19,9 +25,19 @@ export class ConversationRows {
     return row && fromRow(row);
   }
 
+  /** The latest first. */
   list({ workspace, limit = -1 }: { workspace?: string; limit?: number } = {}): Conversation[] {
     const sql = `${SELECT} WHERE ?1 IS NULL OR extra ->> 'workspace' = ?1 ORDER BY updated_at DESC, rowid DESC LIMIT ?2`;
     return this.#database.all<Row>(sql, workspace ?? null, limit).map(fromRow);
+  }
+
+  /** A page goes on past `limit` while the time stays the same, so that the next can begin before that time. */
+  page({ before = Number.MAX_SAFE_INTEGER, limit }: ListPage): Conversation[] {
+    const last =
+      "SELECT updated_at FROM conversations WHERE updated_at < ?1 ORDER BY updated_at DESC LIMIT 1 OFFSET ?2";
+    const sql = `${SELECT} WHERE updated_at < ?1 AND updated_at >= coalesce((${last}), -?3)
+      ORDER BY updated_at DESC, rowid DESC`;
+    return this.#database.all<Row>(sql, before, limit - 1, Number.MAX_SAFE_INTEGER).map(fromRow);
   }
 
   /** The latest first. */

@@ -1,6 +1,7 @@
 import type { Run } from "../../protocol/conversations.ts";
 import type { Event, EventOf } from "../../protocol/events.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
+import type { Message } from "../../protocol/messages.ts";
 import type { Database } from "./database.ts";
 
 type Row = Pick<Event, "seq" | "at" | "type" | "conversationId"> & { data: string };
@@ -42,6 +43,11 @@ export class EventRows {
     const sql = `${SELECT} WHERE conversation_id = ?1 AND seq >= ?2 AND seq < (${nextRun})
       AND type != 'message.delta' AND data ->> 'runId' = ?3 ORDER BY seq`;
     return this.#database.all<Row>(sql, conversationId, seq, id, Number.MAX_SAFE_INTEGER).map(fromRow);
+  }
+
+  ofMessage({ conversationId, id }: Pick<Message, "conversationId" | "id">, afterSeq: number): Event[] {
+    const sql = `${SELECT} WHERE conversation_id = ? AND seq > ? AND data ->> 'messageId' = ? ORDER BY seq`;
+    return this.#database.all<Row>(sql, conversationId, afterSeq, id).map(fromRow);
   }
 
   /** Of all conversations, both ends left out. */

@@ -1,6 +1,10 @@
+import type { Event } from "../../protocol/events.ts";
 import type { ConversationId, MessageId, RunId } from "../../protocol/ids.ts";
 import type { Message } from "../../protocol/messages.ts";
+import { reduceMessage } from "../../protocol/reducer/message.ts";
 import type { Database } from "./database.ts";
+import type { EventRows } from "./events.ts";
+import { LARGE_CONTENT_CHARS, LargeMessages } from "./large-messages.ts";
 
 type Row = Omit<Message, "active" | "content"> & { active: number; content: string };
 
@@ -9,8 +13,10 @@ const SELECT = `SELECT id, conversation_id AS conversationId, msg_id AS msgId, c
 
 export class MessageRows {
   readonly #database: Database;
+  readonly #large: LargeMessages;
 
-  constructor(database: Database) {
+  constructor(database: Database, events: EventRows) {
+    this.#large = new LargeMessages(database, events);
     this.#database = database;
   }
 
@@ -103,13 +109,38 @@ export class MessageRows {
     );
   }
 
-  update({ id, status, content }: Message): void {
-    this.#database.run("UPDATE messages SET status = ?, content = ? WHERE id = ?", status, JSON.stringify(content), id);
+  /** The event is in the log already. Returns its message as it now stands, if there is one. */
+  apply(event: Extract<Event, { messageId: MessageId }>): Message | undefined {
+    const { messageId: id, seq } = event;
+    const row = this.#large.has(id) ? undefined : this.#database.get<Row>(`${SELECT} WHERE id = ?`, id);
+    const isBehind = !row || isLagging(row);
+    const message = row ? (isBehind ? this.#fromRow(row) : reduceMessage(parse(row), event)) : this.#large.recall(id);
+    if (!message) return undefined;
+
+    if (isBehind && message.status === "work") {
+      this.#large.remember(message, seq);
+      return message;
+    }
+
+    if (isBehind) this.#large.forget(id);
+    const sql = "UPDATE messages SET status = ?, content = ? WHERE id = ?";
+    this.#database.run(sql, message.status, JSON.stringify(message.content), id);
+    return message;
   }
 
   #select(clause: string, ...values: (string | number)[]): Message[] {
-    return this.#database
-      .all<Row>(`${SELECT} ${clause}`, ...values)
-      .map((row) => ({ ...row, active: row.active === 1, content: JSON.parse(row.content) }) as Message);
+    return this.#database.all<Row>(`${SELECT} ${clause}`, ...values).map((row) => this.#fromRow(row));
   }
+
+  #fromRow(row: Row): Message {
+    return isLagging(row) ? this.#large.complete(parse(row)) : parse(row);
+  }
+}
+
+function isLagging({ status, content }: Row): boolean {
+  return status === "work" && content.length > LARGE_CONTENT_CHARS;
+}
+
+function parse(row: Row): Message {
+  return { ...row, active: row.active === 1, content: JSON.parse(row.content) } as Message;
 }

@@ -39,7 +39,7 @@ export function openDatabase(home: Home, migrations = MIGRATIONS): OpenDatabase 
   return { database, lock: shareHome(home) };
 }
 
-function isUnused(home: Home): boolean {
+export function isUnused(home: Home): boolean {
   const traces = [home.databaseFile, `${home.databaseFile}-wal`, home.usedMarker];
   return !traces.some(existsSync) && listBackups(home).length === 0;
 }

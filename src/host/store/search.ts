@@ -1,11 +1,13 @@
 import { basename } from "node:path";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { Message } from "../../protocol/messages.ts";
+import type { Log } from "../home/log.ts";
 import type { Database } from "./database.ts";
+import { LongTexts, PIECE_CHARS } from "./long-texts.ts";
+import type { MessageRows } from "./messages.ts";
+import { matchesIn, type TextTables, writeText } from "./trigrams.ts";
 
-const TRIGRAM = 3;
-/** No indexed text and no query holds it, since `oneLine` takes control characters out. */
-const GAP = "\u0001";
+const TABLES: TextTables = { long: "search_long", short: "search_short" };
 
 interface Page {
   conversationId?: ConversationId;
@@ -13,38 +15,40 @@ interface Page {
   limit: number;
 }
 
-/**
- * Finds any piece of text, in any script. A trigram index knows nothing of words of one or two characters, which are
- * the usual ones in Chinese. So a second holds the text with a gap round each character, which makes trigrams of them.
- */
+/** Finds any piece of text, in any script, from the moment that its message is stored. */
 export class SearchIndex {
+  readonly longTexts: LongTexts;
   readonly #database: Database;
 
-  constructor(database: Database) {
+  constructor(database: Database, messages: MessageRows, log: Log) {
     this.#database = database;
+    this.longTexts = new LongTexts(database, (seq) => messages.withSeqs([seq]).map(searchableText).join(), log);
   }
 
+  /** A message that has ended may change again, but its text stays as it is or grows. */
   put(message: Message): void {
-    const text = searchableText(message);
-    const spread = GAP + text.replace(/./gu, `$&${GAP}`);
-    this.#database.run("INSERT OR REPLACE INTO search_long (rowid, text) VALUES (?, ?)", message.seq, text);
-    this.#database.run("INSERT OR REPLACE INTO search_short (rowid, text) VALUES (?, ?)", message.seq, spread);
+    const chars = partsOf(message).reduce((sum, part) => sum + part.length, 0);
+    if (chars > PIECE_CHARS) this.longTexts.put(message.seq);
+    else writeText(this.#database, TABLES, message.seq, searchableText(message));
   }
 
   /** The `seq` of each message that holds all of the words, the highest first. There must be a word. */
-  find(words: string[], { conversationId, before, limit }: Page): number[] {
-    const isLong = (word: string): boolean => [...word].length >= TRIGRAM;
-    const long = words.filter(isLong);
-    const short = words.filter((word) => !isLong(word)).map(asTrigram);
+  find(words: string[], page: Page): number[] {
+    const found = [...this.#findShort(words, page), ...this.longTexts.find(words, page.before, page.conversationId)];
+    return [...new Set(found)].sort((one, other) => other - one).slice(0, page.limit);
+  }
 
-    const sources = [
-      ["SELECT rowid AS seq FROM search_long WHERE search_long MATCH ? AND rowid < ?", allOf(long)],
-      ["SELECT rowid AS seq FROM search_short WHERE search_short MATCH ? AND rowid < ?", allOf(short)],
-      ["SELECT seq FROM messages WHERE conversation_id = ? AND seq < ?", conversationId],
-    ].filter((source): source is [string, string] => Boolean(source[1]));
+  #findShort(words: string[], { conversationId, before, limit }: Page): number[] {
+    const sources = matchesIn(TABLES, words).map(({ table, query }) => ({
+      select: `SELECT rowid AS seq FROM ${table} WHERE ${table} MATCH ? AND rowid < ?`,
+      value: query,
+    }));
+    if (conversationId) {
+      sources.push({ select: "SELECT seq FROM messages WHERE conversation_id = ? AND seq < ?", value: conversationId });
+    }
 
-    const sql = `${sources.map(([select]) => select).join(" INTERSECT ")} ORDER BY 1 DESC LIMIT ?`;
-    const values = sources.flatMap(([, value]) => [value, BigInt(before)]);
+    const sql = `${sources.map(({ select }) => select).join(" INTERSECT ")} ORDER BY 1 DESC LIMIT ?`;
+    const values = sources.flatMap(({ value }) => [value, BigInt(before)]);
     return this.#database.all<{ seq: number }>(sql, ...values, limit).map(({ seq }) => seq);
   }
 }
@@ -72,14 +76,4 @@ function partsOf({ type, content }: Message): string[] {
     case "tool_group":
       return content.flatMap(({ description, resultDisplay }) => [description, resultDisplay]);
   }
-}
-
-function asTrigram(word: string): string {
-  const [first, second] = word;
-  return second ? `${first}${GAP}${second}` : `${GAP}${first}${GAP}`;
-}
-
-/** In quotes, nothing is query syntax. */
-function allOf(words: string[]): string {
-  return words.map((word) => `"${word.replaceAll('"', '""')}"`).join(" AND ");
 }

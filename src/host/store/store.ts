@@ -4,7 +4,7 @@ import { BelayError } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { Message } from "../../protocol/messages.ts";
 import { reduceConversation, reduceRun, startConversation, startRun } from "../../protocol/reducer/conversation.ts";
-import { reduceMessage, startMessage } from "../../protocol/reducer/message.ts";
+import { startMessage } from "../../protocol/reducer/message.ts";
 import type { Log } from "../home/log.ts";
 import { ApprovalRows } from "./approvals.ts";
 import { ConversationRows } from "./conversations.ts";
@@ -48,15 +48,18 @@ export class Store {
     this.#lock = lock;
     this.events = new EventRows(database);
     this.conversations = new ConversationRows(database);
-    this.messages = new MessageRows(database);
+    this.messages = new MessageRows(database, this.events);
     this.runs = new RunRows(database);
     this.approvals = new ApprovalRows(database);
     this.ledger = new Ledger(database);
     this.requests = new RequestRows(database);
     this.entries = new EntryRows(database);
     this.owners = new OwnerRows(database);
-    this.search = new SearchIndex(database);
+    this.search = new SearchIndex(database, this.messages, log);
     this.feed = new StoreFeed(database, this.events, this.conversations, log);
+
+    // A process that has exited may have left some.
+    this.feed.onEvent(({ type }) => type === "run.started" && this.search.longTexts.wake());
   }
 
   /** All that `work` appends commits together, and listeners hear of it afterwards. */
@@ -120,6 +123,7 @@ export class Store {
 
   close(): void {
     this.feed.close();
+    this.search.longTexts.close();
     this.#database.close();
     this.#lock.release();
   }
@@ -155,12 +159,8 @@ export class Store {
       this.#doOrDefer(conversation.id, () => this.messages.activate(conversation.id, event.branch.lastMessageId));
     }
 
-    const message = "messageId" in event ? this.messages.get(event.messageId) : undefined;
-    if (!message) return;
-
-    const after = reduceMessage(message, event);
-    this.messages.update(after);
-    this.#index(after);
+    const message = "messageId" in event ? this.messages.apply(event) : undefined;
+    if (message) this.#index(message);
   }
 
   /** A streamed message is indexed once, when it has ended. */
