@@ -24,7 +24,10 @@ export function startNotifications(): void {
 
   useHost.subscribe(({ conversations = [] }, { conversations: earlier }) => {
     if (conversations === earlier) return;
-    const known = new Map(earlier?.map((conversation) => [conversation.id, conversation]));
+
+    // Mostly one has changed, in its place.
+    const replaced = earlier?.filter((each, index) => each !== conversations[index]);
+    const known = new Map(replaced?.map((conversation) => [conversation.id, conversation]));
 
     for (const conversation of conversations) {
       const before = known.get(conversation.id);

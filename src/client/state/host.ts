@@ -23,6 +23,7 @@ type ListChange = (conversations: Conversation[]) => Conversation[];
 
 export const useHost = create<HostState>(() => ({ connection: "connecting", connections: 0, deleted: [] }));
 
+const LIST_PAGE = 500;
 const CATALOGUE_POLL_MS = 1000;
 let nextLook: ReturnType<typeof setTimeout> | undefined;
 
@@ -91,8 +92,17 @@ async function refreshList(): Promise<void> {
   const changes: ListChange[] = [];
   overtaking.add(changes);
   try {
-    const fetched = (await call("listConversations")).map(withFault);
-    useHost.setState({ conversations: changes.reduce((list, change) => change(list), fetched) });
+    const fetched: Conversation[] = [];
+    for (let isLast = false; !isLast; ) {
+      const page = await call("listConversations", { query: { before: fetched.at(-1)?.updatedAt, limit: LIST_PAGE } });
+      fetched.push(...page.map(withFault));
+      isLast = page.length < LIST_PAGE;
+
+      // The latest are shown at once. A list that is on screen stays until all of the new one is there.
+      if (isLast || !useHost.getState().conversations) {
+        useHost.setState({ conversations: changes.reduce((list, change) => change(list), [...fetched]) });
+      }
+    }
   } catch (error) {
     useHost.setState({ failure: failureOf(error) });
   } finally {

@@ -80,6 +80,7 @@ export function createConversations(parts: ConversationParts): Conversations {
 
   return {
     list: (filter) => store.conversations.list(filter),
+    page: (page) => store.conversations.page(page),
     get: (id) => store.conversation(id),
     snapshot: (id, page) => store.snapshot(id, page),
     junctions: (id) => listJunctions(store, store.conversation(id).id),

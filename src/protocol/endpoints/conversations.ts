@@ -16,7 +16,17 @@ export const conversationEndpoints = {
   listConversations: {
     method: "GET",
     path: "/api/conversations",
-    summary: "Conversations, the latest first",
+    summary: "Conversations, the latest first: all of them, or a page",
+    query: z.object({
+      before: z.coerce.number<number>().optional().describe("The updatedAt of the last one of the page before"),
+      limit: z.coerce
+        .number<number>()
+        .int()
+        .min(1)
+        .max(1000)
+        .optional()
+        .describe("A page goes on past it until updatedAt changes"),
+    }),
     reply: z.array(Conversation),
   },
   createConversation: {

@@ -6,7 +6,8 @@ export function conversationHandlers(host: Host): HandlersOf<typeof conversation
   const { conversations } = host;
 
   return {
-    listConversations: () => conversations.list(),
+    listConversations: ({ query: { before, limit } }) =>
+      conversations.page({ before, limit: limit ?? Number.MAX_SAFE_INTEGER }),
     createConversation: ({ body }) => conversations.create(body),
     getConversation: ({ params, query }) => conversations.snapshot(params.conversationId, query),
     changeConversation: ({ params, body }) => conversations.change(params.conversationId, body),
