@@ -1,5 +1,6 @@
 import type { Failure } from "../../protocol/failure.ts";
 import type { Broker } from "../broker/broker.ts";
+import { pace } from "../pace.ts";
 import { explainMissingFolders } from "./attachments.ts";
 import type { OpenRun } from "./opening.ts";
 import { combineOutfits, expand, type Outfitter } from "./outfit.ts";
@@ -20,6 +21,7 @@ export async function perform(
   if (task.kind === "message" || task.kind === "shell") explainMissingFolders(scope);
 
   scope.outfit = combineOutfits(await Promise.all(outfitters.map((outfitter) => outfitter(scope))));
+  await pace();
   if (scope.ending) return undefined;
 
   if (task.kind === "shell") return runShell(broker, scope, task.command);

@@ -2,9 +2,9 @@ import type { ModelChoice } from "../../protocol/conversations.ts";
 import { type MessageId, newId } from "../../protocol/ids.ts";
 import type { MessageBody, MessageStatus } from "../../protocol/messages.ts";
 import type { RunScope } from "./scope.ts";
+import { type Unstored, UnstoredText } from "./unstored.ts";
 
 const FRAME_MS = 16;
-const STORE_MS = 400;
 
 type Kind = "text" | "thinking";
 
@@ -24,12 +24,13 @@ export class ReplyStream {
   readonly #scope: RunScope;
   readonly #model: ModelChoice;
   readonly #blocks = new Map<number, Block>();
+  readonly #unstored: Unstored;
   #frameTimer: NodeJS.Timeout | undefined;
-  #storeTimer: NodeJS.Timeout | undefined;
 
   constructor(scope: RunScope, model: ModelChoice) {
     this.#scope = scope;
     this.#model = model;
+    this.#unstored = { scope, append: () => this.#appendDeltas(), committed: () => this.#forgetDeltas() };
   }
 
   /** Never throws, since it is called from inside a provider's stream: a failed write ends the run instead. */
@@ -42,7 +43,7 @@ export class ReplyStream {
 
     if (block.messageId) {
       this.#frameTimer ??= setTimeout(() => this.#show(), FRAME_MS);
-      this.#storeTimer ??= setTimeout(() => this.#scope.orEnd(() => this.#store()), STORE_MS);
+      UnstoredText.of(this.#scope.store).add(this.#unstored);
     } else if (text.trim() !== "") {
       this.#scope.orEnd(() => this.#open(block));
     }
@@ -113,14 +114,22 @@ export class ReplyStream {
   }
 
   #store(): void {
-    clearTimeout(this.#storeTimer);
-    this.#storeTimer = undefined;
+    UnstoredText.of(this.#scope.store).remove(this.#unstored);
+    this.#appendDeltas();
+    this.#forgetDeltas();
+  }
 
+  #appendDeltas(): void {
     for (const block of this.#blocks.values()) {
       const { messageId, unstored: text } = block;
       if (!messageId || text === "") continue;
       this.#scope.emit({ type: "message.delta", messageId, offset: block.length - text.length, text });
-      block.unstored = "";
+    }
+  }
+
+  #forgetDeltas(): void {
+    for (const block of this.#blocks.values()) {
+      if (block.messageId) block.unstored = "";
     }
   }
 }

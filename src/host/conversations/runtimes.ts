@@ -6,6 +6,8 @@ import { goneDriver, listDrivers } from "../agents/sources.ts";
 import type { Store } from "../store/store.ts";
 
 const IDLE_CLOSE_MS = 5 * 60_000;
+/** Each holds its history in memory, and some a process. */
+export const MAX_IDLE_RUNTIMES = 16;
 
 export interface OpenRuntime {
   runtimeId: RuntimeId;
@@ -13,7 +15,6 @@ export interface OpenRuntime {
   driver: AgentDriver;
   agent: AgentRuntime;
   warned: Set<string>;
-  idleTimer?: NodeJS.Timeout;
 }
 
 /** The conversations that agents have open in this process. One stays open for a while, so that the next turn is quick. */
@@ -21,6 +22,8 @@ export class Runtimes {
   readonly #sources: AgentSource[];
   readonly #store: Store;
   readonly #open = new Map<ConversationId, OpenRuntime>();
+  /** The timers that close those with no run, the longest idle first. */
+  readonly #idle = new Map<ConversationId, NodeJS.Timeout>();
   /** One that has left the configuration may still have processes to end. */
   readonly #used = new Set<AgentDriver>();
 
@@ -58,7 +61,7 @@ export class Runtimes {
   /** A runtime that died, whose agent has changed or gone, or that another process's has replaced, is closed first. */
   acquire({ id, type, state }: Conversation): OpenRuntime {
     const open = this.#open.get(id);
-    clearTimeout(open?.idleTimer);
+    this.#wake(id);
     const driver = this.driver(type);
     if (open?.runtimeId === state.runtimeId && open.driver === driver && open.agent.usable) return open;
 
@@ -73,21 +76,28 @@ export class Runtimes {
   }
 
   release(id: ConversationId): void {
-    const open = this.#open.get(id);
-    if (!open) return;
-    clearTimeout(open.idleTimer);
-    open.idleTimer = setTimeout(() => this.close(id), IDLE_CLOSE_MS).unref();
+    if (!this.#open.has(id)) return;
+    this.#wake(id);
+    this.#idle.set(id, setTimeout(() => this.close(id), IDLE_CLOSE_MS).unref());
+
+    const [oldest] = this.#idle.keys();
+    if (oldest && this.#idle.size > MAX_IDLE_RUNTIMES) this.close(oldest);
   }
 
   close(id: ConversationId): void {
     const open = this.#open.get(id);
     this.#open.delete(id);
-    clearTimeout(open?.idleTimer);
+    this.#wake(id);
     open?.agent.close();
   }
 
   async closeAll(): Promise<void> {
     for (const id of this.#open.keys()) this.close(id);
     await Promise.all([...this.#used].map((driver) => driver.close()));
+  }
+
+  #wake(id: ConversationId): void {
+    clearTimeout(this.#idle.get(id));
+    this.#idle.delete(id);
   }
 }

@@ -1,4 +1,5 @@
 import type { ModelReply, ResolvedModel } from "../models/models.ts";
+import { pace } from "../pace.ts";
 import type { Meter, Question } from "../usage/meter.ts";
 import { ReplyStream } from "./reply.ts";
 import type { RunScope } from "./scope.ts";
@@ -31,6 +32,7 @@ export async function streamReply(
     },
   );
 
+  await pace();
   for (const [index, block] of message.content.entries()) {
     if (block.type === "text") stream.complete("text", index, block.text);
     if (block.type === "thinking") stream.complete("thinking", index, block.thinking);

@@ -3,6 +3,7 @@ import { estimateContextTokens } from "@earendil-works/pi-ai/utils/estimate";
 import { type Failure, toFailure } from "../../protocol/failure.ts";
 import { emptyReply } from "../../protocol/reply.ts";
 import type { Cause } from "../../protocol/usage.ts";
+import { pace } from "../pace.ts";
 import type { Account } from "./accounts.ts";
 import { loadAdapter } from "./adapters.ts";
 import { type Exchange, recordingFetch, requestIdOf, retryAfterMsOf } from "./exchange.ts";
@@ -52,6 +53,7 @@ export interface Outcome {
 /** Exactly one request, with one account, which it reports to the listener. Throws only if it was stopped beforehand. */
 export async function attemptRequest(attempt: Attempt): Promise<Outcome> {
   const { route, model, account, request, listener, cause, waitedMs } = attempt;
+  await pace();
   request.signal.throwIfAborted();
 
   const exchange: Exchange = { headers: {} };

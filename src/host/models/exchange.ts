@@ -1,6 +1,9 @@
+import { pace } from "../pace.ts";
 import type { Network } from "./network.ts";
 
 const KEPT_BODY_BYTES = 64 * 1024;
+/** What the adapter gets at a time, since it parses all that it has without a break. */
+const STEP_BYTES = 16 * 1024;
 const LONGEST_BODY_MEGABYTES = 128;
 const LONGEST_RETRY_AFTER_MS = 7 * 86_400_000;
 const REQUEST_ID_HEADERS = ["x-request-id", "request-id", "x-amzn-requestid", "apim-request-id"];
@@ -47,25 +50,44 @@ export function recordingFetch(network: Network, exchange: Exchange, hasKey: boo
     if (!response.body) return response;
 
     if (!isStream) exchange.body = "";
-    const body = response.body.pipeThrough(watchBody(exchange, !response.ok));
+    const body = watchBody(response.body, exchange, !response.ok);
     return new Response(body, { status: response.status, headers: exchange.headers });
   };
 }
 
-function watchBody(exchange: Exchange, dropRest: boolean): TransformStream<Uint8Array, Uint8Array> {
+function watchBody(
+  body: ReadableStream<Uint8Array>,
+  exchange: Exchange,
+  dropRest: boolean,
+): ReadableStream<Uint8Array> {
+  const reader = body.getReader();
   const decoder = new TextDecoder();
+  let unread: Uint8Array = new Uint8Array();
   let bytes = 0;
-  return new TransformStream({
-    transform(chunk, controller) {
-      if (exchange.body !== undefined && bytes < KEPT_BODY_BYTES)
-        exchange.body += decoder.decode(chunk, { stream: true });
-      bytes += chunk.length;
-      controller.enqueue(chunk);
-      if (dropRest && bytes >= KEPT_BODY_BYTES) controller.terminate();
-      if (bytes > LONGEST_BODY_MEGABYTES * 1e6) {
-        exchange.overrun = `${LONGEST_BODY_MEGABYTES} MB`;
-        throw new Error(`The response is longer than ${exchange.overrun}.`);
-      }
-    },
-  });
+
+  async function pull(controller: ReadableStreamDefaultController<Uint8Array>): Promise<void> {
+    if (unread.length === 0) {
+      const { done, value } = await reader.read();
+      if (done) return controller.close();
+      unread = value;
+    }
+
+    await pace();
+    const step = unread.subarray(0, STEP_BYTES);
+    unread = unread.subarray(STEP_BYTES);
+    if (exchange.body !== undefined && bytes < KEPT_BODY_BYTES) exchange.body += decoder.decode(step, { stream: true });
+    bytes += step.length;
+    controller.enqueue(step);
+
+    if (dropRest && bytes >= KEPT_BODY_BYTES) {
+      controller.close();
+      await reader.cancel();
+    } else if (bytes > LONGEST_BODY_MEGABYTES * 1e6) {
+      exchange.overrun = `${LONGEST_BODY_MEGABYTES} MB`;
+      await reader.cancel();
+      throw new Error(`The response is longer than ${exchange.overrun}.`);
+    }
+  }
+
+  return new ReadableStream({ pull, cancel: (reason) => reader.cancel(reason) }, { highWaterMark: 0 });
 }

@@ -1,7 +1,10 @@
+import type { Duplex } from "node:stream";
 import type { RawData, WebSocket } from "ws";
+import type { Conversation } from "../../protocol/conversations.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import { ClientFrame, HEARTBEAT_MS, type ServerFrame, WINDOW_CLOSED } from "../../protocol/socket.ts";
 import type { Host } from "../host.ts";
+import { pace } from "../pace.ts";
 
 /** A client this far behind is dropped. It loses nothing: it connects again and catches up from the store. */
 const MAX_BUFFERED_BYTES = 16 * 2 ** 20;
@@ -19,8 +22,11 @@ interface Following {
   caughtUp: boolean;
 }
 
+/** Every window is told of a changed conversation, in the same bytes. */
+const encodedConversations = new WeakMap<Conversation, Buffer>();
+
 /** One window's socket, from its opening to its end. */
-export function serveConnection(socket: WebSocket, host: Host, windowId: string): void {
+export function serveConnection(socket: WebSocket, stream: Duplex, host: Host, windowId: string): void {
   const window = host.openWindow(windowId);
   let following: Following | undefined;
   let missedPings = 0;
@@ -30,7 +36,13 @@ export function serveConnection(socket: WebSocket, host: Host, windowId: string)
       host.log.warn({ windowId }, "dropped a client that does not keep up");
       socket.terminate();
     }
-    socket.send(JSON.stringify(frame), onWritten);
+
+    // The frames of one pass of the event loop leave in one write.
+    if (stream.writableCorked === 0) {
+      stream.cork();
+      setImmediate(() => stream.uncork());
+    }
+    socket.send(encode(frame), { binary: false }, onWritten);
   }
 
   async function catchUp(target: Following): Promise<void> {
@@ -48,6 +60,7 @@ export function serveConnection(socket: WebSocket, host: Host, windowId: string)
         const written = new Promise<void>((resolve) => send({ kind: "event", event }, resolve));
         if (socket.bufferedAmount > CATCH_UP_BUFFER_BYTES) await written;
       }
+      if (events.length === CATCH_UP_PAGE) await pace();
     }
   }
 
@@ -99,6 +112,13 @@ export function serveConnection(socket: WebSocket, host: Host, windowId: string)
     stopLive();
     window.leave(code === WINDOW_CLOSED ? "closed" : "dropped");
   });
+}
+
+function encode(frame: ServerFrame): Buffer {
+  const known = frame.kind === "conversation" && encodedConversations.get(frame.conversation);
+  const bytes = known || Buffer.from(JSON.stringify(frame));
+  if (frame.kind === "conversation") encodedConversations.set(frame.conversation, bytes);
+  return bytes;
 }
 
 function parseFrame(data: RawData): ClientFrame | undefined {

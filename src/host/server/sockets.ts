@@ -10,6 +10,7 @@ import { type Access, bearerToken, checkSource, checkToken } from "./access.ts";
 import { serveConnection } from "./connection.ts";
 
 const MAX_CLIENT_FRAME_BYTES = 4096;
+const MAX_SOCKETS = 256;
 
 /** Lets in the WebSockets that pass the same checks as an API call. Returns the way to end them all. */
 export function acceptSockets(server: Server, host: Host, access: Access): () => Promise<void> {
@@ -26,9 +27,13 @@ export function acceptSockets(server: Server, host: Host, access: Access): () =>
     if (url?.pathname !== SOCKET_PATH) {
       return refuse(stream, 404, { layer: "usage", code: "NOT_FOUND", message: `The socket is at ${SOCKET_PATH}.` });
     }
+    if (sockets.clients.size >= MAX_SOCKETS) {
+      const message = `${MAX_SOCKETS} sockets are open already.`;
+      return refuse(stream, 429, { layer: "usage", code: "BUSY", message, hint: "Close a window." });
+    }
 
     const windowId = url.searchParams.get("window") || randomUUID();
-    sockets.handleUpgrade(request, stream, head, (socket) => serveConnection(socket, host, windowId));
+    sockets.handleUpgrade(request, stream, head, (socket) => serveConnection(socket, stream, host, windowId));
   });
 
   return () =>
