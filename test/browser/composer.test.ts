@@ -123,6 +123,7 @@ test("an assistant, a first shell command, the menus, an input method and the qu
   await pickFolder(page, app.workspace);
   await button(page, "Poet").click();
   await send(page, "!echo made > made.txt");
+  await page.locator("header").getByText("Poet").waitFor();
   await expect
     .poll(() => storedMessages(app).length > 0 && storedConversation(app).status, { timeout: 20_000 })
     .toBe("finished");

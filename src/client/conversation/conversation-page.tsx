@@ -1,4 +1,4 @@
-import { Compass, Folder } from "lucide-react";
+import { Compass, Folder, Sparkles } from "lucide-react";
 import { type ReactNode, useEffect } from "react";
 import { Link } from "wouter";
 import type { Status } from "../../protocol/api.ts";
@@ -67,6 +67,7 @@ export function ConversationPage({ conversationId, status }: PageProps): ReactNo
 
   const details = (
     <>
+      {conversation.extra.assistant && <AssistantName name={conversation.extra.assistant.name} />}
       <Workspace extra={conversation.extra} />
       <ContextMeter conversation={conversation} onOpen={() => showPanel("usage")} />
       <PanelButtons conversation={conversation} />
@@ -91,6 +92,15 @@ export function ConversationPage({ conversationId, status }: PageProps): ReactNo
         <RewindDialog conversationId={conversationId} />
       </Page>
     </WithSidePanel>
+  );
+}
+
+function AssistantName({ name }: { name: string }): ReactNode {
+  return (
+    <span title={name} className="flex max-w-[20%] items-center gap-1.5 text-faint text-xs">
+      <Sparkles className="size-3.5" />
+      <span className="truncate max-sm:sr-only">{name}</span>
+    </span>
   );
 }
 
