@@ -22,6 +22,7 @@ const COMMANDS: Record<string, () => Promise<CommandModule>> = {
   trust: () => import("./commands/trust.ts"),
   skills: () => import("./commands/skills.ts"),
   eval: () => import("./commands/eval.ts"),
+  doctor: () => import("./commands/doctor.ts"),
   backup: () => import("./commands/backup.ts"),
   restore: () => import("./commands/restore.ts"),
 };

@@ -16,6 +16,7 @@ import type { Answer } from "../protocol/permission.ts";
 import type { Browse } from "./browse/browse.ts";
 import type { Section } from "./config/section.ts";
 import type { Outfitter } from "./conversations/outfit.ts";
+import type { Diagnostics } from "./diagnostics/diagnostics.ts";
 import type { Effects } from "./effects/effects.ts";
 import type { Extensions } from "./extensions/extensions.ts";
 import type { Home } from "./home/home.ts";
@@ -38,6 +39,7 @@ export interface Host {
   log: Log;
   models: Models;
   conversations: Conversations;
+  diagnostics: Diagnostics;
   library: Library;
   effects: Effects;
   extensions: Extensions;

@@ -19,6 +19,7 @@ import { Ownership } from "./conversations/ownership.ts";
 import { Runner } from "./conversations/runner.ts";
 import { Runtimes } from "./conversations/runtimes.ts";
 import { listFolders } from "./conversations/workspace.ts";
+import { openDiagnostics } from "./diagnostics/diagnostics.ts";
 import { createDocumentReader } from "./documents/documents.ts";
 import { createEffects } from "./effects/effects.ts";
 import { createExtensions } from "./extensions/extensions.ts";
@@ -72,6 +73,7 @@ export async function startHost({ env, distFolder, attended, resident, rig = NO_
   const traces = openTraces({ home, env, settings, store, log, version });
   const backups = keepDailyBackups(home, log, () => store.events.lastSeq() > 0);
   const ownership = new Ownership(home, store);
+  const diagnostics = openDiagnostics({ home, env, distFolder, store, log });
   const trust = openTrust(home);
   const extensions = createExtensions({
     ...{ home, settings, trust, sandbox, attended, log },
@@ -135,6 +137,7 @@ export async function startHost({ env, distFolder, attended, resident, rig = NO_
     await Promise.all([runtimes.closeAll(), models.close(), mcp.close(), jobs.close(), checkpoints.close()]);
     await extensions.close();
     await Promise.all([backups.close(), traces.close()]);
+    diagnostics.close();
     ownership.close();
     store.close();
   }
@@ -145,6 +148,7 @@ export async function startHost({ env, distFolder, attended, resident, rig = NO_
     log,
     models,
     conversations,
+    diagnostics,
     library: createLibrary({ home, store, runtimes, runner, jobs }),
     effects: createEffects(home, store),
     rewinds: createRewinds({ home, store, runner, runtimes, checkpoints, jobs }),

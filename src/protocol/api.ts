@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { changeEndpoints } from "./endpoints/changes.ts";
 import { conversationEndpoints } from "./endpoints/conversations.ts";
+import { diagnosticEndpoints } from "./endpoints/diagnostics.ts";
 import { extensionEndpoints } from "./endpoints/extensions.ts";
 import { fileEndpoints } from "./endpoints/files.ts";
 import { hostEndpoints } from "./endpoints/host.ts";
@@ -31,6 +32,7 @@ export const endpoints = {
   ...safetyEndpoints,
   ...changeEndpoints,
   ...fileEndpoints,
+  ...diagnosticEndpoints,
   ...usageEndpoints,
   ...traceEndpoints,
   ...skillEndpoints,

@@ -201,7 +201,7 @@ test("a killed worker gives an error event, and the next message gets a new one 
   const [worker] = app.workerPids();
   process.kill(worker, "SIGKILL");
 
-  expect((await socket.waitForEvent("error")).failure).toMatchObject({ layer: "agent", code: "AGENT_EXITED" });
+  expect((await socket.waitForEvent("error")).failure).toMatchObject({ layer: "bridge", code: "AGENT_EXITED" });
   expect((await app.waitForEnd(id)).conversation).toMatchObject({ status: "error", state: { generation: 1 } });
   await app.model.requests[0].closed;
 

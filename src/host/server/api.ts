@@ -55,6 +55,7 @@ export function createApi(host: Host, access: Access, version: string): Hono {
     if (unforeseen) host.log.error({ err: error, path: context.req.path }, "request failed");
 
     const failure = toFailure(error);
+    if (statusOf(failure) === 500 && !context.req.raw.signal.aborted) host.diagnostics.report(failure);
     if (failure.code === "TOO_LARGE") return refuseLargeBody(context, failure);
     return replyWithFailure(context, failure, statusOf(failure));
   });

@@ -2,6 +2,7 @@ import type { Endpoints } from "../../protocol/api.ts";
 import type { Host } from "../host.ts";
 import { changeHandlers } from "./handlers/changes.ts";
 import { conversationHandlers } from "./handlers/conversations.ts";
+import { diagnosticHandlers } from "./handlers/diagnostics.ts";
 import { extensionHandlers } from "./handlers/extensions.ts";
 import { fileHandlers } from "./handlers/files.ts";
 import type { HandlersOf } from "./handlers/handler.ts";
@@ -22,6 +23,7 @@ export function createHandlers(host: Host): HandlersOf<Endpoints> {
     ...safetyHandlers(host),
     ...changeHandlers(host),
     ...fileHandlers(host),
+    ...diagnosticHandlers(host),
     ...usageHandlers(host),
     ...traceHandlers(host),
     ...skillHandlers(host),

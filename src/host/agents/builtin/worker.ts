@@ -77,7 +77,7 @@ export class Worker {
 
 function exitFailure(what: string): BelayError {
   return new BelayError({
-    layer: "agent",
+    layer: "bridge",
     code: "AGENT_EXITED",
     message: `The agent's process ${what}.`,
     hint: "The conversation is intact: continue, or send a message, and a new one starts.",
