@@ -41,7 +41,7 @@ test("a skill is read whole with its references and followed, and a missing file
   expect(stderr).toContain("This folder is not trusted");
   expect(app.model.requests[3].system).not.toContain("theirs");
   expect(stderr).toContain(`references/format.md is referred to, but does not exist. (${folder}/SKILL.md:8)`);
-  expect(JSON.stringify(app.model.requests[3].messages)).toContain(`sh ${folder}/scripts/commits.sh`);
+  expect(app.model.requests[3].messages[0].text).toContain(`sh "${folder}/scripts/commits.sh"`);
 
   const checked = await app.cli(["skills", "check", folder]);
   expect(checked).toMatchObject({

@@ -130,3 +130,28 @@ test("a skill whose MCP server is switched off does without it, with a notice", 
   const [{ message }] = (await outfit()).warnings;
   expect(message.match(/mcp__\w+/g)).toEqual(["mcp__db__query"]);
 });
+
+test("prose that is not quite YAML is read as text, and the checker still reports it", async () => {
+  const { skills } = makePlace(
+    {},
+    {
+      "skills/deck/SKILL.md": "---\ndescription: Slides. Use when: asked\n  for a deck\nname: other\n---\nGo",
+      "prompts/fix.md": "---\nargument-hint: [number] [priority]\ndescription: Fix it\n---\nFix $1",
+      "prompts/help.md": "Help me",
+      "prompts/torn.md": "---\ndescription: a: b\nmodel: [\n---\nGo",
+    },
+  );
+  expect((await skills.list()).items).toMatchObject([
+    {
+      state: "on",
+      description: "Slides. Use when: asked for a deck",
+      findings: [
+        { level: "error", code: "BAD_FRONT_MATTER", line: 2 },
+        { code: "BAD_NAME", line: 4 },
+      ],
+    },
+    { state: "on", description: "Fix it", argumentHint: "[number] [priority]" },
+    { name: "help", findings: [{ code: "NAME_CONFLICT" }] },
+    { name: "torn", state: "broken" },
+  ]);
+});

@@ -1,5 +1,8 @@
-import { isMap, isScalar, LineCounter, parseDocument } from "yaml";
+import { type Document, isMap, isScalar, LineCounter, parseDocument } from "yaml";
 import type { Page } from "./page.ts";
+
+/** Only the fields of prose, whose meaning cannot be mistaken, with their indented lines. */
+const LOOSE_FIELD = /^((?:description|argument-hint):) +(\S.*(?:\n +.*)*)/gim;
 
 export function parsePage(text: string): Page {
   const plain = { fields: {}, lines: {}, body: text, bodyLine: 1, hasFrontMatter: false };
@@ -10,22 +13,24 @@ export function parsePage(text: string): Page {
   const end = rows.findIndex((row, index) => index > start && row.trimEnd() === "---");
   if (end < 0) return { ...plain, mistake: { line: start + 1, message: "The front matter has no closing ---." } };
 
-  const lineCounter = new LineCounter();
   // Text pasted from a web page brings no-break spaces, which YAML does not take for spaces.
   const source = rows
     .slice(start + 1, end)
     .join("\n")
     .replaceAll("\u00a0", " ");
-  const document = parseDocument(source, { schema: "failsafe", lineCounter, prettyErrors: false, logLevel: "silent" });
-  const lineAt = (offset = 0): number => start + 1 + Math.max(1, lineCounter.linePos(offset).line);
+  const strict = parseYaml(source, start + 1);
+  const [error] = strict.document.errors;
+  const { document, lineAt } = error ? parseYaml(quoteLooseValues(source), start + 1) : strict;
 
   const page: Page = { ...plain, body: rows.slice(end + 1).join("\n"), bodyLine: end + 2, hasFrontMatter: true };
   const refuse = (line: number, message: string): Page => ({ ...page, mistake: { line, message } });
 
-  const [error] = document.errors;
   if (error) {
     const hint = error.code === "DUPLICATE_KEY" ? "" : ' Put a value that holds ": " or starts with a sign in quotes.';
-    return refuse(lineAt(error.pos[0]), `The front matter is not YAML: ${error.message}.${hint}`);
+    const line = strict.lineAt(error.pos[0]);
+    const message = `The front matter is not YAML: ${error.message}.${hint}`;
+    if (document.errors.length > 0) return refuse(line, message);
+    page.forgiven = { line, message: `${message} Belay reads it as text, but other agents may refuse it.` };
   }
   if (!isMap(document.contents)) {
     return source.trim() ? refuse(lineAt(), 'The front matter must be lines of "key: value".') : page;
@@ -38,4 +43,21 @@ export function parsePage(text: string): Page {
     page.lines[name] = lineAt(key.range[0]);
   }
   return page;
+}
+
+function parseYaml(
+  source: string,
+  linesBefore: number,
+): { document: Document.Parsed; lineAt(offset?: number): number } {
+  const lineCounter = new LineCounter();
+  const document = parseDocument(source, { schema: "failsafe", lineCounter, prettyErrors: false, logLevel: "silent" });
+  return { document, lineAt: (offset = 0) => linesBefore + Math.max(1, lineCounter.linePos(offset).line) };
+}
+
+/** People write `description: Use when: asked` and `argument-hint: [from] [to]`. Every field stays on its line. */
+function quoteLooseValues(source: string): string {
+  return source.replace(LOOSE_FIELD, (field, key: string, value: string) => {
+    if (parseYaml(field, 0).document.errors.length === 0) return field;
+    return `${key} ${JSON.stringify(value)}${value.replace(/[^\n]/g, "")}`;
+  });
 }

@@ -7,6 +7,8 @@ export interface Page {
   bodyLine: number;
   hasFrontMatter: boolean;
   mistake?: { line: number; message: string };
+  /** A mistake in spite of which the fields were read. */
+  forgiven?: Page["mistake"];
 }
 
 export function textField({ fields }: Page, name: string): string {

@@ -4,9 +4,10 @@ import type { Finding, SkillCommand } from "../../protocol/skills.ts";
 import type { Reach } from "../trust/reach.ts";
 import { checkFields, isManual, MAX_DESCRIPTION_CHARS } from "./checks/fields.ts";
 import { checkReferences } from "./checks/references.ts";
-import { error, markdownLines, type Remark } from "./checks/remark.ts";
+import { error, markdownLines, type Remark, warning } from "./checks/remark.ts";
 import { checkTools, type Toolbox } from "./checks/tools.ts";
 import type { Found } from "./discover.ts";
+import { OWN_COMMANDS } from "./own-commands.ts";
 import { type Page, textField } from "./page.ts";
 
 /** A skill or a template, as it was read. */
@@ -66,7 +67,9 @@ export async function readTemplate(found: Found, { reach }: Surroundings): Promi
 
   const description = (textField(page, "description") || body.replace(/\n.*/s, "")).slice(0, 200);
   const content = { ...place, body, manual: true };
-  return { kind: "template", name, description, argumentHint: hintOf(page), path, findings: [], content };
+  const taken = `In the page and in belay chat, Belay's own /${name} wins. Rename the file.`;
+  const findings = inFile(path, OWN_COMMANDS.has(name.toLowerCase()) ? [warning("NAME_CONFLICT", 1, taken)] : []);
+  return { kind: "template", name, description, argumentHint: hintOf(page), path, findings, content };
 }
 
 export function inFile(file: string, remarks: Remark[]): Finding[] {

@@ -21,7 +21,8 @@ export function checkFields(page: Page, folderName: string): Remark[] {
     const message = "There is no front matter. Begin with a name and a description between two lines of ---.";
     return [error("BAD_FRONT_MATTER", 1, message)];
   }
-  return [checkName(page, folderName), checkDescription(page)].filter((remark) => remark !== undefined);
+  const loose = page.forgiven && error("BAD_FRONT_MATTER", page.forgiven.line, page.forgiven.message);
+  return [loose, checkName(page, folderName), checkDescription(page)].filter((remark) => remark !== undefined);
 }
 
 function checkName(page: Page, folderName: string): Remark | undefined {
