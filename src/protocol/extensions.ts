@@ -59,9 +59,9 @@ export type ExtensionListing = z.infer<typeof ExtensionListing>;
 export const Dialog = z.object({
   id: z.string(),
   extension: z.string(),
-  kind: z.enum(["confirm", "select", "input"]),
+  kind: z.enum(["confirm", "select", "input", "editor"]),
   title: z.string(),
-  text: z.string().describe("The message of a confirm, or the hint of an input"),
+  text: z.string().describe("The message of a confirm, the hint of an input, or what an editor starts with"),
   options: z.array(z.string()),
 });
 export type Dialog = z.infer<typeof Dialog>;

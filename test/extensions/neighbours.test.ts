@@ -29,3 +29,9 @@ test("a template that takes the name of a command is named as the winner", async
   await diagnoseCommands(scope as never, { extensions } as never);
   expect(warnings).toEqual([expect.stringMatching(/"ship".*template wins/)]);
 });
+
+test("a setting under the file's name is not passed over", () => {
+  const { home } = makePlace({}, { "extensions/mine.ts": "" });
+  const [member] = listMembers(home, { "mine.ts": ExtensionConfig.parse({ enabled: false }) });
+  expect(member.error).toBe('In config.json its key is "mine", not "mine.ts".');
+});

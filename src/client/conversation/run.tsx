@@ -1,10 +1,19 @@
-import { CircleAlert, CircleCheck, CirclePause, CircleStop, Hand, type LucideIcon, WifiOff } from "lucide-react";
+import {
+  ChartNoAxesGantt,
+  CircleAlert,
+  CircleCheck,
+  CirclePause,
+  CircleStop,
+  Hand,
+  type LucideIcon,
+  WifiOff,
+} from "lucide-react";
 import { memo, type ReactNode, useEffect, useState } from "react";
 import type { Run, RunOutcome } from "../../protocol/conversations.ts";
 import type { Message } from "../../protocol/messages.ts";
 import { RunActions } from "../branches/run-actions.tsx";
 import { ChangesCard } from "../changes/changes-card.tsx";
-import { Spinner } from "../controls/button.tsx";
+import { IconButton, Spinner } from "../controls/button.tsx";
 import { CopyButton } from "../controls/copy-button.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
 import { RetryLine } from "../retries/retry-line.tsx";
@@ -14,6 +23,7 @@ import { useAction } from "../state/requests.ts";
 import { formatDuration } from "../text/format.ts";
 import { t } from "../text/translate.ts";
 import { defuse } from "../text/visible.tsx";
+import { showTrace } from "../traces/address.ts";
 import { RunUsage } from "../usage/run-usage.tsx";
 
 const ICONS: Record<RunOutcome, LucideIcon> = {
@@ -75,6 +85,9 @@ export const RunView = memo(function RunView({ run, continued, reply, last }: Ru
         <div className="flex shrink-0">
           {reply && <CopyButton text={defuse(reply)} label={t("conversation.copyReply")} />}
           {!continued && <RunActions run={run} last={last} action={action} />}
+          <IconButton label={t("traces.show")} onClick={() => showTrace(run.id)}>
+            <ChartNoAxesGantt className="size-3.5" />
+          </IconButton>
         </div>
       </div>
       <FailureNotice failure={action.failure} />
@@ -84,7 +97,9 @@ export const RunView = memo(function RunView({ run, continued, reply, last }: Ru
 
 function Progress({ run: { kind, startedAt } }: { run: Run }): ReactNode {
   const online = useOnline();
-  const waiting = useFollowed(({ snapshot }) => Boolean(snapshot?.approvals.length));
+  const approving = useFollowed(({ snapshot }) => Boolean(snapshot?.approvals.length));
+  const asked = useFollowed(({ snapshot }) => Boolean(snapshot?.conversation.state.dialog));
+  const waiting = approving || asked;
   const over = useFollowed(({ fault }) => fault !== undefined);
   if (over) return null;
 
@@ -99,7 +114,7 @@ function Progress({ run: { kind, startedAt } }: { run: Run }): ReactNode {
       {online && waiting && (
         <>
           <Hand className="size-3.5 text-warning" />
-          {t("conversation.waiting")}
+          {t(approving ? "conversation.waiting" : "extensions.dialog.waiting")}
         </>
       )}
       {online && !waiting && (

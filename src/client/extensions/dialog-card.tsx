@@ -12,7 +12,8 @@ import { defuse, plainOutput } from "../text/visible.tsx";
 /** It always says which extension asks, so that it cannot pass for one of Belay's approvals. */
 export function DialogCard({ conversationId, dialog }: { conversationId: ConversationId; dialog: Dialog }): ReactNode {
   const { id: dialogId, extension, kind, title, text, options } = dialog;
-  const [typed, setTyped] = useState("");
+  const [typed, setTyped] = useState(kind === "editor" ? text : "");
+  const takesText = kind === "input" || kind === "editor";
   const { busy, failure, run } = useAction();
   const heading = t("extensions.dialog.asks", { name: defuse(extension) });
 
@@ -22,8 +23,10 @@ export function DialogCard({ conversationId, dialog }: { conversationId: Convers
 
   return (
     <section
+      data-approval
+      tabIndex={-1}
       aria-label={heading}
-      className="flex min-h-0 flex-col overflow-hidden rounded-xl border bg-surface text-sm"
+      className="-outline-offset-2 flex min-h-0 flex-col overflow-hidden rounded-xl border bg-surface text-sm"
     >
       <h2 className="flex shrink-0 items-center gap-2 bg-hover px-4 py-2.5 font-semibold">
         <Puzzle className="text-muted" />
@@ -34,30 +37,49 @@ export function DialogCard({ conversationId, dialog }: { conversationId: Convers
         className="space-y-3 overflow-y-auto px-4 py-3 wrap-anywhere"
         onSubmit={(event) => {
           event.preventDefault();
-          respond(kind === "input" ? typed : true);
+          respond(takesText ? typed : true);
         }}
       >
         <p className="whitespace-pre-wrap font-medium">{defuse(title)}</p>
-        {text && <p className="whitespace-pre-wrap text-muted">{defuse(text)}</p>}
+        {text && kind !== "editor" && <p className="whitespace-pre-wrap text-muted">{defuse(text)}</p>}
         {kind === "input" && (
           <input
+            ref={focusUnlessTyping}
             aria-label={title}
             className="input w-full"
             value={typed}
             onChange={(event) => setTyped(event.target.value)}
           />
         )}
+        {kind === "editor" && (
+          <textarea
+            ref={focusUnlessTyping}
+            aria-label={title}
+            rows={5}
+            className="input h-auto w-full py-2"
+            value={typed}
+            onChange={(event) => setTyped(event.target.value)}
+          />
+        )}
+        <div className="space-y-1.5 empty:hidden">
+          {[...new Set(options)].map((option) => (
+            <button
+              key={option}
+              type="button"
+              disabled={busy}
+              className="block w-full rounded-lg border border-line-strong px-3.5 py-2 text-left font-medium hover:bg-sunken disabled:opacity-40 pointer-coarse:py-3"
+              onClick={() => respond(option)}
+            >
+              {plainOutput(option)}
+            </button>
+          ))}
+        </div>
         <FailureNotice failure={failure} />
 
         <div className="flex flex-wrap gap-2">
-          {[...new Set(options)].map((option) => (
-            <Button key={option} className="max-w-full" title={option} disabled={busy} onClick={() => respond(option)}>
-              <span className="truncate">{plainOutput(option)}</span>
-            </Button>
-          ))}
           {kind !== "select" && (
             <Button type="submit" tone="primary" disabled={busy}>
-              {t(kind === "input" ? "extensions.dialog.submit" : "extensions.dialog.yes")}
+              {t(takesText ? "extensions.dialog.submit" : "extensions.dialog.yes")}
             </Button>
           )}
           <Button tone="quiet" disabled={busy} onClick={() => respond(null)}>
@@ -67,4 +89,11 @@ export function DialogCard({ conversationId, dialog }: { conversationId: Convers
       </form>
     </section>
   );
+}
+
+/** Otherwise the answer would be typed into the message field. A message that is half written keeps the focus. */
+function focusUnlessTyping(field: HTMLElement | null): void {
+  const active = document.activeElement;
+  const isTyping = (active instanceof HTMLTextAreaElement || active instanceof HTMLInputElement) && active.value !== "";
+  if (!isTyping && !active?.closest("[data-modal]")) field?.focus();
 }

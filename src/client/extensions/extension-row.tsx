@@ -3,6 +3,7 @@ import type { ExtensionConfig, ExtensionInfo } from "../../protocol/extensions.t
 import { Button } from "../controls/button.tsx";
 import { Checkbox, Field } from "../controls/fields.tsx";
 import { Notice } from "../controls/notice.tsx";
+import { Switch } from "../controls/switch.tsx";
 import { t } from "../text/translate.ts";
 import { defuse } from "../text/visible.tsx";
 
@@ -37,15 +38,12 @@ export function ExtensionRow({ extension, busy, onChange }: RowProps): ReactNode
   return (
     <li className="px-4 py-3 text-sm wrap-anywhere">
       <fieldset aria-label={name} disabled={busy} className="min-w-0 space-y-2">
-        <div className="flex items-center justify-between gap-3 font-medium">
-          <Checkbox
-            label={defuse(name)}
-            checked={config.enabled}
-            onChange={(enabled) => onChange({ ...config, enabled })}
-          />
-          <span title={path} className="shrink-0 font-normal text-muted text-xs">
-            {t(`extensions.source.${source}`)}
+        <div className="flex items-center gap-2">
+          <span className="min-w-0 font-medium">{defuse(name)}</span>
+          <span title={path} className="shrink-0 rounded-md bg-hover px-1.5 py-0.5 text-muted text-xs">
+            {t(`skills.source.${source}`)}
           </span>
+          <Switch label={defuse(name)} on={config.enabled} onChange={(enabled) => onChange({ ...config, enabled })} />
         </div>
 
         {error && <Notice level="error">{t("extensions.failed", { error: defuse(error) })}</Notice>}

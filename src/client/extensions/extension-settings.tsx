@@ -4,17 +4,16 @@ import { call } from "../connection/api.ts";
 import { Button, Spinner } from "../controls/button.tsx";
 import { FailureNotice, Notice } from "../controls/notice.tsx";
 import { Loading } from "../controls/placeholders.tsx";
-import { FolderPicker } from "../home/folder-picker.tsx";
-import { usePickedFolder } from "../skills/use-skills.ts";
 import { useAction, useLoaded } from "../state/requests.ts";
 import { t } from "../text/translate.ts";
 import { defuse } from "../text/visible.tsx";
+import { FolderScope, useFolderScope } from "../trust/folder-scope.tsx";
 import { useTrustRevision } from "../trust/state.ts";
-import { TrustPrompt } from "../trust/trust-prompt.tsx";
 import { ExtensionRow } from "./extension-row.tsx";
 
 export function ExtensionSettings({ status }: { status: Status }): ReactNode {
-  const [workspace, setWorkspace] = useState<string | undefined>(usePickedFolder() ?? status.recentFolders[0]);
+  const scope = useFolderScope(status);
+  const workspace = scope.folder;
   const [changes, setChanges] = useState(0);
   const load = useCallback(() => call("listExtensions", { query: { workspace } }), [workspace]);
   const { value, failure } = useLoaded(load, changes + useTrustRevision());
@@ -32,15 +31,7 @@ export function ExtensionSettings({ status }: { status: Status }): ReactNode {
 
   return (
     <div className="space-y-4">
-      <div className="flex flex-wrap items-center gap-2 text-muted text-sm">
-        {t("skills.inFolder")}
-        <FolderPicker value={workspace} recent={status.recentFolders} onChange={setWorkspace} />
-        <Button className="ml-auto" disabled={action.busy} onClick={() => change(() => call("reloadExtensions"))}>
-          {action.busy && <Spinner />}
-          {t("extensions.reload")}
-        </Button>
-      </div>
-      {workspace && <TrustPrompt folder={workspace} always />}
+      <FolderScope {...scope} />
       <FailureNotice failure={action.failure ?? failure} />
       {!value && !failure && <Loading />}
 
@@ -60,7 +51,7 @@ export function ExtensionSettings({ status }: { status: Status }): ReactNode {
         </Notice>
       )}
 
-      <ul className="divide-y divide-line rounded-xl border border-line empty:hidden">
+      <ul className="divide-y rounded-xl border bg-surface empty:hidden">
         {value?.extensions.map((extension) => (
           <ExtensionRow
             key={extension.key}
@@ -69,8 +60,17 @@ export function ExtensionSettings({ status }: { status: Status }): ReactNode {
             onChange={(config) => change(() => call("configureExtension", { body: { key: extension.key, config } }))}
           />
         ))}
+        {value?.extensions.length === 0 && <li className="px-4 py-3 text-faint text-sm">{t("extensions.none")}</li>}
       </ul>
-      {value && <p className="text-muted text-xs wrap-anywhere">{t("extensions.where", { folder: value.folder })}</p>}
+      <div className="flex items-start gap-4">
+        <p className="min-w-0 flex-1 text-muted text-xs wrap-anywhere">
+          {value && t("extensions.where", { folder: value.folder })}
+        </p>
+        <Button disabled={action.busy} onClick={() => change(() => call("reloadExtensions"))}>
+          {action.busy && <Spinner />}
+          {t("extensions.reload")}
+        </Button>
+      </div>
     </div>
   );
 }

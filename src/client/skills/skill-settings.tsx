@@ -3,18 +3,19 @@ import type { Status } from "../../protocol/api.ts";
 import type { SkillInfo } from "../../protocol/skills.ts";
 import { call } from "../connection/api.ts";
 import { FailureNotice, Notice } from "../controls/notice.tsx";
+import { Loading } from "../controls/placeholders.tsx";
 import { Switch } from "../controls/switch.tsx";
-import { FolderPicker } from "../home/folder-picker.tsx";
 import { useAction, useLoaded } from "../state/requests.ts";
 import { t } from "../text/translate.ts";
 import { defuse } from "../text/visible.tsx";
+import { FolderScope, useFolderScope } from "../trust/folder-scope.tsx";
 import { useTrustRevision } from "../trust/state.ts";
-import { TrustPrompt } from "../trust/trust-prompt.tsx";
 import { TrustedFolders } from "../trust/trusted-folders.tsx";
-import { commandName, usePickedFolder } from "./use-skills.ts";
+import { commandName } from "./use-skills.ts";
 
 export function SkillSettings({ status }: { status: Status }): ReactNode {
-  const [folder, setFolder] = useState<string | undefined>(usePickedFolder() ?? status.recentFolders[0]);
+  const scope = useFolderScope(status);
+  const { folder } = scope;
   const [switches, setSwitches] = useState(0);
   const load = useCallback(() => call("listSkills", { query: { folder } }), [folder]);
   const { value, failure } = useLoaded(load, switches + useTrustRevision());
@@ -29,25 +30,23 @@ export function SkillSettings({ status }: { status: Status }): ReactNode {
 
   return (
     <div className="space-y-6">
-      <div className="space-y-2">
-        <div className="flex items-center gap-2 text-muted text-sm">
-          {t("skills.inFolder")}
-          <FolderPicker value={folder} recent={status.recentFolders} onChange={setFolder} />
-        </div>
-        {folder && <TrustPrompt folder={folder} always />}
-        <FailureNotice failure={switching.failure ?? failure} />
-      </div>
+      <FolderScope {...scope} />
+      <FailureNotice failure={switching.failure ?? failure} />
+      {!value && !failure && <Loading />}
 
       {value &&
         (["skill", "template"] as const).map((kind) => (
           <section key={kind} className="space-y-2">
             <h3 className="font-medium text-sm">{t(`skills.${kind}.title`)}</h3>
-            <ul className="divide-y divide-line rounded-xl border border-line empty:hidden">
+            <ul className="divide-y rounded-xl border bg-surface">
               {value.items
                 .filter((item) => item.kind === kind)
                 .map((item) => (
                   <SkillRow key={item.path} skill={item} onSwitch={(on) => turn(item.path, on)} />
                 ))}
+              {!value.items.some((item) => item.kind === kind) && (
+                <li className="px-4 py-3 text-faint text-sm">{t(`skills.${kind}.none`)}</li>
+              )}
             </ul>
             <p className="text-muted text-xs wrap-anywhere">
               {t(`skills.${kind}.where`, { folder: value.folders[`${kind}s`] })}
@@ -81,7 +80,7 @@ function SkillRow({ skill, onSwitch }: { skill: SkillInfo; onSwitch(on: boolean)
 
       {winner && <Notice level="warning">{t("skills.shadowed", { winner: defuse(winner) })}</Notice>}
       {findings.length > 0 && (
-        <Notice level="warning">
+        <Notice level={state === "broken" ? "error" : "warning"}>
           {findings.map(({ file, line, level, message }) => (
             <p key={`${file}:${line}:${message}`}>
               <span className="font-medium">{t(`skills.level.${level}`)}</span>{" "}

@@ -22,7 +22,7 @@ export function TrustedFolders(): ReactNode {
     <section className="space-y-2">
       <h3 className="font-medium text-sm">{t("trust.folders")}</h3>
       <FailureNotice failure={revoking.failure} />
-      <ul className="divide-y divide-line rounded-xl border border-line">
+      <ul className="divide-y rounded-xl border bg-surface">
         {folders.map(({ folder, trusted }) => (
           <li key={folder} className="flex items-center gap-3 py-1.5 pr-1.5 pl-4 text-sm">
             <span className="min-w-0 flex-1 font-mono text-xs wrap-anywhere">

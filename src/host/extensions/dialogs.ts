@@ -65,6 +65,7 @@ export class Dialogs {
       confirm: answer === true,
       select: options.some((option) => option === answer),
       input: typeof answer === "string",
+      editor: typeof answer === "string",
     };
     if (answer !== null && !fits[kind]) {
       throw new BelayError({

@@ -71,7 +71,9 @@ export class ExtendedRun implements Service {
 
   ask({ timeoutMs, ...asked }: Asking): Promise<DialogAnswer> {
     const { scope, loadout } = this.#parts;
-    const dialog = { ...asked, title: tidy(asked.title), text: tidy(asked.text) };
+    // An editor's text goes back to the extension, so none of it may be lost.
+    const text = asked.kind === "editor" ? asked.text.toWellFormed() : tidy(asked.text);
+    const dialog = { ...asked, title: tidy(asked.title), text };
     const withdrawal = new AbortController();
     this.#asked.set(dialog.id, withdrawal);
     if (timeoutMs) setTimeout(() => withdrawal.abort(), Math.min(timeoutMs, 2 ** 31 - 1)).unref();

@@ -41,6 +41,9 @@ export function listMembers(home: Home, settings: Config["extensions"], workspac
     const member: Member = { ...found, key, source, config, changedAt: 0, readable: [], writable: [] };
     members.set(key, member);
     if (twin) member.error = `${twin.path} has the same name, and is loaded in its place.`;
+    // Passing over it would run an extension that the person believes to be switched off.
+    const misnamed = [`${key}.ts`, `${key}.js`].find((other) => configs.has(other));
+    if (misnamed) member.error = `In config.json its key is "${key}", not "${misnamed}".`;
     if (member.error || !config.enabled) return;
 
     try {

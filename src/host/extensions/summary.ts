@@ -1,13 +1,9 @@
 import type { Conflict, ExtensionInfo } from "../../protocol/extensions.ts";
 import type { Loaded } from "../../protocol/pipe/extensions.ts";
 import type { RouteConfig } from "../../protocol/route-config.ts";
+import { OWN_COMMANDS } from "../skills/own-commands.ts";
 import type { Member } from "./members.ts";
 import { toRoute } from "./routes.ts";
-
-/** The page and the terminal take these before any message is sent. */
-const OWN_COMMANDS = new Set(
-  "attach compact continue exit export fork help mode model network new rename rewind thinking".split(" "),
-);
 
 export interface OwnNames {
   isTool(name: string): boolean;
@@ -53,7 +49,7 @@ export function summarise(members: Member[], report: Loaded[], own: OwnNames): S
 
     return {
       ...{ key, name, source, path, config, warnings, routes: routeNames },
-      error: config.enabled ? (member.error ?? loaded?.error) : undefined,
+      error: config.enabled ? (member.error ?? explain(loaded?.error)) : undefined,
       hooks: loaded?.hooks ?? [],
       tools: loaded?.tools.filter((tool) => wins("tool", tool, own.isTool(tool))) ?? [],
       commands: loaded?.commands.filter(({ name }) => wins("command", name, OWN_COMMANDS.has(name))) ?? [],
@@ -62,4 +58,9 @@ export function summarise(members: Member[], report: Loaded[], own: OwnNames): S
   });
 
   return { extensions, conflicts, routes: Object.fromEntries(routes) };
+}
+
+function explain(error: string | undefined): string | undefined {
+  const [, name] = /^Cannot find (?:module|package) '([^./][^']*)'/.exec(error ?? "") ?? [];
+  return name ? `It needs the package ${name}. Install that in the extension's own folder, then reload.` : error;
 }

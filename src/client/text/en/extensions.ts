@@ -1,8 +1,8 @@
 export const extensions = {
   reload: "Reload",
+  none: "There are no extensions yet.",
   where: "Put your own in {{folder}}. A trusted folder’s are in its .pi/extensions or .belay/extensions.",
   failed: "It did not load: {{error}}",
-  source: { home: "Yours", workspace: "From the folder" },
   offers: {
     tools: "Tools: {{names}}",
     commands: "Commands: {{names}}",
@@ -30,7 +30,14 @@ export const extensions = {
     keysHint: "One environment variable a line. Its value is sent to the address that the extension declares.",
     save: "Save",
   },
-  dialog: { asks: "The extension {{name}} asks", yes: "Yes", no: "No", submit: "Answer", cancel: "Cancel" },
+  dialog: {
+    waiting: "Waiting for your answer",
+    asks: "The extension {{name}} asks",
+    yes: "Yes",
+    no: "No",
+    submit: "Answer",
+    cancel: "Cancel",
+  },
 };
 
 declare module "../translate.ts" {

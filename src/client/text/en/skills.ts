@@ -1,7 +1,15 @@
 export const skills = {
   inFolder: "As offered in",
-  skill: { title: "Skills", where: "Yours go in {{folder}}, each in a folder with a SKILL.md." },
-  template: { title: "Prompt templates", where: "Yours go in {{folder}}, each as a Markdown file." },
+  skill: {
+    title: "Skills",
+    none: "There are no skills yet.",
+    where: "Yours go in {{folder}}, each in a folder with a SKILL.md.",
+  },
+  template: {
+    title: "Prompt templates",
+    none: "There are no templates yet.",
+    where: "Yours go in {{folder}}, each as a Markdown file.",
+  },
   source: { home: "Yours", workspace: "Workspace" },
   level: { error: "Error", warning: "Warning" },
   broken: "Not loaded",

@@ -1,8 +1,8 @@
 export const extensions = {
   reload: "重新加载",
+  none: "还没有扩展。",
   where: "把你自己的扩展放在 {{folder}}。受信任文件夹的扩展位于其 .pi/extensions 或 .belay/extensions。",
   failed: "未能加载：{{error}}",
-  source: { home: "你的", workspace: "来自文件夹" },
   offers: {
     tools: "工具：{{names}}",
     commands: "命令：{{names}}",
@@ -20,7 +20,7 @@ export const extensions = {
     none: "访问权限：未授予",
     some: "访问权限：已授予",
     caution:
-      "它凭这些权限所做的事不经审批，不记入账本，也无法回退。同一对话的扩展共用一个进程，因此其他扩展也能访问这些文件和网络。",
+      "它凭这些权限所做的事不经审批，不记入台账，也无法回退。同一对话的扩展共用一个进程，因此其他扩展也能访问这些文件和网络。",
     network: "可以使用网络，包括本机的服务",
     critical: "关键扩展：若未能加载，则拒绝所有编辑、命令和 MCP 调用",
     read: "可以读取",
@@ -30,5 +30,5 @@ export const extensions = {
     keysHint: "每行一个环境变量。它的值会发送到扩展声明的地址。",
     save: "保存",
   },
-  dialog: { asks: "扩展 {{name}} 询问", yes: "是", no: "否", submit: "回答", cancel: "取消" },
+  dialog: { waiting: "等待你回答", asks: "扩展 {{name}} 询问", yes: "是", no: "否", submit: "回答", cancel: "取消" },
 };
