@@ -21,8 +21,20 @@ test("the page asks for trust in what it shows, offers the skills, and switches 
   await using page = await openPage(conversationUrl(app, id));
   await see(page, "This folder is not trusted");
 
+  // A question that is taller than the window opens at its top, with its buttons in view.
+  await page.setViewportSize({ width: 800, height: 360 });
   await button(page, "Review").click();
   await page.getByText("db: node one.js").waitFor();
+  await page.locator("[data-modal]:focus-within").waitFor();
+  for (const part of [
+    page.getByText("Trust this folder?"),
+    page.getByText("Trusting it loads"),
+    button(page, "Trust"),
+  ]) {
+    const { y, height } = await part.boundingBox();
+    expect([y > 36, y + height < 360]).toEqual([true, true]);
+  }
+  await page.setViewportSize({ width: 1280, height: 800 });
   app.write({ ".mcp.json": servers("two.js") });
   await button(page, "Trust").click();
   await page.getByText("has changed since it was shown").waitFor();
@@ -34,7 +46,10 @@ test("the page asks for trust in what it shows, offers the skills, and switches 
   await composer(page).fill("/skill");
   await page.getByRole("option", { name: /skill:tidy/ }).waitFor();
 
-  await page.goto(`${app.address.origin}/settings/skills`);
+  await page.goto(`${app.address.origin}/settings/mcp`);
+  await page.getByRole("listitem", { name: "db" }).waitFor();
+
+  await page.getByRole("link", { name: "Skills" }).click();
   await page.getByRole("switch", { name: "/review" }).click();
   await page.getByRole("switch", { name: "/review", checked: false }).waitFor();
   expect(await app.api.listSkillCommands({ query: { folder: app.workspace } })).toMatchObject([{ name: "tidy" }]);
@@ -42,4 +57,5 @@ test("the page asks for trust in what it shows, offers the skills, and switches 
 
   await button(page, "Forget").click();
   await page.getByRole("switch", { name: "/skill:tidy" }).waitFor({ state: "detached" });
+  await page.getByText("There are no skills yet.").waitFor();
 });

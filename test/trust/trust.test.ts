@@ -101,3 +101,13 @@ test("code that is linked from outside, loops or is too large is named and not l
   ]);
   expect((await trust.admitted(workspace)).extensionFolders).toEqual([]);
 });
+
+test("the question names a server that cannot start, and servers that are not in their block", async () => {
+  const { trust, workspace } = makePlace({ ".mcp.json": '{ "mcpServers": { "db": { "args": ["x"] } } }' });
+  expect((await trust.offer(workspace)).servers[0].details).toContain(
+    'It cannot start. It needs either "command" or "url".',
+  );
+
+  writeFiles(workspace, { ".mcp.json": '{ "servers": { "db": { "command": "db" } } }' });
+  expect((await trust.offer(workspace)).problems).toEqual([expect.stringContaining('inside "mcpServers"')]);
+});

@@ -6,6 +6,7 @@ import { FailureNotice } from "../controls/notice.tsx";
 import { TextField } from "../settings/routes/parts.tsx";
 import { useAction } from "../state/requests.ts";
 import { t } from "../text/translate.ts";
+import { readCommandLine } from "./command-line.ts";
 import { JsonField } from "./json-field.tsx";
 
 const WAYS = ["command", "url", "json"] as const;
@@ -68,8 +69,7 @@ export function AddServer({ onAdded }: { onAdded(): void }): ReactNode {
   );
 }
 
-function toBlock(way: Way, { name, command: line, url }: typeof EMPTY): string {
-  const words = line.match(/(?:"[^"]*"|'[^']*'|\S)+/g) ?? [];
-  const [command, ...args] = words.map((word) => word.replace(/(["'])(.*?)\1/g, "$2"));
-  return JSON.stringify({ mcpServers: { [name.trim()]: way === "url" ? { url: url.trim() } : { command, args } } });
+function toBlock(way: Way, { name, command, url }: typeof EMPTY): string {
+  const entry = way === "url" ? { url: url.trim() } : readCommandLine(command);
+  return JSON.stringify({ mcpServers: { [name.trim()]: entry } });
 }

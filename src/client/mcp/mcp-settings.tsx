@@ -1,18 +1,22 @@
-import { type ReactNode, useEffect, useReducer } from "react";
-import type { McpServerInfo } from "../../protocol/mcp.ts";
+import { type ReactNode, useCallback, useEffect, useReducer } from "react";
+import type { Status } from "../../protocol/api.ts";
 import { call } from "../connection/api.ts";
 import { FailureNotice } from "../controls/notice.tsx";
 import { Loading } from "../controls/placeholders.tsx";
 import { useLoaded } from "../state/requests.ts";
 import { t } from "../text/translate.ts";
+import { FolderScope, useFolderScope } from "../trust/folder-scope.tsx";
 import { AddServer } from "./add-server.tsx";
 import { ServerCard } from "./server-card.tsx";
 
 const REFRESH_MS = 1000;
 
-export function McpSettings(): ReactNode {
+export function McpSettings({ status }: { status: Status }): ReactNode {
+  const scope = useFolderScope(status);
+  const workspace = scope.folder;
+  const load = useCallback(() => call("listMcpServers", { query: { workspace } }), [workspace]);
   const [revision, refresh] = useReducer((count: number) => count + 1, 0);
-  const loaded = useLoaded(listServers, revision);
+  const loaded = useLoaded(load, revision);
   const { value: servers, failure } = loaded;
 
   // biome-ignore lint/correctness/useExhaustiveDependencies: each answer starts the wait for the next
@@ -23,6 +27,7 @@ export function McpSettings(): ReactNode {
 
   return (
     <>
+      <FolderScope {...scope} />
       <FailureNotice failure={failure} />
       {!servers && !failure && <Loading />}
       {servers && (
@@ -36,8 +41,4 @@ export function McpSettings(): ReactNode {
       <AddServer onAdded={refresh} />
     </>
   );
-}
-
-function listServers(): Promise<McpServerInfo[]> {
-  return call("listMcpServers");
 }

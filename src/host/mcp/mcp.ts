@@ -1,5 +1,6 @@
 import { messageOf } from "../../protocol/failure.ts";
 import type { McpServerInfo } from "../../protocol/mcp.ts";
+import { realPath } from "../boundary/paths.ts";
 import type { Settings } from "../config/settings.ts";
 import type { Outfitter } from "../conversations/outfit.ts";
 import type { Home } from "../home/home.ts";
@@ -21,7 +22,7 @@ export interface Mcp {
   outfitter: Outfitter;
   /** The servers that are on and well formed, for an agent that connects to them itself. It starts none. */
   resolved(workspace: string): Promise<ResolvedServer[]>;
-  /** Starts those that were never started. With no workspace, it has those of every workspace in use. */
+  /** Starts those that were never started. It also has those of every workspace in use. */
   list(options?: { workspace?: string; wait?: boolean }): Promise<McpServerInfo[]>;
   add(json: string): void;
   change(name: string, change: { json: string } | { enabled: boolean }): void;
@@ -121,7 +122,7 @@ export function openMcp({ home, settings, env, version, trust }: McpParts): Mcp 
     resolved: async (workspace) => (await gather(workspace)).flatMap(({ connection }) => connection?.server ?? []),
 
     async list({ workspace, wait } = {}) {
-      const slots = await gather(...(workspace ? [workspace] : pool.workspaces()));
+      const slots = await gather(...new Set([workspace && realPath(workspace), ...pool.workspaces()]));
       for (const { connection } of slots) if (connection?.state === "off") connection.wake();
       if (wait) await Promise.all(slots.map(({ connection }) => connection?.settled()));
       return slots.map(describe);

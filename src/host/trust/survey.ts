@@ -5,6 +5,7 @@ import { BelayError, messageOf } from "../../protocol/failure.ts";
 import type { TrustOffer } from "../../protocol/trust.ts";
 import { parseDocument } from "../config/document.ts";
 import type { Home } from "../home/home.ts";
+import { readEntry } from "../mcp/entry.ts";
 import { describeRule } from "../policy/rules.ts";
 import { type Found, findSkills, findTemplates } from "../skills/discover.ts";
 import { SKILL_PLACES, TEMPLATE_PLACES } from "../skills/places.ts";
@@ -15,7 +16,12 @@ const EXTENSION_PLACES = [join(".belay", "extensions"), join(".pi", "extensions"
 const SCRIPT = /\.([cm]?[jt]s|py|rb|php|pl|sh|bash|ps1|bat|cmd|jar)$/i;
 
 const { mcpServers, rules, $schema } = Config.shape;
-const McpFile = z.object({ mcpServers });
+const McpFile = z
+  .looseObject({ mcpServers: mcpServers.unwrap().optional() })
+  .refine(
+    (file) => file.mcpServers || Object.keys(file).every((key) => key === "$schema"),
+    'expected the servers inside "mcpServers"',
+  );
 const WorkspaceConfig = z.looseObject({ $schema, mcpServers, rules });
 
 type Server = TrustOffer["servers"][number];
@@ -129,5 +135,10 @@ function describeServer(name: string, server: Record<string, unknown>): Server {
     .map(([key, value]) => [key, JSON.stringify(value)] as const)
     .filter(([key, value]) => !told.includes(key) && !["{}", "[]", undefined].includes(value))
     .map(([key, value]) => `${key}: ${value}`);
+  try {
+    readEntry(server);
+  } catch (error) {
+    details.push(`It cannot start. ${messageOf(error)}`);
+  }
   return { name, command: words.join(" ") || String(server.url ?? ""), details };
 }

@@ -10,6 +10,7 @@ export const mcpEndpoints = {
     method: "GET",
     path: "/api/mcp",
     summary: "The MCP servers and their tools. Those that are on are started",
+    query: z.object({ workspace: z.string().optional().describe("Also this folder's, if it is trusted") }),
     reply: z.array(McpServerInfo),
   },
   addMcpServers: {

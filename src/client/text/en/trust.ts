@@ -1,6 +1,6 @@
 export const trust = {
   state: {
-    unasked: "This folder brings its own skills, extensions or settings. They load once you trust it.",
+    unasked: "This folder brings its own skills, extensions, MCP servers or rules. They load once you trust it.",
     changed: "This folder has changed since you trusted it, so what it brings is not loaded.",
     trusted: "You trust this folder.",
     declined: "You chose not to trust this folder, so what it brings is not loaded.",

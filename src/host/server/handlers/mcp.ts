@@ -4,7 +4,7 @@ import { done, type HandlersOf } from "./handler.ts";
 
 export function mcpHandlers({ mcp }: Host): HandlersOf<typeof mcpEndpoints> {
   return {
-    listMcpServers: () => mcp.list(),
+    listMcpServers: ({ query }) => mcp.list(query),
     addMcpServers: ({ body }) => done(mcp.add(body.json)),
     changeMcpServer: ({ params, body }) => done(mcp.change(params.name, body)),
     removeMcpServer: ({ params }) => done(mcp.remove(params.name)),
