@@ -6,6 +6,7 @@ import { usageError } from "../command.ts";
 import { change } from "../conversations/changes.ts";
 import { parseMode, parseThinking } from "../run/flags.ts";
 import { printNotice } from "../terminal/output.ts";
+import { exactLine, shorten } from "../terminal/text.ts";
 
 export interface Chat {
   host: Host;
@@ -59,16 +60,25 @@ export async function runCommand(chat: Chat, line: string): Promise<boolean> {
   if (!name) return false;
 
   const command = COMMANDS.get(name.toLowerCase());
-  if (!command && (await isExtensionCommand(chat, name))) return false;
-  if (!command) throw usageError(`There is no command /${name}.`, "/help lists them.");
+  if (!command) {
+    const added = await listAddedCommands(chat);
+    if (added.some((other) => other.name.toLowerCase() === name.toLowerCase())) return false;
+    throw usageError(`There is no command /${name}.`, "/help lists them.");
+  }
   await command.run(chat, argument);
   return true;
 }
 
-async function isExtensionCommand({ host, id }: Chat, name: string): Promise<boolean> {
+/** Those of templates, skills and extensions. They are sent as messages, which the host or the worker takes. */
+async function listAddedCommands({ host, id }: Chat): Promise<{ name: string; description: string }[]> {
   const { extra } = host.conversations.get(id);
-  const { extensions } = await host.extensions.list(extra.ownWorkspace ? undefined : extra.workspace);
-  return extensions.some(({ commands }) => commands.some((command) => command.name === name));
+  const folder = extra.ownWorkspace ? undefined : extra.workspace;
+  const [skills, { extensions }] = await Promise.all([host.skills.commands(folder), host.extensions.list(folder)]);
+
+  return [
+    ...skills.map(({ kind, name, description }) => ({ name: kind === "skill" ? `skill:${name}` : name, description })),
+    ...extensions.flatMap(({ commands }) => commands),
+  ].filter(({ name }) => !COMMANDS.has(name.toLowerCase()));
 }
 
 export function printSettings({ host, id }: Chat): void {
@@ -91,15 +101,17 @@ function parseSwitch(text: string): boolean {
   return text.toLowerCase() === "on";
 }
 
-function printHelp(): void {
+async function printHelp(chat: Chat): Promise<void> {
+  const added = await listAddedCommands(chat);
   const rows: [string, string][] = [
     ...Array.from(COMMANDS, ([name, { argument = "", summary }]): [string, string] => [
       `/${name} ${argument}`,
       summary,
     ]),
+    ...added.map(({ name, description }): [string, string] => [`/${name} `, shorten(description, 80)]),
     ["!COMMAND", "run a shell command in the sandbox; the agent sees its result"],
     ["\\ at a line's end", "go on in the next line"],
     ["Ctrl-C", "stop the turn, or clear the line"],
   ];
-  process.stderr.write(rows.map(([keys, summary]) => `${keys.padEnd(20)}${summary}\n`).join(""));
+  process.stderr.write(rows.map(([keys, summary]) => `${exactLine(keys.padEnd(20) + summary)}\n`).join(""));
 }

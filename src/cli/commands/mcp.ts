@@ -1,10 +1,12 @@
 import { realpathSync } from "node:fs";
 import type { Command } from "commander";
+import type { Host } from "../../host/host.ts";
 import type { Mcp } from "../../host/mcp/mcp.ts";
 import { type Build, withHost } from "../command.ts";
 import { type JsonFlag, printList } from "../routes/shared.ts";
 import { printNotice } from "../terminal/output.ts";
 import { exactLine, jsonLine } from "../terminal/text.ts";
+import { noteWithheld, offerHere } from "../trust-notice.ts";
 
 export function define(command: Command, build: Build): void {
   const withMcp = (work: (mcp: Mcp, workspace: string) => Promise<void>): Promise<void> =>
@@ -15,7 +17,7 @@ export function define(command: Command, build: Build): void {
     .command("list", { isDefault: true })
     .description("start your servers, and this folder's if it is trusted, and say how each is")
     .option("--json", "print one JSON list, with each server's tools")
-    .action((flags: JsonFlag) => withMcp((mcp, workspace) => list(mcp, workspace, flags)));
+    .action((flags: JsonFlag) => withHost(build, { attended: false }, (host) => list(host, flags)));
 
   command
     .command("login <server>")
@@ -32,9 +34,9 @@ export function define(command: Command, build: Build): void {
     });
 }
 
-async function list(mcp: Mcp, workspace: string, flags: JsonFlag): Promise<void> {
+async function list({ mcp, trust }: Host, flags: JsonFlag): Promise<void> {
   printList(
-    await mcp.list({ workspace, wait: true }),
+    await mcp.list({ workspace: process.cwd(), wait: true }),
     flags,
     'There are no MCP servers. Add "mcpServers" to config.json.',
     {
@@ -45,6 +47,7 @@ async function list(mcp: Mcp, workspace: string, flags: JsonFlag): Promise<void>
       PROBLEM: ({ error }) => error?.replace(/\s+/g, " "),
     },
   );
+  noteWithheld(await offerHere(trust), "servers");
 }
 
 async function login(mcp: Mcp, name: string, workspace: string, { json }: JsonFlag): Promise<void> {

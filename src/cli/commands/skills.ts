@@ -7,6 +7,7 @@ import type { Finding, SkillInfo } from "../../protocol/skills.ts";
 import { EXIT } from "../exit.ts";
 import { printNotice } from "../terminal/output.ts";
 import { exactLine, jsonLine, shorten } from "../terminal/text.ts";
+import { noteWithheld, offerHere } from "../trust-notice.ts";
 
 interface Flags {
   cwd?: string;
@@ -44,18 +45,14 @@ async function open(): Promise<{ skills: Skills; trust: FolderTrust }> {
 
 async function list({ cwd, json }: Flags): Promise<void> {
   const { skills, trust } = await open();
-  const offer = await trust.offer(resolve(cwd ?? ".")).catch((error) => {
-    // The current folder may be one that no conversation can work in, such as Belay's home.
-    if (cwd !== undefined || error.failure?.code !== "BAD_FOLDER") throw error;
-  });
+  const offer = await (cwd === undefined ? offerHere(trust) : trust.offer(resolve(cwd)));
   const { folders, items } = await skills.list(offer?.folder);
 
   if (json) process.stdout.write(jsonLine(items));
   else if (items.length === 0) printNotice(`There are no skills or templates. Yours go in ${folders.skills}.`);
   else printLines(items.flatMap(describe));
 
-  const withheld = offer && offer.state !== "trusted" ? offer.skills.length + offer.templates.length : 0;
-  if (withheld > 0) printNotice(`The folder has ${withheld} of its own, which load once you trust it: belay trust DIR`);
+  noteWithheld(offer, "skills", "templates");
 }
 
 function describe({ kind, name, source, state, description, path, winner, findings }: SkillInfo): string[] {
