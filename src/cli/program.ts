@@ -16,6 +16,7 @@ const COMMANDS: Record<string, () => Promise<CommandModule>> = {
   trace: () => import("./commands/trace.ts"),
   auth: () => import("./commands/auth.ts"),
   models: () => import("./commands/models.ts"),
+  extensions: () => import("./commands/extensions.ts"),
   mcp: () => import("./commands/mcp.ts"),
   rewind: () => import("./commands/rewind.ts"),
   effects: () => import("./commands/effects.ts"),
