@@ -21,6 +21,10 @@ export const AgentConfig = z.strictObject({
   state: z.array(z.string()).optional().describe("Its state and sign-in, which it may write. A folder ends with /"),
   modes: z.array(z.string()).optional().describe("Further modes of its own in which it asks before it acts"),
   ownModels: z.boolean().optional().describe("It uses its own sign-in, although it could use Belay's routes"),
+  workspaceSettings: z
+    .boolean()
+    .optional()
+    .describe("A known agent loads its settings from the workspace, although they can make it stop asking"),
   enabled: z.boolean().optional(),
 });
 export type AgentConfig = z.infer<typeof AgentConfig>;

@@ -26,16 +26,26 @@ export function ownHistory(store: Store): AgentHistory {
   };
 }
 
-/** What to send for a task, with all that the agent has not heard yet. Call `delivered` once it has been sent. */
-export function nextPrompt(store: Store, id: ConversationId, task: AgentTask): { text: string; delivered(): void } {
-  const unheard = [...store.entries.upFromLeaf(id)].reverse();
+/**
+ * What to send for a task, with all that the agent has not heard yet. Call `delivered` once it has been sent.
+ * An agent knows its `commands` only at the very start of a message, so with one of those the rest goes on waiting.
+ */
+export function nextPrompt(
+  store: Store,
+  id: ConversationId,
+  task: AgentTask,
+  commands: string[],
+): { text: string; delivered(): void } {
+  const isCommand = task.kind === "message" && commands.some((name) => task.text.split(/\s/, 1)[0] === `/${name}`);
+  const unheard = isCommand ? [] : [...store.entries.upFromLeaf(id)].reverse();
   const repeatsMessage = unheard.some(({ messageId }) => messageId !== null);
   const own = task.kind === "message" ? [task.text] : repeatsMessage ? [] : [GO_ON];
 
   function delivered(): void {
+    const waiting = isCommand ? store.entries.leaf(id) : null;
     const asked = store.messages.lastFromPerson(id);
     if (asked && !store.entries.ofMessage(asked.id)) post(store, id, own.join(""), asked.id);
-    store.entries.setLeaf(id, null);
+    store.entries.setLeaf(id, waiting);
   }
 
   return {

@@ -42,7 +42,7 @@ export function missingFailure({ id, name, commands: [command], install }: AcpAg
   const setting = `give its full path as agents.${id}.command in config.json`;
   return {
     layer: "config",
-    code: "AGENT_NOT_FOUND",
+    code: "AGENT_MISSING",
     message: `${name} is not installed: there is no program ${command}.`,
     hint: install ? `Run "${install}", or ${setting}.` : `Put it on PATH, or ${setting}.`,
   };
@@ -56,6 +56,7 @@ function combine(id: string, config: AgentConfig): AcpAgent {
   return {
     keys: [],
     neverAsk: [],
+    workspaceFiles: [],
     ...known,
     id,
     name: config.name ?? known?.name ?? id,
@@ -64,6 +65,7 @@ function combine(id: string, config: AgentConfig): AcpAgent {
     env,
     modes,
     state: [...(known?.state ?? []), ...state],
+    ignoringWorkspace: config.workspaceSettings ? undefined : known?.ignoringWorkspace,
     usesRoutes: namesEndpoint || (known?.endpoint !== undefined && !config.ownModels),
   };
 }

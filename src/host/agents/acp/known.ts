@@ -27,6 +27,12 @@ export interface KnownAgent {
   keys: string[];
   /** Makes it ask before each call. */
   asking?: Additions;
+  /** Its settings in a workspace, which can run code and make it stop asking. */
+  workspaceFiles: string[];
+  /** Keeps it from loading those, and with them the workspace's instructions. */
+  ignoringWorkspace?: Additions;
+  /** It runs the plugins in these even so, and any that its settings name. */
+  pluginFolders?: string[];
   endpoint?(access: EndpointAccess): Additions;
   /** Its tools that run unasked even so. */
   neverAsk: string[];
@@ -34,7 +40,21 @@ export interface KnownAgent {
   asksLate?: boolean;
   /** It makes an approved edit itself, and sends it to the client too, for an editor's sake. */
   echoesWrites?: boolean;
+  /** It tells its plan only as the `todos` of this tool. */
+  planTool?: string;
 }
+
+const OPENCODE_PERMISSION = {
+  "*": "ask",
+  todowrite: "allow",
+  // The tool's own question follows, and says more.
+  external_directory: "allow",
+  // A subagent's questions never reach the client, so it would wait for ever.
+  task: "deny",
+};
+
+/** Being told to ask about everything would otherwise lift its plan mode's ban on edits. */
+const OPENCODE_MODES = { plan: { permission: { edit: "deny" } } };
 
 export const KNOWN_AGENTS: Record<string, KnownAgent> = {
   opencode: {
@@ -45,9 +65,25 @@ export const KNOWN_AGENTS: Record<string, KnownAgent> = {
     signIn: "opencode auth login",
     state: ["~/.local/share/opencode/", "~/.config/opencode/"],
     keys: [],
-    asking: { env: { OPENCODE_PERMISSION: JSON.stringify({ "*": "ask", todowrite: "allow" }) } },
+    asking: {
+      env: {
+        OPENCODE_PERMISSION: JSON.stringify(OPENCODE_PERMISSION),
+        OPENCODE_CONFIG_CONTENT: JSON.stringify({ agent: OPENCODE_MODES }),
+      },
+    },
+    workspaceFiles: [
+      "opencode.json",
+      "opencode.jsonc",
+      ".opencode",
+      ".opencode/opencode.json",
+      ".opencode/opencode.jsonc",
+    ],
+    ignoringWorkspace: { env: { OPENCODE_DISABLE_PROJECT_CONFIG: "1" } },
+    pluginFolders: [".opencode/plugin", ".opencode/plugins"],
+
     endpoint: (access) => ({ env: { OPENCODE_CONFIG_CONTENT: JSON.stringify(opencodeConfig(access)) } }),
-    neverAsk: ["todowrite"],
+    neverAsk: [],
+    planTool: "todowrite",
     asksLate: true,
     echoesWrites: true,
   },
@@ -59,6 +95,7 @@ export const KNOWN_AGENTS: Record<string, KnownAgent> = {
     signIn: "gemini",
     state: ["~/.gemini/"],
     keys: ["GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT"],
+    workspaceFiles: [".gemini/settings.json"],
     asking: { args: ["--approval-mode", "default"] },
     neverAsk: [],
   },
@@ -70,6 +107,7 @@ export const KNOWN_AGENTS: Record<string, KnownAgent> = {
     signIn: "claude /login",
     state: ["~/.claude/", "~/.claude.json"],
     keys: ["ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"],
+    workspaceFiles: [".claude/settings.json", ".claude/settings.local.json"],
     neverAsk: [],
   },
   codex: {
@@ -80,6 +118,7 @@ export const KNOWN_AGENTS: Record<string, KnownAgent> = {
     signIn: "codex login",
     state: ["~/.codex/"],
     keys: ["OPENAI_API_KEY", "CODEX_API_KEY"],
+    workspaceFiles: [".codex/config.toml"],
     neverAsk: [],
   },
   qwen: {
@@ -90,12 +129,15 @@ export const KNOWN_AGENTS: Record<string, KnownAgent> = {
     signIn: "qwen",
     state: ["~/.qwen/"],
     keys: [],
-    asking: { args: ["--approval-mode", "default"] },
+    // Its questions for the person come as requests for permission, which have no room for the answer.
+    asking: { args: ["--approval-mode", "default", "--exclude-tools", "ask_user_question"] },
+    workspaceFiles: [".qwen/settings.json"],
+    ignoringWorkspace: { args: ["--safe-mode"] },
     endpoint: ({ baseUrl, token, model }) => ({
       args: ["--auth-type", "openai"],
       env: { OPENAI_BASE_URL: baseUrl, OPENAI_API_KEY: token, OPENAI_MODEL: model },
     }),
-    neverAsk: [],
+    neverAsk: ["glob", "grep_search"],
   },
   goose: {
     name: "Goose",
@@ -105,6 +147,7 @@ export const KNOWN_AGENTS: Record<string, KnownAgent> = {
     state: ["~/.config/goose/", "~/.local/share/goose/"],
     keys: [],
     asking: { env: { GOOSE_MODE: "approve" } },
+    workspaceFiles: [],
     endpoint: ({ baseUrl, token, model }) => ({
       env: {
         GOOSE_PROVIDER: "openai",
@@ -130,6 +173,6 @@ function opencodeConfig({ baseUrl, token, model, contextWindow, maxTokens, image
     model: "belay/model",
     small_model: "belay/model",
     // Belay names conversations itself.
-    agent: { title: { disable: true } },
+    agent: { ...OPENCODE_MODES, title: { disable: true } },
   };
 }

@@ -17,7 +17,7 @@ export function prepareLaunch(
   host: NodeJS.ProcessEnv,
   access: EndpointAccess | undefined,
 ): AgentLaunch {
-  const { program, asking } = agent;
+  const { program } = agent;
   if (!program) throw new BelayError(missingFailure(agent));
 
   const variables: NodeJS.ProcessEnv = {
@@ -29,14 +29,15 @@ export function prepareLaunch(
   const fill = (text: string): string =>
     text.replace(/\$\{(\w+)\}/g, (_, name: string) => variables[name] ?? refuse(agent, `${name} is not set.`));
 
-  const pointing = access && agent.endpoint?.(access);
+  const additions = [agent.asking, agent.ignoringWorkspace, access && agent.endpoint?.(access)];
+  const added = additions.flatMap((addition) => Object.entries(addition?.env ?? {}));
   const keys = access ? [] : agent.keys.flatMap((name) => (host[name] ? [[name, host[name]]] : []));
   const configured = Object.entries(agent.env).map(([name, value]) => [name, fill(value)]);
 
   return {
     program,
-    args: [...agent.args.map(fill), ...(asking?.args ?? []), ...(pointing?.args ?? [])],
-    env: { ...Object.fromEntries([...keys, ...configured]), ...asking?.env, ...pointing?.env, ...bypassProxy(host) },
+    args: [...agent.args.map(fill), ...additions.flatMap((addition) => addition?.args ?? [])],
+    env: { ...Object.fromEntries([...keys, ...configured, ...added]), ...bypassProxy(host) },
     boundary,
     state: agent.state.map((typed) => {
       if (!isAbsolute(typed) && !typed.startsWith("~/")) refuse(agent, `the state ${typed} must start with / or ~/.`);

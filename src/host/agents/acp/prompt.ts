@@ -17,7 +17,12 @@ export async function composePrompt(
   task: AgentTask,
   { images, commands }: Abilities,
 ): Promise<{ blocks: ContentBlock[]; delivered(): void }> {
-  const { text, delivered } = nextPrompt(store, conversationId, task);
+  const { text, delivered } = nextPrompt(
+    store,
+    conversationId,
+    task,
+    commands.map(({ name }) => name),
+  );
   if (task.kind !== "message") return { blocks: [{ type: "text", text }], delivered };
 
   const input = images ? await withImages(task) : undefined;
@@ -30,22 +35,13 @@ export async function composePrompt(
     ...((input?.kind === "message" && input.images) || []),
   ];
 
-  // An agent knows its command only at the very start, so what would come before it waits for the next message.
-  const isCommand = commands.some(({ name }) => task.text.split(/\s/, 1)[0] === `/${name}`);
-  const waiting = isCommand ? text.slice(0, -task.text.length).trim() : "";
-  return {
-    blocks: [{ type: "text", text: isCommand ? task.text : text }, ...attachments],
-    delivered() {
-      delivered();
-      if (waiting) ownHistory(store).tell(conversationId, waiting);
-    },
-  };
+  return { blocks: [{ type: "text", text }, ...attachments], delivered };
 }
 
 /** The protocol has no system prompt that every agent takes, so a new session's instructions go with its first message. */
-export function passInstructions(scope: RunScope): void {
+export function passInstructions(scope: RunScope, ofWorkspace: string[]): void {
   const { assistant } = scope.conversation().extra;
-  const text = [assistant?.instructions, ...scope.outfit.instructions].filter(Boolean).join("\n\n");
+  const text = [assistant?.instructions, ...ofWorkspace, ...scope.outfit.instructions].filter(Boolean).join("\n\n");
   if (text) ownHistory(scope.store).tell(scope.conversationId, text);
 }
 

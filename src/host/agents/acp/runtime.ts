@@ -1,6 +1,6 @@
 import { OWN_ROUTE } from "../../../protocol/acp.ts";
 import type { Failure } from "../../../protocol/failure.ts";
-import { drawBoundary } from "../../boundary/boundary.ts";
+import { type Boundary, drawBoundary } from "../../boundary/boundary.ts";
 import type { RunScope } from "../../conversations/scope.ts";
 import type { ResolvedModel } from "../../models/models.ts";
 import type { AgentRuntime, AgentTask } from "../driver.ts";
@@ -12,6 +12,7 @@ import type { AcpParts } from "./driver.ts";
 import type { EndpointAccess } from "./known.ts";
 import { prepareLaunch } from "./launch.ts";
 import type { Session } from "./session.ts";
+import { checkSettings } from "./workspace.ts";
 
 /** One conversation with an ACP agent. Its process is started again whenever what it was started with has changed. */
 export class AcpRuntime implements AgentRuntime {
@@ -35,6 +36,9 @@ export class AcpRuntime implements AgentRuntime {
   async run(scope: RunScope, task: AgentTask): Promise<Failure | undefined> {
     const { home, broker, models, endpoint } = this.#parts;
     const conversation = scope.conversation();
+    const boundary = drawBoundary(home, conversation, scope.outfit.readable);
+    checkSettings(scope, this.#agent, boundary);
+
     const { id: route, useModel } = conversation.extra.model;
     const model = route === OWN_ROUTE ? undefined : await models.resolve(`${route}/${useModel}`);
 
@@ -42,8 +46,8 @@ export class AcpRuntime implements AgentRuntime {
     using _serving = model && this.#lease?.serve(scope, model);
 
     const modelFailure = (): Failure | undefined => model && this.#lease?.failure;
-    await guardTurn(broker.checkpoints, scope, drawBoundary(home, conversation), async () => {
-      const session = await this.#session(scope, model);
+    await guardTurn(broker.checkpoints, scope, boundary, async () => {
+      const session = await this.#session(scope, boundary, model);
       await session.run(scope, task, modelFailure);
     });
     return modelFailure();
@@ -55,13 +59,11 @@ export class AcpRuntime implements AgentRuntime {
     void this.#open?.session.kill();
   }
 
-  async #session(scope: RunScope, model: ResolvedModel | undefined): Promise<Session> {
+  async #session(scope: RunScope, boundary: Boundary, model: ResolvedModel | undefined): Promise<Session> {
     const parts = this.#parts;
-    const conversation = scope.conversation();
-    const boundary = drawBoundary(parts.home, conversation, scope.outfit.readable);
     const access = model && this.#lease && describeAccess(this.#lease, model);
     const launch = prepareLaunch(this.#agent, boundary, parts.env, access);
-    const servers = await parts.mcpServers(conversation.extra.workspace);
+    const servers = await parts.mcpServers(scope.conversation().extra.workspace);
 
     const key = JSON.stringify([launch, servers]);
     if (this.#open?.key === key && this.#open.session.alive) return this.#open.session;

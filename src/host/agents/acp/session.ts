@@ -10,8 +10,10 @@ import {
   PROTOCOL_VERSION,
   RequestError,
   type SessionNotification,
+  type StopReason,
 } from "@agentclientprotocol/sdk";
 import { BelayError, type Failure, messageOf } from "../../../protocol/failure.ts";
+import { drawBoundary } from "../../boundary/boundary.ts";
 import type { RunScope } from "../../conversations/scope.ts";
 import type { ResolvedServer } from "../../mcp/resolve.ts";
 import type { AgentTask } from "../driver.ts";
@@ -23,12 +25,15 @@ import { Offers } from "./offers.ts";
 import { composePrompt, passInstructions, sendAgainLater } from "./prompt.ts";
 import { passServers } from "./servers.ts";
 import { Turn } from "./turn.ts";
+import { missedInstructions } from "./workspace.ts";
 
 const READY_SECONDS = 120;
 /** How long an agent has to save its session after Stop, or to give its exit code after closing its output. */
 const GRACE_MS = 1000;
 /** Some agents go on replaying a session after they have answered `session/load`. */
 const REPLAY_QUIET_MS = 150;
+/** How often in one turn an agent that has stopped at a denial is told to go on. */
+const MAX_GOINGS_ON = 10;
 
 /** An agent's process, and the one session that Belay has in it. */
 export class Session {
@@ -78,7 +83,7 @@ export class Session {
   async run(scope: RunScope, task: AgentTask, modelFailure: () => Failure | undefined): Promise<void> {
     using _onEnd = addAbortListener(scope.signal, () => this.#cancel());
     try {
-      await this.#prompt(scope, task, await this.#prepareInTime(scope));
+      await this.#converse(scope, task, await this.#prepareInTime(scope));
     } catch (error) {
       if (scope.ending) return;
 
@@ -159,10 +164,15 @@ export class Session {
       }
     }
 
+    const instructions = await missedInstructions(
+      scope,
+      this.#agent,
+      drawBoundary(this.#parts.home, scope.conversation()),
+    );
     const created = await peer.request("session/new", setting);
     this.#offers.learn(created);
     scope.emit({ type: "conversation.changed", extra: { sessionId: created.sessionId } });
-    passInstructions(scope);
+    passInstructions(scope, instructions);
     return created.sessionId;
   }
 
@@ -174,20 +184,32 @@ export class Session {
     }
   }
 
-  async #prompt(scope: RunScope, task: AgentTask, sessionId: string): Promise<void> {
+  /** Some agents end their turn at a denial. They are told its reason and go on, as Belay's own agent does. */
+  async #converse(scope: RunScope, task: AgentTask, sessionId: string): Promise<void> {
+    let stopReason = await this.#prompt(scope, task, sessionId);
+    for (let left = MAX_GOINGS_ON; this.#turn?.calls.unheededDenial && !scope.ending; left--) {
+      if (left === 0) return scope.notice("warning", `${this.#agent.name} stopped, since its calls keep being denied.`);
+      this.#turn.calls.unheededDenial = false;
+      stopReason = await this.#prompt(scope, { kind: "continue" }, sessionId);
+    }
+
+    const notice = STOP_NOTICES[stopReason];
+    if (notice && !scope.ending) scope.notice("warning", notice);
+  }
+
+  async #prompt(scope: RunScope, task: AgentTask, sessionId: string): Promise<StopReason> {
     const images = this.#greeting?.agentCapabilities?.promptCapabilities?.image ?? false;
     const { blocks, delivered } = await composePrompt(scope, task, { images, commands: this.#offers.commands });
-    if (scope.ending) return;
+    if (scope.ending) return "cancelled";
 
     this.#offers.record(scope);
-    this.#turn = new Turn(scope, this.#agent, this.#servers, this.#parts);
+    this.#turn ??= new Turn(scope, this.#agent, this.#servers, this.#parts);
     delivered();
     try {
       const { stopReason } = await this.#connection.agent.request("session/prompt", { sessionId, prompt: blocks });
-      const notice = STOP_NOTICES[stopReason];
       // Updates that came just before the answer are still on their way to the turn.
       await setImmediate();
-      if (notice && !scope.ending) scope.notice("warning", notice);
+      return stopReason;
     } catch (error) {
       if (needsSignIn(error)) sendAgainLater(scope, blocks);
       throw error;

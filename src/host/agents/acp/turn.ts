@@ -1,17 +1,24 @@
 import type { ContentChunk, PlanEntry, SessionUpdate } from "@agentclientprotocol/sdk";
-import { OWN_ROUTE, type PlanStep } from "../../../protocol/acp.ts";
+import { z } from "zod";
+import { OWN_ROUTE, PlanStep } from "../../../protocol/acp.ts";
 import type { MessageStatus } from "../../../protocol/messages.ts";
 import { ReplyStream } from "../../conversations/reply.ts";
 import { noticeEvent, type RunScope } from "../../conversations/scope.ts";
 import type { ResolvedServer } from "../../mcp/resolve.ts";
 import type { AcpAgent } from "./agents.ts";
 import { Calls } from "./calls/calls.ts";
-import { textOf } from "./calls/describe.ts";
+import { type Report, textOf } from "./calls/describe.ts";
 import { Files } from "./calls/files.ts";
 import { Terminals } from "./calls/terminals.ts";
 import type { AcpParts } from "./driver.ts";
 
 const MARKS: Record<PlanStep["status"], string> = { completed: "[x]", in_progress: "[>]", pending: "[ ]" };
+
+const Todos = z.object({
+  todos: z.array(
+    z.object({ content: z.string(), status: z.enum([...PlanStep.shape.status.options, "cancelled"]).catch("pending") }),
+  ),
+});
 
 /** What an agent says and asks for during one prompt, turned into the conversation's messages. */
 export class Turn {
@@ -19,6 +26,8 @@ export class Turn {
   readonly calls: Calls;
   readonly files: Files;
   readonly terminals: Terminals;
+  readonly #planTool: string | undefined;
+  readonly #planCalls = new Set<string>();
   #reply: ReplyStream;
   #block = { index: 0, key: "" };
   #plan = "";
@@ -27,6 +36,7 @@ export class Turn {
   constructor(scope: RunScope, agent: AcpAgent, servers: ResolvedServer[], parts: AcpParts) {
     const { model } = scope.conversation().extra;
     this.scope = scope;
+    this.#planTool = agent.planTool;
     this.#reply = new ReplyStream(scope, model);
 
     const serverNames = servers.map(({ name }) => name);
@@ -44,13 +54,14 @@ export class Turn {
     switch (update.sessionUpdate) {
       case "agent_message_chunk":
         this.#add("text", update);
+        if (textOf(update.content).trim()) this.calls.unheededDenial = false;
         break;
       case "agent_thought_chunk":
         this.#add("thinking", update);
         break;
       case "tool_call":
       case "tool_call_update":
-        this.calls.hear(update);
+        if (!this.#hearPlanCall(update)) this.calls.hear(update);
         break;
       case "plan":
         this.#showPlan(update.entries);
@@ -88,7 +99,21 @@ export class Turn {
     return ended.id;
   }
 
-  #showPlan(entries: PlanEntry[]): void {
+  /** Says whether the update was of a call that only tells the plan. */
+  #hearPlanCall({ sessionUpdate, toolCallId, title, rawInput }: Report & { sessionUpdate: string }): boolean {
+    if (sessionUpdate === "tool_call") {
+      // Agents reuse ids.
+      this.#planCalls.delete(toolCallId);
+      if (title && title === this.#planTool) this.#planCalls.add(toolCallId);
+    }
+    if (!this.#planCalls.has(toolCallId)) return false;
+
+    const todos = Todos.safeParse(rawInput).data?.todos ?? [];
+    this.#showPlan(todos.flatMap(({ content, status }) => (status === "cancelled" ? [] : { content, status })));
+    return true;
+  }
+
+  #showPlan(entries: Pick<PlanEntry, "content" | "status">[]): void {
     const plan = entries.map(({ content, status }) => ({ text: content, status }));
     const content = ["Plan:", ...plan.map(({ text, status }) => `${MARKS[status]} ${text}`)].join("\n");
     if (plan.length === 0 || content === this.#plan) return;

@@ -2,14 +2,13 @@ import { z } from "zod";
 import { messageOf } from "../../../protocol/failure.ts";
 import type { Category, Preview } from "../../../protocol/permission.ts";
 import { quoteWords } from "../../../protocol/shell-words.ts";
-import { type Boundary, isHidden, isWritable } from "../../boundary/boundary.ts";
+import { type Boundary, isHidden } from "../../boundary/boundary.ts";
 import { firstLine } from "../../tools/bash/notes.ts";
 import { diffTexts } from "../../tools/files/diff.ts";
 import { flatten } from "../../tools/files/lines.ts";
 import { locate, showName } from "../../tools/files/names.ts";
 import { loadFile } from "../../tools/files/save.ts";
-import { ToolError } from "../../tools/tool.ts";
-import type { ForeignCall } from "../external/call.ts";
+import { type ForeignCall, failing, requireWritable } from "../external/call.ts";
 
 export interface AgentCall {
   id: string;
@@ -67,12 +66,9 @@ export async function translateCall(call: AgentCall, setting: Setting): Promise<
   try {
     return { id: call.id, name, category, ...(await read(call.args, setting)) };
   } catch (error) {
-    const details = opaque(call, category, setting);
+    const whole = { id: call.id, name, category, ...opaque(call, category, setting) };
     const problem = error instanceof z.ZodError ? `Bad arguments:\n${z.prettifyError(error)}` : messageOf(error);
-    const refuse = (): never => {
-      throw new ToolError(problem);
-    };
-    return { id: call.id, name, category, ...details, ...(!setting.unasked && { plan: refuse }) };
+    return setting.unasked ? whole : failing(whole, problem);
   }
 }
 
@@ -113,9 +109,7 @@ async function change(
   versions: (text: string | undefined) => [before: string, after: string],
 ): Promise<Details> {
   const path = locate(typed, boundary);
-  if (!unasked && confined && !isWritable(boundary, path)) {
-    throw new ToolError(`The sandbox does not let aionrs write ${path}. The person can attach its folder.`);
-  }
+  if (!unasked && confined) requireWritable("aionrs", boundary, path);
 
   const readable = !unasked && !isHidden(boundary, path);
   const existing = readable ? await loadFile(path) : undefined;

@@ -13,6 +13,7 @@ import { nextPrompt } from "../own-history.ts";
 import type { Shared } from "./driver.ts";
 import type { Pipe } from "./pipe.ts";
 
+const COMMANDS = ["help", "context", "compact", "clear", "quit"];
 const UNENFORCED_TOOLS = ["*", "read", "grep", "find", "network"];
 const UNENFORCED: Failure = {
   layer: "policy",
@@ -69,7 +70,7 @@ export class AionrsRuntime implements AgentRuntime {
       if (scope.ending) return undefined;
 
       const turn = new Turn({ ...this.#shared, scope, boundary, pipe, lease, model: model.choice });
-      const { text, delivered } = nextPrompt(store, this.#id, task);
+      const { text, delivered } = nextPrompt(store, this.#id, task, COMMANDS);
       delivered();
       return await turn.take(text);
     } catch (error) {

@@ -1,10 +1,20 @@
 import { addAbortListener } from "node:events";
 import { z } from "zod";
 import type { Category, Preview } from "../../../protocol/permission.ts";
+import type { ToolReply } from "../../../protocol/pipe/worker.ts";
+import { type Boundary, isWritable } from "../../boundary/boundary.ts";
 import { Batch, type BatchSource } from "../../broker/batch.ts";
-import type { Broker } from "../../broker/broker.ts";
+import type { Broker, CallRequest } from "../../broker/broker.ts";
 import type { RunScope } from "../../conversations/scope.ts";
-import type { Execution, Need, Outcome, Plan, Tool, ToolContext } from "../../tools/tool.ts";
+import {
+  type Execution,
+  type Need,
+  type Outcome,
+  type Plan,
+  type Tool,
+  type ToolContext,
+  ToolError,
+} from "../../tools/tool.ts";
 
 /** A call of another agent's own tool, in Belay's terms. */
 export interface ForeignCall {
@@ -30,6 +40,21 @@ export const CUT_SHORT: Outcome = {
   text: "The turn ended while this call ran. It may have partly run.",
 };
 
+/** A call that fails with this cause. Nothing is decided about it, and it never starts. */
+export function failing(call: ForeignCall, cause: string): ForeignCall {
+  const plan = (): never => {
+    throw new ToolError(cause);
+  };
+  return { ...call, plan };
+}
+
+/** An agent that writes by itself does so in its sandbox, which no approval widens. */
+export function requireWritable(agent: string, boundary: Boundary, path: string): void {
+  if (!isWritable(boundary, path)) {
+    throw new ToolError(`The sandbox does not let ${agent} write ${path}. The person can attach its folder.`);
+  }
+}
+
 /**
  * Takes a call that the agent runs itself along the broker's one route. To the broker it is a tool whose `run` lets the
  * agent go ahead and waits for its report, so it is in the ledger before the agent hears that it may.
@@ -48,13 +73,14 @@ export class ForeignCallRun {
   constructor(broker: Broker, scope: RunScope, call: ForeignCall, source: BatchSource, unasked: boolean) {
     this.#call = call;
     this.#observing = unasked;
-    const batch = new Batch(
-      broker,
-      scope,
-      [{ id: call.id, name: call.name, args: call.description, tool: this.#tool(call) }],
-      source,
-    );
-    this.#settled = (unasked ? batch.observe(0, () => this.#asks) : batch.submit(0, call.description)).then(
+    const request = { id: call.id, name: call.name, args: call.description, tool: this.#tool(call) };
+    const batch = new Batch(broker, scope, [request], source);
+    const observe = async (): Promise<ToolReply> => {
+      const reply = await batch.observe(0, () => this.#asks);
+      if (!this.#asks) await warnOfBrokenRule(broker, scope, request, call.description);
+      return reply;
+    };
+    this.#settled = (unasked ? scope.track(observe()) : batch.submit(0, call.description)).then(
       ({ content: [first] }) =>
         this.#allowed.resolve({ allowed: false, reason: first?.type === "text" ? first.text : "" }),
       () => this.#allowed.resolve({ allowed: false, reason: "Belay could not record the call." }),
@@ -125,4 +151,23 @@ export class ForeignCallRun {
       return { target, needs: [], preview: { kind: "path", path: target } };
     }
   }
+}
+
+/** It could not be prevented, but the person must not believe that their rule held. */
+async function warnOfBrokenRule(
+  broker: Broker,
+  scope: RunScope,
+  request: CallRequest,
+  description: string,
+): Promise<void> {
+  // One that cannot be planned has no path or command for a rule to match.
+  const ruling = (await broker.propose(scope, request, false).catch(() => undefined))?.ruling;
+  if (ruling?.kind !== "deny" || ruling.decision.by !== "rule") return;
+
+  const made = `The agent did not ask before "${request.name} ${description}"`;
+  scope.warn({
+    layer: "policy",
+    code: "RULE_NOT_ENFORCED",
+    message: `${made}, so your rule (${ruling.decision.detail}) could not stop it.`,
+  });
 }

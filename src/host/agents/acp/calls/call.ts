@@ -1,7 +1,7 @@
 import { MAX_BYTES, startOf } from "../../../tools/output.ts";
 import type { Outcome } from "../../../tools/tool.ts";
-import { CUT_SHORT, type ForeignCall, type ForeignCallRun, type Permission } from "../../external/call.ts";
-import { commandOf, diffsOf, merge, outputOf, pathsOf, type Report } from "./describe.ts";
+import { CUT_SHORT, type ForeignCall, type ForeignCallRun, failing, type Permission } from "../../external/call.ts";
+import { commandOf, diffsOf, hasBadExit, merge, outputOf, pathsOf, type Report } from "./describe.ts";
 
 interface Recording {
   run: ForeignCallRun;
@@ -13,6 +13,8 @@ interface Recording {
 interface Recorder {
   describe(report: Report): ForeignCall;
   start(call: ForeignCall, unasked: boolean): ForeignCallRun;
+  asksLate: boolean;
+  isQuestionOpen(): boolean;
 }
 
 /** One tool call of the agent's, from its first mention to its end. */
@@ -37,10 +39,17 @@ export class AgentCall {
     return this.#recordings.length > 0;
   }
 
-  /** Records it as begun unless the agent asks in time. */
+  /** Records it as begun unless the agent asks in time. Its question may be in line behind another's. */
   observeWithin(delayMs: number, guard: (write: () => void) => void): void {
-    if (delayMs === 0) this.#observe();
-    else this.#timer ??= setTimeout(() => guard(() => this.#observe()), delayMs);
+    if (delayMs === 0) {
+      this.#observe();
+      return;
+    }
+
+    this.#timer ??= setTimeout(() => {
+      if (this.#recorder.asksLate && this.#recorder.isQuestionOpen()) this.#timer?.refresh();
+      else guard(() => this.#observe());
+    }, delayMs);
   }
 
   ask(): Promise<Permission> {
@@ -89,12 +98,16 @@ export class AgentCall {
     if (this.finished) return;
     this.finished = true;
     clearTimeout(this.#timer);
+    const text = startOf(Buffer.from(outputOf(this.report)), MAX_BYTES).toString();
+    if (state === "failed" && this.#recorder.asksLate && !this.recorded) {
+      // It never got as far as its question, so it did not run.
+      return void this.#recorder.start(failing(this.#recorder.describe(this.report), text), false);
+    }
     if (state || this.report.status === "in_progress") this.#observe();
 
     const done = await Promise.all(this.#work);
     const own = done.find((outcome) => outcome.state !== "completed") ?? done.at(-1);
-    const text = startOf(Buffer.from(outputOf(this.report)), MAX_BYTES).toString();
-    const told = state ? { state, text } : CUT_SHORT;
+    const told: Outcome = state ? { state: hasBadExit(this.report) ? "failed" : state, text } : CUT_SHORT;
     const outcome = own && (own.state !== "completed" || state !== "failed") ? own : told;
     for (const { run } of this.#recordings) void run.report(outcome);
   }

@@ -16,12 +16,15 @@ const REFUSED = -32_603;
 
 /** The agent's tool calls of one turn, and what it asks Belay to do for them. One action gets one card and one question. */
 export class Calls {
+  /** A question has been answered with no, and the agent has said nothing since. */
+  unheededDenial = false;
   readonly #broker: Broker;
   readonly #scope: RunScope;
   readonly #circumstances: Circumstances;
   readonly #source: () => BatchSource;
   readonly #calls = new Map<string, AgentCall>();
   readonly #finishing: Promise<void>[] = [];
+  #questions = 0;
 
   constructor(broker: Broker, scope: RunScope, circumstances: Circumstances, source: () => BatchSource) {
     this.#broker = broker;
@@ -74,12 +77,14 @@ export class Calls {
     }
 
     const call = this.#learn({ ...toolCall, status: undefined });
-    const permission = await call.ask();
+    this.#questions++;
+    const permission = await call.ask().finally(() => this.#questions--);
     if (permission.allowed) return answer("allow_once");
 
-    // The protocol's answer has no room for a reason, so it goes with the next message.
+    // The protocol's answer has no room for a reason, so it goes with the next prompt.
     const { name, description } = this.#describe(call.report);
     ownHistory(this.#scope.store).tell(this.#scope.conversationId, `${name} ${description}: ${permission.reason}`);
+    this.unheededDenial = true;
     return answer("reject_once");
   }
 
@@ -147,6 +152,8 @@ export class Calls {
     const call = new AgentCall(report, {
       describe: (latest) => this.#describe(latest),
       start: (foreign, unasked) => new ForeignCallRun(this.#broker, this.#scope, foreign, this.#source(), unasked),
+      asksLate: this.#circumstances.agent.asksLate ?? false,
+      isQuestionOpen: () => this.#questions > 0,
     });
     this.#calls.set(report.toolCallId, call);
     return call;

@@ -1,5 +1,6 @@
 import { relative } from "node:path";
 import type { ContentBlock, Diff, ToolCallUpdate, ToolKind } from "@agentclientprotocol/sdk";
+import { z } from "zod";
 import type { Preview } from "../../../../protocol/permission.ts";
 import { quoteWords } from "../../../../protocol/shell-words.ts";
 import { isWithin } from "../../../boundary/paths.ts";
@@ -8,7 +9,7 @@ import { firstLine } from "../../../tools/bash/notes.ts";
 import { diffTexts } from "../../../tools/files/diff.ts";
 import { flatten } from "../../../tools/files/lines.ts";
 import { exists, locate, showName } from "../../../tools/files/names.ts";
-import type { ForeignCall } from "../../external/call.ts";
+import { type ForeignCall, requireWritable } from "../../external/call.ts";
 import type { AcpAgent } from "../agents.ts";
 
 /** All that the agent has said of one call so far. */
@@ -22,6 +23,9 @@ export interface Circumstances {
 
 const WRITING: ToolKind[] = ["edit", "delete", "move"];
 const PATH_KEYS = ["path", "file_path", "filePath", "filepath", "absolute_path", "source", "destination"];
+/** Where Qwen Code names the tool. */
+const Named = z.object({ toolName: z.string() });
+const Exit = z.object({ metadata: z.object({ exit: z.number() }) });
 const SHELL = /(^|\/)(ba|z)?sh$/;
 
 /** An update leaves out what has not changed. A question about a call often says less than was known already. */
@@ -31,7 +35,7 @@ export function merge(known: Report | undefined, update: Report): Report {
   return {
     toolCallId: update.toolCallId,
     title: update.title || known?.title,
-    name: update.name ?? known?.name,
+    name: update.name ?? Named.safeParse(update._meta).data?.toolName ?? known?.name,
     kind: update.kind && update.kind !== "other" ? update.kind : known?.kind,
     status: update.status ?? known?.status,
     content: update.content?.length ? [...diffs, ...update.content] : known?.content,
@@ -63,6 +67,9 @@ export function describeCall(report: Report, circumstances: Circumstances, works
   if (!server && kind && WRITING.includes(kind) && paths.length > 0) {
     const plan: ForeignCall["plan"] = ({ boundary }) => {
       const real = paths.map((path) => locate(path, boundary));
+      const { agent, confined } = circumstances;
+      if (confined && agent.echoesWrites) for (const path of real) requireWritable(agent.name, boundary, path);
+
       const [diff] = diffsOf(report);
       const others = real.length > 1 ? [`The call changes ${real.length} files: ${names}.`] : [];
       return {
@@ -148,6 +155,11 @@ export function outputOf({ content, rawOutput }: Report): string {
   return typeof rawOutput === "string" ? rawOutput : JSON.stringify(rawOutput);
 }
 
+/** opencode calls a command completed whatever its exit code. */
+export function hasBadExit({ rawOutput }: Report): boolean {
+  return Boolean(Exit.safeParse(rawOutput).data?.metadata.exit);
+}
+
 export function textOf(block: ContentBlock): string {
   if (block.type === "text") return block.text;
   if (block.type === "resource_link") return block.uri;
@@ -161,7 +173,8 @@ function inputOf(report: Report | undefined): Record<string, unknown> {
 
 /** Belay's name for the call, if it is of an MCP server's tool. Agents write `mcp__SERVER__TOOL` or `SERVER_TOOL`. */
 function findServer({ name, title, kind }: Report, serverNames: string[]): string | undefined {
-  const label = name ?? title ?? "";
+  // A title may be the model's own words, so it cannot make a command or an edit pass for something else.
+  const label = name ?? (kind ? "" : (title ?? ""));
   if (/^mcp__[\w-]+$/.test(label)) return label;
   if (kind) return undefined;
 
