@@ -34,11 +34,11 @@ export class CheckpointGuard {
   }
 
   async #take(boundary: Boundary, paths: string[] | "anywhere"): Promise<void> {
-    const { store, origin } = this.#scope;
+    const { store, origin, signal, stopwatch } = this.#scope;
     const { conversationId, runId } = origin;
     const run = { conversationId, id: runId, seq: store.runs.get(runId)?.seq ?? 0, boundary };
     try {
-      this.#afterCall = await this.#checkpoints.beforeCall(run, paths, this.#scope.signal);
+      this.#afterCall = await stopwatch.time("before", () => this.#checkpoints.beforeCall(run, paths, signal));
     } catch (error) {
       throw new NoCheckpoint(toFailure(error, "store"), { cause: error });
     }
@@ -47,7 +47,7 @@ export class CheckpointGuard {
   async release(): Promise<void> {
     const afterCall = this.#afterCall;
     this.#afterCall = undefined;
-    await afterCall?.();
+    if (afterCall) await this.#scope.stopwatch.time("after", afterCall);
   }
 
   [Symbol.asyncDispose](): Promise<void> {
