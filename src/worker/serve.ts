@@ -1,7 +1,8 @@
 import type { Readable, Writable } from "node:stream";
+import { VERSION as PI_VERSION } from "@earendil-works/pi-coding-agent";
 import type { ExtendedHostMethods, ExtendedWorkerMethods } from "../protocol/pipe/extensions.ts";
 import { type Handlers, Peer } from "../protocol/pipe/peer.ts";
-import { WORKER_PROTOCOL } from "../protocol/pipe/version.ts";
+import { MATRIX } from "../protocol/pipe/version.ts";
 import type { Entry, HostMethods, WorkerMethods } from "../protocol/pipe/worker.ts";
 import type { HostPipe } from "./relay.ts";
 import { type Extender, openSession, type Session } from "./session.ts";
@@ -27,7 +28,7 @@ export function serveHost(input: Readable, output: Writable, extend?: Extend): P
     handlers: {
       ...(extender?.handlers ?? { extend: cannotExtend, execute: cannotExtend }),
 
-      hello: () => ({ protocol: WORKER_PROTOCOL }),
+      hello: () => ({ ...MATRIX, pi: PI_VERSION, node: process.versions.node }),
 
       load({ session, entries }) {
         histories.set(session, (histories.get(session) ?? []).concat(entries));

@@ -1,6 +1,7 @@
 import type { Api, AssistantMessage, ImageContent, Model, TextContent } from "@earendil-works/pi-ai";
 import { z } from "zod";
 import type { ThinkingLevel } from "../conversations.ts";
+import type { Versions } from "./version.ts";
 
 /** One of Pi's session entries. The host reads the few fields that it needs, and stores the rest as it comes. */
 export const Entry = z.looseObject({ type: z.string(), id: z.string(), parentId: z.string().nullable() });
@@ -67,7 +68,7 @@ export type RunInput =
   | { kind: "summarise"; from: string };
 
 export type WorkerMethods = {
-  hello: { params: null; result: { protocol: number } };
+  hello: { params: null; result: Versions };
   /** A long history comes in several parts, ahead of `open`. */
   load: { params: { session: string; entries: Entry[] }; result: null };
   open: { params: { session: string; setup: SessionSetup; leafId: string | null }; result: null };

@@ -2,7 +2,7 @@ import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { BelayError } from "../../../protocol/failure.ts";
 import type { ExtendedWorkerMethods } from "../../../protocol/pipe/extensions.ts";
 import { type Handlers, Peer } from "../../../protocol/pipe/peer.ts";
-import { WORKER_PROTOCOL } from "../../../protocol/pipe/version.ts";
+import { findMismatches } from "../../../protocol/pipe/version.ts";
 import type { HostMethods, WorkerMethods } from "../../../protocol/pipe/worker.ts";
 import type { Log } from "../../home/log.ts";
 import { badBuild } from "./bundle.ts";
@@ -48,15 +48,15 @@ export class Worker {
     return this.#exited.promise;
   }
 
-  /** Kills a worker that does not answer in time, or not in this host's protocol. */
+  /** Kills a worker that does not answer in time, or whose versions are not those of the matrix. */
   async handshake(timeoutMs: number): Promise<void> {
     const timer = setTimeout(() => void this.kill(`did not answer in ${timeoutMs / 1000} s`), timeoutMs);
     try {
-      const { protocol } = await this.pipe.request("hello", null);
-      if (protocol === WORKER_PROTOCOL) return;
+      const mismatches = findMismatches(await this.pipe.request("hello", null));
+      if (mismatches.length === 0) return;
 
       await this.kill();
-      throw badBuild(`The agent speaks protocol ${protocol}, and this host speaks ${WORKER_PROTOCOL}.`);
+      throw badBuild(`The agent's process has ${mismatches.join("; ")}.`);
     } finally {
       clearTimeout(timer);
     }
