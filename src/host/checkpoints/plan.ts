@@ -3,12 +3,12 @@ import { dirname, join } from "node:path";
 import type { FilePlan, RewindFile } from "../../protocol/changes.ts";
 import { type Boundary, isHidden } from "../boundary/boundary.ts";
 import { isWithin } from "../boundary/paths.ts";
+import { pace } from "../pace.ts";
 import type { ChangeRow, SetRow, SetRows, Span } from "../store/checkpoint-sets.ts";
 import { byPath, withoutImpliedFolders } from "./compare.ts";
 import { hashOf } from "./copies.ts";
 import { type Change, type Entry, identity, isSame } from "./entry.ts";
 import { describeGaps, type Gap, showPath } from "./gaps.ts";
-import { pace } from "./pace.ts";
 import type { Reader } from "./reader.ts";
 
 type Conflict = RewindFile["conflict"];

@@ -1,10 +1,10 @@
 import { lstatSync, readdirSync, type Stats } from "node:fs";
 import { sep } from "node:path";
+import { pace } from "../pace.ts";
 import type { Tree } from "./copies.ts";
 import { ABSENT, type Entry } from "./entry.ts";
 import type { Gap } from "./gaps.ts";
 import { IgnoreRules } from "./ignored.ts";
-import { pace } from "./pace.ts";
 import { entryAfter, isMangled, isOwnData, type Reader, readRegular, stampOf, uncopied } from "./reader.ts";
 
 const MAX_IGNORE_FILE_BYTES = 1_000_000;

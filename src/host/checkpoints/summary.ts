@@ -1,12 +1,12 @@
 import { isUtf8 } from "node:buffer";
 import type { Changes, FileChange, FileDiff } from "../../protocol/changes.ts";
+import { pace } from "../pace.ts";
 import type { ChangeRow, SetRow } from "../store/checkpoint-sets.ts";
 import { diffTexts } from "../tools/files/diff.ts";
 import { byPath, withoutImpliedFolders } from "./compare.ts";
 import type { Copies } from "./copies.ts";
 import { type Change, type Entry, isSame } from "./entry.ts";
 import { describeGaps, showPath } from "./gaps.ts";
-import { pace } from "./pace.ts";
 import type { Vault } from "./vault.ts";
 
 const MAX_LISTED_FILES = 200;
