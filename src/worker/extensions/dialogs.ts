@@ -30,7 +30,7 @@ export function withDialogs(silent: ExtensionUIContext, link: Link): ExtensionUI
     confirm: async (title, text, limits) => (await ask({ kind: "confirm", title, text }, limits)) === true,
     select: (title, options, limits) => ask({ kind: "select", title, options }, limits).then(asText),
     input: (title, text, limits) => ask({ kind: "input", title, text }, limits).then(asText),
-    editor: (title, text) => ask({ kind: "input", title, text }).then(asText),
+    editor: (title, text) => ask({ kind: "editor", title, text }).then(asText),
     notify: (text, type = "info") =>
       link.remark({ kind: "notice", level: type === "info" ? "info" : "warning", text: `${link.culprit}: ${text}` }),
     async custom<Result>() {

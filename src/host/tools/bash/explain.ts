@@ -64,8 +64,9 @@ function explainFailure({ script, network }: Command, output: string): string[] 
 
 /** Also for a command that succeeded, since reading a hidden file or listing a hidden folder gives nothing, silently. */
 function namedSecret({ script, boundary }: Command, output: string): string | undefined {
-  const { hidden, own, userHome } = boundary;
-  const text = `${script}\n${output}`.replaceAll(/~(?=\/)|"?\$\{?HOME\}?"?/g, () => userHome).replaceAll(own.root, "");
+  const { hidden, own, lent, userHome } = boundary;
+  const whole = `${script}\n${output}`.replaceAll(/~(?=\/)|"?\$\{?HOME\}?"?/g, () => userHome);
+  const text = [own.root, ...lent].reduce((rest, visible) => rest.replaceAll(visible, ""), whole);
 
   return hidden.find((path) =>
     text
