@@ -20,14 +20,15 @@ export class CheckpointGuard {
 
   /** Says whether it took one: not for a call that changes no files, nor when it holds one already. */
   async take({ plan, boundary }: Pick<Proposal, "plan" | "boundary">): Promise<boolean> {
-    const anywhere = plan.needs.some(({ kind }) => kind === "command" || kind === "mcp");
+    const anywhere = !this.#scope.spanned && plan.needs.some(({ kind }) => kind === "command" || kind === "mcp");
     const paths = plan.needs.flatMap((need) => (need.kind === "write" ? [need.path] : []));
-    if (this.#afterCall || this.#scope.spanned || (!anywhere && paths.length === 0)) return false;
+    if (this.#afterCall || (!anywhere && paths.length === 0)) return false;
 
     await this.#take(boundary, anywhere ? "anywhere" : paths);
     return true;
   }
 
+  /** A call inside it still takes one for the files that it names, which may be ignored or lie elsewhere. */
   async spanRun(boundary: Boundary): Promise<void> {
     await this.#take(boundary, "anywhere");
     this.#scope.spanned = true;

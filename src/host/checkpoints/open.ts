@@ -80,7 +80,8 @@ export function openCheckpoints({ home, settings, log, maxEntries = MAX_ENTRIES 
       await settleRewinds(vault, recorder, run.conversationId, run.boundary);
       vault.sets.open(run, "run");
       await recorder.settle(run.id, run.boundary);
-      const call = await recorder.open(run, recorder.reachOf(run, paths), { signal });
+      const reach = await recorder.narrow(run.id, recorder.reachOf(run, paths));
+      const call = await recorder.open(run, reach, { signal });
       runs.set(run.id, "on");
 
       return () =>

@@ -3,13 +3,14 @@ import { dirname } from "node:path";
 import { type Boundary, isHidden } from "../boundary/boundary.ts";
 import { isWithin } from "../boundary/paths.ts";
 import { pace } from "../pace.ts";
+import { inspect } from "../sandbox/inspect.ts";
 import type { OpenCall, Opening, Reach } from "../store/checkpoint-sets.ts";
 import type { ChangeSet } from "./checkpoints.ts";
 import { compare, type Differences, keepMoved } from "./compare.ts";
 import { ABSENT, type Entry, isSame } from "./entry.ts";
 import type { Gap } from "./gaps.ts";
 import { Reader } from "./reader.ts";
-import { Scan } from "./scan.ts";
+import { isIgnored, Scan } from "./scan.ts";
 import type { Limits, Vault } from "./vault.ts";
 
 const MAX_FOLDER_BYTES = 1024 ** 3;
@@ -30,12 +31,21 @@ interface SnapshotOptions {
   signal?: AbortSignal;
 }
 
+/** A checkpoint of whole folders that is still open, as round another agent's turn. */
+interface Enclosing {
+  folders: string[];
+  sinceMs: number;
+  /** Ignored files whose changes the calls inside it have recorded. */
+  covered: Set<string>;
+}
+
 /** Takes a checkpoint on each side of a call, and records the difference as that call's. */
 export class Recorder {
   readonly #vault: Vault;
   readonly #limits: () => Limits;
   /** The calls that this process is going to close itself. */
   readonly #running = new Set<number>();
+  readonly #enclosing = new Map<string, Enclosing>();
 
   constructor(vault: Vault, limits: () => Limits) {
     this.#vault = vault;
@@ -63,9 +73,27 @@ export class Recorder {
     return { whole: true, paths: folders.filter((folder) => !homes.includes(folder) && !crowded.includes(folder)) };
   }
 
+  /** Leaves out what an open checkpoint of the same set covers, so that no change is recorded twice. */
+  async narrow(setId: string, reach: Reach): Promise<Reach> {
+    const enclosing = this.#enclosing.get(setId);
+    if (!enclosing || reach.whole) return reach;
+
+    const paths: string[] = [];
+    for (const path of reach.paths) {
+      const root = enclosing.folders.find((folder) => isWithin(folder, path));
+      const isFolder = reach.paths.some((other) => dirname(other) === path);
+      if (root && !(await isIgnored(root, path, isFolder))) continue;
+
+      paths.push(path);
+      if ((inspect(path)?.ctimeMs ?? 0) < enclosing.sinceMs) enclosing.covered.add(path);
+    }
+    return { whole: false, paths };
+  }
+
   async open(set: ChangeSet, reach: Reach, { intended, signal }: OpenOptions): Promise<Required<OpenCall>> {
     const { sets } = this.#vault;
     const call = sets.beginCall(set.id, reach);
+    const sinceMs = Date.now();
     this.#running.add(call);
 
     try {
@@ -76,6 +104,7 @@ export class Recorder {
           sets.setOpening(call, JSON.stringify({ before: [...snapshot.entries], intended }));
         },
       );
+      if (reach.whole) this.#enclosing.set(set.id, { folders: [...entries.keys()], sinceMs, covered: new Set() });
       return { call, reach, opening: { before: [...entries], intended } };
     } catch (error) {
       this.#running.delete(call);
@@ -89,6 +118,9 @@ export class Recorder {
     const before = new Map(opening?.before);
     const intended = opening?.intended && new Map(opening.intended);
 
+    const covered = this.#enclosing.get(setId)?.covered;
+    if (reach.whole) this.#enclosing.delete(setId);
+
     const isDoubtful = (path: string, after: Entry): boolean =>
       intended ? !isOnTheWay(before.get(path) ?? ABSENT, after, intended.get(path) ?? ABSENT) : late;
 
@@ -96,6 +128,7 @@ export class Recorder {
       const { entries, gaps } = await this.#snapshot(boundary, { ...reach, paths: [...before.keys()] }, { before });
       const found: Differences = { changes: [], gaps, vanished: [] };
       for (const [path, after] of entries) compare(copies, { path, before: before.get(path) ?? ABSENT, after }, found);
+      found.gaps = found.gaps.filter(({ path, cause }) => cause !== "ignored" || !covered?.has(path));
       return { entries, ...keepMoved(found) };
     };
 

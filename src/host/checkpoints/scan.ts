@@ -1,5 +1,5 @@
-import { lstatSync, readdirSync, type Stats } from "node:fs";
-import { sep } from "node:path";
+import { existsSync, lstatSync, readdirSync, type Stats } from "node:fs";
+import { relative, sep } from "node:path";
 import { pace } from "../pace.ts";
 import type { Tree } from "./copies.ts";
 import { ABSENT, type Entry } from "./entry.ts";
@@ -110,6 +110,22 @@ export class Scan {
     if (stats.isDirectory()) this.gaps.push({ path, cause: "unwatched" });
     return uncopied("ignored", stats);
   }
+}
+
+/** Whether a scan of `root` passes over a path under it, which need not exist. */
+export async function isIgnored(root: string, path: string, isFolder: boolean): Promise<boolean> {
+  let rules = new IgnoreRules(root);
+  let place = root;
+  for (const name of relative(root, path).split(sep).filter(Boolean)) {
+    rules = await rulesOf(
+      place,
+      [".git", ".gitignore"].filter((file) => existsSync(place + sep + file)),
+      rules,
+    );
+    place += sep + name;
+    if (rules.ignores(place, isFolder || place !== path)) return true;
+  }
+  return false;
 }
 
 /** As in git, a nested repository does not inherit rules, and a .gitignore that cannot be read has none. */
