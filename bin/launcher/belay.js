@@ -6,6 +6,8 @@ import { findBubblewrap, offerBubblewrapOnce } from "./bubblewrap.js";
 import { cacheFolder, findOnPath } from "./places.js";
 import { SetupError } from "./setup-error.js";
 
+const STALE_CHECK_DELAY_MS = 100;
+
 /**
  * @param {string[]} args
  * @returns {boolean}
@@ -49,19 +51,36 @@ function hideExperimentalWarnings() {
 }
 
 /**
+ * Looks once the start is over or is waiting for the worker, or at the exit if that comes first.
  * @param {string} root
- * @returns {Promise<void>}
+ * @returns {void}
  */
-async function warnIfStale(root) {
+function warnIfStale(root) {
   if (onlyAsksForInformation(process.argv.slice(2)) || !existsSync(join(root, "src"))) {
     return;
   }
 
-  const { staleParts } = await import("./stale.js");
-  const stale = staleParts(root);
+  const timer = setTimeout(look, STALE_CHECK_DELAY_MS).unref();
+  process.on("exit", look);
 
-  if (stale.length > 0) {
-    console.error(`belay: This build is older than its source (${stale.join(", ")}). Run "npm run build" in ${root}`);
+  /** @returns {void} */
+  function look() {
+    clearTimeout(timer);
+    process.off("exit", look);
+
+    try {
+      /** @type {string[]} */
+      const stale = nodeModule
+        .createRequire(import.meta.url)("./stale.js")
+        .staleParts(root);
+      if (stale.length > 0) {
+        console.error(
+          `belay: This build is older than its source (${stale.join(", ")}). Run "npm run build" in ${root}`,
+        );
+      }
+    } catch (error) {
+      console.error(`belay: Cannot compare this build with its source (${error}).`);
+    }
   }
 }
 
@@ -81,6 +100,6 @@ export async function startBelay() {
 
   hideExperimentalWarnings();
   nodeModule.enableCompileCache(join(cacheFolder(), "compiled"));
-  await warnIfStale(root);
   await import(bundle.href);
+  warnIfStale(root);
 }

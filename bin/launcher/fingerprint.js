@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 
@@ -7,7 +6,8 @@ import { join } from "node:path";
  * @returns {string}
  */
 function sha256(content) {
-  return createHash("sha256").update(content).digest("hex");
+  // An import would evaluate every lazy export of the module, also at the many starts that hash nothing.
+  return process.getBuiltinModule("node:crypto").createHash("sha256").update(content).digest("hex");
 }
 
 /**
