@@ -31,6 +31,7 @@ const PARTS = [
   }),
   tested("fixture-replay", "Stored homes and sessions replay with no effect, and a release can be rolled back", {
     "release/homes": "all",
+    "diagnostics/replay": "all",
     "library/sessions": "all",
     "store/reducer": "all",
     "store/migrations": "all",
@@ -51,6 +52,7 @@ const PARTS = [
     "trust/trust": "all",
   }),
   tested("sandbox", "Commands and the worker are confined", { "sandbox/app": "all", "sandbox/worker": "all" }),
+  waivable(tested("diagnostics", "A seeded fault names its layer", { "diagnostics/faults": "all" })),
 ];
 
 /** @type {Step[]} */

@@ -31,5 +31,3 @@ function isAtLeast(version: unknown, oldest: string): boolean {
   const differences = oldest.split(".").map((number, index) => Number(found[index]) - Number(number));
   return (differences.find((difference) => difference !== 0) ?? 0) >= 0;
 }
-
-export const WORKER_PROTOCOL = MATRIX.protocol;
