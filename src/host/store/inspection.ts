@@ -39,7 +39,7 @@ export class Inspection implements Disposable {
     this.#advise = advise;
     this.#database = new Database(file, { readOnly: true, advise });
     this.conversations = new ConversationRows(this.#database);
-    this.messages = new MessageRows(this.#database);
+    this.messages = new MessageRows(this.#database, new EventRows(this.#database));
     this.runs = new RunRows(this.#database);
     this.approvals = new ApprovalRows(this.#database);
   }
