@@ -1,5 +1,5 @@
 import { lazy, type ReactNode, Suspense, useEffect } from "react";
-import { Link, Route, Switch } from "wouter";
+import { Link, Route, Switch, useRoute } from "wouter";
 import type { Status } from "../protocol/api.ts";
 import type { ConversationId } from "../protocol/ids.ts";
 import { useRefused } from "./connection/api.ts";
@@ -25,6 +25,9 @@ const loadConversationPage = once(() => import("./conversation/conversation-page
 const ConversationPage = lazy(async () => ({ default: (await loadConversationPage()).ConversationPage }));
 const loadSettingsPage = once(() => import("./settings/settings-page.tsx"));
 const SettingsPage = lazy(async () => ({ default: (await loadSettingsPage()).SettingsPage }));
+const DiagnosticsPage = lazy(async () => ({
+  default: (await import("./diagnostics/diagnostics-page.tsx")).DiagnosticsPage,
+}));
 const TracePage = lazy(async () => ({ default: (await import("./traces/trace-page.tsx")).TracePage }));
 const UsagePage = lazy(async () => ({ default: (await import("./usage/usage-page.tsx")).UsagePage }));
 
@@ -32,6 +35,8 @@ export function App(): ReactNode {
   const refused = useRefused();
   const status = useHost((host) => host.status);
   const failure = useHost((host) => host.failure);
+  // These two need no status, and matter most when it cannot be had.
+  const [diagnosing] = useRoute(/^\/(diagnostics$|trace\/)/);
 
   if (refused || !readToken()) {
     return (
@@ -41,17 +46,30 @@ export function App(): ReactNode {
     );
   }
 
-  if (!status && failure) {
+  if (!status && failure && !diagnosing) {
     return (
       <Placeholder title={failure.message} text={failure.hint}>
         <Button onClick={refreshHost}>{t("common.retry")}</Button>
+        {failure.code !== "UNREACHABLE" && (
+          <Link href="/diagnostics" className={buttonClass({ tone: "quiet" })}>
+            {t("diagnostics.title")}
+          </Link>
+        )}
       </Placeholder>
     );
   }
 
   return (
     <Shell>
-      <Suspense fallback={<Loading />}>{status ? <Pages status={status} /> : <Loading />}</Suspense>
+      <Suspense fallback={<Loading />}>
+        <Switch>
+          <Route path="/diagnostics">
+            <DiagnosticsPage />
+          </Route>
+          <Route path="/trace/:id">{({ id }) => <TracePage key={id} id={id} />}</Route>
+          <Route>{status ? <Pages status={status} /> : <Loading />}</Route>
+        </Switch>
+      </Suspense>
     </Shell>
   );
 }
@@ -72,7 +90,6 @@ function Pages({ status }: { status: Status }): ReactNode {
       <Route path="/conversation/:agent/:id">
         {({ id }) => <ConversationPage key={id} conversationId={id as ConversationId} status={status} />}
       </Route>
-      <Route path="/trace/:id">{({ id }) => <TracePage key={id} id={id} />}</Route>
       <Route path="/usage">
         <UsagePage />
       </Route>

@@ -1,5 +1,6 @@
 import { existsSync, writeFileSync } from "node:fs";
-import { resolve } from "node:path";
+import { dirname, resolve } from "node:path";
+import { staleParts } from "../../../bin/launcher/stale.js";
 import { makeBundle } from "../../host/doctor/bundle.ts";
 import { count } from "../../host/doctor/check.ts";
 import { findHome, runDoctor } from "../../host/doctor/doctor.ts";
@@ -24,7 +25,7 @@ export async function examine(build: Build, { json, bundle }: DoctorFlags): Prom
   await shareUndici();
   const forPerson = !json && file !== STDOUT;
   const onCheck = forPerson ? (check: Check) => printLines(checkLines(check)) : undefined;
-  const report = await runDoctor({ ...build, env, onCheck });
+  const report = await runDoctor({ ...build, env, onCheck, staleParts: staleParts(dirname(build.distFolder)) });
 
   if (forPerson) printLines([...recentLines(report.recent), "", verdict(report)]);
   else if (file !== STDOUT) process.stdout.write(jsonLine(report));

@@ -14,6 +14,7 @@ import {
   PanelRight,
   Settings,
   SquarePen,
+  Stethoscope,
   Sun,
 } from "lucide-react";
 import type { Command } from "../list/actions.ts";
@@ -61,6 +62,7 @@ export function generalCommands(inConversation: boolean): KeyedCommand[] {
     fromShortcut("sidebar", PanelLeft),
     ...listCommands(useListLook.getState().grouping),
     { label: t("usage.title"), Icon: ChartColumn, run: () => goTo("/usage") },
+    { label: t("diagnostics.title"), Icon: Stethoscope, run: () => goTo("/diagnostics") },
     ...(["providers", "assistants", "mcp", "permissions", "appearance"] as const).map((section) => ({
       label: t("palette.setting", { name: t(`settings.${section}.title`) }),
       Icon: Settings,

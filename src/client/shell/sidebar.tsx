@@ -1,4 +1,4 @@
-import { ArrowLeft, ChartColumn, Search, Settings, SquarePen } from "lucide-react";
+import { ArrowLeft, ChartColumn, Search, Settings, SquarePen, Stethoscope } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
 import { Logo } from "../controls/placeholders.tsx";
@@ -53,6 +53,10 @@ export function Sidebar(): ReactNode {
         <Link href="/usage" onClick={closeDrawer} className={`${ENTRY} text-muted`}>
           <ChartColumn />
           {t("usage.title")}
+        </Link>
+        <Link href="/diagnostics" onClick={closeDrawer} className={`${ENTRY} text-muted`}>
+          <Stethoscope />
+          {t("diagnostics.title")}
         </Link>
         <Link href="/settings" onClick={closeDrawer} className={`${ENTRY} text-muted`}>
           <Settings />

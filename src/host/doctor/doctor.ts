@@ -32,6 +32,7 @@ export interface DoctorOptions {
   env: NodeJS.ProcessEnv;
   distFolder: string;
   version: string;
+  staleParts: string[];
   /** Hears of each check as it ends, in order. */
   onCheck?(check: Check): void;
 }
@@ -76,7 +77,7 @@ async function* examine(parts: Parts): AsyncIterable<Check> {
   yield runCheck("config", "config", () => `Valid, with ${count(settings.current().rules.length, "rule")}`);
   const accepted = config?.sandbox.askWhenUnconfined === false;
   yield runCheck("sandbox", "sandbox", (findings) => checkSandbox(findings, sandbox, home, accepted));
-  yield runCheck("worker", "bridge", () => checkWorker(distFolder, sandbox, log));
+  yield runCheck("worker", "bridge", (findings) => checkWorker(findings, parts));
   yield runCheck("database", "store", (findings) => checkDatabase(findings, home));
 
   const trust = openTrust(home);

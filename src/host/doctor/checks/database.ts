@@ -9,6 +9,8 @@ import { isUnused } from "../../store/open.ts";
 import { count, type Findings } from "../check.ts";
 import { formatBytes } from "./machine.ts";
 
+const BACKUP_OVERDUE_MS = 3 * 24 * 60 * 60 * 1000;
+
 /** Reads all of it, and neither upgrades nor recovers anything. */
 export function checkDatabase(findings: Findings, home: Home): string {
   if (isUnused(home)) return "None yet. It is made at the first start";
@@ -44,10 +46,21 @@ export function checkDatabase(findings: Findings, home: Home): string {
   }
 
   const [backup] = listBackups(home);
+  const { size, mtimeMs } = statSync(file);
+  if (backup && mtimeMs - backup.takenAt > BACKUP_OVERDUE_MS) {
+    const message = "The database has changed for days without a backup, although one is due each day.";
+    findings.add("warning", {
+      layer: "store",
+      code: "BACKUP_OVERDUE",
+      message,
+      hint: '"belay backup" takes one, or says why not.',
+    });
+  }
+
   return [
     `Whole, format ${format}`,
     count(inspection.conversationIds().length, "conversation"),
-    formatBytes(statSync(file).size),
+    formatBytes(size),
     backup ? `last backup on ${new Date(backup.takenAt).toISOString().slice(0, 10)}` : "no backup yet",
   ].join(", ");
 }

@@ -2,8 +2,25 @@ import { readManifest, verifyBundle } from "../../agents/builtin/bundle.ts";
 import { WorkerPool } from "../../agents/builtin/pool.ts";
 import type { Log } from "../../home/log.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
+import type { Findings } from "../check.ts";
 
-export async function checkWorker(distFolder: string, sandbox: Sandbox, log: Log): Promise<string> {
+export interface WorkerParts {
+  distFolder: string;
+  /** The parts of a checkout's build that are older than their source. */
+  staleParts: string[];
+  sandbox: Sandbox;
+  log: Log;
+}
+
+export async function checkWorker(
+  findings: Findings,
+  { distFolder, staleParts, sandbox, log }: WorkerParts,
+): Promise<string> {
+  if (staleParts.length > 0) {
+    const message = `This build is older than its source (${staleParts.join(", ")}).`;
+    findings.add("warning", { layer: "host", code: "STALE_BUILD", message, hint: 'Run "npm run build".' });
+  }
+
   const manifest = await readManifest(distFolder);
   await verifyBundle(distFolder, manifest, "extended");
 
