@@ -15,6 +15,11 @@ export default async function (pi) {
   ${body}
 }`;
 
+export const LONG_OPTION = "Production, the one that customers use, with the switch between blue and green off";
+export const ASKER = extension(`command("ask", async ({ ui }) =>
+  JSON.stringify([await ui.select("Where?", ["No", "${LONG_OPTION}"]), await ui.editor("Edit", "one\\ntwo")]));
+  command("peek", async ({ cwd }) => (await import("node:fs")).readFileSync(cwd + "/notes.txt"))`);
+
 export const install = (app, files) => writeFiles(join(app.home, "extensions"), files);
 
 export const notices = ({ messages }) =>

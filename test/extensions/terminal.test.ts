@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
+import { writeFiles } from "../../src/testkit/folders.ts";
 import { bash, say } from "../../src/testkit/model-server/script.ts";
-import { install, SAMPLE } from "./bench.ts";
+import { ASKER, install, SAMPLE } from "./bench.ts";
 
 test("a dialog is asked in a terminal, and declined where nobody can answer", async () => {
   const push = bash("echo git push >> pushed");
@@ -18,4 +19,36 @@ test("a dialog is asked in a terminal, and declined where nobody can answer", as
   attended.type("y\r");
   await attended.waitForExit();
   expect(app.read("pushed")).toBe("git push\n");
+}, 120_000);
+
+test("a chat offers templates and commands, and a list says what is broken or waits for trust", async () => {
+  const servers = JSON.stringify({ mcpServers: { db: { command: "db" } } });
+  await using app = await startApp({ script: [say("Reviewed.")], files: { ".mcp.json": servers } });
+  install(app, { "ask.ts": ASKER, "needy.ts": 'import pad from "left-pad"; export default pad;' });
+  writeFiles(app.home, { "prompts/review.md": "Review $1" });
+
+  const chat = app.spawn(["chat"], { terminal: true });
+  await chat.waitForOutput("\n> ");
+  chat.type("/help\r");
+  await chat.waitForOutput(/\/review +Review \$1\n\/ask .*\n> /s);
+  chat.type("/review this\r");
+  await chat.waitForOutput(/Reviewed\..*\n> /s);
+  expect(app.model.requests[0].messages[0].text).toBe("Review this");
+
+  chat.type("/ask\r");
+  await chat.waitForOutput("A number");
+  chat.type("no\r");
+  await chat.waitForOutput("Enter to keep it");
+  chat.type("\r");
+  await chat.waitForOutput(String.raw`["No","one\ntwo"]`);
+
+  await chat.waitForOutput(/two"\].*\n> /s);
+  chat.type("/peek\r");
+  await chat.waitForOutput(/ENOENT.*until you grant them/s);
+
+  const [extensions, mcp] = await Promise.all([app.cli(["extensions"]), app.cli(["mcp"])]);
+  expect(extensions.stdout).toMatch(
+    /commands: \/ask, \/peek\nneedy {2}\(home, broken\)\n +It needs the package left-pad\./,
+  );
+  expect(mcp.stderr).toContain(`own MCP servers load once you trust it: belay trust ${app.workspace}`);
 }, 120_000);

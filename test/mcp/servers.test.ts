@@ -1,6 +1,8 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: variables are written as in config.json
 import { randomUUID } from "node:crypto";
+import { once } from "node:events";
 import { existsSync, readFileSync, rmSync, statSync } from "node:fs";
+import { createServer } from "node:http";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { openSettings } from "../../src/host/config/settings.ts";
@@ -168,4 +170,14 @@ test("names are valid, unique and independent of order", () => {
   expect(new Set([...names.values()].map((name) => name.toLowerCase())).size).toBe(tools.length);
   expect(nameTools("my server", tools.toReversed())).toEqual(names);
   expect(prefixOf("docs__x")).toBe("mcp__docs_x__");
+});
+
+test("an address that is no MCP server says what to check, and so does a sign-in there", async () => {
+  await using web = createServer((_request, response) => response.writeHead(404).end("<html>Not here</html>"));
+  await once(web.listen(0, "127.0.0.1"), "listening");
+  await using host = open({ web: { url: `http://127.0.0.1:${(web.address() as { port: number }).port}/sse` } });
+
+  await host.tools();
+  expect(host.warnings).toEqual([expect.stringMatching(/HTTP 404.*"type": "sse"/)]);
+  await expect(host.mcp.signIn("web")).rejects.toThrow(/registers no clients.*"clientId"\.$/);
 });

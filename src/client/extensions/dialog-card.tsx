@@ -92,8 +92,12 @@ export function DialogCard({ conversationId, dialog }: { conversationId: Convers
 }
 
 /** Otherwise the answer would be typed into the message field. A message that is half written keeps the focus. */
-function focusUnlessTyping(field: HTMLElement | null): void {
+function focusUnlessTyping(field: HTMLInputElement | HTMLTextAreaElement | null): () => void {
   const active = document.activeElement;
   const isTyping = (active instanceof HTMLTextAreaElement || active instanceof HTMLInputElement) && active.value !== "";
   if (!isTyping && !active?.closest("[data-modal]")) field?.focus();
+
+  return () => {
+    if (field?.form?.contains(document.activeElement) && active instanceof HTMLElement) active.focus();
+  };
 }

@@ -40,24 +40,24 @@ export function TrustDialog({ first, onClose }: { first: TrustOffer; onClose(): 
 
   return (
     <Modal title={t("trust.question")} description={folder} onClose={onClose}>
-      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, and takes the first focus so that it opens at its top */}
-      <div tabIndex={0} className="-m-1 min-h-0 space-y-4 overflow-y-auto p-1 outline-none">
-        <p className="text-sm">{t("trust.meaning")}</p>
+      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: were a button the first focus, a long list would open at its end */}
+      <p tabIndex={0} className="text-sm outline-none">
+        {t("trust.meaning")}
+      </p>
 
-        {LISTS.filter((name) => lists[name].length > 0).map((name) => (
-          <section key={name} className="space-y-1">
-            <h3 className="font-medium text-sm">{t(`trust.list.${name}`)}</h3>
-            <ul className="space-y-1.5 rounded-lg bg-hover px-3 py-2 font-mono text-xs wrap-anywhere">
-              {lists[name].map((line, index) => (
-                // biome-ignore lint/suspicious/noArrayIndexKey: two servers may have the same line
-                <li key={index} className="-indent-3 pl-3">
-                  <Visible text={line} />
-                </li>
-              ))}
-            </ul>
-          </section>
-        ))}
-      </div>
+      {LISTS.filter((name) => lists[name].length > 0).map((name) => (
+        <section key={name} className="space-y-1">
+          <h3 className="font-medium text-sm">{t(`trust.list.${name}`)}</h3>
+          <ul className="space-y-1.5 rounded-lg bg-hover px-3 py-2 font-mono text-xs wrap-anywhere">
+            {lists[name].map((line, index) => (
+              // biome-ignore lint/suspicious/noArrayIndexKey: two servers may have the same line
+              <li key={index} className="-indent-3 pl-3">
+                <Visible text={line} />
+              </li>
+            ))}
+          </ul>
+        </section>
+      ))}
 
       <FailureNotice failure={answering.failure} />
       <div className="flex justify-end gap-2">

@@ -62,7 +62,7 @@ export class ExtendedRun implements Service {
       const message = tidy(remark.text);
       scope.orEnd(() =>
         remark.kind === "fault"
-          ? scope.warn({ layer: "extension", code: "FAILED", message })
+          ? scope.warn({ layer: "extension", code: "FAILED", message, hint: hintFor(message) })
           : scope.notice(remark.level, message),
       );
     }
@@ -112,6 +112,12 @@ export class ExtendedRun implements Service {
     const { loadout, own } = this.#parts;
     return loadout.summarise(own.report).extensions.filter(({ config, error }) => config.enabled && !error);
   }
+}
+
+/** To an extension, what it was not granted is simply not there. */
+function hintFor(fault: string): string | undefined {
+  if (!/\b(ENOENT|EROFS|EACCES|ENETUNREACH|EAI_AGAIN|fetch failed)\b/.test(fault)) return undefined;
+  return "An extension has no files and no network until you grant them, under Settings → Extensions.";
 }
 
 /** Extensions write for a terminal, in colour. */

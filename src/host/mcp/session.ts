@@ -60,7 +60,10 @@ export class Session {
   }
 
   async open(): Promise<void> {
-    await this.#client.connect(this.#transport, { timeout: START_TIMEOUT_SECONDS * 1000 });
+    await this.#client.connect(this.#transport, { timeout: START_TIMEOUT_SECONDS * 1000 }).catch((error) => {
+      if (!(error instanceof SdkHttpError && [404, 405].includes(error.status))) throw error;
+      throw new Error(`It answered HTTP ${error.status}. Check its address; an older server needs "type": "sse".`);
+    });
     this.#client.onclose = () => this.#listener.onLost(this.explain(new Error("The connection closed.")));
     if (this.#server.kind !== "stdio") this.#client.onerror = () => void this.#probe();
   }

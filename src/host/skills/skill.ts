@@ -67,7 +67,7 @@ export async function readTemplate(found: Found, { reach }: Surroundings): Promi
 
   const description = (textField(page, "description") || body.replace(/\n.*/s, "")).slice(0, 200);
   const content = { ...place, body, manual: true };
-  const taken = `In the page and in belay chat, Belay's own /${name} wins. Rename the file.`;
+  const taken = `Belay has a /${name} of its own, which wins where it is offered. Rename the file.`;
   const findings = inFile(path, OWN_COMMANDS.has(name.toLowerCase()) ? [warning("NAME_CONFLICT", 1, taken)] : []);
   return { kind: "template", name, description, argumentHint: hintOf(page), path, findings, content };
 }

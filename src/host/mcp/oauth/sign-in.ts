@@ -73,8 +73,15 @@ export async function beginSignIn(server: RemoteServer, vault: Vault, network: N
     return { url, finished, cancel: () => reject(fail("it was cancelled.")) };
   } catch (error) {
     listener.close();
-    throw fail(rootCause(error));
+    throw fail(explain(rootCause(error)));
   }
+}
+
+/** The SDK quotes the server's whole error page. */
+function explain(cause: string): string {
+  const [, status] = /Client Registration.*?HTTP (404|405)/.exec(cause) ?? [];
+  if (!status) return cause;
+  return `it registers no clients (HTTP ${status}). If it takes a sign-in at all, give its "oauth" a "clientId".`;
 }
 
 /** A refusal says where the server's OAuth metadata is, and which scope it wants. */
