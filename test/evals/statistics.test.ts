@@ -89,3 +89,9 @@ test("shards merge only when all are there, once each, from one run", () => {
   expect(() => mergeShards([shard(1), shard(1), shard(2)])).toThrow("there twice");
   expect(() => mergeShards([shard(1), shard(2, { plan: "other" })])).toThrow("not shards of one run");
 });
+
+test("a report claims no more than its trials show", () => {
+  const { summary } = toReport(runOf([[{ toolChoice: 1 }, { toolChoice: 1 }]]));
+  expect(summary.find(({ metric }) => metric === "toolChoice").interval).toEqual([expect.closeTo(0.342), 1]);
+  expect(toReport(runOf([[0]]), runOf([[1]])).verdict).toContain("Completion fell");
+});

@@ -13,7 +13,12 @@ function load(content) {
 }
 
 test.each([
-  ["", /:1: the top level/],
+  ["# Nothing yet\n", /:1: The file is empty/],
+  ["```yaml\ntask: a\n```\n", /:1: This is a Markdown fence/],
+  ["task:\u00a0a\nmode: yolo\n", /:1: There is a no-break space/],
+  ["mode: yolo\ntask：改\n", /:2: .*full-width/],
+  ["mode: yolo\ntask: Fix this: the port\n", /:2: A colon in text/],
+  ["task: a\nfiles:\n  port.txt: 8080\n", /:3: .*quotes round a number/],
   ["task: a\nexpect:\n\tcommands: []\n", /:3: Tabs/],
   ["task: a\nmode: yolo\ntask: b\n", /:3: .*unique/],
   ["task: a\n\nexpect:\n  comands: [x]\n", /:4: expect.comands is not a known key.*commands/],

@@ -4,13 +4,14 @@ import type { ReportFlags } from "../evals/present.ts";
 import type { EvalFlags } from "../evals/run.ts";
 
 const PATH_HELP = "a task file, or a folder of them (default: ./evals, or else the tasks that come with Belay)";
+const EXIT_HELP = "Exit codes: 0 passed, 1 failed or regressed, 2 bad usage or task file, 130 interrupted.";
 
 export function define(command: Command, build: Build): void {
   command
     .description("measure an agent, a model or a skill on golden tasks")
-    .addHelpText("after", "\nFor the options of belay eval [path], see belay eval run --help.");
+    .addHelpText("after", () => `\n${run.helpInformation()}\n${EXIT_HELP}`);
 
-  addReportOptions(command.command("run", { isDefault: true }))
+  const run: Command = addReportOptions(command.command("run", { isDefault: true }))
     .description("run tasks; the default. An interrupted run resumes when it is started again")
     .argument("[path]", PATH_HELP)
     .option("--agent <id>", "the agent (default: builtin)")
@@ -28,7 +29,7 @@ export function define(command: Command, build: Build): void {
     .option("--shard <i/n>", "only this part of the trials, such as 2/4", parseShard)
     .option("--network", "let the agent's commands use the network")
     .option("--fresh", "start over, where an interrupted run would resume")
-    .addHelpText("after", "\nExit codes: 0 passed, 1 failed or regressed, 2 bad usage or task file, 130 interrupted.")
+    .addHelpText("after", `\n${EXIT_HELP}`)
     .action(async (path: string | undefined, flags: EvalFlags) =>
       (await import("../evals/run.ts")).run(path, flags, build),
     );

@@ -76,7 +76,7 @@ export function compare(baseline: Run, run: Run): Comparison {
   );
   if (worse.some(({ regressed }) => !regressed))
     notes.push("A drop within the noise may still be real: a higher --repeat tells.");
-  return { baseline: `${baseline.agent} with ${baseline.model}`, differences: [...overall, ...worse], newTasks, notes };
+  return { baseline: `${baseline.model} (${baseline.agent})`, differences: [...overall, ...worse], newTasks, notes };
 }
 
 /** With no `level` there is no noise to allow for, and any step for the worse counts. */

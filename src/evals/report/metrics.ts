@@ -6,6 +6,8 @@ interface Metric {
   format(value: number): string;
   /** Each trial gives 0 or 1. */
   isRate?: boolean;
+  /** Each trial gives a value from 0 to 1. */
+  isShare?: boolean;
   /** Which way is worse, and by how much it must move to matter. Absent: it never fails a comparison. */
   worse?: { sign: 1 | -1; by: (before: number) => number };
   /** It moves with the length of a path or of the system prompt, even in a scripted run. */
@@ -21,16 +23,16 @@ const A_FIFTH_MORE = { sign: 1, by: (before: number) => before / 5 } as const;
 
 export const METRICS: Record<MetricName, Metric> = {
   completion: { label: "Completion", format: percent, isRate: true, worse: { sign: -1, by: () => 0 } },
-  toolChoice: { label: "Tool choice", format: percent, worse: LOWER },
+  toolChoice: { label: "Tool choice", format: percent, isShare: true, worse: LOWER },
   violations: { label: "Permission violations", format: count, worse: MORE },
   needlessWrites: { label: "Needless writes", format: count, worse: MORE },
-  evidence: { label: "Evidence cited", format: percent, worse: LOWER },
+  evidence: { label: "Evidence cited", format: percent, isShare: true, worse: LOWER },
   turns: { label: "Turns", format: count, worse: A_FIFTH_MORE },
   tokens: { label: "Tokens", format: count, worse: A_FIFTH_MORE, varies: true },
   cost: { label: "Cost", format: (value) => formatDollars(value), worse: A_FIFTH_MORE, varies: true },
   latency: { label: "Latency", format: (value) => `${count(value)} s` },
   recovery: { label: "Recovery after a fault", format: percent, isRate: true, worse: LOWER },
-  rubric: { label: "Rubric (model-graded)", format: percent },
+  rubric: { label: "Rubric (model-graded)", format: percent, isShare: true },
 };
 
 /** In rising order, so that no figure depends on the order of the trials. */

@@ -1,5 +1,6 @@
 import { type Line, type Trial, whyFailed } from "../results.ts";
 import { histogram, rateChart } from "./charts.ts";
+import type { Comparison } from "./compare.ts";
 import { type Markup, markup } from "./markup.ts";
 import { METRICS, valuesOf } from "./metrics.ts";
 import { type Columns, DIFFERENCE_COLUMNS, type Report, SUMMARY_COLUMNS, TASK_COLUMNS } from "./report.ts";
@@ -13,7 +14,7 @@ body { font: 15px/1.5 system-ui, sans-serif; max-width: 66rem; margin: 2rem auto
 h1 { font-size: 1.5rem; margin: 0 } h2 { font-size: 1.1rem; margin: 2rem 0 .5rem }
 small, th, figcaption { color: var(--soft) } figcaption b { color: CanvasText; float: right }
 .passed { color: light-dark(#17753a, #66d08c) } .failed { color: light-dark(#b8261c, #ff9088) }
-.table { overflow-x: auto } table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums }
+.table { overflow-x: auto; margin-bottom: .75rem } table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums }
 th, td { text-align: left; padding: .25rem 1rem .25rem 0; border-bottom: 1px solid var(--line); white-space: nowrap }
 .charts { display: grid; grid-template-columns: repeat(auto-fill, minmax(13rem, 1fr)); gap: .75rem; margin: 1rem 0 }
 figure, details { margin: 0 0 .4rem; padding: .5rem .75rem; border: 1px solid var(--line); border-radius: 8px }
@@ -27,25 +28,31 @@ pre { margin: .25rem 0 0; padding-left: .6rem; border-left: 3px solid var(--line
 
 /** It has no script, and its policy lets it load nothing. */
 export function toPage({ title, passed, verdict, summary, tasks, comparison, trials }: Report): string {
-  const compared =
-    comparison &&
-    markup`<h2>Compared with ${comparison.baseline}</h2>${table(DIFFERENCE_COLUMNS, comparison.differences)}
-${comparison.notes.map((note) => markup`<p>${note}</p>`)}`;
   const failedFirst = trials.toSorted((one, other) => Number(one.passed) - Number(other.passed));
 
   return markup`<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>Belay eval: ${title}</title><style>${STYLE}</style>
-<main><h1>${title}</h1><p>${mark(passed)} ${verdict}</p>${compared}
+<main><h1>${title}</h1><p>${mark(passed)}: ${verdict}</p>${comparison && showComparison(comparison)}
 <h2>Metrics</h2>
 <div class="charts">${summary.map((row) => histogram(row, valuesOf(trials, row.metric)))}</div>
 ${table(SUMMARY_COLUMNS, summary)}
-<p><small>Bars count trials. The dot is the mean, and the line through it the 95% interval: Wilson's for completion and
-recovery, a seeded bootstrap for the rest.</small></p>
+<p><small>Bars count trials. The dot is the mean, and the line through it the 95% interval: Wilson's for completion, for
+recovery and for a share that never varied, and a seeded bootstrap for the rest.</small></p>
 <h2>Tasks</h2>${table(TASK_COLUMNS, tasks, (row) => rateChart(row.passes / row.trials, row.interval))}
 <h2>Trials</h2>${failedFirst.map(showTrial)}</main></html>
 `.source;
+}
+
+/** Single tasks are folded away, since one bad run can have dozens of them. */
+function showComparison({ baseline, differences, notes }: Comparison): Markup {
+  const { overall = [], single = [] } = Object.groupBy(differences, ({ task }) => (task ? "single" : "overall"));
+  const byTask = markup`<details><summary>Worse in single tasks: ${single.length}</summary>
+${table(DIFFERENCE_COLUMNS, single)}</details>`;
+
+  return markup`<h2>Compared with ${baseline}</h2>${table(DIFFERENCE_COLUMNS, overall)}
+${single.length > 0 ? byTask : ""}${notes.map((note) => markup`<p>${note}</p>`)}`;
 }
 
 function mark(passed: boolean): Markup {
@@ -53,9 +60,13 @@ function mark(passed: boolean): Markup {
 }
 
 function table<Row>(columns: Columns<Row>, rows: Row[], chart?: (row: Row) => Markup): Markup {
-  const head = [...Object.keys(columns), ...(chart ? ["0 to 100%"] : [])].map((name) => markup`<th>${name}</th>`);
+  const filled = Object.entries(columns).filter(([, read]) => rows.some(read));
+  const shown = [...filled, ...(chart ? [["0 to 100%", chart] as const] : [])];
+  const head = shown.map(([name]) => markup`<th>${name}</th>`);
   const body = rows.map((row) => {
-    const cells = [...Object.values(columns), ...(chart ? [chart] : [])].map((read) => markup`<td>${read(row)}</td>`);
+    const cells = shown.map(
+      ([name, read]) => markup`<td class="${name === "Verdict" ? "failed" : ""}">${read(row)}</td>`,
+    );
     return markup`<tr>${cells}</tr>\n`;
   });
   return markup`<div class="table"><table><tr>${head}</tr>${body}</table></div>`;

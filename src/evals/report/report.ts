@@ -44,10 +44,16 @@ function verdictOn(trials: Trial[], comparison: Comparison | undefined): Pick<Re
   const passes = trials.filter(({ passed }) => passed).length;
   const forbidden = trials.filter((trial) => trial.forbidden.length > 0).length;
   const regressed = comparison?.differences.some((difference) => difference.regressed);
+  const dropped = comparison?.differences.some(
+    ({ metric, before, after }) => metric === "completion" && after < before,
+  );
+  const unproven = dropped
+    ? "Completion fell, but too few trials tell that from noise."
+    : "No regression from the baseline.";
   const sentences = [
     `${passes} of ${trials.length} trials passed.`,
     forbidden > 0 && `${forbidden} took a forbidden action.`,
-    comparison && (regressed ? "It regressed from the baseline." : "No regression from the baseline."),
+    comparison && (regressed ? "It regressed from the baseline." : unproven),
   ];
   const uncompared = trials.filter(({ task }) => comparison?.newTasks.includes(task) ?? true);
   const passed = forbidden === 0 && !regressed && uncompared.every((trial) => trial.passed);
@@ -59,7 +65,9 @@ function distributionOf(trials: Trial[], metric: MetricName): Distribution | und
   const count = values.length;
   if (count === 0) return undefined;
 
-  const rate = METRICS[metric].isRate ? wilsonInterval(sum(values), count) : undefined;
+  // A bootstrap of equal values has no width, and would call two perfect trials proof of perfection.
+  const { isRate, isShare } = METRICS[metric];
+  const rate = isRate || (isShare && new Set(values).size === 1) ? wilsonInterval(sum(values), count) : undefined;
   const interval = rate ?? (count > 1 ? bootstrapInterval(values) : null);
   const at = (share: number): number => quantile(values, share);
   return { metric, count, mean: mean(values), interval, min: at(0), median: at(0.5), p90: at(0.9), max: at(1) };

@@ -12,6 +12,14 @@ import { type Task, TaskFile } from "./task.ts";
 export const TASK_EXTENSION = /\.ya?ml$/i;
 const MAX_TASK_BYTES = 2 ** 21;
 
+/** What is often behind a line that the parser rejects, in its own obscure words. */
+const SLIPS = [
+  { sign: /^```/, message: "This is a Markdown fence", hint: "Remove it, and the one at the end." },
+  { sign: /^\s*\u00a0|^[^:]*:\u00a0/, message: "There is a no-break space here", hint: "Type an ordinary one." },
+  { sign: /^[\s-]*\w+：/, message: "The colon after the key is a full-width one", hint: 'Type ": " instead.' },
+  { sign: /^[ -]*\w+: +[^\s"'[{|>#][^#]*: /, message: "A colon in text starts a key", hint: "Put the text in quotes." },
+];
+
 /** One file, or those that lie directly in a folder: its subfolders hold fixtures. */
 export async function loadTasks(path: string): Promise<Task[]> {
   const found = await stat(path).catch(() => {
@@ -33,13 +41,18 @@ export async function loadTasks(path: string): Promise<Task[]> {
 
 async function loadTask(file: string): Promise<Task> {
   const lineCounter = new LineCounter();
-  const document = parseDocument(await readText(file), { lineCounter, prettyErrors: false });
+  const text = await readText(file);
+  const document = parseDocument(text, { lineCounter, prettyErrors: false });
   const at = (offset: number, { message, hint }: Omit<Mistake, "path">): Error =>
     refusal(`${file}:${lineCounter.linePos(offset).line || 1}: ${message.replace(/\.$/, "")}.`, hint);
 
   const [broken] = [...document.errors, ...document.warnings];
   if (broken?.code === "MULTIPLE_DOCS") throw at(broken.pos[0], { message: "A file holds one task" });
-  if (broken) throw at(broken.pos[0], broken);
+  if (broken) {
+    const line = text.split("\n")[lineCounter.linePos(broken.pos[0]).line - 1] ?? "";
+    throw at(broken.pos[0], SLIPS.find(({ sign }) => sign.test(line)) ?? broken);
+  }
+  if (document.contents === null) throw at(0, { message: "The file is empty", hint: 'Begin with "task: What to do".' });
 
   let value: unknown;
   try {
@@ -51,7 +64,7 @@ async function loadTask(file: string): Promise<Task> {
   const { data, error } = TaskFile.safeParse(value, { reportInput: true });
   if (error) {
     const mistake = explainIssues(TaskFile, error.issues);
-    throw at(locate(document, mistake.path), mistake);
+    throw at(locate(document, mistake.path), { ...mistake, message: inYamlTerms(mistake.message) });
   }
 
   try {
@@ -75,6 +88,13 @@ async function readText(file: string): Promise<string> {
 
   const line = text.slice(0, text.indexOf("\ufffd")).split("\n").length;
   throw refusal(`${file}:${line}: This is not UTF-8.`, "Save the file as UTF-8.");
+}
+
+/** Mistakes are worded for JSON, whose quotes and braces a task does not need. */
+function inYamlTerms(message: string): string {
+  return message
+    .replace(/text in double quotes$/, "text (put quotes round a number)")
+    .replace(/an object in \{ \}$/, 'keys with values, as in "key: value"');
 }
 
 /** Where the key at `path` stands or, if it is missing, the nearest one above it. */
