@@ -32,7 +32,7 @@ function faultsOf({ checks }: Pick<DoctorReport, "checks">): Record<string, stri
 
 test("a broken configuration and a damaged database are each named, and the other checks still run", async () => {
   await using app = await startApp({ config: null });
-  writeFiles(app.home, { "config.json": '{\n  "routes": {,}\n}', "belay.db": "not a database" });
+  writeFiles(app.home, { "config.json": '{\n  "routes": {,}\n}', "belay.db": "", "belay.db-wal": "the last hope" });
   const { code, stdout } = await app.cli(["doctor"]);
 
   expect(stdout).toMatch(/✓ sandbox +bubblewrap ran a command.*\n✓ worker /);
@@ -41,7 +41,7 @@ test("a broken configuration and a damaged database are each named, and the othe
   expect(stdout).toMatch(/- routes +Not checked/);
   expect(stdout).toContain("The checks found 2 errors and 0 warnings.");
   expect(code).toBe(1);
-  expect(readFileSync(join(app.home, "belay.db"), "utf8")).toBe("not a database");
+  expect(readFileSync(join(app.home, "belay.db-wal"), "utf8")).toBe("the last hope");
 });
 
 test("a sandbox that confines nothing, a changed worker and a stale build are found", async () => {

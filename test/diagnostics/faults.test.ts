@@ -59,14 +59,19 @@ test("a provider that refuses is named, as is one that needed a second try", asy
   );
 });
 
-test("a tool that fails is named, and a call that a rule denies is the policy's", async () => {
-  const id = await start(read("missing.txt"), bash("rm -r build"), bash("true"));
+test("a tool that fails is named, as are a rule that denies a call and the audit that finds a new hook", async () => {
+  const id = await start(
+    read("missing.txt"),
+    bash("rm -r build"),
+    bash("git init -q && echo x > .git/hooks/pre-commit"),
+  );
   await app.waitForEnd(id);
 
   await expectDiagnostics(
     id,
     { layer: "tool", code: "TOOL_FAILED", scope: "call", detail: expect.stringContaining("missing.txt") },
     { layer: "policy", code: "DENIED_BY_RULE", scope: "call", severity: "warning" },
+    { layer: "audit", code: "PROTECTED_FILES_CHANGED", detail: expect.stringContaining("pre-commit") },
   );
 
   await app.api.deleteConversation({ params: { conversationId: id } });

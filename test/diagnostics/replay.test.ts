@@ -103,4 +103,5 @@ test("a damaged database exits with 1, and a home that does not exist is not mad
   const nowhere = locateHome({ BELAY_HOME: join(app.root, "nowhere") });
   expect(await replayHome(nowhere)).toMatchObject({ ok: true, conversations: 0 });
   expect(existsSync(nowhere.root)).toBe(false);
+  expect(await replayHome(locateHome({ BELAY_HOME: databaseFile }))).toMatchObject({ ok: false });
 });

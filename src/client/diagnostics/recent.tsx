@@ -51,7 +51,7 @@ function Filtered({ diagnostics }: { diagnostics: Diagnostic[] }): ReactNode {
   return (
     <>
       <div className="flex flex-wrap justify-between gap-2">
-        <Segments
+        <Segments<typeof severity>
           label={t("diagnostics.recent.severity")}
           value={severity}
           options={SEVERITIES.map((value) => ({ value, label: t(`diagnostics.recent.${value}`) }))}

@@ -3,7 +3,10 @@ import type { Event } from "../../protocol/events.ts";
 import { toFailure } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { Home } from "../home/home.ts";
+import { restoreAdvice } from "../store/backups/catalogue.ts";
+import { readFormat } from "../store/format.ts";
 import { Inspection } from "../store/inspection.ts";
+import { MIGRATIONS } from "../store/migrations.ts";
 import { diagnose } from "./diagnose.ts";
 import { diagnoseEvent } from "./events.ts";
 import { readFaults } from "./journal.ts";
@@ -27,7 +30,10 @@ interface Sources {
 export function listRecent(home: Home, { conversationId, unwritten = [], onUnreadable }: Sources = {}): Diagnostic[] {
   let stored: Diagnostic[] = [];
   try {
-    using inspection = new Inspection(home.databaseFile);
+    // First, because merely opening a file that has been emptied would delete its write-ahead log.
+    const advise = (): string => restoreAdvice(home);
+    readFormat(home.databaseFile, MIGRATIONS.length, advise);
+    using inspection = new Inspection(home.databaseFile, advise);
     stored = diagnoseAll(inspection.troubles(MAX_LISTED, conversationId));
   } catch (error) {
     onUnreadable?.(diagnose(toFailure(error, "store")));

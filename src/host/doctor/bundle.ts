@@ -11,6 +11,8 @@ const WITHHELD = "[withheld]";
 /** The settings whose text is a name or a choice. All other text is withheld, and so is that of a setting added later. */
 const PLAIN_SETTING =
   /^(defaultModel|fallbackModels\/\d+|titles\/model|toolExecution|rules\/\d+\/(tool|decision)|assistants\/[^/]+\/(agent|model|mode)|agents\/[^/]+\/protocol|mcpServers\/[^/]+\/(type|transport)|routes\/[^/]+\/(api|preset|platform|models\/\d+\/(id|input\/\d+)|retry\/alsoRetry\/\d+|compat\/\w+))$/;
+/** Even a number may be a secret here. */
+const FREE_FORM_SETTING = /\/(env|headers|args|flags)\/|^mcpServers\/.*(?<!Seconds)$/;
 const ADDRESS_SETTING = /\/(baseUrl|endpoint|url|serverUrl|httpUrl)$/;
 
 /** What somebody who helps needs to know. It is built from what is known to be harmless, and then scrubbed as well. */
@@ -55,7 +57,7 @@ function outline(value: unknown, path: string[]): unknown {
   }
 
   const setting = path.join("/");
-  if (typeof value === "number") return /\/(env|headers|args|flags)\//.test(setting) ? WITHHELD : value;
+  if (typeof value === "number") return FREE_FORM_SETTING.test(setting) ? WITHHELD : value;
   if (typeof value !== "string" || PLAIN_SETTING.test(setting)) return value;
   return (ADDRESS_SETTING.test(setting) && URL.parse(value)?.origin) || WITHHELD;
 }

@@ -2,6 +2,14 @@ import type { Check, CheckName, Diagnostic, Severity } from "../../protocol/diag
 import { type Failure, type Layer, toFailure } from "../../protocol/failure.ts";
 import { type Circumstances, diagnose } from "../diagnostics/diagnose.ts";
 
+/** The usual advice for these is to continue a conversation, or to run this very command. */
+const HINTS: Partial<Record<Layer, string>> = {
+  config: "Mend the file, then check again.",
+  store: "Check the file's permissions, and that its disk has space.",
+  sandbox: "Install the sandbox again, and check BELAY_BWRAP if it is set.",
+  bridge: "The worker runs in the sandbox, so mend that first. Otherwise install Belay again.",
+};
+
 /** What a check has found so far. It is kept even if the check then throws. */
 export class Findings {
   readonly all: Diagnostic[] = [];
@@ -21,7 +29,9 @@ export async function runCheck(name: CheckName, layer: Layer, examine: Examine):
   try {
     summary = await examine(findings);
   } catch (error) {
-    findings.add("error", toFailure(error, layer));
+    const failure = toFailure(error, layer);
+    const hint = failure.layer === "bridge" ? undefined : failure.hint;
+    findings.add("error", { ...failure, hint: hint ?? HINTS[failure.layer] });
   }
 
   const worst = (["error", "warning"] as const).find((level) =>

@@ -78,7 +78,9 @@ async function* examine(parts: Parts): AsyncIterable<Check> {
   const accepted = config?.sandbox.askWhenUnconfined === false;
   yield runCheck("sandbox", "sandbox", (findings) => checkSandbox(findings, sandbox, home, accepted));
   yield runCheck("worker", "bridge", (findings) => checkWorker(findings, parts));
-  yield runCheck("database", "store", (findings) => checkDatabase(findings, home));
+  yield attempt(() => openHome(env))
+    ? runCheck("database", "store", (findings) => checkDatabase(findings, home))
+    : skipped("database", "the home cannot be used");
 
   const trust = openTrust(home);
   const workspace = await resolveFolder(home, process.cwd()).catch(() => undefined);

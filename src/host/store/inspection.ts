@@ -35,7 +35,7 @@ export class Inspection implements Disposable {
   readonly #database: Database;
   readonly #advise: () => string;
 
-  constructor(file: string, advise = (): string => '"belay doctor" says what can be restored.') {
+  constructor(file: string, advise: () => string) {
     this.#advise = advise;
     this.#database = new Database(file, { readOnly: true, advise });
     this.conversations = new ConversationRows(this.#database);

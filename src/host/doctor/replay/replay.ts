@@ -1,3 +1,4 @@
+import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import type { Diagnostic } from "../../../protocol/diagnostics.ts";
@@ -16,6 +17,7 @@ import { compareConversation } from "./compare.ts";
 import { copyUntouched } from "./copy.ts";
 
 const LISTED_DIFFERENCES = 10;
+const UNREADABLE_HINT = "Check BELAY_HOME, and that you can read what is in it.";
 const HINT = "If you have just upgraded, stay with the earlier release and report this. The home has not been changed.";
 
 export interface ReplayReport {
@@ -40,12 +42,13 @@ export async function replayHome(
 ): Promise<ReplayReport> {
   const format: ReplayReport["format"] = { stored: null, current: migrations.length };
   const report: ReplayReport = { ok: true, format, conversations: 0, events: 0, diagnostics: [] };
-  if (isUnused(home)) return report;
 
   using temporary = makeTemporaryFolder();
   const copy = join(temporary.path, "belay.db");
   const advise = (): string => restoreAdvice(home);
   try {
+    if (hasNoDatabase(home)) return report;
+
     copyUntouched(home.databaseFile, copy);
     format.stored = readFormat(copy, migrations.length, advise);
     if (format.stored < migrations.length) applyMigrations(copy, migrations, format.stored);
@@ -63,10 +66,20 @@ export async function replayHome(
   } catch (error) {
     const failure = toFailure(error, "store");
     report.diagnostics.push(
-      diagnose({ ...failure, message: failure.message.replaceAll(copy, () => home.databaseFile) }),
+      diagnose({
+        hint: UNREADABLE_HINT,
+        ...failure,
+        message: failure.message.replaceAll(copy, () => home.databaseFile),
+      }),
     );
   }
   return { ...report, ok: report.diagnostics.length === 0 };
+}
+
+/** Throws for a home that cannot be looked into, which must not pass for an empty one. */
+function hasNoDatabase(home: Home): boolean {
+  if (statSync(home.root, { throwIfNoEntry: false })) readdirSync(home.root);
+  return isUnused(home);
 }
 
 function replayOne(stored: Inspection, conversationId: ConversationId, report: ReplayReport): void {
