@@ -54,12 +54,14 @@ function Row({ trace, span }: { trace: Trace; span: Span }): ReactNode {
         className={`${COLUMNS} h-7.5 pointer-coarse:h-10 w-full rounded-lg text-left text-sm -outline-offset-2 hover:bg-hover`}
       >
         <span className="flex min-w-0 items-baseline gap-2">
-          <span className="max-w-full shrink-0 truncate font-medium">{title}</span>
+          <span className={`max-w-full shrink-0 truncate ${span.kind === "checkpoint" ? "text-muted" : "font-medium"}`}>
+            {title}
+          </span>
           {isRemarkable(span) && (
             <span className={`max-w-[60%] shrink-0 truncate text-xs ${tone}`}>{nameResult(span.result)}</span>
           )}
           {described && (
-            <span className="truncate text-faint text-xs">
+            <span className="truncate text-muted text-xs">
               <Visible text={described} />
             </span>
           )}

@@ -10,6 +10,8 @@ interface FollowedRun {
   builder: SpanBuilder;
   runId: RunId;
   startedAt: number;
+  /** Its process died, so nobody knows how long what it left open took. */
+  recovered: boolean;
   /** What every record of the run has. Its route and model are those that were asked last. */
   context: Fields;
 }
@@ -51,8 +53,9 @@ export class Journal {
     }
     if (run && own?.kind === "model") run.context = { ...run.context, route: own.route, model: own.model };
 
+    const timed = own && { ...describeSpan(own), ...(run?.recovered && { durationMs: undefined }) };
     for (const facts of describeEvent(event, run)) {
-      this.#log.info({ event: type, ...envelope, ...facts, ...(own && describeSpan(own)) });
+      this.#log.info({ event: type, ...envelope, ...facts, ...timed });
     }
     if (type === "run.ended") this.#runs.delete(conversationId);
   }
@@ -75,7 +78,7 @@ export class Journal {
     const { runtimeId, generation, turn } = earlier[0] ?? event;
     const { id: route, useModel: model } = extra.model;
     const context = { runtimeId, generation, conversationId, runId, turn, agent, route, model };
-    const run = { builder, runId, startedAt: stored.startedAt, context };
+    const run = { builder, runId, startedAt: stored.startedAt, recovered: earlier.length > 0, context };
     this.#runs.set(conversationId, run);
     return run;
   }

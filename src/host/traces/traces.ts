@@ -52,7 +52,8 @@ export function openTraces({ home, env, settings, store, log, version }: TracePa
   function exportRun(conversationId: ConversationId, runId: RunId): void {
     const warn = (error: unknown): void => {
       const { code, status } = toFailure(error);
-      log.warn({ event: "export.failed", conversationId, runId, code, status, err: error });
+      // A config.json that cannot be read is reported elsewhere, and may ask for no export at all.
+      if (code !== "BAD_CONFIG") log.warn({ event: "export.failed", conversationId, runId, code, status, err: error });
     };
 
     try {

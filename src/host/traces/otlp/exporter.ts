@@ -71,7 +71,7 @@ export class Exporter {
 
       const { error, waitMs = Number.POSITIVE_INFINITY } = refusal;
       const delayMs = Math.max(RETRY_DELAYS_MS[retry] ?? Number.POSITIVE_INFINITY, waitMs);
-      if (delayMs > LONGEST_RETRY_AFTER_MS || signal.aborted) throw error;
+      if (delayMs > LONGEST_RETRY_AFTER_MS || (signal.aborted && (retry > 0 || waitMs > 0))) throw error;
       await sleep(delayMs, undefined, { signal }).catch(() => {});
     }
   }

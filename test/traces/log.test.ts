@@ -1,0 +1,92 @@
+import { execFile } from "node:child_process";
+import { appendFileSync, readFileSync, rmSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { expect, onTestFinished, test } from "vitest";
+import { type Home, openHome } from "../../src/host/home/home.ts";
+import { openLog } from "../../src/host/home/log.ts";
+import { appendToLog, currentLog, rotatedLogs } from "../../src/host/traces/log/files.ts";
+import { readLog } from "../../src/host/traces/log/read.ts";
+import { findCollector } from "../../src/host/traces/otlp/collector.ts";
+import { cleanEnvironment, makeFolders } from "../../src/testkit/folders.ts";
+
+function makeHome(): { home: Home; env: NodeJS.ProcessEnv } {
+  const folders = makeFolders();
+  onTestFinished(() => rmSync(folders.root, { recursive: true }));
+  const env = cleanEnvironment(folders);
+  return { home: openHome(env), env };
+}
+
+test("processes that write and rotate at once lose no record and tear none", async () => {
+  const { home, env } = makeHome();
+  const script = `
+    import { appendToLog } from "${new URL("../../src/host/traces/log/files.ts", import.meta.url)}";
+    for (let count = 0; count < 1000; count++) {
+      const record = { time: new Date(), level: "info", event: process.pid + "/" + count };
+      appendToLog({ logs: process.argv[1] }, JSON.stringify(record) + "\\n", { fileBytes: 2000, keptBytes: 1e9 });
+    }`;
+  const write = (): Promise<unknown> => promisify(execFile)(process.execPath, ["-e", script, home.logs], { env });
+  await Promise.all([write(), write(), write()]);
+
+  const events = readLog(home, { limit: 10_000 }).map(({ event }) => event);
+  expect([events.length, new Set(events).size]).toEqual([3000, 3000]);
+  expect(rotatedLogs(home).length).toBeGreaterThan(50);
+});
+
+test("the oldest files are dropped, and a torn line is skipped", () => {
+  const { home } = makeHome();
+  for (let count = 0; count < 20; count++) appendToLog(home, `${"x".repeat(99)}\n`, { fileBytes: 200, keptBytes: 600 });
+  expect(rotatedLogs(home).map((file) => statSync(file).size)).toEqual([200, 200, 200]);
+  expect(statSync(currentLog(home)).mode & 0o777).toBe(0o600);
+
+  appendFileSync(currentLog(home), '{"time":"2026-01-01T00:00:00.000Z","lev\n');
+  openLog(home).warn({ code: "WHOLE" });
+  expect(readLog(home)).toMatchObject([{ level: "warn", result: "WHOLE" }]);
+});
+
+test("an error's message and unlisted text reach only captured content, which goes with its conversation", () => {
+  const { home } = makeHome();
+  const log = openLog(home);
+  const conversationId = crypto.randomUUID();
+  const cause = Object.assign(new Error("secret"), { code: "ENOENT", path: "secret" });
+  const err = new SyntaxError("secret\n    at secret (secret.js:1:1)", { cause });
+  const fields = { conversationId, err, novel: "secret", nested: { code: "secret" }, tool: "a secret", count: 3 };
+
+  log.error(fields, "it broke");
+  expect(readLog(home)).toMatchObject([
+    {
+      ...{ msg: "it broke", count: 3, result: "SyntaxError", withheld: ["err", "novel", "nested", "tool"] },
+      err: {
+        frames: expect.arrayContaining([expect.stringMatching(/^log\.test\.ts:\d+:\d+$/)]),
+        cause: { code: "ENOENT" },
+      },
+    },
+  ]);
+
+  log.capture.set(1);
+  log.error(fields, "it broke");
+  expect(log.capture.read(conversationId)).toMatchObject([{ content: { err: err.message, novel: "secret" } }]);
+  expect(readFileSync(join(home.logs, "belay.log"), "utf8")).not.toContain("secret");
+
+  log.capture.forget(conversationId as never);
+  expect(log.capture.read(conversationId)).toEqual([]);
+});
+
+test("OpenTelemetry's variables are read as its specification has them", () => {
+  const find = (env: NodeJS.ProcessEnv): ReturnType<typeof findCollector> => findCollector(() => ({}), env);
+  const base = { OTEL_EXPORTER_OTLP_ENDPOINT: "http://localhost:4318/a/" };
+
+  expect(find({})).toBeUndefined();
+  expect(find({ ...base, OTEL_SDK_DISABLED: "TRUE" })).toBeUndefined();
+  expect(find({ ...base, OTEL_TRACES_EXPORTER: "none" })).toBeUndefined();
+  expect(find({ ...base, OTEL_EXPORTER_OTLP_HEADERS: "a=b%20c, d=e==", OTEL_SERVICE_NAME: "mine" })).toEqual({
+    url: "http://localhost:4318/a/v1/traces",
+    headers: { a: "b c", d: "e==" },
+    resource: { "service.name": "mine" },
+  });
+  expect(find({ ...base, OTEL_EXPORTER_OTLP_TRACES_ENDPOINT: "http://localhost/in" })?.url).toBe("http://localhost/in");
+  expect(() => find({ ...base, OTEL_EXPORTER_OTLP_HEADERS: "Bearer key" })).toThrow(
+    /^OTEL_\w+ is not a list of name=value.$/,
+  );
+  expect(() => find({ ...base, OTEL_EXPORTER_OTLP_PROTOCOL: "grpc" })).toThrow("only over HTTP");
+});
