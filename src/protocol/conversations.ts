@@ -162,12 +162,14 @@ const Text = z
   .max(MAX_MESSAGE_CHARS)
   .refine((text) => text.trim() !== "", "must not be empty");
 
-const Folders = z.array(z.string()).max(MAX_ATTACHED_FOLDERS);
+const Path = z.string().max(4096);
+const Name = z.string().max(1000);
+const Folders = z.array(Path).max(MAX_ATTACHED_FOLDERS);
 
 export const OutgoingMessage = z.strictObject({
   text: Text,
   id: z.string().min(1).max(100).optional().describe("Sending the same id again has no further effect"),
-  files: z.array(z.string()).max(MAX_ATTACHED_FILES).optional().describe("Paths of this conversation's uploads"),
+  files: z.array(Path).max(MAX_ATTACHED_FILES).optional().describe("Paths of this conversation's uploads"),
   folders: Folders.optional().describe("They stay attached to the conversation"),
   steer: z.boolean().optional().describe("During a run: take over after the present step, not after the whole turn"),
   replaces: MessageId.optional().describe("A message of the person's. This one starts a new branch in its place"),
@@ -186,7 +188,7 @@ export type QueueChange = z.infer<typeof QueueChange>;
 
 export const ConversationChange = z.strictObject({
   name: z.string().trim().min(1).max(200).optional(),
-  model: z.string().optional().describe("ROUTE/MODEL"),
+  model: Name.optional().describe("ROUTE/MODEL"),
   thinking: ThinkingLevel.optional(),
   mode: Mode.optional(),
   agentMode: z.string().max(200).optional().describe("One of the modes that the agent offers, from the next turn"),
@@ -199,9 +201,9 @@ export type ConversationChange = z.infer<typeof ConversationChange>;
 
 export const NewConversation = ConversationChange.extend({
   id: ConversationId.optional().describe("Creating the same id again has no further effect"),
-  assistant: z.string().optional().describe("Gives the instructions, and whatever else is not given here"),
-  agent: z.string().optional(),
-  workspace: z.string().optional().describe("An absolute path, or one under ~. Absent: the conversation gets its own"),
+  assistant: Name.optional().describe("Gives the instructions, and whatever else is not given here"),
+  agent: Name.optional(),
+  workspace: Path.optional().describe("An absolute path, or one under ~. Absent: the conversation gets its own"),
   message: OutgoingMessage.optional().describe("Starts the first run"),
 });
 export type NewConversation = z.infer<typeof NewConversation>;

@@ -1,5 +1,6 @@
 import { addAbortListener } from "node:events";
 import { createInterface, type Key } from "node:readline";
+import { MAX_MESSAGE_CHARS } from "../../protocol/conversations.ts";
 
 const PASTE_MARKS_ON = "\x1b[?2004h";
 const PASTE_MARKS_OFF = "\x1b[?2004l";
@@ -12,13 +13,29 @@ export function openInput(): ReadMessage {
 }
 
 function fromPipe(): ReadMessage {
-  const reader = createInterface({ input: process.stdin, crlfDelay: Number.POSITIVE_INFINITY });
-  const lines = reader[Symbol.asyncIterator]();
+  const lines = pipedLines();
 
   return async (signal) => {
-    using _closeOnEnd = addAbortListener(signal, () => reader.close());
-    return (await lines.next()).value;
+    using _closeOnEnd = addAbortListener(signal, () => process.stdin.destroy());
+    try {
+      return (await lines.next()).value;
+    } catch (error) {
+      if (signal.aborted) return undefined;
+      throw error;
+    }
   };
+}
+
+/** Reads no further ahead than it must. A line that is too long for a message is given at once, to be refused. */
+async function* pipedLines(): AsyncGenerator<string, undefined> {
+  let rest = "";
+  for await (const piece of process.stdin.setEncoding("utf8")) {
+    const lines = (rest + piece).split(/\r\n?|\n/);
+    rest = lines.pop()?.trimStart() ?? "";
+    yield* lines;
+    if (rest.trimEnd().length > MAX_MESSAGE_CHARS) break;
+  }
+  if (rest !== "") yield rest;
 }
 
 /** The terminal is read only while the prompt shows, so that approvals can have it during a turn. */

@@ -5,10 +5,14 @@ import {
   type ParseError,
   parseTree,
   printParseErrorCode,
+  visit,
 } from "jsonc-parser";
 import type { z } from "zod";
 import { BelayError } from "../../protocol/failure.ts";
+import { MAX_NESTING } from "../../protocol/nesting.ts";
 import { explainIssues } from "./mistakes.ts";
+
+const MAX_CHARS = 2_000_000;
 
 const SYNTAX_MISTAKES: Record<string, string> = {
   InvalidSymbol: 'expected JSON; names and text go in straight double quotes (")',
@@ -33,6 +37,16 @@ export function parseDocument<Value>(file: string, text: string, schema: z.ZodTy
     const place = `line ${lines.length}, column ${(lines.at(-1)?.length ?? 0) + 1}`;
     throw new BelayError({ layer: "config", code: "BAD_CONFIG", message: `${file}, ${place}: ${message}.`, hint });
   }
+
+  if (text.length > MAX_CHARS) refuse(MAX_CHARS, `it goes on past ${MAX_CHARS.toLocaleString("en")} characters`);
+
+  // The parser recurses, so it gets nothing that would overflow its stack.
+  let depth = 0;
+  const enter = (offset: number): void => {
+    if (++depth > MAX_NESTING) refuse(offset, `this is nested more than ${MAX_NESTING} levels deep`);
+  };
+  const leave = (): void => void depth--;
+  visit(text, { onObjectBegin: enter, onArrayBegin: enter, onObjectEnd: leave, onArrayEnd: leave });
 
   const errors: ParseError[] = [];
   const tree = parseTree(text, errors, { allowTrailingComma: true, allowEmptyContent: true });

@@ -12,6 +12,7 @@ import { noteOfLaterChanges } from "../rewind/course.ts";
 import type { Store } from "../store/store.ts";
 import { acceptMessage } from "./attachments.ts";
 import { listJunctions, moveTo, placeBefore, placeBelow } from "./branches.ts";
+import { checkRoom } from "./queue.ts";
 import { conflict, notFound, requireAbility } from "./refusals.ts";
 import type { Runner } from "./runner.ts";
 import type { Runtimes } from "./runtimes.ts";
@@ -137,6 +138,7 @@ export function createConversations(parts: ConversationParts): Conversations {
       store.transaction(() => {
         const found = findQueued(id, queuedId);
         const message = { ...found.message, ...edits };
+        checkRoom(store.conversation(id).state.queue.toSpliced(found.index, 1), message);
         store.append({ conversationId: id }, { type: "queue.changed", message, index: index ?? found.index });
       });
     },

@@ -1,10 +1,14 @@
-import { mkdir, open, writeFile } from "node:fs/promises";
+import { open, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/client";
 import { messageOf } from "../../protocol/failure.ts";
+import { isNestedTooDeeply, MAX_NESTING } from "../../protocol/nesting.ts";
 import { IMAGE_TYPES, readImage } from "../tools/files/image.ts";
 import { cutOutput } from "../tools/output.ts";
+import { makeRoom } from "../tools/saved-output.ts";
 import type { Outcome } from "../tools/tool.ts";
+
+const MAX_SAVED_FILES = 100;
 
 export interface Destination {
   /** `boundary.own.output`. */
@@ -19,13 +23,16 @@ export interface Destination {
 export async function toOutcome(result: CallToolResult, { folder, id, images, redact }: Destination): Promise<Outcome> {
   const { content = [], structuredContent, isError } = result;
   let image: Outcome["image"];
+  let savedFiles = 0;
 
   async function save(base64: string, place: number): Promise<string> {
+    if (++savedFiles > MAX_SAVED_FILES) return `Left out: a result may have ${MAX_SAVED_FILES} files.`;
+
     const { fileTypeFromBuffer } = await import("file-type");
     const bytes = Buffer.from(base64, "base64");
     const { ext = "bin", mime = "binary data" } = (await fileTypeFromBuffer(bytes)) ?? {};
     const path = join(folder, `${id}-${place}.${ext}`);
-    await mkdir(folder, { recursive: true, mode: 0o700 });
+    await makeRoom(folder);
     await writeFile(path, bytes, { flag: "wx", mode: 0o600 });
     if (image || !IMAGE_TYPES.includes(mime)) return `Saved ${path} (${mime}, ${bytes.length} bytes).`;
 
@@ -53,7 +60,9 @@ export async function toOutcome(result: CallToolResult, { folder, id, images, re
 
   const parts: string[] = [];
   for (const [index, block] of content.entries()) parts.push(await describe(block, index + 1));
-  if (structuredContent !== undefined && !repeats(structuredContent, content)) {
+  if (isNestedTooDeeply(structuredContent)) {
+    parts.push(`[Structured content is left out: it is nested more than ${MAX_NESTING} levels deep.]`);
+  } else if (structuredContent !== undefined && !repeats(structuredContent, content)) {
     parts.push(JSON.stringify(structuredContent));
   }
 

@@ -16,6 +16,7 @@ import {
 import type { Network } from "../models/network.ts";
 import { rootCause } from "../models/root-cause.ts";
 import type { Execution } from "../tools/tool.ts";
+import { checkTools, limitResponse } from "./limits.ts";
 import { storedTokens } from "./oauth/provider.ts";
 import type { Vault } from "./oauth/vault.ts";
 import type { ResolvedServer } from "./resolve.ts";
@@ -71,7 +72,9 @@ export class Session {
   /** Every page. A tool that can only run as a task is left out. */
   async listTools(): Promise<ListedTool[]> {
     const { tools } = await this.#client.listTools(undefined, { cacheMode: "bypass" });
-    return tools.filter(({ execution }) => execution?.taskSupport !== "required");
+    const usable = tools.filter(({ execution }) => execution?.taskSupport !== "required");
+    checkTools(usable, this.#server.disabledTools);
+    return usable;
   }
 
   /** Not `callTool`, which may send a call again, and throws away a result that does not fit its schema. */
@@ -140,7 +143,7 @@ function createTransport(server: ResolvedServer, { env, network, vault }: Sessio
 
   const options = {
     requestInit: { headers: server.headers },
-    fetch: (url: string | URL, init: RequestInit = {}) => network.fetch(url, init),
+    fetch: (url: string | URL, init: RequestInit = {}) => network.fetch(url, init).then(limitResponse),
     authProvider: server.headers.authorization ? undefined : storedTokens(server, vault, network),
   };
   const url = new URL(server.url);

@@ -7,9 +7,9 @@ import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } fro
 import { serverEnvironment } from "../sandbox/environment.ts";
 import { exitCode } from "../sandbox/exit.ts";
 import { systemProgram } from "../sandbox/programs.ts";
+import { MAX_MESSAGE_MEGABYTES } from "./limits.ts";
 import type { LocalServer } from "./resolve.ts";
 
-const MAX_MESSAGE_MEGABYTES = 32;
 const KEPT_STDERR_CHARS = 4000;
 const NOT_FOUND = 127;
 /** How long a process that left the group may hold the output open after the server has ended. */

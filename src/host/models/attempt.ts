@@ -10,7 +10,7 @@ import { type Exchange, recordingFetch, requestIdOf, retryAfterMsOf } from "./ex
 import { explainFailure, quoteSafely } from "./failures.ts";
 import type { ModelReply, ModelRequest, ReplyListener } from "./models.ts";
 import { isLoopback, type Network } from "./network.ts";
-import { withUnclosedCallsVoid, withUniqueCallIds } from "./quirks/calls.ts";
+import { withUniqueCallIds, withUnusableCallsVoid } from "./quirks/calls.ts";
 import { createChunkMender } from "./quirks/chunks.ts";
 import { ThinkTags } from "./quirks/think-tags.ts";
 import { abortedReply, failedReply, isEmpty } from "./replies.ts";
@@ -22,6 +22,7 @@ import type { Target } from "./routes.ts";
 const DEFAULT_IDLE_SECONDS = 300;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const LONGEST_REPLY_CHARACTERS = 8_000_000;
+const MOST_REPLY_PARTS = 512;
 
 export interface Wiring {
   network: Network;
@@ -159,11 +160,12 @@ async function streamReply(attempt: Attempt, exchange: Exchange): Promise<Assist
       if (event.type === "text_delta") tags.push("text", event.contentIndex, event.delta);
       if (event.type === "thinking_delta") tags.push("thinking", event.contentIndex, event.delta);
 
+      if (event.contentIndex >= MOST_REPLY_PARTS) end({ overrun: `${MOST_REPLY_PARTS} tool calls and other parts` });
       characters += "delta" in event ? event.delta.length : 0;
       if (characters > LONGEST_REPLY_CHARACTERS) end({ overrun: `${LONGEST_REPLY_CHARACTERS} characters` });
     }
 
-    const message = withUnclosedCallsVoid(await stream.result(), closedCalls);
+    const message = withUnusableCallsVoid(await stream.result(), closedCalls);
     return withUniqueCallIds(tags.finish(message), request.messages);
   } catch (error) {
     ending.abort();

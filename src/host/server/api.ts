@@ -7,6 +7,7 @@ import type { z } from "zod";
 import { type Endpoint, type EndpointName, type ErrorReply, endpoints, MAX_BODY_BYTES } from "../../protocol/api.ts";
 import { type ByteStream, Bytes } from "../../protocol/endpoints/endpoint.ts";
 import { BelayError, type Failure, toFailure } from "../../protocol/failure.ts";
+import { isNestedTooDeeply, MAX_NESTING } from "../../protocol/nesting.ts";
 import type { Host } from "../host.ts";
 import { type Access, bearerToken, checkToken } from "./access.ts";
 import { createHandlers } from "./handlers.ts";
@@ -16,6 +17,7 @@ import { describeApi } from "./openapi.ts";
 const DOWNLOAD = { "Content-Type": "application/octet-stream", "Content-Disposition": "attachment" };
 
 const LINGER_MS = 2000;
+const MAX_BODY_VALUES = 50_000;
 
 /** Everything under `/api` but the socket. */
 export function createApi(host: Host, access: Access, version: string): Hono {
@@ -100,16 +102,34 @@ function limitBody({ maxBodyBytes = MAX_BODY_BYTES }: Endpoint): MiddlewareHandl
 }
 
 async function readRequest({ req }: Context, { params, query, body }: Endpoint): Promise<unknown> {
-  const readBody = (): Promise<unknown> =>
-    req.json().catch(() => {
-      throw invalid("The request's body is not JSON.");
-    });
-
   return {
     params: params && parse(params, req.param(), "path"),
     query: query && parse(query, req.query(), "query"),
-    body: body === Bytes ? readBytes(req.raw) : body && parse(body, await readBody(), "body"),
+    body: body === Bytes ? readBytes(req.raw) : body && parse(body, parseJson(await req.text()), "body"),
   };
+}
+
+/** Millions of tiny values fit in a body, and would keep the host busy for seconds. */
+function parseJson(text: string): unknown {
+  let isInString = false;
+  let values = 0;
+  for (let index = 0; index < text.length; index++) {
+    const sign = text[index];
+    if (sign === "\\") index++;
+    else if (sign === '"') isInString = !isInString;
+    else if (!isInString && (sign === "," || sign === "[" || sign === "{") && ++values > MAX_BODY_VALUES) {
+      throw invalid(`The request's body has more than ${MAX_BODY_VALUES.toLocaleString("en")} values.`);
+    }
+  }
+
+  let value: unknown;
+  try {
+    value = JSON.parse(text);
+  } catch {
+    throw invalid("The request's body is not JSON.");
+  }
+  if (isNestedTooDeeply(value)) throw invalid(`The request's body is nested more than ${MAX_NESTING} levels deep.`);
+  return value;
 }
 
 function readBytes({ body, headers }: Request): ByteStream {

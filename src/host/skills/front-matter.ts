@@ -4,6 +4,8 @@ import type { Page } from "./page.ts";
 /** Only the fields of prose, whose meaning cannot be mistaken, with their indented lines. */
 const LOOSE_FIELD = /^((?:description|argument-hint):) +(\S.*(?:\n +.*)*)/gim;
 
+const MAX_CHARS = 20_000;
+
 export function parsePage(text: string): Page {
   const plain = { fields: {}, lines: {}, body: text, bodyLine: 1, hasFrontMatter: false };
   const rows = text.split("\n");
@@ -18,6 +20,11 @@ export function parsePage(text: string): Page {
     .slice(start + 1, end)
     .join("\n")
     .replaceAll("\u00a0", " ");
+  if (source.length > MAX_CHARS) {
+    const message = `The front matter is longer than ${MAX_CHARS.toLocaleString("en")} characters.`;
+    return { ...plain, mistake: { line: start + 1, message } };
+  }
+
   const strict = parseYaml(source, start + 1);
   const [error] = strict.document.errors;
   const { document, lineAt } = error ? parseYaml(quoteLooseValues(source), start + 1) : strict;
@@ -25,6 +32,8 @@ export function parsePage(text: string): Page {
   const page: Page = { ...plain, body: rows.slice(end + 1).join("\n"), bodyLine: end + 2, hasFrontMatter: true };
   const refuse = (line: number, message: string): Page => ({ ...page, mistake: { line, message } });
 
+  if (error?.code === "RESOURCE_EXHAUSTION")
+    return refuse(lineAt(error.pos[0]), "The front matter is nested too deeply.");
   if (error) {
     const hint = error.code === "DUPLICATE_KEY" ? "" : ' Put a value that holds ": " or starts with a sign in quotes.';
     const line = strict.lineAt(error.pos[0]);

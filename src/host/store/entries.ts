@@ -1,4 +1,6 @@
+import { BelayError } from "../../protocol/failure.ts";
 import type { ConversationId, MessageId } from "../../protocol/ids.ts";
+import { isNestedTooDeeply, MAX_ENTRY_NESTING } from "../../protocol/nesting.ts";
 import type { Entry } from "../../protocol/pipe/worker.ts";
 import type { Database } from "./database.ts";
 
@@ -41,6 +43,11 @@ export class EntryRows {
   }
 
   append(id: ConversationId, entry: Entry, messageId?: MessageId): void {
+    if (isNestedTooDeeply(entry, MAX_ENTRY_NESTING)) {
+      const message = `An entry of the agent's history is nested more than ${MAX_ENTRY_NESTING} levels deep.`;
+      throw new BelayError({ layer: "agent", code: "TOO_LARGE", message });
+    }
+
     const sql = "INSERT INTO agent_entries (conversation_id, id, message_id, data) VALUES (?, ?, ?, ?)";
     this.#database.run(sql, id, entry.id, messageId ?? null, JSON.stringify(entry));
   }

@@ -1,8 +1,9 @@
-import { type FileHandle, mkdir, open } from "node:fs/promises";
+import { type FileHandle, open } from "node:fs/promises";
 import { join } from "node:path";
 import { Writable } from "node:stream";
 import { finished } from "node:stream/promises";
 import { messageOf } from "../../protocol/failure.ts";
+import { makeRoom } from "./saved-output.ts";
 import type { Outcome } from "./tool.ts";
 
 /** The most that the model gets from one call, not counting a notice of what was cut. */
@@ -101,7 +102,7 @@ export class Output extends Writable {
     const fitting = bytes.subarray(0, maxSavedBytes - this.#savedBytes);
     try {
       if (!this.#file) {
-        await mkdir(folder, { recursive: true, mode: 0o700 });
+        await makeRoom(folder);
         this.#file = await open(this.#path, "wx", 0o600);
       }
       await this.#file.writeFile(fitting);

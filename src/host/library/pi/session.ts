@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { z } from "zod";
 import { BelayError } from "../../../protocol/failure.ts";
 import { MAX_IMPORT_BYTES, MAX_IMPORT_ENTRIES } from "../../../protocol/library.ts";
+import { isNestedTooDeeply, MAX_ENTRY_NESTING } from "../../../protocol/nesting.ts";
 import { Entry } from "../../../protocol/pipe/worker.ts";
 
 export const SESSION_VERSION = 3;
@@ -90,14 +91,7 @@ export function checkSessionSize(bytes: number): void {
 /** Only the last line may be broken, as a crash leaves it. */
 export function readSession(content: string): Session {
   checkSessionSize(Buffer.byteLength(content));
-  // Trimming also takes a byte-order mark.
-  const [first, ...lines] = content.split(/\r\n?|\n/).flatMap((line, index) => {
-    const text = line.trim();
-    return text ? [{ text, number: index + 1 }] : [];
-  });
-  if (lines.length > MAX_IMPORT_ENTRIES) {
-    throw tooLarge(`The file has more than ${MAX_IMPORT_ENTRIES.toLocaleString("en")} entries.`);
-  }
+  const [first, ...lines] = readLines(content);
 
   const { cwd } = readHeader(first?.text);
   const nodes = new Map<string, SessionNode>();
@@ -112,6 +106,25 @@ export function readSession(content: string): Session {
   return { cwd, nodes: [...nodes.values()], notices };
 }
 
+/** Those that are not blank. A byte-order mark counts as white space. */
+function readLines(content: string): { text: string; number: number }[] {
+  const lines = [];
+  let number = 1;
+  let position = 0;
+
+  for (const { 0: text, index } of content.matchAll(/\S[^\r\n]*/g)) {
+    if (lines.length > MAX_IMPORT_ENTRIES) {
+      throw tooLarge(`The file has more than ${MAX_IMPORT_ENTRIES.toLocaleString("en")} entries.`);
+    }
+    for (; position < index; position++) {
+      if (content[position] === "\n" || (content[position] === "\r" && content[position + 1] !== "\n")) number++;
+    }
+    lines.push({ text: text.trimEnd(), number });
+    position += text.length;
+  }
+  return lines;
+}
+
 function readHeader(text: string | undefined): z.infer<typeof Header> {
   if (text === undefined) throw badSession("The file is empty.");
 
@@ -124,6 +137,10 @@ function readHeader(text: string | undefined): z.infer<typeof Header> {
 }
 
 function addNode(nodes: Map<string, SessionNode>, value: unknown, line: number): void {
+  if (isNestedTooDeeply(value, MAX_ENTRY_NESTING)) {
+    throw tooLarge(`Line ${line} of the file is nested more than ${MAX_ENTRY_NESTING} levels deep.`);
+  }
+
   const entry = parse(NamedEntry, value, line);
   if (entry.type === "session") throw damaged(line, "a second session begins there");
   if (nodes.has(entry.id)) throw damaged(line, "an earlier line has the same id");

@@ -1,5 +1,9 @@
 import { randomUUID } from "node:crypto";
 import type { AssistantMessage, Message } from "@earendil-works/pi-ai";
+import { isNestedTooDeeply, MAX_NESTING } from "../../../protocol/nesting.ts";
+
+/** Longer than any tool's name, so a name that is cut to it is still unknown. */
+const MAX_NAME_CHARS = 1000;
 
 /** Some servers give every call the same id, or none, or count afresh in each reply. */
 export function withUniqueCallIds(message: AssistantMessage, history: Message[]): AssistantMessage {
@@ -14,10 +18,16 @@ export function withUniqueCallIds(message: AssistantMessage, history: Message[])
 }
 
 /** A call that the stream never closed has only a lenient preview of its arguments, on which it must not run. */
-export function withUnclosedCallsVoid(message: AssistantMessage, closed: Set<number>): AssistantMessage {
+export function withUnusableCallsVoid(message: AssistantMessage, closed: Set<number>): AssistantMessage {
   const content = message.content.map((block, place) => {
-    if (block.type !== "toolCall" || closed.has(place)) return block;
-    return { ...block, arguments: {}, argumentsError: "The arguments were cut off." };
+    if (block.type !== "toolCall") return block;
+
+    const call = { ...block, name: block.name.slice(0, MAX_NAME_CHARS) };
+    const voided = (argumentsError: string) => ({ ...call, arguments: {}, argumentsError });
+    if (!closed.has(place)) return voided("The arguments were cut off.");
+    if (isNestedTooDeeply(call.arguments))
+      return voided(`The arguments are nested more than ${MAX_NESTING} levels deep.`);
+    return call;
   });
   return { ...message, content };
 }
