@@ -1,11 +1,11 @@
 import { once } from "node:events";
+import { cpSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { WebSocket } from "ws";
-import { readPackage } from "../../../scripts/build/files.js";
+import { root } from "../../../scripts/build/files.js";
 import type { Status } from "../../../src/protocol/api.ts";
 import { type ServerFrame, SOCKET_PATH } from "../../../src/protocol/socket.ts";
-import { BELAY_BIN } from "../../../src/testkit/cli.ts";
 import { writeFiles } from "../../../src/testkit/folders.ts";
 import { bash, read } from "../../../src/testkit/model-server/script.ts";
 import { ask, Turns } from "../client.ts";
@@ -13,14 +13,15 @@ import type { Program } from "../program.ts";
 import { MODEL, type Site } from "../site.ts";
 import type { Conversation, Service, Subject } from "../subject.ts";
 
-/** The build, through its launcher, with every default. The mode that asks nothing keeps the sandbox and the records. */
+/** The package, through its launcher, with every default. The mode that asks nothing keeps the sandbox and the records. */
 export async function setUpBelay(site: Site): Promise<Subject> {
   const { home, workspace } = site.folders;
+  const { version, script } = installBuild(join(site.folders.root, "package"));
   const local = { api: "openai-completions", baseUrl: site.model.baseUrl, models: [{ id: MODEL }] };
   writeFiles(home, { "config.json": JSON.stringify({ routes: { local } }) });
 
   const env = { BELAY_HOME: home, BELAY_BWRAP: process.env.BELAY_BWRAP };
-  const start = (...args: string[]): Program => site.start([process.execPath, BELAY_BIN, ...args], env);
+  const start = (...args: string[]): Program => site.start([process.execPath, script, ...args], env);
 
   async function serve(): Promise<Service> {
     const { origin, searchParams } = new URL(await start("serve", "--no-open").printed(/^http.+/));
@@ -51,7 +52,15 @@ export async function setUpBelay(site: Site): Promise<Subject> {
     return { open };
   }
 
-  return { version: readPackage().version, read, shell: bash, runOnce: (prompt) => start("run", prompt), serve };
+  return { version, read, shell: bash, runOnce: (prompt) => start("run", prompt), serve };
+}
+
+/** Only the files that are published, since the launcher of a checkout also looks at whether its build is stale. */
+function installBuild(folder: string): { version: string; script: string } {
+  const { version, files, bin } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
+  for (const path of ["package.json", ...files]) cpSync(join(root, path), join(folder, path), { recursive: true });
+  symlinkSync(join(root, "node_modules"), join(folder, "node_modules"));
+  return { version, script: join(folder, bin.belay) };
 }
 
 function hear(frame: ServerFrame, turns: Turns): void {
