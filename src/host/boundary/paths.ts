@@ -5,7 +5,9 @@ const MAX_LINKS = 40;
 
 /** Whether `path` is `folder` or lies under it. Both are real paths. */
 export function isWithin(folder: string, path: string): boolean {
-  return path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep);
+  return (
+    path.startsWith(folder) && (path.length === folder.length || path[folder.length] === sep || folder.endsWith(sep))
+  );
 }
 
 /** Makes a typed path absolute. `..` is left in place, because after a link it leads elsewhere than it reads. */

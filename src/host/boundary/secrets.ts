@@ -1,5 +1,5 @@
 import { lstatSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { join, sep } from "node:path";
 import { isWithin, realPath } from "./paths.ts";
 
 /**
@@ -43,25 +43,57 @@ const NAMES = [
   ...[...APPLICATIONS, ...MAC_BROWSERS].map((name) => `Library/Application Support/${name}`),
 ];
 
+/** A file or folder of the home that is a secret, or that holds some. */
+interface Place {
+  name: string;
+  /** The secrets at or under it, by their paths from the folder that it is in. */
+  secrets: string[];
+  inside: Place[];
+}
+
+const PLACES = arrange(NAMES.map((name) => name.split("/")));
+
+function arrange(paths: string[][]): Place[] {
+  const named = paths.filter((steps) => steps.length > 0);
+  return Array.from(
+    Map.groupBy(named, ([name]) => name as string),
+    ([name, group]) => ({
+      name,
+      secrets: group.map((steps) => steps.join(sep)),
+      inside: arrange(group.map((steps) => steps.slice(1))),
+    }),
+  );
+}
+
 /** Real paths, so that a secret kept behind a link is covered where it lies. They need not exist. */
 export function secretPaths(userHome: string): string[] {
   const home = realPath(userHome);
+  const found: string[] = [];
 
-  // This runs for every tool call, so each folder is looked at once, and only links are resolved.
-  const known = new Map([[".", home]]);
-  const locate = (name: string): string => {
-    const path = known.get(name) ?? followLink(join(locate(dirname(name)), basename(name)));
-    known.set(name, path);
-    return path;
-  };
+  // This runs for every tool call, so each folder is looked at once, a missing one is not entered, and only links are resolved.
+  function visit(folder: string, places: Place[]): void {
+    const prefix = join(folder, sep);
+    for (const { name, secrets, inside } of places) {
+      const path = locate(prefix + name);
+      if (path === undefined) {
+        for (const secret of secrets) found.push(prefix + secret);
+        continue;
+      }
+      if (secrets.includes(name)) found.push(path);
+      if (inside.length > 0) visit(path, inside);
+    }
+  }
+  visit(home, PLACES);
 
   // A history is often a link to /dev/null, which must stay usable.
-  return NAMES.map(locate).filter((path) => path !== "/dev/null" && !isWithin(path, home));
+  return found.filter((path) => path !== "/dev/null" && !isWithin(path, home));
 }
 
-function followLink(path: string): string {
+/** Where a path leads. Nothing if it is missing. */
+function locate(path: string): string | undefined {
   try {
-    return lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink() ? realPath(path) : path;
+    const stats = lstatSync(path, { throwIfNoEntry: false });
+    return stats && (stats.isSymbolicLink() ? realPath(path) : path);
   } catch {
     // A loop of links or a closed folder leads nowhere, for a tool as for us.
     return path;

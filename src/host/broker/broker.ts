@@ -35,6 +35,9 @@ export interface Proposal {
 
 const TYPED: Decision = { allowed: true, by: "person", detail: "typed" };
 
+/** Every run lists the tools, and converting their schemas would be the slowest part of its start. */
+const jsonSchemas = new WeakMap<z.ZodType, z.core.JSONSchema.BaseSchema>();
+
 interface BrokerParts {
   home: Home;
   settings: Settings;
@@ -74,7 +77,7 @@ export class Broker {
     const allSequential = this.#settings.current().toolExecution === "sequential";
     const tools = [...this.#tools.values(), ...outfit.tools].filter(({ name }) => this.#permits(conversationId, name));
     return tools.map(({ name, description, parameters, schema, category }) => {
-      const { $schema, ...rest } = schema ?? z.toJSONSchema(parameters, { io: "input" });
+      const { $schema, ...rest } = schema ?? toJsonSchema(parameters);
       return { name, description, parameters: rest, sequential: allSequential || category !== "info" };
     });
   }
@@ -157,4 +160,10 @@ export class Broker {
   #find({ outfit }: RunScope, { name, tool }: CallRequest): Tool | undefined {
     return tool ?? this.#tools.get(name) ?? outfit.tools.find((added) => added.name === name);
   }
+}
+
+function toJsonSchema(parameters: z.ZodType): z.core.JSONSchema.BaseSchema {
+  const schema = jsonSchemas.get(parameters) ?? z.toJSONSchema(parameters, { io: "input" });
+  jsonSchemas.set(parameters, schema);
+  return schema;
 }

@@ -1,10 +1,11 @@
 import { isUtf8 } from "node:buffer";
-import { constants } from "node:fs";
+import { constants, lstatSync } from "node:fs";
 import { open, readdir, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { hiddenPaths } from "../boundary/boundary.ts";
 import { isWithin } from "../boundary/paths.ts";
 import type { Home } from "../home/home.ts";
+import { attempt } from "../sandbox/inspect.ts";
 
 export interface Entry {
   /** As it was reached. */
@@ -19,12 +20,13 @@ export interface Entry {
  * A reach says where those may lead. Its methods throw an error whose message can follow the file's name.
  */
 export class Reach {
-  readonly #hidden: string[];
+  readonly #home: Home;
   readonly #allows: (real: string) => boolean;
   readonly #own: string | undefined;
+  #hidden: string[] | undefined;
 
   private constructor(home: Home, allows: (real: string) => boolean, own?: string) {
-    this.#hidden = hiddenPaths(home);
+    this.#home = home;
     this.#allows = allows;
     this.#own = own;
   }
@@ -41,6 +43,8 @@ export class Reach {
 
   /** Nothing if the path does not exist. */
   async find(path: string): Promise<Entry | undefined> {
+    if (isMissing(path)) return undefined;
+
     const real = await realpath(path).catch((error: NodeJS.ErrnoException) => {
       if (error.code !== "ENOENT" && error.code !== "ENOTDIR") throw new Error(`cannot be opened (${error.code})`);
     });
@@ -48,6 +52,7 @@ export class Reach {
 
     if (!this.#allows(real)) throw new Error("is a link that leads out of the workspace");
     const isOwn = this.#own !== undefined && isWithin(this.#own, real);
+    this.#hidden ??= hiddenPaths(this.#home);
     if (this.#hidden.some((secret) => isWithin(real, secret) || (!isOwn && isWithin(secret, real)))) {
       throw new Error("leads to Belay's home or a place for credentials");
     }
@@ -78,4 +83,9 @@ export class Reach {
     if (!isUtf8(bytes) || bytes.includes(0)) throw new Error("is not UTF-8 text; save it as UTF-8");
     return new TextDecoder().decode(bytes).replace(/\r\n?/g, "\n");
   }
+}
+
+/** Every run looks in a dozen places that are mostly empty. This tells without an error and a trip to another thread. */
+function isMissing(path: string): boolean {
+  return attempt(() => lstatSync(path, { throwIfNoEntry: false }) === undefined) ?? false;
 }
