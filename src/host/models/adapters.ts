@@ -14,6 +14,10 @@ const ADAPTERS: Record<ApiName, () => Promise<Adapter>> = {
   "mistral-conversations": () => import("@earendil-works/pi-ai/api/mistral-conversations"),
 };
 
+export async function preloadAdapter(api: string): Promise<void> {
+  await ADAPTERS[api as ApiName]?.();
+}
+
 /** The code that speaks the model's API, and the options that carry the key in the way that its provider wants. */
 export async function loadAdapter(
   { route: { provider }, model }: Target,

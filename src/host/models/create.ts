@@ -2,10 +2,11 @@ import { openCredentials } from "../config/credentials.ts";
 import type { Settings } from "../config/settings.ts";
 import type { Home } from "../home/home.ts";
 import type { Log } from "../home/log.ts";
+import { preloadAdapter } from "./adapters.ts";
 import { openCatalogues } from "./gateway/cache.ts";
 import type { Models, ResolvedModel } from "./models.ts";
 import { UNHEARD } from "./models.ts";
-import { openNetwork } from "./network.ts";
+import { loadUndici, openNetwork } from "./network.ts";
 import { Holds } from "./retry/holds.ts";
 import { Requester } from "./retry/requester.ts";
 import { isPriced, platformOf } from "./route.ts";
@@ -53,6 +54,7 @@ export function createModels({ home, env, settings, log, version, declared }: Mo
 
   return {
     resolve: async (ref) => describe(await routes.find(ref)),
+    preload: ({ definition }) => Promise.allSettled([loadUndici(), preloadAdapter(definition.api)]),
     ...createSetup(parts, (route, account) => holds.holdOf(route.id, account)),
     async request(request, listener) {
       const reply = await requester.request(request, listener);

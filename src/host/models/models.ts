@@ -9,6 +9,8 @@ import type { RouteSetup } from "./setup/setup.ts";
 export interface Models extends RouteSetup {
   /** Finds `ROUTE/MODEL`, or the default. Throws a `BelayError` that says what is missing: a route, model or key. */
   resolve(ref?: string): Promise<ResolvedModel>;
+  /** Loads the code that a request to this model needs, for a caller that is waiting anyway. Never rejects. */
+  preload(model: ResolvedModel): Promise<unknown>;
   /**
    * Gets one reply, with the retries, accounts and fallback models that it takes. Never rejects: a failure or an abort
    * is a reply whose `stopReason` says so. Call ids in a reply are unique.

@@ -20,15 +20,25 @@ export function isLoopback({ hostname }: URL): boolean {
   return loopback.check(host, isIP(host) === 6 ? "ipv6" : "ipv4");
 }
 
-async function loadUndici(): Promise<typeof import("undici")> {
+export async function loadUndici(): Promise<typeof import("undici")> {
   // In a bundle, a CommonJS module has only its default export, which undici's types describe in part.
   return (await import("undici")).default as unknown as typeof import("undici");
 }
 
-/** Node compiles a second undici, its own, once a library names `Headers` or `Response`. Call it before they load. */
+/**
+ * Node compiles a second undici, its own, once a library names one of these globals. Call it before they load. The
+ * classes come from their own files, so that the HTTP client is loaded only for the first request.
+ */
 export async function shareUndici(): Promise<void> {
-  const { fetch, Headers, Request, Response, FormData } = await loadUndici();
-  for (const [name, value] of Object.entries({ fetch, Headers, Request, Response, FormData })) {
+  // This one first: it sets up a converter that request.js takes for granted.
+  const { Response } = (await import("undici/lib/web/fetch/response.js")).default;
+  const { Request } = (await import("undici/lib/web/fetch/request.js")).default;
+  const { Headers } = (await import("undici/lib/web/fetch/headers.js")).default;
+  const { FormData } = (await import("undici/lib/web/fetch/formdata.js")).default;
+  const { CloseEvent } = (await import("undici/lib/web/websocket/events.js")).default;
+  const fetch: typeof import("undici").fetch = async (...args) => (await loadUndici()).fetch(...args);
+
+  for (const [name, value] of Object.entries({ fetch, Headers, Request, Response, FormData, CloseEvent })) {
     // Replacing it in place would load the one that is replaced.
     Reflect.deleteProperty(globalThis, name);
     Reflect.set(globalThis, name, value);

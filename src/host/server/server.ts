@@ -1,6 +1,5 @@
 import { randomBytes } from "node:crypto";
 import { createServer } from "node:http";
-import { isIPv6 } from "node:net";
 import { getRequestListener } from "@hono/node-server";
 import { Hono } from "hono";
 import type { Host } from "../host.ts";
@@ -76,5 +75,5 @@ function createApp(host: Host, access: Access, { clientFolder, version }: Server
 
 function originOf(address: string, port: number): string {
   if (address === "0.0.0.0" || address === "::") return `http://127.0.0.1:${port}`;
-  return `http://${isIPv6(address) ? `[${address}]` : address}:${port}`;
+  return `http://${address.includes(":") ? `[${address}]` : address}:${port}`;
 }
