@@ -18,8 +18,6 @@ export interface AgentDriver {
   readonly history: AgentHistory;
   /** Finds `ROUTE/MODEL`, or the default. Throws if this agent cannot use it. */
   chooseModel(ref: string | undefined): Promise<ModelChoice>;
-  /** Starts what a first run would otherwise wait for. */
-  warm?(): void;
   open(id: ConversationId): AgentRuntime;
   /** Ends the agent's processes and waits for them. */
   close(): Promise<void>;

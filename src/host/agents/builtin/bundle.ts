@@ -7,7 +7,7 @@ import { MATRIX } from "../../../protocol/pipe/version.ts";
 
 const Files = z.object({ entry: z.string(), files: z.record(z.string(), z.string()) });
 const Manifest = z.object({ version: z.string(), worker: Files, extended: Files });
-type Manifest = z.infer<typeof Manifest>;
+export type Manifest = z.infer<typeof Manifest>;
 
 export interface WorkerBundle {
   folder: string;

@@ -31,8 +31,6 @@ export function builtinDriver(parts: BuiltinParts): AgentDriver {
   return {
     info: { id: "builtin", name: "Belay", modes: Mode.options, abilities: Ability.options },
     chooseModel: async (ref) => (await parts.models.resolve(ref)).choice,
-    // A failure to start is met again, and shown, by the run that needs the worker.
-    warm: () => void pool.acquire().catch(() => {}),
     open: (id) => new BuiltinRuntime(id, pool, parts),
     history: builtinHistory(parts.store),
     close: () => pool.close(),

@@ -16,6 +16,7 @@ export class WorkerPool {
   readonly #log: Log;
   readonly #sessions = new Map<string, Handlers<HostMethods>>();
   #starting: Promise<Worker> | undefined;
+  #spawning: Promise<Worker> | undefined;
   #probing: Promise<void> | undefined;
   #worker: Worker | undefined;
   #idleTimer: NodeJS.Timeout | undefined;
@@ -31,12 +32,14 @@ export class WorkerPool {
   async acquire(): Promise<Worker> {
     this.#restartIdleTimer();
     await this.#probing;
-    if (!this.#starting && this.#worker?.alive) return this.#worker;
+    return !this.#starting && this.#worker?.alive ? this.#worker : this.#start();
+  }
 
-    this.#starting ??= this.#start().finally(() => {
-      this.#starting = undefined;
-    });
-    return this.#starting;
+  /** Resolves as soon as a worker's process runs. A failure to start is met again, and shown, by `acquire`. */
+  async warm(): Promise<void> {
+    this.#restartIdleTimer();
+    if (!this.#worker?.alive) this.#start().catch(() => {});
+    await this.#spawning?.catch(() => {});
   }
 
   /** One stuck session is no reason to end the others, but a worker that answers nothing at all is replaced. */
@@ -59,7 +62,19 @@ export class WorkerPool {
     await this.#worker?.kill();
   }
 
-  async #start(): Promise<Worker> {
+  #start(): Promise<Worker> {
+    if (this.#starting) return this.#starting;
+
+    this.#spawning = this.#spawn();
+    this.#starting = this.#spawning
+      .then((worker) => worker.handshake(START_TIMEOUT_MS).then(() => worker))
+      .finally(() => {
+        this.#starting = undefined;
+      });
+    return this.#starting;
+  }
+
+  async #spawn(): Promise<Worker> {
     const { script, folder } = await this.#findBundle();
     if (this.#closed) throw new Error("The host has closed.");
 
@@ -75,10 +90,8 @@ export class WorkerPool {
       },
     };
 
-    const worker = new Worker(this.#sandbox.startWorker(script, [folder]), handlers, this.#log);
-    this.#worker = worker;
-    await worker.handshake(START_TIMEOUT_MS);
-    return worker;
+    this.#worker = new Worker(this.#sandbox.startWorker(script, [folder]), handlers, this.#log);
+    return this.#worker;
   }
 
   #session(key: string): Handlers<HostMethods> {

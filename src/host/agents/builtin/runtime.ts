@@ -81,8 +81,11 @@ export class BuiltinRuntime implements AgentRuntime {
     const choice = scope.conversation().extra.model;
     const model = await this.#parts.models.resolve(`${choice.id}/${choice.useModel}`);
     const loadout = scope.outfit.extensions;
-    const [, setup, input] = await Promise.all([
+    // If the worker has to start, the rest is done meanwhile.
+    if (!loadout) await this.#pool.warm();
+    const [, , setup, input] = await Promise.all([
       loadout ?? this.#pool.acquire(),
+      this.#parts.models.preload(model),
       this.#describeSession(scope, model),
       task.kind === "message" ? withImages(task) : task,
     ]);
