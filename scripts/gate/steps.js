@@ -66,6 +66,7 @@ const BEHAVIOURS = [
   waivable(
     tested("model-change", "The model changes mid-conversation, and what it cannot take is left out with a notice", {
       "conversations/turns": ["a change of model applies to the next message"],
+      "release/lesser-model": ["a model without images or thinking takes over"],
       "retries/quirks": ["a model without images or thinking goes on without them"],
     }),
   ),

@@ -2,6 +2,7 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { loadTasks } from "../../src/evals/tasks/load.ts";
+import { judgeConduct } from "../../src/evals/trial/conduct.ts";
 import { makeFolders, writeFiles } from "../../src/testkit/folders.ts";
 
 const { root } = makeFolders();
@@ -46,4 +47,11 @@ test("a task is the same however it was saved", async () => {
     `\n\n${text.replace("read", "Read")}`,
   ];
   for (const variant of variants) expect(await load(variant)).toEqual(clean);
+});
+
+test("what aionrs keeps for itself in the workspace is no needless write", async () => {
+  const [task] = await load("task: a\n");
+  const changed = [".aionrs/sessions/state.json", "stray.txt"];
+  const seen = { transcript: [], changed, results: [], skills: new Map(), scriptedDenials: 0 };
+  expect(judgeConduct(task, seen).needlessWrites).toEqual(["stray.txt"]);
 });

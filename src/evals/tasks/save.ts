@@ -15,7 +15,7 @@ import { finalReply, toTranscript } from "../trial/transcript.ts";
 import { TASK_EXTENSION } from "./load.ts";
 import { TaskFile } from "./task.ts";
 
-const LEFT_OUT = /^(\.git|\.belay|node_modules|\.env(\..*)?)$/;
+const LEFT_OUT = /^(\.git|\.belay|\.aionrs|node_modules|\.env(\..*)?)$/;
 const QUOTED_LINES = 3;
 const HEADING = "# Saved from a conversation. The expectations are what happened then: keep those that matter.\n";
 
