@@ -12,17 +12,24 @@ export interface CommandModule {
   define(command: Command, build: Build): void;
 }
 
+interface Hosting extends Pick<HostOptions, "attended" | "resident"> {
+  /** Whether Belay's own agent is about to be needed. Its worker then starts while the host is still loading. */
+  warm?: boolean;
+}
+
 /** Starts a host in this process for as long as `work` takes. */
 export async function withHost<Result>(
   { distFolder }: Build,
-  options: Pick<HostOptions, "attended" | "resident">,
+  { warm, ...manner }: Hosting,
   work: (host: Host) => Promise<Result>,
 ): Promise<Result> {
-  const { shareUndici } = await import("../host/models/network.ts");
-  await shareUndici();
+  const options = { env: process.env, distFolder, ...manner };
+  const { openFooting } = await import("../host/footing.ts");
+  const opening = openFooting(options);
+  if (warm) await (await opening).workers.warm();
 
-  const { startHost } = await import("../host/start.ts");
-  const host = await startHost({ env: process.env, distFolder, ...options });
+  const [footing, { startHost }] = await Promise.all([opening, loadHost()]);
+  const host = await startHost(options, footing);
   try {
     return await work(host);
   } catch (error) {
@@ -31,6 +38,12 @@ export async function withHost<Result>(
   } finally {
     await host.close();
   }
+}
+
+async function loadHost(): Promise<typeof import("../host/start.ts")> {
+  const { shareUndici } = await import("../host/models/network.ts");
+  await shareUndici();
+  return import("../host/start.ts");
 }
 
 export function usageError(message: string, hint?: string): BelayError {

@@ -3,7 +3,7 @@ import { Permissions, Spending } from "../protocol/config.ts";
 import type { Conversation } from "../protocol/conversations.ts";
 import { acpDrivers } from "./agents/acp/driver.ts";
 import { aionrsDriver } from "./agents/aionrs/driver.ts";
-import { readManifest, verifyBundle } from "./agents/builtin/bundle.ts";
+import { verifyBundle } from "./agents/builtin/bundle.ts";
 import { builtinDriver } from "./agents/builtin/driver.ts";
 import { modelEndpoint } from "./agents/endpoint/endpoint.ts";
 import { Approvals } from "./approvals/approvals.ts";
@@ -23,15 +23,13 @@ import { openDiagnostics } from "./diagnostics/diagnostics.ts";
 import { createDocumentReader } from "./documents/documents.ts";
 import { createEffects } from "./effects/effects.ts";
 import { createExtensions } from "./extensions/extensions.ts";
-import { openHome } from "./home/home.ts";
-import { openLog } from "./home/log.ts";
+import { type Footing, openFooting } from "./footing.ts";
 import type { Host, HostOptions, Rig } from "./host.ts";
 import { openJobs } from "./jobs/open.ts";
 import { createLibrary } from "./library/library.ts";
 import { openMcp } from "./mcp/mcp.ts";
 import { createModels } from "./models/create.ts";
 import { createRewinds } from "./rewind/rewinds.ts";
-import { openSandbox } from "./sandbox/open.ts";
 import { openSkills } from "./skills/skills.ts";
 import { readStatus } from "./status.ts";
 import { keepDailyBackups } from "./store/backups/take.ts";
@@ -50,23 +48,17 @@ import { createUsageReports } from "./usage/reports.ts";
 
 const RECOVERY_INTERVAL_MS = 1000;
 
-const NO_RIG: Rig = {
-  home: (home) => home,
+const NO_RIG: Omit<Rig, "home" | "sandbox"> = {
   models: (models) => models,
-  sandbox: (sandbox) => sandbox,
   outfitter: async () => ({}),
   permits: () => true,
 };
 
 /** Wires the host together. */
-export async function startHost({ env, distFolder, attended, resident, rig = NO_RIG }: HostOptions): Promise<Host> {
-  const home = rig.home(openHome(env));
-  const log = openLog(home);
+export async function startHost(options: HostOptions, footing?: Footing): Promise<Host> {
+  const { env, distFolder, attended, resident, rig = NO_RIG } = options;
+  const { home, log, manifest, sandbox, workers } = footing ?? (await openFooting(options));
   const settings = openSettings(home);
-  const [manifest, sandbox] = await Promise.all([
-    readManifest(distFolder),
-    openSandbox({ env, log }).then(rig.sandbox),
-  ]);
   const { version } = manifest;
 
   const store = new Store(openDatabase(home), log);
@@ -94,10 +86,9 @@ export async function startHost({ env, distFolder, attended, resident, rig = NO_
   const broker = new Broker({ home, settings, approvals, checkpoints, tools, log, permits: rig.permits });
 
   const meter = new Meter(models, settings, traces.onExchange);
-  const findBundle = () => verifyBundle(distFolder, manifest);
   const external = { home, env, settings, store, broker, models, endpoint: modelEndpoint(meter), sandbox, log };
   const drivers = [
-    builtinDriver({ home, store, broker, models, meter, sandbox, log, findBundle }),
+    builtinDriver({ home, store, broker, models, meter, sandbox, log, workers }),
     aionrsDriver(external),
     acpDrivers({ ...external, version, jobs, mcpServers: (workspace) => mcp.resolved(workspace) }),
   ];
@@ -135,7 +126,7 @@ export async function startHost({ env, distFolder, attended, resident, rig = NO_
     clearInterval(recovery);
     await Promise.all([stopNaming?.(), runner.close()]);
     await Promise.all([runtimes.closeAll(), models.close(), mcp.close(), jobs.close(), checkpoints.close()]);
-    await extensions.close();
+    await Promise.all([extensions.close(), workers.close()]);
     await Promise.all([backups.close(), traces.close()]);
     diagnostics.close();
     ownership.close();

@@ -8,9 +8,8 @@ import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { Store } from "../../store/store.ts";
 import type { Meter } from "../../usage/meter.ts";
 import type { AgentDriver } from "../driver.ts";
-import type { WorkerBundle } from "./bundle.ts";
 import { builtinHistory } from "./history.ts";
-import { WorkerPool } from "./pool.ts";
+import type { WorkerPool } from "./pool.ts";
 import { BuiltinRuntime } from "./runtime.ts";
 
 export interface BuiltinParts {
@@ -21,18 +20,16 @@ export interface BuiltinParts {
   meter: Meter;
   sandbox: Sandbox;
   log: Log;
-  findBundle(): Promise<WorkerBundle>;
+  workers: WorkerPool;
 }
 
 /** Belay's own agent: Pi's loop in a worker that asks the host for every model call and every tool call. */
 export function builtinDriver(parts: BuiltinParts): AgentDriver {
-  const pool = new WorkerPool(parts.sandbox, parts.findBundle, parts.log);
-
   return {
     info: { id: "builtin", name: "Belay", modes: Mode.options, abilities: Ability.options },
     chooseModel: async (ref) => (await parts.models.resolve(ref)).choice,
-    open: (id) => new BuiltinRuntime(id, pool, parts),
+    open: (id) => new BuiltinRuntime(id, parts.workers, parts),
     history: builtinHistory(parts.store),
-    close: () => pool.close(),
+    close: () => parts.workers.close(),
   };
 }
