@@ -3,11 +3,17 @@ import { appendFileSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
+import { openSettings } from "../../src/host/config/settings.ts";
 import { type Home, openHome } from "../../src/host/home/home.ts";
-import { openLog } from "../../src/host/home/log.ts";
+import { type OpenLog, openLog } from "../../src/host/home/log.ts";
+import { openDatabase } from "../../src/host/store/open.ts";
+import { Store } from "../../src/host/store/store.ts";
 import { appendToLog, currentLog, rotatedLogs } from "../../src/host/traces/log/files.ts";
 import { readLog } from "../../src/host/traces/log/read.ts";
 import { findCollector } from "../../src/host/traces/otlp/collector.ts";
+import { openTraces, type Traces } from "../../src/host/traces/traces.ts";
+import type { Extra } from "../../src/protocol/conversations.ts";
+import { type ConversationId, newId } from "../../src/protocol/ids.ts";
 import { cleanEnvironment, makeFolders } from "../../src/testkit/folders.ts";
 
 function makeHome(): { home: Home; env: NodeJS.ProcessEnv } {
@@ -44,7 +50,7 @@ test("the oldest files are dropped, and a torn line is skipped", () => {
   expect(readLog(home)).toMatchObject([{ level: "warn", result: "WHOLE" }]);
 });
 
-test("an error's message and unlisted text reach only captured content, which goes with its conversation", () => {
+test("an error's message and unlisted text reach only captured content", () => {
   const { home } = makeHome();
   const log = openLog(home);
   const conversationId = crypto.randomUUID();
@@ -67,9 +73,29 @@ test("an error's message and unlisted text reach only captured content, which go
   log.error(fields, "it broke");
   expect(log.capture.read(conversationId)).toMatchObject([{ content: { err: err.message, novel: "secret" } }]);
   expect(readFileSync(join(home.logs, "belay.log"), "utf8")).not.toContain("secret");
+});
 
-  log.capture.forget(conversationId as never);
-  expect(log.capture.read(conversationId)).toEqual([]);
+test("of two hosts only the one that stores an event logs it, and a deleted conversation's content goes", async () => {
+  const { home, env } = makeHome();
+  function openHost(): { store: Store; log: OpenLog; traces: Traces } {
+    const log = openLog(home);
+    const store = new Store(openDatabase(home), log);
+    onTestFinished(() => store.close());
+    return { store, log, traces: openTraces({ home, env, settings: openSettings(home), store, log, version: "0" }) };
+  }
+  const [one, other] = [openHost(), openHost()];
+  const origin = { conversationId: newId<ConversationId>() };
+  const extra = { model: { useModel: "m1" } } as Extra;
+
+  one.store.append(origin, { type: "conversation.created", name: "", agent: "builtin", extra });
+  one.log.capture.set(1);
+  one.log.warn({ ...origin, stderr: "words" });
+  expect(other.log.capture.read(origin.conversationId)).toHaveLength(1);
+  other.store.append(origin, { type: "conversation.deleted" });
+  await Promise.all([one.traces.close(), other.traces.close()]);
+
+  expect(readLog(home).flatMap(({ seq }) => seq ?? [])).toEqual([1, 2]);
+  expect(one.log.capture.read(origin.conversationId)).toEqual([]);
 });
 
 test("OpenTelemetry's variables are read as its specification has them", () => {

@@ -65,7 +65,6 @@ test("records have their ids, and no planted secret reaches the log, a trace or 
   await app.answer(await app.waitForApproval(other), "once");
   await app.waitForEnd(other);
 
-  // This process sees the events of the server, and must not log them again.
   const drawn = await app.cli(["trace", conversationId.slice(0, 8)]);
   const traces = await Promise.all([conversationId, other].map((id) => app.cli(["trace", id, "--json"])));
   await app.stop();

@@ -1,0 +1,36 @@
+// What logging adds to a tool round: node test/traces/overhead.ts. It replays a real round's events to the journal.
+import { openSettings } from "../../src/host/config/settings.ts";
+import { openHome } from "../../src/host/home/home.ts";
+import { openLog } from "../../src/host/home/log.ts";
+import { openDatabase } from "../../src/host/store/open.ts";
+import { Store } from "../../src/host/store/store.ts";
+import { openTraces } from "../../src/host/traces/traces.ts";
+import { startApp } from "../../src/testkit/app.ts";
+import { bash, say } from "../../src/testkit/model-server/script.ts";
+
+const ROUNDS = 50;
+const REPEATS = 21;
+
+await using app = await startApp({ script: [...Array(ROUNDS).fill(bash("true")), say("Done")] });
+await app.run(["Go", "--mode", "yolo"]);
+
+const home = openHome(app.env);
+const log = openLog(home);
+const store = new Store(openDatabase(home), log);
+const traces = openTraces({ home, env: app.env, settings: openSettings(home), store, log, version: "0" });
+const events = store.runs.startingWith("", 1).flatMap((run) => store.events.ofRun(run));
+
+const timesMs = Array.from({ length: REPEATS }, () => {
+  const start = performance.now();
+  for (const event of events) store.feed.committed(event);
+  log.flush();
+  return (performance.now() - start) / ROUNDS;
+});
+const [first = 0] = timesMs;
+const median = timesMs.toSorted((one, other) => one - other)[(REPEATS - 1) / 2] ?? 0;
+console.log(
+  `${events.length} events. A round: ${first.toFixed(2)} ms at first, ${median.toFixed(2)} ms at the median.`,
+);
+
+await traces.close();
+store.close();
