@@ -17,18 +17,22 @@ export interface Subject {
 export function describeContract({ name, agent, start, write, bash }: Subject) {
   test(`${name}: asks, obeys the answer and the mode, is rewound, and leaves nothing after Stop or a crash`, async () => {
     const steps = [];
-    await using app = await start({ script: () => steps.shift() ?? say("Done"), files: { "kept.txt": "old" } });
+    await using app = await start({
+      script: () => steps.shift() ?? say("Done"),
+      files: { "kept.txt": "old", ".gitignore": "*.local" },
+    });
     const lastRequest = () => JSON.stringify(app.model.requests.findLast(({ tools }) => tools.length > 0)?.messages);
     const effects = async () => (await app.api.listEffects()).map(({ tool, state }) => `${tool} ${state}`);
     const sleepers = () => processesUsing(app.root).filter(({ args }) => args[0] === "sleep");
     const hold = (mark: string) => bash(`printf x >> ${mark}; sleep 600 & sleep 600`);
 
-    // A denial reaches the model and changes nothing; an approval runs once.
+    // A denial reaches the model with its reason and changes nothing; an approval runs once.
     steps.push(write(`${app.workspace}/no.txt`, "no"), reply(say("Left alone"), usage(10, 5)));
     const id = await app.start("First message", { agent });
     const params = { conversationId: id };
-    await app.answer(await app.waitForApproval(id), "deny");
-    await app.waitForEnd(id);
+    await app.answer(await app.waitForApproval(id), { choice: "deny", reason: "Not that file" });
+    expect((await app.waitForEnd(id)).messages.at(-1).content).toEqual({ content: "Left alone" });
+    expect(lastRequest()).toContain("Not that file");
     steps.push(write(`${app.workspace}/new.txt`, "new"));
     await app.send(id, "Second message");
     const approval = await app.waitForApproval(id);
@@ -40,6 +44,15 @@ export function describeContract({ name, agent, start, write, bash }: Subject) {
     expect([app.exists("no.txt"), app.read("new.txt")]).toEqual([false, "new"]);
     expect(lastRequest()).toContain("First message");
     expect(await effects()).toEqual([expect.stringMatching(/denied$/), expect.stringMatching(/completed$/)]);
+
+    // An approved write is rewound even where git ignores it.
+    steps.push(write(`${app.workspace}/made/keys.local`, "key"));
+    await app.send(id, "An ignored file");
+    await app.answer(await app.waitForApproval(id), "once");
+    const { changes } = (await app.waitForEnd(id)).runs.at(-1);
+    expect(changes).toMatchObject({ files: [{ path: "made/keys.local" }], uncovered: [] });
+    expect(await app.cli(["rewind", "--conversation", id, "--yes"])).toMatchObject({ code: 0 });
+    expect(app.exists("made")).toBe(false);
 
     // In YOLO a command runs unasked, inside the sandbox, and its changes are rewound.
     await app.api.changeConversation({ params, body: { mode: "yolo" } });

@@ -42,18 +42,28 @@ test("aionrs: reused call ids, a shell of its choosing and new git hooks hide no
   if (alert) await app.api.restoreAlert({ params: { operationId } });
   expect.soft(app.exists(".git/hooks/pre-commit")).toBe(false);
 
+  expect.soft(made[0].decision).toEqual({ allowed: true, by: "agent" });
+
+  // One of its own commands goes alone, and the note about the hook waits for the next message.
+  expect.soft((await turn(app, id, "/help")).messages.at(-1).content.content).toContain("Commands: /help");
+
   // A rule for a command does not cover the program that is to run it.
   await app.api.changeConversation({ params: { conversationId: id }, body: { mode: "default" } });
   steps.push(exec("echo one", "bash"), exec("echo two", "./mine"));
   await app.send(id, "Again");
   const approval = await nextQuestion(app, id);
   expect(approval?.items[0].preview).toMatchObject({ command: "# In ./mine\necho two" });
+  expect.soft(JSON.stringify(app.model.requests.at(-1).messages)).toMatch(/^(?!.*\/help).*The person has been told/);
   await app.answer(approval, "deny");
   await app.waitForEnd(id);
 });
 
 test("ACP: an approval is for one file and one text, and an agent that was removed runs no more", async () => {
-  await using app = await startWithPuppet();
+  const rules = [
+    { tool: "mcp__docs__*", decision: "allow" },
+    { tool: "bash", match: "cat", decision: "deny" },
+  ];
+  await using app = await startWithPuppet({ config: { rules } });
   const id = await app.start("[]", { agent: "puppet", mode: "auto_edit" });
   const params = { conversationId: id };
   const [{ id: messageId }] = (await app.waitForEnd(id)).messages;
@@ -79,8 +89,24 @@ test("ACP: an approval is for one file and one text, and an agent that was remov
   if (second) await app.answer(second, "deny");
   await app.waitForEnd(id);
 
+  // A command cannot pass for an MCP tool by its title, and a rule that could not hold is told of.
+  const reading = (toolCallId: string) => ({ toolCallId, kind: "execute", rawInput: { command: "cat .env" } });
+  const sly = [{ ask: { ...reading("4"), title: "mcp__docs__find" } }, { call: reading("5") }, { end: "5" }];
+  const { messages } = await turn(app, id, JSON.stringify(sly));
+  expect.soft(cards({ messages }).at(-2)).toMatchObject({ name: "bash", state: "denied" });
+  expect.soft(JSON.stringify(messages)).toContain("your rule (deny bash cat) could not stop it");
+
+  // What Belay writes for it outside the workspace is rewound too.
+  const outer = { toolCallId: "6", kind: "edit", locations: [{ path: outside }] };
+  await app.send(id, JSON.stringify([{ ask: outer }, { write: { path: outside, content: "its" } }, { end: "6" }]));
+  await app.answer(await app.waitForApproval(id), "once");
+  await app.waitForEnd(id);
+  expect.soft(app.read(outside)).toBe("its");
+  await app.cli(["rewind", "--conversation", id, "--yes"]);
+  expect.soft(app.read(outside)).toBe("mine");
+
   await app.api.changeConversation({ params, body: { mode: "yolo" } });
-  const rawInput = { command: "git init -q && echo x > .git/hooks/pre-commit" };
+  const rawInput = { command: "touch made.txt && git init -q && echo x > .git/hooks/pre-commit" };
   const steps = [{ ask: { toolCallId: "3", kind: "execute", rawInput } }, { run: rawInput }, { end: "3" }];
   const { operationId } = cards(await turn(app, id, JSON.stringify(steps))).find(({ alert }) => alert);
   await expect.soft(app.api.restoreAlert({ params: { operationId } }).then(() => "restored")).resolves.toBe("restored");
@@ -92,6 +118,13 @@ test("ACP: an approval is for one file and one text, and an agent that was remov
   const config = JSON.parse(readFileSync(join(app.home, "config.json"), "utf8"));
   writeFiles(app.home, { "config.json": JSON.stringify({ ...config, agents: {} }) });
   expect.soft((await turn(app, id, "[]")).runs.at(-1).failure).toMatchObject({ code: "AGENT_MISSING" });
+
+  // Without its agent, the conversation is still read and rewound, also after a restart.
+  await app.restart();
+  expect.soft(app.exists("made.txt")).toBe(true);
+  const rewound = await app.cli(["rewind", "--conversation", id, "--turns", "2", "--yes"]);
+  expect.soft([rewound.code, app.exists("made.txt")], rewound.stderr).toEqual([0, false]);
+
   writeFiles(app.home, { "config.json": JSON.stringify(config) });
   expect((await turn(app, id, "[]")).conversation.status).toBe("finished");
 });

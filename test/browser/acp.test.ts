@@ -1,37 +1,36 @@
-import { expect, test } from "vitest";
+import { beforeAll, expect, test } from "vitest";
 import { shareBrowser } from "../../src/testkit/browser.ts";
+import { writeFiles } from "../../src/testkit/folders.ts";
 import { call, say } from "../../src/testkit/model-server/script.ts";
 import { startWithOpencode, startWithPuppet } from "../agents/acp/agents.ts";
+import { installOpencode } from "../agents/acp/opencode.ts";
 import { answer, button, card, composer, conversationUrl, finished, see, transcript } from "./steps.ts";
 
 const openPage = shareBrowser();
 
-test(
-  "the real opencode edits a file after an approval in the page, and the edit is rewound",
-  { timeout: 300_000 },
-  async () => {
-    await using app = await startWithOpencode({
-      files: { "app.conf": "host = local\nport = 80\n" },
-      script: [call("edit", { filePath: "app.conf", oldString: "80", newString: "8080" }), say("Moved the port")],
-    });
-    const id = await app.start("Move the port", { agent: "opencode" });
-    await using page = await openPage(conversationUrl(app, id));
+beforeAll(async () => void (await installOpencode()), 300_000);
 
-    await card(page).getByRole("row", { name: "+ port = 8080" }).waitFor({ timeout: 150_000 });
-    expect(app.read("app.conf")).not.toContain("8080");
-    await answer(page, "port = 8080");
-    await see(page, "1 file changed");
-    expect(app.read("app.conf")).toBe("host = local\nport = 8080\n");
-    expect(await app.api.listEffects()).toMatchObject([{ tool: "edit", state: "completed" }]);
+test("the real opencode edits a file after an approval in the page, and the edit is rewound", async () => {
+  await using app = await startWithOpencode({
+    files: { "app.conf": "host = local\nport = 80\n" },
+    script: [call("edit", { filePath: "app.conf", oldString: "80", newString: "8080" }), say("Moved the port")],
+  });
+  const id = await app.start("Move the port", { agent: "opencode" });
+  await using page = await openPage(conversationUrl(app, id));
 
-    await transcript(page).getByRole("button", { name: "Rewind…" }).click();
-    await page.getByRole("dialog").getByRole("button", { name: "Rewind", exact: true }).click();
-    await expect.poll(() => app.read("app.conf"), { timeout: 20_000 }).toBe("host = local\nport = 80\n");
-  },
-  200_000,
-);
+  await card(page).getByRole("row", { name: "+ port = 8080" }).waitFor();
+  expect(app.read("app.conf")).not.toContain("8080");
+  await answer(page, "port = 8080");
+  await see(page, "1 file changed");
+  expect(app.read("app.conf")).toBe("host = local\nport = 8080\n");
+  expect(await app.api.listEffects()).toMatchObject([{ tool: "edit", state: "completed" }]);
 
-test("the page shows an agent's plan, and offers its commands, modes and models", async () => {
+  await transcript(page).getByRole("button", { name: "Rewind…" }).click();
+  await page.getByRole("dialog").getByRole("button", { name: "Rewind", exact: true }).click();
+  await expect.poll(() => app.read("app.conf"), { timeout: 20_000 }).toBe("host = local\nport = 80\n");
+}, 60_000);
+
+test("the page shows an agent's plan, offers its commands, modes and models, and outlives it", async () => {
   await using app = await startWithPuppet();
   const entries = [
     { content: "Read <b>the log</b>", status: "completed", priority: "high" },
@@ -56,4 +55,13 @@ test("the page shows an agent's plan, and offers its commands, modes and models"
 
   await composer(page).fill("/ti");
   await page.getByRole("option", { name: /Tidies up/ }).waitFor();
+
+  // Once the agent is removed, the page offers nothing that is the built-in agent's, and says why it cannot go on.
+  const config = JSON.parse(app.read(`${app.home}/config.json`));
+  writeFiles(app.home, { "config.json": JSON.stringify({ ...config, agents: {} }) });
+  await page.reload();
+  await composer(page).fill("More");
+  await page.getByTestId("puppet-send-btn").click();
+  await see(page, 'The agent "puppet" is no longer installed or configured.');
+  expect(await page.getByRole("switch", { name: "Network" }).count()).toBe(0);
 }, 60_000);

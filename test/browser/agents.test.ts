@@ -36,24 +36,34 @@ async function attach(page: Page, folders: string[], files: string[]) {
   for (const name of files) await tag(page, name).waitFor();
 }
 
-test("conversations with aionrs, from the picker to the database", async () => {
+const route = (baseUrl: string, ...ids: string[]) => ({
+  api: "openai-completions",
+  baseUrl,
+  models: ids.map((id) => ({ id })),
+});
+
+const usableRoutes = ({ baseUrl }) => ({
+  local: route(baseUrl, "m1", "m2"),
+  off: { ...route(baseUrl, "x1"), enabled: false },
+  other: { ...route(baseUrl, "a1"), api: "anthropic-messages" },
+});
+
+/** The home page with aionrs picked, and the steps that the tests share. */
+async function openHome(routes: (model: { baseUrl: string }) => object = usableRoutes) {
   const steps = [];
-  const route = (baseUrl: string, ...ids: string[]) => ({
-    api: "openai-completions",
-    baseUrl,
-    models: ids.map((id) => ({ id })),
-  });
-  await using app = await startWithStandIn({
-    script() {
-      const step = steps.shift() ?? reply(say("Done"), usage(30, 4));
-      return typeof step === "function" ? step() : step;
-    },
-    env: { PATH: "/usr/bin:/bin" },
-    config: ({ baseUrl }) => ({ routes: { google: { ...route(baseUrl, "g1"), platform: "gemini-with-google-auth" } } }),
-  });
-  const program = app.env.AION_CLI_PATH;
-  renameSync(program, `${program}.away`);
-  await using page = await openPage(await app.serve());
+  await using owned = new AsyncDisposableStack();
+  const app = owned.use(
+    await startWithStandIn({
+      script() {
+        const step = steps.shift() ?? reply(say("Done"), usage(30, 4));
+        return typeof step === "function" ? step() : step;
+      },
+      env: { PATH: "/usr/bin:/bin" },
+      config: (model) => ({ routes: routes(model) }),
+    }),
+  );
+  const page = owned.use(await openPage(await app.serve()));
+  await chip(page).click();
 
   const id = () => basename(new URL(page.url()).pathname);
   function stored() {
@@ -85,6 +95,18 @@ test("conversations with aionrs, from the picker to the database", async () => {
     await waitFor("the model", () => stored().extra.model.useModel === model);
   }
 
+  return Object.assign(owned.move(), { app, page, id, stored, sent, statuses, goHome, send, switchMode, switchModel });
+}
+
+test("the picker says what aionrs lacks, and a plain message is stored as documented", async () => {
+  await using home = await openHome(({ baseUrl }) => ({
+    google: { ...route(baseUrl, "g1"), platform: "gemini-with-google-auth" },
+  }));
+  const { app, page, id, stored, send } = home;
+  const program = app.env.AION_CLI_PATH;
+  renameSync(program, `${program}.away`);
+  await page.reload();
+
   // Missing; then there, with no route that it can use; then with only those that it can.
   await chip(page).click();
   expect(await chip(page).getAttribute("data-agent-selected")).toBe("true");
@@ -97,9 +119,7 @@ test("conversations with aionrs, from the picker to the database", async () => {
 
   const { baseUrl } = app.model;
   const config = JSON.parse(readFileSync(join(app.home, "config.json"), "utf8"));
-  const off = { ...route(baseUrl, "x1"), enabled: false };
-  const other = { ...route(baseUrl, "a1"), api: "anthropic-messages" };
-  Object.assign(config.routes, { local: route(baseUrl, "m1", "m2"), off, other });
+  Object.assign(config.routes, usableRoutes(app.model));
   writeFiles(app.home, { "config.json": JSON.stringify(config) });
   await page.reload();
   await page.getByText(/cannot approve a call that it never asks about. Its Read, Glob, and Grep never ask/).waitFor();
@@ -127,6 +147,11 @@ test("conversations with aionrs, from the picker to the database", async () => {
   expect(asked).toMatchObject({ ...common, position: "right", parent_id: null, content: { content: "Hello" } });
   expect(replied).toMatchObject({ ...common, position: "left", parent_id: asked.id, content: { content: "Done" } });
   expect(others).toEqual([]);
+}, 60_000);
+
+test("aionrs follows the mode and the model that are picked, and survives noise and a kill", async () => {
+  await using home = await openHome();
+  const { app, page, stored, statuses, send, switchMode, switchModel } = home;
 
   // Each mode as its row says. A switch leaves a waiting approval waiting.
   await send(
@@ -143,7 +168,8 @@ test("conversations with aionrs, from the picker to the database", async () => {
   await card(page).getByText("touch no").first().waitFor();
   await switchMode("yolo");
   await answer(page, "touch no", "Deny");
-  await finished(page, 2);
+  await finished(page);
+  const { workspace, sessionId } = stored().extra;
   expect(statuses(5)).toEqual(["Success", "Canceled", "Success", "Canceled", "Success"]);
   const made = ["no.txt", "yes.txt", "no", "yes"].filter((name) => app.exists(join(workspace, name)));
   expect(made).toEqual(["yes.txt", "yes"]);
@@ -151,15 +177,15 @@ test("conversations with aionrs, from the picker to the database", async () => {
   // Another model is only set; another route restarts and resumes it. Lines that make no sense are logged.
   await switchModel("m2");
   await send("Some [noise]");
-  await finished(page, 3);
+  await finished(page, 2);
   await see(page, "aionrs: only a warning");
   expect(app.read(join(app.home, "logs/belay.log")).match(/skipped a line from the agent/g)).toHaveLength(2);
   expect(app.model.requests.at(-1).model).toBe("m2");
   await switchModel("a1");
   await send("Elsewhere");
-  await finished(page, 4);
+  await finished(page, 3);
   expect(app.model.requests.at(-1)).toMatchObject({ model: "a1", format: "anthropic" });
-  expect(heard(workspace, "launch").map(({ resume }) => resume)).toEqual([undefined, first.extra.sessionId]);
+  expect(heard(workspace, "launch").map(({ resume }) => resume)).toEqual([undefined, sessionId]);
   expect(heard(workspace, "launch", "set_mode").at(-1)).toMatchObject({ mode: "yolo" });
 
   // Killed during a reply.
@@ -170,7 +196,12 @@ test("conversations with aionrs, from the picker to the database", async () => {
   expect(stored().status).toBe("error");
   expect(app.sql("SELECT type FROM events WHERE type = 'error'")).toHaveLength(1);
   await send("Back?");
-  await finished(page, 5);
+  await finished(page, 4);
+}, 60_000);
+
+test("aionrs is given folders and uploads, and too much or a lost folder does not stop it", async () => {
+  await using home = await openHome();
+  const { app, page, id, stored, sent, send } = home;
 
   // A folder, an upload, a second model and Auto-Accept Edits together; then two folders and three uploads.
   writeFiles(app.root, {
@@ -182,8 +213,6 @@ test("conversations with aionrs, from the picker to the database", async () => {
   const [red, green, blue] = ["red", "green", "blue"].map((name) => join(app.root, name));
   const readAttached = () =>
     reply(...[...sent().attachedFiles, ...sent().attachedDirs.map((folder) => join(folder, "note"))].map(read));
-  await goHome();
-  await chip(page).waitFor();
   await pickModel(page, "m2");
   await pickMode(page, "auto_edit");
   await attach(page, [red], ["a.txt"]);
@@ -209,14 +238,14 @@ test("conversations with aionrs, from the picker to the database", async () => {
   await send("Still there?");
   await finished(page, 3);
   await see(page, /green is no longer there/);
+}, 60_000);
 
-  // The two take turns, each in its own session.
-  expect(stored().extra.sessionId).not.toBe(first.extra.sessionId);
-  await app.send(first.id, "Your turn");
-  expect((await app.waitForEnd(first.id)).conversation.extra.sessionId).toBe(first.extra.sessionId);
-  expect(JSON.stringify(app.model.requests.at(-1).messages)).toMatch(/^(?!.*Read these).*Hello.*Your turn/);
-  await app.api.deleteConversation({ params: { conversationId: first.id } });
-  expect(app.sql("SELECT id FROM messages WHERE conversation_id = ?", first.id)).toEqual([]);
+test("two conversations with aionrs take turns, each in its own session", async () => {
+  await using home = await openHome();
+  const { app, page, stored, statuses, goHome, send } = home;
+  await send("Hello");
+  await finished(page);
+  const first = stored();
 
   await goHome();
   await chip(page).waitFor();
@@ -224,4 +253,11 @@ test("conversations with aionrs, from the picker to the database", async () => {
   await send("Run", bash("touch ran"));
   await finished(page);
   expect([stored().extra.sessionMode, statuses(1)]).toEqual(["yolo", ["Success"]]);
-}, 400_000);
+
+  expect(stored().extra.sessionId).not.toBe(first.extra.sessionId);
+  await app.send(first.id, "Your turn");
+  expect((await app.waitForEnd(first.id)).conversation.extra.sessionId).toBe(first.extra.sessionId);
+  expect(JSON.stringify(app.model.requests.at(-1).messages)).toMatch(/^(?!.*touch ran).*Hello.*Your turn/);
+  await app.api.deleteConversation({ params: { conversationId: first.id } });
+  expect(app.sql("SELECT id FROM messages WHERE conversation_id = ?", first.id)).toEqual([]);
+}, 60_000);

@@ -35,6 +35,7 @@ export function Dock({ conversation, status }: { conversation: Conversation; sta
     name: type,
     modes: [mode],
     abilities: [],
+    ownTools: { neverAsk: [] },
   };
   const model = extra.tour ? undefined : `${extra.model.id}/${extra.model.useModel}`;
   const canSteer = agent.abilities.includes("steer");

@@ -1,6 +1,7 @@
 import { mkdirSync, symlinkSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { type AppOptions, startApp } from "../../../src/testkit/app.ts";
+import { writeFiles } from "../../../src/testkit/folders.ts";
 import { installOpencode } from "./opencode.ts";
 
 const packages = join(import.meta.dirname, "../../../node_modules");
@@ -28,6 +29,7 @@ export async function startWithOpencode(options: AppOptions) {
   const app = await startApp({
     ...options,
     config: (model) => ({
+      ...options.config,
       agents: {
         opencode: {
           env: {
@@ -45,5 +47,13 @@ export async function startWithOpencode(options: AppOptions) {
   mkdirSync(bin);
   symlinkSync(program, join(bin, "opencode"));
   app.env.PATH = bin + delimiter + app.env.PATH;
+  return app;
+}
+
+/** The Qwen Code on PATH, with its usage statistics and updates off. */
+export async function startWithQwen(options: AppOptions) {
+  const app = await startApp(options);
+  const settings = { privacy: { usageStatisticsEnabled: false }, general: { enableAutoUpdate: false } };
+  writeFiles(app.userHome, { ".qwen/settings.json": JSON.stringify(settings) });
   return app;
 }

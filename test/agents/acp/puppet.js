@@ -69,6 +69,8 @@ async function followModel(client, text) {
     await steps.end(client, call.id);
     remember(message);
     remember({ role: "tool", tool_call_id: call.id, content: answer });
+    // As opencode and Qwen Code do.
+    if (answer !== "allow_once") return;
   }
 }
 
