@@ -114,7 +114,7 @@ test("it holds no key, is made to ask while a deny rule applies, and loses neith
   expect(killed.conversation).toMatchObject({ status: "error", state: { unresolved: 1 } });
   expect(killed.runs.at(-1).failure).toMatchObject({
     code: "AGENT_EXITED",
-    hint: expect.stringContaining("stand-in is up"),
+    message: expect.stringContaining("stand-in is up"),
   });
 
   // Its session is gone as well.

@@ -77,4 +77,7 @@ test("a workspace cannot make opencode stop asking, and its calls are recorded a
   app.write({ ".opencode/plugin/mine.js": "", "opencode.json": '{ "plugin": ["./other.js"] }' });
   await app.send(id, "Again");
   expect((await app.waitForEnd(id)).runs.at(-1).failure.message).toContain("plugins (.opencode/plugin, opencode.json)");
+  app.write({ "inner/a.txt": "" });
+  const inner = await app.start("Go", { agent: "opencode", workspace: `${app.workspace}/inner` });
+  expect((await app.waitForEnd(inner)).runs[0].failure).toMatchObject({ code: "WORKSPACE_PLUGINS" });
 });

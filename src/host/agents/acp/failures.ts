@@ -1,9 +1,7 @@
-import { stripVTControlCharacters } from "node:util";
 import { type AuthMethod, RequestError, type StopReason } from "@agentclientprotocol/sdk";
 import type { Failure } from "../../../protocol/failure.ts";
 import type { AcpAgent } from "./agents.ts";
 
-const STDERR_SHOWN_CHARS = 1000;
 const DETAIL_SHOWN_CHARS = 1000;
 
 export const STOP_NOTICES: Partial<Record<StopReason, string>> = {
@@ -31,11 +29,4 @@ export function signInFailure({ id, name, signIn, state }: AcpAgent, methods: Au
 
 export function describeRefusal({ message, data }: RequestError): string {
   return data ? `${message} ${JSON.stringify(data).slice(0, DETAIL_SHOWN_CHARS)}` : message;
-}
-
-/** An agent that answers with an error has failed itself. If it has gone or fallen silent, the link to it has. */
-export function agentFailure(code: string, message: string, stderr: string): Failure {
-  const tail = stripVTControlCharacters(stderr).trim().slice(-STDERR_SHOWN_CHARS).toWellFormed();
-  const layer = code === "AGENT_ERROR" ? "agent" : "bridge";
-  return { layer, code, message: tail ? `${message}\nIts last output: ${tail}` : message };
 }

@@ -1,7 +1,8 @@
 import { existsSync, readFileSync, statSync } from "node:fs";
-import { join, relative } from "node:path";
+import { dirname, join, relative } from "node:path";
 import { BelayError } from "../../../protocol/failure.ts";
 import type { Boundary } from "../../boundary/boundary.ts";
+import { isWithin } from "../../boundary/paths.ts";
 import type { RunScope } from "../../conversations/scope.ts";
 import { readInstructions } from "../../tools/files/instructions.ts";
 import { foldersFromRepository } from "../../tools/files/repository.ts";
@@ -13,7 +14,7 @@ const MAX_SETTINGS_BYTES = 2 ** 20;
 export function checkSettings(scope: RunScope, agent: AcpAgent, boundary: Boundary): void {
   const { id, name, workspaceFiles, ignoringWorkspace, pluginFolders } = agent;
   const { workspace } = boundary;
-  const folders = foldersFromRepository(workspace, boundary) ?? [workspace];
+  const folders = foldersFromRepository(workspace, boundary) ?? upToHome(workspace, boundary.userHome);
   const find = (names: string[]): string[] =>
     folders.flatMap((folder) => names.map((file) => join(folder, file))).filter(existsSync);
   const show = (paths: string[]): string => paths.map((path) => relative(workspace, path)).join(", ");
@@ -33,6 +34,12 @@ export function checkSettings(scope: RunScope, agent: AcpAgent, boundary: Bounda
     ? { message: `${danger}, so they are not loaded.`, hint: `To load them, ${consent}.` }
     : { message: `${danger}.` };
   scope.warn({ layer: "agent", code: "WORKSPACE_SETTINGS", ...words });
+}
+
+/** What lies in the home folder or above it is the person's own. */
+function upToHome(folder: string, userHome: string): string[] {
+  const parent = dirname(folder);
+  return parent === folder || isWithin(parent, userHome) ? [folder] : [...upToHome(parent, userHome), folder];
 }
 
 /** Errs on the side of yes: JSON can spell the key with escapes. */

@@ -1,12 +1,12 @@
 import { BelayError } from "../../../protocol/failure.ts";
 import { readRecords } from "../../../protocol/pipe/records.ts";
+import { agentFailure } from "../external/failure.ts";
 import type { AgentProcess } from "../external/process.ts";
 import { type AgentCommand, AgentEvent, type EventOf } from "./protocol.ts";
 
 const MAX_EVENT_BYTES = 64 * 2 ** 20;
 const READY_SECONDS = 30;
 const STOP_GRACE_MS = 300;
-const SHOWN_STDERR_CHARS = 600;
 
 /** Gives a result once it has heard enough. The next event is not read until it has returned. */
 type Listener<Result> = (event: AgentEvent) => Result | undefined | Promise<Result | undefined>;
@@ -112,6 +112,5 @@ function exited(code: number, stderr: string): BelayError {
 }
 
 function broken(code: string, message: string, stderr: string): BelayError {
-  const said = stderr.trim().slice(-SHOWN_STDERR_CHARS).toWellFormed();
-  return new BelayError({ layer: "bridge", code, message: said ? `${message} Its last output: ${said}` : message });
+  return new BelayError(agentFailure(code, message, stderr));
 }
