@@ -63,7 +63,7 @@ test("no main screen or dialog has a serious accessibility fault, light or dark"
 
   // On a phone, one tap leads to the approval, and its answer is on the screen.
   await page.setViewportSize({ width: 360, height: 640 });
-  await link(/^Waiting for approval/).click();
+  await link(/^Waiting for you/).click();
   await check("approval", card(page));
   const box = await button(page, "Allow once").boundingBox();
   expect(box.width).toBeGreaterThan(280);

@@ -62,7 +62,7 @@ test("the sample task is done through its approvals, and survives a restart", as
 
   await card(page).getByRole("row", { name: "+ port = 8080" }).waitFor();
   expect(await card(page).innerText()).toContain(`${app.workspace}/config/service.conf`);
-  await expect.poll(() => page.title()).toContain("(1) Waiting for approval");
+  await expect.poll(() => page.title()).toContain("(1) Waiting for you");
   expect(app.read("config/service.conf")).not.toContain("8080");
   await page.reload();
   await answer(page, "port = 8080");

@@ -18,7 +18,7 @@ test("a call is approved and a message is found by keyboard alone", async () => 
   const { messages } = await app.waitForEnd(birds);
   await app.waitForApproval(await app.start("Run it", { name: "Runner" }));
   await using page = await openPage(app.url);
-  await expect.poll(() => page.title(), { timeout: 20_000 }).toContain("(1) Waiting for approval");
+  await expect.poll(() => page.title(), { timeout: 20_000 }).toContain("(1) Waiting for you");
 
   await page.keyboard.press("Control+j");
   await card(page).waitFor();

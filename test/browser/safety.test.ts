@@ -123,7 +123,7 @@ test("an approval raised off screen is marked, survives a reload and works, and 
   expect(rules).toEqual([{ decision: "deny", tool: "bash", match: "touch" }]);
 
   held.release();
-  const mark = page.getByRole("img", { name: "Waiting for approval" });
+  const mark = page.getByRole("img", { name: "Waiting for you" });
   await mark.waitFor();
   await page.reload();
   await mark.click();

@@ -36,9 +36,9 @@ export const list = {
     tooLarge: "This file is larger than {{limit}} MiB, the most that can be imported.",
     confirm: "Import",
   },
-  waitingTitle: "({{count}}) Waiting for approval",
+  waitingTitle: "({{count}}) Waiting for you",
   runningTitle: "({{count}}) Running",
-  mark: { running: "Running", waiting: "Waiting for approval", failed: "Failed" },
+  mark: { running: "Running", waiting: "Waiting for you", failed: "Failed" },
 };
 
 declare module "../translate.ts" {

@@ -36,7 +36,7 @@ export const list = {
     tooLarge: "此文件超过了 {{limit}} MiB 的导入上限。",
     confirm: "导入",
   },
-  waitingTitle: "({{count}}) 等待审批",
+  waitingTitle: "({{count}}) 等你回应",
   runningTitle: "({{count}}) 运行中",
-  mark: { running: "运行中", waiting: "等待审批", failed: "失败" },
+  mark: { running: "运行中", waiting: "等你回应", failed: "失败" },
 };
