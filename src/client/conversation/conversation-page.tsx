@@ -1,4 +1,4 @@
-import { Compass, Folder, Sparkles } from "lucide-react";
+import { Bot, Compass, Folder, type LucideIcon, Sparkles } from "lucide-react";
 import { type ReactNode, useEffect } from "react";
 import { Link } from "wouter";
 import type { Status } from "../../protocol/api.ts";
@@ -65,9 +65,11 @@ export function ConversationPage({ conversationId, status }: PageProps): ReactNo
     );
   }
 
+  const agentName = status.agents.find(({ id }) => id === conversation.type)?.name ?? conversation.type;
   const details = (
     <>
-      {conversation.extra.assistant && <AssistantName name={conversation.extra.assistant.name} />}
+      {conversation.extra.assistant && <Name icon={Sparkles} name={conversation.extra.assistant.name} />}
+      {conversation.type !== "builtin" && <Name icon={Bot} name={agentName} />}
       <Workspace extra={conversation.extra} />
       <ContextMeter conversation={conversation} onOpen={() => showPanel("usage")} />
       <PanelButtons conversation={conversation} />
@@ -95,10 +97,10 @@ export function ConversationPage({ conversationId, status }: PageProps): ReactNo
   );
 }
 
-function AssistantName({ name }: { name: string }): ReactNode {
+function Name({ icon: Icon, name }: { icon: LucideIcon; name: string }): ReactNode {
   return (
     <span title={name} className="flex max-w-[20%] items-center gap-1.5 text-faint text-xs">
-      <Sparkles className="size-3.5" />
+      <Icon className="size-3.5" />
       <span className="truncate max-sm:sr-only">{name}</span>
     </span>
   );

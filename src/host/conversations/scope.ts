@@ -23,7 +23,7 @@ export class RunScope {
   outfit = combineOutfits([]);
   /** While it is set, every call that can change something is refused, with this as the cause. */
   blocked: string | undefined;
-  /** Whether one checkpoint spans the whole run, as for an agent that changes files by itself. Calls then take none. */
+  /** Whether one checkpoint spans the whole run, as for an agent that changes files by itself. Commands then take none. */
   spanned = false;
   readonly #warned: Set<string>;
   readonly pace = new Pace();
