@@ -1,6 +1,6 @@
 import { copyFileSync, cpSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { englishZod, leanPi, noAdapters } from "../bundle/lean.js";
+import { englishZod, leanPi, leanServer, noAdapters } from "../bundle/lean.js";
 import { rehearseWorker } from "../bundle/rehearse.js";
 import { asScripts } from "../bundle/scripts.js";
 import { heldByEsbuild, heldByVite } from "./contents.js";
@@ -60,7 +60,7 @@ export const parts = {
   host: {
     sources: ["src/cli", "src/desktop", "bin/launcher", "src/host", "src/evals", "src/protocol"],
     async build(output) {
-      const inHost = await bundle({ main: "src/cli/main.ts" }, output, [asScripts("host")]);
+      const inHost = await bundle({ main: "src/cli/main.ts" }, output, [leanServer, asScripts("host")]);
       const inWindow = await bundle({ window: "src/desktop/native/main.ts" }, output);
       return [...inHost, ...inWindow];
     },
