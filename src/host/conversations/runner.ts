@@ -11,11 +11,10 @@ import { Lanes } from "./lanes.ts";
 import { type OpenRun, type Order, openRun } from "./opening.ts";
 import type { Ownership } from "./ownership.ts";
 import { type Performers, perform } from "./perform.ts";
+import { checkRoom } from "./queue.ts";
 import { conflict } from "./refusals.ts";
 import type { Runtimes } from "./runtimes.ts";
 import type { Ending, RunScope } from "./scope.ts";
-
-const MAX_QUEUED = 100;
 
 const HOST_DIED: Failure = {
   layer: "recovery",
@@ -66,9 +65,7 @@ export class Runner {
       if (this.#isKnown(id, message.id)) return;
       if (!this.#active.has(id)) return this.#claimAndStart(id, () => ({ kind: "message", message }));
 
-      if (store.conversation(id).state.queue.length >= MAX_QUEUED) {
-        throw conflict(`${MAX_QUEUED} messages are queued already.`);
-      }
+      checkRoom(store.conversation(id).state.queue, message);
       store.append({ conversationId: id }, { type: "queue.added", message });
     });
   }
