@@ -1,5 +1,5 @@
-// Measures the built product at the usual size and at ten times it, on Linux: node bench/growth.ts [SCENARIO...]
-import { cpus } from "node:os";
+// Measures the built product at the usual size and at ten times it, on Linux: npm run bench -- growth [SCENARIO...]
+import { describeMachine } from "./figures.ts";
 import { endurance } from "./growth/endurance.ts";
 import { neighbour, slowClients } from "./growth/neighbour.ts";
 import { Rig, type Row } from "./growth/rig.ts";
@@ -38,7 +38,7 @@ if (unknown !== undefined) {
   process.exit(2);
 }
 
-console.log(`${cpus().length} cores of ${cpus()[0]?.model}, Node ${process.versions.node}`);
+console.log(describeMachine());
 for (const [name, scenario] of Object.entries(SCENARIOS)) {
   if (asked.length > 0 && !asked.includes(name)) continue;
 

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { setTimeout as delay } from "node:timers/promises";
 import { say } from "../../src/testkit/model-server/script.ts";
+import { median } from "../figures.ts";
 import { Rig, type Row, round } from "./rig.ts";
 import { type Job, WORKLOADS, wordsOf } from "./workloads.ts";
 
@@ -43,12 +44,11 @@ async function beside(name: string, prepare: (rig: Rig) => Promise<Job>): Promis
   });
   await job.check();
 
-  times.sort((one, other) => one - other);
   return {
     beside: name,
     turns: times.length,
-    "median ms": round(times[times.length >> 1] ?? Number.NaN),
-    "slowest ms": round(times.at(-1) ?? Number.NaN),
+    "median ms": round(median(times)),
+    "slowest ms": round(Math.max(...times)),
     "loop p99 ms": figures["loop p99 ms"] ?? "",
     "peak MB": figures["peak MB"] ?? "",
   };

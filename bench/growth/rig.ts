@@ -13,6 +13,7 @@ import type { Probed } from "./probe.ts";
 export type Row = Record<string, string | number>;
 
 export const MB = 1e6;
+const SIGNALS = ["SIGINT", "SIGTERM"] as const;
 const TICKS_PER_SECOND = 100;
 /** So large that nothing is summarised. */
 const WHOLE_CONTEXT = 100_000_000;
@@ -45,6 +46,7 @@ export class Rig implements AsyncDisposable {
 
   private constructor(app: App) {
     this.app = app;
+    for (const signal of SIGNALS) process.once(signal, this.#interrupt);
   }
 
   /** Takes one turn, so that the worker is up. `GROWTH_NODE_OPTIONS` can add such options as `--cpu-prof`. */
@@ -131,8 +133,12 @@ export class Rig implements AsyncDisposable {
 
   /** With no server running, clean-up does not delete the conversations one by one. */
   async [Symbol.asyncDispose](): Promise<void> {
+    for (const signal of SIGNALS) process.off(signal, this.#interrupt);
     await this.app.stop().finally(() => this.app.close());
   }
+
+  /** The server is in a process group of its own, so Ctrl-C does not reach it. */
+  readonly #interrupt = (): void => void this[Symbol.asyncDispose]().finally(() => process.exit(130));
 
   get #pid(): number {
     assert(this.app.server);
