@@ -108,5 +108,9 @@ test("a process that is not ready in 30 seconds fails", async () => {
   await vi.advanceTimersByTimeAsync(29_999);
   expect(failed).not.toHaveBeenCalled();
   await vi.advanceTimersByTimeAsync(1);
-  expect(failed.mock.calls[0][0].failure.message).toBe("aionrs ready timeout (30s)");
+  expect(failed.mock.calls[0][0].failure).toEqual({
+    layer: "bridge",
+    code: "AGENT_TIMEOUT",
+    message: "aionrs ready timeout (30s) Its last output: out of memory",
+  });
 });

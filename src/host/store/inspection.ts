@@ -11,7 +11,7 @@ import { MessageRows } from "./messages.ts";
 import { RunRows } from "./runs.ts";
 
 /** No index knows an event's type, so a list for the whole home looks no further back than this. */
-const RECENT_EVENTS = 50_000;
+const RECENT_EVENTS = 20_000;
 
 /** A fork or an import copies notices with their times, and those did not happen in the copy. */
 const IS_TROUBLE = `CASE type
