@@ -1,4 +1,5 @@
 // Usage: npm run build [-- host worker client]. Builds the named parts (default: all) whose inputs changed.
+import { launch } from "../bin/launcher/launch.js";
 import { build, partNames } from "./build/build.js";
 import { ensureDependencies } from "./setup/dependencies.js";
 
@@ -10,5 +11,8 @@ if (unknown !== undefined) {
   process.exit(2);
 }
 
-await ensureDependencies();
-process.exitCode = (await build(requested.length > 0 ? requested : partNames)) ? 0 : 1;
+// The client's build and the worker's rehearsal need the Node that Belay itself runs on.
+launch(import.meta.url, async () => {
+  await ensureDependencies();
+  process.exitCode = (await build(requested.length > 0 ? requested : partNames)) ? 0 : 1;
+});
