@@ -2,6 +2,7 @@ import { chmodSync, readFileSync, rmSync } from "node:fs";
 import { delimiter, join, relative } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { findAionrs } from "../../src/host/agents/aionrs/find.ts";
+import { noSuchAgent } from "../../src/host/agents/sources.ts";
 import { makeFolders, writeFiles } from "../../src/testkit/folders.ts";
 import { call, gate, reply, say, think, usage } from "../../src/testkit/model-server/script.ts";
 import { processesUsing } from "../../src/testkit/processes.ts";
@@ -149,6 +150,7 @@ test("a missing or broken aionrs says why, and its conversations outlive it", as
   rmSync(program);
   await expect(app.start("Hello", { agent: "aionrs" })).rejects.toThrow(/AION_CLI_PATH .* is not a program/);
   await expect(app.start("Hello", { agent: "other" })).rejects.toThrow('There is no agent "other"');
+  expect(noSuchAgent("gemini", []).hint).toContain('run "npm install -g @google/gemini-cli"');
   await app.api.deleteConversation({ params });
   await waitFor("the agent to end", () => standIns(app).length === 0);
 });

@@ -1,6 +1,7 @@
 import { BelayError, type Failure } from "../../protocol/failure.ts";
 import { Mode } from "../../protocol/permission.ts";
 import type { Store } from "../store/store.ts";
+import { KNOWN_AGENTS } from "./acp/known.ts";
 import type { AgentDriver, AgentSource } from "./driver.ts";
 import { ownHistory } from "./own-history.ts";
 
@@ -8,6 +9,15 @@ import { ownHistory } from "./own-history.ts";
 export function listDrivers(sources: AgentSource[]): AgentDriver[] {
   const drivers = sources.flatMap((source) => (typeof source === "function" ? source() : [source]));
   return drivers.filter((driver) => driver === drivers.find(({ info }) => info.id === driver.info.id));
+}
+
+export function noSuchAgent(id: string, listed: AgentDriver[]): Failure {
+  const usable = listed.flatMap(({ info }) => (info.problem ? [] : info.id)).join(", ");
+  const install = KNOWN_AGENTS[id]?.install;
+  const hint = install
+    ? `If it is not installed, run "${install}". Or use one of: ${usable}.`
+    : `Use one of: ${usable}.`;
+  return { layer: "usage", code: "NO_SUCH_AGENT", message: `There is no agent "${id}".`, hint };
 }
 
 /** Stands in for an agent that has gone, so that its conversations can still be read, recovered, rewound and deleted. */

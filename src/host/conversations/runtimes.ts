@@ -2,7 +2,7 @@ import type { Conversation } from "../../protocol/conversations.ts";
 import { BelayError } from "../../protocol/failure.ts";
 import { type ConversationId, newId, type RuntimeId } from "../../protocol/ids.ts";
 import type { AgentDriver, AgentRuntime, AgentSource } from "../agents/driver.ts";
-import { goneDriver, listDrivers } from "../agents/sources.ts";
+import { goneDriver, listDrivers, noSuchAgent } from "../agents/sources.ts";
 import type { Store } from "../store/store.ts";
 
 const IDLE_CLOSE_MS = 5 * 60_000;
@@ -48,14 +48,8 @@ export class Runtimes {
     const { problem } = driver.info;
     if (!problem) return driver;
 
-    const known = listDrivers(this.#sources).map(({ info }) => info);
-    if (known.some(({ id }) => id === agent)) throw new BelayError(problem);
-
-    const hint = `Use one of: ${known
-      .filter((info) => !info.problem)
-      .map(({ id }) => id)
-      .join(", ")}.`;
-    throw new BelayError({ layer: "usage", code: "NO_SUCH_AGENT", message: `There is no agent "${agent}".`, hint });
+    const listed = listDrivers(this.#sources);
+    throw new BelayError(listed.some(({ info }) => info.id === agent) ? problem : noSuchAgent(agent, listed));
   }
 
   /** A runtime that died, whose agent has changed or gone, or that another process's has replaced, is closed first. */
