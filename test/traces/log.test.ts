@@ -91,10 +91,15 @@ test("of two hosts only the one that stores an event logs it, and a deleted conv
   one.log.capture.set(1);
   one.log.warn({ ...origin, stderr: "words" });
   expect(other.log.capture.read(origin.conversationId)).toHaveLength(1);
+  other.store.append(origin, { type: "conversation.changed", name: "Seen by both" });
   other.store.append(origin, { type: "conversation.deleted" });
   await Promise.all([one.traces.close(), other.traces.close()]);
 
-  expect(readLog(home).flatMap(({ seq }) => seq ?? [])).toEqual([1, 2]);
+  expect(
+    readLog(home)
+      .flatMap(({ seq }) => seq ?? [])
+      .sort(),
+  ).toEqual([1, 2, 3]);
   expect(one.log.capture.read(origin.conversationId)).toEqual([]);
 });
 
