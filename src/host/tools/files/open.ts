@@ -1,5 +1,5 @@
-import { constants, type Stats } from "node:fs";
-import { type FileHandle, lstat, mkdir, open, readlink, realpath } from "node:fs/promises";
+import { closeSync, constants, fstatSync, lstatSync, openSync, readlinkSync, type Stats } from "node:fs";
+import { type FileHandle, mkdir, open, realpath } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { ToolError } from "../tool.ts";
 import { codeOf, showName } from "./names.ts";
@@ -20,15 +20,23 @@ export async function openFolder(path: string): Promise<Folder> {
     return { anchor: path, [Symbol.asyncDispose]: () => Promise.resolve() };
   }
 
-  const handle = await open(path, O_PATH | constants.O_DIRECTORY);
-  const anchor = `/proc/self/fd/${handle.fd}`;
+  // These read nothing of a file, and each takes far less time than a trip to another thread.
+  const descriptor = openSync(path, O_PATH | constants.O_DIRECTORY);
+  const anchor = `/proc/self/fd/${descriptor}`;
   try {
-    if ((await readlink(anchor)) !== path) throw swapped(path);
+    if (readlinkSync(anchor) !== path) throw swapped(path);
   } catch (error) {
-    await handle.close();
+    closeSync(descriptor);
     throw error;
   }
-  return { anchor, [Symbol.asyncDispose]: () => handle.close() };
+  let isOpen = true;
+  return {
+    anchor,
+    async [Symbol.asyncDispose]() {
+      if (isOpen) closeSync(descriptor);
+      isOpen = false;
+    },
+  };
 }
 
 /** Like `openFolder`, but makes what is missing, each part inside a parent that was checked. */
@@ -67,10 +75,10 @@ export async function openFile(path: string): Promise<FileHandle> {
   const entry = join(folder.anchor, basename(path) || ".");
 
   // Checked before opening too, because merely opening a device can act on it.
-  requireRegular(await lstat(entry), path);
+  requireRegular(lstatSync(entry), path);
   const handle = await open(entry, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
   try {
-    requireRegular(await handle.stat(), path);
+    requireRegular(fstatSync(handle.fd), path);
   } catch (error) {
     await handle.close();
     throw error;
