@@ -1,6 +1,5 @@
-// Measures checkpoints in a folder of 50,000 files: node bench/checkpoints.ts
+// Measures checkpoints in a folder of 50,000 files: npm run bench -- checkpoints
 import { existsSync, rmSync } from "node:fs";
-import { cpus } from "node:os";
 import { join } from "node:path";
 import { drawBoundary } from "../src/host/boundary/boundary.ts";
 import type { ChangeSet, Checkpoints } from "../src/host/checkpoints/checkpoints.ts";
@@ -10,6 +9,7 @@ import { openHome } from "../src/host/home/home.ts";
 import { openLog } from "../src/host/home/log.ts";
 import type { Conversation } from "../src/protocol/conversations.ts";
 import { cleanEnvironment, makeFolders, writeFiles } from "../src/testkit/folders.ts";
+import { describeMachine, median } from "./figures.ts";
 
 const FILES = 50_000;
 const ROUNDS = 7;
@@ -25,7 +25,6 @@ const times = new Map<string, { wall: number[]; cpu: number[] }>();
 const open = (): Checkpoints => openCheckpoints({ home, settings: openSettings(home), log: openLog(home) });
 const newRun = (): ChangeSet => ({ conversationId: conversation.id, id: crypto.randomUUID(), seq: 0, boundary });
 const nameOf = (index: number): string => `part-${index % 50}/folder-${index % 1000}/file-${index}.txt`;
-const median = (values: number[]): number => Math.round(values.toSorted((a, b) => a - b)[values.length >> 1] ?? NaN);
 
 async function measure<Result>(name: string, work: () => Promise<Result>): Promise<Result> {
   const start = { wall: performance.now(), cpu: process.cpuUsage() };
@@ -64,6 +63,7 @@ try {
   rmSync(folders.root, { recursive: true });
 }
 
-console.log(`${FILES} files, ${cpus().length} x ${cpus()[0]?.model}, Node ${process.version}; medians`);
-for (const [name, { wall, cpu }] of times) console.log(`${name}: ${median(wall)} ms, ${median(cpu)} ms of CPU`);
+console.log(`${FILES} files, ${describeMachine()}; medians`);
+for (const [name, { wall, cpu }] of times)
+  console.log(`${name}: ${median(wall).toFixed(0)} ms, ${median(cpu).toFixed(0)} ms of CPU`);
 if (median(times.get("after one change")?.wall ?? []) >= TARGET_MS) process.exitCode = 1;

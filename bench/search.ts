@@ -1,12 +1,12 @@
-// Measures search over 200,000 messages: node bench/search.ts
+// Measures search over 200,000 messages: npm run bench -- search
 import { rmSync, statSync } from "node:fs";
-import { cpus } from "node:os";
 import { openHome } from "../src/host/home/home.ts";
 import { openLog } from "../src/host/home/log.ts";
 import { search } from "../src/host/library/search.ts";
 import { openDatabase } from "../src/host/store/open.ts";
 import { Store } from "../src/host/store/store.ts";
 import { cleanEnvironment, makeFolders } from "../src/testkit/folders.ts";
+import { describeMachine, median } from "./figures.ts";
 import { seedHome } from "./seed.ts";
 
 const MESSAGES = 200_000;
@@ -38,12 +38,13 @@ const rows = Object.entries(QUERIES).map(([name, query]) => {
     const { messages } = search(store, query);
     return { hits: messages.length, ms: Number((performance.now() - start).toFixed(1)) };
   });
-  const times = rounds.map(({ ms }) => ms).toSorted((one, other) => one - other);
-  return { name, hits: rounds[0]?.hits, firstMs: rounds[0]?.ms, medianMs: times[ROUNDS >> 1] ?? Number.NaN };
+  return { name, hits: rounds[0]?.hits, firstMs: rounds[0]?.ms, medianMs: median(rounds.map(({ ms }) => ms)) };
 });
 
 store.close();
-console.log(`${MESSAGES} messages, ${Math.round(statSync(home.databaseFile).size / 2 ** 20)} MiB, ${cpus()[0]?.model}`);
+console.log(
+  `${MESSAGES} messages, ${Math.round(statSync(home.databaseFile).size / 2 ** 20)} MiB, ${describeMachine()}`,
+);
 console.table(rows);
 rmSync(folders.root, { recursive: true, force: true });
 process.exitCode = rows.every(({ medianMs }) => medianMs < TARGET_MS) ? 0 : 1;

@@ -8,7 +8,7 @@ import { root } from "./build/files.js";
 import { prepareCheckout } from "./setup/checkout.js";
 
 /** Each is a file in bench/. */
-const benchmarks = ["peers", "growth", "checkpoints", "search", "page"];
+const benchmarks = ["peers", "growth", "sandbox", "checkpoints", "search", "page"];
 
 launch(import.meta.url, async () => {
   const args = process.argv.slice(2);

@@ -1,10 +1,11 @@
-// Measures what the sandbox adds to a command: node test/sandbox/overhead.ts
+// Measures what the sandbox adds to a command: npm run bench -- sandbox
 import { execFile, execFileSync } from "node:child_process";
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { openShell } from "./shell.ts";
+import { openShell } from "../test/sandbox/shell.ts";
+import { describeMachine, median } from "./figures.ts";
 
 const ROUNDS = 200;
 const BARE = "--unshare-all --die-with-parent --ro-bind / / --dev /dev --proc /proc /bin/bash --norc -c true";
@@ -18,6 +19,7 @@ execFileSync("git", ["init", "-q", join(root, "project")], { env, stdio: "ignore
 
 const { bash, sandbox } = await openShell(env, join(root, "project"));
 const subjects = [
+  { name: "bash alone", run: () => promisify(execFile)("/bin/bash", ["--norc", "-c", "true"], { env }) },
   { name: "bare bubblewrap", run: () => promisify(execFile)(BELAY_BWRAP || "bwrap", BARE.split(" "), { env }) },
   { name: `bash tool (sandbox: ${sandbox.status.kind})`, run: () => bash("true") },
 ].map((subject) => ({ ...subject, timesMs: [] as number[] }));
@@ -30,8 +32,6 @@ for (let round = 0; round < ROUNDS; round++) {
   }
 }
 
-for (const { name, timesMs } of subjects) {
-  timesMs.sort((first, second) => first - second);
-  console.log(`${name}: median ${timesMs[ROUNDS / 2]?.toFixed(1)} ms, best ${timesMs[0]?.toFixed(1)} ms`);
-}
+console.log(`${describeMachine()}. Medians of ${ROUNDS}, taken in turn.`);
+for (const { name, timesMs } of subjects) console.log(`${name}: ${median(timesMs).toFixed(1)} ms`);
 rmSync(root, { recursive: true });
