@@ -6,6 +6,7 @@ import { type MessageId, newId, type OperationId } from "../../protocol/ids.ts";
 import type { ToolCall } from "../../protocol/messages.ts";
 import type { ToolReply } from "../../protocol/pipe/worker.ts";
 import type { RunScope } from "../conversations/scope.ts";
+import { pace } from "../pace.ts";
 import { type Outcome, ToolError } from "../tools/tool.ts";
 import type { Broker, CallRequest } from "./broker.ts";
 import { CheckpointGuard, NoCheckpoint } from "./checkpoint-guard.ts";
@@ -86,7 +87,11 @@ export class Batch {
   /** `args` are the call's arguments as the agent now has them. The same call submitted again gets the same reply. */
   submit(index: number, args: unknown): Promise<ToolReply> {
     const call = { ...this.#call(index), args };
-    return this.#once(index, call, () => this.#attempt(index, call));
+    return this.#once(index, call, async () => {
+      // Many reads may run side by side, and each commits as it starts and as it ends.
+      await pace();
+      return this.#attempt(index, call).finally(pace);
+    });
   }
 
   /**
