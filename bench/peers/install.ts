@@ -1,7 +1,8 @@
 import { execFile } from "node:child_process";
-import { existsSync, globSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync } from "node:fs";
+import { existsSync, globSync, mkdirSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
+import { withLock } from "../../bin/launcher/lock.js";
 import { cacheFolder } from "../../bin/launcher/places.js";
 
 export interface Release {
@@ -22,18 +23,18 @@ interface PackageFile {
 export async function install(release: Release): Promise<string> {
   const { name, version } = release;
   const folder = join(cacheFolder(), `${name.split("/").at(-1)}-${version}`);
+  mkdirSync(cacheFolder(), { recursive: true });
 
-  if (!existsSync(folder)) {
+  await withLock(`${folder}.lock`, `install ${name}`, async () => {
+    if (existsSync(folder)) return;
+
     console.error(`Installing ${name} ${version} into ${folder}…`);
-    mkdirSync(cacheFolder(), { recursive: true });
-    const draft = mkdtempSync(`${folder}-`);
-    try {
-      await fill(draft, release);
-      renameSync(draft, folder);
-    } finally {
-      rmSync(draft, { recursive: true, force: true });
-    }
-  }
+    const draft = `${folder}-draft`;
+    rmSync(draft, { recursive: true, force: true });
+    mkdirSync(draft);
+    await fill(draft, release);
+    renameSync(draft, folder);
+  });
   return join(folder, "node_modules", name);
 }
 

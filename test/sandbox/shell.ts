@@ -4,6 +4,7 @@ import { openHome } from "../../src/host/home/home.ts";
 import { openJobs } from "../../src/host/jobs/open.ts";
 import { openSandbox } from "../../src/host/sandbox/open.ts";
 import { bashTool } from "../../src/host/tools/bash/bash.ts";
+import { type ConversationId, newId } from "../../src/protocol/ids.ts";
 
 const log = { info() {}, warn() {}, error() {} };
 
@@ -13,7 +14,7 @@ export async function openShell(env: NodeJS.ProcessEnv, workspace: string) {
   const sandbox = await openSandbox({ env, log });
   const jobs = openJobs({ log, onChange() {} });
   const tool = bashTool(sandbox, jobs);
-  const id = randomUUID();
+  const id = newId<ConversationId>();
   const boundary = (folder = workspace) => drawBoundary(home, { id, extra: { workspace: folder } } as never);
 
   const plan = (args: object, { cwd = workspace, network = false } = {}) =>

@@ -1,8 +1,8 @@
 import { mkdirSync, symlinkSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { installOpencode } from "../../../bench/peers/subjects/opencode.ts";
 import { type AppOptions, startApp } from "../../../src/testkit/app.ts";
 import { writeFiles } from "../../../src/testkit/folders.ts";
+import { installOpencode } from "./opencode.ts";
 
 const packages = join(import.meta.dirname, "../../../node_modules");
 
