@@ -18,7 +18,13 @@ export async function openShell(env: NodeJS.ProcessEnv, workspace: string) {
   const boundary = (folder = workspace) => drawBoundary(home, { id, extra: { workspace: folder } } as never);
 
   const plan = (args: object, { cwd = workspace, network = false } = {}) =>
-    tool.plan(tool.parameters.parse(args), { conversationId: id, boundary: boundary(cwd), network, images: false });
+    tool.plan(tool.parameters.parse(args), {
+      conversationId: id,
+      boundary: boundary(cwd),
+      network,
+      images: false,
+      allows: async () => true,
+    });
 
   const bash = async (
     command: string,
