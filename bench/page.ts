@@ -1,11 +1,11 @@
-// Measures the built page in Chromium: node bench/page.ts
-import { cpus } from "node:os";
+// Measures the built page in Chromium: npm run bench -- page
 import { setTimeout as delay } from "node:timers/promises";
 import type { Page } from "playwright-core";
 import { openHome } from "../src/host/home/home.ts";
 import { startApp } from "../src/testkit/app.ts";
 import { launchChromium } from "../src/testkit/browser.ts";
 import { gate, reply, say } from "../src/testkit/model-server/script.ts";
+import { describeMachine } from "./figures.ts";
 import { seedHome } from "./seed.ts";
 
 const MESSAGES = 20_000;
@@ -85,7 +85,7 @@ if (!id) throw new Error("No conversation was seeded.");
 
 await using browser = await launchChromium();
 const page = await browser.newPage({ viewport: { width: 1280, height: 800 } });
-console.log(`${cpus().length} × ${cpus()[0]?.model}, Chromium ${browser.version()}`);
+console.log(`${describeMachine()}, Chromium ${browser.version()}`);
 
 const { needed, ahead } = await weighScripts(page, await app.serve());
 report("JavaScript of the first page, gzipped", needed, "kB", 300);

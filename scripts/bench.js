@@ -6,9 +6,10 @@ import { launch } from "../bin/launcher/launch.js";
 import { SetupError } from "../bin/launcher/setup-error.js";
 import { root } from "./build/files.js";
 import { prepareCheckout } from "./setup/checkout.js";
+import { requireChromium } from "./setup/chromium.js";
 
 /** Each is a file in bench/. */
-const benchmarks = ["peers", "growth", "sandbox", "checkpoints", "search", "page"];
+const benchmarks = ["peers", "growth", "sandbox", "checkpoints", "search", "log", "page"];
 
 launch(import.meta.url, async () => {
   const args = process.argv.slice(2);
@@ -26,6 +27,10 @@ launch(import.meta.url, async () => {
 
   process.env.BELAY_BWRAP = bubblewrap;
   await prepareCheckout();
+
+  if (name === "page") {
+    process.env.BELAY_CHROMIUM = await requireChromium();
+  }
 
   endLike(await runChild(process.execPath, [join(root, "bench", `${name}.ts`), ...args], { cwd: root }));
 });
