@@ -27,7 +27,8 @@ function startWrite(store, evidence) {
   const conversationId = addConversation(store, "Write");
   const [runId, messageId, operationId] = Array.from({ length: 3 }, () => crypto.randomUUID());
   const emit = (body) => store.append({ conversationId, runId, turn: 1 }, body);
-  const body = { type: "tool_group", content: [{ callId: "c1", name: "write", status: "Executing" }] };
+  const call = { callId: "c1", name: "write", description: "notes.txt", status: "Executing", resultDisplay: "" };
+  const body = { type: "tool_group", content: [call] };
   const message = { role: "assistant", content: [{ type: "toolCall", id: "c1", name: "write" }] };
 
   emit({ type: "run.started", askedIn: messageId });
