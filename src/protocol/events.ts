@@ -97,6 +97,8 @@ export const EventBody = z.discriminatedUnion("type", [
     output: z.string(),
     outputFile: z.string().optional(),
     alert: Alert.optional(),
+    /** Where the call failed for a fault outside the tool, such as a sandbox that did not start. */
+    failure: Failure.optional(),
     checkpoints,
   }),
   event("alert.restored", { messageId: MessageId, index: z.int() }),

@@ -1,4 +1,4 @@
-import { mkdirSync, readFileSync, rmSync } from "node:fs";
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { afterAll, beforeAll, expect, test } from "vitest";
@@ -9,6 +9,7 @@ import { writeFiles } from "../../src/testkit/folders.ts";
 import { bash, fail, gate, read, reply, type Step, say } from "../../src/testkit/model-server/script.ts";
 import { waitFor } from "../../src/testkit/wait.ts";
 import { extension, install } from "../extensions/bench.ts";
+import { findBwrap } from "../sandbox/place.ts";
 
 const steps: Step[] = [];
 let app: App;
@@ -76,6 +77,30 @@ test("a tool that fails is named, as are a rule that denies a call and the audit
 
   await app.api.deleteConversation({ params: { conversationId: id } });
   expect((await list()).filter(({ layer }) => layer === "tool")).toEqual([]);
+});
+
+test("a sandbox that stops working is named, and not the tool that needed it", async () => {
+  const held = gate();
+  await using own = await startApp({ script: [reply(held, bash("touch made")), say("Done.")] });
+  const bwrap = join(own.root, "bwrap");
+  writeFileSync(bwrap, `#!/bin/sh\nexec '${findBwrap()}' "$@"\n`, { mode: 0o755 });
+  await own.serve([], { env: { BELAY_BWRAP: bwrap } });
+
+  const conversationId = await own.start("Go", { mode: "yolo" });
+  await held.reached;
+  writeFileSync(bwrap, "#!/bin/sh\necho 'No permissions to create a new namespace' >&2\nexit 1\n");
+  held.release();
+  await own.waitForEnd(conversationId);
+
+  expect(await own.api.listDiagnostics({ query: { conversationId } })).toMatchObject([
+    {
+      layer: "sandbox",
+      code: "COMMAND_NOT_STARTED",
+      scope: "call",
+      message: expect.stringContaining("No permissions"),
+    },
+  ]);
+  expect(own.exists("made")).toBe(false);
 });
 
 test("an extension that does not load is named, and so is a broken skill", async () => {

@@ -17,7 +17,10 @@ import { denialText, INDETERMINATE, NOT_STARTED } from "./wording.ts";
 /** What a read returned is in the file and in the agent's history, so its card keeps only the start. */
 const READ_DISPLAY_CHARS = 4000;
 
-type Settlement = Pick<EventOf<"call.settled">, "state" | "output" | "outputFile" | "decision" | "target" | "preview"> &
+type Settlement = Pick<
+  EventOf<"call.settled">,
+  "state" | "output" | "outputFile" | "failure" | "decision" | "target" | "preview"
+> &
   Pick<Outcome, "image" | "alert">;
 
 type Cleared = Extract<Clearance, { kind: "cleared" }>;
@@ -205,13 +208,14 @@ export class Batch {
 
   #failed(error: unknown): Settlement {
     if (!(error instanceof ToolError)) this.#broker.log.warn({ err: error }, "a tool failed");
-    return { state: this.#scope.ending ? "canceled" : "failed", output: messageOf(error) };
+    const failure = error instanceof ToolError && error.cause instanceof BelayError ? error.cause.failure : undefined;
+    return { state: this.#scope.ending ? "canceled" : "failed", output: messageOf(error), failure };
   }
 
   #settle(index: number, call: CallRequest, settlement: Settlement): ToolReply {
     const operationId = this.#operations[index];
-    const { state, image, output, outputFile, alert, decision, target, preview } = settlement;
-    const facts = { state, outputFile, alert, decision, target, preview };
+    const { state, image, output, outputFile, alert, failure, decision, target, preview } = settlement;
+    const facts = { state, outputFile, alert, failure, decision, target, preview };
     const clipped = !operationId && output.length > READ_DISPLAY_CHARS;
     const display = clipped ? `${output.slice(0, READ_DISPLAY_CHARS).toWellFormed()}\n…` : output;
     this.#scope.emit({ type: "call.settled", ...this.#identify(index, call), operationId, ...facts, output: display });

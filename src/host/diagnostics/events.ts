@@ -81,7 +81,9 @@ function diagnoseCall(event: EventOf<"call.settled">, place: Circumstances): Dia
   const denial = state === "denied" && decision && DENIALS[decision.by];
   const found: Diagnostic[] = [];
 
-  if (state === "failed") {
+  if (state === "failed" && event.failure) {
+    found.push(diagnose(event.failure, place));
+  } else if (state === "failed") {
     const failure = { layer: "tool", code: "TOOL_FAILED", message: `A call of ${tool} failed.` } as const;
     found.push(diagnose(failure, { ...place, severity: "warning", detail }));
   }

@@ -87,5 +87,8 @@ export interface Outcome {
   alert?: Alert;
 }
 
-/** Thrown from any step when the call cannot be done, before anything has changed. The model gets the message. */
+/**
+ * Thrown from any step when the call cannot be done, before anything has changed. The model gets the message. A
+ * `BelayError` as its cause names the layer at fault.
+ */
 export class ToolError extends Error {}
