@@ -93,6 +93,7 @@ test("of two hosts only the one that stores an event logs it, and a deleted conv
   expect(other.log.capture.read(origin.conversationId)).toHaveLength(1);
   other.store.append(origin, { type: "conversation.changed", name: "Seen by both" });
   other.store.append(origin, { type: "conversation.deleted" });
+  other.log.warn({ ...origin, stderr: "last words" });
   await Promise.all([one.traces.close(), other.traces.close()]);
 
   expect(

@@ -26,6 +26,8 @@ export function openCapture({ logs }: Pick<Home, "logs">): CaptureFolder {
   const folder = join(logs, "capture");
   const deadlineFile = join(folder, "until");
   const fileOf = (id: unknown): string => join(folder, `${/^[\da-f-]{36}$/.test(String(id)) ? id : "host"}.jsonl`);
+  /** An agent's last words can come after its conversation is gone. */
+  const forgotten = new Set<unknown>();
 
   function clear(): Capture {
     rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
@@ -66,6 +68,8 @@ export function openCapture({ logs }: Pick<Home, "logs">): CaptureFolder {
         if (state().until === null) return;
 
         const record = make();
+        if (forgotten.has(record.conversationId)) return;
+
         const file = fileOf(record.conversationId);
         const bytes = statSync(file, { throwIfNoEntry: false })?.size ?? 0;
         if (bytes >= MAX_FILE_BYTES) return;
@@ -89,7 +93,10 @@ export function openCapture({ logs }: Pick<Home, "logs">): CaptureFolder {
         .filter(({ conversationId, runId, correlationId }) => [conversationId, runId, correlationId].includes(id));
     },
 
-    forget: (id) => rmSync(fileOf(id), { force: true }),
+    forget(id) {
+      if (existsSync(folder)) forgotten.add(id);
+      rmSync(fileOf(id), { force: true });
+    },
   };
 }
 

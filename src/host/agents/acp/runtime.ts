@@ -72,6 +72,11 @@ export class AcpRuntime implements AgentRuntime {
     const { Session } = await import("./session.ts");
     const process = await startAgentProcess(parts.sandbox, launch);
     this.#track(process.ended);
+
+    const about = { agent: this.#agent.id, conversationId: scope.conversationId };
+    void process.ended.then((code) => {
+      parts.log.info({ ...about, code, stderr: process.stderrTail() }, "an agent's process ended");
+    });
     this.#open = { session: new Session(this.#agent, process, servers, parts), key };
     return this.#open.session;
   }

@@ -74,9 +74,8 @@ export class Session {
       .connect(ndJsonStream(Writable.toWeb(process.input), Readable.toWeb(process.output) as ReadableStream));
     this.#offers = new Offers(agent, this.#connection.agent);
 
-    void process.ended.then((code) => {
+    void process.ended.then(() => {
       this.alive = false;
-      parts.log.info({ agent: agent.id, code, stderr: process.stderrTail() }, "an agent's process ended");
     });
   }
 
