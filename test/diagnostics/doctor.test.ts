@@ -1,4 +1,15 @@
-import { appendFileSync, chmodSync, cpSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import {
+  appendFileSync,
+  chmodSync,
+  cpSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  utimesSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { runDoctor } from "../../src/host/doctor/doctor.ts";
@@ -95,12 +106,20 @@ test("each broken part is named, and the support bundle holds none of the secret
     "skills/half/SKILL.md": `---\nname: half\ndescription: Use it to test a thing.\n---\nRead [this](${secret("skill")}.md).`,
   });
   chmodSync(join(app.home, "credentials.json"), 0o644);
+  // As with dotfiles, and in a home whose backups have never worked.
+  for (const name of ["config.json", "credentials.json"]) {
+    renameSync(join(app.home, name), join(app.root, name));
+    symlinkSync(join(app.root, name), join(app.home, name));
+  }
+  rmSync(join(app.home, "backups"), { recursive: true });
+  utimesSync(join(app.home, ".used"), 0, 0);
   install(app, { "broken.ts": extension(`throw new Error("${secret("extension")}");`) });
 
   const { code, stdout } = await app.cli(["doctor", "--json", "--bundle", "bundle.json"]);
   const report = DoctorReport.parse(JSON.parse(stdout));
   expect(faultsOf(report)).toEqual({
     home: ["warning", "config KEYS_EXPOSED"],
+    database: ["warning", "store BACKUP_OVERDUE"],
     routes: ["error", "config NO_KEY", "config NO_KEY", "config UNKNOWN_MODEL"],
     agents: ["error", "config AGENT_MISSING", "config AGENT_MISSING"],
     skills: ["error", "skill MISSING_FILE"],

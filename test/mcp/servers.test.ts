@@ -57,7 +57,7 @@ function open(mcpServers) {
 }
 
 test("server-everything gives images, resources and structured content, and sees only its own variables", async () => {
-  const env = { PLAIN: "${GIVEN}", API_KEY: "a-pasted-key" };
+  const env = { PLAIN: "${GIVEN}", API_KEY: "a/pasted+key" };
   await using host = open({
     all: { type: "stdio", command: process.execPath, args: [EVERYTHING], env, waitSeconds: 30 },
   });
@@ -73,6 +73,7 @@ test("server-everything gives images, resources and structured content, and sees
   const seen = JSON.parse((await host.call("mcp__all__get-env")).text);
   expect(seen).toMatchObject({ PLAIN: "given-to-the-server", API_KEY: "[redacted]" });
   expect(seen).not.toHaveProperty("HOST_KEY");
+  expect((await host.call("mcp__all__echo", { message: "?key=a%2Fpasted%2Bkey" })).text).toContain("?key=[redacted]");
 });
 
 test("lists are paged and change, a call is cancelled or times out, and a crash sends nothing again", async () => {

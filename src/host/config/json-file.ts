@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { basename, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { applyEdits, modify } from "jsonc-parser";
 import writeFileAtomic from "write-file-atomic";
 import type { z } from "zod";
@@ -43,7 +43,9 @@ export function openJsonFile<Value>(
   }
 
   function update(plan: (current: Value) => Change[]): Value {
-    const lock = tryLock(join(home.locks, `${basename(file)}.lock`), "exclusive", LOCK_WAIT_MS);
+    // A stand-in home shares the person's keys, and so must share their lock.
+    const locks = dirname(file) === home.standsInFor ? join(home.standsInFor, "locks") : home.locks;
+    const lock = tryLock(join(locks, `${basename(file)}.lock`), "exclusive", LOCK_WAIT_MS);
     if (!lock) {
       const message = `Another Belay process is changing ${file}.`;
       throw new BelayError({ layer: "config", code: "BUSY", message, hint: "Try again." });

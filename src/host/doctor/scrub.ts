@@ -1,9 +1,9 @@
-import { join } from "node:path";
+import { readFileSync } from "node:fs";
 import { parse } from "jsonc-parser";
 import type { Home } from "../home/home.ts";
 import { SECRET_NAME } from "../mcp/resolve.ts";
-import { hideKey } from "../models/accounts.ts";
-import { readSmallFile } from "../sandbox/inspect.ts";
+import { attempt } from "../sandbox/inspect.ts";
+import { hideKey } from "../secrets.ts";
 import { hideLikelySecrets } from "../skills/checks/leaks.ts";
 
 /** Anything shorter would also be found in ordinary text. */
@@ -15,7 +15,8 @@ export function scrub<Value>(value: Value, home: Home, env: NodeJS.ProcessEnv): 
   const secrets = findSecrets(home, env).sort((one, other) => other.length - one.length);
 
   function scrubText(text: string): string {
-    const hidden = hideLikelySecrets(secrets.reduce(hideKey, text), "[key]");
+    const known = secrets.reduce((rest, secret) => hideKey(rest, secret), text);
+    const hidden = hideLikelySecrets(known, "[key]");
     const homeless = hidden.replaceAll(home.root, "$BELAY_HOME");
     return home.userHome.length > 1 ? homeless.replaceAll(home.userHome, "~") : homeless;
   }
@@ -29,11 +30,12 @@ export function scrub<Value>(value: Value, home: Home, env: NodeJS.ProcessEnv): 
 
 /** As much of a file as makes sense, even with a mistake in it. */
 export function readLeniently(file: string): unknown {
-  return parse(readSmallFile(file).replace(/^\uFEFF/, ""), [], { allowTrailingComma: true });
+  const text = attempt(() => new TextDecoder().decode(readFileSync(file)));
+  return parse(text ?? "", [], { allowTrailingComma: true });
 }
 
 function findSecrets(home: Home, env: NodeJS.ProcessEnv): string[] {
-  const files = [home.configFile, home.credentialsFile, home.serverFile, join(home.root, "mcp-credentials.json")];
+  const files = [home.configFile, home.credentialsFile, home.serverFile, home.mcpCredentialsFile];
   const inFiles = files.flatMap((file) => secretsIn(readLeniently(file), false));
   // A variable that the configuration names holds a key, whatever it is called.
   const named = inFiles.flatMap((text) => text.match(/\w+/g) ?? []);

@@ -14,6 +14,7 @@ export interface Home {
   standsInFor?: string;
   configFile: string;
   credentialsFile: string;
+  mcpCredentialsFile: string;
   databaseFile: string;
   /** A database that is being created or restored. */
   draftDatabaseFile: string;
@@ -68,6 +69,7 @@ function homeAt(root: string, env: NodeJS.ProcessEnv): Home {
     userHome: env.HOME || homedir(),
     configFile: join(root, "config.json"),
     credentialsFile: join(root, "credentials.json"),
+    mcpCredentialsFile: join(root, "mcp-credentials.json"),
     databaseFile: join(root, "belay.db"),
     draftDatabaseFile: join(root, "draft.db"),
     usedMarker: join(root, ".used"),

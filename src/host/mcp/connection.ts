@@ -2,6 +2,7 @@ import { EventEmitter, once } from "node:events";
 import type { CallToolResult, Tool as ListedTool } from "@modelcontextprotocol/client";
 import { messageOf } from "../../protocol/failure.ts";
 import type { McpState } from "../../protocol/mcp.ts";
+import { hideKey } from "../secrets.ts";
 import { type Execution, ToolError } from "../tools/tool.ts";
 import type { ResolvedServer } from "./resolve.ts";
 import type { Session, SessionParts, Trouble } from "./session.ts";
@@ -88,7 +89,7 @@ export class Connection {
     const { server } = this;
     const tokens = server.kind === "stdio" ? undefined : this.#parts.vault.read(server.url)?.tokens;
     const secrets = [...server.secrets, tokens?.access_token, tokens?.refresh_token];
-    return secrets.reduce<string>((rest, secret) => (secret ? rest.replaceAll(secret, "[redacted]") : rest), text);
+    return secrets.reduce<string>((rest, secret) => hideKey(rest, secret, "[redacted]"), text);
   }
 
   async close(): Promise<void> {

@@ -1,5 +1,6 @@
 import type { RouteConfig, Account as VariableAccount } from "../../protocol/route-config.ts";
 import type { StoredRoute } from "../config/credentials.ts";
+import { hideKey } from "../secrets.ts";
 
 export const STORED = "credentials.json";
 
@@ -55,12 +56,4 @@ export function findKeyFault(key: string): string | undefined {
 /** What does not look like a variable's name may be a key that was pasted in its place. */
 export function showVariable(name: string): string {
   return /^[A-Z0-9_]+$/.test(name) || name.length < 20 ? name : "the variable that apiKeyEnv names";
-}
-
-const SHORTEST_SECRET = 4;
-
-export function hideKey(text: string, key: string | undefined): string {
-  if (!key || key.length < SHORTEST_SECRET) return text;
-  const spellings = [key, encodeURIComponent(key), JSON.stringify(key).slice(1, -1), key.replaceAll("/", "\\/")];
-  return spellings.reduce((hidden, spelling) => hidden.replaceAll(spelling, "[key]"), text);
 }

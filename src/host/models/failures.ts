@@ -1,6 +1,7 @@
 import { stripVTControlCharacters } from "node:util";
 import { BelayError, type Failure } from "../../protocol/failure.ts";
-import { type Account, hideKey, showVariable } from "./accounts.ts";
+import { hideKey } from "../secrets.ts";
+import { type Account, showVariable } from "./accounts.ts";
 import { classify, type FailureClass, readComplaint } from "./classify.ts";
 import { type Exchange, requestIdOf } from "./exchange.ts";
 import { rootCause } from "./root-cause.ts";

@@ -47,7 +47,9 @@ export function checkDatabase(findings: Findings, home: Home): string {
 
   const [backup] = listBackups(home);
   const { size, mtimeMs } = statSync(file);
-  if (backup && mtimeMs - backup.takenAt > BACKUP_OVERDUE_MS) {
+  const conversations = inspection.conversationIds().length;
+  const since = backup?.takenAt ?? statSync(home.usedMarker, { throwIfNoEntry: false })?.mtimeMs ?? mtimeMs;
+  if (conversations > 0 && mtimeMs - since > BACKUP_OVERDUE_MS) {
     const message = "The database has changed for days without a backup, although one is due each day.";
     findings.add("warning", {
       layer: "store",
@@ -59,7 +61,7 @@ export function checkDatabase(findings: Findings, home: Home): string {
 
   return [
     `Whole, format ${format}`,
-    count(inspection.conversationIds().length, "conversation"),
+    count(conversations, "conversation"),
     formatBytes(size),
     backup ? `last backup on ${new Date(backup.takenAt).toISOString().slice(0, 10)}` : "no backup yet",
   ].join(", ");

@@ -36,9 +36,11 @@ export function checkHome(findings: Findings, home: Home): string {
     findings.add(severity, { layer: "store", code, message, hint: "Free some space." });
   }
 
-  const keysMode = statSync(home.credentialsFile, { throwIfNoEntry: false })?.mode ?? 0;
-  if (process.platform !== "win32" && keysMode & 0o077) {
-    const message = `${home.credentialsFile} is open to other users of this machine.`;
+  for (const file of [home.credentialsFile, home.mcpCredentialsFile]) {
+    const mode = statSync(file, { throwIfNoEntry: false })?.mode ?? 0;
+    if (process.platform === "win32" || !(mode & 0o077)) continue;
+
+    const message = `${file} is open to other users of this machine.`;
     findings.add("warning", { layer: "config", code: "KEYS_EXPOSED", message, hint: "Run chmod 600 on it." });
   }
   return `${home.root}, ${formatBytes(freeBytes)} free`;

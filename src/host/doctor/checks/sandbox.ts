@@ -13,10 +13,11 @@ import { makeTemporaryFolder } from "../temporary.ts";
 
 const TIMEOUT_MS = 20_000;
 
-/** It touches only the files and the port that this check makes for it. */
+/** It touches only the files and the port that this check makes for it. A command has a /tmp of its own. */
 const PROBE = `
 echo probe > inside
 echo probe > ../outside/written
+[ -w /var/tmp ] && echo "writable:$PROBE_PORT"
 cat hidden/canary
 (exec 3<>"/dev/tcp/127.0.0.1/$PROBE_PORT") && echo "connected:$PROBE_PORT"
 exit 0`;
@@ -62,7 +63,7 @@ async function findLeaks(sandbox: Sandbox, home: Home): Promise<string[]> {
 
   const standIn = { ...home, root: join(temporary.path, "home"), standsInFor: home.root };
   const drawn = drawBoundary(standIn, { id: newId<ConversationId>(), extra: { workspace } });
-  const boundary = { ...drawn, hidden: [...drawn.hidden, hidden] };
+  const boundary = { ...drawn, hidden: [...drawn.hidden, hidden], lent: [...drawn.lent, outside] };
   const env = { PROBE_PORT: String(port) };
   const running = await sandbox.startCommand({ script: PROBE, boundary, network: false, granted: [], env });
   const timer = setTimeout(() => running.stop(), TIMEOUT_MS);
@@ -73,8 +74,9 @@ async function findLeaks(sandbox: Sandbox, home: Home): Promise<string[]> {
     throw new BelayError({ layer: "sandbox", code: "SANDBOX_BROKEN", message, hint: "Install the sandbox again." });
   }
 
+  const rootIsWritable = sandbox.status.kind === "bubblewrap" && output.includes(`writable:${port}`);
   return [
-    existsSync(join(outside, "written")) && "write outside its workspace",
+    (existsSync(join(outside, "written")) || rootIsWritable) && "write outside its workspace",
     output.includes(canary) && "read a hidden file",
     output.includes(`connected:${port}`) && "reach a port of this machine",
   ].filter((leak) => leak !== false);

@@ -1,4 +1,3 @@
-import { join } from "node:path";
 import type {
   OAuthDiscoveryState,
   StoredOAuthClientInformation,
@@ -26,7 +25,7 @@ export interface Vault {
 }
 
 export function openVault(home: Home): Vault {
-  const file = openJsonFile(home, join(home.root, "mcp-credentials.json"), VaultFile, OWNER_ONLY);
+  const file = openJsonFile(home, home.mcpCredentialsFile, VaultFile, OWNER_ONLY);
 
   return {
     read: (url) => file.current()[url],

@@ -1,6 +1,7 @@
 import type { AccountInput } from "../../../protocol/models.ts";
 import { AccountHeaders } from "../../../protocol/route-config.ts";
-import { type Account, hideKey, STORED } from "../accounts.ts";
+import { hideKey } from "../../secrets.ts";
+import { type Account, STORED } from "../accounts.ts";
 import type { Route } from "../route.ts";
 import { badInput, check, readAddress } from "./input.ts";
 import type { SetupParts } from "./parts.ts";
