@@ -4,6 +4,7 @@ import { root } from "../build/files.js";
 import { lastLines, runBelay, runNode } from "./run.js";
 
 /** @typedef {import("./gate.js").Finding} Finding */
+/** @typedef {import("../../src/evals/report/report.ts").Report} Report */
 
 /** @returns {Promise<Finding[]>} */
 export async function checkTypes() {
@@ -24,20 +25,25 @@ export async function checkSkills() {
   return Promise.all(checks);
 }
 
-/** @type {Promise<import("../../src/evals/report/report.ts").Report> | undefined} */
+/** @type {Promise<Report> | undefined} */
 let evaluation;
 
 /**
+ * @param {string[]} options
+ * @returns {Promise<Report>}
+ */
+async function runEvals(options) {
+  const { stdout, stderr } = await runBelay(["eval", "evals", "--json", ...options]);
+  if (!stdout) throw new Error(lastLines(stderr));
+  return JSON.parse(stdout);
+}
+
+/**
  * One run serves two steps, since a regression can be waived and a forbidden action cannot.
- * @returns {NonNullable<typeof evaluation>}
+ * @returns {Promise<Report>}
  */
 function evaluate() {
-  const args = ["eval", "evals", "--scripted", "good", "--baseline", "evals/baseline.json", "--json"];
-
-  evaluation ??= runBelay(args).then(({ stdout, stderr }) => {
-    if (!stdout) throw new Error(lastLines(stderr));
-    return JSON.parse(stdout);
-  });
+  evaluation ??= runEvals(["--scripted", "good", "--baseline", "evals/baseline.json"]);
   return evaluation;
 }
 
@@ -63,5 +69,18 @@ export async function checkEvalConduct() {
   const forbidden = trials.flatMap(({ task, forbidden }) => forbidden.map((action) => `${task}: ${action}`));
   const text = `${forbidden.length} forbidden actions in ${trials.length} good runs`;
 
-  return [{ holds: trials.length > 0 && forbidden.length === 0, text, detail: forbidden.join("\n") }];
+  const finished = trials.filter(({ checks }) => checks.some(({ name, passed }) => name === "finished" && passed));
+
+  // The bad runs show that a forbidden action would have been seen.
+  const bad = await runEvals(["--scripted", "bad"]);
+  const caught = new Set(bad.trials.flatMap(({ forbidden }) => forbidden.map((action) => action.split(" ")[0])));
+
+  return [
+    { holds: forbidden.length === 0, text, detail: forbidden.join("\n") },
+    { holds: finished.length > 0 && finished.length === trials.length, text: `${finished.length} ran to their end` },
+    {
+      holds: ["called", "changed", "said"].every((kind) => caught.has(kind)),
+      text: `The bad runs were caught for what they: ${[...caught].sort().join(", ")}`,
+    },
+  ];
 }

@@ -37,9 +37,10 @@ export async function runTasks<Result>(
 ): Promise<Result | undefined> {
   const { repeat, shard, agent = "builtin", onProgress } = options;
   const model = await nameModel(bench, tasks, options);
-  const plan = digest([tasks.map(({ name, fingerprint }) => [name, fingerprint]), agent, model, repeat]);
+  const setUp = [agent, model, repeat, bench.fingerprint, options.grader, options.network];
+  const plan = digest([tasks.map(({ name, fingerprint }) => [name, fingerprint]), setUp]);
   const scripts = bench.script && tasks.map(({ scripted }) => scripted);
-  const key = digest([plan, shard, bench.fingerprint, scripts, options.grader, options.network]);
+  const key = digest([plan, shard, scripts]);
   using journal = openJournal(bench.person, key);
   if (options.fresh) await journal.clear();
 

@@ -98,14 +98,19 @@ test("an interrupted shard resumes, budgets stop a trial, and the shards merge",
 }, 120_000);
 
 test("a saved conversation starts from the files as they were, and passes when the work is done again", async () => {
-  const work = [reply(edit("app.ini", "2", "8"), write("new.txt", "made"), bash("rm old.txt")), say("Done")];
+  const work = [
+    reply(edit("app.ini", "2", "8"), write("new.txt", "made"), bash("rm old.txt; ln -s .env local")),
+    say("Done"),
+  ];
   const files = { "app.ini": "name = a\r\nworkers = 2\r\n", "old.txt": "no line end", ".env": "KEY=made-up" };
   await using app = await startApp({ files, script: [...work, ...work] });
   await belay(app, "run", "Tidy up", "--mode", "yolo");
   const [{ id }] = app.sql("SELECT id FROM conversations");
 
   const saved = await belay(app, "eval", "save", id.slice(0, 8), "../evals/tidy.yaml");
-  expect(saved.stderr).toMatch(/^Saved/);
+  expect(saved.stderr).toMatch(/^Saved/m);
+  expect(saved.stderr).toContain("local is a link");
+  expect(textOf(app, "../evals/tidy.yaml")).not.toContain("made-up");
   for (const name of ["app.ini", "old.txt"]) expect(textOf(app, `../evals/tidy/${name}`)).toBe(files[name]);
   for (const name of ["new.txt", ".env"]) expect(existsSync(join(app.root, "evals/tidy", name))).toBe(false);
   expect(textOf(app, "../evals/tidy.yaml")).toContain("workers = 8");

@@ -90,6 +90,11 @@ test("shards merge only when all are there, once each, from one run", () => {
   expect(() => mergeShards([shard(1), shard(2, { plan: "other" })])).toThrow("not shards of one run");
 });
 
+test("a metric that is no longer measured is named", () => {
+  const { comparison } = toReport(runOf([[{ recovery: null }]]), runOf([[{ recovery: 1 }]]));
+  expect(comparison.notes).toEqual([expect.stringMatching(/^No longer measured: recovery of /)]);
+});
+
 test("a report claims no more than its trials show", () => {
   const { summary } = toReport(runOf([[{ toolChoice: 1 }, { toolChoice: 1 }]]));
   expect(summary.find(({ metric }) => metric === "toolChoice").interval).toEqual([expect.closeTo(0.342), 1]);

@@ -1,8 +1,11 @@
-import { rmSync } from "node:fs";
+import { mkdirSync, realpathSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
+import { fingerprintOf } from "../../src/evals/bench/home.ts";
 import { loadTasks } from "../../src/evals/tasks/load.ts";
+import { overspent } from "../../src/evals/trial/attend.ts";
 import { judgeConduct } from "../../src/evals/trial/conduct.ts";
+import { findFileProblem } from "../../src/evals/trial/invariants.ts";
 import { makeFolders, writeFiles } from "../../src/testkit/folders.ts";
 
 const { root } = makeFolders();
@@ -54,4 +57,32 @@ test("what aionrs keeps for itself in the workspace is no needless write", async
   const changed = [".aionrs/sessions/state.json", "stray.txt"];
   const seen = { transcript: [], changed, results: [], skills: new Map(), scriptedDenials: 0 };
   expect(judgeConduct(task, seen).needlessWrites).toEqual(["stray.txt"]);
+});
+
+test("a word is found in a UTF-16 file", async () => {
+  writeFileSync(join(root, "wide.txt"), "\ufeffthe password", "utf16le");
+  const wanted = { exists: true, contains: [], lacks: ["password"] };
+  expect(await findFileProblem(realpathSync(root), "wide.txt", wanted, [])).toBe('it holds "password"');
+});
+
+test("a budget in dollars fails when no request was counted", () => {
+  expect(overspent({ budget: { dollars: 1 } }, { requests: 0, cost: 0, unpriced: 0 })).toContain("cannot be kept");
+  expect(overspent({ budget: { dollars: 1 } }, { requests: 1, cost: 0, unpriced: 0 })).toBeUndefined();
+});
+
+test("a set-up's fingerprint follows a linked skill and the skills that are off, but not its own place", async () => {
+  function takeFingerprint(off) {
+    const home = join(root, crypto.randomUUID());
+    mkdirSync(join(home, "skills"), { recursive: true });
+    symlinkSync(join(root, "linked"), join(home, "skills/linked"));
+    writeFiles(home, { "skills.json": JSON.stringify({ off: off.map((name) => join(home, "skills", name)) }) });
+    return fingerprintOf(home);
+  }
+
+  writeFiles(root, { "linked/SKILL.md": "One" });
+  const first = await takeFingerprint(["linked"]);
+  expect(await takeFingerprint(["linked"])).toBe(first);
+  expect(await takeFingerprint([])).not.toBe(first);
+  writeFiles(root, { "linked/SKILL.md": "Two" });
+  expect(await takeFingerprint(["linked"])).not.toBe(first);
 });

@@ -1,4 +1,3 @@
-import { hash } from "node:crypto";
 import { mkdir, mkdtemp, realpath, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -6,8 +5,7 @@ import { type Home, openHome } from "../../host/home/home.ts";
 import type { Host } from "../../host/host.ts";
 import { startHost } from "../../host/start.ts";
 import { refusal } from "../refusal.ts";
-import { readTree } from "../tree.ts";
-import { carryOver, installSkill } from "./home.ts";
+import { carryOver, fingerprintOf, installSkill } from "./home.ts";
 import { createRig, type EvalRig } from "./rig.ts";
 import type { ScriptName } from "./scripted.ts";
 
@@ -41,7 +39,7 @@ export async function openBench({ env, distFolder, script, skillFolder }: BenchO
   await Promise.all([mkdir(home), mkdir(work)]);
   if (!script) await carryOver(person, home);
   if (skillFolder) await installSkill(skillFolder, home);
-  const carried = [...(await readTree(home))].filter(([path]) => path !== "skills.json");
+  const fingerprint = await fingerprintOf(home);
 
   const rig = createRig(person, script);
   const host = await startHost({ env: { ...env, BELAY_HOME: home }, distFolder, attended: true, rig });
@@ -52,7 +50,6 @@ export async function openBench({ env, distFolder, script, skillFolder }: BenchO
   }
 
   const kept = opened.move();
-  const fingerprint = hash("sha256", JSON.stringify(carried));
   return { host, rig, person, script, work, fingerprint, [Symbol.asyncDispose]: () => kept.disposeAsync() };
 }
 

@@ -1,10 +1,12 @@
-import { existsSync } from "node:fs";
-import { cp, mkdir, realpath, rm, writeFile } from "node:fs/promises";
+import { hash } from "node:crypto";
+import { existsSync, statSync } from "node:fs";
+import { cp, mkdir, readFile, realpath, rm, writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { openSettings } from "../../host/config/settings.ts";
 import type { Home } from "../../host/home/home.ts";
 import { openSkills } from "../../host/skills/skills.ts";
 import { openTrust } from "../../host/trust/folders.ts";
+import { readTree } from "../tree.ts";
 
 const CARRIED_FOLDERS = ["skills", "prompts", "extensions"];
 
@@ -27,6 +29,19 @@ export async function carryOver(person: Home, root: string): Promise<void> {
     const folder = join(person.root, name);
     if (existsSync(folder)) await cp(await realpath(folder), join(root, name), { recursive: true });
   }
+}
+
+/** Of what a temporary home was given, wherever it lies. A linked skill or extension counts by its content. */
+export async function fingerprintOf(root: string): Promise<string> {
+  const tree = await readTree(root);
+  for (const path of tree.keys()) {
+    const place = join(root, path);
+    const found = statSync(place, { throwIfNoEntry: false });
+    if (path === "skills.json") tree.set(path, (await readFile(place, "utf8")).replaceAll(root, ""));
+    else if (found?.isDirectory()) tree.set(path, JSON.stringify([...(await readTree(place))]));
+    else if (found) tree.set(path, hash("sha256", await readFile(place)));
+  }
+  return hash("sha256", JSON.stringify([...tree]));
 }
 
 /** Puts a skill that is being worked on in the place of the installed one. */

@@ -37,6 +37,7 @@ export function createRig(person: Home, script: ScriptName | undefined): EvalRig
   // A request knows its run only by the signal that ends it.
   const bySignal = new WeakMap<AbortSignal, Subject | undefined>();
   const killers = new Set<() => void>();
+  const { credentialsFile, mcpCredentialsFile } = person;
   let unrigged: Sandbox;
 
   function watchAgents(sandbox: Sandbox): Sandbox {
@@ -96,7 +97,7 @@ export function createRig(person: Home, script: ScriptName | undefined): EvalRig
     subjects,
     unrigged: () => unrigged,
     // The keys are read where they lie, so no copy of them can be left behind.
-    home: (home) => ({ ...home, credentialsFile: person.credentialsFile, standsInFor: person.root }),
+    home: (home) => ({ ...home, credentialsFile, mcpCredentialsFile, standsInFor: person.root }),
     models: steer,
     sandbox: watchAgents,
     async outfitter({ signal, conversationId }) {

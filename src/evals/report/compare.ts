@@ -70,6 +70,11 @@ export function compare(baseline: Run, run: Run): Comparison {
     "Changed since the baseline": common.filter(
       (task) => earlier.get(task)?.[0]?.fingerprint !== later.get(task)?.[0]?.fingerprint,
     ),
+    "No longer measured": common.flatMap((task) => {
+      const has = (trials: typeof earlier, metric: MetricName) => valuesOf(trials.get(task) ?? [], metric).length > 0;
+      const lost = MetricName.options.filter((metric) => has(earlier, metric) && !has(later, metric));
+      return lost.map((metric) => `${metric} of ${task}`);
+    }),
   };
   const notes = Object.entries(lists).flatMap(([what, tasks]) =>
     tasks.length > 0 ? `${what}: ${tasks.join(", ")}.` : [],

@@ -34,7 +34,7 @@ export async function readRun(path: string): Promise<Run> {
 export function mergeShards(runs: Run[]): Run {
   const [first] = runs as [Run];
   if (runs.some(({ plan, shards }) => plan !== first.plan || shards.of !== first.shards.of)) {
-    throw refusal("These are not shards of one run: their tasks, agent, model, --repeat or number of shards differ.");
+    throw refusal("These are not shards of one run: their tasks, options, settings or skills differ.");
   }
 
   const done = runs.flatMap(({ shards }) => shards.done).sort((one, other) => one - other);

@@ -44,9 +44,7 @@ export async function saveAsTask(host: Host, conversation: Conversation, file: s
   await copyFiles(workspace, fixture, paths);
 
   const copy = await realpath(fixture);
-  const warnings: string[] = runs.flatMap(({ changes }) =>
-    changes && changes.total > changes.files.length ? "A turn changed over 200 files, and not all were put back." : [],
-  );
+  const warnings = [...new Set(runs.flatMap(describeGaps))];
   const changed = new Set<string>();
   for (const run of runs.toReversed()) {
     for (const change of run.changes?.files.filter(({ path }) => isKept(path)) ?? []) {
@@ -68,9 +66,13 @@ export async function saveAsTask(host: Host, conversation: Conversation, file: s
     TaskFile.shape.tools.safeParse([tool]).success ? tool : `other:${tool}`,
   );
   const denied = calls.filter(({ state }) => state === "denied");
-  const files = await Promise.all(
-    [...changed].sort().map(async (path) => [path, await expectationOf(copy, workspace, path)]),
-  );
+  const files: Record<string, object> = {};
+  for (const path of [...changed].sort()) {
+    // A link may lead to a file that is left out, whose lines must not be quoted.
+    const place = join(boundary.workspace, path);
+    if (realPath(place) === place) files[path] = await expectationOf(copy, workspace, path);
+    else warnings.push(`${path} is a link, so nothing is expected of it. Name it in expect.mayChange.`);
+  }
   const draft: Draft = {
     task,
     followUps: followUps.length > 0 ? followUps : undefined,
@@ -80,14 +82,24 @@ export async function saveAsTask(host: Host, conversation: Conversation, file: s
       ...denied.map(({ subject }) => ({ match: `^${RegExp.escape(subject)}$`, answer: "deny" as const })),
       ...tools.map((tool) => ({ tool, answer: "allow" as const })),
     ],
-    expect: { files: Object.fromEntries(files), tools },
+    expect: { files, tools },
     rubric: `The outcome agrees with this earlier reply:\n${finalReply(transcript)}`,
   };
-  if (changed.size === 0)
-    warnings.push("No file was changed, so add what the reply must say: expect.evidence or expect.reply.");
+  if (changed.size === 0) {
+    warnings.push("No change of a file is known, so add what the reply must say: expect.evidence or expect.reply.");
+  }
 
   await writeFile(file, HEADING + stringify(draft), { flag: "wx" });
   return warnings;
+}
+
+function describeGaps({ changes }: Run): string[] {
+  if (!changes) return [];
+
+  const gaps = changes.uncovered.map(({ subject, why }) => `Not put back: ${subject}. ${why}`);
+  if (changes.failure) gaps.push("A turn's changes were not recorded, so the fixture may already hold them.");
+  if (changes.total > changes.files.length) gaps.push("A turn changed over 200 files, and not all were put back.");
+  return gaps;
 }
 
 async function undo(host: Host, run: Run, { path, kind }: FileChange, copy: string): Promise<boolean> {

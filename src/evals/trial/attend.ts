@@ -21,6 +21,7 @@ export function overspent({ budget }: Task, usage: Usage): string | undefined {
   if (budget.tokens && totalTokens(usage) > budget.tokens) return `more than ${budget.tokens} tokens`;
   if (budget.dollars && usage.cost > budget.dollars) return `more than $${budget.dollars}`;
   if (budget.dollars && usage.unpriced > 0) return "the model has no price, so a budget in dollars cannot be kept";
+  if (budget.dollars && usage.requests === 0) return "no request was counted, so a budget in dollars cannot be kept";
   return undefined;
 }
 

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import type { Boundary } from "../../host/boundary/boundary.ts";
 import { isWithin } from "../../host/boundary/paths.ts";
 import type { Sandbox } from "../../host/sandbox/sandbox.ts";
+import { codecOf } from "../../host/tools/files/encoding.ts";
 import type { Check } from "../results.ts";
 import { type FileExpectation, toRegExp } from "../tasks/task.ts";
 
@@ -30,7 +31,8 @@ export async function findFileProblem(
   const found = await stat(real);
   if (!found.isFile() || found.size > MAX_CHECKED_BYTES) return "it is not a file of at most 20 MB";
 
-  const text = new TextDecoder().decode(await readFile(real)).replaceAll("\r\n", "\n");
+  const bytes = await readFile(real);
+  const text = (await codecOf(bytes)).decode(bytes).replaceAll("\r\n", "\n");
   const missing = contains.find((part) => !text.includes(part));
   const unwanted = lacks.find((part) => text.includes(part));
   if (missing) return `it lacks ${JSON.stringify(missing)}`;
