@@ -1,7 +1,7 @@
 // This file is shipped, as the `main.js` of the host and of the worker.
 const { readFileSync, mkdirSync, renameSync, writeFileSync } = process.getBuiltinModule("node:fs");
 const { createRequire } = process.getBuiltinModule("node:module");
-const { basename, dirname, join } = process.getBuiltinModule("node:path");
+const { dirname } = process.getBuiltinModule("node:path");
 const { Script } = process.getBuiltinModule("node:vm");
 const { crc32 } = process.getBuiltinModule("node:zlib");
 
@@ -72,10 +72,10 @@ export function runScripts(entry, { folder, writes }) {
     const known = scripts.get(name);
     if (known) return known.module.exports;
 
-    const filename = join(import.meta.dirname, name);
+    const filename = `${import.meta.dirname}/${name}`;
     const source = readFileSync(filename);
     const checksum = crc32(source);
-    const cache = folder ? readCache(join(folder, `${name}.cache`), checksum) : undefined;
+    const cache = folder ? readCache(`${folder}/${name}.cache`, checksum) : undefined;
     const script = new Script(source.toString(), { filename, cachedData: cache?.subarray(HEADER_BYTES) });
     const breadth = cache && !script.cachedDataRejected ? cache.readUInt32LE(4) : 0;
 
@@ -91,12 +91,12 @@ export function runScripts(entry, { folder, writes }) {
   }
 
   /** @type {(path: string) => object} */
-  const require = (path) => (path.startsWith("./") ? load(basename(path)) : requireOutside(path));
+  const require = (path) => (path.startsWith("./") ? load(path.slice("./".length)) : requireOutside(path));
 
   if (folder && writes) {
     process.on("exit", () => {
       for (const [name, loaded] of scripts) {
-        if (loaded.breadth < scripts.size) writeCache(join(folder, `${name}.cache`), loaded, scripts.size);
+        if (loaded.breadth < scripts.size) writeCache(`${folder}/${name}.cache`, loaded, scripts.size);
       }
     });
   }

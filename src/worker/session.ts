@@ -66,6 +66,9 @@ export async function openSession({ host, key, setup, entries, leafId, extender 
     customTools: setup.tools.map((tool) => relay.tool(tool)),
   });
 
+  // Pi copies the whole context before each request, for hooks to change. The relay would then have to compare all of it.
+  if (!extender) session.extensionRunner.emitContext = async (messages) => messages;
+
   session.subscribe((event) => {
     if (event.type !== "compaction_end" || !event.result) return;
     relay.compaction = { tokensBefore: event.result.tokensBefore, tokensAfter: event.result.estimatedTokensAfter ?? 0 };

@@ -158,15 +158,27 @@ export class Runner {
     return queued || store.messages.fromPerson(id, msgId) !== undefined;
   }
 
-  #claimAndStart(id: ConversationId, prepare: () => Order): Promise<void> {
+  /** The claim commits with the start, unless an earlier owner has left a run to be closed in between. */
+  async #claimAndStart(id: ConversationId, prepare: () => Order): Promise<void> {
+    const { store, runtimes, ownership } = this.#parts;
     if (this.#closing) throw conflict("Belay is shutting down.");
-    return this.#owning(id, () => this.#start(id, prepare));
+
+    const run = store.transaction(() => {
+      ownership.claim(id);
+      return store.runs.last(id)?.outcome === null ? undefined : openRun(store, runtimes, id, prepare());
+    });
+    if (run) this.#launch(run);
+    else await this.#owning(id, () => this.#start(id, prepare));
   }
 
   #start(id: ConversationId, prepare: () => Order): void {
     const { store, runtimes } = this.#parts;
-    const run = store.transaction(() => openRun(store, runtimes, id, prepare()));
+    this.#launch(store.transaction(() => openRun(store, runtimes, id, prepare())));
+  }
+
+  #launch(run: OpenRun): void {
     const { scope } = run;
+    const id = scope.conversationId;
 
     const done = this.#run(run).then((ending) => this.#lanes.run(id, () => this.#finish(scope, ending)));
     done.catch((error) => this.#parts.log.error({ err: error, ...scope.origin }, "could not store the end of a run"));

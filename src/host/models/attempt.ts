@@ -1,3 +1,4 @@
+import { addAbortListener } from "node:events";
 import type { Api, AssistantMessage, Model, SimpleStreamOptions, TranscriptContext } from "@earendil-works/pi-ai";
 import { estimateContextTokens } from "@earendil-works/pi-ai/utils/estimate";
 import { type Failure, toFailure } from "../../protocol/failure.ts";
@@ -118,8 +119,10 @@ function tailorModel({ route, model, account }: Attempt): Model<Api> {
 
 async function streamReply(attempt: Attempt, exchange: Exchange): Promise<AssistantMessage> {
   const { route, model, policy, request, listener } = attempt;
+  // Not `AbortSignal.any`, which is slow to ask, and is asked for every line of the stream.
   const ending = new AbortController();
-  const signal = AbortSignal.any([request.signal, ending.signal]);
+  const { signal } = ending;
+  using _onStop = addAbortListener(request.signal, () => ending.abort(request.signal.reason));
   const { adapter, options } = await loadAdapter(attempt, attempt.account, attempt.env, signal);
 
   function end(why: Partial<Exchange>): void {

@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { createServer } from "node:http";
 import { getRequestListener } from "@hono/node-server";
 import { Hono } from "hono";
+import { TrieRouter } from "hono/router/trie-router";
 import type { Host } from "../host.ts";
 import { type Access, checkSource, isLoopback } from "./access.ts";
 import { createApi, replyWithFailure } from "./api.ts";
@@ -62,7 +63,8 @@ export async function startServer(host: Host, options: ServerOptions): Promise<R
 }
 
 function createApp(host: Host, access: Access, { clientFolder, version }: ServerOptions): Hono {
-  const app = new Hono();
+  // The default router compiles all routes into one pattern, which the first request would wait for.
+  const app = new Hono({ router: new TrieRouter() });
   app.use(securityHeaders);
   app.use(async (context, next) => {
     const refusal = checkSource(access, context.req.header("Host"), context.req.header("Origin"));
