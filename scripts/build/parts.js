@@ -1,5 +1,6 @@
-import { copyFileSync, cpSync, writeFileSync } from "node:fs";
+import { copyFileSync, cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { gzipSync } from "node:zlib";
 import { englishZod, leanPi, leanServer, noAdapters } from "../bundle/lean.js";
 import { rehearseWorker } from "../bundle/rehearse.js";
 import { asScripts } from "../bundle/scripts.js";
@@ -53,6 +54,19 @@ async function bundle(entryPoints, output, plugins = []) {
   });
 
   return heldByEsbuild(metafile);
+}
+
+/**
+ * Puts a gzipped copy beside each script and style sheet, so that the server compresses nothing while it runs.
+ * @param {string} folder
+ * @returns {void}
+ */
+function compressAssets(folder) {
+  const names = readdirSync(folder, { recursive: true, encoding: "utf8" });
+
+  for (const name of names.filter((file) => /\.(m?js|css)$/.test(file))) {
+    writeFileSync(join(folder, `${name}.gz`), gzipSync(readFileSync(join(folder, name))));
+  }
 }
 
 /** @type {Record<string, Part>} */
@@ -121,6 +135,7 @@ export const parts = {
           logLevel: "warn",
           build: { outDir: output, emptyOutDir: true },
         });
+        compressAssets(output);
         return heldByVite(result);
       } finally {
         if (inherited === undefined) {

@@ -1,6 +1,5 @@
 import { serveStatic } from "@hono/node-server/serve-static";
 import { Hono, type MiddlewareHandler } from "hono";
-import { compress } from "hono/compress";
 import { secureHeaders } from "hono/secure-headers";
 
 /** Whatever gets into the page can neither run as script nor reach another address. */
@@ -26,12 +25,12 @@ export const securityHeaders: MiddlewareHandler = secureHeaders({
 export function createPages(clientFolder: string): Hono {
   const pages = new Hono();
 
-  pages.get("*", compress(), async (context, next) => {
+  pages.get("*", async (context, next) => {
     await next();
     const hashed = context.res.ok && context.req.path.startsWith("/assets/");
     context.header("Cache-Control", hashed ? "public, max-age=31536000, immutable" : "no-cache");
   });
-  pages.get("*", serveStatic({ root: clientFolder }));
+  pages.get("*", serveStatic({ root: clientFolder, precompressed: true }));
 
   // A missing file is an error. Any other path is one of the client's own routes.
   pages.get("/assets/*", (context) => context.notFound());
