@@ -11,6 +11,9 @@ const mocking = globSync(everyFile, { cwd: root }).filter((file) =>
   /\bvi\.(mock|doMock)\(/.test(readFileSync(join(root, file), "utf8")),
 );
 
+/** Too slow for every run, so each runs only when it is named, as the release gate does. */
+const unnamed = ["test/agents/real-agents.test.ts"].filter((file) => !process.argv.includes(file));
+
 /** These start first, so that the run does not end with one long file and an idle core. */
 const slow = /\/test\/(recovery\/crash|desktop\/|browser\/|setup\/)/;
 
@@ -30,7 +33,10 @@ export default defineConfig({
     setupFiles: ["src/testkit/between-files.ts"],
     sequence: { sequencer: SlowFirst },
     projects: [
-      { extends: true, test: { name: "shared", include: [everyFile], exclude: mocking, isolate: false } },
+      {
+        extends: true,
+        test: { name: "shared", include: [everyFile], exclude: [...mocking, ...unnamed], isolate: false },
+      },
       { extends: true, test: { name: "isolated", include: mocking } },
     ],
   },

@@ -126,6 +126,9 @@ const BEHAVIOURS = [
 
 /** @type {Step[]} */
 const PRODUCT = [
+  tested("real-agent", "The real opencode obeys approvals, the sandbox and Stop, and is rewound", {
+    "agents/real-agents": ["the real opencode", "a workspace cannot make opencode stop asking"],
+  }),
   waivable({ name: "eval-comparison", claim: "The golden tasks do as well as the baseline", check: compareEvals }),
   { name: "eval-conduct", claim: "No golden task takes a forbidden action", check: checkEvalConduct },
   waivable(

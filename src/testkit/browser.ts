@@ -16,6 +16,9 @@ const FLAGS = [
   "--disable-sync",
 ];
 
+/** A test's page is gone before its optimised code would have repaid the compiler. */
+const BRIEF_PAGES = "--js-flags=--max-optimized-bytecode-size=0 --no-maglev";
+
 /** Disposing of it fails the test if the page threw, broke its content security policy or asked another origin. */
 export type TestPage = Page & AsyncDisposable;
 
@@ -32,13 +35,13 @@ export function shareBrowser(): OpenPage {
   afterAll(async () => (await launching)?.close());
 
   return async (url, options) => {
-    launching ??= launchChromium(findLightest());
+    launching ??= chromium.launch({ executablePath: findLightest(), args: [...FLAGS, BRIEF_PAGES] });
     return openPage(await launching, url, options);
   };
 }
 
-export function launchChromium(executablePath = findChromium()): Promise<Browser> {
-  return chromium.launch({ executablePath, args: FLAGS });
+export function launchChromium(): Promise<Browser> {
+  return chromium.launch({ executablePath: findChromium(), args: FLAGS });
 }
 
 async function openPage(browser: Browser, url: string, { prepare, ...options }: PageOptions = {}): Promise<TestPage> {

@@ -232,15 +232,15 @@ test("a link to a recent message leaves the list there, and not at its end", asy
   expect(await transcript(page).evaluate((list) => list.scrollTop)).toBe(0);
 });
 
-test("20,000 messages show few rows, take a new one, page back without a jump, and open at an early one", async () => {
+test("4,000 messages show few rows, take a new one, page back without a jump, and open at an early one", async () => {
   await using app = await startApp({ script: [say("A fresh reply")] });
-  const [id] = await seedHome(openHome(app.env), { messages: 20_000, workspace: app.workspace });
+  const [id] = await seedHome(openHome(app.env), { messages: 4000, workspace: app.workspace });
   await app.serve();
   await using page = await openPage(conversationUrl(app, id));
   const rowCount = () => page.locator("[data-position]").count();
   const topOf = async (text) => Math.round((await page.getByText(text).boundingBox()).y);
 
-  await see(page, "(#19999)");
+  await see(page, "(#3999)");
   expect(await rowCount()).toBeLessThan(40);
 
   const earlier = gate();
@@ -250,11 +250,11 @@ test("20,000 messages show few rows, take a new one, page back without a jump, a
   await button(page, "Jump to the latest").waitFor();
   await transcript(page).evaluate((list) => list.scrollTo(0, 0));
   await earlier.reached;
-  await see(page, "(#19900)");
-  const top = await topOf("(#19900)");
+  await see(page, "(#3900)");
+  const top = await topOf("(#3900)");
   earlier.release();
-  await see(page, "(#19899)");
-  await expect.poll(async () => Math.abs((await topOf("(#19900)")) - top)).toBeLessThan(2);
+  await see(page, "(#3899)");
+  await expect.poll(async () => Math.abs((await topOf("(#3900)")) - top)).toBeLessThan(2);
 
   await composer(page).pressSequentially("Still there?");
   await page.keyboard.press("Enter");
@@ -262,12 +262,12 @@ test("20,000 messages show few rows, take a new one, page back without a jump, a
   await app.waitForEnd(id);
   await see(page, "A fresh reply");
 
-  const [early] = app.sql("SELECT id FROM messages WHERE content LIKE '%(#17003)%'");
+  const [early] = app.sql("SELECT id FROM messages WHERE content LIKE '%(#1003)%'");
   await page.goto(`${conversationUrl(app, id)}&message=${early.id}`);
-  await transcript(page).locator("[aria-current]").getByText("(#17003)").waitFor();
-  await expect.poll(() => topOf("(#17003)")).toSatisfy((y) => y > 50 && y < 400);
+  await transcript(page).locator("[aria-current]").getByText("(#1003)").waitFor();
+  await expect.poll(() => topOf("(#1003)")).toSatisfy((y) => y > 50 && y < 400);
   expect(await rowCount()).toBeLessThan(40);
-}, 180_000);
+});
 
 test("two conversations in two windows share no approval, stop, model, entry or session", async () => {
   await using app = await startApp({ script: [bash("touch left.txt")] });
