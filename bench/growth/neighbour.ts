@@ -9,6 +9,8 @@ const REST_MS = 50;
 const IDLE_MS = 2000;
 const STALLED_WINDOWS = 10;
 const STALLED_TURNS = 40;
+/** Unsummarised, their replies would make requests of millions of tokens, and those would be what is measured. */
+const STALLED_CONTEXT_WINDOW = 200_000;
 
 /** How long the turns of a small conversation take beside each workload at its larger size. */
 export async function* neighbour(): AsyncGenerator<Row> {
@@ -19,12 +21,12 @@ export async function* neighbour(): AsyncGenerator<Row> {
 }
 
 export async function* slowClients(): AsyncGenerator<Row> {
-  yield await beside("windows that read", (rig) => watched(rig, false));
-  yield await beside("windows that have stopped reading", (rig) => watched(rig, true));
+  yield await beside("windows that read", (rig) => watched(rig, false), STALLED_CONTEXT_WINDOW);
+  yield await beside("windows that have stopped reading", (rig) => watched(rig, true), STALLED_CONTEXT_WINDOW);
 }
 
-async function beside(name: string, prepare: (rig: Rig) => Promise<Job>): Promise<Row> {
-  await using rig = await Rig.create();
+async function beside(name: string, prepare: (rig: Rig) => Promise<Job>, contextWindow?: number): Promise<Row> {
+  await using rig = await Rig.create(contextWindow);
   const job = await prepare(rig);
   const small = await rig.seat(rig.small);
   const times: number[] = [];

@@ -24,7 +24,7 @@ export interface Workload {
 
 const DELTAS_EACH = 200;
 const DELTA_GAP_MS = 20;
-const LIST_PAGE = 500;
+const LIST_PAGE = 200;
 
 /** Each gets 50 deltas a second for four seconds, and has a window of its own. None starts until all have asked. */
 async function conversations(rig: Rig, size: number): Promise<Job> {

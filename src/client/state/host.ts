@@ -23,7 +23,7 @@ type ListChange = (conversations: Conversation[]) => Conversation[];
 
 export const useHost = create<HostState>(() => ({ connection: "connecting", connections: 0, deleted: [] }));
 
-const LIST_PAGE = 500;
+const LIST_PAGE = 200;
 const CATALOGUE_POLL_MS = 1000;
 let nextLook: ReturnType<typeof setTimeout> | undefined;
 

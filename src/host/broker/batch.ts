@@ -49,6 +49,7 @@ export class Batch {
   readonly #operations: (OperationId | undefined)[];
   readonly #started = new Set<number>();
   readonly #replies = new Map<number, Promise<ToolReply>>();
+  #admitted: Promise<void> = Promise.resolve();
 
   constructor(broker: Broker, scope: RunScope, calls: CallRequest[], source: BatchSource) {
     const { msgId, model, images, askSingly } = source;
@@ -91,8 +92,10 @@ export class Batch {
   submit(index: number, args: unknown): Promise<ToolReply> {
     const call = { ...this.#call(index), args };
     return this.#once(index, call, async () => {
-      // Many reads may run side by side, and each commits as it starts and as it ends.
-      await pace();
+      // Many reads may run side by side, and each commits as it starts and as it ends. They line up one at a time, or
+      // every other conversation would wait behind them all.
+      this.#admitted = this.#admitted.then(pace);
+      await this.#admitted;
       return this.#attempt(index, call).finally(pace);
     });
   }

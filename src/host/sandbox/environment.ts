@@ -36,6 +36,9 @@ const INSTALLED_IN_CACHE = {
   POETRY_VIRTUALENVS_PATH: "pypoetry/virtualenvs",
 };
 
+/** Left alone, V8 doubles its room for new objects as the turns go by, until that is most of a worker's memory. */
+const WORKER_NODE_OPTIONS = "--max-semi-space-size=8";
+
 export function commandEnvironment(host: NodeJS.ProcessEnv, { boundary, network, env }: Command): Environment {
   const mirrors = Object.entries(pick(host, MIRRORS)).filter(([, address]) => !address.includes("@"));
   return {
@@ -73,7 +76,8 @@ export function serverEnvironment(host: NodeJS.ProcessEnv): Environment {
 }
 
 export function workerEnvironment(host: NodeJS.ProcessEnv, home: string): Environment {
-  return { ...pick(host, names("TZ LANG SYSTEMROOT")), HOME: home, USERPROFILE: home, PI_OFFLINE: "1" };
+  const own = { HOME: home, USERPROFILE: home, PI_OFFLINE: "1", NODE_OPTIONS: WORKER_NODE_OPTIONS };
+  return { ...pick(host, names("TZ LANG SYSTEMROOT")), ...own };
 }
 
 function names(list: string): Set<string> {

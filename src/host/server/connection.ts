@@ -1,6 +1,5 @@
 import type { Duplex } from "node:stream";
 import type { RawData, WebSocket } from "ws";
-import type { Conversation } from "../../protocol/conversations.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import { ClientFrame, HEARTBEAT_MS, type ServerFrame, WINDOW_CLOSED } from "../../protocol/socket.ts";
 import type { Host } from "../host.ts";
@@ -22,8 +21,8 @@ interface Following {
   caughtUp: boolean;
 }
 
-/** Every window is told of a changed conversation, in the same bytes. */
-const encodedConversations = new WeakMap<Conversation, Buffer>();
+/** By what a frame carries. Every window is told of it in the same bytes. */
+const encoded = new WeakMap<object, Buffer>();
 
 /** One window's socket, from its opening to its end. */
 export function serveConnection(socket: WebSocket, stream: Duplex, host: Host, windowId: string): void {
@@ -115,9 +114,9 @@ export function serveConnection(socket: WebSocket, stream: Duplex, host: Host, w
 }
 
 function encode(frame: ServerFrame): Buffer {
-  const known = frame.kind === "conversation" && encodedConversations.get(frame.conversation);
-  const bytes = known || Buffer.from(JSON.stringify(frame));
-  if (frame.kind === "conversation") encodedConversations.set(frame.conversation, bytes);
+  const news = frame.kind === "conversation" ? frame.conversation : frame.kind === "event" ? frame.event : frame;
+  const bytes = encoded.get(news) ?? Buffer.from(JSON.stringify(frame));
+  encoded.set(news, bytes);
   return bytes;
 }
 
