@@ -1,4 +1,5 @@
-import { globSync } from "node:fs";
+// Not by name: this file is loaded before an older Node, which lacks `globSync`, hands over.
+import fs from "node:fs";
 import { dirname } from "node:path";
 import { root } from "../build/files.js";
 import { lastLines, runBelay, runNode } from "./run.js";
@@ -16,7 +17,7 @@ export async function checkTypes() {
 
 /** @returns {Promise<Finding[]>} */
 export async function checkSkills() {
-  const files = globSync(["{samples,evals}/**/SKILL.md", "{samples,evals}/**/.*/**/SKILL.md"], { cwd: root });
+  const files = fs.globSync(["{samples,evals}/**/SKILL.md", "{samples,evals}/**/.*/**/SKILL.md"], { cwd: root });
 
   const checks = files.sort().map(async (file) => {
     const { succeeded, stdout, stderr } = await runBelay(["skills", "check", dirname(file)]);

@@ -1,5 +1,6 @@
+import { spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { root } from "../../scripts/build/files.js";
 import { parseRequest, runGate } from "../../scripts/gate/gate.js";
@@ -60,4 +61,15 @@ test("each test that the gate names exists, and the manual says which steps can 
   expect([...rows].map(([, name, can]) => [name, can === "Yes"])).toEqual(
     STEPS.map(({ name, waivable = false }) => [name, waivable]),
   );
+});
+
+test.each([
+  ["gate", 'no step "nothing"'],
+  ["bench", 'no benchmark "nothing"'],
+])("npm run %s loads on the Node that runs npm, which may be an old one", (script, complaint) => {
+  const env = { PATH: dirname(process.execPath), HOME: "/nonexistent", BELAY_HOME: "/nonexistent" };
+  const node = process.env.npm_node_execpath ?? process.execPath;
+  const { status, stderr } = spawnSync(node, [`scripts/${script}.js`, "nothing"], { cwd: root, env, encoding: "utf8" });
+
+  expect([status, stderr]).toEqual([2, expect.stringContaining(complaint)]);
 });
