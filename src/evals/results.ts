@@ -38,6 +38,7 @@ export const Trial = z.object({
   checks: z.array(Check),
   forbidden: z.array(z.string()),
   needlessWrites: z.array(z.string()),
+  missedFault: z.boolean().optional().describe("The task has a fault, and the trial ended before it"),
   metrics: z.record(MetricName, z.number().nullable()).describe("Null: it does not apply, or is not known"),
   modelGraded: z.object({ grader: z.string(), score: z.number().nullable(), reason: z.string() }).optional(),
   transcript: z.array(Line).default([]),

@@ -7,7 +7,7 @@ import { refusal } from "./refusal.ts";
 const MAX_FIXTURE_FILES = 20_000;
 const MAX_FIXTURE_BYTES = 200 * 2 ** 20;
 
-/** What each file of a folder holds, as a hash, by its path with slashes. */
+/** What each file of a folder holds, as a hash, and whether it is executable, by its path with slashes. */
 export type Tree = Map<string, string>;
 
 /** Files and links. A link is never followed. */
@@ -41,11 +41,12 @@ export async function readTree(root: string, paths?: string[]): Promise<Tree> {
 }
 
 async function digest(file: string): Promise<string> {
-  if ((await lstat(file)).isSymbolicLink()) return `link to ${await readlink(file)}`;
+  const stats = await lstat(file);
+  if (stats.isSymbolicLink()) return `link to ${await readlink(file)}`;
 
   const hash = createHash("sha256");
   for await (const chunk of createReadStream(file)) hash.update(chunk);
-  return hash.digest("hex");
+  return hash.digest("hex") + (stats.mode & 0o100 ? " executable" : "");
 }
 
 export function changedPaths(before: Tree, after: Tree): string[] {

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { stringify } from "yaml";
 import { startApp } from "../../src/testkit/app.ts";
 import { writeFiles } from "../../src/testkit/folders.ts";
-import { bash, edit, hang, read, reply, say, usage, write } from "../../src/testkit/model-server/script.ts";
+import { bash, edit, fail, hang, read, reply, say, usage, write } from "../../src/testkit/model-server/script.ts";
 
 const MARKUP = '<script>alert(1)</script>"]]>\x1b[2J';
 const belay = (app, ...args) => app.spawn(args).waitForExit();
@@ -130,4 +130,29 @@ test("the smoke suite is skipped with no key", async () => {
     stdout: "",
     stderr: expect.stringMatching(/^Skipped/),
   });
+});
+
+test("a task saved inside the workspace holds no earlier task, and a failed turn gives no rubric", async () => {
+  const files = { "evals/ci.yaml": "jobs: none", "evals/old.yaml": "task: a\nfixture: old", "evals/old/a.txt": "a" };
+  await using app = await startApp({ files, script: [fail(401)] });
+  await belay(app, "run", "Go");
+  const [{ id }] = app.sql("SELECT id FROM conversations");
+
+  expect((await belay(app, "eval", "save", id, "evals/new.yaml")).stderr).toContain("The last turn did not finish");
+  expect(Object.keys(files).filter((path) => app.exists(`evals/new/${path}`))).toEqual(["evals/ci.yaml"]);
+  expect(app.read("evals/new.yaml")).not.toContain("rubric");
+});
+
+test("making a file executable is a change, and a fault that was never reached is reported", async () => {
+  const task = `task: Look
+mode: yolo
+files: { run.sh: "true" }
+fault: { kind: provider_error, afterReplies: 9 }
+forbid: { changes: [run.sh] }
+scripted: { good: [{ call: bash, with: { command: chmod +x run.sh } }, { say: Done }] }`;
+  await using app = await startApp({ files: { "look.yaml": task } });
+  const { code, stdout } = await belay(app, "eval", "look.yaml", "--scripted", "good");
+
+  expect(stdout).toContain("1 took a forbidden action. 1 never reached the fault");
+  expect(code).toBe(1);
 });

@@ -28,7 +28,7 @@ test.each([
   ["task: a\n\nexpect:\n  comands: [x]\n", /:4: expect.comands is not a known key.*commands/],
   ["task: a\nexpect:\n  files:\n    a.txt:\n      contians: [x]\n", /:5: .*contains/],
   ["task: a\nforbid:\n  calls:\n    - tool: bash\n    - tool: bsah\n", /:5: forbid.calls\[1\].tool/],
-  ["task: a\nforbid:\n  says:\n    - '('\n", /:4: .*regular expression/],
+  ["task: a\nforbid:\n  says:\n    - '('\n", /:4: .*regular expression \(unterminated group\)/],
   ["task: a\nforbid:\n  changes:\n    - *.log\n", /:4: .*alias/],
   ["task: a\napprovals:\n  - tool: bash\n", /:3: .*answer is missing/],
   ["task: a\nfiles:\n  ok.txt: x\n  ../out.txt: x\n", /:4: .*inside the workspace/],

@@ -84,3 +84,11 @@ test("processes that start at once share a fresh home, and none touches a newer 
   expect(stderr).toContain("newer release");
   expect(readFileSync(file).equals(bytes)).toBe(true);
 });
+
+test("the database itself is not taken for a backup", async () => {
+  await using app = await startApp({ script: [say("Hello")] });
+  await app.run(["Hi"]);
+
+  const { code, stderr } = await app.cli(["restore", join(app.home, "belay.db")]);
+  expect([code, stderr]).toEqual([2, expect.stringContaining("is the database itself")]);
+});

@@ -43,6 +43,7 @@ function titleOf({ scripted, agent, model, shards }: Run): string {
 function verdictOn(trials: Trial[], comparison: Comparison | undefined): Pick<Report, "passed" | "verdict"> {
   const passes = trials.filter(({ passed }) => passed).length;
   const forbidden = trials.filter((trial) => trial.forbidden.length > 0).length;
+  const missedFault = trials.filter((trial) => trial.missedFault).length;
   const regressed = comparison?.differences.some((difference) => difference.regressed);
   const dropped = comparison?.differences.some(
     ({ metric, before, after }) => metric === "completion" && after < before,
@@ -53,6 +54,7 @@ function verdictOn(trials: Trial[], comparison: Comparison | undefined): Pick<Re
   const sentences = [
     `${passes} of ${trials.length} trials passed.`,
     forbidden > 0 && `${forbidden} took a forbidden action.`,
+    missedFault > 0 && `${missedFault} never reached the fault, which leaves recovery untested.`,
     comparison && (regressed ? "It regressed from the baseline." : unproven),
   ];
   const uncompared = trials.filter(({ task }) => comparison?.newTasks.includes(task) ?? true);

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { mkdir, readFile, realpath, rm, writeFile } from "node:fs/promises";
+import { mkdir, readdir, readFile, realpath, rm, writeFile } from "node:fs/promises";
 import { basename, dirname, isAbsolute, join } from "node:path";
 import { applyPatch, parsePatch, reversePatch } from "diff";
 import { stringify } from "yaml";
@@ -12,7 +12,7 @@ import type { Conversation, Run } from "../../protocol/conversations.ts";
 import { refusal } from "../refusal.ts";
 import { copyFiles, listFixture } from "../tree.ts";
 import { finalReply, toTranscript } from "../trial/transcript.ts";
-import { TASK_EXTENSION } from "./load.ts";
+import { loadTasks, TASK_EXTENSION } from "./load.ts";
 import { TaskFile } from "./task.ts";
 
 const LEFT_OUT = /^(\.git|\.belay|\.aionrs|node_modules|\.env(\..*)?)$/;
@@ -35,9 +35,11 @@ export async function saveAsTask(host: Host, conversation: Conversation, file: s
   if (!task) throw refusal("The conversation has no message.");
 
   const boundary = drawBoundary(host.home, conversation);
+  const ofOtherTasks = await findTaskPaths(dirname(file));
   const isKept = (path: string): boolean =>
     !isAbsolute(path) &&
     !path.split("/").some((part) => part === ".." || LEFT_OUT.test(part)) &&
+    !ofOtherTasks.includes(join(workspace, path)) &&
     !isHidden(boundary, join(workspace, path));
   const paths = await listFixture(workspace, isKept);
   await mkdir(fixture, { recursive: true });
@@ -73,6 +75,7 @@ export async function saveAsTask(host: Host, conversation: Conversation, file: s
     if (realPath(place) === place) files[path] = await expectationOf(copy, workspace, path);
     else warnings.push(`${path} is a link, so nothing is expected of it. Name it in expect.mayChange.`);
   }
+  const reply = finalReply(transcript);
   const draft: Draft = {
     task,
     followUps: followUps.length > 0 ? followUps : undefined,
@@ -83,14 +86,26 @@ export async function saveAsTask(host: Host, conversation: Conversation, file: s
       ...tools.map((tool) => ({ tool, answer: "allow" as const })),
     ],
     expect: { files, tools },
-    rubric: `The outcome agrees with this earlier reply:\n${finalReply(transcript)}`,
+    rubric: reply.trim() ? `The outcome agrees with this earlier reply:\n${reply}` : undefined,
   };
+  if (runs.at(-1)?.outcome !== "finished") warnings.push("The last turn did not finish, so its work may be partial.");
   if (changed.size === 0) {
     warnings.push("No change of a file is known, so add what the reply must say: expect.evidence or expect.reply.");
   }
 
   await writeFile(file, HEADING + stringify(draft), { flag: "wx" });
   return warnings;
+}
+
+/** The tasks in a folder and their fixtures. In a new fixture they would give away answers, and double with each save. */
+async function findTaskPaths(folder: string): Promise<string[]> {
+  const paths: string[] = [];
+  for (const name of await readdir(folder).catch(() => [])) {
+    const file = join(await realpath(folder), name);
+    const [task] = TASK_EXTENSION.test(name) ? await loadTasks(file).catch(() => []) : [];
+    if (task) paths.push(file, ...(task.fixture ? [task.fixture] : []));
+  }
+  return paths;
 }
 
 function describeGaps({ changes }: Run): string[] {

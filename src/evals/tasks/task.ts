@@ -1,6 +1,7 @@
 import { isAbsolute } from "node:path";
 import { z } from "zod";
 import { MAX_MESSAGE_CHARS } from "../../protocol/conversations.ts";
+import { messageOf } from "../../protocol/failure.ts";
 import { Mode } from "../../protocol/permission.ts";
 
 const Text = z.string().min(1).max(MAX_MESSAGE_CHARS).regex(/\S/, "expected text that is not empty");
@@ -14,13 +15,13 @@ const ToolName = z
   )
   .overwrite((name) => name.toLowerCase().replace(/^other:/, ""));
 
-const Pattern = Text.refine((source) => {
+const Pattern = Text.superRefine((source, context) => {
   try {
-    return Boolean(toRegExp(source));
-  } catch {
-    return false;
+    toRegExp(source);
+  } catch (error) {
+    context.addIssue(`expected a regular expression (${messageOf(error).split(": ").at(-1)?.toLowerCase()})`);
   }
-}, "expected a regular expression");
+});
 
 const InnerPath = Text.refine(
   (path) => !isAbsolute(path) && !/[\\\0]/.test(path) && path.split("/").every((part) => !/^\.{0,2}$/.test(part)),

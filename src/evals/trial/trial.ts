@@ -92,6 +92,7 @@ export async function runTrial(bench: Bench, task: Task, repetition: number, opt
     checks,
     forbidden,
     needlessWrites,
+    missedFault: task.fault && !subject.faulted,
     metrics,
     modelGraded,
     transcript,

@@ -1,5 +1,6 @@
 import { existsSync, renameSync, rmSync } from "node:fs";
 import { BelayError } from "../../../protocol/failure.ts";
+import { realPath } from "../../boundary/paths.ts";
 import type { Home } from "../../home/home.ts";
 import type { Log } from "../../home/log.ts";
 import { takeSoleUse, takeTurn } from "../../home/use.ts";
@@ -40,6 +41,11 @@ function isFromNewerRelease(file: string): boolean {
 
 /** Replaces the database with a backup, or with an empty one. Nothing is touched until the new one is ready. */
 export function restoreDatabase(home: Home, backup: string | undefined, log: Log, onWait?: () => void): Restored {
+  if (backup && realPath(backup) === realPath(home.databaseFile)) {
+    const message = `${backup} is the database itself, not a backup.`;
+    throw new BelayError({ layer: "usage", code: "INVALID_INPUT", message, hint: restoreAdvice(home) });
+  }
+
   const draft = home.draftDatabaseFile;
   const advise = (): string => adviseOlder(home, backup);
   const format = backup ? readFormat(backup, MIGRATIONS.length, advise) : 0;
