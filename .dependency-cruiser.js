@@ -25,6 +25,7 @@ export default {
       { path: "^src/worker/" },
       { path: ownCode, pathNot: "^src/(worker|protocol)/" },
     ),
+    forbid("host-imports-no-interface", { path: "^src/host/" }, { path: "^src/(cli|client|desktop)/" }),
     forbid("only-the-terminal-imports-evals", { pathNot: "^src/(cli|evals)/" }, { path: "^src/evals/" }),
     forbid("evals-import-no-interface", { path: "^src/evals/" }, { path: "^src/(cli|client|desktop)/" }),
     forbid("worker-runs-in-its-own-process", { pathNot: "^src/worker/" }, { path: "^src/worker/" }),

@@ -1,4 +1,4 @@
-// Usage: npm run build [-- host worker client]. Builds the named parts (default: all) whose inputs changed.
+// Usage: npm run build [-- PART...]. Builds the named parts (default: all) whose inputs changed.
 import { launch } from "../bin/launcher/launch.js";
 import { build, partNames } from "./build/build.js";
 import { ensureDependencies } from "./setup/dependencies.js";

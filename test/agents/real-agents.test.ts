@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { findProgram } from "../../src/host/agents/find-program.ts";
+import { findOnPath } from "../../src/host/sandbox/programs.ts";
 import { call, reply, say } from "../../src/testkit/model-server/script.ts";
 import { startWithOpencode, startWithQwen } from "./acp/agents.ts";
 import { describeContract } from "./contract.ts";
@@ -11,7 +11,7 @@ const opencode = {
 
 describeContract({ name: "the real opencode", agent: "opencode", start: startWithOpencode, ...opencode });
 
-if (findProgram("qwen", process.env)) {
+if (findOnPath("qwen", process.env)) {
   describeContract({
     name: "the real Qwen Code",
     agent: "qwen",

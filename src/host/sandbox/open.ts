@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { messageOf } from "../../protocol/failure.ts";
 import type { Log } from "../home/log.ts";
 import { bubblewrapSandbox, probeBubblewrap } from "./bubblewrap/bubblewrap.ts";
-import { findProgram, pathFolders } from "./programs.ts";
+import { findOnPath } from "./programs.ts";
 import type { Sandbox } from "./sandbox.ts";
 import { unconfinedSandbox } from "./unconfined.ts";
 
@@ -31,7 +31,7 @@ async function openMacSandbox(env: NodeJS.ProcessEnv): Promise<Sandbox> {
 }
 
 async function openBubblewrap(env: NodeJS.ProcessEnv): Promise<Sandbox> {
-  const bwrap = env.BELAY_BWRAP ? resolve(env.BELAY_BWRAP) : findProgram("bwrap", pathFolders(env));
+  const bwrap = env.BELAY_BWRAP ? resolve(env.BELAY_BWRAP) : findOnPath("bwrap", env);
   if (!bwrap) {
     const remedy = "Install your system's bubblewrap package, or set BELAY_BWRAP to the path of bwrap.";
     return unconfinedSandbox(`bubblewrap is not installed. ${remedy}`, env);

@@ -1,14 +1,22 @@
-import { accessSync, constants } from "node:fs";
+import { accessSync, constants, statSync } from "node:fs";
 import { delimiter, isAbsolute, join } from "node:path";
 import { startFailure } from "./sandbox.ts";
 
+/** A relative entry is passed over, since it would run what lies in a workspace. */
 export function pathFolders(env: NodeJS.ProcessEnv): string[] {
   return (env.PATH ?? env.Path ?? "").split(delimiter).filter((folder) => isAbsolute(folder));
 }
 
 export function findProgram(name: string, folders: string[]): string | undefined {
-  const file = process.platform === "win32" ? `${name}.exe` : name;
-  return folders.map((folder) => join(folder, file)).find(isExecutable);
+  return folders.map((folder) => join(folder, programFile(name))).find(isProgram);
+}
+
+export function findOnPath(name: string, env: NodeJS.ProcessEnv): string | undefined {
+  return findProgram(name, pathFolders(env));
+}
+
+export function programFile(name: string): string {
+  return process.platform === "win32" ? `${name}.exe` : name;
 }
 
 /** For what runs outside the sandbox. The system's copy comes first, as PATH may name a folder that an agent writes. */
@@ -19,10 +27,10 @@ export function systemProgram(name: "bash" | "cat", env: NodeJS.ProcessEnv): str
   return program;
 }
 
-function isExecutable(path: string): boolean {
+export function isProgram(path: string): boolean {
   try {
     accessSync(path, constants.X_OK);
-    return true;
+    return statSync(path).isFile();
   } catch {
     return false;
   }

@@ -76,6 +76,7 @@ const SUMMARY =
   `- **Cause:** \`${CONFIG}\` had no \`port\`, so the service stopped at start-up.\n` +
   "- **Change:** I added `port = 8080`, the value that the README gives.\n" +
   "- **Proof:** `sh check.sh` now ends with OK.\n\n" +
+  "**Review** shows what this turn changed, and **Rewind** takes it back.\n\n" +
   `That is the end of the scripted tour. ${NEXT}`;
 
 /** The results of a call that nobody refused and that did nothing, so that Continue may ask for it again. */

@@ -3,7 +3,7 @@ import type { AgentConfig } from "../../../protocol/acp.ts";
 import type { Failure } from "../../../protocol/failure.ts";
 import { absolutePath } from "../../boundary/paths.ts";
 import { attempt } from "../../sandbox/inspect.ts";
-import { findProgram, isProgram } from "../find-program.ts";
+import { findOnPath, isProgram } from "../../sandbox/programs.ts";
 import type { AcpParts } from "./driver.ts";
 import { KNOWN_AGENTS, type KnownAgent } from "./known.ts";
 
@@ -25,7 +25,7 @@ export function listAgents({ settings, env, home }: Pick<AcpParts, "settings" | 
   const configured = new Map(Object.entries(attempt(() => settings.current().agents) ?? {}));
 
   function locate(command: string): string | undefined {
-    if (!isAbsolute(command) && !command.startsWith("~/")) return findProgram(command, env);
+    if (!isAbsolute(command) && !command.startsWith("~/")) return findOnPath(command, env);
     const path = absolutePath(command, "", home.userHome);
     return isProgram(path) ? path : undefined;
   }

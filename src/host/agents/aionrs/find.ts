@@ -1,12 +1,12 @@
 import { join } from "node:path";
 import type { Failure } from "../../../protocol/failure.ts";
 import { absolutePath } from "../../boundary/paths.ts";
-import { findProgram, isProgram, programFile } from "../find-program.ts";
+import { findOnPath, isProgram, programFile } from "../../sandbox/programs.ts";
 
 export function findAionrs(env: NodeJS.ProcessEnv, userHome: string): string | undefined {
   const named = env.AION_CLI_PATH ? [absolutePath(env.AION_CLI_PATH, process.cwd(), userHome)] : [];
   const bundled = join(userHome, ".aionui", "bin", programFile(`aion-${process.platform}-${process.arch}`));
-  return [...named, bundled].find(isProgram) ?? findProgram("aionrs", env) ?? findProgram("aion", env);
+  return [...named, bundled].find(isProgram) ?? findOnPath("aionrs", env) ?? findOnPath("aion", env);
 }
 
 export function missingAionrs({ AION_CLI_PATH: named }: NodeJS.ProcessEnv): Failure {
