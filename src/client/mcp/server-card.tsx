@@ -1,8 +1,8 @@
-import { ChevronRight } from "lucide-react";
 import { type ReactNode, type SubmitEvent, useState } from "react";
 import type { McpServerInfo, McpState } from "../../protocol/mcp.ts";
 import { call } from "../connection/api.ts";
 import { Button, buttonClass } from "../controls/button.tsx";
+import { CardToggle } from "../controls/card-toggle.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
 import { Switch } from "../controls/switch.tsx";
 import { ConfirmRemoval } from "../settings/routes/parts.tsx";
@@ -41,21 +41,11 @@ export function ServerCard({ server, onChange }: CardProps): ReactNode {
   return (
     <li aria-label={name}>
       <div className="flex items-center gap-3 pr-4">
-        <button
-          type="button"
-          aria-expanded={open}
-          className="flex min-w-0 flex-1 items-center gap-2.5 rounded-xl py-3 pl-3 text-left"
-          onClick={() => setOpen(!open)}
-        >
-          <ChevronRight className={`text-faint transition-transform ${open ? "rotate-90" : ""}`} />
-          <span className="min-w-0 flex-1">
-            <span className="block truncate font-medium text-sm">{defuse(name)}</span>
-            <span className="block truncate text-faint text-xs">{defuse(facts.filter(Boolean).join(" · "))}</span>
-          </span>
+        <CardToggle name={name} facts={facts} open={open} onChange={setOpen}>
           <span className={`shrink-0 rounded-full px-2 py-0.5 text-xs ${TONES[state] ?? "bg-hover text-muted"}`}>
             {t(`mcp.state.${state}`)}
           </span>
-        </button>
+        </CardToggle>
         {!workspace && (
           <Switch
             label={t("mcp.turnOn", { name })}

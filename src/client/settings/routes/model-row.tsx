@@ -3,6 +3,7 @@ import { type ReactNode, useState } from "react";
 import type { FoundModel } from "../../../protocol/models.ts";
 import type { ModelConfig } from "../../../protocol/route-config.ts";
 import { IconButton } from "../../controls/button.tsx";
+import { Checkbox } from "../../controls/fields.tsx";
 import { formatCount } from "../../text/format.ts";
 import { language, t } from "../../text/translate.ts";
 import { showModel } from "./names.ts";
@@ -104,39 +105,17 @@ function Details({ known, chosen, onChange }: Required<Omit<ModelRowProps, "onTi
         ))}
       </div>
       <div className="flex gap-5">
-        <Ability
+        <Checkbox
           label={t("routes.model.images")}
-          on={input?.includes("image")}
+          checked={input?.includes("image") ?? false}
           onChange={(on) => onChange({ ...chosen, input: on ? ["text", "image"] : ["text"] })}
         />
-        <Ability
+        <Checkbox
           label={t("routes.model.thinking")}
-          on={reasoning}
+          checked={reasoning ?? false}
           onChange={(on) => onChange({ ...chosen, reasoning: on })}
         />
       </div>
     </div>
-  );
-}
-
-function Ability({
-  label,
-  on = false,
-  onChange,
-}: {
-  label: string;
-  on?: boolean;
-  onChange(on: boolean): void;
-}): ReactNode {
-  return (
-    <label className="flex items-center gap-2">
-      <input
-        type="checkbox"
-        className="size-4 accent-accent"
-        checked={on}
-        onChange={(event) => onChange(event.target.checked)}
-      />
-      {label}
-    </label>
   );
 }

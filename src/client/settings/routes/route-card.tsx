@@ -1,8 +1,8 @@
-import { ChevronRight } from "lucide-react";
 import { type ReactNode, type SubmitEvent, useState } from "react";
 import type { FoundModel, ModelInfo, RouteInfo } from "../../../protocol/models.ts";
 import { call } from "../../connection/api.ts";
 import { Button, Spinner } from "../../controls/button.tsx";
+import { CardToggle } from "../../controls/card-toggle.tsx";
 import { FailureNotice } from "../../controls/notice.tsx";
 import { Switch } from "../../controls/switch.tsx";
 import { isUsable } from "../../state/host.ts";
@@ -30,19 +30,9 @@ export function RouteCard({ route }: { route: RouteInfo }): ReactNode {
   return (
     <li aria-label={name}>
       <div className="flex items-center gap-3 pr-4">
-        <button
-          type="button"
-          aria-expanded={open}
-          className="flex min-w-0 flex-1 items-center gap-2.5 rounded-xl py-3 pl-3 text-left"
-          onClick={() => setOpen(!open)}
-        >
-          <ChevronRight className={`text-faint transition-transform ${open ? "rotate-90" : ""}`} />
-          <span className="min-w-0 flex-1">
-            <span className="block truncate font-medium text-sm">{name}</span>
-            <span className="block truncate text-faint text-xs">{facts.filter(Boolean).join(" · ")}</span>
-          </span>
+        <CardToggle name={name} facts={facts} open={open} onChange={setOpen}>
           <Badge route={route} />
-        </button>
+        </CardToggle>
         <Switch
           label={t("routes.turnOn", { name })}
           on={enabled}
