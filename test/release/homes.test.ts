@@ -5,17 +5,12 @@ import { openCheckpointDatabase } from "../../src/host/store/checkpoint-database
 import { MIGRATIONS } from "../../src/host/store/migrations.ts";
 import { startApp } from "../../src/testkit/app.ts";
 import { say } from "../../src/testkit/model-server/script.ts";
-import { notices, turn } from "../extensions/bench.ts";
-import { resume, statesOf } from "../recovery/steps.ts";
 import { makeHome, withStore } from "../store/home.ts";
 import { copyBuild } from "./copy.ts";
 import { DATABASES, formatOf, HOMES, nameOfFormat, query, readFiles, unpackHome } from "./stored-home.ts";
 
 const STORED = readdirSync(HOMES).sort((first, second) => first.localeCompare(second, "en", { numeric: true }));
 const MAKE_ONE = "Store a home of this format: node test/release/make-home.ts";
-
-const beginnings = ({ messages }) =>
-  messages.filter(({ position }) => position === "right").map(({ content }) => content.content.split(" ")[0]);
 
 function schemasOf(root) {
   const sql = "SELECT name, sql FROM sqlite_schema ORDER BY name";
@@ -46,41 +41,6 @@ test("every format has a stored home, which an upgrade gives the very schema of 
     const upgraded = openedHome((root) => unpackHome(name, root));
     expect(schemasOf(upgraded), `A schema has changed without a migration from ${name}`).toEqual(schemasOf(fresh));
   }
-});
-
-test.each(STORED)("the home of %s replays with no effect, and can be read, rewound and continued", async (name) => {
-  await using app = await startApp({ script: () => say("Welcome back.") });
-  unpackHome(name, app.root);
-  const files = readFiles(app.workspace);
-
-  const replay = await app.cli(["doctor", "--replay", "--json"]);
-  expect([replay.code, JSON.parse(replay.stdout)]).toMatchObject([0, { conversations: 4, diagnostics: [] }]);
-
-  await app.serve();
-  const ids = Object.fromEntries((await app.api.listConversations()).map(({ name, id }) => [name, id]));
-  expect(beginnings(await app.snapshot(ids.Branches))).toEqual(["Orchard", "Plums", "Pears"]);
-  expect(beginnings(await app.snapshot(ids["Branches (fork)"]))).toEqual(["Orchard"]);
-  expect(await app.api.listJunctions({ params: { conversationId: ids.Branches } })).toMatchObject([
-    { ways: [{ text: "Apples", active: false }, { active: true }] },
-  ]);
-  expect(JSON.stringify(await app.api.search({ query: { text: "果园" } }))).toContain(ids.Branches);
-  expect(statesOf(await app.snapshot(ids.Tools))).toEqual(Array(4).fill("completed"));
-  expect(statesOf(await app.waitForEnd(ids.Interrupted))).toEqual(["indeterminate", "not_started"]);
-  expect([app.model.requests, readFiles(app.workspace)]).toEqual([[], files]);
-
-  expect(notices(await turn(app, ids.Tools, "/pins"))).toContain("pins: Pinned: port 8080");
-  const params = { conversationId: ids.Tools };
-  const goal = { turn: 1, what: "files" };
-  const { fingerprint } = await app.api.previewRewind({ params, body: goal });
-  await app.api.rewind({ params, body: { goal, fingerprint } });
-  expect([app.read("service.conf"), app.exists("check.log")]).toEqual(["workers = 4\n", false]);
-
-  await turn(app, ids.Branches, "Quinces");
-  expect(JSON.stringify(app.model.requests[0].messages)).toMatch(/talked about fruit.*Pears.*Quinces/);
-  await resume(app, ids.Interrupted);
-  await app.waitForEnd(ids.Interrupted);
-  expect(app.model.requests[1].toolResults[0]).toContain("Do not repeat it");
-  expect(app.read("log.txt")).toBe("once\n");
 });
 
 // No format has been released before this one. So this build plays the previous release, and a copy of it with one

@@ -3,6 +3,8 @@ import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { writeFiles } from "../../src/testkit/folders.ts";
+import { startWithPuppet } from "../agents/acp/agents.ts";
+import { installStandIn } from "../agents/subjects.ts";
 
 export const HOMES = join(import.meta.dirname, "../fixtures/homes");
 
@@ -12,8 +14,43 @@ const STORED_ROOT = "/stored-home";
 /** Paths from that folder. Each is stored compressed. */
 export const DATABASES = ["belay/belay.db", "belay/checkpoints/checkpoints.db"];
 
-/** All are text. */
-const OTHER_FILES = ["workspace/**", "belay/extensions/**", "belay/conversations/**"];
+/** The messages of each finished conversation, as the build that made the home showed them. */
+export const SHOWN = "shown.json";
+
+const OTHER_FILES = [
+  "workspace/**",
+  "workspace/*/.aionrs/sessions/**",
+  "user/.puppet/history.jsonl",
+  "belay/extensions/**",
+  "belay/conversations/**",
+];
+
+export const PICTURE = Buffer.from(
+  "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==",
+  "base64",
+);
+
+/** The workspace before the story begins. `long.txt` is large enough for its checkpoint to be compressed. */
+export const FIRST_FILES = {
+  "shelf/stock.txt": "3 jars\n",
+  "tools/service.conf": "workers = 4\n",
+  "tools/long.txt": "\ufeffA line of text\r\n".repeat(200),
+  "tools/old/picture.png": PICTURE,
+};
+
+/** Settings are not stored with a home, so its maker and its tests share these. */
+export async function startForStoredHome(options) {
+  const app = await startWithPuppet(options);
+  installStandIn(app);
+
+  const config = JSON.parse(readFileSync(join(app.home, "config.json"), "utf8"));
+  config.routes.local.models = [{ id: "m1", contextWindow: 20_000, input: ["text", "image"] }];
+  writeFiles(app.home, { "config.json": JSON.stringify(config) });
+  return app;
+}
+
+/** Keeps every other byte, also in a file that is not text. */
+const replaceBytes = (bytes, from, to) => Buffer.from(bytes.toString("latin1").replaceAll(from, to), "latin1");
 
 export function query(file, sql) {
   using database = new DatabaseSync(file, { readOnly: true });
@@ -25,7 +62,7 @@ export const formatOf = (file) => query(file, "PRAGMA user_version")[0].user_ver
 /** Both databases have a format of their own. */
 export const nameOfFormat = (root) => `format-${DATABASES.map((path) => formatOf(join(root, path))).join("-")}`;
 
-export function readFiles(folder, patterns = ["**"]) {
+export function readFiles(folder, patterns = ["**", "**/.*/**"]) {
   const paths = globSync(patterns, { cwd: folder }).filter((path) => statSync(join(folder, path)).isFile());
   return Object.fromEntries(paths.sort().map((path) => [path, readFileSync(join(folder, path))]));
 }
@@ -50,8 +87,8 @@ function movePaths(file, from, to) {
 /** The files of a fixture, from the folders of an app that is not running. */
 export function packHome(root) {
   const files = readFiles(root, OTHER_FILES);
-  for (const [path, bytes] of Object.entries(files))
-    files[path] = Buffer.from(`${bytes}`.replaceAll(root, STORED_ROOT));
+  for (const [path, bytes] of Object.entries(files)) files[path] = replaceBytes(bytes, root, STORED_ROOT);
+  files[`${SHOWN}.gz`] = gzipSync(replaceBytes(readFileSync(join(root, SHOWN)), root, STORED_ROOT));
 
   for (const path of DATABASES) {
     const copy = join(root, "copy.db");
@@ -66,7 +103,8 @@ export function packHome(root) {
 export function unpackHome(name, root) {
   for (const [path, bytes] of Object.entries(readFiles(join(HOMES, name)))) {
     const plain = path.replace(/\.gz$/, "");
-    writeFiles(root, { [plain]: plain === path ? `${bytes}`.replaceAll(STORED_ROOT, root) : gunzipSync(bytes) });
+    const content = plain === path ? bytes : gunzipSync(bytes);
+    writeFiles(root, { [plain]: DATABASES.includes(plain) ? content : replaceBytes(content, STORED_ROOT, root) });
   }
   for (const path of DATABASES) movePaths(join(root, path), STORED_ROOT, root);
 }
