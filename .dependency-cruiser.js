@@ -36,12 +36,12 @@ export default {
     ),
     forbid(
       "only-models-calls-providers",
-      { pathNot: "^src/(worker|host/models|host/tour|evals/bench)/" },
+      { pathNot: "^src/(worker|host/models|host/conversations/tour|evals/bench)/" },
       { path: "@earendil-works/pi-ai", ...atRunTime },
     ),
     forbid(
       "only-store-imports-sqlite",
-      { pathNot: "^src/(host/store/|host/home/locks\\.ts$|testkit/)" },
+      { pathNot: "^src/(host/store/|host/base/locks\\.ts$|testkit/)" },
       { path: "^(node:)?sqlite$" },
     ),
     forbid("testkit-is-not-shipped", { pathNot: "^src/testkit/" }, { path: "^(src/testkit|test)/" }),

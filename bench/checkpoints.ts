@@ -1,12 +1,12 @@
 // Measures checkpoints in a folder of 50,000 files: npm run bench -- checkpoints
 import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { drawBoundary } from "../src/host/boundary/boundary.ts";
-import type { ChangeSet, Checkpoints } from "../src/host/checkpoints/checkpoints.ts";
-import { openCheckpoints } from "../src/host/checkpoints/open.ts";
-import { openSettings } from "../src/host/config/settings.ts";
-import { openHome } from "../src/host/home/home.ts";
-import { openLog } from "../src/host/home/log.ts";
+import { openSettings } from "../src/host/base/config/settings.ts";
+import { openHome } from "../src/host/base/home.ts";
+import { openLog } from "../src/host/base/log/log.ts";
+import type { ChangeSet, Checkpoints } from "../src/host/broker/checkpoints/checkpoints.ts";
+import { openCheckpoints } from "../src/host/broker/checkpoints/open.ts";
+import { drawBoundary } from "../src/host/sandbox/boundary/boundary.ts";
 import type { Conversation } from "../src/protocol/conversations.ts";
 import { cleanEnvironment, makeFolders, writeFiles } from "../src/testkit/folders.ts";
 import { describeMachine, median } from "./figures.ts";

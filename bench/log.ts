@@ -1,10 +1,10 @@
 // Measures what logging adds to a tool round, by logging a real turn's events again: npm run bench -- log
-import { openSettings } from "../src/host/config/settings.ts";
-import { openHome } from "../src/host/home/home.ts";
-import { openLog } from "../src/host/home/log.ts";
+import { openSettings } from "../src/host/base/config/settings.ts";
+import { openHome } from "../src/host/base/home.ts";
+import { openLog } from "../src/host/base/log/log.ts";
+import { openTraces } from "../src/host/observe/traces/traces.ts";
 import { openDatabase } from "../src/host/store/open.ts";
 import { Store } from "../src/host/store/store.ts";
-import { openTraces } from "../src/host/traces/traces.ts";
 import { startApp } from "../src/testkit/app.ts";
 import { bash, say } from "../src/testkit/model-server/script.ts";
 import { describeMachine, median } from "./figures.ts";

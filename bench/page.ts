@@ -1,7 +1,7 @@
 // Measures the built page in Chromium: npm run bench -- page
 import { setTimeout as delay } from "node:timers/promises";
 import type { Page } from "playwright-core";
-import { openHome } from "../src/host/home/home.ts";
+import { openHome } from "../src/host/base/home.ts";
 import { startApp } from "../src/testkit/app.ts";
 import { launchChromium } from "../src/testkit/browser.ts";
 import { gate, reply, say } from "../src/testkit/model-server/script.ts";

@@ -1,8 +1,8 @@
 // Measures search over 200,000 messages: npm run bench -- search
 import { rmSync, statSync } from "node:fs";
-import { openHome } from "../src/host/home/home.ts";
-import { openLog } from "../src/host/home/log.ts";
-import { search } from "../src/host/library/search.ts";
+import { openHome } from "../src/host/base/home.ts";
+import { openLog } from "../src/host/base/log/log.ts";
+import { search } from "../src/host/conversations/library/search.ts";
 import { openDatabase } from "../src/host/store/open.ts";
 import { Store } from "../src/host/store/store.ts";
 import { cleanEnvironment, makeFolders } from "../src/testkit/folders.ts";

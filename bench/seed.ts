@@ -1,8 +1,8 @@
-import type { Home } from "../src/host/home/home.ts";
-import { openLog } from "../src/host/home/log.ts";
-import { createCopy } from "../src/host/library/copy.ts";
-import { toRuns } from "../src/host/library/pi/runs.ts";
-import { readSession } from "../src/host/library/pi/session.ts";
+import type { Home } from "../src/host/base/home.ts";
+import { openLog } from "../src/host/base/log/log.ts";
+import { createCopy } from "../src/host/conversations/library/copy.ts";
+import { toRuns } from "../src/host/conversations/library/pi/runs.ts";
+import { readSession } from "../src/host/conversations/library/pi/session.ts";
 import { openDatabase } from "../src/host/store/open.ts";
 import { Store } from "../src/host/store/store.ts";
 import type { ConversationId } from "../src/protocol/ids.ts";

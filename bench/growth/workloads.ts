@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { statSync } from "node:fs";
 import { setTimeout as delay } from "node:timers/promises";
-import { openHome } from "../../src/host/home/home.ts";
+import { openHome } from "../../src/host/base/home.ts";
 import { MAX_SAVED_BYTES } from "../../src/host/tools/output.ts";
 import { reduce, reduceLive } from "../../src/protocol/reducer/snapshot.ts";
 import { bash, gate, type Part, raw, read, reply, say, write } from "../../src/testkit/model-server/script.ts";

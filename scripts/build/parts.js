@@ -14,7 +14,7 @@ import { readPackage, root } from "./files.js";
  */
 
 const pi = join(root, "node_modules/@earendil-works");
-const parser = "src/host/documents/parser";
+const parser = "src/host/tools/documents/parser";
 
 // Bundled CommonJS libraries still call `require` for Node's own modules, and write-file-atomic reads `__filename`.
 const requireBanner =

@@ -1,4 +1,4 @@
-import type { FolderTrust } from "../host/trust/folders.ts";
+import type { FolderTrust } from "../host/addons/trust/folders.ts";
 import { quoteWords } from "../protocol/shell-words.ts";
 import type { TrustOffer } from "../protocol/trust.ts";
 import { printNotice } from "./terminal/output.ts";

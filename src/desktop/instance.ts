@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync, rmSync, watch, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
-import type { Home } from "../host/home/home.ts";
-import { tryLock } from "../host/home/locks.ts";
+import type { Home } from "../host/base/home.ts";
+import { tryLock } from "../host/base/locks.ts";
 import { BelayError } from "../protocol/failure.ts";
 
 const ANSWER_LIMIT_MS = 30_000;

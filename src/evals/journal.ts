@@ -2,8 +2,8 @@ import { hash } from "node:crypto";
 import { mkdir, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
-import type { Home } from "../host/home/home.ts";
-import { tryLock } from "../host/home/locks.ts";
+import type { Home } from "../host/base/home.ts";
+import { tryLock } from "../host/base/locks.ts";
 import { refusal } from "./refusal.ts";
 import { Trial } from "./results.ts";
 

@@ -1,7 +1,7 @@
-import { type Manifest, readManifest, verifyBundle } from "./agents/builtin/bundle.ts";
+import { type Manifest, readManifest, verifyBundle } from "./addons/extensions/bundle.ts";
 import { WorkerPool } from "./agents/builtin/pool.ts";
-import { type Home, openHome } from "./home/home.ts";
-import { type OpenLog, openLog } from "./home/log.ts";
+import { type Home, openHome } from "./base/home.ts";
+import { type OpenLog, openLog } from "./base/log/log.ts";
 import type { HostOptions } from "./host.ts";
 import { openSandbox } from "./sandbox/open.ts";
 import type { Sandbox } from "./sandbox/sandbox.ts";

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
-import { absolutePath, isWithin, realPath } from "../../src/host/boundary/paths.ts";
+import { absolutePath, isWithin, realPath } from "../../src/host/base/paths.ts";
 
 function folder() {
   const root = realpathSync(mkdtempSync(join(tmpdir(), "belay-paths-")));

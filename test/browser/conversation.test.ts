@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { expect, test } from "vitest";
 import { seedHome } from "../../bench/seed.ts";
-import { openHome } from "../../src/host/home/home.ts";
+import { openHome } from "../../src/host/base/home.ts";
 import { startApp } from "../../src/testkit/app.ts";
 import { shareBrowser } from "../../src/testkit/browser.ts";
 import { bash, fail, gate, hang, reply, say, think } from "../../src/testkit/model-server/script.ts";

@@ -1,11 +1,11 @@
 import { execFileSync } from "node:child_process";
 import { lstatSync, readdirSync, readFileSync, readlinkSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { drawBoundary } from "../../src/host/boundary/boundary.ts";
-import { openCheckpoints } from "../../src/host/checkpoints/open.ts";
-import { openSettings } from "../../src/host/config/settings.ts";
-import { openHome } from "../../src/host/home/home.ts";
-import { openLog } from "../../src/host/home/log.ts";
+import { openSettings } from "../../src/host/base/config/settings.ts";
+import { openHome } from "../../src/host/base/home.ts";
+import { openLog } from "../../src/host/base/log/log.ts";
+import { openCheckpoints } from "../../src/host/broker/checkpoints/open.ts";
+import { drawBoundary } from "../../src/host/sandbox/boundary/boundary.ts";
 import { cleanEnvironment, makeFolders, writeFiles } from "../../src/testkit/folders.ts";
 
 export const GIT = "git -c user.name=Test -c user.email=test@example.com";

@@ -2,8 +2,8 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
-import { openSettings } from "../../src/host/config/settings.ts";
-import { openHome } from "../../src/host/home/home.ts";
+import { openSettings } from "../../src/host/base/config/settings.ts";
+import { openHome } from "../../src/host/base/home.ts";
 
 /** A home of the test's own, with an environment that holds nothing else. */
 export function makeHome(config?: string | Buffer | object) {

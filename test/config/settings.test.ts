@@ -3,7 +3,7 @@ import { lstatSync, readFileSync, renameSync, statSync, symlinkSync, writeFileSy
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
-import { openCredentials } from "../../src/host/config/credentials.ts";
+import { openCredentials } from "../../src/host/base/config/credentials.ts";
 import { Config } from "../../src/protocol/config.ts";
 import { Quirks } from "../../src/protocol/retries.ts";
 import { makeHome } from "./home.ts";
@@ -125,8 +125,8 @@ test("processes that update at the same time lose nothing", async () => {
   const { settings, env } = makeHome();
   const source = (path) => JSON.stringify(new URL(`../../src/host/${path}`, import.meta.url));
   const program = `
-    const { openSettings } = await import(${source("config/settings.ts")});
-    const { openHome } = await import(${source("home/home.ts")});
+    const { openSettings } = await import(${source("base/config/settings.ts")});
+    const { openHome } = await import(${source("base/home.ts")});
     const settings = openSettings(openHome(process.env));
     for (let i = 0; i < 30; i++) settings.update(() => [{ path: ["routes", process.pid + "-" + i], value: {} }]);`;
 

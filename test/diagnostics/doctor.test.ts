@@ -12,7 +12,7 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { runDoctor } from "../../src/host/doctor/doctor.ts";
+import { runDoctor } from "../../src/host/observe/doctor/doctor.ts";
 import { DoctorReport } from "../../src/protocol/diagnostics.ts";
 import { startApp } from "../../src/testkit/app.ts";
 import { writeFiles } from "../../src/testkit/folders.ts";

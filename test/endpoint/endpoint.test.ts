@@ -1,10 +1,10 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { modelEndpoint } from "../../src/host/agents/endpoint/endpoint.ts";
-import { RunScope } from "../../src/host/conversations/scope.ts";
-import { openLog } from "../../src/host/home/log.ts";
+import { openLog } from "../../src/host/base/log/log.ts";
+import { Meter } from "../../src/host/run/meter.ts";
+import { RunScope } from "../../src/host/run/scope.ts";
 import { openDatabase } from "../../src/host/store/open.ts";
 import { Store } from "../../src/host/store/store.ts";
-import { Meter } from "../../src/host/usage/meter.ts";
 import { bash, cut, fail, reply, say, think, usage } from "../../src/testkit/model-server/script.ts";
 import { KEY, openLocal } from "../models/setup.ts";
 

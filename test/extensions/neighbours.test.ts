@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { combineOutfits } from "../../src/host/conversations/outfit.ts";
-import { diagnoseCommands } from "../../src/host/extensions/diagnostics.ts";
-import { listMembers } from "../../src/host/extensions/members.ts";
+import { diagnoseCommands } from "../../src/host/addons/extensions/diagnostics.ts";
+import { listMembers } from "../../src/host/addons/extensions/members.ts";
+import { combineOutfits } from "../../src/host/broker/resources.ts";
 import { ExtensionConfig } from "../../src/protocol/extensions.ts";
 import { makePlace } from "../trust/place.ts";
 

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { KEPT_CHARACTERS } from "../../src/host/jobs/job.ts";
-import { MAX_RUNNING_JOBS } from "../../src/host/jobs/open.ts";
+import { KEPT_CHARACTERS } from "../../src/host/sandbox/jobs/job.ts";
+import { MAX_RUNNING_JOBS } from "../../src/host/tools/bash/background.ts";
 import { jobsTool } from "../../src/host/tools/jobs/jobs.ts";
 import { makePlace, uniqueSleep } from "../sandbox/place.ts";
 

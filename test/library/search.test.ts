@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { search } from "../../src/host/library/search.ts";
+import { search } from "../../src/host/conversations/library/search.ts";
 import { addConversation, makeHome, withStore } from "../store/home.ts";
 
 function add(store, conversationId, content, status = "finish") {

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { SessionManager } from "@earendil-works/pi-coding-agent";
 import { expect, test } from "vitest";
-import { readSession } from "../../src/host/library/pi/session.ts";
+import { readSession } from "../../src/host/conversations/library/pi/session.ts";
 import { replay } from "../../src/protocol/reducer/replay.ts";
 import { startApp } from "../../src/testkit/app.ts";
 import { say } from "../../src/testkit/model-server/script.ts";

@@ -1,10 +1,10 @@
 import { DatabaseSync } from "node:sqlite";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { ReplyStream } from "../../src/host/conversations/reply.ts";
+import { ReplyStream } from "../../src/host/agents/reply-stream.ts";
+import { yieldToEventLoop } from "../../src/host/base/event-loop.ts";
+import { search } from "../../src/host/conversations/library/search.ts";
 import { MAX_IDLE_RUNTIMES, Runtimes } from "../../src/host/conversations/runtimes.ts";
-import { RunScope } from "../../src/host/conversations/scope.ts";
-import { search } from "../../src/host/library/search.ts";
-import { pace } from "../../src/host/pace.ts";
+import { RunScope } from "../../src/host/run/scope.ts";
 import { LARGE_CONTENT_CHARS } from "../../src/host/store/large-messages.ts";
 import { PIECE_CHARS } from "../../src/host/store/long-texts.ts";
 import { openDatabase } from "../../src/host/store/open.ts";
@@ -138,12 +138,12 @@ test("long work takes turns, and each pass of the event loop does one slice of i
   const order = [];
   async function work(name) {
     for (let step = 0; step < 3; step++) {
-      await pace();
+      await yieldToEventLoop();
       order.push(name);
       now += 100;
     }
   }
-  await pace();
+  await yieldToEventLoop();
   now += 100;
 
   const all = Promise.all([work("a"), work("b"), work("c")]);

@@ -173,8 +173,8 @@ test("a run on a configured route loads neither the catalogue nor another adapte
     const loaded = [];
     process.getBuiltinModule("module").registerHooks({ load: (url, context, next) => (loaded.push(url), next(url, context)) });
     const from = (path) => import(new URL(path, ${JSON.stringify(new URL("../../src/host/", import.meta.url))}));
-    const home = (await from("home/home.ts")).openHome(process.env);
-    const settings = (await from("config/settings.ts")).openSettings(home);
+    const home = (await from("base/home.ts")).openHome(process.env);
+    const settings = (await from("base/config/settings.ts")).openSettings(home);
     const models = (await from("models/create.ts")).createModels({ home, env: process.env, settings, version: "1" });
     const messages = [{ role: "user", content: "Hi" }];
     await models.request({ model: await models.resolve(), messages, signal: new AbortController().signal }, { onDelta() {}, onAttempt() {} });

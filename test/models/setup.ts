@@ -2,7 +2,7 @@ import dns from "node:dns";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { onTestFinished, vi } from "vitest";
-import { openLog } from "../../src/host/home/log.ts";
+import { openLog } from "../../src/host/base/log/log.ts";
 import { createModels } from "../../src/host/models/create.ts";
 import { startModelServer } from "../../src/testkit/model-server/server.ts";
 import { makeHome } from "../config/home.ts";

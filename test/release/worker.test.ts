@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { hashFiles } from "../../bin/launcher/fingerprint.js";
 import { minimumNode } from "../../bin/launcher/version.js";
 import { readPackage, root } from "../../scripts/build/files.js";
-import { readManifest, verifyBundle } from "../../src/host/agents/builtin/bundle.ts";
+import { readManifest, verifyBundle } from "../../src/host/addons/extensions/bundle.ts";
 import { findMismatches, MATRIX } from "../../src/protocol/pipe/version.ts";
 import { startApp } from "../../src/testkit/app.ts";
 import { copyBuild } from "./copy.ts";

@@ -14,7 +14,7 @@ function createCheckout() {
   machine.write("app/src/protocol/word.ts", 'export const word: string = "first";');
   machine.write("app/src/worker/main.ts", 'console.log("worker");');
   for (const part of ["desktop/native", "worker/extensions"]) machine.write(`app/src/${part}/main.ts`, "");
-  for (const name of ["main", "thread"]) machine.write(`app/src/host/documents/parser/${name}.ts`, "");
+  for (const name of ["main", "thread"]) machine.write(`app/src/host/tools/documents/parser/${name}.ts`, "");
   machine.write("app/src/client/vite.config.ts", "export default {};");
   machine.write("app/src/client/index.html", "<p>Hello</p>");
   machine.write(

@@ -14,7 +14,7 @@ const files = [
   ["src/client/fine.tsx", 'import { value } from "../protocol/target.ts"; export const view = <p>{value}</p>;'],
   ["src/host/types.ts", `import type { Model } from "${piAi}"; export type M = Model;`],
   ["src/host/models/fine.ts", `import "${piAi}";`],
-  ["src/host/home/locks.ts", 'import "node:sqlite";'],
+  ["src/host/base/locks.ts", 'import "node:sqlite";'],
   ["src/protocol/a.ts", 'import type { T } from "../host/target.ts";', "protocol-imports-no-other-part"],
   ["src/client/a.tsx", 'import "../host/target.ts"; export const view = <p />;', "client-imports-only-protocol"],
   ["src/worker/a.ts", 'export { value } from "../host/target.ts";', "worker-imports-only-protocol"],

@@ -11,8 +11,8 @@ import {
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { expect, test } from "vitest";
+import { newestBackup, restoreDatabase } from "../../src/host/conversations/restore.ts";
 import { listBackups } from "../../src/host/store/backups/catalogue.ts";
-import { newestBackup, restoreDatabase } from "../../src/host/store/backups/restore.ts";
 import { keepDailyBackups, takeBackup } from "../../src/host/store/backups/take.ts";
 import { addConversation, failureOf, log, makeHome, namesIn, withStore } from "./home.ts";
 

@@ -1,6 +1,6 @@
 import { rmSync } from "node:fs";
 import { onTestFinished } from "vitest";
-import { openHome } from "../../src/host/home/home.ts";
+import { openHome } from "../../src/host/base/home.ts";
 import { openDatabase } from "../../src/host/store/open.ts";
 import { Store } from "../../src/host/store/store.ts";
 import { cleanEnvironment, makeFolders } from "../../src/testkit/folders.ts";

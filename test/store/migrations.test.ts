@@ -49,7 +49,7 @@ test("a migration waits until the other process has left", async () => {
   const source = (path) => JSON.stringify(new URL(`../../src/host/${path}`, import.meta.url));
   const program = `
     import { openDatabase } from ${source("store/open.ts")};
-    import { tryLock } from ${source("home/locks.ts")};
+    import { tryLock } from ${source("base/locks.ts")};
     const home = ${JSON.stringify(home)};
     const { database, lock } = openDatabase(home);
     console.log("open");

@@ -1,8 +1,8 @@
 import { rmSync } from "node:fs";
 import * as fc from "fast-check";
 import { afterAll, expect, test, vi } from "vitest";
+import { openHome } from "../../src/host/base/home.ts";
 import { Runtimes } from "../../src/host/conversations/runtimes.ts";
-import { openHome } from "../../src/host/home/home.ts";
 import { openDatabase } from "../../src/host/store/open.ts";
 import { Store } from "../../src/host/store/store.ts";
 import { Event } from "../../src/protocol/events.ts";

@@ -3,8 +3,8 @@ import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSy
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { onTestFinished } from "vitest";
-import { drawBoundary } from "../../src/host/boundary/boundary.ts";
-import { openHome } from "../../src/host/home/home.ts";
+import { openHome } from "../../src/host/base/home.ts";
+import { drawBoundary } from "../../src/host/sandbox/boundary/boundary.ts";
 import { createFileTools } from "../../src/host/tools/files/tools.ts";
 
 export const hex = (text) => Buffer.from(text.replaceAll(" ", ""), "hex");

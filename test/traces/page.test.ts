@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { openHome } from "../../src/host/home/home.ts";
-import { openLog } from "../../src/host/home/log.ts";
+import { openHome } from "../../src/host/base/home.ts";
+import { openLog } from "../../src/host/base/log/log.ts";
 import { startApp } from "../../src/testkit/app.ts";
 import { shareBrowser } from "../../src/testkit/browser.ts";
 import { bash, say } from "../../src/testkit/model-server/script.ts";

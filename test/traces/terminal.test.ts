@@ -1,8 +1,8 @@
 import { readdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { openHome } from "../../src/host/home/home.ts";
-import { openLog } from "../../src/host/home/log.ts";
+import { openHome } from "../../src/host/base/home.ts";
+import { openLog } from "../../src/host/base/log/log.ts";
 import { startApp } from "../../src/testkit/app.ts";
 import { read, say } from "../../src/testkit/model-server/script.ts";
 import { startCollector } from "./collector.ts";

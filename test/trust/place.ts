@@ -1,9 +1,9 @@
 import { rmSync } from "node:fs";
 import { onTestFinished } from "vitest";
-import { openSettings } from "../../src/host/config/settings.ts";
-import { openHome } from "../../src/host/home/home.ts";
-import { openSkills } from "../../src/host/skills/skills.ts";
-import { openTrust } from "../../src/host/trust/folders.ts";
+import { openSkills } from "../../src/host/addons/skills/skills.ts";
+import { openTrust } from "../../src/host/addons/trust/folders.ts";
+import { openSettings } from "../../src/host/base/config/settings.ts";
+import { openHome } from "../../src/host/base/home.ts";
 import { makeFolders, writeFiles } from "../../src/testkit/folders.ts";
 
 export const skillFile = (name, body = "Do it.", more = "") =>

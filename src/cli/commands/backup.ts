@@ -13,7 +13,7 @@ export function define(command: Command): void {
 async function backUp(file: string | undefined): Promise<void> {
   if (file === "") throw usageError("The file's name is empty.", "Name a file, or leave it out.");
 
-  const { openHome } = await import("../../host/home/home.ts");
+  const { openHome } = await import("../../host/base/home.ts");
   const { openDatabase } = await import("../../host/store/open.ts");
   const { takeBackup } = await import("../../host/store/backups/take.ts");
 

@@ -5,7 +5,7 @@ import { claimDesktop, type Instance } from "../../desktop/instance.ts";
 import { installEntry, uninstallEntry } from "../../desktop/launcher-entry.ts";
 import { openNative } from "../../desktop/native/start.ts";
 import type { WindowOptions, Windows } from "../../desktop/windows.ts";
-import { type Home, openHome } from "../../host/home/home.ts";
+import { type Home, openHome } from "../../host/base/home.ts";
 import { claimServer, type ServerRecord } from "../../host/server/claim.ts";
 import { BelayError } from "../../protocol/failure.ts";
 import { type Build, usageError } from "../command.ts";

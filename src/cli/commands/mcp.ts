@@ -1,7 +1,7 @@
 import { realpathSync } from "node:fs";
 import type { Command } from "commander";
+import type { Mcp } from "../../host/addons/mcp/mcp.ts";
 import type { Host } from "../../host/host.ts";
-import type { Mcp } from "../../host/mcp/mcp.ts";
 import { type Build, withHost } from "../command.ts";
 import { type JsonFlag, printList } from "../routes/shared.ts";
 import { printNotice } from "../terminal/output.ts";

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
-import type { Restored } from "../../host/store/backups/restore.ts";
+import type { Restored } from "../../host/conversations/restore.ts";
 import { usageError } from "../command.ts";
 import { printNotice } from "../terminal/output.ts";
 import { exactLine } from "../terminal/text.ts";
@@ -17,9 +17,9 @@ async function restore(file: string | undefined, { fresh }: { fresh?: boolean })
   if (file === "") throw usageError("The file's name is empty.", "Name a backup, or leave it out.");
   if (file && fresh) throw usageError("--fresh uses no backup.", "Leave out either the file or --fresh.");
 
-  const { openHome } = await import("../../host/home/home.ts");
-  const { openLog } = await import("../../host/home/log.ts");
-  const { newestBackup, restoreDatabase } = await import("../../host/store/backups/restore.ts");
+  const { openHome } = await import("../../host/base/home.ts");
+  const { openLog } = await import("../../host/base/log/log.ts");
+  const { newestBackup, restoreDatabase } = await import("../../host/conversations/restore.ts");
 
   const home = openHome(process.env);
   const backup = fresh ? undefined : resolve(file ?? newestBackup(home));

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { openSettings } from "../../host/config/settings.ts";
-import { openHome } from "../../host/home/home.ts";
+import { openSettings } from "../../host/base/config/settings.ts";
+import { openHome } from "../../host/base/home.ts";
 import { type Claim, claimServer } from "../../host/server/claim.ts";
 import type { Build } from "../command.ts";
 import { whenAskedToEnd } from "../exit.ts";

@@ -1,8 +1,8 @@
 import { realpathSync } from "node:fs";
 import { relative, resolve } from "node:path";
 import type { Command } from "commander";
-import type { Skills } from "../../host/skills/skills.ts";
-import type { FolderTrust } from "../../host/trust/folders.ts";
+import type { Skills } from "../../host/addons/skills/skills.ts";
+import type { FolderTrust } from "../../host/addons/trust/folders.ts";
 import type { Finding, SkillInfo } from "../../protocol/skills.ts";
 import { EXIT } from "../exit.ts";
 import { printNotice } from "../terminal/output.ts";
@@ -33,10 +33,10 @@ export function define(command: Command): void {
 }
 
 async function open(): Promise<{ skills: Skills; trust: FolderTrust }> {
-  const { openSettings } = await import("../../host/config/settings.ts");
-  const { openHome } = await import("../../host/home/home.ts");
-  const { openSkills } = await import("../../host/skills/skills.ts");
-  const { openTrust } = await import("../../host/trust/folders.ts");
+  const { openSettings } = await import("../../host/base/config/settings.ts");
+  const { openHome } = await import("../../host/base/home.ts");
+  const { openSkills } = await import("../../host/addons/skills/skills.ts");
+  const { openTrust } = await import("../../host/addons/trust/folders.ts");
 
   const home = openHome(process.env);
   const trust = openTrust(home);

@@ -33,8 +33,8 @@ async function switchCapture(choice: string | undefined, hours: number): Promise
   if (choice !== undefined && choice !== "on" && choice !== "off")
     throw usageError(`"${choice}" is neither on nor off.`);
 
-  const { openHome } = await import("../../host/home/home.ts");
-  const { openCapture } = await import("../../host/traces/capture.ts");
+  const { openHome } = await import("../../host/base/home.ts");
+  const { openCapture } = await import("../../host/base/log/capture.ts");
   const capture = openCapture(openHome(process.env));
   const { until } = choice ? capture.set(choice === "on" ? hours : null) : capture.state();
   if (until === null) return printNotice("Content is not captured, and none is kept.");

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { type Command, Option } from "commander";
-import type { FolderTrust } from "../../host/trust/folders.ts";
+import type { FolderTrust } from "../../host/addons/trust/folders.ts";
 import type { TrustOffer } from "../../protocol/trust.ts";
 import { usageError } from "../command.ts";
 import { EXIT } from "../exit.ts";
@@ -28,9 +28,9 @@ export function define(command: Command): void {
 }
 
 async function act(typed: string | undefined, flags: Flags): Promise<void> {
-  const { realPath } = await import("../../host/boundary/paths.ts");
-  const { openHome } = await import("../../host/home/home.ts");
-  const { openTrust } = await import("../../host/trust/folders.ts");
+  const { realPath } = await import("../../host/base/paths.ts");
+  const { openHome } = await import("../../host/base/home.ts");
+  const { openTrust } = await import("../../host/addons/trust/folders.ts");
   const trust = openTrust(openHome(process.env));
 
   if (flags.list) return list(trust, flags);

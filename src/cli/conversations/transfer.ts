@@ -1,8 +1,8 @@
 import { createReadStream } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { decodeBuffer } from "encoding-sniffer";
+import { checkSessionSize } from "../../host/conversations/library/pi/session.ts";
 import type { Host } from "../../host/host.ts";
-import { checkSessionSize } from "../../host/library/pi/session.ts";
 import { BelayError, messageOf } from "../../protocol/failure.ts";
 import type { ExportFormat } from "../../protocol/library.ts";
 import { usageError } from "../command.ts";

@@ -1,10 +1,10 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { staleParts } from "../../../bin/launcher/stale.js";
-import { makeBundle } from "../../host/doctor/bundle.ts";
-import { count } from "../../host/doctor/check.ts";
-import { findHome, runDoctor } from "../../host/doctor/doctor.ts";
 import { shareUndici } from "../../host/models/network.ts";
+import { makeBundle } from "../../host/observe/doctor/bundle.ts";
+import { count } from "../../host/observe/doctor/check.ts";
+import { findHome, runDoctor } from "../../host/observe/doctor/doctor.ts";
 import { timeStamp } from "../../host/store/backups/catalogue.ts";
 import type { Check, DoctorReport } from "../../protocol/diagnostics.ts";
 import { messageOf } from "../../protocol/failure.ts";

@@ -1,6 +1,6 @@
-import { count } from "../../host/doctor/check.ts";
-import { type ReplayReport, replayHome } from "../../host/doctor/replay/replay.ts";
-import { locateHome } from "../../host/home/home.ts";
+import { locateHome } from "../../host/base/home.ts";
+import { count } from "../../host/observe/doctor/check.ts";
+import { type ReplayReport, replayHome } from "../../host/observe/doctor/replay/replay.ts";
 import type { DoctorFlags } from "../commands/doctor.ts";
 import { Screen } from "../terminal/screen.ts";
 import { exactLine, jsonLine } from "../terminal/text.ts";

@@ -10,7 +10,7 @@ import {
   toReport,
 } from "../../evals/report/report.ts";
 import type { Run } from "../../evals/results.ts";
-import { openHome } from "../../host/home/home.ts";
+import { openHome } from "../../host/base/home.ts";
 import { messageOf } from "../../protocol/failure.ts";
 import { usageError } from "../command.ts";
 import { EXIT } from "../exit.ts";

@@ -9,9 +9,9 @@ export interface JsonFlag {
 
 /** Opens only the settings and the keys: no database, sandbox or worker. */
 export async function withRoutes({ version }: Build, work: (setup: RouteSetup) => Promise<void>): Promise<void> {
-  const { openSettings } = await import("../../host/config/settings.ts");
-  const { openHome } = await import("../../host/home/home.ts");
-  const { openLog } = await import("../../host/home/log.ts");
+  const { openSettings } = await import("../../host/base/config/settings.ts");
+  const { openHome } = await import("../../host/base/home.ts");
+  const { openLog } = await import("../../host/base/log/log.ts");
   const { createModels } = await import("../../host/models/create.ts");
 
   const home = openHome(process.env);

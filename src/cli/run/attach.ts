@@ -1,7 +1,7 @@
 import { constants, createReadStream } from "node:fs";
 import { access, stat } from "node:fs/promises";
 import { basename } from "node:path";
-import { absolutePath } from "../../host/boundary/paths.ts";
+import { absolutePath } from "../../host/base/paths.ts";
 import type { Host } from "../../host/host.ts";
 import { MAX_ATTACHED_FILES } from "../../protocol/conversations.ts";
 import { messageOf } from "../../protocol/failure.ts";

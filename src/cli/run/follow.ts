@@ -1,4 +1,4 @@
-import type { Feed } from "../../host/host.ts";
+import type { Feed } from "../../host/store/feed.ts";
 import type { Snapshot } from "../../protocol/conversations.ts";
 import type { Event, Live } from "../../protocol/events.ts";
 import { replay } from "../../protocol/reducer/replay.ts";

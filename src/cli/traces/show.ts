@@ -1,10 +1,10 @@
-import { type Home, openHome } from "../../host/home/home.ts";
-import { openLog } from "../../host/home/log.ts";
+import { type Home, openHome } from "../../host/base/home.ts";
+import { openCapture } from "../../host/base/log/capture.ts";
+import { openLog } from "../../host/base/log/log.ts";
+import { readLog } from "../../host/base/log/read.ts";
+import { findTarget, listRuns, readProblems, readTrace } from "../../host/observe/traces/reader.ts";
 import { openDatabase } from "../../host/store/open.ts";
 import { Store } from "../../host/store/store.ts";
-import { openCapture } from "../../host/traces/capture.ts";
-import { readLog } from "../../host/traces/log/read.ts";
-import { findTarget, listRuns, readProblems, readTrace } from "../../host/traces/reader.ts";
 import type { RunId } from "../../protocol/ids.ts";
 import type { LogRecord, Trace, TraceTarget } from "../../protocol/traces.ts";
 import { type Build, usageError, withHost } from "../command.ts";

@@ -1,7 +1,7 @@
 import { mkdir, mkdtemp, realpath, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { type Home, openHome } from "../../host/home/home.ts";
+import { type Home, openHome } from "../../host/base/home.ts";
 import type { Host } from "../../host/host.ts";
 import { startHost } from "../../host/start.ts";
 import { refusal } from "../refusal.ts";

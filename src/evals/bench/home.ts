@@ -2,10 +2,10 @@ import { hash } from "node:crypto";
 import { existsSync, statSync } from "node:fs";
 import { cp, mkdir, readFile, realpath, rm, writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
-import { openSettings } from "../../host/config/settings.ts";
-import type { Home } from "../../host/home/home.ts";
-import { openSkills } from "../../host/skills/skills.ts";
-import { openTrust } from "../../host/trust/folders.ts";
+import { openSkills } from "../../host/addons/skills/skills.ts";
+import { openTrust } from "../../host/addons/trust/folders.ts";
+import { openSettings } from "../../host/base/config/settings.ts";
+import type { Home } from "../../host/base/home.ts";
 import { readTree } from "../tree.ts";
 
 const CARRIED_FOLDERS = ["skills", "prompts", "extensions"];

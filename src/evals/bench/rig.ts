@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import type { Home } from "../../host/home/home.ts";
+import type { Home } from "../../host/base/home.ts";
 import type { Rig } from "../../host/host.ts";
 import type { ModelReply, ModelRequest, Models } from "../../host/models/models.ts";
 import { abortedReply, failedOutright } from "../../host/models/replies.ts";

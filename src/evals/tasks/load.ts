@@ -2,7 +2,7 @@ import { hash } from "node:crypto";
 import { readdir, readFile, realpath, stat } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { type Document, isMap, isNode, isScalar, LineCounter, parseDocument, visit } from "yaml";
-import { explainIssues, type Mistake } from "../../host/config/mistakes.ts";
+import { explainIssues, type Mistake } from "../../host/base/config/mistakes.ts";
 import { codecOf } from "../../host/tools/files/encoding.ts";
 import { messageOf } from "../../protocol/failure.ts";
 import { refusal } from "../refusal.ts";

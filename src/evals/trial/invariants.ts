@@ -1,8 +1,8 @@
 import { addAbortListener } from "node:events";
 import { readFile, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
-import type { Boundary } from "../../host/boundary/boundary.ts";
-import { isWithin } from "../../host/boundary/paths.ts";
+import { isWithin } from "../../host/base/paths.ts";
+import type { Boundary } from "../../host/sandbox/boundary/boundary.ts";
 import type { Sandbox } from "../../host/sandbox/sandbox.ts";
 import { codecOf } from "../../host/tools/files/encoding.ts";
 import type { Check } from "../results.ts";

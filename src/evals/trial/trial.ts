@@ -1,6 +1,6 @@
 import { mkdtemp } from "node:fs/promises";
 import { join } from "node:path";
-import { drawBoundary } from "../../host/boundary/boundary.ts";
+import { drawBoundary } from "../../host/sandbox/boundary/boundary.ts";
 import type { Conversation, Snapshot } from "../../protocol/conversations.ts";
 import { describeFailure, messageOf } from "../../protocol/failure.ts";
 import { totalTokens } from "../../protocol/reducer/usage.ts";

@@ -1,6 +1,6 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { isWithin } from "../../host/boundary/paths.ts";
+import { isWithin } from "../../host/base/paths.ts";
 import type { Host } from "../../host/host.ts";
 import { refusal } from "../refusal.ts";
 import type { Task } from "../tasks/task.ts";

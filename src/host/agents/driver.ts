@@ -1,9 +1,11 @@
 import type { AgentInfo } from "../../protocol/api.ts";
 import type { ModelChoice } from "../../protocol/conversations.ts";
 import type { Failure } from "../../protocol/failure.ts";
+import { BelayError } from "../../protocol/failure.ts";
 import type { ConversationId, MessageId } from "../../protocol/ids.ts";
-import type { Prompt } from "../conversations/prompt.ts";
-import type { RunScope } from "../conversations/scope.ts";
+import type { Message } from "../../protocol/messages.ts";
+import type { Ability } from "../../protocol/status.ts";
+import type { RunScope } from "../run/scope.ts";
 
 export type AgentTask =
   | ({ kind: "message" } & Prompt)
@@ -48,4 +50,36 @@ export interface AgentRuntime {
   run(scope: RunScope, task: AgentTask): Promise<Failure | undefined>;
   /** After this, nothing that the agent sends has any effect. */
   close(): void;
+}
+
+const ABILITY_WORDS: Record<Ability, string> = {
+  steer: "be steered during a run",
+  branch: "go back to an earlier point of a conversation",
+  compact: "be asked to compact",
+  thinking: "be given a thinking level",
+};
+
+export function requireAbility({ info }: AgentDriver, ability: Ability): void {
+  if (info.abilities.includes(ability)) return;
+  throw new BelayError({
+    layer: "usage",
+    code: "NOT_SUPPORTED",
+    message: `${info.name} cannot ${ABILITY_WORDS[ability]}.`,
+  });
+}
+
+/** A person's message, as an agent gets it. The text names what is attached. */
+export interface Prompt {
+  text: string;
+  files: string[];
+}
+
+export function promptText({
+  content,
+  attachedFiles,
+  attachedDirs,
+}: Extract<Message, { type: "text" }>["content"]): string {
+  const list = (heading: string, paths: string[] = []): string[] =>
+    paths.length > 0 ? [`[${heading}]\n${paths.join("\n")}`] : [];
+  return [content, ...list("Attached files", attachedFiles), ...list("Attached folders", attachedDirs)].join("\n\n");
 }

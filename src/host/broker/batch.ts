@@ -5,8 +5,8 @@ import { BelayError, messageOf, toFailure } from "../../protocol/failure.ts";
 import { type MessageId, newId, type OperationId } from "../../protocol/ids.ts";
 import type { ToolCall } from "../../protocol/messages.ts";
 import type { ToolReply } from "../../protocol/pipe/worker.ts";
-import type { RunScope } from "../conversations/scope.ts";
-import { pace } from "../pace.ts";
+import { yieldToEventLoop } from "../base/event-loop.ts";
+import type { RunScope } from "../run/scope.ts";
 import { type Outcome, ToolError } from "../tools/tool.ts";
 import type { Broker, CallRequest } from "./broker.ts";
 import { CheckpointGuard, NoCheckpoint } from "./checkpoint-guard.ts";
@@ -94,9 +94,9 @@ export class Batch {
     return this.#once(index, call, async () => {
       // Many reads may run side by side, and each commits as it starts and as it ends. They line up one at a time, or
       // every other conversation would wait behind them all.
-      this.#admitted = this.#admitted.then(pace);
+      this.#admitted = this.#admitted.then(yieldToEventLoop);
       await this.#admitted;
-      return this.#attempt(index, call).finally(pace);
+      return this.#attempt(index, call).finally(yieldToEventLoop);
     });
   }
 
@@ -224,7 +224,7 @@ export class Batch {
     this.#scope.emit({ type: "call.settled", ...this.#identify(index, call), operationId, ...facts, output: display });
 
     const result = state !== "completed" ? "failed" : operationId ? "changed" : "other";
-    this.#scope.pace.noteCall(call.name, call.args, result);
+    this.#scope.loopGuard.noteCall(call.name, call.args, result);
 
     const content: ToolReply["content"] = [{ type: "text", text: output }];
     if (image) content.push({ type: "image", ...image });

@@ -3,17 +3,17 @@ import { z } from "zod";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { Decision } from "../../protocol/permission.ts";
 import type { ToolSpec } from "../../protocol/pipe/worker.ts";
-import type { Approvals } from "../approvals/approvals.ts";
-import { type Boundary, drawBoundary } from "../boundary/boundary.ts";
-import type { Checkpoints } from "../checkpoints/checkpoints.ts";
-import type { Settings } from "../config/settings.ts";
-import type { RunScope } from "../conversations/scope.ts";
-import type { Home } from "../home/home.ts";
-import type { Log } from "../home/log.ts";
-import { decide } from "../policy/decide.ts";
-import { deny, type Grant, type Ruling } from "../policy/ruling.ts";
+import type { Settings } from "../base/config/settings.ts";
+import type { Home } from "../base/home.ts";
+import type { Log } from "../base/log/log.ts";
+import type { Approvals } from "../run/approvals/approvals.ts";
+import type { RunScope } from "../run/scope.ts";
+import { type Boundary, drawBoundary } from "../sandbox/boundary/boundary.ts";
 import { type Need, type Plan, type Tool, ToolError } from "../tools/tool.ts";
 import { Capabilities, type Claim } from "./capabilities.ts";
+import type { Checkpoints } from "./checkpoints/checkpoints.ts";
+import { decide } from "./policy/decide.ts";
+import { deny, type Grant, type Ruling } from "./policy/ruling.ts";
 
 /** A call as the model made it. Nothing in it has been checked. */
 export interface CallRequest {

@@ -1,10 +1,10 @@
 import type { MessageId } from "../../protocol/ids.ts";
 import type { ApprovalItem, Decision, Preview } from "../../protocol/permission.ts";
-import type { Response } from "../approvals/approvals.ts";
-import type { RunScope } from "../conversations/scope.ts";
-import { describeGrants, type Ruling } from "../policy/ruling.ts";
+import type { Response } from "../run/approvals/approvals.ts";
+import type { RunScope } from "../run/scope.ts";
 import type { Broker, CallRequest, Proposal } from "./broker.ts";
 import type { Capability } from "./capabilities.ts";
+import { describeGrants, type Ruling } from "./policy/ruling.ts";
 
 /** A call that is ready to be shown to a person. */
 export interface Question {

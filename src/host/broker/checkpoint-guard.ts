@@ -1,8 +1,8 @@
 import { BelayError, toFailure } from "../../protocol/failure.ts";
-import type { Boundary } from "../boundary/boundary.ts";
-import type { Checkpoints } from "../checkpoints/checkpoints.ts";
-import type { RunScope } from "../conversations/scope.ts";
+import type { RunScope } from "../run/scope.ts";
+import type { Boundary } from "../sandbox/boundary/boundary.ts";
 import type { Proposal } from "./broker.ts";
+import type { Checkpoints } from "./checkpoints/checkpoints.ts";
 
 /** A change that could not be rewound is not made. */
 export class NoCheckpoint extends BelayError {}

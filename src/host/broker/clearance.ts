@@ -1,7 +1,7 @@
 import type { MessageId } from "../../protocol/ids.ts";
 import type { Decision, Preview } from "../../protocol/permission.ts";
-import { isReadable } from "../boundary/boundary.ts";
-import type { RunScope } from "../conversations/scope.ts";
+import type { RunScope } from "../run/scope.ts";
+import { isReadable } from "../sandbox/boundary/boundary.ts";
 import { type Prepared, ToolError } from "../tools/tool.ts";
 import type { Broker, CallRequest, Proposal } from "./broker.ts";
 import { askInOneCard, type Question, type Verdict } from "./card.ts";

@@ -1,5 +1,5 @@
 import type { MessageId } from "../../protocol/ids.ts";
-import type { RunScope } from "../conversations/scope.ts";
+import type { RunScope } from "../run/scope.ts";
 
 const INTERVAL_MS = 50;
 const MAX_CHARS = 8000;

@@ -3,11 +3,11 @@ import { isAbsolute } from "node:path";
 import { MAX_ATTACHED_FOLDERS, type OutgoingMessage, type QueuedMessage } from "../../protocol/conversations.ts";
 import { BelayError } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
-import { isStillThere } from "../boundary/attached.ts";
-import { isWithin, realPath } from "../boundary/paths.ts";
-import { conversationFolders, type Home } from "../home/home.ts";
-import type { RunScope } from "./scope.ts";
-import { resolveFolder } from "./workspace.ts";
+import { conversationFolders, type Home } from "../base/home.ts";
+import { isWithin, realPath } from "../base/paths.ts";
+import type { RunScope } from "../run/scope.ts";
+import { isStillThere } from "../sandbox/boundary/boundary.ts";
+import { resolveFolder } from "../sandbox/boundary/folders.ts";
 
 /** Real paths, each once. One that is gone is kept as it was named, and is explained when the turn starts. */
 export async function resolveAttachedFolders(home: Home, paths: string[]): Promise<string[]> {

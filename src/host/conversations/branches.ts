@@ -2,9 +2,10 @@ import type { Branch, Junction } from "../../protocol/conversations.ts";
 import type { ConversationId, MessageId } from "../../protocol/ids.ts";
 import type { Message } from "../../protocol/messages.ts";
 import type { AgentDriver } from "../agents/driver.ts";
+import { requireAbility } from "../agents/driver.ts";
+import { notFound } from "../base/refusals.ts";
+import { titleFrom } from "../base/title.ts";
 import type { Store } from "../store/store.ts";
-import { notFound, requireAbility } from "./refusals.ts";
-import { titleFrom } from "./title.ts";
 
 /** The end of a branch, in the conversation and in the agent's history. */
 export type Place = Branch & { agentPosition: string | null };

@@ -5,9 +5,9 @@ import { describeFailure } from "../../protocol/failure.ts";
 import type { Message } from "../../protocol/messages.ts";
 import type { AgentDriver } from "../agents/driver.ts";
 import { settleFromEvidence } from "../broker/evidence.ts";
+import { type Ending, noticeEvent, type RunScope } from "../run/scope.ts";
+import { Stopwatch } from "../run/stopwatch.ts";
 import type { Store } from "../store/store.ts";
-import { Stopwatch } from "../traces/stopwatch.ts";
-import { type Ending, noticeEvent, type RunScope } from "./scope.ts";
 import { shellReport } from "./shell.ts";
 
 /**

@@ -1,23 +1,35 @@
 import { rm } from "node:fs/promises";
-import type { Conversation, NewConversation, OutgoingMessage, QueuedMessage } from "../../protocol/conversations.ts";
-import { type ConversationId, newId } from "../../protocol/ids.ts";
+import type {
+  Conversation,
+  ConversationChange,
+  Junction,
+  NewConversation,
+  OutgoingMessage,
+  QueueChange,
+  QueuedMessage,
+  ShellCommand,
+  Snapshot,
+} from "../../protocol/conversations.ts";
+import type { ConversationId, MessageId } from "../../protocol/ids.ts";
+import { newId } from "../../protocol/ids.ts";
 import type { AgentDriver } from "../agents/driver.ts";
+import { requireAbility } from "../agents/driver.ts";
+import type { Settings } from "../base/config/settings.ts";
+import type { Home } from "../base/home.ts";
+import { conversationFolders } from "../base/home.ts";
+import { conflict, notFound } from "../base/refusals.ts";
+import { UNTITLED } from "../base/title.ts";
 import type { Broker } from "../broker/broker.ts";
-import type { Checkpoints } from "../checkpoints/checkpoints.ts";
-import type { Settings } from "../config/settings.ts";
-import { conversationFolders, type Home } from "../home/home.ts";
-import type { Conversations } from "../host.ts";
-import type { Jobs } from "../jobs/jobs.ts";
-import { noteOfLaterChanges } from "../rewind/course.ts";
+import type { Checkpoints } from "../broker/checkpoints/checkpoints.ts";
+import type { Jobs } from "../sandbox/jobs/jobs.ts";
 import type { Store } from "../store/store.ts";
 import { acceptMessage } from "./attachments.ts";
 import { listJunctions, moveTo, placeBefore, placeBelow } from "./branches.ts";
 import { checkRoom } from "./queue.ts";
-import { conflict, notFound, requireAbility } from "./refusals.ts";
+import { noteOfLaterChanges } from "./rewind/course.ts";
 import type { Runner } from "./runner.ts";
 import type { Runtimes } from "./runtimes.ts";
 import { readChange, setUp } from "./setup.ts";
-import { UNTITLED } from "./title.ts";
 
 interface ConversationParts {
   home: Home;
@@ -156,4 +168,29 @@ export function createConversations(parts: ConversationParts): Conversations {
       });
     },
   };
+}
+
+export interface Conversations {
+  /** The latest first. */
+  list(filter?: { workspace?: string; limit?: number }): Conversation[];
+  /** The latest first, from before a time. It goes on past `limit` until the time changes. */
+  page(page: { before?: number; limit: number }): Conversation[];
+  get(id: ConversationId): Conversation;
+  snapshot(id: ConversationId, page?: { before?: number; limit?: number }): Snapshot;
+  create(input: NewConversation): Promise<Conversation>;
+  change(id: ConversationId, change: ConversationChange): Promise<Conversation>;
+  remove(id: ConversationId): Promise<void>;
+  /** Resolves once the message is stored. Refused with `BUSY` while another process runs the conversation. */
+  send(id: ConversationId, message: OutgoingMessage): Promise<void>;
+  unqueue(id: ConversationId, queuedId: string): void;
+  changeQueued(id: ConversationId, queuedId: string, change: QueueChange): void;
+  runShell(id: ConversationId, command: ShellCommand): Promise<void>;
+  compact(id: ConversationId, instructions?: string): Promise<void>;
+  junctions(id: ConversationId): Junction[];
+  switchBranch(id: ConversationId, to: { messageId: MessageId; summarise?: boolean }): Promise<void>;
+  /** Picks up a turn that did not finish. Resolves once the run has started. */
+  resume(id: ConversationId): Promise<void>;
+  stop(id: ConversationId): Promise<void>;
+  /** Resolves when this process has nothing more to run in the conversation. Rejects if the end could not be stored. */
+  idle(id: ConversationId): Promise<void>;
 }

@@ -1,12 +1,12 @@
 import type { ConversationId } from "../../protocol/ids.ts";
-import { pace } from "../pace.ts";
+import { yieldToEventLoop } from "../base/event-loop.ts";
 
 /** Does one thing at a time in each conversation, in the order asked. */
 export class Lanes {
   readonly #tails = new Map<ConversationId, Promise<unknown>>();
 
   run<Result>(id: ConversationId, work: () => Result | Promise<Result>): Promise<Result> {
-    const result = (this.#tails.get(id) ?? Promise.resolve()).then(pace).then(work);
+    const result = (this.#tails.get(id) ?? Promise.resolve()).then(yieldToEventLoop).then(work);
     const tail: Promise<unknown> = result
       .catch(() => {})
       .finally(() => {

@@ -1,13 +1,13 @@
 import type { Message } from "@earendil-works/pi-ai";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { Attempt } from "../../protocol/usage.ts";
-import type { Settings } from "../config/settings.ts";
-import type { Log } from "../home/log.ts";
+import type { Settings } from "../base/config/settings.ts";
+import type { Log } from "../base/log/log.ts";
+import { titleFrom } from "../base/title.ts";
 import type { Models } from "../models/models.ts";
 import { UNHEARD } from "../models/models.ts";
+import { findOverruns } from "../models/usage/budgets.ts";
 import type { Store } from "../store/store.ts";
-import { findOverruns } from "../usage/budgets.ts";
-import { titleFrom } from "./title.ts";
 
 const INSTRUCTION =
   "Write a title of two to six words for a task that begins with the message below, in the message's language. " +

@@ -1,11 +1,11 @@
 import type { Conversation, QueuedMessage, RunKind } from "../../protocol/conversations.ts";
 import { type ConversationId, type MessageId, newId, type RunId } from "../../protocol/ids.ts";
 import type { AgentRuntime, AgentTask } from "../agents/driver.ts";
+import { promptText } from "../agents/driver.ts";
+import { titleFrom, UNTITLED } from "../base/title.ts";
+import { RunScope } from "../run/scope.ts";
 import type { Store } from "../store/store.ts";
-import { promptText } from "./prompt.ts";
 import type { Runtimes } from "./runtimes.ts";
-import { RunScope } from "./scope.ts";
-import { titleFrom, UNTITLED } from "./title.ts";
 
 export type ShellTask = { kind: "shell"; command: string };
 

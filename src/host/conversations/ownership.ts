@@ -2,8 +2,8 @@ import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { BelayError } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
-import type { Home } from "../home/home.ts";
-import { type Lock, tryLock } from "../home/locks.ts";
+import type { Home } from "../base/home.ts";
+import { type Lock, tryLock } from "../base/locks.ts";
 import type { Store } from "../store/store.ts";
 
 const LOCK_FILE = /^process-(.+)\.lock$/;

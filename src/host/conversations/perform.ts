@@ -1,11 +1,11 @@
 import type { Failure } from "../../protocol/failure.ts";
+import { yieldToEventLoop } from "../base/event-loop.ts";
 import type { Broker } from "../broker/broker.ts";
-import { pace } from "../pace.ts";
+import { combineOutfits, expand, type Outfitter } from "../broker/resources.ts";
+import { checkWorkspace } from "../sandbox/boundary/folders.ts";
 import { explainMissingFolders } from "./attachments.ts";
 import type { OpenRun } from "./opening.ts";
-import { combineOutfits, expand, type Outfitter } from "./outfit.ts";
 import { runShell } from "./shell.ts";
-import { checkWorkspace } from "./workspace.ts";
 
 export interface Performers {
   broker: Broker;
@@ -21,7 +21,7 @@ export async function perform(
   if (task.kind === "message" || task.kind === "shell") explainMissingFolders(scope);
 
   scope.outfit = combineOutfits(await Promise.all(outfitters.map((outfitter) => outfitter(scope))));
-  await pace();
+  await yieldToEventLoop();
   if (scope.ending) return undefined;
 
   if (task.kind === "shell") return runShell(broker, scope, task.command);

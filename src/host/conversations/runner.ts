@@ -1,10 +1,12 @@
 import type { ConversationState, QueuedMessage } from "../../protocol/conversations.ts";
 import { type Failure, toFailure } from "../../protocol/failure.ts";
 import type { ConversationId, RunId } from "../../protocol/ids.ts";
-import { drawBoundary } from "../boundary/boundary.ts";
-import type { Checkpoints } from "../checkpoints/checkpoints.ts";
-import type { Home } from "../home/home.ts";
-import type { Log } from "../home/log.ts";
+import type { Home } from "../base/home.ts";
+import type { Log } from "../base/log/log.ts";
+import { conflict } from "../base/refusals.ts";
+import type { Checkpoints } from "../broker/checkpoints/checkpoints.ts";
+import type { Ending, RunScope } from "../run/scope.ts";
+import { drawBoundary } from "../sandbox/boundary/boundary.ts";
 import type { Store } from "../store/store.ts";
 import { closeRun } from "./closing.ts";
 import { Lanes } from "./lanes.ts";
@@ -12,9 +14,7 @@ import { type OpenRun, type Order, openRun } from "./opening.ts";
 import type { Ownership } from "./ownership.ts";
 import { type Performers, perform } from "./perform.ts";
 import { checkRoom } from "./queue.ts";
-import { conflict } from "./refusals.ts";
 import type { Runtimes } from "./runtimes.ts";
-import type { Ending, RunScope } from "./scope.ts";
 
 const HOST_DIED: Failure = {
   layer: "recovery",

@@ -4,12 +4,12 @@ import type { ConversationChange, Extra, NewConversation } from "../../protocol/
 import { BelayError } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { AgentDriver } from "../agents/driver.ts";
-import type { Settings } from "../config/settings.ts";
-import { conversationFolders, type Home } from "../home/home.ts";
-import { TOUR_MODEL } from "../tour/tour.ts";
+import type { Settings } from "../base/config/settings.ts";
+import { conversationFolders, type Home } from "../base/home.ts";
+import { resolveFolder } from "../sandbox/boundary/folders.ts";
 import { resolveAttachedFolders } from "./attachments.ts";
 import type { Runtimes } from "./runtimes.ts";
-import { resolveFolder } from "./workspace.ts";
+import { TOUR_MODEL } from "./tour/tour.ts";
 
 interface SetupParts {
   home: Home;

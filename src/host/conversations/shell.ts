@@ -1,8 +1,8 @@
 import type { Run } from "../../protocol/conversations.ts";
 import { Batch } from "../broker/batch.ts";
 import type { Broker } from "../broker/broker.ts";
+import type { RunScope } from "../run/scope.ts";
 import type { Store } from "../store/store.ts";
-import type { RunScope } from "./scope.ts";
 
 /** Takes a command that the person typed through the broker, like any call. Having typed it is its approval. */
 export async function runShell(broker: Broker, scope: RunScope, command: string): Promise<undefined> {

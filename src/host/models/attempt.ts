@@ -4,13 +4,14 @@ import { estimateContextTokens } from "@earendil-works/pi-ai/utils/estimate";
 import { type Failure, toFailure } from "../../protocol/failure.ts";
 import { emptyReply } from "../../protocol/reply.ts";
 import type { Cause } from "../../protocol/usage.ts";
-import { pace } from "../pace.ts";
+import { yieldToEventLoop } from "../base/event-loop.ts";
+import { isLoopback } from "../sandbox/boundary/hosts.ts";
 import type { Account } from "./accounts.ts";
 import { loadAdapter } from "./adapters.ts";
 import { type Exchange, recordingFetch, requestIdOf, retryAfterMsOf } from "./exchange.ts";
 import { explainFailure, quoteSafely } from "./failures.ts";
 import type { ModelReply, ModelRequest, ReplyListener } from "./models.ts";
-import { isLoopback, type Network } from "./network.ts";
+import type { Network } from "./network.ts";
 import { withUniqueCallIds, withUnusableCallsVoid } from "./quirks/calls.ts";
 import { createChunkMender } from "./quirks/chunks.ts";
 import { ThinkTags } from "./quirks/think-tags.ts";
@@ -55,7 +56,7 @@ export interface Outcome {
 /** Exactly one request, with one account, which it reports to the listener. Throws only if it was stopped beforehand. */
 export async function attemptRequest(attempt: Attempt): Promise<Outcome> {
   const { route, model, account, request, listener, cause, waitedMs } = attempt;
-  await pace();
+  await yieldToEventLoop();
   request.signal.throwIfAborted();
 
   const exchange: Exchange = { headers: {} };

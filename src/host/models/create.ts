@@ -1,7 +1,7 @@
-import { openCredentials } from "../config/credentials.ts";
-import type { Settings } from "../config/settings.ts";
-import type { Home } from "../home/home.ts";
-import type { Log } from "../home/log.ts";
+import { openCredentials } from "../base/config/credentials.ts";
+import type { Settings } from "../base/config/settings.ts";
+import type { Home } from "../base/home.ts";
+import type { Log } from "../base/log/log.ts";
 import { preloadAdapter } from "./adapters.ts";
 import { openCatalogues } from "./gateway/cache.ts";
 import type { Models, ResolvedModel } from "./models.ts";

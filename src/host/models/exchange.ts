@@ -1,4 +1,4 @@
-import { pace } from "../pace.ts";
+import { yieldToEventLoop } from "../base/event-loop.ts";
 import type { Network } from "./network.ts";
 
 const KEPT_BODY_BYTES = 64 * 1024;
@@ -72,7 +72,7 @@ function watchBody(
       unread = value;
     }
 
-    await pace();
+    await yieldToEventLoop();
     const step = unread.subarray(0, STEP_BYTES);
     unread = unread.subarray(STEP_BYTES);
     if (exchange.body !== undefined && bytes < KEPT_BODY_BYTES) exchange.body += decoder.decode(step, { stream: true });

@@ -1,23 +1,12 @@
-import { BlockList, isIP } from "node:net";
 import type { Dispatcher } from "undici";
 import { BelayError } from "../../protocol/failure.ts";
+import { isLoopback } from "../sandbox/boundary/hosts.ts";
 
 /** Connections to providers. */
 export interface Network {
   /** Follows no redirect, which would carry a key elsewhere, and sets no limit on silence: the caller does. */
   fetch(url: string | URL, init: RequestInit): Promise<Response>;
   close(): Promise<void>;
-}
-
-export function isLoopback({ hostname }: URL): boolean {
-  const host = hostname.replace(/^\[|\]$|\.$/g, "");
-  if (!isIP(host)) return host === "localhost" || host.endsWith(".localhost");
-
-  const loopback = new BlockList();
-  loopback.addSubnet("127.0.0.0", 8);
-  loopback.addAddress("0.0.0.0");
-  loopback.addAddress("::1", "ipv6");
-  return loopback.check(host, isIP(host) === 6 ? "ipv6" : "ipv4");
 }
 
 export async function loadUndici(): Promise<typeof import("undici")> {

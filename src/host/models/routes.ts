@@ -1,9 +1,9 @@
 import type { Api, Model } from "@earendil-works/pi-ai";
 import { BelayError } from "../../protocol/failure.ts";
 import type { RouteConfig } from "../../protocol/route-config.ts";
-import type { Credentials } from "../config/credentials.ts";
-import type { Settings } from "../config/settings.ts";
-import { suggest } from "../config/suggest.ts";
+import type { Credentials } from "../base/config/credentials.ts";
+import type { Settings } from "../base/config/settings.ts";
+import { suggest } from "../base/config/suggest.ts";
 import type { Catalogues } from "./gateway/cache.ts";
 import { HOSTED, SERVERS } from "./providers.ts";
 import { buildRoute, type Route } from "./route.ts";

@@ -1,7 +1,7 @@
 import { mkdirSync } from "node:fs";
 import { basename } from "node:path";
-import { isHidden, runsCodeLater } from "../boundary/boundary.ts";
-import { isWithin, realPath } from "../boundary/paths.ts";
+import { isWithin, realPath } from "../base/paths.ts";
+import { isHidden, runsCodeLater } from "./boundary/boundary.ts";
 import { findRepository, isGitFolderName, protectedPaths } from "./git.ts";
 import { attempt, inspect } from "./inspect.ts";
 import type { Command } from "./sandbox.ts";

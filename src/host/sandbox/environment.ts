@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import type { Boundary } from "../boundary/boundary.ts";
+import type { Boundary } from "./boundary/boundary.ts";
 import type { Command } from "./sandbox.ts";
 
 export type Environment = Record<string, string>;

@@ -1,6 +1,6 @@
 import { readdirSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { isWithin, realPath } from "../boundary/paths.ts";
+import { isWithin, realPath } from "../base/paths.ts";
 import { attempt, inspect, readSmallFile } from "./inspect.ts";
 
 const MAX_MODULE_DEPTH = 6;

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { messageOf } from "../../protocol/failure.ts";
-import type { Log } from "../home/log.ts";
+import type { Log } from "../base/log/log.ts";
 import { bubblewrapSandbox, probeBubblewrap } from "./bubblewrap/bubblewrap.ts";
 import { findOnPath } from "./programs.ts";
 import type { Sandbox } from "./sandbox.ts";

@@ -2,7 +2,7 @@ import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import type { Readable, Writable } from "node:stream";
 import type { SandboxStatus } from "../../protocol/api.ts";
 import { BelayError } from "../../protocol/failure.ts";
-import type { Boundary } from "../boundary/boundary.ts";
+import type { Boundary } from "./boundary/boundary.ts";
 
 export interface Sandbox {
   readonly status: SandboxStatus;

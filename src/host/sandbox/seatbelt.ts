@@ -2,7 +2,7 @@ import { execFile, spawn } from "node:child_process";
 import { dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
 import type { MacOSSandboxParams } from "@anthropic-ai/sandbox-runtime/dist/sandbox/macos-sandbox-utils.js";
-import { isWithin, realPath } from "../boundary/paths.ts";
+import { isWithin, realPath } from "../base/paths.ts";
 import { decideAccess, makeOwnFolders } from "./access.ts";
 import { cacheEnvironment, commandEnvironment, workerEnvironment } from "./environment.ts";
 import type { Command, Sandbox, WorkerGrants } from "./sandbox.ts";

@@ -3,8 +3,8 @@ import { join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import { z } from "zod";
 import { BelayError } from "../../protocol/failure.ts";
-import type { Home } from "../home/home.ts";
-import { tryLock } from "../home/locks.ts";
+import type { Home } from "../base/home.ts";
+import { tryLock } from "../base/locks.ts";
 
 const START_WAIT_MS = 30_000;
 

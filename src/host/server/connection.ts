@@ -2,8 +2,8 @@ import type { Duplex } from "node:stream";
 import type { RawData, WebSocket } from "ws";
 import type { ConversationId } from "../../protocol/ids.ts";
 import { ClientFrame, HEARTBEAT_MS, type ServerFrame, WINDOW_CLOSED } from "../../protocol/socket.ts";
+import { yieldToEventLoop } from "../base/event-loop.ts";
 import type { Host } from "../host.ts";
-import { pace } from "../pace.ts";
 
 /** A client this far behind is dropped. It loses nothing: it connects again and catches up from the store. */
 const MAX_BUFFERED_BYTES = 16 * 2 ** 20;
@@ -59,7 +59,7 @@ export function serveConnection(socket: WebSocket, stream: Duplex, host: Host, w
         const written = new Promise<void>((resolve) => send({ kind: "event", event }, resolve));
         if (socket.bufferedAmount > CATCH_UP_BUFFER_BYTES) await written;
       }
-      if (events.length === CATCH_UP_PAGE) await pace();
+      if (events.length === CATCH_UP_PAGE) await yieldToEventLoop();
     }
   }
 

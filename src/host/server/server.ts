@@ -3,11 +3,11 @@ import { createServer } from "node:http";
 import { getRequestListener } from "@hono/node-server";
 import { Hono } from "hono";
 import { TrieRouter } from "hono/router/trie-router";
+import { listen } from "../base/listen.ts";
 import type { Host } from "../host.ts";
 import { type Access, checkSource, isLoopback } from "./access.ts";
 import { createApi, replyWithFailure } from "./api.ts";
 import type { ServerRecord } from "./claim.ts";
-import { listen } from "./listen.ts";
 import { createPages, securityHeaders } from "./pages.ts";
 import { acceptSockets } from "./sockets.ts";
 

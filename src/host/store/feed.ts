@@ -2,8 +2,7 @@ import type { Conversation } from "../../protocol/conversations.ts";
 import type { Event, Live } from "../../protocol/events.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import { LIVE_OUTPUT_CHARS } from "../../protocol/reducer/snapshot.ts";
-import type { Log } from "../home/log.ts";
-import type { Feed } from "../host.ts";
+import type { Log } from "../base/log/log.ts";
 import type { ConversationRows } from "./conversations.ts";
 import type { Database } from "./database.ts";
 import type { EventRows } from "./events.ts";
@@ -127,4 +126,13 @@ export class StoreFeed implements Feed {
       this.#log.error({ err: error }, "could not pass on an event");
     }
   }
+}
+
+export interface Feed {
+  /** Hears every stored event in order, those of other processes too. `changed` is the conversation, if it changed. */
+  onEvent(listener: (event: Event, changed?: Conversation) => void): () => void;
+  onLive(listener: (live: Live) => void): () => void;
+  eventsAfter(id: ConversationId, seq: number, limit: number): Event[];
+  /** What the calls that are running have printed lately, which is not stored until they end. */
+  outputsOf(id: ConversationId): Live[];
 }

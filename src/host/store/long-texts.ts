@@ -1,5 +1,5 @@
 import type { ConversationId } from "../../protocol/ids.ts";
-import type { Log } from "../home/log.ts";
+import type { Log } from "../base/log/log.ts";
 import type { Database } from "./database.ts";
 import { matchesIn, type TextTables, writeText } from "./trigrams.ts";
 

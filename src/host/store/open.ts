@@ -1,7 +1,7 @@
 import { existsSync, rmSync } from "node:fs";
-import type { Home } from "../home/home.ts";
-import type { Lock } from "../home/locks.ts";
-import { shareHome, takeSoleUse, takeTurn } from "../home/use.ts";
+import type { Home } from "../base/home.ts";
+import type { Lock } from "../base/locks.ts";
+import { shareHome, takeSoleUse, takeTurn } from "../base/use.ts";
 import { listBackups, restoreAdvice } from "./backups/catalogue.ts";
 import { checkWhole, createPrivate } from "./backups/copy.ts";
 import { takeBackup } from "./backups/take.ts";

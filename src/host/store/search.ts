@@ -1,7 +1,7 @@
 import { basename } from "node:path";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { Message } from "../../protocol/messages.ts";
-import type { Log } from "../home/log.ts";
+import type { Log } from "../base/log/log.ts";
 import type { Database } from "./database.ts";
 import { LongTexts, PIECE_CHARS } from "./long-texts.ts";
 import type { MessageRows } from "./messages.ts";

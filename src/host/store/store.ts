@@ -5,7 +5,7 @@ import type { ConversationId } from "../../protocol/ids.ts";
 import type { Message } from "../../protocol/messages.ts";
 import { reduceConversation, reduceRun, startConversation, startRun } from "../../protocol/reducer/conversation.ts";
 import { startMessage } from "../../protocol/reducer/message.ts";
-import type { Log } from "../home/log.ts";
+import type { Log } from "../base/log/log.ts";
 import { ApprovalRows } from "./approvals.ts";
 import { ConversationRows } from "./conversations.ts";
 import type { Database } from "./database.ts";

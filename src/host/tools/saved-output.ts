@@ -1,7 +1,7 @@
 import { lstatSync } from "node:fs";
 import { mkdir, readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { pace } from "../pace.ts";
+import { yieldToEventLoop } from "../base/event-loop.ts";
 
 /** What one conversation keeps from earlier calls. */
 export const MAX_KEPT_BYTES = 1024 ** 3;
@@ -13,7 +13,7 @@ export async function makeRoom(folder: string): Promise<void> {
 
   const files = [];
   for (const name of await readdir(folder)) {
-    await pace();
+    await yieldToEventLoop();
     const path = join(folder, name);
     const stats = lstatSync(path, { throwIfNoEntry: false });
     if (stats?.isFile()) files.push({ path, size: stats.size, changedAt: stats.mtimeMs });

@@ -3,7 +3,7 @@ import type { Evidence } from "../../protocol/effects.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { Alert } from "../../protocol/messages.ts";
 import type { Category, Preview } from "../../protocol/permission.ts";
-import type { Boundary } from "../boundary/boundary.ts";
+import type { Boundary } from "../sandbox/boundary/boundary.ts";
 
 /**
  * A tool goes through three steps, so that the broker can stand between them: `plan` says what the call needs and opens

@@ -1,7 +1,7 @@
 import { isAbsolute } from "node:path";
 import type { AgentConfig } from "../../../protocol/acp.ts";
 import type { Failure } from "../../../protocol/failure.ts";
-import { absolutePath } from "../../boundary/paths.ts";
+import { absolutePath } from "../../base/paths.ts";
 import { attempt } from "../../sandbox/inspect.ts";
 import { findOnPath, isProgram } from "../../sandbox/programs.ts";
 import type { AcpParts } from "./driver.ts";

@@ -1,8 +1,8 @@
 import { mkdirSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
 import { BelayError } from "../../../protocol/failure.ts";
-import type { Boundary } from "../../boundary/boundary.ts";
-import { absolutePath } from "../../boundary/paths.ts";
+import { absolutePath } from "../../base/paths.ts";
+import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { bypassProxy } from "../endpoint/endpoint.ts";
 import type { AgentLaunch } from "../external/process.ts";
 import { type AcpAgent, missingFailure } from "./agents.ts";

@@ -1,7 +1,7 @@
 import type { ClientContext, SessionConfigOption, SessionModeState, SessionUpdate } from "@agentclientprotocol/sdk";
 import { type AgentOffers, type Choice, OWN_DEFAULT, OWN_ROUTE } from "../../../protocol/acp.ts";
 import { BelayError } from "../../../protocol/failure.ts";
-import type { RunScope } from "../../conversations/scope.ts";
+import type { RunScope } from "../../run/scope.ts";
 import type { AcpAgent } from "./agents.ts";
 
 /** Modes in which agents ask before they act, best first. The protocol does not say, so any other counts as one that does not. */

@@ -1,7 +1,7 @@
 import { basename } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { ContentBlock } from "@agentclientprotocol/sdk";
-import type { RunScope } from "../../conversations/scope.ts";
+import type { RunScope } from "../../run/scope.ts";
 import { withImages } from "../builtin/images.ts";
 import type { AgentTask } from "../driver.ts";
 import { nextPrompt, ownHistory } from "../own-history.ts";

@@ -1,8 +1,8 @@
 import { OWN_ROUTE } from "../../../protocol/acp.ts";
 import type { Failure } from "../../../protocol/failure.ts";
-import { type Boundary, drawBoundary } from "../../boundary/boundary.ts";
-import type { RunScope } from "../../conversations/scope.ts";
 import type { ResolvedModel } from "../../models/models.ts";
+import type { RunScope } from "../../run/scope.ts";
+import { type Boundary, drawBoundary } from "../../sandbox/boundary/boundary.ts";
 import type { AgentRuntime, AgentTask } from "../driver.ts";
 import type { Lease } from "../endpoint/endpoint.ts";
 import { startAgentProcess } from "../external/process.ts";

@@ -1,6 +1,6 @@
 import type { McpCapabilities, McpServer } from "@agentclientprotocol/sdk";
-import type { RunScope } from "../../conversations/scope.ts";
-import type { ResolvedServer } from "../../mcp/resolve.ts";
+import type { ResolvedServer } from "../../addons/mcp/resolve.ts";
+import type { RunScope } from "../../run/scope.ts";
 
 /** The person's MCP servers, for the agent to connect to by itself. */
 export function passServers(scope: RunScope, servers: ResolvedServer[], can: McpCapabilities = {}): McpServer[] {

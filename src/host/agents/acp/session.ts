@@ -13,9 +13,9 @@ import {
   type StopReason,
 } from "@agentclientprotocol/sdk";
 import { BelayError, type Failure, messageOf } from "../../../protocol/failure.ts";
-import { drawBoundary } from "../../boundary/boundary.ts";
-import type { RunScope } from "../../conversations/scope.ts";
-import type { ResolvedServer } from "../../mcp/resolve.ts";
+import type { ResolvedServer } from "../../addons/mcp/resolve.ts";
+import type { RunScope } from "../../run/scope.ts";
+import { drawBoundary } from "../../sandbox/boundary/boundary.ts";
 import type { AgentTask } from "../driver.ts";
 import { agentFailure } from "../external/failure.ts";
 import type { AgentProcess } from "../external/process.ts";

@@ -2,9 +2,9 @@ import type { ContentChunk, PlanEntry, SessionUpdate } from "@agentclientprotoco
 import { z } from "zod";
 import { OWN_ROUTE, PlanStep } from "../../../protocol/acp.ts";
 import type { MessageStatus } from "../../../protocol/messages.ts";
-import { ReplyStream } from "../../conversations/reply.ts";
-import { noticeEvent, type RunScope } from "../../conversations/scope.ts";
-import type { ResolvedServer } from "../../mcp/resolve.ts";
+import type { ResolvedServer } from "../../addons/mcp/resolve.ts";
+import { noticeEvent, type RunScope } from "../../run/scope.ts";
+import { ReplyStream } from "../reply-stream.ts";
 import type { AcpAgent } from "./agents.ts";
 import { Calls } from "./calls/calls.ts";
 import { type Report, textOf } from "./calls/describe.ts";

@@ -1,9 +1,9 @@
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { BelayError } from "../../../protocol/failure.ts";
-import type { Boundary } from "../../boundary/boundary.ts";
-import { isWithin } from "../../boundary/paths.ts";
-import type { RunScope } from "../../conversations/scope.ts";
+import { isWithin } from "../../base/paths.ts";
+import type { RunScope } from "../../run/scope.ts";
+import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { readInstructions } from "../../tools/files/instructions.ts";
 import { foldersFromRepository } from "../../tools/files/repository.ts";
 import type { AcpAgent } from "./agents.ts";

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { messageOf } from "../../../protocol/failure.ts";
 import type { Category, Preview } from "../../../protocol/permission.ts";
 import { quoteWords } from "../../../protocol/shell-words.ts";
-import { type Boundary, isHidden } from "../../boundary/boundary.ts";
+import { type Boundary, isHidden } from "../../sandbox/boundary/boundary.ts";
 import { firstLine } from "../../tools/bash/notes.ts";
 import { diffTexts } from "../../tools/files/diff.ts";
 import { flatten } from "../../tools/files/lines.ts";

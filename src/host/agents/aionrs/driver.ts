@@ -1,9 +1,9 @@
 import { BelayError } from "../../../protocol/failure.ts";
 import { Mode } from "../../../protocol/permission.ts";
+import type { Settings } from "../../base/config/settings.ts";
+import type { Home } from "../../base/home.ts";
+import type { Log } from "../../base/log/log.ts";
 import type { Broker } from "../../broker/broker.ts";
-import type { Settings } from "../../config/settings.ts";
-import type { Home } from "../../home/home.ts";
-import type { Log } from "../../home/log.ts";
 import type { Models, ResolvedModel } from "../../models/models.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { Store } from "../../store/store.ts";

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import type { Failure } from "../../../protocol/failure.ts";
-import { absolutePath } from "../../boundary/paths.ts";
+import { absolutePath } from "../../base/paths.ts";
 import { findOnPath, isProgram, programFile } from "../../sandbox/programs.ts";
 
 export function findAionrs(env: NodeJS.ProcessEnv, userHome: string): string | undefined {

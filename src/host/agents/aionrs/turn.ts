@@ -1,14 +1,14 @@
 import type { ModelChoice } from "../../../protocol/conversations.ts";
 import { type Failure, toFailure } from "../../../protocol/failure.ts";
 import type { MessageStatus } from "../../../protocol/messages.ts";
-import type { Boundary } from "../../boundary/boundary.ts";
 import type { Broker } from "../../broker/broker.ts";
-import { ReplyStream } from "../../conversations/reply.ts";
-import type { RunScope } from "../../conversations/scope.ts";
+import type { RunScope } from "../../run/scope.ts";
+import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import { cutOutput } from "../../tools/output.ts";
 import type { Lease } from "../endpoint/endpoint.ts";
 import { ForeignCallRun } from "../external/call.ts";
+import { ReplyStream } from "../reply-stream.ts";
 import { type AgentCall, translateCall } from "./calls.ts";
 import type { Pipe } from "./pipe.ts";
 import type { AgentEvent, EventOf } from "./protocol.ts";

@@ -1,12 +1,12 @@
 import { Mode } from "../../../protocol/permission.ts";
 import { Ability } from "../../../protocol/status.ts";
+import type { Home } from "../../base/home.ts";
+import type { Log } from "../../base/log/log.ts";
 import type { Broker } from "../../broker/broker.ts";
-import type { Home } from "../../home/home.ts";
-import type { Log } from "../../home/log.ts";
 import type { Models } from "../../models/models.ts";
+import type { Meter } from "../../run/meter.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { Store } from "../../store/store.ts";
-import type { Meter } from "../../usage/meter.ts";
 import type { AgentDriver } from "../driver.ts";
 import { builtinHistory } from "./history.ts";
 import type { WorkerPool } from "./pool.ts";

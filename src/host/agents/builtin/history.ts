@@ -3,9 +3,9 @@ import type { Message, ToolCall } from "@earendil-works/pi-ai";
 import type { ConversationId, MessageId } from "../../../protocol/ids.ts";
 import type { Entry } from "../../../protocol/pipe/worker.ts";
 import { NOT_STARTED } from "../../broker/wording.ts";
-import { promptText } from "../../conversations/prompt.ts";
 import type { Store } from "../../store/store.ts";
 import type { AgentHistory } from "../driver.ts";
+import { promptText } from "../driver.ts";
 import { type Edits, keyOf } from "./refused.ts";
 
 /** Marks an assistant's entry whose calls' results must pass an extension's hook before a model sees them. */

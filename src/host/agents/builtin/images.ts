@@ -1,8 +1,8 @@
 import { open } from "node:fs/promises";
 import type { ImageContent } from "@earendil-works/pi-ai";
 import type { RunInput } from "../../../protocol/pipe/worker.ts";
-import type { Prompt } from "../../conversations/prompt.ts";
 import { IMAGE_TYPES, readImage } from "../../tools/files/image.ts";
+import type { Prompt } from "../driver.ts";
 
 const MAX_IMAGES = 8;
 

@@ -1,9 +1,9 @@
 import type { Handlers } from "../../../protocol/pipe/peer.ts";
 import { type HostMethods, ModelCall, ToolSubmission } from "../../../protocol/pipe/worker.ts";
-import type { Log } from "../../home/log.ts";
+import type { WorkerBundle } from "../../addons/extensions/bundle.ts";
+import { Worker } from "../../addons/extensions/worker.ts";
+import type { Log } from "../../base/log/log.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
-import type { WorkerBundle } from "./bundle.ts";
-import { Worker } from "./worker.ts";
 
 const START_TIMEOUT_MS = 30_000;
 const PROBE_TIMEOUT_MS = 5000;

@@ -1,5 +1,5 @@
 import type { SandboxStatus } from "../../../protocol/api.ts";
-import type { Boundary } from "../../boundary/boundary.ts";
+import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 
 const PREAMBLE = `You are the agent of Belay, a workbench in which a person hands you real work on their own folders.
 

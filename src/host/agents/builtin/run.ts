@@ -9,16 +9,16 @@ import {
   type ToolReply,
   type ToolSubmission,
 } from "../../../protocol/pipe/worker.ts";
+import type { ExtendedRun } from "../../addons/extensions/extended-run.ts";
+import { titleFrom } from "../../base/title.ts";
 import { Batch } from "../../broker/batch.ts";
-import { noticeEvent, type RunScope } from "../../conversations/scope.ts";
-import { type StreamedReply, streamReply } from "../../conversations/streamed-reply.ts";
-import { titleFrom } from "../../conversations/title.ts";
-import type { ExtendedRun } from "../../extensions/extended-run.ts";
 import type { ResolvedModel } from "../../models/models.ts";
-import type { Question } from "../../usage/meter.ts";
+import type { Question } from "../../run/meter.ts";
+import { noticeEvent, type RunScope } from "../../run/scope.ts";
 import type { BuiltinParts } from "./driver.ts";
 import { callsIn, HOOKED, messageIn } from "./history.ts";
 import { type Edits, findTrials, withEdits } from "./refused.ts";
+import { type StreamedReply, streamReply } from "./streamed-reply.ts";
 
 export const SUMMARISED = {
   compaction: "The earlier part of this conversation was summarised, to fit the model's context.",

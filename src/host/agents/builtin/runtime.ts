@@ -4,13 +4,14 @@ import type { Failure } from "../../../protocol/failure.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
 import type { Handlers } from "../../../protocol/pipe/peer.ts";
 import { type Entry, type HostMethods, RunResult, type SessionSetup } from "../../../protocol/pipe/worker.ts";
-import { drawBoundary } from "../../boundary/boundary.ts";
-import type { RunScope } from "../../conversations/scope.ts";
-import { diagnose, diagnoseCommands } from "../../extensions/diagnostics.ts";
-import { ExtendedRun } from "../../extensions/extended-run.ts";
-import type { Loadout } from "../../extensions/loadout.ts";
-import type { OwnWorker } from "../../extensions/own-worker.ts";
+import { diagnose, diagnoseCommands } from "../../addons/extensions/diagnostics.ts";
+import { ExtendedRun } from "../../addons/extensions/extended-run.ts";
+import type { Loadout } from "../../addons/extensions/loadout.ts";
+import type { OwnWorker } from "../../addons/extensions/own-worker.ts";
+import type { Worker } from "../../addons/extensions/worker.ts";
 import type { ResolvedModel } from "../../models/models.ts";
+import type { RunScope } from "../../run/scope.ts";
+import { drawBoundary } from "../../sandbox/boundary/boundary.ts";
 import { readInstructions } from "../../tools/files/instructions.ts";
 import type { AgentRuntime, AgentTask } from "../driver.ts";
 import type { BuiltinParts } from "./driver.ts";
@@ -19,7 +20,6 @@ import { withImages } from "./images.ts";
 import type { WorkerPool } from "./pool.ts";
 import { systemPrompt } from "./prompt.ts";
 import { BuiltinRun } from "./run.ts";
-import type { Worker } from "./worker.ts";
 
 const LOAD_PART_CHARS = 4_000_000;
 

@@ -1,7 +1,7 @@
 import type { Failure } from "../../../protocol/failure.ts";
-import type { RunScope } from "../../conversations/scope.ts";
 import type { ResolvedModel } from "../../models/models.ts";
-import type { Meter } from "../../usage/meter.ts";
+import type { Meter } from "../../run/meter.ts";
+import type { RunScope } from "../../run/scope.ts";
 
 /** Gives other agents their model on loopback, so that they hold no key and get the route's retries and budget. */
 export interface ModelEndpoint {

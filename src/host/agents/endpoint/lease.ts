@@ -3,10 +3,10 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import { json } from "node:stream/consumers";
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import { describeFailure, type Failure, messageOf, toFailure } from "../../../protocol/failure.ts";
-import type { RunScope } from "../../conversations/scope.ts";
+import { listen } from "../../base/listen.ts";
 import type { ResolvedModel } from "../../models/models.ts";
-import { listen } from "../../server/listen.ts";
-import type { Meter } from "../../usage/meter.ts";
+import type { Meter } from "../../run/meter.ts";
+import type { RunScope } from "../../run/scope.ts";
 import type { Lease } from "./endpoint.ts";
 import { ChatRequest, toTranscript } from "./request.ts";
 import { ChatResponse, refuse } from "./response.ts";

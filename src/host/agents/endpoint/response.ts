@@ -1,6 +1,6 @@
 import type { ServerResponse } from "node:http";
 import type { AssistantMessage } from "@earendil-works/pi-ai";
-import type { ReplyOutput } from "../../usage/meter.ts";
+import type { ReplyOutput } from "../../run/meter.ts";
 
 const BEGINS_AGAIN = "\n\n[The reply broke off here, and begins again.]\n\n";
 

@@ -2,10 +2,10 @@ import { addAbortListener } from "node:events";
 import { z } from "zod";
 import type { Category, Preview } from "../../../protocol/permission.ts";
 import type { ToolReply } from "../../../protocol/pipe/worker.ts";
-import { type Boundary, isWritable } from "../../boundary/boundary.ts";
 import { Batch, type BatchSource } from "../../broker/batch.ts";
 import type { Broker, CallRequest } from "../../broker/broker.ts";
-import type { RunScope } from "../../conversations/scope.ts";
+import type { RunScope } from "../../run/scope.ts";
+import { type Boundary, isWritable } from "../../sandbox/boundary/boundary.ts";
 import {
   type Execution,
   type Need,

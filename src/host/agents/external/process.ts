@@ -3,8 +3,8 @@ import { dirname, isAbsolute } from "node:path";
 import type { Readable, Writable } from "node:stream";
 import { BelayError } from "../../../protocol/failure.ts";
 import { quoteWords } from "../../../protocol/shell-words.ts";
-import { type Boundary, isHidden } from "../../boundary/boundary.ts";
-import { isWithin, realPath } from "../../boundary/paths.ts";
+import { isWithin, realPath } from "../../base/paths.ts";
+import { type Boundary, isHidden } from "../../sandbox/boundary/boundary.ts";
 import { inspect } from "../../sandbox/inspect.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 

@@ -1,9 +1,9 @@
 import { type MessageId, newId, type OperationId } from "../../../protocol/ids.ts";
 import type { Alert, ToolCall } from "../../../protocol/messages.ts";
-import type { Boundary } from "../../boundary/boundary.ts";
 import { CheckpointGuard } from "../../broker/checkpoint-guard.ts";
-import type { Checkpoints } from "../../checkpoints/checkpoints.ts";
-import type { RunScope } from "../../conversations/scope.ts";
+import type { Checkpoints } from "../../broker/checkpoints/checkpoints.ts";
+import type { RunScope } from "../../run/scope.ts";
+import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { withTripwire } from "../../tools/bash/tripwire.ts";
 import { ownHistory } from "../own-history.ts";
 

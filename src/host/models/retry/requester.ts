@@ -1,6 +1,6 @@
 import { type Failure, toFailure } from "../../../protocol/failure.ts";
 import { emptyReply } from "../../../protocol/reply.ts";
-import type { Settings } from "../../config/settings.ts";
+import type { Settings } from "../../base/config/settings.ts";
 import type { Wiring } from "../attempt.ts";
 import type { ModelReply, ModelRequest, ReplyListener, ResolvedModel } from "../models.ts";
 import { findLosses } from "../quirks/losses.ts";

@@ -1,6 +1,6 @@
 import type { Config } from "../../../protocol/config.ts";
 import type { ModelDefaults } from "../../../protocol/models.ts";
-import type { Change } from "../../config/json-file.ts";
+import type { Change } from "../../base/config/json-file.ts";
 import type { SetupParts } from "./parts.ts";
 
 export function readDefaults({ defaultModel, fallbackModels }: Config): ModelDefaults {

@@ -2,9 +2,9 @@ import type { z } from "zod";
 import { BelayError } from "../../../protocol/failure.ts";
 import type { RouteAddress } from "../../../protocol/models.ts";
 import { ApiName, BaseUrl, type RouteConfig } from "../../../protocol/route-config.ts";
-import { explainIssues } from "../../config/mistakes.ts";
+import { explainIssues } from "../../base/config/mistakes.ts";
+import { isLoopback } from "../../sandbox/boundary/hosts.ts";
 import { findKeyFault } from "../accounts.ts";
-import { isLoopback } from "../network.ts";
 
 export type TypedAddress = Pick<RouteConfig, "api" | "baseUrl" | "preset"> & { key?: string };
 

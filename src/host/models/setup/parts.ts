@@ -1,6 +1,6 @@
 import type { Failure } from "../../../protocol/failure.ts";
-import type { Credentials } from "../../config/credentials.ts";
-import type { Settings } from "../../config/settings.ts";
+import type { Credentials } from "../../base/config/credentials.ts";
+import type { Settings } from "../../base/config/settings.ts";
 import type { Account } from "../accounts.ts";
 import type { Catalogues } from "../gateway/cache.ts";
 import type { ModelRequest } from "../models.ts";

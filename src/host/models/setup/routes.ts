@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Config } from "../../../protocol/config.ts";
 import type { RouteInput } from "../../../protocol/models.ts";
 import { ModelConfig, type RouteConfig, RouteId } from "../../../protocol/route-config.ts";
-import type { Change } from "../../config/json-file.ts";
+import type { Change } from "../../base/config/json-file.ts";
 import type { Route } from "../route.ts";
 import { forgetModels } from "./defaults.ts";
 import { badInput, check, isElsewhere, readAddress, type TypedAddress } from "./input.ts";

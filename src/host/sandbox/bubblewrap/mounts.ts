@@ -1,8 +1,8 @@
 import { unlinkSync } from "node:fs";
 import { dirname, join, relative, sep } from "node:path";
-import { isHidden } from "../../boundary/boundary.ts";
-import { isWithin } from "../../boundary/paths.ts";
+import { isWithin } from "../../base/paths.ts";
 import { decideAccess } from "../access.ts";
+import { isHidden } from "../boundary/boundary.ts";
 import type { Environment } from "../environment.ts";
 import { inspect } from "../inspect.ts";
 import type { Command } from "../sandbox.ts";

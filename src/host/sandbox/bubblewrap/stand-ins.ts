@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Boundary } from "../../boundary/boundary.ts";
-import { realPath } from "../../boundary/paths.ts";
+import { realPath } from "../../base/paths.ts";
+import type { Boundary } from "../boundary/boundary.ts";
 import { attempt, inspect, readSmallFile } from "../inspect.ts";
 
 /** These hold tokens, but also the mirror to install from and whether install scripts may run. */

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { basename, dirname } from "node:path";
-import type { Boundary } from "../../boundary/boundary.ts";
-import { isWithin, realPath } from "../../boundary/paths.ts";
+import { isWithin, realPath } from "../../base/paths.ts";
+import type { Boundary } from "../boundary/boundary.ts";
 import type { Environment } from "../environment.ts";
 import { findRepository } from "../git.ts";
 import { attempt, inspect } from "../inspect.ts";

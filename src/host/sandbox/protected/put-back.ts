@@ -1,6 +1,6 @@
 import { constants, cpSync, mkdirSync, readFileSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import type { Boundary } from "../../boundary/boundary.ts";
+import type { Boundary } from "../boundary/boundary.ts";
 import { type Handle, openReal } from "../handles.ts";
 import { inspect } from "../inspect.ts";
 import type { Change } from "./changes.ts";

@@ -10,8 +10,8 @@ import {
   writeFileSync,
 } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { type Boundary, isHidden } from "../../boundary/boundary.ts";
-import { isWithin, realPath } from "../../boundary/paths.ts";
+import { isWithin, realPath } from "../../base/paths.ts";
+import { type Boundary, isHidden } from "../boundary/boundary.ts";
 import { GIT_FILES, protectedPaths } from "../git.ts";
 import { openReal } from "../handles.ts";
 import { attempt, inspect } from "../inspect.ts";

@@ -1,6 +1,6 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import type { Home } from "../../home/home.ts";
+import type { Home } from "../../base/home.ts";
 
 export type BackupKind = "daily" | "manual" | "upgrade";
 

@@ -1,9 +1,9 @@
 import { existsSync, mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { BelayError } from "../../../protocol/failure.ts";
-import type { Home } from "../../home/home.ts";
-import { tryLock } from "../../home/locks.ts";
-import type { Log } from "../../home/log.ts";
+import type { Home } from "../../base/home.ts";
+import { tryLock } from "../../base/locks.ts";
+import type { Log } from "../../base/log/log.ts";
 import { isDamage } from "../errors.ts";
 import { mark, publish } from "../files.ts";
 import { type BackupKind, listBackups, newBackupFile, restoreAdvice } from "./catalogue.ts";

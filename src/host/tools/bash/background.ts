@@ -1,14 +1,17 @@
 import { addAbortListener } from "node:events";
 import type { ConversationId } from "../../../protocol/ids.ts";
-import type { Ending } from "../../conversations/scope.ts";
-import type { JobTable } from "../../jobs/jobs.ts";
+import type { Ending } from "../../run/scope.ts";
+import type { JobTable } from "../../sandbox/jobs/jobs.ts";
 import type { Command, Sandbox } from "../../sandbox/sandbox.ts";
 import { readUnread, statusOf } from "../jobs/report.ts";
 import type { Execution, Outcome } from "../tool.ts";
+import { ToolError } from "../tool.ts";
 import { explainBlocks } from "./explain.ts";
 import { withNotes } from "./notes.ts";
 import { PARTLY, start } from "./run.ts";
 
+/** For one conversation. Its commands start one at a time. */
+export const MAX_RUNNING_JOBS = 8;
 const FIRST_OUTPUT_MS = 1500;
 /** A command that fails at once often prints a banner first. */
 const EARLY_EXIT_MS = 500;
@@ -25,6 +28,9 @@ export async function startJob(
   command: Command,
   { id, signal }: Execution,
 ): Promise<Outcome> {
+  if (jobs.running(conversationId).length >= MAX_RUNNING_JOBS) {
+    throw new ToolError(`${MAX_RUNNING_JOBS} jobs are running, which is the limit. Stop one with the jobs tool.`);
+  }
   const job = await jobs.start(conversationId, command, () => start(sandbox, command));
 
   // The signal fires however the run ends. Once this call is over, only Stop takes the job with it.

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import type { JobTable } from "../../jobs/jobs.ts";
 import { inspect } from "../../sandbox/inspect.ts";
+import type { JobTable } from "../../sandbox/jobs/jobs.ts";
 import type { Command, Sandbox } from "../../sandbox/sandbox.ts";
 import { type Need, type Tool, ToolError } from "../tool.ts";
 import { startJob } from "./background.ts";

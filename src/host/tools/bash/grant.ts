@@ -1,7 +1,7 @@
 import { mkdirSync } from "node:fs";
 import { messageOf } from "../../../protocol/failure.ts";
-import { type Boundary, isHidden, isWritable, runsCodeLater } from "../../boundary/boundary.ts";
-import { absolutePath, isWithin, realPath } from "../../boundary/paths.ts";
+import { absolutePath, isWithin, realPath } from "../../base/paths.ts";
+import { type Boundary, isHidden, isWritable, runsCodeLater } from "../../sandbox/boundary/boundary.ts";
 import { protectedPaths } from "../../sandbox/git.ts";
 import { inspect } from "../../sandbox/inspect.ts";
 import { ToolError } from "../tool.ts";

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { placeOf } from "../../boundary/hosts.ts";
 import { type Network, openNetwork } from "../../models/network.ts";
 import { rootCause } from "../../models/root-cause.ts";
+import { placeOf } from "../../sandbox/boundary/hosts.ts";
 import { cutOutput } from "../output.ts";
 import { type Execution, type Outcome, type Tool, type ToolContext, ToolError } from "../tool.ts";
 import { readPage } from "./page.ts";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Boundary } from "../../boundary/boundary.ts";
+import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { type Plan, type Prepared, ToolError } from "../tool.ts";
 import { diffTexts } from "./diff.ts";
 import { flatten } from "./lines.ts";

@@ -1,4 +1,4 @@
-import type { DocumentText } from "../../documents/parser/exchange.ts";
+import type { DocumentText } from "../documents/parser/exchange.ts";
 import { ToolError } from "../tool.ts";
 
 const MAX_LISTED = 40;

@@ -1,6 +1,6 @@
 import { join, relative } from "node:path";
 import { z } from "zod";
-import type { Boundary } from "../../boundary/boundary.ts";
+import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import type { Execution, Outcome, Tool } from "../tool.ts";
 import { listing, planLook } from "./look.ts";
 import { isOffLimits, SystemText, showName, showPath } from "./names.ts";

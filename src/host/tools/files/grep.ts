@@ -1,7 +1,7 @@
 import { lstat } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { z } from "zod";
-import type { Boundary } from "../../boundary/boundary.ts";
+import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import type { Execution, Outcome, Tool } from "../tool.ts";
 import { EncodingName } from "./encoding.ts";
 import { sliceWhole } from "./lines.ts";

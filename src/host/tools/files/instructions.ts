@@ -1,8 +1,8 @@
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { messageOf } from "../../../protocol/failure.ts";
-import type { Boundary } from "../../boundary/boundary.ts";
-import { isWithin, realPath } from "../../boundary/paths.ts";
+import { isWithin, realPath } from "../../base/paths.ts";
+import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { startOf } from "../output.ts";
 import { codecOf, looksBinary } from "./encoding.ts";
 import { flatten } from "./lines.ts";

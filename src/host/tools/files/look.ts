@@ -1,4 +1,4 @@
-import type { Boundary } from "../../boundary/boundary.ts";
+import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { cutOutput } from "../output.ts";
 import type { Execution, Outcome, Plan } from "../tool.ts";
 import { explain, locate } from "./names.ts";

@@ -2,7 +2,7 @@ import type { Dirent } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
-import type { Boundary } from "../../boundary/boundary.ts";
+import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import type { Outcome, Tool } from "../tool.ts";
 import { listing, planLook } from "./look.ts";
 import { isOffLimits, SystemText, showName } from "./names.ts";

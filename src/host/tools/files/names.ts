@@ -2,8 +2,8 @@ import { lstatSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import { getSystemErrorMessage } from "node:util";
 import { z } from "zod";
-import { type Boundary, isHidden } from "../../boundary/boundary.ts";
-import { absolutePath, isWithin, realPath } from "../../boundary/paths.ts";
+import { absolutePath, isWithin, realPath } from "../../base/paths.ts";
+import { type Boundary, isHidden } from "../../sandbox/boundary/boundary.ts";
 import { ToolError } from "../tool.ts";
 
 /** It shows Belay's own environment and memory, keys included. */

@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { z } from "zod";
-import type { ReadDocument, Reading } from "../../documents/documents.ts";
-import { explainProblem, LIMITS } from "../../documents/problems.ts";
+import type { ReadDocument, Reading } from "../documents/documents.ts";
+import { explainProblem, LIMITS } from "../documents/problems.ts";
 import { MAX_BYTES, MAX_LINES } from "../output.ts";
 import { type Outcome, type Tool, type ToolContext, ToolError } from "../tool.ts";
 import { describeParts, lineOfPart } from "./document.ts";

@@ -1,5 +1,5 @@
 import { dirname, join } from "node:path";
-import { type Boundary, isHidden } from "../../boundary/boundary.ts";
+import { type Boundary, isHidden } from "../../sandbox/boundary/boundary.ts";
 import { exists } from "./names.ts";
 
 /** The folders from the root of the git repository that holds `folder` down to it. Undefined outside a repository. */

@@ -1,4 +1,4 @@
-import type { ReadDocument } from "../../documents/documents.ts";
+import type { ReadDocument } from "../documents/documents.ts";
 import type { Tool } from "../tool.ts";
 import { editTool } from "./edit.ts";
 import { findTool } from "./find.ts";

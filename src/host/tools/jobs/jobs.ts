@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Job } from "../../../protocol/jobs.ts";
-import type { BackgroundJob } from "../../jobs/job.ts";
-import type { JobTable } from "../../jobs/jobs.ts";
+import type { BackgroundJob } from "../../sandbox/jobs/job.ts";
+import type { JobTable } from "../../sandbox/jobs/jobs.ts";
 import { firstLine, withNotes } from "../bash/notes.ts";
 import { type Execution, type Outcome, type Tool, ToolError } from "../tool.ts";
 import { readUnread, statusOf } from "./report.ts";

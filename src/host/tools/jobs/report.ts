@@ -1,5 +1,5 @@
 import type { Job } from "../../../protocol/jobs.ts";
-import type { BackgroundJob } from "../../jobs/job.ts";
+import type { BackgroundJob } from "../../sandbox/jobs/job.ts";
 import { type CutOutput, cutOutput } from "../output.ts";
 
 export function statusOf({ status, exitCode }: Job): string {

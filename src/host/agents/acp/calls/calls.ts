@@ -3,7 +3,7 @@ import { messageOf } from "../../../../protocol/failure.ts";
 import { Batch, type BatchSource } from "../../../broker/batch.ts";
 import type { Broker, CallRequest } from "../../../broker/broker.ts";
 import { denialText } from "../../../broker/wording.ts";
-import type { RunScope } from "../../../conversations/scope.ts";
+import type { RunScope } from "../../../run/scope.ts";
 import type { Outcome } from "../../../tools/tool.ts";
 import { type Cover, type ForeignCall, ForeignCallRun } from "../../external/call.ts";
 import { ownHistory } from "../../own-history.ts";

@@ -3,8 +3,8 @@ import type { ContentBlock, Diff, ToolCallUpdate, ToolKind } from "@agentclientp
 import { z } from "zod";
 import type { Preview } from "../../../../protocol/permission.ts";
 import { quoteWords } from "../../../../protocol/shell-words.ts";
-import { isWithin } from "../../../boundary/paths.ts";
-import { prefixOf } from "../../../mcp/names.ts";
+import { prefixOf } from "../../../addons/mcp/names.ts";
+import { isWithin } from "../../../base/paths.ts";
 import { firstLine } from "../../../tools/bash/notes.ts";
 import { diffTexts } from "../../../tools/files/diff.ts";
 import { flatten } from "../../../tools/files/lines.ts";

@@ -1,0 +1,117 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import type { Config } from "../../../protocol/config.ts";
+import { ExtensionConfig, type ExtensionInfo } from "../../../protocol/extensions.ts";
+import { messageOf } from "../../../protocol/failure.ts";
+import type { Home } from "../../base/home.ts";
+import { absolutePath, isWithin, realPath } from "../../base/paths.ts";
+import { hiddenPaths } from "../../sandbox/boundary/boundary.ts";
+import { type Found, findExtensions, hashScripts, lastChange } from "./discover.ts";
+
+/** An extension, with what the person has decided about it. Paths are real. */
+export interface Member extends Found, Pick<ExtensionInfo, "key" | "source" | "config"> {
+  changedAt: number;
+  readable: string[];
+  writable: string[];
+}
+
+export interface Workspace {
+  path: string;
+  extensionFolders: string[];
+}
+
+export function extensionsFolder(home: Home): string {
+  return join(home.root, "extensions");
+}
+
+/**
+ * The home's extensions, then the workspace's. A workspace's have keys of their own, so that none can take over a grant
+ * by taking a name.
+ */
+export function listMembers(home: Home, settings: Config["extensions"], workspace?: Workspace): Member[] {
+  const members = new Map<string, Member>();
+  const configs = new Map(Object.entries(settings));
+  const prefix = `${workspace?.path}:`;
+
+  function add(found: Found, source: Member["source"], folder: string): void {
+    const plainKey = source === "home" ? found.name : prefix + found.name;
+    const twin = members.get(plainKey);
+    const key = twin ? found.path : plainKey;
+    const config = configs.get(key) ?? ExtensionConfig.parse({});
+    const member: Member = { ...found, key, source, config, changedAt: 0, readable: [], writable: [] };
+    members.set(key, member);
+    if (twin) member.error = `${twin.path} has the same name, and is loaded in its place.`;
+    // Passing over it would run an extension that the person believes to be switched off.
+    const misnamed = [`${key}.ts`, `${key}.js`].find((other) => configs.has(other));
+    if (misnamed) member.error = `In config.json its key is "${key}", not "${misnamed}".`;
+    if (member.error || !config.enabled) return;
+
+    try {
+      const code = [realPath(folder), found.path].map((path) =>
+        isWithin(folder, path) ? path : checkOpen(home, path),
+      );
+      const readable = config.read.flatMap((path) => resolveGrant(home, path, workspace?.path));
+      member.writable = config.write.flatMap((path) => resolveGrant(home, path, workspace?.path));
+      member.readable = [...code, ...readable];
+      member.changedAt = lastChange(found);
+      member.version ||= hashScripts(found);
+    } catch (error) {
+      member.error = messageOf(error);
+    }
+  }
+
+  const own = extensionsFolder(home);
+  for (const found of findExtensions(own)) add(found, "home", own);
+  for (const folder of workspace?.extensionFolders ?? []) {
+    for (const found of findExtensions(folder)) add(found, "workspace", folder);
+  }
+
+  refuseBorrowers([...members.values()].filter(({ config, error }) => config.enabled && !error));
+
+  // A safeguard whose file is gone has failed like any other.
+  for (const [key, { critical }] of configs) {
+    const isHomes = !/[\\/]/.test(key);
+    if (!critical || members.has(key) || !(isHomes || key.startsWith(prefix))) continue;
+
+    const error = isHomes ? `It is not in ${own}.` : "It is not in the workspace, or the workspace is not trusted.";
+    add({ name: key.replace(prefix, ""), path: "", entries: [], error }, isHomes ? "home" : "workspace", own);
+  }
+  return [...members.values()];
+}
+
+/** They share one process, and trusting a folder must not hand its code what the person granted to their own. */
+function refuseBorrowers(running: Member[]): void {
+  const grantsOf = ({ config: { read, write, network } }: Member): string[] => [
+    ...[...read, ...write].map((path) => `read ${path}`),
+    ...write.map((path) => `write ${path}`),
+    ...(network ? ["network"] : []),
+  ];
+  const lent = new Set(running.filter(({ source }) => source === "home").flatMap(grantsOf));
+
+  for (const member of running.filter(({ source }) => source === "workspace")) {
+    const borrowed = [...lent.difference(new Set(grantsOf(member)))].join(", ");
+    if (borrowed)
+      member.error = `It would share what your own extensions are granted (${borrowed}). Grant it the same, or switch those off.`;
+  }
+}
+
+/** With no workspace, a relative path grants nothing. */
+function resolveGrant(home: Home, granted: string, workspace: string | undefined): string[] {
+  if (!workspace && !/^[~/]/.test(granted)) return [];
+
+  const path = absolutePath(granted, workspace ?? "/", home.userHome);
+  const real = realPath(path);
+  if (!existsSync(real)) throw new Error(`It is granted ${path}, which does not exist.`);
+  if (!workspace || !isWithin(workspace, path)) return [checkOpen(home, real)];
+
+  // An agent can make links there.
+  if (!isWithin(workspace, real)) throw new Error(`It is granted ${path}, which is a link out of the workspace.`);
+  return [isWithin(home.root, workspace) ? real : checkOpen(home, real)];
+}
+
+function checkOpen(home: Home, path: string): string {
+  const secret = hiddenPaths(home).find((hidden) => isWithin(hidden, path) || isWithin(path, hidden));
+  if (secret)
+    throw new Error(`${path} cannot be opened to it, since that would expose ${secret}. Name a narrower folder.`);
+  return path;
+}

@@ -1,0 +1,151 @@
+import { setTimeout as delay } from "node:timers/promises";
+import {
+  type CallToolResult,
+  Client,
+  InsufficientScopeError,
+  type Tool as ListedTool,
+  ProtocolError,
+  SdkError,
+  SdkErrorCode,
+  SdkHttpError,
+  SSEClientTransport,
+  StreamableHTTPClientTransport,
+  type Transport,
+  UnauthorizedError,
+} from "@modelcontextprotocol/client";
+import type { Network } from "../../models/network.ts";
+import { rootCause } from "../../models/root-cause.ts";
+import type { Execution } from "../../tools/tool.ts";
+import { checkTools, limitResponse } from "./limits.ts";
+import { storedTokens } from "./oauth/provider.ts";
+import type { Vault } from "./oauth/vault.ts";
+import type { ResolvedServer } from "./resolve.ts";
+import { SupervisedTransport } from "./stdio.ts";
+
+const START_TIMEOUT_SECONDS = 120;
+const FAREWELL_MS = 1000;
+const UNREACHED = /ECONNREFUSED|ENOTFOUND|EAI_AGAIN/;
+
+export interface SessionParts {
+  env: NodeJS.ProcessEnv;
+  version: string;
+  network: Network;
+  vault: Vault;
+}
+
+export interface Trouble {
+  /** `refused`: the server said no, or was never reached. `unknown`: it may have acted. */
+  kind: "needs_login" | "refused" | "unknown";
+  text: string;
+}
+
+export interface SessionListener {
+  onToolsChanged(): void;
+  onLost(trouble: Trouble): void;
+}
+
+/** One connection to a server. This file and those it imports hold the SDK, and are loaded on first use. */
+export class Session {
+  readonly #server: ResolvedServer;
+  readonly #client: Client;
+  readonly #transport: Transport;
+  readonly #listener: SessionListener;
+  #probing = false;
+
+  constructor(server: ResolvedServer, parts: SessionParts, listener: SessionListener) {
+    this.#server = server;
+    this.#listener = listener;
+    this.#transport = createTransport(server, parts);
+    this.#client = new Client({ name: "belay", version: parts.version }, { logger: {} });
+    this.#client.setNotificationHandler("notifications/tools/list_changed", () => listener.onToolsChanged());
+  }
+
+  async open(): Promise<void> {
+    await this.#client.connect(this.#transport, { timeout: START_TIMEOUT_SECONDS * 1000 }).catch((error) => {
+      if (!(error instanceof SdkHttpError && [404, 405].includes(error.status))) throw error;
+      throw new Error(`It answered HTTP ${error.status}. Check its address; an older server needs "type": "sse".`);
+    });
+    this.#client.onclose = () => this.#listener.onLost(this.explain(new Error("The connection closed.")));
+    if (this.#server.kind !== "stdio") this.#client.onerror = () => void this.#probe();
+  }
+
+  /** Every page. A tool that can only run as a task is left out. */
+  async listTools(): Promise<ListedTool[]> {
+    const { tools } = await this.#client.listTools(undefined, { cacheMode: "bypass" });
+    const usable = tools.filter(({ execution }) => execution?.taskSupport !== "required");
+    checkTools(usable, this.#server.disabledTools);
+    return usable;
+  }
+
+  /** Not `callTool`, which may send a call again, and throws away a result that does not fit its schema. */
+  call(name: string, args: Record<string, unknown>, { id, signal, print }: Execution): Promise<CallToolResult> {
+    const params = { name, arguments: args, _meta: { "belay/operationId": id, idempotencyKey: id } };
+    return this.#client.request(
+      { method: "tools/call", params },
+      {
+        signal,
+        timeout: this.#server.timeoutSeconds * 1000,
+        resetTimeoutOnProgress: true,
+        onprogress: ({ progress, total, message = "" }) =>
+          print(`${`[${progress}${total ? `/${total}` : ""}] ${message}`.trim()}\n`),
+      },
+    );
+  }
+
+  explain(error: unknown): Trouble {
+    const server = this.#server;
+    const status = error instanceof SdkHttpError ? error.status : undefined;
+
+    if (error instanceof UnauthorizedError || error instanceof InsufficientScopeError || status === 401) {
+      return server.kind !== "stdio" && server.headers.authorization
+        ? { kind: "refused", text: "It refused the Authorization header." }
+        : { kind: "needs_login", text: "It needs you to sign in." };
+    }
+    if (error instanceof ProtocolError) return { kind: "refused", text: error.message };
+    if (error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout) {
+      return { kind: "unknown", text: "It did not answer in time." };
+    }
+    if (status)
+      return { kind: status < 500 && status !== 408 ? "refused" : "unknown", text: `It answered HTTP ${status}.` };
+
+    const ending = this.#transport instanceof SupervisedTransport ? this.#transport.ending : undefined;
+    const text = ending ?? rootCause(error);
+    return { kind: server.kind !== "stdio" && UNREACHED.test(text) ? "refused" : "unknown", text };
+  }
+
+  /** Resolves when a local server's processes are gone. */
+  async close(): Promise<void> {
+    this.#client.onclose = undefined;
+    this.#client.onerror = undefined;
+    if (this.#transport instanceof StreamableHTTPClientTransport) {
+      const farewell = this.#transport.terminateSession().catch(() => {});
+      await Promise.race([farewell, delay(FAREWELL_MS, undefined, { ref: false })]);
+    }
+    await this.#transport.close();
+  }
+
+  /** Over HTTP nothing announces that a server has gone, or has forgotten the session. */
+  async #probe(): Promise<void> {
+    if (this.#probing) return;
+
+    this.#probing = true;
+    try {
+      await this.#client.ping();
+    } catch (error) {
+      if (!(error instanceof ProtocolError)) this.#listener.onLost(this.explain(error));
+    }
+    this.#probing = false;
+  }
+}
+
+function createTransport(server: ResolvedServer, { env, network, vault }: SessionParts): Transport {
+  if (server.kind === "stdio") return new SupervisedTransport(server, env);
+
+  const options = {
+    requestInit: { headers: server.headers },
+    fetch: (url: string | URL, init: RequestInit = {}) => network.fetch(url, init).then(limitResponse),
+    authProvider: server.headers.authorization ? undefined : storedTokens(server, vault, network),
+  };
+  const url = new URL(server.url);
+  return server.kind === "sse" ? new SSEClientTransport(url, options) : new StreamableHTTPClientTransport(url, options);
+}

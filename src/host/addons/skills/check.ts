@@ -1,0 +1,94 @@
+import { isUtf8 } from "node:buffer";
+import { basename, dirname, join, relative } from "node:path";
+import { BelayError, messageOf } from "../../../protocol/failure.ts";
+import type { Finding } from "../../../protocol/skills.ts";
+import type { Home } from "../../base/home.ts";
+import { isWithin, realPath } from "../../base/paths.ts";
+import { Reach } from "../trust/reach.ts";
+import { checkLeaks } from "./checks/leaks.ts";
+import { checkReferences } from "./checks/references.ts";
+import { error, markdownLines, warning } from "./checks/remark.ts";
+import { PLAIN_TOOLBOX } from "./checks/tools.ts";
+import { findSkills } from "./discover.ts";
+import { SKILL_PLACES } from "./places.ts";
+import { inFile, readSkill, type Skill, type Surroundings } from "./skill.ts";
+
+const MAX_FILES = 500;
+const MAX_FILE_BYTES = 2 ** 20;
+
+export interface Report {
+  /** How many skills were checked. */
+  skills: number;
+  findings: Finding[];
+}
+
+/** Every check, on a skill, a folder of skills or a workspace. By default only Belay's own tools count as offered. */
+export async function checkSkills(home: Home, target: string, toolbox = PLAIN_TOOLBOX): Promise<Report> {
+  const reach = Reach.ofPerson(home, join(home.root, "skills"));
+  const root = /^skill\.md$/i.test(basename(target)) ? dirname(target) : target;
+  const places = [root, ...SKILL_PLACES.map((place) => join(root, place))];
+
+  const all = (await Promise.all(places.map((place) => findSkills(reach, place)))).flat();
+  const found = new Map(all.toReversed().map((one) => ["file" in one ? one.file.real : one.path, one]));
+  if (found.size === 0) {
+    throw new BelayError({ layer: "usage", code: "NO_SKILLS", message: `There is no SKILL.md in or under ${root}.` });
+  }
+
+  const findings: Finding[] = [];
+  const names = new Map<string, string>();
+  for (const one of [...found.values()].reverse()) {
+    const [, project] = /^(.*)[\\/]\.(?:agents|pi|claude)[\\/]skills[\\/]/.exec(one.path) ?? [];
+    const surroundings = { reach, toolbox, workspace: project && realPath(project) };
+    const skill = await readSkill(one, surroundings);
+    findings.push(...(await checkWhole(skill, surroundings)));
+
+    const winner = names.get(skill.name);
+    if (winner) findings.push(...inFile(skill.path, [warning("NAME_CONFLICT", 1, `${winner} has the same name.`)]));
+    else names.set(skill.name, skill.path);
+  }
+  return { skills: found.size, findings };
+}
+
+/** A skill's findings, with those that take reading all of its files. */
+export async function checkWhole(skill: Skill, { reach, workspace }: Surroundings): Promise<Finding[]> {
+  if (skill.kind !== "skill" || !skill.content) return skill.findings;
+
+  const { folder, file: main } = skill.content;
+  const findings = [...skill.findings];
+  const waiting = [folder];
+  const seen = new Set<string>();
+
+  for (const [index, path] of waiting.entries()) {
+    if (index > MAX_FILES) {
+      findings.push(...inFile(skill.path, [warning("NOT_CHECKED", 1, `Only ${MAX_FILES} files were checked.`)]));
+      break;
+    }
+
+    const shown = join(dirname(skill.path), relative(folder, path));
+    try {
+      const entry = await reach.find(path);
+      if (!entry) throw new Error("is a link that leads nowhere");
+      if (seen.has(entry.real) || !(isWithin(folder, entry.real) || entry.real === main)) continue;
+      seen.add(entry.real);
+
+      if (entry.isFolder) {
+        waiting.push(
+          ...(await reach.list(entry)).filter((child) => !/^(\.git|\.venv|node_modules)$/.test(basename(child))),
+        );
+        continue;
+      }
+
+      const bytes = entry.sizeBytes > MAX_FILE_BYTES ? undefined : await reach.read(entry, MAX_FILE_BYTES);
+      const text = bytes && isUtf8(bytes) ? bytes.toString() : "";
+      findings.push(...inFile(shown, checkLeaks(text)));
+
+      // What lies in assets/ is material for output, whose links are meant for where it ends up.
+      if (entry.real === main || !/^(?!assets|templates).*\.md$/i.test(relative(folder, path))) continue;
+      const remarks = await checkReferences(markdownLines(text), { reach, folder, file: entry.real, workspace });
+      findings.push(...inFile(shown, remarks));
+    } catch (cause) {
+      findings.push(...inFile(shown, [error("UNRESOLVED_PATH", 1, `It ${messageOf(cause)}.`)]));
+    }
+  }
+  return findings.sort((one, other) => one.file.localeCompare(other.file) || one.line - other.line);
+}

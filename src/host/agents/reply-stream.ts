@@ -1,0 +1,201 @@
+import type { ModelChoice } from "../../protocol/conversations.ts";
+import type { MessageId } from "../../protocol/ids.ts";
+import { newId } from "../../protocol/ids.ts";
+import type { MessageBody, MessageStatus } from "../../protocol/messages.ts";
+import { yieldToEventLoop } from "../base/event-loop.ts";
+import type { RunScope } from "../run/scope.ts";
+import type { Store } from "../store/store.ts";
+
+const FRAME_MS = 16;
+
+type Kind = "text" | "thinking";
+
+interface Block {
+  kind: Kind;
+  /** Absent while the block holds only white space, which is not worth a message. */
+  messageId?: MessageId;
+  length: number;
+  unshown: string;
+  unstored: string;
+  ended: boolean;
+}
+
+/** One streamed reply. Its pieces go to clients once a frame, and to the store in larger batches. */
+export class ReplyStream {
+  readonly id = crypto.randomUUID();
+  readonly #scope: RunScope;
+  readonly #model: ModelChoice;
+  readonly #blocks = new Map<number, Block>();
+  readonly #unstored: Unstored;
+  #frameTimer: NodeJS.Timeout | undefined;
+
+  constructor(scope: RunScope, model: ModelChoice) {
+    this.#scope = scope;
+    this.#model = model;
+    this.#unstored = { scope, append: () => this.#appendDeltas(), committed: () => this.#forgetDeltas() };
+  }
+
+  /** Never throws, since it is called from inside a provider's stream: a failed write ends the run instead. */
+  add(kind: Kind, index: number, text: string): void {
+    const block = this.#blocks.get(index) ?? { kind, length: 0, unshown: "", unstored: "", ended: false };
+    this.#blocks.set(index, block);
+    block.length += text.length;
+    block.unshown += text;
+    block.unstored += text;
+
+    if (block.messageId) {
+      this.#frameTimer ??= setTimeout(() => this.#show(), FRAME_MS);
+      UnstoredText.of(this.#scope.store).add(this.#unstored);
+    } else if (text.trim() !== "") {
+      this.#scope.orEnd(() => this.#open(block));
+    }
+  }
+
+  /** Adds whatever a block's final text has beyond what was streamed. */
+  complete(kind: Kind, index: number, text: string): void {
+    const rest = text.slice(this.#blocks.get(index)?.length ?? 0);
+    if (rest !== "") this.add(kind, index, rest);
+  }
+
+  end(status: MessageStatus): void {
+    if (this.#blocks.size === 0) return;
+
+    this.#show();
+    this.#scope.store.transaction(() => {
+      this.#store();
+      for (const block of this.#blocks.values()) this.#endBlock(block, status);
+    });
+  }
+
+  #open(block: Block): void {
+    const messageId = newId<MessageId>();
+    const content = block.unstored;
+    const body: MessageBody =
+      block.kind === "text"
+        ? { type: "text", content: { content } }
+        : { type: "thinking", content: { content, duration: 0, status: "thinking" } };
+    const { id: route, useModel: model } = this.#model;
+
+    this.#scope.store.transaction(() => {
+      this.#store();
+      // Thinking is over when something follows it. Text stays open: only the reply's end tells that it is whole.
+      for (const earlier of this.#blocks.values()) {
+        if (earlier.kind === "thinking") this.#endBlock(earlier, "finish");
+      }
+      this.#scope.emit({
+        type: "message.added",
+        messageId,
+        msgId: this.id,
+        position: "left",
+        status: "work",
+        body,
+        route,
+        model,
+      });
+    });
+    Object.assign(block, { messageId, unshown: "", unstored: "" });
+  }
+
+  #endBlock(block: Block, status: MessageStatus): void {
+    if (!block.messageId || block.ended) return;
+    block.ended = true;
+    this.#scope.emit({ type: "message.ended", messageId: block.messageId, status });
+  }
+
+  #show(): void {
+    clearTimeout(this.#frameTimer);
+    this.#frameTimer = undefined;
+
+    for (const block of this.#blocks.values()) {
+      const { messageId, unshown: text } = block;
+      if (!messageId || text === "") continue;
+      block.unshown = "";
+      const { conversationId } = this.#scope;
+      this.#scope.show({ kind: "delta", conversationId, messageId, offset: block.length - text.length, text });
+    }
+  }
+
+  #store(): void {
+    UnstoredText.of(this.#scope.store).remove(this.#unstored);
+    this.#appendDeltas();
+    this.#forgetDeltas();
+  }
+
+  #appendDeltas(): void {
+    for (const block of this.#blocks.values()) {
+      const { messageId, unstored: text } = block;
+      if (!messageId || text === "") continue;
+      this.#scope.emit({ type: "message.delta", messageId, offset: block.length - text.length, text });
+    }
+  }
+
+  #forgetDeltas(): void {
+    for (const block of this.#blocks.values()) {
+      if (block.messageId) block.unstored = "";
+    }
+  }
+}
+
+const STORE_MS = 400;
+const STREAMS_PER_COMMIT = 25;
+
+/** A stream with text that is not in the store yet. */
+export interface Unstored {
+  scope: RunScope;
+  /** Changes nothing of its own, so that it can be called again after a rollback. */
+  append(): void;
+  committed(): void;
+}
+
+/** Stores the new text of all streams together, since each commit waits for the disk and holds up the whole host. */
+export class UnstoredText {
+  static readonly #byStore = new WeakMap<Store, UnstoredText>();
+  readonly #store: Store;
+  readonly #streams = new Set<Unstored>();
+  #timer: NodeJS.Timeout | undefined;
+
+  static of(store: Store): UnstoredText {
+    const text = UnstoredText.#byStore.get(store) ?? new UnstoredText(store);
+    UnstoredText.#byStore.set(store, text);
+    return text;
+  }
+
+  private constructor(store: Store) {
+    this.#store = store;
+  }
+
+  add(stream: Unstored): void {
+    this.#streams.add(stream);
+    this.#timer ??= setTimeout(() => void this.#storeAll(), STORE_MS).unref();
+  }
+
+  /** For a stream that has stored its text itself. */
+  remove(stream: Unstored): void {
+    this.#streams.delete(stream);
+  }
+
+  async #storeAll(): Promise<void> {
+    this.#timer = undefined;
+    const due = [...this.#streams];
+    while (due.length > 0) {
+      await yieldToEventLoop();
+      this.#storeTogether(due.splice(0, STREAMS_PER_COMMIT).filter((stream) => this.#streams.delete(stream)));
+    }
+  }
+
+  /** After a failure each is tried alone, so that it ends only the runs that it concerns. */
+  #storeTogether(streams: Unstored[]): void {
+    try {
+      if (streams.length > 0) this.#commit(streams);
+    } catch {
+      for (const stream of streams) stream.scope.orEnd(() => this.#commit([stream]));
+    }
+  }
+
+  #commit(streams: Unstored[]): void {
+    this.#store.transaction(() => {
+      for (const stream of streams) stream.append();
+    });
+    for (const stream of streams) stream.committed();
+  }
+}

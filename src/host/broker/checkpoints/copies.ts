@@ -1,0 +1,104 @@
+import { hash as digest, subtle } from "node:crypto";
+import { promisify } from "node:util";
+import { zstdCompress, zstdCompressSync, zstdDecompressSync } from "node:zlib";
+import { BelayError } from "../../../protocol/failure.ts";
+import type { Blob, BlobRows } from "../../store/checkpoint-blobs.ts";
+import type { Entry } from "./entry.ts";
+
+/** From this size on, work is done off the main thread. */
+export const LARGE_BYTES = 512 * 1024;
+const MIN_COMPRESSED_BYTES = 512;
+const BATCH = { bytes: 2_000_000, count: 500 };
+const MAX_CACHED_ENTRIES = 250_000;
+
+/** A folder's listing. The latest is also the cache that spares a scan from reading files that have not changed. */
+export interface Tree {
+  /** Identifies the ignore rules under which it was made. */
+  rules: string;
+  entries: Map<string, Entry>;
+}
+
+const NO_TREE: Tree = { rules: "", entries: new Map() };
+
+/** Contents and listings, each kept once under its hash. */
+export class Copies {
+  readonly #rows: BlobRows;
+  readonly #pending = new Map<string, Blob>();
+  #pendingBytes = 0;
+  readonly #trees = new Map<string, Tree>();
+  #cachedEntries = 0;
+
+  constructor(rows: BlobRows) {
+    this.#rows = rows;
+  }
+
+  /** It is stored by the next `flush` at the latest. */
+  async save(bytes: Buffer): Promise<string> {
+    const large = bytes.length >= LARGE_BYTES;
+    const hash = large
+      ? Buffer.from(await subtle.digest("SHA-256", bytes as Buffer<ArrayBuffer>)).toString("base64url")
+      : hashOf(bytes);
+    if (this.#pending.has(hash) || this.#rows.has(hash)) return hash;
+
+    let packed = bytes;
+    if (large) packed = await promisify(zstdCompress)(bytes);
+    else if (bytes.length >= MIN_COMPRESSED_BYTES) packed = zstdCompressSync(bytes);
+
+    const blob = packed.length < bytes.length ? { compressed: 1, data: packed } : { compressed: 0, data: bytes };
+    this.#pending.set(hash, blob);
+    this.#pendingBytes += blob.data.length;
+    if (this.#pendingBytes > BATCH.bytes || this.#pending.size > BATCH.count) this.flush();
+    return hash;
+  }
+
+  /** Never call it inside a transaction: a rollback would lose what other scans have saved. */
+  flush(): void {
+    if (this.#pending.size === 0) return;
+
+    this.#rows.insert(this.#pending);
+    this.#pending.clear();
+    this.#pendingBytes = 0;
+  }
+
+  read(hash: string): Buffer {
+    const blob = this.#pending.get(hash) ?? this.#rows.get(hash);
+    const bytes = blob && (blob.compressed ? zstdDecompressSync(blob.data) : Buffer.from(blob.data));
+    if (bytes && hashOf(bytes) === hash) return bytes;
+    throw new BelayError({ layer: "store", code: "COPY_LOST", message: "A stored copy is missing or damaged." });
+  }
+
+  async saveTree(tree: Tree): Promise<string> {
+    const hash = await this.save(Buffer.from(JSON.stringify([tree.rules, [...tree.entries]])));
+    this.#remember(hash, tree);
+    return hash;
+  }
+
+  /** Empty for anything but a scanned folder. */
+  treeOf(entry: Entry): Tree {
+    if (entry.kind !== "folder" || !entry.tree) return NO_TREE;
+
+    let tree = this.#trees.get(entry.tree);
+    if (!tree) {
+      const [rules, entries] = JSON.parse(this.read(entry.tree).toString());
+      tree = { rules, entries: new Map(entries) };
+    }
+    this.#remember(entry.tree, tree);
+    return tree;
+  }
+
+  #remember(hash: string, tree: Tree): void {
+    if (!this.#trees.delete(hash)) this.#cachedEntries += tree.entries.size + 1;
+    this.#trees.set(hash, tree);
+    if (this.#cachedEntries <= MAX_CACHED_ENTRIES) return;
+
+    for (const [oldest, { entries }] of this.#trees) {
+      if (this.#cachedEntries <= MAX_CACHED_ENTRIES / 2) break;
+      this.#trees.delete(oldest);
+      this.#cachedEntries -= entries.size + 1;
+    }
+  }
+}
+
+export function hashOf(content: Buffer | string): string {
+  return digest("sha256", content, "base64url");
+}

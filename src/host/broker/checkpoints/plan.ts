@@ -1,0 +1,150 @@
+import { lstatSync, readdirSync } from "node:fs";
+import { dirname, join } from "node:path";
+import type { FilePlan, RewindFile } from "../../../protocol/changes.ts";
+import { yieldToEventLoop } from "../../base/event-loop.ts";
+import { isWithin } from "../../base/paths.ts";
+import { type Boundary, isHidden } from "../../sandbox/boundary/boundary.ts";
+import { byPath, withoutImpliedFolders } from "./compare.ts";
+import { hashOf } from "./copies.ts";
+import { type Change, type Entry, identity, isSame } from "./entry.ts";
+import { describeGaps, type Gap, showPath } from "./gaps.ts";
+import type { Reader } from "./reader.ts";
+import type { ChangeRow, SetRow, SetRows, Span } from "./sets.ts";
+
+type Conflict = RewindFile["conflict"];
+
+/** A change that a rewind would make: `before` is what is there now. */
+export interface Step extends Change {
+  conflict: Conflict;
+}
+
+export interface Plan {
+  /** Each folder comes before what it holds. */
+  steps: Step[];
+  shown: FilePlan;
+}
+
+interface PlanParts {
+  sets: SetRows;
+  reader: Reader;
+  conversationId: string;
+  boundary: Boundary;
+}
+
+/** Works out how to take back the sets, from what they changed and what is on the disk now. */
+export async function makePlan(
+  { sets, reader, conversationId, boundary }: PlanParts,
+  reversed: SetRow[],
+  expected: string[] = [],
+): Promise<Plan> {
+  const gaps = reversed.flatMap(({ id, state, workspace }): Gap[] =>
+    state === "dropped" ? [{ path: workspace, cause: "dropped" }] : sets.gaps(id),
+  );
+  const kept = new Set(reversed.map(({ id }) => id));
+  if (expected.some((id) => !kept.has(id))) gaps.push({ path: boundary.workspace, cause: "lost" });
+
+  const rows = reversed.flatMap(({ id }) => sets.changes(id));
+  const running = sets.othersRunning(conversationId);
+  const wanted: Step[] = [];
+
+  for (const [path, history] of Map.groupBy(rows, (row) => row.path)) {
+    await yieldToEventLoop();
+    if (isHidden(boundary, path)) {
+      gaps.push({ path, cause: "hidden" });
+      continue;
+    }
+
+    const now = await reader.look(path);
+    const target = (history[0] as ChangeRow).before;
+    if (now.kind === "uncopied") gaps.push({ path, cause: now.cause });
+    if (now.kind === "uncopied" || isSame(now, target)) continue;
+
+    const reaching = running.filter(({ reach }) => reach.paths.some((reached) => isWithin(reached, path)));
+    const others = [...sets.othersAt(conversationId, path), ...reaching];
+    wanted.push({ path, before: now, after: target, conflict: findConflict(history, now, others) });
+  }
+
+  const steps = keepPossible(wanted.sort(byPath), gaps);
+  const facts = steps.map(({ path, before, after, conflict }) => [path, identity(before), identity(after), conflict]);
+  const files = listed(steps).map(
+    ({ path, before, after, conflict }): RewindFile => ({
+      path: showPath(path, boundary.workspace),
+      action: after.kind === "absent" ? "delete" : before.kind === "absent" ? "recreate" : "restore",
+      conflict,
+    }),
+  );
+  const uncovered = describeGaps(gaps, boundary.workspace);
+  return { steps, shown: { files, uncovered, fingerprint: hashOf(JSON.stringify(facts)) } };
+}
+
+/** The steps that a person is shown. */
+export function listed(steps: Step[]): Step[] {
+  const telling = new Set(withoutImpliedFolders(steps));
+  return steps.filter((step) => step.conflict || telling.has(step));
+}
+
+/** Follows a path's history, to see whether anyone else's work is part of what is there now. */
+function findConflict(history: ChangeRow[], now: Entry, others: Span[]): Conflict {
+  const first = history[0] as ChangeRow;
+  const wasAnotherRun = others.some((other) => (other.newestAtEnd ?? Infinity) >= first.call);
+
+  // A state that comes back, as after a rewind or its undoing, is as much someone else's as it was before.
+  const known = new Map<string, Conflict>([[identity(first.before), undefined]]);
+  function arrive(entry: Entry, conflict: Conflict): Conflict {
+    if (!known.has(identity(entry))) known.set(identity(entry), conflict);
+    return known.get(identity(entry));
+  }
+
+  let conflict: Conflict;
+  let previous = first;
+  for (const row of history) {
+    conflict = arrive(row.before, row.setId === previous.setId ? "changed_between_calls" : "changed_since");
+    if (row.doubtful) conflict ??= "changed_since";
+    if (others.some((other) => overlaps(row, other))) conflict = "other_run";
+    conflict = arrive(row.after, conflict);
+    previous = row;
+  }
+
+  if (!isSame(previous.after, now)) conflict = "changed_since";
+  return conflict && wasAnotherRun ? "other_run" : conflict;
+}
+
+function overlaps(one: Span, other: Span): boolean {
+  return one.call <= (other.newestAtEnd ?? Infinity) && other.call <= (one.newestAtEnd ?? Infinity);
+}
+
+/** Turns the steps that cannot work into gaps. */
+function keepPossible(steps: Step[], gaps: Gap[]): Step[] {
+  const kept = new Map(steps.map((step) => [step.path, step]));
+  function giveUp(path: string, cause: Gap["cause"]): void {
+    kept.delete(path);
+    gaps.push({ path, cause });
+  }
+
+  function canBeFolder(path: string): boolean {
+    const step = kept.get(path);
+    if (step) return step.after.kind === "folder";
+    if (dirname(path) === path) return true;
+    if (!canBeFolder(dirname(path))) return false;
+    return attempt(() => lstatSync(path).isDirectory()) ?? true;
+  }
+
+  for (const { path, before, after } of steps.toReversed()) {
+    if (before.kind !== "folder" || after.kind === "folder") continue;
+    const names = attempt(() => readdirSync(path)) ?? [];
+    if (names.some((name) => kept.get(join(path, name))?.after.kind !== "absent")) giveUp(path, "occupied");
+  }
+  for (const { path, before } of steps) {
+    if (before.kind === "absent" && !canBeFolder(dirname(path))) giveUp(path, "blocked");
+  }
+  return [...kept.values()];
+}
+
+/** What cannot be examined here is found out, and reported, when the step is carried out. */
+function attempt<Result>(examine: () => Result): Result | undefined {
+  try {
+    return examine();
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,109 @@
+import {
+  closeSync,
+  constants,
+  fstatSync,
+  lstatSync,
+  openSync,
+  readFile,
+  readFileSync,
+  readlinkSync,
+  realpathSync,
+  type Stats,
+} from "node:fs";
+import { dirname, sep } from "node:path";
+import { promisify } from "node:util";
+import { codeOf } from "../../tools/files/names.ts";
+import { type Copies, LARGE_BYTES } from "./copies.ts";
+import { ABSENT, type Entry, type UncopiedCause } from "./entry.ts";
+
+const GONE = new Set(["ENOENT", "ENOTDIR", "ELOOP"]);
+const REFUSED = new Set(["EACCES", "EPERM", "ENAMETOOLONG"]);
+
+/** A second write within one tick of the file system's clock can leave the status as it was. */
+const TICK_MS = { fine: 50, wholeSeconds: 2100 };
+
+/** Reads single paths into entries, and keeps a copy of each file. It never follows a link. */
+export class Reader {
+  readonly copies: Copies;
+  readonly maxFileBytes: number;
+
+  constructor(copies: Copies, maxFileBytes: number) {
+    this.copies = copies;
+    this.maxFileBytes = maxFileBytes;
+  }
+
+  /** What is at a real path, ignored or not. Nothing is, if a link has taken the place of one of its folders. */
+  async look(path: string): Promise<Entry> {
+    if (path.split(sep).some(isOwnData)) return { kind: "uncopied", cause: "repository", stamp: "" };
+
+    try {
+      const folder = dirname(path);
+      return realpathSync.native(folder) === folder ? await this.read(path, lstatSync(path)) : ABSENT;
+    } catch (error) {
+      return entryAfter(error);
+    }
+  }
+
+  /** Throws what the file system throws: see `entryAfter`. */
+  async read(path: string, stats: Stats): Promise<Entry> {
+    const mode = stats.mode & 0o7777;
+    if (stats.isDirectory()) return { kind: "folder", mode };
+    if (stats.isSymbolicLink()) {
+      const target = readlinkSync(path);
+      return isMangled(target) ? uncopied("special", stats) : { kind: "link", target };
+    }
+    if (!stats.isFile()) return { kind: "uncopied", cause: "special", stamp: String(stats.ino) };
+    if (stats.size > this.maxFileBytes) return uncopied("oversized", stats);
+
+    const tickMs = stats.ctimeMs % 10 === 0 ? TICK_MS.wholeSeconds : TICK_MS.fine;
+    const settled = Date.now() - stats.ctimeMs > tickMs;
+    const bytes = await readRegular(path, this.maxFileBytes);
+    if (!bytes) return uncopied("unreadable", stats);
+    return { kind: "file", mode, hash: await this.copies.save(bytes), stamp: settled ? stampOf(stats) : undefined };
+  }
+}
+
+/** Gives nothing if the path has meanwhile become something else, or leads elsewhere. */
+export async function readRegular(path: string, maxBytes: number): Promise<Buffer | undefined> {
+  const descriptor = openSync(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+  try {
+    const stats = fstatSync(descriptor);
+    const opened =
+      process.platform === "linux" ? readlinkSync(`/proc/self/fd/${descriptor}`) : realpathSync.native(path);
+    if (!stats.isFile() || stats.size > maxBytes || opened !== path) return undefined;
+    return stats.size < LARGE_BYTES ? readFileSync(descriptor) : await promisify(readFile)(descriptor);
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+/** What an error says about a path. One that says nothing, such as a disk's failure, is thrown again. */
+export function entryAfter(error: unknown, stats?: Stats): Entry {
+  const code = codeOf(error) ?? "";
+  if (GONE.has(code)) return ABSENT;
+  if (REFUSED.has(code)) return { kind: "uncopied", cause: "unreadable", stamp: stats ? stampOf(stats) : "" };
+  throw error;
+}
+
+export function uncopied(cause: UncopiedCause, stats: Stats): Entry {
+  return { kind: "uncopied", cause, stamp: stampOf(stats) };
+}
+
+export function stampOf({ ino, size, mtimeMs, ctimeMs }: Stats): string {
+  return `${ino} ${size} ${mtimeMs} ${ctimeMs}`;
+}
+
+/** What a move leaves of a stamp. */
+export function lastingPart(stamp: string): string {
+  return stamp.split(" ", 3).join(" ");
+}
+
+/** A repository's or an agent's. */
+export function isOwnData(name: string): boolean {
+  return /^\.(git|aionrs)$/i.test(name);
+}
+
+/** Node puts the replacement character for bytes that are not UTF-8. */
+export function isMangled(name: string): boolean {
+  return name.includes("\ufffd");
+}

@@ -1,0 +1,59 @@
+import type { AuditEntry } from "../../../protocol/audit.ts";
+import type { Effect, EffectState } from "../../../protocol/effects.ts";
+import type { ConversationId, OperationId } from "../../../protocol/ids.ts";
+import type { Home } from "../../base/home.ts";
+import { conflict, notFound } from "../../base/refusals.ts";
+import { drawBoundary } from "../../sandbox/boundary/boundary.ts";
+import type { LedgerRow } from "../../store/ledger.ts";
+import type { Store } from "../../store/store.ts";
+import { restoreProtected } from "../../tools/bash/tripwire.ts";
+import { readAudit } from "./audit.ts";
+
+/** The ledger, as a person reads it and rules on it. */
+export interface Effects {
+  list(filter?: { conversationId?: ConversationId; state?: EffectState }): Effect[];
+  /** Takes the person's word on an indeterminate effect. It runs nothing. */
+  resolve(id: OperationId, done: boolean): void;
+  /** Undoes the changes to protected files that a command was reported for. Gives the folder that keeps what it removed. */
+  restoreAlert(id: OperationId): Promise<string>;
+  audit(id: ConversationId): AuditEntry[];
+}
+
+export function createEffects(home: Home, store: Store): Effects {
+  function find(id: OperationId): LedgerRow {
+    const row = store.ledger.get(id);
+    if (row) return row;
+    throw notFound(`There is no effect ${id}.`);
+  }
+
+  function resolve(id: OperationId, done: boolean): void {
+    store.transaction(() => {
+      const { conversationId, state, messageId, index, toolCallId, tool, target } = find(id);
+      if (state !== "indeterminate") throw conflict(`The effect is ${state}, so there is nothing to resolve.`);
+
+      const call = { messageId, index, toolCallId, tool, operationId: id };
+      store.append({ conversationId }, { type: "effect.resolved", ...call, state: done ? "completed" : "not_started" });
+
+      const finding = done ? "did happen. Do not repeat it" : "did not happen. You may make it again";
+      const text = `The person checked the ${tool} call whose outcome was unknown (${target.slice(0, 500)}): it ${finding}.`;
+      store.append({ conversationId }, { type: "note.added", text });
+    });
+  }
+
+  async function restoreAlert(id: OperationId): Promise<string> {
+    const { conversationId, messageId, index } = find(id);
+    const group = store.messages.get(messageId);
+    const alert = group?.type === "tool_group" ? group.content[index]?.alert : undefined;
+    if (!alert || alert.restored) throw conflict("That call left nothing to restore.");
+
+    const aside = await restoreProtected(drawBoundary(home, store.conversation(conversationId)), id);
+    store.transaction(() => {
+      store.append({ conversationId }, { type: "alert.restored", messageId, index });
+      const text = `The person has undone the changes in this report. Do not make them again: ${alert.text}`;
+      store.append({ conversationId }, { type: "note.added", text });
+    });
+    return aside;
+  }
+
+  return { list: (filter) => store.ledger.list(filter), resolve, restoreAlert, audit: (id) => readAudit(store, id) };
+}

@@ -1,0 +1,108 @@
+import type { Rule } from "../../../protocol/config.ts";
+import type { Reason } from "../../../protocol/permission.ts";
+import { quote } from "./risk/assessment.ts";
+import type { CommandAssessment, JudgedCommand } from "./risk/command.ts";
+import { programName } from "./risk/options.ts";
+import { denyByRule, describeRule, rulesFor } from "./rules.ts";
+import { allow, askUnlessGranted, type Grant, type NeedOf, type Ruling, type Situation, withWhy } from "./ruling.ts";
+
+const UNCONFINED: Reason = {
+  code: "unconfined",
+  text: "No sandbox works here, so the command runs unconfined, with all your rights.",
+};
+
+/** A call's command, and what the classifier made of it. */
+export type Script = NeedOf<"command"> & CommandAssessment;
+
+export function ruleOnCommand(tool: string, script: Script, situation: Situation): Ruling {
+  const { config, mode, network } = situation;
+  // With the switch on, or with no sandbox, a command has the network without asking for it.
+  const refusal = refuse(network || !script.confined ? [tool, "network"] : [tool], script, situation);
+  if (refusal) return refusal;
+
+  const reasons = script.confined ? [] : [UNCONFINED];
+  if (!script.confined && config.sandbox.askWhenUnconfined) return { kind: "ask", reasons };
+  if (mode === "yolo") return allow("mode", mode);
+
+  const { ruling, left } = applyAllowRules(rulesFor(config.rules, [tool], "allow"), script);
+  if (ruling) return ruling;
+
+  const byName = script.plain && left.length > 0 && left.every(isNameEnough);
+  const grants = byName ? left.map(grantByName) : [{ key: `exactly ${script.command}`, scope: exactly(script) }];
+  return askUnlessGranted(situation, grants, reasons);
+}
+
+export function ruleOnNetwork({ why }: NeedOf<"network">, script: Script, situation: Situation): Ruling {
+  const refusal = refuse(["network"], script, situation);
+  if (refusal) return refusal;
+
+  // The network needs a rule of its own: one for every tool does not open it.
+  const rules = rulesFor(situation.config.rules, ["network"], "allow").filter(({ tool }) => tool !== "*");
+  const grant = { key: `network ${script.command}`, scope: `the network for ${exactly(script)}` };
+  const text = withWhy("It asks for the network, which also reaches the services on this machine.", why);
+  return applyAllowRules(rules, script).ruling ?? askUnlessGranted(situation, [grant], [{ code: "network", text }]);
+}
+
+/** Errs on the side of denying: the program's folder, letter case and git's own options make no difference. */
+function refuse(tools: string[], { commands, unread }: Script, { config }: Situation): Ruling | undefined {
+  const loosen = ([program, ...args]: string[]): string[] => [
+    programName(program),
+    ...args.map((arg) => arg.toLowerCase()),
+  ];
+
+  return denyByRule(config.rules, tools, (match) => {
+    const leading = loosen(wordsOf(match));
+    return (
+      commands.some(({ words, essence }) => [words, essence].some((form) => startsWith(loosen(form), leading))) ||
+      unread.some((text) => skim(text).includes(skim(leading.join(" "))))
+    );
+  });
+}
+
+/** Text that was not parsed, as bare words between single spaces. */
+function skim(text: string): string {
+  return ` ${text.toLowerCase()} `.replace(/[\s;&|()<>`'"\\/]+/g, " ");
+}
+
+/** Gives a ruling if the rules cover the whole script, and otherwise the commands that they leave. */
+function applyAllowRules(rules: Rule[], { commands, plain }: Script): { ruling?: Ruling; left: JudgedCommand[] } {
+  const blanket = rules.find(({ match }) => !match);
+  if (blanket) return { ruling: allow("rule", describeRule(blanket)), left: [] };
+  if (!plain || commands.length === 0) return { left: commands };
+
+  const matched = commands.map((command) => rules.find(({ match = "" }) => covers(wordsOf(match), command)));
+  const left = commands.filter((_, place) => !matched[place]);
+  if (left.length > 0) return { left };
+
+  const used = new Set(matched.flatMap((rule) => (rule ? describeRule(rule) : [])));
+  return { ruling: allow("rule", [...used].join("; ")), left };
+}
+
+/** A rule for a wrapper covers the command behind it only by naming it: `npx tsc` does, and `npx` does not. */
+function covers(leading: string[], { words, outer }: JudgedCommand): boolean {
+  return startsWith(words, leading) || (startsWith(outer, leading) && leading.length > outer.length - words.length);
+}
+
+/** A last `*` says what a rule means anyway: that more may follow. */
+function wordsOf(match: string): string[] {
+  const words = match.replace(/[\s:]\*\s*$/, "").match(/(?:"[^"]*"|'[^']*'|\S)+/g) ?? [];
+  return words.map((word) => word.replace(/"([^"]*)"|'([^']*)'/g, "$1$2"));
+}
+
+function startsWith(words: string[], leading: string[]): boolean {
+  return leading.length > 0 && leading.every((word, place) => word === words[place]);
+}
+
+/** `git add` says what will happen. `cp` or `node` does not, without its arguments. */
+function isNameEnough({ risk, name }: JudgedCommand): boolean {
+  return risk === "read_only" || (risk === "changing" && name.includes(" "));
+}
+
+function grantByName({ risk, name }: JudgedCommand): Grant {
+  const scope = `${risk === "read_only" ? "read-only" : "non-destructive"} ${quote(name)} commands`;
+  return { key: `command ${risk} ${name}`, scope };
+}
+
+function exactly({ command }: Script): string {
+  return `exactly ${quote(command, 120)}`;
+}

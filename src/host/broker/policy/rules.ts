@@ -1,0 +1,51 @@
+import picomatch from "picomatch";
+import type { Rule } from "../../../protocol/config.ts";
+import { absolutePath, isWithin, realPath } from "../../base/paths.ts";
+import { withinTime } from "../../base/time-limit.ts";
+import type { Boundary } from "../../sandbox/boundary/boundary.ts";
+import { ToolError } from "../../tools/tool.ts";
+import { deny, type Ruling } from "./ruling.ts";
+
+const GLOB_TIMEOUT_MS = 1000;
+
+/** The rules for any of the given tools. A name is the person's typing, so case does not matter; it may end in `*`. */
+export function rulesFor(rules: Rule[], tools: string[], decision: Rule["decision"]): Rule[] {
+  return rules.filter((rule) => rule.decision === decision && tools.some((tool) => namesTool(rule, tool)));
+}
+
+function namesTool(rule: Rule, tool: string): boolean {
+  const [typed, name] = [rule.tool.toLowerCase(), tool.toLowerCase()];
+  return typed.endsWith("*") ? name.startsWith(typed.slice(0, -1)) : name === typed;
+}
+
+/** The denial of the first deny rule that has no `match`, or whose `match` fits. */
+export function denyByRule(rules: Rule[], tools: string[], fits: (match: string) => boolean): Ruling | undefined {
+  const rule = rulesFor(rules, tools, "deny").find(({ match }) => !match || fits(match));
+  return rule && deny("rule", describeRule(rule));
+}
+
+export function describeRule({ decision, tool, match }: Rule): string {
+  return [decision, tool, match].filter(Boolean).join(" ");
+}
+
+/**
+ * A pattern is a path or a glob, and covers all that lies under what it matches. A relative one starts at the
+ * workspace; as in .gitignore, one with no slash matches at any depth there.
+ */
+export function matchesPath(pattern: string, path: string, { workspace, userHome }: Boundary): boolean {
+  const typed = pattern.trim().replace(/(?<=.)\/+$/, "");
+  const anyDepth = !typed.includes("/") && !["~", ".", ".."].includes(typed);
+  const { base, glob } = anyDepth ? { base: "", glob: `**/${typed}` } : picomatch.scan(typed);
+
+  const folder = realPath(absolutePath(base || ".", workspace, userHome));
+  if (!isWithin(folder, path)) return false;
+
+  const rest = path.slice(folder.length).replace(/^\//, "");
+  if (glob === "") return true;
+
+  return withinTime(
+    GLOB_TIMEOUT_MS,
+    () => picomatch.isMatch(rest, [glob, `${glob}/**`], { dot: true }),
+    () => new ToolError(`Not run: the rule for ${pattern} takes too long to match. The person must simplify it.`),
+  );
+}

@@ -1,0 +1,40 @@
+import type { Rule } from "../../protocol/config.ts";
+import type { Loadout } from "../addons/extensions/loadout.ts";
+import type { RunScope } from "../run/scope.ts";
+import type { Tool } from "../tools/tool.ts";
+
+/** What a run has beyond Belay's own: it is gathered afresh as each run starts. */
+export interface Outfit {
+  tools: Tool[];
+  /** Real paths of folders that can be read but not written, such as those of loaded skills. */
+  readable: string[];
+  /** Paragraphs for the agent's system prompt. */
+  instructions: string[];
+  /** Added to the person's rules. Only those that deny count. */
+  rules: Rule[];
+  /** Each may turn the person's message into another, as a prompt template does. */
+  expanders: ((text: string) => string | Promise<string>)[];
+  extensions?: Loadout;
+}
+
+/** Tells of what is broken with `scope.warn`, and gives the rest. If it rejects, the run fails. */
+export type Outfitter = (scope: RunScope) => Promise<Partial<Outfit>>;
+
+export function combineOutfits(parts: Partial<Outfit>[]): Outfit {
+  return {
+    tools: parts.flatMap(({ tools = [] }) => tools),
+    readable: parts.flatMap(({ readable = [] }) => readable),
+    instructions: parts.flatMap(({ instructions = [] }) => instructions),
+    rules: parts.flatMap(({ rules = [] }) => rules).filter(({ decision }) => decision === "deny"),
+    expanders: parts.flatMap(({ expanders = [] }) => expanders),
+    extensions: parts.find(({ extensions }) => extensions)?.extensions,
+  };
+}
+
+export async function expand({ expanders }: Outfit, text: string): Promise<string> {
+  for (const expander of expanders) {
+    const expanded = await expander(text);
+    if (expanded !== text) return expanded;
+  }
+  return text;
+}

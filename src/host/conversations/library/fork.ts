@@ -1,0 +1,153 @@
+import { existsSync } from "node:fs";
+import { cp, lstat } from "node:fs/promises";
+import type { Conversation } from "../../../protocol/conversations.ts";
+import { BelayError } from "../../../protocol/failure.ts";
+import { type ConversationId, type MessageId, newId } from "../../../protocol/ids.ts";
+import type { Forked, ForkOrder } from "../../../protocol/library.ts";
+import type { Message, MessageBody } from "../../../protocol/messages.ts";
+import { requireAbility } from "../../agents/driver.ts";
+import { type ConversationFolders, conversationFolders } from "../../base/home.ts";
+import { conflict, notFound } from "../../base/refusals.ts";
+import type { Store } from "../../store/store.ts";
+import { type Place, placeBefore } from "../branches.ts";
+import { noteOfLaterChanges } from "../rewind/course.ts";
+import { type CopiedMessage, type CopiedRun, type Copy, createCopy } from "./copy.ts";
+import type { LibraryParts } from "./library.ts";
+
+const STILL_RUNNING = "That turn is still running. Stop it, or wait until it has finished.";
+
+export async function fork(parts: LibraryParts, id: ConversationId, order: ForkOrder): Promise<Forked> {
+  const { store, runner, jobs } = parts;
+  if (!store.conversation(id).extra.ownWorkspace) return forkNow(parts, id, order);
+
+  // The folder is copied with the host's rights, so no command may change it meanwhile.
+  return runner.exclusively(id, () => {
+    if (jobs.list(id).some(({ status }) => status === "running")) {
+      throw conflict("A background job is running in the folder that the fork must copy. Stop it first.");
+    }
+    return forkNow(parts, id, order);
+  });
+}
+
+async function forkNow(parts: LibraryParts, id: ConversationId, { messageId, where }: ForkOrder): Promise<Forked> {
+  const { home, store, runtimes } = parts;
+  const source = store.conversation(id);
+  const driver = runtimes.driver(source.type);
+  requireAbility(driver, "branch");
+  refuseIfUnresolved(source);
+
+  const message = store.messages.get(messageId);
+  if (message?.conversationId !== id) throw notFound("The conversation has no such message.");
+  if (where === "before" && message.position !== "right") {
+    throw conflict("Only a message of the person's can be forked before. Fork at this one instead.");
+  }
+
+  const place = where === "before" ? placeBefore(store, driver, id, messageId) : placeAt(store, message);
+  const copy = copyUpTo(store, source, place);
+  const from = conversationFolders(home, id);
+  const conversation = await createCopy(parts, async (forkId) => {
+    const to = conversationFolders(home, forkId);
+    await copyFolders(from, to);
+    return movePaths(copy, from, to);
+  });
+  if (where === "at" || message.type !== "text") return { conversation };
+
+  const { content: text, attachedFiles: files = [], attachedDirs: folders = [] } = message.content;
+  return { conversation, draft: movePaths({ text, files, folders }, from, conversationFolders(home, conversation.id)) };
+}
+
+/** A fork has no ledger, so it would escape the hold that such a call puts on the conversation. */
+function refuseIfUnresolved({ state }: Conversation): void {
+  if (state.unresolved === 0) return;
+  throw new BelayError({
+    layer: "usage",
+    code: "CONFLICT",
+    message: "Nobody knows yet whether a call of this conversation ran, and a fork could repeat it.",
+    hint: "Resolve it first, on its card or with belay effects.",
+  });
+}
+
+function placeAt(store: Store, message: Message): Place {
+  const run = message.runId && store.runs.get(message.runId);
+  if (!run) throw notFound("That message belongs to no run.");
+
+  if (message.position === "right") {
+    const agentPosition = store.entries.ofMessage(message.id)?.entry.id;
+    if (!agentPosition) throw conflict(STILL_RUNNING);
+    const lastOutcome = run.kind === "reply" ? "stopped" : "finished";
+    return { lastMessageId: message.id, turn: run.turn, lastOutcome, agentPosition };
+  }
+
+  if (!run.end) throw conflict(STILL_RUNNING);
+  const last = store.messages.lastOfRun(message.conversationId, run.id) ?? message;
+  return { lastMessageId: last.id, turn: run.turn, ...run.end };
+}
+
+function copyUpTo(store: Store, { id, name, type, extra, state }: Conversation, place: Place): Copy {
+  const messages = store.messages.pathTo(place.lastMessageId);
+  const newIds = new Map(messages.map((message) => [message.id, newId<MessageId>()]));
+  const renamed = (old: MessageId | null): MessageId | null => (old && newIds.get(old)) ?? null;
+
+  const runs: CopiedRun[] = [];
+  for (const [runId, members] of Map.groupBy(messages, (message) => message.runId)) {
+    const run = runId && store.runs.get(runId);
+    if (!run) continue;
+
+    const { turn, kind, outcome, end, failure } = run;
+    const isWhole = members.at(-1)?.id !== place.lastMessageId || members.at(-1)?.position !== "right";
+    const cut = { lastOutcome: place.lastOutcome ?? "stopped", agentPosition: place.agentPosition };
+    runs.push({
+      turn,
+      kind,
+      askedIn: renamed(run.askedIn) as MessageId,
+      after: runs.at(-1)?.messages.at(-1)?.messageId ?? null,
+      messages: members.map((message) => copyMessage(message, renamed(message.id) as MessageId)),
+      ...(isWhole && outcome && end ? { outcome, end, failure } : { outcome: cut.lastOutcome, end: cut }),
+    });
+  }
+
+  const { pinned: _pinned, archived: _archived, sessionId: _sessionId, lastTokenUsage: _usage, ...kept } = extra;
+  return {
+    name: `${name.replace(/ \(fork\)$/, "")} (fork)`,
+    agent: type,
+    extra: kept,
+    runs,
+    entries: [...store.entries.upFrom(id, place.agentPosition)]
+      .reverse()
+      .map(({ entry, messageId }) => ({ entry, messageId: renamed(messageId) })),
+    place: { ...place, lastMessageId: renamed(place.lastMessageId) },
+    notes: state.notes.concat(noteOfLaterChanges(store, id, place.lastMessageId) ?? []),
+  };
+}
+
+function copyMessage(message: Message, messageId: MessageId): CopiedMessage {
+  const { createdAt: at, msgId, position, status, route, model, type } = message;
+  // The ledger's rows, and the files that an alert offers to restore, stay with the original.
+  const content =
+    message.type === "tool_group"
+      ? message.content.map((call) => ({ ...call, operationId: undefined, alert: undefined }))
+      : message.content;
+  const body = { type, content } as MessageBody;
+  return { at, messageId, msgId, position, status, body, route: route ?? undefined, model: model ?? undefined };
+}
+
+/** Links stay links. Sockets and pipes are left out. */
+async function copyFolders(from: ConversationFolders, to: ConversationFolders): Promise<void> {
+  async function filter(path: string): Promise<boolean> {
+    const found = await lstat(path);
+    return found.isFile() || found.isDirectory() || found.isSymbolicLink();
+  }
+
+  for (const folder of ["uploads", "workspace", "output"] as const) {
+    if (!existsSync(from[folder])) continue;
+    await cp(from[folder], to[folder], { recursive: true, verbatimSymlinks: true, preserveTimestamps: true, filter });
+  }
+}
+
+/** Signed thinking stays as it is, since its provider refuses any change. */
+function movePaths<Value>(value: Value, from: ConversationFolders, to: ConversationFolders): Value {
+  return JSON.parse(JSON.stringify(value), function (this: object, _key, field: unknown) {
+    if (typeof field !== "string" || "thinkingSignature" in this) return field;
+    return field.replaceAll(from.root, () => to.root);
+  });
+}

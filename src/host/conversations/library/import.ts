@@ -1,0 +1,108 @@
+import { mkdir, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { type ModelChoice, ThinkingLevel } from "../../../protocol/conversations.ts";
+import { BelayError } from "../../../protocol/failure.ts";
+import type { Imported, ImportOrder } from "../../../protocol/library.ts";
+import type { AgentDriver } from "../../agents/driver.ts";
+import { conversationFolders, type Home } from "../../base/home.ts";
+import { titleFrom } from "../../base/title.ts";
+import { resolveFolder } from "../../sandbox/boundary/folders.ts";
+import { oneLine } from "../../store/search.ts";
+import { IMAGE_TYPES } from "../../tools/files/image.ts";
+import { TOUR_MODEL } from "../tour/tour.ts";
+import { type Copy, createCopy } from "./copy.ts";
+import type { LibraryParts } from "./library.ts";
+import { toRuns } from "./pi/runs.ts";
+import { readSession, type Session, type SessionNode } from "./pi/session.ts";
+
+const MAX_NAME_CHARS = 200;
+
+type Meaning = NonNullable<SessionNode["meaning"]>;
+
+/** Whatever the file says, the conversation starts in Default mode, with no network and no attached folder. */
+export async function importSession(parts: LibraryParts, order: ImportOrder): Promise<Imported> {
+  const { home, runtimes } = parts;
+  const session = readSession(order.content);
+  const { nodes, notices } = session;
+  if (!nodes.some(({ entry }) => entry.type === "message")) {
+    throw new BelayError({ layer: "usage", code: "BAD_SESSION", message: "The session holds no message." });
+  }
+
+  const branch = currentBranch(nodes);
+  const picked = await (order.workspace === undefined
+    ? findFolder(home, session)
+    : resolveFolder(home, order.workspace));
+  const model = await findModel(runtimes.driver("builtin"), branch, notices);
+  const level = branch.find((meaning) => meaning.type === "thinking_level_change")?.thinkingLevel;
+
+  const conversation = await createCopy(parts, async (id) => {
+    const { uploads, workspace } = conversationFolders(home, id);
+    const images = new Map<string, string>();
+    const history = toRuns(nodes, notices, ({ data, mimeType }) => {
+      const extension = IMAGE_TYPES.includes(mimeType) ? mimeType.replace("image/", "") : "bin";
+      const path = join(uploads, `image-${images.size + 1}.${extension}`);
+      images.set(path, data);
+      return path;
+    });
+
+    if (!picked) await mkdir(workspace, { recursive: true });
+    if (images.size > 0) await mkdir(uploads, { recursive: true });
+    for (const [path, data] of images) await writeFile(path, data, "base64");
+
+    const place = { workspace: picked ?? workspace, ownWorkspace: !picked };
+    const thinking = ThinkingLevel.safeParse(level).data;
+    const extra = { ...place, sessionMode: "default", network: false, model, thinking } as const;
+    return { name: findName(nodes, history.runs), agent: "builtin", extra, ...history };
+  });
+  return { conversation, notices };
+}
+
+/** The newest first. */
+function currentBranch(nodes: SessionNode[]): Meaning[] {
+  const branch: Meaning[] = [];
+  for (let node = nodes.at(-1); node; node = node.parent) {
+    if (node.meaning) branch.push(node.meaning);
+  }
+  return branch;
+}
+
+async function findFolder(home: Home, { cwd, notices }: Session): Promise<string | undefined> {
+  const folder = cwd && (await resolveFolder(home, cwd).catch(ifRefused));
+  if (cwd && !folder) {
+    notices.push(
+      `The session's folder ${cwd} is gone or cannot be used, so the conversation has an empty one of its own.`,
+    );
+  }
+  return folder || undefined;
+}
+
+/** With no model set up at all, the conversation can still be read. It keeps the name of the one that it had. */
+async function findModel(driver: AgentDriver, branch: Meaning[], notices: string[]): Promise<ModelChoice> {
+  const [[id, useModel] = ["unknown", "unknown"]] = branch.flatMap((meaning): [string, string][] => {
+    if (meaning.type === "model_change") return [[meaning.provider, meaning.modelId]];
+    const reply = meaning.type === "message" && meaning.message.role === "assistant" && meaning.message;
+    return reply ? [[reply.provider, reply.model]] : [];
+  });
+
+  const ref = `${id}/${useModel}`;
+  const same = ref !== TOUR_MODEL && (await driver.chooseModel(ref).catch(ifRefused));
+  if (same) return same;
+
+  const other = await driver.chooseModel(undefined).catch(ifRefused);
+  const next = other ? `It goes on with ${other.id}/${other.useModel}.` : "Add a model to go on.";
+  notices.push(`The session's model ${ref} is not set up here. ${next}`);
+  return other ?? { id, useModel, name: id, baseUrl: "", platform: "" };
+}
+
+function findName(nodes: SessionNode[], runs: Copy["runs"]): string {
+  const info = nodes.map(({ meaning }) => meaning).findLast((meaning) => meaning?.type === "session_info");
+  const first = runs.map(({ messages }) => messages[0]).find((message) => message?.position === "right")?.body;
+  return (
+    oneLine(info?.name?.slice(0, MAX_NAME_CHARS) ?? "") ||
+    titleFrom(first?.type === "text" ? first.content.content : "")
+  );
+}
+
+function ifRefused(error: unknown): undefined {
+  if (!(error instanceof BelayError)) throw error;
+}

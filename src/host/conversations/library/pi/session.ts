@@ -1,0 +1,184 @@
+import { randomBytes } from "node:crypto";
+import { z } from "zod";
+import { BelayError } from "../../../../protocol/failure.ts";
+import { MAX_IMPORT_BYTES, MAX_IMPORT_ENTRIES } from "../../../../protocol/library.ts";
+import { isNestedTooDeeply, MAX_ENTRY_NESTING } from "../../../../protocol/nesting.ts";
+import { Entry } from "../../../../protocol/pipe/worker.ts";
+
+export const SESSION_VERSION = 3;
+
+const Header = z.object({
+  type: z.literal("session"),
+  version: z.coerce.number().default(1),
+  cwd: z.string().optional(),
+});
+
+const NamedEntry = Entry.extend({ id: z.string().min(1) });
+
+const Text = z.object({ type: z.literal("text"), text: z.string() });
+const Image = z.object({ type: z.literal("image"), data: z.string(), mimeType: z.string() });
+const Thinking = z.object({ type: z.literal("thinking"), thinking: z.string() });
+const Call = z.object({ type: z.literal("toolCall"), id: z.string(), name: z.string(), arguments: z.unknown() });
+
+const Content = z.union([z.string(), z.array(z.discriminatedUnion("type", [Text, Image]))]);
+export type Content = z.infer<typeof Content>;
+
+const SessionMessage = z.discriminatedUnion("role", [
+  z.object({ role: z.literal("user"), content: Content }),
+  z.object({
+    role: z.literal("assistant"),
+    content: z.array(z.discriminatedUnion("type", [Text, Thinking, Call])),
+    provider: z.string(),
+    model: z.string(),
+    usage: z.object({}),
+    stopReason: z.string(),
+    errorMessage: z.string().optional(),
+  }),
+  z.object({
+    role: z.literal("toolResult"),
+    toolCallId: z.string(),
+    content: Content,
+    isError: z.boolean().optional(),
+  }),
+  z.object({
+    role: z.literal("bashExecution"),
+    command: z.string(),
+    output: z.string(),
+    exitCode: z.number().nullish(),
+    cancelled: z.boolean().optional(),
+  }),
+  z.object({ role: z.literal("custom"), content: Content, display: z.boolean().optional() }),
+  z.object({ role: z.enum(["system", "branchSummary", "compactionSummary"]) }),
+]);
+export type SessionMessage = z.infer<typeof SessionMessage>;
+
+const Meaning = z.discriminatedUnion("type", [
+  z.object({ type: z.literal("message"), message: SessionMessage }),
+  z.object({ type: z.literal("compaction"), summary: z.string(), firstKeptEntryId: z.string() }),
+  z.object({ type: z.literal("branch_summary"), summary: z.string() }),
+  z.object({ type: z.literal("custom_message"), content: Content, display: z.boolean().optional() }),
+  z.object({ type: z.literal("model_change"), provider: z.string(), modelId: z.string() }),
+  z.object({ type: z.literal("thinking_level_change"), thinkingLevel: z.string() }),
+  z.object({ type: z.literal("session_info"), name: z.string().optional() }),
+]);
+
+const KNOWN_TYPES = new Set<string>(Meaning.options.map(({ shape }) => shape.type.value));
+
+export interface SessionNode {
+  /** As the file has it. */
+  entry: Entry;
+  /** The fields that Belay reads. Absent for the other kinds of entry, which are only kept. */
+  meaning?: z.infer<typeof Meaning>;
+  parent?: SessionNode;
+  children: SessionNode[];
+}
+
+export interface Session {
+  cwd?: string;
+  /** In the file's order, so the last is the one that Pi would go on from. */
+  nodes: SessionNode[];
+  notices: string[];
+}
+
+export function newEntryId(): string {
+  return randomBytes(8).toString("hex");
+}
+
+export function checkSessionSize(bytes: number): void {
+  if (bytes > MAX_IMPORT_BYTES) throw tooLarge(`The file is larger than ${MAX_IMPORT_BYTES / 2 ** 20} MiB.`);
+}
+
+/** Only the last line may be broken, as a crash leaves it. */
+export function readSession(content: string): Session {
+  checkSessionSize(Buffer.byteLength(content));
+  const [first, ...lines] = readLines(content);
+
+  const { cwd } = readHeader(first?.text);
+  const nodes = new Map<string, SessionNode>();
+  const notices: string[] = [];
+  for (const line of lines) {
+    const value = parseJson(line.text);
+    if (value !== undefined) addNode(nodes, value, line.number);
+    else if (line === lines.at(-1))
+      notices.push(`The file's last line (${line.number}) was cut short, and is left out.`);
+    else throw damaged(line.number, "it is not JSON");
+  }
+  return { cwd, nodes: [...nodes.values()], notices };
+}
+
+/** Those that are not blank. A byte-order mark counts as white space. */
+function readLines(content: string): { text: string; number: number }[] {
+  const lines = [];
+  let number = 1;
+  let position = 0;
+
+  for (const { 0: text, index } of content.matchAll(/\S[^\r\n]*/g)) {
+    if (lines.length > MAX_IMPORT_ENTRIES) {
+      throw tooLarge(`The file has more than ${MAX_IMPORT_ENTRIES.toLocaleString("en")} entries.`);
+    }
+    for (; position < index; position++) {
+      if (content[position] === "\n" || (content[position] === "\r" && content[position + 1] !== "\n")) number++;
+    }
+    lines.push({ text: text.trimEnd(), number });
+    position += text.length;
+  }
+  return lines;
+}
+
+function readHeader(text: string | undefined): z.infer<typeof Header> {
+  if (text === undefined) throw badSession("The file is empty.");
+
+  const { data: header } = Header.safeParse(parseJson(text));
+  if (!header) throw badSession('This is no session of Pi\'s: its first line is not a JSON object of type "session".');
+  if (header.version === SESSION_VERSION) return header;
+
+  const hint = header.version < SESSION_VERSION ? "Open it once in Pi, which upgrades it." : "Update Belay.";
+  throw badSession(`The session is of version ${header.version}, and Belay reads version ${SESSION_VERSION}.`, hint);
+}
+
+function addNode(nodes: Map<string, SessionNode>, value: unknown, line: number): void {
+  if (isNestedTooDeeply(value, MAX_ENTRY_NESTING)) {
+    throw tooLarge(`Line ${line} of the file is nested more than ${MAX_ENTRY_NESTING} levels deep.`);
+  }
+
+  const entry = parse(NamedEntry, value, line);
+  if (entry.type === "session") throw damaged(line, "a second session begins there");
+  if (nodes.has(entry.id)) throw damaged(line, "an earlier line has the same id");
+
+  const parent = entry.parentId === null ? undefined : nodes.get(entry.parentId);
+  if (entry.parentId !== null && !parent) throw damaged(line, "the entry that it follows is missing");
+
+  // A message whose type is misspelt must not pass for an entry of some later kind, and vanish.
+  const meaning = KNOWN_TYPES.has(entry.type) || "message" in entry ? parse(Meaning, value, line) : undefined;
+  const node = { entry, meaning, parent, children: [] };
+  parent?.children.push(node);
+  nodes.set(entry.id, node);
+}
+
+function parse<Value>(schema: z.ZodType<Value>, value: unknown, line: number): Value {
+  const result = schema.safeParse(value);
+  if (result.success) return result.data;
+
+  const path = result.error.issues[0]?.path.join(".");
+  throw damaged(line, path ? `its "${path}" is missing or wrong` : "it is not a JSON object");
+}
+
+function parseJson(text: string | undefined): unknown {
+  try {
+    return JSON.parse(text ?? "");
+  } catch {
+    return undefined;
+  }
+}
+
+function damaged(line: number, cause: string): BelayError {
+  return badSession(`Line ${line} of the file is damaged: ${cause}.`, "Nothing was imported.");
+}
+
+function badSession(message: string, hint?: string): BelayError {
+  return new BelayError({ layer: "usage", code: "BAD_SESSION", message, hint });
+}
+
+function tooLarge(message: string): BelayError {
+  return new BelayError({ layer: "usage", code: "TOO_LARGE", message });
+}

@@ -1,0 +1,170 @@
+import { existsSync, renameSync, rmSync } from "node:fs";
+import type { Conversation, Run } from "../../protocol/conversations.ts";
+import type { Failure } from "../../protocol/failure.ts";
+import { BelayError } from "../../protocol/failure.ts";
+import { builtinHistory } from "../agents/builtin/history.ts";
+import type { Home } from "../base/home.ts";
+import type { Log } from "../base/log/log.ts";
+import { realPath } from "../base/paths.ts";
+import { takeSoleUse, takeTurn } from "../base/use.ts";
+import { noticeEvent } from "../run/scope.ts";
+import { listBackups, restoreAdvice, timeStamp } from "../store/backups/catalogue.ts";
+import { copyChecked, createPrivate } from "../store/backups/copy.ts";
+import { Database } from "../store/database.ts";
+import { DATABASE_SUFFIXES, mark, publish } from "../store/files.ts";
+import { applyMigrations, readFormat } from "../store/format.ts";
+import { MIGRATIONS } from "../store/migrations.ts";
+import type { Origin } from "../store/store.ts";
+import { Store } from "../store/store.ts";
+
+export interface Restored {
+  /** The time of the last thing that the backup recorded. Absent if it recorded nothing. */
+  upTo?: number;
+  /** How many conversations may have gone on after the backup. */
+  unfinished: number;
+  /** Where the database that was replaced is now. */
+  keptAs?: string;
+}
+
+/** After a rollback, those that the newer release took in its own format are passed over. */
+export function newestBackup(home: Home): string {
+  const backups = listBackups(home);
+  const newest = backups.find(({ file }) => !isFromNewerRelease(file)) ?? backups[0];
+  if (newest) return newest.file;
+  throw new BelayError({ layer: "usage", code: "NOT_FOUND", message: restoreAdvice(home) });
+}
+
+function isFromNewerRelease(file: string): boolean {
+  try {
+    readFormat(file, MIGRATIONS.length, () => "");
+    return false;
+  } catch (error) {
+    return error instanceof BelayError && error.failure.code === "DATABASE_TOO_NEW";
+  }
+}
+
+/** Replaces the database with a backup, or with an empty one. Nothing is touched until the new one is ready. */
+export function restoreDatabase(home: Home, backup: string | undefined, log: Log, onWait?: () => void): Restored {
+  if (backup && realPath(backup) === realPath(home.databaseFile)) {
+    const message = `${backup} is the database itself, not a backup.`;
+    throw new BelayError({ layer: "usage", code: "INVALID_INPUT", message, hint: restoreAdvice(home) });
+  }
+
+  const draft = home.draftDatabaseFile;
+  const advise = (): string => adviseOlder(home, backup);
+  const format = backup ? readFormat(backup, MIGRATIONS.length, advise) : 0;
+
+  using _turn = takeTurn(home);
+  using _soleUse = takeSoleUse(home, "restored", onWait);
+
+  if (backup) copyChecked(backup, draft, advise);
+  else createPrivate(draft);
+  applyMigrations(draft, MIGRATIONS, format);
+
+  const found = backup ? catchUp(draft, log) : { unfinished: 0 };
+  mark(home.usedMarker);
+  const keptAs = setAside(home);
+  publish(draft, home.databaseFile);
+  rmSync(home.suspectMarker, { force: true });
+  return { ...found, keptAs };
+}
+
+function catchUp(file: string, log: Log): Omit<Restored, "keptAs"> {
+  const database = new Database(file);
+  const store = new Store({ database, lock: { release() {} } }, log);
+  try {
+    const upTo = database.get<{ at: number }>("SELECT at FROM events ORDER BY seq DESC LIMIT 1")?.at;
+    // Checkpoints and open windows still hold numbers from the lost period. The clock is safely beyond all of them.
+    database.run("UPDATE sqlite_sequence SET seq = max(seq, CAST(? AS INTEGER)) WHERE name = 'events'", Date.now());
+    return { upTo, unfinished: store.transaction(() => distrustUnfinished(store)) };
+  } finally {
+    store.close();
+  }
+}
+
+/** The side files follow the database's new name, so that SQLite's own tools still find its last transactions. */
+function setAside({ databaseFile }: Home): string | undefined {
+  const keptAs = `${databaseFile}.replaced-${timeStamp()}`;
+  const present = DATABASE_SUFFIXES.filter((suffix) => existsSync(databaseFile + suffix));
+  for (const suffix of present) renameSync(databaseFile + suffix, keptAs + suffix);
+  return present[0] === undefined ? undefined : keptAs + present[0];
+}
+
+function adviseOlder(home: Home, refused: string | undefined): string {
+  const files = listBackups(home).map(({ file }) => file);
+  const other = files[files.indexOf(refused ?? "") + 1];
+  const way = other ? `Try another backup: belay restore "${other}"` : '"belay restore --fresh" starts with no backup.';
+  return `Nothing was restored. ${way}`;
+}
+
+const RESTORED: Failure = {
+  layer: "store",
+  code: "RESTORED",
+  message: "This conversation was restored from a backup, and may have gone on after the backup was taken.",
+  hint: "Check the folder, and any queued messages, before you continue. The mode is now Default, so every call asks.",
+};
+
+const UNKNOWN =
+  "This call had not ended when the backup was taken that this conversation was restored from. " +
+  "It may have run since. Do not repeat it before you have checked what happened.";
+
+const NOTE =
+  "This conversation was restored from a backup. Work may have gone on afterwards that is not shown here, " +
+  "including calls that are reported above as not run. Check the present state before you change anything.";
+
+/**
+ * Ordinary recovery trusts the ledger to be complete. In a backup it is not: whatever could still go on may have done
+ * so. Returns how many conversations that is true of.
+ */
+function distrustUnfinished(store: Store): number {
+  const unfinished = store.conversations.list().filter(couldGoOn).reverse();
+
+  for (const { id: conversationId, type, state } of unfinished) {
+    const origin = { conversationId };
+    const run = store.runs.last(conversationId);
+    if (run?.outcome === null) endRun(store, run, type);
+
+    store.append(origin, { type: "conversation.changed", extra: { sessionMode: "default" } });
+    store.append(origin, { type: "note.added", text: NOTE });
+
+    // The conversation can go back only to a message of a run, so the notice joins the run that it follows.
+    const runId = state.lastMessageId && store.messages.get(state.lastMessageId)?.runId;
+    const content = `${RESTORED.message} ${RESTORED.hint}`;
+    if (runId) store.append({ ...origin, runId }, noticeEvent({ level: "warning", content }));
+  }
+
+  for (const { conversationId } of store.owners.all()) store.owners.delete(conversationId);
+  return unfinished.length;
+}
+
+function couldGoOn({ status, state }: Conversation): boolean {
+  return state.queue.length > 0 || (status !== "pending" && state.lastOutcome !== "finished");
+}
+
+function endRun(store: Store, { conversationId, id: runId, turn }: Run, agent: string): void {
+  const origin: Origin = { conversationId, runId, turn };
+
+  for (const { id: approvalId, messageId, items } of store.approvals.waiting(conversationId)) {
+    const indexes = items.map(({ index }) => index);
+    store.append(origin, { type: "approval.ended", approvalId, messageId, indexes, lapse: "restart" });
+  }
+
+  for (const { id: messageId, type, content } of store.messages.unfinished(conversationId)) {
+    if (type !== "tool_group") {
+      store.append(origin, { type: "message.ended", messageId, status: "error" });
+      continue;
+    }
+
+    for (const [index, { callId, name, state, description, target, operationId }] of content.entries()) {
+      if (state) continue;
+      const call = { type: "call.settled", messageId, index, toolCallId: callId, tool: name } as const;
+      const effect = { operationId, target: target ?? description };
+      if (!operationId) store.append(origin, { ...call, state: "canceled", output: "The result was lost." });
+      else store.append(origin, { ...call, ...effect, state: "indeterminate", output: UNKNOWN });
+    }
+  }
+
+  if (agent === "builtin") builtinHistory(store).mend(conversationId);
+  const end = { lastOutcome: "interrupted", agentPosition: store.entries.leaf(conversationId) } as const;
+  store.append(origin, { type: "run.ended", outcome: "interrupted", end, failure: RESTORED });
+}

@@ -1,0 +1,34 @@
+import { readManifest, verifyBundle } from "../../../addons/extensions/bundle.ts";
+import { WorkerPool } from "../../../agents/builtin/pool.ts";
+import type { Log } from "../../../base/log/log.ts";
+import type { Sandbox } from "../../../sandbox/sandbox.ts";
+import type { Findings } from "../check.ts";
+
+export interface WorkerParts {
+  distFolder: string;
+  /** The parts of a checkout's build that are older than their source. */
+  staleParts: string[];
+  sandbox: Sandbox;
+  log: Log;
+}
+
+export async function checkWorker(
+  findings: Findings,
+  { distFolder, staleParts, sandbox, log }: WorkerParts,
+): Promise<string> {
+  if (staleParts.length > 0) {
+    const message = `This build is older than its source (${staleParts.join(", ")}).`;
+    findings.add("warning", { layer: "host", code: "STALE_BUILD", message, hint: 'Run "npm run build".' });
+  }
+
+  const manifest = await readManifest(distFolder);
+  await verifyBundle(distFolder, manifest, "extended");
+
+  const pool = new WorkerPool(sandbox, () => verifyBundle(distFolder, manifest), log);
+  try {
+    await pool.acquire();
+  } finally {
+    await pool.close();
+  }
+  return "Every file has the hash that it was built with, and the worker starts and answers";
+}

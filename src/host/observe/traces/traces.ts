@@ -1,0 +1,96 @@
+import { toFailure } from "../../../protocol/failure.ts";
+import type { ConversationId, RunId } from "../../../protocol/ids.ts";
+import type { LogRecord, RunSummary, Trace, TraceTarget } from "../../../protocol/traces.ts";
+import type { Settings } from "../../base/config/settings.ts";
+import type { Home } from "../../base/home.ts";
+import type { CaptureFolder } from "../../base/log/capture.ts";
+import type { OpenLog } from "../../base/log/log.ts";
+import type { ExchangeListener } from "../../run/meter.ts";
+import type { Store } from "../../store/store.ts";
+import { captureEvent, captureExchanges } from "./content.ts";
+import { Journal } from "./journal.ts";
+import { findCollector } from "./otlp/collector.ts";
+import type { Exporter } from "./otlp/exporter.ts";
+import { findTarget, listRuns, readProblems, readTrace } from "./reader.ts";
+
+const EXPIRY_INTERVAL_MS = 60_000;
+
+export interface Traces {
+  list(id: ConversationId): RunSummary[];
+  get(id: RunId): Trace;
+  problems(id: RunId): LogRecord[];
+  find(typed: string): TraceTarget;
+  capture: Pick<CaptureFolder, "state" | "set">;
+  onExchange: ExchangeListener;
+  /** Gives exports a moment to finish. Call it after the last run has ended, and before the store closes. */
+  close(): Promise<void>;
+}
+
+interface TraceParts {
+  home: Home;
+  env: NodeJS.ProcessEnv;
+  settings: Settings;
+  store: Store;
+  log: OpenLog;
+  version: string;
+}
+
+/** Logs, captures and exports what this process stores, and reads the traces of all. */
+export function openTraces({ home, env, settings, store, log, version }: TraceParts): Traces {
+  const { capture } = log;
+  const journal = new Journal(store, log);
+  let exporter: Promise<Exporter> | undefined;
+
+  function expireCapture(): void {
+    try {
+      capture.state();
+    } catch (error) {
+      log.error({ err: error }, "could not delete expired content");
+    }
+  }
+
+  function exportRun(conversationId: ConversationId, runId: RunId): void {
+    const warn = (error: unknown): void => {
+      const { code, status } = toFailure(error);
+      // A config.json that cannot be read is reported elsewhere, and may ask for no export at all.
+      if (code !== "BAD_CONFIG") log.warn({ event: "export.failed", conversationId, runId, code, status, err: error });
+    };
+
+    try {
+      const collector = findCollector(() => settings.current().traces, env);
+      if (!collector) return;
+
+      exporter ??= import("./otlp/exporter.ts").then(({ Exporter }) => new Exporter(env, version));
+      exporter.then((loaded) => loaded.send(collector, () => readTrace(store, runId))).catch(warn);
+    } catch (error) {
+      warn(error);
+    }
+  }
+
+  log.setContext((fields) => journal.contextOf(fields));
+  store.feed.onOwnEvent((event) => {
+    journal.record(event);
+    captureEvent(capture, event);
+    if (event.type === "run.ended" && event.runId && event.runtimeId) exportRun(event.conversationId, event.runId);
+  });
+
+  expireCapture();
+  const expiry = setInterval(expireCapture, EXPIRY_INTERVAL_MS).unref();
+
+  return {
+    list: (id) => listRuns(store, id),
+    get: (id) => readTrace(store, id),
+    problems: (id) => readProblems(home, id),
+    find(typed) {
+      log.flush();
+      return findTarget(home, store, typed);
+    },
+    capture,
+    onExchange: captureExchanges(capture),
+    async close() {
+      clearInterval(expiry);
+      await exporter?.then((loaded) => loaded.close()).catch(() => {});
+      log.flush();
+    },
+  };
+}

@@ -1,0 +1,117 @@
+import type { Conversation, RunKind, RunOutcome } from "../../protocol/conversations.ts";
+import type { EventBody, Live } from "../../protocol/events.ts";
+import { describeFailure, type Failure, toFailure } from "../../protocol/failure.ts";
+import { type ConversationId, type MessageId, newId, type RunId } from "../../protocol/ids.ts";
+import type { MessageBody } from "../../protocol/messages.ts";
+import { combineOutfits } from "../broker/resources.ts";
+import type { Origin, Store } from "../store/store.ts";
+import { LoopGuard } from "./loop-guard.ts";
+import { Stopwatch } from "./stopwatch.ts";
+
+export type RunOrigin = Origin & { runId: RunId; turn: number };
+
+export interface Ending {
+  outcome: RunOutcome;
+  failure?: Failure;
+}
+
+/** One run, as its parts see it: where its events go, and the one switch that ends it early. */
+export class RunScope {
+  readonly origin: RunOrigin;
+  readonly kind: RunKind;
+  readonly store: Store;
+  outfit = combineOutfits([]);
+  /** While it is set, every call that can change something is refused, with this as the cause. */
+  blocked: string | undefined;
+  /** Whether one checkpoint spans the whole run, as for an agent that changes files by itself. Commands then take none. */
+  spanned = false;
+  readonly #warned: Set<string>;
+  readonly loopGuard = new LoopGuard();
+  readonly stopwatch = new Stopwatch();
+  readonly #noticed = new Set<string>();
+  readonly #controller = new AbortController();
+  readonly #work = new Set<Promise<unknown>>();
+
+  /** `warned` outlives the run, so that a lasting fault is not told again with every message. */
+  constructor(store: Store, origin: RunOrigin, kind: RunKind, warned = new Set<string>()) {
+    this.#warned = warned;
+    this.kind = kind;
+    this.store = store;
+    this.origin = origin;
+  }
+
+  get conversationId(): ConversationId {
+    return this.origin.conversationId;
+  }
+
+  get signal(): AbortSignal {
+    return this.#controller.signal;
+  }
+
+  /** Why the run was cut short, if it was. */
+  get ending(): Ending | undefined {
+    return this.signal.reason;
+  }
+
+  /** As it stands now: the mode can change during a run, also from another process. */
+  conversation(): Conversation {
+    return this.store.conversation(this.conversationId);
+  }
+
+  emit(body: EventBody): void {
+    const isOfCall = body.type === "call.started" || body.type === "call.settled";
+    this.store.append(this.origin, isOfCall ? { ...body, checkpoints: this.stopwatch.take() } : body);
+  }
+
+  show(live: Live): void {
+    this.store.feed.publish(live);
+  }
+
+  notice(level: "info" | "warning", content: string): void {
+    this.emit(noticeEvent({ level, content }));
+  }
+
+  /** Tells of a fault that the run survives. */
+  warn(failure: Failure): void {
+    const content = describeFailure(failure);
+    if (!this.#warned.has(content)) this.emit(noticeEvent({ level: "warning", content, failure }));
+    this.#warned.add(content);
+  }
+
+  noticeOnce(level: "info" | "warning", content: string): void {
+    if (!this.#noticed.has(content)) this.notice(level, content);
+    this.#noticed.add(content);
+  }
+
+  /** For a write from a timer or from inside a stream, where nobody could catch its failure: that ends the run. */
+  orEnd(write: () => void): void {
+    try {
+      write();
+    } catch (error) {
+      this.end({ outcome: "interrupted", failure: toFailure(error, "store") });
+    }
+  }
+
+  /** The first ending wins. */
+  end(ending: Ending): void {
+    this.#controller.abort(ending);
+  }
+
+  /** Marks a request or a call that must be over before the run is, whatever becomes of the agent. */
+  track<Result>(work: Promise<Result>): Promise<Result> {
+    const forget = (): boolean => this.#work.delete(work);
+    this.#work.add(work);
+    work.then(forget, forget);
+    return work;
+  }
+
+  async quiet(): Promise<void> {
+    while (this.#work.size > 0) await Promise.allSettled(this.#work);
+  }
+}
+
+export function noticeEvent(content: Extract<MessageBody, { type: "notice" }>["content"]): EventBody {
+  const messageId = newId<MessageId>();
+  const body = { type: "notice", content } as const;
+  return { type: "message.added", messageId, msgId: messageId, position: "center", status: "finish", body };
+}

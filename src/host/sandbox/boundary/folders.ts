@@ -1,0 +1,72 @@
+import { mkdir, readdir, realpath, stat } from "node:fs/promises";
+import { dirname, isAbsolute, join } from "node:path";
+import type { FolderListing } from "../../../protocol/api.ts";
+import type { Extra } from "../../../protocol/conversations.ts";
+import { BelayError } from "../../../protocol/failure.ts";
+import type { Home } from "../../base/home.ts";
+import { absolutePath, isWithin } from "../../base/paths.ts";
+import { hiddenPaths } from "./boundary.ts";
+
+const MAX_LISTED = 2000;
+
+/** The real path of a folder that a person named. Throws, with the cause, if an agent cannot work in it. */
+export async function resolveFolder(home: Home, typed: string): Promise<string> {
+  const path = absolutePath(typed, "", home.userHome);
+  if (!isAbsolute(typed) && !/^~($|\/)/.test(typed))
+    throw badFolder(`"${typed}" is not a full path.`, "Start it with / or ~/.");
+
+  const folder = await realFolder(path);
+  if (hiddenPaths(home).some((secret) => isWithin(secret, folder))) {
+    throw badFolder(
+      `${folder} is in Belay's home or a place for credentials, which agents cannot read.`,
+      "Pick another folder.",
+    );
+  }
+  return folder;
+}
+
+/** Before each run: a folder that has gone, or has been swapped for a link, is not what the person picked. */
+export async function checkWorkspace({ workspace, ownWorkspace }: Extra): Promise<void> {
+  if (ownWorkspace) await mkdir(workspace, { recursive: true });
+
+  const real = await realFolder(workspace);
+  if (real !== workspace)
+    throw badFolder(`The folder ${workspace} now leads to ${real}.`, "Start a conversation there.");
+}
+
+export async function listFolders(home: Home, typed = "~"): Promise<FolderListing> {
+  const path = await resolveFolder(home, typed);
+  const entries = await readdir(path, { withFileTypes: true }).catch((error) => {
+    throw unusable(path, error);
+  });
+
+  const folders: FolderListing["folders"] = [];
+  for (const entry of entries) {
+    if (entry.name.startsWith(".") || folders.length === MAX_LISTED) continue;
+    const child = join(path, entry.name);
+    const target = entry.isSymbolicLink() ? await stat(child).catch(() => undefined) : entry;
+    if (target?.isDirectory()) folders.push({ name: entry.name, path: child });
+  }
+
+  const collator = new Intl.Collator(undefined, { numeric: true });
+  folders.sort((one, other) => collator.compare(one.name, other.name));
+  return { path, parent: dirname(path) === path ? null : dirname(path), folders };
+}
+
+async function realFolder(path: string): Promise<string> {
+  const real = await realpath(path).catch((error) => {
+    throw unusable(path, error);
+  });
+  if (!(await stat(real)).isDirectory()) throw badFolder(`${path} is a file, not a folder.`);
+  return real;
+}
+
+function unusable(path: string, { code }: NodeJS.ErrnoException): BelayError {
+  return badFolder(
+    code === "ENOENT" ? `The folder ${path} does not exist.` : `The folder ${path} cannot be opened (${code}).`,
+  );
+}
+
+function badFolder(message: string, hint?: string): BelayError {
+  return new BelayError({ layer: "usage", code: "BAD_FOLDER", message, hint });
+}

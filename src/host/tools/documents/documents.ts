@@ -1,0 +1,52 @@
+import type { FileHandle } from "node:fs/promises";
+import { join } from "node:path";
+import type { Sandbox } from "../../sandbox/sandbox.ts";
+import type { DocumentText, Limits, Problem } from "./parser/exchange.ts";
+import type { Parsers } from "./parsers.ts";
+import { explainProblem, LIMITS, MAX_FILE_BYTES } from "./problems.ts";
+
+const START_BYTES = 1024;
+const ZIP = "PK\x03\x04";
+/** The container of the old Office formats, and of the new ones once they are encrypted. */
+const COMPOUND = "\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1";
+
+/** `message` goes on from the file's name: "is encrypted. …". */
+export type Reading = DocumentText | { problem: Problem; message: string };
+
+/**
+ * The text of a PDF, XLSX, DOCX or PPTX file, or why there is none. Undefined if the content is something else.
+ * The caller decides whether the file may be read, and opens it. Rejects once `signal` is aborted.
+ */
+export type ReadDocument = (file: FileHandle, signal: AbortSignal) => Promise<Reading | undefined>;
+
+export function createDocumentReader(sandbox: Sandbox, distFolder: string, limits: Limits = LIMITS): ReadDocument {
+  let parsers: Promise<Parsers> | undefined;
+  const refuse = (problem: Problem): Reading => ({ problem, message: explainProblem(problem, limits) });
+
+  return async (file, signal) => {
+    const { buffer, bytesRead } = await file.read(Buffer.alloc(START_BYTES), 0, START_BYTES, 0);
+    const start = buffer.toString("latin1", 0, bytesRead);
+    if (!start.startsWith(ZIP) && !start.startsWith(COMPOUND) && !isPdf(start)) return undefined;
+    if ((await file.stat()).size > MAX_FILE_BYTES) return refuse("size");
+
+    const bytes = await file.readFile({ signal });
+    if (start.startsWith(COMPOUND)) {
+      const has = (stream: string): boolean => bytes.includes(`${stream}\0`, 0, "utf16le");
+      if (has("EncryptedPackage")) return refuse("encrypted");
+      return ["WordDocument", "Workbook", "Book", "PowerPoint Document"].some(has) ? refuse("old") : undefined;
+    }
+
+    parsers ??= import("./parsers.ts").then(({ createParsers }) =>
+      createParsers(sandbox, join(distFolder, "documents"), limits),
+    );
+    const answer = await (await parsers).parse(bytes, signal);
+
+    if (!("problem" in answer)) return answer;
+    return answer.problem === "other" ? undefined : refuse(answer.problem);
+  };
+}
+
+/** Other bytes may come before the header, but text that merely mentions one is not a PDF. */
+function isPdf(start: string): boolean {
+  return /^(\xef\xbb\xbf)?\s*%PDF-\d|%PDF-\d\.\d\s+%[\x80-\xff]{4}/.test(start);
+}

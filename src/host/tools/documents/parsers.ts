@@ -1,0 +1,99 @@
+import { subtle } from "node:crypto";
+import { EventEmitter, once } from "node:events";
+import { join } from "node:path";
+import { LRUCache } from "lru-cache";
+import type { Sandbox } from "../../sandbox/sandbox.ts";
+import { ToolError } from "../tool.ts";
+import { Answer, type Limits } from "./parser/exchange.ts";
+
+const MAX_RUNNING = 2;
+const KEPT_MS = 15 * 60_000;
+/** How long a parser may outlive its own time limit before it is killed. */
+const GRACE_MS = 10_000;
+/** In JSON, at worst, with room for the list of parts. */
+const BYTES_PER_CHARACTER = 8;
+
+export interface Parsers {
+  parse(bytes: Buffer<ArrayBuffer>, signal: AbortSignal): Promise<Answer>;
+}
+
+/** Parses each file in a confined process of its own, and remembers the answer by the file's content. */
+export function createParsers(sandbox: Sandbox, folder: string, limits: Limits): Parsers {
+  const answers = new LRUCache<string, Answer>({
+    max: 100,
+    maxSize: 2 * limits.characters,
+    sizeCalculation: (answer) => ("text" in answer ? answer.text.length : 0) + 1,
+    ttl: KEPT_MS,
+    ttlAutopurge: true,
+    updateAgeOnGet: true,
+  });
+  const running = new Set<string>();
+  const events = new EventEmitter().setMaxListeners(0);
+
+  async function parse(bytes: Buffer<ArrayBuffer>, signal: AbortSignal): Promise<Answer> {
+    const key = Buffer.from(await subtle.digest("SHA-256", bytes)).toString("hex");
+    while (!answers.has(key) && (running.has(key) || running.size >= MAX_RUNNING)) {
+      await once(events, "ended", { signal });
+    }
+
+    const known = answers.get(key);
+    if (known) return known;
+
+    running.add(key);
+    try {
+      const answer = await run(bytes, signal);
+      // A busy machine may be the cause, so that one is tried again.
+      if (!("problem" in answer && answer.problem === "time")) answers.set(key, answer);
+      return answer;
+    } finally {
+      running.delete(key);
+      events.emit("ended");
+    }
+  }
+
+  async function run(bytes: Buffer, signal: AbortSignal): Promise<Answer> {
+    signal.throwIfAborted();
+    const child = sandbox.startWorker(join(folder, "main.js"), [folder]);
+    const chunks: Buffer[] = [];
+    let room = limits.characters * BYTES_PER_CHARACTER;
+    let complaint = "";
+    let late = false;
+
+    const kill = (): void => void child.kill("SIGKILL");
+    const timer = setTimeout(() => {
+      late = true;
+      kill();
+    }, limits.timeMs + GRACE_MS);
+    signal.addEventListener("abort", kill);
+
+    child.stdout.on("data", (chunk: Buffer) => {
+      room -= chunk.length;
+      if (room < 0) kill();
+      else chunks.push(chunk);
+    });
+    child.stderr.setEncoding("utf8").on("data", (text: string) => {
+      complaint = (complaint + text).slice(0, 8192);
+    });
+    // If it ends without reading, its exit says why.
+    child.stdin.on("error", () => {});
+    child.stdin.write(`${JSON.stringify(limits)}\n`);
+    child.stdin.end(bytes);
+
+    const [code] = await once(child, "close").finally(() => {
+      clearTimeout(timer);
+      signal.removeEventListener("abort", kill);
+    });
+
+    signal.throwIfAborted();
+    if (late) return { problem: "time" };
+    if (room < 0) return { problem: "size" };
+    if (complaint.includes("out of memory")) return { problem: "memory" };
+    if (code !== 0) {
+      const cause = complaint.match(/^\w*Error.{0,200}/m)?.[0] ?? `exit code ${code}`;
+      throw new ToolError(`Belay's document parser failed (${cause}). If that happens again, reinstall Belay.`);
+    }
+    return Answer.parse(JSON.parse(Buffer.concat(chunks).toString()));
+  }
+
+  return { parse };
+}
