@@ -22,7 +22,7 @@ import type { UsageReports } from "./models/usage/reports.ts";
 import type { Diagnostics } from "./observe/diagnostics/diagnostics.ts";
 import type { Traces } from "./observe/traces/traces.ts";
 import type { AppWindow } from "./run/approvals/presence.ts";
-import type { Jobs } from "./sandbox/jobs/jobs.ts";
+import type { Jobs } from "./sandbox/jobs.ts";
 import type { Sandbox } from "./sandbox/sandbox.ts";
 import type { Feed } from "./store/feed.ts";
 

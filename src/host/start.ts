@@ -36,15 +36,15 @@ import { openTraces } from "./observe/traces/traces.ts";
 import { Approvals } from "./run/approvals/approvals.ts";
 import { Meter } from "./run/meter.ts";
 import { listFolders } from "./sandbox/boundary/folders.ts";
-import { openJobs } from "./sandbox/jobs/open.ts";
+import { openJobs } from "./sandbox/jobs.ts";
 import { keepDailyBackups } from "./store/backups/take.ts";
 import { openDatabase } from "./store/open.ts";
 import { Store } from "./store/store.ts";
 import { bashTool } from "./tools/bash/bash.ts";
+import { jobsTool } from "./tools/bash/jobs.ts";
 import { createDocumentReader } from "./tools/documents/documents.ts";
 import { fetchTool } from "./tools/fetch/fetch.ts";
 import { createFileTools } from "./tools/files/tools.ts";
-import { jobsTool } from "./tools/jobs/jobs.ts";
 
 const RECOVERY_INTERVAL_MS = 1000;
 

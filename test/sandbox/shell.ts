@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { openHome } from "../../src/host/base/home.ts";
 import { drawBoundary } from "../../src/host/sandbox/boundary/boundary.ts";
-import { openJobs } from "../../src/host/sandbox/jobs/open.ts";
+import { openJobs } from "../../src/host/sandbox/jobs.ts";
 import { openSandbox } from "../../src/host/sandbox/open.ts";
 import { bashTool } from "../../src/host/tools/bash/bash.ts";
 import { type ConversationId, newId } from "../../src/protocol/ids.ts";

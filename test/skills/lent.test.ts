@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { explainBlocks } from "../../src/host/tools/bash/explain.ts";
+import { explainBlocks } from "../../src/host/tools/bash/notes.ts";
 
 test("a skill's script is not said to be hidden, though the rest of Belay's home is", () => {
   const boundary = { userHome: "/u", hidden: ["/b"], lent: ["/b/skills/tidy"], own: { root: "/b/conversations/1" } };

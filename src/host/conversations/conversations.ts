@@ -21,7 +21,7 @@ import { conflict, notFound } from "../base/refusals.ts";
 import { UNTITLED } from "../base/title.ts";
 import type { Broker } from "../broker/broker.ts";
 import type { Checkpoints } from "../broker/checkpoints/checkpoints.ts";
-import type { Jobs } from "../sandbox/jobs/jobs.ts";
+import type { Jobs } from "../sandbox/jobs.ts";
 import type { Store } from "../store/store.ts";
 import { acceptMessage } from "./attachments.ts";
 import { listJunctions, moveTo, placeBefore, placeBelow } from "./branches.ts";

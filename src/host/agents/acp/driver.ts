@@ -8,7 +8,7 @@ import type { Home } from "../../base/home.ts";
 import type { Log } from "../../base/log/log.ts";
 import type { Broker } from "../../broker/broker.ts";
 import type { Models } from "../../models/models.ts";
-import type { JobTable } from "../../sandbox/jobs/jobs.ts";
+import type { JobTable } from "../../sandbox/jobs.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { Store } from "../../store/store.ts";
 import type { AgentDriver } from "../driver.ts";

@@ -4,7 +4,7 @@ import { CheckpointGuard } from "../../broker/checkpoint-guard.ts";
 import type { Checkpoints } from "../../broker/checkpoints/checkpoints.ts";
 import type { RunScope } from "../../run/scope.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
-import { withTripwire } from "../../tools/bash/tripwire.ts";
+import { watchProtectedFiles } from "../../sandbox/protected-files/watch.ts";
 import { ownHistory } from "../own-history.ts";
 
 const TOOL = "protected_files";
@@ -19,22 +19,15 @@ export async function guardTurn<Result>(
   await using guard = new CheckpointGuard(checkpoints, scope);
   await guard.spanRun(boundary);
 
-  const operationId = newId<OperationId>();
-  const turn = Promise.withResolvers<Result>();
-  const { alert, text } = await withTripwire(
-    { script: "", boundary, network: true, granted: [] },
-    operationId,
-    () => [],
-    async () => {
-      turn.resolve(work());
-      await Promise.allSettled([turn.promise]);
-      return { state: "completed", text: "" };
-    },
-  );
-
-  if (alert) report(scope, operationId, { ...alert, text: alert.text.replace("this command", "this turn") });
-  else if (text) scope.notice("warning", text);
-  return turn.promise;
+  const checkProtectedFiles = watchProtectedFiles({ script: "", boundary, network: true, granted: [] });
+  try {
+    return await work();
+  } finally {
+    const operationId = newId<OperationId>();
+    const { alert, failure } = checkProtectedFiles(operationId, []);
+    if (alert) report(scope, operationId, { ...alert, text: alert.text.replace("this command", "this turn") });
+    if (failure) scope.notice("warning", failure);
+  }
 }
 
 /** It gets a card and a row in the ledger, since those are what a person restores from. */

@@ -4,9 +4,9 @@ import type { ConversationId, OperationId } from "../../../protocol/ids.ts";
 import type { Home } from "../../base/home.ts";
 import { conflict, notFound } from "../../base/refusals.ts";
 import { drawBoundary } from "../../sandbox/boundary/boundary.ts";
+import { restoreProtected } from "../../sandbox/protected-files/watch.ts";
 import type { LedgerRow } from "../../store/ledger.ts";
 import type { Store } from "../../store/store.ts";
-import { restoreProtected } from "../../tools/bash/tripwire.ts";
 import { readAudit } from "./audit.ts";
 
 /** The ledger, as a person reads it and rules on it. */

@@ -10,7 +10,7 @@ import type {
   SearchResult,
 } from "../../../protocol/library.ts";
 import type { Home } from "../../base/home.ts";
-import type { Jobs } from "../../sandbox/jobs/jobs.ts";
+import type { Jobs } from "../../sandbox/jobs.ts";
 import type { Store } from "../../store/store.ts";
 import type { Runner } from "../runner.ts";
 import type { Runtimes } from "../runtimes.ts";

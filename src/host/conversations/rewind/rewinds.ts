@@ -12,7 +12,7 @@ import type { Home } from "../../base/home.ts";
 import type { Checkpoints } from "../../broker/checkpoints/checkpoints.ts";
 import { describeGaps } from "../../broker/checkpoints/gaps.ts";
 import { drawBoundary } from "../../sandbox/boundary/boundary.ts";
-import type { Jobs } from "../../sandbox/jobs/jobs.ts";
+import type { Jobs } from "../../sandbox/jobs.ts";
 import type { Store } from "../../store/store.ts";
 import { moveTo } from "../branches.ts";
 import type { Runner } from "../runner.ts";

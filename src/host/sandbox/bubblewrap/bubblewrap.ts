@@ -3,7 +3,7 @@ import { realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { makeOwnFolders } from "../access.ts";
 import { cacheEnvironment, commandEnvironment, type Environment, workerEnvironment } from "../environment.ts";
-import { openReal } from "../handles.ts";
+import { openReal } from "../inspect.ts";
 import { systemProgram } from "../programs.ts";
 import type { Command, Sandbox } from "../sandbox.ts";
 import { FIRST_HELD_FD, launch } from "./launch.ts";

@@ -6,8 +6,7 @@ import { isHidden } from "../boundary/boundary.ts";
 import type { Environment } from "../environment.ts";
 import { inspect } from "../inspect.ts";
 import type { Command } from "../sandbox.ts";
-import { standIns } from "./stand-ins.ts";
-import { hostSockets, SOCKET_FOLDERS, surroundings } from "./surroundings.ts";
+import { hostSockets, SOCKET_FOLDERS, standIns, surroundings } from "./surroundings.ts";
 
 /** `read` and `write` show the host's own path, `empty` an empty folder, and `replace` something else. */
 type Mount =

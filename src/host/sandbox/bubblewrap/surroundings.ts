@@ -1,18 +1,22 @@
-import { readFileSync } from "node:fs";
-import { basename, dirname } from "node:path";
+import { readFileSync, writeFileSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
 import { isWithin, realPath } from "../../base/paths.ts";
 import type { Boundary } from "../boundary/boundary.ts";
 import type { Environment } from "../environment.ts";
 import { findRepository } from "../git.ts";
-import { attempt, inspect } from "../inspect.ts";
+import { attempt, inspect, readSmallFile } from "../inspect.ts";
 import { pathFolders } from "../programs.ts";
 import type { Command } from "../sandbox.ts";
 
 /** A read-only mount does not stop a connection to a socket, and these are where sockets live. */
 export const SOCKET_FOLDERS = ["/run", "/var/run"];
 const COVERED = ["/tmp", ...SOCKET_FOLDERS];
-
 const CERTIFICATES = ["SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"];
+/** These hold tokens, but also the mirror to install from and whether install scripts may run. */
+const SETTINGS_FILES = [".npmrc", ".pip/pip.conf", ".config/pip/pip.conf"];
+/** A section's heading, or a known setting whose value holds no login and no query. */
+const HARMLESS_LINE =
+  /^(?:\[\w+\]|(?:(?:@[\w.-]+:)?registry|ignore-scripts|min-release-age|save-exact|legacy-peer-deps|prefix|cafile|(?:extra-)?index-url|trusted-host|cert)\s*=[^@?]*)$/;
 
 /** Version managers and NixOS put links under /run on PATH. Those are not there inside, so PATH names their targets. */
 export function reachablePath(env: Environment, boundary: Boundary): string {
@@ -45,4 +49,31 @@ export function hostSockets(): string[] {
 function trustedRealPath(path: string, { writable }: Boundary): string | undefined {
   if (writable.some((folder) => isWithin(folder, path)) || !inspect(path)) return undefined;
   return attempt(() => realPath(path));
+}
+
+/**
+ * Gives the file that a command sees in place of a hidden one: an empty file, since many programs give up on one that
+ * they cannot open, or the harmless lines of a package manager's settings. No command can write where these lie.
+ */
+export function standIns({ own, userHome }: Boundary): (hidden: string) => string {
+  let settings: (string | undefined)[] | undefined;
+
+  return (hidden) => {
+    settings ??= SETTINGS_FILES.map((name) => attempt(() => realPath(join(userHome, name))));
+    const index = settings.indexOf(hidden);
+    const content = index < 0 ? "" : harmlessLines(readSmallFile(hidden));
+
+    const path = join(own.root, index < 0 ? "empty" : `settings-${index}`);
+    if (!inspect(path) || readSmallFile(path) !== content) writeFileSync(path, content);
+    return path;
+  };
+}
+
+function harmlessLines(text: string): string {
+  return text
+    .split("\n")
+    .map((line) => line.trim())
+    .filter((line) => HARMLESS_LINE.test(line))
+    .map((line) => `${line}\n`)
+    .join("");
 }

@@ -1,13 +1,13 @@
 import { z } from "zod";
 import { inspect } from "../../sandbox/inspect.ts";
-import type { JobTable } from "../../sandbox/jobs/jobs.ts";
+import type { JobTable } from "../../sandbox/jobs.ts";
+import { type Finding, watchProtectedFiles } from "../../sandbox/protected-files/watch.ts";
 import type { Command, Sandbox } from "../../sandbox/sandbox.ts";
+import type { Outcome } from "../tool.ts";
 import { type Need, type Tool, ToolError } from "../tool.ts";
-import { startJob } from "./background.ts";
 import { checkGrant, makeGrantedFolder, resolveGrant } from "./grant.ts";
-import { firstLine } from "./notes.ts";
-import { runCommand } from "./run.ts";
-import { withTripwire } from "./tripwire.ts";
+import { firstLine, withNotes } from "./notes.ts";
+import { runCommand, starting, startJob } from "./run.ts";
 
 const DEFAULT_TIMEOUT_SECONDS = 120;
 const MAX_TIMEOUT_SECONDS = 3600;
@@ -94,16 +94,24 @@ export function bashTool(sandbox: Sandbox, jobs: JobTable): Tool<Parameters> {
               if (execution.signal.aborted) return { state: "canceled", text: "Stopped before the command started." };
               if (grant) makeGrantedFolder(grant);
 
-              const stillRunning = (): Command[] => jobs.running(conversationId).map((job) => job.command);
-              return withTripwire(command, execution.id, stillRunning, () =>
-                args.background
-                  ? startJob(sandbox, jobs, conversationId, command, execution)
-                  : runCommand(sandbox, command, timeoutSeconds, execution),
-              );
+              const checkProtectedFiles = await starting(() => watchProtectedFiles(command));
+              const outcome = await (args.background
+                ? startJob(sandbox, jobs, conversationId, command, execution)
+                : runCommand(sandbox, command, timeoutSeconds, execution));
+
+              const stillRunning = jobs.running(conversationId).map((job) => job.command);
+              return withFinding(outcome, checkProtectedFiles(execution.id, stillRunning));
             },
           };
         },
       };
     },
   };
+}
+
+function withFinding(outcome: Outcome, { alert, failure }: Finding): Outcome {
+  if (!alert) return failure ? { ...outcome, text: withNotes(outcome.text, [failure]) } : outcome;
+
+  const advice = "The person has been told, and can have this put back. Tell them why it happened, if you know.";
+  return { ...outcome, alert, text: withNotes(outcome.text, [`${alert.text} ${advice}`]) };
 }

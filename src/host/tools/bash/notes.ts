@@ -1,4 +1,18 @@
+import type { Command } from "../../sandbox/sandbox.ts";
+
 const MAX_DESCRIPTION_LENGTH = 200;
+const NO_NETWORK =
+  /network is unreachable|could(?: not|n't) (?:resolve|connect)|failure in name resolution|name or service not known|connection refused|failed to connect|fetch failed|\b(?:EAI_AGAIN|ENOTFOUND|ENETUNREACH|ECONNREFUSED)\b/i;
+const READ_ONLY = /read-only file system|\bEROFS\b/i;
+const GIT_GUARD =
+  /could not (?:write|commit) config file|could not set '(?:remote|branch)\.|\.(?:git|belay)\b.{0,200}(?:resource busy|read-only file system)/i;
+const NO_LOGIN =
+  /permission denied \(publickey|host key verification failed|could not read (?:username|password)|authentication failed|\b(?:ENEEDAUTH|E401)\b|unable to locate credentials|gh auth login/i;
+const NO_SIGNING = /gpg failed to sign|couldn't load public key|couldn't get agent socket/i;
+const NO_SOCKET = /docker\.sock|docker daemon|connect to (?:system scope )?bus|\.s\.PGSQL|mysqld\.sock/i;
+/** A pipe such as `| tail` hides a failure's exit code, and git reports some with 0. These errors count even then. */
+const PLAIN_BLOCK =
+  /: read-only file system$|^error: could not write config file|could not resolve host: |getaddrinfo EAI_AGAIN|temporary failure in name resolution/i;
 
 /** A command's output, followed by what Belay has to say about it. */
 export function withNotes(output: string, notes: string[]): string {
@@ -15,4 +29,67 @@ export function firstLine(command: string): string {
     .toWellFormed()
     .split(/[\r\n]/);
   return line.length < whole.length ? `${line} …` : line;
+}
+
+/**
+ * What the sandbox probably blocked, going by a command's output, and what the model can do about it. These are hints:
+ * nothing is decided by them.
+ */
+export function explainBlocks(command: Command, output: string, failed: boolean): string[] {
+  const notes: string[] = [];
+
+  const secret = namedSecret(command, failed ? output : "");
+  if (secret) notes.push(`${secret} is hidden, so it looks empty. It holds credentials, and cannot be asked for.`);
+
+  const errors = failed ? [output] : output.split("\n").filter((line) => PLAIN_BLOCK.test(line));
+  notes.push(...explainFailure(command, errors.join("\n")));
+  return notes.map((note) => `Sandbox: ${note}`);
+}
+
+function explainFailure({ script, network }: Command, output: string): string[] {
+  const notes: string[] = [];
+
+  const offline = !network && NO_NETWORK.test(output);
+  if (NO_SOCKET.test(output)) {
+    notes.push("the sockets of this machine's services are hidden. Ask the person to run this themselves.");
+  } else if (offline) {
+    notes.push(
+      "this command had no network, nor this machine's localhost. To ask for it, call again with network: true and a reason.",
+    );
+  }
+
+  if (NO_LOGIN.test(output) || (offline && /\bgit\s+push\b/.test(script))) {
+    notes.push(
+      "SSH keys and stored logins are hidden, even with network. Ask the person to run what needs them, such as git push.",
+    );
+  }
+  if (NO_SIGNING.test(output)) {
+    notes.push("signing keys are hidden. Ask the person to commit, or whether an unsigned commit will do.");
+  }
+
+  if (GIT_GUARD.test(output)) {
+    notes.push(
+      "git's configuration and hooks and .belay/ are read-only, as they run code outside the sandbox later. To ask, " +
+        'call again with a reason and writable set to that path, such as ".git/config".',
+    );
+  } else if (READ_ONLY.test(output)) {
+    notes.push(
+      "only the workspace and $TMPDIR are writable. To ask for one more path, call again with writable set to it and a reason.",
+    );
+  }
+  return notes;
+}
+
+/** Also for a command that succeeded, since reading a hidden file or listing a hidden folder gives nothing, silently. */
+function namedSecret({ script, boundary }: Command, output: string): string | undefined {
+  const { hidden, own, lent, userHome } = boundary;
+  const whole = `${script}\n${output}`.replaceAll(/~(?=\/)|"?\$\{?HOME\}?"?/g, () => userHome);
+  const text = [own.root, ...lent].reduce((rest, visible) => rest.replaceAll(visible, ""), whole);
+
+  return hidden.find((path) =>
+    text
+      .split(path)
+      .slice(1)
+      .some((rest) => !/^[\w.-]/.test(rest)),
+  );
 }

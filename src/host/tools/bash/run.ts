@@ -1,16 +1,31 @@
+import { addAbortListener } from "node:events";
 import { finished } from "node:stream/promises";
 import { StringDecoder } from "node:string_decoder";
 import { BelayError, messageOf } from "../../../protocol/failure.ts";
-import { type Command, type RunningCommand, type Sandbox, startFailure } from "../../sandbox/sandbox.ts";
+import type { ConversationId } from "../../../protocol/ids.ts";
+import type { Ending } from "../../run/scope.ts";
+import type { JobTable } from "../../sandbox/jobs.ts";
+import type { Command, RunningCommand, Sandbox } from "../../sandbox/sandbox.ts";
+import { startFailure } from "../../sandbox/sandbox.ts";
 import { Output } from "../output.ts";
-import { type Execution, type Outcome, ToolError } from "../tool.ts";
-import { explainBlocks } from "./explain.ts";
-import { withNotes } from "./notes.ts";
+import type { Execution, Outcome } from "../tool.ts";
+import { ToolError } from "../tool.ts";
+import { readUnread, statusOf } from "./jobs.ts";
+import { explainBlocks, withNotes } from "./notes.ts";
 
-export const PARTLY = "It may have partly run: check its effects before you repeat it.";
+const PARTLY = "It may have partly run: check its effects before you repeat it.";
 const LEFT_BEHIND =
   "Processes that the command left running were ended with it. To keep one, such as a server, call bash with " +
   "background: true and no &.";
+/** For one conversation. Its commands start one at a time. */
+export const MAX_RUNNING_JOBS = 8;
+const FIRST_OUTPUT_MS = 1500;
+/** A command that fails at once often prints a banner first. */
+const EARLY_EXIT_MS = 500;
+const UNREACHABLE =
+  "Sandbox: this job has no network, so its localhost is its own: neither the person's browser nor a later command " +
+  "can reach a port of it. For that, stop it and start it again with network: true and a reason.";
+const REACHABLE = "A later command reaches its ports only if that command has network too.";
 
 export async function runCommand(
   sandbox: Sandbox,
@@ -18,7 +33,7 @@ export async function runCommand(
   timeoutSeconds: number,
   { id, signal, print }: Execution,
 ): Promise<Outcome> {
-  const running = await start(sandbox, command);
+  const running = await starting(() => sandbox.startCommand(command));
 
   const output = new Output({ folder: command.boundary.own.output, id, keep: "ends" });
   const decoder = new StringDecoder();
@@ -44,15 +59,6 @@ export async function runCommand(
   return conclude("failed", `Exit code ${code}`);
 }
 
-export async function start(sandbox: Sandbox, command: Command): Promise<RunningCommand> {
-  try {
-    return await sandbox.startCommand(command);
-  } catch (error) {
-    const failure = error instanceof BelayError ? error : startFailure(messageOf(error));
-    throw new ToolError(failure.message, { cause: failure });
-  }
-}
-
 type Cut = "stop" | "timeout";
 
 async function waitFor(
@@ -75,4 +81,57 @@ async function waitFor(
   clearTimeout(timer);
   signal.removeEventListener("abort", onAbort);
   return { code, cut };
+}
+
+export async function startJob(
+  sandbox: Sandbox,
+  jobs: JobTable,
+  conversationId: ConversationId,
+  command: Command,
+  { id, signal }: Execution,
+): Promise<Outcome> {
+  if (jobs.running(conversationId).length >= MAX_RUNNING_JOBS) {
+    throw new ToolError(`${MAX_RUNNING_JOBS} jobs are running, which is the limit. Stop one with the jobs tool.`);
+  }
+  const job = await jobs.start(conversationId, command, () => starting(() => sandbox.startCommand(command)));
+
+  // The signal fires however the run ends. Once this call is over, only Stop takes the job with it.
+  const onEnd = addAbortListener(signal, () => {
+    if ((signal.reason as Ending | undefined)?.outcome === "stopped") void job.stop();
+  });
+  void job.ended.then(() => onEnd[Symbol.dispose]());
+
+  await job.waitFor("output", FIRST_OUTPUT_MS, signal);
+  await job.waitFor("exit", EARLY_EXIT_MS, signal);
+  if (signal.aborted) await job.stop();
+
+  const now = job.describe();
+  const result = await readUnread(job, id);
+  const confined = sandbox.status.kind !== "none";
+  const conclude = (state: Outcome["state"], ...notes: string[]): Outcome => ({
+    ...result,
+    state,
+    text: withNotes(result.text, notes),
+  });
+
+  if (now.status === "stopped") return conclude("canceled", `The job was stopped. ${PARTLY}`);
+  if (now.status === "running") {
+    const reach = confined ? [command.network ? REACHABLE : UNREACHABLE] : [];
+    return conclude("completed", `${job.id} is running. Read or stop it with the jobs tool.`, ...reach);
+  }
+
+  const failed = now.exitCode !== 0;
+  const explanations = confined ? explainBlocks(command, result.text, failed) : [];
+  const ending = `${job.id} ${statusOf(now)} at once, and nothing of it is running. A job ends with its shell: do not use & or detach.`;
+  return conclude(failed ? "failed" : "completed", ending, ...explanations);
+}
+
+/** For a step before a command runs. Its failure is the call's, and says that nothing ran. */
+export async function starting<Result>(step: () => Result | Promise<Result>): Promise<Result> {
+  try {
+    return await step();
+  } catch (error) {
+    const failure = error instanceof BelayError ? error : startFailure(messageOf(error));
+    throw new ToolError(failure.message, { cause: failure });
+  }
 }

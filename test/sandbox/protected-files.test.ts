@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { readdirSync, readlinkSync, statSync } from "node:fs";
 import { join, relative } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { restoreProtected } from "../../src/host/tools/bash/tripwire.ts";
+import { restoreProtected } from "../../src/host/sandbox/protected-files/watch.ts";
 import { makePlace } from "./place.ts";
 
 const INIT = "git init -q project";

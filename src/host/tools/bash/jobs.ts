@@ -1,10 +1,11 @@
 import { z } from "zod";
 import type { Job } from "../../../protocol/jobs.ts";
-import type { BackgroundJob } from "../../sandbox/jobs/job.ts";
-import type { JobTable } from "../../sandbox/jobs/jobs.ts";
-import { firstLine, withNotes } from "../bash/notes.ts";
-import { type Execution, type Outcome, type Tool, ToolError } from "../tool.ts";
-import { readUnread, statusOf } from "./report.ts";
+import type { BackgroundJob, JobTable } from "../../sandbox/jobs.ts";
+import type { CutOutput } from "../output.ts";
+import { cutOutput } from "../output.ts";
+import type { Execution, Outcome, Tool } from "../tool.ts";
+import { ToolError } from "../tool.ts";
+import { firstLine, withNotes } from "./notes.ts";
 
 const DEFAULT_WAIT_SECONDS = 30;
 const MAX_WAIT_SECONDS = 600;
@@ -76,4 +77,16 @@ function listing(jobs: Job[]): string {
     (job) => `${job.id} ${statusOf(job)}${job.network ? " (with network)" : ""}: ${firstLine(job.command)}`,
   );
   return lines.join("\n") || "There are no jobs.";
+}
+
+export function statusOf({ status, exitCode }: Job): string {
+  if (status === "exited") return `exited with code ${exitCode}`;
+  return status === "running" ? "is running" : "was stopped";
+}
+
+/** What a job has printed since the model last looked, within the limits of a call's result. */
+export function readUnread(job: BackgroundJob, executionId: string): Promise<CutOutput> {
+  const { text, dropped } = job.takeUnread();
+  const gap = dropped > 0 ? `[${dropped} earlier characters were not kept]\n` : "";
+  return cutOutput(gap + text, { folder: job.command.boundary.own.output, id: executionId, keep: "ends" });
 }

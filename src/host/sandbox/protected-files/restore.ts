@@ -1,10 +1,9 @@
 import { constants, cpSync, mkdirSync, readFileSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import type { Boundary } from "../boundary/boundary.ts";
-import { type Handle, openReal } from "../handles.ts";
-import { inspect } from "../inspect.ts";
-import type { Change } from "./changes.ts";
+import { type Handle, inspect, openReal } from "../inspect.ts";
 import { sortConfig } from "./git-config.ts";
+import type { Change } from "./survey.ts";
 import { copyPath } from "./survey.ts";
 
 /** Undoes one change. What is in the way is moved to `aside`, never opened or deleted. */

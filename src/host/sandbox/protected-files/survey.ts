@@ -1,20 +1,12 @@
 import { hash } from "node:crypto";
-import {
-  constants,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  readlinkSync,
-  renameSync,
-  type Stats,
-  writeFileSync,
-} from "node:fs";
+import type { Stats } from "node:fs";
+import { constants, mkdirSync, readdirSync, readFileSync, readlinkSync, renameSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { isWithin, realPath } from "../../base/paths.ts";
-import { type Boundary, isHidden } from "../boundary/boundary.ts";
+import type { Boundary } from "../boundary/boundary.ts";
+import { isHidden } from "../boundary/boundary.ts";
 import { GIT_FILES, protectedPaths } from "../git.ts";
-import { openReal } from "../handles.ts";
-import { attempt, inspect } from "../inspect.ts";
+import { attempt, inspect, openReal } from "../inspect.ts";
 import { isGitConfig, sortConfig } from "./git-config.ts";
 
 const MAX_ENTRIES_PER_ROOT = 1000;
@@ -149,4 +141,44 @@ export function saveRecord(path: string, content: string | Buffer): void {
   mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
   writeFileSync(`${path}.part`, content, { mode: 0o600 });
   renameSync(`${path}.part`, path);
+}
+
+export interface Change {
+  path: string;
+  before?: Entry | undefined;
+  after?: Entry | undefined;
+}
+
+/** The differences that matter, with each folder ahead of what it holds. */
+export function findChanges(before: Survey, after: Survey): Change[] {
+  const paths = new Set([...Object.keys(before.entries), ...Object.keys(after.entries)]);
+  const lostRepositories = before.roots.filter((root) => basename(root) === ".git" && !after.entries[root]);
+
+  return [...paths]
+    .sort()
+    .map((path) => ({ path, before: before.entries[path], after: after.entries[path] }))
+    .filter(({ path, before, after }) => essence(path, before) !== essence(path, after))
+    .filter(({ path }) => !lostRepositories.some((folder) => path.startsWith(`${folder}/`)));
+}
+
+/** Leaves out what lies in a folder that is itself among the changes. */
+export function outermost(changes: Change[]): Change[] {
+  const paths = new Set(changes.map(({ path }) => path));
+  return changes.filter(({ path }) => !paths.has(dirname(path)));
+}
+
+/** Empty for what is missing, and for what a plain `git init` or `git clone` makes. */
+function essence(path: string, entry: Entry | undefined): string {
+  switch (entry?.kind) {
+    case undefined:
+      return "";
+    case "folder":
+      return [".git", "hooks"].includes(basename(path)) ? "" : "folder";
+    case "file":
+      return entry.notable ?? `file ${entry.hash} ${entry.mode & 0o100}`;
+    case "link":
+      return `link ${entry.target}`;
+    case "other":
+      return `other ${entry.stamp}`;
+  }
 }

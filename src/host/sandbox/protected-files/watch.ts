@@ -3,14 +3,20 @@ import { basename, dirname, join, relative } from "node:path";
 import { BelayError, messageOf } from "../../../protocol/failure.ts";
 import type { Alert } from "../../../protocol/messages.ts";
 import { isWithin } from "../../base/paths.ts";
-import { type Boundary, runsCodeLater } from "../../sandbox/boundary/boundary.ts";
-import { inspect } from "../../sandbox/inspect.ts";
-import { type Change, findChanges, outermost } from "../../sandbox/protected/changes.ts";
-import { putBack } from "../../sandbox/protected/put-back.ts";
-import { recordsFolder, type Survey, saveRecord, survey, watchedRoots } from "../../sandbox/protected/survey.ts";
-import type { Command } from "../../sandbox/sandbox.ts";
-import { type Outcome, ToolError } from "../tool.ts";
-import { withNotes } from "./notes.ts";
+import { type Boundary, runsCodeLater } from "../boundary/boundary.ts";
+import { inspect } from "../inspect.ts";
+import type { Command } from "../sandbox.ts";
+import { putBack } from "./restore.ts";
+import {
+  type Change,
+  findChanges,
+  outermost,
+  recordsFolder,
+  type Survey,
+  saveRecord,
+  survey,
+  watchedRoots,
+} from "./survey.ts";
 
 const MAX_NAMED_PATHS = 10;
 const WATCH = "watch";
@@ -20,27 +26,29 @@ interface Watch extends Survey {
   granted: string[];
 }
 
-/** Runs a command, and reports what it or a job has changed of the files that can run code outside the sandbox. */
-export async function withTripwire(
-  command: Command,
-  operationId: string,
-  stillRunning: () => Command[],
-  run: () => Promise<Outcome>,
-): Promise<Outcome> {
-  const { watch, inherited } = arm(command);
-  const outcome = await run();
+/** What a look at the protected files found, if anything: changes, or why it failed. */
+export interface Finding {
+  alert?: Alert;
+  failure?: string;
+}
 
-  try {
-    const changes = check(command, watch, operationId, stillRunning());
-    if (changes.length === 0) return outcome;
+/**
+ * Copies the files that can run code outside the sandbox, before a command starts. The returned function reports what
+ * it or a job has changed of them. It takes the commands that are still running, and never throws.
+ */
+export function watchProtectedFiles(command: Command): (operationId: string, jobs: Command[]) => Finding {
+  const { watch, inherited } = begin(command);
 
-    const alert = describeChanges(command.boundary, outermost(changes), inherited);
-    const advice = "The person has been told, and can have this put back. Tell them why it happened, if you know.";
-    return { ...outcome, alert, text: withNotes(outcome.text, [`${alert.text} ${advice}`]) };
-  } catch (error) {
-    const note = `Git's hooks and configuration and .belay/ could not be checked for changes: ${messageOf(error)}`;
-    return { ...outcome, text: withNotes(outcome.text, [note]) };
-  }
+  return (operationId, jobs) => {
+    try {
+      const changes = check(command, watch, operationId, jobs);
+      return changes.length === 0 ? {} : { alert: describeChanges(command.boundary, outermost(changes), inherited) };
+    } catch (error) {
+      return {
+        failure: `Git's hooks and configuration and .belay/ could not be checked for changes: ${messageOf(error)}`,
+      };
+    }
+  };
 }
 
 /** Undoes the changes that a call's alert reported. Gives the folder in which what it took away is kept. */
@@ -69,7 +77,7 @@ export async function restoreProtected(boundary: Boundary, operationId: string):
   throw new BelayError({ layer: "usage", code: "CONFLICT", message });
 }
 
-function arm(command: Command): { watch: Watch; inherited: boolean } {
+function begin(command: Command): { watch: Watch; inherited: boolean } {
   const { boundary, granted } = command;
   try {
     const earlier = readRecord<Watch>(boundary, WATCH);
@@ -78,14 +86,15 @@ function arm(command: Command): { watch: Watch; inherited: boolean } {
     writeRecord(boundary, WATCH, watch);
     return { watch, inherited: earlier !== undefined };
   } catch (error) {
-    throw new ToolError(`Cannot keep a copy of git's hooks and configuration, so nothing ran: ${messageOf(error)}`);
+    const message = `Cannot keep a copy of git's hooks and configuration, so nothing ran: ${messageOf(error)}`;
+    throw new BelayError({ layer: "sandbox", code: "COMMAND_NOT_STARTED", message });
   }
 }
 
-function check(command: Command, armed: Watch, operationId: string, jobs: Command[]): Change[] {
+function check(command: Command, begun: Watch, operationId: string, jobs: Command[]): Change[] {
   const { boundary } = command;
   // The person may have had something put back meanwhile.
-  const watch = readRecord<Watch>(boundary, WATCH) ?? armed;
+  const watch = readRecord<Watch>(boundary, WATCH) ?? begun;
 
   // Not a folder that has only now been named for hooks: what it holds may be old, and must never be taken away.
   const submodules = rootsOf(command).filter((path) => isInSubmodule(watch.roots, path));
