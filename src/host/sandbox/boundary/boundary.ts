@@ -36,12 +36,12 @@ export function drawBoundary(
     folders,
     lent,
     writable: folders.filter((folder) => !isWithin(folder, userHome) && !isWithin(folder, home.root)),
-    hidden: hiddenPaths(home),
+    hidden: hiddenPaths(home, userHome),
   };
 }
 
-export function hiddenPaths(home: Home): string[] {
-  return [home.root, ...(home.standsInFor ? [home.standsInFor] : []), ...secretPaths(realPath(home.userHome))];
+export function hiddenPaths(home: Home, userHome = realPath(home.userHome)): string[] {
+  return [home.root, ...(home.standsInFor ? [home.standsInFor] : []), ...secretPaths(userHome)];
 }
 
 export function isHidden({ own, lent, hidden }: Boundary, path: string): boolean {

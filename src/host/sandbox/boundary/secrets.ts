@@ -1,6 +1,7 @@
-import { lstatSync } from "node:fs";
+import { lstatSync, readdirSync } from "node:fs";
 import { join, sep } from "node:path";
 import { isWithin, realPath } from "../../base/paths.ts";
+import { attempt } from "../inspect.ts";
 
 /**
  * Where programs usually keep credentials, under the person's home. Where such a folder may also hold a toolchain,
@@ -65,16 +66,16 @@ function arrange(paths: string[][]): Place[] {
   );
 }
 
-/** Real paths, so that a secret kept behind a link is covered where it lies. They need not exist. */
-export function secretPaths(userHome: string): string[] {
-  const home = realPath(userHome);
+/** Real paths, so that a secret kept behind a link is covered where it lies. They need not exist. `home` is real. */
+export function secretPaths(home: string): string[] {
   const found: string[] = [];
 
-  // This runs for every tool call, so each folder is looked at once, a missing one is not entered, and only links are resolved.
+  // This runs for every tool call, so a folder is listed once, and only the names that it holds are looked at.
   function visit(folder: string, places: Place[]): void {
     const prefix = join(folder, sep);
+    const names = attempt(() => new Set(readdirSync(folder).map((name) => name.toLowerCase())));
     for (const { name, secrets, inside } of places) {
-      const path = locate(prefix + name);
+      const path = names?.has(name.toLowerCase()) === false ? undefined : locate(prefix + name);
       if (path === undefined) {
         for (const secret of secrets) found.push(prefix + secret);
         continue;
