@@ -1,3 +1,4 @@
+import pLimit from "p-limit";
 import type { Host } from "../../host/host.ts";
 import type { Event } from "../../protocol/events.ts";
 import type { ApprovalId } from "../../protocol/ids.ts";
@@ -15,7 +16,7 @@ export class Approver implements Watcher {
   readonly #screen: Screen;
   readonly #open = new Map<ApprovalId, AbortController>();
   readonly #failure = Promise.withResolvers<never>();
-  #asking = Promise.resolve();
+  readonly #asking = pLimit(1);
   #closed = false;
 
   /** Rejects if a question could not be asked or its answer not stored. */
@@ -34,14 +35,14 @@ export class Approver implements Watcher {
     const { approval } = event;
     const ended = new AbortController();
     this.#open.set(approval.id, ended);
-    this.#asking = this.#asking.then(() => this.#settle(approval, ended.signal)).catch(this.#failure.reject);
+    this.#asking(() => this.#settle(approval, ended.signal)).catch(this.#failure.reject);
   }
 
   /** Takes any question away, and gives the terminal back as it was. */
   async close(): Promise<void> {
     this.#closed = true;
     for (const ended of this.#open.values()) ended.abort();
-    await this.#asking;
+    await this.#asking(() => {});
   }
 
   async #settle(approval: Approval, ended: AbortSignal): Promise<void> {

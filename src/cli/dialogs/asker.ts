@@ -1,3 +1,4 @@
+import pLimit from "p-limit";
 import type { Host } from "../../host/host.ts";
 import type { Event } from "../../protocol/events.ts";
 import type { Watcher } from "../run/follow.ts";
@@ -12,7 +13,7 @@ export class DialogAsker implements Watcher {
   readonly #keyboard: Keyboard;
   readonly #screen: Screen;
   #open: AbortController | undefined;
-  #asking = Promise.resolve();
+  readonly #asking = pLimit(1);
 
   constructor(host: Host, keyboard: Keyboard, screen: Screen) {
     this.#host = host;
@@ -27,14 +28,14 @@ export class DialogAsker implements Watcher {
     const { conversationId, dialog } = event;
     this.#open = new AbortController();
     const ended = this.#open.signal;
-    this.#asking = this.#asking
-      .then(() => this.#screen.hold(() => askDialog(this.#keyboard, dialog, ended)))
-      .then((answer) => (ended.aborted ? undefined : this.#host.extensions.answer(conversationId, dialog.id, answer)))
-      .catch((error: Error) => printNotice(error.message));
+    this.#asking(async () => {
+      const answer = await this.#screen.hold(() => askDialog(this.#keyboard, dialog, ended));
+      if (!ended.aborted) await this.#host.extensions.answer(conversationId, dialog.id, answer);
+    }).catch((error: Error) => printNotice(error.message));
   }
 
   async close(): Promise<void> {
     this.#open?.abort();
-    await this.#asking;
+    await this.#asking(() => {});
   }
 }

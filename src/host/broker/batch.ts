@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import pLimit from "p-limit";
 import type { ModelChoice } from "../../protocol/conversations.ts";
 import type { EventOf } from "../../protocol/events.ts";
 import { BelayError, messageOf, toFailure } from "../../protocol/failure.ts";
@@ -49,7 +50,7 @@ export class Batch {
   readonly #operations: (OperationId | undefined)[];
   readonly #started = new Set<number>();
   readonly #replies = new Map<number, Promise<ToolReply>>();
-  #admitted: Promise<void> = Promise.resolve();
+  readonly #admitting = pLimit(1);
 
   constructor(broker: Broker, scope: RunScope, calls: CallRequest[], source: BatchSource) {
     const { msgId, model, images, askSingly } = source;
@@ -94,8 +95,7 @@ export class Batch {
     return this.#once(index, call, async () => {
       // Many reads may run side by side, and each commits as it starts and as it ends. They line up one at a time, or
       // every other conversation would wait behind them all.
-      this.#admitted = this.#admitted.then(yieldToEventLoop);
-      await this.#admitted;
+      await this.#admitting(yieldToEventLoop);
       return this.#attempt(index, call).finally(yieldToEventLoop);
     });
   }

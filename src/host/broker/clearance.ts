@@ -1,3 +1,4 @@
+import pLimit from "p-limit";
 import type { MessageId } from "../../protocol/ids.ts";
 import type { Decision, Preview } from "../../protocol/permission.ts";
 import type { RunScope } from "../run/scope.ts";
@@ -27,7 +28,7 @@ export class Clearer {
   readonly #verdicts = new Map<number, Verdict>();
   readonly #seen = new Set<number>();
   /** Calls are decided one at a time, in the order of their arrival, and may then run side by side. */
-  #deciding: Promise<unknown> = Promise.resolve();
+  readonly #deciding = pLimit(1);
 
   constructor(broker: Broker, scope: RunScope, options: ClearerOptions) {
     this.#broker = broker;
@@ -36,9 +37,7 @@ export class Clearer {
   }
 
   clear(index: number, call: CallRequest, guard: CheckpointGuard): Promise<Clearance> {
-    const clearance = this.#deciding.then(() => this.#clear(index, call, guard));
-    this.#deciding = clearance.catch(() => {});
-    return clearance;
+    return this.#deciding(() => this.#clear(index, call, guard));
   }
 
   async #clear(index: number, call: CallRequest, guard: CheckpointGuard): Promise<Clearance> {

@@ -2,6 +2,7 @@ import type { ConversationState, QueuedMessage } from "../../protocol/conversati
 import { type Failure, toFailure } from "../../protocol/failure.ts";
 import type { ConversationId, RunId } from "../../protocol/ids.ts";
 import type { Home } from "../base/home.ts";
+import { KeyedLock } from "../base/locks.ts";
 import type { Log } from "../base/log/log.ts";
 import { conflict } from "../base/refusals.ts";
 import type { Checkpoints } from "../broker/checkpoints/checkpoints.ts";
@@ -9,7 +10,6 @@ import type { Ending, RunScope } from "../run/scope.ts";
 import { drawBoundary } from "../sandbox/boundary/boundary.ts";
 import type { Store } from "../store/store.ts";
 import { closeRun } from "./closing.ts";
-import { Lanes } from "./lanes.ts";
 import { type OpenRun, type Order, openRun } from "./opening.ts";
 import type { Ownership } from "./ownership.ts";
 import { type Performers, perform } from "./perform.ts";
@@ -46,8 +46,8 @@ interface ActiveRun {
 export class Runner {
   readonly #parts: RunnerParts;
   readonly #active = new Map<ConversationId, ActiveRun>();
-  /** Starting, closing and recovering take several steps each, and must not interleave. A run itself holds no lane. */
-  readonly #lanes = new Lanes();
+  /** Starting, closing and recovering take several steps each, and must not interleave. A run itself does not hold it. */
+  readonly #lock = new KeyedLock<ConversationId>();
   /** How runs ended whose end could not be stored, as on a full disk. */
   readonly #unstored = new Map<RunId, Ending>();
   #closing = false;
@@ -61,7 +61,7 @@ export class Runner {
     const { store } = this.#parts;
     await this.#afterStop(id);
 
-    return this.#lanes.run(id, async () => {
+    return this.#lock.run(id, async () => {
       if (this.#isKnown(id, message.id)) return;
       if (!this.#active.has(id)) return this.#claimAndStart(id, () => ({ kind: "message", message }));
 
@@ -77,7 +77,7 @@ export class Runner {
   async begin(id: ConversationId, prepare: () => Order, msgId?: string): Promise<void> {
     await this.#afterStop(id);
 
-    return this.#lanes.run(id, async () => {
+    return this.#lock.run(id, async () => {
       if (msgId && this.#isKnown(id, msgId)) return;
       if (this.#active.has(id)) throw conflict("The conversation is running. Stop it, or wait until it has finished.");
       return this.#claimAndStart(id, prepare);
@@ -96,7 +96,7 @@ export class Runner {
   }
 
   async stop(id: ConversationId): Promise<void> {
-    await this.#lanes.run(id, () => {
+    await this.#lock.run(id, () => {
       const active = this.#active.get(id);
       if (!active) return this.#parts.ownership.refuseIfElsewhere(id);
 
@@ -112,7 +112,7 @@ export class Runner {
 
   /** Does work that no run may overlap, in this process or another. */
   exclusively<Result>(id: ConversationId, work: () => Result | Promise<Result>): Promise<Result> {
-    return this.#lanes.run(id, async () => {
+    return this.#lock.run(id, async () => {
       if (this.#active.has(id)) throw conflict("The conversation is running. Stop it first.");
       return this.#owning(id, work);
     });
@@ -122,7 +122,7 @@ export class Runner {
   async recoverAbandoned(): Promise<void> {
     for (const id of this.#parts.ownership.withoutRival()) {
       if (this.#closing || this.#active.has(id)) continue;
-      await this.#lanes
+      await this.#lock
         .run(id, () => (this.#active.has(id) ? undefined : this.#owning(id, () => {})))
         .catch((error) => this.#parts.log.warn({ err: error, conversationId: id }, "could not recover yet"));
     }
@@ -130,7 +130,7 @@ export class Runner {
 
   async close(): Promise<void> {
     this.#closing = true;
-    await this.#lanes.drain();
+    await this.#lock.idle();
     for (const { scope } of this.#active.values()) scope.end({ outcome: "interrupted", failure: HOST_DIED });
     await Promise.allSettled([...this.#active.values()].map(({ done }) => done));
   }
@@ -180,7 +180,7 @@ export class Runner {
     const { scope } = run;
     const id = scope.conversationId;
 
-    const done = this.#run(run).then((ending) => this.#lanes.run(id, () => this.#finish(scope, ending)));
+    const done = this.#run(run).then((ending) => this.#lock.run(id, () => this.#finish(scope, ending)));
     done.catch((error) => this.#parts.log.error({ err: error, ...scope.origin }, "could not store the end of a run"));
     const keepsQueue = scope.kind !== "reply" && scope.conversation().state.queue.length > 0;
     this.#active.set(id, { scope, done, keepsQueue });

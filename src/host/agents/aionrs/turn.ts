@@ -1,3 +1,4 @@
+import pLimit from "p-limit";
 import type { ModelChoice } from "../../../protocol/conversations.ts";
 import { type Failure, toFailure } from "../../../protocol/failure.ts";
 import type { MessageStatus } from "../../../protocol/messages.ts";
@@ -32,7 +33,7 @@ export class Turn {
   #reply: ReplyStream;
   #block = { kind: "", index: 0 };
   /** Requests may come all at once, and are put to the person one by one. */
-  #asking: Promise<void> = Promise.resolve();
+  readonly #asking = pLimit(1);
   /** An error that the turn ends with is its failure. One that it outlives was a warning. */
   #error: Failure | undefined;
   /** Its own commands, such as `/help`, open no stream and answer in `info`, which is otherwise noise. */
@@ -112,11 +113,8 @@ export class Turn {
 
   #queue(call: AgentCall): void {
     const { scope } = this.#parts;
-    this.#asking = scope.track(
-      this.#asking
-        .then(() => this.#ask(call))
-        .catch((error) => scope.end({ outcome: "interrupted", failure: toFailure(error) })),
-    );
+    const fail = (error: unknown): void => scope.end({ outcome: "interrupted", failure: toFailure(error) });
+    void scope.track(this.#asking(() => this.#ask(call).catch(fail)));
   }
 
   /** Every approval is for once: the broker remembers "always", and more narrowly than aionrs would. */

@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { limitFunction } from "p-limit";
 import { BelayError } from "../../../protocol/failure.ts";
 import type { Home } from "../../base/home.ts";
 import { tryLock } from "../../base/locks.ts";
@@ -29,19 +30,18 @@ export function takeBackup(home: Home, kind: BackupKind, file = newBackupFile(ho
 
 /** Looks every minute, and once more on `close`, so that a person who only ever runs short commands has backups too. */
 export function keepDailyBackups(home: Home, log: Log, hasContent: () => boolean): { close(): Promise<void> } {
-  let looking = Promise.resolve();
   let retryAt = 0;
 
-  function look(): Promise<void> {
-    looking = looking
-      .then(() => (Date.now() >= retryAt && isDue(home) && hasContent() ? takeDailyBackup(home) : undefined))
-      .catch((error) => {
-        retryAt = Date.now() + DAY_MS / 24;
-        log.error({ err: error }, "could not take the daily backup");
-      });
-    return looking;
+  async function backUpIfDue(): Promise<void> {
+    try {
+      if (Date.now() >= retryAt && isDue(home) && hasContent()) await takeDailyBackup(home);
+    } catch (error) {
+      retryAt = Date.now() + DAY_MS / 24;
+      log.error({ err: error }, "could not take the daily backup");
+    }
   }
 
+  const look = limitFunction(backUpIfDue, { concurrency: 1 });
   const timer = setInterval(look, LOOK_EVERY_MS).unref();
   return {
     close() {

@@ -4,6 +4,7 @@ import { access, type FileHandle, open, rename, rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import type { Evidence } from "../../../protocol/effects.ts";
 import { messageOf } from "../../../protocol/failure.ts";
+import { KeyedLock } from "../../base/locks.ts";
 import { type Execution, type Outcome, ToolError } from "../tool.ts";
 import { codeOf, showName } from "./names.ts";
 import { makeFolder, openFile, syncFolder } from "./open.ts";
@@ -16,8 +17,8 @@ export interface Existing {
   stats: Stats;
 }
 
-/** The last save that was begun for each path. The next waits for it, so that both cannot pass the check. */
-const saves = new Map<string, Promise<unknown>>();
+/** One save at a time for each path, so that two cannot both pass the check. */
+const saves = new KeyedLock<string>();
 
 export function sha256(bytes: Buffer | string): string {
   return createHash("sha256").update(bytes).digest("hex");
@@ -50,15 +51,8 @@ export async function requireWritable(path: string, { stats }: Existing): Promis
 }
 
 /** Replaces the file as a whole or not at all, provided that it still is as the evidence says. */
-export async function saveFile(bytes: Buffer, evidence: Evidence, execution: Execution): Promise<Outcome> {
-  const save = (): Promise<Outcome> => replaceFile(bytes, evidence, execution);
-  const turn = saves.get(evidence.path)?.then(save, save) ?? save();
-  saves.set(evidence.path, turn);
-  try {
-    return await turn;
-  } finally {
-    if (saves.get(evidence.path) === turn) saves.delete(evidence.path);
-  }
+export function saveFile(bytes: Buffer, evidence: Evidence, execution: Execution): Promise<Outcome> {
+  return saves.run(evidence.path, () => replaceFile(bytes, evidence, execution));
 }
 
 async function replaceFile(bytes: Buffer, evidence: Evidence, { id, signal }: Execution): Promise<Outcome> {
