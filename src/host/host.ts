@@ -11,7 +11,7 @@ import type { Section } from "./base/config/section.ts";
 import type { Home } from "./base/home.ts";
 import type { Log } from "./base/log/log.ts";
 import type { Effects } from "./broker/effects/effects.ts";
-import type { Outfitter } from "./broker/resources.ts";
+import type { ResourceSource } from "./broker/resources.ts";
 import type { Browse } from "./conversations/browse/browse.ts";
 import type { Conversations } from "./conversations/conversations.ts";
 import type { Library } from "./conversations/library/library.ts";
@@ -75,6 +75,6 @@ export interface Rig {
   home(home: Home): Home;
   models(models: Models): Models;
   sandbox(sandbox: Sandbox): Sandbox;
-  outfitter: Outfitter;
+  resources: ResourceSource;
   permits(id: ConversationId, tool: string): boolean;
 }

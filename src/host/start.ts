@@ -15,7 +15,7 @@ import { openSettings } from "./base/config/settings.ts";
 import { Broker } from "./broker/broker.ts";
 import { openCheckpoints } from "./broker/checkpoints/open.ts";
 import { createEffects } from "./broker/effects/effects.ts";
-import type { Outfitter } from "./broker/resources.ts";
+import type { ResourceSource } from "./broker/resources.ts";
 import { createBrowse } from "./conversations/browse/browse.ts";
 import { createConversations } from "./conversations/conversations.ts";
 import { createLibrary } from "./conversations/library/library.ts";
@@ -50,7 +50,7 @@ const RECOVERY_INTERVAL_MS = 1000;
 
 const NO_RIG: Omit<Rig, "home" | "sandbox"> = {
   models: (models) => models,
-  outfitter: async () => ({}),
+  resources: async () => ({}),
   permits: () => true,
 };
 
@@ -83,26 +83,26 @@ export async function startHost(options: HostOptions, footing?: Footing): Promis
     jobsTool(jobs),
     fetchTool({ env, version }),
   ];
-  const broker = new Broker({ home, settings, approvals, checkpoints, tools, log, permits: rig.permits });
+  const meter = new Meter(store, models, settings, traces.onExchange);
+  const broker = new Broker({ home, store, settings, approvals, checkpoints, meter, tools, log, permits: rig.permits });
 
-  const meter = new Meter(models, settings, traces.onExchange);
-  const external = { home, env, settings, store, broker, models, endpoint: modelEndpoint(meter), sandbox, log };
+  const external = { home, env, settings, store, models, endpoint: modelEndpoint(meter), sandbox, log };
   const drivers = [
-    builtinDriver({ home, store, broker, models, meter, sandbox, log, workers }),
+    builtinDriver({ home, store, extensions, models, meter, sandbox, log, workers }),
     aionrsDriver(external),
     acpDrivers({ ...external, version, jobs, mcpServers: (workspace) => mcp.resolved(workspace) }),
   ];
   const runtimes = new Runtimes(store, drivers);
   const skills = openSkills({ home, settings, trust });
   const mcp = openMcp({ home, settings, env, version, trust });
-  const outfitters: Outfitter[] = [
-    extensions.outfitter,
-    skills.outfitter,
-    mcp.outfitter,
-    trust.outfitter,
-    rig.outfitter,
+  const resourceSources: ResourceSource[] = [
+    extensions.resources,
+    skills.resources,
+    mcp.resources,
+    trust.resources,
+    rig.resources,
   ];
-  const runner = new Runner({ home, checkpoints, store, ownership, runtimes, broker, outfitters, log });
+  const runner = new Runner({ home, checkpoints, store, ownership, runtimes, broker, resourceSources, log });
   const conversations = createConversations({ home, store, settings, broker, runtimes, runner, jobs, checkpoints });
 
   await runner.recoverAbandoned();

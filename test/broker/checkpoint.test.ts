@@ -7,7 +7,8 @@ import { openHome } from "../../src/host/base/home.ts";
 import { Batch } from "../../src/host/broker/batch.ts";
 import { Broker } from "../../src/host/broker/broker.ts";
 import { Approvals } from "../../src/host/run/approvals/approvals.ts";
-import { RunScope } from "../../src/host/run/scope.ts";
+import { RunHandle } from "../../src/host/run/handle.ts";
+import { Meter } from "../../src/host/run/meter.ts";
 import { openDatabase } from "../../src/host/store/open.ts";
 import { Store } from "../../src/host/store/store.ts";
 import { writeTool } from "../../src/host/tools/files/write.ts";
@@ -26,15 +27,27 @@ async function submit(place, call, meanwhile = (_scope) => {}) {
   const { conversationId } = run;
   const extra = { workspace: place.workspace, sessionMode: "yolo", model: { useModel: "m1" } };
   store.append({ conversationId }, { type: "conversation.created", name: "Test", agent: "builtin", extra });
-  const scope = new RunScope(store, { conversationId, runId: run.id, turn: 1 }, "reply");
+  const scope = new RunHandle(store, { conversationId, runId: run.id, turn: 1 }, "reply");
 
   function beforeCall(...args) {
     meanwhile(scope);
     return place.engine.beforeCall(...args);
   }
   const approvals = new Approvals(settings, false);
-  const broker = new Broker({ home, settings, approvals, checkpoints: { beforeCall }, tools: [writeTool], log });
-  const { content } = await new Batch(broker, scope, [{ id: "call", ...call }], { msgId: "m" }).submit(0, call.args);
+  const broker = new Broker({
+    home,
+    store,
+    settings,
+    approvals,
+    meter: new Meter(store, undefined, settings),
+    checkpoints: { beforeCall },
+    tools: [writeTool],
+    log,
+  });
+  const { content } = await new Batch(broker.forRun(scope), [{ id: "call", ...call }], { msgId: "m" }).submit(
+    0,
+    call.args,
+  );
   return { text: content[0].text, changes: await place.engine.endRun(run) };
 }
 

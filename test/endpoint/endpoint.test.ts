@@ -1,8 +1,8 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { modelEndpoint } from "../../src/host/agents/endpoint/endpoint.ts";
 import { openLog } from "../../src/host/base/log/log.ts";
+import { RunHandle } from "../../src/host/run/handle.ts";
 import { Meter } from "../../src/host/run/meter.ts";
-import { RunScope } from "../../src/host/run/scope.ts";
 import { openDatabase } from "../../src/host/store/open.ts";
 import { Store } from "../../src/host/store/store.ts";
 import { bash, cut, fail, reply, say, think, usage } from "../../src/testkit/model-server/script.ts";
@@ -24,13 +24,13 @@ async function openEndpoint(script) {
   const origin = { conversationId: crypto.randomUUID(), runId: crypto.randomUUID(), turn: 1 };
   store.append(origin, { type: "conversation.created", name: "", agent: "other", extra: { model: model.choice } });
 
-  const lease = await modelEndpoint(new Meter(models, settings)).lease();
+  const lease = await modelEndpoint(new Meter(store, models, settings)).lease();
   onTestFinished(() => {
     lease.close();
     store.close();
   });
 
-  const scope = new RunScope(store, origin, "reply");
+  const scope = new RunHandle(store, origin, "reply");
   const post = (body, token = lease.token) =>
     fetch(`${lease.baseUrl}/chat/completions`, {
       method: "POST",

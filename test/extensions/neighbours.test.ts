@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { diagnoseCommands } from "../../src/host/addons/extensions/diagnostics.ts";
 import { listMembers } from "../../src/host/addons/extensions/members.ts";
-import { combineOutfits } from "../../src/host/broker/resources.ts";
+import { combineResources } from "../../src/host/broker/resources.ts";
 import { ExtensionConfig } from "../../src/protocol/extensions.ts";
 import { makePlace } from "../trust/place.ts";
 
@@ -21,12 +21,15 @@ test("a workspace's extension does not get the grants of the person's own by loa
 });
 
 test("a template that takes the name of a command is named as the winner", async () => {
-  const { outfit } = makePlace({}, { "prompts/ship.md": "Ship it." });
+  const { gather } = makePlace({}, { "prompts/ship.md": "Ship it." });
   const warnings = [];
-  const scope = { outfit: combineOutfits([await outfit()]), warn: ({ message }) => warnings.push(message) };
+  const broker = {
+    resources: combineResources([await gather()]),
+    run: { warn: ({ message }) => warnings.push(message) },
+  };
   const extensions = [{ name: "release", commands: [{ name: "ship" }, { name: "tag" }] }];
 
-  await diagnoseCommands(scope as never, { extensions } as never);
+  await diagnoseCommands(broker as never, { extensions } as never);
   expect(warnings).toEqual([expect.stringMatching(/"ship".*template wins/)]);
 });
 

@@ -4,7 +4,7 @@ import { ReplyStream } from "../../src/host/agents/reply-stream.ts";
 import { yieldToEventLoop } from "../../src/host/base/event-loop.ts";
 import { search } from "../../src/host/conversations/library/search.ts";
 import { MAX_IDLE_RUNTIMES, Runtimes } from "../../src/host/conversations/runtimes.ts";
-import { RunScope } from "../../src/host/run/scope.ts";
+import { RunHandle } from "../../src/host/run/handle.ts";
 import { LARGE_CONTENT_CHARS } from "../../src/host/store/large-messages.ts";
 import { PIECE_CHARS } from "../../src/host/store/long-texts.ts";
 import { openDatabase } from "../../src/host/store/open.ts";
@@ -111,8 +111,8 @@ test("the text of many streams is committed together, and one that fails ends on
   const { store, ran } = openStore();
   const streams = Array.from({ length: 20 }, () => {
     const origin = { conversationId: addConversation(store, "stream"), generation: 0, runId: newId(), turn: 1 };
-    const scope = new RunScope(store, origin, "reply");
-    const stream = new ReplyStream(scope, { id: "local", useModel: "m1" });
+    const scope = new RunHandle(store, origin, "reply");
+    const stream = new ReplyStream(store, scope, { id: "local", useModel: "m1" });
     stream.add("text", 0, "one");
     return { scope, stream };
   });

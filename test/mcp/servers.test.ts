@@ -39,7 +39,7 @@ function open(mcpServers) {
   const warnings = [];
   const conversation = () => ({ type: "builtin", extra: { workspace } });
   const scope = { conversation, warn: ({ hint }) => warnings.push(hint) } as never;
-  const tools = async () => (await mcp.outfitter(scope)).tools;
+  const tools = async () => (await mcp.resources(scope)).tools;
 
   /** With `tools`, it is a later call of the turn that was given those. */
   async function call(name, args = {}, { tools: given = undefined, ...execution } = {}) {

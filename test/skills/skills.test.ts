@@ -69,7 +69,7 @@ test.each([
 });
 
 test("the person's skill wins a name until it is switched off, and an assistant narrows the list", async () => {
-  const { skills, workspace, home, grant, outfit } = makePlace(
+  const { skills, workspace, home, grant, gather } = makePlace(
     { ".pi/skills/tidy/SKILL.md": skillFile("tidy", "Theirs."), ".pi/prompts/fix.md": "Fix $1." },
     {
       "skills/tidy/SKILL.md": skillFile("tidy", "Mine."),
@@ -77,10 +77,10 @@ test("the person's skill wins a name until it is switched off, and an assistant 
     },
   );
   const mine = join(home.root, "skills/tidy/SKILL.md");
-  expect((await outfit()).expanders[0]("/fix it")).toBe("/fix it");
+  expect((await gather()).expanders[0]("/fix it")).toBe("/fix it");
 
   await grant();
-  const { expanders, instructions, warnings } = await outfit();
+  const { expanders, instructions, warnings } = await gather();
   expect(expanders[0]("/fix it\n\n[Attached files]\n/a b")).toBe("Fix it.\n\n[Attached files]\n/a b");
   expect(expanders[0]("/skill:tidy now")).toMatch(/Mine\.\n<\/skill>\n\nnow$/);
   expect(expanders[0]("/skill:by-hand")).toContain("Go.");
@@ -93,15 +93,15 @@ test("the person's skill wins a name until it is switched off, and an assistant 
   });
 
   skills.switch(mine, false);
-  expect((await outfit()).expanders[0]("/skill:tidy")).toContain("Theirs.");
+  expect((await gather()).expanders[0]("/skill:tidy")).toContain("Theirs.");
 
-  const narrowed = await outfit({ assistant: { skills: [] } });
+  const narrowed = await gather({ assistant: { skills: [] } });
   expect(narrowed).toMatchObject({ instructions: [], readable: [] });
   expect(narrowed.expanders[0]("/skill:tidy")).toBe("/skill:tidy");
 });
 
 test("a link lends no credentials, none of Belay's home and, from a workspace, nothing outside it", async () => {
-  const { home, userHome, workspace, grant, outfit } = makePlace(
+  const { home, userHome, workspace, grant, gather } = makePlace(
     {},
     { "SKILL.md": skillFile("belay"), "logs/SKILL.md": skillFile("logs") },
   );
@@ -118,7 +118,7 @@ test("a link lends no credentials, none of Belay's home and, from a workspace, n
   symlinkSync(join(userHome, "far"), join(workspace, ".pi/skills/far"));
 
   await grant();
-  const { readable, warnings } = await outfit();
+  const { readable, warnings } = await gather();
   expect(readable).toEqual([join(userHome, "good")]);
   expect(warnings.map(({ code }) => code)).toEqual(Array(5).fill("UNREADABLE"));
 });
@@ -126,8 +126,8 @@ test("a link lends no credentials, none of Belay's home and, from a workspace, n
 test("a skill whose MCP server is switched off does without it, with a notice", async () => {
   const mcpServers = { "my.docs": { command: "x" }, db: { command: "x", disabled: true } };
   const skill = skillFile("look", "Call mcp__my_docs__search, then mcp__db__query.");
-  const { outfit } = makePlace({}, { "config.json": JSON.stringify({ mcpServers }), "skills/look/SKILL.md": skill });
-  const [{ message }] = (await outfit()).warnings;
+  const { gather } = makePlace({}, { "config.json": JSON.stringify({ mcpServers }), "skills/look/SKILL.md": skill });
+  const [{ message }] = (await gather()).warnings;
   expect(message.match(/mcp__\w+/g)).toEqual(["mcp__db__query"]);
 });
 

@@ -21,13 +21,13 @@ export function makePlace(workspaceFiles = {}, homeFiles = {}) {
   const skills = openSkills({ home, settings: openSettings(home), trust });
   const grant = async () => trust.answer({ ...(await trust.offer(workspace)), trusted: true });
 
-  async function outfit(extra = {}) {
+  async function gather(extra = {}) {
     const warnings = [];
     const scope = {
       conversation: () => ({ extra: { workspace, ...extra } }),
       warn: (failure) => warnings.push(failure),
     };
-    return { ...(await skills.outfitter(scope as never)), warnings };
+    return { ...(await skills.resources(scope as never)), warnings };
   }
-  return { root, userHome, workspace, home, trust, skills, grant, outfit };
+  return { root, userHome, workspace, home, trust, skills, grant, gather };
 }

@@ -100,7 +100,7 @@ export function createRig(person: Home, script: ScriptName | undefined): EvalRig
     home: (home) => ({ ...home, credentialsFile, mcpCredentialsFile, standsInFor: person.root }),
     models: steer,
     sandbox: watchAgents,
-    async outfitter({ signal, conversationId }) {
+    async resources({ signal, conversationId }) {
       bySignal.set(signal, subjects.get(conversationId));
       return {};
     },

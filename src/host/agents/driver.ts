@@ -5,7 +5,8 @@ import { BelayError } from "../../protocol/failure.ts";
 import type { ConversationId, MessageId } from "../../protocol/ids.ts";
 import type { Message } from "../../protocol/messages.ts";
 import type { Ability } from "../../protocol/status.ts";
-import type { RunScope } from "../run/scope.ts";
+import type { RunBroker } from "../broker/broker.ts";
+import type { RunHandle } from "../run/handle.ts";
 
 export type AgentTask =
   | ({ kind: "message" } & Prompt)
@@ -44,10 +45,10 @@ export interface AgentRuntime {
   /** A runtime that is no longer usable is closed, and replaced by one of the next generation. */
   readonly usable: boolean;
   /**
-   * Resolves when the agent has settled, with the failure that ended its work, if any. When the scope is ended it
+   * Resolves when the agent has settled, with the failure that ended its work, if any. When the run is ended it
    * resolves soon, whatever the agent does. It rejects if the agent itself breaks.
    */
-  run(scope: RunScope, task: AgentTask): Promise<Failure | undefined>;
+  run(scope: RunHandle, task: AgentTask, broker: RunBroker): Promise<Failure | undefined>;
   /** After this, nothing that the agent sends has any effect. */
   close(): void;
 }

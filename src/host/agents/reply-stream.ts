@@ -3,7 +3,7 @@ import type { MessageId } from "../../protocol/ids.ts";
 import { newId } from "../../protocol/ids.ts";
 import type { MessageBody, MessageStatus } from "../../protocol/messages.ts";
 import { yieldToEventLoop } from "../base/event-loop.ts";
-import type { RunScope } from "../run/scope.ts";
+import type { RunHandle } from "../run/handle.ts";
 import type { Store } from "../store/store.ts";
 
 const FRAME_MS = 16;
@@ -23,13 +23,15 @@ interface Block {
 /** One streamed reply. Its pieces go to clients once a frame, and to the store in larger batches. */
 export class ReplyStream {
   readonly id = crypto.randomUUID();
-  readonly #scope: RunScope;
+  readonly #store: Store;
+  readonly #scope: RunHandle;
   readonly #model: ModelChoice;
   readonly #blocks = new Map<number, Block>();
   readonly #unstored: Unstored;
   #frameTimer: NodeJS.Timeout | undefined;
 
-  constructor(scope: RunScope, model: ModelChoice) {
+  constructor(store: Store, scope: RunHandle, model: ModelChoice) {
+    this.#store = store;
     this.#scope = scope;
     this.#model = model;
     this.#unstored = { scope, append: () => this.#appendDeltas(), committed: () => this.#forgetDeltas() };
@@ -45,7 +47,7 @@ export class ReplyStream {
 
     if (block.messageId) {
       this.#frameTimer ??= setTimeout(() => this.#show(), FRAME_MS);
-      UnstoredText.of(this.#scope.store).add(this.#unstored);
+      UnstoredText.of(this.#store).add(this.#unstored);
     } else if (text.trim() !== "") {
       this.#scope.orEnd(() => this.#open(block));
     }
@@ -61,8 +63,8 @@ export class ReplyStream {
     if (this.#blocks.size === 0) return;
 
     this.#show();
-    this.#scope.store.transaction(() => {
-      this.#store();
+    this.#store.transaction(() => {
+      this.#storeNow();
       for (const block of this.#blocks.values()) this.#endBlock(block, status);
     });
   }
@@ -76,8 +78,8 @@ export class ReplyStream {
         : { type: "thinking", content: { content, duration: 0, status: "thinking" } };
     const { id: route, useModel: model } = this.#model;
 
-    this.#scope.store.transaction(() => {
-      this.#store();
+    this.#store.transaction(() => {
+      this.#storeNow();
       // Thinking is over when something follows it. Text stays open: only the reply's end tells that it is whole.
       for (const earlier of this.#blocks.values()) {
         if (earlier.kind === "thinking") this.#endBlock(earlier, "finish");
@@ -115,8 +117,8 @@ export class ReplyStream {
     }
   }
 
-  #store(): void {
-    UnstoredText.of(this.#scope.store).remove(this.#unstored);
+  #storeNow(): void {
+    UnstoredText.of(this.#store).remove(this.#unstored);
     this.#appendDeltas();
     this.#forgetDeltas();
   }
@@ -141,7 +143,7 @@ const STREAMS_PER_COMMIT = 25;
 
 /** A stream with text that is not in the store yet. */
 export interface Unstored {
-  scope: RunScope;
+  scope: RunHandle;
   /** Changes nothing of its own, so that it can be called again after a rollback. */
   append(): void;
   committed(): void;

@@ -5,11 +5,11 @@ import type { EventOf } from "../../protocol/events.ts";
 import { BelayError, messageOf, toFailure } from "../../protocol/failure.ts";
 import { type MessageId, newId, type OperationId } from "../../protocol/ids.ts";
 import type { ToolCall } from "../../protocol/messages.ts";
-import type { ToolReply } from "../../protocol/pipe/worker.ts";
 import { yieldToEventLoop } from "../base/event-loop.ts";
-import type { RunScope } from "../run/scope.ts";
+import type { RunHandle } from "../run/handle.ts";
+import type { ToolReply } from "../tools/tool.ts";
 import { type Outcome, ToolError } from "../tools/tool.ts";
-import type { Broker, CallRequest } from "./broker.ts";
+import type { CallRequest, RunBroker } from "./broker.ts";
 import { CheckpointGuard, NoCheckpoint } from "./checkpoint-guard.ts";
 import { type Clearance, Clearer, type Denial } from "./clearance.ts";
 import { LiveOutput } from "./live-output.ts";
@@ -42,8 +42,8 @@ export interface BatchSource {
 export class Batch {
   readonly messageId = newId<MessageId>();
   readonly calls: CallRequest[];
-  readonly #broker: Broker;
-  readonly #scope: RunScope;
+  readonly #broker: RunBroker;
+  readonly #scope: RunHandle;
   readonly #clearer: Clearer;
   readonly #onOutput: BatchSource["onOutput"];
   /** Each call that can change something has one from the start, so that even one that never ran is in the ledger. */
@@ -52,14 +52,14 @@ export class Batch {
   readonly #replies = new Map<number, Promise<ToolReply>>();
   readonly #admitting = pLimit(1);
 
-  constructor(broker: Broker, scope: RunScope, calls: CallRequest[], source: BatchSource) {
+  constructor(broker: RunBroker, calls: CallRequest[], source: BatchSource) {
     const { msgId, model, images, askSingly } = source;
     this.#onOutput = source.onOutput;
     this.calls = calls;
     this.#broker = broker;
-    this.#scope = scope;
-    this.#operations = calls.map((call) => (broker.canChange(scope, call) ? newId<OperationId>() : undefined));
-    this.#clearer = new Clearer(broker, scope, {
+    this.#scope = broker.run;
+    this.#operations = calls.map((call) => (broker.canChange(call) ? newId<OperationId>() : undefined));
+    this.#clearer = new Clearer(broker, {
       messageId: this.messageId,
       calls: askSingly ? [] : calls,
       images,
@@ -70,14 +70,14 @@ export class Batch {
       (call, index): ToolCall => ({
         callId: call.id,
         name: call.name,
-        description: broker.describe(scope, call),
+        description: broker.describe(call),
         status: "Executing",
         resultDisplay: "",
         renderOutputAsMarkdown: false,
         operationId: this.#operations[index],
       }),
     );
-    scope.emit({
+    broker.run.emit({
       type: "message.added",
       messageId: this.messageId,
       msgId,
@@ -107,7 +107,7 @@ export class Batch {
   observe(index: number, asksAfterAll: () => boolean = () => false): Promise<ToolReply> {
     const call = this.#call(index);
     return this.#once(index, call, async () => {
-      const { plan } = this.#broker.plan(this.#scope, call, false);
+      const { plan } = this.#broker.plan(call, false);
       const decision = { allowed: true, by: "agent" } as const;
       const prepared = await plan.prepare();
       const settlement = await this.#run(index, call, { kind: "cleared", decision, target: plan.target, prepared });
@@ -152,7 +152,7 @@ export class Batch {
   async #attempt(index: number, call: CallRequest): Promise<Settlement> {
     if (this.#scope.ending) return { state: "canceled", output: NOT_STARTED };
 
-    await using guard = new CheckpointGuard(this.#broker.checkpoints, this.#scope);
+    await using guard = new CheckpointGuard(this.#broker);
     let clearance: Clearance;
     try {
       clearance = await this.#clearer.clear(index, call, guard);
@@ -183,7 +183,13 @@ export class Batch {
     // Committed first, so that recovery can tell "never ran" from "may have run".
     const { preview, evidence } = prepared;
     const facts = { operationId, decision, target, preview, evidence };
-    if (!this.#started.has(index)) this.#scope.emit({ type: "call.started", ...this.#identify(index, call), ...facts });
+    if (!this.#started.has(index))
+      this.#scope.emit({
+        type: "call.started",
+        ...this.#identify(index, call),
+        ...facts,
+        checkpoints: this.#broker.stopwatch.take(),
+      });
     this.#started.add(index);
 
     using output = new LiveOutput(this.#scope, this.messageId, index);
@@ -196,7 +202,7 @@ export class Batch {
       return this.#judge(await prepared.run(execution), operationId);
     } catch (error) {
       if (error instanceof ToolError || !operationId) return this.#failed(error);
-      this.#broker.log.error({ err: error, operationId }, "a tool broke while it ran");
+      this.#broker.parts.log.error({ err: error, operationId }, "a tool broke while it ran");
       return { state: "indeterminate", output: `${messageOf(error)}\n${INDETERMINATE}` };
     }
   }
@@ -210,7 +216,7 @@ export class Batch {
   }
 
   #failed(error: unknown): Settlement {
-    if (!(error instanceof ToolError)) this.#broker.log.warn({ err: error }, "a tool failed");
+    if (!(error instanceof ToolError)) this.#broker.parts.log.warn({ err: error }, "a tool failed");
     const failure = error instanceof ToolError && error.cause instanceof BelayError ? error.cause.failure : undefined;
     return { state: this.#scope.ending ? "canceled" : "failed", output: messageOf(error), failure };
   }
@@ -221,10 +227,17 @@ export class Batch {
     const facts = { state, outputFile, alert, failure, decision, target, preview };
     const clipped = !operationId && output.length > READ_DISPLAY_CHARS;
     const display = clipped ? `${output.slice(0, READ_DISPLAY_CHARS).toWellFormed()}\n…` : output;
-    this.#scope.emit({ type: "call.settled", ...this.#identify(index, call), operationId, ...facts, output: display });
+    this.#scope.emit({
+      type: "call.settled",
+      ...this.#identify(index, call),
+      operationId,
+      ...facts,
+      output: display,
+      checkpoints: this.#broker.stopwatch.take(),
+    });
 
     const result = state !== "completed" ? "failed" : operationId ? "changed" : "other";
-    this.#scope.loopGuard.noteCall(call.name, call.args, result);
+    this.#broker.parts.meter.noteCall(this.#scope, call.name, call.args, result);
 
     const content: ToolReply["content"] = [{ type: "text", text: output }];
     if (image) content.push({ type: "image", ...image });
@@ -236,7 +249,7 @@ export class Batch {
     call: CallRequest,
   ): Pick<EventOf<"call.started">, "messageId" | "index" | "toolCallId" | "tool" | "description"> {
     const changed = !isDeepStrictEqual(call.args, this.#call(index).args);
-    const description = changed ? this.#broker.describe(this.#scope, call) : undefined;
+    const description = changed ? this.#broker.describe(call) : undefined;
     return { messageId: this.messageId, index, toolCallId: call.id, tool: call.name, description };
   }
 }

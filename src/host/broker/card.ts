@@ -1,8 +1,7 @@
 import type { MessageId } from "../../protocol/ids.ts";
 import type { ApprovalItem, Decision, Preview } from "../../protocol/permission.ts";
 import type { Response } from "../run/approvals/approvals.ts";
-import type { RunScope } from "../run/scope.ts";
-import type { Broker, CallRequest, Proposal } from "./broker.ts";
+import type { CallRequest, Proposal, RunBroker } from "./broker.ts";
 import type { Capability } from "./capabilities.ts";
 import { describeGrants, type Ruling } from "./policy/ruling.ts";
 
@@ -26,19 +25,17 @@ export interface Verdict {
 
 /** Puts questions to the person as one card, and gives the verdict on each, by its index. */
 export async function askInOneCard(
-  broker: Broker,
-  scope: RunScope,
+  broker: RunBroker,
   messageId: MessageId,
   questions: Question[],
 ): Promise<Map<number, Verdict>> {
-  const items = questions.map((question) => toItem(broker, scope, question));
-  const response = await broker.approvals.ask(scope, messageId, items);
+  const items = questions.map((question) => toItem(broker, question));
+  const response = await broker.parts.approvals.ask(broker.run, messageId, items);
 
   const verdicts = new Map<number, Verdict>();
   for (const { index, proposal, ruling, preview, basis } of questions) {
     const decision = toDecision(response, index, ruling);
-    if (decision.allowed && response.answer?.choice === "always")
-      broker.grant(scope.conversationId, ruling.grants ?? []);
+    if (decision.allowed && response.answer?.choice === "always") broker.grant(ruling.grants ?? []);
 
     verdicts.set(index, {
       decision,
@@ -49,13 +46,13 @@ export async function askInOneCard(
   return verdicts;
 }
 
-function toItem(broker: Broker, scope: RunScope, { index, call, proposal, ruling, preview }: Question): ApprovalItem {
+function toItem(broker: RunBroker, { index, call, proposal, ruling, preview }: Question): ApprovalItem {
   return {
     index,
     callId: call.id,
     tool: proposal.tool.name,
     category: proposal.tool.category,
-    description: broker.describe(scope, call),
+    description: broker.describe(call),
     target: proposal.plan.target,
     preview,
     reasons: ruling.reasons,

@@ -1,10 +1,9 @@
 import pLimit from "p-limit";
 import type { MessageId } from "../../protocol/ids.ts";
 import type { Decision, Preview } from "../../protocol/permission.ts";
-import type { RunScope } from "../run/scope.ts";
 import { isReadable } from "../sandbox/boundary/boundary.ts";
 import { type Prepared, ToolError } from "../tools/tool.ts";
-import type { Broker, CallRequest, Proposal } from "./broker.ts";
+import type { CallRequest, Proposal, RunBroker } from "./broker.ts";
 import { askInOneCard, type Question, type Verdict } from "./card.ts";
 import type { CheckpointGuard } from "./checkpoint-guard.ts";
 
@@ -21,8 +20,7 @@ interface ClearerOptions {
 
 /** Gets permission for the calls of one batch. When one must ask, those after it that will too join its card. */
 export class Clearer {
-  readonly #broker: Broker;
-  readonly #scope: RunScope;
+  readonly #broker: RunBroker;
   readonly #options: ClearerOptions;
   /** Answers that came with an earlier call's card. */
   readonly #verdicts = new Map<number, Verdict>();
@@ -30,9 +28,8 @@ export class Clearer {
   /** Calls are decided one at a time, in the order of their arrival, and may then run side by side. */
   readonly #deciding = pLimit(1);
 
-  constructor(broker: Broker, scope: RunScope, options: ClearerOptions) {
+  constructor(broker: RunBroker, options: ClearerOptions) {
     this.#broker = broker;
-    this.#scope = scope;
     this.#options = options;
   }
 
@@ -96,7 +93,7 @@ export class Clearer {
       if (question) questions.push(question);
     }
 
-    const verdicts = await askInOneCard(this.#broker, this.#scope, this.#options.messageId, questions);
+    const verdicts = await askInOneCard(this.#broker, this.#options.messageId, questions);
     for (const [index, verdict] of verdicts) {
       this.#verdicts.set(index, verdict);
       const denial = denialIn(verdict);
@@ -116,7 +113,7 @@ export class Clearer {
   }
 
   #propose(call: CallRequest): Promise<Proposal> {
-    return this.#broker.propose(this.#scope, call, this.#options.images);
+    return this.#broker.propose(call, this.#options.images);
   }
 }
 

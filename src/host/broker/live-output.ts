@@ -1,5 +1,5 @@
 import type { MessageId } from "../../protocol/ids.ts";
-import type { RunScope } from "../run/scope.ts";
+import type { RunHandle } from "../run/handle.ts";
 
 const INTERVAL_MS = 50;
 const MAX_CHARS = 8000;
@@ -10,8 +10,8 @@ export class LiveOutput implements Disposable {
   #unsent = "";
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(scope: RunScope, messageId: MessageId, index: number) {
-    this.#send = (text) => scope.show({ kind: "output", conversationId: scope.conversationId, messageId, index, text });
+  constructor(run: RunHandle, messageId: MessageId, index: number) {
+    this.#send = (text) => run.show({ kind: "output", conversationId: run.conversationId, messageId, index, text });
   }
 
   readonly print = (text: string): void => {

@@ -5,7 +5,7 @@ import { BelayError } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import { conversationFolders, type Home } from "../base/home.ts";
 import { isWithin, realPath } from "../base/paths.ts";
-import type { RunScope } from "../run/scope.ts";
+import type { RunHandle } from "../run/handle.ts";
 import { isStillThere } from "../sandbox/boundary/boundary.ts";
 import { resolveFolder } from "../sandbox/boundary/folders.ts";
 
@@ -43,7 +43,7 @@ export async function acceptMessage(
   };
 }
 
-export function explainMissingFolders(scope: RunScope): void {
+export function explainMissingFolders(scope: RunHandle): void {
   for (const folder of scope.conversation().extra.attachedDirs ?? []) {
     if (isStillThere(folder)) continue;
     scope.notice("warning", `The attached folder ${folder} is no longer there, so the agent goes on without it.`);

@@ -5,15 +5,15 @@ import { describeFailure } from "../../protocol/failure.ts";
 import type { Message } from "../../protocol/messages.ts";
 import type { AgentDriver } from "../agents/driver.ts";
 import { settleFromEvidence } from "../broker/evidence.ts";
-import { type Ending, noticeEvent, type RunScope } from "../run/scope.ts";
-import { Stopwatch } from "../run/stopwatch.ts";
+import { Stopwatch } from "../broker/stopwatch.ts";
+import { type Ending, noticeEvent } from "../run/handle.ts";
 import type { Store } from "../store/store.ts";
 import { shellReport } from "./shell.ts";
 
 /**
  * Ends a run, however it came to its end, from what the store and the disk show. The process that ran it and one that
  * finds it abandoned both come through here. It is one transaction, so a crash in it only means doing it again. Only
- * the former has a `scope`.
+ * the former has a stopwatch of its own.
  */
 export async function closeRun(
   store: Store,
@@ -21,12 +21,12 @@ export async function closeRun(
   run: Run,
   { outcome, failure }: Ending,
   takeCheckpoint: () => Promise<Changes | undefined>,
-  scope?: RunScope,
+  ownStopwatch?: Stopwatch,
 ): Promise<void> {
   const { conversationId, id: runId, turn } = run;
   const events: EventBody[] = [];
-  const stopwatch = scope?.stopwatch ?? new Stopwatch();
-  const abandonedAt = scope ? undefined : store.events.ofRun(run).at(-1)?.at;
+  const stopwatch = ownStopwatch ?? new Stopwatch();
+  const abandonedAt = ownStopwatch ? undefined : store.events.ofRun(run).at(-1)?.at;
 
   for (const { id: approvalId, messageId, items } of store.approvals.waiting(conversationId)) {
     const indexes = items.map(({ index }) => index);

@@ -3,7 +3,7 @@ import { type ConversationId, type MessageId, newId, type RunId } from "../../pr
 import type { AgentRuntime, AgentTask } from "../agents/driver.ts";
 import { promptText } from "../agents/driver.ts";
 import { titleFrom, UNTITLED } from "../base/title.ts";
-import { RunScope } from "../run/scope.ts";
+import { RunHandle } from "../run/handle.ts";
 import type { Store } from "../store/store.ts";
 import type { Runtimes } from "./runtimes.ts";
 
@@ -14,7 +14,7 @@ export type Order =
   { kind: "message"; message: QueuedMessage } | (ShellTask & { id: string }) | Exclude<AgentTask, { kind: "message" }>;
 
 export interface OpenRun {
-  scope: RunScope;
+  scope: RunHandle;
   agent: AgentRuntime;
   task: AgentTask | ShellTask;
 }
@@ -34,7 +34,7 @@ export function openRun(store: Store, runtimes: Runtimes, id: ConversationId, or
   const { runtimeId, generation, agent, warned } = runtimes.acquire(conversation);
   const turn = conversation.state.turn + (message ? 1 : 0);
   const origin = { conversationId: id, runtimeId, generation, runId: newId<RunId>(), turn };
-  const scope = new RunScope(store, origin, RUN_KINDS[order.kind], warned);
+  const scope = new RunHandle(store, origin, RUN_KINDS[order.kind], warned);
   const askedIn = (message ? undefined : store.messages.lastFromPerson(id)?.id) ?? newId<MessageId>();
 
   const { notes, lastRewind } = conversation.state;
@@ -56,7 +56,7 @@ function messageOf(order: Order): QueuedMessage | undefined {
 }
 
 function addMessage(
-  scope: RunScope,
+  scope: RunHandle,
   { name, state, extra }: Conversation,
   messageId: MessageId,
   { id, text, files, folders }: QueuedMessage,

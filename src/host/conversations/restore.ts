@@ -7,7 +7,7 @@ import type { Home } from "../base/home.ts";
 import type { Log } from "../base/log/log.ts";
 import { realPath } from "../base/paths.ts";
 import { takeSoleUse, takeTurn } from "../base/use.ts";
-import { noticeEvent } from "../run/scope.ts";
+import { noticeEvent } from "../run/handle.ts";
 import { listBackups, restoreAdvice, timeStamp } from "../store/backups/catalogue.ts";
 import { copyChecked, createPrivate } from "../store/backups/copy.ts";
 import { Database } from "../store/database.ts";

@@ -5,14 +5,16 @@ import type { Home } from "../base/home.ts";
 import { KeyedLock } from "../base/locks.ts";
 import type { Log } from "../base/log/log.ts";
 import { conflict } from "../base/refusals.ts";
+import type { Broker, RunBroker } from "../broker/broker.ts";
 import type { Checkpoints } from "../broker/checkpoints/checkpoints.ts";
-import type { Ending, RunScope } from "../run/scope.ts";
+import type { ResourceSource } from "../broker/resources.ts";
+import type { Ending, RunHandle } from "../run/handle.ts";
 import { drawBoundary } from "../sandbox/boundary/boundary.ts";
 import type { Store } from "../store/store.ts";
 import { closeRun } from "./closing.ts";
 import { type OpenRun, type Order, openRun } from "./opening.ts";
 import type { Ownership } from "./ownership.ts";
-import { type Performers, perform } from "./perform.ts";
+import { perform } from "./perform.ts";
 import { checkRoom } from "./queue.ts";
 import type { Runtimes } from "./runtimes.ts";
 
@@ -23,7 +25,9 @@ const HOST_DIED: Failure = {
   hint: "Nothing that ran is repeated when you go on.",
 };
 
-interface RunnerParts extends Performers {
+interface RunnerParts {
+  broker: Broker;
+  resourceSources: ResourceSource[];
   home: Home;
   checkpoints: Checkpoints;
   store: Store;
@@ -33,7 +37,8 @@ interface RunnerParts extends Performers {
 }
 
 interface ActiveRun {
-  scope: RunScope;
+  scope: RunHandle;
+  broker: RunBroker;
   /** Settles when the run is closed and the next queued one, if any, has started. */
   done: Promise<void>;
   /** Stop may come just after the turn has finished by itself. The queue must still not go on. */
@@ -180,16 +185,17 @@ export class Runner {
     const { scope } = run;
     const id = scope.conversationId;
 
-    const done = this.#run(run).then((ending) => this.#lock.run(id, () => this.#finish(scope, ending)));
+    const broker = this.#parts.broker.forRun(scope);
+    const done = this.#run(run, broker).then((ending) => this.#lock.run(id, () => this.#finish(scope, ending)));
     done.catch((error) => this.#parts.log.error({ err: error, ...scope.origin }, "could not store the end of a run"));
     const keepsQueue = scope.kind !== "reply" && scope.conversation().state.queue.length > 0;
-    this.#active.set(id, { scope, done, keepsQueue });
+    this.#active.set(id, { scope, broker, done, keepsQueue });
   }
 
-  async #run(run: OpenRun): Promise<Ending> {
+  async #run(run: OpenRun, broker: RunBroker): Promise<Ending> {
     const { scope } = run;
     try {
-      const failure = await perform(this.#parts, run);
+      const failure = await perform(broker, this.#parts.resourceSources, run);
       scope.end({ outcome: failure ? "failed" : "finished", failure });
     } catch (error) {
       const failure = toFailure(error, "agent");
@@ -205,7 +211,7 @@ export class Runner {
   }
 
   /** The queue goes on only after a turn that finished. Otherwise it is kept, since the person may want to step in. */
-  async #finish({ conversationId: id }: RunScope, ending: Ending): Promise<void> {
+  async #finish({ conversationId: id }: RunHandle, ending: Ending): Promise<void> {
     const { store, runtimes, ownership } = this.#parts;
     const active = this.#active.get(id);
     const goesOn = ending.outcome === "finished" && !active?.stopRequested && !active?.keepsQueue;
@@ -231,7 +237,14 @@ export class Runner {
     const known = this.#unstored.get(run.id) ?? ending;
     try {
       const driver = runtimes.driver(conversation.type);
-      await closeRun(store, driver, run, known, () => checkpoints.endRun(changeSet), this.#active.get(id)?.scope);
+      await closeRun(
+        store,
+        driver,
+        run,
+        known,
+        () => checkpoints.endRun(changeSet),
+        this.#active.get(id)?.broker.stopwatch,
+      );
       this.#unstored.delete(run.id);
     } catch (error) {
       // Clients would otherwise see a run that goes on for ever. The next recovery tries again.

@@ -1,13 +1,12 @@
 import type { Run } from "../../protocol/conversations.ts";
 import { Batch } from "../broker/batch.ts";
-import type { Broker } from "../broker/broker.ts";
-import type { RunScope } from "../run/scope.ts";
+import type { RunBroker } from "../broker/broker.ts";
 import type { Store } from "../store/store.ts";
 
 /** Takes a command that the person typed through the broker, like any call. Having typed it is its approval. */
-export async function runShell(broker: Broker, scope: RunScope, command: string): Promise<undefined> {
-  const call = { id: `shell_${scope.origin.runId}`, name: "bash", args: { command } };
-  await new Batch(broker, scope, [call], { msgId: crypto.randomUUID(), images: false }).submit(0, call.args);
+export async function runShell(broker: RunBroker, command: string): Promise<undefined> {
+  const call = { id: `shell_${broker.run.origin.runId}`, name: "bash", args: { command } };
+  await new Batch(broker, [call], { msgId: crypto.randomUUID(), images: false }).submit(0, call.args);
 }
 
 /** What the agent is told of such a command, however it ended. */

@@ -1,3 +1,4 @@
+import type { ImageContent, TextContent } from "@earendil-works/pi-ai";
 import type { z } from "zod";
 import type { Evidence } from "../../protocol/effects.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
@@ -92,3 +93,19 @@ export interface Outcome {
  * `BelayError` as its cause names the layer at fault.
  */
 export class ToolError extends Error {}
+
+/** A tool as a model is offered it. */
+export interface ToolSpec {
+  name: string;
+  description: string;
+  /** JSON Schema. */
+  parameters: Record<string, unknown>;
+  /** A batch with any such call runs in the order in which the model wrote it. */
+  sequential: boolean;
+}
+
+/** What a model gets back from a call. */
+export interface ToolReply {
+  content: (TextContent | ImageContent)[];
+  isError: boolean;
+}

@@ -1,10 +1,12 @@
 import type { ExtensionInfo, Flags } from "../../../protocol/extensions.ts";
+import type { RunBroker } from "../../broker/broker.ts";
 import { expand } from "../../broker/resources.ts";
-import type { RunScope } from "../../run/scope.ts";
+import type { RunHandle } from "../../run/handle.ts";
 import type { Summary } from "./summary.ts";
 
-/** Tells the conversation what is wrong with its extensions, and blocks it if a critical one has failed. */
-export function diagnose(scope: RunScope, { extensions, conflicts }: Summary, typedFlags: Flags): void {
+/** Tells the conversation what is wrong with its extensions. If a critical one has failed, returns why no change may run. */
+export function diagnose(scope: RunHandle, { extensions, conflicts }: Summary, typedFlags: Flags): string | undefined {
+  let blocked: string | undefined;
   const warn = (code: string, message: string, hint?: string): void =>
     scope.warn({ layer: "extension", code, message, hint });
   const nameOf = (key: string): string => `"${extensions.find((extension) => extension.key === key)?.name}"`;
@@ -15,7 +17,7 @@ export function diagnose(scope: RunScope, { extensions, conflicts }: Summary, ty
 
     const hint = "Until it is mended or switched off, nothing that can change something will run.";
     warn("LOAD_FAILED", `The extension "${name}" did not load: ${error}`, config.critical ? hint : undefined);
-    if (config.critical) scope.blocked = `the critical extension "${name}" did not load. ${hint}`;
+    if (config.critical) blocked = `the critical extension "${name}" did not load. ${hint}`;
   }
 
   for (const { kind, name, winner, loser } of conflicts) {
@@ -37,13 +39,14 @@ export function diagnose(scope: RunScope, { extensions, conflicts }: Summary, ty
       `This conversation's extensions share one process, so all of them have the access granted to ${names}.`,
     );
   }
+  return blocked;
 }
 
 /** A message is expanded before the worker sees it, so a template takes the name of a command. */
-export async function diagnoseCommands(scope: RunScope, { extensions }: Summary): Promise<void> {
+export async function diagnoseCommands({ run: scope, resources }: RunBroker, { extensions }: Summary): Promise<void> {
   for (const extension of extensions) {
     for (const { name } of extension.commands) {
-      if ((await expand(scope.outfit, `/${name}`)) === `/${name}`) continue;
+      if ((await expand(resources, `/${name}`)) === `/${name}`) continue;
 
       const message = `The command "${name}" of the extension "${extension.name}" is not used: the prompt template wins.`;
       scope.warn({ layer: "extension", code: "CONFLICT", message });

@@ -4,7 +4,7 @@ import { BelayError } from "../../../protocol/failure.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
 import type { Settings } from "../../base/config/settings.ts";
 import { startTimer } from "../../run/approvals/timer.ts";
-import type { RunScope } from "../../run/scope.ts";
+import type { RunHandle } from "../../run/handle.ts";
 
 interface Waiting {
   dialog: Dialog;
@@ -23,7 +23,7 @@ export class Dialogs {
   }
 
   /** Whatever ends it other than an answer declines it. */
-  async ask(scope: RunScope, dialog: Dialog, withdrawn: AbortSignal): Promise<DialogAnswer> {
+  async ask(scope: RunHandle, dialog: Dialog, withdrawn: AbortSignal): Promise<DialogAnswer> {
     const ended = AbortSignal.any([scope.signal, withdrawn]);
     if (ended.aborted) return null;
     if (!this.#attended) {

@@ -4,10 +4,10 @@ import type { DialogAnswer, ExtensionInfo } from "../../../protocol/extensions.t
 import type { Asking, Completion, NestedCall, Remark } from "../../../protocol/pipe/extensions.ts";
 import type { ToolReply } from "../../../protocol/pipe/worker.ts";
 import { Batch } from "../../broker/batch.ts";
-import type { Broker, CallRequest } from "../../broker/broker.ts";
+import type { CallRequest, RunBroker } from "../../broker/broker.ts";
 import type { ResolvedModel } from "../../models/models.ts";
+import type { RunHandle } from "../../run/handle.ts";
 import type { Meter } from "../../run/meter.ts";
-import type { RunScope } from "../../run/scope.ts";
 import type { Loadout } from "./loadout.ts";
 import type { OwnWorker, Service } from "./own-worker.ts";
 import { extensionTool } from "./tool.ts";
@@ -17,9 +17,9 @@ const MAX_TEXT_CHARS = 20_000;
 const MAX_PRINTED_CHARS = 10_000_000;
 
 interface RunParts {
-  scope: RunScope;
+  scope: RunHandle;
   model: ResolvedModel;
-  broker: Broker;
+  broker: RunBroker;
   meter: Meter;
   loadout: Loadout;
   own: OwnWorker;
@@ -98,7 +98,7 @@ export class ExtendedRun implements Service {
       if (printed.length < MAX_PRINTED_CHARS) printed += text;
     };
     const source = { msgId: crypto.randomUUID(), images: false, onOutput };
-    const reply = await new Batch(broker, scope, [this.withTool({ id, name, args })], source).submit(0, args);
+    const reply = await new Batch(broker, [this.withTool({ id, name, args })], source).submit(0, args);
     return { ...reply, printed };
   }
 

@@ -2,7 +2,8 @@ import type { DialogAnswer, ExtensionConfig, ExtensionListing, Flags } from "../
 import type { ConversationId } from "../../../protocol/ids.ts";
 import type { Settings } from "../../base/config/settings.ts";
 import type { Home } from "../../base/home.ts";
-import type { Outfitter } from "../../broker/resources.ts";
+import type { RunBroker } from "../../broker/broker.ts";
+import type { ResourceSource } from "../../broker/resources.ts";
 import { HOSTED, SERVERS } from "../../models/providers.ts";
 import type { DeclaredRoutes } from "../../models/routes.ts";
 import { resolveFolder } from "../../sandbox/boundary/folders.ts";
@@ -20,7 +21,10 @@ const UNCONFINED =
   "There is no sandbox here, so it would have all your rights. To accept that, set sandbox.askWhenUnconfined to false.";
 
 export interface Extensions {
-  outfitter: Outfitter;
+  /** No agent takes part in a typed command, and still a critical extension that does not load must block it. */
+  resources: ResourceSource;
+  /** The extensions of a run of the built-in agent, if it has any. */
+  forRun(broker: RunBroker): Promise<Loadout | undefined>;
   routes: DeclaredRoutes;
   list(workspace?: string): Promise<ExtensionListing>;
   configure(key: string, config: ExtensionConfig): void;
@@ -84,16 +88,22 @@ export function createExtensions({ home, settings, trust, attended, ownTools, ..
   }
 
   return {
-    async outfitter(scope) {
+    async resources(scope) {
       const { type, extra } = scope.conversation();
-      if (type !== "builtin") return {};
+      if (type !== "builtin" || scope.kind !== "shell") return {};
 
       const loadout = await findLoadout(extra.workspace);
-      if (!loadout.isEmpty && scope.kind !== "shell") return { extensions: loadout };
+      if (!loadout.isEmpty && !loadout.hasCritical) return {};
+      return { blocked: diagnose(scope, await loadout.inspect(), parts.flags) };
+    },
 
-      // No agent takes part in a typed command, and still a critical extension that does not load must block it.
-      if (loadout.isEmpty || loadout.hasCritical) diagnose(scope, await loadout.inspect(), parts.flags);
-      return {};
+    async forRun(broker) {
+      const loadout = await findLoadout(broker.run.conversation().extra.workspace);
+      if (!loadout.isEmpty) return loadout;
+
+      const blocked = diagnose(broker.run, await loadout.inspect(), parts.flags);
+      if (blocked) broker.block(blocked);
+      return undefined;
     },
 
     routes: {

@@ -3,7 +3,7 @@ import type { McpServerInfo } from "../../../protocol/mcp.ts";
 import type { Settings } from "../../base/config/settings.ts";
 import type { Home } from "../../base/home.ts";
 import { realPath } from "../../base/paths.ts";
-import type { Outfitter } from "../../broker/resources.ts";
+import type { ResourceSource } from "../../broker/resources.ts";
 import { openNetwork } from "../../models/network.ts";
 import type { FolderTrust } from "../trust/folders.ts";
 import type { Connection } from "./connection.ts";
@@ -19,7 +19,7 @@ const REVOCATION_CHECK_MS = 1000;
 
 /** With a `workspace`, a method also sees that folder's own servers, if it is trusted. */
 export interface Mcp {
-  outfitter: Outfitter;
+  resources: ResourceSource;
   /** The servers that are on and well formed, for an agent that connects to them itself. It starts none. */
   resolved(workspace: string): Promise<ResolvedServer[]>;
   /** Starts those that were never started. It also has those of every workspace in use. */
@@ -102,7 +102,7 @@ export function openMcp({ home, settings, env, version, trust }: McpParts): Mcp 
   }
 
   return {
-    async outfitter(scope) {
+    async resources(scope) {
       const { type, extra } = scope.conversation();
       if (type !== "builtin" || scope.kind === "shell") return {};
 

@@ -5,7 +5,7 @@ import { SkillCommand, SkillInfo, type SkillListing } from "../../../protocol/sk
 import { openJsonFile } from "../../base/config/json-file.ts";
 import type { Settings } from "../../base/config/settings.ts";
 import type { Home } from "../../base/home.ts";
-import type { Outfitter } from "../../broker/resources.ts";
+import type { ResourceSource } from "../../broker/resources.ts";
 import { resolveFolder } from "../../sandbox/boundary/folders.ts";
 import { isOn } from "../mcp/entry.ts";
 import { Reach } from "../trust/reach.ts";
@@ -13,7 +13,7 @@ import type { Admitted, Trust } from "../trust/trust.ts";
 import { checkSkills, checkWhole, type Report } from "./check.ts";
 import type { Toolbox } from "./checks/tools.ts";
 import { findSkills, findTemplates } from "./discover.ts";
-import { type Listed, outfitWith } from "./outfit.ts";
+import { type Listed, skillResources } from "./resources.ts";
 import { readSkill, readTemplate, type Skill } from "./skill.ts";
 
 const Switches = z.object({ off: z.array(z.string()).default([]) });
@@ -30,7 +30,7 @@ export interface Skills {
   switch(path: string, on: boolean): void;
   /** Against the tools that a conversation in `folder` would have. */
   check(target: string, folder: string): Promise<Report>;
-  outfitter: Outfitter;
+  resources: ResourceSource;
 }
 
 export function openSkills({ home, settings, trust }: { home: Home; settings: Settings; trust: Trust }): Skills {
@@ -111,6 +111,6 @@ export function openSkills({ home, settings, trust }: { home: Home; settings: Se
 
     check: async (target, folder) => checkSkills(home, target, await toolboxOf(await trust.admitted(folder))),
 
-    outfitter: async (scope) => outfitWith(scope, await gather(scope.conversation().extra.workspace)),
+    resources: async (scope) => skillResources(scope, await gather(scope.conversation().extra.workspace)),
   };
 }

@@ -7,7 +7,7 @@ import { quoteWords } from "../../../protocol/shell-words.ts";
 import type { TrustedFolder, TrustOffer } from "../../../protocol/trust.ts";
 import { openJsonFile } from "../../base/config/json-file.ts";
 import type { Home } from "../../base/home.ts";
-import type { Outfitter } from "../../broker/resources.ts";
+import type { ResourceSource } from "../../broker/resources.ts";
 import { resolveFolder } from "../../sandbox/boundary/folders.ts";
 import { SKILL_PLACES, TEMPLATE_PLACES } from "../skills/places.ts";
 import { hash, keepCopy } from "./code.ts";
@@ -32,7 +32,7 @@ export interface FolderTrust extends Trust {
   revoke(folder: string): Promise<boolean>;
   list(): TrustedFolder[];
   /** Gives a run the workspace's deny rules, and says what was not loaded. */
-  outfitter: Outfitter;
+  resources: ResourceSource;
 }
 
 export function openTrust(home: Home): FolderTrust {
@@ -40,7 +40,7 @@ export function openTrust(home: Home): FolderTrust {
   const copies = join(home.root, "trusted");
   const answerFor = (folder: string): Answer | undefined => file.current().folders[folder];
 
-  // The outfitters of one run ask at the same moment, and share one reading.
+  // The resource sources of one run ask at the same moment, and share one reading.
   const underWay = new Map<string, Promise<Survey>>();
   function survey(folder: string): Promise<Survey> {
     const reading = underWay.get(folder) ?? surveyWorkspace(home, folder).finally(() => underWay.delete(folder));
@@ -113,7 +113,7 @@ export function openTrust(home: Home): FolderTrust {
         answeredAt,
       })),
 
-    async outfitter(scope) {
+    async resources(scope) {
       const { workspace, ownWorkspace } = scope.conversation().extra;
       if (ownWorkspace) return {};
 

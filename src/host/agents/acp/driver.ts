@@ -6,7 +6,6 @@ import type { ResolvedServer } from "../../addons/mcp/resolve.ts";
 import type { Settings } from "../../base/config/settings.ts";
 import type { Home } from "../../base/home.ts";
 import type { Log } from "../../base/log/log.ts";
-import type { Broker } from "../../broker/broker.ts";
 import type { Models } from "../../models/models.ts";
 import type { JobTable } from "../../sandbox/jobs.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
@@ -23,7 +22,6 @@ export interface AcpParts {
   home: Home;
   settings: Settings;
   store: Store;
-  broker: Broker;
   models: Models;
   endpoint: ModelEndpoint;
   sandbox: Sandbox;

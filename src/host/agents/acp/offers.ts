@@ -1,7 +1,7 @@
 import type { ClientContext, SessionConfigOption, SessionModeState, SessionUpdate } from "@agentclientprotocol/sdk";
 import { type AgentOffers, type Choice, OWN_DEFAULT, OWN_ROUTE } from "../../../protocol/acp.ts";
 import { BelayError } from "../../../protocol/failure.ts";
-import type { RunScope } from "../../run/scope.ts";
+import type { RunHandle } from "../../run/handle.ts";
 import type { AcpAgent } from "./agents.ts";
 
 /** Modes in which agents ask before they act, best first. The protocol does not say, so any other counts as one that does not. */
@@ -61,7 +61,7 @@ export class Offers {
   }
 
   /** Puts the session in the conversation's mode, or else in one that asks. */
-  async applyMode(scope: RunScope, sessionId: string, wanted: string | undefined): Promise<void> {
+  async applyMode(scope: RunHandle, sessionId: string, wanted: string | undefined): Promise<void> {
     if (!this.#mode) return;
 
     const offered = this.#askingModes().map(({ id }) => id);
@@ -76,7 +76,7 @@ export class Offers {
     });
   }
 
-  async applyModel(scope: RunScope, sessionId: string): Promise<void> {
+  async applyModel(scope: RunHandle, sessionId: string): Promise<void> {
     const { id: route, useModel } = scope.conversation().extra.model;
     if (route !== OWN_ROUTE) return;
 
@@ -94,7 +94,7 @@ export class Offers {
   }
 
   /** Stores what has changed, for the page to offer. */
-  record(scope: RunScope): void {
+  record(scope: RunHandle): void {
     const { extra } = scope.conversation();
     const models = extra.model.id === OWN_ROUTE ? (this.#model?.choices.slice(0, MAX_OFFERS) ?? []) : [];
     const offers = { commands: this.commands, modes: this.#askingModes(), models };

@@ -1,7 +1,8 @@
 import { basename } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { ContentBlock } from "@agentclientprotocol/sdk";
-import type { RunScope } from "../../run/scope.ts";
+import type { RunHandle } from "../../run/handle.ts";
+import type { Store } from "../../store/store.ts";
 import { withImages } from "../builtin/images.ts";
 import type { AgentTask } from "../driver.ts";
 import { nextPrompt, ownHistory } from "../own-history.ts";
@@ -13,7 +14,8 @@ interface Abilities {
 
 /** A task as the agent gets it, with all that it has not heard yet. Call `delivered` once it has been sent. */
 export async function composePrompt(
-  { store, conversationId }: RunScope,
+  store: Store,
+  { conversationId }: RunHandle,
   task: AgentTask,
   { images, commands }: Abilities,
 ): Promise<{ blocks: ContentBlock[]; delivered(): void }> {
@@ -39,13 +41,13 @@ export async function composePrompt(
 }
 
 /** The protocol has no system prompt that every agent takes, so a new session's instructions go with its first message. */
-export function passInstructions(scope: RunScope, ofWorkspace: string[]): void {
+export function passInstructions(store: Store, scope: RunHandle, instructions: string[]): void {
   const { assistant } = scope.conversation().extra;
-  const text = [assistant?.instructions, ...ofWorkspace, ...scope.outfit.instructions].filter(Boolean).join("\n\n");
-  if (text) ownHistory(scope.store).tell(scope.conversationId, text);
+  const text = [assistant?.instructions, ...instructions].filter(Boolean).join("\n\n");
+  if (text) ownHistory(store).tell(scope.conversationId, text);
 }
 
 /** For a prompt that the agent turned away unread. */
-export function sendAgainLater({ store, conversationId }: RunScope, [first]: ContentBlock[]): void {
+export function sendAgainLater(store: Store, { conversationId }: RunHandle, [first]: ContentBlock[]): void {
   if (first?.type === "text") ownHistory(store).tell(conversationId, `This did not reach you:\n${first.text}`);
 }

@@ -1,7 +1,8 @@
 import { OWN_ROUTE } from "../../../protocol/acp.ts";
 import type { Failure } from "../../../protocol/failure.ts";
+import type { RunBroker } from "../../broker/broker.ts";
 import type { ResolvedModel } from "../../models/models.ts";
-import type { RunScope } from "../../run/scope.ts";
+import type { RunHandle } from "../../run/handle.ts";
 import { type Boundary, drawBoundary } from "../../sandbox/boundary/boundary.ts";
 import type { AgentRuntime, AgentTask } from "../driver.ts";
 import type { Lease } from "../endpoint/endpoint.ts";
@@ -33,10 +34,10 @@ export class AcpRuntime implements AgentRuntime {
     return !this.#closed && this.#open?.session.alive !== false;
   }
 
-  async run(scope: RunScope, task: AgentTask): Promise<Failure | undefined> {
-    const { home, broker, models, endpoint } = this.#parts;
+  async run(scope: RunHandle, task: AgentTask, broker: RunBroker): Promise<Failure | undefined> {
+    const { home, store, models, endpoint } = this.#parts;
     const conversation = scope.conversation();
-    const boundary = drawBoundary(home, conversation, scope.outfit.readable);
+    const boundary = drawBoundary(home, conversation, broker.resources.readable);
     checkSettings(scope, this.#agent, boundary);
 
     const { id: route, useModel } = conversation.extra.model;
@@ -46,9 +47,9 @@ export class AcpRuntime implements AgentRuntime {
     using _serving = model && this.#lease?.serve(scope, model);
 
     const modelFailure = (): Failure | undefined => model && this.#lease?.failure;
-    await guardTurn(broker.checkpoints, scope, boundary, async () => {
+    await guardTurn(store, broker, boundary, async () => {
       const session = await this.#session(scope, boundary, model);
-      await session.run(scope, task, modelFailure);
+      await session.run(broker, task, modelFailure);
     });
     return modelFailure();
   }
@@ -59,7 +60,7 @@ export class AcpRuntime implements AgentRuntime {
     void this.#open?.session.kill();
   }
 
-  async #session(scope: RunScope, boundary: Boundary, model: ResolvedModel | undefined): Promise<Session> {
+  async #session(scope: RunHandle, boundary: Boundary, model: ResolvedModel | undefined): Promise<Session> {
     const parts = this.#parts;
     const access = model && this.#lease && describeAccess(this.#lease, model);
     const launch = prepareLaunch(this.#agent, boundary, parts.env, access);

@@ -1,9 +1,9 @@
 import type { McpCapabilities, McpServer } from "@agentclientprotocol/sdk";
 import type { ResolvedServer } from "../../addons/mcp/resolve.ts";
-import type { RunScope } from "../../run/scope.ts";
+import type { RunHandle } from "../../run/handle.ts";
 
 /** The person's MCP servers, for the agent to connect to by itself. */
-export function passServers(scope: RunScope, servers: ResolvedServer[], can: McpCapabilities = {}): McpServer[] {
+export function passServers(scope: RunHandle, servers: ResolvedServer[], can: McpCapabilities = {}): McpServer[] {
   return servers.flatMap((server): McpServer | [] => {
     const { name, kind, disabledTools } = server;
     const leaveOut = (why: string): [] => {

@@ -14,7 +14,8 @@ import {
 } from "@agentclientprotocol/sdk";
 import { BelayError, type Failure, messageOf } from "../../../protocol/failure.ts";
 import type { ResolvedServer } from "../../addons/mcp/resolve.ts";
-import type { RunScope } from "../../run/scope.ts";
+import type { RunBroker } from "../../broker/broker.ts";
+import type { RunHandle } from "../../run/handle.ts";
 import { drawBoundary } from "../../sandbox/boundary/boundary.ts";
 import type { AgentTask } from "../driver.ts";
 import { agentFailure } from "../external/failure.ts";
@@ -80,10 +81,11 @@ export class Session {
   }
 
   /** A turn that does not finish in good order ends the process, so that nothing of it goes on unseen. */
-  async run(scope: RunScope, task: AgentTask, modelFailure: () => Failure | undefined): Promise<void> {
+  async run(broker: RunBroker, task: AgentTask, modelFailure: () => Failure | undefined): Promise<void> {
+    const scope = broker.run;
     using _onEnd = addAbortListener(scope.signal, () => this.#cancel());
     try {
-      await this.#converse(scope, task, await this.#prepareInTime(scope));
+      await this.#converse(broker, task, await this.#prepareInTime(broker));
     } catch (error) {
       if (scope.ending) return;
 
@@ -112,14 +114,15 @@ export class Session {
     setTimeout(() => this.kill(), GRACE_MS).unref();
   }
 
-  async #prepareInTime(scope: RunScope): Promise<string> {
+  async #prepareInTime(broker: RunBroker): Promise<string> {
+    const scope = broker.run;
     const timer = setTimeout(() => {
       const message = `${this.#agent.name} was not ready within ${READY_SECONDS} s.`;
       scope.end({ outcome: "failed", failure: agentFailure("AGENT_TIMEOUT", message, this.#process.stderrTail()) });
     }, READY_SECONDS * 1000);
 
     try {
-      this.#id ??= await this.#open(scope);
+      this.#id ??= await this.#open(broker);
       this.#offers.record(scope);
       await this.#offers.applyMode(scope, this.#id, scope.conversation().extra.agentMode);
       await this.#offers.applyModel(scope, this.#id);
@@ -130,7 +133,8 @@ export class Session {
     }
   }
 
-  async #open(scope: RunScope): Promise<string> {
+  async #open(broker: RunBroker): Promise<string> {
+    const scope = broker.run;
     const { agent: peer } = this.#connection;
     this.#greeting = await peer.request("initialize", {
       protocolVersion: PROTOCOL_VERSION,
@@ -172,11 +176,11 @@ export class Session {
     const created = await peer.request("session/new", setting);
     this.#offers.learn(created);
     scope.emit({ type: "conversation.changed", extra: { sessionId: created.sessionId } });
-    passInstructions(scope, instructions);
+    passInstructions(this.#parts.store, scope, [...instructions, ...broker.resources.instructions]);
     return created.sessionId;
   }
 
-  async #replayEnd(scope: RunScope): Promise<void> {
+  async #replayEnd(scope: RunHandle): Promise<void> {
     for (let seen = -1; seen !== this.#updates && !scope.ending; ) {
       seen = this.#updates;
       await sleep(REPLAY_QUIET_MS);
@@ -185,25 +189,30 @@ export class Session {
   }
 
   /** Some agents end their turn at a denial. They are told its reason and go on, as Belay's own agent does. */
-  async #converse(scope: RunScope, task: AgentTask, sessionId: string): Promise<void> {
-    let stopReason = await this.#prompt(scope, task, sessionId);
+  async #converse(broker: RunBroker, task: AgentTask, sessionId: string): Promise<void> {
+    const scope = broker.run;
+    let stopReason = await this.#prompt(broker, task, sessionId);
     for (let left = MAX_GOINGS_ON; this.#turn?.calls.unheededDenial && !scope.ending; left--) {
       if (left === 0) return scope.notice("warning", `${this.#agent.name} stopped, since its calls keep being denied.`);
       this.#turn.calls.unheededDenial = false;
-      stopReason = await this.#prompt(scope, { kind: "continue" }, sessionId);
+      stopReason = await this.#prompt(broker, { kind: "continue" }, sessionId);
     }
 
     const notice = STOP_NOTICES[stopReason];
     if (notice && !scope.ending) scope.notice("warning", notice);
   }
 
-  async #prompt(scope: RunScope, task: AgentTask, sessionId: string): Promise<StopReason> {
+  async #prompt(broker: RunBroker, task: AgentTask, sessionId: string): Promise<StopReason> {
+    const scope = broker.run;
     const images = this.#greeting?.agentCapabilities?.promptCapabilities?.image ?? false;
-    const { blocks, delivered } = await composePrompt(scope, task, { images, commands: this.#offers.commands });
+    const { blocks, delivered } = await composePrompt(this.#parts.store, scope, task, {
+      images,
+      commands: this.#offers.commands,
+    });
     if (scope.ending) return "cancelled";
 
     this.#offers.record(scope);
-    this.#turn ??= new Turn(scope, this.#agent, this.#servers, this.#parts);
+    this.#turn ??= new Turn(broker, this.#agent, this.#servers, this.#parts);
     delivered();
     try {
       const { stopReason } = await this.#connection.agent.request("session/prompt", { sessionId, prompt: blocks });
@@ -211,7 +220,7 @@ export class Session {
       await setImmediate();
       return stopReason;
     } catch (error) {
-      if (needsSignIn(error)) sendAgainLater(scope, blocks);
+      if (needsSignIn(error)) sendAgainLater(this.#parts.store, scope, blocks);
       throw error;
     }
   }
@@ -229,7 +238,7 @@ export class Session {
   }
 
   /** An agent may change its own mode. If it would no longer ask, it is put back, and failing that the turn ends. */
-  #followOffers(scope: RunScope, sessionId: string, about: string): void {
+  #followOffers(scope: RunHandle, sessionId: string, about: string): void {
     this.#offers.record(scope);
     if (about === "available_commands_update") return;
     if (!this.#offers.hasStrayed) return void this.#recordMode(scope);
@@ -242,7 +251,7 @@ export class Session {
     });
   }
 
-  #recordMode(scope: RunScope): void {
+  #recordMode(scope: RunHandle): void {
     const agentMode = this.#offers.mode;
     if (agentMode !== scope.conversation().extra.agentMode) {
       scope.emit({ type: "conversation.changed", extra: { agentMode } });

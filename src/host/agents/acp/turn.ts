@@ -3,7 +3,9 @@ import { z } from "zod";
 import { OWN_ROUTE, PlanStep } from "../../../protocol/acp.ts";
 import type { MessageStatus } from "../../../protocol/messages.ts";
 import type { ResolvedServer } from "../../addons/mcp/resolve.ts";
-import { noticeEvent, type RunScope } from "../../run/scope.ts";
+import type { RunBroker } from "../../broker/broker.ts";
+import { noticeEvent, type RunHandle } from "../../run/handle.ts";
+import type { Store } from "../../store/store.ts";
 import { ReplyStream } from "../reply-stream.ts";
 import type { AcpAgent } from "./agents.ts";
 import { Calls } from "./calls/calls.ts";
@@ -22,10 +24,11 @@ const Todos = z.object({
 
 /** What an agent says and asks for during one prompt, turned into the conversation's messages. */
 export class Turn {
-  readonly scope: RunScope;
+  readonly scope: RunHandle;
   readonly calls: Calls;
   readonly files: Files;
   readonly terminals: Terminals;
+  readonly #store: Store;
   readonly #planTool: string | undefined;
   readonly #planCalls = new Set<string>();
   #reply: ReplyStream;
@@ -33,15 +36,17 @@ export class Turn {
   #plan = "";
   #tokens: number | undefined;
 
-  constructor(scope: RunScope, agent: AcpAgent, servers: ResolvedServer[], parts: AcpParts) {
+  constructor(broker: RunBroker, agent: AcpAgent, servers: ResolvedServer[], parts: AcpParts) {
+    const scope = broker.run;
     const { model } = scope.conversation().extra;
     this.scope = scope;
+    this.#store = parts.store;
     this.#planTool = agent.planTool;
-    this.#reply = new ReplyStream(scope, model);
+    this.#reply = new ReplyStream(this.#store, scope, model);
 
     const serverNames = servers.map(({ name }) => name);
     const confined = parts.sandbox.status.kind !== "none";
-    this.calls = new Calls(parts.broker, scope, { agent, serverNames, confined }, () => ({
+    this.calls = new Calls(parts.store, broker, { agent, serverNames, confined }, () => ({
       msgId: this.#endReply("finish"),
       model,
       images: false,
@@ -95,7 +100,7 @@ export class Turn {
   #endReply(status: MessageStatus): string {
     const ended = this.#reply;
     ended.end(status);
-    this.#reply = new ReplyStream(this.scope, this.scope.conversation().extra.model);
+    this.#reply = new ReplyStream(this.#store, this.scope, this.scope.conversation().extra.model);
     return ended.id;
   }
 

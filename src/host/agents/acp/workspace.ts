@@ -2,7 +2,7 @@ import { existsSync, readFileSync, statSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { BelayError } from "../../../protocol/failure.ts";
 import { isWithin } from "../../base/paths.ts";
-import type { RunScope } from "../../run/scope.ts";
+import type { RunHandle } from "../../run/handle.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { readInstructions } from "../../tools/files/instructions.ts";
 import { foldersFromRepository } from "../../tools/files/repository.ts";
@@ -11,7 +11,7 @@ import type { AcpAgent } from "./agents.ts";
 const MAX_SETTINGS_BYTES = 2 ** 20;
 
 /** Says what becomes of the agent's own settings in the workspace. Throws if it would run code from there unasked. */
-export function checkSettings(scope: RunScope, agent: AcpAgent, boundary: Boundary): void {
+export function checkSettings(scope: RunHandle, agent: AcpAgent, boundary: Boundary): void {
   const { id, name, workspaceFiles, ignoringWorkspace, pluginFolders } = agent;
   const { workspace } = boundary;
   const folders = foldersFromRepository(workspace, boundary) ?? upToHome(workspace, boundary.userHome);
@@ -50,7 +50,7 @@ function mayNamePlugins(path: string): boolean {
 }
 
 /** The `AGENTS.md` files that an agent misses when it ignores the workspace's settings. */
-export async function missedInstructions(scope: RunScope, agent: AcpAgent, boundary: Boundary): Promise<string[]> {
+export async function missedInstructions(scope: RunHandle, agent: AcpAgent, boundary: Boundary): Promise<string[]> {
   if (!agent.ignoringWorkspace) return [];
 
   const { files, warnings } = await readInstructions(boundary);

@@ -3,7 +3,6 @@ import { Mode } from "../../../protocol/permission.ts";
 import type { Settings } from "../../base/config/settings.ts";
 import type { Home } from "../../base/home.ts";
 import type { Log } from "../../base/log/log.ts";
-import type { Broker } from "../../broker/broker.ts";
 import type { Models, ResolvedModel } from "../../models/models.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { Store } from "../../store/store.ts";
@@ -21,7 +20,6 @@ export interface AionrsParts {
   env: NodeJS.ProcessEnv;
   settings: Settings;
   store: Store;
-  broker: Broker;
   models: Models;
   endpoint: ModelEndpoint;
   sandbox: Sandbox;

@@ -2,7 +2,7 @@ import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { BelayError, toFailure } from "../../../protocol/failure.ts";
 import { Mode } from "../../../protocol/permission.ts";
-import type { RunScope } from "../../run/scope.ts";
+import type { RunHandle } from "../../run/handle.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { bypassProxy, type Lease } from "../endpoint/endpoint.ts";
 import { startAgentProcess } from "../external/process.ts";
@@ -15,7 +15,7 @@ import type { EventOf } from "./protocol.ts";
 const NOT_RESUMED = "aionrs could not resume its session, so it has begun a new one and knows nothing said before.";
 
 interface Launch {
-  scope: RunScope;
+  scope: RunHandle;
   boundary: Boundary;
   lease: Lease;
   /** Hears of each process as soon as it runs, so that Stop can end one that is not ready yet. */

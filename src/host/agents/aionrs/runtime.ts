@@ -3,8 +3,10 @@ import type { Rule } from "../../../protocol/config.ts";
 import type { Failure } from "../../../protocol/failure.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
 import type { Mode } from "../../../protocol/permission.ts";
+import type { RunBroker } from "../../broker/broker.ts";
+import type { RunResources } from "../../broker/resources.ts";
 import type { ResolvedModel } from "../../models/models.ts";
-import type { RunScope } from "../../run/scope.ts";
+import type { RunHandle } from "../../run/handle.ts";
 import { type Boundary, drawBoundary } from "../../sandbox/boundary/boundary.ts";
 import type { AgentRuntime, AgentTask } from "../driver.ts";
 import type { Lease } from "../endpoint/endpoint.ts";
@@ -30,8 +32,8 @@ export class AionrsRuntime implements AgentRuntime {
   #pipe: Pipe | undefined;
   /** What the process was started with and has been told since. Absent until it is ready. */
   #told: { launch: string; mode: Mode; model?: string } | undefined;
-  /** The latest run. */
-  #scope: RunScope | undefined;
+  /** Those of the latest run. */
+  #resources: RunResources | undefined;
 
   constructor(id: ConversationId, shared: Shared) {
     this.#id = id;
@@ -46,18 +48,19 @@ export class AionrsRuntime implements AgentRuntime {
     return this.#pipe?.open ?? true;
   }
 
-  run(scope: RunScope, task: AgentTask): Promise<Failure | undefined> {
-    const { home, broker } = this.#shared;
-    const boundary = drawBoundary(home, scope.conversation(), scope.outfit.readable);
-    return guardTurn(broker.checkpoints, scope, boundary, () => this.#take(scope, task, boundary));
+  run(scope: RunHandle, task: AgentTask, broker: RunBroker): Promise<Failure | undefined> {
+    const { home, store } = this.#shared;
+    const boundary = drawBoundary(home, scope.conversation(), broker.resources.readable);
+    return guardTurn(store, broker, boundary, () => this.#take(broker, task, boundary));
   }
 
-  async #take(scope: RunScope, task: AgentTask, boundary: Boundary): Promise<Failure | undefined> {
+  async #take(broker: RunBroker, task: AgentTask, boundary: Boundary): Promise<Failure | undefined> {
+    const scope = broker.run;
     const { store, endpoint, resolveModel } = this.#shared;
     const { id: route, useModel } = scope.conversation().extra.model;
     const [model, { Turn }] = await Promise.all([resolveModel(`${route}/${useModel}`), import("./turn.ts")]);
 
-    this.#scope = scope;
+    this.#resources = broker.resources;
     this.#lease ??= await endpoint.lease();
     const lease = this.#lease;
     if (this.#denyRules().some(({ tool }) => UNENFORCED_TOOLS.includes(tool))) scope.warn(UNENFORCED);
@@ -69,7 +72,7 @@ export class AionrsRuntime implements AgentRuntime {
       const pipe = await this.#prepare(scope, boundary, lease, model);
       if (scope.ending) return undefined;
 
-      const turn = new Turn({ ...this.#shared, scope, boundary, pipe, lease, model: model.choice });
+      const turn = new Turn({ ...this.#shared, broker, scope, boundary, pipe, lease, model: model.choice });
       const { text, delivered } = nextPrompt(store, this.#id, task, COMMANDS);
       delivered();
       return await turn.take(text);
@@ -90,7 +93,7 @@ export class AionrsRuntime implements AgentRuntime {
   }
 
   /** The sandbox's folders are fixed at the start, so other folders take a restart, as another route does. */
-  async #prepare(scope: RunScope, boundary: Boundary, lease: Lease, model: ResolvedModel): Promise<Pipe> {
+  async #prepare(scope: RunHandle, boundary: Boundary, lease: Lease, model: ResolvedModel): Promise<Pipe> {
     const { id: route, useModel } = model.choice;
     const wanted = JSON.stringify([route, boundary.folders, boundary.lent]);
 
@@ -129,7 +132,10 @@ export class AionrsRuntime implements AgentRuntime {
     try {
       const { extra, state } = store.conversation(this.#id);
       const mustAsk =
-        state.unresolved > 0 || this.#scope?.blocked || sandbox.status.kind === "none" || this.#denyRules().length > 0;
+        state.unresolved > 0 ||
+        this.#resources?.blocked ||
+        sandbox.status.kind === "none" ||
+        this.#denyRules().length > 0;
       return mustAsk || !modes.includes(extra.sessionMode) ? "default" : extra.sessionMode;
     } catch {
       // The rules cannot be read. The broker meets the same fault at the next call, and reports it.
@@ -138,7 +144,7 @@ export class AionrsRuntime implements AgentRuntime {
   }
 
   #denyRules(): Rule[] {
-    const rules = [...this.#shared.settings.current().rules, ...(this.#scope?.outfit.rules ?? [])];
+    const rules = [...this.#shared.settings.current().rules, ...(this.#resources?.rules ?? [])];
     return rules.filter(({ decision }) => decision === "deny");
   }
 }

@@ -2,10 +2,11 @@ import pLimit from "p-limit";
 import type { ModelChoice } from "../../../protocol/conversations.ts";
 import { type Failure, toFailure } from "../../../protocol/failure.ts";
 import type { MessageStatus } from "../../../protocol/messages.ts";
-import type { Broker } from "../../broker/broker.ts";
-import type { RunScope } from "../../run/scope.ts";
+import type { RunBroker } from "../../broker/broker.ts";
+import type { RunHandle } from "../../run/handle.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
+import type { Store } from "../../store/store.ts";
 import { cutOutput } from "../../tools/output.ts";
 import type { Lease } from "../endpoint/endpoint.ts";
 import { ForeignCallRun } from "../external/call.ts";
@@ -15,9 +16,10 @@ import type { Pipe } from "./pipe.ts";
 import type { AgentEvent, EventOf } from "./protocol.ts";
 
 interface TurnParts {
-  broker: Broker;
+  store: Store;
+  broker: RunBroker;
   sandbox: Sandbox;
-  scope: RunScope;
+  scope: RunHandle;
   boundary: Boundary;
   pipe: Pipe;
   lease: Lease;
@@ -41,7 +43,7 @@ export class Turn {
 
   constructor(parts: TurnParts) {
     this.#parts = parts;
-    this.#reply = new ReplyStream(parts.scope, parts.model);
+    this.#reply = new ReplyStream(parts.store, parts.scope, parts.model);
   }
 
   async take(content: string): Promise<Failure | undefined> {
@@ -154,9 +156,9 @@ export class Turn {
     const source = { msgId: this.#reply.id, model, images: false };
     this.#outliveError();
     this.#reply.end("finish");
-    this.#reply = new ReplyStream(scope, model);
+    this.#reply = new ReplyStream(this.#parts.store, scope, model);
 
     const translated = await translateCall(call, { boundary, confined: sandbox.status.kind !== "none", unasked });
-    return new ForeignCallRun(broker, scope, translated, source, unasked);
+    return new ForeignCallRun(broker, translated, source, unasked);
   }
 }

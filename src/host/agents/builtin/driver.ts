@@ -1,8 +1,8 @@
 import { Mode } from "../../../protocol/permission.ts";
 import { Ability } from "../../../protocol/status.ts";
+import type { Extensions } from "../../addons/extensions/extensions.ts";
 import type { Home } from "../../base/home.ts";
 import type { Log } from "../../base/log/log.ts";
-import type { Broker } from "../../broker/broker.ts";
 import type { Models } from "../../models/models.ts";
 import type { Meter } from "../../run/meter.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
@@ -15,7 +15,7 @@ import { BuiltinRuntime } from "./runtime.ts";
 export interface BuiltinParts {
   home: Home;
   store: Store;
-  broker: Broker;
+  extensions: Pick<Extensions, "forRun">;
   models: Models;
   meter: Meter;
   sandbox: Sandbox;

@@ -12,9 +12,10 @@ import {
 import type { ExtendedRun } from "../../addons/extensions/extended-run.ts";
 import { titleFrom } from "../../base/title.ts";
 import { Batch } from "../../broker/batch.ts";
+import type { RunBroker } from "../../broker/broker.ts";
 import type { ResolvedModel } from "../../models/models.ts";
+import { noticeEvent, type RunHandle } from "../../run/handle.ts";
 import type { Question } from "../../run/meter.ts";
-import { noticeEvent, type RunScope } from "../../run/scope.ts";
 import type { BuiltinParts } from "./driver.ts";
 import { callsIn, HOOKED, messageIn } from "./history.ts";
 import { type Edits, findTrials, withEdits } from "./refused.ts";
@@ -31,16 +32,18 @@ export class BuiltinRun {
   failure: Failure | undefined;
   /** What the provider refused in this run. */
   readonly edits: Edits = new Map();
-  readonly #scope: RunScope;
+  readonly #scope: RunHandle;
+  readonly #broker: RunBroker;
   readonly #model: ResolvedModel;
   readonly #parts: BuiltinParts;
   readonly #extended: ExtendedRun | undefined;
   #latest: Pick<StreamedReply, "streamId" | "model">;
   #open: { entryId: string; batch: Batch } | undefined;
 
-  constructor(scope: RunScope, model: ResolvedModel, parts: BuiltinParts, extended?: ExtendedRun) {
+  constructor(broker: RunBroker, model: ResolvedModel, parts: BuiltinParts, extended?: ExtendedRun) {
     this.#extended = extended;
-    this.#scope = scope;
+    this.#scope = broker.run;
+    this.#broker = broker;
     this.#model = model;
     this.#parts = parts;
     this.#latest = { streamId: "", model };
@@ -63,7 +66,8 @@ export class BuiltinRun {
   record({ entries, leafId, compaction }: Progress): void {
     if (entries.length === 0 && !compaction) return;
 
-    const { store, conversationId } = this.#scope;
+    const { store } = this.#parts;
+    const { conversationId } = this.#scope;
     store.transaction(() => {
       for (const entry of entries) {
         const hooked = this.#extended?.hasHook("tool_result") && callsIn(messageIn(entry)).length > 0;
@@ -91,7 +95,8 @@ export class BuiltinRun {
   /** Shows an entry in the conversation, where it needs that. Returns the message that it is tied to. */
   #reflect(entry: Entry): MessageId | undefined {
     const message = messageIn(entry);
-    const { store, conversationId } = this.#scope;
+    const { store } = this.#parts;
+    const { conversationId } = this.#scope;
 
     if (entry.type === "compaction" || entry.type === "branch_summary") {
       this.#scope.emit(noticeEvent({ level: "info", content: SUMMARISED[entry.type], summary: String(entry.summary) }));
@@ -124,7 +129,7 @@ export class BuiltinRun {
       images: definition.input.includes("image"),
       askSingly: this.#extended?.hasHook("tool_call"),
     };
-    this.#open = { entryId: entry.id, batch: new Batch(this.#parts.broker, this.#scope, calls, source) };
+    this.#open = { entryId: entry.id, batch: new Batch(this.#broker, calls, source) };
     return this.#open.batch.messageId;
   }
 
@@ -136,7 +141,7 @@ export class BuiltinRun {
 
     const messages = withEdits(context, this.edits);
     const question = { model: this.#model, messages, reasoning, maxTokens };
-    const first = await streamReply(this.#parts.meter, this.#scope, question);
+    const first = await streamReply(this.#parts, this.#scope, question);
     const reply =
       (first.failure && (await this.#tryWithout({ ...question, model: first.model }, first.failure))) || first;
 
@@ -146,12 +151,13 @@ export class BuiltinRun {
   }
 
   async #tryWithout(question: Omit<Question, "purpose">, failure: Failure): Promise<StreamedReply | undefined> {
-    const { store, origin } = this.#scope;
+    const { store } = this.#parts;
+    const { origin } = this.#scope;
     const turnBefore = store.runs.ofTurn(origin.conversationId, origin.turn - 1).at(-1)?.failure;
 
     for (const { edits, notice } of findTrials(question.messages, failure, turnBefore)) {
       const messages = withEdits(question.messages, edits);
-      const reply = await streamReply(this.#parts.meter, this.#scope, { ...question, messages, trial: true });
+      const reply = await streamReply(this.#parts, this.#scope, { ...question, messages, trial: true });
       if (this.#scope.ending) return reply;
       if (reply.failure) continue;
 

@@ -9,8 +9,9 @@ import { ExtendedRun } from "../../addons/extensions/extended-run.ts";
 import type { Loadout } from "../../addons/extensions/loadout.ts";
 import type { OwnWorker } from "../../addons/extensions/own-worker.ts";
 import type { Worker } from "../../addons/extensions/worker.ts";
+import type { RunBroker } from "../../broker/broker.ts";
 import type { ResolvedModel } from "../../models/models.ts";
-import type { RunScope } from "../../run/scope.ts";
+import type { RunHandle } from "../../run/handle.ts";
 import { drawBoundary } from "../../sandbox/boundary/boundary.ts";
 import { readInstructions } from "../../tools/files/instructions.ts";
 import type { AgentRuntime, AgentTask } from "../driver.ts";
@@ -55,7 +56,7 @@ export class BuiltinRuntime implements AgentRuntime {
   }
 
   /** A run that is cut short drops its session, so Stop never waits on the worker, and is mended like a crash. */
-  async run(scope: RunScope, task: AgentTask): Promise<Failure | undefined> {
+  async run(scope: RunHandle, task: AgentTask, broker: RunBroker): Promise<Failure | undefined> {
     const cutShort = Promise.withResolvers<undefined>();
     using _onEnd = addAbortListener(scope.signal, () => {
       this.#closeSession();
@@ -64,7 +65,7 @@ export class BuiltinRuntime implements AgentRuntime {
     });
 
     try {
-      return await Promise.race([this.#converse(scope, task), cutShort.promise]);
+      return await Promise.race([this.#converse(scope, task, broker), cutShort.promise]);
     } finally {
       const edits = this.#run?.edits;
       this.#run = undefined;
@@ -77,30 +78,31 @@ export class BuiltinRuntime implements AgentRuntime {
     this.#closeSession();
   }
 
-  async #converse(scope: RunScope, task: AgentTask): Promise<Failure | undefined> {
+  async #converse(scope: RunHandle, task: AgentTask, broker: RunBroker): Promise<Failure | undefined> {
     const choice = scope.conversation().extra.model;
     const model = await this.#parts.models.resolve(`${choice.id}/${choice.useModel}`);
-    const loadout = scope.outfit.extensions;
+    const loadout = await this.#parts.extensions.forRun(broker);
     // If the worker has to start, the rest is done meanwhile.
     if (!loadout) await this.#pool.warm();
     const [, , setup, input] = await Promise.all([
       loadout ?? this.#pool.acquire(),
       this.#parts.models.preload(model),
-      this.#describeSession(scope, model),
+      this.#describeSession(broker, model),
       task.kind === "message" ? withImages(task) : task,
     ]);
     if (scope.ending) return undefined;
 
-    const session = await this.#openSession(scope, setup);
-    if (loadout && session?.own) await diagnoseCommands(scope, loadout.summarise(session.own.report));
+    const session = await this.#openSession(scope, setup, loadout);
+    if (loadout && session?.own) await diagnoseCommands(broker, loadout.summarise(session.own.report));
     if (!session || scope.ending) return undefined;
 
     const { worker, own } = session;
-    if (loadout) diagnose(scope, loadout.summarise(own?.report ?? []), loadout.parts.flags);
-    const extended = loadout && own && new ExtendedRun({ ...this.#parts, scope, model, loadout, own });
+    const blocked = loadout && diagnose(scope, loadout.summarise(own?.report ?? []), loadout.parts.flags);
+    if (blocked) broker.block(blocked);
+    const extended = loadout && own && new ExtendedRun({ ...this.#parts, broker, scope, model, loadout, own });
     using _serving = extended && own?.serve(extended);
 
-    const run = new BuiltinRun(scope, model, this.#parts, extended);
+    const run = new BuiltinRun(broker, model, this.#parts, extended);
     this.#run = run;
     const progress = RunResult.parse(await worker.pipe.request("run", { session: session.key, input }));
     if (this.#run !== run) return undefined;
@@ -110,8 +112,9 @@ export class BuiltinRuntime implements AgentRuntime {
     return run.failure ?? (progress.refusal ? refused(progress.refusal) : undefined);
   }
 
-  async #describeSession(scope: RunScope, model: ResolvedModel): Promise<SessionSetup> {
-    const { home, broker, sandbox } = this.#parts;
+  async #describeSession(broker: RunBroker, model: ResolvedModel): Promise<SessionSetup> {
+    const { home, sandbox } = this.#parts;
+    const scope = broker.run;
     const conversation = scope.conversation();
     const boundary = drawBoundary(home, conversation);
 
@@ -128,16 +131,15 @@ export class BuiltinRuntime implements AgentRuntime {
       thinking: conversation.extra.thinking ?? "medium",
       systemPrompt: systemPrompt(boundary, sandbox.status, [
         conversation.extra.assistant?.instructions,
-        ...scope.outfit.instructions,
+        ...broker.resources.instructions,
       ]),
       instructions: files,
-      tools: broker.toolSpecs(scope),
+      tools: broker.toolSpecs(),
     };
   }
 
   /** Nothing, if the run ended while a worker started. */
-  async #openSession(scope: RunScope, setup: SessionSetup): Promise<OpenSession | undefined> {
-    const loadout = scope.outfit.extensions;
+  async #openSession(scope: RunHandle, setup: SessionSetup, loadout?: Loadout): Promise<OpenSession | undefined> {
     const { entries } = this.#parts.store;
     const leafId = entries.leaf(this.#id);
     const setupText = JSON.stringify(setup);

@@ -1,7 +1,8 @@
 import { yieldToEventLoop } from "../../base/event-loop.ts";
 import type { ModelReply, ResolvedModel } from "../../models/models.ts";
+import type { RunHandle } from "../../run/handle.ts";
 import type { Meter, Question } from "../../run/meter.ts";
-import type { RunScope } from "../../run/scope.ts";
+import type { Store } from "../../store/store.ts";
 import { ReplyStream } from "../reply-stream.ts";
 
 export interface StreamedReply extends ModelReply {
@@ -12,12 +13,12 @@ export interface StreamedReply extends ModelReply {
 
 /** Asks for a reply and shows it in the conversation. One that breaks off stays there, marked, beside its repeat. */
 export async function streamReply(
-  meter: Meter,
-  scope: RunScope,
+  { store, meter }: { store: Store; meter: Meter },
+  scope: RunHandle,
   question: Omit<Question, "purpose">,
 ): Promise<StreamedReply> {
   let { model } = question;
-  let stream = new ReplyStream(scope, model.choice);
+  let stream = new ReplyStream(store, scope, model.choice);
 
   const { message, failure } = await meter.ask(
     scope,
@@ -27,7 +28,7 @@ export async function streamReply(
       restart(fallback) {
         stream.end("error");
         model = fallback ?? model;
-        stream = new ReplyStream(scope, model.choice);
+        stream = new ReplyStream(store, scope, model.choice);
       },
     },
   );

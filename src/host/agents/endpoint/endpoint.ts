@@ -1,7 +1,7 @@
 import type { Failure } from "../../../protocol/failure.ts";
 import type { ResolvedModel } from "../../models/models.ts";
+import type { RunHandle } from "../../run/handle.ts";
 import type { Meter } from "../../run/meter.ts";
-import type { RunScope } from "../../run/scope.ts";
 
 /** Gives other agents their model on loopback, so that they hold no key and get the route's retries and budget. */
 export interface ModelEndpoint {
@@ -16,7 +16,7 @@ export interface Lease {
   /** Why the run's latest step failed, if it did. It says more than the agent's account of it. */
   readonly failure: Failure | undefined;
   /** Requests are answered only during a run: until the result is disposed of. */
-  serve(scope: RunScope, model: ResolvedModel): Disposable;
+  serve(scope: RunHandle, model: ResolvedModel): Disposable;
   /** The arguments that the model gave a call in this run, for an agent that does not tell them. */
   argumentsOf(callId: string): unknown;
   close(): void;

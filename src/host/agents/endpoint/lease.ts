@@ -5,8 +5,8 @@ import type { AssistantMessage } from "@earendil-works/pi-ai";
 import { describeFailure, type Failure, messageOf, toFailure } from "../../../protocol/failure.ts";
 import { listen } from "../../base/listen.ts";
 import type { ResolvedModel } from "../../models/models.ts";
+import type { RunHandle } from "../../run/handle.ts";
 import type { Meter } from "../../run/meter.ts";
-import type { RunScope } from "../../run/scope.ts";
 import type { Lease } from "./endpoint.ts";
 import { ChatRequest, toTranscript } from "./request.ts";
 import { ChatResponse, refuse } from "./response.ts";
@@ -15,7 +15,7 @@ const MAX_BODY_BYTES = 64 * 2 ** 20;
 const OVERFLOW = "This model's maximum context length is exceeded.";
 
 interface Serving {
-  scope: RunScope;
+  scope: RunHandle;
   model: ResolvedModel;
   /** This run's replies that made calls, by the first one's id. */
   replies: Map<string, AssistantMessage>;

@@ -1,11 +1,10 @@
 import { addAbortListener } from "node:events";
 import { z } from "zod";
 import type { Category, Preview } from "../../../protocol/permission.ts";
-import type { ToolReply } from "../../../protocol/pipe/worker.ts";
 import { Batch, type BatchSource } from "../../broker/batch.ts";
-import type { Broker, CallRequest } from "../../broker/broker.ts";
-import type { RunScope } from "../../run/scope.ts";
+import type { CallRequest, RunBroker } from "../../broker/broker.ts";
 import { type Boundary, isWritable } from "../../sandbox/boundary/boundary.ts";
+import type { ToolReply } from "../../tools/tool.ts";
 import {
   type Execution,
   type Need,
@@ -70,17 +69,17 @@ export class ForeignCallRun {
   #print: ((text: string) => void) | undefined;
 
   /** `unasked`: the agent has begun without asking, so there is nothing to decide and the call is only recorded. */
-  constructor(broker: Broker, scope: RunScope, call: ForeignCall, source: BatchSource, unasked: boolean) {
+  constructor(broker: RunBroker, call: ForeignCall, source: BatchSource, unasked: boolean) {
     this.#call = call;
     this.#observing = unasked;
     const request = { id: call.id, name: call.name, args: call.description, tool: this.#tool(call) };
-    const batch = new Batch(broker, scope, [request], source);
+    const batch = new Batch(broker, [request], source);
     const observe = async (): Promise<ToolReply> => {
       const reply = await batch.observe(0, () => this.#asks);
-      if (!this.#asks) await warnOfBrokenRule(broker, scope, request, call.description);
+      if (!this.#asks) await warnOfBrokenRule(broker, request, call.description);
       return reply;
     };
-    this.#settled = (unasked ? scope.track(observe()) : batch.submit(0, call.description)).then(
+    this.#settled = (unasked ? broker.run.track(observe()) : batch.submit(0, call.description)).then(
       ({ content: [first] }) =>
         this.#allowed.resolve({ allowed: false, reason: first?.type === "text" ? first.text : "" }),
       () => this.#allowed.resolve({ allowed: false, reason: "Belay could not record the call." }),
@@ -154,18 +153,13 @@ export class ForeignCallRun {
 }
 
 /** It could not be prevented, but the person must not believe that their rule held. */
-async function warnOfBrokenRule(
-  broker: Broker,
-  scope: RunScope,
-  request: CallRequest,
-  description: string,
-): Promise<void> {
+async function warnOfBrokenRule(broker: RunBroker, request: CallRequest, description: string): Promise<void> {
   // One that cannot be planned has no path or command for a rule to match.
-  const ruling = (await broker.propose(scope, request, false).catch(() => undefined))?.ruling;
+  const ruling = (await broker.propose(request, false).catch(() => undefined))?.ruling;
   if (ruling?.kind !== "deny" || ruling.decision.by !== "rule") return;
 
   const made = `The agent did not ask before "${request.name} ${description}"`;
-  scope.warn({
+  broker.run.warn({
     layer: "policy",
     code: "RULE_NOT_ENFORCED",
     message: `${made}, so your rule (${ruling.decision.detail}) could not stop it.`,

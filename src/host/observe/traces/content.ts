@@ -1,7 +1,7 @@
 import type { Event } from "../../../protocol/events.ts";
 import type { CaptureFolder } from "../../base/log/capture.ts";
+import type { RunHandle } from "../../run/handle.ts";
 import type { ExchangeListener } from "../../run/meter.ts";
-import type { RunScope } from "../../run/scope.ts";
 
 /** With the exchanges, these give all that went in and out of a run, also for an agent that asks its own model. */
 const CAPTURED = new Set<Event["type"]>([
@@ -27,7 +27,7 @@ export function captureEvent(capture: CaptureFolder, event: Event): void {
 
 /** Each request of a run repeats the one before, so only the messages from the first that differs are written. */
 export function captureExchanges(capture: CaptureFolder): ExchangeListener {
-  const lastAsked = new WeakMap<RunScope, string[]>();
+  const lastAsked = new WeakMap<RunHandle, string[]>();
 
   return (scope, messages, { message: reply, failure }) =>
     capture.write(() => {

@@ -2,7 +2,7 @@ import { BelayError, toFailure } from "../../../protocol/failure.ts";
 import { type ApprovalId, type ConversationId, type MessageId, newId } from "../../../protocol/ids.ts";
 import type { Answer, Approval, ApprovalItem, Lapse } from "../../../protocol/permission.ts";
 import type { Settings } from "../../base/config/settings.ts";
-import type { RunScope } from "../scope.ts";
+import type { RunHandle } from "../handle.ts";
 import type { AppWindow } from "./presence.ts";
 import { Presence } from "./presence.ts";
 import { startTimer } from "./timer.ts";
@@ -26,43 +26,43 @@ export class Approvals {
     this.#attended = attended;
   }
 
-  async ask(scope: RunScope, messageId: MessageId, items: ApprovalItem[]): Promise<Response> {
-    if (scope.ending) return { lapse: lapseOfEndedRun(scope) };
+  async ask(run: RunHandle, messageId: MessageId, items: ApprovalItem[]): Promise<Response> {
+    if (run.ending) return { lapse: lapseOfEndedRun(run) };
     if (!this.#attended) return { lapse: "unattended" };
 
     const { timeoutSeconds, closeGraceSeconds } = this.#settings.current().approvals;
     const expiresAt = timeoutSeconds === null ? null : Date.now() + timeoutSeconds * 1000;
-    const approval = { id: newId<ApprovalId>(), conversationId: scope.conversationId, messageId, items, expiresAt };
+    const approval = { id: newId<ApprovalId>(), conversationId: run.conversationId, messageId, items, expiresAt };
     const { promise, resolve, reject } = Promise.withResolvers<Response>();
 
     const respond = (response: Response): void => {
       if (!this.#waiting.delete(approval.id)) return;
       try {
         const indexes = items.map(({ index }) => index);
-        scope.emit({ type: "approval.ended", approvalId: approval.id, messageId, indexes, ...response });
+        run.emit({ type: "approval.ended", approvalId: approval.id, messageId, indexes, ...response });
         // Nobody refused, so the model must not go on to work around a refusal.
-        if (response.lapse === "timeout" || response.lapse === "window_closed") scope.end({ outcome: "paused" });
+        if (response.lapse === "timeout" || response.lapse === "window_closed") run.end({ outcome: "paused" });
         resolve(response);
       } catch (error) {
-        scope.end({ outcome: "interrupted", failure: toFailure(error, "store") });
+        run.end({ outcome: "interrupted", failure: toFailure(error, "store") });
         reject(error);
       }
     };
 
-    const onEnd = (): void => respond({ lapse: lapseOfEndedRun(scope) });
+    const onEnd = (): void => respond({ lapse: lapseOfEndedRun(run) });
     const cancelTimeout = startTimer(timeoutSeconds, () => respond({ lapse: "timeout" }));
-    const unwatch = this.#presence.watch(scope.conversationId, closeGraceSeconds, () =>
+    const unwatch = this.#presence.watch(run.conversationId, closeGraceSeconds, () =>
       respond({ lapse: "window_closed" }),
     );
-    scope.signal.addEventListener("abort", onEnd);
+    run.signal.addEventListener("abort", onEnd);
     this.#waiting.set(approval.id, { approval, respond });
 
     try {
-      scope.emit({ type: "approval.requested", messageId, approval });
+      run.emit({ type: "approval.requested", messageId, approval });
       return await promise;
     } finally {
       this.#waiting.delete(approval.id);
-      scope.signal.removeEventListener("abort", onEnd);
+      run.signal.removeEventListener("abort", onEnd);
       cancelTimeout();
       unwatch();
     }
@@ -91,7 +91,7 @@ export class Approvals {
   }
 }
 
-function lapseOfEndedRun({ ending }: RunScope): Lapse {
+function lapseOfEndedRun({ ending }: RunHandle): Lapse {
   return ending?.outcome === "interrupted" ? "restart" : "stop";
 }
 

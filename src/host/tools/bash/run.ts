@@ -3,7 +3,7 @@ import { finished } from "node:stream/promises";
 import { StringDecoder } from "node:string_decoder";
 import { BelayError, messageOf } from "../../../protocol/failure.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
-import type { Ending } from "../../run/scope.ts";
+import type { Ending } from "../../run/handle.ts";
 import type { JobTable } from "../../sandbox/jobs.ts";
 import type { Command, RunningCommand, Sandbox } from "../../sandbox/sandbox.ts";
 import { startFailure } from "../../sandbox/sandbox.ts";

@@ -1,9 +1,10 @@
 import { RequestError, type RequestPermissionRequest, type RequestPermissionResponse } from "@agentclientprotocol/sdk";
 import { messageOf } from "../../../../protocol/failure.ts";
 import { Batch, type BatchSource } from "../../../broker/batch.ts";
-import type { Broker, CallRequest } from "../../../broker/broker.ts";
+import type { CallRequest, RunBroker } from "../../../broker/broker.ts";
 import { denialText } from "../../../broker/wording.ts";
-import type { RunScope } from "../../../run/scope.ts";
+import type { RunHandle } from "../../../run/handle.ts";
+import type { Store } from "../../../store/store.ts";
 import type { Outcome } from "../../../tools/tool.ts";
 import { type Cover, type ForeignCall, ForeignCallRun } from "../../external/call.ts";
 import { ownHistory } from "../../own-history.ts";
@@ -18,17 +19,19 @@ const REFUSED = -32_603;
 export class Calls {
   /** A question has been answered with no, and the agent has said nothing since. */
   unheededDenial = false;
-  readonly #broker: Broker;
-  readonly #scope: RunScope;
+  readonly #store: Store;
+  readonly #broker: RunBroker;
+  readonly #scope: RunHandle;
   readonly #circumstances: Circumstances;
   readonly #source: () => BatchSource;
   readonly #calls = new Map<string, AgentCall>();
   readonly #finishing: Promise<void>[] = [];
   #questions = 0;
 
-  constructor(broker: Broker, scope: RunScope, circumstances: Circumstances, source: () => BatchSource) {
+  constructor(store: Store, broker: RunBroker, circumstances: Circumstances, source: () => BatchSource) {
     this.#broker = broker;
-    this.#scope = scope;
+    this.#scope = broker.run;
+    this.#store = store;
     this.#circumstances = circumstances;
     this.#source = source;
   }
@@ -83,7 +86,7 @@ export class Calls {
 
     // The protocol's answer has no room for a reason, so it goes with the next prompt.
     const { name, description } = this.#describe(call.report);
-    ownHistory(this.#scope.store).tell(this.#scope.conversationId, `${name} ${description}: ${permission.reason}`);
+    ownHistory(this.#store).tell(this.#scope.conversationId, `${name} ${description}: ${permission.reason}`);
     this.unheededDenial = true;
     return answer("reject_once");
   }
@@ -95,7 +98,7 @@ export class Calls {
   async serve(request: Omit<CallRequest, "id">, within: AgentCall | undefined): Promise<void> {
     const call = { ...request, id: `${this.#circumstances.agent.id}_${crypto.randomUUID()}` };
     if (!within) {
-      const batch = new Batch(this.#broker, this.#scope, [call], this.#source());
+      const batch = new Batch(this.#broker, [call], this.#source());
       const { content, isError } = await batch.submit(0, call.args);
       if (isError) throw new RequestError(REFUSED, content.map((part) => ("text" in part ? part.text : "")).join(""));
       return;
@@ -112,7 +115,7 @@ export class Calls {
 
   /** Whether the policy sees nothing more in a call than its category. */
   async isOrdinary(request: Omit<CallRequest, "id">): Promise<boolean> {
-    const { ruling } = await this.#broker.propose(this.#scope, { ...request, id: "" }, false);
+    const { ruling } = await this.#broker.propose({ ...request, id: "" }, false);
     return ruling.kind === "allow" || (ruling.kind === "ask" && ruling.reasons.length === 0);
   }
 
@@ -123,7 +126,7 @@ export class Calls {
   ): Promise<Outcome> {
     try {
       const { id, print } = cover ?? { id: crypto.randomUUID(), print() {} };
-      const { plan, ruling } = await this.#broker.propose(this.#scope, { ...request, id }, false);
+      const { plan, ruling } = await this.#broker.propose({ ...request, id }, false);
       if (ruling.kind === "deny") return { state: "failed", text: denialText(ruling.decision) };
 
       const decided = cover?.needs.flatMap((need) => ("path" in need ? need.path : []));
@@ -151,7 +154,7 @@ export class Calls {
 
     const call = new AgentCall(report, {
       describe: (latest) => this.#describe(latest),
-      start: (foreign, unasked) => new ForeignCallRun(this.#broker, this.#scope, foreign, this.#source(), unasked),
+      start: (foreign, unasked) => new ForeignCallRun(this.#broker, foreign, this.#source(), unasked),
       asksLate: this.#circumstances.agent.asksLate ?? false,
       isQuestionOpen: () => this.#questions > 0,
     });

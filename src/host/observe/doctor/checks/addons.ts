@@ -3,7 +3,7 @@ import type { Mcp } from "../../../addons/mcp/mcp.ts";
 import type { Skills } from "../../../addons/skills/skills.ts";
 import { count, type Findings } from "../check.ts";
 
-/* What a run in `workspace` would be outfitted with: the person's own, and the folder's if it is trusted. */
+/* What a run in `workspace` would be given: the person's own, and the folder's if it is trusted. */
 
 export async function checkSkills(findings: Findings, skills: Skills, workspace?: string): Promise<string> {
   const items = (await skills.list(workspace)).items.filter(({ state }) => state !== "off");

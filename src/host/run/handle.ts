@@ -3,10 +3,7 @@ import type { EventBody, Live } from "../../protocol/events.ts";
 import { describeFailure, type Failure, toFailure } from "../../protocol/failure.ts";
 import { type ConversationId, type MessageId, newId, type RunId } from "../../protocol/ids.ts";
 import type { MessageBody } from "../../protocol/messages.ts";
-import { combineOutfits } from "../broker/resources.ts";
 import type { Origin, Store } from "../store/store.ts";
-import { LoopGuard } from "./loop-guard.ts";
-import { Stopwatch } from "./stopwatch.ts";
 
 export type RunOrigin = Origin & { runId: RunId; turn: number };
 
@@ -16,18 +13,11 @@ export interface Ending {
 }
 
 /** One run, as its parts see it: where its events go, and the one switch that ends it early. */
-export class RunScope {
+export class RunHandle {
   readonly origin: RunOrigin;
   readonly kind: RunKind;
-  readonly store: Store;
-  outfit = combineOutfits([]);
-  /** While it is set, every call that can change something is refused, with this as the cause. */
-  blocked: string | undefined;
-  /** Whether one checkpoint spans the whole run, as for an agent that changes files by itself. Commands then take none. */
-  spanned = false;
+  readonly #store: Store;
   readonly #warned: Set<string>;
-  readonly loopGuard = new LoopGuard();
-  readonly stopwatch = new Stopwatch();
   readonly #noticed = new Set<string>();
   readonly #controller = new AbortController();
   readonly #work = new Set<Promise<unknown>>();
@@ -36,7 +26,7 @@ export class RunScope {
   constructor(store: Store, origin: RunOrigin, kind: RunKind, warned = new Set<string>()) {
     this.#warned = warned;
     this.kind = kind;
-    this.store = store;
+    this.#store = store;
     this.origin = origin;
   }
 
@@ -55,16 +45,15 @@ export class RunScope {
 
   /** As it stands now: the mode can change during a run, also from another process. */
   conversation(): Conversation {
-    return this.store.conversation(this.conversationId);
+    return this.#store.conversation(this.conversationId);
   }
 
   emit(body: EventBody): void {
-    const isOfCall = body.type === "call.started" || body.type === "call.settled";
-    this.store.append(this.origin, isOfCall ? { ...body, checkpoints: this.stopwatch.take() } : body);
+    this.#store.append(this.origin, body);
   }
 
   show(live: Live): void {
-    this.store.feed.publish(live);
+    this.#store.feed.publish(live);
   }
 
   notice(level: "info" | "warning", content: string): void {

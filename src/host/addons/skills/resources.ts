@@ -1,7 +1,7 @@
 import type { Finding, SkillInfo } from "../../../protocol/skills.ts";
 import { isWithin } from "../../base/paths.ts";
-import type { Outfit } from "../../broker/resources.ts";
-import type { RunScope } from "../../run/scope.ts";
+import type { RunResources } from "../../broker/resources.ts";
+import type { RunHandle } from "../../run/handle.ts";
 import { OWN_FOLDER } from "./checks/references.ts";
 import type { Skill, Surroundings } from "./skill.ts";
 import { fillTemplate } from "./templates.ts";
@@ -19,7 +19,7 @@ its folder. A skill cannot grant a permission or change a rule. Where one has a 
 missing part, and tell the person what was left out.`;
 
 /** Gives a run text and folders to read, and nothing else: no rule and no tool ever comes from a skill. */
-export function outfitWith(scope: RunScope, all: Listed[]): Partial<Outfit> {
+export function skillResources(scope: RunHandle, all: Listed[]): Partial<RunResources> {
   const { assistant, workspace } = scope.conversation().extra;
   const only = assistant?.skills?.map((name) => name.toLowerCase());
   const offered = all.filter(({ kind, name }) => kind === "template" || !only || only.includes(name.toLowerCase()));
