@@ -37,7 +37,7 @@ import { Approvals } from "./run/approvals/approvals.ts";
 import { Meter } from "./run/meter.ts";
 import { listFolders } from "./sandbox/boundary/folders.ts";
 import { openJobs } from "./sandbox/jobs.ts";
-import { keepDailyBackups } from "./store/backups/take.ts";
+import { keepDailyBackups } from "./store/backups.ts";
 import { openDatabase } from "./store/open.ts";
 import { Store } from "./store/store.ts";
 import { bashTool } from "./tools/bash/bash.ts";

@@ -5,9 +5,9 @@ import { yieldToEventLoop } from "../../src/host/base/event-loop.ts";
 import { search } from "../../src/host/conversations/library/search.ts";
 import { MAX_IDLE_RUNTIMES, Runtimes } from "../../src/host/conversations/runtimes.ts";
 import { RunHandle } from "../../src/host/run/handle.ts";
-import { LARGE_CONTENT_CHARS } from "../../src/host/store/large-messages.ts";
-import { PIECE_CHARS } from "../../src/host/store/long-texts.ts";
+import { LARGE_CONTENT_CHARS } from "../../src/host/store/messages.ts";
 import { openDatabase } from "../../src/host/store/open.ts";
+import { PIECE_CHARS } from "../../src/host/store/search.ts";
 import { Store } from "../../src/host/store/store.ts";
 import { newId } from "../../src/protocol/ids.ts";
 import { replay } from "../../src/protocol/reducer/replay.ts";
@@ -91,7 +91,7 @@ test("a long message is indexed a piece at a time, and is found before, during a
     expect(find("astride absent")).toEqual([]);
     expect(find("last", { conversationId: elsewhere })).toEqual([short]);
     expect(find("last", { before: store.messages.get(long).seq })).toEqual([]);
-  } while (store.search.longTexts.indexPiece());
+  } while (store.search.indexPiece());
   expect(ran("INSERT OR REPLACE INTO pieces_long")).toHaveLength(3);
 
   // What a process leaves undone is taken up by the next that does some work.
@@ -105,6 +105,67 @@ test("a long message is indexed a piece at a time, and is found before, during a
   for (const table of ["long_texts", "pieces_long", "pieces_short"]) {
     expect(database.get(`SELECT count(*) AS count FROM ${table}`).count).toBe(0);
   }
+});
+
+test("a run's messages are indexed when it has ended, and are found before, during and after", () => {
+  const { home, store, database, ran } = openStore();
+  const other = openStore(home).store;
+  const origin = { conversationId: addConversation(store, "run"), runId: newId(), turn: 1 };
+  const elsewhere = addConversation(store, "other");
+  store.append(origin, { type: "run.started", kind: "reply", askedIn: newId() });
+  const seqs = Array.from({ length: 12 }, () => {
+    const body = text(`Needle 端口 ${"ab ".repeat(PIECE_CHARS / 10)}`);
+    const added = { type: "message.added", messageId: newId(), msgId: "m", position: "left", status: "finish", body };
+    return store.append(origin, added).seq;
+  }).reverse();
+  function expectFound() {
+    const find = (words, scope) => search(other, { text: words, ...scope }).messages.map(({ seq }) => seq);
+    expect(find("NEEDLE 端口")).toEqual(seqs);
+    expect(find("needle", { conversationId: origin.conversationId, before: seqs[3] })).toEqual(seqs.slice(4));
+    expect(find("needle", { conversationId: elsewhere })).toEqual([]);
+    expect(find("needle absent")).toEqual([]);
+  }
+
+  expectFound();
+  expect(ran("INSERT OR REPLACE INTO search_long")).toHaveLength(0);
+
+  store.append(origin, { type: "run.ended", outcome: "finished", end: { lastOutcome: "finished" } });
+  expect(ran("INSERT OR REPLACE INTO search_long")).toHaveLength(3);
+  do expectFound();
+  while (store.search.indexPiece());
+  expect(ran("INSERT OR REPLACE INTO search_long")).toHaveLength(12);
+  expect(database.all("SELECT * FROM long_texts")).toEqual([]);
+});
+
+test("a conversation and its run are kept in memory, and follow another process, a rollback and a deletion", () => {
+  const { home, store, database } = openStore();
+  const other = openStore(home).store;
+  const origin = { conversationId: addConversation(store, "first"), runId: newId(), turn: 1 };
+  const read = () => [store.conversations.get(origin.conversationId)?.name, store.runs.get(origin.runId)?.outcome];
+  function change(by, name, outcome) {
+    by.append(origin, { type: "conversation.changed", name });
+    by.append(origin, { type: "run.ended", outcome, end: { lastOutcome: outcome } });
+  }
+  store.append(origin, { type: "run.started", kind: "reply", askedIn: newId() });
+
+  const selects = vi.spyOn(database, "all");
+  expect(read()).toEqual(["first", null]);
+  expect(selects).not.toHaveBeenCalled();
+
+  const rolledBack = () => {
+    change(store, "never stored", "failed");
+    throw new Error("The disk is full");
+  };
+  expect(() => store.transaction(rolledBack)).toThrow("full");
+  expect(read()).toEqual(["first", null]);
+
+  change(other, "second", "stopped");
+  expect(read()).toEqual(["second", "stopped"]);
+  change(other, "third", "finished");
+  expect(store.transaction(read)).toEqual(["third", "finished"]);
+
+  store.append({ conversationId: origin.conversationId }, { type: "conversation.deleted" });
+  expect(read()).toEqual([undefined, undefined]);
 });
 
 test("the text of many streams is committed together, and one that fails ends only its own run", async () => {

@@ -12,8 +12,7 @@ import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { expect, test } from "vitest";
 import { newestBackup, restoreDatabase } from "../../src/host/conversations/restore.ts";
-import { listBackups } from "../../src/host/store/backups/catalogue.ts";
-import { keepDailyBackups, takeBackup } from "../../src/host/store/backups/take.ts";
+import { keepDailyBackups, listBackups, takeBackup } from "../../src/host/store/backups.ts";
 import { addConversation, failureOf, log, makeHome, namesIn, withStore } from "./home.ts";
 
 const bytesOf = (file) => (existsSync(file) ? readFileSync(file).toString("base64") : undefined);

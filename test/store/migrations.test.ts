@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { DatabaseSync } from "node:sqlite";
 import { expect, onTestFinished, test } from "vitest";
-import { listBackups } from "../../src/host/store/backups/catalogue.ts";
+import { listBackups } from "../../src/host/store/backups.ts";
 import { MIGRATIONS } from "../../src/host/store/migrations.ts";
 import { addConversation, failureOf, makeHome, namesIn, withStore } from "./home.ts";
 

@@ -15,7 +15,7 @@ async function backUp(file: string | undefined): Promise<void> {
 
   const { openHome } = await import("../../host/base/home.ts");
   const { openDatabase } = await import("../../host/store/open.ts");
-  const { takeBackup } = await import("../../host/store/backups/take.ts");
+  const { takeBackup } = await import("../../host/store/backups.ts");
 
   const home = openHome(process.env);
   const { database, lock } = openDatabase(home);

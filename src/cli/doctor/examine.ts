@@ -5,7 +5,7 @@ import { shareUndici } from "../../host/models/network.ts";
 import { makeBundle } from "../../host/observe/doctor/bundle.ts";
 import { count } from "../../host/observe/doctor/check.ts";
 import { findHome, runDoctor } from "../../host/observe/doctor/doctor.ts";
-import { timeStamp } from "../../host/store/backups/catalogue.ts";
+import { timeStamp } from "../../host/store/backups.ts";
 import type { Check, DoctorReport } from "../../protocol/diagnostics.ts";
 import { messageOf } from "../../protocol/failure.ts";
 import { type Build, usageError } from "../command.ts";

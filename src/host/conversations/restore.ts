@@ -8,12 +8,11 @@ import type { Log } from "../base/log/log.ts";
 import { realPath } from "../base/paths.ts";
 import { takeSoleUse, takeTurn } from "../base/use.ts";
 import { noticeEvent } from "../run/handle.ts";
-import { listBackups, restoreAdvice, timeStamp } from "../store/backups/catalogue.ts";
-import { copyChecked, createPrivate } from "../store/backups/copy.ts";
+import { copyChecked, createPrivate, listBackups, restoreAdvice, timeStamp } from "../store/backups.ts";
 import { Database } from "../store/database.ts";
 import { DATABASE_SUFFIXES, mark, publish } from "../store/files.ts";
-import { applyMigrations, readFormat } from "../store/format.ts";
 import { MIGRATIONS } from "../store/migrations.ts";
+import { applyMigrations, readFormat } from "../store/open.ts";
 import type { Origin } from "../store/store.ts";
 import { Store } from "../store/store.ts";
 

@@ -1,34 +1,118 @@
-import type { Endpoints } from "../../protocol/api.ts";
+import type { EndpointName, ReplyOf, RequestOf } from "../../protocol/api.ts";
 import type { Host } from "../host.ts";
-import { changeHandlers } from "./handlers/changes.ts";
-import { conversationHandlers } from "./handlers/conversations.ts";
-import { diagnosticHandlers } from "./handlers/diagnostics.ts";
-import { extensionHandlers } from "./handlers/extensions.ts";
-import { fileHandlers } from "./handlers/files.ts";
-import type { HandlersOf } from "./handlers/handler.ts";
-import { hostHandlers } from "./handlers/host.ts";
-import { libraryHandlers } from "./handlers/library.ts";
-import { mcpHandlers } from "./handlers/mcp.ts";
-import { routeHandlers } from "./handlers/routes.ts";
-import { safetyHandlers } from "./handlers/safety.ts";
-import { skillHandlers } from "./handlers/skills.ts";
-import { traceHandlers } from "./handlers/traces.ts";
-import { usageHandlers } from "./handlers/usage.ts";
 
-export function createHandlers(host: Host): HandlersOf<Endpoints> {
+type Handlers = { [Name in EndpointName]: (request: RequestOf<Name>) => ReplyOf<Name> | Promise<ReplyOf<Name>> };
+
+/** What answers each endpoint. A request has been checked against its schemas before it comes here. */
+export function createHandlers(host: Host): Handlers {
+  const { browse, conversations, diagnostics, effects, extensions, jobs, library, mcp } = host;
+  const { models, rewinds, skills, spending, traces, trust, uploads, usage } = host;
+
   return {
-    ...hostHandlers(host),
-    ...routeHandlers(host),
-    ...conversationHandlers(host),
-    ...safetyHandlers(host),
-    ...changeHandlers(host),
-    ...fileHandlers(host),
-    ...diagnosticHandlers(host),
-    ...usageHandlers(host),
-    ...traceHandlers(host),
-    ...skillHandlers(host),
-    ...mcpHandlers(host),
-    ...libraryHandlers(host),
-    ...extensionHandlers(host),
+    getStatus: () => host.status(),
+    listFolders: ({ query }) => host.listFolders(query.path),
+    getAssistants: () => host.assistants.read(),
+    saveAssistants: ({ body }) => host.assistants.save(body),
+    startTour: () => host.startTour(),
+
+    listProviders: () => models.listProviders(),
+    discoverModels: ({ body }) => models.discoverModels(body),
+    saveRoute: ({ params, body }) => models.saveRoute(params.routeId, body),
+    removeRoute: ({ params }) => done(models.removeRoute(params.routeId)),
+    testRoute: ({ params, body }) => models.testRoute(params.routeId, body.model),
+    addAccount: ({ params, body }) => models.addAccount(params.routeId, body),
+    orderAccounts: ({ params, body }) => models.orderAccounts(params.routeId, body.labels),
+    removeAccount: ({ params }) => models.removeAccount(params.routeId, params.label),
+    getModelDefaults: () => models.getDefaults(),
+    saveModelDefaults: ({ body }) => models.saveDefaults(body),
+
+    listConversations: ({ query: { before, limit } }) =>
+      conversations.page({ before, limit: limit ?? Number.MAX_SAFE_INTEGER }),
+    createConversation: ({ body }) => conversations.create(body),
+    getConversation: ({ params, query }) => conversations.snapshot(params.conversationId, query),
+    changeConversation: ({ params, body }) => conversations.change(params.conversationId, body),
+    deleteConversation: ({ params }) => done(conversations.remove(params.conversationId)),
+    sendMessage: ({ params, body }) => done(conversations.send(params.conversationId, body)),
+    unqueueMessage: ({ params }) => done(conversations.unqueue(params.conversationId, params.queuedId)),
+    changeQueued: ({ params, body }) => done(conversations.changeQueued(params.conversationId, params.queuedId, body)),
+    runShell: ({ params, body }) => done(conversations.runShell(params.conversationId, body)),
+    compact: ({ params, body }) => done(conversations.compact(params.conversationId, body.instructions)),
+    listJunctions: ({ params }) => conversations.junctions(params.conversationId),
+    switchBranch: ({ params, body }) => done(conversations.switchBranch(params.conversationId, body)),
+    stopRun: ({ params }) => done(conversations.stop(params.conversationId)),
+    continueRun: ({ params }) => done(conversations.resume(params.conversationId)),
+
+    answerApproval: ({ params, body }) => done(host.answer(params.conversationId, params.approvalId, body)),
+    getPermissions: () => host.permissions.read(),
+    savePermissions: ({ body }) => host.permissions.save(body),
+    listEffects: ({ query }) => effects.list(query),
+    resolveEffect: ({ params, body }) => done(effects.resolve(params.operationId, body.done)),
+    restoreAlert: ({ params }) => done(effects.restoreAlert(params.operationId)),
+    getAudit: ({ params }) => effects.audit(params.conversationId),
+    listJobs: ({ params }) => jobs.list(params.conversationId),
+    readJob: async ({ params }) => ({ output: await jobs.read(params.conversationId, params.jobId) }),
+    stopJob: ({ params }) => done(jobs.stop(params.conversationId, params.jobId)),
+
+    getFileDiff: ({ params, query }) => rewinds.diff(params.conversationId, params.runId, query.path),
+    previewRewind: ({ params, body }) => rewinds.preview(params.conversationId, body),
+    rewind: ({ params, body }) => rewinds.rewind(params.conversationId, body),
+
+    upload: ({ params, query, body }) => uploads.add(params.conversationId, { name: query.name, ...body }),
+    removeUpload: ({ params, query }) => done(uploads.remove(params.conversationId, query.path)),
+    findFiles: ({ params, query }) => browse.find(params.conversationId, query),
+    findFilesInFolder: ({ query }) => browse.findInFolder(query.folder, query),
+    listFileRoots: ({ params }) => browse.roots(params.conversationId),
+    listFiles: ({ params, query }) => browse.list(params.conversationId, query.path),
+    getFileFacts: ({ params, query }) => browse.facts(params.conversationId, query.path),
+    getFileText: ({ params, query }) => browse.text(params.conversationId, query.path),
+    getFileBytes: ({ params, query }) => browse.bytes(params.conversationId, query.path, query.limit),
+
+    listDiagnostics: ({ query }) => diagnostics.list(query.conversationId),
+    runDoctor: () => diagnostics.runDoctor(),
+    makeSupportBundle: () => diagnostics.makeBundle(),
+
+    getUsage: ({ query }) => usage.report(query.days),
+    getConversationUsage: ({ params }) => usage.ofConversation(params.conversationId),
+    getSpending: () => spending.read(),
+    saveSpending: ({ body }) => spending.save(body),
+    renewBudget: ({ params }) => done(usage.renew(params.conversationId)),
+
+    listTraces: ({ params }) => traces.list(params.conversationId),
+    getTrace: ({ params }) => traces.get(params.runId),
+    getRunProblems: ({ params }) => traces.problems(params.runId),
+    findTrace: ({ params }) => traces.find(params.id),
+    getCapture: () => traces.capture.state(),
+    setCapture: ({ body }) => traces.capture.set(body.hours),
+
+    listSkills: ({ query }) => skills.list(query.folder),
+    listSkillCommands: ({ query }) => skills.commands(query.folder),
+    switchSkill: ({ body }) => done(skills.switch(body.path, body.on)),
+    getTrust: ({ query }) => trust.offer(query.folder),
+    answerTrust: ({ body }) => done(trust.answer(body)),
+    revokeTrust: ({ query }) => done(trust.revoke(query.folder)),
+    listTrust: () => trust.list(),
+
+    listMcpServers: ({ query }) => mcp.list(query),
+    addMcpServers: ({ body }) => done(mcp.add(body.json)),
+    changeMcpServer: ({ params, body }) => done(mcp.change(params.name, body)),
+    removeMcpServer: ({ params }) => done(mcp.remove(params.name)),
+    restartMcpServer: ({ params, body }) => done(mcp.restart(params.name, body.workspace)),
+    signInToMcpServer: async ({ params, body }) => ({ url: (await mcp.signIn(params.name, body.workspace)).url }),
+    signOutOfMcpServer: ({ params, body }) => done(mcp.signOut(params.name, body.workspace)),
+
+    search: ({ query }) => library.search(query),
+    exportConversation: ({ params, query }) => library.export(params.conversationId, query.format),
+    importConversation: ({ body }) => library.import(body),
+    forkConversation: ({ params, body }) => library.fork(params.conversationId, body),
+
+    listExtensions: ({ query }) => extensions.list(query.workspace),
+    configureExtension: ({ body }) => done(extensions.configure(body.key, body.config)),
+    reloadExtensions: () => done(extensions.reload()),
+    answerDialog: ({ params, body }) => done(extensions.answer(params.conversationId, params.dialogId, body.answer)),
   };
+}
+
+async function done(work: unknown): Promise<Record<string, never>> {
+  await work;
+  return {};
 }

@@ -1,14 +1,17 @@
 import { randomBytes } from "node:crypto";
 import { createServer } from "node:http";
 import { getRequestListener } from "@hono/node-server";
+import { serveStatic } from "@hono/node-server/serve-static";
+import type { MiddlewareHandler } from "hono";
 import { Hono } from "hono";
 import { TrieRouter } from "hono/router/trie-router";
+import { secureHeaders } from "hono/secure-headers";
 import { listen } from "../base/listen.ts";
 import type { Host } from "../host.ts";
-import { type Access, checkSource, isLoopback } from "./access.ts";
+import type { Access } from "./access.ts";
+import { checkSource, isLoopback } from "./access.ts";
 import { createApi, replyWithFailure } from "./api.ts";
 import type { ServerRecord } from "./claim.ts";
-import { createPages, securityHeaders } from "./pages.ts";
 import { acceptSockets } from "./sockets.ts";
 
 export interface ServerOptions {
@@ -78,4 +81,41 @@ function createApp(host: Host, access: Access, { clientFolder, version }: Server
 function originOf(address: string, port: number): string {
   if (address === "0.0.0.0" || address === "::") return `http://127.0.0.1:${port}`;
   return `http://${address.includes(":") ? `[${address}]` : address}:${port}`;
+}
+
+/** Whatever gets into the page can neither run as script nor reach another address. */
+const securityHeaders: MiddlewareHandler = secureHeaders({
+  contentSecurityPolicy: {
+    defaultSrc: ["'none'"],
+    scriptSrc: ["'self'"],
+    styleSrc: ["'self'", "'unsafe-inline'"],
+    imgSrc: ["'self'", "data:", "blob:"],
+    fontSrc: ["'self'"],
+    connectSrc: ["'self'"],
+    manifestSrc: ["'self'"],
+    baseUri: ["'none'"],
+    formAction: ["'none'"],
+    frameAncestors: ["'none'"],
+  },
+  referrerPolicy: "no-referrer",
+  xFrameOptions: "DENY",
+  strictTransportSecurity: false,
+});
+
+/** The built client. It holds no secret, so it needs no token. */
+function createPages(clientFolder: string): Hono {
+  const pages = new Hono();
+
+  pages.get("*", async (context, next) => {
+    await next();
+    const hashed = context.res.ok && context.req.path.startsWith("/assets/");
+    context.header("Cache-Control", hashed ? "public, max-age=31536000, immutable" : "no-cache");
+  });
+  pages.get("*", serveStatic({ root: clientFolder, precompressed: true }));
+
+  // A missing file is an error. Any other path is one of the client's own routes.
+  pages.get("/assets/*", (context) => context.notFound());
+  pages.get("/:file{[^/]+\\.\\w+}", (context) => context.notFound());
+  pages.get("*", serveStatic({ root: clientFolder, path: "index.html" }));
+  return pages;
 }

@@ -1,6 +1,6 @@
 import type { Conversation } from "../../protocol/conversations.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
-import type { Database } from "./database.ts";
+import { type Database, RowCache } from "./database.ts";
 
 type Row = Omit<Conversation, "extra" | "state"> & { extra: string; state: string };
 
@@ -15,14 +15,15 @@ export interface ListPage {
 
 export class ConversationRows {
   readonly #database: Database;
+  readonly #cache: RowCache<ConversationId, Conversation>;
 
   constructor(database: Database) {
     this.#database = database;
+    this.#cache = new RowCache(database);
   }
 
   get(id: ConversationId): Conversation | undefined {
-    const row = this.#database.get<Row>(`${SELECT} WHERE id = ?`, id);
-    return row && fromRow(row);
+    return this.#cache.get(id, () => this.#database.all<Row>(`${SELECT} WHERE id = ?`, id).map(fromRow)[0]);
   }
 
   /** The latest first. */
@@ -52,20 +53,49 @@ export class ConversationRows {
     return this.#database.all<{ workspace: string }>(sql, limit).map(({ workspace }) => workspace);
   }
 
-  save({ id, name, type, model, status, extra, state, createdAt, updatedAt }: Conversation): void {
+  save(conversation: Conversation): void {
+    const { id, name, type, model, status, extra, state, createdAt, updatedAt } = conversation;
     this.#database.run(
       `INSERT INTO conversations (id, name, type, model, status, extra, state, created_at, updated_at)
        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
        ON CONFLICT DO UPDATE SET name = ?2, model = ?4, status = ?5, extra = ?6, state = ?7, updated_at = ?9`,
       ...[id, name, type, model, status, JSON.stringify(extra), JSON.stringify(state), createdAt, updatedAt],
     );
+    this.#cache.set(id, conversation);
   }
 
   delete(id: ConversationId): void {
     this.#database.run("DELETE FROM conversations WHERE id = ?", id);
+    this.#cache.set(id, undefined);
   }
 }
 
 function fromRow(row: Row): Conversation {
   return { ...row, extra: JSON.parse(row.extra), state: JSON.parse(row.state) };
+}
+
+/** Which process works in which conversation. Whether that process still lives is for its lock file to say. */
+export class OwnerRows {
+  readonly #database: Database;
+
+  constructor(database: Database) {
+    this.#database = database;
+  }
+
+  get(id: ConversationId): string | undefined {
+    const sql = "SELECT process_id AS processId FROM owners WHERE conversation_id = ?";
+    return this.#database.get<{ processId: string }>(sql, id)?.processId;
+  }
+
+  all(): { conversationId: ConversationId; processId: string }[] {
+    return this.#database.all("SELECT conversation_id AS conversationId, process_id AS processId FROM owners");
+  }
+
+  set(id: ConversationId, processId: string): void {
+    this.#database.run("INSERT OR REPLACE INTO owners VALUES (?, ?)", id, processId);
+  }
+
+  delete(id: ConversationId): void {
+    this.#database.run("DELETE FROM owners WHERE conversation_id = ?", id);
+  }
 }

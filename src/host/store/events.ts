@@ -28,40 +28,38 @@ export class EventRows {
 
   /** Of one conversation. */
   after(id: ConversationId, seq: number, limit: number): Event[] {
-    const sql = `${SELECT} WHERE conversation_id = ? AND seq > ? ORDER BY seq LIMIT ?`;
-    return this.#database.all<Row>(sql, id, seq, limit).map(fromRow);
+    return this.where("conversation_id = ? AND seq > ? ORDER BY seq LIMIT ?", id, seq, limit);
   }
 
   ofTypes<Type extends Event["type"]>(id: ConversationId, types: Type[]): EventOf<Type>[] {
-    const sql = `${SELECT} WHERE conversation_id = ? AND type IN (SELECT value FROM json_each(?)) ORDER BY seq`;
-    return this.#database.all<Row>(sql, id, JSON.stringify(types)).map(fromRow) as EventOf<Type>[];
+    const clause = "conversation_id = ? AND type IN (SELECT value FROM json_each(?)) ORDER BY seq";
+    return this.where(clause, id, JSON.stringify(types)) as EventOf<Type>[];
   }
 
   /** Without its streamed text. */
   ofRun({ id, conversationId, seq }: Run): Event[] {
     const nextRun = "SELECT coalesce(min(seq), ?4) FROM runs WHERE conversation_id = ?1 AND seq > ?2";
-    const sql = `${SELECT} WHERE conversation_id = ?1 AND seq >= ?2 AND seq < (${nextRun})
+    const clause = `conversation_id = ?1 AND seq >= ?2 AND seq < (${nextRun})
       AND type != 'message.delta' AND data ->> 'runId' = ?3 ORDER BY seq`;
-    return this.#database.all<Row>(sql, conversationId, seq, id, Number.MAX_SAFE_INTEGER).map(fromRow);
+    return this.where(clause, conversationId, seq, id, Number.MAX_SAFE_INTEGER);
   }
 
   ofMessage({ conversationId, id }: Pick<Message, "conversationId" | "id">, afterSeq: number): Event[] {
-    const sql = `${SELECT} WHERE conversation_id = ? AND seq > ? AND data ->> 'messageId' = ? ORDER BY seq`;
-    return this.#database.all<Row>(sql, conversationId, afterSeq, id).map(fromRow);
+    const clause = "conversation_id = ? AND seq > ? AND data ->> 'messageId' = ? ORDER BY seq";
+    return this.where(clause, conversationId, afterSeq, id);
   }
 
   /** Of all conversations, both ends left out. */
   between(afterSeq: number, beforeSeq: number): Event[] {
-    return this.#database
-      .all<Row>(`${SELECT} WHERE seq > ? AND seq < ? ORDER BY seq`, afterSeq, beforeSeq)
-      .map(fromRow);
+    return this.where("seq > ? AND seq < ? ORDER BY seq", afterSeq, beforeSeq);
+  }
+
+  where(clause: string, ...values: (string | number)[]): Event[] {
+    const rows = this.#database.all<Row>(`${SELECT} WHERE ${clause}`, ...values);
+    return rows.map(({ data, ...columns }) => ({ ...columns, ...JSON.parse(data) }));
   }
 
   deleteBefore(id: ConversationId, seq: number): void {
     this.#database.run("DELETE FROM events WHERE conversation_id = ? AND seq < ?", id, seq);
   }
-}
-
-function fromRow({ data, ...columns }: Row): Event {
-  return { ...columns, ...JSON.parse(data) };
 }

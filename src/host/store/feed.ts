@@ -9,10 +9,11 @@ import type { EventRows } from "./events.ts";
 
 const POLL_MS = 100;
 
+/** `changed` is the conversation, if the event changed it. */
 type EventListener = (event: Event, changed?: Conversation) => void;
 
 /** Tells listeners of every event once and in order, whichever process stored it. */
-export class StoreFeed implements Feed {
+export class Feed {
   readonly #database: Database;
   readonly #events: EventRows;
   readonly #conversations: ConversationRows;
@@ -26,7 +27,7 @@ export class StoreFeed implements Feed {
   readonly #outbox: { event: Event; changed?: Conversation }[] = [];
   #delivering = false;
   #heardSeq: number;
-  #dataVersion: number | undefined;
+  #invalidations: number | undefined;
 
   constructor(database: Database, events: EventRows, conversations: ConversationRows, log: Log) {
     this.#database = database;
@@ -57,6 +58,7 @@ export class StoreFeed implements Feed {
     return this.#events.after(id, seq, limit);
   }
 
+  /** What the calls that are running have printed lately, which is not stored until they end. */
   outputsOf(id: ConversationId): Live[] {
     return [...this.#outputs.values()].filter(({ conversationId }) => conversationId === id);
   }
@@ -87,11 +89,11 @@ export class StoreFeed implements Feed {
   }
 
   #followOthers(): void {
-    const version = this.#database.get<{ data_version: number }>("PRAGMA data_version")?.data_version;
-    if (version === this.#dataVersion) return;
+    const invalidations = this.#database.invalidations();
+    if (invalidations === this.#invalidations) return;
 
     this.#catchUp(Number.MAX_SAFE_INTEGER);
-    this.#dataVersion = version;
+    this.#invalidations = invalidations;
     this.#deliver();
   }
 
@@ -126,13 +128,4 @@ export class StoreFeed implements Feed {
       this.#log.error({ err: error }, "could not pass on an event");
     }
   }
-}
-
-export interface Feed {
-  /** Hears every stored event in order, those of other processes too. `changed` is the conversation, if it changed. */
-  onEvent(listener: (event: Event, changed?: Conversation) => void): () => void;
-  onLive(listener: (live: Live) => void): () => void;
-  eventsAfter(id: ConversationId, seq: number, limit: number): Event[];
-  /** What the calls that are running have printed lately, which is not stored until they end. */
-  outputsOf(id: ConversationId): Live[];
 }

@@ -2,7 +2,7 @@ import type { Effect } from "../../protocol/effects.ts";
 import type { Event } from "../../protocol/events.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import { ApprovalRows } from "./approvals.ts";
-import { checkWhole } from "./backups/copy.ts";
+import { checkWhole } from "./backups.ts";
 import { ConversationRows } from "./conversations.ts";
 import { Database } from "./database.ts";
 import { EventRows } from "./events.ts";
@@ -22,10 +22,6 @@ const IS_TROUBLE = `CASE type
   ELSE type IN ('error', 'llm/retry', 'effect.resolved', 'alert.restored')
 END`;
 
-const EVENT_COLUMNS = "seq, at, type, conversation_id AS conversationId, data";
-
-type EventRow = Pick<Event, "seq" | "at" | "type" | "conversationId"> & { data: string };
-
 /** A connection that can only read, for finding out what went wrong. It takes no lock on the home. */
 export class Inspection implements Disposable {
   readonly conversations: Pick<ConversationRows, "get">;
@@ -33,13 +29,15 @@ export class Inspection implements Disposable {
   readonly runs: Pick<RunRows, "get">;
   readonly approvals: Pick<ApprovalRows, "waiting">;
   readonly #database: Database;
+  readonly #events: EventRows;
   readonly #advise: () => string;
 
   constructor(file: string, advise: () => string) {
     this.#advise = advise;
     this.#database = new Database(file, { readOnly: true, advise });
+    this.#events = new EventRows(this.#database);
     this.conversations = new ConversationRows(this.#database);
-    this.messages = new MessageRows(this.#database, new EventRows(this.#database));
+    this.messages = new MessageRows(this.#database, this.#events);
     this.runs = new RunRows(this.#database);
     this.approvals = new ApprovalRows(this.#database);
   }
@@ -51,10 +49,7 @@ export class Inspection implements Disposable {
   /** Events that tell of a fault, or of its mending. The latest first. */
   troubles(limit: number, id?: ConversationId): Event[] {
     const among = id ? "conversation_id = ?" : "seq > (SELECT max(seq) FROM events) - ?";
-    const sql = `SELECT ${EVENT_COLUMNS} FROM events WHERE ${among} AND ${IS_TROUBLE} ORDER BY seq DESC LIMIT ?`;
-    return this.#database
-      .all<EventRow>(sql, id ?? RECENT_EVENTS, limit)
-      .map(({ data, ...columns }) => ({ ...columns, ...JSON.parse(data) }));
+    return this.#events.where(`${among} AND ${IS_TROUBLE} ORDER BY seq DESC LIMIT ?`, id ?? RECENT_EVENTS, limit);
   }
 
   /** Of those that have a row or an event. A deleted one keeps only the event that says so. */
@@ -74,7 +69,7 @@ export class Inspection implements Disposable {
   }
 
   eventsAfter(id: ConversationId, seq: number, limit: number): Event[] {
-    return new EventRows(this.#database).after(id, seq, limit);
+    return this.#events.after(id, seq, limit);
   }
 
   [Symbol.dispose](): void {

@@ -4,7 +4,9 @@ import type { Message } from "../../protocol/messages.ts";
 import { reduceMessage } from "../../protocol/reducer/message.ts";
 import type { Database } from "./database.ts";
 import type { EventRows } from "./events.ts";
-import { LARGE_CONTENT_CHARS, LargeMessages } from "./large-messages.ts";
+
+/** As JSON. */
+export const LARGE_CONTENT_CHARS = 32_000;
 
 type Row = Omit<Message, "active" | "content"> & { active: number; content: string };
 
@@ -49,6 +51,15 @@ export class MessageRows {
   /** Replies that are still streaming, and tool groups with a call that has not ended. */
   unfinished(id: ConversationId): Message[] {
     return this.#select("WHERE conversation_id = ? AND status = 'work' ORDER BY seq", id);
+  }
+
+  /** Those of a conversation's last run that have ended, and are neither in the search index nor waiting for it. */
+  unindexed(id: ConversationId): Message[] {
+    const clause = `WHERE conversation_id = ?1 AND status != 'work'
+      AND seq > (SELECT max(seq) FROM runs WHERE conversation_id = ?1)
+      AND NOT EXISTS (SELECT 1 FROM search_long WHERE rowid = messages.seq)
+      AND NOT EXISTS (SELECT 1 FROM long_texts WHERE long_texts.seq = messages.seq)`;
+    return this.#select(clause, id);
   }
 
   /** Of every branch. */
@@ -143,4 +154,52 @@ function isLagging({ status, content }: Row): boolean {
 
 function parse(row: Row): Message {
   return { ...row, active: row.active === 1, content: JSON.parse(row.content) } as Message;
+}
+
+/**
+ * Writing a message's row again for each of its events would cost the square of its size. So the row of an unfinished
+ * message stops changing once it is large, until the message ends. Meanwhile it is made from its events.
+ */
+class LargeMessages {
+  readonly #database: Database;
+  readonly #events: EventRows;
+  /** Only ever what was committed, so that neither a rollback nor another process can make it wrong. */
+  readonly #known = new Map<MessageId, { message: Message; throughSeq: number }>();
+
+  constructor(database: Database, events: EventRows) {
+    this.#database = database;
+    this.#events = events;
+  }
+
+  /** One that this process is writing, without reading its row. */
+  recall(id: MessageId): Message | undefined {
+    const known = this.#known.get(id);
+    return known && this.#bringForward(known.message, known.throughSeq);
+  }
+
+  complete(row: Message): Message {
+    const { message = row, throughSeq = row.seq - 1 } = this.#known.get(row.id) ?? {};
+    return { ...this.#bringForward(message, throughSeq), active: row.active };
+  }
+
+  has(id: MessageId): boolean {
+    return this.#known.has(id);
+  }
+
+  remember(message: Message, throughSeq: number): void {
+    this.#database.afterCommit(() => this.#known.set(message.id, { message, throughSeq }));
+  }
+
+  forget(id: MessageId): void {
+    this.#database.afterCommit(() => this.#known.delete(id));
+  }
+
+  #bringForward(message: Message, afterSeq: number): Message {
+    return this.#events.ofMessage(message, afterSeq).reduce(apply, message);
+  }
+}
+
+function apply(message: Message, event: Event): Message {
+  if (event.type === "message.added") return { ...message, status: event.status, ...event.body };
+  return reduceMessage(message, event);
 }

@@ -46,7 +46,7 @@ export const MIGRATIONS: readonly string[] = [
   CREATE INDEX messages_unfinished ON messages (conversation_id, seq) WHERE status = 'work';
   CREATE INDEX messages_by_seq ON messages (seq);
 
-  -- A row's id is its message's seq. trigrams.ts says why there are two.
+  -- A row's id is its message's seq. search.ts says why there are two.
   CREATE VIRTUAL TABLE search_long USING fts5 (text, tokenize = trigram, content = '', contentless_delete = 1);
   CREATE VIRTUAL TABLE search_short USING fts5 (
     text, tokenize = trigram, content = '', contentless_delete = 1, detail = none

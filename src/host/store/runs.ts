@@ -1,18 +1,23 @@
 import type { Run } from "../../protocol/conversations.ts";
+import type { Event } from "../../protocol/events.ts";
 import type { ConversationId, RunId } from "../../protocol/ids.ts";
-import type { Database } from "./database.ts";
+import { reduceRun, startRun } from "../../protocol/reducer/conversation.ts";
+import { type Database, RowCache } from "./database.ts";
 
+const INSERT = "INSERT INTO runs (id, conversation_id, seq, turn, asked_in, data) VALUES (?, ?, ?, ?, ?, ?)";
 const ON_BRANCH = "(SELECT active FROM messages WHERE messages.id = asked_in)";
 
 export class RunRows {
   readonly #database: Database;
+  readonly #cache: RowCache<RunId, Run>;
 
   constructor(database: Database) {
     this.#database = database;
+    this.#cache = new RowCache(database);
   }
 
   get(id: RunId): Run | undefined {
-    return this.#select("WHERE id = ?", id)[0];
+    return this.#cache.get(id, () => this.#select("WHERE id = ?", id)[0]);
   }
 
   last(id: ConversationId): Run | undefined {
@@ -41,13 +46,19 @@ export class RunRows {
     return this.#select(`WHERE conversation_id = ? AND turn = ? AND ${ON_BRANCH} ORDER BY seq`, id, turn);
   }
 
-  insert(run: Run): void {
-    const sql = "INSERT INTO runs (id, conversation_id, seq, turn, asked_in, data) VALUES (?, ?, ?, ?, ?, ?)";
-    this.#database.run(sql, run.id, run.conversationId, run.seq, run.turn, run.askedIn, JSON.stringify(run));
-  }
+  apply(event: Event): void {
+    // The rows went with their conversation's.
+    if (event.type === "conversation.deleted") this.#cache.clear();
 
-  update(run: Run): void {
-    this.#database.run("UPDATE runs SET data = ? WHERE id = ?", JSON.stringify(run), run.id);
+    const before = event.type === "run.started" ? undefined : event.runId && this.get(event.runId);
+    const run = event.type === "run.started" ? startRun(event) : before && reduceRun(before, event);
+    if (!run || run === before) return;
+
+    const { id, conversationId, seq, turn, askedIn } = run;
+    const data = JSON.stringify(run);
+    if (before) this.#database.run("UPDATE runs SET data = ? WHERE id = ?", data, id);
+    else this.#database.run(INSERT, id, conversationId, seq, turn, askedIn, data);
+    this.#cache.set(id, run);
   }
 
   #select(clause: string, ...values: (string | number)[]): Run[] {

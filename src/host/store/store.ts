@@ -3,19 +3,18 @@ import type { Envelope, Event, EventBody } from "../../protocol/events.ts";
 import { BelayError } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { Message } from "../../protocol/messages.ts";
-import { reduceConversation, reduceRun, startConversation, startRun } from "../../protocol/reducer/conversation.ts";
+import { reduceConversation, startConversation } from "../../protocol/reducer/conversation.ts";
 import { startMessage } from "../../protocol/reducer/message.ts";
 import type { Log } from "../base/log/log.ts";
 import { ApprovalRows } from "./approvals.ts";
-import { ConversationRows } from "./conversations.ts";
+import { ConversationRows, OwnerRows } from "./conversations.ts";
 import type { Database } from "./database.ts";
 import { EntryRows } from "./entries.ts";
 import { EventRows } from "./events.ts";
-import { StoreFeed } from "./feed.ts";
+import { Feed } from "./feed.ts";
 import { Ledger } from "./ledger.ts";
 import { MessageRows } from "./messages.ts";
 import type { OpenDatabase } from "./open.ts";
-import { OwnerRows } from "./owners.ts";
 import { RequestRows } from "./requests.ts";
 import { RunRows } from "./runs.ts";
 import { SearchIndex } from "./search.ts";
@@ -36,7 +35,7 @@ export class Store {
   readonly entries: EntryRows;
   readonly owners: OwnerRows;
   readonly search: SearchIndex;
-  readonly feed: StoreFeed;
+  readonly feed: Feed;
   readonly events: EventRows;
   readonly #database: Database;
   readonly #lock: OpenDatabase["lock"];
@@ -56,10 +55,10 @@ export class Store {
     this.entries = new EntryRows(database);
     this.owners = new OwnerRows(database);
     this.search = new SearchIndex(database, this.messages, log);
-    this.feed = new StoreFeed(database, this.events, this.conversations, log);
+    this.feed = new Feed(database, this.events, this.conversations, log);
 
     // A process that has exited may have left some.
-    this.feed.onEvent(({ type }) => type === "run.started" && this.search.longTexts.wake());
+    this.feed.onEvent(({ type }) => type === "run.started" && this.search.wake());
   }
 
   /** All that `work` appends commits together, and listeners hear of it afterwards. */
@@ -123,12 +122,13 @@ export class Store {
 
   close(): void {
     this.feed.close();
-    this.search.longTexts.close();
+    this.search.close();
     this.#database.close();
     this.#lock.release();
   }
 
   #derive(event: Event, before: Conversation | undefined): Conversation | undefined {
+    this.runs.apply(event);
     if (event.type === "conversation.deleted") {
       this.conversations.delete(event.conversationId);
       this.events.deleteBefore(event.conversationId, event.seq);
@@ -138,12 +138,11 @@ export class Store {
     const after =
       event.type === "conversation.created" ? startConversation(event) : before && reduceConversation(before, event);
     if (after && after !== before) this.conversations.save(after);
-
     if (before) this.#deriveMessage(event, before);
-    this.#deriveRun(event);
     this.approvals.apply(event);
     this.ledger.apply(event);
     this.requests.apply(event);
+    if (event.type === "run.ended" && !this.#deferred) this.search.indexRun(event.conversationId);
     return after;
   }
 
@@ -165,23 +164,14 @@ export class Store {
 
   /** A streamed message is indexed once, when it has ended. */
   #index(message: Message): void {
-    if (message.status !== "work") this.#doOrDefer(message.id, () => this.search.put(message));
+    if (message.status === "work") return;
+
+    const isRunOpen = !this.#deferred && message.runId !== null && this.runs.get(message.runId)?.outcome === null;
+    this.#doOrDefer(message.id, () => this.search.add(message, isRunOpen));
   }
 
   #doOrDefer(key: string, work: () => void): void {
     if (this.#deferred) this.#deferred.set(key, work);
     else work();
-  }
-
-  #deriveRun(event: Event): void {
-    const started = event.type === "run.started" && startRun(event);
-    if (started) {
-      this.runs.insert(started);
-      return;
-    }
-
-    const before = event.runId && this.runs.get(event.runId);
-    const after = before && reduceRun(before, event);
-    if (after && after !== before) this.runs.update(after);
   }
 }

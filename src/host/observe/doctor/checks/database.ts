@@ -1,11 +1,10 @@
 import { accessSync, constants, statSync } from "node:fs";
 import type { Home } from "../../../base/home.ts";
 import { attempt } from "../../../sandbox/inspect.ts";
-import { listBackups, restoreAdvice } from "../../../store/backups/catalogue.ts";
-import { readFormat } from "../../../store/format.ts";
+import { listBackups, restoreAdvice } from "../../../store/backups.ts";
 import { Inspection } from "../../../store/inspection.ts";
 import { MIGRATIONS } from "../../../store/migrations.ts";
-import { isUnused } from "../../../store/open.ts";
+import { isUnused, readFormat } from "../../../store/open.ts";
 import { count, type Findings } from "../check.ts";
 import { formatBytes } from "./machine.ts";
 

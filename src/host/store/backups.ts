@@ -1,0 +1,206 @@
+import { once } from "node:events";
+import { existsSync, mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { limitFunction } from "p-limit";
+import { BelayError } from "../../protocol/failure.ts";
+import type { Home } from "../base/home.ts";
+import { tryLock } from "../base/locks.ts";
+import type { Log } from "../base/log/log.ts";
+import { Database, damaged, explain, isDamage } from "./database.ts";
+import { mark, publish } from "./files.ts";
+
+export type BackupKind = "daily" | "manual" | "upgrade";
+
+export interface Backup {
+  file: string;
+  kind: BackupKind;
+  takenAt: number;
+}
+
+const NAME = /^(\d{4}-\d\d-\d\d)T(\d\d)-(\d\d)-(\d\d\.\d{3})Z-(daily|manual|upgrade)\.db$/;
+
+/** The present time, in a form that sorts and that every file system takes. */
+export function timeStamp(): string {
+  return new Date().toISOString().replaceAll(":", "-");
+}
+
+function newBackupFile(home: Home, kind: BackupKind): string {
+  return join(home.backups, `${timeStamp()}-${kind}.db`);
+}
+
+/** The newest first. The time is in the name, because copying a home changes its files' dates. */
+export function listBackups(home: Home): Backup[] {
+  const names = existsSync(home.backups) ? readdirSync(home.backups).sort().reverse() : [];
+  return names.flatMap((name) => {
+    const [, day, hour, minute, second, kind] = NAME.exec(name) ?? [];
+    const takenAt = Date.parse(`${day}T${hour}:${minute}:${second}Z`);
+    return kind ? [{ file: join(home.backups, name), kind: kind as BackupKind, takenAt }] : [];
+  });
+}
+
+/** What to do about a database that cannot be used. */
+export function restoreAdvice(home: Home): string {
+  const [newest] = listBackups(home);
+  const afresh = '"belay restore --fresh" starts with no conversations.';
+  return newest
+    ? `The newest backup is ${newest.file}. Run "belay restore" to go back to it; ${afresh}`
+    : `There is no backup in ${home.backups}. "belay restore FILE" takes one from elsewhere; ${afresh}`;
+}
+
+const DAY_MS = 24 * 60 * 60 * 1000;
+const LOOK_EVERY_MS = 60_000;
+const KEPT: Record<BackupKind, number> = { daily: 3, upgrade: 3, manual: Number.POSITIVE_INFINITY };
+
+/** Returns the backup's path. It blocks the thread, and other processes may go on writing meanwhile. */
+export function takeBackup(home: Home, kind: BackupKind, file = newBackupFile(home, kind)): string {
+  if (existsSync(file)) {
+    throw new BelayError({ layer: "usage", code: "CONFLICT", message: `${file} exists.`, hint: "Name a new file." });
+  }
+
+  mkdirSync(home.backups, { recursive: true, mode: 0o700 });
+  const draft = `${file}.partial`;
+  copyChecked(home.databaseFile, draft, () => restoreAdvice(home));
+  publish(draft, file);
+  removeOldest(home, kind);
+  return file;
+}
+
+/** Looks every minute, and once more on `close`, so that a person who only ever runs short commands has backups too. */
+export function keepDailyBackups(home: Home, log: Log, hasContent: () => boolean): { close(): Promise<void> } {
+  let retryAt = 0;
+
+  async function backUpIfDue(): Promise<void> {
+    try {
+      if (Date.now() >= retryAt && isDue(home) && hasContent()) await takeDailyBackup(home);
+    } catch (error) {
+      retryAt = Date.now() + DAY_MS / 24;
+      log.error({ err: error }, "could not take the daily backup");
+    }
+  }
+
+  const look = limitFunction(backUpIfDue, { concurrency: 1 });
+  const timer = setInterval(look, LOOK_EVERY_MS).unref();
+  return {
+    close() {
+      clearInterval(timer);
+      return look();
+    },
+  };
+}
+
+/** A backup from the future, after the clock was set back, must not put off all others until then. */
+function isDue(home: Home): boolean {
+  return !listBackups(home).some(({ takenAt }) => Math.abs(Date.now() - takenAt) < DAY_MS);
+}
+
+async function takeDailyBackup(home: Home): Promise<void> {
+  using lock = tryLock(join(home.locks, "backup.lock"), "exclusive");
+  if (!lock || !isDue(home)) return;
+
+  mkdirSync(home.backups, { recursive: true, mode: 0o700 });
+  const draft = join(home.backups, "daily.partial");
+  const file = newBackupFile(home, "daily");
+  try {
+    await copyCheckedInThread(home.databaseFile, draft, () => restoreAdvice(home));
+  } catch (error) {
+    if (isDamage(error)) mark(home.suspectMarker);
+    throw error;
+  }
+  publish(draft, file);
+  removeOldest(home, "daily");
+}
+
+function removeOldest(home: Home, kind: BackupKind): void {
+  const ofKind = listBackups(home).filter((backup) => backup.kind === kind);
+  for (const { file } of ofKind.slice(KEPT[kind])) rmSync(file, { force: true });
+}
+
+/** SQLite checks its own structure, but not the text in it, which a bad sector can spoil just as well. */
+const FIND_DAMAGE = `
+  SELECT integrity_check AS problem FROM pragma_integrity_check WHERE integrity_check != 'ok'
+  UNION ALL SELECT 'an event is unreadable' FROM events WHERE NOT json_valid(data)
+  UNION ALL SELECT 'a conversation is unreadable' FROM conversations WHERE NOT (json_valid(extra) AND json_valid(state))
+  UNION ALL SELECT 'a message is unreadable' FROM messages WHERE NOT json_valid(content)
+  UNION ALL SELECT 'a run is unreadable' FROM runs WHERE NOT json_valid(data)
+  UNION ALL SELECT 'an agent''s history is unreadable' FROM agent_entries WHERE NOT json_valid(data)
+  LIMIT 1`;
+
+const QUERY_THREAD = `
+  const { parentPort, workerData: { file, sql, values } } = process.getBuiltinModule("node:worker_threads");
+  const database = new (process.getBuiltinModule("node:sqlite").DatabaseSync)(file, { readOnly: true, timeout: 10000 });
+  let row;
+  try {
+    row = database.prepare(sql).get(...values);
+  } finally {
+    database.close();
+  }
+  parentPort.postMessage(row);`;
+
+/** Below this, starting a thread takes longer than the copy. */
+const SMALL_BYTES = 2 ** 21;
+
+type Finding = { problem: string } | undefined;
+
+/** Reads all of the database, and throws if any of it is damaged. */
+export function checkWhole(database: Database, advise: () => string): void {
+  const finding = database.get<Finding>(FIND_DAMAGE);
+  if (finding) throw damaged(database.file, `is damaged (${finding.problem})`, advise());
+}
+
+/** Makes a private, checked copy of `source` as it stands at one moment. A copy that fails is removed. */
+export function copyChecked(source: string, target: string, advise: () => string): void {
+  try {
+    createPrivate(target);
+    using original = new Database(source, { readOnly: true, advise });
+    original.run("VACUUM INTO ?", target);
+
+    using copy = new Database(target, { readOnly: true });
+    checkWhole(copy, advise);
+  } catch (error) {
+    throw giveUp(error, source, target, advise);
+  }
+}
+
+/** As `copyChecked`, on another thread: SQLite's calls block, and a large database would hold up every turn. */
+async function copyCheckedInThread(source: string, target: string, advise: () => string): Promise<void> {
+  const sizeOf = (file: string): number => statSync(file, { throwIfNoEntry: false })?.size ?? 0;
+  if (sizeOf(source) + sizeOf(`${source}-wal`) < SMALL_BYTES) return copyChecked(source, target, advise);
+
+  try {
+    createPrivate(target);
+    await queryInThread(source, "VACUUM INTO ?", target);
+
+    const finding = await queryInThread(target, FIND_DAMAGE);
+    if (finding) throw damaged(source, `is damaged (${finding.problem})`, advise());
+  } catch (error) {
+    throw giveUp(explain(error, source), source, target, advise);
+  }
+}
+
+/** SQLite would make the file readable by all. It gives a database's side files the database's own mode. */
+export function createPrivate(file: string): void {
+  for (const suffix of ["", "-journal", "-wal", "-shm"]) rmSync(file + suffix, { force: true });
+  writeFileSync(file, "", { mode: 0o600, flag: "wx" });
+}
+
+async function queryInThread(file: string, sql: string, ...values: string[]): Promise<Finding> {
+  const { Worker } = await import("node:worker_threads");
+  const thread = new Worker(QUERY_THREAD, {
+    eval: true,
+    execArgv: ["--no-warnings"],
+    workerData: { file, sql, values },
+  });
+  const [row] = await once(thread, "message");
+  return row;
+}
+
+/** Damage is the source's, wherever it showed. Any other trouble is with writing the copy. */
+function giveUp(error: unknown, source: string, target: string, advise: () => string): BelayError {
+  rmSync(target, { force: true });
+  if (isDamage(error)) return damaged(source, "is damaged", advise(), error);
+
+  const { message } = ((error as Error).cause ?? error) as Error;
+  const failure = { code: "COPY_FAILED", message: `Cannot copy ${source} to ${target} (${message}).` };
+  const hint = "Check that the folder can be written to, and that its disk has space.";
+  return new BelayError({ layer: "store", ...failure, hint }, { cause: error });
+}
