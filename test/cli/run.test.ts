@@ -132,6 +132,7 @@ test("bad usage is one line and exit 2, and nothing is stored or sent", async ()
     [["Go", "--conversation", "7"], 'no conversation "7"'],
     [["Go"], "1,000,000 characters", "x".repeat(1_000_001)],
     [["Go"], "not UTF-8 text", Buffer.from([0x89, 0x50, 0, 0])],
+    [["Go"], "not UTF-8 text (line 2)", Buffer.from("a\ncaf\xe9\n", "latin1")],
   ];
 
   for (const [args, cause, stdin] of cases) {

@@ -20,6 +20,7 @@ test("no file and an empty file mean the defaults", () => {
 
 test.each([
   ["as printed", example],
+  ["as UTF-16", Buffer.from(`\ufeff${example}`, "utf16le")],
   ["with a byte-order mark and CRLF", `\ufeff${example.replaceAll("\n", "\r\n")}`],
   ["with comments and a trailing comma", `// mine\n${example.replace(/\n}\n$/, ", /* end */\n}\n")}`],
 ])("the manual's example loads %s", (_, text) => {
@@ -78,7 +79,8 @@ test.each([
   [{ rules: [{ tool: "shell", decision: "deny" }] }, "rules[0].tool: expected *, read, write, edit, bash"],
   [{ approvals: { timeoutSeconds: 0 } }, "approvals.timeoutSeconds: expected a number above 0"],
   [{ approvals: { timeoutSecond: 5 } }, 'Did you mean "timeoutSeconds"?'],
-  [Buffer.from("\ufeff{}", "utf16le"), "Save it as UTF-8."],
+  [Buffer.from('{\n"model": "caf\xe9"}', "latin1"), "is not UTF-8 text (line 2); save it as UTF-8."],
+  [Buffer.from("{}", "utf16le"), "is not UTF-8 text (line 1)"],
 ])("a mistake is named with its file: %j", (content, words) => {
   const { settings, home } = makeHome(content);
   expect(() => settings.current()).toThrow(words);

@@ -34,7 +34,7 @@ test.each([
   ["task: a\nfiles:\n  ok.txt: x\n  ../out.txt: x\n", /:4: .*inside the workspace/],
   ["task: a\n\nfixture: nowhere\n", /:3: The fixture cannot be used/],
   ["task: a\n---\ntask: b\n", /:2: A file holds one task/],
-  [Buffer.from("task: a\nrubric: caf\xe9\n", "latin1"), /:2: This is not UTF-8/],
+  [Buffer.from("task: a\nrubric: caf\xe9\n", "latin1"), /is not UTF-8 text \(line 2\)/],
 ])("a malformed task names its line: %j", async (content, message) => {
   await expect(load(content)).rejects.toThrow(message);
 });

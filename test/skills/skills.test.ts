@@ -30,7 +30,7 @@ test.each([
   ["5 error SECRET", skillFile("tidy", `Log in with ${KEY}`)],
   ["5 error MACHINE_PATH", skillFile("tidy", "Open /Users/dana/notes.txt")],
   ["5 error MACHINE_PATH", skillFile("tidy", "Open C:\\Users\\dana\\notes.txt")],
-  ["1 error UNREADABLE", Buffer.from(`\ufeff${skillFile("tidy")}`, "utf16le")],
+  ["1 error UNREADABLE", Buffer.from(skillFile("tidy", "Caf\xe9."), "latin1")],
 ])("the checker reports line %s", async (finding, text) => {
   expect(await check(text)).toEqual([`SKILL.md:${finding}`]);
 });

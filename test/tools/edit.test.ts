@@ -26,6 +26,7 @@ test.each([
   ["Shift-JIS with an x as a second byte", "8378 78", "y", "shift_jis", "8378 79"],
   ["UTF-16 LE", "FFFE 7800 0D00 0A00", "é\n", undefined, "FFFE E900 0D00 0A00 0D00 0A00"],
   ["UTF-16 BE", "FEFF 4E2D 0078", "y", undefined, "FEFF 4E2D 0079"],
+  ["UTF-32, named", "FFFE0000 61000000 78000000", "y", "utf-32", "FFFE0000 61000000 79000000"],
   ["UTF-16 without a mark, named", "6100 7800", "y", "utf-16le", "6100 7900"],
 ])("the other bytes stay in %s", async (_, before, newText, encoding, after) => {
   const bench = workbench({ f: hex(before) });
@@ -39,6 +40,7 @@ test.each([
   ["a character that the encoding lacks", hex("E90A78"), "x", "中", "latin1", '"中" cannot be stored in latin1'],
   ["the wrong encoding", hex("FF0A78"), "x", "y", "shift_jis", "would not survive"],
   ["an unknown encoding", "x", "x", "y", "klingon", "is unknown"],
+  ["UTF-32 that is not named", hex("FFFE0000 78000000"), "x", "y", undefined, "UTF-32"],
   ["a binary file", hex("0078"), "x", "y", undefined, "binary"],
   [
     "other indentation",

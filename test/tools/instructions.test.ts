@@ -39,3 +39,14 @@ test("a long file is cut and a folder is skipped, each with a warning", async ()
   expect(files[0].content).toBe("rule\n".repeat(MAX_INSTRUCTION_BYTES / 5));
   expect(warnings).toEqual([expect.stringContaining("is a folder"), expect.stringContaining("over 64 KB")]);
 });
+
+test.each([
+  ["Windows-1252", Buffer.from("a\ncaf\xe9", "latin1"), 2],
+  ["UTF-16 without a mark", Buffer.from("rule", "utf16le"), 1],
+  ["UTF-32", Buffer.from("fffe000061000000", "hex"), 1],
+])("a file in %s is skipped, and the warning names the line", async (_, bytes, line) => {
+  expect(await readInstructions(workbench({ "AGENTS.md": bytes }).boundary)).toEqual({
+    files: [],
+    warnings: [expect.stringContaining(`is not UTF-8 text (line ${line}); save it as UTF-8`)],
+  });
+});

@@ -13,6 +13,7 @@ test.each([
   ["CR", "é\rb\r", undefined],
   ["UTF-16 LE", hex("FFFE E900 0D00 0A00 6200 0A00"), undefined],
   ["UTF-16 BE", hex("FEFF 00E9 000A 0062 000A"), undefined],
+  ["UTF-32 named", hex("0000FEFF 000000E9 0000000A 00000062 0000000A"), "utf-32be"],
   ["a named encoding", hex("E9 0A 62 0A"), "windows-1252"],
 ])("a file with %s reads like a clean one", async (_, content, encoding) => {
   expect(await workbench({ f: content }).say("read", { path: "f", encoding })).toBe("é\nb\n");

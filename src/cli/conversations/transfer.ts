@@ -1,6 +1,6 @@
 import { createReadStream } from "node:fs";
 import { writeFile } from "node:fs/promises";
-import { decodeBuffer } from "encoding-sniffer";
+import { decodeText, NotTextError } from "../../host/base/text.ts";
 import { checkSessionSize } from "../../host/conversations/library/pi/session.ts";
 import type { Host } from "../../host/host.ts";
 import { BelayError, messageOf } from "../../protocol/failure.ts";
@@ -33,7 +33,7 @@ export async function exportTo(
 
 export async function importFrom(host: Host, file: string, { cwd, json }: JsonFlag & { cwd?: string }): Promise<void> {
   const workspace = cwd === undefined ? undefined : findFolder(cwd, host);
-  const content = decodeBuffer(await readBytes(file), { userEncoding: "utf-8" });
+  const content = await readSession(file);
   const imported = await host.library.import({ content, workspace });
   const { id, name } = imported.conversation;
 
@@ -43,7 +43,7 @@ export async function importFrom(host: Host, file: string, { cwd, json }: JsonFl
   printNotice(`Imported "${name}". To go on: belay chat --conversation ${shortId(id)}`);
 }
 
-async function readBytes(file: string): Promise<Buffer> {
+async function readSession(file: string): Promise<string> {
   const pieces: Buffer[] = [];
   let bytes = 0;
   try {
@@ -52,8 +52,9 @@ async function readBytes(file: string): Promise<Buffer> {
       checkSessionSize(bytes);
       pieces.push(piece);
     }
+    return decodeText(Buffer.concat(pieces), { mayBeCut: true });
   } catch (error) {
+    if (error instanceof NotTextError) throw usageError(`${file} ${error.message}.`);
     throw error instanceof BelayError ? error : usageError(`Cannot read ${file}: ${messageOf(error)}.`);
   }
-  return Buffer.concat(pieces);
 }

@@ -1,6 +1,7 @@
 import { mkdir, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
+import { decodeText } from "../../host/base/text.ts";
 import { messageOf } from "../../protocol/failure.ts";
 import { refusal } from "../refusal.ts";
 import { Run } from "../results.ts";
@@ -20,7 +21,7 @@ export async function readRun(path: string): Promise<Run> {
   let value: unknown;
   try {
     const file = (await stat(path)).isDirectory() ? join(path, "report.json") : path;
-    value = JSON.parse(new TextDecoder().decode(await readFile(file)));
+    value = JSON.parse(decodeText(await readFile(file)));
   } catch (error) {
     throw refusal(`Cannot read the report ${path}: ${messageOf(error)}.`);
   }

@@ -3,7 +3,7 @@ import { readdir, readFile, realpath, stat } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { type Document, isMap, isNode, isScalar, LineCounter, parseDocument, visit } from "yaml";
 import { explainIssues, type Mistake } from "../../host/base/config/mistakes.ts";
-import { codecOf } from "../../host/tools/files/encoding.ts";
+import { decodeText } from "../../host/base/text.ts";
 import { messageOf } from "../../protocol/failure.ts";
 import { refusal } from "../refusal.ts";
 import { listFixture, readTree } from "../tree.ts";
@@ -82,12 +82,11 @@ async function readText(file: string): Promise<string> {
   if (!found?.isFile() || found.size > MAX_TASK_BYTES) throw refusal(`${file} is not a task file of at most 2 MB.`);
 
   const bytes = await readFile(file);
-  const codec = await codecOf(bytes);
-  const text = codec.decode(bytes).replace(/\r\n?/g, "\n");
-  if (codec.preserves(bytes)) return text;
-
-  const line = text.slice(0, text.indexOf("\ufffd")).split("\n").length;
-  throw refusal(`${file}:${line}: This is not UTF-8.`, "Save the file as UTF-8.");
+  try {
+    return decodeText(bytes).replace(/\r\n?/g, "\n");
+  } catch (error) {
+    throw refusal(`${file} ${messageOf(error)}.`);
+  }
 }
 
 /** Mistakes are worded for JSON, whose quotes and braces a task does not need. */

@@ -2,9 +2,9 @@ import { addAbortListener } from "node:events";
 import { readFile, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { isWithin } from "../../host/base/paths.ts";
+import { decodeLossily } from "../../host/base/text.ts";
 import type { Boundary } from "../../host/sandbox/boundary/boundary.ts";
 import type { Sandbox } from "../../host/sandbox/sandbox.ts";
-import { codecOf } from "../../host/tools/files/encoding.ts";
 import type { Check } from "../results.ts";
 import { type FileExpectation, toRegExp } from "../tasks/task.ts";
 
@@ -31,8 +31,7 @@ export async function findFileProblem(
   const found = await stat(real);
   if (!found.isFile() || found.size > MAX_CHECKED_BYTES) return "it is not a file of at most 20 MB";
 
-  const bytes = await readFile(real);
-  const text = (await codecOf(bytes)).decode(bytes).replaceAll("\r\n", "\n");
+  const text = decodeLossily(await readFile(real)).replaceAll("\r\n", "\n");
   const missing = contains.find((part) => !text.includes(part));
   const unwanted = lacks.find((part) => text.includes(part));
   if (missing) return `it lacks ${JSON.stringify(missing)}`;

@@ -4,6 +4,7 @@ import { basename, join, resolve } from "node:path";
 import { z } from "zod";
 import { messageOf } from "../../../protocol/failure.ts";
 import { realPath } from "../../base/paths.ts";
+import { decodeText } from "../../base/text.ts";
 
 const SCRIPT = /(?<!\.d)\.[jt]s$/;
 const PI_PACKAGES = ["@earendil-works/pi-coding-agent", "@mariozechner/pi-coding-agent"];
@@ -67,7 +68,7 @@ function scriptsAt(path: string): string[] {
 function readPackage(file: string): z.infer<typeof Package> {
   if (!existsSync(file)) return Package.parse({});
   try {
-    return Package.parse(JSON.parse(new TextDecoder().decode(readFileSync(file))));
+    return Package.parse(JSON.parse(decodeText(readFileSync(file))));
   } catch (error) {
     throw new Error(
       `${file} cannot be read: ${error instanceof z.ZodError ? z.prettifyError(error) : messageOf(error)}`,

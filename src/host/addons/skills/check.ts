@@ -1,9 +1,10 @@
-import { isUtf8 } from "node:buffer";
 import { basename, dirname, join, relative } from "node:path";
 import { BelayError, messageOf } from "../../../protocol/failure.ts";
 import type { Finding } from "../../../protocol/skills.ts";
 import type { Home } from "../../base/home.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
+import { decodeText } from "../../base/text.ts";
+import { attempt } from "../../sandbox/inspect.ts";
 import { Reach } from "../trust/reach.ts";
 import { checkLeaks } from "./checks/leaks.ts";
 import { checkReferences } from "./checks/references.ts";
@@ -79,7 +80,7 @@ export async function checkWhole(skill: Skill, { reach, workspace }: Surrounding
       }
 
       const bytes = entry.sizeBytes > MAX_FILE_BYTES ? undefined : await reach.read(entry, MAX_FILE_BYTES);
-      const text = bytes && isUtf8(bytes) ? bytes.toString() : "";
+      const text = (bytes && attempt(() => decodeText(bytes))) ?? "";
       findings.push(...inFile(shown, checkLeaks(text)));
 
       // What lies in assets/ is material for output, whose links are meant for where it ends up.

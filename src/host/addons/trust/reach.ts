@@ -1,9 +1,9 @@
-import { isUtf8 } from "node:buffer";
 import { constants, lstatSync } from "node:fs";
 import { open, readdir, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
 import type { Home } from "../../base/home.ts";
 import { isWithin } from "../../base/paths.ts";
+import { decodeText } from "../../base/text.ts";
 import { hiddenPaths } from "../../sandbox/boundary/boundary.ts";
 import { attempt } from "../../sandbox/inspect.ts";
 
@@ -79,9 +79,7 @@ export class Reach {
   }
 
   async readText(entry: Entry): Promise<string> {
-    const bytes = await this.read(entry, 2 ** 20);
-    if (!isUtf8(bytes) || bytes.includes(0)) throw new Error("is not UTF-8 text; save it as UTF-8");
-    return new TextDecoder().decode(bytes).replace(/\r\n?/g, "\n");
+    return decodeText(await this.read(entry, 2 ** 20)).replace(/\r\n?/g, "\n");
   }
 }
 

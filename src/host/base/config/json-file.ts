@@ -6,6 +6,7 @@ import type { z } from "zod";
 import { BelayError, messageOf } from "../../../protocol/failure.ts";
 import type { Home } from "../home.ts";
 import { tryLock } from "../locks.ts";
+import { decodeText, NotTextError } from "../text.ts";
 import { parseDocument } from "./document.ts";
 
 const LOCK_WAIT_MS = 5000;
@@ -73,14 +74,13 @@ function applyChange(text: string, { path, value }: Change): string {
 
 function readText(file: string): string {
   try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(file));
+    return decodeText(readFileSync(file));
   } catch (error) {
-    const { code } = error as NodeJS.ErrnoException;
-    if (code === "ENOENT") return "";
+    if ((error as NodeJS.ErrnoException).code === "ENOENT") return "";
 
-    const hint = code === "ERR_ENCODING_INVALID_ENCODED_DATA" ? "Save it as UTF-8." : undefined;
-    const message = `Cannot read ${file}: ${messageOf(error)}.`;
-    throw new BelayError({ layer: "config", code: "BAD_CONFIG", message, hint });
+    const message =
+      error instanceof NotTextError ? `${file} ${error.message}.` : `Cannot read ${file}: ${messageOf(error)}.`;
+    throw new BelayError({ layer: "config", code: "BAD_CONFIG", message });
   }
 }
 

@@ -4,6 +4,7 @@ import { SECRET_NAME } from "../../addons/mcp/resolve.ts";
 import { hideLikelySecrets } from "../../addons/skills/checks/leaks.ts";
 import { hideKey } from "../../base/hide-key.ts";
 import type { Home } from "../../base/home.ts";
+import { decodeLossily } from "../../base/text.ts";
 import { attempt } from "../../sandbox/inspect.ts";
 
 /** Anything shorter would also be found in ordinary text. */
@@ -30,7 +31,7 @@ export function scrub<Value>(value: Value, home: Home, env: NodeJS.ProcessEnv): 
 
 /** As much of a file as makes sense, even with a mistake in it. */
 export function readLeniently(file: string): unknown {
-  const text = attempt(() => new TextDecoder().decode(readFileSync(file)));
+  const text = attempt(() => decodeLossily(readFileSync(file)));
   return parse(text ?? "", [], { allowTrailingComma: true });
 }
 

@@ -35,7 +35,9 @@ async function edit(bytes: Buffer | undefined, name: string, { edits, encoding }
 
   const codec = await codecOf(bytes, encoding);
   if (looksBinary(bytes, codec)) {
-    throw new ToolError(`${name} is binary, or UTF-16 without a byte-order mark. If it is text, pass "encoding".`);
+    throw new ToolError(
+      `${name} is binary, UTF-32, or UTF-16 without a byte-order mark. If it is text, pass "encoding".`,
+    );
   }
 
   if (codec.preserves(bytes)) {

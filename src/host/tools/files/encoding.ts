@@ -1,19 +1,10 @@
+import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
 import type Iconv from "iconv-lite";
 import { z } from "zod";
 import { ToolError } from "../tool.ts";
 
 /** How much of a file's start is searched for a NUL, the sign of a binary file. */
 const SNIFF_BYTES = 8192;
-const NO_MARK: Buffer = Buffer.alloc(0);
-
-/** Longest first, since UTF-32's mark begins like UTF-16's. */
-const MARKS = new Map<string, Buffer>([
-  ["utf-32le", Buffer.from("fffe0000", "hex")],
-  ["utf-32be", Buffer.from("0000feff", "hex")],
-  ["utf-8", Buffer.from("efbbbf", "hex")],
-  ["utf-16le", Buffer.from("fffe", "hex")],
-  ["utf-16be", Buffer.from("feff", "hex")],
-]);
 
 export const EncodingName = z
   .string()
@@ -36,20 +27,24 @@ export interface Codec {
   decoder(): ReturnType<typeof Iconv.getDecoder>;
 }
 
-/** Nothing is guessed: a byte-order mark decides, then the encoding that was named, and otherwise it is UTF-8. */
+/**
+ * Nothing is guessed: a byte-order mark decides, then the encoding that was named, and otherwise it is UTF-8. UTF-32
+ * must be named, since its mark can also be UTF-16's followed by a NUL.
+ */
 export function codecOf(start: Buffer, named?: string): Promise<Codec> {
-  const marked = [...MARKS].find(([, mark]) => start.subarray(0, mark.length).equals(mark));
-  return marked ? makeCodec(...marked) : makeCodec(standardName(named || "utf-8"), NO_MARK);
+  const name = standardName(named || "utf-8");
+  const marked = name.startsWith("utf-32") ? null : getBOMEncoding(start);
+  return makeCodec(marked ?? name, (mark) => start.subarray(0, mark.length).equals(mark));
 }
 
 /** For a file that is to be stored anew. UTF-16 and UTF-32 get a mark, which programs need to recognise them. */
 export function codecNamed(named: string): Promise<Codec> {
   const name = standardName(named);
-  return makeCodec(name, (name !== "utf-8" && MARKS.get(name)) || NO_MARK);
+  return makeCodec(name, () => /^utf-(16|32)/.test(name));
 }
 
-export function looksBinary(start: Buffer, { name }: Codec): boolean {
-  return !/^utf-(16|32)/.test(name) && start.subarray(0, SNIFF_BYTES).includes(0);
+export function looksBinary(start: Buffer, codec: Codec): boolean {
+  return codec.decode(start.subarray(0, SNIFF_BYTES)).includes("\0");
 }
 
 export function isAscii(text: string): boolean {
@@ -61,10 +56,13 @@ function standardName(named: string): string {
   return name === "utf-16" || name === "utf-32" ? `${name}le` : name;
 }
 
-async function makeCodec(name: string, mark: Buffer): Promise<Codec> {
+async function makeCodec(name: string, isMarked: (mark: Buffer) => boolean): Promise<Codec> {
   const { default: iconv } = await import("iconv-lite");
   if (!iconv.encodingExists(name)) throw new ToolError(`The encoding "${name}" is unknown. ${NAME_THE_ENCODING}`);
 
+  // Empty for an encoding that has none.
+  const possibleMark = iconv.encode("", name, { addBOM: true });
+  const mark = isMarked(possibleMark) ? possibleMark : Buffer.alloc(0);
   const decode = (bytes: Buffer): string => iconv.decode(bytes.subarray(mark.length), name, { stripBOM: false });
   const store = (text: string): Buffer => Buffer.concat([mark, iconv.encode(text, name, { addBOM: false })]);
 

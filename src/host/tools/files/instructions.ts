@@ -2,9 +2,9 @@ import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { messageOf } from "../../../protocol/failure.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
+import { decodeText, NotTextError } from "../../base/text.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { startOf } from "../output.ts";
-import { codecOf, looksBinary } from "./encoding.ts";
 import { flatten } from "./lines.ts";
 import { codeOf, explain, isOffLimits } from "./names.ts";
 import { openFile } from "./open.ts";
@@ -39,7 +39,8 @@ export async function readInstructions(boundary: Boundary): Promise<Instructions
         const content = await readText(real, (warning) => warnings.push(`${path} ${warning}`));
         if (content.trim() !== "") files.push({ path, content });
       } catch (error) {
-        warnings.push(`${path} was skipped. ${messageOf(explain(error, path))}`);
+        const cause = error instanceof NotTextError ? `It ${error.message}.` : messageOf(explain(error, path));
+        warnings.push(`${path} was skipped. ${cause}`);
       }
     }
   }
@@ -59,18 +60,11 @@ async function candidatesIn(folder: string, warnings: string[]): Promise<string[
 async function readText(path: string, warn: (warning: string) => void): Promise<string> {
   await using file = await openFile(path);
   // Enough to pass the limit in any encoding.
-  const room = Buffer.alloc(MAX_INSTRUCTION_BYTES * 8 + 16);
+  const room = Buffer.alloc(MAX_INSTRUCTION_BYTES * 4 + 16);
   const { bytesRead } = await file.read(room, 0, room.length, 0);
-  const bytes = room.subarray(0, bytesRead);
 
-  const codec = await codecOf(bytes);
-  if (looksBinary(bytes, codec))
-    throw new Error("It is binary, or UTF-16 without a byte-order mark. Save it as UTF-8.");
-  if (bytesRead < room.length && !codec.preserves(bytes)) {
-    warn(`is not valid ${codec.name}, so some characters were lost. Save it as UTF-8.`);
-  }
-
-  const text = Buffer.from(flatten(codec.decode(bytes)));
+  const decoded = decodeText(room.subarray(0, bytesRead), { mayBeCut: bytesRead === room.length });
+  const text = Buffer.from(flatten(decoded));
   if (text.length > MAX_INSTRUCTION_BYTES) warn(`is over ${MAX_INSTRUCTION_BYTES / 1024} KB. Only its start is used.`);
   return startOf(text, MAX_INSTRUCTION_BYTES).toString();
 }

@@ -65,7 +65,9 @@ async function read(
       if (!type && /\.(pdf|xlsx|docx|pptx)$/i.test(path))
         throw new ToolError(`${name} ${explainProblem("broken", LIMITS)}`);
 
-      const advice = type ? "Use a command that understands it." : 'If it is UTF-16 text, pass "encoding": "utf-16le".';
+      const advice = type
+        ? "Use a command that understands it."
+        : 'If it is UTF-16 or UTF-32 text, pass "encoding", such as "utf-16le".';
       throw new ToolError(`${name} is a binary file (${type ?? "unknown type"}, ${size} bytes). ${advice}`);
     }
   }

@@ -49,7 +49,9 @@ async function write(existing: Buffer | undefined, name: string, args: Args): Pr
 
 function requireKnownEncoding(old: Buffer, codec: Codec, name: string, content: string): void {
   if (looksBinary(old, codec)) {
-    throw new ToolError(`${name} is binary, or UTF-16 without a byte-order mark. To replace it, pass "encoding".`);
+    throw new ToolError(
+      `${name} is binary, UTF-32, or UTF-16 without a byte-order mark. To replace it, pass "encoding".`,
+    );
   }
   if (codec.mark.length === 0 && !isAscii(content) && !codec.preserves(old)) {
     throw new ToolError(`${name} is not valid UTF-8. ${NAME_THE_ENCODING} Pass utf-8 to convert it.`);
