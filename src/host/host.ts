@@ -7,7 +7,7 @@ import type { Extensions } from "./addons/extensions/extensions.ts";
 import type { Mcp } from "./addons/mcp/mcp.ts";
 import type { Skills } from "./addons/skills/skills.ts";
 import type { FolderTrust } from "./addons/trust/folders.ts";
-import type { Section } from "./base/config/section.ts";
+import type { Section } from "./base/config/settings.ts";
 import type { Home } from "./base/home.ts";
 import type { Log } from "./base/log/log.ts";
 import type { Effects } from "./broker/effects/effects.ts";

@@ -56,3 +56,11 @@ export function toFailure(error: unknown, layer: Layer = "host"): Failure {
   }
   return { layer, code: "INTERNAL", message: messageOf(error) };
 }
+
+export function conflict(message: string): BelayError {
+  return new BelayError({ layer: "usage", code: "CONFLICT", message });
+}
+
+export function notFound(message: string): BelayError {
+  return new BelayError({ layer: "usage", code: "NOT_FOUND", message });
+}

@@ -6,7 +6,7 @@ import { json } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { parsePage } from "../../src/host/addons/skills/front-matter.ts";
-import { parseDocument } from "../../src/host/base/config/document.ts";
+import { parseDocument } from "../../src/host/base/config/json-file.ts";
 import { readSession } from "../../src/host/conversations/library/pi/session.ts";
 import { cutOutput, MAX_BYTES } from "../../src/host/tools/output.ts";
 import { MAX_KEPT_BYTES, MAX_KEPT_FILES } from "../../src/host/tools/saved-output.ts";

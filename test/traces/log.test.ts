@@ -5,9 +5,8 @@ import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 import { openSettings } from "../../src/host/base/config/settings.ts";
 import { type Home, openHome } from "../../src/host/base/home.ts";
-import { appendToLog, currentLog, rotatedLogs } from "../../src/host/base/log/files.ts";
+import { appendToLog, currentLog, readLog, rotatedLogs } from "../../src/host/base/log/files.ts";
 import { type OpenLog, openLog } from "../../src/host/base/log/log.ts";
-import { readLog } from "../../src/host/base/log/read.ts";
 import { findCollector } from "../../src/host/observe/traces/otlp/collector.ts";
 import { openTraces, type Traces } from "../../src/host/observe/traces/traces.ts";
 import { openDatabase } from "../../src/host/store/open.ts";
@@ -26,7 +25,7 @@ function makeHome(): { home: Home; env: NodeJS.ProcessEnv } {
 test("processes that write and rotate at once lose no record and tear none", async () => {
   const { home, env } = makeHome();
   const script = `
-    import { appendToLog } from "${new URL("../../src/host/traces/log/files.ts", import.meta.url)}";
+    import { appendToLog } from "${new URL("../../src/host/base/log/files.ts", import.meta.url)}";
     for (let count = 0; count < 1000; count++) {
       const record = { time: new Date(), level: "info", event: process.pid + "/" + count };
       appendToLog({ logs: process.argv[1] }, JSON.stringify(record) + "\\n", { fileBytes: 2000, keptBytes: 1e9 });

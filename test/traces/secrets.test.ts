@@ -1,7 +1,7 @@
 import { globSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { readLog } from "../../src/host/base/log/read.ts";
+import { readLog } from "../../src/host/base/log/files.ts";
 import { bash, call, fail, read, reply, say, think, usage, write } from "../../src/testkit/model-server/script.ts";
 import { waitFor } from "../../src/testkit/wait.ts";
 import { startWithPuppet } from "../agents/acp/agents.ts";

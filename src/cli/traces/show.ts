@@ -1,7 +1,7 @@
 import { type Home, openHome } from "../../host/base/home.ts";
 import { openCapture } from "../../host/base/log/capture.ts";
+import { readLog } from "../../host/base/log/files.ts";
 import { openLog } from "../../host/base/log/log.ts";
-import { readLog } from "../../host/base/log/read.ts";
 import { findTarget, listRuns, readProblems, readTrace } from "../../host/observe/traces/reader.ts";
 import { openDatabase } from "../../host/store/open.ts";
 import { Store } from "../../host/store/store.ts";

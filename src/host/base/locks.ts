@@ -1,6 +1,9 @@
+import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import pLimit, { type LimitFunction } from "p-limit";
+import { BelayError } from "../../protocol/failure.ts";
 import { yieldToEventLoop } from "./event-loop.ts";
+import type { Home } from "./home.ts";
 
 /** A lock on a file that the operating system drops when this process dies, however it dies. */
 export interface Lock extends Disposable {
@@ -47,4 +50,34 @@ export class KeyedLock<Key> {
   async idle(): Promise<void> {
     while (this.#queues.size > 0) await Promise.all([...this.#queues.keys()].map((key) => this.run(key, () => {})));
   }
+}
+
+const SOLE_USE_WAIT_MS = 10_000;
+const TURN_WAIT_MS = 60_000;
+
+/** One process at a time creates, opens, upgrades or restores the database. The locks below are taken in a turn. */
+export function takeTurn(home: Home): Lock {
+  return tryLock(join(home.locks, "opening.lock"), "exclusive", TURN_WAIT_MS) ?? refuseForNow(home);
+}
+
+export function shareHome(home: Home): Lock {
+  return tryLock(join(home.locks, "home.lock"), "shared", TURN_WAIT_MS) ?? refuseForNow(home);
+}
+
+export function takeSoleUse(home: Home, purpose: "upgraded" | "restored", onWait?: () => void): Lock {
+  const file = join(home.locks, "home.lock");
+  const atOnce = tryLock(file, "exclusive");
+  if (atOnce) return atOnce;
+
+  onWait?.();
+  const lock = tryLock(file, "exclusive", SOLE_USE_WAIT_MS);
+  if (lock) return lock;
+
+  const message = `The database in ${home.root} cannot be ${purpose} while another Belay process is using it.`;
+  throw new BelayError({ layer: "store", code: "BUSY", message, hint: "Stop the others, then try again." });
+}
+
+function refuseForNow(home: Home): never {
+  const message = `Another Belay process is still upgrading or restoring the database in ${home.root}.`;
+  throw new BelayError({ layer: "store", code: "BUSY", message, hint: "Try again when it has finished." });
 }

@@ -1,9 +1,9 @@
 import type { Branch, Junction } from "../../protocol/conversations.ts";
+import { notFound } from "../../protocol/failure.ts";
 import type { ConversationId, MessageId } from "../../protocol/ids.ts";
 import type { Message } from "../../protocol/messages.ts";
 import type { AgentDriver } from "../agents/driver.ts";
 import { requireAbility } from "../agents/driver.ts";
-import { notFound } from "../base/refusals.ts";
 import { titleFrom } from "../base/title.ts";
 import type { Store } from "../store/store.ts";
 

@@ -10,6 +10,7 @@ import type {
   ShellCommand,
   Snapshot,
 } from "../../protocol/conversations.ts";
+import { conflict, notFound } from "../../protocol/failure.ts";
 import type { ConversationId, MessageId } from "../../protocol/ids.ts";
 import { newId } from "../../protocol/ids.ts";
 import type { AgentDriver } from "../agents/driver.ts";
@@ -17,7 +18,6 @@ import { requireAbility } from "../agents/driver.ts";
 import type { Settings } from "../base/config/settings.ts";
 import type { Home } from "../base/home.ts";
 import { conversationFolders } from "../base/home.ts";
-import { conflict, notFound } from "../base/refusals.ts";
 import { UNTITLED } from "../base/title.ts";
 import type { Broker } from "../broker/broker.ts";
 import type { Checkpoints } from "../broker/checkpoints/checkpoints.ts";

@@ -1,5 +1,5 @@
 import type { QueuedMessage } from "../../protocol/conversations.ts";
-import { conflict } from "../base/refusals.ts";
+import { conflict } from "../../protocol/failure.ts";
 
 const MAX_QUEUED = 100;
 /** The queue is part of the conversation's state, which is stored and sent to every window with each change. */

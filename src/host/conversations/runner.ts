@@ -1,10 +1,9 @@
 import type { ConversationState, QueuedMessage } from "../../protocol/conversations.ts";
-import { type Failure, toFailure } from "../../protocol/failure.ts";
+import { conflict, type Failure, toFailure } from "../../protocol/failure.ts";
 import type { ConversationId, RunId } from "../../protocol/ids.ts";
 import type { Home } from "../base/home.ts";
 import { KeyedLock } from "../base/locks.ts";
 import type { Log } from "../base/log/log.ts";
-import { conflict } from "../base/refusals.ts";
 import type { Broker, RunBroker } from "../broker/broker.ts";
 import type { Checkpoints } from "../broker/checkpoints/checkpoints.ts";
 import type { ResourceSource } from "../broker/resources.ts";

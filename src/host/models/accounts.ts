@@ -1,6 +1,6 @@
 import type { RouteConfig, Account as VariableAccount } from "../../protocol/route-config.ts";
 import type { StoredRoute } from "../base/config/credentials.ts";
-import { hideKey } from "../base/hide-key.ts";
+import { hideKey } from "../base/redact.ts";
 
 export const STORED = "credentials.json";
 

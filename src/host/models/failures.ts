@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from "node:util";
 import { BelayError, type Failure } from "../../protocol/failure.ts";
-import { hideKey } from "../base/hide-key.ts";
+import { hideKey } from "../base/redact.ts";
 import { type Account, showVariable } from "./accounts.ts";
 import { classify, type FailureClass, readComplaint } from "./classify.ts";
 import { type Exchange, requestIdOf } from "./exchange.ts";

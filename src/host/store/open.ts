@@ -2,7 +2,7 @@ import { existsSync, rmSync, statSync } from "node:fs";
 import { BelayError } from "../../protocol/failure.ts";
 import type { Home } from "../base/home.ts";
 import type { Lock } from "../base/locks.ts";
-import { shareHome, takeSoleUse, takeTurn } from "../base/use.ts";
+import { shareHome, takeSoleUse, takeTurn } from "../base/locks.ts";
 import { checkWhole, createPrivate, listBackups, restoreAdvice, takeBackup } from "./backups.ts";
 import { Database, damaged } from "./database.ts";
 import { keepPrivate, mark, publish } from "./files.ts";

@@ -2,7 +2,7 @@ import { EventEmitter, once } from "node:events";
 import type { CallToolResult, Tool as ListedTool } from "@modelcontextprotocol/client";
 import { messageOf } from "../../../protocol/failure.ts";
 import type { McpState } from "../../../protocol/mcp.ts";
-import { hideKey } from "../../base/hide-key.ts";
+import { hideKey } from "../../base/redact.ts";
 import { type Execution, ToolError } from "../../tools/tool.ts";
 import type { ResolvedServer } from "./resolve.ts";
 import type { Session, SessionParts, Trouble } from "./session.ts";

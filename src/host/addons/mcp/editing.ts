@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { BelayError, messageOf } from "../../../protocol/failure.ts";
 import { MASK } from "../../../protocol/mcp.ts";
-import { parseDocument } from "../../base/config/document.ts";
+import { parseDocument } from "../../base/config/json-file.ts";
 import type { Settings } from "../../base/config/settings.ts";
 import { badEntry, type RawEntry, readEntry } from "./entry.ts";
 import { SECRET_NAME } from "./resolve.ts";

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { Config, type Rule } from "../../../protocol/config.ts";
 import { BelayError, messageOf } from "../../../protocol/failure.ts";
 import type { TrustOffer } from "../../../protocol/trust.ts";
-import { parseDocument } from "../../base/config/document.ts";
+import { parseDocument } from "../../base/config/json-file.ts";
 import type { Home } from "../../base/home.ts";
 import { describeRule } from "../../broker/policy/rules.ts";
 import { readEntry } from "../mcp/entry.ts";

@@ -1,5 +1,5 @@
+import { closest, distance } from "fastest-levenshtein";
 import { z } from "zod";
-import { suggest } from "./suggest.ts";
 
 /** What is wrong with a value, in words. It never quotes the value, which may be a key in the wrong place. */
 export interface Mistake {
@@ -66,4 +66,17 @@ function knownKeys(schema: z.ZodType, path: Mistake["path"]): string[] {
     node = properties?.[step] ?? items ?? additionalProperties;
   }
   return Object.keys((node as z.core.JSONSchema.JSONSchema).properties ?? {});
+}
+
+/** "Did you mean …?", when one of the known words is near enough to be what the person meant. */
+export function suggest(word: string, known: readonly string[]): string | undefined {
+  if (known.length === 0) return undefined;
+
+  const simplify = (text: string): string => text.toLowerCase().replace(/[-_\s]/g, "");
+  const typed = simplify(word);
+  const simplified = known.map(simplify);
+  const nearest = closest(typed, simplified);
+  if (distance(typed, nearest) > Math.min(3, Math.ceil(typed.length / 3))) return undefined;
+
+  return `Did you mean ${JSON.stringify(known[simplified.indexOf(nearest)])}?`;
 }

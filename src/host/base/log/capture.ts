@@ -4,7 +4,7 @@ import writeFileAtomic from "write-file-atomic";
 import type { ConversationId } from "../../../protocol/ids.ts";
 import type { Capture } from "../../../protocol/traces.ts";
 import type { Home } from "../home.ts";
-import type { Fields } from "./screen.ts";
+import type { Fields } from "../redact.ts";
 
 const HOUR_MS = 3_600_000;
 const MAX_FILE_BYTES = 64 * 2 ** 20;

@@ -1,8 +1,8 @@
 import type { LogRecord } from "../../../protocol/traces.ts";
 import type { Home } from "../home.ts";
+import { type Fields, screen } from "../redact.ts";
 import { type CaptureFolder, openCapture } from "./capture.ts";
 import { appendToLog } from "./files.ts";
-import { type Fields, screen } from "./screen.ts";
 
 const BATCH_MS = 250;
 

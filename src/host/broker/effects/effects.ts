@@ -1,8 +1,8 @@
 import type { AuditEntry } from "../../../protocol/audit.ts";
 import type { Effect, EffectState } from "../../../protocol/effects.ts";
+import { conflict, notFound } from "../../../protocol/failure.ts";
 import type { ConversationId, OperationId } from "../../../protocol/ids.ts";
 import type { Home } from "../../base/home.ts";
-import { conflict, notFound } from "../../base/refusals.ts";
 import { drawBoundary } from "../../sandbox/boundary/boundary.ts";
 import { restoreProtected } from "../../sandbox/protected-files/watch.ts";
 import type { LedgerRow } from "../../store/ledger.ts";

@@ -1,7 +1,7 @@
 import picomatch from "picomatch";
 import type { Rule } from "../../../protocol/config.ts";
+import { withinTime } from "../../base/event-loop.ts";
 import { absolutePath, isWithin, realPath } from "../../base/paths.ts";
-import { withinTime } from "../../base/time-limit.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { ToolError } from "../../tools/tool.ts";
 import { deny, type Ruling } from "./ruling.ts";

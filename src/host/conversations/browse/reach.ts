@@ -1,8 +1,7 @@
 import { getSystemErrorMessage } from "node:util";
-import { BelayError } from "../../../protocol/failure.ts";
+import { BelayError, notFound } from "../../../protocol/failure.ts";
 import type { FileRoot } from "../../../protocol/files.ts";
 import { absolutePath, isWithin, realPath } from "../../base/paths.ts";
-import { notFound } from "../../base/refusals.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { isOffLimits } from "../../tools/files/names.ts";
 import { ToolError } from "../../tools/tool.ts";

@@ -1,13 +1,12 @@
 import { existsSync } from "node:fs";
 import { cp, lstat } from "node:fs/promises";
 import type { Conversation } from "../../../protocol/conversations.ts";
-import { BelayError } from "../../../protocol/failure.ts";
+import { BelayError, conflict, notFound } from "../../../protocol/failure.ts";
 import { type ConversationId, type MessageId, newId } from "../../../protocol/ids.ts";
 import type { Forked, ForkOrder } from "../../../protocol/library.ts";
 import type { Message, MessageBody } from "../../../protocol/messages.ts";
 import { requireAbility } from "../../agents/driver.ts";
 import { type ConversationFolders, conversationFolders } from "../../base/home.ts";
-import { conflict, notFound } from "../../base/refusals.ts";
 import type { Store } from "../../store/store.ts";
 import { type Place, placeBefore } from "../branches.ts";
 import { noteOfLaterChanges } from "../rewind/course.ts";

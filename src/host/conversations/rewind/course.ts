@@ -1,9 +1,9 @@
 import type { FileResult, RewindGoal } from "../../../protocol/changes.ts";
 import type { Conversation, Rewind } from "../../../protocol/conversations.ts";
+import { conflict, notFound } from "../../../protocol/failure.ts";
 import type { ConversationId, MessageId } from "../../../protocol/ids.ts";
 import type { AgentDriver } from "../../agents/driver.ts";
 import { requireAbility } from "../../agents/driver.ts";
-import { conflict, notFound } from "../../base/refusals.ts";
 import type { Reversal } from "../../broker/checkpoints/checkpoints.ts";
 import type { Store } from "../../store/store.ts";
 import { placeBefore } from "../branches.ts";

@@ -1,11 +1,10 @@
 import { mkdir, readdir, rename, rm, stat, writeFile } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { MAX_UPLOAD_BYTES } from "../../../protocol/conversations.ts";
-import { BelayError } from "../../../protocol/failure.ts";
+import { BelayError, conflict, notFound } from "../../../protocol/failure.ts";
 import type { Upload } from "../../../protocol/files.ts";
 import { ConversationId } from "../../../protocol/ids.ts";
 import { conversationFolders, type Home } from "../../base/home.ts";
-import { conflict, notFound } from "../../base/refusals.ts";
 import type { Store } from "../../store/store.ts";
 import { reserveName } from "./names.ts";
 

@@ -1,6 +1,6 @@
 import type { AccountInput } from "../../../protocol/models.ts";
 import { AccountHeaders } from "../../../protocol/route-config.ts";
-import { hideKey } from "../../base/hide-key.ts";
+import { hideKey } from "../../base/redact.ts";
 import { type Account, STORED } from "../accounts.ts";
 import type { Route } from "../route.ts";
 import { badInput, check, readAddress } from "./input.ts";

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Diagnostic } from "../../../protocol/diagnostics.ts";
 import type { Home } from "../../base/home.ts";
-import { appendRotating, listRotated, type RotationLimits } from "../../base/log/rotating-file.ts";
+import { appendRotating, listRotated, type RotationLimits } from "../../base/log/files.ts";
 import { attempt } from "../../sandbox/inspect.ts";
 
 /* The faults that have no event: those of the store itself, and those outside any conversation. */

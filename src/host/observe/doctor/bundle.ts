@@ -1,7 +1,7 @@
 import { availableParallelism, release, totalmem } from "node:os";
 import type { Diagnostic, DoctorReport } from "../../../protocol/diagnostics.ts";
 import type { Home } from "../../base/home.ts";
-import { readLog } from "../../base/log/read.ts";
+import { readLog } from "../../base/log/files.ts";
 import { attempt } from "../../sandbox/inspect.ts";
 import { readLeniently, scrub } from "./scrub.ts";
 

@@ -2,7 +2,7 @@ import type { Event } from "../../../protocol/events.ts";
 import type { ConversationId, RunId } from "../../../protocol/ids.ts";
 import type { Span } from "../../../protocol/traces.ts";
 import type { Log } from "../../base/log/log.ts";
-import type { Fields } from "../../base/log/screen.ts";
+import type { Fields } from "../../base/redact.ts";
 import type { Store } from "../../store/store.ts";
 import { nameTool, RUNNING, SpanBuilder } from "./spans.ts";
 

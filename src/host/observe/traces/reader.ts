@@ -1,9 +1,8 @@
-import { BelayError } from "../../../protocol/failure.ts";
+import { BelayError, notFound } from "../../../protocol/failure.ts";
 import type { ConversationId, RunId } from "../../../protocol/ids.ts";
 import type { LogRecord, RunSummary, Trace, TraceTarget } from "../../../protocol/traces.ts";
 import type { Home } from "../../base/home.ts";
-import { idsIn, readLog } from "../../base/log/read.ts";
-import { notFound } from "../../base/refusals.ts";
+import { idsIn, readLog } from "../../base/log/files.ts";
 import type { Store } from "../../store/store.ts";
 import { RUNNING } from "./spans.ts";
 import { deriveTrace } from "./trace.ts";

@@ -1,6 +1,6 @@
 import type { Event, EventOf } from "../../../protocol/events.ts";
 import type { CheckpointTiming, Span } from "../../../protocol/traces.ts";
-import { isWord } from "../../base/log/screen.ts";
+import { isWord } from "../../base/redact.ts";
 
 type CallEvent = EventOf<"call.started" | "call.settled">;
 

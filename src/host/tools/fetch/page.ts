@@ -1,5 +1,5 @@
 import { MIMEType } from "node:util";
-import { withinTime } from "../../base/time-limit.ts";
+import { withinTime } from "../../base/event-loop.ts";
 import { ToolError } from "../tool.ts";
 
 const MAX_MEGABYTES = 5;

@@ -1,4 +1,4 @@
-import { BelayError } from "../../../protocol/failure.ts";
+import { BelayError } from "../../protocol/failure.ts";
 
 export type Fields = Record<string, unknown>;
 
@@ -71,4 +71,13 @@ function framesOf({ stack = "", message }: Error): string[] {
     .slice(start + message.length)
     .matchAll(/^ {4}at (?:(?:async |new )?([\w$#.<>]+) )?.*?([\w.-]+:\d+:\d+)\)?$/gm);
   return Array.from(frames, ([, name, place = ""]) => (name ? `${name} ${place}` : place)).slice(0, MAX_FRAMES);
+}
+
+const SHORTEST_SECRET = 4;
+
+/** Also where it is spelled as in an address or in JSON. */
+export function hideKey(text: string, key: string | undefined, mark = "[key]"): string {
+  if (!key || key.length < SHORTEST_SECRET) return text;
+  const spellings = [key, encodeURIComponent(key), JSON.stringify(key).slice(1, -1), key.replaceAll("/", "\\/")];
+  return spellings.reduce((hidden, spelling) => hidden.replaceAll(spelling, mark), text);
 }
