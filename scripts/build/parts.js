@@ -42,6 +42,8 @@ async function bundle(entryPoints, output, plugins = []) {
     target: "node24",
     // The library `debug` takes colours from supports-color if it finds it, as it would among the development tools.
     external: [...Object.keys({ ...dependencies, ...optionalDependencies }), "supports-color"],
+    // Its main file loads its parts in a way that no bundler can follow.
+    alias: { "jsonc-parser": "jsonc-parser/lib/esm/main.js" },
     define: { PI_BUNDLED_NODE: "true" },
     plugins: [englishZod, ...plugins],
     banner: { js: requireBanner },

@@ -23,7 +23,8 @@ const LOCK_WAIT_MS = 5000;
 
 /** Sets the value at a path, making the objects on the way. `undefined` removes it. */
 export interface Change {
-  path: (string | number)[];
+  /** Keys only. jsonc-parser 3.3 spoils a list whose last item it removes, so a list is replaced whole. */
+  path: string[];
   value: unknown;
 }
 
