@@ -24,9 +24,8 @@ async function openMacSandbox(env: NodeJS.ProcessEnv): Promise<Sandbox> {
     const { openSeatbelt } = await import("./seatbelt.ts");
     return await openSeatbelt(env);
   } catch (error) {
-    const cause = (error as { stderr?: string }).stderr?.trim() || messageOf(error);
     const remedy = "Install Belay with its optional dependencies, and start it outside any other sandbox.";
-    return unconfinedSandbox(`The macOS sandbox does not work here: ${cause}. ${remedy}`, env);
+    return unconfinedSandbox(`The macOS sandbox does not work here: ${messageOf(error)}. ${remedy}`, env);
   }
 }
 

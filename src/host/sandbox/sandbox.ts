@@ -1,8 +1,8 @@
-import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import type { Readable, Writable } from "node:stream";
 import type { SandboxStatus } from "../../protocol/api.ts";
 import { BelayError } from "../../protocol/failure.ts";
 import type { Boundary } from "./boundary/boundary.ts";
+import type { Child, Stdio } from "./processes.ts";
 
 export interface Sandbox {
   readonly status: SandboxStatus;
@@ -12,7 +12,7 @@ export interface Sandbox {
    * Runs a script on this host's Node with no keys, no network and nothing writable. It sees the system's libraries
    * and the `readable` folders, each at its own path, and dies with the host. Killing the returned process ends it.
    */
-  startWorker(script: string, readable: string[], granted?: WorkerGrants): ChildProcessWithoutNullStreams;
+  startWorker(script: string, readable: string[], granted?: WorkerGrants): Child;
 }
 
 /** What the person has opened to a worker's extensions. What is `readable` stays read-only, even inside `writable`. */
@@ -45,6 +45,16 @@ export interface RunningCommand {
   leftBehind: Promise<boolean>;
   /** Kills every process of the command. It may be called twice, or after the end. */
   stop(): void;
+}
+
+/** Descriptors 5 and 6 of a command. */
+export function channelStdio(wanted: boolean | undefined): Stdio[] {
+  return wanted ? ["pipe", "pipe"] : ["ignore", "ignore"];
+}
+
+export function channelsOf(child: Child): RunningCommand["channels"] {
+  const [input, errors] = child.stdio.slice(5) as [Writable | null, Readable | null];
+  return input && errors ? { input, errors } : undefined;
 }
 
 export function startFailure(cause: string): BelayError {

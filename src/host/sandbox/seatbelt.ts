@@ -1,12 +1,11 @@
-import { execFile, spawn } from "node:child_process";
 import { dirname, join, resolve } from "node:path";
-import { promisify } from "node:util";
 import type { MacOSSandboxParams } from "@anthropic-ai/sandbox-runtime/dist/sandbox/macos-sandbox-utils.js";
 import { isWithin, realPath } from "../base/paths.ts";
 import { decideAccess, makeOwnFolders } from "./access.ts";
 import { cacheEnvironment, commandEnvironment, workerEnvironment } from "./environment.ts";
+import { runProcess, startProcess } from "./processes.ts";
 import type { Command, Sandbox, WorkerGrants } from "./sandbox.ts";
-import { startGroup } from "./unconfined.ts";
+import { startAsGroup } from "./unconfined.ts";
 
 const PROBE_TIMEOUT_MS = 10_000;
 /** For the part of a command line that runs before the sandbox holds. */
@@ -32,11 +31,12 @@ export async function loadSeatbelt(): Promise<Wrap> {
 export async function openSeatbelt(host: NodeJS.ProcessEnv): Promise<Sandbox> {
   const wrap = await loadSeatbelt();
   const probe = wrap({ ...workerPolicy([], host), command: ":" });
-  await promisify(execFile)("/bin/sh", ["-c", probe], {
+  const { code, failure } = await runProcess("/bin/sh", ["-c", probe], {
     cwd: "/",
     env: { PATH: SYSTEM_PATH },
-    timeout: PROBE_TIMEOUT_MS,
+    signal: AbortSignal.timeout(PROBE_TIMEOUT_MS),
   });
+  if (code !== 0) throw new Error(failure);
 
   return {
     status: { kind: "seatbelt" },
@@ -47,7 +47,7 @@ export async function openSeatbelt(host: NodeJS.ProcessEnv): Promise<Sandbox> {
       const env = { ...cacheEnvironment(boundary), ...commandEnvironment(host, command) };
       const line = wrap({ ...commandPolicy(command), setEnvVars: { PATH: env.PATH ?? SYSTEM_PATH } });
       const outside = { ...env, PATH: SYSTEM_PATH, TMP: boundary.own.scratch };
-      return startGroup(["/bin/sh", "-c", line], command, outside, host);
+      return startAsGroup(["/bin/sh", "-c", line], command, outside, host);
     },
 
     startWorker(script, readable, granted) {
@@ -60,7 +60,7 @@ export async function openSeatbelt(host: NodeJS.ProcessEnv): Promise<Sandbox> {
         WORKER_NODE: node,
         WORKER_SCRIPT: script,
       };
-      return spawn("/bin/sh", ["-c", line], { cwd: "/", env, detached: true });
+      return startProcess("/bin/sh", ["-c", line], { cwd: "/", env });
     },
   };
 }

@@ -6,9 +6,10 @@ import { quoteWords } from "../../../protocol/shell-words.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
 import { type Boundary, isHidden } from "../../sandbox/boundary/boundary.ts";
 import { inspect } from "../../sandbox/inspect.ts";
+import { keepTail } from "../../sandbox/processes.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 
-const STDERR_TAIL_CHARS = 4000;
+const STDERR_TAIL_BYTES = 4000;
 
 export interface AgentLaunch {
   /** A full path. */
@@ -59,15 +60,7 @@ export async function startAgentProcess(sandbox: Sandbox, launch: AgentLaunch): 
   });
   if (!channels) throw new Error("The sandbox gave the agent no channels.");
 
-  let tail = "";
-  const { input, errors } = channels;
-  errors.setEncoding("utf8").on("data", (text: string) => {
-    tail = (tail + text).slice(-STDERR_TAIL_CHARS);
-  });
-  // A channel breaks only when the process ends, which `ended` tells.
-  for (const channel of [input, errors]) channel.on("error", () => {});
-
-  return { input, output, ended, stderrTail: () => tail, kill: stop };
+  return { input: channels.input, output, ended, stderrTail: keepTail(channels.errors, STDERR_TAIL_BYTES), kill: stop };
 }
 
 /** What a program needs to see of the place that it lies in: its packages or its folder, unless that holds a secret. */

@@ -1,9 +1,9 @@
-import { type ChildProcess, execFile, spawn } from "node:child_process";
 import { realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { makeOwnFolders } from "../access.ts";
 import { cacheEnvironment, commandEnvironment, type Environment, workerEnvironment } from "../environment.ts";
 import { openReal } from "../inspect.ts";
+import { runProcess, startProcess } from "../processes.ts";
 import { systemProgram } from "../programs.ts";
 import type { Command, Sandbox } from "../sandbox.ts";
 import { FIRST_HELD_FD, launch } from "./launch.ts";
@@ -27,22 +27,22 @@ const SYSTEM_LIBRARIES = [
 const NAME_LOOKUP = ["/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf"];
 
 /** Why this bubblewrap cannot build a sandbox here, if it cannot. */
-export function probeBubblewrap(bwrap: string): Promise<string | undefined> {
+export async function probeBubblewrap(bwrap: string): Promise<string | undefined> {
   const options = [...ISOLATION, "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "/bin/sh", "-c", ":"];
-  return new Promise((resolve) => {
-    execFile(bwrap, options, { env: {}, timeout: PROBE_TIMEOUT_MS }, (error, _stdout, stderr) => {
-      resolve(error ? stderr.trim() || `it ended with ${error.code ?? error.signal}` : undefined);
-    });
+  const { code, failure } = await runProcess(bwrap, options, {
+    env: {},
+    signal: AbortSignal.timeout(PROBE_TIMEOUT_MS),
   });
+  return code === 0 ? undefined : failure;
 }
 
 /** It came with 0.10, and distributions have added it to older versions. */
-function hasBindFd(bwrap: string): Promise<boolean> {
-  return new Promise((resolve) => {
-    execFile(bwrap, ["--help"], { env: {}, timeout: PROBE_TIMEOUT_MS }, (error, help) => {
-      resolve(error !== null || help.includes("--bind-fd"));
-    });
+async function hasBindFd(bwrap: string): Promise<boolean> {
+  const { code, output } = await runProcess(bwrap, ["--help"], {
+    env: {},
+    signal: AbortSignal.timeout(PROBE_TIMEOUT_MS),
   });
+  return code !== 0 || output.includes("--bind-fd");
 }
 
 export function bubblewrapSandbox(bwrap: string, host: NodeJS.ProcessEnv): Sandbox {
@@ -87,23 +87,9 @@ export function bubblewrapSandbox(bwrap: string, host: NodeJS.ProcessEnv): Sandb
         ...mounts.flatMap(({ option, path }) => [option, path, path]),
         ...["--remount-ro", "/proc", "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", WORKER_HOME],
       ];
-      const child = spawn(bwrap, [...options, "--", node, script], {
-        env: workerEnvironment(host, WORKER_HOME),
-        detached: true,
-      });
-      return Object.assign(child, { kill: () => killGroup(child) });
+      return startProcess(bwrap, [...options, "--", node, script], { env: workerEnvironment(host, WORKER_HOME) });
     },
   };
-}
-
-/** Just after its start, bubblewrap's inner process would outlive the outer one, and hold the pipes open for ever. */
-function killGroup({ pid, exitCode, signalCode }: ChildProcess): boolean {
-  if (pid === undefined || exitCode !== null || signalCode !== null) return false;
-  try {
-    return process.kill(-pid, "SIGKILL");
-  } catch {
-    return false;
-  }
 }
 
 function environment(host: NodeJS.ProcessEnv, command: Command): Environment {

@@ -1,18 +1,12 @@
-import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { type Duplex, PassThrough, type Readable } from "node:stream";
-import { text } from "node:stream/consumers";
-import { channelStdio, channelsOf } from "../channels.ts";
-import { exitCode } from "../exit.ts";
 import { attempt } from "../inspect.ts";
-import { type Command, type RunningCommand, startFailure } from "../sandbox.ts";
+import { type Child, startProcess, THROUGH_PIPE } from "../processes.ts";
+import { type Command, channelStdio, channelsOf, type RunningCommand, startFailure } from "../sandbox.ts";
 
-/**
- * Node gives a child sockets, on which `echo > /dev/stderr` fails, so `cat` puts a real pipe in between. The shell
- * then becomes bubblewrap, which must be the host's own child to die with it.
- */
-const OUTSIDE = 'exec "$@" > >(exec "$0" 2>&- 3>&- 4>&- 5>&- 6>&-)';
+/** The shell becomes bubblewrap, which must be the host's own child to die with it. */
+const OUTSIDE = `exec "$@" ${THROUGH_PIPE}`;
 
 /**
  * This shell is the sandbox's first process, so the kernel ends all others with it. Bubblewrap's own would be bound to
@@ -45,21 +39,15 @@ export async function launch(
 ): Promise<RunningCommand> {
   const { bwrap, bash, cat } = programs;
   const inside = [bwrap, "--args", "3", "--as-pid-1", "--", "/bin/sh", "-c", INSIDE, bash, script];
-  const child = spawn(bash, ["--norc", "-c", OUTSIDE, cat, ...inside], {
+  const child = startProcess(bash, ["--norc", "-c", OUTSIDE, cat, ...inside], {
     cwd: "/",
     env: {},
-    // Ctrl+C in the terminal is for the host, which then stops the command and says so.
-    detached: true,
     stdio: ["ignore", "pipe", "pipe", "pipe", "pipe", ...channelStdio(channels), ...held],
   });
-  const exited = exitCode(child);
   await once(child, "spawn");
 
-  const [, stdout, stderr, optionPipe, ready] = child.stdio as unknown as Pipes;
+  const [, stdout, , optionPipe, ready] = child.stdio as unknown as Pipes;
   const output = stdout.pipe(new PassThrough());
-  const complaint = text(stderr).catch(() => "");
-  // A bubblewrap that exits before it reads its options says why on stderr.
-  optionPipe.on("error", () => {});
   optionPipe.end(options.map((option) => `${option}\0`).join("")).resume();
 
   const started = new Promise<boolean>((resolve) => {
@@ -72,14 +60,14 @@ export async function launch(
   const reported = new Promise((resolve) => ready.on("close", resolve));
 
   if (!(await started)) {
-    const code = await exited;
-    throw startFailure((await complaint).trim() || `bubblewrap exited with code ${code}.`);
+    const code = await child.ended;
+    throw startFailure(child.stderrTail().trim() || `bubblewrap exited with code ${code}.`);
   }
 
   return {
     output,
     channels: channelsOf(child),
-    ended: exited,
+    ended: child.exited,
     leftBehind: reported.then(() => reports > 1),
     stop: () => stop(child),
   };
@@ -91,11 +79,11 @@ type Pipes = [null, Readable, Readable, Duplex, Readable];
  * Kills the sandbox's first process, which finishes dying only after all the others, and bubblewrap then exits. Its pid
  * is not taken from `--info-fd`: a write to a host that has died would leave that process waiting for ever.
  */
-function stop(bwrap: ChildProcess): void {
+function stop(bwrap: Child): void {
   if (bwrap.exitCode !== null || bwrap.signalCode !== null) return;
 
   const children = attempt(() => readFileSync(`/proc/${bwrap.pid}/task/${bwrap.pid}/children`, "utf8"));
-  if (children === undefined) bwrap.kill("SIGKILL");
+  if (children === undefined) bwrap.kill();
   for (const pid of children?.match(/\d+/g) ?? []) {
     if (isFirstInNamespace(pid)) attempt(() => process.kill(Number(pid), "SIGKILL"));
   }

@@ -1,5 +1,5 @@
 import { subtle } from "node:crypto";
-import { EventEmitter, once } from "node:events";
+import { addAbortListener, EventEmitter, once } from "node:events";
 import { join } from "node:path";
 import { LRUCache } from "lru-cache";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
@@ -56,36 +56,21 @@ export function createParsers(sandbox: Sandbox, folder: string, limits: Limits):
     const child = sandbox.startWorker(join(folder, "main.js"), [folder]);
     const chunks: Buffer[] = [];
     let room = limits.characters * BYTES_PER_CHARACTER;
-    let complaint = "";
-    let late = false;
-
-    const kill = (): void => void child.kill("SIGKILL");
-    const timer = setTimeout(() => {
-      late = true;
-      kill();
-    }, limits.timeMs + GRACE_MS);
-    signal.addEventListener("abort", kill);
+    const timeout = AbortSignal.timeout(limits.timeMs + GRACE_MS);
+    using _stopping = addAbortListener(AbortSignal.any([signal, timeout]), () => child.kill());
 
     child.stdout.on("data", (chunk: Buffer) => {
       room -= chunk.length;
-      if (room < 0) kill();
+      if (room < 0) child.kill();
       else chunks.push(chunk);
     });
-    child.stderr.setEncoding("utf8").on("data", (text: string) => {
-      complaint = (complaint + text).slice(0, 8192);
-    });
-    // If it ends without reading, its exit says why.
-    child.stdin.on("error", () => {});
     child.stdin.write(`${JSON.stringify(limits)}\n`);
     child.stdin.end(bytes);
 
-    const [code] = await once(child, "close").finally(() => {
-      clearTimeout(timer);
-      signal.removeEventListener("abort", kill);
-    });
-
+    const code = await child.ended;
+    const complaint = child.stderrTail();
     signal.throwIfAborted();
-    if (late) return { problem: "time" };
+    if (timeout.aborted) return { problem: "time" };
     if (room < 0) return { problem: "size" };
     if (complaint.includes("out of memory")) return { problem: "memory" };
     if (code !== 0) {

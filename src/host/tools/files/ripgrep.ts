@@ -1,11 +1,10 @@
-import { spawn } from "node:child_process";
 import { relative, sep } from "node:path";
 import type { Readable } from "node:stream";
 import { z } from "zod";
-import { messageOf } from "../../../protocol/failure.ts";
 import { withinTime } from "../../base/event-loop.ts";
 import { isWithin } from "../../base/paths.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
+import { startProcess } from "../../sandbox/processes.ts";
 import { ToolError } from "../tool.ts";
 import { PROCESS_FOLDER } from "./names.ts";
 import { foldersFromRepository } from "./repository.ts";
@@ -35,32 +34,23 @@ export async function ripgrep({ flags, source, separator, signal, take }: Search
   const timeout = AbortSignal.timeout(TIMEOUT_MS);
 
   // Its messages about single files are off, because they could name hidden ones.
-  const child = spawn(rgPath, ["--no-config", "--no-messages", ...flags, "--", inFolder ? "." : "-"], {
+  const child = startProcess(rgPath, ["--no-config", "--no-messages", ...flags, "--", inFolder ? "." : "-"], {
     cwd: inFolder ? source : undefined,
     env: {},
     stdio: [inFolder ? "ignore" : source, "pipe", "pipe"],
     signal: AbortSignal.any([signal, timeout]),
-    windowsHide: true,
   });
-
-  let complaint = "";
-  child.stderr?.setEncoding("utf8").on("data", (text: string) => {
-    complaint = (complaint + text).slice(0, MAX_COMPLAINT_LENGTH);
-  });
-  child.on("error", (error) => {
-    complaint ||= messageOf(error);
-  });
-  const closed = new Promise<number | null>((resolve) => child.on("close", resolve));
 
   let ended = false;
   try {
-    ended = await readRecords(child.stdout as Readable, separator, take);
+    ended = await readRecords(child.stdout, separator, take);
   } finally {
     if (!ended) child.kill();
-    await closed;
+    await child.ended;
   }
 
-  const code = await closed;
+  const code = await child.ended;
+  const complaint = child.stderrTail().slice(0, MAX_COMPLAINT_LENGTH);
   signal.throwIfAborted();
   if (!ended || code === 0 || code === 1) return [];
   if (timeout.aborted) return [`The search was stopped after ${TIMEOUT_MS / 1000} seconds. Search a smaller folder.`];
