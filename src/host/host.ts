@@ -21,7 +21,7 @@ import type { Models } from "./models/models.ts";
 import type { UsageReports } from "./models/usage/reports.ts";
 import type { Diagnostics } from "./observe/diagnostics/diagnostics.ts";
 import type { Traces } from "./observe/traces/traces.ts";
-import type { AppWindow } from "./run/approvals/presence.ts";
+import type { AppWindow } from "./run/presence.ts";
 import type { Jobs } from "./sandbox/jobs.ts";
 import type { Sandbox } from "./sandbox/sandbox.ts";
 import type { Feed } from "./store/feed.ts";

@@ -32,8 +32,8 @@ import { createUsageReports } from "./models/usage/reports.ts";
 import { openDiagnostics } from "./observe/diagnostics/diagnostics.ts";
 import { readStatus } from "./observe/status.ts";
 import { openTraces } from "./observe/traces/traces.ts";
-import { Approvals } from "./run/approvals/approvals.ts";
 import { Meter } from "./run/meter.ts";
+import { Waits } from "./run/waits.ts";
 import { listFolders } from "./sandbox/boundary/folders.ts";
 import { openJobs } from "./sandbox/jobs.ts";
 import { keepDailyBackups } from "./store/backups.ts";
@@ -65,14 +65,14 @@ export async function startHost(options: HostOptions, footing?: Footing): Promis
   const backups = keepDailyBackups(home, log, () => store.events.lastSeq() > 0);
   const ownership = new Ownership(home, store);
   const diagnostics = openDiagnostics({ home, env, distFolder, store, log });
+  const waits = new Waits(settings, attended);
   const trust = openTrust(home);
   const extensions = createExtensions({
-    ...{ home, settings, trust, sandbox, attended, log },
+    ...{ home, settings, trust, sandbox, waits, log },
     findBundle: () => verifyBundle(distFolder, manifest, "extended"),
     ownTools: () => tools,
   });
   const models = rig.models(withTour(createModels({ home, env, settings, log, version, declared: extensions.routes })));
-  const approvals = new Approvals(settings, attended);
   const checkpoints = openCheckpoints({ home, settings, log });
   const jobs = openJobs({ log, onChange: (conversationId) => store.feed.publish({ kind: "jobs", conversationId }) });
   const readDocument = createDocumentReader(sandbox, distFolder);
@@ -83,7 +83,7 @@ export async function startHost(options: HostOptions, footing?: Footing): Promis
     fetchTool({ env, version }),
   ];
   const meter = new Meter(store, models, settings, traces.onExchange);
-  const broker = new Broker({ home, store, settings, approvals, checkpoints, meter, tools, log, permits: rig.permits });
+  const broker = new Broker({ home, store, settings, waits, checkpoints, meter, tools, log, permits: rig.permits });
 
   const external = { home, env, settings, store, models, endpoint: modelEndpoint(meter), sandbox, log };
   const drivers = [
@@ -158,10 +158,10 @@ export async function startHost(options: HostOptions, footing?: Footing): Promis
     status: () => readStatus({ version, home, store, models, sandbox, drivers }),
     listFolders: (path) => listFolders(home, path),
     startTour,
-    openWindow: (id) => approvals.openWindow(id),
+    openWindow: (id) => waits.openWindow(id),
     answer(conversationId, approvalId, answer) {
       ownership.refuseIfElsewhere(conversationId);
-      approvals.answer(conversationId, approvalId, answer);
+      waits.answer(conversationId, "approval", approvalId, answer);
     },
     close() {
       closing ??= close();

@@ -6,9 +6,9 @@ import { openSettings } from "../../src/host/base/config/settings.ts";
 import { openHome } from "../../src/host/base/home.ts";
 import { Batch } from "../../src/host/broker/batch.ts";
 import { Broker } from "../../src/host/broker/broker.ts";
-import { Approvals } from "../../src/host/run/approvals/approvals.ts";
 import { RunHandle } from "../../src/host/run/handle.ts";
 import { Meter } from "../../src/host/run/meter.ts";
+import { Waits } from "../../src/host/run/waits.ts";
 import { openDatabase } from "../../src/host/store/open.ts";
 import { Store } from "../../src/host/store/store.ts";
 import { writeTool } from "../../src/host/tools/files/write.ts";
@@ -33,12 +33,12 @@ async function submit(place, call, meanwhile = (_scope) => {}) {
     meanwhile(scope);
     return place.engine.beforeCall(...args);
   }
-  const approvals = new Approvals(settings, false);
+  const waits = new Waits(settings, false);
   const broker = new Broker({
     home,
     store,
     settings,
-    approvals,
+    waits,
     meter: new Meter(store, undefined, settings),
     checkpoints: { beforeCall },
     tools: [writeTool],

@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { Presence } from "../../src/host/run/approvals/presence.ts";
+import { Presence } from "../../src/host/run/presence.ts";
 
 beforeEach(() => vi.useFakeTimers());
 afterEach(() => vi.useRealTimers());

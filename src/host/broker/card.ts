@@ -1,6 +1,6 @@
-import type { MessageId } from "../../protocol/ids.ts";
+import { type ApprovalId, type MessageId, newId } from "../../protocol/ids.ts";
 import type { ApprovalItem, Decision, Preview } from "../../protocol/permission.ts";
-import type { Response } from "../run/approvals/approvals.ts";
+import type { Response } from "../run/wait-kinds.ts";
 import type { CallRequest, Proposal, RunBroker } from "./broker.ts";
 import type { Capability } from "./capabilities.ts";
 import { describeGrants, type Ruling } from "./policy/ruling.ts";
@@ -30,7 +30,8 @@ export async function askInOneCard(
   questions: Question[],
 ): Promise<Map<number, Verdict>> {
   const items = questions.map((question) => toItem(broker, question));
-  const response = await broker.parts.approvals.ask(broker.run, messageId, items);
+  const approval = { id: newId<ApprovalId>(), conversationId: broker.run.conversationId, messageId, items };
+  const response = await broker.parts.waits.ask(broker.run, "approval", approval);
 
   const verdicts = new Map<number, Verdict>();
   for (const { index, proposal, ruling, preview, basis } of questions) {
@@ -61,7 +62,7 @@ function toItem(broker: RunBroker, { index, call, proposal, ruling, preview }: Q
   };
 }
 
-function toDecision({ answer, lapse }: Response, index: number, { grants }: Question["ruling"]): Decision {
+function toDecision({ answer, lapse }: Response<"approval">, index: number, { grants }: Question["ruling"]): Decision {
   if (!answer) return { allowed: false, by: lapse };
   if (answer.choice === "deny" || answer.except?.includes(index)) {
     return { allowed: false, by: "person", detail: answer.reason?.trim() || undefined };

@@ -7,6 +7,7 @@ import type { AgentDriver } from "../agents/driver.ts";
 import { settleFromEvidence } from "../broker/evidence.ts";
 import { Stopwatch } from "../broker/stopwatch.ts";
 import { type Ending, noticeEvent } from "../run/handle.ts";
+import { closeAbandonedWaits } from "../run/waits.ts";
 import type { Store } from "../store/store.ts";
 import { shellReport } from "./shell.ts";
 
@@ -28,10 +29,7 @@ export async function closeRun(
   const stopwatch = ownStopwatch ?? new Stopwatch();
   const abandonedAt = ownStopwatch ? undefined : store.events.ofRun(run).at(-1)?.at;
 
-  for (const { id: approvalId, messageId, items } of store.approvals.waiting(conversationId)) {
-    const indexes = items.map(({ index }) => index);
-    events.push({ type: "approval.ended", approvalId, messageId, indexes, lapse: "restart" });
-  }
+  events.push(...closeAbandonedWaits(store, conversationId));
   for (const message of store.messages.unfinished(conversationId)) {
     events.push(...(await finishMessage(store, message, outcome)));
   }

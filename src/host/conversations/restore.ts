@@ -8,6 +8,7 @@ import { takeSoleUse, takeTurn } from "../base/locks.ts";
 import type { Log } from "../base/log/log.ts";
 import { realPath } from "../base/paths.ts";
 import { noticeEvent } from "../run/handle.ts";
+import { closeAbandonedWaits } from "../run/waits.ts";
 import { copyChecked, createPrivate, listBackups, restoreAdvice, timeStamp } from "../store/backups.ts";
 import { Database } from "../store/database.ts";
 import { DATABASE_SUFFIXES, mark, publish } from "../store/files.ts";
@@ -143,10 +144,7 @@ function couldGoOn({ status, state }: Conversation): boolean {
 function endRun(store: Store, { conversationId, id: runId, turn }: Run, agent: string): void {
   const origin: Origin = { conversationId, runId, turn };
 
-  for (const { id: approvalId, messageId, items } of store.approvals.waiting(conversationId)) {
-    const indexes = items.map(({ index }) => index);
-    store.append(origin, { type: "approval.ended", approvalId, messageId, indexes, lapse: "restart" });
-  }
+  for (const event of closeAbandonedWaits(store, conversationId)) store.append(origin, event);
 
   for (const { id: messageId, type, content } of store.messages.unfinished(conversationId)) {
     if (type !== "tool_group") {

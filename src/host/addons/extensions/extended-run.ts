@@ -78,7 +78,9 @@ export class ExtendedRun implements Service {
     this.#asked.set(dialog.id, withdrawal);
     if (timeoutMs) setTimeout(() => withdrawal.abort(), Math.min(timeoutMs, 2 ** 31 - 1)).unref();
 
-    const answer = this.#asking.then(() => loadout.parts.dialogs.ask(scope, dialog, withdrawal.signal));
+    const answer = this.#asking
+      .then(() => loadout.parts.waits.ask(scope, "dialog", dialog, withdrawal.signal))
+      .then((response) => response.answer ?? null);
     this.#asking = answer.catch(() => {});
     return scope.track(answer);
   }

@@ -9,7 +9,6 @@ import type { DeclaredRoutes } from "../../models/routes.ts";
 import { resolveFolder } from "../../sandbox/boundary/folders.ts";
 import type { Trust } from "../trust/trust.ts";
 import { diagnose } from "./diagnostics.ts";
-import { Dialogs } from "./dialogs.ts";
 import { Loadout, type LoadoutParts } from "./loadout.ts";
 import { extensionsFolder, listMembers } from "./members.ts";
 import type { Summary } from "./summary.ts";
@@ -36,22 +35,20 @@ export interface Extensions {
   close(): Promise<void>;
 }
 
-interface ExtensionParts extends Pick<LoadoutParts, "sandbox" | "log" | "findBundle"> {
+interface ExtensionParts extends Pick<LoadoutParts, "sandbox" | "waits" | "log" | "findBundle"> {
   home: Home;
   settings: Settings;
   trust: Pick<Trust, "admitted">;
-  attended: boolean;
   ownTools(): { name: string }[];
 }
 
-export function createExtensions({ home, settings, trust, attended, ownTools, ...rest }: ExtensionParts): Extensions {
+export function createExtensions({ home, settings, trust, ownTools, ...rest }: ExtensionParts): Extensions {
   const loadouts = new Map<string, Loadout>();
   const closing = new AbortController();
   let declared: Summary["routes"] = {};
 
   const parts: LoadoutParts = {
     ...rest,
-    dialogs: new Dialogs(settings, attended),
     flags: {},
     workers: new Set(),
     closed: closing.signal,
@@ -124,7 +121,7 @@ export function createExtensions({ home, settings, trust, attended, ownTools, ..
     configure: (key, config) => void settings.update(() => [{ path: ["extensions", key], value: config }]),
     setFlags: (flags) => void Object.assign(parts.flags, flags),
     reload: parts.reload,
-    answer: (...answer) => parts.dialogs.answer(...answer),
+    answer: (conversationId, id, answer) => parts.waits.answer(conversationId, "dialog", id, answer),
 
     async close() {
       closing.abort();

@@ -2,9 +2,9 @@ import type { Flags } from "../../../protocol/extensions.ts";
 import { toFailure } from "../../../protocol/failure.ts";
 import { type ExtensionSpec, type Loaded, Report } from "../../../protocol/pipe/extensions.ts";
 import type { Log } from "../../base/log/log.ts";
+import type { Waits } from "../../run/waits.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { WorkerBundle } from "./bundle.ts";
-import type { Dialogs } from "./dialogs.ts";
 import type { Member } from "./members.ts";
 import { OwnWorker } from "./own-worker.ts";
 import { type OwnNames, type Summary, summarise } from "./summary.ts";
@@ -14,7 +14,7 @@ const START_TIMEOUT_MS = 60_000;
 export interface LoadoutParts {
   sandbox: Sandbox;
   log: Log;
-  dialogs: Dialogs;
+  waits: Waits;
   ownNames: OwnNames;
   /** From the command line. They replace those of the settings. */
   flags: Flags;

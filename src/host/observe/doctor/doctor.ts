@@ -10,6 +10,7 @@ import { openSettings } from "../../base/config/settings.ts";
 import { type Home, locateHome, openHome } from "../../base/home.ts";
 import { type Log, openLog } from "../../base/log/log.ts";
 import { createModels } from "../../models/create.ts";
+import { Waits } from "../../run/waits.ts";
 import { resolveFolder } from "../../sandbox/boundary/folders.ts";
 import { attempt } from "../../sandbox/inspect.ts";
 import { openSandbox } from "../../sandbox/open.ts";
@@ -85,7 +86,7 @@ async function* examine(parts: Parts): AsyncIterable<Check> {
   const trust = openTrust(home);
   const workspace = await resolveFolder(home, process.cwd()).catch(() => undefined);
   const extensions = createExtensions({
-    ...{ home, settings, trust, sandbox, log, attended: false },
+    ...{ home, settings, trust, sandbox, log, waits: new Waits(settings, false) },
     findBundle: async () => verifyBundle(distFolder, await readManifest(distFolder), "extended"),
     ownTools: () => OWN_TOOLS.map((name) => ({ name })),
   });

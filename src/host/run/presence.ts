@@ -1,5 +1,4 @@
-import type { ConversationId } from "../../../protocol/ids.ts";
-import { startTimer } from "./timer.ts";
+import type { ConversationId } from "../../protocol/ids.ts";
 
 interface Connection {
   windowId: string;
@@ -8,7 +7,7 @@ interface Connection {
 
 interface Watch {
   conversationId: ConversationId;
-  /** The windows that have shown the approval, and of those the ones that the person has since closed. */
+  /** The windows that have shown the wait, and of those the ones that the person has since closed. */
   shownIn: Set<string>;
   closed: Set<string>;
   startGrace(): () => void;
@@ -16,7 +15,7 @@ interface Watch {
 }
 
 /**
- * Notices when the person has closed every window that showed an approval. A window keeps its id over a reload, and one
+ * Notices when the person has closed every window that showed a wait. A window keeps its id over a reload, and one
  * that only lost its connection, or moved on to another conversation, still counts as open.
  */
 export class Presence {
@@ -75,4 +74,13 @@ export interface AppWindow {
   show(id: ConversationId | undefined): void;
   /** `closed` is the person's doing; `dropped` is a lost connection. */
   leave(how: "closed" | "dropped"): void;
+}
+
+/** A longer delay would overflow Node's timer, which then fires at once. */
+const MAX_DELAY_MS = 2 ** 31 - 1;
+
+/** A limit of null is never reached. Returns the function that cancels the timer. */
+export function startTimer(seconds: number | null, onEnd: () => void): () => void {
+  const timer = seconds === null ? undefined : setTimeout(onEnd, Math.min(seconds * 1000, MAX_DELAY_MS));
+  return () => clearTimeout(timer);
 }

@@ -1,0 +1,74 @@
+import type { EventBody } from "../../protocol/events.ts";
+import type { Dialog, DialogAnswer } from "../../protocol/extensions.ts";
+import type { ConversationId } from "../../protocol/ids.ts";
+import type { Answer, Approval, Lapse } from "../../protocol/permission.ts";
+import type { Store } from "../store/store.ts";
+
+/** What a run can ask a person. Requests and answers are plain data. */
+interface Kinds {
+  approval: { request: Omit<Approval, "expiresAt">; answer: Answer };
+  dialog: { request: Dialog; answer: DialogAnswer };
+}
+
+export type WaitKind = keyof Kinds;
+export type RequestOf<Kind extends WaitKind> = Kinds[Kind]["request"];
+export type AnswerOf<Kind extends WaitKind> = Kinds[Kind]["answer"];
+
+/** How a wait ended: with the person's answer, or without one. */
+export type Response<Kind extends WaitKind> =
+  { answer: AnswerOf<Kind>; lapse?: undefined } | { lapse: Lapse; answer?: undefined };
+
+/** All that sets one kind of wait apart from the others. */
+interface Definition<Kind extends WaitKind> {
+  opened(request: RequestOf<Kind>, expiresAt: number | null): EventBody;
+  closed(request: RequestOf<Kind>, response: Response<Kind>): EventBody;
+  /** Those that the store shows as open. */
+  stored(store: Store, id: ConversationId): RequestOf<Kind>[];
+  /** Says what is wrong with an answer, if anything is. */
+  check(request: RequestOf<Kind>, answer: AnswerOf<Kind>): string | undefined;
+  notFound: string;
+  /** A notice for when nobody can be asked, unless the conversation shows that in another way. */
+  unattended?(request: RequestOf<Kind>): string;
+}
+
+export const WAIT_KINDS: { [Kind in WaitKind]: Definition<Kind> } = {
+  approval: {
+    opened: (request, expiresAt) => ({
+      type: "approval.requested",
+      messageId: request.messageId,
+      approval: { ...request, expiresAt },
+    }),
+    closed({ id, messageId, items }, response) {
+      const indexes = items.map(({ index }) => index);
+      return { type: "approval.ended", approvalId: id, messageId, indexes, ...response };
+    },
+    stored: (store, id) => store.approvals.waiting(id),
+    check({ items }, { except }) {
+      const stray = except?.find((index) => !items.some((item) => item.index === index));
+      return stray === undefined ? undefined : `The approval has no item ${stray}.`;
+    },
+    notFound: "No such approval waits in this conversation. It may have been answered, or have expired.",
+  },
+
+  // A conversation's state holds one dialog, so the asker puts them one at a time.
+  dialog: {
+    opened: (dialog) => ({ type: "dialog.opened", dialog }),
+    closed: ({ id }, { answer = null }) => ({ type: "dialog.closed", dialogId: id, declined: answer === null }),
+    stored(store, id) {
+      const { dialog } = store.conversation(id).state;
+      return dialog ? [dialog] : [];
+    },
+    check({ kind, options }, answer) {
+      const fits = {
+        confirm: answer === true,
+        select: options.some((option) => option === answer),
+        input: typeof answer === "string",
+        editor: typeof answer === "string",
+      };
+      return answer === null || fits[kind] ? undefined : `That is no answer to this ${kind} dialog.`;
+    },
+    notFound: "No such question waits here. It may have been answered, or be asked in another Belay process.",
+    unattended: ({ extension, title }) =>
+      `The extension "${extension}" asked "${title}". Nobody could answer, so it was declined.`,
+  },
+};
