@@ -2,7 +2,7 @@ import type { AssistantMessage, JsonObject } from "@earendil-works/pi-ai";
 import { estimateContextTokens } from "@earendil-works/pi-ai/utils/estimate";
 import { unknownModel } from "../../host/models/definitions.ts";
 import type { ModelReply, ModelRequest, ReplyListener, ResolvedModel } from "../../host/models/models.ts";
-import { countTokens } from "../../host/models/retry/tokens.ts";
+import { countTokens } from "../../host/models/replies.ts";
 import { emptyReply } from "../../protocol/reply.ts";
 import type { Step } from "../tasks/task.ts";
 

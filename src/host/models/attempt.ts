@@ -12,12 +12,17 @@ import { type Exchange, recordingFetch, requestIdOf, retryAfterMsOf } from "./ex
 import { explainFailure, quoteSafely } from "./failures.ts";
 import type { ModelReply, ModelRequest, ReplyListener } from "./models.ts";
 import type { Network } from "./network.ts";
-import { withUniqueCallIds, withUnusableCallsVoid } from "./quirks/calls.ts";
 import { createChunkMender } from "./quirks/chunks.ts";
 import { ThinkTags } from "./quirks/think-tags.ts";
-import { abortedReply, failedReply, isEmpty } from "./replies.ts";
-import type { Policy } from "./retry/policy.ts";
-import { countTokens } from "./retry/tokens.ts";
+import {
+  abortedReply,
+  countTokens,
+  failedReply,
+  isEmpty,
+  withUniqueCallIds,
+  withUnusableCallsVoid,
+} from "./replies.ts";
+import type { Policy } from "./retry/retries.ts";
 import { modelForAccount } from "./route.ts";
 import type { Target } from "./routes.ts";
 

@@ -3,15 +3,14 @@ import type { Settings } from "../base/config/settings.ts";
 import type { Home } from "../base/home.ts";
 import type { Log } from "../base/log/log.ts";
 import { preloadAdapter } from "./adapters.ts";
-import { openCatalogues } from "./gateway/cache.ts";
-import type { Models, ResolvedModel } from "./models.ts";
-import { UNHEARD } from "./models.ts";
+import { openCatalogues } from "./gateway.ts";
+import { type Models, type ResolvedModel, UNHEARD } from "./models.ts";
 import { loadUndici, openNetwork } from "./network.ts";
-import { Holds } from "./retry/holds.ts";
-import { Requester } from "./retry/requester.ts";
+import { Cooldowns } from "./retry/cooldowns.ts";
+import { Requester } from "./retry/fallback.ts";
 import { isPriced, platformOf } from "./route.ts";
 import { type DeclaredRoutes, openRoutes, type Target } from "./routes.ts";
-import type { SetupParts } from "./setup/parts.ts";
+import type { SetupParts } from "./setup/input.ts";
 import { createSetup } from "./setup/setup.ts";
 
 export interface ModelsOptions {
@@ -30,8 +29,8 @@ export function createModels({ home, env, settings, log, version, declared }: Mo
   const network = openNetwork(env, userAgent);
   const catalogues = openCatalogues(network);
   const routes = openRoutes(settings, credentials, catalogues, env, declared);
-  const holds = new Holds();
-  const wiring = { settings, routes, holds, describe, network, env, userAgent };
+  const cooldowns = new Cooldowns();
+  const wiring = { settings, routes, cooldowns, describe, network, env, userAgent };
   const requester = new Requester(wiring);
 
   function describe({ route, model }: Target): ResolvedModel {
@@ -44,10 +43,14 @@ export function createModels({ home, env, settings, log, version, declared }: Mo
     };
   }
 
-  // It sees only that account and no hold, so that a resting account can be tested too.
+  // It sees only that account and no cooldown, so that a resting account can be tested too.
   const probe: SetupParts["probe"] = async ({ route, model }, account, request) => {
     const target = { route: { ...route, accounts: account ? [account] : [] }, model };
-    const alone = new Requester({ ...wiring, routes: { ...routes, find: async () => target }, holds: new Holds() });
+    const alone = new Requester({
+      ...wiring,
+      routes: { ...routes, find: async () => target },
+      cooldowns: new Cooldowns(),
+    });
     return (await alone.request({ ...request, model: describe(target) }, UNHEARD)).failure;
   };
   const parts = { settings, credentials, routes, catalogues, network, probe };
@@ -55,7 +58,7 @@ export function createModels({ home, env, settings, log, version, declared }: Mo
   return {
     resolve: async (ref) => describe(await routes.find(ref)),
     preload: ({ definition }) => Promise.allSettled([loadUndici(), preloadAdapter(definition.api)]),
-    ...createSetup(parts, (route, account) => holds.holdOf(route.id, account)),
+    ...createSetup(parts, (route, account) => cooldowns.cooldownOf(route.id, account)),
     async request(request, listener) {
       const reply = await requester.request(request, listener);
       if (reply.failure) {

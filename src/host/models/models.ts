@@ -35,7 +35,7 @@ export interface ModelRequest {
   maxTokens?: number;
   sessionId?: string;
   signal: AbortSignal;
-  /** One request and no more, for what is not worth waiting for. Its failure puts no account on hold. */
+  /** One request and no more, for what is not worth waiting for. Its failure starts no cooldown. */
   once?: boolean;
 }
 

@@ -1,5 +1,5 @@
 import type { Dispatcher } from "undici";
-import { BelayError } from "../../protocol/failure.ts";
+import { BelayError, messageOf } from "../../protocol/failure.ts";
 import { isLoopback } from "../sandbox/boundary/hosts.ts";
 
 /** Connections to providers. */
@@ -79,4 +79,10 @@ function readProxies(env: NodeJS.ProcessEnv): { httpProxy: string; httpsProxy: s
   }
 
   return { httpProxy: readAddress("HTTP_PROXY"), httpsProxy: readAddress("HTTPS_PROXY"), noProxy: read("NO_PROXY") };
+}
+
+/** Undici says only "fetch failed", and keeps the reason in a chain of causes. */
+export function rootCause(error: unknown): string {
+  const inner = error instanceof AggregateError ? error.errors[0] : error instanceof Error && error.cause;
+  return inner instanceof Error ? rootCause(inner) : messageOf(error);
 }

@@ -5,8 +5,7 @@ import type { StoredRoute } from "../base/config/credentials.ts";
 import { isLoopback } from "../sandbox/boundary/hosts.ts";
 import { type Account, findKeyFault, keyVariables, listAccounts, showVariable } from "./accounts.ts";
 import { adapterAddress, DEFAULT_API, unknownModel, withDetails } from "./definitions.ts";
-import type { Catalogue } from "./gateway/cache.ts";
-import { chatAddress, defineGatewayModels } from "./gateway/models.ts";
+import { type Catalogue, chatAddress, defineGatewayModels } from "./gateway.ts";
 import { HOSTED, loadProvider, SERVERS } from "./providers.ts";
 
 /** A way to some models: what the configuration, the stored keys, the environment and the catalogue say together. */

@@ -4,7 +4,7 @@ import type { RouteConfig } from "../../protocol/route-config.ts";
 import type { Credentials } from "../base/config/credentials.ts";
 import { suggest } from "../base/config/mistakes.ts";
 import type { Settings } from "../base/config/settings.ts";
-import type { Catalogues } from "./gateway/cache.ts";
+import type { Catalogues } from "./gateway.ts";
 import { HOSTED, SERVERS } from "./providers.ts";
 import { buildRoute, type Route } from "./route.ts";
 

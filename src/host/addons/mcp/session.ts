@@ -13,8 +13,7 @@ import {
   type Transport,
   UnauthorizedError,
 } from "@modelcontextprotocol/client";
-import type { Network } from "../../models/network.ts";
-import { rootCause } from "../../models/root-cause.ts";
+import { type Network, rootCause } from "../../models/network.ts";
 import type { Execution } from "../../tools/tool.ts";
 import { checkTools, limitResponse } from "./limits.ts";
 import { storedTokens } from "./oauth/provider.ts";

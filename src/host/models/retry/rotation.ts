@@ -4,15 +4,15 @@ import type { Cause } from "../../../protocol/usage.ts";
 import { type Account, findKeyFault } from "../accounts.ts";
 import { attemptRequest, type Outcome, type Step } from "../attempt.ts";
 import { failedOutright } from "../replies.ts";
-import type { Hold, Holds, Standing } from "./holds.ts";
+import type { AccountState, Cooldown, Cooldowns } from "./cooldowns.ts";
 
 const RATE_LIMIT_REST_MS = 30_000;
 const LONGEST_WAIT_FOR_PROBE_MS = 5000;
 const REASONS = { QUOTA: "has spent its quota", RATE_LIMIT: "is rate-limited" };
 
-interface Seat {
+interface Candidate {
   account: Account | undefined;
-  standing: Standing;
+  state: AccountState;
 }
 
 export interface Round {
@@ -27,10 +27,10 @@ export interface Round {
 /** One step's way through the accounts of one route. */
 export class Rotation {
   readonly #step: Step;
-  readonly #seats: Seat[];
-  readonly #spent = new Map<Seat, Hold>();
+  readonly #candidates: Candidate[];
+  readonly #spent = new Map<Candidate, Cooldown>();
 
-  constructor(step: Step, holds: Holds) {
+  constructor(step: Step, cooldowns: Cooldowns) {
     const { route, model, listener } = step;
     const usable = route.accounts.filter(({ key, label }) => {
       const fault = findKeyFault(key);
@@ -39,8 +39,8 @@ export class Rotation {
     });
 
     this.#step = step;
-    this.#seats = (usable.length > 0 ? usable : [undefined]).map((account) => {
-      return { account, standing: holds.standingOf(route.id, account, model.id) };
+    this.#candidates = (usable.length > 0 ? usable : [undefined]).map((account) => {
+      return { account, state: cooldowns.stateOf(route.id, account, model.id) };
     });
   }
 
@@ -52,59 +52,59 @@ export class Rotation {
     let now = Math.max(Date.now(), dueAt);
     let moved: string | undefined;
 
-    const isResting = ({ standing }: Seat): number => Number(standing.holdAt(now) !== undefined);
-    for (const seat of this.#seats.toSorted((a, b) => isResting(a) - isResting(b))) {
-      if (refusals.has(seat)) continue;
+    const isResting = ({ state }: Candidate): number => Number(state.cooldownAt(now) !== undefined);
+    for (const candidate of this.#candidates.toSorted((a, b) => isResting(a) - isResting(b))) {
+      if (refusals.has(candidate)) continue;
 
-      const { account, standing } = seat;
-      const isDoubtful = standing.isSuspect || (refusals.size > 0 && !standing.hasAnsweredSince(begun));
+      const { account, state } = candidate;
+      const isDoubtful = state.isSuspect || (refusals.size > 0 && !state.hasAnsweredSince(begun));
       const queued = performance.now();
-      if (isDoubtful && standing.probe) await waitForProbe(standing.probe, request.signal);
+      if (isDoubtful && state.probe) await waitForProbe(state.probe, request.signal);
 
-      let hold = standing.barrier(now, begun);
-      if (!hold) {
+      let cooldown = state.blockingCooldown(now, begun);
+      if (!cooldown) {
         if (moved) listener.onNotice(`${route.name}: ${moved}, so the account ${account?.label} takes over.`);
         const waited = (moved ? 0 : waitedMs) + Math.round(performance.now() - queued);
-        const sent = await this.#send(seat, moved ? "account" : cause, waited, isDoubtful);
+        const sent = await this.#send(candidate, moved ? "account" : cause, waited, isDoubtful);
 
-        hold = sent.hold;
-        if (!hold || sent.outcome.hadOutput || !hasTimeLeft()) return sent.outcome;
+        cooldown = sent.cooldown;
+        if (!cooldown || sent.outcome.hadOutput || !hasTimeLeft()) return sent.outcome;
         now = sent.endedAt;
-        moved = `the account ${account?.label} ${REASONS[hold.reason]}`;
+        moved = `the account ${account?.label} ${REASONS[cooldown.reason]}`;
       }
 
-      refusals.set(seat, hold);
-      if (hold.reason === "QUOTA") this.#spent.set(seat, hold);
+      refusals.set(candidate, cooldown);
+      if (cooldown.reason === "QUOTA") this.#spent.set(candidate, cooldown);
     }
     return this.#allRefused(refusals, now);
   }
 
   reopen(): void {
-    for (const { standing } of this.#seats) standing.reopen();
+    for (const { state } of this.#candidates) state.reopen();
   }
 
-  async #send({ account, standing }: Seat, cause: Cause, waitedMs: number, isDoubtful: boolean): Promise<Sent> {
+  async #send({ account, state }: Candidate, cause: Cause, waitedMs: number, isDoubtful: boolean): Promise<Sent> {
     const { once } = this.#step.request;
     const sent = performance.now();
-    const endProbe = isDoubtful && !once && !standing.probe ? standing.beginProbe() : undefined;
+    const endProbe = isDoubtful && !once && !state.probe ? state.beginProbe() : undefined;
 
     function onOutput(): void {
-      standing.noteAnswer(sent);
+      state.noteAnswer(sent);
       endProbe?.();
     }
 
     try {
       const outcome = await attemptRequest({ ...this.#step, account, cause, waitedMs, onOutput });
       const endedAt = Date.now();
-      const hold = once ? undefined : this.#holdFor(outcome, endedAt);
-      if (hold) standing.put(hold);
-      return { outcome, hold, endedAt };
+      const cooldown = once ? undefined : this.#cooldownFor(outcome, endedAt);
+      if (cooldown) state.put(cooldown);
+      return { outcome, cooldown, endedAt };
     } finally {
       endProbe?.();
     }
   }
 
-  #holdFor({ reply: { failure }, retryAfterMs, hadOutput }: Outcome, now: number): Hold | undefined {
+  #cooldownFor({ reply: { failure }, retryAfterMs, hadOutput }: Outcome, now: number): Cooldown | undefined {
     if (failure?.code === "QUOTA") {
       const restMs = retryAfterMs ?? this.#step.policy.coolDownSeconds * 1000;
       return { reason: "QUOTA", until: now + restMs, firm: true, failure };
@@ -116,23 +116,25 @@ export class Rotation {
   }
 
   /** Speaks for the account that will be back first. */
-  #allRefused(refusals: Map<Seat, Hold>, now: number): Outcome {
+  #allRefused(refusals: Map<Candidate, Cooldown>, now: number): Outcome {
     const { route, model } = this.#step;
-    const holds = [...refusals.values()];
-    const waitFor = ({ firm, until }: Hold): number => (firm ? until - now : 0);
+    const cooldowns = [...refusals.values()];
+    const waitFor = ({ firm, until }: Cooldown): number => (firm ? until - now : 0);
 
-    const soonest = holds.filter(({ reason }) => reason === "RATE_LIMIT").sort((a, b) => waitFor(a) - waitFor(b))[0];
+    const soonest = cooldowns
+      .filter(({ reason }) => reason === "RATE_LIMIT")
+      .sort((a, b) => waitFor(a) - waitFor(b))[0];
     if (soonest) {
       const retryAfterMs = waitFor(soonest) > 0 ? waitFor(soonest) : undefined;
       return { reply: failedOutright(model, soonest.failure), hadOutput: false, retryAfterMs };
     }
 
-    let failure: Failure = (holds.at(-1) as Hold).failure;
-    if (holds.length > 1) {
-      const labels = this.#seats.map(({ account }) => account?.label).join(", ");
+    let failure: Failure = (cooldowns.at(-1) as Cooldown).failure;
+    if (cooldowns.length > 1) {
+      const labels = this.#candidates.map(({ account }) => account?.label).join(", ");
       failure = {
         ...failure,
-        message: `All ${holds.length} accounts of ${route.name} are spent (${labels}). ${failure.message}`,
+        message: `All ${cooldowns.length} accounts of ${route.name} are spent (${labels}). ${failure.message}`,
         hint: "Top up an account, add another, or pick another route.",
       };
     }
@@ -142,7 +144,7 @@ export class Rotation {
 
 interface Sent {
   outcome: Outcome;
-  hold: Hold | undefined;
+  cooldown: Cooldown | undefined;
   endedAt: number;
 }
 

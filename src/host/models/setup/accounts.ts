@@ -3,8 +3,7 @@ import { AccountHeaders } from "../../../protocol/route-config.ts";
 import { hideKey } from "../../base/redact.ts";
 import { type Account, STORED } from "../accounts.ts";
 import type { Route } from "../route.ts";
-import { badInput, check, readAddress } from "./input.ts";
-import type { SetupParts } from "./parts.ts";
+import { badInput, check, readAddress, type SetupParts } from "./input.ts";
 
 const NAME = /^[\p{L}\p{N}][^/\p{C}]{0,29}$/u;
 

@@ -1,10 +1,30 @@
 import type { z } from "zod";
-import { BelayError } from "../../../protocol/failure.ts";
+import { BelayError, type Failure } from "../../../protocol/failure.ts";
 import type { RouteAddress } from "../../../protocol/models.ts";
 import { ApiName, BaseUrl, type RouteConfig } from "../../../protocol/route-config.ts";
+import type { Credentials } from "../../base/config/credentials.ts";
 import { explainIssues } from "../../base/config/mistakes.ts";
+import type { Settings } from "../../base/config/settings.ts";
 import { isLoopback } from "../../sandbox/boundary/hosts.ts";
-import { findKeyFault } from "../accounts.ts";
+import { type Account, findKeyFault } from "../accounts.ts";
+import type { Catalogues } from "../gateway.ts";
+import type { ModelRequest } from "../models.ts";
+import type { Network } from "../network.ts";
+import type { Routes, Target } from "../routes.ts";
+
+export interface SetupParts {
+  settings: Settings;
+  credentials: Credentials;
+  routes: Routes;
+  catalogues: Catalogues;
+  network: Network;
+  /** Exactly one request, with this account. */
+  probe(
+    target: Target,
+    account: Account | undefined,
+    request: Omit<ModelRequest, "model">,
+  ): Promise<Failure | undefined>;
+}
 
 export type TypedAddress = Pick<RouteConfig, "api" | "baseUrl" | "preset"> & { key?: string };
 

@@ -3,10 +3,9 @@ import type { ConnectionTest, FoundModel, ModelSearch } from "../../../protocol/
 import type { Account } from "../accounts.ts";
 import { DEFAULT_API } from "../definitions.ts";
 import { discoverModels } from "../discover.ts";
-import { fetchCatalogue } from "../gateway/catalogue.ts";
+import { fetchCatalogue } from "../gateway.ts";
 import { loadProvider, SERVERS } from "../providers.ts";
-import { badInput, isElsewhere, readAddress } from "./input.ts";
-import type { SetupParts } from "./parts.ts";
+import { badInput, isElsewhere, readAddress, type SetupParts } from "./input.ts";
 
 const TEST_SECONDS = 30;
 const TEST_TOKENS = 16;

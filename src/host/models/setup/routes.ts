@@ -1,12 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Config } from "../../../protocol/config.ts";
-import type { RouteInput } from "../../../protocol/models.ts";
+import type { ModelDefaults, RouteInput } from "../../../protocol/models.ts";
 import { ModelConfig, type RouteConfig, RouteId } from "../../../protocol/route-config.ts";
 import type { Change } from "../../base/config/json-file.ts";
 import type { Route } from "../route.ts";
-import { forgetModels } from "./defaults.ts";
-import { badInput, check, isElsewhere, readAddress, type TypedAddress } from "./input.ts";
-import type { SetupParts } from "./parts.ts";
+import { badInput, check, isElsewhere, readAddress, type SetupParts, type TypedAddress } from "./input.ts";
 import { findModels } from "./probe.ts";
 
 /** Changes only what the input names. Nothing is written until all of it has been checked. */
@@ -114,4 +112,36 @@ export async function removeRoute(
     ...forgetModels(config, (ref) => ref.startsWith(`${id}/`)),
   ]);
   catalogues.forget(id);
+}
+
+export function readDefaults({ defaultModel, fallbackModels }: Config): ModelDefaults {
+  return { defaultModel: defaultModel ?? null, fallbackModels };
+}
+
+export async function saveDefaults(
+  { routes, settings }: SetupParts,
+  { defaultModel, fallbackModels }: Partial<ModelDefaults>,
+): Promise<ModelDefaults> {
+  // A fallback that is listed already may stay while its route is off.
+  const added = fallbackModels?.filter((ref) => !settings.current().fallbackModels.includes(ref)) ?? [];
+  for (const ref of [defaultModel, ...added]) if (typeof ref === "string") await routes.find(ref);
+
+  const changes: Change[] = [];
+  if (defaultModel !== undefined) changes.push({ path: ["defaultModel"], value: defaultModel ?? undefined });
+  if (fallbackModels) changes.push({ path: ["fallbackModels"], value: [...new Set(fallbackModels)] });
+  return readDefaults(settings.update(() => changes));
+}
+
+/** Takes models that are gone out of the settings that name them. */
+export function forgetModels(
+  { defaultModel, fallbackModels, titles }: Config,
+  isGone: (ref: string) => boolean,
+): Change[] {
+  const changes: Change[] = [];
+  if (defaultModel && isGone(defaultModel)) changes.push({ path: ["defaultModel"], value: undefined });
+  if (titles.model && isGone(titles.model)) changes.push({ path: ["titles", "model"], value: undefined });
+  if (fallbackModels.some(isGone)) {
+    changes.push({ path: ["fallbackModels"], value: fallbackModels.filter((ref) => !isGone(ref)) });
+  }
+  return changes;
 }

@@ -1,21 +1,24 @@
+import type { Api, Model } from "@earendil-works/pi-ai";
+import { describeFailure } from "../../../protocol/failure.ts";
 import type {
+  AccountInfo,
   AccountInput,
   ConnectionTest,
   FoundModel,
   ModelDefaults,
+  ModelInfo,
   ModelSearch,
   ProviderInfo,
   RouteInfo,
   RouteInput,
 } from "../../../protocol/models.ts";
-import { describeRoute, type FindHold } from "../describe.ts";
+import { type Account, STORED } from "../accounts.ts";
 import { listProviders } from "../providers.ts";
-import type { Route } from "../route.ts";
+import { isPriced, platformOf, type Route } from "../route.ts";
 import { addAccount, orderAccounts, removeAccount } from "./accounts.ts";
-import { readDefaults, saveDefaults } from "./defaults.ts";
-import type { SetupParts } from "./parts.ts";
+import type { SetupParts } from "./input.ts";
 import { findModels, testRoute } from "./probe.ts";
-import { removeRoute, saveRoute } from "./routes.ts";
+import { readDefaults, removeRoute, saveDefaults, saveRoute } from "./routes.ts";
 
 /** What the settings page, `belay auth` and `belay models` can do. Bad input throws a `BelayError` and changes nothing. */
 export interface RouteSetup {
@@ -37,10 +40,10 @@ export interface RouteSetup {
   saveDefaults(change: Partial<ModelDefaults>): Promise<ModelDefaults>;
 }
 
-export function createSetup(parts: SetupParts, findHold: FindHold): RouteSetup {
+export function createSetup(parts: SetupParts, findCooldown: FindCooldown): RouteSetup {
   const { routes, settings } = parts;
   const describe = (route: Route): RouteInfo =>
-    describeRoute(route, Object.hasOwn(settings.current().routes, route.id), findHold);
+    describeRoute(route, Object.hasOwn(settings.current().routes, route.id), findCooldown);
 
   function thenDescribe<Input>(
     change: (parts: SetupParts, id: string, input: Input) => Promise<void>,
@@ -71,5 +74,48 @@ export function createSetup(parts: SetupParts, findHold: FindHold): RouteSetup {
     orderAccounts: thenDescribe(orderAccounts),
     getDefaults: () => readDefaults(settings.current()),
     saveDefaults: (change) => saveDefaults(parts, change),
+  };
+}
+
+export type FindCooldown = (route: Route, account: Account) => AccountInfo["hold"];
+
+/** Field by field, so that no key or header can come along. */
+export function describeRoute(route: Route, configured: boolean, findCooldown: FindCooldown): RouteInfo {
+  const { id, name, baseUrl, config, problem, models, catalogue } = route;
+  const kindOfServer = config.preset ? "gateway" : "server";
+
+  return {
+    id,
+    name,
+    baseUrl,
+    kind: route.provider ? "hosted" : kindOfServer,
+    apis: [...new Set(models.map(({ api }) => api))],
+    platform: platformOf(route),
+    enabled: config.enabled !== false,
+    configured,
+    loading: catalogue !== undefined && !catalogue.models && !catalogue.failure,
+    problem: problem && describeFailure(problem),
+    accounts: route.allAccounts.map((account) => ({
+      label: account.label,
+      kind: account.source === STORED ? "stored" : "variable",
+      hasKey: account.key !== "",
+      endpoint: account.endpoint,
+      hold: findCooldown(route, account),
+    })),
+    chosenModels: config.models,
+    models: models.map((model) => describeModel(route, model)),
+  };
+}
+
+function describeModel(route: Route, model: Model<Api>): ModelInfo {
+  return {
+    ref: `${route.id}/${model.id}`,
+    id: model.id,
+    name: model.name,
+    contextWindow: model.contextWindow,
+    images: model.input.includes("image"),
+    thinking: model.reasoning,
+    cost: isPriced(route, model) ? { input: model.cost.input, output: model.cost.output } : undefined,
+    credits: route.catalogue?.models?.find(({ id }) => id === model.id)?.credits,
   };
 }

@@ -1,6 +1,5 @@
 import { z } from "zod";
-import { type Network, openNetwork } from "../../models/network.ts";
-import { rootCause } from "../../models/root-cause.ts";
+import { type Network, openNetwork, rootCause } from "../../models/network.ts";
 import { placeOf } from "../../sandbox/boundary/hosts.ts";
 import { cutOutput } from "../output.ts";
 import { type Execution, type Outcome, type Tool, type ToolContext, ToolError } from "../tool.ts";

@@ -1,14 +1,13 @@
+import type { Api, AssistantMessage, Message, Model } from "@earendil-works/pi-ai";
 import { type Failure, toFailure } from "../../../protocol/failure.ts";
 import { emptyReply } from "../../../protocol/reply.ts";
 import type { Settings } from "../../base/config/settings.ts";
 import type { Wiring } from "../attempt.ts";
 import type { ModelReply, ModelRequest, ReplyListener, ResolvedModel } from "../models.ts";
-import { findLosses } from "../quirks/losses.ts";
 import { abortedReply, failedOutright } from "../replies.ts";
 import type { Routes, Target } from "../routes.ts";
-import type { Holds } from "./holds.ts";
-import { askWithRetries } from "./layers.ts";
-import { policyOf } from "./policy.ts";
+import type { Cooldowns } from "./cooldowns.ts";
+import { askWithRetries, policyOf } from "./retries.ts";
 import { Rotation } from "./rotation.ts";
 
 /** How long an exhausted model is passed over, so that not every step of a run sits through its retries. */
@@ -20,7 +19,7 @@ const UNUSABLE = ["AUTH", "INVALID_REQUEST"];
 export interface RequesterParts extends Wiring {
   settings: Settings;
   routes: Routes;
-  holds: Holds;
+  cooldowns: Cooldowns;
   describe(target: Target): ResolvedModel;
 }
 
@@ -48,7 +47,7 @@ export class Requester {
   }
 
   async #askInTurn(request: ModelRequest, listener: ReplyListener): Promise<ModelReply> {
-    const { settings, routes, holds, describe, network, env, userAgent } = this.#parts;
+    const { settings, routes, cooldowns, describe, network, env, userAgent } = this.#parts;
     const wanted = `${request.model.choice.id}/${request.model.choice.useModel}`;
     const refs = [...new Set([wanted, ...(request.once ? [] : settings.current().fallbackModels)])];
     const rotations: Rotation[] = [];
@@ -65,7 +64,7 @@ export class Requester {
       const model = describe(target);
       const policy = policyOf(target.route.config);
       const step = { ...target, network, env, userAgent, policy, request: { ...request, model }, listener };
-      const rotation = new Rotation(step, holds);
+      const rotation = new Rotation(step, cooldowns);
       rotations.push(rotation);
 
       const outage = this.#outages.get(ref);
@@ -87,7 +86,7 @@ export class Requester {
       last = { ref, reply };
       if (ref !== wanted && UNUSABLE.includes(reply.failure.code) && !isExhausted) continue;
       if (!isExhausted) break;
-      // Limits are the business of the accounts' own holds.
+      // Limits are the business of the accounts' own cooldowns.
       if (!isLimit(reply.failure)) this.#outages.set(ref, { until: Date.now() + OUTAGE_MS, reply });
     }
 
@@ -105,4 +104,30 @@ function isLimit({ code }: Failure): boolean {
 /** In words that stay the same from step to step, so that a run shows them once. */
 function whyExhausted(failure: Failure | undefined): string {
   return failure?.code === "QUOTA" ? "has spent its quota" : `keeps failing (${failure?.code})`;
+}
+
+/** What the model cannot take, which Pi's adapters leave out in silence. Each loss is told when it is new. */
+export function findLosses(model: Model<Api>, { messages, reasoning }: ModelRequest): string[] {
+  const answered = messages.findLastIndex(isAnswer);
+  const previous = messages[answered] as AssistantMessage | undefined;
+  const isNewModel = previous?.provider !== model.provider || previous.model !== model.id;
+  const unseen = isNewModel ? messages : messages.slice(answered + 1);
+  const name = `${model.provider}/${model.id}`;
+  const losses: string[] = [];
+
+  if (!model.input.includes("image") && unseen.some((message) => has(message, "image"))) {
+    losses.push(`${name} cannot see images, so it is only told where they were.`);
+  }
+  if (!model.reasoning && isNewModel && (reasoning || (previous && has(previous, "thinking")))) {
+    losses.push(`${name} is not set up for thinking, so it goes on without it and without any earlier thinking.`);
+  }
+  return losses;
+}
+
+function isAnswer(message: Message): boolean {
+  return message.role === "assistant" && message.stopReason !== "error" && message.stopReason !== "aborted";
+}
+
+function has({ content }: Message, type: string): boolean {
+  return Array.isArray(content) && content.some((block) => block.type === type);
 }
