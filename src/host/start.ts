@@ -9,7 +9,6 @@ import { openTrust } from "./addons/trust/folders.ts";
 import { acpDrivers } from "./agents/acp/driver.ts";
 import { aionrsDriver } from "./agents/aionrs/driver.ts";
 import { builtinDriver } from "./agents/builtin/driver.ts";
-import { modelEndpoint } from "./agents/endpoint/endpoint.ts";
 import { openSection, openSettings } from "./base/config/settings.ts";
 import { Broker } from "./broker/broker.ts";
 import { openCheckpoints } from "./broker/checkpoints/open.ts";
@@ -85,7 +84,7 @@ export async function startHost(options: HostOptions, footing?: Footing): Promis
   const meter = new Meter(store, models, settings, traces.onExchange);
   const broker = new Broker({ home, store, settings, waits, checkpoints, meter, tools, log, permits: rig.permits });
 
-  const external = { home, env, settings, store, models, endpoint: modelEndpoint(meter), sandbox, log };
+  const external = { home, env, settings, store, models, meter, sandbox, log };
   const drivers = [
     builtinDriver({ home, store, extensions, models, meter, sandbox, log, workers }),
     aionrsDriver(external),

@@ -1,7 +1,7 @@
 import { chmodSync, readFileSync, rmSync } from "node:fs";
 import { delimiter, join, relative } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { findAionrs } from "../../src/host/agents/aionrs/find.ts";
+import { findAionrs } from "../../src/host/agents/aionrs/driver.ts";
 import { noSuchAgent } from "../../src/host/agents/sources.ts";
 import { makeFolders, writeFiles } from "../../src/testkit/folders.ts";
 import { call, gate, reply, say, think, usage } from "../../src/testkit/model-server/script.ts";

@@ -1,6 +1,6 @@
 import { homedir } from "node:os";
 import { test } from "vitest";
-import { findAionrs } from "../../src/host/agents/aionrs/find.ts";
+import { findAionrs } from "../../src/host/agents/aionrs/driver.ts";
 import { startApp } from "../../src/testkit/app.ts";
 import { bash, write } from "../../src/testkit/model-server/script.ts";
 import { describeContract } from "./contract.ts";

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { modelEndpoint } from "../../src/host/agents/endpoint/endpoint.ts";
+import { openEndpoint } from "../../src/host/agents/external/endpoint.ts";
 import { openLog } from "../../src/host/base/log/log.ts";
 import { RunHandle } from "../../src/host/run/handle.ts";
 import { Meter } from "../../src/host/run/meter.ts";
@@ -14,7 +14,7 @@ const opening = [
   { role: "user", content: [{ type: "text", text: "Go" }] },
 ];
 
-async function openEndpoint(script) {
+async function startEndpoint(script) {
   const route = { api: "anthropic-messages", models: [{ id: "m1", reasoning: true }] };
   const { home, settings, models, server } = await openLocal(script, route);
   // Listening looks up its address too, which the stand-in for DNS would refuse.
@@ -24,24 +24,24 @@ async function openEndpoint(script) {
   const origin = { conversationId: crypto.randomUUID(), runId: crypto.randomUUID(), turn: 1 };
   store.append(origin, { type: "conversation.created", name: "", agent: "other", extra: { model: model.choice } });
 
-  const lease = await modelEndpoint(new Meter(store, models, settings)).lease();
+  const endpoint = await openEndpoint(new Meter(store, models, settings));
   onTestFinished(() => {
-    lease.close();
+    endpoint.close();
     store.close();
   });
 
   const scope = new RunHandle(store, origin, "reply");
-  const post = (body, token = lease.token) =>
-    fetch(`${lease.baseUrl}/chat/completions`, {
+  const post = (body, token = endpoint.token) =>
+    fetch(`${endpoint.baseUrl}/chat/completions`, {
       method: "POST",
       headers: { authorization: `Bearer ${token}` },
       body: JSON.stringify({ model: "any", messages: opening, tools, ...body }),
     });
-  return { server, lease, scope, post, run: lease.serve(scope, model) };
+  return { server, endpoint, scope, post, run: endpoint.serve(scope, model) };
 }
 
 test("an agent reaches a route of another format with no key, and gets its retries, thinking and record", async () => {
-  const { server, scope, post } = await openEndpoint([
+  const { server, scope, post } = await startEndpoint([
     fail(503),
     reply(think("Hm"), bash("ls"), usage(7, 3)),
     say("Done"),
@@ -60,7 +60,7 @@ test("an agent reaches a route of another format with no key, and gets its retri
 });
 
 test("a stream that breaks says so and begins again, and the calls of the broken reply are never sent", async () => {
-  const { post } = await openEndpoint([
+  const { post } = await startEndpoint([
     reply(say("Half"), bash("first"), cut("end")),
     reply(say("Whole"), bash("second")),
   ]);
@@ -71,12 +71,12 @@ test("a stream that breaks says so and begins again, and the calls of the broken
 });
 
 test("only the token's holder is answered, only during a run, and a final failure invites no retry", async () => {
-  const { server, lease, post, run } = await openEndpoint([fail(401)]);
+  const { server, endpoint, post, run } = await startEndpoint([fail(401)]);
 
   expect((await post({}, "guess")).status).toBe(401);
   expect((await post({ messages: "none" })).status).toBe(400);
   expect((await post()).status).toBe(400);
-  expect(lease.failure.code).toBe("AUTH");
+  expect(endpoint.failure.code).toBe("AUTH");
   run[Symbol.dispose]();
   expect((await post()).status).toBe(403);
   expect(server.requests).toHaveLength(1);

@@ -48,7 +48,7 @@ export interface AgentRuntime {
    * Resolves when the agent has settled, with the failure that ended its work, if any. When the run is ended it
    * resolves soon, whatever the agent does. It rejects if the agent itself breaks.
    */
-  run(scope: RunHandle, task: AgentTask, broker: RunBroker): Promise<Failure | undefined>;
+  run(run: RunHandle, task: AgentTask, broker: RunBroker): Promise<Failure | undefined>;
   /** After this, nothing that the agent sends has any effect. */
   close(): void;
 }

@@ -7,6 +7,8 @@ import type { RunHandle } from "../run/handle.ts";
 import type { Store } from "../store/store.ts";
 
 const FRAME_MS = 16;
+const STORE_MS = 400;
+const STREAMS_PER_COMMIT = 25;
 
 type Kind = "text" | "thinking";
 
@@ -24,17 +26,17 @@ interface Block {
 export class ReplyStream {
   readonly id = crypto.randomUUID();
   readonly #store: Store;
-  readonly #scope: RunHandle;
+  readonly #run: RunHandle;
   readonly #model: ModelChoice;
   readonly #blocks = new Map<number, Block>();
   readonly #unstored: Unstored;
   #frameTimer: NodeJS.Timeout | undefined;
 
-  constructor(store: Store, scope: RunHandle, model: ModelChoice) {
+  constructor(store: Store, run: RunHandle, model: ModelChoice) {
     this.#store = store;
-    this.#scope = scope;
+    this.#run = run;
     this.#model = model;
-    this.#unstored = { scope, append: () => this.#appendDeltas(), committed: () => this.#forgetDeltas() };
+    this.#unstored = { run, append: () => this.#appendDeltas(), committed: () => this.#forgetDeltas() };
   }
 
   /** Never throws, since it is called from inside a provider's stream: a failed write ends the run instead. */
@@ -49,7 +51,7 @@ export class ReplyStream {
       this.#frameTimer ??= setTimeout(() => this.#show(), FRAME_MS);
       UnstoredText.of(this.#store).add(this.#unstored);
     } else if (text.trim() !== "") {
-      this.#scope.orEnd(() => this.#open(block));
+      this.#run.orEnd(() => this.#open(block));
     }
   }
 
@@ -84,7 +86,7 @@ export class ReplyStream {
       for (const earlier of this.#blocks.values()) {
         if (earlier.kind === "thinking") this.#endBlock(earlier, "finish");
       }
-      this.#scope.emit({
+      this.#run.emit({
         type: "message.added",
         messageId,
         msgId: this.id,
@@ -101,7 +103,7 @@ export class ReplyStream {
   #endBlock(block: Block, status: MessageStatus): void {
     if (!block.messageId || block.ended) return;
     block.ended = true;
-    this.#scope.emit({ type: "message.ended", messageId: block.messageId, status });
+    this.#run.emit({ type: "message.ended", messageId: block.messageId, status });
   }
 
   #show(): void {
@@ -112,8 +114,8 @@ export class ReplyStream {
       const { messageId, unshown: text } = block;
       if (!messageId || text === "") continue;
       block.unshown = "";
-      const { conversationId } = this.#scope;
-      this.#scope.show({ kind: "delta", conversationId, messageId, offset: block.length - text.length, text });
+      const { conversationId } = this.#run;
+      this.#run.show({ kind: "delta", conversationId, messageId, offset: block.length - text.length, text });
     }
   }
 
@@ -127,7 +129,7 @@ export class ReplyStream {
     for (const block of this.#blocks.values()) {
       const { messageId, unstored: text } = block;
       if (!messageId || text === "") continue;
-      this.#scope.emit({ type: "message.delta", messageId, offset: block.length - text.length, text });
+      this.#run.emit({ type: "message.delta", messageId, offset: block.length - text.length, text });
     }
   }
 
@@ -138,19 +140,16 @@ export class ReplyStream {
   }
 }
 
-const STORE_MS = 400;
-const STREAMS_PER_COMMIT = 25;
-
 /** A stream with text that is not in the store yet. */
-export interface Unstored {
-  scope: RunHandle;
+interface Unstored {
+  run: RunHandle;
   /** Changes nothing of its own, so that it can be called again after a rollback. */
   append(): void;
   committed(): void;
 }
 
 /** Stores the new text of all streams together, since each commit waits for the disk and holds up the whole host. */
-export class UnstoredText {
+class UnstoredText {
   static readonly #byStore = new WeakMap<Store, UnstoredText>();
   readonly #store: Store;
   readonly #streams = new Set<Unstored>();
@@ -190,7 +189,7 @@ export class UnstoredText {
     try {
       if (streams.length > 0) this.#commit(streams);
     } catch {
-      for (const stream of streams) stream.scope.orEnd(() => this.#commit([stream]));
+      for (const stream of streams) stream.run.orEnd(() => this.#commit([stream]));
     }
   }
 

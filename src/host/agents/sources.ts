@@ -1,9 +1,9 @@
 import { BelayError, type Failure } from "../../protocol/failure.ts";
 import { Mode } from "../../protocol/permission.ts";
 import type { Store } from "../store/store.ts";
-import { KNOWN_AGENTS } from "./acp/known.ts";
+import { KNOWN_AGENTS } from "./acp/agents.ts";
 import type { AgentDriver, AgentSource } from "./driver.ts";
-import { ownHistory } from "./own-history.ts";
+import { ownHistory } from "./external/history.ts";
 
 /** The agents as they are at this moment. Of two with one id, the first counts. */
 export function listDrivers(sources: AgentSource[]): AgentDriver[] {

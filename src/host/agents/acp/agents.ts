@@ -4,8 +4,186 @@ import type { Failure } from "../../../protocol/failure.ts";
 import { absolutePath } from "../../base/paths.ts";
 import { attempt } from "../../sandbox/inspect.ts";
 import { findOnPath, isProgram } from "../../sandbox/programs.ts";
-import type { AcpParts } from "./driver.ts";
-import { KNOWN_AGENTS, type KnownAgent } from "./known.ts";
+import type { ExternalParts } from "../external/driver.ts";
+
+/** Arguments and variables that are added to an agent's own. */
+export interface Additions {
+  args?: string[];
+  env?: Record<string, string>;
+}
+
+/** Belay's model endpoint, as one conversation's agent is to reach it. */
+export interface EndpointAccess {
+  baseUrl: string;
+  token: string;
+  model: string;
+  contextWindow: number;
+  maxTokens: number;
+  images: boolean;
+}
+
+export interface KnownAgent {
+  name: string;
+  /** The first that is on PATH counts. */
+  commands: string[];
+  args: string[];
+  install?: string;
+  signIn?: string;
+  /** Its state and sign-in. A name that ends with a slash is a folder, which is made if it is missing. */
+  state: string[];
+  /** Variables of Belay's environment that it gets when it uses its own models. */
+  keys: string[];
+  /** Makes it ask before each call. */
+  asking?: Additions;
+  /** Its settings in a workspace, which can run code and make it stop asking. */
+  workspaceFiles: string[];
+  /** Keeps it from loading those, and with them the workspace's instructions. */
+  ignoringWorkspace?: Additions;
+  /** It runs the plugins in these even so, and any that its settings name. */
+  pluginFolders?: string[];
+  endpoint?(access: EndpointAccess): Additions;
+  /** Its tools that run unasked even so. */
+  neverAsk: string[];
+  /** It reports a call as in progress, and asks only then. */
+  asksLate?: boolean;
+  /** It makes an approved edit itself, and sends it to the client too, for an editor's sake. */
+  echoesWrites?: boolean;
+  /** It tells its plan only as the `todos` of this tool. */
+  planTool?: string;
+}
+
+const OPENCODE_PERMISSION = {
+  "*": "ask",
+  todowrite: "allow",
+  // The tool's own question follows, and says more.
+  external_directory: "allow",
+  // A subagent's questions never reach the client, so it would wait for ever.
+  task: "deny",
+};
+
+/** Being told to ask about everything would otherwise lift its plan mode's ban on edits. */
+const OPENCODE_MODES = { plan: { permission: { edit: "deny" } } };
+
+export const KNOWN_AGENTS: Record<string, KnownAgent> = {
+  opencode: {
+    name: "opencode",
+    commands: ["opencode"],
+    args: ["acp"],
+    install: "npm install -g opencode-ai",
+    signIn: "opencode auth login",
+    state: ["~/.local/share/opencode/", "~/.config/opencode/"],
+    keys: [],
+    asking: {
+      env: {
+        OPENCODE_PERMISSION: JSON.stringify(OPENCODE_PERMISSION),
+        OPENCODE_CONFIG_CONTENT: JSON.stringify({ agent: OPENCODE_MODES }),
+      },
+    },
+    workspaceFiles: [
+      "opencode.json",
+      "opencode.jsonc",
+      ".opencode",
+      ".opencode/opencode.json",
+      ".opencode/opencode.jsonc",
+    ],
+    ignoringWorkspace: { env: { OPENCODE_DISABLE_PROJECT_CONFIG: "1" } },
+    pluginFolders: [".opencode/plugin", ".opencode/plugins"],
+
+    endpoint: (access) => ({ env: { OPENCODE_CONFIG_CONTENT: JSON.stringify(opencodeConfig(access)) } }),
+    neverAsk: [],
+    planTool: "todowrite",
+    asksLate: true,
+    echoesWrites: true,
+  },
+  gemini: {
+    name: "Gemini CLI",
+    commands: ["gemini"],
+    args: ["--acp"],
+    install: "npm install -g @google/gemini-cli",
+    signIn: "gemini",
+    state: ["~/.gemini/"],
+    keys: ["GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT"],
+    workspaceFiles: [".gemini/settings.json"],
+    asking: { args: ["--approval-mode", "default"] },
+    neverAsk: [],
+  },
+  claude: {
+    name: "Claude Code",
+    commands: ["claude-agent-acp", "claude-code-acp"],
+    args: [],
+    install: "npm install -g @agentclientprotocol/claude-agent-acp",
+    signIn: "claude /login",
+    state: ["~/.claude/", "~/.claude.json"],
+    keys: ["ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"],
+    workspaceFiles: [".claude/settings.json", ".claude/settings.local.json"],
+    neverAsk: [],
+  },
+  codex: {
+    name: "Codex",
+    commands: ["codex-acp"],
+    args: [],
+    install: "npm install -g @zed-industries/codex-acp",
+    signIn: "codex login",
+    state: ["~/.codex/"],
+    keys: ["OPENAI_API_KEY", "CODEX_API_KEY"],
+    workspaceFiles: [".codex/config.toml"],
+    neverAsk: [],
+  },
+  qwen: {
+    name: "Qwen Code",
+    commands: ["qwen"],
+    args: ["--acp"],
+    install: "npm install -g @qwen-code/qwen-code",
+    signIn: "qwen",
+    state: ["~/.qwen/"],
+    keys: [],
+    // Its questions for the person come as requests for permission, which have no room for the answer.
+    asking: { args: ["--approval-mode", "default", "--exclude-tools", "ask_user_question"] },
+    workspaceFiles: [".qwen/settings.json"],
+    ignoringWorkspace: { args: ["--safe-mode"] },
+    endpoint: ({ baseUrl, token, model }) => ({
+      args: ["--auth-type", "openai"],
+      env: { OPENAI_BASE_URL: baseUrl, OPENAI_API_KEY: token, OPENAI_MODEL: model },
+    }),
+    neverAsk: ["glob", "grep_search"],
+  },
+  goose: {
+    name: "Goose",
+    commands: ["goose"],
+    args: ["acp"],
+    signIn: "goose configure",
+    state: ["~/.config/goose/", "~/.local/share/goose/"],
+    keys: [],
+    asking: { env: { GOOSE_MODE: "approve" } },
+    workspaceFiles: [],
+    endpoint: ({ baseUrl, token, model }) => ({
+      env: {
+        GOOSE_PROVIDER: "openai",
+        GOOSE_MODEL: model,
+        OPENAI_HOST: new URL(baseUrl).origin,
+        OPENAI_API_KEY: token,
+      },
+    }),
+    neverAsk: [],
+  },
+};
+
+function opencodeConfig({ baseUrl, token, model, contextWindow, maxTokens, images }: EndpointAccess): object {
+  const description = {
+    name: model,
+    limit: { context: contextWindow, output: maxTokens },
+    modalities: { input: images ? ["text", "image"] : ["text"], output: ["text"] },
+  };
+  const options = { baseURL: baseUrl, apiKey: token };
+  return {
+    provider: { belay: { npm: "@ai-sdk/openai-compatible", options, models: { model: description } } },
+    enabled_providers: ["belay"],
+    model: "belay/model",
+    small_model: "belay/model",
+    // Belay names conversations itself.
+    agent: { ...OPENCODE_MODES, title: { disable: true } },
+  };
+}
 
 /** In an agent's `args` or `env`, it says that the agent can be pointed at Belay's model endpoint. */
 const ENDPOINT_VARIABLE = "{BELAY_MODEL_URL}";
@@ -21,7 +199,7 @@ export interface AcpAgent extends KnownAgent {
 }
 
 /** Those that are configured, and the known ones that are installed. */
-export function listAgents({ settings, env, home }: Pick<AcpParts, "settings" | "env" | "home">): AcpAgent[] {
+export function listAgents({ settings, env, home }: Pick<ExternalParts, "settings" | "env" | "home">): AcpAgent[] {
   const configured = new Map(Object.entries(attempt(() => settings.current().agents) ?? {}));
 
   function locate(command: string): string | undefined {

@@ -3,30 +3,16 @@ import type { ModelChoice } from "../../../protocol/conversations.ts";
 import { BelayError } from "../../../protocol/failure.ts";
 import { Mode } from "../../../protocol/permission.ts";
 import type { ResolvedServer } from "../../addons/mcp/resolve.ts";
-import type { Settings } from "../../base/config/settings.ts";
-import type { Home } from "../../base/home.ts";
-import type { Log } from "../../base/log/log.ts";
 import type { Models } from "../../models/models.ts";
 import type { JobTable } from "../../sandbox/jobs.ts";
-import type { Sandbox } from "../../sandbox/sandbox.ts";
-import type { Store } from "../../store/store.ts";
 import type { AgentDriver } from "../driver.ts";
-import type { ModelEndpoint } from "../endpoint/endpoint.ts";
-import { ownHistory } from "../own-history.ts";
-import { type AcpAgent, listAgents, missingFailure } from "./agents.ts";
-import { AcpRuntime } from "./runtime.ts";
+import { type ExternalParts, externalDriver } from "../external/driver.ts";
+import type { AcpAgent } from "./agents.ts";
+import { listAgents, missingFailure } from "./agents.ts";
 
-export interface AcpParts {
-  env: NodeJS.ProcessEnv;
+export interface AcpParts extends ExternalParts {
   version: string;
-  home: Home;
-  settings: Settings;
-  store: Store;
-  models: Models;
-  endpoint: ModelEndpoint;
-  sandbox: Sandbox;
   jobs: JobTable;
-  log: Log;
   mcpServers(workspace: string): Promise<ResolvedServer[]>;
 }
 
@@ -45,12 +31,6 @@ export function acpDrivers(parts: AcpParts): () => AgentDriver[] {
 
 function acpDriver(agent: AcpAgent, parts: AcpParts): AgentDriver {
   const { id, name, program, usesRoutes, neverAsk } = agent;
-  const processes = new Set<Promise<unknown>>();
-
-  function track(ended: Promise<unknown>): void {
-    processes.add(ended);
-    void ended.then(() => processes.delete(ended));
-  }
 
   return {
     info: {
@@ -62,10 +42,11 @@ function acpDriver(agent: AcpAgent, parts: AcpParts): AgentDriver {
       ownModels: !usesRoutes,
       ownTools: { neverAsk },
     },
-    history: ownHistory(parts.store),
     chooseModel: (ref) => chooseModel(agent, parts.models, ref),
-    open: () => new AcpRuntime(agent, parts, track),
-    close: async () => void (await Promise.all(processes)),
+    ...externalDriver(parts, id, async (_conversationId, startProcess) => {
+      const { AcpRuntime } = await import("./runtime.ts");
+      return new AcpRuntime(agent, parts, startProcess);
+    }),
   };
 }
 

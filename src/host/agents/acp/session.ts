@@ -1,32 +1,30 @@
 import { addAbortListener } from "node:events";
 import { Readable, Writable } from "node:stream";
 import { setImmediate, setTimeout as sleep } from "node:timers/promises";
-import {
-  type ClientConnection,
-  client,
-  type InitializeResponse,
-  type NewSessionRequest,
-  ndJsonStream,
-  PROTOCOL_VERSION,
-  RequestError,
-  type SessionNotification,
-  type StopReason,
+import type {
+  AuthMethod,
+  ClientConnection,
+  InitializeResponse,
+  McpCapabilities,
+  McpServer,
+  NewSessionRequest,
+  SessionNotification,
+  StopReason,
 } from "@agentclientprotocol/sdk";
-import { BelayError, type Failure, messageOf } from "../../../protocol/failure.ts";
+import { client, ndJsonStream, PROTOCOL_VERSION, RequestError } from "@agentclientprotocol/sdk";
+import type { Failure } from "../../../protocol/failure.ts";
+import { BelayError, messageOf } from "../../../protocol/failure.ts";
 import type { ResolvedServer } from "../../addons/mcp/resolve.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import { drawBoundary } from "../../sandbox/boundary/boundary.ts";
 import type { AgentTask } from "../driver.ts";
-import { agentFailure } from "../external/failure.ts";
 import type { AgentProcess } from "../external/process.ts";
+import { agentFailure } from "../external/turn.ts";
 import type { AcpAgent } from "./agents.ts";
 import type { AcpParts } from "./driver.ts";
-import { describeRefusal, needsSignIn, STOP_NOTICES, signInFailure } from "./failures.ts";
-import { Offers } from "./offers.ts";
-import { composePrompt, passInstructions, sendAgainLater } from "./prompt.ts";
-import { passServers } from "./servers.ts";
-import { Turn } from "./turn.ts";
+import { SessionOptions } from "./session-options.ts";
+import { composePrompt, passInstructions, sendAgainLater, Turn } from "./turn.ts";
 import { missedInstructions } from "./workspace.ts";
 
 const READY_SECONDS = 120;
@@ -35,7 +33,15 @@ const GRACE_MS = 1000;
 /** Some agents go on replaying a session after they have answered `session/load`. */
 const REPLAY_QUIET_MS = 150;
 /** How often in one turn an agent that has stopped at a denial is told to go on. */
-const MAX_GOINGS_ON = 10;
+const MAX_CONTINUATIONS = 10;
+const DETAIL_SHOWN_CHARS = 1000;
+
+const STOP_NOTICES: Partial<Record<StopReason, string>> = {
+  max_tokens: "The reply was cut off at the model's output limit.",
+  max_turn_requests: "The agent stopped at its own limit of steps for one turn.",
+  refusal: "The agent's model refused to go on.",
+  cancelled: "The agent ended the turn by itself before it had finished.",
+};
 
 /** An agent's process, and the one session that Belay has in it. */
 export class Session {
@@ -45,8 +51,8 @@ export class Session {
   readonly #servers: ResolvedServer[];
   readonly #parts: AcpParts;
   readonly #connection: ClientConnection;
-  readonly #offers: Offers;
-  #greeting: InitializeResponse | undefined;
+  readonly #options: SessionOptions;
+  #initialized: InitializeResponse | undefined;
   #id: string | undefined;
   /** Only during a prompt. Whatever comes outside one, such as a loaded session's history, is not shown. */
   #turn: Turn | undefined;
@@ -73,7 +79,7 @@ export class Session {
       .onRequest("terminal/kill", ({ params }) => turn().terminals.kill(params))
       .onRequest("terminal/release", ({ params }) => turn().terminals.kill(params))
       .connect(ndJsonStream(Writable.toWeb(process.input), Readable.toWeb(process.output) as ReadableStream));
-    this.#offers = new Offers(agent, this.#connection.agent);
+    this.#options = new SessionOptions(agent, this.#connection.agent);
 
     void process.ended.then(() => {
       this.alive = false;
@@ -82,21 +88,21 @@ export class Session {
 
   /** A turn that does not finish in good order ends the process, so that nothing of it goes on unseen. */
   async run(broker: RunBroker, task: AgentTask, modelFailure: () => Failure | undefined): Promise<void> {
-    const scope = broker.run;
-    using _onEnd = addAbortListener(scope.signal, () => this.#cancel());
+    const run = broker.run;
+    using _onEnd = addAbortListener(run.signal, () => this.#cancel());
     try {
       await this.#converse(broker, task, await this.#prepareInTime(broker));
     } catch (error) {
-      if (scope.ending) return;
+      if (run.ending) return;
 
       const failure = modelFailure() ?? (await this.#explain(error));
       // Before the turn is closed: a call that was cut off by a crash is indeterminate.
       const isCut = failure.code === "AGENT_EXITED" || this.#turn?.calls.running;
-      scope.end({ outcome: isCut ? "interrupted" : "failed", failure });
+      run.end({ outcome: isCut ? "interrupted" : "failed", failure });
     } finally {
       const turn = this.#turn;
       this.#turn = undefined;
-      if (scope.ending) await this.kill();
+      if (run.ending) await this.kill();
       await turn?.close();
     }
   }
@@ -115,18 +121,18 @@ export class Session {
   }
 
   async #prepareInTime(broker: RunBroker): Promise<string> {
-    const scope = broker.run;
+    const run = broker.run;
     const timer = setTimeout(() => {
       const message = `${this.#agent.name} was not ready within ${READY_SECONDS} s.`;
-      scope.end({ outcome: "failed", failure: agentFailure("AGENT_TIMEOUT", message, this.#process.stderrTail()) });
+      run.end({ outcome: "failed", failure: agentFailure("AGENT_TIMEOUT", message, this.#process.stderrTail()) });
     }, READY_SECONDS * 1000);
 
     try {
       this.#id ??= await this.#open(broker);
-      this.#offers.record(scope);
-      await this.#offers.applyMode(scope, this.#id, scope.conversation().extra.agentMode);
-      await this.#offers.applyModel(scope, this.#id);
-      this.#recordMode(scope);
+      this.#options.record(run);
+      await this.#options.applyMode(run, this.#id, run.conversation().extra.agentMode);
+      await this.#options.applyModel(run, this.#id);
+      this.#recordMode(run);
       return this.#id;
     } finally {
       clearTimeout(timer);
@@ -134,54 +140,50 @@ export class Session {
   }
 
   async #open(broker: RunBroker): Promise<string> {
-    const scope = broker.run;
+    const run = broker.run;
     const { agent: peer } = this.#connection;
-    this.#greeting = await peer.request("initialize", {
+    this.#initialized = await peer.request("initialize", {
       protocolVersion: PROTOCOL_VERSION,
       clientInfo: { name: "belay", version: this.#parts.version },
       clientCapabilities: { fs: { readTextFile: true, writeTextFile: true }, terminal: true },
     });
 
-    const { protocolVersion, agentCapabilities: can = {} } = this.#greeting;
+    const { protocolVersion, agentCapabilities: can = {} } = this.#initialized;
     if (protocolVersion !== PROTOCOL_VERSION) {
       const message = `${this.#agent.name} speaks version ${protocolVersion} of ACP, and Belay version ${PROTOCOL_VERSION}.`;
       throw new BelayError({ layer: "agent", code: "AGENT_VERSION", message });
     }
 
-    const { workspace, attachedDirs, sessionId: stored } = scope.conversation().extra;
+    const { workspace, attachedDirs, sessionId: stored } = run.conversation().extra;
     const setting: NewSessionRequest = {
       cwd: workspace,
-      mcpServers: passServers(scope, this.#servers, can.mcpCapabilities),
+      mcpServers: passServers(run, this.#servers, can.mcpCapabilities),
       additionalDirectories: can.sessionCapabilities?.additionalDirectories ? attachedDirs : undefined,
     };
 
     if (stored) {
       try {
         const method = can.loadSession ? "session/load" : "session/resume";
-        this.#offers.learn(await peer.request(method, { ...setting, sessionId: stored }));
-        await this.#replayEnd(scope);
+        this.#options.learn(await peer.request(method, { ...setting, sessionId: stored }));
+        await this.#replayEnd(run);
         return stored;
       } catch (error) {
         if (!(error instanceof RequestError) || needsSignIn(error)) throw error;
         const lost = `${this.#agent.name} could not reopen its session (${error.message})`;
-        scope.notice("warning", `${lost}. It starts a new one, and does not remember the earlier turns.`);
+        run.notice("warning", `${lost}. It starts a new one, and does not remember the earlier turns.`);
       }
     }
 
-    const instructions = await missedInstructions(
-      scope,
-      this.#agent,
-      drawBoundary(this.#parts.home, scope.conversation()),
-    );
+    const instructions = await missedInstructions(run, this.#agent, drawBoundary(this.#parts.home, run.conversation()));
     const created = await peer.request("session/new", setting);
-    this.#offers.learn(created);
-    scope.emit({ type: "conversation.changed", extra: { sessionId: created.sessionId } });
-    passInstructions(this.#parts.store, scope, [...instructions, ...broker.resources.instructions]);
+    this.#options.learn(created);
+    run.emit({ type: "conversation.changed", extra: { sessionId: created.sessionId } });
+    passInstructions(this.#parts.store, run, [...instructions, ...broker.resources.instructions]);
     return created.sessionId;
   }
 
-  async #replayEnd(scope: RunHandle): Promise<void> {
-    for (let seen = -1; seen !== this.#updates && !scope.ending; ) {
+  async #replayEnd(run: RunHandle): Promise<void> {
+    for (let seen = -1; seen !== this.#updates && !run.ending; ) {
       seen = this.#updates;
       await sleep(REPLAY_QUIET_MS);
       await setImmediate();
@@ -190,28 +192,28 @@ export class Session {
 
   /** Some agents end their turn at a denial. They are told its reason and go on, as Belay's own agent does. */
   async #converse(broker: RunBroker, task: AgentTask, sessionId: string): Promise<void> {
-    const scope = broker.run;
+    const run = broker.run;
     let stopReason = await this.#prompt(broker, task, sessionId);
-    for (let left = MAX_GOINGS_ON; this.#turn?.calls.unheededDenial && !scope.ending; left--) {
-      if (left === 0) return scope.notice("warning", `${this.#agent.name} stopped, since its calls keep being denied.`);
-      this.#turn.calls.unheededDenial = false;
+    for (let left = MAX_CONTINUATIONS; this.#turn?.calls.stoppedAtDenial && !run.ending; left--) {
+      if (left === 0) return run.notice("warning", `${this.#agent.name} stopped, since its calls keep being denied.`);
+      this.#turn.calls.stoppedAtDenial = false;
       stopReason = await this.#prompt(broker, { kind: "continue" }, sessionId);
     }
 
     const notice = STOP_NOTICES[stopReason];
-    if (notice && !scope.ending) scope.notice("warning", notice);
+    if (notice && !run.ending) run.notice("warning", notice);
   }
 
   async #prompt(broker: RunBroker, task: AgentTask, sessionId: string): Promise<StopReason> {
-    const scope = broker.run;
-    const images = this.#greeting?.agentCapabilities?.promptCapabilities?.image ?? false;
-    const { blocks, delivered } = await composePrompt(this.#parts.store, scope, task, {
+    const run = broker.run;
+    const images = this.#initialized?.agentCapabilities?.promptCapabilities?.image ?? false;
+    const { blocks, delivered } = await composePrompt(this.#parts.store, run, task, {
       images,
-      commands: this.#offers.commands,
+      commands: this.#options.commands,
     });
-    if (scope.ending) return "cancelled";
+    if (run.ending) return "cancelled";
 
-    this.#offers.record(scope);
+    this.#options.record(run);
     this.#turn ??= new Turn(broker, this.#agent, this.#servers, this.#parts);
     delivered();
     try {
@@ -220,7 +222,7 @@ export class Session {
       await setImmediate();
       return stopReason;
     } catch (error) {
-      if (needsSignIn(error)) sendAgainLater(this.#parts.store, scope, blocks);
+      if (needsSignIn(error)) sendAgainLater(this.#parts.store, run, blocks);
       throw error;
     }
   }
@@ -230,38 +232,38 @@ export class Session {
     if (this.#id && sessionId !== this.#id) return;
 
     const turn = this.#turn;
-    if (!this.#offers.hear(update)) {
-      turn?.scope.orEnd(() => turn.hear(update));
+    if (!this.#options.hear(update)) {
+      turn?.run.orEnd(() => turn.hear(update));
     } else if (turn) {
-      turn.scope.orEnd(() => this.#followOffers(turn.scope, sessionId, update.sessionUpdate));
+      turn.run.orEnd(() => this.#followOptions(turn.run, sessionId, update.sessionUpdate));
     }
   }
 
   /** An agent may change its own mode. If it would no longer ask, it is put back, and failing that the turn ends. */
-  #followOffers(scope: RunHandle, sessionId: string, about: string): void {
-    this.#offers.record(scope);
+  #followOptions(run: RunHandle, sessionId: string, about: string): void {
+    this.#options.record(run);
     if (about === "available_commands_update") return;
-    if (!this.#offers.hasStrayed) return void this.#recordMode(scope);
+    if (!this.#options.hasLeftAskingModes) return void this.#recordMode(run);
 
-    const strayed = `${this.#agent.name} changed to its mode "${this.#offers.mode}", in which it may not ask.`;
-    scope.noticeOnce("warning", `${strayed} Belay changes it back.`);
-    this.#offers.applyMode(scope, sessionId, scope.conversation().extra.agentMode).catch((error) => {
+    const strayed = `${this.#agent.name} changed to its mode "${this.#options.mode}", in which it may not ask.`;
+    run.noticeOnce("warning", `${strayed} Belay changes it back.`);
+    this.#options.applyMode(run, sessionId, run.conversation().extra.agentMode).catch((error) => {
       const message = `${strayed} It could not be changed back: ${messageOf(error)}`;
-      scope.end({ outcome: "failed", failure: { layer: "agent", code: "AGENT_MODE", message } });
+      run.end({ outcome: "failed", failure: { layer: "agent", code: "AGENT_MODE", message } });
     });
   }
 
-  #recordMode(scope: RunHandle): void {
-    const agentMode = this.#offers.mode;
-    if (agentMode !== scope.conversation().extra.agentMode) {
-      scope.emit({ type: "conversation.changed", extra: { agentMode } });
+  #recordMode(run: RunHandle): void {
+    const agentMode = this.#options.mode;
+    if (agentMode !== run.conversation().extra.agentMode) {
+      run.emit({ type: "conversation.changed", extra: { agentMode } });
     }
   }
 
   async #explain(error: unknown): Promise<Failure> {
     const { name } = this.#agent;
     if (error instanceof BelayError) return error.failure;
-    if (needsSignIn(error)) return signInFailure(this.#agent, this.#greeting?.authMethods ?? []);
+    if (needsSignIn(error)) return signInFailure(this.#agent, this.#initialized?.authMethods ?? []);
 
     const code = this.#connection.signal.aborted
       ? await Promise.race([this.#process.ended, sleep(GRACE_MS, undefined)])
@@ -273,4 +275,44 @@ export class Session {
     const cause = error instanceof RequestError ? describeRefusal(error) : messageOf(error);
     return agentFailure("AGENT_ERROR", `${name} failed: ${cause}`, stderr);
   }
+}
+
+/** The person's MCP servers, for the agent to connect to by itself. */
+function passServers(run: RunHandle, servers: ResolvedServer[], can: McpCapabilities = {}): McpServer[] {
+  return servers.flatMap((server): McpServer | [] => {
+    const { name, kind, disabledTools } = server;
+    const leaveOut = (why: string): [] => {
+      run.warn({ layer: "agent", code: "MCP_NOT_PASSED", message: `The MCP server ${name} is left out: ${why}.` });
+      return [];
+    };
+
+    if (disabledTools.length > 0) return leaveOut("this agent would also get the tools that you turned off");
+    if (kind === "stdio") return { name, command: server.command, args: server.args, env: toPairs(server.env) };
+    if (!can[kind]) return leaveOut(`this agent cannot use servers over ${kind.toUpperCase()}`);
+    return { type: kind, name, url: server.url, headers: toPairs(server.headers) };
+  });
+}
+
+function toPairs(values: Record<string, string>): { name: string; value: string }[] {
+  return Object.entries(values).map(([name, value]) => ({ name, value }));
+}
+
+function needsSignIn(error: unknown): boolean {
+  return error instanceof RequestError && error.code === RequestError.authRequired().code;
+}
+
+function signInFailure({ id, name, signIn, state }: AcpAgent, methods: AuthMethod[]): Failure {
+  const ways = methods.map((method) => method.description || method.name).join("; ");
+  const steps = [
+    signIn ? `Run "${signIn}" in a terminal and sign in.` : "Sign in with its own program, in a terminal.",
+    !signIn && ways && `It offers: ${ways}.`,
+    state.length === 0 && `Name the folder that holds its sign-in under agents.${id}.state in config.json.`,
+    "Then continue.",
+  ];
+  const hint = steps.filter(Boolean).join(" ");
+  return { layer: "agent", code: "AGENT_SIGN_IN", message: `${name} needs you to sign in.`, hint };
+}
+
+function describeRefusal({ message, data }: RequestError): string {
+  return data ? `${message} ${JSON.stringify(data).slice(0, DETAIL_SHOWN_CHARS)}` : message;
 }

@@ -1,15 +1,21 @@
-import type { ContentChunk, PlanEntry, SessionUpdate } from "@agentclientprotocol/sdk";
+import { basename } from "node:path";
+import { pathToFileURL } from "node:url";
+import type { ContentBlock, PlanEntry, SessionUpdate } from "@agentclientprotocol/sdk";
 import { z } from "zod";
 import { OWN_ROUTE, PlanStep } from "../../../protocol/acp.ts";
-import type { MessageStatus } from "../../../protocol/messages.ts";
 import type { ResolvedServer } from "../../addons/mcp/resolve.ts";
 import type { RunBroker } from "../../broker/broker.ts";
-import { noticeEvent, type RunHandle } from "../../run/handle.ts";
+import type { RunHandle } from "../../run/handle.ts";
+import { noticeEvent } from "../../run/handle.ts";
 import type { Store } from "../../store/store.ts";
-import { ReplyStream } from "../reply-stream.ts";
+import { withImages } from "../builtin/images.ts";
+import type { AgentTask } from "../driver.ts";
+import { nextPrompt, ownHistory } from "../external/history.ts";
+import { Replies } from "../external/turn.ts";
 import type { AcpAgent } from "./agents.ts";
 import { Calls } from "./calls/calls.ts";
-import { type Report, textOf } from "./calls/describe.ts";
+import type { Report } from "./calls/describe.ts";
+import { textOf } from "./calls/describe.ts";
 import { Files } from "./calls/files.ts";
 import { Terminals } from "./calls/terminals.ts";
 import type { AcpParts } from "./driver.ts";
@@ -24,30 +30,27 @@ const Todos = z.object({
 
 /** What an agent says and asks for during one prompt, turned into the conversation's messages. */
 export class Turn {
-  readonly scope: RunHandle;
+  readonly run: RunHandle;
   readonly calls: Calls;
   readonly files: Files;
   readonly terminals: Terminals;
-  readonly #store: Store;
+  readonly #replies: Replies;
   readonly #planTool: string | undefined;
   readonly #planCalls = new Set<string>();
-  #reply: ReplyStream;
-  #block = { index: 0, key: "" };
   #plan = "";
   #tokens: number | undefined;
 
   constructor(broker: RunBroker, agent: AcpAgent, servers: ResolvedServer[], parts: AcpParts) {
-    const scope = broker.run;
-    const { model } = scope.conversation().extra;
-    this.scope = scope;
-    this.#store = parts.store;
+    const run = broker.run;
+    const { model } = run.conversation().extra;
+    this.run = run;
     this.#planTool = agent.planTool;
-    this.#reply = new ReplyStream(this.#store, scope, model);
+    this.#replies = new Replies(parts.store, run);
 
     const serverNames = servers.map(({ name }) => name);
     const confined = parts.sandbox.status.kind !== "none";
     this.calls = new Calls(parts.store, broker, { agent, serverNames, confined }, () => ({
-      msgId: this.#endReply("finish"),
+      msgId: this.#replies.end("finish"),
       model,
       images: false,
     }));
@@ -58,11 +61,11 @@ export class Turn {
   hear(update: SessionUpdate): void {
     switch (update.sessionUpdate) {
       case "agent_message_chunk":
-        this.#add("text", update);
-        if (textOf(update.content).trim()) this.calls.unheededDenial = false;
+        this.#replies.add("text", textOf(update.content), update.messageId);
+        if (textOf(update.content).trim()) this.calls.stoppedAtDenial = false;
         break;
       case "agent_thought_chunk":
-        this.#add("thinking", update);
+        this.#replies.add("thinking", textOf(update.content), update.messageId);
         break;
       case "tool_call":
       case "tool_call_update":
@@ -81,27 +84,13 @@ export class Turn {
     await this.terminals.close();
     await this.calls.close();
 
-    const { ending } = this.scope;
-    this.#endReply(!ending ? "finish" : ending.outcome === "stopped" ? "canceled" : "error");
+    const { ending } = this.run;
+    this.#replies.end(!ending ? "finish" : ending.outcome === "stopped" ? "canceled" : "error");
 
     // Belay's endpoint counts for itself.
-    if (this.#tokens !== undefined && this.scope.conversation().extra.model.id === OWN_ROUTE) {
-      this.scope.emit({ type: "conversation.changed", extra: { lastTokenUsage: { totalTokens: this.#tokens } } });
+    if (this.#tokens !== undefined && this.run.conversation().extra.model.id === OWN_ROUTE) {
+      this.run.emit({ type: "conversation.changed", extra: { lastTokenUsage: { totalTokens: this.#tokens } } });
     }
-  }
-
-  #add(kind: "text" | "thinking", { content, messageId }: ContentChunk): void {
-    const key = `${kind} ${messageId ?? ""}`;
-    if (key !== this.#block.key) this.#block = { index: this.#block.index + 1, key };
-    this.#reply.add(kind, this.#block.index, textOf(content));
-  }
-
-  /** What the agent says next is a new reply. Gives the id of the one that has ended. */
-  #endReply(status: MessageStatus): string {
-    const ended = this.#reply;
-    ended.end(status);
-    this.#reply = new ReplyStream(this.#store, this.scope, this.scope.conversation().extra.model);
-    return ended.id;
   }
 
   /** Says whether the update was of a call that only tells the plan. */
@@ -124,7 +113,52 @@ export class Turn {
     if (plan.length === 0 || content === this.#plan) return;
 
     this.#plan = content;
-    this.#endReply("finish");
-    this.scope.emit(noticeEvent({ level: "info", content, plan }));
+    this.#replies.end("finish");
+    this.run.emit(noticeEvent({ level: "info", content, plan }));
   }
+}
+
+interface PromptSupport {
+  images: boolean;
+  commands: { name: string }[];
+}
+
+/** A task as the agent gets it, with all that it has not heard yet. Call `delivered` once it has been sent. */
+export async function composePrompt(
+  store: Store,
+  { conversationId }: RunHandle,
+  task: AgentTask,
+  { images, commands }: PromptSupport,
+): Promise<{ blocks: ContentBlock[]; delivered(): void }> {
+  const { text, delivered } = nextPrompt(
+    store,
+    conversationId,
+    task,
+    commands.map(({ name }) => name),
+  );
+  if (task.kind !== "message") return { blocks: [{ type: "text", text }], delivered };
+
+  const input = images ? await withImages(task) : undefined;
+  const attachments: ContentBlock[] = [
+    ...task.files.map((path) => ({
+      type: "resource_link" as const,
+      name: basename(path),
+      uri: pathToFileURL(path).href,
+    })),
+    ...((input?.kind === "message" && input.images) || []),
+  ];
+
+  return { blocks: [{ type: "text", text }, ...attachments], delivered };
+}
+
+/** The protocol has no system prompt that every agent takes, so a new session's instructions go with its first message. */
+export function passInstructions(store: Store, run: RunHandle, instructions: string[]): void {
+  const { assistant } = run.conversation().extra;
+  const text = [assistant?.instructions, ...instructions].filter(Boolean).join("\n\n");
+  if (text) ownHistory(store).tell(run.conversationId, text);
+}
+
+/** For a prompt that the agent turned away unread. */
+export function sendAgainLater(store: Store, { conversationId }: RunHandle, [first]: ContentBlock[]): void {
+  if (first?.type === "text") ownHistory(store).tell(conversationId, `This did not reach you:\n${first.text}`);
 }

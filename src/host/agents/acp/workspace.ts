@@ -11,7 +11,7 @@ import type { AcpAgent } from "./agents.ts";
 const MAX_SETTINGS_BYTES = 2 ** 20;
 
 /** Says what becomes of the agent's own settings in the workspace. Throws if it would run code from there unasked. */
-export function checkSettings(scope: RunHandle, agent: AcpAgent, boundary: Boundary): void {
+export function checkSettings(run: RunHandle, agent: AcpAgent, boundary: Boundary): void {
   const { id, name, workspaceFiles, ignoringWorkspace, pluginFolders } = agent;
   const { workspace } = boundary;
   const folders = foldersFromRepository(workspace, boundary) ?? upToHome(workspace, boundary.userHome);
@@ -33,7 +33,7 @@ export function checkSettings(scope: RunHandle, agent: AcpAgent, boundary: Bound
   const words = ignoringWorkspace
     ? { message: `${danger}, so they are not loaded.`, hint: `To load them, ${consent}.` }
     : { message: `${danger}.` };
-  scope.warn({ layer: "agent", code: "WORKSPACE_SETTINGS", ...words });
+  run.warn({ layer: "agent", code: "WORKSPACE_SETTINGS", ...words });
 }
 
 /** What lies in the home folder or above it is the person's own. */
@@ -50,10 +50,10 @@ function mayNamePlugins(path: string): boolean {
 }
 
 /** The `AGENTS.md` files that an agent misses when it ignores the workspace's settings. */
-export async function missedInstructions(scope: RunHandle, agent: AcpAgent, boundary: Boundary): Promise<string[]> {
+export async function missedInstructions(run: RunHandle, agent: AcpAgent, boundary: Boundary): Promise<string[]> {
   if (!agent.ignoringWorkspace) return [];
 
   const { files, warnings } = await readInstructions(boundary);
-  for (const warning of warnings) scope.notice("warning", warning);
+  for (const warning of warnings) run.notice("warning", warning);
   return files.map(({ path, content }) => `Instructions from ${path}:\n${content}`);
 }

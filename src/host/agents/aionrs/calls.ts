@@ -18,7 +18,7 @@ export interface AgentCall {
   args?: unknown;
 }
 
-interface Setting {
+interface CallContext {
   boundary: Boundary;
   confined: boolean;
   /** It has begun, so whatever its arguments are, it must be recorded. */
@@ -31,7 +31,7 @@ interface KnownTool {
   /** Belay's name for it, by which rules go. */
   name: string;
   category: Category;
-  read(args: unknown, setting: Setting): Details | Promise<Details>;
+  read(args: unknown, context: CallContext): Details | Promise<Details>;
 }
 
 const UNTOLD = "(aionrs did not tell the arguments)";
@@ -55,49 +55,49 @@ const TOOLS = new Map<string, KnownTool>([
 ]);
 
 /** Puts a call of aionrs's in Belay's terms. */
-export async function translateCall(call: AgentCall, setting: Setting): Promise<ForeignCall> {
+export async function translateCall(call: AgentCall, context: CallContext): Promise<ForeignCall> {
   const known = TOOLS.get(call.name);
   if (!known) {
     const category = HARMLESS.includes(call.name) ? "info" : call.category === "mcp" ? "mcp" : "exec";
-    return { id: call.id, name: call.name, category, ...opaque(call, category, setting) };
+    return { id: call.id, name: call.name, category, ...opaque(call, category, context) };
   }
 
   const { name, category, read } = known;
   try {
-    return { id: call.id, name, category, ...(await read(call.args, setting)) };
+    return { id: call.id, name, category, ...(await read(call.args, context)) };
   } catch (error) {
-    const whole = { id: call.id, name, category, ...opaque(call, category, setting) };
+    const whole = { id: call.id, name, category, ...opaque(call, category, context) };
     const problem = error instanceof z.ZodError ? `Bad arguments:\n${z.prettifyError(error)}` : messageOf(error);
-    return setting.unasked ? whole : failing(whole, problem);
+    return context.unasked ? whole : failing(whole, problem);
   }
 }
 
 /** A call whose reach Belay cannot tell. Rules and "always" go by the tool's name. */
-function opaque({ name, args }: AgentCall, category: Category, { boundary }: Setting): Details {
+function opaque({ name, args }: AgentCall, category: Category, { boundary }: CallContext): Details {
   const shown = args === undefined ? UNTOLD : JSON.stringify(args);
   const preview = { kind: "command", command: `${name} ${shown}`, cwd: boundary.workspace } as const;
   const need = category === "info" ? ({ kind: "own" } as const) : ({ kind: "mcp", args } as const);
   return { description: firstLine(shown), plan: () => ({ target: preview.command, needs: [need], preview }) };
 }
 
-function readFile(args: unknown, { boundary }: Setting): Details {
+function readFile(args: unknown, { boundary }: CallContext): Details {
   const { file_path: typed } = File.parse(args);
   return onPath("read", showName(typed), { kind: "path", path: locate(typed, boundary) });
 }
 
-function search(args: unknown, { boundary }: Setting): Details {
+function search(args: unknown, { boundary }: CallContext): Details {
   const { pattern, path } = Search.parse(args);
   return onPath("read", showName(pattern), { kind: "path", path: locate(path || ".", boundary) });
 }
 
-function write(args: unknown, setting: Setting): Promise<Details> {
+function write(args: unknown, context: CallContext): Promise<Details> {
   const { file_path: typed, content } = Write.parse(args);
-  return change(typed, setting, (text = "") => [text, content]);
+  return change(typed, context, (text = "") => [text, content]);
 }
 
-function edit(args: unknown, setting: Setting): Promise<Details> {
+function edit(args: unknown, context: CallContext): Promise<Details> {
   const { file_path: typed, old_string: old, new_string: next, replace_all: all } = Edit.parse(args);
-  return change(typed, setting, (text) =>
+  return change(typed, context, (text) =>
     text?.includes(old) ? [text, text[all ? "replaceAll" : "replace"](old, () => next)] : [old, next],
   );
 }
@@ -105,7 +105,7 @@ function edit(args: unknown, setting: Setting): Promise<Details> {
 /** `versions` gets the file's text, unless the call has begun and may have changed it already. */
 async function change(
   typed: string,
-  { boundary, confined, unasked }: Setting,
+  { boundary, confined, unasked }: CallContext,
   versions: (text: string | undefined) => [before: string, after: string],
 ): Promise<Details> {
   const path = locate(typed, boundary);
@@ -126,7 +126,7 @@ function onPath(kind: "read" | "write", description: string, preview: Extract<Pr
   return { description, plan: () => ({ target: path, needs: [{ kind, path }], preview }) };
 }
 
-function exec(args: unknown, { boundary, confined }: Setting): Details {
+function exec(args: unknown, { boundary, confined }: CallContext): Details {
   const { cmd: command, shell } = Exec.parse(args);
   const preview = {
     kind: "command",

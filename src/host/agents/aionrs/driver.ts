@@ -1,43 +1,34 @@
+import { join } from "node:path";
+import type { Failure } from "../../../protocol/failure.ts";
 import { BelayError } from "../../../protocol/failure.ts";
 import { Mode } from "../../../protocol/permission.ts";
-import type { Settings } from "../../base/config/settings.ts";
-import type { Home } from "../../base/home.ts";
-import type { Log } from "../../base/log/log.ts";
-import type { Models, ResolvedModel } from "../../models/models.ts";
-import type { Sandbox } from "../../sandbox/sandbox.ts";
-import type { Store } from "../../store/store.ts";
+import { absolutePath } from "../../base/paths.ts";
+import type { ResolvedModel } from "../../models/models.ts";
+import { findOnPath, isProgram, programFile } from "../../sandbox/programs.ts";
 import type { AgentDriver } from "../driver.ts";
-import type { ModelEndpoint } from "../endpoint/endpoint.ts";
-import { ownHistory } from "../own-history.ts";
-import { findAionrs, missingAionrs } from "./find.ts";
-import type { Pipe } from "./pipe.ts";
-import { AionrsRuntime } from "./runtime.ts";
+import { type ExternalParts, externalDriver } from "../external/driver.ts";
 
 const REFUSED_PLATFORMS = ["gemini-with-google-auth"];
 
-export interface AionrsParts {
-  home: Home;
-  env: NodeJS.ProcessEnv;
-  settings: Settings;
-  store: Store;
-  models: Models;
-  endpoint: ModelEndpoint;
-  sandbox: Sandbox;
-  log: Log;
-}
-
 /** What the runtimes of all conversations have in common. */
-export interface Shared extends AionrsParts {
+export interface AionrsParts extends ExternalParts {
   /** As the latest process to start has stated them. */
   modes: Mode[];
-  running: Set<Pipe>;
+  /** Throws if it is not installed. */
+  findProgram(): string;
   resolveModel(ref: string | undefined): Promise<ResolvedModel>;
 }
 
 /** aionrs: one process for each conversation, spoken to in JSON Lines. */
-export function aionrsDriver(parts: AionrsParts): AgentDriver {
-  const { home, env, store, models } = parts;
-  const shared: Shared = { ...parts, modes: Mode.options, running: new Set(), resolveModel };
+export function aionrsDriver(parts: ExternalParts): AgentDriver {
+  const { home, env, models } = parts;
+  const shared: AionrsParts = { ...parts, modes: Mode.options, findProgram, resolveModel };
+
+  function findProgram(): string {
+    const program = findAionrs(env, home.userHome);
+    if (!program) throw new BelayError(missingAionrs(env));
+    return program;
+  }
 
   async function resolveModel(ref: string | undefined): Promise<ResolvedModel> {
     const model = await models.resolve(ref);
@@ -60,11 +51,25 @@ export function aionrsDriver(parts: AionrsParts): AgentDriver {
         ownTools: { neverAsk: ["Read", "Glob", "Grep"] },
       };
     },
-    history: ownHistory(store),
     chooseModel: async (ref) => (await resolveModel(ref)).choice,
-    open: (id) => new AionrsRuntime(id, shared),
-    async close() {
-      await Promise.all([...shared.running].map((pipe) => pipe.stop()));
-    },
+    ...externalDriver(parts, "aionrs", async (id, startProcess) => {
+      const { AionrsRuntime } = await import("./runtime.ts");
+      return new AionrsRuntime(id, shared, startProcess);
+    }),
+  };
+}
+
+export function findAionrs(env: NodeJS.ProcessEnv, userHome: string): string | undefined {
+  const named = env.AION_CLI_PATH ? [absolutePath(env.AION_CLI_PATH, process.cwd(), userHome)] : [];
+  const bundled = join(userHome, ".aionui", "bin", programFile(`aion-${process.platform}-${process.arch}`));
+  return [...named, bundled].find(isProgram) ?? findOnPath("aionrs", env) ?? findOnPath("aion", env);
+}
+
+export function missingAionrs({ AION_CLI_PATH: named }: NodeJS.ProcessEnv): Failure {
+  return {
+    layer: "config",
+    code: "AGENT_MISSING",
+    message: named ? `aionrs was not found: AION_CLI_PATH (${named}) is not a program.` : "aionrs is not installed.",
+    hint: "Get it from https://github.com/iOfficeAI/aionrs and put it on PATH, or set AION_CLI_PATH to it.",
   };
 }

@@ -1,45 +1,65 @@
 import { addAbortListener } from "node:events";
+import { mkdir } from "node:fs/promises";
+import { join } from "node:path";
 import type { Rule } from "../../../protocol/config.ts";
 import type { Failure } from "../../../protocol/failure.ts";
+import { toFailure } from "../../../protocol/failure.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
-import type { Mode } from "../../../protocol/permission.ts";
+import { Mode } from "../../../protocol/permission.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import type { RunResources } from "../../broker/resources.ts";
 import type { ResolvedModel } from "../../models/models.ts";
 import type { RunHandle } from "../../run/handle.ts";
-import { type Boundary, drawBoundary } from "../../sandbox/boundary/boundary.ts";
+import type { Boundary } from "../../sandbox/boundary/boundary.ts";
+import { drawBoundary } from "../../sandbox/boundary/boundary.ts";
 import type { AgentRuntime, AgentTask } from "../driver.ts";
-import type { Lease } from "../endpoint/endpoint.ts";
-import { guardTurn } from "../external/turn-guard.ts";
-import { nextPrompt } from "../own-history.ts";
-import type { Shared } from "./driver.ts";
-import type { Pipe } from "./pipe.ts";
+import type { StartProcess } from "../external/driver.ts";
+import type { ModelEndpoint } from "../external/endpoint.ts";
+import { bypassProxy, openEndpoint } from "../external/endpoint.ts";
+import { nextPrompt, ownHistory } from "../external/history.ts";
+import { guardTurn } from "../external/turn.ts";
+import type { AionrsParts } from "./driver.ts";
+import { type EventOf, Pipe } from "./pipe.ts";
+import { Turn } from "./turn.ts";
 
 const COMMANDS = ["help", "context", "compact", "clear", "quit"];
+const NOT_RESUMED = "aionrs could not resume its session, so it has begun a new one and knows nothing said before.";
 const UNENFORCED_TOOLS = ["*", "read", "grep", "find", "network"];
+const NO_SESSION: Failure = {
+  layer: "agent",
+  code: "NO_SESSION",
+  message: "aionrs keeps no sessions, so it forgets this conversation when it restarts.",
+};
 const UNENFORCED: Failure = {
   layer: "policy",
   code: "RULE_NOT_ENFORCED",
   message: "aionrs reads files and reaches the network without asking, so your deny rules for those do not bind it.",
 };
 
+interface Started {
+  pipe: Pipe;
+  ready: EventOf<"ready">;
+}
+
 /** One conversation's aionrs process. */
 export class AionrsRuntime implements AgentRuntime {
   readonly #id: ConversationId;
-  readonly #shared: Shared;
+  readonly #parts: AionrsParts;
+  readonly #startProcess: StartProcess;
   readonly #unfollow: () => void;
-  #lease: Lease | undefined;
+  #endpoint: ModelEndpoint | undefined;
   #pipe: Pipe | undefined;
   /** What the process was started with and has been told since. Absent until it is ready. */
   #told: { launch: string; mode: Mode; model?: string } | undefined;
   /** Those of the latest run. */
   #resources: RunResources | undefined;
 
-  constructor(id: ConversationId, shared: Shared) {
+  constructor(id: ConversationId, parts: AionrsParts, startProcess: StartProcess) {
     this.#id = id;
-    this.#shared = shared;
+    this.#parts = parts;
+    this.#startProcess = startProcess;
     // A model's reply is an event before the agent has it, so a rule written during a turn binds the next call.
-    this.#unfollow = shared.store.feed.onEvent(({ conversationId, type }) => {
+    this.#unfollow = parts.store.feed.onEvent(({ conversationId, type }) => {
       if (conversationId === id && type !== "message.delta") this.#tellMode();
     });
   }
@@ -48,64 +68,59 @@ export class AionrsRuntime implements AgentRuntime {
     return this.#pipe?.open ?? true;
   }
 
-  run(scope: RunHandle, task: AgentTask, broker: RunBroker): Promise<Failure | undefined> {
-    const { home, store } = this.#shared;
-    const boundary = drawBoundary(home, scope.conversation(), broker.resources.readable);
+  run(run: RunHandle, task: AgentTask, broker: RunBroker): Promise<Failure | undefined> {
+    const { home, store } = this.#parts;
+    const boundary = drawBoundary(home, run.conversation(), broker.resources.readable);
     return guardTurn(store, broker, boundary, () => this.#take(broker, task, boundary));
   }
 
   async #take(broker: RunBroker, task: AgentTask, boundary: Boundary): Promise<Failure | undefined> {
-    const scope = broker.run;
-    const { store, endpoint, resolveModel } = this.#shared;
-    const { id: route, useModel } = scope.conversation().extra.model;
-    const [model, { Turn }] = await Promise.all([resolveModel(`${route}/${useModel}`), import("./turn.ts")]);
+    const run = broker.run;
+    const { store, meter, resolveModel } = this.#parts;
+    const { id: route, useModel } = run.conversation().extra.model;
+    const model = await resolveModel(`${route}/${useModel}`);
 
     this.#resources = broker.resources;
-    this.#lease ??= await endpoint.lease();
-    const lease = this.#lease;
-    if (this.#denyRules().some(({ tool }) => UNENFORCED_TOOLS.includes(tool))) scope.warn(UNENFORCED);
+    this.#endpoint ??= await openEndpoint(meter);
+    const endpoint = this.#endpoint;
+    if (this.#denyRules().some(({ tool }) => UNENFORCED_TOOLS.includes(tool))) run.warn(UNENFORCED);
 
-    using _serving = lease.serve(scope, model);
-    using _onEnd = addAbortListener(scope.signal, () => void this.#pipe?.stop());
+    using _serving = endpoint.serve(run, model);
+    using _onEnd = addAbortListener(run.signal, () => void this.#pipe?.stop());
 
     try {
-      const pipe = await this.#prepare(scope, boundary, lease, model);
-      if (scope.ending) return undefined;
+      const pipe = await this.#prepare(run, boundary, endpoint, model);
+      if (run.ending) return undefined;
 
-      const turn = new Turn({ ...this.#shared, broker, scope, boundary, pipe, lease, model: model.choice });
+      const turn = new Turn({ ...this.#parts, broker, run, boundary, pipe, endpoint, model: model.choice });
       const { text, delivered } = nextPrompt(store, this.#id, task, COMMANDS);
       delivered();
       return await turn.take(text);
     } catch (error) {
       await this.#pipe?.stop();
-      if (scope.ending) return undefined;
+      if (run.ending) return undefined;
       throw error;
     } finally {
       // The checkpoint is closed only when nothing can write any more.
-      if (scope.ending) await this.#pipe?.stop();
+      if (run.ending) await this.#pipe?.stop();
     }
   }
 
   close(): void {
     this.#unfollow();
-    this.#lease?.close();
+    this.#endpoint?.close();
     void this.#pipe?.stop();
   }
 
   /** The sandbox's folders are fixed at the start, so other folders take a restart, as another route does. */
-  async #prepare(scope: RunHandle, boundary: Boundary, lease: Lease, model: ResolvedModel): Promise<Pipe> {
+  async #prepare(run: RunHandle, boundary: Boundary, endpoint: ModelEndpoint, model: ResolvedModel): Promise<Pipe> {
     const { id: route, useModel } = model.choice;
     const wanted = JSON.stringify([route, boundary.folders, boundary.lent]);
 
     if (!this.#pipe || this.#told?.launch !== wanted) {
       this.#told = undefined;
       await this.#pipe?.stop();
-      const { launch } = await import("./launch.ts");
-      const onStart = (pipe: Pipe): void => {
-        this.#pipe = pipe;
-        if (scope.ending) void pipe.stop();
-      };
-      this.#pipe = await launch(this.#shared, { scope, boundary, lease, onStart });
+      this.#pipe = await this.#openSession(run, (args) => this.#start(run, boundary, endpoint, args));
       this.#told = { launch: wanted, mode: "default" };
     }
 
@@ -119,6 +134,61 @@ export class AionrsRuntime implements AgentRuntime {
     return this.#pipe;
   }
 
+  /** Starts aionrs in the conversation's session, or in a new one if that cannot be resumed. */
+  async #openSession(run: RunHandle, start: (args: string[]) => Promise<Started>): Promise<Pipe> {
+    const { sessionId, assistant } = run.conversation().extra;
+    const unlessLost = (error: unknown): undefined => {
+      if (run.ending || toFailure(error).code !== "AGENT_EXITED") throw error;
+    };
+    const resumed = sessionId ? await start(["--resume", sessionId]).catch(unlessLost) : undefined;
+    const { pipe, ready } = resumed ?? (await start([]));
+    this.#parts.modes = Mode.options.filter((mode) => mode === "default" || ready.capabilities?.modes?.includes(mode));
+    if (resumed) return pipe;
+
+    if (sessionId) run.notice("warning", NOT_RESUMED);
+    if (ready.session_id) run.emit({ type: "conversation.changed", extra: { sessionId: ready.session_id } });
+    else run.warn(NO_SESSION);
+
+    // Not `--system-prompt`, which would replace its own and show in the list of processes.
+    if (assistant?.instructions) {
+      ownHistory(this.#parts.store).tell(this.#id, `Instructions for this conversation:\n${assistant.instructions}`);
+    }
+    return pipe;
+  }
+
+  async #start(run: RunHandle, boundary: Boundary, endpoint: ModelEndpoint, args: string[]): Promise<Started> {
+    const { env, log, findProgram } = this.#parts;
+    const program = findProgram();
+
+    // Empty and read-only, so that neither the workspace nor the agent can give it settings that skip approval.
+    const projectDir = join(boundary.own.root, "aionrs");
+    await mkdir(projectDir, { recursive: true });
+
+    const { useModel } = run.conversation().extra.model;
+    const model = ["--provider", "openai", "--base-url", endpoint.baseUrl, "--model", useModel];
+    const agent = await this.#startProcess({
+      program,
+      args: ["--json-stream", "--project-dir", projectDir, ...model, ...args],
+      env: { API_KEY: endpoint.token, ...bypassProxy(env) },
+      boundary: { ...boundary, lent: [...boundary.lent, projectDir] },
+      state: [],
+    });
+    const about = { agent: "aionrs", conversationId: this.#id };
+    const pipe = new Pipe(agent, {
+      onBadRecord: (problem) => log.warn({ ...about, problem }, "skipped a line from the agent"),
+    });
+
+    // At once, so that Stop can end one that is not ready yet.
+    this.#pipe = pipe;
+    if (run.ending) void pipe.stop();
+    try {
+      return { pipe, ready: await pipe.ready() };
+    } catch (error) {
+      await pipe.stop();
+      throw error;
+    }
+  }
+
   #tellMode(): void {
     if (!this.#told) return;
     const mode = this.#safeMode();
@@ -128,7 +198,7 @@ export class AionrsRuntime implements AgentRuntime {
 
   /** In `default` it asks about each change, and the broker answers by the conversation's own mode. */
   #safeMode(): Mode {
-    const { store, sandbox, modes } = this.#shared;
+    const { store, sandbox, modes } = this.#parts;
     try {
       const { extra, state } = store.conversation(this.#id);
       const mustAsk =
@@ -144,7 +214,7 @@ export class AionrsRuntime implements AgentRuntime {
   }
 
   #denyRules(): Rule[] {
-    const rules = [...this.#shared.settings.current().rules, ...(this.#resources?.rules ?? [])];
+    const rules = [...this.#parts.settings.current().rules, ...(this.#resources?.rules ?? [])];
     return rules.filter(({ decision }) => decision === "deny");
   }
 }

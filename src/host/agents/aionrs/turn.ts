@@ -8,21 +8,20 @@ import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { Store } from "../../store/store.ts";
 import { cutOutput } from "../../tools/output.ts";
-import type { Lease } from "../endpoint/endpoint.ts";
 import { ForeignCallRun } from "../external/call.ts";
-import { ReplyStream } from "../reply-stream.ts";
+import type { ModelEndpoint } from "../external/endpoint.ts";
+import { Replies } from "../external/turn.ts";
 import { type AgentCall, translateCall } from "./calls.ts";
-import type { Pipe } from "./pipe.ts";
-import type { AgentEvent, EventOf } from "./protocol.ts";
+import type { AgentEvent, EventOf, Pipe } from "./pipe.ts";
 
 interface TurnParts {
   store: Store;
   broker: RunBroker;
   sandbox: Sandbox;
-  scope: RunHandle;
+  run: RunHandle;
   boundary: Boundary;
   pipe: Pipe;
-  lease: Lease;
+  endpoint: ModelEndpoint;
   model: ModelChoice;
 }
 
@@ -32,8 +31,7 @@ export class Turn {
   readonly #id = crypto.randomUUID();
   /** Those that the agent may run, or has begun, by its id for them. */
   readonly #calls = new Map<string, ForeignCallRun>();
-  #reply: ReplyStream;
-  #block = { kind: "", index: 0 };
+  readonly #replies: Replies;
   /** Requests may come all at once, and are put to the person one by one. */
   readonly #asking = pLimit(1);
   /** An error that the turn ends with is its failure. One that it outlives was a warning. */
@@ -43,19 +41,19 @@ export class Turn {
 
   constructor(parts: TurnParts) {
     this.#parts = parts;
-    this.#reply = new ReplyStream(parts.store, parts.scope, parts.model);
+    this.#replies = new Replies(parts.store, parts.run);
   }
 
   async take(content: string): Promise<Failure | undefined> {
-    const { scope, pipe } = this.#parts;
+    const { run, pipe } = this.#parts;
     let status: MessageStatus = "error";
     try {
       pipe.send({ type: "message", msg_id: this.#id, content });
-      const failure = this.#conclude(await pipe.until((event) => (scope.ending ? undefined : this.#hear(event))));
+      const failure = this.#conclude(await pipe.until((event) => (run.ending ? undefined : this.#hear(event))));
       if (!failure) status = "finish";
       return failure;
     } finally {
-      this.#reply.end(scope.ending?.outcome === "stopped" ? "canceled" : status);
+      this.#replies.end(run.ending?.outcome === "stopped" ? "canceled" : status);
     }
   }
 
@@ -70,12 +68,13 @@ export class Turn {
         this.#commandOutput?.push(event.message);
         break;
       case "error":
-        this.#outliveError();
+        this.#demoteErrorToWarning();
         this.#error = { layer: "agent", code: "AGENT_ERROR", message: `aionrs: ${event.error.message}` };
         break;
       case "text_delta":
       case "thinking":
-        this.#say(event.type === "thinking" ? "thinking" : "text", event.text);
+        this.#demoteErrorToWarning();
+        this.#replies.add(event.type === "thinking" ? "thinking" : "text", event.text);
         break;
       case "tool_request":
         this.#queue({ id: event.call_id, ...event.tool });
@@ -95,38 +94,32 @@ export class Turn {
 
   /** The endpoint has counted the tokens. Here they only tell a failed turn, which reports none. */
   #conclude({ usage }: EventOf<"stream_end">): Failure | undefined {
-    if (this.#commandOutput) this.#reply.add("text", -1, this.#commandOutput.join("\n\n"));
-    if (this.#parts.lease.failure) return this.#parts.lease.failure;
+    if (this.#commandOutput) this.#replies.add("text", this.#commandOutput.join("\n\n"), "command");
+    if (this.#parts.endpoint.failure) return this.#parts.endpoint.failure;
 
-    if (usage && usage.input_tokens + usage.output_tokens > 0) this.#outliveError();
+    if (usage && usage.input_tokens + usage.output_tokens > 0) this.#demoteErrorToWarning();
     return this.#error;
   }
 
-  #outliveError(): void {
-    if (this.#error) this.#parts.scope.warn(this.#error);
+  #demoteErrorToWarning(): void {
+    if (this.#error) this.#parts.run.warn(this.#error);
     this.#error = undefined;
   }
 
-  #say(kind: "text" | "thinking", text: string): void {
-    this.#outliveError();
-    if (kind !== this.#block.kind) this.#block = { kind, index: this.#block.index + 1 };
-    this.#reply.add(kind, this.#block.index, text);
-  }
-
   #queue(call: AgentCall): void {
-    const { scope } = this.#parts;
-    const fail = (error: unknown): void => scope.end({ outcome: "interrupted", failure: toFailure(error) });
-    void scope.track(this.#asking(() => this.#ask(call).catch(fail)));
+    const { run } = this.#parts;
+    const fail = (error: unknown): void => run.end({ outcome: "interrupted", failure: toFailure(error) });
+    void run.track(this.#asking(() => this.#ask(call).catch(fail)));
   }
 
   /** Every approval is for once: the broker remembers "always", and more narrowly than aionrs would. */
   async #ask(call: AgentCall): Promise<void> {
-    const { scope, pipe } = this.#parts;
-    if (scope.ending) return;
+    const { run, pipe } = this.#parts;
+    if (run.ending) return;
 
-    const run = await this.#open(call, false);
-    const permission = await run.permission;
-    if (permission.allowed) this.#calls.set(call.id, run);
+    const recorded = await this.#open(call, false);
+    const permission = await recorded.permission;
+    if (permission.allowed) this.#calls.set(call.id, recorded);
     pipe.send(
       permission.allowed
         ? { type: "tool_approve", call_id: call.id, scope: "once" }
@@ -135,28 +128,27 @@ export class Turn {
   }
 
   async #running({ call_id: id, tool_name: name }: EventOf<"tool_running" | "tool_result">): Promise<ForeignCallRun> {
-    const run = this.#calls.get(id) ?? (await this.#open({ id, name, args: this.#parts.lease.argumentsOf(id) }, true));
-    this.#calls.set(id, run);
-    return run;
+    const recorded =
+      this.#calls.get(id) ?? (await this.#open({ id, name, args: this.#parts.endpoint.argumentsOf(id) }, true));
+    this.#calls.set(id, recorded);
+    return recorded;
   }
 
   async #report(event: EventOf<"tool_result">): Promise<void> {
-    const run = await this.#running(event);
+    const recorded = await this.#running(event);
     this.#calls.delete(event.call_id);
 
     const text = event.output_type === "image" ? "An image." : event.output;
     const folder = this.#parts.boundary.own.output;
     const output = await cutOutput(text, { folder, id: crypto.randomUUID(), keep: "ends" });
-    await run.report({ ...output, state: event.status === "success" ? "completed" : "failed" });
+    await recorded.report({ ...output, state: event.status === "success" ? "completed" : "failed" });
   }
 
   /** A call ends the reply that led to it. */
   async #open(call: AgentCall, unasked: boolean): Promise<ForeignCallRun> {
-    const { broker, sandbox, scope, boundary, model } = this.#parts;
-    const source = { msgId: this.#reply.id, model, images: false };
-    this.#outliveError();
-    this.#reply.end("finish");
-    this.#reply = new ReplyStream(this.#parts.store, scope, model);
+    const { broker, sandbox, boundary, model } = this.#parts;
+    this.#demoteErrorToWarning();
+    const source = { msgId: this.#replies.end("finish"), model, images: false };
 
     const translated = await translateCall(call, { boundary, confined: sandbox.status.kind !== "none", unasked });
     return new ForeignCallRun(broker, translated, source, unasked);

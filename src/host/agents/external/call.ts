@@ -27,12 +27,12 @@ export interface ForeignCall {
 }
 
 /** A call that may run: its id in the ledger, and what it was decided on. */
-export interface Cover {
+export interface Grant {
   id: string;
   needs: Need[];
 }
 
-export type Permission = ({ allowed: true } & Cover) | { allowed: false; reason: string };
+export type Permission = ({ allowed: true } & Grant) | { allowed: false; reason: string };
 
 export const CUT_SHORT: Outcome = {
   state: "canceled",

@@ -6,10 +6,10 @@ import { denialText } from "../../../broker/wording.ts";
 import type { RunHandle } from "../../../run/handle.ts";
 import type { Store } from "../../../store/store.ts";
 import type { Outcome } from "../../../tools/tool.ts";
-import { type Cover, type ForeignCall, ForeignCallRun } from "../../external/call.ts";
-import { ownHistory } from "../../own-history.ts";
+import { type ForeignCall, ForeignCallRun, type Grant } from "../../external/call.ts";
+import { ownHistory } from "../../external/history.ts";
 import { AgentCall } from "./call.ts";
-import { type Circumstances, describeCall, merge, type Report } from "./describe.ts";
+import { type CallContext, describeCall, merge, type Report } from "./describe.ts";
 
 /** How long a call that is reported as begun may take to ask, before it is recorded as one that did not. */
 const ASKING_MS = 1000;
@@ -18,26 +18,26 @@ const REFUSED = -32_603;
 /** The agent's tool calls of one turn, and what it asks Belay to do for them. One action gets one card and one question. */
 export class Calls {
   /** A question has been answered with no, and the agent has said nothing since. */
-  unheededDenial = false;
+  stoppedAtDenial = false;
   readonly #store: Store;
   readonly #broker: RunBroker;
-  readonly #scope: RunHandle;
-  readonly #circumstances: Circumstances;
+  readonly #run: RunHandle;
+  readonly #context: CallContext;
   readonly #source: () => BatchSource;
   readonly #calls = new Map<string, AgentCall>();
   readonly #finishing: Promise<void>[] = [];
   #questions = 0;
 
-  constructor(store: Store, broker: RunBroker, circumstances: Circumstances, source: () => BatchSource) {
+  constructor(store: Store, broker: RunBroker, context: CallContext, source: () => BatchSource) {
     this.#broker = broker;
-    this.#scope = broker.run;
+    this.#run = broker.run;
     this.#store = store;
-    this.#circumstances = circumstances;
+    this.#context = context;
     this.#source = source;
   }
 
   get workspace(): string {
-    return this.#scope.conversation().extra.workspace;
+    return this.#run.conversation().extra.workspace;
   }
 
   get running(): boolean {
@@ -60,8 +60,8 @@ export class Calls {
     }
 
     if (call.report.status === "in_progress" && !call.recorded) {
-      const mayWait = this.#circumstances.agent.asksLate || this.#describe(call.report).category === "info";
-      call.observeWithin(mayWait ? ASKING_MS : 0, (write) => this.#scope.orEnd(write));
+      const mayWait = this.#context.agent.asksLate || this.#describe(call.report).category === "info";
+      call.observeWithin(mayWait ? ASKING_MS : 0, (write) => this.#run.orEnd(write));
     }
     call.showOutput();
   }
@@ -69,13 +69,13 @@ export class Calls {
   /** The agent is never told "always": it would stop asking. Belay remembers that answer itself. */
   async requestPermission({ toolCall, options }: RequestPermissionRequest): Promise<RequestPermissionResponse> {
     const answer = (kind: "allow_once" | "reject_once"): RequestPermissionResponse => {
-      const option = this.#scope.ending ? undefined : options.find((offered) => offered.kind === kind);
+      const option = this.#run.ending ? undefined : options.find((offered) => offered.kind === kind);
       return { outcome: option ? { outcome: "selected", optionId: option.optionId } : { outcome: "cancelled" } };
     };
 
     if (!options.some(({ kind }) => kind === "allow_once")) {
-      const { name } = this.#circumstances.agent;
-      this.#scope.noticeOnce("warning", `${name} offered no way to allow a call just once, so Belay refused it.`);
+      const { name } = this.#context.agent;
+      this.#run.noticeOnce("warning", `${name} offered no way to allow a call just once, so Belay refused it.`);
       return answer("reject_once");
     }
 
@@ -86,8 +86,8 @@ export class Calls {
 
     // The protocol's answer has no room for a reason, so it goes with the next prompt.
     const { name, description } = this.#describe(call.report);
-    ownHistory(this.#store).tell(this.#scope.conversationId, `${name} ${description}: ${permission.reason}`);
-    this.unheededDenial = true;
+    ownHistory(this.#store).tell(this.#run.conversationId, `${name} ${description}: ${permission.reason}`);
+    this.stoppedAtDenial = true;
     return answer("reject_once");
   }
 
@@ -96,7 +96,7 @@ export class Calls {
    * it shares that one's question, card and row in the ledger.
    */
   async serve(request: Omit<CallRequest, "id">, within: AgentCall | undefined): Promise<void> {
-    const call = { ...request, id: `${this.#circumstances.agent.id}_${crypto.randomUUID()}` };
+    const call = { ...request, id: `${this.#context.agent.id}_${crypto.randomUUID()}` };
     if (!within) {
       const batch = new Batch(this.#broker, [call], this.#source());
       const { content, isError } = await batch.submit(0, call.args);
@@ -107,7 +107,7 @@ export class Calls {
     const permission = await within.ask();
     if (!permission.allowed) throw new RequestError(REFUSED, permission.reason);
 
-    const work = this.#scope.track(this.runUnrecorded(call, { ...permission, print: (text) => within.print(text) }));
+    const work = this.#run.track(this.runUnrecorded(call, { ...permission, print: (text) => within.print(text) }));
     if (request.name !== "read") within.waitFor(work);
     const { state, text } = await work;
     if (state !== "completed") throw new RequestError(REFUSED, text);
@@ -122,19 +122,19 @@ export class Calls {
   /** For what is covered by another call. The rules and the boundary are checked again, as they stand now. */
   async runUnrecorded(
     request: Omit<CallRequest, "id">,
-    cover?: Cover & { print(text: string): void },
+    grant?: Grant & { print(text: string): void },
   ): Promise<Outcome> {
     try {
-      const { id, print } = cover ?? { id: crypto.randomUUID(), print() {} };
+      const { id, print } = grant ?? { id: crypto.randomUUID(), print() {} };
       const { plan, ruling } = await this.#broker.propose({ ...request, id }, false);
       if (ruling.kind === "deny") return { state: "failed", text: denialText(ruling.decision) };
 
-      const decided = cover?.needs.flatMap((need) => ("path" in need ? need.path : []));
+      const decided = grant?.needs.flatMap((need) => ("path" in need ? need.path : []));
       if (decided && plan.needs.some((need) => "path" in need && !decided.includes(need.path))) {
         const moved = `The permission was for ${decided.join(", ")}, but the path now leads to ${plan.target}.`;
         return { state: "failed", text: `${moved} Nothing was done.` };
       }
-      return await (await plan.prepare()).run({ id, signal: this.#scope.signal, print });
+      return await (await plan.prepare()).run({ id, signal: this.#run.signal, print });
     } catch (error) {
       return { state: "failed", text: messageOf(error) };
     }
@@ -155,7 +155,7 @@ export class Calls {
     const call = new AgentCall(report, {
       describe: (latest) => this.#describe(latest),
       start: (foreign, unasked) => new ForeignCallRun(this.#broker, foreign, this.#source(), unasked),
-      asksLate: this.#circumstances.agent.asksLate ?? false,
+      asksLate: this.#context.agent.asksLate ?? false,
       isQuestionOpen: () => this.#questions > 0,
     });
     this.#calls.set(report.toolCallId, call);
@@ -163,6 +163,6 @@ export class Calls {
   }
 
   #describe(report: Report): ForeignCall {
-    return describeCall(report, this.#circumstances, this.workspace);
+    return describeCall(report, this.#context, this.workspace);
   }
 }

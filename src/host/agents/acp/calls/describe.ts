@@ -15,7 +15,7 @@ import type { AcpAgent } from "../agents.ts";
 /** All that the agent has said of one call so far. */
 export type Report = ToolCallUpdate;
 
-export interface Circumstances {
+export interface CallContext {
   agent: AcpAgent;
   serverNames: string[];
   confined: boolean;
@@ -46,19 +46,19 @@ export function merge(known: Report | undefined, update: Report): Report {
 }
 
 /** A call that does not say what it touches is treated as an unknown tool, which asks in every mode but YOLO. */
-export function describeCall(report: Report, circumstances: Circumstances, workspace: string): ForeignCall {
+export function describeCall(report: Report, context: CallContext, workspace: string): ForeignCall {
   const { toolCallId: id, kind } = report;
   const paths = pathsOf(report);
   const command = commandOf(report);
   const url = URL.parse(String(inputOf(report).url));
   const title = firstLine(report.title ?? "");
-  const server = findServer(report, circumstances.serverNames);
+  const server = findServer(report, context.serverNames);
   const names = paths.map((path) => showFile(path, workspace)).join(", ");
 
   if (!server && command !== undefined) {
     const plan: ForeignCall["plan"] = () => ({
       target: command,
-      needs: [{ kind: "command", command, confined: circumstances.confined }],
+      needs: [{ kind: "command", command, confined: context.confined }],
       preview: { kind: "command", command, cwd: String(inputOf(report).workdir ?? inputOf(report).cwd ?? workspace) },
     });
     return { id, name: "bash", category: "exec", description: firstLine(command), plan };
@@ -67,7 +67,7 @@ export function describeCall(report: Report, circumstances: Circumstances, works
   if (!server && kind && WRITING.includes(kind) && paths.length > 0) {
     const plan: ForeignCall["plan"] = ({ boundary }) => {
       const real = paths.map((path) => locate(path, boundary));
-      const { agent, confined } = circumstances;
+      const { agent, confined } = context;
       if (confined && agent.echoesWrites) for (const path of real) requireWritable(agent.name, boundary, path);
 
       const [diff] = diffsOf(report);
@@ -111,10 +111,10 @@ export function describeCall(report: Report, circumstances: Circumstances, works
   const plan: ForeignCall["plan"] = () => ({
     target: title,
     needs: [{ kind: "mcp", args }],
-    preview: { kind: "arguments", provider: circumstances.agent.name, json: JSON.stringify(args, null, 2) },
+    preview: { kind: "arguments", provider: context.agent.name, json: JSON.stringify(args, null, 2) },
   });
   // The name must not pass for one of Belay's tools, whose rules would then apply.
-  const name = server ?? `${circumstances.agent.id}:${report.name ?? title}`;
+  const name = server ?? `${context.agent.id}:${report.name ?? title}`;
   return { id, name, category: kind === "think" ? "info" : "mcp", description: title, plan };
 }
 

@@ -1,5 +1,5 @@
 import { listAgents, missingFailure } from "../../../agents/acp/agents.ts";
-import { findAionrs, missingAionrs } from "../../../agents/aionrs/find.ts";
+import { findAionrs, missingAionrs } from "../../../agents/aionrs/driver.ts";
 import type { Settings } from "../../../base/config/settings.ts";
 import type { Home } from "../../../base/home.ts";
 import type { Findings } from "../check.ts";

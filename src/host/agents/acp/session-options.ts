@@ -16,7 +16,7 @@ interface Selector {
 }
 
 /** The modes, models and commands of one session. */
-export class Offers {
+export class SessionOptions {
   commands: AgentOffers["commands"] = [];
   readonly #agent: AcpAgent;
   readonly #peer: ClientContext;
@@ -32,7 +32,7 @@ export class Offers {
   }
 
   /** Whether the agent is in a mode in which it may not ask, although it has one in which it does. */
-  get hasStrayed(): boolean {
+  get hasLeftAskingModes(): boolean {
     return this.#askingModes().length > 0 && !this.#asking.includes(this.#mode?.current ?? "");
   }
 
@@ -61,14 +61,14 @@ export class Offers {
   }
 
   /** Puts the session in the conversation's mode, or else in one that asks. */
-  async applyMode(scope: RunHandle, sessionId: string, wanted: string | undefined): Promise<void> {
+  async applyMode(run: RunHandle, sessionId: string, wanted: string | undefined): Promise<void> {
     if (!this.#mode) return;
 
     const offered = this.#askingModes().map(({ id }) => id);
     const mode = [wanted, this.#mode.current, ...this.#asking].find((id) => id && offered.includes(id));
     if (mode) return await this.#select(sessionId, this.#mode, mode);
 
-    scope.warn({
+    run.warn({
       layer: "agent",
       code: "UNKNOWN_MODE",
       message: `Belay cannot tell whether ${this.#agent.name} asks before it acts in its mode "${this.#mode.current}".`,
@@ -76,8 +76,8 @@ export class Offers {
     });
   }
 
-  async applyModel(scope: RunHandle, sessionId: string): Promise<void> {
-    const { id: route, useModel } = scope.conversation().extra.model;
+  async applyModel(run: RunHandle, sessionId: string): Promise<void> {
+    const { id: route, useModel } = run.conversation().extra.model;
     if (route !== OWN_ROUTE) return;
 
     const wanted = useModel === OWN_DEFAULT ? this.#firstModel : useModel;
@@ -94,12 +94,12 @@ export class Offers {
   }
 
   /** Stores what has changed, for the page to offer. */
-  record(scope: RunHandle): void {
-    const { extra } = scope.conversation();
+  record(run: RunHandle): void {
+    const { extra } = run.conversation();
     const models = extra.model.id === OWN_ROUTE ? (this.#model?.choices.slice(0, MAX_OFFERS) ?? []) : [];
     const offers = { commands: this.commands, modes: this.#askingModes(), models };
     if (JSON.stringify(offers) !== JSON.stringify(extra.offers)) {
-      scope.emit({ type: "conversation.changed", extra: { offers } });
+      run.emit({ type: "conversation.changed", extra: { offers } });
     }
   }
 

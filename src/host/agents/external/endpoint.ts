@@ -1,27 +1,44 @@
 import { hash, randomBytes, timingSafeEqual } from "node:crypto";
-import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import type { AssistantMessage } from "@earendil-works/pi-ai";
-import { describeFailure, type Failure, messageOf, toFailure } from "../../../protocol/failure.ts";
+import type { Failure } from "../../../protocol/failure.ts";
+import { describeFailure, messageOf, toFailure } from "../../../protocol/failure.ts";
 import { listen } from "../../base/listen.ts";
 import type { ResolvedModel } from "../../models/models.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import type { Meter } from "../../run/meter.ts";
-import type { Lease } from "./endpoint.ts";
-import { ChatRequest, toTranscript } from "./request.ts";
-import { ChatResponse, refuse } from "./response.ts";
+import { ChatRequest, ChatResponse, refuse, toTranscript } from "./chat-format.ts";
 
 const MAX_BODY_BYTES = 64 * 2 ** 20;
 const OVERFLOW = "This model's maximum context length is exceeded.";
 
+/**
+ * Gives one conversation's agent its model on loopback, so that it holds no key and gets the route's retries and budget.
+ * It speaks OpenAI's chat completions, whatever the route behind it does.
+ */
+export interface ModelEndpoint {
+  /** With `/v1`. */
+  readonly baseUrl: string;
+  readonly token: string;
+  /** Why the run's latest step failed, if it did. It says more than the agent's account of it. */
+  readonly failure: Failure | undefined;
+  /** Requests are answered only during a run: until the result is disposed of. */
+  serve(run: RunHandle, model: ResolvedModel): Disposable;
+  /** The arguments that the model gave a call in this run, for an agent that does not tell them. */
+  argumentsOf(callId: string): unknown;
+  close(): void;
+}
+
 interface Serving {
-  scope: RunHandle;
+  run: RunHandle;
   model: ResolvedModel;
   /** This run's replies that made calls, by the first one's id. */
   replies: Map<string, AssistantMessage>;
 }
 
-export async function openLease(meter: Pick<Meter, "ask">): Promise<Lease> {
+export async function openEndpoint(meter: Pick<Meter, "ask">): Promise<ModelEndpoint> {
   const token = randomBytes(32).toString("base64url");
   let serving: Serving | undefined;
   let failure: Failure | undefined;
@@ -29,21 +46,19 @@ export async function openLease(meter: Pick<Meter, "ask">): Promise<Lease> {
   async function answer(
     request: ChatRequest,
     response: ServerResponse,
-    { scope, model, replies }: Serving,
+    { run, model, replies }: Serving,
   ): Promise<void> {
     const messages = toTranscript(request, model, (callId) => replies.get(callId));
     const output = new ChatResponse(response, model.choice.useModel, request.stream ?? false);
     // One with no tools is the agent's own errand, such as a title or a summary.
     const purpose = request.tools?.length ? "reply" : "nested";
-    const level = scope.conversation().extra.thinking ?? "medium";
+    const level = run.conversation().extra.thinking ?? "medium";
     const reasoning = purpose === "reply" && model.definition.reasoning && level !== "off" ? level : undefined;
 
-    const reply = await scope
-      .track(meter.ask(scope, { purpose, model, messages, reasoning }, output))
-      .catch((error) => {
-        scope.end({ outcome: "failed", failure: toFailure(error) });
-        throw error;
-      });
+    const reply = await run.track(meter.ask(run, { purpose, model, messages, reasoning }, output)).catch((error) => {
+      run.end({ outcome: "failed", failure: toFailure(error) });
+      throw error;
+    });
     if (purpose === "reply") failure = reply.failure;
 
     if (reply.failure?.code === "CONTEXT_WINDOW_EXCEEDED") return output.fail("context_length_exceeded", OVERFLOW);
@@ -84,8 +99,8 @@ export async function openLease(meter: Pick<Meter, "ask">): Promise<Lease> {
     get failure() {
       return failure;
     },
-    serve(scope, model) {
-      const mine = { scope, model, replies: new Map() };
+    serve(run, model) {
+      const mine = { run, model, replies: new Map() };
       serving = mine;
       failure = undefined;
       return {
@@ -107,4 +122,10 @@ export async function openLease(meter: Pick<Meter, "ask">): Promise<Lease> {
 
 function isSame(given: string, expected: string): boolean {
   return timingSafeEqual(hash("sha256", given, "buffer"), hash("sha256", expected, "buffer"));
+}
+
+/** Variables that keep an agent's requests to the endpoint, and their token, away from a proxy. */
+export function bypassProxy(env: NodeJS.ProcessEnv): Record<string, string> {
+  const direct = [env.NO_PROXY ?? env.no_proxy, "127.0.0.1"].filter(Boolean).join(",");
+  return { NO_PROXY: direct, no_proxy: direct };
 }

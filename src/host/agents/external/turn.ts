@@ -1,0 +1,96 @@
+import { stripVTControlCharacters } from "node:util";
+import type { Failure } from "../../../protocol/failure.ts";
+import type { MessageId, OperationId } from "../../../protocol/ids.ts";
+import { newId } from "../../../protocol/ids.ts";
+import type { Alert, MessageStatus, ToolCall } from "../../../protocol/messages.ts";
+import type { RunBroker } from "../../broker/broker.ts";
+import { CheckpointGuard } from "../../broker/checkpoint-guard.ts";
+import type { RunHandle } from "../../run/handle.ts";
+import type { Boundary } from "../../sandbox/boundary/boundary.ts";
+import { watchProtectedFiles } from "../../sandbox/protected-files/watch.ts";
+import type { Store } from "../../store/store.ts";
+import { ReplyStream } from "../reply-stream.ts";
+import { ownHistory } from "./history.ts";
+
+const TOOL = "protected_files";
+const STDERR_SHOWN_CHARS = 1000;
+
+/** All that an agent says in one turn. Each call or plan ends a reply, and what follows is the next. */
+export class Replies {
+  readonly #start: () => ReplyStream;
+  #reply: ReplyStream;
+  #block = { index: 0, key: "" };
+
+  constructor(store: Store, run: RunHandle) {
+    const { model } = run.conversation().extra;
+    this.#start = () => new ReplyStream(store, run, model);
+    this.#reply = this.#start();
+  }
+
+  /** Text of another kind, or of another of the agent's messages, begins a new block. */
+  add(kind: "text" | "thinking", text: string, messageId?: string | null): void {
+    const key = `${kind} ${messageId ?? ""}`;
+    if (key !== this.#block.key) this.#block = { index: this.#block.index + 1, key };
+    this.#reply.add(kind, this.#block.index, text);
+  }
+
+  /** Returns the id of the reply that has ended. */
+  end(status: MessageStatus): string {
+    const ended = this.#reply;
+    ended.end(status);
+    this.#reply = this.#start();
+    return ended.id;
+  }
+}
+
+/** An agent that runs its own tools can change files at any moment, so what goes round a command goes round its turn. */
+export async function guardTurn<Result>(
+  store: Store,
+  broker: RunBroker,
+  boundary: Boundary,
+  work: () => Promise<Result>,
+): Promise<Result> {
+  await using guard = new CheckpointGuard(broker);
+  await guard.spanRun(boundary);
+
+  const checkProtectedFiles = watchProtectedFiles({ script: "", boundary, network: true, granted: [] });
+  try {
+    return await work();
+  } finally {
+    const operationId = newId<OperationId>();
+    const { alert, failure } = checkProtectedFiles(operationId, []);
+    if (alert)
+      report(store, broker.run, operationId, { ...alert, text: alert.text.replace("this command", "this turn") });
+    if (failure) broker.run.notice("warning", failure);
+  }
+}
+
+/** It gets a card and a row in the ledger, since those are what a person restores from. */
+function report(store: Store, run: RunHandle, operationId: OperationId, alert: Alert): void {
+  const messageId = newId<MessageId>();
+  const target = alert.paths.join(", ");
+  const card: ToolCall = {
+    callId: operationId,
+    name: TOOL,
+    description: "Changed during this turn",
+    status: "Executing",
+    resultDisplay: "",
+    renderOutputAsMarkdown: false,
+    operationId,
+  };
+  const call = { messageId, index: 0, toolCallId: operationId, tool: TOOL, operationId, target };
+
+  store.transaction(() => {
+    const body = { type: "tool_group" as const, content: [card] };
+    run.emit({ type: "message.added", messageId, msgId: messageId, position: "left", status: "work", body });
+    run.emit({ type: "call.settled", ...call, state: "completed", output: "", alert });
+    ownHistory(store).tell(run.conversationId, `${alert.text} The person has been told.`);
+  });
+}
+
+/** An agent that answers with an error has failed itself. If it has gone or fallen silent, the link to it has. */
+export function agentFailure(code: string, message: string, stderr: string): Failure {
+  const tail = stripVTControlCharacters(stderr).trim().slice(-STDERR_SHOWN_CHARS).toWellFormed();
+  const layer = code === "AGENT_ERROR" ? "agent" : "bridge";
+  return { layer, code, message: tail ? `${message} Its last output: ${tail}` : message };
+}
