@@ -1,4 +1,4 @@
-import type { FolderTrust } from "../host/addons/trust/folders.ts";
+import type { Trust } from "../host/addons/trust/trust.ts";
 import { quoteWords } from "../protocol/shell-words.ts";
 import type { TrustOffer } from "../protocol/trust.ts";
 import { printNotice } from "./terminal/output.ts";
@@ -6,7 +6,7 @@ import { printNotice } from "./terminal/output.ts";
 const NOUNS = { servers: "MCP servers", extensions: "extensions", skills: "skills", templates: "prompt templates" };
 
 /** Nothing where no conversation can work, such as in Belay's home. */
-export function offerHere(trust: FolderTrust): Promise<TrustOffer | undefined> {
+export function offerHere(trust: Trust): Promise<TrustOffer | undefined> {
   return trust.offer(process.cwd()).catch((error) => {
     if (error.failure?.code !== "BAD_FOLDER") throw error;
     return undefined;

@@ -3,9 +3,9 @@ import { Permissions, Spending } from "../protocol/config.ts";
 import type { Conversation } from "../protocol/conversations.ts";
 import { verifyBundle } from "./addons/extensions/bundle.ts";
 import { createExtensions } from "./addons/extensions/extensions.ts";
-import { openMcp } from "./addons/mcp/mcp.ts";
+import { openMcpOnDemand } from "./addons/mcp/on-demand.ts";
 import { openSkills } from "./addons/skills/skills.ts";
-import { openTrust } from "./addons/trust/folders.ts";
+import { openTrust } from "./addons/trust/trust.ts";
 import { acpDrivers } from "./agents/acp/driver.ts";
 import { aionrsDriver } from "./agents/aionrs/driver.ts";
 import { builtinDriver } from "./agents/builtin/driver.ts";
@@ -92,7 +92,7 @@ export async function startHost(options: HostOptions, footing?: Footing): Promis
   ];
   const runtimes = new Runtimes(store, drivers);
   const skills = openSkills({ home, settings, trust });
-  const mcp = openMcp({ home, settings, env, version, trust });
+  const mcp = openMcpOnDemand({ home, settings, env, version, trust });
   const resourceSources: ResourceSource[] = [
     extensions.resources,
     skills.resources,
@@ -146,7 +146,7 @@ export async function startHost(options: HostOptions, footing?: Footing): Promis
     trust,
     extensions,
     skills,
-    mcp,
+    mcp: mcp.load,
     browse: createBrowse({ home, store, readDocument }),
     permissions: openSection(settings, Permissions.keyof().options),
     spending: openSection(settings, Spending.keyof().options),

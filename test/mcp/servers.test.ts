@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { openMcp } from "../../src/host/addons/mcp/mcp.ts";
 import { nameTools, prefixOf } from "../../src/host/addons/mcp/names.ts";
-import { openTrust } from "../../src/host/addons/trust/folders.ts";
+import { openTrust } from "../../src/host/addons/trust/trust.ts";
 import { openSettings } from "../../src/host/base/config/settings.ts";
 import { openHome } from "../../src/host/base/home.ts";
 import { ToolError } from "../../src/host/tools/tool.ts";

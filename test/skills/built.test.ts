@@ -1,7 +1,7 @@
 import { cpSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { OWN_TOOLS } from "../../src/host/addons/skills/checks/tools.ts";
+import { OWN_TOOLS } from "../../src/host/addons/skills/checks.ts";
 import { startApp } from "../../src/testkit/app.ts";
 import { writeFiles } from "../../src/testkit/folders.ts";
 import { bash, read, reply, say, write } from "../../src/testkit/model-server/script.ts";

@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs";
 import { onTestFinished } from "vitest";
 import { openSkills } from "../../src/host/addons/skills/skills.ts";
-import { openTrust } from "../../src/host/addons/trust/folders.ts";
+import { openTrust } from "../../src/host/addons/trust/trust.ts";
 import { openSettings } from "../../src/host/base/config/settings.ts";
 import { openHome } from "../../src/host/base/home.ts";
 import { makeFolders, writeFiles } from "../../src/testkit/folders.ts";

@@ -10,7 +10,7 @@ import { noteWithheld, offerHere } from "../trust-notice.ts";
 
 export function define(command: Command, build: Build): void {
   const withMcp = (work: (mcp: Mcp, workspace: string) => Promise<void>): Promise<void> =>
-    withHost(build, { attended: false }, ({ mcp }) => work(mcp, realpathSync(".")));
+    withHost(build, { attended: false }, async ({ mcp }) => work(await mcp(), realpathSync(".")));
 
   command.description("list MCP servers, and sign in to them");
   command
@@ -36,7 +36,7 @@ export function define(command: Command, build: Build): void {
 
 async function list({ mcp, trust }: Host, flags: JsonFlag): Promise<void> {
   printList(
-    await mcp.list({ workspace: process.cwd(), wait: true }),
+    await (await mcp()).list({ workspace: process.cwd(), wait: true }),
     flags,
     'There are no MCP servers. Add "mcpServers" to config.json.',
     {

@@ -2,7 +2,7 @@ import { realpathSync } from "node:fs";
 import { relative, resolve } from "node:path";
 import type { Command } from "commander";
 import type { Skills } from "../../host/addons/skills/skills.ts";
-import type { FolderTrust } from "../../host/addons/trust/folders.ts";
+import type { Trust } from "../../host/addons/trust/trust.ts";
 import type { Finding, SkillInfo } from "../../protocol/skills.ts";
 import { EXIT } from "../exit.ts";
 import { printNotice } from "../terminal/output.ts";
@@ -32,11 +32,11 @@ export function define(command: Command): void {
     .action(check);
 }
 
-async function open(): Promise<{ skills: Skills; trust: FolderTrust }> {
+async function open(): Promise<{ skills: Skills; trust: Trust }> {
   const { openSettings } = await import("../../host/base/config/settings.ts");
   const { openHome } = await import("../../host/base/home.ts");
   const { openSkills } = await import("../../host/addons/skills/skills.ts");
-  const { openTrust } = await import("../../host/addons/trust/folders.ts");
+  const { openTrust } = await import("../../host/addons/trust/trust.ts");
 
   const home = openHome(process.env);
   const trust = openTrust(home);

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { type Command, Option } from "commander";
-import type { FolderTrust } from "../../host/addons/trust/folders.ts";
+import type { Trust } from "../../host/addons/trust/trust.ts";
 import type { TrustOffer } from "../../protocol/trust.ts";
 import { usageError } from "../command.ts";
 import { EXIT } from "../exit.ts";
@@ -30,7 +30,7 @@ export function define(command: Command): void {
 async function act(typed: string | undefined, flags: Flags): Promise<void> {
   const { realPath } = await import("../../host/base/paths.ts");
   const { openHome } = await import("../../host/base/home.ts");
-  const { openTrust } = await import("../../host/addons/trust/folders.ts");
+  const { openTrust } = await import("../../host/addons/trust/trust.ts");
   const trust = openTrust(openHome(process.env));
 
   if (flags.list) return list(trust, flags);
@@ -57,7 +57,7 @@ async function act(typed: string | undefined, flags: Flags): Promise<void> {
   printNotice(`Trusted ${folder}. A change to its extensions, MCP servers or rules asks again.`);
 }
 
-function list(trust: FolderTrust, { json }: Flags): void {
+function list(trust: Trust, { json }: Flags): void {
   const folders = trust.list();
   const lines = folders.map(({ folder, trusted }) => `${trusted ? "trusted " : "declined"}  ${exactLine(folder)}\n`);
 

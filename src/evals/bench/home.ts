@@ -3,7 +3,7 @@ import { existsSync, statSync } from "node:fs";
 import { cp, mkdir, readFile, realpath, rm, writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { openSkills } from "../../host/addons/skills/skills.ts";
-import { openTrust } from "../../host/addons/trust/folders.ts";
+import { openTrust } from "../../host/addons/trust/trust.ts";
 import { openSettings } from "../../host/base/config/settings.ts";
 import type { Home } from "../../host/base/home.ts";
 import { readTree } from "../tree.ts";

@@ -92,13 +92,16 @@ export function createHandlers(host: Host): Handlers {
     revokeTrust: ({ query }) => done(trust.revoke(query.folder)),
     listTrust: () => trust.list(),
 
-    listMcpServers: ({ query }) => mcp.list(query),
-    addMcpServers: ({ body }) => done(mcp.add(body.json)),
-    changeMcpServer: ({ params, body }) => done(mcp.change(params.name, body)),
-    removeMcpServer: ({ params }) => done(mcp.remove(params.name)),
-    restartMcpServer: ({ params, body }) => done(mcp.restart(params.name, body.workspace)),
-    signInToMcpServer: async ({ params, body }) => ({ url: (await mcp.signIn(params.name, body.workspace)).url }),
-    signOutOfMcpServer: ({ params, body }) => done(mcp.signOut(params.name, body.workspace)),
+    listMcpServers: async ({ query }) => (await mcp()).list(query),
+    addMcpServers: async ({ body }) => done((await mcp()).add(body.json)),
+    changeMcpServer: async ({ params, body }) => done((await mcp()).change(params.name, body)),
+    removeMcpServer: async ({ params }) => done((await mcp()).remove(params.name)),
+    restartMcpServer: async ({ params, body }) => done((await mcp()).restart(params.name, body.workspace)),
+    async signInToMcpServer({ params, body }) {
+      const { url } = await (await mcp()).signIn(params.name, body.workspace);
+      return { url };
+    },
+    signOutOfMcpServer: async ({ params, body }) => done((await mcp()).signOut(params.name, body.workspace)),
 
     search: ({ query }) => library.search(query),
     exportConversation: ({ params, query }) => library.export(params.conversationId, query.format),

@@ -1,7 +1,7 @@
 import type { Conflict, ExtensionInfo } from "../../../protocol/extensions.ts";
 import type { Loaded } from "../../../protocol/pipe/extensions.ts";
 import type { RouteConfig } from "../../../protocol/route-config.ts";
-import { OWN_COMMANDS } from "../skills/own-commands.ts";
+import { OWN_COMMANDS } from "../skills/discover.ts";
 import type { Member } from "./members.ts";
 import { toRoute } from "./routes.ts";
 

@@ -4,8 +4,8 @@ import { messageOf } from "../../../protocol/failure.ts";
 import type { McpState } from "../../../protocol/mcp.ts";
 import { hideKey } from "../../base/redact.ts";
 import { type Execution, ToolError } from "../../tools/tool.ts";
-import type { ResolvedServer } from "./resolve.ts";
-import type { Session, SessionParts, Trouble } from "./session.ts";
+import type { ResolvedServer } from "./config.ts";
+import type { ConnectionProblem, Session, SessionParts } from "./session.ts";
 
 const RESTART_DELAYS_MS = [250, 1000, 4000, 15_000, 60_000];
 /** A server that stayed up this long starts again from the first delay. */
@@ -57,9 +57,9 @@ export class Connection {
   /** The wait is counted from the server's start, so a server that hangs delays one run and not each. */
   async settled(signal?: AbortSignal, until: number = this.#waitUntil): Promise<void> {
     const deadline = AbortSignal.timeout(Math.max(0, Math.ceil(until - Date.now())));
-    const patience = signal ? AbortSignal.any([signal, deadline]) : deadline;
-    while ((this.state === "starting" || this.state === "restarting") && !patience.aborted) {
-      await once(this.#changes, "change", { signal: patience }).catch(() => {});
+    const givenUp = signal ? AbortSignal.any([signal, deadline]) : deadline;
+    while ((this.state === "starting" || this.state === "restarting") && !givenUp.aborted) {
+      await once(this.#changes, "change", { signal: givenUp }).catch(() => {});
     }
   }
 
@@ -87,7 +87,7 @@ export class Connection {
   /** Servers quote what they were sent, above all in errors. */
   redact(text: string): string {
     const { server } = this;
-    const tokens = server.kind === "stdio" ? undefined : this.#parts.vault.read(server.url)?.tokens;
+    const tokens = server.kind === "stdio" ? undefined : this.#parts.credentials.read(server.url)?.tokens;
     const secrets = [...server.secrets, tokens?.access_token, tokens?.refresh_token];
     return secrets.reduce<string>((rest, secret) => hideKey(rest, secret, "[redacted]"), text);
   }
@@ -111,7 +111,7 @@ export class Connection {
 
       session = new Session(this.server, this.#parts, {
         onToolsChanged: () => void this.#relist(),
-        onLost: (trouble) => current() && this.#lose(trouble),
+        onLost: (problem) => current() && this.#lose(problem),
       });
       this.#session = session;
       await session.open();
@@ -144,7 +144,7 @@ export class Connection {
   }
 
   /** A server that never came up waits for the next run. One that did is restarted. */
-  #lose({ kind, text }: Trouble): void {
+  #lose({ kind, text }: ConnectionProblem): void {
     if (this.state === "ready" && Date.now() - this.#readyAt > STEADY_MS) this.#crashes = 0;
     const delayMs = this.state === "starting" ? undefined : RESTART_DELAYS_MS[this.#crashes++];
     this.#drop();

@@ -3,8 +3,7 @@ import { BelayError, messageOf } from "../../../protocol/failure.ts";
 import { MASK } from "../../../protocol/mcp.ts";
 import { parseDocument } from "../../base/config/json-file.ts";
 import type { Settings } from "../../base/config/settings.ts";
-import { badEntry, type RawEntry, readEntry } from "./entry.ts";
-import { SECRET_NAME } from "./resolve.ts";
+import { badEntry, type RawEntry, readEntry, SECRET_NAME } from "./config.ts";
 
 const AnyObject = z.record(z.string(), z.unknown());
 const ONLY_VARIABLE = /^(\w+ )?\$\{[\w:]+\}$/;

@@ -5,14 +5,14 @@ import type { Home } from "../../base/home.ts";
 import { realPath } from "../../base/paths.ts";
 import type { ResourceSource } from "../../broker/resources.ts";
 import { openNetwork } from "../../models/network.ts";
-import type { FolderTrust } from "../trust/folders.ts";
+import type { Trust } from "../trust/trust.ts";
+import type { RemoteServer, ResolvedServer } from "./config.ts";
+import { badEntry } from "./config.ts";
 import type { Connection } from "./connection.ts";
+import { openCredentials } from "./credentials.ts";
 import { addServers, changeServer, mask, noSuchServer } from "./editing.ts";
-import { badEntry } from "./entry.ts";
-import type { PendingSignIn } from "./oauth/sign-in.ts";
-import { openVault } from "./oauth/vault.ts";
-import { Pool, type Slot } from "./pool.ts";
-import type { RemoteServer, ResolvedServer } from "./resolve.ts";
+import type { PendingSignIn } from "./oauth.ts";
+import { type ConfiguredServer, ConnectionPool } from "./pool.ts";
 import { toolsOf } from "./tools.ts";
 
 const REVOCATION_CHECK_MS = 1000;
@@ -38,27 +38,27 @@ export interface McpParts {
   settings: Settings;
   env: NodeJS.ProcessEnv;
   version: string;
-  trust: Pick<FolderTrust, "admitted" | "list">;
+  trust: Pick<Trust, "admitted" | "list">;
 }
 
 export function openMcp({ home, settings, env, version, trust }: McpParts): Mcp {
   const network = openNetwork(env, `Belay/${version}`);
-  const vault = openVault(home);
-  const pool = new Pool({ env, version, network, vault }, home.userHome, gather);
+  const credentials = openCredentials(home);
+  const pool = new ConnectionPool({ env, version, network, credentials }, home.userHome, gather);
   const signIns = new Map<string, PendingSignIn>();
   let watching: NodeJS.Timeout | undefined;
 
-  const ownSlots = (): Slot[] => pool.match(settings.current().mcpServers);
+  const ownServers = (): ConfiguredServer[] => pool.match(settings.current().mcpServers);
 
   /** A workspace cannot take the name of one of the person's servers, and with it the rules that allow its tools. */
-  async function gather(...workspaces: (string | undefined)[]): Promise<Slot[]> {
-    const theirs: Slot[] = [];
+  async function gather(...workspaces: (string | undefined)[]): Promise<ConfiguredServer[]> {
+    const theirs: ConfiguredServer[] = [];
     for (const workspace of workspaces.filter((each) => each !== undefined)) {
       const { mcpServers } = await trust.admitted(workspace);
       theirs.push(...pool.match(mcpServers, workspace, Object.keys(settings.current().mcpServers)));
     }
     if (theirs.length > 0) watching ??= setInterval(dropRevoked, REVOCATION_CHECK_MS).unref();
-    return [...ownSlots(), ...theirs];
+    return [...ownServers(), ...theirs];
   }
 
   /** Trust can be taken back by another process, and no further run need come. */
@@ -76,13 +76,13 @@ export function openMcp({ home, settings, env, version, trust }: McpParts): Mcp 
   }
 
   async function find(name: string, workspace?: string): Promise<Connection> {
-    const slot = (await gather(workspace)).find((each) => each.name === name);
-    if (!slot) throw noSuchServer(name);
-    if (!slot.connection) throw badEntry(`${name}: ${slot.mistake ?? "It is switched off."}`);
-    return slot.connection;
+    const configured = (await gather(workspace)).find((each) => each.name === name);
+    if (!configured) throw noSuchServer(name);
+    if (!configured.connection) throw badEntry(`${name}: ${configured.mistake ?? "It is switched off."}`);
+    return configured.connection;
   }
 
-  function describe({ name, workspace, entry, connection, mistake }: Slot): McpServerInfo {
+  function describe({ name, workspace, entry, connection, mistake }: ConfiguredServer): McpServerInfo {
     const server = connection?.server;
     const words = [
       entry.command,
@@ -94,7 +94,7 @@ export function openMcp({ home, settings, env, version, trust }: McpParts): Mcp 
       workspace,
       state: connection?.state ?? (mistake ? "failed" : "off"),
       address: words.flat().filter(Boolean).join(" "),
-      signedIn: takesSignIn(server) ? vault.read(server.url) !== undefined : undefined,
+      signedIn: takesSignIn(server) ? credentials.read(server.url) !== undefined : undefined,
       tools: connection ? toolsOf(connection).map(({ name, description }) => ({ name, description })) : [],
       error: mistake ?? connection?.error,
       entry: mask(entry),
@@ -102,19 +102,19 @@ export function openMcp({ home, settings, env, version, trust }: McpParts): Mcp 
   }
 
   return {
-    async resources(scope) {
-      const { type, extra } = scope.conversation();
-      if (type !== "builtin" || scope.kind === "shell") return {};
+    async resources(run) {
+      const { type, extra } = run.conversation();
+      if (type !== "builtin" || run.kind === "shell") return {};
 
-      const slots = await gather(extra.workspace);
-      const connections = slots.flatMap(({ connection }) => connection ?? []);
+      const servers = await gather(extra.workspace);
+      const connections = servers.flatMap(({ connection }) => connection ?? []);
       for (const connection of connections) connection.wake();
-      await Promise.all(connections.map((connection) => connection.settled(scope.signal)));
+      await Promise.all(connections.map((connection) => connection.settled(run.signal)));
 
-      for (const slot of scope.ending ? [] : slots) {
-        const problem = problemOf(slot);
-        const message = `The tools of the MCP server ${slot.name} are not available.`;
-        if (problem) scope.warn({ layer: "tool", code: "MCP_UNAVAILABLE", message, hint: problem });
+      for (const configured of run.ending ? [] : servers) {
+        const problem = problemOf(configured);
+        const message = `The tools of the MCP server ${configured.name} are not available.`;
+        if (problem) run.warn({ layer: "tool", code: "MCP_UNAVAILABLE", message, hint: problem });
       }
       return { tools: connections.flatMap(toolsOf) };
     },
@@ -122,28 +122,30 @@ export function openMcp({ home, settings, env, version, trust }: McpParts): Mcp 
     resolved: async (workspace) => (await gather(workspace)).flatMap(({ connection }) => connection?.server ?? []),
 
     async list({ workspace, wait } = {}) {
-      const slots = await gather(...new Set([workspace && realPath(workspace), ...pool.workspaces()]));
-      for (const { connection } of slots) if (connection?.state === "off") connection.wake();
-      if (wait) await Promise.all(slots.map(({ connection }) => connection?.settled()));
-      return slots.map(describe);
+      const servers = await gather(...new Set([workspace && realPath(workspace), ...pool.workspaces()]));
+      for (const { connection } of servers) if (connection?.state === "off") connection.wake();
+      if (wait) await Promise.all(servers.map(({ connection }) => connection?.settled()));
+      return servers.map(describe);
     },
 
     add: (json) => addServers(settings, json),
 
     change(name, change) {
       changeServer(settings, name, change);
-      ownSlots();
+      ownServers();
     },
 
     remove(name) {
-      const slot = ownSlots().find((each) => each.name === name);
-      if (!slot) throw noSuchServer(name);
+      const configured = ownServers().find((each) => each.name === name);
+      if (!configured) throw noSuchServer(name);
 
       settings.update(() => [{ path: ["mcpServers", name], value: undefined }]);
-      ownSlots();
+      ownServers();
       const url =
-        slot.connection?.server.kind === "stdio" ? undefined : (slot.connection?.server.url ?? slot.entry.url);
-      if (typeof url === "string") vault.save(url, undefined);
+        configured.connection?.server.kind === "stdio"
+          ? undefined
+          : (configured.connection?.server.url ?? configured.entry.url);
+      if (typeof url === "string") credentials.save(url, undefined);
     },
 
     restart: async (name, workspace) => (await find(name, workspace)).restart(),
@@ -155,8 +157,8 @@ export function openMcp({ home, settings, env, version, trust }: McpParts): Mcp 
       earlier?.cancel();
       await earlier?.finished.catch(() => {});
 
-      const { beginSignIn } = await import("./oauth/sign-in.ts");
-      const pending = await beginSignIn(server, vault, network);
+      const { beginSignIn } = await import("./oauth.ts");
+      const pending = await beginSignIn(server, credentials, network);
       signIns.set(server.url, pending);
       pending.finished.then(
         () => connection.state !== "off" && connection.restart(),
@@ -169,7 +171,7 @@ export function openMcp({ home, settings, env, version, trust }: McpParts): Mcp 
 
     async signOut(name, workspace) {
       const connection = await find(name, workspace);
-      vault.save(forSignIn(connection).url, undefined);
+      credentials.save(forSignIn(connection).url, undefined);
       await connection.close();
     },
 
@@ -192,7 +194,7 @@ function forSignIn({ server }: Connection): RemoteServer {
   throw badEntry(`${name} takes no sign-in: it is a local program, or has an Authorization header.`);
 }
 
-function problemOf({ name, connection, mistake }: Slot): string | undefined {
+function problemOf({ name, connection, mistake }: ConfiguredServer): string | undefined {
   switch (connection?.state) {
     case "starting":
       return "It is still starting. They join a later turn once it is ready.";

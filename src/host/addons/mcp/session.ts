@@ -1,38 +1,44 @@
 import { setTimeout as delay } from "node:timers/promises";
+import type { CallToolResult, Tool as ListedTool, Transport } from "@modelcontextprotocol/client";
 import {
-  type CallToolResult,
   Client,
   InsufficientScopeError,
-  type Tool as ListedTool,
   ProtocolError,
   SdkError,
   SdkErrorCode,
   SdkHttpError,
   SSEClientTransport,
   StreamableHTTPClientTransport,
-  type Transport,
   UnauthorizedError,
 } from "@modelcontextprotocol/client";
+import { isNestedTooDeeply, MAX_NESTING } from "../../../protocol/nesting.ts";
 import { type Network, rootCause } from "../../models/network.ts";
 import type { Execution } from "../../tools/tool.ts";
-import { checkTools, limitResponse } from "./limits.ts";
-import { storedTokens } from "./oauth/provider.ts";
-import type { Vault } from "./oauth/vault.ts";
-import type { ResolvedServer } from "./resolve.ts";
+import type { ResolvedServer } from "./config.ts";
+import { MAX_MESSAGE_MEGABYTES } from "./config.ts";
+import type { Credentials } from "./credentials.ts";
+import { storedTokens } from "./oauth.ts";
 import { SupervisedTransport } from "./stdio.ts";
 
+/** Every tool's description and schema go with every request to the model. */
+const MAX_TOOLS = 500;
+const MAX_SCHEMA_CHARS = 100_000;
+
+const NEWLINE = 0x0a;
+const WAY_OUT = 'Name what you do not need in its "disabledTools".';
+
 const START_TIMEOUT_SECONDS = 120;
-const FAREWELL_MS = 1000;
+const TERMINATE_WAIT_MS = 1000;
 const UNREACHED = /ECONNREFUSED|ENOTFOUND|EAI_AGAIN/;
 
 export interface SessionParts {
   env: NodeJS.ProcessEnv;
   version: string;
   network: Network;
-  vault: Vault;
+  credentials: Credentials;
 }
 
-export interface Trouble {
+export interface ConnectionProblem {
   /** `refused`: the server said no, or was never reached. `unknown`: it may have acted. */
   kind: "needs_login" | "refused" | "unknown";
   text: string;
@@ -40,7 +46,7 @@ export interface Trouble {
 
 export interface SessionListener {
   onToolsChanged(): void;
-  onLost(trouble: Trouble): void;
+  onLost(problem: ConnectionProblem): void;
 }
 
 /** One connection to a server. This file and those it imports hold the SDK, and are loaded on first use. */
@@ -91,7 +97,7 @@ export class Session {
     );
   }
 
-  explain(error: unknown): Trouble {
+  explain(error: unknown): ConnectionProblem {
     const server = this.#server;
     const status = error instanceof SdkHttpError ? error.status : undefined;
 
@@ -117,8 +123,8 @@ export class Session {
     this.#client.onclose = undefined;
     this.#client.onerror = undefined;
     if (this.#transport instanceof StreamableHTTPClientTransport) {
-      const farewell = this.#transport.terminateSession().catch(() => {});
-      await Promise.race([farewell, delay(FAREWELL_MS, undefined, { ref: false })]);
+      const terminated = this.#transport.terminateSession().catch(() => {});
+      await Promise.race([terminated, delay(TERMINATE_WAIT_MS, undefined, { ref: false })]);
     }
     await this.#transport.close();
   }
@@ -137,14 +143,49 @@ export class Session {
   }
 }
 
-function createTransport(server: ResolvedServer, { env, network, vault }: SessionParts): Transport {
+function createTransport(server: ResolvedServer, { env, network, credentials }: SessionParts): Transport {
   if (server.kind === "stdio") return new SupervisedTransport(server, env);
 
   const options = {
     requestInit: { headers: server.headers },
     fetch: (url: string | URL, init: RequestInit = {}) => network.fetch(url, init).then(limitResponse),
-    authProvider: server.headers.authorization ? undefined : storedTokens(server, vault, network),
+    authProvider: server.headers.authorization ? undefined : storedTokens(server, credentials, network),
   };
   const url = new URL(server.url);
   return server.kind === "sse" ? new SSEClientTransport(url, options) : new StreamableHTTPClientTransport(url, options);
+}
+
+/** Throws unless the tools that are switched on are within the limits. */
+export function checkTools(tools: ListedTool[], disabled: string[]): void {
+  const skipped = new Set(disabled);
+  const offered = tools.filter(({ name }) => !skipped.has(name));
+  if (offered.length > MAX_TOOLS) {
+    throw new Error(`It offers ${offered.length} tools, and a server may have ${MAX_TOOLS}. ${WAY_OUT}`);
+  }
+
+  for (const { name, inputSchema } of offered) {
+    if (!isNestedTooDeeply(inputSchema) && JSON.stringify(inputSchema).length <= MAX_SCHEMA_CHARS) continue;
+    const limits = `${MAX_SCHEMA_CHARS.toLocaleString("en")} characters or ${MAX_NESTING} levels`;
+    throw new Error(`The schema of its tool ${name.slice(0, 100)} has more than ${limits}. ${WAY_OUT}`);
+  }
+}
+
+/** Breaks off a remote server's response at the limit. An event stream may last for ever, so there each line counts. */
+export function limitResponse(response: Response): Response {
+  const isStream = response.headers.get("content-type")?.includes("event-stream");
+  let bytes = 0;
+
+  const body = response.body?.pipeThrough(
+    new TransformStream<Uint8Array, Uint8Array>({
+      transform(chunk, controller) {
+        const lineEnd = isStream ? chunk.lastIndexOf(NEWLINE) : -1;
+        bytes = lineEnd === -1 ? bytes + chunk.length : chunk.length - lineEnd;
+        if (bytes > MAX_MESSAGE_MEGABYTES * 2 ** 20) {
+          throw new Error(`It sent a message of more than ${MAX_MESSAGE_MEGABYTES} MB.`);
+        }
+        controller.enqueue(chunk);
+      },
+    }),
+  );
+  return body ? new Response(body, response) : response;
 }

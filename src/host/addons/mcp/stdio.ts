@@ -4,8 +4,7 @@ import { stripVTControlCharacters } from "node:util";
 import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } from "@modelcontextprotocol/client";
 import { serverEnvironment } from "../../sandbox/environment.ts";
 import { type Group, NOT_STARTED, startGroup } from "../../sandbox/processes.ts";
-import { MAX_MESSAGE_MEGABYTES } from "./limits.ts";
-import type { LocalServer } from "./resolve.ts";
+import { type LocalServer, MAX_MESSAGE_MEGABYTES } from "./config.ts";
 
 const MAX_SAID_CHARS = 4000;
 

@@ -1,27 +1,39 @@
 import { basename, join } from "node:path";
 import { messageOf } from "../../../protocol/failure.ts";
-import type { Entry, Reach } from "../trust/reach.ts";
+import type { ConfinedReader, FileEntry } from "../trust/confined-reader.ts";
+
+/** In a workspace. Of two with one name, the earlier wins. */
+export const SKILL_FOLDERS = [join(".agents", "skills"), join(".pi", "skills"), join(".claude", "skills")];
+export const TEMPLATE_FOLDERS = [join(".belay", "prompts"), join(".pi", "prompts")];
+
+/** The page and the terminal take these before any message is sent. */
+export const OWN_COMMANDS: ReadonlySet<string> = new Set(
+  "attach compact continue exit export fork help mode model network new rename rewind thinking".split(" "),
+);
+
+/** How a skill's text names its own folder. */
+export const OWN_FOLDER = /\{baseDir\}|\$\{CLAUDE_SKILL_DIR\}/g;
 
 const MAX_ENTRIES = 5000;
 const MAX_DEPTH = 6;
 
 /** A SKILL.md or a template, with the real folder that it lies in; or a place that could not be looked at. */
-export type Found = { path: string; file: Entry; folder: string } | { path: string; problem: string };
+export type Found = { path: string; file: FileEntry; folder: string } | { path: string; problem: string };
 
 /** Each folder with a SKILL.md is a skill, and what lies under it belongs to it. */
-export async function findSkills(reach: Reach, root: string): Promise<Found[]> {
+export async function findSkills(reader: ConfinedReader, root: string): Promise<Found[]> {
   const found: Found[] = [];
   const seen = new Set<string>();
   let entriesLeft = MAX_ENTRIES;
 
   async function visit(path: string, depth: number): Promise<void> {
-    const folder = await reach.find(path);
+    const folder = await reader.find(path);
     if (!folder?.isFolder || seen.has(folder.real)) return;
     seen.add(folder.real);
 
-    const children = await reach.list(folder);
+    const children = reader.list(folder);
     const main = children.find((child) => basename(child).toLowerCase() === "skill.md");
-    if (main) return void found.push(...(await take(reach, main, folder)));
+    if (main) return void found.push(...(await take(reader, main, folder)));
 
     for (const child of depth < MAX_DEPTH ? children.filter(isListed) : []) {
       if (--entriesLeft < 0) return;
@@ -35,14 +47,14 @@ export async function findSkills(reach: Reach, root: string): Promise<Found[]> {
 }
 
 /** The Markdown files directly in a folder. */
-export async function findTemplates(reach: Reach, root: string): Promise<Found[]> {
+export async function findTemplates(reader: ConfinedReader, root: string): Promise<Found[]> {
   try {
-    const folder = await reach.find(root);
+    const folder = await reader.find(root);
     if (!folder?.isFolder) return [];
 
-    const paths = (await reach.list(folder)).filter((path) => isListed(path) && /\.md$/i.test(path));
+    const paths = reader.list(folder).filter((path) => isListed(path) && /\.md$/i.test(path));
     if (paths.length > MAX_ENTRIES) throw new Error(`has over ${MAX_ENTRIES} templates`);
-    return (await Promise.all(paths.map((path) => take(reach, path, folder)))).flat();
+    return (await Promise.all(paths.map((path) => take(reader, path, folder)))).flat();
   } catch (error) {
     return [{ path: root, problem: messageOf(error) }];
   }
@@ -52,9 +64,9 @@ function isListed(path: string): boolean {
   return !basename(path).startsWith(".") && basename(path) !== "node_modules";
 }
 
-async function take(reach: Reach, path: string, folder: Entry): Promise<Found[]> {
+async function take(reader: ConfinedReader, path: string, folder: FileEntry): Promise<Found[]> {
   try {
-    const file = await reach.find(join(folder.real, basename(path)));
+    const file = await reader.find(join(folder.real, basename(path)));
     return [file ? { path, file, folder: folder.real } : { path, problem: "is a link that leads nowhere" }];
   } catch (error) {
     return [{ path, problem: messageOf(error) }];

@@ -1,10 +1,28 @@
-import { type Document, isMap, isScalar, LineCounter, parseDocument } from "yaml";
-import type { Page } from "./page.ts";
+import type { Document } from "yaml";
+import { isMap, isScalar, LineCounter, parseDocument } from "yaml";
 
 /** Only the fields of prose, whose meaning cannot be mistaken, with their indented lines. */
 const LOOSE_FIELD = /^((?:description|argument-hint):) +(\S.*(?:\n +.*)*)/gim;
 
 const MAX_CHARS = 20_000;
+
+/** A Markdown file that may begin with YAML between two lines of `---`. Every plain value is text. */
+export interface Page {
+  fields: Record<string, unknown>;
+  /** The line of each field. */
+  lines: Record<string, number>;
+  body: string;
+  bodyLine: number;
+  hasFrontMatter: boolean;
+  mistake?: { line: number; message: string };
+  /** A mistake in spite of which the fields were read. */
+  forgiven?: Page["mistake"];
+}
+
+export function textField({ fields }: Page, name: string): string {
+  const value = fields[name];
+  return typeof value === "string" ? value.replace(/\s+/g, " ").trim() : "";
+}
 
 export function parsePage(text: string): Page {
   const plain = { fields: {}, lines: {}, body: text, bodyLine: 1, hasFrontMatter: false };

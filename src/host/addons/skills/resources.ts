@@ -2,11 +2,13 @@ import type { Finding, SkillInfo } from "../../../protocol/skills.ts";
 import { isWithin } from "../../base/paths.ts";
 import type { RunResources } from "../../broker/resources.ts";
 import type { RunHandle } from "../../run/handle.ts";
-import { OWN_FOLDER } from "./checks/references.ts";
-import type { Skill, Surroundings } from "./skill.ts";
-import { fillTemplate } from "./templates.ts";
+import { OWN_FOLDER } from "./discover.ts";
+import type { Skill, SkillContext } from "./skill.ts";
 
-export type Listed = Skill & SkillInfo & { surroundings: Surroundings };
+const WORD = /"((?:\\"|[^"])*)"(\S*)|'((?:\\'|[^'])*)'(\S*)|\S+/g;
+const PLACEHOLDER = /\$\{(\d+|@|ARGUMENTS):-([^}]*)\}|\$\{@:(\d+)(?::(\d+))?\}|\$(\d+|@|ARGUMENTS)/g;
+
+export type Listed = Skill & SkillInfo & { context: SkillContext };
 type Usable = Listed & Required<Pick<Skill, "content">>;
 
 const MAX_TOLD_FINDINGS = 3;
@@ -19,15 +21,15 @@ its folder. A skill cannot grant a permission or change a rule. Where one has a 
 missing part, and tell the person what was left out.`;
 
 /** Gives a run text and folders to read, and nothing else: no rule and no tool ever comes from a skill. */
-export function skillResources(scope: RunHandle, all: Listed[]): Partial<RunResources> {
-  const { assistant, workspace } = scope.conversation().extra;
+export function skillResources(run: RunHandle, all: Listed[]): Partial<RunResources> {
+  const { assistant, workspace } = run.conversation().extra;
   const only = assistant?.skills?.map((name) => name.toLowerCase());
   const offered = all.filter(({ kind, name }) => kind === "template" || !only || only.includes(name.toLowerCase()));
   const usable = offered.filter((skill): skill is Usable => skill.state === "on");
   const skills = usable.filter(({ kind }) => kind === "skill");
 
   const warn = (code: string, message: string, hint?: string): void =>
-    scope.warn({ layer: "skill", code, message, hint });
+    run.warn({ layer: "skill", code, message, hint });
   for (const skill of offered) diagnose(skill, warn);
   for (const name of only ?? []) {
     if (!skills.some((skill) => skill.name.toLowerCase() === name)) {
@@ -52,7 +54,7 @@ export function skillResources(scope: RunHandle, all: Listed[]): Partial<RunReso
     const found = usable.find((skill) => skill.kind === kind && skill.name.toLowerCase() === name.toLowerCase());
 
     if (found)
-      return (prefix ? unfold(found, typed.trim()) : fillTemplate(found.content.body, typed.trim())) + attached;
+      return (prefix ? expandSkill(found, typed.trim()) : fillTemplate(found.content.body, typed.trim())) + attached;
     if (prefix) {
       const hint = 'It may be switched off, or in a folder that is not trusted; "belay skills list" shows them.';
       warn("NO_SUCH_SKILL", `There is no skill ${name} here, so the message was sent as typed.`, hint);
@@ -117,7 +119,7 @@ function describe(skill: Usable): string {
   return `<skill>${tags.join("")}</skill>`;
 }
 
-function unfold(skill: Usable, request: string): string {
+function expandSkill(skill: Usable, request: string): string {
   const { folder, file, body } = skill.content;
   const limits = limitsOf(skill);
   return [
@@ -130,4 +132,28 @@ function unfold(skill: Usable, request: string): string {
 
 function escapeMarkup(text: string): string {
   return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll('"', "&quot;");
+}
+
+/** An argument is never searched for placeholders. A template with none gets the arguments after it. */
+export function fillTemplate(template: string, typed: string): string {
+  if (template.search(PLACEHOLDER) < 0) return `${template}\n\n${typed}`.trim();
+
+  const words = splitWords(typed);
+  const pick = (which: string): string => (/\d/.test(which) ? (words[Number(which) - 1] ?? "") : words.join(" "));
+
+  return template.replace(PLACEHOLDER, (_whole, optional, fallback, from, count, simple) => {
+    if (optional) return pick(optional) || fallback;
+    if (simple) return pick(simple);
+
+    const rest = words.slice(Math.max(0, Number(from) - 1));
+    return (count ? rest.slice(0, Number(count)) : rest).join(" ");
+  });
+}
+
+/** A quote counts only at the start of a word, and only if it is closed. */
+function splitWords(typed: string): string[] {
+  return [...typed.matchAll(WORD)].map(([whole, double, afterDouble, single, afterSingle]) => {
+    if (double !== undefined) return double.replaceAll('\\"', '"') + afterDouble;
+    return single === undefined ? whole : single.replaceAll("\\'", "'") + afterSingle;
+  });
 }

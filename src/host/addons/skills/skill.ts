@@ -1,14 +1,22 @@
 import { basename } from "node:path";
 import { messageOf } from "../../../protocol/failure.ts";
 import type { Finding, SkillCommand } from "../../../protocol/skills.ts";
-import type { Reach } from "../trust/reach.ts";
-import { checkFields, isManual, MAX_DESCRIPTION_CHARS } from "./checks/fields.ts";
-import { checkReferences } from "./checks/references.ts";
-import { error, markdownLines, type Remark, warning } from "./checks/remark.ts";
-import { checkTools, type Toolbox } from "./checks/tools.ts";
+import type { ConfinedReader } from "../trust/confined-reader.ts";
+import {
+  type AvailableTools,
+  checkFields,
+  checkReferences,
+  checkTools,
+  error,
+  type FileFinding,
+  isManual,
+  MAX_DESCRIPTION_CHARS,
+  markdownLines,
+  warning,
+} from "./checks.ts";
 import type { Found } from "./discover.ts";
-import { OWN_COMMANDS } from "./own-commands.ts";
-import { type Page, textField } from "./page.ts";
+import { OWN_COMMANDS } from "./discover.ts";
+import { type Page, parsePage, textField } from "./front-matter.ts";
 
 /** A skill or a template, as it was read. */
 export interface Skill extends SkillCommand {
@@ -18,27 +26,27 @@ export interface Skill extends SkillCommand {
   content?: { folder: string; file: string; body: string; manual: boolean };
 }
 
-export interface Surroundings {
-  reach: Reach;
-  toolbox: Toolbox;
+export interface SkillContext {
+  reader: ConfinedReader;
+  tools: AvailableTools;
   workspace?: string;
 }
 
 /** Reads SKILL.md alone. A skill with a description is usable, whatever else is found in it. */
-export async function readSkill(found: Found, { reach, toolbox, workspace }: Surroundings): Promise<Skill> {
+export async function readSkill(found: Found, { reader, tools, workspace }: SkillContext): Promise<Skill> {
   const { path } = found;
   const folderName = basename(path.replace(/[\\/]skill\.md$/i, ""));
-  const opened = await openPage(found, reach);
+  const opened = await openPage(found, reader);
   if (!("page" in opened)) return broken("skill", folderName, path, [opened]);
 
   const { page, ...place } = opened;
   const description = textField(page, "description").slice(0, MAX_DESCRIPTION_CHARS);
   const name = commandName(textField(page, "name") || folderName);
-  const remarks = checkFields(page, folderName);
-  if (!description) return broken("skill", name, path, remarks);
+  const findings = checkFields(page, folderName);
+  if (!description) return broken("skill", name, path, findings);
 
   const lines = markdownLines(page.body, page.bodyLine);
-  remarks.push(...(await checkReferences(lines, { ...place, reach, workspace })), ...checkTools(page, lines, toolbox));
+  findings.push(...(await checkReferences(lines, { ...place, reader, workspace })), ...checkTools(page, lines, tools));
 
   const content = { ...place, body: page.body.trim(), manual: isManual(page) };
   return {
@@ -47,15 +55,15 @@ export async function readSkill(found: Found, { reach, toolbox, workspace }: Sur
     description,
     argumentHint: hintOf(page),
     path,
-    findings: inFile(path, remarks),
+    findings: inFile(path, findings),
     content,
   };
 }
 
-export async function readTemplate(found: Found, { reach }: Surroundings): Promise<Skill> {
+export async function readTemplate(found: Found, { reader }: SkillContext): Promise<Skill> {
   const { path } = found;
   const name = commandName(basename(path).replace(/\.md$/i, ""));
-  const opened = await openPage(found, reach);
+  const opened = await openPage(found, reader);
   if (!("page" in opened)) return broken("template", name, path, [opened]);
 
   const { page, ...place } = opened;
@@ -72,23 +80,25 @@ export async function readTemplate(found: Found, { reach }: Surroundings): Promi
   return { kind: "template", name, description, argumentHint: hintOf(page), path, findings, content };
 }
 
-export function inFile(file: string, remarks: Remark[]): Finding[] {
-  return remarks.map((remark) => ({ ...remark, file }));
+export function inFile(file: string, findings: FileFinding[]): Finding[] {
+  return findings.map((finding) => ({ ...finding, file }));
 }
 
-async function openPage(found: Found, reach: Reach): Promise<{ page: Page; folder: string; file: string } | Remark> {
+async function openPage(
+  found: Found,
+  reader: ConfinedReader,
+): Promise<{ page: Page; folder: string; file: string } | FileFinding> {
   if ("problem" in found) return error("UNREADABLE", 1, `It ${found.problem}.`);
 
-  const { parsePage } = await import("./front-matter.ts");
   try {
-    return { page: parsePage(await reach.readText(found.file)), folder: found.folder, file: found.file.real };
+    return { page: parsePage(await reader.readText(found.file)), folder: found.folder, file: found.file.real };
   } catch (cause) {
     return error("UNREADABLE", 1, `It ${messageOf(cause)}.`);
   }
 }
 
-function broken(kind: Skill["kind"], name: string, path: string, remarks: Remark[]): Skill {
-  return { kind, name, description: "", path, findings: inFile(path, remarks) };
+function broken(kind: Skill["kind"], name: string, path: string, findings: FileFinding[]): Skill {
+  return { kind, name, description: "", path, findings: inFile(path, findings) };
 }
 
 function commandName(name: string): string {

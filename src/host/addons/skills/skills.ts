@@ -1,4 +1,4 @@
-import { readdir } from "node:fs/promises";
+import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import { SkillCommand, SkillInfo, type SkillListing } from "../../../protocol/skills.ts";
@@ -7,20 +7,20 @@ import type { Settings } from "../../base/config/settings.ts";
 import type { Home } from "../../base/home.ts";
 import type { ResourceSource } from "../../broker/resources.ts";
 import { resolveFolder } from "../../sandbox/boundary/folders.ts";
-import { isOn } from "../mcp/entry.ts";
-import { Reach } from "../trust/reach.ts";
+import { attempt } from "../../sandbox/inspect.ts";
+import { ConfinedReader } from "../trust/confined-reader.ts";
 import type { Admitted, Trust } from "../trust/trust.ts";
-import { checkSkills, checkWhole, type Report } from "./check.ts";
-import type { Toolbox } from "./checks/tools.ts";
+import type { AvailableTools } from "./checks.ts";
 import { findSkills, findTemplates } from "./discover.ts";
+import type { Report } from "./report.ts";
 import { type Listed, skillResources } from "./resources.ts";
-import { readSkill, readTemplate, type Skill } from "./skill.ts";
+import type { Skill } from "./skill.ts";
 
 const Switches = z.object({ off: z.array(z.string()).default([]) });
 
 const KINDS = [
-  { own: "skills", admitted: "skillFolders", find: findSkills, read: readSkill },
-  { own: "templates", admitted: "templateFolders", find: findTemplates, read: readTemplate },
+  { own: "skills", admitted: "skillFolders", find: findSkills, read: "readSkill" },
+  { own: "templates", admitted: "templateFolders", find: findTemplates, read: "readTemplate" },
 ] as const;
 
 /** Everything is read afresh each time, so an edit needs no reload. */
@@ -37,9 +37,10 @@ export function openSkills({ home, settings, trust }: { home: Home; settings: Se
   const switches = openJsonFile(home, join(home.root, "skills.json"), Switches);
   const folders = { skills: join(home.root, "skills"), templates: join(home.root, "prompts") };
 
-  async function toolboxOf(admitted: Admitted | undefined): Promise<Toolbox> {
+  async function availableTools(admitted: Admitted | undefined): Promise<AvailableTools> {
+    const { isOn } = await import("../mcp/config.ts");
     const { rules, mcpServers } = settings.current();
-    const extensions = await readdir(join(home.root, "extensions")).catch(() => []);
+    const extensions = attempt(() => readdirSync(join(home.root, "extensions"))) ?? [];
     return {
       rules: [...rules, ...(admitted?.rules ?? [])],
       servers: Object.entries({ ...admitted?.mcpServers, ...mcpServers }).flatMap(([name, entry]) =>
@@ -52,7 +53,7 @@ export function openSkills({ home, settings, trust }: { home: Home; settings: Se
   /** The person's own come first, so that a workspace cannot take over one of their names. */
   async function gather(workspace: string | undefined): Promise<Listed[]> {
     const admitted = workspace === undefined ? undefined : await trust.admitted(workspace);
-    const toolbox = await toolboxOf(admitted);
+    let tools: AvailableTools | undefined;
     const listed: Listed[] = [];
     const seen = new Set<string>();
 
@@ -60,24 +61,28 @@ export function openSkills({ home, settings, trust }: { home: Home; settings: Se
       const own = folders[kind.own];
       for (const root of [own, ...(admitted?.[kind.admitted] ?? [])]) {
         const source = root === own ? "home" : "workspace";
-        const reach = workspace && root !== own ? Reach.ofWorkspace(home, workspace) : Reach.ofPerson(home, own);
-        const surroundings = { reach, toolbox, workspace };
+        const reader =
+          workspace && root !== own ? ConfinedReader.ofWorkspace(home, workspace) : ConfinedReader.ofPerson(home, own);
 
-        for (const found of await kind.find(reach, root)) {
+        for (const found of await kind.find(reader, root)) {
           // One skill is often linked into several agents' folders.
           const identity = "file" in found ? found.file.real : found.path;
           if (seen.has(identity)) continue;
           seen.add(identity);
 
-          const skill = await kind.read(found, surroundings);
-          listed.push({ ...skill, ...standingOf(skill, listed), source, surroundings });
+          // The parser and the checks are loaded only for a person who has skills.
+          const readers = await import("./skill.ts");
+          tools ??= await availableTools(admitted);
+          const context = { reader, tools, workspace };
+          const skill = await readers[kind.read](found, context);
+          listed.push({ ...skill, ...stateOf(skill, listed), source, context });
         }
       }
     }
     return listed;
   }
 
-  function standingOf({ kind, name, path, content }: Skill, earlier: Listed[]): Pick<SkillInfo, "state" | "winner"> {
+  function stateOf({ kind, name, path, content }: Skill, earlier: Listed[]): Pick<SkillInfo, "state" | "winner"> {
     if (switches.current().off.includes(path)) return { state: "off" };
     if (!content) return { state: "broken" };
 
@@ -93,9 +98,10 @@ export function openSkills({ home, settings, trust }: { home: Home; settings: Se
 
   return {
     async list(folder) {
+      const { checkWhole } = await import("./report.ts");
       const items: SkillInfo[] = [];
       for (const skill of await gatherIn(folder)) {
-        items.push(SkillInfo.parse({ ...skill, findings: await checkWhole(skill, skill.surroundings) }));
+        items.push(SkillInfo.parse({ ...skill, findings: await checkWhole(skill, skill.context) }));
       }
       return { folders, items };
     },
@@ -109,8 +115,11 @@ export function openSkills({ home, settings, trust }: { home: Home; settings: Se
       ]);
     },
 
-    check: async (target, folder) => checkSkills(home, target, await toolboxOf(await trust.admitted(folder))),
+    async check(target, folder) {
+      const { checkSkills } = await import("./report.ts");
+      return checkSkills(home, target, await availableTools(await trust.admitted(folder)));
+    },
 
-    resources: async (scope) => skillResources(scope, await gather(scope.conversation().extra.workspace)),
+    resources: async (run) => skillResources(run, await gather(run.conversation().extra.workspace)),
   };
 }

@@ -2,7 +2,7 @@ import { OWN_DEFAULT, OWN_ROUTE } from "../../../protocol/acp.ts";
 import type { ModelChoice } from "../../../protocol/conversations.ts";
 import { BelayError } from "../../../protocol/failure.ts";
 import { Mode } from "../../../protocol/permission.ts";
-import type { ResolvedServer } from "../../addons/mcp/resolve.ts";
+import type { ResolvedServer } from "../../addons/mcp/config.ts";
 import type { Models } from "../../models/models.ts";
 import type { JobTable } from "../../sandbox/jobs.ts";
 import type { AgentDriver } from "../driver.ts";

@@ -3,7 +3,7 @@ import { pathToFileURL } from "node:url";
 import type { ContentBlock, PlanEntry, SessionUpdate } from "@agentclientprotocol/sdk";
 import { z } from "zod";
 import { OWN_ROUTE, PlanStep } from "../../../protocol/acp.ts";
-import type { ResolvedServer } from "../../addons/mcp/resolve.ts";
+import type { ResolvedServer } from "../../addons/mcp/config.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import { noticeEvent } from "../../run/handle.ts";

@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import type { Node, ParseError } from "jsonc-parser";
 import {
@@ -85,7 +85,8 @@ function applyChange(text: string, { path, value }: Change): string {
 
 function readText(file: string): string {
   try {
-    return decodeText(readFileSync(file));
+    // Several of these files are seldom there, and an error costs more than this look.
+    return statSync(file, { throwIfNoEntry: false }) ? decodeText(readFileSync(file)) : "";
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code === "ENOENT") return "";
 

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { parse } from "jsonc-parser";
-import { SECRET_NAME } from "../../addons/mcp/resolve.ts";
-import { hideLikelySecrets } from "../../addons/skills/checks/leaks.ts";
+import { SECRET_NAME } from "../../addons/mcp/config.ts";
+import { hideLikelySecrets } from "../../addons/skills/checks.ts";
 import type { Home } from "../../base/home.ts";
 import { hideKey } from "../../base/redact.ts";
 import { decodeLossily } from "../../base/text.ts";

@@ -1,18 +1,24 @@
-import { join, relative, resolve, sep } from "node:path";
+import { createHash } from "node:crypto";
+import { basename, join, relative, resolve, sep } from "node:path";
 import { z } from "zod";
-import { Config, type Rule } from "../../../protocol/config.ts";
+import type { Rule } from "../../../protocol/config.ts";
+import { Config } from "../../../protocol/config.ts";
 import { BelayError, messageOf } from "../../../protocol/failure.ts";
 import type { TrustOffer } from "../../../protocol/trust.ts";
 import { parseDocument } from "../../base/config/json-file.ts";
 import type { Home } from "../../base/home.ts";
 import { describeRule } from "../../broker/policy/rules.ts";
-import { readEntry } from "../mcp/entry.ts";
-import { type Found, findSkills, findTemplates } from "../skills/discover.ts";
-import { SKILL_PLACES, TEMPLATE_PLACES } from "../skills/places.ts";
-import { type Code, hash, MAX_CODE_BYTES, readCode } from "./code.ts";
-import { Reach } from "./reach.ts";
+import type { Found } from "../skills/discover.ts";
+import { findSkills, findTemplates, SKILL_FOLDERS, TEMPLATE_FOLDERS } from "../skills/discover.ts";
+import { ConfinedReader } from "./confined-reader.ts";
 
-const EXTENSION_PLACES = [join(".belay", "extensions"), join(".pi", "extensions")];
+const MAX_ENTRIES = 5000;
+export const MAX_CODE_BYTES = 50 * 2 ** 20;
+
+/** Files by their paths from the workspace. The same bytes are hashed and copied, so nothing can come between. */
+export type Code = Map<string, Buffer>;
+
+const EXTENSION_FOLDERS = [join(".belay", "extensions"), join(".pi", "extensions")];
 const SCRIPT = /\.([cm]?[jt]s|py|rb|php|pl|sh|bash|ps1|bat|cmd|jar)$/i;
 
 const { mcpServers, rules, $schema } = Config.shape;
@@ -27,7 +33,7 @@ const WorkspaceConfig = z.looseObject({ $schema, mcpServers, rules });
 type Server = TrustOffer["servers"][number];
 
 /** One reading of all that a workspace brings. */
-export interface Survey {
+export interface WorkspaceScan {
   shown: Omit<TrustOffer, "folder" | "state" | "fingerprint" | "changed">;
   /** A hash of each executable part, by its name. Trust holds for as long as these do. */
   parts: Record<string, string>;
@@ -37,10 +43,10 @@ export interface Survey {
   rules: Rule[];
 }
 
-export async function surveyWorkspace(home: Home, workspace: string): Promise<Survey> {
-  const reach = Reach.ofWorkspace(home, workspace);
+export async function scanWorkspace(home: Home, workspace: string): Promise<WorkspaceScan> {
+  const reader = ConfinedReader.ofWorkspace(home, workspace);
   const problems: string[] = [];
-  const parts: Survey["parts"] = {};
+  const parts: WorkspaceScan["parts"] = {};
 
   async function attempt<Result>(name: string, read: () => Promise<Result>): Promise<Result | undefined> {
     try {
@@ -54,16 +60,16 @@ export async function surveyWorkspace(home: Home, workspace: string): Promise<Su
 
   function readSettings<Value>(name: string, schema: z.ZodType<Value>): Promise<Value | undefined> {
     return attempt(name, async () => {
-      const file = await reach.find(join(workspace, name));
-      return file && parseDocument(name, await reach.readText(file), schema);
+      const file = await reader.find(join(workspace, name));
+      return file && parseDocument(name, await reader.readText(file), schema);
     });
   }
 
   const code: Code = new Map();
   const extensionPlaces: string[] = [];
   const hashes = new Map<string, string[]>();
-  for (const place of EXTENSION_PLACES) {
-    const files = await attempt(place, () => readCode(reach, workspace, place));
+  for (const place of EXTENSION_FOLDERS) {
+    const files = await attempt(place, () => readCode(reader, workspace, place));
     if (files?.size) extensionPlaces.push(place);
 
     for (const [name, content] of files ?? []) {
@@ -81,11 +87,11 @@ export async function surveyWorkspace(home: Home, workspace: string): Promise<Su
     parts[`MCP server ${name}`] = hash(JSON.stringify(server));
 
     for (const path of namedPrograms(server, workspace)) {
-      const file = await reach.find(path).catch(() => undefined);
+      const file = await reader.find(path).catch(() => undefined);
       if (!file || file.isFolder) continue;
       const script = relative(workspace, path);
       await attempt(script, async () => {
-        parts[script] = hash(await reach.read(file, MAX_CODE_BYTES));
+        parts[script] = hash(await reader.read(file, MAX_CODE_BYTES));
       });
     }
   }
@@ -93,16 +99,19 @@ export async function surveyWorkspace(home: Home, workspace: string): Promise<Su
   const denials = config.rules.filter(({ decision }) => decision === "deny");
   if (denials.length > 0) parts["deny rules"] = hash(JSON.stringify(denials));
 
-  async function list(places: string[], find: (reach: Reach, root: string) => Promise<Found[]>): Promise<string[]> {
-    const found = (await Promise.all(places.map((place) => find(reach, join(workspace, place))))).flat();
+  async function list(
+    places: string[],
+    find: (reader: ConfinedReader, root: string) => Promise<Found[]>,
+  ): Promise<string[]> {
+    const found = (await Promise.all(places.map((place) => find(reader, join(workspace, place))))).flat();
     return found.map(({ path }) => relative(workspace, path));
   }
 
   const shown = {
     extensions: [...hashes.keys()],
-    servers: Object.entries(servers).map(([name, server]) => describeServer(name, server)),
-    skills: await list(SKILL_PLACES, findSkills),
-    templates: await list(TEMPLATE_PLACES, findTemplates),
+    servers: await Promise.all(Object.entries(servers).map(([name, server]) => describeServer(name, server))),
+    skills: await list(SKILL_FOLDERS, findSkills),
+    templates: await list(TEMPLATE_FOLDERS, findTemplates),
     rules: denials.map(describeRule),
     ignored: [
       ...config.rules.filter(({ decision }) => decision !== "deny").map(describeRule),
@@ -128,7 +137,8 @@ function namedPrograms(server: Record<string, unknown>, workspace: string): stri
   return [...new Set([...words.slice(0, 1), ...scripts])].map((word) => resolve(base, fill(word)));
 }
 
-function describeServer(name: string, server: Record<string, unknown>): Server {
+async function describeServer(name: string, server: Record<string, unknown>): Promise<Server> {
+  const { readEntry } = await import("../mcp/config.ts");
   const words = wordsOf(server).map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : JSON.stringify(word)));
   const told = words.length > 0 ? ["command", "args"] : ["url"];
   const details = Object.entries(server)
@@ -141,4 +151,39 @@ function describeServer(name: string, server: Record<string, unknown>): Server {
     details.push(`It cannot start. ${messageOf(error)}`);
   }
   return { name, command: words.join(" ") || String(server.url ?? ""), details };
+}
+
+export function hash(content: string | Buffer): string {
+  return createHash("sha256").update(content).digest("hex");
+}
+
+/** All of a folder or, by throwing, none of it. A link is read as what it leads to. */
+export async function readCode(reader: ConfinedReader, workspace: string, place: string): Promise<Code> {
+  const code: Code = new Map();
+  let entries = 0;
+  let bytes = 0;
+
+  async function visit(path: string): Promise<void> {
+    if (++entries > MAX_ENTRIES) throw new Error(`it has over ${MAX_ENTRIES} files and folders`);
+
+    const name = relative(workspace, path);
+    const blame = (error: unknown): never => {
+      throw new Error(`${name} ${messageOf(error)}`);
+    };
+    const entry = await reader.find(path).catch(blame);
+    if (!entry) return;
+
+    if (entry.isFolder) {
+      for (const child of reader.list(entry)) if (!/^\.(git|DS_Store)$/.test(basename(child))) await visit(child);
+      return;
+    }
+
+    const content = await reader.read(entry, MAX_CODE_BYTES).catch(blame);
+    bytes += content.length;
+    if (bytes > MAX_CODE_BYTES) throw new Error(`it is larger than ${MAX_CODE_BYTES / 2 ** 20} MB`);
+    if (name !== place) code.set(name, content);
+  }
+
+  await visit(join(workspace, place));
+  return code;
 }

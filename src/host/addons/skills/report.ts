@@ -5,14 +5,10 @@ import type { Home } from "../../base/home.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
 import { decodeText } from "../../base/text.ts";
 import { attempt } from "../../sandbox/inspect.ts";
-import { Reach } from "../trust/reach.ts";
-import { checkLeaks } from "./checks/leaks.ts";
-import { checkReferences } from "./checks/references.ts";
-import { error, markdownLines, warning } from "./checks/remark.ts";
-import { PLAIN_TOOLBOX } from "./checks/tools.ts";
-import { findSkills } from "./discover.ts";
-import { SKILL_PLACES } from "./places.ts";
-import { inFile, readSkill, type Skill, type Surroundings } from "./skill.ts";
+import { ConfinedReader } from "../trust/confined-reader.ts";
+import { checkLeaks, checkReferences, error, markdownLines, ONLY_OWN_TOOLS, warning } from "./checks.ts";
+import { findSkills, SKILL_FOLDERS } from "./discover.ts";
+import { inFile, readSkill, type Skill, type SkillContext } from "./skill.ts";
 
 const MAX_FILES = 500;
 const MAX_FILE_BYTES = 2 ** 20;
@@ -24,12 +20,12 @@ export interface Report {
 }
 
 /** Every check, on a skill, a folder of skills or a workspace. By default only Belay's own tools count as offered. */
-export async function checkSkills(home: Home, target: string, toolbox = PLAIN_TOOLBOX): Promise<Report> {
-  const reach = Reach.ofPerson(home, join(home.root, "skills"));
+export async function checkSkills(home: Home, target: string, tools = ONLY_OWN_TOOLS): Promise<Report> {
+  const reader = ConfinedReader.ofPerson(home, join(home.root, "skills"));
   const root = /^skill\.md$/i.test(basename(target)) ? dirname(target) : target;
-  const places = [root, ...SKILL_PLACES.map((place) => join(root, place))];
+  const places = [root, ...SKILL_FOLDERS.map((place) => join(root, place))];
 
-  const all = (await Promise.all(places.map((place) => findSkills(reach, place)))).flat();
+  const all = (await Promise.all(places.map((place) => findSkills(reader, place)))).flat();
   const found = new Map(all.toReversed().map((one) => ["file" in one ? one.file.real : one.path, one]));
   if (found.size === 0) {
     throw new BelayError({ layer: "usage", code: "NO_SKILLS", message: `There is no SKILL.md in or under ${root}.` });
@@ -39,9 +35,9 @@ export async function checkSkills(home: Home, target: string, toolbox = PLAIN_TO
   const names = new Map<string, string>();
   for (const one of [...found.values()].reverse()) {
     const [, project] = /^(.*)[\\/]\.(?:agents|pi|claude)[\\/]skills[\\/]/.exec(one.path) ?? [];
-    const surroundings = { reach, toolbox, workspace: project && realPath(project) };
-    const skill = await readSkill(one, surroundings);
-    findings.push(...(await checkWhole(skill, surroundings)));
+    const context = { reader, tools, workspace: project && realPath(project) };
+    const skill = await readSkill(one, context);
+    findings.push(...(await checkWhole(skill, context)));
 
     const winner = names.get(skill.name);
     if (winner) findings.push(...inFile(skill.path, [warning("NAME_CONFLICT", 1, `${winner} has the same name.`)]));
@@ -51,7 +47,7 @@ export async function checkSkills(home: Home, target: string, toolbox = PLAIN_TO
 }
 
 /** A skill's findings, with those that take reading all of its files. */
-export async function checkWhole(skill: Skill, { reach, workspace }: Surroundings): Promise<Finding[]> {
+export async function checkWhole(skill: Skill, { reader, workspace }: SkillContext): Promise<Finding[]> {
   if (skill.kind !== "skill" || !skill.content) return skill.findings;
 
   const { folder, file: main } = skill.content;
@@ -67,26 +63,24 @@ export async function checkWhole(skill: Skill, { reach, workspace }: Surrounding
 
     const shown = join(dirname(skill.path), relative(folder, path));
     try {
-      const entry = await reach.find(path);
+      const entry = await reader.find(path);
       if (!entry) throw new Error("is a link that leads nowhere");
       if (seen.has(entry.real) || !(isWithin(folder, entry.real) || entry.real === main)) continue;
       seen.add(entry.real);
 
       if (entry.isFolder) {
-        waiting.push(
-          ...(await reach.list(entry)).filter((child) => !/^(\.git|\.venv|node_modules)$/.test(basename(child))),
-        );
+        waiting.push(...reader.list(entry).filter((child) => !/^(\.git|\.venv|node_modules)$/.test(basename(child))));
         continue;
       }
 
-      const bytes = entry.sizeBytes > MAX_FILE_BYTES ? undefined : await reach.read(entry, MAX_FILE_BYTES);
+      const bytes = entry.sizeBytes > MAX_FILE_BYTES ? undefined : await reader.read(entry, MAX_FILE_BYTES);
       const text = (bytes && attempt(() => decodeText(bytes))) ?? "";
       findings.push(...inFile(shown, checkLeaks(text)));
 
       // What lies in assets/ is material for output, whose links are meant for where it ends up.
       if (entry.real === main || !/^(?!assets|templates).*\.md$/i.test(relative(folder, path))) continue;
-      const remarks = await checkReferences(markdownLines(text), { reach, folder, file: entry.real, workspace });
-      findings.push(...inFile(shown, remarks));
+      const broken = await checkReferences(markdownLines(text), { reader, folder, file: entry.real, workspace });
+      findings.push(...inFile(shown, broken));
     } catch (cause) {
       findings.push(...inFile(shown, [error("UNRESOLVED_PATH", 1, `It ${messageOf(cause)}.`)]));
     }

@@ -4,8 +4,8 @@ import type {
   StoredOAuthTokens,
 } from "@modelcontextprotocol/client";
 import { z } from "zod";
-import { openJsonFile } from "../../../base/config/json-file.ts";
-import type { Home } from "../../../base/home.ts";
+import { openJsonFile } from "../../base/config/json-file.ts";
+import type { Home } from "../../base/home.ts";
 
 const OWNER_ONLY = 0o600;
 
@@ -16,16 +16,16 @@ export interface SignIn {
   tokens?: StoredOAuthTokens;
 }
 
-const VaultFile = z.record(z.string(), z.looseObject({ redirectUrl: z.string() }));
+const CredentialsFile = z.record(z.string(), z.looseObject({ redirectUrl: z.string() }));
 
 /** `mcp-credentials.json`. It goes by address, so that a token never follows a name to another server. */
-export interface Vault {
+export interface Credentials {
   read(url: string): SignIn | undefined;
   save(url: string, signIn: SignIn | undefined): void;
 }
 
-export function openVault(home: Home): Vault {
-  const file = openJsonFile(home, home.mcpCredentialsFile, VaultFile, OWNER_ONLY);
+export function openCredentials(home: Home): Credentials {
+  const file = openJsonFile(home, home.mcpCredentialsFile, CredentialsFile, OWNER_ONLY);
 
   return {
     read: (url) => file.current()[url],
