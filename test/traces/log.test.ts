@@ -71,6 +71,7 @@ test("an error's message and unlisted text reach only captured content", () => {
   log.capture.set(1);
   log.error(fields, "it broke");
   expect(log.capture.read(conversationId)).toMatchObject([{ content: { err: err.message, novel: "secret" } }]);
+  log.warn({ err });
   expect(readFileSync(join(home.logs, "belay.log"), "utf8")).not.toContain("secret");
 });
 

@@ -1,3 +1,4 @@
+import pino, { type DestinationStream } from "pino";
 import type { LogRecord } from "../../../protocol/traces.ts";
 import type { Home } from "../home.ts";
 import { type Fields, screen } from "../redact.ts";
@@ -5,6 +6,14 @@ import { type CaptureFolder, openCapture } from "./capture.ts";
 import { appendToLog } from "./files.ts";
 
 const BATCH_MS = 250;
+
+const OPTIONS: pino.LoggerOptions = {
+  base: { pid: process.pid },
+  timestamp: pino.stdTimeFunctions.isoTime,
+  formatters: { level: (level) => ({ level }) },
+  // `screen` has already made an outline of it.
+  serializers: { err: (outline: unknown) => outline },
+};
 
 /** The message is written as it is, so it must be a literal. Whatever varies goes in a field, and is screened. */
 type Write = <Message extends string>(fields: Fields, message?: string extends Message ? never : Message) => void;
@@ -22,43 +31,18 @@ export interface OpenLog extends Log {
 /** Records hold ids, names and figures, never content. A warning or an error is written at once, the rest in batches. */
 export function openLog(home: Home): OpenLog {
   const capture = openCapture(home);
+  const destination = openDestination(home);
+  const logger = pino(OPTIONS, destination);
   let findContext: (fields: Fields) => Fields | undefined = () => undefined;
-  let waiting: (() => string)[] = [];
-  let timer: NodeJS.Timeout | undefined;
-
-  function format(level: LogRecord["level"], at: number, fields: Fields, msg?: string): string {
-    const { kept, withheld } = screen(fields);
-    const time = new Date(at).toISOString();
-    const record = { time, level, pid: process.pid, event: "log", ...kept, msg };
-    if (!withheld) return `${JSON.stringify(record)}\n`;
-
-    capture.write(() => ({ ...record, content: withheld }));
-    return `${JSON.stringify({ ...record, withheld: Object.keys(withheld) })}\n`;
-  }
-
-  function flush(): void {
-    const batch = waiting;
-    waiting = [];
-    clearTimeout(timer);
-    timer = undefined;
-    process.off("exit", flush);
-    try {
-      if (batch.length > 0) appendToLog(home, batch.map((line) => line()).join(""));
-    } catch {
-      // The log is not a safeguard: a full disk must surface where the store is written, not here.
-    }
-  }
 
   function writer(level: LogRecord["level"]): Write {
-    return (given, message) => {
-      const at = Date.now();
-      const context = findContext(given);
-      waiting.push(() => format(level, at, { ...context, ...given }, message));
-      if (level !== "info") return flush();
-      if (timer) return;
+    return (fields, msg) => {
+      const { kept, withheld } = screen({ event: "log", ...findContext(fields), ...fields });
+      logger[level]({ ...kept, msg, withheld: withheld && Object.keys(withheld) });
 
-      timer = setTimeout(flush, BATCH_MS).unref();
-      process.on("exit", flush);
+      if (level !== "info") destination.flush();
+      if (withheld)
+        capture.write(() => ({ time: new Date(), level, pid: process.pid, ...kept, msg, content: withheld }));
     };
   }
 
@@ -70,6 +54,31 @@ export function openLog(home: Home): OpenLog {
     setContext(find) {
       findContext = find;
     },
-    flush,
+    flush: destination.flush,
   };
+}
+
+/** pino's own destination holds its file open, and would go on writing to one that another process has rotated away. */
+function openDestination(home: Home): DestinationStream & { flush(): void } {
+  let lines: string[] = [];
+  let timer: NodeJS.Timeout | undefined;
+
+  function write(line: string): void {
+    if (lines.push(line) > 1) return;
+    timer = setTimeout(flush, BATCH_MS).unref();
+    process.on("exit", flush);
+  }
+
+  function flush(): void {
+    clearTimeout(timer);
+    process.off("exit", flush);
+    try {
+      if (lines.length > 0) appendToLog(home, lines.join(""));
+    } catch {
+      // The log is not a safeguard: a full disk must surface where the store is written, not here.
+    }
+    lines = [];
+  }
+
+  return { write, flush };
 }

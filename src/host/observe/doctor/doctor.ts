@@ -27,7 +27,6 @@ import { checkSandbox } from "./checks/sandbox.ts";
 import { checkWorker } from "./checks/worker.ts";
 
 const RECENT_MS = 7 * 24 * 60 * 60 * 1000;
-const NO_LOG: Log = { info() {}, warn() {}, error() {} };
 
 export interface DoctorOptions {
   env: NodeJS.ProcessEnv;
@@ -48,7 +47,7 @@ interface Parts extends DoctorOptions {
 export async function runDoctor(options: DoctorOptions): Promise<DoctorReport> {
   const { env, version, onCheck } = options;
   const home = findHome(env);
-  const log = attempt(() => openLog(home)) ?? NO_LOG;
+  const log = openLog(home);
   const sandbox = await openSandbox({ env, log });
 
   const checks: Check[] = [];
