@@ -120,9 +120,11 @@ test("records have their ids, and no planted secret reaches the log, a trace or 
     "gen_ai.operation.name": { stringValue: "chat" },
     "gen_ai.provider.name": { stringValue: "local" },
     "gen_ai.conversation.id": { stringValue: conversationId },
-    "gen_ai.usage.input_tokens": { intValue: "70" },
-    "gen_ai.usage.output_tokens": { intValue: "9" },
-    "gen_ai.response.time_to_first_chunk": { doubleValue: expect.any(Number) },
+    "gen_ai.usage.input_tokens": { intValue: 70 },
+    "gen_ai.usage.output_tokens": { intValue: 9 },
+    "gen_ai.response.time_to_first_chunk": expect.toSatisfy(
+      ({ doubleValue, intValue }) => (doubleValue ?? intValue) >= 0,
+    ),
   });
   const namesUnder = (parent?: string): string[] =>
     exported.filter(({ parentSpanId }) => parentSpanId === parent).map(({ name }) => name);

@@ -1,10 +1,11 @@
 import { setImmediate, setTimeout as sleep } from "node:timers/promises";
+import { JsonTraceSerializer } from "@opentelemetry/otlp-transformer";
+import { resourceFromAttributes } from "@opentelemetry/resources";
 import { BelayError } from "../../../../protocol/failure.ts";
 import type { Trace } from "../../../../protocol/traces.ts";
 import { type Network, openNetwork } from "../../../models/network.ts";
 import type { Collector } from "./collector.ts";
 import { toGenAiSpans } from "./gen-ai.ts";
-import { encodeRequest } from "./wire.ts";
 
 const MAX_PENDING = 64;
 const SPANS_PER_REQUEST = 512;
@@ -21,7 +22,10 @@ interface Refusal {
   waitMs?: number;
 }
 
-/** Sends finished runs to a collector. Nothing waits for it but `close`, and that not for long. */
+/**
+ * Sends finished runs to a collector. Nothing waits for it but `close`, and that not for long. OpenTelemetry's own
+ * exporter would send the headers in this process's variables to any collector, also to the one in config.json.
+ */
 export class Exporter {
   readonly #network: Network;
   readonly #version: string;
@@ -54,16 +58,21 @@ export class Exporter {
   async #send(collector: Collector, readTrace: () => Trace): Promise<void> {
     // Whoever waits for the run hears of its end first.
     await setImmediate();
-    const spans = toGenAiSpans(readTrace());
-    const resource = { "service.name": "belay", "service.version": this.#version, ...collector.resource };
+    const version = this.#version;
+    const resource = resourceFromAttributes({
+      "service.name": "belay",
+      "service.version": version,
+      ...collector.resource,
+    });
+    const spans = toGenAiSpans(readTrace(), { resource, instrumentationScope: { name: "belay", version } });
 
     for (let start = 0; start < spans.length; start += SPANS_PER_REQUEST) {
-      const body = encodeRequest(resource, this.#version, spans.slice(start, start + SPANS_PER_REQUEST));
-      await this.#deliver(collector, body);
+      const body = JsonTraceSerializer.serializeRequest(spans.slice(start, start + SPANS_PER_REQUEST));
+      await this.#deliver(collector, body as RequestInit["body"]);
     }
   }
 
-  async #deliver(collector: Collector, body: string): Promise<void> {
+  async #deliver(collector: Collector, body: RequestInit["body"]): Promise<void> {
     const { signal } = this.#closing;
     for (let retry = 0; ; retry++) {
       const refusal = await this.#post(collector, body);
@@ -76,7 +85,7 @@ export class Exporter {
     }
   }
 
-  async #post({ url, headers }: Collector, body: string): Promise<Refusal | undefined> {
+  async #post({ url, headers }: Collector, body: RequestInit["body"]): Promise<Refusal | undefined> {
     const signal = AbortSignal.any([this.#closed.signal, AbortSignal.timeout(TIMEOUT_MS)]);
     try {
       const init = { method: "POST", headers: { ...headers, "content-type": "application/json" }, body, signal };

@@ -1,7 +1,9 @@
 import { hash } from "node:crypto";
+import { type Attributes, type SpanContext, SpanKind, SpanStatusCode, TraceFlags } from "@opentelemetry/api";
+import { millisToHrTime } from "@opentelemetry/core";
+import type { ReadableSpan } from "@opentelemetry/sdk-trace";
 import type { Span, Trace } from "../../../../protocol/traces.ts";
 import type { Tokens } from "../../../../protocol/usage.ts";
-import type { Attributes, ExportedSpan } from "./wire.ts";
 
 /** Where the conventions' name for a provider is not its route's. */
 const PROVIDERS = new Map([
@@ -15,25 +17,50 @@ const PROVIDERS = new Map([
   ["xai", "x_ai"],
 ]);
 
-type Node = Omit<ExportedSpan, "traceId" | "spanId" | "parentSpanId"> & { children?: Node[] };
+interface SpanTree {
+  name: string;
+  kind?: SpanKind;
+  startedAt: number;
+  durationMs: number;
+  attributes: Attributes;
+  /** The class of its failure. */
+  error?: string;
+  children?: SpanTree[];
+}
 
 /** A run under OpenTelemetry's GenAI names. The trace id is the run's id, so each leads to the other. */
-export function toGenAiSpans(trace: Trace): ExportedSpan[] {
+export function toGenAiSpans(
+  trace: Trace,
+  source: Pick<ReadableSpan, "resource" | "instrumentationScope">,
+): ReadableSpan[] {
   const traceId = trace.runId.replaceAll("-", "");
-  const spans: ExportedSpan[] = [];
+  const spans: ReadableSpan[] = [];
 
-  function add({ children = [], attributes, ...node }: Node, parentSpanId?: string): void {
+  function add(tree: SpanTree, parentSpanContext?: SpanContext): void {
+    const { name, kind = SpanKind.INTERNAL, startedAt, durationMs, error, children = [] } = tree;
     const spanId = hash("sha256", `${traceId}/${spans.length}`).slice(0, 16);
-    const all = { ...attributes, "gen_ai.conversation.id": trace.conversationId };
-    spans.push({ traceId, spanId, parentSpanId, ...node, attributes: all });
-    for (const child of children) add(child, spanId);
+    const context = { traceId, spanId, traceFlags: TraceFlags.SAMPLED };
+    const attributes = { ...tree.attributes, "gen_ai.conversation.id": trace.conversationId, "error.type": error };
+
+    spans.push({
+      ...source,
+      ...{ name, kind, parentSpanContext, ended: true },
+      spanContext: () => context,
+      startTime: millisToHrTime(startedAt),
+      endTime: millisToHrTime(startedAt + durationMs),
+      duration: millisToHrTime(durationMs),
+      status: { code: error ? SpanStatusCode.ERROR : SpanStatusCode.UNSET },
+      attributes: Object.fromEntries(Object.entries(attributes).filter(([, value]) => value !== undefined)),
+      ...{ links: [], events: [], droppedAttributesCount: 0, droppedEventsCount: 0, droppedLinksCount: 0 },
+    });
+    for (const child of children) add(child, context);
   }
 
   add(describeRun(trace));
   return spans;
 }
 
-function describeRun(trace: Trace): Node {
+function describeRun(trace: Trace): SpanTree {
   const { agent, startedAt, durationMs, result, failure, spans } = trace;
   const steps = Map.groupBy(spans, ({ step }) => step);
   const alone = steps.get(undefined) ?? [];
@@ -41,7 +68,6 @@ function describeRun(trace: Trace): Node {
 
   return {
     name: `invoke_agent ${agent}`,
-    kind: "internal",
     ...{ startedAt, durationMs },
     error: result === "failed" || result === "interrupted" ? (failure?.code ?? result) : undefined,
     attributes: {
@@ -62,7 +88,7 @@ function describeRun(trace: Trace): Node {
 }
 
 /** The conventions want one span for a request with all its retries. Those are its children. */
-function describeStep(spans: Span[]): Node {
+function describeStep(spans: Span[]): SpanTree {
   const attempts = spans.filter(({ kind }) => kind === "model");
   const [first, last] = [spans[0], spans.at(-1)] as [Span, Span];
   const { route = "", model, result, purpose, firstTokenMs, ...final } = attempts.at(-1) ?? last;
@@ -70,7 +96,7 @@ function describeStep(spans: Span[]): Node {
 
   return {
     name: `chat ${model}`,
-    kind: "client",
+    kind: SpanKind.CLIENT,
     startedAt: first.startedAt,
     durationMs: last.startedAt + last.durationMs - first.startedAt,
     error: errorOf(result),
@@ -80,7 +106,7 @@ function describeStep(spans: Span[]): Node {
       "gen_ai.request.model": model,
       "gen_ai.request.stream": true,
       "gen_ai.response.time_to_first_chunk":
-        firstTokenMs === undefined ? undefined : { double: (final.startedAt - first.startedAt + firstTokenMs) / 1000 },
+        firstTokenMs === undefined ? undefined : (final.startedAt - first.startedAt + firstTokenMs) / 1000,
       "gen_ai.usage.input_tokens": sum("input") + sum("cacheRead") + sum("cacheWrite"),
       "gen_ai.usage.output_tokens": sum("output"),
       "gen_ai.usage.cache_read.input_tokens": sum("cacheRead"),
@@ -95,10 +121,9 @@ function describeStep(spans: Span[]): Node {
   };
 }
 
-function describeCall({ name, startedAt, durationMs, result, extension, ...call }: Span): Node {
+function describeCall({ name, startedAt, durationMs, result, extension, ...call }: Span): SpanTree {
   return {
     name: `execute_tool ${name}`,
-    kind: "internal",
     ...{ startedAt, durationMs },
     error: result === "failed" || result === "indeterminate" ? result : undefined,
     attributes: {
@@ -118,7 +143,7 @@ function describeCall({ name, startedAt, durationMs, result, extension, ...call 
 }
 
 /** What the conventions have no name for. */
-function describeOwn({ kind, name, startedAt, durationMs, result, route, status, requestId }: Span): Node {
+function describeOwn({ kind, name, startedAt, durationMs, result, route, status, requestId }: Span): SpanTree {
   const attributes: Attributes = {
     "belay.subject": name,
     "belay.route": route,
@@ -129,7 +154,6 @@ function describeOwn({ kind, name, startedAt, durationMs, result, route, status,
   const error = kind === "model" || kind === "checkpoint" ? errorOf(result) : undefined;
   return {
     name: `belay.${kind === "model" ? "attempt" : kind}`,
-    kind: "internal",
     startedAt,
     durationMs,
     error,
