@@ -31,6 +31,7 @@ const PARTS = [
   }),
   tested("fixture-replay", "Stored homes and sessions replay with no effect, and a release can be rolled back", {
     "release/homes": "all",
+    "release/stored-conversations": "all",
     "diagnostics/replay": "all",
     "library/sessions": "all",
     "store/reducer": "all",

@@ -6,7 +6,7 @@ import { call, say, write } from "../../src/testkit/model-server/script.ts";
 import { createMachine, repository, until } from "./machine.ts";
 
 const shipped =
-  /^(package\.json|README\.md|LICENSE.*|dist\/(manifest\.json|THIRD-PARTY-NOTICES\.txt)|(bin|evals|samples|dist\/(host|worker|extended|documents|client))\/.+)$/;
+  /^(package\.json|(README|CHANGELOG)\.md|LICENSE|dist\/(manifest\.json|THIRD-PARTY-NOTICES\.txt)|(bin|evals|samples|dist\/(host|worker|extended|documents|client))\/.+)$/;
 
 test("installed from its tarball, Belay runs a task and serves the app", { timeout: 180_000 }, async () => {
   const machine = createMachine();
@@ -19,7 +19,7 @@ test("installed from its tarball, Belay runs a task and serves the app", { timeo
   const files = tarballs[0].files.map(({ path }) => path);
 
   expect(files.filter((path) => !shipped.test(path) || /testkit|\.map$/.test(path))).toEqual([]);
-  expect(files).toContain("dist/THIRD-PARTY-NOTICES.txt");
+  expect(files).toEqual(expect.arrayContaining(["LICENSE", "CHANGELOG.md", "dist/THIRD-PARTY-NOTICES.txt"]));
   expect(files.some((path) => path.startsWith("samples/"))).toBe(true);
 
   const install = ["install", "--prefix", machine.path("project"), ...tarballs.map(({ filename }) => filename)];
