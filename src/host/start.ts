@@ -38,11 +38,8 @@ import { openJobs } from "./sandbox/jobs.ts";
 import { keepDailyBackups } from "./store/backups.ts";
 import { openDatabase } from "./store/open.ts";
 import { Store } from "./store/store.ts";
-import { bashTool } from "./tools/bash/bash.ts";
-import { jobsTool } from "./tools/bash/jobs.ts";
 import { createDocumentReader } from "./tools/documents/documents.ts";
-import { fetchTool } from "./tools/fetch/fetch.ts";
-import { createFileTools } from "./tools/files/tools.ts";
+import { createTools, toolNames } from "./tools/registry.ts";
 
 const RECOVERY_INTERVAL_MS = 1000;
 
@@ -56,7 +53,7 @@ const NO_RIG: Omit<Rig, "home" | "sandbox"> = {
 export async function startHost(options: HostOptions, footing?: Footing): Promise<Host> {
   const { env, distFolder, attended, resident, rig = NO_RIG } = options;
   const { home, log, manifest, sandbox, workers } = footing ?? (await openFooting(options));
-  const settings = openSettings(home);
+  const settings = openSettings(home, toolNames());
   const { version } = manifest;
 
   const store = new Store(openDatabase(home), log);
@@ -69,18 +66,12 @@ export async function startHost(options: HostOptions, footing?: Footing): Promis
   const extensions = createExtensions({
     ...{ home, settings, trust, sandbox, waits, log },
     findBundle: () => verifyBundle(distFolder, manifest, "extended"),
-    ownTools: () => tools,
   });
   const models = rig.models(withTour(createModels({ home, env, settings, log, version, declared: extensions.routes })));
   const checkpoints = openCheckpoints({ home, settings, log });
   const jobs = openJobs({ log, onChange: (conversationId) => store.feed.publish({ kind: "jobs", conversationId }) });
   const readDocument = createDocumentReader(sandbox, distFolder);
-  const tools = [
-    ...createFileTools(readDocument),
-    bashTool(sandbox, jobs),
-    jobsTool(jobs),
-    fetchTool({ env, version }),
-  ];
+  const tools = createTools({ env, version, sandbox, jobs, readDocument });
   const meter = new Meter(store, models, settings, traces.onExchange);
   const broker = new Broker({ home, store, settings, waits, checkpoints, meter, tools, log, permits: rig.permits });
 

@@ -9,14 +9,7 @@ import { Budgets, Limits } from "./usage.ts";
 const ModelRef = z.string().regex(/^[^/]+\/./, "expected ROUTE/MODEL, such as local/m1");
 
 export const Rule = z.strictObject({
-  // A deny rule for a tool that does not exist would protect nothing, and nobody would know.
-  tool: z
-    .string()
-    .regex(
-      /^(\*|read|write|edit|bash|grep|find|ls|fetch|jobs|network|mcp__\S+)$/i,
-      "expected *, read, write, edit, bash, grep, find, ls, fetch, jobs, network or mcp__SERVER__TOOL",
-    )
-    .describe("A tool's name, or * for any"),
+  tool: z.string().min(1).describe("A tool's name, or * for any"),
   match: z
     .string()
     .min(1)
@@ -25,6 +18,16 @@ export const Rule = z.strictObject({
   decision: z.enum(["allow", "deny"]),
 });
 export type Rule = z.infer<typeof Rule>;
+
+/** Rules that name only tools which can exist. A deny rule for any other would protect nothing, and nobody would know. */
+export function rulesForTools(toolNames: string[]): z.ZodDefault<z.ZodArray<typeof Rule>> {
+  const names = ["*", ...toolNames, "network"];
+  const tool = Rule.shape.tool.refine(
+    (typed) => names.includes(typed.toLowerCase()) || /^mcp__\S+$/i.test(typed),
+    `expected ${names.join(", ")} or mcp__SERVER__TOOL`,
+  );
+  return z.array(Rule.extend({ tool })).default([]);
+}
 
 /** A named way to start a conversation. */
 export const Assistant = z.strictObject({

@@ -53,6 +53,11 @@ export const ApprovalItem = z.object({
 });
 export type ApprovalItem = z.infer<typeof ApprovalItem>;
 
+/** Whether a card must show the description beside the preview: a path alone does not say what a search looks for. */
+export function needsDescription({ tool, preview }: Pick<ApprovalItem, "tool" | "preview">): boolean {
+  return preview.kind === "path" && !["read", "ls", "write", "edit"].includes(tool);
+}
+
 /** One card: the calls of one batch that need a person's answer. */
 export const Approval = z.object({
   id: ApprovalId,

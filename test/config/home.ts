@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { openSettings } from "../../src/host/base/config/settings.ts";
 import { openHome } from "../../src/host/base/home.ts";
+import { toolNames } from "../../src/host/tools/registry.ts";
 
 /** A home of the test's own, with an environment that holds nothing else. */
 export function makeHome(config?: string | Buffer | object) {
@@ -18,5 +19,5 @@ export function makeHome(config?: string | Buffer | object) {
   };
   if (config !== undefined) writeConfig(config);
 
-  return { folder, env, home, settings: openSettings(home), writeConfig };
+  return { folder, env, home, settings: openSettings(home, toolNames()), writeConfig };
 }

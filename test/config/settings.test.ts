@@ -76,7 +76,7 @@ test.each([
   [{ routes: { a: { models: [{ id: "m", contextWindow: "8k" }] } } }, "contextWindow: expected a number"],
   [{ routes: { "a/b": {} } }, "with no slash"],
   [{ rules: [{ tool: "bash", decision: "Deny" }] }, 'expected one of "allow", "deny". Did you mean "deny"?'],
-  [{ rules: [{ tool: "shell", decision: "deny" }] }, "rules[0].tool: expected *, read, write, edit, bash"],
+  [{ rules: [{ tool: "shell", decision: "deny" }] }, "rules[0].tool: expected *, read, write, edit, grep"],
   [{ approvals: { timeoutSeconds: 0 } }, "approvals.timeoutSeconds: expected a number above 0"],
   [{ approvals: { timeoutSecond: 5 } }, 'Did you mean "timeoutSeconds"?'],
   [Buffer.from('{\n"model": "caf\xe9"}', "latin1"), "is not UTF-8 text (line 2); save it as UTF-8."],

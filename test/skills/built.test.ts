@@ -1,7 +1,7 @@
 import { cpSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { OWN_TOOLS } from "../../src/host/addons/skills/checks.ts";
+import { toolNames } from "../../src/host/tools/registry.ts";
 import { startApp } from "../../src/testkit/app.ts";
 import { writeFiles } from "../../src/testkit/folders.ts";
 import { bash, read, reply, say, write } from "../../src/testkit/model-server/script.ts";
@@ -30,7 +30,7 @@ test("a skill is read whole with its references and followed, and a missing file
   const [main, format] = ["SKILL.md", "references/format.md"].map((name) => readFileSync(join(folder, name), "utf8"));
 
   expect((await app.run(["Write release notes", "--mode", "yolo"])).code).toBe(0);
-  expect(app.model.requests[0].tools).toEqual(expect.arrayContaining(OWN_TOOLS));
+  expect(app.model.requests[0].tools).toEqual(expect.arrayContaining(toolNames()));
   expect(app.model.requests[1].toolResults.map((text) => text.trim())).toEqual([main.trim(), format.trim()]);
   expect(app.read("RELEASE_NOTES.md")).toBe("Add search\n");
   expect(app.read(join(folder, "SKILL.md"))).toBe(main);

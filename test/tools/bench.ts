@@ -5,7 +5,7 @@ import { dirname, join, resolve } from "node:path";
 import { onTestFinished } from "vitest";
 import { openHome } from "../../src/host/base/home.ts";
 import { drawBoundary } from "../../src/host/sandbox/boundary/boundary.ts";
-import { createFileTools } from "../../src/host/tools/files/tools.ts";
+import { TOOLS } from "../../src/host/tools/registry.ts";
 
 export const hex = (text) => Buffer.from(text.replaceAll(" ", ""), "hex");
 
@@ -31,7 +31,7 @@ export function workbench(files = {}, { images = true, readDocument = async () =
   for (const [name, content] of Object.entries(files)) put(name, content);
 
   function plan(name, args) {
-    const tool = createFileTools(readDocument).find((candidate) => candidate.name === name);
+    const tool = TOOLS[name]({ readDocument });
     return tool.plan(tool.parameters.parse(args), { boundary, images, network: false });
   }
   const run = async (name, args) => (await plan(name, args).prepare()).run(execution());

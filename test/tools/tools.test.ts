@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { createFileTools } from "../../src/host/tools/files/tools.ts";
+import { createTools } from "../../src/host/tools/registry.ts";
 import { workbench } from "./bench.ts";
 
 test("every tool's arguments can be told to a model", () => {
-  const required = createFileTools().map((tool) => [
+  const required = createTools({ sandbox: { status: { kind: "none" } } }).map((tool) => [
     tool.name,
     z.toJSONSchema(tool.parameters, { io: "input" }).required,
   ]);
@@ -15,6 +15,9 @@ test("every tool's arguments can be told to a model", () => {
     grep: ["pattern"],
     find: ["pattern"],
     ls: undefined,
+    bash: ["command"],
+    jobs: ["action"],
+    fetch: ["url"],
   });
 });
 

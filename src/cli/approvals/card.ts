@@ -1,4 +1,5 @@
 import type { Approval, ApprovalItem, Preview, Risk } from "../../protocol/permission.ts";
+import { needsDescription } from "../../protocol/permission.ts";
 import { paint, type Style } from "../terminal/output.ts";
 import { exact, exactLine } from "../terminal/text.ts";
 
@@ -26,8 +27,7 @@ function drawItem(
 ): string[] {
   const lines = [`${number}${paint("bold", exactLine(tool))} ${drawSubject(preview)}`, ...drawBody(preview)];
 
-  // A search is judged by its pattern too.
-  if (tool === "grep" || tool === "find") {
+  if (needsDescription({ tool, preview })) {
     lines.push(margin(exactLine(description)));
   }
   if (risk) lines.push(`  Risk: ${paint(...RISKS[risk])}`);

@@ -38,7 +38,8 @@ async function serve(flags: ServeFlags, build: Build): Promise<void> {
 
   try {
     // A mistake that is made later shows in the page. One that is there already is quicker to mend from here.
-    openSettings(home).current();
+    const { toolNames } = await import("../../host/tools/registry.ts");
+    openSettings(home, toolNames()).current();
     await serveUntilEnded(claim, flags, build);
   } finally {
     claim.release();

@@ -9,8 +9,6 @@ import { paint, printNotice, printProblem } from "../terminal/output.ts";
 import type { TurnStart } from "./begin.ts";
 import { budgetHolding } from "./budget.ts";
 
-const FILE_TOOLS = new Set(["read", "grep", "find", "ls", "write", "edit"]);
-
 /** Says how the turn ended, unless all went well, and returns the exit code. */
 export function reportOutcome(snapshot: Snapshot | undefined, { before }: TurnStart, goOnWith: string): number {
   const run = runsSince(before, snapshot).at(-1);
@@ -73,7 +71,7 @@ function describeDenials({ messages, conversation }: Snapshot, run: Run): string
 /** Empty where no flag would help, as for a write outside the workspace. */
 function suggestFlag(denied: ToolCall[], { sessionMode, network, workspace }: Extra): string {
   const isOutside = ({ target = workspace }: ToolCall): boolean => !`${target}${sep}`.startsWith(workspace + sep);
-  const files = denied.filter(({ name }) => FILE_TOOLS.has(name));
+  const files = denied.filter(({ preview }) => preview?.kind === "path" || preview?.kind === "diff");
   const hasOthers = files.length < denied.length;
 
   if (files.some((call) => call.preview?.kind === "diff" && isOutside(call))) return "";

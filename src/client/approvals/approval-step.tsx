@@ -1,6 +1,7 @@
 import { TriangleAlert } from "lucide-react";
 import type { ReactNode } from "react";
 import type { ApprovalItem, Risk } from "../../protocol/permission.ts";
+import { needsDescription } from "../../protocol/permission.ts";
 import { DiffSize } from "../diff/diff.tsx";
 import { hostText, t } from "../text/translate.ts";
 import { Visible } from "../text/visible.tsx";
@@ -26,7 +27,6 @@ interface StepProps {
 export function ApprovalStep({ item, included, onToggle }: StepProps): ReactNode {
   const { tool, description, preview, reasons, risk } = item;
   const { Icon, verb } = toolLook(tool);
-  const searches = tool === "grep" || tool === "find";
 
   return (
     <li className={`space-y-2 ${included ? "" : "opacity-55"}`}>
@@ -44,7 +44,7 @@ export function ApprovalStep({ item, included, onToggle }: StepProps): ReactNode
         )}
         <span className="font-medium">{verb}</span>
         <span className="min-w-0 flex-1 font-mono text-code text-muted wrap-anywhere">
-          {searches && (
+          {needsDescription(item) && (
             <span className="block text-ink">
               <Visible text={description} />
             </span>

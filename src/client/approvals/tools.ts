@@ -25,6 +25,8 @@ const ICONS = {
   jobs: SquareTerminal,
 };
 
+export const KNOWN_TOOLS = Object.keys(ICONS);
+
 /** A tool that the page does not know goes by its own name. */
 export function toolLook(tool: string): { Icon: LucideIcon; verb: string } {
   if (!Object.hasOwn(ICONS, tool)) return { Icon: Wrench, verb: tool };

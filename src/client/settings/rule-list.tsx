@@ -1,10 +1,12 @@
 import { Plus, X } from "lucide-react";
 import { type ReactNode, useId } from "react";
 import type { Rule } from "../../protocol/config.ts";
+import { KNOWN_TOOLS } from "../approvals/tools.ts";
 import { Button, IconButton } from "../controls/button.tsx";
 import { t } from "../text/translate.ts";
 
-const TOOLS = ["bash", "read", "write", "edit", "grep", "find", "ls", "fetch", "jobs", "network", "*"];
+/** Suggestions only: the host says whether a name is valid. */
+const TOOLS = [...KNOWN_TOOLS, "network", "*"];
 const DECISIONS: Rule["decision"][] = ["allow", "deny"];
 
 export function RuleList({ rules, onChange }: { rules: Rule[]; onChange(rules: Rule[]): void }): ReactNode {

@@ -1,5 +1,6 @@
 import { isAbsolute } from "node:path";
 import { z } from "zod";
+import { toolNames } from "../../host/tools/registry.ts";
 import { MAX_MESSAGE_CHARS } from "../../protocol/conversations.ts";
 import { messageOf } from "../../protocol/failure.ts";
 import { Mode } from "../../protocol/permission.ts";
@@ -9,9 +10,9 @@ const Text = z.string().min(1).max(MAX_MESSAGE_CHARS).regex(/\S/, "expected text
 /** A misspelt name would make a forbidden call impossible, and nobody would know. */
 const ToolName = z
   .string()
-  .regex(
-    /^(read|write|edit|bash|grep|find|ls|fetch|jobs|(mcp__|other:)\S+)$/i,
-    "expected read, write, edit, bash, grep, find, ls, fetch, jobs, mcp__SERVER__TOOL or other:NAME",
+  .refine(
+    (name) => toolNames().includes(name.toLowerCase()) || /^(mcp__|other:)\S+$/i.test(name),
+    `expected ${toolNames().join(", ")}, mcp__SERVER__TOOL or other:NAME`,
   )
   .overwrite((name) => name.toLowerCase().replace(/^other:/, ""));
 

@@ -7,6 +7,7 @@ import type { ResourceSource } from "../../broker/resources.ts";
 import { HOSTED, SERVERS } from "../../models/providers.ts";
 import type { DeclaredRoutes } from "../../models/routes.ts";
 import { resolveFolder } from "../../sandbox/boundary/folders.ts";
+import { toolNames } from "../../tools/registry.ts";
 import type { Trust } from "../trust/trust.ts";
 import { diagnose } from "./diagnostics.ts";
 import { Loadout, type LoadoutParts } from "./loadout.ts";
@@ -39,10 +40,9 @@ interface ExtensionParts extends Pick<LoadoutParts, "sandbox" | "waits" | "log" 
   home: Home;
   settings: Settings;
   trust: Pick<Trust, "admitted">;
-  ownTools(): { name: string }[];
 }
 
-export function createExtensions({ home, settings, trust, ownTools, ...rest }: ExtensionParts): Extensions {
+export function createExtensions({ home, settings, trust, ...rest }: ExtensionParts): Extensions {
   const loadouts = new Map<string, Loadout>();
   const closing = new AbortController();
   let declared: Summary["routes"] = {};
@@ -54,7 +54,7 @@ export function createExtensions({ home, settings, trust, ownTools, ...rest }: E
     closed: closing.signal,
     reload: () => loadouts.clear(),
     ownNames: {
-      isTool: (name) => name.startsWith("mcp__") || ownTools().some((tool) => tool.name === name),
+      isTool: (name) => name.startsWith("mcp__") || toolNames().includes(name),
       isRoute: (id) =>
         Object.hasOwn(settings.current().routes, id) || HOSTED.has(id) || SERVERS.some((server) => server.id === id),
     },

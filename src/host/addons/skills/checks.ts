@@ -6,6 +6,7 @@ import { messageOf } from "../../../protocol/failure.ts";
 import type { Finding } from "../../../protocol/skills.ts";
 import { isWithin } from "../../base/paths.ts";
 import { rulesFor } from "../../broker/policy/rules.ts";
+import { toolNames } from "../../tools/registry.ts";
 import { prefixOf } from "../mcp/names.ts";
 import type { ConfinedReader } from "../trust/confined-reader.ts";
 import { OWN_FOLDER } from "./discover.ts";
@@ -167,8 +168,6 @@ async function checkPath(path: string, line: number, place: ReferenceContext): P
   return error("MISSING_FILE", line, `${path} is referred to, but does not exist.`);
 }
 
-export const OWN_TOOLS = ["read", "write", "edit", "grep", "find", "ls", "bash", "jobs", "fetch"];
-
 /** What other agents call them. */
 const ALIASES = new Map(Object.entries({ glob: "find", webfetch: "fetch", multiedit: "edit", shell: "bash" }));
 
@@ -192,7 +191,7 @@ export function checkTools(page: Page, lines: Line[], tools: AvailableTools): Fi
   const needs = new Map<string, number>();
   const need = (typed: string, line: number): void => {
     const lower = typed.toLowerCase();
-    const name = ALIASES.get(lower) ?? (OWN_TOOLS.includes(lower) ? lower : typed);
+    const name = ALIASES.get(lower) ?? (toolNames().includes(lower) ? lower : typed);
     if (!needs.has(name)) needs.set(name, line);
   };
 
@@ -210,7 +209,7 @@ export function checkTools(page: Page, lines: Line[], tools: AvailableTools): Fi
 
     for (const [, quoted, plain, mcp] of line.text.matchAll(MENTION)) {
       const name = quoted ?? plain ?? mcp ?? "";
-      if (OWN_TOOLS.includes(name.toLowerCase()) || looksLikeAgentTool(name)) need(name, line.number);
+      if (toolNames().includes(name.toLowerCase()) || looksLikeAgentTool(name)) need(name, line.number);
     }
   }
 
@@ -230,7 +229,7 @@ function judge(name: string, line: number, { rules, servers, hasExtensions }: Av
   }
 
   const isServed = servers.some((server) => `${name}__`.startsWith(prefixOf(server)));
-  if (OWN_TOOLS.includes(name) || isServed || (hasExtensions && /^(?!mcp__)[a-z]/.test(name))) return [];
+  if (toolNames().includes(name) || isServed || (hasExtensions && /^(?!mcp__)[a-z]/.test(name))) return [];
   return [error("TOOL_OFF", line, `The tool ${name} is not offered.`)];
 }
 

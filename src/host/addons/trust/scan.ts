@@ -2,12 +2,13 @@ import { createHash } from "node:crypto";
 import { basename, join, relative, resolve, sep } from "node:path";
 import { z } from "zod";
 import type { Rule } from "../../../protocol/config.ts";
-import { Config } from "../../../protocol/config.ts";
+import { Config, rulesForTools } from "../../../protocol/config.ts";
 import { BelayError, messageOf } from "../../../protocol/failure.ts";
 import type { TrustOffer } from "../../../protocol/trust.ts";
 import { parseDocument } from "../../base/config/json-file.ts";
 import type { Home } from "../../base/home.ts";
 import { describeRule } from "../../broker/policy/rules.ts";
+import { toolNames } from "../../tools/registry.ts";
 import type { Found } from "../skills/discover.ts";
 import { findSkills, findTemplates, SKILL_FOLDERS, TEMPLATE_FOLDERS } from "../skills/discover.ts";
 import { ConfinedReader } from "./confined-reader.ts";
@@ -21,14 +22,14 @@ export type Code = Map<string, Buffer>;
 const EXTENSION_FOLDERS = [join(".belay", "extensions"), join(".pi", "extensions")];
 const SCRIPT = /\.([cm]?[jt]s|py|rb|php|pl|sh|bash|ps1|bat|cmd|jar)$/i;
 
-const { mcpServers, rules, $schema } = Config.shape;
+const { mcpServers, $schema } = Config.shape;
 const McpFile = z
   .looseObject({ mcpServers: mcpServers.unwrap().optional() })
   .refine(
     (file) => file.mcpServers || Object.keys(file).every((key) => key === "$schema"),
     'expected the servers inside "mcpServers"',
   );
-const WorkspaceConfig = z.looseObject({ $schema, mcpServers, rules });
+const WorkspaceConfig = z.looseObject({ $schema, mcpServers, rules: rulesForTools(toolNames()) });
 
 type Server = TrustOffer["servers"][number];
 

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { Config } from "../../../protocol/config.ts";
+import { Config, rulesForTools } from "../../../protocol/config.ts";
 import type { Home } from "../home.ts";
 import type { JsonFile } from "./json-file.ts";
 import { openJsonFile } from "./json-file.ts";
@@ -7,9 +7,13 @@ import { openJsonFile } from "./json-file.ts";
 /** `config.json`. A missing file means the defaults. */
 export type Settings = JsonFile<Config>;
 
-/** Reads nothing yet, so a host can start with a broken file and say what is wrong with it. */
-export function openSettings(home: Home): Settings {
-  return openJsonFile(home, home.configFile, Config);
+/**
+ * Reads nothing yet, so a host can start with a broken file and say what is wrong with it. Whoever applies the rules
+ * gives `toolNames`, which makes a rule for any other tool a mistake.
+ */
+export function openSettings(home: Home, toolNames?: string[]): Settings {
+  const schema = toolNames ? Config.extend({ rules: rulesForTools(toolNames) }) : Config;
+  return openJsonFile(home, home.configFile, schema);
 }
 
 /** Some keys of config.json that a settings page edits together. */

@@ -3,7 +3,6 @@ import type { Layer } from "../../../protocol/failure.ts";
 import { readManifest, verifyBundle } from "../../addons/extensions/bundle.ts";
 import { createExtensions } from "../../addons/extensions/extensions.ts";
 import { openMcp } from "../../addons/mcp/mcp.ts";
-import { OWN_TOOLS } from "../../addons/skills/checks.ts";
 import { openSkills } from "../../addons/skills/skills.ts";
 import { openTrust } from "../../addons/trust/trust.ts";
 import { openSettings } from "../../base/config/settings.ts";
@@ -15,6 +14,7 @@ import { resolveFolder } from "../../sandbox/boundary/folders.ts";
 import { attempt } from "../../sandbox/inspect.ts";
 import { openSandbox } from "../../sandbox/open.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
+import { toolNames } from "../../tools/registry.ts";
 import { logDiagnostic } from "../diagnostics/diagnose.ts";
 import { listRecent } from "../diagnostics/recent.ts";
 import { count, type Examine, type Findings, runCheck, skipped } from "./check.ts";
@@ -69,7 +69,7 @@ export function findHome(env: NodeJS.ProcessEnv): Home {
 
 async function* examine(parts: Parts): AsyncIterable<Check> {
   const { env, distFolder, version, home, log, sandbox } = parts;
-  const settings = openSettings(home);
+  const settings = openSettings(home, toolNames());
   const config = attempt(() => settings.current());
 
   yield runCheck("node", "host", checkNode);
@@ -87,7 +87,6 @@ async function* examine(parts: Parts): AsyncIterable<Check> {
   const extensions = createExtensions({
     ...{ home, settings, trust, sandbox, log, waits: new Waits(settings, false) },
     findBundle: async () => verifyBundle(distFolder, await readManifest(distFolder), "extended"),
-    ownTools: () => OWN_TOOLS.map((name) => ({ name })),
   });
 
   async function withModels(findings: Findings): Promise<string> {

@@ -1,0 +1,47 @@
+import type { JobTable } from "../sandbox/jobs.ts";
+import type { Sandbox } from "../sandbox/sandbox.ts";
+import { bashTool } from "./bash/bash.ts";
+import { jobsTool } from "./bash/jobs.ts";
+import type { ReadDocument } from "./documents/documents.ts";
+import { fetchTool } from "./fetch/fetch.ts";
+import { editTool } from "./files/edit.ts";
+import { findTool } from "./files/find.ts";
+import { grepTool } from "./files/grep.ts";
+import { lsTool } from "./files/ls.ts";
+import { readTool } from "./files/read.ts";
+import { writeTool } from "./files/write.ts";
+import type { Tool } from "./tool.ts";
+
+/** What the host has for its tools. Each is handed only what it uses. */
+export interface ToolServices {
+  env: NodeJS.ProcessEnv;
+  version: string;
+  sandbox: Sandbox;
+  jobs: JobTable;
+  readDocument: ReadDocument;
+}
+
+/** Belay's own tools by name, in the order in which a model is offered them. A new tool is one line here. */
+export const TOOLS: Record<string, (services: ToolServices) => Tool> = {
+  read: ({ readDocument }) => readTool(readDocument),
+  write: () => writeTool,
+  edit: () => editTool,
+  grep: () => grepTool,
+  find: () => findTool,
+  ls: () => lsTool,
+  bash: ({ sandbox, jobs }) => bashTool(sandbox, jobs),
+  jobs: ({ jobs }) => jobsTool(jobs),
+  fetch: ({ env, version }) => fetchTool({ env, version }),
+};
+
+export function toolNames(): string[] {
+  return Object.keys(TOOLS);
+}
+
+export function createTools(services: ToolServices): Tool[] {
+  return Object.entries(TOOLS).map(([name, create]) => {
+    const tool = create(services);
+    if (tool.name !== name) throw new Error(`The tool ${tool.name} is registered as ${name}.`);
+    return tool;
+  });
+}
