@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { type Home, locateHome } from "../../src/host/base/home.ts";
-import { type ReplayReport, replayHome } from "../../src/host/observe/doctor/replay/replay.ts";
+import { type ReplayReport, replayHome } from "../../src/host/observe/doctor/replay.ts";
 import { MIGRATIONS } from "../../src/host/store/migrations.ts";
 import { type App, startApp } from "../../src/testkit/app.ts";
 import { bash, reply, say, think } from "../../src/testkit/model-server/script.ts";

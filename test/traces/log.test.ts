@@ -5,7 +5,7 @@ import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 import { openSettings } from "../../src/host/base/config/settings.ts";
 import { type Home, openHome } from "../../src/host/base/home.ts";
-import { appendToLog, currentLog, readLog, rotatedLogs } from "../../src/host/base/log/files.ts";
+import { appendToLog, currentLog, listRotated, readLog } from "../../src/host/base/log/files.ts";
 import { type OpenLog, openLog } from "../../src/host/base/log/log.ts";
 import { findCollector } from "../../src/host/observe/traces/otlp/collector.ts";
 import { openTraces, type Traces } from "../../src/host/observe/traces/traces.ts";
@@ -35,13 +35,13 @@ test("processes that write and rotate at once lose no record and tear none", asy
 
   const events = readLog(home, { limit: 10_000 }).map(({ event }) => event);
   expect([events.length, new Set(events).size]).toEqual([3000, 3000]);
-  expect(rotatedLogs(home).length).toBeGreaterThan(50);
+  expect(listRotated(currentLog(home)).length).toBeGreaterThan(50);
 });
 
 test("the oldest files are dropped, and a torn line is skipped", () => {
   const { home } = makeHome();
   for (let count = 0; count < 20; count++) appendToLog(home, `${"x".repeat(99)}\n`, { fileBytes: 200, keptBytes: 600 });
-  expect(rotatedLogs(home).map((file) => statSync(file).size)).toEqual([200, 200, 200]);
+  expect(listRotated(currentLog(home)).map((file) => statSync(file).size)).toEqual([200, 200, 200]);
   expect(statSync(currentLog(home)).mode & 0o777).toBe(0o600);
 
   appendFileSync(currentLog(home), '{"time":"2026-01-01T00:00:00.000Z","lev\n');

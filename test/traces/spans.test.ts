@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { deriveTrace } from "../../src/host/observe/traces/trace.ts";
+import { deriveTrace } from "../../src/host/observe/traces/reader.ts";
 import type { Event } from "../../src/protocol/events.ts";
 import type { Trace } from "../../src/protocol/traces.ts";
 

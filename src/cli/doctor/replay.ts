@@ -1,6 +1,6 @@
 import { locateHome } from "../../host/base/home.ts";
 import { count } from "../../host/observe/doctor/check.ts";
-import { type ReplayReport, replayHome } from "../../host/observe/doctor/replay/replay.ts";
+import { type ReplayReport, replayHome } from "../../host/observe/doctor/replay.ts";
 import type { DoctorFlags } from "../commands/doctor.ts";
 import { Screen } from "../terminal/screen.ts";
 import { exactLine, jsonLine } from "../terminal/text.ts";

@@ -6,6 +6,9 @@ const SLICE_MS = 8;
 const waiting: (() => void)[] = [];
 let sliceEnd: number | undefined;
 
+const SCRIPT = new Script("work()");
+let context: Context | undefined;
+
 /**
  * Awaited between the steps of long work, which may then use synchronous calls. All such work shares one slice of each
  * pass of the event loop and takes turns, so the loop's delay does not grow with how much of it there is.
@@ -33,9 +36,6 @@ function hasTime(): boolean {
   }
   return performance.now() < sliceEnd;
 }
-
-const SCRIPT = new Script("work()");
-let context: Context | undefined;
 
 /**
  * Runs synchronous work, and throws what `onTimeout` makes if it takes too long. A glob such as `*a*a*a…b` becomes a

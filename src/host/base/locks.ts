@@ -5,12 +5,14 @@ import { BelayError } from "../../protocol/failure.ts";
 import { yieldToEventLoop } from "./event-loop.ts";
 import type { Home } from "./home.ts";
 
+const SQLITE_BUSY = 5;
+const SOLE_USE_WAIT_MS = 10_000;
+const OPENING_WAIT_MS = 60_000;
+
 /** A lock on a file that the operating system drops when this process dies, however it dies. */
 export interface Lock extends Disposable {
   release(): void;
 }
-
-const SQLITE_BUSY = 5;
 
 /** Returns nothing when the lock is still held against us after `waitMs`. Waiting blocks the thread. */
 export function tryLock(file: string, kind: "exclusive" | "shared", waitMs = 0): Lock | undefined {
@@ -52,16 +54,13 @@ export class KeyedLock<Key> {
   }
 }
 
-const SOLE_USE_WAIT_MS = 10_000;
-const TURN_WAIT_MS = 60_000;
-
-/** One process at a time creates, opens, upgrades or restores the database. The locks below are taken in a turn. */
-export function takeTurn(home: Home): Lock {
-  return tryLock(join(home.locks, "opening.lock"), "exclusive", TURN_WAIT_MS) ?? refuseForNow(home);
+/** One process at a time creates, opens, upgrades or restores the database. The two locks below are taken under it. */
+export function lockForOpening(home: Home): Lock {
+  return tryLock(join(home.locks, "opening.lock"), "exclusive", OPENING_WAIT_MS) ?? refuseForNow(home);
 }
 
 export function shareHome(home: Home): Lock {
-  return tryLock(join(home.locks, "home.lock"), "shared", TURN_WAIT_MS) ?? refuseForNow(home);
+  return tryLock(join(home.locks, "home.lock"), "shared", OPENING_WAIT_MS) ?? refuseForNow(home);
 }
 
 export function takeSoleUse(home: Home, purpose: "upgraded" | "restored", onWait?: () => void): Lock {

@@ -15,6 +15,7 @@ const PHRASES = new Set(["problem", "how"]);
 
 const MAX_FRAMES = 8;
 const MAX_CAUSES = 3;
+const SHORTEST_SECRET = 4;
 
 export function isWord(text: string): boolean {
   return WORD.test(text);
@@ -72,8 +73,6 @@ function framesOf({ stack = "", message }: Error): string[] {
     .matchAll(/^ {4}at (?:(?:async |new )?([\w$#.<>]+) )?.*?([\w.-]+:\d+:\d+)\)?$/gm);
   return Array.from(frames, ([, name, place = ""]) => (name ? `${name} ${place}` : place)).slice(0, MAX_FRAMES);
 }
-
-const SHORTEST_SECRET = 4;
 
 /** Also where it is spelled as in an address or in JSON. */
 export function hideKey(text: string, key: string | undefined, mark = "[key]"): string {

@@ -4,7 +4,7 @@ import type { Failure } from "../../protocol/failure.ts";
 import { BelayError } from "../../protocol/failure.ts";
 import { builtinHistory } from "../agents/builtin/history.ts";
 import type { Home } from "../base/home.ts";
-import { takeSoleUse, takeTurn } from "../base/locks.ts";
+import { lockForOpening, takeSoleUse } from "../base/locks.ts";
 import type { Log } from "../base/log/log.ts";
 import { realPath } from "../base/paths.ts";
 import { noticeEvent } from "../run/handle.ts";
@@ -54,7 +54,7 @@ export function restoreDatabase(home: Home, backup: string | undefined, log: Log
   const advise = (): string => adviseOlder(home, backup);
   const format = backup ? readFormat(backup, MIGRATIONS.length, advise) : 0;
 
-  using _turn = takeTurn(home);
+  using _opening = lockForOpening(home);
   using _soleUse = takeSoleUse(home, "restored", onWait);
 
   if (backup) copyChecked(backup, draft, advise);

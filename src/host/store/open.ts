@@ -2,7 +2,7 @@ import { existsSync, rmSync, statSync } from "node:fs";
 import { BelayError } from "../../protocol/failure.ts";
 import type { Home } from "../base/home.ts";
 import type { Lock } from "../base/locks.ts";
-import { shareHome, takeSoleUse, takeTurn } from "../base/locks.ts";
+import { lockForOpening, shareHome, takeSoleUse } from "../base/locks.ts";
 import { checkWhole, createPrivate, listBackups, restoreAdvice, takeBackup } from "./backups.ts";
 import { Database, damaged } from "./database.ts";
 import { keepPrivate, mark, publish } from "./files.ts";
@@ -18,7 +18,7 @@ export function openDatabase(home: Home, migrations = MIGRATIONS): OpenDatabase 
   const advise = (): string => restoreAdvice(home);
 
   // Processes that start together take turns here, so that one migrates and the others find it done.
-  using _turn = takeTurn(home);
+  using _opening = lockForOpening(home);
   if (isUnused(home)) create(home, migrations);
 
   keepPrivate(home);

@@ -20,6 +20,23 @@ import { decodeText, NotTextError } from "../text.ts";
 import { explainIssues } from "./mistakes.ts";
 
 const LOCK_WAIT_MS = 5000;
+const MAX_CHARS = 2_000_000;
+
+const SYNTAX_MISTAKES: Record<string, string> = {
+  InvalidSymbol: 'expected JSON; names and text go in straight double quotes (")',
+  PropertyNameExpected: "expected a name in double quotes",
+  ValueExpected: "expected a value",
+  ColonExpected: "expected a colon",
+  CommaExpected: "expected a comma before this",
+  CloseBraceExpected: "expected a closing }",
+  CloseBracketExpected: "expected a closing ]",
+  EndOfFileExpected: "expected the end of the file",
+  UnexpectedEndOfComment: "expected */ to end the comment",
+  UnexpectedEndOfString: "expected a closing double quote",
+  InvalidEscapeCharacter: "expected each backslash in this text to be doubled (\\\\)",
+  InvalidUnicode: "expected each backslash in this text to be doubled (\\\\)",
+  InvalidCharacter: "expected text with no tab or control character",
+};
 
 /** Sets the value at a path, making the objects on the way. `undefined` removes it. */
 export interface Change {
@@ -47,7 +64,7 @@ export function openJsonFile<Value>(
 ): JsonFile<Value> {
   let last: { text: string; value: Value } | undefined;
 
-  // Comparing the text costs little more than a stat, and cannot miss two edits within one tick of the clock.
+  // Comparing the text costs microseconds and, unlike comparing times, cannot miss two edits within one tick of the clock.
   function load(): { text: string; value: Value } {
     const text = readText(file);
     if (last?.text !== text) last = { text, value: parseDocument(file, text, schema) };
@@ -103,24 +120,6 @@ function writeText(file: string, text: string, mode: number | undefined): void {
     throw new BelayError({ layer: "config", code: "NOT_SAVED", message: `Cannot save ${file}: ${messageOf(error)}.` });
   }
 }
-
-const MAX_CHARS = 2_000_000;
-
-const SYNTAX_MISTAKES: Record<string, string> = {
-  InvalidSymbol: 'expected JSON; names and text go in straight double quotes (")',
-  PropertyNameExpected: "expected a name in double quotes",
-  ValueExpected: "expected a value",
-  ColonExpected: "expected a colon",
-  CommaExpected: "expected a comma before this",
-  CloseBraceExpected: "expected a closing }",
-  CloseBracketExpected: "expected a closing ]",
-  EndOfFileExpected: "expected the end of the file",
-  UnexpectedEndOfComment: "expected */ to end the comment",
-  UnexpectedEndOfString: "expected a closing double quote",
-  InvalidEscapeCharacter: "expected each backslash in this text to be doubled (\\\\)",
-  InvalidUnicode: "expected each backslash in this text to be doubled (\\\\)",
-  InvalidCharacter: "expected text with no tab or control character",
-};
 
 /** Reads JSON as people write it, with comments and trailing commas. An empty file is an empty object. */
 export function parseDocument<Value>(file: string, text: string, schema: z.ZodType<Value>): Value {

@@ -1,13 +1,6 @@
 import { closest, distance } from "fastest-levenshtein";
 import { z } from "zod";
 
-/** What is wrong with a value, in words. It never quotes the value, which may be a key in the wrong place. */
-export interface Mistake {
-  path: (string | number)[];
-  message: string;
-  hint?: string;
-}
-
 const TYPE_NAMES: Record<string, string> = {
   string: "text in double quotes",
   number: "a number",
@@ -19,6 +12,13 @@ const TYPE_NAMES: Record<string, string> = {
 };
 
 const KEY_HINT = 'Keys do not go in this file: name a variable, as in "accounts": [{ "apiKeyEnv": "MY_API_KEY" }].';
+
+/** What is wrong with a value, in words. It never quotes the value, which may be a key in the wrong place. */
+export interface Mistake {
+  path: (string | number)[];
+  message: string;
+  hint?: string;
+}
 
 /** The issues must come from a parse with `reportInput`. */
 export function explainIssues(schema: z.ZodType, issues: z.core.$ZodIssue[]): Mistake {

@@ -19,11 +19,6 @@ export function currentLog({ logs }: Pick<Home, "logs">): string {
   return join(logs, "belay.log");
 }
 
-/** The latest first. */
-export function rotatedLogs(home: Pick<Home, "logs">): string[] {
-  return listRotated(currentLog(home));
-}
-
 export function appendToLog(home: Pick<Home, "logs">, lines: string, limits = LIMITS): void {
   appendRotating(currentLog(home), lines, limits);
 }
@@ -75,7 +70,7 @@ function sizeOf(file: string): number {
   return statSync(file, { throwIfNoEntry: false })?.size ?? 0;
 }
 
-export interface LogQuery {
+interface LogQuery {
   /** A correlation, run or conversation id, or the start of one. */
   id?: string;
   /** Only warnings and errors. */
@@ -129,7 +124,7 @@ function* readFiles(home: Pick<Home, "logs">): Generator<Buffer> {
   }
 
   yield* read(currentLog(home));
-  for (const file of rotatedLogs(home)) yield* read(file);
+  for (const file of listRotated(currentLog(home))) yield* read(file);
 }
 
 /** Skips a line that a full disk cut short, and one of an earlier release, which was not screened. */

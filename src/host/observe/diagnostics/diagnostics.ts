@@ -1,14 +1,17 @@
+import { dirname, join } from "node:path";
 import type { Diagnostic, DoctorReport } from "../../../protocol/diagnostics.ts";
 import type { Failure } from "../../../protocol/failure.ts";
+import { BelayError } from "../../../protocol/failure.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
 import type { Home } from "../../base/home.ts";
 import type { Log } from "../../base/log/log.ts";
 import { attempt } from "../../sandbox/inspect.ts";
+import { runProcess } from "../../sandbox/processes.ts";
 import type { Store } from "../../store/store.ts";
-import { diagnose, logDiagnostic } from "./diagnose.ts";
-import { diagnoseEvent } from "./events.ts";
-import { appendFault } from "./journal.ts";
+import { diagnose, diagnoseEvent, logDiagnostic } from "./diagnose.ts";
+import { appendFault, listRecent } from "./recent.ts";
 
+const DOCTOR_TIMEOUT_MS = 10 * 60_000;
 const MAX_UNWRITTEN = 100;
 /** A fault that lasts is met again every second. */
 const REPEAT_MS = 10 * 60_000;
@@ -58,9 +61,22 @@ export function openDiagnostics({ home, env, distFolder, store, log }: Diagnosti
     write();
   }
 
+  /** Reading the whole database in the server's process would hold up every turn. */
   async function askDoctor<Reply>(...words: string[]): Promise<Reply> {
-    const { callDoctor } = await import("../doctor/child.ts");
-    return (await callDoctor(words, { env, distFolder, signal: closing.signal })) as Reply;
+    const program = join(dirname(distFolder), "bin", "belay.js");
+    const { output, failure } = await runProcess(process.execPath, [program, "doctor", ...words], {
+      env,
+      signal: AbortSignal.any([closing.signal, AbortSignal.timeout(DOCTOR_TIMEOUT_MS)]),
+      // It has temporary folders to remove.
+      killSignal: "SIGTERM",
+    });
+
+    // It exits with 1 when a check finds an error, so only its output says whether it ran.
+    const reply = attempt(() => JSON.parse(output));
+    if (reply) return reply;
+
+    const message = `The checks could not be run: ${failure.slice(-500)}`;
+    throw new BelayError({ layer: "host", code: "DOCTOR_FAILED", message, hint: 'Run "belay doctor" in a terminal.' });
   }
 
   store.feed.onOwnEvent((event) => {
@@ -74,7 +90,6 @@ export function openDiagnostics({ home, env, distFolder, store, log }: Diagnosti
   return {
     report,
     async list(conversationId) {
-      const { listRecent } = await import("./recent.ts");
       const now: Diagnostic[] = [];
       write();
 

@@ -1,15 +1,18 @@
-import type { Diagnostic } from "../../../protocol/diagnostics.ts";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { Diagnostic } from "../../../protocol/diagnostics.ts";
 import type { Event } from "../../../protocol/events.ts";
 import { toFailure } from "../../../protocol/failure.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
 import type { Home } from "../../base/home.ts";
+import type { RotationLimits } from "../../base/log/files.ts";
+import { appendRotating, listRotated } from "../../base/log/files.ts";
+import { attempt } from "../../sandbox/inspect.ts";
 import { restoreAdvice } from "../../store/backups.ts";
 import { Inspection } from "../../store/inspection.ts";
 import { MIGRATIONS } from "../../store/migrations.ts";
 import { readFormat } from "../../store/open.ts";
-import { diagnose } from "./diagnose.ts";
-import { diagnoseEvent } from "./events.ts";
-import { readFaults } from "./journal.ts";
+import { diagnose, diagnoseEvent } from "./diagnose.ts";
 
 const MAX_LISTED = 500;
 
@@ -17,6 +20,8 @@ const MENDED_BY: Record<string, Event["type"]> = {
   OUTCOME_UNKNOWN: "effect.resolved",
   PROTECTED_FILES_CHANGED: "alert.restored",
 };
+
+const FAULT_FILE_LIMITS: RotationLimits = { fileBytes: 256 * 1024, keptBytes: 256 * 1024 };
 
 interface Sources {
   conversationId?: ConversationId;
@@ -59,4 +64,27 @@ function diagnoseAll(events: Event[]): Diagnostic[] {
       happened.has(keyOf(MENDED_BY[diagnostic.code], event)) ? { ...diagnostic, resolved: true } : diagnostic,
     ),
   );
+}
+
+/** It holds the faults that have no event: those of the store itself, and those outside any conversation. */
+function faultFile(home: Home): string {
+  return join(home.root, "faults.jsonl");
+}
+
+/** False if it could not be written, as on a full disk. */
+export function appendFault(home: Home, diagnostic: Diagnostic): boolean {
+  try {
+    // The line break comes first, so that a line which a full disk cut short does not spoil the next.
+    appendRotating(faultFile(home), `\n${JSON.stringify(diagnostic)}`, FAULT_FILE_LIMITS);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+function readFaults(home: Home): Diagnostic[] {
+  const earlier = attempt(() => listRotated(faultFile(home)).reverse()) ?? [];
+  return [...earlier, faultFile(home)]
+    .flatMap((file) => attempt(() => readFileSync(file, "utf8").split("\n")) ?? [])
+    .flatMap((line) => attempt(() => Diagnostic.parse(JSON.parse(line))) ?? []);
 }

@@ -1,6 +1,11 @@
+import { mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import type { Check, CheckName, Diagnostic, Severity } from "../../../protocol/diagnostics.ts";
-import { type Failure, type Layer, toFailure } from "../../../protocol/failure.ts";
-import { type Circumstances, diagnose } from "../diagnostics/diagnose.ts";
+import type { Failure, Layer } from "../../../protocol/failure.ts";
+import { toFailure } from "../../../protocol/failure.ts";
+import type { Circumstances } from "../diagnostics/diagnose.ts";
+import { diagnose } from "../diagnostics/diagnose.ts";
 
 /** The usual advice for these is to continue a conversation, or to run this very command. */
 const HINTS: Partial<Record<Layer, string>> = {
@@ -46,4 +51,17 @@ export function skipped(name: CheckName, why: string): Check {
 
 export function count(number: number, noun: string): string {
   return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+}
+
+/** Private to the user, outside Belay's home, and removed also when the process exits early. */
+export function makeTemporaryFolder(): { path: string } & Disposable {
+  const path = realpathSync(mkdtempSync(join(tmpdir(), "belay-doctor-")));
+
+  function remove(): void {
+    process.off("exit", remove);
+    rmSync(path, { recursive: true, force: true });
+  }
+
+  process.on("exit", remove);
+  return { path, [Symbol.dispose]: remove };
 }

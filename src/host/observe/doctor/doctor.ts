@@ -19,10 +19,8 @@ import { logDiagnostic } from "../diagnostics/diagnose.ts";
 import { listRecent } from "../diagnostics/recent.ts";
 import { count, type Examine, type Findings, runCheck, skipped } from "./check.ts";
 import { checkExtensions, checkMcp, checkSkills } from "./checks/addons.ts";
-import { checkAgents } from "./checks/agents.ts";
-import { checkDatabase } from "./checks/database.ts";
-import { checkHome, checkNode } from "./checks/machine.ts";
-import { checkRoutes } from "./checks/routes.ts";
+import { checkAgents, checkRoutes } from "./checks/agents.ts";
+import { checkDatabase, checkHome, checkNode } from "./checks/machine.ts";
 import { checkSandbox } from "./checks/sandbox.ts";
 import { checkWorker } from "./checks/worker.ts";
 

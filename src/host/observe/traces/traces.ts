@@ -1,3 +1,4 @@
+import type { Event } from "../../../protocol/events.ts";
 import { toFailure } from "../../../protocol/failure.ts";
 import type { ConversationId, RunId } from "../../../protocol/ids.ts";
 import type { LogRecord, RunSummary, Trace, TraceTarget } from "../../../protocol/traces.ts";
@@ -5,15 +6,27 @@ import type { Settings } from "../../base/config/settings.ts";
 import type { Home } from "../../base/home.ts";
 import type { CaptureFolder } from "../../base/log/capture.ts";
 import type { OpenLog } from "../../base/log/log.ts";
+import type { RunHandle } from "../../run/handle.ts";
 import type { ExchangeListener } from "../../run/meter.ts";
 import type { Store } from "../../store/store.ts";
-import { captureEvent, captureExchanges } from "./content.ts";
-import { Journal } from "./journal.ts";
+import { EventLogger } from "./event-logger.ts";
 import { findCollector } from "./otlp/collector.ts";
 import type { Exporter } from "./otlp/exporter.ts";
 import { findTarget, listRuns, readProblems, readTrace } from "./reader.ts";
 
 const EXPIRY_INTERVAL_MS = 60_000;
+
+/** With the exchanges, these give all that went in and out of a run, also for an agent that asks its own model. */
+const CAPTURED_EVENTS = new Set<Event["type"]>([
+  "message.added",
+  "message.delta",
+  "approval.requested",
+  "approval.ended",
+  "call.started",
+  "call.settled",
+  "llm/retry",
+  "error",
+]);
 
 export interface Traces {
   list(id: ConversationId): RunSummary[];
@@ -38,7 +51,7 @@ interface TraceParts {
 /** Logs, captures and exports what this process stores, and reads the traces of all. */
 export function openTraces({ home, env, settings, store, log, version }: TraceParts): Traces {
   const { capture } = log;
-  const journal = new Journal(store, log);
+  const eventLogger = new EventLogger(store, log);
   let exporter: Promise<Exporter> | undefined;
 
   function expireCapture(): void {
@@ -67,9 +80,9 @@ export function openTraces({ home, env, settings, store, log, version }: TracePa
     }
   }
 
-  log.setContext((fields) => journal.contextOf(fields));
+  log.setContext((fields) => eventLogger.contextOf(fields));
   store.feed.onOwnEvent((event) => {
-    journal.record(event);
+    eventLogger.record(event);
     captureEvent(capture, event);
     if (event.type === "run.ended" && event.runId && event.runtimeId) exportRun(event.conversationId, event.runId);
   });
@@ -93,4 +106,32 @@ export function openTraces({ home, env, settings, store, log, version }: TracePa
       log.flush();
     },
   };
+}
+
+function captureEvent(capture: CaptureFolder, event: Event): void {
+  if (event.type === "conversation.deleted") capture.forget(event.conversationId);
+  if (!CAPTURED_EVENTS.has(event.type) || !event.runtimeId) return;
+
+  capture.write(() => {
+    const { at, type, conversationId, runId, turn, ...content } = event;
+    return { time: new Date(at).toISOString(), event: type, conversationId, runId, turn, content };
+  });
+}
+
+/** Each request of a run repeats the one before, so only the messages from the first that differs are written. */
+function captureExchanges(capture: CaptureFolder): ExchangeListener {
+  const lastAsked = new WeakMap<RunHandle, string[]>();
+
+  return (scope, messages, { message: reply, failure }) =>
+    capture.write(() => {
+      const before = lastAsked.get(scope) ?? [];
+      const asked = messages.map((message) => JSON.stringify(message));
+      lastAsked.set(scope, asked);
+
+      const firstNew = asked.findIndex((message, index) => message !== before[index]);
+      const repeated = firstNew === -1 ? asked.length : firstNew;
+      const content = { repeated, messages: messages.slice(repeated), reply, failure };
+      const { conversationId, runId, turn } = scope.origin;
+      return { time: new Date().toISOString(), event: "llm/exchange", conversationId, runId, turn, content };
+    });
 }

@@ -9,7 +9,7 @@ import type { Home } from "../../../base/home.ts";
 import { drawBoundary } from "../../../sandbox/boundary/boundary.ts";
 import type { Sandbox } from "../../../sandbox/sandbox.ts";
 import type { Findings } from "../check.ts";
-import { makeTemporaryFolder } from "../temporary.ts";
+import { makeTemporaryFolder } from "../check.ts";
 
 const TIMEOUT_MS = 20_000;
 

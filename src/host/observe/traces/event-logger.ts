@@ -17,7 +17,7 @@ interface FollowedRun {
 }
 
 /** Writes a log record for each event that this process stores. */
-export class Journal {
+export class EventLogger {
   readonly #store: Store;
   readonly #log: Log;
   readonly #runs = new Map<ConversationId, FollowedRun>();
