@@ -7,6 +7,7 @@ import { type MessageId, newId, type OperationId } from "../../protocol/ids.ts";
 import type { ToolCall } from "../../protocol/messages.ts";
 import { yieldToEventLoop } from "../base/event-loop.ts";
 import type { RunHandle } from "../run/handle.ts";
+import { outputBudget } from "../tools/output.ts";
 import type { ToolReply } from "../tools/tool.ts";
 import { type Outcome, ToolError } from "../tools/tool.ts";
 import type { CallRequest, RunBroker } from "./broker.ts";
@@ -32,6 +33,8 @@ export interface BatchSource {
   /** Absent where no model made the calls. */
   model?: ModelChoice;
   images: boolean;
+  /** Of the model that gets the results, in tokens. It sets how much each call may return. */
+  contextWindow?: number;
   /** A hook may yet change or block each call, so none is shown on an earlier one's card. */
   askSingly?: boolean;
   /** Hears what the calls print. */
@@ -45,6 +48,7 @@ export class Batch {
   readonly #broker: RunBroker;
   readonly #scope: RunHandle;
   readonly #clearer: Clearer;
+  readonly #maxBytes: number;
   readonly #onOutput: BatchSource["onOutput"];
   /** Each call that can change something has one from the start, so that even one that never ran is in the ledger. */
   readonly #operations: (OperationId | undefined)[];
@@ -55,6 +59,7 @@ export class Batch {
   constructor(broker: RunBroker, calls: CallRequest[], source: BatchSource) {
     const { msgId, model, images, askSingly } = source;
     this.#onOutput = source.onOutput;
+    this.#maxBytes = outputBudget(source.contextWindow ?? Infinity, calls.length);
     this.calls = calls;
     this.#broker = broker;
     this.#scope = broker.run;
@@ -198,7 +203,12 @@ export class Batch {
       this.#onOutput?.(text);
     };
     try {
-      const execution = { id: operationId ?? crypto.randomUUID(), signal: this.#scope.signal, print };
+      const execution = {
+        id: operationId ?? crypto.randomUUID(),
+        signal: this.#scope.signal,
+        maxBytes: this.#maxBytes,
+        print,
+      };
       return this.#judge(await prepared.run(execution), operationId);
     } catch (error) {
       if (error instanceof ToolError || !operationId) return this.#failed(error);

@@ -10,6 +10,7 @@ import type { Meter } from "../run/meter.ts";
 import type { Waits } from "../run/waits.ts";
 import { type Boundary, drawBoundary } from "../sandbox/boundary/boundary.ts";
 import type { Store } from "../store/store.ts";
+import { toolSpecs } from "../tools/specs.ts";
 import type { ToolSpec } from "../tools/tool.ts";
 import { type Need, type Plan, type Tool, ToolError } from "../tools/tool.ts";
 import { Capabilities, type Claim } from "./capabilities.ts";
@@ -38,9 +39,6 @@ export interface Proposal {
 }
 
 const TYPED: Decision = { allowed: true, by: "person", detail: "typed" };
-
-/** Every run lists the tools, and converting their schemas would be the slowest part of its start. */
-const jsonSchemas = new WeakMap<z.ZodType, z.core.JSONSchema.BaseSchema>();
 
 export interface BrokerParts {
   home: Home;
@@ -107,14 +105,13 @@ export class RunBroker {
     this.#resources.blocked = cause;
   }
 
-  /** Only reads may run side by side. */
-  toolSpecs(): ToolSpec[] {
-    const allSequential = this.parts.settings.current().toolExecution === "sequential";
+  /** The run's tools, as a model with this window is offered them. */
+  toolSpecs(contextWindow: number): ToolSpec[] {
     const tools = [...this.parts.tools, ...this.#resources.tools].filter(({ name }) => this.#permits(name));
-    return tools.map(({ name, description, parameters, schema, category }) => {
-      const { $schema, ...rest } = schema ?? toJsonSchema(parameters);
-      return { name, description, parameters: rest, sequential: allSequential || category !== "info" };
-    });
+    const specs = toolSpecs(tools, contextWindow);
+
+    const allSequential = this.parts.settings.current().toolExecution === "sequential";
+    return allSequential ? specs.map((spec) => ({ ...spec, sequential: true })) : specs;
   }
 
   canChange(call: CallRequest): boolean {
@@ -188,10 +185,4 @@ export class RunBroker {
   #find({ name, tool }: CallRequest): Tool | undefined {
     return tool ?? [...this.parts.tools, ...this.#resources.tools].find((offered) => offered.name === name);
   }
-}
-
-function toJsonSchema(parameters: z.ZodType): z.core.JSONSchema.BaseSchema {
-  const schema = jsonSchemas.get(parameters) ?? z.toJSONSchema(parameters, { io: "input" });
-  jsonSchemas.set(parameters, schema);
-  return schema;
 }

@@ -12,6 +12,14 @@ export const MAX_BYTES = 50 * 1024;
 /** The most that is kept on disk from one call. */
 export const MAX_SAVED_BYTES = 256 * 1024 * 1024;
 
+/** In tokens. From here on, every call may return `MAX_BYTES`. */
+const LARGE_WINDOW = 100_000;
+/** Code and data take more tokens than prose does. */
+const BYTES_PER_TOKEN = 3;
+/** Room for the notice of what was cut, which names a file. */
+const NOTICE_BYTES = 200;
+const MIN_BYTES = 200;
+
 const NEWLINE = 0x0a;
 /** With `keep: "ends"`, the start's share. Results and errors mostly come last. */
 const HEAD_SHARE = 0.25;
@@ -21,12 +29,22 @@ export interface OutputOptions {
   folder: string;
   /** `execution.id`. */
   id: string;
+  /** `execution.maxBytes`. */
+  maxBytes?: number;
   /** What the model sees of long output: its start, or its start and its end. */
   keep: "head" | "ends";
   maxSavedBytes?: number;
 }
 
 export type CutOutput = Pick<Outcome, "text" | "outputFile">;
+
+/** A call's share of what its batch may return: together, about a quarter of a window that is not large. */
+export function outputBudget(contextWindow: number, calls: number): number {
+  if (contextWindow >= LARGE_WINDOW) return MAX_BYTES;
+
+  const share = Math.floor(((contextWindow / 4) * BYTES_PER_TOKEN) / calls) - NOTICE_BYTES;
+  return Math.min(Math.max(share, MIN_BYTES), MAX_BYTES);
+}
 
 /** For output that is already in memory. */
 export function cutOutput(text: string, options: OutputOptions): Promise<CutOutput> {
@@ -42,6 +60,7 @@ export function cutOutput(text: string, options: OutputOptions): Promise<CutOutp
 export class Output extends Writable {
   readonly #options: OutputOptions;
   readonly #path: string;
+  readonly #maxBytes: number;
   #head: Buffer = Buffer.alloc(0);
   #tail: Buffer = Buffer.alloc(0);
   #bytes = 0;
@@ -54,6 +73,7 @@ export class Output extends Writable {
   constructor(options: OutputOptions) {
     super();
     this.#options = options;
+    this.#maxBytes = options.maxBytes ?? MAX_BYTES;
     this.#path = join(options.folder, `${options.id}.txt`);
   }
 
@@ -64,8 +84,8 @@ export class Output extends Writable {
     if (!this.#isLong()) return { text: this.#head.toString() };
 
     const share = this.#options.keep === "head" ? 1 : HEAD_SHARE;
-    const head = startOf(this.#head, MAX_BYTES * share, MAX_LINES * share);
-    const tail = endOf(this.#tail, MAX_BYTES * (1 - share), MAX_LINES * (1 - share));
+    const head = startOf(this.#head, Math.floor(this.#maxBytes * share), MAX_LINES * share);
+    const tail = endOf(this.#tail, Math.floor(this.#maxBytes * (1 - share)), MAX_LINES * (1 - share));
     const cutBytes = this.#bytes - head.length - tail.length;
     const firstCutLine = countNewlines(head) + 1;
     const notice = `[Cut here: ${cutBytes} bytes from line ${firstCutLine} on, of ${this.#lines()} lines in all. ${this.#whereabouts()}]`;
@@ -118,7 +138,7 @@ export class Output extends Writable {
   }
 
   #isLong(): boolean {
-    return this.#bytes > MAX_BYTES || this.#lines() > MAX_LINES;
+    return this.#bytes > this.#maxBytes || this.#lines() > MAX_LINES;
   }
 
   #whereabouts(): string {

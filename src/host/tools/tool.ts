@@ -19,6 +19,11 @@ export interface Tool<Args = unknown> {
   parameters: z.ZodType<Args>;
   /** What the model is shown, for a tool that comes with a JSON Schema. By default it is made from `parameters`. */
   schema?: Record<string, unknown>;
+  /**
+   * What a model with a small window is offered instead: a description, and the parameters worth their room. Without
+   * it, the description is cut short and the parameters stay.
+   */
+  short?: { description: string; parameters: string[] } | "omitted";
   /** One line for the tool's card. */
   describe(args: Args): string;
   plan(args: Args, context: ToolContext): Plan;
@@ -74,6 +79,8 @@ export interface Execution {
   signal: AbortSignal;
   /** Unique to this call, and safe as a file name. */
   id: string;
+  /** The most text that the model may get from this call, if that is less than the usual limit. */
+  maxBytes?: number;
   /** Shows output while the call runs. */
   print(text: string): void;
 }

@@ -25,14 +25,14 @@ export function extensionTool(name: string, canChange: boolean, execute: () => P
       needs: [{ kind: "own" }],
       prepare: async () => ({
         preview: { kind: "command", command: `${name} ${JSON.stringify(args, null, 2)}`, cwd: boundary.workspace },
-        async run({ id, signal }) {
+        async run({ id, maxBytes, signal }) {
           const stopped = Promise.withResolvers<undefined>();
           using _onStop = addAbortListener(signal, () => stopped.resolve(undefined));
           const result = await Promise.race([execute(), stopped.promise]);
           if (result === undefined) return STOPPED;
 
           const { text, isError } = Executed.parse(result);
-          const output = await cutOutput(text, { folder: boundary.own.output, id, keep: "head" });
+          const output = await cutOutput(text, { folder: boundary.own.output, id, maxBytes, keep: "head" });
           return { ...output, state: isError ? "failed" : "completed" };
         },
       }),

@@ -38,7 +38,8 @@ function createTool(connection: Connection, listed: ListedTool, name: string): T
     try {
       const result = await connection.call(listed.name, args, execution);
       const redact = (text: string): string => connection.redact(text);
-      return await toOutcome(result, { folder: boundary.own.output, id: execution.id, images, redact });
+      const { id, maxBytes } = execution;
+      return await toOutcome(result, { folder: boundary.own.output, id, maxBytes, images, redact });
     } catch (error) {
       if (execution.signal.aborted && !(error instanceof ToolError)) return { state: "canceled", text: CANCELED };
       throw error;
@@ -77,13 +78,17 @@ export interface Destination {
   /** `boundary.own.output`. */
   folder: string;
   id: string;
+  maxBytes?: number;
   /** Whether the model can see images. */
   images: boolean;
   redact(text: string): string;
 }
 
 /** Binary content is saved where the model can read it, and the first image is also shown. */
-export async function toOutcome(result: CallToolResult, { folder, id, images, redact }: Destination): Promise<Outcome> {
+export async function toOutcome(
+  result: CallToolResult,
+  { folder, id, maxBytes, images, redact }: Destination,
+): Promise<Outcome> {
   const { content = [], structuredContent, isError } = result;
   let image: Outcome["image"];
   let savedFiles = 0;
@@ -130,7 +135,7 @@ export async function toOutcome(result: CallToolResult, { folder, id, images, re
   }
 
   const text = redact(parts.join("\n")).toWellFormed();
-  const output = await cutOutput(text.trim() ? text : "[No output]", { folder, id, keep: "head" });
+  const output = await cutOutput(text.trim() ? text : "[No output]", { folder, id, maxBytes, keep: "head" });
   return { state: isError ? "failed" : "completed", ...output, image };
 }
 

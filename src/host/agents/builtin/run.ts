@@ -127,6 +127,7 @@ export class BuiltinRun {
       msgId: this.#latest.streamId,
       model: choice,
       images: definition.input.includes("image"),
+      contextWindow: definition.contextWindow,
       askSingly: this.#extended?.hasHook("tool_call"),
     };
     this.#open = { entryId: entry.id, batch: new Batch(this.#broker, calls, source) };

@@ -134,7 +134,7 @@ export class BuiltinRuntime implements AgentRuntime {
         ...broker.resources.instructions,
       ]),
       instructions: files,
-      tools: broker.toolSpecs(),
+      tools: broker.toolSpecs(model.definition.contextWindow),
     };
   }
 

@@ -17,7 +17,7 @@ const MAX_COMMAND_BYTES = 120_000;
 const Parameters = z.object({
   command: z
     .string()
-    .regex(/\S/, "The command is empty")
+    .refine((command) => command.trim() !== "", "The command is empty")
     .refine((command) => !command.includes("\0"), "A command cannot hold a NUL character")
     .refine(
       (command) => Buffer.byteLength(command) <= MAX_COMMAND_BYTES,
@@ -60,6 +60,10 @@ export function bashTool(sandbox: Sandbox, jobs: JobTable): Tool<Parameters> {
     category: "exec",
     description: `${BASICS} ${confined ? CONFINED : "It runs unconfined, as there is no sandbox on this machine."}`,
     parameters: Parameters,
+    short: {
+      description: "Run a bash command in the workspace. timeout is in seconds. Set network if it needs the network.",
+      parameters: ["command", "timeout", "network"],
+    },
     describe: ({ command, background }) => `${background ? "In the background: " : ""}${firstLine(command)}`,
 
     plan(args, { conversationId, boundary, network }) {

@@ -32,6 +32,7 @@ export function jobsTool(jobs: JobTable): Tool<Parameters> {
     description:
       "Lists the jobs that bash started with background, reads what one has printed since you last looked, or stops one.",
     parameters: Parameters,
+    short: "omitted",
     describe: label,
 
     plan(args, { conversationId, boundary }) {
@@ -57,13 +58,14 @@ export function jobsTool(jobs: JobTable): Tool<Parameters> {
   };
 }
 
-async function attend(job: BackgroundJob, args: Parameters, { id, signal }: Execution): Promise<Outcome> {
+async function attend(job: BackgroundJob, args: Parameters, execution: Execution): Promise<Outcome> {
+  const { signal } = execution;
   const { action, timeout, wait = timeout ? "output" : undefined } = args;
   if (action === "stop") await job.stop();
   else if (wait) await job.waitFor(wait, (timeout ?? DEFAULT_WAIT_SECONDS) * 1000, signal);
 
   const status = `${job.id} ${statusOf(job.describe())}`;
-  const result = await readUnread(job, id);
+  const result = await readUnread(job, execution);
   const text = withNotes(result.text, [result.text ? status : `No new output. ${status}`]);
   return { ...result, state: signal.aborted ? "canceled" : "completed", text };
 }
@@ -85,8 +87,8 @@ export function statusOf({ status, exitCode }: Job): string {
 }
 
 /** What a job has printed since the model last looked, within the limits of a call's result. */
-export function readUnread(job: BackgroundJob, executionId: string): Promise<CutOutput> {
+export function readUnread(job: BackgroundJob, { id, maxBytes }: Execution): Promise<CutOutput> {
   const { text, dropped } = job.takeUnread();
   const gap = dropped > 0 ? `[${dropped} earlier characters were not kept]\n` : "";
-  return cutOutput(gap + text, { folder: job.command.boundary.own.output, id: executionId, keep: "ends" });
+  return cutOutput(gap + text, { folder: job.command.boundary.own.output, id, maxBytes, keep: "ends" });
 }

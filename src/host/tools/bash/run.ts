@@ -31,11 +31,11 @@ export async function runCommand(
   sandbox: Sandbox,
   command: Command,
   timeoutSeconds: number,
-  { id, signal, print }: Execution,
+  { id, maxBytes, signal, print }: Execution,
 ): Promise<Outcome> {
   const running = await starting(() => sandbox.startCommand(command));
 
-  const output = new Output({ folder: command.boundary.own.output, id, keep: "ends" });
+  const output = new Output({ folder: command.boundary.own.output, id, maxBytes, keep: "ends" });
   const decoder = new StringDecoder();
   running.output.on("data", (chunk: Buffer) => print(decoder.write(chunk))).pipe(output, { end: false });
 
@@ -88,8 +88,9 @@ export async function startJob(
   jobs: JobTable,
   conversationId: ConversationId,
   command: Command,
-  { id, signal }: Execution,
+  execution: Execution,
 ): Promise<Outcome> {
+  const { signal } = execution;
   if (jobs.running(conversationId).length >= MAX_RUNNING_JOBS) {
     throw new ToolError(`${MAX_RUNNING_JOBS} jobs are running, which is the limit. Stop one with the jobs tool.`);
   }
@@ -106,7 +107,7 @@ export async function startJob(
   if (signal.aborted) await job.stop();
 
   const now = job.describe();
-  const result = await readUnread(job, id);
+  const result = await readUnread(job, execution);
   const confined = sandbox.status.kind !== "none";
   const conclude = (state: Outcome["state"], ...notes: string[]): Outcome => ({
     ...result,

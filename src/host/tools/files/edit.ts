@@ -26,6 +26,7 @@ export const editTool: Tool<Args> = {
   description:
     "Replace exact text in a file. Every oldText is looked for in the file as it is now, must occur once, and must not overlap another. All edits are made, or none. Put all changes to one file in one call. Write line ends as \\n: the file keeps its own.",
   parameters: Args,
+  short: { description: "Replace exact text in a file. Each oldText must occur once.", parameters: ["path", "edits"] },
   describe: ({ path }) => showName(path),
   plan: (args, { boundary }) => planChange(args.path, boundary, "Edited", (bytes, name) => edit(bytes, name, args)),
 };

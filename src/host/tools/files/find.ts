@@ -26,12 +26,13 @@ export const findTool: Tool<Args> = {
   description:
     "Find files by name, at any depth. Dotfiles are listed; folders, links, .git and what .gitignore names are not.",
   parameters: Args,
+  short: { description: "Find files by a glob, such as *.md.", parameters: ["pattern"] },
   describe: ({ pattern, path }) => `${showName(pattern)}${path ? ` in ${showName(path)}` : ""}`,
   plan: (args, { boundary }) =>
     planLook(args.path, boundary, (path, execution) => find(path, args, boundary, execution)),
 };
 
-async function find(root: string, args: Args, boundary: Boundary, { id, signal }: Execution): Promise<Outcome> {
+async function find(root: string, args: Args, boundary: Boundary, execution: Execution): Promise<Outcome> {
   await using folder = await openFolder(root);
   const wanted = await globFilter(args.pattern, root);
   const limit = Math.min(args.limit ?? DEFAULT_LIMIT, MAX_LIMIT);
@@ -52,8 +53,8 @@ async function find(root: string, args: Args, boundary: Boundary, { id, signal }
   }
 
   const flags = ["--files", "--null", ...walkFlags(root, boundary, args.includeIgnored)];
-  notes.push(...(await ripgrep({ flags, source: folder.anchor, separator: "\0", signal, take })));
+  notes.push(...(await ripgrep({ flags, source: folder.anchor, separator: "\0", signal: execution.signal, take })));
 
-  if (lines.length > 0) return listing(lines, notes, boundary, id);
-  return listing(["No files match."], args.includeIgnored ? notes : [...notes, IGNORED_NOTE], boundary, id);
+  if (lines.length > 0) return listing(lines, notes, boundary, execution);
+  return listing(["No files match."], args.includeIgnored ? notes : [...notes, IGNORED_NOTE], boundary, execution);
 }

@@ -43,12 +43,13 @@ export const grepTool: Tool<Args> = {
   description:
     "Search the content of files, and get path:line: text for each match. Dotfiles are searched; .git, links, binary files and what .gitignore names are not.",
   parameters: Args,
+  short: { description: "Search in files for a regular expression.", parameters: ["pattern", "path"] },
   describe: ({ pattern, path }) => `${showName(pattern)}${path ? ` in ${showName(path)}` : ""}`,
   plan: (args, { boundary }) =>
     planLook(args.path, boundary, (path, execution) => grep(path, args, boundary, execution)),
 };
 
-async function grep(root: string, args: Args, boundary: Boundary, { id, signal }: Execution): Promise<Outcome> {
+async function grep(root: string, args: Args, boundary: Boundary, execution: Execution): Promise<Outcome> {
   const inFolder = (await lstat(root)).isDirectory();
   await using opened = inFolder ? await openFolder(root) : await openFile(root);
   const wanted = inFolder && args.glob ? await globFilter(args.glob, root) : undefined;
@@ -86,10 +87,15 @@ async function grep(root: string, args: Args, boundary: Boundary, { id, signal }
 
   const flags = [...searchFlags(args, limit), ...(inFolder ? walkFlags(root, boundary, args.includeIgnored) : [])];
   const source = "anchor" in opened ? opened.anchor : opened.fd;
-  notes.push(...(await ripgrep({ flags, source, separator: "\n", signal, take })));
+  notes.push(...(await ripgrep({ flags, source, separator: "\n", signal: execution.signal, take })));
 
-  if (lines.length > 0) return listing(lines, notes, boundary, id);
-  return listing(["No matches."], inFolder && !args.includeIgnored ? [...notes, IGNORED_NOTE] : notes, boundary, id);
+  if (lines.length > 0) return listing(lines, notes, boundary, execution);
+  return listing(
+    ["No matches."],
+    inFolder && !args.includeIgnored ? [...notes, IGNORED_NOTE] : notes,
+    boundary,
+    execution,
+  );
 }
 
 function searchFlags({ pattern, literal, ignoreCase, context, encoding }: Args, limit: number): string[] {

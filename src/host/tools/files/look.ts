@@ -29,8 +29,13 @@ export function planLook(
 }
 
 /** The notes come after the cut, so that the model always gets them. */
-export async function listing(lines: string[], notes: string[], boundary: Boundary, id: string): Promise<Outcome> {
-  const output = await cutOutput(lines.join("\n"), { folder: boundary.own.output, id, keep: "head" });
+export async function listing(
+  lines: string[],
+  notes: string[],
+  boundary: Boundary,
+  { id, maxBytes }: Execution,
+): Promise<Outcome> {
+  const output = await cutOutput(lines.join("\n"), { folder: boundary.own.output, id, maxBytes, keep: "head" });
   return { ...output, state: "completed", text: withNotes(output.text, notes) };
 }
 

@@ -3,7 +3,7 @@ import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
-import type { Outcome, Tool } from "../tool.ts";
+import type { Execution, Outcome, Tool } from "../tool.ts";
 import { listing, planLook } from "./look.ts";
 import { isOffLimits, SystemText, showName } from "./names.ts";
 import { openFolder } from "./open.ts";
@@ -21,11 +21,18 @@ export const lsTool: Tool<Args> = {
   category: "info",
   description: "List one folder by name, dotfiles included. Folders end in a slash.",
   parameters: Args,
+  short: { description: "List a folder.", parameters: ["path"] },
   describe: ({ path }) => showName(path || "."),
-  plan: (args, { boundary }) => planLook(args.path, boundary, (path, { id }) => list(path, args, boundary, id)),
+  plan: (args, { boundary }) =>
+    planLook(args.path, boundary, (path, execution) => list(path, args, boundary, execution)),
 };
 
-async function list(path: string, { limit = DEFAULT_LIMIT }: Args, boundary: Boundary, id: string): Promise<Outcome> {
+async function list(
+  path: string,
+  { limit = DEFAULT_LIMIT }: Args,
+  boundary: Boundary,
+  execution: Execution,
+): Promise<Outcome> {
   await using folder = await openFolder(path);
   const { compare } = new Intl.Collator("en", { numeric: true });
   const entries = (await readdir(folder.anchor, { withFileTypes: true }))
@@ -35,7 +42,7 @@ async function list(path: string, { limit = DEFAULT_LIMIT }: Args, boundary: Bou
   const notes: string[] = [];
   if (entries.length === 0) notes.push("The folder is empty.");
   if (entries.length > limit) notes.push(`The first ${limit} of ${entries.length} entries. Raise limit or use find.`);
-  return listing(entries.slice(0, limit).map(showEntry), notes, boundary, id);
+  return listing(entries.slice(0, limit).map(showEntry), notes, boundary, execution);
 }
 
 function showEntry(entry: Dirent): string {

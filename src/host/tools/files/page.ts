@@ -1,5 +1,5 @@
 import type { FileHandle } from "node:fs/promises";
-import { MAX_BYTES, startOf } from "../output.ts";
+import { startOf } from "../output.ts";
 import type { Codec } from "./encoding.ts";
 import { lineAt, lineEndsIn, sliceWhole } from "./lines.ts";
 
@@ -9,6 +9,11 @@ const CHUNK_BYTES = 256 * 1024;
 export interface Position {
   line: number;
   column: number;
+}
+
+export interface PageSize {
+  maxLines: number;
+  maxBytes: number;
 }
 
 export interface Page {
@@ -46,7 +51,7 @@ export async function* streamText(file: FileHandle, codec: Codec, signal: AbortS
 export async function takePage(
   pieces: AsyncIterable<string> | string[],
   from: Position,
-  maxLines: number,
+  size: PageSize,
   countAll: boolean,
 ): Promise<Page> {
   let line = 1;
@@ -70,16 +75,16 @@ export async function takePage(
       rest = sliceWhole(rest, skipped, rest.length);
     }
 
-    if (taken.length <= MAX_BYTES) taken += rest;
-    else if (!countAll) return cutPage(taken, from, maxLines);
+    if (taken.length <= size.maxBytes) taken += rest;
+    else if (!countAll) return cutPage(taken, from, size);
     line += lineAt(rest, rest.length) - 1;
     if (piece !== "") open = !piece.endsWith("\n");
   }
-  return { ...cutPage(taken, from, maxLines), totalLines: open ? line : line - 1 };
+  return { ...cutPage(taken, from, size), totalLines: open ? line : line - 1 };
 }
 
-function cutPage(taken: string, from: Position, maxLines: number): Page {
-  const fitting = startOf(Buffer.from(sliceWhole(taken, 0, MAX_BYTES + 2)), MAX_BYTES, maxLines).toString();
+function cutPage(taken: string, from: Position, { maxLines, maxBytes }: PageSize): Page {
+  const fitting = startOf(Buffer.from(sliceWhole(taken, 0, maxBytes + 2)), maxBytes, maxLines).toString();
   if (fitting.length === taken.length) return { text: fitting };
 
   // A line is split over pages only if it is too long for a page of its own.

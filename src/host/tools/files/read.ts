@@ -3,6 +3,7 @@ import { z } from "zod";
 import type { ReadDocument, Reading } from "../documents/documents.ts";
 import { explainProblem, LIMITS } from "../documents/problems.ts";
 import { MAX_BYTES, MAX_LINES } from "../output.ts";
+import type { Execution } from "../tool.ts";
 import { type Outcome, type Tool, type ToolContext, ToolError } from "../tool.ts";
 import { describeParts, lineOfPart } from "./document.ts";
 import { codecOf, EncodingName, looksBinary, NAME_THE_ENCODING } from "./encoding.ts";
@@ -10,6 +11,7 @@ import { IMAGE_TYPES, readImage } from "./image.ts";
 import { planLook, withNotes } from "./look.ts";
 import { FilePath, showName, showPath } from "./names.ts";
 import { openFile } from "./open.ts";
+import type { PageSize } from "./page.ts";
 import { type Page, type Position, streamText, takePage } from "./page.ts";
 
 const START_BYTES = 8192;
@@ -32,10 +34,14 @@ export function readTool(readDocument: ReadDocument): Tool<Args> {
     category: "info",
     description: `Read a text file or the text of a document (PDF, XLSX, DOCX, PPTX), or look at an image (PNG, JPEG, GIF, WebP). Text comes in pieces of at most ${MAX_LINES} lines or ${MAX_BYTES / 1024} KB; a note in brackets at the end says how to go on.`,
     parameters: Args,
+    short: {
+      description: "Read a file, document or image. offset and limit count lines.",
+      parameters: ["path", "offset", "limit"],
+    },
     describe: ({ path, offset, page }) =>
       `${showName(path)}${offset && offset > 1 ? ` from line ${offset}` : page ? ` from page ${page}` : ""}`,
     plan: (args, context) =>
-      planLook(args.path, context.boundary, (path, { signal }) => read(path, args, context, readDocument, signal)),
+      planLook(args.path, context.boundary, (path, execution) => read(path, args, context, readDocument, execution)),
   };
 }
 
@@ -44,13 +50,14 @@ async function read(
   args: Args,
   context: ToolContext,
   readDocument: ReadDocument,
-  signal: AbortSignal,
+  { signal, maxBytes = MAX_BYTES }: Execution,
 ): Promise<Outcome> {
+  const pageSize = { maxLines: Math.min(args.limit ?? MAX_LINES, MAX_LINES), maxBytes };
   const name = showPath(path, context.boundary);
   await using file = await openFile(path);
 
   const document = await readDocument(file, signal);
-  if (document) return await showDocument(document, name, args);
+  if (document) return await showDocument(document, name, args, pageSize);
 
   const { size } = await file.stat();
   const { buffer, bytesRead } = await file.read(Buffer.alloc(START_BYTES), 0, START_BYTES, 0);
@@ -73,7 +80,7 @@ async function read(
   }
 
   const from = { line: args.offset || 1, column: args.column || 1 };
-  const page = await takeLines(streamText(file, codec, signal), from, args, name, size <= MAX_COUNTED_BYTES);
+  const page = await takeLines(streamText(file, codec, signal), from, pageSize, name, size <= MAX_COUNTED_BYTES);
   if (page.totalLines === 0) return { state: "completed", text: "[The file is empty.]" };
 
   const notes = describePage(page, from, size);
@@ -83,14 +90,14 @@ async function read(
   return { state: "completed", text: withNotes(page.text, notes) };
 }
 
-async function showDocument(document: Reading, name: string, args: Args): Promise<Outcome> {
+async function showDocument(document: Reading, name: string, args: Args, pageSize: PageSize): Promise<Outcome> {
   if ("problem" in document) throw new ToolError(`${name} ${document.message}`);
   if (document.text === "") return { state: "completed", text: "[The document has no text.]" };
 
   // An offset past the first line comes from a note, so it wins over a page that was merely left in the call.
   const line = args.page && (args.offset ?? 0) <= 1 ? lineOfPart(document, args.page, name) : args.offset || 1;
   const from = { line, column: args.column || 1 };
-  const page = await takeLines([document.text], from, args, name, true);
+  const page = await takeLines([document.text], from, pageSize, name, true);
 
   const notes = describePage(page, from, document.text.length);
   if (page.next || line > 1) notes.push(...describeParts(document, line));
@@ -100,11 +107,11 @@ async function showDocument(document: Reading, name: string, args: Args): Promis
 async function takeLines(
   pieces: AsyncIterable<string> | string[],
   from: Position,
-  { limit = MAX_LINES }: Args,
+  pageSize: PageSize,
   name: string,
   countAll: boolean,
 ): Promise<Page> {
-  const page = await takePage(pieces, from, Math.min(limit, MAX_LINES), countAll);
+  const page = await takePage(pieces, from, pageSize, countAll);
   if (page.totalLines && from.line > page.totalLines) {
     throw new ToolError(`${name} ends at line ${page.totalLines}, before offset ${from.line}.`);
   }

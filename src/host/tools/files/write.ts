@@ -21,6 +21,7 @@ export const writeTool: Tool<Args> = {
   description:
     "Create a file, with any missing folders, or replace all of its content. An existing file keeps its line ends, byte-order mark, encoding and mode. To change part of a file, use edit.",
   parameters: Args,
+  short: { description: "Create a file, or replace all of it.", parameters: ["path", "content"] },
   describe: ({ path }) => showName(path),
   plan: (args, { boundary }) => planChange(args.path, boundary, "Wrote", (bytes, name) => write(bytes, name, args)),
 };
