@@ -17,7 +17,7 @@ for (const name of [".ssh", ".aws", ".gnupg"]) mkdirSync(join(env.HOME, name), {
 for (const name of [".npmrc", ".bash_history"]) writeFileSync(join(env.HOME, name), "");
 execFileSync("git", ["init", "-q", join(root, "project")], { env, stdio: "ignore" });
 
-const { bash, sandbox } = await openShell(env, join(root, "project"));
+const { bash, sandbox, endRun } = await openShell(env, join(root, "project"));
 const subjects = [
   { name: "bash alone", run: () => promisify(execFile)("/bin/bash", ["--norc", "-c", "true"], { env }) },
   { name: "bare bubblewrap", run: () => promisify(execFile)(BELAY_BWRAP || "bwrap", BARE.split(" "), { env }) },
@@ -34,4 +34,5 @@ for (let round = 0; round < ROUNDS; round++) {
 
 console.log(`${describeMachine()}. Medians of ${ROUNDS}, taken in turn.`);
 for (const { name, timesMs } of subjects) console.log(`${name}: ${median(timesMs).toFixed(1)} ms`);
+endRun();
 rmSync(root, { recursive: true });

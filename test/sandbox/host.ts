@@ -2,8 +2,9 @@
 import { openShell } from "./shell.ts";
 
 const [workspace = "", ...commands] = process.argv.slice(2);
-const { bash } = await openShell(process.env, workspace);
+const { bash, endRun } = await openShell(process.env, workspace);
 
 const outcomes = [];
 for (const command of commands) outcomes.push(await bash(command, { network: process.env.WITH_NETWORK === "1" }));
+endRun();
 console.log(JSON.stringify(outcomes));

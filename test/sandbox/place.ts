@@ -16,6 +16,8 @@ import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { onTestFinished } from "vitest";
+import { attempt } from "../../src/host/sandbox/inspect.ts";
+import { waitFor } from "../../src/testkit/wait.ts";
 import { openShell } from "./shell.ts";
 
 export const KEY = "sk-test-not-a-real-key";
@@ -43,8 +45,17 @@ export async function makePlace({ env: extra = {}, under = tmpdir() } = {}) {
   mkdirSync(workspace);
   write("home/.gitconfig", "[user]\nname = Test Person\nemail = person@example.test\n[init]\ndefaultBranch = main\n");
 
+  const earlier = sandboxesOf();
+  const shell = await openShell(env, workspace);
+  // A sandbox that is being built for the next command makes folders, so it must be gone before they are removed.
+  onTestFinished(async () => {
+    shell.endRun();
+    await shell.jobs.close();
+    await waitFor("the sandboxes to end", () => sandboxesOf().every((pid) => earlier.includes(pid)));
+  });
+
   return {
-    ...(await openShell(env, workspace)),
+    ...shell,
     root,
     userHome,
     workspace,
@@ -56,6 +67,17 @@ export async function makePlace({ env: extra = {}, under = tmpdir() } = {}) {
     outside: (script: string) =>
       execFileSync("bash", ["--norc", "-ec", script], { cwd: root, env, stdio: "pipe" }).toString(),
   };
+}
+
+export function childrenOf(pid: number | string) {
+  return attempt(() => readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8"))?.match(/\d+/g) ?? [];
+}
+
+export const commandLineOf = (pid: string) => attempt(() => readFileSync(`/proc/${pid}/cmdline`, "utf8")) ?? "";
+
+/** The bubblewraps that a host has started for commands. */
+export function sandboxesOf(host = process.pid) {
+  return childrenOf(host).filter((pid) => commandLineOf(pid).includes("--as-pid-1"));
 }
 
 /** A `sleep` that no other test runs, so that its processes can be counted. */

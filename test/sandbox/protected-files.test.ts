@@ -14,7 +14,10 @@ async function makeWatchedPlace(setUp = "", env = {}) {
 
   const run = async (command, options = {}) => {
     const operationId = randomUUID();
-    const outcome = await place.bash(command, { operationId, ...options });
+    const turn = new AbortController();
+    const outcome = await place
+      .bash(command, { operationId, signal: turn.signal, ...options })
+      .finally(() => turn.abort());
     const paths = outcome.alert?.paths.map((path) => relative(place.workspace, path));
     return { ...outcome, paths, restore: () => restoreProtected(place.boundary, operationId) };
   };

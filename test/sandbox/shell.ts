@@ -14,6 +14,7 @@ export async function openShell(env: NodeJS.ProcessEnv, workspace: string) {
   const sandbox = await openSandbox({ env, log });
   const jobs = openJobs({ log, onChange() {} });
   const tool = bashTool(sandbox, jobs);
+  const run = new AbortController();
   const id = newId<ConversationId>();
   const boundary = (folder = workspace) => drawBoundary(home, { id, extra: { workspace: folder } } as never);
 
@@ -30,7 +31,7 @@ export async function openShell(env: NodeJS.ProcessEnv, workspace: string) {
     command: string,
     {
       cwd = workspace,
-      signal = new AbortController().signal,
+      signal = run.signal,
       print = (_text: string) => {},
       operationId = randomUUID(),
       ...args
@@ -40,7 +41,7 @@ export async function openShell(env: NodeJS.ProcessEnv, workspace: string) {
     return prepared.run({ id: operationId, signal, print });
   };
 
-  return { id, jobs, sandbox, tool, boundary: boundary(), own: boundary().own, plan, bash };
+  return { id, jobs, sandbox, tool, boundary: boundary(), own: boundary().own, plan, bash, endRun: () => run.abort() };
 }
 
 interface Options {

@@ -1,13 +1,14 @@
+import { addAbortListener } from "node:events";
 import { realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { makeOwnFolders } from "../access.ts";
 import { cacheEnvironment, commandEnvironment, type Environment, workerEnvironment } from "../environment.ts";
-import { openReal } from "../inspect.ts";
+import { attempt, openReal } from "../inspect.ts";
 import { runProcess, startProcess } from "../processes.ts";
 import { systemProgram } from "../programs.ts";
-import type { Command, Sandbox } from "../sandbox.ts";
-import { FIRST_HELD_FD, launch } from "./launch.ts";
-import { mountArguments } from "./mounts.ts";
+import type { Command, RunningCommand, Sandbox } from "../sandbox.ts";
+import { Launch, type SandboxPlan } from "./launch.ts";
+import { mountsToHold, planMounts } from "./mounts.ts";
 import { reachablePath } from "./surroundings.ts";
 
 const PROBE_TIMEOUT_MS = 10_000;
@@ -47,29 +48,57 @@ async function hasBindFd(bwrap: string): Promise<boolean> {
 
 export function bubblewrapSandbox(bwrap: string, host: NodeJS.ProcessEnv): Sandbox {
   let bindsFds: boolean | undefined;
+  /** For each run, the sandbox that waits for its next command. */
+  const spares = new WeakMap<AbortSignal, Launch>();
+
+  function planSandbox(command: Command): SandboxPlan {
+    const { boundary, network, channels = false } = command;
+    const env = environment(host, command);
+    const options = [
+      ...ISOLATION,
+      ...(network ? ["--share-net"] : []),
+      ...Object.entries(env).flatMap(([name, value]) => ["--setenv", name, value]),
+      ...["--chdir", boundary.workspace],
+    ];
+    const programs = { bwrap, bash: realpathSync.native(systemProgram("bash", host)), cat: systemProgram("cat", host) };
+    return { programs, options, mounts: planMounts(command, env), scratch: boundary.own.scratch, channels };
+  }
+
+  async function takeSpare(run: AbortSignal, plan: SandboxPlan): Promise<Launch | undefined> {
+    const spare = spares.get(run);
+    spares.delete(run);
+    if (await spare?.matches(plan)) return spare;
+    spare?.discard();
+    return undefined;
+  }
+
+  /** It is built only once the running command has ended, as that one could get in the way of its mounts. */
+  function keepSpare(run: AbortSignal, spare: Launch, running: RunningCommand): void {
+    spares.get(run)?.discard();
+    spares.set(run, spare);
+    const onEnd = addAbortListener(run, () => spare.discard());
+    void spare.exited.then(() => onEnd[Symbol.dispose]());
+    running.ended.then(() => spare.buildAhead()).catch(() => spare.discard());
+  }
 
   return {
     status: { kind: "bubblewrap" },
 
     async startCommand(command) {
-      const { boundary, network } = command;
+      const { script, run } = command;
       bindsFds ??= await hasBindFd(bwrap);
       makeOwnFolders(command);
+      const plan = planSandbox(command);
 
       using handles = new DisposableStack();
-      const held: number[] = [];
-      const hold = (path: string): number => FIRST_HELD_FD + held.push(handles.use(openReal(path, O_PATH)).fd) - 1;
+      const toHold = bindsFds ? mountsToHold(plan.mounts) : [];
+      const held = new Map(toHold.map((mount) => [mount, handles.use(openReal(mount.path, O_PATH)).fd]));
 
-      const env = environment(host, command);
-      const options = [
-        ...ISOLATION,
-        ...(network ? ["--share-net"] : []),
-        ...mountArguments(command, env, bindsFds ? hold : undefined),
-        ...Object.entries(env).flatMap(([name, value]) => ["--setenv", name, value]),
-        ...["--chdir", boundary.workspace],
-      ];
-      const bash = realpathSync(systemProgram("bash", host));
-      return await launch({ bwrap, bash, cat: systemProgram("cat", host) }, options, held, command);
+      const launch = (run && (await takeSpare(run, plan))) ?? new Launch(plan, held);
+      const running = await launch.run(script);
+      // The command is under way, so nothing may be thrown. A later one meets the same fault, and reports it.
+      if (run) attempt(() => keepSpare(run, new Launch(plan, held), running));
+      return running;
     },
 
     startWorker(script, readable, { writable, network } = { writable: [], network: false }) {

@@ -1,94 +1,156 @@
-import { once } from "node:events";
 import { readFileSync } from "node:fs";
-import { type Duplex, PassThrough, type Readable } from "node:stream";
-import { attempt } from "../inspect.ts";
+import { type Duplex, PassThrough, type Readable, type Writable } from "node:stream";
+import { text } from "node:stream/consumers";
+import { quoteWords } from "../../../protocol/shell-words.ts";
+import { attempt, inspect } from "../inspect.ts";
 import { type Child, startProcess, THROUGH_PIPE } from "../processes.ts";
-import { type Command, channelStdio, channelsOf, type RunningCommand, startFailure } from "../sandbox.ts";
+import { channelStdio, channelsOf, type RunningCommand, startFailure } from "../sandbox.ts";
+import { clearMountPoints, type Mount, mountArguments } from "./mounts.ts";
+
+const FIRST_HELD_FD = 7;
 
 /** The shell becomes bubblewrap, which must be the host's own child to die with it. */
 const OUTSIDE = `exec "$@" ${THROUGH_PIPE}`;
 
 /**
- * This shell is the sandbox's first process, so the kernel ends all others with it. Bubblewrap's own would be bound to
- * the host's life only after the command has started, and could miss a host that died in between.
- *
- * The first line on 4 says that the sandbox stands: if the host died while it was being built, that fails and nothing
- * runs. A second says that the command left processes behind, other than a helper that was just ending, as git's do.
+ * What the sandbox's first process is told. The kernel ends all others with that one. The braces keep it from running a
+ * command that a dying host sent only a part of. A line on 4 says that the command left processes behind, other than a
+ * helper that was just ending, as git's do.
  */
-const INSIDE = `
-echo >&4 || exit
-(exec "$0" --norc -c "$1" bash 2>&1 4>&-)
+const inside = (command: string[]): string => `{
+(exec ${quoteWords(command)} </dev/null 2>&1 4>&-)
 code=$?
 kill -0 -1 && { sleep 0.05; kill -0 -1; } && echo >&4
-exit $code`;
+exit $code
+}
+`;
 
-export const FIRST_HELD_FD = 7;
+type Pipes = [Writable, Readable, Readable, Duplex, Readable];
 
-export interface Programs {
-  bwrap: string;
-  bash: string;
-  cat: string;
+/** All that a sandbox is built from. A command's text is no part of it. */
+export interface SandboxPlan {
+  programs: { bwrap: string; bash: string; cat: string };
+  /** Bubblewrap's, apart from the mounts. */
+  options: string[];
+  mounts: Mount[];
+  scratch: string;
+  channels: boolean;
 }
 
-/** Runs a script under bubblewrap. The options travel through a pipe, so that `ps` does not show the environment. */
-export async function launch(
-  programs: Programs,
-  options: string[],
-  held: number[],
-  { script, channels }: Command,
-): Promise<RunningCommand> {
-  const { bwrap, bash, cat } = programs;
-  const inside = [bwrap, "--args", "3", "--as-pid-1", "--", "/bin/sh", "-c", INSIDE, bash, script];
-  const child = startProcess(bash, ["--norc", "-c", OUTSIDE, cat, ...inside], {
-    cwd: "/",
-    env: {},
-    stdio: ["ignore", "pipe", "pipe", "pipe", "pipe", ...channelStdio(channels), ...held],
-  });
-  await once(child, "spawn");
+/** The sandbox of one command, in three steps, so that the first two can be taken before that command is known. */
+export class Launch {
+  readonly #plan: SandboxPlan;
+  readonly #held: Mount[];
+  readonly #fingerprint: string;
+  readonly #child: Child;
+  #built: Promise<boolean> | undefined;
 
-  const [, stdout, , optionPipe, ready] = child.stdio as unknown as Pipes;
-  const output = stdout.pipe(new PassThrough());
-  optionPipe.end(options.map((option) => `${option}\0`).join("")).resume();
+  /** Starts bubblewrap, which waits for its options. `held` has a descriptor for each mount that is to be made by one. */
+  constructor(plan: SandboxPlan, held: Map<Mount, number>) {
+    this.#plan = plan;
+    this.#held = [...held.keys()];
+    this.#fingerprint = fingerprint(plan);
 
-  const started = new Promise<boolean>((resolve) => {
-    ready.on("data", () => resolve(true)).on("close", () => resolve(false));
-  });
-  let reports = 0;
-  ready.on("data", (lines: Buffer) => {
-    reports += lines.length;
-  });
-  const reported = new Promise((resolve) => ready.on("close", resolve));
-
-  if (!(await started)) {
-    const code = await child.ended;
-    throw startFailure(child.stderrTail().trim() || `bubblewrap exited with code ${code}.`);
+    const { bwrap, bash, cat } = plan.programs;
+    const program = [bwrap, "--args", "3", "--as-pid-1", "--", "/bin/sh", "-s"];
+    this.#child = startProcess(bash, ["--norc", "-c", OUTSIDE, cat, ...program], {
+      cwd: "/",
+      env: {},
+      stdio: ["pipe", "pipe", "pipe", "pipe", "pipe", ...channelStdio(plan.channels), ...held.values()],
+    });
   }
 
-  return {
-    output,
-    channels: channelsOf(child),
-    ended: child.exited,
-    leftBehind: reported.then(() => reports > 1),
-    stop: () => stop(child),
-  };
-}
+  get exited(): Promise<number> {
+    return this.#child.exited;
+  }
 
-type Pipes = [null, Readable, Readable, Duplex, Readable];
+  /** Says whether the sandbox stands. The options travel through a pipe, so that `ps` does not show the environment. */
+  build(): Promise<boolean> {
+    this.#built ??= new Promise((resolve) => {
+      const { options, mounts, scratch } = this.#plan;
+      const [stdin, , , optionPipe, reports] = this.#child.stdio as unknown as Pipes;
+      const descriptors = new Map(this.#held.map((mount, index) => [mount, FIRST_HELD_FD + index]));
 
-/**
- * Kills the sandbox's first process, which finishes dying only after all the others, and bubblewrap then exits. Its pid
- * is not taken from `--info-fd`: a write to a host that has died would leave that process waiting for ever.
- */
-function stop(bwrap: Child): void {
-  if (bwrap.exitCode !== null || bwrap.signalCode !== null) return;
+      clearMountPoints(mounts, scratch);
+      optionPipe.end([...options, ...mountArguments(mounts, descriptors), ""].join("\0")).resume();
+      stdin.write("echo >&4\n");
+      reports.once("data", () => resolve(true));
+      void this.exited.then(() => resolve(false));
+    });
+    return this.#built;
+  }
 
-  const children = attempt(() => readFileSync(`/proc/${bwrap.pid}/task/${bwrap.pid}/children`, "utf8"));
-  if (children === undefined) bwrap.kill();
-  for (const pid of children?.match(/\d+/g) ?? []) {
-    if (isFirstInNamespace(pid)) attempt(() => process.kill(Number(pid), "SIGKILL"));
+  /** Builds it for a later command, unless what it would mount has changed since its start. */
+  async buildAhead(): Promise<void> {
+    if (!this.#child.stdin.destroyed && fingerprint(this.#plan) === this.#fingerprint) await this.build();
+    else this.discard();
+  }
+
+  /**
+   * Whether it is the very sandbox that this plan would build now. The kernel silently takes a mount away when the file
+   * under it is replaced, and moves it with its folder, so each is also looked for in the sandbox's own table.
+   */
+  async matches(plan: SandboxPlan): Promise<boolean> {
+    if (!(await this.#built) || fingerprint(plan) !== this.#fingerprint) return false;
+
+    const pid = firstProcess(this.#child);
+    const points = new Set(pid === undefined ? [] : mountPoints(pid));
+    return plan.mounts.every(({ path }) => points.has(path));
+  }
+
+  /** A rejection means that nothing ran. */
+  async run(script: string): Promise<RunningCommand> {
+    const child = this.#child;
+    if (!(await this.build())) {
+      const code = await child.ended;
+      throw startFailure(child.stderrTail().trim() || `bubblewrap exited with code ${code}.`);
+    }
+
+    const reports = child.stdio[4] as Readable;
+    child.stdin.write(inside([this.#plan.programs.bash, "--norc", "-c", script, "bash"]));
+    return {
+      output: child.stdout.pipe(new PassThrough()),
+      channels: channelsOf(child),
+      ended: child.exited,
+      leftBehind: text(reports).then(Boolean, () => false),
+      stop() {
+        // The first process finishes dying only after all the others, and bubblewrap then exits.
+        const pid = firstProcess(child);
+        if (pid === undefined) child.kill();
+        else attempt(() => process.kill(pid, "SIGKILL"));
+      },
+    };
+  }
+
+  /** A first process that has left the group exits when it has nothing more to read, as it does when the host dies. */
+  discard(): void {
+    this.#child.kill();
+    for (const pipe of this.#child.stdio) pipe?.destroy();
   }
 }
 
-function isFirstInNamespace(pid: string): boolean {
-  return /^NSpid:.*\s1$/m.test(attempt(() => readFileSync(`/proc/${pid}/status`, "utf8")) ?? "");
+/** A plan, with what its paths lead to and what the host has mounted. */
+function fingerprint(plan: SandboxPlan): string {
+  const paths = plan.mounts.flatMap((mount) => (mount.kind === "replace" ? [mount.path, mount.source] : mount.path));
+  const files = [...Object.values(plan.programs), ...paths].map((path) => {
+    const stats = inspect(path);
+    return stats && [stats.dev, stats.ino, stats.mode, stats.isDirectory() || stats.ctimeMs];
+  });
+  return JSON.stringify([plan, files, readFileSync("/proc/self/mountinfo", "utf8")]);
+}
+
+function mountPoints(pid: number): string[] {
+  const table = attempt(() => readFileSync(`/proc/${pid}/mountinfo`, "utf8")) ?? "";
+  return Array.from(table.matchAll(/^(?:[^ ]+ ){4}([^ ]+)/gm), ([, path = ""]) =>
+    path.replaceAll(/\\([0-7]{3})/g, (_, octal) => String.fromCharCode(Number.parseInt(octal, 8))),
+  );
+}
+
+/** It is not taken from `--info-fd`: a write to a host that has died would leave that process waiting for ever. */
+function firstProcess({ pid, exitCode, signalCode }: Child): number | undefined {
+  if (exitCode !== null || signalCode !== null) return undefined;
+
+  const read = (path: string): string => attempt(() => readFileSync(path, "utf8")) ?? "";
+  const children = read(`/proc/${pid}/task/${pid}/children`).match(/\d+/g) ?? [];
+  return children.map(Number).find((child) => /^NSpid:.*\s1$/m.test(read(`/proc/${child}/status`)));
 }

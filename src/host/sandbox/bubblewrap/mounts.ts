@@ -9,17 +9,15 @@ import type { Command } from "../sandbox.ts";
 import { hostSockets, SOCKET_FOLDERS, standIns, surroundings } from "./surroundings.ts";
 
 /** `read` and `write` show the host's own path, `empty` an empty folder, and `replace` something else. */
-type Mount =
+export type Mount =
   | { kind: "read" | "write" | "empty"; path: string }
   | { kind: "replace"; path: string; source: string; writable?: boolean };
 
+const IS_ROOT = process.getuid?.() === 0;
 const ROOT_SECRETS = ["/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssl/private"];
 
-/** Opens a real path, and gives the number under which bubblewrap will get it. */
-export type Hold = (path: string) => number;
-
-/** The file system that a command sees, as bubblewrap's arguments. */
-export function mountArguments(command: Command, env: Environment, hold: Hold | undefined): string[] {
+/** The file system that a command sees, with the outer mounts first. */
+export function planMounts(command: Command, env: Environment): Mount[] {
   const { boundary } = command;
   const { writable, guarded } = decideAccess(command);
 
@@ -46,9 +44,8 @@ export function mountArguments(command: Command, env: Environment, hold: Hold | 
     if (inspect(path)) mounts.push({ kind: "read", path });
   }
 
-  const isRoot = process.getuid?.() === 0;
   const standIn = standIns(boundary);
-  const secrets = [...hidden, ...(isRoot ? ROOT_SECRETS : []), ...hostSockets()];
+  const secrets = [...hidden, ...(IS_ROOT ? ROOT_SECRETS : []), ...hostSockets()];
   for (const path of new Set(secrets)) {
     const stats = inspect(path);
     if (!stats || stats.isSymbolicLink() || !showsHost(mounts, path)) continue;
@@ -56,11 +53,7 @@ export function mountArguments(command: Command, env: Environment, hold: Hold | 
     else mounts.push({ kind: "replace", path, source: standIn(path) });
   }
 
-  mounts.push(...pins(mounts));
-  clearMountPoints(mounts, boundary.own.scratch);
-
-  // Root needs no capability to change the kernel's settings in /proc/sys, some of which name programs to run.
-  return [...toArguments(mounts, hold), ...(isRoot ? ["--remount-ro", "/proc"] : [])];
+  return inOrder([...mounts, ...pins(mounts)]);
 }
 
 /** The mount that decides what is seen at a path: the deepest, and of equals the last. */
@@ -85,7 +78,7 @@ function pins(mounts: Mount[]): Mount[] {
 }
 
 /** Mount points under /tmp are made in the scratch folder, where an earlier command may have left a link in the way. */
-function clearMountPoints(mounts: Mount[], scratch: string): void {
+export function clearMountPoints(mounts: Mount[], scratch: string): void {
   for (const { path } of mounts.filter((mount) => isWithin("/tmp", dirname(mount.path)))) {
     const steps = [...ancestors(path), path].slice(2).map((step) => join(scratch, relative("/tmp", step)));
     const link = steps.find((step) => inspect(step)?.isSymbolicLink());
@@ -102,18 +95,25 @@ function inOrder(mounts: Mount[]): Mount[] {
   return mounts.toSorted((first, second) => first.path.length - second.path.length);
 }
 
-function toArguments(mounts: Mount[], hold: Hold | undefined): string[] {
-  const mounting = inOrder(mounts).flatMap((mount) => {
+/** By its name, a path that a running job swaps for a link would bring in whatever the link leads to. */
+export function mountsToHold(mounts: Mount[]): Mount[] {
+  return mounts.filter(({ kind, path }) => (kind === "read" || kind === "write") && path !== "/");
+}
+
+/** `descriptors` are the numbers under which bubblewrap gets the mounts that are held open. */
+export function mountArguments(mounts: Mount[], descriptors: Map<Mount, number>): string[] {
+  const mounting = mounts.flatMap((mount) => {
     if (mount.path === "/") return ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"];
     if (mount.kind === "empty") return ["--tmpfs", mount.path];
     if (mount.kind === "replace") return [mount.writable ? "--bind" : "--ro-bind", mount.source, mount.path];
 
-    // By its name, a path that a running job swaps for a link would bring in whatever the link leads to.
     const bind = mount.kind === "write" ? "--bind" : "--ro-bind";
-    return hold ? [`${bind}-fd`, String(hold(mount.path)), mount.path] : [bind, mount.path, mount.path];
+    const descriptor = descriptors.get(mount);
+    return descriptor ? [`${bind}-fd`, String(descriptor), mount.path] : [bind, mount.path, mount.path];
   });
 
   // Last, because deeper mounts need their mount points made first.
   const sealing = mounts.filter(({ kind }) => kind === "empty").flatMap(({ path }) => ["--remount-ro", path]);
-  return [...mounting, ...sealing];
+  // Root needs no capability to change the kernel's settings in /proc/sys, some of which name programs to run.
+  return [...mounting, ...sealing, ...(IS_ROOT ? ["--remount-ro", "/proc"] : [])];
 }

@@ -33,7 +33,9 @@ export async function runCommand(
   timeoutSeconds: number,
   { id, maxBytes, signal, print }: Execution,
 ): Promise<Outcome> {
-  const running = await starting(() => sandbox.startCommand(command));
+  // A grant is for one call, so the next command is unlikely to get the same sandbox.
+  const run = command.granted.length === 0 ? signal : undefined;
+  const running = await starting(() => sandbox.startCommand({ ...command, run }));
 
   const output = new Output({ folder: command.boundary.own.output, id, maxBytes, keep: "ends" });
   const decoder = new StringDecoder();
