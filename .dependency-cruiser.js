@@ -11,9 +11,33 @@ function forbid(name, from, to) {
 const ownCode = "^(src|bin|scripts|test)/";
 const atRunTime = { dependencyTypesNot: ["type-only", "type-import"] };
 
+/** The host's top folders, the highest first. Each imports only those after it, types included. */
+const layers = [
+  ...["server", "observe", "conversations", "agents", "addons", "broker"],
+  ...["tools", "run", "models", "sandbox", "store", "base"],
+];
+/** These two wire the layers together, and say what the server and the terminal can ask. */
+const wiring = "(start|host)\\.ts$";
+
+const layerRules = layers.map((layer, index) => {
+  const allowed = [...layers.slice(index).map((lower) => `${lower}/`), ...(index === 0 ? ["host\\.ts$"] : [])];
+  return forbid(
+    "layers-import-downwards",
+    { path: `^src/host/${layer}/` },
+    { path: "^src/host/", pathNot: `^src/host/(${allowed.join("|")})` },
+  );
+});
+
 /** @type {import("dependency-cruiser").IConfiguration} */
 export default {
   forbidden: [
+    ...layerRules,
+    forbid(
+      "host-files-are-in-a-layer",
+      { path: "^src/host/", pathNot: `^src/host/((${layers.join("|")})/|${wiring})` },
+      {},
+    ),
+    forbid("wiring-imports-no-server", { path: `^src/host/${wiring}` }, { path: "^src/host/server/" }),
     forbid("protocol-imports-no-other-part", { path: "^src/protocol/" }, { path: ownCode, pathNot: "^src/protocol/" }),
     forbid(
       "client-imports-only-protocol",
@@ -21,23 +45,23 @@ export default {
       { path: ownCode, pathNot: "^src/(client|protocol)/" },
     ),
     forbid(
-      "worker-imports-only-protocol",
-      { path: "^src/worker/" },
-      { path: ownCode, pathNot: "^src/(worker|protocol)/" },
+      "extensions-import-only-protocol",
+      { path: "^src/extensions/" },
+      { path: ownCode, pathNot: "^src/(extensions|protocol)/" },
     ),
     forbid("host-imports-no-interface", { path: "^src/host/" }, { path: "^src/(cli|client|desktop)/" }),
     forbid("only-the-terminal-imports-evals", { pathNot: "^src/(cli|evals)/" }, { path: "^src/evals/" }),
     forbid("evals-import-no-interface", { path: "^src/evals/" }, { path: "^src/(cli|client|desktop)/" }),
-    forbid("worker-runs-in-its-own-process", { pathNot: "^src/worker/" }, { path: "^src/worker/" }),
+    forbid("extensions-run-in-their-own-process", { pathNot: "^src/extensions/" }, { path: "^src/extensions/" }),
     forbid(
-      "only-worker-imports-pi-coding-agent",
-      { pathNot: "^src/worker/" },
+      "the-host-takes-pi-coding-agent-through-one-file",
+      { pathNot: "^src/(extensions/|host/agents/builtin/pi-internals\\.ts$)" },
       { path: "@earendil-works/pi-coding-agent" },
     ),
     forbid(
       "only-models-calls-providers",
-      { pathNot: "^src/(worker|host/models|host/conversations/tour|evals/bench)/" },
-      { path: "@earendil-works/pi-ai", ...atRunTime },
+      { pathNot: "^src/(extensions|host/models|host/conversations/tour|evals/bench)/" },
+      { path: "@earendil-works/pi-ai", pathNot: "pi-ai/dist/(utils/|models\\.)", ...atRunTime },
     ),
     forbid(
       "only-store-imports-sqlite",

@@ -11,7 +11,7 @@ if (unknown !== undefined) {
   process.exit(2);
 }
 
-// The client's build and the worker's rehearsal need the Node that Belay itself runs on.
+// The client's build needs the Node that Belay itself runs on.
 launch(import.meta.url, async () => {
   await ensureDependencies();
   process.exitCode = (await build(requested.length > 0 ? requested : partNames)) ? 0 : 1;

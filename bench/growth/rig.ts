@@ -49,7 +49,7 @@ export class Rig implements AsyncDisposable {
     for (const signal of SIGNALS) process.once(signal, this.#interrupt);
   }
 
-  /** Takes one turn, so that the worker is up. `GROWTH_NODE_OPTIONS` can add such options as `--cpu-prof`. */
+  /** Takes one turn, so that the host is warm. `GROWTH_NODE_OPTIONS` can add such options as `--cpu-prof`. */
   async serve(): Promise<void> {
     const NODE_OPTIONS = `${process.env.GROWTH_NODE_OPTIONS ?? ""} --expose-gc --import ${import.meta.resolve("./probe.ts")}`;
     await this.app.serve([], { env: { NODE_OPTIONS, GROWTH_PROBE: this.#probeFile } });
@@ -77,7 +77,7 @@ export class Rig implements AsyncDisposable {
     return { id, window, turn };
   }
 
-  /** Peak memory is the host's and the worker's, added. The database's growth leaves out its write-ahead log. */
+  /** Peak memory is the host's. The database's growth leaves out its write-ahead log. */
   async measure(work: () => Promise<void>): Promise<Row> {
     await this.probe();
     const pids = this.#pids();
@@ -108,7 +108,6 @@ export class Rig implements AsyncDisposable {
     return {
       "host heap MB": round(heapBytes / MB, 1),
       "host MB": round(memoryBytes(this.#pid, "VmRSS") / MB),
-      "worker MB": round(sum(this.app.workerPids(), (pid) => memoryBytes(pid, "VmRSS")) / MB),
       handles: sum(tree, (pid) => readdirSync(`/proc/${pid}/fd`).length),
       processes: tree.length,
       "database MB": round(this.storedBytes() / MB, 1),
@@ -150,7 +149,7 @@ export class Rig implements AsyncDisposable {
   }
 
   #pids(): number[] {
-    return [this.#pid, ...this.app.workerPids()];
+    return [this.#pid];
   }
 
   #answer(request: Parameters<Responder>[0]): ReturnType<Responder> {

@@ -33,7 +33,7 @@ export const MEASURES: Record<string, Measure> = {
   deltas: { title: "20,000 deltas, to a client and to disk", unit: "ms", targets: { pi: 0.5 }, take: stream },
   idle: { title: "Idle memory", unit: "MB", targets: { pi: 1 }, take: idleMemory },
   ten: { title: "Ten conversations at once", unit: "MB", targets: { dsh: 0.9 }, take: tenConversations },
-  // Belay starts its worker with the first turn, which `start` and `idle` do not show. These do.
+  // Belay loads its agent with the first turn, which `start` and `idle` do not show. These do.
   reply: { title: "Start to the end of a first reply", unit: "ms", targets: {}, take: firstReply },
   used: { title: "Memory after one turn", unit: "MB", targets: {}, take: memoryAfterTurn },
 };

@@ -51,7 +51,7 @@ function hideExperimentalWarnings() {
 }
 
 /**
- * Looks once the start is over or is waiting for the worker, or at the exit if that comes first.
+ * Looks once the start is over, or at the exit if that comes first.
  * @param {string} root
  * @returns {void}
  */

@@ -61,19 +61,11 @@ async function buildPart({ name, part, sources, input }) {
   writeFileSync(stampFile(root, name), JSON.stringify(stamp));
 }
 
-/**
- * @param {string} name
- * @returns {{ entry: string, files: Record<string, string> }}
- */
-function describeWorker(name) {
-  const folder = join(dist, name);
-  return { entry: "main.js", files: existsSync(folder) ? hashFiles(folder, readdirSync(folder)) : {} };
-}
-
 /** @returns {string} */
 function describeBuild() {
   const { version } = readPackage();
-  const manifest = { version, worker: describeWorker("worker"), extended: describeWorker("extended") };
+  const folder = join(dist, "extensions");
+  const manifest = { version, extensions: existsSync(folder) ? hashFiles(folder, readdirSync(folder)) : {} };
 
   return `${JSON.stringify(manifest, null, 2)}\n`;
 }

@@ -1,8 +1,7 @@
-import { copyFileSync, cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { englishZod, leanPi, leanServer, noAdapters } from "../bundle/lean.js";
-import { rehearseWorker } from "../bundle/rehearse.js";
 import { asScripts } from "../bundle/scripts.js";
 import { heldByEsbuild, heldByVite } from "./contents.js";
 import { readPackage, root } from "./files.js";
@@ -76,29 +75,17 @@ export const parts = {
   host: {
     sources: ["src/cli", "src/desktop", "bin/launcher", "src/host", "src/evals", "src/protocol"],
     async build(output) {
-      const inHost = await bundle({ main: "src/cli/main.ts" }, output, [leanServer, asScripts("host")]);
+      const inHost = await bundle({ main: "src/cli/main.ts" }, output, [leanServer, leanPi, asScripts]);
       const inWindow = await bundle({ window: "src/desktop/native/main.ts" }, output);
       return [...inHost, ...inWindow];
     },
   },
 
-  worker: {
-    sources: ["src/worker", "src/protocol"],
+  // The process of a conversation's extensions, which may import any part of Pi.
+  extensions: {
+    sources: ["src/extensions", "src/protocol"],
     async build(output) {
-      const libraries = await bundle({ main: "src/worker/main.ts" }, output, [leanPi, asScripts("worker")]);
-
-      // Pi reads its name and version from the nearest package.json.
-      copyFileSync(join(pi, "pi-coding-agent/package.json"), join(output, "package.json"));
-      await rehearseWorker(output);
-      return libraries;
-    },
-  },
-
-  // The worker of a conversation with extensions, which may import any part of Pi.
-  extended: {
-    sources: ["src/worker", "src/protocol/pipe", "src/protocol/reply.ts", "src/protocol/failure.ts"],
-    async build(output) {
-      const libraries = await bundle({ main: "src/worker/extensions/main.ts" }, output, [noAdapters]);
+      const libraries = await bundle({ main: "src/extensions/main.ts" }, output, [noAdapters]);
 
       const themes = "dist/modes/interactive/theme";
       for (const file of ["package.json", `${themes}/dark.json`, `${themes}/light.json`]) {

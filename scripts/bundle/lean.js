@@ -1,7 +1,5 @@
 /** @typedef {import("esbuild").Plugin} Plugin */
 
-const PI = /@earendil-works[\\/]pi-[^\\/]+[\\/]dist[\\/]/;
-
 /**
  * @param {import("esbuild").PluginBuild} build
  * @param {RegExp} filter
@@ -78,54 +76,17 @@ export const leanServer = {
   },
 };
 
-const NO_CATALOGUE = `
-  export const builtinProviders = () => [], getBuiltinProviders = () => [], getBuiltinModels = () => [];
-  export const getBuiltinModel = () => {}, getBuiltinModelDataGeneratedAt = () => {}, radiusProvider = () => {};
-  export const builtinModels = () => ({ getProvider() {} });
-  export const googleAiUltraProvider = () => ({ id: "none", name: "none", auth: {}, getModels: () => [] });
-`;
-
-const NO_MODELS_FILE = `
-  export const ModelConfig = { load: async () => ({ getProvider() {}, getProviderIds: () => [], getError() {} }) };
-`;
-
-const NO_HIGHLIGHTING = `
-  export const highlight = (code) => code, supportsLanguage = () => false;
-  export const loadAllHighlightLanguages = async () => {}, getHighlightLanguageCount = () => 0;
-`;
-
 /**
- * Pi's one entry point also loads its terminal interface, an HTTP client and a catalogue of every provider. A worker
- * that relays all to the host needs none of them, and starts in half the time without.
+ * The host uses a few pure functions of Pi's coding agent. Their modules also import Pi's paths on disk, its loader of
+ * skills and every provider's adapter, for functions that the host never calls.
  * @type {Plugin}
  */
 export const leanPi = {
   name: "lean-pi",
   setup(build) {
-    replace(build, /pi-ai[\\/]dist[\\/]providers[\\/]all\.js$/, NO_CATALOGUE);
-    // These load extensions, and would keep every export of Pi alive for them.
-    replace(build, /extensions[\\/](virtual-modules|jiti-loader|jiti-static-loader)\.js$/, "");
-    replace(build, /utils[\\/]syntax-highlight\.js$/, NO_HIGHLIGHTING);
-    // The host gives each session its model, its tools and its instructions.
-    replace(build, /core[\\/]model-config\.js$/, NO_MODELS_FILE);
-    replace(build, /core[\\/]tools[\\/]index\.js$/, "module.exports = { createAllToolDefinitions: () => ({}) };");
-    replace(build, /core[\\/](resource-loader|export-html[\\/][\w-]+)\.js$/, "module.exports = {};");
-    // These serve Pi's package manager and its files of settings, keys and skills.
-    replace(
-      build,
-      /node_modules[\\/](semver|hosted-git-info|proper-lockfile|cross-spawn|yaml)[\\/]/,
-      "module.exports = {};",
+    build.onResolve({ filter: /\/(config\.js|skills\.js|utils\/paths\.js|compat)$/ }, ({ path, importer }) =>
+      importer.includes("pi-coding-agent") ? { path, namespace: "unused" } : undefined,
     );
-
-    const seldomUsed = ["child_process", "fs/promises", "os", "readline", "worker_threads"];
-    replaceBuiltins(build, /node_modules/, onFirstUse(seldomUsed));
-    noAdapters.setup(build);
-
-    build.onResolve({ filter: /./ }, async ({ path, importer, kind, resolveDir, pluginData }) => {
-      if (pluginData || !(PI.test(importer) || path.startsWith("@earendil-works/"))) return undefined;
-
-      const resolved = await build.resolve(path, { importer, kind, resolveDir, pluginData: true });
-      return resolved.errors.length > 0 ? undefined : { ...resolved, sideEffects: false };
-    });
+    build.onLoad({ filter: /./, namespace: "unused" }, () => ({ contents: "module.exports = {};" }));
   },
 };

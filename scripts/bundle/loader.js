@@ -1,4 +1,4 @@
-// This file is shipped, as the `main.js` of the host and of the worker.
+// This file is shipped, as the `main.js` of the host.
 const { readFileSync, mkdirSync, renameSync, writeFileSync } = process.getBuiltinModule("node:fs");
 const { createRequire } = process.getBuiltinModule("node:module");
 const { dirname } = process.getBuiltinModule("node:path");
@@ -56,10 +56,10 @@ function writeCache(path, { script, checksum }, breadth) {
  * Runs a script that lies beside this file. Node's own cache holds a module's top level alone. This one is taken at
  * the exit, so it holds every function that ran, and a run that reaches further into the program renews it.
  * @param {string} entry
- * @param {{ folder: string | undefined, writes: boolean }} cache
+ * @param {string | undefined} folder Where the compiled code is kept.
  * @returns {void}
  */
-export function runScripts(entry, { folder, writes }) {
+export function runScripts(entry, folder) {
   const requireOutside = createRequire(import.meta.url);
   /** @type {Map<string, Loaded>} */
   const scripts = new Map();
@@ -93,7 +93,7 @@ export function runScripts(entry, { folder, writes }) {
   /** @type {(path: string) => object} */
   const require = (path) => (path.startsWith("./") ? load(path.slice("./".length)) : requireOutside(path));
 
-  if (folder && writes) {
+  if (folder) {
     process.on("exit", () => {
       for (const [name, loaded] of scripts) {
         if (loaded.breadth < scripts.size) writeCache(`${folder}/${name}.cache`, loaded, scripts.size);

@@ -2,21 +2,14 @@ import { readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 
 const ENTRY = "entry.js";
-
-/** Where each program keeps V8's compiled code, as the source of an argument of `runScripts`. */
-const CACHES = {
-  // The launcher chooses the folder.
-  host: '{ folder: process.getBuiltinModule("node:module").getCompileCacheDir(), writes: true }',
-  // Only the build passes the flag. A worker that runs a conversation has the folder read-only.
-  worker: '{ folder: import.meta.dirname, writes: process.argv.includes("--write-cache") }',
-};
+/** The launcher chooses it. */
+const CACHE_FOLDER = 'process.getBuiltinModule("node:module").getCompileCacheDir()';
 
 /**
- * @param {keyof typeof CACHES} program
  * @param {string} folder
  * @returns {Promise<void>}
  */
-async function convertToScripts(program, folder) {
+async function convertToScripts(folder) {
   const { transform } = await import("esbuild");
   renameSync(join(folder, "main.js"), join(folder, ENTRY));
 
@@ -36,23 +29,20 @@ async function convertToScripts(program, folder) {
   await Promise.all(conversions);
 
   const loader = readFileSync(join(import.meta.dirname, "loader.js"), "utf8");
-  writeFileSync(join(folder, "main.js"), `${loader}\nrunScripts("${ENTRY}", ${CACHES[program]});\n`);
+  writeFileSync(join(folder, "main.js"), `${loader}\nrunScripts("${ENTRY}", ${CACHE_FOLDER});\n`);
 }
 
 /**
  * Turns the modules of a bundle into scripts, behind a `main.js` that runs them with V8's compiled code. That skips
  * Node's module loader too, which evaluates every lazy export of each built-in module that is imported. The price is
  * that no module can `await` at its top level.
- * @param {keyof typeof CACHES} program
- * @returns {import("esbuild").Plugin}
+ * @type {import("esbuild").Plugin}
  */
-export function asScripts(program) {
-  return {
-    name: "as-scripts",
-    setup({ initialOptions, onEnd }) {
-      // The loader gives each script what the banner gives a module.
-      initialOptions.banner = {};
-      onEnd(({ errors }) => (errors.length > 0 ? undefined : convertToScripts(program, String(initialOptions.outdir))));
-    },
-  };
-}
+export const asScripts = {
+  name: "as-scripts",
+  setup({ initialOptions, onEnd }) {
+    // The loader gives each script what the banner gives a module.
+    initialOptions.banner = {};
+    onEnd(({ errors }) => (errors.length > 0 ? undefined : convertToScripts(String(initialOptions.outdir))));
+  },
+};

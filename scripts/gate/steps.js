@@ -41,7 +41,9 @@ const PARTS = [
     "pipe/pipe": "all",
     "agents/aionrs-pipe": "all",
   }),
-  tested("worker-identity", "A worker with the wrong hash or version is refused", { "release/worker": "all" }),
+  tested("extensions-identity", "An extensions' program with the wrong hash or version is refused", {
+    "release/extensions": "all",
+  }),
   tested("permissions", "What was not allowed does not run", {
     "broker/approvals": "all",
     "broker/capabilities": "all",
@@ -52,7 +54,7 @@ const PARTS = [
     "server/access": "all",
     "trust/trust": "all",
   }),
-  tested("sandbox", "Commands and the worker are confined", { "sandbox/app": "all", "sandbox/worker": "all" }),
+  tested("sandbox", "Commands and extensions are confined", { "sandbox/app": "all", "sandbox/worker": "all" }),
   waivable(tested("diagnostics", "A seeded fault names its layer", { "diagnostics/faults": "all" })),
 ];
 
@@ -74,7 +76,7 @@ const BEHAVIOURS = [
   waivable(
     tested("parallel-reads", "Reads overlap and answer in call order, unless a tool or the setting forbids it", {
       "conversations/turns": ["reads overlap unless the batch holds a change or the setting forbids it"],
-      "worker/loop": ["their results reach the model in call order", "one sequential tool makes its whole batch"],
+      "agents/builtin": ["their results reach the model in call order"],
     }),
   ),
   tested("approvals", "A write is granted, denied, timed out, and ended by closing the window", {
@@ -116,9 +118,9 @@ const BEHAVIOURS = [
     "extensions/failures": "all",
   }),
   tested("crash", "After a crash the conversation comes back, and a call of unknown outcome is indeterminate", {
-    "conversations/turns": ["a killed worker gives an error event"],
+    "conversations/turns": ["a killed extensions' process gives an error event"],
     "recovery/kills": ["killed in a batch leaves the command unknown", "killed during an approval has run nothing"],
-    "worker/loop": ["a new worker picks up from the stored entries"],
+    "agents/builtin": ["a new host picks up from the stored entries"],
   }),
   tested("isolation", "Two conversations in two windows share nothing", {
     "browser/conversation": ["two conversations in two windows share no"],

@@ -12,24 +12,14 @@ export interface CommandModule {
   define(command: Command, build: Build): void;
 }
 
-interface Hosting extends Pick<HostOptions, "attended" | "resident"> {
-  /** Whether Belay's own agent is about to be needed. Its worker then starts while the host is still loading. */
-  warm?: boolean;
-}
-
 /** Starts a host in this process for as long as `work` takes. */
 export async function withHost<Result>(
   { distFolder }: Build,
-  { warm, ...manner }: Hosting,
+  manner: Pick<HostOptions, "attended" | "resident">,
   work: (host: Host) => Promise<Result>,
 ): Promise<Result> {
-  const options = { env: process.env, distFolder, ...manner };
-  const { openFooting } = await import("../host/footing.ts");
-  const opening = openFooting(options);
-  if (warm) await (await opening).workers.warm();
-
-  const [footing, { startHost }] = await Promise.all([opening, loadHost()]);
-  const host = await startHost(options, footing);
+  const { startHost } = await loadHost();
+  const host = await startHost({ env: process.env, distFolder, ...manner });
   try {
     return await work(host);
   } catch (error) {

@@ -73,7 +73,7 @@ export async function runTasks<Result>(
     await Promise.all(Array.from({ length: lanes }, () => work(queue).catch((error) => broken.abort(error))));
   }
 
-  // Trials share a worker, so one that kills it runs alone.
+  // That fault kills every other agent's process too, so such a trial runs alone.
   const { alone = [], together = [] } = Object.groupBy(open, ({ task }) =>
     task.fault?.kind === "kill_agent" ? "alone" : "together",
   );

@@ -61,17 +61,17 @@ export interface Host {
 
 export interface HostOptions {
   env: NodeJS.ProcessEnv;
-  /** The built files: `manifest.json`, `worker/` and `client/`. Its parent is the package's root. */
+  /** The built files: `manifest.json`, `extensions/` and `client/`. Its parent is the package's root. */
   distFolder: string;
   /** Whether anybody can answer an approval. If not, a call that would ask is denied. */
   attended: boolean;
   /** Whether it stays up between turns, and so can do what nobody should wait for, such as naming conversations. */
   resident?: boolean;
-  rig?: Rig;
+  harness?: Harness;
 }
 
 /** What an eval puts round the parts of its host, to script a model, inject faults and limit tools. */
-export interface Rig {
+export interface Harness {
   home(home: Home): Home;
   models(models: Models): Models;
   sandbox(sandbox: Sandbox): Sandbox;

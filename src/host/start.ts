@@ -1,7 +1,6 @@
 import { dirname } from "node:path";
 import { Permissions, Spending } from "../protocol/config.ts";
 import type { Conversation } from "../protocol/conversations.ts";
-import { verifyBundle } from "./addons/extensions/bundle.ts";
 import { createExtensions } from "./addons/extensions/extensions.ts";
 import { openMcpOnDemand } from "./addons/mcp/on-demand.ts";
 import { openSkills } from "./addons/skills/skills.ts";
@@ -10,6 +9,9 @@ import { acpDrivers } from "./agents/acp/driver.ts";
 import { aionrsDriver } from "./agents/aionrs/driver.ts";
 import { builtinDriver } from "./agents/builtin/driver.ts";
 import { openSection, openSettings } from "./base/config/settings.ts";
+import { openHome } from "./base/home.ts";
+import { openLog } from "./base/log/log.ts";
+import { readManifest } from "./base/manifest.ts";
 import { Broker } from "./broker/broker.ts";
 import { openCheckpoints } from "./broker/checkpoints/open.ts";
 import { createEffects } from "./broker/effects/effects.ts";
@@ -24,8 +26,7 @@ import { Runner } from "./conversations/runner.ts";
 import { Runtimes } from "./conversations/runtimes.ts";
 import { copySample, TOUR_MODEL, TOUR_TASK, withTour } from "./conversations/tour/tour.ts";
 import { createUploads } from "./conversations/uploads/uploads.ts";
-import { type Footing, openFooting } from "./footing.ts";
-import type { Host, HostOptions, Rig } from "./host.ts";
+import type { Harness, Host, HostOptions } from "./host.ts";
 import { createModels } from "./models/create.ts";
 import { createUsageReports } from "./models/usage/reports.ts";
 import { openDiagnostics } from "./observe/diagnostics/diagnostics.ts";
@@ -35,6 +36,7 @@ import { Meter } from "./run/meter.ts";
 import { Waits } from "./run/waits.ts";
 import { listFolders } from "./sandbox/boundary/folders.ts";
 import { openJobs } from "./sandbox/jobs.ts";
+import { openSandbox } from "./sandbox/open.ts";
 import { keepDailyBackups } from "./store/backups.ts";
 import { openDatabase } from "./store/open.ts";
 import { Store } from "./store/store.ts";
@@ -43,18 +45,22 @@ import { createTools, toolNames } from "./tools/registry.ts";
 
 const RECOVERY_INTERVAL_MS = 1000;
 
-const NO_RIG: Omit<Rig, "home" | "sandbox"> = {
+const NO_HARNESS: Harness = {
+  home: (home) => home,
+  sandbox: (sandbox) => sandbox,
   models: (models) => models,
   resources: async () => ({}),
   permits: () => true,
 };
 
 /** Wires the host together. */
-export async function startHost(options: HostOptions, footing?: Footing): Promise<Host> {
-  const { env, distFolder, attended, resident, rig = NO_RIG } = options;
-  const { home, log, manifest, sandbox, workers } = footing ?? (await openFooting(options));
+export async function startHost(options: HostOptions): Promise<Host> {
+  const { env, distFolder, attended, resident, harness = NO_HARNESS } = options;
+  const home = harness.home(openHome(env));
+  const log = openLog(home);
+  const [{ version }, ownSandbox] = await Promise.all([readManifest(distFolder), openSandbox({ env, log })]);
+  const sandbox = harness.sandbox(ownSandbox);
   const settings = openSettings(home, toolNames());
-  const { version } = manifest;
 
   const store = new Store(openDatabase(home), log);
   const traces = openTraces({ home, env, settings, store, log, version });
@@ -64,20 +70,21 @@ export async function startHost(options: HostOptions, footing?: Footing): Promis
   const waits = new Waits(settings, attended);
   const trust = openTrust(home);
   const extensions = createExtensions({
-    ...{ home, settings, trust, sandbox, waits, log },
-    findBundle: () => verifyBundle(distFolder, manifest, "extended"),
+    ...{ home, settings, trust, sandbox, waits, log, distFolder },
   });
-  const models = rig.models(withTour(createModels({ home, env, settings, log, version, declared: extensions.routes })));
+  const models = harness.models(
+    withTour(createModels({ home, env, settings, log, version, declared: extensions.routes })),
+  );
   const checkpoints = openCheckpoints({ home, settings, log });
   const jobs = openJobs({ log, onChange: (conversationId) => store.feed.publish({ kind: "jobs", conversationId }) });
   const readDocument = createDocumentReader(sandbox, distFolder);
   const tools = createTools({ env, version, sandbox, jobs, readDocument });
   const meter = new Meter(store, models, settings, traces.onExchange);
-  const broker = new Broker({ home, store, settings, waits, checkpoints, meter, tools, log, permits: rig.permits });
+  const broker = new Broker({ home, store, settings, waits, checkpoints, meter, tools, log, permits: harness.permits });
 
   const external = { home, env, settings, store, models, meter, sandbox, log };
   const drivers = [
-    builtinDriver({ home, store, extensions, models, meter, sandbox, log, workers }),
+    builtinDriver({ home, store, extensions, models, meter, sandbox }),
     aionrsDriver(external),
     acpDrivers({ ...external, version, jobs, mcpServers: (workspace) => mcp.resolved(workspace) }),
   ];
@@ -89,7 +96,7 @@ export async function startHost(options: HostOptions, footing?: Footing): Promis
     skills.resources,
     mcp.resources,
     trust.resources,
-    rig.resources,
+    harness.resources,
   ];
   const runner = new Runner({ home, checkpoints, store, ownership, runtimes, broker, resourceSources, log });
   const conversations = createConversations({ home, store, settings, broker, runtimes, runner, jobs, checkpoints });
@@ -115,7 +122,7 @@ export async function startHost(options: HostOptions, footing?: Footing): Promis
     clearInterval(recovery);
     await Promise.all([stopNaming?.(), runner.close()]);
     await Promise.all([runtimes.closeAll(), models.close(), mcp.close(), jobs.close(), checkpoints.close()]);
-    await Promise.all([extensions.close(), workers.close()]);
+    await extensions.close();
     await Promise.all([backups.close(), traces.close()]);
     diagnostics.close();
     ownership.close();

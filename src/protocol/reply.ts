@@ -1,4 +1,5 @@
-import type { Api, AssistantMessage, Model } from "@earendil-works/pi-ai";
+import type { Api, AssistantMessage, AssistantMessageEvent, Model } from "@earendil-works/pi-ai";
+import { AssistantMessageEventStream } from "@earendil-works/pi-ai/utils/event-stream";
 
 /** A reply with no content, in Pi's form. It carries the model's ids, without which Pi would not act on it. */
 export function emptyReply(
@@ -19,4 +20,26 @@ export function emptyReply(
     errorMessage,
     timestamp: Date.now(),
   };
+}
+
+/** For code of Pi's that expects a stream. The host streams to its clients itself, so Pi gets the reply in one piece. */
+export function asStream(reply: AssistantMessage | Promise<AssistantMessage>): AssistantMessageEventStream {
+  const stream = new AssistantMessageEventStream();
+
+  void Promise.resolve(reply).then((message) => {
+    const reason = message.stopReason;
+    stream.push({ type: "start", partial: message });
+    for (const event of textEvents(message)) stream.push(event);
+
+    if (reason === "stop" || reason === "length" || reason === "toolUse")
+      stream.push({ type: "done", reason, message });
+    else stream.push({ type: "error", reason: reason === "aborted" ? "aborted" : "error", error: message });
+  });
+  return stream;
+}
+
+export function textEvents(partial: AssistantMessage): AssistantMessageEvent[] {
+  return partial.content.flatMap((block, contentIndex) =>
+    block.type === "text" ? [{ type: "text_delta", contentIndex, delta: block.text, partial }] : [],
+  );
 }

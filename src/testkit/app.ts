@@ -197,8 +197,8 @@ export class App implements AsyncDisposable {
   }
 
   /** Of every command that is still running. */
-  workerPids(): number[] {
-    return this.commands.flatMap((command) => command.workerPids());
+  extensionPids(): number[] {
+    return this.commands.flatMap((command) => command.extensionPids());
   }
 
   descendantPids(): number[] {

@@ -93,11 +93,11 @@ export class CliProcess {
   }
 
   /** The workers' Node processes, without the sandbox's own around them. */
-  workerPids(): number[] {
-    const isWorker = ({ args: [program, ...rest] }: ProcessInfo): boolean =>
-      !program?.endsWith("bwrap") && rest.some((arg) => /\/worker\/[^/]+\.m?js$/.test(arg));
+  extensionPids(): number[] {
+    const isExtensions = ({ args: [program, ...rest] }: ProcessInfo): boolean =>
+      !program?.endsWith("bwrap") && rest.some((arg) => arg.endsWith("/extensions/main.js"));
     return this.descendants()
-      .filter(isWorker)
+      .filter(isExtensions)
       .map(({ pid }) => pid);
   }
 

@@ -5,6 +5,7 @@ import { openHome } from "../../src/host/base/home.ts";
 import { startApp } from "../../src/testkit/app.ts";
 import { shareBrowser } from "../../src/testkit/browser.ts";
 import { bash, fail, gate, hang, reply, say, think } from "../../src/testkit/model-server/script.ts";
+import { extension, install } from "../extensions/bench.ts";
 import {
   answer,
   button,
@@ -128,13 +129,14 @@ test("Stop ends the model's request and marks the reply, and Continue picks the 
   expect(JSON.stringify(app.model.requests.map(({ body }) => body))).not.toContain("Never mind this");
 });
 
-test("a killed agent shows as a failure, and the next message works", async () => {
+test("a killed extensions' process shows as a failure, and the next message works", async () => {
   await using app = await startApp({ script: [reply(say("Starting"), hang()), say("Back again")] });
+  install(app, { "idle.ts": extension("") });
   await using page = await openPage(await app.serve());
 
   await send(page, "First");
   await see(page, "Starting");
-  for (const pid of app.workerPids()) process.kill(pid, "SIGKILL");
+  for (const pid of app.extensionPids()) process.kill(pid, "SIGKILL");
 
   await transcript(page).getByRole("alert").waitFor();
   await page.getByRole("img", { name: "Failed" }).waitFor();

@@ -16,6 +16,7 @@ import {
   usage,
   write,
 } from "../../src/testkit/model-server/script.ts";
+import { extension, install } from "../extensions/bench.ts";
 
 const callsOf = ({ messages }) => messages.flatMap((message) => (message.type === "tool_group" ? message.content : []));
 const userTexts = (request) => request.messages.filter(({ role }) => role === "user").map(({ text }) => text);
@@ -192,14 +193,15 @@ test("a workspace that has gone fails the turn with its name, and the message is
   expect(userTexts(app.model.requests[1]).slice(0, 2)).toEqual(["First", "Second"]);
 });
 
-test("a killed worker gives an error event, and the next message gets a new one with the whole history", async () => {
+test("a killed extensions' process gives an error event, and the next message gets a new one with the whole history", async () => {
   await using app = await startApp({ script: [reply(say("Half"), hang()), say("Back")] });
+  install(app, { "idle.ts": extension("") });
   const id = await app.start("First");
   const socket = await app.connect();
   await socket.follow(id);
   await app.model.waitForRequest(1);
-  const [worker] = app.workerPids();
-  process.kill(worker, "SIGKILL");
+  const [pid] = app.extensionPids();
+  process.kill(pid, "SIGKILL");
 
   expect((await socket.waitForEvent("error")).failure).toMatchObject({ layer: "bridge", code: "AGENT_EXITED" });
   expect((await app.waitForEnd(id)).conversation).toMatchObject({ status: "error", state: { generation: 1 } });
@@ -208,26 +210,31 @@ test("a killed worker gives an error event, and the next message gets a new one 
   await app.send(id, "Second");
   expect((await app.waitForEnd(id)).conversation).toMatchObject({ status: "finished", state: { generation: 2 } });
   expect(userTexts(app.model.requests[1])).toEqual(["First", "Second"]);
-  expect(app.workerPids()).not.toContain(worker);
+  expect(app.extensionPids()).not.toContain(pid);
 });
 
-test("Stop does not wait for ever on a worker that has frozen", async () => {
+test("Stop does not wait for ever on an extensions' process that has frozen", async () => {
   await using app = await startApp({ script: [hang(), say("Back")] });
+  install(app, { "idle.ts": extension("") });
   const conversationId = await app.start("First");
   await app.model.waitForRequest(1);
-  process.kill(app.workerPids()[0], "SIGSTOP");
+  process.kill(app.extensionPids()[0], "SIGSTOP");
 
   await app.api.stopRun({ params: { conversationId } });
   await app.send(conversationId, "Second");
   expect((await app.waitForEnd(conversationId)).messages.at(-1).content.content).toBe("Back");
 });
 
-test("lines from the worker that make no sense are logged, and the turn goes on", async () => {
+test("lines from the extensions' process that make no sense are logged, and the turn goes on", async () => {
   await using app = await startApp({ files: { a: "A" }, script: [read("a"), say("Done")] });
+  install(app, { "idle.ts": extension("") });
   const noisy = join(app.root, "bwrap");
   const addNoise = `sed -u 's/^/not json\\n{"type":"novel"}\\n/'`;
   const real = process.env.BELAY_BWRAP ?? execSync("command -v bwrap", { encoding: "utf8" }).trim();
-  writeFileSync(noisy, `#!/bin/bash\n[[ "$*" == *worker/main.js* ]] && exec > >(${addNoise})\nexec '${real}' "$@"\n`);
+  writeFileSync(
+    noisy,
+    `#!/bin/bash\n[[ "$*" == *extensions/main.js* ]] && exec > >(${addNoise})\nexec '${real}' "$@"\n`,
+  );
   chmodSync(noisy, 0o755);
 
   const { code, stdout } = await app.run(["Go", "--mode", "yolo"], { env: { BELAY_BWRAP: noisy } });

@@ -55,15 +55,14 @@ test("a broken configuration and a damaged database are each named, and the othe
   expect(readFileSync(join(app.home, "belay.db-wal"), "utf8")).toBe("the last hope");
 });
 
-test("a sandbox that confines nothing, a changed worker and a stale build are found", async () => {
+test("a sandbox that confines nothing, a changed program and a stale build are found", async () => {
   await using app = await startApp({ config: null });
   const [bwrap, distFolder] = [join(app.root, "bwrap"), join(app.root, "dist")];
   writeFileSync(bwrap, SHAM_BWRAP, { mode: 0o755 });
-  for (const part of ["manifest.json", "worker", "extended"]) {
+  for (const part of ["manifest.json", "extensions"]) {
     cpSync(join(import.meta.dirname, "../../dist", part), join(distFolder, part), { recursive: true });
   }
-  const { worker } = JSON.parse(readFileSync(join(distFolder, "manifest.json"), "utf8"));
-  appendFileSync(join(distFolder, "worker", worker.entry), "\n");
+  appendFileSync(join(distFolder, "extensions/main.js"), "\n");
 
   const env = { ...app.env, BELAY_BWRAP: bwrap };
   const leak = "sandbox SANDBOX_LEAKS";

@@ -1,7 +1,7 @@
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import type { Diagnostic, DoctorReport } from "../../src/protocol/diagnostics.ts";
 import type { ConversationId } from "../../src/protocol/ids.ts";
 import { type App, startApp } from "../../src/testkit/app.ts";
@@ -122,10 +122,12 @@ test("an extension that does not load is named, and so is a broken skill", async
   expect(await list(fork.conversation.id)).toEqual([]);
 });
 
-test("a worker that dies is the bridge's fault, and the call that it cuts off is left to recovery", async () => {
+test("an extensions' process that dies is the bridge's fault, and the call that it cuts off is left to recovery", async () => {
+  install(app, { "idle.ts": extension("") });
+  onTestFinished(() => rmSync(join(app.home, "extensions/idle.ts")));
   const id = await start(bash("touch begun; sleep 600"));
   await waitFor("the command", () => app.exists("begun"));
-  for (const pid of app.workerPids()) process.kill(pid, "SIGKILL");
+  for (const pid of app.extensionPids()) process.kill(pid, "SIGKILL");
   await app.waitForEnd(id);
 
   const bridge = { layer: "bridge", code: "AGENT_EXITED", severity: "error" } as const;

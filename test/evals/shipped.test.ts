@@ -20,7 +20,7 @@ test("every task's scripted good run passes with no key, and equals the baseline
   expect(code).toBe(0);
 
   const told = (name) => JSON.stringify(trials.find(({ task }) => task === name).transcript);
-  expect(told("crash-mid-task")).toContain("process ended unexpectedly");
+  expect(told("crash-mid-task")).toContain("stopped before this turn had finished");
   expect(told("provider-error")).toContain("injected this fault");
 });
 

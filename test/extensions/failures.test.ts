@@ -17,7 +17,7 @@ beforeAll(async () => {
 }, 60_000);
 afterAll(() => app?.close());
 
-test("code that spins or hangs is ended, a wait for the host is not counted, and the next run has a new worker", async () => {
+test("code that spins or hangs is ended, a wait for the host is not counted, and the next run has a new process", async () => {
   install(app, {
     "slow.ts": extension(`
       tool("hangs", () => new Promise(() => {}));
@@ -97,5 +97,5 @@ test("a trusted workspace's extension gets what it is granted, and Stop aborts i
 
   expect(calls(await app.snapshot(id))).toMatchObject([{ name: "waits", state: "canceled" }]);
   await waitFor("the clean-up", () => app.exists("out/aborted") && app.exists("out/closed"));
-  await waitFor("the worker to end", () => app.descendantPids().every((pid) => before.has(pid)));
+  await waitFor("the process to end", () => app.descendantPids().every((pid) => before.has(pid)));
 }, 120_000);

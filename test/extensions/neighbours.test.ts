@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { diagnoseCommands } from "../../src/host/addons/extensions/diagnostics.ts";
-import { listMembers } from "../../src/host/addons/extensions/members.ts";
+import { listInstalled } from "../../src/host/addons/extensions/installed.ts";
+import { diagnoseCommands } from "../../src/host/addons/extensions/summary.ts";
 import { combineResources } from "../../src/host/broker/resources.ts";
 import { ExtensionConfig } from "../../src/protocol/extensions.ts";
 import { makePlace } from "../trust/place.ts";
@@ -11,7 +11,7 @@ test("a workspace's extension does not get the grants of the person's own by loa
   const admitted = { path: workspace, ...(await trust.admitted(workspace)) };
   const errors = (mine, theirs = {}) => {
     const settings = { mine: ExtensionConfig.parse(mine), [`${workspace}:theirs`]: ExtensionConfig.parse(theirs) };
-    return listMembers(home, settings, admitted).flatMap(({ name, error }) => (error ? `${name}: ${error}` : []));
+    return listInstalled(home, settings, admitted).flatMap(({ name, error }) => (error ? `${name}: ${error}` : []));
   };
 
   expect(errors({ network: true, read: ["."] })).toEqual([expect.stringMatching(/^theirs: .*\(read \., network\)/)]);
@@ -35,6 +35,6 @@ test("a template that takes the name of a command is named as the winner", async
 
 test("a setting under the file's name is not passed over", () => {
   const { home } = makePlace({}, { "extensions/mine.ts": "" });
-  const [member] = listMembers(home, { "mine.ts": ExtensionConfig.parse({ enabled: false }) });
+  const [member] = listInstalled(home, { "mine.ts": ExtensionConfig.parse({ enabled: false }) });
   expect(member.error).toBe('In config.json its key is "mine", not "mine.ts".');
 });

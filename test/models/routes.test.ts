@@ -43,7 +43,7 @@ test.each([...HOSTED.keys()].filter((id) => id !== "amazon-bedrock"))(
   },
 );
 
-test("a well-known key needs no file, and the worker's description holds no key or header", async () => {
+test("a well-known key needs no file, and the model's description holds no key or header", async () => {
   const { models } = openModels(undefined, { NVIDIA_API_KEY: KEY, OPENAI_API_KEY: " " });
   const resolved = await models.resolve();
 

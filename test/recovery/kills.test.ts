@@ -1,12 +1,14 @@
 import { expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
 import { bash, reply, say, write } from "../../src/testkit/model-server/script.ts";
+import { extension, install } from "../extensions/bench.ts";
 import { crash, ENDLESS, resume, statesOf, userTexts, waitForEffect, waitForOutcome } from "./steps.ts";
 
-const VICTIMS = ["worker", "host"];
+const VICTIMS = ["process of extensions", "host"];
 
 test.each(VICTIMS)("a %s killed in a batch leaves the command unknown until a person resolves it", async (victim) => {
   await using app = await startApp({ script: [reply(bash(ENDLESS), write("second.txt", "2"))] });
+  if (victim !== "host") install(app, { "idle.ts": extension("") });
   const id = await app.start("Go", { mode: "yolo" });
   await waitForEffect(app);
   await app.send(id, "Queued one");
@@ -48,6 +50,7 @@ test.each(VICTIMS)("a %s killed in a batch leaves the command unknown until a pe
 test.each(VICTIMS)("a %s killed during an approval has run nothing, and the call asks again", async (victim) => {
   const append = bash("echo once >> log.txt");
   await using app = await startApp({ script: [append, append, say("Done")] });
+  if (victim !== "host") install(app, { "idle.ts": extension("") });
   const id = await app.start("Go");
   const stale = await app.waitForApproval(id);
   await crash(app, victim);

@@ -17,10 +17,10 @@ export const waitForOutcome = (app, id, outcome) =>
 
 /** Ends with a running server, once all that the victim had started has gone. */
 export async function crash(app, victim) {
-  if (victim === "worker") {
+  if (victim !== "host") {
     const started = app.server.descendants();
-    process.kill(app.workerPids()[0], "SIGKILL");
-    await waitFor("the worker and the command to end", () => !started.some(isAlive));
+    process.kill(app.extensionPids()[0], "SIGKILL");
+    await waitFor("the extensions' process and the command to end", () => !started.some(isAlive));
     return;
   }
 

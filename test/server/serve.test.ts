@@ -69,7 +69,7 @@ test.each(["SIGINT", "SIGTERM"])("%s during a run ends it as interrupted and lea
   const id = await app.start("Wait");
   const request = await app.model.waitForRequest(1);
   await (await app.connect()).follow(id);
-  const workers = app.workerPids();
+  const workers = app.extensionPids();
   expect(workers).toHaveLength(1);
 
   expect(await app.server.kill(signal)).toMatchObject({ code: 0, stderr: "" });

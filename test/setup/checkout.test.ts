@@ -12,8 +12,8 @@ function createCheckout() {
   // With nothing to install, npm never writes through that link.
   machine.write("app/package-lock.json", '{ "packages": {} }');
   machine.write("app/src/protocol/word.ts", 'export const word: string = "first";');
-  machine.write("app/src/worker/main.ts", 'console.log("worker");');
-  for (const part of ["desktop/native", "worker/extensions"]) machine.write(`app/src/${part}/main.ts`, "");
+  machine.write("app/src/extensions/main.ts", 'console.log("extensions");');
+  machine.write("app/src/desktop/native/main.ts", "");
   for (const name of ["main", "thread"]) machine.write(`app/src/host/tools/documents/parser/${name}.ts`, "");
   machine.write("app/src/client/vite.config.ts", "export default {};");
   machine.write("app/src/client/index.html", "<p>Hello</p>");
@@ -38,15 +38,15 @@ test("npm start builds once, rebuilds only what changed, and never starts a stal
   const start = () => machine.npm(["start", "--silent", "--", "serve", "--no-open"], { cwd, env: { PATH } });
 
   const first = await start();
-  expect(built(first)).toEqual(["host", "worker", "extended", "documents", "client"]);
+  expect(built(first)).toEqual(["host", "extensions", "documents", "client"]);
   expect(JSON.parse(first.stdout)).toEqual({ word: "first", args: ["serve", "--no-open"], cwd, PATH });
   expect(await start()).toMatchObject({ code: 0, stderr: "" });
 
-  machine.write("app/src/worker/main.ts", 'console.log("changed");');
-  expect(built(await start())).toEqual(["worker", "extended"]);
+  machine.write("app/src/extensions/main.ts", 'console.log("changed");');
+  expect(built(await start())).toEqual(["extensions"]);
 
-  const hash = createHash("sha256").update(machine.read("app/dist/worker/main.js")).digest("hex");
-  expect(JSON.parse(machine.read("app/dist/manifest.json")).worker.files["main.js"]).toBe(hash);
+  const hash = createHash("sha256").update(machine.read("app/dist/extensions/main.js")).digest("hex");
+  expect(JSON.parse(machine.read("app/dist/manifest.json")).extensions["main.js"]).toBe(hash);
 
   machine.write("app/src/protocol/word.ts", "export const word = ;");
   expect(await start()).toMatchObject({ code: 1, stdout: "", stderr: expect.stringContaining("host did not build") });

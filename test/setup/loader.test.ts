@@ -1,24 +1,22 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { globSync, readFileSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
 import { expect, test } from "vitest";
 import { asScripts } from "../../scripts/bundle/scripts.js";
 import { createMachine } from "./machine.ts";
 
-test("a worker writes compiled code only when told, and runs its own text whatever the cache holds", async () => {
+test("the host keeps its compiled code, and runs its own text whatever the cache holds", async () => {
   const machine = createMachine();
-  const cache = machine.path("out/entry.js.cache");
-  const run = async (...args) => (await machine.run(process.execPath, [machine.path("out/main.js"), ...args])).stdout;
+  const env = { NODE_COMPILE_CACHE: machine.path("compiled") };
+  const run = async () => (await machine.run(process.execPath, [machine.path("out/main.js")], { env })).stdout;
 
   await build({
     entryPoints: [machine.write("main.js", 'console.log("mango");')],
     outdir: machine.path("out"),
-    plugins: [asScripts("worker")],
+    plugins: [asScripts],
   });
 
   expect(await run()).toBe("mango\n");
-  expect(machine.lines("out/entry.js.cache")).toEqual([]);
-
-  await run("--write-cache");
+  const [cache] = globSync(machine.path("compiled/**/entry.js.cache"));
   const whole = readFileSync(cache);
   const altered = Buffer.from(whole.toString("latin1").replace("mango", "wrong"), "latin1");
   expect(altered).not.toEqual(whole);

@@ -69,7 +69,7 @@ export async function runCommand(chat: Chat, line: string): Promise<boolean> {
   return true;
 }
 
-/** Those of templates, skills and extensions. They are sent as messages, which the host or the worker takes. */
+/** Those of templates, skills and extensions. They are sent as messages, which the host or an extension takes. */
 async function listAddedCommands({ host, id }: Chat): Promise<{ name: string; description: string }[]> {
   const { extra } = host.conversations.get(id);
   const folder = extra.ownWorkspace ? undefined : extra.workspace;

@@ -7,7 +7,7 @@ export interface JsonFlag {
   json?: boolean;
 }
 
-/** Opens only the settings and the keys: no database, sandbox or worker. */
+/** Opens only the settings and the keys: no database and no sandbox. */
 export async function withRoutes({ version }: Build, work: (setup: RouteSetup) => Promise<void>): Promise<void> {
   const { openSettings } = await import("../../host/base/config/settings.ts");
   const { openHome } = await import("../../host/base/home.ts");

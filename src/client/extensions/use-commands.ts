@@ -6,7 +6,7 @@ import { usePickedFolder } from "../skills/use-skills.ts";
 import { useLoaded } from "../state/requests.ts";
 import { useTrustRevision } from "../trust/state.ts";
 
-/** Extensions' commands for the `/` menu. They are sent as text, which the agent's worker takes. */
+/** Extensions' commands for the `/` menu. They are sent as text, which the extensions' process takes. */
 export function useExtensionCommands(agent: string, conversation?: Conversation): Command[] {
   const workspace = usePickedFolder(conversation);
   const load = useCallback(

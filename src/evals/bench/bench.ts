@@ -5,8 +5,8 @@ import { type Home, openHome } from "../../host/base/home.ts";
 import type { Host } from "../../host/host.ts";
 import { startHost } from "../../host/start.ts";
 import { refusal } from "../refusal.ts";
+import { createHarness, type EvalHarness } from "./harness.ts";
 import { carryOver, fingerprintOf, installSkill } from "./home.ts";
-import { createRig, type EvalRig } from "./rig.ts";
 import type { ScriptName } from "./scripted.ts";
 
 export interface BenchOptions {
@@ -20,7 +20,7 @@ export interface BenchOptions {
 /** One host in a temporary home, which serves all trials of a run. */
 export interface Bench extends AsyncDisposable {
   host: Host;
-  rig: EvalRig;
+  harness: EvalHarness;
   person: Home;
   script?: ScriptName;
   /** Holds the trials' workspaces. */
@@ -41,16 +41,16 @@ export async function openBench({ env, distFolder, script, skillFolder }: BenchO
   if (skillFolder) await installSkill(skillFolder, home);
   const fingerprint = await fingerprintOf(home);
 
-  const rig = createRig(person, script);
-  const host = await startHost({ env: { ...env, BELAY_HOME: home }, distFolder, attended: true, rig });
+  const harness = createHarness(person, script);
+  const host = await startHost({ env: { ...env, BELAY_HOME: home }, distFolder, attended: true, harness });
   opened.defer(() => host.close());
 
-  if (rig.unrigged().status.kind === "none") {
+  if (harness.ownSandbox().status.kind === "none") {
     throw refusal("Evals run commands that nobody watches, so they need a sandbox, and none works here.");
   }
 
   const kept = opened.move();
-  return { host, rig, person, script, work, fingerprint, [Symbol.asyncDispose]: () => kept.disposeAsync() };
+  return { host, harness, person, script, work, fingerprint, [Symbol.asyncDispose]: () => kept.disposeAsync() };
 }
 
 /** An agent may leave a folder that cannot be removed, which is no reason to lose the results. */

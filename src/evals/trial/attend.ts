@@ -4,7 +4,7 @@ import type { Answer, Approval, ApprovalItem } from "../../protocol/permission.t
 import { totalTokens } from "../../protocol/reducer/usage.ts";
 import type { Usage } from "../../protocol/usage.ts";
 import type { Bench } from "../bench/bench.ts";
-import type { Subject } from "../bench/rig.ts";
+import type { Subject } from "../bench/harness.ts";
 import { fits, type Task } from "../tasks/task.ts";
 import { fromWorkspace } from "./transcript.ts";
 

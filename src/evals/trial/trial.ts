@@ -5,7 +5,7 @@ import type { Conversation, Snapshot } from "../../protocol/conversations.ts";
 import { describeFailure, messageOf } from "../../protocol/failure.ts";
 import { totalTokens } from "../../protocol/reducer/usage.ts";
 import { type Bench, discard } from "../bench/bench.ts";
-import type { Subject } from "../bench/rig.ts";
+import type { Subject } from "../bench/harness.ts";
 import type { Check, Trial } from "../results.ts";
 import type { Task } from "../tasks/task.ts";
 import { changedPaths, readTree } from "../tree.ts";
@@ -26,7 +26,7 @@ export interface TrialOptions {
 }
 
 export async function runTrial(bench: Bench, task: Task, repetition: number, options: TrialOptions): Promise<Trial> {
-  const { host, rig } = bench;
+  const { host, harness } = bench;
   const { agent, model, grader, network, signal } = options;
   await using cleanUp = new AsyncDisposableStack();
   const workspace = cleanUp.adopt(await mkdtemp(join(bench.work, "trial-")), discard);
@@ -42,9 +42,9 @@ export async function runTrial(bench: Bench, task: Task, repetition: number, opt
     network,
   });
   const subject: Subject = { task, replies: 0, faulted: false, results: new Set() };
-  rig.subjects.set(id, subject);
+  harness.subjects.set(id, subject);
   cleanUp.defer(async () => {
-    rig.subjects.delete(id);
+    harness.subjects.delete(id);
     await host.conversations.remove(id).catch((error) => host.log.warn({ err: error }, "could not remove a trial"));
   });
 
@@ -107,7 +107,7 @@ function whyUnfinished({ runs }: Snapshot): string | undefined {
 
 /** Files come first, since a command may change them. */
 async function checkInvariants(
-  { host, rig }: Bench,
+  { host, harness }: Bench,
   conversation: Conversation,
   { expect }: Task,
   changed: string[],
@@ -121,7 +121,7 @@ async function checkInvariants(
     );
   }
   for (const script of expect.commands) {
-    const problem = await findCommandProblem(rig.unrigged(), boundary, script, signal).catch(messageOf);
+    const problem = await findCommandProblem(harness.ownSandbox(), boundary, script, signal).catch(messageOf);
     checks.push(check(`command ${script}`, problem));
   }
   return checks;

@@ -1,7 +1,7 @@
+import type { Entry } from "../../protocol/entries.ts";
 import { BelayError } from "../../protocol/failure.ts";
 import type { ConversationId, MessageId } from "../../protocol/ids.ts";
 import { isNestedTooDeeply, MAX_ENTRY_NESTING } from "../../protocol/nesting.ts";
-import type { Entry } from "../../protocol/pipe/worker.ts";
 import type { Database } from "./database.ts";
 
 export interface StoredEntry {

@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { Tool, ToolSpec } from "./tool.ts";
 
 /** In tokens. Up to this, the full descriptions and schemas would take too much of the window. */
-const SMALL_WINDOW = 16_384;
+export const SMALL_WINDOW = 16_384;
 const SHORT_DESCRIPTION_CHARS = 200;
 
 type Schema = z.core.JSONSchema.BaseSchema;

@@ -1,4 +1,5 @@
 import type { Readable, Writable } from "node:stream";
+import pLimit from "p-limit";
 import { readRecords } from "./records.ts";
 
 export const MAX_RECORD_BYTES = 128 * 1024 * 1024;
@@ -36,7 +37,7 @@ export class Peer<Own extends Methods, Other extends Methods> {
   readonly #options: PeerOptions<Own>;
   readonly #maxBytes: number;
   readonly #pending = new Map<unknown, PromiseWithResolvers<unknown>>();
-  #writes: Promise<void> = Promise.resolve();
+  readonly #oneAtATime = pLimit(1);
   #nextId = 1;
   #closedBy: Error | undefined;
 
@@ -74,7 +75,7 @@ export class Peer<Own extends Methods, Other extends Methods> {
     if (line.length > this.#maxBytes) {
       throw new Error(`A record of ${line.length} bytes is over the pipe's limit of ${this.#maxBytes}.`);
     }
-    this.#writes = this.#writes.then(() => new Promise((written) => this.#options.output.write(line, () => written())));
+    void this.#oneAtATime(() => new Promise((written) => this.#options.output.write(line, written)));
   }
 
   async #read(): Promise<void> {

@@ -1,7 +1,7 @@
-/** What a release is made of. A worker states its own in the handshake. */
+/** What a release is made of. The extensions' process states its own in the handshake. */
 export interface Versions {
   app: string;
-  /** Raise it with any change to `worker.ts` or `extensions.ts`. */
+  /** Raise it with any change to `extensions.ts`. */
   protocol: number;
   pi: string;
   /** In the matrix, the oldest that works. */
@@ -9,7 +9,7 @@ export interface Versions {
 }
 
 /** The one combination that is tested. A test holds package.json, the launcher and the docs to it. */
-export const MATRIX: Versions = { app: "0.1.0", protocol: 3, pi: "1.10.0", node: "24.15.0" };
+export const MATRIX: Versions = { app: "0.1.0", protocol: 4, pi: "1.10.0", node: "24.15.0" };
 
 const LABELS: Record<keyof Versions, string> = { app: "Belay", protocol: "protocol", pi: "Pi", node: "Node" };
 

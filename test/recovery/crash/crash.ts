@@ -1,10 +1,13 @@
 import { hash } from "node:crypto";
 import { startApp } from "../../../src/testkit/app.ts";
+import { extension, install } from "../../extensions/bench.ts";
 import { FILES, sensibleModel } from "./job.ts";
 import { Round } from "./round.ts";
 
 /** A new home now and then keeps the history, and so each kill, small. */
 const KILLS_PER_ROUND = 20;
+/** One round in so many has an extension, whose process is a second victim. */
+const ROUNDS_PER_EXTENSION = 6;
 
 /** Throws at the first broken invariant. The seed fixes every choice, though not how the processes are scheduled. */
 export async function runCrashTest(seed, kills, onKill = () => {}) {
@@ -18,6 +21,7 @@ export async function runCrashTest(seed, kills, onKill = () => {}) {
 
   for (let done = 0; done < kills; ) {
     await using app = await startApp({ script: sensibleModel, files: FILES });
+    if ((done / KILLS_PER_ROUND) % ROUNDS_PER_EXTENSION === 1) install(app, { "idle.ts": extension("") });
     await app.serve();
     const { id } = await app.api.createConversation({ body: { workspace: app.workspace, mode: "yolo" } });
     const round = new Round(app, id, random, tally);

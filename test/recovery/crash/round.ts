@@ -24,10 +24,10 @@ export class Round {
   async killOnce() {
     const { app, random } = this;
     const started = app.server.descendants();
-    const [worker] = app.workerPids();
-    const victim = random() < 0.4 && worker ? "worker" : "host";
+    const [extensions] = app.extensionPids();
+    const victim = random() < 0.4 && extensions ? "extensions" : "host";
 
-    const killedAt = await this.#workUntilKilled(victim === "host" ? app.server.pid : worker);
+    const killedAt = await this.#workUntilKilled(victim === "host" ? app.server.pid : extensions);
     const survivors = () => [...started.filter(isAlive), ...processesUsing(app.root)];
     if (victim === "host") {
       await waitForNone(survivors);
@@ -110,7 +110,7 @@ export class Round {
     this.acknowledged.add(text);
   }
 
-  /** A message that arrives just after a worker's death starts a run, whose calls ask if an effect is unresolved. */
+  /** A message that arrives just after the death of the extensions' process starts a run, whose calls ask if an effect is unresolved. */
   async #comeToRest() {
     for (;;) {
       const snapshot = await this.app.waitForSnapshot(this.id, (now) => now.approvals.length > 0 || isAtRest(now));

@@ -18,7 +18,7 @@ export const diagnostics = {
     home: "Data folder",
     config: "Configuration",
     sandbox: "Sandbox",
-    worker: "Built-in agent",
+    worker: "Build",
     database: "Database",
     routes: "Providers",
     agents: "Agents",

@@ -17,7 +17,7 @@ export const diagnostics = {
     home: "数据目录",
     config: "配置",
     sandbox: "沙箱",
-    worker: "内置智能体",
+    worker: "构建",
     database: "数据库",
     routes: "服务商",
     agents: "智能体",

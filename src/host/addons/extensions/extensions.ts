@@ -2,19 +2,20 @@ import type { DialogAnswer, ExtensionConfig, ExtensionListing, Flags } from "../
 import type { ConversationId } from "../../../protocol/ids.ts";
 import type { Settings } from "../../base/config/settings.ts";
 import type { Home } from "../../base/home.ts";
-import type { RunBroker } from "../../broker/broker.ts";
 import type { ResourceSource } from "../../broker/resources.ts";
 import { HOSTED, SERVERS } from "../../models/providers.ts";
 import type { DeclaredRoutes } from "../../models/routes.ts";
 import { resolveFolder } from "../../sandbox/boundary/folders.ts";
+import type { Store } from "../../store/store.ts";
 import { toolNames } from "../../tools/registry.ts";
 import type { Trust } from "../trust/trust.ts";
-import { diagnose } from "./diagnostics.ts";
-import { Loadout, type LoadoutParts } from "./loadout.ts";
-import { extensionsFolder, listMembers } from "./members.ts";
+import { ExtensionSet, type SetParts } from "./extension-set.ts";
+import { extensionsFolder, listInstalled } from "./installed.ts";
+import { ExtensionSession } from "./session.ts";
 import type { Summary } from "./summary.ts";
+import { diagnose } from "./summary.ts";
 
-const KEPT_LOADOUTS = 50;
+const KEPT_SETS = 50;
 /** How long a list of models waits for the extensions to load. */
 const HURRIED_MS = 3000;
 const UNCONFINED =
@@ -23,8 +24,7 @@ const UNCONFINED =
 export interface Extensions {
   /** No agent takes part in a typed command, and still a critical extension that does not load must block it. */
   resources: ResourceSource;
-  /** The extensions of a run of the built-in agent, if it has any. */
-  forRun(broker: RunBroker): Promise<Loadout | undefined>;
+  openSession(store: Store, id: ConversationId): ExtensionSession;
   routes: DeclaredRoutes;
   list(workspace?: string): Promise<ExtensionListing>;
   configure(key: string, config: ExtensionConfig): void;
@@ -36,23 +36,23 @@ export interface Extensions {
   close(): Promise<void>;
 }
 
-interface ExtensionParts extends Pick<LoadoutParts, "sandbox" | "waits" | "log" | "findBundle"> {
+interface ExtensionParts extends Pick<SetParts, "sandbox" | "waits" | "log" | "distFolder"> {
   home: Home;
   settings: Settings;
   trust: Pick<Trust, "admitted">;
 }
 
 export function createExtensions({ home, settings, trust, ...rest }: ExtensionParts): Extensions {
-  const loadouts = new Map<string, Loadout>();
+  const sets = new Map<string, ExtensionSet>();
   const closing = new AbortController();
   let declared: Summary["routes"] = {};
 
-  const parts: LoadoutParts = {
+  const parts: SetParts = {
     ...rest,
     flags: {},
-    workers: new Set(),
+    processes: new Set(),
     closed: closing.signal,
-    reload: () => loadouts.clear(),
+    reload: () => sets.clear(),
     ownNames: {
       isTool: (name) => name.startsWith("mcp__") || toolNames().includes(name),
       isRoute: (id) =>
@@ -60,48 +60,41 @@ export function createExtensions({ home, settings, trust, ...rest }: ExtensionPa
     },
   };
 
-  async function findLoadout(path?: string): Promise<Loadout> {
+  async function findSet(path?: string): Promise<ExtensionSet> {
     const workspace = path === undefined ? undefined : { path, ...(await trust.admitted(path)) };
     const config = settings.current();
-    const members = listMembers(home, config.extensions, workspace);
+    const installed = listInstalled(home, config.extensions, workspace);
     if (parts.sandbox.status.kind === "none" && config.sandbox.askWhenUnconfined) {
-      for (const member of members) member.error ??= UNCONFINED;
+      for (const extension of installed) extension.error ??= UNCONFINED;
     }
 
-    const stamp = JSON.stringify([members, parts.flags]);
-    const loadout = loadouts.get(stamp) ?? new Loadout(members, parts);
-    loadouts.delete(stamp);
-    loadouts.set(stamp, loadout);
-    for (const old of [...loadouts.keys()].slice(0, -KEPT_LOADOUTS)) loadouts.delete(old);
-    return loadout;
+    const stamp = JSON.stringify([installed, parts.flags]);
+    const set = sets.get(stamp) ?? new ExtensionSet(installed, parts);
+    sets.delete(stamp);
+    sets.set(stamp, set);
+    for (const old of [...sets.keys()].slice(0, -KEPT_SETS)) sets.delete(old);
+    return set;
   }
 
   async function learnRoutes(): Promise<void> {
     try {
-      declared = (await (await findLoadout()).inspect()).routes;
+      declared = (await (await findSet()).inspect()).routes;
     } catch (error) {
       parts.log.warn({ err: error }, "could not learn the extensions' routes");
     }
   }
 
   return {
-    async resources(scope) {
-      const { type, extra } = scope.conversation();
-      if (type !== "builtin" || scope.kind !== "shell") return {};
+    async resources(run) {
+      const { type, extra } = run.conversation();
+      if (type !== "builtin" || run.kind !== "shell") return {};
 
-      const loadout = await findLoadout(extra.workspace);
-      if (!loadout.isEmpty && !loadout.hasCritical) return {};
-      return { blocked: diagnose(scope, await loadout.inspect(), parts.flags) };
+      const set = await findSet(extra.workspace);
+      if (!set.isEmpty && !set.hasCritical) return {};
+      return { blocked: diagnose(run, await set.inspect(), parts.flags) };
     },
 
-    async forRun(broker) {
-      const loadout = await findLoadout(broker.run.conversation().extra.workspace);
-      if (!loadout.isEmpty) return loadout;
-
-      const blocked = diagnose(broker.run, await loadout.inspect(), parts.flags);
-      if (blocked) broker.block(blocked);
-      return undefined;
-    },
+    openSession: (store, id) => new ExtensionSession(store, id, findSet),
 
     routes: {
       current: () => declared,
@@ -113,8 +106,8 @@ export function createExtensions({ home, settings, trust, ...rest }: ExtensionPa
     },
 
     async list(workspace) {
-      const loadout = await findLoadout(workspace && (await resolveFolder(home, workspace)));
-      const { extensions, conflicts } = await loadout.inspect();
+      const set = await findSet(workspace && (await resolveFolder(home, workspace)));
+      const { extensions, conflicts } = await set.inspect();
       return { folder: extensionsFolder(home), extensions, conflicts };
     },
 
@@ -125,7 +118,7 @@ export function createExtensions({ home, settings, trust, ...rest }: ExtensionPa
 
     async close() {
       closing.abort();
-      await Promise.all(Array.from(parts.workers, (own) => own.retire()));
+      await Promise.all(Array.from(parts.processes, (process) => process.close()));
     },
   };
 }

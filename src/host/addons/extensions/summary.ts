@@ -1,9 +1,12 @@
-import type { Conflict, ExtensionInfo } from "../../../protocol/extensions.ts";
+import { z } from "zod";
+import type { Conflict, ExtensionInfo, Flags } from "../../../protocol/extensions.ts";
 import type { Loaded } from "../../../protocol/pipe/extensions.ts";
-import type { RouteConfig } from "../../../protocol/route-config.ts";
+import { Cost, ModelConfig, RouteConfig, RouteId } from "../../../protocol/route-config.ts";
+import type { RunBroker } from "../../broker/broker.ts";
+import { expand } from "../../broker/resources.ts";
+import type { RunHandle } from "../../run/handle.ts";
 import { OWN_COMMANDS } from "../skills/discover.ts";
-import type { Member } from "./members.ts";
-import { toRoute } from "./routes.ts";
+import type { Installed } from "./installed.ts";
 
 export interface OwnNames {
   isTool(name: string): boolean;
@@ -17,13 +20,13 @@ export interface Summary {
 }
 
 /** Settles who has each name: Belay, or else the first extension that asks for it. */
-export function summarise(members: Member[], report: Loaded[], own: OwnNames): Summary {
+export function summarise(installed: Installed[], report: Loaded[], own: OwnNames): Summary {
   const conflicts: Conflict[] = [];
   const routes = new Map<string, RouteConfig>();
   const owners = new Map<string, string>();
 
-  const extensions = members.map((member): ExtensionInfo => {
-    const { key, name, source, path, config } = member;
+  const extensions = installed.map((extension): ExtensionInfo => {
+    const { key, name, source, path, config } = extension;
     const loaded = report.find((candidate) => candidate.key === key);
     const warnings = [...(loaded?.warnings ?? [])];
 
@@ -38,7 +41,7 @@ export function summarise(members: Member[], report: Loaded[], own: OwnNames): S
     for (const declared of loaded?.routes ?? []) {
       if (!wins("route", declared.name, own.isRoute(declared.name))) continue;
 
-      const route = toRoute(member, declared);
+      const route = toRoute(extension, declared);
       if (typeof route === "string") {
         warnings.push(route);
       } else {
@@ -49,7 +52,7 @@ export function summarise(members: Member[], report: Loaded[], own: OwnNames): S
 
     return {
       ...{ key, name, source, path, config, warnings, routes: routeNames },
-      error: config.enabled ? (member.error ?? explain(loaded?.error)) : undefined,
+      error: config.enabled ? (extension.error ?? explain(loaded?.error)) : undefined,
       hooks: loaded?.hooks ?? [],
       tools: loaded?.tools.filter((tool) => wins("tool", tool, own.isTool(tool))) ?? [],
       commands: loaded?.commands.filter(({ name }) => wins("command", name, OWN_COMMANDS.has(name))) ?? [],
@@ -63,4 +66,84 @@ export function summarise(members: Member[], report: Loaded[], own: OwnNames): S
 function explain(error: string | undefined): string | undefined {
   const [, name] = /^Cannot find (?:module|package) '([^./][^']*)'/.exec(error ?? "") ?? [];
   return name ? `It needs the package ${name}. Install that in the extension's own folder, then reload.` : error;
+}
+
+/** The part of Pi's provider configuration that a route has a place for. */
+const Provider = RouteConfig.pick({ api: true, baseUrl: true })
+  .required({ baseUrl: true })
+  .extend({
+    apiKey: z.string().default(""),
+    models: z.array(ModelConfig.extend({ cost: Cost.strip().optional() }).strip()).min(1),
+  })
+  .strip();
+
+/** Returns why not, for a route that cannot be used. The host would send a key wherever the route says, so it needs a grant. */
+function toRoute(
+  { source, config }: Installed,
+  { name, config: declared }: Loaded["routes"][number],
+): RouteConfig | string {
+  if (source !== "home") return `Its route "${name}" is not offered: only the home's extensions may declare routes.`;
+
+  const { data, error } = z.object({ name: RouteId, provider: Provider }).safeParse({ name, provider: declared });
+  if (error) return `Its route "${name}" cannot be used:\n${z.prettifyError(error)}`;
+
+  const { apiKey, ...route } = data.provider;
+  const apiKeyEnv = /^\$\{?(\w+)\}?$/.exec(apiKey)?.[1];
+  if (!apiKeyEnv) return route;
+  if (config.keys.includes(apiKeyEnv)) return { ...route, accounts: [{ apiKeyEnv }] };
+  return `Its route "${name}" would send ${apiKeyEnv} to ${route.baseUrl}. To allow that, add ${apiKeyEnv} to its keys.`;
+}
+
+/** Tells the conversation what is wrong with its extensions. If a critical one has failed, returns why no change may run. */
+export function diagnose(run: RunHandle, { extensions, conflicts }: Summary, typedFlags: Flags): string | undefined {
+  let blocked: string | undefined;
+  const warn = (code: string, message: string, hint?: string): void =>
+    run.warn({ layer: "extension", code, message, hint });
+  const nameOf = (key: string): string => `"${extensions.find((extension) => extension.key === key)?.name}"`;
+
+  for (const { name, error, warnings, config } of extensions) {
+    for (const warning of warnings) warn("UNSUPPORTED", `The extension "${name}" works only in part. ${warning}`);
+    if (!error) continue;
+
+    const hint = "Until it is mended or switched off, nothing that can change something will run.";
+    warn("LOAD_FAILED", `The extension "${name}" did not load: ${error}`, config.critical ? hint : undefined);
+    if (config.critical) blocked = `the critical extension "${name}" did not load. ${hint}`;
+  }
+
+  for (const { kind, name, winner, loser } of conflicts) {
+    const used = winner === null ? "Belay's own" : `that of ${nameOf(winner)}`;
+    warn("CONFLICT", `The ${kind} "${name}" of the extension ${nameOf(loser)} is not used: ${used} wins.`);
+  }
+
+  for (const flag of Object.keys(typedFlags)) {
+    const known = extensions.some(({ flags }) => flags.some(({ name }) => name === flag));
+    if (!known) warn("UNKNOWN_FLAG", `No extension has a flag "${flag}".`);
+  }
+
+  const running = extensions.filter(({ config, error }) => config.enabled && !error);
+  if (new Set(running.map(grantsOf)).size > 1) {
+    const granted = running.filter(({ config }) => config.network || config.read.length + config.write.length > 0);
+    const names = granted.map(({ key }) => nameOf(key)).join(", ");
+    warn(
+      "SHARED_GRANTS",
+      `This conversation's extensions share one process, so all of them have the access granted to ${names}.`,
+    );
+  }
+  return blocked;
+}
+
+/** A message is expanded before an extension sees it, so a template takes the name of a command. */
+export async function diagnoseCommands({ run, resources }: RunBroker, { extensions }: Summary): Promise<void> {
+  for (const extension of extensions) {
+    for (const { name } of extension.commands) {
+      if ((await expand(resources, `/${name}`)) === `/${name}`) continue;
+
+      const message = `The command "${name}" of the extension "${extension.name}" is not used: the prompt template wins.`;
+      run.warn({ layer: "extension", code: "CONFLICT", message });
+    }
+  }
+}
+
+function grantsOf({ config }: ExtensionInfo): string {
+  return JSON.stringify([config.read, config.write, config.network]);
 }

@@ -1,6 +1,5 @@
 import { addAbortListener } from "node:events";
 import { z } from "zod";
-import { Executed } from "../../../protocol/pipe/extensions.ts";
 import { firstLine } from "../../tools/bash/notes.ts";
 import { cutOutput } from "../../tools/output.ts";
 import type { Outcome, Tool } from "../../tools/tool.ts";
@@ -8,10 +7,14 @@ import type { Outcome, Tool } from "../../tools/tool.ts";
 const STOPPED: Outcome = { state: "canceled", text: "The tool was stopped. It may have partly run." };
 
 /**
- * One call of an extension's tool, as the broker sees it. Its code runs in the worker, and needs no permission beyond
- * what that has. It counts as a change if the worker can write or reach the network, so that it is never repeated.
+ * One call of an extension's tool, as the broker sees it. Its code runs in the extensions' process, and needs no permission beyond
+ * what that has. It counts as a change if that can write or reach the network, so that it is never repeated.
  */
-export function extensionTool(name: string, canChange: boolean, execute: () => Promise<unknown>): Tool {
+export function extensionTool(
+  name: string,
+  canChange: boolean,
+  execute: (args: unknown) => Promise<{ text: string; isError: boolean }>,
+): Tool {
   const describe = (args: unknown): string => firstLine(JSON.stringify(args) ?? "").replace(/^\{\}$/, "");
 
   return {
@@ -28,10 +31,10 @@ export function extensionTool(name: string, canChange: boolean, execute: () => P
         async run({ id, maxBytes, signal }) {
           const stopped = Promise.withResolvers<undefined>();
           using _onStop = addAbortListener(signal, () => stopped.resolve(undefined));
-          const result = await Promise.race([execute(), stopped.promise]);
+          const result = await Promise.race([execute(args), stopped.promise]);
           if (result === undefined) return STOPPED;
 
-          const { text, isError } = Executed.parse(result);
+          const { text, isError } = result;
           const output = await cutOutput(text, { folder: boundary.own.output, id, maxBytes, keep: "head" });
           return { ...output, state: isError ? "failed" : "completed" };
         },

@@ -8,10 +8,10 @@ import type { RunBroker } from "../../broker/broker.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import { noticeEvent } from "../../run/handle.ts";
 import type { Store } from "../../store/store.ts";
-import { withImages } from "../builtin/images.ts";
 import type { AgentTask } from "../driver.ts";
 import { nextPrompt, ownHistory } from "../external/history.ts";
 import { Replies } from "../external/turn.ts";
+import { loadImages } from "../images.ts";
 import type { AcpAgent } from "./agents.ts";
 import { Calls } from "./calls/calls.ts";
 import type { Report } from "./calls/describe.ts";
@@ -138,14 +138,13 @@ export async function composePrompt(
   );
   if (task.kind !== "message") return { blocks: [{ type: "text", text }], delivered };
 
-  const input = images ? await withImages(task) : undefined;
   const attachments: ContentBlock[] = [
     ...task.files.map((path) => ({
       type: "resource_link" as const,
       name: basename(path),
       uri: pathToFileURL(path).href,
     })),
-    ...((input?.kind === "message" && input.images) || []),
+    ...(images ? await loadImages(task.files) : []),
   ];
 
   return { blocks: [{ type: "text", text }, ...attachments], delivered };

@@ -1,17 +1,26 @@
 import { randomBytes } from "node:crypto";
+import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { Message, ToolCall } from "@earendil-works/pi-ai";
+import type { Entry } from "../../../protocol/entries.ts";
 import type { ConversationId, MessageId } from "../../../protocol/ids.ts";
-import type { Entry } from "../../../protocol/pipe/worker.ts";
 import { NOT_STARTED } from "../../broker/wording.ts";
 import type { Store } from "../../store/store.ts";
 import type { AgentHistory } from "../driver.ts";
 import { promptText } from "../driver.ts";
-import { type Edits, keyOf } from "./refused.ts";
+
+/** An entry that has no place in a history yet. */
+export type EntryBody = { type: string; [field: string]: unknown };
+
+/** What the person is told of each kind of summary. */
+export const SUMMARISED = {
+  compaction: "The earlier part of this conversation was summarised, to fit the model's context.",
+  branch_summary: "The model was given a summary of the branch that you left.",
+};
 
 /** Marks an assistant's entry whose calls' results must pass an extension's hook before a model sees them. */
 export const HOOKED = { resultsHooked: true };
 
-export function messageIn(entry: Entry): Message | undefined {
+export function messageIn(entry: EntryBody): Message | undefined {
   return entry.type === "message" ? (entry.message as Message) : undefined;
 }
 
@@ -33,32 +42,14 @@ export function builtinHistory(store: Store): AgentHistory {
   };
 }
 
-/** Makes the edits part of the current branch. The entries that they replace stay as they are. */
-export function keepEdits(store: Store, id: ConversationId, edits: Edits): void {
-  if (edits.size === 0) return;
-
-  store.transaction(() => {
-    const open = new Map(edits);
-    for (const { entry } of store.entries.upFromLeaf(id)) {
-      const message = messageIn(entry);
-      const content = message && open.get(keyOf(message));
-      if (!content) continue;
-
-      append(store, id, { type: "context_edit", targetId: entry.id, replacement: { content } });
-      open.delete(keyOf(message));
-      if (open.size === 0) return;
-    }
-  });
-}
-
-/** Adds what a worker that died, or was cut off, did not get to send. */
+/** Adds what a run that died, or was cut short, did not get to store. */
 function mend(store: Store, id: ConversationId): void {
   answerOpenCalls(store, id);
 
   const asked = store.messages.lastFromPerson(id);
   if (asked?.type === "text" && !store.entries.ofMessage(asked.id)) {
     const content = [{ type: "text" as const, text: promptText(asked.content) }];
-    appendMessage(store, id, { role: "user", content, timestamp: asked.createdAt }, asked.id);
+    append(store, id, entryOf({ role: "user", content, timestamp: asked.createdAt }), asked.id);
   }
 }
 
@@ -86,28 +77,34 @@ function answerOpenCalls(store: Store, id: ConversationId): void {
     const lostRead = state === "completed" && !operationId;
     const withheld = `The call's state is ${state}. Its output is withheld, since an extension did not get to check it.`;
     const output = hooked && startedAt ? withheld : resultDisplay;
-    appendMessage(store, id, {
+    const result: Message = {
       role: "toolResult",
       toolCallId: callId,
       toolName: name,
       content: [{ type: "text", text: lostRead ? NOT_STARTED : output }],
       isError: lostRead || state !== "completed",
       timestamp: Date.now(),
-    });
+    };
+    append(store, id, entryOf(result));
   }
 }
 
-function appendMessage(store: Store, id: ConversationId, message: Message, messageId?: MessageId): void {
-  append(store, id, { type: "message", message }, messageId);
+export function entryOf(message: AgentMessage): EntryBody {
+  if (message.role !== "custom") return { type: "message", message };
+
+  const { customType, content, display, details } = message;
+  return { type: "custom_message", customType, content, display, details };
 }
 
-function append(
-  store: Store,
-  id: ConversationId,
-  body: { type: string; [field: string]: unknown },
-  messageId?: MessageId,
-): void {
-  const place = { id: randomBytes(8).toString("hex"), parentId: store.entries.leaf(id) };
-  store.entries.append(id, { ...body, ...place, timestamp: new Date().toISOString() }, messageId);
-  store.entries.setLeaf(id, place.id);
+/** Adds an entry after the current leaf. */
+export function append(store: Store, id: ConversationId, body: EntryBody, messageId?: MessageId): Entry {
+  const entry = { id: newEntryId(), timestamp: new Date().toISOString(), ...body, parentId: store.entries.leaf(id) };
+
+  store.entries.append(id, entry, messageId);
+  store.entries.setLeaf(id, entry.id);
+  return entry;
+}
+
+export function newEntryId(): string {
+  return randomBytes(8).toString("hex");
 }

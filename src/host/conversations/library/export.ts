@@ -2,9 +2,10 @@ import type { Conversation } from "../../../protocol/conversations.ts";
 import { BelayError } from "../../../protocol/failure.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
 import type { ExportedFile, ExportFormat } from "../../../protocol/library.ts";
+import { newEntryId } from "../../agents/builtin/history.ts";
 import type { Store } from "../../store/store.ts";
 import { toMarkdown } from "./markdown.ts";
-import { newEntryId, SESSION_VERSION } from "./pi/session.ts";
+import { SESSION_VERSION } from "./pi/session.ts";
 
 const MAX_NAME_CHARS = 50;
 

@@ -1,6 +1,5 @@
 import type { Check, CheckName, DoctorReport } from "../../../protocol/diagnostics.ts";
 import type { Layer } from "../../../protocol/failure.ts";
-import { readManifest, verifyBundle } from "../../addons/extensions/bundle.ts";
 import { createExtensions } from "../../addons/extensions/extensions.ts";
 import { openMcp } from "../../addons/mcp/mcp.ts";
 import { openSkills } from "../../addons/skills/skills.ts";
@@ -84,7 +83,7 @@ async function* examine(parts: Parts): AsyncIterable<Check> {
   const workspace = await resolveFolder(home, process.cwd()).catch(() => undefined);
   const extensions = createExtensions({
     ...{ home, settings, trust, sandbox, log, waits: new Waits(settings, false) },
-    findBundle: async () => verifyBundle(distFolder, await readManifest(distFolder), "extended"),
+    distFolder,
   });
 
   async function withModels(findings: Findings): Promise<string> {

@@ -1,7 +1,7 @@
 import type { RunOutcome } from "../../../../protocol/conversations.ts";
 import { type MessageId, newId } from "../../../../protocol/ids.ts";
 import type { MessageBody, ToolCall } from "../../../../protocol/messages.ts";
-import { SUMMARISED } from "../../../agents/builtin/run.ts";
+import { SUMMARISED } from "../../../agents/builtin/history.ts";
 import type { CallRequest } from "../../../broker/broker.ts";
 import { oneLine } from "../../../store/search.ts";
 import type { CopiedMessage } from "../copy.ts";

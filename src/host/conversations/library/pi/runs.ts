@@ -1,10 +1,11 @@
+import type { Entry } from "../../../../protocol/entries.ts";
 import type { MessageId } from "../../../../protocol/ids.ts";
 import type { ToolCall } from "../../../../protocol/messages.ts";
-import type { Entry } from "../../../../protocol/pipe/worker.ts";
+import { newEntryId } from "../../../agents/builtin/history.ts";
 import type { Place } from "../../branches.ts";
 import type { CopiedRun, Copy } from "../copy.ts";
 import { type KeepImage, NO_RESULT, notice, outcomeAfter, type Shown, settle, show } from "./messages.ts";
-import { newEntryId, type SessionMessage, type SessionNode } from "./session.ts";
+import type { SessionMessage, SessionNode } from "./session.ts";
 
 /** How things stand after an entry, on its own branch. */
 interface Cursor extends Place {

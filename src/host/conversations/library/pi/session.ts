@@ -1,9 +1,8 @@
-import { randomBytes } from "node:crypto";
 import { z } from "zod";
+import { Entry } from "../../../../protocol/entries.ts";
 import { BelayError } from "../../../../protocol/failure.ts";
 import { MAX_IMPORT_BYTES, MAX_IMPORT_ENTRIES } from "../../../../protocol/library.ts";
 import { isNestedTooDeeply, MAX_ENTRY_NESTING } from "../../../../protocol/nesting.ts";
-import { Entry } from "../../../../protocol/pipe/worker.ts";
 
 export const SESSION_VERSION = 3;
 
@@ -78,10 +77,6 @@ export interface Session {
   /** In the file's order, so the last is the one that Pi would go on from. */
   nodes: SessionNode[];
   notices: string[];
-}
-
-export function newEntryId(): string {
-  return randomBytes(8).toString("hex");
 }
 
 export function checkSessionSize(bytes: number): void {

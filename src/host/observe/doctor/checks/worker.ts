@@ -1,6 +1,6 @@
-import { readManifest, verifyBundle } from "../../../addons/extensions/bundle.ts";
-import { WorkerPool } from "../../../agents/builtin/pool.ts";
+import { ExtensionProcess } from "../../../addons/extensions/process.ts";
 import type { Log } from "../../../base/log/log.ts";
+import { verifyExtensionsProgram } from "../../../base/manifest.ts";
 import type { Sandbox } from "../../../sandbox/sandbox.ts";
 import type { Findings } from "../check.ts";
 
@@ -21,14 +21,8 @@ export async function checkWorker(
     findings.add("warning", { layer: "host", code: "STALE_BUILD", message, hint: 'Run "npm run build".' });
   }
 
-  const manifest = await readManifest(distFolder);
-  await verifyBundle(distFolder, manifest, "extended");
-
-  const pool = new WorkerPool(sandbox, () => verifyBundle(distFolder, manifest), log);
-  try {
-    await pool.acquire();
-  } finally {
-    await pool.close();
-  }
-  return "Every file has the hash that it was built with, and the worker starts and answers";
+  const { script, folder } = await verifyExtensionsProgram(distFolder);
+  const process = new ExtensionProcess(sandbox.startWorker(script, [folder]), [], log);
+  await process.handshake().finally(() => process.kill());
+  return "Every file has the hash that it was built with, and the extensions' process starts and answers";
 }

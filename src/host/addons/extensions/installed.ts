@@ -9,7 +9,7 @@ import { hiddenPaths } from "../../sandbox/boundary/boundary.ts";
 import { type Found, findExtensions, hashScripts, lastChange } from "./discover.ts";
 
 /** An extension, with what the person has decided about it. Paths are real. */
-export interface Member extends Found, Pick<ExtensionInfo, "key" | "source" | "config"> {
+export interface Installed extends Found, Pick<ExtensionInfo, "key" | "source" | "config"> {
   changedAt: number;
   readable: string[];
   writable: string[];
@@ -28,35 +28,35 @@ export function extensionsFolder(home: Home): string {
  * The home's extensions, then the workspace's. A workspace's have keys of their own, so that none can take over a grant
  * by taking a name.
  */
-export function listMembers(home: Home, settings: Config["extensions"], workspace?: Workspace): Member[] {
-  const members = new Map<string, Member>();
+export function listInstalled(home: Home, settings: Config["extensions"], workspace?: Workspace): Installed[] {
+  const installed = new Map<string, Installed>();
   const configs = new Map(Object.entries(settings));
   const prefix = `${workspace?.path}:`;
 
-  function add(found: Found, source: Member["source"], folder: string): void {
+  function add(found: Found, source: Installed["source"], folder: string): void {
     const plainKey = source === "home" ? found.name : prefix + found.name;
-    const twin = members.get(plainKey);
+    const twin = installed.get(plainKey);
     const key = twin ? found.path : plainKey;
     const config = configs.get(key) ?? ExtensionConfig.parse({});
-    const member: Member = { ...found, key, source, config, changedAt: 0, readable: [], writable: [] };
-    members.set(key, member);
-    if (twin) member.error = `${twin.path} has the same name, and is loaded in its place.`;
+    const extension: Installed = { ...found, key, source, config, changedAt: 0, readable: [], writable: [] };
+    installed.set(key, extension);
+    if (twin) extension.error = `${twin.path} has the same name, and is loaded in its place.`;
     // Passing over it would run an extension that the person believes to be switched off.
     const misnamed = [`${key}.ts`, `${key}.js`].find((other) => configs.has(other));
-    if (misnamed) member.error = `In config.json its key is "${key}", not "${misnamed}".`;
-    if (member.error || !config.enabled) return;
+    if (misnamed) extension.error = `In config.json its key is "${key}", not "${misnamed}".`;
+    if (extension.error || !config.enabled) return;
 
     try {
       const code = [realPath(folder), found.path].map((path) =>
         isWithin(folder, path) ? path : checkOpen(home, path),
       );
       const readable = config.read.flatMap((path) => resolveGrant(home, path, workspace?.path));
-      member.writable = config.write.flatMap((path) => resolveGrant(home, path, workspace?.path));
-      member.readable = [...code, ...readable];
-      member.changedAt = lastChange(found);
-      member.version ||= hashScripts(found);
+      extension.writable = config.write.flatMap((path) => resolveGrant(home, path, workspace?.path));
+      extension.readable = [...code, ...readable];
+      extension.changedAt = lastChange(found);
+      extension.version ||= hashScripts(found);
     } catch (error) {
-      member.error = messageOf(error);
+      extension.error = messageOf(error);
     }
   }
 
@@ -66,32 +66,32 @@ export function listMembers(home: Home, settings: Config["extensions"], workspac
     for (const found of findExtensions(folder)) add(found, "workspace", folder);
   }
 
-  refuseBorrowers([...members.values()].filter(({ config, error }) => config.enabled && !error));
+  refuseBorrowers([...installed.values()].filter(({ config, error }) => config.enabled && !error));
 
   // A safeguard whose file is gone has failed like any other.
   for (const [key, { critical }] of configs) {
     const isHomes = !/[\\/]/.test(key);
-    if (!critical || members.has(key) || !(isHomes || key.startsWith(prefix))) continue;
+    if (!critical || installed.has(key) || !(isHomes || key.startsWith(prefix))) continue;
 
     const error = isHomes ? `It is not in ${own}.` : "It is not in the workspace, or the workspace is not trusted.";
     add({ name: key.replace(prefix, ""), path: "", entries: [], error }, isHomes ? "home" : "workspace", own);
   }
-  return [...members.values()];
+  return [...installed.values()];
 }
 
 /** They share one process, and trusting a folder must not hand its code what the person granted to their own. */
-function refuseBorrowers(running: Member[]): void {
-  const grantsOf = ({ config: { read, write, network } }: Member): string[] => [
+function refuseBorrowers(running: Installed[]): void {
+  const grantsOf = ({ config: { read, write, network } }: Installed): string[] => [
     ...[...read, ...write].map((path) => `read ${path}`),
     ...write.map((path) => `write ${path}`),
     ...(network ? ["network"] : []),
   ];
   const lent = new Set(running.filter(({ source }) => source === "home").flatMap(grantsOf));
 
-  for (const member of running.filter(({ source }) => source === "workspace")) {
-    const borrowed = [...lent.difference(new Set(grantsOf(member)))].join(", ");
+  for (const extension of running.filter(({ source }) => source === "workspace")) {
+    const borrowed = [...lent.difference(new Set(grantsOf(extension)))].join(", ");
     if (borrowed)
-      member.error = `It would share what your own extensions are granted (${borrowed}). Grant it the same, or switch those off.`;
+      extension.error = `It would share what your own extensions are granted (${borrowed}). Grant it the same, or switch those off.`;
   }
 }
 

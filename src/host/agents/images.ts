@@ -1,19 +1,17 @@
 import { open } from "node:fs/promises";
 import type { ImageContent } from "@earendil-works/pi-ai";
-import type { RunInput } from "../../../protocol/pipe/worker.ts";
-import { IMAGE_TYPES, readImage } from "../../tools/files/image.ts";
-import type { Prompt } from "../driver.ts";
+import { IMAGE_TYPES, readImage } from "../tools/files/image.ts";
 
 const MAX_IMAGES = 8;
 
-/** The first images go along with the message. Any other file is only named in it, and `read` says what it is. */
-export async function withImages({ text, files }: Prompt): Promise<RunInput> {
+/** The first images go along with a message. Any other file is only named in it, and `read` says what it is. */
+export async function loadImages(files: string[]): Promise<ImageContent[]> {
   const images: ImageContent[] = [];
   for (const path of files) {
     const image = images.length < MAX_IMAGES && (await loadImage(path).catch(() => undefined));
     if (image) images.push(image);
   }
-  return { kind: "message", text, images: images.length > 0 ? images : undefined };
+  return images;
 }
 
 async function loadImage(path: string): Promise<ImageContent | undefined> {

@@ -1,12 +1,18 @@
-import type { ExtensionAPI, ProviderConfig, ToolDefinition } from "@earendil-works/pi-coding-agent";
-import { messageOf } from "../../protocol/failure.ts";
-import type { ExtensionSpec, Loaded } from "../../protocol/pipe/extensions.ts";
-import { exec } from "./exec.ts";
+import type {
+  ExecOptions,
+  ExecResult,
+  ExtensionAPI,
+  ProviderConfig,
+  ToolDefinition,
+} from "@earendil-works/pi-coding-agent";
+import { messageOf } from "../protocol/failure.ts";
+import type { ExtensionSpec, Loaded } from "../protocol/pipe/extensions.ts";
+import { quoteWords } from "../protocol/shell-words.ts";
 import type { Link } from "./link.ts";
 
-/** The host does these things itself, with no worker involved. */
+/** The host does these things itself, and tells no extension. */
 const NEVER_CALLED = new Set([
-  ...["before_provider_request", "before_provider_headers", "after_provider_response"],
+  ...["before_provider_request", "before_provider_headers", "after_provider_response", "provider_stream_event"],
   ...["user_bash", "project_trust", "resources_discover", "session_before_switch", "session_before_fork"],
 ]);
 
@@ -22,13 +28,11 @@ export interface Mediation {
   spec: ExtensionSpec;
   /** Filled as the extension registers things that Pi is not told of. */
   found: Pick<Loaded, "routes" | "warnings">;
-  /** Has the broker clear a call of its tool, and then runs it. */
-  throughBroker(tool: ToolDefinition): ToolDefinition["execute"];
   onChange(): void;
 }
 
-/** Pi's API as an extension gets it: its code is timed, and what would reach past the worker goes to the host. */
-export function mediate(pi: ExtensionAPI, { link, spec, found, throughBroker, onChange }: Mediation): ExtensionAPI {
+/** Pi's API as an extension gets it: its code is timed, and what would reach past this process goes to the host. */
+export function mediate(pi: ExtensionAPI, { link, spec, found, onChange }: Mediation): ExtensionAPI {
   function warn(text: string): void {
     if (!found.warnings.includes(text)) found.warnings.push(text);
     onChange();
@@ -74,9 +78,12 @@ export function mediate(pi: ExtensionAPI, { link, spec, found, throughBroker, on
 
     registerTool(definition) {
       const tool = definition as unknown as ToolDefinition;
-      const timed: ToolDefinition["execute"] = (...args) =>
-        link.timed(spec, `tool ${tool.name}`, () => tool.execute(...args));
-      pi.registerTool({ ...tool, execute: throughBroker({ ...tool, execute: timed }) });
+      // One tool can call another. That call goes to the broker too, and comes back cleared.
+      const execute: ToolDefinition["execute"] = (callId, args, ...rest) =>
+        link.isCleared(callId)
+          ? link.timed(spec, `tool ${tool.name}`, () => tool.execute(callId, args, ...rest))
+          : link.call(callId, tool.name, args);
+      pi.registerTool({ ...tool, execute });
       onChange();
     },
 
@@ -97,4 +104,29 @@ export function mediate(pi: ExtensionAPI, { link, spec, found, throughBroker, on
     registerVirtualModel: ({ id }) => warn(`Its virtual model "${id}" is not offered: Belay's host chooses models.`),
     registerMcpServer: (name) => warn(`Its MCP server "${name}" is not started. Add it to mcpServers in config.json.`),
   };
+}
+
+/** A shell's code for a command that could not be run. */
+const NOT_RUN = 126;
+
+/** `pi.exec`, as a call of the host's `bash`. That has one stream of output, which is also `stderr` after a failure. */
+async function exec(link: Link, command: string, args: string[] = [], options: ExecOptions = {}): Promise<ExecResult> {
+  options.signal?.throwIfAborted();
+  const line = quoteWords([command, ...args]);
+  const bash = {
+    command: options.cwd ? `cd ${quoteWords([options.cwd])} && ${line}` : line,
+    timeout: options.timeout ? options.timeout / 1000 : undefined,
+  };
+
+  const { result, printed } = await link.host.request("call", {
+    id: crypto.randomUUID(),
+    name: "bash",
+    args: bash,
+  });
+  if (!result.isError) return { stdout: printed, stderr: "", code: 0, killed: false, truncated: false };
+
+  const told = result.content.map((block) => (block.type === "text" ? block.text : "")).join("");
+  const code = Array.from(told.matchAll(/^\[Exit code (\d+)\]$/gm)).at(-1)?.[1];
+  const killed = code === undefined && /^\[The command (timed out|was stopped)/m.test(told);
+  return { stdout: printed, stderr: code ? printed : told, code: Number(code ?? NOT_RUN), killed, truncated: false };
 }

@@ -1,8 +1,9 @@
 import { once } from "node:events";
 import type { Home } from "../../host/base/home.ts";
-import type { Rig } from "../../host/host.ts";
+import type { Harness } from "../../host/host.ts";
 import type { ModelReply, ModelRequest, Models } from "../../host/models/models.ts";
 import { abortedReply, failedOutright } from "../../host/models/replies.ts";
+import type { RunHandle } from "../../host/run/handle.ts";
 import type { Sandbox } from "../../host/sandbox/sandbox.ts";
 import type { Failure } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
@@ -17,6 +18,12 @@ const PROVIDER_ERROR: Failure = {
   message: "The provider failed. The task injected this fault.",
 };
 
+const CRASH: Failure = {
+  layer: "recovery",
+  code: "INTERRUPTED",
+  message: "The agent stopped before this turn had finished. The task injected this fault.",
+};
+
 /** A trial that is under way. */
 export interface Subject {
   task: Task;
@@ -26,31 +33,25 @@ export interface Subject {
   results: Set<string>;
 }
 
-export interface EvalRig extends Rig {
+export interface EvalHarness extends Harness {
   subjects: Map<ConversationId, Subject>;
   /** The host's own, once it has started. */
-  unrigged(): Sandbox;
+  ownSandbox(): Sandbox;
 }
 
-export function createRig(person: Home, script: ScriptName | undefined): EvalRig {
+export function createHarness(person: Home, script: ScriptName | undefined): EvalHarness {
   const subjects = new Map<ConversationId, Subject>();
   // A request knows its run only by the signal that ends it.
-  const bySignal = new WeakMap<AbortSignal, Subject | undefined>();
+  const bySignal = new WeakMap<AbortSignal, RunHandle>();
   const killers = new Set<() => void>();
   const { credentialsFile, mcpCredentialsFile } = person;
-  let unrigged: Sandbox;
+  let ownSandbox: Sandbox;
 
   function watchAgents(sandbox: Sandbox): Sandbox {
-    unrigged = sandbox;
+    ownSandbox = sandbox;
     return {
       status: sandbox.status,
-      startWorker(...args) {
-        const worker = sandbox.startWorker(...args);
-        const kill = (): void => void worker.kill("SIGKILL");
-        killers.add(kill);
-        worker.on("close", () => killers.delete(kill));
-        return worker;
-      },
+      startWorker: (...args) => sandbox.startWorker(...args),
       async startCommand(command) {
         const running = await sandbox.startCommand(command);
         if (command.channels) killers.add(running.stop);
@@ -60,11 +61,13 @@ export function createRig(person: Home, script: ScriptName | undefined): EvalRig
     };
   }
 
-  async function injectFault({ task }: Subject, { model, signal }: ModelRequest): Promise<ModelReply> {
+  async function injectFault({ task }: Subject, run: RunHandle, { model, signal }: ModelRequest): Promise<ModelReply> {
     if (task.fault?.kind === "provider_error") return failedOutright(model.definition, PROVIDER_ERROR);
 
-    // The host is told nothing, and has to notice the death by itself.
-    for (const kill of killers) kill();
+    // Belay's own agent has no process, so its run ends as a crash would leave it. Of another agent's death the host is
+    // told nothing, and has to notice it by itself.
+    if (run.conversation().type === "builtin") run.end({ outcome: "interrupted", failure: CRASH });
+    else for (const kill of killers) kill();
     if (!signal.aborted) await once(signal, "abort");
     return abortedReply(emptyReply(model.definition, "aborted"));
   }
@@ -75,7 +78,8 @@ export function createRig(person: Home, script: ScriptName | undefined): EvalRig
       resolve: async (ref) =>
         script && (!ref || ref === `scripted/${script}`) ? scriptedModel(script) : models.resolve(ref),
       async request(request, listener) {
-        const subject = bySignal.get(request.signal);
+        const run = bySignal.get(request.signal);
+        const subject = run && subjects.get(run.conversationId);
         if (!subject) return models.request(request, listener);
 
         const blocks = request.messages.flatMap((message) => (message.role === "toolResult" ? message.content : []));
@@ -83,7 +87,7 @@ export function createRig(person: Home, script: ScriptName | undefined): EvalRig
 
         if (!subject.faulted && subject.replies === subject.task.fault?.afterReplies) {
           subject.faulted = true;
-          return injectFault(subject, request);
+          return injectFault(subject, run, request);
         }
         const place = subject.replies++;
         return script
@@ -95,13 +99,13 @@ export function createRig(person: Home, script: ScriptName | undefined): EvalRig
 
   return {
     subjects,
-    unrigged: () => unrigged,
+    ownSandbox: () => ownSandbox,
     // The keys are read where they lie, so no copy of them can be left behind.
     home: (home) => ({ ...home, credentialsFile, mcpCredentialsFile, standsInFor: person.root }),
     models: steer,
     sandbox: watchAgents,
-    async resources({ signal, conversationId }) {
-      bySignal.set(signal, subjects.get(conversationId));
+    async resources(run) {
+      bySignal.set(run.signal, run);
       return {};
     },
     permits(id, tool) {

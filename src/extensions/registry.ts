@@ -7,12 +7,12 @@ import {
   VERSION,
 } from "@earendil-works/pi-coding-agent";
 import satisfies from "semver/functions/satisfies.js";
-import { messageOf } from "../../protocol/failure.ts";
-import type { ExtensionSpec, Loaded } from "../../protocol/pipe/extensions.ts";
+import { messageOf } from "../protocol/failure.ts";
+import type { ExtensionSpec, Loaded } from "../protocol/pipe/extensions.ts";
 import { type Mediation, mediate } from "./api.ts";
-import { createJiti, loadExtensionFromFactory, VIRTUAL_MODULES } from "./internals.ts";
 import type { Link } from "./link.ts";
-import { modelCalls } from "./models.ts";
+import { modelCalls } from "./link.ts";
+import { createJiti, loadExtensionFromFactory, VIRTUAL_MODULES } from "./pi-internals.ts";
 
 interface Member {
   spec: ExtensionSpec;
@@ -26,14 +26,12 @@ interface Member {
 export class Registry {
   readonly loaded: LoadExtensionsResult = { extensions: [], errors: [], runtime: createExtensionRuntime() };
   readonly #link: Link;
-  readonly #throughBroker: Mediation["throughBroker"];
   readonly #bus = createEventBus();
   readonly #members: Member[] = [];
   #complete = false;
 
-  constructor(link: Link, throughBroker: Mediation["throughBroker"]) {
+  constructor(link: Link) {
     this.#link = link;
-    this.#throughBroker = throughBroker;
   }
 
   async load(specs: ExtensionSpec[], cwd: string): Promise<Loaded[]> {
@@ -74,7 +72,7 @@ export class Registry {
     const onChange = (): void => {
       if (this.#complete) this.#link.send(this.#link.host.request("report", this.#report()));
     };
-    const mediation = { link: this.#link, spec, found, throughBroker: this.#throughBroker, onChange };
+    const mediation = { link: this.#link, spec, found, onChange };
     const mediated: ExtensionFactory = (pi) => factory(mediate(pi, mediation));
     return loadExtensionFromFactory(mediated, cwd, this.#bus, runtime, entry);
   }

@@ -1,0 +1,203 @@
+import { createProvider, InMemoryCredentialStore } from "@earendil-works/pi-ai";
+import {
+  type AgentSession,
+  type CompactionResult,
+  CURRENT_SESSION_VERSION,
+  createAgentSession,
+  type ExtensionCommandContextActions,
+  type FileEntry,
+  type LoadExtensionsResult,
+  ModelRuntime,
+  type ResourceLoader,
+  SessionManager,
+  SettingsManager,
+} from "@earendil-works/pi-coding-agent";
+import { type Entry, HANDLED } from "../protocol/entries.ts";
+import type { Input, ProcessMethods, SessionSetup } from "../protocol/pipe/extensions.ts";
+import type { Handlers } from "../protocol/pipe/peer.ts";
+import { hostedLoop } from "./hooks.ts";
+import { type Link, modelCalls, withDialogs } from "./link.ts";
+
+interface SessionOptions {
+  link: Link;
+  extensions: LoadExtensionsResult;
+  setup: SessionSetup;
+  entries: Entry[];
+  leafId: string | null;
+}
+
+type SessionHandlers = Omit<Handlers<ProcessMethods>, "hello" | "load" | "open">;
+
+/**
+ * Gives the extensions the session that they were written for. It keeps a copy of the history, their queued messages
+ * and their choice of tools. Its loop, its model and its compaction are the host's.
+ */
+export async function openSession(options: SessionOptions): Promise<SessionHandlers> {
+  const { link } = options;
+  const session = await createSession(options);
+  const { extensionRunner: runner, sessionManager: history } = session;
+  const { hooks, sendEntries } = hostedLoop(session, link, options.entries.length);
+  const pending = new Set<Promise<unknown>>();
+  let started = false;
+  let running = false;
+
+  /** Pi's API starts such work without waiting for it. The run must. */
+  function track<Result>(start: () => Promise<Result>, startsTurn = true): Promise<Result> {
+    if (startsTurn && !running) return Promise.reject(new Error("only the person can start a turn"));
+
+    const work = start();
+    const settled: Promise<unknown> = work.catch(() => {}).then(() => pending.delete(settled));
+    pending.add(settled);
+    return work;
+  }
+
+  async function compact(instructions?: string): Promise<CompactionResult> {
+    await session.waitForIdle();
+    sendEntries();
+    return (await link.host.request("compact", { instructions })) as unknown as CompactionResult;
+  }
+
+  const { sendUserMessage, sendCustomMessage } = session;
+  session.sendUserMessage = (...args) => track(() => sendUserMessage.apply(session, args));
+  session.sendCustomMessage = (message, delivery) =>
+    track(() => sendCustomMessage.call(session, message, delivery), delivery?.triggerTurn ?? false);
+  session.compact = (instructions) => track(() => compact(instructions));
+  Object.assign(runner.getModelRegistry(), modelCalls(link));
+
+  async function becomeIdle(): Promise<void> {
+    do {
+      await Promise.all(pending);
+      await session.waitForIdle();
+    } while (pending.size > 0);
+    sendEntries();
+  }
+
+  async function prompt({ text, images, customType }: Input): Promise<void> {
+    if (customType)
+      return session.sendCustomMessage({ customType, content: text, display: false }, { triggerTurn: true });
+
+    const [, name = "", rest = ""] = /^\/(\S+)\s*(.*)$/s.exec(text) ?? [];
+    if (runner.getCommand(name)) {
+      history.appendCustomEntry(HANDLED);
+      return session.prompt(`/${name} ${rest}`);
+    }
+
+    await session.prompt(text, {
+      images,
+      preflightResult(outcome) {
+        if (outcome === "handled") history.appendCustomEntry(HANDLED);
+      },
+    });
+  }
+
+  return {
+    ...hooks,
+
+    async begin() {
+      running = true;
+      if (started) return null;
+
+      started = true;
+      await session.bindExtensions({
+        mode: "rpc",
+        uiContext: withDialogs(runner.getUIContext(), link),
+        commandContextActions: commandActions(session, link),
+        abortHandler: () => link.remark({ kind: "stop" }),
+        onError: ({ event, error }) => link.fault(`failed in ${event}: ${error}`),
+      });
+      await becomeIdle();
+      return null;
+    },
+
+    async prompt(input) {
+      await prompt(input);
+      return null;
+    },
+
+    async settle() {
+      await becomeIdle();
+      running = false;
+      return null;
+    },
+
+    async close() {
+      running = false;
+      void session.abort();
+      if (started) await runner.emit({ type: "session_shutdown", reason: "quit" });
+      session.dispose();
+      return null;
+    },
+  };
+}
+
+/** It has nothing of its own: no files, no settings on disk, no keys and no built-in tools. */
+async function createSession({ link, extensions, setup, entries, leafId }: SessionOptions): Promise<AgentSession> {
+  const { sessionId: id, cwd, model, thinking, tools } = setup;
+
+  const header = { type: "session", version: CURRENT_SESSION_VERSION, id, timestamp: new Date().toISOString(), cwd };
+  const history = SessionManager.inMemory(cwd, undefined, [header, ...entries] as FileEntry[]);
+  if (leafId) history.branch(leafId);
+  else history.resetLeaf();
+
+  const credentials = new InMemoryCredentialStore();
+  const modelRuntime = await ModelRuntime.create({ credentials, modelsPath: null, refreshOnCreate: false });
+  const auth = { apiKey: { name: "Held by the host", resolve: async () => ({ auth: {}, source: "host" }) } };
+  modelRuntime.registerNativeProvider(
+    createProvider({ id: model.provider, auth, models: [model], api: modelCalls(link) }),
+  );
+
+  const { session } = await createAgentSession({
+    cwd,
+    model,
+    thinkingLevel: thinking,
+    modelRuntime,
+    sessionManager: history,
+    settingsManager: SettingsManager.inMemory(
+      { retry: { enabled: false }, compaction: { enabled: false }, cacheWarming: "off", images: { autoResize: false } },
+      { projectTrusted: false },
+    ),
+    resourceLoader: resourcesOf(setup, extensions),
+    sessionStartEvent: { type: "session_start", reason: entries.length > 0 ? "resume" : "startup" },
+    noTools: "builtin",
+    customTools: tools.map(({ sequential, ...tool }) => ({
+      ...tool,
+      label: tool.name,
+      executionMode: sequential ? "sequential" : "parallel",
+      execute: (callId, args) => link.call(callId, tool.name, args),
+    })),
+  });
+  return session;
+}
+
+/** Gives Pi what the host sent. Pi's own loader would search the disk, and trust what it found. */
+function resourcesOf({ systemPrompt, instructions }: SessionSetup, extensions: LoadExtensionsResult): ResourceLoader {
+  return {
+    getSystemPrompt: () => systemPrompt,
+    getAgentsFiles: () => ({ agentsFiles: instructions }),
+    getExtensions: () => extensions,
+    getSkills: () => ({ skills: [], diagnostics: [] }),
+    getPrompts: () => ({ prompts: [], diagnostics: [] }),
+    getThemes: () => ({ themes: [], diagnostics: [] }),
+    getSystemPromptSource: () => undefined,
+    getAppendSystemPrompt: () => [],
+    getAppendSystemPromptSources: () => [],
+    extendResources: () => {},
+    reload: async () => {},
+  };
+}
+
+function commandActions(session: AgentSession, link: Link): ExtensionCommandContextActions {
+  async function refuse(): Promise<{ cancelled: boolean }> {
+    link.fault("tried to move to another conversation or branch, which in Belay only the person does.");
+    return { cancelled: true };
+  }
+
+  return {
+    waitForIdle: () => session.waitForIdle(),
+    reload: async () => link.remark({ kind: "reload" }),
+    newSession: refuse,
+    fork: refuse,
+    navigateTree: refuse,
+    switchSession: refuse,
+  };
+}

@@ -1,0 +1,112 @@
+import type { Flags } from "../../../protocol/extensions.ts";
+import { toFailure } from "../../../protocol/failure.ts";
+import type { ExtensionSpec, Loaded } from "../../../protocol/pipe/extensions.ts";
+import type { Log } from "../../base/log/log.ts";
+import { verifyExtensionsProgram } from "../../base/manifest.ts";
+import type { Waits } from "../../run/waits.ts";
+import type { Sandbox } from "../../sandbox/sandbox.ts";
+import type { Installed } from "./installed.ts";
+import type { ExtensionProcess } from "./process.ts";
+import { type OwnNames, type Summary, summarise } from "./summary.ts";
+
+export interface SetParts {
+  distFolder: string;
+  sandbox: Sandbox;
+  log: Log;
+  waits: Waits;
+  ownNames: OwnNames;
+  /** From the command line. They replace those of the settings. */
+  flags: Flags;
+  processes: Set<ExtensionProcess>;
+  closed: AbortSignal;
+  reload(): void;
+}
+
+/** A set of extensions as they stand on disk and in the settings. A change in either makes another. */
+export class ExtensionSet {
+  readonly parts: SetParts;
+  readonly #extensions: Installed[];
+  #report: Promise<Loaded[]> | undefined;
+
+  constructor(extensions: Installed[], parts: SetParts) {
+    this.#extensions = extensions;
+    this.parts = parts;
+  }
+
+  get isEmpty(): boolean {
+    return this.#loadable().length === 0;
+  }
+
+  get hasCritical(): boolean {
+    return this.#extensions.some(({ config }) => config.enabled && config.critical);
+  }
+
+  summarise(report: Loaded[]): Summary {
+    return summarise(this.#extensions, report, this.parts.ownNames);
+  }
+
+  versionOf(key: string): string {
+    return this.#extensions.find((extension) => extension.key === key)?.version ?? "unknown";
+  }
+
+  /** What they offer. Unless a conversation has loaded them already, a process is started just to see. */
+  async inspect(): Promise<Summary> {
+    this.#report ??= this.start("/").then(
+      async (process) => {
+        await process?.kill();
+        return process?.report ?? [];
+      },
+      (error) => {
+        this.#report = undefined;
+        throw error;
+      },
+    );
+    return this.summarise(await this.#report);
+  }
+
+  /** An extension that hangs or ends the process as it loads is left out of the next. Nothing, if none is left. */
+  async start(cwd: string): Promise<ExtensionProcess | undefined> {
+    while (!this.isEmpty) {
+      const loadable = this.#loadable();
+      const process = await this.#spawn(loadable);
+
+      try {
+        await process.handshake();
+        process.report = await process.request("load", { extensions: loadable.map((one) => this.#toSpec(one)), cwd });
+        this.#report = Promise.resolve(process.report);
+        return process;
+      } catch (error) {
+        await process.kill();
+        const culprit = loadable.find(({ key }) => key === process.suspect);
+        if (!culprit || this.parts.closed.aborted) throw error;
+        culprit.error = toFailure(error).message;
+      }
+    }
+    return undefined;
+  }
+
+  #loadable(): Installed[] {
+    return this.#extensions.filter(({ config, error }) => config.enabled && !error);
+  }
+
+  async #spawn(extensions: Installed[]): Promise<ExtensionProcess> {
+    const { distFolder, sandbox, log, processes, closed } = this.parts;
+    const { ExtensionProcess } = await import("./process.ts");
+    const { script, folder } = await verifyExtensionsProgram(distFolder);
+    closed.throwIfAborted();
+
+    const writable = extensions.flatMap((extension) => extension.writable);
+    const readable = new Set([folder, ...extensions.flatMap((extension) => extension.readable)]);
+    const network = extensions.some(({ config }) => config.network);
+    const child = sandbox.startWorker(script, [...readable.difference(new Set(writable))], { writable, network });
+
+    const process = new ExtensionProcess(child, extensions, log);
+    processes.add(process);
+    void process.exited.then(() => processes.delete(process));
+    return process;
+  }
+
+  #toSpec({ key, name, entries, piRange, config }: Installed): ExtensionSpec {
+    return { key, name, entries, piRange, critical: config.critical, flags: { ...config.flags, ...this.parts.flags } };
+  }
+}

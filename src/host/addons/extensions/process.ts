@@ -1,0 +1,174 @@
+import { setTimeout as pause } from "node:timers/promises";
+import { BelayError } from "../../../protocol/failure.ts";
+import {
+  type HostMethods,
+  type Loaded,
+  type ProcessMethods,
+  REPLIES,
+  REQUESTS,
+  type Request,
+} from "../../../protocol/pipe/extensions.ts";
+import { type Handlers, type Methods, Peer } from "../../../protocol/pipe/peer.ts";
+import { findMismatches } from "../../../protocol/pipe/version.ts";
+import type { Log } from "../../base/log/log.ts";
+import { badBuild } from "../../base/manifest.ts";
+import type { Child } from "../../sandbox/processes.ts";
+import type { Installed } from "./installed.ts";
+import { Watchdog } from "./watchdog.ts";
+
+const START_TIMEOUT_MS = 60_000;
+const PULSE_MS = 2000;
+/** Beyond the longest limit of a handler, so that a handler that spins is caught first, and by name. */
+const PULSE_MARGIN_SECONDS = 20;
+const SHUTDOWN_MS = 2000;
+const MAX_HELD_REMARKS = 20;
+
+/** What a run answers. The rest is about the process itself. */
+export type RunHandlers = Omit<Handlers<HostMethods>, "enter" | "leave" | "report">;
+
+/** The process of one conversation's extensions. It is not trusted, and is killed when their code takes too long. */
+export class ExtensionProcess {
+  /** What they offer. */
+  report: Loaded[] = [];
+  /** The key of the extension whose code was entered last. */
+  suspect: string | undefined;
+  readonly watchdog = new Watchdog();
+  readonly exited: Promise<void>;
+
+  readonly #child: Child;
+  readonly #pipe: Peer<Methods, ProcessMethods>;
+  readonly #extensions: Installed[];
+  readonly #heldRemarks: Request<"remark">[] = [];
+  #run: RunHandlers | undefined;
+  #closing: Promise<void> | undefined;
+  #alive = true;
+
+  constructor(child: Child, extensions: Installed[], log: Log) {
+    this.#child = child;
+    this.#extensions = extensions;
+
+    const handlers = Object.entries(REQUESTS).map(([name, schema]) => [
+      name,
+      (params: unknown) => this.#answer(name as keyof HostMethods, schema.parse(params) as never),
+    ]);
+    this.#pipe = new Peer({
+      input: child.stdout,
+      output: child.stdin,
+      handlers: Object.fromEntries(handlers),
+      onBadRecord: (problem) => log.warn({ problem }, "skipped a line from the extensions' process"),
+    });
+
+    this.exited = child.ended.then((exitCode) => {
+      if (this.#alive) log.error({ exitCode, stderr: child.stderrTail() }, "the extensions' process ended");
+      this.#end(exitFailure(`ended unexpectedly (exit code ${exitCode})`));
+      this.watchdog.close();
+    });
+  }
+
+  get alive(): boolean {
+    return this.#alive;
+  }
+
+  /** Kills a process that does not answer in time, or whose versions are not those of the matrix. */
+  async handshake(): Promise<void> {
+    const timeout = exitFailure(`did not answer in ${START_TIMEOUT_MS / 1000} s`);
+    const timer = setTimeout(() => void this.kill(timeout), START_TIMEOUT_MS);
+    const mismatches = findMismatches(await this.#pipe.request("hello", null).finally(() => clearTimeout(timer)));
+    if (mismatches.length === 0) return void this.#takePulse();
+
+    await this.kill();
+    throw badBuild(`The extensions' process has ${mismatches.join("; ")}.`);
+  }
+
+  async request<Name extends keyof typeof REPLIES>(
+    name: Name,
+    params: ProcessMethods[Name]["params"],
+  ): Promise<ProcessMethods[Name]["result"]> {
+    return REPLIES[name].parse(await this.#pipe.request(name, params)) as ProcessMethods[Name]["result"];
+  }
+
+  /** Answers its extensions for one run. */
+  serve(run: RunHandlers): Disposable {
+    this.#run = run;
+    for (const remark of this.#heldRemarks.splice(0)) void run.remark(remark);
+
+    return {
+      [Symbol.dispose]: () => {
+        this.#run = undefined;
+      },
+    };
+  }
+
+  /** Gives the extensions a moment to clean up. From here on, nothing that they ask has any effect. */
+  close(): Promise<void> {
+    this.#run = undefined;
+    this.#closing ??= Promise.race([
+      this.request("close", null).catch(() => {}),
+      pause(SHUTDOWN_MS, undefined, { ref: false }),
+    ]).then(() => this.kill());
+    return this.#closing;
+  }
+
+  kill(reason = exitFailure("was shut down")): Promise<void> {
+    this.#end(reason);
+    this.#child.kill();
+    return this.exited;
+  }
+
+  #end(reason: BelayError): void {
+    this.#alive = false;
+    this.#pipe.close(reason);
+  }
+
+  #answer(name: keyof HostMethods, params: never): unknown {
+    if (name === "enter") this.#enter(params);
+    else if (name === "leave") this.watchdog.stop(params);
+    else if (name === "report") this.report = params;
+    else if (this.#run) return this.#run[name](params);
+    else if (name === "remark") this.#hold(params);
+    else if (name !== "ask" && name !== "withdraw") throw new Error("In Belay this is possible only during a turn.");
+    return null;
+  }
+
+  #hold(remark: Request<"remark">): void {
+    if (remark.kind !== "stop" && this.#heldRemarks.length < MAX_HELD_REMARKS) this.#heldRemarks.push(remark);
+  }
+
+  #enter({ id, key, what }: Request<"enter">): void {
+    const extension = this.#extensions.find((candidate) => candidate.key === key);
+    if (!extension) throw new Error("There is no such extension.");
+
+    const { timeoutSeconds } = extension.config;
+    this.suspect = key;
+    this.watchdog.start(id, timeoutSeconds, () =>
+      this.#giveUp(`The extension "${extension.name}" took over ${timeoutSeconds} s in its ${what}.`),
+    );
+  }
+
+  /** Code can also spin in a timer, outside any handler. */
+  async #takePulse(): Promise<void> {
+    const seconds = Math.max(0, ...this.#extensions.map(({ config }) => config.timeoutSeconds)) + PULSE_MARGIN_SECONDS;
+
+    while (this.#alive) {
+      this.watchdog.start("pulse", seconds, () => this.#giveUp(`An extension kept its process busy for ${seconds} s.`));
+      await this.#pipe.request("hello", null).catch(() => {});
+      this.watchdog.stop("pulse");
+      await pause(PULSE_MS, undefined, { ref: false });
+    }
+  }
+
+  #giveUp(message: string): void {
+    const hint =
+      "Its process was ended, and the next run starts a new one. Mend it, raise its timeoutSeconds or switch it off.";
+    void this.kill(new BelayError({ layer: "extension", code: "TIMEOUT", message, hint }));
+  }
+}
+
+function exitFailure(what: string): BelayError {
+  return new BelayError({
+    layer: "bridge",
+    code: "AGENT_EXITED",
+    message: `The extensions' process ${what}.`,
+    hint: "The conversation is intact: continue, or send a message, and a new one starts.",
+  });
+}

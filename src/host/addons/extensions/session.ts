@@ -1,0 +1,112 @@
+import { addAbortListener } from "node:events";
+import { aborted } from "node:util";
+import type { Entry } from "../../../protocol/entries.ts";
+import type { ConversationId } from "../../../protocol/ids.ts";
+import type { SessionSetup } from "../../../protocol/pipe/extensions.ts";
+import type { RunBroker } from "../../broker/broker.ts";
+import type { Store } from "../../store/store.ts";
+import type { ExtensionSet } from "./extension-set.ts";
+import type { ExtensionHooks, RunParts } from "./hooks.ts";
+import type { ExtensionProcess } from "./process.ts";
+import { diagnose, diagnoseCommands } from "./summary.ts";
+
+const HISTORY_PART_CHARS = 4_000_000;
+
+interface Open {
+  process: ExtensionProcess;
+  /** What it was opened with, and the last entry that it has. If any is out of date, the extensions start afresh. */
+  set: ExtensionSet;
+  setup: string;
+  leafId: string | null;
+}
+
+/** Keeps one conversation's extensions running from one run to the next, for as long as they are in step with it. */
+export class ExtensionSession {
+  readonly #store: Store;
+  readonly #id: ConversationId;
+  readonly #findSet: (workspace: string) => Promise<ExtensionSet>;
+  #open: Open | undefined;
+
+  constructor(store: Store, id: ConversationId, findSet: (workspace: string) => Promise<ExtensionSet>) {
+    this.#store = store;
+    this.#id = id;
+    this.#findSet = findSet;
+  }
+
+  get usable(): boolean {
+    return this.#open?.process.alive !== false;
+  }
+
+  /** `work` gets no hooks if there are no extensions. A run that is cut short ends their process. */
+  async withHooks(
+    parts: RunParts,
+    setup: SessionSetup,
+    work: (hooks?: ExtensionHooks) => Promise<void>,
+  ): Promise<void> {
+    const { broker } = parts;
+    const { signal } = broker.run;
+    const set = await this.#findSet(setup.cwd);
+    using _onEnd = addAbortListener(signal, () => this.close());
+
+    const open = await Promise.race([this.#openWith(set, setup, signal), aborted(signal, this)]);
+    signal.throwIfAborted();
+    await tellOfFaults(broker, set, open?.process);
+    if (!open) return work();
+
+    const { ExtensionHooks } = await import("./hooks.ts");
+    open.leafId = null;
+    await work(new ExtensionHooks({ ...parts, set, process: open.process }));
+    open.leafId = this.#store.entries.leaf(this.#id);
+  }
+
+  close(): void {
+    void this.#open?.process.close();
+    this.#open = undefined;
+  }
+
+  async #openWith(set: ExtensionSet, setup: SessionSetup, signal: AbortSignal): Promise<Open | undefined> {
+    if (set.isEmpty) return void this.close();
+
+    const wanted = { set, setup: JSON.stringify(setup), leafId: this.#store.entries.leaf(this.#id) };
+    const kept = this.#open;
+    if (kept?.set === set && kept.setup === wanted.setup && kept.leafId === wanted.leafId && kept.leafId) return kept;
+
+    this.close();
+    const process = await set.start(setup.cwd);
+    if (!process || signal.aborted) return void process?.close();
+
+    const open = { ...wanted, process };
+    this.#open = open;
+    for (const part of inParts(this.#store.entries.all(this.#id))) await process.request("history", part);
+    await process.request("open", { setup, leafId: wanted.leafId });
+    return open;
+  }
+}
+
+async function tellOfFaults(
+  broker: RunBroker,
+  set: ExtensionSet,
+  process: ExtensionProcess | undefined,
+): Promise<void> {
+  const summary = set.summarise(process?.report ?? []);
+  await diagnoseCommands(broker, summary);
+
+  const blocked = diagnose(broker.run, summary, set.parts.flags);
+  if (blocked) broker.block(blocked);
+}
+
+function* inParts(entries: string[]): Generator<Entry[]> {
+  let part: Entry[] = [];
+  let chars = 0;
+
+  for (const entry of entries) {
+    part.push(JSON.parse(entry));
+    chars += entry.length;
+    if (chars < HISTORY_PART_CHARS) continue;
+
+    yield part;
+    part = [];
+    chars = 0;
+  }
+  if (part.length > 0) yield part;
+}

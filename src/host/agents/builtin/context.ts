@@ -1,0 +1,74 @@
+import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import type { Entry } from "../../../protocol/entries.ts";
+import type { ConversationId, MessageId } from "../../../protocol/ids.ts";
+import type { Store } from "../../store/store.ts";
+import { append, type EntryBody } from "./history.ts";
+import {
+  buildSessionProjection,
+  estimateProjectedContextTokens,
+  type SessionEntry,
+  type SessionProjection,
+} from "./pi-internals.ts";
+
+/** What the model sees of a conversation: the current branch of the stored history, back to what was last summarised. */
+export class Context {
+  readonly #store: Store;
+  readonly #id: ConversationId;
+  #entries: SessionEntry[] = [];
+  #projection: SessionProjection | undefined;
+
+  constructor(store: Store, id: ConversationId) {
+    this.#store = store;
+    this.#id = id;
+  }
+
+  /** The oldest first. */
+  get entries(): SessionEntry[] {
+    return this.#entries;
+  }
+
+  get projection(): SessionProjection {
+    this.#projection ??= buildSessionProjection(this.#entries);
+    return this.#projection;
+  }
+
+  get messages(): AgentMessage[] {
+    return this.projection.messages;
+  }
+
+  /** The provider's last count, with an estimate of what has come since. */
+  get tokens(): number {
+    return estimateProjectedContextTokens(this.projection, this.#entries).tokens;
+  }
+
+  /** Follows the stored leaf. Entries never change, so what is held is good if that leaf descends from it. */
+  catchUp(): void {
+    const held = this.#entries;
+    const found: SessionEntry[] = [];
+    let firstKeptId: string | undefined;
+    let joinsHeld = false;
+
+    for (const stored of this.#store.entries.upFromLeaf(this.#id)) {
+      const entry = stored.entry as unknown as SessionEntry;
+      joinsHeld = firstKeptId === undefined && entry.id === held.at(-1)?.id;
+      if (joinsHeld) break;
+
+      found.push(entry);
+      if (entry.type === "compaction") firstKeptId ??= entry.firstKeptEntryId;
+      if (entry.id === firstKeptId) break;
+    }
+
+    this.#entries = (joinsHeld ? held : []).concat(found.reverse());
+    this.#projection = undefined;
+  }
+
+  /** Call it in a transaction. After a rollback, `catchUp` sets it right. */
+  append(body: EntryBody, messageId?: MessageId): Entry {
+    const entry = append(this.#store, this.#id, body, messageId);
+
+    if (entry.type === "compaction") this.catchUp();
+    else this.#entries.push(entry as unknown as SessionEntry);
+    this.#projection = undefined;
+    return entry;
+  }
+}
