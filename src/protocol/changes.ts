@@ -68,9 +68,9 @@ export const RewindPreview = FilePlan.extend({
 });
 export type RewindPreview = z.infer<typeof RewindPreview>;
 
-export const RewindOrder = z.strictObject({
+export const RewindRequest = z.strictObject({
   goal: RewindGoal,
   fingerprint: z.string().describe("From the preview"),
   overwrite: z.array(z.string()).optional().describe("Files with a conflict that are to be rewound all the same"),
 });
-export type RewindOrder = z.infer<typeof RewindOrder>;
+export type RewindRequest = z.infer<typeof RewindRequest>;

@@ -46,11 +46,11 @@ export type ExportFormat = z.infer<typeof ExportFormat>;
 export const ExportedFile = z.object({ fileName: z.string(), content: z.string() });
 export type ExportedFile = z.infer<typeof ExportedFile>;
 
-export const ImportOrder = z.strictObject({
+export const ImportRequest = z.strictObject({
   content: z.string().describe("A session file of Pi's, version 3"),
   workspace: z.string().optional().describe("In place of the folder that the file names"),
 });
-export type ImportOrder = z.infer<typeof ImportOrder>;
+export type ImportRequest = z.infer<typeof ImportRequest>;
 
 export const Imported = z.object({
   conversation: Conversation,
@@ -58,11 +58,11 @@ export const Imported = z.object({
 });
 export type Imported = z.infer<typeof Imported>;
 
-export const ForkOrder = z.strictObject({
+export const ForkRequest = z.strictObject({
   messageId: MessageId,
   where: z.enum(["before", "at"]).describe("`before` needs a message of the person's. `at` any other takes its run"),
 });
-export type ForkOrder = z.infer<typeof ForkOrder>;
+export type ForkRequest = z.infer<typeof ForkRequest>;
 
 export const Forked = z.object({
   conversation: Conversation,

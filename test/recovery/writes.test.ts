@@ -64,7 +64,13 @@ test.each([
   if (since) writeFileSync(path, since);
 
   const driver = { history: builtinHistory(store) };
-  await closeRun(store, driver, store.runs.last(conversationId), { outcome: "interrupted" }, async () => {});
+  await closeRun(
+    store,
+    driver,
+    store.runs.last(conversationId),
+    { outcome: "interrupted" },
+    { async takeCheckpoint() {} },
+  );
 
   expect(store.ledger.list()).toMatchObject([{ state }]);
   expect(store.entries.all(conversationId).at(-1)).toContain(told);

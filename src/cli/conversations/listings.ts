@@ -26,18 +26,22 @@ export function list(host: Host, flags: JsonFlag & { cwd?: string; archived?: bo
   });
 }
 
-export function show(host: Host, typed: string, { json }: JsonFlag): void {
+export async function show(host: Host, typed: string, { json }: JsonFlag): Promise<void> {
   const { id } = findByPrefix(host, typed);
   if (json) process.stdout.write(jsonLine(host.conversations.snapshot(id, { limit: 2 ** 31 })));
-  else process.stdout.write(prose(host.library.export(id, "markdown").content));
+  else process.stdout.write(prose((await host.library.export(id, "markdown")).content));
 }
 
-export function search(host: Host, words: string[], flags: JsonFlag & { conversation?: string; limit?: string }): void {
+export async function search(
+  host: Host,
+  words: string[],
+  flags: JsonFlag & { conversation?: string; limit?: string },
+): Promise<void> {
   const conversationId = flags.conversation === undefined ? undefined : findByPrefix(host, flags.conversation).id;
   const { data: query } = SearchQuery.safeParse({ text: words.join(" "), conversationId, limit: flags.limit });
   if (!query) throw usageError("A search takes up to 200 characters, and a --limit from 1 to 200.");
 
-  const result = host.library.search(query);
+  const result = await host.library.search(query);
   if (flags.json) {
     process.stdout.write(jsonLine(result));
     return;

@@ -18,7 +18,7 @@ export async function exportTo(
   flags: { format?: ExportFormat; output?: string },
 ): Promise<void> {
   const { output, format = /\.jsonl$/i.test(output ?? "") ? "jsonl" : "markdown" } = flags;
-  const { content } = host.library.export(findByPrefix(host, typed).id, format);
+  const { content } = await host.library.export(findByPrefix(host, typed).id, format);
   if (output === undefined) {
     process.stdout.write(process.stdout.isTTY ? prose(content) : content);
     return;

@@ -2,7 +2,7 @@ import { Menu } from "@base-ui/react/menu";
 import { GitFork } from "lucide-react";
 import type { ReactNode } from "react";
 import { navigate } from "wouter/use-browser-location";
-import type { ForkOrder } from "../../protocol/library.ts";
+import type { ForkRequest } from "../../protocol/library.ts";
 import type { Message } from "../../protocol/messages.ts";
 import { offerDraft } from "../composer/draft.ts";
 import { call } from "../connection/api.ts";
@@ -14,7 +14,7 @@ import { t } from "../text/translate.ts";
 const PLACES = ["before", "at"] as const;
 
 /** Copies the conversation as far as a message into a new one, and opens that. */
-export async function fork({ conversationId, id: messageId }: Message, where: ForkOrder["where"]): Promise<void> {
+export async function fork({ conversationId, id: messageId }: Message, where: ForkRequest["where"]): Promise<void> {
   const { conversation, draft } = await call("forkConversation", {
     params: { conversationId },
     body: { messageId, where },

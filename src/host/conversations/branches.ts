@@ -61,3 +61,15 @@ function findMessage(store: Store, id: ConversationId, messageId: MessageId): Me
 function headingOf(message: Message): string {
   return titleFrom(message.type === "tool_group" ? (message.content[0]?.description ?? "") : message.content.content);
 }
+
+/** For an agent that goes on from an earlier message while the files stay, if a later run changed any. */
+export function noteOfLaterChanges(store: Store, id: ConversationId, from: MessageId | null): string | undefined {
+  const since = (from && store.messages.get(from)?.seq) || 0;
+  const ended = store.events.ofTypes(id, ["run.ended"]);
+  const changed = ended.some(
+    ({ runId, changes }) => changes?.total && runId && (store.runs.get(runId)?.seq ?? 0) > since,
+  );
+  return changed
+    ? "The conversation goes on from an earlier point. The files may hold changes that you do not remember."
+    : undefined;
+}

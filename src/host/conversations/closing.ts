@@ -2,37 +2,47 @@ import type { Changes } from "../../protocol/changes.ts";
 import type { Run, RunOutcome } from "../../protocol/conversations.ts";
 import type { EventBody } from "../../protocol/events.ts";
 import { describeFailure } from "../../protocol/failure.ts";
-import type { Message } from "../../protocol/messages.ts";
+import type { ConversationId } from "../../protocol/ids.ts";
+import type { ToolCall } from "../../protocol/messages.ts";
 import type { AgentDriver } from "../agents/driver.ts";
 import { settleFromEvidence } from "../broker/evidence.ts";
 import { Stopwatch } from "../broker/stopwatch.ts";
-import { type Ending, noticeEvent } from "../run/handle.ts";
+import type { Ending } from "../run/handle.ts";
+import { noticeEvent } from "../run/handle.ts";
 import { closeAbandonedWaits } from "../run/waits.ts";
 import type { Store } from "../store/store.ts";
-import { shellReport } from "./shell.ts";
+
+interface CloseOptions {
+  takeCheckpoint(): Promise<Changes | undefined>;
+  /** Only the process that ran it has one. */
+  stopwatch?: Stopwatch;
+  /** Commits together with the end. */
+  onEnd?(): void;
+}
+
+interface OpenCall {
+  call: ToolCall;
+  /** It lacks only how the call ended. */
+  event: Omit<Extract<EventBody, { type: "call.settled" }>, "state" | "output">;
+}
 
 /**
  * Ends a run, however it came to its end, from what the store and the disk show. The process that ran it and one that
- * finds it abandoned both come through here. It is one transaction, so a crash in it only means doing it again. Only
- * the former has a stopwatch of its own.
+ * finds it abandoned both come through here. It is one transaction, so a crash in it only means doing it again.
  */
 export async function closeRun(
   store: Store,
   driver: AgentDriver,
   run: Run,
   { outcome, failure }: Ending,
-  takeCheckpoint: () => Promise<Changes | undefined>,
-  ownStopwatch?: Stopwatch,
+  { takeCheckpoint, stopwatch: ownStopwatch, onEnd }: CloseOptions,
 ): Promise<void> {
   const { conversationId, id: runId, turn } = run;
-  const events: EventBody[] = [];
   const stopwatch = ownStopwatch ?? new Stopwatch();
   const abandonedAt = ownStopwatch ? undefined : store.events.ofRun(run).at(-1)?.at;
 
-  events.push(...closeAbandonedWaits(store, conversationId));
-  for (const message of store.messages.unfinished(conversationId)) {
-    events.push(...(await finishMessage(store, message, outcome)));
-  }
+  const { events, calls } = findUnfinished(store, conversationId, outcome);
+  for (const { call, event } of calls) events.push({ ...event, ...(await settleFromEvidence(store, call)) });
   if (failure) {
     const level = outcome === "paused" ? "warning" : "error";
     if (level === "error") events.push({ type: "error", failure });
@@ -54,6 +64,7 @@ export async function closeRun(
       agentPosition: driver.history.position(conversationId),
     };
     store.append(origin, { type: "run.ended", outcome, end, failure, changes, checkpoints, abandonedAt });
+    onEnd?.();
   });
 }
 
@@ -65,25 +76,35 @@ function turnOutcome(store: Store, run: Run, outcome: RunOutcome): RunOutcome {
   );
 }
 
-async function finishMessage(store: Store, message: Message, outcome: Ending["outcome"]): Promise<EventBody[]> {
-  if (message.type !== "tool_group") {
-    return [{ type: "message.ended", messageId: message.id, status: outcome === "stopped" ? "canceled" : "error" }];
-  }
+/** The events that end what a run has left open, and the calls that are still to be settled. */
+export function findUnfinished(
+  store: Store,
+  id: ConversationId,
+  outcome: RunOutcome,
+): { events: EventBody[]; calls: OpenCall[] } {
+  const events = closeAbandonedWaits(store, id);
+  const calls: OpenCall[] = [];
 
-  const events: EventBody[] = [];
-  for (const [index, call] of message.content.entries()) {
-    if (call.state) continue;
-    const settlement = await settleFromEvidence(store, call);
-    events.push({
-      type: "call.settled",
-      messageId: message.id,
-      index,
-      toolCallId: call.callId,
-      tool: call.name,
-      operationId: call.operationId,
-      target: call.target ?? call.description,
-      ...settlement,
-    });
+  for (const { id: messageId, type, content } of store.messages.unfinished(id)) {
+    if (type !== "tool_group") {
+      events.push({ type: "message.ended", messageId, status: outcome === "stopped" ? "canceled" : "error" });
+      continue;
+    }
+    for (const [index, call] of content.entries()) {
+      const { callId: toolCallId, name: tool, operationId, description, target = description, state } = call;
+      const event = { type: "call.settled", messageId, index, toolCallId, tool, operationId, target } as const;
+      if (!state) calls.push({ call, event });
+    }
   }
-  return events;
+  return { events, calls };
+}
+
+/** What the agent is told of such a command, however it ended. */
+export function shellReport(store: Store, { conversationId, id }: Run): string {
+  const group = store.messages
+    .page(conversationId, Number.MAX_SAFE_INTEGER, 10)
+    .find((message) => message.runId === id && message.type === "tool_group");
+  const [call] = group?.type === "tool_group" ? group.content : [];
+  if (!call) return "The person typed a shell command, which did not run.";
+  return `The person ran this shell command themselves: ${call.description}\nIts result:\n${call.resultDisplay}`;
 }

@@ -1,25 +1,34 @@
 import type { Conversation, QueuedMessage, RunKind } from "../../protocol/conversations.ts";
-import { type ConversationId, type MessageId, newId, type RunId } from "../../protocol/ids.ts";
+import type { Failure } from "../../protocol/failure.ts";
+import type { ConversationId, MessageId, RunId } from "../../protocol/ids.ts";
+import { newId } from "../../protocol/ids.ts";
 import type { AgentRuntime, AgentTask } from "../agents/driver.ts";
 import { promptText } from "../agents/driver.ts";
+import { yieldToEventLoop } from "../base/event-loop.ts";
 import { titleFrom, UNTITLED } from "../base/title.ts";
+import { Batch } from "../broker/batch.ts";
+import type { RunBroker } from "../broker/broker.ts";
+import type { ResourceSource } from "../broker/resources.ts";
+import { expand } from "../broker/resources.ts";
 import { RunHandle } from "../run/handle.ts";
+import { checkWorkspace } from "../sandbox/boundary/folders.ts";
 import type { Store } from "../store/store.ts";
+import { explainMissingFolders } from "./messages.ts";
 import type { Runtimes } from "./runtimes.ts";
 
-export type ShellTask = { kind: "shell"; command: string };
+type ShellTask = { kind: "shell"; command: string };
 
 /** What a run is started for. */
-export type Order =
+export type RunRequest =
   { kind: "message"; message: QueuedMessage } | (ShellTask & { id: string }) | Exclude<AgentTask, { kind: "message" }>;
 
 export interface OpenRun {
-  scope: RunHandle;
+  run: RunHandle;
   agent: AgentRuntime;
   task: AgentTask | ShellTask;
 }
 
-const RUN_KINDS: Record<Order["kind"], RunKind> = {
+const RUN_KINDS: Record<RunRequest["kind"], RunKind> = {
   message: "reply",
   continue: "reply",
   shell: "shell",
@@ -28,49 +37,76 @@ const RUN_KINDS: Record<Order["kind"], RunKind> = {
 };
 
 /** Records the start of a run. One with a message or a command of the person's begins a turn. Call it in a transaction. */
-export function openRun(store: Store, runtimes: Runtimes, id: ConversationId, order: Order): OpenRun {
+export function openRun(store: Store, runtimes: Runtimes, id: ConversationId, request: RunRequest): OpenRun {
   const conversation = store.conversation(id);
-  const message = messageOf(order);
+  const message = messageOf(request);
   const { runtimeId, generation, agent, warned } = runtimes.acquire(conversation);
   const turn = conversation.state.turn + (message ? 1 : 0);
   const origin = { conversationId: id, runtimeId, generation, runId: newId<RunId>(), turn };
-  const scope = new RunHandle(store, origin, RUN_KINDS[order.kind], warned);
+  const run = new RunHandle(store, origin, RUN_KINDS[request.kind], warned);
   const askedIn = (message ? undefined : store.messages.lastFromPerson(id)?.id) ?? newId<MessageId>();
 
   const { notes, lastRewind } = conversation.state;
   const cutShort = lastRewind?.unfinished ? ["A rewind was cut short. Read files again before you rely on them."] : [];
   for (const note of [...notes, ...cutShort]) runtimes.driver(conversation.type).history.tell(id, note);
-  scope.emit({ type: "run.started", kind: scope.kind, askedIn });
-  const text = message ? addMessage(scope, conversation, askedIn, message) : "";
+  run.emit({ type: "run.started", kind: run.kind, askedIn });
+  const text = message ? addMessage(run, conversation, askedIn, message) : "";
 
   return {
-    scope,
+    run,
     agent,
-    task: order.kind === "message" ? { kind: "message", text, files: order.message.files ?? [] } : order,
+    task: request.kind === "message" ? { kind: "message", text, files: request.message.files ?? [] } : request,
   };
 }
 
-function messageOf(order: Order): QueuedMessage | undefined {
-  if (order.kind === "shell") return { id: order.id, text: `!${order.command}` };
-  return order.kind === "message" ? order.message : undefined;
+function messageOf(request: RunRequest): QueuedMessage | undefined {
+  if (request.kind === "shell") return { id: request.id, text: `!${request.command}` };
+  return request.kind === "message" ? request.message : undefined;
 }
 
 function addMessage(
-  scope: RunHandle,
+  run: RunHandle,
   { name, state, extra }: Conversation,
   messageId: MessageId,
   { id, text, files, folders }: QueuedMessage,
 ): string {
-  if (state.queue.some((queued) => queued.id === id)) scope.emit({ type: "queue.removed", id });
-  if (name === UNTITLED) scope.emit({ type: "conversation.changed", name: titleFrom(text) });
-  if (extra.archived) scope.emit({ type: "conversation.changed", extra: { archived: false } });
+  if (state.queue.some((queued) => queued.id === id)) run.emit({ type: "queue.removed", id });
+  if (name === UNTITLED) run.emit({ type: "conversation.changed", name: titleFrom(text) });
+  if (extra.archived) run.emit({ type: "conversation.changed", extra: { archived: false } });
   if (folders) {
     const attachedDirs = [...new Set([...(extra.attachedDirs ?? []), ...folders])];
-    scope.emit({ type: "conversation.changed", extra: { attachedDirs } });
+    run.emit({ type: "conversation.changed", extra: { attachedDirs } });
   }
 
   const content = { content: text, attachedFiles: files, attachedDirs: folders };
   const body = { type: "text", content } as const;
-  scope.emit({ type: "message.added", messageId, msgId: id, position: "right", status: "finish", body });
+  run.emit({ type: "message.added", messageId, msgId: id, position: "right", status: "finish", body });
   return promptText(content);
+}
+
+/** Does the work of a run that has been opened. Resolves with the failure that ended it, if any. */
+export async function perform(
+  broker: RunBroker,
+  resourceSources: ResourceSource[],
+  { run, agent, task }: OpenRun,
+): Promise<Failure | undefined> {
+  await checkWorkspace(run.conversation().extra);
+  if (task.kind === "message" || task.kind === "shell") explainMissingFolders(run);
+
+  await broker.gather(resourceSources);
+  await yieldToEventLoop();
+  if (run.ending) return undefined;
+
+  if (task.kind === "shell") return runShell(broker, task.command);
+  return agent.run(
+    run,
+    task.kind === "message" ? { ...task, text: await expand(broker.resources, task.text) } : task,
+    broker,
+  );
+}
+
+/** Takes a command that the person typed through the broker, like any call. Having typed it is its approval. */
+async function runShell(broker: RunBroker, command: string): Promise<undefined> {
+  const call = { id: `shell_${broker.run.origin.runId}`, name: "bash", args: { command } };
+  await new Batch(broker, [call], { msgId: crypto.randomUUID(), images: false }).submit(0, call.args);
 }

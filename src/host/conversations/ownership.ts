@@ -33,7 +33,7 @@ export class Ownership {
     this.#store.transaction(() => {
       this.#store.conversation(id);
       const owner = this.#store.owners.get(id);
-      if (owner && this.#isRival(owner)) throw busyElsewhere(owner);
+      if (owner && this.#isLivingOther(owner)) throw busyElsewhere(owner);
       this.#store.owners.set(id, this.#processId);
     });
   }
@@ -47,12 +47,12 @@ export class Ownership {
   /** Throws `BUSY` if another living process works in the conversation. */
   refuseIfElsewhere(id: ConversationId): void {
     const owner = this.#store.owners.get(id);
-    if (owner && this.#isRival(owner)) throw busyElsewhere(owner);
+    if (owner && this.#isLivingOther(owner)) throw busyElsewhere(owner);
   }
 
   /** Conversations owned by a dead process, or by this one, which knows best whether it is still at work in them. */
-  withoutRival(): ConversationId[] {
-    const owned = this.#store.owners.all().filter(({ processId }) => !this.#isRival(processId));
+  abandonedOrOwn(): ConversationId[] {
+    const owned = this.#store.owners.all().filter(({ processId }) => !this.#isLivingOther(processId));
     return owned.map(({ conversationId }) => conversationId);
   }
 
@@ -62,7 +62,7 @@ export class Ownership {
   }
 
   /** The probe is a shared lock, so that two processes which probe at once do not take each other for the owner. */
-  #isRival(processId: string): boolean {
+  #isLivingOther(processId: string): boolean {
     if (processId === this.#processId) return false;
 
     const probe = tryLock(this.#lockFile(processId), "shared");
@@ -73,7 +73,7 @@ export class Ownership {
   #removeDeadLocks(): void {
     for (const name of readdirSync(this.#home.locks)) {
       const processId = LOCK_FILE.exec(name)?.[1];
-      if (processId && !this.#isRival(processId)) rmSync(this.#lockFile(processId), { force: true });
+      if (processId && !this.#isLivingOther(processId)) rmSync(this.#lockFile(processId), { force: true });
     }
   }
 

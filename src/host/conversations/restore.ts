@@ -8,7 +8,6 @@ import { lockForOpening, takeSoleUse } from "../base/locks.ts";
 import type { Log } from "../base/log/log.ts";
 import { realPath } from "../base/paths.ts";
 import { noticeEvent } from "../run/handle.ts";
-import { closeAbandonedWaits } from "../run/waits.ts";
 import { copyChecked, createPrivate, listBackups, restoreAdvice, timeStamp } from "../store/backups.ts";
 import { Database } from "../store/database.ts";
 import { DATABASE_SUFFIXES, mark, publish } from "../store/files.ts";
@@ -16,6 +15,22 @@ import { MIGRATIONS } from "../store/migrations.ts";
 import { applyMigrations, readFormat } from "../store/open.ts";
 import type { Origin } from "../store/store.ts";
 import { Store } from "../store/store.ts";
+import { findUnfinished } from "./closing.ts";
+
+const RESTORED: Failure = {
+  layer: "store",
+  code: "RESTORED",
+  message: "This conversation was restored from a backup, and may have gone on after the backup was taken.",
+  hint: "Check the folder, and any queued messages, before you continue. The mode is now Default, so every call asks.",
+};
+
+const UNKNOWN =
+  "This call had not ended when the backup was taken that this conversation was restored from. " +
+  "It may have run since. Do not repeat it before you have checked what happened.";
+
+const NOTE =
+  "This conversation was restored from a backup. Work may have gone on afterwards that is not shown here, " +
+  "including calls that are reported above as not run. Check the present state before you change anything.";
 
 export interface Restored {
   /** The time of the last thing that the backup recorded. Absent if it recorded nothing. */
@@ -97,21 +112,6 @@ function adviseOlder(home: Home, refused: string | undefined): string {
   return `Nothing was restored. ${way}`;
 }
 
-const RESTORED: Failure = {
-  layer: "store",
-  code: "RESTORED",
-  message: "This conversation was restored from a backup, and may have gone on after the backup was taken.",
-  hint: "Check the folder, and any queued messages, before you continue. The mode is now Default, so every call asks.",
-};
-
-const UNKNOWN =
-  "This call had not ended when the backup was taken that this conversation was restored from. " +
-  "It may have run since. Do not repeat it before you have checked what happened.";
-
-const NOTE =
-  "This conversation was restored from a backup. Work may have gone on afterwards that is not shown here, " +
-  "including calls that are reported above as not run. Check the present state before you change anything.";
-
 /**
  * Ordinary recovery trusts the ledger to be complete. In a backup it is not: whatever could still go on may have done
  * so. Returns how many conversations that is true of.
@@ -144,21 +144,12 @@ function couldGoOn({ status, state }: Conversation): boolean {
 function endRun(store: Store, { conversationId, id: runId, turn }: Run, agent: string): void {
   const origin: Origin = { conversationId, runId, turn };
 
-  for (const event of closeAbandonedWaits(store, conversationId)) store.append(origin, event);
+  const { events, calls } = findUnfinished(store, conversationId, "interrupted");
 
-  for (const { id: messageId, type, content } of store.messages.unfinished(conversationId)) {
-    if (type !== "tool_group") {
-      store.append(origin, { type: "message.ended", messageId, status: "error" });
-      continue;
-    }
-
-    for (const [index, { callId, name, state, description, target, operationId }] of content.entries()) {
-      if (state) continue;
-      const call = { type: "call.settled", messageId, index, toolCallId: callId, tool: name } as const;
-      const effect = { operationId, target: target ?? description };
-      if (!operationId) store.append(origin, { ...call, state: "canceled", output: "The result was lost." });
-      else store.append(origin, { ...call, ...effect, state: "indeterminate", output: UNKNOWN });
-    }
+  for (const event of events) store.append(origin, event);
+  for (const { event } of calls) {
+    if (event.operationId) store.append(origin, { ...event, state: "indeterminate", output: UNKNOWN });
+    else store.append(origin, { ...event, state: "canceled", output: "The result was lost." });
   }
 
   if (agent === "builtin") builtinHistory(store).mend(conversationId);

@@ -11,10 +11,9 @@ import type { Ending, RunHandle } from "../run/handle.ts";
 import { drawBoundary } from "../sandbox/boundary/boundary.ts";
 import type { Store } from "../store/store.ts";
 import { closeRun } from "./closing.ts";
-import { type OpenRun, type Order, openRun } from "./opening.ts";
+import { checkRoom } from "./messages.ts";
+import { type OpenRun, openRun, perform, type RunRequest } from "./opening.ts";
 import type { Ownership } from "./ownership.ts";
-import { perform } from "./perform.ts";
-import { checkRoom } from "./queue.ts";
 import type { Runtimes } from "./runtimes.ts";
 
 const HOST_DIED: Failure = {
@@ -36,7 +35,7 @@ interface RunnerParts {
 }
 
 interface ActiveRun {
-  scope: RunHandle;
+  run: RunHandle;
   broker: RunBroker;
   /** Settles when the run is closed and the next queued one, if any, has started. */
   done: Promise<void>;
@@ -78,7 +77,7 @@ export class Runner {
    * Starts a run that cannot wait in the queue. `prepare` commits together with its start. If it adds a message of the
    * person's, `msgId` makes it safe to ask twice.
    */
-  async begin(id: ConversationId, prepare: () => Order, msgId?: string): Promise<void> {
+  async begin(id: ConversationId, prepare: () => RunRequest, msgId?: string): Promise<void> {
     await this.#afterStop(id);
 
     return this.#lock.run(id, async () => {
@@ -105,7 +104,7 @@ export class Runner {
       if (!active) return this.#parts.ownership.refuseIfElsewhere(id);
 
       active.stopRequested = true;
-      active.scope.end({ outcome: "stopped" });
+      active.run.end({ outcome: "stopped" });
     });
     await this.idle(id);
   }
@@ -124,7 +123,7 @@ export class Runner {
 
   /** Closes the runs of dead processes, and those of this one whose end could not be stored at the time. */
   async recoverAbandoned(): Promise<void> {
-    for (const id of this.#parts.ownership.withoutRival()) {
+    for (const id of this.#parts.ownership.abandonedOrOwn()) {
       if (this.#closing || this.#active.has(id)) continue;
       await this.#lock
         .run(id, () => (this.#active.has(id) ? undefined : this.#owning(id, () => {})))
@@ -135,7 +134,7 @@ export class Runner {
   async close(): Promise<void> {
     this.#closing = true;
     await this.#lock.idle();
-    for (const { scope } of this.#active.values()) scope.end({ outcome: "interrupted", failure: HOST_DIED });
+    for (const { run } of this.#active.values()) run.end({ outcome: "interrupted", failure: HOST_DIED });
     await Promise.allSettled([...this.#active.values()].map(({ done }) => done));
   }
 
@@ -163,7 +162,7 @@ export class Runner {
   }
 
   /** The claim commits with the start, unless an earlier owner has left a run to be closed in between. */
-  async #claimAndStart(id: ConversationId, prepare: () => Order): Promise<void> {
+  async #claimAndStart(id: ConversationId, prepare: () => RunRequest): Promise<void> {
     const { store, runtimes, ownership } = this.#parts;
     if (this.#closing) throw conflict("Belay is shutting down.");
 
@@ -175,58 +174,67 @@ export class Runner {
     else await this.#owning(id, () => this.#start(id, prepare));
   }
 
-  #start(id: ConversationId, prepare: () => Order): void {
+  #start(id: ConversationId, prepare: () => RunRequest): void {
     const { store, runtimes } = this.#parts;
     this.#launch(store.transaction(() => openRun(store, runtimes, id, prepare())));
   }
 
-  #launch(run: OpenRun): void {
-    const { scope } = run;
-    const id = scope.conversationId;
+  #launch(opened: OpenRun): void {
+    const { run } = opened;
+    const id = run.conversationId;
 
-    const broker = this.#parts.broker.forRun(scope);
-    const done = this.#run(run, broker).then((ending) => this.#lock.run(id, () => this.#finish(scope, ending)));
-    done.catch((error) => this.#parts.log.error({ err: error, ...scope.origin }, "could not store the end of a run"));
-    const keepsQueue = scope.kind !== "reply" && scope.conversation().state.queue.length > 0;
-    this.#active.set(id, { scope, broker, done, keepsQueue });
+    const broker = this.#parts.broker.forRun(run);
+    const done = this.#perform(opened, broker).then((ending) => this.#lock.run(id, () => this.#finish(id, ending)));
+    done.catch((error) => this.#parts.log.error({ err: error, ...run.origin }, "could not store the end of a run"));
+    const keepsQueue = run.kind !== "reply" && run.conversation().state.queue.length > 0;
+    this.#active.set(id, { run, broker, done, keepsQueue });
   }
 
-  async #run(run: OpenRun, broker: RunBroker): Promise<Ending> {
-    const { scope } = run;
+  async #perform(opened: OpenRun, broker: RunBroker): Promise<Ending> {
+    const { run } = opened;
     try {
-      const failure = await perform(broker, this.#parts.resourceSources, run);
-      scope.end({ outcome: failure ? "failed" : "finished", failure });
+      const failure = await perform(broker, this.#parts.resourceSources, opened);
+      run.end({ outcome: failure ? "failed" : "finished", failure });
     } catch (error) {
       const failure = toFailure(error, "agent");
-      this.#parts.log.error({ err: error, ...scope.origin }, "a run broke");
-      scope.end({
+      this.#parts.log.error({ err: error, ...run.origin }, "a run broke");
+      run.end({
         outcome: ["agent", "bridge", "store"].includes(failure.layer) ? "interrupted" : "failed",
         failure,
       });
     }
 
-    await scope.quiet();
-    return scope.ending as Ending;
+    await run.quiet();
+    return run.ending as Ending;
   }
 
   /** The queue goes on only after a turn that finished. Otherwise it is kept, since the person may want to step in. */
-  async #finish({ conversationId: id }: RunHandle, ending: Ending): Promise<void> {
+  async #finish(id: ConversationId, ending: Ending): Promise<void> {
     const { store, runtimes, ownership } = this.#parts;
     const active = this.#active.get(id);
     const goesOn = ending.outcome === "finished" && !active?.stopRequested && !active?.keepsQueue;
+    const findNext = (): RunRequest | undefined =>
+      goesOn && !this.#closing ? nextQueued(store.conversation(id).state) : undefined;
+    let isReleased = false;
+
     try {
-      await this.#closeOpenRun(id, ending);
+      // With nothing to go on with, the release shares the commit of the end.
+      await this.#closeOpenRun(id, ending, () => {
+        isReleased = !findNext();
+        if (isReleased) ownership.release(id);
+      });
     } finally {
       this.#active.delete(id);
       runtimes.release(id);
     }
+    if (isReleased) return;
 
-    const next = nextQueued(store.conversation(id).state);
-    if (next && goesOn && !this.#closing) this.#start(id, () => next);
+    const next = findNext();
+    if (next) this.#start(id, () => next);
     else ownership.release(id);
   }
 
-  async #closeOpenRun(id: ConversationId, ending: Ending): Promise<void> {
+  async #closeOpenRun(id: ConversationId, ending: Ending, onEnd?: () => void): Promise<void> {
     const { home, store, runtimes, checkpoints } = this.#parts;
     const run = store.runs.last(id);
     if (run?.outcome !== null) return;
@@ -236,14 +244,11 @@ export class Runner {
     const known = this.#unstored.get(run.id) ?? ending;
     try {
       const driver = runtimes.driver(conversation.type);
-      await closeRun(
-        store,
-        driver,
-        run,
-        known,
-        () => checkpoints.endRun(changeSet),
-        this.#active.get(id)?.broker.stopwatch,
-      );
+      await closeRun(store, driver, run, known, {
+        takeCheckpoint: () => checkpoints.endRun(changeSet),
+        stopwatch: this.#active.get(id)?.broker.stopwatch,
+        onEnd,
+      });
       this.#unstored.delete(run.id);
     } catch (error) {
       // Clients would otherwise see a run that goes on for ever. The next recovery tries again.
@@ -256,7 +261,7 @@ export class Runner {
 }
 
 /** Steering messages go first. */
-function nextQueued({ queue }: ConversationState): Order | undefined {
+function nextQueued({ queue }: ConversationState): RunRequest | undefined {
   const message = queue.find(({ steer }) => steer) ?? queue[0];
   return message && { kind: "message", message };
 }

@@ -9,7 +9,7 @@ const IDLE_CLOSE_MS = 5 * 60_000;
 /** Each holds its history in memory, and some a process. */
 export const MAX_IDLE_RUNTIMES = 16;
 
-export interface OpenRuntime {
+interface OpenRuntime {
   runtimeId: RuntimeId;
   generation: number;
   driver: AgentDriver;
@@ -55,7 +55,7 @@ export class Runtimes {
   /** A runtime that died, whose agent has changed or gone, or that another process's has replaced, is closed first. */
   acquire({ id, type, state }: Conversation): OpenRuntime {
     const open = this.#open.get(id);
-    this.#wake(id);
+    this.#cancelIdleTimer(id);
     const driver = this.driver(type);
     if (open?.runtimeId === state.runtimeId && open.driver === driver && open.agent.usable) return open;
 
@@ -71,7 +71,7 @@ export class Runtimes {
 
   release(id: ConversationId): void {
     if (!this.#open.has(id)) return;
-    this.#wake(id);
+    this.#cancelIdleTimer(id);
     this.#idle.set(id, setTimeout(() => this.close(id), IDLE_CLOSE_MS).unref());
 
     const [oldest] = this.#idle.keys();
@@ -81,7 +81,7 @@ export class Runtimes {
   close(id: ConversationId): void {
     const open = this.#open.get(id);
     this.#open.delete(id);
-    this.#wake(id);
+    this.#cancelIdleTimer(id);
     open?.agent.close();
   }
 
@@ -90,7 +90,7 @@ export class Runtimes {
     await Promise.all([...this.#used].map((driver) => driver.close()));
   }
 
-  #wake(id: ConversationId): void {
+  #cancelIdleTimer(id: ConversationId): void {
     clearTimeout(this.#idle.get(id));
     this.#idle.delete(id);
   }

@@ -7,7 +7,7 @@ import type { AgentDriver } from "../agents/driver.ts";
 import type { Settings } from "../base/config/settings.ts";
 import { conversationFolders, type Home } from "../base/home.ts";
 import { resolveFolder } from "../sandbox/boundary/folders.ts";
-import { resolveAttachedFolders } from "./attachments.ts";
+import { resolveAttachedFolders } from "./messages.ts";
 import type { Runtimes } from "./runtimes.ts";
 import { TOUR_MODEL } from "./tour/tour.ts";
 

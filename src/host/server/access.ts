@@ -12,7 +12,7 @@ export interface Access {
   publicUrl?: URL;
 }
 
-export interface Refusal {
+interface Refusal {
   status: 401 | 403;
   failure: Failure;
 }

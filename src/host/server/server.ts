@@ -23,7 +23,7 @@ export interface ServerOptions {
   version: string;
 }
 
-export interface RunningServer {
+interface RunningServer {
   record: ServerRecord;
   /** What the person should know about how it is listening. */
   notices: string[];

@@ -9,9 +9,9 @@ import type { Log } from "../base/log/log.ts";
 import { Database, damaged, explain, isDamage } from "./database.ts";
 import { mark, publish } from "./files.ts";
 
-export type BackupKind = "daily" | "manual" | "upgrade";
+type BackupKind = "daily" | "manual" | "upgrade";
 
-export interface Backup {
+interface Backup {
   file: string;
   kind: BackupKind;
   takenAt: number;

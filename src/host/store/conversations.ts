@@ -7,7 +7,7 @@ type Row = Omit<Conversation, "extra" | "state"> & { extra: string; state: strin
 const SELECT = `SELECT id, name, type, model, status, extra, state, created_at AS createdAt, updated_at AS updatedAt
   FROM conversations`;
 
-export interface ListPage {
+interface ListPage {
   /** An `updatedAt`. */
   before?: number;
   limit: number;

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { FileDiff, FileResult, RewindGoal, RewindOrder, RewindPreview } from "../changes.ts";
+import { FileDiff, FileResult, RewindGoal, RewindPreview, RewindRequest } from "../changes.ts";
 import { RunId } from "../ids.ts";
 import { type Endpoint, inConversation } from "./endpoint.ts";
 
@@ -25,7 +25,7 @@ export const changeEndpoints = {
     path: "/api/conversations/:conversationId/rewind",
     summary: "Rewind, or undo the latest rewind, as previewed",
     params: inConversation,
-    body: RewindOrder,
+    body: RewindRequest,
     reply: FileResult,
   },
 } as const satisfies Record<string, Endpoint>;

@@ -103,7 +103,7 @@ export interface RemoteServer extends Common, Pick<Entry, "oauth"> {
 /** A server as it is started, with variables filled in. It holds keys: never log it or put it in a reply. */
 export type ResolvedServer = LocalServer | RemoteServer;
 
-export interface ServerContext {
+interface ServerContext {
   env: NodeJS.ProcessEnv;
   userHome: string;
   /** For a workspace's own server. */

@@ -17,11 +17,7 @@ const SIGN_IN_MINUTES = 10;
 const REQUEST_TIMEOUT_MS = 30_000;
 
 /** Reads and changes `signIn` in place. Whoever runs the flow stores it afterwards. */
-export function createProvider(
-  { oauth }: RemoteServer,
-  signIn: SignIn,
-  visit: (url: URL) => void,
-): OAuthClientProvider {
+function createProvider({ oauth }: RemoteServer, signIn: SignIn, visit: (url: URL) => void): OAuthClientProvider {
   const { clientId, clientSecret, scope } = oauth;
   let verifier = "";
 
@@ -59,7 +55,7 @@ export function createProvider(
 }
 
 /** For the addresses that a server names. They get none of its headers. */
-export function fetchForSignIn(server: RemoteServer, network: Network): FetchLike {
+function fetchForSignIn(server: RemoteServer, network: Network): FetchLike {
   const isPublic = (url: string | URL): boolean => placeOf(new URL(url).host) === "public";
 
   return async (url, init) => {

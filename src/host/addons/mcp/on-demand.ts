@@ -1,6 +1,6 @@
 import type { Mcp, McpParts } from "./mcp.ts";
 
-export interface McpOnDemand extends Pick<Mcp, "resources" | "resolved" | "close"> {
+interface McpOnDemand extends Pick<Mcp, "resources" | "resolved" | "close"> {
   load(): Promise<Mcp>;
 }
 

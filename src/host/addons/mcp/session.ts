@@ -44,7 +44,7 @@ export interface ConnectionProblem {
   text: string;
 }
 
-export interface SessionListener {
+interface SessionListener {
   onToolsChanged(): void;
   onLost(problem: ConnectionProblem): void;
 }
@@ -156,7 +156,7 @@ function createTransport(server: ResolvedServer, { env, network, credentials }: 
 }
 
 /** Throws unless the tools that are switched on are within the limits. */
-export function checkTools(tools: ListedTool[], disabled: string[]): void {
+function checkTools(tools: ListedTool[], disabled: string[]): void {
   const skipped = new Set(disabled);
   const offered = tools.filter(({ name }) => !skipped.has(name));
   if (offered.length > MAX_TOOLS) {
@@ -171,7 +171,7 @@ export function checkTools(tools: ListedTool[], disabled: string[]): void {
 }
 
 /** Breaks off a remote server's response at the limit. An event stream may last for ever, so there each line counts. */
-export function limitResponse(response: Response): Response {
+function limitResponse(response: Response): Response {
   const isStream = response.headers.get("content-type")?.includes("event-stream");
   let bytes = 0;
 

@@ -74,7 +74,7 @@ function shorten(text: string, maxChars: number): string {
   return text.length > maxChars ? `${text.slice(0, maxChars).toWellFormed()}…` : text;
 }
 
-export interface Destination {
+interface Destination {
   /** `boundary.own.output`. */
   folder: string;
   id: string;
@@ -85,7 +85,7 @@ export interface Destination {
 }
 
 /** Binary content is saved where the model can read it, and the first image is also shown. */
-export async function toOutcome(
+async function toOutcome(
   result: CallToolResult,
   { folder, id, maxBytes, images, redact }: Destination,
 ): Promise<Outcome> {

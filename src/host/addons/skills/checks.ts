@@ -26,7 +26,7 @@ export function warning(code: Finding["code"], line: number, message: string): F
 
 const MAX_LINE_CHARS = 2000;
 
-export interface Line {
+interface Line {
   number: number;
   text: string;
   /** The language of the code block that it is in, which may be empty. */
@@ -49,7 +49,7 @@ export function markdownLines(text: string, firstLine = 1): Line[] {
   return lines;
 }
 
-export function isShell({ fence }: Line): boolean {
+function isShell({ fence }: Line): boolean {
   return /^(bash|sh|shell|zsh|console)$/.test(fence ?? "");
 }
 
@@ -118,7 +118,7 @@ const TO_READ = /\b(?:read|see|follow|consult)\s+`((?:\.\.?\/)+[\w./-]+\.\w+)`/g
 const NOT_BUNDLED =
   /\b(e\.g\.|examples?|such as|like|creat\w+|generat\w+|(save|write|output)s?\b.*\b(to|as|in))\W[^.]*$|> ?$/i;
 
-export interface ReferenceContext {
+interface ReferenceContext {
   reader: ConfinedReader;
   /** The real folder of the skill, and the real path of the file that is checked. */
   folder: string;

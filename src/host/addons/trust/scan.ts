@@ -14,7 +14,7 @@ import { findSkills, findTemplates, SKILL_FOLDERS, TEMPLATE_FOLDERS } from "../s
 import { ConfinedReader } from "./confined-reader.ts";
 
 const MAX_ENTRIES = 5000;
-export const MAX_CODE_BYTES = 50 * 2 ** 20;
+const MAX_CODE_BYTES = 50 * 2 ** 20;
 
 /** Files by their paths from the workspace. The same bytes are hashed and copied, so nothing can come between. */
 export type Code = Map<string, Buffer>;
@@ -159,7 +159,7 @@ export function hash(content: string | Buffer): string {
 }
 
 /** All of a folder or, by throwing, none of it. A link is read as what it leads to. */
-export async function readCode(reader: ConfinedReader, workspace: string, place: string): Promise<Code> {
+async function readCode(reader: ConfinedReader, workspace: string, place: string): Promise<Code> {
   const code: Code = new Map();
   let entries = 0;
   let bytes = 0;

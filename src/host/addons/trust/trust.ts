@@ -188,7 +188,7 @@ function warningsOf(offer: TrustOffer): { code: string; message: string; hint?: 
 }
 
 /** The folder appears whole or not at all, also when several processes make it at once. */
-export async function keepCopy(folder: string, code: Code): Promise<void> {
+async function keepCopy(folder: string, code: Code): Promise<void> {
   if (code.size === 0 || existsSync(folder)) return;
 
   const draft = `${folder}.${randomUUID()}`;

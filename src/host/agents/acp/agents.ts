@@ -7,7 +7,7 @@ import { findOnPath, isProgram } from "../../sandbox/programs.ts";
 import type { ExternalParts } from "../external/driver.ts";
 
 /** Arguments and variables that are added to an agent's own. */
-export interface Additions {
+interface Additions {
   args?: string[];
   env?: Record<string, string>;
 }
@@ -22,7 +22,7 @@ export interface EndpointAccess {
   images: boolean;
 }
 
-export interface KnownAgent {
+interface KnownAgent {
   name: string;
   /** The first that is on PATH counts. */
   commands: string[];

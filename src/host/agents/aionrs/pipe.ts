@@ -41,7 +41,7 @@ export const AgentEvent = z.discriminatedUnion("type", [
 export type AgentEvent = z.infer<typeof AgentEvent>;
 export type EventOf<Type> = Extract<AgentEvent, { type: Type }>;
 
-export type AgentCommand =
+type AgentCommand =
   | { type: "message"; msg_id: string; content: string }
   | { type: "tool_approve"; call_id: string; scope: "once" }
   | { type: "tool_deny"; call_id: string; reason: string }

@@ -3,32 +3,31 @@ import { cp, lstat } from "node:fs/promises";
 import type { Conversation } from "../../../protocol/conversations.ts";
 import { BelayError, conflict, notFound } from "../../../protocol/failure.ts";
 import { type ConversationId, type MessageId, newId } from "../../../protocol/ids.ts";
-import type { Forked, ForkOrder } from "../../../protocol/library.ts";
+import type { Forked, ForkRequest } from "../../../protocol/library.ts";
 import type { Message, MessageBody } from "../../../protocol/messages.ts";
 import { requireAbility } from "../../agents/driver.ts";
 import { type ConversationFolders, conversationFolders } from "../../base/home.ts";
 import type { Store } from "../../store/store.ts";
-import { type Place, placeBefore } from "../branches.ts";
-import { noteOfLaterChanges } from "../rewind/course.ts";
+import { noteOfLaterChanges, type Place, placeBefore } from "../branches.ts";
 import { type CopiedMessage, type CopiedRun, type Copy, createCopy } from "./copy.ts";
 import type { LibraryParts } from "./library.ts";
 
 const STILL_RUNNING = "That turn is still running. Stop it, or wait until it has finished.";
 
-export async function fork(parts: LibraryParts, id: ConversationId, order: ForkOrder): Promise<Forked> {
+export async function fork(parts: LibraryParts, id: ConversationId, request: ForkRequest): Promise<Forked> {
   const { store, runner, jobs } = parts;
-  if (!store.conversation(id).extra.ownWorkspace) return forkNow(parts, id, order);
+  if (!store.conversation(id).extra.ownWorkspace) return forkNow(parts, id, request);
 
   // The folder is copied with the host's rights, so no command may change it meanwhile.
   return runner.exclusively(id, () => {
     if (jobs.list(id).some(({ status }) => status === "running")) {
       throw conflict("A background job is running in the folder that the fork must copy. Stop it first.");
     }
-    return forkNow(parts, id, order);
+    return forkNow(parts, id, request);
   });
 }
 
-async function forkNow(parts: LibraryParts, id: ConversationId, { messageId, where }: ForkOrder): Promise<Forked> {
+async function forkNow(parts: LibraryParts, id: ConversationId, { messageId, where }: ForkRequest): Promise<Forked> {
   const { home, store, runtimes } = parts;
   const source = store.conversation(id);
   const driver = runtimes.driver(source.type);

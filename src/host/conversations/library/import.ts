@@ -2,7 +2,7 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { type ModelChoice, ThinkingLevel } from "../../../protocol/conversations.ts";
 import { BelayError } from "../../../protocol/failure.ts";
-import type { Imported, ImportOrder } from "../../../protocol/library.ts";
+import type { Imported, ImportRequest } from "../../../protocol/library.ts";
 import type { AgentDriver } from "../../agents/driver.ts";
 import { conversationFolders, type Home } from "../../base/home.ts";
 import { titleFrom } from "../../base/title.ts";
@@ -20,18 +20,18 @@ const MAX_NAME_CHARS = 200;
 type Meaning = NonNullable<SessionNode["meaning"]>;
 
 /** Whatever the file says, the conversation starts in Default mode, with no network and no attached folder. */
-export async function importSession(parts: LibraryParts, order: ImportOrder): Promise<Imported> {
+export async function importSession(parts: LibraryParts, request: ImportRequest): Promise<Imported> {
   const { home, runtimes } = parts;
-  const session = readSession(order.content);
+  const session = readSession(request.content);
   const { nodes, notices } = session;
   if (!nodes.some(({ entry }) => entry.type === "message")) {
     throw new BelayError({ layer: "usage", code: "BAD_SESSION", message: "The session holds no message." });
   }
 
   const branch = currentBranch(nodes);
-  const picked = await (order.workspace === undefined
+  const picked = await (request.workspace === undefined
     ? findFolder(home, session)
-    : resolveFolder(home, order.workspace));
+    : resolveFolder(home, request.workspace));
   const model = await findModel(runtimes.driver("builtin"), branch, notices);
   const level = branch.find((meaning) => meaning.type === "thinking_level_change")?.thinkingLevel;
 

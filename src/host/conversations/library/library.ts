@@ -3,9 +3,9 @@ import type {
   ExportedFile,
   ExportFormat,
   Forked,
-  ForkOrder,
+  ForkRequest,
   Imported,
-  ImportOrder,
+  ImportRequest,
   SearchQuery,
   SearchResult,
 } from "../../../protocol/library.ts";
@@ -14,17 +14,13 @@ import type { Jobs } from "../../sandbox/jobs.ts";
 import type { Store } from "../../store/store.ts";
 import type { Runner } from "../runner.ts";
 import type { Runtimes } from "../runtimes.ts";
-import { exportConversation } from "./export.ts";
-import { fork } from "./fork.ts";
-import { importSession } from "./import.ts";
-import { search } from "./search.ts";
 
 /** Finds conversations, and copies them in, out and into one another. */
 export interface Library {
-  search(query: SearchQuery): SearchResult;
-  export(id: ConversationId, format: ExportFormat): ExportedFile;
-  import(order: ImportOrder): Promise<Imported>;
-  fork(id: ConversationId, order: ForkOrder): Promise<Forked>;
+  search(query: SearchQuery): Promise<SearchResult>;
+  export(id: ConversationId, format: ExportFormat): Promise<ExportedFile>;
+  import(request: ImportRequest): Promise<Imported>;
+  fork(id: ConversationId, request: ForkRequest): Promise<Forked>;
 }
 
 export interface LibraryParts {
@@ -35,11 +31,12 @@ export interface LibraryParts {
   jobs: Jobs;
 }
 
+/** Each part is loaded when it is first used. */
 export function createLibrary(parts: LibraryParts): Library {
   return {
-    search: (query) => search(parts.store, query),
-    export: (id, format) => exportConversation(parts.store, id, format),
-    import: (order) => importSession(parts, order),
-    fork: (id, order) => fork(parts, id, order),
+    search: async (query) => (await import("./search.ts")).search(parts.store, query),
+    export: async (id, format) => (await import("./export.ts")).exportConversation(parts.store, id, format),
+    import: async (request) => (await import("./import.ts")).importSession(parts, request),
+    fork: async (id, request) => (await import("./fork.ts")).fork(parts, id, request),
   };
 }

@@ -6,7 +6,6 @@ import { emptyReply } from "../../../protocol/reply.ts";
 import { unknownModel } from "../../models/definitions.ts";
 import type { ModelReply, ModelRequest, Models, ReplyListener, ResolvedModel } from "../../models/models.ts";
 import { abortedReply } from "../../models/replies.ts";
-import { nextMove } from "./script.ts";
 
 export const TOUR_MODEL = "tour/scripted";
 export const TOUR_TASK = "The orders service will not start. Find out why, fix it, and run the check.";
@@ -41,6 +40,7 @@ export function withTour(models: Models): Models {
 }
 
 async function perform({ messages, signal }: ModelRequest, listener: ReplyListener): Promise<ModelReply> {
+  const { nextMove } = await import("./script.ts");
   const move = nextMove(messages);
   const spoken = { type: "text" as const, text: "" };
   const message: AssistantMessage = { ...emptyReply(SCRIPTED.definition, "stop"), content: [spoken] };

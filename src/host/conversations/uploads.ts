@@ -1,17 +1,22 @@
 import { mkdir, readdir, rename, rm, stat, writeFile } from "node:fs/promises";
-import { basename, dirname, join, resolve } from "node:path";
-import { MAX_UPLOAD_BYTES } from "../../../protocol/conversations.ts";
-import { BelayError, conflict, notFound } from "../../../protocol/failure.ts";
-import type { Upload } from "../../../protocol/files.ts";
-import { ConversationId } from "../../../protocol/ids.ts";
-import { conversationFolders, type Home } from "../../base/home.ts";
-import type { Store } from "../../store/store.ts";
-import { reserveName } from "./names.ts";
+import { basename, dirname, extname, join, resolve } from "node:path";
+import { MAX_UPLOAD_BYTES } from "../../protocol/conversations.ts";
+import { BelayError, conflict, notFound } from "../../protocol/failure.ts";
+import type { Upload } from "../../protocol/files.ts";
+import { ConversationId } from "../../protocol/ids.ts";
+import type { Home } from "../base/home.ts";
+import { conversationFolders } from "../base/home.ts";
+import type { Store } from "../store/store.ts";
+import { codeOf } from "../tools/files/names.ts";
+
+/** With an extension and a number, at three bytes a character, it stays under the 255 bytes that a name may have. */
+const MAX_STEM_LENGTH = 64;
+const MAX_EXTENSION_LENGTH = 16;
 
 /** Long enough for a draft that is left over a holiday. */
 const KEPT_UNCLAIMED_MS = 14 * 24 * 60 * 60 * 1000;
 
-export interface IncomingFile {
+interface IncomingFile {
   name: string;
   stream: AsyncIterable<Uint8Array>;
   /** If it is known, a file that is too large is refused before any of it is read. */
@@ -99,4 +104,25 @@ function tooLarge(name: string): BelayError {
     message: `${name} is too large: an upload must be under ${MAX_UPLOAD_BYTES / 2 ** 20} MiB.`,
     hint: "Attach its folder instead.",
   });
+}
+
+/** Makes an empty file under a harmless form of `wanted` that nothing else in the folder has. Returns its path. */
+async function reserveName(folder: string, wanted: string): Promise<string> {
+  const { default: filenamify } = await import("filenamify");
+  const lastPart = wanted.toWellFormed().split(/[/\\]/).findLast(Boolean) ?? "";
+  // A leading dash would make the name an option of the command that is given it.
+  const name = filenamify(lastPart.trim() || "file", { replacement: "_", maxLength: Infinity }).replace(/^-/, "_");
+
+  const extension = extname(name).length <= MAX_EXTENSION_LENGTH ? extname(name) : "";
+  const stem = name.slice(0, Math.min(name.length - extension.length, MAX_STEM_LENGTH)).toWellFormed();
+
+  for (let copy = 1; ; copy++) {
+    const path = join(folder, copy === 1 ? stem + extension : `${stem} (${copy})${extension}`);
+    try {
+      await writeFile(path, "", { flag: "wx" });
+      return path;
+    } catch (error) {
+      if (codeOf(error) !== "EEXIST") throw error;
+    }
+  }
 }

@@ -1,12 +1,12 @@
 import { join, relative, sep } from "node:path";
-import type { Snapshot } from "fuzzysort";
+import fuzzysort, { type Snapshot } from "fuzzysort";
 import { LRUCache } from "lru-cache";
-import type { FileMatches } from "../../../protocol/files.ts";
-import { isWithin } from "../../base/paths.ts";
-import type { Boundary } from "../../sandbox/boundary/boundary.ts";
-import { isOffLimits } from "../../tools/files/names.ts";
-import { openFolder } from "../../tools/files/open.ts";
-import { ripgrep, walkFlags } from "../../tools/files/ripgrep.ts";
+import type { FileMatches } from "../../protocol/files.ts";
+import { isWithin } from "../base/paths.ts";
+import type { Boundary } from "../sandbox/boundary/boundary.ts";
+import { isOffLimits } from "../tools/files/names.ts";
+import { openFolder } from "../tools/files/open.ts";
+import { ripgrep, walkFlags } from "../tools/files/ripgrep.ts";
 
 const MAX_FILES = 200_000;
 const MAX_WALK_MS = 5000;
@@ -27,24 +27,21 @@ interface Index {
   complete: boolean;
 }
 
-/** Returns a function that finds files of a boundary's workspace by fuzzy name. */
-export function createFinder(): (boundary: Boundary, query: NameQuery) => Promise<FileMatches> {
-  const indexes = new LRUCache<string, Index, Boundary>({
-    max: 2,
-    ttl: FRESH_MS,
-    ttlAutopurge: true,
-    ignoreFetchAbort: true,
-    fetchMethod: (_workspace, _stale, { context }) => buildIndex(context),
-  });
+const indexes = new LRUCache<string, Index, Boundary>({
+  max: 2,
+  ttl: FRESH_MS,
+  ttlAutopurge: true,
+  ignoreFetchAbort: true,
+  fetchMethod: (_workspace, _stale, { context }) => buildIndex(context),
+});
 
-  return async (boundary, { text, limit = DEFAULT_LIMIT }) => {
-    const { paths, prepared, complete } = await indexes.forceFetch(boundary.workspace, { context: boundary });
-    if (text.trim() === "") return { matches: paths.slice(0, limit).map((path) => ({ path, indexes: [] })), complete };
+/** Finds files of a boundary's workspace by fuzzy name. */
+export async function findFiles(boundary: Boundary, { text, limit = DEFAULT_LIMIT }: NameQuery): Promise<FileMatches> {
+  const { paths, prepared, complete } = await indexes.forceFetch(boundary.workspace, { context: boundary });
+  if (text.trim() === "") return { matches: paths.slice(0, limit).map((path) => ({ path, indexes: [] })), complete };
 
-    const { default: fuzzysort } = await import("fuzzysort");
-    const found = fuzzysort.go(text, prepared, { limit, threshold: 0 });
-    return { matches: found.map(({ target, indexes }) => ({ path: target, indexes: [...indexes] })), complete };
-  };
+  const found = fuzzysort.go(text, prepared, { limit, threshold: 0 });
+  return { matches: found.map(({ target, indexes }) => ({ path: target, indexes: [...indexes] })), complete };
 }
 
 async function buildIndex(boundary: Boundary): Promise<Index> {
@@ -74,7 +71,6 @@ async function buildIndex(boundary: Boundary): Promise<Index> {
   const { signal } = new AbortController();
   const notes = await ripgrep({ flags, source: folder.anchor, separator: "\0", signal, take });
 
-  const { default: fuzzysort } = await import("fuzzysort");
   const paths = byDepth.flat();
   return { paths, prepared: fuzzysort.snapshot(paths), complete: complete && notes.length === 0 };
 }

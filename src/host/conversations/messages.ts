@@ -1,15 +1,21 @@
 import { stat } from "node:fs/promises";
 import { isAbsolute } from "node:path";
-import { MAX_ATTACHED_FOLDERS, type OutgoingMessage, type QueuedMessage } from "../../protocol/conversations.ts";
-import { BelayError } from "../../protocol/failure.ts";
+import type { OutgoingMessage, QueuedMessage } from "../../protocol/conversations.ts";
+import { MAX_ATTACHED_FOLDERS } from "../../protocol/conversations.ts";
+import { BelayError, conflict } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
-import { conversationFolders, type Home } from "../base/home.ts";
+import type { Home } from "../base/home.ts";
+import { conversationFolders } from "../base/home.ts";
 import { isWithin, realPath } from "../base/paths.ts";
 import type { RunHandle } from "../run/handle.ts";
 import { isStillThere } from "../sandbox/boundary/boundary.ts";
 import { resolveFolder } from "../sandbox/boundary/folders.ts";
 
-/** Real paths, each once. One that is gone is kept as it was named, and is explained when the turn starts. */
+const MAX_QUEUED = 100;
+/** The queue is part of the conversation's state, which is stored and sent to every window with each change. */
+const MAX_QUEUED_CHARS = 2_000_000;
+
+/** Real paths, each once. One that is gone is kept as it was named, and is explainErrors when the turn starts. */
 export async function resolveAttachedFolders(home: Home, paths: string[]): Promise<string[]> {
   const resolve = async (path: string): Promise<string> =>
     isAbsolute(path) && !(await stat(path).catch(() => undefined)) ? realPath(path) : resolveFolder(home, path);
@@ -43,13 +49,24 @@ export async function acceptMessage(
   };
 }
 
-export function explainMissingFolders(scope: RunHandle): void {
-  for (const folder of scope.conversation().extra.attachedDirs ?? []) {
+export function explainMissingFolders(run: RunHandle): void {
+  for (const folder of run.conversation().extra.attachedDirs ?? []) {
     if (isStillThere(folder)) continue;
-    scope.notice("warning", `The attached folder ${folder} is no longer there, so the agent goes on without it.`);
+    run.notice("warning", `The attached folder ${folder} is no longer there, so the agent goes on without it.`);
   }
 }
 
 function invalid(message: string, hint: string): BelayError {
   return new BelayError({ layer: "usage", code: "INVALID_INPUT", message, hint });
+}
+
+/** Throws unless the message fits beside the others. */
+export function checkRoom(others: QueuedMessage[], message: QueuedMessage): void {
+  if (others.length >= MAX_QUEUED) throw conflict(`${MAX_QUEUED} messages are queued already.`);
+
+  const parts = [...others, message].flatMap(({ text, files = [], folders = [] }) => [text, ...files, ...folders]);
+  if (parts.reduce((sum, part) => sum + part.length, 0) > MAX_QUEUED_CHARS) {
+    const limit = MAX_QUEUED_CHARS.toLocaleString("en");
+    throw conflict(`The queued messages may have ${limit} characters in all. Send this one when the turn has ended.`);
+  }
 }
