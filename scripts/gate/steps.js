@@ -46,7 +46,7 @@ const PARTS = [
   }),
   tested("permissions", "What was not allowed does not run", {
     "broker/approvals": "all",
-    "broker/capabilities": "all",
+    "broker/batch": "all",
     "broker/checkpoint": "all",
     "boundary/paths": "all",
     "policy/decide": "all",

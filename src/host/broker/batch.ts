@@ -10,9 +10,9 @@ import type { RunHandle } from "../run/handle.ts";
 import { outputBudget } from "../tools/output.ts";
 import type { ToolReply } from "../tools/tool.ts";
 import { type Outcome, ToolError } from "../tools/tool.ts";
+import { type Allowed, Authorizer, type Denied } from "./authorizer.ts";
 import type { CallRequest, RunBroker } from "./broker.ts";
 import { CheckpointGuard, NoCheckpoint } from "./checkpoint-guard.ts";
-import { type Clearance, Clearer, type Denial } from "./clearance.ts";
 import { LiveOutput } from "./live-output.ts";
 import { denialText, INDETERMINATE, NOT_STARTED } from "./wording.ts";
 
@@ -24,8 +24,6 @@ type Settlement = Pick<
   "state" | "output" | "outputFile" | "failure" | "decision" | "target" | "preview"
 > &
   Pick<Outcome, "image" | "alert">;
-
-type Cleared = Extract<Clearance, { kind: "cleared" }>;
 
 export interface BatchSource {
   /** The reply stream that the calls came in. */
@@ -39,6 +37,11 @@ export interface BatchSource {
   askSingly?: boolean;
   /** Hears what the calls print. */
   onOutput?(text: string): void;
+  /**
+   * Called once for each call, inside the transaction that settles it, so that what it stores commits with that. Calls
+   * may settle out of order: reads run side by side, and a denial on a shared card settles its call at once.
+   */
+  onSettled?(index: number, reply: ToolReply): void;
 }
 
 /** The calls of one reply, shown as one tool group. Each takes the one route: validate, decide, record, run, record. */
@@ -46,10 +49,9 @@ export class Batch {
   readonly messageId = newId<MessageId>();
   readonly calls: CallRequest[];
   readonly #broker: RunBroker;
-  readonly #scope: RunHandle;
-  readonly #clearer: Clearer;
-  readonly #maxBytes: number;
-  readonly #onOutput: BatchSource["onOutput"];
+  readonly #run: RunHandle;
+  readonly #authorizer: Authorizer;
+  readonly #source: BatchSource;
   /** Each call that can change something has one from the start, so that even one that never ran is in the ledger. */
   readonly #operations: (OperationId | undefined)[];
   readonly #started = new Set<number>();
@@ -58,13 +60,12 @@ export class Batch {
 
   constructor(broker: RunBroker, calls: CallRequest[], source: BatchSource) {
     const { msgId, model, images, askSingly } = source;
-    this.#onOutput = source.onOutput;
-    this.#maxBytes = outputBudget(source.contextWindow ?? Infinity, calls.length);
+    this.#source = source;
     this.calls = calls;
     this.#broker = broker;
-    this.#scope = broker.run;
+    this.#run = broker.run;
     this.#operations = calls.map((call) => (broker.canChange(call) ? newId<OperationId>() : undefined));
-    this.#clearer = new Clearer(broker, {
+    this.#authorizer = new Authorizer(broker, {
       messageId: this.messageId,
       calls: askSingly ? [] : calls,
       images,
@@ -98,7 +99,7 @@ export class Batch {
   submit(index: number, args: unknown): Promise<ToolReply> {
     const call = { ...this.#call(index), args };
     return this.#once(index, call, async () => {
-      // Many reads may run side by side, and each commits as it starts and as it ends. They line up one at a time, or
+      // Many reads may run side by side, and each commits as it ends. They line up one at a time, or
       // every other conversation would wait behind them all.
       await this.#admitting(yieldToEventLoop);
       return this.#attempt(index, call).finally(yieldToEventLoop);
@@ -115,7 +116,7 @@ export class Batch {
       const { plan } = this.#broker.plan(call, false);
       const decision = { allowed: true, by: "agent" } as const;
       const prepared = await plan.prepare();
-      const settlement = await this.#run(index, call, { kind: "cleared", decision, target: plan.target, prepared });
+      const settlement = await this.#execute(index, call, { kind: "allowed", decision, target: plan.target, prepared });
       return asksAfterAll() ? this.#attempt(index, call) : settlement;
     });
   }
@@ -127,7 +128,7 @@ export class Batch {
   }
 
   #once(index: number, call: CallRequest, attempt: () => Promise<Settlement>): Promise<ToolReply> {
-    const reply = this.#replies.get(index) ?? this.#scope.track(this.#process(index, call, attempt));
+    const reply = this.#replies.get(index) ?? this.#run.track(this.#process(index, call, attempt));
     this.#replies.set(index, reply);
     return reply;
   }
@@ -139,8 +140,16 @@ export class Batch {
 
   #settleUnsubmitted(index: number, settlement: Settlement): void {
     const call = this.calls[index];
-    if (call && !this.#replies.has(index)) {
-      this.#replies.set(index, Promise.resolve(this.#settle(index, call, settlement)));
+    if (!call || this.#replies.has(index)) return;
+
+    // Noted first, since `onSettled` may come back here with the same call.
+    const { promise, resolve } = Promise.withResolvers<ToolReply>();
+    this.#replies.set(index, promise);
+    try {
+      resolve(this.#settle(index, call, settlement));
+    } catch (error) {
+      this.#replies.delete(index);
+      throw error;
     }
   }
 
@@ -149,67 +158,52 @@ export class Batch {
       return this.#settle(index, call, await attempt());
     } catch (error) {
       // The store or the settings failed. Nothing may run unrecorded or undecided, so the run ends here.
-      this.#scope.end({ outcome: "interrupted", failure: toFailure(error) });
+      this.#run.end({ outcome: "interrupted", failure: toFailure(error) });
       throw error;
     }
   }
 
   async #attempt(index: number, call: CallRequest): Promise<Settlement> {
-    if (this.#scope.ending) return { state: "canceled", output: NOT_STARTED };
+    if (this.#run.ending) return { state: "canceled", output: NOT_STARTED };
 
     await using guard = new CheckpointGuard(this.#broker);
-    let clearance: Clearance;
+    let permission: Allowed | Denied;
     try {
-      clearance = await this.#clearer.clear(index, call, guard);
+      permission = await this.#authorizer.authorize(index, call, guard);
     } catch (error) {
       if (error instanceof NoCheckpoint) return this.#withoutCheckpoint(error);
       if (error instanceof BelayError) throw error;
       return this.#failed(error);
     }
 
-    if (clearance.kind === "denied") return denied(clearance);
-    const { decision, target } = clearance;
-    if (this.#scope.ending) return { state: "canceled", output: NOT_STARTED, decision, target };
+    if (permission.kind === "denied") return denied(permission);
+    const { decision, target } = permission;
+    if (this.#run.ending) return { state: "canceled", output: NOT_STARTED, decision, target };
 
     // A call that was observed first has its start on record, so what was decided since goes with its end.
-    const decided = this.#started.has(index) && { decision, target, preview: clearance.prepared.preview };
-    return { ...decided, ...(await this.#run(index, call, clearance)) };
+    const decided = this.#started.has(index) && { decision, target, preview: permission.prepared.preview };
+    return { ...decided, ...(await this.#execute(index, call, permission)) };
   }
 
   #withoutCheckpoint({ failure }: NoCheckpoint): Settlement {
-    if (this.#scope.ending) return { state: "canceled", output: NOT_STARTED };
-    this.#scope.end({ outcome: "failed", failure });
+    if (this.#run.ending) return { state: "canceled", output: NOT_STARTED };
+    this.#run.end({ outcome: "failed", failure });
     return { state: "not_started", output: `Not run. ${failure.message}` };
   }
 
-  async #run(index: number, call: CallRequest, { decision, target, prepared }: Cleared): Promise<Settlement> {
+  async #execute(index: number, call: CallRequest, allowed: Allowed): Promise<Settlement> {
     const operationId = this.#operations[index];
+    if (!this.#started.has(index)) this.#recordStart(index, call, allowed);
 
-    // Committed first, so that recovery can tell "never ran" from "may have run".
-    const { preview, evidence } = prepared;
-    const facts = { operationId, decision, target, preview, evidence };
-    if (!this.#started.has(index))
-      this.#scope.emit({
-        type: "call.started",
-        ...this.#identify(index, call),
-        ...facts,
-        checkpoints: this.#broker.stopwatch.take(),
-      });
-    this.#started.add(index);
-
-    using output = new LiveOutput(this.#scope, this.messageId, index);
+    using output = new LiveOutput(this.#run, this.messageId, index);
     const print = (text: string): void => {
       output.print(text);
-      this.#onOutput?.(text);
+      this.#source.onOutput?.(text);
     };
     try {
-      const execution = {
-        id: operationId ?? crypto.randomUUID(),
-        signal: this.#scope.signal,
-        maxBytes: this.#maxBytes,
-        print,
-      };
-      return this.#judge(await prepared.run(execution), operationId);
+      const maxBytes = outputBudget(this.#source.contextWindow ?? Infinity, this.calls.length);
+      const execution = { id: operationId ?? crypto.randomUUID(), signal: this.#run.signal, maxBytes, print };
+      return this.#judge(await allowed.prepared.run(execution), operationId);
     } catch (error) {
       if (error instanceof ToolError || !operationId) return this.#failed(error);
       this.#broker.parts.log.error({ err: error, operationId }, "a tool broke while it ran");
@@ -217,9 +211,22 @@ export class Batch {
     }
   }
 
+  #recordStart(index: number, call: CallRequest, { decision, target, prepared }: Allowed): void {
+    const operationId = this.#operations[index];
+    const { preview, evidence } = prepared;
+    const facts = { operationId, decision, target, preview, evidence, checkpoints: this.#broker.stopwatch.take() };
+    const event = { type: "call.started", ...this.#identify(index, call), ...facts } as const;
+
+    // Committed first, so that recovery can tell "never ran" from "may have run". A read of Belay's own needs no such
+    // proof: it changes nothing, and nobody sees its result before its end is stored.
+    if (operationId || call.tool) this.#run.emit(event);
+    else this.#run.emitSoon(event);
+    this.#started.add(index);
+  }
+
   /** Someone who presses Stop knows that a command was cut short. After a crash, nobody has decided anything yet. */
   #judge({ state, text, ...rest }: Outcome, operationId: OperationId | undefined): Settlement {
-    const unknown = state === "canceled" && operationId && this.#scope.ending?.outcome === "interrupted";
+    const unknown = state === "canceled" && operationId && this.#run.ending?.outcome === "interrupted";
     return unknown
       ? { ...rest, state: "indeterminate", output: `${text}\n${INDETERMINATE}` }
       : { ...rest, state, output: text };
@@ -228,30 +235,28 @@ export class Batch {
   #failed(error: unknown): Settlement {
     if (!(error instanceof ToolError)) this.#broker.parts.log.warn({ err: error }, "a tool failed");
     const failure = error instanceof ToolError && error.cause instanceof BelayError ? error.cause.failure : undefined;
-    return { state: this.#scope.ending ? "canceled" : "failed", output: messageOf(error), failure };
+    return { state: this.#run.ending ? "canceled" : "failed", output: messageOf(error), failure };
   }
 
   #settle(index: number, call: CallRequest, settlement: Settlement): ToolReply {
     const operationId = this.#operations[index];
     const { state, image, output, outputFile, alert, failure, decision, target, preview } = settlement;
-    const facts = { state, outputFile, alert, failure, decision, target, preview };
     const clipped = !operationId && output.length > READ_DISPLAY_CHARS;
     const display = clipped ? `${output.slice(0, READ_DISPLAY_CHARS).toWellFormed()}\n…` : output;
-    this.#scope.emit({
-      type: "call.settled",
-      ...this.#identify(index, call),
-      operationId,
-      ...facts,
-      output: display,
-      checkpoints: this.#broker.stopwatch.take(),
+    const facts = { operationId, state, output: display, outputFile, alert, failure, decision, target, preview };
+
+    const reply: ToolReply = { content: [{ type: "text", text: output }], isError: state !== "completed" };
+    if (image) reply.content.push({ type: "image", ...image });
+
+    const { parts, stopwatch } = this.#broker;
+    parts.store.transaction(() => {
+      this.#run.emit({ type: "call.settled", ...this.#identify(index, call), ...facts, checkpoints: stopwatch.take() });
+      this.#source.onSettled?.(index, reply);
     });
 
-    const result = state !== "completed" ? "failed" : operationId ? "changed" : "other";
-    this.#broker.parts.meter.noteCall(this.#scope, call.name, call.args, result);
-
-    const content: ToolReply["content"] = [{ type: "text", text: output }];
-    if (image) content.push({ type: "image", ...image });
-    return { content, isError: state !== "completed" };
+    const result = reply.isError ? "failed" : operationId ? "changed" : "other";
+    parts.meter.noteCall(this.#run, call.name, call.args, result);
+    return reply;
   }
 
   #identify(
@@ -264,6 +269,6 @@ export class Batch {
   }
 }
 
-function denied({ decision, target, preview }: Denial): Settlement {
+function denied({ decision, target, preview }: Denied): Settlement {
   return { state: "denied", output: denialText(decision), decision, target, preview };
 }

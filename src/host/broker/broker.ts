@@ -1,4 +1,3 @@
-import { hash } from "node:crypto";
 import { z } from "zod";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { Decision } from "../../protocol/permission.ts";
@@ -13,7 +12,6 @@ import type { Store } from "../store/store.ts";
 import { toolSpecs } from "../tools/specs.ts";
 import type { ToolSpec } from "../tools/tool.ts";
 import { type Need, type Plan, type Tool, ToolError } from "../tools/tool.ts";
-import { Capabilities, type Claim } from "./capabilities.ts";
 import type { Checkpoints } from "./checkpoints/checkpoints.ts";
 import { decide } from "./policy/decide.ts";
 import { deny, type Grant, type Ruling } from "./policy/ruling.ts";
@@ -29,13 +27,19 @@ export interface CallRequest {
   tool?: Tool;
 }
 
-/** A valid call, what it would touch at this moment, and what the policy says to that. */
-export interface Proposal {
+/** A valid call, and what it would touch at this moment. */
+interface Planned {
   tool: Tool;
+  args: unknown;
   plan: Plan;
-  ruling: Ruling;
-  claim: Claim;
   boundary: Boundary;
+}
+
+/** A planned call, and what the policy says to it. */
+export interface Proposal extends Planned {
+  ruling: Ruling;
+  /** Differs if the arguments or the needs do. */
+  fingerprint: string;
 }
 
 const TYPED: Decision = { allowed: true, by: "person", detail: "typed" };
@@ -79,7 +83,6 @@ export class Broker {
 export class RunBroker {
   readonly run: RunHandle;
   readonly parts: BrokerParts;
-  readonly capabilities = new Capabilities();
   readonly stopwatch = new Stopwatch();
   /** Whether one checkpoint spans the whole run, as for an agent that changes files by itself. Commands then take none. */
   spanned = false;
@@ -126,7 +129,7 @@ export class RunBroker {
   }
 
   /** Validates a call, and says what it would touch. Throws a `ToolError` for one that makes no sense. */
-  plan(call: CallRequest, images: boolean): Pick<Proposal, "tool" | "plan" | "boundary"> & { args: unknown } {
+  plan(call: CallRequest, images: boolean): Planned {
     const tool = this.#find(call);
     if (!tool) throw new ToolError(`There is no tool named ${call.name}.`);
 
@@ -142,18 +145,10 @@ export class RunBroker {
 
   /** Plans a call, and decides on it. */
   async propose(call: CallRequest, images: boolean): Promise<Proposal> {
-    const { tool, plan, boundary, args } = this.plan(call, images);
+    const planned = this.plan(call, images);
+    const { tool, args, plan, boundary } = planned;
     const ruling = await this.#rule(tool, plan.needs, boundary);
-
-    const argsHash = hash("sha256", JSON.stringify([args, plan.needs]));
-    const claim = {
-      toolCallId: call.id,
-      conversationId: this.run.conversationId,
-      action: tool.name,
-      canonicalTarget: plan.target,
-      argsHash,
-    };
-    return { tool, plan, ruling, claim, boundary };
+    return { ...planned, ruling, fingerprint: JSON.stringify([args, plan.needs]) };
   }
 
   grant(grants: Grant[]): void {

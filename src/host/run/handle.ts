@@ -5,6 +5,9 @@ import { type ConversationId, type MessageId, newId, type RunId } from "../../pr
 import type { MessageBody } from "../../protocol/messages.ts";
 import type { Origin, Store } from "../store/store.ts";
 
+/** Too short for a person to notice, and longer than most reads take. */
+const HOLD_MS = 50;
+
 export type RunOrigin = Origin & { runId: RunId; turn: number };
 
 export interface Ending {
@@ -21,6 +24,8 @@ export class RunHandle {
   readonly #noticed = new Set<string>();
   readonly #controller = new AbortController();
   readonly #work = new Set<Promise<unknown>>();
+  readonly #held: { at: number; body: EventBody }[] = [];
+  #holdTimer: NodeJS.Timeout | undefined;
 
   /** `warned` outlives the run, so that a lasting fault is not told again with every message. */
   constructor(store: Store, origin: RunOrigin, kind: RunKind, warned = new Set<string>()) {
@@ -49,7 +54,33 @@ export class RunHandle {
   }
 
   emit(body: EventBody): void {
-    this.#store.append(this.origin, body);
+    this.#store.transaction(() => {
+      // Deltas share a commit with those of other runs, whose failure must not take the held events with it.
+      if (body.type !== "message.delta") this.flush();
+      this.#store.append(this.origin, body);
+    });
+  }
+
+  /**
+   * For an event that a crash may lose. It keeps its time and shares the commit of the run's next event, or is stored
+   * by itself after a moment.
+   */
+  emitSoon(body: EventBody): void {
+    this.#held.push({ at: Date.now(), body });
+    if (this.ending) this.flush();
+    else this.#holdTimer ??= setTimeout(() => this.orEnd(() => this.flush()), HOLD_MS);
+  }
+
+  /** Stores what `emitSoon` holds. */
+  flush(): void {
+    if (this.#held.length === 0) return;
+    clearTimeout(this.#holdTimer);
+    this.#holdTimer = undefined;
+
+    const held = this.#held.splice(0);
+    this.#store.transaction(() => {
+      for (const { at, body } of held) this.#store.append({ ...this.origin, at }, body);
+    });
   }
 
   show(live: Live): void {
@@ -83,6 +114,7 @@ export class RunHandle {
 
   /** The first ending wins. */
   end(ending: Ending): void {
+    this.orEnd(() => this.flush());
     this.#controller.abort(ending);
   }
 

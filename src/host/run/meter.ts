@@ -41,6 +41,9 @@ export class Meter {
 
   /** A run that may not go on is paused, and the reply is an aborted one. */
   async ask(run: RunHandle, { purpose, trial, ...request }: Question, output?: ReplyOutput): Promise<ModelReply> {
+    // The budgets must count the request before this one.
+    run.flush();
+
     const { budgets, limits } = this.#settings.current();
     const conversation = run.conversation();
     const failure =
@@ -55,7 +58,9 @@ export class Meter {
         onDelta: (kind, block, text) => output?.onDelta(kind, block, text),
         onAttempt(made) {
           const attempt = trial ? { ...made, cause: "content" as const } : made;
-          run.orEnd(() => run.emit({ type: "llm/request", purpose, attempt }));
+          const event = { type: "llm/request", purpose, attempt } as const;
+          // The record of a request that succeeded commits with its reply.
+          run.orEnd(() => (attempt.outcome === "ok" ? run.emitSoon(event) : run.emit(event)));
         },
         onRetry(retry) {
           run.orEnd(() => {

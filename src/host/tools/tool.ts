@@ -41,7 +41,7 @@ export interface ToolContext {
 }
 
 export interface Plan {
-  /** The real path, the command or the URL. A capability is for this target alone. */
+  /** The real path, the command or the URL. An approval is for this target alone. */
   target: string;
   needs: Need[];
   prepare(): Promise<Prepared>;

@@ -59,6 +59,8 @@ export async function openEndpoint(meter: Pick<Meter, "ask">): Promise<ModelEndp
       run.end({ outcome: "failed", failure: toFailure(error) });
       throw error;
     });
+    // The agent keeps the reply, so no commit follows that the request's record could share.
+    run.orEnd(() => run.flush());
     if (purpose === "reply") failure = reply.failure;
 
     if (reply.failure?.code === "CONTEXT_WINDOW_EXCEEDED") return output.fail("context_length_exceeded", OVERFLOW);

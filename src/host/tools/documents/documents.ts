@@ -25,12 +25,11 @@ export function createDocumentReader(sandbox: Sandbox, distFolder: string, limit
 
   return async (file, signal) => {
     const { buffer, bytesRead } = await file.read(Buffer.alloc(START_BYTES), 0, START_BYTES, 0);
-    const start = buffer.toString("latin1", 0, bytesRead);
-    if (!start.startsWith(ZIP) && !start.startsWith(COMPOUND) && !isPdf(start)) return undefined;
+    if (!mayBeDocument(buffer.subarray(0, bytesRead))) return undefined;
     if ((await file.stat()).size > MAX_FILE_BYTES) return refuse("size");
 
     const bytes = await file.readFile({ signal });
-    if (start.startsWith(COMPOUND)) {
+    if (bytes.toString("latin1", 0, COMPOUND.length) === COMPOUND) {
       const has = (stream: string): boolean => bytes.includes(`${stream}\0`, 0, "utf16le");
       if (has("EncryptedPackage")) return refuse("encrypted");
       return ["WordDocument", "Workbook", "Book", "PowerPoint Document"].some(has) ? refuse("old") : undefined;
@@ -44,6 +43,11 @@ export function createDocumentReader(sandbox: Sandbox, distFolder: string, limit
     if (!("problem" in answer)) return answer;
     return answer.problem === "other" ? undefined : refuse(answer.problem);
   };
+}
+
+export function mayBeDocument(firstBytes: Buffer): boolean {
+  const start = firstBytes.toString("latin1", 0, START_BYTES);
+  return start.startsWith(ZIP) || start.startsWith(COMPOUND) || isPdf(start);
 }
 
 /** Other bytes may come before the header, but text that merely mentions one is not a PDF. */

@@ -1,6 +1,8 @@
 import { isUtf8 } from "node:buffer";
+import { fstatSync } from "node:fs";
 import { z } from "zod";
 import type { ReadDocument, Reading } from "../documents/documents.ts";
+import { mayBeDocument } from "../documents/documents.ts";
 import { explainProblem, LIMITS } from "../documents/problems.ts";
 import { MAX_BYTES, MAX_LINES } from "../output.ts";
 import type { Execution } from "../tool.ts";
@@ -8,6 +10,7 @@ import { type Outcome, type Tool, type ToolContext, ToolError } from "../tool.ts
 import { describeParts, lineOfPart } from "./document.ts";
 import { codecOf, EncodingName, looksBinary, NAME_THE_ENCODING } from "./encoding.ts";
 import { IMAGE_TYPES, readImage } from "./image.ts";
+import { flatten } from "./lines.ts";
 import { planLook, withNotes } from "./look.ts";
 import { FilePath, showName, showPath } from "./names.ts";
 import { openFile } from "./open.ts";
@@ -15,6 +18,7 @@ import type { PageSize } from "./page.ts";
 import { type Page, type Position, streamText, takePage } from "./page.ts";
 
 const START_BYTES = 8192;
+const SMALL_FILE_BYTES = 256 * 1024;
 /** A larger file is not read to its end merely to count its lines. */
 const MAX_COUNTED_BYTES = 16 * 1024 * 1024;
 
@@ -56,12 +60,15 @@ async function read(
   const name = showPath(path, context.boundary);
   await using file = await openFile(path);
 
-  const document = await readDocument(file, signal);
-  if (document) return await showDocument(document, name, args, pageSize);
+  // Each read is a trip to another thread, so a small file is taken in one.
+  const { size } = fstatSync(file.fd);
+  const room = Math.max(size < SMALL_FILE_BYTES ? size + 1 : 0, START_BYTES);
+  const { buffer, bytesRead } = await file.read(Buffer.alloc(room), 0, room, 0);
+  const whole = bytesRead === size && size < room ? buffer.subarray(0, size) : undefined;
+  const start = buffer.subarray(0, Math.min(bytesRead, START_BYTES));
 
-  const { size } = await file.stat();
-  const { buffer, bytesRead } = await file.read(Buffer.alloc(START_BYTES), 0, START_BYTES, 0);
-  const start = buffer.subarray(0, bytesRead);
+  const document = mayBeDocument(start) && (await readDocument(file, signal));
+  if (document) return await showDocument(document, name, args, pageSize);
 
   const codec = await codecOf(start, args.encoding);
   const binary = looksBinary(start, codec);
@@ -80,11 +87,12 @@ async function read(
   }
 
   const from = { line: args.offset || 1, column: args.column || 1 };
-  const page = await takeLines(streamText(file, codec, signal), from, pageSize, name, size <= MAX_COUNTED_BYTES);
+  const pieces = whole ? [flatten(codec.decode(whole))] : streamText(file, codec, signal);
+  const page = await takeLines(pieces, from, pageSize, name, size <= MAX_COUNTED_BYTES);
   if (page.totalLines === 0) return { state: "completed", text: "[The file is empty.]" };
 
   const notes = describePage(page, from, size);
-  if (page.text.includes("\uFFFD") && !(size === bytesRead && codec.preserves(start))) {
+  if (page.text.includes("\uFFFD") && !(whole && codec.preserves(whole))) {
     notes.push(`\uFFFD stands for bytes that are not valid ${codec.name}. ${NAME_THE_ENCODING}`);
   }
   return { state: "completed", text: withNotes(page.text, notes) };

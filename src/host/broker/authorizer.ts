@@ -1,0 +1,197 @@
+import pLimit from "p-limit";
+import { type ApprovalId, type MessageId, newId } from "../../protocol/ids.ts";
+import type { ApprovalItem, Decision, Preview } from "../../protocol/permission.ts";
+import type { Response } from "../run/wait-kinds.ts";
+import { isReadable } from "../sandbox/boundary/boundary.ts";
+import { type Prepared, ToolError } from "../tools/tool.ts";
+import type { CallRequest, Proposal, RunBroker } from "./broker.ts";
+import type { CheckpointGuard } from "./checkpoint-guard.ts";
+import { describeGrants, type Ruling } from "./policy/ruling.ts";
+
+/** A call that has not started this long after it was allowed is decided again. */
+export const VERDICT_LIFETIME_MS = 10 * 60_000;
+
+export type Allowed = { kind: "allowed"; decision: Decision; target: string; prepared: Prepared };
+export type Denied = { kind: "denied"; decision: Decision; target: string; preview?: Preview };
+
+/** A decision on one call of the batch. It holds only for this target and these arguments, and for a while. */
+interface Verdict extends Pick<Proposal, "fingerprint"> {
+  decision: Decision;
+  target: string;
+  expiresAt: number;
+  /** Set when a person saw the call. */
+  shown?: Question;
+}
+
+/** A call that is ready to be shown to a person. */
+interface Question extends Pick<Prepared, "preview" | "basis"> {
+  index: number;
+  call: CallRequest;
+  proposal: Proposal;
+  ruling: Extract<Ruling, { kind: "ask" }>;
+}
+
+interface AuthorizerOptions {
+  messageId: MessageId;
+  /** Those that may join an earlier call's card. */
+  calls: CallRequest[];
+  images: boolean;
+  /** A later call was denied on an earlier one's card. That is recorded now, since its turn may never come. */
+  onDenied(index: number, denied: Denied): void;
+}
+
+/** Gets permission for the calls of one batch. When one must ask, those after it that will too join its card. */
+export class Authorizer {
+  readonly #broker: RunBroker;
+  readonly #options: AuthorizerOptions;
+  /** Answers that came with an earlier call's card. Each is taken out when it is used. */
+  readonly #answered = new Map<number, Verdict>();
+  readonly #seen = new Set<number>();
+  /** Calls are decided in the order of their arrival, and may then run side by side. */
+  readonly #oneAtATime = pLimit(1);
+
+  constructor(broker: RunBroker, options: AuthorizerOptions) {
+    this.#broker = broker;
+    this.#options = options;
+  }
+
+  authorize(index: number, call: CallRequest, guard: CheckpointGuard): Promise<Allowed | Denied> {
+    return this.#oneAtATime(() => this.#decide(index, call, guard));
+  }
+
+  async #decide(index: number, call: CallRequest, guard: CheckpointGuard): Promise<Allowed | Denied> {
+    let verdict = this.#answered.get(index);
+    this.#answered.delete(index);
+    this.#seen.add(index);
+
+    for (;;) {
+      if (verdict && !verdict.decision.allowed) return toDenied(verdict);
+
+      // Planned afresh after anything that takes time, so that what is checked is the world as it is now.
+      const proposal = await this.#broker.propose(call, this.#options.images);
+      const { ruling, plan } = proposal;
+      if (ruling.kind === "deny") return { kind: "denied", decision: ruling.decision, target: plan.target };
+      if (ruling.kind === "allow") verdict ??= toVerdict(proposal, ruling.decision);
+
+      // A checkpoint can take seconds, so the last check comes after it.
+      if (verdict && (await guard.take(proposal))) continue;
+
+      const result = verdict && (await apply(verdict, proposal));
+      if (result) return result;
+
+      await guard.release();
+      verdict = ruling.kind === "ask" ? await this.#ask(await toQuestion(index, call, proposal, ruling)) : undefined;
+    }
+  }
+
+  async #ask(first: Question): Promise<Verdict> {
+    const { run, parts } = this.#broker;
+    const later = await this.#questionsAfter(first.index);
+    const response = await parts.waits.ask(run, "approval", {
+      id: newId<ApprovalId>(),
+      conversationId: run.conversationId,
+      messageId: this.#options.messageId,
+      items: [first, ...later].map(toItem),
+    });
+
+    const verdict = this.#takeAnswer(first, response);
+    for (const question of later) {
+      const answered = this.#takeAnswer(question, response);
+      this.#answered.set(question.index, answered);
+      if (!answered.decision.allowed) this.#options.onDenied(question.index, toDenied(answered));
+    }
+    return verdict;
+  }
+
+  async #questionsAfter(first: number): Promise<Question[]> {
+    const questions = [];
+
+    for (const [index, call] of this.#options.calls.entries()) {
+      if (index < first || this.#seen.has(index) || this.#answered.has(index)) continue;
+      try {
+        const proposal = await this.#broker.propose(call, this.#options.images);
+        if (proposal.ruling.kind === "ask") questions.push(await toQuestion(index, call, proposal, proposal.ruling));
+      } catch {
+        // One that cannot be previewed yet, such as an edit that builds on the one before it, asks in its own turn.
+      }
+    }
+    return questions;
+  }
+
+  #takeAnswer(question: Question, response: Response<"approval">): Verdict {
+    const decision = toDecision(question, response);
+    if (decision.allowed && response.answer?.choice === "always") this.#broker.grant(question.ruling.grants ?? []);
+    return { ...toVerdict(question.proposal, decision), shown: question };
+  }
+}
+
+/** Holds a verdict against the call as it is now. Nothing comes back if the call must be decided again. */
+async function apply(verdict: Verdict, proposal: Proposal): Promise<Allowed | Denied | undefined> {
+  const { decision, target, shown } = verdict;
+  const { plan, ruling } = proposal;
+
+  if (plan.target !== target) {
+    const detail = `the approval was for ${target}, but the path now leads to ${plan.target}. Nothing was done.`;
+    return { kind: "denied", decision: { allowed: false, by: "boundary", detail }, target: plan.target };
+  }
+  if (proposal.fingerprint !== verdict.fingerprint || Date.now() >= verdict.expiresAt) return undefined;
+
+  const prepared = await plan.prepare();
+  const wasShown = (code: string): boolean => shown?.ruling.reasons.some((reason) => reason.code === code) ?? false;
+  const asksAnew = ruling.kind === "ask" && (!shown || !ruling.reasons.every(({ code }) => wasShown(code)));
+  if (asksAnew || (shown && prepared.basis !== shown.basis)) return undefined;
+
+  return { kind: "allowed", decision, target, prepared };
+}
+
+function toVerdict({ plan, fingerprint }: Proposal, decision: Decision): Verdict {
+  return { decision, target: plan.target, fingerprint, expiresAt: Date.now() + VERDICT_LIFETIME_MS };
+}
+
+function toDenied({ decision, target, shown }: Verdict): Denied {
+  return { kind: "denied", decision, target, preview: shown?.preview };
+}
+
+async function toQuestion(
+  index: number,
+  call: CallRequest,
+  proposal: Proposal,
+  ruling: Question["ruling"],
+): Promise<Question> {
+  const { plan, boundary } = proposal;
+  try {
+    const { preview, basis } = await plan.prepare();
+    return { index, call, proposal, ruling, preview, basis };
+  } catch (error) {
+    // Why a call fails can tell what a file holds. Outside the conversation's folders, even that needs the approval.
+    const outside = plan.needs.some(
+      (need) => "path" in need && need.kind !== "mount" && !isReadable(boundary, need.path),
+    );
+    if (!(error instanceof ToolError) || !outside) throw error;
+    return { index, call, proposal, ruling, preview: { kind: "path", path: plan.target }, basis: "unprepared" };
+  }
+}
+
+function toItem({ index, call, proposal: { tool, args, plan }, ruling, preview }: Question): ApprovalItem {
+  return {
+    index,
+    callId: call.id,
+    tool: tool.name,
+    category: tool.category,
+    description: tool.describe(args),
+    target: plan.target,
+    preview,
+    reasons: ruling.reasons,
+    risk: ruling.risk,
+    always: ruling.grants && describeGrants(ruling.grants),
+  };
+}
+
+function toDecision({ index, ruling: { grants } }: Question, { answer, lapse }: Response<"approval">): Decision {
+  if (!answer) return { allowed: false, by: lapse };
+  if (answer.choice === "deny" || answer.except?.includes(index)) {
+    return { allowed: false, by: "person", detail: answer.reason?.trim() || undefined };
+  }
+  const always = answer.choice === "always" && grants;
+  return { allowed: true, by: "person", detail: always ? `always: ${describeGrants(grants)}` : "once" };
+}
