@@ -1,8 +1,10 @@
-import { chmodSync, mkdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { chmodSync, lstatSync, mkdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
+import { isSettled } from "../../src/host/broker/checkpoints/reader.ts";
 import { writeFiles } from "../../src/testkit/folders.ts";
+import { waitFor } from "../../src/testkit/wait.ts";
 import { GIT, openPlace, treeOf } from "./place.ts";
 
 const FILES = { "a.txt": "one\ntwo\n", "src/b.txt": "b\n", "src/deep/c.bin": new Uint8Array([0, 255, 1]) };
@@ -167,4 +169,28 @@ test("after any changes, a rewind to any turn gives that turn's tree, and its un
     },
   );
   await fc.assert(property, { seed: 3, numRuns: 20 });
+});
+
+test("changes are found in a folder whose names and statuses an earlier scan remembers", async () => {
+  await using place = openPlace({ "a/kept": "one", "a/gone": "0", "b/same-size": "one" });
+  const before = place.tree();
+  const isOld = (path) => isSettled(lstatSync(join(place.workspace, path)));
+  await waitFor("the files' times to be trusted", () => Object.keys(before).every(isOld));
+  await place.turn("true");
+
+  const keepingTimes = "touch -r b/same-size ../times; printf two > b/same-size; touch -r ../times b/same-size";
+  const turn = await place.turn(`touch -r a ../then; rm a/gone; echo > a/new; touch -r ../then a; ${keepingTimes}`);
+  expect(turn.changes.files.map(({ path }) => path)).toEqual(["a/gone", "a/new", "b/same-size"]);
+  await place.rewind(turn);
+  expect(place.tree()).toEqual(before);
+});
+
+test("changes that follow a scan within one tick of the clock are found", async () => {
+  await using place = openPlace({ "a/file": "" });
+  for (let round = 0; round < 100; round++) {
+    const change = (step) => () => writeFiles(place.workspace, { "a/file": step, [`a/${round}-${step}`]: "" });
+    change("x")();
+    const { changes } = await place.turn(change("y"));
+    expect(changes.files.map(({ path }) => path)).toEqual([`a/${round}-y`, "a/file"]);
+  }
 });

@@ -64,7 +64,7 @@ export function openCheckpointDatabase(file: string): Database {
     if (version() === 0) database.exec("PRAGMA auto_vacuum = INCREMENTAL");
     database.exec(`
       PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;
-      PRAGMA journal_size_limit = 8000000`);
+      PRAGMA journal_size_limit = 8000000; PRAGMA cache_size = -8000`);
     database.transaction(() => version() === 0 && database.exec(SCHEMA));
   } catch (error) {
     database.close();

@@ -7,18 +7,25 @@ import type { Entry } from "./entry.ts";
 
 /** From this size on, work is done off the main thread. */
 export const LARGE_BYTES = 512 * 1024;
-const MIN_COMPRESSED_BYTES = 512;
-const BATCH = { bytes: 2_000_000, count: 500 };
+/** Smaller files are most of a project's files and few of its bytes, and each would pay for a compressor's start. */
+const MIN_COMPRESSED_BYTES = 4096;
+const BATCH = { bytes: 2_000_000, count: 2000 };
 const MAX_CACHED_ENTRIES = 250_000;
 
-/** A folder's listing. The latest is also the cache that spares a scan from reading files that have not changed. */
+/** A scanned folder. The latest is also the cache that spares a scan from reading files that have not changed. */
 export interface Tree {
   /** Identifies the ignore rules under which it was made. */
   rules: string;
   entries: Map<string, Entry>;
+  /** Kept in memory only. */
+  listing?: Listing;
 }
 
-const NO_TREE: Tree = { rules: "", entries: new Map() };
+/** Every name in a folder. It need not be read again while the folder has this stamp. */
+export interface Listing {
+  stamp: string | undefined;
+  names: string[];
+}
 
 /** Contents and listings, each kept once under its hash. */
 export class Copies {
@@ -38,11 +45,11 @@ export class Copies {
     const hash = large
       ? Buffer.from(await subtle.digest("SHA-256", bytes as Buffer<ArrayBuffer>)).toString("base64url")
       : hashOf(bytes);
-    if (this.#pending.has(hash) || this.#rows.has(hash)) return hash;
+    const small = bytes.length < MIN_COMPRESSED_BYTES;
+    if (this.#pending.has(hash) || (!small && this.#rows.has(hash))) return hash;
 
     let packed = bytes;
-    if (large) packed = await promisify(zstdCompress)(bytes);
-    else if (bytes.length >= MIN_COMPRESSED_BYTES) packed = zstdCompressSync(bytes);
+    if (!small) packed = large ? await promisify(zstdCompress)(bytes) : zstdCompressSync(bytes);
 
     const blob = packed.length < bytes.length ? { compressed: 1, data: packed } : { compressed: 0, data: bytes };
     this.#pending.set(hash, blob);
@@ -75,7 +82,7 @@ export class Copies {
 
   /** Empty for anything but a scanned folder. */
   treeOf(entry: Entry): Tree {
-    if (entry.kind !== "folder" || !entry.tree) return NO_TREE;
+    if (entry.kind !== "folder" || !entry.tree) return { rules: "", entries: new Map() };
 
     let tree = this.#trees.get(entry.tree);
     if (!tree) {

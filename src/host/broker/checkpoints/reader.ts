@@ -55,8 +55,7 @@ export class Reader {
     if (!stats.isFile()) return { kind: "uncopied", cause: "special", stamp: String(stats.ino) };
     if (stats.size > this.maxFileBytes) return uncopied("oversized", stats);
 
-    const tickMs = stats.ctimeMs % 10 === 0 ? TICK_MS.wholeSeconds : TICK_MS.fine;
-    const settled = Date.now() - stats.ctimeMs > tickMs;
+    const settled = isSettled(stats);
     const bytes = await readRegular(path, this.maxFileBytes);
     if (!bytes) return uncopied("unreadable", stats);
     return { kind: "file", mode, hash: await this.copies.save(bytes), stamp: settled ? stampOf(stats) : undefined };
@@ -91,6 +90,11 @@ export function uncopied(cause: UncopiedCause, stats: Stats): Entry {
 
 export function stampOf({ ino, size, mtimeMs, ctimeMs }: Stats): string {
   return `${ino} ${size} ${mtimeMs} ${ctimeMs}`;
+}
+
+/** Whether any change from now on is sure to change the stamp. Ask before reading what the stamp is to stand for. */
+export function isSettled({ ctimeMs }: Stats): boolean {
+  return Date.now() - ctimeMs > (ctimeMs % 10 === 0 ? TICK_MS.wholeSeconds : TICK_MS.fine);
 }
 
 /** What a move leaves of a stamp. */

@@ -1,14 +1,19 @@
-import { existsSync, lstatSync, readdirSync, type Stats } from "node:fs";
-import { relative, sep } from "node:path";
+import { existsSync, lstatSync, readdirSync, type Stats, statfsSync } from "node:fs";
+import { dirname, relative, sep } from "node:path";
 import { yieldToEventLoop } from "../../base/event-loop.ts";
-import type { Tree } from "./copies.ts";
+import { isWithin } from "../../base/paths.ts";
+import type { Listing, Tree } from "./copies.ts";
 import { ABSENT, type Entry } from "./entry.ts";
 import type { Gap } from "./gaps.ts";
 import { IgnoreRules } from "./ignored.ts";
-import { entryAfter, isMangled, isOwnData, type Reader, readRegular, stampOf, uncopied } from "./reader.ts";
+import { entryAfter, isMangled, isOwnData, isSettled, type Reader, readRegular, stampOf, uncopied } from "./reader.ts";
 
 const MAX_IGNORE_FILE_BYTES = 1_000_000;
 const BARE_REPOSITORY = ["HEAD", "objects", "refs"];
+const NAMES_PER_STEP = 64;
+const IF_THERE = { throwIfNoEntry: false };
+/** Linux's ext4, XFS, Btrfs and tmpfs, where a folder's times change with its names. On a share or FAT they may not. */
+const EXACT_FILE_SYSTEMS = [0xef53, 0x58465342, 0x9123683e, 0x01021994];
 
 export interface ScanOptions {
   hidden: string[];
@@ -26,7 +31,10 @@ export class Scan {
   readonly #reader: Reader;
   readonly #root: string;
   readonly #options: ScanOptions;
-  readonly #hidden: Set<string>;
+  /** By the folder that they lie in. */
+  readonly #hidden: Map<string, string[]>;
+  /** The device of the root, if the times of its folders can be trusted. */
+  #exactDevice: number | undefined;
   #entries = 0;
   #bytes = 0;
 
@@ -34,7 +42,10 @@ export class Scan {
     this.#reader = reader;
     this.#root = root;
     this.#options = options;
-    this.#hidden = new Set(options.hidden);
+    this.#hidden = Map.groupBy(
+      options.hidden.filter((path) => isWithin(root, path)),
+      dirname,
+    );
   }
 
   /** Gives nothing if the folder has too many entries. */
@@ -42,68 +53,122 @@ export class Scan {
     const found = await this.#reader.look(this.#root);
     if (found.kind !== "folder") return found;
 
-    const entry = await this.#folder(this.#root, found.mode, earlier, new IgnoreRules(this.#root)).catch(entryAfter);
+    const entry = await this.#top(earlier).catch(entryAfter);
     if (this.#bytes > this.#options.maxBytes) this.gaps.push({ path: this.#root, cause: "too_large" });
     if (entry.kind === "uncopied") this.gaps.push({ path: this.#root, cause: entry.cause });
     return this.#entries > this.#options.maxEntries ? undefined : entry;
   }
 
-  async #folder(folder: string, mode: number, earlier: Entry, outer: IgnoreRules): Promise<Entry> {
-    const names = readdirSync(folder);
+  async #top(earlier: Entry): Promise<Entry> {
+    const stats = lstatSync(this.#root);
+    if (!stats.isDirectory()) return await this.#reader.look(this.#root);
+
+    const isExact = process.platform === "linux" && EXACT_FILE_SYSTEMS.includes(statfsSync(this.#root).type);
+    if (isExact) this.#exactDevice = stats.dev;
+    return await this.#folder(this.#root, stats, earlier, new IgnoreRules(this.#root));
+  }
+
+  async #folder(folder: string, stats: Stats, earlier: Entry, outer: IgnoreRules): Promise<Entry> {
+    const old = this.#reader.copies.treeOf(earlier);
+    const listing = this.#list(folder, stats, old.listing);
+    const { names } = listing;
     if (BARE_REPOSITORY.every((name) => names.includes(name)))
       return { kind: "uncopied", cause: "bare_repository", stamp: "" };
     this.#entries += names.length;
 
-    const old = this.#reader.copies.treeOf(earlier);
     const rules = await rulesOf(folder, names, outer);
-    const tree: Tree = { rules: rules.key, entries: new Map() };
-    let changed = old.rules !== rules.key;
+    const sameRules = old.rules === rules.key;
+    const hidden = this.#hidden.get(folder);
+    const prefix = folder + sep;
+    const updates = { rules: rules.key, entries: new Map<string, Entry>() };
+    const present: string[] = [];
 
-    for (const name of names) {
+    for (const [index, name] of names.entries()) {
       if (this.#entries > this.#options.maxEntries) return ABSENT;
-      const path = folder + sep + name;
-      if (isOwnData(name) || this.#hidden.has(path)) continue;
+      if (index % NAMES_PER_STEP === 0) await this.#pause();
+      const path = prefix + name;
+      if (isOwnData(name) || hidden?.includes(path)) continue;
 
-      await yieldToEventLoop();
-      this.#options.signal?.throwIfAborted();
       const was = old.entries.get(name) ?? ABSENT;
-      const entry = await this.#child(path, was, rules, old.rules === rules.key, tree);
-      if (entry.kind !== "absent") tree.entries.set(name, entry);
-      changed ||= entry !== was && JSON.stringify(entry) !== JSON.stringify(was);
+      let entry = was;
+      let now: Stats | undefined;
+      try {
+        now = lstatSync(path, IF_THERE);
+        // Nearly every file ends here, so this path awaits nothing and makes nothing.
+        if (sameRules && now && this.#isUnchanged(was, now)) this.#bytes += now.size;
+        else entry = await this.#child(path, now, was, rules, sameRules, updates);
+      } catch (error) {
+        entry = entryAfter(error, now);
+      }
+
+      if (entry.kind !== "absent") present.push(name);
+      if (entry !== was && JSON.stringify(entry) !== JSON.stringify(was)) updates.entries.set(name, entry);
     }
 
-    changed ||= tree.entries.size !== old.entries.size || tree.rules !== old.rules;
-    if (!changed && earlier.kind === "folder") return { ...earlier, mode };
-    return { kind: "folder", mode, tree: await this.#reader.copies.saveTree(tree) };
+    const mode = stats.mode & 0o7777;
+    const changed = updates.entries.size > 0 || present.length !== old.entries.size || updates.rules !== old.rules;
+    if (!changed && earlier.kind === "folder") {
+      old.listing = listing;
+      return { ...earlier, mode };
+    }
+
+    const entries = new Map(
+      present.map((name) => [name, updates.entries.get(name) ?? old.entries.get(name) ?? ABSENT]),
+    );
+    return {
+      kind: "folder",
+      mode,
+      tree: await this.#reader.copies.saveTree({ rules: updates.rules, entries, listing }),
+    };
   }
 
-  async #child(path: string, was: Entry, rules: IgnoreRules, sameRules: boolean, parent: Tree): Promise<Entry> {
-    let stats: Stats | undefined;
-    try {
-      stats = lstatSync(path, { throwIfNoEntry: false });
-      if (!stats) return isMangled(path) ? { kind: "uncopied", cause: "special", stamp: "" } : ABSENT;
+  #list(folder: string, stats: Stats, earlier: Listing | undefined): Listing {
+    const isTrusted = stats.dev === this.#exactDevice && isSettled(stats);
+    const stamp = isTrusted ? `${stats.dev} ${stampOf(stats)}` : undefined;
+    return stamp && earlier?.stamp === stamp ? earlier : { stamp, names: readdirSync(folder) };
+  }
 
-      const isFolder = stats.isDirectory();
-      const hadCopy = was.kind !== "absent" && was.kind !== "uncopied";
-      const mustCopy = hadCopy && this.#options.closing;
-      const knownAsCovered = sameRules && hadCopy && isFolder === (was.kind === "folder");
+  #isUnchanged(was: Entry, stats: Stats): boolean {
+    return (
+      was.kind === "file" && stats.isFile() && stats.size <= this.#reader.maxFileBytes && was.stamp === stampOf(stats)
+    );
+  }
 
-      if (!knownAsCovered && rules.ignores(path, isFolder)) {
-        if (!mustCopy) return this.#ignored(path, stats);
-        // This listing departs from the rules, so the next scan must apply them afresh.
-        parent.rules = "";
-      }
-      if (isFolder) return await this.#folder(path, stats.mode & 0o7777, was, rules);
+  async #child(
+    path: string,
+    stats: Stats | undefined,
+    was: Entry,
+    rules: IgnoreRules,
+    sameRules: boolean,
+    parent: Tree,
+  ): Promise<Entry> {
+    if (!stats) return isMangled(path) ? { kind: "uncopied", cause: "special", stamp: "" } : ABSENT;
 
-      if (stats.isFile() && stats.size <= this.#reader.maxFileBytes) {
-        this.#bytes += stats.size;
-        if (was.kind === "file" && was.stamp === stampOf(stats)) return was;
-        if (!hadCopy && this.#bytes > this.#options.maxBytes) return uncopied("over_budget", stats);
-      }
-      return await this.#reader.read(path, stats);
-    } catch (error) {
-      return entryAfter(error, stats);
+    const isFolder = stats.isDirectory();
+    const hadCopy = was.kind !== "absent" && was.kind !== "uncopied";
+    const mustCopy = hadCopy && this.#options.closing;
+    const knownAsCovered = sameRules && hadCopy && isFolder === (was.kind === "folder");
+
+    if (!knownAsCovered && rules.ignores(path, isFolder)) {
+      if (!mustCopy) return this.#ignored(path, stats);
+      // This listing departs from the rules, so the next scan must apply them afresh.
+      parent.rules = "";
     }
+    if (isFolder) return await this.#folder(path, stats, was, rules);
+
+    if (stats.isFile() && stats.size <= this.#reader.maxFileBytes) {
+      this.#bytes += stats.size;
+      if (this.#isUnchanged(was, stats)) return was;
+      if (!hadCopy && this.#bytes > this.#options.maxBytes) return uncopied("over_budget", stats);
+    }
+    const entry = await this.#reader.read(path, stats);
+    await this.#pause();
+    return entry;
+  }
+
+  async #pause(): Promise<void> {
+    await yieldToEventLoop();
+    this.#options.signal?.throwIfAborted();
   }
 
   #ignored(path: string, stats: Stats): Entry {
