@@ -69,8 +69,7 @@ export async function compactIfFull(parts: SummarisedRun): Promise<void> {
 
 /** After an overflow, which proves the window or the estimate wrong. Says whether the context is smaller now. */
 export async function shrinkContext(parts: SummarisedRun): Promise<boolean> {
-  const refusedTokens = estimate(parts.context.messages);
-  const window = Math.min(parts.model().contextWindow, refusedTokens);
+  const window = Math.min(parts.model().contextWindow, estimate(parts.context.messages));
 
   const compacted = await compactOrWarn(parts, "overflow", window);
   return cutResults(parts, window - reservedIn(window)) || compacted;
@@ -158,13 +157,25 @@ function inputRoom(window: number, earlierSummary = ""): number {
   return Math.floor(Math.max(room, window / 8));
 }
 
-function estimate(messages: AgentMessage[]): number {
-  return messages.reduce((sum, message) => sum + estimateTokens(message), 0);
+/** By their length alone. Of the system messages, only what still holds is sent. */
+export function estimate(messages: AgentMessage[]): number {
+  const sent = [getCurrentSystemMessage(messages) ?? [], messages.filter(({ role }) => role !== "system")].flat();
+  return sent.reduce((sum, message) => sum + estimateTokens(message), 0);
 }
 
+/** Pi keeps whole the message that crosses its limit. Where that would fill the window, less is kept. */
 function prepare({ context }: SummarisedRun, window: number): CompactionPreparation | undefined {
-  const keepRecentTokens = Math.min(MOST_KEPT_TOKENS, Math.floor(window / 4));
-  return prepareCompaction(context.entries, { enabled: true, reserveTokens: reservedIn(window), keepRecentTokens });
+  const { entries } = context.projection;
+  const settings = { enabled: true, reserveTokens: reservedIn(window) };
+
+  for (let keepRecentTokens = Math.min(MOST_KEPT_TOKENS, window / 4); ; keepRecentTokens /= 4) {
+    const preparation = prepareCompaction(context.entries, { ...settings, keepRecentTokens });
+    const keptFrom = entries.findIndex(({ sourceEntry }) => sourceEntry.id === preparation?.firstKeptEntryId);
+    const kept = entries.slice(Math.max(keptFrom, 0)).flatMap(({ messages }) => messages);
+
+    if (keepRecentTokens < 1 || estimate(kept.filter(({ role }) => role !== "system")) <= window / 2)
+      return preparation;
+  }
 }
 
 async function compactOrWarn(parts: SummarisedRun, reason: "threshold" | "overflow", window: number): Promise<boolean> {
@@ -203,7 +214,7 @@ async function summariseEarlier(
 
     const made =
       own ?? (await asking(parts, "compaction", (streamFn) => summarise(parts, preparation, occasion, streamFn)));
-    const system = getCurrentSystemMessage(convertToLlm(context.messages));
+    const system = getCurrentSystemMessage(context.messages);
     const systemMessage = system && { ...system, timestamp: Date.now() };
     const fromExtension = own !== undefined;
     const [compactionEntry] = parts.add([{ type: "compaction", ...made, fromHook: fromExtension, systemMessage }]);

@@ -14,7 +14,7 @@ import type { Store } from "../../store/store.ts";
 import type { AgentDriver, AgentRuntime, AgentTask } from "../driver.ts";
 import { Context } from "./context.ts";
 import { builtinHistory } from "./history.ts";
-import { AgentLoop } from "./loop.ts";
+import { AgentLoop, type LoopParts } from "./loop.ts";
 import { describeSession } from "./prompt.ts";
 
 export interface BuiltinParts {
@@ -69,15 +69,18 @@ class BuiltinRuntime implements AgentRuntime {
   async #perform(task: AgentTask, broker: RunBroker): Promise<Failure | undefined> {
     const { store, models, meter } = this.#parts;
     const choice = broker.run.conversation().extra.model;
-    const model = await models.resolve(`${choice.id}/${choice.useModel}`);
-    const setup = await describeSession(this.#parts, broker, model);
+    const describe = async (): ReturnType<LoopParts["describe"]> => {
+      const model = await models.resolve(`${choice.id}/${choice.useModel}`);
+      return { model, setup: await describeSession(this.#parts, broker, model) };
+    };
+    const { model, setup } = await describe();
 
     const context = this.#context;
     let failure: Failure | undefined;
 
     await this.#extensions.withHooks({ broker, meter, model }, setup, async (hooks) => {
       context.catchUp();
-      const loop = new AgentLoop({ store, models, meter, broker, context, model, setup, hooks });
+      const loop = new AgentLoop({ store, meter, broker, context, model, setup, hooks, describe });
 
       await (hooks ? hooks.during(loop, () => loop.perform(task)) : loop.perform(task));
       failure = loop.failure;

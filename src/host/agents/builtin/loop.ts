@@ -1,4 +1,10 @@
-import { type AgentEvent, type AgentMessage, type AgentTool, runAgentLoop } from "@earendil-works/pi-agent-core";
+import {
+  type AgentContext,
+  type AgentEvent,
+  type AgentMessage,
+  type AgentTool,
+  runAgentLoop,
+} from "@earendil-works/pi-agent-core";
 import type { AssistantMessage, Message, ToolCall } from "@earendil-works/pi-ai";
 import { contentText } from "@earendil-works/pi-ai/utils/text";
 import { validateToolArguments } from "@earendil-works/pi-ai/utils/validation";
@@ -12,7 +18,7 @@ import { withinTime } from "../../base/event-loop.ts";
 import { titleFrom } from "../../base/title.ts";
 import { Batch } from "../../broker/batch.ts";
 import type { RunBroker } from "../../broker/broker.ts";
-import type { Models, ResolvedModel } from "../../models/models.ts";
+import type { ResolvedModel } from "../../models/models.ts";
 import { noticeEvent, type RunHandle } from "../../run/handle.ts";
 import type { Meter } from "../../run/meter.ts";
 import type { Store } from "../../store/store.ts";
@@ -20,6 +26,7 @@ import type { AgentTask } from "../driver.ts";
 import {
   compactIfFull,
   compactNow,
+  estimate,
   fitContext,
   isFull,
   NoSummary,
@@ -29,8 +36,8 @@ import {
 } from "./compaction.ts";
 import type { Context } from "./context.ts";
 import { callsIn, type EntryBody, entryOf, HOOKED, messageIn, SUMMARISED } from "./history.ts";
-import { convertToLlm, estimateTokens } from "./pi-internals.ts";
-import { changedChoices, inputFor, openingMessages } from "./prompt.ts";
+import { convertToLlm } from "./pi-internals.ts";
+import { changedChoices, inputFor, messageOf, restate } from "./prompt.ts";
 import { askForReply, type StreamedReply } from "./reply.ts";
 
 /** For one call's arguments against a schema's patterns, which a server or an extension may have written. */
@@ -38,13 +45,14 @@ const PATTERN_LIMIT_MS = 1000;
 
 export interface LoopParts {
   store: Store;
-  models: Models;
   meter: Meter;
   broker: RunBroker;
   context: Context;
   model: ResolvedModel;
   setup: SessionSetup;
   hooks: ExtensionHooks | undefined;
+  /** Finds the model and the setup again. */
+  describe(): Promise<{ model: ResolvedModel; setup: SessionSetup }>;
 }
 
 /** One run of the built-in agent: Pi's loop, with each reply from the host's models and each call through the broker. */
@@ -56,6 +64,7 @@ export class AgentLoop implements HookedAgent {
   readonly #run: RunHandle;
   readonly #summaries: SummarisedRun;
   #model: ResolvedModel;
+  #setup: SessionSetup;
   #thinking: Step["thinking"];
   #offered: Step["tools"] = [];
   #latest: StreamedReply | undefined;
@@ -70,6 +79,7 @@ export class AgentLoop implements HookedAgent {
     this.#parts = parts;
     this.#run = broker.run;
     this.#model = parts.model;
+    this.#setup = parts.setup;
     this.#thinking = parts.setup.thinking;
 
     this.#summaries = {
@@ -101,29 +111,27 @@ export class AgentLoop implements HookedAgent {
     if (hooks) return hooks.prompt(input);
 
     this.#unstored.push(...changedChoices(context, setup));
-    await this.loop({ ...setup, messages: openingMessages(context, setup, input) as unknown as Step["messages"] });
+    const messages = [...restate(context, setup), messageOf(input)];
+    await this.loop({ ...setup, messages: messages as unknown as Step["messages"] });
   }
 
   /** Pi's loop keeps the order of things. The context that is sent is always the stored one, not its own. */
   async loop(first: Step): Promise<void> {
-    const { hooks, context } = this.#parts;
-    const declared = context.messages.filter(({ role }) => role === "system");
+    const { hooks } = this.#parts;
 
     try {
       await runAgentLoop(
         first.messages as unknown as AgentMessage[],
-        { messages: declared, tools: this.#begin(first) },
+        this.#begin(first),
         {
           ...hooks?.loopHooks,
           model: this.#model.definition,
           reasoning: first.thinking === "off" ? undefined : first.thinking,
           convertToLlm: () => [],
-          prepareNextTurn: async (turn) => {
-            const next = await hooks?.nextStep();
-            if (!next) return undefined;
-
+          prepareNextTurn: async () => {
+            const next = (await hooks?.nextStep()) ?? { ...this.#setup, messages: [] };
             const messages = next.messages as unknown as AgentMessage[];
-            return { messages, thinkingLevel: next.thinking, context: { ...turn.context, tools: this.#begin(next) } };
+            return { messages, thinkingLevel: next.thinking, context: this.#begin(next) };
           },
         },
         (event) => this.#hear(event),
@@ -147,7 +155,7 @@ export class AgentLoop implements HookedAgent {
         const entry = context.append(hooked ? { ...body, ...HOOKED } : body, this.#show(body));
 
         if (entry.type === "compaction") {
-          const tokensAfter = context.messages.reduce((sum, message) => sum + estimateTokens(message), 0);
+          const tokensAfter = estimate(context.messages);
           this.#run.emit({ type: "context.compacted", tokensBefore: Number(entry.tokensBefore) || 0, tokensAfter });
         }
         return entry;
@@ -187,13 +195,14 @@ export class AgentLoop implements HookedAgent {
     }
   }
 
-  #begin({ tools, thinking }: Step): AgentTool[] {
+  /** The loop needs the system messages, to tell which tools are new. */
+  #begin({ tools, thinking }: Step): AgentContext {
     this.#thinking = thinking;
     this.#offered = tools;
 
-    return tools.map((offered) => {
+    const executable = tools.map((offered) => {
       // An extension may hide one of Belay's tools, but has no say in the order of its calls.
-      const own = this.#parts.setup.tools.find(({ name }) => name === offered.name);
+      const own = this.#setup.tools.find(({ name }) => name === offered.name);
       const { name, description, parameters } = offered;
 
       const tool: AgentTool = {
@@ -204,6 +213,7 @@ export class AgentLoop implements HookedAgent {
       };
       return tool;
     });
+    return { tools: executable, messages: this.#parts.context.messages.filter(({ role }) => role === "system") };
   }
 
   async #call(callId: string, args: unknown): ReturnType<AgentTool["execute"]> {
@@ -230,15 +240,25 @@ export class AgentLoop implements HookedAgent {
     let reply = await this.#ask();
 
     if (overflowed(reply)) {
-      // The refusal may have told the real window.
-      const { id, useModel } = this.#model.choice;
-      this.#model = await this.#parts.models.resolve(`${id}/${useModel}`);
-      if (await shrinkContext(this.#summaries)) reply = await this.#ask();
+      const restated = await this.#adoptWindow();
+      if ((await shrinkContext(this.#summaries)) || restated) reply = await this.#ask();
     }
 
     this.#latest = reply;
     this.failure = reply.failure;
     return reply.message;
+  }
+
+  /** A refusal may have told the real window. Says whether the prompt or the tools have changed to suit it. */
+  async #adoptWindow(): Promise<boolean> {
+    const { hooks, context, describe } = this.#parts;
+    const { model, setup } = await describe();
+    this.#model = model;
+    // Extensions have the last word on both, and get the new ones as the next run starts.
+    if (hooks) return false;
+
+    this.#setup = setup;
+    return this.record(restate(context, setup).map(entryOf)).length > 0;
   }
 
   async #ask(): Promise<StreamedReply> {

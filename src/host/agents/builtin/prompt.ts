@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import { clampThinkingLevel } from "@earendil-works/pi-ai/models";
-import { getCurrentSystemMessage } from "@earendil-works/pi-ai/utils/transcript";
+import { getCurrentSystemMessage, getToolStateChanges } from "@earendil-works/pi-ai/utils/transcript";
 import type { SandboxStatus } from "../../../protocol/api.ts";
 import type { Input, SessionSetup } from "../../../protocol/pipe/extensions.ts";
 import type { Home } from "../../base/home.ts";
@@ -110,24 +110,23 @@ export function changedChoices({ projection }: Context, { model, thinking }: Ses
   ];
 }
 
-/** The input, after whatever has changed in the system prompt since the history last stated it. */
-export function openingMessages(
-  context: Context,
-  setup: SessionSetup,
-  { text, images = [], customType }: Input,
-): AgentMessage[] {
+/** Whatever has changed in the system prompt and the tools since the history last stated them. */
+export function restate(context: Context, setup: SessionSetup): AgentMessage[] {
   const { systemPrompt: customPrompt, instructions: contextFiles, cwd, model } = setup;
-  const stated = getCurrentSystemMessage(context.messages)?.sections ?? {};
-  const sections = diffSystemPromptSections(
-    stated,
-    buildSystemPromptSections({ customPrompt, contextFiles, cwd, model }),
-  );
-  const timestamp = Date.now();
+  const stated = getCurrentSystemMessage(context.messages);
 
-  const input: AgentMessage = customType
-    ? { role: "custom", customType, content: text, display: false, timestamp }
-    : { role: "user", content: [{ type: "text", text }, ...images], timestamp };
-  return sections ? [{ role: "system", content: "", sections, timestamp }, input] : [input];
+  const wanted = buildSystemPromptSections({ customPrompt, contextFiles, cwd, model });
+  const sections = diffSystemPromptSections(stated?.sections ?? {}, wanted);
+  const { toolsAdded, toolsRemoved } = getToolStateChanges(stated?.toolsAdded ?? [], setup.tools);
+  if (!sections && toolsAdded.length + toolsRemoved.length === 0) return [];
+
+  return [{ role: "system", content: "", sections, toolsAdded, toolsRemoved, timestamp: Date.now() }];
+}
+
+export function messageOf({ text, images = [], customType }: Input): AgentMessage {
+  return customType
+    ? { role: "custom", customType, content: text, display: false, timestamp: Date.now() }
+    : { role: "user", content: [{ type: "text", text }, ...images], timestamp: Date.now() };
 }
 
 export async function inputFor(task: Extract<AgentTask, { kind: "message" | "continue" }>): Promise<Input> {
