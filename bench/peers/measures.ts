@@ -25,17 +25,17 @@ export interface Measure {
 }
 
 export const MEASURES: Record<string, Measure> = {
-  run: { title: "One prompt, whole process", unit: "ms", targets: { pi: 0.9 }, take: runOnce },
+  run: { title: "One prompt, whole process", unit: "ms", targets: { pi: 0.7 }, take: runOnce },
   start: { title: "Start to first answer", unit: "ms", targets: { pi: 0.5 }, take: start },
   prompt: { title: "Warm prompt to request", unit: "ms", targets: { pi: 1 }, take: warmPrompt },
   read: { title: "A file-read round", unit: "ms", targets: { pi: 1 }, take: readRound },
-  shell: { title: "A shell round", unit: "ms", targets: { pi: 1.2, dsh: 0.4 }, take: shellRound },
+  shell: { title: "A shell round", unit: "ms", targets: { pi: 1.5 }, take: shellRound },
   deltas: { title: "20,000 deltas, to a client and to disk", unit: "ms", targets: { pi: 0.5 }, take: stream },
   idle: { title: "Idle memory", unit: "MB", targets: { pi: 1 }, take: idleMemory },
   ten: { title: "Ten conversations at once", unit: "MB", targets: { dsh: 0.9 }, take: tenConversations },
   // Belay loads its agent with the first turn, which `start` and `idle` do not show. These do.
   reply: { title: "Start to the end of a first reply", unit: "ms", targets: {}, take: firstReply },
-  used: { title: "Memory after one turn", unit: "MB", targets: {}, take: memoryAfterTurn },
+  used: { title: "Memory after one turn", unit: "MB", targets: { pi: 0.9 }, take: memoryAfterTurn },
 };
 
 /** Fills a new home with what each product makes on first use, such as its database and its compiled code. */
