@@ -97,7 +97,7 @@ async function nameModel(
 ): Promise<string> {
   const unscripted = script && tasks.find(({ scripted }) => !scripted[script]);
   if (unscripted) throw refusal(`The task ${unscripted.name} has no scripted ${script} run.`);
-  if (grader) await host.models.resolve(grader);
+  if (grader) await host.models.resolve(grader, { checkOnly: true });
 
   const { id, extra } = await host.conversations.create({ agent, model });
   await host.conversations.remove(id);

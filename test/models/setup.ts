@@ -26,7 +26,7 @@ export function openModels(config?, variables = {}) {
   for (const name of Object.keys(process.env)) if (!/^(VITEST|TMPDIR|PATH)/.test(name)) vi.stubEnv(name, undefined);
   for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value);
   vi.spyOn(dns, "lookup").mockImplementation((name, _, done) => {
-    const found = name === "direct.test" || name === "localhost";
+    const found = ["direct.test", "localhost", "127.0.0.1"].includes(name);
     process.nextTick(done, found ? null : new Error(`ENOTFOUND ${name}`), [{ address: "127.0.0.1", family: 4 }]);
   });
   onTestFinished(async () => {

@@ -14,7 +14,7 @@ test("a price is known when it is given, even as zero, or when the server is on 
   const { models } = openModels({ routes: { far: { baseUrl: "https://model.test", models: listed }, ollama: {} } });
 
   const found = await Promise.all(
-    ["far/unknown", "far/free", "far/paid", "ollama/any"].map((ref) => models.resolve(ref)),
+    ["far/unknown", "far/free", "far/paid", "ollama/any"].map((ref) => models.resolve(ref, { checkOnly: true })),
   );
   expect(found.map(({ priced }) => priced)).toEqual([false, true, true, true]);
   expect(found[2].definition.cost).toEqual({ input: 2, output: 8, cacheRead: 1, cacheWrite: 2 });

@@ -46,8 +46,9 @@ test("a spent budget pauses before the next request and after the call is stored
 
 test("a budget in dollars holds back a hosted model that has no price", async () => {
   await using app = await startApp({
+    env: { DEEPSEEK_API_KEY: "unused-key" },
     config: {
-      routes: { far: { baseUrl: "https://models.invalid/v1", models: [{ id: "m" }] } },
+      routes: { deepseek: { models: [{ id: "unlisted" }] } },
       budgets: { day: { dollars: 5 } },
     },
   });

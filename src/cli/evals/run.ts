@@ -46,7 +46,7 @@ export async function run(path: string | undefined, flags: EvalFlags, build: Bui
 }
 
 async function skipsForLackOfKey({ models }: Host, model: string | undefined): Promise<boolean> {
-  const failure = await models.resolve(model).then(() => undefined, toFailure);
+  const failure = await models.resolve(model, { checkOnly: true }).then(() => undefined, toFailure);
   if (!failure || !["NO_MODEL", "NO_KEY"].includes(failure.code)) return false;
 
   printNotice(`Skipped: the smoke suite needs your key. ${describeFailure(failure)}`);

@@ -75,8 +75,8 @@ export function createHarness(person: Home, script: ScriptName | undefined): Eva
   function steer(models: Models): Models {
     return {
       ...models,
-      resolve: async (ref) =>
-        script && (!ref || ref === `scripted/${script}`) ? scriptedModel(script) : models.resolve(ref),
+      resolve: async (ref, options) =>
+        script && (!ref || ref === `scripted/${script}`) ? scriptedModel(script) : models.resolve(ref, options),
       async request(request, listener) {
         const run = bySignal.get(request.signal);
         const subject = run && subjects.get(run.conversationId);

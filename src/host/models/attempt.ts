@@ -8,12 +8,15 @@ import { yieldToEventLoop } from "../base/event-loop.ts";
 import { isLoopback } from "../sandbox/boundary/hosts.ts";
 import type { Account } from "./accounts.ts";
 import { loadAdapter } from "./adapters.ts";
+import type { ContextWindows } from "./context-windows.ts";
 import { type Exchange, recordingFetch, requestIdOf, retryAfterMsOf } from "./exchange.ts";
-import { explainFailure, quoteSafely } from "./failures.ts";
+import { explainFailure, findNamedWindow, quoteSafely } from "./failures.ts";
 import type { ModelReply, ModelRequest, ReplyListener } from "./models.ts";
 import type { Network } from "./network.ts";
 import { createChunkMender } from "./quirks/chunks.ts";
+import { isFromOllamaOpenAi, mayCutSilently, throughOllama } from "./quirks/ollama.ts";
 import { ThinkTags } from "./quirks/think-tags.ts";
+import { withToolsIn } from "./quirks/tool-schemas.ts";
 import {
   abortedReply,
   countTokens,
@@ -23,16 +26,20 @@ import {
   withUnusableCallsVoid,
 } from "./replies.ts";
 import type { Policy } from "./retry/retries.ts";
-import { modelForAccount } from "./route.ts";
+import { configuredModel, modelForAccount } from "./route.ts";
 import type { Target } from "./routes.ts";
 
 const DEFAULT_IDLE_SECONDS = 300;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const LONGEST_REPLY_CHARACTERS = 8_000_000;
 const MOST_REPLY_PARTS = 512;
+const SMALL_WINDOW = 32_768;
+const ESTIMATE_MARGIN = 1.15;
+const SHORTEST_REPLY_TOKENS = 256;
 
 export interface Wiring {
   network: Network;
+  windows: ContextWindows;
   env: NodeJS.ProcessEnv;
   userAgent: string;
 }
@@ -87,7 +94,11 @@ export async function attemptRequest(attempt: Attempt): Promise<Outcome> {
   const { cost, ...tokens } = await countTokens(model, message, estimatedInput, hadOutput);
 
   const isStopped = request.signal.aborted;
-  const failure = isStopped ? undefined : (unforeseen ?? findFailure(attempt, exchange, message));
+  const failure = isStopped ? undefined : (unforeseen ?? findFailure(attempt, exchange, message, estimatedInput));
+  if (failure?.code === "CONTEXT_WINDOW_EXCEEDED") {
+    attempt.windows.noteRefusal(attempt, findNamedWindow(exchange.body ?? failure.message));
+  }
+
   const requestId = requestIdOf(exchange);
   listener.onAttempt({
     ...tokens,
@@ -108,11 +119,21 @@ export async function attemptRequest(attempt: Attempt): Promise<Outcome> {
   return { reply: isStopped ? abortedReply(message) : { message }, hadOutput };
 }
 
-function findFailure({ route, account }: Attempt, exchange: Exchange, message: AssistantMessage): Failure | undefined {
+function findFailure(
+  { route, model, account }: Attempt,
+  exchange: Exchange,
+  message: AssistantMessage,
+  inputTokens: number,
+): Failure | undefined {
   const peer = { name: route.name, baseUrl: account?.endpoint ?? route.baseUrl, account };
   if (exchange.overrun) return explainFailure(peer, exchange, "", "ENDLESS_REPLY");
   if (message.stopReason === "error" || message.stopReason === "aborted") {
-    return explainFailure(peer, exchange, message.errorMessage ?? "");
+    const failure = explainFailure(peer, exchange, message.errorMessage ?? "");
+
+    // A request that cannot have fitted was refused for its size, in whatever words.
+    const isRejection = failure.code === "INVALID_REQUEST" && [400, 413, 422].includes(failure.status ?? 0);
+    const isOverflow = isRejection && inputTokens > model.contextWindow;
+    return isOverflow ? explainFailure(peer, exchange, "", "CONTEXT_WINDOW_EXCEEDED") : failure;
   }
   if (message.stopReason !== "length" && isEmpty(message)) return explainFailure(peer, exchange, "", "EMPTY_RESPONSE");
   return undefined;
@@ -145,19 +166,26 @@ async function streamReply(attempt: Attempt, exchange: Exchange): Promise<Assist
   const isChat = model.api === "openai-completions";
   const tags = new ThinkTags(route.config.compat?.thinkTags ?? isChat, (...delta) => listener.onDelta(...delta));
   const closedCalls = new Set<number>();
+  const mendChunk = createChunkMender();
   let characters = 0;
+  let mayBeCut = false;
 
   try {
-    const stream = adapter.streamSimple(model, { messages: request.messages } as TranscriptContext, {
+    const messages = withToolsIn(route.provider && !route.isServer ? "hosted" : "portable", request.messages);
+    const limits = fitReply(model, request);
+    const stream = adapter.streamSimple({ ...model, ...limits }, { messages } as TranscriptContext, {
       ...options,
       ...wireOptions(attempt, exchange),
       headers: { ...options.headers, ...attempt.account?.headers },
       signal,
       reasoning: request.reasoning,
-      maxTokens: request.maxTokens,
+      maxTokens: limits?.maxTokens ?? request.maxTokens,
       sessionId: request.sessionId,
       onPayload: leavesLengthToServer(attempt) ? dropLengthLimit : undefined,
-      onProviderStreamEvent: isChat ? createChunkMender() : undefined,
+      onProviderStreamEvent(chunk) {
+        if (isChat) mendChunk(chunk);
+        if (isFromOllamaOpenAi(chunk)) mayBeCut = true;
+      },
     });
 
     for await (const event of stream) {
@@ -174,6 +202,8 @@ async function streamReply(attempt: Attempt, exchange: Exchange): Promise<Assist
       if (characters > LONGEST_REPLY_CHARACTERS) end({ overrun: `${LONGEST_REPLY_CHARACTERS} characters` });
     }
 
+    if (mayBeCut) listener.onNotice(mayCutSilently(route));
+
     const message = withUnusableCallsVoid(await stream.result(), closedCalls);
     return withUniqueCallIds(tags.finish(message), request.messages);
   } catch (error) {
@@ -185,7 +215,23 @@ async function streamReply(attempt: Attempt, exchange: Exchange): Promise<Assist
   }
 }
 
-function wireOptions({ model, network, account, userAgent }: Attempt, exchange: Exchange): SimpleStreamOptions {
+/**
+ * Pi's adapters keep 4,096 tokens of the window free, which leaves a small one a reply of one token. They leave the
+ * limit alone for a window of 0.
+ */
+function fitReply(
+  model: Model<Api>,
+  request: ModelRequest,
+): Pick<Model<Api>, "contextWindow" | "maxTokens"> | undefined {
+  if (model.contextWindow >= SMALL_WINDOW) return undefined;
+
+  const room = model.contextWindow - Math.ceil(estimateContextTokens(request.messages).tokens * ESTIMATE_MARGIN);
+  const wanted = request.maxTokens ?? model.maxTokens;
+  return { contextWindow: 0, maxTokens: Math.min(wanted, Math.max(room, SHORTEST_REPLY_TOKENS)) };
+}
+
+function wireOptions(attempt: Attempt, exchange: Exchange): SimpleStreamOptions {
+  const { route, model, network, account, userAgent, listener } = attempt;
   const common = { maxRetries: 0, timeoutMs: LONGEST_TIMER_MS, identity: { userAgent: { custom: userAgent } } };
 
   // Bedrock's client makes its own connections, and reads the proxy variables itself.
@@ -193,13 +239,22 @@ function wireOptions({ model, network, account, userAgent }: Attempt, exchange: 
     const env = isLoopback(new URL(model.baseUrl)) ? { no_proxy: "*" } : undefined;
     return { ...common, env, onResponse: (response) => void Object.assign(exchange, response) };
   }
-  return { ...common, fetch: recordingFetch(network, exchange, account !== undefined) };
+
+  const send = recordingFetch(network, exchange, account !== undefined);
+  const root = route.ollamaRoot;
+  if (!root) return { ...common, fetch: send };
+
+  if (model.api === "openai-completions" && model.baseUrl === `${root}/v1`) {
+    return { ...common, fetch: throughOllama(send, root, configuredModel(route, model.id)?.contextWindow) };
+  }
+  listener.onNotice(mayCutSilently(route));
+  return { ...common, fetch: send };
 }
 
 /** A guessed limit on the reply makes some servers refuse every request, where they would have chosen well. */
 function leavesLengthToServer({ route, model, request }: Attempt): boolean {
-  const configured = route.config.models?.find(({ id }) => id === model.id)?.maxTokens;
-  return model.api === "openai-completions" && !route.provider && !configured && !request.maxTokens;
+  const configured = configuredModel(route, model.id)?.maxTokens;
+  return model.api === "openai-completions" && (route.isServer || !route.provider) && !configured && !request.maxTokens;
 }
 
 function dropLengthLimit(payload: unknown): unknown {

@@ -46,7 +46,7 @@ export function recordingFetch(network: Network, exchange: Exchange, hasKey: boo
     exchange.status = response.status;
     exchange.headers = Object.fromEntries(response.headers);
 
-    const isStream = response.ok && exchange.headers["content-type"]?.includes("event-stream");
+    const isStream = response.ok && /event-stream|ndjson/.test(exchange.headers["content-type"] ?? "");
     if (!response.body) return response;
 
     if (!isStream) exchange.body = "";

@@ -110,7 +110,23 @@ export interface Complaint {
 const GATEWAY_REFUSED = "11128";
 const GATEWAY_SPENT = "6004";
 const QUOTA_WORDING = /quota|\bbalance\b|insufficient[_ ](balance|credit|funds)|out of credits|余额|额度|配额|欠费/i;
-const OVERFLOW_WORDING = [...getOverflowPatterns(), /上下文.{0,12}(超|过长)|超.{0,12}上下文|(输入|提示词).{0,6}过长/];
+const OVERFLOW_WORDING = [
+  ...getOverflowPatterns(),
+  /(exceed|overflow|(long|larg|great)er than|fit in|>=).{0,60}(context|(model|sequence|input|prompt) len|n_ctx)/i,
+  /(context|prompt|input|conversation)\b.{0,40}(exceeded|overflow|too (long|large|big)|is full)/i,
+  /max_new_tokens` must be <=|must have less than \d+ tokens/i,
+  /上下文.{0,12}(超|过长)|超.{0,12}上下文|(输入|提示词).{0,6}过长/,
+];
+/** llama.cpp says this, with a 500, when its memory for all requests together is full. */
+const OVERFLOW_AS_SERVER_ERROR = /context size has been exceeded/i;
+
+/** Each catches the window, and not the size of the request that stands beside it. */
+const WINDOW_WORDING = [
+  /\bn_ctx\W{1,3}(\d+)/,
+  /(?:context|model|prompt|sequence|input) (?:length|size|window|limit)(?: is| of|:)?(?: only)? \(?(\d[\d,]*)(?![\d,]*(?: tokens)?\)? (?:exceeds|is ))/i,
+  /(\d[\d,]*)(?: tokens)? maximum|(?:must be <=|less than|maximum number of tokens allowed|token limit:) \(?(\d+)/i,
+];
+const SMALLEST_WINDOW = 256;
 const BROKEN_STREAM = /stream ended|^terminated|other side closed|ECONNRESET|premature close/i;
 
 /** The first matching condition wins. */
@@ -124,7 +140,8 @@ export function classify({ status, error, silentSeconds }: Exchange, { words, co
   if (status === 401 || status === 403) return "AUTH";
   if (status === 402 || codes.includes(GATEWAY_SPENT) || QUOTA_WORDING.test(said)) return "QUOTA";
   if (status === 429) return "RATE_LIMIT";
-  if ((status === 400 || status === 413) && isOverflow) return "CONTEXT_WINDOW_EXCEEDED";
+  if ([400, 413, 422].includes(status) && isOverflow) return "CONTEXT_WINDOW_EXCEEDED";
+  if (OVERFLOW_AS_SERVER_ERROR.test(words)) return "CONTEXT_WINDOW_EXCEEDED";
   if (status >= 500) return "SERVER";
   if (status === 408) return "TIMEOUT";
   if (status >= 300) return "INVALID_REQUEST";
@@ -135,6 +152,13 @@ export function classify({ status, error, silentSeconds }: Exchange, { words, co
   if (/rate.?limit|too many requests/i.test(said)) return "RATE_LIMIT";
   if (/content.?filter|refus|safety/i.test(said)) return "BLOCKED";
   return isOverflow ? "CONTEXT_WINDOW_EXCEEDED" : "SERVER";
+}
+
+/** The context window, in tokens, that a refusal names. */
+export function findNamedWindow(refusal: string): number | undefined {
+  return WINDOW_WORDING.map((wording) => wording.exec(refusal)?.slice(1).find(Boolean))
+    .map((digits) => Number(digits?.replaceAll(",", "")))
+    .find((window) => window >= SMALLEST_WINDOW);
 }
 
 const Fields = z.record(z.string(), z.unknown()).catch({});

@@ -7,8 +7,12 @@ import type { RouteSetup } from "./setup/setup.ts";
 
 /** The only way to a provider. */
 export interface Models extends RouteSetup {
-  /** Finds `ROUTE/MODEL`, or the default. Throws a `BelayError` that says what is missing: a route, model or key. */
-  resolve(ref?: string): Promise<ResolvedModel>;
+  /**
+   * Finds `ROUTE/MODEL`, or the default. Throws a `BelayError` that says what is missing: a route, model or key. Its
+   * context window is the one that the server tells or a refusal named. Learning it can mean loading the model, which
+   * `checkOnly` leaves out and `signal` stops waiting for.
+   */
+  resolve(ref?: string, options?: { checkOnly?: boolean; signal?: AbortSignal }): Promise<ResolvedModel>;
   /** Loads the code that a request to this model needs, for a caller that is waiting anyway. Never rejects. */
   preload(model: ResolvedModel): Promise<unknown>;
   /**

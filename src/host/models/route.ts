@@ -1,12 +1,15 @@
 import type { Api, Model, Provider } from "@earendil-works/pi-ai";
 import type { Failure } from "../../protocol/failure.ts";
-import type { RouteConfig } from "../../protocol/route-config.ts";
+import type { ModelConfig, RouteConfig } from "../../protocol/route-config.ts";
 import type { StoredRoute } from "../base/config/credentials.ts";
 import { isLoopback } from "../sandbox/boundary/hosts.ts";
 import { type Account, findKeyFault, keyVariables, listAccounts, showVariable } from "./accounts.ts";
 import { adapterAddress, DEFAULT_API, unknownModel, withDetails } from "./definitions.ts";
 import { type Catalogue, chatAddress, defineGatewayModels } from "./gateway.ts";
 import { HOSTED, loadProvider, SERVERS } from "./providers.ts";
+
+/** Those that people's own servers speak. */
+const SERVER_APIS: Api[] = ["openai-completions", "openai-responses", "anthropic-messages"];
 
 /** A way to some models: what the configuration, the stored keys, the environment and the catalogue say together. */
 export interface Route {
@@ -24,6 +27,10 @@ export interface Route {
   catalogue?: Catalogue;
   /** Pi's provider, for a hosted one. */
   provider?: Provider;
+  /** Whether only the server itself knows its models, as neither Pi's catalogue nor a gateway's has them. */
+  isServer: boolean;
+  /** Where Ollama's own API is, once the server has turned out to be Ollama. */
+  ollamaRoot?: string;
   /** Why it cannot be used. */
   problem?: Failure;
 }
@@ -54,14 +61,19 @@ export async function buildRoute(id: string, { config, stored, env, readCatalogu
   return { ...route, problem: problem ?? findLackOfModels(route) };
 }
 
-type Description = Pick<Route, "name" | "baseUrl" | "models" | "provider">;
+type Description = Pick<Route, "name" | "baseUrl" | "models" | "provider" | "isServer">;
 
 function describeServer(id: string, config: RouteConfig): Description {
   const server = SERVERS.find((candidate) => candidate.id === id);
   const api = config.api ?? server?.api ?? DEFAULT_API;
   const baseUrl = config.baseUrl ?? server?.baseUrl ?? "";
   const models = (config.models ?? []).map((model) => withDetails(unknownModel(id, model.id, api, baseUrl), model));
-  return { name: server?.name ?? id, baseUrl, models };
+  return { name: server?.name ?? id, baseUrl, models, isServer: !config.preset && SERVER_APIS.includes(api) };
+}
+
+/** What the person wrote about a model. */
+export function configuredModel({ config }: Route, modelId: string): ModelConfig | undefined {
+  return config.models?.find(({ id }) => id === modelId);
 }
 
 /** The model as this account reaches it: at the account's own address, and with its headers. */
@@ -101,7 +113,9 @@ async function describeHosted(id: string, config: RouteConfig, env: NodeJS.Proce
 
   const wanted = config.models ?? known.map((model) => ({ id: model.id }));
   const models = wanted.map((model) => withDetails(define(model.id), model));
-  return { name: provider.name, baseUrl: address ?? provider.baseUrl ?? usual.baseUrl, models, provider };
+  const hasStranger = wanted.some((model) => !known.some((listed) => listed.id === model.id));
+  const isServer = address !== undefined && hasStranger && SERVER_APIS.includes(usual.api);
+  return { name: provider.name, baseUrl: address ?? provider.baseUrl ?? usual.baseUrl, models, provider, isServer };
 }
 
 function findProblem({ id, config, baseUrl, accounts }: Route, env: NodeJS.ProcessEnv): Failure | undefined {

@@ -9,6 +9,8 @@ import { type Answer, fail, type Script, type Step, say } from "./script.ts";
 export interface ModelServerOptions {
   /** What `GET /v1/models` lists. */
   models?: string[];
+  /** What a `GET` of each path answers, read at each request. It comes before `models`. */
+  pages?: Record<string, unknown>;
   /** Answers every request that has no tools, such as those for titles and compaction. */
   side?: Step;
 }
@@ -52,6 +54,7 @@ export async function startModelServer(script: Script = [], options: ModelServer
 
   async function serve(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
     const path = new URL(incoming.url ?? "/", "http://127.0.0.1").pathname;
+    if (options.pages?.[path]) return sendBody(response, 200, options.pages[path]);
     if (path === "/v1/models") {
       return sendBody(response, 200, { object: "list", data: models.map((id) => ({ id, object: "model" })) });
     }

@@ -14,7 +14,7 @@ const FILTER_FROM = 8;
 
 interface ModelListProps {
   search: ModelSearch;
-  /** A catalogue keeps the details up to date, so they are not copied into the configuration. */
+  /** With a catalogue, choosing no model offers all of them. */
   hasCatalogue: boolean;
   /** What is known before anything is asked. */
   initial?: FoundModel[];
@@ -30,8 +30,6 @@ export function ModelList({ search, hasCatalogue, initial = [], chosen, onChange
   const finding = useAction();
 
   const findChosen = (id: string): ModelConfig | undefined => chosen.find((model) => model.id === id);
-  const choose = ({ id, contextWindow }: FoundModel): ModelConfig =>
-    findChosen(id) ?? (hasCatalogue || !contextWindow ? { id } : { id, contextWindow });
   const matching = known.filter(({ id, name }) =>
     `${id} ${name ?? ""}`.toLowerCase().includes(filter.trim().toLowerCase()),
   );
@@ -42,7 +40,7 @@ export function ModelList({ search, hasCatalogue, initial = [], chosen, onChange
 
   function tick(models: FoundModel[], ticked: boolean): void {
     const ids = new Set(models.map(({ id }) => id));
-    const added = models.filter(({ id }) => !findChosen(id)).map(choose);
+    const added = models.filter(({ id }) => !findChosen(id)).map(({ id }) => ({ id }));
     onChange(ticked ? [...chosen, ...added] : chosen.filter(({ id }) => !ids.has(id)));
   }
 

@@ -71,7 +71,7 @@ async function chooseModel(agent: AcpAgent, models: Models, ref: string | undefi
   }
 
   try {
-    return (await models.resolve(ref)).choice;
+    return (await models.resolve(ref, { checkOnly: true })).choice;
   } catch (error) {
     const hasNoRoute = error instanceof BelayError && error.failure.code === "NO_MODEL";
     if (ref === undefined && hasNoRoute) return own(OWN_DEFAULT);

@@ -31,7 +31,7 @@ export async function copySample(packageRoot: string, destination: string): Prom
 export function withTour(models: Models): Models {
   return {
     ...models,
-    resolve: async (ref) => (ref === TOUR_MODEL ? SCRIPTED : models.resolve(ref)),
+    resolve: async (ref, options) => (ref === TOUR_MODEL ? SCRIPTED : models.resolve(ref, options)),
     request(request, listener) {
       const { id, useModel } = request.model.choice;
       return `${id}/${useModel}` === TOUR_MODEL ? perform(request, listener) : models.request(request, listener);

@@ -47,7 +47,7 @@ export class Requester {
   }
 
   async #askInTurn(request: ModelRequest, listener: ReplyListener): Promise<ModelReply> {
-    const { settings, routes, cooldowns, describe, network, env, userAgent } = this.#parts;
+    const { settings, routes, cooldowns, describe, network, windows, env, userAgent } = this.#parts;
     const wanted = `${request.model.choice.id}/${request.model.choice.useModel}`;
     const refs = [...new Set([wanted, ...(request.once ? [] : settings.current().fallbackModels)])];
     const rotations: Rotation[] = [];
@@ -55,15 +55,16 @@ export class Requester {
 
     for (const ref of refs) {
       // Found afresh, so that a mended key or address counts from the next request, and the two always belong together.
-      const target = await routes.find(ref).catch((error) => {
+      const found = await routes.find(ref).catch((error) => {
         if (!last) throw error;
         listener.onNotice(`The fallback model ${ref} cannot be used. ${toFailure(error).message}`);
       });
-      if (!target) continue;
+      if (!found) continue;
 
+      const target = await windows.learn(found, request.signal);
       const model = describe(target);
       const policy = policyOf(target.route.config);
-      const step = { ...target, network, env, userAgent, policy, request: { ...request, model }, listener };
+      const step = { ...target, network, windows, env, userAgent, policy, request: { ...request, model }, listener };
       const rotation = new Rotation(step, cooldowns);
       rotations.push(rotation);
 

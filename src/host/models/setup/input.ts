@@ -7,6 +7,7 @@ import { explainIssues } from "../../base/config/mistakes.ts";
 import type { Settings } from "../../base/config/settings.ts";
 import { isLoopback } from "../../sandbox/boundary/hosts.ts";
 import { type Account, findKeyFault } from "../accounts.ts";
+import type { ContextWindows } from "../context-windows.ts";
 import type { Catalogues } from "../gateway.ts";
 import type { ModelRequest } from "../models.ts";
 import type { Network } from "../network.ts";
@@ -17,6 +18,7 @@ export interface SetupParts {
   credentials: Credentials;
   routes: Routes;
   catalogues: Catalogues;
+  windows: ContextWindows;
   network: Network;
   /** Exactly one request, with this account. */
   probe(

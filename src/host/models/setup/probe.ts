@@ -2,7 +2,7 @@ import { BelayError, type Failure } from "../../../protocol/failure.ts";
 import type { ConnectionTest, FoundModel, ModelSearch } from "../../../protocol/models.ts";
 import type { Account } from "../accounts.ts";
 import { DEFAULT_API } from "../definitions.ts";
-import { discoverModels } from "../discover.ts";
+import { inspectServer } from "../discover.ts";
 import { fetchCatalogue } from "../gateway.ts";
 import { loadProvider, SERVERS } from "../providers.ts";
 import { badInput, isElsewhere, readAddress, type SetupParts } from "./input.ts";
@@ -26,7 +26,7 @@ export async function findModels({ routes, network }: SetupParts, search: ModelS
     return (await fetchCatalogue(network, baseUrl, account)).map(({ efforts: _, ...model }) => model);
   }
   const api = typed.api ?? route?.config.api ?? SERVERS.find(({ id }) => id === route?.id)?.api ?? DEFAULT_API;
-  return discoverModels(network, { api, baseUrl: account?.endpoint ?? baseUrl, account });
+  return (await inspectServer(network, { api, baseUrl: account?.endpoint ?? baseUrl, account })).models;
 }
 
 async function listCatalogue(providerId: string): Promise<FoundModel[]> {
@@ -48,7 +48,9 @@ export async function testRoute(parts: SetupParts, id: string, modelId?: string)
   parts.catalogues.forget(id);
   const route = await parts.routes.require(id);
   if (route.problem && !modelId) throw new BelayError(route.problem);
-  const target = await parts.routes.find(`${id}/${modelId ?? route.models[0]?.id}`);
+
+  parts.windows.forget(route);
+  const target = await parts.windows.learn(await parts.routes.find(`${id}/${modelId ?? route.models[0]?.id}`));
 
   async function test(account: Account | undefined): Promise<ConnectionTest> {
     const startedAt = Date.now();

@@ -37,6 +37,7 @@ export async function saveRoute(parts: SetupParts, id: string, input: RouteInput
   }
   parts.settings.update((config) => planChanges(config, id, fields));
   parts.catalogues.forget(id);
+  parts.windows.forget(before);
 }
 
 function checkAddress({ credentials }: SetupParts, before: Route, { key, baseUrl }: TypedAddress): void {
@@ -73,7 +74,8 @@ async function chooseModels(parts: SetupParts, before: Route, input: RouteInput)
 
   const found = await findModels(parts, { ...input, routeId: before.id });
   if (found.length === 0) throw badInput("The server has no models.", "Download or load one, then try again.");
-  return { models: found.map(keepDetails) };
+  // Its windows are not written down, since the server may be started again with others.
+  return { models: found.map(({ id }) => keepDetails({ id })) };
 }
 
 function planChanges(config: Config, id: string, fields: RouteConfig): Change[] {

@@ -41,9 +41,9 @@ export interface RouteSetup {
 }
 
 export function createSetup(parts: SetupParts, findCooldown: FindCooldown): RouteSetup {
-  const { routes, settings } = parts;
-  const describe = (route: Route): RouteInfo =>
-    describeRoute(route, Object.hasOwn(settings.current().routes, route.id), findCooldown);
+  const { routes, settings, windows } = parts;
+  const isConfigured = ({ id }: Route): boolean => Object.hasOwn(settings.current().routes, id);
+  const describe = (route: Route): RouteInfo => describeRoute(windows.apply(route), isConfigured(route), findCooldown);
 
   function thenDescribe<Input>(
     change: (parts: SetupParts, id: string, input: Input) => Promise<void>,
@@ -57,6 +57,7 @@ export function createSetup(parts: SetupParts, findCooldown: FindCooldown): Rout
   return {
     async listRoutes(patient) {
       const all = await routes.list();
+      await Promise.all(all.filter(isConfigured).map((route) => windows.glance(route)));
       return (patient ? await Promise.all(all.map(({ id }) => routes.require(id))) : all).map(describe);
     },
     getRoute: async (id) => describe(await routes.require(id, true)),

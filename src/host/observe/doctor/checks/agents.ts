@@ -39,7 +39,7 @@ export async function checkRoutes(findings: Findings, models: Models, config: Co
 
   async function tryModel(ref: string | undefined, severity: "error" | "warning", usedAs?: string): Promise<void> {
     try {
-      await models.resolve(ref);
+      await models.resolve(ref, { checkOnly: true });
     } catch (error) {
       const failure = toFailure(error, "config");
       const message = usedAs ? `${usedAs} cannot be used. ${failure.message}` : failure.message;
