@@ -20,7 +20,7 @@ async function askThrough(address, variables) {
 
   const local = { baseUrl: address.replace("PORT", new URL(server.origin).port), models: [{ id: "m1" }] };
   const { failure } = await openModels({ routes: { local } }, variables(proxy.origin)).ask();
-  return { seen, failure };
+  return { seen: [...new Set(seen)], failure };
 }
 
 test.each(["HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"])("%s is honoured", async (name) => {

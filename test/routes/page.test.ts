@@ -57,7 +57,7 @@ test("the picker groups usable routes with their multipliers, and each pick is s
 });
 
 test("a first run adds a server and a provider, edits and uses them, and with both gone says how to add one", async () => {
-  await using app = await startApp({ config: null, script: [say("Connected")] });
+  await using app = await startApp({ config: null, script: [say("OK"), say("Connected")] });
   await using page = await openPage(await app.serve());
   const config = () => JSON.parse(app.read(join(app.home, "config.json")));
   const setUp = page.getByRole("link", { name: /Set up a provider/ });
@@ -106,7 +106,7 @@ test("a first run adds a server and a provider, edits and uses them, and with bo
   await page.getByRole("link", { name: "Start a conversation" }).click();
   await send(page, "Hello");
   await finished(page);
-  expect(app.model.requests).toMatchObject([{ key: "PLANTED-second", model: "m2" }]);
+  expect(app.model.requests).toMatchObject([{ key: "PLANTED-first" }, { key: "PLANTED-second", model: "m2" }]);
 
   await page.goto(`${app.address.origin}/settings/providers`);
   await page.getByRole("switch", { name: "Use Anthropic" }).click();

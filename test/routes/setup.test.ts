@@ -1,5 +1,6 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
+import { describeTools } from "../../src/host/tools/registry.ts";
 import { fail, say } from "../../src/testkit/model-server/script.ts";
 import { KEY, listen, openLocal, openModels, openServer } from "../models/setup.ts";
 
@@ -48,17 +49,17 @@ test("an order that was typed by hand holds in spite of letter case and spaces",
 });
 
 test("a connection test tells the good account from the bad, with one request each", async () => {
-  const side = ({ key }) => (key === "good-key" ? say("OK") : fail(500, { error: { message: `No ${key}` } }));
-  const server = await openServer([], { side });
+  const answer = ({ key }) => (key === "good-key" ? say("OK") : fail(500, { error: { message: `No ${key}` } }));
+  const server = await openServer(answer);
   const { models } = openModels();
   await models.saveRoute("lab", { baseUrl: server.baseUrl, apiKey: "good-key" });
   await models.addAccount("lab", { name: "old", apiKey: "bad-key" });
 
-  expect(await models.testRoute("lab", "m2")).toMatchObject([
+  expect(await models.testRoute("lab", "m2", describeTools)).toMatchObject([
     { account: "default", model: "m2", failure: undefined },
     { account: "old", failure: { code: "SERVER", message: expect.stringContaining("No [key]") } },
   ]);
-  expect(server.sideRequests).toHaveLength(2);
+  expect(server.requests).toHaveLength(2);
 });
 
 test("no saved key follows a route to another address", async () => {

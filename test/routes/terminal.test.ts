@@ -9,7 +9,10 @@ test("routes and keys are set up in a terminal, and no planted key shows anywher
     (status) =>
     ({ key }) =>
       fail(status, { error: { message: `Bad key ${key}` } }, { "x-request-id": key });
-  await using app = await startApp({ config: null, script: [echo(402), echo(429), say("Hello"), echo(401)] });
+  await using app = await startApp({
+    config: null,
+    script: [echo(402), echo(429), say("Hello"), echo(401), echo(401)],
+  });
 
   expect(await app.cli(["models", "add", "lab", "--url", app.model.origin])).toMatchObject({ code: 0 });
   const typing = app.spawn(["auth", "add", "lab", "--name", "typed"], { terminal: true });
@@ -51,4 +54,18 @@ test("routes and keys are set up in a terminal, and no planted key shows anywher
   const holding = files.filter(({ parentPath, name }) => readFileSync(join(parentPath, name)).includes("PLANTED"));
   expect(holding.map(({ name }) => name)).toEqual(["credentials.json"]);
   expect(statSync(join(app.home, "credentials.json")).mode & 0o777).toBe(0o600);
+});
+
+test("the connection test sends the tools of a run, so it fails where every run would", async () => {
+  const refusal = fail(400, { error: { message: "JSON schema conversion failed" } });
+  await using app = await startApp({ script: [say("Hi"), refusal] });
+  await app.run(["Hi"]);
+
+  expect(await app.cli(["models", "test", "local"])).toMatchObject({
+    code: 1,
+    stdout: expect.stringContaining("JSON schema"),
+  });
+  const [ofRun, ofTest] = app.model.requests.map(({ body }) => body.tools);
+  expect(ofTest).toEqual(ofRun);
+  expect(JSON.stringify(ofRun)).not.toContain('"pattern":"');
 });

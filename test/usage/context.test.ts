@@ -6,7 +6,7 @@ const PIXEL = Buffer.from(
   "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==",
   "base64",
 );
-const overflow = fail(400, { error: { message: "This model's maximum context length is 8000 tokens." } });
+const overflow = fail(400, { error: { message: "This model's maximum context length is 20000 tokens." } });
 const withModel =
   (api, model) =>
   ({ baseUrl }) => ({ routes: { local: { api, baseUrl, models: [{ id: "m1", ...model }] } } });

@@ -42,7 +42,8 @@ export async function discoverModels(
 
 export async function testConnection(setup: RouteSetup, target: string, flags: JsonFlag): Promise<void> {
   const [routeId = "", ...rest] = target.split("/");
-  const results = await setup.testRoute(routeId, rest.join("/") || undefined);
+  const { describeTools } = await import("../../host/tools/registry.ts");
+  const results = await setup.testRoute(routeId, rest.join("/") || undefined, describeTools);
 
   printList(results, flags, "", {
     ACCOUNT: ({ account }) => account ?? "(no key)",

@@ -1,7 +1,7 @@
-import type { ReactNode } from "react";
+import { type ReactNode, useEffect } from "react";
 import type { Conversation } from "../../protocol/conversations.ts";
 import { Button } from "../controls/button.tsx";
-import { useHost } from "../state/host.ts";
+import { refreshStatus, useHost } from "../state/host.ts";
 import { formatCount } from "../text/format.ts";
 import { language, t } from "../text/translate.ts";
 import { formatTokens } from "./figures.ts";
@@ -18,6 +18,11 @@ export function useContextSize({ state: { context }, extra: { model } }: Convers
     const route = status?.routes.find(({ id }) => id === model.id);
     return route?.models.find(({ id }) => id === model.useModel)?.contextWindow;
   });
+
+  // The host may learn a server's window only with the first request.
+  const answering = context && `${model.id}/${model.useModel}`;
+  useEffect(() => void (answering && refreshStatus()), [answering]);
+
   if (!context) return { text: t("usage.context.unknown"), share: 0 };
 
   const mark = context.estimated ? "~" : "";

@@ -1,5 +1,6 @@
 import type { EndpointName, ReplyOf, RequestOf } from "../../protocol/api.ts";
 import type { Host } from "../host.ts";
+import { describeTools } from "../tools/registry.ts";
 
 type Handlers = { [Name in EndpointName]: (request: RequestOf<Name>) => ReplyOf<Name> | Promise<ReplyOf<Name>> };
 
@@ -19,7 +20,7 @@ export function createHandlers(host: Host): Handlers {
     discoverModels: ({ body }) => models.discoverModels(body),
     saveRoute: ({ params, body }) => models.saveRoute(params.routeId, body),
     removeRoute: ({ params }) => done(models.removeRoute(params.routeId)),
-    testRoute: ({ params, body }) => models.testRoute(params.routeId, body.model),
+    testRoute: ({ params, body }) => models.testRoute(params.routeId, body.model, describeTools),
     addAccount: ({ params, body }) => models.addAccount(params.routeId, body),
     orderAccounts: ({ params, body }) => models.orderAccounts(params.routeId, body.labels),
     removeAccount: ({ params }) => models.removeAccount(params.routeId, params.label),

@@ -10,7 +10,8 @@ import { grepTool } from "./files/grep.ts";
 import { lsTool } from "./files/ls.ts";
 import { readTool } from "./files/read.ts";
 import { writeTool } from "./files/write.ts";
-import type { Tool } from "./tool.ts";
+import { toolSpecs } from "./specs.ts";
+import type { Tool, ToolSpec } from "./tool.ts";
 
 /** What the host has for its tools. Each is handed only what it uses. */
 export interface ToolServices {
@@ -44,4 +45,10 @@ export function createTools(services: ToolServices): Tool[] {
     if (tool.name !== name) throw new Error(`The tool ${tool.name} is registered as ${name}.`);
     return tool;
   });
+}
+
+/** What a run would offer a model with this window, for a request whose calls nobody runs. So no service is needed. */
+export function describeTools(contextWindow: number): ToolSpec[] {
+  const unused = { sandbox: { status: {} } } as ToolServices;
+  return toolSpecs(createTools(unused), contextWindow);
 }

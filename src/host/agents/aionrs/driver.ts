@@ -31,7 +31,7 @@ export function aionrsDriver(parts: ExternalParts): AgentDriver {
   }
 
   async function resolveModel(ref: string | undefined): Promise<ResolvedModel> {
-    const model = await models.resolve(ref);
+    const model = await models.resolve(ref, { checkOnly: true });
     const { id, platform } = model.choice;
     if (!REFUSED_PLATFORMS.includes(platform)) return model;
 

@@ -70,7 +70,7 @@ class BuiltinRuntime implements AgentRuntime {
     const { store, models, meter } = this.#parts;
     const choice = broker.run.conversation().extra.model;
     const describe = async (): ReturnType<LoopParts["describe"]> => {
-      const model = await models.resolve(`${choice.id}/${choice.useModel}`);
+      const model = await models.resolve(`${choice.id}/${choice.useModel}`, { signal: broker.run.signal });
       return { model, setup: await describeSession(this.#parts, broker, model) };
     };
     const { model, setup } = await describe();

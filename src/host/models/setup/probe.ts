@@ -1,3 +1,4 @@
+import type { Message, Tool } from "@earendil-works/pi-ai";
 import { BelayError, type Failure } from "../../../protocol/failure.ts";
 import type { ConnectionTest, FoundModel, ModelSearch } from "../../../protocol/models.ts";
 import type { Account } from "../accounts.ts";
@@ -8,6 +9,8 @@ import { loadProvider, SERVERS } from "../providers.ts";
 import { badInput, isElsewhere, readAddress, type SetupParts } from "./input.ts";
 
 const TEST_SECONDS = 30;
+/** A server with no graphics card can take this long to read the tools. */
+const SERVER_TEST_SECONDS = 300;
 const TEST_TOKENS = 16;
 
 /** A hosted provider's catalogue, or what a server or gateway lists now. */
@@ -43,22 +46,38 @@ async function listCatalogue(providerId: string): Promise<FoundModel[]> {
   });
 }
 
-/** Asks the model for a word with each account. Listing models would prove less: many servers do that for any key. */
-export async function testRoute(parts: SetupParts, id: string, modelId?: string): Promise<ConnectionTest[]> {
+/** The tools that a run would offer a model with this window. */
+export type ToolsFor = (contextWindow: number) => Tool[];
+
+/**
+ * Asks the model for a word with each account. Listing models would prove less, as many servers do that for any key. So
+ * would a request without the tools, which are what a server is most likely to refuse.
+ */
+export async function testRoute(
+  parts: SetupParts,
+  id: string,
+  modelId: string | undefined,
+  toolsFor: ToolsFor,
+): Promise<ConnectionTest[]> {
   parts.catalogues.forget(id);
   const route = await parts.routes.require(id);
   if (route.problem && !modelId) throw new BelayError(route.problem);
 
   parts.windows.forget(route);
   const target = await parts.windows.learn(await parts.routes.find(`${id}/${modelId ?? route.models[0]?.id}`));
+  const toolsAdded = toolsFor(target.model.contextWindow);
+  const seconds = route.isServer ? SERVER_TEST_SECONDS : TEST_SECONDS;
 
   async function test(account: Account | undefined): Promise<ConnectionTest> {
     const startedAt = Date.now();
-    const signal = AbortSignal.timeout(TEST_SECONDS * 1000);
-    const messages = [{ role: "user" as const, content: "Reply with the word OK.", timestamp: startedAt }];
+    const signal = AbortSignal.timeout(seconds * 1000);
+    const messages: Message[] = [
+      { role: "system", content: "This is a test of the connection.", toolsAdded, timestamp: startedAt },
+      { role: "user", content: "Reply with the word OK.", timestamp: startedAt },
+    ];
     const failure = await parts.probe(target, account, { messages, maxTokens: TEST_TOKENS, signal, once: true });
 
-    const message = `${route.name} did not answer within ${TEST_SECONDS} seconds.`;
+    const message = `${route.name} did not answer within ${seconds} seconds.`;
     const late: Failure = { layer: "provider", code: "TIMEOUT", message };
     return {
       account: account?.label,

@@ -17,7 +17,7 @@ import { listProviders } from "../providers.ts";
 import { isPriced, platformOf, type Route } from "../route.ts";
 import { addAccount, orderAccounts, removeAccount } from "./accounts.ts";
 import type { SetupParts } from "./input.ts";
-import { findModels, testRoute } from "./probe.ts";
+import { findModels, type ToolsFor, testRoute } from "./probe.ts";
 import { readDefaults, removeRoute, saveDefaults, saveRoute } from "./routes.ts";
 
 /** What the settings page, `belay auth` and `belay models` can do. Bad input throws a `BelayError` and changes nothing. */
@@ -32,7 +32,7 @@ export interface RouteSetup {
   discoverModels(search: ModelSearch): Promise<FoundModel[]>;
   saveRoute(id: string, input: RouteInput): Promise<RouteInfo>;
   removeRoute(id: string): Promise<void>;
-  testRoute(id: string, modelId?: string): Promise<ConnectionTest[]>;
+  testRoute(id: string, modelId: string | undefined, toolsFor: ToolsFor): Promise<ConnectionTest[]>;
   addAccount(routeId: string, input: AccountInput): Promise<RouteInfo>;
   removeAccount(routeId: string, label: string): Promise<RouteInfo>;
   orderAccounts(routeId: string, labels: string[]): Promise<RouteInfo>;
@@ -69,7 +69,7 @@ export function createSetup(parts: SetupParts, findCooldown: FindCooldown): Rout
     discoverModels: (search) => findModels(parts, search),
     saveRoute: thenDescribe(saveRoute),
     removeRoute: (id) => removeRoute(parts, id),
-    testRoute: (id, modelId) => testRoute(parts, id, modelId),
+    testRoute: (id, modelId, toolsFor) => testRoute(parts, id, modelId, toolsFor),
     addAccount: thenDescribe(addAccount),
     removeAccount: thenDescribe(removeAccount),
     orderAccounts: thenDescribe(orderAccounts),
