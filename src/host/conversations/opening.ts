@@ -90,7 +90,7 @@ export async function perform(
   resourceSources: ResourceSource[],
   { run, agent, task }: OpenRun,
 ): Promise<Failure | undefined> {
-  await checkWorkspace(run.conversation().extra);
+  checkWorkspace(run.conversation().extra);
   if (task.kind === "message" || task.kind === "shell") explainMissingFolders(run);
 
   await broker.gather(resourceSources);

@@ -92,13 +92,16 @@ function refuseLargeBody(context: Context, error: Failure): Response {
 }
 
 function limitBody({ maxBodyBytes = MAX_BODY_BYTES }: Endpoint): MiddlewareHandler {
-  return bodyLimit({
+  const limit = bodyLimit({
     maxSize: maxBodyBytes,
     onError() {
       const message = `The request is larger than ${maxBodyBytes / 2 ** 20} MiB.`;
       throw new BelayError({ layer: "usage", code: "TOO_LARGE", message });
     },
   });
+  // Hono's check turns every body into a web stream, which is slow. Node holds a sender to the length that it declares.
+  return (context, next) =>
+    Number(context.req.header("Content-Length")) <= maxBodyBytes ? next() : limit(context, next);
 }
 
 async function readRequest({ req }: Context, { params, query, body }: Endpoint): Promise<unknown> {

@@ -1,4 +1,5 @@
-import { mkdir, readdir, realpath, stat } from "node:fs/promises";
+import { mkdirSync, realpathSync, statSync } from "node:fs";
+import { readdir, stat } from "node:fs/promises";
 import { dirname, isAbsolute, join } from "node:path";
 import type { FolderListing } from "../../../protocol/api.ts";
 import type { Extra } from "../../../protocol/conversations.ts";
@@ -15,7 +16,7 @@ export async function resolveFolder(home: Home, typed: string): Promise<string> 
   if (!isAbsolute(typed) && !/^~($|\/)/.test(typed))
     throw badFolder(`"${typed}" is not a full path.`, "Start it with / or ~/.");
 
-  const folder = await realFolder(path);
+  const folder = realFolder(path);
   if (hiddenPaths(home).some((secret) => isWithin(secret, folder))) {
     throw badFolder(
       `${folder} is in Belay's home or a place for credentials, which agents cannot read.`,
@@ -26,10 +27,10 @@ export async function resolveFolder(home: Home, typed: string): Promise<string> 
 }
 
 /** Before each run: a folder that has gone, or has been swapped for a link, is not what the person picked. */
-export async function checkWorkspace({ workspace, ownWorkspace }: Extra): Promise<void> {
-  if (ownWorkspace) await mkdir(workspace, { recursive: true });
+export function checkWorkspace({ workspace, ownWorkspace }: Extra): void {
+  if (ownWorkspace) mkdirSync(workspace, { recursive: true });
 
-  const real = await realFolder(workspace);
+  const real = realFolder(workspace);
   if (real !== workspace)
     throw badFolder(`The folder ${workspace} now leads to ${real}.`, "Start a conversation there.");
 }
@@ -53,11 +54,15 @@ export async function listFolders(home: Home, typed = "~"): Promise<FolderListin
   return { path, parent: dirname(path) === path ? null : dirname(path), folders };
 }
 
-async function realFolder(path: string): Promise<string> {
-  const real = await realpath(path).catch((error) => {
-    throw unusable(path, error);
-  });
-  if (!(await stat(real)).isDirectory()) throw badFolder(`${path} is a file, not a folder.`);
+/** Every run begins with this, so it makes no trip to the thread pool. */
+function realFolder(path: string): string {
+  let real: string;
+  try {
+    real = realpathSync.native(path);
+  } catch (error) {
+    throw unusable(path, error as NodeJS.ErrnoException);
+  }
+  if (!statSync(real).isDirectory()) throw badFolder(`${path} is a file, not a folder.`);
   return real;
 }
 
