@@ -99,7 +99,8 @@ export async function startHost(options: HostOptions): Promise<Host> {
     harness.resources,
   ];
   const runner = new Runner({ home, checkpoints, store, ownership, runtimes, broker, resourceSources, log });
-  const conversations = createConversations({ home, store, settings, broker, runtimes, runner, jobs, checkpoints });
+  const conversationParts = { home, store, settings, broker, runtimes, runner, jobs, checkpoints };
+  const conversations = createConversations(conversationParts);
 
   await runner.recoverAbandoned();
   const recovery = setInterval(() => {
@@ -136,9 +137,9 @@ export async function startHost(options: HostOptions): Promise<Host> {
     models,
     conversations,
     diagnostics,
-    library: createLibrary({ home, store, runtimes, runner, jobs }),
+    library: createLibrary(conversationParts),
     effects: createEffects(home, store),
-    rewinds: createRewinds({ home, store, runner, runtimes, checkpoints, jobs }),
+    rewinds: createRewinds(conversationParts),
     jobs,
     uploads,
     trust,

@@ -22,6 +22,14 @@ interface Block {
   ended: boolean;
 }
 
+/** The streams with text that is not in the store yet. */
+interface PendingStreams {
+  streams: Set<ReplyStream>;
+  timer?: NodeJS.Timeout;
+}
+
+const pendingByStore = new WeakMap<Store, PendingStreams>();
+
 /** One streamed reply. Its pieces go to clients once a frame, and to the store in larger batches. */
 export class ReplyStream {
   readonly id = crypto.randomUUID();
@@ -29,14 +37,15 @@ export class ReplyStream {
   readonly #run: RunHandle;
   readonly #model: ModelChoice;
   readonly #blocks = new Map<number, Block>();
-  readonly #unstored: Unstored;
+  readonly #pending: PendingStreams;
   #frameTimer: NodeJS.Timeout | undefined;
 
   constructor(store: Store, run: RunHandle, model: ModelChoice) {
     this.#store = store;
     this.#run = run;
     this.#model = model;
-    this.#unstored = { run, append: () => this.#appendDeltas(), committed: () => this.#forgetDeltas() };
+    this.#pending = pendingByStore.get(store) ?? { streams: new Set() };
+    pendingByStore.set(store, this.#pending);
   }
 
   /** Never throws, since it is called from inside a provider's stream: a failed write ends the run instead. */
@@ -49,7 +58,8 @@ export class ReplyStream {
 
     if (block.messageId) {
       this.#frameTimer ??= setTimeout(() => this.#show(), FRAME_MS);
-      UnstoredText.of(this.#store).add(this.#unstored);
+      this.#pending.streams.add(this);
+      this.#pending.timer ??= setTimeout(() => void this.#storePending(), STORE_MS).unref();
     } else if (text.trim() !== "") {
       this.#run.orEnd(() => this.#open(block));
     }
@@ -120,11 +130,36 @@ export class ReplyStream {
   }
 
   #storeNow(): void {
-    UnstoredText.of(this.#store).remove(this.#unstored);
+    this.#pending.streams.delete(this);
     this.#appendDeltas();
     this.#forgetDeltas();
   }
 
+  /** Stores the new text of all streams together, since each commit waits for the disk and holds up the whole host. */
+  async #storePending(): Promise<void> {
+    const due = [...this.#pending.streams];
+    this.#pending.timer = undefined;
+
+    while (due.length > 0) {
+      await yieldToEventLoop();
+      const streams = due.splice(0, STREAMS_PER_COMMIT).filter((stream) => this.#pending.streams.delete(stream));
+      try {
+        if (streams.length > 0) this.#commit(streams);
+      } catch {
+        // Each is tried alone, so that a failure ends only the runs that it concerns.
+        for (const stream of streams) stream.#run.orEnd(() => this.#commit([stream]));
+      }
+    }
+  }
+
+  #commit(streams: ReplyStream[]): void {
+    this.#store.transaction(() => {
+      for (const stream of streams) stream.#appendDeltas();
+    });
+    for (const stream of streams) stream.#forgetDeltas();
+  }
+
+  /** Changes nothing of its own, so that it can be called again after a rollback. */
   #appendDeltas(): void {
     for (const block of this.#blocks.values()) {
       const { messageId, unstored: text } = block;
@@ -137,66 +172,5 @@ export class ReplyStream {
     for (const block of this.#blocks.values()) {
       if (block.messageId) block.unstored = "";
     }
-  }
-}
-
-/** A stream with text that is not in the store yet. */
-interface Unstored {
-  run: RunHandle;
-  /** Changes nothing of its own, so that it can be called again after a rollback. */
-  append(): void;
-  committed(): void;
-}
-
-/** Stores the new text of all streams together, since each commit waits for the disk and holds up the whole host. */
-class UnstoredText {
-  static readonly #byStore = new WeakMap<Store, UnstoredText>();
-  readonly #store: Store;
-  readonly #streams = new Set<Unstored>();
-  #timer: NodeJS.Timeout | undefined;
-
-  static of(store: Store): UnstoredText {
-    const text = UnstoredText.#byStore.get(store) ?? new UnstoredText(store);
-    UnstoredText.#byStore.set(store, text);
-    return text;
-  }
-
-  private constructor(store: Store) {
-    this.#store = store;
-  }
-
-  add(stream: Unstored): void {
-    this.#streams.add(stream);
-    this.#timer ??= setTimeout(() => void this.#storeAll(), STORE_MS).unref();
-  }
-
-  /** For a stream that has stored its text itself. */
-  remove(stream: Unstored): void {
-    this.#streams.delete(stream);
-  }
-
-  async #storeAll(): Promise<void> {
-    this.#timer = undefined;
-    const due = [...this.#streams];
-    while (due.length > 0) {
-      await yieldToEventLoop();
-      this.#storeTogether(due.splice(0, STREAMS_PER_COMMIT).filter((stream) => this.#streams.delete(stream)));
-    }
-  }
-
-  /** After a failure each is tried alone, so that it ends only the runs that it concerns. */
-  #storeTogether(streams: Unstored[]): void {
-    try {
-      if (streams.length > 0) this.#commit(streams);
-    } catch {
-      for (const stream of streams) stream.run.orEnd(() => this.#commit([stream]));
-    }
-  }
-
-  #commit(streams: Unstored[]): void {
-    this.#store.transaction(() => {
-      for (const stream of streams) stream.append();
-    });
-    for (const stream of streams) stream.committed();
   }
 }

@@ -8,7 +8,7 @@ import { titleFrom } from "../base/title.ts";
 import type { Store } from "../store/store.ts";
 
 /** The end of a branch, in the conversation and in the agent's history. */
-export type Place = Branch & { agentPosition: string | null };
+export type BranchPoint = Branch & { agentPosition: string | null };
 
 export function listJunctions(store: Store, id: ConversationId): Junction[] {
   return [...Map.groupBy(store.messages.atJunctions(id), ({ parentId }) => parentId).values()]
@@ -19,19 +19,24 @@ export function listJunctions(store: Store, id: ConversationId): Junction[] {
 }
 
 /** As things stood when the person was about to send this message. */
-export function placeBefore(store: Store, { history }: AgentDriver, id: ConversationId, messageId: MessageId): Place {
+export function pointBefore(
+  store: Store,
+  { history }: AgentDriver,
+  id: ConversationId,
+  messageId: MessageId,
+): BranchPoint {
   const asked = findMessage(store, id, messageId);
   if (asked.position !== "right") throw notFound("Only a message of the person's can be replaced.");
 
   const parent = asked.parentId && store.messages.get(asked.parentId);
-  const place = parent ? placeAfter(store, parent) : { lastMessageId: null, turn: 0, lastOutcome: null };
-  return { ...place, agentPosition: history.positionBefore(asked.id) };
+  const point = parent ? pointAfter(store, parent) : { lastMessageId: null, turn: 0, lastOutcome: null };
+  return { ...point, agentPosition: history.positionBefore(asked.id) };
 }
 
 /** The end of the newest branch that runs through this message. */
-export function placeBelow(store: Store, id: ConversationId, messageId: MessageId): Place {
+export function pointBelow(store: Store, id: ConversationId, messageId: MessageId): BranchPoint {
   const message = findMessage(store, id, messageId);
-  return placeAfter(store, store.messages.newestUnder(message) ?? message);
+  return pointAfter(store, store.messages.newestUnder(message) ?? message);
 }
 
 /** Call it in a transaction, with no run going. */
@@ -39,14 +44,14 @@ export function moveTo(
   store: Store,
   driver: AgentDriver,
   id: ConversationId,
-  { agentPosition, ...branch }: Place,
+  { agentPosition, ...branch }: BranchPoint,
 ): void {
   requireAbility(driver, "branch");
   store.append({ conversationId: id }, { type: "branch.changed", branch });
   driver.history.moveTo(id, agentPosition);
 }
 
-function placeAfter(store: Store, { id, runId }: Message): Place {
+function pointAfter(store: Store, { id, runId }: Message): BranchPoint {
   const run = runId && store.runs.get(runId);
   if (!run?.end) throw notFound("That message belongs to no run that has ended.");
   return { lastMessageId: id, turn: run.turn, ...run.end };

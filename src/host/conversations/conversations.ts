@@ -23,13 +23,13 @@ import type { Broker } from "../broker/broker.ts";
 import type { Checkpoints } from "../broker/checkpoints/checkpoints.ts";
 import type { Jobs } from "../sandbox/jobs.ts";
 import type { Store } from "../store/store.ts";
-import { listJunctions, moveTo, noteOfLaterChanges, placeBefore, placeBelow } from "./branches.ts";
+import { listJunctions, moveTo, noteOfLaterChanges, pointBefore, pointBelow } from "./branches.ts";
 import { acceptMessage, checkRoom } from "./messages.ts";
 import type { Runner } from "./runner.ts";
 import type { Runtimes } from "./runtimes.ts";
 import { readChange, setUp } from "./setup.ts";
 
-interface ConversationParts {
+export interface ConversationParts {
   home: Home;
   store: Store;
   settings: Settings;
@@ -38,6 +38,31 @@ interface ConversationParts {
   runner: Runner;
   jobs: Jobs;
   checkpoints: Checkpoints;
+}
+
+export interface Conversations {
+  /** The latest first. */
+  list(filter?: { workspace?: string; limit?: number }): Conversation[];
+  /** The latest first, from before a time. It goes on past `limit` until the time changes. */
+  page(page: { before?: number; limit: number }): Conversation[];
+  get(id: ConversationId): Conversation;
+  snapshot(id: ConversationId, page?: { before?: number; limit?: number }): Snapshot;
+  create(input: NewConversation): Promise<Conversation>;
+  change(id: ConversationId, change: ConversationChange): Promise<Conversation>;
+  remove(id: ConversationId): Promise<void>;
+  /** Resolves once the message is stored. Refused with `BUSY` while another process runs the conversation. */
+  send(id: ConversationId, message: OutgoingMessage): Promise<void>;
+  unqueue(id: ConversationId, queuedId: string): void;
+  changeQueued(id: ConversationId, queuedId: string, change: QueueChange): void;
+  runShell(id: ConversationId, command: ShellCommand): Promise<void>;
+  compact(id: ConversationId, instructions?: string): Promise<void>;
+  junctions(id: ConversationId): Junction[];
+  switchBranch(id: ConversationId, to: { messageId: MessageId; summarise?: boolean }): Promise<void>;
+  /** Picks up a turn that did not finish. Resolves once the run has started. */
+  resume(id: ConversationId): Promise<void>;
+  stop(id: ConversationId): Promise<void>;
+  /** Resolves when this process has nothing more to run in the conversation. Rejects if the end could not be stored. */
+  idle(id: ConversationId): Promise<void>;
 }
 
 export function createConversations(parts: ConversationParts): Conversations {
@@ -72,9 +97,9 @@ export function createConversations(parts: ConversationParts): Conversations {
     return runner.begin(
       id,
       () => {
-        const place = placeBefore(store, driver, id, replaces);
-        moveTo(store, driver, id, place);
-        const text = noteOfLaterChanges(store, id, place.lastMessageId);
+        const point = pointBefore(store, driver, id, replaces);
+        moveTo(store, driver, id, point);
+        const text = noteOfLaterChanges(store, id, point.lastMessageId);
         if (text) store.append({ conversationId: id }, { type: "note.added", text });
         return { kind: "message", message };
       },
@@ -114,7 +139,7 @@ export function createConversations(parts: ConversationParts): Conversations {
 
     switchBranch(id, { messageId, summarise }) {
       const driver = driverOf(id);
-      const move = (): void => moveTo(store, driver, id, placeBelow(store, id, messageId));
+      const move = (): void => moveTo(store, driver, id, pointBelow(store, id, messageId));
       if (!summarise) return runner.exclusively(id, () => store.transaction(move));
 
       return runner.begin(id, () => {
@@ -166,29 +191,4 @@ export function createConversations(parts: ConversationParts): Conversations {
       });
     },
   };
-}
-
-export interface Conversations {
-  /** The latest first. */
-  list(filter?: { workspace?: string; limit?: number }): Conversation[];
-  /** The latest first, from before a time. It goes on past `limit` until the time changes. */
-  page(page: { before?: number; limit: number }): Conversation[];
-  get(id: ConversationId): Conversation;
-  snapshot(id: ConversationId, page?: { before?: number; limit?: number }): Snapshot;
-  create(input: NewConversation): Promise<Conversation>;
-  change(id: ConversationId, change: ConversationChange): Promise<Conversation>;
-  remove(id: ConversationId): Promise<void>;
-  /** Resolves once the message is stored. Refused with `BUSY` while another process runs the conversation. */
-  send(id: ConversationId, message: OutgoingMessage): Promise<void>;
-  unqueue(id: ConversationId, queuedId: string): void;
-  changeQueued(id: ConversationId, queuedId: string, change: QueueChange): void;
-  runShell(id: ConversationId, command: ShellCommand): Promise<void>;
-  compact(id: ConversationId, instructions?: string): Promise<void>;
-  junctions(id: ConversationId): Junction[];
-  switchBranch(id: ConversationId, to: { messageId: MessageId; summarise?: boolean }): Promise<void>;
-  /** Picks up a turn that did not finish. Resolves once the run has started. */
-  resume(id: ConversationId): Promise<void>;
-  stop(id: ConversationId): Promise<void>;
-  /** Resolves when this process has nothing more to run in the conversation. Rejects if the end could not be stored. */
-  idle(id: ConversationId): Promise<void>;
 }

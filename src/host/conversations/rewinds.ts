@@ -11,15 +11,12 @@ import { conflict, notFound } from "../../protocol/failure.ts";
 import type { ConversationId, RunId } from "../../protocol/ids.ts";
 import type { AgentDriver } from "../agents/driver.ts";
 import { requireAbility } from "../agents/driver.ts";
-import type { Home } from "../base/home.ts";
-import type { Checkpoints, Reversal } from "../broker/checkpoints/checkpoints.ts";
+import type { Reversal } from "../broker/checkpoints/checkpoints.ts";
 import { describeGaps } from "../broker/checkpoints/gaps.ts";
 import { drawBoundary } from "../sandbox/boundary/boundary.ts";
-import type { Jobs } from "../sandbox/jobs.ts";
 import type { Store } from "../store/store.ts";
-import { moveTo, placeBefore } from "./branches.ts";
-import type { Runner } from "./runner.ts";
-import type { Runtimes } from "./runtimes.ts";
+import { moveTo, pointBefore } from "./branches.ts";
+import type { ConversationParts } from "./conversations.ts";
 
 const MAX_NAMED_FILES = 30;
 
@@ -30,18 +27,9 @@ export interface Rewinds {
   rewind(id: ConversationId, request: RewindRequest): Promise<FileResult>;
 }
 
-interface RewindParts {
-  home: Home;
-  store: Store;
-  runner: Runner;
-  runtimes: Runtimes;
-  checkpoints: Checkpoints;
-  jobs: Jobs;
-}
-
 const NO_FILES = { files: [], uncovered: [], fingerprint: "" };
 
-export function createRewinds({ home, store, runner, runtimes, checkpoints, jobs }: RewindParts): Rewinds {
+export function createRewinds({ home, store, runner, runtimes, checkpoints, jobs }: ConversationParts): Rewinds {
   function locate(id: ConversationId, goal: RewindGoal): { conversation: Conversation; target: RewindTarget } {
     const conversation = store.conversation(id);
     return { conversation, target: findTarget(store, runtimes.driver(conversation.type), conversation, goal) };
@@ -137,7 +125,7 @@ function findTarget(store: Store, driver: AgentDriver, { id, state }: Conversati
 
   const { lastMessageId, lastOutcome } = state;
   const from = { lastMessageId, lastOutcome, turn: state.turn, agentPosition: driver.history.position(id) };
-  const destination = placeBefore(store, driver, id, asked.id);
+  const destination = pointBefore(store, driver, id, asked.id);
 
   // One that was cut short goes on under its id, so that an undo takes back both parts.
   const resumed = state.lastRewind?.unfinished === "rewind" ? state.lastRewind.id : undefined;

@@ -7,19 +7,13 @@ import type { AgentDriver } from "../agents/driver.ts";
 import type { Settings } from "../base/config/settings.ts";
 import { conversationFolders, type Home } from "../base/home.ts";
 import { resolveFolder } from "../sandbox/boundary/folders.ts";
+import type { ConversationParts } from "./conversations.ts";
 import { resolveAttachedFolders } from "./messages.ts";
-import type { Runtimes } from "./runtimes.ts";
 import { TOUR_MODEL } from "./tour/tour.ts";
-
-interface SetupParts {
-  home: Home;
-  settings: Settings;
-  runtimes: Runtimes;
-}
 
 /** Checks what a new conversation is to start with, and makes its own folder if it needs one. */
 export async function setUp(
-  { home, settings, runtimes }: SetupParts,
+  { home, settings, runtimes }: ConversationParts,
   id: ConversationId,
   input: NewConversation,
 ): Promise<{ agent: string; extra: Extra }> {

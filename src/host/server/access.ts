@@ -1,4 +1,4 @@
-import { createHash, timingSafeEqual } from "node:crypto";
+import { hash, timingSafeEqual } from "node:crypto";
 import { isIP } from "node:net";
 import { hostname } from "node:os";
 import type { Failure } from "../../protocol/failure.ts";
@@ -67,7 +67,7 @@ function isDirectName({ address }: Access, urlHostname: string): boolean {
 
 /** Equal lengths, so that the comparison takes the same time whatever was sent. */
 function digest(text: string): Buffer {
-  return createHash("sha256").update(text).digest();
+  return hash("sha256", text, "buffer");
 }
 
 function refuse(status: Refusal["status"], code: string, message: string, hint: string): Refusal {

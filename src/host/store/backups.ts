@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { existsSync, mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { limitFunction } from "p-limit";
 import { BelayError } from "../../protocol/failure.ts";
@@ -7,7 +7,37 @@ import type { Home } from "../base/home.ts";
 import { tryLock } from "../base/locks.ts";
 import type { Log } from "../base/log/log.ts";
 import { Database, damaged, explain, isDamage } from "./database.ts";
-import { mark, publish } from "./files.ts";
+import { createPrivate, mark, publish } from "./files.ts";
+
+const DAY_MS = 24 * 60 * 60 * 1000;
+const LOOK_EVERY_MS = 60_000;
+const KEPT: Record<BackupKind, number> = { daily: 3, upgrade: 3, manual: Number.POSITIVE_INFINITY };
+
+/** SQLite checks its own structure, but not the text in it, which a bad sector can spoil just as well. */
+const FIND_DAMAGE = `
+  SELECT integrity_check AS problem FROM pragma_integrity_check WHERE integrity_check != 'ok'
+  UNION ALL SELECT 'an event is unreadable' FROM events WHERE NOT json_valid(data)
+  UNION ALL SELECT 'a conversation is unreadable' FROM conversations WHERE NOT (json_valid(extra) AND json_valid(state))
+  UNION ALL SELECT 'a message is unreadable' FROM messages WHERE NOT json_valid(content)
+  UNION ALL SELECT 'a run is unreadable' FROM runs WHERE NOT json_valid(data)
+  UNION ALL SELECT 'an agent''s history is unreadable' FROM agent_entries WHERE NOT json_valid(data)
+  LIMIT 1`;
+
+const QUERY_THREAD = `
+  const { parentPort, workerData: { file, sql, values } } = process.getBuiltinModule("node:worker_threads");
+  const database = new (process.getBuiltinModule("node:sqlite").DatabaseSync)(file, { readOnly: true, timeout: 10000 });
+  let row;
+  try {
+    row = database.prepare(sql).get(...values);
+  } finally {
+    database.close();
+  }
+  parentPort.postMessage(row);`;
+
+/** Below this, starting a thread takes longer than the copy. */
+const SMALL_BYTES = 2 ** 21;
+
+type Finding = { problem: string } | undefined;
 
 type BackupKind = "daily" | "manual" | "upgrade";
 
@@ -46,10 +76,6 @@ export function restoreAdvice(home: Home): string {
     ? `The newest backup is ${newest.file}. Run "belay restore" to go back to it; ${afresh}`
     : `There is no backup in ${home.backups}. "belay restore FILE" takes one from elsewhere; ${afresh}`;
 }
-
-const DAY_MS = 24 * 60 * 60 * 1000;
-const LOOK_EVERY_MS = 60_000;
-const KEPT: Record<BackupKind, number> = { daily: 3, upgrade: 3, manual: Number.POSITIVE_INFINITY };
 
 /** Returns the backup's path. It blocks the thread, and other processes may go on writing meanwhile. */
 export function takeBackup(home: Home, kind: BackupKind, file = newBackupFile(home, kind)): string {
@@ -115,32 +141,6 @@ function removeOldest(home: Home, kind: BackupKind): void {
   for (const { file } of ofKind.slice(KEPT[kind])) rmSync(file, { force: true });
 }
 
-/** SQLite checks its own structure, but not the text in it, which a bad sector can spoil just as well. */
-const FIND_DAMAGE = `
-  SELECT integrity_check AS problem FROM pragma_integrity_check WHERE integrity_check != 'ok'
-  UNION ALL SELECT 'an event is unreadable' FROM events WHERE NOT json_valid(data)
-  UNION ALL SELECT 'a conversation is unreadable' FROM conversations WHERE NOT (json_valid(extra) AND json_valid(state))
-  UNION ALL SELECT 'a message is unreadable' FROM messages WHERE NOT json_valid(content)
-  UNION ALL SELECT 'a run is unreadable' FROM runs WHERE NOT json_valid(data)
-  UNION ALL SELECT 'an agent''s history is unreadable' FROM agent_entries WHERE NOT json_valid(data)
-  LIMIT 1`;
-
-const QUERY_THREAD = `
-  const { parentPort, workerData: { file, sql, values } } = process.getBuiltinModule("node:worker_threads");
-  const database = new (process.getBuiltinModule("node:sqlite").DatabaseSync)(file, { readOnly: true, timeout: 10000 });
-  let row;
-  try {
-    row = database.prepare(sql).get(...values);
-  } finally {
-    database.close();
-  }
-  parentPort.postMessage(row);`;
-
-/** Below this, starting a thread takes longer than the copy. */
-const SMALL_BYTES = 2 ** 21;
-
-type Finding = { problem: string } | undefined;
-
 /** Reads all of the database, and throws if any of it is damaged. */
 export function checkWhole(database: Database, advise: () => string): void {
   const finding = database.get<Finding>(FIND_DAMAGE);
@@ -175,12 +175,6 @@ async function copyCheckedInThread(source: string, target: string, advise: () =>
   } catch (error) {
     throw giveUp(explain(error, source), source, target, advise);
   }
-}
-
-/** SQLite would make the file readable by all. It gives a database's side files the database's own mode. */
-export function createPrivate(file: string): void {
-  for (const suffix of ["", "-journal", "-wal", "-shm"]) rmSync(file + suffix, { force: true });
-  writeFileSync(file, "", { mode: 0o600, flag: "wx" });
 }
 
 async function queryInThread(file: string, sql: string, ...values: string[]): Promise<Finding> {

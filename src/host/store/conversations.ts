@@ -1,6 +1,6 @@
 import type { Conversation } from "../../protocol/conversations.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
-import { type Database, RowCache } from "./database.ts";
+import { Queries, RowCache } from "./database.ts";
 
 type Row = Omit<Conversation, "extra" | "state"> & { extra: string; state: string };
 
@@ -13,23 +13,17 @@ interface ListPage {
   limit: number;
 }
 
-export class ConversationRows {
-  readonly #database: Database;
-  readonly #cache: RowCache<ConversationId, Conversation>;
-
-  constructor(database: Database) {
-    this.#database = database;
-    this.#cache = new RowCache(database);
-  }
+export class ConversationRows extends Queries {
+  readonly #cache = new RowCache<ConversationId, Conversation>(this.database);
 
   get(id: ConversationId): Conversation | undefined {
-    return this.#cache.get(id, () => this.#database.all<Row>(`${SELECT} WHERE id = ?`, id).map(fromRow)[0]);
+    return this.#cache.get(id, () => this.database.all<Row>(`${SELECT} WHERE id = ?`, id).map(fromRow)[0]);
   }
 
   /** The latest first. */
   list({ workspace, limit = -1 }: { workspace?: string; limit?: number } = {}): Conversation[] {
     const sql = `${SELECT} WHERE ?1 IS NULL OR extra ->> 'workspace' = ?1 ORDER BY updated_at DESC, rowid DESC LIMIT ?2`;
-    return this.#database.all<Row>(sql, workspace ?? null, limit).map(fromRow);
+    return this.database.all<Row>(sql, workspace ?? null, limit).map(fromRow);
   }
 
   /** A page goes on past `limit` while the time stays the same, so that the next can begin before that time. */
@@ -38,24 +32,24 @@ export class ConversationRows {
       "SELECT updated_at FROM conversations WHERE updated_at < ?1 ORDER BY updated_at DESC LIMIT 1 OFFSET ?2";
     const sql = `${SELECT} WHERE updated_at < ?1 AND updated_at >= coalesce((${last}), -?3)
       ORDER BY updated_at DESC, rowid DESC`;
-    return this.#database.all<Row>(sql, before, limit - 1, Number.MAX_SAFE_INTEGER).map(fromRow);
+    return this.database.all<Row>(sql, before, limit - 1, Number.MAX_SAFE_INTEGER).map(fromRow);
   }
 
   /** The latest first. */
   names(): Pick<Conversation, "id" | "name">[] {
-    return this.#database.all("SELECT id, name FROM conversations ORDER BY updated_at DESC, rowid DESC");
+    return this.database.all("SELECT id, name FROM conversations ORDER BY updated_at DESC, rowid DESC");
   }
 
   /** The folders that people picked, the latest first. */
   recentWorkspaces(limit: number): string[] {
     const sql = `SELECT extra ->> 'workspace' AS workspace FROM conversations WHERE NOT extra ->> 'ownWorkspace'
       GROUP BY workspace ORDER BY max(updated_at) DESC LIMIT ?`;
-    return this.#database.all<{ workspace: string }>(sql, limit).map(({ workspace }) => workspace);
+    return this.database.all<{ workspace: string }>(sql, limit).map(({ workspace }) => workspace);
   }
 
   save(conversation: Conversation): void {
     const { id, name, type, model, status, extra, state, createdAt, updatedAt } = conversation;
-    this.#database.run(
+    this.database.run(
       `INSERT INTO conversations (id, name, type, model, status, extra, state, created_at, updated_at)
        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
        ON CONFLICT DO UPDATE SET name = ?2, model = ?4, status = ?5, extra = ?6, state = ?7, updated_at = ?9`,
@@ -65,7 +59,7 @@ export class ConversationRows {
   }
 
   delete(id: ConversationId): void {
-    this.#database.run("DELETE FROM conversations WHERE id = ?", id);
+    this.database.run("DELETE FROM conversations WHERE id = ?", id);
     this.#cache.set(id, undefined);
   }
 }
@@ -75,27 +69,21 @@ function fromRow(row: Row): Conversation {
 }
 
 /** Which process works in which conversation. Whether that process still lives is for its lock file to say. */
-export class OwnerRows {
-  readonly #database: Database;
-
-  constructor(database: Database) {
-    this.#database = database;
-  }
-
+export class OwnerRows extends Queries {
   get(id: ConversationId): string | undefined {
     const sql = "SELECT process_id AS processId FROM owners WHERE conversation_id = ?";
-    return this.#database.get<{ processId: string }>(sql, id)?.processId;
+    return this.database.get<{ processId: string }>(sql, id)?.processId;
   }
 
   all(): { conversationId: ConversationId; processId: string }[] {
-    return this.#database.all("SELECT conversation_id AS conversationId, process_id AS processId FROM owners");
+    return this.database.all("SELECT conversation_id AS conversationId, process_id AS processId FROM owners");
   }
 
   set(id: ConversationId, processId: string): void {
-    this.#database.run("INSERT OR REPLACE INTO owners VALUES (?, ?)", id, processId);
+    this.database.run("INSERT OR REPLACE INTO owners VALUES (?, ?)", id, processId);
   }
 
   delete(id: ConversationId): void {
-    this.#database.run("DELETE FROM owners WHERE conversation_id = ?", id);
+    this.database.run("DELETE FROM owners WHERE conversation_id = ?", id);
   }
 }

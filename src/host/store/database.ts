@@ -115,6 +115,15 @@ export class Database implements Disposable {
   }
 }
 
+/** A group of queries on one connection, such as those of one table. */
+export class Queries {
+  protected readonly database: Database;
+
+  constructor(database: Database) {
+    this.database = database;
+  }
+}
+
 /** The rows that were last read or written, parsed. They are shared, so nobody may change one in place. */
 export class RowCache<Id, Row> {
   readonly #database: Database;

@@ -2,7 +2,7 @@ import type { Entry } from "../../protocol/entries.ts";
 import { BelayError } from "../../protocol/failure.ts";
 import type { ConversationId, MessageId } from "../../protocol/ids.ts";
 import { isNestedTooDeeply, MAX_ENTRY_NESTING } from "../../protocol/nesting.ts";
-import type { Database } from "./database.ts";
+import { Queries } from "./database.ts";
 
 export interface StoredEntry {
   entry: Entry;
@@ -12,17 +12,11 @@ export interface StoredEntry {
 type Row = { data: string; messageId: MessageId | null };
 
 /** The built-in agent's history: a tree of Pi's session entries, and the leaf that the next one will follow. */
-export class EntryRows {
-  readonly #database: Database;
-
-  constructor(database: Database) {
-    this.#database = database;
-  }
-
+export class EntryRows extends Queries {
   /** Every entry in the order of storing, as JSON text. */
   all(id: ConversationId): string[] {
     const sql = "SELECT data FROM agent_entries WHERE conversation_id = ? ORDER BY seq";
-    return this.#database.all<{ data: string }>(sql, id).map(({ data }) => data);
+    return this.database.all<{ data: string }>(sql, id).map(({ data }) => data);
   }
 
   get(id: ConversationId, entryId: string): StoredEntry | undefined {
@@ -49,20 +43,20 @@ export class EntryRows {
     }
 
     const sql = "INSERT INTO agent_entries (conversation_id, id, message_id, data) VALUES (?, ?, ?, ?)";
-    this.#database.run(sql, id, entry.id, messageId ?? null, JSON.stringify(entry));
+    this.database.run(sql, id, entry.id, messageId ?? null, JSON.stringify(entry));
   }
 
   leaf(id: ConversationId): string | null {
     const sql = "SELECT entry_id AS entryId FROM agent_leaves WHERE conversation_id = ?";
-    return this.#database.get<{ entryId: string | null }>(sql, id)?.entryId ?? null;
+    return this.database.get<{ entryId: string | null }>(sql, id)?.entryId ?? null;
   }
 
   setLeaf(id: ConversationId, entryId: string | null): void {
-    this.#database.run("INSERT INTO agent_leaves VALUES (?1, ?2) ON CONFLICT DO UPDATE SET entry_id = ?2", id, entryId);
+    this.database.run("INSERT INTO agent_leaves VALUES (?1, ?2) ON CONFLICT DO UPDATE SET entry_id = ?2", id, entryId);
   }
 
   #select(clause: string, ...values: string[]): StoredEntry | undefined {
-    const row = this.#database.get<Row>(`SELECT data, message_id AS messageId FROM agent_entries ${clause}`, ...values);
+    const row = this.database.get<Row>(`SELECT data, message_id AS messageId FROM agent_entries ${clause}`, ...values);
     return row && { entry: JSON.parse(row.data), messageId: row.messageId };
   }
 }

@@ -2,28 +2,22 @@ import type { Run } from "../../protocol/conversations.ts";
 import type { Event, EventOf } from "../../protocol/events.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { Message } from "../../protocol/messages.ts";
-import type { Database } from "./database.ts";
+import { Queries } from "./database.ts";
 
 type Row = Pick<Event, "seq" | "at" | "type" | "conversationId"> & { data: string };
 
 const SELECT = "SELECT seq, at, type, conversation_id AS conversationId, data FROM events";
 
-export class EventRows {
-  readonly #database: Database;
-
-  constructor(database: Database) {
-    this.#database = database;
-  }
-
+export class EventRows extends Queries {
   insert({ at, type, conversationId, ...rest }: Omit<Event, "seq">): Event {
     const data = JSON.stringify(rest);
     const sql = "INSERT INTO events (at, type, conversation_id, data) VALUES (?, ?, ?, ?)";
-    const seq = this.#database.run(sql, at, type, conversationId, data);
+    const seq = this.database.run(sql, at, type, conversationId, data);
     return { seq, at, type, conversationId, ...rest } as Event;
   }
 
   lastSeq(): number {
-    return this.#database.get<{ seq: number | null }>("SELECT max(seq) AS seq FROM events")?.seq ?? 0;
+    return this.database.get<{ seq: number | null }>("SELECT max(seq) AS seq FROM events")?.seq ?? 0;
   }
 
   /** Of one conversation. */
@@ -55,11 +49,11 @@ export class EventRows {
   }
 
   where(clause: string, ...values: (string | number)[]): Event[] {
-    const rows = this.#database.all<Row>(`${SELECT} WHERE ${clause}`, ...values);
+    const rows = this.database.all<Row>(`${SELECT} WHERE ${clause}`, ...values);
     return rows.map(({ data, ...columns }) => ({ ...columns, ...JSON.parse(data) }));
   }
 
   deleteBefore(id: ConversationId, seq: number): void {
-    this.#database.run("DELETE FROM events WHERE conversation_id = ? AND seq < ?", id, seq);
+    this.database.run("DELETE FROM events WHERE conversation_id = ? AND seq < ?", id, seq);
   }
 }

@@ -1,4 +1,14 @@
-import { chmodSync, closeSync, existsSync, fsyncSync, openSync, renameSync, statSync, writeFileSync } from "node:fs";
+import {
+  chmodSync,
+  closeSync,
+  existsSync,
+  fsyncSync,
+  openSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname } from "node:path";
 import type { Home } from "../base/home.ts";
 
@@ -31,4 +41,10 @@ function flush(path: string, flags: string): void {
   } finally {
     closeSync(descriptor);
   }
+}
+
+/** SQLite would make the file readable by all. It gives a database's side files the database's own mode. */
+export function createPrivate(file: string): void {
+  for (const suffix of DATABASE_SUFFIXES) rmSync(file + suffix, { force: true });
+  writeFileSync(file, "", { mode: 0o600, flag: "wx" });
 }

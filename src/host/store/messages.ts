@@ -2,8 +2,8 @@ import type { Event } from "../../protocol/events.ts";
 import type { ConversationId, MessageId, RunId } from "../../protocol/ids.ts";
 import type { Message } from "../../protocol/messages.ts";
 import { reduceMessage } from "../../protocol/reducer/message.ts";
-import type { Database } from "./database.ts";
-import type { EventRows } from "./events.ts";
+import { Queries } from "./database.ts";
+import { EventRows } from "./events.ts";
 
 /** As JSON. */
 export const LARGE_CONTENT_CHARS = 32_000;
@@ -13,14 +13,14 @@ type Row = Omit<Message, "active" | "content"> & { active: number; content: stri
 const SELECT = `SELECT id, conversation_id AS conversationId, msg_id AS msgId, created_at AS createdAt, seq,
   parent_id AS parentId, active, position, status, run_id AS runId, route, model, type, content FROM messages`;
 
-export class MessageRows {
-  readonly #database: Database;
-  readonly #large: LargeMessages;
-
-  constructor(database: Database, events: EventRows) {
-    this.#large = new LargeMessages(database, events);
-    this.#database = database;
-  }
+/**
+ * Writing a message's row again for each of its events would cost the square of its size. So the row of an unfinished
+ * message stops changing once it is large, until the message ends. Meanwhile it is made from its events.
+ */
+export class MessageRows extends Queries {
+  readonly #events: EventRows = new EventRows(this.database);
+  /** The large ones as they were last committed, so that neither a rollback nor another process can make it wrong. */
+  readonly #large = new Map<MessageId, { message: Message; throughSeq: number }>();
 
   get(id: MessageId): Message | undefined {
     return this.#select("WHERE id = ?", id)[0];
@@ -69,7 +69,7 @@ export class MessageRows {
 
   /** Makes the path from the first message to `lastId` the current branch. */
   activate(id: ConversationId, lastId: MessageId | null): void {
-    this.#database.run(
+    this.database.run(
       `WITH RECURSIVE branch (id) AS (
          SELECT ?2 WHERE ?2 IS NOT NULL
          UNION ALL SELECT parent_id FROM messages JOIN branch USING (id) WHERE parent_id IS NOT NULL
@@ -102,7 +102,7 @@ export class MessageRows {
   attaches(id: ConversationId, path: string): boolean {
     const sql = `SELECT 1 FROM messages, json_each(content, '$.attachedFiles') AS file
       WHERE conversation_id = ? AND position = 'right' AND file.value = ? LIMIT 1`;
-    return this.#database.get(sql, id, path) !== undefined;
+    return this.database.get(sql, id, path) !== undefined;
   }
 
   lastFromPerson(id: ConversationId): Message | undefined {
@@ -112,7 +112,7 @@ export class MessageRows {
   insert(message: Message): void {
     const { id, conversationId, msgId, createdAt, seq, parentId, position, status, runId, route, model, type } =
       message;
-    this.#database.run(
+    this.database.run(
       `INSERT INTO messages (id, conversation_id, msg_id, created_at, seq, parent_id, active, position, status, run_id,
          route, model, type, content) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
       ...[id, conversationId, msgId, createdAt, seq, parentId, Number(message.active), position, status, runId],
@@ -123,28 +123,38 @@ export class MessageRows {
   /** The event is in the log already. Returns its message as it now stands, if there is one. */
   apply(event: Extract<Event, { messageId: MessageId }>): Message | undefined {
     const { messageId: id, seq } = event;
-    const row = this.#large.has(id) ? undefined : this.#database.get<Row>(`${SELECT} WHERE id = ?`, id);
-    const isBehind = !row || isLagging(row);
-    const message = row ? (isBehind ? this.#fromRow(row) : reduceMessage(parse(row), event)) : this.#large.recall(id);
+    const known = this.#large.get(id);
+    const row = known ? undefined : this.database.get<Row>(`${SELECT} WHERE id = ?`, id);
+    const isLarge = !row || isLagging(row);
+    let message = known && this.#bringForward(known.message, known.throughSeq);
+    if (row) message = isLarge ? this.#fromRow(row) : reduceMessage(parse(row), event);
     if (!message) return undefined;
 
-    if (isBehind && message.status === "work") {
-      this.#large.remember(message, seq);
+    if (isLarge && message.status === "work") {
+      this.database.afterCommit(() => this.#large.set(id, { message, throughSeq: seq }));
       return message;
     }
 
-    if (isBehind) this.#large.forget(id);
+    if (isLarge) this.database.afterCommit(() => this.#large.delete(id));
     const sql = "UPDATE messages SET status = ?, content = ? WHERE id = ?";
-    this.#database.run(sql, message.status, JSON.stringify(message.content), id);
+    this.database.run(sql, message.status, JSON.stringify(message.content), id);
     return message;
   }
 
   #select(clause: string, ...values: (string | number)[]): Message[] {
-    return this.#database.all<Row>(`${SELECT} ${clause}`, ...values).map((row) => this.#fromRow(row));
+    return this.database.all<Row>(`${SELECT} ${clause}`, ...values).map((row) => this.#fromRow(row));
   }
 
   #fromRow(row: Row): Message {
-    return isLagging(row) ? this.#large.complete(parse(row)) : parse(row);
+    const stored = parse(row);
+    if (!isLagging(row)) return stored;
+
+    const { message = stored, throughSeq = row.seq - 1 } = this.#large.get(row.id) ?? {};
+    return { ...this.#bringForward(message, throughSeq), active: stored.active };
+  }
+
+  #bringForward(message: Message, afterSeq: number): Message {
+    return this.#events.ofMessage(message, afterSeq).reduce(applyToLarge, message);
   }
 }
 
@@ -156,50 +166,7 @@ function parse(row: Row): Message {
   return { ...row, active: row.active === 1, content: JSON.parse(row.content) } as Message;
 }
 
-/**
- * Writing a message's row again for each of its events would cost the square of its size. So the row of an unfinished
- * message stops changing once it is large, until the message ends. Meanwhile it is made from its events.
- */
-class LargeMessages {
-  readonly #database: Database;
-  readonly #events: EventRows;
-  /** Only ever what was committed, so that neither a rollback nor another process can make it wrong. */
-  readonly #known = new Map<MessageId, { message: Message; throughSeq: number }>();
-
-  constructor(database: Database, events: EventRows) {
-    this.#database = database;
-    this.#events = events;
-  }
-
-  /** One that this process is writing, without reading its row. */
-  recall(id: MessageId): Message | undefined {
-    const known = this.#known.get(id);
-    return known && this.#bringForward(known.message, known.throughSeq);
-  }
-
-  complete(row: Message): Message {
-    const { message = row, throughSeq = row.seq - 1 } = this.#known.get(row.id) ?? {};
-    return { ...this.#bringForward(message, throughSeq), active: row.active };
-  }
-
-  has(id: MessageId): boolean {
-    return this.#known.has(id);
-  }
-
-  remember(message: Message, throughSeq: number): void {
-    this.#database.afterCommit(() => this.#known.set(message.id, { message, throughSeq }));
-  }
-
-  forget(id: MessageId): void {
-    this.#database.afterCommit(() => this.#known.delete(id));
-  }
-
-  #bringForward(message: Message, afterSeq: number): Message {
-    return this.#events.ofMessage(message, afterSeq).reduce(apply, message);
-  }
-}
-
-function apply(message: Message, event: Event): Message {
+function applyToLarge(message: Message, event: Event): Message {
   if (event.type === "message.added") return { ...message, status: event.status, ...event.body };
   return reduceMessage(message, event);
 }

@@ -3,10 +3,12 @@ import { BelayError } from "../../protocol/failure.ts";
 import type { Home } from "../base/home.ts";
 import type { Lock } from "../base/locks.ts";
 import { lockForOpening, shareHome, takeSoleUse } from "../base/locks.ts";
-import { checkWhole, createPrivate, listBackups, restoreAdvice, takeBackup } from "./backups.ts";
+import { checkWhole, listBackups, restoreAdvice, takeBackup } from "./backups.ts";
 import { Database, damaged } from "./database.ts";
-import { keepPrivate, mark, publish } from "./files.ts";
+import { createPrivate, keepPrivate, mark, publish } from "./files.ts";
 import { MIGRATIONS } from "./migrations.ts";
+
+const OWN_TABLES = ["events", "conversations", "messages", "effects"];
 
 export interface OpenDatabase {
   database: Database;
@@ -55,8 +57,6 @@ function clearSuspicion(home: Home, advise: () => string): void {
   checkWhole(database, advise);
   rmSync(home.suspectMarker, { force: true });
 }
-
-const OWN_TABLES = ["events", "conversations", "messages", "effects"];
 
 /**
  * How many migrations the file has had. Throws for one that this release cannot use, which stays exactly as it is,

@@ -1,6 +1,6 @@
 import type { Event } from "../../protocol/events.ts";
 import type { Spent, UsageRow } from "../../protocol/usage.ts";
-import type { Database } from "./database.ts";
+import { Queries } from "./database.ts";
 
 const TOKENS = "input + output + cache_read + cache_write";
 
@@ -10,20 +10,14 @@ export function dayOf(at: number): string {
 }
 
 /** One row for each request to a provider, for sums across conversations. */
-export class RequestRows {
-  readonly #database: Database;
-
-  constructor(database: Database) {
-    this.#database = database;
-  }
-
+export class RequestRows extends Queries {
   spentOn(day: string): Spent {
     const sql = `SELECT total(cost) AS dollars, total(${TOKENS}) AS tokens FROM requests WHERE day = ?`;
-    return this.#database.get<Spent>(sql, day) as Spent;
+    return this.database.get<Spent>(sql, day) as Spent;
   }
 
   since(day: string): UsageRow[] {
-    return this.#database.all(
+    return this.database.all(
       `SELECT day, route, model, purpose, cause, count(*) AS requests, sum(input) AS input, sum(output) AS output,
          sum(cache_read) AS cacheRead, sum(cache_write) AS cacheWrite, total(cost) AS cost,
          sum(cost IS NULL AND ${TOKENS} > 0) AS unpriced, sum(estimated) AS estimated,
@@ -38,7 +32,7 @@ export class RequestRows {
 
     const { seq, at, conversationId, runId, purpose, attempt } = event;
     const { route, model, account, cause, outcome, input, output, cacheRead, cacheWrite, cost } = attempt;
-    this.#database.run(
+    this.database.run(
       "INSERT INTO requests VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
       ...[seq, at, dayOf(at), conversationId, runId ?? null, route, model, account ?? null, purpose, cause, outcome],
       ...[input, output, cacheRead, cacheWrite, cost, Number(attempt.estimated), attempt.waitedMs, attempt.durationMs],

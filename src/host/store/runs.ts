@@ -1,20 +1,15 @@
 import type { Run } from "../../protocol/conversations.ts";
 import type { Event } from "../../protocol/events.ts";
 import type { ConversationId, RunId } from "../../protocol/ids.ts";
+import type { Approval } from "../../protocol/permission.ts";
 import { reduceRun, startRun } from "../../protocol/reducer/conversation.ts";
-import { type Database, RowCache } from "./database.ts";
+import { Queries, RowCache } from "./database.ts";
 
 const INSERT = "INSERT INTO runs (id, conversation_id, seq, turn, asked_in, data) VALUES (?, ?, ?, ?, ?, ?)";
 const ON_BRANCH = "(SELECT active FROM messages WHERE messages.id = asked_in)";
 
-export class RunRows {
-  readonly #database: Database;
-  readonly #cache: RowCache<RunId, Run>;
-
-  constructor(database: Database) {
-    this.#database = database;
-    this.#cache = new RowCache(database);
-  }
+export class RunRows extends Queries {
+  readonly #cache = new RowCache<RunId, Run>(this.database);
 
   get(id: RunId): Run | undefined {
     return this.#cache.get(id, () => this.#select("WHERE id = ?", id)[0]);
@@ -56,13 +51,30 @@ export class RunRows {
 
     const { id, conversationId, seq, turn, askedIn } = run;
     const data = JSON.stringify(run);
-    if (before) this.#database.run("UPDATE runs SET data = ? WHERE id = ?", data, id);
-    else this.#database.run(INSERT, id, conversationId, seq, turn, askedIn, data);
+    if (before) this.database.run("UPDATE runs SET data = ? WHERE id = ?", data, id);
+    else this.database.run(INSERT, id, conversationId, seq, turn, askedIn, data);
     this.#cache.set(id, run);
   }
 
   #select(clause: string, ...values: (string | number)[]): Run[] {
-    const rows = this.#database.all<{ data: string }>(`SELECT data FROM runs ${clause}`, ...values);
+    const rows = this.database.all<{ data: string }>(`SELECT data FROM runs ${clause}`, ...values);
     return rows.map(({ data }) => JSON.parse(data));
+  }
+}
+
+/** The approvals that wait, so that they survive a reload. Holding a row here gives nobody the power to answer. */
+export class ApprovalRows extends Queries {
+  waiting(id: ConversationId): Approval[] {
+    const sql = "SELECT data FROM approvals WHERE conversation_id = ? ORDER BY rowid";
+    return this.database.all<{ data: string }>(sql, id).map(({ data }) => JSON.parse(data));
+  }
+
+  apply(event: Event): void {
+    if (event.type === "approval.requested") {
+      const sql = "INSERT INTO approvals (id, conversation_id, data) VALUES (?, ?, ?)";
+      this.database.run(sql, event.approval.id, event.conversationId, JSON.stringify(event.approval));
+    } else if (event.type === "approval.ended") {
+      this.database.run("DELETE FROM approvals WHERE id = ?", event.approvalId);
+    }
   }
 }

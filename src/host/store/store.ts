@@ -6,9 +6,8 @@ import type { Message } from "../../protocol/messages.ts";
 import { reduceConversation, startConversation } from "../../protocol/reducer/conversation.ts";
 import { startMessage } from "../../protocol/reducer/message.ts";
 import type { Log } from "../base/log/log.ts";
-import { ApprovalRows } from "./approvals.ts";
 import { ConversationRows, OwnerRows } from "./conversations.ts";
-import type { Database } from "./database.ts";
+import { Queries } from "./database.ts";
 import { EntryRows } from "./entries.ts";
 import { EventRows } from "./events.ts";
 import { Feed } from "./feed.ts";
@@ -16,7 +15,7 @@ import { Ledger } from "./ledger.ts";
 import { MessageRows } from "./messages.ts";
 import type { OpenDatabase } from "./open.ts";
 import { RequestRows } from "./requests.ts";
-import { RunRows } from "./runs.ts";
+import { ApprovalRows, RunRows } from "./runs.ts";
 import { SearchIndex } from "./search.ts";
 
 const PAGE_SIZE = 100;
@@ -24,36 +23,29 @@ const PAGE_SIZE = 100;
 /** Who appends an event. One that names no runtime speaks for the conversation's present one. */
 export type Origin = Pick<Envelope, "conversationId"> & Partial<Omit<Envelope, "seq">>;
 
+export class Tables extends Queries {
+  readonly events: EventRows = new EventRows(this.database);
+  readonly conversations: ConversationRows = new ConversationRows(this.database);
+  readonly messages: MessageRows = new MessageRows(this.database);
+  readonly runs: RunRows = new RunRows(this.database);
+  readonly approvals: ApprovalRows = new ApprovalRows(this.database);
+  readonly ledger: Ledger = new Ledger(this.database);
+  readonly requests: RequestRows = new RequestRows(this.database);
+  readonly entries: EntryRows = new EntryRows(this.database);
+  readonly owners: OwnerRows = new OwnerRows(this.database);
+}
+
 /** The event log, and the rows that the protocol's reducer derives from it. */
-export class Store {
-  readonly conversations: ConversationRows;
-  readonly messages: MessageRows;
-  readonly runs: RunRows;
-  readonly approvals: ApprovalRows;
-  readonly ledger: Ledger;
-  readonly requests: RequestRows;
-  readonly entries: EntryRows;
-  readonly owners: OwnerRows;
+export class Store extends Tables {
   readonly search: SearchIndex;
   readonly feed: Feed;
-  readonly events: EventRows;
-  readonly #database: Database;
   readonly #lock: OpenDatabase["lock"];
   /** Set during `inBulk`. Of the work with one key, only the last is done. */
   #deferred: Map<string, () => void> | undefined;
 
   constructor({ database, lock }: OpenDatabase, log: Log) {
-    this.#database = database;
+    super(database);
     this.#lock = lock;
-    this.events = new EventRows(database);
-    this.conversations = new ConversationRows(database);
-    this.messages = new MessageRows(database, this.events);
-    this.runs = new RunRows(database);
-    this.approvals = new ApprovalRows(database);
-    this.ledger = new Ledger(database);
-    this.requests = new RequestRows(database);
-    this.entries = new EntryRows(database);
-    this.owners = new OwnerRows(database);
     this.search = new SearchIndex(database, this.messages, log);
     this.feed = new Feed(database, this.events, this.conversations, log);
 
@@ -63,7 +55,7 @@ export class Store {
 
   /** All that `work` appends commits together, and listeners hear of it afterwards. */
   transaction<Result>(work: () => Result): Result {
-    return this.#database.transaction(work);
+    return this.database.transaction(work);
   }
 
   /**
@@ -94,7 +86,7 @@ export class Store {
       const event = this.events.insert({ at: Date.now(), runtimeId, generation, ...origin, ...body });
       const after = this.#derive(event, before);
       const changed = after === before || this.#deferred ? undefined : after;
-      this.#database.afterCommit(() => this.feed.committed(event, changed));
+      this.database.afterCommit(() => this.feed.committed(event, changed));
       return event;
     });
   }
@@ -106,7 +98,7 @@ export class Store {
   }
 
   snapshot(id: ConversationId, { before = Number.MAX_SAFE_INTEGER, limit = PAGE_SIZE } = {}): Snapshot {
-    return this.#database.transaction(() => {
+    return this.database.transaction(() => {
       const page = this.messages.page(id, before, limit + 1);
       const messages = page.slice(-limit);
       return {
@@ -123,7 +115,7 @@ export class Store {
   close(): void {
     this.feed.close();
     this.search.close();
-    this.#database.close();
+    this.database.close();
     this.#lock.release();
   }
 

@@ -5,7 +5,7 @@ import { type ConversationId, type MessageId, newId, type RunId } from "../../..
 import { conversationFolders, type Home } from "../../base/home.ts";
 import type { StoredEntry } from "../../store/entries.ts";
 import type { Origin, Store } from "../../store/store.ts";
-import type { Place } from "../branches.ts";
+import type { BranchPoint } from "../branches.ts";
 
 export type CopiedMessage = Pick<
   EventOf<"message.added">,
@@ -28,7 +28,7 @@ export interface Copy {
   runs: CopiedRun[];
   entries: StoredEntry[];
   /** Where it goes on. */
-  place: Place;
+  point: BranchPoint;
   notes?: string[];
 }
 
@@ -51,7 +51,7 @@ export async function createCopy(
 /** Messages are added as they ended. No call starts or settles, so the ledger gets no row. */
 function storeCopy(store: Store, conversationId: ConversationId, copy: Copy): void {
   const { name, agent, extra, runs, entries, notes = [] } = copy;
-  const { agentPosition, ...branch } = copy.place;
+  const { agentPosition, ...branch } = copy.point;
   const emit = (body: EventBody): unknown => store.append({ conversationId }, body);
 
   store.inBulk(() => {

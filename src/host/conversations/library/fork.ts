@@ -8,13 +8,13 @@ import type { Message, MessageBody } from "../../../protocol/messages.ts";
 import { requireAbility } from "../../agents/driver.ts";
 import { type ConversationFolders, conversationFolders } from "../../base/home.ts";
 import type { Store } from "../../store/store.ts";
-import { noteOfLaterChanges, type Place, placeBefore } from "../branches.ts";
+import { type BranchPoint, noteOfLaterChanges, pointBefore } from "../branches.ts";
+import type { ConversationParts } from "../conversations.ts";
 import { type CopiedMessage, type CopiedRun, type Copy, createCopy } from "./copy.ts";
-import type { LibraryParts } from "./library.ts";
 
 const STILL_RUNNING = "That turn is still running. Stop it, or wait until it has finished.";
 
-export async function fork(parts: LibraryParts, id: ConversationId, request: ForkRequest): Promise<Forked> {
+export async function fork(parts: ConversationParts, id: ConversationId, request: ForkRequest): Promise<Forked> {
   const { store, runner, jobs } = parts;
   if (!store.conversation(id).extra.ownWorkspace) return forkNow(parts, id, request);
 
@@ -27,7 +27,11 @@ export async function fork(parts: LibraryParts, id: ConversationId, request: For
   });
 }
 
-async function forkNow(parts: LibraryParts, id: ConversationId, { messageId, where }: ForkRequest): Promise<Forked> {
+async function forkNow(
+  parts: ConversationParts,
+  id: ConversationId,
+  { messageId, where }: ForkRequest,
+): Promise<Forked> {
   const { home, store, runtimes } = parts;
   const source = store.conversation(id);
   const driver = runtimes.driver(source.type);
@@ -40,8 +44,8 @@ async function forkNow(parts: LibraryParts, id: ConversationId, { messageId, whe
     throw conflict("Only a message of the person's can be forked before. Fork at this one instead.");
   }
 
-  const place = where === "before" ? placeBefore(store, driver, id, messageId) : placeAt(store, message);
-  const copy = copyUpTo(store, source, place);
+  const point = where === "before" ? pointBefore(store, driver, id, messageId) : pointAt(store, message);
+  const copy = copyUpTo(store, source, point);
   const from = conversationFolders(home, id);
   const conversation = await createCopy(parts, async (forkId) => {
     const to = conversationFolders(home, forkId);
@@ -65,7 +69,7 @@ function refuseIfUnresolved({ state }: Conversation): void {
   });
 }
 
-function placeAt(store: Store, message: Message): Place {
+function pointAt(store: Store, message: Message): BranchPoint {
   const run = message.runId && store.runs.get(message.runId);
   if (!run) throw notFound("That message belongs to no run.");
 
@@ -81,8 +85,8 @@ function placeAt(store: Store, message: Message): Place {
   return { lastMessageId: last.id, turn: run.turn, ...run.end };
 }
 
-function copyUpTo(store: Store, { id, name, type, extra, state }: Conversation, place: Place): Copy {
-  const messages = store.messages.pathTo(place.lastMessageId);
+function copyUpTo(store: Store, { id, name, type, extra, state }: Conversation, point: BranchPoint): Copy {
+  const messages = store.messages.pathTo(point.lastMessageId);
   const newIds = new Map(messages.map((message) => [message.id, newId<MessageId>()]));
   const renamed = (old: MessageId | null): MessageId | null => (old && newIds.get(old)) ?? null;
 
@@ -92,8 +96,8 @@ function copyUpTo(store: Store, { id, name, type, extra, state }: Conversation, 
     if (!run) continue;
 
     const { turn, kind, outcome, end, failure } = run;
-    const isWhole = members.at(-1)?.id !== place.lastMessageId || members.at(-1)?.position !== "right";
-    const cut = { lastOutcome: place.lastOutcome ?? "stopped", agentPosition: place.agentPosition };
+    const isWhole = members.at(-1)?.id !== point.lastMessageId || members.at(-1)?.position !== "right";
+    const cut = { lastOutcome: point.lastOutcome ?? "stopped", agentPosition: point.agentPosition };
     runs.push({
       turn,
       kind,
@@ -110,11 +114,11 @@ function copyUpTo(store: Store, { id, name, type, extra, state }: Conversation, 
     agent: type,
     extra: kept,
     runs,
-    entries: [...store.entries.upFrom(id, place.agentPosition)]
+    entries: [...store.entries.upFrom(id, point.agentPosition)]
       .reverse()
       .map(({ entry, messageId }) => ({ entry, messageId: renamed(messageId) })),
-    place: { ...place, lastMessageId: renamed(place.lastMessageId) },
-    notes: state.notes.concat(noteOfLaterChanges(store, id, place.lastMessageId) ?? []),
+    point: { ...point, lastMessageId: renamed(point.lastMessageId) },
+    notes: state.notes.concat(noteOfLaterChanges(store, id, point.lastMessageId) ?? []),
   };
 }
 

@@ -9,18 +9,18 @@ import { titleFrom } from "../../base/title.ts";
 import { resolveFolder } from "../../sandbox/boundary/folders.ts";
 import { oneLine } from "../../store/search.ts";
 import { IMAGE_TYPES } from "../../tools/files/image.ts";
+import type { ConversationParts } from "../conversations.ts";
 import { TOUR_MODEL } from "../tour/tour.ts";
 import { type Copy, createCopy } from "./copy.ts";
-import type { LibraryParts } from "./library.ts";
 import { toRuns } from "./pi/runs.ts";
 import { readSession, type Session, type SessionNode } from "./pi/session.ts";
 
 const MAX_NAME_CHARS = 200;
 
-type Meaning = NonNullable<SessionNode["meaning"]>;
+type ParsedEntry = NonNullable<SessionNode["parsed"]>;
 
 /** Whatever the file says, the conversation starts in Default mode, with no network and no attached folder. */
-export async function importSession(parts: LibraryParts, request: ImportRequest): Promise<Imported> {
+export async function importSession(parts: ConversationParts, request: ImportRequest): Promise<Imported> {
   const { home, runtimes } = parts;
   const session = readSession(request.content);
   const { nodes, notices } = session;
@@ -33,7 +33,7 @@ export async function importSession(parts: LibraryParts, request: ImportRequest)
     ? findFolder(home, session)
     : resolveFolder(home, request.workspace));
   const model = await findModel(runtimes.driver("builtin"), branch, notices);
-  const level = branch.find((meaning) => meaning.type === "thinking_level_change")?.thinkingLevel;
+  const level = branch.find((parsed) => parsed.type === "thinking_level_change")?.thinkingLevel;
 
   const conversation = await createCopy(parts, async (id) => {
     const { uploads, workspace } = conversationFolders(home, id);
@@ -58,10 +58,10 @@ export async function importSession(parts: LibraryParts, request: ImportRequest)
 }
 
 /** The newest first. */
-function currentBranch(nodes: SessionNode[]): Meaning[] {
-  const branch: Meaning[] = [];
+function currentBranch(nodes: SessionNode[]): ParsedEntry[] {
+  const branch: ParsedEntry[] = [];
   for (let node = nodes.at(-1); node; node = node.parent) {
-    if (node.meaning) branch.push(node.meaning);
+    if (node.parsed) branch.push(node.parsed);
   }
   return branch;
 }
@@ -77,10 +77,10 @@ async function findFolder(home: Home, { cwd, notices }: Session): Promise<string
 }
 
 /** With no model set up at all, the conversation can still be read. It keeps the name of the one that it had. */
-async function findModel(driver: AgentDriver, branch: Meaning[], notices: string[]): Promise<ModelChoice> {
-  const [[id, useModel] = ["unknown", "unknown"]] = branch.flatMap((meaning): [string, string][] => {
-    if (meaning.type === "model_change") return [[meaning.provider, meaning.modelId]];
-    const reply = meaning.type === "message" && meaning.message.role === "assistant" && meaning.message;
+async function findModel(driver: AgentDriver, branch: ParsedEntry[], notices: string[]): Promise<ModelChoice> {
+  const [[id, useModel] = ["unknown", "unknown"]] = branch.flatMap((parsed): [string, string][] => {
+    if (parsed.type === "model_change") return [[parsed.provider, parsed.modelId]];
+    const reply = parsed.type === "message" && parsed.message.role === "assistant" && parsed.message;
     return reply ? [[reply.provider, reply.model]] : [];
   });
 
@@ -95,7 +95,7 @@ async function findModel(driver: AgentDriver, branch: Meaning[], notices: string
 }
 
 function findName(nodes: SessionNode[], runs: Copy["runs"]): string {
-  const info = nodes.map(({ meaning }) => meaning).findLast((meaning) => meaning?.type === "session_info");
+  const info = nodes.map(({ parsed }) => parsed).findLast((parsed) => parsed?.type === "session_info");
   const first = runs.map(({ messages }) => messages[0]).find((message) => message?.position === "right")?.body;
   return (
     oneLine(info?.name?.slice(0, MAX_NAME_CHARS) ?? "") ||

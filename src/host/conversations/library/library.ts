@@ -9,11 +9,7 @@ import type {
   SearchQuery,
   SearchResult,
 } from "../../../protocol/library.ts";
-import type { Home } from "../../base/home.ts";
-import type { Jobs } from "../../sandbox/jobs.ts";
-import type { Store } from "../../store/store.ts";
-import type { Runner } from "../runner.ts";
-import type { Runtimes } from "../runtimes.ts";
+import type { ConversationParts } from "../conversations.ts";
 
 /** Finds conversations, and copies them in, out and into one another. */
 export interface Library {
@@ -23,16 +19,8 @@ export interface Library {
   fork(id: ConversationId, request: ForkRequest): Promise<Forked>;
 }
 
-export interface LibraryParts {
-  home: Home;
-  store: Store;
-  runtimes: Runtimes;
-  runner: Runner;
-  jobs: Jobs;
-}
-
 /** Each part is loaded when it is first used. */
-export function createLibrary(parts: LibraryParts): Library {
+export function createLibrary(parts: ConversationParts): Library {
   return {
     search: async (query) => (await import("./search.ts")).search(parts.store, query),
     export: async (id, format) => (await import("./export.ts")).exportConversation(parts.store, id, format),

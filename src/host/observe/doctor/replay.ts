@@ -179,7 +179,7 @@ function compareConversation(stored: Inspection, id: ConversationId): Comparison
 
   function* readEvents(): Iterable<Event> {
     for (let seq = 0, more = true; more; ) {
-      const page = stored.eventsAfter(id, seq, EVENTS_AT_ONCE);
+      const page = stored.events.after(id, seq, EVENTS_AT_ONCE);
       more = page.length === EVENTS_AT_ONCE;
       for (const event of page) {
         seq = event.seq;
@@ -215,7 +215,7 @@ function compareConversation(stored: Inspection, id: ConversationId): Comparison
   compare("the waiting approvals", approvals, stored.approvals.waiting(id));
 
   const ledger = new Map<string, EffectState>(
-    stored.effects({ conversationId: id }).map((row) => [row.operationId, row.state]),
+    stored.ledger.list({ conversationId: id }).map((row) => [row.operationId, row.state]),
   );
   for (const key of new Set([...effects.keys(), ...ledger.keys()]))
     compare(`effect ${key}`, effects.get(key), ledger.get(key));

@@ -20,14 +20,14 @@ export type Shown = Omit<CopiedMessage, "at">;
 export type KeepImage = (image: { data: string; mimeType: string }) => string;
 
 /** What the person sees of an entry. The results of calls are filled in later, by `settle`. */
-export function show({ meaning }: SessionNode, keepImage: KeepImage): Shown[] {
-  if (meaning?.type === "compaction" || meaning?.type === "branch_summary") {
-    return [notice("info", SUMMARISED[meaning.type], meaning.summary)];
+export function show({ parsed }: SessionNode, keepImage: KeepImage): Shown[] {
+  if (parsed?.type === "compaction" || parsed?.type === "branch_summary") {
+    return [notice("info", SUMMARISED[parsed.type], parsed.summary)];
   }
-  if (meaning?.type === "custom_message") return meaning.display ? [notice("info", textOf(meaning.content))] : [];
-  if (meaning?.type !== "message") return [];
+  if (parsed?.type === "custom_message") return parsed.display ? [notice("info", textOf(parsed.content))] : [];
+  if (parsed?.type !== "message") return [];
 
-  const { message } = meaning;
+  const { message } = parsed;
   switch (message.role) {
     case "user": {
       const images = typeof message.content === "string" ? [] : message.content.filter((part) => part.type === "image");

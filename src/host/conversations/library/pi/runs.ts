@@ -2,13 +2,13 @@ import type { Entry } from "../../../../protocol/entries.ts";
 import type { MessageId } from "../../../../protocol/ids.ts";
 import type { ToolCall } from "../../../../protocol/messages.ts";
 import { newEntryId } from "../../../agents/builtin/history.ts";
-import type { Place } from "../../branches.ts";
+import type { BranchPoint } from "../../branches.ts";
 import type { CopiedRun, Copy } from "../copy.ts";
 import { type KeepImage, NO_RESULT, notice, outcomeAfter, type Shown, settle, show } from "./messages.ts";
 import type { SessionMessage, SessionNode } from "./session.ts";
 
 /** How things stand after an entry, on its own branch. */
-interface Cursor extends Place {
+interface Cursor extends BranchPoint {
   askedIn?: MessageId;
   /** The run that the next message joins, unless it is the person's. */
   run?: CopiedRun;
@@ -17,7 +17,7 @@ interface Cursor extends Place {
   at: number;
 }
 
-type History = Pick<Copy, "runs" | "entries" | "place">;
+type History = Pick<Copy, "runs" | "entries" | "point">;
 
 /**
  * Cuts Pi's tree of entries into runs. One begins with each message of the person's, and after each entry from which
@@ -32,7 +32,7 @@ export function toRuns(nodes: SessionNode[], notices: string[], keepImage: KeepI
     open: [],
     at: Date.now(),
   };
-  const history: History = { runs: [], entries: [], place: placeOf(start) };
+  const history: History = { runs: [], entries: [], point: pointOf(start) };
   const cursors = new Map<SessionNode | undefined, Cursor>();
 
   for (const node of nodes) {
@@ -44,7 +44,7 @@ export function toRuns(nodes: SessionNode[], notices: string[], keepImage: KeepI
     if (node.children.length === 0) answerOpenCalls(history, cursor);
     if (node === nodes.at(-1)) {
       for (const text of notices) addMessage(history, cursor, notice("warning", text));
-      history.place = placeOf(cursor);
+      history.point = pointOf(cursor);
     }
 
     endRun(cursor);
@@ -53,8 +53,8 @@ export function toRuns(nodes: SessionNode[], notices: string[], keepImage: KeepI
   return history;
 }
 
-function addEntry(history: History, cursor: Cursor, { entry, meaning }: SessionNode, messages: Shown[]): void {
-  const message = meaning?.type === "message" ? meaning.message : undefined;
+function addEntry(history: History, cursor: Cursor, { entry, parsed }: SessionNode, messages: Shown[]): void {
+  const message = parsed?.type === "message" ? parsed.message : undefined;
   const outcome = outcomeAfter(message);
   if (outcome || messages.length > 0) answerOpenCalls(history, cursor);
   if (message?.role === "toolResult") takeResult(cursor, message);
@@ -118,6 +118,6 @@ function endRun({ run, lastOutcome, agentPosition }: Cursor): void {
   run.end = { lastOutcome, agentPosition };
 }
 
-function placeOf({ lastMessageId, turn, lastOutcome, agentPosition }: Cursor): Place {
+function pointOf({ lastMessageId, turn, lastOutcome, agentPosition }: Cursor): BranchPoint {
   return { lastMessageId, turn, lastOutcome, agentPosition };
 }

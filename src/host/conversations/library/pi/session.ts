@@ -51,7 +51,7 @@ const SessionMessage = z.discriminatedUnion("role", [
 ]);
 export type SessionMessage = z.infer<typeof SessionMessage>;
 
-const Meaning = z.discriminatedUnion("type", [
+const ParsedEntry = z.discriminatedUnion("type", [
   z.object({ type: z.literal("message"), message: SessionMessage }),
   z.object({ type: z.literal("compaction"), summary: z.string(), firstKeptEntryId: z.string() }),
   z.object({ type: z.literal("branch_summary"), summary: z.string() }),
@@ -61,13 +61,13 @@ const Meaning = z.discriminatedUnion("type", [
   z.object({ type: z.literal("session_info"), name: z.string().optional() }),
 ]);
 
-const KNOWN_TYPES = new Set<string>(Meaning.options.map(({ shape }) => shape.type.value));
+const KNOWN_TYPES = new Set<string>(ParsedEntry.options.map(({ shape }) => shape.type.value));
 
 export interface SessionNode {
   /** As the file has it. */
   entry: Entry;
   /** The fields that Belay reads. Absent for the other kinds of entry, which are only kept. */
-  meaning?: z.infer<typeof Meaning>;
+  parsed?: z.infer<typeof ParsedEntry>;
   parent?: SessionNode;
   children: SessionNode[];
 }
@@ -144,8 +144,8 @@ function addNode(nodes: Map<string, SessionNode>, value: unknown, line: number):
   if (entry.parentId !== null && !parent) throw damaged(line, "the entry that it follows is missing");
 
   // A message whose type is misspelt must not pass for an entry of some later kind, and vanish.
-  const meaning = KNOWN_TYPES.has(entry.type) || "message" in entry ? parse(Meaning, value, line) : undefined;
-  const node = { entry, meaning, parent, children: [] };
+  const parsed = KNOWN_TYPES.has(entry.type) || "message" in entry ? parse(ParsedEntry, value, line) : undefined;
+  const node = { entry, parsed, parent, children: [] };
   parent?.children.push(node);
   nodes.set(entry.id, node);
 }

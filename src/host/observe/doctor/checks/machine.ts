@@ -81,7 +81,7 @@ export function checkDatabase(findings: Findings, home: Home): string {
     findings.add("info", { layer: "store", code: "UPGRADE_DUE", message, hint });
   }
 
-  for (const { tool, operationId, conversationId, runId, toolCallId } of inspection.effects({
+  for (const { tool, operationId, conversationId, runId, toolCallId } of inspection.ledger.list({
     state: "indeterminate",
   })) {
     const message = `Nobody can tell whether a call of ${tool} took effect, so every change in its conversation asks.`;
