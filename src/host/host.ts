@@ -10,7 +10,7 @@ import type { Trust } from "./addons/trust/trust.ts";
 import type { Section } from "./base/config/settings.ts";
 import type { Home } from "./base/home.ts";
 import type { Log } from "./base/log/log.ts";
-import type { Effects } from "./broker/effects/effects.ts";
+import type { Effects } from "./broker/effects.ts";
 import type { ResourceSource } from "./broker/resources.ts";
 import type { Browse } from "./conversations/browse.ts";
 import type { Conversations } from "./conversations/conversations.ts";

@@ -14,7 +14,7 @@ import { openLog } from "./base/log/log.ts";
 import { readManifest } from "./base/manifest.ts";
 import { Broker } from "./broker/broker.ts";
 import { openCheckpoints } from "./broker/checkpoints/open.ts";
-import { createEffects } from "./broker/effects/effects.ts";
+import { createEffects } from "./broker/effects.ts";
 import type { ResourceSource } from "./broker/resources.ts";
 import { createBrowse } from "./conversations/browse.ts";
 import { createConversations } from "./conversations/conversations.ts";

@@ -230,3 +230,9 @@ test("a command too long to read is unknown: no allow rule fits it, and a deny r
   const hidden = [`${long};git push`, `sudo /bin/git  'push' ${long}`, `${long.repeat(40)} $(git push)`];
   expect(await kinds(bash, [...hidden, `${long}; git pushed`, long.slice(0, 10_000)])).toBe("deny deny deny ask allow");
 });
+
+test.each(["stamp", "write"])("a deny rule for %s binds a new tool that writes", async (named) => {
+  const { rule, at } = policy({ mode: "yolo", rules: [`deny ${named} kept`] });
+  const stamp = (name) => rule("stamp", "edit", { kind: "write", path: at(name) });
+  expect(await kinds(stamp, ["kept", "other"])).toBe("deny allow");
+});

@@ -1,5 +1,5 @@
 import { decide } from "../../src/host/broker/policy/decide.ts";
-import { describeGrants } from "../../src/host/broker/policy/ruling.ts";
+import { describeGrants } from "../../src/host/broker/policy/rules.ts";
 import { workbench } from "../tools/bench.ts";
 
 export const RISKS = ["read_only", "changing", "unknown", "destructive"];

@@ -4,7 +4,7 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { drawCard } from "../../src/cli/approvals/card.ts";
 import { startHost } from "../../src/host/start.ts";
-import { planLook } from "../../src/host/tools/files/look.ts";
+import { planRead } from "../../src/host/tools/files/reading.ts";
 import { TOOLS } from "../../src/host/tools/registry.ts";
 import { startApp } from "../../src/testkit/app.ts";
 import { call, reply } from "../../src/testkit/model-server/script.ts";
@@ -16,7 +16,7 @@ const countTool = {
   parameters: z.object({ word: z.string(), path: z.string() }),
   describe: ({ word, path }) => `${word} in ${path}`,
   plan: ({ word, path }, { boundary }) =>
-    planLook(path, boundary, async (file) => {
+    planRead(path, boundary, async (file) => {
       const times = (await readFile(file, "utf8")).split(word).length - 1;
       return { state: "completed", text: `${times} times` };
     }),

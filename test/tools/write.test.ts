@@ -4,8 +4,7 @@ import { applyPatch, parsePatch } from "diff";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { diffTexts } from "../../src/host/tools/files/diff.ts";
-import { recoverWrite } from "../../src/host/tools/files/recover.ts";
-import { MAX_FILE_BYTES, temporaryName } from "../../src/host/tools/files/save.ts";
+import { MAX_FILE_BYTES, recoverWrite, temporaryName } from "../../src/host/tools/files/save.ts";
 import { execution, hex, workbench } from "./bench.ts";
 
 const sha256 = (text) => createHash("sha256").update(text).digest("hex");

@@ -1,5 +1,5 @@
 import { Argument, type Command, Option } from "commander";
-import type { Effects } from "../../host/broker/effects/effects.ts";
+import type { Effects } from "../../host/broker/effects.ts";
 import { type Effect, EffectState } from "../../protocol/effects.ts";
 import type { ConversationId, OperationId } from "../../protocol/ids.ts";
 import { type Build, usageError, withHost } from "../command.ts";
@@ -51,7 +51,7 @@ type Work = (effects: Effects, ids: ConversationId[]) => void | Promise<void>;
 
 /** A whole host is started only if a run is open, since its process may have died and left calls to be settled. */
 async function withEffects(build: Build, work: Work): Promise<void> {
-  const { createEffects } = await import("../../host/broker/effects/effects.ts");
+  const { createEffects } = await import("../../host/broker/effects.ts");
   const { openHome } = await import("../../host/base/home.ts");
   const { openLog } = await import("../../host/base/log/log.ts");
   const { openDatabase } = await import("../../host/store/open.ts");

@@ -6,7 +6,7 @@ import { isReadable } from "../sandbox/boundary/boundary.ts";
 import { type Prepared, ToolError } from "../tools/tool.ts";
 import type { CallRequest, Proposal, RunBroker } from "./broker.ts";
 import type { CheckpointGuard } from "./checkpoint-guard.ts";
-import { describeGrants, type Ruling } from "./policy/ruling.ts";
+import { describeGrants, type Ruling } from "./policy/rules.ts";
 
 /** A call that has not started this long after it was allowed is decided again. */
 export const VERDICT_LIFETIME_MS = 10 * 60_000;

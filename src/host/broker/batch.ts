@@ -99,8 +99,8 @@ export class Batch {
   submit(index: number, args: unknown): Promise<ToolReply> {
     const call = { ...this.#call(index), args };
     return this.#once(index, call, async () => {
-      // Many reads may run side by side, and each commits as it ends. They line up one at a time, or
-      // every other conversation would wait behind them all.
+      // Many reads may run side by side, and each commits as it ends. They line up one at a time, or every other
+      // conversation would wait behind them all.
       await this.#admitting(yieldToEventLoop);
       return this.#attempt(index, call).finally(yieldToEventLoop);
     });

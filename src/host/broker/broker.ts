@@ -12,11 +12,11 @@ import type { Store } from "../store/store.ts";
 import { toolSpecs } from "../tools/specs.ts";
 import type { ToolSpec } from "../tools/tool.ts";
 import { type Need, type Plan, type Tool, ToolError } from "../tools/tool.ts";
+import { Stopwatch } from "./checkpoint-guard.ts";
 import type { Checkpoints } from "./checkpoints/checkpoints.ts";
 import { decide } from "./policy/decide.ts";
-import { deny, type Grant, type Ruling } from "./policy/ruling.ts";
+import { deny, type Grant, type Ruling } from "./policy/rules.ts";
 import { combineResources, type ResourceSource, type RunResources } from "./resources.ts";
-import { Stopwatch } from "./stopwatch.ts";
 
 /** A call as the model made it. Nothing in it has been checked. */
 export interface CallRequest {

@@ -1,4 +1,5 @@
 import { BelayError, toFailure } from "../../protocol/failure.ts";
+import type { CheckpointTiming } from "../../protocol/traces.ts";
 import type { Boundary } from "../sandbox/boundary/boundary.ts";
 import type { Proposal, RunBroker } from "./broker.ts";
 
@@ -50,5 +51,27 @@ export class CheckpointGuard {
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.release();
+  }
+}
+
+/** Keeps the times of a run's checkpoints until an event takes them along. */
+export class Stopwatch {
+  readonly #timings: CheckpointTiming[] = [];
+
+  async time<Result>(phase: CheckpointTiming["phase"], work: () => Promise<Result>): Promise<Result> {
+    const startedAt = Date.now();
+    let failed: true | undefined;
+    try {
+      return await work();
+    } catch (error) {
+      failed = true;
+      throw error;
+    } finally {
+      this.#timings.push({ phase, startedAt, durationMs: Date.now() - startedAt, failed });
+    }
+  }
+
+  take(): CheckpointTiming[] | undefined {
+    return this.#timings.length > 0 ? this.#timings.splice(0) : undefined;
   }
 }

@@ -1,7 +1,7 @@
 import type { EventOf } from "../../protocol/events.ts";
 import type { ToolCall } from "../../protocol/messages.ts";
 import type { Store } from "../store/store.ts";
-import { recoverWrite } from "../tools/files/recover.ts";
+import { recoverWrite } from "../tools/files/save.ts";
 import { INDETERMINATE, lapseText, NOT_STARTED } from "./wording.ts";
 
 type Settlement = Pick<EventOf<"call.settled">, "state" | "output" | "operationId" | "decision">;

@@ -1,9 +1,11 @@
-import { type FileHandle, open } from "node:fs/promises";
+import { lstatSync } from "node:fs";
+import type { FileHandle } from "node:fs/promises";
+import { mkdir, open, readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { Writable } from "node:stream";
 import { finished } from "node:stream/promises";
 import { messageOf } from "../../protocol/failure.ts";
-import { makeRoom } from "./saved-output.ts";
+import { yieldToEventLoop } from "../base/event-loop.ts";
 import type { Outcome } from "./tool.ts";
 
 /** The most that the model gets from one call, not counting a notice of what was cut. */
@@ -11,6 +13,10 @@ export const MAX_LINES = 2000;
 export const MAX_BYTES = 50 * 1024;
 /** The most that is kept on disk from one call. */
 export const MAX_SAVED_BYTES = 256 * 1024 * 1024;
+
+/** What one conversation keeps from earlier calls. */
+export const MAX_KEPT_BYTES = 1024 ** 3;
+export const MAX_KEPT_FILES = 1000;
 
 /** In tokens. From here on, every call may return `MAX_BYTES`. */
 const LARGE_WINDOW = 100_000;
@@ -186,4 +192,23 @@ function countNewlines(bytes: Buffer): number {
     if (bytes[index] === NEWLINE) count++;
   }
   return count;
+}
+
+/** Readies a conversation's output folder for one more file. Past the limits, the oldest files go. */
+export async function makeRoom(folder: string): Promise<void> {
+  await mkdir(folder, { recursive: true, mode: 0o700 });
+
+  const files = [];
+  for (const name of await readdir(folder)) {
+    await yieldToEventLoop();
+    const path = join(folder, name);
+    const stats = lstatSync(path, { throwIfNoEntry: false });
+    if (stats?.isFile()) files.push({ path, size: stats.size, changedAt: stats.mtimeMs });
+  }
+
+  let bytes = 0;
+  for (const [index, { path, size }] of files.sort((one, other) => other.changedAt - one.changedAt).entries()) {
+    bytes += size;
+    if (bytes > MAX_KEPT_BYTES || index >= MAX_KEPT_FILES) await rm(path, { force: true });
+  }
 }

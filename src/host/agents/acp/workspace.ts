@@ -5,7 +5,7 @@ import { isWithin } from "../../base/paths.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { readInstructions } from "../../tools/files/instructions.ts";
-import { foldersFromRepository } from "../../tools/files/repository.ts";
+import { foldersFromRepository } from "../../tools/files/names.ts";
 import type { AcpAgent } from "./agents.ts";
 
 const MAX_SETTINGS_BYTES = 2 ** 20;

@@ -3,8 +3,18 @@ import type { Reason } from "../../../protocol/permission.ts";
 import { quote } from "./risk/assessment.ts";
 import type { CommandAssessment, JudgedCommand } from "./risk/command.ts";
 import { programName } from "./risk/options.ts";
-import { denyByRule, describeRule, rulesFor } from "./rules.ts";
-import { allow, askUnlessGranted, type Grant, type NeedOf, type Ruling, type Situation, withWhy } from "./ruling.ts";
+import {
+  allow,
+  askUnlessGranted,
+  denyByRule,
+  describeRule,
+  type Grant,
+  type NeedOf,
+  type Ruling,
+  rulesFor,
+  type Situation,
+  withWhy,
+} from "./rules.ts";
 
 const UNCONFINED: Reason = {
   code: "unconfined",

@@ -3,11 +3,10 @@ import type { Need, Tool } from "../../tools/tool.ts";
 import { ruleOnCommand, ruleOnNetwork, type Script } from "./commands.ts";
 import { ruleOnMount, ruleOnRead, ruleOnWrite } from "./files.ts";
 import { ruleOnHost } from "./hosts.ts";
-import { refuseByName, ruleOnMcp } from "./mcp.ts";
+import { classifyMcpCall, type McpAssessment, refuseByName, ruleOnMcp } from "./mcp.ts";
 import type { Assessment } from "./risk/assessment.ts";
 import { classifyCommand } from "./risk/command.ts";
-import { classifyMcpCall, type McpAssessment } from "./risk/mcp.ts";
-import { allow, deny, type Ruling, type Situation } from "./ruling.ts";
+import { allow, deny, type Ruling, type Situation } from "./rules.ts";
 
 const MAX_RISK_REASONS = 4;
 const INCOMPLETE = deny("boundary", "the call does not say what it needs.");
@@ -67,7 +66,7 @@ function ruleOn({ tool, script, mcp }: Call, need: Need, situation: Situation): 
     case "read":
       return ruleOnRead(tool, need.path, situation);
     case "write":
-      return ruleOnWrite(need.path, situation);
+      return ruleOnWrite(tool, need.path, situation);
     case "mount":
       return ruleOnMount(need, situation);
     case "command":

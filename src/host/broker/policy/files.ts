@@ -4,8 +4,19 @@ import { isWithin, realPath } from "../../base/paths.ts";
 import { type Boundary, isHidden, isReadable, isWritable, runsCodeLater } from "../../sandbox/boundary/boundary.ts";
 import { protectedPaths } from "../../sandbox/git.ts";
 import { attempt } from "../../sandbox/inspect.ts";
-import { denyByRule, describeRule, matchesPath, rulesFor } from "./rules.ts";
-import { allow, askUnlessGranted, deny, type NeedOf, type Ruling, type Situation, withWhy } from "./ruling.ts";
+import {
+  allow,
+  askUnlessGranted,
+  deny,
+  denyByRule,
+  describeRule,
+  matchesPath,
+  type NeedOf,
+  type Ruling,
+  rulesFor,
+  type Situation,
+  withWhy,
+} from "./rules.ts";
 
 const WRITERS = ["write", "edit"];
 
@@ -16,7 +27,7 @@ const GUARDED: Reason = {
 };
 const RUNS_LATER: Reason = { code: "runs_later", text: "This file can make code run later, outside the sandbox." };
 
-/** A rule for `read` covers the other tools that read, and one for `write` or `edit` covers both. */
+/** A rule for `read` covers the other tools that read, and one for `write` or `edit` covers all that write. */
 export function ruleOnRead(tool: string, path: string, situation: Situation): Ruling {
   const tools = [tool, "read"];
   const refusal = refuse(tools, path, situation);
@@ -33,8 +44,9 @@ export function ruleOnRead(tool: string, path: string, situation: Situation): Ru
   return askUnlessGranted(situation, [{ key: `read ${path}`, scope: `reading ${path}` }], [OUTSIDE]);
 }
 
-export function ruleOnWrite(path: string, situation: Situation): Ruling {
-  const refusal = refuse(WRITERS, path, situation);
+export function ruleOnWrite(tool: string, path: string, situation: Situation): Ruling {
+  const tools = [tool, ...WRITERS];
+  const refusal = refuse(tools, path, situation);
   if (refusal) return refusal;
 
   const { mode, boundary } = situation;
@@ -44,7 +56,7 @@ export function ruleOnWrite(path: string, situation: Situation): Ruling {
   if (isProtected(boundary, path)) return { kind: "ask", reasons: [...place, RUNS_LATER] };
   if (inside && mode !== "default") return allow("mode", mode);
 
-  const rule = findAllowRule(WRITERS, path, inside, situation);
+  const rule = findAllowRule(tools, path, inside, situation);
   if (rule) return allow("rule", describeRule(rule));
 
   if (inside) return askUnlessGranted(situation, [{ key: "write", scope: "edits in this workspace" }]);

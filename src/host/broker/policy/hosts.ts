@@ -1,7 +1,6 @@
 import type { Reason } from "../../../protocol/permission.ts";
 import { placeOf } from "../../sandbox/boundary/hosts.ts";
-import { denyByRule, describeRule, rulesFor } from "./rules.ts";
-import { allow, askUnlessGranted, type Ruling, type Situation } from "./ruling.ts";
+import { allow, askUnlessGranted, denyByRule, describeRule, type Ruling, rulesFor, type Situation } from "./rules.ts";
 
 const PLACES: Record<ReturnType<typeof placeOf>, Reason[]> = {
   loopback: [{ code: "loopback", text: "This is a loopback address: a service on this machine, not a public site." }],

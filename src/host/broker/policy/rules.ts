@@ -1,12 +1,64 @@
 import picomatch from "picomatch";
-import type { Rule } from "../../../protocol/config.ts";
+import type { Config, Rule } from "../../../protocol/config.ts";
+import type { Decision, Mode, Reason, Risk } from "../../../protocol/permission.ts";
 import { withinTime } from "../../base/event-loop.ts";
 import { absolutePath, isWithin, realPath } from "../../base/paths.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
+import type { Need } from "../../tools/tool.ts";
 import { ToolError } from "../../tools/tool.ts";
-import { deny, type Ruling } from "./ruling.ts";
 
 const GLOB_TIMEOUT_MS = 1000;
+
+export type NeedOf<Kind> = Extract<Need, { kind: Kind }>;
+
+/** What an "always" adds to a conversation. */
+export interface Grant {
+  key: string;
+  /** Completes "Always allow …". */
+  scope: string;
+}
+
+export type Ruling =
+  | { kind: "allow"; decision: Decision }
+  | { kind: "deny"; decision: Decision }
+  /** With no `grants`, the call must be answered each time. */
+  | { kind: "ask"; reasons: Reason[]; risk?: Risk; grants?: Grant[] };
+
+/** All that a ruling depends on besides the call. */
+export interface Situation {
+  mode: Mode;
+  boundary: Boundary;
+  config: Pick<Config, "rules" | "sandbox">;
+  /** The conversation's network switch. */
+  network: boolean;
+  /** The keys of the conversation's grants. */
+  granted: ReadonlySet<string>;
+  /** Whether an effect of the conversation is indeterminate. */
+  unresolved: boolean;
+}
+
+export function allow(by: Decision["by"], detail: string): Ruling {
+  return { kind: "allow", decision: { allowed: true, by, detail } };
+}
+
+export function deny(by: Decision["by"], detail: string): Ruling {
+  return { kind: "deny", decision: { allowed: false, by, detail } };
+}
+
+/** Allows the call if the person has said "always" to all of `grants`, and otherwise asks and offers them. */
+export function askUnlessGranted({ granted }: Situation, grants: Grant[], reasons: Reason[] = []): Ruling {
+  const missing = grants.filter(({ key }) => !granted.has(key));
+  if (missing.length === 0) return allow("always", describeGrants(grants));
+  return { kind: "ask", reasons, grants: missing };
+}
+
+export function describeGrants(grants: Grant[]): string {
+  return new Intl.ListFormat("en").format(new Set(grants.map(({ scope }) => scope)));
+}
+
+export function withWhy(text: string, why: string | undefined): string {
+  return why ? `${text} The model's reason: ${why}` : text;
+}
 
 /** The rules for any of the given tools. A name is the person's typing, so case does not matter; it may end in `*`. */
 export function rulesFor(rules: Rule[], tools: string[], decision: Rule["decision"]): Rule[] {

@@ -122,16 +122,16 @@ function captureEvent(capture: CaptureFolder, event: Event): void {
 function captureExchanges(capture: CaptureFolder): ExchangeListener {
   const lastAsked = new WeakMap<RunHandle, string[]>();
 
-  return (scope, messages, { message: reply, failure }) =>
+  return (run, messages, { message: reply, failure }) =>
     capture.write(() => {
-      const before = lastAsked.get(scope) ?? [];
+      const before = lastAsked.get(run) ?? [];
       const asked = messages.map((message) => JSON.stringify(message));
-      lastAsked.set(scope, asked);
+      lastAsked.set(run, asked);
 
       const firstNew = asked.findIndex((message, index) => message !== before[index]);
       const repeated = firstNew === -1 ? asked.length : firstNew;
       const content = { repeated, messages: messages.slice(repeated), reply, failure };
-      const { conversationId, runId, turn } = scope.origin;
+      const { conversationId, runId, turn } = run.origin;
       return { time: new Date().toISOString(), event: "llm/exchange", conversationId, runId, turn, content };
     });
 }

@@ -3,7 +3,13 @@ import { join } from "node:path";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { DocumentText, Limits, Problem } from "./parser/exchange.ts";
 import type { Parsers } from "./parsers.ts";
-import { explainProblem, LIMITS, MAX_FILE_BYTES } from "./problems.ts";
+
+const MB = 2 ** 20;
+
+const MAX_FILE_BYTES = 100 * MB;
+export const LIMITS: Limits = { timeMs: 60_000, memoryBytes: 1024 * MB, unpackedBytes: 256 * MB, characters: 16e6 };
+
+const SPLIT = "Split it, or take out the part that is needed with a command.";
 
 const START_BYTES = 1024;
 const ZIP = "PK\x03\x04";
@@ -53,4 +59,20 @@ export function mayBeDocument(firstBytes: Buffer): boolean {
 /** Other bytes may come before the header, but text that merely mentions one is not a PDF. */
 function isPdf(start: string): boolean {
   return /^(\xef\xbb\xbf)?\s*%PDF-\d|%PDF-\d\.\d\s+%[\x80-\xff]{4}/.test(start);
+}
+
+export function explainProblem(problem: Problem, limits: Limits): string {
+  const messages: Record<Problem, string> = {
+    scanned:
+      "is a PDF with no text: its pages are scans, pictures or blank. Run OCR on it (such as ocrmypdf), or save its pages as images and read those.",
+    encrypted: "is encrypted. It needs a copy that was saved without the password.",
+    old: "is in an old binary Office format (.doc, .xls, .xlsb or .ppt). Save it as DOCX, XLSX or PPTX, for example with `soffice --convert-to`.",
+    open_document: "is an OpenDocument file. Save it as DOCX, XLSX or PPTX, for example with `soffice --convert-to`.",
+    other: "is not a PDF, XLSX, DOCX or PPTX file.",
+    broken: "is damaged or incomplete. Get a new copy, or open and save it in the program that made it.",
+    time: `took more than ${limits.timeMs / 1000} s to read. ${SPLIT}`,
+    memory: `needs more than ${limits.memoryBytes / MB} MB of memory to read. ${SPLIT}`,
+    size: `is too large to read: the limits are ${MAX_FILE_BYTES / MB} MB, ${limits.unpackedBytes / MB} MB unpacked and ${limits.characters} characters of text. ${SPLIT}`,
+  };
+  return messages[problem];
 }

@@ -2,9 +2,9 @@ import { join, relative } from "node:path";
 import { z } from "zod";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import type { Execution, Outcome, Tool } from "../tool.ts";
-import { listing, planLook } from "./look.ts";
 import { isOffLimits, SystemText, showName, showPath } from "./names.ts";
 import { openFolder } from "./open.ts";
+import { listing, planRead } from "./reading.ts";
 import { globFilter, IGNORED_NOTE, IncludeIgnored, ripgrep, walkFlags } from "./ripgrep.ts";
 
 const DEFAULT_LIMIT = 1000;
@@ -29,7 +29,7 @@ export const findTool: Tool<Args> = {
   short: { description: "Find files by a glob, such as *.md.", parameters: ["pattern"] },
   describe: ({ pattern, path }) => `${showName(pattern)}${path ? ` in ${showName(path)}` : ""}`,
   plan: (args, { boundary }) =>
-    planLook(args.path, boundary, (path, execution) => find(path, args, boundary, execution)),
+    planRead(args.path, boundary, (path, execution) => find(path, args, boundary, execution)),
 };
 
 async function find(root: string, args: Args, boundary: Boundary, execution: Execution): Promise<Outcome> {

@@ -5,9 +5,9 @@ import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import type { Execution, Outcome, Tool } from "../tool.ts";
 import { EncodingName } from "./encoding.ts";
 import { sliceWhole } from "./lines.ts";
-import { listing, planLook } from "./look.ts";
 import { isOffLimits, SystemText, showName, showPath } from "./names.ts";
 import { openFile, openFolder } from "./open.ts";
+import { listing, planRead } from "./reading.ts";
 import { globFilter, IGNORED_NOTE, IncludeIgnored, ripgrep, walkFlags } from "./ripgrep.ts";
 
 const DEFAULT_LIMIT = 100;
@@ -46,7 +46,7 @@ export const grepTool: Tool<Args> = {
   short: { description: "Search in files for a regular expression.", parameters: ["pattern", "path"] },
   describe: ({ pattern, path }) => `${showName(pattern)}${path ? ` in ${showName(path)}` : ""}`,
   plan: (args, { boundary }) =>
-    planLook(args.path, boundary, (path, execution) => grep(path, args, boundary, execution)),
+    planRead(args.path, boundary, (path, execution) => grep(path, args, boundary, execution)),
 };
 
 async function grep(root: string, args: Args, boundary: Boundary, execution: Execution): Promise<Outcome> {

@@ -6,9 +6,8 @@ import { decodeText, NotTextError } from "../../base/text.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { startOf } from "../output.ts";
 import { flatten } from "./lines.ts";
-import { codeOf, explain, isOffLimits } from "./names.ts";
+import { codeOf, explain, foldersFromRepository, isOffLimits } from "./names.ts";
 import { openFile } from "./open.ts";
-import { foldersFromRepository } from "./repository.ts";
 
 const NAME = "AGENTS.md";
 /** For each file, as UTF-8. */

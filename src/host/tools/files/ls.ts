@@ -4,9 +4,9 @@ import { join } from "node:path";
 import { z } from "zod";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import type { Execution, Outcome, Tool } from "../tool.ts";
-import { listing, planLook } from "./look.ts";
 import { isOffLimits, SystemText, showName } from "./names.ts";
 import { openFolder } from "./open.ts";
+import { listing, planRead } from "./reading.ts";
 
 const DEFAULT_LIMIT = 500;
 
@@ -24,7 +24,7 @@ export const lsTool: Tool<Args> = {
   short: { description: "List a folder.", parameters: ["path"] },
   describe: ({ path }) => showName(path || "."),
   plan: (args, { boundary }) =>
-    planLook(args.path, boundary, (path, execution) => list(path, args, boundary, execution)),
+    planRead(args.path, boundary, (path, execution) => list(path, args, boundary, execution)),
 };
 
 async function list(

@@ -3,7 +3,8 @@ import { basename, dirname, join, relative } from "node:path";
 import { getSystemErrorMessage } from "node:util";
 import { z } from "zod";
 import { absolutePath, isWithin, realPath } from "../../base/paths.ts";
-import { type Boundary, isHidden } from "../../sandbox/boundary/boundary.ts";
+import type { Boundary } from "../../sandbox/boundary/boundary.ts";
+import { isHidden } from "../../sandbox/boundary/boundary.ts";
 import { ToolError } from "../tool.ts";
 
 /** It shows Belay's own environment and memory, keys included. */
@@ -82,4 +83,12 @@ export async function explained<Result>(path: string, work: () => Promise<Result
   } catch (error) {
     throw explain(error, path);
   }
+}
+
+/** The folders from the root of the git repository that holds `folder` down to it. Undefined outside a repository. */
+export function foldersFromRepository(folder: string, boundary: Boundary): string[] | undefined {
+  if (isHidden(boundary, folder)) return undefined;
+  if (exists(join(folder, ".git"))) return [folder];
+  if (dirname(folder) === folder) return undefined;
+  return foldersFromRepository(dirname(folder), boundary)?.concat(folder);
 }

@@ -2,25 +2,27 @@ import { isUtf8 } from "node:buffer";
 import { fstatSync } from "node:fs";
 import { z } from "zod";
 import type { ReadDocument, Reading } from "../documents/documents.ts";
-import { mayBeDocument } from "../documents/documents.ts";
-import { explainProblem, LIMITS } from "../documents/problems.ts";
+import { explainProblem, LIMITS, mayBeDocument } from "../documents/documents.ts";
+import type { DocumentText } from "../documents/parser/exchange.ts";
 import { MAX_BYTES, MAX_LINES } from "../output.ts";
-import type { Execution } from "../tool.ts";
-import { type Outcome, type Tool, type ToolContext, ToolError } from "../tool.ts";
-import { describeParts, lineOfPart } from "./document.ts";
+import type { Execution, Outcome, Tool, ToolContext } from "../tool.ts";
+import { ToolError } from "../tool.ts";
 import { codecOf, EncodingName, looksBinary, NAME_THE_ENCODING } from "./encoding.ts";
 import { IMAGE_TYPES, readImage } from "./image.ts";
 import { flatten } from "./lines.ts";
-import { planLook, withNotes } from "./look.ts";
 import { FilePath, showName, showPath } from "./names.ts";
 import { openFile } from "./open.ts";
-import type { PageSize } from "./page.ts";
-import { type Page, type Position, streamText, takePage } from "./page.ts";
+import type { Page, PageSize, Position } from "./page.ts";
+import { streamText, takePage } from "./page.ts";
+import { planRead, withNotes } from "./reading.ts";
 
 const START_BYTES = 8192;
 const SMALL_FILE_BYTES = 256 * 1024;
 /** A larger file is not read to its end merely to count its lines. */
 const MAX_COUNTED_BYTES = 16 * 1024 * 1024;
+
+const MAX_LISTED = 40;
+const UNITS = { pdf: "page", xlsx: "sheet", pptx: "slide", docx: "heading" };
 
 const Args = z.object({
   path: FilePath,
@@ -45,7 +47,7 @@ export function readTool(readDocument: ReadDocument): Tool<Args> {
     describe: ({ path, offset, page }) =>
       `${showName(path)}${offset && offset > 1 ? ` from line ${offset}` : page ? ` from page ${page}` : ""}`,
     plan: (args, context) =>
-      planLook(args.path, context.boundary, (path, execution) => read(path, args, context, readDocument, execution)),
+      planRead(args.path, context.boundary, (path, execution) => read(path, args, context, readDocument, execution)),
   };
 }
 
@@ -140,4 +142,26 @@ function describePage({ next, totalLines }: Page, from: Position, size: number):
   return next.column > 1
     ? [`Part of line ${next.line} of ${whole}. Go on with offset=${next.line} column=${next.column}.`]
     : [`Lines ${from.line}-${next.line - 1} of ${whole}. Go on with offset=${next.line}.`];
+}
+
+/** The line on which a page, sheet, slide or heading starts. */
+function lineOfPart({ kind, parts }: DocumentText, number: number, name: string): number {
+  const part = parts[number - 1];
+  if (!part) throw new ToolError(`${name} has no ${UNITS[kind]} ${number}: it has ${parts.length}.`);
+  return part.line;
+}
+
+/** Tells a reader who has seen only some of a document, from `line` on, how to reach the rest. */
+function describeParts({ kind, parts }: DocumentText, line: number): string[] {
+  if (parts.length < 2) return [];
+
+  const unit = UNITS[kind];
+  const current = parts.findLastIndex((part) => part.line <= line) + 1 || 1;
+  const notes = [`This starts at ${unit} ${current} of ${parts.length}; page=N starts at ${unit} N.`];
+
+  if (kind !== "pdf" && line === 1) {
+    const listed = parts.slice(0, MAX_LISTED).map((part) => `${JSON.stringify(part.title)} offset=${part.line}`);
+    notes.push(`Contents: ${listed.join(", ")}${parts.length > MAX_LISTED ? " and more" : ""}.`);
+  }
+  return notes;
 }

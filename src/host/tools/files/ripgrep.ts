@@ -6,8 +6,7 @@ import { isWithin } from "../../base/paths.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { startProcess } from "../../sandbox/processes.ts";
 import { ToolError } from "../tool.ts";
-import { PROCESS_FOLDER } from "./names.ts";
-import { foldersFromRepository } from "./repository.ts";
+import { foldersFromRepository, PROCESS_FOLDER } from "./names.ts";
 
 const TIMEOUT_MS = 60_000;
 const MATCHING_TIMEOUT_MS = 1000;

@@ -1,13 +1,16 @@
 import { createHash } from "node:crypto";
-import { constants, type Stats } from "node:fs";
-import { access, type FileHandle, open, rename, rm } from "node:fs/promises";
+import type { Stats } from "node:fs";
+import { constants } from "node:fs";
+import type { FileHandle } from "node:fs/promises";
+import { access, open, rename, rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import type { Evidence } from "../../../protocol/effects.ts";
 import { messageOf } from "../../../protocol/failure.ts";
 import { KeyedLock } from "../../base/locks.ts";
-import { type Execution, type Outcome, ToolError } from "../tool.ts";
+import type { Execution, Outcome } from "../tool.ts";
+import { ToolError } from "../tool.ts";
 import { codeOf, showName } from "./names.ts";
-import { makeFolder, openFile, syncFolder } from "./open.ts";
+import { makeFolder, openFile, openFolder, syncFolder } from "./open.ts";
 
 /** A file is held in memory while it is changed. */
 export const MAX_FILE_BYTES = 32 * 1024 * 1024;
@@ -106,4 +109,31 @@ async function copyOwnerAndMode(file: FileHandle, like: Stats, path: string): Pr
   }
   // After the owner, since a change of owner clears the set-user-ID bit.
   if (made.mode !== like.mode) await file.chmod(like.mode & 0o7777);
+}
+
+/** After a crash, clears what a write left behind and tells whether it happened. `id` is its `execution.id`. */
+export async function recoverWrite(
+  { path, before, after }: Evidence,
+  id: string,
+): Promise<"completed" | "not_started" | "indeterminate"> {
+  try {
+    await removeTemporary(path, id);
+    const file = await loadFile(path);
+    const now = file ? sha256(file.bytes) : null;
+
+    if (now === after) return "completed";
+    return now === before ? "not_started" : "indeterminate";
+  } catch {
+    // The path is now a link, a folder or unreadable, so its content tells nothing.
+    return "indeterminate";
+  }
+}
+
+async function removeTemporary(path: string, id: string): Promise<void> {
+  try {
+    await using folder = await openFolder(dirname(path));
+    await rm(join(folder.anchor, temporaryName(path, id)));
+  } catch (error) {
+    if (codeOf(error) !== "ENOENT") throw error;
+  }
 }

@@ -8,7 +8,7 @@ import {
 import { z } from "zod";
 import { codecOf } from "../../../tools/files/encoding.ts";
 import { flatten } from "../../../tools/files/lines.ts";
-import { planLook } from "../../../tools/files/look.ts";
+import { planRead } from "../../../tools/files/reading.ts";
 import { loadFile } from "../../../tools/files/save.ts";
 import type { Tool } from "../../../tools/tool.ts";
 import type { AcpAgent } from "../agents.ts";
@@ -81,7 +81,7 @@ function wholeFileTool(typed: string, workspace: string, take: (text: string | u
     parameters: z.unknown(),
     describe: () => showFile(typed, workspace),
     plan: (_args, { boundary }) =>
-      planLook(typed, boundary, async (path) => {
+      planRead(typed, boundary, async (path) => {
         const bytes = (await loadFile(path))?.bytes;
         const text = bytes && (await codecOf(bytes, undefined)).decode(bytes);
         take(text);

@@ -1,13 +1,14 @@
-import type { AuditEntry } from "../../../protocol/audit.ts";
-import type { Effect, EffectState } from "../../../protocol/effects.ts";
-import { conflict, notFound } from "../../../protocol/failure.ts";
-import type { ConversationId, OperationId } from "../../../protocol/ids.ts";
-import type { Home } from "../../base/home.ts";
-import { drawBoundary } from "../../sandbox/boundary/boundary.ts";
-import { restoreProtected } from "../../sandbox/protected-files/watch.ts";
-import type { LedgerRow } from "../../store/ledger.ts";
-import type { Store } from "../../store/store.ts";
-import { readAudit } from "./audit.ts";
+import type { AuditEntry } from "../../protocol/audit.ts";
+import type { Effect, EffectState } from "../../protocol/effects.ts";
+import { conflict, notFound } from "../../protocol/failure.ts";
+import type { ConversationId, OperationId } from "../../protocol/ids.ts";
+import type { Home } from "../base/home.ts";
+import { drawBoundary } from "../sandbox/boundary/boundary.ts";
+import { restoreProtected } from "../sandbox/protected-files/watch.ts";
+import type { LedgerRow } from "../store/ledger.ts";
+import type { Store } from "../store/store.ts";
+
+const OUTPUT_CHARS = 1000;
 
 /** The ledger, as a person reads it and rules on it. */
 export interface Effects {
@@ -56,4 +57,31 @@ export function createEffects(home: Home, store: Store): Effects {
   }
 
   return { list: (filter) => store.ledger.list(filter), resolve, restoreAlert, audit: (id) => readAudit(store, id) };
+}
+
+/** Every call on every branch, and every rewind, in the order in which they happened. */
+function readAudit(store: Store, id: ConversationId): AuditEntry[] {
+  store.conversation(id);
+  const entries: { seq: number; entry: AuditEntry }[] = [];
+
+  for (const group of store.messages.toolGroups(id)) {
+    if (group.type !== "tool_group") continue;
+    const turn = (group.runId && store.runs.get(group.runId)?.turn) ?? 0;
+
+    for (const { resultDisplay, ...call } of group.content) {
+      const brief = { ...call, resultDisplay: resultDisplay.slice(0, OUTPUT_CHARS).toWellFormed() };
+      const at = call.startedAt ?? call.endedAt ?? group.createdAt;
+      entries.push({ seq: group.seq, entry: { kind: "call", at, turn, active: group.active, call: brief } });
+    }
+  }
+
+  for (const { type, seq, at, rewind, restored } of store.events.ofTypes(id, ["rewind.done", "rewind.undone"])) {
+    const { turn, what } = rewind;
+    entries.push({
+      seq,
+      entry: { kind: "rewind", at, undone: type === "rewind.undone", rewind: { turn, what }, restored },
+    });
+  }
+
+  return entries.sort((one, other) => one.seq - other.seq).map(({ entry }) => entry);
 }

@@ -3,18 +3,18 @@ import { cutOutput } from "../output.ts";
 import type { Execution, Outcome, Plan } from "../tool.ts";
 import { explain, locate } from "./names.ts";
 
-/** The plan of a tool that only reads. Nothing is opened before `look` runs, which may throw once it is aborted. */
-export function planLook(
+/** The plan of a tool that only reads. Nothing is opened before `read` runs, which may throw once it is aborted. */
+export function planRead(
   typed: string | undefined,
   boundary: Boundary,
-  look: (path: string, execution: Execution) => Promise<Outcome>,
+  read: (path: string, execution: Execution) => Promise<Outcome>,
 ): Plan {
   const path = locate(typed || ".", boundary);
 
   async function run(execution: Execution): Promise<Outcome> {
     try {
       execution.signal.throwIfAborted();
-      return await look(path, execution);
+      return await read(path, execution);
     } catch (error) {
       if (execution.signal.aborted) return { state: "canceled", text: "Stopped." };
       throw explain(error, path);
