@@ -1,5 +1,5 @@
 import type { Stats } from "node:fs";
-import { closeSync, lstatSync, openSync, readFileSync, readlinkSync, realpathSync } from "node:fs";
+import { closeSync, lstatSync, openSync, readdirSync, readFileSync, readlinkSync, realpathSync } from "node:fs";
 
 const MAX_FILE_BYTES = 1 << 20;
 
@@ -15,6 +15,12 @@ export function attempt<T>(look: () => T): T | undefined {
 /** What is at a path, without following a last link. */
 export function inspect(path: string): Stats | undefined {
   return attempt(() => lstatSync(path, { throwIfNoEntry: false }));
+}
+
+/** Lists a folder once, to rule out many names cheaply. A name that passes may still be missing. */
+export function mayHold(folder: string): (name: string) => boolean {
+  const names = attempt(() => new Set(readdirSync(folder).map((name) => name.toLowerCase())));
+  return (name) => names?.has(name.toLowerCase()) ?? true;
 }
 
 /** Empty for anything but a plain file: reading a named pipe left in its place would hang the host. */

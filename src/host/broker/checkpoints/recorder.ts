@@ -157,7 +157,7 @@ export class Recorder {
     { whole, paths }: Reach,
     { before, signal }: SnapshotOptions,
   ): Promise<Snapshot> {
-    const { maxEntries, maxTotalBytes } = this.#limits();
+    const { maxEntries, maxFileBytes, maxTotalBytes } = this.#limits();
     const options = {
       hidden,
       maxEntries,
@@ -165,7 +165,7 @@ export class Recorder {
       closing: !!before,
       signal,
     };
-    const reader = this.reader();
+    const reader = new Reader(this.#vault.copies, maxFileBytes);
     const snapshot: Snapshot = { entries: new Map(), gaps: [] };
 
     for (const path of paths) {

@@ -1,7 +1,7 @@
-import { lstatSync, readdirSync } from "node:fs";
+import { lstatSync } from "node:fs";
 import { join, sep } from "node:path";
 import { isWithin, realPath } from "../../base/paths.ts";
-import { attempt } from "../inspect.ts";
+import { mayHold } from "../inspect.ts";
 
 /**
  * Where programs usually keep credentials, under the person's home. Where such a folder may also hold a toolchain,
@@ -73,9 +73,9 @@ export function secretPaths(home: string): string[] {
   // This runs for every tool call, so a folder is listed once, and only the names that it holds are looked at.
   function visit(folder: string, places: Place[]): void {
     const prefix = join(folder, sep);
-    const names = attempt(() => new Set(readdirSync(folder).map((name) => name.toLowerCase())));
+    const isListed = mayHold(folder);
     for (const { name, secrets, inside } of places) {
-      const path = names?.has(name.toLowerCase()) === false ? undefined : locate(prefix + name);
+      const path = isListed(name) ? locate(prefix + name) : undefined;
       if (path === undefined) {
         for (const secret of secrets) found.push(prefix + secret);
         continue;

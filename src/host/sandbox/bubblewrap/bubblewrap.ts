@@ -7,7 +7,7 @@ import { attempt, openReal } from "../inspect.ts";
 import { runProcess, startProcess } from "../processes.ts";
 import { systemProgram } from "../programs.ts";
 import type { Command, RunningCommand, Sandbox } from "../sandbox.ts";
-import { Launch, type SandboxPlan } from "./launch.ts";
+import { fingerprint, Launch, type SandboxPlan } from "./launch.ts";
 import { mountsToHold, planMounts } from "./mounts.ts";
 import { reachablePath } from "./surroundings.ts";
 
@@ -64,10 +64,10 @@ export function bubblewrapSandbox(bwrap: string, host: NodeJS.ProcessEnv): Sandb
     return { programs, options, mounts: planMounts(command, env), scratch: boundary.own.scratch, channels };
   }
 
-  async function takeSpare(run: AbortSignal, plan: SandboxPlan): Promise<Launch | undefined> {
+  async function takeSpare(run: AbortSignal, planned: string): Promise<Launch | undefined> {
     const spare = spares.get(run);
     spares.delete(run);
-    if (await spare?.matches(plan)) return spare;
+    if (await spare?.matches(planned)) return spare;
     spare?.discard();
     return undefined;
   }
@@ -89,15 +89,16 @@ export function bubblewrapSandbox(bwrap: string, host: NodeJS.ProcessEnv): Sandb
       bindsFds ??= await hasBindFd(bwrap);
       makeOwnFolders(command);
       const plan = planSandbox(command);
+      const planned = fingerprint(plan);
 
       using handles = new DisposableStack();
       const toHold = bindsFds ? mountsToHold(plan.mounts) : [];
       const held = new Map(toHold.map((mount) => [mount, handles.use(openReal(mount.path, O_PATH)).fd]));
 
-      const launch = (run && (await takeSpare(run, plan))) ?? new Launch(plan, held);
+      const launch = (run && (await takeSpare(run, planned))) ?? new Launch(plan, planned, held);
       const running = await launch.run(script);
       // The command is under way, so nothing may be thrown. A later one meets the same fault, and reports it.
-      if (run) attempt(() => keepSpare(run, new Launch(plan, held), running));
+      if (run) attempt(() => keepSpare(run, new Launch(plan, planned, held), running));
       return running;
     },
 

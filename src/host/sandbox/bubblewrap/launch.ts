@@ -45,11 +45,14 @@ export class Launch {
   readonly #child: Child;
   #built: Promise<boolean> | undefined;
 
-  /** Starts bubblewrap, which waits for its options. `held` has a descriptor for each mount that is to be made by one. */
-  constructor(plan: SandboxPlan, held: Map<Mount, number>) {
+  /**
+   * Starts bubblewrap, which waits for its options. `planned` is the plan's fingerprint, and `held` has a descriptor for
+   * each mount that is to be made by one.
+   */
+  constructor(plan: SandboxPlan, planned: string, held: Map<Mount, number>) {
     this.#plan = plan;
     this.#held = [...held.keys()];
-    this.#fingerprint = fingerprint(plan);
+    this.#fingerprint = planned;
 
     const { bwrap, bash, cat } = plan.programs;
     const program = [bwrap, "--args", "3", "--as-pid-1", "--", "/bin/sh", "-s"];
@@ -87,15 +90,15 @@ export class Launch {
   }
 
   /**
-   * Whether it is the very sandbox that this plan would build now. The kernel silently takes a mount away when the file
+   * Whether it is the very sandbox that a plan with this fingerprint would build. The kernel silently takes a mount away when the file
    * under it is replaced, and moves it with its folder, so each is also looked for in the sandbox's own table.
    */
-  async matches(plan: SandboxPlan): Promise<boolean> {
-    if (!(await this.#built) || fingerprint(plan) !== this.#fingerprint) return false;
+  async matches(planned: string): Promise<boolean> {
+    if (planned !== this.#fingerprint || !(await this.#built)) return false;
 
     const pid = firstProcess(this.#child);
     const points = new Set(pid === undefined ? [] : mountPoints(pid));
-    return plan.mounts.every(({ path }) => points.has(path));
+    return this.#plan.mounts.every(({ path }) => points.has(path));
   }
 
   /** A rejection means that nothing ran. */
@@ -130,7 +133,7 @@ export class Launch {
 }
 
 /** A plan, with what its paths lead to and what the host has mounted. */
-function fingerprint(plan: SandboxPlan): string {
+export function fingerprint(plan: SandboxPlan): string {
   const paths = plan.mounts.flatMap((mount) => (mount.kind === "replace" ? [mount.path, mount.source] : mount.path));
   const files = [...Object.values(plan.programs), ...paths].map((path) => {
     const stats = inspect(path);

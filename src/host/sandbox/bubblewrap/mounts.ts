@@ -2,9 +2,9 @@ import { unlinkSync } from "node:fs";
 import { dirname, join, relative, sep } from "node:path";
 import { isWithin } from "../../base/paths.ts";
 import { decideAccess } from "../access.ts";
-import { isHidden } from "../boundary/boundary.ts";
+import { type Boundary, isHidden } from "../boundary/boundary.ts";
 import type { Environment } from "../environment.ts";
-import { inspect } from "../inspect.ts";
+import { inspect, mayHold } from "../inspect.ts";
 import type { Command } from "../sandbox.ts";
 import { hostSockets, SOCKET_FOLDERS, standIns, surroundings } from "./surroundings.ts";
 
@@ -25,7 +25,7 @@ export function planMounts(command: Command, env: Environment): Mount[] {
     { kind: "read", path: "/" },
     { kind: "replace", path: "/tmp", source: boundary.own.scratch, writable: true },
   ];
-  const hidden = boundary.hidden.filter((path) => inspect(path));
+  const hidden = existingSecrets(boundary);
   for (const path of [...SOCKET_FOLDERS, ...hidden]) {
     if (inspect(path)?.isDirectory()) mounts.push({ kind: "empty", path });
   }
@@ -54,6 +54,14 @@ export function planMounts(command: Command, env: Environment): Mount[] {
   }
 
   return inOrder([...mounts, ...pins(mounts)]);
+}
+
+function existingSecrets({ hidden, userHome }: Boundary): string[] {
+  const home = join(userHome, sep);
+  const isListed = mayHold(home);
+  const mayExist = (path: string): boolean =>
+    !path.startsWith(home) || isListed(path.slice(home.length).split(sep, 1).join());
+  return hidden.filter((path) => mayExist(path) && inspect(path));
 }
 
 /** The mount that decides what is seen at a path: the deepest, and of equals the last. */

@@ -56,15 +56,17 @@ function trustedRealPath(path: string, { writable }: Boundary): string | undefin
  * they cannot open, or the harmless lines of a package manager's settings. No command can write where these lie.
  */
 export function standIns({ own, userHome }: Boundary): (hidden: string) => string {
-  let settings: (string | undefined)[] | undefined;
+  const settings = SETTINGS_FILES.map((name) => join(userHome, name)).map(
+    (path) => inspect(path) && attempt(() => realPath(path)),
+  );
 
   return (hidden) => {
-    settings ??= SETTINGS_FILES.map((name) => attempt(() => realPath(join(userHome, name))));
     const index = settings.indexOf(hidden);
     const content = index < 0 ? "" : harmlessLines(readSmallFile(hidden));
 
     const path = join(own.root, index < 0 ? "empty" : `settings-${index}`);
-    if (!inspect(path) || readSmallFile(path) !== content) writeFileSync(path, content);
+    const isCurrent = content === "" ? inspect(path)?.size === 0 : readSmallFile(path) === content;
+    if (!isCurrent) writeFileSync(path, content);
     return path;
   };
 }

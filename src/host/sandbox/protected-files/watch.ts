@@ -97,7 +97,9 @@ function check(command: Command, begun: Watch, operationId: string, jobs: Comman
   const watch = readRecord<Watch>(boundary, WATCH) ?? begun;
 
   // Not a folder that has only now been named for hooks: what it holds may be old, and must never be taken away.
-  const submodules = rootsOf(command).filter((path) => isInSubmodule(watch.roots, path));
+  const submodules = submoduleHomes(watch.roots).some(inspect)
+    ? rootsOf(command).filter((path) => isInSubmodule(watch.roots, path))
+    : [];
   const now = survey(boundary, [...new Set([...watch.roots, ...submodules])]);
 
   const approved = watch.granted.filter(
@@ -130,7 +132,11 @@ function covers(root: string, path: string): boolean {
 
 /** All submodules of a watched repository are watched, so one that is not among the roots is new. */
 function isInSubmodule(roots: string[], path: string): boolean {
-  return roots.some((root) => basename(root) === "config" && isWithin(join(dirname(root), "modules"), path));
+  return submoduleHomes(roots).some((folder) => isWithin(folder, path));
+}
+
+function submoduleHomes(roots: string[]): string[] {
+  return roots.filter((root) => basename(root) === "config").map((root) => join(dirname(root), "modules"));
 }
 
 function describeChanges({ workspace }: Boundary, changes: Change[], inherited: boolean): Alert {
