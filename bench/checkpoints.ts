@@ -5,7 +5,7 @@ import { openSettings } from "../src/host/base/config/settings.ts";
 import { openHome } from "../src/host/base/home.ts";
 import { openLog } from "../src/host/base/log/log.ts";
 import type { ChangeSet, Checkpoints } from "../src/host/broker/checkpoints/checkpoints.ts";
-import { openCheckpoints } from "../src/host/broker/checkpoints/open.ts";
+import { openCheckpoints } from "../src/host/broker/checkpoints/checkpoints.ts";
 import { drawBoundary } from "../src/host/sandbox/boundary/boundary.ts";
 import type { Conversation } from "../src/protocol/conversations.ts";
 import { cleanEnvironment, makeFolders, writeFiles } from "../src/testkit/folders.ts";

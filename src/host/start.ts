@@ -13,7 +13,7 @@ import { openHome } from "./base/home.ts";
 import { openLog } from "./base/log/log.ts";
 import { readManifest } from "./base/manifest.ts";
 import { Broker } from "./broker/broker.ts";
-import { openCheckpoints } from "./broker/checkpoints/open.ts";
+import { openCheckpoints } from "./broker/checkpoints/checkpoints.ts";
 import { createEffects } from "./broker/effects.ts";
 import type { ResourceSource } from "./broker/resources.ts";
 import { createBrowse } from "./conversations/browse.ts";

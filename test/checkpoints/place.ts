@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { openSettings } from "../../src/host/base/config/settings.ts";
 import { openHome } from "../../src/host/base/home.ts";
 import { openLog } from "../../src/host/base/log/log.ts";
-import { openCheckpoints } from "../../src/host/broker/checkpoints/open.ts";
+import { openCheckpoints } from "../../src/host/broker/checkpoints/checkpoints.ts";
 import { drawBoundary } from "../../src/host/sandbox/boundary/boundary.ts";
 import { cleanEnvironment, makeFolders, writeFiles } from "../../src/testkit/folders.ts";
 

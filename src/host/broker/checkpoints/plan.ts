@@ -4,6 +4,7 @@ import type { FilePlan, RewindFile } from "../../../protocol/changes.ts";
 import { yieldToEventLoop } from "../../base/event-loop.ts";
 import { isWithin } from "../../base/paths.ts";
 import { type Boundary, isHidden } from "../../sandbox/boundary/boundary.ts";
+import { attempt } from "../../sandbox/inspect.ts";
 import { byPath, withoutImpliedFolders } from "./compare.ts";
 import { hashOf } from "./copies.ts";
 import { type Change, type Entry, identity, isSame } from "./entry.ts";
@@ -113,7 +114,7 @@ function overlaps(one: Span, other: Span): boolean {
   return one.call <= (other.newestAtEnd ?? Infinity) && other.call <= (one.newestAtEnd ?? Infinity);
 }
 
-/** Turns the steps that cannot work into gaps. */
+/** Turns the steps that cannot work into gaps. What cannot be examined here is reported when its step is carried out. */
 function keepPossible(steps: Step[], gaps: Gap[]): Step[] {
   const kept = new Map(steps.map((step) => [step.path, step]));
   function giveUp(path: string, cause: Gap["cause"]): void {
@@ -138,13 +139,4 @@ function keepPossible(steps: Step[], gaps: Gap[]): Step[] {
     if (before.kind === "absent" && !canBeFolder(dirname(path))) giveUp(path, "blocked");
   }
   return [...kept.values()];
-}
-
-/** What cannot be examined here is found out, and reported, when the step is carried out. */
-function attempt<Result>(examine: () => Result): Result | undefined {
-  try {
-    return examine();
-  } catch {
-    return undefined;
-  }
 }

@@ -8,10 +8,11 @@ import type { ChangeSet } from "./checkpoints.ts";
 import { compare, type Differences, keepMoved } from "./compare.ts";
 import { ABSENT, type Entry, isSame } from "./entry.ts";
 import type { Gap } from "./gaps.ts";
+import { isIgnored } from "./ignored.ts";
 import { Reader } from "./reader.ts";
-import { isIgnored, Scan } from "./scan.ts";
+import { Scan } from "./scan.ts";
 import type { OpenCall, Opening, Reach } from "./sets.ts";
-import type { Limits, Vault } from "./vault.ts";
+import type { CheckpointStorage, Limits } from "./storage.ts";
 
 const MAX_FOLDER_BYTES = 1024 ** 3;
 
@@ -41,19 +42,19 @@ interface Enclosing {
 
 /** Takes a checkpoint on each side of a call, and records the difference as that call's. */
 export class Recorder {
-  readonly #vault: Vault;
+  readonly #storage: CheckpointStorage;
   readonly #limits: () => Limits;
   /** The calls that this process is going to close itself. */
   readonly #running = new Set<number>();
   readonly #enclosing = new Map<string, Enclosing>();
 
-  constructor(vault: Vault, limits: () => Limits) {
-    this.#vault = vault;
+  constructor(storage: CheckpointStorage, limits: () => Limits) {
+    this.#storage = storage;
     this.#limits = limits;
   }
 
   reader(): Reader {
-    return new Reader(this.#vault.copies, this.#limits().maxFileBytes);
+    return new Reader(this.#storage.copies, this.#limits().maxFileBytes);
   }
 
   /** Decides what to look at, and records what has to be left out. */
@@ -63,7 +64,7 @@ export class Recorder {
       return { whole: false, paths: [...new Set(covered.flatMap(withMissingFolders))] };
     }
 
-    const { sets } = this.#vault;
+    const { sets } = this.#storage;
     const folders = boundary.folders.filter((folder) => !isHidden(boundary, folder));
     const homes = folders.filter((folder) => isWithin(folder, boundary.userHome));
     const unscanned = homes.map((path): Gap => ({ path, cause: "holds_home" }));
@@ -91,13 +92,13 @@ export class Recorder {
   }
 
   async open(set: ChangeSet, reach: Reach, { intended, signal }: OpenOptions): Promise<Required<OpenCall>> {
-    const { sets } = this.#vault;
+    const { sets } = this.#storage;
     const call = sets.beginCall(set.id, reach);
     const sinceMs = Date.now();
     this.#running.add(call);
 
     try {
-      const { entries } = await this.#vault.capture(
+      const { entries } = await this.#storage.capture(
         () => this.#snapshot(set.boundary, reach, { signal }),
         (snapshot) => {
           this.#keep(set.id, reach, snapshot);
@@ -114,7 +115,7 @@ export class Recorder {
 
   /** If it throws, the call stays open for `settle`. `late` says that others may have been at work since it ended. */
   async close(setId: string, boundary: Boundary, { call, reach, opening }: OpenCall, late = false): Promise<void> {
-    const { sets, copies } = this.#vault;
+    const { sets, copies } = this.#storage;
     const before = new Map(opening?.before);
     const intended = opening?.intended && new Map(opening.intended);
 
@@ -133,7 +134,7 @@ export class Recorder {
     };
 
     try {
-      await this.#vault.capture(read, (found) => {
+      await this.#storage.capture(read, (found) => {
         this.#keep(setId, reach, found);
         sets.endCall(
           call,
@@ -147,7 +148,7 @@ export class Recorder {
 
   /** Closes the calls that a crash or a failure left open. */
   async settle(setId: string, boundary: Boundary): Promise<void> {
-    for (const call of this.#vault.sets.openCalls(setId)) {
+    for (const call of this.#storage.sets.openCalls(setId)) {
       if (!this.#running.has(call.call)) await this.close(setId, boundary, call, true);
     }
   }
@@ -165,7 +166,7 @@ export class Recorder {
       closing: !!before,
       signal,
     };
-    const reader = new Reader(this.#vault.copies, maxFileBytes);
+    const reader = new Reader(this.#storage.copies, maxFileBytes);
     const snapshot: Snapshot = { entries: new Map(), gaps: [] };
 
     for (const path of paths) {
@@ -184,13 +185,13 @@ export class Recorder {
   }
 
   #latestScan(folder: string): Entry {
-    const stored = this.#vault.blobs.latestScan(folder);
+    const stored = this.#storage.blobs.latestScan(folder);
     return stored ? JSON.parse(stored) : ABSENT;
   }
 
   #keep(setId: string, { whole }: Reach, { entries, gaps }: Snapshot): void {
-    this.#vault.sets.addGaps(setId, gaps);
-    if (whole) for (const [folder, entry] of entries) this.#vault.blobs.setLatestScan(folder, JSON.stringify(entry));
+    this.#storage.sets.addGaps(setId, gaps);
+    if (whole) for (const [folder, entry] of entries) this.#storage.blobs.setLatestScan(folder, JSON.stringify(entry));
   }
 }
 

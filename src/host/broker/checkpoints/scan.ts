@@ -1,14 +1,13 @@
-import { existsSync, lstatSync, readdirSync, type Stats, statfsSync } from "node:fs";
-import { dirname, relative, sep } from "node:path";
+import { lstatSync, readdirSync, type Stats, statfsSync } from "node:fs";
+import { dirname, sep } from "node:path";
 import { yieldToEventLoop } from "../../base/event-loop.ts";
 import { isWithin } from "../../base/paths.ts";
 import type { Listing, Tree } from "./copies.ts";
 import { ABSENT, type Entry } from "./entry.ts";
 import type { Gap } from "./gaps.ts";
-import { IgnoreRules } from "./ignored.ts";
-import { entryAfter, isMangled, isOwnData, isSettled, type Reader, readRegular, stampOf, uncopied } from "./reader.ts";
+import { IgnoreRules, rulesOf } from "./ignored.ts";
+import { entryAfter, isMangled, isOwnData, isSettled, type Reader, stampOf, uncopied } from "./reader.ts";
 
-const MAX_IGNORE_FILE_BYTES = 1_000_000;
 const BARE_REPOSITORY = ["HEAD", "objects", "refs"];
 const NAMES_PER_STEP = 64;
 const IF_THERE = { throwIfNoEntry: false };
@@ -175,29 +174,4 @@ export class Scan {
     if (stats.isDirectory()) this.gaps.push({ path, cause: "unwatched" });
     return uncopied("ignored", stats);
   }
-}
-
-/** Whether a scan of `root` passes over a path under it, which need not exist. */
-export async function isIgnored(root: string, path: string, isFolder: boolean): Promise<boolean> {
-  let rules = new IgnoreRules(root);
-  let place = root;
-  for (const name of relative(root, path).split(sep).filter(Boolean)) {
-    rules = await rulesOf(
-      place,
-      [".git", ".gitignore"].filter((file) => existsSync(place + sep + file)),
-      rules,
-    );
-    place += sep + name;
-    if (rules.ignores(place, isFolder || place !== path)) return true;
-  }
-  return false;
-}
-
-/** As in git, a nested repository does not inherit rules, and a .gitignore that cannot be read has none. */
-async function rulesOf(folder: string, names: string[], outer: IgnoreRules): Promise<IgnoreRules> {
-  const inherited = names.includes(".git") ? new IgnoreRules(folder) : outer;
-  if (!names.includes(".gitignore")) return inherited;
-
-  const bytes = await readRegular(`${folder}${sep}.gitignore`, MAX_IGNORE_FILE_BYTES).catch(() => undefined);
-  return bytes ? new IgnoreRules(folder, new TextDecoder().decode(bytes), inherited) : inherited;
 }

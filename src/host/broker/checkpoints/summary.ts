@@ -7,13 +7,13 @@ import type { Copies } from "./copies.ts";
 import { type Change, type Entry, isSame } from "./entry.ts";
 import { describeGaps, showPath } from "./gaps.ts";
 import type { ChangeRow, SetRow } from "./sets.ts";
-import type { Vault } from "./vault.ts";
+import type { CheckpointStorage } from "./storage.ts";
 
 const MAX_LISTED_FILES = 200;
 const MAX_COUNTED_LENGTH = 2_000_000;
 const COUNTING_MS = { file: 100, run: 1000 };
 
-export async function summarize({ sets, copies }: Vault, { id, workspace }: SetRow): Promise<Changes> {
+export async function summarize({ sets, copies }: CheckpointStorage, { id, workspace }: SetRow): Promise<Changes> {
   const rows = sets.changes(id);
   const changes = withoutImpliedFolders(netChanges(rows)).sort(byPath);
   const deadline = performance.now() + COUNTING_MS.run;

@@ -1,19 +1,91 @@
 import { chmod, mkdir, open, rename, rm, rmdir, symlink, unlink } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
+import type { FileResult } from "../../../protocol/changes.ts";
 import { messageOf } from "../../../protocol/failure.ts";
+import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { codeOf } from "../../tools/files/names.ts";
 import { makeFolder, openFolder } from "../../tools/files/open.ts";
+import type { ChangeSet } from "./checkpoints.ts";
 import { hashOf } from "./copies.ts";
-import { ABSENT, type Change, type Entry, isSame } from "./entry.ts";
+import type { Change, Entry } from "./entry.ts";
+import { ABSENT, isSame } from "./entry.ts";
+import { showPath } from "./gaps.ts";
+import type { Step } from "./plan.ts";
+import { listed } from "./plan.ts";
 import type { Reader } from "./reader.ts";
+import type { Recorder } from "./recorder.ts";
+import type { CheckpointStorage } from "./storage.ts";
 
+const CONFLICTS = {
+  changed_since: "It may have been changed by someone else since.",
+  changed_between_calls: "Someone else changed it between the turn's calls.",
+  other_run: "Another conversation changed it too.",
+};
 const OWNER_ACCESS = 0o700;
+
+/** Carries out a plan as one call of a new set, whose checkpoint holds everything that it replaces. */
+export async function reverse(
+  { sets, blobs }: CheckpointStorage,
+  recorder: Recorder,
+  rewind: ChangeSet,
+  steps: Step[],
+  overwrite: Set<string>,
+): Promise<FileResult> {
+  const show = (path: string): string => showPath(path, rewind.boundary.workspace);
+  const left = new Map<string, string>();
+  for (const { path, conflict } of steps) {
+    if (conflict && !overwrite.has(show(path))) left.set(path, CONFLICTS[conflict]);
+  }
+  const chosen = steps.filter(({ path }) => !left.has(path));
+
+  sets.open(rewind, "rewind");
+  const call = await recorder.open(
+    rewind,
+    { whole: false, paths: chosen.map(({ path }) => path) },
+    { intended: chosen.map(({ path, after }) => [path, after]) },
+  );
+
+  try {
+    blobs.flush();
+    const copied = new Map(call.opening.before);
+    for (const { path, before } of chosen) {
+      if (!isSame(copied.get(path) ?? ABSENT, before)) left.set(path, "It changed while the rewind was starting.");
+    }
+
+    const safe = chosen.filter(({ path }) => !left.has(path));
+    for (const [path, why] of await restore(recorder.reader(), safe)) left.set(path, why);
+  } finally {
+    await recorder.close(rewind.id, rewind.boundary, call);
+  }
+  sets.end(rewind.id);
+
+  return {
+    restored: listed(steps).flatMap(({ path }) => (left.has(path) ? [] : [show(path)])),
+    left: [...left].map(([path, why]) => ({ subject: show(path), why })),
+  };
+}
+
+/** Records how far the rewinds got that were cut short. Nothing else may be at work in the conversation. */
+export async function settleRewinds(
+  { sets }: CheckpointStorage,
+  recorder: Recorder,
+  conversationId: string,
+  boundary: Boundary,
+): Promise<void> {
+  for (const { id } of sets.openRewinds(conversationId)) {
+    for (const [path] of sets.openCalls(id).flatMap(({ opening }) => opening?.intended ?? [])) {
+      await discardTemporary(path);
+    }
+    await recorder.settle(id, boundary);
+    sets.end(id);
+  }
+}
 
 /**
  * Carries out changes that are sorted by path, and says for each one that failed why it did. Every path is reached
  * through a folder that was checked for links, and is looked at once more just before it is touched.
  */
-export async function restore(reader: Reader, changes: Change[]): Promise<Map<string, string>> {
+async function restore(reader: Reader, changes: Change[]): Promise<Map<string, string>> {
   const failures = new Map<string, string>();
   async function each(chosen: Change[], work: (change: Change) => Promise<void>): Promise<void> {
     for (const change of chosen) {
@@ -69,7 +141,7 @@ async function put(reader: Reader, { path, before, after }: Change): Promise<voi
 }
 
 /** Clears away what a kill left half written beside a path, if its folder is still there. */
-export async function discardTemporary(path: string): Promise<void> {
+async function discardTemporary(path: string): Promise<void> {
   await using folder = await openFolder(dirname(path)).catch(() => undefined);
   if (folder) await rm(join(folder.anchor, temporaryName(path)), { force: true });
 }

@@ -1,7 +1,7 @@
 import { closeSync, mkdirSync, openSync } from "node:fs";
 import { dirname } from "node:path";
-import { BelayError } from "../../protocol/failure.ts";
-import { Database } from "./database.ts";
+import { BelayError } from "../../../protocol/failure.ts";
+import { Database } from "../../store/database.ts";
 
 const VERSION = 1;
 
