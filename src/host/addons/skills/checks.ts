@@ -127,8 +127,16 @@ interface ReferenceContext {
   workspace?: string;
 }
 
-export async function checkReferences(lines: Line[], place: ReferenceContext): Promise<FileFinding[]> {
-  const references = lines.flatMap((line) => [...new Set(pathsIn(line))].map((path) => ({ path, line: line.number })));
+export interface Reference {
+  path: string;
+  line: number;
+}
+
+export function findReferences(lines: Line[]): Reference[] {
+  return lines.flatMap((line) => [...new Set(pathsIn(line))].map((path) => ({ path, line: line.number })));
+}
+
+export async function checkReferences(references: Reference[], place: ReferenceContext): Promise<FileFinding[]> {
   const findings = references.slice(0, MAX_REFERENCES).map(({ path, line }) => checkPath(path, line, place));
   return (await Promise.all(findings)).filter((finding) => finding !== undefined);
 }
@@ -186,8 +194,8 @@ export interface AvailableTools {
 
 export const ONLY_OWN_TOOLS: AvailableTools = { rules: [], servers: [], hasExtensions: false };
 
-/** `allowed-tools` is read as what the skill needs. It allows nothing. */
-export function checkTools(page: Page, lines: Line[], tools: AvailableTools): FileFinding[] {
+/** Each with the line that first names it. `allowed-tools` is read as what the skill needs. It allows nothing. */
+export function findNeededTools(page: Page, lines: Line[]): Map<string, number> {
   const needs = new Map<string, number>();
   const need = (typed: string, line: number): void => {
     const lower = typed.toLowerCase();
@@ -213,6 +221,10 @@ export function checkTools(page: Page, lines: Line[], tools: AvailableTools): Fi
     }
   }
 
+  return needs;
+}
+
+export function checkTools(needs: Map<string, number>, tools: AvailableTools): FileFinding[] {
   return [...needs].flatMap(([name, line]) => judge(name, line, tools));
 }
 

@@ -6,7 +6,15 @@ import { isWithin, realPath } from "../../base/paths.ts";
 import { decodeText } from "../../base/text.ts";
 import { attempt } from "../../sandbox/inspect.ts";
 import { ConfinedReader } from "../trust/confined-reader.ts";
-import { checkLeaks, checkReferences, error, markdownLines, ONLY_OWN_TOOLS, warning } from "./checks.ts";
+import {
+  checkLeaks,
+  checkReferences,
+  error,
+  findReferences,
+  markdownLines,
+  ONLY_OWN_TOOLS,
+  warning,
+} from "./checks.ts";
 import { findSkills, SKILL_FOLDERS } from "./discover.ts";
 import { inFile, readSkill, type Skill, type SkillContext } from "./skill.ts";
 
@@ -79,7 +87,12 @@ export async function checkWhole(skill: Skill, { reader, workspace }: SkillConte
 
       // What lies in assets/ is material for output, whose links are meant for where it ends up.
       if (entry.real === main || !/^(?!assets|templates).*\.md$/i.test(relative(folder, path))) continue;
-      const broken = await checkReferences(markdownLines(text), { reader, folder, file: entry.real, workspace });
+      const broken = await checkReferences(findReferences(markdownLines(text)), {
+        reader,
+        folder,
+        file: entry.real,
+        workspace,
+      });
       findings.push(...inFile(shown, broken));
     } catch (cause) {
       findings.push(...inFile(shown, [error("UNRESOLVED_PATH", 1, `It ${messageOf(cause)}.`)]));

@@ -1,4 +1,5 @@
 import { basename } from "node:path";
+import { LRUCache } from "lru-cache";
 import { messageOf } from "../../../protocol/failure.ts";
 import type { Finding, SkillCommand } from "../../../protocol/skills.ts";
 import type { ConfinedReader } from "../trust/confined-reader.ts";
@@ -9,9 +10,12 @@ import {
   checkTools,
   error,
   type FileFinding,
+  findNeededTools,
+  findReferences,
   isManual,
   MAX_DESCRIPTION_CHARS,
   markdownLines,
+  type Reference,
   warning,
 } from "./checks.ts";
 import type { Found } from "./discover.ts";
@@ -32,6 +36,24 @@ export interface SkillContext {
   workspace?: string;
 }
 
+/** All that follows from a file's text alone. */
+interface ParsedFile {
+  page: Page;
+  references: Reference[];
+  neededTools: Map<string, number>;
+}
+
+/** Every run reads every skill, and seldom finds one changed. */
+const parsedByText = new LRUCache<string, ParsedFile>({
+  maxSize: 2 ** 22,
+  sizeCalculation: (_parsed, text) => text.length + 1,
+  memoMethod(text) {
+    const page = parsePage(text);
+    const lines = markdownLines(page.body, page.bodyLine);
+    return { page, references: findReferences(lines), neededTools: findNeededTools(page, lines) };
+  },
+});
+
 /** Reads SKILL.md alone. A skill with a description is usable, whatever else is found in it. */
 export async function readSkill(found: Found, { reader, tools, workspace }: SkillContext): Promise<Skill> {
   const { path } = found;
@@ -39,14 +61,16 @@ export async function readSkill(found: Found, { reader, tools, workspace }: Skil
   const opened = await openPage(found, reader);
   if (!("page" in opened)) return broken("skill", folderName, path, [opened]);
 
-  const { page, ...place } = opened;
+  const { page, references, neededTools, place } = opened;
   const description = textField(page, "description").slice(0, MAX_DESCRIPTION_CHARS);
   const name = commandName(textField(page, "name") || folderName);
   const findings = checkFields(page, folderName);
   if (!description) return broken("skill", name, path, findings);
 
-  const lines = markdownLines(page.body, page.bodyLine);
-  findings.push(...(await checkReferences(lines, { ...place, reader, workspace })), ...checkTools(page, lines, tools));
+  findings.push(
+    ...(await checkReferences(references, { ...place, reader, workspace })),
+    ...checkTools(neededTools, tools),
+  );
 
   const content = { ...place, body: page.body.trim(), manual: isManual(page) };
   return {
@@ -66,7 +90,7 @@ export async function readTemplate(found: Found, { reader }: SkillContext): Prom
   const opened = await openPage(found, reader);
   if (!("page" in opened)) return broken("template", name, path, [opened]);
 
-  const { page, ...place } = opened;
+  const { page, place } = opened;
   const { mistake } = page;
   if (mistake) return broken("template", name, path, [error("BAD_FRONT_MATTER", mistake.line, mistake.message)]);
 
@@ -87,11 +111,12 @@ export function inFile(file: string, findings: FileFinding[]): Finding[] {
 async function openPage(
   found: Found,
   reader: ConfinedReader,
-): Promise<{ page: Page; folder: string; file: string } | FileFinding> {
+): Promise<(ParsedFile & { place: { folder: string; file: string } }) | FileFinding> {
   if ("problem" in found) return error("UNREADABLE", 1, `It ${found.problem}.`);
 
   try {
-    return { page: parsePage(await reader.readText(found.file)), folder: found.folder, file: found.file.real };
+    const parsed = parsedByText.memo(await reader.readText(found.file));
+    return { ...parsed, place: { folder: found.folder, file: found.file.real } };
   } catch (cause) {
     return error("UNREADABLE", 1, `It ${messageOf(cause)}.`);
   }
