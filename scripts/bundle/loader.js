@@ -57,7 +57,7 @@ function writeCache(path, { script, checksum }, breadth) {
  * the exit, so it holds every function that ran, and a run that reaches further into the program renews it.
  * @param {string} entry
  * @param {string | undefined} folder Where the compiled code is kept.
- * @returns {void}
+ * @returns {object} What the script exports.
  */
 export function runScripts(entry, folder) {
   const requireOutside = createRequire(import.meta.url);
@@ -101,5 +101,5 @@ export function runScripts(entry, folder) {
     });
   }
 
-  load(entry);
+  return load(entry);
 }

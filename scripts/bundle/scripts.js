@@ -29,7 +29,7 @@ async function convertToScripts(folder) {
   await Promise.all(conversions);
 
   const loader = readFileSync(join(import.meta.dirname, "loader.js"), "utf8");
-  writeFileSync(join(folder, "main.js"), `${loader}\nrunScripts("${ENTRY}", ${CACHE_FOLDER});\n`);
+  writeFileSync(join(folder, "main.js"), `${loader}\nexport const entry = runScripts("${ENTRY}", ${CACHE_FOLDER});\n`);
 }
 
 /**

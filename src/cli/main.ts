@@ -2,7 +2,11 @@ import { dirname } from "node:path";
 import { runProgram } from "./program.ts";
 import { flushOutput, ignoreClosedPipes } from "./terminal/output.ts";
 
+/** Runs one command, and leaves its result in `process.exitCode`. */
+export async function main(args: string[]): Promise<void> {
+  await runProgram(args, dirname(import.meta.dirname));
+  await flushOutput();
+}
+
 ignoreClosedPipes();
-void runProgram(process.argv.slice(2), dirname(import.meta.dirname))
-  .then(flushOutput)
-  .then(() => process.exit());
+void main(process.argv.slice(2)).then(() => process.exit());

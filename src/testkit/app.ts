@@ -15,6 +15,9 @@ import { waitFor } from "./wait.ts";
 
 type Settings = Record<string, unknown>;
 
+/** The tests whose subject is how a process starts, writes and ends. */
+const ABOUT_PROCESSES = /\/test\/(cli\/|desktop\/|recovery\/|setup\/|server\/serve\.)/;
+
 export interface AppOptions {
   script?: Script;
   /** Answers the requests that have no tools, such as those for titles and compaction. */
@@ -30,10 +33,14 @@ export interface AppOptions {
 
 /** The built product in a temporary home, with a scripted model. No process runs until `serve`, `run` or `spawn`. */
 export async function startApp(options: AppOptions = {}): Promise<App> {
-  const app = new App(await startModelServer(options.script, { side: options.side }), options);
+  const vitest = process.env.VITEST ? await import("vitest") : undefined;
+  const file = vitest?.expect.getState().testPath;
+
+  // Some variables count only at the start of a process, and a test may look for one in /proc.
+  const reuses = Boolean(file && !ABOUT_PROCESSES.test(file) && !options.env && !process.env.BELAY_TEST_NO_REUSE);
+  const app = new App(await startModelServer(options.script, { side: options.side }), options, reuses);
 
   // A test that times out never leaves its block, so nothing else would end its processes.
-  const vitest = process.env.VITEST ? await import("vitest") : undefined;
   if (vitest?.TestRunner.getCurrentTest()) vitest.onTestFailed(() => app.close());
   return app;
 }
@@ -52,9 +59,14 @@ export class App implements AsyncDisposable {
   server: CliProcess | undefined;
   /** What it printed, with the token. */
   url = "";
+  readonly #reuses: boolean;
   #closing: Promise<void> | undefined;
 
-  constructor(model: ModelServer, { config = {}, files = {}, env, api = "openai-completions" }: AppOptions) {
+  constructor(
+    model: ModelServer,
+    { config = {}, files = {}, env, api = "openai-completions" }: AppOptions,
+    reuses = false,
+  ) {
     const folders = makeFolders();
     this.root = folders.root;
     this.userHome = folders.userHome;
@@ -62,6 +74,7 @@ export class App implements AsyncDisposable {
     this.workspace = folders.workspace;
     this.env = { ...cleanEnvironment(folders), ...env };
     this.model = model;
+    this.#reuses = reuses;
 
     this.write(files);
     if (config === null) return;
@@ -74,16 +87,22 @@ export class App implements AsyncDisposable {
     writeFiles(this.home, { "config.json": JSON.stringify(settings, null, 2) });
   }
 
-  /** Starts any `belay` command, in the workspace. */
+  /** Starts any `belay` command, in the workspace and in a process of its own. */
   spawn(args: string[], options: CliOptions = {}): CliProcess {
-    const command = new CliProcess(args, { cwd: this.workspace, ...options, env: { ...this.env, ...options.env } });
+    return this.#launch(args, options);
+  }
+
+  /** Without `options`, a command may run in a reused process, which spares it the time to load. */
+  #launch(args: string[], options?: CliOptions): CliProcess {
+    const whole = { cwd: this.workspace, ...options, env: { ...this.env, ...options?.env } };
+    const command = new CliProcess(args, whole, this.#reuses && !options);
     this.commands.push(command);
     return command;
   }
 
   /** Any `belay` command, to its end. */
   cli(args: string[], options?: CliOptions): Promise<CliResult> {
-    return this.spawn(args, options).waitForExit();
+    return this.#launch(args, options).waitForExit();
   }
 
   /** `belay run ARGS`, to its end. */
@@ -91,9 +110,10 @@ export class App implements AsyncDisposable {
     return this.cli(["run", ...args], options);
   }
 
-  /** Starts `belay serve`, and returns its URL. */
+  /** Starts `belay serve`, and returns its URL. Any but the first gets a new process, which can remember nothing. */
   async serve(args: string[] = [], options?: CliOptions): Promise<string> {
-    const server = this.spawn(["serve", "--no-open", ...args], options);
+    const words = ["serve", "--no-open", ...args];
+    const server = this.server ? this.spawn(words, options) : this.#launch(words, options);
     await server.waitForOutput(/token=\S+\n/);
     this.server = server;
     this.url = server.stdout.trim();

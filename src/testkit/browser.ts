@@ -1,7 +1,6 @@
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { type Browser, type BrowserContextOptions, chromium, type Page } from "playwright-core";
-import { afterAll } from "vitest";
 
 const PROGRAMS = ["chromium", "chromium-browser", "google-chrome"];
 const WAIT_LIMIT_MS = 40_000;
@@ -29,11 +28,10 @@ export interface PageOptions extends BrowserContextOptions {
 
 export type OpenPage = (url: string, options?: PageOptions) => Promise<TestPage>;
 
-/** Call at the top of a test file. Its tests share one Chromium, and each page has a fresh context. */
-export function shareBrowser(): OpenPage {
-  let launching: Promise<Browser> | undefined;
-  afterAll(async () => (await launching)?.close());
+let launching: Promise<Browser> | undefined;
 
+/** All the files that a test worker runs share one Chromium, and each page has a fresh context. */
+export function shareBrowser(): OpenPage {
   return async (url, options) => {
     launching ??= chromium.launch({ executablePath: findLightest(), args: [...FLAGS, BRIEF_PAGES] });
     return openPage(await launching, url, options);

@@ -2,11 +2,18 @@ import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 import { descendantsOf, type ProcessInfo } from "./processes.ts";
+import type { Order } from "./reused-process.ts";
 import { waitFor } from "./wait.ts";
 
 export const BELAY_BIN: string = join(import.meta.dirname, "../../bin/belay.js");
 
 const ERASE_LINE = "\r\x1b[2K";
+
+/** What a reused process writes in place of exiting. */
+const END_MARK = /\0ended (\d+)\0/;
+
+/** The reused processes that run no command. */
+const idle: ChildProcessWithoutNullStreams[] = [];
 
 export interface CliOptions {
   /** Written to stdin, which is then closed. Null leaves it open. On a terminal, the text is piped in. */
@@ -34,29 +41,36 @@ export class CliProcess {
   /** Every descendant that was ever seen, so that clean-up can check that it has gone. */
   readonly seen: ProcessInfo[] = [];
 
-  constructor(args: string[], { stdin, cwd, env, terminal }: CliOptions) {
-    const words = [BELAY_BIN, ...args];
-    this.child = terminal
-      ? spawn("script", ["-qefc", shellLine(words, stdin), "/dev/null"], { cwd, env: { TERM: "xterm", ...env } })
-      : spawn(process.execPath, words, { cwd, env, detached: true });
+  /** `reuse` runs it in a process that earlier commands have run in, which takes no input and is no terminal. */
+  constructor(args: string[], options: CliOptions, reuse = false) {
+    this.child = reuse ? orderCommand(args, options) : startCommand(args, options);
     this.pid = this.child.pid as number;
 
-    this.child.stdout.setEncoding("utf8").on("data", (text) => {
-      this.stdout += text;
-    });
-    this.child.stderr.setEncoding("utf8").on("data", (text) => {
-      this.stderr += text;
-    });
+    for (const name of ["stdout", "stderr"] as const) {
+      this.child[name].setEncoding("utf8").on("data", (text) => {
+        this[name] += text;
+        if (reuse) this.#endIfMarked();
+      });
+    }
     this.child.on("error", (error) => {
       this.stderr += error.message;
     });
     this.child.on("close", (code, signal) => {
       this.result = { code, signal, stdout: this.stdout, stderr: this.stderr };
     });
+  }
 
-    // It may rightly exit without reading all of its input.
-    this.child.stdin.on("error", () => {});
-    if (!terminal && stdin !== null) this.child.stdin.end(stdin);
+  #endIfMarked(): void {
+    const code = END_MARK.exec(this.stderr)?.[1];
+    if (!code || !END_MARK.test(this.stdout)) return;
+
+    this.stdout = this.stdout.replace(END_MARK, "");
+    this.stderr = this.stderr.replace(END_MARK, "");
+    this.result = { code: Number(code), signal: null, stdout: this.stdout, stderr: this.stderr };
+
+    for (const stream of [this.child.stdout, this.child.stderr]) stream.removeAllListeners("data");
+    this.child.removeAllListeners("error").removeAllListeners("close");
+    idle.push(this.child);
   }
 
   /** Both streams, without colours, cursor movements and lines that were erased. */
@@ -103,9 +117,37 @@ export class CliProcess {
 
   kill(signal: NodeJS.Signals = "SIGKILL"): Promise<CliResult> {
     this.descendants();
-    this.child.kill(signal);
+    if (!this.result) this.child.kill(signal);
     return this.waitForExit();
   }
+}
+
+function startCommand(args: string[], { stdin, cwd, env, terminal }: CliOptions): ChildProcessWithoutNullStreams {
+  const words = [BELAY_BIN, ...args];
+  const child = terminal
+    ? spawn("script", ["-qefc", shellLine(words, stdin), "/dev/null"], { cwd, env: { TERM: "xterm", ...env } })
+    : spawn(process.execPath, words, { cwd, env, detached: true });
+
+  // It may rightly exit without reading all of its input.
+  child.stdin.on("error", () => {});
+  if (!terminal && stdin !== null) child.stdin.end(stdin);
+  return child;
+}
+
+function orderCommand(args: string[], { cwd = "/", env = {} }: CliOptions): ChildProcessWithoutNullStreams {
+  const child = idle.pop() ?? startReusedProcess(env);
+  child.send({ args, cwd, env } satisfies Order);
+  return child;
+}
+
+/** Its own environment names no test's folders, since it outlives them. It ends with this process. */
+function startReusedProcess({ NODE_COMPILE_CACHE, BELAY_BWRAP }: NodeJS.ProcessEnv): ChildProcessWithoutNullStreams {
+  return spawn(process.execPath, [join(import.meta.dirname, "reused-process.ts")], {
+    cwd: "/",
+    env: { HOME: "/nonexistent", NODE_COMPILE_CACHE, BELAY_BWRAP },
+    stdio: ["pipe", "pipe", "pipe", "ipc"],
+    detached: true,
+  }) as ChildProcessWithoutNullStreams;
 }
 
 function shellLine(words: string[], stdin: CliOptions["stdin"]): string {
