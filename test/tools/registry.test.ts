@@ -7,7 +7,7 @@ import { startHost } from "../../src/host/start.ts";
 import { planRead } from "../../src/host/tools/files/reading.ts";
 import { TOOLS } from "../../src/host/tools/registry.ts";
 import { startApp } from "../../src/testkit/app.ts";
-import { call, reply } from "../../src/testkit/model-server/script.ts";
+import { call, reply, say } from "../../src/testkit/model-server/script.ts";
 
 const countTool = {
   name: "count",
@@ -30,7 +30,7 @@ test("a tool with one line in the registry is offered, ruled on, approved and sh
   await using app = await startApp({
     files: { "open.txt": "rope rope", "closed.txt": "rope" },
     config: { rules: [{ tool: "count", match: "closed.txt", decision: "deny" }] },
-    script: [reply(count("open.txt"), count("closed.txt")), "Done"],
+    script: [reply(count("open.txt"), count("closed.txt")), say("Done")],
   });
   const host = await startHost({ env: app.env, distFolder: join(import.meta.dirname, "../../dist"), attended: true });
 

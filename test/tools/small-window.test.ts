@@ -4,7 +4,7 @@ import { MAX_BYTES, outputBudget } from "../../src/host/tools/output.ts";
 import { createTools } from "../../src/host/tools/registry.ts";
 import { toolSpecs } from "../../src/host/tools/specs.ts";
 import { startApp } from "../../src/testkit/app.ts";
-import { bash, call, read, reply } from "../../src/testkit/model-server/script.ts";
+import { bash, call, read, reply, say } from "../../src/testkit/model-server/script.ts";
 
 const tools = createTools({ sandbox: { status: { kind: "bubblewrap" } } });
 const lines = Array.from({ length: 1000 }, (_, index) => `line ${index + 1} `.padEnd(44, "x"));
@@ -49,7 +49,11 @@ test("the results of one batch take a quarter of a small window, and each says h
     config: ({ baseUrl }) => ({
       routes: { local: { api: "openai-completions", baseUrl, models: [{ id: "m1", contextWindow: 16_000 }] } },
     }),
-    script: [reply(...calls), ({ toolResults }) => read("big.txt", { offset: nextOffset(toolResults[0]) }), "Done"],
+    script: [
+      reply(...calls),
+      ({ toolResults }) => read("big.txt", { offset: nextOffset(toolResults[0]) }),
+      say("Done"),
+    ],
   });
   await app.waitForEnd(await app.start("Look", { mode: "yolo" }));
 
