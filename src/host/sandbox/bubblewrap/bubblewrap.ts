@@ -76,7 +76,8 @@ export function bubblewrapSandbox(bwrap: string, host: NodeJS.ProcessEnv): Sandb
   function keepSpare(run: AbortSignal, spare: Launch, running: RunningCommand): void {
     spares.get(run)?.discard();
     spares.set(run, spare);
-    const onEnd = addAbortListener(run, () => spare.discard());
+    // Once a command has taken it, that command's own stop ends it.
+    const onEnd = addAbortListener(run, () => spares.get(run)?.discard());
     void spare.exited.then(() => onEnd[Symbol.dispose]());
     running.ended.then(() => spare.buildAhead()).catch(() => spare.discard());
   }
