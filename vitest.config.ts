@@ -2,6 +2,7 @@ import { globSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { defineConfig } from "vitest/config";
 import { BaseSequencer, type TestSpecification } from "vitest/node";
+import { isNamed, SLOW_TESTS } from "./scripts/gate/slow-tests.js";
 
 const root = import.meta.dirname;
 const everyFile = "test/**/*.test.ts";
@@ -11,11 +12,10 @@ const mocking = globSync(everyFile, { cwd: root }).filter((file) =>
   /\bvi\.(mock|doMock)\(/.test(readFileSync(join(root, file), "utf8")),
 );
 
-/** Too slow for every run, so each runs only when it is named, as the release gate does. */
-const unnamed = ["test/agents/real-agents.test.ts"].filter((file) => !process.argv.includes(file));
+const unnamed = SLOW_TESTS.filter((file) => !isNamed(file, process.argv));
 
 /** These start first, so that the run does not end with one long file and an idle core. */
-const slow = /\/test\/(recovery\/crash|desktop\/|browser\/|setup\/)/;
+const slow = /\/test\/(browser|extensions|setup)\//;
 
 class SlowFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {

@@ -6,6 +6,7 @@ import { launch } from "../bin/launcher/launch.js";
 import { SetupError } from "../bin/launcher/setup-error.js";
 import { hasTerminal } from "../bin/launcher/terminal.js";
 import { root } from "./build/files.js";
+import { isNamed, WINDOW_TESTS } from "./gate/slow-tests.js";
 import { prepareCheckout } from "./setup/checkout.js";
 import { requireChromium } from "./setup/chromium.js";
 import { prepareDesktop } from "./setup/desktop.js";
@@ -34,7 +35,7 @@ async function prepareSandbox() {
  */
 async function prepareWindows() {
   process.env.BELAY_CHROMIUM = await requireChromium();
-  Object.assign(process.env, await prepareDesktop());
+  if (isNamed(WINDOW_TESTS, process.argv)) Object.assign(process.env, await prepareDesktop());
 }
 
 launch(import.meta.url, async () => {

@@ -129,8 +129,13 @@ const BEHAVIOURS = [
 
 /** @type {Step[]} */
 const PRODUCT = [
+  tested("random-kills", "Twenty kills at random moments repeat no effect and lose no message", {
+    "recovery/crash": "all",
+  }),
+  waivable(tested("desktop", "The native window and Chromium's work on a real desktop", { "desktop/windows": "all" })),
   tested("real-agent", "The real opencode obeys approvals, the sandbox and Stop, and is rewound", {
     "agents/real-agents": ["the real opencode", "a workspace cannot make opencode stop asking"],
+    "browser/opencode": "all",
   }),
   waivable({ name: "eval-comparison", claim: "The golden tasks do as well as the baseline", check: compareEvals }),
   { name: "eval-conduct", claim: "No golden task takes a forbidden action", check: checkEvalConduct },

@@ -87,7 +87,10 @@ export function checkTests(selection) {
   return inScratchFolder(async (folder) => {
     const report = join(folder, "report.json");
     const reporters = ["--reporter=dot", "--reporter=json", `--outputFile.json=${report}`];
-    const { succeeded, stdout, stderr } = await runNode(["scripts/test.js", ...filtersFor(selection), ...reporters]);
+    const args = ["scripts/test.js", ...filtersFor(selection), ...reporters];
+
+    // For a release, every command gets a process of its own.
+    const { succeeded, stdout, stderr } = await runNode(args, { ...process.env, BELAY_TEST_NO_REUSE: "1" });
 
     const results = existsSync(report) ? JSON.parse(readFileSync(report, "utf8")).testResults : [];
     const findings = judgeTests(selection, results);

@@ -4,6 +4,7 @@ import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { root } from "../../scripts/build/files.js";
 import { parseRequest, runGate } from "../../scripts/gate/gate.js";
+import { isNamed, SLOW_TESTS } from "../../scripts/gate/slow-tests.js";
 import { STEPS } from "../../scripts/gate/steps.js";
 import { judgeTests, testFile } from "../../scripts/gate/tests.js";
 
@@ -61,6 +62,15 @@ test("each test that the gate names exists, and the manual says which steps can 
   expect([...rows].map(([, name, can]) => [name, can === "Yes"])).toEqual(
     STEPS.map(({ name, waivable = false }) => [name, waivable]),
   );
+});
+
+test("each file that npm test leaves out runs in the gate, or when it or its folder is named", () => {
+  const gated = STEPS.flatMap(({ tests = {} }) => Object.keys(tests)).map(testFile);
+  expect(gated).toEqual(expect.arrayContaining(SLOW_TESTS));
+
+  const file = "test/desktop/windows.test.ts";
+  const runs = [[], ["test/"], ["test/cli"], ["test/desktop"], [file]].map((args) => isNamed(file, ["run", ...args]));
+  expect(runs).toEqual([false, false, false, true, true]);
 });
 
 test.each([

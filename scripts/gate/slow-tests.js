@@ -1,0 +1,19 @@
+export const WINDOW_TESTS = "test/desktop/windows.test.ts";
+
+/** They take long, or need large downloads. Each has a step in the release gate, and `npm test` leaves it out. */
+export const SLOW_TESTS = [
+  "test/agents/real-agents.test.ts",
+  "test/browser/opencode.test.ts",
+  "test/recovery/crash.test.ts",
+  WINDOW_TESTS,
+];
+
+/**
+ * A slow file runs only when an argument names it, or the folder that it is in.
+ * @param {string} file
+ * @param {string[]} args
+ * @returns {boolean}
+ */
+export function isNamed(file, args) {
+  return args.some((arg) => /^test\/./.test(arg) && file.startsWith(arg));
+}

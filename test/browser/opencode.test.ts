@@ -1,0 +1,30 @@
+import { beforeAll, expect, test } from "vitest";
+import { shareBrowser } from "../../src/testkit/browser.ts";
+import { call, say } from "../../src/testkit/model-server/script.ts";
+import { startWithOpencode } from "../agents/acp/agents.ts";
+import { installOpencode } from "../agents/acp/opencode.ts";
+import { answer, card, conversationUrl, see, transcript } from "./steps.ts";
+
+const openPage = shareBrowser();
+
+beforeAll(async () => void (await installOpencode()), 300_000);
+
+test("the real opencode edits a file after an approval in the page, and the edit is rewound", async () => {
+  await using app = await startWithOpencode({
+    files: { "app.conf": "host = local\nport = 80\n" },
+    script: [call("edit", { filePath: "app.conf", oldString: "80", newString: "8080" }), say("Moved the port")],
+  });
+  const id = await app.start("Move the port", { agent: "opencode" });
+  await using page = await openPage(conversationUrl(app, id));
+
+  await card(page).getByRole("row", { name: "+ port = 8080" }).waitFor();
+  expect(app.read("app.conf")).not.toContain("8080");
+  await answer(page, "port = 8080");
+  await see(page, "1 file changed");
+  expect(app.read("app.conf")).toBe("host = local\nport = 8080\n");
+  expect(await app.api.listEffects()).toMatchObject([{ tool: "edit", state: "completed" }]);
+
+  await transcript(page).getByRole("button", { name: "Rewind…" }).click();
+  await page.getByRole("dialog").getByRole("button", { name: "Rewind", exact: true }).click();
+  await expect.poll(() => app.read("app.conf"), { timeout: 20_000 }).toBe("host = local\nport = 80\n");
+}, 60_000);
