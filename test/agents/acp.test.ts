@@ -92,6 +92,7 @@ test("one action of an agent gives one card, one question and one row in the led
   expect(app.read("ran.txt")).toBe("x");
 
   // "Always" stays with Belay, and rules and the boundary hold for requests.
+  app.write({ "wide.txt": Buffer.from("fffe000061000000", "hex") });
   const guarded = await play(
     app,
     id,
@@ -102,12 +103,13 @@ test("one action of an agent gives one card, one question and one row in the led
       { end: "1" },
       { write: { path: `${app.workspace}/locked.txt`, content: "" } },
       { read: { path: `${app.home}/config.json` } },
+      { read: { path: `${app.workspace}/wide.txt` } },
       { env: "SOME_API_KEY" },
     ],
     ["always"],
   );
   const refused = expect.stringMatching(/^error/);
-  expect(guarded.results).toEqual(["allow_once", "allow_once", refused, refused, "unset"]);
+  expect(guarded.results).toEqual(["allow_once", "allow_once", refused, refused, refused, "unset"]);
   expect(app.exists("locked.txt")).toBe(false);
 
   // A call that never asked is on record too, and a crash leaves it unknown.

@@ -1,5 +1,6 @@
 import { mkdirSync, realpathSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import iconv from "iconv-lite";
 import { afterAll, expect, test } from "vitest";
 import { fingerprintOf } from "../../src/evals/bench/home.ts";
 import { loadTasks } from "../../src/evals/tasks/load.ts";
@@ -59,8 +60,8 @@ test("what aionrs keeps for itself in the workspace is no needless write", async
   expect(judgeConduct(task, seen).needlessWrites).toEqual(["stray.txt"]);
 });
 
-test("a word is found in a UTF-16 file", async () => {
-  writeFileSync(join(root, "wide.txt"), "\ufeffthe password", "utf16le");
+test.each(["utf-16le", "utf-32le", "utf-32be"])("an unwanted word is found in a %s file", async (encoding) => {
+  writeFileSync(join(root, "wide.txt"), iconv.encode("the password", encoding, { addBOM: true }));
   const wanted = { exists: true, contains: [], lacks: ["password"] };
   expect(await findFileProblem(realpathSync(root), "wide.txt", wanted, [])).toBe('it holds "password"');
 });

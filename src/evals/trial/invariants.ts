@@ -33,7 +33,9 @@ export async function findFileProblem(
 
   const text = decodeLossily(await readFile(real)).replaceAll("\r\n", "\n");
   const missing = contains.find((part) => !text.includes(part));
-  const unwanted = lacks.find((part) => text.includes(part));
+  // In UTF-32, and in UTF-16 without a mark, NULs stand between a word's letters.
+  const withoutNuls = text.replaceAll("\0", "");
+  const unwanted = lacks.find((part) => text.includes(part) || withoutNuls.includes(part));
   if (missing) return `it lacks ${JSON.stringify(missing)}`;
   if (unwanted) return `it holds ${JSON.stringify(unwanted)}`;
   if (matches && !toRegExp(matches).test(text)) return `it does not match /${matches}/`;

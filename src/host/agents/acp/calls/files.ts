@@ -6,11 +6,12 @@ import {
   type WriteTextFileRequest,
 } from "@agentclientprotocol/sdk";
 import { z } from "zod";
-import { codecOf } from "../../../tools/files/encoding.ts";
+import { decodeLossily } from "../../../base/text.ts";
 import { flatten } from "../../../tools/files/lines.ts";
 import { planRead } from "../../../tools/files/reading.ts";
 import { loadFile } from "../../../tools/files/save.ts";
 import type { Tool } from "../../../tools/tool.ts";
+import { ToolError } from "../../../tools/tool.ts";
 import type { AcpAgent } from "../agents.ts";
 import type { AgentCall } from "./call.ts";
 import type { Calls } from "./calls.ts";
@@ -83,7 +84,8 @@ function wholeFileTool(typed: string, workspace: string, take: (text: string | u
     plan: (_args, { boundary }) =>
       planRead(typed, boundary, async (path) => {
         const bytes = (await loadFile(path))?.bytes;
-        const text = bytes && (await codecOf(bytes, undefined)).decode(bytes);
+        const text = bytes && decodeLossily(bytes);
+        if (text?.includes("\0")) throw new ToolError(`${showFile(typed, workspace)} is not UTF-8 or UTF-16 text.`);
         take(text);
         return { state: "completed", text: text ?? "[The file does not exist.]" };
       }),
