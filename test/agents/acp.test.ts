@@ -106,7 +106,7 @@ test("one action of an agent gives one card, one question and one row in the led
       { read: { path: `${app.workspace}/wide.txt` } },
       { env: "SOME_API_KEY" },
     ],
-    ["always"],
+    ["always", "once"],
   );
   const refused = expect.stringMatching(/^error/);
   expect(guarded.results).toEqual(["allow_once", "allow_once", refused, refused, refused, "unset"]);
