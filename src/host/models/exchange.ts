@@ -1,3 +1,4 @@
+import { ReadableStream } from "node:stream/web";
 import { yieldToEventLoop } from "../base/event-loop.ts";
 import type { Network } from "./network.ts";
 
@@ -6,6 +7,7 @@ const KEPT_BODY_BYTES = 64 * 1024;
 const STEP_BYTES = 16 * 1024;
 const LONGEST_BODY_MEGABYTES = 128;
 const LONGEST_RETRY_AFTER_MS = 7 * 86_400_000;
+const WITHOUT_BODY = [204, 205, 304];
 const REQUEST_ID_HEADERS = ["x-request-id", "request-id", "x-amzn-requestid", "apim-request-id"];
 
 /** What really passed on the wire in one attempt. Pi's adapters reduce it to a string. */
@@ -36,58 +38,48 @@ export function retryAfterMsOf({ headers }: Exchange): number | undefined {
 /** A `fetch` that fills in `exchange`. With no key, it leaves out the placeholder that the adapters insist on. */
 export function recordingFetch(network: Network, exchange: Exchange, hasKey: boolean): typeof fetch {
   return async (url, init = {}) => {
-    const headers = new Headers(init.headers);
+    const headers = init.headers instanceof Headers ? init.headers : new Headers(init.headers);
     if (!hasKey) for (const name of ["authorization", "x-api-key", "x-goog-api-key", "api-key"]) headers.delete(name);
 
-    const response = await network.fetch(url as string | URL, { ...init, headers }).catch((error) => {
+    const response = await network.request(url as string | URL, { ...init, headers }).catch((error) => {
       exchange.error = error;
       throw error;
     });
-    exchange.status = response.status;
-    exchange.headers = Object.fromEntries(response.headers);
+    const { statusCode: status } = response;
+    exchange.status = status;
+    exchange.headers = Object.fromEntries(Object.entries(response.headers).map(([name, value]) => [name, `${value}`]));
 
-    const isStream = response.ok && /event-stream|ndjson/.test(exchange.headers["content-type"] ?? "");
-    if (!response.body) return response;
+    const ok = status >= 200 && status < 300;
+    if (!ok || !/event-stream|ndjson/.test(exchange.headers["content-type"] ?? "")) exchange.body = "";
 
-    if (!isStream) exchange.body = "";
-    const body = watchBody(response.body, exchange, !response.ok);
-    return new Response(body, { status: response.status, headers: exchange.headers });
+    const body = WITHOUT_BODY.includes(status) ? null : ReadableStream.from(watchBody(response.body, exchange, !ok));
+    if (!body) await response.body.dump();
+    return new Response(body as BodyInit | null, { status, headers: exchange.headers });
   };
 }
 
-function watchBody(
-  body: ReadableStream<Uint8Array>,
+async function* watchBody(
+  body: AsyncIterable<Uint8Array>,
   exchange: Exchange,
   dropRest: boolean,
-): ReadableStream<Uint8Array> {
-  const reader = body.getReader();
+): AsyncGenerator<Uint8Array> {
   const decoder = new TextDecoder();
-  let unread: Uint8Array = new Uint8Array();
   let bytes = 0;
 
-  async function pull(controller: ReadableStreamDefaultController<Uint8Array>): Promise<void> {
-    if (unread.length === 0) {
-      const { done, value } = await reader.read();
-      if (done) return controller.close();
-      unread = value;
-    }
+  for await (const chunk of body) {
+    for (let start = 0; start < chunk.length; start += STEP_BYTES) {
+      await yieldToEventLoop();
+      const step = chunk.subarray(start, start + STEP_BYTES);
+      if (exchange.body !== undefined && bytes < KEPT_BODY_BYTES)
+        exchange.body += decoder.decode(step, { stream: true });
+      bytes += step.length;
+      yield step;
 
-    await yieldToEventLoop();
-    const step = unread.subarray(0, STEP_BYTES);
-    unread = unread.subarray(STEP_BYTES);
-    if (exchange.body !== undefined && bytes < KEPT_BODY_BYTES) exchange.body += decoder.decode(step, { stream: true });
-    bytes += step.length;
-    controller.enqueue(step);
-
-    if (dropRest && bytes >= KEPT_BODY_BYTES) {
-      controller.close();
-      await reader.cancel();
-    } else if (bytes > LONGEST_BODY_MEGABYTES * 1e6) {
-      exchange.overrun = `${LONGEST_BODY_MEGABYTES} MB`;
-      await reader.cancel();
-      throw new Error(`The response is longer than ${exchange.overrun}.`);
+      if (dropRest && bytes >= KEPT_BODY_BYTES) return;
+      if (bytes > LONGEST_BODY_MEGABYTES * 1e6) {
+        exchange.overrun = `${LONGEST_BODY_MEGABYTES} MB`;
+        throw new Error(`The response is longer than ${exchange.overrun}.`);
+      }
     }
   }
-
-  return new ReadableStream({ pull, cancel: (reason) => reader.cancel(reason) }, { highWaterMark: 0 });
 }

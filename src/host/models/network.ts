@@ -6,6 +6,8 @@ import { isLoopback } from "../sandbox/boundary/hosts.ts";
 export interface Network {
   /** Follows no redirect, which would carry a key elsewhere, and sets no limit on silence: the caller does. */
   fetch(url: string | URL, init: RequestInit): Promise<Response>;
+  /** The same for a request that is made at every step. It costs half as much, and asks for no compression. */
+  request(url: string | URL, init: RequestInit): Promise<Dispatcher.ResponseData>;
   close(): Promise<void>;
 }
 
@@ -39,23 +41,42 @@ export function openNetwork(env: NodeJS.ProcessEnv, userAgent: string): Network 
   let direct: Dispatcher | undefined;
   let proxied: Dispatcher | undefined;
 
+  async function dispatcherFor(url: URL): Promise<Dispatcher> {
+    const undici = await loadUndici();
+    if (isLoopback(url)) {
+      direct ??= new undici.Agent(limits);
+      return direct;
+    }
+
+    proxied ??= new undici.EnvHttpProxyAgent({ ...limits, ...readProxies(env) });
+    return proxied;
+  }
+
+  function headersOf({ headers }: RequestInit): Record<string, string> {
+    return {
+      ...Object.fromEntries(headers instanceof Headers ? headers : new Headers(headers)),
+      "user-agent": userAgent,
+    };
+  }
+
   return {
     async fetch(url, init) {
       const undici = await loadUndici();
-      let dispatcher: Dispatcher;
-      if (isLoopback(new URL(url))) {
-        direct ??= new undici.Agent(limits);
-        dispatcher = direct;
-      } else {
-        proxied ??= new undici.EnvHttpProxyAgent({ ...limits, ...readProxies(env) });
-        dispatcher = proxied;
-      }
-
-      const headers = new Headers(init.headers);
-      headers.set("user-agent", userAgent);
-      const options = { ...init, headers: [...headers], redirect: "manual", dispatcher };
+      const dispatcher = await dispatcherFor(new URL(url));
+      const options = { ...init, headers: headersOf(init), redirect: "manual", dispatcher };
       return (await undici.fetch(url, options as Parameters<typeof undici.fetch>[1])) as unknown as Response;
     },
+
+    async request(address, init) {
+      const url = new URL(address);
+      const { method = "GET", signal } = init;
+      const headers = { ...headersOf(init), "accept-encoding": "identity" };
+      const body = typeof init.body === "string" || !init.body ? init.body : await new Response(init.body).bytes();
+
+      const dispatcher = await dispatcherFor(url);
+      return dispatcher.request({ origin: url.origin, path: url.pathname + url.search, method, headers, body, signal });
+    },
+
     async close() {
       await Promise.all([direct?.destroy(), proxied?.destroy()]);
     },

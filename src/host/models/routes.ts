@@ -97,12 +97,14 @@ export function openRoutes(
     const modelId = rest.join("/");
     if (!modelId) throw notFound(`${JSON.stringify(ref)} is not of the form ROUTE/MODEL.`, await hintForRef(ref));
 
-    if (!Object.hasOwn(settings.current().routes, id) && !HOSTED.has(id)) await declared?.learn(hurried);
-    checkKnown(id, ` for the model ${JSON.stringify(ref)}`);
+    if (!Object.hasOwn(settings.current().routes, id) && !HOSTED.has(id)) {
+      await declared?.learn(hurried);
+      checkKnown(id, ` for the model ${JSON.stringify(ref)}`);
+    }
 
     // A server whose models nobody listed, or a gateway whose catalogue failed, is trusted to know the name.
     const config = configOf(id);
-    let route = await get(id, hurried);
+    let route = await get(id, hurried, config);
     const isUnlisted = !route.provider && !route.catalogue?.models && !config.models;
     if (isUnlisted) route = await get(id, hurried, { ...config, models: [{ id: modelId }] });
     if (route.problem) throw new BelayError(route.problem);

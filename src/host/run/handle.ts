@@ -24,7 +24,7 @@ export class RunHandle {
   readonly #noticed = new Set<string>();
   readonly #controller = new AbortController();
   readonly #work = new Set<Promise<unknown>>();
-  readonly #held: { at: number; body: EventBody }[] = [];
+  readonly #held: (() => void)[] = [];
   #holdTimer: NodeJS.Timeout | undefined;
 
   /** `warned` outlives the run, so that a lasting fault is not told again with every message. */
@@ -66,12 +66,18 @@ export class RunHandle {
    * by itself after a moment.
    */
   emitSoon(body: EventBody): void {
-    this.#held.push({ at: Date.now(), body });
+    const origin = { ...this.origin, at: Date.now() };
+    this.writeSoon(() => this.#store.append(origin, body));
+  }
+
+  /** The same for any other write. */
+  writeSoon(write: () => void): void {
+    this.#held.push(write);
     if (this.ending) this.flush();
     else this.#holdTimer ??= setTimeout(() => this.orEnd(() => this.flush()), HOLD_MS);
   }
 
-  /** Stores what `emitSoon` holds. */
+  /** Stores what is held. */
   flush(): void {
     if (this.#held.length === 0) return;
     clearTimeout(this.#holdTimer);
@@ -79,7 +85,7 @@ export class RunHandle {
 
     const held = this.#held.splice(0);
     this.#store.transaction(() => {
-      for (const { at, body } of held) this.#store.append({ ...this.origin, at }, body);
+      for (const write of held) write();
     });
   }
 

@@ -30,6 +30,7 @@ export class Meter {
   readonly #models: Models;
   readonly #settings: Settings;
   readonly #onExchange: ExchangeListener | undefined;
+  readonly #haveAsked = new WeakSet<RunHandle>();
   readonly #loopGuards = new WeakMap<RunHandle, LoopGuard>();
 
   constructor(store: Store, models: Models, settings: Settings, onExchange?: ExchangeListener) {
@@ -42,7 +43,8 @@ export class Meter {
   /** A run that may not go on is paused, and the reply is an aborted one. */
   async ask(run: RunHandle, { purpose, trial, ...request }: Question, output?: ReplyOutput): Promise<ModelReply> {
     // The budgets must count the request before this one.
-    run.flush();
+    if (this.#haveAsked.has(run)) run.flush();
+    this.#haveAsked.add(run);
 
     const { budgets, limits } = this.#settings.current();
     const conversation = run.conversation();

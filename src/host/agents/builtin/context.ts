@@ -1,8 +1,8 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { Entry } from "../../../protocol/entries.ts";
-import type { ConversationId, MessageId } from "../../../protocol/ids.ts";
+import type { ConversationId } from "../../../protocol/ids.ts";
 import type { Store } from "../../store/store.ts";
-import { append, type EntryBody } from "./history.ts";
+import { type EntryBody, placeAfter } from "./history.ts";
 import {
   buildSessionProjection,
   estimateProjectedContextTokens,
@@ -62,13 +62,18 @@ export class Context {
     this.#projection = undefined;
   }
 
-  /** Call it in a transaction. After a rollback, `catchUp` sets it right. */
-  append(body: EntryBody, messageId?: MessageId): Entry {
-    const entry = append(this.#store, this.#id, body, messageId);
+  /** The caller stores the entry. If that fails, `catchUp` takes it out again. */
+  append(body: EntryBody): Entry {
+    const entry = placeAfter(this.#entries.at(-1)?.id ?? null, body);
 
-    if (entry.type === "compaction") this.catchUp();
-    else this.#entries.push(entry as unknown as SessionEntry);
+    this.#entries.push(entry as unknown as SessionEntry);
     this.#projection = undefined;
     return entry;
+  }
+
+  /** After a compaction has been stored, which makes most of what is held needless. */
+  reload(): void {
+    this.#entries = [];
+    this.catchUp();
   }
 }

@@ -1,4 +1,3 @@
-import { randomBytes } from "node:crypto";
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { Message, ToolCall } from "@earendil-works/pi-ai";
 import type { Entry } from "../../../protocol/entries.ts";
@@ -96,15 +95,19 @@ export function entryOf(message: AgentMessage): EntryBody {
   return { type: "custom_message", customType, content, display, details };
 }
 
-/** Adds an entry after the current leaf. */
-export function append(store: Store, id: ConversationId, body: EntryBody, messageId?: MessageId): Entry {
-  const entry = { id: newEntryId(), timestamp: new Date().toISOString(), ...body, parentId: store.entries.leaf(id) };
+export function placeAfter(parentId: string | null, body: EntryBody): Entry {
+  return { id: newEntryId(), timestamp: new Date().toISOString(), ...body, parentId };
+}
 
+function append(store: Store, id: ConversationId, body: EntryBody, messageId?: MessageId): void {
+  storeAsLeaf(store, id, placeAfter(store.entries.leaf(id), body), messageId);
+}
+
+export function storeAsLeaf(store: Store, id: ConversationId, entry: Entry, messageId?: MessageId): void {
   store.entries.append(id, entry, messageId);
   store.entries.setLeaf(id, entry.id);
-  return entry;
 }
 
 export function newEntryId(): string {
-  return randomBytes(8).toString("hex");
+  return crypto.randomUUID().slice(-12);
 }

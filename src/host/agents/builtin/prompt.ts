@@ -1,9 +1,8 @@
-import { isDeepStrictEqual } from "node:util";
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import { clampThinkingLevel } from "@earendil-works/pi-ai/models";
-import { getCurrentSystemMessage, getToolStateChanges } from "@earendil-works/pi-ai/utils/transcript";
+import { getCurrentSystemMessage, getCurrentTools, getToolStateChanges } from "@earendil-works/pi-ai/utils/transcript";
 import type { SandboxStatus } from "../../../protocol/api.ts";
-import type { Input, SessionSetup } from "../../../protocol/pipe/extensions.ts";
+import type { Input, SessionSetup, Step } from "../../../protocol/pipe/extensions.ts";
 import type { Home } from "../../base/home.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import type { ResolvedModel } from "../../models/models.ts";
@@ -105,7 +104,9 @@ export function changedChoices({ projection }: Context, { model, thinking }: Ses
   const choice = { provider: model.provider, modelId: model.id };
 
   return [
-    ...(isDeepStrictEqual(projection.model, choice) ? [] : [{ type: "model_change", ...choice }]),
+    ...(projection.model?.provider === choice.provider && projection.model.modelId === choice.modelId
+      ? []
+      : [{ type: "model_change", ...choice }]),
     ...(projection.thinkingLevel === thinking ? [] : [{ type: "thinking_level_change", thinkingLevel: thinking }]),
   ];
 }
@@ -113,14 +114,32 @@ export function changedChoices({ projection }: Context, { model, thinking }: Ses
 /** Whatever has changed in the system prompt and the tools since the history last stated them. */
 export function restate(context: Context, setup: SessionSetup): AgentMessage[] {
   const { systemPrompt: customPrompt, instructions: contextFiles, cwd, model } = setup;
-  const stated = getCurrentSystemMessage(context.messages);
+  const stated = getCurrentSystemMessage(context.messages)?.sections ?? {};
+  const sections = diffSystemPromptSections(
+    stated,
+    buildSystemPromptSections({ customPrompt, contextFiles, cwd, model }),
+  );
 
-  const wanted = buildSystemPromptSections({ customPrompt, contextFiles, cwd, model });
-  const sections = diffSystemPromptSections(stated?.sections ?? {}, wanted);
-  const { toolsAdded, toolsRemoved } = getToolStateChanges(stated?.toolsAdded ?? [], setup.tools);
-  if (!sections && toolsAdded.length + toolsRemoved.length === 0) return [];
+  return declareTools(
+    context,
+    setup.tools,
+    sections ? [{ role: "system", content: "", sections, timestamp: Date.now() }] : [],
+  );
+}
 
-  return [{ role: "system", content: "", sections, toolsAdded, toolsRemoved, timestamp: Date.now() }];
+/** Puts whatever has changed in the tools into the system message that leads these, or into a new one. */
+export function declareTools(context: Context, tools: Step["tools"], messages: AgentMessage[]): AgentMessage[] {
+  const declared = getCurrentTools(context.messages);
+  const wanted = tools.map(({ name, description, parameters }) => ({ name, description, parameters }));
+  // Pi's comparison takes ten times as long, and seldom finds anything.
+  if (JSON.stringify(declared) === JSON.stringify(wanted)) return messages;
+
+  const changes = getToolStateChanges(declared, wanted);
+  if (changes.toolsAdded.length + changes.toolsRemoved.length === 0) return messages;
+
+  const [first, ...rest] = messages;
+  if (first?.role === "system") return [{ ...first, ...changes }, ...rest];
+  return [{ role: "system", content: "", ...changes, timestamp: Date.now() }, ...messages];
 }
 
 export function messageOf({ text, images = [], customType }: Input): AgentMessage {

@@ -29,9 +29,6 @@ export function isLoopback({ hostname }: URL): boolean {
   const host = hostname.replace(/^\[|\]$|\.$/g, "");
   if (!isIP(host)) return host === "localhost" || host.endsWith(".localhost");
 
-  const loopback = new BlockList();
-  loopback.addSubnet("127.0.0.0", 8);
-  loopback.addAddress("0.0.0.0");
-  loopback.addAddress("::1", "ipv6");
-  return loopback.check(host, isIP(host) === 6 ? "ipv6" : "ipv4");
+  // A URL has each address in its one shortest spelling. The last is 127.0.0.0/8 and 0.0.0.0 as IPv6 carries them.
+  return /^(127\.[\d.]+|0\.0\.0\.0|::1|::ffff:(7f[\da-f]{2}:[\da-f]+|0:0))$/.test(host);
 }

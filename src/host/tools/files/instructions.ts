@@ -1,4 +1,4 @@
-import { readdir } from "node:fs/promises";
+import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { messageOf } from "../../../protocol/failure.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
@@ -27,7 +27,7 @@ export async function readInstructions(boundary: Boundary): Promise<Instructions
   const seen = new Set<string>();
 
   for (const folder of folders) {
-    for (const path of await candidatesIn(folder, warnings)) {
+    for (const path of candidatesIn(folder, warnings)) {
       try {
         const real = realPath(path);
         if (isOffLimits(boundary, real)) throw new Error("It links to a place that agents may not read.");
@@ -46,9 +46,9 @@ export async function readInstructions(boundary: Boundary): Promise<Instructions
   return { files, warnings };
 }
 
-async function candidatesIn(folder: string, warnings: string[]): Promise<string[]> {
+function candidatesIn(folder: string, warnings: string[]): string[] {
   try {
-    const names = (await readdir(folder)).filter((name) => name.toLowerCase() === NAME.toLowerCase());
+    const names = readdirSync(folder).filter((name) => name.toLowerCase() === NAME.toLowerCase());
     return names.sort().map((name) => join(folder, name));
   } catch (error) {
     if (codeOf(error) !== "ENOENT") warnings.push(`${NAME} was not looked for. ${messageOf(explain(error, folder))}`);

@@ -1,0 +1,138 @@
+import type { Message, ToolCall } from "@earendil-works/pi-ai";
+import { contentText } from "@earendil-works/pi-ai/utils/text";
+import { type Entry, HANDLED } from "../../../protocol/entries.ts";
+import type { MessageId } from "../../../protocol/ids.ts";
+import type { ExtensionHooks } from "../../addons/extensions/hooks.ts";
+import { titleFrom } from "../../base/title.ts";
+import { Batch } from "../../broker/batch.ts";
+import type { RunBroker } from "../../broker/broker.ts";
+import { noticeEvent, type RunHandle } from "../../run/handle.ts";
+import type { Store } from "../../store/store.ts";
+import type { ToolReply } from "../../tools/tool.ts";
+import { estimate } from "./compaction.ts";
+import type { Context } from "./context.ts";
+import { callsIn, type EntryBody, entryOf, HOOKED, messageIn, SUMMARISED, storeAsLeaf } from "./history.ts";
+import type { StreamedReply } from "./reply.ts";
+
+interface RecorderParts {
+  store: Store;
+  broker: RunBroker;
+  context: Context;
+  hooks: ExtensionHooks | undefined;
+}
+
+/** Adds a run's entries to the history, and shows in the conversation those that need it. */
+export class Recorder {
+  /** The reply that the next assistant's entry is of. */
+  reply: StreamedReply | undefined;
+  /** The calls of the latest assistant's entry. */
+  batch: Batch | undefined;
+
+  readonly #parts: RecorderParts;
+  readonly #run: RunHandle;
+
+  constructor(parts: RecorderParts) {
+    this.#parts = parts;
+    this.#run = parts.broker.run;
+  }
+
+  /** An assistant's entry and its tool group commit together, so neither is ever there without the other. */
+  record(bodies: EntryBody[]): Entry[] {
+    const { store, context, hooks } = this.#parts;
+
+    return store.transaction(() => {
+      this.#run.flush();
+
+      return bodies.map((body) => {
+        const hooked = hooks?.has("tool_result") && callsIn(messageIn(body)).length > 0;
+        const entry = context.append(hooked ? { ...body, ...HOOKED } : body);
+        this.#store(entry);
+        return entry;
+      });
+    });
+  }
+
+  /** For what opens a turn. The request need not wait for it, since recovery makes it again from the person's message. */
+  recordSoon(body: EntryBody): void {
+    const entry = this.#parts.context.append(body);
+    this.#run.writeSoon(() => this.#store(entry));
+  }
+
+  /** Settles a call that the loop answered by itself, such as one whose arguments did not fit the tool's schema. */
+  noteResult({ toolCallId, content }: Extract<Message, { role: "toolResult" }>): void {
+    const index = this.batch?.calls.findIndex(({ id }) => id === toolCallId) ?? -1;
+    this.batch?.recordUnsubmitted(index, contentText(content, ""));
+  }
+
+  #store(entry: Entry): void {
+    const { store, context } = this.#parts;
+    storeAsLeaf(store, this.#run.conversationId, entry, this.#show(entry));
+    if (entry.type !== "compaction") return;
+
+    context.reload();
+    const tokensBefore = Number(entry.tokensBefore) || 0;
+    this.#run.emit({ type: "context.compacted", tokensBefore, tokensAfter: estimate(context.messages) });
+  }
+
+  /** Returns the message that the entry is tied to. */
+  #show(entry: Entry): MessageId | undefined {
+    const { store, hooks } = this.#parts;
+    const run = this.#run;
+    const message = messageIn(entry);
+
+    if (entry.type === "compaction" || entry.type === "branch_summary") {
+      run.emit(noticeEvent({ level: "info", content: SUMMARISED[entry.type], summary: String(entry.summary) }));
+    } else if (message?.role === "toolResult" && hooks) {
+      this.noteResult(message);
+    } else if (message?.role === "user" || entry.customType === HANDLED) {
+      const asked = store.messages.lastFromPerson(run.conversationId);
+      if (asked && !store.entries.ofMessage(asked.id)) return asked.id;
+      if (message) run.notice("info", `An extension told the model: ${contentText(message.content, "")}`);
+    } else if (entry.type === "custom_message" && entry.display) {
+      run.notice("info", contentText(entry.content as Message["content"], ""));
+    } else if (entry.type === "session_info" && typeof entry.name === "string" && entry.name.trim()) {
+      run.emit({ type: "conversation.changed", name: titleFrom(entry.name) });
+    }
+
+    const calls = callsIn(message);
+    return calls.length > 0 ? this.#openBatch(calls) : undefined;
+  }
+
+  #openBatch(made: ToolCall[]): MessageId {
+    const { broker, hooks } = this.#parts;
+    if (!this.reply) throw new Error("These calls came in no reply.");
+    const { choice, definition } = this.reply.model;
+
+    const calls = made.map(({ id, name, arguments: args }) => ({ id, name, args }));
+    this.batch = new Batch(
+      broker,
+      calls.map((call) => hooks?.withTool(call) ?? call),
+      {
+        msgId: this.reply.streamId,
+        model: choice,
+        images: definition.input.includes("image"),
+        contextWindow: definition.contextWindow,
+        askSingly: hooks?.has("tool_call"),
+        // Extensions see each result first, and then make its entry.
+        onSettled: hooks ? undefined : this.#resultsInOrder(made),
+      },
+    );
+    return this.batch.messageId;
+  }
+
+  /** Each result commits with its call's end, or with that of an earlier call that it has overtaken. */
+  #resultsInOrder(calls: ToolCall[]): (index: number, reply: ToolReply) => void {
+    const waiting = new Map<number, ToolReply>();
+    let next = 0;
+
+    return (index, reply) => {
+      waiting.set(index, reply);
+
+      for (let result = waiting.get(next); result; result = waiting.get(next)) {
+        const { id: toolCallId, name: toolName } = calls[next] as ToolCall;
+        this.record([entryOf({ role: "toolResult", toolCallId, toolName, ...result, timestamp: Date.now() })]);
+        waiting.delete(next++);
+      }
+    };
+  }
+}
