@@ -58,6 +58,16 @@ export function readStamp(root, part) {
 }
 
 /**
+ * @param {string} root
+ * @returns {string[]}
+ */
+export function stampedParts(root) {
+  return namesIn(buildFolder(root))
+    .filter((name) => name.endsWith(STAMP))
+    .map((name) => name.slice(0, -STAMP.length));
+}
+
+/**
  * A folder changes when a file is added to it. Unlike the date of modification, no copy can set this one back.
  * @param {string} root
  * @param {{ since: number, paths: string[] }} verdict
@@ -87,10 +97,7 @@ export function staleParts(root) {
   }
 
   const since = Date.now() - CLOCK_STEP_MS;
-  const stamps = namesIn(buildFolder(root))
-    .filter((name) => name.endsWith(STAMP))
-    .map((name) => name.slice(0, -STAMP.length))
-    .map((part) => ({ part, sources: [], input: "", ...readStamp(root, part) }));
+  const stamps = stampedParts(root).map((part) => ({ part, sources: [], input: "", ...readStamp(root, part) }));
   const stale = stamps.filter(({ sources, input }) => fingerprint(root, sources) !== input);
 
   if (stamps.length > 0 && stale.length === 0) {

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, writeFileSync }
 import { join } from "node:path";
 import { fingerprint, hashFiles } from "../../bin/launcher/fingerprint.js";
 import { withLock } from "../../bin/launcher/lock.js";
-import { readStamp, staleParts, stampFile } from "../../bin/launcher/stale.js";
+import { readStamp, staleParts, stampedParts, stampFile } from "../../bin/launcher/stale.js";
 import { readPackage, root, workFolder } from "./files.js";
 import { describeNotices } from "./notices.js";
 import { parts } from "./parts.js";
@@ -61,6 +61,17 @@ async function buildPart({ name, part, sources, input }) {
   writeFileSync(stampFile(root, name), JSON.stringify(stamp));
 }
 
+/**
+ * The stamp of a part that an older checkout had would make every build look stale.
+ * @returns {void}
+ */
+function removeFormerParts() {
+  for (const name of stampedParts(root).filter((stamped) => !partNames.includes(stamped))) {
+    rmSync(join(dist, name), { recursive: true, force: true });
+    rmSync(stampFile(root, name));
+  }
+}
+
 /** @returns {string} */
 function describeBuild() {
   const { version } = readPackage();
@@ -91,6 +102,8 @@ export async function build(names) {
     if (jobs.length > 0) {
       rmSync(manifestFile, { force: true });
     }
+
+    removeFormerParts();
 
     for (const job of jobs) {
       try {

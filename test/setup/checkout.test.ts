@@ -43,7 +43,10 @@ test("npm start builds once, rebuilds only what changed, and never starts a stal
   expect(await start()).toMatchObject({ code: 0, stderr: "" });
 
   machine.write("app/src/extensions/main.ts", 'console.log("changed");');
-  expect(built(await start())).toEqual(["extensions"]);
+  machine.write("app/dist/.build/former.stamp.json", '{ "sources": ["src"], "input": "" }');
+  const second = await start();
+  expect(built(second)).toEqual(["extensions"]);
+  expect(second.stderr).not.toContain("older than its source");
 
   const hash = createHash("sha256").update(machine.read("app/dist/extensions/main.js")).digest("hex");
   expect(JSON.parse(machine.read("app/dist/manifest.json")).extensions["main.js"]).toBe(hash);

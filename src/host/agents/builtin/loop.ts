@@ -57,6 +57,8 @@ export class AgentLoop implements HookedAgent {
   #model: ResolvedModel;
   /** What the model is offered in this step. */
   #offer: Omit<Step, "messages">;
+  /** With extensions, the system message that opens this step. Pi's loop would take the tools out of it. */
+  #restated: AgentMessage | undefined;
 
   constructor(parts: LoopParts) {
     const { store, meter, broker, context, hooks } = parts;
@@ -110,7 +112,10 @@ export class AgentLoop implements HookedAgent {
 
   #adopt({ messages, ...offer }: Step): AgentMessage[] {
     this.#offer = offer;
-    return declareTools(this.#parts.context, offer.tools, messages as unknown as AgentMessage[]);
+    const all = declareTools(this.#parts.context, offer.tools, messages as unknown as AgentMessage[]);
+
+    this.#restated = all[0]?.role === "system" ? all.shift() : undefined;
+    return all;
   }
 
   /**
@@ -156,6 +161,8 @@ export class AgentLoop implements HookedAgent {
 
     if (hooks) {
       await hooks.emit(event);
+      if (event.type === "turn_start" && this.#restated)
+        await hooks.emit({ type: "message_end", message: this.#restated });
       // A hook may have replaced the reply. What is stored is what runs.
       if (ended?.role === "assistant")
         Object.assign(
