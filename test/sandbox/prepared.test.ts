@@ -11,7 +11,7 @@ const prepared = () =>
   waitFor("a sandbox to be ready", () =>
     sandboxesOf()
       .flatMap(childrenOf)
-      .find((pid) => commandLineOf(pid) === "/bin/sh\0-s\0"),
+      .find((pid) => commandLineOf(pid) === "/bin/sh\0-s\0" && childrenOf(pid).length === 0),
   );
 
 describe.each(["/tmp", "/var/tmp"])("under %s", (under) => {
