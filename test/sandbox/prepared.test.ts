@@ -4,7 +4,7 @@ import { readlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { waitFor } from "../../src/testkit/wait.ts";
-import { childrenOf, commandLineOf, KEY, makePlace, sandboxesOf, serve } from "./place.ts";
+import { childrenOf, commandLineOf, KEY, makePlace, sandboxesOf, serve, uniqueSleep } from "./place.ts";
 
 /** The first process of the sandbox that waits for the next command. */
 const prepared = () =>
@@ -76,6 +76,17 @@ test("a command runs although the prepared sandbox has died", async () => {
   await expect.poll(() => sandboxesOf()).toEqual([]);
 
   expect((await bash("echo ok")).text).toBe("ok\n");
+});
+
+test("Stop ends a command in a prepared sandbox, and keeps its output", async () => {
+  const { bash, endRun } = await makePlace();
+  const { sleep, alive } = uniqueSleep();
+  await bash("true");
+  await prepared();
+
+  const outcome = await bash(`echo begun; ${sleep}`, { print: endRun });
+  expect(outcome).toEqual({ state: "canceled", text: expect.stringMatching(/^begun\n/) });
+  expect(alive()).toBe(0);
 });
 
 test("a prepared sandbox ends with its run", async () => {
