@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { listInstalled } from "../../src/host/addons/extensions/installed.ts";
 import { diagnoseCommands } from "../../src/host/addons/extensions/summary.ts";
-import { combineResources } from "../../src/host/broker/resources.ts";
+import { combineResources } from "../../src/host/broker/broker.ts";
 import { ExtensionConfig } from "../../src/protocol/extensions.ts";
 import { makePlace } from "../trust/place.ts";
 

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
-import { fetchTool } from "../../src/host/tools/fetch/fetch.ts";
+import { fetchTool } from "../../src/host/tools/fetch.ts";
 import { startApp } from "../../src/testkit/app.ts";
 import { call, say } from "../../src/testkit/model-server/script.ts";
 import { execution, hex, workbench } from "../tools/bench.ts";

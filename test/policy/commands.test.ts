@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { classifyCommand, ROWS } from "../../src/host/broker/policy/risk/command.ts";
-import { WRAPPERS } from "../../src/host/broker/policy/risk/wrappers.ts";
+import { WRAPPERS } from "../../src/host/broker/policy/risk/script.ts";
 import { quoted, RISKS } from "./situation.ts";
 
 // These commands are only ever classified. Nothing here runs them.

@@ -1,11 +1,9 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { classifyMcpCall } from "../../src/host/broker/policy/mcp.ts";
 import { assess } from "../../src/host/broker/policy/risk/assessment.ts";
-import { classifyCommand } from "../../src/host/broker/policy/risk/command.ts";
-import { CLIENTS } from "../../src/host/broker/policy/risk/databases.ts";
-import { judgeSql } from "../../src/host/broker/policy/risk/sql.ts";
-import { STATEMENTS } from "../../src/host/broker/policy/risk/tables/sql.ts";
+import { CLIENTS, classifyCommand } from "../../src/host/broker/policy/risk/command.ts";
+import { classifyMcpCall } from "../../src/host/broker/policy/risk/mcp.ts";
+import { judgeSql, STATEMENTS } from "../../src/host/broker/policy/risk/sql.ts";
 import { quoted, RISKS } from "./situation.ts";
 
 const classifySql = async (query) => assess(await judgeSql(query));

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { MAX_BYTES, outputBudget } from "../../src/host/tools/output.ts";
 import { createTools } from "../../src/host/tools/registry.ts";
-import { toolSpecs } from "../../src/host/tools/specs.ts";
+import { toolSpecs } from "../../src/host/tools/tool.ts";
 import { startApp } from "../../src/testkit/app.ts";
 import { bash, call, read, reply, say } from "../../src/testkit/model-server/script.ts";
 

@@ -3,21 +3,25 @@ import pLimit from "p-limit";
 import type { ModelChoice } from "../../protocol/conversations.ts";
 import type { EventOf } from "../../protocol/events.ts";
 import { BelayError, messageOf, toFailure } from "../../protocol/failure.ts";
-import { type MessageId, newId, type OperationId } from "../../protocol/ids.ts";
+import type { MessageId, OperationId } from "../../protocol/ids.ts";
+import { newId } from "../../protocol/ids.ts";
 import type { ToolCall } from "../../protocol/messages.ts";
 import { yieldToEventLoop } from "../base/event-loop.ts";
 import type { RunHandle } from "../run/handle.ts";
 import { outputBudget } from "../tools/output.ts";
-import type { ToolReply } from "../tools/tool.ts";
-import { type Outcome, ToolError } from "../tools/tool.ts";
-import { type Allowed, Authorizer, type Denied } from "./authorizer.ts";
+import type { Outcome, ToolReply } from "../tools/tool.ts";
+import { ToolError } from "../tools/tool.ts";
+import type { Allowed, Denied } from "./authorizer.ts";
+import { Authorizer } from "./authorizer.ts";
 import type { CallRequest, RunBroker } from "./broker.ts";
 import { CheckpointGuard, NoCheckpoint } from "./checkpoint-guard.ts";
-import { LiveOutput } from "./live-output.ts";
 import { denialText, INDETERMINATE, NOT_STARTED } from "./wording.ts";
 
 /** What a read returned is in the file and in the agent's history, so its card keeps only the start. */
 const READ_DISPLAY_CHARS = 4000;
+
+const INTERVAL_MS = 50;
+const MAX_CHARS = 8000;
 
 type Settlement = Pick<
   EventOf<"call.settled">,
@@ -271,4 +275,28 @@ export class Batch {
 
 function denied({ decision, target, preview }: Denied): Settlement {
   return { state: "denied", output: denialText(decision), decision, target, preview };
+}
+
+/** Shows what a running call prints. However fast it prints, clients get only the latest few lines at a steady rate. */
+export class LiveOutput implements Disposable {
+  readonly #send: (text: string) => void;
+  #unsent = "";
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(run: RunHandle, messageId: MessageId, index: number) {
+    this.#send = (text) => run.show({ kind: "output", conversationId: run.conversationId, messageId, index, text });
+  }
+
+  readonly print = (text: string): void => {
+    this.#unsent = (this.#unsent + text).slice(-MAX_CHARS);
+    this.#timer ??= setTimeout(() => {
+      this.#send(this.#unsent);
+      this.#unsent = "";
+      this.#timer = undefined;
+    }, INTERVAL_MS);
+  };
+
+  [Symbol.dispose](): void {
+    clearTimeout(this.#timer);
+  }
 }

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { Rule } from "../../protocol/config.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { Decision } from "../../protocol/permission.ts";
 import type { Settings } from "../base/config/settings.ts";
@@ -7,16 +8,18 @@ import type { Log } from "../base/log/log.ts";
 import type { RunHandle } from "../run/handle.ts";
 import type { Meter } from "../run/meter.ts";
 import type { Waits } from "../run/waits.ts";
-import { type Boundary, drawBoundary } from "../sandbox/boundary/boundary.ts";
+import type { Boundary } from "../sandbox/boundary/boundary.ts";
+import { drawBoundary } from "../sandbox/boundary/boundary.ts";
 import type { Store } from "../store/store.ts";
-import { toolSpecs } from "../tools/specs.ts";
-import type { ToolSpec } from "../tools/tool.ts";
-import { type Need, type Plan, type Tool, ToolError } from "../tools/tool.ts";
+import type { Need, Plan, Tool, ToolSpec } from "../tools/tool.ts";
+import { ToolError, toolSpecs } from "../tools/tool.ts";
 import { Stopwatch } from "./checkpoint-guard.ts";
 import type { Checkpoints } from "./checkpoints/checkpoints.ts";
 import { decide } from "./policy/decide.ts";
-import { deny, type Grant, type Ruling } from "./policy/rules.ts";
-import { combineResources, type ResourceSource, type RunResources } from "./resources.ts";
+import type { Grant, Ruling } from "./policy/rules.ts";
+import { deny } from "./policy/rules.ts";
+
+const TYPED: Decision = { allowed: true, by: "person", detail: "typed" };
 
 /** A call as the model made it. Nothing in it has been checked. */
 export interface CallRequest {
@@ -41,8 +44,6 @@ export interface Proposal extends Planned {
   /** Differs if the arguments or the needs do. */
   fingerprint: string;
 }
-
-const TYPED: Decision = { allowed: true, by: "person", detail: "typed" };
 
 export interface BrokerParts {
   home: Home;
@@ -180,4 +181,41 @@ export class RunBroker {
   #find({ name, tool }: CallRequest): Tool | undefined {
     return tool ?? [...this.parts.tools, ...this.#resources.tools].find((offered) => offered.name === name);
   }
+}
+
+/** What a run has beyond Belay's own: it is gathered afresh as each run starts. */
+export interface RunResources {
+  tools: Tool[];
+  /** Real paths of folders that can be read but not written, such as those of loaded skills. */
+  readable: string[];
+  /** Paragraphs for the agent's system prompt. */
+  instructions: string[];
+  /** Added to the person's rules. Only those that deny count. */
+  rules: Rule[];
+  /** Each may turn the person's message into another, as a prompt template does. */
+  expanders: ((text: string) => string | Promise<string>)[];
+  /** If set, every call that can change something is refused, with this as the cause. */
+  blocked?: string;
+}
+
+/** Tells of what is broken with `run.warn`, and gives the rest. If it rejects, the run fails. */
+export type ResourceSource = (run: RunHandle) => Promise<Partial<RunResources>>;
+
+export function combineResources(parts: Partial<RunResources>[]): RunResources {
+  return {
+    tools: parts.flatMap(({ tools = [] }) => tools),
+    readable: parts.flatMap(({ readable = [] }) => readable),
+    instructions: parts.flatMap(({ instructions = [] }) => instructions),
+    rules: parts.flatMap(({ rules = [] }) => rules).filter(({ decision }) => decision === "deny"),
+    expanders: parts.flatMap(({ expanders = [] }) => expanders),
+    blocked: parts.find(({ blocked }) => blocked)?.blocked,
+  };
+}
+
+export async function expand({ expanders }: RunResources, text: string): Promise<string> {
+  for (const expander of expanders) {
+    const expanded = await expander(text);
+    if (expanded !== text) return expanded;
+  }
+  return text;
 }

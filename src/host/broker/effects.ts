@@ -1,12 +1,16 @@
 import type { AuditEntry } from "../../protocol/audit.ts";
 import type { Effect, EffectState } from "../../protocol/effects.ts";
+import type { EventOf } from "../../protocol/events.ts";
 import { conflict, notFound } from "../../protocol/failure.ts";
 import type { ConversationId, OperationId } from "../../protocol/ids.ts";
+import type { ToolCall } from "../../protocol/messages.ts";
 import type { Home } from "../base/home.ts";
 import { drawBoundary } from "../sandbox/boundary/boundary.ts";
 import { restoreProtected } from "../sandbox/protected-files/watch.ts";
 import type { LedgerRow } from "../store/ledger.ts";
 import type { Store } from "../store/store.ts";
+import { recoverWrite } from "../tools/files/save.ts";
+import { INDETERMINATE, lapseText, NOT_STARTED } from "./wording.ts";
 
 const OUTPUT_CHARS = 1000;
 
@@ -84,4 +88,23 @@ function readAudit(store: Store, id: ConversationId): AuditEntry[] {
   }
 
   return entries.sort((one, other) => one.seq - other.seq).map(({ entry }) => entry);
+}
+
+type Settlement = Pick<EventOf<"call.settled">, "state" | "output" | "operationId" | "decision">;
+
+/** Says what became of a call that has no recorded end. It never runs the call. */
+export async function settleFromEvidence(store: Store, call: ToolCall): Promise<Settlement> {
+  const { operationId } = call;
+  if (call.status === "Confirming") {
+    return { state: "denied", output: lapseText("restart"), decision: { allowed: false, by: "restart" } };
+  }
+
+  // A call that can change something is in the ledger before it starts, so one that is not there changed nothing.
+  const row = operationId && store.ledger.get(operationId);
+  if (!row) return { state: "not_started", output: NOT_STARTED };
+  if (!row.evidence) return { state: "indeterminate", output: INDETERMINATE, operationId };
+
+  const state = await recoverWrite(row.evidence, row.operationId);
+  const output = { completed: row.evidence.summary, not_started: NOT_STARTED, indeterminate: INDETERMINATE }[state];
+  return { state, output, operationId };
 }

@@ -6,7 +6,7 @@ import type { ConversationId } from "../../protocol/ids.ts";
 import type { ToolCall } from "../../protocol/messages.ts";
 import type { AgentDriver } from "../agents/driver.ts";
 import { Stopwatch } from "../broker/checkpoint-guard.ts";
-import { settleFromEvidence } from "../broker/evidence.ts";
+import { settleFromEvidence } from "../broker/effects.ts";
 import type { Ending } from "../run/handle.ts";
 import { noticeEvent } from "../run/handle.ts";
 import { closeAbandonedWaits } from "../run/waits.ts";

@@ -3,15 +3,15 @@ import type { Sandbox } from "../sandbox/sandbox.ts";
 import { bashTool } from "./bash/bash.ts";
 import { jobsTool } from "./bash/jobs.ts";
 import type { ReadDocument } from "./documents/documents.ts";
-import { fetchTool } from "./fetch/fetch.ts";
+import { fetchTool } from "./fetch.ts";
 import { editTool } from "./files/edit.ts";
 import { findTool } from "./files/find.ts";
 import { grepTool } from "./files/grep.ts";
 import { lsTool } from "./files/ls.ts";
 import { readTool } from "./files/read.ts";
 import { writeTool } from "./files/write.ts";
-import { toolSpecs } from "./specs.ts";
 import type { Tool, ToolSpec } from "./tool.ts";
+import { toolSpecs } from "./tool.ts";
 
 /** What the host has for its tools. Each is handed only what it uses. */
 export interface ToolServices {

@@ -2,7 +2,7 @@ import type { DialogAnswer, ExtensionConfig, ExtensionListing, Flags } from "../
 import type { ConversationId } from "../../../protocol/ids.ts";
 import type { Settings } from "../../base/config/settings.ts";
 import type { Home } from "../../base/home.ts";
-import type { ResourceSource } from "../../broker/resources.ts";
+import type { ResourceSource } from "../../broker/broker.ts";
 import { HOSTED, SERVERS } from "../../models/providers.ts";
 import type { DeclaredRoutes } from "../../models/routes.ts";
 import { resolveFolder } from "../../sandbox/boundary/folders.ts";

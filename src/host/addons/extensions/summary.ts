@@ -3,7 +3,7 @@ import type { Conflict, ExtensionInfo, Flags } from "../../../protocol/extension
 import type { Loaded } from "../../../protocol/pipe/extensions.ts";
 import { Cost, ModelConfig, RouteConfig, RouteId } from "../../../protocol/route-config.ts";
 import type { RunBroker } from "../../broker/broker.ts";
-import { expand } from "../../broker/resources.ts";
+import { expand } from "../../broker/broker.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import { OWN_COMMANDS } from "../skills/discover.ts";
 import type { Installed } from "./installed.ts";

@@ -3,7 +3,7 @@ import type { McpServerInfo } from "../../../protocol/mcp.ts";
 import type { Settings } from "../../base/config/settings.ts";
 import type { Home } from "../../base/home.ts";
 import { realPath } from "../../base/paths.ts";
-import type { ResourceSource } from "../../broker/resources.ts";
+import type { ResourceSource } from "../../broker/broker.ts";
 import { openNetwork } from "../../models/network.ts";
 import type { Trust } from "../trust/trust.ts";
 import type { RemoteServer, ResolvedServer } from "./config.ts";

@@ -1,6 +1,6 @@
 import type { Finding, SkillInfo } from "../../../protocol/skills.ts";
 import { isWithin } from "../../base/paths.ts";
-import type { RunResources } from "../../broker/resources.ts";
+import type { RunResources } from "../../broker/broker.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import { OWN_FOLDER } from "./discover.ts";
 import type { Skill, SkillContext } from "./skill.ts";

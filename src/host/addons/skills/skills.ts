@@ -5,7 +5,7 @@ import { SkillCommand, SkillInfo, type SkillListing } from "../../../protocol/sk
 import { openJsonFile } from "../../base/config/json-file.ts";
 import type { Settings } from "../../base/config/settings.ts";
 import type { Home } from "../../base/home.ts";
-import type { ResourceSource } from "../../broker/resources.ts";
+import type { ResourceSource } from "../../broker/broker.ts";
 import { resolveFolder } from "../../sandbox/boundary/folders.ts";
 import { attempt } from "../../sandbox/inspect.ts";
 import { ConfinedReader } from "../trust/confined-reader.ts";

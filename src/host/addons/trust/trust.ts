@@ -10,7 +10,7 @@ import { quoteWords } from "../../../protocol/shell-words.ts";
 import type { TrustedFolder, TrustOffer } from "../../../protocol/trust.ts";
 import { openJsonFile } from "../../base/config/json-file.ts";
 import type { Home } from "../../base/home.ts";
-import type { ResourceSource } from "../../broker/resources.ts";
+import type { ResourceSource } from "../../broker/broker.ts";
 import { resolveFolder } from "../../sandbox/boundary/folders.ts";
 import { SKILL_FOLDERS, TEMPLATE_FOLDERS } from "../skills/discover.ts";
 import type { Code, WorkspaceScan } from "./scan.ts";

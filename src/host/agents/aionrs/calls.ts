@@ -5,9 +5,9 @@ import { quoteWords } from "../../../protocol/shell-words.ts";
 import { type Boundary, isHidden } from "../../sandbox/boundary/boundary.ts";
 import { firstLine } from "../../tools/bash/notes.ts";
 import { diffTexts } from "../../tools/files/diff.ts";
-import { flatten } from "../../tools/files/lines.ts";
 import { locate, showName } from "../../tools/files/names.ts";
 import { loadFile } from "../../tools/files/save.ts";
+import { flatten } from "../../tools/files/text.ts";
 import { type ForeignCall, failing, requireWritable } from "../external/call.ts";
 
 export interface AgentCall {

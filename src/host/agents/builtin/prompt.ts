@@ -10,7 +10,7 @@ import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { drawBoundary } from "../../sandbox/boundary/boundary.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import { type Instructions, readInstructions } from "../../tools/files/instructions.ts";
-import { SMALL_WINDOW } from "../../tools/specs.ts";
+import { SMALL_WINDOW } from "../../tools/tool.ts";
 import type { AgentTask } from "../driver.ts";
 import { loadImages } from "../images.ts";
 import type { Context } from "./context.ts";

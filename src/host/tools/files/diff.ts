@@ -1,5 +1,5 @@
 import type { StructuredPatchHunk } from "diff";
-import { lineAt, sharedEnds, sliceWhole } from "./lines.ts";
+import { lineAt, sharedEnds, sliceWhole } from "./text.ts";
 
 const CONTEXT_LINES = 3;
 const TIMEOUT_MS = 500;

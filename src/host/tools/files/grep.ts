@@ -3,12 +3,11 @@ import { join, relative } from "node:path";
 import { z } from "zod";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import type { Execution, Outcome, Tool } from "../tool.ts";
-import { EncodingName } from "./encoding.ts";
-import { sliceWhole } from "./lines.ts";
 import { isOffLimits, SystemText, showName, showPath } from "./names.ts";
 import { openFile, openFolder } from "./open.ts";
 import { listing, planRead } from "./reading.ts";
 import { globFilter, IGNORED_NOTE, IncludeIgnored, ripgrep, walkFlags } from "./ripgrep.ts";
+import { EncodingName, sliceWhole } from "./text.ts";
 
 const DEFAULT_LIMIT = 100;
 const MAX_LIMIT = 5000;

@@ -5,9 +5,9 @@ import { isWithin, realPath } from "../../base/paths.ts";
 import { decodeText, NotTextError } from "../../base/text.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { startOf } from "../output.ts";
-import { flatten } from "./lines.ts";
 import { codeOf, explain, foldersFromRepository, isOffLimits } from "./names.ts";
 import { openFile } from "./open.ts";
+import { flatten } from "./text.ts";
 
 const NAME = "AGENTS.md";
 /** For each file, as UTF-8. */

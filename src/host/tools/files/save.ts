@@ -4,13 +4,17 @@ import { constants } from "node:fs";
 import type { FileHandle } from "node:fs/promises";
 import { access, open, rename, rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
+import { z } from "zod";
 import type { Evidence } from "../../../protocol/effects.ts";
 import { messageOf } from "../../../protocol/failure.ts";
 import { KeyedLock } from "../../base/locks.ts";
-import type { Execution, Outcome } from "../tool.ts";
+import type { Boundary } from "../../sandbox/boundary/boundary.ts";
+import type { Execution, Outcome, Plan, Prepared } from "../tool.ts";
 import { ToolError } from "../tool.ts";
-import { codeOf, showName } from "./names.ts";
+import { diffTexts } from "./diff.ts";
+import { codeOf, explained, locate, showName, showPath } from "./names.ts";
 import { makeFolder, openFile, openFolder, syncFolder } from "./open.ts";
+import { flatten } from "./text.ts";
 
 /** A file is held in memory while it is changed. */
 export const MAX_FILE_BYTES = 32 * 1024 * 1024;
@@ -136,4 +140,66 @@ async function removeTemporary(path: string, id: string): Promise<void> {
   } catch (error) {
     if (codeOf(error) !== "ENOENT") throw error;
   }
+}
+
+export const Text = z.string().refine((text) => text.isWellFormed(), "Must not contain half of a surrogate pair");
+
+/** What a file is to become. */
+export interface Change {
+  bytes: Buffer;
+  /** The text, for the preview. */
+  before: string;
+  after: string;
+  /** What a diff of the text does not show, for the person and the model. */
+  notes: string[];
+}
+
+type Verb = "Edited" | "Wrote";
+
+/** Works out the change from the file's bytes, which are undefined if it does not exist. */
+export type Changer = (bytes: Buffer | undefined, name: string) => Promise<Change>;
+
+/** The part that `write` and `edit` share. */
+export function planChange(typed: string, boundary: Boundary, verb: Verb, changer: Changer): Plan {
+  if (typed.endsWith("/")) throw new ToolError(`${showName(typed)} names a folder. Give the path of a file.`);
+
+  const path = locate(typed, boundary);
+  return {
+    target: path,
+    needs: [{ kind: "write", path }],
+    prepare: () => explained(path, () => prepareChange(path, showPath(path, boundary), verb, changer)),
+  };
+}
+
+async function prepareChange(path: string, name: string, verb: Verb, changer: Changer): Promise<Prepared> {
+  const existing = await loadFile(path);
+  if (existing) await requireWritable(path, existing);
+
+  const { bytes, before, after, notes } = await changer(existing?.bytes, name);
+  if (bytes.length > MAX_FILE_BYTES) {
+    throw new ToolError(`${name} would be over ${MAX_FILE_BYTES / 2 ** 20} MB, the limit for write and edit.`);
+  }
+
+  const same = existing?.bytes.equals(bytes);
+  if (existing && existing.stats.nlink > 1 && !same) notes.push("Its other hard links keep the old content.");
+
+  const done = same
+    ? `${name} already has this content.`
+    : `${existing ? verb : "Created"} ${name} (${bytes.length} bytes).`;
+  const evidence = {
+    path,
+    before: existing ? sha256(existing.bytes) : null,
+    after: sha256(bytes),
+    summary: [done, ...notes].join(" "),
+  };
+
+  const diff = await diffTexts(flatten(before), flatten(after));
+  const note = [...notes, ...diff.notes].join(" ");
+  return {
+    preview: { kind: "diff", path, patch: diff.patch, created: !existing, ...(note && { note }) },
+    evidence,
+    // An edit names the text that it replaces. A write replaces whatever is there, so that is part of what is approved.
+    basis: verb === "Edited" ? undefined : (evidence.before ?? "absent"),
+    run: (execution) => explained(path, () => saveFile(bytes, evidence, execution)),
+  };
 }

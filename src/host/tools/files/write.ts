@@ -1,9 +1,18 @@
 import { z } from "zod";
 import { type Tool, ToolError } from "../tool.ts";
-import { type Change, planChange, Text } from "./change.ts";
-import { type Codec, codecNamed, codecOf, EncodingName, isAscii, looksBinary, NAME_THE_ENCODING } from "./encoding.ts";
-import { describeLineEnds, withLineEndsOf } from "./lines.ts";
 import { FilePath, showName } from "./names.ts";
+import { type Change, planChange, Text } from "./save.ts";
+import {
+  type Codec,
+  codecNamed,
+  codecOf,
+  describeLineEnds,
+  EncodingName,
+  isAscii,
+  looksBinary,
+  NAME_THE_ENCODING,
+  withLineEndsOf,
+} from "./text.ts";
 
 const BYTE_ORDER_MARK = "\uFEFF";
 

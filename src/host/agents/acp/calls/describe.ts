@@ -7,8 +7,8 @@ import { prefixOf } from "../../../addons/mcp/names.ts";
 import { isWithin } from "../../../base/paths.ts";
 import { firstLine } from "../../../tools/bash/notes.ts";
 import { diffTexts } from "../../../tools/files/diff.ts";
-import { flatten } from "../../../tools/files/lines.ts";
 import { exists, locate, showName } from "../../../tools/files/names.ts";
+import { flatten } from "../../../tools/files/text.ts";
 import { type ForeignCall, requireWritable } from "../../external/call.ts";
 import type { AcpAgent } from "../agents.ts";
 

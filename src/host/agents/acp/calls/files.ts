@@ -7,9 +7,9 @@ import {
 } from "@agentclientprotocol/sdk";
 import { z } from "zod";
 import { decodeLossily } from "../../../base/text.ts";
-import { flatten } from "../../../tools/files/lines.ts";
 import { planRead } from "../../../tools/files/reading.ts";
 import { loadFile } from "../../../tools/files/save.ts";
+import { flatten } from "../../../tools/files/text.ts";
 import type { Tool } from "../../../tools/tool.ts";
 import { ToolError } from "../../../tools/tool.ts";
 import type { AcpAgent } from "../agents.ts";

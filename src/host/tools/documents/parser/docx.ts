@@ -1,12 +1,30 @@
-import { type Archive, follow, type Link } from "./archive.ts";
-import { type Draft, tableRow } from "./draft.ts";
-import { createNumbering } from "./numbering.ts";
-import { child, type Element, findAll, isTrue, valueAt } from "./xml.ts";
+import type { Archive, Element, Link } from "./archive.ts";
+import { child, findAll, follow, isTrue, valueAt } from "./archive.ts";
+import type { Draft } from "./draft.ts";
+import { tableRow } from "./draft.ts";
 
 const MAX_LEVELS = 9;
 const MAX_SPAN = 63;
 const NOTE_PREFIXES = { footnote: "", endnote: "end", comment: "comment" };
 type NoteKind = keyof typeof NOTE_PREFIXES;
+
+const ROMAN = Object.entries({
+  M: 1000,
+  CM: 900,
+  D: 500,
+  CD: 400,
+  C: 100,
+  XC: 90,
+  L: 50,
+  XL: 40,
+  X: 10,
+  IX: 9,
+  V: 5,
+  IV: 4,
+  I: 1,
+});
+const CHINESE_DIGITS = "〇一二三四五六七八九";
+const MAX_SPELLED = 3999;
 
 interface Context {
   links: Link[];
@@ -156,4 +174,60 @@ function readInline(element: Element, context: Context): string {
     default:
       return inner();
   }
+}
+
+/** Counts a list's items. Call it once for each, in order, to get its label, such as "-" or "2.1". */
+export function createNumbering(numbering: Element | undefined): (listId: string, depth: number) => string {
+  const lists = new Map(findAll(numbering, "num").map((list) => [list.attributes.numId, list]));
+  const designs = new Map(findAll(numbering, "abstractNum").map((design) => [design.attributes.abstractNumId, design]));
+  // Lists of one design go on from each other, unless one says where it starts.
+  const counters = new Map<Element, number[]>();
+  const begun = new Set<string>();
+
+  return (listId, depth) => {
+    const list = lists.get(listId);
+    const design = designs.get(valueAt(list, "abstractNumId"));
+    if (!design) return "";
+
+    const override = (at: number): Element | undefined => atDepth(list, "lvlOverride", at);
+    const level = (at: number): Element | undefined => child(override(at), "lvl") ?? atDepth(design, "lvl", at);
+    const start = (at: number): number => Number(valueAt(level(at), "start") ?? 1);
+
+    const counts = counters.get(design)?.slice(0, depth + 1) ?? [];
+    const restart = begun.has(`${listId} ${depth}`) ? undefined : valueAt(override(depth), "startOverride");
+    counts[depth] = restart ? Number(restart) : (counts[depth] ?? start(depth) - 1) + 1;
+    counters.set(design, counts);
+    begun.add(`${listId} ${depth}`);
+
+    if (valueAt(level(depth), "numFmt") === "bullet") return "-";
+    return (valueAt(level(depth), "lvlText") ?? "").replace(/%([1-9])/g, (_, place) => {
+      const style = child(level(depth), "isLgl") ? "decimal" : valueAt(level(place - 1), "numFmt");
+      return spell(counts[place - 1] ?? start(place - 1), style);
+    });
+  };
+}
+
+function atDepth(parent: Element | undefined, name: string, depth: number): Element | undefined {
+  return findAll(parent, name).find(({ attributes }) => Number(attributes.ilvl) === depth);
+}
+
+function spell(count: number, style = "decimal"): string {
+  if (style === "none") return "";
+  if (!(count >= 1 && count <= MAX_SPELLED)) return String(count);
+  if (style === "decimalZero") return String(count).padStart(2, "0");
+  if (/^(chinese|japanese|taiwanese)Counting/.test(style) && count < 100) return chinese(count);
+
+  const letters = String.fromCharCode(65 + ((count - 1) % 26)).repeat(Math.ceil(count / 26));
+  const text = style.endsWith("Roman") ? roman(count) : style.endsWith("Letter") ? letters : String(count);
+  return style.startsWith("lower") ? text.toLowerCase() : text;
+}
+
+function roman(count: number): string {
+  const largest = ROMAN.find(([, value]) => value <= count);
+  return largest ? largest[0] + roman(count - largest[1]) : "";
+}
+
+function chinese(count: number): string {
+  const [tens, ones] = [Math.floor(count / 10), count % 10];
+  return `${tens > 1 ? CHINESE_DIGITS[tens] : ""}${tens > 0 ? "十" : ""}${ones > 0 ? CHINESE_DIGITS[ones] : ""}`;
 }

@@ -1,6 +1,5 @@
-import { type Archive, follow, type Link } from "./archive.ts";
+import { type Archive, child, type Element, findAll, follow, isTrue, type Link, valueAt } from "./archive.ts";
 import { type Draft, tableRow, Unreadable } from "./draft.ts";
-import { child, type Element, findAll, isTrue, valueAt } from "./xml.ts";
 
 const MAX_DEPTH = 8;
 /** Placeholders that repeat on every slide. */
