@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
-import { fail, read, say } from "../../src/testkit/model-server/script.ts";
+import { fail, read, reply, say } from "../../src/testkit/model-server/script.ts";
 
 const PIXEL = Buffer.from(
   "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==",
@@ -72,3 +72,38 @@ test.each(["openai-completions", "anthropic-messages"])(
     expect(app.model.requests.at(-1).messages.map(({ text }) => text)).toContain("Something else");
   },
 );
+
+/** Refuses as llama.cpp does. SmolLM2 takes a token for about 1.5 bytes of a log, where Belay estimates one for 3 or 4. */
+const dense = (answer) => (request) => {
+  const tokens = Math.ceil(request.messages.reduce((sum, { text }) => sum + text.length, 1500) / 1.5);
+  const message = `request (${tokens} tokens) exceeds the available context size (4096 tokens), try increasing it`;
+  return tokens > 4096 ? fail(400, { error: { message, n_ctx: 4096 } }) : answer;
+};
+const logOf = (lines) => "2026-01-06 10:00:00 INFO req-7000 GET /stock 200\n".repeat(lines);
+
+test("results that take far more tokens than estimated are cut until the request fits", async () => {
+  const names = ["a", "b", "c", "d", "e", "f"];
+  await using app = await startApp({
+    files: Object.fromEntries(names.map((name) => [name, logOf(900)])),
+    side: dense(say("Six logs were read.")),
+    script: (request) =>
+      app.model.requests.length === 1 ? reply(...names.map((name) => read(name))) : dense(say("Fine"))(request),
+  });
+
+  expect(await app.run(["--mode", "auto_edit", "Read the logs"])).toMatchObject({ code: 0, stdout: "Fine\n" });
+  expect(app.model.requests.at(-1).toolResults).toEqual(names.map(() => expect.stringContaining("req-7000")));
+});
+
+test("a request for a summary that overflows is made again in smaller pieces", async () => {
+  await using app = await startApp({
+    config: withModel("openai-completions", { contextWindow: 4096 }),
+    side: dense(say("The person sent logs.")),
+    script: () => say("Noted"),
+  });
+  const conversationId = await app.start(logOf(140));
+  await app.waitForEnd(conversationId);
+  await turn(app, conversationId, logOf(100));
+  await turn(app, conversationId, "Go on");
+
+  expect(JSON.stringify(app.model.requests.at(-1).messages)).toContain("The person sent logs.");
+});

@@ -75,6 +75,13 @@ export async function shrinkContext(parts: SummarisedRun): Promise<boolean> {
   return cutResults(parts, window - reservedIn(window)) || compacted;
 }
 
+/** After a second overflow. Digits and Chinese take several times the tokens that an estimate gives them. */
+export function halveResults(parts: SummarisedRun): boolean {
+  const { messages } = parts.context;
+  const results = messages.filter(({ role }) => role === "toolResult");
+  return cutResults(parts, estimate(messages) - estimate(results) / 2);
+}
+
 export function isFull({ contextWindow }: Model<Api>, tokens: number): boolean {
   return tokens > contextWindow - reservedIn(contextWindow) / 2;
 }
@@ -212,8 +219,7 @@ async function summariseEarlier(
     const { cancel, compaction: own } = (await hooks?.summary({ type: "session_before_compact", ...before })) ?? {};
     if (cancel) throw refusal("an extension cancelled it");
 
-    const made =
-      own ?? (await asking(parts, "compaction", (streamFn) => summarise(parts, preparation, occasion, streamFn)));
+    const made = own ?? (await summariseToFit(parts, preparation, occasion));
     const system = getCurrentSystemMessage(context.messages);
     const systemMessage = system && { ...system, timestamp: Date.now() };
     const fromExtension = own !== undefined;
@@ -227,6 +233,21 @@ async function summariseEarlier(
     }
     throw error;
   }
+}
+
+/** A request for a summary can overflow too, and is then made again in smaller pieces. */
+async function summariseToFit(
+  parts: SummarisedRun,
+  preparation: CompactionPreparation,
+  occasion: Occasion,
+): Promise<CompactionResult> {
+  const within = (window: number): Promise<CompactionResult> =>
+    asking(parts, "compaction", (streamFn) => summarise(parts, preparation, { ...occasion, window }, streamFn));
+
+  return within(occasion.window).catch((error) => {
+    if (!(error instanceof NoSummary) || error.failure.code !== "CONTEXT_WINDOW_EXCEEDED") throw error;
+    return within(Math.floor(occasion.window / 2.5));
+  });
 }
 
 /** More than one request can carry, as after a change to a smaller model, is summarised piece by piece. */

@@ -17,6 +17,7 @@ import {
   compactIfFull,
   compactNow,
   fitContext,
+  halveResults,
   isFull,
   NoSummary,
   type SummarisedRun,
@@ -29,6 +30,8 @@ import { convertToLlm } from "./pi-internals.ts";
 import { changedChoices, declareTools, inputFor, messageOf, restate } from "./prompt.ts";
 import { Recorder } from "./recorder.ts";
 import { askForReply, type StreamedReply } from "./reply.ts";
+
+const MOST_FURTHER_CUTS = 3;
 
 /** For one call's arguments against a schema's patterns, which a server or an extension may have written. */
 const PATTERN_LIMIT_MS = 1000;
@@ -222,6 +225,9 @@ export class AgentLoop implements HookedAgent {
     if (overflowed(reply)) {
       const restated = await this.#adoptWindow();
       if ((await shrinkContext(this.#summaries)) || restated) reply = await this.#ask();
+    }
+    for (let cuts = 0; cuts < MOST_FURTHER_CUTS && overflowed(reply) && halveResults(this.#summaries); cuts++) {
+      reply = await this.#ask();
     }
 
     this.#recorder.reply = reply;
