@@ -61,8 +61,8 @@ export function bashTool(sandbox: Sandbox, jobs: JobTable): Tool<Parameters> {
     description: `${BASICS} ${confined ? CONFINED : "It runs unconfined, as there is no sandbox on this machine."}`,
     parameters: Parameters,
     short: {
-      description: "Run a bash command in the workspace. timeout is in seconds. Set network if it needs the network.",
-      parameters: ["command", "timeout", "network"],
+      description: "Run a bash command in the workspace. Set network if it needs the network.",
+      parameters: ["command", "network"],
     },
     describe: ({ command, background }) => `${background ? "In the background: " : ""}${firstLine(command)}`,
 

@@ -50,10 +50,7 @@ export function readTool(readDocument: ReadDocument): Tool<Args> {
     category: "info",
     description: `Read a text file or the text of a document (PDF, XLSX, DOCX, PPTX), or look at an image (PNG, JPEG, GIF, WebP). Text comes in pieces of at most ${MAX_LINES} lines or ${MAX_BYTES / 1024} KB; a note in brackets at the end says how to go on.`,
     parameters: Args,
-    short: {
-      description: "Read a file, document or image. offset and limit count lines.",
-      parameters: ["path", "offset", "limit"],
-    },
+    short: { description: "Read a file, document or image, from the line offset.", parameters: ["path", "offset"] },
     describe: ({ path, offset, page }) =>
       `${showName(path)}${offset && offset > 1 ? ` from line ${offset}` : page ? ` from page ${page}` : ""}`,
     plan: (args, context) =>
