@@ -7,6 +7,7 @@ export const ModelInfo = z.object({
   id: z.string(),
   name: z.string(),
   contextWindow: z.number(),
+  contextAssumed: z.boolean().optional().describe("Neither the server nor the configuration has told the window"),
   images: z.boolean(),
   thinking: z.boolean(),
   cost: Cost.optional().describe("US dollars per million tokens. Absent when it is not known"),

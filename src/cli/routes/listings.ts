@@ -22,6 +22,9 @@ export async function listModels(setup: RouteSetup, flags: JsonFlag): Promise<vo
     NOTES: (model) =>
       [model.default && "default", model.images && "images", model.thinking && "thinking"].filter(Boolean).join(", "),
   });
+
+  const assumed = models.find(({ contextAssumed }) => contextAssumed);
+  if (assumed) printNotice(`A context of ${assumed.contextWindow} is assumed until a model's server tells it.`);
   for (const { id, problem } of routes) if (problem) printNotice(`${id}: ${problem}`);
 }
 

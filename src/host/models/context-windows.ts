@@ -45,10 +45,10 @@ export class ContextWindows {
     return { ...route, models, ollamaRoot: report?.ollamaRoot };
   }
 
-  /** Brings a listing up to date, if that is quick. */
-  async glance(route: Route): Promise<void> {
+  /** For a listing. It loads no model, and in a hurry waits only briefly. */
+  async refresh(route: Route, hurried: boolean): Promise<void> {
     const asking = this.#ask(route);
-    if (asking) await Promise.race([asking, sleep(HURRIED_WAIT_MS, undefined, { ref: false })]);
+    await (asking && hurried ? Promise.race([asking, sleep(HURRIED_WAIT_MS, undefined, { ref: false })]) : asking);
   }
 
   /** For a model that is about to be used. After `signal`, it gives what is known by then. Never rejects. */

@@ -3,6 +3,9 @@ import type { ModelConfig } from "../../protocol/route-config.ts";
 
 export const DEFAULT_API = "openai-completions";
 
+/** In tokens, until the server, its refusal or the person tells the real one. */
+export const ASSUMED_WINDOW = 128_000;
+
 /** An unknown server gets only the fields that every server of its kind understands. */
 const CAUTIOUS: Record<string, Model<Api>["compat"]> = {
   "openai-completions": {
@@ -25,7 +28,7 @@ export function unknownModel(routeId: string, id: string, api: Api, baseUrl: str
     baseUrl: adapterAddress(api, baseUrl),
     input: ["text"],
     reasoning: false,
-    contextWindow: 128_000,
+    contextWindow: ASSUMED_WINDOW,
     maxTokens: 16_384,
     cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 },
     compat: CAUTIOUS[api],

@@ -13,8 +13,9 @@ import type {
   RouteInput,
 } from "../../../protocol/models.ts";
 import { type Account, STORED } from "../accounts.ts";
+import { ASSUMED_WINDOW } from "../definitions.ts";
 import { listProviders } from "../providers.ts";
-import { isPriced, platformOf, type Route } from "../route.ts";
+import { configuredModel, isPriced, platformOf, type Route } from "../route.ts";
 import { addAccount, orderAccounts, removeAccount } from "./accounts.ts";
 import type { SetupParts } from "./input.ts";
 import { findModels, type ToolsFor, testRoute } from "./probe.ts";
@@ -57,7 +58,7 @@ export function createSetup(parts: SetupParts, findCooldown: FindCooldown): Rout
   return {
     async listRoutes(patient) {
       const all = await routes.list();
-      await Promise.all(all.filter(isConfigured).map((route) => windows.glance(route)));
+      await Promise.all(all.filter(isConfigured).map((route) => windows.refresh(route, !patient)));
       return (patient ? await Promise.all(all.map(({ id }) => routes.require(id))) : all).map(describe);
     },
     getRoute: async (id) => describe(await routes.require(id, true)),
@@ -109,11 +110,13 @@ export function describeRoute(route: Route, configured: boolean, findCooldown: F
 }
 
 function describeModel(route: Route, model: Model<Api>): ModelInfo {
+  const isTold = configuredModel(route, model.id)?.contextWindow !== undefined;
   return {
     ref: `${route.id}/${model.id}`,
     id: model.id,
     name: model.name,
     contextWindow: model.contextWindow,
+    contextAssumed: (model.contextWindow === ASSUMED_WINDOW && route.isServer && !isTold) || undefined,
     images: model.input.includes("image"),
     thinking: model.reasoning,
     cost: isPriced(route, model) ? { input: model.cost.input, output: model.cost.output } : undefined,
