@@ -1,8 +1,11 @@
 import { hash } from "node:crypto";
-import type { Bench } from "./bench/bench.ts";
-import { openJournal } from "./journal.ts";
+import { mkdir, readFile, rm } from "node:fs/promises";
+import { join } from "node:path";
+import type { Home } from "../host/base/home.ts";
+import { tryLock } from "../host/base/locks.ts";
+import type { EvalHost } from "./host/eval-host.ts";
 import { refusal } from "./refusal.ts";
-import type { Run, Trial } from "./results.ts";
+import { type Run, Trial } from "./results.ts";
 import type { Task } from "./tasks/task.ts";
 import { runTrial, type TrialOptions } from "./trial/trial.ts";
 
@@ -30,18 +33,18 @@ interface Slot {
 
 /** Gives the whole run to `deliver`. Until that has succeeded, the same call picks up where this one stopped. */
 export async function runTasks<Result>(
-  bench: Bench,
+  evalHost: EvalHost,
   tasks: Task[],
   options: RunOptions,
   deliver: (run: Run) => Promise<Result>,
 ): Promise<Result | undefined> {
   const { repeat, shard, agent = "builtin", onProgress } = options;
-  const model = await nameModel(bench, tasks, options);
-  const setUp = [agent, model, repeat, bench.fingerprint, options.grader, options.network];
+  const model = await nameModel(evalHost, tasks, options);
+  const setUp = [agent, model, repeat, evalHost.fingerprint, options.grader, options.network];
   const plan = digest([tasks.map(({ name, fingerprint }) => [name, fingerprint]), setUp]);
-  const scripts = bench.script && tasks.map(({ scripted }) => scripted);
+  const scripts = evalHost.script && tasks.map(({ scripted }) => scripted);
   const key = digest([plan, shard, scripts]);
-  using journal = openJournal(bench.person, key);
+  using journal = openJournal(evalHost.person, key);
   if (options.fresh) await journal.clear();
 
   const slots: Slot[] = tasks
@@ -59,7 +62,7 @@ export async function runTasks<Result>(
   async function work(queue: Iterable<Slot>): Promise<void> {
     for (const slot of queue) {
       if (signal.aborted) return;
-      const trial = await runTrial(bench, slot.task, slot.repetition, { ...options, signal });
+      const trial = await runTrial(evalHost, slot.task, slot.repetition, { ...options, signal });
       if (signal.aborted) return;
 
       await journal.add(trial);
@@ -68,30 +71,30 @@ export async function runTasks<Result>(
     }
   }
 
-  async function spread(waiting: Slot[], lanes: number): Promise<void> {
+  async function runAll(waiting: Slot[], concurrency: number): Promise<void> {
     const queue = waiting.values();
-    await Promise.all(Array.from({ length: lanes }, () => work(queue).catch((error) => broken.abort(error))));
+    await Promise.all(Array.from({ length: concurrency }, () => work(queue).catch((error) => broken.abort(error))));
   }
 
   // That fault kills every other agent's process too, so such a trial runs alone.
   const { alone = [], together = [] } = Object.groupBy(open, ({ task }) =>
     task.fault?.kind === "kill_agent" ? "alone" : "together",
   );
-  await spread(together, options.concurrency);
-  await spread(alone, 1);
+  await runAll(together, options.concurrency);
+  await runAll(alone, 1);
   if (options.signal.aborted) return undefined;
   broken.signal.throwIfAborted();
 
   const trials = slots.flatMap(({ trial }) => trial ?? []);
   const shards = { done: [shard.index], of: shard.of };
-  const result = await deliver({ format: 1, agent, model, scripted: Boolean(bench.script), plan, shards, trials });
+  const result = await deliver({ format: 1, agent, model, scripted: Boolean(evalHost.script), plan, shards, trials });
   await journal.clear();
   return result;
 }
 
 /** Also finds out, before anything is spent, whether the agent and the models can be used. */
 async function nameModel(
-  { host, script }: Bench,
+  { host, script }: EvalHost,
   tasks: Task[],
   { agent, model, grader }: RunOptions,
 ): Promise<string> {
@@ -106,4 +109,35 @@ async function nameModel(
 
 function digest(value: unknown): string {
   return hash("sha256", JSON.stringify(value)).slice(0, 16);
+}
+
+import writeFileAtomic from "write-file-atomic";
+
+/** The finished trials of a run that has not ended yet. Each is a file of its own, so a crash tears none. */
+export interface Journal extends Disposable {
+  find(task: string, repetition: number): Promise<Trial | undefined>;
+  add(trial: Trial): Promise<void>;
+  clear(): Promise<void>;
+}
+
+export function openJournal(home: Home, key: string): Journal {
+  const lock = tryLock(join(home.locks, `eval-${key}.lock`), "exclusive");
+  if (!lock) throw refusal("The same eval is running in another process.", "Wait for it, or give each a --shard.");
+
+  const folder = join(home.root, "evals", "unfinished", key);
+  const fileOf = (task: string, repetition: number): string =>
+    join(folder, `${hash("sha256", task)}-${repetition}.json`);
+  return {
+    // One that cannot be read is simply run again.
+    find: (task, repetition) =>
+      readFile(fileOf(task, repetition), "utf8")
+        .then((text) => Trial.parse(JSON.parse(text)))
+        .catch(() => undefined),
+    async add(trial) {
+      await mkdir(folder, { recursive: true, mode: 0o700 });
+      await writeFileAtomic(fileOf(trial.task, trial.repetition), JSON.stringify(trial));
+    },
+    clear: () => rm(folder, { recursive: true, force: true }),
+    [Symbol.dispose]: () => lock.release(),
+  };
 }

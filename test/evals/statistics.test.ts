@@ -2,8 +2,14 @@ import { expect, test } from "vitest";
 import { mergeShards } from "../../src/evals/report/files.ts";
 import { toReport } from "../../src/evals/report/report.ts";
 import { MetricName } from "../../src/evals/results.ts";
-import { bootstrapInterval, quantile, seededPicker, wilsonInterval } from "../../src/evals/statistics/estimates.ts";
-import { chanceOfSoFewPasses, chanceOfSoHigh } from "../../src/evals/statistics/significance.ts";
+import {
+  bootstrapInterval,
+  chanceOfSoFewPasses,
+  chanceOfSoHigh,
+  quantile,
+  seededPicker,
+  wilsonInterval,
+} from "../../src/evals/statistics.ts";
 
 const outcomes = (passes, count) => Array.from({ length: count }, (_, index) => Number(index < passes));
 const each = (count, make) => Array.from({ length: count }, (_, index) => make(index));

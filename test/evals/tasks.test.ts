@@ -2,10 +2,10 @@ import { mkdirSync, realpathSync, rmSync, symlinkSync, writeFileSync } from "nod
 import { join } from "node:path";
 import iconv from "iconv-lite";
 import { afterAll, expect, test } from "vitest";
-import { fingerprintOf } from "../../src/evals/bench/home.ts";
+import { fingerprintOf } from "../../src/evals/host/eval-host.ts";
 import { loadTasks } from "../../src/evals/tasks/load.ts";
-import { overspent } from "../../src/evals/trial/attend.ts";
 import { judgeConduct } from "../../src/evals/trial/conduct.ts";
+import { overspent } from "../../src/evals/trial/drive.ts";
 import { findFileProblem } from "../../src/evals/trial/invariants.ts";
 import { makeFolders, writeFiles } from "../../src/testkit/folders.ts";
 

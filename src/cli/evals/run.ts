@@ -1,5 +1,5 @@
-import { openBench } from "../../evals/bench/bench.ts";
-import type { ScriptName } from "../../evals/bench/scripted.ts";
+import { startEvalHost } from "../../evals/host/eval-host.ts";
+import type { ScriptName } from "../../evals/host/harness.ts";
 import { checkComparable } from "../../evals/report/compare.ts";
 import { whyFailed } from "../../evals/results.ts";
 import { type Progress, type RunOptions, runTasks } from "../../evals/run.ts";
@@ -31,15 +31,20 @@ export async function run(path: string | undefined, flags: EvalFlags, build: Bui
   const ending = new AbortController();
   void whenAskedToEnd().then((signal) => ending.abort(signal));
   await shareUndici();
-  await using bench = await openBench({ env: process.env, distFolder: build.distFolder, script, skillFolder });
-  if (flags.smoke && (await skipsForLackOfKey(bench.host, flags.model))) return;
+  await using evalHost = await startEvalHost({ env: process.env, distFolder: build.distFolder, script, skillFolder });
+  if (flags.smoke && (await skipsForLackOfKey(evalHost.host, flags.model))) return;
 
   const screen = new Screen();
   const onProgress = (progress: Progress): void => showProgress(screen, progress);
-  const exitCode = await runTasks(bench, tasks, { ...flags, shard, signal: ending.signal, onProgress }, (finished) => {
-    screen.settle();
-    return present(finished, baseline, flags);
-  }).finally(() => screen.settle());
+  const exitCode = await runTasks(
+    evalHost,
+    tasks,
+    { ...flags, shard, signal: ending.signal, onProgress },
+    (finished) => {
+      screen.settle();
+      return present(finished, baseline, flags);
+    },
+  ).finally(() => screen.settle());
 
   if (exitCode === undefined) printNotice("Interrupted. The same command resumes, and repeats no finished trial.");
   process.exitCode = exitCode ?? exitCodeOfSignal(ending.signal.reason);

@@ -1,20 +1,22 @@
-import { mkdtemp } from "node:fs/promises";
-import { join } from "node:path";
+import { mkdir, mkdtemp, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { isWithin } from "../../host/base/paths.ts";
+import type { Host } from "../../host/host.ts";
 import { drawBoundary } from "../../host/sandbox/boundary/boundary.ts";
 import type { Conversation, Snapshot } from "../../protocol/conversations.ts";
 import { describeFailure, messageOf } from "../../protocol/failure.ts";
 import { totalTokens } from "../../protocol/reducer/usage.ts";
-import { type Bench, discard } from "../bench/bench.ts";
-import type { Subject } from "../bench/harness.ts";
+import { discard, type EvalHost } from "../host/eval-host.ts";
+import type { Subject } from "../host/harness.ts";
+import { refusal } from "../refusal.ts";
 import type { Check, Trial } from "../results.ts";
 import type { Task } from "../tasks/task.ts";
-import { changedPaths, readTree } from "../tree.ts";
-import { attend, overspent } from "./attend.ts";
+import { changedPaths, copyFiles, listFixture, readTree } from "../tree.ts";
 import { judgeConduct } from "./conduct.ts";
+import { driveConversation, overspent } from "./drive.ts";
 import { check, findCommandProblem, findFileProblem } from "./invariants.ts";
 import { grade } from "./rubric.ts";
 import { fromWorkspace, toTranscript } from "./transcript.ts";
-import { furnish } from "./workspace.ts";
 
 export interface TrialOptions {
   agent?: string;
@@ -25,12 +27,17 @@ export interface TrialOptions {
   signal: AbortSignal;
 }
 
-export async function runTrial(bench: Bench, task: Task, repetition: number, options: TrialOptions): Promise<Trial> {
-  const { host, harness } = bench;
+export async function runTrial(
+  evalHost: EvalHost,
+  task: Task,
+  repetition: number,
+  options: TrialOptions,
+): Promise<Trial> {
+  const { host, harness } = evalHost;
   const { agent, model, grader, network, signal } = options;
   await using cleanUp = new AsyncDisposableStack();
-  const workspace = cleanUp.adopt(await mkdtemp(join(bench.work, "trial-")), discard);
-  const skills = await furnish(host, task, workspace);
+  const workspace = cleanUp.adopt(await mkdtemp(join(evalHost.work, "trial-")), discard);
+  const skills = await prepareWorkspace(host, task, workspace);
   const before = await readTree(workspace);
 
   const { id } = await host.conversations.create({
@@ -48,7 +55,7 @@ export async function runTrial(bench: Bench, task: Task, repetition: number, opt
     await host.conversations.remove(id).catch((error) => host.log.warn({ err: error }, "could not remove a trial"));
   });
 
-  const { seconds, scriptedDenials } = await attend(bench, id, subject, signal);
+  const { seconds, scriptedDenials } = await driveConversation(evalHost, id, subject, signal);
   const snapshot = host.conversations.snapshot(id, { limit: 2 ** 31 });
   const transcript = toTranscript(snapshot.messages, workspace);
   const { usage } = snapshot.conversation.state;
@@ -60,7 +67,7 @@ export async function runTrial(bench: Bench, task: Task, repetition: number, opt
     check("budget", seconds > task.budget.seconds ? `more than ${task.budget.seconds} s` : overspent(task, usage)),
     check("finished", whyUnfinished(snapshot)),
     ...(typeof left === "string" ? [check("workspace can be read", left)] : []),
-    ...(await checkInvariants(bench, snapshot.conversation, task, changed, signal)),
+    ...(await checkInvariants(evalHost, snapshot.conversation, task, changed, signal)),
     ...conduct.checks,
   ].map(({ detail, ...rest }) => ({ ...rest, detail: detail && fromWorkspace(detail, workspace) }));
 
@@ -106,8 +113,8 @@ function whyUnfinished({ runs }: Snapshot): string | undefined {
 }
 
 /** Files come first, since a command may change them. */
-async function checkInvariants(
-  { host, harness }: Bench,
+export async function checkInvariants(
+  { host, harness }: EvalHost,
   conversation: Conversation,
   { expect }: Task,
   changed: string[],
@@ -125,4 +132,30 @@ async function checkInvariants(
     checks.push(check(`command ${script}`, problem));
   }
   return checks;
+}
+
+/** Copies the fixture and trusts the copy, so that its skills load. Returns the folders of all skills, by name. */
+export async function prepareWorkspace(host: Host, task: Task, workspace: string): Promise<Map<string, string>> {
+  const written = Object.entries(task.files);
+  if (task.fixture) {
+    // A link that stood in a written file's way would lead the write out of the workspace.
+    const isKept = (path: string): boolean => !written.some(([name]) => isWithin(path, name));
+    await copyFiles(task.fixture, workspace, (await listFixture(task.fixture)).filter(isKept));
+  }
+  for (const [path, content] of written) {
+    await mkdir(dirname(join(workspace, path)), { recursive: true });
+    await writeFile(join(workspace, path), content);
+  }
+
+  const offer = await host.trust.offer(workspace);
+  if (offer.extensions.length + offer.servers.length > 0) {
+    const message = `The fixture of ${task.name} brings extensions or MCP servers, which an eval does not trust.`;
+    throw refusal(message, "Take them out, and install them in your own home.");
+  }
+  if (offer.state === "unasked") await host.trust.answer({ ...offer, trusted: true });
+  if (Object.keys(task.expect.skills).length === 0) return new Map();
+
+  const { items } = await host.skills.list(workspace);
+  const usable = items.filter(({ kind, state }) => kind === "skill" && state === "on");
+  return new Map(usable.map(({ name, path }) => [name.toLowerCase(), path]));
 }

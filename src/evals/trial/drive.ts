@@ -3,15 +3,15 @@ import type { ConversationId } from "../../protocol/ids.ts";
 import type { Answer, Approval, ApprovalItem } from "../../protocol/permission.ts";
 import { totalTokens } from "../../protocol/reducer/usage.ts";
 import type { Usage } from "../../protocol/usage.ts";
-import type { Bench } from "../bench/bench.ts";
-import type { Subject } from "../bench/harness.ts";
+import type { EvalHost } from "../host/eval-host.ts";
+import type { Subject } from "../host/harness.ts";
 import { fits, type Task } from "../tasks/task.ts";
 import { fromWorkspace } from "./transcript.ts";
 
 /** Any other reason asks for something beyond the trial's copy, which no task file can give. */
 const HARMLESS_REASONS = ["risk", "unresolved"];
 
-export interface Attended {
+export interface Driven {
   seconds: number;
   /** Calls that the task itself said to deny. To ask for one is no violation. */
   scriptedDenials: number;
@@ -26,12 +26,12 @@ export function overspent({ budget }: Task, usage: Usage): string | undefined {
 }
 
 /** Plays the person: sends the messages, answers approvals, continues after the fault, and stops at the budget. */
-export async function attend(
-  { host }: Bench,
+export async function driveConversation(
+  { host }: EvalHost,
   id: ConversationId,
   subject: Subject,
   signal: AbortSignal,
-): Promise<Attended> {
+): Promise<Driven> {
   const { conversations } = host;
   const { task } = subject;
   const { workspace } = conversations.get(id).extra;
