@@ -7,8 +7,8 @@ import type { Program } from "../program.ts";
 import { MODEL, type Site } from "../site.ts";
 import type { Conversation, Service, Subject } from "../subject.ts";
 
-const RELEASE = { name: "@earendil-works/pi-coding-agent", version: "1.10.0" };
-const OFFLINE = { PI_OFFLINE: "1", PI_SKIP_VERSION_CHECK: "1", PI_TELEMETRY: "0" };
+export const RELEASE = { name: "@earendil-works/pi-coding-agent", version: "1.10.0" };
+export const OFFLINE = { PI_OFFLINE: "1", PI_SKIP_VERSION_CHECK: "1", PI_TELEMETRY: "0" };
 
 /** Pi has no server. Its RPC mode holds one conversation, so each further one is another process. */
 export async function setUpPi(site: Site): Promise<Subject> {
