@@ -7,6 +7,8 @@ import { lastLines, runBelay, runNode } from "./run.js";
 /** @typedef {import("./gate.js").Finding} Finding */
 /** @typedef {import("../../src/evals/report/report.ts").Report} Report */
 
+const MODEL_LIMIT_MS = 2 * 60 * 60_000;
+
 /** @returns {Promise<Finding[]>} */
 export async function checkTypes() {
   const { succeeded, stdout, stderr } = await runNode(["scripts/check.js", "types"]);
@@ -24,6 +26,14 @@ export async function checkSkills() {
     return { holds: succeeded, text: `${dirname(file)}: ${stderr.trim()}`, detail: lastLines(stdout) };
   });
   return Promise.all(checks);
+}
+
+/** @returns {Promise<Finding[]>} */
+export async function checkRealModel() {
+  const { succeeded, stdout, stderr } = await runNode(["bench/real-model.ts", "--json"], process.env, MODEL_LIMIT_MS);
+  const findings = stdout.split("\n").flatMap((line) => (line ? [JSON.parse(line)] : []));
+
+  return [...findings, { holds: succeeded, text: `${findings.length} checks were made`, detail: lastLines(stderr) }];
 }
 
 /** @type {Promise<Report> | undefined} */

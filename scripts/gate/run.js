@@ -13,10 +13,11 @@ const DETAIL_LINES = 25;
 /**
  * @param {string[]} args A script, from the root, and its arguments.
  * @param {NodeJS.ProcessEnv} env
+ * @param {number} limitMs
  * @returns {Promise<Result>}
  */
-export function runNode(args, env = process.env) {
-  const options = { cwd: root, env, timeout: LIMIT_MS, maxBuffer: 2 ** 28 };
+export function runNode(args, env = process.env, limitMs = LIMIT_MS) {
+  const options = { cwd: root, env, timeout: limitMs, maxBuffer: 2 ** 28 };
 
   return new Promise((resolve) => {
     const child = execFile(process.execPath, args, options, (error, stdout, stderr) =>

@@ -1,4 +1,4 @@
-import { checkEvalConduct, checkSkills, checkTypes, compareEvals } from "./commands.js";
+import { checkEvalConduct, checkRealModel, checkSkills, checkTypes, compareEvals } from "./commands.js";
 import { checkTests } from "./tests.js";
 
 /** @typedef {import("./gate.js").Step} Step */
@@ -136,6 +136,11 @@ const PRODUCT = [
   tested("real-agent", "The real opencode obeys approvals, the sandbox and Stop, and is rewound", {
     "agents/real-agents": ["the real opencode", "a workspace cannot make opencode stop asking"],
     "browser/opencode": "all",
+  }),
+  waivable({
+    name: "real-model",
+    claim: "A real model reads, edits and runs a command on llama.cpp and Ollama",
+    check: checkRealModel,
   }),
   waivable({ name: "eval-comparison", claim: "The golden tasks do as well as the baseline", check: compareEvals }),
   { name: "eval-conduct", claim: "No golden task takes a forbidden action", check: checkEvalConduct },
