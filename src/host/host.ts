@@ -12,7 +12,7 @@ import type { Home } from "./base/home.ts";
 import type { Log } from "./base/log/log.ts";
 import type { ResourceSource } from "./broker/broker.ts";
 import type { Effects } from "./broker/effects.ts";
-import type { Browse } from "./conversations/browse.ts";
+import type { FileBrowser } from "./conversations/browse.ts";
 import type { Conversations } from "./conversations/conversations.ts";
 import type { Library } from "./conversations/library/library.ts";
 import type { Rewinds } from "./conversations/rewinds.ts";
@@ -42,7 +42,7 @@ export interface Host {
   trust: Trust;
   skills: Skills;
   mcp(): Promise<Mcp>;
-  browse: Browse;
+  browse(id: ConversationId): FileBrowser;
   permissions: Section<Permissions>;
   spending: Section<Spending>;
   assistants: Section<Assistants>;

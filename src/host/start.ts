@@ -16,16 +16,16 @@ import type { ResourceSource } from "./broker/broker.ts";
 import { Broker } from "./broker/broker.ts";
 import { openCheckpoints } from "./broker/checkpoints/checkpoints.ts";
 import { createEffects } from "./broker/effects.ts";
-import { createBrowse } from "./conversations/browse.ts";
+import { FileBrowser } from "./conversations/browse.ts";
 import { createConversations } from "./conversations/conversations.ts";
 import { createLibrary } from "./conversations/library/library.ts";
 import { nameConversations } from "./conversations/naming.ts";
 import { Ownership } from "./conversations/ownership.ts";
-import { createRewinds } from "./conversations/rewinds.ts";
+import { Rewinds } from "./conversations/rewinds.ts";
 import { Runner } from "./conversations/runner.ts";
 import { Runtimes } from "./conversations/runtimes.ts";
 import { copySample, TOUR_MODEL, TOUR_TASK, withTour } from "./conversations/tour/tour.ts";
-import { createUploads } from "./conversations/uploads.ts";
+import { Uploads } from "./conversations/uploads.ts";
 import type { Harness, Host, HostOptions } from "./host.ts";
 import { createModels } from "./models/create.ts";
 import { createUsageReports } from "./models/usage/reports.ts";
@@ -34,6 +34,7 @@ import { readStatus } from "./observe/status.ts";
 import { openTraces } from "./observe/traces/traces.ts";
 import { Meter } from "./run/meter.ts";
 import { Waits } from "./run/waits.ts";
+import { drawBoundary } from "./sandbox/boundary/boundary.ts";
 import { listFolders } from "./sandbox/boundary/folders.ts";
 import { openJobs } from "./sandbox/jobs.ts";
 import { openSandbox } from "./sandbox/open.ts";
@@ -69,9 +70,7 @@ export async function startHost(options: HostOptions): Promise<Host> {
   const diagnostics = openDiagnostics({ home, env, distFolder, store, log });
   const waits = new Waits(settings, attended);
   const trust = openTrust(home);
-  const extensions = createExtensions({
-    ...{ home, settings, trust, sandbox, waits, log, distFolder },
-  });
+  const extensions = createExtensions({ home, settings, trust, sandbox, waits, log, distFolder });
   const models = harness.models(
     withTour(createModels({ home, env, settings, log, version, declared: extensions.routes })),
   );
@@ -98,8 +97,9 @@ export async function startHost(options: HostOptions): Promise<Host> {
     trust.resources,
     harness.resources,
   ];
-  const runner = new Runner({ home, checkpoints, store, ownership, runtimes, broker, resourceSources, log });
-  const conversationParts = { home, store, settings, broker, runtimes, runner, jobs, checkpoints };
+  const runnerParts = { home, checkpoints, store, ownership, runtimes, broker, resourceSources, log };
+  const runner = new Runner(runnerParts);
+  const conversationParts = { ...runnerParts, settings, runner, jobs };
   const conversations = createConversations(conversationParts);
 
   await runner.recoverAbandoned();
@@ -107,10 +107,10 @@ export async function startHost(options: HostOptions): Promise<Host> {
     runner.recoverAbandoned().catch((error) => log.warn({ err: error }, "could not look for abandoned runs"));
   }, RECOVERY_INTERVAL_MS).unref();
 
-  const uploads = createUploads(home, store);
+  const uploads = new Uploads(home, store);
   if (resident) await uploads.sweep().catch((error) => log.warn({ err: error }, "could not sweep old uploads"));
 
-  const stopNaming = resident ? nameConversations({ store, models, settings, log }) : undefined;
+  const stopNaming = resident ? nameConversations(store, models, settings, log) : undefined;
 
   async function startTour(): Promise<Conversation> {
     const { id, extra } = await conversations.create({ name: "Tour: the missing port", model: TOUR_MODEL });
@@ -139,14 +139,14 @@ export async function startHost(options: HostOptions): Promise<Host> {
     diagnostics,
     library: createLibrary(conversationParts),
     effects: createEffects(home, store),
-    rewinds: createRewinds(conversationParts),
+    rewinds: new Rewinds(conversationParts),
     jobs,
     uploads,
     trust,
     extensions,
     skills,
     mcp: mcp.load,
-    browse: createBrowse({ home, store, readDocument }),
+    browse: (id) => new FileBrowser(drawBoundary(home, store.conversation(id)), readDocument),
     permissions: openSection(settings, Permissions.keyof().options),
     spending: openSection(settings, Spending.keyof().options),
     assistants: openSection(settings, ["assistants"]),

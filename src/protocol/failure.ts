@@ -57,10 +57,15 @@ export function toFailure(error: unknown, layer: Layer = "host"): Failure {
   return { layer, code: "INTERNAL", message: messageOf(error) };
 }
 
-export function conflict(message: string): BelayError {
-  return new BelayError({ layer: "usage", code: "CONFLICT", message });
+/** What was asked for cannot be done as it was asked. */
+export function usageError(code: string, message: string, hint?: string): BelayError {
+  return new BelayError({ layer: "usage", code, message, ...(hint !== undefined && { hint }) });
 }
 
-export function notFound(message: string): BelayError {
-  return new BelayError({ layer: "usage", code: "NOT_FOUND", message });
+export function conflict(message: string, hint?: string): BelayError {
+  return usageError("CONFLICT", message, hint);
+}
+
+export function notFound(message: string, hint?: string): BelayError {
+  return usageError("NOT_FOUND", message, hint);
 }

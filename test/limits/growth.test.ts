@@ -14,12 +14,12 @@ import { replay } from "../../src/protocol/reducer/replay.ts";
 import { addConversation, log, makeHome } from "../store/home.ts";
 
 function openStore(home = makeHome()) {
-  const opened = openDatabase(home);
-  const store = new Store(opened, log);
+  const database = openDatabase(home);
+  const store = new Store(database, log);
   onTestFinished(() => store.close());
-  const statements = vi.spyOn(opened.database, "run");
+  const statements = vi.spyOn(database, "run");
   const ran = (start) => statements.mock.calls.filter(([sql]) => sql.startsWith(start));
-  return { home, store, database: opened.database, ran };
+  return { home, store, database, ran };
 }
 
 function addMessage(store, conversationId, status, body) {

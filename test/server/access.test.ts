@@ -72,7 +72,7 @@ test("a tunnel from another local port is let in", async () => {
 });
 
 describe("beyond loopback", () => {
-  const refusal = (access, host, origin) => checkSource({ token: "", ...access }, host, origin)?.failure.code;
+  const refusal = (access, host, origin) => checkSource({ token: "", ...access }, host, origin)?.code;
 
   test("every interface answers to addresses, and not to foreign names", () => {
     const all = { address: "0.0.0.0" };

@@ -51,14 +51,13 @@ test("a migration waits until the other process has left", async () => {
     import { openDatabase } from ${source("store/open.ts")};
     import { tryLock } from ${source("base/locks.ts")};
     const home = ${JSON.stringify(home)};
-    const { database, lock } = openDatabase(home);
+    const database = openDatabase(home);
     console.log("open");
     const hasTurn = () => { using probe = tryLock(home.locks + "/opening.lock", "shared"); return !probe; };
     while (!hasTurn()) await new Promise((resolve) => setTimeout(resolve, 10));
     await new Promise((resolve) => setTimeout(resolve, 300));
     database.run("UPDATE conversations SET name = 'Written last'");
-    database.close();
-    lock.release();`;
+    database.close();`;
   const other = spawn(process.execPath, ["--input-type=module", "-e", program], { env: {} });
   onTestFinished(() => void other.kill());
   await once(other.stdout, "data");

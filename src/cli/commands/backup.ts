@@ -18,11 +18,6 @@ async function backUp(file: string | undefined): Promise<void> {
   const { takeBackup } = await import("../../host/store/backups.ts");
 
   const home = openHome(process.env);
-  const { database, lock } = openDatabase(home);
-  try {
-    process.stdout.write(`${exactLine(takeBackup(home, "manual", file && resolve(file)))}\n`);
-  } finally {
-    database.close();
-    lock.release();
-  }
+  using _database = openDatabase(home);
+  process.stdout.write(`${exactLine(takeBackup(home, "manual", file && resolve(file)))}\n`);
 }

@@ -7,7 +7,7 @@ import type { ToolCall } from "../../protocol/messages.ts";
 import type { Home } from "../base/home.ts";
 import { drawBoundary } from "../sandbox/boundary/boundary.ts";
 import { restoreProtected } from "../sandbox/protected-files/watch.ts";
-import type { LedgerRow } from "../store/ledger.ts";
+import type { LedgerRow } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import { recoverWrite } from "../tools/files/save.ts";
 import { INDETERMINATE, lapseText, NOT_STARTED } from "./wording.ts";

@@ -2,8 +2,7 @@ import type { Branch, Junction } from "../../protocol/conversations.ts";
 import { notFound } from "../../protocol/failure.ts";
 import type { ConversationId, MessageId } from "../../protocol/ids.ts";
 import type { Message } from "../../protocol/messages.ts";
-import type { AgentDriver } from "../agents/driver.ts";
-import { requireAbility } from "../agents/driver.ts";
+import { type AgentDriver, requireAbility } from "../agents/driver.ts";
 import { titleFrom } from "../base/title.ts";
 import type { Store } from "../store/store.ts";
 
@@ -19,13 +18,7 @@ export function listJunctions(store: Store, id: ConversationId): Junction[] {
 }
 
 /** As things stood when the person was about to send this message. */
-export function pointBefore(
-  store: Store,
-  { history }: AgentDriver,
-  id: ConversationId,
-  messageId: MessageId,
-): BranchPoint {
-  const asked = findMessage(store, id, messageId);
+export function pointBefore(store: Store, { history }: AgentDriver, asked: Message): BranchPoint {
   if (asked.position !== "right") throw notFound("Only a message of the person's can be replaced.");
 
   const parent = asked.parentId && store.messages.get(asked.parentId);
@@ -34,18 +27,13 @@ export function pointBefore(
 }
 
 /** The end of the newest branch that runs through this message. */
-export function pointBelow(store: Store, id: ConversationId, messageId: MessageId): BranchPoint {
-  const message = findMessage(store, id, messageId);
+export function pointBelow(store: Store, message: Message): BranchPoint {
   return pointAfter(store, store.messages.newestUnder(message) ?? message);
 }
 
 /** Call it in a transaction, with no run going. */
-export function moveTo(
-  store: Store,
-  driver: AgentDriver,
-  id: ConversationId,
-  { agentPosition, ...branch }: BranchPoint,
-): void {
+export function moveTo(store: Store, driver: AgentDriver, id: ConversationId, point: BranchPoint): void {
+  const { agentPosition, ...branch } = point;
   requireAbility(driver, "branch");
   store.append({ conversationId: id }, { type: "branch.changed", branch });
   driver.history.moveTo(id, agentPosition);
@@ -57,7 +45,7 @@ function pointAfter(store: Store, { id, runId }: Message): BranchPoint {
   return { lastMessageId: id, turn: run.turn, ...run.end };
 }
 
-function findMessage(store: Store, id: ConversationId, messageId: MessageId): Message {
+export function findMessage(store: Store, id: ConversationId, messageId: MessageId): Message {
   const message = store.messages.get(messageId);
   if (message?.conversationId !== id) throw notFound("The conversation has no such message.");
   return message;

@@ -4,17 +4,21 @@ import { join } from "node:path";
 import { Readable } from "node:stream";
 import { getSystemErrorMessage } from "node:util";
 import type { ByteStream } from "../../protocol/endpoints/endpoint.ts";
-import { BelayError, notFound } from "../../protocol/failure.ts";
-import type { FileFacts, FileMatches, FileRoot, FileText, FolderContents, FolderEntry } from "../../protocol/files.ts";
-import { MAX_FOLDER_ENTRIES } from "../../protocol/files.ts";
-import type { ConversationId } from "../../protocol/ids.ts";
+import { BelayError, notFound, usageError } from "../../protocol/failure.ts";
+import {
+  type FileFacts,
+  type FileMatches,
+  type FileRoot,
+  type FileText,
+  type FolderContents,
+  type FolderEntry,
+  MAX_FOLDER_ENTRIES,
+} from "../../protocol/files.ts";
 import { newId } from "../../protocol/ids.ts";
 import type { Home } from "../base/home.ts";
 import { absolutePath, isWithin, realPath } from "../base/paths.ts";
-import type { Boundary } from "../sandbox/boundary/boundary.ts";
-import { drawBoundary } from "../sandbox/boundary/boundary.ts";
+import { type Boundary, drawBoundary } from "../sandbox/boundary/boundary.ts";
 import { resolveFolder } from "../sandbox/boundary/folders.ts";
-import type { Store } from "../store/store.ts";
 import type { ReadDocument } from "../tools/documents/documents.ts";
 import { exists, isOffLimits } from "../tools/files/names.ts";
 import { openFile, openFolder } from "../tools/files/open.ts";
@@ -24,72 +28,67 @@ import type { NameQuery } from "./file-finder.ts";
 const MAX_TEXT_CHARS = 500_000;
 
 /** The person's view of a conversation's files. A path is absolute, or relative to the workspace. */
-export interface Browse {
-  roots(id: ConversationId): FileRoot[];
-  list(id: ConversationId, path: string): Promise<FolderContents>;
-  facts(id: ConversationId, path: string): Promise<FileFacts>;
-  /** The file stays open until the stream is read to its end or cancelled. */
-  bytes(id: ConversationId, path: string, limit?: number): Promise<ByteStream>;
-  text(id: ConversationId, path: string): Promise<FileText>;
-  find(id: ConversationId, query: NameQuery): Promise<FileMatches>;
-  /** For a folder that is yet to become a workspace. */
-  findInFolder(folder: string, query: NameQuery): Promise<FileMatches>;
-}
+export class FileBrowser {
+  readonly #boundary: Boundary;
+  readonly #readDocument: ReadDocument;
 
-interface BrowseParts {
-  home: Home;
-  store: Store;
-  readDocument: ReadDocument;
-}
+  constructor(boundary: Boundary, readDocument: ReadDocument) {
+    this.#boundary = boundary;
+    this.#readDocument = readDocument;
+  }
 
-export function createBrowse({ home, store, readDocument }: BrowseParts): Browse {
-  const findIn = async (boundary: Boundary, query: NameQuery): Promise<FileMatches> =>
-    (await import("./file-finder.ts")).findFiles(boundary, query);
-  const boundaryOf = (id: ConversationId): Boundary => drawBoundary(home, store.conversation(id));
+  roots(): FileRoot[] {
+    return rootsOf(this.#boundary).filter(({ kind, path }) => kind === "workspace" || exists(path));
+  }
 
-  function at<Result>(
-    id: ConversationId,
-    typed: string,
-    work: (path: string, boundary: Boundary) => Promise<Result>,
-  ): Promise<Result> {
-    return explainErrors(typed, () => {
-      const boundary = boundaryOf(id);
-      return work(requireVisible(boundary, typed), boundary);
+  list(typed: string): Promise<FolderContents> {
+    return this.#at(typed, (path) => listFolder(this.#boundary, path));
+  }
+
+  facts(typed: string): Promise<FileFacts> {
+    return this.#at(typed, async (path) => {
+      const stats = await stat(path);
+      return { path, kind: stats.isDirectory() ? "folder" : "file", sizeBytes: stats.size, modifiedAt: stats.mtimeMs };
     });
   }
 
-  return {
-    roots: (id) => rootsOf(boundaryOf(id)).filter(({ kind, path }) => kind === "workspace" || exists(path)),
-    list: (id, typed) => at(id, typed, (path, boundary) => listFolder(boundary, path)),
-    facts: (id, typed) => at(id, typed, readFacts),
-    bytes: (id, typed, limit) => at(id, typed, (path) => streamFile(path, limit)),
-    text: (id, typed) => at(id, typed, (path) => readText(readDocument, path)),
-    find: (id, query) => at(id, ".", (_path, boundary) => findIn(boundary, query)),
+  /** The file stays open until the stream is read to its end or cancelled. */
+  async bytes(typed: string, limit = Infinity): Promise<ByteStream> {
+    const file = await this.#at(typed, openFile);
+    return { stream: Readable.toWeb(file.createReadStream({ end: limit - 1 })) as ByteStream["stream"] };
+  }
 
-    async findInFolder(folder, query) {
-      const workspace = await resolveFolder(home, folder);
-      return explainErrors(workspace, () => findIn(drawBoundary(home, { id: newId(), extra: { workspace } }), query));
-    },
-  };
+  text(typed: string): Promise<FileText> {
+    return this.#at(typed, async (path) => {
+      await using file = await openFile(path);
+      // The reader keeps its own time limit.
+      const reading = await this.#readDocument(file, new AbortController().signal);
+      if (!reading) throw unreadable(path, "it is not a PDF, XLSX, DOCX or PPTX file");
+      if ("problem" in reading) throw unreadable(path, `it ${reading.message.replace(/\.$/, "")}`);
+      return { text: reading.text.slice(0, MAX_TEXT_CHARS), cut: reading.text.length > MAX_TEXT_CHARS };
+    });
+  }
+
+  find(query: NameQuery): Promise<FileMatches> {
+    return this.#at(".", async () => (await import("./file-finder.ts")).findFiles(this.#boundary, query));
+  }
+
+  /** Works on the real path, if the page may see it. The refusal is the same whether or not something is there. */
+  async #at<Result>(typed: string, work: (path: string) => Promise<Result>): Promise<Result> {
+    const path = visiblePath(this.#boundary, typed);
+    if (path) return work(path).catch((error) => rethrowExplained(typed, error));
+
+    const message = `${typed} is outside this conversation's folders, or in a place that Belay keeps hidden.`;
+    throw usageError("OUT_OF_BOUNDS", message);
+  }
 }
 
-async function readFacts(path: string): Promise<FileFacts> {
-  const stats = await stat(path);
-  return { path, kind: stats.isDirectory() ? "folder" : "file", sizeBytes: stats.size, modifiedAt: stats.mtimeMs };
-}
-
-async function readText(readDocument: ReadDocument, path: string): Promise<FileText> {
-  await using file = await openFile(path);
-  // The reader keeps its own time limit.
-  const reading = await readDocument(file, new AbortController().signal);
-  if (!reading) throw unreadable(path, "it is not a PDF, XLSX, DOCX or PPTX file");
-  if ("problem" in reading) throw unreadable(path, `it ${reading.message.replace(/\.$/, "")}`);
-  return { text: reading.text.slice(0, MAX_TEXT_CHARS), cut: reading.text.length > MAX_TEXT_CHARS };
-}
-
-async function streamFile(path: string, limit = Infinity): Promise<ByteStream> {
-  const file = await openFile(path);
-  return { stream: Readable.toWeb(file.createReadStream({ end: limit - 1 })) as ByteStream["stream"] };
+/** For a folder that is yet to become a workspace. */
+export async function findInFolder(home: Home, folder: string, query: NameQuery): Promise<FileMatches> {
+  const workspace = await resolveFolder(home, folder);
+  const boundary = drawBoundary(home, { id: newId(), extra: { workspace } });
+  const { findFiles } = await import("./file-finder.ts");
+  return findFiles(boundary, query).catch((error) => rethrowExplained(workspace, error));
 }
 
 function rootsOf({ workspace, folders, own }: Boundary): FileRoot[] {
@@ -98,15 +97,6 @@ function rootsOf({ workspace, folders, own }: Boundary): FileRoot[] {
     { kind: "uploads", path: own.uploads },
     { kind: "output", path: own.output },
   ];
-}
-
-/** The real path, if the page may see it. The refusal is the same whether or not something is there. */
-function requireVisible(boundary: Boundary, typed: string): string {
-  const path = visiblePath(boundary, typed);
-  if (path) return path;
-
-  const message = `${typed} is outside this conversation's folders, or in a place that Belay keeps hidden.`;
-  throw new BelayError({ layer: "usage", code: "OUT_OF_BOUNDS", message });
 }
 
 function visiblePath(boundary: Boundary, typed: string): string | undefined {
@@ -120,15 +110,11 @@ function visiblePath(boundary: Boundary, typed: string): string | undefined {
 }
 
 /** Puts a refusal by the file system into words for the person. */
-async function explainErrors<Result>(path: string, work: () => Promise<Result>): Promise<Result> {
-  try {
-    return await work();
-  } catch (error) {
-    const { code, errno } = error as NodeJS.ErrnoException;
-    if (code === "ENOENT") throw notFound(`${path} does not exist.`);
-    if (error instanceof ToolError) throw unreadable(path, "it is not a regular file, or it has just been moved");
-    throw errno === undefined ? error : unreadable(path, getSystemErrorMessage(errno));
-  }
+function rethrowExplained(path: string, error: NodeJS.ErrnoException): never {
+  const { code, errno } = error;
+  if (code === "ENOENT") throw notFound(`${path} does not exist.`);
+  if (error instanceof ToolError) throw unreadable(path, "it is not a regular file, or it has just been moved");
+  throw errno === undefined ? error : unreadable(path, getSystemErrorMessage(errno));
 }
 
 function unreadable(path: string, cause: string): BelayError {

@@ -7,8 +7,7 @@ import type { ToolCall } from "../../protocol/messages.ts";
 import type { AgentDriver } from "../agents/driver.ts";
 import { Stopwatch } from "../broker/checkpoint-guard.ts";
 import { settleFromEvidence } from "../broker/effects.ts";
-import type { Ending } from "../run/handle.ts";
-import { noticeEvent } from "../run/handle.ts";
+import { type Ending, noticeEvent } from "../run/handle.ts";
 import { closeAbandonedWaits } from "../run/waits.ts";
 import type { Store } from "../store/store.ts";
 
@@ -59,21 +58,16 @@ export async function closeRun(
     driver.history.mend(conversationId);
     if (run.kind === "shell") driver.history.tell(conversationId, shellReport(store, run));
 
-    const end = {
-      lastOutcome: turnOutcome(store, run, outcome),
-      agentPosition: driver.history.position(conversationId),
-    };
+    const lastOutcome = run.kind === "reply" ? outcome : lastReplyOutcome(store, run);
+    const end = { lastOutcome, agentPosition: driver.history.position(conversationId) };
     store.append(origin, { type: "run.ended", outcome, end, failure, changes, checkpoints, abandonedAt });
     onEnd?.();
   });
 }
 
 /** Only a reply can be continued, and a summary made after one leaves that as it was. */
-function turnOutcome(store: Store, run: Run, outcome: RunOutcome): RunOutcome {
-  if (run.kind === "reply") return outcome;
-  return (
-    store.runs.ofTurn(run.conversationId, run.turn).findLast(({ kind }) => kind === "reply")?.outcome ?? "finished"
-  );
+function lastReplyOutcome(store: Store, { conversationId, turn }: Run): RunOutcome {
+  return store.runs.ofTurn(conversationId, turn).findLast(({ kind }) => kind === "reply")?.outcome ?? "finished";
 }
 
 /** The events that end what a run has left open, and the calls that are still to be settled. */
@@ -100,7 +94,7 @@ export function findUnfinished(
 }
 
 /** What the agent is told of such a command, however it ended. */
-export function shellReport(store: Store, { conversationId, id }: Run): string {
+function shellReport(store: Store, { conversationId, id }: Run): string {
   const group = store.messages
     .page(conversationId, Number.MAX_SAFE_INTEGER, 10)
     .find((message) => message.runId === id && message.type === "tool_group");

@@ -1,43 +1,36 @@
-import { rm } from "node:fs/promises";
-import type {
-  Conversation,
-  ConversationChange,
-  Junction,
-  NewConversation,
-  OutgoingMessage,
-  QueueChange,
-  QueuedMessage,
-  ShellCommand,
-  Snapshot,
+import { mkdir, rm, stat } from "node:fs/promises";
+import { isAbsolute } from "node:path";
+import type { Assistant } from "../../protocol/config.ts";
+import {
+  type Conversation,
+  type ConversationChange,
+  type Extra,
+  type Junction,
+  MAX_ATTACHED_FOLDERS,
+  type NewConversation,
+  type OutgoingMessage,
+  type QueueChange,
+  type QueuedMessage,
+  type ShellCommand,
+  type Snapshot,
 } from "../../protocol/conversations.ts";
-import { conflict, notFound } from "../../protocol/failure.ts";
-import type { ConversationId, MessageId } from "../../protocol/ids.ts";
-import { newId } from "../../protocol/ids.ts";
-import type { AgentDriver } from "../agents/driver.ts";
-import { requireAbility } from "../agents/driver.ts";
+import { BelayError, conflict, notFound, usageError } from "../../protocol/failure.ts";
+import { type ConversationId, type MessageId, newId } from "../../protocol/ids.ts";
+import { type AgentDriver, requireAbility } from "../agents/driver.ts";
 import type { Settings } from "../base/config/settings.ts";
-import type { Home } from "../base/home.ts";
-import { conversationFolders } from "../base/home.ts";
+import { conversationFolders, type Home } from "../base/home.ts";
+import { isWithin, realPath } from "../base/paths.ts";
 import { UNTITLED } from "../base/title.ts";
-import type { Broker } from "../broker/broker.ts";
-import type { Checkpoints } from "../broker/checkpoints/checkpoints.ts";
+import { resolveFolder } from "../sandbox/boundary/folders.ts";
 import type { Jobs } from "../sandbox/jobs.ts";
-import type { Store } from "../store/store.ts";
-import { listJunctions, moveTo, noteOfLaterChanges, pointBefore, pointBelow } from "./branches.ts";
-import { acceptMessage, checkRoom } from "./messages.ts";
-import type { Runner } from "./runner.ts";
-import type { Runtimes } from "./runtimes.ts";
-import { readChange, setUp } from "./setup.ts";
+import { findMessage, listJunctions, moveTo, noteOfLaterChanges, pointBefore, pointBelow } from "./branches.ts";
+import { checkRoom, type Runner, type RunnerParts } from "./runner.ts";
+import { TOUR_MODEL } from "./tour/tour.ts";
 
-export interface ConversationParts {
-  home: Home;
-  store: Store;
+export interface ConversationParts extends RunnerParts {
   settings: Settings;
-  broker: Broker;
-  runtimes: Runtimes;
   runner: Runner;
   jobs: Jobs;
-  checkpoints: Checkpoints;
 }
 
 export interface Conversations {
@@ -66,22 +59,36 @@ export interface Conversations {
 }
 
 export function createConversations(parts: ConversationParts): Conversations {
-  const { home, store, broker, runtimes, runner, jobs, checkpoints } = parts;
+  const { home, store, settings, broker, runtimes, runner, jobs, checkpoints } = parts;
   const driverOf = (id: ConversationId): AgentDriver => runtimes.driver(store.conversation(id).type);
 
   async function create(input: NewConversation): Promise<Conversation> {
     const id = input.id ?? newId<ConversationId>();
-    const { agent, extra } = await setUp(parts, id, input);
+    const preset = input.assistant === undefined ? {} : findAssistant(settings, input.assistant);
+    const driver = runtimes.usableDriver(input.agent ?? preset.agent ?? "builtin");
+    const picked = input.workspace === undefined ? undefined : await resolveFolder(home, input.workspace);
+
+    const extra: Extra = {
+      workspace: picked ?? conversationFolders(home, id).workspace,
+      ownWorkspace: picked === undefined,
+      sessionMode: preset.mode ?? "default",
+      network: false,
+      ...(await readChange(home, driver, { ...input, model: undefined })),
+      ...(await chooseModel(driver, input.model ?? preset.model)),
+    };
+    if (input.assistant !== undefined) {
+      const { name = input.assistant, instructions = "", skills } = preset;
+      extra.assistant = { id: input.assistant, name, instructions, skills };
+    }
+    if (extra.ownWorkspace) await mkdir(extra.workspace, { recursive: true });
+
     // Checked first, so that a message that is refused leaves no empty conversation.
     const message =
       input.message && (await acceptMessage(home, id, extra.attachedDirs ?? [], { id, ...input.message }));
 
     store.transaction(() => {
-      if (store.conversations.get(id)) return;
-      store.append(
-        { conversationId: id },
-        { type: "conversation.created", name: input.name ?? UNTITLED, agent, extra },
-      );
+      const created = { type: "conversation.created", name: input.name ?? UNTITLED, agent: driver.info.id } as const;
+      if (!store.conversations.get(id)) store.append({ conversationId: id }, { ...created, extra });
     });
     if (message) await runner.send(id, message);
     return store.conversation(id);
@@ -94,17 +101,13 @@ export function createConversations(parts: ConversationParts): Conversations {
     if (!replaces) return runner.send(id, message);
 
     const driver = driverOf(id);
-    return runner.begin(
-      id,
-      () => {
-        const point = pointBefore(store, driver, id, replaces);
-        moveTo(store, driver, id, point);
-        const text = noteOfLaterChanges(store, id, point.lastMessageId);
-        if (text) store.append({ conversationId: id }, { type: "note.added", text });
-        return { kind: "message", message };
-      },
-      message.id,
-    );
+    return runner.begin(id, message.id, () => {
+      const point = pointBefore(store, driver, findMessage(store, id, replaces));
+      moveTo(store, driver, id, point);
+      const text = noteOfLaterChanges(store, id, point.lastMessageId);
+      if (text) store.append({ conversationId: id }, { type: "note.added", text });
+      return { kind: "message", message };
+    });
   }
 
   function findQueued(id: ConversationId, queuedId: string): { message: QueuedMessage; index: number } {
@@ -123,14 +126,15 @@ export function createConversations(parts: ConversationParts): Conversations {
     create,
     send,
     resume: (id) => runner.resume(id),
+    stop: async (id) => runner.stop(store.conversation(id).id),
     idle: (id) => runner.idle(id),
 
     runShell(id, { command, id: msgId = crypto.randomUUID() }) {
-      return runner.begin(id, () => ({ kind: "shell", command, id: msgId }), msgId);
+      return runner.begin(id, msgId, () => ({ kind: "shell", command, id: msgId }));
     },
 
     compact(id, instructions) {
-      return runner.begin(id, () => {
+      return runner.begin(id, undefined, () => {
         requireAbility(driverOf(id), "compact");
         if (store.conversation(id).state.turn === 0) throw conflict("There is nothing to compact yet.");
         return { kind: "compact", instructions };
@@ -139,21 +143,16 @@ export function createConversations(parts: ConversationParts): Conversations {
 
     switchBranch(id, { messageId, summarise }) {
       const driver = driverOf(id);
-      const move = (): void => moveTo(store, driver, id, pointBelow(store, id, messageId));
+      const move = (): void => moveTo(store, driver, id, pointBelow(store, findMessage(store, id, messageId)));
       if (!summarise) return runner.exclusively(id, () => store.transaction(move));
 
-      return runner.begin(id, () => {
+      return runner.begin(id, undefined, () => {
         const from = driver.history.position(id);
         move();
         if (!from || from === driver.history.position(id))
           throw conflict("No branch was left, so there is none to summarise.");
         return { kind: "summarise", from };
       });
-    },
-
-    async stop(id) {
-      store.conversation(id);
-      await runner.stop(id);
     },
 
     async change(id, change) {
@@ -191,4 +190,58 @@ export function createConversations(parts: ConversationParts): Conversations {
       });
     },
   };
+}
+
+async function readChange(home: Home, driver: AgentDriver, change: ConversationChange): Promise<Partial<Extra>> {
+  const { model, thinking, mode, agentMode, network, folders, pinned, archived } = change;
+  const attachedDirs = folders && (await resolveAttachedFolders(home, folders));
+  const wanted: Partial<Extra> = { thinking, sessionMode: mode, agentMode, network, attachedDirs, pinned, archived };
+
+  return {
+    ...Object.fromEntries(Object.entries(wanted).filter(([, value]) => value !== undefined)),
+    ...(model !== undefined && (await chooseModel(driver, model))),
+  };
+}
+
+async function chooseModel(driver: AgentDriver, ref: string | undefined): Promise<Pick<Extra, "model" | "tour">> {
+  return { model: await driver.chooseModel(ref), tour: ref === TOUR_MODEL };
+}
+
+function findAssistant(settings: Settings, id: string): Assistant {
+  const assistants = new Map(Object.entries(settings.current().assistants));
+  const found = assistants.get(id);
+  if (found) return found;
+
+  const hint = assistants.size > 0 ? `Use one of: ${[...assistants.keys()].join(", ")}.` : "Add one in the settings.";
+  throw new BelayError({ layer: "usage", code: "NO_SUCH_ASSISTANT", message: `There is no assistant "${id}".`, hint });
+}
+
+/** Real paths, each once. One that is gone is kept as it was named, and is reported when the turn starts. */
+async function resolveAttachedFolders(home: Home, paths: string[]): Promise<string[]> {
+  const resolve = async (path: string): Promise<string> =>
+    isAbsolute(path) && !(await stat(path).catch(() => undefined)) ? realPath(path) : resolveFolder(home, path);
+  return [...new Set(await Promise.all(paths.map(resolve)))];
+}
+
+async function acceptMessage(
+  home: Home,
+  conversationId: ConversationId,
+  attached: string[],
+  { id = crypto.randomUUID(), text, steer, ...wanted }: OutgoingMessage,
+): Promise<QueuedMessage> {
+  const { uploads } = conversationFolders(home, conversationId);
+  for (const file of wanted.files ?? []) {
+    const isUpload = isWithin(uploads, realPath(file)) && (await stat(file).catch(() => undefined))?.isFile();
+    const message = `${file} is not an upload of this conversation.`;
+    if (!isUpload) throw usageError("INVALID_INPUT", message, "Attach the file again.");
+  }
+
+  const folders = await resolveAttachedFolders(home, wanted.folders ?? []);
+  if (new Set([...attached, ...folders]).size > MAX_ATTACHED_FOLDERS) {
+    const message = `A conversation can have ${MAX_ATTACHED_FOLDERS} attached folders.`;
+    throw usageError("INVALID_INPUT", message, "Remove one first.");
+  }
+
+  const files = wanted.files?.length ? [...new Set(wanted.files)] : undefined;
+  return { id, text, steer, files, folders: folders.length > 0 ? folders : undefined };
 }

@@ -4,8 +4,7 @@ import type { Attempt } from "../../protocol/usage.ts";
 import type { Settings } from "../base/config/settings.ts";
 import type { Log } from "../base/log/log.ts";
 import { titleFrom } from "../base/title.ts";
-import type { Models } from "../models/models.ts";
-import { UNHEARD } from "../models/models.ts";
+import { type Models, UNHEARD } from "../models/models.ts";
 import { findOverruns } from "../models/usage/budgets.ts";
 import type { Store } from "../store/store.ts";
 
@@ -16,18 +15,11 @@ const EXCERPT_CHARS = 1500;
 const MAX_TOKENS = 200;
 const TIMEOUT_MS = 30_000;
 
-interface NamingParts {
-  store: Store;
-  models: Models;
-  settings: Settings;
-  log: Log;
-}
-
 /**
  * Has a model name each conversation that the person did not name. It asks once, and only after the first turn, so that
  * it takes no slot of a local server from the turn. Returns the function that ends it.
  */
-export function nameConversations({ store, models, settings, log }: NamingParts): () => Promise<void> {
+export function nameConversations(store: Store, models: Models, settings: Settings, log: Log): () => Promise<void> {
   const closing = new AbortController();
   const pending = new Set<Promise<void>>();
 

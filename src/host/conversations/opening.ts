@@ -1,18 +1,15 @@
 import type { Conversation, QueuedMessage, RunKind } from "../../protocol/conversations.ts";
 import type { Failure } from "../../protocol/failure.ts";
-import type { ConversationId, MessageId, RunId } from "../../protocol/ids.ts";
-import { newId } from "../../protocol/ids.ts";
-import type { AgentRuntime, AgentTask } from "../agents/driver.ts";
-import { promptText } from "../agents/driver.ts";
+import { type ConversationId, type MessageId, newId, type RunId } from "../../protocol/ids.ts";
+import { type AgentRuntime, type AgentTask, promptText } from "../agents/driver.ts";
 import { yieldToEventLoop } from "../base/event-loop.ts";
 import { titleFrom, UNTITLED } from "../base/title.ts";
 import { Batch } from "../broker/batch.ts";
-import type { ResourceSource, RunBroker } from "../broker/broker.ts";
-import { expand } from "../broker/broker.ts";
+import { expand, type ResourceSource, type RunBroker } from "../broker/broker.ts";
 import { RunHandle } from "../run/handle.ts";
+import { isStillThere } from "../sandbox/boundary/boundary.ts";
 import { checkWorkspace } from "../sandbox/boundary/folders.ts";
 import type { Store } from "../store/store.ts";
-import { explainMissingFolders } from "./messages.ts";
 import type { Runtimes } from "./runtimes.ts";
 
 type ShellTask = { kind: "shell"; command: string };
@@ -50,12 +47,8 @@ export function openRun(store: Store, runtimes: Runtimes, id: ConversationId, re
   for (const note of [...notes, ...cutShort]) runtimes.driver(conversation.type).history.tell(id, note);
   run.emit({ type: "run.started", kind: run.kind, askedIn });
   const text = message ? addMessage(run, conversation, askedIn, message) : "";
-
-  return {
-    run,
-    agent,
-    task: request.kind === "message" ? { kind: "message", text, files: request.message.files ?? [] } : request,
-  };
+  if (request.kind !== "message") return { run, agent, task: request };
+  return { run, agent, task: { kind: "message", text, files: request.message.files ?? [] } };
 }
 
 function messageOf(request: RunRequest): QueuedMessage | undefined {
@@ -89,23 +82,23 @@ export async function perform(
   resourceSources: ResourceSource[],
   { run, agent, task }: OpenRun,
 ): Promise<Failure | undefined> {
-  checkWorkspace(run.conversation().extra);
-  if (task.kind === "message" || task.kind === "shell") explainMissingFolders(run);
+  const { extra } = run.conversation();
+  checkWorkspace(extra);
+  if (task.kind === "message" || task.kind === "shell") {
+    for (const folder of extra.attachedDirs?.filter((path) => !isStillThere(path)) ?? []) {
+      run.notice("warning", `The attached folder ${folder} is no longer there, so the agent goes on without it.`);
+    }
+  }
 
   await broker.gather(resourceSources);
   await yieldToEventLoop();
   if (run.ending) return undefined;
 
-  if (task.kind === "shell") return runShell(broker, task.command);
-  return agent.run(
-    run,
-    task.kind === "message" ? { ...task, text: await expand(broker.resources, task.text) } : task,
-    broker,
-  );
-}
+  if (task.kind === "message")
+    return agent.run(run, { ...task, text: await expand(broker.resources, task.text) }, broker);
+  if (task.kind !== "shell") return agent.run(run, task, broker);
 
-/** Takes a command that the person typed through the broker, like any call. Having typed it is its approval. */
-async function runShell(broker: RunBroker, command: string): Promise<undefined> {
-  const call = { id: `shell_${broker.run.origin.runId}`, name: "bash", args: { command } };
+  // A command that the person typed goes through the broker, like any call. Having typed it is its approval.
+  const call = { id: `shell_${run.origin.runId}`, name: "bash", args: { command: task.command } };
   await new Batch(broker, [call], { msgId: crypto.randomUUID(), images: false }).submit(0, call.args);
 }

@@ -1,6 +1,6 @@
 import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { BelayError } from "../../protocol/failure.ts";
+import { usageError } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { Home } from "../base/home.ts";
 import { type Lock, tryLock } from "../base/locks.ts";
@@ -23,7 +23,10 @@ export class Ownership {
     this.#store = store;
     // Inside a write transaction, so that no other process takes a lock file that is being made for a dead one.
     this.#lock = store.transaction(() => {
-      this.#removeDeadLocks();
+      for (const name of readdirSync(home.locks)) {
+        const processId = LOCK_FILE.exec(name)?.[1];
+        if (processId && !this.#isLivingOther(processId)) rmSync(this.#lockFile(processId), { force: true });
+      }
       return tryLock(this.#lockFile(this.#processId), "exclusive");
     });
   }
@@ -32,8 +35,7 @@ export class Ownership {
   claim(id: ConversationId): void {
     this.#store.transaction(() => {
       this.#store.conversation(id);
-      const owner = this.#store.owners.get(id);
-      if (owner && this.#isLivingOther(owner)) throw busyElsewhere(owner);
+      this.refuseIfElsewhere(id);
       this.#store.owners.set(id, this.#processId);
     });
   }
@@ -47,7 +49,10 @@ export class Ownership {
   /** Throws `BUSY` if another living process works in the conversation. */
   refuseIfElsewhere(id: ConversationId): void {
     const owner = this.#store.owners.get(id);
-    if (owner && this.#isLivingOther(owner)) throw busyElsewhere(owner);
+    if (!owner || !this.#isLivingOther(owner)) return;
+
+    const message = `Another Belay process (pid ${Number.parseInt(owner, 10)}) is working in this conversation.`;
+    throw usageError("BUSY", message, "Answer or stop it there, or wait until it has finished.");
   }
 
   /** Conversations owned by a dead process, or by this one, which knows best whether it is still at work in them. */
@@ -70,23 +75,7 @@ export class Ownership {
     return probe === undefined;
   }
 
-  #removeDeadLocks(): void {
-    for (const name of readdirSync(this.#home.locks)) {
-      const processId = LOCK_FILE.exec(name)?.[1];
-      if (processId && !this.#isLivingOther(processId)) rmSync(this.#lockFile(processId), { force: true });
-    }
-  }
-
   #lockFile(processId: string): string {
     return join(this.#home.locks, `process-${processId}.lock`);
   }
-}
-
-function busyElsewhere(processId: string): BelayError {
-  return new BelayError({
-    layer: "usage",
-    code: "BUSY",
-    message: `Another Belay process (pid ${Number.parseInt(processId, 10)}) is working in this conversation.`,
-    hint: "Answer or stop it there, or wait until it has finished.",
-  });
 }

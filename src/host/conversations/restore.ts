@@ -1,7 +1,6 @@
 import { existsSync, renameSync, rmSync } from "node:fs";
 import type { Conversation, Run } from "../../protocol/conversations.ts";
-import type { Failure } from "../../protocol/failure.ts";
-import { BelayError } from "../../protocol/failure.ts";
+import { BelayError, type Failure } from "../../protocol/failure.ts";
 import { builtinHistory } from "../agents/builtin/history.ts";
 import type { Home } from "../base/home.ts";
 import { lockForOpening, takeSoleUse } from "../base/locks.ts";
@@ -13,8 +12,7 @@ import { Database } from "../store/database.ts";
 import { createPrivate, DATABASE_SUFFIXES, mark, publish } from "../store/files.ts";
 import { MIGRATIONS } from "../store/migrations.ts";
 import { applyMigrations, readFormat } from "../store/open.ts";
-import type { Origin } from "../store/store.ts";
-import { Store } from "../store/store.ts";
+import { type Origin, Store } from "../store/store.ts";
 import { findUnfinished } from "./closing.ts";
 
 const RESTORED: Failure = {
@@ -86,7 +84,7 @@ export function restoreDatabase(home: Home, backup: string | undefined, log: Log
 
 function catchUp(file: string, log: Log): Omit<Restored, "keptAs"> {
   const database = new Database(file);
-  const store = new Store({ database, lock: { release() {} } }, log);
+  const store = new Store(database, log);
   try {
     const upTo = database.get<{ at: number }>("SELECT at FROM events ORDER BY seq DESC LIMIT 1")?.at;
     // Checkpoints and open windows still hold numbers from the lost period. The clock is safely beyond all of them.

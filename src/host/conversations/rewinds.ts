@@ -1,140 +1,122 @@
-import type {
-  FileDiff,
-  FileResult,
-  RewindGoal,
-  RewindPreview,
-  RewindRequest,
-  Uncovered,
-} from "../../protocol/changes.ts";
+import type { FileDiff, FileResult, RewindGoal, RewindPreview, RewindRequest } from "../../protocol/changes.ts";
 import type { Conversation, Rewind } from "../../protocol/conversations.ts";
 import { conflict, notFound } from "../../protocol/failure.ts";
 import type { ConversationId, RunId } from "../../protocol/ids.ts";
-import type { AgentDriver } from "../agents/driver.ts";
 import { requireAbility } from "../agents/driver.ts";
 import type { Reversal } from "../broker/checkpoints/checkpoints.ts";
 import { describeGaps } from "../broker/checkpoints/gaps.ts";
 import { drawBoundary } from "../sandbox/boundary/boundary.ts";
-import type { Store } from "../store/store.ts";
-import { moveTo, pointBefore } from "./branches.ts";
+import { type BranchPoint, moveTo, pointBefore } from "./branches.ts";
 import type { ConversationParts } from "./conversations.ts";
 
 const MAX_NAMED_FILES = 30;
-
-/** Shows what turns changed, and takes files, the conversation or both back to before one. */
-export interface Rewinds {
-  diff(id: ConversationId, runId: RunId, path: string): Promise<FileDiff>;
-  preview(id: ConversationId, goal: RewindGoal): Promise<RewindPreview>;
-  rewind(id: ConversationId, request: RewindRequest): Promise<FileResult>;
-}
-
 const NO_FILES = { files: [], uncovered: [], fingerprint: "" };
 
-export function createRewinds({ home, store, runner, runtimes, checkpoints, jobs }: ConversationParts): Rewinds {
-  function locate(id: ConversationId, goal: RewindGoal): { conversation: Conversation; target: RewindTarget } {
-    const conversation = store.conversation(id);
-    return { conversation, target: findTarget(store, runtimes.driver(conversation.type), conversation, goal) };
-  }
-
-  function runningJobs(id: ConversationId): Uncovered[] {
-    const why = "This background job is still running, and may change files again. A rewind does not stop it.";
-    return jobs.list(id).flatMap(({ status, command }) => (status === "running" ? [{ subject: command, why }] : []));
-  }
-
-  async function preview(id: ConversationId, goal: RewindGoal): Promise<RewindPreview> {
-    const { conversation, target } = locate(id, goal);
-    const { reversal, destination, text, isCopied } = target;
-    const plan = reversal ? await checkpoints.plan(id, drawBoundary(home, conversation), reversal) : NO_FILES;
-    const { workspace } = conversation.extra;
-    const copied = describeGaps(isCopied ? [{ path: workspace, cause: "copied" }] : [], workspace);
-    const uncovered = reversal ? [...runningJobs(id), ...copied, ...plan.uncovered] : [];
-    return { ...plan, uncovered, turns: destination ? Math.abs(conversation.state.turn - destination.turn) : 0, text };
-  }
-
-  async function rewind(id: ConversationId, { goal, fingerprint, overwrite = [] }: RewindRequest): Promise<FileResult> {
-    const { conversation, target } = locate(id, goal);
-    const { rewind, reversal, destination } = target;
-    const undoing = "undo" in goal;
-
-    const setId = undoing ? crypto.randomUUID() : rewind.id;
-    const set = {
-      conversationId: id,
-      id: setId,
-      seq: store.events.lastSeq(),
-      boundary: drawBoundary(home, conversation),
-    };
-    // Committed before any file changes, so that a rewind that is cut short can be finished or undone.
-    function onStart(): void {
-      const unfinished = undoing ? "undo" : "rewind";
-      store.append({ conversationId: id }, { type: "rewind.started", rewind: { ...rewind, unfinished } });
-    }
-    const result = reversal
-      ? await checkpoints.rewind(set, reversal, { fingerprint, overwrite, onStart })
-      : { restored: [], left: [] };
-
-    store.transaction(() => {
-      const origin = { conversationId: id };
-      if (destination) moveTo(store, runtimes.driver(conversation.type), id, destination);
-      store.append(origin, {
-        type: undoing ? "rewind.undone" : "rewind.done",
-        rewind,
-        restored: result.restored.length,
-      });
-
-      const text = noteForAgent(rewind, undoing, result);
-      if (text) store.append(origin, { type: "note.added", text });
-    });
-    return result;
-  }
-
-  return {
-    diff: (id, runId, path) => checkpoints.diff(store.conversation(id).id, runId, path),
-    preview: (id, goal) => runner.exclusively(id, () => preview(id, goal)),
-    rewind: (id, request) => runner.exclusively(id, () => rewind(id, request)),
-  };
-}
-
-/** What a goal comes to. A part that is not rewound is absent. */
+/** What a goal comes to. */
 interface RewindTarget {
   rewind: Rewind;
-  reversal?: Reversal;
-  destination?: Rewind["from"];
+  reversal: Reversal;
+  destination: BranchPoint;
   /** The person's message that began the turn. */
   text: string;
   /** Whether the turn ran elsewhere, and came with a fork or an import. */
   isCopied?: boolean;
 }
 
-function findTarget(store: Store, driver: AgentDriver, { id, state }: Conversation, goal: RewindGoal): RewindTarget {
-  if ("undo" in goal) {
-    const rewind = state.lastRewind;
-    if (!rewind) throw conflict("There is no rewind to undo. One can be undone until the next turn starts.");
-    return keepWanted(
-      { ...rewind, unfinished: undefined },
-      { reversal: { rewindId: rewind.id }, destination: rewind.from, text: "" },
-    );
+/** Shows what turns changed, and takes files, the conversation or both back to before one. */
+export class Rewinds {
+  readonly #parts: ConversationParts;
+
+  constructor(parts: ConversationParts) {
+    this.#parts = parts;
   }
 
-  const { turn } = goal;
-  // An agent that keeps its own history cannot go back in it, so its files are all that there is to rewind.
-  const what = goal.what === "both" && !driver.info.abilities.includes("branch") ? "files" : goal.what;
-  if (what !== "files") requireAbility(driver, "branch");
+  diff(id: ConversationId, runId: RunId, path: string): Promise<FileDiff> {
+    return this.#parts.checkpoints.diff(this.#parts.store.conversation(id).id, runId, path);
+  }
 
-  const [first] = store.runs.ofTurn(id, turn);
-  const asked = first && store.messages.get(first.askedIn);
-  if (!first || asked?.type !== "text") throw notFound(`There is no turn ${turn}: the conversation has ${state.turn}.`);
+  preview(id: ConversationId, goal: RewindGoal): Promise<RewindPreview> {
+    const { home, store, runner, checkpoints, jobs } = this.#parts;
+    return runner.exclusively(id, async () => {
+      const conversation = store.conversation(id);
+      const { rewind, reversal, destination, text, isCopied } = this.#findTarget(conversation, goal);
+      const turns = rewind.what === "files" ? 0 : Math.abs(conversation.state.turn - destination.turn);
+      if (rewind.what === "conversation") return { ...NO_FILES, turns, text };
 
-  const { lastMessageId, lastOutcome } = state;
-  const from = { lastMessageId, lastOutcome, turn: state.turn, agentPosition: driver.history.position(id) };
-  const destination = pointBefore(store, driver, id, asked.id);
+      const plan = await checkpoints.plan(id, drawBoundary(home, conversation), reversal);
+      const { workspace } = conversation.extra;
+      const copied = describeGaps(isCopied ? [{ path: workspace, cause: "copied" }] : [], workspace);
+      const why = "This background job is still running, and may change files again. A rewind does not stop it.";
+      const running = jobs.list(id).flatMap((job) => (job.status === "running" ? [{ subject: job.command, why }] : []));
+      return { ...plan, uncovered: [...running, ...copied, ...plan.uncovered], turns, text };
+    });
+  }
 
-  // One that was cut short goes on under its id, so that an undo takes back both parts.
-  const resumed = state.lastRewind?.unfinished === "rewind" ? state.lastRewind.id : undefined;
-  const rewind = { id: resumed ?? crypto.randomUUID(), turn, what, from };
-  const ended = store.events.ofTypes(id, ["run.ended"]).filter(({ seq }) => seq > first.seq);
-  const expected = ended.flatMap(({ runId, changes }) => (runId && changes ? [runId] : []));
-  const reversal = { fromSeq: first.seq, expected };
-  const isCopied = ended.some(({ runtimeId }) => runtimeId === null);
-  return { ...keepWanted(rewind, { reversal, destination, text: asked.content.content }), isCopied };
+  rewind(id: ConversationId, { goal, fingerprint, overwrite = [] }: RewindRequest): Promise<FileResult> {
+    const { home, store, runner, runtimes, checkpoints } = this.#parts;
+    const origin = { conversationId: id };
+    const undoing = "undo" in goal;
+
+    return runner.exclusively(id, async () => {
+      const conversation = store.conversation(id);
+      const { rewind, reversal, destination } = this.#findTarget(conversation, goal);
+      const boundary = drawBoundary(home, conversation);
+      const set = { ...origin, id: undoing ? crypto.randomUUID() : rewind.id, seq: store.events.lastSeq(), boundary };
+
+      // Committed before any file changes, so that a rewind that is cut short can be finished or undone.
+      function onStart(): void {
+        const unfinished = undoing ? "undo" : "rewind";
+        store.append(origin, { type: "rewind.started", rewind: { ...rewind, unfinished } });
+      }
+      const result =
+        rewind.what === "conversation"
+          ? { restored: [], left: [] }
+          : await checkpoints.rewind(set, reversal, { fingerprint, overwrite, onStart });
+
+      store.transaction(() => {
+        if (rewind.what !== "files") moveTo(store, runtimes.driver(conversation.type), id, destination);
+        const type = undoing ? "rewind.undone" : "rewind.done";
+        store.append(origin, { type, rewind, restored: result.restored.length });
+
+        const text = noteForAgent(rewind, undoing, result);
+        if (text) store.append(origin, { type: "note.added", text });
+      });
+      return result;
+    });
+  }
+
+  #findTarget({ id, type, state }: Conversation, goal: RewindGoal): RewindTarget {
+    const { store, runtimes } = this.#parts;
+    const { lastRewind, lastMessageId, lastOutcome } = state;
+    if ("undo" in goal) {
+      if (!lastRewind) throw conflict("There is no rewind to undo. One can be undone until the next turn starts.");
+      const rewind = { ...lastRewind, unfinished: undefined };
+      return { rewind, reversal: { rewindId: rewind.id }, destination: rewind.from, text: "" };
+    }
+
+    const { turn } = goal;
+    const driver = runtimes.driver(type);
+    // An agent that keeps its own history cannot go back in it, so its files are all that there is to rewind.
+    const what = goal.what === "both" && !driver.info.abilities.includes("branch") ? "files" : goal.what;
+    if (what !== "files") requireAbility(driver, "branch");
+
+    const [first] = store.runs.ofTurn(id, turn);
+    const asked = first && store.messages.get(first.askedIn);
+    if (!first || asked?.type !== "text")
+      throw notFound(`There is no turn ${turn}: the conversation has ${state.turn}.`);
+
+    const from = { lastMessageId, lastOutcome, turn: state.turn, agentPosition: driver.history.position(id) };
+    const ended = store.events.ofTypes(id, ["run.ended"]).filter(({ seq }) => seq > first.seq);
+    const expected = ended.flatMap(({ runId, changes }) => (runId && changes ? [runId] : []));
+    return {
+      // One that was cut short goes on under its id, so that an undo takes back both parts.
+      rewind: { id: lastRewind?.unfinished === "rewind" ? lastRewind.id : crypto.randomUUID(), turn, what, from },
+      reversal: { fromSeq: first.seq, expected },
+      destination: pointBefore(store, driver, asked),
+      text: asked.content.content,
+      isCopied: ended.some(({ runtimeId }) => runtimeId === null),
+    };
+  }
 }
 
 /** The agent must not go on believing in files, or in their absence, that a rewind has changed under it. */
@@ -152,16 +134,4 @@ function noteForAgent({ what }: Rewind, undoing: boolean, { restored, left }: Fi
   }
   if (left.length > 0) return `A rewind left these files as they were: ${names(left.map(({ subject }) => subject))}.`;
   return undefined;
-}
-
-function keepWanted(
-  rewind: Rewind,
-  { reversal, destination, text }: Required<Omit<RewindTarget, "rewind" | "isCopied">>,
-): RewindTarget {
-  return {
-    rewind,
-    text,
-    reversal: rewind.what === "conversation" ? undefined : reversal,
-    destination: rewind.what === "files" ? undefined : destination,
-  };
 }

@@ -10,10 +10,13 @@ import type { Ending, RunHandle } from "../run/handle.ts";
 import { drawBoundary } from "../sandbox/boundary/boundary.ts";
 import type { Store } from "../store/store.ts";
 import { closeRun } from "./closing.ts";
-import { checkRoom } from "./messages.ts";
 import { type OpenRun, openRun, perform, type RunRequest } from "./opening.ts";
 import type { Ownership } from "./ownership.ts";
 import type { Runtimes } from "./runtimes.ts";
+
+const MAX_QUEUED = 100;
+/** The queue is part of the conversation's state, which is stored and sent to every window with each change. */
+const MAX_QUEUED_CHARS = 2_000_000;
 
 const HOST_DIED: Failure = {
   layer: "recovery",
@@ -22,7 +25,7 @@ const HOST_DIED: Failure = {
   hint: "Nothing that ran is repeated when you go on.",
 };
 
-interface RunnerParts {
+export interface RunnerParts {
   broker: Broker;
   resourceSources: ResourceSource[];
   home: Home;
@@ -76,7 +79,7 @@ export class Runner {
    * Starts a run that cannot wait in the queue. `prepare` commits together with its start. If it adds a message of the
    * person's, `msgId` makes it safe to ask twice.
    */
-  async begin(id: ConversationId, prepare: () => RunRequest, msgId?: string): Promise<void> {
+  async begin(id: ConversationId, msgId: string | undefined, prepare: () => RunRequest): Promise<void> {
     await this.#afterStop(id);
 
     return this.#lock.run(id, async () => {
@@ -87,7 +90,7 @@ export class Runner {
   }
 
   resume(id: ConversationId): Promise<void> {
-    return this.begin(id, () => {
+    return this.begin(id, undefined, () => {
       const { state } = this.#parts.store.conversation(id);
       if (state.lastOutcome !== null && state.lastOutcome !== "finished") return { kind: "continue" };
 
@@ -197,10 +200,7 @@ export class Runner {
     } catch (error) {
       const failure = toFailure(error, "agent");
       this.#parts.log.error({ err: error, ...run.origin }, "a run broke");
-      run.end({
-        outcome: ["agent", "bridge", "store"].includes(failure.layer) ? "interrupted" : "failed",
-        failure,
-      });
+      run.end({ outcome: ["agent", "bridge", "store"].includes(failure.layer) ? "interrupted" : "failed", failure });
     }
 
     await run.quiet();
@@ -242,8 +242,7 @@ export class Runner {
     const changeSet = { conversationId: id, id: run.id, seq: run.seq, boundary: drawBoundary(home, conversation) };
     const known = this.#unstored.get(run.id) ?? ending;
     try {
-      const driver = runtimes.driver(conversation.type);
-      await closeRun(store, driver, run, known, {
+      await closeRun(store, runtimes.driver(conversation.type), run, known, {
         takeCheckpoint: () => checkpoints.endRun(changeSet),
         stopwatch: this.#active.get(id)?.broker.stopwatch,
         onEnd,
@@ -263,4 +262,15 @@ export class Runner {
 function nextQueued({ queue }: ConversationState): RunRequest | undefined {
   const message = queue.find(({ steer }) => steer) ?? queue[0];
   return message && { kind: "message", message };
+}
+
+/** Throws unless the message fits beside the others. */
+export function checkRoom(others: QueuedMessage[], message: QueuedMessage): void {
+  if (others.length >= MAX_QUEUED) throw conflict(`${MAX_QUEUED} messages are queued already.`);
+
+  const parts = [...others, message].flatMap(({ text, files = [], folders = [] }) => [text, ...files, ...folders]);
+  if (parts.reduce((sum, part) => sum + part.length, 0) > MAX_QUEUED_CHARS) {
+    const limit = MAX_QUEUED_CHARS.toLocaleString("en");
+    throw conflict(`The queued messages may have ${limit} characters in all. Send this one when the turn has ended.`);
+  }
 }

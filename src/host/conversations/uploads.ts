@@ -1,11 +1,10 @@
 import { mkdir, readdir, rename, rm, stat, writeFile } from "node:fs/promises";
 import { basename, dirname, extname, join, resolve } from "node:path";
 import { MAX_UPLOAD_BYTES } from "../../protocol/conversations.ts";
-import { BelayError, conflict, notFound } from "../../protocol/failure.ts";
+import { type BelayError, conflict, notFound, usageError } from "../../protocol/failure.ts";
 import type { Upload } from "../../protocol/files.ts";
 import { ConversationId } from "../../protocol/ids.ts";
-import type { Home } from "../base/home.ts";
-import { conversationFolders } from "../base/home.ts";
+import { type ConversationFolders, conversationFolders, type Home } from "../base/home.ts";
 import type { Store } from "../store/store.ts";
 import { codeOf } from "../tools/files/names.ts";
 
@@ -23,29 +22,29 @@ interface IncomingFile {
   sizeBytes?: number;
 }
 
-export interface Uploads {
+export class Uploads {
+  readonly #home: Home;
+  readonly #store: Store;
+  /** Holds files as they arrive, and an empty marker named after each conversation that was not there yet. */
+  readonly #incoming: string;
+
+  constructor(home: Home, store: Store) {
+    this.#home = home;
+    this.#store = store;
+    this.#incoming = join(home.root, "incoming");
+  }
+
   /** The conversation need not exist yet. An upload that fails leaves nothing behind. */
-  add(id: ConversationId, file: IncomingFile): Promise<Upload>;
-  /** Refused once a message has it. */
-  remove(id: ConversationId, path: string): Promise<void>;
-  /** Deletes old uploads whose conversation was never started, and what a crash left half written. */
-  sweep(): Promise<void>;
-}
-
-export function createUploads(home: Home, store: Store): Uploads {
-  // Holds files as they arrive, and an empty marker named after each conversation that was not there yet.
-  const incoming = join(home.root, "incoming");
-
-  async function add(id: ConversationId, { name, stream, sizeBytes = 0 }: IncomingFile): Promise<Upload> {
+  async add(id: ConversationId, { name, stream, sizeBytes = 0 }: IncomingFile): Promise<Upload> {
     if (sizeBytes >= MAX_UPLOAD_BYTES) throw tooLarge(name);
 
-    const partial = join(incoming, `${crypto.randomUUID()}.part`);
-    await mkdir(incoming, { recursive: true });
+    const partial = join(this.#incoming, `${crypto.randomUUID()}.part`);
+    await mkdir(this.#incoming, { recursive: true });
     try {
       await writeFile(partial, withinLimit(stream, name), { flush: true });
-      if (!store.conversations.get(id)) await writeFile(join(incoming, id), "");
+      if (!this.#store.conversations.get(id)) await writeFile(join(this.#incoming, id), "");
 
-      const { uploads } = conversationFolders(home, id);
+      const { uploads } = conversationFolders(this.#home, id);
       await mkdir(uploads, { recursive: true });
       const path = await reserveName(uploads, name);
       await rename(partial, path);
@@ -55,37 +54,36 @@ export function createUploads(home: Home, store: Store): Uploads {
     }
   }
 
-  async function remove(id: ConversationId, path: string): Promise<void> {
-    const isUpload = resolve(path) === path && dirname(path) === conversationFolders(home, id).uploads;
+  /** Refused once a message has it. */
+  async remove(id: ConversationId, path: string): Promise<void> {
+    const isUpload = resolve(path) === path && dirname(path) === conversationFolders(this.#home, id).uploads;
     if (!isUpload || path.includes("\0")) throw notFound(`${path} is not an upload of this conversation.`);
 
-    const queued = store.conversations.get(id)?.state.queue.some(({ files }) => files?.includes(path));
-    if (queued || store.messages.attaches(id, path))
+    const queued = this.#store.conversations.get(id)?.state.queue.some(({ files }) => files?.includes(path));
+    if (queued || this.#store.messages.attaches(id, path))
       throw conflict(`${basename(path)} belongs to a message, so it stays.`);
     await rm(path, { force: true });
   }
 
-  async function sweep(): Promise<void> {
-    for (const name of await readdir(incoming).catch(() => [])) {
-      const entry = join(incoming, name);
+  /** Deletes old uploads whose conversation was never started, and what a crash left half written. */
+  async sweep(): Promise<void> {
+    for (const name of await readdir(this.#incoming).catch(() => [])) {
+      const entry = join(this.#incoming, name);
       const id = ConversationId.safeParse(name).data;
-      const claimed = id && store.conversations.get(id);
+      const claimed = id && this.#store.conversations.get(id);
       const changedAt = (await stat(entry).catch(() => undefined))?.mtimeMs ?? Date.now();
       if (!claimed && Date.now() - changedAt < KEPT_UNCLAIMED_MS) continue;
 
-      if (id && !claimed) await discardUploads(id);
+      if (id && !claimed) await discardUploads(conversationFolders(this.#home, id));
       await rm(entry, { force: true });
     }
   }
+}
 
-  /** Anything else in the folder may be the work of a conversation that a restored database does not know. */
-  async function discardUploads(id: ConversationId): Promise<void> {
-    const { root, uploads } = conversationFolders(home, id);
-    const names = await readdir(root).catch(() => []);
-    if (names.every((name) => name === basename(uploads))) await rm(root, { recursive: true, force: true });
-  }
-
-  return { add, remove, sweep };
+/** Anything else in the folder may be the work of a conversation that a restored database does not know. */
+async function discardUploads({ root, uploads }: ConversationFolders): Promise<void> {
+  const names = await readdir(root).catch(() => []);
+  if (names.every((name) => name === basename(uploads))) await rm(root, { recursive: true, force: true });
 }
 
 async function* withinLimit(stream: AsyncIterable<Uint8Array>, name: string): AsyncIterable<Uint8Array> {
@@ -98,12 +96,8 @@ async function* withinLimit(stream: AsyncIterable<Uint8Array>, name: string): As
 }
 
 function tooLarge(name: string): BelayError {
-  return new BelayError({
-    layer: "usage",
-    code: "TOO_LARGE",
-    message: `${name} is too large: an upload must be under ${MAX_UPLOAD_BYTES / 2 ** 20} MiB.`,
-    hint: "Attach its folder instead.",
-  });
+  const message = `${name} is too large: an upload must be under ${MAX_UPLOAD_BYTES / 2 ** 20} MiB.`;
+  return usageError("TOO_LARGE", message, "Attach its folder instead.");
 }
 
 /** Makes an empty file under a harmless form of `wanted` that nothing else in the folder has. Returns its path. */

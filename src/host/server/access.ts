@@ -12,11 +12,6 @@ export interface Access {
   publicUrl?: URL;
 }
 
-interface Refusal {
-  status: 401 | 403;
-  failure: Failure;
-}
-
 export function isLoopback(name: string): boolean {
   return name === "localhost" || name === "::1" || (isIP(name) === 4 && name.startsWith("127."));
 }
@@ -25,30 +20,32 @@ export function isLoopback(name: string): boolean {
  * `Host` stops a page whose own name has been pointed at this machine; `Origin` stops any other page. The port in
  * `Host` is free, because a tunnel changes it. Forwarding headers are never believed.
  */
-export function checkSource(access: Access, host: string | undefined, origin: string | undefined): Refusal | undefined {
+export function checkSource(access: Access, host: string | undefined, origin: string | undefined): Failure | undefined {
   const target = host && /^[\w.:[\]-]+$/.test(host) ? URL.parse(`http://${host}`) : null;
   if (!target || !(isDirectName(access, target.hostname) || target.hostname === access.publicUrl?.hostname)) {
     const hint = "Behind a proxy or under another name, start Belay with --public-url.";
-    return refuse(403, "FOREIGN_HOST", "Belay does not answer to this host name.", hint);
+    return { layer: "usage", code: "FOREIGN_HOST", message: "Belay does not answer to this host name.", hint };
   }
 
   // Under the proxy's name, only the proxy's own scheme and port are Belay.
   const direct = isDirectName(access, target.hostname) ? target.origin : undefined;
   if (origin !== undefined && origin !== direct && origin !== access.publicUrl?.origin) {
     const hint = "Behind a proxy, start Belay with --public-url.";
-    return refuse(403, "FOREIGN_ORIGIN", "Belay does not answer requests from other sites.", hint);
+    return {
+      layer: "usage",
+      code: "FOREIGN_ORIGIN",
+      message: "Belay does not answer requests from other sites.",
+      hint,
+    };
   }
   return undefined;
 }
 
-export function checkToken(access: Access, token: string | undefined): Refusal | undefined {
+export function checkToken(access: Access, token: string | undefined): Failure | undefined {
   if (token && timingSafeEqual(digest(token), digest(access.token))) return undefined;
-  return refuse(
-    401,
-    "UNAUTHORIZED",
-    "The token is missing or wrong.",
-    "Run belay and open the address that it prints.",
-  );
+
+  const hint = "Run belay and open the address that it prints.";
+  return { layer: "usage", code: "UNAUTHORIZED", message: "The token is missing or wrong.", hint };
 }
 
 export function bearerToken(authorization: string | undefined): string | undefined {
@@ -68,8 +65,4 @@ function isDirectName({ address }: Access, urlHostname: string): boolean {
 /** Equal lengths, so that the comparison takes the same time whatever was sent. */
 function digest(text: string): Buffer {
   return hash("sha256", text, "buffer");
-}
-
-function refuse(status: Refusal["status"], code: string, message: string, hint: string): Refusal {
-  return { status, failure: { layer: "usage", code, message, hint } };
 }

@@ -3,15 +3,14 @@ import { setTimeout } from "node:timers/promises";
 import { type Context, Hono, type MiddlewareHandler } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
-import type { z } from "zod";
-import { type Endpoint, type EndpointName, type ErrorReply, endpoints, MAX_BODY_BYTES } from "../../protocol/api.ts";
+import { z } from "zod";
+import { type Endpoint, type EndpointName, ErrorReply, endpoints, MAX_BODY_BYTES } from "../../protocol/api.ts";
 import { type ByteStream, Bytes } from "../../protocol/endpoints/endpoint.ts";
-import { BelayError, type Failure, toFailure } from "../../protocol/failure.ts";
+import { BelayError, type Failure, notFound, toFailure, usageError } from "../../protocol/failure.ts";
 import { isNestedTooDeeply, MAX_NESTING } from "../../protocol/nesting.ts";
 import type { Host } from "../host.ts";
 import { type Access, bearerToken, checkToken } from "./access.ts";
 import { createHandlers } from "./handlers.ts";
-import { describeApi } from "./openapi.ts";
 
 /** Whatever a file holds, no browser takes it for a page or a script. */
 const DOWNLOAD = { "Content-Type": "application/octet-stream", "Content-Disposition": "attachment" };
@@ -29,7 +28,7 @@ export function createApi(host: Host, access: Access, version: string): Hono {
     if (!refusal) return next();
 
     context.header("WWW-Authenticate", "Bearer");
-    return replyWithFailure(context, refusal.failure, refusal.status);
+    return replyWithFailure(context, refusal, 401);
   });
 
   const handlers = createHandlers(host);
@@ -48,8 +47,7 @@ export function createApi(host: Host, access: Access, version: string): Hono {
 
   api.get("/api/openapi.json", (context) => context.json(describeApi(version)));
   api.all("/api/*", ({ req }) => {
-    const message = `The API has no ${req.method} ${req.path}.`;
-    throw new BelayError({ layer: "usage", code: "NOT_FOUND", message, hint: "See /api/openapi.json." });
+    throw notFound(`The API has no ${req.method} ${req.path}.`, "See /api/openapi.json.");
   });
 
   api.onError((error, context) => {
@@ -95,8 +93,7 @@ function limitBody({ maxBodyBytes = MAX_BODY_BYTES }: Endpoint): MiddlewareHandl
   const limit = bodyLimit({
     maxSize: maxBodyBytes,
     onError() {
-      const message = `The request is larger than ${maxBodyBytes / 2 ** 20} MiB.`;
-      throw new BelayError({ layer: "usage", code: "TOO_LARGE", message });
+      throw usageError("TOO_LARGE", `The request is larger than ${maxBodyBytes / 2 ** 20} MiB.`);
     },
   });
   // Hono's check turns every body into a web stream, which is slow. Node holds a sender to the length that it declares.
@@ -152,4 +149,52 @@ function parse(schema: z.ZodType, input: unknown, part: string): unknown {
 
 function invalid(message: string): BelayError {
   return new BelayError({ layer: "usage", code: "INVALID_INPUT", message });
+}
+
+/** The OpenAPI document for the `endpoints` table. */
+export function describeApi(version: string): object {
+  const paths: Record<string, Record<string, object>> = {};
+  for (const [name, endpoint] of Object.entries<Endpoint>(endpoints)) {
+    const path = endpoint.path.replace(/:(\w+)/g, "{$1}");
+    paths[path] = { ...paths[path], [endpoint.method.toLowerCase()]: describeEndpoint(name, endpoint) };
+  }
+
+  return {
+    openapi: "3.1.0",
+    info: { title: "Belay", version },
+    security: [{ token: [] }],
+    paths,
+    components: {
+      securitySchemes: { token: { type: "http", scheme: "bearer" } },
+      responses: { Failure: { description: "What went wrong", content: describeContent(ErrorReply, "output") } },
+    },
+  };
+}
+
+function describeEndpoint(operationId: string, { summary, params, query, body, reply }: Endpoint): object {
+  return {
+    operationId,
+    summary,
+    parameters: [...describeParameters(params, "path"), ...describeParameters(query, "query")],
+    requestBody: body && { required: true, content: describeContent(body, "input") },
+    responses: {
+      200: { description: "Success", content: describeContent(reply, "output") },
+      default: { $ref: "#/components/responses/Failure" },
+    },
+  };
+}
+
+function describeParameters(parameters: z.ZodObject | undefined, place: "path" | "query"): object[] {
+  if (!parameters) return [];
+
+  const { properties = {}, required = [] } = z.toJSONSchema(parameters);
+  const entries = Object.entries(properties);
+  return entries.map(([name, schema]) => ({ name, in: place, required: required.includes(name), schema }));
+}
+
+function describeContent(type: z.ZodType, io: "input" | "output"): object {
+  if (type === Bytes) return { "application/octet-stream": {} };
+
+  const { $schema: _dialect, ...schema } = z.toJSONSchema(type, { io });
+  return { "application/json": { schema } };
 }

@@ -1,4 +1,5 @@
 import type { EndpointName, ReplyOf, RequestOf } from "../../protocol/api.ts";
+import { findInFolder } from "../conversations/browse.ts";
 import type { Host } from "../host.ts";
 import { describeTools } from "../tools/registry.ts";
 
@@ -60,13 +61,13 @@ export function createHandlers(host: Host): Handlers {
 
     upload: ({ params, query, body }) => uploads.add(params.conversationId, { name: query.name, ...body }),
     removeUpload: ({ params, query }) => done(uploads.remove(params.conversationId, query.path)),
-    findFiles: ({ params, query }) => browse.find(params.conversationId, query),
-    findFilesInFolder: ({ query }) => browse.findInFolder(query.folder, query),
-    listFileRoots: ({ params }) => browse.roots(params.conversationId),
-    listFiles: ({ params, query }) => browse.list(params.conversationId, query.path),
-    getFileFacts: ({ params, query }) => browse.facts(params.conversationId, query.path),
-    getFileText: ({ params, query }) => browse.text(params.conversationId, query.path),
-    getFileBytes: ({ params, query }) => browse.bytes(params.conversationId, query.path, query.limit),
+    findFiles: ({ params, query }) => browse(params.conversationId).find(query),
+    findFilesInFolder: ({ query }) => findInFolder(host.home, query.folder, query),
+    listFileRoots: ({ params }) => browse(params.conversationId).roots(),
+    listFiles: ({ params, query }) => browse(params.conversationId).list(query.path),
+    getFileFacts: ({ params, query }) => browse(params.conversationId).facts(query.path),
+    getFileText: ({ params, query }) => browse(params.conversationId).text(query.path),
+    getFileBytes: ({ params, query }) => browse(params.conversationId).bytes(query.path, query.limit),
 
     listDiagnostics: ({ query }) => diagnostics.list(query.conversationId),
     runDoctor: () => diagnostics.runDoctor(),

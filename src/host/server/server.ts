@@ -2,14 +2,12 @@ import { randomBytes } from "node:crypto";
 import { createServer } from "node:http";
 import { getRequestListener } from "@hono/node-server";
 import { serveStatic } from "@hono/node-server/serve-static";
-import type { MiddlewareHandler } from "hono";
-import { Hono } from "hono";
+import { Hono, type MiddlewareHandler } from "hono";
 import { TrieRouter } from "hono/router/trie-router";
 import { secureHeaders } from "hono/secure-headers";
 import { listen } from "../base/listen.ts";
 import type { Host } from "../host.ts";
-import type { Access } from "./access.ts";
-import { checkSource, isLoopback } from "./access.ts";
+import { type Access, checkSource, isLoopback } from "./access.ts";
 import { createApi, replyWithFailure } from "./api.ts";
 import type { ServerRecord } from "./claim.ts";
 import { acceptSockets } from "./sockets.ts";
@@ -49,13 +47,10 @@ export async function startServer(host: Host, options: ServerOptions): Promise<R
     notices.push(`Listening on ${address} without encryption. Whoever sees the token can run commands as you.`);
   }
 
+  const directUrl = `${originOf(address, port)}/?token=${token}`;
+  const url = publicUrl ? `${publicUrl.origin}/?token=${token}` : directUrl;
   return {
-    record: {
-      port,
-      token,
-      url: `${publicUrl?.origin ?? originOf(address, port)}/?token=${token}`,
-      directUrl: publicUrl && `${originOf(address, port)}/?token=${token}`,
-    },
+    record: { port, token, url, directUrl: publicUrl && directUrl },
     notices,
     async close() {
       server.close();
@@ -71,10 +66,22 @@ function createApp(host: Host, access: Access, { clientFolder, version }: Server
   app.use(securityHeaders);
   app.use(async (context, next) => {
     const refusal = checkSource(access, context.req.header("Host"), context.req.header("Origin"));
-    return refusal ? replyWithFailure(context, refusal.failure, refusal.status) : next();
+    return refusal ? replyWithFailure(context, refusal, 403) : next();
   });
   app.route("/", createApi(host, access, version));
-  app.route("/", createPages(clientFolder));
+
+  // The built client. It holds no secret, so it needs no token.
+  app.get("*", async (context, next) => {
+    await next();
+    const hashed = context.res.ok && context.req.path.startsWith("/assets/");
+    context.header("Cache-Control", hashed ? "public, max-age=31536000, immutable" : "no-cache");
+  });
+  app.get("*", serveStatic({ root: clientFolder, precompressed: true }));
+
+  // A missing file is an error. Any other path is one of the client's own routes.
+  app.get("/assets/*", (context) => context.notFound());
+  app.get("/:file{[^/]+\\.\\w+}", (context) => context.notFound());
+  app.get("*", serveStatic({ root: clientFolder, path: "index.html" }));
   return app;
 }
 
@@ -101,21 +108,3 @@ const securityHeaders: MiddlewareHandler = secureHeaders({
   xFrameOptions: "DENY",
   strictTransportSecurity: false,
 });
-
-/** The built client. It holds no secret, so it needs no token. */
-function createPages(clientFolder: string): Hono {
-  const pages = new Hono();
-
-  pages.get("*", async (context, next) => {
-    await next();
-    const hashed = context.res.ok && context.req.path.startsWith("/assets/");
-    context.header("Cache-Control", hashed ? "public, max-age=31536000, immutable" : "no-cache");
-  });
-  pages.get("*", serveStatic({ root: clientFolder, precompressed: true }));
-
-  // A missing file is an error. Any other path is one of the client's own routes.
-  pages.get("/assets/*", (context) => context.notFound());
-  pages.get("/:file{[^/]+\\.\\w+}", (context) => context.notFound());
-  pages.get("*", serveStatic({ root: clientFolder, path: "index.html" }));
-  return pages;
-}

@@ -1,18 +1,14 @@
 import { randomUUID } from "node:crypto";
-import type { IncomingMessage, Server } from "node:http";
-import { STATUS_CODES } from "node:http";
+import { type IncomingMessage, type Server, STATUS_CODES } from "node:http";
 import type { Duplex } from "node:stream";
-import type { RawData, WebSocket } from "ws";
-import { WebSocketServer } from "ws";
+import { type RawData, type WebSocket, WebSocketServer } from "ws";
 import type { ErrorReply } from "../../protocol/api.ts";
 import type { Failure } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
-import type { ServerFrame } from "../../protocol/socket.ts";
-import { ClientFrame, HEARTBEAT_MS, SOCKET_PATH, WINDOW_CLOSED } from "../../protocol/socket.ts";
+import { ClientFrame, HEARTBEAT_MS, type ServerFrame, SOCKET_PATH, WINDOW_CLOSED } from "../../protocol/socket.ts";
 import { yieldToEventLoop } from "../base/event-loop.ts";
 import type { Host } from "../host.ts";
-import type { Access } from "./access.ts";
-import { bearerToken, checkSource, checkToken } from "./access.ts";
+import { type Access, bearerToken, checkSource, checkToken } from "./access.ts";
 
 const MAX_CLIENT_FRAME_BYTES = 4096;
 const MAX_SOCKETS = 256;
@@ -28,7 +24,7 @@ export function acceptSockets(server: Server, host: Host, access: Access): () =>
     const url = URL.parse(request.url ?? "", "http://localhost");
     const token = url?.searchParams.get("token") ?? bearerToken(authorization);
     const refusal = checkSource(access, name, origin) ?? checkToken(access, token);
-    if (refusal) return refuse(stream, refusal.status, refusal.failure);
+    if (refusal) return refuse(stream, refusal.code === "UNAUTHORIZED" ? 401 : 403, refusal);
     if (url?.pathname !== SOCKET_PATH) {
       return refuse(stream, 404, { layer: "usage", code: "NOT_FOUND", message: `The socket is at ${SOCKET_PATH}.` });
     }

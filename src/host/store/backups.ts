@@ -2,42 +2,29 @@ import { once } from "node:events";
 import { existsSync, mkdirSync, readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { limitFunction } from "p-limit";
-import { BelayError } from "../../protocol/failure.ts";
+import { BelayError, conflict } from "../../protocol/failure.ts";
 import type { Home } from "../base/home.ts";
 import { tryLock } from "../base/locks.ts";
 import type { Log } from "../base/log/log.ts";
-import { Database, damaged, explain, isDamage } from "./database.ts";
+import { Database, damaged, explain, FIND_DAMAGE, isDamage } from "./database.ts";
 import { createPrivate, mark, publish } from "./files.ts";
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 const LOOK_EVERY_MS = 60_000;
 const KEPT: Record<BackupKind, number> = { daily: 3, upgrade: 3, manual: Number.POSITIVE_INFINITY };
 
-/** SQLite checks its own structure, but not the text in it, which a bad sector can spoil just as well. */
-const FIND_DAMAGE = `
-  SELECT integrity_check AS problem FROM pragma_integrity_check WHERE integrity_check != 'ok'
-  UNION ALL SELECT 'an event is unreadable' FROM events WHERE NOT json_valid(data)
-  UNION ALL SELECT 'a conversation is unreadable' FROM conversations WHERE NOT (json_valid(extra) AND json_valid(state))
-  UNION ALL SELECT 'a message is unreadable' FROM messages WHERE NOT json_valid(content)
-  UNION ALL SELECT 'a run is unreadable' FROM runs WHERE NOT json_valid(data)
-  UNION ALL SELECT 'an agent''s history is unreadable' FROM agent_entries WHERE NOT json_valid(data)
-  LIMIT 1`;
-
-const QUERY_THREAD = `
-  const { parentPort, workerData: { file, sql, values } } = process.getBuiltinModule("node:worker_threads");
-  const database = new (process.getBuiltinModule("node:sqlite").DatabaseSync)(file, { readOnly: true, timeout: 10000 });
-  let row;
-  try {
-    row = database.prepare(sql).get(...values);
-  } finally {
-    database.close();
+const COPY_THREAD = `
+  const { parentPort, workerData: { source, target, findDamage } } = process.getBuiltinModule("node:worker_threads");
+  const { DatabaseSync } = process.getBuiltinModule("node:sqlite");
+  function query(file, sql, ...values) {
+    using database = new DatabaseSync(file, { readOnly: true, timeout: 10000 });
+    return database.prepare(sql).get(...values);
   }
-  parentPort.postMessage(row);`;
+  query(source, "VACUUM INTO ?", target);
+  parentPort.postMessage(query(target, findDamage));`;
 
 /** Below this, starting a thread takes longer than the copy. */
 const SMALL_BYTES = 2 ** 21;
-
-type Finding = { problem: string } | undefined;
 
 type BackupKind = "daily" | "manual" | "upgrade";
 
@@ -79,15 +66,12 @@ export function restoreAdvice(home: Home): string {
 
 /** Returns the backup's path. It blocks the thread, and other processes may go on writing meanwhile. */
 export function takeBackup(home: Home, kind: BackupKind, file = newBackupFile(home, kind)): string {
-  if (existsSync(file)) {
-    throw new BelayError({ layer: "usage", code: "CONFLICT", message: `${file} exists.`, hint: "Name a new file." });
-  }
+  if (existsSync(file)) throw conflict(`${file} exists.`, "Name a new file.");
 
   mkdirSync(home.backups, { recursive: true, mode: 0o700 });
   const draft = `${file}.partial`;
   copyChecked(home.databaseFile, draft, () => restoreAdvice(home));
-  publish(draft, file);
-  removeOldest(home, kind);
+  keep(home, kind, draft, file);
   return file;
 }
 
@@ -132,19 +116,14 @@ async function takeDailyBackup(home: Home): Promise<void> {
     if (isDamage(error)) mark(home.suspectMarker);
     throw error;
   }
+  keep(home, "daily", draft, file);
+}
+
+/** Gives a finished copy its name, and removes the oldest of its kind. */
+function keep(home: Home, kind: BackupKind, draft: string, file: string): void {
   publish(draft, file);
-  removeOldest(home, "daily");
-}
-
-function removeOldest(home: Home, kind: BackupKind): void {
   const ofKind = listBackups(home).filter((backup) => backup.kind === kind);
-  for (const { file } of ofKind.slice(KEPT[kind])) rmSync(file, { force: true });
-}
-
-/** Reads all of the database, and throws if any of it is damaged. */
-export function checkWhole(database: Database, advise: () => string): void {
-  const finding = database.get<Finding>(FIND_DAMAGE);
-  if (finding) throw damaged(database.file, `is damaged (${finding.problem})`, advise());
+  for (const old of ofKind.slice(KEPT[kind])) rmSync(old.file, { force: true });
 }
 
 /** Makes a private, checked copy of `source` as it stands at one moment. A copy that fails is removed. */
@@ -154,8 +133,8 @@ export function copyChecked(source: string, target: string, advise: () => string
     using original = new Database(source, { readOnly: true, advise });
     original.run("VACUUM INTO ?", target);
 
-    using copy = new Database(target, { readOnly: true });
-    checkWhole(copy, advise);
+    using copy = new Database(target, { readOnly: true, advise });
+    copy.checkWhole();
   } catch (error) {
     throw giveUp(error, source, target, advise);
   }
@@ -168,24 +147,14 @@ async function copyCheckedInThread(source: string, target: string, advise: () =>
 
   try {
     createPrivate(target);
-    await queryInThread(source, "VACUUM INTO ?", target);
-
-    const finding = await queryInThread(target, FIND_DAMAGE);
+    const { Worker } = await import("node:worker_threads");
+    const workerData = { source, target, findDamage: FIND_DAMAGE };
+    const thread = new Worker(COPY_THREAD, { eval: true, execArgv: ["--no-warnings"], workerData });
+    const [finding] = await once(thread, "message");
     if (finding) throw damaged(source, `is damaged (${finding.problem})`, advise());
   } catch (error) {
     throw giveUp(explain(error, source), source, target, advise);
   }
-}
-
-async function queryInThread(file: string, sql: string, ...values: string[]): Promise<Finding> {
-  const { Worker } = await import("node:worker_threads");
-  const thread = new Worker(QUERY_THREAD, {
-    eval: true,
-    execArgv: ["--no-warnings"],
-    workerData: { file, sql, values },
-  });
-  const [row] = await once(thread, "message");
-  return row;
 }
 
 /** Damage is the source's, wherever it showed. Any other trouble is with writing the copy. */

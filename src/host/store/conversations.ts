@@ -7,12 +7,6 @@ type Row = Omit<Conversation, "extra" | "state"> & { extra: string; state: strin
 const SELECT = `SELECT id, name, type, model, status, extra, state, created_at AS createdAt, updated_at AS updatedAt
   FROM conversations`;
 
-interface ListPage {
-  /** An `updatedAt`. */
-  before?: number;
-  limit: number;
-}
-
 export class ConversationRows extends Queries {
   readonly #cache = new RowCache<ConversationId, Conversation>(this.database);
 
@@ -26,8 +20,8 @@ export class ConversationRows extends Queries {
     return this.database.all<Row>(sql, workspace ?? null, limit).map(fromRow);
   }
 
-  /** A page goes on past `limit` while the time stays the same, so that the next can begin before that time. */
-  page({ before = Number.MAX_SAFE_INTEGER, limit }: ListPage): Conversation[] {
+  /** It goes on past `limit` while `updatedAt` stays the same, so that the next page can begin before that time. */
+  page({ before = Number.MAX_SAFE_INTEGER, limit }: { before?: number; limit: number }): Conversation[] {
     const last =
       "SELECT updated_at FROM conversations WHERE updated_at < ?1 ORDER BY updated_at DESC LIMIT 1 OFFSET ?2";
     const sql = `${SELECT} WHERE updated_at < ?1 AND updated_at >= coalesce((${last}), -?3)

@@ -1,11 +1,20 @@
-import type { SQLInputValue, StatementSync } from "node:sqlite";
-import { DatabaseSync } from "node:sqlite";
-import type { Failure } from "../../protocol/failure.ts";
+import { DatabaseSync, type SQLInputValue, type StatementSync } from "node:sqlite";
 import { BelayError, messageOf } from "../../protocol/failure.ts";
+import type { Lock } from "../base/locks.ts";
 
 const BUSY_TIMEOUT_MS = 10_000;
 const MAX_CACHED_ROWS = 100;
 const SQLITE = { BUSY: 5, READONLY: 8, IOERR: 10, CORRUPT: 11, FULL: 13, CANTOPEN: 14, NOTADB: 26 };
+
+/** SQLite checks its own structure, but not the text in it, which a bad sector can spoil just as well. */
+export const FIND_DAMAGE = `
+  SELECT integrity_check AS problem FROM pragma_integrity_check WHERE integrity_check != 'ok'
+  UNION ALL SELECT 'an event is unreadable' FROM events WHERE NOT json_valid(data)
+  UNION ALL SELECT 'a conversation is unreadable' FROM conversations WHERE NOT (json_valid(extra) AND json_valid(state))
+  UNION ALL SELECT 'a message is unreadable' FROM messages WHERE NOT json_valid(content)
+  UNION ALL SELECT 'a run is unreadable' FROM runs WHERE NOT json_valid(data)
+  UNION ALL SELECT 'an agent''s history is unreadable' FROM agent_entries WHERE NOT json_valid(data)
+  LIMIT 1`;
 
 interface DatabaseOptions {
   readOnly?: boolean;
@@ -17,6 +26,8 @@ interface DatabaseOptions {
 /** A connection that keeps its statements, explains its failures, and lets transactions nest. */
 export class Database implements Disposable {
   readonly file: string;
+  /** Released on closing. */
+  lock: Lock | undefined;
   readonly #options: DatabaseOptions;
   readonly #sqlite: DatabaseSync;
   readonly #statements = new Map<string, StatementSync>();
@@ -87,8 +98,15 @@ export class Database implements Disposable {
     return this.#invalidations;
   }
 
+  /** Reads all of the database, and throws if any of it is damaged. */
+  checkWhole(): void {
+    const finding = this.get<{ problem: string }>(FIND_DAMAGE);
+    if (finding) throw damaged(this.file, `is damaged (${finding.problem})`, this.#options.advise?.());
+  }
+
   close(): void {
     if (this.#sqlite.isOpen) this.#sqlite.close();
+    this.lock?.release();
   }
 
   [Symbol.dispose](): void {
@@ -169,13 +187,27 @@ export class RowCache<Id, Row> {
 
 /** Turns what SQLite throws about the file or the disk into a failure for a person. Any other error is a bug. */
 export function explain(error: unknown, file: string, advise?: () => string): unknown {
-  const code = ((error as { errcode?: number } | undefined)?.errcode ?? 0) & 0xff;
-  if (code === SQLITE.CORRUPT || code === SQLITE.NOTADB) {
-    return damaged(file, `is damaged (${messageOf(error)})`, advise?.(), error);
-  }
+  const cause = messageOf(error);
+  const failure = (code: string, message: string, hint: string): BelayError =>
+    new BelayError({ layer: "store", code, message, hint }, { cause: error });
 
-  const failure = describe(code, messageOf(error), file);
-  return failure ? new BelayError({ layer: "store", ...failure }, { cause: error }) : error;
+  switch (((error as { errcode?: number } | undefined)?.errcode ?? 0) & 0xff) {
+    case SQLITE.CORRUPT:
+    case SQLITE.NOTADB:
+      return damaged(file, `is damaged (${cause})`, advise?.(), error);
+    case SQLITE.FULL:
+      return failure("DISK_FULL", `The disk that holds ${file} is full.`, "Free some space, then continue.");
+    case SQLITE.BUSY:
+      return failure("BUSY", `Another program keeps ${file} locked.`, "Close it, then try again.");
+    case SQLITE.IOERR:
+    case SQLITE.READONLY:
+    case SQLITE.CANTOPEN: {
+      const hint = "Check its permissions, and that the disk has space.";
+      return failure("DATABASE_UNWRITABLE", `Cannot write to ${file} (${cause}).`, hint);
+    }
+    default:
+      return error;
+  }
 }
 
 /** `finding` completes "The database FILE …". */
@@ -186,27 +218,4 @@ export function damaged(file: string, finding: string, hint?: string, cause?: un
 
 export function isDamage(error: unknown): boolean {
   return error instanceof BelayError && error.failure.code === "DATABASE_DAMAGED";
-}
-
-function describe(code: number, cause: string, file: string): Omit<Failure, "layer"> | undefined {
-  switch (code) {
-    case SQLITE.FULL:
-      return {
-        code: "DISK_FULL",
-        message: `The disk that holds ${file} is full.`,
-        hint: "Free some space, then continue.",
-      };
-    case SQLITE.BUSY:
-      return { code: "BUSY", message: `Another program keeps ${file} locked.`, hint: "Close it, then try again." };
-    case SQLITE.IOERR:
-    case SQLITE.READONLY:
-    case SQLITE.CANTOPEN:
-      return {
-        code: "DATABASE_UNWRITABLE",
-        message: `Cannot write to ${file} (${cause}).`,
-        hint: "Check its permissions, and that the disk has space.",
-      };
-    default:
-      return undefined;
-  }
 }

@@ -20,7 +20,6 @@ export class EventRows extends Queries {
     return this.database.get<{ seq: number | null }>("SELECT max(seq) AS seq FROM events")?.seq ?? 0;
   }
 
-  /** Of one conversation. */
   after(id: ConversationId, seq: number, limit: number): Event[] {
     return this.where("conversation_id = ? AND seq > ? ORDER BY seq LIMIT ?", id, seq, limit);
   }
@@ -41,11 +40,6 @@ export class EventRows extends Queries {
   ofMessage({ conversationId, id }: Pick<Message, "conversationId" | "id">, afterSeq: number): Event[] {
     const clause = "conversation_id = ? AND seq > ? AND data ->> 'messageId' = ? ORDER BY seq";
     return this.where(clause, conversationId, afterSeq, id);
-  }
-
-  /** Of all conversations, both ends left out. */
-  between(afterSeq: number, beforeSeq: number): Event[] {
-    return this.where("seq > ? AND seq < ? ORDER BY seq", afterSeq, beforeSeq);
   }
 
   where(clause: string, ...values: (string | number)[]): Event[] {

@@ -3,9 +3,8 @@ import type { Event, Live } from "../../protocol/events.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import { LIVE_OUTPUT_CHARS } from "../../protocol/reducer/snapshot.ts";
 import type { Log } from "../base/log/log.ts";
-import type { ConversationRows } from "./conversations.ts";
 import type { Database } from "./database.ts";
-import type { EventRows } from "./events.ts";
+import type { Tables } from "./store.ts";
 
 const POLL_MS = 100;
 
@@ -15,8 +14,7 @@ type EventListener = (event: Event, changed?: Conversation) => void;
 /** Tells listeners of every event once and in order, whichever process stored it. */
 export class Feed {
   readonly #database: Database;
-  readonly #events: EventRows;
-  readonly #conversations: ConversationRows;
+  readonly #tables: Tables;
   readonly #log: Log;
   readonly #eventListeners = new Set<EventListener>();
   readonly #ownListeners = new Set<(event: Event) => void>();
@@ -29,12 +27,11 @@ export class Feed {
   #heardSeq: number;
   #invalidations: number | undefined;
 
-  constructor(database: Database, events: EventRows, conversations: ConversationRows, log: Log) {
+  constructor(database: Database, tables: Tables, log: Log) {
     this.#database = database;
-    this.#events = events;
-    this.#conversations = conversations;
+    this.#tables = tables;
     this.#log = log;
-    this.#heardSeq = events.lastSeq();
+    this.#heardSeq = tables.events.lastSeq();
     this.#poll = setInterval(() => this.#safely(() => this.#followOthers()), POLL_MS).unref();
   }
 
@@ -55,7 +52,7 @@ export class Feed {
   }
 
   eventsAfter(id: ConversationId, seq: number, limit: number): Event[] {
-    return this.#events.after(id, seq, limit);
+    return this.#tables.events.after(id, seq, limit);
   }
 
   /** What the calls that are running have printed lately, which is not stored until they end. */
@@ -99,12 +96,12 @@ export class Feed {
 
   /** Each conversation that the missed events touch is reported as it stands now, with the last of them. */
   #catchUp(beforeSeq: number): void {
-    const missed = this.#events.between(this.#heardSeq, beforeSeq);
+    const missed = this.#tables.events.where("seq > ? AND seq < ? ORDER BY seq", this.#heardSeq, beforeSeq);
     const lastOf = new Map(missed.map((event) => [event.conversationId, event]));
 
     for (const event of missed) {
       const isLast = lastOf.get(event.conversationId) === event;
-      this.#outbox.push({ event, changed: isLast ? this.#conversations.get(event.conversationId) : undefined });
+      this.#outbox.push({ event, changed: isLast ? this.#tables.conversations.get(event.conversationId) : undefined });
       this.#heardSeq = event.seq;
     }
   }

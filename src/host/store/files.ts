@@ -1,16 +1,5 @@
-import {
-  chmodSync,
-  closeSync,
-  existsSync,
-  fsyncSync,
-  openSync,
-  renameSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-} from "node:fs";
+import { closeSync, existsSync, fsyncSync, openSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import type { Home } from "../base/home.ts";
 
 /** A database's own file, then those that SQLite keeps beside it. */
 export const DATABASE_SUFFIXES = ["", "-wal", "-shm", "-journal"] as const;
@@ -20,13 +9,6 @@ export function publish(temporary: string, file: string): void {
   flush(temporary, "r+");
   renameSync(temporary, file);
   if (process.platform !== "win32") flush(dirname(file), "r");
-}
-
-export function keepPrivate({ databaseFile }: Home): void {
-  for (const file of DATABASE_SUFFIXES.map((suffix) => databaseFile + suffix)) {
-    const stats = statSync(file, { throwIfNoEntry: false });
-    if (stats?.isFile() && stats.mode & 0o077) chmodSync(file, stats.mode & 0o700);
-  }
 }
 
 /** A marker is an empty file, which a full disk still has room for. */

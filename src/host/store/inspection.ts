@@ -1,6 +1,5 @@
 import type { Event } from "../../protocol/events.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
-import { checkWhole } from "./backups.ts";
 import { Database } from "./database.ts";
 import { Tables } from "./store.ts";
 
@@ -18,15 +17,12 @@ END`;
 
 /** A connection that can only read, for finding out what went wrong. It takes no lock on the home. */
 export class Inspection extends Tables implements Disposable {
-  readonly #advise: () => string;
-
   constructor(file: string, advise: () => string) {
     super(new Database(file, { readOnly: true, advise }));
-    this.#advise = advise;
   }
 
   checkWhole(): void {
-    checkWhole(this.database, this.#advise);
+    this.database.checkWhole();
   }
 
   /** Events that tell of a fault, or of its mending. The latest first. */

@@ -1,22 +1,16 @@
-import { existsSync, rmSync, statSync } from "node:fs";
+import { chmodSync, existsSync, rmSync, statSync } from "node:fs";
 import { BelayError } from "../../protocol/failure.ts";
 import type { Home } from "../base/home.ts";
-import type { Lock } from "../base/locks.ts";
 import { lockForOpening, shareHome, takeSoleUse } from "../base/locks.ts";
-import { checkWhole, listBackups, restoreAdvice, takeBackup } from "./backups.ts";
+import { listBackups, restoreAdvice, takeBackup } from "./backups.ts";
 import { Database, damaged } from "./database.ts";
-import { createPrivate, keepPrivate, mark, publish } from "./files.ts";
+import { createPrivate, DATABASE_SUFFIXES, mark, publish } from "./files.ts";
 import { MIGRATIONS } from "./migrations.ts";
 
 const OWN_TABLES = ["events", "conversations", "messages", "effects"];
 
-export interface OpenDatabase {
-  database: Database;
-  /** Shared by every process that uses the home. A migration or a restore waits until it can have it alone. */
-  lock: Pick<Lock, "release">;
-}
-
-export function openDatabase(home: Home, migrations = MIGRATIONS): OpenDatabase {
+/** Until it is closed, it holds a lock that all users of the home share. A migration or a restore needs that alone. */
+export function openDatabase(home: Home, migrations = MIGRATIONS): Database {
   const advise = (): string => restoreAdvice(home);
 
   // Processes that start together take turns here, so that one migrates and the others find it done.
@@ -36,7 +30,8 @@ export function openDatabase(home: Home, migrations = MIGRATIONS): OpenDatabase 
 
   const database = new Database(home.databaseFile, { advise, onDamage: () => mark(home.suspectMarker) });
   database.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON");
-  return { database, lock: shareHome(home) };
+  database.lock = shareHome(home);
+  return database;
 }
 
 export function isUnused(home: Home): boolean {
@@ -51,10 +46,17 @@ function create(home: Home, migrations: readonly string[]): void {
   publish(home.draftDatabaseFile, home.databaseFile);
 }
 
+function keepPrivate({ databaseFile }: Home): void {
+  for (const file of DATABASE_SUFFIXES.map((suffix) => databaseFile + suffix)) {
+    const stats = statSync(file, { throwIfNoEntry: false });
+    if (stats?.isFile() && stats.mode & 0o077) chmodSync(file, stats.mode & 0o700);
+  }
+}
+
 /** Reading all of the file is too slow for every start, so it is done only once something has found damage. */
 function clearSuspicion(home: Home, advise: () => string): void {
   using database = new Database(home.databaseFile, { readOnly: true, advise });
-  checkWhole(database, advise);
+  database.checkWhole();
   rmSync(home.suspectMarker, { force: true });
 }
 
@@ -74,7 +76,11 @@ export function readFormat(file: string, newest: number, advise: () => string): 
   const format = database.get<{ user_version: number }>("PRAGMA user_version")?.user_version ?? 0;
   const own = OWN_TABLES.filter((table) => tables.includes(table));
 
-  if (format > newest && (own.length > 0 || tables.length === 0)) throw tooNew(file, format, newest);
+  if (format > newest && (own.length > 0 || tables.length === 0)) {
+    const message = `${file} is from a newer release of Belay (format ${format}; this one reads up to ${newest}), and has been left as it is.`;
+    const hint = 'Upgrade Belay, or run "belay restore" to go back to a backup from before the upgrade.';
+    throw new BelayError({ layer: "store", code: "DATABASE_TOO_NEW", message, hint });
+  }
   if (format < 1 || own.length < OWN_TABLES.length) throw damaged(file, "is not one of Belay's", advise());
 
   // SQLite notices missing pages, but pads a part of one with zeros. With a log, the page may be whole in there.
@@ -99,13 +105,4 @@ export function applyMigrations(file: string, migrations: readonly string[], app
     const hint = "Nothing was changed, so the earlier release of Belay can still use it.";
     throw new BelayError({ layer: "store", code: "MIGRATION_FAILED", message, hint }, { cause: error });
   }
-}
-
-function tooNew(file: string, format: number, newest: number): BelayError {
-  return new BelayError({
-    layer: "store",
-    code: "DATABASE_TOO_NEW",
-    message: `${file} is from a newer release of Belay (format ${format}; this one reads up to ${newest}), and has been left as it is.`,
-    hint: 'Upgrade Belay, or run "belay restore" to go back to a backup from before the upgrade.',
-  });
 }

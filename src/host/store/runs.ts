@@ -1,8 +1,10 @@
 import type { Run } from "../../protocol/conversations.ts";
+import type { Effect, EffectState, Evidence } from "../../protocol/effects.ts";
 import type { Event } from "../../protocol/events.ts";
-import type { ConversationId, RunId } from "../../protocol/ids.ts";
+import type { ConversationId, MessageId, OperationId, RunId } from "../../protocol/ids.ts";
 import type { Approval } from "../../protocol/permission.ts";
 import { reduceRun, startRun } from "../../protocol/reducer/conversation.ts";
+import type { Spent, UsageRow } from "../../protocol/usage.ts";
 import { Queries, RowCache } from "./database.ts";
 
 const INSERT = "INSERT INTO runs (id, conversation_id, seq, turn, asked_in, data) VALUES (?, ?, ?, ?, ?, ?)";
@@ -76,5 +78,87 @@ export class ApprovalRows extends Queries {
     } else if (event.type === "approval.ended") {
       this.database.run("DELETE FROM approvals WHERE id = ?", event.approvalId);
     }
+  }
+}
+
+const COLUMNS = `operation_id AS operationId, conversation_id AS conversationId, run_id AS runId,
+  tool_call_id AS toolCallId, tool, target, state, created_at AS createdAt, settled_at AS settledAt`;
+const SETTLE = "ON CONFLICT (operation_id) DO UPDATE SET state = excluded.state, settled_at = excluded.settled_at";
+
+export interface LedgerRow extends Effect {
+  messageId: MessageId;
+  index: number;
+  evidence?: Evidence;
+}
+
+/** One row for each call that can change something. The table's unique key refuses to start a call twice. */
+export class Ledger extends Queries {
+  list({ conversationId, state }: { conversationId?: ConversationId; state?: EffectState } = {}): Effect[] {
+    const ofConversation = conversationId ? "conversation_id = ?1" : "?1 IS NULL";
+    const sql = `SELECT ${COLUMNS} FROM effects WHERE ${ofConversation} AND (?2 IS NULL OR state = ?2) ORDER BY rowid`;
+    return this.database.all(sql, conversationId ?? null, state ?? null);
+  }
+
+  get(id: OperationId): LedgerRow | undefined {
+    const sql = `SELECT ${COLUMNS}, message_id AS messageId, call_index AS "index", evidence FROM effects WHERE operation_id = ?`;
+    const row = this.database.get<Omit<LedgerRow, "evidence"> & { evidence: string | null }>(sql, id);
+    return row && { ...row, evidence: row.evidence ? JSON.parse(row.evidence) : undefined };
+  }
+
+  apply(event: Event): void {
+    if (event.type === "effect.resolved") {
+      this.database.run("UPDATE effects SET state = ? WHERE operation_id = ?", event.state, event.operationId);
+    }
+    if (event.type !== "call.started" && event.type !== "call.settled") return;
+
+    const { operationId, conversationId, runId, messageId, index, toolCallId, tool, target, at } = event;
+    if (!operationId || !runId) return;
+
+    const started = event.type === "call.started";
+    const evidence = started && event.evidence ? JSON.stringify(event.evidence) : null;
+    this.database.run(
+      `INSERT INTO effects (operation_id, conversation_id, run_id, message_id, call_index, tool_call_id, tool, target,
+         state, evidence, created_at, settled_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ${started ? "" : SETTLE}`,
+      ...[operationId, conversationId, runId, messageId, index, toolCallId, tool, target ?? ""],
+      ...[started ? "started" : event.state, evidence, at, started ? null : at],
+    );
+  }
+}
+
+const TOKENS = "input + output + cache_read + cache_write";
+
+/** YYYY-MM-DD, in this machine's time zone. */
+export function dayOf(at: number): string {
+  return new Date(at - new Date(at).getTimezoneOffset() * 60_000).toISOString().slice(0, 10);
+}
+
+/** One row for each request to a provider, for sums across conversations. */
+export class RequestRows extends Queries {
+  spentOn(day: string): Spent {
+    const sql = `SELECT total(cost) AS dollars, total(${TOKENS}) AS tokens FROM requests WHERE day = ?`;
+    return this.database.get<Spent>(sql, day) as Spent;
+  }
+
+  since(day: string): UsageRow[] {
+    return this.database.all(
+      `SELECT day, route, model, purpose, cause, count(*) AS requests, sum(input) AS input, sum(output) AS output,
+         sum(cache_read) AS cacheRead, sum(cache_write) AS cacheWrite, total(cost) AS cost,
+         sum(cost IS NULL AND ${TOKENS} > 0) AS unpriced, sum(estimated) AS estimated,
+         total(waited_ms) AS waitedMs, total(duration_ms) AS durationMs
+       FROM requests WHERE day >= ? GROUP BY day, route, model, purpose, cause`,
+      day,
+    );
+  }
+
+  apply(event: Event): void {
+    if (event.type !== "llm/request") return;
+
+    const { seq, at, conversationId, runId, purpose, attempt } = event;
+    const { route, model, account, cause, outcome, input, output, cacheRead, cacheWrite, cost } = attempt;
+    this.database.run(
+      "INSERT INTO requests VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      ...[seq, at, dayOf(at), conversationId, runId ?? null, route, model, account ?? null, purpose, cause, outcome],
+      ...[input, output, cacheRead, cacheWrite, cost, Number(attempt.estimated), attempt.waitedMs, attempt.durationMs],
+    );
   }
 }

@@ -7,15 +7,12 @@ import { reduceConversation, startConversation } from "../../protocol/reducer/co
 import { startMessage } from "../../protocol/reducer/message.ts";
 import type { Log } from "../base/log/log.ts";
 import { ConversationRows, OwnerRows } from "./conversations.ts";
-import { Queries } from "./database.ts";
+import { type Database, Queries } from "./database.ts";
 import { EntryRows } from "./entries.ts";
 import { EventRows } from "./events.ts";
 import { Feed } from "./feed.ts";
-import { Ledger } from "./ledger.ts";
 import { MessageRows } from "./messages.ts";
-import type { OpenDatabase } from "./open.ts";
-import { RequestRows } from "./requests.ts";
-import { ApprovalRows, RunRows } from "./runs.ts";
+import { ApprovalRows, Ledger, RequestRows, RunRows } from "./runs.ts";
 import { SearchIndex } from "./search.ts";
 
 const PAGE_SIZE = 100;
@@ -39,15 +36,13 @@ export class Tables extends Queries {
 export class Store extends Tables {
   readonly search: SearchIndex;
   readonly feed: Feed;
-  readonly #lock: OpenDatabase["lock"];
   /** Set during `inBulk`. Of the work with one key, only the last is done. */
   #deferred: Map<string, () => void> | undefined;
 
-  constructor({ database, lock }: OpenDatabase, log: Log) {
+  constructor(database: Database, log: Log) {
     super(database);
-    this.#lock = lock;
     this.search = new SearchIndex(database, this.messages, log);
-    this.feed = new Feed(database, this.events, this.conversations, log);
+    this.feed = new Feed(database, this, log);
 
     // A process that has exited may have left some.
     this.feed.onEvent(({ type }) => type === "run.started" && this.search.wake());
@@ -116,7 +111,6 @@ export class Store extends Tables {
     this.feed.close();
     this.search.close();
     this.database.close();
-    this.#lock.release();
   }
 
   #derive(event: Event, before: Conversation | undefined): Conversation | undefined {

@@ -1,14 +1,14 @@
 import { existsSync } from "node:fs";
 import { cp, lstat } from "node:fs/promises";
 import type { Conversation } from "../../../protocol/conversations.ts";
-import { BelayError, conflict, notFound } from "../../../protocol/failure.ts";
+import { conflict, notFound } from "../../../protocol/failure.ts";
 import { type ConversationId, type MessageId, newId } from "../../../protocol/ids.ts";
 import type { Forked, ForkRequest } from "../../../protocol/library.ts";
 import type { Message, MessageBody } from "../../../protocol/messages.ts";
 import { requireAbility } from "../../agents/driver.ts";
 import { type ConversationFolders, conversationFolders } from "../../base/home.ts";
 import type { Store } from "../../store/store.ts";
-import { type BranchPoint, noteOfLaterChanges, pointBefore } from "../branches.ts";
+import { type BranchPoint, findMessage, noteOfLaterChanges, pointBefore } from "../branches.ts";
 import type { ConversationParts } from "../conversations.ts";
 import { type CopiedMessage, type CopiedRun, type Copy, createCopy } from "./copy.ts";
 
@@ -27,24 +27,25 @@ export async function fork(parts: ConversationParts, id: ConversationId, request
   });
 }
 
-async function forkNow(
-  parts: ConversationParts,
-  id: ConversationId,
-  { messageId, where }: ForkRequest,
-): Promise<Forked> {
+async function forkNow(parts: ConversationParts, id: ConversationId, request: ForkRequest): Promise<Forked> {
+  const { messageId, where } = request;
   const { home, store, runtimes } = parts;
   const source = store.conversation(id);
   const driver = runtimes.driver(source.type);
   requireAbility(driver, "branch");
-  refuseIfUnresolved(source);
 
-  const message = store.messages.get(messageId);
-  if (message?.conversationId !== id) throw notFound("The conversation has no such message.");
+  // A fork has no ledger, so it would escape the hold that such a call puts on the conversation.
+  if (source.state.unresolved > 0) {
+    const hint = "Resolve it first, on its card or with belay effects.";
+    throw conflict("Nobody knows yet whether a call of this conversation ran, and a fork could repeat it.", hint);
+  }
+
+  const message = findMessage(store, id, messageId);
   if (where === "before" && message.position !== "right") {
     throw conflict("Only a message of the person's can be forked before. Fork at this one instead.");
   }
 
-  const point = where === "before" ? pointBefore(store, driver, id, messageId) : pointAt(store, message);
+  const point = where === "before" ? pointBefore(store, driver, message) : pointAt(store, message);
   const copy = copyUpTo(store, source, point);
   const from = conversationFolders(home, id);
   const conversation = await createCopy(parts, async (forkId) => {
@@ -56,17 +57,6 @@ async function forkNow(
 
   const { content: text, attachedFiles: files = [], attachedDirs: folders = [] } = message.content;
   return { conversation, draft: movePaths({ text, files, folders }, from, conversationFolders(home, conversation.id)) };
-}
-
-/** A fork has no ledger, so it would escape the hold that such a call puts on the conversation. */
-function refuseIfUnresolved({ state }: Conversation): void {
-  if (state.unresolved === 0) return;
-  throw new BelayError({
-    layer: "usage",
-    code: "CONFLICT",
-    message: "Nobody knows yet whether a call of this conversation ran, and a fork could repeat it.",
-    hint: "Resolve it first, on its card or with belay effects.",
-  });
 }
 
 function pointAt(store: Store, message: Message): BranchPoint {

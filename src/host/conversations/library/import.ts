@@ -13,11 +13,9 @@ import type { ConversationParts } from "../conversations.ts";
 import { TOUR_MODEL } from "../tour/tour.ts";
 import { type Copy, createCopy } from "./copy.ts";
 import { toRuns } from "./pi/runs.ts";
-import { readSession, type Session, type SessionNode } from "./pi/session.ts";
+import { type ParsedEntry, readSession, type Session, type SessionNode } from "./pi/session.ts";
 
 const MAX_NAME_CHARS = 200;
-
-type ParsedEntry = NonNullable<SessionNode["parsed"]>;
 
 /** Whatever the file says, the conversation starts in Default mode, with no network and no attached folder. */
 export async function importSession(parts: ConversationParts, request: ImportRequest): Promise<Imported> {
@@ -68,11 +66,8 @@ function currentBranch(nodes: SessionNode[]): ParsedEntry[] {
 
 async function findFolder(home: Home, { cwd, notices }: Session): Promise<string | undefined> {
   const folder = cwd && (await resolveFolder(home, cwd).catch(ifRefused));
-  if (cwd && !folder) {
-    notices.push(
-      `The session's folder ${cwd} is gone or cannot be used, so the conversation has an empty one of its own.`,
-    );
-  }
+  const notice = `The session's folder ${cwd} is gone or cannot be used, so the conversation has an empty one of its own.`;
+  if (cwd && !folder) notices.push(notice);
   return folder || undefined;
 }
 
@@ -97,10 +92,8 @@ async function findModel(driver: AgentDriver, branch: ParsedEntry[], notices: st
 function findName(nodes: SessionNode[], runs: Copy["runs"]): string {
   const info = nodes.map(({ parsed }) => parsed).findLast((parsed) => parsed?.type === "session_info");
   const first = runs.map(({ messages }) => messages[0]).find((message) => message?.position === "right")?.body;
-  return (
-    oneLine(info?.name?.slice(0, MAX_NAME_CHARS) ?? "") ||
-    titleFrom(first?.type === "text" ? first.content.content : "")
-  );
+  const name = oneLine(info?.name?.slice(0, MAX_NAME_CHARS) ?? "");
+  return name || titleFrom(first?.type === "text" ? first.content.content : "");
 }
 
 function ifRefused(error: unknown): undefined {

@@ -16,11 +16,8 @@ export function search(store: Store, { text, conversationId, before, limit = PAG
   const anyWord = new RegExp(patterns.join("|"), "giu");
   const eachWord = patterns.map((pattern) => new RegExp(pattern, "iu"));
 
-  const seqs = store.search.find(words, {
-    conversationId,
-    before: before ?? Number.MAX_SAFE_INTEGER,
-    limit: limit + 1,
-  });
+  const page = { conversationId, before: before ?? Number.MAX_SAFE_INTEGER, limit: limit + 1 };
+  const seqs = store.search.find(words, page);
   const messages = store.messages.withSeqs(seqs.slice(0, limit)).map((message) => toHit(store, message, anyWord));
 
   const names = (before === undefined && !conversationId ? store.conversations.names() : [])
@@ -50,9 +47,6 @@ function excerpt(text: string, anyWord: RegExp): string {
 }
 
 function mark(text: string, anyWord: RegExp): Snippet {
-  const ranges = Array.from(text.matchAll(anyWord), ({ index, 0: match }) => ({
-    start: index,
-    end: index + match.length,
-  }));
-  return { text, ranges };
+  const matches = [...text.matchAll(anyWord)];
+  return { text, ranges: matches.map(({ index, 0: match }) => ({ start: index, end: index + match.length })) };
 }

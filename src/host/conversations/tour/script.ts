@@ -91,12 +91,8 @@ export function nextMove(messages: Message[]): Move {
   const results = messages.filter((message) => message.role === "toolResult");
   for (const step of STEPS) {
     const result = results.findLast(({ toolCallId }) => toolCallId.startsWith(`tour_${step.id}_`));
-    const call: ToolCall = {
-      type: "toolCall",
-      id: `tour_${step.id}_${messages.length}`,
-      name: step.tool,
-      arguments: step.args,
-    };
+    const id = `tour_${step.id}_${messages.length}`;
+    const call: ToolCall = { type: "toolCall", id, name: step.tool, arguments: step.args };
 
     if (!result) return { text: step.text, call };
     if (!result.isError && step.expected.test(textOf(result))) continue;

@@ -2,7 +2,7 @@ import type { Conversation } from "../../../protocol/conversations.ts";
 import type { Failure } from "../../../protocol/failure.ts";
 import { totalTokens } from "../../../protocol/reducer/usage.ts";
 import type { Budgets, Renewal, Spent } from "../../../protocol/usage.ts";
-import { dayOf } from "../../store/requests.ts";
+import { dayOf } from "../../store/runs.ts";
 import type { Store } from "../../store/store.ts";
 import type { ResolvedModel } from "../models.ts";
 

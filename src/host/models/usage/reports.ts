@@ -1,7 +1,7 @@
 import type { ConversationId } from "../../../protocol/ids.ts";
 import type { ConversationUsage, UsageReport } from "../../../protocol/usage.ts";
 import type { Settings } from "../../base/config/settings.ts";
-import { dayOf } from "../../store/requests.ts";
+import { dayOf } from "../../store/runs.ts";
 import type { Store } from "../../store/store.ts";
 import { findOverruns } from "./budgets.ts";
 

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { Entry } from "../../../../protocol/entries.ts";
-import { BelayError } from "../../../../protocol/failure.ts";
+import { type BelayError, usageError } from "../../../../protocol/failure.ts";
 import { MAX_IMPORT_BYTES, MAX_IMPORT_ENTRIES } from "../../../../protocol/library.ts";
 import { isNestedTooDeeply, MAX_ENTRY_NESTING } from "../../../../protocol/nesting.ts";
 
@@ -60,6 +60,7 @@ const ParsedEntry = z.discriminatedUnion("type", [
   z.object({ type: z.literal("thinking_level_change"), thinkingLevel: z.string() }),
   z.object({ type: z.literal("session_info"), name: z.string().optional() }),
 ]);
+export type ParsedEntry = z.infer<typeof ParsedEntry>;
 
 const KNOWN_TYPES = new Set<string>(ParsedEntry.options.map(({ shape }) => shape.type.value));
 
@@ -67,7 +68,7 @@ export interface SessionNode {
   /** As the file has it. */
   entry: Entry;
   /** The fields that Belay reads. Absent for the other kinds of entry, which are only kept. */
-  parsed?: z.infer<typeof ParsedEntry>;
+  parsed?: ParsedEntry;
   parent?: SessionNode;
   children: SessionNode[];
 }
@@ -80,7 +81,8 @@ export interface Session {
 }
 
 export function checkSessionSize(bytes: number): void {
-  if (bytes > MAX_IMPORT_BYTES) throw tooLarge(`The file is larger than ${MAX_IMPORT_BYTES / 2 ** 20} MiB.`);
+  if (bytes > MAX_IMPORT_BYTES)
+    throw usageError("TOO_LARGE", `The file is larger than ${MAX_IMPORT_BYTES / 2 ** 20} MiB.`);
 }
 
 /** Only the last line may be broken, as a crash leaves it. */
@@ -109,7 +111,7 @@ function readLines(content: string): { text: string; number: number }[] {
 
   for (const { 0: text, index } of content.matchAll(/\S[^\r\n]*/g)) {
     if (lines.length > MAX_IMPORT_ENTRIES) {
-      throw tooLarge(`The file has more than ${MAX_IMPORT_ENTRIES.toLocaleString("en")} entries.`);
+      throw usageError("TOO_LARGE", `The file has more than ${MAX_IMPORT_ENTRIES.toLocaleString("en")} entries.`);
     }
     for (; position < index; position++) {
       if (content[position] === "\n" || (content[position] === "\r" && content[position + 1] !== "\n")) number++;
@@ -121,19 +123,27 @@ function readLines(content: string): { text: string; number: number }[] {
 }
 
 function readHeader(text: string | undefined): z.infer<typeof Header> {
-  if (text === undefined) throw badSession("The file is empty.");
+  if (text === undefined) throw usageError("BAD_SESSION", "The file is empty.");
 
   const { data: header } = Header.safeParse(parseJson(text));
-  if (!header) throw badSession('This is no session of Pi\'s: its first line is not a JSON object of type "session".');
+  if (!header)
+    throw usageError(
+      "BAD_SESSION",
+      'This is no session of Pi\'s: its first line is not a JSON object of type "session".',
+    );
   if (header.version === SESSION_VERSION) return header;
 
   const hint = header.version < SESSION_VERSION ? "Open it once in Pi, which upgrades it." : "Update Belay.";
-  throw badSession(`The session is of version ${header.version}, and Belay reads version ${SESSION_VERSION}.`, hint);
+  throw usageError(
+    "BAD_SESSION",
+    `The session is of version ${header.version}, and Belay reads version ${SESSION_VERSION}.`,
+    hint,
+  );
 }
 
 function addNode(nodes: Map<string, SessionNode>, value: unknown, line: number): void {
   if (isNestedTooDeeply(value, MAX_ENTRY_NESTING)) {
-    throw tooLarge(`Line ${line} of the file is nested more than ${MAX_ENTRY_NESTING} levels deep.`);
+    throw usageError("TOO_LARGE", `Line ${line} of the file is nested more than ${MAX_ENTRY_NESTING} levels deep.`);
   }
 
   const entry = parse(NamedEntry, value, line);
@@ -167,13 +177,5 @@ function parseJson(text: string | undefined): unknown {
 }
 
 function damaged(line: number, cause: string): BelayError {
-  return badSession(`Line ${line} of the file is damaged: ${cause}.`, "Nothing was imported.");
-}
-
-function badSession(message: string, hint?: string): BelayError {
-  return new BelayError({ layer: "usage", code: "BAD_SESSION", message, hint });
-}
-
-function tooLarge(message: string): BelayError {
-  return new BelayError({ layer: "usage", code: "TOO_LARGE", message });
+  return usageError("BAD_SESSION", `Line ${line} of the file is damaged: ${cause}.`, "Nothing was imported.");
 }
