@@ -9,7 +9,7 @@ import type { Entry } from "./entry.ts";
 export const LARGE_BYTES = 512 * 1024;
 /** Smaller files are most of a project's files and few of its bytes, and each would pay for a compressor's start. */
 const MIN_COMPRESSED_BYTES = 4096;
-const BATCH = { bytes: 2_000_000, count: 2000 };
+const BATCH = { bytes: 5_000_000, count: 4000 };
 const MAX_CACHED_ENTRIES = 250_000;
 
 /** A scanned folder. The latest is also the cache that spares a scan from reading files that have not changed. */

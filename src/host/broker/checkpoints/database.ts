@@ -61,7 +61,7 @@ export function openCheckpointDatabase(file: string): Database {
       const message = `${file} was written by a newer release of Belay.`;
       throw new BelayError({ layer: "store", code: "DATABASE_TOO_NEW", message });
     }
-    if (version() === 0) database.exec("PRAGMA auto_vacuum = INCREMENTAL");
+    if (version() === 0) database.exec("PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL");
     database.exec(`
       PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;
       PRAGMA journal_size_limit = 8000000; PRAGMA cache_size = -8000`);

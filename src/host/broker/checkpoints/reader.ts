@@ -7,6 +7,7 @@ import {
   readFile,
   readFileSync,
   readlinkSync,
+  readSync,
   realpathSync,
   type Stats,
 } from "node:fs";
@@ -21,6 +22,10 @@ const REFUSED = new Set(["EACCES", "EPERM", "ENAMETOOLONG"]);
 
 /** A second write within one tick of the file system's clock can leave the status as it was. */
 const TICK_MS = { fine: 50, wholeSeconds: 2100 };
+
+/** Spares the disk a write for each file that is read. Only Linux has it, and only for a file's owner. */
+const NO_ACCESS_TIME = constants.O_NOATIME ?? 0;
+const OWN_USER = process.geteuid?.();
 
 /** Reads single paths into entries, and keeps a copy of each file. It never follows a link. */
 export class Reader {
@@ -56,21 +61,26 @@ export class Reader {
     if (stats.size > this.maxFileBytes) return uncopied("oversized", stats);
 
     const settled = isSettled(stats);
-    const bytes = await readRegular(path, this.maxFileBytes);
+    const bytes = await readRegular(path, this.maxFileBytes, stats.uid === OWN_USER ? NO_ACCESS_TIME : 0);
     if (!bytes) return uncopied("unreadable", stats);
     return { kind: "file", mode, hash: await this.copies.save(bytes), stamp: settled ? stampOf(stats) : undefined };
   }
 }
 
 /** Gives nothing if the path has meanwhile become something else, or leads elsewhere. */
-export async function readRegular(path: string, maxBytes: number): Promise<Buffer | undefined> {
-  const descriptor = openSync(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+export async function readRegular(path: string, maxBytes: number, flags = 0): Promise<Buffer | undefined> {
+  const descriptor = openSync(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK | flags);
   try {
     const stats = fstatSync(descriptor);
     const opened =
       process.platform === "linux" ? readlinkSync(`/proc/self/fd/${descriptor}`) : realpathSync.native(path);
     if (!stats.isFile() || stats.size > maxBytes || opened !== path) return undefined;
-    return stats.size < LARGE_BYTES ? readFileSync(descriptor) : await promisify(readFile)(descriptor);
+    if (stats.size >= LARGE_BYTES) return await promisify(readFile)(descriptor);
+
+    // Asking for a byte more shows in the same call that the file ends where its status says.
+    const room = Buffer.allocUnsafe(stats.size + 1);
+    const read = readSync(descriptor, room, 0, room.length, 0);
+    return read === stats.size ? room.subarray(0, read) : readFileSync(descriptor);
   } finally {
     closeSync(descriptor);
   }
@@ -90,6 +100,10 @@ export function uncopied(cause: UncopiedCause, stats: Stats): Entry {
 
 export function stampOf({ ino, size, mtimeMs, ctimeMs }: Stats): string {
   return `${ino} ${size} ${mtimeMs} ${ctimeMs}`;
+}
+
+export function sizeIn(stamp: string): number {
+  return Number.parseInt(stamp.slice(stamp.indexOf(" ")), 10);
 }
 
 /** Whether any change from now on is sure to change the stamp. Ask before reading what the stamp is to stand for. */

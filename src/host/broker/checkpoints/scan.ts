@@ -6,7 +6,8 @@ import type { Listing, Tree } from "./copies.ts";
 import { ABSENT, type Entry } from "./entry.ts";
 import type { Gap } from "./gaps.ts";
 import { IgnoreRules, rulesOf } from "./ignored.ts";
-import { entryAfter, isMangled, isOwnData, isSettled, type Reader, stampOf, uncopied } from "./reader.ts";
+import { type LookAhead, lookAhead } from "./look-ahead.ts";
+import { entryAfter, isMangled, isOwnData, isSettled, type Reader, sizeIn, stampOf, uncopied } from "./reader.ts";
 
 const BARE_REPOSITORY = ["HEAD", "objects", "refs"];
 const NAMES_PER_STEP = 64;
@@ -34,6 +35,7 @@ export class Scan {
   readonly #hidden: Map<string, string[]>;
   /** The device of the root, if the times of its folders can be trusted. */
   #exactDevice: number | undefined;
+  #ahead: LookAhead | undefined;
   #entries = 0;
   #bytes = 0;
 
@@ -64,6 +66,8 @@ export class Scan {
 
     const isExact = process.platform === "linux" && EXACT_FILE_SYSTEMS.includes(statfsSync(this.#root).type);
     if (isExact) this.#exactDevice = stats.dev;
+    using ahead = await lookAhead(this.#reader.copies, this.#root, earlier);
+    this.#ahead = ahead;
     return await this.#folder(this.#root, stats, earlier, new IgnoreRules(this.#root));
   }
 
@@ -77,6 +81,7 @@ export class Scan {
 
     const rules = await rulesOf(folder, names, outer);
     const sameRules = old.rules === rules.key;
+    const isVouchedFor = this.#ahead?.take(folder) && sameRules;
     const hidden = this.#hidden.get(folder);
     const prefix = folder + sep;
     const updates = { rules: rules.key, entries: new Map<string, Entry>() };
@@ -89,6 +94,13 @@ export class Scan {
       if (isOwnData(name) || hidden?.includes(path)) continue;
 
       const was = old.entries.get(name) ?? ABSENT;
+      const knownBytes = isVouchedFor && was.kind === "file" && was.stamp ? sizeIn(was.stamp) : Infinity;
+      if (knownBytes <= this.#reader.maxFileBytes) {
+        this.#bytes += knownBytes;
+        present.push(name);
+        continue;
+      }
+
       let entry = was;
       let now: Stats | undefined;
       try {
