@@ -1,6 +1,7 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { classifyCommand, ROWS } from "../../src/host/broker/policy/risk/command.ts";
+import { classifyCommand } from "../../src/host/broker/policy/risk/command.ts";
+import { ROWS } from "../../src/host/broker/policy/risk/programs.ts";
 import { WRAPPERS } from "../../src/host/broker/policy/risk/script.ts";
 import { quoted, RISKS } from "./situation.ts";
 

@@ -13,6 +13,7 @@ export const VERDICT_LIFETIME_MS = 10 * 60_000;
 
 export type Allowed = { kind: "allowed"; decision: Decision; target: string; prepared: Prepared };
 export type Denied = { kind: "denied"; decision: Decision; target: string; preview?: Preview };
+type Asking = Extract<Ruling, { kind: "ask" }>;
 
 /** A decision on one call of the batch. It holds only for this target and these arguments, and for a while. */
 interface Verdict extends Pick<Proposal, "fingerprint"> {
@@ -28,7 +29,7 @@ interface Question extends Pick<Prepared, "preview" | "basis"> {
   index: number;
   call: CallRequest;
   proposal: Proposal;
-  ruling: Extract<Ruling, { kind: "ask" }>;
+  ruling: Asking;
 }
 
 interface AuthorizerOptions {
@@ -152,12 +153,7 @@ function toDenied({ decision, target, shown }: Verdict): Denied {
   return { kind: "denied", decision, target, preview: shown?.preview };
 }
 
-async function toQuestion(
-  index: number,
-  call: CallRequest,
-  proposal: Proposal,
-  ruling: Question["ruling"],
-): Promise<Question> {
+async function toQuestion(index: number, call: CallRequest, proposal: Proposal, ruling: Asking): Promise<Question> {
   const { plan, boundary } = proposal;
   try {
     const { preview, basis } = await plan.prepare();

@@ -3,31 +3,26 @@ import pLimit from "p-limit";
 import type { ModelChoice } from "../../protocol/conversations.ts";
 import type { EventOf } from "../../protocol/events.ts";
 import { BelayError, messageOf, toFailure } from "../../protocol/failure.ts";
-import type { MessageId, OperationId } from "../../protocol/ids.ts";
-import { newId } from "../../protocol/ids.ts";
+import { type MessageId, newId, type OperationId } from "../../protocol/ids.ts";
 import type { ToolCall } from "../../protocol/messages.ts";
 import { yieldToEventLoop } from "../base/event-loop.ts";
 import type { RunHandle } from "../run/handle.ts";
 import { outputBudget } from "../tools/output.ts";
-import type { Outcome, ToolReply } from "../tools/tool.ts";
-import { ToolError } from "../tools/tool.ts";
-import type { Allowed, Denied } from "./authorizer.ts";
-import { Authorizer } from "./authorizer.ts";
+import { type Outcome, ToolError, type ToolReply } from "../tools/tool.ts";
+import { type Allowed, Authorizer, type Denied } from "./authorizer.ts";
 import type { CallRequest, RunBroker } from "./broker.ts";
 import { CheckpointGuard, NoCheckpoint } from "./checkpoint-guard.ts";
 import { denialText, INDETERMINATE, NOT_STARTED } from "./wording.ts";
 
 /** What a read returned is in the file and in the agent's history, so its card keeps only the start. */
 const READ_DISPLAY_CHARS = 4000;
+/** However fast a call prints, clients get only the latest few lines at a steady rate. */
+const LIVE_INTERVAL_MS = 50;
+const LIVE_CHARS = 8000;
 
-const INTERVAL_MS = 50;
-const MAX_CHARS = 8000;
-
-type Settlement = Pick<
-  EventOf<"call.settled">,
-  "state" | "output" | "outputFile" | "failure" | "decision" | "target" | "preview"
-> &
-  Pick<Outcome, "image" | "alert">;
+type Identity = Pick<EventOf<"call.started">, "messageId" | "index" | "toolCallId" | "tool" | "description">;
+type Facts = "state" | "output" | "outputFile" | "failure" | "decision" | "target" | "preview";
+type Settlement = Pick<EventOf<"call.settled">, Facts> & Pick<Outcome, "image" | "alert">;
 
 export interface BatchSource {
   /** The reply stream that the calls came in. */
@@ -132,7 +127,17 @@ export class Batch {
   }
 
   #once(index: number, call: CallRequest, attempt: () => Promise<Settlement>): Promise<ToolReply> {
-    const reply = this.#replies.get(index) ?? this.#run.track(this.#process(index, call, attempt));
+    const settle = async (): Promise<ToolReply> => {
+      try {
+        return this.#settle(index, call, await attempt());
+      } catch (error) {
+        // The store or the settings failed. Nothing may run unrecorded or undecided, so the run ends here.
+        this.#run.end({ outcome: "interrupted", failure: toFailure(error) });
+        throw error;
+      }
+    };
+
+    const reply = this.#replies.get(index) ?? this.#run.track(settle());
     this.#replies.set(index, reply);
     return reply;
   }
@@ -153,16 +158,6 @@ export class Batch {
       resolve(this.#settle(index, call, settlement));
     } catch (error) {
       this.#replies.delete(index);
-      throw error;
-    }
-  }
-
-  async #process(index: number, call: CallRequest, attempt: () => Promise<Settlement>): Promise<ToolReply> {
-    try {
-      return this.#settle(index, call, await attempt());
-    } catch (error) {
-      // The store or the settings failed. Nothing may run unrecorded or undecided, so the run ends here.
-      this.#run.end({ outcome: "interrupted", failure: toFailure(error) });
       throw error;
     }
   }
@@ -199,19 +194,33 @@ export class Batch {
     const operationId = this.#operations[index];
     if (!this.#started.has(index)) this.#recordStart(index, call, allowed);
 
-    using output = new LiveOutput(this.#run, this.messageId, index);
+    let unsent = "";
+    let timer: NodeJS.Timeout | undefined;
     const print = (text: string): void => {
-      output.print(text);
+      unsent = (unsent + text).slice(-LIVE_CHARS);
+      timer ??= setTimeout(() => {
+        const { conversationId } = this.#run;
+        this.#run.show({ kind: "output", conversationId, messageId: this.messageId, index, text: unsent });
+        unsent = "";
+        timer = undefined;
+      }, LIVE_INTERVAL_MS);
       this.#source.onOutput?.(text);
     };
+
     try {
       const maxBytes = outputBudget(this.#source.contextWindow ?? Infinity, this.calls.length);
       const execution = { id: operationId ?? crypto.randomUUID(), signal: this.#run.signal, maxBytes, print };
-      return this.#judge(await allowed.prepared.run(execution), operationId);
+      const { state, text, ...rest } = await allowed.prepared.run(execution);
+
+      // Someone who presses Stop knows that a command was cut short. After a crash, nobody has decided anything yet.
+      const unknown = state === "canceled" && operationId && this.#run.ending?.outcome === "interrupted";
+      return { ...rest, ...(unknown ? indeterminate(text) : { state, output: text }) };
     } catch (error) {
       if (error instanceof ToolError || !operationId) return this.#failed(error);
       this.#broker.parts.log.error({ err: error, operationId }, "a tool broke while it ran");
-      return { state: "indeterminate", output: `${messageOf(error)}\n${INDETERMINATE}` };
+      return indeterminate(messageOf(error));
+    } finally {
+      clearTimeout(timer);
     }
   }
 
@@ -226,14 +235,6 @@ export class Batch {
     if (operationId || call.tool) this.#run.emit(event);
     else this.#run.emitSoon(event);
     this.#started.add(index);
-  }
-
-  /** Someone who presses Stop knows that a command was cut short. After a crash, nobody has decided anything yet. */
-  #judge({ state, text, ...rest }: Outcome, operationId: OperationId | undefined): Settlement {
-    const unknown = state === "canceled" && operationId && this.#run.ending?.outcome === "interrupted";
-    return unknown
-      ? { ...rest, state: "indeterminate", output: `${text}\n${INDETERMINATE}` }
-      : { ...rest, state, output: text };
   }
 
   #failed(error: unknown): Settlement {
@@ -263,10 +264,7 @@ export class Batch {
     return reply;
   }
 
-  #identify(
-    index: number,
-    call: CallRequest,
-  ): Pick<EventOf<"call.started">, "messageId" | "index" | "toolCallId" | "tool" | "description"> {
+  #identify(index: number, call: CallRequest): Identity {
     const changed = !isDeepStrictEqual(call.args, this.#call(index).args);
     const description = changed ? this.#broker.describe(call) : undefined;
     return { messageId: this.messageId, index, toolCallId: call.id, tool: call.name, description };
@@ -277,26 +275,6 @@ function denied({ decision, target, preview }: Denied): Settlement {
   return { state: "denied", output: denialText(decision), decision, target, preview };
 }
 
-/** Shows what a running call prints. However fast it prints, clients get only the latest few lines at a steady rate. */
-export class LiveOutput implements Disposable {
-  readonly #send: (text: string) => void;
-  #unsent = "";
-  #timer: NodeJS.Timeout | undefined;
-
-  constructor(run: RunHandle, messageId: MessageId, index: number) {
-    this.#send = (text) => run.show({ kind: "output", conversationId: run.conversationId, messageId, index, text });
-  }
-
-  readonly print = (text: string): void => {
-    this.#unsent = (this.#unsent + text).slice(-MAX_CHARS);
-    this.#timer ??= setTimeout(() => {
-      this.#send(this.#unsent);
-      this.#unsent = "";
-      this.#timer = undefined;
-    }, INTERVAL_MS);
-  };
-
-  [Symbol.dispose](): void {
-    clearTimeout(this.#timer);
-  }
+function indeterminate(text: string): Settlement {
+  return { state: "indeterminate", output: `${text}\n${INDETERMINATE}` };
 }

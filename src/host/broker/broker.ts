@@ -8,16 +8,13 @@ import type { Log } from "../base/log/log.ts";
 import type { RunHandle } from "../run/handle.ts";
 import type { Meter } from "../run/meter.ts";
 import type { Waits } from "../run/waits.ts";
-import type { Boundary } from "../sandbox/boundary/boundary.ts";
-import { drawBoundary } from "../sandbox/boundary/boundary.ts";
+import { type Boundary, drawBoundary } from "../sandbox/boundary/boundary.ts";
 import type { Store } from "../store/store.ts";
-import type { Need, Plan, Tool, ToolSpec } from "../tools/tool.ts";
-import { ToolError, toolSpecs } from "../tools/tool.ts";
+import { type Need, type Plan, type Tool, ToolError, type ToolSpec, toolSpecs } from "../tools/tool.ts";
 import { Stopwatch } from "./checkpoint-guard.ts";
 import type { Checkpoints } from "./checkpoints/checkpoints.ts";
 import { decide } from "./policy/decide.ts";
-import type { Grant, Ruling } from "./policy/rules.ts";
-import { deny } from "./policy/rules.ts";
+import { deny, type Grant, type Ruling } from "./policy/rules.ts";
 
 const TYPED: Decision = { allowed: true, by: "person", detail: "typed" };
 

@@ -14,6 +14,8 @@ import { INDETERMINATE, lapseText, NOT_STARTED } from "./wording.ts";
 
 const OUTPUT_CHARS = 1000;
 
+type Settlement = Pick<EventOf<"call.settled">, "state" | "output" | "operationId" | "decision">;
+
 /** The ledger, as a person reads it and rules on it. */
 export interface Effects {
   list(filter?: { conversationId?: ConversationId; state?: EffectState }): Effect[];
@@ -81,21 +83,16 @@ function readAudit(store: Store, id: ConversationId): AuditEntry[] {
 
   for (const { type, seq, at, rewind, restored } of store.events.ofTypes(id, ["rewind.done", "rewind.undone"])) {
     const { turn, what } = rewind;
-    entries.push({
-      seq,
-      entry: { kind: "rewind", at, undone: type === "rewind.undone", rewind: { turn, what }, restored },
-    });
+    const undone = type === "rewind.undone";
+    entries.push({ seq, entry: { kind: "rewind", at, undone, rewind: { turn, what }, restored } });
   }
 
   return entries.sort((one, other) => one.seq - other.seq).map(({ entry }) => entry);
 }
 
-type Settlement = Pick<EventOf<"call.settled">, "state" | "output" | "operationId" | "decision">;
-
 /** Says what became of a call that has no recorded end. It never runs the call. */
-export async function settleFromEvidence(store: Store, call: ToolCall): Promise<Settlement> {
-  const { operationId } = call;
-  if (call.status === "Confirming") {
+export async function settleFromEvidence(store: Store, { status, operationId }: ToolCall): Promise<Settlement> {
+  if (status === "Confirming") {
     return { state: "denied", output: lapseText("restart"), decision: { allowed: false, by: "restart" } };
   }
 

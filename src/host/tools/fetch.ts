@@ -1,12 +1,10 @@
 import { MIMEType } from "node:util";
 import { z } from "zod";
 import { withinTime } from "../base/event-loop.ts";
-import type { Network } from "../models/network.ts";
-import { openNetwork, rootCause } from "../models/network.ts";
+import { type Network, openNetwork, rootCause } from "../models/network.ts";
 import { placeOf } from "../sandbox/boundary/hosts.ts";
 import { cutOutput } from "./output.ts";
-import type { Execution, Outcome, Tool, ToolContext } from "./tool.ts";
-import { ToolError } from "./tool.ts";
+import { type Execution, type Outcome, type Tool, type ToolContext, ToolError } from "./tool.ts";
 
 const DEFAULT_TIMEOUT_SECONDS = 30;
 const MAX_TIMEOUT_SECONDS = 300;
@@ -40,7 +38,7 @@ export function fetchTool({ env, version }: { env: NodeJS.ProcessEnv; version: s
     const network = openNetwork(env, `Belay/${version}`);
 
     try {
-      const { response, address } = await follow(url, network, context, signal);
+      const [response, address] = await follow(url, network, context, signal);
       const notes = address === url ? [] : [`[Redirected to ${address}]`];
       if (!response.ok) notes.push(`[The server answered ${response.status} ${response.statusText}]`);
 
@@ -51,10 +49,8 @@ export function fetchTool({ env, version }: { env: NodeJS.ProcessEnv; version: s
     } catch (error) {
       if (execution.signal.aborted) return { state: "canceled", text: "Stopped before the page had arrived." };
       if (signal.aborted) return { state: "failed", text: `${url} did not arrive within ${seconds} seconds.` };
-      return {
-        state: "failed",
-        text: error instanceof ToolError ? error.message : `Cannot fetch ${url}: ${rootCause(error)}`,
-      };
+      const text = error instanceof ToolError ? error.message : `Cannot fetch ${url}: ${rootCause(error)}`;
+      return { state: "failed", text };
     } finally {
       await network.close();
     }
@@ -93,18 +89,19 @@ function parseAddress(text: string, base?: URL): URL {
   return url;
 }
 
+/** Gives the first response that is no redirect, and its address. */
 async function follow(
   start: URL,
   network: Network,
   context: ToolContext,
   signal: AbortSignal,
-): Promise<{ response: Response; address: URL }> {
+): Promise<[Response, URL]> {
   let address = start;
 
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
     const response = await network.fetch(address, { signal, headers: { accept: ACCEPT } });
     const location = response.headers.get("location");
-    if (!REDIRECTS.includes(response.status) || location === null) return { response, address };
+    if (!REDIRECTS.includes(response.status) || location === null) return [response, address];
 
     await response.body?.cancel();
     // A header's bytes arrive as Latin-1, and servers write addresses in UTF-8.
@@ -124,7 +121,7 @@ async function checkRedirect(from: URL, to: URL, context: ToolContext): Promise<
 }
 
 /** A response's body as text for the model. */
-export async function readPage(response: Response, address: URL, raw: boolean): Promise<string> {
+async function readPage(response: Response, address: URL, raw: boolean): Promise<string> {
   const type = parseType(response.headers.get("content-type") ?? "");
   if (type && !TEXT_TYPE.test(type.essence)) throw notText(response, address, type.essence);
 

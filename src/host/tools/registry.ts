@@ -10,8 +10,7 @@ import { grepTool } from "./files/grep.ts";
 import { lsTool } from "./files/ls.ts";
 import { readTool } from "./files/read.ts";
 import { writeTool } from "./files/write.ts";
-import type { Tool, ToolSpec } from "./tool.ts";
-import { toolSpecs } from "./tool.ts";
+import { type Tool, type ToolSpec, toolSpecs } from "./tool.ts";
 
 /** What the host has for its tools. Each is handed only what it uses. */
 export interface ToolServices {

@@ -129,33 +129,30 @@ const converted = new WeakMap<z.ZodType, Schema>();
 /** The tools as a model with this window is offered them. Only reads may run side by side. */
 export function toolSpecs(tools: Tool[], contextWindow: number): ToolSpec[] {
   return tools.flatMap((tool) => {
-    const offer = contextWindow > SMALL_WINDOW ? fullOffer(tool) : shortOffer(tool);
-    return offer ? [{ name: tool.name, ...offer, sequential: tool.category !== "info" }] : [];
+    const { name, description, short } = tool;
+    const isSmall = contextWindow <= SMALL_WINDOW;
+    if (isSmall && short === "omitted") return [];
+
+    const parameters = schemaOf(tool);
+    const full = { name, description, parameters, sequential: tool.category !== "info" };
+    if (!isSmall) return full;
+
+    if (typeof short !== "object") {
+      const start = description.slice(0, SHORT_DESCRIPTION_CHARS).toWellFormed();
+      return { ...full, description: start === description ? start : `${start}…` };
+    }
+
+    const kept = Object.entries(parameters.properties ?? {}).filter(([key]) => short.parameters.includes(key));
+    const shape = shapeOf({ ...parameters, properties: Object.fromEntries(kept) });
+    return { ...full, description: short.description, parameters: shape };
   });
 }
 
-type Offer = { description: string; parameters: Schema };
+function schemaOf({ schema, parameters }: Tool): Schema {
+  if (!schema && !converted.has(parameters)) converted.set(parameters, z.toJSONSchema(parameters, { io: "input" }));
 
-function fullOffer({ description, parameters, schema }: Tool): Offer {
-  const { $schema, ...rest } = schema ?? toJsonSchema(parameters);
-  return { description, parameters: rest };
-}
-
-function shortOffer(tool: Tool): Offer | undefined {
-  const { short } = tool;
-  if (short === "omitted") return undefined;
-
-  const { description, parameters } = fullOffer(tool);
-  if (!short) {
-    const start = description.slice(0, SHORT_DESCRIPTION_CHARS).toWellFormed();
-    return { description: start === description ? start : `${start}…`, parameters };
-  }
-
-  const kept = Object.entries(parameters.properties ?? {}).filter(([name]) => short.parameters.includes(name));
-  return {
-    description: short.description,
-    parameters: shapeOf({ ...parameters, properties: Object.fromEntries(kept) }),
-  };
+  const { $schema, ...rest } = schema ?? converted.get(parameters) ?? {};
+  return rest;
 }
 
 /** Names and types alone. It forbids nothing, so a parameter that a result's note names can still be passed. */
@@ -168,10 +165,4 @@ function shapeOf({ type, enum: choices, properties, required, items }: Schema): 
     ...(required && { required }),
     ...(items && { items: shapeOf(items as Schema) }),
   };
-}
-
-function toJsonSchema(parameters: z.ZodType): Schema {
-  const schema = converted.get(parameters) ?? z.toJSONSchema(parameters, { io: "input" });
-  converted.set(parameters, schema);
-  return schema;
 }

@@ -1,20 +1,10 @@
 import type { Rule } from "../../../protocol/config.ts";
 import type { Reason } from "../../../protocol/permission.ts";
-import { quote } from "./risk/assessment.ts";
+import { assess, describeRisk, quote } from "./risk/assessment.ts";
 import type { CommandAssessment, JudgedCommand } from "./risk/command.ts";
 import { programName } from "./risk/options.ts";
-import {
-  allow,
-  askUnlessGranted,
-  denyByRule,
-  describeRule,
-  type Grant,
-  type NeedOf,
-  type Ruling,
-  rulesFor,
-  type Situation,
-  withWhy,
-} from "./rules.ts";
+import type { Grant, NeedOf, Ruling, Situation } from "./rules.ts";
+import { allow, askUnlessGranted, denyByRule, describeRule, rulesFor, withWhy } from "./rules.ts";
 
 const UNCONFINED: Reason = {
   code: "unconfined",
@@ -37,8 +27,9 @@ export function ruleOnCommand(tool: string, script: Script, situation: Situation
   const { ruling, left } = applyAllowRules(rulesFor(config.rules, [tool], "allow"), script);
   if (ruling) return ruling;
 
-  const byName = script.plain && left.length > 0 && left.every(isNameEnough);
-  const grants = byName ? left.map(grantByName) : [{ key: `exactly ${script.command}`, scope: exactly(script) }];
+  const named = left.flatMap((command) => grantByName(command) ?? []);
+  const byName = script.plain && left.length > 0 && named.length === left.length;
+  const grants = byName ? named : [{ key: `exactly ${script.command}`, scope: exactly(script) }];
   return askUnlessGranted(situation, grants, reasons);
 }
 
@@ -103,14 +94,11 @@ function startsWith(words: string[], leading: string[]): boolean {
   return leading.length > 0 && leading.every((word, place) => word === words[place]);
 }
 
-/** `git add` says what will happen. `cp` or `node` does not, without its arguments. */
-function isNameEnough({ risk, name }: JudgedCommand): boolean {
-  return risk === "read_only" || (risk === "changing" && name.includes(" "));
-}
-
-function grantByName({ risk, name }: JudgedCommand): Grant {
-  const scope = `${risk === "read_only" ? "read-only" : "non-destructive"} ${quote(name)} commands`;
-  return { key: `command ${risk} ${name}`, scope };
+/** Nothing where the name is not enough: `git add` says what will happen, but `cp` or `node` does not. */
+function grantByName({ findings, name }: JudgedCommand): Grant | undefined {
+  const { risk } = assess(findings);
+  if (risk !== "read_only" && !(risk === "changing" && name.includes(" "))) return undefined;
+  return { key: `command ${risk} ${name}`, scope: `${describeRisk(risk)} ${quote(name)} commands` };
 }
 
 function exactly({ command }: Script): string {

@@ -1,20 +1,16 @@
-import type { Rule } from "../../../protocol/config.ts";
 import type { Reason } from "../../../protocol/permission.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
-import type { Boundary } from "../../sandbox/boundary/boundary.ts";
-import { isHidden, isReadable, isWritable, runsCodeLater } from "../../sandbox/boundary/boundary.ts";
+import { type Boundary, isHidden, isReadable, isWritable, runsCodeLater } from "../../sandbox/boundary/boundary.ts";
 import { placeOf } from "../../sandbox/boundary/hosts.ts";
 import { protectedPaths } from "../../sandbox/git.ts";
 import { attempt } from "../../sandbox/inspect.ts";
 import type { Need, Tool } from "../../tools/tool.ts";
-import type { Script } from "./commands.ts";
 import { ruleOnCommand, ruleOnNetwork } from "./commands.ts";
-import type { Assessment } from "./risk/assessment.ts";
+import { type Assessment, describeRisk } from "./risk/assessment.ts";
 import { classifyCommand } from "./risk/command.ts";
-import type { McpAssessment } from "./risk/mcp.ts";
-import { classifyMcpCall } from "./risk/mcp.ts";
+import { classifyMcpCall, type McpAssessment } from "./risk/mcp.ts";
 import type { Grant, NeedOf, Ruling, Situation } from "./rules.ts";
-import { allow, askUnlessGranted, deny, denyByRule, describeRule, matchesPath, rulesFor, withWhy } from "./rules.ts";
+import { allow, allowByRule, askUnlessGranted, deny, denyByRule, matchesPath, withWhy } from "./rules.ts";
 
 const MAX_RISK_REASONS = 4;
 const INCOMPLETE = deny("boundary", "the call does not say what it needs.");
@@ -38,32 +34,53 @@ const PLACES: Record<ReturnType<typeof placeOf>, Reason[]> = {
   public: [],
 };
 
-/** A call, as the classifiers see it. */
-interface Call {
-  tool: string;
-  script?: Script;
-  mcp?: McpAssessment;
-}
-
 /** Rules on each need of a call. One denial denies it, and otherwise one question makes it ask. */
 export async function decide(
-  tool: Pick<Tool, "name" | "category">,
+  { name, category }: Pick<Tool, "name" | "category">,
   needs: Need[],
-  situation: Situation,
+  given: Situation,
 ): Promise<Ruling> {
-  const call = await classify(tool.name, needs);
-  const assessment = call.script ?? call.mcp;
+  const command = needs.find((need) => need.kind === "command");
+  const mcpCall = needs.find((need) => need.kind === "mcp");
+  const script = command && { ...command, ...(await classifyCommand(command.command)) };
+  const mcp = mcpCall && (await classifyMcpCall(name, mcpCall.args, mcpCall.hints));
+  const assessment = script ?? mcp;
   const destructive = assessment?.risk === "destructive";
 
   // No "always" covers a destructive call, whichever of its needs the answer was for.
-  const granted = destructive ? new Set<string>() : situation.granted;
-  const rulings = needs.map((need) => ruleOn(call, need, { ...situation, granted }));
-  if (situation.unresolved && tool.category !== "info") rulings.push({ kind: "ask", reasons: [UNRESOLVED] });
+  const situation = destructive ? { ...given, granted: new Set<string>() } : given;
+
+  function ruleOn(need: Need): Ruling {
+    switch (need.kind) {
+      case "read":
+        return ruleOnRead(name, need.path, situation);
+      case "write":
+        return ruleOnWrite(name, need.path, situation);
+      case "mount":
+        return ruleOnMount(need, situation);
+      case "command":
+        return script ? ruleOnCommand(name, script, situation) : INCOMPLETE;
+      case "network":
+        return script ? ruleOnNetwork(need, script, situation) : INCOMPLETE;
+      case "host":
+        return ruleOnHost(name, need.host, situation);
+      case "mcp":
+        return mcp ? ruleOnMcp(name, mcp, situation) : INCOMPLETE;
+      case "own":
+        return refuseByName(name, situation) ?? allow("mode", situation.mode);
+    }
+  }
+
+  const rulings = needs.map(ruleOn);
+  if (situation.unresolved && category !== "info") rulings.push({ kind: "ask", reasons: [UNRESOLVED] });
 
   const denial = rulings.find(({ kind }) => kind === "deny");
   const questions = rulings.filter((ruling) => ruling.kind === "ask");
   if (denial) return denial;
-  if (questions.length === 0) return combineAllowances(rulings);
+
+  // The audit names what opened the most: a rule or an "always" for the network says more than the mode does.
+  const widest = rulings.findLast((ruling) => ruling.kind === "allow" && ruling.decision.by !== "mode");
+  if (questions.length === 0) return widest ?? rulings[0] ?? INCOMPLETE;
 
   const offersAlways = !destructive && questions.every(({ grants }) => grants);
   return {
@@ -72,44 +89,6 @@ export async function decide(
     risk: assessment?.risk,
     grants: offersAlways ? questions.flatMap(({ grants }) => grants ?? []) : undefined,
   };
-}
-
-async function classify(tool: string, needs: Need[]): Promise<Call> {
-  const command = needs.find((need) => need.kind === "command");
-  const mcp = needs.find((need) => need.kind === "mcp");
-  return {
-    tool,
-    script: command && { ...command, ...(await classifyCommand(command.command)) },
-    mcp: mcp && (await classifyMcpCall(tool, mcp.args, mcp.hints)),
-  };
-}
-
-function ruleOn({ tool, script, mcp }: Call, need: Need, situation: Situation): Ruling {
-  switch (need.kind) {
-    case "read":
-      return ruleOnRead(tool, need.path, situation);
-    case "write":
-      return ruleOnWrite(tool, need.path, situation);
-    case "mount":
-      return ruleOnMount(need, situation);
-    case "command":
-      return script ? ruleOnCommand(tool, script, situation) : INCOMPLETE;
-    case "network":
-      return script ? ruleOnNetwork(need, script, situation) : INCOMPLETE;
-    case "host":
-      return ruleOnHost(tool, need.host, situation);
-    case "mcp":
-      return mcp ? ruleOnMcp(tool, mcp, situation) : INCOMPLETE;
-    case "own":
-      return refuseByName(tool, situation) ?? allow("mode", situation.mode);
-  }
-}
-
-/** The audit names what opened the most: a rule or an "always" for the network says more than the mode does. */
-function combineAllowances(rulings: Ruling[]): Ruling {
-  return (
-    rulings.findLast((ruling) => ruling.kind === "allow" && ruling.decision.by !== "mode") ?? rulings[0] ?? INCOMPLETE
-  );
 }
 
 function explainRisk(assessment: Assessment | undefined): Reason[] {
@@ -121,33 +100,30 @@ function explainRisk(assessment: Assessment | undefined): Reason[] {
 }
 
 /** Rules go by the tool's name. A `match` means nothing here, so with one a rule for this tool denies and never allows. */
-export function ruleOnMcp(tool: string, assessment: McpAssessment, situation: Situation): Ruling {
+function ruleOnMcp(tool: string, assessment: McpAssessment, situation: Situation): Ruling {
   const refusal = refuseByName(tool, situation);
   if (refusal) return refusal;
   if (situation.mode === "yolo") return allow("mode", situation.mode);
 
-  const rule = rulesFor(situation.config.rules, [tool], "allow").find(({ match }) => !match);
-  return rule ? allow("rule", describeRule(rule)) : askUnlessGranted(situation, [grantFor(tool, assessment)]);
+  const byRule = allowByRule(situation.config.rules, [tool], (match) => !match);
+  return byRule ?? askUnlessGranted(situation, [grantFor(tool, assessment)]);
 }
 
 /** For a call with nothing that a `match` could be held against. A `*` rule that has one is meant for other tools. */
-export function refuseByName(tool: string, { config }: Situation): Ruling | undefined {
+function refuseByName(tool: string, { config }: Situation): Ruling | undefined {
   const rules = config.rules.filter((rule) => rule.tool !== "*" || !rule.match);
   return denyByRule(rules, [tool], () => true);
 }
 
 function grantFor(tool: string, { risk, queries }: McpAssessment): Grant {
-  if (queries.length === 0) return { key: `mcp ${tool}`, scope: `calls of ${tool}` };
-  if (risk === "unknown")
-    return { key: `mcp ${tool} ${JSON.stringify(queries)}`, scope: `exactly this query with ${tool}` };
-  return {
-    key: `mcp ${tool} ${risk}`,
-    scope: `${risk === "read_only" ? "read-only" : "non-destructive"} queries with ${tool}`,
-  };
+  const key = `mcp ${tool}`;
+  if (queries.length === 0) return { key, scope: `calls of ${tool}` };
+  if (risk === "unknown") return { key: `${key} ${JSON.stringify(queries)}`, scope: `exactly this query with ${tool}` };
+  return { key: `${key} ${risk}`, scope: `${describeRisk(risk)} queries with ${tool}` };
 }
 
 /** A rule for `read` covers the other tools that read, and one for `write` or `edit` covers all that write. */
-export function ruleOnRead(tool: string, path: string, situation: Situation): Ruling {
+function ruleOnRead(tool: string, path: string, situation: Situation): Ruling {
   const tools = [tool, "read"];
   const refusal = refuse(tools, path, situation);
   if (refusal) return refusal;
@@ -156,14 +132,13 @@ export function ruleOnRead(tool: string, path: string, situation: Situation): Ru
   const inside = isReadable(boundary, path);
   if (mode === "yolo" || (mode === "auto_edit" && inside)) return allow("mode", mode);
 
-  const rule = findAllowRule(tools, path, inside, situation);
-  if (rule) return allow("rule", describeRule(rule));
-
-  if (inside) return askUnlessGranted(situation, [{ key: "read", scope: "reads in this workspace" }]);
-  return askUnlessGranted(situation, [{ key: `read ${path}`, scope: `reading ${path}` }], [OUTSIDE]);
+  const grant = inside
+    ? { key: "read", scope: "reads in this workspace" }
+    : { key: `read ${path}`, scope: `reading ${path}` };
+  return allowPath(tools, path, inside, situation) ?? askUnlessGranted(situation, [grant], inside ? [] : [OUTSIDE]);
 }
 
-export function ruleOnWrite(tool: string, path: string, situation: Situation): Ruling {
+function ruleOnWrite(tool: string, path: string, situation: Situation): Ruling {
   const tools = [tool, ...WRITERS];
   const refusal = refuse(tools, path, situation);
   if (refusal) return refusal;
@@ -175,16 +150,15 @@ export function ruleOnWrite(tool: string, path: string, situation: Situation): R
   if (isProtected(boundary, path)) return { kind: "ask", reasons: [...place, RUNS_LATER] };
   if (inside && mode !== "default") return allow("mode", mode);
 
-  const rule = findAllowRule(tools, path, inside, situation);
-  if (rule) return allow("rule", describeRule(rule));
-
+  const byRule = allowPath(tools, path, inside, situation);
+  if (byRule) return byRule;
   if (inside) return askUnlessGranted(situation, [{ key: "write", scope: "edits in this workspace" }]);
   if (guarded) return { kind: "ask", reasons: place };
   return askUnlessGranted(situation, [{ key: `write ${path}`, scope: `writing ${path}` }], place);
 }
 
 /** One more path that a command may write. The rules for `write` apply to it. */
-export function ruleOnMount({ path, why }: NeedOf<"mount">, situation: Situation): Ruling {
+function ruleOnMount({ path, why }: NeedOf<"mount">, situation: Situation): Ruling {
   const { boundary } = situation;
   if (boundary.hidden.some((secret) => isWithin(path, secret))) {
     return deny("boundary", `${path} is or holds Belay's home or a place for credentials. Ask for a narrower path.`);
@@ -195,9 +169,8 @@ export function ruleOnMount({ path, why }: NeedOf<"mount">, situation: Situation
   const reasons = [{ code: "mount", text: withWhy(`It asks to write in ${path}.`, why) }];
   if (isProtected(boundary, path)) return { kind: "ask", reasons: [...reasons, RUNS_LATER] };
 
-  const rule = findAllowRule(WRITERS, path, false, situation);
-  if (rule) return allow("rule", describeRule(rule));
-  return askUnlessGranted(situation, [{ key: `mount ${path}`, scope: `commands to write in ${path}` }], reasons);
+  const grant = { key: `mount ${path}`, scope: `commands to write in ${path}` };
+  return allowPath(WRITERS, path, false, situation) ?? askUnlessGranted(situation, [grant], reasons);
 }
 
 /** Letter case is ignored, as some file systems do for a folder that is yet to be made. */
@@ -217,29 +190,22 @@ function refuse(tools: string[], path: string, { boundary, config }: Situation):
 }
 
 /** A rule reaches beyond the conversation's folders only by naming the place from the root or the home folder. */
-function findAllowRule(
-  tools: string[],
-  path: string,
-  inside: boolean,
-  { boundary, config }: Situation,
-): Rule | undefined {
-  return rulesFor(config.rules, tools, "allow").find(({ match }) =>
-    match ? (inside || /^\s*[/~]/.test(match)) && matchesPath(match, path, boundary) : inside,
+function allowPath(tools: string[], path: string, inside: boolean, situation: Situation): Ruling | undefined {
+  return allowByRule(situation.config.rules, tools, (match) =>
+    match ? (inside || /^\s*[/~]/.test(match)) && matchesPath(match, path, situation.boundary) : inside,
   );
 }
 
-export function ruleOnHost(tool: string, host: string, situation: Situation): Ruling {
+function ruleOnHost(tool: string, host: string, situation: Situation): Ruling {
   const { config, mode } = situation;
   const refusal = denyByRule(config.rules, [tool], (match) => matchesHost(match, host));
   if (refusal) return refusal;
   if (mode === "yolo") return allow("mode", mode);
 
   // A rule that names one page must not open its whole host.
-  const rule = rulesFor(config.rules, [tool], "allow").find(
-    ({ match }) => !match || (!/[^/]\/[^/*]/.test(match) && matchesHost(match, host)),
-  );
-  if (rule) return allow("rule", describeRule(rule));
-  return askUnlessGranted(situation, [{ key: `host ${host}`, scope: `fetching from ${host}` }], PLACES[placeOf(host)]);
+  const fits = (match?: string): boolean => !match || (!/[^/]\/[^/*]/.test(match) && matchesHost(match, host));
+  const grant = { key: `host ${host}`, scope: `fetching from ${host}` };
+  return allowByRule(config.rules, [tool], fits) ?? askUnlessGranted(situation, [grant], PLACES[placeOf(host)]);
 }
 
 /** A pattern is a host, perhaps with a scheme. With no port it covers every port, and `*.` stands for any subdomain. */

@@ -4,8 +4,7 @@ import type { Decision, Mode, Reason, Risk } from "../../../protocol/permission.
 import { withinTime } from "../../base/event-loop.ts";
 import { absolutePath, isWithin, realPath } from "../../base/paths.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
-import type { Need } from "../../tools/tool.ts";
-import { ToolError } from "../../tools/tool.ts";
+import { type Need, ToolError } from "../../tools/tool.ts";
 
 const GLOB_TIMEOUT_MS = 1000;
 
@@ -62,18 +61,25 @@ export function withWhy(text: string, why: string | undefined): string {
 
 /** The rules for any of the given tools. A name is the person's typing, so case does not matter; it may end in `*`. */
 export function rulesFor(rules: Rule[], tools: string[], decision: Rule["decision"]): Rule[] {
-  return rules.filter((rule) => rule.decision === decision && tools.some((tool) => namesTool(rule, tool)));
-}
-
-function namesTool(rule: Rule, tool: string): boolean {
-  const [typed, name] = [rule.tool.toLowerCase(), tool.toLowerCase()];
-  return typed.endsWith("*") ? name.startsWith(typed.slice(0, -1)) : name === typed;
+  const names = tools.map((tool) => tool.toLowerCase());
+  return rules.filter((rule) => {
+    const typed = rule.tool.toLowerCase();
+    const fits = (name: string): boolean =>
+      typed.endsWith("*") ? name.startsWith(typed.slice(0, -1)) : name === typed;
+    return rule.decision === decision && names.some(fits);
+  });
 }
 
 /** The denial of the first deny rule that has no `match`, or whose `match` fits. */
 export function denyByRule(rules: Rule[], tools: string[], fits: (match: string) => boolean): Ruling | undefined {
   const rule = rulesFor(rules, tools, "deny").find(({ match }) => !match || fits(match));
   return rule && deny("rule", describeRule(rule));
+}
+
+/** The allowance of the first allow rule that fits, with or without a `match`. */
+export function allowByRule(rules: Rule[], tools: string[], fits: (match?: string) => boolean): Ruling | undefined {
+  const rule = rulesFor(rules, tools, "allow").find(({ match }) => fits(match));
+  return rule && allow("rule", describeRule(rule));
 }
 
 export function describeRule({ decision, tool, match }: Rule): string {

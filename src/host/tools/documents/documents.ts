@@ -2,7 +2,7 @@ import type { FileHandle } from "node:fs/promises";
 import { join } from "node:path";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { DocumentText, Limits, Problem } from "./parser/exchange.ts";
-import type { Parsers } from "./parsers.ts";
+import type { Parse } from "./parsers.ts";
 
 const MB = 2 ** 20;
 
@@ -26,7 +26,8 @@ export type Reading = DocumentText | { problem: Problem; message: string };
 export type ReadDocument = (file: FileHandle, signal: AbortSignal) => Promise<Reading | undefined>;
 
 export function createDocumentReader(sandbox: Sandbox, distFolder: string, limits: Limits = LIMITS): ReadDocument {
-  let parsers: Promise<Parsers> | undefined;
+  const folder = join(distFolder, "documents");
+  let parser: Promise<Parse> | undefined;
   const refuse = (problem: Problem): Reading => ({ problem, message: explainProblem(problem, limits) });
 
   return async (file, signal) => {
@@ -41,10 +42,8 @@ export function createDocumentReader(sandbox: Sandbox, distFolder: string, limit
       return ["WordDocument", "Workbook", "Book", "PowerPoint Document"].some(has) ? refuse("old") : undefined;
     }
 
-    parsers ??= import("./parsers.ts").then(({ createParsers }) =>
-      createParsers(sandbox, join(distFolder, "documents"), limits),
-    );
-    const answer = await (await parsers).parse(bytes, signal);
+    parser ??= import("./parsers.ts").then(({ createParser }) => createParser(sandbox, folder, limits));
+    const answer = await (await parser)(bytes, signal);
 
     if (!("problem" in answer)) return answer;
     return answer.problem === "other" ? undefined : refuse(answer.problem);

@@ -13,12 +13,10 @@ const GRACE_MS = 10_000;
 /** In JSON, at worst, with room for the list of parts. */
 const BYTES_PER_CHARACTER = 8;
 
-export interface Parsers {
-  parse(bytes: Buffer<ArrayBuffer>, signal: AbortSignal): Promise<Answer>;
-}
+export type Parse = (bytes: Buffer<ArrayBuffer>, signal: AbortSignal) => Promise<Answer>;
 
 /** Parses each file in a confined process of its own, and remembers the answer by the file's content. */
-export function createParsers(sandbox: Sandbox, folder: string, limits: Limits): Parsers {
+export function createParser(sandbox: Sandbox, folder: string, limits: Limits): Parse {
   const answers = new LRUCache<string, Answer>({
     max: 100,
     maxSize: 2 * limits.characters,
@@ -80,5 +78,5 @@ export function createParsers(sandbox: Sandbox, folder: string, limits: Limits):
     return Answer.parse(JSON.parse(Buffer.concat(chunks).toString()));
   }
 
-  return { parse };
+  return parse;
 }

@@ -1,9 +1,7 @@
 import { z } from "zod";
-import type { Tool } from "../tool.ts";
-import { ToolError } from "../tool.ts";
+import { type Tool, ToolError } from "../tool.ts";
 import { FilePath, showName } from "./names.ts";
-import type { Change } from "./save.ts";
-import { planChange, Text } from "./save.ts";
+import { type Change, planChange, Text } from "./save.ts";
 import {
   codecOf,
   EncodingName,
@@ -13,6 +11,7 @@ import {
   lineEndsIn,
   looksBinary,
   NAME_THE_ENCODING,
+  NOT_TEXT,
   sharedEnds,
   sliceWhole,
 } from "./text.ts";
@@ -34,6 +33,13 @@ const Args = z.strictObject({
   encoding: EncodingName.optional(),
 });
 type Args = z.infer<typeof Args>;
+type Edit = Args["edits"][number];
+
+interface Match extends Edit {
+  label: string;
+  /** In the flattened text. */
+  start: number;
+}
 
 export const editTool: Tool<Args> = {
   name: "edit",
@@ -50,11 +56,7 @@ async function edit(bytes: Buffer | undefined, name: string, { edits, encoding }
   if (!bytes) throw new ToolError(`${name} does not exist. Create it with write.`);
 
   const codec = await codecOf(bytes, encoding);
-  if (looksBinary(bytes, codec)) {
-    throw new ToolError(
-      `${name} is binary, UTF-32, or UTF-16 without a byte-order mark. If it is text, pass "encoding".`,
-    );
-  }
+  if (looksBinary(bytes, codec)) throw new ToolError(`${name} ${NOT_TEXT} If it is text, pass "encoding".`);
 
   if (codec.preserves(bytes)) {
     const before = codec.decode(bytes);
@@ -62,42 +64,28 @@ async function edit(bytes: Buffer | undefined, name: string, { edits, encoding }
     return { bytes: codec.encode(after), before, after, notes: [] };
   }
   if (codec.name === "utf-8") return editAscii(bytes, name, edits);
-  throw new ToolError(`${name} has bytes that would not survive being saved as ${codec.name}. Nothing was changed.`);
+  throw refusal(`${name} has bytes that would not survive being saved as ${codec.name}.`);
 }
 
 /** ASCII is stored alike in UTF-8 and the legacy encodings, so it can be replaced without knowing which one this is. */
 function editAscii(bytes: Buffer, name: string, edits: Edit[]): Change {
-  function refuse(cause: string): never {
-    throw new ToolError(`${name} is not valid UTF-8, and ${cause}. ${NAME_THE_ENCODING} Nothing was changed.`);
-  }
-
-  if (!edits.every(({ oldText, newText }) => isAscii(oldText + newText))) refuse("the edit is not plain ASCII");
+  const unsafe = (cause: string): Error => refusal(`${name} is not valid UTF-8, and ${cause}. ${NAME_THE_ENCODING}`);
+  if (!edits.every(({ oldText, newText }) => isAscii(oldText + newText))) throw unsafe("the edit is not plain ASCII");
 
   const edited = replaceText(bytes.toString("latin1"), edits, (before, first) => {
     // In GBK, Big5 and Shift-JIS, a byte from "0" upwards can be the second half of a character.
-    if (!isAscii(before) && first >= "0") refuse("the match may begin in the middle of a character");
+    if (!isAscii(before) && first >= "0") throw unsafe("the match may begin in the middle of a character");
   });
   const result = Buffer.from(edited, "latin1");
   const notes = ["The file is not valid UTF-8; its other bytes are kept as they are."];
   return { bytes: result, before: bytes.toString(), after: result.toString(), notes };
 }
 
-export interface Edit {
-  oldText: string;
-  newText: string;
-}
-
-interface Match extends Edit {
-  label: string;
-  /** In the flattened text. */
-  start: number;
-}
-
 /**
  * Makes all edits, each matched against the original text, or throws. Any line end matches any other, and the text
  * keeps its own. `vet` may refuse a match, given the character before it and its first.
  */
-export function replaceText(text: string, edits: Edit[], vet?: (before: string, first: string) => void): string {
+function replaceText(text: string, edits: Edit[], vet?: (before: string, first: string) => void): string {
   const flat = flatten(text);
   const matches = edits
     .map((edit, index) => findMatch(flat, edit, edits.length === 1 ? "oldText" : `edits[${index}].oldText`))
@@ -107,9 +95,8 @@ export function replaceText(text: string, edits: Edit[], vet?: (before: string, 
     vet?.(flat.charAt(match.start - 1), flat.charAt(match.start));
     const next = matches[index + 1];
     if (next && next.start < match.start + match.oldText.length) {
-      throw refusal(
-        `${match.label} and ${next.label} overlap at line ${lineAt(flat, next.start)}. Make them one edit.`,
-      );
+      const line = lineAt(flat, next.start);
+      throw refusal(`${match.label} and ${next.label} overlap at line ${line}. Make them one edit.`);
     }
   }
 
@@ -119,22 +106,21 @@ export function replaceText(text: string, edits: Edit[], vet?: (before: string, 
 }
 
 function findMatch(flat: string, edit: Edit, label: string): Match {
-  const oldText = plain(edit.oldText, flat);
+  // Text that holds CR CR LF is shown with CR LF, so there a typed CR is content.
+  const plain = (typed: string): string => (flat.includes("\r\n") ? typed : typed.replaceAll("\r\n", "\n"));
+  const oldText = plain(edit.oldText);
+  const newText = plain(edit.newText);
+
   const starts = occurrences(flat, oldText);
   const [start] = starts;
-  if (start === undefined) throw refusal(`${label} was not found. ${hint(flat, oldText, plain(edit.newText, flat))}`);
+  if (start === undefined) throw refusal(`${label} was not found. ${hint(flat, oldText, newText)}`);
 
   if (starts.length > 1) {
     const lines = starts.slice(0, MAX_LISTED_MATCHES).map((at) => lineAt(flat, at));
     const count = starts.length > MAX_LISTED_MATCHES ? `more than ${MAX_LISTED_MATCHES}` : starts.length;
     throw refusal(`${label} matches ${count} places, at lines ${lines.join(", ")}. Add nearby text to pick one.`);
   }
-  return { label, start, oldText, newText: plain(edit.newText, flat) };
-}
-
-function plain(typed: string, flat: string): string {
-  // Text that holds CR CR LF is shown with CR LF, so there a typed CR is content.
-  return flat.includes("\r\n") ? typed : typed.replaceAll("\r\n", "\n");
+  return { label, start, oldText, newText };
 }
 
 function occurrences(text: string, part: string): number[] {

@@ -1,10 +1,9 @@
 import { join, relative } from "node:path";
 import { z } from "zod";
-import type { Boundary } from "../../sandbox/boundary/boundary.ts";
-import type { Execution, Outcome, Tool } from "../tool.ts";
+import type { Outcome, Tool } from "../tool.ts";
 import { isOffLimits, SystemText, showName, showPath } from "./names.ts";
 import { openFolder } from "./open.ts";
-import { listing, planRead } from "./reading.ts";
+import { listing, planRead, type ReadCall } from "./reading.ts";
 import { globFilter, IGNORED_NOTE, IncludeIgnored, ripgrep, walkFlags } from "./ripgrep.ts";
 
 const DEFAULT_LIMIT = 1000;
@@ -28,11 +27,11 @@ export const findTool: Tool<Args> = {
   parameters: Args,
   short: { description: "Find files by a glob, such as *.md.", parameters: ["pattern"] },
   describe: ({ pattern, path }) => `${showName(pattern)}${path ? ` in ${showName(path)}` : ""}`,
-  plan: (args, { boundary }) =>
-    planRead(args.path, boundary, (path, execution) => find(path, args, boundary, execution)),
+  plan: (args, { boundary }) => planRead(args.path, boundary, (path, call) => find(path, args, call)),
 };
 
-async function find(root: string, args: Args, boundary: Boundary, execution: Execution): Promise<Outcome> {
+async function find(root: string, args: Args, call: ReadCall): Promise<Outcome> {
+  const { boundary, signal } = call;
   await using folder = await openFolder(root);
   const wanted = await globFilter(args.pattern, root);
   const limit = Math.min(args.limit ?? DEFAULT_LIMIT, MAX_LIMIT);
@@ -53,8 +52,8 @@ async function find(root: string, args: Args, boundary: Boundary, execution: Exe
   }
 
   const flags = ["--files", "--null", ...walkFlags(root, boundary, args.includeIgnored)];
-  notes.push(...(await ripgrep({ flags, source: folder.anchor, separator: "\0", signal: execution.signal, take })));
+  notes.push(...(await ripgrep({ flags, source: folder.anchor, separator: "\0", signal, take })));
 
-  if (lines.length > 0) return listing(lines, notes, boundary, execution);
-  return listing(["No files match."], args.includeIgnored ? notes : [...notes, IGNORED_NOTE], boundary, execution);
+  if (lines.length === 0 && !args.includeIgnored) notes.push(IGNORED_NOTE);
+  return listing(lines.length > 0 ? lines : ["No files match."], notes, call);
 }

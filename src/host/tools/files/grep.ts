@@ -1,11 +1,10 @@
 import { lstat } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { z } from "zod";
-import type { Boundary } from "../../sandbox/boundary/boundary.ts";
-import type { Execution, Outcome, Tool } from "../tool.ts";
+import type { Outcome, Tool } from "../tool.ts";
 import { isOffLimits, SystemText, showName, showPath } from "./names.ts";
 import { openFile, openFolder } from "./open.ts";
-import { listing, planRead } from "./reading.ts";
+import { listing, planRead, type ReadCall } from "./reading.ts";
 import { globFilter, IGNORED_NOTE, IncludeIgnored, ripgrep, walkFlags } from "./ripgrep.ts";
 import { EncodingName, sliceWhole } from "./text.ts";
 
@@ -44,11 +43,11 @@ export const grepTool: Tool<Args> = {
   parameters: Args,
   short: { description: "Search in files for a regular expression.", parameters: ["pattern", "path"] },
   describe: ({ pattern, path }) => `${showName(pattern)}${path ? ` in ${showName(path)}` : ""}`,
-  plan: (args, { boundary }) =>
-    planRead(args.path, boundary, (path, execution) => grep(path, args, boundary, execution)),
+  plan: (args, { boundary }) => planRead(args.path, boundary, (path, call) => grep(path, args, call)),
 };
 
-async function grep(root: string, args: Args, boundary: Boundary, execution: Execution): Promise<Outcome> {
+async function grep(root: string, args: Args, call: ReadCall): Promise<Outcome> {
+  const { boundary, signal } = call;
   const inFolder = (await lstat(root)).isDirectory();
   await using opened = inFolder ? await openFolder(root) : await openFile(root);
   const wanted = inFolder && args.glob ? await globFilter(args.glob, root) : undefined;
@@ -86,15 +85,10 @@ async function grep(root: string, args: Args, boundary: Boundary, execution: Exe
 
   const flags = [...searchFlags(args, limit), ...(inFolder ? walkFlags(root, boundary, args.includeIgnored) : [])];
   const source = "anchor" in opened ? opened.anchor : opened.fd;
-  notes.push(...(await ripgrep({ flags, source, separator: "\n", signal: execution.signal, take })));
+  notes.push(...(await ripgrep({ flags, source, separator: "\n", signal, take })));
 
-  if (lines.length > 0) return listing(lines, notes, boundary, execution);
-  return listing(
-    ["No matches."],
-    inFolder && !args.includeIgnored ? [...notes, IGNORED_NOTE] : notes,
-    boundary,
-    execution,
-  );
+  if (lines.length === 0 && inFolder && !args.includeIgnored) notes.push(IGNORED_NOTE);
+  return listing(lines.length > 0 ? lines : ["No matches."], notes, call);
 }
 
 function searchFlags({ pattern, literal, ignoreCase, context, encoding }: Args, limit: number): string[] {

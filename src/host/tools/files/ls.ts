@@ -2,11 +2,10 @@ import type { Dirent } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
-import type { Boundary } from "../../sandbox/boundary/boundary.ts";
-import type { Execution, Outcome, Tool } from "../tool.ts";
+import type { Outcome, Tool } from "../tool.ts";
 import { isOffLimits, SystemText, showName } from "./names.ts";
 import { openFolder } from "./open.ts";
-import { listing, planRead } from "./reading.ts";
+import { listing, planRead, type ReadCall } from "./reading.ts";
 
 const DEFAULT_LIMIT = 500;
 
@@ -23,26 +22,20 @@ export const lsTool: Tool<Args> = {
   parameters: Args,
   short: { description: "List a folder.", parameters: ["path"] },
   describe: ({ path }) => showName(path || "."),
-  plan: (args, { boundary }) =>
-    planRead(args.path, boundary, (path, execution) => list(path, args, boundary, execution)),
+  plan: (args, { boundary }) => planRead(args.path, boundary, (path, call) => list(path, args, call)),
 };
 
-async function list(
-  path: string,
-  { limit = DEFAULT_LIMIT }: Args,
-  boundary: Boundary,
-  execution: Execution,
-): Promise<Outcome> {
+async function list(path: string, { limit = DEFAULT_LIMIT }: Args, call: ReadCall): Promise<Outcome> {
   await using folder = await openFolder(path);
   const { compare } = new Intl.Collator("en", { numeric: true });
   const entries = (await readdir(folder.anchor, { withFileTypes: true }))
-    .filter(({ name }) => !isOffLimits(boundary, join(path, name)))
+    .filter(({ name }) => !isOffLimits(call.boundary, join(path, name)))
     .sort((one, other) => compare(one.name, other.name));
 
   const notes: string[] = [];
   if (entries.length === 0) notes.push("The folder is empty.");
   if (entries.length > limit) notes.push(`The first ${limit} of ${entries.length} entries. Raise limit or use find.`);
-  return listing(entries.slice(0, limit).map(showEntry), notes, boundary, execution);
+  return listing(entries.slice(0, limit).map(showEntry), notes, call);
 }
 
 function showEntry(entry: Dirent): string {

@@ -1,10 +1,9 @@
-import { lstatSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import { getSystemErrorMessage } from "node:util";
 import { z } from "zod";
 import { absolutePath, isWithin, realPath } from "../../base/paths.ts";
-import type { Boundary } from "../../sandbox/boundary/boundary.ts";
-import { isHidden } from "../../sandbox/boundary/boundary.ts";
+import { type Boundary, isHidden } from "../../sandbox/boundary/boundary.ts";
+import { inspect } from "../../sandbox/inspect.ts";
 import { ToolError } from "../tool.ts";
 
 /** It shows Belay's own environment and memory, keys included. */
@@ -40,12 +39,7 @@ function respell(path: string): string {
 }
 
 export function exists(path: string): boolean {
-  try {
-    lstatSync(path);
-    return true;
-  } catch {
-    return false;
-  }
+  return inspect(path) !== undefined;
 }
 
 /** Whether a path that a search or a listing came across must be left out. */
@@ -75,14 +69,6 @@ export function explain(error: unknown, path: string): unknown {
   if (code === "ELOOP") return new ToolError(`${showName(path)} leads through too many links.`);
   if (errno === undefined) return error;
   return new ToolError(`Cannot use ${showName(path)}: ${getSystemErrorMessage(errno)} (${code}).`);
-}
-
-export async function explained<Result>(path: string, work: () => Promise<Result>): Promise<Result> {
-  try {
-    return await work();
-  } catch (error) {
-    throw explain(error, path);
-  }
 }
 
 /** The folders from the root of the git repository that holds `folder` down to it. Undefined outside a repository. */

@@ -15,28 +15,16 @@ export interface Folder extends AsyncDisposable {
 
 /** Opens a real path, and refuses if a link has since been put anywhere along it. */
 export async function openFolder(path: string): Promise<Folder> {
+  await using held = new AsyncDisposableStack();
   if (process.platform !== "linux") {
     if ((await realpath(path)) !== path) throw swapped(path);
-    return { anchor: path, [Symbol.asyncDispose]: () => Promise.resolve() };
+    return Object.assign(held.move(), { anchor: path });
   }
 
   // These read nothing of a file, and each takes far less time than a trip to another thread.
-  const descriptor = openSync(path, O_PATH | constants.O_DIRECTORY);
-  const anchor = `/proc/self/fd/${descriptor}`;
-  try {
-    if (readlinkSync(anchor) !== path) throw swapped(path);
-  } catch (error) {
-    closeSync(descriptor);
-    throw error;
-  }
-  let isOpen = true;
-  return {
-    anchor,
-    async [Symbol.asyncDispose]() {
-      if (isOpen) closeSync(descriptor);
-      isOpen = false;
-    },
-  };
+  const anchor = `/proc/self/fd/${held.adopt(openSync(path, O_PATH | constants.O_DIRECTORY), closeSync)}`;
+  if (readlinkSync(anchor) !== path) throw swapped(path);
+  return Object.assign(held.move(), { anchor });
 }
 
 /** Like `openFolder`, but makes what is missing, each part inside a parent that was checked. */
@@ -47,16 +35,14 @@ export async function makeFolder(path: string): Promise<Folder> {
     if (codeOf(error) !== "ENOENT" || dirname(path) === path) throw error;
   }
 
-  const parent = await makeFolder(dirname(path));
+  await using parent = await makeFolder(dirname(path));
   try {
     await mkdir(join(parent.anchor, basename(path)));
     await syncFolder(parent);
   } catch (error) {
     if (codeOf(error) !== "EEXIST") throw error;
-  } finally {
-    await parent[Symbol.asyncDispose]();
   }
-  return openFolder(path);
+  return await openFolder(path);
 }
 
 /** Makes the folder's list of names survive a power cut, where the file system has a way to. */
@@ -76,13 +62,10 @@ export async function openFile(path: string): Promise<FileHandle> {
 
   // Checked before opening too, because merely opening a device can act on it.
   requireRegular(lstatSync(entry), path);
-  const handle = await open(entry, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
-  try {
-    requireRegular(fstatSync(handle.fd), path);
-  } catch (error) {
-    await handle.close();
-    throw error;
-  }
+  await using held = new AsyncDisposableStack();
+  const handle = held.use(await open(entry, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK));
+  requireRegular(fstatSync(handle.fd), path);
+  held.move();
   return handle;
 }
 

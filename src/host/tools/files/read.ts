@@ -2,16 +2,14 @@ import { isUtf8 } from "node:buffer";
 import { fstatSync } from "node:fs";
 import type { FileHandle } from "node:fs/promises";
 import { z } from "zod";
-import type { ReadDocument, Reading } from "../documents/documents.ts";
-import { explainProblem, LIMITS, mayBeDocument } from "../documents/documents.ts";
+import { explainProblem, LIMITS, mayBeDocument, type ReadDocument, type Reading } from "../documents/documents.ts";
 import type { DocumentText } from "../documents/parser/exchange.ts";
 import { MAX_BYTES, MAX_LINES, startOf } from "../output.ts";
-import type { Execution, Outcome, Tool, ToolContext } from "../tool.ts";
-import { ToolError } from "../tool.ts";
+import { type Outcome, type Tool, ToolError } from "../tool.ts";
 import { IMAGE_TYPES, readImage } from "./image.ts";
 import { FilePath, showName, showPath } from "./names.ts";
 import { openFile } from "./open.ts";
-import { planRead, withNotes } from "./reading.ts";
+import { planRead, type ReadCall, withNotes } from "./reading.ts";
 import type { Codec } from "./text.ts";
 import {
   codecOf,
@@ -44,6 +42,21 @@ const Args = z.object({
 });
 type Args = z.infer<typeof Args>;
 
+type Call = ReadCall & { images: boolean; readDocument: ReadDocument };
+
+/** Both count from 1. */
+type Position = { line: number; column: number };
+/** Where a page of the named file starts, and how much it may hold. */
+type Wanted = Position & { name: string; maxLines: number; maxBytes: number };
+
+interface Page {
+  text: string;
+  /** Where the next page starts, if the file goes on. */
+  next?: Position;
+  /** Known if the file was read to its end. */
+  totalLines?: number;
+}
+
 export function readTool(readDocument: ReadDocument): Tool<Args> {
   return {
     name: "read",
@@ -53,20 +66,16 @@ export function readTool(readDocument: ReadDocument): Tool<Args> {
     short: { description: "Read a file, document or image, from the line offset.", parameters: ["path", "offset"] },
     describe: ({ path, offset, page }) =>
       `${showName(path)}${offset && offset > 1 ? ` from line ${offset}` : page ? ` from page ${page}` : ""}`,
-    plan: (args, context) =>
-      planRead(args.path, context.boundary, (path, execution) => read(path, args, context, readDocument, execution)),
+    plan: (args, { boundary, images }) =>
+      planRead(args.path, boundary, (path, call) => read(path, args, { ...call, images, readDocument })),
   };
 }
 
-async function read(
-  path: string,
-  args: Args,
-  context: ToolContext,
-  readDocument: ReadDocument,
-  { signal, maxBytes = MAX_BYTES }: Execution,
-): Promise<Outcome> {
-  const pageSize = { maxLines: Math.min(args.limit ?? MAX_LINES, MAX_LINES), maxBytes };
-  const name = showPath(path, context.boundary);
+async function read(path: string, args: Args, call: Call): Promise<Outcome> {
+  const { signal, maxBytes = MAX_BYTES } = call;
+  const name = showPath(path, call.boundary);
+  const maxLines = Math.min(args.limit ?? MAX_LINES, MAX_LINES);
+  const wanted = { name, line: args.offset || 1, column: args.column || 1, maxLines, maxBytes };
   await using file = await openFile(path);
 
   // Each read is a trip to another thread, so a small file is taken in one.
@@ -76,14 +85,14 @@ async function read(
   const whole = bytesRead === size && size < room ? buffer.subarray(0, size) : undefined;
   const start = buffer.subarray(0, Math.min(bytesRead, START_BYTES));
 
-  const document = mayBeDocument(start) && (await readDocument(file, signal));
-  if (document) return await showDocument(document, name, args, pageSize);
+  const document = mayBeDocument(start) && (await call.readDocument(file, signal));
+  if (document) return await showDocument(document, wanted, args.page);
 
   const codec = await codecOf(start, args.encoding);
   const binary = looksBinary(start, codec);
   if (binary || (codec.mark.length === 0 && !isUtf8(start))) {
     const type = await typeOf(start);
-    if (type && IMAGE_TYPES.includes(type)) return await readImage(file, name, type, context.images);
+    if (type && IMAGE_TYPES.includes(type)) return await readImage(file, name, type, call.images);
     if (binary) {
       if (!type && /\.(pdf|xlsx|docx|pptx)$/i.test(path))
         throw new ToolError(`${name} ${explainProblem("broken", LIMITS)}`);
@@ -95,44 +104,30 @@ async function read(
     }
   }
 
-  const from = { line: args.offset || 1, column: args.column || 1 };
   const pieces = whole ? [flatten(codec.decode(whole))] : streamText(file, codec, signal);
-  const page = await takeLines(pieces, from, pageSize, name, size <= MAX_COUNTED_BYTES);
+  const page = await takePage(pieces, wanted, size <= MAX_COUNTED_BYTES);
   if (page.totalLines === 0) return { state: "completed", text: "[The file is empty.]" };
 
-  const notes = describePage(page, from, size);
+  const notes = describePage(page, wanted, size);
   if (page.text.includes("\uFFFD") && !(whole && codec.preserves(whole))) {
     notes.push(`\uFFFD stands for bytes that are not valid ${codec.name}. ${NAME_THE_ENCODING}`);
   }
   return { state: "completed", text: withNotes(page.text, notes) };
 }
 
-async function showDocument(document: Reading, name: string, args: Args, pageSize: PageSize): Promise<Outcome> {
-  if ("problem" in document) throw new ToolError(`${name} ${document.message}`);
+async function showDocument(document: Reading, wanted: Wanted, part = 0): Promise<Outcome> {
+  if ("problem" in document) throw new ToolError(`${wanted.name} ${document.message}`);
   if (document.text === "") return { state: "completed", text: "[The document has no text.]" };
 
   // An offset past the first line comes from a note, so it wins over a page that was merely left in the call.
-  const line = args.page && (args.offset ?? 0) <= 1 ? lineOfPart(document, args.page, name) : args.offset || 1;
-  const from = { line, column: args.column || 1 };
-  const page = await takeLines([document.text], from, pageSize, name, true);
+  const { kind, parts, text } = document;
+  const line = part > 0 && wanted.line === 1 ? parts[part - 1]?.line : wanted.line;
+  if (line === undefined) throw new ToolError(`${wanted.name} has no ${UNITS[kind]} ${part}: it has ${parts.length}.`);
 
-  const notes = describePage(page, from, document.text.length);
+  const page = await takePage([text], { ...wanted, line }, true);
+  const notes = describePage(page, { ...wanted, line }, text.length);
   if (page.next || line > 1) notes.push(...describeParts(document, line));
   return { state: "completed", text: withNotes(page.text, notes) };
-}
-
-async function takeLines(
-  pieces: AsyncIterable<string> | string[],
-  from: Position,
-  pageSize: PageSize,
-  name: string,
-  countAll: boolean,
-): Promise<Page> {
-  const page = await takePage(pieces, from, pageSize, countAll);
-  if (page.totalLines && from.line > page.totalLines) {
-    throw new ToolError(`${name} ends at line ${page.totalLines}, before offset ${from.line}.`);
-  }
-  return page;
 }
 
 async function typeOf(start: Buffer): Promise<string | undefined> {
@@ -151,13 +146,6 @@ function describePage({ next, totalLines }: Page, from: Position, size: number):
     : [`Lines ${from.line}-${next.line - 1} of ${whole}. Go on with offset=${next.line}.`];
 }
 
-/** The line on which a page, sheet, slide or heading starts. */
-function lineOfPart({ kind, parts }: DocumentText, number: number, name: string): number {
-  const part = parts[number - 1];
-  if (!part) throw new ToolError(`${name} has no ${UNITS[kind]} ${number}: it has ${parts.length}.`);
-  return part.line;
-}
-
 /** Tells a reader who has seen only some of a document, from `line` on, how to reach the rest. */
 function describeParts({ kind, parts }: DocumentText, line: number): string[] {
   if (parts.length < 2) return [];
@@ -173,27 +161,8 @@ function describeParts({ kind, parts }: DocumentText, line: number): string[] {
   return notes;
 }
 
-/** Both count from 1. */
-export interface Position {
-  line: number;
-  column: number;
-}
-
-export interface PageSize {
-  maxLines: number;
-  maxBytes: number;
-}
-
-export interface Page {
-  text: string;
-  /** Where the next page starts, if the file goes on. */
-  next?: Position;
-  /** Known if the file was read to its end. */
-  totalLines?: number;
-}
-
 /** A file's text in pieces, without its byte-order mark and with every line end as LF. */
-export async function* streamText(file: FileHandle, codec: Codec, signal: AbortSignal): AsyncGenerator<string> {
+async function* streamText(file: FileHandle, codec: Codec, signal: AbortSignal): AsyncGenerator<string> {
   const decoder = codec.decoder();
   let position = codec.mark.length;
   let lineEnds: RegExp | undefined;
@@ -216,12 +185,7 @@ export async function* streamText(file: FileHandle, codec: Codec, signal: AbortS
 }
 
 /** Takes one page in bounded memory. With `countAll` it reads on to the end, to count the lines. */
-export async function takePage(
-  pieces: AsyncIterable<string> | string[],
-  from: Position,
-  size: PageSize,
-  countAll: boolean,
-): Promise<Page> {
+async function takePage(pieces: AsyncIterable<string> | string[], from: Wanted, countAll: boolean): Promise<Page> {
   let line = 1;
   let open = false;
   let columnsToSkip = from.column - 1;
@@ -243,15 +207,20 @@ export async function takePage(
       rest = sliceWhole(rest, skipped, rest.length);
     }
 
-    if (taken.length <= size.maxBytes) taken += rest;
-    else if (!countAll) return cutPage(taken, from, size);
+    if (taken.length <= from.maxBytes) taken += rest;
+    else if (!countAll) return cutPage(taken, from);
     line += lineAt(rest, rest.length) - 1;
     if (piece !== "") open = !piece.endsWith("\n");
   }
-  return { ...cutPage(taken, from, size), totalLines: open ? line : line - 1 };
+
+  const totalLines = open ? line : line - 1;
+  if (totalLines > 0 && from.line > totalLines) {
+    throw new ToolError(`${from.name} ends at line ${totalLines}, before offset ${from.line}.`);
+  }
+  return { ...cutPage(taken, from), totalLines };
 }
 
-function cutPage(taken: string, from: Position, { maxLines, maxBytes }: PageSize): Page {
+function cutPage(taken: string, { maxLines, maxBytes, ...from }: Wanted): Page {
   const fitting = startOf(Buffer.from(sliceWhole(taken, 0, maxBytes + 2)), maxBytes, maxLines).toString();
   if (fitting.length === taken.length) return { text: fitting };
 

@@ -3,18 +3,18 @@ import { cutOutput } from "../output.ts";
 import type { Execution, Outcome, Plan } from "../tool.ts";
 import { explain, locate } from "./names.ts";
 
+/** A call of a tool that only reads, as it runs. */
+export type ReadCall = Execution & { boundary: Boundary };
+type Read = (path: string, call: ReadCall) => Promise<Outcome>;
+
 /** The plan of a tool that only reads. Nothing is opened before `read` runs, which may throw once it is aborted. */
-export function planRead(
-  typed: string | undefined,
-  boundary: Boundary,
-  read: (path: string, execution: Execution) => Promise<Outcome>,
-): Plan {
+export function planRead(typed: string | undefined, boundary: Boundary, read: Read): Plan {
   const path = locate(typed || ".", boundary);
 
   async function run(execution: Execution): Promise<Outcome> {
     try {
       execution.signal.throwIfAborted();
-      return await read(path, execution);
+      return await read(path, { ...execution, boundary });
     } catch (error) {
       if (execution.signal.aborted) return { state: "canceled", text: "Stopped." };
       throw explain(error, path);
@@ -32,8 +32,7 @@ export function planRead(
 export async function listing(
   lines: string[],
   notes: string[],
-  boundary: Boundary,
-  { id, maxBytes }: Execution,
+  { boundary, id, maxBytes }: ReadCall,
 ): Promise<Outcome> {
   const output = await cutOutput(lines.join("\n"), { folder: boundary.own.output, id, maxBytes, keep: "head" });
   return { ...output, state: "completed", text: withNotes(output.text, notes) };

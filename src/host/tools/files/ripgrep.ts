@@ -12,11 +12,12 @@ const TIMEOUT_MS = 60_000;
 const MATCHING_TIMEOUT_MS = 1000;
 const MAX_RECORD_BYTES = 8 * 1024 * 1024;
 const MAX_COMPLAINT_LENGTH = 2000;
+const TOO_SLOW = "The glob takes too long to match. Use one with fewer wildcards and alternatives.";
 
 export const IncludeIgnored = z.boolean().describe("Also look at what .gitignore leaves out");
 export const IGNORED_NOTE = "What .gitignore names was left out; includeIgnored takes it in.";
 
-export interface Search {
+interface Search {
   flags: string[];
   /** An opened folder's anchor, or an opened file's descriptor. */
   source: string | number;
@@ -78,39 +79,27 @@ async function readRecords(output: Readable, separator: string, take: Search["ta
     return true;
   }
 
-  const takeInTime = withTimeLimit(takeChunk);
+  // A glob such as `*a*a*a…b` becomes a regular expression that backtracks for years, and only a script's timeout
+  // can break into one. Each timeout costs a thread, so it covers a chunk of records.
+  const tooSlow = (): Error => new ToolError(TOO_SLOW);
   for await (const chunk of output as AsyncIterable<Buffer>) {
-    if (!takeInTime(chunk)) return false;
+    if (!withinTime(MATCHING_TIMEOUT_MS, () => takeChunk(chunk), tooSlow)) return false;
   }
   return true;
-}
-
-/**
- * A glob such as `*a*a*a…b` becomes a regular expression that backtracks for years, and only a script's timeout
- * can break into one. Each timeout costs a thread, so it covers a chunk of records.
- */
-function withTimeLimit(takeChunk: (chunk: Buffer) => boolean): (chunk: Buffer) => boolean {
-  const tooSlow = (): Error =>
-    new ToolError("The glob takes too long to match. Use one with fewer wildcards and alternatives.");
-  return (chunk) => withinTime(MATCHING_TIMEOUT_MS, () => takeChunk(chunk), tooSlow);
 }
 
 /** How to walk a folder. It keeps ripgrep out of hidden places; callers still check each path that comes back. */
 export function walkFlags(folder: string, boundary: Boundary, includeIgnored = false): string[] {
   const skipped = [...boundary.hidden, PROCESS_FOLDER, "/sys", "/dev"]
     .filter((path) => path !== folder && isWithin(folder, path))
-    .map((path) => relative(folder, path).split(sep).map(escapeGlob).join("/"))
-    .map((glob) => `--glob=!/${glob}`);
+    .map((path) => relative(folder, path).replaceAll(sep, "/"))
+    .map((path) => `--glob=!/${path.replace(/[\\*?[\]{} ]/g, "\\$&")}`);
 
   const flags = ["--hidden", "--sort=path", "--no-ignore-global", "--glob=!.git", ...skipped];
   if (includeIgnored) return [...flags, "--no-ignore"];
   // Only while it requires git does ripgrep stop at a repository's root when it looks upwards for ignore files.
   if (foldersFromRepository(folder, boundary)) return flags;
   return [...flags, "--no-require-git", ...(folder === boundary.workspace ? ["--no-ignore-parent"] : [])];
-}
-
-function escapeGlob(name: string): string {
-  return name.replace(/[\\*?[\]{} ]/g, "\\$&");
 }
 
 /**

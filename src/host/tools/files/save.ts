@@ -1,7 +1,5 @@
 import { createHash } from "node:crypto";
-import type { Stats } from "node:fs";
-import { constants } from "node:fs";
-import type { FileHandle } from "node:fs/promises";
+import { constants, type Stats } from "node:fs";
 import { access, open, rename, rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { z } from "zod";
@@ -9,23 +7,83 @@ import type { Evidence } from "../../../protocol/effects.ts";
 import { messageOf } from "../../../protocol/failure.ts";
 import { KeyedLock } from "../../base/locks.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
-import type { Execution, Outcome, Plan, Prepared } from "../tool.ts";
-import { ToolError } from "../tool.ts";
+import { type Execution, type Outcome, type Plan, type Prepared, ToolError } from "../tool.ts";
 import { diffTexts } from "./diff.ts";
-import { codeOf, explained, locate, showName, showPath } from "./names.ts";
+import { codeOf, explain, locate, showName, showPath } from "./names.ts";
 import { makeFolder, openFile, openFolder, syncFolder } from "./open.ts";
 import { flatten } from "./text.ts";
 
 /** A file is held in memory while it is changed. */
 export const MAX_FILE_BYTES = 32 * 1024 * 1024;
 
-export interface Existing {
+export const Text = z.string().refine((text) => text.isWellFormed(), "Must not contain half of a surrogate pair");
+
+/** What a file is to become. */
+export interface Change {
+  bytes: Buffer;
+  /** The text, for the preview. */
+  before: string;
+  after: string;
+  /** What a diff of the text does not show, for the person and the model. */
+  notes: string[];
+}
+
+/** Works out the change from the file's bytes, which are undefined if it does not exist. */
+type Changer = (bytes: Buffer | undefined, name: string) => Promise<Change>;
+type Verb = "Edited" | "Wrote";
+type Recovered = "completed" | "not_started" | "indeterminate";
+
+interface Existing {
   bytes: Buffer;
   stats: Stats;
 }
 
 /** One save at a time for each path, so that two cannot both pass the check. */
 const saves = new KeyedLock<string>();
+
+/** The part that `write` and `edit` share. */
+export function planChange(typed: string, boundary: Boundary, verb: Verb, changer: Changer): Plan {
+  if (typed.endsWith("/")) throw new ToolError(`${showName(typed)} names a folder. Give the path of a file.`);
+
+  const path = locate(typed, boundary);
+  return {
+    target: path,
+    needs: [{ kind: "write", path }],
+    prepare: () => prepareChange(path, showPath(path, boundary), verb, changer).catch(explainFor(path)),
+  };
+}
+
+async function prepareChange(path: string, name: string, verb: Verb, changer: Changer): Promise<Prepared> {
+  const existing = await loadFile(path);
+  if (existing) await requireWritable(path, existing);
+
+  const { bytes, before, after, notes } = await changer(existing?.bytes, name);
+  if (bytes.length > MAX_FILE_BYTES) {
+    throw new ToolError(`${name} would be over ${MAX_FILE_BYTES / 2 ** 20} MB, the limit for write and edit.`);
+  }
+
+  const same = existing?.bytes.equals(bytes);
+  if (existing && existing.stats.nlink > 1 && !same) notes.push("Its other hard links keep the old content.");
+
+  const done = same
+    ? `${name} already has this content.`
+    : `${existing ? verb : "Created"} ${name} (${bytes.length} bytes).`;
+  const evidence = { path, before: hashOf(existing), after: sha256(bytes), summary: [done, ...notes].join(" ") };
+
+  const diff = await diffTexts(flatten(before), flatten(after));
+  const note = [...notes, ...diff.notes].join(" ");
+  return {
+    preview: { kind: "diff", path, patch: diff.patch, created: !existing, ...(note && { note }) },
+    evidence,
+    // An edit names the text that it replaces. A write replaces whatever is there, so that is part of what is approved.
+    basis: verb === "Edited" ? undefined : (evidence.before ?? "absent"),
+    run: (execution) => saveFile(bytes, evidence, execution).catch(explainFor(path)),
+  };
+}
+
+function explainFor(path: string): (error: unknown) => Promise<never> {
+  return (error) => Promise.reject(explain(error, path));
+}
 
 export function sha256(bytes: Buffer | string): string {
   return createHash("sha256").update(bytes).digest("hex");
@@ -49,12 +107,6 @@ export async function loadFile(path: string): Promise<Existing | undefined> {
     if (codeOf(error) === "ENOENT") return undefined;
     throw error;
   }
-}
-
-/** A rename would replace a read-only file without complaint, and root may write anything. */
-export async function requireWritable(path: string, { stats }: Existing): Promise<void> {
-  if ((stats.mode & 0o222) === 0) throw new ToolError(`${showName(path)} is read-only. Nothing was changed.`);
-  await access(path, constants.W_OK);
 }
 
 /** Replaces the file as a whole or not at all, provided that it still is as the evidence says. */
@@ -90,116 +142,51 @@ async function replaceFile(bytes: Buffer, evidence: Evidence, { id, signal }: Ex
 
 async function loadUnchanged({ path, before }: Evidence): Promise<Existing | undefined> {
   const existing = await loadFile(path);
-  if ((existing ? sha256(existing.bytes) : null) !== before) {
+  if (hashOf(existing) !== before) {
     throw new ToolError(`${showName(path)} changed after this call was prepared, and was left alone. Read it again.`);
   }
   if (existing) await requireWritable(path, existing);
   return existing;
 }
 
+/** A rename would replace a read-only file without complaint, and root may write anything. */
+async function requireWritable(path: string, { stats }: Existing): Promise<void> {
+  if ((stats.mode & 0o222) === 0) throw new ToolError(`${showName(path)} is read-only. Nothing was changed.`);
+  await access(path, constants.W_OK);
+}
+
+function hashOf(file: Existing | undefined): string | null {
+  return file ? sha256(file.bytes) : null;
+}
+
 async function writeTemporary(temporary: string, bytes: Buffer, path: string, like?: Stats): Promise<void> {
   await using file = await open(temporary, "wx", like ? 0o600 : 0o666);
   await file.writeFile(bytes);
-  if (like) await copyOwnerAndMode(file, like, path);
+
+  if (like) {
+    const made = await file.stat();
+    if (made.uid !== like.uid || made.gid !== like.gid) {
+      await file.chown(like.uid, like.gid).catch(() => {
+        throw new ToolError(`${showName(path)} has an owner or group that could not be kept. Nothing was changed.`);
+      });
+    }
+    // After the owner, since a change of owner clears the set-user-ID bit.
+    if (made.mode !== like.mode) await file.chmod(like.mode & 0o7777);
+  }
   await file.sync();
 }
 
-async function copyOwnerAndMode(file: FileHandle, like: Stats, path: string): Promise<void> {
-  const made = await file.stat();
-  if (made.uid !== like.uid || made.gid !== like.gid) {
-    await file.chown(like.uid, like.gid).catch(() => {
-      throw new ToolError(`${showName(path)} has an owner or group that could not be kept. Nothing was changed.`);
-    });
-  }
-  // After the owner, since a change of owner clears the set-user-ID bit.
-  if (made.mode !== like.mode) await file.chmod(like.mode & 0o7777);
-}
-
 /** After a crash, clears what a write left behind and tells whether it happened. `id` is its `execution.id`. */
-export async function recoverWrite(
-  { path, before, after }: Evidence,
-  id: string,
-): Promise<"completed" | "not_started" | "indeterminate"> {
+export async function recoverWrite({ path, before, after }: Evidence, id: string): Promise<Recovered> {
   try {
-    await removeTemporary(path, id);
-    const file = await loadFile(path);
-    const now = file ? sha256(file.bytes) : null;
+    await using folder = await openFolder(dirname(path));
+    await rm(join(folder.anchor, temporaryName(path, id)), { force: true });
+    const now = hashOf(await loadFile(path));
 
     if (now === after) return "completed";
     return now === before ? "not_started" : "indeterminate";
-  } catch {
-    // The path is now a link, a folder or unreadable, so its content tells nothing.
-    return "indeterminate";
-  }
-}
-
-async function removeTemporary(path: string, id: string): Promise<void> {
-  try {
-    await using folder = await openFolder(dirname(path));
-    await rm(join(folder.anchor, temporaryName(path, id)));
   } catch (error) {
-    if (codeOf(error) !== "ENOENT") throw error;
+    // With no folder there is no file. Otherwise the path is now a link, a folder or unreadable, and tells nothing.
+    return codeOf(error) === "ENOENT" && before === null ? "not_started" : "indeterminate";
   }
-}
-
-export const Text = z.string().refine((text) => text.isWellFormed(), "Must not contain half of a surrogate pair");
-
-/** What a file is to become. */
-export interface Change {
-  bytes: Buffer;
-  /** The text, for the preview. */
-  before: string;
-  after: string;
-  /** What a diff of the text does not show, for the person and the model. */
-  notes: string[];
-}
-
-type Verb = "Edited" | "Wrote";
-
-/** Works out the change from the file's bytes, which are undefined if it does not exist. */
-export type Changer = (bytes: Buffer | undefined, name: string) => Promise<Change>;
-
-/** The part that `write` and `edit` share. */
-export function planChange(typed: string, boundary: Boundary, verb: Verb, changer: Changer): Plan {
-  if (typed.endsWith("/")) throw new ToolError(`${showName(typed)} names a folder. Give the path of a file.`);
-
-  const path = locate(typed, boundary);
-  return {
-    target: path,
-    needs: [{ kind: "write", path }],
-    prepare: () => explained(path, () => prepareChange(path, showPath(path, boundary), verb, changer)),
-  };
-}
-
-async function prepareChange(path: string, name: string, verb: Verb, changer: Changer): Promise<Prepared> {
-  const existing = await loadFile(path);
-  if (existing) await requireWritable(path, existing);
-
-  const { bytes, before, after, notes } = await changer(existing?.bytes, name);
-  if (bytes.length > MAX_FILE_BYTES) {
-    throw new ToolError(`${name} would be over ${MAX_FILE_BYTES / 2 ** 20} MB, the limit for write and edit.`);
-  }
-
-  const same = existing?.bytes.equals(bytes);
-  if (existing && existing.stats.nlink > 1 && !same) notes.push("Its other hard links keep the old content.");
-
-  const done = same
-    ? `${name} already has this content.`
-    : `${existing ? verb : "Created"} ${name} (${bytes.length} bytes).`;
-  const evidence = {
-    path,
-    before: existing ? sha256(existing.bytes) : null,
-    after: sha256(bytes),
-    summary: [done, ...notes].join(" "),
-  };
-
-  const diff = await diffTexts(flatten(before), flatten(after));
-  const note = [...notes, ...diff.notes].join(" ");
-  return {
-    preview: { kind: "diff", path, patch: diff.patch, created: !existing, ...(note && { note }) },
-    evidence,
-    // An edit names the text that it replaces. A write replaces whatever is there, so that is part of what is approved.
-    basis: verb === "Edited" ? undefined : (evidence.before ?? "absent"),
-    run: (execution) => explained(path, () => saveFile(bytes, evidence, execution)),
-  };
 }

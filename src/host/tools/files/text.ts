@@ -11,6 +11,7 @@ export const EncodingName = z
   .max(40)
   .describe("Only for a file that is not UTF-8 and has no byte-order mark: windows-1252, gbk, shift_jis, …");
 
+export const NOT_TEXT = "is binary, UTF-32, or UTF-16 without a byte-order mark.";
 export const NAME_THE_ENCODING = 'Pass its encoding as "encoding", such as windows-1252, gbk or shift_jis.';
 
 /** One way of storing text. `decode` and `encode` deal with a whole file, byte-order mark included. */
@@ -99,27 +100,6 @@ export function lineAt(text: string, index: number): number {
   let line = 1;
   for (let at = text.indexOf("\n"); at !== -1 && at < index; at = text.indexOf("\n", at + 1)) line++;
   return line;
-}
-
-export function describeLineEnds(text: string): "LF" | "CRLF" | "CR" | "mixed" | undefined {
-  if (!text.includes("\n")) return text.includes("\r") ? "CR" : undefined;
-  if (!text.includes("\r\n")) return "LF";
-  return /(?<!\r)\n/.test(text) ? "mixed" : "CRLF";
-}
-
-/** Gives `content` the line ends of `old`. Where those are mixed, a known line keeps its own, and a new one gets the usual. */
-export function withLineEndsOf(old: string, content: string): string {
-  const kind = describeLineEnds(old);
-  if (kind === undefined || kind === "LF") return content;
-  if (kind !== "mixed") return content.replace(/\r?\n/g, kind === "CR" ? "\r" : "\r\n");
-
-  const oldLines = old.split("\n").slice(0, -1);
-  const usual = oldLines.filter((line) => line.endsWith("\r")).length * 2 > oldLines.length ? "\r" : "";
-  const known = Map.groupBy(oldLines.toReversed(), (line) => line.replace(/\r$/, ""));
-
-  const lines = content.split(/\r?\n/);
-  const last = lines.pop();
-  return [...lines.map((line) => known.get(line)?.pop() ?? line + usual), last].join("\n");
 }
 
 /** How many characters two texts share at their start, and then at their end. */

@@ -2,17 +2,8 @@ import { z } from "zod";
 import { type Tool, ToolError } from "../tool.ts";
 import { FilePath, showName } from "./names.ts";
 import { type Change, planChange, Text } from "./save.ts";
-import {
-  type Codec,
-  codecNamed,
-  codecOf,
-  describeLineEnds,
-  EncodingName,
-  isAscii,
-  looksBinary,
-  NAME_THE_ENCODING,
-  withLineEndsOf,
-} from "./text.ts";
+import type { Codec } from "./text.ts";
+import { codecNamed, codecOf, EncodingName, isAscii, looksBinary, NAME_THE_ENCODING, NOT_TEXT } from "./text.ts";
 
 const BYTE_ORDER_MARK = "\uFEFF";
 
@@ -58,11 +49,7 @@ async function write(existing: Buffer | undefined, name: string, args: Args): Pr
 }
 
 function requireKnownEncoding(old: Buffer, codec: Codec, name: string, content: string): void {
-  if (looksBinary(old, codec)) {
-    throw new ToolError(
-      `${name} is binary, UTF-32, or UTF-16 without a byte-order mark. To replace it, pass "encoding".`,
-    );
-  }
+  if (looksBinary(old, codec)) throw new ToolError(`${name} ${NOT_TEXT} To replace it, pass "encoding".`);
   if (codec.mark.length === 0 && !isAscii(content) && !codec.preserves(old)) {
     throw new ToolError(`${name} is not valid UTF-8. ${NAME_THE_ENCODING} Pass utf-8 to convert it.`);
   }
@@ -74,4 +61,25 @@ function describeLineEndChange(before: string, after: string): string[] {
   if (!was || !is) return [];
   if (was !== is) return [`Line ends change from ${was} to ${is}.`];
   return is === "LF" ? [] : [`Its ${is} line ends are kept.`];
+}
+
+/** Gives `content` the line ends of `old`. Where those are mixed, a known line keeps its own, and a new one gets the usual. */
+function withLineEndsOf(old: string, content: string): string {
+  const kind = describeLineEnds(old);
+  if (kind === undefined || kind === "LF") return content;
+  if (kind !== "mixed") return content.replace(/\r?\n/g, kind === "CR" ? "\r" : "\r\n");
+
+  const oldLines = old.split("\n").slice(0, -1);
+  const usual = oldLines.filter((line) => line.endsWith("\r")).length * 2 > oldLines.length ? "\r" : "";
+  const known = Map.groupBy(oldLines.toReversed(), (line) => line.replace(/\r$/, ""));
+
+  const lines = content.split(/\r?\n/);
+  const last = lines.pop();
+  return [...lines.map((line) => known.get(line)?.pop() ?? line + usual), last].join("\n");
+}
+
+function describeLineEnds(text: string): "LF" | "CRLF" | "CR" | "mixed" | undefined {
+  if (!text.includes("\n")) return text.includes("\r") ? "CR" : undefined;
+  if (!text.includes("\r\n")) return "LF";
+  return /(?<!\r)\n/.test(text) ? "mixed" : "CRLF";
 }

@@ -15,6 +15,46 @@ export interface Assessment {
   reasons: string[];
 }
 
+/** What some commands or SQL statements do. Of the rows for one subject, the first whose conditions hold applies. */
+export interface Row<Subject> extends Conditions {
+  subject: Subject;
+  risk: Risk;
+  /** Completes a sentence about the subject. */
+  does: string;
+  /** Those to which this very row applies. The tests run them. */
+  examples: string[];
+}
+
+/** Tests of the arguments after a command's name. A statement counts as one argument. */
+interface Conditions {
+  any?: RegExp;
+  every?: RegExp;
+  /** Matches them all together, with a NUL after each. */
+  shape?: RegExp;
+  /** For SQL: what must not stand outside brackets. */
+  lacks?: RegExp;
+}
+
+type RowMaker = <Subject>(subject: Subject, does: string, examples: string[], when?: Conditions) => Row<Subject>;
+
+export const destroys = rowsOf("destructive");
+export const changes = rowsOf("changing");
+export const doubts = rowsOf("unknown");
+
+export function reads<Subject>(subject: Subject, examples: string[], when?: Conditions): Row<Subject> {
+  return rowsOf("read_only")(subject, "only reads", examples, when);
+}
+
+function rowsOf(risk: Risk): RowMaker {
+  return (subject, does, examples, when) => ({ subject, risk, does, examples, ...when });
+}
+
+export function holds({ any, every, shape }: Conditions, args: string[]): boolean {
+  if (any) return args.some((arg) => any.test(arg));
+  if (every) return args.every((arg) => every.test(arg));
+  return shape?.test(args.map((arg) => `${arg}\0`).join("")) ?? true;
+}
+
 export function assess(findings: Finding[]): Assessment {
   const sorted = findings.toSorted((a, b) => MILDEST_FIRST.indexOf(b.risk) - MILDEST_FIRST.indexOf(a.risk));
   const reasons = sorted.filter(({ risk }) => risk !== "read_only").map(({ text }) => text);
@@ -23,6 +63,11 @@ export function assess(findings: Finding[]): Assessment {
 
 export function unknown(text: string): Finding {
   return { risk: "unknown", text };
+}
+
+/** For a risk that an "always" can cover. */
+export function describeRisk(risk: Risk): string {
+  return risk === "read_only" ? "read-only" : "non-destructive";
 }
 
 /** Foreign text inside a sentence: on one line, and short. */

@@ -1,17 +1,11 @@
-import type { Assessment, Finding } from "./assessment.ts";
-import { assess, quote, unknown } from "./assessment.ts";
-import type { Options } from "./options.ts";
-import { programName, readOptions } from "./options.ts";
-import type { Row } from "./programs.ts";
-import { DEVELOPMENT, GIT, SYSTEM, splitNames } from "./programs.ts";
-import type { Script, SimpleCommand, Word } from "./script.ts";
-import { judgeOptions, lateArguments, readScript } from "./script.ts";
+import { type Assessment, assess, type Finding, holds, quote, unknown } from "./assessment.ts";
+import { type Options, programName, readOptions } from "./options.ts";
+import { ROWS, splitNames } from "./programs.ts";
+import { judgeOptions, lateArguments, readScript, type Script, type SimpleCommand, type Word } from "./script.ts";
 import { judgeSql } from "./sql.ts";
 
-export const ROWS: Row[] = [...SYSTEM, ...GIT, ...DEVELOPMENT];
-
 const ROWS_BY_PROGRAM = Map.groupBy(
-  ROWS.flatMap((row) => splitNames(row.names).map((name) => ({ name, words: name.split(" "), row }))),
+  ROWS.flatMap((row) => splitNames(row.subject).map((name) => ({ name, words: name.split(" "), row }))),
   ({ words }) => words[0],
 );
 const SYSTEM_PROGRAM = /^(?:\/(?:usr\/(?:local\/)?|opt\/homebrew\/)?s?bin\/)?[^/A-Z]+$/;
@@ -44,7 +38,7 @@ export const CLIENTS: Client[] = [
   { names: "sqlcmd", flags: "-C -E", valued: "-S -U -P -d", queries: "-Q -q", examples: ["sqlcmd -S db -Q"] },
 ];
 
-export interface JudgedCommand extends Assessment {
+export interface JudgedCommand {
   /** As they were typed, without quotes. */
   words: string[];
   /** `words` without the program's folder, and without git's options before its subcommand. */
@@ -53,6 +47,7 @@ export interface JudgedCommand extends Assessment {
   outer: string[];
   /** The leading words by which it was recognised, such as "git status". */
   name: string;
+  findings: Finding[];
 }
 
 export interface CommandAssessment extends Assessment, Pick<Script, "plain" | "unread"> {
@@ -62,15 +57,12 @@ export interface CommandAssessment extends Assessment, Pick<Script, "plain" | "u
 /** Judges a shell script from its text. It informs a person and limits an "always"; the sandbox does not rely on it. */
 export async function classifyCommand(source: string): Promise<CommandAssessment> {
   const script = await readScript(source);
-  const judged = await Promise.all(script.commands.map(judge));
-  const assessment = assess([...judged.flatMap(({ findings }) => findings), ...script.findings]);
-  const commands = judged.map(({ findings, ...command }) => ({ ...command, ...assess(findings) }));
+  const commands = await Promise.all(script.commands.map(judge));
+  const assessment = assess([...commands.flatMap(({ findings }) => findings), ...script.findings]);
   return { ...assessment, commands, plain: script.plain, unread: script.unread };
 }
 
-type Judgement = Omit<JudgedCommand, keyof Assessment> & { findings: Finding[] };
-
-async function judge({ words, input, outer = words, wraps }: SimpleCommand): Promise<Judgement> {
+async function judge({ words, input, outer = words, wraps }: SimpleCommand): Promise<JudgedCommand> {
   const typed = words[0]?.value ?? "";
   const program = programName(typed).replace(/^mkfs\..*/, "mkfs");
   const { args, doubts } = skipGitOptions(program, words.slice(1));
@@ -95,7 +87,7 @@ function skipGitOptions(program: string, args: Word[]): { args: Word[]; doubts: 
   return { args: operands.length > 0 ? operands : args, doubts };
 }
 
-function lookUp(program: string, args: Word[], doubted: boolean): { name: string; findings: Finding[] } {
+function lookUp(program: string, args: Word[], doubted: boolean): Pick<JudgedCommand, "name" | "findings"> {
   const values = [program, ...valuesOf(args)];
   const rows = ROWS_BY_PROGRAM.get(program) ?? [];
   const named = rows.filter(({ words }) => words.every((word, place) => word === values[place]));
@@ -110,14 +102,8 @@ function lookUp(program: string, args: Word[], doubted: boolean): { name: string
   const { name, row } = found;
   const findings = [{ risk: row.risk, text: `${quote(name)} ${row.does}.` }];
   const dependsOnArguments = named.some(({ row }) => row.any || row.every || row.shape);
-  if (dependsOnArguments && args.some(({ fixed }) => !fixed)) findings.push(unknown(lateArguments(name)));
+  if (dependsOnArguments && args.some(({ fixed }) => !fixed)) findings.push(lateArguments(name));
   return { name, findings };
-}
-
-function holds({ any, every, shape }: Row, args: string[]): boolean {
-  if (any) return args.some((arg) => any.test(arg));
-  if (every) return args.every((arg) => every.test(arg));
-  return shape?.test(args.map((arg) => `${arg}\0`).join("")) ?? true;
 }
 
 function valuesOf(words: Word[]): string[] {
@@ -135,7 +121,7 @@ interface Client extends Options {
 }
 
 /** Nothing if the program is no database client. */
-export async function judgeDatabaseClient(name: string, args: Word[], input?: Word): Promise<Finding[] | undefined> {
+async function judgeDatabaseClient(name: string, args: Word[], input?: Word): Promise<Finding[] | undefined> {
   const client = CLIENTS.find(({ names }) => names.split(" ").includes(name));
   if (!client) return undefined;
 
@@ -148,12 +134,10 @@ export async function judgeDatabaseClient(name: string, args: Word[], input?: Wo
   ];
 
   // Only the option's name is repeated: what is attached to it may be a password.
-  const findings = judgeOptions(
-    name,
-    strange.map((option) => /^--[^=]*|^-p/.exec(option)?.[0] ?? option),
-  );
+  const strangeNames = strange.map((option) => /^--[^=]*|^-p/.exec(option)?.[0] ?? option);
+  const findings = judgeOptions(name, strangeNames);
   const readsOn = !input && values.some(({ option }) => option === "-cmd");
   if (queries.length === 0 || readsOn) findings.push(unknown(`${quote(name)} runs queries that are not shown here.`));
-  if (![...args, ...queries].every(({ fixed }) => fixed)) findings.push(unknown(lateArguments(name)));
+  if (![...args, ...queries].every(({ fixed }) => fixed)) findings.push(lateArguments(name));
   return findings.concat(...(await Promise.all(queries.map(({ value }) => judgeSql(value)))));
 }

@@ -1,6 +1,5 @@
 import type { McpHints } from "../../../tools/tool.ts";
-import type { Assessment, Finding } from "./assessment.ts";
-import { assess, unknown } from "./assessment.ts";
+import { type Assessment, assess, type Finding, unknown } from "./assessment.ts";
 import { judgeSql } from "./sql.ts";
 
 const SQL_KEY = /sql|^(?:statements?|stmt)$/i;

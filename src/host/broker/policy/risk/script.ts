@@ -1,9 +1,7 @@
 import { posix } from "node:path";
 import type { Command, Redirect, SyntaxNode } from "unbash";
-import type { Finding } from "./assessment.ts";
-import { quote, unknown } from "./assessment.ts";
-import type { Options } from "./options.ts";
-import { programName, readOptions } from "./options.ts";
+import { type Finding, quote, unknown } from "./assessment.ts";
+import { type Options, programName, readOptions } from "./options.ts";
 
 const MAX_DEPTH = 12;
 /** A substitution in an `eval` is read both as an argument and as code, so the work could double at each level. */
@@ -118,19 +116,19 @@ class Reader {
   read(source: string, depth: number): void {
     this.#parses++;
     this.#characters += source.length;
-    if (this.#parses > MAX_PARSES || this.#characters > MAX_PARSED_CHARACTERS) {
-      this.#note(this.#parses > MAX_PARSES ? TOO_DEEP : TOO_LONG);
-      this.script.unread.push(source);
-      return;
-    }
-
     try {
-      this.#visit(this.#parser.parse(source), depth);
+      if (this.#parses > MAX_PARSES) this.#skip(source, TOO_DEEP);
+      else if (this.#characters > MAX_PARSED_CHARACTERS) this.#skip(source, TOO_LONG);
+      else this.#visit(this.#parser.parse(source), depth);
     } catch (error) {
       if (!(error instanceof RangeError)) throw error;
-      this.#note(TOO_DEEP);
-      this.script.unread.push(source);
+      this.#skip(source, TOO_DEEP);
     }
+  }
+
+  #skip(source: string, why: Finding): void {
+    this.#note(why);
+    this.script.unread.push(source);
   }
 
   #note(finding?: Finding): void {
@@ -193,8 +191,8 @@ class Reader {
     if (program?.value === "cat" && args.length === 0) return input;
     if (program?.value !== "echo" && program?.value !== "printf") return undefined;
 
-    const value = args.map((word) => word.value).join(" ");
-    return { value, fixed: args.every(({ fixed }) => fixed) && !/^-|[\\%]/.test(value) };
+    const { value, fixed } = join(args);
+    return { value, fixed: fixed && !/^-|[\\%]/.test(value) };
   }
 
   #isLiteral(node: SyntaxNode): boolean {
@@ -245,7 +243,7 @@ interface Wrapper extends Options {
   examples: string[];
 }
 
-export interface Unwrapped {
+interface Unwrapped {
   commands?: SimpleCommand[];
   script?: Word;
   findings?: Finding[];
@@ -254,14 +252,13 @@ export interface Unwrapped {
   feeds?: boolean;
 }
 
-export function judgeAssignment(name: string): Finding | undefined {
-  return HARMLESS_VARIABLE.test(name)
-    ? undefined
-    : unknown(`It sets ${quote(name)}, which may change what programs do.`);
+function judgeAssignment(name: string): Finding | undefined {
+  if (HARMLESS_VARIABLE.test(name)) return undefined;
+  return unknown(`It sets ${quote(name)}, which may change what programs do.`);
 }
 
 /** What a command has other programs run. */
-export function unwrap({ words, input, outer = words }: SimpleCommand): Unwrapped {
+function unwrap({ words, input, outer = words }: SimpleCommand): Unwrapped {
   const name = programName(words[0]?.value);
   const args = words.slice(1);
   if (name === "find") return unwrapFind(args);
@@ -280,27 +277,22 @@ export function unwrap({ words, input, outer = words }: SimpleCommand): Unwrappe
 
   const own = operands.slice(0, operands.length - inner.length);
   const assigned = own.flatMap(({ value }) => /^\w+(?==)/.exec(value) ?? []);
-  const doubts = assigned.flatMap((variable) => judgeAssignment(variable) ?? []);
-  if (!join([...own, ...values.map(({ word }) => word)]).fixed) doubts.push(unknown(lateArguments(name)));
+  findings.push(...assigned.flatMap((variable) => judgeAssignment(variable) ?? []));
+  if (!join([...own, ...values.map(({ word }) => word)]).fixed) findings.push(lateArguments(name));
 
   const placeholder = values.find(({ option }) => option === "-I")?.word.value;
   const command = wrapper.feeds
     ? { words: inner.length > 0 ? feed([...inner, FED], placeholder) : [] }
     : { words: inner, input, outer };
-  return {
-    wraps,
-    findings: [...findings, ...doubts],
-    commands: [command],
-    feeds: wrapper.feeds || assigned.length > 0,
-  };
+  return { wraps, findings, commands: [command], feeds: wrapper.feeds || assigned.length > 0 };
 }
 
 export function judgeOptions(name: string, strange: string[]): Finding[] {
   return strange.map((option) => unknown(`Belay does not know the option ${quote(option)} of ${quote(name)}.`));
 }
 
-export function lateArguments(name: string): string {
-  return `What ${quote(name)} does depends on arguments that are known only when it runs.`;
+export function lateArguments(name: string): Finding {
+  return unknown(`What ${quote(name)} does depends on arguments that are known only when it runs.`);
 }
 
 function unwrapShell(name: string, args: Word[], input: Word | undefined): Unwrapped {

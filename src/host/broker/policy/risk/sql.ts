@@ -1,6 +1,4 @@
-import type { Risk } from "../../../../protocol/permission.ts";
-import type { Finding } from "./assessment.ts";
-import { quote, unknown } from "./assessment.ts";
+import { changes, destroys, doubts, type Finding, holds, quote, type Row, reads, unknown } from "./assessment.ts";
 
 const MAX_CHARACTERS = 200_000;
 /** A statement's type shows in its start, and the library's time grows faster than the text. */
@@ -11,107 +9,51 @@ const DISPUTED_TOKEN = /\\['"]$|^\/\*M?!|^\/\*.*\/\*|^--.*\r(?!$)|^`[^'";]*['";]
 const DISPUTED_SYNTAX = /['"`#\\]|--|\$\w*\$|\[[^[\]?]*\?|^[ \t]*(?:system|source|pager|tee|delimiter|!!|:r)[ \t]/im;
 
 const READS = /^(?:SELECT|VALUES|SHOW.*|EXPLAIN|DESCRIBE|DESC|WITH)$/;
-const ONLY_READS = "only reads";
 
-/** The first row that matches applies. */
-export const STATEMENTS: StatementRow[] = [
-  {
-    type: /^DROP/,
-    risk: "destructive",
-    does: "drops part of the database, with its data",
-    examples: ["DROP TABLE t", "drop role r"],
-  },
-  { type: /^TRUNCATE$/, risk: "destructive", does: "empties a table", examples: ["TRUNCATE t"] },
-  {
-    type: /^DELETE$/,
-    lacks: /\bWHERE\b/,
-    risk: "destructive",
-    does: "deletes every row of a table",
-    examples: ["DELETE FROM t"],
-  },
-  {
-    type: /^(?:DELETE|MERGE)$/,
-    text: /\bDELETE\b/,
-    risk: "destructive",
-    does: "deletes rows",
-    examples: ["DELETE FROM t WHERE a = 1"],
-  },
-  {
-    type: /^UPDATE$/,
-    lacks: /\bWHERE\b/,
-    risk: "destructive",
-    does: "overwrites every row of a table",
-    examples: ["UPDATE t SET a = 'where'", "UPDATE t SET a = (SELECT b FROM u WHERE c)"],
-  },
-  {
-    type: /^ALTER/,
-    text: /\b(?:DROP|TRUNCATE)\b/,
-    risk: "destructive",
-    does: "drops part of a table",
-    examples: ["ALTER TABLE t DROP COLUMN a"],
-  },
-  {
-    type: /^CREATE/,
-    text: /\bREPLACE\s+TABLE\b/,
-    risk: "destructive",
-    does: "replaces a table",
-    examples: ["CREATE OR REPLACE TABLE t (a int)"],
-  },
-  {
-    type: /^(?!CREATE|ALTER|GRANT|REVOKE)/,
-    text: /.\b(?:DELETE|TRUNCATE|DROP)\b/s,
-    risk: "unknown",
-    does: "holds another statement, which may delete data",
-    examples: ["WITH d AS (DELETE FROM t RETURNING *) SELECT * FROM d", "EXPLAIN ANALYZE DELETE FROM t"],
-  },
-  {
-    type: READS,
-    text: /\b(?:INSERT|UPDATE|MERGE|INTO|ALTER|EXEC|EXECUTE|CALL|GRANT|ANALY[SZ]E)\b/,
-    risk: "unknown",
-    does: "looks like a read, but may also write",
-    examples: ["WITH u AS (UPDATE t SET a = 1 RETURNING a) SELECT 1", "EXPLAIN ANALYZE SELECT 1"],
-  },
-  {
-    type: READS,
-    risk: "read_only",
-    does: ONLY_READS,
-    examples: ["SELECT count(*) FROM t WHERE a = 'drop; it'", "SHOW TABLES"],
-  },
-  {
-    type: /^(?:BEGIN_TRANSACTION|BEGIN|COMMIT|ROLLBACK|USE)$/,
-    risk: "read_only",
-    does: ONLY_READS,
-    examples: ["BEGIN", "USE shop"],
-  },
-  {
-    type: /^PRAGMA$/,
-    text: /^PRAGMA\s+(?:TABLE_X?INFO|TABLE_LIST|INDEX_LIST|INDEX_INFO|FOREIGN_KEY_LIST|INTEGRITY_CHECK)\b/,
-    risk: "read_only",
-    does: ONLY_READS,
-    examples: ["PRAGMA table_info(t)"],
-  },
-  {
-    type: /^(?:INSERT|UPDATE|MERGE|REPLACE|SELECT_INTO)$/,
-    risk: "changing",
-    does: "adds or changes rows",
-    examples: ["INSERT INTO t VALUES (1)", "UPDATE t SET a = 1 WHERE b = 2"],
-  },
-  {
-    type: /^(?:CREATE|ALTER)/,
-    risk: "changing",
-    does: "changes the database's structure",
-    examples: ["CREATE TABLE t (a int)"],
-  },
-  {
-    type: /^(?:GRANT|REVOKE)$/,
-    risk: "changing",
-    does: "changes who has access",
-    examples: ["GRANT DELETE ON t TO r"],
-  },
+/**
+ * A row's subject matches the type that sql-query-identifier gives, or the first word where it gives none. Its conditions see
+ * the statement in upper case, without its strings and comments.
+ */
+export const STATEMENTS: Row<RegExp>[] = [
+  destroys(/^DROP/, "drops part of the database, with its data", ["DROP TABLE t", "drop role r"]),
+  destroys(/^TRUNCATE$/, "empties a table", ["TRUNCATE t"]),
+  destroys(/^DELETE$/, "deletes every row of a table", ["DELETE FROM t"], { lacks: /\bWHERE\b/ }),
+  destroys(/^(?:DELETE|MERGE)$/, "deletes rows", ["DELETE FROM t WHERE a = 1"], { any: /\bDELETE\b/ }),
+  destroys(
+    /^UPDATE$/,
+    "overwrites every row of a table",
+    ["UPDATE t SET a = 'where'", "UPDATE t SET a = (SELECT b FROM u WHERE c)"],
+    { lacks: /\bWHERE\b/ },
+  ),
+  destroys(/^ALTER/, "drops part of a table", ["ALTER TABLE t DROP COLUMN a"], { any: /\b(?:DROP|TRUNCATE)\b/ }),
+  destroys(/^CREATE/, "replaces a table", ["CREATE OR REPLACE TABLE t (a int)"], { any: /\bREPLACE\s+TABLE\b/ }),
+  doubts(
+    /^(?!CREATE|ALTER|GRANT|REVOKE)/,
+    "holds another statement, which may delete data",
+    ["WITH d AS (DELETE FROM t RETURNING *) SELECT * FROM d", "EXPLAIN ANALYZE DELETE FROM t"],
+    { any: /.\b(?:DELETE|TRUNCATE|DROP)\b/s },
+  ),
+  doubts(
+    READS,
+    "looks like a read, but may also write",
+    ["WITH u AS (UPDATE t SET a = 1 RETURNING a) SELECT 1", "EXPLAIN ANALYZE SELECT 1"],
+    { any: /\b(?:INSERT|UPDATE|MERGE|INTO|ALTER|EXEC|EXECUTE|CALL|GRANT|ANALY[SZ]E)\b/ },
+  ),
+  reads(READS, ["SELECT count(*) FROM t WHERE a = 'drop; it'", "SHOW TABLES"]),
+  reads(/^(?:BEGIN_TRANSACTION|BEGIN|COMMIT|ROLLBACK|USE)$/, ["BEGIN", "USE shop"]),
+  reads(/^PRAGMA$/, ["PRAGMA table_info(t)"], {
+    any: /^PRAGMA\s+(?:TABLE_X?INFO|TABLE_LIST|INDEX_LIST|INDEX_INFO|FOREIGN_KEY_LIST|INTEGRITY_CHECK)\b/,
+  }),
+  changes(/^(?:INSERT|UPDATE|MERGE|REPLACE|SELECT_INTO)$/, "adds or changes rows", [
+    "INSERT INTO t VALUES (1)",
+    "UPDATE t SET a = 1 WHERE b = 2",
+  ]),
+  changes(/^(?:CREATE|ALTER)/, "changes the database's structure", ["CREATE TABLE t (a int)"]),
+  changes(/^(?:GRANT|REVOKE)$/, "changes who has access", ["GRANT DELETE ON t TO r"]),
 ];
 
 /** The words that may stand before a bracket in a read. Any other is a function that could change something. */
-export const HARMLESS_CALLS = new Set(
+const HARMLESS_CALLS = new Set(
   `SELECT FROM WHERE JOIN ON USING AND OR NOT IN EXISTS ANY ALL SOME AS BY OVER FILTER VALUES UNION EXCEPT INTERSECT
    DISTINCT HAVING WHEN THEN ELSE CASE BETWEEN LIKE LATERAL GROUP ROW ARRAY MATERIALIZED EXPLAIN LIMIT
    COUNT SUM AVG MIN MAX TOTAL STDDEV VARIANCE MEDIAN GROUP_CONCAT STRING_AGG ARRAY_AGG JSON_AGG JSON_EXTRACT
@@ -124,7 +66,7 @@ export const HARMLESS_CALLS = new Set(
 );
 
 /** The commands of psql and sqlite3 themselves that only show things, or set how they are shown. */
-export const HARMLESS_CLIENT_COMMAND =
+const HARMLESS_CLIENT_COMMAND =
   /^(?:\\(?:d[a-zA-Z]{0,2}\+?|l\+?|x|q|timing)|\.(?:tables|schema|indexes|databases|dump|headers?|mode|width|quit))(?: [\w.*% ]*)?$/;
 
 type Identify = typeof import("sql-query-identifier").identify;
@@ -158,7 +100,7 @@ export async function judgeSql(query: string): Promise<Finding[]> {
 function judgeStatement(statement: string, identify: Identify): Finding {
   const type = typeOf(statement, identify);
   const row = STATEMENTS.find(
-    (row) => row.type.test(type) && (row.text?.test(statement) ?? true) && !row.lacks?.test(outsideBrackets(statement)),
+    (row) => row.subject.test(type) && holds(row, [statement]) && !row.lacks?.test(outsideBrackets(statement)),
   );
   if (!row) return unknown(`Belay cannot tell what the query ${quote(statement, 30)} does.`);
 
@@ -187,18 +129,4 @@ function outsideBrackets(statement: string): string {
     if (part === ")") depth--;
     return depth > 0 ? " " : part;
   });
-}
-
-interface StatementRow {
-  /** Matches the type that sql-query-identifier gives, or the first word where it gives none. */
-  type: RegExp;
-  /** Matches the statement in upper case, without its strings and comments. */
-  text?: RegExp;
-  /** The same, for what must not stand outside brackets. */
-  lacks?: RegExp;
-  risk: Risk;
-  /** Completes "The query …". */
-  does: string;
-  /** The tests run them. */
-  examples: string[];
 }

@@ -1,79 +1,7 @@
 import { posix } from "node:path";
-import type { Entry } from "@zip.js/zip.js/lib/zip-core-native.js";
-import { configure, Uint8ArrayReader, ZipReader } from "@zip.js/zip.js/lib/zip-core-native.js";
+import { configure, type Entry, Uint8ArrayReader, ZipReader } from "@zip.js/zip.js/lib/zip-core-native.js";
 import { Parser } from "htmlparser2";
 import { Unreadable } from "./draft.ts";
-
-export interface Link {
-  id: string | undefined;
-  /** The last word of the relationship's type, which the strict and the transitional format share. */
-  type: string;
-  /** A part's path, or the address of something outside, which is never opened. */
-  target: string;
-}
-
-/** The parts of an Office file. Nothing is unpacked to disk. */
-export interface Archive {
-  has(path: string): boolean;
-  xml(path: string, takers?: Takers): Promise<Element>;
-  links(path: string): Promise<Link[]>;
-  /** The first part of this type among the links. */
-  linked(links: Link[], type: string, takers?: Takers): Promise<Element | undefined>;
-}
-
-configure({ useWebWorkers: false });
-
-export async function openArchive(bytes: Uint8Array, maxUnpackedBytes: number): Promise<Archive> {
-  const entries = new Map<string, Entry>();
-  for (const entry of await new ZipReader(new Uint8ArrayReader(bytes)).getEntries()) {
-    entries.set(entry.filename.replaceAll("\\", "/").toLowerCase(), entry);
-  }
-
-  let room = maxUnpackedBytes;
-  const has = (path: string): boolean => entries.has(path.toLowerCase());
-
-  async function xml(path: string, takers?: Takers): Promise<Element> {
-    const entry = entries.get(path.toLowerCase());
-    if (!entry || entry.directory) throw new Unreadable("broken");
-    if (entry.encrypted) throw new Unreadable("encrypted");
-
-    // An entry that unpacks to more than it declares is refused by the library.
-    room -= entry.uncompressedSize;
-    if (room < 0) throw new Unreadable("size");
-
-    const reader = createXmlReader(takers);
-    const decoder = new TextDecoder();
-    const write = (chunk: Uint8Array): void => reader.write(decoder.decode(chunk, { stream: true }));
-    await entry.getData(new WritableStream({ write }), { checkSignature: true });
-    return reader.end();
-  }
-
-  async function links(path: string): Promise<Link[]> {
-    const folder = posix.dirname(path);
-    const list = posix.join(folder, "_rels", `${posix.basename(path)}.rels`);
-    if (!has(list)) return [];
-
-    return findAll(await xml(list), "Relationship").map(
-      ({ attributes: { Id, Type = "", Target = "", TargetMode } }) => ({
-        id: Id,
-        type: posix.basename(Type),
-        target: TargetMode === "External" ? Target : posix.resolve("/", folder, Target).slice(1),
-      }),
-    );
-  }
-
-  async function linked(among: Link[], type: string, takers?: Takers): Promise<Element | undefined> {
-    const link = among.find((candidate) => candidate.type === type);
-    return link && (await xml(link.target, takers));
-  }
-
-  return { has, xml, links, linked };
-}
-
-/** Where an element's relationship id leads. */
-export function follow(links: Link[], element: Element): Link | undefined {
-  return links.find(({ id }) => id === element.attributes[":id"]);
-}
 
 /** Names have no prefix, since each producer picks its own. A prefixed `id` is `:id`: some elements have both. */
 export interface Element {
@@ -83,44 +11,103 @@ export interface Element {
   text: string;
 }
 
-/** Elements with these names are handed over as they end and are not kept, so a huge part needs little memory. */
-export type Takers = Map<string, (element: Element) => void>;
+export interface Link {
+  id: string | undefined;
+  /** The last word of the relationship's type, which the strict and the transitional format share. */
+  type: string;
+  /** A part's path, or the address of something outside, which is never opened. */
+  target: string;
+}
 
-/** The parser knows no DTD, so an entity can neither multiply nor name a file. */
-export function createXmlReader(takers?: Takers): { write(text: string): void; end(): Element } {
-  const top: Element = { name: "", attributes: {}, children: [], text: "" };
-  const open = [top];
+/** Elements of this name are handed over as they end and are not kept, so a huge part needs little memory. */
+type Taker = { name: string; take(element: Element): void };
 
-  const parser = new Parser(
-    {
-      onopentag(name, given) {
-        const attributes: Element["attributes"] = {};
-        for (const key in given) attributes[key.endsWith(":id") ? ":id" : localName(key)] = given[key];
-        open.push({ name: localName(name), attributes, children: [], text: "" });
-      },
-      ontext(text) {
-        (open.at(-1) ?? top).text += text;
-      },
-      onclosetag() {
-        const element = open.pop() ?? top;
-        const take = takers?.get(element.name);
+configure({ useWebWorkers: false });
 
-        if (take) take(element);
-        // A fallback repeats its neighbour for older programs.
-        else if (element.name !== "Fallback") open.at(-1)?.children.push(element);
-      },
-    },
-    { xmlMode: true },
-  );
+/** The parts of an Office file. Nothing is unpacked to disk. */
+export class Archive {
+  readonly #entries: Map<string, Entry>;
+  #room: number;
 
-  return {
-    write: (text) => parser.write(text),
-    end() {
-      const [root] = top.children;
-      if (!root || open.length > 1) throw new Unreadable("broken");
-      return root;
-    },
-  };
+  static async open(bytes: Uint8Array, maxUnpackedBytes: number): Promise<Archive> {
+    return new Archive(await new ZipReader(new Uint8ArrayReader(bytes)).getEntries(), maxUnpackedBytes);
+  }
+
+  constructor(entries: Entry[], maxUnpackedBytes: number) {
+    this.#entries = new Map(entries.map((entry) => [entry.filename.replaceAll("\\", "/").toLowerCase(), entry]));
+    this.#room = maxUnpackedBytes;
+  }
+
+  has(path: string): boolean {
+    return this.#entries.has(path.toLowerCase());
+  }
+
+  async xml(path: string, taker?: Taker): Promise<Element> {
+    const entry = this.#entries.get(path.toLowerCase());
+    if (!entry || entry.directory) throw new Unreadable("broken");
+    if (entry.encrypted) throw new Unreadable("encrypted");
+
+    // An entry that unpacks to more than it declares is refused by the library.
+    this.#room -= entry.uncompressedSize;
+    if (this.#room < 0) throw new Unreadable("size");
+
+    const top: Element = { name: "", attributes: {}, children: [], text: "" };
+    const open = [top];
+    const parser = createParser(open, taker);
+    const decoder = new TextDecoder();
+    const write = (chunk: Uint8Array): void => parser.write(decoder.decode(chunk, { stream: true }));
+    await entry.getData(new WritableStream({ write }), { checkSignature: true });
+
+    const [root] = top.children;
+    if (!root || open.length > 1) throw new Unreadable("broken");
+    return root;
+  }
+
+  async links(path: string): Promise<Link[]> {
+    const folder = posix.dirname(path);
+    const list = posix.join(folder, "_rels", `${posix.basename(path)}.rels`);
+    if (!this.has(list)) return [];
+
+    return findAll(await this.xml(list), "Relationship").map(({ attributes }) => {
+      const { Id, Type = "", Target = "", TargetMode } = attributes;
+      const target = TargetMode === "External" ? Target : posix.resolve("/", folder, Target).slice(1);
+      return { id: Id, type: posix.basename(Type), target };
+    });
+  }
+
+  /** The first part of this type among the links. */
+  async linked(links: Link[], type: string, taker?: Taker): Promise<Element | undefined> {
+    const link = links.find((candidate) => candidate.type === type);
+    return link && (await this.xml(link.target, taker));
+  }
+}
+
+/** Where an element's relationship id leads. */
+export function follow(links: Link[], element: Element): string | undefined {
+  return links.find(({ id }) => id === element.attributes[":id"])?.target;
+}
+
+/** It builds on `open`, the elements that have not ended. It knows no DTD, so no entity can multiply or name a file. */
+function createParser(open: Element[], taker?: Taker): Parser {
+  function onopentag(name: string, given: Record<string, string>): void {
+    const attributes: Element["attributes"] = {};
+    for (const key in given) attributes[key.endsWith(":id") ? ":id" : localName(key)] = given[key];
+    open.push({ name: localName(name), attributes, children: [], text: "" });
+  }
+
+  function ontext(text: string): void {
+    const element = open.at(-1);
+    if (element) element.text += text;
+  }
+
+  function onclosetag(): void {
+    const element = open.pop();
+    if (taker && element?.name === taker.name) taker.take(element);
+    // A fallback repeats its neighbour for older programs.
+    else if (element && element.name !== "Fallback") open.at(-1)?.children.push(element);
+  }
+
+  return new Parser({ onopentag, ontext, onclosetag }, { xmlMode: true });
 }
 
 function localName(name: string): string {

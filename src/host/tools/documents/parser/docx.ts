@@ -1,28 +1,18 @@
-import type { Archive, Element, Link } from "./archive.ts";
-import { child, findAll, follow, isTrue, valueAt } from "./archive.ts";
-import type { Draft } from "./draft.ts";
-import { tableRow } from "./draft.ts";
+import { type Archive, child, type Element, findAll, follow, isTrue, type Link, valueAt } from "./archive.ts";
+import { type Draft, tableRow } from "./draft.ts";
 
 const MAX_LEVELS = 9;
 const MAX_SPAN = 63;
 const NOTE_PREFIXES = { footnote: "", endnote: "end", comment: "comment" };
 type NoteKind = keyof typeof NOTE_PREFIXES;
 
-const ROMAN = Object.entries({
-  M: 1000,
-  CM: 900,
-  D: 500,
-  CD: 400,
-  C: 100,
-  XC: 90,
-  L: 50,
-  XL: 40,
-  X: 10,
-  IX: 9,
-  V: 5,
-  IV: 4,
-  I: 1,
-});
+/** The digits of the ones, tens, hundreds and thousands. */
+const ROMAN = [
+  ["", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX"],
+  ["", "X", "XX", "XXX", "XL", "L", "LX", "LXX", "LXXX", "XC"],
+  ["", "C", "CC", "CCC", "CD", "D", "DC", "DCC", "DCCC", "CM"],
+  ["", "M", "MM", "MMM"],
+];
 const CHINESE_DIGITS = "〇一二三四五六七八九";
 const MAX_SPELLED = 3999;
 
@@ -74,9 +64,8 @@ export async function readDocx(archive: Archive, root: Element, links: Link[], d
     const inner = await within(path);
     for (const [index, id] of [...context.notes[kind]].entries()) {
       const author = notes.get(id)?.attributes.author;
-      draft.add(
-        `[^${NOTE_PREFIXES[kind]}${index + 1}]: ${author ? `${author}: ` : ""}${plainText(notes.get(id), inner)}`,
-      );
+      const text = `${author ? `${author}: ` : ""}${plainText(notes.get(id), inner)}`;
+      draft.add(`[^${NOTE_PREFIXES[kind]}${index + 1}]: ${text}`);
     }
   }
 }
@@ -162,7 +151,7 @@ function readInline(element: Element, context: Context): string {
     case "drawing":
       return inner() || marked("Picture", findAll(element, "docPr")[0]?.attributes.descr || "not shown");
     case "hyperlink": {
-      const address = follow(context.links, element)?.target;
+      const address = follow(context.links, element);
       return address ? `[${inner()}](${address})` : inner();
     }
     case "footnoteReference":
@@ -177,7 +166,7 @@ function readInline(element: Element, context: Context): string {
 }
 
 /** Counts a list's items. Call it once for each, in order, to get its label, such as "-" or "2.1". */
-export function createNumbering(numbering: Element | undefined): (listId: string, depth: number) => string {
+function createNumbering(numbering: Element | undefined): (listId: string, depth: number) => string {
   const lists = new Map(findAll(numbering, "num").map((list) => [list.attributes.numId, list]));
   const designs = new Map(findAll(numbering, "abstractNum").map((design) => [design.attributes.abstractNumId, design]));
   // Lists of one design go on from each other, unless one says where it starts.
@@ -223,8 +212,7 @@ function spell(count: number, style = "decimal"): string {
 }
 
 function roman(count: number): string {
-  const largest = ROMAN.find(([, value]) => value <= count);
-  return largest ? largest[0] + roman(count - largest[1]) : "";
+  return ROMAN.reduce((lower, digits, place) => digits[Math.floor(count / 10 ** place) % 10] + lower, "");
 }
 
 function chinese(count: number): string {

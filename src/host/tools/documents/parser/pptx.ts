@@ -7,7 +7,7 @@ const FURNITURE = ["sldNum", "dt", "ftr", "hdr"];
 
 export async function readPptx(archive: Archive, root: Element, links: Link[], draft: Draft): Promise<void> {
   for (const [index, entry] of findAll(child(root, "sldIdLst"), "sldId").entries()) {
-    const path = follow(links, entry)?.target;
+    const path = follow(links, entry);
     if (!path) throw new Unreadable("broken");
 
     const slide = await archive.xml(path);

@@ -1,8 +1,6 @@
 import { format, isDateFormat } from "numfmt";
-import type { Archive, Element, Link } from "./archive.ts";
-import { child, findAll, follow, isTrue } from "./archive.ts";
-import type { Draft } from "./draft.ts";
-import { tableRow, Unreadable } from "./draft.ts";
+import { type Archive, child, type Element, findAll, follow, isTrue, type Link } from "./archive.ts";
+import { type Draft, tableRow, Unreadable } from "./draft.ts";
 
 const DAYS_FROM_1900_TO_1904 = 1462;
 const DATE = "yyyy-mm-dd";
@@ -39,7 +37,8 @@ const BUILT_IN: [pattern: string, ...ids: number[]][] = [
 interface Workbook {
   archive: Archive;
   strings: string[];
-  showNumber: ShowNumber;
+  /** Shows a number as a cell of that style does. */
+  showNumber(value: number, style: number): string;
 }
 
 interface Row {
@@ -50,18 +49,18 @@ interface Row {
 
 export async function readXlsx(archive: Archive, root: Element, links: Link[], draft: Draft): Promise<void> {
   const strings: string[] = [];
-  await archive.linked(links, "sharedStrings", new Map([["si", (item) => strings.push(richText(item))]]));
+  await archive.linked(links, "sharedStrings", { name: "si", take: (item) => strings.push(richText(item)) });
 
   const from1904 = isTrue(child(root, "workbookPr")?.attributes.date1904);
   const showNumber = readNumberFormats(await archive.linked(links, "styles"), from1904);
 
   for (const [index, sheet] of findAll(child(root, "sheets"), "sheet").entries()) {
     const { name, state = "visible" } = sheet.attributes;
-    const link = follow(links, sheet);
-    if (!link) throw new Unreadable("broken");
+    const path = follow(links, sheet);
+    if (path === undefined) throw new Unreadable("broken");
 
     draft.startPart(`Sheet ${index + 1}: ${name}${state === "visible" ? "" : " (hidden)"}`);
-    await readSheet({ archive, strings, showNumber }, link.target, draft);
+    await readSheet({ archive, strings, showNumber }, path, draft);
   }
 }
 
@@ -79,7 +78,7 @@ async function readSheet(workbook: Workbook, path: string, draft: Draft): Promis
     rows.push({ label: `${number}${isTrue(row.attributes.hidden) ? " (hidden)" : ""}`, cells });
   }
 
-  const sheet = await workbook.archive.xml(path, new Map([["row", takeRow]]));
+  const sheet = await workbook.archive.xml(path, { name: "row", take: takeRow });
   const merged = findAll(sheet, "mergeCell").map(({ attributes }) => attributes.ref);
   if (merged.length > 0) draft.add(`[Merged, with the value in the first cell: ${merged.join(", ")}]`);
 
@@ -146,10 +145,7 @@ function columnName(column: number): string {
   return column === 0 ? "" : columnName(Math.floor((column - 1) / 26)) + String.fromCharCode(65 + ((column - 1) % 26));
 }
 
-/** Shows a number as a cell of that style does. */
-export type ShowNumber = (value: number, style: number) => string;
-
-export function readNumberFormats(styles: Element | undefined, from1904: boolean): ShowNumber {
+function readNumberFormats(styles: Element | undefined, from1904: boolean): Workbook["showNumber"] {
   const patterns = new Map(BUILT_IN.flatMap(([pattern, ...ids]) => ids.map((id) => [id, pattern] as const)));
   for (const { attributes } of findAll(child(styles, "numFmts"), "numFmt")) {
     patterns.set(Number(attributes.numFmtId), attributes.formatCode ?? "");
