@@ -10,6 +10,7 @@ const EXIT_LIMIT_MS = 5000;
 export async function cleanUp(app: App): Promise<void> {
   const steps = [
     () => Promise.all(app.sockets.map((socket) => socket.drop())),
+    () => checkServerDidNotCrash(app),
     () => endCommands(app),
     () => deleteConversations(app),
     () => app.stop(),
@@ -30,6 +31,11 @@ export async function cleanUp(app: App): Promise<void> {
 
   if (existsSync(app.root)) errors.push(new Error(`${app.root} is left`));
   if (errors.length > 0) throw new AggregateError(errors, `Clean-up failed: ${errors.join("; ")}`);
+}
+
+/** Otherwise a test sees only that its request failed. */
+function checkServerDidNotCrash({ server }: App): void {
+  if (server?.result?.code === 1) throw new Error(`The server crashed: ${server.stderr}`);
 }
 
 async function endCommands({ commands, server }: App): Promise<void> {

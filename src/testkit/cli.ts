@@ -51,6 +51,7 @@ export class CliProcess {
         this[name] += text;
         if (reuse) this.#endIfMarked();
       });
+      this.child[name].resume();
     }
     this.child.on("error", (error) => {
       this.stderr += error.message;
@@ -68,7 +69,7 @@ export class CliProcess {
     this.stderr = this.stderr.replace(END_MARK, "");
     this.result = { code: Number(code), signal: null, stdout: this.stdout, stderr: this.stderr };
 
-    for (const stream of [this.child.stdout, this.child.stderr]) stream.removeAllListeners("data");
+    for (const stream of [this.child.stdout, this.child.stderr]) stream.removeAllListeners("data").pause();
     this.child.removeAllListeners("error").removeAllListeners("close");
     idle.push(this.child);
   }
@@ -136,6 +137,8 @@ function startCommand(args: string[], { stdin, cwd, env, terminal }: CliOptions)
 
 function orderCommand(args: string[], { cwd = "/", env = {} }: CliOptions): ChildProcessWithoutNullStreams {
   const child = idle.pop() ?? startReusedProcess(env);
+  if (!child.connected) throw new Error("What an earlier command had left running crashed its process.");
+
   child.send({ args, cwd, env } satisfies Order);
   return child;
 }
