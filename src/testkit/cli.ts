@@ -107,7 +107,7 @@ export class CliProcess {
     return found;
   }
 
-  /** The workers' Node processes, without the sandbox's own around them. */
+  /** The extensions' Node processes, without the sandbox's own around them. */
   extensionPids(): number[] {
     const isExtensions = ({ args: [program, ...rest] }: ProcessInfo): boolean =>
       !program?.endsWith("bwrap") && rest.some((arg) => arg.endsWith("/extensions/main.js"));
