@@ -1,4 +1,4 @@
-import type { FolderListing, Status } from "../protocol/api.ts";
+import type { Status } from "../protocol/api.ts";
 import type { Assistants, Permissions, Spending } from "../protocol/config.ts";
 import type { Conversation } from "../protocol/conversations.ts";
 import type { ApprovalId, ConversationId } from "../protocol/ids.ts";
@@ -14,7 +14,6 @@ import type { ResourceSource } from "./broker/broker.ts";
 import type { Effects } from "./broker/effects.ts";
 import type { FileBrowser } from "./conversations/browse.ts";
 import type { Conversations } from "./conversations/conversations.ts";
-import type { Library } from "./conversations/library/library.ts";
 import type { Rewinds } from "./conversations/rewinds.ts";
 import type { Uploads } from "./conversations/uploads.ts";
 import type { Models } from "./models/models.ts";
@@ -33,7 +32,6 @@ export interface Host {
   models: Models;
   conversations: Conversations;
   diagnostics: Diagnostics;
-  library: Library;
   effects: Effects;
   extensions: Extensions;
   rewinds: Rewinds;
@@ -50,7 +48,6 @@ export interface Host {
   traces: Traces;
   feed: Feed;
   status(): Promise<Status>;
-  listFolders(path?: string): Promise<FolderListing>;
   startTour(): Promise<Conversation>;
   answer(conversationId: ConversationId, approvalId: ApprovalId, answer: Answer): void;
   /** Tells the host what a window shows, which decides when an approval has been walked away from. */

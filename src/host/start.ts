@@ -18,7 +18,6 @@ import { openCheckpoints } from "./broker/checkpoints/checkpoints.ts";
 import { createEffects } from "./broker/effects.ts";
 import { FileBrowser } from "./conversations/browse.ts";
 import { createConversations } from "./conversations/conversations.ts";
-import { createLibrary } from "./conversations/library/library.ts";
 import { nameConversations } from "./conversations/naming.ts";
 import { Ownership } from "./conversations/ownership.ts";
 import { Rewinds } from "./conversations/rewinds.ts";
@@ -35,7 +34,6 @@ import { openTraces } from "./observe/traces/traces.ts";
 import { Meter } from "./run/meter.ts";
 import { Waits } from "./run/waits.ts";
 import { drawBoundary } from "./sandbox/boundary/boundary.ts";
-import { listFolders } from "./sandbox/boundary/folders.ts";
 import { openJobs } from "./sandbox/jobs.ts";
 import { openSandbox } from "./sandbox/open.ts";
 import { keepDailyBackups } from "./store/backups.ts";
@@ -137,7 +135,6 @@ export async function startHost(options: HostOptions): Promise<Host> {
     models,
     conversations,
     diagnostics,
-    library: createLibrary(conversationParts),
     effects: createEffects(home, store),
     rewinds: new Rewinds(conversationParts),
     jobs,
@@ -154,7 +151,6 @@ export async function startHost(options: HostOptions): Promise<Host> {
     traces,
     feed: store.feed,
     status: () => readStatus({ version, home, store, models, sandbox, drivers }),
-    listFolders: (path) => listFolders(home, path),
     startTour,
     openWindow: (id) => waits.openWindow(id),
     answer(conversationId, approvalId, answer) {

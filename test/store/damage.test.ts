@@ -130,6 +130,26 @@ test.each([
   expect(failureOf(() => namesIn(home)).code).toBe("DATABASE_DAMAGED");
 });
 
+test.each([
+  ["copied whole", () => {}, ["daily"]],
+  ["refused if its text is spoilt", (database) => database.exec("UPDATE events SET data = '{'"), []],
+  ["refused if a table is spoilt", (_, file) => spoilTable(file, "events"), []],
+])("a database that is large enough for a thread of its own is %s", async (_, spoil, kinds) => {
+  const home = makeHome();
+  withStore(home, (store) => addConversation(store, "x".repeat(2 ** 21)));
+  {
+    using database = new DatabaseSync(home.databaseFile);
+    spoil(database, home.databaseFile);
+  }
+
+  await dailyBackup(home);
+
+  expect(listBackups(home).map(({ kind }) => kind)).toEqual(kinds);
+  expect(readdirSync(home.backups)).toHaveLength(kinds.length);
+  expect(existsSync(home.suspectMarker)).toBe(kinds.length === 0);
+  for (const { file } of listBackups(home)) expect(statSync(file).size).toBeGreaterThan(2 ** 21);
+});
+
 test("the database, its side files and its backups are private", () => {
   const { home, backup } = usedHome();
   const files = ["", "-wal", "-shm"].map((suffix) => home.databaseFile + suffix);

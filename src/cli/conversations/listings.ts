@@ -29,7 +29,7 @@ export function list(host: Host, flags: JsonFlag & { cwd?: string; archived?: bo
 export async function show(host: Host, typed: string, { json }: JsonFlag): Promise<void> {
   const { id } = findByPrefix(host, typed);
   if (json) process.stdout.write(jsonLine(host.conversations.snapshot(id, { limit: 2 ** 31 })));
-  else process.stdout.write(prose((await host.library.export(id, "markdown")).content));
+  else process.stdout.write(prose((await host.conversations.export(id, "markdown")).content));
 }
 
 export async function search(
@@ -41,7 +41,7 @@ export async function search(
   const { data: query } = SearchQuery.safeParse({ text: words.join(" "), conversationId, limit: flags.limit });
   if (!query) throw usageError("A search takes up to 200 characters, and a --limit from 1 to 200.");
 
-  const result = await host.library.search(query);
+  const result = await host.conversations.search(query);
   if (flags.json) {
     process.stdout.write(jsonLine(result));
     return;

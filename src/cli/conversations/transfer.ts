@@ -18,7 +18,7 @@ export async function exportTo(
   flags: { format?: ExportFormat; output?: string },
 ): Promise<void> {
   const { output, format = /\.jsonl$/i.test(output ?? "") ? "jsonl" : "markdown" } = flags;
-  const { content } = await host.library.export(findByPrefix(host, typed).id, format);
+  const { content } = await host.conversations.export(findByPrefix(host, typed).id, format);
   if (output === undefined) {
     process.stdout.write(process.stdout.isTTY ? prose(content) : content);
     return;
@@ -34,7 +34,7 @@ export async function exportTo(
 export async function importFrom(host: Host, file: string, { cwd, json }: JsonFlag & { cwd?: string }): Promise<void> {
   const workspace = cwd === undefined ? undefined : findFolder(cwd, host);
   const content = await readSession(file);
-  const imported = await host.library.import({ content, workspace });
+  const imported = await host.conversations.import({ content, workspace });
   const { id, name } = imported.conversation;
 
   process.stdout.write(json ? jsonLine(imported) : `${id}\n`);

@@ -16,6 +16,7 @@ import {
 } from "../../protocol/conversations.ts";
 import { BelayError, conflict, notFound, usageError } from "../../protocol/failure.ts";
 import { type ConversationId, type MessageId, newId } from "../../protocol/ids.ts";
+import type * as Library from "../../protocol/library.ts";
 import { type AgentDriver, requireAbility } from "../agents/driver.ts";
 import type { Settings } from "../base/config/settings.ts";
 import { conversationFolders, type Home } from "../base/home.ts";
@@ -56,6 +57,10 @@ export interface Conversations {
   stop(id: ConversationId): Promise<void>;
   /** Resolves when this process has nothing more to run in the conversation. Rejects if the end could not be stored. */
   idle(id: ConversationId): Promise<void>;
+  search(query: Library.SearchQuery): Promise<Library.SearchResult>;
+  export(id: ConversationId, format: Library.ExportFormat): Promise<Library.ExportedFile>;
+  import(request: Library.ImportRequest): Promise<Library.Imported>;
+  fork(id: ConversationId, request: Library.ForkRequest): Promise<Library.Forked>;
 }
 
 export function createConversations(parts: ConversationParts): Conversations {
@@ -128,6 +133,12 @@ export function createConversations(parts: ConversationParts): Conversations {
     resume: (id) => runner.resume(id),
     stop: async (id) => runner.stop(store.conversation(id).id),
     idle: (id) => runner.idle(id),
+
+    // Each of these is loaded when it is first used.
+    search: async (query) => (await import("./library/search.ts")).search(store, query),
+    export: async (id, format) => (await import("./library/export.ts")).exportConversation(store, id, format),
+    import: async (request) => (await import("./library/import.ts")).importSession(parts, request),
+    fork: async (id, request) => (await import("./library/fork.ts")).fork(parts, id, request),
 
     runShell(id, { command, id: msgId = crypto.randomUUID() }) {
       return runner.begin(id, msgId, () => ({ kind: "shell", command, id: msgId }));

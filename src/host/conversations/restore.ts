@@ -8,12 +8,11 @@ import type { Log } from "../base/log/log.ts";
 import { realPath } from "../base/paths.ts";
 import { noticeEvent } from "../run/handle.ts";
 import { copyChecked, listBackups, restoreAdvice, timeStamp } from "../store/backups.ts";
-import { Database } from "../store/database.ts";
-import { createPrivate, DATABASE_SUFFIXES, mark, publish } from "../store/files.ts";
+import { createPrivate, DATABASE_SUFFIXES, Database, mark, publish } from "../store/database.ts";
 import { MIGRATIONS } from "../store/migrations.ts";
 import { applyMigrations, readFormat } from "../store/open.ts";
 import { type Origin, Store } from "../store/store.ts";
-import { findUnfinished } from "./closing.ts";
+import { findUnfinished } from "./runs.ts";
 
 const RESTORED: Failure = {
   layer: "store",

@@ -9,9 +9,8 @@ import type { Checkpoints } from "../broker/checkpoints/checkpoints.ts";
 import type { Ending, RunHandle } from "../run/handle.ts";
 import { drawBoundary } from "../sandbox/boundary/boundary.ts";
 import type { Store } from "../store/store.ts";
-import { closeRun } from "./closing.ts";
-import { type OpenRun, openRun, perform, type RunRequest } from "./opening.ts";
 import type { Ownership } from "./ownership.ts";
+import { closeRun, type OpenRun, openRun, perform, type RunRequest } from "./runs.ts";
 import type { Runtimes } from "./runtimes.ts";
 
 const MAX_QUEUED = 100;

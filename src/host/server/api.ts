@@ -152,7 +152,7 @@ function invalid(message: string): BelayError {
 }
 
 /** The OpenAPI document for the `endpoints` table. */
-export function describeApi(version: string): object {
+function describeApi(version: string): object {
   const paths: Record<string, Record<string, object>> = {};
   for (const [name, endpoint] of Object.entries<Endpoint>(endpoints)) {
     const path = endpoint.path.replace(/:(\w+)/g, "{$1}");

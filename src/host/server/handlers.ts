@@ -1,18 +1,19 @@
 import type { EndpointName, ReplyOf, RequestOf } from "../../protocol/api.ts";
 import { findInFolder } from "../conversations/browse.ts";
 import type { Host } from "../host.ts";
+import { listFolders } from "../sandbox/boundary/folders.ts";
 import { describeTools } from "../tools/registry.ts";
 
 type Handlers = { [Name in EndpointName]: (request: RequestOf<Name>) => ReplyOf<Name> | Promise<ReplyOf<Name>> };
 
 /** What answers each endpoint. A request has been checked against its schemas before it comes here. */
 export function createHandlers(host: Host): Handlers {
-  const { browse, conversations, diagnostics, effects, extensions, jobs, library, mcp } = host;
+  const { browse, conversations, diagnostics, effects, extensions, home, jobs, mcp } = host;
   const { models, rewinds, skills, spending, traces, trust, uploads, usage } = host;
 
   return {
     getStatus: () => host.status(),
-    listFolders: ({ query }) => host.listFolders(query.path),
+    listFolders: ({ query }) => listFolders(home, query.path),
     getAssistants: () => host.assistants.read(),
     saveAssistants: ({ body }) => host.assistants.save(body),
     startTour: () => host.startTour(),
@@ -62,7 +63,7 @@ export function createHandlers(host: Host): Handlers {
     upload: ({ params, query, body }) => uploads.add(params.conversationId, { name: query.name, ...body }),
     removeUpload: ({ params, query }) => done(uploads.remove(params.conversationId, query.path)),
     findFiles: ({ params, query }) => browse(params.conversationId).find(query),
-    findFilesInFolder: ({ query }) => findInFolder(host.home, query.folder, query),
+    findFilesInFolder: ({ query }) => findInFolder(home, query.folder, query),
     listFileRoots: ({ params }) => browse(params.conversationId).roots(),
     listFiles: ({ params, query }) => browse(params.conversationId).list(query.path),
     getFileFacts: ({ params, query }) => browse(params.conversationId).facts(query.path),
@@ -105,10 +106,10 @@ export function createHandlers(host: Host): Handlers {
     },
     signOutOfMcpServer: async ({ params, body }) => done((await mcp()).signOut(params.name, body.workspace)),
 
-    search: ({ query }) => library.search(query),
-    exportConversation: ({ params, query }) => library.export(params.conversationId, query.format),
-    importConversation: ({ body }) => library.import(body),
-    forkConversation: ({ params, body }) => library.fork(params.conversationId, body),
+    search: ({ query }) => conversations.search(query),
+    exportConversation: ({ params, query }) => conversations.export(params.conversationId, query.format),
+    importConversation: ({ body }) => conversations.import(body),
+    forkConversation: ({ params, body }) => conversations.fork(params.conversationId, body),
 
     listExtensions: ({ query }) => extensions.list(query.workspace),
     configureExtension: ({ body }) => done(extensions.configure(body.key, body.config)),

@@ -6,8 +6,7 @@ import { BelayError, conflict } from "../../protocol/failure.ts";
 import type { Home } from "../base/home.ts";
 import { tryLock } from "../base/locks.ts";
 import type { Log } from "../base/log/log.ts";
-import { Database, damaged, explain, FIND_DAMAGE, isDamage } from "./database.ts";
-import { createPrivate, mark, publish } from "./files.ts";
+import { createPrivate, Database, damaged, explain, FIND_DAMAGE, isDamage, mark, publish } from "./database.ts";
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 const LOOK_EVERY_MS = 60_000;

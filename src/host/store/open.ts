@@ -3,8 +3,7 @@ import { BelayError } from "../../protocol/failure.ts";
 import type { Home } from "../base/home.ts";
 import { lockForOpening, shareHome, takeSoleUse } from "../base/locks.ts";
 import { listBackups, restoreAdvice, takeBackup } from "./backups.ts";
-import { Database, damaged } from "./database.ts";
-import { createPrivate, DATABASE_SUFFIXES, mark, publish } from "./files.ts";
+import { createPrivate, DATABASE_SUFFIXES, Database, damaged, mark, publish } from "./database.ts";
 import { MIGRATIONS } from "./migrations.ts";
 
 const OWN_TABLES = ["events", "conversations", "messages", "effects"];

@@ -7,7 +7,7 @@ import { reduceRun, startRun } from "../../protocol/reducer/conversation.ts";
 import type { Spent, UsageRow } from "../../protocol/usage.ts";
 import { Queries, RowCache } from "./database.ts";
 
-const INSERT = "INSERT INTO runs (id, conversation_id, seq, turn, asked_in, data) VALUES (?, ?, ?, ?, ?, ?)";
+const INSERT_RUN = "INSERT INTO runs (id, conversation_id, seq, turn, asked_in, data) VALUES (?, ?, ?, ?, ?, ?)";
 const ON_BRANCH = "(SELECT active FROM messages WHERE messages.id = asked_in)";
 
 export class RunRows extends Queries {
@@ -54,7 +54,7 @@ export class RunRows extends Queries {
     const { id, conversationId, seq, turn, askedIn } = run;
     const data = JSON.stringify(run);
     if (before) this.database.run("UPDATE runs SET data = ? WHERE id = ?", data, id);
-    else this.database.run(INSERT, id, conversationId, seq, turn, askedIn, data);
+    else this.database.run(INSERT_RUN, id, conversationId, seq, turn, askedIn, data);
     this.#cache.set(id, run);
   }
 
@@ -81,7 +81,7 @@ export class ApprovalRows extends Queries {
   }
 }
 
-const COLUMNS = `operation_id AS operationId, conversation_id AS conversationId, run_id AS runId,
+const EFFECT_COLUMNS = `operation_id AS operationId, conversation_id AS conversationId, run_id AS runId,
   tool_call_id AS toolCallId, tool, target, state, created_at AS createdAt, settled_at AS settledAt`;
 const SETTLE = "ON CONFLICT (operation_id) DO UPDATE SET state = excluded.state, settled_at = excluded.settled_at";
 
@@ -95,12 +95,12 @@ export interface LedgerRow extends Effect {
 export class Ledger extends Queries {
   list({ conversationId, state }: { conversationId?: ConversationId; state?: EffectState } = {}): Effect[] {
     const ofConversation = conversationId ? "conversation_id = ?1" : "?1 IS NULL";
-    const sql = `SELECT ${COLUMNS} FROM effects WHERE ${ofConversation} AND (?2 IS NULL OR state = ?2) ORDER BY rowid`;
+    const sql = `SELECT ${EFFECT_COLUMNS} FROM effects WHERE ${ofConversation} AND (?2 IS NULL OR state = ?2) ORDER BY rowid`;
     return this.database.all(sql, conversationId ?? null, state ?? null);
   }
 
   get(id: OperationId): LedgerRow | undefined {
-    const sql = `SELECT ${COLUMNS}, message_id AS messageId, call_index AS "index", evidence FROM effects WHERE operation_id = ?`;
+    const sql = `SELECT ${EFFECT_COLUMNS}, message_id AS messageId, call_index AS "index", evidence FROM effects WHERE operation_id = ?`;
     const row = this.database.get<Omit<LedgerRow, "evidence"> & { evidence: string | null }>(sql, id);
     return row && { ...row, evidence: row.evidence ? JSON.parse(row.evidence) : undefined };
   }
