@@ -6,6 +6,7 @@ import { expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
 import { hang } from "../../src/testkit/model-server/script.ts";
 import { isAlive } from "../../src/testkit/processes.ts";
+import { extension, install } from "../extensions/bench.ts";
 
 async function takePort(port) {
   const server = createServer();
@@ -66,6 +67,7 @@ test("a mistake in config.json is one line that names the file and the key", asy
 
 test.each(["SIGINT", "SIGTERM"])("%s during a run ends it as interrupted and leaves no process", async (signal) => {
   await using app = await startApp({ script: [hang()] });
+  install(app, { "idle.ts": extension("") });
   const id = await app.start("Wait");
   const request = await app.model.waitForRequest(1);
   await (await app.connect()).follow(id);
