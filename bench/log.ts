@@ -2,7 +2,7 @@
 import { openSettings } from "../src/host/base/config/settings.ts";
 import { openHome } from "../src/host/base/home.ts";
 import { openLog } from "../src/host/base/log/log.ts";
-import { openTraces } from "../src/host/observe/traces/traces.ts";
+import { Traces } from "../src/host/observe/traces/traces.ts";
 import { openDatabase } from "../src/host/store/open.ts";
 import { Store } from "../src/host/store/store.ts";
 import { startApp } from "../src/testkit/app.ts";
@@ -18,7 +18,7 @@ await app.run(["Go", "--mode", "yolo"]);
 const home = openHome(app.env);
 const log = openLog(home);
 const store = new Store(openDatabase(home), log);
-const traces = openTraces({ home, env: app.env, settings: openSettings(home), store, log, version: "0" });
+const traces = new Traces({ home, env: app.env, settings: openSettings(home), store, log, version: "0" });
 const events = store.runs.startingWith("", 1).flatMap((run) => store.events.ofRun(run));
 
 const timesMs = Array.from({ length: REPEATS }, () => {

@@ -28,9 +28,9 @@ import { Uploads } from "./conversations/uploads.ts";
 import type { Harness, Host, HostOptions } from "./host.ts";
 import { createModels } from "./models/create.ts";
 import { createUsageReports } from "./models/usage/reports.ts";
-import { openDiagnostics } from "./observe/diagnostics/diagnostics.ts";
+import { Diagnostics } from "./observe/diagnostics/diagnostics.ts";
 import { readStatus } from "./observe/status.ts";
-import { openTraces } from "./observe/traces/traces.ts";
+import { Traces } from "./observe/traces/traces.ts";
 import { Meter } from "./run/meter.ts";
 import { Waits } from "./run/waits.ts";
 import { drawBoundary } from "./sandbox/boundary/boundary.ts";
@@ -62,10 +62,10 @@ export async function startHost(options: HostOptions): Promise<Host> {
   const settings = openSettings(home, toolNames());
 
   const store = new Store(openDatabase(home), log);
-  const traces = openTraces({ home, env, settings, store, log, version });
+  const traces = new Traces({ home, env, settings, store, log, version });
   const backups = keepDailyBackups(home, log, () => store.events.lastSeq() > 0);
   const ownership = new Ownership(home, store);
-  const diagnostics = openDiagnostics({ home, env, distFolder, store, log });
+  const diagnostics = new Diagnostics({ home, env, distFolder, store, log });
   const waits = new Waits(settings, attended);
   const trust = openTrust(home);
   const extensions = createExtensions({ home, settings, trust, sandbox, waits, log, distFolder });

@@ -3,7 +3,7 @@ import { lstatSync, readFileSync, renameSync, statSync, symlinkSync, writeFileSy
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
-import { openCredentials } from "../../src/host/base/config/credentials.ts";
+import { Credentials } from "../../src/host/base/config/credentials.ts";
 import { Config } from "../../src/protocol/config.ts";
 import { Quirks } from "../../src/protocol/retries.ts";
 import { makeHome } from "./home.ts";
@@ -138,7 +138,7 @@ test("processes that update at the same time lose nothing", async () => {
 });
 
 function replaceFirstKey(home) {
-  openCredentials(home).update("a", ({ accounts: [first, ...rest] }) => ({
+  new Credentials(home).update("a", ({ accounts: [first, ...rest] }) => ({
     accounts: [{ ...first, key: "new" }, ...rest],
   }));
 }
@@ -153,7 +153,7 @@ test("keys are stored for the owner alone, beside the route's other accounts", (
 
   replaceFirstKey(home);
 
-  expect(openCredentials(home).read("a").accounts).toEqual([{ name: "first", key: "new" }, accounts[1]]);
+  expect(new Credentials(home).read("a").accounts).toEqual([{ name: "first", key: "new" }, accounts[1]]);
   expect(statSync(home.credentialsFile).mode & 0o777).toBe(0o600);
 });
 

@@ -7,8 +7,8 @@ import { openSettings } from "../../src/host/base/config/settings.ts";
 import { type Home, openHome } from "../../src/host/base/home.ts";
 import { appendToLog, currentLog, listRotated, readLog } from "../../src/host/base/log/files.ts";
 import { type OpenLog, openLog } from "../../src/host/base/log/log.ts";
-import { findCollector } from "../../src/host/observe/traces/otlp/collector.ts";
-import { openTraces, type Traces } from "../../src/host/observe/traces/traces.ts";
+import { findCollector } from "../../src/host/observe/traces/collector.ts";
+import { Traces } from "../../src/host/observe/traces/traces.ts";
 import { openDatabase } from "../../src/host/store/open.ts";
 import { Store } from "../../src/host/store/store.ts";
 import type { Extra } from "../../src/protocol/conversations.ts";
@@ -81,7 +81,7 @@ test("of two hosts only the one that stores an event logs it, and a deleted conv
     const log = openLog(home);
     const store = new Store(openDatabase(home), log);
     onTestFinished(() => store.close());
-    return { store, log, traces: openTraces({ home, env, settings: openSettings(home), store, log, version: "0" }) };
+    return { store, log, traces: new Traces({ home, env, settings: openSettings(home), store, log, version: "0" }) };
   }
   const [one, other] = [openHost(), openHost()];
   const origin = { conversationId: newId<ConversationId>() };

@@ -34,8 +34,8 @@ async function switchCapture(choice: string | undefined, hours: number): Promise
     throw usageError(`"${choice}" is neither on nor off.`);
 
   const { openHome } = await import("../../host/base/home.ts");
-  const { openCapture } = await import("../../host/base/log/capture.ts");
-  const capture = openCapture(openHome(process.env));
+  const { CaptureFolder } = await import("../../host/base/log/capture.ts");
+  const capture = new CaptureFolder(openHome(process.env));
   const { until } = choice ? capture.set(choice === "on" ? hours : null) : capture.state();
   if (until === null) return printNotice("Content is not captured, and none is kept.");
 

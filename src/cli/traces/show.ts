@@ -1,5 +1,5 @@
 import { type Home, openHome } from "../../host/base/home.ts";
-import { openCapture } from "../../host/base/log/capture.ts";
+import { CaptureFolder } from "../../host/base/log/capture.ts";
 import { readLog } from "../../host/base/log/files.ts";
 import { openLog } from "../../host/base/log/log.ts";
 import { findTarget, listRuns, readProblems, readTrace } from "../../host/observe/traces/reader.ts";
@@ -80,7 +80,7 @@ function showRecords(home: Home, target: TraceTarget, flags: ShowFlags): void {
 }
 
 function printContent(home: Home, id: string): void {
-  const captured = openCapture(home).read(id);
+  const captured = new CaptureFolder(home).read(id);
   if (captured.length === 0) {
     throw usageError("No content is kept for it.", '"belay trace capture on" captures what runs from then on.');
   }

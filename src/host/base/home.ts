@@ -5,54 +5,57 @@ import envPaths from "env-paths";
 import { BelayError, messageOf } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 
+const HOME_PATHS = {
+  configFile: "config.json",
+  credentialsFile: "credentials.json",
+  mcpCredentialsFile: "mcp-credentials.json",
+  databaseFile: "belay.db",
+  /** A database that is being created or restored. */
+  draftDatabaseFile: "draft.db",
+  /** Exists once the home has had a database, so that a missing one is not taken for a first start. */
+  usedMarker: ".used",
+  /** Exists once damage was seen, and makes the next start check all of the database. */
+  suspectMarker: ".suspect",
+  serverFile: "server.json",
+  backups: "backups",
+  locks: "locks",
+  logs: "logs",
+};
+
+const CONVERSATION_PATHS = {
+  /** The workspace of a conversation for which the person picked no folder. */
+  workspace: "workspace",
+  /** What its commands see as /tmp. */
+  scratch: "scratch",
+  /** Package managers' caches. */
+  cache: "cache",
+  uploads: "uploads",
+  /** Tool output that was cut for the model, kept whole. */
+  output: "output",
+};
+
+/** A folder, and the whole path of each of these things in it. */
+type Rooted<Paths> = Paths & { root: string };
+
 /** Where Belay keeps its state. */
-export interface Home {
-  root: string;
+export interface Home extends Rooted<typeof HOME_PATHS> {
   /** The person's own home folder. */
   userHome: string;
   /** The home that this one stands in for, as in an eval. Agents can read neither. */
   standsInFor?: string;
-  configFile: string;
-  credentialsFile: string;
-  mcpCredentialsFile: string;
-  databaseFile: string;
-  /** A database that is being created or restored. */
-  draftDatabaseFile: string;
-  /** Exists once the home has had a database, so that a missing one is not taken for a first start. */
-  usedMarker: string;
-  /** Exists once damage was seen, and makes the next start check all of the database. */
-  suspectMarker: string;
-  serverFile: string;
-  backups: string;
-  locks: string;
-  logs: string;
 }
 
 /** The parts of Belay's home that belong to one conversation. Each is made when it is first needed. */
-export interface ConversationFolders {
-  root: string;
-  /** The workspace of a conversation for which the person picked no folder. */
-  workspace: string;
-  /** What its commands see as /tmp. */
-  scratch: string;
-  /** Package managers' caches. */
-  cache: string;
-  uploads: string;
-  /** Tool output that was cut for the model, kept whole. */
-  output: string;
-}
+export type ConversationFolders = Rooted<typeof CONVERSATION_PATHS>;
 
 export function openHome(env: NodeJS.ProcessEnv): Home {
   const wanted = locateHome(env).root;
   try {
     for (const folder of ["locks", "logs"]) mkdirSync(join(wanted, folder), { recursive: true, mode: 0o700 });
   } catch (error) {
-    throw new BelayError({
-      layer: "config",
-      code: "HOME_UNUSABLE",
-      message: `Cannot use ${wanted} as Belay's home: ${messageOf(error)}.`,
-      hint: "Set BELAY_HOME to a folder that you can write to.",
-    });
+    const message = `Cannot use ${wanted} as Belay's home: ${messageOf(error)}.`;
+    const hint = "Set BELAY_HOME to a folder that you can write to.";
+    throw new BelayError({ layer: "config", code: "HOME_UNUSABLE", message, hint });
   }
 
   return homeAt(realpathSync(wanted), env);
@@ -64,31 +67,14 @@ export function locateHome(env: NodeJS.ProcessEnv): Home {
 }
 
 function homeAt(root: string, env: NodeJS.ProcessEnv): Home {
-  return {
-    root,
-    userHome: env.HOME || homedir(),
-    configFile: join(root, "config.json"),
-    credentialsFile: join(root, "credentials.json"),
-    mcpCredentialsFile: join(root, "mcp-credentials.json"),
-    databaseFile: join(root, "belay.db"),
-    draftDatabaseFile: join(root, "draft.db"),
-    usedMarker: join(root, ".used"),
-    suspectMarker: join(root, ".suspect"),
-    serverFile: join(root, "server.json"),
-    backups: join(root, "backups"),
-    locks: join(root, "locks"),
-    logs: join(root, "logs"),
-  };
+  return { ...placeIn(root, HOME_PATHS), userHome: env.HOME || homedir() };
 }
 
 export function conversationFolders(home: Home, id: ConversationId): ConversationFolders {
-  const root = join(home.root, "conversations", id);
-  return {
-    root,
-    workspace: join(root, "workspace"),
-    scratch: join(root, "scratch"),
-    cache: join(root, "cache"),
-    uploads: join(root, "uploads"),
-    output: join(root, "output"),
-  };
+  return placeIn(join(home.root, "conversations", id), CONVERSATION_PATHS);
+}
+
+function placeIn<Paths extends Record<string, string>>(root: string, paths: Paths): Rooted<Paths> {
+  const placed = Object.entries(paths).map(([name, path]) => [name, join(root, path)]);
+  return { root, ...Object.fromEntries(placed) };
 }

@@ -23,11 +23,8 @@ export async function listen(
       const hint = "Pick another with --port, or leave it out.";
       throw new BelayError({ layer: "usage", code: "PORT_UNUSABLE", message, hint });
     }
-    throw new BelayError({
-      layer: "usage",
-      code: "ADDRESS_UNUSABLE",
-      message: `Cannot listen on ${address} (${code ?? messageOf(error)}).`,
-      hint: "Give --host an address of this machine.",
-    });
+    const message = `Cannot listen on ${address} (${code ?? messageOf(error)}).`;
+    const hint = "Give --host an address of this machine.";
+    throw new BelayError({ layer: "usage", code: "ADDRESS_UNUSABLE", message, hint });
   }
 }

@@ -1,4 +1,4 @@
-import { openCredentials } from "../base/config/credentials.ts";
+import { Credentials } from "../base/config/credentials.ts";
 import type { Settings } from "../base/config/settings.ts";
 import type { Home } from "../base/home.ts";
 import type { Log } from "../base/log/log.ts";
@@ -26,7 +26,7 @@ export interface ModelsOptions {
 
 export function createModels({ home, env, settings, log, version, declared }: ModelsOptions): Models {
   const userAgent = `Belay/${version}`;
-  const credentials = openCredentials(home);
+  const credentials = new Credentials(home);
   const network = openNetwork(env, userAgent);
   const catalogues = openCatalogues(network);
   const routes = openRoutes(settings, credentials, catalogues, env, declared);

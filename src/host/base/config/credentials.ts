@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { AccountHeaders, BaseUrl } from "../../../protocol/route-config.ts";
 import type { Home } from "../home.ts";
-import { openJsonFile } from "./json-file.ts";
+import { type JsonFile, openJsonFile } from "./json-file.ts";
 
 const OWNER_ONLY = 0o600;
 
@@ -11,7 +11,6 @@ const StoredAccount = z.looseObject({
   endpoint: BaseUrl.optional(),
   headers: AccountHeaders.optional(),
 });
-export type StoredAccount = z.infer<typeof StoredAccount>;
 
 const StoredRoute = z.looseObject({
   accounts: z
@@ -25,30 +24,24 @@ export type StoredRoute = z.infer<typeof StoredRoute>;
 const CredentialsFile = z.looseObject({ routes: z.record(z.string(), StoredRoute).default({}) });
 
 /** `credentials.json`: the keys that the person gave to Belay, by route. */
-export interface Credentials {
-  read(routeId: string): StoredRoute;
-  /** `change` runs under a lock that other processes respect. */
-  update(routeId: string, change: (stored: StoredRoute) => StoredRoute): void;
-  remove(routeId: string): void;
-}
+export class Credentials {
+  readonly #file: JsonFile<z.infer<typeof CredentialsFile>>;
 
-export function openCredentials(home: Home): Credentials {
-  const file = openJsonFile(home, home.credentialsFile, CredentialsFile, OWNER_ONLY);
-
-  function find(routeId: string): StoredRoute | undefined {
-    const { routes } = file.current();
-    return Object.hasOwn(routes, routeId) ? routes[routeId] : undefined;
+  constructor(home: Home) {
+    this.#file = openJsonFile(home, home.credentialsFile, CredentialsFile, OWNER_ONLY);
   }
 
-  const read = (routeId: string): StoredRoute => find(routeId) ?? { accounts: [] };
+  read(routeId: string): StoredRoute {
+    const { routes } = this.#file.current();
+    return (Object.hasOwn(routes, routeId) && routes[routeId]) || { accounts: [] };
+  }
 
-  return {
-    read,
-    update(routeId, change) {
-      file.update(() => [{ path: ["routes", routeId], value: change(read(routeId)) }]);
-    },
-    remove(routeId) {
-      if (find(routeId)) file.update(() => [{ path: ["routes", routeId], value: undefined }]);
-    },
-  };
+  /** `change` runs under a lock that other processes respect. */
+  update(routeId: string, change: (stored: StoredRoute) => StoredRoute | undefined): void {
+    this.#file.update(() => [{ path: ["routes", routeId], value: change(this.read(routeId)) }]);
+  }
+
+  remove(routeId: string): void {
+    if (Object.hasOwn(this.#file.current().routes, routeId)) this.update(routeId, () => undefined);
+  }
 }

@@ -74,21 +74,17 @@ export function openJsonFile<Value>(
   function update(plan: (current: Value) => Change[]): Value {
     // A stand-in home shares the person's keys, and so must share their lock.
     const locks = dirname(file) === home.standsInFor ? join(home.standsInFor, "locks") : home.locks;
-    const lock = tryLock(join(locks, `${basename(file)}.lock`), "exclusive", LOCK_WAIT_MS);
+    using lock = tryLock(join(locks, `${basename(file)}.lock`), "exclusive", LOCK_WAIT_MS);
     if (!lock) {
       const message = `Another Belay process is changing ${file}.`;
       throw new BelayError({ layer: "config", code: "BUSY", message, hint: "Try again." });
     }
 
-    try {
-      const before = load();
-      const text = plan(before.value).reduce(applyChange, before.text.trim() ? before.text : "{}\n");
-      const value = parseDocument(file, text, schema);
-      writeText(file, text, mode);
-      return value;
-    } finally {
-      lock.release();
-    }
+    const before = load();
+    const text = plan(before.value).reduce(applyChange, before.text.trim() ? before.text : "{}\n");
+    const value = parseDocument(file, text, schema);
+    writeText(file, text, mode);
+    return value;
   }
 
   return { current: () => load().value, update };

@@ -1,8 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { Config, rulesForTools } from "../../../protocol/config.ts";
 import type { Home } from "../home.ts";
-import type { JsonFile } from "./json-file.ts";
-import { openJsonFile } from "./json-file.ts";
+import { type JsonFile, openJsonFile } from "./json-file.ts";
 
 /** `config.json`. A missing file means the defaults. */
 export type Settings = JsonFile<Config>;

@@ -23,7 +23,7 @@ export function appendToLog(home: Pick<Home, "logs">, lines: string, limits = LI
   appendRotating(currentLog(home), lines, limits);
 }
 
-export interface RotationLimits {
+interface RotationLimits {
   fileBytes: number;
   /** Of the rotated files together. */
   keptBytes: number;
@@ -66,7 +66,7 @@ function rotate(file: string, keptBytes: number): void {
   }
 }
 
-function sizeOf(file: string): number {
+export function sizeOf(file: string): number {
   return statSync(file, { throwIfNoEntry: false })?.size ?? 0;
 }
 
@@ -87,7 +87,8 @@ export function readLog(home: Pick<Home, "logs">, { id = "", problems, limit = 1
     if (!bytes.includes(id)) continue;
 
     for (const line of bytes.toString().split("\n").reverse()) {
-      const record = line.includes(id) ? parseRecord(line) : undefined;
+      // A line of an earlier release, which was not screened, does not fit the schema.
+      const record = line.includes(id) ? LogRecord.safeParse(parseLine(line)).data : undefined;
       if (!record || (problems && record.level === "info") || (id && idsIn(record, id).length === 0)) continue;
       if (records.push(record) === limit) break;
     }
@@ -127,10 +128,10 @@ function* readFiles(home: Pick<Home, "logs">): Generator<Buffer> {
   for (const file of listRotated(currentLog(home))) yield* read(file);
 }
 
-/** Skips a line that a full disk cut short, and one of an earlier release, which was not screened. */
-function parseRecord(line: string): LogRecord | undefined {
+/** Nothing, for a line that a full disk cut short. */
+export function parseLine(line: string): Record<string, unknown> | undefined {
   try {
-    return LogRecord.safeParse(JSON.parse(line)).data;
+    return JSON.parse(line);
   } catch {
     return undefined;
   }

@@ -2,7 +2,7 @@ import pino, { type DestinationStream } from "pino";
 import type { LogRecord } from "../../../protocol/traces.ts";
 import type { Home } from "../home.ts";
 import { type Fields, screen } from "../redact.ts";
-import { type CaptureFolder, openCapture } from "./capture.ts";
+import { CaptureFolder } from "./capture.ts";
 import { appendToLog } from "./files.ts";
 
 const BATCH_MS = 250;
@@ -30,7 +30,7 @@ export interface OpenLog extends Log {
 
 /** Records hold ids, names and figures, never content. A warning or an error is written at once, the rest in batches. */
 export function openLog(home: Home): OpenLog {
-  const capture = openCapture(home);
+  const capture = new CaptureFolder(home);
   const destination = openDestination(home);
   const logger = pino(OPTIONS, destination);
   let findContext: (fields: Fields) => Fields | undefined = () => undefined;

@@ -1,53 +1,39 @@
 import { mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { Check, CheckName, Diagnostic, Severity } from "../../../protocol/diagnostics.ts";
+import type { Severity } from "../../../protocol/diagnostics.ts";
 import type { Failure, Layer } from "../../../protocol/failure.ts";
-import { toFailure } from "../../../protocol/failure.ts";
+import type { Extensions } from "../../addons/extensions/extensions.ts";
+import type { Trust } from "../../addons/trust/trust.ts";
+import type { Settings } from "../../base/config/settings.ts";
+import type { Home } from "../../base/home.ts";
+import type { Log } from "../../base/log/log.ts";
+import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { Circumstances } from "../diagnostics/diagnose.ts";
-import { diagnose } from "../diagnostics/diagnose.ts";
 
-/** The usual advice for these is to continue a conversation, or to run this very command. */
-const HINTS: Partial<Record<Layer, string>> = {
-  config: "Mend the file, then check again.",
-  store: "Check the file's permissions, and that its disk has space.",
-  sandbox: "Install the sandbox again, and check BELAY_BWRAP if it is set.",
-  bridge: "The worker runs in the sandbox, so mend that first. Otherwise install Belay again.",
-};
-
-/** What a check has found so far. It is kept even if the check then throws. */
-export class Findings {
-  readonly all: Diagnostic[] = [];
-
-  add(severity: Severity, failure: Failure, circumstances?: Circumstances): void {
-    this.all.push(diagnose(failure, { ...circumstances, severity }));
-  }
+/** What the checks look at. */
+export interface Subject {
+  env: NodeJS.ProcessEnv;
+  distFolder: string;
+  version: string;
+  /** The parts of a checkout's build that are older than their source. */
+  staleParts: string[];
+  home: Home;
+  log: Log;
+  sandbox: Sandbox;
+  settings: Settings;
+  trust: Trust;
+  extensions: Extensions;
+  /** The folder that the doctor was started in, if a conversation could work there. */
+  workspace?: string;
 }
 
-/** Resolves with one line on what it saw. What it throws is an error of the check's layer. */
-export type Examine = (findings: Findings) => string | Promise<string>;
-
-/** Never rejects, so that one broken part hides no other. */
-export async function runCheck(name: CheckName, layer: Layer, examine: Examine): Promise<Check> {
-  const findings = new Findings();
-  let summary = "Cannot be used";
-  try {
-    summary = await examine(findings);
-  } catch (error) {
-    const failure = toFailure(error, layer);
-    const hint = failure.layer === "bridge" ? undefined : failure.hint;
-    findings.add("error", { ...failure, hint: hint ?? HINTS[failure.layer] });
-  }
-
-  const worst = (["error", "warning"] as const).find((level) =>
-    findings.all.some(({ severity }) => severity === level),
-  );
-  return { name, status: worst ?? "ok", summary, diagnostics: findings.all };
-}
-
-export function skipped(name: CheckName, why: string): Check {
-  return { name, status: "skipped", summary: `Not checked, because ${why}`, diagnostics: [] };
-}
+/** Notes what a check has found, which is kept even if it then throws. Its layer is the check's, unless it names one. */
+export type Report = (
+  severity: Severity,
+  finding: Omit<Failure, "layer"> & { layer?: Layer },
+  circumstances?: Circumstances,
+) => void;
 
 export function count(number: number, noun: string): string {
   return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;

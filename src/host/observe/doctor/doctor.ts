@@ -1,57 +1,83 @@
-import type { Check, CheckName, DoctorReport } from "../../../protocol/diagnostics.ts";
-import type { Layer } from "../../../protocol/failure.ts";
+import type { Check, CheckName, Diagnostic, DoctorReport } from "../../../protocol/diagnostics.ts";
+import { type Layer, toFailure } from "../../../protocol/failure.ts";
 import { createExtensions } from "../../addons/extensions/extensions.ts";
-import { openMcp } from "../../addons/mcp/mcp.ts";
-import { openSkills } from "../../addons/skills/skills.ts";
 import { openTrust } from "../../addons/trust/trust.ts";
 import { openSettings } from "../../base/config/settings.ts";
 import { type Home, locateHome, openHome } from "../../base/home.ts";
-import { type Log, openLog } from "../../base/log/log.ts";
-import { createModels } from "../../models/create.ts";
+import { openLog } from "../../base/log/log.ts";
 import { Waits } from "../../run/waits.ts";
 import { resolveFolder } from "../../sandbox/boundary/folders.ts";
 import { attempt } from "../../sandbox/inspect.ts";
 import { openSandbox } from "../../sandbox/open.ts";
-import type { Sandbox } from "../../sandbox/sandbox.ts";
 import { toolNames } from "../../tools/registry.ts";
-import { logDiagnostic } from "../diagnostics/diagnose.ts";
-import { listRecent } from "../diagnostics/recent.ts";
-import { count, type Examine, type Findings, runCheck, skipped } from "./check.ts";
-import { checkExtensions, checkMcp, checkSkills } from "./checks/addons.ts";
-import { checkAgents, checkRoutes } from "./checks/agents.ts";
-import { checkDatabase, checkHome, checkNode } from "./checks/machine.ts";
-import { checkSandbox } from "./checks/sandbox.ts";
-import { checkWorker } from "./checks/worker.ts";
+import { diagnose, logDiagnostic } from "../diagnostics/diagnose.ts";
+import { listRecent } from "../diagnostics/diagnostics.ts";
+import type { Report, Subject } from "./check.ts";
+import { checkAgents, checkConfig, checkExtensions, checkMcp, checkRoutes, checkSkills } from "./config-checks.ts";
+import { checkDatabase, checkHome, checkNode, checkSandbox, checkWorker } from "./machine-checks.ts";
 
 const RECENT_MS = 7 * 24 * 60 * 60 * 1000;
 
-export interface DoctorOptions {
-  env: NodeJS.ProcessEnv;
-  distFolder: string;
-  version: string;
-  staleParts: string[];
+/** Resolves with one line on what it saw. What it throws is an error of the check's layer. */
+type Examine = (report: Report, subject: Subject) => string | Promise<string>;
+
+const CHECKS: [CheckName, Layer, Examine, needs?: "home" | "config"][] = [
+  ["node", "host", checkNode],
+  ["home", "store", checkHome],
+  ["config", "config", checkConfig],
+  ["sandbox", "sandbox", checkSandbox],
+  ["worker", "bridge", checkWorker],
+  ["database", "store", checkDatabase, "home"],
+  ["routes", "config", checkRoutes, "config"],
+  ["agents", "agent", checkAgents, "config"],
+  ["skills", "skill", checkSkills, "config"],
+  ["extensions", "extension", checkExtensions, "config"],
+  ["mcp", "tool", checkMcp, "config"],
+];
+
+/** The usual advice for these is to continue a conversation, or to run this very command. */
+const HINTS: Partial<Record<Layer, string>> = {
+  config: "Mend the file, then check again.",
+  store: "Check the file's permissions, and that its disk has space.",
+  sandbox: "Install the sandbox again, and check BELAY_BWRAP if it is set.",
+  bridge: "The worker runs in the sandbox, so mend that first. Otherwise install Belay again.",
+};
+
+interface DoctorOptions extends Pick<Subject, "env" | "distFolder" | "version" | "staleParts"> {
   /** Hears of each check as it ends, in order. */
   onCheck?(check: Check): void;
 }
 
-interface Parts extends DoctorOptions {
-  home: Home;
-  log: Log;
-  sandbox: Sandbox;
-}
-
 /** Starts no host: it opens each part by itself, so it works when a host cannot start. */
 export async function runDoctor(options: DoctorOptions): Promise<DoctorReport> {
-  const { env, version, onCheck } = options;
+  const { env, distFolder, version, onCheck } = options;
   const home = findHome(env);
   const log = openLog(home);
   const sandbox = await openSandbox({ env, log });
+  const settings = openSettings(home, toolNames());
+  const parts = { home, log, sandbox, settings, trust: openTrust(home), distFolder };
+  const extensions = createExtensions({ ...parts, waits: new Waits(settings, false) });
+  const workspace = await resolveFolder(home, process.cwd()).catch(() => undefined);
+  const subject = { ...options, ...parts, extensions, workspace };
 
+  const obstacles = {
+    home: !attempt(() => openHome(env)) && "the home cannot be used",
+    config: !attempt(() => settings.current()) && "config.json cannot be read",
+  };
   const checks: Check[] = [];
-  for await (const check of examine({ ...options, home, log, sandbox })) {
-    for (const diagnostic of check.diagnostics) logDiagnostic(log, diagnostic);
-    checks.push(check);
-    onCheck?.(check);
+  try {
+    for (const [name, layer, examine, needs] of CHECKS) {
+      const obstacle = needs && obstacles[needs];
+      const check: Check = obstacle
+        ? { name, status: "skipped", summary: `Not checked, because ${obstacle}`, diagnostics: [] }
+        : await runCheck(name, layer, examine, subject);
+
+      for (const diagnostic of check.diagnostics) logDiagnostic(log, diagnostic);
+      checks.push(check);
+      onCheck?.(check);
+    }
+  } finally {
+    await extensions.close();
   }
 
   const at = Date.now();
@@ -64,50 +90,22 @@ export function findHome(env: NodeJS.ProcessEnv): Home {
   return attempt(() => openHome(env)) ?? locateHome(env);
 }
 
-async function* examine(parts: Parts): AsyncIterable<Check> {
-  const { env, distFolder, version, home, log, sandbox } = parts;
-  const settings = openSettings(home, toolNames());
-  const config = attempt(() => settings.current());
+/** Never rejects, so that one broken part hides no other. */
+async function runCheck(name: CheckName, layer: Layer, examine: Examine, subject: Subject): Promise<Check> {
+  const diagnostics: Diagnostic[] = [];
+  const report: Report = (severity, finding, circumstances) => {
+    diagnostics.push(diagnose({ layer, ...finding }, { ...circumstances, severity }));
+  };
 
-  yield runCheck("node", "host", checkNode);
-  yield runCheck("home", "store", (findings) => checkHome(findings, openHome(env)));
-  yield runCheck("config", "config", () => `Valid, with ${count(settings.current().rules.length, "rule")}`);
-  const accepted = config?.sandbox.askWhenUnconfined === false;
-  yield runCheck("sandbox", "sandbox", (findings) => checkSandbox(findings, sandbox, home, accepted));
-  yield runCheck("worker", "bridge", (findings) => checkWorker(findings, parts));
-  yield attempt(() => openHome(env))
-    ? runCheck("database", "store", (findings) => checkDatabase(findings, home))
-    : skipped("database", "the home cannot be used");
-
-  const trust = openTrust(home);
-  const workspace = await resolveFolder(home, process.cwd()).catch(() => undefined);
-  const extensions = createExtensions({
-    ...{ home, settings, trust, sandbox, log, waits: new Waits(settings, false) },
-    distFolder,
-  });
-
-  async function withModels(findings: Findings): Promise<string> {
-    const models = createModels({ home, env, settings, log, version, declared: extensions.routes });
-    return checkRoutes(findings, models, settings.current()).finally(() => models.close());
-  }
-
-  async function withMcp(findings: Findings): Promise<string> {
-    const mcp = openMcp({ home, settings, env, version, trust });
-    return checkMcp(findings, mcp, workspace).finally(() => mcp.close());
-  }
-
-  const configured: [CheckName, Layer, Examine][] = [
-    ["routes", "config", withModels],
-    ["agents", "agent", (findings) => checkAgents(findings, { home, env, settings })],
-    ["skills", "skill", (findings) => checkSkills(findings, openSkills({ home, settings, trust }), workspace)],
-    ["extensions", "extension", (findings) => checkExtensions(findings, extensions, workspace)],
-    ["mcp", "tool", withMcp],
-  ];
+  let summary = "Cannot be used";
   try {
-    for (const [name, layer, check] of configured) {
-      yield config ? runCheck(name, layer, check) : skipped(name, "config.json cannot be read");
-    }
-  } finally {
-    await extensions.close();
+    summary = await examine(report, subject);
+  } catch (error) {
+    const failure = toFailure(error, layer);
+    const hint = failure.layer === "bridge" ? undefined : failure.hint;
+    report("error", { ...failure, hint: hint ?? HINTS[failure.layer] });
   }
+
+  const worst = (["error", "warning"] as const).find((level) => diagnostics.some(({ severity }) => severity === level));
+  return { name, status: worst ?? "ok", summary, diagnostics };
 }

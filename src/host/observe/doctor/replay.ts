@@ -62,7 +62,9 @@ export async function replayHome(
   const copy = join(temporary.path, "belay.db");
   const advise = (): string => restoreAdvice(home);
   try {
-    if (hasNoDatabase(home)) return report;
+    // This throws for a home that cannot be looked into, which must not pass for an empty one.
+    if (statSync(home.root, { throwIfNoEntry: false })) readdirSync(home.root);
+    if (isUnused(home)) return report;
 
     copyUntouched(home.databaseFile, copy);
     format.stored = readFormat(copy, migrations.length, advise);
@@ -80,28 +82,16 @@ export async function replayHome(
     }
   } catch (error) {
     const failure = toFailure(error, "store");
-    report.diagnostics.push(
-      diagnose({
-        hint: UNREADABLE_HINT,
-        ...failure,
-        message: failure.message.replaceAll(copy, () => home.databaseFile),
-      }),
-    );
+    const message = failure.message.replaceAll(copy, () => home.databaseFile);
+    report.diagnostics.push(diagnose({ hint: UNREADABLE_HINT, ...failure, message }));
   }
   return { ...report, ok: report.diagnostics.length === 0 };
 }
 
-/** Throws for a home that cannot be looked into, which must not pass for an empty one. */
-function hasNoDatabase(home: Home): boolean {
-  if (statSync(home.root, { throwIfNoEntry: false })) readdirSync(home.root);
-  return isUnused(home);
-}
-
 function replayOne(stored: Inspection, conversationId: ConversationId, report: ReplayReport): void {
   function fail(code: string, message: string, detail: string): void {
-    report.diagnostics.push(
-      diagnose({ layer: "store", code, message, hint: DIFFERS_HINT }, { conversationId, detail }),
-    );
+    const failure = { layer: "store", code, message, hint: DIFFERS_HINT } as const;
+    report.diagnostics.push(diagnose(failure, { conversationId, detail }));
   }
 
   try {
@@ -135,46 +125,43 @@ function copyUntouched(source: string, target: string): void {
 /** The log's header changes when it begins afresh. With no log, the main file must stay as it is. */
 function stampOf(source: string): string {
   const header = Buffer.alloc(WAL_HEADER_BYTES);
-  try {
-    const descriptor = openSync(`${source}-wal`, "r");
-    const length = readSync(descriptor, header);
+  const length = unlessMissing(`${source}-wal`, (file) => {
+    const descriptor = openSync(file, "r");
+    const read = readSync(descriptor, header);
     closeSync(descriptor);
-    if (length === WAL_HEADER_BYTES) return header.toString("hex");
-  } catch (error) {
-    if (!isMissing(error)) throw cannotCopy(`${source}-wal`, error);
-  }
+    return read;
+  });
+  if (length === WAL_HEADER_BYTES) return header.toString("hex");
   return String(statSync(source, { bigint: true, throwIfNoEntry: false })?.mtimeNs);
 }
 
 function copyIfThere(source: string, target: string): void {
   rmSync(target, { force: true });
-  try {
+  unlessMissing(source, () => {
     copyFileSync(source, target, constants.COPYFILE_FICLONE);
     chmodSync(target, 0o600);
-  } catch (error) {
-    if (!isMissing(error)) throw cannotCopy(source, error);
+  });
+}
+
+function unlessMissing<Result>(file: string, read: (file: string) => Result): Result | undefined {
+  try {
+    return read(file);
+  } catch (cause) {
+    if ((cause as NodeJS.ErrnoException).code === "ENOENT") return undefined;
+
+    const message = `Cannot copy ${file} to a temporary folder: ${messageOf(cause)}.`;
+    const hint = "Check that it can be read. If the disk is full, set TMPDIR to a folder with room for it.";
+    throw new BelayError({ layer: "store", code: "COPY_FAILED", message, hint }, { cause });
   }
 }
 
-function isMissing(error: unknown): boolean {
-  return (error as NodeJS.ErrnoException).code === "ENOENT";
-}
-
-function cannotCopy(source: string, cause: unknown): BelayError {
-  const message = `Cannot copy ${source} to a temporary folder: ${messageOf(cause)}.`;
-  const hint = "Check that it can be read. If the disk is full, set TMPDIR to a folder with room for it.";
-  return new BelayError({ layer: "store", code: "COPY_FAILED", message, hint }, { cause });
-}
-
-interface Comparison {
-  events: number;
-  /** Each names a row and a field, and never a value. */
-  differences: string[];
-}
-
-/** Replays one conversation, and holds every branch's messages, the runs, the approvals and the ledger against it. */
-function compareConversation(stored: Inspection, id: ConversationId): Comparison {
-  const comparison: Comparison = { events: 0, differences: [] };
+/**
+ * Replays one conversation, and holds every branch's messages, the runs, the approvals and the ledger against it. Each
+ * difference names a row and a field, and never a value.
+ */
+function compareConversation(stored: Inspection, id: ConversationId): { events: number; differences: string[] } {
+  const differences: string[] = [];
+  let events = 0;
   const effects = new Map<string, EffectState>();
 
   function* readEvents(): Iterable<Event> {
@@ -183,11 +170,10 @@ function compareConversation(stored: Inspection, id: ConversationId): Comparison
       more = page.length === EVENTS_AT_ONCE;
       for (const event of page) {
         seq = event.seq;
-        comparison.events++;
+        events++;
         // A later release may have added types, which every reader passes over.
         const issue = KNOWN_TYPES.has(event.type) && Event.safeParse(event).error?.issues[0];
-        if (issue)
-          comparison.differences.push(`event ${seq} (${event.type}): ${z.core.toDotPath(issue.path)} is not valid`);
+        if (issue) differences.push(`event ${seq} (${event.type}): ${z.core.toDotPath(issue.path)} is not valid`);
         if ("operationId" in event && event.operationId) {
           effects.set(event.operationId, event.type === "call.started" ? "started" : event.state);
         }
@@ -197,13 +183,17 @@ function compareConversation(stored: Inspection, id: ConversationId): Comparison
   }
 
   function compare(row: string, replayed: unknown, kept: unknown): void {
-    const difference = describeDifference(replayed, kept);
-    if (difference) comparison.differences.push(`${row}: ${difference}`);
+    const path = findDifference(replayed, kept);
+    if (!path) return;
+
+    if (replayed === undefined) differences.push(`${row}: no event makes it`);
+    else if (kept === undefined) differences.push(`${row}: its row is missing`);
+    else differences.push(`${row}: ${z.core.toDotPath(path) || "its state"} differs`);
   }
 
   const replayed = replayAll(readEvents());
   compare("the conversation", replayed?.conversation, stored.conversations.get(id));
-  if (!replayed) return comparison;
+  if (!replayed) return { events, differences };
 
   const { messages, runs, approvals } = replayed;
   for (const key of new Set([...messages.keys(), ...stored.idsIn("messages", id)] as MessageId[])) {
@@ -214,20 +204,11 @@ function compareConversation(stored: Inspection, id: ConversationId): Comparison
   }
   compare("the waiting approvals", approvals, stored.approvals.waiting(id));
 
-  const ledger = new Map<string, EffectState>(
-    stored.ledger.list({ conversationId: id }).map((row) => [row.operationId, row.state]),
-  );
+  const rows = stored.ledger.list({ conversationId: id });
+  const ledger = new Map<string, EffectState>(rows.map((row) => [row.operationId, row.state]));
   for (const key of new Set([...effects.keys(), ...ledger.keys()]))
     compare(`effect ${key}`, effects.get(key), ledger.get(key));
-  return comparison;
-}
-
-function describeDifference(replayed: unknown, kept: unknown): string | undefined {
-  const path = findDifference(replayed, kept);
-  if (!path) return undefined;
-  if (replayed === undefined) return "no event makes it";
-  if (kept === undefined) return "its row is missing";
-  return `${z.core.toDotPath(path) || "its state"} differs`;
+  return { events, differences };
 }
 
 /** The path of the first. A field that is undefined is the same as none, as it is once stored. */

@@ -32,17 +32,8 @@ export class SpanBuilder {
         const { class: name, status, requestId } = event.failure;
         const { step, route, model } = this.#lastAttempt ?? {};
         const time = { startedAt: event.at, durationMs: event.delayMs };
-        return this.#add({
-          kind: "retry",
-          name,
-          ...time,
-          result: name,
-          step,
-          route,
-          model,
-          status,
-          requestId: asWord(requestId),
-        });
+        const request = { step, route, model, status, requestId: asWord(requestId) };
+        return this.#add({ kind: "retry", name, ...time, result: name, ...request });
       }
       case "approval.requested": {
         const { id, items } = event.approval;

@@ -1,5 +1,5 @@
-import { BelayError } from "../../../../protocol/failure.ts";
-import type { TraceConfig } from "../../../../protocol/traces.ts";
+import { BelayError } from "../../../protocol/failure.ts";
+import type { TraceConfig } from "../../../protocol/traces.ts";
 
 const TRACES_PATH = "/v1/traces";
 
@@ -30,11 +30,8 @@ export function findCollector(readConfig: () => TraceConfig, env: NodeJS.Process
 
   function describe(url: string, headers: Collector["headers"]): Collector {
     const name = read("OTEL_SERVICE_NAME");
-    return {
-      url,
-      headers,
-      resource: { ...readPairs("OTEL_RESOURCE_ATTRIBUTES"), ...(name && { "service.name": name }) },
-    };
+    const resource = { ...readPairs("OTEL_RESOURCE_ATTRIBUTES"), ...(name && { "service.name": name }) };
+    return { url, headers, resource };
   }
 
   const { otlp } = readConfig();
@@ -56,10 +53,8 @@ export function findCollector(readConfig: () => TraceConfig, env: NodeJS.Process
 function toUrl(endpoint: string, isBase: boolean): string {
   const url = URL.parse(endpoint);
   if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password) {
-    throw misconfigured(
-      "OTLP_BAD_ENDPOINT",
-      "The collector's address must begin with http or https, and hold no password.",
-    );
+    const message = "The collector's address must begin with http or https, and hold no password.";
+    throw misconfigured("OTLP_BAD_ENDPOINT", message);
   }
 
   const path = url.pathname.replace(/\/+$/, "");
