@@ -17,7 +17,7 @@ import type { Conversations } from "./conversations/conversations.ts";
 import type { Rewinds } from "./conversations/rewinds.ts";
 import type { Uploads } from "./conversations/uploads.ts";
 import type { Models } from "./models/models.ts";
-import type { UsageReports } from "./models/usage/reports.ts";
+import type { UsageReports } from "./models/usage.ts";
 import type { Diagnostics } from "./observe/diagnostics/diagnostics.ts";
 import type { Traces } from "./observe/traces/traces.ts";
 import type { AppWindow } from "./run/presence.ts";

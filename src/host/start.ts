@@ -27,7 +27,7 @@ import { copySample, TOUR_MODEL, TOUR_TASK, withTour } from "./conversations/tou
 import { Uploads } from "./conversations/uploads.ts";
 import type { Harness, Host, HostOptions } from "./host.ts";
 import { createModels } from "./models/create.ts";
-import { createUsageReports } from "./models/usage/reports.ts";
+import { UsageReports } from "./models/usage.ts";
 import { Diagnostics } from "./observe/diagnostics/diagnostics.ts";
 import { readStatus } from "./observe/status.ts";
 import { Traces } from "./observe/traces/traces.ts";
@@ -147,7 +147,7 @@ export async function startHost(options: HostOptions): Promise<Host> {
     permissions: openSection(settings, Permissions.keyof().options),
     spending: openSection(settings, Spending.keyof().options),
     assistants: openSection(settings, ["assistants"]),
-    usage: createUsageReports(store, settings),
+    usage: new UsageReports(store, settings),
     traces,
     feed: store.feed,
     status: () => readStatus({ version, home, store, models, sandbox, drivers }),

@@ -45,7 +45,7 @@ describe.each([
 
   test("is listed", async () => {
     const { models } = await openWith(pages, { models: [{ id: "m1" }] });
-    expect((await models.listRoutes())[0].models).toMatchObject([{ contextWindow: 4096 }]);
+    expect((await models.setup.listRoutes())[0].models).toMatchObject([{ contextWindow: 4096 }]);
   });
 });
 
@@ -72,7 +72,7 @@ test("a server that was added with one window and started again with a larger on
   const pages = llamaCpp(4096);
   const { baseUrl } = await openServer([], { pages });
   const { models } = openModels();
-  await models.saveRoute("local", { baseUrl });
+  await models.setup.saveRoute("local", { baseUrl });
   expect(await windowOf(models)).toBe(4096);
 
   Object.assign(pages, llamaCpp(8192));

@@ -65,7 +65,7 @@ test.each([
 
 test("listing and checking a model do not load it", async () => {
   const { models, loaded } = await openOllama([], { models: [{ id: "m1" }] });
-  expect((await models.listRoutes(true))[0].models).toMatchObject([{ contextAssumed: true }]);
+  expect((await models.setup.listRoutes(true))[0].models).toMatchObject([{ contextAssumed: true }]);
   await models.resolve(undefined, { checkOnly: true });
   expect(loaded).toEqual([]);
 });

@@ -49,14 +49,16 @@ test("a well-known key needs no file, and the model's description holds no key o
 
   expect(resolved.choice).toMatchObject({ id: "nvidia", useModel: HOSTED.get("nvidia").defaultModel, name: "NVIDIA" });
   expect(resolved.definition).not.toHaveProperty("headers");
-  expect(JSON.stringify([resolved, await models.listRoutes(), await models.listProviders()])).not.toContain(KEY);
+  expect(JSON.stringify([resolved, await models.setup.listRoutes(), await models.setup.listProviders()])).not.toContain(
+    KEY,
+  );
 });
 
 test("general-purpose and sign-in variables make no route until one is named", async () => {
   const names = "GITHUB_TOKEN COPILOT_GITHUB_TOKEN HF_TOKEN AWS_PROFILE AWS_ACCESS_KEY_ID ANTHROPIC_OAUTH_TOKEN";
   const { models } = openModels(undefined, Object.fromEntries(names.split(" ").map((name) => [name, KEY])));
 
-  expect(await models.listRoutes()).toEqual([]);
+  expect(await models.setup.listRoutes()).toEqual([]);
   await expect(models.resolve()).rejects.toThrow("No model is set up.");
   expect((await models.resolve("huggingface/moonshotai/Kimi-K2.7-Code")).choice.id).toBe("huggingface");
 });
@@ -74,7 +76,7 @@ test("a route with a provider's id overrides its address and models", async () =
   const openai = { baseUrl: server.baseUrl, models: [{ id: "org/m1", input: ["text", "image"] }] };
   const { ask, models } = openModels({ routes: { openai } }, { OPENAI_API_KEY: KEY });
 
-  expect(await models.listRoutes()).toMatchObject([
+  expect(await models.setup.listRoutes()).toMatchObject([
     { name: "OpenAI", models: [{ ref: "openai/org/m1", images: true }] },
   ]);
   expect((await ask({ ref: "openai/org/m1" })).message.stopReason).toBe("stop");
@@ -104,10 +106,12 @@ test("a configured route without its key is not replaced by a provider that was 
 
 test("a stored key does not follow its route to another server", async () => {
   const { models } = openModels();
-  await models.saveRoute("mine", { baseUrl: "http://model.test", apiKey: KEY, models: ["m1"] });
+  await models.setup.saveRoute("mine", { baseUrl: "http://model.test", apiKey: KEY, models: ["m1"] });
 
-  await models.saveRoute("mine", { baseUrl: "http://model.test/v1", models: ["m1"] });
-  await expect(models.saveRoute("mine", { baseUrl: "http://other.test" })).rejects.toThrow("key for another address");
+  await models.setup.saveRoute("mine", { baseUrl: "http://model.test/v1", models: ["m1"] });
+  await expect(models.setup.saveRoute("mine", { baseUrl: "http://other.test" })).rejects.toThrow(
+    "key for another address",
+  );
 });
 
 test.each([
@@ -130,8 +134,8 @@ test("a server is added from its address alone, and answers with the stored key"
   const { models, ask, home } = openModels();
   const baseUrl = `${new URL(server.origin).host}/`;
 
-  expect(await models.discoverModels({ baseUrl })).toEqual([{ id: "m1" }, { id: "text-embed" }]);
-  const saved = await models.saveRoute("ollama", { baseUrl, apiKey: ` ${KEY}\n` });
+  expect(await models.setup.discoverModels({ baseUrl })).toEqual([{ id: "m1" }, { id: "text-embed" }]);
+  const saved = await models.setup.saveRoute("ollama", { baseUrl, apiKey: ` ${KEY}\n` });
   await ask();
 
   expect(saved).toMatchObject({ name: "Ollama", problem: undefined });
@@ -143,8 +147,11 @@ test("a provider is added from its key alone, and saving again keeps what the pe
   const mine = { ...local, platform: "lab", models: [{ id: "m1", contextWindow: 9000 }] };
   const { models, settings } = openModels({ routes: { mine } });
 
-  expect(await models.saveRoute("deepseek", { apiKey: KEY })).toMatchObject({ name: "DeepSeek", problem: undefined });
-  await models.saveRoute("mine", { models: ["m1", "m2"] });
+  expect(await models.setup.saveRoute("deepseek", { apiKey: KEY })).toMatchObject({
+    name: "DeepSeek",
+    problem: undefined,
+  });
+  await models.setup.saveRoute("mine", { models: ["m1", "m2"] });
 
   expect(settings.current().routes).toEqual({
     mine: { ...mine, models: [...mine.models, { id: "m2" }] },
@@ -163,7 +170,7 @@ test.each([
   ["mine", { apiKey: KEY, baseUrl: "http://model.test" }, "could not be reached"],
 ])("a bad route %s %j is refused, and nothing is written", async (id, input, words) => {
   const { models, home } = openModels();
-  await expect(models.saveRoute(id, input)).rejects.toThrow(words);
+  await expect(models.setup.saveRoute(id, input)).rejects.toThrow(words);
   expect([home.configFile, home.credentialsFile].filter(existsSync)).toEqual([]);
 });
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { backoffMs, policyKey, policyOf } from "../../src/host/models/retry/retries.ts";
+import { backoffMs, policyKey, policyOf } from "../../src/host/models/requester.ts";
 import { RouteConfig } from "../../src/protocol/route-config.ts";
 import { bash, cut, fail, hang, raw, reply, say, usage } from "../../src/testkit/model-server/script.ts";
 import { APIS, listen } from "../models/setup.ts";

@@ -16,7 +16,7 @@ async function openGateway(script = [], account = {}) {
 test("the catalogue's chat models come with their multipliers, and one answers a client that says it is Belay", async () => {
   const { models, ask, server, gateway } = await openGateway([say("Hi")], { headers: { "X-Domain": "lab" } });
 
-  expect((await models.listRoutes(true))[0].models).toMatchObject([
+  expect((await models.setup.listRoutes(true))[0].models).toMatchObject([
     { ref: "buddy/swift", name: "Swift", credits: "x0.11", contextWindow: 200_000, images: false, cost: undefined },
     { ref: "buddy/deep", credits: "x2.20", images: true, thinking: true },
     { ref: "buddy/plain", credits: undefined },
@@ -41,22 +41,22 @@ test("an account's own endpoint serves both the catalogue and the chat", async (
 
 test("the catalogue is kept for five minutes, and outlives a renewal that fails", async () => {
   const { models, gateway } = await openGateway();
-  await Promise.all([models.listRoutes(true), models.resolve()]);
+  await Promise.all([models.setup.listRoutes(true), models.resolve()]);
   const fetchedAt = Date.now();
   const clock = vi.spyOn(Date, "now").mockReturnValue(fetchedAt + 280_000);
-  await models.listRoutes(true);
-  await models.discoverModels({ routeId: "local" });
+  await models.setup.listRoutes(true);
+  await models.setup.discoverModels({ routeId: "local" });
   expect(gateway.catalogueRequests).toHaveLength(1);
 
   gateway.catalogue = () => ({ code: 500, msg: "Down" });
   clock.mockReturnValue(fetchedAt + 301_000);
-  await models.listRoutes(true);
+  await models.setup.listRoutes(true);
   await waitFor(
     () => "the renewal",
     () => gateway.catalogueRequests.length === 2,
   );
-  await models.discoverModels({ routeId: "local" });
-  expect((await models.listRoutes(true))[0]).toMatchObject({ problem: undefined, models: { length: 3 } });
+  await models.setup.discoverModels({ routeId: "local" });
+  expect((await models.setup.listRoutes(true))[0]).toMatchObject({ problem: undefined, models: { length: 3 } });
 });
 
 test.each([
@@ -67,7 +67,7 @@ test.each([
   const { models, ask, gateway } = await openGateway([say("Hi")]);
   gateway.catalogue = () => reply;
 
-  expect(await models.listRoutes(true)).toMatchObject([
+  expect(await models.setup.listRoutes(true)).toMatchObject([
     { problem: expect.stringMatching(words), loading: false },
     { problem: undefined },
   ]);
@@ -81,8 +81,8 @@ test("a catalogue that has not come yet holds up neither the list nor another ro
   const whole = gateway.catalogue();
   gateway.catalogue = () => late.promise;
 
-  expect(await models.listRoutes()).toMatchObject([{ loading: true }, { problem: undefined }]);
-  expect(await models.findDefault()).toBe("local/m1");
+  expect(await models.setup.listRoutes()).toMatchObject([{ loading: true }, { problem: undefined }]);
+  expect(await models.setup.findDefault()).toBe("local/m1");
   expect((await ask({ ref: "local/m1" })).failure).toBeUndefined();
 
   late.resolve(whole);

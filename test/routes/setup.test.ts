@@ -23,21 +23,25 @@ test("a price is known when it is given, even as zero, or when the server is on 
 
 test("stored keys and variables are tried in the order given, and a spent one shows its hold", async () => {
   const { models, ask, server } = await openLocal([fail(402, { error: { message: "Spent" } }), say("Hi")]);
-  await models.addAccount("local", { apiKey: "first-key" });
-  expect(labels(await models.addAccount("local", { apiKey: "second-key" }))).toEqual(["default", "account-2", "KEY_A"]);
-  await models.orderAccounts("local", ["KEY_A", "account-2"]);
-  await models.addAccount("local", { name: "account-2", apiKey: "mended-key" });
+  await models.setup.addAccount("local", { apiKey: "first-key" });
+  expect(labels(await models.setup.addAccount("local", { apiKey: "second-key" }))).toEqual([
+    "default",
+    "account-2",
+    "KEY_A",
+  ]);
+  await models.setup.orderAccounts("local", ["KEY_A", "account-2"]);
+  await models.setup.addAccount("local", { name: "account-2", apiKey: "mended-key" });
 
   await ask({ once: false });
   expect(server.requests.map(({ key }) => key)).toEqual([KEY, "mended-key"]);
-  expect((await models.getRoute("local")).accounts.map(({ hold }) => hold?.reason)).toEqual([
+  expect((await models.setup.getRoute("local")).accounts.map(({ hold }) => hold?.reason)).toEqual([
     "QUOTA",
     undefined,
     undefined,
   ]);
 
-  await models.removeAccount("local", "KEY_A");
-  expect(labels(await models.removeAccount("local", "default"))).toEqual(["account-2"]);
+  await models.setup.removeAccount("local", "KEY_A");
+  expect(labels(await models.setup.removeAccount("local", "default"))).toEqual(["account-2"]);
 });
 
 test("an order that was typed by hand holds in spite of letter case and spaces", async () => {
@@ -45,17 +49,17 @@ test("an order that was typed by hand holds in spite of letter case and spaces",
   const accounts = ["work", "home"].map((name) => ({ name, key: `key-of-${name}` }));
   writeFileSync(home.credentialsFile, JSON.stringify({ routes: { local: { accounts, order: [" Home", "key_a"] } } }));
 
-  expect(labels(await models.getRoute("local"))).toEqual(["home", "KEY_A", "work"]);
+  expect(labels(await models.setup.getRoute("local"))).toEqual(["home", "KEY_A", "work"]);
 });
 
 test("a connection test tells the good account from the bad, with one request each", async () => {
   const answer = ({ key }) => (key === "good-key" ? say("OK") : fail(500, { error: { message: `No ${key}` } }));
   const server = await openServer(answer);
   const { models } = openModels();
-  await models.saveRoute("lab", { baseUrl: server.baseUrl, apiKey: "good-key" });
-  await models.addAccount("lab", { name: "old", apiKey: "bad-key" });
+  await models.setup.saveRoute("lab", { baseUrl: server.baseUrl, apiKey: "good-key" });
+  await models.setup.addAccount("lab", { name: "old", apiKey: "bad-key" });
 
-  expect(await models.testRoute("lab", "m2", describeTools)).toMatchObject([
+  expect(await models.setup.testRoute("lab", "m2", describeTools)).toMatchObject([
     { account: "default", model: "m2", failure: undefined },
     { account: "old", failure: { code: "SERVER", message: expect.stringContaining("No [key]") } },
   ]);
@@ -69,25 +73,27 @@ test("no saved key follows a route to another address", async () => {
     response.end('{"data":[]}');
   });
   const { models } = await openLocal([]);
-  await models.addAccount("local", { apiKey: "first-key" });
-  await models.addAccount("local", { apiKey: "second-key" });
+  await models.setup.addAccount("local", { apiKey: "first-key" });
+  await models.setup.addAccount("local", { apiKey: "second-key" });
 
-  await models.discoverModels({ routeId: "local", baseUrl: origin });
-  await expect(models.saveRoute("local", { baseUrl: origin, apiKey: "new-key" })).rejects.toThrow("another address");
+  await models.setup.discoverModels({ routeId: "local", baseUrl: origin });
+  await expect(models.setup.saveRoute("local", { baseUrl: origin, apiKey: "new-key" })).rejects.toThrow(
+    "another address",
+  );
   expect(seen).toEqual([undefined]);
 });
 
 test("a route that is turned off stops being the default, and one that is removed leaves nothing behind", async () => {
   const { models, settings, home } = await openLocal([]);
-  await models.addAccount("deepseek", { apiKey: "hosted-key" });
-  const ref = (await models.getRoute("deepseek")).models[0].ref;
-  await models.saveDefaults({ defaultModel: ref, fallbackModels: [ref, "local/m1"] });
+  await models.setup.addAccount("deepseek", { apiKey: "hosted-key" });
+  const ref = (await models.setup.getRoute("deepseek")).models[0].ref;
+  await models.setup.saveDefaults({ defaultModel: ref, fallbackModels: [ref, "local/m1"] });
 
-  await models.saveRoute("deepseek", { enabled: false });
-  expect(await models.findDefault()).toBe("local/m1");
-  await models.removeRoute("deepseek");
+  await models.setup.saveRoute("deepseek", { enabled: false });
+  expect(await models.setup.findDefault()).toBe("local/m1");
+  await models.setup.removeRoute("deepseek");
 
-  expect(models.getDefaults()).toEqual({ defaultModel: null, fallbackModels: ["local/m1"] });
+  expect(models.setup.getDefaults()).toEqual({ defaultModel: null, fallbackModels: ["local/m1"] });
   expect(Object.keys(settings.current().routes)).toEqual(["local"]);
   expect(readFileSync(home.credentialsFile, "utf8")).not.toContain("hosted-key");
 });
@@ -106,8 +112,8 @@ test.each([
   ["saveDefaults", [{ fallbackModels: ["m1"] }], "ROUTE/MODEL"],
 ])("%s %j is refused, and changes nothing", async (method, args, words) => {
   const { models } = await openLocal([]);
-  const before = [await models.listRoutes(), models.getDefaults()];
+  const before = [await models.setup.listRoutes(), models.setup.getDefaults()];
 
-  await expect(models[method](...args)).rejects.toThrow(words);
-  expect([await models.listRoutes(), models.getDefaults()]).toEqual(before);
+  await expect(models.setup[method](...args)).rejects.toThrow(words);
+  expect([await models.setup.listRoutes(), models.setup.getDefaults()]).toEqual(before);
 });

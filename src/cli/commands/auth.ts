@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { RouteSetup } from "../../host/models/setup/setup.ts";
+import type { RouteSetup } from "../../host/models/setup.ts";
 import type { RouteInfo } from "../../protocol/models.ts";
 import { type Build, usageError } from "../command.ts";
 import { readKey } from "../routes/key.ts";

@@ -1,4 +1,4 @@
-import type { RouteSetup } from "../../host/models/setup/setup.ts";
+import type { RouteSetup } from "../../host/models/setup.ts";
 import { describeFailure } from "../../protocol/failure.ts";
 import type { FoundModel } from "../../protocol/models.ts";
 import { EXIT } from "../exit.ts";

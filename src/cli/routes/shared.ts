@@ -1,4 +1,4 @@
-import type { RouteSetup } from "../../host/models/setup/setup.ts";
+import type { RouteSetup } from "../../host/models/setup.ts";
 import type { Build } from "../command.ts";
 import { printNotice } from "../terminal/output.ts";
 import { exactLine, jsonLine } from "../terminal/text.ts";
@@ -17,7 +17,7 @@ export async function withRoutes({ version }: Build, work: (setup: RouteSetup) =
   const home = openHome(process.env);
   const models = createModels({ home, env: process.env, settings: openSettings(home), log: openLog(home), version });
   try {
-    await work(models);
+    await work(models.setup);
   } finally {
     await models.close();
   }

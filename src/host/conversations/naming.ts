@@ -5,7 +5,7 @@ import type { Settings } from "../base/config/settings.ts";
 import type { Log } from "../base/log/log.ts";
 import { titleFrom } from "../base/title.ts";
 import { type Models, UNHEARD } from "../models/models.ts";
-import { findOverruns } from "../models/usage/budgets.ts";
+import { findOverruns } from "../models/usage.ts";
 import type { Store } from "../store/store.ts";
 
 const INSTRUCTION =

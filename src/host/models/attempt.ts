@@ -1,18 +1,26 @@
 import { addAbortListener } from "node:events";
-import type { Api, AssistantMessage, Model, SimpleStreamOptions, TranscriptContext } from "@earendil-works/pi-ai";
+import type {
+  Api,
+  AssistantMessage,
+  Model,
+  ProviderStreams,
+  SimpleStreamOptions,
+  TranscriptContext,
+} from "@earendil-works/pi-ai";
 import { estimateContextTokens } from "@earendil-works/pi-ai/utils/estimate";
-import { type Failure, toFailure } from "../../protocol/failure.ts";
+import type { Failure } from "../../protocol/failure.ts";
+import { toFailure } from "../../protocol/failure.ts";
 import { emptyReply } from "../../protocol/reply.ts";
+import type { ApiName } from "../../protocol/route-config.ts";
 import type { Cause } from "../../protocol/usage.ts";
 import { yieldToEventLoop } from "../base/event-loop.ts";
 import { isLoopback } from "../sandbox/boundary/hosts.ts";
 import type { Account } from "./accounts.ts";
-import { loadAdapter } from "./adapters.ts";
-import type { ContextWindows } from "./context-windows.ts";
-import { type Exchange, recordingFetch, requestIdOf, retryAfterMsOf } from "./exchange.ts";
+import type { ModelParts } from "./create.ts";
+import type { Exchange } from "./exchange.ts";
+import { recordingFetch, requestIdOf, retryAfterMsOf } from "./exchange.ts";
 import { explainFailure, findNamedWindow, quoteSafely } from "./failures.ts";
 import type { ModelReply, ModelRequest, ReplyListener } from "./models.ts";
-import type { Network } from "./network.ts";
 import { createChunkMender } from "./quirks/chunks.ts";
 import { isFromOllamaOpenAi, mayCutSilently, throughOllama } from "./quirks/ollama.ts";
 import { ThinkTags } from "./quirks/think-tags.ts";
@@ -25,9 +33,9 @@ import {
   withUniqueCallIds,
   withUnusableCallsVoid,
 } from "./replies.ts";
-import type { Policy } from "./retry/retries.ts";
-import { configuredModel, modelForAccount } from "./route.ts";
+import type { Policy } from "./requester.ts";
 import type { Target } from "./routes.ts";
+import { configuredModel, modelForAccount } from "./routes.ts";
 
 const DEFAULT_IDLE_SECONDS = 300;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
@@ -37,15 +45,19 @@ const SMALL_WINDOW = 32_768;
 const ESTIMATE_MARGIN = 1.15;
 const SHORTEST_REPLY_TOKENS = 256;
 
-export interface Wiring {
-  network: Network;
-  windows: ContextWindows;
-  env: NodeJS.ProcessEnv;
-  userAgent: string;
-}
+type Adapter = Pick<ProviderStreams, "streamSimple">;
+
+const ADAPTERS: Record<ApiName, () => Promise<Adapter>> = {
+  "openai-completions": () => import("@earendil-works/pi-ai/api/openai-completions"),
+  "openai-responses": () => import("@earendil-works/pi-ai/api/openai-responses"),
+  "anthropic-messages": () => import("@earendil-works/pi-ai/api/anthropic-messages"),
+  "azure-openai-responses": () => import("@earendil-works/pi-ai/api/azure-openai-responses"),
+  "google-generative-ai": () => import("@earendil-works/pi-ai/api/google-generative-ai"),
+  "mistral-conversations": () => import("@earendil-works/pi-ai/api/mistral-conversations"),
+};
 
 /** One question to one model. */
-export interface Step extends Target, Wiring {
+export interface Step extends Target, ModelParts {
   policy: Policy;
   request: ModelRequest;
   listener: ReplyListener;
@@ -150,7 +162,7 @@ async function streamReply(attempt: Attempt, exchange: Exchange): Promise<Assist
   const ending = new AbortController();
   const { signal } = ending;
   using _onStop = addAbortListener(request.signal, () => ending.abort(request.signal.reason));
-  const { adapter, options } = await loadAdapter(attempt, attempt.account, attempt.env, signal);
+  const { adapter, options } = await loadAdapter(attempt, signal);
 
   function end(why: Partial<Exchange>): void {
     Object.assign(exchange, why);
@@ -172,7 +184,7 @@ async function streamReply(attempt: Attempt, exchange: Exchange): Promise<Assist
 
   try {
     const messages = withToolsIn(route.provider && !route.isServer ? "hosted" : "portable", request.messages);
-    const limits = fitReply(model, request);
+    const limits = fitReply(attempt);
     const stream = adapter.streamSimple({ ...model, ...limits }, { messages } as TranscriptContext, {
       ...options,
       ...wireOptions(attempt, exchange),
@@ -219,10 +231,7 @@ async function streamReply(attempt: Attempt, exchange: Exchange): Promise<Assist
  * Pi's adapters keep 4,096 tokens of the window free, which leaves a small one a reply of one token. They leave the
  * limit alone for a window of 0.
  */
-function fitReply(
-  model: Model<Api>,
-  request: ModelRequest,
-): Pick<Model<Api>, "contextWindow" | "maxTokens"> | undefined {
+function fitReply({ model, request }: Attempt): Pick<Model<Api>, "contextWindow" | "maxTokens"> | undefined {
   if (model.contextWindow >= SMALL_WINDOW) return undefined;
 
   const room = model.contextWindow - Math.ceil(estimateContextTokens(request.messages).tokens * ESTIMATE_MARGIN);
@@ -259,4 +268,28 @@ function leavesLengthToServer({ route, model, request }: Attempt): boolean {
 
 function dropLengthLimit(payload: unknown): unknown {
   return { ...(payload as object), max_tokens: undefined, max_completion_tokens: undefined };
+}
+
+export async function preloadAdapter(api: string): Promise<void> {
+  await ADAPTERS[api as ApiName]?.();
+}
+
+/** The code that speaks the model's API, and the options that carry the key in the way that its provider wants. */
+async function loadAdapter(
+  { route: { provider }, model, account, env }: Attempt,
+  signal: AbortSignal,
+): Promise<{ adapter: Adapter; options: SimpleStreamOptions }> {
+  // Always a key, so that no adapter goes looking for ambient credentials.
+  const key = account?.key ?? "none";
+  if (!provider?.getModels().some(({ api }) => api === model.api)) {
+    return { adapter: await ADAPTERS[model.api as ApiName](), options: { apiKey: key } };
+  }
+
+  const resolved = await provider.auth.apiKey?.resolve({
+    credential: { type: "api_key", key },
+    ctx: { env: async (name) => env[name], fileExists: async () => false },
+    signal,
+  });
+  const { apiKey, headers } = resolved?.auth ?? { apiKey: key };
+  return { adapter: provider, options: { apiKey, headers, env: resolved?.env } };
 }

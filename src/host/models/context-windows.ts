@@ -5,8 +5,8 @@ import { toFailure } from "../../protocol/failure.ts";
 import { DEFAULT_API } from "./definitions.ts";
 import { inspectServer, loadInOllama, type ServerAddress, type ServerReport, windowIn } from "./discover.ts";
 import type { Network } from "./network.ts";
-import { configuredModel, type Route } from "./route.ts";
 import type { Target } from "./routes.ts";
+import { configuredModel, type Route } from "./routes.ts";
 
 /** A server may be started again with another window at any time. */
 const FRESH_MS = 60_000;

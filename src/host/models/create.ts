@@ -2,19 +2,17 @@ import { Credentials } from "../base/config/credentials.ts";
 import type { Settings } from "../base/config/settings.ts";
 import type { Home } from "../base/home.ts";
 import type { Log } from "../base/log/log.ts";
-import { preloadAdapter } from "./adapters.ts";
+import { preloadAdapter } from "./attempt.ts";
 import { ContextWindows } from "./context-windows.ts";
-import { openCatalogues } from "./gateway.ts";
-import { type Models, type ResolvedModel, UNHEARD } from "./models.ts";
-import { loadUndici, openNetwork } from "./network.ts";
-import { Cooldowns } from "./retry/cooldowns.ts";
-import { Requester } from "./retry/fallback.ts";
-import { configuredModel, isPriced, platformOf } from "./route.ts";
-import { type DeclaredRoutes, openRoutes, type Target } from "./routes.ts";
-import type { SetupParts } from "./setup/input.ts";
-import { createSetup } from "./setup/setup.ts";
+import { Catalogues } from "./gateway.ts";
+import type { Models } from "./models.ts";
+import { loadUndici, type Network, openNetwork } from "./network.ts";
+import { Requester } from "./requester.ts";
+import { Cooldowns } from "./rotation.ts";
+import { type DeclaredRoutes, describeTarget, Routes } from "./routes.ts";
+import { RouteSetup } from "./setup.ts";
 
-export interface ModelsOptions {
+interface ModelsOptions {
   home: Home;
   env: NodeJS.ProcessEnv;
   settings: Settings;
@@ -24,51 +22,46 @@ export interface ModelsOptions {
   declared?: DeclaredRoutes;
 }
 
+/** What requests and the set-up of routes share. */
+export interface ModelParts {
+  env: NodeJS.ProcessEnv;
+  userAgent: string;
+  settings: Settings;
+  credentials: Credentials;
+  network: Network;
+  catalogues: Catalogues;
+  routes: Routes;
+  windows: ContextWindows;
+  cooldowns: Cooldowns;
+}
+
 export function createModels({ home, env, settings, log, version, declared }: ModelsOptions): Models {
   const userAgent = `Belay/${version}`;
   const credentials = new Credentials(home);
   const network = openNetwork(env, userAgent);
-  const catalogues = openCatalogues(network);
-  const routes = openRoutes(settings, credentials, catalogues, env, declared);
-  const cooldowns = new Cooldowns();
+  const catalogues = new Catalogues(network);
+  const routes = new Routes({ settings, credentials, catalogues, env, declared });
   const windows = new ContextWindows(network);
-  const wiring = { settings, routes, cooldowns, describe, network, windows, env, userAgent };
-  const requester = new Requester(wiring);
-
-  function describe({ route, model }: Target): ResolvedModel {
-    const { headers: _, ...definition } = model;
-    // The reply shares the window with the conversation.
-    if (route.isServer && !configuredModel(route, model.id)?.maxTokens) {
-      definition.maxTokens = Math.min(model.maxTokens, Math.floor(model.contextWindow / 4));
-    }
-
-    const platform = platformOf(route);
-    return {
-      choice: { id: route.id, useModel: model.id, name: route.name, baseUrl: route.baseUrl, platform },
-      definition,
-      priced: isPriced(route, model),
-    };
-  }
-
-  // It sees only that account and no cooldown, so that a resting account can be tested too.
-  const probe: SetupParts["probe"] = async ({ route, model }, account, request) => {
-    const target = { route: { ...route, accounts: account ? [account] : [] }, model };
-    const alone = new Requester({
-      ...wiring,
-      routes: { ...routes, find: async () => target },
-      cooldowns: new Cooldowns(),
-    });
-    return (await alone.request({ ...request, model: describe(target) }, UNHEARD)).failure;
+  const parts = {
+    env,
+    userAgent,
+    settings,
+    credentials,
+    network,
+    catalogues,
+    routes,
+    windows,
+    cooldowns: new Cooldowns(),
   };
-  const parts = { settings, credentials, routes, catalogues, windows, network, probe };
+  const requester = new Requester(parts, (ref) => routes.find(ref));
 
   return {
+    setup: new RouteSetup(parts),
     async resolve(ref, options) {
       const target = await routes.find(ref);
-      return describe(options?.checkOnly ? target : await windows.learn(target, options?.signal));
+      return describeTarget(options?.checkOnly ? target : await windows.learn(target, options?.signal));
     },
     preload: ({ definition }) => Promise.allSettled([loadUndici(), preloadAdapter(definition.api)]),
-    ...createSetup(parts, (route, account) => cooldowns.cooldownOf(route.id, account)),
     async request(request, listener) {
       const reply = await requester.request(request, listener);
       if (reply.failure) {

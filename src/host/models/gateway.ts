@@ -9,6 +9,12 @@ import { DEFAULT_API, unknownModel, withDetails } from "./definitions.ts";
 import { fetchListing, Size } from "./discover.ts";
 import type { Network } from "./network.ts";
 
+const FRESH_MS = 5 * 60_000;
+const FAILED_MS = 30_000;
+const HURRIED_WAIT_MS = 500;
+const ACCOUNT_FAILURES = ["AUTH", "QUOTA", "RATE_LIMIT"];
+const LEVELS = ["minimal", "low", "medium", "high", "xhigh"];
+
 const Text = z.string().trim().min(1).optional().catch(undefined);
 const Flag = z.boolean().catch(false);
 
@@ -32,13 +38,13 @@ const Reply = z.object({
   data: z.object({ models: z.array(Entry.optional().catch(undefined)) }),
 });
 
-export interface GatewayModel extends FoundModel {
+interface GatewayModel extends FoundModel {
   /** The levels of thinking that it takes, where the gateway says. */
   efforts?: string[];
 }
 
 /** The service's root, from the address as it may have been copied. */
-export function gatewayRoot(address: string): string {
+function gatewayRoot(address: string): string {
   return address.replace(/(\/v2(\/chat\/completions)?)?\/*$/, "");
 }
 
@@ -70,24 +76,13 @@ export async function fetchCatalogue(
   return [...models.values()];
 }
 
-const FRESH_MS = 5 * 60_000;
-const FAILED_MS = 30_000;
-const HURRIED_WAIT_MS = 500;
-const ACCOUNT_FAILURES = ["AUTH", "QUOTA", "RATE_LIMIT"];
-
 /** With neither field, it is still on its way. */
 export interface Catalogue {
   models?: GatewayModel[];
   failure?: Failure;
 }
 
-export interface Catalogues {
-  /** Never rejects. Only a first fetch is waited for, and in a hurry only briefly: a renewal happens behind the scenes. */
-  read(routeId: string, baseUrl: string, accounts: Account[], hurried: boolean): Promise<Catalogue>;
-  forget(routeId: string): void;
-}
-
-interface Entry {
+interface Cached {
   /** A change of address or account starts afresh. */
   asked: string;
   catalogue: Catalogue;
@@ -96,16 +91,40 @@ interface Entry {
   overdue?: Promise<void>;
 }
 
-export function openCatalogues(network: Network): Catalogues {
-  const entries = new Map<string, Entry>();
+export class Catalogues {
+  readonly #network: Network;
+  readonly #cached = new Map<string, Cached>();
 
-  async function renew(entry: Entry, baseUrl: string, accounts: Account[]): Promise<void> {
+  constructor(network: Network) {
+    this.#network = network;
+  }
+
+  /** Never rejects. Only a first fetch is waited for, and in a hurry only briefly: a renewal happens behind the scenes. */
+  async read(routeId: string, baseUrl: string, accounts: Account[], hurried: boolean): Promise<Catalogue> {
+    const asked = JSON.stringify([baseUrl, accounts]);
+    const known = this.#cached.get(routeId);
+    const entry: Cached = known?.asked === asked ? known : { asked, catalogue: {}, expiresAt: 0 };
+    this.#cached.set(routeId, entry);
+
+    if (Date.now() >= entry.expiresAt) {
+      entry.fetched = this.#renew(entry, baseUrl, accounts);
+      entry.overdue = setTimeout(HURRIED_WAIT_MS, undefined, { ref: false });
+    }
+    if (!entry.catalogue.models) await Promise.race(hurried ? [entry.fetched, entry.overdue] : [entry.fetched]);
+    return entry.catalogue;
+  }
+
+  forget(routeId: string): void {
+    this.#cached.delete(routeId);
+  }
+
+  async #renew(entry: Cached, baseUrl: string, accounts: Account[]): Promise<void> {
     entry.expiresAt = Number.POSITIVE_INFINITY;
 
     let failure: Failure | undefined;
     for (const account of accounts.length > 0 ? accounts : [undefined]) {
       try {
-        entry.catalogue = { models: await fetchCatalogue(network, baseUrl, account) };
+        entry.catalogue = { models: await fetchCatalogue(this.#network, baseUrl, account) };
         entry.expiresAt = Date.now() + FRESH_MS;
         return;
       } catch (error) {
@@ -116,26 +135,7 @@ export function openCatalogues(network: Network): Catalogues {
     entry.catalogue = { models: entry.catalogue.models, failure };
     entry.expiresAt = Date.now() + FAILED_MS;
   }
-
-  return {
-    async read(routeId, baseUrl, accounts, hurried) {
-      const asked = JSON.stringify([baseUrl, accounts]);
-      const known = entries.get(routeId);
-      const entry: Entry = known?.asked === asked ? known : { asked, catalogue: {}, expiresAt: 0 };
-      entries.set(routeId, entry);
-
-      if (Date.now() >= entry.expiresAt) {
-        entry.fetched = renew(entry, baseUrl, accounts);
-        entry.overdue = setTimeout(HURRIED_WAIT_MS, undefined, { ref: false });
-      }
-      if (!entry.catalogue.models) await Promise.race(hurried ? [entry.fetched, entry.overdue] : [entry.fetched]);
-      return entry.catalogue;
-    },
-    forget: (routeId) => void entries.delete(routeId),
-  };
 }
-
-const LEVELS = ["minimal", "low", "medium", "high", "xhigh"];
 
 export function chatAddress(address: string): string {
   return `${gatewayRoot(address)}/v2`;

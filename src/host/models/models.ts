@@ -3,10 +3,11 @@ import type { ModelChoice } from "../../protocol/conversations.ts";
 import type { Failure } from "../../protocol/failure.ts";
 import type { Retry } from "../../protocol/retries.ts";
 import type { Attempt } from "../../protocol/usage.ts";
-import type { RouteSetup } from "./setup/setup.ts";
+import type { RouteSetup } from "./setup.ts";
 
 /** The only way to a provider. */
-export interface Models extends RouteSetup {
+export interface Models {
+  setup: RouteSetup;
   /**
    * Finds `ROUTE/MODEL`, or the default. Throws a `BelayError` that says what is missing: a route, model or key. Its
    * context window is the one that the server tells or a refusal named. Learning it can mean loading the model, which

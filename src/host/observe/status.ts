@@ -37,7 +37,7 @@ export async function readStatus({ version, home, store, models, sandbox, driver
 /** A mistake in the configuration must not keep the page from loading, since the page is where it is shown. */
 async function readRoutes(models: Models): Promise<Pick<Status, "routes" | "defaultModel" | "configFailure">> {
   try {
-    return { routes: await models.listRoutes(), defaultModel: await models.findDefault() };
+    return { routes: await models.setup.listRoutes(), defaultModel: await models.setup.findDefault() };
   } catch (error) {
     if (!(error instanceof BelayError)) throw error;
     return { routes: [], defaultModel: null, configFailure: error.failure };

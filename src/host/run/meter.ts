@@ -3,7 +3,7 @@ import { emptyReply } from "../../protocol/reply.ts";
 import type { Limits, Purpose } from "../../protocol/usage.ts";
 import type { Settings } from "../base/config/settings.ts";
 import type { ModelReply, ModelRequest, Models, ReplyListener, ResolvedModel } from "../models/models.ts";
-import { findOverruns } from "../models/usage/budgets.ts";
+import { findOverruns } from "../models/usage.ts";
 import type { Store } from "../store/store.ts";
 import type { RunHandle } from "./handle.ts";
 

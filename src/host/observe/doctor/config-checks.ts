@@ -36,7 +36,7 @@ export async function checkRoutes(report: Report, subject: Subject): Promise<str
   const config = subject.settings.current();
   const models = createModels({ ...subject, declared: subject.extensions.routes });
   await using _closing = { [Symbol.asyncDispose]: () => models.close() };
-  const routes = (await models.listRoutes(true)).filter(({ enabled }) => enabled);
+  const routes = (await models.setup.listRoutes(true)).filter(({ enabled }) => enabled);
   const told = new Set<string>();
 
   async function tryModel(ref: string | undefined, severity: "error" | "warning", usedAs?: string): Promise<void> {
@@ -71,7 +71,7 @@ export async function checkRoutes(report: Report, subject: Subject): Promise<str
   }
 
   const usable = routes.filter(({ problem }) => !problem).length;
-  const usual = await models.findDefault();
+  const usual = await models.setup.findDefault();
   if (routes.length === 0) return "None is set up";
   return `${usable} of ${count(routes.length, "route")} can be used${usual ? `; the default model is ${usual}` : ""}`;
 }

@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Failure } from "../../../protocol/failure.ts";
-import type { Cause } from "../../../protocol/usage.ts";
-import { type Account, findKeyFault } from "../accounts.ts";
-import { attemptRequest, type Outcome, type Step } from "../attempt.ts";
-import { failedOutright } from "../replies.ts";
-import type { AccountState, Cooldown, Cooldowns } from "./cooldowns.ts";
+import type { Failure } from "../../protocol/failure.ts";
+import type { Cause } from "../../protocol/usage.ts";
+import type { Account } from "./accounts.ts";
+import { findKeyFault } from "./accounts.ts";
+import type { Outcome, Step } from "./attempt.ts";
+import { attemptRequest } from "./attempt.ts";
+import { failedOutright } from "./replies.ts";
 
 const RATE_LIMIT_REST_MS = 30_000;
 const LONGEST_WAIT_FOR_PROBE_MS = 5000;
@@ -15,7 +16,7 @@ interface Candidate {
   state: AccountState;
 }
 
-export interface Round {
+interface Round {
   cause: Cause;
   waitedMs: number;
   /** When the wait before it was due to end. A timer may fire a little early. */
@@ -24,14 +25,20 @@ export interface Round {
   hasTimeLeft(): boolean;
 }
 
+interface Sent {
+  outcome: Outcome;
+  cooldown: Cooldown | undefined;
+  endedAt: number;
+}
+
 /** One step's way through the accounts of one route. */
 export class Rotation {
   readonly #step: Step;
   readonly #candidates: Candidate[];
   readonly #spent = new Map<Candidate, Cooldown>();
 
-  constructor(step: Step, cooldowns: Cooldowns) {
-    const { route, model, listener } = step;
+  constructor(step: Step) {
+    const { route, model, listener, cooldowns } = step;
     const usable = route.accounts.filter(({ key, label }) => {
       const fault = findKeyFault(key);
       if (fault) listener.onNotice(`${route.name}: the account ${label} is left out, because its key ${fault}.`);
@@ -142,15 +149,105 @@ export class Rotation {
   }
 }
 
-interface Sent {
-  outcome: Outcome;
-  cooldown: Cooldown | undefined;
-  endedAt: number;
-}
-
 /** A refusal comes quickly, so a probe that takes long is most likely being answered. */
 async function waitForProbe(probe: Promise<void>, stop: AbortSignal): Promise<void> {
   const done = new AbortController();
   const signal = AbortSignal.any([stop, done.signal]);
   await Promise.race([probe, sleep(LONGEST_WAIT_FOR_PROBE_MS, undefined, { signal })]).finally(() => done.abort());
+}
+
+/** Why an account rests, and for how long. */
+interface Cooldown {
+  reason: "QUOTA" | "RATE_LIMIT";
+  /** Milliseconds since 1970. */
+  until: number;
+  /** A firm cooldown bars the account. Any other only puts it behind the rest. */
+  firm: boolean;
+  failure: Failure;
+}
+
+/**
+ * What all conversations know of one account with one model, since providers count their limits by model.
+ * A moment is a reading of `performance.now()`, and serves only to tell what came first.
+ */
+class AccountState {
+  /** Present while one request finds out, for all, whether the account works. */
+  probe: Promise<void> | undefined;
+  #cooldown: Cooldown | undefined;
+  #refusedMoment = 0;
+  #answeredMoment = 0;
+  #reopenedMoment = Number.POSITIVE_INFINITY;
+
+  cooldownAt(now: number): Cooldown | undefined {
+    return this.#cooldown && this.#cooldown.until > now ? this.#cooldown : undefined;
+  }
+
+  /** The cooldown that keeps a round of requests, begun at that moment, from this account. */
+  blockingCooldown(now: number, begun: number): Cooldown | undefined {
+    if (this.#refusedMoment > begun) return this.#cooldown;
+    const cooldown = this.cooldownAt(now);
+    return cooldown?.firm && begun < this.#reopenedMoment ? cooldown : undefined;
+  }
+
+  /** Whether it was refused and has not answered since. */
+  get isSuspect(): boolean {
+    return this.#cooldown !== undefined;
+  }
+
+  hasAnsweredSince(moment: number): boolean {
+    return this.#answeredMoment > moment;
+  }
+
+  put(cooldown: Cooldown): void {
+    this.#cooldown = cooldown;
+    this.#refusedMoment = performance.now();
+    this.#reopenedMoment = Number.POSITIVE_INFINITY;
+  }
+
+  /** The answer to a request that is older than the cooldown says nothing against it. */
+  noteAnswer(sent: number): void {
+    this.#answeredMoment = performance.now();
+    if (sent > this.#refusedMoment) this.#cooldown = undefined;
+  }
+
+  /** Lets later requests through. A person who was shown the failure may have topped up, and will want to retry. */
+  reopen(): void {
+    this.#reopenedMoment = Math.min(this.#reopenedMoment, performance.now());
+  }
+
+  /** Returns the function that ends the probe. It can be called twice. */
+  beginProbe(): () => void {
+    const { promise, resolve } = Promise.withResolvers<void>();
+    this.probe = promise;
+    return () => {
+      if (this.probe === promise) this.probe = undefined;
+      resolve();
+    };
+  }
+}
+
+/** The cooldowns of this process. They follow the key, so a replaced key starts afresh. */
+export class Cooldowns {
+  readonly #accounts = new Map<string, Map<string, AccountState>>();
+
+  stateOf(routeId: string, account: Account | undefined, modelId: string): AccountState {
+    const byModel = this.#byModel(routeId, account);
+    const state = byModel.get(modelId) ?? new AccountState();
+    byModel.set(modelId, state);
+    return state;
+  }
+
+  /** The account's longest cooldown, with any model. */
+  cooldownOf(routeId: string, account: Account): Pick<Cooldown, "reason" | "until"> | undefined {
+    const cooldowns = [...this.#byModel(routeId, account).values()].flatMap((one) => one.cooldownAt(Date.now()) ?? []);
+    const longest = cooldowns.sort((a, b) => b.until - a.until)[0];
+    return longest && { reason: longest.reason, until: longest.until };
+  }
+
+  #byModel(routeId: string, account: Account | undefined): Map<string, AccountState> {
+    const id = JSON.stringify([routeId, account?.key, account?.endpoint, account?.headers]);
+    const byModel = this.#accounts.get(id) ?? new Map<string, AccountState>();
+    this.#accounts.set(id, byModel);
+    return byModel;
+  }
 }

@@ -1,10 +1,12 @@
-import type { Conversation } from "../../../protocol/conversations.ts";
-import type { Failure } from "../../../protocol/failure.ts";
-import { totalTokens } from "../../../protocol/reducer/usage.ts";
-import type { Budgets, Renewal, Spent } from "../../../protocol/usage.ts";
-import { dayOf } from "../../store/runs.ts";
-import type { Store } from "../../store/store.ts";
-import type { ResolvedModel } from "../models.ts";
+import type { Conversation } from "../../protocol/conversations.ts";
+import type { Failure } from "../../protocol/failure.ts";
+import type { ConversationId } from "../../protocol/ids.ts";
+import { totalTokens } from "../../protocol/reducer/usage.ts";
+import type { Budgets, ConversationUsage, Renewal, Spent, UsageReport } from "../../protocol/usage.ts";
+import type { Settings } from "../base/config/settings.ts";
+import { dayOf } from "../store/runs.ts";
+import type { Store } from "../store/store.ts";
+import type { ResolvedModel } from "./models.ts";
 
 const NOTHING: Spent = { dollars: 0, tokens: 0 };
 
@@ -69,4 +71,43 @@ function describeExcess(budget: Budgets["day"], used: Spent, renewedAt = NOTHING
 
 function inDollars(amount: number): string {
   return amount.toLocaleString("en", { style: "currency", currency: "USD", maximumFractionDigits: amount < 1 ? 4 : 2 });
+}
+
+export class UsageReports {
+  readonly #store: Store;
+  readonly #settings: Settings;
+
+  constructor(store: Store, settings: Settings) {
+    this.#store = store;
+    this.#settings = settings;
+  }
+
+  report(days: number): UsageReport {
+    const first = new Date();
+    first.setDate(first.getDate() - days + 1);
+    const from = dayOf(first.getTime());
+    return { from, today: dayOf(Date.now()), rows: this.#store.requests.since(from) };
+  }
+
+  ofConversation(id: ConversationId): ConversationUsage {
+    const store = this.#store;
+    const usage: ConversationUsage = { requests: [], compactions: [] };
+    for (const event of store.events.ofTypes(store.conversation(id).id, ["llm/request", "context.compacted"])) {
+      const { at, runId = null } = event;
+      if (event.type === "llm/request") usage.requests.push({ ...event.attempt, purpose: event.purpose, at, runId });
+      else usage.compactions.push({ at, tokensBefore: event.tokensBefore, tokensAfter: event.tokensAfter });
+    }
+    return usage;
+  }
+
+  /** Lets a conversation go on past the budgets that hold it now. */
+  renew(id: ConversationId): void {
+    const store = this.#store;
+    store.transaction(() => {
+      const overruns = findOverruns(store, this.#settings.current().budgets, store.conversation(id));
+      const renewal = Object.assign({}, ...overruns.map((overrun) => overrun.renewal));
+      if (store.runs.last(id)?.failure?.code === "BUDGET_UNPRICED") renewal.unpriced = true;
+      store.append({ conversationId: id }, { type: "budget.renewed", renewal });
+    });
+  }
 }

@@ -1,0 +1,234 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Api, AssistantMessage, Message, Model } from "@earendil-works/pi-ai";
+import type { Failure } from "../../protocol/failure.ts";
+import { toFailure } from "../../protocol/failure.ts";
+import { emptyReply } from "../../protocol/reply.ts";
+import type { RetryConfig } from "../../protocol/retries.ts";
+import type { RouteConfig } from "../../protocol/route-config.ts";
+import type { Cause } from "../../protocol/usage.ts";
+import type { Step } from "./attempt.ts";
+import type { ModelParts } from "./create.ts";
+import type { ModelReply, ModelRequest, ReplyListener } from "./models.ts";
+import { abortedReply, failedOutright, failedReply } from "./replies.ts";
+import { Rotation } from "./rotation.ts";
+import type { Target } from "./routes.ts";
+import { describeTarget } from "./routes.ts";
+
+/** How long an exhausted model is passed over, so that not every step of a run sits through its retries. */
+const OUTAGE_MS = 60_000;
+
+/** A fallback model is seldom used, so its key or its name may have gone stale unnoticed. The next one is then tried. */
+const UNUSABLE = ["AUTH", "INVALID_REQUEST"];
+const LIMITS = ["QUOTA", "RATE_LIMIT"];
+
+/** Gets one reply: from the model that was asked for or, when its route is exhausted, from a fallback model. */
+export class Requester {
+  readonly #parts: ModelParts;
+  readonly #find: (ref: string) => Promise<Target>;
+  readonly #outages = new Map<string, { until: number; reply: ModelReply }>();
+
+  constructor(parts: ModelParts, find: (ref: string) => Promise<Target>) {
+    this.#find = find;
+    this.#parts = parts;
+  }
+
+  async request(request: ModelRequest, listener: ReplyListener): Promise<ModelReply> {
+    const { definition } = request.model;
+    const reply = await this.#askInTurn(request, listener).catch((error) => {
+      if (request.signal.aborted) return abortedReply(emptyReply(definition, "aborted"));
+      return failedOutright(definition, toFailure(error));
+    });
+    if (!reply.failure) return reply;
+
+    // Pi compacts only after an overflow of the session's own model. A failed reply is never sent to any model, while a
+    // good one keeps its author's ids, by which Pi keeps its thinking and signatures from the others.
+    const { api, provider, id: model } = definition;
+    return { ...reply, message: { ...reply.message, api, provider, model } };
+  }
+
+  async #askInTurn(request: ModelRequest, listener: ReplyListener): Promise<ModelReply> {
+    const { settings, windows } = this.#parts;
+    const wanted = `${request.model.choice.id}/${request.model.choice.useModel}`;
+    const refs = [...new Set([wanted, ...(request.once ? [] : settings.current().fallbackModels)])];
+    const rotations: Rotation[] = [];
+    let last: { ref: string; reply: ModelReply } | undefined;
+
+    for (const ref of refs) {
+      // Found afresh, so that a mended key or address counts from the next request, and the two always belong together.
+      const found = await this.#find(ref).catch((error) => {
+        if (!last) throw error;
+        listener.onNotice(`The fallback model ${ref} cannot be used. ${toFailure(error).message}`);
+      });
+      if (!found) continue;
+
+      const target = await windows.learn(found, request.signal);
+      const model = describeTarget(target);
+      const policy = policyOf(target.route.config);
+      const step = { ...this.#parts, ...target, policy, request: { ...request, model }, listener };
+      const rotation = new Rotation(step);
+      rotations.push(rotation);
+
+      const outage = this.#outages.get(ref);
+      if (outage && outage.until > Date.now() && ref !== refs.at(-1)) {
+        last ??= { ref, reply: outage.reply };
+        continue;
+      }
+
+      request.signal.throwIfAborted();
+      if (last) {
+        listener.onFallback(model);
+        listener.onNotice(`${last.ref} ${whyExhausted(last.reply.failure)}, so the fallback model ${ref} takes over.`);
+      }
+      for (const loss of findLosses(target.model, request)) listener.onNotice(loss);
+
+      const { reply, isExhausted } = await askWithRetries(step, rotation, last ? "fallback" : "first");
+      if (!reply.failure || request.once) return reply;
+
+      last = { ref, reply };
+      if (ref !== wanted && UNUSABLE.includes(reply.failure.code) && !isExhausted) continue;
+      if (!isExhausted) break;
+      // Limits are the business of the accounts' own cooldowns.
+      if (!LIMITS.includes(reply.failure.code)) this.#outages.set(ref, { until: Date.now() + OUTAGE_MS, reply });
+    }
+
+    // Whatever comes after a failure that the person has seen gives everything a new chance.
+    for (const rotation of rotations) rotation.reopen();
+    for (const ref of refs) this.#outages.delete(ref);
+    return (last as { reply: ModelReply }).reply;
+  }
+}
+
+/** In words that stay the same from step to step, so that a run shows them once. */
+function whyExhausted(failure: Failure | undefined): string {
+  return failure?.code === "QUOTA" ? "has spent its quota" : `keeps failing (${failure?.code})`;
+}
+
+/** What the model cannot take, which Pi's adapters leave out in silence. Each loss is told when it is new. */
+function findLosses(model: Model<Api>, { messages, reasoning }: ModelRequest): string[] {
+  const answered = messages.findLastIndex(isAnswer);
+  const previous = messages[answered] as AssistantMessage | undefined;
+  const isNewModel = previous?.provider !== model.provider || previous.model !== model.id;
+  const unseen = isNewModel ? messages : messages.slice(answered + 1);
+  const name = `${model.provider}/${model.id}`;
+  const losses: string[] = [];
+
+  if (!model.input.includes("image") && unseen.some((message) => has(message, "image"))) {
+    losses.push(`${name} cannot see images, so it is only told where they were.`);
+  }
+  if (!model.reasoning && isNewModel && (reasoning || (previous && has(previous, "thinking")))) {
+    losses.push(`${name} is not set up for thinking, so it goes on without it and without any earlier thinking.`);
+  }
+  return losses;
+}
+
+function isAnswer(message: Message): boolean {
+  return message.role === "assistant" && message.stopReason !== "error" && message.stopReason !== "aborted";
+}
+
+function has({ content }: Message, type: string): boolean {
+  return Array.isArray(content) && content.some((block) => block.type === type);
+}
+
+const JITTER = 0.1;
+const ALWAYS_RETRIED = ["EMPTY_RESPONSE", "RATE_LIMIT", "SERVER", "TIMEOUT", "TRANSPORT"];
+
+export interface Policy extends Readonly<Required<Omit<RetryConfig, "alsoRetry">>> {
+  /** The classes that are retried, sorted. */
+  readonly codes: readonly string[];
+}
+
+const DEFAULTS: Required<RetryConfig> = {
+  maxRetries: 5,
+  alsoRetry: [],
+  firstDelayMs: 500,
+  longestDelayMs: 10_000,
+  totalSeconds: 300,
+  longestRetryAfterSeconds: 60,
+  longestReplySeconds: 3600,
+  coolDownSeconds: 900,
+  afterOutput: true,
+};
+
+const PRESETS: Record<NonNullable<RouteConfig["preset"]>, RetryConfig> = {
+  // Now and then this gateway answers a valid request with a 400.
+  codebuddy: { maxRetries: 2, alsoRetry: ["INVALID_REQUEST"], afterOutput: false },
+};
+
+export function policyOf({ preset, retry }: RouteConfig): Policy {
+  const base = { ...DEFAULTS, ...(preset && PRESETS[preset]) };
+  const { alsoRetry, ...limits } = { ...base, ...retry };
+  const codes = [...new Set([...ALWAYS_RETRIED, ...base.alsoRetry, ...alsoRetry])].sort();
+  return Object.freeze({ ...limits, codes: Object.freeze(codes) });
+}
+
+export function policyKey({ maxRetries, codes, firstDelayMs, longestDelayMs }: Policy): string {
+  return JSON.stringify(["normal", maxRetries, codes, firstDelayMs, longestDelayMs, JITTER]);
+}
+
+/** `retry` counts from 1. */
+export function backoffMs({ firstDelayMs, longestDelayMs }: Policy, retry: number): number {
+  const plain = Math.min(firstDelayMs * 2 ** (retry - 1), longestDelayMs);
+  return Math.round(plain * (1 + JITTER * (2 * Math.random() - 1)));
+}
+
+interface Verdict {
+  reply: ModelReply;
+  /** The route has nothing more to try, and another model may well do better. */
+  isExhausted: boolean;
+}
+
+/** The transport and step layers, under one budget of count and time. Throws when it is stopped in a wait. */
+async function askWithRetries(step: Step, rotation: Rotation, firstCause: Cause): Promise<Verdict> {
+  const { policy, request, listener } = step;
+  let next = { cause: firstCause, waitedMs: 0, dueAt: 0 };
+  let deadline: number | undefined;
+
+  /** The clock starts at the first failure, so a long reply that breaks off near its end still gets its retries. */
+  function hasTimeLeft(delayMs = 0): boolean {
+    deadline ??= performance.now() + policy.totalSeconds * 1000;
+    return performance.now() + delayMs <= deadline;
+  }
+
+  for (let retry = 1; ; retry++) {
+    const { reply, hadOutput, retryAfterMs } = await rotation.askRound({ ...next, hasTimeLeft });
+    const { failure } = reply;
+    if (!failure || request.once || (hadOutput && !policy.afterOutput)) return { reply, isExhausted: false };
+    if (!policy.codes.includes(failure.code)) return { reply, isExhausted: failure.code === "QUOTA" };
+
+    const giveUp = (why: string, hint = failure.hint): Verdict => {
+      const message = `${failure.message} ${why}`.trim();
+      return { reply: failedReply(reply.message, { ...failure, message, hint }), isExhausted: true };
+    };
+
+    const askedMs = hadOutput ? undefined : retryAfterMs;
+    const delayMs = askedMs ? Math.max(askedMs, policy.firstDelayMs) : backoffMs(policy, retry);
+    if (askedMs && askedMs > policy.longestRetryAfterSeconds * 1000) {
+      return giveUp("It asks for a longer wait than the route allows.", comeBack(askedMs));
+    }
+    if (retry > policy.maxRetries) return giveUp(countRetries(retry - 1));
+    if (!hasTimeLeft(delayMs)) return giveUp(`The ${policy.totalSeconds} seconds for retries ran out.`);
+
+    request.signal.throwIfAborted();
+    const layer = hadOutput ? "step" : "transport";
+    const { maxRetries } = policy;
+    const summary = {
+      class: failure.code,
+      status: failure.status,
+      requestId: failure.requestId,
+      message: failure.message,
+    };
+    listener.onRetry({ retry, maxRetries, delayMs, layer, failure: summary, policyKey: policyKey(policy) });
+
+    next = { cause: layer, waitedMs: delayMs, dueAt: Date.now() + delayMs };
+    await sleep(delayMs, undefined, { signal: request.signal });
+  }
+}
+
+function countRetries(retries: number): string {
+  return retries === 0 ? "" : `Gave up after ${retries} ${retries === 1 ? "retry" : "retries"}.`;
+}
+
+function comeBack(waitMs: number): string {
+  const time = new Date(Date.now() + waitMs).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "medium" });
+  return `Try again after ${time}, or pick another route.`;
+}
