@@ -1,5 +1,4 @@
-import type { Context } from "node:vm";
-import { createContext, Script } from "node:vm";
+import { type Context, createContext, Script } from "node:vm";
 
 const SLICE_MS = 8;
 

@@ -8,8 +8,7 @@ import type {
   TranscriptContext,
 } from "@earendil-works/pi-ai";
 import { estimateContextTokens } from "@earendil-works/pi-ai/utils/estimate";
-import type { Failure } from "../../protocol/failure.ts";
-import { toFailure } from "../../protocol/failure.ts";
+import { type Failure, toFailure } from "../../protocol/failure.ts";
 import { emptyReply } from "../../protocol/reply.ts";
 import type { ApiName } from "../../protocol/route-config.ts";
 import type { Cause } from "../../protocol/usage.ts";
@@ -17,8 +16,7 @@ import { yieldToEventLoop } from "../base/event-loop.ts";
 import { isLoopback } from "../sandbox/boundary/hosts.ts";
 import type { Account } from "./accounts.ts";
 import type { ModelParts } from "./create.ts";
-import type { Exchange } from "./exchange.ts";
-import { recordingFetch, requestIdOf, retryAfterMsOf } from "./exchange.ts";
+import { type Exchange, recordingFetch, requestIdOf, retryAfterMsOf } from "./exchange.ts";
 import { explainFailure, findNamedWindow, quoteSafely } from "./failures.ts";
 import type { ModelReply, ModelRequest, ReplyListener } from "./models.ts";
 import { createChunkMender } from "./quirks/chunks.ts";
@@ -34,8 +32,7 @@ import {
   withUnusableCallsVoid,
 } from "./replies.ts";
 import type { Policy } from "./requester.ts";
-import type { Target } from "./routes.ts";
-import { configuredModel, modelForAccount } from "./routes.ts";
+import { configuredModel, modelForAccount, type Target } from "./routes.ts";
 
 const DEFAULT_IDLE_SECONDS = 300;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
@@ -268,10 +265,6 @@ function leavesLengthToServer({ route, model, request }: Attempt): boolean {
 
 function dropLengthLimit(payload: unknown): unknown {
   return { ...(payload as object), max_tokens: undefined, max_completion_tokens: undefined };
-}
-
-export async function preloadAdapter(api: string): Promise<void> {
-  await ADAPTERS[api as ApiName]?.();
 }
 
 /** The code that speaks the model's API, and the options that carry the key in the way that its provider wants. */

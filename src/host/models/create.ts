@@ -2,11 +2,10 @@ import { Credentials } from "../base/config/credentials.ts";
 import type { Settings } from "../base/config/settings.ts";
 import type { Home } from "../base/home.ts";
 import type { Log } from "../base/log/log.ts";
-import { preloadAdapter } from "./attempt.ts";
 import { ContextWindows } from "./context-windows.ts";
 import { Catalogues } from "./gateway.ts";
 import type { Models } from "./models.ts";
-import { loadUndici, type Network, openNetwork } from "./network.ts";
+import { type Network, openNetwork } from "./network.ts";
 import { Requester } from "./requester.ts";
 import { Cooldowns } from "./rotation.ts";
 import { type DeclaredRoutes, describeTarget, Routes } from "./routes.ts";
@@ -61,7 +60,6 @@ export function createModels({ home, env, settings, log, version, declared }: Mo
       const target = await routes.find(ref);
       return describeTarget(options?.checkOnly ? target : await windows.learn(target, options?.signal));
     },
-    preload: ({ definition }) => Promise.allSettled([loadUndici(), preloadAdapter(definition.api)]),
     async request(request, listener) {
       const reply = await requester.request(request, listener);
       if (reply.failure) {

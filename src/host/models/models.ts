@@ -14,8 +14,6 @@ export interface Models {
    * `checkOnly` leaves out and `signal` stops waiting for.
    */
   resolve(ref?: string, options?: { checkOnly?: boolean; signal?: AbortSignal }): Promise<ResolvedModel>;
-  /** Loads the code that a request to this model needs, for a caller that is waiting anyway. Never rejects. */
-  preload(model: ResolvedModel): Promise<unknown>;
   /**
    * Gets one reply, with the retries, accounts and fallback models that it takes. Never rejects: a failure or an abort
    * is a reply whose `stopReason` says so. Call ids in a reply are unique.

@@ -11,7 +11,7 @@ export interface Network {
   close(): Promise<void>;
 }
 
-export async function loadUndici(): Promise<typeof import("undici")> {
+async function loadUndici(): Promise<typeof import("undici")> {
   // In a bundle, a CommonJS module has only its default export, which undici's types describe in part.
   return (await import("undici")).default as unknown as typeof import("undici");
 }

@@ -1,14 +1,11 @@
 import type { Message, Tool } from "@earendil-works/pi-ai";
 import type { z } from "zod";
-import type { Failure } from "../../protocol/failure.ts";
-import { BelayError } from "../../protocol/failure.ts";
+import { BelayError, type Failure } from "../../protocol/failure.ts";
 import type { ConnectionTest, FoundModel, ModelSearch, RouteAddress } from "../../protocol/models.ts";
-import type { RouteConfig } from "../../protocol/route-config.ts";
-import { ApiName, BaseUrl } from "../../protocol/route-config.ts";
+import { ApiName, BaseUrl, type RouteConfig } from "../../protocol/route-config.ts";
 import { explainIssues } from "../base/config/mistakes.ts";
 import { isLoopback } from "../sandbox/boundary/hosts.ts";
-import type { Account } from "./accounts.ts";
-import { findKeyFault } from "./accounts.ts";
+import { type Account, findKeyFault } from "./accounts.ts";
 import type { ModelParts } from "./create.ts";
 import { DEFAULT_API } from "./definitions.ts";
 import { inspectServer } from "./discover.ts";

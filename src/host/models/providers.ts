@@ -2,7 +2,7 @@ import type { Provider } from "@earendil-works/pi-ai";
 import type { ProviderInfo } from "../../protocol/models.ts";
 
 /** What Belay must know about a provider before it loads Pi's catalogue, which has the rest. */
-export interface HostedProvider {
+interface HostedProvider {
   /** The environment variables that may hold its key. */
   keys: string[];
   defaultModel: string;

@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Api, AssistantMessage, Message, Model } from "@earendil-works/pi-ai";
-import type { Failure } from "../../protocol/failure.ts";
-import { toFailure } from "../../protocol/failure.ts";
+import { type Failure, toFailure } from "../../protocol/failure.ts";
 import { emptyReply } from "../../protocol/reply.ts";
 import type { RetryConfig } from "../../protocol/retries.ts";
 import type { RouteConfig } from "../../protocol/route-config.ts";
@@ -11,8 +10,7 @@ import type { ModelParts } from "./create.ts";
 import type { ModelReply, ModelRequest, ReplyListener } from "./models.ts";
 import { abortedReply, failedOutright, failedReply } from "./replies.ts";
 import { Rotation } from "./rotation.ts";
-import type { Target } from "./routes.ts";
-import { describeTarget } from "./routes.ts";
+import { describeTarget, type Target } from "./routes.ts";
 
 /** How long an exhausted model is passed over, so that not every step of a run sits through its retries. */
 const OUTAGE_MS = 60_000;

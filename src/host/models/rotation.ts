@@ -1,10 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Failure } from "../../protocol/failure.ts";
 import type { Cause } from "../../protocol/usage.ts";
-import type { Account } from "./accounts.ts";
-import { findKeyFault } from "./accounts.ts";
-import type { Outcome, Step } from "./attempt.ts";
-import { attemptRequest } from "./attempt.ts";
+import { type Account, findKeyFault } from "./accounts.ts";
+import { attemptRequest, type Outcome, type Step } from "./attempt.ts";
 import { failedOutright } from "./replies.ts";
 
 const RATE_LIMIT_REST_MS = 30_000;

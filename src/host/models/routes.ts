@@ -1,15 +1,12 @@
 import type { Api, Model, Provider } from "@earendil-works/pi-ai";
-import type { Failure } from "../../protocol/failure.ts";
-import { BelayError } from "../../protocol/failure.ts";
+import { BelayError, type Failure } from "../../protocol/failure.ts";
 import type { ModelConfig, RouteConfig } from "../../protocol/route-config.ts";
 import { suggest } from "../base/config/mistakes.ts";
 import { isLoopback } from "../sandbox/boundary/hosts.ts";
-import type { Account } from "./accounts.ts";
-import { findKeyFault, keyVariables, listAccounts, showVariable } from "./accounts.ts";
+import { type Account, findKeyFault, keyVariables, listAccounts, showVariable } from "./accounts.ts";
 import type { ModelParts } from "./create.ts";
 import { adapterAddress, DEFAULT_API, unknownModel, withDetails } from "./definitions.ts";
-import type { Catalogue } from "./gateway.ts";
-import { chatAddress, defineGatewayModels } from "./gateway.ts";
+import { type Catalogue, chatAddress, defineGatewayModels } from "./gateway.ts";
 import type { ResolvedModel } from "./models.ts";
 import { HOSTED, loadProvider, SERVERS } from "./providers.ts";
 

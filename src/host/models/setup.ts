@@ -12,19 +12,24 @@ import type {
   RouteInfo,
   RouteInput,
 } from "../../protocol/models.ts";
-import type { RouteConfig } from "../../protocol/route-config.ts";
-import { AccountHeaders, ModelConfig, RouteId } from "../../protocol/route-config.ts";
+import { AccountHeaders, ModelConfig, type RouteConfig, RouteId } from "../../protocol/route-config.ts";
 import type { Change } from "../base/config/json-file.ts";
 import { hideKey } from "../base/redact.ts";
-import type { Account } from "./accounts.ts";
-import { STORED } from "./accounts.ts";
+import { type Account, STORED } from "./accounts.ts";
 import type { ModelParts } from "./create.ts";
 import { ASSUMED_WINDOW } from "./definitions.ts";
-import type { ToolsFor, TypedAddress } from "./probe.ts";
-import { badInput, check, findModels, isElsewhere, readAddress, testRoute } from "./probe.ts";
+import {
+  badInput,
+  check,
+  findModels,
+  isElsewhere,
+  readAddress,
+  type ToolsFor,
+  type TypedAddress,
+  testRoute,
+} from "./probe.ts";
 import { listProviders } from "./providers.ts";
-import type { Route } from "./routes.ts";
-import { configuredModel, isPriced, platformOf } from "./routes.ts";
+import { configuredModel, isPriced, platformOf, type Route } from "./routes.ts";
 
 const NAME = /^[\p{L}\p{N}][^/\p{C}]{0,29}$/u;
 

@@ -11,7 +11,7 @@ import type { ResolvedModel } from "./models.ts";
 const NOTHING: Spent = { dollars: 0, tokens: 0 };
 
 /** Why no more may be spent, and the renewal that would allow it. */
-export interface Overrun {
+interface Overrun {
   failure: Failure;
   renewal: Renewal;
 }

@@ -1,10 +1,8 @@
 import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import type { DoctorReport } from "../../../protocol/diagnostics.ts";
-import { Diagnostic } from "../../../protocol/diagnostics.ts";
+import { Diagnostic, type DoctorReport } from "../../../protocol/diagnostics.ts";
 import type { Event } from "../../../protocol/events.ts";
-import type { Failure } from "../../../protocol/failure.ts";
-import { BelayError, toFailure } from "../../../protocol/failure.ts";
+import { BelayError, type Failure, toFailure } from "../../../protocol/failure.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
 import type { Home } from "../../base/home.ts";
 import { appendRotating, listRotated } from "../../base/log/files.ts";

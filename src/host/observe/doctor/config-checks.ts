@@ -4,8 +4,7 @@ import { openSkills } from "../../addons/skills/skills.ts";
 import { listAgents, missingFailure } from "../../agents/acp/agents.ts";
 import { findAionrs, missingAionrs } from "../../agents/aionrs/driver.ts";
 import { createModels } from "../../models/create.ts";
-import type { Report, Subject } from "./check.ts";
-import { count } from "./check.ts";
+import { count, type Report, type Subject } from "./check.ts";
 
 export function checkConfig(_: Report, { settings }: Subject): string {
   return `Valid, with ${count(settings.current().rules.length, "rule")}`;

@@ -1,12 +1,10 @@
 import { once } from "node:events";
 import { accessSync, constants, existsSync, mkdirSync, statfsSync, statSync, writeFileSync } from "node:fs";
-import type { AddressInfo } from "node:net";
-import { createServer } from "node:net";
+import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { BelayError, messageOf } from "../../../protocol/failure.ts";
-import type { ConversationId } from "../../../protocol/ids.ts";
-import { newId } from "../../../protocol/ids.ts";
+import { type ConversationId, newId } from "../../../protocol/ids.ts";
 import { ExtensionProcess } from "../../addons/extensions/process.ts";
 import { type Home, openHome } from "../../base/home.ts";
 import { verifyExtensionsProgram } from "../../base/manifest.ts";
@@ -17,8 +15,7 @@ import { listBackups, restoreAdvice } from "../../store/backups.ts";
 import { Inspection, sqliteVersion } from "../../store/inspection.ts";
 import { MIGRATIONS } from "../../store/migrations.ts";
 import { isUnused, readFormat } from "../../store/open.ts";
-import type { Report, Subject } from "./check.ts";
-import { count, makeTemporaryFolder } from "./check.ts";
+import { count, makeTemporaryFolder, type Report, type Subject } from "./check.ts";
 
 const LOW_BYTES = 200 * 2 ** 20;
 const FULL_BYTES = 2 ** 20;

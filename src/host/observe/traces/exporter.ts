@@ -1,7 +1,6 @@
 import { hash } from "node:crypto";
 import { setImmediate, setTimeout as sleep } from "node:timers/promises";
-import type { Attributes, SpanContext } from "@opentelemetry/api";
-import { SpanKind, SpanStatusCode, TraceFlags } from "@opentelemetry/api";
+import { type Attributes, type SpanContext, SpanKind, SpanStatusCode, TraceFlags } from "@opentelemetry/api";
 import { millisToHrTime } from "@opentelemetry/core";
 import { JsonTraceSerializer } from "@opentelemetry/otlp-transformer";
 import { resourceFromAttributes } from "@opentelemetry/resources";
@@ -9,8 +8,7 @@ import type { ReadableSpan } from "@opentelemetry/sdk-trace";
 import { BelayError } from "../../../protocol/failure.ts";
 import type { Span, Trace } from "../../../protocol/traces.ts";
 import type { Tokens } from "../../../protocol/usage.ts";
-import type { Network } from "../../models/network.ts";
-import { openNetwork } from "../../models/network.ts";
+import { type Network, openNetwork } from "../../models/network.ts";
 import type { Collector } from "./collector.ts";
 
 const MAX_PENDING = 64;
