@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { KEPT_CHARACTERS } from "../../src/host/sandbox/jobs.ts";
+import { MAX_RUNNING_JOBS } from "../../src/host/tools/bash/bash.ts";
 import { jobsTool } from "../../src/host/tools/bash/jobs.ts";
-import { MAX_RUNNING_JOBS } from "../../src/host/tools/bash/run.ts";
 import { makePlace, uniqueSleep } from "../sandbox/place.ts";
 
 async function makeJobPlace(env = {}) {

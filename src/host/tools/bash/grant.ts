@@ -10,7 +10,7 @@ import { ToolError } from "../tool.ts";
 const NEVER = ["/proc", "/sys", "/dev", "/run", "/var/run"];
 
 /** One more path that one call may write. */
-export interface Grant {
+interface Grant {
   path: string;
   /** Whether to make it as a folder, if it is missing. */
   make: boolean;

@@ -1,11 +1,9 @@
 import { z } from "zod";
 import type { Job } from "../../../protocol/jobs.ts";
 import type { BackgroundJob, JobTable } from "../../sandbox/jobs.ts";
-import type { CutOutput } from "../output.ts";
-import { cutOutput } from "../output.ts";
-import type { Execution, Outcome, Tool } from "../tool.ts";
-import { ToolError } from "../tool.ts";
-import { firstLine, withNotes } from "./notes.ts";
+import { type CutOutput, cutOutput } from "../output.ts";
+import { type Execution, type Outcome, type Tool, ToolError } from "../tool.ts";
+import { conclude, firstLine } from "./notes.ts";
 
 const DEFAULT_WAIT_SECONDS = 30;
 const MAX_WAIT_SECONDS = 600;
@@ -37,12 +35,13 @@ export function jobsTool(jobs: JobTable): Tool<Parameters> {
 
     plan(args, { conversationId, boundary }) {
       async function run(execution: Execution): Promise<Outcome> {
-        if (args.action === "list") return { state: "completed", text: listing(jobs.list(conversationId)) };
+        const list = (): string => listing(jobs.list(conversationId));
+        if (args.action === "list") return { state: "completed", text: list() };
 
         const job = jobs.find(conversationId, args.id ?? "");
         if (job) return attend(job, args, execution);
         throw new ToolError(
-          `There is no job ${args.id}. Jobs end with the Belay process that started them.\n${listing(jobs.list(conversationId))}`,
+          `There is no job ${args.id}. Jobs end with the Belay process that started them.\n${list()}`,
         );
       }
 
@@ -66,8 +65,8 @@ async function attend(job: BackgroundJob, args: Parameters, execution: Execution
 
   const status = `${job.id} ${statusOf(job.describe())}`;
   const result = await readUnread(job, execution);
-  const text = withNotes(result.text, [result.text ? status : `No new output. ${status}`]);
-  return { ...result, state: signal.aborted ? "canceled" : "completed", text };
+  const note = result.text ? status : `No new output. ${status}`;
+  return conclude(signal.aborted ? "canceled" : "completed", result, [note]);
 }
 
 function label({ action, id }: Parameters): string {

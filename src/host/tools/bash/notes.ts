@@ -1,4 +1,6 @@
 import type { Command } from "../../sandbox/sandbox.ts";
+import type { CutOutput } from "../output.ts";
+import type { Outcome } from "../tool.ts";
 
 const MAX_DESCRIPTION_LENGTH = 200;
 const NO_NETWORK =
@@ -15,11 +17,11 @@ const PLAIN_BLOCK =
   /: read-only file system$|^error: could not write config file|could not resolve host: |getaddrinfo EAI_AGAIN|temporary failure in name resolution/i;
 
 /** A command's output, followed by what Belay has to say about it. */
-export function withNotes(output: string, notes: string[]): string {
-  if (notes.length === 0) return output || "[No output]";
+export function conclude(state: Outcome["state"], output: CutOutput, notes: string[]): Outcome {
+  if (notes.length === 0) return { ...output, state, text: output.text || "[No output]" };
 
   const remarks = notes.map((note) => `[${note}]`).join("\n");
-  return `${output.trimEnd()}\n\n${remarks}`.replace(/^\n+/, "");
+  return { ...output, state, text: `${output.text.trimEnd()}\n\n${remarks}`.replace(/^\n+/, "") };
 }
 
 export function firstLine(command: string): string {
@@ -36,13 +38,11 @@ export function firstLine(command: string): string {
  * nothing is decided by them.
  */
 export function explainBlocks(command: Command, output: string, failed: boolean): string[] {
-  const notes: string[] = [];
+  const errors = failed ? [output] : output.split("\n").filter((line) => PLAIN_BLOCK.test(line));
+  const notes = explainFailure(command, errors.join("\n"));
 
   const secret = namedSecret(command, failed ? output : "");
-  if (secret) notes.push(`${secret} is hidden, so it looks empty. It holds credentials, and cannot be asked for.`);
-
-  const errors = failed ? [output] : output.split("\n").filter((line) => PLAIN_BLOCK.test(line));
-  notes.push(...explainFailure(command, errors.join("\n")));
+  if (secret) notes.unshift(`${secret} is hidden, so it looks empty. It holds credentials, and cannot be asked for.`);
   return notes.map((note) => `Sandbox: ${note}`);
 }
 
