@@ -3,8 +3,8 @@ import { Permissions, Spending } from "../protocol/config.ts";
 import type { Conversation } from "../protocol/conversations.ts";
 import { createExtensions } from "./addons/extensions/extensions.ts";
 import { openMcpOnDemand } from "./addons/mcp/on-demand.ts";
-import { openSkills } from "./addons/skills/skills.ts";
-import { openTrust } from "./addons/trust/trust.ts";
+import { Skills } from "./addons/skills/skills.ts";
+import { Trust } from "./addons/trust/trust.ts";
 import { acpDrivers } from "./agents/acp/driver.ts";
 import { aionrsDriver } from "./agents/aionrs/driver.ts";
 import { builtinDriver } from "./agents/builtin/driver.ts";
@@ -67,7 +67,7 @@ export async function startHost(options: HostOptions): Promise<Host> {
   const ownership = new Ownership(home, store);
   const diagnostics = new Diagnostics({ home, env, distFolder, store, log });
   const waits = new Waits(settings, attended);
-  const trust = openTrust(home);
+  const trust = new Trust(home);
   const extensions = createExtensions({ home, settings, trust, sandbox, waits, log, distFolder });
   const models = harness.models(
     withTour(createModels({ home, env, settings, log, version, declared: extensions.routes })),
@@ -86,7 +86,7 @@ export async function startHost(options: HostOptions): Promise<Host> {
     acpDrivers({ ...external, version, jobs, mcpServers: (workspace) => mcp.resolved(workspace) }),
   ];
   const runtimes = new Runtimes(store, drivers);
-  const skills = openSkills({ home, settings, trust });
+  const skills = new Skills({ home, settings, trust });
   const mcp = openMcpOnDemand({ home, settings, env, version, trust });
   const resourceSources: ResourceSource[] = [
     extensions.resources,

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
-import { parsePage } from "../../src/host/addons/skills/front-matter.ts";
+import { parsePage } from "../../src/host/addons/skills/checks.ts";
 import { parseDocument } from "../../src/host/base/config/json-file.ts";
 import { readSession } from "../../src/host/conversations/library/pi/session.ts";
 import { cutOutput, MAX_BYTES, MAX_KEPT_BYTES, MAX_KEPT_FILES } from "../../src/host/tools/output.ts";

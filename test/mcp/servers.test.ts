@@ -5,9 +5,9 @@ import { existsSync, readFileSync, rmSync, statSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { openMcp } from "../../src/host/addons/mcp/mcp.ts";
+import { Mcp } from "../../src/host/addons/mcp/mcp.ts";
 import { nameTools, prefixOf } from "../../src/host/addons/mcp/names.ts";
-import { openTrust } from "../../src/host/addons/trust/trust.ts";
+import { Trust } from "../../src/host/addons/trust/trust.ts";
 import { openSettings } from "../../src/host/base/config/settings.ts";
 import { openHome } from "../../src/host/base/home.ts";
 import { ToolError } from "../../src/host/tools/tool.ts";
@@ -32,9 +32,9 @@ function open(mcpServers) {
   const home = openHome(env);
   writeFiles(home.root, { "config.json": JSON.stringify({ mcpServers }) });
   const { workspace } = folders;
-  const trust = openTrust(home);
+  const trust = new Trust(home);
   const grant = async () => trust.answer({ ...(await trust.offer(workspace)), trusted: true });
-  const mcp = openMcp({ home, settings: openSettings(home), env, version: "0", trust });
+  const mcp = new Mcp({ home, settings: openSettings(home), env, version: "0", trust });
 
   const warnings = [];
   const conversation = () => ({ type: "builtin", extra: { workspace } });

@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs";
 import { onTestFinished } from "vitest";
-import { openSkills } from "../../src/host/addons/skills/skills.ts";
-import { openTrust } from "../../src/host/addons/trust/trust.ts";
+import { Skills } from "../../src/host/addons/skills/skills.ts";
+import { Trust } from "../../src/host/addons/trust/trust.ts";
 import { openSettings } from "../../src/host/base/config/settings.ts";
 import { openHome } from "../../src/host/base/home.ts";
 import { makeFolders, writeFiles } from "../../src/testkit/folders.ts";
@@ -17,8 +17,8 @@ export function makePlace(workspaceFiles = {}, homeFiles = {}) {
   writeFiles(homeRoot, homeFiles);
 
   const home = openHome({ HOME: userHome, BELAY_HOME: homeRoot });
-  const trust = openTrust(home);
-  const skills = openSkills({ home, settings: openSettings(home), trust });
+  const trust = new Trust(home);
+  const skills = new Skills({ home, settings: openSettings(home), trust });
   const grant = async () => trust.answer({ ...(await trust.offer(workspace)), trusted: true });
 
   async function gather(extra = {}) {

@@ -35,12 +35,12 @@ export function define(command: Command): void {
 async function open(): Promise<{ skills: Skills; trust: Trust }> {
   const { openSettings } = await import("../../host/base/config/settings.ts");
   const { openHome } = await import("../../host/base/home.ts");
-  const { openSkills } = await import("../../host/addons/skills/skills.ts");
-  const { openTrust } = await import("../../host/addons/trust/trust.ts");
+  const { Skills } = await import("../../host/addons/skills/skills.ts");
+  const { Trust } = await import("../../host/addons/trust/trust.ts");
 
   const home = openHome(process.env);
-  const trust = openTrust(home);
-  return { skills: openSkills({ home, settings: openSettings(home), trust }), trust };
+  const trust = new Trust(home);
+  return { skills: new Skills({ home, settings: openSettings(home), trust }), trust };
 }
 
 async function list({ cwd, json }: Flags): Promise<void> {

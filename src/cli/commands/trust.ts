@@ -30,8 +30,8 @@ export function define(command: Command): void {
 async function act(typed: string | undefined, flags: Flags): Promise<void> {
   const { realPath } = await import("../../host/base/paths.ts");
   const { openHome } = await import("../../host/base/home.ts");
-  const { openTrust } = await import("../../host/addons/trust/trust.ts");
-  const trust = openTrust(openHome(process.env));
+  const { Trust } = await import("../../host/addons/trust/trust.ts");
+  const trust = new Trust(openHome(process.env));
 
   if (flags.list) return list(trust, flags);
   if (!typed) throw usageError("Name a folder.", 'Use "belay trust ." for this one, or --list.');

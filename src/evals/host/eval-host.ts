@@ -3,8 +3,8 @@ import { existsSync, statSync } from "node:fs";
 import { cp, mkdir, mkdtemp, readFile, realpath, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
-import { openSkills } from "../../host/addons/skills/skills.ts";
-import { openTrust } from "../../host/addons/trust/trust.ts";
+import { Skills } from "../../host/addons/skills/skills.ts";
+import { Trust } from "../../host/addons/trust/trust.ts";
 import { openSettings } from "../../host/base/config/settings.ts";
 import { type Home, openHome } from "../../host/base/home.ts";
 import type { Host } from "../../host/host.ts";
@@ -75,7 +75,7 @@ export async function carryOver(person: Home, root: string): Promise<void> {
   const carried = { ...config, rules, fallbackModels: [] };
   await writeFile(join(root, "config.json"), JSON.stringify(carried), { mode: 0o600 });
 
-  const { items } = await openSkills({ home: person, settings, trust: openTrust(person) }).list();
+  const { items } = await new Skills({ home: person, settings, trust: new Trust(person) }).list();
   const off = items.filter(({ state }) => state === "off").map(({ path }) => path.replace(person.root, () => root));
   await writeFile(join(root, "skills.json"), JSON.stringify({ off }));
 

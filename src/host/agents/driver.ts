@@ -1,7 +1,6 @@
 import type { AgentInfo } from "../../protocol/api.ts";
 import type { ModelChoice } from "../../protocol/conversations.ts";
-import type { Failure } from "../../protocol/failure.ts";
-import { BelayError } from "../../protocol/failure.ts";
+import { BelayError, type Failure } from "../../protocol/failure.ts";
 import type { ConversationId, MessageId } from "../../protocol/ids.ts";
 import type { Message } from "../../protocol/messages.ts";
 import type { Ability } from "../../protocol/status.ts";

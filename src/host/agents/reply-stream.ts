@@ -1,6 +1,5 @@
 import type { ModelChoice } from "../../protocol/conversations.ts";
-import type { MessageId } from "../../protocol/ids.ts";
-import { newId } from "../../protocol/ids.ts";
+import { type MessageId, newId } from "../../protocol/ids.ts";
 import type { MessageBody, MessageStatus } from "../../protocol/messages.ts";
 import { yieldToEventLoop } from "../base/event-loop.ts";
 import type { RunHandle } from "../run/handle.ts";

@@ -3,8 +3,12 @@
 import { validateHeaderName, validateHeaderValue } from "node:http";
 import { resolve } from "node:path";
 import { z } from "zod";
-import { BelayError } from "../../../protocol/failure.ts";
+import { BelayError, messageOf } from "../../../protocol/failure.ts";
+import { MASK } from "../../../protocol/mcp.ts";
+import { parseDocument } from "../../base/config/json-file.ts";
 import { explainIssues } from "../../base/config/mistakes.ts";
+import type { Settings } from "../../base/config/settings.ts";
+import type { McpParts } from "./mcp.ts";
 
 export const MAX_MESSAGE_MEGABYTES = 32;
 
@@ -103,25 +107,16 @@ export interface RemoteServer extends Common, Pick<Entry, "oauth"> {
 /** A server as it is started, with variables filled in. It holds keys: never log it or put it in a reply. */
 export type ResolvedServer = LocalServer | RemoteServer;
 
-interface ServerContext {
-  env: NodeJS.ProcessEnv;
-  userHome: string;
-  /** For a workspace's own server. */
-  workspace?: string;
-}
-
 const VARIABLE = /\$\{(?:env:)?([^}]+?)(?::-([^}]*))?\}/g;
 export const SECRET_NAME: RegExp = /key|token|secret|passw|auth|credential|cookie/i;
 /** Anything shorter would also be found in ordinary text. */
 const MIN_SECRET_LENGTH = 8;
 
-export function resolveServer(
-  name: string,
-  raw: RawEntry,
-  { env, userHome, workspace }: ServerContext,
-): ResolvedServer {
+/** A `workspace` is given for that folder's own server. */
+export function resolveServer(name: string, raw: RawEntry, parts: McpParts, workspace?: string): ResolvedServer {
+  const { userHome } = parts.home;
   const entry = readEntry(raw);
-  const variables: NodeJS.ProcessEnv = { ...env, userHome, workspaceFolder: workspace };
+  const variables: NodeJS.ProcessEnv = { ...parts.env, userHome, workspaceFolder: workspace };
   const secrets: string[] = [];
 
   function keep(label: string, value: string): string {
@@ -176,4 +171,79 @@ function checkHeaders(headers: Record<string, string>): Record<string, string> {
     }
   }
   return Object.fromEntries(trimmed);
+}
+
+const AnyObject = z.record(z.string(), z.unknown());
+const ONLY_VARIABLE = /^(\w+ )?\$\{[\w:]+\}$/;
+
+/** Takes a whole file of another app, its block, or only the lines inside the block. */
+export function addServers(settings: Settings, json: string): void {
+  const text = json.trim();
+  const pasted = parseDocument("The text", text.startsWith('"') ? `{${text}\n}` : text, AnyObject);
+  const block = pasted.mcpServers ?? pasted.servers ?? pasted;
+  const entries = isObject(block) ? Object.entries(block) : [];
+  if (entries.length === 0 || !entries.every(([name, entry]) => name.trim() && isObject(entry))) {
+    throw badEntry("Expected servers by name.", 'For example: { "mcpServers": { "files": { "command": "…" } } }');
+  }
+
+  settings.update(({ mcpServers }) =>
+    entries.map(([name, entry]) => {
+      if (Object.hasOwn(mcpServers, name)) throw badEntry(`There is already a server named ${name}.`);
+      return { path: ["mcpServers", name], value: check(name, entry as RawEntry) };
+    }),
+  );
+}
+
+export function changeServer(settings: Settings, name: string, change: { json: string } | { enabled: boolean }): void {
+  settings.update(({ mcpServers }) => {
+    const old = Object.hasOwn(mcpServers, name) ? mcpServers[name] : undefined;
+    if (!old) throw noSuchServer(name);
+
+    const path = ["mcpServers", name];
+    if ("json" in change) {
+      return [{ path, value: check(name, unmask(parseDocument("The text", change.json, AnyObject), old)) }];
+    }
+    return [
+      { path: [...path, "enabled"], value: undefined },
+      { path: [...path, "disabled"], value: change.enabled ? undefined : true },
+    ];
+  });
+}
+
+/** People paste keys into `env` and `headers`, and under keys that belong to other apps. */
+export function mask(entry: RawEntry, all = false): RawEntry {
+  const hide = (key: string, value: unknown): unknown => {
+    const sensitive = all || key === "env" || key === "headers";
+    if (isObject(value)) return mask(value, sensitive);
+    return (sensitive || SECRET_NAME.test(key)) && !ONLY_VARIABLE.test(String(value)) ? MASK : value;
+  };
+  return Object.fromEntries(Object.entries(entry).map(([key, value]) => [key, hide(key, value)]));
+}
+
+function unmask(entry: RawEntry, old: unknown): RawEntry {
+  const restore = (key: string, value: unknown): unknown => {
+    const kept = isObject(old) ? old[key] : undefined;
+    if (isObject(value)) return unmask(value, kept);
+    if (value === MASK && kept === undefined) throw badEntry(`${key} has no saved value. Type it in.`);
+    return value === MASK ? kept : value;
+  };
+  return Object.fromEntries(Object.entries(entry).map(([key, value]) => [key, restore(key, value)]));
+}
+
+export function noSuchServer(name: string): BelayError {
+  const message = `There is no MCP server named ${name}.`;
+  return new BelayError({ layer: "usage", code: "NOT_FOUND", message, hint: '"belay mcp list" names them.' });
+}
+
+function check(name: string, entry: RawEntry): RawEntry {
+  try {
+    readEntry(entry);
+    return entry;
+  } catch (error) {
+    throw badEntry(`${name}: ${messageOf(error)}`);
+  }
+}
+
+function isObject(value: unknown): value is RawEntry {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
 }

@@ -4,7 +4,7 @@ import type {
   StoredOAuthTokens,
 } from "@modelcontextprotocol/client";
 import { z } from "zod";
-import { openJsonFile } from "../../base/config/json-file.ts";
+import { type JsonFile, openJsonFile } from "../../base/config/json-file.ts";
 import type { Home } from "../../base/home.ts";
 
 const OWNER_ONLY = 0o600;
@@ -19,18 +19,18 @@ export interface SignIn {
 const CredentialsFile = z.record(z.string(), z.looseObject({ redirectUrl: z.string() }));
 
 /** `mcp-credentials.json`. It goes by address, so that a token never follows a name to another server. */
-export interface Credentials {
-  read(url: string): SignIn | undefined;
-  save(url: string, signIn: SignIn | undefined): void;
-}
+export class Credentials {
+  readonly #file: JsonFile<Record<string, SignIn>>;
 
-export function openCredentials(home: Home): Credentials {
-  const file = openJsonFile(home, home.mcpCredentialsFile, CredentialsFile, OWNER_ONLY);
+  constructor(home: Home) {
+    this.#file = openJsonFile(home, home.mcpCredentialsFile, CredentialsFile, OWNER_ONLY);
+  }
 
-  return {
-    read: (url) => file.current()[url],
-    save(url, value) {
-      if (value || file.current()[url]) file.update(() => [{ path: [url], value }]);
-    },
-  };
+  read(url: string): SignIn | undefined {
+    return this.#file.current()[url];
+  }
+
+  save(url: string, value: SignIn | undefined): void {
+    if (value || this.read(url)) this.#file.update(() => [{ path: [url], value }]);
+  }
 }

@@ -1,37 +1,33 @@
+import { isDeepStrictEqual } from "node:util";
 import { messageOf } from "../../../protocol/failure.ts";
 import type { McpServerInfo } from "../../../protocol/mcp.ts";
 import type { Settings } from "../../base/config/settings.ts";
 import type { Home } from "../../base/home.ts";
 import { realPath } from "../../base/paths.ts";
-import type { ResourceSource } from "../../broker/broker.ts";
+import type { RunResources } from "../../broker/broker.ts";
 import { openNetwork } from "../../models/network.ts";
+import type { RunHandle } from "../../run/handle.ts";
+import { attempt } from "../../sandbox/inspect.ts";
 import type { Trust } from "../trust/trust.ts";
-import type { RemoteServer, ResolvedServer } from "./config.ts";
-import { badEntry } from "./config.ts";
-import type { Connection } from "./connection.ts";
-import { openCredentials } from "./credentials.ts";
-import { addServers, changeServer, mask, noSuchServer } from "./editing.ts";
+import {
+  addServers,
+  badEntry,
+  changeServer,
+  isOn,
+  mask,
+  noSuchServer,
+  type RawEntry,
+  type RemoteServer,
+  type ResolvedServer,
+  resolveServer,
+} from "./config.ts";
+import { Connection, toolsOf } from "./connection.ts";
+import { Credentials } from "./credentials.ts";
+import { prefixOf } from "./names.ts";
 import type { PendingSignIn } from "./oauth.ts";
-import { type ConfiguredServer, ConnectionPool } from "./pool.ts";
-import { toolsOf } from "./tools.ts";
+import type { SessionParts } from "./session.ts";
 
 const REVOCATION_CHECK_MS = 1000;
-
-/** With a `workspace`, a method also sees that folder's own servers, if it is trusted. */
-export interface Mcp {
-  resources: ResourceSource;
-  /** The servers that are on and well formed, for an agent that connects to them itself. It starts none. */
-  resolved(workspace: string): Promise<ResolvedServer[]>;
-  /** Starts those that were never started. It also has those of every workspace in use. */
-  list(options?: { workspace?: string; wait?: boolean }): Promise<McpServerInfo[]>;
-  add(json: string): void;
-  change(name: string, change: { json: string } | { enabled: boolean }): void;
-  remove(name: string): void;
-  restart(name: string, workspace?: string): Promise<void>;
-  signIn(name: string, workspace?: string): Promise<PendingSignIn>;
-  signOut(name: string, workspace?: string): Promise<void>;
-  close(): Promise<void>;
-}
 
 export interface McpParts {
   home: Home;
@@ -41,146 +37,202 @@ export interface McpParts {
   trust: Pick<Trust, "admitted" | "list">;
 }
 
-export function openMcp({ home, settings, env, version, trust }: McpParts): Mcp {
-  const network = openNetwork(env, `Belay/${version}`);
-  const credentials = openCredentials(home);
-  const pool = new ConnectionPool({ env, version, network, credentials }, home.userHome, gather);
-  const signIns = new Map<string, PendingSignIn>();
-  let watching: NodeJS.Timeout | undefined;
+/** One that is on has either a connection or a mistake. */
+interface ConfiguredServer {
+  name: string;
+  workspace?: string;
+  entry: RawEntry;
+  connection?: Connection;
+  mistake?: string;
+}
 
-  const ownServers = (): ConfiguredServer[] => pool.match(settings.current().mcpServers);
+/**
+ * The servers of config.json, which all conversations share, and those of each workspace.
+ * With a `workspace`, a method also sees that folder's own servers, if it is trusted.
+ */
+export class Mcp {
+  readonly #parts: McpParts & SessionParts;
+  readonly #servers = new Map<string | undefined, ConfiguredServer[]>();
+  readonly #leaving = new Set<Promise<void>>();
+  readonly #signIns = new Map<string, PendingSignIn>();
+  #watching: NodeJS.Timeout | undefined;
+  #closed = false;
+
+  constructor(parts: McpParts) {
+    const network = openNetwork(parts.env, `Belay/${parts.version}`);
+    this.#parts = { ...parts, network, credentials: new Credentials(parts.home) };
+  }
+
+  async resources(run: RunHandle): Promise<Partial<RunResources>> {
+    const { type, extra } = run.conversation();
+    if (type !== "builtin" || run.kind === "shell") return {};
+
+    const servers = await this.#gather(extra.workspace);
+    const connections = servers.flatMap(({ connection }) => connection ?? []);
+    for (const connection of connections) connection.wake();
+    await Promise.all(connections.map((connection) => connection.settled(run.signal)));
+
+    for (const configured of run.ending ? [] : servers) {
+      const problem = problemOf(configured);
+      const message = `The tools of the MCP server ${configured.name} are not available.`;
+      if (problem) run.warn({ layer: "tool", code: "MCP_UNAVAILABLE", message, hint: problem });
+    }
+    return { tools: connections.flatMap(toolsOf) };
+  }
+
+  /** The servers that are on and well formed, for an agent that connects to them itself. It starts none. */
+  async resolved(workspace: string): Promise<ResolvedServer[]> {
+    return (await this.#gather(workspace)).flatMap(({ connection }) => connection?.server ?? []);
+  }
+
+  /** Starts those that were never started. It also has those of every workspace in use. */
+  async list({ workspace, wait }: { workspace?: string; wait?: boolean } = {}): Promise<McpServerInfo[]> {
+    const servers = await this.#gather(...new Set([workspace && realPath(workspace), ...this.#servers.keys()]));
+    for (const { connection } of servers) if (connection?.state === "off") connection.wake();
+    if (wait) await Promise.all(servers.map(({ connection }) => connection?.settled()));
+    return servers.map((configured) => describe(configured, this.#parts.credentials));
+  }
+
+  add(json: string): void {
+    addServers(this.#parts.settings, json);
+  }
+
+  change(name: string, change: { json: string } | { enabled: boolean }): void {
+    changeServer(this.#parts.settings, name, change);
+    this.#matchOwn();
+  }
+
+  remove(name: string): void {
+    const { connection, entry } = named(this.#matchOwn(), name);
+    this.#parts.settings.update(() => [{ path: ["mcpServers", name], value: undefined }]);
+    this.#matchOwn();
+
+    const url = connection?.server.kind === "stdio" ? undefined : (connection?.server.url ?? entry.url);
+    if (typeof url === "string") this.#parts.credentials.save(url, undefined);
+  }
+
+  async restart(name: string, workspace?: string): Promise<void> {
+    (await this.#find(name, workspace)).restart();
+  }
+
+  async signIn(name: string, workspace?: string): Promise<PendingSignIn> {
+    const connection = await this.#find(name, workspace);
+    const server = forSignIn(connection);
+    const earlier = this.#signIns.get(server.url);
+    earlier?.cancel();
+    await earlier?.finished.catch(() => {});
+
+    const { beginSignIn } = await import("./oauth.ts");
+    const pending = await beginSignIn(server, this.#parts);
+    this.#signIns.set(server.url, pending);
+    pending.finished.then(
+      () => connection.state !== "off" && connection.restart(),
+      (error) => {
+        connection.error = messageOf(error);
+      },
+    );
+    return pending;
+  }
+
+  async signOut(name: string, workspace?: string): Promise<void> {
+    const connection = await this.#find(name, workspace);
+    this.#parts.credentials.save(forSignIn(connection).url, undefined);
+    await connection.close();
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    clearInterval(this.#watching);
+    for (const pending of this.#signIns.values()) pending.cancel();
+    for (const workspace of this.#servers.keys()) this.#match({}, workspace);
+    await Promise.all(this.#leaving);
+    await this.#parts.network.close();
+  }
+
+  async #find(name: string, workspace?: string): Promise<Connection> {
+    const { connection, mistake } = named(await this.#gather(workspace), name);
+    if (!connection) throw badEntry(`${name}: ${mistake ?? "It is switched off."}`);
+    return connection;
+  }
 
   /** A workspace cannot take the name of one of the person's servers, and with it the rules that allow its tools. */
-  async function gather(...workspaces: (string | undefined)[]): Promise<ConfiguredServer[]> {
+  async #gather(...workspaces: (string | undefined)[]): Promise<ConfiguredServer[]> {
+    const { trust, settings } = this.#parts;
     const theirs: ConfiguredServer[] = [];
     for (const workspace of workspaces.filter((each) => each !== undefined)) {
       const { mcpServers } = await trust.admitted(workspace);
-      theirs.push(...pool.match(mcpServers, workspace, Object.keys(settings.current().mcpServers)));
+      theirs.push(...this.#match(mcpServers, workspace, Object.keys(settings.current().mcpServers)));
     }
-    if (theirs.length > 0) watching ??= setInterval(dropRevoked, REVOCATION_CHECK_MS).unref();
-    return [...ownServers(), ...theirs];
+    if (theirs.length > 0) this.#watching ??= setInterval(() => this.#dropRevoked(), REVOCATION_CHECK_MS).unref();
+    return [...this.#matchOwn(), ...theirs];
   }
 
   /** Trust can be taken back by another process, and no further run need come. */
-  function dropRevoked(): void {
-    for (const workspace of pool.workspaces()) if (!isTrusted(workspace)) pool.match({}, workspace);
-  }
-
-  function isTrusted(workspace: string): boolean {
-    try {
-      return trust.list().some(({ folder, trusted }) => trusted && folder === workspace);
-    } catch {
-      // The next run says what is wrong with the file.
-      return false;
+  #dropRevoked(): void {
+    for (const workspace of this.#servers.keys().filter((each) => each !== undefined)) {
+      // If the file cannot be read, the next run says what is wrong with it.
+      const answer = attempt(() => this.#parts.trust.list().find(({ folder }) => folder === workspace));
+      if (!answer?.trusted) this.#match({}, workspace);
     }
   }
 
-  async function find(name: string, workspace?: string): Promise<Connection> {
-    const configured = (await gather(workspace)).find((each) => each.name === name);
-    if (!configured) throw noSuchServer(name);
-    if (!configured.connection) throw badEntry(`${name}: ${configured.mistake ?? "It is switched off."}`);
-    return configured.connection;
+  #matchOwn(): ConfiguredServer[] {
+    return this.#match(this.#parts.settings.current().mcpServers);
   }
 
-  function describe({ name, workspace, entry, connection, mistake }: ConfiguredServer): McpServerInfo {
-    const server = connection?.server;
-    const words = [
-      entry.command,
-      entry.args,
-      String(entry.url ?? entry.serverUrl ?? entry.httpUrl ?? "").split("?")[0],
-    ];
-    return {
-      name,
-      workspace,
-      state: connection?.state ?? (mistake ? "failed" : "off"),
-      address: words.flat().filter(Boolean).join(" "),
-      signedIn: takesSignIn(server) ? credentials.read(server.url) !== undefined : undefined,
-      tools: connection ? toolsOf(connection).map(({ name, description }) => ({ name, description })) : [],
-      error: mistake ?? connection?.error,
-      entry: mask(entry),
-    };
-  }
+  /** Stops the servers that are gone or changed, and starts none. A name that is `reserved` cannot be taken. */
+  #match(entries: Record<string, RawEntry>, workspace?: string, reserved: string[] = []): ConfiguredServer[] {
+    const before = this.#servers.get(workspace)?.flatMap(({ connection }) => connection ?? []) ?? [];
+    const keyOf = (name: string): string => prefixOf(name).toLowerCase();
+    const taken = new Set(reserved.map(keyOf));
 
-  return {
-    async resources(run) {
-      const { type, extra } = run.conversation();
-      if (type !== "builtin" || run.kind === "shell") return {};
+    const servers = Object.entries(this.#closed ? {} : entries).map(([name, entry]): ConfiguredServer => {
+      const configured = { name, workspace, entry };
+      if (!isOn(entry)) return configured;
+      try {
+        if (taken.has(keyOf(name))) throw new Error("Another server has that name. Rename one of them.");
+        taken.add(keyOf(name));
 
-      const servers = await gather(extra.workspace);
-      const connections = servers.flatMap(({ connection }) => connection ?? []);
-      for (const connection of connections) connection.wake();
-      await Promise.all(connections.map((connection) => connection.settled(run.signal)));
-
-      for (const configured of run.ending ? [] : servers) {
-        const problem = problemOf(configured);
-        const message = `The tools of the MCP server ${configured.name} are not available.`;
-        if (problem) run.warn({ layer: "tool", code: "MCP_UNAVAILABLE", message, hint: problem });
+        const server = resolveServer(name, entry, this.#parts, workspace);
+        const same = before.find((connection) => isDeepStrictEqual(connection.server, server));
+        return {
+          ...configured,
+          connection: same ?? new Connection(server, this.#parts, () => this.#gather(workspace)),
+        };
+      } catch (error) {
+        return { ...configured, mistake: messageOf(error) };
       }
-      return { tools: connections.flatMap(toolsOf) };
-    },
+    });
 
-    resolved: async (workspace) => (await gather(workspace)).flatMap(({ connection }) => connection?.server ?? []),
+    for (const gone of before.filter((old) => !servers.some(({ connection }) => connection === old))) {
+      const leaving = gone.close().finally(() => this.#leaving.delete(leaving));
+      this.#leaving.add(leaving);
+    }
+    if (servers.length > 0) this.#servers.set(workspace, servers);
+    else this.#servers.delete(workspace);
+    return servers;
+  }
+}
 
-    async list({ workspace, wait } = {}) {
-      const servers = await gather(...new Set([workspace && realPath(workspace), ...pool.workspaces()]));
-      for (const { connection } of servers) if (connection?.state === "off") connection.wake();
-      if (wait) await Promise.all(servers.map(({ connection }) => connection?.settled()));
-      return servers.map(describe);
-    },
+function named(servers: ConfiguredServer[], name: string): ConfiguredServer {
+  const configured = servers.find((each) => each.name === name);
+  if (!configured) throw noSuchServer(name);
+  return configured;
+}
 
-    add: (json) => addServers(settings, json),
-
-    change(name, change) {
-      changeServer(settings, name, change);
-      ownServers();
-    },
-
-    remove(name) {
-      const configured = ownServers().find((each) => each.name === name);
-      if (!configured) throw noSuchServer(name);
-
-      settings.update(() => [{ path: ["mcpServers", name], value: undefined }]);
-      ownServers();
-      const url =
-        configured.connection?.server.kind === "stdio"
-          ? undefined
-          : (configured.connection?.server.url ?? configured.entry.url);
-      if (typeof url === "string") credentials.save(url, undefined);
-    },
-
-    restart: async (name, workspace) => (await find(name, workspace)).restart(),
-
-    async signIn(name, workspace) {
-      const connection = await find(name, workspace);
-      const server = forSignIn(connection);
-      const earlier = signIns.get(server.url);
-      earlier?.cancel();
-      await earlier?.finished.catch(() => {});
-
-      const { beginSignIn } = await import("./oauth.ts");
-      const pending = await beginSignIn(server, credentials, network);
-      signIns.set(server.url, pending);
-      pending.finished.then(
-        () => connection.state !== "off" && connection.restart(),
-        (error) => {
-          connection.error = messageOf(error);
-        },
-      );
-      return pending;
-    },
-
-    async signOut(name, workspace) {
-      const connection = await find(name, workspace);
-      credentials.save(forSignIn(connection).url, undefined);
-      await connection.close();
-    },
-
-    async close() {
-      clearInterval(watching);
-      for (const pending of signIns.values()) pending.cancel();
-      await pool.close();
-      await network.close();
-    },
+function describe(configured: ConfiguredServer, credentials: Credentials): McpServerInfo {
+  const { name, workspace, entry, connection, mistake } = configured;
+  const server = connection?.server;
+  const [url] = String(entry.url ?? entry.serverUrl ?? entry.httpUrl ?? "").split("?");
+  return {
+    name,
+    workspace,
+    state: connection?.state ?? (mistake ? "failed" : "off"),
+    address: [entry.command, entry.args, url].flat().filter(Boolean).join(" "),
+    signedIn: takesSignIn(server) ? credentials.read(server.url) !== undefined : undefined,
+    tools: connection ? toolsOf(connection).map(({ name, description }) => ({ name, description })) : [],
+    error: mistake ?? connection?.error,
+    entry: mask(entry),
   };
 }
 
@@ -195,14 +247,7 @@ function forSignIn({ server }: Connection): RemoteServer {
 }
 
 function problemOf({ name, connection, mistake }: ConfiguredServer): string | undefined {
-  switch (connection?.state) {
-    case "starting":
-      return "It is still starting. They join a later turn once it is ready.";
-    case "needs_login":
-      return `Sign in under Settings, or with: belay mcp login ${name}`;
-    case "failed":
-      return connection.error;
-    default:
-      return mistake;
-  }
+  if (connection?.state === "starting") return "It is still starting. They join a later turn once it is ready.";
+  if (connection?.state === "needs_login") return `Sign in under Settings, or with: belay mcp login ${name}`;
+  return connection?.state === "failed" ? connection.error : mistake;
 }

@@ -1,20 +1,20 @@
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import type { ServerResponse } from "node:http";
-import { createServer } from "node:http";
+import { createServer, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import type { AuthProvider, FetchLike, OAuthClientProvider } from "@modelcontextprotocol/client";
 import { auth, extractWWWAuthenticateParams, UnauthorizedError } from "@modelcontextprotocol/client";
 import { BelayError } from "../../../protocol/failure.ts";
-import type { Network } from "../../models/network.ts";
-import { rootCause } from "../../models/network.ts";
+import { type Network, rootCause } from "../../models/network.ts";
 import { placeOf } from "../../sandbox/boundary/hosts.ts";
 import type { RemoteServer } from "./config.ts";
-import type { Credentials, SignIn } from "./credentials.ts";
+import type { SignIn } from "./credentials.ts";
+import type { SessionParts } from "./session.ts";
 
 const SIGN_IN_MINUTES = 10;
-
 const REQUEST_TIMEOUT_MS = 30_000;
+
+type Challenge = { resourceMetadataUrl?: URL; scope?: string };
 
 /** Reads and changes `signIn` in place. Whoever runs the flow stores it afterwards. */
 function createProvider({ oauth }: RemoteServer, signIn: SignIn, visit: (url: URL) => void): OAuthClientProvider {
@@ -66,7 +66,7 @@ function fetchForSignIn(server: RemoteServer, network: Network): FetchLike {
 }
 
 /** Sends the stored token, and renews it when it is refused. It never begins a sign-in: a person does. */
-export function storedTokens(server: RemoteServer, credentials: Credentials, network: Network): AuthProvider {
+export function storedTokens(server: RemoteServer, { credentials, network }: SessionParts): AuthProvider {
   let sent: string | undefined;
   let renewing: Promise<void> | undefined;
 
@@ -109,11 +109,7 @@ export interface PendingSignIn {
 }
 
 /** Discovery, registration and PKCE. The browser comes back to a loopback port that is open only for this. */
-export async function beginSignIn(
-  server: RemoteServer,
-  credentials: Credentials,
-  network: Network,
-): Promise<PendingSignIn> {
+export async function beginSignIn(server: RemoteServer, parts: SessionParts): Promise<PendingSignIn> {
   const listener = createServer();
   const fail = (reason: string): BelayError =>
     new BelayError({ layer: "tool", code: "MCP_SIGN_IN", message: `Cannot sign in to ${server.name}: ${reason}` });
@@ -125,7 +121,7 @@ export async function beginSignIn(
 
     let url = "";
     const provider = { ...createProvider(server, signIn, ({ href }) => (url = href)), state: () => state };
-    const fetchFn = fetchForSignIn(server, network);
+    const fetchFn = fetchForSignIn(server, parts.network);
     const options = { serverUrl: server.url, fetchFn, ...(await readChallenge(server, fetchFn)) };
     await auth(provider, options);
     if (!/^https?:/.test(url)) throw new Error("its sign-in page is no web address.");
@@ -137,7 +133,7 @@ export async function beginSignIn(
       const authorizationCode = query.get("code");
       if (!authorizationCode) throw new Error(`it was refused (${query.get("error") ?? "no code"}).`);
       await auth(provider, { ...options, authorizationCode, iss: query.get("iss") ?? undefined });
-      credentials.save(server.url, signIn);
+      parts.credentials.save(server.url, signIn);
     }
 
     let answered = false;
@@ -174,10 +170,7 @@ function explain(cause: string): string {
 }
 
 /** A refusal says where the server's OAuth metadata is, and which scope it wants. */
-async function readChallenge(
-  { url, kind, oauth }: RemoteServer,
-  fetch: (url: string, init: RequestInit) => Promise<Response>,
-): Promise<{ resourceMetadataUrl?: URL; scope?: string }> {
+async function readChallenge({ url, kind, oauth }: RemoteServer, fetch: FetchLike): Promise<Challenge> {
   const headers = { "content-type": "application/json", accept: "application/json, text/event-stream" };
   const body = JSON.stringify({ jsonrpc: "2.0", id: 0, method: "ping" });
   const response = await fetch(url, kind === "sse" ? { headers } : { method: "POST", headers, body });

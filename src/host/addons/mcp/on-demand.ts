@@ -9,7 +9,7 @@ export function openMcpOnDemand(parts: McpParts): McpOnDemand {
   let loaded: Promise<Mcp> | undefined;
 
   function load(): Promise<Mcp> {
-    loaded ??= import("./mcp.ts").then(({ openMcp }) => openMcp(parts));
+    loaded ??= import("./mcp.ts").then(({ Mcp }) => new Mcp(parts));
     return loaded;
   }
 

@@ -1,29 +1,38 @@
+import { once } from "node:events";
+import { statSync } from "node:fs";
 import { setTimeout as delay } from "node:timers/promises";
-import type { CallToolResult, Tool as ListedTool, Transport } from "@modelcontextprotocol/client";
+import { stripVTControlCharacters } from "node:util";
+import type { JSONRPCMessage } from "@modelcontextprotocol/client";
 import {
+  type CallToolResult,
   Client,
   InsufficientScopeError,
+  type Tool as ListedTool,
   ProtocolError,
+  ReadBuffer,
   SdkError,
   SdkErrorCode,
   SdkHttpError,
   SSEClientTransport,
   StreamableHTTPClientTransport,
+  serializeMessage,
+  type Transport,
   UnauthorizedError,
 } from "@modelcontextprotocol/client";
 import { isNestedTooDeeply, MAX_NESTING } from "../../../protocol/nesting.ts";
 import { type Network, rootCause } from "../../models/network.ts";
+import { serverEnvironment } from "../../sandbox/environment.ts";
+import { type Group, NOT_STARTED, startGroup } from "../../sandbox/processes.ts";
 import type { Execution } from "../../tools/tool.ts";
-import type { ResolvedServer } from "./config.ts";
-import { MAX_MESSAGE_MEGABYTES } from "./config.ts";
+import { type LocalServer, MAX_MESSAGE_MEGABYTES, type ResolvedServer } from "./config.ts";
 import type { Credentials } from "./credentials.ts";
 import { storedTokens } from "./oauth.ts";
-import { SupervisedTransport } from "./stdio.ts";
 
 /** Every tool's description and schema go with every request to the model. */
 const MAX_TOOLS = 500;
 const MAX_SCHEMA_CHARS = 100_000;
 
+const MAX_SAID_CHARS = 4000;
 const NEWLINE = 0x0a;
 const WAY_OUT = 'Name what you do not need in its "disabledTools".';
 
@@ -143,13 +152,13 @@ export class Session {
   }
 }
 
-function createTransport(server: ResolvedServer, { env, network, credentials }: SessionParts): Transport {
-  if (server.kind === "stdio") return new SupervisedTransport(server, env);
+function createTransport(server: ResolvedServer, parts: SessionParts): Transport {
+  if (server.kind === "stdio") return new SupervisedTransport(server, parts.env);
 
   const options = {
     requestInit: { headers: server.headers },
-    fetch: (url: string | URL, init: RequestInit = {}) => network.fetch(url, init).then(limitResponse),
-    authProvider: server.headers.authorization ? undefined : storedTokens(server, credentials, network),
+    fetch: (url: string | URL, init: RequestInit = {}) => parts.network.fetch(url, init).then(limitResponse),
+    authProvider: server.headers.authorization ? undefined : storedTokens(server, parts),
   };
   const url = new URL(server.url);
   return server.kind === "sse" ? new SSEClientTransport(url, options) : new StreamableHTTPClientTransport(url, options);
@@ -188,4 +197,78 @@ function limitResponse(response: Response): Response {
     }),
   );
   return body ? new Response(body, response) : response;
+}
+
+/** The SDK's own transport ends only the first process of a server, and none if the host is killed. */
+class SupervisedTransport implements Transport {
+  onclose?: () => void;
+  onmessage?: (message: JSONRPCMessage) => void;
+  /** Why the server is gone, once it is. */
+  ending: string | undefined;
+  readonly #server: LocalServer;
+  readonly #env: NodeJS.ProcessEnv;
+  readonly #buffer = new ReadBuffer({ maxBufferSize: MAX_MESSAGE_MEGABYTES * 2 ** 20 });
+  #group: Group | undefined;
+  #ended: Promise<void> | undefined;
+
+  constructor(server: LocalServer, env: NodeJS.ProcessEnv) {
+    this.#server = server;
+    this.#env = env;
+  }
+
+  async start(): Promise<void> {
+    const { command, args, cwd, env } = this.#server;
+    if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) throw new Error(`Its cwd, ${cwd}, is no folder.`);
+
+    const environment = { ...serverEnvironment(this.#env), ...env };
+    this.#group = startGroup([command, ...args], { kind: "server", cwd, env: environment, host: this.#env });
+
+    const { child } = this.#group;
+    child.stdout.on("data", (chunk: Buffer) => this.#receive(chunk));
+    this.#ended = child.ended.then((code) => {
+      this.ending ??= this.#explain(code, child.stderrTail());
+      this.onclose?.();
+    });
+    await once(child, "spawn");
+  }
+
+  async send(message: JSONRPCMessage): Promise<void> {
+    this.#group?.child.stdin.write(serializeMessage(message));
+  }
+
+  async close(): Promise<void> {
+    this.#group?.stop();
+    await this.#ended;
+  }
+
+  #explain(code: number, stderr: string): string {
+    const { command } = this.#server;
+    const lines = stripVTControlCharacters(stderr.slice(-MAX_SAID_CHARS)).split(/\r?\n/);
+    if (code === NOT_STARTED && lines[0]?.startsWith("belay:")) {
+      const hint = /\s/.test(command) ? 'Its arguments go in "args".' : "Install it, or give its full path.";
+      return `The command ${command} was not found. ${hint}`;
+    }
+
+    const said = lines.filter((line) => line.trim() && !/^\s+at /.test(line)).slice(-8);
+    return [`It exited with code ${code}.`, ...said].join("\n");
+  }
+
+  #receive(chunk: Buffer): void {
+    try {
+      this.#buffer.append(chunk);
+    } catch {
+      this.ending ??= `It sent a message of more than ${MAX_MESSAGE_MEGABYTES} MB, and was stopped.`;
+      void this.close();
+    }
+
+    for (;;) {
+      try {
+        const message = this.#buffer.readMessage();
+        if (!message) return;
+        this.onmessage?.(message);
+      } catch {
+        // Many servers also log to stdout. The line is spent, and the next may be a message.
+      }
+    }
+  }
 }

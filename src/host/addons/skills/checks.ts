@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { unescape as decode } from "node:querystring";
+import { type Document, isMap, isScalar, LineCounter, parseDocument } from "yaml";
 import type { Rule } from "../../../protocol/config.ts";
 import { messageOf } from "../../../protocol/failure.ts";
 import type { Finding } from "../../../protocol/skills.ts";
@@ -10,8 +11,6 @@ import { toolNames } from "../../tools/registry.ts";
 import { prefixOf } from "../mcp/names.ts";
 import type { ConfinedReader } from "../trust/confined-reader.ts";
 import { OWN_FOLDER } from "./discover.ts";
-import type { Page } from "./front-matter.ts";
-import { textField } from "./front-matter.ts";
 
 /** A finding that does not know its file yet. */
 export type FileFinding = Omit<Finding, "file">;
@@ -22,6 +21,89 @@ export function error(code: Finding["code"], line: number, message: string): Fil
 
 export function warning(code: Finding["code"], line: number, message: string): FileFinding {
   return { level: "warning", code, line, message };
+}
+
+/** Only the fields of prose, whose meaning cannot be mistaken, with their indented lines. */
+const LOOSE_FIELD = /^((?:description|argument-hint):) +(\S.*(?:\n +.*)*)/gim;
+
+const MAX_FRONT_MATTER_CHARS = 20_000;
+
+/** A Markdown file that may begin with YAML between two lines of `---`. Every plain value is text. */
+export interface Page {
+  fields: Record<string, unknown>;
+  /** The line of each field. */
+  lines: Record<string, number>;
+  body: string;
+  bodyLine: number;
+  hasFrontMatter: boolean;
+  mistake?: { line: number; message: string };
+  /** A mistake in spite of which the fields were read. */
+  forgiven?: Page["mistake"];
+}
+
+export function textField({ fields }: Page, name: string): string {
+  const value = fields[name];
+  return typeof value === "string" ? value.replace(/\s+/g, " ").trim() : "";
+}
+
+export function parsePage(text: string): Page {
+  const plain = { fields: {}, lines: {}, body: text, bodyLine: 1, hasFrontMatter: false };
+  const rows = text.split("\n");
+  const start = rows.findIndex((row) => row.trim() !== "");
+  if (rows[start]?.trim() !== "---") return plain;
+
+  const end = rows.findIndex((row, index) => index > start && row.trimEnd() === "---");
+  if (end < 0) return { ...plain, mistake: { line: start + 1, message: "The front matter has no closing ---." } };
+
+  // Text pasted from a web page brings no-break spaces, which YAML does not take for spaces.
+  const lines = rows.slice(start + 1, end);
+  const source = lines.join("\n").replaceAll("\u00a0", " ");
+  if (source.length > MAX_FRONT_MATTER_CHARS) {
+    const message = `The front matter is longer than ${MAX_FRONT_MATTER_CHARS.toLocaleString("en")} characters.`;
+    return { ...plain, mistake: { line: start + 1, message } };
+  }
+
+  const strict = parseYaml(source, start + 1);
+  const [error] = strict.document.errors;
+  const { document, lineAt } = error ? parseYaml(quoteLooseValues(source), start + 1) : strict;
+
+  const page: Page = { ...plain, body: rows.slice(end + 1).join("\n"), bodyLine: end + 2, hasFrontMatter: true };
+  const refuse = (line: number, message: string): Page => ({ ...page, mistake: { line, message } });
+
+  if (error?.code === "RESOURCE_EXHAUSTION")
+    return refuse(lineAt(error.pos[0]), "The front matter is nested too deeply.");
+  if (error) {
+    const hint = error.code === "DUPLICATE_KEY" ? "" : ' Put a value that holds ": " or starts with a sign in quotes.';
+    const line = strict.lineAt(error.pos[0]);
+    const message = `The front matter is not YAML: ${error.message}.${hint}`;
+    if (document.errors.length > 0) return refuse(line, message);
+    page.forgiven = { line, message: `${message} Belay reads it as text, but other agents may refuse it.` };
+  }
+  if (!isMap(document.contents)) {
+    return source.trim() ? refuse(lineAt(), 'The front matter must be lines of "key: value".') : page;
+  }
+
+  for (const { key, value } of document.contents.items) {
+    if (!isScalar(key)) continue;
+    const name = String(key.value).toLowerCase();
+    page.fields[name] = value?.toJSON();
+    page.lines[name] = lineAt(key.range[0]);
+  }
+  return page;
+}
+
+function parseYaml(source: string, linesBefore: number): { document: Document.Parsed; lineAt(at?: number): number } {
+  const lineCounter = new LineCounter();
+  const document = parseDocument(source, { schema: "failsafe", lineCounter, prettyErrors: false, logLevel: "silent" });
+  return { document, lineAt: (offset = 0) => linesBefore + Math.max(1, lineCounter.linePos(offset).line) };
+}
+
+/** People write `description: Use when: asked` and `argument-hint: [from] [to]`. Every field stays on its line. */
+function quoteLooseValues(source: string): string {
+  return source.replace(LOOSE_FIELD, (field, key: string, value: string) => {
+    if (parseYaml(field, 0).document.errors.length === 0) return field;
+    return `${key} ${JSON.stringify(value)}${value.replace(/[^\n]/g, "")}`;
+  });
 }
 
 const MAX_LINE_CHARS = 2000;
@@ -86,12 +168,8 @@ function checkName(page: Page, folderName: string): FileFinding | undefined {
     const message = `The name must be at most ${MAX_NAME_CHARS} lowercase letters, digits and single hyphens between them.`;
     return error("BAD_NAME", line, message);
   }
-  if (name === folderName) return undefined;
-  return warning(
-    "BAD_NAME",
-    line,
-    `The name differs from the folder's, "${folderName}", which other agents may refuse.`,
-  );
+  const message = `The name differs from the folder's, "${folderName}", which other agents may refuse.`;
+  return name === folderName ? undefined : warning("BAD_NAME", line, message);
 }
 
 function checkDescription(page: Page): FileFinding | undefined {
@@ -204,12 +282,8 @@ export function findNeededTools(page: Page, lines: Line[]): Map<string, number> 
   };
 
   const declared = [page.fields["allowed-tools"] ?? []].flat().filter((value) => typeof value === "string");
-  for (const name of declared
-    .join(" ")
-    .replace(/\([^()]*\)/g, " ")
-    .match(/[\w-]+/g) ?? []) {
-    need(name, page.lines["allowed-tools"] ?? 1);
-  }
+  const withoutPatterns = declared.join(" ").replace(/\([^()]*\)/g, " ");
+  for (const name of withoutPatterns.match(/[\w-]+/g) ?? []) need(name, page.lines["allowed-tools"] ?? 1);
 
   for (const line of lines) {
     if (isShell(line)) need("bash", line.number);
@@ -224,10 +298,6 @@ export function findNeededTools(page: Page, lines: Line[]): Map<string, number> 
   return needs;
 }
 
-export function checkTools(needs: Map<string, number>, tools: AvailableTools): FileFinding[] {
-  return [...needs].flatMap(([name, line]) => judge(name, line, tools));
-}
-
 /** "The `jq` tool" is a program, and "the `web_search` tool" is not. */
 function looksLikeAgentTool(name: string): boolean {
   return /^(mcp__|(web|browser|ask|todo|search|send|read|write|get|create|run)(_|[A-Z]))/.test(
@@ -235,48 +305,14 @@ function looksLikeAgentTool(name: string): boolean {
   );
 }
 
-function judge(name: string, line: number, { rules, servers, hasExtensions }: AvailableTools): FileFinding[] {
-  if (rulesFor(rules, [name, COVERED_BY.get(name) ?? name], "deny").some(({ match }) => !match)) {
-    return [warning("TOOL_OFF", line, `The tool ${name} is turned off by a deny rule.`)];
-  }
+export function checkTools(needs: Map<string, number>, tools: AvailableTools): FileFinding[] {
+  return [...needs].flatMap(([name, line]) => {
+    if (rulesFor(tools.rules, [name, COVERED_BY.get(name) ?? name], "deny").some(({ match }) => !match)) {
+      return warning("TOOL_OFF", line, `The tool ${name} is turned off by a deny rule.`);
+    }
 
-  const isServed = servers.some((server) => `${name}__`.startsWith(prefixOf(server)));
-  if (toolNames().includes(name) || isServed || (hasExtensions && /^(?!mcp__)[a-z]/.test(name))) return [];
-  return [error("TOOL_OFF", line, `The tool ${name} is not offered.`)];
-}
-
-const SECRETS: Record<string, RegExp> = {
-  "a private key": /-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----$/g,
-  "an access key": /\b(?:AKIA|ASIA)[A-Z0-9]{16}\b|\bAIza[\w-]{35}/g,
-  "a token": /\b(?:sk-(?=[\w-]{0,60}\d)|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-)[\w-]{20,200}/g,
-  "a password in an address": /(?<=:\/\/[\w.-]{1,60}:)(?=[^\s@]{0,60}\d)[^\s@/$<{]{8,100}(?=@)/g,
-  "a key or a password":
-    /(?:(?:api[_-]?key|access[_-]?key|secret|token|password)["']?\s{0,3}[:=]\s{0,3}["']?|Bearer )(?=[\w+/-]{0,60}\d)([\w+/-]{16,200})(?![\w.(])/gi,
-};
-const PLACEHOLDER = /example|your|xxxx|placeholder|redacted|changeme|dummy|[_-]here/i;
-
-const MACHINE_PATH =
-  /(?<![\w.:/~})>\]-])(?:file:\/\/)?\/(?:home|Users|Volumes|mnt)\/(?!(?:user-?name|your[\w-]*|you|name|linuxbrew|Shared)\b)\w[\w.-]*\/[\w./-]*|(?<![\w.:/~})>\]-])\/root\/[\w./-]+|\b[A-Z]:[\\/]{1,2}(?!Windows|Program|path\b|Users[\\/]+(?:[<%]|user-?name|your))\w[\w.-]*[\\/][\w.\\/-]*/g;
-
-/** A secret is never quoted. */
-export function checkLeaks(text: string): FileFinding[] {
-  return text.split("\n").flatMap((row, index) => {
-    const [kind] = Object.entries(SECRETS).find(([, pattern]) => holdsSecret(row.trimEnd(), pattern)) ?? [];
-    if (kind)
-      return [error("SECRET", index + 1, `This looks like ${kind}. Take it out, and replace it if it is real.`)];
-
-    const [path] = row.match(MACHINE_PATH) ?? [];
-    if (!path) return [];
-    const message = `${path.replace(/\.$/, "").slice(0, 200)} is a path on one machine. Use one relative to the skill or the workspace.`;
-    return [error("MACHINE_PATH", index + 1, message)];
+    const isServed = tools.servers.some((server) => `${name}__`.startsWith(prefixOf(server)));
+    if (toolNames().includes(name) || isServed || (tools.hasExtensions && /^(?!mcp__)[a-z]/.test(name))) return [];
+    return error("TOOL_OFF", line, `The tool ${name} is not offered.`);
   });
-}
-
-/** Takes out whatever has the look of a secret, be it a placeholder or not. */
-export function hideLikelySecrets(text: string, mask: string): string {
-  return Object.values(SECRETS).reduce((hidden, pattern) => hidden.replace(pattern, mask), text);
-}
-
-function holdsSecret(row: string, pattern: RegExp): boolean {
-  return [...row.matchAll(pattern)].some(([whole, value = whole]) => !PLACEHOLDER.test(value));
 }

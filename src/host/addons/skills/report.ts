@@ -6,15 +6,8 @@ import { isWithin, realPath } from "../../base/paths.ts";
 import { decodeText } from "../../base/text.ts";
 import { attempt } from "../../sandbox/inspect.ts";
 import { ConfinedReader } from "../trust/confined-reader.ts";
-import {
-  checkLeaks,
-  checkReferences,
-  error,
-  findReferences,
-  markdownLines,
-  ONLY_OWN_TOOLS,
-  warning,
-} from "./checks.ts";
+import type { FileFinding } from "./checks.ts";
+import { checkReferences, error, findReferences, markdownLines, ONLY_OWN_TOOLS, warning } from "./checks.ts";
 import { findSkills, SKILL_FOLDERS } from "./discover.ts";
 import { inFile, readSkill, type Skill, type SkillContext } from "./skill.ts";
 
@@ -29,7 +22,7 @@ export interface Report {
 
 /** Every check, on a skill, a folder of skills or a workspace. By default only Belay's own tools count as offered. */
 export async function checkSkills(home: Home, target: string, tools = ONLY_OWN_TOOLS): Promise<Report> {
-  const reader = ConfinedReader.ofPerson(home, join(home.root, "skills"));
+  const reader = new ConfinedReader(home, { own: join(home.root, "skills") });
   const root = /^skill\.md$/i.test(basename(target)) ? dirname(target) : target;
   const places = [root, ...SKILL_FOLDERS.map((place) => join(root, place))];
 
@@ -87,16 +80,48 @@ export async function checkWhole(skill: Skill, { reader, workspace }: SkillConte
 
       // What lies in assets/ is material for output, whose links are meant for where it ends up.
       if (entry.real === main || !/^(?!assets|templates).*\.md$/i.test(relative(folder, path))) continue;
-      const broken = await checkReferences(findReferences(markdownLines(text)), {
-        reader,
-        folder,
-        file: entry.real,
-        workspace,
-      });
-      findings.push(...inFile(shown, broken));
+      const place = { reader, folder, file: entry.real, workspace };
+      findings.push(...inFile(shown, await checkReferences(findReferences(markdownLines(text)), place)));
     } catch (cause) {
       findings.push(...inFile(shown, [error("UNRESOLVED_PATH", 1, `It ${messageOf(cause)}.`)]));
     }
   }
   return findings.sort((one, other) => one.file.localeCompare(other.file) || one.line - other.line);
+}
+
+const SECRETS: Record<string, RegExp> = {
+  "a private key": /-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----$/g,
+  "an access key": /\b(?:AKIA|ASIA)[A-Z0-9]{16}\b|\bAIza[\w-]{35}/g,
+  "a token": /\b(?:sk-(?=[\w-]{0,60}\d)|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-)[\w-]{20,200}/g,
+  "a password in an address": /(?<=:\/\/[\w.-]{1,60}:)(?=[^\s@]{0,60}\d)[^\s@/$<{]{8,100}(?=@)/g,
+  "a key or a password":
+    /(?:(?:api[_-]?key|access[_-]?key|secret|token|password)["']?\s{0,3}[:=]\s{0,3}["']?|Bearer )(?=[\w+/-]{0,60}\d)([\w+/-]{16,200})(?![\w.(])/gi,
+};
+
+const PLACEHOLDER = /example|your|xxxx|placeholder|redacted|changeme|dummy|[_-]here/i;
+
+const MACHINE_PATH =
+  /(?<![\w.:/~})>\]-])(?:file:\/\/)?\/(?:home|Users|Volumes|mnt)\/(?!(?:user-?name|your[\w-]*|you|name|linuxbrew|Shared)\b)\w[\w.-]*\/[\w./-]*|(?<![\w.:/~})>\]-])\/root\/[\w./-]+|\b[A-Z]:[\\/]{1,2}(?!Windows|Program|path\b|Users[\\/]+(?:[<%]|user-?name|your))\w[\w.-]*[\\/][\w.\\/-]*/g;
+
+/** A secret is never quoted. */
+export function checkLeaks(text: string): FileFinding[] {
+  return text.split("\n").flatMap((row, index) => {
+    const [kind] = Object.entries(SECRETS).find(([, pattern]) => holdsSecret(row.trimEnd(), pattern)) ?? [];
+    if (kind)
+      return [error("SECRET", index + 1, `This looks like ${kind}. Take it out, and replace it if it is real.`)];
+
+    const [path] = row.match(MACHINE_PATH) ?? [];
+    if (!path) return [];
+    const message = `${path.replace(/\.$/, "").slice(0, 200)} is a path on one machine. Use one relative to the skill or the workspace.`;
+    return [error("MACHINE_PATH", index + 1, message)];
+  });
+}
+
+/** Takes out whatever has the look of a secret, be it a placeholder or not. */
+export function hideLikelySecrets(text: string, mask: string): string {
+  return Object.values(SECRETS).reduce((hidden, pattern) => hidden.replace(pattern, mask), text);
+}
+
+function holdsSecret(row: string, pattern: RegExp): boolean {
+  return [...row.matchAll(pattern)].some(([whole, value = whole]) => !PLACEHOLDER.test(value));
 }

@@ -15,12 +15,13 @@ import {
   isManual,
   MAX_DESCRIPTION_CHARS,
   markdownLines,
+  type Page,
+  parsePage,
   type Reference,
+  textField,
   warning,
 } from "./checks.ts";
-import type { Found } from "./discover.ts";
-import { OWN_COMMANDS } from "./discover.ts";
-import { type Page, parsePage, textField } from "./front-matter.ts";
+import { type Found, OWN_COMMANDS } from "./discover.ts";
 
 /** A skill or a template, as it was read. */
 export interface Skill extends SkillCommand {
@@ -59,59 +60,44 @@ export async function readSkill(found: Found, { reader, tools, workspace }: Skil
   const { path } = found;
   const folderName = basename(path.replace(/[\\/]skill\.md$/i, ""));
   const opened = await openPage(found, reader);
-  if (!("page" in opened)) return broken("skill", folderName, path, [opened]);
+  if (!("page" in opened)) return withFindings("skill", folderName, path, [opened]);
 
   const { page, references, neededTools, place } = opened;
   const description = textField(page, "description").slice(0, MAX_DESCRIPTION_CHARS);
   const name = commandName(textField(page, "name") || folderName);
   const findings = checkFields(page, folderName);
-  if (!description) return broken("skill", name, path, findings);
+  if (!description) return withFindings("skill", name, path, findings);
 
-  findings.push(
-    ...(await checkReferences(references, { ...place, reader, workspace })),
-    ...checkTools(neededTools, tools),
-  );
-
+  findings.push(...(await checkReferences(references, { ...place, reader, workspace })));
+  findings.push(...checkTools(neededTools, tools));
   const content = { ...place, body: page.body.trim(), manual: isManual(page) };
-  return {
-    kind: "skill",
-    name,
-    description,
-    argumentHint: hintOf(page),
-    path,
-    findings: inFile(path, findings),
-    content,
-  };
+  return { ...withFindings("skill", name, path, findings), description, argumentHint: hintOf(page), content };
 }
 
 export async function readTemplate(found: Found, { reader }: SkillContext): Promise<Skill> {
-  const { path } = found;
-  const name = commandName(basename(path).replace(/\.md$/i, ""));
+  const name = commandName(basename(found.path).replace(/\.md$/i, ""));
+  const template = (...findings: FileFinding[]): Skill => withFindings("template", name, found.path, findings);
   const opened = await openPage(found, reader);
-  if (!("page" in opened)) return broken("template", name, path, [opened]);
+  if (!("page" in opened)) return template(opened);
 
   const { page, place } = opened;
-  const { mistake } = page;
-  if (mistake) return broken("template", name, path, [error("BAD_FRONT_MATTER", mistake.line, mistake.message)]);
-
   const body = page.body.trim();
-  if (!body) return broken("template", name, path, [error("UNREADABLE", page.bodyLine, "The template is empty.")]);
+  if (page.mistake) return template(error("BAD_FRONT_MATTER", page.mistake.line, page.mistake.message));
+  if (!body) return template(error("UNREADABLE", page.bodyLine, "The template is empty."));
 
   const description = (textField(page, "description") || body.replace(/\n.*/s, "")).slice(0, 200);
-  const content = { ...place, body, manual: true };
   const taken = `Belay has a /${name} of its own, which wins where it is offered. Rename the file.`;
-  const findings = inFile(path, OWN_COMMANDS.has(name.toLowerCase()) ? [warning("NAME_CONFLICT", 1, taken)] : []);
-  return { kind: "template", name, description, argumentHint: hintOf(page), path, findings, content };
+  const checked = OWN_COMMANDS.has(name.toLowerCase()) ? template(warning("NAME_CONFLICT", 1, taken)) : template();
+  return { ...checked, description, argumentHint: hintOf(page), content: { ...place, body, manual: true } };
 }
 
 export function inFile(file: string, findings: FileFinding[]): Finding[] {
   return findings.map((finding) => ({ ...finding, file }));
 }
 
-async function openPage(
-  found: Found,
-  reader: ConfinedReader,
-): Promise<(ParsedFile & { place: { folder: string; file: string } }) | FileFinding> {
+type OpenedPage = ParsedFile & { place: { folder: string; file: string } };
+
+async function openPage(found: Found, reader: ConfinedReader): Promise<OpenedPage | FileFinding> {
   if ("problem" in found) return error("UNREADABLE", 1, `It ${found.problem}.`);
 
   try {
@@ -122,7 +108,8 @@ async function openPage(
   }
 }
 
-function broken(kind: Skill["kind"], name: string, path: string, findings: FileFinding[]): Skill {
+/** With no more than this, it is one that cannot be used. */
+function withFindings(kind: Skill["kind"], name: string, path: string, findings: FileFinding[]): Skill {
   return { kind, name, description: "", path, findings: inFile(path, findings) };
 }
 

@@ -1,14 +1,4 @@
-import {
-  closeSync,
-  constants,
-  fstatSync,
-  lstatSync,
-  openSync,
-  readdirSync,
-  readSync,
-  realpathSync,
-  statSync,
-} from "node:fs";
+import fs from "node:fs";
 import { join } from "node:path";
 import { yieldToEventLoop } from "../../base/event-loop.ts";
 import type { Home } from "../../base/home.ts";
@@ -31,46 +21,42 @@ export interface FileEntry {
  */
 export class ConfinedReader {
   readonly #home: Home;
-  readonly #allows: (real: string) => boolean;
-  readonly #own: string | undefined;
+  readonly #scope: { workspace?: string; own?: string };
   #hidden: string[] | undefined;
 
-  private constructor(home: Home, allows: (real: string) => boolean, own?: string) {
+  /**
+   * An agent can make links in a `workspace`, so none may lead out of it.
+   * The person's links may lead anywhere but to credentials, or to Belay's home outside their `own` folder.
+   */
+  constructor(home: Home, scope: { workspace: string } | { own: string }) {
     this.#home = home;
-    this.#allows = allows;
-    this.#own = own;
-  }
-
-  /** An agent can make links in a workspace, so none may lead out of it. */
-  static ofWorkspace(home: Home, workspace: string): ConfinedReader {
-    return new ConfinedReader(home, (real) => isWithin(workspace, real));
-  }
-
-  /** The person's links may lead anywhere but to credentials, or to Belay's home outside `own`. */
-  static ofPerson(home: Home, own: string): ConfinedReader {
-    return new ConfinedReader(home, () => true, own);
+    this.#scope = scope;
   }
 
   /** Nothing if the path does not exist. */
   async find(path: string): Promise<FileEntry | undefined> {
-    if (isMissing(path)) return undefined;
+    // Every run looks in a dozen places that are mostly empty, and this tells without the cost of an error.
+    if (attempt(() => !fs.lstatSync(path, { throwIfNoEntry: false }))) return undefined;
 
     await yieldToEventLoop();
     const real = followLinks(path);
     if (!real) return undefined;
 
-    if (!this.#allows(real)) throw new Error("is a link that leads out of the workspace");
-    const isOwn = this.#own !== undefined && isWithin(this.#own, real);
+    const { workspace, own } = this.#scope;
+    if (workspace !== undefined && !isWithin(workspace, real))
+      throw new Error("is a link that leads out of the workspace");
+    const isOwn = own !== undefined && isWithin(own, real);
     this.#hidden ??= hiddenPaths(this.#home);
     if (this.#hidden.some((secret) => isWithin(real, secret) || (!isOwn && isWithin(secret, real)))) {
       throw new Error("leads to Belay's home or a place for credentials");
     }
-    const stats = statSync(real);
+    const stats = fs.statSync(real);
     return { path, real, isFolder: stats.isDirectory(), sizeBytes: stats.size };
   }
 
   list(folder: FileEntry): string[] {
-    return readdirSync(folder.real)
+    return fs
+      .readdirSync(folder.real)
       .sort()
       .map((name) => join(folder.path, name));
   }
@@ -78,20 +64,18 @@ export class ConfinedReader {
   async read({ real }: FileEntry, maxBytes: number): Promise<Buffer> {
     await yieldToEventLoop();
     using cleanUp = new DisposableStack();
-    const descriptor = cleanUp.adopt(
-      openSync(real, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK),
-      closeSync,
-    );
-    const opened = fstatSync(descriptor);
+    const { O_RDONLY, O_NOFOLLOW, O_NONBLOCK } = fs.constants;
+    const descriptor = cleanUp.adopt(fs.openSync(real, O_RDONLY | O_NOFOLLOW | O_NONBLOCK), fs.closeSync);
+    const opened = fs.fstatSync(descriptor);
     if (!opened.isFile()) throw new Error("is not a regular file");
     if (opened.size > maxBytes) throw new Error(`is larger than ${maxBytes / 2 ** 20} MB`);
 
     // A folder on the way may have been swapped for a link since the path was checked.
-    const place = realpathSync.native(process.platform === "linux" ? `/proc/self/fd/${descriptor}` : real);
+    const place = fs.realpathSync.native(process.platform === "linux" ? `/proc/self/fd/${descriptor}` : real);
     if (place !== real) throw new Error("moved while it was being read");
 
     const buffer = Buffer.alloc(opened.size);
-    return buffer.subarray(0, readSync(descriptor, buffer, 0, opened.size, 0));
+    return buffer.subarray(0, fs.readSync(descriptor, buffer, 0, opened.size, 0));
   }
 
   async readText(entry: FileEntry): Promise<string> {
@@ -99,14 +83,9 @@ export class ConfinedReader {
   }
 }
 
-/** Every run looks in a dozen places that are mostly empty, and this tells without the cost of an error. */
-function isMissing(path: string): boolean {
-  return attempt(() => lstatSync(path, { throwIfNoEntry: false }) === undefined) ?? false;
-}
-
 function followLinks(path: string): string | undefined {
   try {
-    return realpathSync.native(path);
+    return fs.realpathSync.native(path);
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
     if (code !== "ENOENT" && code !== "ENOTDIR") throw new Error(`cannot be opened (${code})`);

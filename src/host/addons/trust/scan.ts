@@ -1,15 +1,13 @@
 import { createHash } from "node:crypto";
 import { basename, join, relative, resolve, sep } from "node:path";
 import { z } from "zod";
-import type { Rule } from "../../../protocol/config.ts";
-import { Config, rulesForTools } from "../../../protocol/config.ts";
+import { Config, type Rule, rulesForTools } from "../../../protocol/config.ts";
 import { BelayError, messageOf } from "../../../protocol/failure.ts";
 import type { TrustOffer } from "../../../protocol/trust.ts";
 import { parseDocument } from "../../base/config/json-file.ts";
 import type { Home } from "../../base/home.ts";
 import { describeRule } from "../../broker/policy/rules.ts";
 import { toolNames } from "../../tools/registry.ts";
-import type { Found } from "../skills/discover.ts";
 import { findSkills, findTemplates, SKILL_FOLDERS, TEMPLATE_FOLDERS } from "../skills/discover.ts";
 import { ConfinedReader } from "./confined-reader.ts";
 
@@ -45,7 +43,7 @@ export interface WorkspaceScan {
 }
 
 export async function scanWorkspace(home: Home, workspace: string): Promise<WorkspaceScan> {
-  const reader = ConfinedReader.ofWorkspace(home, workspace);
+  const reader = new ConfinedReader(home, { workspace });
   const problems: string[] = [];
   const parts: WorkspaceScan["parts"] = {};
 
@@ -100,10 +98,7 @@ export async function scanWorkspace(home: Home, workspace: string): Promise<Work
   const denials = config.rules.filter(({ decision }) => decision === "deny");
   if (denials.length > 0) parts["deny rules"] = hash(JSON.stringify(denials));
 
-  async function list(
-    places: string[],
-    find: (reader: ConfinedReader, root: string) => Promise<Found[]>,
-  ): Promise<string[]> {
+  async function list(places: string[], find: typeof findSkills): Promise<string[]> {
     const found = (await Promise.all(places.map((place) => find(reader, join(workspace, place))))).flat();
     return found.map(({ path }) => relative(workspace, path));
   }

@@ -3,18 +3,19 @@ import { existsSync } from "node:fs";
 import { mkdir, readdir, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { z } from "zod";
-import type { Config } from "../../../protocol/config.ts";
-import { Rule } from "../../../protocol/config.ts";
+import { type Config, Rule } from "../../../protocol/config.ts";
 import { BelayError } from "../../../protocol/failure.ts";
 import { quoteWords } from "../../../protocol/shell-words.ts";
 import type { TrustedFolder, TrustOffer } from "../../../protocol/trust.ts";
-import { openJsonFile } from "../../base/config/json-file.ts";
+import { type JsonFile, openJsonFile } from "../../base/config/json-file.ts";
 import type { Home } from "../../base/home.ts";
 import type { ResourceSource } from "../../broker/broker.ts";
+import type { RunHandle } from "../../run/handle.ts";
 import { resolveFolder } from "../../sandbox/boundary/folders.ts";
 import { SKILL_FOLDERS, TEMPLATE_FOLDERS } from "../skills/discover.ts";
-import type { Code, WorkspaceScan } from "./scan.ts";
-import { hash, scanWorkspace } from "./scan.ts";
+import { type Code, hash, scanWorkspace, type WorkspaceScan } from "./scan.ts";
+
+const COPIES = "trusted";
 
 /** What a workspace brings of its own. */
 export interface Admitted {
@@ -37,37 +38,24 @@ type Answer = z.infer<typeof Answer>;
 
 const TrustFile = z.object({ folders: z.record(z.string(), Answer).default({}) });
 
-export interface Trust {
-  /** Nothing but the deny rules last trusted, unless the person trusts the folder with its executable parts as they stand now. */
-  admitted(workspace: string): Promise<Admitted>;
-  offer(folder: string): Promise<TrustOffer>;
-  /** Refuses to trust a folder that is no longer as it was shown. */
-  answer(answer: Pick<TrustOffer, "folder" | "fingerprint"> & { trusted: boolean }): Promise<void>;
-  /** Takes a real path, which need not exist any more. Resolves with whether there was an answer. */
-  revoke(folder: string): Promise<boolean>;
-  list(): TrustedFolder[];
-  /** Gives a run the workspace's deny rules, and says what was not loaded. */
-  resources: ResourceSource;
-}
+/** The person's answers about folders, and what each answer lets in. */
+export class Trust {
+  readonly #home: Home;
+  readonly #file: JsonFile<z.infer<typeof TrustFile>>;
+  /** The resource sources of one run ask at the same moment, and share one reading. */
+  readonly #scans = new Map<string, Promise<WorkspaceScan>>();
 
-export function openTrust(home: Home): Trust {
-  const file = openJsonFile(home, join(home.root, "trust.json"), TrustFile, 0o600);
-  const copies = join(home.root, "trusted");
-  const answerFor = (folder: string): Answer | undefined => file.current().folders[folder];
-
-  // The resource sources of one run ask at the same moment, and share one reading.
-  const underWay = new Map<string, Promise<WorkspaceScan>>();
-  function scan(folder: string): Promise<WorkspaceScan> {
-    const reading = underWay.get(folder) ?? scanWorkspace(home, folder).finally(() => underWay.delete(folder));
-    underWay.set(folder, reading);
-    return reading;
+  constructor(home: Home) {
+    this.#home = home;
+    this.#file = openJsonFile(home, join(home.root, "trust.json"), TrustFile, 0o600);
   }
 
-  async function admitted(workspace: string): Promise<Admitted> {
-    const asked = answerFor(workspace);
-    const found = asked?.trusted ? await scan(workspace) : undefined;
+  /** Nothing but the deny rules last trusted, unless the person trusts the folder with its executable parts as they stand now. */
+  async admitted(workspace: string): Promise<Admitted> {
+    const asked = this.#answers()[workspace];
+    const found = asked?.trusted ? await this.#scan(workspace) : undefined;
     // Trust may have been taken back during the scan.
-    const answer = found ? answerFor(workspace) : asked;
+    const answer = found ? this.#answers()[workspace] : asked;
 
     // Deny rules outlast a change, or an agent could shed them by writing an extension.
     const rules = answer?.rules ?? [];
@@ -75,7 +63,7 @@ export function openTrust(home: Home): Trust {
       return { skillFolders: [], templateFolders: [], extensionFolders: [], mcpServers: {}, rules };
     }
 
-    const copy = join(copies, copyName(found));
+    const copy = join(this.#home.root, COPIES, copyName(found));
     await keepCopy(copy, found.code);
     return {
       skillFolders: SKILL_FOLDERS.map((place) => join(workspace, place)),
@@ -86,63 +74,70 @@ export function openTrust(home: Home): Trust {
     };
   }
 
-  async function save(folder: string, answer: Answer | undefined): Promise<void> {
+  async offer(typed: string): Promise<TrustOffer> {
+    const folder = await resolveFolder(this.#home, typed);
+    return makeOffer(folder, await this.#scan(folder), this.#answers()[folder]);
+  }
+
+  /** Refuses to trust a folder that is no longer as it was shown. */
+  async answer({ trusted, ...shown }: { folder: string; fingerprint: string; trusted: boolean }): Promise<void> {
+    const folder = await resolveFolder(this.#home, shown.folder);
+    const answer = { trusted, answeredAt: Date.now() };
+    if (!trusted) return this.#save(folder, { ...answer, parts: {}, rules: this.#answers()[folder]?.rules ?? [] });
+
+    const found = await scanWorkspace(this.#home, folder);
+    if (fingerprintOf(found) !== shown.fingerprint) {
+      const message = `${folder} has changed since it was shown, so it was not trusted.`;
+      throw new BelayError({ layer: "usage", code: "FOLDER_CHANGED", message, hint: "Look at it again." });
+    }
+    await this.#save(folder, { ...answer, parts: found.parts, rules: found.rules });
+  }
+
+  /** Takes a real path, which need not exist any more. Resolves with whether there was an answer. */
+  async revoke(folder: string): Promise<boolean> {
+    if (!Object.hasOwn(this.#answers(), folder)) return false;
+    await this.#save(folder, undefined);
+    return true;
+  }
+
+  list(): TrustedFolder[] {
+    return Object.entries(this.#answers()).map(([folder, { trusted, answeredAt }]) => ({
+      folder,
+      trusted,
+      answeredAt,
+    }));
+  }
+
+  /** Gives a run the workspace's deny rules, and says what was not loaded. */
+  readonly resources: ResourceSource = async (run) => {
+    const { workspace, ownWorkspace } = run.conversation().extra;
+    if (ownWorkspace) return {};
+
+    const answer = this.#answers()[workspace];
+    if (answer?.trusted !== false) warnOfUnloaded(run, makeOffer(workspace, await this.#scan(workspace), answer));
+    return { rules: answer?.rules };
+  };
+
+  #answers(): Record<string, Answer> {
+    return this.#file.current().folders;
+  }
+
+  #scan(folder: string): Promise<WorkspaceScan> {
+    const scan = this.#scans.get(folder) ?? scanWorkspace(this.#home, folder).finally(() => this.#scans.delete(folder));
+    this.#scans.set(folder, scan);
+    return scan;
+  }
+
+  async #save(folder: string, answer: Answer | undefined): Promise<void> {
+    const copies = join(this.#home.root, COPIES);
     // Listed first, so that a copy which another process makes meanwhile is not taken for a stale one.
     const names = await readdir(copies).catch(() => []);
-    const { folders } = file.update(() => [{ path: ["folders", folder], value: answer }]);
+    const { folders } = this.#file.update(() => [{ path: ["folders", folder], value: answer }]);
 
     const wanted = Object.values(folders).map(copyName);
     const stale = names.filter((name) => !wanted.some((kept) => name.startsWith(kept)));
     await Promise.all(stale.map((name) => rm(join(copies, name), { recursive: true, force: true })));
   }
-
-  return {
-    admitted,
-
-    async offer(typed) {
-      const folder = await resolveFolder(home, typed);
-      return makeOffer(folder, await scan(folder), answerFor(folder));
-    },
-
-    async answer({ folder: typed, fingerprint, trusted }) {
-      const folder = await resolveFolder(home, typed);
-      const answeredAt = Date.now();
-      if (!trusted) return save(folder, { trusted, answeredAt, parts: {}, rules: answerFor(folder)?.rules ?? [] });
-
-      const found = await scanWorkspace(home, folder);
-      if (fingerprintOf(found) !== fingerprint) {
-        const message = `${folder} has changed since it was shown, so it was not trusted.`;
-        throw new BelayError({ layer: "usage", code: "FOLDER_CHANGED", message, hint: "Look at it again." });
-      }
-      await save(folder, { trusted, answeredAt, parts: found.parts, rules: found.rules });
-    },
-
-    async revoke(folder) {
-      if (!Object.hasOwn(file.current().folders, folder)) return false;
-      await save(folder, undefined);
-      return true;
-    },
-
-    list: () =>
-      Object.entries(file.current().folders).map(([folder, { trusted, answeredAt }]) => ({
-        folder,
-        trusted,
-        answeredAt,
-      })),
-
-    async resources(run) {
-      const { workspace, ownWorkspace } = run.conversation().extra;
-      if (ownWorkspace) return {};
-
-      const answer = answerFor(workspace);
-      if (answer?.trusted !== false) {
-        for (const warning of warningsOf(makeOffer(workspace, await scan(workspace), answer))) {
-          run.warn({ layer: "config", ...warning });
-        }
-      }
-      return { rules: answer?.rules };
-    },
-  };
 }
 
 function copyName({ parts }: Pick<WorkspaceScan, "parts">): string {
@@ -166,25 +161,23 @@ function makeOffer(folder: string, found: WorkspaceScan, answer: Answer | undefi
   return { ...offer, state: Object.values(found.shown).some((list) => list.length > 0) ? "unasked" : "empty" };
 }
 
-function warningsOf(offer: TrustOffer): { code: string; message: string; hint?: string }[] {
-  const { folder, state, changed, ignored, problems } = offer;
-  const hint = `To review them: belay trust ${quoteWords([folder])}`;
+function warnOfUnloaded(run: RunHandle, { folder, state, changed, ignored, problems }: TrustOffer): void {
+  const warn = (code: string, message: string, hint?: string): void =>
+    run.warn({ layer: "config", code, message, hint });
+  const review = `To review them: belay trust ${quoteWords([folder])}`;
 
   if (state === "unasked") {
     const message =
       "This folder is not trusted, so its own skills, extensions, MCP servers and settings are not loaded.";
-    return [{ code: "NOT_TRUSTED", message, hint }];
-  }
-  if (state === "changed") {
+    warn("NOT_TRUSTED", message, review);
+  } else if (state === "changed") {
     const message = `This folder has changed since you trusted it (${changed.join(", ")}), so its own skills, extensions and MCP servers are not loaded.`;
-    return [{ code: "TRUST_LAPSED", message, hint }];
+    warn("TRUST_LAPSED", message, review);
+  } else {
+    const message = `A workspace can only add deny rules and MCP servers. Ignored in .belay/config.json: ${ignored.join("; ")}.`;
+    if (ignored.length > 0) warn("SETTING_IGNORED", message);
+    for (const problem of problems) warn("BAD_WORKSPACE", problem);
   }
-
-  const message = `A workspace can only add deny rules and MCP servers. Ignored in .belay/config.json: ${ignored.join("; ")}.`;
-  return [
-    ...(ignored.length > 0 ? [{ code: "SETTING_IGNORED", message }] : []),
-    ...problems.map((problem) => ({ code: "BAD_WORKSPACE", message: problem })),
-  ];
 }
 
 /** The folder appears whole or not at all, also when several processes make it at once. */

@@ -7,8 +7,7 @@ import type { Models } from "../../models/models.ts";
 import type { JobTable } from "../../sandbox/jobs.ts";
 import type { AgentDriver } from "../driver.ts";
 import { type ExternalParts, externalDriver } from "../external/driver.ts";
-import type { AcpAgent } from "./agents.ts";
-import { listAgents, missingFailure } from "./agents.ts";
+import { type AcpAgent, listAgents, missingFailure } from "./agents.ts";
 
 export interface AcpParts extends ExternalParts {
   version: string;

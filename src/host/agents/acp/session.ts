@@ -12,8 +12,7 @@ import type {
   StopReason,
 } from "@agentclientprotocol/sdk";
 import { client, ndJsonStream, PROTOCOL_VERSION, RequestError } from "@agentclientprotocol/sdk";
-import type { Failure } from "../../../protocol/failure.ts";
-import { BelayError, messageOf } from "../../../protocol/failure.ts";
+import { BelayError, type Failure, messageOf } from "../../../protocol/failure.ts";
 import type { ResolvedServer } from "../../addons/mcp/config.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import type { RunHandle } from "../../run/handle.ts";

@@ -1,6 +1,5 @@
 import { join } from "node:path";
-import type { Failure } from "../../../protocol/failure.ts";
-import { BelayError } from "../../../protocol/failure.ts";
+import { BelayError, type Failure } from "../../../protocol/failure.ts";
 import { Mode } from "../../../protocol/permission.ts";
 import { absolutePath } from "../../base/paths.ts";
 import type { ResolvedModel } from "../../models/models.ts";

@@ -1,10 +1,8 @@
 import { hash, randomBytes, timingSafeEqual } from "node:crypto";
-import type { IncomingMessage, ServerResponse } from "node:http";
-import { createServer } from "node:http";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { json } from "node:stream/consumers";
 import type { AssistantMessage } from "@earendil-works/pi-ai";
-import type { Failure } from "../../../protocol/failure.ts";
-import { describeFailure, messageOf, toFailure } from "../../../protocol/failure.ts";
+import { describeFailure, type Failure, messageOf, toFailure } from "../../../protocol/failure.ts";
 import { listen } from "../../base/listen.ts";
 import type { ResolvedModel } from "../../models/models.ts";
 import type { RunHandle } from "../../run/handle.ts";

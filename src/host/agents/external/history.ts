@@ -1,8 +1,7 @@
 import type { ConversationId, MessageId } from "../../../protocol/ids.ts";
 import { INDETERMINATE } from "../../broker/wording.ts";
 import type { Store } from "../../store/store.ts";
-import type { AgentHistory, AgentTask } from "../driver.ts";
-import { promptText } from "../driver.ts";
+import { type AgentHistory, type AgentTask, promptText } from "../driver.ts";
 
 const GO_ON = "Your last turn was cut short. Go on from where it stopped, and do not repeat what has been done.";
 

@@ -1,7 +1,6 @@
 import { stripVTControlCharacters } from "node:util";
 import type { Failure } from "../../../protocol/failure.ts";
-import type { MessageId, OperationId } from "../../../protocol/ids.ts";
-import { newId } from "../../../protocol/ids.ts";
+import { type MessageId, newId, type OperationId } from "../../../protocol/ids.ts";
 import type { Alert, MessageStatus, ToolCall } from "../../../protocol/messages.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import { CheckpointGuard } from "../../broker/checkpoint-guard.ts";

@@ -3,7 +3,7 @@ import { availableParallelism, release, totalmem } from "node:os";
 import { parse } from "jsonc-parser";
 import type { Diagnostic, DoctorReport } from "../../../protocol/diagnostics.ts";
 import { SECRET_NAME } from "../../addons/mcp/config.ts";
-import { hideLikelySecrets } from "../../addons/skills/checks.ts";
+import { hideLikelySecrets } from "../../addons/skills/report.ts";
 import type { Home } from "../../base/home.ts";
 import { readLog } from "../../base/log/files.ts";
 import { hideKey } from "../../base/redact.ts";

@@ -1,7 +1,7 @@
 import type { Check, CheckName, Diagnostic, DoctorReport } from "../../../protocol/diagnostics.ts";
 import { type Layer, toFailure } from "../../../protocol/failure.ts";
 import { createExtensions } from "../../addons/extensions/extensions.ts";
-import { openTrust } from "../../addons/trust/trust.ts";
+import { Trust } from "../../addons/trust/trust.ts";
 import { openSettings } from "../../base/config/settings.ts";
 import { type Home, locateHome, openHome } from "../../base/home.ts";
 import { openLog } from "../../base/log/log.ts";
@@ -55,7 +55,7 @@ export async function runDoctor(options: DoctorOptions): Promise<DoctorReport> {
   const log = openLog(home);
   const sandbox = await openSandbox({ env, log });
   const settings = openSettings(home, toolNames());
-  const parts = { home, log, sandbox, settings, trust: openTrust(home), distFolder };
+  const parts = { home, log, sandbox, settings, trust: new Trust(home), distFolder };
   const extensions = createExtensions({ ...parts, waits: new Waits(settings, false) });
   const workspace = await resolveFolder(home, process.cwd()).catch(() => undefined);
   const subject = { ...options, ...parts, extensions, workspace };
