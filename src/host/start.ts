@@ -5,7 +5,7 @@ import { createExtensions } from "./addons/extensions/extensions.ts";
 import { openMcpOnDemand } from "./addons/mcp/on-demand.ts";
 import { Skills } from "./addons/skills/skills.ts";
 import { Trust } from "./addons/trust/trust.ts";
-import { acpDrivers } from "./agents/acp/driver.ts";
+import { acpDrivers } from "./agents/acp/agents.ts";
 import { aionrsDriver } from "./agents/aionrs/driver.ts";
 import { builtinDriver } from "./agents/builtin/driver.ts";
 import { openSection, openSettings } from "./base/config/settings.ts";

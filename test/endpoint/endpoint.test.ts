@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { openEndpoint } from "../../src/host/agents/external/endpoint.ts";
+import { ModelEndpoint } from "../../src/host/agents/external/endpoint.ts";
 import { openLog } from "../../src/host/base/log/log.ts";
 import { RunHandle } from "../../src/host/run/handle.ts";
 import { Meter } from "../../src/host/run/meter.ts";
@@ -24,7 +24,7 @@ async function startEndpoint(script) {
   const origin = { conversationId: crypto.randomUUID(), runId: crypto.randomUUID(), turn: 1 };
   store.append(origin, { type: "conversation.created", name: "", agent: "other", extra: { model: model.choice } });
 
-  const endpoint = await openEndpoint(new Meter(store, models, settings));
+  const endpoint = await ModelEndpoint.open(new Meter(store, models, settings));
   onTestFinished(() => {
     endpoint.close();
     store.close();

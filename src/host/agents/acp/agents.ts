@@ -1,10 +1,17 @@
 import { isAbsolute } from "node:path";
-import type { AgentConfig } from "../../../protocol/acp.ts";
-import type { Failure } from "../../../protocol/failure.ts";
+import { type AgentConfig, OWN_DEFAULT, OWN_ROUTE } from "../../../protocol/acp.ts";
+import type { ModelChoice } from "../../../protocol/conversations.ts";
+import { BelayError, type Failure } from "../../../protocol/failure.ts";
+import { Mode } from "../../../protocol/permission.ts";
+import type { ResolvedServer } from "../../addons/mcp/config.ts";
 import { absolutePath } from "../../base/paths.ts";
+import type { Models, ResolvedModel } from "../../models/models.ts";
 import { attempt } from "../../sandbox/inspect.ts";
+import type { JobTable } from "../../sandbox/jobs.ts";
 import { findOnPath, isProgram } from "../../sandbox/programs.ts";
-import type { ExternalParts } from "../external/driver.ts";
+import type { AgentDriver } from "../driver.ts";
+import { type ExternalParts, externalDriver } from "../external/driver.ts";
+import type { ModelEndpoint } from "../external/endpoint.ts";
 
 /** Arguments and variables that are added to an agent's own. */
 interface Additions {
@@ -12,21 +19,18 @@ interface Additions {
   env?: Record<string, string>;
 }
 
-/** Belay's model endpoint, as one conversation's agent is to reach it. */
-export interface EndpointAccess {
-  baseUrl: string;
-  token: string;
-  model: string;
-  contextWindow: number;
-  maxTokens: number;
-  images: boolean;
-}
-
-interface KnownAgent {
+/** What is known of an agent, with the configuration laid over it. */
+export interface AcpAgent {
+  id: string;
   name: string;
-  /** The first that is on PATH counts. */
+  /** The first that is on PATH counts. By default, its id. */
   commands: string[];
+  /** A full path. Absent if it is not installed. */
+  program?: string;
   args: string[];
+  env: Record<string, string>;
+  modes: string[];
+  usesRoutes: boolean;
   install?: string;
   signIn?: string;
   /** Its state and sign-in. A name that ends with a slash is a folder, which is made if it is missing. */
@@ -41,7 +45,7 @@ interface KnownAgent {
   ignoringWorkspace?: Additions;
   /** It runs the plugins in these even so, and any that its settings name. */
   pluginFolders?: string[];
-  endpoint?(access: EndpointAccess): Additions;
+  endpoint?(endpoint: ModelEndpoint, model: ResolvedModel): Additions;
   /** Its tools that run unasked even so. */
   neverAsk: string[];
   /** It reports a call as in progress, and asks only then. */
@@ -64,15 +68,12 @@ const OPENCODE_PERMISSION = {
 /** Being told to ask about everything would otherwise lift its plan mode's ban on edits. */
 const OPENCODE_MODES = { plan: { permission: { edit: "deny" } } };
 
-export const KNOWN_AGENTS: Record<string, KnownAgent> = {
+export const KNOWN_AGENTS: Record<string, Partial<AcpAgent>> = {
   opencode: {
-    name: "opencode",
-    commands: ["opencode"],
     args: ["acp"],
     install: "npm install -g opencode-ai",
     signIn: "opencode auth login",
     state: ["~/.local/share/opencode/", "~/.config/opencode/"],
-    keys: [],
     asking: {
       env: {
         OPENCODE_PERMISSION: JSON.stringify(OPENCODE_PERMISSION),
@@ -88,16 +89,13 @@ export const KNOWN_AGENTS: Record<string, KnownAgent> = {
     ],
     ignoringWorkspace: { env: { OPENCODE_DISABLE_PROJECT_CONFIG: "1" } },
     pluginFolders: [".opencode/plugin", ".opencode/plugins"],
-
-    endpoint: (access) => ({ env: { OPENCODE_CONFIG_CONTENT: JSON.stringify(opencodeConfig(access)) } }),
-    neverAsk: [],
+    endpoint: opencodeEndpoint,
     planTool: "todowrite",
     asksLate: true,
     echoesWrites: true,
   },
   gemini: {
     name: "Gemini CLI",
-    commands: ["gemini"],
     args: ["--acp"],
     install: "npm install -g @google/gemini-cli",
     signIn: "gemini",
@@ -105,77 +103,66 @@ export const KNOWN_AGENTS: Record<string, KnownAgent> = {
     keys: ["GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT"],
     workspaceFiles: [".gemini/settings.json"],
     asking: { args: ["--approval-mode", "default"] },
-    neverAsk: [],
   },
   claude: {
     name: "Claude Code",
     commands: ["claude-agent-acp", "claude-code-acp"],
-    args: [],
     install: "npm install -g @agentclientprotocol/claude-agent-acp",
     signIn: "claude /login",
     state: ["~/.claude/", "~/.claude.json"],
     keys: ["ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"],
     workspaceFiles: [".claude/settings.json", ".claude/settings.local.json"],
-    neverAsk: [],
   },
   codex: {
     name: "Codex",
     commands: ["codex-acp"],
-    args: [],
     install: "npm install -g @zed-industries/codex-acp",
     signIn: "codex login",
     state: ["~/.codex/"],
     keys: ["OPENAI_API_KEY", "CODEX_API_KEY"],
     workspaceFiles: [".codex/config.toml"],
-    neverAsk: [],
   },
   qwen: {
     name: "Qwen Code",
-    commands: ["qwen"],
     args: ["--acp"],
     install: "npm install -g @qwen-code/qwen-code",
     signIn: "qwen",
     state: ["~/.qwen/"],
-    keys: [],
     // Its questions for the person come as requests for permission, which have no room for the answer.
     asking: { args: ["--approval-mode", "default", "--exclude-tools", "ask_user_question"] },
     workspaceFiles: [".qwen/settings.json"],
     ignoringWorkspace: { args: ["--safe-mode"] },
-    endpoint: ({ baseUrl, token, model }) => ({
+    endpoint: ({ baseUrl, token }, { choice }) => ({
       args: ["--auth-type", "openai"],
-      env: { OPENAI_BASE_URL: baseUrl, OPENAI_API_KEY: token, OPENAI_MODEL: model },
+      env: { OPENAI_BASE_URL: baseUrl, OPENAI_API_KEY: token, OPENAI_MODEL: choice.useModel },
     }),
     neverAsk: ["glob", "grep_search"],
   },
   goose: {
     name: "Goose",
-    commands: ["goose"],
     args: ["acp"],
     signIn: "goose configure",
     state: ["~/.config/goose/", "~/.local/share/goose/"],
-    keys: [],
     asking: { env: { GOOSE_MODE: "approve" } },
-    workspaceFiles: [],
-    endpoint: ({ baseUrl, token, model }) => ({
+    endpoint: ({ baseUrl, token }, { choice }) => ({
       env: {
         GOOSE_PROVIDER: "openai",
-        GOOSE_MODEL: model,
+        GOOSE_MODEL: choice.useModel,
         OPENAI_HOST: new URL(baseUrl).origin,
         OPENAI_API_KEY: token,
       },
     }),
-    neverAsk: [],
   },
 };
 
-function opencodeConfig({ baseUrl, token, model, contextWindow, maxTokens, images }: EndpointAccess): object {
+function opencodeEndpoint({ baseUrl, token }: ModelEndpoint, { choice, definition }: ResolvedModel): Additions {
   const description = {
-    name: model,
-    limit: { context: contextWindow, output: maxTokens },
-    modalities: { input: images ? ["text", "image"] : ["text"], output: ["text"] },
+    name: choice.useModel,
+    limit: { context: definition.contextWindow, output: definition.maxTokens },
+    modalities: { input: definition.input.includes("image") ? ["text", "image"] : ["text"], output: ["text"] },
   };
   const options = { baseURL: baseUrl, apiKey: token };
-  return {
+  const config = {
     provider: { belay: { npm: "@ai-sdk/openai-compatible", options, models: { model: description } } },
     enabled_providers: ["belay"],
     model: "belay/model",
@@ -183,20 +170,11 @@ function opencodeConfig({ baseUrl, token, model, contextWindow, maxTokens, image
     // Belay names conversations itself.
     agent: { ...OPENCODE_MODES, title: { disable: true } },
   };
+  return { env: { OPENCODE_CONFIG_CONTENT: JSON.stringify(config) } };
 }
 
 /** In an agent's `args` or `env`, it says that the agent can be pointed at Belay's model endpoint. */
 const ENDPOINT_VARIABLE = "{BELAY_MODEL_URL}";
-
-/** What is known of an agent, with the configuration laid over it. */
-export interface AcpAgent extends KnownAgent {
-  id: string;
-  /** A full path. Absent if it is not installed. */
-  program?: string;
-  env: Record<string, string>;
-  modes: string[];
-  usesRoutes: boolean;
-}
 
 /** Those that are configured, and the known ones that are installed. */
 export function listAgents({ settings, env, home }: Pick<ExternalParts, "settings" | "env" | "home">): AcpAgent[] {
@@ -246,4 +224,65 @@ function combine(id: string, config: AgentConfig): AcpAgent {
     ignoringWorkspace: config.workspaceSettings ? undefined : known?.ignoringWorkspace,
     usesRoutes: namesEndpoint || (known?.endpoint !== undefined && !config.ownModels),
   };
+}
+
+export interface AcpParts extends ExternalParts {
+  version: string;
+  jobs: JobTable;
+  mcpServers(workspace: string): Promise<ResolvedServer[]>;
+}
+
+/** The agents that speak the Agent Client Protocol, as the configuration and PATH now stand. */
+export function acpDrivers(parts: AcpParts): () => AgentDriver[] {
+  const drivers = new Map<string, AgentDriver>();
+
+  return () =>
+    listAgents(parts).map((agent) => {
+      const key = JSON.stringify(agent);
+      const driver = drivers.get(key) ?? acpDriver(agent, parts);
+      drivers.set(key, driver);
+      return driver;
+    });
+}
+
+function acpDriver(agent: AcpAgent, parts: AcpParts): AgentDriver {
+  const { id, name, program, usesRoutes, neverAsk } = agent;
+
+  return {
+    info: {
+      id,
+      name,
+      modes: Mode.options,
+      abilities: [],
+      problem: program ? undefined : missingFailure(agent),
+      ownModels: !usesRoutes,
+      ownTools: { neverAsk },
+    },
+    chooseModel: (ref) => chooseModel(agent, parts.models, ref),
+    ...externalDriver(parts, id, async (launcher) => {
+      const { AcpRuntime } = await import("./runtime.ts");
+      return new AcpRuntime({ ...parts, ...launcher, agent });
+    }),
+  };
+}
+
+async function chooseModel(agent: AcpAgent, models: Models, ref: string | undefined): Promise<ModelChoice> {
+  const { name, usesRoutes } = agent;
+  const own = (useModel: string): ModelChoice => ({ id: OWN_ROUTE, useModel, name, baseUrl: "", platform: "acp" });
+
+  if (ref?.startsWith(`${OWN_ROUTE}/`)) return own(ref.slice(OWN_ROUTE.length + 1) || OWN_DEFAULT);
+  if (ref === undefined && !usesRoutes) return own(OWN_DEFAULT);
+  if (!usesRoutes) {
+    const message = `${name} uses its own models, so it cannot use ${ref}.`;
+    const hint = `Name no model, or one of its own as ${OWN_ROUTE}/MODEL.`;
+    throw new BelayError({ layer: "usage", code: "OWN_MODELS_ONLY", message, hint });
+  }
+
+  try {
+    return (await models.resolve(ref, { checkOnly: true })).choice;
+  } catch (error) {
+    const hasNoRoute = error instanceof BelayError && error.failure.code === "NO_MODEL";
+    if (ref === undefined && hasNoRoute) return own(OWN_DEFAULT);
+    throw error;
+  }
 }

@@ -1,37 +1,37 @@
-import { mkdirSync } from "node:fs";
-import { isAbsolute, join } from "node:path";
+import { existsSync, mkdirSync, readFileSync, statSync } from "node:fs";
+import { dirname, isAbsolute, join, relative } from "node:path";
 import { OWN_ROUTE } from "../../../protocol/acp.ts";
 import { BelayError, type Failure } from "../../../protocol/failure.ts";
-import { absolutePath } from "../../base/paths.ts";
+import { absolutePath, isWithin } from "../../base/paths.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import type { ResolvedModel } from "../../models/models.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import { type Boundary, drawBoundary } from "../../sandbox/boundary/boundary.ts";
+import { foldersFromRepository } from "../../tools/files/names.ts";
 import type { AgentRuntime, AgentTask } from "../driver.ts";
-import type { StartProcess } from "../external/driver.ts";
-import { bypassProxy, type ModelEndpoint, openEndpoint } from "../external/endpoint.ts";
+import type { Launcher } from "../external/driver.ts";
+import { bypassProxy, ModelEndpoint } from "../external/endpoint.ts";
 import type { AgentLaunch } from "../external/process.ts";
 import { guardTurn } from "../external/turn.ts";
-import { type AcpAgent, type EndpointAccess, missingFailure } from "./agents.ts";
-import type { AcpParts } from "./driver.ts";
+import { type AcpAgent, type AcpParts, missingFailure } from "./agents.ts";
 import { Session } from "./session.ts";
-import { checkSettings } from "./workspace.ts";
 
+const MAX_SETTINGS_BYTES = 2 ** 20;
 const MOVABLE_FOLDERS = { "~/.config/": "XDG_CONFIG_HOME", "~/.local/share/": "XDG_DATA_HOME" };
+
+type RuntimeParts = AcpParts & Launcher & { agent: AcpAgent };
+/** Belay's endpoint, and the model behind it. */
+type Route = { endpoint: ModelEndpoint; model: ResolvedModel };
 
 /** One conversation with an ACP agent. Its process is started again whenever what it was started with has changed. */
 export class AcpRuntime implements AgentRuntime {
-  readonly #agent: AcpAgent;
-  readonly #parts: AcpParts;
-  readonly #startProcess: StartProcess;
+  readonly #parts: RuntimeParts;
   #endpoint: ModelEndpoint | undefined;
   #open: { session: Session; key: string } | undefined;
   #closed = false;
 
-  constructor(agent: AcpAgent, parts: AcpParts, startProcess: StartProcess) {
-    this.#agent = agent;
+  constructor(parts: RuntimeParts) {
     this.#parts = parts;
-    this.#startProcess = startProcess;
   }
 
   get usable(): boolean {
@@ -39,23 +39,22 @@ export class AcpRuntime implements AgentRuntime {
   }
 
   async run(run: RunHandle, task: AgentTask, broker: RunBroker): Promise<Failure | undefined> {
-    const { home, store, models, meter } = this.#parts;
+    const { home, models, meter, agent } = this.#parts;
     const conversation = run.conversation();
     const boundary = drawBoundary(home, conversation, broker.resources.readable);
-    checkSettings(run, this.#agent, boundary);
+    checkSettings(run, agent, boundary);
 
-    const { id: route, useModel } = conversation.extra.model;
-    const model = route === OWN_ROUTE ? undefined : await models.resolve(`${route}/${useModel}`);
+    const { id, useModel } = conversation.extra.model;
+    const model = id === OWN_ROUTE ? undefined : await models.resolve(`${id}/${useModel}`);
+    if (model) this.#endpoint ??= await ModelEndpoint.open(meter);
+    const route = model && this.#endpoint && { endpoint: this.#endpoint, model };
+    using _serving = route?.endpoint.serve(run, route.model);
 
-    if (model) this.#endpoint ??= await openEndpoint(meter);
-    using _serving = model && this.#endpoint?.serve(run, model);
-
-    const modelFailure = (): Failure | undefined => model && this.#endpoint?.failure;
-    await guardTurn(store, broker, boundary, async () => {
-      const session = await this.#session(run, boundary, model);
-      await session.run(broker, task, modelFailure);
+    await guardTurn(broker, boundary, async () => {
+      const session = await this.#session(prepareLaunch(this.#parts, boundary, route), run);
+      await session.run(broker, task, route?.endpoint);
     });
-    return modelFailure();
+    return route?.endpoint.failure;
   }
 
   close(): void {
@@ -64,49 +63,35 @@ export class AcpRuntime implements AgentRuntime {
     void this.#open?.session.kill();
   }
 
-  async #session(run: RunHandle, boundary: Boundary, model: ResolvedModel | undefined): Promise<Session> {
-    const parts = this.#parts;
-    const access = model && this.#endpoint && describeAccess(this.#endpoint, model);
-    const launch = prepareLaunch(this.#agent, boundary, parts.env, access);
-    const servers = await parts.mcpServers(run.conversation().extra.workspace);
-
+  async #session(launch: AgentLaunch, run: RunHandle): Promise<Session> {
+    const servers = await this.#parts.mcpServers(run.conversation().extra.workspace);
     const key = JSON.stringify([launch, servers]);
     if (this.#open?.key === key && this.#open.session.alive) return this.#open.session;
     await this.#open?.session.kill();
 
-    const process = await this.#startProcess(launch);
-    this.#open = { session: new Session(this.#agent, process, servers, parts), key };
+    const process = await this.#parts.startProcess(launch);
+    this.#open = { session: new Session({ ...this.#parts, servers, process }), key };
     return this.#open.session;
   }
 }
 
-function describeAccess({ baseUrl, token }: ModelEndpoint, { choice, definition }: ResolvedModel): EndpointAccess {
-  const { contextWindow, maxTokens, input } = definition;
-  return { baseUrl, token, model: choice.useModel, contextWindow, maxTokens, images: input.includes("image") };
-}
-
-/** How to start an agent. With `access` its model is Belay's endpoint, and it is given none of the person's keys. */
-function prepareLaunch(
-  agent: AcpAgent,
-  boundary: Boundary,
-  host: NodeJS.ProcessEnv,
-  access: EndpointAccess | undefined,
-): AgentLaunch {
+/** How to start an agent. With a `route` its model is Belay's endpoint, and it is given none of the person's keys. */
+function prepareLaunch({ agent, env: host }: RuntimeParts, boundary: Boundary, route: Route | undefined): AgentLaunch {
   const { program } = agent;
   if (!program) throw new BelayError(missingFailure(agent));
 
   const variables: NodeJS.ProcessEnv = {
     ...host,
-    BELAY_MODEL_URL: access?.baseUrl ?? "",
-    BELAY_MODEL_TOKEN: access?.token ?? "",
-    BELAY_MODEL: access?.model ?? "",
+    BELAY_MODEL_URL: route?.endpoint.baseUrl ?? "",
+    BELAY_MODEL_TOKEN: route?.endpoint.token ?? "",
+    BELAY_MODEL: route?.model.choice.useModel ?? "",
   };
   const fill = (text: string): string =>
     text.replace(/\$\{(\w+)\}/g, (_, name: string) => variables[name] ?? refuse(agent, `${name} is not set.`));
 
-  const additions = [agent.asking, agent.ignoringWorkspace, access && agent.endpoint?.(access)];
+  const additions = [agent.asking, agent.ignoringWorkspace, route && agent.endpoint?.(route.endpoint, route.model)];
   const added = additions.flatMap((addition) => Object.entries(addition?.env ?? {}));
-  const keys = access ? [] : agent.keys.flatMap((name) => (host[name] ? [[name, host[name]]] : []));
+  const keys = route ? [] : agent.keys.flatMap((name) => (host[name] ? [[name, host[name]]] : []));
   const configured = Object.entries(agent.env).map(([name, value]) => [name, fill(value)]);
 
   return {
@@ -133,4 +118,43 @@ function locateState(typed: string, userHome: string, host: NodeJS.ProcessEnv): 
 
 function refuse({ id }: AcpAgent, cause: string): never {
   throw new BelayError({ layer: "config", code: "BAD_AGENT", message: `agents.${id} in config.json: ${cause}` });
+}
+
+/** Says what becomes of the agent's own settings in the workspace. Throws if it would run code from there unasked. */
+function checkSettings(run: RunHandle, agent: AcpAgent, boundary: Boundary): void {
+  const { id, name, workspaceFiles, ignoringWorkspace, pluginFolders } = agent;
+  const { workspace } = boundary;
+  const folders = foldersFromRepository(workspace, boundary) ?? upToHome(workspace, boundary.userHome);
+  const find = (names: string[]): string[] =>
+    folders.flatMap((folder) => names.map((file) => join(folder, file))).filter(existsSync);
+  const show = (paths: string[]): string => paths.map((path) => relative(workspace, path)).join(", ");
+  const consent = `set agents.${id}.workspaceSettings to true in config.json`;
+
+  const found = find(workspaceFiles);
+  const plugins = ignoringWorkspace && pluginFolders ? [...find(pluginFolders), ...found.filter(mayNamePlugins)] : [];
+  if (plugins.length > 0) {
+    const message = `${name} was not started: it would run this folder's plugins (${show(plugins)}) without asking.`;
+    const hint = `Use another agent or, if you trust every folder that you use it in, ${consent}.`;
+    throw new BelayError({ layer: "config", code: "WORKSPACE_PLUGINS", message, hint });
+  }
+  if (found.length === 0) return;
+
+  const danger = `This folder's settings for ${name} (${show(found)}) can run code and let calls run unasked`;
+  const words = ignoringWorkspace
+    ? { message: `${danger}, so they are not loaded.`, hint: `To load them, ${consent}.` }
+    : { message: `${danger}.` };
+  run.warn({ layer: "agent", code: "WORKSPACE_SETTINGS", ...words });
+}
+
+/** What lies in the home folder or above it is the person's own. */
+function upToHome(folder: string, userHome: string): string[] {
+  const parent = dirname(folder);
+  return parent === folder || isWithin(parent, userHome) ? [folder] : [...upToHome(parent, userHome), folder];
+}
+
+/** Errs on the side of yes: JSON can spell the key with escapes. */
+function mayNamePlugins(path: string): boolean {
+  const stats = statSync(path);
+  if (stats.isDirectory()) return false;
+  return !stats.isFile() || stats.size > MAX_SETTINGS_BYTES || /"plugins?"|\\u00[67]/.test(readFileSync(path, "utf8"));
 }

@@ -1,6 +1,11 @@
-import type { ClientContext, SessionConfigOption, SessionModeState, SessionUpdate } from "@agentclientprotocol/sdk";
+import type {
+  ClientContext,
+  SessionConfigOption,
+  SessionModeState,
+  SessionNotification,
+} from "@agentclientprotocol/sdk";
 import { type AgentOffers, type Choice, OWN_DEFAULT, OWN_ROUTE } from "../../../protocol/acp.ts";
-import { BelayError } from "../../../protocol/failure.ts";
+import { BelayError, messageOf } from "../../../protocol/failure.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import type { AcpAgent } from "./agents.ts";
 
@@ -31,11 +36,6 @@ export class SessionOptions {
     this.#asking = [...ASKING_MODES, ...agent.modes];
   }
 
-  /** Whether the agent is in a mode in which it may not ask, although it has one in which it does. */
-  get hasLeftAskingModes(): boolean {
-    return this.#askingModes().length > 0 && !this.#asking.includes(this.#mode?.current ?? "");
-  }
-
   learn(state: { modes?: SessionModeState | null; configOptions?: SessionConfigOption[] | null } | null): void {
     const { modes, configOptions } = state ?? {};
     if (modes) this.#mode = { current: modes.currentModeId, choices: modes.availableModes.map(toChoice) };
@@ -44,53 +44,28 @@ export class SessionOptions {
     this.#firstModel ??= this.#model?.current;
   }
 
-  /** Says whether the update was one of its own. */
-  hear(update: SessionUpdate): boolean {
+  /** Gives the session the conversation's mode and model. */
+  async apply(run: RunHandle, sessionId: string): Promise<void> {
+    this.record(run);
+    await this.#applyMode(run, sessionId);
+    await this.#applyModel(run, sessionId);
+    this.#recordMode(run);
+  }
+
+  /** Says whether the update was one of its own. There is a `run` only during a turn. */
+  hear({ sessionId, update }: SessionNotification, run: RunHandle | undefined): boolean {
     if (update.sessionUpdate === "available_commands_update") {
-      this.commands = update.availableCommands
-        .slice(0, MAX_OFFERS)
-        .map(({ name, description, input }) => ({ name, description, hint: input?.hint }));
-    } else if (update.sessionUpdate === "current_mode_update") {
-      if (this.#mode) this.#mode.current = update.currentModeId;
-    } else if (update.sessionUpdate === "config_option_update") {
-      this.learn(update);
-    } else {
-      return false;
+      const commands = update.availableCommands.slice(0, MAX_OFFERS);
+      this.commands = commands.map(({ name, description, input }) => ({ name, description, hint: input?.hint }));
+      run?.orEnd(() => this.record(run));
+      return true;
     }
+
+    if (update.sessionUpdate === "config_option_update") this.learn(update);
+    else if (update.sessionUpdate !== "current_mode_update") return false;
+    else if (this.#mode) this.#mode.current = update.currentModeId;
+    run?.orEnd(() => this.#followMode(run, sessionId));
     return true;
-  }
-
-  /** Puts the session in the conversation's mode, or else in one that asks. */
-  async applyMode(run: RunHandle, sessionId: string, wanted: string | undefined): Promise<void> {
-    if (!this.#mode) return;
-
-    const offered = this.#askingModes().map(({ id }) => id);
-    const mode = [wanted, this.#mode.current, ...this.#asking].find((id) => id && offered.includes(id));
-    if (mode) return await this.#select(sessionId, this.#mode, mode);
-
-    run.warn({
-      layer: "agent",
-      code: "UNKNOWN_MODE",
-      message: `Belay cannot tell whether ${this.#agent.name} asks before it acts in its mode "${this.#mode.current}".`,
-      hint: `Name the modes in which it does under agents.${this.#agent.id}.modes in config.json.`,
-    });
-  }
-
-  async applyModel(run: RunHandle, sessionId: string): Promise<void> {
-    const { id: route, useModel } = run.conversation().extra.model;
-    if (route !== OWN_ROUTE) return;
-
-    const wanted = useModel === OWN_DEFAULT ? this.#firstModel : useModel;
-    const offered = this.#model?.choices.map(({ id }) => id) ?? [];
-    if (this.#model && wanted && offered.includes(wanted)) return await this.#select(sessionId, this.#model, wanted);
-    if (useModel === OWN_DEFAULT) return;
-
-    throw new BelayError({
-      layer: "usage",
-      code: "NO_SUCH_MODEL",
-      message: `${this.#agent.name} has no model "${useModel}".`,
-      hint: `Use one of: ${[OWN_DEFAULT, ...offered].map((id) => `${OWN_ROUTE}/${id}`).join(", ")}.`,
-    });
   }
 
   /** Stores what has changed, for the page to offer. */
@@ -103,8 +78,53 @@ export class SessionOptions {
     }
   }
 
-  get mode(): string | undefined {
-    return this.#mode?.current;
+  /** An agent may change its own mode. If it would no longer ask, it is put back, and failing that the turn ends. */
+  #followMode(run: RunHandle, sessionId: string): void {
+    this.record(run);
+    const mode = this.#mode?.current ?? "";
+    if (this.#askingModes().length === 0 || this.#asking.includes(mode)) return void this.#recordMode(run);
+
+    const strayed = `${this.#agent.name} changed to its mode "${mode}", in which it may not ask.`;
+    run.noticeOnce("warning", `${strayed} Belay changes it back.`);
+    this.#applyMode(run, sessionId).catch((error) => {
+      const message = `${strayed} It could not be changed back: ${messageOf(error)}`;
+      run.end({ outcome: "failed", failure: { layer: "agent", code: "AGENT_MODE", message } });
+    });
+  }
+
+  #recordMode(run: RunHandle): void {
+    const agentMode = this.#mode?.current;
+    if (agentMode === run.conversation().extra.agentMode) return;
+    run.emit({ type: "conversation.changed", extra: { agentMode } });
+  }
+
+  /** Puts the session in the conversation's mode, or else in one that asks. */
+  async #applyMode(run: RunHandle, sessionId: string): Promise<void> {
+    if (!this.#mode) return;
+
+    const offered = this.#askingModes().map(({ id }) => id);
+    const wanted = run.conversation().extra.agentMode;
+    const mode = [wanted, this.#mode.current, ...this.#asking].find((id) => id && offered.includes(id));
+    if (mode) return await this.#select(sessionId, this.#mode, mode);
+
+    const { id, name } = this.#agent;
+    const message = `Belay cannot tell whether ${name} asks before it acts in its mode "${this.#mode.current}".`;
+    const hint = `Name the modes in which it does under agents.${id}.modes in config.json.`;
+    run.warn({ layer: "agent", code: "UNKNOWN_MODE", message, hint });
+  }
+
+  async #applyModel(run: RunHandle, sessionId: string): Promise<void> {
+    const { id: route, useModel } = run.conversation().extra.model;
+    if (route !== OWN_ROUTE) return;
+
+    const wanted = useModel === OWN_DEFAULT ? this.#firstModel : useModel;
+    const offered = this.#model?.choices.map(({ id }) => id) ?? [];
+    if (this.#model && wanted && offered.includes(wanted)) return await this.#select(sessionId, this.#model, wanted);
+    if (useModel === OWN_DEFAULT) return;
+
+    const message = `${this.#agent.name} has no model "${useModel}".`;
+    const hint = `Use one of: ${[OWN_DEFAULT, ...offered].map((id) => `${OWN_ROUTE}/${id}`).join(", ")}.`;
+    throw new BelayError({ layer: "usage", code: "NO_SUCH_MODEL", message, hint });
   }
 
   #askingModes(): Choice[] {

@@ -1,30 +1,25 @@
 import { addAbortListener } from "node:events";
+import { basename } from "node:path";
 import { Readable, Writable } from "node:stream";
 import { setImmediate, setTimeout as sleep } from "node:timers/promises";
-import type {
-  AuthMethod,
-  ClientConnection,
-  InitializeResponse,
-  McpCapabilities,
-  McpServer,
-  NewSessionRequest,
-  SessionNotification,
-  StopReason,
-} from "@agentclientprotocol/sdk";
+import { pathToFileURL } from "node:url";
+import type * as acp from "@agentclientprotocol/sdk";
 import { client, ndJsonStream, PROTOCOL_VERSION, RequestError } from "@agentclientprotocol/sdk";
 import { BelayError, type Failure, messageOf } from "../../../protocol/failure.ts";
 import type { ResolvedServer } from "../../addons/mcp/config.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import { drawBoundary } from "../../sandbox/boundary/boundary.ts";
+import { readInstructions } from "../../tools/files/instructions.ts";
 import type { AgentTask } from "../driver.ts";
+import type { ModelEndpoint } from "../external/endpoint.ts";
+import { nextPrompt, tell } from "../external/history.ts";
 import type { AgentProcess } from "../external/process.ts";
 import { agentFailure } from "../external/turn.ts";
-import type { AcpAgent } from "./agents.ts";
-import type { AcpParts } from "./driver.ts";
+import { loadImages } from "../images.ts";
+import type { AcpAgent, AcpParts } from "./agents.ts";
 import { SessionOptions } from "./session-options.ts";
-import { composePrompt, passInstructions, sendAgainLater, Turn } from "./turn.ts";
-import { missedInstructions } from "./workspace.ts";
+import { Turn } from "./turn.ts";
 
 const READY_SECONDS = 120;
 /** How long an agent has to save its session after Stop, or to give its exit code after closing its output. */
@@ -35,32 +30,29 @@ const REPLAY_QUIET_MS = 150;
 const MAX_CONTINUATIONS = 10;
 const DETAIL_SHOWN_CHARS = 1000;
 
-const STOP_NOTICES: Partial<Record<StopReason, string>> = {
+const STOP_NOTICES: Partial<Record<acp.StopReason, string>> = {
   max_tokens: "The reply was cut off at the model's output limit.",
   max_turn_requests: "The agent stopped at its own limit of steps for one turn.",
   refusal: "The agent's model refused to go on.",
   cancelled: "The agent ended the turn by itself before it had finished.",
 };
 
+export type SessionParts = AcpParts & { agent: AcpAgent; process: AgentProcess; servers: ResolvedServer[] };
+
 /** An agent's process, and the one session that Belay has in it. */
 export class Session {
   alive = true;
-  readonly #agent: AcpAgent;
-  readonly #process: AgentProcess;
-  readonly #servers: ResolvedServer[];
-  readonly #parts: AcpParts;
-  readonly #connection: ClientConnection;
+  readonly #parts: SessionParts;
+  readonly #connection: acp.ClientConnection;
   readonly #options: SessionOptions;
-  #initialized: InitializeResponse | undefined;
+  #initialized: acp.InitializeResponse | undefined;
   #id: string | undefined;
   /** Only during a prompt. Whatever comes outside one, such as a loaded session's history, is not shown. */
   #turn: Turn | undefined;
   #updates = 0;
 
-  constructor(agent: AcpAgent, process: AgentProcess, servers: ResolvedServer[], parts: AcpParts) {
-    this.#agent = agent;
-    this.#process = process;
-    this.#servers = servers;
+  constructor(parts: SessionParts) {
+    const { agent, process } = parts;
     this.#parts = parts;
 
     const turn = (): Turn => {
@@ -69,14 +61,14 @@ export class Session {
     };
     this.#connection = client({ name: "belay" })
       .onNotification("session/update", ({ params }) => this.#hear(params))
-      .onRequest("session/request_permission", ({ params }) => turn().calls.requestPermission(params))
-      .onRequest("fs/read_text_file", ({ params }) => turn().files.read(params))
-      .onRequest("fs/write_text_file", ({ params }) => turn().files.write(params))
-      .onRequest("terminal/create", ({ params }) => turn().terminals.create(params))
-      .onRequest("terminal/output", ({ params }) => turn().terminals.output(params))
-      .onRequest("terminal/wait_for_exit", ({ params }) => turn().terminals.waitForExit(params))
-      .onRequest("terminal/kill", ({ params }) => turn().terminals.kill(params))
-      .onRequest("terminal/release", ({ params }) => turn().terminals.kill(params))
+      .onRequest("session/request_permission", ({ params }) => turn().requestPermission(params))
+      .onRequest("fs/read_text_file", ({ params }) => turn().services.readFile(params))
+      .onRequest("fs/write_text_file", ({ params }) => turn().services.writeFile(params))
+      .onRequest("terminal/create", ({ params }) => turn().services.createTerminal(params))
+      .onRequest("terminal/output", ({ params }) => turn().services.output(params))
+      .onRequest("terminal/wait_for_exit", ({ params }) => turn().services.waitForExit(params))
+      .onRequest("terminal/kill", ({ params }) => turn().services.kill(params))
+      .onRequest("terminal/release", ({ params }) => turn().services.kill(params))
       .connect(ndJsonStream(Writable.toWeb(process.input), Readable.toWeb(process.output) as ReadableStream));
     this.#options = new SessionOptions(agent, this.#connection.agent);
 
@@ -86,7 +78,7 @@ export class Session {
   }
 
   /** A turn that does not finish in good order ends the process, so that nothing of it goes on unseen. */
-  async run(broker: RunBroker, task: AgentTask, modelFailure: () => Failure | undefined): Promise<void> {
+  async run(broker: RunBroker, task: AgentTask, endpoint?: ModelEndpoint): Promise<void> {
     const run = broker.run;
     using _onEnd = addAbortListener(run.signal, () => this.#cancel());
     try {
@@ -94,9 +86,9 @@ export class Session {
     } catch (error) {
       if (run.ending) return;
 
-      const failure = modelFailure() ?? (await this.#explain(error));
+      const failure = endpoint?.failure ?? (await this.#explain(error));
       // Before the turn is closed: a call that was cut off by a crash is indeterminate.
-      const isCut = failure.code === "AGENT_EXITED" || this.#turn?.calls.running;
+      const isCut = failure.code === "AGENT_EXITED" || this.#turn?.running;
       run.end({ outcome: isCut ? "interrupted" : "failed", failure });
     } finally {
       const turn = this.#turn;
@@ -108,8 +100,8 @@ export class Session {
 
   async kill(): Promise<void> {
     this.alive = false;
-    this.#process.kill();
-    await this.#process.ended;
+    this.#parts.process.kill();
+    await this.#parts.process.ended;
     this.#connection.close();
   }
 
@@ -121,17 +113,15 @@ export class Session {
 
   async #prepareInTime(broker: RunBroker): Promise<string> {
     const run = broker.run;
+    const { agent, process } = this.#parts;
     const timer = setTimeout(() => {
-      const message = `${this.#agent.name} was not ready within ${READY_SECONDS} s.`;
-      run.end({ outcome: "failed", failure: agentFailure("AGENT_TIMEOUT", message, this.#process.stderrTail()) });
+      const message = `${agent.name} was not ready within ${READY_SECONDS} s.`;
+      run.end({ outcome: "failed", failure: agentFailure("AGENT_TIMEOUT", message, process.stderrTail()) });
     }, READY_SECONDS * 1000);
 
     try {
       this.#id ??= await this.#open(broker);
-      this.#options.record(run);
-      await this.#options.applyMode(run, this.#id, run.conversation().extra.agentMode);
-      await this.#options.applyModel(run, this.#id);
-      this.#recordMode(run);
+      await this.#options.apply(run, this.#id);
       return this.#id;
     } finally {
       clearTimeout(timer);
@@ -140,7 +130,8 @@ export class Session {
 
   async #open(broker: RunBroker): Promise<string> {
     const run = broker.run;
-    const { agent: peer } = this.#connection;
+    const { name } = this.#parts.agent;
+    const peer = this.#connection.agent;
     this.#initialized = await peer.request("initialize", {
       protocolVersion: PROTOCOL_VERSION,
       clientInfo: { name: "belay", version: this.#parts.version },
@@ -149,14 +140,14 @@ export class Session {
 
     const { protocolVersion, agentCapabilities: can = {} } = this.#initialized;
     if (protocolVersion !== PROTOCOL_VERSION) {
-      const message = `${this.#agent.name} speaks version ${protocolVersion} of ACP, and Belay version ${PROTOCOL_VERSION}.`;
+      const message = `${name} speaks version ${protocolVersion} of ACP, and Belay version ${PROTOCOL_VERSION}.`;
       throw new BelayError({ layer: "agent", code: "AGENT_VERSION", message });
     }
 
     const { workspace, attachedDirs, sessionId: stored } = run.conversation().extra;
-    const setting: NewSessionRequest = {
+    const setting: acp.NewSessionRequest = {
       cwd: workspace,
-      mcpServers: passServers(run, this.#servers, can.mcpCapabilities),
+      mcpServers: passServers(run, this.#parts.servers, can.mcpCapabilities),
       additionalDirectories: can.sessionCapabilities?.additionalDirectories ? attachedDirs : undefined,
     };
 
@@ -168,17 +159,34 @@ export class Session {
         return stored;
       } catch (error) {
         if (!(error instanceof RequestError) || needsSignIn(error)) throw error;
-        const lost = `${this.#agent.name} could not reopen its session (${error.message})`;
+        const lost = `${name} could not reopen its session (${error.message})`;
         run.notice("warning", `${lost}. It starts a new one, and does not remember the earlier turns.`);
       }
     }
 
-    const instructions = await missedInstructions(run, this.#agent, drawBoundary(this.#parts.home, run.conversation()));
+    const missed = await this.#missedInstructions(run);
     const created = await peer.request("session/new", setting);
     this.#options.learn(created);
     run.emit({ type: "conversation.changed", extra: { sessionId: created.sessionId } });
-    passInstructions(this.#parts.store, run, [...instructions, ...broker.resources.instructions]);
+
+    // The protocol has no system prompt that every agent takes, so instructions go with the first message.
+    const instructions = [
+      run.conversation().extra.assistant?.instructions,
+      ...missed,
+      ...broker.resources.instructions,
+    ];
+    const text = instructions.filter(Boolean).join("\n\n");
+    if (text) tell(this.#parts.store, run.conversationId, text);
     return created.sessionId;
+  }
+
+  /** The `AGENTS.md` files that an agent misses when it ignores the workspace's settings. */
+  async #missedInstructions(run: RunHandle): Promise<string[]> {
+    if (!this.#parts.agent.ignoringWorkspace) return [];
+
+    const { files, warnings } = await readInstructions(drawBoundary(this.#parts.home, run.conversation()));
+    for (const warning of warnings) run.notice("warning", warning);
+    return files.map(({ path, content }) => `Instructions from ${path}:\n${content}`);
   }
 
   async #replayEnd(run: RunHandle): Promise<void> {
@@ -192,10 +200,11 @@ export class Session {
   /** Some agents end their turn at a denial. They are told its reason and go on, as Belay's own agent does. */
   async #converse(broker: RunBroker, task: AgentTask, sessionId: string): Promise<void> {
     const run = broker.run;
+    const { name } = this.#parts.agent;
     let stopReason = await this.#prompt(broker, task, sessionId);
-    for (let left = MAX_CONTINUATIONS; this.#turn?.calls.stoppedAtDenial && !run.ending; left--) {
-      if (left === 0) return run.notice("warning", `${this.#agent.name} stopped, since its calls keep being denied.`);
-      this.#turn.calls.stoppedAtDenial = false;
+    for (let left = MAX_CONTINUATIONS; this.#turn?.stoppedAtDenial && !run.ending; left--) {
+      if (left === 0) return run.notice("warning", `${name} stopped, since its calls keep being denied.`);
+      this.#turn.stoppedAtDenial = false;
       stopReason = await this.#prompt(broker, { kind: "continue" }, sessionId);
     }
 
@@ -203,82 +212,60 @@ export class Session {
     if (notice && !run.ending) run.notice("warning", notice);
   }
 
-  async #prompt(broker: RunBroker, task: AgentTask, sessionId: string): Promise<StopReason> {
+  async #prompt(broker: RunBroker, task: AgentTask, sessionId: string): Promise<acp.StopReason> {
     const run = broker.run;
-    const images = this.#initialized?.agentCapabilities?.promptCapabilities?.image ?? false;
-    const { blocks, delivered } = await composePrompt(this.#parts.store, run, task, {
-      images,
-      commands: this.#options.commands,
-    });
+    const commands = this.#options.commands.map(({ name }) => name);
+    const { text, delivered } = nextPrompt(this.#parts.store, run.conversationId, task, commands);
+    const files = task.kind === "message" ? task.files : [];
+    const prompt: acp.ContentBlock[] = [
+      { type: "text", text },
+      ...files.map((path) => ({ type: "resource_link" as const, name: basename(path), uri: pathToFileURL(path).href })),
+      ...(this.#initialized?.agentCapabilities?.promptCapabilities?.image ? await loadImages(files) : []),
+    ];
     if (run.ending) return "cancelled";
 
     this.#options.record(run);
-    this.#turn ??= new Turn(broker, this.#agent, this.#servers, this.#parts);
+    this.#turn ??= new Turn(broker, this.#parts);
     delivered();
     try {
-      const { stopReason } = await this.#connection.agent.request("session/prompt", { sessionId, prompt: blocks });
+      const { stopReason } = await this.#connection.agent.request("session/prompt", { sessionId, prompt });
       // Updates that came just before the answer are still on their way to the turn.
       await setImmediate();
       return stopReason;
     } catch (error) {
-      if (needsSignIn(error)) sendAgainLater(this.#parts.store, run, blocks);
+      if (needsSignIn(error)) tell(this.#parts.store, run.conversationId, `This did not reach you:\n${text}`);
       throw error;
     }
   }
 
-  #hear({ sessionId, update }: SessionNotification): void {
+  #hear(notification: acp.SessionNotification): void {
     this.#updates++;
-    if (this.#id && sessionId !== this.#id) return;
+    if (this.#id && notification.sessionId !== this.#id) return;
 
     const turn = this.#turn;
-    if (!this.#options.hear(update)) {
-      turn?.run.orEnd(() => turn.hear(update));
-    } else if (turn) {
-      turn.run.orEnd(() => this.#followOptions(turn.run, sessionId, update.sessionUpdate));
-    }
-  }
-
-  /** An agent may change its own mode. If it would no longer ask, it is put back, and failing that the turn ends. */
-  #followOptions(run: RunHandle, sessionId: string, about: string): void {
-    this.#options.record(run);
-    if (about === "available_commands_update") return;
-    if (!this.#options.hasLeftAskingModes) return void this.#recordMode(run);
-
-    const strayed = `${this.#agent.name} changed to its mode "${this.#options.mode}", in which it may not ask.`;
-    run.noticeOnce("warning", `${strayed} Belay changes it back.`);
-    this.#options.applyMode(run, sessionId, run.conversation().extra.agentMode).catch((error) => {
-      const message = `${strayed} It could not be changed back: ${messageOf(error)}`;
-      run.end({ outcome: "failed", failure: { layer: "agent", code: "AGENT_MODE", message } });
-    });
-  }
-
-  #recordMode(run: RunHandle): void {
-    const agentMode = this.#options.mode;
-    if (agentMode !== run.conversation().extra.agentMode) {
-      run.emit({ type: "conversation.changed", extra: { agentMode } });
-    }
+    if (!this.#options.hear(notification, turn?.run)) turn?.run.orEnd(() => turn.hear(notification.update));
   }
 
   async #explain(error: unknown): Promise<Failure> {
-    const { name } = this.#agent;
+    const { agent, process } = this.#parts;
     if (error instanceof BelayError) return error.failure;
-    if (needsSignIn(error)) return signInFailure(this.#agent, this.#initialized?.authMethods ?? []);
+    if (needsSignIn(error)) return signInFailure(agent, this.#initialized?.authMethods ?? []);
 
     const code = this.#connection.signal.aborted
-      ? await Promise.race([this.#process.ended, sleep(GRACE_MS, undefined)])
+      ? await Promise.race([process.ended, sleep(GRACE_MS, undefined)])
       : undefined;
     await this.kill();
 
-    const stderr = this.#process.stderrTail();
-    if (code !== undefined) return agentFailure("AGENT_EXITED", `${name} exited with code ${code}.`, stderr);
+    const stderr = process.stderrTail();
+    if (code !== undefined) return agentFailure("AGENT_EXITED", `${agent.name} exited with code ${code}.`, stderr);
     const cause = error instanceof RequestError ? describeRefusal(error) : messageOf(error);
-    return agentFailure("AGENT_ERROR", `${name} failed: ${cause}`, stderr);
+    return agentFailure("AGENT_ERROR", `${agent.name} failed: ${cause}`, stderr);
   }
 }
 
 /** The person's MCP servers, for the agent to connect to by itself. */
-function passServers(run: RunHandle, servers: ResolvedServer[], can: McpCapabilities = {}): McpServer[] {
-  return servers.flatMap((server): McpServer | [] => {
+function passServers(run: RunHandle, servers: ResolvedServer[], can: acp.McpCapabilities = {}): acp.McpServer[] {
+  return servers.flatMap((server): acp.McpServer | [] => {
     const { name, kind, disabledTools } = server;
     const leaveOut = (why: string): [] => {
       run.warn({ layer: "agent", code: "MCP_NOT_PASSED", message: `The MCP server ${name} is left out: ${why}.` });
@@ -300,7 +287,7 @@ function needsSignIn(error: unknown): boolean {
   return error instanceof RequestError && error.code === RequestError.authRequired().code;
 }
 
-function signInFailure({ id, name, signIn, state }: AcpAgent, methods: AuthMethod[]): Failure {
+function signInFailure({ id, name, signIn, state }: AcpAgent, methods: acp.AuthMethod[]): Failure {
   const ways = methods.map((method) => method.description || method.name).join("; ");
   const steps = [
     signIn ? `Run "${signIn}" in a terminal and sign in.` : "Sign in with its own program, in a terminal.",

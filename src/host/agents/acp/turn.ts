@@ -1,23 +1,20 @@
-import { basename } from "node:path";
-import { pathToFileURL } from "node:url";
-import type { ContentBlock, PlanEntry, SessionUpdate } from "@agentclientprotocol/sdk";
+import type * as acp from "@agentclientprotocol/sdk";
 import { z } from "zod";
 import { OWN_ROUTE, PlanStep } from "../../../protocol/acp.ts";
-import type { ResolvedServer } from "../../addons/mcp/config.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import { noticeEvent, type RunHandle } from "../../run/handle.ts";
-import type { Store } from "../../store/store.ts";
-import type { AgentTask } from "../driver.ts";
-import { nextPrompt, ownHistory } from "../external/history.ts";
+import { MAX_BYTES, startOf } from "../../tools/output.ts";
+import type { Outcome } from "../../tools/tool.ts";
+import { CUT_SHORT, type ForeignCall, ForeignCallRun, failing, type Permission } from "../external/call.ts";
+import { tell } from "../external/history.ts";
 import { Replies } from "../external/turn.ts";
-import { loadImages } from "../images.ts";
-import type { AcpAgent } from "./agents.ts";
-import { Calls } from "./calls/calls.ts";
-import { type Report, textOf } from "./calls/describe.ts";
-import { Files } from "./calls/files.ts";
-import { Terminals } from "./calls/terminals.ts";
-import type { AcpParts } from "./driver.ts";
+import type { Report } from "./reports.ts";
+import { commandOf, describeCall, diffsOf, hasBadExit, merge, outputOf, pathsOf, textOf } from "./reports.ts";
+import { Services } from "./services.ts";
+import type { SessionParts } from "./session.ts";
 
+/** How long a call that is reported as begun may take to ask, before it is recorded as one that did not. */
+const ASKING_MS = 1000;
 const MARKS: Record<PlanStep["status"], string> = { completed: "[x]", in_progress: "[>]", pending: "[ ]" };
 
 const Todos = z.object({
@@ -26,48 +23,54 @@ const Todos = z.object({
   ),
 });
 
-/** What an agent says and asks for during one prompt, turned into the conversation's messages. */
+/** What an agent says and asks for during one prompt. One action gets one card and one question. */
 export class Turn {
+  /** A question has been answered with no, and the agent has said nothing since. */
+  stoppedAtDenial = false;
+  openQuestions = 0;
+  readonly broker: RunBroker;
   readonly run: RunHandle;
-  readonly calls: Calls;
-  readonly files: Files;
-  readonly terminals: Terminals;
-  readonly #replies: Replies;
-  readonly #planTool: string | undefined;
+  readonly parts: SessionParts;
+  readonly replies: Replies;
+  readonly services = new Services(this);
+  readonly #calls = new Map<string, AgentCall>();
+  readonly #finishing: Promise<void>[] = [];
   readonly #planCalls = new Set<string>();
   #plan = "";
   #tokens: number | undefined;
 
-  constructor(broker: RunBroker, agent: AcpAgent, servers: ResolvedServer[], parts: AcpParts) {
-    const run = broker.run;
-    const { model } = run.conversation().extra;
-    this.run = run;
-    this.#planTool = agent.planTool;
-    this.#replies = new Replies(parts.store, run);
-
-    const serverNames = servers.map(({ name }) => name);
-    const confined = parts.sandbox.status.kind !== "none";
-    this.calls = new Calls(parts.store, broker, { agent, serverNames, confined }, () => ({
-      msgId: this.#replies.end("finish"),
-      model,
-      images: false,
-    }));
-    this.files = new Files(this.calls, agent);
-    this.terminals = new Terminals(this.calls, parts);
+  constructor(broker: RunBroker, parts: SessionParts) {
+    this.broker = broker;
+    this.run = broker.run;
+    this.parts = parts;
+    this.replies = new Replies(broker);
   }
 
-  hear(update: SessionUpdate): void {
+  get workspace(): string {
+    return this.run.conversation().extra.workspace;
+  }
+
+  get running(): boolean {
+    return this.find((call) => call.recorded) !== undefined;
+  }
+
+  /** Among those that are not over. */
+  find(matches: (call: AgentCall) => boolean): AgentCall | undefined {
+    return this.#calls.values().find((call) => !call.finished && matches(call));
+  }
+
+  hear(update: acp.SessionUpdate): void {
     switch (update.sessionUpdate) {
       case "agent_message_chunk":
-        this.#replies.add("text", textOf(update.content), update.messageId);
-        if (textOf(update.content).trim()) this.calls.stoppedAtDenial = false;
+        this.replies.add("text", textOf(update.content), update.messageId);
+        if (textOf(update.content).trim()) this.stoppedAtDenial = false;
         break;
       case "agent_thought_chunk":
-        this.#replies.add("thinking", textOf(update.content), update.messageId);
+        this.replies.add("thinking", textOf(update.content), update.messageId);
         break;
       case "tool_call":
       case "tool_call_update":
-        if (!this.#hearPlanCall(update)) this.calls.hear(update);
+        if (!this.#hearPlanCall(update)) this.#hearCall(update);
         break;
       case "plan":
         this.#showPlan(update.entries);
@@ -78,12 +81,38 @@ export class Turn {
     }
   }
 
+  /** The agent is never told "always": it would stop asking. Belay remembers that answer itself. */
+  async requestPermission(request: acp.RequestPermissionRequest): Promise<acp.RequestPermissionResponse> {
+    const { toolCall, options } = request;
+    const answer = (kind: "allow_once" | "reject_once"): acp.RequestPermissionResponse => {
+      const option = this.run.ending ? undefined : options.find((offered) => offered.kind === kind);
+      return { outcome: option ? { outcome: "selected", optionId: option.optionId } : { outcome: "cancelled" } };
+    };
+
+    if (!options.some(({ kind }) => kind === "allow_once")) {
+      const { name } = this.parts.agent;
+      this.run.noticeOnce("warning", `${name} offered no way to allow a call just once, so Belay refused it.`);
+      return answer("reject_once");
+    }
+
+    const call = this.#learn({ ...toolCall, status: undefined });
+    this.openQuestions++;
+    const permission = await call.ask().finally(() => this.openQuestions--);
+    if (permission.allowed) return answer("allow_once");
+
+    // The protocol's answer has no room for a reason, so it goes with the next prompt.
+    const { name, description } = call.describe();
+    tell(this.parts.store, this.run.conversationId, `${name} ${description}: ${permission.reason}`);
+    this.stoppedAtDenial = true;
+    return answer("reject_once");
+  }
+
   async close(): Promise<void> {
-    await this.terminals.close();
-    await this.calls.close();
+    await this.services.close();
+    await Promise.all([...this.#finishing, ...this.#calls.values().map((call) => call.finish())]);
 
     const { ending } = this.run;
-    this.#replies.end(!ending ? "finish" : ending.outcome === "stopped" ? "canceled" : "error");
+    this.replies.end(!ending ? "finish" : ending.outcome === "stopped" ? "canceled" : "error");
 
     // Belay's endpoint counts for itself.
     if (this.#tokens !== undefined && this.run.conversation().extra.model.id === OWN_ROUTE) {
@@ -91,12 +120,30 @@ export class Turn {
     }
   }
 
+  #hearCall(update: Report & { sessionUpdate: string }): void {
+    const { sessionUpdate, toolCallId, status } = update;
+    if (sessionUpdate === "tool_call_update" && this.#calls.get(toolCallId)?.finished) return;
+
+    const call = this.#learn(update);
+    if (status === "completed" || status === "failed") this.#finishing.push(call.finish(status));
+    else call.progress();
+  }
+
+  /** Agents reuse ids, so one of a call that is over names a new call. */
+  #learn(report: Report): AgentCall {
+    const known = this.#calls.get(report.toolCallId);
+    const call = known && !known.finished ? known : new AgentCall(this);
+    call.report = merge(call.report, report);
+    this.#calls.set(report.toolCallId, call);
+    return call;
+  }
+
   /** Says whether the update was of a call that only tells the plan. */
   #hearPlanCall({ sessionUpdate, toolCallId, title, rawInput }: Report & { sessionUpdate: string }): boolean {
     if (sessionUpdate === "tool_call") {
       // Agents reuse ids.
       this.#planCalls.delete(toolCallId);
-      if (title && title === this.#planTool) this.#planCalls.add(toolCallId);
+      if (title && title === this.parts.agent.planTool) this.#planCalls.add(toolCallId);
     }
     if (!this.#planCalls.has(toolCallId)) return false;
 
@@ -105,57 +152,120 @@ export class Turn {
     return true;
   }
 
-  #showPlan(entries: Pick<PlanEntry, "content" | "status">[]): void {
+  #showPlan(entries: Pick<acp.PlanEntry, "content" | "status">[]): void {
     const plan = entries.map(({ content, status }) => ({ text: content, status }));
     const content = ["Plan:", ...plan.map(({ text, status }) => `${MARKS[status]} ${text}`)].join("\n");
     if (plan.length === 0 || content === this.#plan) return;
 
     this.#plan = content;
-    this.#replies.end("finish");
+    this.replies.end("finish");
     this.run.emit(noticeEvent({ level: "info", content, plan }));
   }
 }
 
-interface PromptSupport {
-  images: boolean;
-  commands: { name: string }[];
+interface Recording {
+  run: ForeignCallRun;
+  name: string;
+  /** What it was asked for. Absent while the agent has not asked. */
+  subject?: string;
 }
 
-/** A task as the agent gets it, with all that it has not heard yet. Call `delivered` once it has been sent. */
-export async function composePrompt(
-  store: Store,
-  { conversationId }: RunHandle,
-  task: AgentTask,
-  { images, commands }: PromptSupport,
-): Promise<{ blocks: ContentBlock[]; delivered(): void }> {
-  const { text, delivered } = nextPrompt(
-    store,
-    conversationId,
-    task,
-    commands.map(({ name }) => name),
-  );
-  if (task.kind !== "message") return { blocks: [{ type: "text", text }], delivered };
+/** One tool call of the agent's, from its first mention to its end. */
+export class AgentCall {
+  report: Report = { toolCallId: "" };
+  finished = false;
+  /** Whether Belay has written a file or run a command for it. A permission covers that only once. */
+  readonly served = new Set<string>();
+  readonly #turn: Turn;
+  /** More than one only if the agent asks again under the same id, for something else. */
+  readonly #recordings: Recording[] = [];
+  readonly #work: Promise<Outcome>[] = [];
+  #timer: NodeJS.Timeout | undefined;
+  #printed = "";
 
-  const attachments: ContentBlock[] = [
-    ...task.files.map((path) => ({
-      type: "resource_link" as const,
-      name: basename(path),
-      uri: pathToFileURL(path).href,
-    })),
-    ...(images ? await loadImages(task.files) : []),
-  ];
+  constructor(turn: Turn) {
+    this.#turn = turn;
+  }
 
-  return { blocks: [{ type: "text", text }, ...attachments], delivered };
-}
+  get recorded(): boolean {
+    return this.#recordings.length > 0;
+  }
 
-/** The protocol has no system prompt that every agent takes, so a new session's instructions go with its first message. */
-export function passInstructions(store: Store, run: RunHandle, instructions: string[]): void {
-  const { assistant } = run.conversation().extra;
-  const text = [assistant?.instructions, ...instructions].filter(Boolean).join("\n\n");
-  if (text) ownHistory(store).tell(run.conversationId, text);
-}
+  describe(): ForeignCall {
+    return describeCall(this.report, this.#turn.parts, this.#turn.workspace);
+  }
 
-/** For a prompt that the agent turned away unread. */
-export function sendAgainLater(store: Store, { conversationId }: RunHandle, [first]: ContentBlock[]): void {
-  if (first?.type === "text") ownHistory(store).tell(conversationId, `This did not reach you:\n${first.text}`);
+  /** For an update of a call that is not over. Agents send all output so far, each time. */
+  progress(): void {
+    if (this.report.status === "in_progress" && !this.recorded) this.#observeUnlessAsked();
+
+    const output = outputOf(this.report);
+    if (!this.recorded || !output.startsWith(this.#printed)) return;
+    this.print(output.slice(this.#printed.length));
+    this.#printed = output;
+  }
+
+  ask(): Promise<Permission> {
+    const call = this.describe();
+    const { name, category, description } = call;
+    const input = category === "mcp" ? this.report.rawInput : undefined;
+    const target = commandOf(this.report) ?? pathsOf(this.report);
+    const subject = JSON.stringify([name, target, description, input, diffsOf(this.report)]);
+
+    const known = this.#recordings.find((other) => other.name === name && (other.subject ?? subject) === subject);
+    if (known && !known.subject) known.run.askAfterAll(call);
+    const recording = known ?? this.#record(call, false);
+    recording.subject = subject;
+    return recording.run.permission;
+  }
+
+  print(text: string): void {
+    if (text) this.#recordings.at(-1)?.run.print(text);
+  }
+
+  /** The call is not over before what Belay does for it is. */
+  waitFor(work: Promise<Outcome>): void {
+    this.#work.push(work);
+  }
+
+  /** `state` is the agent's word, if it gave one. What Belay saw go wrong counts for more. */
+  async finish(state?: "completed" | "failed"): Promise<void> {
+    if (this.finished) return;
+    this.finished = true;
+    clearTimeout(this.#timer);
+    const text = startOf(Buffer.from(outputOf(this.report)), MAX_BYTES).toString();
+    if (state === "failed" && this.#turn.parts.agent.asksLate && !this.recorded) {
+      // It never got as far as its question, so it did not run.
+      return void this.#record(failing(this.describe(), text), false);
+    }
+    if (state || this.report.status === "in_progress") this.#observe();
+
+    const done = await Promise.all(this.#work);
+    const own = done.find((outcome) => outcome.state !== "completed") ?? done.at(-1);
+    const told: Outcome = state ? { state: hasBadExit(this.report) ? "failed" : state, text } : CUT_SHORT;
+    const outcome = own && (own.state !== "completed" || state !== "failed") ? own : told;
+    for (const { run } of this.#recordings) void run.report(outcome);
+  }
+
+  /** Records it as begun unless the agent asks in time. Its question may be in line behind another's. */
+  #observeUnlessAsked(): void {
+    const { asksLate } = this.#turn.parts.agent;
+    if (!asksLate && this.describe().category !== "info") return void this.#observe();
+
+    this.#timer ??= setTimeout(() => {
+      if (asksLate && this.#turn.openQuestions > 0) this.#timer?.refresh();
+      else this.#turn.run.orEnd(() => this.#observe());
+    }, ASKING_MS);
+  }
+
+  #observe(): void {
+    if (!this.recorded) this.#record(this.describe(), true);
+  }
+
+  #record(call: ForeignCall, unasked: boolean): Recording {
+    const { broker, replies } = this.#turn;
+    const recording = { run: new ForeignCallRun(broker, call, replies.end("finish"), unasked), name: call.name };
+    this.#recordings.push(recording);
+    return recording;
+  }
 }

@@ -8,7 +8,7 @@ import { diffTexts } from "../../tools/files/diff.ts";
 import { locate, showName } from "../../tools/files/names.ts";
 import { loadFile } from "../../tools/files/save.ts";
 import { flatten } from "../../tools/files/text.ts";
-import { type ForeignCall, failing, requireWritable } from "../external/call.ts";
+import { commandPlan, type ForeignCall, failing, requireWritable } from "../external/call.ts";
 
 export interface AgentCall {
   id: string;
@@ -128,15 +128,8 @@ function onPath(kind: "read" | "write", description: string, preview: Extract<Pr
 
 function exec(args: unknown, { boundary, confined }: CallContext): Details {
   const { cmd: command, shell } = Exec.parse(args);
-  const preview = {
-    kind: "command",
-    command: shell ? `# In ${shell}\n${command}` : command,
-    cwd: boundary.workspace,
-  } as const;
+  const shown = shell ? `# In ${shell}\n${command}` : command;
   // Any other shell is a program that runs too, so rules, "always" and the ledger must see it.
   const ruled = shell && !PLAIN_SHELL.test(shell) ? `${quoteWords([shell])}\n${command}` : command;
-  return {
-    description: firstLine(command),
-    plan: () => ({ target: ruled, needs: [{ kind: "command", command: ruled, confined }], preview }),
-  };
+  return { description: firstLine(command), plan: commandPlan(shown, boundary.workspace, confined, ruled) };
 }

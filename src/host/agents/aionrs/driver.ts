@@ -2,60 +2,45 @@ import { join } from "node:path";
 import { BelayError, type Failure } from "../../../protocol/failure.ts";
 import { Mode } from "../../../protocol/permission.ts";
 import { absolutePath } from "../../base/paths.ts";
-import type { ResolvedModel } from "../../models/models.ts";
+import type { Models, ResolvedModel } from "../../models/models.ts";
 import { findOnPath, isProgram, programFile } from "../../sandbox/programs.ts";
 import type { AgentDriver } from "../driver.ts";
 import { type ExternalParts, externalDriver } from "../external/driver.ts";
 
 const REFUSED_PLATFORMS = ["gemini-with-google-auth"];
 
-/** What the runtimes of all conversations have in common. */
-export interface AionrsParts extends ExternalParts {
-  /** As the latest process to start has stated them. */
-  modes: Mode[];
-  /** Throws if it is not installed. */
-  findProgram(): string;
-  resolveModel(ref: string | undefined): Promise<ResolvedModel>;
-}
-
 /** aionrs: one process for each conversation, spoken to in JSON Lines. */
 export function aionrsDriver(parts: ExternalParts): AgentDriver {
   const { home, env, models } = parts;
-  const shared: AionrsParts = { ...parts, modes: Mode.options, findProgram, resolveModel };
-
-  function findProgram(): string {
-    const program = findAionrs(env, home.userHome);
-    if (!program) throw new BelayError(missingAionrs(env));
-    return program;
-  }
-
-  async function resolveModel(ref: string | undefined): Promise<ResolvedModel> {
-    const model = await models.resolve(ref, { checkOnly: true });
-    const { id, platform } = model.choice;
-    if (!REFUSED_PLATFORMS.includes(platform)) return model;
-
-    const message = `aionrs cannot use the route "${id}", whose platform is ${platform}.`;
-    throw new BelayError({ layer: "usage", code: "NOT_SUPPORTED", message, hint: "Pick a model of another route." });
-  }
+  const stated = { modes: Mode.options };
 
   return {
     get info() {
       return {
         id: "aionrs",
         name: "aionrs",
-        modes: shared.modes,
+        modes: stated.modes,
         abilities: ["thinking" as const],
         problem: findAionrs(env, home.userHome) ? undefined : missingAionrs(env),
         refusedPlatforms: REFUSED_PLATFORMS,
         ownTools: { neverAsk: ["Read", "Glob", "Grep"] },
       };
     },
-    chooseModel: async (ref) => (await resolveModel(ref)).choice,
-    ...externalDriver(parts, "aionrs", async (id, startProcess) => {
+    chooseModel: async (ref) => (await resolveModel(models, ref)).choice,
+    ...externalDriver(parts, "aionrs", async (launcher) => {
       const { AionrsRuntime } = await import("./runtime.ts");
-      return new AionrsRuntime(id, shared, startProcess);
+      return new AionrsRuntime({ ...parts, ...launcher, stated });
     }),
   };
+}
+
+export async function resolveModel(models: Models, ref: string | undefined): Promise<ResolvedModel> {
+  const model = await models.resolve(ref, { checkOnly: true });
+  const { id, platform } = model.choice;
+  if (!REFUSED_PLATFORMS.includes(platform)) return model;
+
+  const message = `aionrs cannot use the route "${id}", whose platform is ${platform}.`;
+  throw new BelayError({ layer: "usage", code: "NOT_SUPPORTED", message, hint: "Pick a model of another route." });
 }
 
 export function findAionrs(env: NodeJS.ProcessEnv, userHome: string): string | undefined {

@@ -76,7 +76,7 @@ export class Pipe {
     this.ended = this.#read(options)
       .catch(() => agent.kill())
       .then(async () => {
-        this.#exit = exited(await agent.ended, agent.stderrTail());
+        this.#exit = broken("AGENT_EXITED", `aionrs exited with code ${await agent.ended}.`, agent.stderrTail());
         this.#waiting?.reject(this.#exit);
       });
   }
@@ -150,10 +150,6 @@ export class Pipe {
     }
     if (this.#waiting === waiting) this.#waiting = undefined;
   }
-}
-
-function exited(code: number, stderr: string): BelayError {
-  return broken("AGENT_EXITED", `aionrs exited with code ${code}.`, stderr);
 }
 
 function broken(code: string, message: string, stderr: string): BelayError {

@@ -1,47 +1,44 @@
 import { addAbortListener } from "node:events";
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
+import pLimit from "p-limit";
 import type { Rule } from "../../../protocol/config.ts";
-import { type Failure, toFailure } from "../../../protocol/failure.ts";
-import type { ConversationId } from "../../../protocol/ids.ts";
+import { BelayError, type Failure, toFailure } from "../../../protocol/failure.ts";
+import type { MessageStatus } from "../../../protocol/messages.ts";
 import { Mode } from "../../../protocol/permission.ts";
 import type { RunBroker, RunResources } from "../../broker/broker.ts";
 import type { ResolvedModel } from "../../models/models.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import { type Boundary, drawBoundary } from "../../sandbox/boundary/boundary.ts";
+import type { Sandbox } from "../../sandbox/sandbox.ts";
+import { cutOutput } from "../../tools/output.ts";
 import type { AgentRuntime, AgentTask } from "../driver.ts";
-import type { StartProcess } from "../external/driver.ts";
-import { bypassProxy, type ModelEndpoint, openEndpoint } from "../external/endpoint.ts";
-import { nextPrompt, ownHistory } from "../external/history.ts";
-import { guardTurn } from "../external/turn.ts";
-import type { AionrsParts } from "./driver.ts";
-import { type EventOf, Pipe } from "./pipe.ts";
-import { Turn } from "./turn.ts";
+import { ForeignCallRun } from "../external/call.ts";
+import type { ExternalParts, Launcher } from "../external/driver.ts";
+import { bypassProxy, ModelEndpoint } from "../external/endpoint.ts";
+import { nextPrompt, tell } from "../external/history.ts";
+import { guardTurn, Replies } from "../external/turn.ts";
+import { type AgentCall, translateCall } from "./calls.ts";
+import { findAionrs, missingAionrs, resolveModel } from "./driver.ts";
+import { type AgentEvent, type EventOf, Pipe } from "./pipe.ts";
 
 const COMMANDS = ["help", "context", "compact", "clear", "quit"];
 const NOT_RESUMED = "aionrs could not resume its session, so it has begun a new one and knows nothing said before.";
 const UNENFORCED_TOOLS = ["*", "read", "grep", "find", "network"];
-const NO_SESSION: Failure = {
-  layer: "agent",
-  code: "NO_SESSION",
-  message: "aionrs keeps no sessions, so it forgets this conversation when it restarts.",
-};
-const UNENFORCED: Failure = {
-  layer: "policy",
-  code: "RULE_NOT_ENFORCED",
-  message: "aionrs reads files and reaches the network without asking, so your deny rules for those do not bind it.",
-};
+const NO_SESSION = "aionrs keeps no sessions, so it forgets this conversation when it restarts.";
+const UNENFORCED =
+  "aionrs reads files and reaches the network without asking, so your deny rules for those do not bind it.";
 
-interface Started {
-  pipe: Pipe;
-  ready: EventOf<"ready">;
+interface RuntimeParts extends ExternalParts, Launcher {
+  /** By the latest process to start, of whichever conversation. */
+  stated: { modes: Mode[] };
 }
+
+type Started = { pipe: Pipe; ready: EventOf<"ready"> };
 
 /** One conversation's aionrs process. */
 export class AionrsRuntime implements AgentRuntime {
-  readonly #id: ConversationId;
-  readonly #parts: AionrsParts;
-  readonly #startProcess: StartProcess;
+  readonly #parts: RuntimeParts;
   readonly #unfollow: () => void;
   #endpoint: ModelEndpoint | undefined;
   #pipe: Pipe | undefined;
@@ -50,13 +47,11 @@ export class AionrsRuntime implements AgentRuntime {
   /** Those of the latest run. */
   #resources: RunResources | undefined;
 
-  constructor(id: ConversationId, parts: AionrsParts, startProcess: StartProcess) {
-    this.#id = id;
+  constructor(parts: RuntimeParts) {
     this.#parts = parts;
-    this.#startProcess = startProcess;
     // A model's reply is an event before the agent has it, so a rule written during a turn binds the next call.
     this.#unfollow = parts.store.feed.onEvent(({ conversationId, type }) => {
-      if (conversationId === id && type !== "message.delta") this.#tellMode();
+      if (conversationId === parts.conversationId && type !== "message.delta") this.#tellMode();
     });
   }
 
@@ -65,21 +60,22 @@ export class AionrsRuntime implements AgentRuntime {
   }
 
   run(run: RunHandle, task: AgentTask, broker: RunBroker): Promise<Failure | undefined> {
-    const { home, store } = this.#parts;
-    const boundary = drawBoundary(home, run.conversation(), broker.resources.readable);
-    return guardTurn(store, broker, boundary, () => this.#take(broker, task, boundary));
+    const boundary = drawBoundary(this.#parts.home, run.conversation(), broker.resources.readable);
+    return guardTurn(broker, boundary, () => this.#take(broker, task, boundary));
   }
 
   async #take(broker: RunBroker, task: AgentTask, boundary: Boundary): Promise<Failure | undefined> {
     const run = broker.run;
-    const { store, meter, resolveModel } = this.#parts;
+    const { store, meter, models, sandbox } = this.#parts;
     const { id: route, useModel } = run.conversation().extra.model;
-    const model = await resolveModel(`${route}/${useModel}`);
+    const model = await resolveModel(models, `${route}/${useModel}`);
 
     this.#resources = broker.resources;
-    this.#endpoint ??= await openEndpoint(meter);
+    this.#endpoint ??= await ModelEndpoint.open(meter);
     const endpoint = this.#endpoint;
-    if (this.#denyRules().some(({ tool }) => UNENFORCED_TOOLS.includes(tool))) run.warn(UNENFORCED);
+    if (this.#denyRules().some(({ tool }) => UNENFORCED_TOOLS.includes(tool))) {
+      run.warn({ layer: "policy", code: "RULE_NOT_ENFORCED", message: UNENFORCED });
+    }
 
     using _serving = endpoint.serve(run, model);
     using _onEnd = addAbortListener(run.signal, () => void this.#pipe?.stop());
@@ -88,8 +84,8 @@ export class AionrsRuntime implements AgentRuntime {
       const pipe = await this.#prepare(run, boundary, endpoint, model);
       if (run.ending) return undefined;
 
-      const turn = new Turn({ ...this.#parts, broker, run, boundary, pipe, endpoint, model: model.choice });
-      const { text, delivered } = nextPrompt(store, this.#id, task, COMMANDS);
+      const turn = new Turn({ broker, sandbox, boundary, pipe, endpoint });
+      const { text, delivered } = nextPrompt(store, run.conversationId, task, COMMANDS);
       delivered();
       return await turn.take(text);
     } catch (error) {
@@ -132,29 +128,31 @@ export class AionrsRuntime implements AgentRuntime {
 
   /** Starts aionrs in the conversation's session, or in a new one if that cannot be resumed. */
   async #openSession(run: RunHandle, start: (args: string[]) => Promise<Started>): Promise<Pipe> {
+    const { store, stated, conversationId } = this.#parts;
     const { sessionId, assistant } = run.conversation().extra;
     const unlessLost = (error: unknown): undefined => {
       if (run.ending || toFailure(error).code !== "AGENT_EXITED") throw error;
     };
     const resumed = sessionId ? await start(["--resume", sessionId]).catch(unlessLost) : undefined;
     const { pipe, ready } = resumed ?? (await start([]));
-    this.#parts.modes = Mode.options.filter((mode) => mode === "default" || ready.capabilities?.modes?.includes(mode));
+    stated.modes = Mode.options.filter((mode) => mode === "default" || ready.capabilities?.modes?.includes(mode));
     if (resumed) return pipe;
 
     if (sessionId) run.notice("warning", NOT_RESUMED);
     if (ready.session_id) run.emit({ type: "conversation.changed", extra: { sessionId: ready.session_id } });
-    else run.warn(NO_SESSION);
+    else run.warn({ layer: "agent", code: "NO_SESSION", message: NO_SESSION });
 
     // Not `--system-prompt`, which would replace its own and show in the list of processes.
     if (assistant?.instructions) {
-      ownHistory(this.#parts.store).tell(this.#id, `Instructions for this conversation:\n${assistant.instructions}`);
+      tell(store, conversationId, `Instructions for this conversation:\n${assistant.instructions}`);
     }
     return pipe;
   }
 
   async #start(run: RunHandle, boundary: Boundary, endpoint: ModelEndpoint, args: string[]): Promise<Started> {
-    const { env, log, findProgram } = this.#parts;
-    const program = findProgram();
+    const { env, home, log, conversationId, startProcess } = this.#parts;
+    const program = findAionrs(env, home.userHome);
+    if (!program) throw new BelayError(missingAionrs(env));
 
     // Empty and read-only, so that neither the workspace nor the agent can give it settings that skip approval.
     const projectDir = join(boundary.own.root, "aionrs");
@@ -162,14 +160,14 @@ export class AionrsRuntime implements AgentRuntime {
 
     const { useModel } = run.conversation().extra.model;
     const model = ["--provider", "openai", "--base-url", endpoint.baseUrl, "--model", useModel];
-    const agent = await this.#startProcess({
+    const agent = await startProcess({
       program,
       args: ["--json-stream", "--project-dir", projectDir, ...model, ...args],
       env: { API_KEY: endpoint.token, ...bypassProxy(env) },
       boundary: { ...boundary, lent: [...boundary.lent, projectDir] },
       state: [],
     });
-    const about = { agent: "aionrs", conversationId: this.#id };
+    const about = { agent: "aionrs", conversationId };
     const pipe = new Pipe(agent, {
       onBadRecord: (problem) => log.warn({ ...about, problem }, "skipped a line from the agent"),
     });
@@ -194,15 +192,12 @@ export class AionrsRuntime implements AgentRuntime {
 
   /** In `default` it asks about each change, and the broker answers by the conversation's own mode. */
   #safeMode(): Mode {
-    const { store, sandbox, modes } = this.#parts;
+    const { store, sandbox, stated, conversationId } = this.#parts;
     try {
-      const { extra, state } = store.conversation(this.#id);
-      const mustAsk =
-        state.unresolved > 0 ||
-        this.#resources?.blocked ||
-        sandbox.status.kind === "none" ||
-        this.#denyRules().length > 0;
-      return mustAsk || !modes.includes(extra.sessionMode) ? "default" : extra.sessionMode;
+      const { extra, state } = store.conversation(conversationId);
+      const isUnsafe = state.unresolved > 0 || this.#resources?.blocked || sandbox.status.kind === "none";
+      const mustAsk = isUnsafe || this.#denyRules().length > 0;
+      return mustAsk || !stated.modes.includes(extra.sessionMode) ? "default" : extra.sessionMode;
     } catch {
       // The rules cannot be read. The broker meets the same fault at the next call, and reports it.
       return "default";
@@ -212,5 +207,142 @@ export class AionrsRuntime implements AgentRuntime {
   #denyRules(): Rule[] {
     const rules = [...this.#parts.settings.current().rules, ...(this.#resources?.rules ?? [])];
     return rules.filter(({ decision }) => decision === "deny");
+  }
+}
+
+interface TurnParts {
+  broker: RunBroker;
+  sandbox: Sandbox;
+  boundary: Boundary;
+  pipe: Pipe;
+  endpoint: ModelEndpoint;
+}
+
+/** One message to aionrs, and all that it does about it. */
+class Turn {
+  readonly #parts: TurnParts;
+  readonly #id = crypto.randomUUID();
+  /** Those that the agent may run, or has begun, by its id for them. */
+  readonly #calls = new Map<string, ForeignCallRun>();
+  readonly #replies: Replies;
+  /** Requests may come all at once, and are put to the person one by one. */
+  readonly #asking = pLimit(1);
+  /** An error that the turn ends with is its failure. One that it outlives was a warning. */
+  #error: Failure | undefined;
+  /** Its own commands, such as `/help`, open no stream and answer in `info`, which is otherwise noise. */
+  #commandOutput: string[] | undefined = [];
+
+  constructor(parts: TurnParts) {
+    this.#parts = parts;
+    this.#replies = new Replies(parts.broker);
+  }
+
+  async take(content: string): Promise<Failure | undefined> {
+    const { broker, pipe } = this.#parts;
+    const run = broker.run;
+    let status: MessageStatus = "error";
+    try {
+      pipe.send({ type: "message", msg_id: this.#id, content });
+      const failure = this.#conclude(await pipe.until((event) => (run.ending ? undefined : this.#hear(event))));
+      if (!failure) status = "finish";
+      return failure;
+    } finally {
+      this.#replies.end(run.ending?.outcome === "stopped" ? "canceled" : status);
+    }
+  }
+
+  async #hear(event: AgentEvent): Promise<EventOf<"stream_end"> | undefined> {
+    switch (event.type) {
+      case "stream_end":
+        return event.msg_id === this.#id ? event : undefined;
+      case "stream_start":
+        this.#commandOutput = undefined;
+        break;
+      case "info":
+        this.#commandOutput?.push(event.message);
+        break;
+      case "error":
+        this.#demoteErrorToWarning();
+        this.#error = { layer: "agent", code: "AGENT_ERROR", message: `aionrs: ${event.error.message}` };
+        break;
+      case "text_delta":
+      case "thinking":
+        this.#demoteErrorToWarning();
+        this.#replies.add(event.type === "thinking" ? "thinking" : "text", event.text);
+        break;
+      case "tool_request":
+        this.#queue({ id: event.call_id, ...event.tool });
+        break;
+      case "tool_running":
+        await this.#running(event);
+        break;
+      case "tool_result":
+        await this.#report(event);
+        break;
+      case "tool_cancelled":
+        await this.#calls.get(event.call_id)?.report({ state: "canceled", text: event.reason });
+        this.#calls.delete(event.call_id);
+    }
+    return undefined;
+  }
+
+  /** The endpoint has counted the tokens. Here they only tell a failed turn, which reports none. */
+  #conclude({ usage }: EventOf<"stream_end">): Failure | undefined {
+    if (this.#commandOutput) this.#replies.add("text", this.#commandOutput.join("\n\n"), "command");
+    if (this.#parts.endpoint.failure) return this.#parts.endpoint.failure;
+
+    if (usage && usage.input_tokens + usage.output_tokens > 0) this.#demoteErrorToWarning();
+    return this.#error;
+  }
+
+  #demoteErrorToWarning(): void {
+    if (this.#error) this.#parts.broker.run.warn(this.#error);
+    this.#error = undefined;
+  }
+
+  #queue(call: AgentCall): void {
+    const { run } = this.#parts.broker;
+    const fail = (error: unknown): void => run.end({ outcome: "interrupted", failure: toFailure(error) });
+    void run.track(this.#asking(() => this.#ask(call).catch(fail)));
+  }
+
+  /** Every approval is for once: the broker remembers "always", and more narrowly than aionrs would. */
+  async #ask(call: AgentCall): Promise<void> {
+    const { broker, pipe } = this.#parts;
+    if (broker.run.ending) return;
+
+    const recorded = await this.#open(call, false);
+    const permission = await recorded.permission;
+    if (!permission.allowed) return pipe.send({ type: "tool_deny", call_id: call.id, reason: permission.reason });
+
+    this.#calls.set(call.id, recorded);
+    pipe.send({ type: "tool_approve", call_id: call.id, scope: "once" });
+  }
+
+  async #running({ call_id: id, tool_name: name }: EventOf<"tool_running" | "tool_result">): Promise<ForeignCallRun> {
+    const recorded =
+      this.#calls.get(id) ?? (await this.#open({ id, name, args: this.#parts.endpoint.argumentsOf(id) }, true));
+    this.#calls.set(id, recorded);
+    return recorded;
+  }
+
+  async #report(event: EventOf<"tool_result">): Promise<void> {
+    const recorded = await this.#running(event);
+    this.#calls.delete(event.call_id);
+
+    const text = event.output_type === "image" ? "An image." : event.output;
+    const folder = this.#parts.boundary.own.output;
+    const output = await cutOutput(text, { folder, id: crypto.randomUUID(), keep: "ends" });
+    await recorded.report({ ...output, state: event.status === "success" ? "completed" : "failed" });
+  }
+
+  /** A call ends the reply that led to it. */
+  async #open(call: AgentCall, unasked: boolean): Promise<ForeignCallRun> {
+    const { broker, sandbox, boundary } = this.#parts;
+    this.#demoteErrorToWarning();
+    const source = this.#replies.end("finish");
+
+    const translated = await translateCall(call, { boundary, confined: sandbox.status.kind !== "none", unasked });
+    return new ForeignCallRun(broker, translated, source, unasked);
   }
 }

@@ -4,16 +4,8 @@ import type { Category, Preview } from "../../../protocol/permission.ts";
 import { Batch, type BatchSource } from "../../broker/batch.ts";
 import type { CallRequest, RunBroker } from "../../broker/broker.ts";
 import { type Boundary, isWritable } from "../../sandbox/boundary/boundary.ts";
-import type { ToolReply } from "../../tools/tool.ts";
-import {
-  type Execution,
-  type Need,
-  type Outcome,
-  type Plan,
-  type Tool,
-  type ToolContext,
-  ToolError,
-} from "../../tools/tool.ts";
+import type { Execution, Need, Outcome, Plan, Tool, ToolContext, ToolReply } from "../../tools/tool.ts";
+import { ToolError } from "../../tools/tool.ts";
 
 /** A call of another agent's own tool, in Belay's terms. */
 export interface ForeignCall {
@@ -45,6 +37,12 @@ export function failing(call: ForeignCall, cause: string): ForeignCall {
     throw new ToolError(cause);
   };
   return { ...call, plan };
+}
+
+/** `ruled` is what rules, "always" and the ledger see, where that is not what is shown. */
+export function commandPlan(command: string, cwd: string, confined: boolean, ruled = command): ForeignCall["plan"] {
+  const needs: Need[] = [{ kind: "command", command: ruled, confined }];
+  return () => ({ target: ruled, needs, preview: { kind: "command", command, cwd } });
 }
 
 /** An agent that writes by itself does so in its sandbox, which no approval widens. */

@@ -21,7 +21,11 @@ export interface ExternalParts {
   log: Log;
 }
 
-export type StartProcess = (launch: AgentLaunch) => Promise<AgentProcess>;
+/** What a runtime is given for its one conversation. */
+export interface Launcher {
+  conversationId: ConversationId;
+  startProcess(launch: AgentLaunch): Promise<AgentProcess>;
+}
 
 /**
  * What the drivers of all agents that run as programs have in common. A runtime's code is loaded with its first run, so
@@ -30,11 +34,11 @@ export type StartProcess = (launch: AgentLaunch) => Promise<AgentProcess>;
 export function externalDriver(
   { store, sandbox, log }: ExternalParts,
   agent: string,
-  loadRuntime: (id: ConversationId, startProcess: StartProcess) => Promise<AgentRuntime>,
+  loadRuntime: (launcher: Launcher) => Promise<AgentRuntime>,
 ): Pick<AgentDriver, "history" | "open" | "close"> {
   const exits = new Set<Promise<void>>();
 
-  async function startProcess(conversationId: ConversationId, launch: AgentLaunch): Promise<AgentProcess> {
+  async function start(conversationId: ConversationId, launch: AgentLaunch): Promise<AgentProcess> {
     const { startAgentProcess } = await import("./process.ts");
     const process = await startAgentProcess(sandbox, launch);
     const exit = process.ended.then((code) => {
@@ -45,14 +49,14 @@ export function externalDriver(
     return process;
   }
 
-  function open(id: ConversationId): AgentRuntime {
+  function open(conversationId: ConversationId): AgentRuntime {
     let runtime: AgentRuntime | undefined;
     return {
       get usable() {
         return runtime?.usable ?? true;
       },
       async run(...parameters) {
-        runtime ??= await loadRuntime(id, (launch) => startProcess(id, launch));
+        runtime ??= await loadRuntime({ conversationId, startProcess: (launch) => start(conversationId, launch) });
         return runtime.run(...parameters);
       },
       close: () => runtime?.close(),

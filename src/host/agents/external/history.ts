@@ -16,25 +16,23 @@ export function ownHistory(store: Store): AgentHistory {
       if (asked?.type === "text" && !store.entries.ofMessage(asked.id)) {
         post(store, id, promptText(asked.content), asked.id);
       }
-      for (const call of unknownCalls(store, id)) post(store, id, note(`${call}: ${INDETERMINATE}`));
+      for (const call of unknownCalls(store, id)) tell(store, id, `${call}: ${INDETERMINATE}`);
     },
-    tell: (id, text) => post(store, id, note(text)),
+    tell: (id, text) => tell(store, id, text),
     position: () => null,
     positionBefore: () => null,
     moveTo() {},
   };
 }
 
+/** Call `delivered` once the text has been sent. */
+type NextPrompt = { text: string; delivered(): void };
+
 /**
- * What to send for a task, with all that the agent has not heard yet. Call `delivered` once it has been sent.
+ * What to send for a task, with all that the agent has not heard yet.
  * An agent knows its `commands` only at the very start of a message, so with one of those the rest goes on waiting.
  */
-export function nextPrompt(
-  store: Store,
-  id: ConversationId,
-  task: AgentTask,
-  commands: string[],
-): { text: string; delivered(): void } {
+export function nextPrompt(store: Store, id: ConversationId, task: AgentTask, commands: string[]): NextPrompt {
   const isCommand = task.kind === "message" && commands.some((name) => task.text.split(/\s/, 1)[0] === `/${name}`);
   const unheard = isCommand ? [] : [...store.entries.upFromLeaf(id)].reverse();
   const repeatsMessage = unheard.some(({ messageId }) => messageId !== null);
@@ -47,14 +45,13 @@ export function nextPrompt(
     store.entries.setLeaf(id, waiting);
   }
 
-  return {
-    text: [...unheard.map(({ entry }) => String(entry.content)), ...own].join("\n\n"),
-    delivered: () => store.transaction(delivered),
-  };
+  const text = [...unheard.map(({ entry }) => String(entry.content)), ...own].join("\n\n");
+  return { text, delivered: () => store.transaction(delivered) };
 }
 
-function note(text: string): string {
-  return `[Note from Belay]\n${text}`;
+/** Goes along with the agent's next message. */
+export function tell(store: Store, id: ConversationId, text: string): void {
+  post(store, id, `[Note from Belay]\n${text}`);
 }
 
 function post(store: Store, id: ConversationId, content: string, messageId?: MessageId): void {

@@ -1,29 +1,30 @@
 import { stripVTControlCharacters } from "node:util";
+import type { ModelChoice } from "../../../protocol/conversations.ts";
 import type { Failure } from "../../../protocol/failure.ts";
 import { type MessageId, newId, type OperationId } from "../../../protocol/ids.ts";
 import type { Alert, MessageStatus, ToolCall } from "../../../protocol/messages.ts";
+import type { BatchSource } from "../../broker/batch.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import { CheckpointGuard } from "../../broker/checkpoint-guard.ts";
-import type { RunHandle } from "../../run/handle.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { watchProtectedFiles } from "../../sandbox/protected-files/watch.ts";
-import type { Store } from "../../store/store.ts";
 import { ReplyStream } from "../reply-stream.ts";
-import { ownHistory } from "./history.ts";
+import { tell } from "./history.ts";
 
 const TOOL = "protected_files";
 const STDERR_SHOWN_CHARS = 1000;
 
 /** All that an agent says in one turn. Each call or plan ends a reply, and what follows is the next. */
 export class Replies {
-  readonly #start: () => ReplyStream;
+  readonly #broker: RunBroker;
+  readonly #model: ModelChoice;
   #reply: ReplyStream;
   #block = { index: 0, key: "" };
 
-  constructor(store: Store, run: RunHandle) {
-    const { model } = run.conversation().extra;
-    this.#start = () => new ReplyStream(store, run, model);
-    this.#reply = this.#start();
+  constructor(broker: RunBroker) {
+    this.#broker = broker;
+    this.#model = broker.run.conversation().extra.model;
+    this.#reply = new ReplyStream(broker.parts.store, broker.run, this.#model);
   }
 
   /** Text of another kind, or of another of the agent's messages, begins a new block. */
@@ -33,22 +34,21 @@ export class Replies {
     this.#reply.add(kind, this.#block.index, text);
   }
 
-  /** Returns the id of the reply that has ended. */
-  end(status: MessageStatus): string {
+  /** Returns the reply that has ended, as the source of the call that ends it. */
+  end(status: MessageStatus): BatchSource {
     const ended = this.#reply;
     ended.end(status);
-    this.#reply = this.#start();
-    return ended.id;
+    this.#reply = new ReplyStream(this.#broker.parts.store, this.#broker.run, this.#model);
+    return { msgId: ended.id, model: this.#model, images: false };
   }
 }
 
 /** An agent that runs its own tools can change files at any moment, so what goes round a command goes round its turn. */
-export async function guardTurn<Result>(
-  store: Store,
+export async function guardTurn<Value>(
   broker: RunBroker,
   boundary: Boundary,
-  work: () => Promise<Result>,
-): Promise<Result> {
+  work: () => Promise<Value>,
+): Promise<Value> {
   await using guard = new CheckpointGuard(broker);
   await guard.spanRun(boundary);
 
@@ -58,14 +58,13 @@ export async function guardTurn<Result>(
   } finally {
     const operationId = newId<OperationId>();
     const { alert, failure } = checkProtectedFiles(operationId, []);
-    if (alert)
-      report(store, broker.run, operationId, { ...alert, text: alert.text.replace("this command", "this turn") });
+    if (alert) report(broker, operationId, { ...alert, text: alert.text.replace("this command", "this turn") });
     if (failure) broker.run.notice("warning", failure);
   }
 }
 
 /** It gets a card and a row in the ledger, since those are what a person restores from. */
-function report(store: Store, run: RunHandle, operationId: OperationId, alert: Alert): void {
+function report({ run, parts: { store } }: RunBroker, operationId: OperationId, alert: Alert): void {
   const messageId = newId<MessageId>();
   const target = alert.paths.join(", ");
   const card: ToolCall = {
@@ -83,7 +82,7 @@ function report(store: Store, run: RunHandle, operationId: OperationId, alert: A
     const body = { type: "tool_group" as const, content: [card] };
     run.emit({ type: "message.added", messageId, msgId: messageId, position: "left", status: "work", body });
     run.emit({ type: "call.settled", ...call, state: "completed", output: "", alert });
-    ownHistory(store).tell(run.conversationId, `${alert.text} The person has been told.`);
+    tell(store, run.conversationId, `${alert.text} The person has been told.`);
   });
 }
 

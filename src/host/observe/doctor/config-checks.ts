@@ -1,6 +1,6 @@
 import { toFailure } from "../../../protocol/failure.ts";
-import { openMcp } from "../../addons/mcp/mcp.ts";
-import { openSkills } from "../../addons/skills/skills.ts";
+import { Mcp } from "../../addons/mcp/mcp.ts";
+import { Skills } from "../../addons/skills/skills.ts";
 import { listAgents, missingFailure } from "../../agents/acp/agents.ts";
 import { findAionrs, missingAionrs } from "../../agents/aionrs/driver.ts";
 import { createModels } from "../../models/create.ts";
@@ -78,7 +78,7 @@ export async function checkRoutes(report: Report, subject: Subject): Promise<str
 /* What a run in `workspace` would be given: the person's own, and the folder's if it is trusted. */
 
 export async function checkSkills(report: Report, subject: Subject): Promise<string> {
-  const items = (await openSkills(subject).list(subject.workspace)).items.filter(({ state }) => state !== "off");
+  const items = (await new Skills(subject).list(subject.workspace)).items.filter(({ state }) => state !== "off");
 
   for (const { kind, name, state, path, winner, findings: remarks } of items) {
     for (const { level, code, file, line, message: detail } of remarks) {
@@ -118,7 +118,7 @@ export async function checkExtensions(report: Report, { extensions, workspace }:
 }
 
 export async function checkMcp(report: Report, subject: Subject): Promise<string> {
-  const mcp = openMcp(subject);
+  const mcp = new Mcp(subject);
   const listed = await mcp.list({ workspace: subject.workspace, wait: true }).finally(() => mcp.close());
   const servers = listed.filter(({ state }) => state !== "off");
   let working = 0;

@@ -1,25 +1,19 @@
 import { relative } from "node:path";
 import type { ContentBlock, Diff, ToolCallUpdate, ToolKind } from "@agentclientprotocol/sdk";
 import { z } from "zod";
-import type { Preview } from "../../../../protocol/permission.ts";
-import { quoteWords } from "../../../../protocol/shell-words.ts";
-import { prefixOf } from "../../../addons/mcp/names.ts";
-import { isWithin } from "../../../base/paths.ts";
-import { firstLine } from "../../../tools/bash/notes.ts";
-import { diffTexts } from "../../../tools/files/diff.ts";
-import { exists, locate, showName } from "../../../tools/files/names.ts";
-import { flatten } from "../../../tools/files/text.ts";
-import { type ForeignCall, requireWritable } from "../../external/call.ts";
-import type { AcpAgent } from "../agents.ts";
+import type { Preview } from "../../../protocol/permission.ts";
+import { quoteWords } from "../../../protocol/shell-words.ts";
+import { prefixOf } from "../../addons/mcp/names.ts";
+import { isWithin } from "../../base/paths.ts";
+import { firstLine } from "../../tools/bash/notes.ts";
+import { diffTexts } from "../../tools/files/diff.ts";
+import { exists, locate, showName } from "../../tools/files/names.ts";
+import { flatten } from "../../tools/files/text.ts";
+import { commandPlan, type ForeignCall, requireWritable } from "../external/call.ts";
+import type { SessionParts } from "./session.ts";
 
 /** All that the agent has said of one call so far. */
 export type Report = ToolCallUpdate;
-
-export interface CallContext {
-  agent: AcpAgent;
-  serverNames: string[];
-  confined: boolean;
-}
 
 const WRITING: ToolKind[] = ["edit", "delete", "move"];
 const PATH_KEYS = ["path", "file_path", "filePath", "filepath", "absolute_path", "source", "destination"];
@@ -46,39 +40,35 @@ export function merge(known: Report | undefined, update: Report): Report {
 }
 
 /** A call that does not say what it touches is treated as an unknown tool, which asks in every mode but YOLO. */
-export function describeCall(report: Report, context: CallContext, workspace: string): ForeignCall {
+export function describeCall(
+  report: Report,
+  { agent, servers, sandbox }: SessionParts,
+  workspace: string,
+): ForeignCall {
   const { toolCallId: id, kind } = report;
+  const args = inputOf(report);
   const paths = pathsOf(report);
   const command = commandOf(report);
-  const url = URL.parse(String(inputOf(report).url));
+  const url = URL.parse(String(args.url));
   const title = firstLine(report.title ?? "");
-  const server = findServer(report, context.serverNames);
+  const server = findServer(report, servers);
   const names = paths.map((path) => showFile(path, workspace)).join(", ");
+  const confined = sandbox.status.kind !== "none";
 
   if (!server && command !== undefined) {
-    const plan: ForeignCall["plan"] = () => ({
-      target: command,
-      needs: [{ kind: "command", command, confined: context.confined }],
-      preview: { kind: "command", command, cwd: String(inputOf(report).workdir ?? inputOf(report).cwd ?? workspace) },
-    });
+    const plan = commandPlan(command, String(args.workdir ?? args.cwd ?? workspace), confined);
     return { id, name: "bash", category: "exec", description: firstLine(command), plan };
   }
 
   if (!server && kind && WRITING.includes(kind) && paths.length > 0) {
     const plan: ForeignCall["plan"] = ({ boundary }) => {
       const real = paths.map((path) => locate(path, boundary));
-      const { agent, confined } = context;
       if (confined && agent.echoesWrites) for (const path of real) requireWritable(agent.name, boundary, path);
 
       const [diff] = diffsOf(report);
       const others = real.length > 1 ? [`The call changes ${real.length} files: ${names}.`] : [];
-      return {
-        target: real.join(", "),
-        needs: real.map((path) => ({ kind: "write", path })),
-        preview: diff
-          ? () => previewDiff(diff, locate(diff.path, boundary), others)
-          : { kind: "path", path: real.join(", ") },
-      };
+      const plain = onPaths("write", real);
+      return diff ? { ...plain, preview: () => previewDiff(diff, locate(diff.path, boundary), others) } : plain;
     };
     return { id, name: "edit", category: "edit", description: kind === "edit" ? names : `${kind} ${names}`, plan };
   }
@@ -86,36 +76,31 @@ export function describeCall(report: Report, context: CallContext, workspace: st
   if (!server && (kind === "search" || (kind === "read" && paths.length > 0))) {
     const plan: ForeignCall["plan"] = ({ boundary }) => {
       const real = (paths.length > 0 ? paths : ["."]).map((path) => locate(path, boundary));
-      const target = real.join(", ");
-      return { target, needs: real.map((path) => ({ kind: "read", path })), preview: { kind: "path", path: target } };
+      return onPaths("read", real);
     };
-    return {
-      id,
-      name: kind === "read" ? "read" : "grep",
-      category: "info",
-      description: kind === "read" ? names : title,
-      plan,
-    };
+    const [name, description] = kind === "read" ? ["read", names] : ["grep", title];
+    return { id, name, category: "info", description, plan };
   }
 
   if (!server && kind === "fetch" && url) {
-    const plan: ForeignCall["plan"] = () => ({
-      target: url.href,
-      needs: [{ kind: "host", host: url.host }],
-      preview: { kind: "url", url: url.href },
-    });
+    const preview = { kind: "url", url: url.href } as const;
+    const plan: ForeignCall["plan"] = () => ({ target: url.href, needs: [{ kind: "host", host: url.host }], preview });
     return { id, name: "fetch", category: "exec", description: url.href, plan };
   }
 
-  const args = inputOf(report);
   const plan: ForeignCall["plan"] = () => ({
     target: title,
     needs: [{ kind: "mcp", args }],
-    preview: { kind: "arguments", provider: context.agent.name, json: JSON.stringify(args, null, 2) },
+    preview: { kind: "arguments", provider: agent.name, json: JSON.stringify(args, null, 2) },
   });
   // The name must not pass for one of Belay's tools, whose rules would then apply.
-  const name = server ?? `${context.agent.id}:${report.name ?? title}`;
+  const name = server ?? `${agent.id}:${report.name ?? title}`;
   return { id, name, category: kind === "think" ? "info" : "mcp", description: title, plan };
+}
+
+function onPaths(kind: "read" | "write", paths: string[]): ReturnType<ForeignCall["plan"]> {
+  const target = paths.join(", ");
+  return { target, needs: paths.map((path) => ({ kind, path })), preview: { kind: "path", path: target } };
 }
 
 export function showFile(path: string, workspace: string): string {
@@ -133,9 +118,8 @@ export function commandOf(report: Report): string | undefined {
   const { command, args } = inputOf(report);
   if (report.kind !== "execute") return undefined;
   if (Array.isArray(command)) return toScript(command.map(String));
-  return typeof command === "string"
-    ? toScript([command, ...(Array.isArray(args) ? args.map(String) : [])])
-    : undefined;
+  if (typeof command !== "string") return undefined;
+  return toScript([command, ...(Array.isArray(args) ? args.map(String) : [])]);
 }
 
 /** A single word is a whole command line, as agents commonly send it. Rules must see what a shell is told to run. */
@@ -172,15 +156,14 @@ function inputOf(report: Report | undefined): Record<string, unknown> {
 }
 
 /** Belay's name for the call, if it is of an MCP server's tool. Agents write `mcp__SERVER__TOOL` or `SERVER_TOOL`. */
-function findServer({ name, title, kind }: Report, serverNames: string[]): string | undefined {
+function findServer({ name, title, kind }: Report, servers: { name: string }[]): string | undefined {
   // A title may be the model's own words, so it cannot make a command or an edit pass for something else.
   const label = name ?? (kind ? "" : (title ?? ""));
   if (/^mcp__[\w-]+$/.test(label)) return label;
   if (kind) return undefined;
 
-  const server = serverNames
-    .filter((known) => label.startsWith(`${known}_`))
-    .toSorted((a, b) => b.length - a.length)[0];
+  const fitting = servers.map((server) => server.name).filter((known) => label.startsWith(`${known}_`));
+  const [server] = fitting.toSorted((a, b) => b.length - a.length);
   return server && prefixOf(server) + label.slice(server.length).replace(/^_+/, "");
 }
 
