@@ -4,8 +4,8 @@ import { join } from "node:path";
 import { openSettings } from "../src/host/base/config/settings.ts";
 import { openHome } from "../src/host/base/home.ts";
 import { openLog } from "../src/host/base/log/log.ts";
-import type { ChangeSet, Checkpoints } from "../src/host/broker/checkpoints/checkpoints.ts";
-import { openCheckpoints } from "../src/host/broker/checkpoints/checkpoints.ts";
+import type { ChangeSet } from "../src/host/broker/checkpoints/checkpoints.ts";
+import { Checkpoints } from "../src/host/broker/checkpoints/checkpoints.ts";
 import { drawBoundary } from "../src/host/sandbox/boundary/boundary.ts";
 import type { Conversation } from "../src/protocol/conversations.ts";
 import { cleanEnvironment, makeFolders, writeFiles } from "../src/testkit/folders.ts";
@@ -22,7 +22,7 @@ const conversation = { id: crypto.randomUUID(), extra: { workspace } } as unknow
 const boundary = drawBoundary(home, conversation);
 const times = new Map<string, { wall: number[]; cpu: number[] }>();
 
-const open = (): Checkpoints => openCheckpoints({ home, settings: openSettings(home), log: openLog(home) });
+const open = (): Checkpoints => new Checkpoints(home, openSettings(home), openLog(home));
 const newRun = (): ChangeSet => ({ conversationId: conversation.id, id: crypto.randomUUID(), seq: 0, boundary });
 const nameOf = (index: number): string => `part-${index % 50}/folder-${index % 1000}/file-${index}.txt`;
 

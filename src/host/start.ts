@@ -14,7 +14,7 @@ import { openLog } from "./base/log/log.ts";
 import { readManifest } from "./base/manifest.ts";
 import type { ResourceSource } from "./broker/broker.ts";
 import { Broker } from "./broker/broker.ts";
-import { openCheckpoints } from "./broker/checkpoints/checkpoints.ts";
+import { Checkpoints } from "./broker/checkpoints/checkpoints.ts";
 import { createEffects } from "./broker/effects.ts";
 import { FileBrowser } from "./conversations/browse.ts";
 import { createConversations } from "./conversations/conversations.ts";
@@ -72,7 +72,7 @@ export async function startHost(options: HostOptions): Promise<Host> {
   const models = harness.models(
     withTour(createModels({ home, env, settings, log, version, declared: extensions.routes })),
   );
-  const checkpoints = openCheckpoints({ home, settings, log });
+  const checkpoints = new Checkpoints(home, settings, log);
   const jobs = openJobs({ log, onChange: (conversationId) => store.feed.publish({ kind: "jobs", conversationId }) });
   const readDocument = createDocumentReader(sandbox, distFolder);
   const tools = createTools({ env, version, sandbox, jobs, readDocument });

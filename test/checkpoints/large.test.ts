@@ -16,7 +16,7 @@ test("in a folder so large that a second thread helps, no change is missed at ei
 
   const storage = new CheckpointStorage(join(place.home, "checkpoints/checkpoints.db"));
   using _database = storage.database;
-  const scanned = JSON.parse(storage.blobs.latestScan(place.workspace));
+  const scanned = storage.copies.latestScan(place.workspace);
   place.sh("printf new > 99/3");
   using ahead = await lookAhead(storage.copies, place.workspace, scanned);
   // The thread comes from the far end, where this folder is the last.

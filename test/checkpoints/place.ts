@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { openSettings } from "../../src/host/base/config/settings.ts";
 import { openHome } from "../../src/host/base/home.ts";
 import { openLog } from "../../src/host/base/log/log.ts";
-import { openCheckpoints } from "../../src/host/broker/checkpoints/checkpoints.ts";
+import { Checkpoints } from "../../src/host/broker/checkpoints/checkpoints.ts";
 import { drawBoundary } from "../../src/host/sandbox/boundary/boundary.ts";
 import { cleanEnvironment, makeFolders, writeFiles } from "../../src/testkit/folders.ts";
 
@@ -34,7 +34,7 @@ export function openPlace(files = {}, limits = {}, maxEntries = undefined) {
   writeFiles(folders.home, { "config.json": JSON.stringify({ checkpoints: limits }) });
 
   const home = openHome(env);
-  const open = () => openCheckpoints({ home, settings: openSettings(home), log: openLog(home), maxEntries });
+  const open = () => new Checkpoints(home, openSettings(home), openLog(home), maxEntries);
   const boundary = drawBoundary(home, { id: "mine", extra: { workspace } });
   let seq = 0;
 

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { openCheckpointDatabase } from "../../src/host/broker/checkpoints/database.ts";
+import { openCheckpointDatabase } from "../../src/host/broker/checkpoints/storage.ts";
 import { MIGRATIONS } from "../../src/host/store/migrations.ts";
 import { startApp } from "../../src/testkit/app.ts";
 import { say } from "../../src/testkit/model-server/script.ts";

@@ -4,7 +4,7 @@ import { conflict, notFound } from "../../protocol/failure.ts";
 import type { ConversationId, RunId } from "../../protocol/ids.ts";
 import { requireAbility } from "../agents/driver.ts";
 import type { Reversal } from "../broker/checkpoints/checkpoints.ts";
-import { describeGaps } from "../broker/checkpoints/gaps.ts";
+import { describeGaps } from "../broker/checkpoints/summary.ts";
 import { drawBoundary } from "../sandbox/boundary/boundary.ts";
 import { type BranchPoint, moveTo, pointBefore } from "./branches.ts";
 import type { ConversationParts } from "./conversations.ts";

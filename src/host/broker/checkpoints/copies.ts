@@ -2,8 +2,8 @@ import { hash as digest, subtle } from "node:crypto";
 import { promisify } from "node:util";
 import { zstdCompress, zstdCompressSync, zstdDecompressSync } from "node:zlib";
 import { BelayError } from "../../../protocol/failure.ts";
-import type { Database } from "../../store/database.ts";
-import type { Entry } from "./entry.ts";
+import { Queries } from "../../store/database.ts";
+import { ABSENT, type Entry } from "./entry.ts";
 
 /** From this size on, work is done off the main thread. */
 export const LARGE_BYTES = 512 * 1024;
@@ -27,17 +27,17 @@ export interface Listing {
   names: string[];
 }
 
-/** Contents and listings, each kept once under its hash. */
-export class Copies {
-  readonly #rows: BlobRows;
+interface Blob {
+  compressed: number;
+  data: Uint8Array;
+}
+
+/** Contents and listings, each kept once under its hash, and each folder's latest scan. */
+export class Copies extends Queries {
   readonly #pending = new Map<string, Blob>();
   #pendingBytes = 0;
   readonly #trees = new Map<string, Tree>();
   #cachedEntries = 0;
-
-  constructor(rows: BlobRows) {
-    this.#rows = rows;
-  }
 
   /** It is stored by the next `flush` at the latest. */
   async save(bytes: Buffer): Promise<string> {
@@ -46,7 +46,8 @@ export class Copies {
       ? Buffer.from(await subtle.digest("SHA-256", bytes as Buffer<ArrayBuffer>)).toString("base64url")
       : hashOf(bytes);
     const small = bytes.length < MIN_COMPRESSED_BYTES;
-    if (this.#pending.has(hash) || (!small && this.#rows.has(hash))) return hash;
+    if (this.#pending.has(hash) || (!small && this.database.get("SELECT 1 FROM blobs WHERE hash = ?", hash)))
+      return hash;
 
     let packed = bytes;
     if (!small) packed = large ? await promisify(zstdCompress)(bytes) : zstdCompressSync(bytes);
@@ -62,13 +63,18 @@ export class Copies {
   flush(): void {
     if (this.#pending.size === 0) return;
 
-    this.#rows.insert(this.#pending);
+    this.database.transaction(() => {
+      for (const [hash, { compressed, data }] of this.#pending) {
+        this.database.run("INSERT OR IGNORE INTO blobs VALUES (?, ?, ?)", hash, compressed, data);
+      }
+    });
     this.#pending.clear();
     this.#pendingBytes = 0;
   }
 
   read(hash: string): Buffer {
-    const blob = this.#pending.get(hash) ?? this.#rows.get(hash);
+    const blob =
+      this.#pending.get(hash) ?? this.database.get<Blob>("SELECT compressed, data FROM blobs WHERE hash = ?", hash);
     const bytes = blob && (blob.compressed ? zstdDecompressSync(blob.data) : Buffer.from(blob.data));
     if (bytes && hashOf(bytes) === hash) return bytes;
     throw new BelayError({ layer: "store", code: "COPY_LOST", message: "A stored copy is missing or damaged." });
@@ -93,6 +99,16 @@ export class Copies {
     return tree;
   }
 
+  latestScan(folder: string): Entry {
+    const row = this.database.get<{ entry: string }>("SELECT entry FROM folders WHERE path = ?", folder);
+    return row ? JSON.parse(row.entry) : ABSENT;
+  }
+
+  setLatestScan(folder: string, entry: Entry): void {
+    const sql = "INSERT INTO folders VALUES (?1, ?2) ON CONFLICT DO UPDATE SET entry = ?2 WHERE entry != ?2";
+    this.database.run(sql, folder, JSON.stringify(entry));
+  }
+
   #remember(hash: string, tree: Tree): void {
     if (!this.#trees.delete(hash)) this.#cachedEntries += tree.entries.size + 1;
     this.#trees.set(hash, tree);
@@ -108,76 +124,4 @@ export class Copies {
 
 export function hashOf(content: Buffer | string): string {
   return digest("sha256", content, "base64url");
-}
-
-interface Blob {
-  compressed: number;
-  data: Uint8Array;
-}
-
-/** Contents by their hash, and each folder's latest scan. */
-export class BlobRows {
-  readonly #database: Database;
-
-  constructor(database: Database) {
-    this.#database = database;
-  }
-
-  has(hash: string): boolean {
-    return this.#database.get("SELECT 1 FROM blobs WHERE hash = ?", hash) !== undefined;
-  }
-
-  get(hash: string): Blob | undefined {
-    return this.#database.get("SELECT compressed, data FROM blobs WHERE hash = ?", hash);
-  }
-
-  insert(blobs: Map<string, Blob>): void {
-    this.#database.transaction(() => {
-      for (const [hash, { compressed, data }] of blobs) {
-        this.#database.run("INSERT OR IGNORE INTO blobs VALUES (?, ?, ?)", hash, compressed, data);
-      }
-    });
-  }
-
-  sizes(): Map<string, number> {
-    const rows = this.#database.all<{ hash: string; size: number }>("SELECT hash, length(data) AS size FROM blobs");
-    return new Map(rows.map(({ hash, size }) => [hash, size]));
-  }
-
-  usedBytes(): number {
-    const sql = `SELECT (page_count - freelist_count) * page_size AS bytes
-      FROM pragma_page_count, pragma_freelist_count, pragma_page_size`;
-    return this.#database.get<{ bytes: number }>(sql)?.bytes ?? 0;
-  }
-
-  /** `generation` grows whenever blobs are removed. `keptBytes` is what was in use after the latest collection. */
-  collection(): { generation: number; keptBytes: number } {
-    const sql = "SELECT generation, kept_bytes AS keptBytes FROM collection";
-    return this.#database.get(sql) ?? { generation: 0, keptBytes: 0 };
-  }
-
-  /** Removes these blobs, and the scans of all folders but those named. */
-  sweep(hashes: string[], keptFolders: string[]): void {
-    for (const hash of hashes) this.#database.run("DELETE FROM blobs WHERE hash = ?", hash);
-    const folders = JSON.stringify(keptFolders);
-    this.#database.run("DELETE FROM folders WHERE path NOT IN (SELECT value FROM json_each(?))", folders);
-
-    const sql = "UPDATE collection SET generation = generation + ?, kept_bytes = ?";
-    this.#database.run(sql, Math.sign(hashes.length), this.usedBytes());
-    this.#database.exec("PRAGMA incremental_vacuum");
-  }
-
-  /** Makes what is committed survive a power cut, unless another process is reading just now. */
-  flush(): void {
-    this.#database.exec("PRAGMA wal_checkpoint(PASSIVE)");
-  }
-
-  latestScan(folder: string): string | undefined {
-    return this.#database.get<{ entry: string }>("SELECT entry FROM folders WHERE path = ?", folder)?.entry;
-  }
-
-  setLatestScan(folder: string, entry: string): void {
-    const sql = "INSERT INTO folders VALUES (?1, ?2) ON CONFLICT DO UPDATE SET entry = ?2 WHERE entry != ?2";
-    this.#database.run(sql, folder, entry);
-  }
 }

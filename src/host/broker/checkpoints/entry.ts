@@ -1,3 +1,5 @@
+import { dirname } from "node:path";
+
 export type UncopiedCause =
   "ignored" | "oversized" | "over_budget" | "unreadable" | "special" | "repository" | "bare_repository";
 
@@ -37,4 +39,18 @@ export function identity(entry: Entry): string {
 
 export function isSame(one: Entry, other: Entry): boolean {
   return one === other || identity(one) === identity(other);
+}
+
+/** Leaves out each folder whose coming or going follows from a change inside it. */
+export function withoutImpliedFolders<Item extends Change>(changes: Item[]): Item[] {
+  const parents = new Set(changes.map(({ path }) => dirname(path)));
+  return changes.filter(({ path, before, after }) => {
+    const kinds = [before.kind, after.kind];
+    return !(parents.has(path) && kinds.includes("folder") && kinds.includes("absent"));
+  });
+}
+
+/** A folder sorts before what it holds. */
+export function byPath(one: { path: string }, other: { path: string }): number {
+  return one.path < other.path ? -1 : 1;
 }

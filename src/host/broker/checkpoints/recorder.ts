@@ -1,18 +1,19 @@
 import { lstatSync } from "node:fs";
-import { dirname } from "node:path";
+import { dirname, sep } from "node:path";
 import { yieldToEventLoop } from "../../base/event-loop.ts";
 import { isWithin } from "../../base/paths.ts";
-import { type Boundary, isHidden } from "../../sandbox/boundary/boundary.ts";
+import type { Boundary } from "../../sandbox/boundary/boundary.ts";
+import { isHidden } from "../../sandbox/boundary/boundary.ts";
 import { inspect } from "../../sandbox/inspect.ts";
 import type { ChangeSet } from "./checkpoints.ts";
-import { compare, type Differences, keepMoved } from "./compare.ts";
-import { ABSENT, type Entry, isSame } from "./entry.ts";
-import type { Gap } from "./gaps.ts";
-import { isIgnored } from "./ignored.ts";
-import { Reader } from "./reader.ts";
-import { Scan } from "./scan.ts";
+import type { Copies } from "./copies.ts";
+import type { Change, Entry } from "./entry.ts";
+import { ABSENT, isSame } from "./entry.ts";
+import { lastingPart, Reader, stampOf } from "./reader.ts";
+import { isIgnored, Scan } from "./scan.ts";
 import type { OpenCall, Opening, Reach } from "./sets.ts";
-import type { CheckpointStorage, Limits } from "./storage.ts";
+import { CheckpointStorage } from "./storage.ts";
+import type { Gap } from "./summary.ts";
 
 const MAX_FOLDER_BYTES = 1024 ** 3;
 
@@ -21,15 +22,11 @@ interface Snapshot {
   gaps: Gap[];
 }
 
-interface OpenOptions {
-  intended?: Opening["intended"];
-  signal?: AbortSignal;
-}
-
-interface SnapshotOptions {
-  /** The opening checkpoint, when this is the closing one. */
-  before?: Map<string, Entry>;
-  signal?: AbortSignal;
+export interface Limits {
+  maxFileBytes: number;
+  maxTotalBytes: number;
+  /** Files, links and folders in one scanned folder. */
+  maxEntries: number;
 }
 
 /** A checkpoint of whole folders that is still open, as round another agent's turn. */
@@ -41,20 +38,19 @@ interface Enclosing {
 }
 
 /** Takes a checkpoint on each side of a call, and records the difference as that call's. */
-export class Recorder {
-  readonly #storage: CheckpointStorage;
+export class Recorder extends CheckpointStorage {
   readonly #limits: () => Limits;
   /** The calls that this process is going to close itself. */
   readonly #running = new Set<number>();
   readonly #enclosing = new Map<string, Enclosing>();
 
-  constructor(storage: CheckpointStorage, limits: () => Limits) {
-    this.#storage = storage;
+  constructor(file: string, limits: () => Limits) {
+    super(file);
     this.#limits = limits;
   }
 
   reader(): Reader {
-    return new Reader(this.#storage.copies, this.#limits().maxFileBytes);
+    return new Reader(this.copies, this.#limits().maxFileBytes);
   }
 
   /** Decides what to look at, and records what has to be left out. */
@@ -64,13 +60,12 @@ export class Recorder {
       return { whole: false, paths: [...new Set(covered.flatMap(withMissingFolders))] };
     }
 
-    const { sets } = this.#storage;
     const folders = boundary.folders.filter((folder) => !isHidden(boundary, folder));
     const homes = folders.filter((folder) => isWithin(folder, boundary.userHome));
     const unscanned = homes.map((path): Gap => ({ path, cause: "holds_home" }));
-    sets.addGaps(id, [{ path: boundary.workspace, cause: "commands" }, ...unscanned]);
+    this.sets.addGaps(id, [{ path: boundary.workspace, cause: "commands" }, ...unscanned]);
 
-    const crowded = sets.gaps(id).flatMap(({ path, cause }) => (cause === "too_many" ? [path] : []));
+    const crowded = this.sets.gaps(id).flatMap(({ path, cause }) => (cause === "too_many" ? [path] : []));
     return { whole: true, paths: folders.filter((folder) => !homes.includes(folder) && !crowded.includes(folder)) };
   }
 
@@ -91,18 +86,17 @@ export class Recorder {
     return { whole: false, paths };
   }
 
-  async open(set: ChangeSet, reach: Reach, { intended, signal }: OpenOptions): Promise<Required<OpenCall>> {
-    const { sets } = this.#storage;
-    const call = sets.beginCall(set.id, reach);
+  async open(set: ChangeSet, reach: Reach, signal?: AbortSignal, intended?: Opening["intended"]): Promise<OpenCall> {
+    const call = this.sets.beginCall(set.id, reach);
     const sinceMs = Date.now();
     this.#running.add(call);
 
     try {
-      const { entries } = await this.#storage.capture(
-        () => this.#snapshot(set.boundary, reach, { signal }),
+      const { entries } = await this.capture(
+        () => this.#snapshot(set.boundary, reach, signal),
         (snapshot) => {
           this.#keep(set.id, reach, snapshot);
-          sets.setOpening(call, JSON.stringify({ before: [...snapshot.entries], intended }));
+          this.sets.setOpening(call, { before: [...snapshot.entries], intended });
         },
       );
       if (reach.whole) this.#enclosing.set(set.id, { folders: [...entries.keys()], sinceMs, covered: new Set() });
@@ -115,7 +109,6 @@ export class Recorder {
 
   /** If it throws, the call stays open for `settle`. `late` says that others may have been at work since it ended. */
   async close(setId: string, boundary: Boundary, { call, reach, opening }: OpenCall, late = false): Promise<void> {
-    const { sets, copies } = this.#storage;
     const before = new Map(opening?.before);
     const intended = opening?.intended && new Map(opening.intended);
 
@@ -125,21 +118,23 @@ export class Recorder {
     const isDoubtful = (path: string, after: Entry): boolean =>
       intended ? !isOnTheWay(before.get(path) ?? ABSENT, after, intended.get(path) ?? ABSENT) : late;
 
-    const read = async (): Promise<Snapshot & Differences> => {
-      const { entries, gaps } = await this.#snapshot(boundary, { ...reach, paths: [...before.keys()] }, { before });
+    const read = async (): Promise<Snapshot & { changes: Change[] }> => {
+      const { entries, gaps } = await this.#snapshot(
+        boundary,
+        { ...reach, paths: [...before.keys()] },
+        undefined,
+        before,
+      );
       const found: Differences = { changes: [], gaps, vanished: [] };
-      for (const [path, after] of entries) compare(copies, { path, before: before.get(path) ?? ABSENT, after }, found);
+      for (const [path, after] of entries) compare(this.copies, path, before.get(path) ?? ABSENT, after, found);
       found.gaps = found.gaps.filter(({ path, cause }) => cause !== "ignored" || !covered?.has(path));
       return { entries, ...keepMoved(found) };
     };
 
     try {
-      await this.#storage.capture(read, (found) => {
+      await this.capture(read, (found) => {
         this.#keep(setId, reach, found);
-        sets.endCall(
-          call,
-          found.changes.map((change) => ({ ...change, doubtful: isDoubtful(change.path, change.after) })),
-        );
+        this.sets.endCall(call, found.changes, isDoubtful);
       });
     } finally {
       this.#running.delete(call);
@@ -148,50 +143,41 @@ export class Recorder {
 
   /** Closes the calls that a crash or a failure left open. */
   async settle(setId: string, boundary: Boundary): Promise<void> {
-    for (const call of this.#storage.sets.openCalls(setId)) {
+    for (const call of this.sets.openCalls(setId)) {
       if (!this.#running.has(call.call)) await this.close(setId, boundary, call, true);
     }
   }
 
+  /** `before` is the opening checkpoint, when this is the closing one. */
   async #snapshot(
     { hidden }: Boundary,
-    { whole, paths }: Reach,
-    { before, signal }: SnapshotOptions,
+    reach: Reach,
+    signal?: AbortSignal,
+    before?: Snapshot["entries"],
   ): Promise<Snapshot> {
     const { maxEntries, maxFileBytes, maxTotalBytes } = this.#limits();
-    const options = {
-      hidden,
-      maxEntries,
-      maxBytes: Math.min(MAX_FOLDER_BYTES, maxTotalBytes / 2),
-      closing: !!before,
-      signal,
-    };
-    const reader = new Reader(this.#storage.copies, maxFileBytes);
+    const maxBytes = Math.min(MAX_FOLDER_BYTES, maxTotalBytes / 2);
+    const reader = new Reader(this.copies, maxFileBytes);
     const snapshot: Snapshot = { entries: new Map(), gaps: [] };
 
-    for (const path of paths) {
+    for (const path of reach.paths) {
       await yieldToEventLoop();
-      if (!whole) {
+      if (!reach.whole) {
         snapshot.entries.set(path, await reader.look(path));
         continue;
       }
 
-      const scan = new Scan(reader, path, options);
-      const entry = await scan.run(before?.get(path) ?? this.#latestScan(path));
+      const scan = new Scan(reader, path, { hidden, maxEntries, maxBytes, closing: !!before, signal });
+      const entry = await scan.run(before?.get(path) ?? this.copies.latestScan(path));
       if (entry) snapshot.entries.set(path, entry);
       snapshot.gaps = snapshot.gaps.concat(entry ? scan.gaps : { path, cause: "too_many" });
     }
     return snapshot;
   }
 
-  #latestScan(folder: string): Entry {
-    const stored = this.#storage.blobs.latestScan(folder);
-    return stored ? JSON.parse(stored) : ABSENT;
-  }
-
   #keep(setId: string, { whole }: Reach, { entries, gaps }: Snapshot): void {
-    this.#storage.sets.addGaps(setId, gaps);
-    if (whole) for (const [folder, entry] of entries) this.#storage.blobs.setLatestScan(folder, JSON.stringify(entry));
+    this.sets.addGaps(setId, gaps);
+    if (whole) for (const [folder, entry] of entries) this.copies.setLatestScan(folder, entry);
   }
 }
 
@@ -210,4 +196,51 @@ function withMissingFolders(path: string): string[] {
 function isOnTheWay(before: Entry, now: Entry, intended: Entry): boolean {
   if (now.kind === "absent") return before.kind !== intended.kind;
   return now.kind === "folder" || isSame(now, intended);
+}
+
+interface Differences {
+  changes: Change[];
+  gaps: Gap[];
+  /** The stamps of what had no copy, and has changed or gone. */
+  vanished: string[];
+}
+
+/** Adds what differs at and under a path. A side with no copy makes a gap, so a rewind never acts on it. */
+function compare(copies: Copies, path: string, before: Entry, after: Entry, found: Differences): void {
+  if (before === after) return;
+
+  const lacking = [before, after].find((entry) => entry.kind === "uncopied");
+  if (lacking) {
+    const stamps = [before, after].map((entry) => ("stamp" in entry ? entry.stamp : undefined));
+    if (stamps[0] !== stamps[1] || lacking.cause === "repository") found.gaps.push({ path, cause: lacking.cause });
+    if (before.kind === "uncopied" && stamps[0] !== stamps[1]) found.vanished.push(before.stamp);
+    return;
+  }
+
+  if (!isSame(before, after)) found.changes.push({ path, before, after });
+  if (listingOf(before) === listingOf(after)) return;
+
+  const old = copies.treeOf(before).entries;
+  const now = copies.treeOf(after).entries;
+  for (const [name, entry] of old) compare(copies, path + sep + name, entry, now.get(name) ?? ABSENT, found);
+  for (const [name, entry] of now) if (!old.has(name)) compare(copies, path + sep + name, ABSENT, entry, found);
+}
+
+/** What had no copy cannot be put back where it was, so it must not be deleted from where it was moved to. */
+function keepMoved({ changes, gaps, vanished }: Differences): Omit<Differences, "vanished"> {
+  if (vanished.length === 0) return { changes, gaps };
+
+  const lost = new Set(vanished.map(lastingPart));
+  const moved = changes.filter(({ path, after }) => {
+    const stats = after.kind === "absent" ? undefined : lstatSync(path, { throwIfNoEntry: false });
+    return stats && lost.has(lastingPart(stampOf(stats)));
+  });
+  return {
+    changes: changes.filter((change) => !moved.some(({ path }) => isWithin(path, change.path))),
+    gaps: [...gaps, ...moved.map(({ path }): Gap => ({ path, cause: "moved" }))],
+  };
+}
+
+function listingOf(entry: Entry): string | undefined {
+  return entry.kind === "folder" ? entry.tree : undefined;
 }

@@ -1,13 +1,18 @@
-import { lstatSync, readdirSync, type Stats, statfsSync } from "node:fs";
-import { dirname, sep } from "node:path";
+import type { Stats } from "node:fs";
+import { existsSync, lstatSync, readdirSync, statfsSync } from "node:fs";
+import { dirname, relative, sep } from "node:path";
+import ignore, { type Ignore } from "ignore";
 import { yieldToEventLoop } from "../../base/event-loop.ts";
 import { isWithin } from "../../base/paths.ts";
 import type { Listing, Tree } from "./copies.ts";
-import { ABSENT, type Entry } from "./entry.ts";
-import type { Gap } from "./gaps.ts";
-import { IgnoreRules, rulesOf } from "./ignored.ts";
-import { type LookAhead, lookAhead } from "./look-ahead.ts";
-import { entryAfter, isMangled, isOwnData, isSettled, type Reader, sizeIn, stampOf, uncopied } from "./reader.ts";
+import { hashOf } from "./copies.ts";
+import type { Entry } from "./entry.ts";
+import { ABSENT } from "./entry.ts";
+import type { LookAhead } from "./look-ahead.ts";
+import { lookAhead } from "./look-ahead.ts";
+import type { Reader } from "./reader.ts";
+import { entryAfter, isMangled, isOwnData, isSettled, readRegular, sizeIn, stampOf, uncopied } from "./reader.ts";
+import type { Gap } from "./summary.ts";
 
 const BARE_REPOSITORY = ["HEAD", "objects", "refs"];
 const NAMES_PER_STEP = 64;
@@ -15,7 +20,7 @@ const IF_THERE = { throwIfNoEntry: false };
 /** Linux's ext4, XFS, Btrfs and tmpfs, where a folder's times change with its names. On a share or FAT they may not. */
 const EXACT_FILE_SYSTEMS = [0xef53, 0x58465342, 0x9123683e, 0x01021994];
 
-export interface ScanOptions {
+interface ScanOptions {
   hidden: string[];
   maxEntries: number;
   /** Of the files that are copied, together. */
@@ -43,10 +48,8 @@ export class Scan {
     this.#reader = reader;
     this.#root = root;
     this.#options = options;
-    this.#hidden = Map.groupBy(
-      options.hidden.filter((path) => isWithin(root, path)),
-      dirname,
-    );
+    const inside = options.hidden.filter((path) => isWithin(root, path));
+    this.#hidden = Map.groupBy(inside, dirname);
   }
 
   /** Gives nothing if the folder has too many entries. */
@@ -126,11 +129,8 @@ export class Scan {
     const entries = new Map(
       present.map((name) => [name, updates.entries.get(name) ?? old.entries.get(name) ?? ABSENT]),
     );
-    return {
-      kind: "folder",
-      mode,
-      tree: await this.#reader.copies.saveTree({ rules: updates.rules, entries, listing }),
-    };
+    const tree = await this.#reader.copies.saveTree({ rules: updates.rules, entries, listing });
+    return { kind: "folder", mode, tree };
   }
 
   #list(folder: string, stats: Stats, earlier: Listing | undefined): Listing {
@@ -186,4 +186,53 @@ export class Scan {
     if (stats.isDirectory()) this.gaps.push({ path, cause: "unwatched" });
     return uncopied("ignored", stats);
   }
+}
+
+const DEFAULTS = ["node_modules/", ".venv/", "__pycache__/", ".mypy_cache/", ".pytest_cache/", ".DS_Store"].join("\n");
+const MAX_IGNORE_FILE_BYTES = 1_000_000;
+
+/** The patterns of one .gitignore file, on top of those of the folders above it. */
+class IgnoreRules {
+  /** Equal for rules that decide alike. */
+  readonly key: string;
+  readonly #folder: string;
+  readonly #text: string;
+  readonly #outer: IgnoreRules | undefined;
+  #matcher: Ignore | undefined;
+
+  constructor(folder: string, text = DEFAULTS, outer?: IgnoreRules) {
+    this.key = hashOf(JSON.stringify([outer?.key, folder, text]));
+    this.#folder = folder;
+    this.#text = text;
+    this.#outer = outer;
+  }
+
+  ignores(path: string, isFolder: boolean): boolean {
+    this.#matcher ??= ignore({ ignorecase: false, allowRelativePaths: true }).add(this.#text);
+
+    const { ignored, unignored } = this.#matcher.test(path.slice(this.#folder.length + 1) + (isFolder ? "/" : ""));
+    return ignored || (!unignored && (this.#outer?.ignores(path, isFolder) ?? false));
+  }
+}
+
+/** Whether a scan of `root` passes over a path under it, which need not exist. */
+export async function isIgnored(root: string, path: string, isFolder: boolean): Promise<boolean> {
+  let rules = new IgnoreRules(root);
+  let place = root;
+  for (const name of relative(root, path).split(sep).filter(Boolean)) {
+    const names = [".git", ".gitignore"].filter((file) => existsSync(place + sep + file));
+    rules = await rulesOf(place, names, rules);
+    place += sep + name;
+    if (rules.ignores(place, isFolder || place !== path)) return true;
+  }
+  return false;
+}
+
+/** As in git, a nested repository does not inherit rules, and a .gitignore that cannot be read has none. */
+async function rulesOf(folder: string, names: string[], outer: IgnoreRules): Promise<IgnoreRules> {
+  const inherited = names.includes(".git") ? new IgnoreRules(folder) : outer;
+  if (!names.includes(".gitignore")) return inherited;
+
+  const bytes = await readRegular(`${folder}${sep}.gitignore`, MAX_IGNORE_FILE_BYTES).catch(() => undefined);
+  return bytes ? new IgnoreRules(folder, new TextDecoder().decode(bytes), inherited) : inherited;
 }

@@ -1,7 +1,7 @@
-import type { Database } from "../../store/database.ts";
+import { Queries } from "../../store/database.ts";
 import type { ChangeSet, Reversal } from "./checkpoints.ts";
 import type { Change, Entry } from "./entry.ts";
-import type { Gap } from "./gaps.ts";
+import type { Gap } from "./summary.ts";
 
 export interface SetRow {
   id: string;
@@ -33,134 +33,115 @@ export interface Span {
 export interface OpenCall {
   call: number;
   reach: Reach;
-  /** Absent if its checkpoint was never finished, so that it never ran. */
-  opening?: Opening;
+  /** Null if its checkpoint was never finished, so that it never ran. */
+  opening: Opening | null;
 }
 
 export interface ChangeRow extends Change, Span {
   setId: string;
   /** It was found only later, so someone else may have made it. */
-  doubtful: boolean;
+  doubtful: 0 | 1;
 }
 
 const SPAN = "calls.id AS call, newest_at_end AS newestAtEnd";
 
 /** Change sets, their calls, and what each call changed. */
-export class SetRows {
-  readonly #database: Database;
-
-  constructor(database: Database) {
-    this.#database = database;
-  }
-
+export class SetRows extends Queries {
   get(conversationId: string, id: string): SetRow | undefined {
-    return this.#database.get("SELECT * FROM sets WHERE conversation_id = ? AND id = ?", conversationId, id);
+    return this.database.get("SELECT * FROM sets WHERE conversation_id = ? AND id = ?", conversationId, id);
   }
 
   /** Oldest first. */
   select(conversationId: string, reversal: Reversal): SetRow[] {
     const [clause, value] = "fromSeq" in reversal ? ["seq >= ?", reversal.fromSeq] : ["id = ?", reversal.rewindId];
     const sql = `SELECT * FROM sets WHERE conversation_id = ? AND ${clause} ORDER BY rowid`;
-    return this.#database.all(sql, conversationId, value);
+    return this.database.all(sql, conversationId, value);
   }
 
   openRewinds(conversationId: string): SetRow[] {
     const sql = "SELECT * FROM sets WHERE conversation_id = ? AND kind = 'rewind' AND state = 'open' ORDER BY rowid";
-    return this.#database.all(sql, conversationId);
+    return this.database.all(sql, conversationId);
   }
 
   newestFirst(): SetRow[] {
-    return this.#database.all("SELECT * FROM sets WHERE state != 'dropped' ORDER BY rowid DESC");
+    return this.database.all("SELECT * FROM sets WHERE state != 'dropped' ORDER BY rowid DESC");
   }
 
   open({ id, conversationId, seq, boundary }: ChangeSet, kind: SetRow["kind"]): void {
     const sql = `INSERT INTO sets (id, conversation_id, seq, kind, workspace, folders) VALUES (?, ?, ?, ?, ?, ?)
       ON CONFLICT DO UPDATE SET state = 'open' WHERE state = 'ended'`;
-    this.#database.run(sql, id, conversationId, seq, kind, boundary.workspace, JSON.stringify(boundary.folders));
+    this.database.run(sql, id, conversationId, seq, kind, boundary.workspace, JSON.stringify(boundary.folders));
   }
 
   end(id: string): void {
-    this.#database.run("UPDATE sets SET state = 'ended' WHERE id = ? AND state = 'open'", id);
+    this.database.run("UPDATE sets SET state = 'ended' WHERE id = ? AND state = 'open'", id);
   }
 
   /** The row stays, so that a rewind can say what it lacks. */
   drop(id: string): void {
-    this.#database.run("DELETE FROM calls WHERE set_id = ?", id);
-    this.#database.run("DELETE FROM gaps WHERE set_id = ?", id);
-    this.#database.run("UPDATE sets SET state = 'dropped' WHERE id = ?", id);
-  }
-
-  forget(conversationId: string): void {
-    this.#database.run("DELETE FROM sets WHERE conversation_id = ?", conversationId);
+    this.database.run("DELETE FROM calls WHERE set_id = ?", id);
+    this.database.run("DELETE FROM gaps WHERE set_id = ?", id);
+    this.database.run("UPDATE sets SET state = 'dropped' WHERE id = ?", id);
   }
 
   beginCall(setId: string, reach: Reach): number {
-    return this.#database.run("INSERT INTO calls (set_id, reach) VALUES (?, ?)", setId, JSON.stringify(reach));
+    return this.database.run("INSERT INTO calls (set_id, reach) VALUES (?, ?)", setId, JSON.stringify(reach));
   }
 
-  setOpening(call: number, opening: string): void {
-    this.#database.run("UPDATE calls SET opening = ? WHERE id = ?", opening, call);
+  setOpening(call: number, opening: Opening): void {
+    this.database.run("UPDATE calls SET opening = ? WHERE id = ?", JSON.stringify(opening), call);
   }
 
-  endCall(call: number, changes: (Change & { doubtful: boolean })[]): void {
-    for (const { path, before, after, doubtful } of changes) {
-      const values = [call, path, JSON.stringify(before), JSON.stringify(after), Number(doubtful)];
-      this.#database.run("INSERT OR REPLACE INTO changes VALUES (?, ?, ?, ?, ?)", ...values);
+  endCall(call: number, changes: Change[], isDoubtful: (path: string, after: Entry) => boolean): void {
+    for (const { path, before, after } of changes) {
+      const values = [call, path, JSON.stringify(before), JSON.stringify(after), Number(isDoubtful(path, after))];
+      this.database.run("INSERT OR REPLACE INTO changes VALUES (?, ?, ?, ?, ?)", ...values);
     }
     const sql = `UPDATE calls SET opening = NULL, reach = '',
       newest_at_end = (SELECT max(id) FROM calls) WHERE id = ?`;
-    this.#database.run(sql, call);
+    this.database.run(sql, call);
   }
 
   openCalls(setId: string): OpenCall[] {
     const sql = "SELECT id AS call, reach, opening FROM calls WHERE set_id = ? AND newest_at_end IS NULL ORDER BY id";
-    return this.#database
-      .all<{ call: number; reach: string; opening: string | null }>(sql, setId)
-      .map(({ call, reach, opening }) => ({
-        call,
-        reach: JSON.parse(reach),
-        opening: opening ? JSON.parse(opening) : undefined,
-      }));
+    return this.#parsed(["reach", "opening"], sql, setId);
   }
 
   /** In the order in which they were made. */
   changes(setId: string): ChangeRow[] {
-    const sql = `SELECT ${SPAN}, path, before, after, doubtful
+    const sql = `SELECT ${SPAN}, set_id AS setId, path, before, after, doubtful
       FROM calls JOIN changes ON call_id = calls.id WHERE set_id = ? ORDER BY calls.id`;
-    return this.#database
-      .all<Span & { path: string; before: string; after: string; doubtful: number }>(sql, setId)
-      .map((row) => ({
-        ...row,
-        setId,
-        before: JSON.parse(row.before) as Entry,
-        after: JSON.parse(row.after) as Entry,
-        doubtful: row.doubtful === 1,
-      }));
+    return this.#parsed(["before", "after"], sql, setId);
   }
 
   /** The calls of other conversations that changed a path. */
   othersAt(conversationId: string, path: string): Span[] {
     const sql = `SELECT ${SPAN} FROM changes JOIN calls ON calls.id = call_id JOIN sets ON sets.id = set_id
       WHERE path = ? AND conversation_id != ?`;
-    return this.#database.all(sql, path, conversationId);
+    return this.database.all(sql, path, conversationId);
   }
 
   /** The calls of other conversations that have not ended, so that their changes are not known yet. */
   othersRunning(conversationId: string): (Span & { reach: Reach })[] {
     const sql = `SELECT ${SPAN}, reach FROM calls JOIN sets ON sets.id = set_id
       WHERE newest_at_end IS NULL AND opening IS NOT NULL AND conversation_id != ?`;
-    return this.#database
-      .all<Span & { reach: string }>(sql, conversationId)
-      .map((row) => ({ ...row, reach: JSON.parse(row.reach) }));
+    return this.#parsed(["reach"], sql, conversationId);
   }
 
   addGaps(setId: string, gaps: Gap[]): void {
     for (const { path, cause } of gaps) {
-      this.#database.run("INSERT OR IGNORE INTO gaps VALUES (?, ?, ?)", setId, path, cause);
+      this.database.run("INSERT OR IGNORE INTO gaps VALUES (?, ?, ?)", setId, path, cause);
     }
   }
 
   gaps(setId: string): Gap[] {
-    return this.#database.all("SELECT path, cause FROM gaps WHERE set_id = ?", setId);
+    return this.database.all("SELECT path, cause FROM gaps WHERE set_id = ?", setId);
+  }
+
+  /** `columns` hold JSON. */
+  #parsed<Row>(columns: string[], sql: string, value: string): Row[] {
+    const rows = this.database.all<Record<string, string | null>>(sql, value);
+    for (const row of rows) for (const column of columns) row[column] = JSON.parse(row[column] ?? "null");
+    return rows as Row[];
   }
 }

@@ -1,21 +1,68 @@
 import { isUtf8 } from "node:buffer";
-import type { Changes, FileChange, FileDiff } from "../../../protocol/changes.ts";
+import { relative } from "node:path";
+import type { Changes, FileChange, FileDiff, Uncovered } from "../../../protocol/changes.ts";
+import { notFound } from "../../../protocol/failure.ts";
 import { yieldToEventLoop } from "../../base/event-loop.ts";
+import { isWithin } from "../../base/paths.ts";
 import { diffTexts } from "../../tools/files/diff.ts";
-import { byPath, withoutImpliedFolders } from "./compare.ts";
 import type { Copies } from "./copies.ts";
-import { type Change, type Entry, isSame } from "./entry.ts";
-import { describeGaps, showPath } from "./gaps.ts";
+import type { Change, Entry } from "./entry.ts";
+import { byPath, isSame, withoutImpliedFolders } from "./entry.ts";
 import type { ChangeRow, SetRow } from "./sets.ts";
 import type { CheckpointStorage } from "./storage.ts";
+
+const MAX_NAMED = 8;
+
+const WHY = {
+  ignored: "Changed, but ignored, so no copy was kept.",
+  oversized: "Changed, but larger than checkpoints.maxFileMegabytes, so no copy was kept.",
+  over_budget: "Changed, but past the folder's size limit, so no copy was kept.",
+  unreadable: "Changed, but could not be read, so no copy was kept.",
+  special: "A pipe, a socket, a device, or a name that is not UTF-8, of which no copy is kept.",
+  repository: "A repository's or an agent's own data, which a rewind never touches.",
+  bare_repository: "A bare repository, which a rewind never touches.",
+  commands:
+    "Commands ran here. Their commits, and whatever they did outside the folder, over the network or in the background, stay.",
+  moved: "It stays, because it was moved here from a place that has no copy.",
+  unwatched: "Ignored, so anything that commands changed inside stays.",
+  holds_home: "It holds your home folder and is not scanned, so what commands changed there stays.",
+  too_many: "It has too many files to scan, so what commands changed there stays.",
+  too_large: "It is past the size limit for one folder, so some of its files have no copy.",
+  off: "Checkpoints were off, so what changed meanwhile stays.",
+  dropped: "Older checkpoints were dropped to keep within checkpoints.maxTotalMegabytes, so those changes stay.",
+  lost: "Some of these turns' checkpoints are missing, so those changes stay.",
+  copied: "Some of these turns came with a fork or an import, without checkpoints, so whatever they changed stays.",
+  hidden: "Belay may not touch it.",
+  occupied: "It stays, because it holds files that the rewind does not remove.",
+  blocked: "A link or a file now stands where its folder was.",
+};
+
+/** A place where checkpoints fall short. */
+export interface Gap {
+  path: string;
+  cause: keyof typeof WHY;
+}
+
+/** One line for each cause. */
+export function describeGaps(gaps: Gap[], workspace: string): Uncovered[] {
+  return [...Map.groupBy(gaps, ({ cause }) => cause)].map(([cause, group]) => {
+    const names = [...new Set(group.map(({ path }) => showPath(path, workspace)))].sort();
+    const more = names.length > MAX_NAMED ? ` and ${names.length - MAX_NAMED} more` : "";
+    return { subject: names.slice(0, MAX_NAMED).join(", ") + more, why: WHY[cause] };
+  });
+}
+
+/** Relative inside the workspace, and absolute elsewhere. */
+export function showPath(path: string, workspace: string): string {
+  return (isWithin(workspace, path) && relative(workspace, path)) || path;
+}
 
 const MAX_LISTED_FILES = 200;
 const MAX_COUNTED_LENGTH = 2_000_000;
 const COUNTING_MS = { file: 100, run: 1000 };
 
 export async function summarize({ sets, copies }: CheckpointStorage, { id, workspace }: SetRow): Promise<Changes> {
-  const rows = sets.changes(id);
-  const changes = withoutImpliedFolders(netChanges(rows)).sort(byPath);
+  const changes = withoutImpliedFolders(netChanges(sets.changes(id))).sort(byPath);
   const deadline = performance.now() + COUNTING_MS.run;
 
   const files: FileChange[] = [];
@@ -33,13 +80,22 @@ export async function summarize({ sets, copies }: CheckpointStorage, { id, works
 }
 
 /** From each path's first state to its last. */
-export function netChanges(rows: ChangeRow[]): Change[] {
+function netChanges(rows: ChangeRow[]): Change[] {
   const net = new Map<string, Change>();
   for (const { path, before, after } of rows) net.set(path, { path, before: net.get(path)?.before ?? before, after });
   return [...net.values()].filter(({ before, after }) => !isSame(before, after));
 }
 
-export async function describeChange(copies: Copies, { before, after }: Change): Promise<Omit<FileDiff, "path">> {
+export async function diffFile(
+  { sets, copies }: CheckpointStorage,
+  set: SetRow | undefined,
+  path: string,
+): Promise<FileDiff> {
+  const change = set && netChanges(sets.changes(set.id)).find((found) => showPath(found.path, set.workspace) === path);
+  if (!change && set?.state === "dropped") throw notFound("That turn's checkpoints were dropped to save space.");
+  if (!change) throw notFound(`That turn did not change ${path}.`);
+
+  const { before, after } = change;
   const [old, now] = [textOf(copies, before), textOf(copies, after)];
   const { patch, notes } =
     old === undefined || now === undefined
@@ -52,13 +108,10 @@ export async function describeChange(copies: Copies, { before, after }: Change):
   if ("mode" in before && "mode" in after && before.kind === after.kind && before.mode !== after.mode) {
     notes.push(`Its mode changed from ${before.mode.toString(8)} to ${after.mode.toString(8)}.`);
   }
-  return { patch, note: notes.join(" ") || undefined };
+  return { path, patch, note: notes.join(" ") || undefined };
 }
 
-async function countLines(
-  copies: Copies,
-  { before, after }: Change,
-): Promise<Pick<FileChange, "additions" | "deletions">> {
+async function countLines(copies: Copies, { before, after }: Change): Promise<Partial<FileChange>> {
   if (before.kind !== "file" && after.kind !== "file") return {};
   const [old, now] = [textOf(copies, before), textOf(copies, after)];
   if (old === undefined || now === undefined || old.length + now.length > MAX_COUNTED_LENGTH) return {};
