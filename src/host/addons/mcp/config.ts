@@ -2,12 +2,18 @@
 
 import { validateHeaderName, validateHeaderValue } from "node:http";
 import { resolve } from "node:path";
+import type {
+  OAuthDiscoveryState,
+  StoredOAuthClientInformation,
+  StoredOAuthTokens,
+} from "@modelcontextprotocol/client";
 import { z } from "zod";
 import { BelayError, messageOf } from "../../../protocol/failure.ts";
 import { MASK } from "../../../protocol/mcp.ts";
-import { parseDocument } from "../../base/config/json-file.ts";
+import { type JsonFile, openJsonFile, parseDocument } from "../../base/config/json-file.ts";
 import { explainIssues } from "../../base/config/mistakes.ts";
 import type { Settings } from "../../base/config/settings.ts";
+import type { Home } from "../../base/home.ts";
 import type { McpParts } from "./mcp.ts";
 
 export const MAX_MESSAGE_MEGABYTES = 32;
@@ -246,4 +252,32 @@ function check(name: string, entry: RawEntry): RawEntry {
 
 function isObject(value: unknown): value is RawEntry {
   return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+const OWNER_ONLY = 0o600;
+
+export interface SignIn {
+  redirectUrl: string;
+  client?: StoredOAuthClientInformation;
+  discovery?: OAuthDiscoveryState;
+  tokens?: StoredOAuthTokens;
+}
+
+const CredentialsFile = z.record(z.string(), z.looseObject({ redirectUrl: z.string() }));
+
+/** `mcp-credentials.json`. It goes by address, so that a token never follows a name to another server. */
+export class Credentials {
+  readonly #file: JsonFile<Record<string, SignIn>>;
+
+  constructor(home: Home) {
+    this.#file = openJsonFile(home, home.mcpCredentialsFile, CredentialsFile, OWNER_ONLY);
+  }
+
+  read(url: string): SignIn | undefined {
+    return this.#file.current()[url];
+  }
+
+  save(url: string, value: SignIn | undefined): void {
+    if (value || this.read(url)) this.#file.update(() => [{ path: [url], value }]);
+  }
 }

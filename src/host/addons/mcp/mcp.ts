@@ -12,6 +12,7 @@ import type { Trust } from "../trust/trust.ts";
 import {
   addServers,
   badEntry,
+  Credentials,
   changeServer,
   isOn,
   mask,
@@ -22,7 +23,6 @@ import {
   resolveServer,
 } from "./config.ts";
 import { Connection, toolsOf } from "./connection.ts";
-import { Credentials } from "./credentials.ts";
 import { prefixOf } from "./names.ts";
 import type { PendingSignIn } from "./oauth.ts";
 import type { SessionParts } from "./session.ts";

@@ -24,8 +24,7 @@ import { type Network, rootCause } from "../../models/network.ts";
 import { serverEnvironment } from "../../sandbox/environment.ts";
 import { type Group, NOT_STARTED, startGroup } from "../../sandbox/processes.ts";
 import type { Execution } from "../../tools/tool.ts";
-import { type LocalServer, MAX_MESSAGE_MEGABYTES, type ResolvedServer } from "./config.ts";
-import type { Credentials } from "./credentials.ts";
+import { type Credentials, type LocalServer, MAX_MESSAGE_MEGABYTES, type ResolvedServer } from "./config.ts";
 import { storedTokens } from "./oauth.ts";
 
 /** Every tool's description and schema go with every request to the model. */

@@ -104,7 +104,7 @@ const MACHINE_PATH =
   /(?<![\w.:/~})>\]-])(?:file:\/\/)?\/(?:home|Users|Volumes|mnt)\/(?!(?:user-?name|your[\w-]*|you|name|linuxbrew|Shared)\b)\w[\w.-]*\/[\w./-]*|(?<![\w.:/~})>\]-])\/root\/[\w./-]+|\b[A-Z]:[\\/]{1,2}(?!Windows|Program|path\b|Users[\\/]+(?:[<%]|user-?name|your))\w[\w.-]*[\\/][\w.\\/-]*/g;
 
 /** A secret is never quoted. */
-export function checkLeaks(text: string): FileFinding[] {
+function checkLeaks(text: string): FileFinding[] {
   return text.split("\n").flatMap((row, index) => {
     const [kind] = Object.entries(SECRETS).find(([, pattern]) => holdsSecret(row.trimEnd(), pattern)) ?? [];
     if (kind)

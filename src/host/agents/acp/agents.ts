@@ -247,21 +247,14 @@ export function acpDrivers(parts: AcpParts): () => AgentDriver[] {
 
 function acpDriver(agent: AcpAgent, parts: AcpParts): AgentDriver {
   const { id, name, program, usesRoutes, neverAsk } = agent;
+  const problem = program ? undefined : missingFailure(agent);
 
   return {
-    info: {
-      id,
-      name,
-      modes: Mode.options,
-      abilities: [],
-      problem: program ? undefined : missingFailure(agent),
-      ownModels: !usesRoutes,
-      ownTools: { neverAsk },
-    },
+    info: { id, name, modes: Mode.options, abilities: [], problem, ownModels: !usesRoutes, ownTools: { neverAsk } },
     chooseModel: (ref) => chooseModel(agent, parts.models, ref),
-    ...externalDriver(parts, id, async (launcher) => {
+    ...externalDriver(parts.store, id, async (context) => {
       const { AcpRuntime } = await import("./runtime.ts");
-      return new AcpRuntime({ ...parts, ...launcher, agent });
+      return new AcpRuntime({ ...parts, ...context, agent });
     }),
   };
 }

@@ -9,9 +9,9 @@ import type { RunHandle } from "../../run/handle.ts";
 import { type Boundary, drawBoundary } from "../../sandbox/boundary/boundary.ts";
 import { foldersFromRepository } from "../../tools/files/names.ts";
 import type { AgentRuntime, AgentTask } from "../driver.ts";
-import type { Launcher } from "../external/driver.ts";
+import type { RuntimeContext } from "../external/driver.ts";
 import { bypassProxy, ModelEndpoint } from "../external/endpoint.ts";
-import type { AgentLaunch } from "../external/process.ts";
+import { type AgentLaunch, startAgent } from "../external/process.ts";
 import { guardTurn } from "../external/turn.ts";
 import { type AcpAgent, type AcpParts, missingFailure } from "./agents.ts";
 import { Session } from "./session.ts";
@@ -19,7 +19,7 @@ import { Session } from "./session.ts";
 const MAX_SETTINGS_BYTES = 2 ** 20;
 const MOVABLE_FOLDERS = { "~/.config/": "XDG_CONFIG_HOME", "~/.local/share/": "XDG_DATA_HOME" };
 
-type RuntimeParts = AcpParts & Launcher & { agent: AcpAgent };
+type RuntimeParts = AcpParts & RuntimeContext & { agent: AcpAgent };
 /** Belay's endpoint, and the model behind it. */
 type Route = { endpoint: ModelEndpoint; model: ResolvedModel };
 
@@ -69,7 +69,7 @@ export class AcpRuntime implements AgentRuntime {
     if (this.#open?.key === key && this.#open.session.alive) return this.#open.session;
     await this.#open?.session.kill();
 
-    const process = await this.#parts.startProcess(launch);
+    const process = await startAgent(this.#parts, launch);
     this.#open = { session: new Session({ ...this.#parts, servers, process }), key };
     return this.#open.session;
   }

@@ -27,10 +27,7 @@ interface CallContext {
 
 type Details = Pick<ForeignCall, "description" | "plan">;
 
-interface KnownTool {
-  /** Belay's name for it, by which rules go. */
-  name: string;
-  category: Category;
+interface KnownTool extends Pick<ForeignCall, "name" | "category"> {
   read(args: unknown, context: CallContext): Details | Promise<Details>;
 }
 

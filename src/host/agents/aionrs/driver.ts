@@ -27,9 +27,9 @@ export function aionrsDriver(parts: ExternalParts): AgentDriver {
       };
     },
     chooseModel: async (ref) => (await resolveModel(models, ref)).choice,
-    ...externalDriver(parts, "aionrs", async (launcher) => {
+    ...externalDriver(parts.store, "aionrs", async (context) => {
       const { AionrsRuntime } = await import("./runtime.ts");
-      return new AionrsRuntime({ ...parts, ...launcher, stated });
+      return new AionrsRuntime({ ...parts, ...context, stated });
     }),
   };
 }

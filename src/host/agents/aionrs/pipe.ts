@@ -2,8 +2,7 @@ import { z } from "zod";
 import { BelayError } from "../../../protocol/failure.ts";
 import type { Mode } from "../../../protocol/permission.ts";
 import { readRecords } from "../../../protocol/pipe/records.ts";
-import type { AgentProcess } from "../external/process.ts";
-import { agentFailure } from "../external/turn.ts";
+import { type AgentProcess, agentFailure } from "../external/process.ts";
 
 const Call = z.object({ call_id: z.string() });
 const Delta = z.object({ text: z.string() });

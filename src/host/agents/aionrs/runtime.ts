@@ -14,9 +14,10 @@ import type { Sandbox } from "../../sandbox/sandbox.ts";
 import { cutOutput } from "../../tools/output.ts";
 import type { AgentRuntime, AgentTask } from "../driver.ts";
 import { ForeignCallRun } from "../external/call.ts";
-import type { ExternalParts, Launcher } from "../external/driver.ts";
+import type { ExternalParts, RuntimeContext } from "../external/driver.ts";
 import { bypassProxy, ModelEndpoint } from "../external/endpoint.ts";
 import { nextPrompt, tell } from "../external/history.ts";
+import { startAgent } from "../external/process.ts";
 import { guardTurn, Replies } from "../external/turn.ts";
 import { type AgentCall, translateCall } from "./calls.ts";
 import { findAionrs, missingAionrs, resolveModel } from "./driver.ts";
@@ -29,11 +30,12 @@ const NO_SESSION = "aionrs keeps no sessions, so it forgets this conversation wh
 const UNENFORCED =
   "aionrs reads files and reaches the network without asking, so your deny rules for those do not bind it.";
 
-interface RuntimeParts extends ExternalParts, Launcher {
+interface RuntimeParts extends ExternalParts, RuntimeContext {
   /** By the latest process to start, of whichever conversation. */
   stated: { modes: Mode[] };
 }
 
+type TurnParts = { broker: RunBroker; sandbox: Sandbox; boundary: Boundary; pipe: Pipe; endpoint: ModelEndpoint };
 type Started = { pipe: Pipe; ready: EventOf<"ready"> };
 
 /** One conversation's aionrs process. */
@@ -150,7 +152,7 @@ export class AionrsRuntime implements AgentRuntime {
   }
 
   async #start(run: RunHandle, boundary: Boundary, endpoint: ModelEndpoint, args: string[]): Promise<Started> {
-    const { env, home, log, conversationId, startProcess } = this.#parts;
+    const { env, home, log, conversationId } = this.#parts;
     const program = findAionrs(env, home.userHome);
     if (!program) throw new BelayError(missingAionrs(env));
 
@@ -160,7 +162,7 @@ export class AionrsRuntime implements AgentRuntime {
 
     const { useModel } = run.conversation().extra.model;
     const model = ["--provider", "openai", "--base-url", endpoint.baseUrl, "--model", useModel];
-    const agent = await startProcess({
+    const agent = await startAgent(this.#parts, {
       program,
       args: ["--json-stream", "--project-dir", projectDir, ...model, ...args],
       env: { API_KEY: endpoint.token, ...bypassProxy(env) },
@@ -208,14 +210,6 @@ export class AionrsRuntime implements AgentRuntime {
     const rules = [...this.#parts.settings.current().rules, ...(this.#resources?.rules ?? [])];
     return rules.filter(({ decision }) => decision === "deny");
   }
-}
-
-interface TurnParts {
-  broker: RunBroker;
-  sandbox: Sandbox;
-  boundary: Boundary;
-  pipe: Pipe;
-  endpoint: ModelEndpoint;
 }
 
 /** One message to aionrs, and all that it does about it. */

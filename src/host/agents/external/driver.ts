@@ -8,7 +8,6 @@ import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { Store } from "../../store/store.ts";
 import type { AgentDriver, AgentRuntime } from "../driver.ts";
 import { ownHistory } from "./history.ts";
-import type { AgentLaunch, AgentProcess } from "./process.ts";
 
 export interface ExternalParts {
   home: Home;
@@ -22,9 +21,11 @@ export interface ExternalParts {
 }
 
 /** What a runtime is given for its one conversation. */
-export interface Launcher {
+export interface RuntimeContext {
+  agentId: string;
   conversationId: ConversationId;
-  startProcess(launch: AgentLaunch): Promise<AgentProcess>;
+  /** One for each of the agent's processes that has not ended. */
+  exits: Set<Promise<void>>;
 }
 
 /**
@@ -32,22 +33,11 @@ export interface Launcher {
  * an agent that is not used costs no time at start-up.
  */
 export function externalDriver(
-  { store, sandbox, log }: ExternalParts,
-  agent: string,
-  loadRuntime: (launcher: Launcher) => Promise<AgentRuntime>,
+  store: Store,
+  agentId: string,
+  loadRuntime: (context: RuntimeContext) => Promise<AgentRuntime>,
 ): Pick<AgentDriver, "history" | "open" | "close"> {
   const exits = new Set<Promise<void>>();
-
-  async function start(conversationId: ConversationId, launch: AgentLaunch): Promise<AgentProcess> {
-    const { startAgentProcess } = await import("./process.ts");
-    const process = await startAgentProcess(sandbox, launch);
-    const exit = process.ended.then((code) => {
-      exits.delete(exit);
-      log.info({ agent, conversationId, code, stderr: process.stderrTail() }, "an agent's process ended");
-    });
-    exits.add(exit);
-    return process;
-  }
 
   function open(conversationId: ConversationId): AgentRuntime {
     let runtime: AgentRuntime | undefined;
@@ -56,7 +46,7 @@ export function externalDriver(
         return runtime?.usable ?? true;
       },
       async run(...parameters) {
-        runtime ??= await loadRuntime({ conversationId, startProcess: (launch) => start(conversationId, launch) });
+        runtime ??= await loadRuntime({ agentId, conversationId, exits });
         return runtime.run(...parameters);
       },
       close: () => runtime?.close(),

@@ -1,15 +1,17 @@
 import { existsSync } from "node:fs";
 import { dirname, isAbsolute } from "node:path";
 import type { Readable, Writable } from "node:stream";
-import { BelayError } from "../../../protocol/failure.ts";
+import { stripVTControlCharacters } from "node:util";
+import { BelayError, type Failure } from "../../../protocol/failure.ts";
 import { quoteWords } from "../../../protocol/shell-words.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
 import { type Boundary, isHidden } from "../../sandbox/boundary/boundary.ts";
 import { inspect } from "../../sandbox/inspect.ts";
 import { keepTail } from "../../sandbox/processes.ts";
-import type { Sandbox } from "../../sandbox/sandbox.ts";
+import type { ExternalParts, RuntimeContext } from "./driver.ts";
 
 const STDERR_TAIL_BYTES = 4000;
+const STDERR_SHOWN_CHARS = 1000;
 
 export interface AgentLaunch {
   /** A full path. */
@@ -32,7 +34,8 @@ export interface AgentProcess {
 }
 
 /** Starts another agent in the workspace, confined like a command with the network on. It dies with the host. */
-export async function startAgentProcess(sandbox: Sandbox, launch: AgentLaunch): Promise<AgentProcess> {
+export async function startAgent(parts: ExternalParts & RuntimeContext, launch: AgentLaunch): Promise<AgentProcess> {
+  const { sandbox, log, agentId, conversationId, exits } = parts;
   const { program, args, env, boundary } = launch;
   const granted = launch.state.filter((path) => existsSync(path)).map((path) => realPath(path));
   const tooWide = granted.find(
@@ -45,14 +48,11 @@ export async function startAgentProcess(sandbox: Sandbox, launch: AgentLaunch): 
 
   const hidden = boundary.hidden.filter((secret) => !granted.some((path) => isWithin(path, secret)));
   const scripts = args.filter((arg) => isAbsolute(arg) && inspect(arg)?.isFile() && !isHidden(boundary, realPath(arg)));
-  const lent = [
-    ...boundary.lent,
-    ...[program, realPath(program), ...scripts].map((path) => installation(path, hidden)),
-  ];
+  const installed = [program, realPath(program), ...scripts].map((path) => installation(path, hidden));
 
   const { channels, output, ended, stop } = await sandbox.startCommand({
     script: `exec ${quoteWords([program, ...args])} <&5 2>&6 5<&- 6>&-`,
-    boundary: { ...boundary, hidden, lent },
+    boundary: { ...boundary, hidden, lent: [...boundary.lent, ...installed] },
     network: true,
     granted,
     env,
@@ -60,11 +60,24 @@ export async function startAgentProcess(sandbox: Sandbox, launch: AgentLaunch): 
   });
   if (!channels) throw new Error("The sandbox gave the agent no channels.");
 
-  return { input: channels.input, output, ended, stderrTail: keepTail(channels.errors, STDERR_TAIL_BYTES), kill: stop };
+  const stderrTail = keepTail(channels.errors, STDERR_TAIL_BYTES);
+  const exit = ended.then((code) => {
+    exits.delete(exit);
+    log.info({ agent: agentId, conversationId, code, stderr: stderrTail() }, "an agent's process ended");
+  });
+  exits.add(exit);
+  return { input: channels.input, output, ended, stderrTail, kill: stop };
 }
 
 /** What a program needs to see of the place that it lies in: its packages or its folder, unless that holds a secret. */
 function installation(program: string, hidden: string[]): string {
   const folder = realPath(/^.*?\/node_modules(?=\/)/.exec(program)?.[0] ?? dirname(program));
   return hidden.some((secret) => isWithin(folder, secret)) ? realPath(program) : folder;
+}
+
+/** An agent that answers with an error has failed itself. If it has gone or fallen silent, the link to it has. */
+export function agentFailure(code: string, message: string, stderr: string): Failure {
+  const tail = stripVTControlCharacters(stderr).trim().slice(-STDERR_SHOWN_CHARS).toWellFormed();
+  const layer = code === "AGENT_ERROR" ? "agent" : "bridge";
+  return { layer, code, message: tail ? `${message} Its last output: ${tail}` : message };
 }

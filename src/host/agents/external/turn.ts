@@ -1,6 +1,4 @@
-import { stripVTControlCharacters } from "node:util";
 import type { ModelChoice } from "../../../protocol/conversations.ts";
-import type { Failure } from "../../../protocol/failure.ts";
 import { type MessageId, newId, type OperationId } from "../../../protocol/ids.ts";
 import type { Alert, MessageStatus, ToolCall } from "../../../protocol/messages.ts";
 import type { BatchSource } from "../../broker/batch.ts";
@@ -12,7 +10,6 @@ import { ReplyStream } from "../reply-stream.ts";
 import { tell } from "./history.ts";
 
 const TOOL = "protected_files";
-const STDERR_SHOWN_CHARS = 1000;
 
 /** All that an agent says in one turn. Each call or plan ends a reply, and what follows is the next. */
 export class Replies {
@@ -84,11 +81,4 @@ function report({ run, parts: { store } }: RunBroker, operationId: OperationId, 
     run.emit({ type: "call.settled", ...call, state: "completed", output: "", alert });
     tell(store, run.conversationId, `${alert.text} The person has been told.`);
   });
-}
-
-/** An agent that answers with an error has failed itself. If it has gone or fallen silent, the link to it has. */
-export function agentFailure(code: string, message: string, stderr: string): Failure {
-  const tail = stripVTControlCharacters(stderr).trim().slice(-STDERR_SHOWN_CHARS).toWellFormed();
-  const layer = code === "AGENT_ERROR" ? "agent" : "bridge";
-  return { layer, code, message: tail ? `${message} Its last output: ${tail}` : message };
 }
