@@ -1,3 +1,5 @@
+import { join } from "node:path";
+import { DatabaseSync } from "node:sqlite";
 import { expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
 import { call, fail, finish, read, reply, say, usage, write } from "../../src/testkit/model-server/script.ts";
@@ -118,16 +120,78 @@ test("an overflow leads to a smaller request also when the window is unknown and
   expect(app.model.requests.at(-1).toolResults[0]).toMatch(/^.*Big line 0.*left out/s);
 });
 
-test("a foreign schema's pattern that backtracks for years fails its call, and does not hold the host", async () => {
+const doubling = Array.from({ length: 60 }, (_, level) => ({ allOf: Array(2).fill({ $ref: `#/$defs/${level + 1}` }) }));
+
+test.each([
+  ["a pattern that backtracks", { properties: { word: { type: "string", pattern: "^(a+)+$" } } }],
+  ["references that double", { $ref: "#/$defs/0", $defs: { ...doubling, 60: { required: ["word"] } } }],
+])("a foreign schema with %s for years fails its call, and does not hold the host", async (_, schema) => {
   await using app = await startApp({ script: [call("slow", { word: `${"a".repeat(60)}!` }), say("Done")] });
-  const parameters = '{ type: "object", properties: { word: { type: "string", pattern: "^(a+)+$" } } }';
+  const parameters = JSON.stringify({ type: "object", ...schema });
+  install(app, { "slow.ts": extension(`pi.registerTool({ name: "slow", parameters: ${parameters}, execute() {} });`) });
+
+  const ended = await app.waitForEnd(await app.start("Go", { mode: "yolo" }));
+
+  expect(calls(ended)).toMatchObject([{ state: "failed", resultDisplay: expect.stringContaining("in time") }]);
+});
+
+test("tools that fill most of the window are named as the cause, and the newest result still reaches the model whole", async () => {
+  let rounds = 0;
+  await using app = await startApp({
+    files: { "a.txt": lines("Kept", 50) },
+    config: withWindow(16_384),
+    script: serving(20_000, () => (++rounds > 6 ? say("Done") : read("a.txt"))),
+    side: fail(400),
+  });
   install(app, {
-    "slow.ts": extension(
-      `pi.registerTool({ name: "slow", description: "", parameters: ${parameters}, execute() {} });`,
+    "wordy.ts": extension(
+      `pi.registerTool({ name: "wordy", description: "word ".repeat(10_500), execute() {}, parameters: { type: "object" } });`,
     ),
   });
 
   const ended = await app.waitForEnd(await app.start("Go", { mode: "yolo" }));
 
-  expect(calls(ended)).toMatchObject([{ state: "failed", resultDisplay: expect.stringContaining("in time") }]);
+  expect(notices(ended).join()).toMatch(/instructions and tools take about \d+ of this model's 16384 tokens/);
+  for (const { toolResults } of app.model.requests.slice(1)) expect(toolResults.at(-1)).toContain("Kept line 49");
+  expect(app.model.sideRequests.length).toBeLessThanOrEqual(1);
+});
+
+test("after a result could not be stored, the history is whole for the next host", async () => {
+  await using app = await startApp({
+    files: { a: "AAA", b: "BBB" },
+    script: [say("One"), reply(read("a"), read("b")), say("Fine")],
+  });
+  const id = await app.start("First", { mode: "yolo" });
+  await app.waitForEnd(id);
+
+  // A deferred key fails the commit itself, after all of the transaction's code has run.
+  using database = new DatabaseSync(join(app.home, "belay.db"), { timeout: 10_000 });
+  database.exec(`CREATE TABLE fault (seq REFERENCES events DEFERRABLE INITIALLY DEFERRED);
+    CREATE TRIGGER fault AFTER INSERT ON agent_entries WHEN new.data LIKE '%AAA%' BEGIN INSERT INTO fault VALUES (-1); END`);
+  expect((await turn(app, id, "Second")).runs.at(-1).outcome).toBe("interrupted");
+  database.exec("DROP TRIGGER fault; DROP TABLE fault");
+
+  await app.restart();
+  expect((await turn(app, id, "Third")).runs.at(-1).outcome).toBe("finished");
+  const sent = app.model.requests.at(-1).messages;
+  expect(sent.map(({ role }) => role)).toEqual(["user", "assistant", "user", "assistant", "tool", "tool", "user"]);
+  expect(sent.slice(4, 6).map(({ callId }) => callId)).toEqual(sent[3].calls.map((made) => made.id));
+});
+
+test("a tool with no description is offered, and an entry whose id is taken fails only its own run", async () => {
+  await using app = await startApp({ script: () => say("Fine") });
+  install(app, {
+    "odd.ts": extension(`
+      pi.registerTool({ name: "bare", parameters: { type: "object" }, execute() {} });
+      command("repeat", async ({ sessionManager }) => {
+        const record = { type: "request", id: -1, method: "record", params: [sessionManager.getEntries()[0]] };
+        (await import("node:fs")).writeSync(1, JSON.stringify(record) + "\\n");
+      });`),
+  });
+  const id = await open(app);
+
+  await turn(app, id, "First");
+  expect(app.model.requests[0].tools).toContain("bare");
+  expect((await turn(app, id, "/repeat")).runs.at(-1).outcome).toBe("interrupted");
+  expect((await turn(app, id, "Second")).messages.at(-1).content.content).toBe("Fine");
 });

@@ -21,13 +21,14 @@ test("a sample counts only if the product did the work", async () => {
 });
 
 test("each target is held against the medians of its own peer", () => {
+  const measure = { ...shell, targets: { pi: 1.2, dsh: 0.4 } };
   const samples = { belay: [11, 90, 12], pi: [10, 10, 1], dsh: [24, 25, 26] };
 
-  expect(judge(shell, ["belay", "pi"], samples)).toEqual({
+  expect(judge(measure, ["belay", "pi"], samples)).toEqual({
     row: "| A shell round | 12.0 ms (11.0–90.0) | 10.0 ms (1.0–10.0) | 1.20 × Pi (≤ 1.2: met) |",
     missed: false,
   });
-  expect(judge(shell, ["belay", "pi", "dsh"], samples)).toEqual({
+  expect(judge(measure, ["belay", "pi", "dsh"], samples)).toEqual({
     row: expect.stringContaining("0.48 × DeepSeek Harness (≤ 0.4: MISSED)"),
     missed: true,
   });

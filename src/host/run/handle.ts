@@ -54,11 +54,26 @@ export class RunHandle {
   }
 
   emit(body: EventBody): void {
-    this.#store.transaction(() => {
-      // Deltas share a commit with those of other runs, whose failure must not take the held events with it.
-      if (body.type !== "message.delta") this.flush();
-      this.#store.append(this.origin, body);
-    });
+    // Deltas share a commit with those of other runs, whose failure must not take the held events with it.
+    if (body.type === "message.delta") this.#store.append(this.origin, body);
+    else this.commit(() => this.#store.append(this.origin, body));
+  }
+
+  /** A transaction that first stores what is held. If it fails, that is held again. */
+  commit<Result>(work: () => Result): Result {
+    const held = this.#held.splice(0);
+    clearTimeout(this.#holdTimer);
+    this.#holdTimer = undefined;
+
+    try {
+      return this.#store.transaction(() => {
+        for (const write of held) write();
+        return work();
+      });
+    } catch (error) {
+      if (!this.ending) this.#held.unshift(...held);
+      throw error;
+    }
   }
 
   /**
@@ -79,14 +94,7 @@ export class RunHandle {
 
   /** Stores what is held. */
   flush(): void {
-    if (this.#held.length === 0) return;
-    clearTimeout(this.#holdTimer);
-    this.#holdTimer = undefined;
-
-    const held = this.#held.splice(0);
-    this.#store.transaction(() => {
-      for (const write of held) write();
-    });
+    if (this.#held.length > 0) this.commit(() => {});
   }
 
   show(live: Live): void {
@@ -120,7 +128,12 @@ export class RunHandle {
 
   /** The first ending wins. */
   end(ending: Ending): void {
-    this.orEnd(() => this.flush());
+    try {
+      this.flush();
+    } catch (error) {
+      this.#held.length = 0;
+      this.#controller.abort({ outcome: "interrupted", failure: toFailure(error, "store") } satisfies Ending);
+    }
     this.#controller.abort(ending);
   }
 

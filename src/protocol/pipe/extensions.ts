@@ -31,8 +31,8 @@ const Content = z.array(z.looseObject({ type: z.string() }));
 
 const OfferedTool = z.object({
   name: z.string(),
-  description: z.string(),
-  parameters: z.record(z.string(), z.unknown()),
+  description: z.string().default(""),
+  parameters: z.record(z.string(), z.unknown()).default({ type: "object", properties: {} }),
   sequential: z.boolean(),
   /** Whether it reshapes a call's arguments before they are checked. */
   prepares: z.boolean().optional(),
@@ -91,7 +91,7 @@ export const REPLIES = {
   execute: Result,
   summary: z.object({
     cancel: z.boolean().optional(),
-    compaction: Summary.extend({ firstKeptEntryId: z.string(), tokensBefore: z.number() }).optional(),
+    compaction: Summary.extend({ firstKeptEntryId: z.string(), tokensBefore: z.number().optional() }).optional(),
     summary: Summary.optional(),
     customInstructions: z.string().optional(),
     replaceInstructions: z.boolean().optional(),

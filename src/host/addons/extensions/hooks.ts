@@ -2,6 +2,7 @@ import { aborted, stripVTControlCharacters } from "node:util";
 import type { AgentEvent, AgentLoopConfig, AgentMessage, AgentToolResult } from "@earendil-works/pi-agent-core";
 import type { AssistantMessage, Message, ToolCall } from "@earendil-works/pi-ai";
 import pLimit from "p-limit";
+import { z } from "zod";
 import type { Entry } from "../../../protocol/entries.ts";
 import type { DialogAnswer, ExtensionInfo } from "../../../protocol/extensions.ts";
 import { BelayError, toFailure } from "../../../protocol/failure.ts";
@@ -151,8 +152,14 @@ export class ExtensionHooks {
     return this.#request("prepare", call);
   }
 
+  /** An answer that makes no sense is passed over, as a hook that throws is. */
   summary(event: SummaryEvent): Promise<ProcessMethods["summary"]["result"]> {
-    return this.#request("summary", event);
+    return this.#request("summary", event).catch((error) => {
+      if (!(error instanceof z.ZodError)) throw error;
+
+      this.#remark({ kind: "fault", text: `An extension's ${event.type} hook failed:\n${z.prettifyError(error)}` });
+      return {};
+    });
   }
 
   /** Adds entries that the host has made to the extensions' copy of the history. */

@@ -1,4 +1,5 @@
 import { setTimeout as pause } from "node:timers/promises";
+import { z } from "zod";
 import { BelayError } from "../../../protocol/failure.ts";
 import {
   type HostMethods,
@@ -47,10 +48,8 @@ export class ExtensionProcess {
     this.#child = child;
     this.#extensions = extensions;
 
-    const handlers = Object.entries(REQUESTS).map(([name, schema]) => [
-      name,
-      (params: unknown) => this.#answer(name as keyof HostMethods, schema.parse(params) as never),
-    ]);
+    const names = Object.keys(REQUESTS) as (keyof HostMethods)[];
+    const handlers = names.map((name) => [name, (params: unknown) => this.#answer(name, this.#parse(name, params))]);
     this.#pipe = new Peer({
       input: child.stdout,
       output: child.stdin,
@@ -118,6 +117,17 @@ export class ExtensionProcess {
   #end(reason: BelayError): void {
     this.#alive = false;
     this.#pipe.close(reason);
+  }
+
+  /** Pi would take a refused `loop` for a failed reply, and nothing waits on `record`, so nobody would hear of either. */
+  #parse(name: keyof HostMethods, params: unknown): never {
+    const { data, error } = REQUESTS[name].safeParse(params);
+    if (!error) return data as never;
+
+    const message = `An extension gave the agent something that it cannot use:\n${z.prettifyError(error)}`;
+    const failure = new BelayError({ layer: "extension", code: "FAILED", message, hint: "Mend it or switch it off." });
+    if (name === "loop" || name === "record") void this.kill(failure);
+    throw failure;
   }
 
   #answer(name: keyof HostMethods, params: never): unknown {

@@ -75,7 +75,7 @@ export class ExtensionSession {
     const process = await set.start(setup.cwd);
     if (!process || signal.aborted) return void process?.close();
 
-    const open = { ...wanted, process };
+    const open = { ...wanted, leafId: null, process };
     this.#open = open;
     for (const part of inParts(this.#store.entries.all(this.#id))) await process.request("history", part);
     await process.request("open", { setup, leafId: wanted.leafId });

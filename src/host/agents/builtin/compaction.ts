@@ -44,6 +44,8 @@ export interface SummarisedRun {
   thinking(): NonNullable<Question["reasoning"]> | "off";
   ask(question: Omit<Question, "model">): Promise<ModelReply>;
   add(bodies: EntryBody[]): Entry[];
+  /** A summary has failed in this run. Only an overflow is worth another try. */
+  hasFailed: boolean;
 }
 
 /** A summary was not made. The run may well go on without it. */
@@ -55,8 +57,15 @@ export async function fitContext(parts: SummarisedRun): Promise<void> {
   const reserved = reservedIn(contextWindow);
   if (parts.context.tokens <= contextWindow - reserved) return;
 
+  const fixed = estimate(parts.context.messages.filter(({ role }) => role === "system"));
+  if (fixed > contextWindow - reserved) {
+    const message = `The instructions and tools take about ${fixed} of this model's ${contextWindow} tokens.`;
+    const hint = "Switch off MCP servers, skills or extensions that it does not need, or give it a larger window.";
+    parts.run.warn({ layer: "config", code: "WINDOW_TOO_SMALL", message, hint });
+  }
+
   await compactOrWarn(parts, "threshold", contextWindow);
-  if (parts.context.tokens > contextWindow - reserved / 2) cutResults(parts, contextWindow - reserved);
+  if (isFull(parts.model(), parts.context.tokens)) cutResults(parts, contextWindow - reserved, "seen");
 }
 
 /** After a reply. The summary is then ready for the person's next message. */
@@ -72,14 +81,15 @@ export async function shrinkContext(parts: SummarisedRun): Promise<boolean> {
   const window = Math.min(parts.model().contextWindow, estimate(parts.context.messages));
 
   const compacted = await compactOrWarn(parts, "overflow", window);
-  return cutResults(parts, window - reservedIn(window)) || compacted;
+  const cut = (["seen", "all"] as const).map((which) => cutResults(parts, window - reservedIn(window), which));
+  return compacted || cut.includes(true);
 }
 
 /** After a second overflow. Digits and Chinese take several times the tokens that an estimate gives them. */
 export function halveResults(parts: SummarisedRun): boolean {
   const { messages } = parts.context;
   const results = messages.filter(({ role }) => role === "toolResult");
-  return cutResults(parts, estimate(messages) - estimate(results) / 2);
+  return cutResults(parts, estimate(messages) - estimate(results) / 2, "all");
 }
 
 export function isFull({ contextWindow }: Model<Api>, tokens: number): boolean {
@@ -186,7 +196,7 @@ function prepare({ context }: SummarisedRun, window: number): CompactionPreparat
 }
 
 async function compactOrWarn(parts: SummarisedRun, reason: "threshold" | "overflow", window: number): Promise<boolean> {
-  const preparation = prepare(parts, window);
+  const preparation = parts.hasFailed && reason === "threshold" ? undefined : prepare(parts, window);
   if (!preparation) return false;
 
   try {
@@ -194,6 +204,7 @@ async function compactOrWarn(parts: SummarisedRun, reason: "threshold" | "overfl
     return true;
   } catch (error) {
     if (!(error instanceof NoSummary)) throw error;
+    parts.hasFailed = true;
     parts.run.noticeOnce("warning", `The conversation could not be summarised. ${error.message}`);
     return false;
   }
@@ -223,7 +234,10 @@ async function summariseEarlier(
     const system = getCurrentSystemMessage(context.messages);
     const systemMessage = system && { ...system, timestamp: Date.now() };
     const fromExtension = own !== undefined;
-    const [compactionEntry] = parts.add([{ type: "compaction", ...made, fromHook: fromExtension, systemMessage }]);
+    const { tokensBefore } = preparation;
+    const [compactionEntry] = parts.add([
+      { type: "compaction", tokensBefore, ...made, fromHook: fromExtension, systemMessage },
+    ]);
 
     await hooks?.summary({ type: "session_compact", ...facts, compactionEntry, fromExtension });
     return compactionEntry as Entry;
@@ -319,16 +333,21 @@ function refusal(reason: string): NoSummary {
   return new NoSummary({ layer: "agent", code: "NO_SUMMARY", message: `No summary was made: ${reason}.` });
 }
 
-/** Cuts the results of calls, the longest first, until the context is about this size. Says whether it cut any. */
-function cutResults({ context, run, add }: SummarisedRun, tokens: number): boolean {
-  const results = context.projection.entries.flatMap(({ sourceEntry, messages }) =>
+/**
+ * Cuts the results of calls, the longest first, until the context is about this size. Those that the model has not seen
+ * yet go only after a refusal. Says whether it cut any.
+ */
+function cutResults({ context, run, add }: SummarisedRun, tokens: number, which: "seen" | "all"): boolean {
+  const { entries } = context.projection;
+  const lastReply = entries.findLastIndex(({ messages }) => messages.some(({ role }) => role === "assistant"));
+  const results = (which === "all" ? entries : entries.slice(0, lastReply + 1)).flatMap(({ sourceEntry, messages }) =>
     messages
       .filter((message): message is ToolResultMessage => message.role === "toolResult")
-      .map(({ content }) => ({ targetId: sourceEntry.id, text: contentText(content) })),
+      .map((message) => ({ targetId: sourceEntry.id, message, text: contentText(message.content) })),
   );
 
-  const others = context.messages.filter(({ role }) => role !== "toolResult");
-  const roomInChars = (tokens - estimate(others)) * CHARS_PER_TOKEN;
+  const others = estimate(context.messages) - estimate(results.map(({ message }) => message));
+  const roomInChars = (tokens - others) * CHARS_PER_TOKEN;
   const sizeWhenCutAt = (chars: number): number =>
     results.reduce((sum, { text }) => sum + Math.min(text.length, chars + CUT.length), 0);
 

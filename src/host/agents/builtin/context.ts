@@ -16,6 +16,7 @@ export class Context {
   readonly #id: ConversationId;
   #entries: SessionEntry[] = [];
   #projection: SessionProjection | undefined;
+  #isStale = true;
 
   constructor(store: Store, id: ConversationId) {
     this.#store = store;
@@ -24,11 +25,12 @@ export class Context {
 
   /** The oldest first. */
   get entries(): SessionEntry[] {
+    if (this.#isStale) this.#catchUp();
     return this.#entries;
   }
 
   get projection(): SessionProjection {
-    this.#projection ??= buildSessionProjection(this.#entries);
+    this.#projection ??= buildSessionProjection(this.entries);
     return this.#projection;
   }
 
@@ -38,11 +40,26 @@ export class Context {
 
   /** The provider's last count, with an estimate of what has come since. */
   get tokens(): number {
-    return estimateProjectedContextTokens(this.projection, this.#entries).tokens;
+    return estimateProjectedContextTokens(this.projection, this.entries).tokens;
+  }
+
+  /** The stored history may have changed. */
+  invalidate(): void {
+    this.#isStale = true;
+    this.#projection = undefined;
+  }
+
+  /** Adds an entry that the caller is about to store. If it never does, the entry goes with the next `invalidate`. */
+  anticipate(body: EntryBody): Entry {
+    const entry = placeAfter(this.entries.at(-1)?.id ?? null, body);
+
+    this.#entries.push(entry as unknown as SessionEntry);
+    this.#projection = undefined;
+    return entry;
   }
 
   /** Follows the stored leaf. Entries never change, so what is held is good if that leaf descends from it. */
-  catchUp(): void {
+  #catchUp(): void {
     const held = this.#entries;
     const found: SessionEntry[] = [];
     let firstKeptId: string | undefined;
@@ -59,21 +76,6 @@ export class Context {
     }
 
     this.#entries = (joinsHeld ? held : []).concat(found.reverse());
-    this.#projection = undefined;
-  }
-
-  /** The caller stores the entry. If that fails, `catchUp` takes it out again. */
-  append(body: EntryBody): Entry {
-    const entry = placeAfter(this.#entries.at(-1)?.id ?? null, body);
-
-    this.#entries.push(entry as unknown as SessionEntry);
-    this.#projection = undefined;
-    return entry;
-  }
-
-  /** After a compaction has been stored, which makes most of what is held needless. */
-  reload(): void {
-    this.#entries = [];
-    this.catchUp();
+    this.#isStale = false;
   }
 }

@@ -79,7 +79,7 @@ class BuiltinRuntime implements AgentRuntime {
     let failure: Failure | undefined;
 
     await this.#extensions.withHooks({ broker, meter, model }, setup, async (hooks) => {
-      context.catchUp();
+      context.invalidate();
       const loop = new AgentLoop({ store, meter, broker, context, model, setup, hooks, describe });
 
       await (hooks ? hooks.during(loop, () => loop.perform(task)) : loop.perform(task));

@@ -33,8 +33,8 @@ import { askForReply, type StreamedReply } from "./reply.ts";
 
 const MOST_FURTHER_CUTS = 3;
 
-/** For one call's arguments against a schema's patterns, which a server or an extension may have written. */
-const PATTERN_LIMIT_MS = 1000;
+/** For one call's arguments against a schema that a server or an extension wrote. */
+const SCHEMA_LIMIT_MS = 1000;
 
 export interface LoopParts {
   store: Store;
@@ -77,6 +77,7 @@ export class AgentLoop implements HookedAgent {
       thinking: () => this.#offer.thinking,
       ask: (question) => this.#hostsWork(() => meter.ask(this.#run, { ...question, model: this.#model })),
       add: (bodies) => this.#add(bodies),
+      hasFailed: false,
     };
   }
 
@@ -180,7 +181,8 @@ export class AgentLoop implements HookedAgent {
   }
 
   async #toolsFor(calls: ToolCall[]): Promise<AgentTool[]> {
-    const { hooks, setup } = this.#parts;
+    const { hooks, setup, broker } = this.#parts;
+    const known = hooks ? setup.tools : this.#offer.tools;
     const offered = this.#offer.tools.filter(({ name }) => calls.some((call) => call.name === name));
 
     const reshaped = new Map<unknown, unknown>();
@@ -189,14 +191,16 @@ export class AgentLoop implements HookedAgent {
       if (prepares) reshaped.set(call.arguments, await hooks?.prepareArguments(call));
     }
 
-    return offered.map(({ name, description, parameters, sequential }) => {
-      // An extension may hide one of Belay's tools, but has no say in the order of its calls.
-      const inOrder = sequential || setup.tools.some((own) => own.name === name && own.sequential);
+    return offered.map((asOffered) => {
+      // An extension may hide one of the host's tools, but has no say in how its calls are checked and ordered.
+      const { name, description, parameters, sequential } =
+        known.find((own) => own.name === asOffered.name) ?? asOffered;
+      const isBuiltIn = broker.parts.tools.some((own) => own.name === name) && known.some((own) => own.name === name);
 
       const tool: AgentTool = {
         ...{ name, label: name, description, parameters },
-        executionMode: inOrder ? "sequential" : "parallel",
-        prepareArguments: (args) => checkedInTime(tool, reshaped.get(args) ?? args),
+        executionMode: sequential ? "sequential" : "parallel",
+        prepareArguments: isBuiltIn ? undefined : (args) => checkedInTime(tool, reshaped.get(args) ?? args),
         execute: (callId, args) => this.#call(callId, args),
       };
       return tool;
@@ -278,13 +282,10 @@ function overflowed({ failure, message, model }: StreamedReply): boolean {
   return message.stopReason === "length" && isFull(model.definition, message.usage.totalTokens);
 }
 
-/** The loop's own check has no limit, and a pattern can backtrack for years. If this one ends in time, so will that. */
+/** The loop's own check has no limit, and a schema can make it take years. If this one ends in time, so will that. */
 function checkedInTime(tool: AgentTool, args: unknown): unknown {
-  const hasPattern = /"(pattern|format)":"|"patternProperties":/.test(JSON.stringify(tool.parameters));
-  if (!hasPattern) return args;
-
   const call: ToolCall = { type: "toolCall", id: "", name: tool.name, arguments: args as ToolCall["arguments"] };
   const tooSlow = (): Error => new Error(`The arguments could not be checked against ${tool.name}'s schema in time.`);
-  withinTime(PATTERN_LIMIT_MS, () => validateToolArguments(tool, call), tooSlow);
+  withinTime(SCHEMA_LIMIT_MS, () => validateToolArguments(tool, call), tooSlow);
   return args;
 }

@@ -11,7 +11,7 @@ import type { Store } from "../../store/store.ts";
 import type { ToolReply } from "../../tools/tool.ts";
 import { estimate } from "./compaction.ts";
 import type { Context } from "./context.ts";
-import { callsIn, type EntryBody, entryOf, HOOKED, messageIn, SUMMARISED, storeAsLeaf } from "./history.ts";
+import { callsIn, type EntryBody, entryOf, HOOKED, messageIn, placeAfter, SUMMARISED, storeAsLeaf } from "./history.ts";
 import type { StreamedReply } from "./reply.ts";
 
 interface RecorderParts {
@@ -38,23 +38,21 @@ export class Recorder {
 
   /** An assistant's entry and its tool group commit together, so neither is ever there without the other. */
   record(bodies: EntryBody[]): Entry[] {
-    const { store, context, hooks } = this.#parts;
+    const { store, hooks } = this.#parts;
 
-    return store.transaction(() => {
-      this.#run.flush();
-
-      return bodies.map((body) => {
+    return this.#run.commit(() =>
+      bodies.map((body) => {
         const hooked = hooks?.has("tool_result") && callsIn(messageIn(body)).length > 0;
-        const entry = context.append(hooked ? { ...body, ...HOOKED } : body);
+        const entry = placeAfter(store.entries.leaf(this.#run.conversationId), hooked ? { ...body, ...HOOKED } : body);
         this.#store(entry);
         return entry;
-      });
-    });
+      }),
+    );
   }
 
   /** For what opens a turn. The request need not wait for it, since recovery makes it again from the person's message. */
   recordSoon(body: EntryBody): void {
-    const entry = this.#parts.context.append(body);
+    const entry = this.#parts.context.anticipate(body);
     this.#run.writeSoon(() => this.#store(entry));
   }
 
@@ -67,9 +65,9 @@ export class Recorder {
   #store(entry: Entry): void {
     const { store, context } = this.#parts;
     storeAsLeaf(store, this.#run.conversationId, entry, this.#show(entry));
+    context.invalidate();
     if (entry.type !== "compaction") return;
 
-    context.reload();
     const tokensBefore = Number(entry.tokensBefore) || 0;
     this.#run.emit({ type: "context.compacted", tokensBefore, tokensAfter: estimate(context.messages) });
   }
@@ -126,6 +124,8 @@ export class Recorder {
     let next = 0;
 
     return (index, reply) => {
+      // After a commit has failed, an earlier result may be missing. Recovery adds them all, in order.
+      if (this.#run.ending?.outcome === "interrupted") return;
       waiting.set(index, reply);
 
       for (let result = waiting.get(next); result; result = waiting.get(next)) {
