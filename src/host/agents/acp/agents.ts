@@ -247,14 +247,15 @@ export function acpDrivers(parts: AcpParts): () => AgentDriver[] {
 
 function acpDriver(agent: AcpAgent, parts: AcpParts): AgentDriver {
   const { id, name, program, usesRoutes, neverAsk } = agent;
-  const problem = program ? undefined : missingFailure(agent);
+  const missing = missingFailure(agent);
+  const problem = program ? undefined : missing;
 
   return {
     info: { id, name, modes: Mode.options, abilities: [], problem, ownModels: !usesRoutes, ownTools: { neverAsk } },
     chooseModel: (ref) => chooseModel(agent, parts.models, ref),
     ...externalDriver(parts.store, id, async (context) => {
       const { AcpRuntime } = await import("./runtime.ts");
-      return new AcpRuntime({ ...parts, ...context, agent });
+      return new AcpRuntime({ ...parts, ...context, agent, missing });
     }),
   };
 }

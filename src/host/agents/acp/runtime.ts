@@ -13,13 +13,13 @@ import type { RuntimeContext } from "../external/driver.ts";
 import { bypassProxy, ModelEndpoint } from "../external/endpoint.ts";
 import { type AgentLaunch, startAgent } from "../external/process.ts";
 import { guardTurn } from "../external/turn.ts";
-import { type AcpAgent, type AcpParts, missingFailure } from "./agents.ts";
+import type { AcpAgent, AcpParts } from "./agents.ts";
 import { Session } from "./session.ts";
 
 const MAX_SETTINGS_BYTES = 2 ** 20;
 const MOVABLE_FOLDERS = { "~/.config/": "XDG_CONFIG_HOME", "~/.local/share/": "XDG_DATA_HOME" };
 
-type RuntimeParts = AcpParts & RuntimeContext & { agent: AcpAgent };
+type RuntimeParts = AcpParts & RuntimeContext & { agent: AcpAgent; missing: Failure };
 /** Belay's endpoint, and the model behind it. */
 type Route = { endpoint: ModelEndpoint; model: ResolvedModel };
 
@@ -76,9 +76,10 @@ export class AcpRuntime implements AgentRuntime {
 }
 
 /** How to start an agent. With a `route` its model is Belay's endpoint, and it is given none of the person's keys. */
-function prepareLaunch({ agent, env: host }: RuntimeParts, boundary: Boundary, route: Route | undefined): AgentLaunch {
+function prepareLaunch(parts: RuntimeParts, boundary: Boundary, route: Route | undefined): AgentLaunch {
+  const { agent, missing, env: host } = parts;
   const { program } = agent;
-  if (!program) throw new BelayError(missingFailure(agent));
+  if (!program) throw new BelayError(missing);
 
   const variables: NodeJS.ProcessEnv = {
     ...host,

@@ -14,6 +14,12 @@ export function aionrsDriver(parts: ExternalParts): AgentDriver {
   const { home, env, models } = parts;
   const stated = { modes: Mode.options };
 
+  function findProgram(): string {
+    const program = findAionrs(env, home.userHome);
+    if (!program) throw new BelayError(missingAionrs(env));
+    return program;
+  }
+
   return {
     get info() {
       return {
@@ -29,12 +35,12 @@ export function aionrsDriver(parts: ExternalParts): AgentDriver {
     chooseModel: async (ref) => (await resolveModel(models, ref)).choice,
     ...externalDriver(parts.store, "aionrs", async (context) => {
       const { AionrsRuntime } = await import("./runtime.ts");
-      return new AionrsRuntime({ ...parts, ...context, stated });
+      return new AionrsRuntime({ ...parts, ...context, stated, findProgram, resolveModel });
     }),
   };
 }
 
-export async function resolveModel(models: Models, ref: string | undefined): Promise<ResolvedModel> {
+async function resolveModel(models: Models, ref: string | undefined): Promise<ResolvedModel> {
   const model = await models.resolve(ref, { checkOnly: true });
   const { id, platform } = model.choice;
   if (!REFUSED_PLATFORMS.includes(platform)) return model;

@@ -3,11 +3,11 @@ import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import pLimit from "p-limit";
 import type { Rule } from "../../../protocol/config.ts";
-import { BelayError, type Failure, toFailure } from "../../../protocol/failure.ts";
+import { type Failure, toFailure } from "../../../protocol/failure.ts";
 import type { MessageStatus } from "../../../protocol/messages.ts";
 import { Mode } from "../../../protocol/permission.ts";
 import type { RunBroker, RunResources } from "../../broker/broker.ts";
-import type { ResolvedModel } from "../../models/models.ts";
+import type { Models, ResolvedModel } from "../../models/models.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import { type Boundary, drawBoundary } from "../../sandbox/boundary/boundary.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
@@ -20,7 +20,6 @@ import { nextPrompt, tell } from "../external/history.ts";
 import { startAgent } from "../external/process.ts";
 import { guardTurn, Replies } from "../external/turn.ts";
 import { type AgentCall, translateCall } from "./calls.ts";
-import { findAionrs, missingAionrs, resolveModel } from "./driver.ts";
 import { type AgentEvent, type EventOf, Pipe } from "./pipe.ts";
 
 const COMMANDS = ["help", "context", "compact", "clear", "quit"];
@@ -33,6 +32,9 @@ const UNENFORCED =
 interface RuntimeParts extends ExternalParts, RuntimeContext {
   /** By the latest process to start, of whichever conversation. */
   stated: { modes: Mode[] };
+  /** Throws if it is not installed. */
+  findProgram(): string;
+  resolveModel(models: Models, ref: string): Promise<ResolvedModel>;
 }
 
 type TurnParts = { broker: RunBroker; sandbox: Sandbox; boundary: Boundary; pipe: Pipe; endpoint: ModelEndpoint };
@@ -68,7 +70,7 @@ export class AionrsRuntime implements AgentRuntime {
 
   async #take(broker: RunBroker, task: AgentTask, boundary: Boundary): Promise<Failure | undefined> {
     const run = broker.run;
-    const { store, meter, models, sandbox } = this.#parts;
+    const { store, meter, models, sandbox, resolveModel } = this.#parts;
     const { id: route, useModel } = run.conversation().extra.model;
     const model = await resolveModel(models, `${route}/${useModel}`);
 
@@ -152,9 +154,8 @@ export class AionrsRuntime implements AgentRuntime {
   }
 
   async #start(run: RunHandle, boundary: Boundary, endpoint: ModelEndpoint, args: string[]): Promise<Started> {
-    const { env, home, log, conversationId } = this.#parts;
-    const program = findAionrs(env, home.userHome);
-    if (!program) throw new BelayError(missingAionrs(env));
+    const { env, log, conversationId, findProgram } = this.#parts;
+    const program = findProgram();
 
     // Empty and read-only, so that neither the workspace nor the agent can give it settings that skip approval.
     const projectDir = join(boundary.own.root, "aionrs");
