@@ -34,7 +34,7 @@ import { Traces } from "./observe/traces/traces.ts";
 import { Meter } from "./run/meter.ts";
 import { Waits } from "./run/waits.ts";
 import { drawBoundary } from "./sandbox/boundary/boundary.ts";
-import { openJobs } from "./sandbox/jobs.ts";
+import { JobTable } from "./sandbox/jobs.ts";
 import { openSandbox } from "./sandbox/open.ts";
 import { keepDailyBackups } from "./store/backups.ts";
 import { openDatabase } from "./store/open.ts";
@@ -73,7 +73,7 @@ export async function startHost(options: HostOptions): Promise<Host> {
     withTour(createModels({ home, env, settings, log, version, declared: extensions.routes })),
   );
   const checkpoints = new Checkpoints(home, settings, log);
-  const jobs = openJobs({ log, onChange: (conversationId) => store.feed.publish({ kind: "jobs", conversationId }) });
+  const jobs = new JobTable(log, (conversationId) => store.feed.publish({ kind: "jobs", conversationId }));
   const readDocument = createDocumentReader(sandbox, distFolder);
   const tools = createTools({ env, version, sandbox, jobs, readDocument });
   const meter = new Meter(store, models, settings, traces.onExchange);

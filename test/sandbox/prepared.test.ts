@@ -59,6 +59,30 @@ test("a prepared sandbox whose mounts a job has moved is not used", async () => 
   expect(read("project/made")).toBe("ok\n");
 });
 
+test.each([".belay", ".git", ".git/config"])("%s stays away if it is moved during a build ahead", async (path) => {
+  const { bash, write, outside, has } = await makePlace();
+  outside("git init -q project");
+  write("project/.belay/notes", "mine");
+  const first = bash(": > begun; until [ -e go ]; do sleep 0.01; done");
+  await waitFor("the command to begin", () => has("project/begun"));
+  const spare = await waitFor("a bubblewrap that waits for its options", () =>
+    sandboxesOf().find((pid) => {
+      const isBuilt = childrenOf(pid).some((child) => commandLineOf(child) === "/bin/sh\0-s\0");
+      return !isBuilt && !commandLineOf(pid).includes("--norc");
+    }),
+  );
+
+  // Stopped, it is given its options but cannot act on them until the path has gone.
+  process.kill(Number(spare), "SIGSTOP");
+  write("project/go", "");
+  await first;
+  outside(`mv project/${path} moved`);
+  process.kill(Number(spare), "SIGCONT");
+  await prepared();
+
+  await expect.poll(() => has(`project/${path}`)).toBe(false);
+});
+
 test("the network of one command is not there for the next", async () => {
   const { bash } = await makePlace();
   const { url } = await serve((_, reply) => reply.end());

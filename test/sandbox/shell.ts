@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { openHome } from "../../src/host/base/home.ts";
 import { drawBoundary } from "../../src/host/sandbox/boundary/boundary.ts";
-import { openJobs } from "../../src/host/sandbox/jobs.ts";
+import { JobTable } from "../../src/host/sandbox/jobs.ts";
 import { openSandbox } from "../../src/host/sandbox/open.ts";
 import { bashTool } from "../../src/host/tools/bash/bash.ts";
 import { type ConversationId, newId } from "../../src/protocol/ids.ts";
@@ -12,7 +12,7 @@ const log = { info() {}, warn() {}, error() {} };
 export async function openShell(env: NodeJS.ProcessEnv, workspace: string) {
   const home = openHome(env);
   const sandbox = await openSandbox({ env, log });
-  const jobs = openJobs({ log, onChange() {} });
+  const jobs = new JobTable(log, () => {});
   const tool = bashTool(sandbox, jobs);
   const run = new AbortController();
   const id = newId<ConversationId>();

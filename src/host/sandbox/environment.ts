@@ -1,6 +1,5 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import type { Boundary } from "./boundary/boundary.ts";
 import type { Command } from "./sandbox.ts";
 
 export type Environment = Record<string, string>;
@@ -52,20 +51,22 @@ export function commandEnvironment(host: NodeJS.ProcessEnv, { boundary, network,
 }
 
 /** Sends to the conversation's cache what tools would write under the home folder, which is read-only in a sandbox. */
-export function cacheEnvironment({ own: { cache }, userHome }: Boundary): Environment {
+export function confinedEnvironment(host: NodeJS.ProcessEnv, command: Command): Environment {
+  const { own, userHome } = command.boundary;
   const installed = Object.entries(INSTALLED_IN_CACHE)
     .map(([name, folder]) => [name, join(userHome, ".cache", folder)] as const)
     .filter(([, folder]) => existsSync(folder));
 
   return {
     ...Object.fromEntries(installed),
-    XDG_CACHE_HOME: cache,
-    XDG_STATE_HOME: join(cache, "state"),
-    npm_config_cache: join(cache, "npm"),
+    XDG_CACHE_HOME: own.cache,
+    XDG_STATE_HOME: join(own.cache, "state"),
+    npm_config_cache: join(own.cache, "npm"),
     npm_config_update_notifier: "false",
-    BUN_INSTALL_CACHE_DIR: join(cache, "bun"),
-    PIP_CACHE_DIR: join(cache, "pip"),
-    GOCACHE: join(cache, "go-build"),
+    BUN_INSTALL_CACHE_DIR: join(own.cache, "bun"),
+    PIP_CACHE_DIR: join(own.cache, "pip"),
+    GOCACHE: join(own.cache, "go-build"),
+    ...commandEnvironment(host, command),
   };
 }
 

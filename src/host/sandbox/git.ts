@@ -9,7 +9,7 @@ const GIT_FOLDER_NAME = /\.(?:git|bare)$|\.git\/(?:worktrees\/[^/]+\/)?modules\/
 /** What in a git folder decides which programs git runs. */
 export const GIT_FILES = ["hooks", "config", "config.worktree", "commondir", "gitdir"];
 
-export interface Repository {
+interface Repository {
   /** The top of the working tree. */
   top: string;
   /** Holds this working tree's index and HEAD. */

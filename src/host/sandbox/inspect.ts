@@ -1,5 +1,14 @@
 import type { Stats } from "node:fs";
-import { closeSync, lstatSync, openSync, readdirSync, readFileSync, readlinkSync, realpathSync } from "node:fs";
+import {
+  closeSync,
+  constants,
+  lstatSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  realpathSync,
+} from "node:fs";
 
 const MAX_FILE_BYTES = 1 << 20;
 
@@ -37,8 +46,8 @@ export interface Handle extends Disposable {
   path: string;
 }
 
-/** Throws if a link lies anywhere on the way. */
-export function openReal(path: string, flags: number): Handle {
+/** Throws if a link lies anywhere on the way. Without `flags`, it opens a folder. */
+export function openReal(path: string, flags = constants.O_RDONLY | constants.O_DIRECTORY): Handle {
   const fd = openSync(path, flags);
   const close = (): void => closeSync(fd);
   try {

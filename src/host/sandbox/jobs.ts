@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { EventEmitter, once } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
-import { BelayError } from "../../protocol/failure.ts";
+import { notFound } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { Job } from "../../protocol/jobs.ts";
 import type { Log } from "../base/log/log.ts";
@@ -15,88 +15,81 @@ export const KEPT_CHARACTERS = 200_000;
 const BURST_CHARACTERS = 100_000;
 const REST_MS = 20;
 
-/** The background commands of this process, as the server and the terminal see them. */
-export interface Jobs {
-  list(conversationId: ConversationId): Job[];
+/** The jobs as the server and the terminal see them. */
+export type Jobs = Pick<JobTable, "list" | "read" | "stop" | "forget" | "close">;
+
+/** The background commands of this process. */
+export class JobTable {
+  readonly #table = new Map<ConversationId, BackgroundJob[]>();
+  readonly #log: Log;
+  readonly #onChange: (conversationId: ConversationId) => void;
+  #closed = false;
+
+  /** `onChange` is called when a job has started or ended. */
+  constructor(log: Log, onChange: (conversationId: ConversationId) => void) {
+    this.#log = log;
+    this.#onChange = onChange;
+  }
+
+  async add(conversationId: ConversationId, command: Command, running: RunningCommand): Promise<BackgroundJob> {
+    const job = new BackgroundJob(command, running);
+    const earlier = this.#all(conversationId);
+    const oldest = earlier.filter(({ isRunning }) => !isRunning).slice(0, -MAX_ENDED_JOBS);
+    this.#table.set(conversationId, [...earlier.filter((other) => !oldest.includes(other)), job]);
+
+    const announce = (): void => {
+      const { status, exitCode } = job.describe();
+      this.#log.info({ conversationId, jobId: job.id, status, exitCode }, "job");
+      this.#onChange(conversationId);
+    };
+    announce();
+    job.ended.then(announce).catch((error) => this.#log.warn({ err: error }, "could not announce the end of a job"));
+    if (this.#closed) await job.stop();
+    return job;
+  }
+
+  list(conversationId: ConversationId): Job[] {
+    return this.#all(conversationId).map((job) => job.describe());
+  }
+
+  running(conversationId: ConversationId): BackgroundJob[] {
+    return this.#all(conversationId).filter((job) => job.isRunning);
+  }
+
+  find(conversationId: ConversationId, jobId: string): BackgroundJob | undefined {
+    return this.#all(conversationId).find(({ id }) => id === jobId);
+  }
+
   /** The end of what the job has printed. Throws `NOT_FOUND` for a job of another conversation. */
-  read(conversationId: ConversationId, jobId: string): Promise<string>;
+  async read(conversationId: ConversationId, jobId: string): Promise<string> {
+    return this.#get(conversationId, jobId).output;
+  }
+
   /** Resolves when the job's processes are gone. */
-  stop(conversationId: ConversationId, jobId: string): Promise<void>;
+  async stop(conversationId: ConversationId, jobId: string): Promise<void> {
+    await this.#get(conversationId, jobId).stop();
+  }
+
   /** Stops and drops all of a conversation's jobs. */
-  forget(conversationId: ConversationId): Promise<void>;
-  close(): Promise<void>;
-}
-
-/** The same, as the tools see them. */
-export interface JobTable extends Jobs {
-  /** Calls `launch` unless a limit forbids one more job. A rejection means that nothing ran. */
-  start(
-    conversationId: ConversationId,
-    command: Command,
-    launch: () => Promise<RunningCommand>,
-  ): Promise<BackgroundJob>;
-  find(conversationId: ConversationId, jobId: string): BackgroundJob | undefined;
-  running(conversationId: ConversationId): BackgroundJob[];
-}
-
-interface JobsParts {
-  log: Log;
-  /** A job has started or ended. */
-  onChange(conversationId: ConversationId): void;
-}
-
-export function openJobs({ log, onChange }: JobsParts): JobTable {
-  const table = new Map<ConversationId, BackgroundJob[]>();
-  let closed = false;
-
-  const all = (conversationId: ConversationId): BackgroundJob[] => table.get(conversationId) ?? [];
-  const running: JobTable["running"] = (conversationId) => all(conversationId).filter((job) => job.isRunning);
-  const find: JobTable["find"] = (conversationId, jobId) => all(conversationId).find(({ id }) => id === jobId);
-
-  function get(conversationId: ConversationId, jobId: string): BackgroundJob {
-    const job = find(conversationId, jobId);
-    if (job) return job;
-    throw new BelayError({ layer: "usage", code: "NOT_FOUND", message: `There is no job ${jobId}.` });
+  async forget(conversationId: ConversationId): Promise<void> {
+    await Promise.all(this.#all(conversationId).map((job) => job.stop()));
+    this.#table.delete(conversationId);
   }
 
-  function announce(conversationId: ConversationId, job: BackgroundJob): void {
-    const { status, exitCode } = job.describe();
-    log.info({ conversationId, jobId: job.id, status, exitCode }, "job");
-    onChange(conversationId);
+  async close(): Promise<void> {
+    this.#closed = true;
+    await Promise.all([...this.#table.keys()].map((conversationId) => this.forget(conversationId)));
   }
 
-  async function forget(conversationId: ConversationId): Promise<void> {
-    await Promise.all(all(conversationId).map((job) => job.stop()));
-    table.delete(conversationId);
+  #all(conversationId: ConversationId): BackgroundJob[] {
+    return this.#table.get(conversationId) ?? [];
   }
 
-  return {
-    find,
-    running,
-    forget,
-    list: (conversationId) => all(conversationId).map((job) => job.describe()),
-    read: async (conversationId, jobId) => get(conversationId, jobId).output,
-    stop: async (conversationId, jobId) => get(conversationId, jobId).stop(),
-
-    async start(conversationId, command, launch) {
-      const job = new BackgroundJob(command, await launch());
-      const ended = all(conversationId).filter(({ isRunning }) => !isRunning);
-      const oldest = ended.slice(0, -MAX_ENDED_JOBS);
-      table.set(conversationId, [...all(conversationId).filter((other) => !oldest.includes(other)), job]);
-
-      announce(conversationId, job);
-      job.ended
-        .then(() => announce(conversationId, job))
-        .catch((error) => log.warn({ err: error }, "could not announce the end of a job"));
-      if (closed) await job.stop();
-      return job;
-    },
-
-    async close() {
-      closed = true;
-      await Promise.all([...table.keys()].map(forget));
-    },
-  };
+  #get(conversationId: ConversationId, jobId: string): BackgroundJob {
+    const job = this.find(conversationId, jobId);
+    if (!job) throw notFound(`There is no job ${jobId}.`);
+    return job;
+  }
 }
 
 /** One background command, and the end of its output. */

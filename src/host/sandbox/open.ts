@@ -2,9 +2,10 @@ import { resolve } from "node:path";
 import { messageOf } from "../../protocol/failure.ts";
 import type { Log } from "../base/log/log.ts";
 import { bubblewrapSandbox, probeBubblewrap } from "./bubblewrap/bubblewrap.ts";
-import { findOnPath } from "./programs.ts";
-import type { Sandbox } from "./sandbox.ts";
-import { unconfinedSandbox } from "./unconfined.ts";
+import { commandEnvironment, workerEnvironment } from "./environment.ts";
+import { startAsGroup, startProcess } from "./processes.ts";
+import { findOnPath, systemProgram } from "./programs.ts";
+import { makeOwnFolders, type Sandbox } from "./sandbox.ts";
 
 /** Chooses once. A sandbox that breaks later makes commands fail; they never fall back to running unconfined. */
 export async function openSandbox({ env, log }: { env: NodeJS.ProcessEnv; log: Log }): Promise<Sandbox> {
@@ -43,4 +44,20 @@ async function openBubblewrap(env: NodeJS.ProcessEnv): Promise<Sandbox> {
     ? "Set BELAY_BWRAP to the path of bwrap, or unset it."
     : "It needs user namespaces: allow them with sysctl, in AppArmor (Ubuntu 24.04) or in the container's settings.";
   return unconfinedSandbox(`bubblewrap (${bwrap}) does not work here: ${fault}. ${remedy}`, env);
+}
+
+function unconfinedSandbox(reason: string, host: NodeJS.ProcessEnv): Sandbox {
+  return {
+    status: { kind: "none", reason },
+
+    async startCommand(command) {
+      makeOwnFolders(command);
+      const program = [systemProgram("bash", host), "--norc", "-c", command.script, "bash"];
+      return startAsGroup(program, command, commandEnvironment(host, command), host);
+    },
+
+    // It dies with the host only in that its stdin closes.
+    startWorker: (script) =>
+      startProcess(process.execPath, [script], { cwd: "/", env: workerEnvironment(host, "/nonexistent") }),
+  };
 }

@@ -1,10 +1,14 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { once } from "node:events";
 import { constants } from "node:os";
-import type { Readable } from "node:stream";
+import { PassThrough, type Readable, type Writable } from "node:stream";
 import { text } from "node:stream/consumers";
+import type { Environment } from "./environment.ts";
 import { attempt } from "./inspect.ts";
 import { systemProgram } from "./programs.ts";
+import type { Command, RunningCommand } from "./sandbox.ts";
 
+const PROBE_TIMEOUT_MS = 10_000;
 const TAIL_BYTES = 16_384;
 /** As a shell reports a program that could not be started. */
 export const NOT_STARTED = 127;
@@ -21,7 +25,7 @@ export interface Child extends ChildProcessWithoutNullStreams {
   stderrTail(): string;
 }
 
-export type Stdio = "pipe" | "ignore" | number;
+type Stdio = "pipe" | "ignore" | number;
 
 interface ProcessOptions {
   env: NodeJS.ProcessEnv;
@@ -75,6 +79,11 @@ export async function runProcess(
   const child = startProcess(program, args, { ...options, stdio: ["ignore", "pipe", "pipe"] });
   const [output, code] = await Promise.all([text(child.stdout).catch(() => ""), child.ended]);
   return { code, output, failure: child.stderrTail().trim() || `it ended with code ${code}` };
+}
+
+/** Runs a program that should end at once, to see what works here. */
+export function probe(program: string, args: string[], env: NodeJS.ProcessEnv = {}): ReturnType<typeof runProcess> {
+  return runProcess(program, args, { cwd: "/", env, signal: AbortSignal.timeout(PROBE_TIMEOUT_MS) });
 }
 
 /** Reads a stream, and keeps its end. */
@@ -143,12 +152,9 @@ export function startGroup(program: string[], { host, kind, more = [], ...place 
     stdio: ["pipe", "pipe", "pipe", "pipe", "pipe", ...more],
   });
 
-  const closePipes = (): void => {
-    for (const pipe of child.stdio) pipe?.destroy();
-  };
   void child.exited.then(async () => {
     // On a busy host the timer can fire before waiting output is read, so reading gets one more turn.
-    const timer = setTimeout(() => setImmediate(closePipes), DRAIN_MS);
+    const timer = setTimeout(() => setImmediate(closePipes, child), DRAIN_MS);
     await child.ended;
     clearTimeout(timer);
   });
@@ -161,4 +167,34 @@ export function startGroup(program: string[], { host, kind, more = [], ...place 
       child.stdio[3]?.destroy();
     },
   };
+}
+
+export function closePipes(child: Child): void {
+  for (const pipe of child.stdio) pipe?.destroy();
+}
+
+/** Starts a command outside bubblewrap. */
+export async function startAsGroup(
+  program: string[],
+  { boundary, channels }: Command,
+  env: Environment,
+  host: NodeJS.ProcessEnv,
+): Promise<RunningCommand> {
+  const options = { cwd: boundary.workspace, env, host, more: channelStdio(channels) };
+  const { child, leftBehind, stop } = startGroup(program, { kind: "command", ...options });
+  await once(child, "spawn");
+
+  const output = child.stdout.pipe(new PassThrough(), { end: false });
+  const ended = child.ended.finally(() => output.end());
+  return { output, channels: channelsOf(child), ended, leftBehind, stop };
+}
+
+/** Descriptors 5 and 6 of a command. */
+export function channelStdio(wanted: boolean | undefined): Stdio[] {
+  return wanted ? ["pipe", "pipe"] : ["ignore", "ignore"];
+}
+
+export function channelsOf(child: Child): RunningCommand["channels"] {
+  const [input, errors] = child.stdio.slice(5) as [Writable | null, Readable | null];
+  return input && errors ? { input, errors } : undefined;
 }

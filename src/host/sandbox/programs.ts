@@ -7,12 +7,9 @@ export function pathFolders(env: NodeJS.ProcessEnv): string[] {
   return (env.PATH ?? env.Path ?? "").split(delimiter).filter((folder) => isAbsolute(folder));
 }
 
-export function findProgram(name: string, folders: string[]): string | undefined {
-  return folders.map((folder) => join(folder, programFile(name))).find(isProgram);
-}
-
-export function findOnPath(name: string, env: NodeJS.ProcessEnv): string | undefined {
-  return findProgram(name, pathFolders(env));
+/** `first` are searched ahead of PATH. */
+export function findOnPath(name: string, env: NodeJS.ProcessEnv, first: string[] = []): string | undefined {
+  return [...first, ...pathFolders(env)].map((folder) => join(folder, programFile(name))).find(isProgram);
 }
 
 export function programFile(name: string): string {
@@ -22,7 +19,7 @@ export function programFile(name: string): string {
 /** For what runs outside the sandbox. The system's copy comes first, as PATH may name a folder that an agent writes. */
 export function systemProgram(name: "bash" | "cat", env: NodeJS.ProcessEnv): string {
   const system = process.platform === "win32" ? [join(env.ProgramFiles ?? "", "Git/usr/bin")] : ["/usr/bin", "/bin"];
-  const program = findProgram(name, [...system, ...pathFolders(env)]);
+  const program = findOnPath(name, env, system);
   if (!program) throw startFailure(`${name} is not installed. On Windows it comes with Git for Windows.`);
   return program;
 }

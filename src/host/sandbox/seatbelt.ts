@@ -1,13 +1,10 @@
 import { dirname, join, resolve } from "node:path";
 import type { MacOSSandboxParams } from "@anthropic-ai/sandbox-runtime/dist/sandbox/macos-sandbox-utils.js";
 import { isWithin, realPath } from "../base/paths.ts";
-import { decideAccess, makeOwnFolders } from "./access.ts";
-import { cacheEnvironment, commandEnvironment, workerEnvironment } from "./environment.ts";
-import { runProcess, startProcess } from "./processes.ts";
-import type { Command, Sandbox, WorkerGrants } from "./sandbox.ts";
-import { startAsGroup } from "./unconfined.ts";
+import { confinedEnvironment, workerEnvironment } from "./environment.ts";
+import { probe, startAsGroup, startProcess } from "./processes.ts";
+import { type Command, decideAccess, makeOwnFolders, type Sandbox, type WorkerGrants } from "./sandbox.ts";
 
-const PROBE_TIMEOUT_MS = 10_000;
 /** For the part of a command line that runs before the sandbox holds. */
 const SYSTEM_PATH = "/usr/bin:/bin";
 const DEVICES = ["/dev/null", "/dev/stdout", "/dev/stderr", "/dev/fd", "/dev/dtracehelper"];
@@ -15,14 +12,11 @@ const PEOPLES_FILES = ["/Users", "/Volumes", "/private/tmp", "/private/var/folde
 
 type Policy = Omit<MacOSSandboxParams, "binShell">;
 
-/** Turns a policy into a shell command line. */
-export type Wrap = (policy: Policy) => string;
-
 /**
- * The library's `SandboxManager` is one policy and one proxy for a whole process, while each command here has its own
- * policy. So this takes the stateless function beneath it, and the library's version is pinned.
+ * Gives what turns a policy into a command line. The library's `SandboxManager` has one policy for a whole process, and
+ * each command here has its own. So this takes the stateless function beneath it, and the library's version is pinned.
  */
-export async function loadSeatbelt(): Promise<Wrap> {
+export async function loadSeatbelt(): Promise<(policy: Policy) => string> {
   const library = await import("@anthropic-ai/sandbox-runtime/dist/sandbox/macos-sandbox-utils.js");
   return (policy) => `exec ${library.wrapCommandWithSandboxMacOS({ ...policy, binShell: "/bin/bash" })}`;
 }
@@ -30,23 +24,18 @@ export async function loadSeatbelt(): Promise<Wrap> {
 /** Rejects if Seatbelt does not work here, as inside another sandbox. */
 export async function openSeatbelt(host: NodeJS.ProcessEnv): Promise<Sandbox> {
   const wrap = await loadSeatbelt();
-  const probe = wrap({ ...workerPolicy([], host), command: ":" });
-  const { code, failure } = await runProcess("/bin/sh", ["-c", probe], {
-    cwd: "/",
-    env: { PATH: SYSTEM_PATH },
-    signal: AbortSignal.timeout(PROBE_TIMEOUT_MS),
-  });
+  const trial = wrap({ ...workerPolicy([], host), command: ":" });
+  const { code, failure } = await probe("/bin/sh", ["-c", trial], { PATH: SYSTEM_PATH });
   if (code !== 0) throw new Error(failure);
 
   return {
     status: { kind: "seatbelt" },
 
     async startCommand(command) {
-      const { boundary } = command;
       makeOwnFolders(command);
-      const env = { ...cacheEnvironment(boundary), ...commandEnvironment(host, command) };
+      const env = confinedEnvironment(host, command);
       const line = wrap({ ...commandPolicy(command), setEnvVars: { PATH: env.PATH ?? SYSTEM_PATH } });
-      const outside = { ...env, PATH: SYSTEM_PATH, TMP: boundary.own.scratch };
+      const outside = { ...env, PATH: SYSTEM_PATH, TMP: command.boundary.own.scratch };
       return startAsGroup(["/bin/sh", "-c", line], command, outside, host);
     },
 

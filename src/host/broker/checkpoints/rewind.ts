@@ -5,20 +5,17 @@ import type { FilePlan, FileResult, RewindFile } from "../../../protocol/changes
 import { messageOf } from "../../../protocol/failure.ts";
 import { yieldToEventLoop } from "../../base/event-loop.ts";
 import { isWithin } from "../../base/paths.ts";
-import type { Boundary } from "../../sandbox/boundary/boundary.ts";
-import { isHidden } from "../../sandbox/boundary/boundary.ts";
+import { type Boundary, isHidden } from "../../sandbox/boundary/boundary.ts";
 import { attempt } from "../../sandbox/inspect.ts";
 import { codeOf } from "../../tools/files/names.ts";
 import { makeFolder, openFolder } from "../../tools/files/open.ts";
 import type { ChangeSet, Reversal } from "./checkpoints.ts";
 import { hashOf } from "./copies.ts";
-import type { Change, Entry } from "./entry.ts";
-import { ABSENT, byPath, identity, isSame, withoutImpliedFolders } from "./entry.ts";
+import { ABSENT, byPath, type Change, type Entry, identity, isSame, withoutImpliedFolders } from "./entry.ts";
 import type { Reader } from "./reader.ts";
 import type { Recorder } from "./recorder.ts";
 import type { ChangeRow, Span } from "./sets.ts";
-import type { Gap } from "./summary.ts";
-import { describeGaps, showPath } from "./summary.ts";
+import { describeGaps, type Gap, showPath } from "./summary.ts";
 
 type Conflict = RewindFile["conflict"];
 

@@ -5,8 +5,7 @@ import { Database } from "../../store/database.ts";
 import { codeOf } from "../../tools/files/names.ts";
 import { Copies } from "./copies.ts";
 import type { Entry } from "./entry.ts";
-import type { SetRow } from "./sets.ts";
-import { SetRows } from "./sets.ts";
+import { type SetRow, SetRows } from "./sets.ts";
 
 const VERSION = 1;
 

@@ -6,8 +6,7 @@ import { yieldToEventLoop } from "../../base/event-loop.ts";
 import { isWithin } from "../../base/paths.ts";
 import { diffTexts } from "../../tools/files/diff.ts";
 import type { Copies } from "./copies.ts";
-import type { Change, Entry } from "./entry.ts";
-import { byPath, isSame, withoutImpliedFolders } from "./entry.ts";
+import { byPath, type Change, type Entry, isSame, withoutImpliedFolders } from "./entry.ts";
 import type { ChangeRow, SetRow } from "./sets.ts";
 import type { CheckpointStorage } from "./storage.ts";
 

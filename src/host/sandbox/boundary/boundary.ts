@@ -2,9 +2,9 @@ import { realpathSync } from "node:fs";
 import { join, sep } from "node:path";
 import type { Extra } from "../../../protocol/conversations.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
-import type { ConversationFolders, Home } from "../../base/home.ts";
-import { conversationFolders } from "../../base/home.ts";
+import { type ConversationFolders, conversationFolders, type Home } from "../../base/home.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
+import { attempt } from "../inspect.ts";
 import { secretPaths } from "./secrets.ts";
 
 /** What one conversation may touch. The broker's checks and the sandbox's mounts both come from it. Paths are real. */
@@ -67,9 +67,5 @@ export function runsCodeLater({ folders }: Boundary, path: string): boolean {
 
 /** A folder that has gone, or has been swapped for a link, is not what the person attached. */
 export function isStillThere(folder: string): boolean {
-  try {
-    return realpathSync(folder) === folder;
-  } catch {
-    return false;
-  }
+  return attempt(() => realpathSync(folder)) === folder;
 }

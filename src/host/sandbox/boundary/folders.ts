@@ -18,10 +18,8 @@ export async function resolveFolder(home: Home, typed: string): Promise<string> 
 
   const folder = realFolder(path);
   if (hiddenPaths(home).some((secret) => isWithin(secret, folder))) {
-    throw badFolder(
-      `${folder} is in Belay's home or a place for credentials, which agents cannot read.`,
-      "Pick another folder.",
-    );
+    const message = `${folder} is in Belay's home or a place for credentials, which agents cannot read.`;
+    throw badFolder(message, "Pick another folder.");
   }
   return folder;
 }
@@ -67,9 +65,7 @@ function realFolder(path: string): string {
 }
 
 function unusable(path: string, { code }: NodeJS.ErrnoException): BelayError {
-  return badFolder(
-    code === "ENOENT" ? `The folder ${path} does not exist.` : `The folder ${path} cannot be opened (${code}).`,
-  );
+  return badFolder(`The folder ${path} ${code === "ENOENT" ? "does not exist" : `cannot be opened (${code})`}.`);
 }
 
 function badFolder(message: string, hint?: string): BelayError {

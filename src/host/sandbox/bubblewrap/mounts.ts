@@ -1,12 +1,12 @@
-import { unlinkSync } from "node:fs";
-import { dirname, join, relative, sep } from "node:path";
-import { isWithin } from "../../base/paths.ts";
-import { decideAccess } from "../access.ts";
+import { constants, readFileSync, rmdirSync, unlinkSync, writeFileSync } from "node:fs";
+import { basename, dirname, join, relative, sep } from "node:path";
+import { isWithin, realPath } from "../../base/paths.ts";
 import { type Boundary, isHidden } from "../boundary/boundary.ts";
 import type { Environment } from "../environment.ts";
-import { inspect, mayHold } from "../inspect.ts";
-import type { Command } from "../sandbox.ts";
-import { hostSockets, SOCKET_FOLDERS, standIns, surroundings } from "./surroundings.ts";
+import { findRepository } from "../git.ts";
+import { attempt, inspect, mayHold, openReal, readSmallFile } from "../inspect.ts";
+import { pathFolders } from "../programs.ts";
+import { type Command, decideAccess } from "../sandbox.ts";
 
 /** `read` and `write` show the host's own path, `empty` an empty folder, and `replace` something else. */
 export type Mount =
@@ -14,6 +14,8 @@ export type Mount =
   | { kind: "replace"; path: string; source: string; writable?: boolean };
 
 const IS_ROOT = process.getuid?.() === 0;
+/** The mode of the empty file that bubblewrap makes to mount a file on. */
+const FILE_MOUNT_POINT = constants.S_IFREG | 0o444;
 const ROOT_SECRETS = ["/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssl/private"];
 
 /** The file system that a command sees, with the outer mounts first. */
@@ -31,13 +33,8 @@ export function planMounts(command: Command, env: Environment): Mount[] {
   }
 
   mounts.push(...writable.map((path): Mount => ({ kind: "write", path })));
-  for (const path of [
-    boundary.own.output,
-    boundary.own.uploads,
-    ...boundary.folders,
-    ...boundary.lent,
-    ...surroundings(command, env),
-  ]) {
+  const { own, folders, lent } = boundary;
+  for (const path of [own.output, own.uploads, ...folders, ...lent, ...surroundings(command, env)]) {
     if (!showsHost(mounts, path) && !isHidden(boundary, path) && inspect(path)) mounts.push({ kind: "read", path });
   }
   for (const path of guarded) {
@@ -94,6 +91,29 @@ export function clearMountPoints(mounts: Mount[], scratch: string): void {
   }
 }
 
+/**
+ * Bubblewrap makes a mount point that is missing, and inside a writable mount it makes it in the person's own folder.
+ * Call this before a build. The returned function takes away what the build has left in place of a path that went.
+ */
+export function watchMountPoints(mounts: Mount[]): () => void {
+  const exposed = mounts.filter(({ path }) => governing(mounts, dirname(path))?.kind === "write").reverse();
+  const inodes = exposed.map(({ path }) => inspect(path)?.ino);
+
+  return () => {
+    for (const [index, { path }] of exposed.entries()) {
+      const stats = inspect(path);
+      if (!stats || stats.ino === inodes[index]) continue;
+
+      attempt(() => {
+        using folder = openReal(dirname(path));
+        const place = join(folder.path, basename(path));
+        if (stats.isDirectory()) rmdirSync(place);
+        else if (stats.size === 0 && stats.mode === FILE_MOUNT_POINT) unlinkSync(place);
+      });
+    }
+  };
+}
+
 /** From the root down. */
 function ancestors(path: string): string[] {
   return path === sep ? [] : [...ancestors(dirname(path)), dirname(path)];
@@ -124,4 +144,76 @@ export function mountArguments(mounts: Mount[], descriptors: Map<Mount, number>)
   const sealing = mounts.filter(({ kind }) => kind === "empty").flatMap(({ path }) => ["--remount-ro", path]);
   // Root needs no capability to change the kernel's settings in /proc/sys, some of which name programs to run.
   return [...mounting, ...sealing, ...(IS_ROOT ? ["--remount-ro", "/proc"] : [])];
+}
+
+/** A read-only mount does not stop a connection to a socket, and these are where sockets live. */
+const SOCKET_FOLDERS = ["/run", "/var/run"];
+const COVERED = ["/tmp", ...SOCKET_FOLDERS];
+const CERTIFICATES = ["SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"];
+/** These hold tokens, but also the mirror to install from and whether install scripts may run. */
+const SETTINGS_FILES = [".npmrc", ".pip/pip.conf", ".config/pip/pip.conf"];
+/** A section's heading, or a known setting whose value holds no login and no query. */
+const HARMLESS_LINE =
+  /^(?:\[\w+\]|(?:(?:@[\w.-]+:)?registry|ignore-scripts|min-release-age|save-exact|legacy-peer-deps|prefix|cafile|(?:extra-)?index-url|trusted-host|cert)\s*=[^@?]*)$/;
+
+/** Version managers and NixOS put links under /run on PATH. Those are not there inside, so PATH names their targets. */
+export function reachablePath(env: Environment, boundary: Boundary): string {
+  const reach = (folder: string): string =>
+    (COVERED.some((covered) => isWithin(covered, folder)) && trustedRealPath(folder, boundary)) || folder;
+  return (env.PATH ?? "/usr/local/bin:/usr/bin:/bin").split(":").map(reach).join(":");
+}
+
+/** What a command needs even if it lies under /tmp or /run: the home folder, toolchains, DNS and certificates. */
+function surroundings({ boundary, network }: Command, env: Environment): string[] {
+  const toolchains = pathFolders(env).flatMap((folder) =>
+    basename(folder) === "bin" && isWithin("/tmp", folder) ? [dirname(folder), folder] : [folder],
+  );
+  const repositories = boundary.folders.flatMap((folder) => findRepository(folder)?.top ?? []);
+  const forNetwork = network ? ["/etc/resolv.conf", ...CERTIFICATES.flatMap((name) => env[name] ?? [])] : [];
+
+  return [boundary.userHome, ...repositories, ...toolchains, ...forNetwork]
+    .flatMap((path) => trustedRealPath(path, boundary) ?? [])
+    .filter((path) => !COVERED.includes(path));
+}
+
+/** The sockets that the host's programs listen on, wherever they are. */
+function hostSockets(): string[] {
+  const table = readFileSync("/proc/net/unix", "utf8");
+  const paths = new Set(Array.from(table.matchAll(/^(?:\S+ +){7}(\/.*)$/gm), ([, path]) => path as string));
+  return [...paths].filter((path) => inspect(path)?.isSocket()).flatMap((path) => attempt(() => realPath(path)) ?? []);
+}
+
+/** Nothing for a path in the agent's hands, such as `node_modules/.bin`: it could be a link to anywhere. */
+function trustedRealPath(path: string, { writable }: Boundary): string | undefined {
+  if (writable.some((folder) => isWithin(folder, path)) || !inspect(path)) return undefined;
+  return attempt(() => realPath(path));
+}
+
+/**
+ * Gives the file that a command sees in place of a hidden one: an empty file, since many programs give up on one that
+ * they cannot open, or the harmless lines of a package manager's settings. No command can write where these lie.
+ */
+function standIns({ own, userHome }: Boundary): (hidden: string) => string {
+  const settings = SETTINGS_FILES.map((name) => join(userHome, name)).map(
+    (path) => inspect(path) && attempt(() => realPath(path)),
+  );
+
+  return (hidden) => {
+    const index = settings.indexOf(hidden);
+    const content = index < 0 ? "" : harmlessLines(readSmallFile(hidden));
+
+    const path = join(own.root, index < 0 ? "empty" : `settings-${index}`);
+    const isCurrent = content === "" ? inspect(path)?.size === 0 : readSmallFile(path) === content;
+    if (!isCurrent) writeFileSync(path, content);
+    return path;
+  };
+}
+
+function harmlessLines(text: string): string {
+  return text
+    .split("\n")
+    .map((line) => line.trim())
+    .filter((line) => HARMLESS_LINE.test(line))
+    .map((line) => `${line}\n`)
+    .join("");
 }

@@ -1,19 +1,19 @@
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { cpSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
-import { BelayError, messageOf } from "../../../protocol/failure.ts";
+import { BelayError, conflict, messageOf, notFound } from "../../../protocol/failure.ts";
 import type { Alert } from "../../../protocol/messages.ts";
 import { isWithin } from "../../base/paths.ts";
 import { type Boundary, runsCodeLater } from "../boundary/boundary.ts";
-import { inspect } from "../inspect.ts";
+import { type Handle, inspect, openReal } from "../inspect.ts";
 import type { Command } from "../sandbox.ts";
-import { putBack } from "./restore.ts";
+import type { Change, Survey } from "./survey.ts";
 import {
-  type Change,
+  copyPath,
   findChanges,
   outermost,
   recordsFolder,
-  type Survey,
   saveRecord,
+  sortConfig,
   survey,
   watchedRoots,
 } from "./survey.ts";
@@ -44,9 +44,8 @@ export function watchProtectedFiles(command: Command): (operationId: string, job
       const changes = check(command, watch, operationId, jobs);
       return changes.length === 0 ? {} : { alert: describeChanges(command.boundary, outermost(changes), inherited) };
     } catch (error) {
-      return {
-        failure: `Git's hooks and configuration and .belay/ could not be checked for changes: ${messageOf(error)}`,
-      };
+      const cause = messageOf(error);
+      return { failure: `Git's hooks and configuration and .belay/ could not be checked for changes: ${cause}` };
     }
   };
 }
@@ -54,8 +53,7 @@ export function watchProtectedFiles(command: Command): (operationId: string, job
 /** Undoes the changes that a call's alert reported. Gives the folder in which what it took away is kept. */
 export async function restoreProtected(boundary: Boundary, operationId: string): Promise<string> {
   const changes = readRecord<Change[]>(boundary, operationId);
-  if (!changes)
-    throw new BelayError({ layer: "usage", code: "NOT_FOUND", message: "The copies for that call are gone." });
+  if (!changes) throw notFound("The copies for that call are gone.");
 
   const aside = mkdtempSync(join(recordsFolder(boundary), "removed-"));
   const watch = readRecord<Watch>(boundary, WATCH);
@@ -73,8 +71,7 @@ export async function restoreProtected(boundary: Boundary, operationId: string):
 
   if (watch) writeRecord(boundary, WATCH, watch);
   if (faults.length === 0) return aside;
-  const message = `Could not put back ${faults.slice(0, MAX_NAMED_PATHS).join(", ")}. Look at that yourself.`;
-  throw new BelayError({ layer: "usage", code: "CONFLICT", message });
+  throw conflict(`Could not put back ${faults.slice(0, MAX_NAMED_PATHS).join(", ")}. Look at that yourself.`);
 }
 
 function begin(command: Command): { watch: Watch; inherited: boolean } {
@@ -166,4 +163,46 @@ function readRecord<Content>(boundary: Boundary, name: string): Content | undefi
 
 function writeRecord(boundary: Boundary, name: string, content: Watch | Change[]): void {
   saveRecord(recordPath(boundary, name), JSON.stringify(content));
+}
+
+/** Undoes one change. What is in the way is moved to `aside`, never opened or deleted. */
+function putBack(boundary: Boundary, { path, before, after }: Change, aside: string): void {
+  if (before?.kind === "other") throw new Error("there is no copy of it");
+  if (!before && !inspect(path)) return;
+
+  using folder = openFolder(dirname(path));
+  const place = join(folder.path, basename(path));
+  const present = inspect(place);
+  if (before?.kind === "folder" && present?.isDirectory() && after?.kind !== "other") return;
+
+  const content = before?.kind === "file" ? readFileSync(copyPath(boundary, before.hash)) : undefined;
+  if (present) move(place, aside);
+
+  if (before?.kind === "folder") mkdirSync(place);
+  if (before?.kind === "link") symlinkSync(before.target, place);
+  if (before?.kind === "file" && content) writeFileSync(place, content, { flag: "wx", mode: before.mode });
+
+  // A new repository keeps the settings that it needs.
+  if (!before && after?.kind === "file" && after.notable) {
+    const { harmless } = sortConfig(path, readFileSync(copyPath(boundary, after.hash), "utf8"));
+    writeFileSync(place, harmless, { flag: "wx" });
+  }
+}
+
+function openFolder(path: string): Handle {
+  if (!inspect(path)) {
+    using parent = openFolder(dirname(path));
+    mkdirSync(join(parent.path, basename(path)));
+  }
+  return openReal(path);
+}
+
+function move(from: string, to: string): void {
+  try {
+    renameSync(from, to);
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== "EXDEV") throw error;
+    cpSync(from, to, { recursive: true, verbatimSymlinks: true });
+    rmSync(from, { recursive: true });
+  }
 }

@@ -186,7 +186,7 @@ async function startJob(
   if (jobs.running(conversationId).length >= MAX_RUNNING_JOBS) {
     throw new ToolError(`${MAX_RUNNING_JOBS} jobs are running, which is the limit. Stop one with the jobs tool.`);
   }
-  const job = await jobs.start(conversationId, command, () => starting(() => sandbox.startCommand(command)));
+  const job = await jobs.add(conversationId, command, await starting(() => sandbox.startCommand(command)));
 
   // The signal fires however the run ends. Once this call is over, only Stop takes the job with it.
   const onEnd = addAbortListener(signal, () => {
