@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from "node:util";
 import pLimit from "p-limit";
 import type { ModelChoice } from "../../protocol/conversations.ts";
 import type { EventOf } from "../../protocol/events.ts";
@@ -265,7 +264,7 @@ export class Batch {
   }
 
   #identify(index: number, call: CallRequest): Identity {
-    const changed = !isDeepStrictEqual(call.args, this.#call(index).args);
+    const changed = JSON.stringify(call.args) !== JSON.stringify(this.#call(index).args);
     const description = changed ? this.#broker.describe(call) : undefined;
     return { messageId: this.messageId, index, toolCallId: call.id, tool: call.name, description };
   }

@@ -20,6 +20,7 @@ import { decodeText, NotTextError } from "../text.ts";
 import { explainIssues } from "./mistakes.ts";
 
 const LOCK_WAIT_MS = 5000;
+const COARSEST_TICK_MS = 2100;
 const MAX_CHARS = 2_000_000;
 
 const SYNTAX_MISTAKES: Record<string, string> = {
@@ -62,12 +63,14 @@ export function openJsonFile<Value>(
   schema: z.ZodType<Value>,
   mode?: number,
 ): JsonFile<Value> {
-  let last: { text: string; value: Value } | undefined;
+  let last: { text: string; value: Value; stamp?: string } | undefined;
 
-  // Comparing the text costs microseconds and, unlike comparing times, cannot miss two edits within one tick of the clock.
   function load(): { text: string; value: Value } {
+    const stamp = stampOf(file);
+    if (stamp && stamp === last?.stamp) return last;
+
     const text = readText(file);
-    if (last?.text !== text) last = { text, value: parseDocument(file, text, schema) };
+    last = { text, stamp, value: last?.text === text ? last.value : parseDocument(file, text, schema) };
     return last;
   }
 
@@ -96,10 +99,21 @@ function applyChange(text: string, { path, value }: Change): string {
   return applyEdits(text, modify(text, path, value, { formattingOptions }));
 }
 
+/** Nothing while the file is so new that another edit, within one tick of its clock, could leave its status as it is. */
+function stampOf(file: string): string | undefined {
+  try {
+    const stats = statSync(file, { throwIfNoEntry: false });
+    if (!stats) return "absent";
+    return Date.now() - stats.ctimeMs > COARSEST_TICK_MS ? `${stats.ino} ${stats.size} ${stats.ctimeMs}` : undefined;
+  } catch {
+    // Reading it says why.
+    return undefined;
+  }
+}
+
 function readText(file: string): string {
   try {
-    // Several of these files are seldom there, and an error costs more than this look.
-    return statSync(file, { throwIfNoEntry: false }) ? decodeText(readFileSync(file)) : "";
+    return decodeText(readFileSync(file));
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code === "ENOENT") return "";
 

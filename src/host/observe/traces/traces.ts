@@ -53,7 +53,7 @@ export class Traces {
     const logEvent = createEventLogger(store, log);
     store.feed.onOwnEvent((event) => {
       const { type, conversationId, runId, runtimeId } = event;
-      logEvent(event);
+      if (type !== "message.delta") log.later(() => logEvent(event));
       captureEvent(log.capture, event);
       if (type === "run.ended" && runId && runtimeId) void this.#export(conversationId, runId);
     });
@@ -167,7 +167,7 @@ function createEventLogger(store: Store, log: OpenLog): (event: Event) => void {
 
   function record(event: Event): void {
     // A run with no runtime is a copy, made by a fork or an import.
-    if (event.type === "message.delta" || (event.runId && !event.runtimeId)) return;
+    if (event.runId && !event.runtimeId) return;
 
     const { type, seq, conversationId, runtimeId, generation, runId, turn } = event;
     const envelope = { seq, runtimeId, generation, conversationId, runId, turn };

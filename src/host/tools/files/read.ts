@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { fstatSync } from "node:fs";
+import { fstatSync, readSync } from "node:fs";
 import type { FileHandle } from "node:fs/promises";
 import { z } from "zod";
 import { explainProblem, LIMITS, mayBeDocument, type ReadDocument, type Reading } from "../documents/documents.ts";
@@ -78,10 +78,11 @@ async function read(path: string, args: Args, call: Call): Promise<Outcome> {
   const wanted = { name, line: args.offset || 1, column: args.column || 1, maxLines, maxBytes };
   await using file = await openFile(path);
 
-  // Each read is a trip to another thread, so a small file is taken in one.
+  // A small file is taken at once, which is quicker than a trip to another thread.
   const { size } = fstatSync(file.fd);
   const room = Math.max(size < SMALL_FILE_BYTES ? size + 1 : 0, START_BYTES);
-  const { buffer, bytesRead } = await file.read(Buffer.alloc(room), 0, room, 0);
+  const buffer = Buffer.alloc(room);
+  const bytesRead = readSync(file.fd, buffer, 0, room, 0);
   const whole = bytesRead === size && size < room ? buffer.subarray(0, size) : undefined;
   const start = buffer.subarray(0, Math.min(bytesRead, START_BYTES));
 
