@@ -17,6 +17,13 @@ import type { Recorder } from "./recorder.ts";
 import type { ChangeRow, Span } from "./sets.ts";
 import { describeGaps, type Gap, showPath } from "./summary.ts";
 
+const CONFLICTS = {
+  changed_since: "It may have been changed by someone else since.",
+  changed_between_calls: "Someone else changed it between the turn's calls.",
+  other_run: "Another conversation changed it too.",
+};
+const OWNER_ACCESS = 0o700;
+
 type Conflict = RewindFile["conflict"];
 
 /** A change that a rewind would make: `before` is what is there now. */
@@ -146,13 +153,6 @@ function keepPossible(steps: Step[], gaps: Gap[]): Step[] {
   }
   return [...kept.values()];
 }
-
-const CONFLICTS = {
-  changed_since: "It may have been changed by someone else since.",
-  changed_between_calls: "Someone else changed it between the turn's calls.",
-  other_run: "Another conversation changed it too.",
-};
-const OWNER_ACCESS = 0o700;
 
 /** Carries out a plan as one call of a new set, whose checkpoint holds everything that it replaces. */
 export async function reverse(

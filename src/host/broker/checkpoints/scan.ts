@@ -16,6 +16,11 @@ const IF_THERE = { throwIfNoEntry: false };
 /** Linux's ext4, XFS, Btrfs and tmpfs, where a folder's times change with its names. On a share or FAT they may not. */
 const EXACT_FILE_SYSTEMS = [0xef53, 0x58465342, 0x9123683e, 0x01021994];
 
+const DEFAULT_IGNORES = ["node_modules/", ".venv/", "__pycache__/", ".mypy_cache/", ".pytest_cache/", ".DS_Store"].join(
+  "\n",
+);
+const MAX_IGNORE_FILE_BYTES = 1_000_000;
+
 interface ScanOptions {
   hidden: string[];
   maxEntries: number;
@@ -184,9 +189,6 @@ export class Scan {
   }
 }
 
-const DEFAULTS = ["node_modules/", ".venv/", "__pycache__/", ".mypy_cache/", ".pytest_cache/", ".DS_Store"].join("\n");
-const MAX_IGNORE_FILE_BYTES = 1_000_000;
-
 /** The patterns of one .gitignore file, on top of those of the folders above it. */
 class IgnoreRules {
   /** Equal for rules that decide alike. */
@@ -196,7 +198,7 @@ class IgnoreRules {
   readonly #outer: IgnoreRules | undefined;
   #matcher: Ignore | undefined;
 
-  constructor(folder: string, text = DEFAULTS, outer?: IgnoreRules) {
+  constructor(folder: string, text = DEFAULT_IGNORES, outer?: IgnoreRules) {
     this.key = hashOf(JSON.stringify([outer?.key, folder, text]));
     this.#folder = folder;
     this.#text = text;

@@ -54,6 +54,13 @@ const SCHEMA = `
   ) WITHOUT ROWID;
   PRAGMA user_version = ${VERSION}`;
 
+const MAX_ATTEMPTS = 5;
+/** Of the cap. The room that is left keeps collections rare. */
+const KEPT_SHARE = 0.8;
+const GROWTH_SHARE = 0.1;
+/** What the database spends on a row besides its content, roughly. */
+const ROW_BYTES = 200;
+
 /** Copies and the records that name them share one file, so that a transaction covers both. */
 export function openCheckpointDatabase(file: string): Database {
   mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
@@ -83,13 +90,6 @@ export function openCheckpointDatabase(file: string): Database {
   }
   return database;
 }
-
-const MAX_ATTEMPTS = 5;
-/** Of the cap. The room that is left keeps collections rare. */
-const KEPT_SHARE = 0.8;
-const GROWTH_SHARE = 0.1;
-/** What the database spends on a row besides its content, roughly. */
-const ROW_BYTES = 200;
 
 /** The checkpoints' own database. */
 export class CheckpointStorage {

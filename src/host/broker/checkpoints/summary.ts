@@ -36,6 +36,10 @@ const WHY = {
   blocked: "A link or a file now stands where its folder was.",
 };
 
+const MAX_LISTED_FILES = 200;
+const MAX_COUNTED_LENGTH = 2_000_000;
+const COUNTING_MS = { file: 100, run: 1000 };
+
 /** A place where checkpoints fall short. */
 export interface Gap {
   path: string;
@@ -55,10 +59,6 @@ export function describeGaps(gaps: Gap[], workspace: string): Uncovered[] {
 export function showPath(path: string, workspace: string): string {
   return (isWithin(workspace, path) && relative(workspace, path)) || path;
 }
-
-const MAX_LISTED_FILES = 200;
-const MAX_COUNTED_LENGTH = 2_000_000;
-const COUNTING_MS = { file: 100, run: 1000 };
 
 export async function summarize({ sets, copies }: CheckpointStorage, { id, workspace }: SetRow): Promise<Changes> {
   const changes = withoutImpliedFolders(netChanges(sets.changes(id))).sort(byPath);

@@ -34,6 +34,11 @@ const SYSTEM_LIBRARIES = [
 
 const NAME_LOOKUP = ["/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf"];
 
+const FIRST_HELD_FD = 7;
+
+/** The shell becomes bubblewrap, which must be the host's own child to die with it. */
+const OUTSIDE = `exec "$@" ${THROUGH_PIPE}`;
+
 /** Why this bubblewrap cannot build a sandbox here, if it cannot. */
 export async function probeBubblewrap(bwrap: string): Promise<string | undefined> {
   const options = [...ISOLATION, "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "/bin/sh", "-c", ":"];
@@ -132,11 +137,6 @@ function nodeLibraries(node: string): string[] {
   if (homebrew) return ["Cellar", "opt", "lib"].map((name) => join(homebrew, name));
   return [join(dirname(dirname(node)), "lib")];
 }
-
-const FIRST_HELD_FD = 7;
-
-/** The shell becomes bubblewrap, which must be the host's own child to die with it. */
-const OUTSIDE = `exec "$@" ${THROUGH_PIPE}`;
 
 /**
  * What the sandbox's first process is told. The kernel ends all others with that one. The braces keep it from running a

@@ -8,15 +8,25 @@ import { attempt, inspect, mayHold, openReal, readSmallFile } from "../inspect.t
 import { pathFolders } from "../programs.ts";
 import { type Command, decideAccess } from "../sandbox.ts";
 
-/** `read` and `write` show the host's own path, `empty` an empty folder, and `replace` something else. */
-export type Mount =
-  | { kind: "read" | "write" | "empty"; path: string }
-  | { kind: "replace"; path: string; source: string; writable?: boolean };
-
 const IS_ROOT = process.getuid?.() === 0;
 /** The mode of the empty file that bubblewrap makes to mount a file on. */
 const FILE_MOUNT_POINT = constants.S_IFREG | 0o444;
 const ROOT_SECRETS = ["/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssl/private"];
+
+/** A read-only mount does not stop a connection to a socket, and these are where sockets live. */
+const SOCKET_FOLDERS = ["/run", "/var/run"];
+const COVERED = ["/tmp", ...SOCKET_FOLDERS];
+const CERTIFICATES = ["SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"];
+/** These hold tokens, but also the mirror to install from and whether install scripts may run. */
+const SETTINGS_FILES = [".npmrc", ".pip/pip.conf", ".config/pip/pip.conf"];
+/** A section's heading, or a known setting whose value holds no login and no query. */
+const HARMLESS_LINE =
+  /^(?:\[\w+\]|(?:(?:@[\w.-]+:)?registry|ignore-scripts|min-release-age|save-exact|legacy-peer-deps|prefix|cafile|(?:extra-)?index-url|trusted-host|cert)\s*=[^@?]*)$/;
+
+/** `read` and `write` show the host's own path, `empty` an empty folder, and `replace` something else. */
+export type Mount =
+  | { kind: "read" | "write" | "empty"; path: string }
+  | { kind: "replace"; path: string; source: string; writable?: boolean };
 
 /** The file system that a command sees, with the outer mounts first. */
 export function planMounts(command: Command, env: Environment): Mount[] {
@@ -145,16 +155,6 @@ export function mountArguments(mounts: Mount[], descriptors: Map<Mount, number>)
   // Root needs no capability to change the kernel's settings in /proc/sys, some of which name programs to run.
   return [...mounting, ...sealing, ...(IS_ROOT ? ["--remount-ro", "/proc"] : [])];
 }
-
-/** A read-only mount does not stop a connection to a socket, and these are where sockets live. */
-const SOCKET_FOLDERS = ["/run", "/var/run"];
-const COVERED = ["/tmp", ...SOCKET_FOLDERS];
-const CERTIFICATES = ["SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"];
-/** These hold tokens, but also the mirror to install from and whether install scripts may run. */
-const SETTINGS_FILES = [".npmrc", ".pip/pip.conf", ".config/pip/pip.conf"];
-/** A section's heading, or a known setting whose value holds no login and no query. */
-const HARMLESS_LINE =
-  /^(?:\[\w+\]|(?:(?:@[\w.-]+:)?registry|ignore-scripts|min-release-age|save-exact|legacy-peer-deps|prefix|cafile|(?:extra-)?index-url|trusted-host|cert)\s*=[^@?]*)$/;
 
 /** Version managers and NixOS put links under /run on PATH. Those are not there inside, so PATH names their targets. */
 export function reachablePath(env: Environment, boundary: Boundary): string {

@@ -16,6 +16,22 @@ const SETTLED_MS = 2000;
 /** Files that need not be read again while their inode, size and time of change stay the same. */
 const settled = new Map<string, Entry>();
 
+const HEADING = /^\[([a-z]+)(?: "[^"\\]*")?\]$/i;
+/** No continued line, and no value that names a transport helper or reads as an option. */
+const SETTING = /^([a-z-]+) *= *(?!-|.*::)[^\\]*$/i;
+
+/** What `git init`, `git clone` and everyday work write. None of these names a program or another file to obey. */
+const HARMLESS: Record<string, string> = {
+  core: "repositoryformatversion filemode bare logallrefupdates ignorecase precomposeunicode symlinks autocrlf",
+  extensions: "objectformat refstorage",
+  remote: "url fetch tagopt promisor partialclonefilter",
+  branch: "remote merge rebase vscode-merge-base",
+  submodule: "url active",
+  user: "name email",
+  init: "defaultbranch",
+  pull: "rebase ff",
+};
+
 export type Entry =
   /** `notable` is for git's configuration: the hash of its notable lines, or empty if it has none. */
   | { kind: "file"; hash: string; mode: number; notable?: string }
@@ -180,22 +196,6 @@ function essence(path: string, entry: Entry | undefined): string {
       return `other ${entry.stamp}`;
   }
 }
-
-const HEADING = /^\[([a-z]+)(?: "[^"\\]*")?\]$/i;
-/** No continued line, and no value that names a transport helper or reads as an option. */
-const SETTING = /^([a-z-]+) *= *(?!-|.*::)[^\\]*$/i;
-
-/** What `git init`, `git clone` and everyday work write. None of these names a program or another file to obey. */
-const HARMLESS: Record<string, string> = {
-  core: "repositoryformatversion filemode bare logallrefupdates ignorecase precomposeunicode symlinks autocrlf",
-  extensions: "objectformat refstorage",
-  remote: "url fetch tagopt promisor partialclonefilter",
-  branch: "remote merge rebase vscode-merge-base",
-  submodule: "url active",
-  user: "name email",
-  init: "defaultbranch",
-  pull: "rebase ff",
-};
 
 function isGitConfig(path: string): boolean {
   return basename(path) === "config" && /\.(?:git|bare)(?:$|\/modules\/)/.test(dirname(path));
