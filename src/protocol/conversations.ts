@@ -28,6 +28,8 @@ export const ModelChoice = z.object({
 });
 export type ModelChoice = z.infer<typeof ModelChoice>;
 
+export const VariableName = z.string().regex(/^[A-Za-z_]\w*$/, "expected the name of a variable, such as NODE_ENV");
+
 export const Extra = z.object({
   workspace: z.string(),
   ownWorkspace: z.boolean().describe("Belay made the folder, and deletes it with the conversation"),
@@ -36,6 +38,7 @@ export const Extra = z.object({
   model: ModelChoice,
   thinking: ThinkingLevel.optional().describe("medium if absent"),
   attachedDirs: z.array(z.string()).optional().describe("Further folders that the agent may work in"),
+  env: z.array(z.string()).optional().describe("The names of Belay's own variables that commands also get"),
   assistant: z
     .object({ id: z.string(), name: z.string(), instructions: z.string(), skills: z.array(z.string()).optional() })
     .optional()
@@ -193,6 +196,7 @@ export const ConversationChange = z.strictObject({
   mode: Mode.optional(),
   agentMode: z.string().max(200).optional().describe("One of the modes that the agent offers, from the next turn"),
   network: z.boolean().optional(),
+  env: z.array(VariableName).max(100).optional().describe("The names of Belay's own variables that commands also get"),
   folders: Folders.optional().describe("Replaces the attached folders"),
   pinned: z.boolean().optional(),
   archived: z.boolean().optional(),

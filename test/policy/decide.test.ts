@@ -96,7 +96,7 @@ test("a rule that denies the network beats the conversation's switch", async () 
 
 test("one more writable path follows the rules for write", async () => {
   const { bash, home, always } = policy({ mode: "yolo", rules: ["allow write ~/cache", "deny write ~/keep"] });
-  const mount = (name) => bash("ls", { kind: "mount", path: join(home, name) });
+  const mount = (name) => bash("ls", { kind: "mount", access: "write", path: join(home, name) });
   expect(await kinds(mount, ["cache/a", "keep", ".ssh", ".config", "other"])).toBe("allow deny deny deny ask");
 
   always(await mount("other"));

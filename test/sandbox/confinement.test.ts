@@ -206,7 +206,7 @@ describe("one more writable path", () => {
 
     symlinkSync(join(userHome, "out"), join(workspace, "link"));
     const { needs } = plan({ command: "ls", writable: "link", reason: "to export" });
-    expect(needs).toContainEqual({ kind: "mount", path: join(userHome, "out"), why: "to export" });
+    expect(needs).toContainEqual({ kind: "mount", path: join(userHome, "out"), access: "write", why: "to export" });
     expect(plan({ command: "ls", writable: "src" }).needs).toHaveLength(1);
   });
 

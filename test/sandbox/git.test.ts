@@ -55,7 +55,11 @@ test("adding a remote is explained, and works once that is granted, with hooks s
   expect((await bash(command)).text).toMatch(/Sandbox: .*"\.git\/config"/);
 
   const writable = ".git/config";
-  expect(plan({ command, writable }).needs).toContainEqual({ kind: "mount", path: join(workspace, writable) });
+  expect(plan({ command, writable }).needs).toContainEqual({
+    kind: "mount",
+    path: join(workspace, writable),
+    access: "write",
+  });
   await bash(`${command}; touch .git/hooks/pre-commit`, { writable });
   expect(outside("git -C project remote")).toBe("origin\n");
   expect(has("project/.git/hooks/pre-commit")).toBe(false);

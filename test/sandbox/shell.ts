@@ -52,5 +52,7 @@ interface Options {
   background?: boolean;
   timeout?: number;
   network?: boolean;
+  readable?: string;
   writable?: string;
+  outside?: boolean;
 }

@@ -115,6 +115,15 @@ export class RunBroker {
     return allSequential ? specs.map((spec) => ({ ...spec, sequential: true })) : specs;
   }
 
+  /** What the run may touch at this moment. */
+  boundary(): Boundary {
+    const { home, settings } = this.parts;
+    return drawBoundary(home, this.run.conversation(), {
+      resources: this.#resources.readable,
+      rules: [...settings.current().rules, ...this.#resources.rules],
+    });
+  }
+
   canChange(call: CallRequest): boolean {
     const category = this.#find(call)?.category;
     return category !== undefined && category !== "info";
@@ -135,7 +144,7 @@ export class RunBroker {
     if (!parsed.success) throw new ToolError(`Bad arguments for ${tool.name}:\n${z.prettifyError(parsed.error)}`);
 
     const conversation = this.run.conversation();
-    const boundary = drawBoundary(this.parts.home, conversation, this.#resources.readable);
+    const boundary = this.boundary();
     const allows = async (need: Need): Promise<boolean> => (await this.#rule(tool, [need], boundary)).kind === "allow";
     const context = { conversationId: conversation.id, boundary, network: conversation.extra.network, images, allows };
     return { tool, boundary, args: parsed.data, plan: tool.plan(parsed.data, context) };

@@ -204,9 +204,18 @@ export function createConversations(parts: ConversationParts): Conversations {
 }
 
 async function readChange(home: Home, driver: AgentDriver, change: ConversationChange): Promise<Partial<Extra>> {
-  const { model, thinking, mode, agentMode, network, folders, pinned, archived } = change;
+  const { model, thinking, mode, agentMode, network, env, folders, pinned, archived } = change;
   const attachedDirs = folders && (await resolveAttachedFolders(home, folders));
-  const wanted: Partial<Extra> = { thinking, sessionMode: mode, agentMode, network, attachedDirs, pinned, archived };
+  const wanted: Partial<Extra> = {
+    thinking,
+    sessionMode: mode,
+    agentMode,
+    network,
+    env,
+    attachedDirs,
+    pinned,
+    archived,
+  };
 
   return {
     ...Object.fromEntries(Object.entries(wanted).filter(([, value]) => value !== undefined)),

@@ -24,6 +24,11 @@ const WITH_NETWORK = names(`
 /** Mirrors of package registries. One whose address holds a password is left out. */
 const MIRRORS = names("NPM_CONFIG_REGISTRY PIP_INDEX_URL UV_DEFAULT_INDEX UV_INDEX_URL GOPROXY");
 
+/** Where the person's keys and logins are to be had, for a command outside the sandbox. None is a secret itself. */
+const LOGINS = names(`
+  SSH_AUTH_SOCK SSH_ASKPASS GIT_SSH GIT_SSH_COMMAND GIT_ASKPASS GNUPGHOME DBUS_SESSION_BUS_ADDRESS
+  GH_CONFIG_DIR GH_HOST DOCKER_CONFIG KUBECONFIG AWS_PROFILE`);
+
 /** Nobody is there to page, edit or type a password. */
 const UNATTENDED = { TERM: "dumb", PAGER: "cat", GIT_PAGER: "cat", GIT_EDITOR: "true", GIT_TERMINAL_PROMPT: "0" };
 
@@ -38,12 +43,15 @@ const INSTALLED_IN_CACHE = {
 /** Left alone, V8 doubles its room for new objects as the turns go by, until that is most of a worker's memory. */
 const WORKER_NODE_OPTIONS = "--max-semi-space-size=8";
 
-export function commandEnvironment(host: NodeJS.ProcessEnv, { boundary, network, env }: Command): Environment {
+export function commandEnvironment(host: NodeJS.ProcessEnv, command: Command): Environment {
+  const { boundary, network, outside, env } = command;
   const mirrors = Object.entries(pick(host, MIRRORS)).filter(([, address]) => !address.includes("@"));
   return {
     ...pick(host, ALWAYS),
     ...(network && { ...pick(host, WITH_NETWORK), ...Object.fromEntries(mirrors) }),
+    ...(outside && { ...serverEnvironment(host), ...pick(host, LOGINS) }),
     ...UNATTENDED,
+    ...Object.fromEntries(boundary.variables.flatMap((name) => (name in host ? [[name, host[name]]] : []))),
     HOME: boundary.userHome,
     TMPDIR: boundary.own.scratch,
     ...env,

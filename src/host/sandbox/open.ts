@@ -5,13 +5,17 @@ import { bubblewrapSandbox, probeBubblewrap } from "./bubblewrap/bubblewrap.ts";
 import { commandEnvironment, workerEnvironment } from "./environment.ts";
 import { startAsGroup, startProcess } from "./processes.ts";
 import { findOnPath, systemProgram } from "./programs.ts";
-import { makeOwnFolders, type Sandbox } from "./sandbox.ts";
+import { type Command, makeOwnFolders, type RunningCommand, type Sandbox } from "./sandbox.ts";
 
 /** Chooses once. A sandbox that breaks later makes commands fail; they never fall back to running unconfined. */
 export async function openSandbox({ env, log }: { env: NodeJS.ProcessEnv; log: Log }): Promise<Sandbox> {
   const sandbox = await choose(env);
   if (sandbox.status.kind === "none") log.warn({ reason: sandbox.status.reason }, "no sandbox");
-  return sandbox;
+
+  return {
+    ...sandbox,
+    startCommand: (command) => (command.outside ? startUnconfined(command, env) : sandbox.startCommand(command)),
+  };
 }
 
 async function choose(env: NodeJS.ProcessEnv): Promise<Sandbox> {
@@ -50,14 +54,16 @@ function unconfinedSandbox(reason: string, host: NodeJS.ProcessEnv): Sandbox {
   return {
     status: { kind: "none", reason },
 
-    async startCommand(command) {
-      makeOwnFolders(command);
-      const program = [systemProgram("bash", host), "--norc", "-c", command.script, "bash"];
-      return startAsGroup(program, command, commandEnvironment(host, command), host);
-    },
+    startCommand: (command) => startUnconfined(command, host),
 
     // It dies with the host only in that its stdin closes.
     startWorker: (script) =>
       startProcess(process.execPath, [script], { cwd: "/", env: workerEnvironment(host, "/nonexistent") }),
   };
+}
+
+async function startUnconfined(command: Command, host: NodeJS.ProcessEnv): Promise<RunningCommand> {
+  makeOwnFolders(command);
+  const program = [systemProgram("bash", host), "--norc", "-c", command.script, "bash"];
+  return startAsGroup(program, command, commandEnvironment(host, command), host);
 }

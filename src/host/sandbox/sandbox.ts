@@ -33,6 +33,8 @@ export interface Command {
   network: boolean;
   /** Real paths that exist and that this command alone may write, beyond the boundary. */
   granted: string[];
+  /** The person has let this one command run outside the sandbox. */
+  outside?: boolean;
   /** Added to the scrubbed environment. */
   env?: Record<string, string>;
   /** Whether the script gets descriptors 5 and 6, which lead to `channels`. */
@@ -95,7 +97,8 @@ export function decideAccess(command: Command): Access {
 
 /** In a subfolder, a worktree or a submodule, a commit writes outside the workspace. */
 function outlyingGitFolders({ boundary }: Command, given: string[]): string[] {
-  return boundary.writable.flatMap((folder) => {
+  const folders = boundary.folders.filter((folder) => boundary.writable.includes(folder));
+  return folders.flatMap((folder) => {
     const repository = findRepository(folder);
     if (!repository || !isGitFolderName(repository.commonFolder)) return [];
 

@@ -56,7 +56,10 @@ export type Need =
   | { kind: "write"; path: string }
   | { kind: "command"; command: string; confined: boolean }
   | { kind: "network"; why?: string }
-  | { kind: "mount"; path: string; why?: string }
+  /** One more path for a command. */
+  | { kind: "mount"; path: string; access: "read" | "write"; why?: string }
+  /** The command runs outside the sandbox, with the person's own files, logins and network. */
+  | { kind: "outside"; why?: string }
   /** `host` is a URL's: in lower case, with any port. */
   | { kind: "host"; host: string }
   /** A call of an MCP tool. The rules and "always" go by the tool's name. */

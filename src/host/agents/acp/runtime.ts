@@ -6,7 +6,7 @@ import { absolutePath, isWithin } from "../../base/paths.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import type { ResolvedModel } from "../../models/models.ts";
 import type { RunHandle } from "../../run/handle.ts";
-import { type Boundary, drawBoundary } from "../../sandbox/boundary/boundary.ts";
+import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { foldersFromRepository } from "../../tools/files/names.ts";
 import type { AgentRuntime, AgentTask } from "../driver.ts";
 import type { RuntimeContext } from "../external/driver.ts";
@@ -39,9 +39,9 @@ export class AcpRuntime implements AgentRuntime {
   }
 
   async run(run: RunHandle, task: AgentTask, broker: RunBroker): Promise<Failure | undefined> {
-    const { home, models, meter, agent } = this.#parts;
+    const { models, meter, agent } = this.#parts;
     const conversation = run.conversation();
-    const boundary = drawBoundary(home, conversation, broker.resources.readable);
+    const boundary = broker.boundary();
     checkSettings(run, agent, boundary);
 
     const { id, useModel } = conversation.extra.model;

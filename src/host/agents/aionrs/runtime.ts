@@ -9,7 +9,7 @@ import { Mode } from "../../../protocol/permission.ts";
 import type { RunBroker, RunResources } from "../../broker/broker.ts";
 import type { Models, ResolvedModel } from "../../models/models.ts";
 import type { RunHandle } from "../../run/handle.ts";
-import { type Boundary, drawBoundary } from "../../sandbox/boundary/boundary.ts";
+import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import { cutOutput } from "../../tools/output.ts";
 import type { AgentRuntime, AgentTask } from "../driver.ts";
@@ -63,8 +63,8 @@ export class AionrsRuntime implements AgentRuntime {
     return this.#pipe?.open ?? true;
   }
 
-  run(run: RunHandle, task: AgentTask, broker: RunBroker): Promise<Failure | undefined> {
-    const boundary = drawBoundary(this.#parts.home, run.conversation(), broker.resources.readable);
+  run(_run: RunHandle, task: AgentTask, broker: RunBroker): Promise<Failure | undefined> {
+    const boundary = broker.boundary();
     return guardTurn(broker, boundary, () => this.#take(broker, task, boundary));
   }
 
@@ -111,7 +111,7 @@ export class AionrsRuntime implements AgentRuntime {
   /** The sandbox's folders are fixed at the start, so other folders take a restart, as another route does. */
   async #prepare(run: RunHandle, boundary: Boundary, endpoint: ModelEndpoint, model: ResolvedModel): Promise<Pipe> {
     const { id: route, useModel } = model.choice;
-    const wanted = JSON.stringify([route, boundary.folders, boundary.lent]);
+    const wanted = JSON.stringify([route, boundary]);
 
     if (!this.#pipe || this.#told?.launch !== wanted) {
       this.#told = undefined;

@@ -19,6 +19,9 @@ const UNRESOLVED: Reason = {
   text: "An earlier call may or may not have run. Until you resolve it, every change asks.",
 };
 
+const OUTSIDE_SANDBOX =
+  "It asks to run outside the sandbox, as you: with all your files, keys, logins and network. So do the hooks and scripts that it starts, and a rewind cannot undo what it does beyond the workspace.";
+
 const WRITERS = ["write", "edit"];
 
 const OUTSIDE: Reason = { code: "outside", text: "The path is outside the conversation's folders." };
@@ -57,7 +60,9 @@ export async function decide(
       case "write":
         return ruleOnWrite(name, need.path, situation);
       case "mount":
-        return ruleOnMount(need, situation);
+        return need.access === "write" ? ruleOnMount(need, situation) : ruleOnRead(name, need.path, situation);
+      case "outside":
+        return { kind: "ask", reasons: [{ code: "outside_sandbox", text: withWhy(OUTSIDE_SANDBOX, need.why) }] };
       case "command":
         return script ? ruleOnCommand(name, script, situation) : INCOMPLETE;
       case "network":

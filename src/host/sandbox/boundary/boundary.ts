@@ -1,5 +1,6 @@
 import { realpathSync } from "node:fs";
 import { join, sep } from "node:path";
+import type { Rule } from "../../../protocol/config.ts";
 import type { Extra } from "../../../protocol/conversations.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
 import { type ConversationFolders, conversationFolders, type Home } from "../../base/home.ts";
@@ -14,29 +15,55 @@ export interface Boundary {
   own: ConversationFolders;
   /** The folders that the person gave to the conversation. */
   folders: string[];
-  /** Those of them that may be written as a whole: not one that holds the person's home or Belay's. */
+  /** What may be written: those folders, but none that holds the person's home or Belay's, and what is lent for that. */
   writable: string[];
   /** Lent for reading only, such as the folders of loaded skills. */
   lent: string[];
-  /** Never readable, but for `own` and `lent`, which may lie inside Belay's home. */
+  /** Never readable, but for `own` and what is lent from deeper inside, as skills are from Belay's home. */
   hidden: string[];
+  /** The person's rules that deny something. Those that name files mask them in every sandbox and search. */
+  denials: Rule[];
+  /** As in plan mode. Then `writable` is empty, and only the conversation's scratch folder and private home are left. */
+  readOnly: boolean;
+  /** The names of the host's variables that commands get, beyond the usual ones. */
+  variables: string[];
+}
+
+/** What a run has, or lacks, beyond its conversation's folders. Paths are real. */
+export interface Terms {
+  /** Folders that Belay itself lends for reading, such as those of loaded skills. */
+  resources?: string[];
+  /** Files and folders that the person has lent for reading, and for writing. Neither opens a hidden path. */
+  read?: string[];
+  write?: string[];
+  /** Names of variables, added to the conversation's own. */
+  variables?: string[];
+  rules?: Rule[];
+  readOnly?: boolean;
 }
 
 export function drawBoundary(
   home: Home,
-  { id, extra }: { id: ConversationId; extra: Pick<Extra, "workspace" | "attachedDirs"> },
-  lent: string[] = [],
+  { id, extra }: { id: ConversationId; extra: Pick<Extra, "workspace" | "attachedDirs" | "env"> },
+  { resources = [], read = [], write = [], variables = [], rules = [], readOnly = false }: Terms = {},
 ): Boundary {
   const userHome = realPath(home.userHome);
+  const hidden = hiddenPaths(home, userHome);
   const folders = [...new Set([extra.workspace, ...(extra.attachedDirs ?? []).filter(isStillThere)])];
+
+  const canLend = (path: string): boolean => isStillThere(path) && !hidden.some((secret) => isWithin(secret, path));
+  const holdsNoHome = (path: string): boolean => !isWithin(path, userHome) && !isWithin(path, home.root);
   return {
     workspace: extra.workspace,
     userHome,
     own: conversationFolders(home, id),
     folders,
-    lent,
-    writable: folders.filter((folder) => !isWithin(folder, userHome) && !isWithin(folder, home.root)),
-    hidden: hiddenPaths(home, userHome),
+    writable: readOnly ? [] : [...new Set([...folders, ...write.filter(canLend)])].filter(holdsNoHome),
+    lent: [...resources, ...[...read, ...write].filter(canLend)],
+    hidden,
+    denials: rules.filter(({ decision }) => decision === "deny"),
+    readOnly,
+    variables: [...(extra.env ?? []), ...variables],
   };
 }
 
@@ -45,9 +72,9 @@ export function hiddenPaths(home: Home, userHome = realPath(home.userHome)): str
 }
 
 export function isHidden({ own, lent, hidden }: Boundary, path: string): boolean {
-  return (
-    ![own.root, ...lent].some((folder) => isWithin(folder, path)) && hidden.some((secret) => isWithin(secret, path))
-  );
+  const isLentFrom = (secret: string): boolean =>
+    [own.root, ...lent].some((folder) => folder !== secret && isWithin(secret, folder) && isWithin(folder, path));
+  return hidden.some((secret) => isWithin(secret, path) && !isLentFrom(secret));
 }
 
 export function isReadable({ own, folders, lent }: Boundary, path: string): boolean {

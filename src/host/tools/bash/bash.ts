@@ -11,7 +11,7 @@ import { type Finding, watchProtectedFiles } from "../../sandbox/protected-files
 import { type Command, type Sandbox, startFailure } from "../../sandbox/sandbox.ts";
 import { Output } from "../output.ts";
 import { type Execution, type Need, type Outcome, type Tool, ToolError } from "../tool.ts";
-import { checkGrant, makeGrantedFolder, resolveGrant } from "./grant.ts";
+import { checkGrant, makeGrantedFolder, resolveGrant, resolveReadable } from "./grant.ts";
 import { readUnread, statusOf } from "./jobs.ts";
 import { conclude, explainBlocks, firstLine } from "./notes.ts";
 
@@ -65,11 +65,16 @@ const Parameters = z.object({
     .optional()
     .describe("Keeps it running as a job after this call, with no timeout, as for a dev server. Do not add &"),
   network: z.boolean().optional().describe("Asks the person for network access, for this call only"),
+  readable: z.string().optional().describe("Asks the person to let this call read one more file or folder"),
   writable: z
     .string()
     .optional()
     .describe("Asks the person to let this call write one more file or folder. End it with / to have a folder made"),
-  reason: z.string().optional().describe("Why network or writable is needed. The person reads it"),
+  outside: z
+    .boolean()
+    .optional()
+    .describe("Asks the person to run this one command outside the sandbox, with their logins, as for git push"),
+  reason: z.string().optional().describe("Why more access is needed. The person reads it"),
 });
 type Parameters = z.infer<typeof Parameters>;
 
@@ -88,16 +93,23 @@ export function bashTool(sandbox: Sandbox, jobs: JobTable): Tool<Parameters> {
 
     plan(args, { conversationId, boundary, network }) {
       const why = args.reason ? { why: args.reason } : {};
-      const grant = confined && args.writable ? resolveGrant(args.writable, boundary) : undefined;
+      const outside = args.outside === true;
+      const asksForPaths = confined && !outside;
+      const grant = asksForPaths && args.writable ? resolveGrant(args.writable, boundary) : undefined;
+      const readable = asksForPaths && args.readable ? resolveReadable(args.readable, boundary) : undefined;
+
       const needs: Need[] = [{ kind: "command", command: args.command, confined }];
-      if (args.network && !network) needs.push({ kind: "network", ...why });
-      if (grant) needs.push({ kind: "mount", path: grant.path, ...why });
+      if (outside) needs.push({ kind: "outside", ...why });
+      if (args.network && !network && !outside) needs.push({ kind: "network", ...why });
+      if (readable) needs.push({ kind: "mount", path: readable, access: "read", ...why });
+      if (grant) needs.push({ kind: "mount", path: grant.path, access: "write", ...why });
 
       const command: Command = {
         script: args.command,
-        boundary,
-        network: network || args.network === true,
+        boundary: readable ? { ...boundary, lent: [...boundary.lent, readable] } : boundary,
+        network: network || outside || args.network === true,
         granted: grant ? [grant.path] : [],
+        outside,
       };
       const shown = args.background ? `${KEEPS_RUNNING}\n${args.command}` : args.command;
       const timeoutSeconds = args.timeout ?? DEFAULT_TIMEOUT_SECONDS;
@@ -110,6 +122,7 @@ export function bashTool(sandbox: Sandbox, jobs: JobTable): Tool<Parameters> {
             throw new ToolError(`The workspace ${boundary.workspace} is gone, or has been replaced by a link.`);
           }
           if (grant) checkGrant(grant);
+          if (readable) checkGrant({ path: readable, make: false });
 
           return {
             preview: { kind: "command", command: shown, cwd: boundary.workspace },
@@ -164,7 +177,7 @@ async function runCommand(sandbox: Sandbox, command: Command, seconds: number, e
   await finished(running.output);
   const result = await output.result();
 
-  const confined = sandbox.status.kind !== "none";
+  const confined = sandbox.status.kind !== "none" && !command.outside;
   const explanations = confined && cut !== "stop" ? explainBlocks(command, result.text, code !== 0) : [];
   if (!cut && (await running.leftBehind)) explanations.push(LEFT_BEHIND);
 
@@ -200,7 +213,7 @@ async function startJob(
 
   const now = job.describe();
   const result = await readUnread(job, execution);
-  const confined = sandbox.status.kind !== "none";
+  const confined = sandbox.status.kind !== "none" && !command.outside;
 
   if (now.status === "stopped") return conclude("canceled", result, [`The job was stopped. ${PARTLY}`]);
   if (now.status === "running") {

@@ -1,7 +1,7 @@
 import { mkdirSync } from "node:fs";
 import { messageOf } from "../../../protocol/failure.ts";
 import { absolutePath, isWithin, realPath } from "../../base/paths.ts";
-import { type Boundary, isHidden, isWritable, runsCodeLater } from "../../sandbox/boundary/boundary.ts";
+import { type Boundary, isHidden, isReadable, isWritable, runsCodeLater } from "../../sandbox/boundary/boundary.ts";
 import { protectedPaths } from "../../sandbox/git.ts";
 import { inspect } from "../../sandbox/inspect.ts";
 import { ToolError } from "../tool.ts";
@@ -28,11 +28,23 @@ export function resolveGrant(typed: string, boundary: Boundary): Grant | undefin
   }
   const isBelays = isWithin(boundary.own.root, path) && !isWritable(boundary, path);
   if (isBelays || isHidden(boundary, path) || NEVER.some((folder) => isWithin(folder, path))) {
-    throw new ToolError(
-      `${path} cannot be opened to a command: it holds credentials, or Belay's or the system's state.`,
-    );
+    throw cannotBeOpened(path);
   }
   return { path, make: typed.endsWith("/") };
+}
+
+/** Nothing if the path is readable anyway. Refuses what no approval can open. */
+export function resolveReadable(typed: string, boundary: Boundary): string | undefined {
+  const path = resolve(typed, boundary);
+  if (isHidden(boundary, path) || NEVER.some((folder) => isWithin(folder, path))) throw cannotBeOpened(path);
+  return path === "/tmp" || isReadable(boundary, path) ? undefined : path;
+}
+
+function cannotBeOpened(path: string): ToolError {
+  return new ToolError(
+    `${path} cannot be opened to a command: it holds credentials, or Belay's or the system's state. ` +
+      "If the task needs the person's logins, ask with outside: true.",
+  );
 }
 
 export function checkGrant({ path, make }: Grant): void {
