@@ -6,7 +6,7 @@ import { Dialog } from "./extensions.ts";
 import { Failure } from "./failure.ts";
 import { ApprovalId, ConversationId, MessageId, OperationId, RunId, RuntimeId } from "./ids.ts";
 import { Alert, MessageBody, MessageStatus, Position } from "./messages.ts";
-import { Answer, Approval, Decision, Lapse, Preview } from "./permission.ts";
+import { Answer, Approval, Decision, FurtherNeed, Lapse, Preview } from "./permission.ts";
 import { Retry } from "./retries.ts";
 import { CheckpointTiming, ExtensionStamp } from "./traces.ts";
 import { Attempt, Compaction, Purpose, Renewal } from "./usage.ts";
@@ -97,6 +97,7 @@ export const EventBody = z.discriminatedUnion("type", [
     output: z.string(),
     outputFile: z.string().optional(),
     alert: Alert.optional(),
+    further: z.array(FurtherNeed).optional(),
     /** Where the call failed for a fault outside the tool, such as a sandbox that did not start. */
     failure: Failure.optional(),
     checkpoints,

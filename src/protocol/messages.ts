@@ -3,7 +3,7 @@ import { PlanStep } from "./acp.ts";
 import { FinalState } from "./effects.ts";
 import { Failure } from "./failure.ts";
 import { ConversationId, MessageId, OperationId, RunId } from "./ids.ts";
-import { Decision, Preview } from "./permission.ts";
+import { Decision, FurtherNeed, Preview } from "./permission.ts";
 
 export const CallStatus = z.enum(["Confirming", "Executing", "Success", "Error", "Canceled", "Indeterminate"]);
 export type CallStatus = z.infer<typeof CallStatus>;
@@ -26,6 +26,7 @@ export const ToolCall = z.object({
   target: z.string().optional(),
   preview: Preview.optional(),
   decision: Decision.optional(),
+  further: z.array(FurtherNeed).optional(),
   state: FinalState.optional(),
   operationId: OperationId.optional(),
   resolvedByPerson: z.boolean().optional().describe("It was indeterminate, and `state` is the person's word"),

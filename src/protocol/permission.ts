@@ -46,6 +46,7 @@ export const ApprovalItem = z.object({
   preview: Preview,
   reasons: z.array(Reason),
   risk: Risk.optional(),
+  wants: z.string().optional().describe("Set if the call is running already, and waits for this, such as a host"),
   always: z
     .string()
     .optional()
@@ -70,6 +71,7 @@ export type Approval = z.infer<typeof Approval>;
 
 export const Answer = z.strictObject({
   choice: z.enum(["once", "always", "deny"]),
+  for: z.enum(["conversation", "folder"]).optional().describe('Whom "always" is for: the conversation by default'),
   reason: z.string().max(4000).optional().describe("Reaches the model with each denied call"),
   except: z.array(z.int()).optional().describe("Indexes of items to deny while the rest are allowed"),
 });
@@ -88,3 +90,18 @@ export const Decision = z.object({
   detail: z.string().optional().describe('The mode, the rule, the scope of the "always", or the reason given'),
 });
 export type Decision = z.infer<typeof Decision>;
+
+/** What a call asked for while it ran, and had to wait for or was refused. */
+export const FurtherNeed = z.object({ wants: z.string(), decision: Decision });
+export type FurtherNeed = z.infer<typeof FurtherNeed>;
+
+/** An "always" that is in force, for one conversation or for all those in one folder. */
+export const StoredGrant = z.object({
+  id: z.int(),
+  conversationId: ConversationId.nullable(),
+  folder: z.string().nullable(),
+  key: z.string().describe('What the policy looks for, such as "host example.com" or "read /srv/data"'),
+  allows: z.string().describe("The same in words"),
+  createdAt: z.number(),
+});
+export type StoredGrant = z.infer<typeof StoredGrant>;

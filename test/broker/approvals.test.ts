@@ -38,7 +38,7 @@ test("a batch is one card, whose calls can be allowed and denied apart, and the 
   });
 });
 
-test("always covers reads in this workspace and this conversation, and is gone after a restart", async () => {
+test("always covers reads in this workspace, for the conversation or the folder, and outlasts a restart", async () => {
   await using app = await startApp({
     files: { a: "A", b: "B" },
     script: [read("a"), reply(read("b"), call("ls")), read("../outside"), say("1")],
@@ -54,11 +54,18 @@ test("always covers reads in this workspace and this conversation, and is gone a
   await app.answer(second, "deny");
   await app.waitForEnd(id);
 
-  app.model.append(read("a"), read("a"));
-  await app.waitForApproval(await app.start("Another conversation"));
+  app.model.append(read("a"), say("2"), read("a"), say("3"), read("a"), say("4"), read("a"), say("5"));
   await app.restart();
   await app.send(id, "Again");
-  expect((await app.waitForApproval(id)).items[0].tool).toBe("read");
+  expect((await app.waitForSnapshot(id, ({ runs }) => runs[1]?.outcome)).runs[1].outcome).toBe("finished");
+
+  const { id: approvalId, conversationId } = await app.waitForApproval(await app.start("Another conversation"));
+  await app.api.answerApproval({ params: { conversationId, approvalId }, body: { choice: "always", for: "folder" } });
+  await app.waitForEnd(conversationId);
+  const third = await app.waitForEnd(await app.start("A third"));
+  expect(third.messages[1].content).toMatchObject([{ state: "completed", decision: { by: "always" } }]);
+
+  await app.waitForApproval(await app.start("In another folder", { workspace: undefined }));
 });
 
 test("forged, misrouted and replayed answers fail, and a reused call id is a new call", async () => {

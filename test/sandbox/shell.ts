@@ -38,7 +38,7 @@ export async function openShell(env: NodeJS.ProcessEnv, workspace: string) {
     }: Options = {},
   ) => {
     const prepared = await plan({ command, ...args }, { cwd }).prepare();
-    return prepared.run({ id: operationId, signal, print });
+    return prepared.run({ id: operationId, signal, print, ask: async () => ({ allowed: false, by: "unattended" }) });
   };
 
   return { id, jobs, sandbox, tool, boundary: boundary(), own: boundary().own, plan, bash, endRun: () => run.abort() };

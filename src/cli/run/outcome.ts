@@ -60,7 +60,7 @@ function runsSince(before: Snapshot | undefined, now: Snapshot | undefined): Run
 function describeDenials({ messages, conversation }: Snapshot, run: Run): string {
   const denied = messages
     .flatMap((message) => (message.type === "tool_group" && message.runId === run.id ? message.content : []))
-    .filter((call) => call.decision?.by === "unattended");
+    .filter((call) => [call, ...(call.further ?? [])].some(({ decision }) => decision?.by === "unattended"));
 
   const count = run.unattendedDenials === 1 ? "1 call was" : `${run.unattendedDenials} calls were`;
   const tools = [...new Set(denied.map(({ name }) => name))].join(", ");

@@ -13,7 +13,7 @@ export const VERDICT_LIFETIME_MS = 10 * 60_000;
 
 export type Allowed = { kind: "allowed"; decision: Decision; target: string; prepared: Prepared };
 export type Denied = { kind: "denied"; decision: Decision; target: string; preview?: Preview };
-type Asking = Extract<Ruling, { kind: "ask" }>;
+export type Asking = Extract<Ruling, { kind: "ask" }>;
 
 /** A decision on one call of the batch. It holds only for this target and these arguments, and for a while. */
 interface Verdict extends Pick<Proposal, "fingerprint"> {
@@ -120,8 +120,7 @@ export class Authorizer {
   }
 
   #takeAnswer(question: Question, response: Response<"approval">): Verdict {
-    const decision = toDecision(question, response);
-    if (decision.allowed && response.answer?.choice === "always") this.#broker.grant(question.ruling.grants ?? []);
+    const decision = takeAnswer(this.#broker, question, response);
     return { ...toVerdict(question.proposal, decision), shown: question };
   }
 }
@@ -183,11 +182,19 @@ function toItem({ index, call, proposal: { tool, args, plan }, ruling, preview }
   };
 }
 
-function toDecision({ index, ruling: { grants } }: Question, { answer, lapse }: Response<"approval">): Decision {
+/** What a response means for one call of its card. It stores the grants of an "always". */
+export function takeAnswer(
+  broker: RunBroker,
+  { index, ruling: { grants } }: Pick<Question, "index" | "ruling">,
+  { answer, lapse }: Response<"approval">,
+): Decision {
   if (!answer) return { allowed: false, by: lapse };
   if (answer.choice === "deny" || answer.except?.includes(index)) {
     return { allowed: false, by: "person", detail: answer.reason?.trim() || undefined };
   }
-  const always = answer.choice === "always" && grants;
-  return { allowed: true, by: "person", detail: always ? `always: ${describeGrants(grants)}` : "once" };
+  if (answer.choice !== "always" || !grants) return { allowed: true, by: "person", detail: "once" };
+
+  broker.grant(grants, answer.for);
+  const always = answer.for === "folder" ? "always in this folder" : "always";
+  return { allowed: true, by: "person", detail: `${always}: ${describeGrants(grants)}` };
 }

@@ -11,6 +11,7 @@ import { type Outcome, ToolError, type ToolReply } from "../tools/tool.ts";
 import { type Allowed, Authorizer, type Denied } from "./authorizer.ts";
 import type { CallRequest, RunBroker } from "./broker.ts";
 import { CheckpointGuard, NoCheckpoint } from "./checkpoint-guard.ts";
+import { FurtherNeeds } from "./further-needs.ts";
 import { denialText, INDETERMINATE, NOT_STARTED } from "./wording.ts";
 
 /** What a read returned is in the file and in the agent's history, so its card keeps only the start. */
@@ -20,7 +21,7 @@ const LIVE_INTERVAL_MS = 50;
 const LIVE_CHARS = 8000;
 
 type Identity = Pick<EventOf<"call.started">, "messageId" | "index" | "toolCallId" | "tool" | "description">;
-type Facts = "state" | "output" | "outputFile" | "failure" | "decision" | "target" | "preview";
+type Facts = "state" | "output" | "outputFile" | "failure" | "decision" | "further" | "target" | "preview";
 type Settlement = Pick<EventOf<"call.settled">, Facts> & Pick<Outcome, "image" | "alert">;
 
 export interface BatchSource {
@@ -206,14 +207,19 @@ export class Batch {
       this.#source.onOutput?.(text);
     };
 
+    const { target, prepared } = allowed;
+    const running = { messageId: this.messageId, index, call, target, preview: prepared.preview };
+    using needs = new FurtherNeeds(this.#broker, running);
     try {
       const maxBytes = outputBudget(this.#source.contextWindow ?? Infinity, this.calls.length);
-      const execution = { id: operationId ?? crypto.randomUUID(), signal: this.#run.signal, maxBytes, print };
-      const { state, text, ...rest } = await allowed.prepared.run(execution);
+      const id = operationId ?? crypto.randomUUID();
+      const execution = { id, signal: this.#run.signal, maxBytes, print, ask: needs.ask };
+      const { state, text, ...rest } = await prepared.run(execution);
+      const further = needs.record.length > 0 ? [...needs.record] : undefined;
 
       // Someone who presses Stop knows that a command was cut short. After a crash, nobody has decided anything yet.
       const unknown = state === "canceled" && operationId && this.#run.ending?.outcome === "interrupted";
-      return { ...rest, ...(unknown ? indeterminate(text) : { state, output: text }) };
+      return { ...rest, further, ...(unknown ? indeterminate(text) : { state, output: text }) };
     } catch (error) {
       if (error instanceof ToolError || !operationId) return this.#failed(error);
       this.#broker.parts.log.error({ err: error, operationId }, "a tool broke while it ran");
@@ -244,10 +250,21 @@ export class Batch {
 
   #settle(index: number, call: CallRequest, settlement: Settlement): ToolReply {
     const operationId = this.#operations[index];
-    const { state, image, output, outputFile, alert, failure, decision, target, preview } = settlement;
+    const { state, image, output, outputFile, alert, failure, decision, further, target, preview } = settlement;
     const clipped = !operationId && output.length > READ_DISPLAY_CHARS;
     const display = clipped ? `${output.slice(0, READ_DISPLAY_CHARS).toWellFormed()}\n…` : output;
-    const facts = { operationId, state, output: display, outputFile, alert, failure, decision, target, preview };
+    const facts = {
+      operationId,
+      state,
+      output: display,
+      outputFile,
+      alert,
+      failure,
+      decision,
+      further,
+      target,
+      preview,
+    };
 
     const reply: ToolReply = { content: [{ type: "text", text: output }], isError: state !== "completed" };
     if (image) reply.content.push({ type: "image", ...image });

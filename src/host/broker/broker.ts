@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Rule } from "../../protocol/config.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
-import type { Decision } from "../../protocol/permission.ts";
+import type { Answer, Decision } from "../../protocol/permission.ts";
 import type { Settings } from "../base/config/settings.ts";
 import type { Home } from "../base/home.ts";
 import type { Log } from "../base/log/log.ts";
@@ -14,7 +14,7 @@ import { type Need, type Plan, type Tool, ToolError, type ToolSpec, toolSpecs } 
 import { Stopwatch } from "./checkpoint-guard.ts";
 import type { Checkpoints } from "./checkpoints/checkpoints.ts";
 import { decide } from "./policy/decide.ts";
-import { deny, type Grant, type Ruling } from "./policy/rules.ts";
+import { deny, type Grant, grantedTerms, type Ruling } from "./policy/rules.ts";
 
 const TYPED: Decision = { allowed: true, by: "person", detail: "typed" };
 
@@ -55,11 +55,8 @@ export interface BrokerParts {
   permits?(id: ConversationId, tool: string): boolean;
 }
 
-/** Holds what outlasts a run: the "always" answers. */
 export class Broker {
   readonly #parts: BrokerParts;
-  /** In memory only, on purpose: a lasting permission is a rule in the settings. */
-  readonly #granted = new Map<ConversationId, Set<string>>();
 
   constructor(parts: BrokerParts) {
     this.#parts = parts;
@@ -67,13 +64,7 @@ export class Broker {
 
   /** Call it once for each run, and hand the result to all that make calls in that run. */
   forRun(run: RunHandle): RunBroker {
-    const granted = this.#granted.get(run.conversationId) ?? new Set();
-    this.#granted.set(run.conversationId, granted);
-    return new RunBroker(this.#parts, run, granted);
-  }
-
-  forget(id: ConversationId): void {
-    this.#granted.delete(id);
+    return new RunBroker(this.#parts, run);
   }
 }
 
@@ -84,13 +75,11 @@ export class RunBroker {
   readonly stopwatch = new Stopwatch();
   /** Whether one checkpoint spans the whole run, as for an agent that changes files by itself. Commands then take none. */
   spanned = false;
-  readonly #granted: Set<string>;
   #resources = combineResources([]);
 
-  constructor(parts: BrokerParts, run: RunHandle, granted: Set<string>) {
+  constructor(parts: BrokerParts, run: RunHandle) {
     this.parts = parts;
     this.run = run;
-    this.#granted = granted;
   }
 
   get resources(): Readonly<RunResources> {
@@ -120,6 +109,7 @@ export class RunBroker {
     const { home, settings } = this.parts;
     return drawBoundary(home, this.run.conversation(), {
       resources: this.#resources.readable,
+      ...grantedTerms(this.granted()),
       rules: [...settings.current().rules, ...this.#resources.rules],
     });
   }
@@ -133,6 +123,12 @@ export class RunBroker {
     const tool = this.#find(call);
     const parsed = tool?.parameters.safeParse(call.args);
     return tool && parsed?.success ? tool.describe(parsed.data) : "";
+  }
+
+  /** The keys of the grants in force. Another process may add or revoke one at any moment. */
+  granted(): ReadonlySet<string> {
+    const { id, extra } = this.run.conversation();
+    return this.parts.store.grants.keys(id, extra.workspace);
   }
 
   /** Validates a call, and says what it would touch. Throws a `ToolError` for one that makes no sense. */
@@ -158,15 +154,26 @@ export class RunBroker {
     return { ...planned, ruling, fingerprint: JSON.stringify([args, plan.needs]) };
   }
 
-  grant(grants: Grant[]): void {
-    for (const { key } of grants) this.#granted.add(key);
+  /** Decides on one more need of a call that is running, and so has been allowed in spite of any unknown outcome. */
+  ruleOnFurther(call: CallRequest, need: Need): Promise<Ruling> {
+    return this.#rule({ name: call.name, category: "info" }, [need], this.boundary());
+  }
+
+  /** A folder that Belay made has no other conversation, and its grants go when it does. */
+  grant(grants: Grant[], holder: Answer["for"]): void {
+    const { store } = this.parts;
+    const { id, extra } = this.run.conversation();
+    const given = holder === "folder" && !extra.ownWorkspace ? { folder: extra.workspace } : { conversationId: id };
+    store.transaction(() => {
+      for (const { key, scope } of grants) store.grants.add(given, key, scope);
+    });
   }
 
   #permits(tool: string): boolean {
     return this.parts.permits?.(this.run.conversationId, tool) ?? true;
   }
 
-  async #rule(tool: Tool, needs: Need[], boundary: Boundary): Promise<Ruling> {
+  async #rule(tool: Pick<Tool, "name" | "category">, needs: Need[], boundary: Boundary): Promise<Ruling> {
     if (!this.#permits(tool.name)) return deny("boundary", `${tool.name} is not allowed here.`);
     if (this.#resources.blocked && tool.category !== "info") return deny("boundary", this.#resources.blocked);
 
@@ -178,7 +185,7 @@ export class RunBroker {
       boundary,
       network: extra.network,
       config: { ...config, rules: [...config.rules, ...this.#resources.rules] },
-      granted: this.#granted,
+      granted: this.granted(),
       unresolved: state.unresolved > 0,
     });
     return typed && ruling.kind === "allow" ? { ...ruling, decision: TYPED } : ruling;

@@ -91,8 +91,11 @@ function readAudit(store: Store, id: ConversationId): AuditEntry[] {
 }
 
 /** Says what became of a call that has no recorded end. It never runs the call. */
-export async function settleFromEvidence(store: Store, { status, operationId }: ToolCall): Promise<Settlement> {
-  if (status === "Confirming") {
+export async function settleFromEvidence(store: Store, call: ToolCall): Promise<Settlement> {
+  const { status, operationId, decision } = call;
+  // One that was allowed and still waited had begun, and was asking for something further.
+  const wasAllowed = decision?.allowed && decision.by !== "agent";
+  if (status === "Confirming" && !wasAllowed) {
     return { state: "denied", output: lapseText("restart"), decision: { allowed: false, by: "restart" } };
   }
 

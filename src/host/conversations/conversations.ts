@@ -64,7 +64,7 @@ export interface Conversations {
 }
 
 export function createConversations(parts: ConversationParts): Conversations {
-  const { home, store, settings, broker, runtimes, runner, jobs, checkpoints } = parts;
+  const { home, store, settings, runtimes, runner, jobs, checkpoints } = parts;
   const driverOf = (id: ConversationId): AgentDriver => runtimes.driver(store.conversation(id).type);
 
   async function create(input: NewConversation): Promise<Conversation> {
@@ -192,7 +192,6 @@ export function createConversations(parts: ConversationParts): Conversations {
       await runner.stop(id);
       await runner.exclusively(id, async () => {
         runtimes.close(id);
-        broker.forget(id);
         await jobs.forget(id);
         await checkpoints.forget(id);
         // The files go first: if that fails, the conversation is still there to be deleted again.

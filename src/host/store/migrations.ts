@@ -147,4 +147,17 @@ export const MIGRATIONS: readonly string[] = [
     process_id TEXT NOT NULL
   );
   `,
+  `
+  CREATE TABLE grants (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    conversation_id TEXT REFERENCES conversations ON DELETE CASCADE,
+    folder TEXT,
+    key TEXT NOT NULL,
+    scope TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    CHECK ((conversation_id IS NULL) != (folder IS NULL)),
+    UNIQUE (conversation_id, key),
+    UNIQUE (folder, key)
+  );
+  `,
 ];

@@ -11,6 +11,7 @@ import { type Database, Queries } from "./database.ts";
 import { EntryRows } from "./entries.ts";
 import { EventRows } from "./events.ts";
 import { Feed } from "./feed.ts";
+import { GrantRows } from "./grants.ts";
 import { MessageRows } from "./messages.ts";
 import { ApprovalRows, Ledger, RequestRows, RunRows } from "./runs.ts";
 import { SearchIndex } from "./search.ts";
@@ -29,6 +30,7 @@ export class Tables extends Queries {
   readonly ledger: Ledger = new Ledger(this.database);
   readonly requests: RequestRows = new RequestRows(this.database);
   readonly entries: EntryRows = new EntryRows(this.database);
+  readonly grants: GrantRows = new GrantRows(this.database);
   readonly owners: OwnerRows = new OwnerRows(this.database);
 }
 

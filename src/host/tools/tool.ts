@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { Evidence } from "../../protocol/effects.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { Alert } from "../../protocol/messages.ts";
-import type { Category, Preview } from "../../protocol/permission.ts";
+import type { Category, Decision, Preview } from "../../protocol/permission.ts";
 import type { Boundary } from "../sandbox/boundary/boundary.ts";
 
 /** In tokens. Up to this, the full descriptions and schemas would take too much of the window. */
@@ -90,6 +90,11 @@ export interface Execution {
   maxBytes?: number;
   /** Shows output while the call runs. */
   print(text: string): void;
+  /**
+   * Puts a need that shows only while the call runs, such as a host, to the policy and if need be to the person. An
+   * answer holds for the rest of the call. It never rejects, and a question still open when the call ends is withdrawn.
+   */
+  ask(need: Need): Promise<Decision>;
 }
 
 export interface Outcome {

@@ -159,8 +159,10 @@ export function reduceRun(run: Run, event: Event): Run {
       const { retry, maxRetries, delayMs, layer, failure, policyKey, at } = event;
       return { ...run, retry: { retry, maxRetries, delayMs, layer, failure, policyKey, at, pending: true } };
     }
-    case "call.settled":
-      return event.decision?.by === "unattended" ? { ...run, unattendedDenials: run.unattendedDenials + 1 } : run;
+    case "call.settled": {
+      const wentUnanswered = [event, ...(event.further ?? [])].some(({ decision }) => decision?.by === "unattended");
+      return wentUnanswered ? { ...run, unattendedDenials: run.unattendedDenials + 1 } : run;
+    }
     default:
       return run;
   }

@@ -65,6 +65,7 @@ export function reduceMessage(message: Message, event: Event): Message {
         resultDisplay: event.output,
         outputFile: event.outputFile,
         alert: event.alert,
+        further: event.further,
         endedAt: event.at,
       });
 

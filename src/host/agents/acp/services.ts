@@ -19,6 +19,7 @@ import type { Grant } from "../external/call.ts";
 import { commandOf, diffsOf, pathsOf, showFile, toScript } from "./reports.ts";
 import type { AgentCall, Turn } from "./turn.ts";
 
+const NO_CARD = { allowed: false, by: "boundary", detail: "the call has no card to ask on." } as const;
 const REFUSED = -32_603;
 const MAX_OUTPUT_BYTES = 2 ** 20;
 const TIMEOUT_SECONDS = 3600;
@@ -148,7 +149,7 @@ export class Services {
   /** For what is covered by another call. The rules and the boundary are checked again, as they stand now. */
   async #runUnrecorded(request: OwnCall, grant?: Grant & { print(text: string): void }): Promise<Outcome> {
     try {
-      const { id, print } = grant ?? { id: crypto.randomUUID(), print() {} };
+      const { id, print, ask } = grant ?? { id: crypto.randomUUID(), print() {}, ask: async () => NO_CARD };
       const { plan, ruling } = await this.#turn.broker.propose({ ...request, id }, false);
       if (ruling.kind === "deny") return { state: "failed", text: denialText(ruling.decision) };
 
@@ -157,7 +158,7 @@ export class Services {
         const moved = `The permission was for ${decided.join(", ")}, but the path now leads to ${plan.target}.`;
         return { state: "failed", text: `${moved} Nothing was done.` };
       }
-      return await (await plan.prepare()).run({ id, signal: this.#turn.run.signal, print });
+      return await (await plan.prepare()).run({ id, signal: this.#turn.run.signal, print, ask });
     } catch (error) {
       return { state: "failed", text: messageOf(error) };
     }

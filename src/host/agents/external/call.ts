@@ -22,6 +22,7 @@ export interface ForeignCall {
 export interface Grant {
   id: string;
   needs: Need[];
+  ask: Execution["ask"];
 }
 
 export type Permission = ({ allowed: true } & Grant) | { allowed: false; reason: string };
@@ -107,13 +108,13 @@ export class ForeignCallRun {
   }
 
   #tool({ name, category, description }: ForeignCall): Tool {
-    const run = async ({ id, signal, print }: Execution, needs: Need[]): Promise<Outcome> => {
+    const run = async ({ id, signal, print, ask }: Execution, needs: Need[]): Promise<Outcome> => {
       using _onEnd = addAbortListener(signal, () => this.#reported.resolve(CUT_SHORT));
       this.#print = print;
       const observing = this.#observing;
       this.#observing = false;
 
-      if (!observing || !this.#asks) this.#allowed.resolve({ allowed: true, id, needs });
+      if (!observing || !this.#asks) this.#allowed.resolve({ allowed: true, id, needs, ask });
       return await (observing
         ? Promise.race([this.#askedLate.promise, this.#reported.promise])
         : this.#reported.promise);

@@ -3,15 +3,16 @@ import type { Config, Rule } from "../../../protocol/config.ts";
 import type { Decision, Mode, Reason, Risk } from "../../../protocol/permission.ts";
 import { withinTime } from "../../base/event-loop.ts";
 import { absolutePath, isWithin, realPath } from "../../base/paths.ts";
-import type { Boundary } from "../../sandbox/boundary/boundary.ts";
+import type { Boundary, Terms } from "../../sandbox/boundary/boundary.ts";
 import { type Need, ToolError } from "../../tools/tool.ts";
 
 const GLOB_TIMEOUT_MS = 1000;
 
 export type NeedOf<Kind> = Extract<Need, { kind: Kind }>;
 
-/** What an "always" adds to a conversation. */
+/** What an "always" adds to a conversation or a folder. */
 export interface Grant {
+  /** It is stored, so its form must not change. */
   key: string;
   /** Completes "Always allow …". */
   scope: string;
@@ -30,7 +31,7 @@ export interface Situation {
   config: Pick<Config, "rules" | "sandbox">;
   /** The conversation's network switch. */
   network: boolean;
-  /** The keys of the conversation's grants. */
+  /** The keys of the grants of the conversation and of its folder. */
   granted: ReadonlySet<string>;
   /** Whether an effect of the conversation is indeterminate. */
   unresolved: boolean;
@@ -49,6 +50,13 @@ export function askUnlessGranted({ granted }: Situation, grants: Grant[], reason
   const missing = grants.filter(({ key }) => !granted.has(key));
   if (missing.length === 0) return allow("always", describeGrants(grants));
   return { kind: "ask", reasons, grants: missing };
+}
+
+/** What grants add to a boundary: `read PATH` lends for reading, `mount PATH` for writing, and `env NAME` a variable. */
+export function grantedTerms(granted: ReadonlySet<string>): Terms {
+  const after = (kind: string): string[] =>
+    [...granted].flatMap((key) => (key.startsWith(`${kind} `) ? key.slice(kind.length + 1) : []));
+  return { read: after("read"), write: after("mount"), variables: after("env") };
 }
 
 export function describeGrants(grants: Grant[]): string {

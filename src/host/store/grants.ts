@@ -1,0 +1,41 @@
+import type { ConversationId } from "../../protocol/ids.ts";
+import type { StoredGrant } from "../../protocol/permission.ts";
+import { Queries, RowCache } from "./database.ts";
+
+/** Whom a grant is for: one conversation, or every conversation in one folder. */
+export type Holder = { conversationId: ConversationId } | { folder: string };
+
+const SELECT = `SELECT id, conversation_id AS conversationId, folder, key, scope AS allows, created_at AS createdAt
+  FROM grants`;
+
+/** What people have allowed for good. It is no part of a conversation's history, so no rewind or fork touches it. */
+export class GrantRows extends Queries {
+  readonly #keys = new RowCache<string, ReadonlySet<string>>(this.database);
+
+  /** Oldest first. */
+  list(): StoredGrant[] {
+    return this.database.all(`${SELECT} ORDER BY id`);
+  }
+
+  /** The keys in force for a conversation in a folder. The set stays the same object until it may have changed. */
+  keys(id: ConversationId, folder: string): ReadonlySet<string> {
+    const sql = "SELECT key FROM grants WHERE conversation_id = ? OR folder = ? ORDER BY id";
+    const read = (): Set<string> => new Set(this.database.all<{ key: string }>(sql, id, folder).map(({ key }) => key));
+    return this.#keys.get(`${id} ${folder}`, read) ?? read();
+  }
+
+  /** One that is there already stays as it is. */
+  add(holder: Holder, key: string, scope: string): void {
+    const [id, folder] = "folder" in holder ? [null, holder.folder] : [holder.conversationId, null];
+    const sql = "INSERT OR IGNORE INTO grants (conversation_id, folder, key, scope, created_at) VALUES (?, ?, ?, ?, ?)";
+    this.database.run(sql, id, folder, key, scope, Date.now());
+    this.#keys.clear();
+  }
+
+  /** Says whether there was one. */
+  delete(id: number): boolean {
+    const deleted = this.database.all("DELETE FROM grants WHERE id = ? RETURNING id", id);
+    this.#keys.clear();
+    return deleted.length > 0;
+  }
+}
