@@ -6,6 +6,7 @@ export const FileChange = z.object({
   kind: z.enum(["added", "modified", "deleted"]),
   additions: z.int().optional().describe("Lines; absent for what is not text"),
   deletions: z.int().optional(),
+  ignored: z.boolean().optional().describe("By git. These are listed last"),
 });
 export type FileChange = z.infer<typeof FileChange>;
 

@@ -2,7 +2,8 @@ import { chmodSync, lstatSync, mkdirSync, renameSync, rmSync, symlinkSync, write
 import { dirname, join } from "node:path";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { isSettled } from "../../src/host/broker/checkpoints/reader.ts";
+import { isSettled, uncopied } from "../../src/host/broker/checkpoints/reader.ts";
+import { CheckpointStorage } from "../../src/host/broker/checkpoints/storage.ts";
 import { writeFiles } from "../../src/testkit/folders.ts";
 import { waitFor } from "../../src/testkit/wait.ts";
 import { GIT, openPlace, treeOf } from "./place.ts";
@@ -67,11 +68,49 @@ test("a repository's own data and an agent's are never touched", async () => {
   expect(own()).toEqual(before);
 });
 
+test("what git ignores is covered and listed last, but for the folders that a tool rebuilds", async () => {
+  const kept = { ".env": "KEY=1", "local.db": "rows", "data/deep/x.csv": "1", "target/notes": "mine" };
+  const rebuilt = ["node_modules/a/b.js", "env/pyvenv.cfg", "app/target/A.class", "data/.tox/x"];
+  await using place = openPlace({
+    ...kept,
+    ...Object.fromEntries(rebuilt.map((path) => [path, ""])),
+    ".gitignore": "\ufeff.env\r\n*.db\r\ndata/\r\nenv\r\ntarget\r\n",
+    "app/pom.xml": "",
+  });
+  place.sh("git init -q; git add .gitignore app");
+  const turn = await place.turn("git clean -qfdx; echo x > z.txt");
+
+  const listed = turn.changes.files.map(({ path, ignored }) => [path, ignored]);
+  expect(listed).toEqual([
+    ["z.txt", undefined],
+    ...Object.keys(kept)
+      .sort()
+      .map((path) => [path, true]),
+  ]);
+  expect(turn.changes.uncovered).toEqual([
+    { subject: "app/target, data/.tox, env, node_modules", why: expect.stringContaining("a tool rebuilds it") },
+  ]);
+  await place.rewind(turn);
+  expect(Object.keys(kept).map(place.read)).toEqual(Object.values(kept));
+});
+
+test("a crowded folder costs only itself its copies, and ignored output crowds out nothing else", async () => {
+  const many = (folder) => Array.from({ length: 50 }, (_, index) => [`${folder}/${index}`, "x"]);
+  const output = ["a/1", "a/2", "a/3"].map((path) => [path, path.repeat(20_000)]);
+  const files = { ".gitignore": "a/\nb/\nz.env\n", "z.env": "key".repeat(20_000), "z/z.txt": "text" };
+  const all = { ...files, ...Object.fromEntries([...output, ...many("b"), ...many("c")]) };
+  await using place = openPlace(all, { maxTotalMegabytes: 1 }, 40);
+  const turn = await place.turn("rm -r b c z z.env");
+
+  expect(turn.changes.uncovered).toEqual([{ subject: "b, c", why: expect.stringContaining("too many") }]);
+  await place.rewind(turn);
+  expect(Object.keys(files).map(place.read)).toEqual(Object.values(files));
+});
+
 test("what has no copy is named beforehand, and is never deleted", async () => {
-  const files = { ".gitignore": "\ufeff*.log\r\nout/\r\n", "old.log": "old", "only.log": "only", "out/x": "x" };
-  await using place = openPlace(files, { maxFileMegabytes: 0.001 });
+  await using place = openPlace({ "node_modules/x": "x", ".venv/only": "only" }, { maxFileMegabytes: 0.001 });
   const turn = await place.turn(
-    `echo new > old.log; mv only.log moved.txt; mkdir made; echo x > made/new.log; echo x > made/plain
+    `echo new > node_modules/x; mv .venv moved; mkdir -p made/__pycache__; echo x > made/plain
      head -c 5000 /dev/zero > big; mkfifo pipe; echo x > grows; echo x > "$(printf 'bad\\377')"`,
   );
   place.sh("head -c 5000 /dev/zero > grows");
@@ -79,30 +118,41 @@ test("what has no copy is named beforehand, and is never deleted", async () => {
   const before = listing();
 
   const said = (await place.plan(turn)).uncovered.flatMap(({ subject }) => subject.split(", "));
-  const named = [
-    "old.log",
-    "only.log",
-    "moved.txt",
-    "made/new.log",
-    "made",
-    "out",
-    "big",
-    "pipe",
-    "grows",
-    "bad\ufffd",
-  ];
+  const named = ["node_modules", ".venv", "moved", "made/__pycache__", "made", "big", "pipe", "grows", "bad\ufffd"];
   expect(said).toEqual(expect.arrayContaining(named));
   await place.rewind(turn, named);
   expect(listing()).toEqual(before.filter((path) => path !== "./made/plain"));
   place.sh("rm bad*");
 });
 
+test("what a checkpoint of the first release left out for being ignored is never taken for new", async () => {
+  await using place = openPlace({ ".gitignore": ".env\nout\n", ".env": "KEY=1", "out/x": "x" });
+  const run = place.newSet();
+  await place.engine.beforeCall(run, "anywhere");
+  await place.restart();
+
+  const { database, sets, copies } = new CheckpointStorage(join(place.home, "checkpoints/checkpoints.db"));
+  const [{ call, opening }] = sets.openCalls(run.id);
+  const [[, root]] = opening.before;
+  const entries = new Map(copies.treeOf(root).entries);
+  for (const name of [".env", "out"]) entries.set(name, uncopied("ignored", lstatSync(join(place.workspace, name))));
+  const tree = await copies.saveTree({ rules: "earlier", entries });
+  copies.flush();
+  sets.setOpening(call, { before: [[place.workspace, { ...root, tree }]] });
+  database.close();
+
+  expect(await place.engine.endRun(run)).toMatchObject({ total: 0, uncovered: [] });
+  await place.turn("rm -r .env out");
+  await place.rewind(run, [".env", "out", "out/x"]);
+  expect([".env", "out/x"].map(place.read)).toEqual(["KEY=1", "x"]);
+});
+
 test("a file tool's write is covered even where scans do not look", async () => {
-  await using place = openPlace({ ".gitignore": ".env\n", ".env": "old" });
+  await using place = openPlace({ ".venv/a": "old" });
   const before = place.tree();
   const run = place.newSet();
-  const paths = [".env", "x/y/z"].map((path) => join(place.workspace, path));
-  await place.call(run, "echo new > .env; mkdir -p x/y; echo z > x/y/z", paths);
+  const paths = [".venv/a", "x/y/z"].map((path) => join(place.workspace, path));
+  await place.call(run, "echo new > .venv/a; mkdir -p x/y; echo z > x/y/z", paths);
   await place.engine.endRun(run);
 
   await place.rewind(run);

@@ -4,7 +4,9 @@ import type { Run } from "../../protocol/conversations.ts";
 import { Button } from "../controls/button.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
 import { RewindButton } from "../rewind/rewind-button.tsx";
+import { shortPath } from "../text/format.ts";
 import { t } from "../text/translate.ts";
+import { Visible } from "../text/visible.tsx";
 import { FileLabel } from "./file-label.tsx";
 import { review } from "./review.ts";
 
@@ -14,14 +16,19 @@ const ROW = "flex h-7.5 w-full items-center gap-2 rounded-lg px-2 text-left hove
 /** What a run changed, under its last message. */
 export function ChangesCard({ run, changes }: { run: Run; changes: Changes }): ReactNode {
   const { files, total, uncovered } = changes;
-  const notes = [
-    total > FILES_SHOWN && t("changes.more", { count: total - FILES_SHOWN }),
-    uncovered.length > 0 && t("changes.partly"),
-  ].filter(Boolean);
+  const subjects = uncovered.map(({ subject }) => shortPath(subject)).join(", ");
+  const withoutCopy = subjects && (
+    <button type="button" className={`${ROW} text-muted text-xs`} onClick={() => review(run.id)}>
+      <span className="truncate">
+        <Visible text={t("changes.withoutCopy", { subjects })} />
+      </span>
+    </button>
+  );
 
   return (
     <>
       <CheckpointFailure changes={changes} />
+      {total === 0 && withoutCopy}
       {total > 0 && (
         <section aria-label={t("changes.label")} className="mt-2 mb-1 rounded-xl border bg-surface">
           <div className="flex items-center gap-0.5 border-b py-1 pr-1 pl-3">
@@ -37,11 +44,12 @@ export function ChangesCard({ run, changes }: { run: Run; changes: Changes }): R
                 <FileLabel file={file} />
               </button>
             ))}
-            {notes.length > 0 && (
+            {total > FILES_SHOWN && (
               <button type="button" className={`${ROW} text-faint text-xs`} onClick={() => review(run.id)}>
-                {notes.join(" · ")}
+                {t("changes.more", { count: total - FILES_SHOWN })}
               </button>
             )}
+            {withoutCopy}
           </div>
         </section>
       )}

@@ -53,7 +53,7 @@ export function ChangesTab(): ReactNode {
 }
 
 function hasNews({ changes }: Run): boolean {
-  return changes !== undefined && (changes.total > 0 || changes.failure !== undefined);
+  return changes !== undefined && (changes.total > 0 || changes.uncovered.length > 0 || changes.failure !== undefined);
 }
 
 function Files({ run, changes, picked }: { run: Run; changes: Changes; picked?: string }): ReactNode {

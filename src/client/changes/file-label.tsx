@@ -11,13 +11,14 @@ const ICONS = {
   deleted: <FileMinus className="text-danger" />,
 };
 
-export function FileLabel({ file: { path, kind, additions, deletions } }: { file: FileChange }): ReactNode {
+export function FileLabel({ file: { path, kind, additions, deletions, ignored } }: { file: FileChange }): ReactNode {
   return (
     <>
       {ICONS[kind]}
       <span title={path} className="min-w-0 flex-1 truncate font-mono text-code">
         <Visible text={path} />
       </span>
+      {ignored && <span className="text-faint text-xs">{t("changes.ignored")}</span>}
       {kind !== "modified" && <span className="text-faint text-xs">{t(`changes.kind.${kind}`)}</span>}
       <LineCounts additions={additions} deletions={deletions} />
     </>

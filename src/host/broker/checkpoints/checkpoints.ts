@@ -74,7 +74,7 @@ export class Checkpoints {
       await settleRewinds(recorder, run.conversationId, run.boundary);
       recorder.sets.open(run, "run");
       await recorder.settle(run.id, run.boundary);
-      const reach = await recorder.narrow(run.id, recorder.reachOf(run, paths));
+      const reach = recorder.narrow(run.id, recorder.reachOf(run, paths));
       const call = await recorder.open(run, reach, signal);
       this.#runs.set(run.id, "on");
 

@@ -1,16 +1,32 @@
 import { dirname } from "node:path";
 
+/** Only the first release left files out for being `ignored`. */
 export type UncopiedCause =
-  "ignored" | "oversized" | "over_budget" | "unreadable" | "special" | "repository" | "bare_repository";
+  | "ignored"
+  | "rebuilt"
+  | "too_many"
+  | "oversized"
+  | "over_budget"
+  | "unreadable"
+  | "special"
+  | "repository"
+  | "bare_repository";
 
 /** What is at a path. A `stamp` is made from the file's status, and changes whenever the file does. */
-export type Entry =
+export type Entry = (
   | { kind: "absent" }
   | { kind: "file"; mode: number; hash: string; stamp?: string }
   | { kind: "link"; target: string }
   /** `tree` is the hash of its listing, if it was scanned. */
   | { kind: "folder"; mode: number; tree?: string }
-  | { kind: "uncopied"; cause: UncopiedCause; stamp: string };
+  /** `names` is how many a folder had that had too many. */
+  | { kind: "uncopied"; cause: UncopiedCause; stamp: string; names?: number }
+) & {
+  /** In a listing, only the outermost of what git ignores is marked. In a change, all of it is. */
+  ignored?: true;
+};
+
+export type Uncopied = Extract<Entry, { kind: "uncopied" }>;
 
 export const ABSENT: Entry = { kind: "absent" };
 
@@ -53,4 +69,9 @@ export function withoutImpliedFolders<Item extends Change>(changes: Item[]): Ite
 /** A folder sorts before what it holds. */
 export function byPath(one: { path: string }, other: { path: string }): number {
   return one.path < other.path ? -1 : 1;
+}
+
+/** What git ignores is mostly a build's output, which must not push the sources out of a list. */
+export function byImportance(one: Change, other: Change): number {
+  return Number(one.after.ignored ?? false) - Number(other.after.ignored ?? false) || byPath(one, other);
 }

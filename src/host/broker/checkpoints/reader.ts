@@ -15,7 +15,7 @@ import { dirname, sep } from "node:path";
 import { promisify } from "node:util";
 import { codeOf } from "../../tools/files/names.ts";
 import { type Copies, LARGE_BYTES } from "./copies.ts";
-import { ABSENT, type Entry, type UncopiedCause } from "./entry.ts";
+import { ABSENT, type Entry, type Uncopied, type UncopiedCause } from "./entry.ts";
 
 const GONE = new Set(["ENOENT", "ENOTDIR", "ELOOP"]);
 const REFUSED = new Set(["EACCES", "EPERM", "ENAMETOOLONG"]);
@@ -94,7 +94,7 @@ export function entryAfter(error: unknown, stats?: Stats): Entry {
   throw error;
 }
 
-export function uncopied(cause: UncopiedCause, stats: Stats): Entry {
+export function uncopied(cause: UncopiedCause, stats: Stats): Uncopied {
   return { kind: "uncopied", cause, stamp: stampOf(stats) };
 }
 

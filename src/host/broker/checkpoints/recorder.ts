@@ -1,5 +1,5 @@
 import { lstatSync } from "node:fs";
-import { dirname, sep } from "node:path";
+import { dirname, relative, sep } from "node:path";
 import { yieldToEventLoop } from "../../base/event-loop.ts";
 import { isWithin } from "../../base/paths.ts";
 import { type Boundary, isHidden } from "../../sandbox/boundary/boundary.ts";
@@ -7,13 +7,12 @@ import { inspect } from "../../sandbox/inspect.ts";
 import type { ChangeSet } from "./checkpoints.ts";
 import type { Copies } from "./copies.ts";
 import { ABSENT, type Change, type Entry, isSame } from "./entry.ts";
+import { ALWAYS_REBUILT } from "./ignoring.ts";
 import { lastingPart, Reader, stampOf } from "./reader.ts";
-import { isIgnored, Scan } from "./scan.ts";
+import { makeBudget, Scan } from "./scan.ts";
 import type { OpenCall, Opening, Reach } from "./sets.ts";
 import { CheckpointStorage } from "./storage.ts";
 import type { Gap } from "./summary.ts";
-
-const MAX_FOLDER_BYTES = 1024 ** 3;
 
 interface Snapshot {
   entries: Map<string, Entry>;
@@ -23,15 +22,15 @@ interface Snapshot {
 export interface Limits {
   maxFileBytes: number;
   maxTotalBytes: number;
-  /** Files, links and folders in one scanned folder. */
+  /** Files, links and folders in one checkpoint. */
   maxEntries: number;
 }
 
 /** A checkpoint of whole folders that is still open, as round another agent's turn. */
 interface Enclosing {
-  folders: string[];
+  entries: Map<string, Entry>;
   sinceMs: number;
-  /** Ignored files whose changes the calls inside it have recorded. */
+  /** Files that it left out, and whose changes the calls inside it have recorded. */
   covered: Set<string>;
 }
 
@@ -62,21 +61,17 @@ export class Recorder extends CheckpointStorage {
     const homes = folders.filter((folder) => isWithin(folder, boundary.userHome));
     const unscanned = homes.map((path): Gap => ({ path, cause: "holds_home" }));
     this.sets.addGaps(id, [{ path: boundary.workspace, cause: "commands" }, ...unscanned]);
-
-    const crowded = this.sets.gaps(id).flatMap(({ path, cause }) => (cause === "too_many" ? [path] : []));
-    return { whole: true, paths: folders.filter((folder) => !homes.includes(folder) && !crowded.includes(folder)) };
+    return { whole: true, paths: folders.filter((folder) => !homes.includes(folder)) };
   }
 
   /** Leaves out what an open checkpoint of the same set covers, so that no change is recorded twice. */
-  async narrow(setId: string, reach: Reach): Promise<Reach> {
+  narrow(setId: string, reach: Reach): Reach {
     const enclosing = this.#enclosing.get(setId);
     if (!enclosing || reach.whole) return reach;
 
     const paths: string[] = [];
     for (const path of reach.paths) {
-      const root = enclosing.folders.find((folder) => isWithin(folder, path));
-      const isFolder = reach.paths.some((other) => dirname(other) === path);
-      if (root && !(await isIgnored(root, path, isFolder))) continue;
+      if ([...enclosing.entries].some(([root, entry]) => covers(this.copies, root, entry, path))) continue;
 
       paths.push(path);
       if ((inspect(path)?.ctimeMs ?? 0) < enclosing.sinceMs) enclosing.covered.add(path);
@@ -97,7 +92,7 @@ export class Recorder extends CheckpointStorage {
           this.sets.setOpening(call, { before: [...snapshot.entries], intended });
         },
       );
-      if (reach.whole) this.#enclosing.set(set.id, { folders: [...entries.keys()], sinceMs, covered: new Set() });
+      if (reach.whole) this.#enclosing.set(set.id, { entries, sinceMs, covered: new Set() });
       return { call, reach, opening: { before: [...entries], intended } };
     } catch (error) {
       this.#running.delete(call);
@@ -125,7 +120,7 @@ export class Recorder extends CheckpointStorage {
       );
       const found: Differences = { changes: [], gaps, vanished: [] };
       for (const [path, after] of entries) compare(this.copies, path, before.get(path) ?? ABSENT, after, found);
-      found.gaps = found.gaps.filter(({ path, cause }) => cause !== "ignored" || !covered?.has(path));
+      found.gaps = found.gaps.filter(({ path }) => !covered?.has(path));
       return { entries, ...keepMoved(found) };
     };
 
@@ -154,7 +149,7 @@ export class Recorder extends CheckpointStorage {
     before?: Snapshot["entries"],
   ): Promise<Snapshot> {
     const { maxEntries, maxFileBytes, maxTotalBytes } = this.#limits();
-    const maxBytes = Math.min(MAX_FOLDER_BYTES, maxTotalBytes / 2);
+    const budget = makeBudget(maxEntries, maxTotalBytes);
     const reader = new Reader(this.copies, maxFileBytes);
     const snapshot: Snapshot = { entries: new Map(), gaps: [] };
 
@@ -165,10 +160,9 @@ export class Recorder extends CheckpointStorage {
         continue;
       }
 
-      const scan = new Scan(reader, path, { hidden, maxEntries, maxBytes, closing: !!before, signal });
-      const entry = await scan.run(before?.get(path) ?? this.copies.latestScan(path));
-      if (entry) snapshot.entries.set(path, entry);
-      snapshot.gaps = snapshot.gaps.concat(entry ? scan.gaps : { path, cause: "too_many" });
+      const scan = new Scan(reader, path, { hidden, budget, closing: !!before, signal });
+      snapshot.entries.set(path, await scan.run(before?.get(path) ?? this.copies.latestScan(path)));
+      snapshot.gaps = snapshot.gaps.concat(scan.gaps);
     }
     return snapshot;
   }
@@ -177,6 +171,19 @@ export class Recorder extends CheckpointStorage {
     this.sets.addGaps(setId, gaps);
     if (whole) for (const [folder, entry] of entries) this.copies.setLatestScan(folder, entry);
   }
+}
+
+/** Whether the scan of `root` that gave this entry, and the next one, see a path, which need not exist. */
+function covers(copies: Copies, root: string, scanned: Entry, path: string): boolean {
+  if (!isWithin(root, path)) return false;
+
+  let entry = scanned;
+  for (const name of relative(root, path).split(sep).filter(Boolean)) {
+    if (entry.kind === "uncopied") return false;
+    entry = copies.treeOf(entry).entries.get(name) ?? ABSENT;
+    if (entry.kind === "absent" && ALWAYS_REBUILT.includes(name)) return false;
+  }
+  return entry.kind !== "uncopied";
 }
 
 /** A write makes the folders that its file needs. */
@@ -204,8 +211,16 @@ interface Differences {
 }
 
 /** Adds what differs at and under a path. A side with no copy makes a gap, so a rewind never acts on it. */
-function compare(copies: Copies, path: string, before: Entry, after: Entry, found: Differences): void {
+function compare(
+  copies: Copies,
+  path: string,
+  before: Entry,
+  after: Entry,
+  found: Differences,
+  inIgnored?: true,
+): void {
   if (before === after) return;
+  const ignored = inIgnored ?? before.ignored ?? after.ignored;
 
   const lacking = [before, after].find((entry) => entry.kind === "uncopied");
   if (lacking) {
@@ -215,13 +230,14 @@ function compare(copies: Copies, path: string, before: Entry, after: Entry, foun
     return;
   }
 
-  if (!isSame(before, after)) found.changes.push({ path, before, after });
+  if (!isSame(before, after)) found.changes.push({ path, before, after: { ...after, ignored } });
   if (listingOf(before) === listingOf(after)) return;
 
   const old = copies.treeOf(before).entries;
   const now = copies.treeOf(after).entries;
-  for (const [name, entry] of old) compare(copies, path + sep + name, entry, now.get(name) ?? ABSENT, found);
-  for (const [name, entry] of now) if (!old.has(name)) compare(copies, path + sep + name, ABSENT, entry, found);
+  for (const name of new Set([...old.keys(), ...now.keys()])) {
+    compare(copies, path + sep + name, old.get(name) ?? ABSENT, now.get(name) ?? ABSENT, found, ignored);
+  }
 }
 
 /** What had no copy cannot be put back where it was, so it must not be deleted from where it was moved to. */
@@ -233,8 +249,10 @@ function keepMoved({ changes, gaps, vanished }: Differences): Omit<Differences, 
     const stats = after.kind === "absent" ? undefined : lstatSync(path, { throwIfNoEntry: false });
     return stats && lost.has(lastingPart(stampOf(stats)));
   });
+  const places = new Set(moved.map(({ path }) => path));
+  const isMoved = (path: string): boolean => places.has(path) || (dirname(path) !== path && isMoved(dirname(path)));
   return {
-    changes: changes.filter((change) => !moved.some(({ path }) => isWithin(path, change.path))),
+    changes: changes.filter(({ path }) => !isMoved(path)),
     gaps: [...gaps, ...moved.map(({ path }): Gap => ({ path, cause: "moved" }))],
   };
 }

@@ -1,13 +1,13 @@
-import { existsSync, lstatSync, readdirSync, type Stats, statfsSync } from "node:fs";
-import { dirname, relative, sep } from "node:path";
-import ignore, { type Ignore } from "ignore";
+import { lstatSync, readdirSync, type Stats, statfsSync } from "node:fs";
+import { dirname, sep } from "node:path";
 import { yieldToEventLoop } from "../../base/event-loop.ts";
 import { isWithin } from "../../base/paths.ts";
-import { hashOf, type Listing, type Tree } from "./copies.ts";
-import { ABSENT, type Entry } from "./entry.ts";
+import type { Listing } from "./copies.ts";
+import { ABSENT, type Entry, type UncopiedCause } from "./entry.ts";
+import { IgnoreRules, isMarkedAsRebuilt, isNamedAsRebuilt } from "./ignoring.ts";
 import { type LookAhead, lookAhead } from "./look-ahead.ts";
 import type { Reader } from "./reader.ts";
-import { entryAfter, isMangled, isOwnData, isSettled, readRegular, sizeIn, stampOf, uncopied } from "./reader.ts";
+import { entryAfter, isMangled, isOwnData, isSettled, sizeIn, stampOf, uncopied } from "./reader.ts";
 import type { Gap } from "./summary.ts";
 
 const BARE_REPOSITORY = ["HEAD", "objects", "refs"];
@@ -15,18 +15,29 @@ const NAMES_PER_STEP = 64;
 const IF_THERE = { throwIfNoEntry: false };
 /** Linux's ext4, XFS, Btrfs and tmpfs, where a folder's times change with its names. On a share or FAT they may not. */
 const EXACT_FILE_SYSTEMS = [0xef53, 0x58465342, 0x9123683e, 0x01021994];
+/** What was left out for one of these before a call is left out after it, as there is nothing to compare it with. */
+const LEFT_OUT: UncopiedCause[] = ["ignored", "rebuilt", "too_many", "over_budget"];
+const MAX_PLAIN_BYTES = 1024 ** 3;
 
-const DEFAULT_IGNORES = ["node_modules/", ".venv/", "__pycache__/", ".mypy_cache/", ".pytest_cache/", ".DS_Store"].join(
-  "\n",
-);
-const MAX_IGNORE_FILE_BYTES = 1_000_000;
+/** What a checkpoint may still take in. */
+export interface Allowance {
+  entries: number;
+  bytes: number;
+}
+
+/** Each kind has its own, so that a build's output crowds out neither the sources nor an ignored `.env`. */
+export type Budget = Record<"plain" | "ignoredFiles" | "ignoredFolders", Allowance>;
+
+export function makeBudget(maxEntries: number, maxTotalBytes: number): Budget {
+  const plainBytes = Math.min(MAX_PLAIN_BYTES, maxTotalBytes / 2);
+  const lesser = (): Allowance => ({ entries: maxEntries / 4, bytes: maxTotalBytes / 12 });
+  return { plain: { entries: maxEntries, bytes: plainBytes }, ignoredFiles: lesser(), ignoredFolders: lesser() };
+}
 
 interface ScanOptions {
   hidden: string[];
-  maxEntries: number;
-  /** Of the files that are copied, together. */
-  maxBytes: number;
-  /** After a call, what had a copy before it is read again, even if the call has made it ignored. */
+  budget: Budget;
+  /** After a call, what had a copy before it is read again, whatever the call has made of it. */
   closing: boolean;
   signal?: AbortSignal;
 }
@@ -42,8 +53,6 @@ export class Scan {
   /** The device of the root, if the times of its folders can be trusted. */
   #exactDevice: number | undefined;
   #ahead: LookAhead | undefined;
-  #entries = 0;
-  #bytes = 0;
 
   constructor(reader: Reader, root: string, options: ScanOptions) {
     this.#reader = reader;
@@ -53,15 +62,15 @@ export class Scan {
     this.#hidden = Map.groupBy(inside, dirname);
   }
 
-  /** Gives nothing if the folder has too many entries. */
-  async run(earlier: Entry): Promise<Entry | undefined> {
+  async run(earlier: Entry): Promise<Entry> {
     const found = await this.#reader.look(this.#root);
     if (found.kind !== "folder") return found;
 
     const entry = await this.#top(earlier).catch(entryAfter);
-    if (this.#bytes > this.#options.maxBytes) this.gaps.push({ path: this.#root, cause: "too_large" });
+    const isOver = Object.values(this.#options.budget).some(({ bytes }) => bytes < 0);
+    if (isOver) this.gaps.push({ path: this.#root, cause: "too_large" });
     if (entry.kind === "uncopied") this.gaps.push({ path: this.#root, cause: entry.cause });
-    return this.#entries > this.#options.maxEntries ? undefined : entry;
+    return entry;
   }
 
   async #top(earlier: Entry): Promise<Entry> {
@@ -75,32 +84,45 @@ export class Scan {
     return await this.#folder(this.#root, stats, earlier, new IgnoreRules(this.#root));
   }
 
-  async #folder(folder: string, stats: Stats, earlier: Entry, outer: IgnoreRules): Promise<Entry> {
+  /** An ignored folder has no rules: all that it holds is ignored. */
+  async #folder(folder: string, stats: Stats, earlier: Entry, outer: IgnoreRules | undefined): Promise<Entry> {
+    const { budget, closing } = this.#options;
+    const allowance = outer ? budget.plain : budget.ignoredFolders;
+    const mayLeaveOut = !closing || earlier.kind !== "folder";
+    if (mayLeaveOut && !outer && isNamedAsRebuilt(folder)) return this.#leaveOut(folder, uncopied("rebuilt", stats));
+
+    const counted = earlier.kind === "uncopied" && earlier.stamp === stampOf(stats) ? earlier.names : undefined;
+    if (counted && counted > allowance.entries) return this.#leaveOut(folder, earlier);
+
     const old = this.#reader.copies.treeOf(earlier);
     const listing = this.#list(folder, stats, old.listing);
     const { names } = listing;
     if (BARE_REPOSITORY.every((name) => names.includes(name)))
       return { kind: "uncopied", cause: "bare_repository", stamp: "" };
-    this.#entries += names.length;
+    if (mayLeaveOut && !outer && isMarkedAsRebuilt(names)) return this.#leaveOut(folder, uncopied("rebuilt", stats));
+    if (mayLeaveOut && names.length > allowance.entries)
+      return this.#leaveOut(folder, { ...uncopied("too_many", stats), names: names.length });
+    allowance.entries -= names.length;
 
-    const rules = await rulesOf(folder, names, outer);
-    const sameRules = old.rules === rules.key;
+    const rules = await outer?.inside(folder, names);
+    const key = rules?.key ?? "ignored";
+    const sameRules = old.rules === key;
     const isVouchedFor = this.#ahead?.take(folder) && sameRules;
     const hidden = this.#hidden.get(folder);
     const prefix = folder + sep;
-    const updates = { rules: rules.key, entries: new Map<string, Entry>() };
+    const updates = new Map<string, Entry>();
     const present: string[] = [];
 
     for (const [index, name] of names.entries()) {
-      if (this.#entries > this.#options.maxEntries) return ABSENT;
       if (index % NAMES_PER_STEP === 0) await this.#pause();
       const path = prefix + name;
       if (isOwnData(name) || hidden?.includes(path)) continue;
 
       const was = old.entries.get(name) ?? ABSENT;
+      const charged = was.ignored ? budget.ignoredFiles : allowance;
       const knownBytes = isVouchedFor && was.kind === "file" && was.stamp ? sizeIn(was.stamp) : Infinity;
       if (knownBytes <= this.#reader.maxFileBytes) {
-        this.#bytes += knownBytes;
+        charged.bytes -= knownBytes;
         present.push(name);
         continue;
       }
@@ -110,28 +132,24 @@ export class Scan {
       try {
         now = lstatSync(path, IF_THERE);
         // Nearly every file ends here, so this path awaits nothing and makes nothing.
-        if (sameRules && now && this.#isUnchanged(was, now)) this.#bytes += now.size;
-        else entry = await this.#child(path, now, was, rules, sameRules, updates);
+        if (sameRules && now && this.#isUnchanged(was, now)) charged.bytes -= now.size;
+        else entry = await this.#child(path, now, was, rules, sameRules);
       } catch (error) {
         entry = entryAfter(error, now);
       }
 
       if (entry.kind !== "absent") present.push(name);
-      if (entry !== was && JSON.stringify(entry) !== JSON.stringify(was)) updates.entries.set(name, entry);
+      if (entry !== was && (was === ABSENT || JSON.stringify(entry) !== JSON.stringify(was))) updates.set(name, entry);
     }
 
     const mode = stats.mode & 0o7777;
-    const changed = updates.entries.size > 0 || present.length !== old.entries.size || updates.rules !== old.rules;
-    if (!changed && earlier.kind === "folder") {
+    if (updates.size === 0 && present.length === old.entries.size && sameRules && earlier.kind === "folder") {
       old.listing = listing;
       return { ...earlier, mode };
     }
 
-    const entries = new Map(
-      present.map((name) => [name, updates.entries.get(name) ?? old.entries.get(name) ?? ABSENT]),
-    );
-    const tree = await this.#reader.copies.saveTree({ rules: updates.rules, entries, listing });
-    return { kind: "folder", mode, tree };
+    const entries = new Map(present.map((name) => [name, updates.get(name) ?? old.entries.get(name) ?? ABSENT]));
+    return { kind: "folder", mode, tree: await this.#reader.copies.saveTree({ rules: key, entries, listing }) };
   }
 
   #list(folder: string, stats: Stats, earlier: Listing | undefined): Listing {
@@ -150,28 +168,35 @@ export class Scan {
     path: string,
     stats: Stats | undefined,
     was: Entry,
-    rules: IgnoreRules,
+    rules: IgnoreRules | undefined,
     sameRules: boolean,
-    parent: Tree,
   ): Promise<Entry> {
     if (!stats) return isMangled(path) ? { kind: "uncopied", cause: "special", stamp: "" } : ABSENT;
 
+    const { budget, closing } = this.#options;
+    if (closing && was.kind === "uncopied" && LEFT_OUT.includes(was.cause)) {
+      return was.stamp === stampOf(stats) ? was : uncopied(was.cause, stats);
+    }
+
     const isFolder = stats.isDirectory();
     const hadCopy = was.kind !== "absent" && was.kind !== "uncopied";
-    const mustCopy = hadCopy && this.#options.closing;
-    const knownAsCovered = sameRules && hadCopy && isFolder === (was.kind === "folder");
+    const isKnown = sameRules && hadCopy && isFolder === (was.kind === "folder");
+    const ignored = (isKnown ? was.ignored : rules?.ignores(path, isFolder)) || undefined;
+    const allowance = ignored ? budget.ignoredFiles : rules ? budget.plain : budget.ignoredFolders;
 
-    if (!knownAsCovered && rules.ignores(path, isFolder)) {
-      if (!mustCopy) return this.#ignored(path, stats);
-      // This listing departs from the rules, so the next scan must apply them afresh.
-      parent.rules = "";
-    }
-    if (isFolder) return await this.#folder(path, stats, was, rules);
+    const entry = isFolder
+      ? await this.#folder(path, stats, was, ignored ? undefined : rules)
+      : await this.#file(path, stats, was, allowance);
+    return entry.ignored === ignored ? entry : { ...entry, ignored };
+  }
 
+  async #file(path: string, stats: Stats, was: Entry, allowance: Allowance): Promise<Entry> {
     if (stats.isFile() && stats.size <= this.#reader.maxFileBytes) {
-      this.#bytes += stats.size;
+      allowance.bytes -= stats.size;
       if (this.#isUnchanged(was, stats)) return was;
-      if (!hadCopy && this.#bytes > this.#options.maxBytes) return uncopied("over_budget", stats);
+
+      const hadCopy = was.kind !== "absent" && was.kind !== "uncopied";
+      if (!hadCopy && allowance.bytes < 0) return uncopied("over_budget", stats);
     }
     const entry = await this.#reader.read(path, stats);
     await this.#pause();
@@ -183,54 +208,8 @@ export class Scan {
     this.#options.signal?.throwIfAborted();
   }
 
-  #ignored(path: string, stats: Stats): Entry {
-    if (stats.isDirectory()) this.gaps.push({ path, cause: "unwatched" });
-    return uncopied("ignored", stats);
+  #leaveOut(path: string, entry: Entry): Entry {
+    this.gaps.push({ path, cause: entry.kind === "uncopied" && entry.cause === "rebuilt" ? "unwatched" : "too_many" });
+    return entry;
   }
-}
-
-/** The patterns of one .gitignore file, on top of those of the folders above it. */
-class IgnoreRules {
-  /** Equal for rules that decide alike. */
-  readonly key: string;
-  readonly #folder: string;
-  readonly #text: string;
-  readonly #outer: IgnoreRules | undefined;
-  #matcher: Ignore | undefined;
-
-  constructor(folder: string, text = DEFAULT_IGNORES, outer?: IgnoreRules) {
-    this.key = hashOf(JSON.stringify([outer?.key, folder, text]));
-    this.#folder = folder;
-    this.#text = text;
-    this.#outer = outer;
-  }
-
-  ignores(path: string, isFolder: boolean): boolean {
-    this.#matcher ??= ignore({ ignorecase: false, allowRelativePaths: true }).add(this.#text);
-
-    const { ignored, unignored } = this.#matcher.test(path.slice(this.#folder.length + 1) + (isFolder ? "/" : ""));
-    return ignored || (!unignored && (this.#outer?.ignores(path, isFolder) ?? false));
-  }
-}
-
-/** Whether a scan of `root` passes over a path under it, which need not exist. */
-export async function isIgnored(root: string, path: string, isFolder: boolean): Promise<boolean> {
-  let rules = new IgnoreRules(root);
-  let place = root;
-  for (const name of relative(root, path).split(sep).filter(Boolean)) {
-    const names = [".git", ".gitignore"].filter((file) => existsSync(place + sep + file));
-    rules = await rulesOf(place, names, rules);
-    place += sep + name;
-    if (rules.ignores(place, isFolder || place !== path)) return true;
-  }
-  return false;
-}
-
-/** As in git, a nested repository does not inherit rules, and a .gitignore that cannot be read has none. */
-async function rulesOf(folder: string, names: string[], outer: IgnoreRules): Promise<IgnoreRules> {
-  const inherited = names.includes(".git") ? new IgnoreRules(folder) : outer;
-  if (!names.includes(".gitignore")) return inherited;
-
-  const bytes = await readRegular(`${folder}${sep}.gitignore`, MAX_IGNORE_FILE_BYTES).catch(() => undefined);
-  return bytes ? new IgnoreRules(folder, new TextDecoder().decode(bytes), inherited) : inherited;
 }

@@ -6,7 +6,7 @@ import { yieldToEventLoop } from "../../base/event-loop.ts";
 import { isWithin } from "../../base/paths.ts";
 import { diffTexts } from "../../tools/files/diff.ts";
 import type { Copies } from "./copies.ts";
-import { byPath, type Change, type Entry, isSame, withoutImpliedFolders } from "./entry.ts";
+import { byImportance, type Change, type Entry, isSame, withoutImpliedFolders } from "./entry.ts";
 import type { ChangeRow, SetRow } from "./sets.ts";
 import type { CheckpointStorage } from "./storage.ts";
 
@@ -14,6 +14,7 @@ const MAX_NAMED = 8;
 
 const WHY = {
   ignored: "Changed, but ignored, so no copy was kept.",
+  rebuilt: "Changed, but a tool rebuilds it, so no copy was kept.",
   oversized: "Changed, but larger than checkpoints.maxFileMegabytes, so no copy was kept.",
   over_budget: "Changed, but past the folder's size limit, so no copy was kept.",
   unreadable: "Changed, but could not be read, so no copy was kept.",
@@ -23,7 +24,7 @@ const WHY = {
   commands:
     "Commands ran here. Their commits, and whatever they did outside the folder, over the network or in the background, stay.",
   moved: "It stays, because it was moved here from a place that has no copy.",
-  unwatched: "Ignored, so anything that commands changed inside stays.",
+  unwatched: "No copy is kept of it, so anything that commands changed inside stays.",
   holds_home: "It holds your home folder and is not scanned, so what commands changed there stays.",
   too_many: "It has too many files to scan, so what commands changed there stays.",
   too_large: "It is past the size limit for one folder, so some of its files have no copy.",
@@ -61,7 +62,7 @@ export function showPath(path: string, workspace: string): string {
 }
 
 export async function summarize({ sets, copies }: CheckpointStorage, { id, workspace }: SetRow): Promise<Changes> {
-  const changes = withoutImpliedFolders(netChanges(sets.changes(id))).sort(byPath);
+  const changes = withoutImpliedFolders(netChanges(sets.changes(id))).sort(byImportance);
   const deadline = performance.now() + COUNTING_MS.run;
 
   const files: FileChange[] = [];
@@ -70,11 +71,11 @@ export async function summarize({ sets, copies }: CheckpointStorage, { id, works
     const { path, before, after } = change;
     const kind = before.kind === "absent" ? "added" : after.kind === "absent" ? "deleted" : "modified";
     const counts = performance.now() < deadline ? await countLines(copies, change) : {};
-    files.push({ path: showPath(path, workspace), kind, ...counts });
+    files.push({ path: showPath(path, workspace), kind, ...counts, ignored: after.ignored });
   }
 
   // These matter before a rewind, but are no news after every turn.
-  const gaps = sets.gaps(id).filter(({ cause }) => cause !== "unwatched" && cause !== "commands");
+  const gaps = sets.gaps(id).filter(({ cause }) => !["unwatched", "commands", "too_large"].includes(cause));
   return { files, total: changes.length, uncovered: describeGaps(gaps, workspace) };
 }
 
