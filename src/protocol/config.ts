@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { AgentConfig, AgentId } from "./acp.ts";
+import { BASE } from "./endpoints/endpoint.ts";
 import { ExtensionConfig } from "./extensions.ts";
 import { Mode } from "./permission.ts";
 import { RouteConfig, RouteId } from "./route-config.ts";
@@ -98,6 +99,20 @@ export const Config = z.strictObject({
     .describe("MCP servers by name. Each is checked by itself, so that one mistake breaks no other"),
 });
 export type Config = z.infer<typeof Config>;
+
+/** What is saved of some keys of `config.json`. */
+export type Edited<Values> = Partial<Values> & { base?: Partial<Values> };
+
+/** A key that is left out stays as it is, instead of going back to its default. */
+export function edited<Section extends z.ZodObject>(section: Section): z.ZodType<Edited<z.infer<Section>>> {
+  const fields = Object.entries(section.shape).map(([key, field]) => {
+    const hasDefault = field instanceof z.ZodDefault || field instanceof z.ZodPrefault;
+    return [key, z.optional(hasDefault ? field.unwrap() : field)];
+  });
+  const values = z.strictObject(Object.fromEntries(fields));
+  const body: z.ZodType = values.extend({ base: values.optional().describe(BASE) });
+  return body as z.ZodType<Edited<z.infer<Section>>>;
+}
 
 /** The part of the configuration that the page's permission settings edit. */
 export const Permissions = Config.pick({ rules: true, approvals: true, sandbox: true });

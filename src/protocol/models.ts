@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { BASE } from "./endpoints/endpoint.ts";
 import { Failure } from "./failure.ts";
 import { AccountHeaders, Cost, ModelConfig, RouteConfig } from "./route-config.ts";
 
@@ -40,6 +41,7 @@ export const RouteInfo = z.object({
   loading: z.boolean().describe("Its catalogue is still on its way: ask again"),
   accounts: z.array(AccountInfo).describe("In the order in which they are tried"),
   chosenModels: z.array(ModelConfig).optional().describe("Its models in config.json. Absent: the whole catalogue"),
+  modelDetails: RouteConfig.shape.modelDetails,
   problem: z.string().optional().describe("Why the route cannot be used, such as a missing key"),
   models: z.array(ModelInfo),
 });
@@ -72,6 +74,17 @@ export const RouteInput = RouteAddress.extend({
     .array(z.union([z.string(), ModelConfig]))
     .optional()
     .describe("A bare name keeps that model's details. Empty: all that the catalogue or the server lists"),
+  modelDetails: RouteConfig.shape.modelDetails,
+  base: z
+    .strictObject({
+      configured: z.boolean().optional(),
+      baseUrl: z.string().optional(),
+      storedAccount: z.string().nullable().optional().describe("The first stored account, whose key apiKey replaces"),
+      models: RouteConfig.shape.models,
+      modelDetails: RouteConfig.shape.modelDetails,
+    })
+    .optional()
+    .describe(BASE),
 });
 export type RouteInput = z.infer<typeof RouteInput>;
 
@@ -85,6 +98,7 @@ export type FoundModel = z.infer<typeof FoundModel>;
 
 export const AccountInput = z.strictObject({
   name: z.string().optional().describe("An account of this name gets the new key. Absent: a new account"),
+  replace: z.boolean().optional().describe("False: an account of this name is a conflict"),
   apiKey: z.string().max(8192),
   endpoint: z.string().optional(),
   headers: AccountHeaders.optional(),
@@ -105,3 +119,6 @@ export const ModelDefaults = z.strictObject({
   fallbackModels: z.array(z.string()).max(10),
 });
 export type ModelDefaults = z.infer<typeof ModelDefaults>;
+
+export const DefaultsInput = ModelDefaults.partial().extend({ base: ModelDefaults.optional().describe(BASE) });
+export type DefaultsInput = z.infer<typeof DefaultsInput>;

@@ -67,6 +67,10 @@ export const RouteConfig = z.strictObject({
   baseUrl: BaseUrl.optional(),
   accounts: z.array(Account).optional(),
   models: z.array(ModelConfig).optional(),
+  modelDetails: z
+    .array(ModelConfig)
+    .optional()
+    .describe("Details of models that are not in `models`. It does not change which are offered"),
   idleTimeoutSeconds: z
     .number()
     .positive()

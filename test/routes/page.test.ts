@@ -119,3 +119,31 @@ test("a first run adds a server and a provider, edits and uses them, and with bo
   await setUp.waitFor();
   expect(config()).toEqual({ routes: { anthropic: { enabled: false } }, fallbackModels: [] });
 });
+
+test("settings saved from an older page keep what was changed elsewhere, and a conflict is refused", async () => {
+  const cost = { input: 1, output: 2, cacheRead: 0.1 };
+  const routes = ({ baseUrl }) => ({ routes: { local: { baseUrl, models: [{ id: "m1", cost }, { id: "m2" }] } } });
+  await using app = await startApp({ config: routes });
+  await app.serve();
+  await using page = await openPage(`${app.address.origin}/settings/providers?token=${app.address.token}`);
+  const config = () => JSON.parse(app.read(join(app.home, "config.json")));
+
+  await button(page, /^local/).click();
+  await page.getByRole("checkbox", { name: "m1" }).uncheck();
+  await page.getByRole("checkbox", { name: "m1" }).check();
+  await button(page, "Save changes").click();
+  await page.getByText("Changes saved").waitFor();
+  expect(config().routes.local.models).toContainEqual({ id: "m1", cost });
+
+  await page.goto(`${app.address.origin}/usage`);
+  await page.locator("[name=maxSteps]").fill("7");
+  await app.api.saveSpending({ body: { budgets: { day: { dollars: 5 } } } });
+  await button(page, "Save").click();
+  await expect.poll(() => page.locator("[name='day.dollars']").inputValue()).toBe("5");
+
+  await page.locator("[name='day.dollars']").fill("50");
+  await app.api.saveSpending({ body: { budgets: { day: { dollars: 1 } } } });
+  await button(page, "Save").click();
+  await page.getByText("budgets.day.dollars was changed elsewhere").waitFor();
+  expect(config()).toMatchObject({ budgets: { day: { dollars: 1 } }, limits: { maxSteps: 7 } });
+});

@@ -1,7 +1,7 @@
 import { Pencil, Plus, Sparkles, Trash2 } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import type { Status } from "../../protocol/api.ts";
-import type { Assistant } from "../../protocol/config.ts";
+import type { Assistant, Assistants } from "../../protocol/config.ts";
 import { call } from "../connection/api.ts";
 import { Button, IconButton } from "../controls/button.tsx";
 import { Modal } from "../controls/modal.tsx";
@@ -20,14 +20,14 @@ export function AssistantSettings({ status }: { status: Status }): ReactNode {
   const [dialog, setDialog] = useState<Dialog>();
   const close = (): void => setDialog(undefined);
 
-  /** Reads them afresh, so that what another window or an editor changed meanwhile is kept. */
-  async function store(id: string | undefined, assistant: Assistant | undefined): Promise<void> {
+  /** Names only this one, so that what another window or an editor changed meanwhile is kept. */
+  async function store(shown: NamedAssistant | undefined, assistant: Assistant | undefined): Promise<void> {
     const stored = new Map(Object.entries((await call("getAssistants")).assistants));
-    const key = id ?? freeKey(assistant?.name ?? "", stored);
-    if (assistant) stored.set(key, assistant);
-    else stored.delete(key);
+    const { id = freeKey(assistant?.name ?? "", stored), ...edited }: Partial<NamedAssistant> = shown ?? {};
+    const only = (one: Assistant | undefined): Assistants => ({ assistants: one ? { [id]: one } : {} });
 
-    await call("saveAssistants", { body: { assistants: Object.fromEntries(stored) } });
+    const before = assistant ? shown && edited : stored.get(id);
+    await call("saveAssistants", { body: { ...only(assistant), base: only(before) } });
     setRevision(revision + 1);
     close();
   }
@@ -52,12 +52,12 @@ export function AssistantSettings({ status }: { status: Status }): ReactNode {
         <AssistantForm
           status={status}
           initial={dialog.assistant}
-          onSave={(assistant) => store(dialog.assistant?.id, assistant)}
+          onSave={(assistant) => store(dialog.assistant, assistant)}
           onClose={close}
         />
       )}
       {dialog?.kind === "remove" && (
-        <Removal name={dialog.assistant.name} onRemove={() => store(dialog.assistant.id, undefined)} onClose={close} />
+        <Removal name={dialog.assistant.name} onRemove={() => store(dialog.assistant, undefined)} onClose={close} />
       )}
     </div>
   );

@@ -72,7 +72,7 @@ export function ExtensionRow({ extension, busy, onChange }: RowProps): ReactNode
             ))}
             {(["read", "write", "keys"] as const).map((field) => (
               <Field
-                key={field}
+                key={`${field} ${config[field]}`}
                 label={t(`extensions.access.${field}`)}
                 hint={t(field === "keys" ? "extensions.access.keysHint" : "extensions.access.pathsHint")}
               >

@@ -57,7 +57,9 @@ export function ExtensionSettings({ status }: { status: Status }): ReactNode {
             key={extension.key}
             extension={extension}
             busy={action.busy}
-            onChange={(config) => change(() => call("configureExtension", { body: { key: extension.key, config } }))}
+            onChange={(config) =>
+              change(() => call("configureExtension", { body: { key: extension.key, config, base: extension.config } }))
+            }
           />
         ))}
         {value?.extensions.length === 0 && <li className="px-4 py-3 text-faint text-sm">{t("extensions.none")}</li>}

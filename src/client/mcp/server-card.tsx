@@ -137,14 +137,14 @@ function ToolList({ tools }: Pick<McpServerInfo, "tools">): ReactNode {
 }
 
 function EntryForm({ server: { name, entry }, onChange }: CardProps): ReactNode {
-  const [edited, setEdited] = useState<string>();
+  const [edited, setEdited] = useState<{ json: string; base: typeof entry }>();
   const action = useAction();
-  const json = edited ?? JSON.stringify(entry, null, 2);
+  const json = edited?.json ?? JSON.stringify(entry, null, 2);
 
   function save(event: SubmitEvent): void {
     event.preventDefault();
     void action.run(async () => {
-      await call("changeMcpServer", { params: { name }, body: { json } });
+      await call("changeMcpServer", { params: { name }, body: { json, base: edited?.base } });
       setEdited(undefined);
       onChange();
     });
@@ -152,7 +152,12 @@ function EntryForm({ server: { name, entry }, onChange }: CardProps): ReactNode 
 
   return (
     <form onSubmit={save} className="space-y-3">
-      <JsonField label={t("mcp.entry")} hint={t("mcp.entryHint")} value={json} onChange={setEdited} />
+      <JsonField
+        label={t("mcp.entry")}
+        hint={t("mcp.entryHint")}
+        value={json}
+        onChange={(json) => setEdited({ base: entry, ...edited, json })}
+      />
       <FailureNotice failure={action.failure} />
       <div className="flex justify-end">
         <Button type="submit" tone="primary" disabled={action.busy || edited === undefined}>

@@ -18,6 +18,7 @@ export function PermissionSettings({ status }: { status: Status }): ReactNode {
 }
 
 function Form({ stored, confined }: { stored: Permissions; confined: boolean }): ReactNode {
+  const [base, setBase] = useState(stored);
   const [draft, setDraft] = useState(stored);
   const [progress, setProgress] = useState<"unsaved" | "saved">();
   const action = useAction();
@@ -32,7 +33,9 @@ function Form({ stored, confined }: { stored: Permissions; confined: boolean }):
     event.preventDefault();
     const trimmed = rules.map((rule) => ({ ...rule, tool: rule.tool.trim(), match: rule.match?.trim() || undefined }));
     void action.run(async () => {
-      setDraft(await call("savePermissions", { body: { ...draft, rules: trimmed } }));
+      const saved = await call("savePermissions", { body: { ...draft, rules: trimmed, base } });
+      setBase(saved);
+      setDraft(saved);
       setProgress("saved");
     });
   }

@@ -13,6 +13,16 @@ interface Preferences {
   workspace?: string;
 }
 
+const KEY = "belay.preferences";
+
 export const usePreferences = create<Preferences>()(
-  persist((): Preferences => ({ theme: "system" }), { name: "belay.preferences" }),
+  persist((): Preferences => ({ theme: "system" }), {
+    name: KEY,
+    merge: (stored) => ({ theme: "system" as Theme, ...(stored as object) }),
+  }),
 );
+
+// They are stored as one value, so a tab that did not follow the others would write its old ones back.
+window.addEventListener("storage", ({ key }) => {
+  if (key === KEY) void usePreferences.persist.rehydrate();
+});

@@ -1,4 +1,4 @@
-import { type ReactNode, type SubmitEvent, useState } from "react";
+import { type ComponentProps, type ReactNode, type SubmitEvent, useState } from "react";
 import type { Spending } from "../../protocol/config.ts";
 import { call } from "../connection/api.ts";
 import { Button } from "../controls/button.tsx";
@@ -14,9 +14,19 @@ const LIMITS = ["maxSteps", "maxIdenticalFailures"] as const;
 const WHOLE = { min: 1, step: 1 };
 const RANGES = { dollars: { min: 0.0001, step: "any" }, tokens: WHOLE };
 
-export function SpendingForm({ spending: { budgets, limits } }: { spending: Spending }): ReactNode {
+export function SpendingForm({ spending }: { spending: Spending }): ReactNode {
+  const [base, setBase] = useState(spending);
+  const [typed, setTyped] = useState<Record<string, string>>({});
   const saving = useAction();
   const [saved, setSaved] = useState(false);
+  const { budgets, limits } = base;
+
+  const input = (name: string, stored: number | undefined): ComponentProps<"input"> => ({
+    type: "number",
+    name,
+    value: typed[name] ?? stored ?? "",
+    onChange: ({ target }) => setTyped({ ...typed, [name]: target.value }),
+  });
 
   function save(event: SubmitEvent<HTMLFormElement>): void {
     event.preventDefault();
@@ -26,13 +36,15 @@ export function SpendingForm({ spending: { budgets, limits } }: { spending: Spen
     const body = {
       budgets: { conversation: budget("conversation"), day: budget("day") },
       limits: {
+        ...limits,
         maxSteps: Number(form.get("maxSteps")),
         maxIdenticalFailures: Number(form.get("maxIdenticalFailures")),
       },
     };
 
     void saving.run(async () => {
-      await call("saveSpending", { body });
+      setBase(await call("saveSpending", { body: { ...body, base } }));
+      setTyped({});
       setSaved(true);
     });
   }
@@ -48,9 +60,7 @@ export function SpendingForm({ spending: { budgets, limits } }: { spending: Spen
                 <input
                   {...control}
                   {...RANGES[unit]}
-                  type="number"
-                  name={`${scope}.${unit}`}
-                  defaultValue={budgets[scope][unit]}
+                  {...input(`${scope}.${unit}`, budgets[scope][unit])}
                   placeholder={t("usage.form.noBudget")}
                 />
               )}
@@ -59,9 +69,7 @@ export function SpendingForm({ spending: { budgets, limits } }: { spending: Spen
         )}
         {LIMITS.map((name) => (
           <Field key={name} label={t(`usage.form.${name}`)}>
-            {(control) => (
-              <input {...control} {...WHOLE} required type="number" name={name} defaultValue={limits[name]} />
-            )}
+            {(control) => <input {...control} {...WHOLE} {...input(name, limits[name])} required />}
           </Field>
         ))}
       </div>

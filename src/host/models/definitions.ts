@@ -1,5 +1,5 @@
 import type { Api, Model } from "@earendil-works/pi-ai";
-import type { ModelConfig } from "../../protocol/route-config.ts";
+import type { ModelConfig, RouteConfig } from "../../protocol/route-config.ts";
 
 export const DEFAULT_API = "openai-completions";
 
@@ -33,6 +33,12 @@ export function unknownModel(routeId: string, id: string, api: Api, baseUrl: str
     cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 },
     compat: CAUTIOUS[api],
   };
+}
+
+/** What the person wrote about a model, whether or not they picked it. */
+export function detailsOf({ models, modelDetails }: RouteConfig, id: string): ModelConfig {
+  const isIt = (model: ModelConfig): boolean => model.id === id;
+  return { id, ...modelDetails?.find(isIt), ...models?.find(isIt) };
 }
 
 /** What the person says about a model wins over what is known. */

@@ -5,7 +5,7 @@ import { type Failure, toFailure } from "../../protocol/failure.ts";
 import type { FoundModel } from "../../protocol/models.ts";
 import type { RouteConfig } from "../../protocol/route-config.ts";
 import type { Account } from "./accounts.ts";
-import { DEFAULT_API, unknownModel, withDetails } from "./definitions.ts";
+import { DEFAULT_API, detailsOf, unknownModel, withDetails } from "./definitions.ts";
 import { fetchListing, Size } from "./discover.ts";
 import type { Network } from "./network.ts";
 
@@ -152,5 +152,5 @@ export function defineGatewayModels(routeId: string, config: RouteConfig, listed
     return withDetails({ ...unknownModel(routeId, id, DEFAULT_API, baseUrl), baseUrl, thinkingLevelMap }, details);
   }
 
-  return config.models?.map((model) => withDetails(define(model.id), model)) ?? listed.map(({ id }) => define(id));
+  return (config.models ?? listed).map(({ id }) => withDetails(define(id), detailsOf(config, id)));
 }

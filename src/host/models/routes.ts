@@ -5,7 +5,7 @@ import { suggest } from "../base/config/mistakes.ts";
 import { isLoopback } from "../sandbox/boundary/hosts.ts";
 import { type Account, findKeyFault, keyVariables, listAccounts, showVariable } from "./accounts.ts";
 import type { ModelParts } from "./create.ts";
-import { adapterAddress, DEFAULT_API, unknownModel, withDetails } from "./definitions.ts";
+import { adapterAddress, DEFAULT_API, detailsOf, unknownModel, withDetails } from "./definitions.ts";
 import { type Catalogue, chatAddress, defineGatewayModels } from "./gateway.ts";
 import type { ResolvedModel } from "./models.ts";
 import { HOSTED, loadProvider, SERVERS } from "./providers.ts";
@@ -195,7 +195,9 @@ function describeServer(id: string, config: RouteConfig): Description {
   const server = SERVERS.find((candidate) => candidate.id === id);
   const api = config.api ?? server?.api ?? DEFAULT_API;
   const baseUrl = config.baseUrl ?? server?.baseUrl ?? "";
-  const models = (config.models ?? []).map((model) => withDetails(unknownModel(id, model.id, api, baseUrl), model));
+  const models = (config.models ?? []).map((model) =>
+    withDetails(unknownModel(id, model.id, api, baseUrl), detailsOf(config, model.id)),
+  );
   return { name: server?.name ?? id, baseUrl, models, isServer: !config.preset && SERVER_APIS.includes(api) };
 }
 
@@ -221,7 +223,7 @@ async function describeHosted(id: string, config: RouteConfig, env: NodeJS.Proce
   }
 
   const wanted = config.models ?? known.map((model) => ({ id: model.id }));
-  const models = wanted.map((model) => withDetails(define(model.id), model));
+  const models = wanted.map((model) => withDetails(define(model.id), detailsOf(config, model.id)));
   const hasStranger = wanted.some((model) => !known.some((listed) => listed.id === model.id));
   const isServer = address !== undefined && hasStranger && SERVER_APIS.includes(usual.api);
   return { name: provider.name, baseUrl: address ?? provider.baseUrl ?? usual.baseUrl, models, provider, isServer };
@@ -268,7 +270,7 @@ export function platformOf({ id, config, provider }: Route): string {
 
 /** What the person wrote about a model. */
 export function configuredModel({ config }: Route, modelId: string): ModelConfig | undefined {
-  return config.models?.find(({ id }) => id === modelId);
+  return detailsOf(config, modelId);
 }
 
 /** The model as this account reaches it: at the account's own address, and with its headers. */
@@ -281,7 +283,7 @@ export function modelForAccount(route: Route, model: Model<Api>, account: Accoun
 
 /** A server on this machine is free unless it is given a price. A gateway bills in its own credits, wherever it is. */
 export function isPriced({ config, baseUrl }: Route, { id, cost }: Model<Api>): boolean {
-  if (cost.input + cost.output > 0 || config.models?.some((model) => model.id === id && model.cost)) return true;
+  if (cost.input + cost.output > 0 || detailsOf(config, id).cost) return true;
   return !config.preset && URL.canParse(baseUrl) && isLoopback(new URL(baseUrl));
 }
 

@@ -1,10 +1,10 @@
-import { isDeepStrictEqual } from "node:util";
 import type { Api, Model } from "@earendil-works/pi-ai";
 import type { Config } from "../../protocol/config.ts";
 import { describeFailure } from "../../protocol/failure.ts";
 import type {
   AccountInput,
   ConnectionTest,
+  DefaultsInput,
   FoundModel,
   ModelDefaults,
   ModelInfo,
@@ -12,10 +12,12 @@ import type {
   RouteInfo,
   RouteInput,
 } from "../../protocol/models.ts";
-import { AccountHeaders, ModelConfig, type RouteConfig, RouteId } from "../../protocol/route-config.ts";
+import { AccountHeaders, type RouteConfig, RouteId } from "../../protocol/route-config.ts";
+import type { StoredRoute } from "../base/config/credentials.ts";
 import type { Change } from "../base/config/json-file.ts";
+import { changedMeanwhile, changesBetween, mergeEdits } from "../base/config/merge.ts";
 import { hideKey } from "../base/redact.ts";
-import { type Account, STORED } from "./accounts.ts";
+import { type Account, listAccounts, STORED } from "./accounts.ts";
 import type { ModelParts } from "./create.ts";
 import { ASSUMED_WINDOW } from "./definitions.ts";
 import {
@@ -29,6 +31,7 @@ import {
   testRoute,
 } from "./probe.ts";
 import { listProviders } from "./providers.ts";
+import { chooseModels, forgetModels, planRoute } from "./route-changes.ts";
 import { configuredModel, isPriced, platformOf, type Route } from "./routes.ts";
 
 const NAME = /^[\p{L}\p{N}][^/\p{C}]{0,29}$/u;
@@ -91,16 +94,22 @@ export class RouteSetup {
     if (api && !preset) fields.api = api;
     if (baseUrl && !(before.provider && baseUrl === before.baseUrl)) fields.baseUrl = baseUrl;
     if (input.enabled !== undefined) fields.enabled = input.enabled && undefined;
-    if (!isSwitch) Object.assign(fields, await chooseModels(this.#parts, before, input));
+    const models = isSwitch ? undefined : await chooseModels(this.#parts, before, input);
+    const plan = (config: Config): Change[] => planRoute(config, before, { ...input, models }, fields);
+    plan(settings.current());
 
     // The key goes first: by itself it makes no route, so a crash between the two files leaves nothing half working.
     if (key) {
       credentials.update(id, (stored) => {
-        const [first = { name: "default" }, ...others] = stored.accounts;
-        return { ...stored, accounts: [{ ...first, key }, ...others] };
+        const { label, place } = firstStored(stored);
+        const shown = input.base?.storedAccount;
+        if (shown !== undefined && shown !== label) throw changedMeanwhile(`The first key of "${id}"`);
+
+        const account = { name: "default", ...stored.accounts[place], key };
+        return { ...stored, accounts: stored.accounts.toSpliced(place, 1, account) };
       });
     }
-    settings.update((config) => planChanges(config, id, fields));
+    settings.update(plan);
     catalogues.forget(id);
     windows.forget(before);
     return this.#describe(await routes.get(id));
@@ -150,6 +159,8 @@ export class RouteSetup {
       const names = stored.accounts.map((account) => account.name);
       const place = name && names.includes(name) ? names.indexOf(name) : names.length;
       const old = stored.accounts[place];
+      if (old && input.replace === false) throw changedMeanwhile(`The list of accounts of "${id}"`);
+
       const kept = { endpoint: endpoint ?? old?.endpoint, headers: headers ?? old?.headers };
       const account = { ...old, name: name ?? freeName(names), key, ...kept };
       return { ...stored, accounts: stored.accounts.toSpliced(place, 1, account) };
@@ -195,16 +206,22 @@ export class RouteSetup {
     return { defaultModel, fallbackModels };
   }
 
-  async saveDefaults({ defaultModel, fallbackModels }: Partial<ModelDefaults>): Promise<ModelDefaults> {
+  async saveDefaults({ defaultModel, fallbackModels, base }: DefaultsInput): Promise<ModelDefaults> {
     const { routes, settings } = this.#parts;
     // A fallback that is listed already may stay while its route is off.
-    const added = fallbackModels?.filter((ref) => !settings.current().fallbackModels.includes(ref)) ?? [];
+    const listed = (base ?? settings.current()).fallbackModels;
+    const added = fallbackModels?.filter((ref) => !listed.includes(ref)) ?? [];
     for (const ref of [defaultModel, ...added]) if (typeof ref === "string") await routes.find(ref);
 
-    const changes: Change[] = [];
-    if (defaultModel !== undefined) changes.push({ path: ["defaultModel"], value: defaultModel ?? undefined });
-    if (fallbackModels) changes.push({ path: ["fallbackModels"], value: [...new Set(fallbackModels)] });
-    settings.update(() => changes);
+    settings.update((config) => {
+      const current = { defaultModel: config.defaultModel, fallbackModels: config.fallbackModels };
+      const shown = base ? { ...base, defaultModel: base.defaultModel ?? undefined } : current;
+      const wanted = {
+        defaultModel: defaultModel === undefined ? shown.defaultModel : (defaultModel ?? undefined),
+        fallbackModels: fallbackModels ? [...new Set(fallbackModels)] : shown.fallbackModels,
+      };
+      return changesBetween([], current, mergeEdits([], { base: shown, wanted, current }));
+    });
     return this.getDefaults();
   }
 
@@ -234,6 +251,7 @@ export class RouteSetup {
         hold: cooldowns.cooldownOf(id, account),
       })),
       chosenModels: config.models,
+      modelDetails: config.modelDetails,
       models: models.map((model) => describeModel(route, model)),
     };
   }
@@ -259,65 +277,19 @@ function checkAddress({ credentials }: ModelParts, before: Route, { key, baseUrl
   if (before.provider && before.problem?.code === "NO_KEY" && !key && !baseUrl)
     throw badInput(`${before.name} needs a key.`);
 
-  const carried = credentials
-    .read(before.id)
-    .accounts.slice(key ? 1 : 0)
-    .filter(({ endpoint }) => !endpoint);
+  const stored = credentials.read(before.id);
+  const carried = stored.accounts.toSpliced(firstStored(stored).place, key ? 1 : 0).filter(({ endpoint }) => !endpoint);
   if (before.baseUrl && isElsewhere(baseUrl, before.baseUrl) && carried.length > 0) {
     const hint = "Remove its stored keys first, or add the new address under another name.";
     throw badInput(`The route "${before.id}" has a key for another address.`, hint);
   }
 }
 
-/** `models: undefined` makes the route follow its catalogue. */
-async function chooseModels(parts: ModelParts, before: Route, input: RouteInput): Promise<Pick<RouteConfig, "models">> {
-  const known = before.config.models;
-  const keepDetails = (model: ModelConfig): ModelConfig => ({ ...model, ...known?.find(({ id }) => id === model.id) });
-
-  if (input.models?.length) {
-    const models = input.models.map((model) => {
-      const id = check("model", ModelConfig.shape.id, (typeof model === "string" ? model : model.id).trim());
-      return typeof model === "string" ? keepDetails({ id }) : { ...model, id };
-    });
-    return { models: [...new Map(models.map((model) => [model.id, model])).values()] };
-  }
-
-  const hasCatalogue = before.provider || input.preset || before.config.preset;
-  if (!input.models && (hasCatalogue || known?.length)) return {};
-  if (hasCatalogue) return { models: undefined };
-
-  const found = await findModels(parts, { ...input, routeId: before.id });
-  if (found.length === 0) throw badInput("The server has no models.", "Download or load one, then try again.");
-  // Its windows are not written down, since the server may be started again with others.
-  return { models: found.map(({ id }) => keepDetails({ id })) };
-}
-
-function planChanges(config: Config, id: string, fields: RouteConfig): Change[] {
-  const existing = config.routes[id];
-  const edits = Object.entries(fields)
-    .filter(([name, value]) => !isDeepStrictEqual(value, existing?.[name as keyof RouteConfig]))
-    .map(([name, value]) => ({ path: ["routes", id, name], value }));
-  const changes: Change[] = existing ? edits : [{ path: ["routes", id], value: fields }];
-
-  const kept = fields.models?.map((model) => `${id}/${model.id}`);
-  const isDropped = (ref: string): boolean => ref.startsWith(`${id}/`) && kept !== undefined && !kept.includes(ref);
-  const losesDefault = fields.enabled === false && config.defaultModel?.startsWith(`${id}/`);
-  return [
-    ...changes,
-    ...forgetModels(config, isDropped),
-    ...(losesDefault ? [{ path: ["defaultModel"], value: undefined }] : []),
-  ];
-}
-
-/** Takes models that are gone out of the settings that name them. */
-function forgetModels({ defaultModel, fallbackModels, titles }: Config, isGone: (ref: string) => boolean): Change[] {
-  const changes: Change[] = [];
-  if (defaultModel && isGone(defaultModel)) changes.push({ path: ["defaultModel"], value: undefined });
-  if (titles.model && isGone(titles.model)) changes.push({ path: ["titles", "model"], value: undefined });
-  if (fallbackModels.some(isGone)) {
-    changes.push({ path: ["fallbackModels"], value: fallbackModels.filter((ref) => !isGone(ref)) });
-  }
-  return changes;
+/** The stored account that is tried first, and its place in the file. */
+function firstStored(stored: StoredRoute): { label: string | null; place: number } {
+  const label = listAccounts(stored, [], {})[0]?.label ?? null;
+  const place = stored.accounts.findIndex(({ name, key }) => hideKey(name, key.trim()) === label);
+  return { label, place: Math.max(place, 0) };
 }
 
 function freeName(taken: string[]): string {

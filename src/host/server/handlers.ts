@@ -112,7 +112,7 @@ export function createHandlers(host: Host): Handlers {
     forkConversation: ({ params, body }) => conversations.fork(params.conversationId, body),
 
     listExtensions: ({ query }) => extensions.list(query.workspace),
-    configureExtension: ({ body }) => done(extensions.configure(body.key, body.config)),
+    configureExtension: ({ body }) => done(extensions.configure(body.key, body.config, body.base)),
     reloadExtensions: () => done(extensions.reload()),
     answerDialog: ({ params, body }) => done(extensions.answer(params.conversationId, params.dialogId, body.answer)),
   };

@@ -24,3 +24,7 @@ export interface ByteStream {
 
 export const Done = z.object({});
 export const inConversation = z.object({ conversationId: ConversationId });
+
+/** Describes the `base` of each request that saves settings. */
+export const BASE =
+  "What you read before you edited it. Only your edits are then saved, and one that conflicts with another's is refused";

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { DialogAnswer, ExtensionConfig, ExtensionListing } from "../extensions.ts";
-import { Done, type Endpoint, inConversation } from "./endpoint.ts";
+import { BASE, Done, type Endpoint, inConversation } from "./endpoint.ts";
 
 export const extensionEndpoints = {
   listExtensions: {
@@ -14,7 +14,11 @@ export const extensionEndpoints = {
     method: "PUT",
     path: "/api/extensions/config",
     summary: "Write an extension's switch, grants and flags to config.json",
-    body: z.object({ key: z.string().min(1), config: ExtensionConfig }),
+    body: z.object({
+      key: z.string().min(1),
+      config: ExtensionConfig,
+      base: ExtensionConfig.optional().describe(BASE),
+    }),
     reply: Done,
   },
   reloadExtensions: {

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Assistants } from "../config.ts";
+import { Assistants, edited } from "../config.ts";
 import { Conversation } from "../conversations.ts";
 
 import { FolderListing, Status } from "../status.ts";
@@ -19,7 +19,7 @@ export const hostEndpoints = {
     method: "PUT",
     path: "/api/assistants",
     summary: "Write them to config.json",
-    body: Assistants,
+    body: edited(Assistants),
     reply: Assistants,
   },
   startTour: { method: "POST", path: "/api/tour", summary: "Start the scripted tour", reply: Conversation },

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { McpServerInfo } from "../mcp.ts";
-import { Done, type Endpoint } from "./endpoint.ts";
+import { BASE, Done, type Endpoint } from "./endpoint.ts";
 
 const params = z.object({ name: z.string() });
 const json = z.string().max(200_000);
@@ -25,7 +25,10 @@ export const mcpEndpoints = {
     path: "/api/mcp/:name",
     summary: "Replace a server's entry, or switch it on or off",
     params,
-    body: z.union([z.strictObject({ json }), z.strictObject({ enabled: z.boolean() })]),
+    body: z.union([
+      z.strictObject({ json, base: McpServerInfo.shape.entry.optional().describe(BASE) }),
+      z.strictObject({ enabled: z.boolean() }),
+    ]),
     reply: Done,
   },
   removeMcpServer: {

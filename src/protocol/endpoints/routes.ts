@@ -2,6 +2,7 @@ import { z } from "zod";
 import {
   AccountInput,
   ConnectionTest,
+  DefaultsInput,
   FoundModel,
   ModelDefaults,
   ModelSearch,
@@ -83,7 +84,7 @@ export const routeEndpoints = {
     method: "PATCH",
     path: "/api/model-defaults",
     summary: "Change the default model or the fallback models",
-    body: ModelDefaults.partial(),
+    body: DefaultsInput,
     reply: ModelDefaults,
   },
 } as const satisfies Record<string, Endpoint>;

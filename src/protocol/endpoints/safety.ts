@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { AuditEntry } from "../audit.ts";
-import { Permissions } from "../config.ts";
+import { edited, Permissions } from "../config.ts";
 import { Effect, EffectState } from "../effects.ts";
 import { ApprovalId, ConversationId, OperationId } from "../ids.ts";
 import { Job } from "../jobs.ts";
@@ -26,7 +26,7 @@ export const safetyEndpoints = {
     method: "PUT",
     path: "/api/permissions",
     summary: "Write them to config.json",
-    body: Permissions,
+    body: edited(Permissions),
     reply: Permissions,
   },
   listEffects: {

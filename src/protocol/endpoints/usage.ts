@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Spending } from "../config.ts";
+import { edited, Spending } from "../config.ts";
 import { ConversationUsage, UsageReport } from "../usage.ts";
 import { Done, type Endpoint, inConversation } from "./endpoint.ts";
 
@@ -28,7 +28,7 @@ export const usageEndpoints = {
     method: "PUT",
     path: "/api/spending",
     summary: "Write them to config.json",
-    body: Spending,
+    body: edited(Spending),
     reply: Spending,
   },
   renewBudget: {

@@ -23,7 +23,12 @@ export function Accounts({ route: { id, kind: routeKind, accounts } }: { route: 
     event.preventDefault();
     void change.run(async () => {
       const filled = Object.entries(headers).filter(([, value]) => value.trim());
-      const body = { name, apiKey, headers: filled.length > 0 ? Object.fromEntries(filled) : undefined };
+      const body = {
+        name,
+        replace: replaces,
+        apiKey,
+        headers: filled.length > 0 ? Object.fromEntries(filled) : undefined,
+      };
       await call("addAccount", { params, body });
       setHeaders({});
       setName("");

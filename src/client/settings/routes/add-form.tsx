@@ -1,12 +1,11 @@
 import { type ReactNode, type SubmitEvent, useState } from "react";
 import type { ProviderInfo, RouteInfo } from "../../../protocol/models.ts";
-import type { ModelConfig } from "../../../protocol/route-config.ts";
 import { call } from "../../connection/api.ts";
 import { Button, Spinner } from "../../controls/button.tsx";
 import { Field } from "../../controls/fields.tsx";
 import { FailureNotice } from "../../controls/notice.tsx";
 import { t } from "../../text/translate.ts";
-import { ModelList } from "./model-list.tsx";
+import { type ModelChoice, ModelList } from "./model-list.tsx";
 import { TextField, useChange } from "./parts.tsx";
 
 interface AddFormProps {
@@ -50,7 +49,7 @@ function Details({
   const [name, setName] = useState(provider.id);
   const [baseUrl, setBaseUrl] = useState(provider.baseUrl ?? "");
   const [apiKey, setApiKey] = useState("");
-  const [models, setModels] = useState<ModelConfig[]>([]);
+  const [choice, setChoice] = useState<ModelChoice>({ models: [], modelDetails: [] });
   const change = useChange();
 
   const { api, preset, keyVariable: variable } = provider;
@@ -58,12 +57,16 @@ function Details({
   const address = { api, preset, baseUrl: baseUrl.trim(), apiKey };
   const existing = routes.find(({ id }) => id === name.trim());
   const isComplete = isServer ? address.baseUrl && name.trim() && !existing : apiKey.trim();
-  const hasStoredKey = existing?.accounts.some(({ kind }) => kind === "stored");
-  const hostedHint = hasStoredKey ? t("routes.replacesKey") : variable && t("routes.keyVariable", { variable });
+  const storedAccount = existing?.accounts.find(({ kind }) => kind === "stored")?.label ?? null;
+  const hostedHint = storedAccount
+    ? t("routes.replacesKey", { name: storedAccount })
+    : variable && t("routes.keyVariable", { variable });
 
   function save(event: SubmitEvent): void {
     event.preventDefault();
-    const body = isServer ? { ...address, models } : { apiKey };
+    const body = isServer
+      ? { ...address, ...choice, base: { configured: false } }
+      : { apiKey, base: { storedAccount } };
     void change.run(async () => onSaved(await call("saveRoute", { params: { routeId: name.trim() }, body })));
   }
 
@@ -82,7 +85,7 @@ function Details({
         value={apiKey}
         onChange={setApiKey}
       />
-      {isServer && <ModelList search={address} hasCatalogue={Boolean(preset)} chosen={models} onChange={setModels} />}
+      {isServer && <ModelList search={address} hasCatalogue={Boolean(preset)} choice={choice} onChange={setChoice} />}
       <FailureNotice failure={change.failure} />
       <div className="flex items-center justify-end gap-3">
         {change.busy && <Spinner />}

@@ -25,7 +25,7 @@ export function Defaults({ status }: { status: Status }): ReactNode {
 
   function save(body: Partial<ModelDefaults>): void {
     void change.run(async () => {
-      await call("saveModelDefaults", { body });
+      await call("saveModelDefaults", { body: { ...body, base: value } });
       // The home page would otherwise go on offering the model that was last picked there.
       if ("defaultModel" in body) usePreferences.setState({ model: undefined });
     });

@@ -12,36 +12,65 @@ import { Heading } from "./parts.tsx";
 const SHOWN = 50;
 const FILTER_FROM = 8;
 
+/** The models that are ticked, and what the person has said about others. */
+export interface ModelChoice {
+  models: ModelConfig[];
+  modelDetails: ModelConfig[];
+}
+
 interface ModelListProps {
   search: ModelSearch;
   /** With a catalogue, choosing no model offers all of them. */
   hasCatalogue: boolean;
   /** What is known before anything is asked. */
   initial?: FoundModel[];
-  chosen: ModelConfig[];
-  onChange(chosen: ModelConfig[]): void;
+  choice: ModelChoice;
+  onChange(choice: ModelChoice): void;
 }
 
-export function ModelList({ search, hasCatalogue, initial = [], chosen, onChange }: ModelListProps): ReactNode {
-  const [known, setKnown] = useState(initial);
+export function ModelList({ search, hasCatalogue, initial = [], choice, onChange }: ModelListProps): ReactNode {
+  const [learnt, setLearnt] = useState(initial);
   const [noneFound, setNoneFound] = useState(false);
   const [filter, setFilter] = useState("");
   const [typed, setTyped] = useState("");
   const finding = useAction();
 
+  const { models: chosen, modelDetails } = choice;
+  const known = withUnknown<FoundModel>(learnt, [
+    ...initial,
+    ...[...chosen, ...modelDetails].map(({ id }) => ({ id })),
+  ]);
+  const findDetails = (id: string): ModelConfig =>
+    [...chosen, ...modelDetails].find((model) => model.id === id) ?? { id };
   const findChosen = (id: string): ModelConfig | undefined => chosen.find((model) => model.id === id);
   const matching = known.filter(({ id, name }) =>
     `${id} ${name ?? ""}`.toLowerCase().includes(filter.trim().toLowerCase()),
   );
 
   function learn(models: FoundModel[]): void {
-    setKnown((before) => [...new Map([...before, ...models].map((model) => [model.id, model])).values()]);
+    setLearnt((before) => [...new Map([...before, ...models].map((model) => [model.id, model])).values()]);
   }
 
   function tick(models: FoundModel[], ticked: boolean): void {
     const ids = new Set(models.map(({ id }) => id));
-    const added = models.filter(({ id }) => !findChosen(id)).map(({ id }) => ({ id }));
-    onChange(ticked ? [...chosen, ...added] : chosen.filter(({ id }) => !ids.has(id)));
+    const added = models.filter(({ id }) => !findChosen(id)).map(({ id }) => findDetails(id));
+    const others = (list: ModelConfig[]): ModelConfig[] => list.filter(({ id }) => !ids.has(id));
+    const dropped = chosen.filter(({ id }) => ids.has(id));
+    onChange(
+      ticked
+        ? { models: [...chosen, ...added], modelDetails: others(modelDetails) }
+        : { models: others(chosen), modelDetails: [...modelDetails, ...dropped] },
+    );
+  }
+
+  function describe(changed: ModelConfig): void {
+    const put = (list: ModelConfig[]): ModelConfig[] =>
+      withUnknown(list, [changed]).map((other) => (other.id === changed.id ? changed : other));
+    onChange(
+      findChosen(changed.id)
+        ? { models: put(chosen), modelDetails }
+        : { models: chosen, modelDetails: put(modelDetails) },
+    );
   }
 
   async function find(): Promise<void> {
@@ -54,7 +83,7 @@ export function ModelList({ search, hasCatalogue, initial = [], chosen, onChange
   function addTyped(): void {
     const id = typed.trim();
     if (!id) return;
-    if (!known.some((model) => model.id === id)) setKnown([{ id }, ...known]);
+    if (!known.some((model) => model.id === id)) setLearnt([{ id }, ...known]);
     tick([{ id }], true);
     setTyped("");
   }
@@ -100,9 +129,10 @@ export function ModelList({ search, hasCatalogue, initial = [], chosen, onChange
             <ModelRow
               key={model.id}
               known={model}
-              chosen={findChosen(model.id)}
+              details={findDetails(model.id)}
+              ticked={Boolean(findChosen(model.id))}
               onTick={(ticked) => tick([model], ticked)}
-              onChange={(changed) => onChange(chosen.map((other) => (other.id === changed.id ? changed : other)))}
+              onChange={describe}
             />
           ))}
           {matching.length > SHOWN && (
@@ -133,4 +163,8 @@ export function ModelList({ search, hasCatalogue, initial = [], chosen, onChange
       </div>
     </div>
   );
+}
+
+function withUnknown<Model extends { id: string }>(known: Model[], more: Model[]): Model[] {
+  return [...Map.groupBy([...known, ...more], ({ id }) => id).values()].map(([first]) => first as Model);
 }

@@ -14,15 +14,16 @@ const dollars = new Intl.NumberFormat(language, { style: "currency", currency: "
 interface ModelRowProps {
   /** What the server or the catalogue says. */
   known: FoundModel;
-  /** What is saved for it. Absent while it is not ticked. */
-  chosen?: ModelConfig;
+  /** What the person says of it. */
+  details: ModelConfig;
+  ticked: boolean;
   onTick(ticked: boolean): void;
   onChange(model: ModelConfig): void;
 }
 
-export function ModelRow({ known, chosen, onTick, onChange }: ModelRowProps): ReactNode {
+export function ModelRow({ known, details, ticked, onTick, onChange }: ModelRowProps): ReactNode {
   const [open, setOpen] = useState(false);
-  const model = { ...known, ...chosen };
+  const model = { ...known, ...details };
   const { cost, contextWindow } = model;
 
   return (
@@ -32,7 +33,7 @@ export function ModelRow({ known, chosen, onTick, onChange }: ModelRowProps): Re
           <input
             type="checkbox"
             className="size-4 shrink-0 accent-accent"
-            checked={Boolean(chosen)}
+            checked={ticked}
             onChange={(event) => onTick(event.target.checked)}
           />
           <span className="truncate">{showModel(model)}</span>
@@ -49,24 +50,25 @@ export function ModelRow({ known, chosen, onTick, onChange }: ModelRowProps): Re
         </span>
         <IconButton
           label={t("routes.list.details", { name: model.id })}
-          aria-expanded={open && Boolean(chosen)}
-          disabled={!chosen}
+          aria-expanded={open}
           onClick={() => setOpen(!open)}
         >
           <SlidersHorizontal />
         </IconButton>
       </div>
-      {open && chosen && <Details known={known} chosen={chosen} onChange={onChange} />}
+      {open && <Details known={known} details={details} onChange={onChange} />}
     </li>
   );
 }
 
-function Details({ known, chosen, onChange }: Required<Omit<ModelRowProps, "onTick">>): ReactNode {
+function Details({ known, details, onChange }: Omit<ModelRowProps, "ticked" | "onTick">): ReactNode {
+  // Kept here, since a price that is half typed is no price, and the cache's prices would go with it.
+  const [saved] = useState(details.cost);
   const [prices, setPrices] = useState({
-    input: String(chosen.cost?.input ?? ""),
-    output: String(chosen.cost?.output ?? ""),
+    input: String(details.cost?.input ?? ""),
+    output: String(details.cost?.output ?? ""),
   });
-  const { input, reasoning } = { ...known, ...chosen };
+  const { input, reasoning } = { ...known, ...details };
   const hasPrice = prices.input !== "" || prices.output !== "";
 
   function changePrice(side: keyof typeof prices, text: string): void {
@@ -74,8 +76,8 @@ function Details({ known, chosen, onChange }: Required<Omit<ModelRowProps, "onTi
     const isWhole = next.input !== "" && next.output !== "";
     setPrices(next);
     onChange({
-      ...chosen,
-      cost: isWhole ? { ...chosen.cost, input: Number(next.input), output: Number(next.output) } : undefined,
+      ...details,
+      cost: isWhole ? { ...saved, input: Number(next.input), output: Number(next.output) } : undefined,
     });
   }
 
@@ -87,8 +89,8 @@ function Details({ known, chosen, onChange }: Required<Omit<ModelRowProps, "onTi
           type="number"
           min={1}
           placeholder={String(known.contextWindow ?? "")}
-          value={chosen.contextWindow ?? ""}
-          onChange={(text) => onChange({ ...chosen, contextWindow: Number(text) || undefined })}
+          value={details.contextWindow ?? ""}
+          onChange={(text) => onChange({ ...details, contextWindow: Number(text) || undefined })}
         />
         {(["input", "output"] as const).map((side) => (
           <TextField
@@ -108,12 +110,12 @@ function Details({ known, chosen, onChange }: Required<Omit<ModelRowProps, "onTi
         <Checkbox
           label={t("routes.model.images")}
           checked={input?.includes("image") ?? false}
-          onChange={(on) => onChange({ ...chosen, input: on ? ["text", "image"] : ["text"] })}
+          onChange={(on) => onChange({ ...details, input: on ? ["text", "image"] : ["text"] })}
         />
         <Checkbox
           label={t("routes.model.thinking")}
           checked={reasoning ?? false}
-          onChange={(on) => onChange({ ...chosen, reasoning: on })}
+          onChange={(on) => onChange({ ...details, reasoning: on })}
         />
       </div>
     </div>

@@ -10,7 +10,7 @@ import { t } from "../../text/translate.ts";
 /** An action that changes the routes. It lasts until the page shows them as they now are. */
 export function useChange(): Action {
   const action = useAction();
-  return { ...action, run: (work) => action.run(() => work().then(refreshStatus)) };
+  return { ...action, run: (work) => action.run(() => work().finally(refreshStatus)) };
 }
 
 interface TextFieldProps extends Omit<ComponentProps<"input">, "onChange"> {

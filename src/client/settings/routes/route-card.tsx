@@ -5,11 +5,11 @@ import { Button, Spinner } from "../../controls/button.tsx";
 import { CardToggle } from "../../controls/card-toggle.tsx";
 import { FailureNotice } from "../../controls/notice.tsx";
 import { Switch } from "../../controls/switch.tsx";
-import { isUsable } from "../../state/host.ts";
+import { isUsable, refreshStatus } from "../../state/host.ts";
 import { t } from "../../text/translate.ts";
 import { Accounts } from "./accounts.tsx";
 import { ConnectionTester } from "./connection-test.tsx";
-import { ModelList } from "./model-list.tsx";
+import { type ModelChoice, ModelList } from "./model-list.tsx";
 import { ConfirmRemoval, TextField, useChange } from "./parts.tsx";
 
 export function RouteCard({ route }: { route: RouteInfo }): ReactNode {
@@ -85,27 +85,27 @@ function Badge({ route }: { route: RouteInfo }): ReactNode {
   );
 }
 
+type Editable = ModelChoice & { baseUrl: string };
+
 function RouteForm({ route }: { route: RouteInfo }): ReactNode {
-  const [baseUrl, setBaseUrl] = useState(route.baseUrl);
-  const [models, setModels] = useState(route.chosenModels ?? []);
-  const [state, setState] = useState<"untouched" | "edited" | "saved">("untouched");
+  const [edit, setEdit] = useState<{ base: Editable; draft: Editable }>();
+  const [saved, setSaved] = useState(false);
   const change = useChange();
+
+  const stored = { baseUrl: route.baseUrl, models: route.chosenModels ?? [], modelDetails: route.modelDetails ?? [] };
+  const { base, draft } = edit ?? { base: stored, draft: stored };
+  const { baseUrl } = draft;
+  const set = (part: Partial<Editable>): void => setEdit({ base, draft: { ...draft, ...part } });
 
   function save(event: SubmitEvent): void {
     event.preventDefault();
     void change.run(async () => {
-      const body = { baseUrl: baseUrl === route.baseUrl ? undefined : baseUrl, models };
-      const saved = await call("saveRoute", { params: { routeId: route.id }, body });
-      setBaseUrl(saved.baseUrl);
-      setState("saved");
+      const body = { ...draft, baseUrl: baseUrl === base.baseUrl ? undefined : baseUrl, base };
+      await call("saveRoute", { params: { routeId: route.id }, body });
+      await refreshStatus();
+      setEdit(undefined);
+      setSaved(true);
     });
-  }
-
-  function editing<Value>(set: (value: Value) => void): (value: Value) => void {
-    return (value) => {
-      set(value);
-      setState("edited");
-    };
   }
 
   return (
@@ -115,22 +115,22 @@ function RouteForm({ route }: { route: RouteInfo }): ReactNode {
         inputMode="url"
         required={route.kind !== "hosted"}
         value={baseUrl}
-        onChange={editing<string>(setBaseUrl)}
+        onChange={(baseUrl) => set({ baseUrl })}
       />
       <ModelList
         search={{ routeId: route.id, baseUrl: route.kind === "hosted" ? undefined : baseUrl }}
         hasCatalogue={route.kind !== "server"}
         initial={route.models.map(toFound)}
-        chosen={models}
-        onChange={editing<typeof models>(setModels)}
+        choice={draft}
+        onChange={set}
       />
       <FailureNotice failure={change.failure} />
       <div className="flex items-center justify-end gap-3">
         {change.busy && <Spinner />}
         <span role="status" className="text-accent text-sm">
-          {state === "saved" && !change.busy && t("routes.changesSaved")}
+          {saved && !edit && !change.busy && t("routes.changesSaved")}
         </span>
-        <Button type="submit" tone="primary" disabled={change.busy || state !== "edited"}>
+        <Button type="submit" tone="primary" disabled={change.busy || !edit}>
           {t("routes.saveChanges")}
         </Button>
       </div>

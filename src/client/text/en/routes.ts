@@ -17,7 +17,7 @@ export const routes = {
   address: "Address",
   name: "Name",
   taken: "A provider has this name already. Pick another, or edit that one above.",
-  replacesKey: "This replaces its first stored key. To add a second key, edit the provider above.",
+  replacesKey: "This replaces the key of its account “{{name}}”. To add a second key, edit the provider above.",
   discover: "Find models",
   modelList: "Models",
   save: "Save provider",

@@ -14,6 +14,9 @@ export const host = {
       EMPTY_RESPONSE: "模型返回了空回复。请重试，或换一个模型。",
       ENDLESS_REPLY: "模型的回复一直没有结束。请缩小任务，或换一个模型。",
     },
+    config: {
+      CONFLICT: "这项设置在你编辑期间已在别处被修改，因此未保存。请刷新页面后重新修改。",
+    },
     skill: {
       UNREADABLE: "无法读取一个技能或模板，因此未加载。",
       BAD_FRONT_MATTER: "一个技能或模板的头部信息有误，因此未加载。",

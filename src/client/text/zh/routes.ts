@@ -16,7 +16,7 @@ export const routes = {
   address: "地址",
   name: "名称",
   taken: "已有同名的服务商。请换个名称，或在上方编辑它。",
-  replacesKey: "这会替换它已保存的第一个密钥。要再添加一个密钥，请在上方编辑该服务商。",
+  replacesKey: "这会替换其账户“{{name}}”的密钥。要再添加一个密钥，请在上方编辑该服务商。",
   discover: "查找模型",
   modelList: "模型",
   save: "保存服务商",

@@ -1,5 +1,6 @@
-import type { DialogAnswer, ExtensionConfig, ExtensionListing, Flags } from "../../../protocol/extensions.ts";
+import { type DialogAnswer, ExtensionConfig, type ExtensionListing, type Flags } from "../../../protocol/extensions.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
+import { changesBetween, mergeEdits } from "../../base/config/merge.ts";
 import type { Settings } from "../../base/config/settings.ts";
 import type { Home } from "../../base/home.ts";
 import type { ResourceSource } from "../../broker/broker.ts";
@@ -27,7 +28,7 @@ export interface Extensions {
   openSession(store: Store, id: ConversationId): ExtensionSession;
   routes: DeclaredRoutes;
   list(workspace?: string): Promise<ExtensionListing>;
-  configure(key: string, config: ExtensionConfig): void;
+  configure(key: string, config: ExtensionConfig, base?: ExtensionConfig): void;
   /** For this process, over those of the settings. */
   setFlags(flags: Flags): void;
   /** A run that is going keeps the extensions that it has. */
@@ -111,7 +112,13 @@ export function createExtensions({ home, settings, trust, ...rest }: ExtensionPa
       return { folder: extensionsFolder(home), extensions, conflicts };
     },
 
-    configure: (key, config) => void settings.update(() => [{ path: ["extensions", key], value: config }]),
+    configure(key, wanted, base) {
+      settings.update(({ extensions }) => {
+        const path = ["extensions", key];
+        const current = Object.hasOwn(extensions, key) ? extensions[key] : ExtensionConfig.parse({});
+        return changesBetween(path, current, mergeEdits(path, { base: base ?? current, wanted, current }));
+      });
+    },
     setFlags: (flags) => void Object.assign(parts.flags, flags),
     reload: parts.reload,
     answer: (conversationId, id, answer) => parts.waits.answer(conversationId, "dialog", id, answer),

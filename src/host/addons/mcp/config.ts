@@ -11,6 +11,7 @@ import { z } from "zod";
 import { BelayError, messageOf } from "../../../protocol/failure.ts";
 import { MASK } from "../../../protocol/mcp.ts";
 import { type JsonFile, openJsonFile, parseDocument } from "../../base/config/json-file.ts";
+import { changesBetween, mergeEdits } from "../../base/config/merge.ts";
 import { explainIssues } from "../../base/config/mistakes.ts";
 import type { Settings } from "../../base/config/settings.ts";
 import type { Home } from "../../base/home.ts";
@@ -200,14 +201,19 @@ export function addServers(settings: Settings, json: string): void {
   );
 }
 
-export function changeServer(settings: Settings, name: string, change: { json: string } | { enabled: boolean }): void {
+export type ServerChange = { json: string; base?: RawEntry } | { enabled: boolean };
+
+export function changeServer(settings: Settings, name: string, change: ServerChange): void {
   settings.update(({ mcpServers }) => {
     const old = Object.hasOwn(mcpServers, name) ? mcpServers[name] : undefined;
     if (!old) throw noSuchServer(name);
 
     const path = ["mcpServers", name];
     if ("json" in change) {
-      return [{ path, value: check(name, unmask(parseDocument("The text", change.json, AnyObject), old)) }];
+      const current = mask(old);
+      const wanted = parseDocument("The text", change.json, AnyObject);
+      const merged = mergeEdits(path, { base: change.base ?? current, wanted, current });
+      return changesBetween(path, old, check(name, unmask(merged, old)));
     }
     return [
       { path: [...path, "enabled"], value: undefined },

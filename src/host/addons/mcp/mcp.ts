@@ -21,6 +21,7 @@ import {
   type RemoteServer,
   type ResolvedServer,
   resolveServer,
+  type ServerChange,
 } from "./config.ts";
 import { Connection, toolsOf } from "./connection.ts";
 import { prefixOf } from "./names.ts";
@@ -97,7 +98,7 @@ export class Mcp {
     addServers(this.#parts.settings, json);
   }
 
-  change(name: string, change: { json: string } | { enabled: boolean }): void {
+  change(name: string, change: ServerChange): void {
     changeServer(this.#parts.settings, name, change);
     this.#matchOwn();
   }

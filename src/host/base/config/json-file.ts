@@ -41,8 +41,8 @@ const SYNTAX_MISTAKES: Record<string, string> = {
 
 /** Sets the value at a path, making the objects on the way. `undefined` removes it. */
 export interface Change {
-  /** Keys only. jsonc-parser 3.3 spoils a list whose last item it removes, so a list is replaced whole. */
-  path: string[];
+  /** jsonc-parser 3.3 spoils a list whose last item it removes, so a list that shrinks is replaced whole. */
+  path: (string | number)[];
   value: unknown;
 }
 

@@ -1,7 +1,7 @@
-import { isDeepStrictEqual } from "node:util";
-import { Config, rulesForTools } from "../../../protocol/config.ts";
+import { Config, type Edited, rulesForTools } from "../../../protocol/config.ts";
 import type { Home } from "../home.ts";
 import { type JsonFile, openJsonFile } from "./json-file.ts";
+import { changesBetween, mergeEdits } from "./merge.ts";
 
 /** `config.json`. A missing file means the defaults. */
 export type Settings = JsonFile<Config>;
@@ -18,8 +18,8 @@ export function openSettings(home: Home, toolNames?: string[]): Settings {
 /** Some keys of config.json that a settings page edits together. */
 export interface Section<Values> {
   read(): Values;
-  /** Writes only the keys that differ, so that the person's comments and layout elsewhere stay. */
-  save(values: Values): Values;
+  /** Writes only what was edited, so that other changes stay, and the person's comments too. */
+  save(values: Edited<Values>): Values;
 }
 
 export function openSection<Key extends keyof Config>(settings: Settings, keys: Key[]): Section<Pick<Config, Key>> {
@@ -28,11 +28,16 @@ export function openSection<Key extends keyof Config>(settings: Settings, keys: 
     return Object.fromEntries(keys.map((key) => [key, config[key]])) as Pick<Config, Key>;
   }
 
-  function save(wanted: Pick<Config, Key>): Pick<Config, Key> {
-    settings.update((current) =>
-      keys
-        .filter((key) => !isDeepStrictEqual(current[key], wanted[key]))
-        .map((key) => ({ path: [key], value: wanted[key] })),
+  function save(edited: Edited<Pick<Config, Key>>): Pick<Config, Key> {
+    const base: Partial<Pick<Config, Key>> = edited.base ?? {};
+    const named = keys.filter((key) => edited[key] !== undefined || base[key] !== undefined);
+
+    settings.update((config) =>
+      named.flatMap((key) => {
+        const current = config[key];
+        const versions = { base: edited.base ? base[key] : current, wanted: edited[key], current };
+        return changesBetween([key], current, mergeEdits<unknown>([key], versions));
+      }),
     );
     return read();
   }
