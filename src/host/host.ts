@@ -1,8 +1,8 @@
 import type { Status } from "../protocol/api.ts";
-import type { Assistants, Permissions, Spending } from "../protocol/config.ts";
+import type { Assistants, Permissions, Rule, Spending } from "../protocol/config.ts";
 import type { Conversation } from "../protocol/conversations.ts";
 import type { ApprovalId, ConversationId } from "../protocol/ids.ts";
-import type { Answer } from "../protocol/permission.ts";
+import type { Answer, Mode } from "../protocol/permission.ts";
 import type { Extensions } from "./addons/extensions/extensions.ts";
 import type { Mcp } from "./addons/mcp/mcp.ts";
 import type { Skills } from "./addons/skills/skills.ts";
@@ -48,6 +48,9 @@ export interface Host {
   traces: Traces;
   feed: Feed;
   status(): Promise<Status>;
+  /** What the page and the terminal start in. */
+  defaultMode(): Mode;
+  attended: boolean;
   startTour(): Promise<Conversation>;
   answer(conversationId: ConversationId, approvalId: ApprovalId, answer: Answer): void;
   /** Tells the host what a window shows, which decides when an approval has been walked away from. */
@@ -64,6 +67,8 @@ export interface HostOptions {
   attended: boolean;
   /** Whether it stays up between turns, and so can do what nobody should wait for, such as naming conversations. */
   resident?: boolean;
+  /** Allow rules that hold in this process alone. */
+  allowed?: Rule[];
   harness?: Harness;
 }
 

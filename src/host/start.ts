@@ -1,6 +1,7 @@
 import { dirname } from "node:path";
 import { Permissions, Spending } from "../protocol/config.ts";
 import type { Conversation } from "../protocol/conversations.ts";
+import type { Mode } from "../protocol/permission.ts";
 import { createExtensions } from "./addons/extensions/extensions.ts";
 import { openMcpOnDemand } from "./addons/mcp/on-demand.ts";
 import { Skills } from "./addons/skills/skills.ts";
@@ -15,7 +16,9 @@ import { readManifest } from "./base/manifest.ts";
 import type { ResourceSource } from "./broker/broker.ts";
 import { Broker } from "./broker/broker.ts";
 import { Checkpoints } from "./broker/checkpoints/checkpoints.ts";
+import { findDefaultMode } from "./broker/default-mode.ts";
 import { createEffects } from "./broker/effects.ts";
+import { checkRules } from "./broker/policy/rules.ts";
 import { FileBrowser } from "./conversations/browse.ts";
 import { createConversations } from "./conversations/conversations.ts";
 import { nameConversations } from "./conversations/naming.ts";
@@ -55,6 +58,7 @@ const NO_HARNESS: Harness = {
 /** Wires the host together. */
 export async function startHost(options: HostOptions): Promise<Host> {
   const { env, distFolder, attended, resident, harness = NO_HARNESS } = options;
+  checkRules(options.allowed ?? [], toolNames());
   const home = harness.home(openHome(env));
   const log = openLog(home);
   const [{ version }, ownSandbox] = await Promise.all([readManifest(distFolder), openSandbox({ env, log })]);
@@ -94,10 +98,12 @@ export async function startHost(options: HostOptions): Promise<Host> {
     mcp.resources,
     trust.resources,
     harness.resources,
+    async () => ({ allowed: options.allowed }),
   ];
   const runnerParts = { home, checkpoints, store, ownership, runtimes, broker, resourceSources, log };
   const runner = new Runner(runnerParts);
-  const conversationParts = { ...runnerParts, settings, runner, jobs };
+  const defaultMode = (): Mode => findDefaultMode(settings, sandbox);
+  const conversationParts = { ...runnerParts, settings, defaultMode, runner, jobs };
   const conversations = createConversations(conversationParts);
 
   await runner.recoverAbandoned();
@@ -150,7 +156,12 @@ export async function startHost(options: HostOptions): Promise<Host> {
     usage: new UsageReports(store, settings),
     traces,
     feed: store.feed,
-    status: () => readStatus({ version, home, store, models, sandbox, drivers }),
+    status: async () => ({
+      ...(await readStatus({ version, home, store, models, sandbox, drivers })),
+      defaultMode: defaultMode(),
+    }),
+    defaultMode,
+    attended,
     startTour,
     openWindow: (id) => waits.openWindow(id),
     answer(conversationId, approvalId, answer) {

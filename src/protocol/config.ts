@@ -46,6 +46,9 @@ export type Assistant = z.infer<typeof Assistant>;
 export const Config = z.strictObject({
   $schema: z.string().optional().describe("For editors; not read"),
   defaultModel: ModelRef.optional().describe("ROUTE/MODEL; by default the first usable route's first model"),
+  defaultMode: Mode.optional().describe(
+    "The mode that the page and the terminal start in; by default auto where the sandbox and checkpoints work",
+  ),
   fallbackModels: z.array(ModelRef).max(10).default([]).describe("Tried in order when a route is exhausted"),
   titles: z
     .strictObject({
@@ -115,7 +118,7 @@ export function edited<Section extends z.ZodObject>(section: Section): z.ZodType
 }
 
 /** The part of the configuration that the page's permission settings edit. */
-export const Permissions = Config.pick({ rules: true, approvals: true, sandbox: true });
+export const Permissions = Config.pick({ defaultMode: true, rules: true, approvals: true, sandbox: true });
 export type Permissions = z.infer<typeof Permissions>;
 
 /** The part that the usage page edits. */

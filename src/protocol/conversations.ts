@@ -182,6 +182,12 @@ export type OutgoingMessage = z.infer<typeof OutgoingMessage>;
 export const ShellCommand = z.strictObject({ command: Text, id: OutgoingMessage.shape.id });
 export type ShellCommand = z.infer<typeof ShellCommand>;
 
+export const PlanApproval = z.strictObject({
+  mode: Mode.exclude(["plan"]).optional().describe("The mode to go on in. By default, the one that the page starts in"),
+  text: Text.optional().describe("The message that tells the agent to go ahead"),
+});
+export type PlanApproval = z.infer<typeof PlanApproval>;
+
 export const QueueChange = z.strictObject({
   text: Text.optional(),
   steer: z.boolean().optional(),

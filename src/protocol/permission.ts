@@ -1,14 +1,21 @@
 import { z } from "zod";
 import { ApprovalId, ConversationId, MessageId } from "./ids.ts";
 
-export const Mode = z.enum(["default", "auto_edit", "yolo"]);
+export const Mode = z.enum(["default", "auto_edit", "yolo", "auto", "plan"]);
 export type Mode = z.infer<typeof Mode>;
 
 export const MODE_LABELS: Record<Mode, string> = {
   default: "Default",
   auto_edit: "Auto-Accept Edits",
   yolo: "YOLO",
+  auto: "Auto",
+  plan: "Plan",
 };
+
+/** The mode in which an approved plan is carried out, unless the person names one. */
+export function modeAfterPlan(defaultMode: Mode): Exclude<Mode, "plan"> {
+  return defaultMode === "plan" ? "auto" : defaultMode;
+}
 
 export const Category = z.enum(["info", "edit", "exec", "mcp"]);
 export type Category = z.infer<typeof Category>;
@@ -87,7 +94,10 @@ export const Decision = z.object({
   by: z
     .enum(["person", "always", "mode", "rule", "boundary", "agent", ...Lapse.options])
     .describe("`agent`: another agent made the call without asking, so nothing was decided"),
-  detail: z.string().optional().describe('The mode, the rule, the scope of the "always", or the reason given'),
+  detail: z
+    .string()
+    .optional()
+    .describe('The mode, the rule, the scope of the "always", the reason given, or the flag that allows it'),
 });
 export type Decision = z.infer<typeof Decision>;
 

@@ -22,7 +22,7 @@ export interface AppOptions {
   script?: Script;
   /** Answers the requests that have no tools, such as those for titles and compaction. */
   side?: Step;
-  /** Keys of config.json, which replace the defaults. `routes` replaces the route `local`. Titles are off. Null: no file at all. */
+  /** Keys of config.json, which replace the defaults. `routes` replaces the route `local`. Titles are off, and the mode is `default`. Null: no file at all. */
   config?: Settings | ((model: ModelServer) => Settings) | null;
   /** The workspace's files. */
   files?: Files;
@@ -82,6 +82,7 @@ export class App implements AsyncDisposable {
     const settings = {
       routes: { local },
       titles: { enabled: false },
+      defaultMode: "default",
       ...(typeof config === "function" ? config(model) : config),
     };
     writeFiles(this.home, { "config.json": JSON.stringify(settings, null, 2) });

@@ -54,5 +54,5 @@ test("a question goes when its call ends, and with nobody to ask it is refused a
   expect([call.waiting(), call.stored().status]).toEqual([[], "Success"]);
 
   const alone = startCall(({ ask }) => ask(host("a.example")), false);
-  expect(await alone.reply).toEqual({ allowed: false, by: "unattended" });
+  expect(await alone.reply).toEqual({ allowed: false, by: "unattended", detail: "--allow-host a.example" });
 });

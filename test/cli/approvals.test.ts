@@ -96,3 +96,15 @@ test.each(["", "yes but not b", "a", "0", "3", "1-2", "never mind"])("the unclea
 test("numbers count the calls on the card, not those of the batch", () => {
   expect(parseAnswer("1", [{ index: 2 }, { index: 4 }])).toEqual({ choice: "once", except: [4] });
 });
+
+test("a terminal starts in the default mode, and is asked to approve a plan", async () => {
+  const script = [write("a", "a"), say("Made"), say("1. Write b"), write("b", "b"), say("Done")];
+  await using app = await startApp({ script, config: { defaultMode: undefined } });
+  expect((await app.run(["Write"], { terminal: true })).code).toBe(0);
+
+  const run = app.spawn(["run", "Plan it", "--mode", "plan"], { terminal: true });
+  await run.waitForOutput("carry it out in Auto mode?");
+  run.type("y\r");
+  expect((await run.waitForExit()).code).toBe(0);
+  expect([app.read("a"), app.read("b")]).toEqual(["a", "b"]);
+});

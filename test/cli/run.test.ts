@@ -56,22 +56,28 @@ test("with nobody to ask, a call is denied, the exit code is 3, and the flag nam
   const first = await app.run(["Write"]);
   expect(first).toMatchObject({ code: 3, stdout: "Could not\n", stderr: expect.stringContaining("--mode auto_edit") });
   const second = await app.run(["Touch", "--continue", "--mode", "auto_edit"]);
-  expect(second).toMatchObject({ code: 3, stderr: expect.stringContaining("--mode yolo") });
+  expect(second).toMatchObject({ code: 3, stderr: expect.stringContaining("use --mode auto.") });
   expect([app.exists("a.txt"), app.exists("b")]).toEqual([false, false]);
 
   app.model.append(bash("touch b"), say("Done"));
-  expect(await app.run(["Again", "--continue", "--mode", "YOLO", "--model", "local/m2"])).toMatchObject({ code: 0 });
+  expect(await app.run(["Again", "--continue", "--mode", "AUTO", "--model", "local/m2"])).toMatchObject({ code: 0 });
   expect(app.exists("b")).toBe(true);
   expect(app.model.requests.at(-1).body.model).toBe("m2");
 });
 
-test("no flag is suggested for a write that no mode allows", async () => {
-  await using app = await startApp({ script: [write("../outside.txt", "a"), say("Could not")] });
+test("a script reads in its folder unasked, and --allow and --env give it more for that run", async () => {
+  const steps = [read("a.txt"), write("../out.txt", "a"), bash("echo $COLOUR > colour"), say("Done")];
+  await using app = await startApp({ files: { "a.txt": "alpha" }, script: [...steps, ...steps, ...steps] });
+  const out = `${app.root}/out.txt`;
+  const run = (...args) => app.run(["Go", ...args], { env: { COLOUR: "teal" } });
 
-  const { code, stderr } = await app.run(["Write"]);
+  const first = await run();
+  expect(app.model.requests[1].messages.at(-1).text).toContain("alpha");
+  expect(first).toMatchObject({ code: 3, stderr: expect.stringContaining(`use --allow write:${out} --mode auto.`) });
 
-  expect(code).toBe(3);
-  expect(stderr).toMatch(/or use a rule in config\.json\.\n$/);
+  expect((await run("--allow", `write:${out}`, "--allow", "bash", "--env", "COLOUR")).code).toBe(0);
+  expect([app.read(out), app.read("colour")]).toEqual(["a", "teal\n"]);
+  expect((await run("--continue")).code).toBe(3);
 });
 
 test("--json prints this turn's stored events and nothing else", async () => {
@@ -122,6 +128,8 @@ test("bad usage is one line and exit 2, and nothing is stored or sent", async ()
   const cases = [
     [[], "no prompt"],
     [["two", "words"], "quotes"],
+    [["Go", "--allow", "bsh:ls"], 'Cannot allow "bsh"'],
+    [["Go", "--env", "A=1"], "only its name"],
     [["Go", "--mode", "fast"], "default, auto_edit, yolo"],
     [["Go", "--modle", "x"], "Did you mean"],
     [["Go", "--cwd", "absent"], "does not exist"],

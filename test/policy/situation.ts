@@ -20,6 +20,7 @@ export function policy({ rules = [], files, askWhenUnconfined = true, ...more } 
     config,
     granted: new Set(),
     unresolved: false,
+    created: () => false,
     ...more,
   };
   const rule = (name, category, ...needs) => decide({ name, category }, needs, situation);

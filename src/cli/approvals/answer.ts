@@ -5,7 +5,9 @@ export function parseAnswer(line: string, items: ApprovalItem[]): Answer | undef
   const text = line.trim();
 
   if (/^(y|yes|once)$/i.test(text)) return { choice: "once" };
-  if (/^(a|always)$/i.test(text)) return items.some(({ always }) => always) ? { choice: "always" } : undefined;
+  const offersAlways = items.some(({ always }) => always);
+  if (/^(a|always)$/i.test(text)) return offersAlways ? { choice: "always" } : undefined;
+  if (/^(f|folder)$/i.test(text)) return offersAlways ? { choice: "always", for: "folder" } : undefined;
 
   const denial = text.match(/^(?:n|no|deny)(?:[\s,.:]+(.*))?$/i);
   if (denial) return Answer.safeParse({ choice: "deny", ...(denial[1] && { reason: denial[1] }) }).data;
@@ -17,6 +19,6 @@ export function parseAnswer(line: string, items: ApprovalItem[]): Answer | undef
 }
 
 export function questionFor(items: ApprovalItem[]): string {
-  const keys = ["y", items.some(({ always }) => always) && "a", items.length > 1 && "numbers", "n"];
+  const keys = ["y", items.some(({ always }) => always) && "a/f", items.length > 1 && "numbers", "n"];
   return `Allow? [${keys.filter(Boolean).join("/")}] `;
 }

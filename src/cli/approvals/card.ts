@@ -14,7 +14,9 @@ const DIFF_STYLES: Record<string, Style> = { "+": "green", "-": "red", "@": "cya
 
 /** All that a person needs to judge an approval. Foreign text stays behind a margin, so it cannot pose as Belay's. */
 export function drawCard({ items }: Approval): string {
-  const title = items.length === 1 ? "Approval needed" : `Approval needed for ${items.length} calls`;
+  const wants = items[0]?.wants;
+  const subject = wants ? ` for ${exactLine(wants)}, while this waits` : "";
+  const title = `Approval needed${items.length === 1 ? subject : ` for ${items.length} calls`}`;
   const offersAlways = items.some(({ always }) => always);
   const drawn = items.flatMap((item, place) => drawItem(item, items.length > 1 ? `${place + 1}. ` : "", offersAlways));
   return ["", paint(["yellow", "bold"], title), ...drawn, "", ...drawChoices(items), ""].join("\n");
@@ -72,7 +74,10 @@ function drawChoices(items: ApprovalItem[]): string[] {
   const choice = (key: string, meaning: string): string => `  ${paint("bold", key.padEnd(4))}${meaning}`;
 
   const choices = [choice("y", items.length > 1 ? "allow all, once" : "allow once")];
-  if (scopes.length > 0) choices.push(choice("a", `always allow, in this conversation: ${scopes.join("; ")}`));
+  if (scopes.length > 0) {
+    choices.push(choice("a", `always allow, in this conversation: ${scopes.join("; ")}`));
+    choices.push(choice("f", "the same, in every conversation in this folder"));
+  }
   if (items.length > 1) choices.push(choice("1 2", "allow only these, and deny the rest"));
   choices.push(choice("n", `deny ${paint("dim", '(to tell the agent why: "n your reason")')}`));
   return choices;

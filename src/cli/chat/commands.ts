@@ -1,7 +1,7 @@
 import type { Host } from "../../host/host.ts";
 import type { ConversationChange } from "../../protocol/conversations.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
-import { MODE_LABELS } from "../../protocol/permission.ts";
+import { MODE_LABELS, Mode } from "../../protocol/permission.ts";
 import { usageError } from "../command.ts";
 import { change } from "../conversations/changes.ts";
 import { parseMode, parseThinking } from "../run/flags.ts";
@@ -27,7 +27,7 @@ interface ChatCommand {
 const COMMANDS = new Map<string, ChatCommand>(
   Object.entries<ChatCommand>({
     model: setting("ROUTE/MODEL", "change the model", (model) => ({ model })),
-    mode: setting("MODE", "default, auto_edit or yolo", (text) => ({ mode: parseMode(text) })),
+    mode: setting("MODE", Mode.options.join(", "), (text) => ({ mode: parseMode(text) })),
     thinking: setting("LEVEL", "how much the model thinks", (text) => ({ thinking: parseThinking(text) })),
     network: setting("on|off", "whether commands may use the network", (text) => ({ network: parseSwitch(text) })),
     attach: {
@@ -43,6 +43,15 @@ const COMMANDS = new Map<string, ChatCommand>(
     continue: {
       summary: "pick up a turn that did not finish",
       run: ({ host, id, attend }) => attend(() => host.conversations.resume(id)),
+    },
+    approve: {
+      argument: "[MODE]",
+      summary: "leave plan mode, and have the plan carried out",
+      run({ host, id, attend }, text) {
+        const mode = text ? parseMode(text) : undefined;
+        if (mode === "plan") throw usageError("A plan cannot be carried out in plan mode.");
+        return attend(() => host.conversations.approvePlan(id, { mode }));
+      },
     },
     rename: {
       argument: "NAME",

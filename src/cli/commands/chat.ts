@@ -10,7 +10,7 @@ export function define(command: Command, build: Build): void {
     .argument("[prompt]", "the first message, in quotes")
     .action(async (prompt: string | undefined, flags: TurnFlags) => {
       const keyboard = openKeyboard();
-      const options = { attended: keyboard !== undefined, resident: process.stdin.isTTY };
+      const options = { attended: keyboard !== undefined, resident: process.stdin.isTTY, allowed: flags.allow };
       process.exitCode = await withHost(build, options, (host) => holdChat(host, flags, keyboard, prompt));
     });
 }

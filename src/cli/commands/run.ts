@@ -30,7 +30,7 @@ async function run(argument: string | undefined, flags: TurnFlags, build: Build)
 
   const keyboard = openKeyboard();
   const ending = whenAskedToEnd();
-  const options = { attended: keyboard !== undefined };
+  const options = { attended: keyboard !== undefined, allowed: flags.allow };
   process.exitCode = await withHost(build, options, async (host) => {
     const start = await beginTurn(host, text, flags);
     return attendTurn(host, start, { keyboard, ending, json: flags.json ?? false });

@@ -51,20 +51,21 @@ export function openConversation(host: Host, flags: TurnFlags): Promise<Opened> 
 }
 
 async function create(host: Host, flags: TurnFlags, text?: string): Promise<Opened> {
-  const { assistant, agent, model, thinking, mode, network } = flags;
+  const { assistant, agent, model, thinking, mode, network, env } = flags;
   const id = newId<ConversationId>();
   const workspace = findFolder(flags.cwd, host);
   const attached = await attachPaths(host, id, flags.attach);
 
   const message = text ? { text, ...attached } : undefined;
-  await host.conversations.create({ id, assistant, agent, workspace, model, thinking, mode, network, message });
+  const input = { id, assistant, agent, workspace, model, thinking, mode, network, env, message };
+  await host.conversations.create(input, host.attended ? host.defaultMode() : undefined);
   return { id, isNew: true, attached };
 }
 
 async function reopen(host: Host, conversation: Conversation, flags: TurnFlags): Promise<Opened> {
-  const { model, thinking, mode, network } = flags;
+  const { model, thinking, mode, network, env } = flags;
   const attached = await attachPaths(host, conversation.id, flags.attach);
-  await applyChange(host, conversation, { model, thinking, mode, network });
+  await applyChange(host, conversation, { model, thinking, mode, network, env });
   return { id: conversation.id, isNew: false, attached };
 }
 

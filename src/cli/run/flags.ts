@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { ThinkingLevel } from "../../protocol/conversations.ts";
+import type { Rule } from "../../protocol/config.ts";
+import { ThinkingLevel, VariableName } from "../../protocol/conversations.ts";
 import type { Flags } from "../../protocol/extensions.ts";
 import { MODE_LABELS, Mode } from "../../protocol/permission.ts";
 
@@ -11,6 +12,8 @@ export interface TurnFlags {
   thinking?: ThinkingLevel;
   mode?: Mode;
   network?: boolean;
+  allow?: Rule[];
+  env?: string[];
   attach?: string[];
   continue?: boolean;
   conversation?: string;
@@ -27,14 +30,31 @@ export function addTurnOptions(command: Command): Command {
     .option("--agent <id>", "the agent (default: builtin)")
     .option("--model <route/model>", "the model (default: defaultModel in config.json)")
     .option("--thinking <level>", `how much the model thinks: ${ThinkingLevel.options.join(", ")}`, parseThinking)
-    .option("--mode <mode>", "what runs unasked: default (nothing), auto_edit (reads and edits) or yolo", parseMode)
+    .option(
+      "--mode <mode>",
+      `what runs unasked: ${Mode.options.join(", ")} (default: defaultMode, or default in a script)`,
+      parseMode,
+    )
     .option("--network", "let commands use the network")
     .option("--no-network", "take that back, in a continued conversation")
+    .option("--allow <tool[:match]>", 'an allow rule for this run, such as "bash:npm test"; can be repeated', parseRule)
+    .option("--env <name>", "pass this variable on to commands; can be repeated", parseVariable)
     .option("--attach <path>", "a further folder to work in, or a file to send along; can be repeated", collect)
     .option("--flag <name[=value]>", "set a flag of an extension; can be repeated", parseFlag)
     .addOption(new Option("-c, --continue", "go on with this folder's newest conversation").conflicts("conversation"))
     .option("--conversation <id>", "go on with this conversation; the start of its id is enough")
     .option("--json", "print the events, one a line, instead of the reply");
+}
+
+function parseRule(text: string, earlier: Rule[] = []): Rule[] {
+  const [, tool, match] = /^([^:\s]+)(?::(.*\S.*))?$/s.exec(text.trim()) ?? [];
+  if (!tool) throw new InvalidArgumentError('Use TOOL or TOOL:MATCH, such as read:~/notes or "bash:npm test".');
+  return [...earlier, { tool, match: match?.trim(), decision: "allow" }];
+}
+
+function parseVariable(text: string, earlier: string[] = []): string[] {
+  if (VariableName.safeParse(text).success) return [...earlier, text];
+  throw new InvalidArgumentError("Give only its name, as in: NODE_ENV=test belay run --env NODE_ENV.");
 }
 
 function parseFlag(text: string, earlier: Flags = {}): Flags {

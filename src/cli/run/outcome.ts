@@ -1,7 +1,5 @@
-import { sep } from "node:path";
-import type { Extra, Run, Snapshot } from "../../protocol/conversations.ts";
+import type { Run, Snapshot } from "../../protocol/conversations.ts";
 import { describeFailure } from "../../protocol/failure.ts";
-import type { ToolCall } from "../../protocol/messages.ts";
 import { sumOf } from "../../protocol/usage-sums.ts";
 import { EXIT, exitCodeOf } from "../exit.ts";
 import { describeUsage, formatSeconds, formatTokens } from "../terminal/figures.ts";
@@ -57,25 +55,17 @@ function runsSince(before: Snapshot | undefined, now: Snapshot | undefined): Run
   return now?.runs.filter((run) => !before?.runs.some((earlier) => earlier.id === run.id)) ?? [];
 }
 
-function describeDenials({ messages, conversation }: Snapshot, run: Run): string {
+function describeDenials({ messages }: Snapshot, run: Run): string {
   const denied = messages
     .flatMap((message) => (message.type === "tool_group" && message.runId === run.id ? message.content : []))
-    .filter((call) => [call, ...(call.further ?? [])].some(({ decision }) => decision?.by === "unattended"));
+    .flatMap((call) => [call, ...(call.further ?? [])].map(({ decision }) => ({ name: call.name, ...decision })))
+    .filter(({ by }) => by === "unattended");
 
   const count = run.unattendedDenials === 1 ? "1 call was" : `${run.unattendedDenials} calls were`;
   const tools = [...new Set(denied.map(({ name }) => name))].join(", ");
-  const ways = [suggestFlag(denied, conversation.extra), "a rule in config.json"].filter(Boolean).join(" or ");
-  return `${count} denied (${tools}) because nobody could approve. Run Belay in a terminal, or use ${ways}.`;
-}
+  const flags = new Set(denied.flatMap(({ detail }) => detail?.split(/ (?=--)/) ?? []));
+  if (flags.has("--mode auto")) flags.delete("--mode auto_edit");
 
-/** Empty where no flag would help, as for a write outside the workspace. */
-function suggestFlag(denied: ToolCall[], { sessionMode, network, workspace }: Extra): string {
-  const isOutside = ({ target = workspace }: ToolCall): boolean => !`${target}${sep}`.startsWith(workspace + sep);
-  const files = denied.filter(({ preview }) => preview?.kind === "path" || preview?.kind === "diff");
-  const hasOthers = files.length < denied.length;
-
-  if (files.some((call) => call.preview?.kind === "diff" && isOutside(call))) return "";
-  if (sessionMode === "yolo") return hasOthers && !network ? "--network (if it wanted the network)" : "";
-  if (hasOthers || files.some(isOutside)) return "--mode yolo";
-  return sessionMode === "default" ? "--mode auto_edit" : "";
+  const ways = flags.size > 0 ? `, or use ${[...flags].join(" ")}` : "";
+  return `${count} denied (${tools}) because nobody could approve. Run Belay in a terminal${ways}.`;
 }

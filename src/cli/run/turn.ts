@@ -12,6 +12,7 @@ import { Countdown } from "./countdown.ts";
 import { followTurn, type Watcher } from "./follow.ts";
 import { reportEndingJobs } from "./jobs.ts";
 import { reportOutcome, reportUsage } from "./outcome.ts";
+import { askToCarryOut, endsWithPlan } from "./plan.ts";
 import { Transcript } from "./transcript.ts";
 
 export interface TurnOptions {
@@ -41,6 +42,14 @@ export async function attendTurn(host: Host, start: TurnStart, options: TurnOpti
   async function runToEnd(): Promise<undefined> {
     for (;;) {
       await host.conversations.idle(start.id);
+      // A chat has a command for this, and a plan that goes to a file has not been read.
+      const canAsk = keyboard && !inChat && !json && process.stdout.isTTY && !leaving.signal.aborted;
+      if (canAsk && endsWithPlan(following.current())) {
+        if (!(await screen.hold(() => askToCarryOut(host, keyboard, leaving.signal)))) return;
+        await host.conversations.approvePlan(start.id);
+        continue;
+      }
+
       const budget = budgetHolding(following.current()?.runs.at(-1));
       if (!budget || !keyboard || leaving.signal.aborted) return;
 
@@ -71,6 +80,9 @@ export async function attendTurn(host: Host, start: TurnStart, options: TurnOpti
   if (process.stderr.isTTY && !json) reportUsage(following.current(), start);
   const goOnWith = inChat ? "/continue" : `belay run --conversation ${start.id}`;
   if (declined) printNotice(`Paused. To go on: ${goOnWith}`);
+  if (endsWithPlan(following.current()) && !json) {
+    printNotice(`To carry out the plan: ${inChat ? "/approve" : `${goOnWith} --mode auto "Go ahead"`}`);
+  }
   const exitCode = declined ? EXIT.failed : reportOutcome(following.current(), start, goOnWith);
   if (!inChat) reportEndingJobs(host.jobs.list(start.id));
   return signal ? exitCodeOfSignal(signal) : exitCode;

@@ -12,8 +12,14 @@ import { Visible } from "../text/visible.tsx";
 import { ApprovalStep } from "./approval-step.tsx";
 import { StepList } from "./step-list.tsx";
 
+interface CardProps {
+  approval: Approval;
+  /** Whether the person picked the conversation's folder, so that others can work there too. */
+  inFolder: boolean;
+}
+
 /** It never takes the focus and has no single-key shortcut. Key it by the approval's id. */
-export function ApprovalCard({ approval }: { approval: Approval }): ReactNode {
+export function ApprovalCard({ approval, inFolder }: CardProps): ReactNode {
   const { id: approvalId, conversationId, items, expiresAt } = approval;
   const [except, setExcept] = useState<number[]>([]);
   const [reason, setReason] = useState("");
@@ -24,11 +30,16 @@ export function ApprovalCard({ approval }: { approval: Approval }): ReactNode {
   const scopes = [...new Set(included.flatMap(({ always }) => always ?? []))];
   const only = items.length === 1 ? items[0] : undefined;
 
-  function answer(event: MouseEvent, choice: Answer["choice"]): void {
+  function answer(event: MouseEvent, choice: Answer["choice"], holder?: Answer["for"]): void {
     // The second half of a double click may land on the next card, which the person has not read.
     if (event.detail > 1) return;
 
-    const body = { choice, reason: reason.trim() || undefined, except: choice === "deny" ? undefined : except };
+    const body = {
+      choice,
+      for: holder,
+      reason: reason.trim() || undefined,
+      except: choice === "deny" ? undefined : except,
+    };
     void action.run(() => call("answerApproval", { params: { conversationId, approvalId }, body }));
   }
 
@@ -45,8 +56,8 @@ export function ApprovalCard({ approval }: { approval: Approval }): ReactNode {
     >
       <div className="flex shrink-0 items-center gap-2 bg-warning-soft px-4 py-2.5">
         <Hand className="text-warning" />
-        <h2 className="flex-1 font-semibold text-sm">
-          {only ? t(`approval.title.${only.category}`) : t("approval.batchTitle", { count: items.length })}
+        <h2 className="min-w-0 flex-1 font-semibold text-sm wrap-anywhere">
+          <Visible text={titleOf(items)} />
         </h2>
         {expiresAt && (
           <span className="text-warning text-xs">{t("approval.expires", { time: formatTime(expiresAt) })}</span>
@@ -83,6 +94,11 @@ export function ApprovalCard({ approval }: { approval: Approval }): ReactNode {
               {t("approval.always")}
             </Button>
           )}
+          {scopes.length > 0 && inFolder && (
+            <Button className="max-sm:grow" disabled={disabled} onClick={(event) => answer(event, "always", "folder")}>
+              {t("approval.inFolder")}
+            </Button>
+          )}
           <Button
             tone="primary"
             className="max-sm:w-full"
@@ -96,12 +112,21 @@ export function ApprovalCard({ approval }: { approval: Approval }): ReactNode {
         </div>
         {scopes.length > 0 && (
           <p className="text-faint text-xs wrap-anywhere">
-            <Visible text={describeAlways(included, scopes)} />
+            <Visible text={describeAlways(included, scopes)} /> {inFolder && t("approval.inFolderScope")}
           </p>
         )}
       </div>
     </section>
   );
+}
+
+function titleOf(items: ApprovalItem[]): string {
+  const [first] = items;
+  if (!first || items.length > 1) return t("approval.batchTitle", { count: items.length });
+  if (first.wants) return t("approval.wantsTitle", { wants: first.wants });
+
+  const leaves = first.reasons.some(({ code }) => code === "outside_sandbox");
+  return t(leaves ? "approval.outsideTitle" : `approval.title.${first.category}`);
 }
 
 function describeAlways(included: ApprovalItem[], scopes: string[]): string {

@@ -1,5 +1,5 @@
 import { Menu } from "@base-ui/react/menu";
-import { Check, ChevronDown, FilePen, ShieldCheck, Zap } from "lucide-react";
+import { Check, ChevronDown, ClipboardList, FilePen, Play, ShieldCheck, Zap } from "lucide-react";
 import type { ReactNode } from "react";
 import type { AgentInfo } from "../../protocol/api.ts";
 import type { Mode } from "../../protocol/permission.ts";
@@ -7,11 +7,16 @@ import { AgentCaveat } from "../agents/agent-notes.tsx";
 import { Button } from "../controls/button.tsx";
 import { t } from "../text/translate.ts";
 
+/** In the order of the menu: from what does least unasked to what does most. */
 const ICONS: Record<Mode, ReactNode> = {
   default: <ShieldCheck />,
+  plan: <ClipboardList />,
   auto_edit: <FilePen />,
+  auto: <Play />,
   yolo: <Zap className="text-danger" />,
 };
+
+export const MODES = Object.keys(ICONS) as Mode[];
 
 interface ModePickerProps {
   agent: AgentInfo;
@@ -36,7 +41,7 @@ export function ModePicker({ agent, value, onChange }: ModePickerProps): ReactNo
         <Menu.Positioner align="start" sideOffset={6}>
           <Menu.Popup className="popup w-96 p-1">
             <Menu.RadioGroup value={value} onValueChange={(mode: Mode) => onChange(mode)}>
-              {agent.modes.map((mode) => (
+              {MODES.filter((mode) => agent.modes.includes(mode)).map((mode) => (
                 <Menu.RadioItem
                   key={mode}
                   value={mode}
@@ -47,7 +52,11 @@ export function ModePicker({ agent, value, onChange }: ModePickerProps): ReactNo
                   {ICONS[mode]}
                   <span className="flex-1">
                     <span className="block font-medium">{t(`composer.mode.${mode}.name`)}</span>
-                    <span className="block text-muted text-xs">{t(`composer.mode.${mode}.allows`)}</span>
+                    <span className="block text-muted text-xs">
+                      {agent.ownTools && (mode === "auto" || mode === "plan")
+                        ? t(`agents.mode.${mode}`, { name: agent.name })
+                        : t(`composer.mode.${mode}.allows`)}
+                    </span>
                   </span>
                   <Menu.RadioItemIndicator>
                     <Check className="text-accent" />

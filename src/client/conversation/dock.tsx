@@ -3,6 +3,7 @@ import type { AgentInfo, Status } from "../../protocol/api.ts";
 import type { Conversation, ConversationChange } from "../../protocol/conversations.ts";
 import { AgentOffers } from "../acp/offers.tsx";
 import { ApprovalCard } from "../approvals/approval-card.tsx";
+import { PlanStrip } from "../approvals/plan-strip.tsx";
 import { FolderTag } from "../composer/attachments.tsx";
 import { Composer } from "../composer/composer.tsx";
 import { call, failureOf } from "../connection/api.ts";
@@ -74,6 +75,7 @@ export function Dock({ conversation, status }: { conversation: Conversation; sta
       ) : (
         <ResumeStrip conversation={conversation} />
       )}
+      <PlanStrip conversation={conversation} defaultMode={status.defaultMode} />
       {state.dialog && <DialogCard key={state.dialog.id} conversationId={conversationId} dialog={state.dialog} />}
       <Queue conversation={conversation} canSteer={canSteer} />
 
@@ -95,7 +97,7 @@ export function Dock({ conversation, status }: { conversation: Conversation; sta
         conversation={conversation}
         choices={{ agent, routes: status.routes, model, thinking, mode, network, change }}
         placeholder={t(running ? followUp : "composer.reply")}
-        request={approval && <ApprovalCard key={approval.id} approval={approval} />}
+        request={approval && <ApprovalCard key={approval.id} approval={approval} inFolder={!extra.ownWorkspace} />}
         findFiles={findFiles}
         recall={lastMessage}
         onSend={(body) => call("sendMessage", { params, body }).then(countSent)}

@@ -52,7 +52,8 @@ export function NewConversation({ status, firstAgent }: { status: Status; firstA
   const routes = routesFor(agent, status.routes);
   const usualModel = findModel(routes, usual.model) ?? findModel(routes, status.defaultModel);
   const model = agent.ownModels ? undefined : (picks.model ?? (usualModel ?? routes.find(isUsable)?.models[0])?.ref);
-  const mode = agent.modes.find((offered) => offered === (picks.mode ?? usual.mode)) ?? "default";
+  const usualMode = (usual.modeInsteadOf === status.defaultMode && usual.mode) || status.defaultMode;
+  const mode = agent.modes.find((offered) => offered === (picks.mode ?? usualMode)) ?? "default";
 
   const findFiles = useMemo<FindFiles | undefined>(
     () => (workspace ? (text) => call("findFilesInFolder", { query: { folder: workspace, text } }) : undefined),
@@ -61,7 +62,7 @@ export function NewConversation({ status, firstAgent }: { status: Status; firstA
 
   function pick(picked: Picks): void {
     if (assistant) useStart.setState({ assistant: { ...assistant, ...picked } });
-    else usePreferences.setState(picked);
+    else usePreferences.setState({ ...picked, ...(picked.mode && { modeInsteadOf: status.defaultMode }) });
   }
 
   function change({ network, thinking, ...picked }: ChoiceChange): void {

@@ -10,6 +10,8 @@ interface Preferences {
   agent?: string;
   model?: string;
   mode?: Mode;
+  /** The default mode at the time of that choice. Once the setting has changed, it counts instead. */
+  modeInsteadOf?: Mode;
   workspace?: string;
 }
 

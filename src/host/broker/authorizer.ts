@@ -6,14 +6,13 @@ import { isReadable } from "../sandbox/boundary/boundary.ts";
 import { type Prepared, ToolError } from "../tools/tool.ts";
 import type { CallRequest, Proposal, RunBroker } from "./broker.ts";
 import type { CheckpointGuard } from "./checkpoint-guard.ts";
-import { describeGrants, type Ruling } from "./policy/rules.ts";
+import { type Asking, describeGrants, flagsFor } from "./policy/rules.ts";
 
 /** A call that has not started this long after it was allowed is decided again. */
 export const VERDICT_LIFETIME_MS = 10 * 60_000;
 
 export type Allowed = { kind: "allowed"; decision: Decision; target: string; prepared: Prepared };
 export type Denied = { kind: "denied"; decision: Decision; target: string; preview?: Preview };
-export type Asking = Extract<Ruling, { kind: "ask" }>;
 
 /** A decision on one call of the batch. It holds only for this target and these arguments, and for a while. */
 interface Verdict extends Pick<Proposal, "fingerprint"> {
@@ -185,13 +184,16 @@ function toItem({ index, call, proposal: { tool, args, plan }, ruling, preview }
 /** What a response means for one call of its card. It stores the grants of an "always". */
 export function takeAnswer(
   broker: RunBroker,
-  { index, ruling: { grants } }: Pick<Question, "index" | "ruling">,
+  { index, ruling }: Pick<Question, "index" | "ruling">,
   { answer, lapse }: Response<"approval">,
 ): Decision {
+  if (lapse === "unattended") return { allowed: false, by: lapse, detail: flagsFor(ruling) };
   if (!answer) return { allowed: false, by: lapse };
   if (answer.choice === "deny" || answer.except?.includes(index)) {
     return { allowed: false, by: "person", detail: answer.reason?.trim() || undefined };
   }
+
+  const { grants } = ruling;
   if (answer.choice !== "always" || !grants) return { allowed: true, by: "person", detail: "once" };
 
   broker.grant(grants, answer.for);

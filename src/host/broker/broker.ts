@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Rule } from "../../protocol/config.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
-import type { Answer, Decision } from "../../protocol/permission.ts";
+import type { Answer, Decision, Mode } from "../../protocol/permission.ts";
 import type { Settings } from "../base/config/settings.ts";
 import type { Home } from "../base/home.ts";
 import type { Log } from "../base/log/log.ts";
@@ -73,8 +73,11 @@ export class RunBroker {
   readonly run: RunHandle;
   readonly parts: BrokerParts;
   readonly stopwatch = new Stopwatch();
-  /** Whether one checkpoint spans the whole run, as for an agent that changes files by itself. Commands then take none. */
-  spanned = false;
+  /**
+   * Set for an agent that runs its own tools, to the boundary that its sandbox has for the whole run. One checkpoint
+   * then spans the run, and commands take none.
+   */
+  spanned: Boundary | undefined;
   #resources = combineResources([]);
 
   constructor(parts: BrokerParts, run: RunHandle) {
@@ -106,11 +109,12 @@ export class RunBroker {
 
   /** What the run may touch at this moment. */
   boundary(): Boundary {
-    const { home, settings } = this.parts;
-    return drawBoundary(home, this.run.conversation(), {
+    const rules = this.#rules();
+    return drawBoundary(this.parts.home, this.run.conversation(), {
       resources: this.#resources.readable,
-      ...grantedTerms(this.granted()),
-      rules: [...settings.current().rules, ...this.#resources.rules],
+      ...grantedTerms(this.granted(), rules, this.parts.home.userHome),
+      rules,
+      readOnly: this.#mode() === "plan",
     });
   }
 
@@ -169,6 +173,15 @@ export class RunBroker {
     });
   }
 
+  /** A command that the person typed needs no approval, and is no part of a plan. */
+  #mode(): Mode {
+    return this.run.kind === "shell" ? "yolo" : this.run.conversation().extra.sessionMode;
+  }
+
+  #rules(): Rule[] {
+    return [...this.parts.settings.current().rules, ...this.#resources.rules, ...this.#resources.allowed];
+  }
+
   #permits(tool: string): boolean {
     return this.parts.permits?.(this.run.conversationId, tool) ?? true;
   }
@@ -177,16 +190,19 @@ export class RunBroker {
     if (!this.#permits(tool.name)) return deny("boundary", `${tool.name} is not allowed here.`);
     if (this.#resources.blocked && tool.category !== "info") return deny("boundary", this.#resources.blocked);
 
-    const { extra, state } = this.run.conversation();
-    const config = this.parts.settings.current();
+    const { settings, store, waits } = this.parts;
+    const { id, extra, state } = this.run.conversation();
     const typed = this.run.kind === "shell";
     const ruling = await decide(tool, needs, {
-      mode: typed ? "yolo" : extra.sessionMode,
+      mode: this.#mode(),
       boundary,
       network: extra.network,
-      config: { ...config, rules: [...config.rules, ...this.#resources.rules] },
+      config: { ...settings.current(), rules: this.#rules() },
       granted: this.granted(),
       unresolved: state.unresolved > 0,
+      unattended: !waits.attended,
+      staysWritable: this.spanned?.readOnly === false,
+      created: (path) => store.ledger.hasCreated(id, path),
     });
     return typed && ruling.kind === "allow" ? { ...ruling, decision: TYPED } : ruling;
   }
@@ -205,6 +221,8 @@ export interface RunResources {
   instructions: string[];
   /** Added to the person's rules. Only those that deny count. */
   rules: Rule[];
+  /** Allow rules that the person gave on the command line. */
+  allowed: Rule[];
   /** Each may turn the person's message into another, as a prompt template does. */
   expanders: ((text: string) => string | Promise<string>)[];
   /** If set, every call that can change something is refused, with this as the cause. */
@@ -220,6 +238,7 @@ export function combineResources(parts: Partial<RunResources>[]): RunResources {
     readable: parts.flatMap(({ readable = [] }) => readable),
     instructions: parts.flatMap(({ instructions = [] }) => instructions),
     rules: parts.flatMap(({ rules = [] }) => rules).filter(({ decision }) => decision === "deny"),
+    allowed: parts.flatMap(({ allowed = [] }) => allowed),
     expanders: parts.flatMap(({ expanders = [] }) => expanders),
     blocked: parts.find(({ blocked }) => blocked)?.blocked,
   };

@@ -28,7 +28,7 @@ export class CheckpointGuard {
   /** A call inside it still takes one for the files that it names, which may be ignored or lie elsewhere. */
   async spanRun(boundary: Boundary): Promise<void> {
     await this.#take(boundary, "anywhere");
-    this.#broker.spanned = true;
+    this.#broker.spanned = boundary;
   }
 
   async #take(boundary: Boundary, paths: string[] | "anywhere"): Promise<void> {

@@ -3,9 +3,9 @@ import { messageOf } from "../../protocol/failure.ts";
 import { type ApprovalId, type MessageId, newId } from "../../protocol/ids.ts";
 import type { Decision, FurtherNeed, Preview } from "../../protocol/permission.ts";
 import type { Need } from "../tools/tool.ts";
-import { type Asking, takeAnswer } from "./authorizer.ts";
+import { takeAnswer } from "./authorizer.ts";
 import type { CallRequest, RunBroker } from "./broker.ts";
-import { describeGrants } from "./policy/rules.ts";
+import { type Asking, describeGrants } from "./policy/rules.ts";
 
 /** A command can name hosts without end, so the record keeps only the first. */
 const MAX_RECORDED = 50;

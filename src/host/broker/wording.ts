@@ -8,6 +8,14 @@ export const INDETERMINATE =
   "This call was cut off while it ran, so it may have run in full, in part or not at all. " +
   "Do not repeat it before you have checked what happened.";
 
+export const PLANNING =
+  "This turn is in plan mode. Read, search and run commands as you need, but change nothing: edits are refused, and " +
+  "commands can write only in $TMPDIR. End the turn by presenting your plan. The person approves it, or asks for changes.";
+
+export const ONLY_PLANNING =
+  "this is plan mode, in which nothing may be changed. Do not try another way. Finish looking, then present your plan " +
+  "as your reply, and the person can approve it.";
+
 const LAPSES: Record<Lapse, string> = {
   unattended:
     "This call needs approval and nobody can answer, because Belay runs without a terminal. " +
@@ -35,6 +43,6 @@ export function denialText({ by, detail }: Decision): string {
     case "agent":
       return `Refused: ${detail}`;
     default:
-      return lapseText(by);
+      return `${lapseText(by)}${detail ? ` The person can allow it with ${detail}.` : ""}`;
   }
 }

@@ -9,6 +9,7 @@ import {
   MAX_ATTACHED_FOLDERS,
   type NewConversation,
   type OutgoingMessage,
+  type PlanApproval,
   type QueueChange,
   type QueuedMessage,
   type ShellCommand,
@@ -17,6 +18,7 @@ import {
 import { BelayError, conflict, notFound, usageError } from "../../protocol/failure.ts";
 import { type ConversationId, type MessageId, newId } from "../../protocol/ids.ts";
 import type * as Library from "../../protocol/library.ts";
+import { type Mode, modeAfterPlan } from "../../protocol/permission.ts";
 import { type AgentDriver, requireAbility } from "../agents/driver.ts";
 import type { Settings } from "../base/config/settings.ts";
 import { conversationFolders, type Home } from "../base/home.ts";
@@ -30,6 +32,7 @@ import { TOUR_MODEL } from "./tour/tour.ts";
 
 export interface ConversationParts extends RunnerParts {
   settings: Settings;
+  defaultMode(): Mode;
   runner: Runner;
   jobs: Jobs;
 }
@@ -41,7 +44,8 @@ export interface Conversations {
   page(page: { before?: number; limit: number }): Conversation[];
   get(id: ConversationId): Conversation;
   snapshot(id: ConversationId, page?: { before?: number; limit?: number }): Snapshot;
-  create(input: NewConversation): Promise<Conversation>;
+  /** `usualMode` counts if neither the input nor its assistant names one. */
+  create(input: NewConversation, usualMode?: Mode): Promise<Conversation>;
   change(id: ConversationId, change: ConversationChange): Promise<Conversation>;
   remove(id: ConversationId): Promise<void>;
   /** Resolves once the message is stored. Refused with `BUSY` while another process runs the conversation. */
@@ -52,6 +56,8 @@ export interface Conversations {
   compact(id: ConversationId, instructions?: string): Promise<void>;
   junctions(id: ConversationId): Junction[];
   switchBranch(id: ConversationId, to: { messageId: MessageId; summarise?: boolean }): Promise<void>;
+  /** Leaves plan mode and starts the turn that carries the plan out, both or neither. */
+  approvePlan(id: ConversationId, approval?: PlanApproval): Promise<void>;
   /** Picks up a turn that did not finish. Resolves once the run has started. */
   resume(id: ConversationId): Promise<void>;
   stop(id: ConversationId): Promise<void>;
@@ -67,7 +73,7 @@ export function createConversations(parts: ConversationParts): Conversations {
   const { home, store, settings, runtimes, runner, jobs, checkpoints } = parts;
   const driverOf = (id: ConversationId): AgentDriver => runtimes.driver(store.conversation(id).type);
 
-  async function create(input: NewConversation): Promise<Conversation> {
+  async function create(input: NewConversation, usualMode: Mode = "default"): Promise<Conversation> {
     const id = input.id ?? newId<ConversationId>();
     const preset = input.assistant === undefined ? {} : findAssistant(settings, input.assistant);
     const driver = runtimes.usableDriver(input.agent ?? preset.agent ?? "builtin");
@@ -76,7 +82,7 @@ export function createConversations(parts: ConversationParts): Conversations {
     const extra: Extra = {
       workspace: picked ?? conversationFolders(home, id).workspace,
       ownWorkspace: picked === undefined,
-      sessionMode: preset.mode ?? "default",
+      sessionMode: preset.mode ?? usualMode,
       network: false,
       ...(await readChange(home, driver, { ...input, model: undefined })),
       ...(await chooseModel(driver, input.model ?? preset.model)),
@@ -142,6 +148,15 @@ export function createConversations(parts: ConversationParts): Conversations {
 
     runShell(id, { command, id: msgId = crypto.randomUUID() }) {
       return runner.begin(id, msgId, () => ({ kind: "shell", command, id: msgId }));
+    },
+
+    approvePlan(id, { mode = modeAfterPlan(parts.defaultMode()), text = "The plan is approved. Carry it out." } = {}) {
+      return runner.begin(id, undefined, () => {
+        const { extra, state } = store.conversation(id);
+        if (extra.sessionMode !== "plan" || state.turn === 0) throw conflict("There is no plan to approve.");
+        store.append({ conversationId: id }, { type: "conversation.changed", extra: { sessionMode: mode } });
+        return { kind: "message", message: { id: crypto.randomUUID(), text } };
+      });
     },
 
     compact(id, instructions) {

@@ -11,6 +11,7 @@ import { Batch } from "../broker/batch.ts";
 import { expand, type ResourceSource, type RunBroker } from "../broker/broker.ts";
 import { Stopwatch } from "../broker/checkpoint-guard.ts";
 import { settleFromEvidence } from "../broker/effects.ts";
+import { PLANNING } from "../broker/wording.ts";
 import { type Ending, noticeEvent, RunHandle } from "../run/handle.ts";
 import { closeAbandonedWaits } from "../run/waits.ts";
 import { isStillThere } from "../sandbox/boundary/boundary.ts";
@@ -50,7 +51,8 @@ export function openRun(store: Store, runtimes: Runtimes, id: ConversationId, re
 
   const { notes, lastRewind } = conversation.state;
   const cutShort = lastRewind?.unfinished ? ["A rewind was cut short. Read files again before you rely on them."] : [];
-  for (const note of [...notes, ...cutShort]) runtimes.driver(conversation.type).history.tell(id, note);
+  const planning = conversation.extra.sessionMode === "plan" && run.kind === "reply" ? [PLANNING] : [];
+  for (const note of [...notes, ...cutShort, ...planning]) runtimes.driver(conversation.type).history.tell(id, note);
   run.emit({ type: "run.started", kind: run.kind, askedIn });
   const text = message ? addMessage(run, conversation, askedIn, message) : "";
   if (request.kind !== "message") return { run, agent, task: request };

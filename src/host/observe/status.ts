@@ -20,7 +20,14 @@ interface StatusParts {
   drivers: AgentSource[];
 }
 
-export async function readStatus({ version, home, store, models, sandbox, drivers }: StatusParts): Promise<Status> {
+export async function readStatus({
+  version,
+  home,
+  store,
+  models,
+  sandbox,
+  drivers,
+}: StatusParts): Promise<Omit<Status, "defaultMode">> {
   const startedIn = await resolveFolder(home, process.cwd()).catch(() => "");
   const folders = new Set([startedIn, ...store.conversations.recentWorkspaces(RECENT_FOLDERS)]);
 

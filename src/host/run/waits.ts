@@ -17,14 +17,15 @@ interface OpenWait<Kind extends WaitKind> {
 
 /** The questions that this process's runs have put to a person. Only it can take their answers, and each only once. */
 export class Waits {
+  /** Whether anybody can answer. */
+  readonly attended: boolean;
   readonly #settings: Settings;
-  readonly #attended: boolean;
   readonly #open = new Map<string, OpenWait<WaitKind>>();
   readonly #presence = new Presence();
 
   constructor(settings: Settings, attended: boolean) {
     this.#settings = settings;
-    this.#attended = attended;
+    this.attended = attended;
   }
 
   /** Records the question, and resolves once its end is recorded. `withdrawn` ends it and lets the run go on. */
@@ -37,7 +38,7 @@ export class Waits {
     const { opened, closed, unattended } = WAIT_KINDS[kind];
     const ended = withdrawn ? AbortSignal.any([run.signal, withdrawn]) : run.signal;
     if (ended.aborted) return { lapse: lapseOnEnd(run) };
-    if (!this.#attended) {
+    if (!this.attended) {
       if (unattended) run.notice("warning", unattended(request));
       return { lapse: "unattended" };
     }

@@ -43,6 +43,7 @@ export function createHandlers(host: Host): Handlers {
     listJunctions: ({ params }) => conversations.junctions(params.conversationId),
     switchBranch: ({ params, body }) => done(conversations.switchBranch(params.conversationId, body)),
     stopRun: ({ params }) => done(conversations.stop(params.conversationId)),
+    approvePlan: ({ params, body }) => done(conversations.approvePlan(params.conversationId, body)),
     continueRun: ({ params }) => done(conversations.resume(params.conversationId)),
 
     answerApproval: ({ params, body }) => done(host.answer(params.conversationId, params.approvalId, body)),

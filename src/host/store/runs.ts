@@ -99,6 +99,13 @@ export class Ledger extends Queries {
     return this.database.all(sql, conversationId ?? null, state ?? null);
   }
 
+  /** Whether the first that the conversation's file tools did to this file was to make it. */
+  hasCreated(id: ConversationId, path: string): boolean {
+    const sql = `SELECT evidence ->> 'before' AS before FROM effects
+      WHERE conversation_id = ? AND state = 'completed' AND evidence ->> 'path' = ? ORDER BY rowid LIMIT 1`;
+    return this.database.get<{ before: string | null }>(sql, id, path)?.before === null;
+  }
+
   get(id: OperationId): LedgerRow | undefined {
     const sql = `SELECT ${EFFECT_COLUMNS}, message_id AS messageId, call_index AS "index", evidence FROM effects WHERE operation_id = ?`;
     const row = this.database.get<Omit<LedgerRow, "evidence"> & { evidence: string | null }>(sql, id);

@@ -5,6 +5,7 @@ import {
   Junction,
   NewConversation,
   OutgoingMessage,
+  PlanApproval,
   QueueChange,
   ShellCommand,
   Snapshot,
@@ -124,6 +125,14 @@ export const conversationEndpoints = {
     path: "/api/conversations/:conversationId/stop",
     summary: "Stop the run, and wait until it has ended",
     params: inConversation,
+    reply: Done,
+  },
+  approvePlan: {
+    method: "POST",
+    path: "/api/conversations/:conversationId/approve-plan",
+    summary: "Leave plan mode, and have the agent carry out its plan",
+    params: inConversation,
+    body: PlanApproval,
     reply: Done,
   },
   continueRun: {

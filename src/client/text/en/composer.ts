@@ -84,7 +84,12 @@ export const composer = {
     default: { name: "Default", allows: "Asks before it reads, edits or runs anything." },
     auto_edit: { name: "Auto-Accept Edits", allows: "Reads and edits in the folder. Asks before commands." },
     yolo: { name: "YOLO", allows: "Reads, edits and runs commands without asking." },
-    always: "In every mode, a write outside the folder asks.",
+    auto: {
+      name: "Auto",
+      allows: "Reads, edits and runs commands in the sandbox. Asks before a destructive command.",
+    },
+    plan: { name: "Plan", allows: "Looks around and proposes a plan. Changes nothing until you approve it." },
+    always: "In every mode, your other files, a new host and leaving the sandbox ask.",
   },
   network: {
     label: "Network",

@@ -82,7 +82,9 @@ export const composer = {
     default: { name: "默认", allows: "读取、编辑或运行之前都会询问。" },
     auto_edit: { name: "自动接受编辑", allows: "直接读取和编辑文件夹中的内容。运行命令前会询问。" },
     yolo: { name: "YOLO", allows: "读取、编辑和运行命令都不询问。" },
-    always: "在任何模式下，写入文件夹之外都会询问。",
+    auto: { name: "自动", allows: "在沙箱内读取、编辑和运行命令。运行有破坏性的命令前会询问。" },
+    plan: { name: "计划", allows: "先了解情况并提出计划。在你批准之前不做任何更改。" },
+    always: "在任何模式下，访问你的其他文件、连接新主机或离开沙箱都会询问。",
   },
   network: {
     label: "网络",

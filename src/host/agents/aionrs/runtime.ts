@@ -9,7 +9,7 @@ import { Mode } from "../../../protocol/permission.ts";
 import type { RunBroker, RunResources } from "../../broker/broker.ts";
 import type { Models, ResolvedModel } from "../../models/models.ts";
 import type { RunHandle } from "../../run/handle.ts";
-import type { Boundary } from "../../sandbox/boundary/boundary.ts";
+import { type Boundary, isStillThere } from "../../sandbox/boundary/boundary.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import { cutOutput } from "../../tools/output.ts";
 import type { AgentRuntime, AgentTask } from "../driver.ts";
@@ -23,6 +23,8 @@ import { type AgentCall, translateCall } from "./calls.ts";
 import { type AgentEvent, type EventOf, Pipe } from "./pipe.ts";
 
 const COMMANDS = ["help", "context", "compact", "clear", "quit"];
+/** In these it is told `default`, so they need nothing of it but that it asks. */
+const BROKERED_MODES: Mode[] = ["default", "auto", "plan"];
 const NOT_RESUMED = "aionrs could not resume its session, so it has begun a new one and knows nothing said before.";
 const UNENFORCED_TOOLS = ["*", "read", "grep", "find", "network"];
 const NO_SESSION = "aionrs keeps no sessions, so it forgets this conversation when it restarts.";
@@ -139,7 +141,9 @@ export class AionrsRuntime implements AgentRuntime {
     };
     const resumed = sessionId ? await start(["--resume", sessionId]).catch(unlessLost) : undefined;
     const { pipe, ready } = resumed ?? (await start([]));
-    stated.modes = Mode.options.filter((mode) => mode === "default" || ready.capabilities?.modes?.includes(mode));
+    stated.modes = Mode.options.filter(
+      (mode) => BROKERED_MODES.includes(mode) || ready.capabilities?.modes?.includes(mode),
+    );
     if (resumed) return pipe;
 
     if (sessionId) run.notice("warning", NOT_RESUMED);
@@ -161,6 +165,10 @@ export class AionrsRuntime implements AgentRuntime {
     const projectDir = join(boundary.own.root, "aionrs");
     await mkdir(projectDir, { recursive: true });
 
+    // It keeps its sessions in the workspace, also while it may write nothing else there.
+    const sessions = join(boundary.workspace, ".aionrs");
+    if (boundary.readOnly) await mkdir(sessions, { recursive: true }).catch(() => {});
+
     const { useModel } = run.conversation().extra.model;
     const model = ["--provider", "openai", "--base-url", endpoint.baseUrl, "--model", useModel];
     const agent = await startAgent(this.#parts, {
@@ -168,7 +176,7 @@ export class AionrsRuntime implements AgentRuntime {
       args: ["--json-stream", "--project-dir", projectDir, ...model, ...args],
       env: { API_KEY: endpoint.token, ...bypassProxy(env) },
       boundary: { ...boundary, lent: [...boundary.lent, projectDir] },
-      state: [],
+      state: boundary.readOnly && isStillThere(sessions) ? [sessions] : [],
     });
     const about = { agent: "aionrs", conversationId };
     const pipe = new Pipe(agent, {
@@ -200,7 +208,8 @@ export class AionrsRuntime implements AgentRuntime {
       const { extra, state } = store.conversation(conversationId);
       const isUnsafe = state.unresolved > 0 || this.#resources?.blocked || sandbox.status.kind === "none";
       const mustAsk = isUnsafe || this.#denyRules().length > 0;
-      return mustAsk || !stated.modes.includes(extra.sessionMode) ? "default" : extra.sessionMode;
+      const isItsOwn = !BROKERED_MODES.includes(extra.sessionMode) && stated.modes.includes(extra.sessionMode);
+      return isItsOwn && !mustAsk ? extra.sessionMode : "default";
     } catch {
       // The rules cannot be read. The broker meets the same fault at the next call, and reports it.
       return "default";

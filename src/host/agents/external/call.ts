@@ -48,7 +48,8 @@ export function commandPlan(command: string, cwd: string, confined: boolean, rul
 
 /** An agent that writes by itself does so in its sandbox, which no approval widens. */
 export function requireWritable(agent: string, boundary: Boundary, path: string): void {
-  if (!isWritable(boundary, path)) {
+  // In plan mode the policy refuses it, and says what to do instead.
+  if (!isWritable(boundary, path) && !boundary.readOnly) {
     throw new ToolError(`The sandbox does not let ${agent} write ${path}. The person can attach its folder.`);
   }
 }

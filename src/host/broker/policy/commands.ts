@@ -1,15 +1,19 @@
 import type { Rule } from "../../../protocol/config.ts";
 import type { Reason } from "../../../protocol/permission.ts";
+import { onlyTidiesUp } from "./losses.ts";
 import { assess, describeRisk, quote } from "./risk/assessment.ts";
 import type { CommandAssessment, JudgedCommand } from "./risk/command.ts";
 import { programName } from "./risk/options.ts";
 import type { Grant, NeedOf, Ruling, Situation } from "./rules.ts";
-import { allow, askUnlessGranted, denyByRule, describeRule, rulesFor, withWhy } from "./rules.ts";
+import { allow, askUnlessGranted, denyByRule, describeRule, MAY_CHANGE, rulesFor, withWhy } from "./rules.ts";
 
 const UNCONFINED: Reason = {
   code: "unconfined",
   text: "No sandbox works here, so the command runs unconfined, with all your rights.",
 };
+
+/** These run whatever the next word names, so that word belongs to the prefix. */
+const RUNNER = /^(?:npx|bunx|uvx|(?:npm|pnpm|yarn|bun|uv|poetry|bundle|pipenv) (?:run|exec|dlx)|python3? -m)(?= |$)/;
 
 /** A call's command, and what the classifier made of it. */
 export type Script = NeedOf<"command"> & CommandAssessment;
@@ -22,7 +26,14 @@ export function ruleOnCommand(tool: string, script: Script, situation: Situation
 
   const reasons = script.confined ? [] : [UNCONFINED];
   if (!script.confined && config.sandbox.askWhenUnconfined) return { kind: "ask", reasons };
+  if (mode === "plan") {
+    const isReadOnly = script.confined && !situation.staysWritable;
+    return isReadOnly ? allow("mode", mode) : { kind: "ask", reasons: [...reasons, MAY_CHANGE] };
+  }
   if (mode === "yolo") return allow("mode", mode);
+  if (mode === "auto" && script.confined && (script.risk !== "destructive" || onlyTidiesUp(script, situation))) {
+    return allow("mode", mode);
+  }
 
   const { ruling, left } = applyAllowRules(rulesFor(config.rules, [tool], "allow"), script);
   if (ruling) return ruling;
@@ -94,11 +105,26 @@ function startsWith(words: string[], leading: string[]): boolean {
   return leading.length > 0 && leading.every((word, place) => word === words[place]);
 }
 
-/** Nothing where the name is not enough: `git add` says what will happen, but `cp` or `node` does not. */
-function grantByName({ findings, name }: JudgedCommand): Grant | undefined {
+/** Nothing where the leading words are not enough: `git add` and `npm test` say what will happen, but `cp` does not. */
+function grantByName(command: JudgedCommand): Grant | undefined {
+  const { findings, name } = command;
   const { risk } = assess(findings);
-  if (risk !== "read_only" && !(risk === "changing" && name.includes(" "))) return undefined;
-  return { key: `command ${risk} ${name}`, scope: `${describeRisk(risk)} ${quote(name)} commands` };
+  if (risk === "read_only" || (risk === "changing" && name.includes(" "))) {
+    return { key: `command ${risk} ${name}`, scope: `${describeRisk(risk)} ${quote(name)} commands` };
+  }
+
+  const prefix = risk === "unknown" && prefixOf(command);
+  return prefix ? { key: `command ${risk} ${prefix}`, scope: `${quote(`${prefix} …`)} commands` } : undefined;
+}
+
+function prefixOf({ findings, name, words }: JudgedCommand): string | undefined {
+  const runner = RUNNER.exec(words.join(" "))?.[0];
+  const isUsual = runner ? findings.length === 1 : findings.every(({ usual }) => usual);
+  const leading = words.slice(0, runner ? runner.split(" ").length + 1 : name.split(" ").length);
+
+  // Behind an option anything may follow: `npm --prefix a` says nothing of what npm does.
+  const isTelling = /^\w/.test(leading.at(-1) ?? "") || leading.join(" ") === "node --test";
+  return isUsual && isTelling && leading.join(" ") !== runner ? leading.join(" ") : undefined;
 }
 
 function exactly({ command }: Script): string {

@@ -5,15 +5,27 @@ import { placeOf } from "../../sandbox/boundary/hosts.ts";
 import { protectedPaths } from "../../sandbox/git.ts";
 import { attempt } from "../../sandbox/inspect.ts";
 import type { Need, Tool } from "../../tools/tool.ts";
+import { ONLY_PLANNING } from "../wording.ts";
 import { ruleOnCommand, ruleOnNetwork } from "./commands.ts";
 import { type Assessment, describeRisk } from "./risk/assessment.ts";
 import { classifyCommand } from "./risk/command.ts";
 import { classifyMcpCall, type McpAssessment } from "./risk/mcp.ts";
 import type { Grant, NeedOf, Ruling, Situation } from "./rules.ts";
-import { allow, allowByRule, askUnlessGranted, deny, denyByRule, matchesPath, withWhy } from "./rules.ts";
+import {
+  allow,
+  allowByRule,
+  askUnlessGranted,
+  deny,
+  denyByRule,
+  grantsOfKind,
+  MAY_CHANGE,
+  matchesPath,
+  withWhy,
+} from "./rules.ts";
 
 const MAX_RISK_REASONS = 4;
 const INCOMPLETE = deny("boundary", "the call does not say what it needs.");
+const PLAN_ONLY = deny("mode", ONLY_PLANNING);
 const UNRESOLVED: Reason = {
   code: "unresolved",
   text: "An earlier call may or may not have run. Until you resolve it, every change asks.",
@@ -60,7 +72,7 @@ export async function decide(
       case "write":
         return ruleOnWrite(name, need.path, situation);
       case "mount":
-        return need.access === "write" ? ruleOnMount(need, situation) : ruleOnRead(name, need.path, situation);
+        return need.access === "write" ? ruleOnMount(need, situation) : ruleOnReadMount(need, situation);
       case "outside":
         return { kind: "ask", reasons: [{ code: "outside_sandbox", text: withWhy(OUTSIDE_SANDBOX, need.why) }] };
       case "command":
@@ -108,7 +120,11 @@ function explainRisk(assessment: Assessment | undefined): Reason[] {
 function ruleOnMcp(tool: string, assessment: McpAssessment, situation: Situation): Ruling {
   const refusal = refuseByName(tool, situation);
   if (refusal) return refusal;
-  if (situation.mode === "yolo") return allow("mode", situation.mode);
+
+  const { mode } = situation;
+  const onlyReads = assessment.risk === "read_only";
+  if (mode === "yolo" || (onlyReads && (mode === "auto" || mode === "plan"))) return allow("mode", mode);
+  if (mode === "plan") return assessment.risk === "unknown" ? { kind: "ask", reasons: [MAY_CHANGE] } : PLAN_ONLY;
 
   const byRule = allowByRule(situation.config.rules, [tool], (match) => !match);
   return byRule ?? askUnlessGranted(situation, [grantFor(tool, assessment)]);
@@ -128,19 +144,24 @@ function grantFor(tool: string, { risk, queries }: McpAssessment): Grant {
 }
 
 /** A rule for `read` covers the other tools that read, and one for `write` or `edit` covers all that write. */
-function ruleOnRead(tool: string, path: string, situation: Situation): Ruling {
+function ruleOnRead(tool: string, path: string, situation: Situation, reason = OUTSIDE): Ruling {
   const tools = [tool, "read"];
   const refusal = refuse(tools, path, situation);
   if (refusal) return refusal;
 
-  const { mode, boundary } = situation;
+  const { mode, boundary, unattended } = situation;
   const inside = isReadable(boundary, path);
-  if (mode === "yolo" || (mode === "auto_edit" && inside)) return allow("mode", mode);
+  const isSystems = !isWithin(boundary.userHome, path) && !isWithin(path, boundary.userHome);
+  if (inside ? mode !== "default" : isSystems && mode === "yolo") return allow("mode", mode);
 
-  const grant = inside
-    ? { key: "read", scope: "reads in this workspace" }
-    : { key: `read ${path}`, scope: `reading ${path}` };
-  return allowPath(tools, path, inside, situation) ?? askUnlessGranted(situation, [grant], inside ? [] : [OUTSIDE]);
+  const allowed = allowByGrant(["read", "mount"], path, situation) ?? allowPath(tools, path, inside, situation);
+  if (allowed) return allowed;
+  if (inside && unattended) return allow("mode", `${mode}, in a script`);
+  if (inside) return askUnlessGranted(situation, [{ key: "read", scope: "reads in this workspace" }]);
+
+  // One answer about a listing must not lend all of the home folder.
+  const holdsHome = isWithin(path, boundary.userHome);
+  return { kind: "ask", reasons: [reason], grants: holdsHome ? undefined : [grantForPath("read", path)] };
 }
 
 function ruleOnWrite(tool: string, path: string, situation: Situation): Ruling {
@@ -150,16 +171,18 @@ function ruleOnWrite(tool: string, path: string, situation: Situation): Ruling {
 
   const { mode, boundary } = situation;
   const inside = isWritable(boundary, path);
+  if (mode === "plan") return inside ? allow("mode", mode) : PLAN_ONLY;
+
   const guarded = !inside && boundary.folders.some((folder) => isWithin(folder, path));
   const place = inside ? [] : [guarded ? GUARDED : OUTSIDE];
   if (isProtected(boundary, path)) return { kind: "ask", reasons: [...place, RUNS_LATER] };
   if (inside && mode !== "default") return allow("mode", mode);
 
-  const byRule = allowPath(tools, path, inside, situation);
-  if (byRule) return byRule;
+  const allowed = allowByGrant(["mount"], path, situation) ?? allowPath(tools, path, inside, situation);
+  if (allowed) return allowed;
   if (inside) return askUnlessGranted(situation, [{ key: "write", scope: "edits in this workspace" }]);
   if (guarded) return { kind: "ask", reasons: place };
-  return askUnlessGranted(situation, [{ key: `write ${path}`, scope: `writing ${path}` }], place);
+  return askUnlessGranted(situation, [grantForPath("mount", path)], place);
 }
 
 /** One more path that a command may write. The rules for `write` apply to it. */
@@ -170,12 +193,31 @@ function ruleOnMount({ path, why }: NeedOf<"mount">, situation: Situation): Ruli
   }
   const refusal = refuse(WRITERS, path, situation);
   if (refusal) return refusal;
+  if (situation.mode === "plan") return PLAN_ONLY;
 
   const reasons = [{ code: "mount", text: withWhy(`It asks to write in ${path}.`, why) }];
   if (isProtected(boundary, path)) return { kind: "ask", reasons: [...reasons, RUNS_LATER] };
 
-  const grant = { key: `mount ${path}`, scope: `commands to write in ${path}` };
+  const grant = grantForPath("mount", path);
   return allowPath(WRITERS, path, false, situation) ?? askUnlessGranted(situation, [grant], reasons);
+}
+
+/** One more path that a command may read. The rules for `read` apply to it. */
+function ruleOnReadMount({ path, why }: NeedOf<"mount">, situation: Situation): Ruling {
+  return ruleOnRead("read", path, situation, { code: "lend", text: withWhy(`It asks to read ${path}.`, why) });
+}
+
+export function grantForPath(kind: "read" | "mount", path: string): Grant {
+  return { key: `${kind} ${path}`, scope: `${kind === "read" ? "reading" : "writing"} ${path}` };
+}
+
+/** A grant for a folder covers all under it. */
+function allowByGrant(kinds: ("read" | "mount")[], path: string, { granted }: Situation): Ruling | undefined {
+  for (const kind of kinds) {
+    const lent = grantsOfKind(granted, kind).find((folder) => isWithin(folder, path));
+    if (lent) return allow("always", grantForPath(kind, lent).scope);
+  }
+  return undefined;
 }
 
 /** Letter case is ignored, as some file systems do for a folder that is yet to be made. */

@@ -1,12 +1,20 @@
 import picomatch from "picomatch";
-import type { Config, Rule } from "../../../protocol/config.ts";
+import { type Config, type Rule, rulesForTools } from "../../../protocol/config.ts";
+import { usageError } from "../../../protocol/failure.ts";
 import type { Decision, Mode, Reason, Risk } from "../../../protocol/permission.ts";
+import { quoteWords } from "../../../protocol/shell-words.ts";
 import { withinTime } from "../../base/event-loop.ts";
 import { absolutePath, isWithin, realPath } from "../../base/paths.ts";
 import type { Boundary, Terms } from "../../sandbox/boundary/boundary.ts";
+import { attempt } from "../../sandbox/inspect.ts";
 import { type Need, ToolError } from "../../tools/tool.ts";
 
 const GLOB_TIMEOUT_MS = 1000;
+
+export const MAY_CHANGE: Reason = {
+  code: "may_change",
+  text: "This is plan mode, but Belay cannot keep this call from changing something.",
+};
 
 export type NeedOf<Kind> = Extract<Need, { kind: Kind }>;
 
@@ -24,6 +32,8 @@ export type Ruling =
   /** With no `grants`, the call must be answered each time. */
   | { kind: "ask"; reasons: Reason[]; risk?: Risk; grants?: Grant[] };
 
+export type Asking = Extract<Ruling, { kind: "ask" }>;
+
 /** All that a ruling depends on besides the call. */
 export interface Situation {
   mode: Mode;
@@ -35,6 +45,12 @@ export interface Situation {
   granted: ReadonlySet<string>;
   /** Whether an effect of the conversation is indeterminate. */
   unresolved: boolean;
+  /** Whether nobody can be asked, as in a script. */
+  unattended: boolean;
+  /** Whether commands run in another agent's sandbox, which was started writable and stays so until its turn ends. */
+  staysWritable: boolean;
+  /** Whether the conversation's own file tools made this file. */
+  created(path: string): boolean;
 }
 
 export function allow(by: Decision["by"], detail: string): Ruling {
@@ -52,11 +68,46 @@ export function askUnlessGranted({ granted }: Situation, grants: Grant[], reason
   return { kind: "ask", reasons, grants: missing };
 }
 
-/** What grants add to a boundary: `read PATH` lends for reading, `mount PATH` for writing, and `env NAME` a variable. */
-export function grantedTerms(granted: ReadonlySet<string>): Terms {
-  const after = (kind: string): string[] =>
-    [...granted].flatMap((key) => (key.startsWith(`${kind} `) ? key.slice(kind.length + 1) : []));
-  return { read: after("read"), write: after("mount"), variables: after("env") };
+/** What follows `kind` in the keys that have it. */
+export function grantsOfKind(granted: ReadonlySet<string>, kind: string): string[] {
+  return [...granted].flatMap((key) => (key.startsWith(`${kind} `) ? key.slice(kind.length + 1) : []));
+}
+
+/**
+ * What the person has lent for good. The grant `read PATH` lends for reading, `mount PATH` for writing and `env NAME` a
+ * variable. An allow rule for `read` lends too, if it names one whole path.
+ */
+export function grantedTerms(granted: ReadonlySet<string>, rules: Rule[], userHome: string): Terms {
+  const byRule = rules.flatMap(({ tool, decision, match = "" }) => {
+    const lends = decision === "allow" && tool.toLowerCase() === "read" && /^(?:\/|~$|~\/)[^*?[{(!]*$/.test(match);
+    return (lends && attempt(() => realPath(absolutePath(match, userHome, userHome)))) || [];
+  });
+  return {
+    read: [...grantsOfKind(granted, "read"), ...byRule],
+    write: grantsOfKind(granted, "mount"),
+    variables: grantsOfKind(granted, "env"),
+  };
+}
+
+/** The flags with which a script's call would not have to ask. Nothing for one that always asks. */
+export function flagsFor({ grants, reasons }: Asking): string | undefined {
+  if (!grants) return reasons.length > 0 && reasons.every(({ code }) => code === "risk") ? "--mode yolo" : undefined;
+
+  const flags = grants.flatMap(({ key }) => {
+    const [, kind = "", rest = ""] = /^(\w+) ?(.*)$/s.exec(key) ?? [];
+    const words = {
+      read: ["--allow", `read:${rest}`],
+      mount: ["--allow", `write:${rest}`],
+      write: ["--mode", "auto_edit"],
+      command: ["--mode", "auto"],
+      exactly: ["--mode", "auto"],
+      network: ["--network"],
+      host: ["--allow-host", rest],
+      mcp: ["--allow", rest.replace(/ .*/s, "")],
+    }[kind];
+    return words ? quoteWords(words) : [];
+  });
+  return [...new Set(flags)].join(" ") || undefined;
 }
 
 export function describeGrants(grants: Grant[]): string {
@@ -88,6 +139,14 @@ export function denyByRule(rules: Rule[], tools: string[], fits: (match: string)
 export function allowByRule(rules: Rule[], tools: string[], fits: (match?: string) => boolean): Ruling | undefined {
   const rule = rulesFor(rules, tools, "allow").find(({ match }) => fits(match));
   return rule && allow("rule", describeRule(rule));
+}
+
+/** Throws for a rule from the command line that names no tool. */
+export function checkRules(rules: Rule[], toolNames: string[]): void {
+  for (const rule of rules) {
+    const mistake = rulesForTools(toolNames).safeParse([rule]).error?.issues[0];
+    if (mistake) throw usageError("INVALID_INPUT", `Cannot allow "${rule.tool}": ${mistake.message}.`);
+  }
 }
 
 export function describeRule({ decision, tool, match }: Rule): string {

@@ -15,7 +15,7 @@ const WITHHELD = "[withheld]";
 
 /** The settings whose text is a name or a choice. All other text is withheld, and so is that of a setting added later. */
 const PLAIN_SETTING =
-  /^(defaultModel|fallbackModels\/\d+|titles\/model|toolExecution|rules\/\d+\/(tool|decision)|assistants\/[^/]+\/(agent|model|mode)|agents\/[^/]+\/protocol|mcpServers\/[^/]+\/(type|transport)|routes\/[^/]+\/(api|preset|platform|models\/\d+\/(id|input\/\d+)|retry\/alsoRetry\/\d+|compat\/\w+))$/;
+  /^(defaultModel|defaultMode|fallbackModels\/\d+|titles\/model|toolExecution|rules\/\d+\/(tool|decision)|assistants\/[^/]+\/(agent|model|mode)|agents\/[^/]+\/protocol|mcpServers\/[^/]+\/(type|transport)|routes\/[^/]+\/(api|preset|platform|models\/\d+\/(id|input\/\d+)|retry\/alsoRetry\/\d+|compat\/\w+))$/;
 /** Even a number may be a secret here. */
 const FREE_FORM_SETTING = /\/(env|headers|args|flags)\/|^mcpServers\/.*(?<!Seconds)$/;
 const ADDRESS_SETTING = /\/(baseUrl|endpoint|url|serverUrl|httpUrl)$/;

@@ -6,6 +6,8 @@ export interface Finding {
   risk: Risk;
   /** One sentence, for a person. */
   text: string;
+  /** Set where the risk is unknown only because a program does whatever its project or its author wrote. */
+  usual?: true;
 }
 
 export interface Assessment {
@@ -23,6 +25,7 @@ export interface Row<Subject> extends Conditions {
   does: string;
   /** Those to which this very row applies. The tests run them. */
   examples: string[];
+  usual?: true;
 }
 
 /** Tests of the arguments after a command's name. A statement counts as one argument. */
@@ -40,6 +43,11 @@ type RowMaker = <Subject>(subject: Subject, does: string, examples: string[], wh
 export const destroys = rowsOf("destructive");
 export const changes = rowsOf("changing");
 export const doubts = rowsOf("unknown");
+
+/** For commands whose risk is unknown, but whose name says what they are for. */
+export function runs<Subject>(subject: Subject, does: string, examples: string[]): Row<Subject> {
+  return { ...doubts(subject, does, examples), usual: true };
+}
 
 export function reads<Subject>(subject: Subject, examples: string[], when?: Conditions): Row<Subject> {
   return rowsOf("read_only")(subject, "only reads", examples, when);

@@ -47,10 +47,12 @@ export interface JudgedCommand {
   outer: string[];
   /** The leading words by which it was recognised, such as "git status". */
   name: string;
+  /** What follows the program, without git's own options. */
+  args: Word[];
   findings: Finding[];
 }
 
-export interface CommandAssessment extends Assessment, Pick<Script, "plain" | "unread"> {
+export interface CommandAssessment extends Assessment, Pick<Script, "plain" | "unread" | "findings"> {
   commands: JudgedCommand[];
 }
 
@@ -59,7 +61,7 @@ export async function classifyCommand(source: string): Promise<CommandAssessment
   const script = await readScript(source);
   const commands = await Promise.all(script.commands.map(judge));
   const assessment = assess([...commands.flatMap(({ findings }) => findings), ...script.findings]);
-  return { ...assessment, commands, plain: script.plain, unread: script.unread };
+  return { ...assessment, commands, plain: script.plain, unread: script.unread, findings: script.findings };
 }
 
 async function judge({ words, input, outer = words, wraps }: SimpleCommand): Promise<JudgedCommand> {
@@ -73,7 +75,7 @@ async function judge({ words, input, outer = words, wraps }: SimpleCommand): Pro
 
   const own = wraps ?? (await judgeDatabaseClient(program, args, input));
   const { name, findings } = own ? { name: program, findings: own } : lookUp(program, args, doubts.length > 0);
-  return { words: valuesOf(words), outer: valuesOf(outer), essence, name, findings: [...findings, ...doubts] };
+  return { words: valuesOf(words), outer: valuesOf(outer), essence, name, args, findings: [...findings, ...doubts] };
 }
 
 function skipGitOptions(program: string, args: Word[]): { args: Word[]; doubts: Finding[] } {
@@ -96,11 +98,12 @@ function lookUp(program: string, args: Word[], doubted: boolean): Pick<JudgedCom
   if (!found) {
     const hasSubcommands = rows.some(({ words }) => words.length > 1);
     const name = values.slice(0, hasSubcommands ? 2 : 1).join(" ");
-    return { name, findings: doubted ? [] : [unknown(`Belay does not know what ${quote(name)} does.`)] };
+    const finding = { ...unknown(`Belay does not know what ${quote(name)} does.`), usual: true as const };
+    return { name, findings: doubted ? [] : [finding] };
   }
 
   const { name, row } = found;
-  const findings = [{ risk: row.risk, text: `${quote(name)} ${row.does}.` }];
+  const findings: Finding[] = [{ risk: row.risk, text: `${quote(name)} ${row.does}.`, usual: row.usual }];
   const dependsOnArguments = named.some(({ row }) => row.any || row.every || row.shape);
   if (dependsOnArguments && args.some(({ fixed }) => !fixed)) findings.push(lateArguments(name));
   return { name, findings };

@@ -1,4 +1,4 @@
-import { changes, destroys, doubts, type Row, reads } from "./assessment.ts";
+import { changes, destroys, doubts, type Row, reads, runs } from "./assessment.ts";
 
 const RUNS_PROGRAM = "is told to run another program";
 const WRITES_FILE = "writes a file";
@@ -142,16 +142,17 @@ const DEVELOPMENT: Row<string>[] = [
     "changes a public release, which cannot be undone",
     ["npm publish"],
   ),
-  doubts(
+  runs(
     `${under(NODE, "install, i, ci, add, update")}, ${under("pip, pip3, cargo, gem, apt, apt-get, brew", "install")}`,
     "installs packages, which can run code of their own",
     ["npm install", "pip install requests"],
   ),
-  doubts(
+  runs(
     `${under(NODE, "test, run, start, build")}, ${under("cargo, go", "build, test, run")}, uv run, make, pytest, mvn, gradle`,
     "runs the project's own code",
     ["npm test", "make"],
   ),
+  runs("python -m, python3 -m, node --test", "runs the project's own code", ["python3 -m pytest", "node --test"]),
   doubts(INTERPRETERS, "runs a program, which can do anything", ["python3 -c 'print(1)'"]),
 
   destroys(
