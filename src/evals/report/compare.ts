@@ -1,7 +1,7 @@
 import { refusal } from "../refusal.ts";
 import { MetricName, type Run } from "../results.ts";
 import { chanceOfSoFewPasses, chanceOfSoHigh, mean, type Pair } from "../statistics.ts";
-import { byTask, METRICS, valuesOf } from "./report.ts";
+import { byTask, METRICS, valuesOf } from "./metrics.ts";
 
 /** Together, at most a 5% chance that noise alone fails a run. */
 const FALSE_ALARMS = { completion: 0.02, anyTask: 0.02, anyOtherMetric: 0.01 };

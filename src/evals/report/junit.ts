@@ -1,7 +1,8 @@
 import { type Trial, whyFailed } from "../results.ts";
 import type { Difference } from "./compare.ts";
 import { type Markup, markup } from "./markup.ts";
-import { type Columns, DIFFERENCE_COLUMNS, METRICS, type Report, SUMMARY_COLUMNS } from "./report.ts";
+import { METRICS } from "./metrics.ts";
+import { type Columns, DIFFERENCE_COLUMNS, type Report, SUMMARY_COLUMNS } from "./report.ts";
 
 export function toJunit({ title, trials, summary, comparison }: Report): string {
   const failures = trials.filter(({ passed }) => !passed).length;

@@ -2,15 +2,14 @@ import { type Line, type Trial, whyFailed } from "../results.ts";
 import type { Interval } from "../statistics.ts";
 import type { Comparison } from "./compare.ts";
 import { type Markup, markup } from "./markup.ts";
+import { METRICS, valuesOf } from "./metrics.ts";
 import {
   type Columns,
   DIFFERENCE_COLUMNS,
   type Distribution,
-  METRICS,
   type Report,
   SUMMARY_COLUMNS,
   TASK_COLUMNS,
-  valuesOf,
 } from "./report.ts";
 
 const SPEAKERS = { person: "Person", agent: "Agent", thinking: "Thinking", notice: "Belay" };
