@@ -1,13 +1,13 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { readlinkSync } from "node:fs";
+import { readFileSync, readlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { waitFor } from "../../src/testkit/wait.ts";
 import { childrenOf, commandLineOf, KEY, makePlace, sandboxesOf, serve, uniqueSleep } from "./place.ts";
 
 /** The first process of the sandbox that waits for the next command. */
-const prepared = () =>
+const waiting = () =>
   waitFor("a sandbox to be ready", () =>
     sandboxesOf()
       .flatMap(childrenOf)
@@ -15,16 +15,18 @@ const prepared = () =>
   );
 
 describe.each(["/tmp", "/var/tmp"])("under %s", (under) => {
-  test("the next command gets the prepared sandbox, with nothing of the last one in it", async () => {
+  test("the next command gets the same sandbox, in which nothing has run meanwhile", async () => {
     const { bash, write, outside, root } = await makePlace({ under });
     write("home/.netrc", KEY);
     outside("git init -q 'my project'");
     const cwd = join(root, "my project");
-    await bash("echo left > /dev/shm/note", { cwd });
-    const namespace = readlinkSync(`/proc/${await prepared()}/ns/pid`);
+    await bash("true", { cwd });
+    const pid = await waiting();
+    const namespace = readlinkSync(`/proc/${pid}/ns/pid`);
+    await expect.poll(() => readFileSync(`/proc/${pid}/status`, "utf8")).toMatch(/^State:\s+T/m);
 
-    const { text } = await bash('readlink /proc/self/ns/pid; ls /dev/shm; echo "あ\'s"', { cwd });
-    expect(text).toBe(`${namespace}\nあ's\n`);
+    const { text } = await bash('readlink /proc/self/ns/pid; echo "あ\'s"; exit 3', { cwd });
+    expect(text).toBe(`${namespace}\nあ's\n\n[Exit code 3]`);
   });
 
   test.each([
@@ -38,7 +40,7 @@ describe.each(["/tmp", "/var/tmp"])("under %s", (under) => {
     for (const secret of ["home/.netrc", "home/.ssh/key"]) write(secret, KEY);
     outside("git init -q project");
     await bash("true");
-    await prepared();
+    await waiting();
     outside(change);
 
     const { text } = await bash("grep -r sk-test ~; echo ok > made; test -w .git/config || echo guarded");
@@ -47,11 +49,11 @@ describe.each(["/tmp", "/var/tmp"])("under %s", (under) => {
   });
 });
 
-test("a prepared sandbox whose mounts a job has moved is not used", async () => {
+test("a kept sandbox whose mounts a job has moved is not used", async () => {
   const { bash, root, write, read, own, outside } = await makePlace({ under: "/tmp" });
   await bash(`echo up; until [ -e go ]; do sleep 0.01; done; mv ${root} /tmp/moved`, { background: true });
   await bash("true");
-  await prepared();
+  await waiting();
   write("project/go", "");
   await waitFor("the job's move", () => outside(`ls ${own.scratch}`).includes("moved"));
 
@@ -59,28 +61,24 @@ test("a prepared sandbox whose mounts a job has moved is not used", async () => 
   expect(read("project/made")).toBe("ok\n");
 });
 
-test.each([".belay", ".git", ".git/config"])("%s stays away if it is moved during a build ahead", async (path) => {
-  const { bash, write, outside, has } = await makePlace();
-  outside("git init -q project");
-  write("project/.belay/notes", "mine");
-  const first = bash(": > begun; until [ -e go ]; do sleep 0.01; done");
-  await waitFor("the command to begin", () => has("project/begun"));
-  const spare = await waitFor("a bubblewrap that waits for its options", () =>
-    sandboxesOf().find((pid) => {
-      const isBuilt = childrenOf(pid).some((child) => commandLineOf(child) === "/bin/sh\0-s\0");
-      return !isBuilt && !commandLineOf(pid).includes("--norc");
-    }),
-  );
+test("a command's output is whole and its own, whatever it ends in or does to the pipe", async () => {
+  const { bash } = await makePlace();
+  const unblock = "perl -MFcntl -e 'fcntl(STDOUT, F_SETFL, O_NONBLOCK)'";
 
-  // Stopped, it is given its options but cannot act on them until the path has gone.
-  process.kill(Number(spare), "SIGSTOP");
-  write("project/go", "");
-  await first;
-  outside(`mv project/${path} moved`);
-  process.kill(Number(spare), "SIGCONT");
-  await prepared();
+  expect((await bash(`${unblock}; printf 'a\\0'`)).text).toBe("a\0");
+  expect((await bash("grep flags /proc/self/fdinfo/1")).text).toMatch(/flags:\s+0*100001\n/);
+  expect((await bash("seq 300000")).text).toMatch(/\n300000\n/);
+  expect((await bash("printf b")).text).toBe("b");
+});
 
-  await expect.poll(() => has(`project/${path}`)).toBe(false);
+test("what a command leaves running ends with it, and the next gets a new sandbox", async () => {
+  const { bash } = await makePlace();
+  const { sleep, alive } = uniqueSleep();
+  await bash("true");
+
+  expect((await bash(`${sleep} &`)).text).toMatch(/left running were ended/);
+  expect(alive()).toBe(0);
+  expect((await bash("echo ok")).text).toBe("ok\n");
 });
 
 test("the network of one command is not there for the next", async () => {
@@ -89,34 +87,34 @@ test("the network of one command is not there for the next", async () => {
   const connect = `: < /dev/tcp/127.0.0.1/${new URL(url).port}`;
 
   expect((await bash(connect, { network: true })).state).toBe("completed");
-  await prepared();
+  await waiting();
   expect((await bash(connect)).state).toBe("failed");
 });
 
-test("a command runs although the prepared sandbox has died", async () => {
+test("a command runs although the kept sandbox has died", async () => {
   const { bash } = await makePlace();
   await bash("true");
-  process.kill(Number(await prepared()), "SIGKILL");
+  process.kill(Number(await waiting()), "SIGKILL");
   await expect.poll(() => sandboxesOf()).toEqual([]);
 
   expect((await bash("echo ok")).text).toBe("ok\n");
 });
 
-test("Stop ends a command in a prepared sandbox, and keeps its output", async () => {
+test("Stop ends a command in a kept sandbox, and keeps its output", async () => {
   const { bash, endRun } = await makePlace();
   const { sleep, alive } = uniqueSleep();
   await bash("true");
-  await prepared();
+  await waiting();
 
   const outcome = await bash(`echo begun; ${sleep}`, { print: endRun });
   expect(outcome).toEqual({ state: "canceled", text: expect.stringMatching(/^begun\n/) });
   expect(alive()).toBe(0);
 });
 
-test("a prepared sandbox ends with its run", async () => {
+test("a kept sandbox ends with its run", async () => {
   const { bash, endRun } = await makePlace();
   await bash("true");
-  await prepared();
+  await waiting();
 
   endRun();
   await expect.poll(() => sandboxesOf()).toEqual([]);

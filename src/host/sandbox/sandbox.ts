@@ -39,7 +39,7 @@ export interface Command {
   env?: Record<string, string>;
   /** Whether the script gets descriptors 5 and 6, which lead to `channels`. */
   channels?: boolean;
-  /** Fires when the command's run ends. Until then, a sandbox like this one may be kept ready for the run's next command. */
+  /** Fires when the command's run ends. Until then, its sandbox may be kept for the run's next command. */
   run?: AbortSignal;
 }
 

@@ -1,16 +1,14 @@
-import { constants, readFileSync, rmdirSync, unlinkSync, writeFileSync } from "node:fs";
+import { readFileSync, unlinkSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, relative, sep } from "node:path";
 import { isWithin, realPath } from "../../base/paths.ts";
 import { type Boundary, isHidden } from "../boundary/boundary.ts";
 import type { Environment } from "../environment.ts";
 import { findRepository } from "../git.ts";
-import { attempt, inspect, mayHold, openReal, readSmallFile } from "../inspect.ts";
+import { attempt, inspect, mayHold, readSmallFile } from "../inspect.ts";
 import { pathFolders } from "../programs.ts";
 import { type Command, decideAccess } from "../sandbox.ts";
 
 const IS_ROOT = process.getuid?.() === 0;
-/** The mode of the empty file that bubblewrap makes to mount a file on. */
-const FILE_MOUNT_POINT = constants.S_IFREG | 0o444;
 const ROOT_SECRETS = ["/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssl/private"];
 
 /** A read-only mount does not stop a connection to a socket, and these are where sockets live. */
@@ -99,29 +97,6 @@ export function clearMountPoints(mounts: Mount[], scratch: string): void {
     const link = steps.find((step) => inspect(step)?.isSymbolicLink());
     if (link) unlinkSync(link);
   }
-}
-
-/**
- * Bubblewrap makes a mount point that is missing, and inside a writable mount it makes it in the person's own folder.
- * Call this before a build. The returned function takes away what the build has left in place of a path that went.
- */
-export function watchMountPoints(mounts: Mount[]): () => void {
-  const exposed = mounts.filter(({ path }) => governing(mounts, dirname(path))?.kind === "write").reverse();
-  const inodes = exposed.map(({ path }) => inspect(path)?.ino);
-
-  return () => {
-    for (const [index, { path }] of exposed.entries()) {
-      const stats = inspect(path);
-      if (!stats || stats.ino === inodes[index]) continue;
-
-      attempt(() => {
-        using folder = openReal(dirname(path));
-        const place = join(folder.path, basename(path));
-        if (stats.isDirectory()) rmdirSync(place);
-        else if (stats.size === 0 && stats.mode === FILE_MOUNT_POINT) unlinkSync(place);
-      });
-    }
-  };
 }
 
 /** From the root down. */

@@ -1,0 +1,228 @@
+import { readFileSync } from "node:fs";
+import { type Duplex, PassThrough, type Readable, Transform, type Writable } from "node:stream";
+import { quoteWords } from "../../../protocol/shell-words.ts";
+import { attempt, inspect } from "../inspect.ts";
+import { type Child, channelStdio, channelsOf, closePipes, startProcess, THROUGH_PIPE } from "../processes.ts";
+import { type RunningCommand, startFailure } from "../sandbox.ts";
+import { clearMountPoints, type Mount, mountArguments } from "./mounts.ts";
+
+const FIRST_HELD_FD = 7;
+const CODE_DIGITS = 3;
+
+/** The shell becomes bubblewrap, which must be the host's own child to die with it. */
+const OUTSIDE = `exec "$@" ${THROUGH_PIPE}`;
+
+/**
+ * What the sandbox's first process is told. The kernel ends all others with that one. The braces keep it from running a
+ * command that a dying host sent only a part of. A line on 4 says that the command left processes behind, other than a
+ * helper that was just ending, as git's do. The output is opened anew, so that no command inherits another's flags.
+ */
+const inside = (command: string[], ending: string): string => `{
+(exec ${quoteWords(command)} </dev/null >/proc/self/fd/1 2>&1 4>&-)
+code=$?
+kill -0 -1 && { sleep 0.05; kill -0 -1; } && { echo >&4; exit $code; }
+${ending}
+}
+`;
+
+type Pipes = [Writable, Readable, Readable, Duplex, Readable];
+
+/** All that a sandbox is built from. A command's text is no part of it. */
+export interface SandboxPlan {
+  programs: { bwrap: string; bash: string; cat: string };
+  /** Bubblewrap's, apart from the mounts. */
+  options: string[];
+  mounts: Mount[];
+  scratch: string;
+  channels: boolean;
+}
+
+/**
+ * One running bubblewrap. Building it takes longer than most commands do, so it can run several, one after another. In
+ * between it holds only its first process, and that is stopped.
+ */
+export class Instance {
+  readonly #plan: SandboxPlan;
+  readonly #fingerprint: string;
+  readonly #child: Child;
+  readonly #built: Promise<boolean>;
+  readonly #leftBehind: Promise<boolean>;
+  #isIdle = false;
+
+  /** `held` has a descriptor for each mount that is to be made by one. */
+  constructor(plan: SandboxPlan, held: Map<Mount, number>) {
+    const { programs, options, mounts, scratch, channels } = plan;
+    this.#plan = plan;
+    this.#fingerprint = fingerprint(plan);
+    clearMountPoints(mounts, scratch);
+
+    const program = [programs.bwrap, "--args", "3", "--as-pid-1", "--", "/bin/sh", "-s"];
+    this.#child = startProcess(programs.bash, ["--norc", "-c", OUTSIDE, programs.cat, ...program], {
+      cwd: "/",
+      env: {},
+      stdio: ["pipe", "pipe", "pipe", "pipe", "pipe", ...channelStdio(channels), ...held.values()],
+    });
+
+    // The options travel through a pipe, so that `ps` does not show the environment.
+    const [stdin, , , optionPipe, reports] = this.#child.stdio as unknown as Pipes;
+    const descriptors = new Map(Array.from(held.keys(), (mount, index) => [mount, FIRST_HELD_FD + index]));
+    optionPipe.end([...options, ...mountArguments(mounts, descriptors), ""].join("\0")).resume();
+    stdin.write("echo >&4\n");
+
+    const nextReport = (): Promise<boolean> =>
+      new Promise((resolve) => reports.once("data", () => resolve(true)).once("close", () => resolve(false)));
+    this.#built = Promise.race([nextReport(), this.exited.then(() => false)]);
+    this.#leftBehind = this.#built.then((isBuilt) => isBuilt && nextReport());
+  }
+
+  get exited(): Promise<number> {
+    return this.#child.exited;
+  }
+
+  /**
+   * Whether it is free, and the very sandbox that this plan would build. The kernel silently drops a mount when the file
+   * under it is replaced, and moves it with its folder, so each is also looked for in the sandbox's table.
+   */
+  suits(plan: SandboxPlan): boolean {
+    const pid = this.#isIdle ? firstProcess(this.#child) : undefined;
+    if (pid === undefined || fingerprint(plan) !== this.#fingerprint) return false;
+
+    const points = new Set(mountPoints(pid));
+    return plan.mounts.every(({ path }) => points.has(path));
+  }
+
+  /** Unless it `stays`, the sandbox ends with the command. A rejection means that nothing ran. */
+  async run(script: string, stays: boolean): Promise<RunningCommand> {
+    const child = this.#child;
+    if (this.#isIdle) this.#signal("SIGCONT");
+    this.#isIdle = false;
+
+    if (!(await this.#built)) {
+      const code = await child.ended;
+      throw startFailure(child.stderrTail().trim() || `bubblewrap exited with code ${code}.`);
+    }
+
+    const words = [this.#plan.programs.bash, "--norc", "-c", script, "bash"];
+    if (stays) return this.#runAndStay(words);
+
+    child.stdin.write(inside(words, "exit $code"));
+    return {
+      output: child.stdout.pipe(new PassThrough()),
+      channels: channelsOf(child),
+      ended: child.exited,
+      leftBehind: this.#leftBehind,
+      stop: () => this.#kill(),
+    };
+  }
+
+  /** Ends it, unless a command is running: that one has its own `stop`. */
+  release(): void {
+    if (!this.#isIdle) return;
+    this.#isIdle = false;
+    this.#kill();
+    closePipes(this.#child);
+  }
+
+  #runAndStay(words: string[]): RunningCommand {
+    const { stdin, stdout, exited } = this.#child;
+    const { promise: marked, resolve } = Promise.withResolvers<number>();
+    const mark = crypto.randomUUID();
+    let isOver = false;
+
+    const output = upToMark(Buffer.from(`\0${mark}`), (code) => {
+      stdout.unpipe(output);
+      output.end();
+
+      isOver = this.#isIdle = this.#freeze();
+      if (isOver) return resolve(code);
+      this.#kill();
+      stdout.resume();
+    });
+    stdout.pipe(output);
+    stdin.write(inside(words, `printf '\\000%s%0${CODE_DIGITS}d' ${mark} $code`));
+
+    const ended = Promise.race([marked, exited]);
+    return {
+      output,
+      ended,
+      leftBehind: ended.then(() => !isOver && this.#leftBehind),
+      stop: () => void (isOver || this.#kill()),
+    };
+  }
+
+  /**
+   * Says whether the first process is now alone. A command could forge the mark or take that process over, so the
+   * kernel is asked: a process cannot fork once it has been sent this signal.
+   */
+  #freeze(): boolean {
+    const pid = this.#signal("SIGSTOP");
+    if (pid === undefined) return false;
+
+    const children = attempt(() => readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8"));
+    return children === "" && /^Threads:\s+1$/m.test(readProc(`${pid}/status`));
+  }
+
+  /** The first process finishes dying only after all the others, and bubblewrap then exits. */
+  #kill(): void {
+    if (this.#signal("SIGKILL") === undefined) this.#child.kill();
+  }
+
+  /** Gives the first process, if it got the signal. */
+  #signal(signal: NodeJS.Signals): number | undefined {
+    const pid = firstProcess(this.#child);
+    return pid !== undefined && attempt(() => process.kill(pid, signal)) ? pid : undefined;
+  }
+}
+
+/** Passes on what comes before the mark, which is followed by an exit code. */
+function upToMark(mark: Buffer, onMark: (code: number) => void): Transform {
+  const length = mark.length + CODE_DIGITS;
+  let held: Buffer = Buffer.alloc(0);
+  let isFound = false;
+
+  return new Transform({
+    transform(chunk: Buffer, _encoding, done) {
+      if (isFound) return done();
+
+      const bytes = held.length > 0 ? Buffer.concat([held, chunk]) : chunk;
+      const last = bytes.subarray(-length).lastIndexOf(mark.subarray(0, 1));
+      const tail = last < 0 ? bytes.subarray(bytes.length) : bytes.subarray(-length).subarray(last);
+      const isMark = tail.subarray(0, mark.length).equals(mark.subarray(0, tail.length));
+
+      held = isMark ? tail : bytes.subarray(bytes.length);
+      this.push(bytes.subarray(0, bytes.length - held.length));
+      isFound = held.length === length;
+      if (isFound) onMark(Number(held.subarray(mark.length).toString()));
+      done();
+    },
+    flush: (done) => done(null, isFound ? undefined : held),
+  });
+}
+
+/** A plan, with what its paths lead to and what the host has mounted. */
+function fingerprint(plan: SandboxPlan): string {
+  const paths = plan.mounts.flatMap((mount) => (mount.kind === "replace" ? [mount.path, mount.source] : mount.path));
+  const files = [...Object.values(plan.programs), ...paths].map((path) => {
+    const stats = inspect(path);
+    return stats && [stats.dev, stats.ino, stats.mode, stats.isDirectory() || stats.ctimeMs];
+  });
+  return JSON.stringify([plan, files, readFileSync("/proc/self/mountinfo", "utf8")]);
+}
+
+function mountPoints(pid: number): string[] {
+  return Array.from(readProc(`${pid}/mountinfo`).matchAll(/^(?:[^ ]+ ){4}([^ ]+)/gm), ([, path = ""]) =>
+    path.replaceAll(/\\([0-7]{3})/g, (_, octal) => String.fromCharCode(Number.parseInt(octal, 8))),
+  );
+}
+
+/** It is not taken from `--info-fd`: a write to a host that has died would leave that process waiting for ever. */
+function firstProcess({ pid, exitCode, signalCode }: Child): number | undefined {
+  if (exitCode !== null || signalCode !== null) return undefined;
+
+  const children = readProc(`${pid}/task/${pid}/children`).match(/\d+/g) ?? [];
+  return children.map(Number).find((child) => /^NSpid:.*\s1$/m.test(readProc(`${child}/status`)));
+}
+
+function readProc(path: string): string {
+  return attempt(() => readFileSync(`/proc/${path}`, "utf8")) ?? "";
+}
