@@ -34,6 +34,8 @@ export interface BatchSource {
   contextWindow?: number;
   /** A hook may yet change or block each call, so none is shown on an earlier one's card. */
   askSingly?: boolean;
+  /** Whether the tool group may wait for the run's next commit. */
+  isHeld?: boolean;
   /** Hears what the calls print. */
   onOutput?(text: string): void;
   /**
@@ -82,7 +84,7 @@ export class Batch {
         operationId: this.#operations[index],
       }),
     );
-    broker.run.emit({
+    broker.run[source.isHeld ? "emitSoon" : "emit"]({
       type: "message.added",
       messageId: this.messageId,
       msgId,
@@ -270,7 +272,7 @@ export class Batch {
     if (image) reply.content.push({ type: "image", ...image });
 
     const { parts, stopwatch } = this.#broker;
-    parts.store.transaction(() => {
+    this.#run.commit(() => {
       this.#run.emit({ type: "call.settled", ...this.#identify(index, call), ...facts, checkpoints: stopwatch.take() });
       this.#source.onSettled?.(index, reply);
     });

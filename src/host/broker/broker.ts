@@ -118,7 +118,7 @@ export class RunBroker {
     });
   }
 
-  canChange(call: CallRequest): boolean {
+  canChange(call: Pick<CallRequest, "name" | "tool">): boolean {
     const category = this.#find(call)?.category;
     return category !== undefined && category !== "info";
   }
@@ -207,7 +207,7 @@ export class RunBroker {
     return typed && ruling.kind === "allow" ? { ...ruling, decision: TYPED } : ruling;
   }
 
-  #find({ name, tool }: CallRequest): Tool | undefined {
+  #find({ name, tool }: Pick<CallRequest, "name" | "tool">): Tool | undefined {
     return tool ?? [...this.parts.tools, ...this.#resources.tools].find((offered) => offered.name === name);
   }
 }

@@ -11,9 +11,12 @@ export interface Network {
   close(): Promise<void>;
 }
 
-async function loadUndici(): Promise<typeof import("undici")> {
+let loaded: Promise<typeof import("undici")> | undefined;
+
+function loadUndici(): Promise<typeof import("undici")> {
   // In a bundle, a CommonJS module has only its default export, which undici's types describe in part.
-  return (await import("undici")).default as unknown as typeof import("undici");
+  loaded ??= import("undici").then((module) => module.default as unknown as typeof import("undici"));
+  return loaded;
 }
 
 /**

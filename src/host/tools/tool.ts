@@ -132,7 +132,7 @@ export interface ToolReply {
 type Schema = z.core.JSONSchema.BaseSchema;
 
 /** Every run lists the tools, and converting their schemas would be the slowest part of its start. */
-const converted = new WeakMap<z.ZodType, Schema>();
+const converted = new WeakMap<object, Schema>();
 
 /** The tools as a model with this window is offered them. Only reads may run side by side. */
 export function toolSpecs(tools: Tool[], contextWindow: number): ToolSpec[] {
@@ -157,9 +157,11 @@ export function toolSpecs(tools: Tool[], contextWindow: number): ToolSpec[] {
 }
 
 function schemaOf({ schema, parameters }: Tool): Schema {
-  if (!schema && !converted.has(parameters)) converted.set(parameters, z.toJSONSchema(parameters, { io: "input" }));
+  const known = converted.get(schema ?? parameters);
+  if (known) return known;
 
-  const { $schema, ...rest } = schema ?? converted.get(parameters) ?? {};
+  const { $schema, ...rest } = schema ?? z.toJSONSchema(parameters, { io: "input" });
+  converted.set(schema ?? parameters, rest);
   return rest;
 }
 

@@ -49,6 +49,13 @@ export class Context {
     this.#projection = undefined;
   }
 
+  /** Hears of an entry that has been stored as the leaf, so that a message need not be read back. */
+  noteStored(entry: Entry): void {
+    const follows = entry.type === "message" && entry.parentId === this.#entries.at(-1)?.id;
+    if (follows) this.#entries.push(entry as unknown as SessionEntry);
+    this.invalidate();
+  }
+
   /** Adds an entry that the caller is about to store. If it never does, the entry goes with the next `invalidate`. */
   anticipate(body: EntryBody): Entry {
     const entry = placeAfter(this.entries.at(-1)?.id ?? null, body);
@@ -61,11 +68,15 @@ export class Context {
   /** Follows the stored leaf. Entries never change, so what is held is good if that leaf descends from it. */
   #catchUp(): void {
     const held = this.#entries;
+    const leafId = this.#store.entries.leaf(this.#id);
+    this.#isStale = leafId !== held.at(-1)?.id;
+    if (!this.#isStale) return;
+
     const found: SessionEntry[] = [];
     let firstKeptId: string | undefined;
     let joinsHeld = false;
 
-    for (const stored of this.#store.entries.upFromLeaf(this.#id)) {
+    for (const stored of this.#store.entries.upFrom(this.#id, leafId)) {
       const entry = stored.entry as unknown as SessionEntry;
       joinsHeld = firstKeptId === undefined && entry.id === held.at(-1)?.id;
       if (joinsHeld) break;

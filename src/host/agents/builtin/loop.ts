@@ -176,7 +176,7 @@ export class AgentLoop implements HookedAgent {
     } else if (ended?.role === "toolResult") {
       this.#recorder.noteResult(ended);
     } else if (ended) {
-      this.#recorder.record([entryOf(ended)]);
+      this.#recorder.recordMessage(ended);
     }
   }
 

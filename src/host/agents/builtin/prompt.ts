@@ -36,6 +36,11 @@ const CONTINUE = "The turn was cut short. Go on with the task from where it stop
 /** The instruction files get about an eighth of the window. */
 const INSTRUCTION_CHARS_PER_TOKEN = 0.5;
 
+type Declared = { name: string; description: string; parameters: object };
+
+/** For a schema in the history, the tool's own that it was last found equal to. */
+const equalSchemas = new WeakMap<object, object>();
+
 /** All that the model is told ahead of the conversation, and the tools that it is offered. */
 export async function describeSession(
   { home, sandbox }: { home: Home; sandbox: Sandbox },
@@ -132,8 +137,9 @@ export function restate(context: Context, setup: SessionSetup): AgentMessage[] {
 export function declareTools(context: Context, tools: Step["tools"], messages: AgentMessage[]): AgentMessage[] {
   const declared = getCurrentTools(context.messages);
   const wanted = tools.map(({ name, description, parameters }) => ({ name, description, parameters }));
-  // Pi's comparison takes ten times as long, and seldom finds anything.
-  if (JSON.stringify(declared) === JSON.stringify(wanted)) return messages;
+  // Pi's comparison is slow, and seldom finds anything.
+  if (declared.length === wanted.length && declared.every((tool, index) => isSame(tool, wanted[index])))
+    return messages;
 
   const changes = getToolStateChanges(declared, wanted);
   if (changes.toolsAdded.length + changes.toolsRemoved.length === 0) return messages;
@@ -141,6 +147,15 @@ export function declareTools(context: Context, tools: Step["tools"], messages: A
   const [first, ...rest] = messages;
   if (first?.role === "system") return [{ ...first, ...changes }, ...rest];
   return [{ role: "system", content: "", ...changes, timestamp: Date.now() }, ...messages];
+}
+
+function isSame(one: Declared, other: Declared | undefined): boolean {
+  if (one.name !== other?.name || one.description !== other.description) return false;
+  if (equalSchemas.get(one.parameters) === other.parameters) return true;
+  if (JSON.stringify(one.parameters) !== JSON.stringify(other.parameters)) return false;
+
+  equalSchemas.set(one.parameters, other.parameters);
+  return true;
 }
 
 export function messageOf({ text, images = [], customType }: Input): AgentMessage {

@@ -1,3 +1,4 @@
+import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { Message, ToolCall } from "@earendil-works/pi-ai";
 import { contentText } from "@earendil-works/pi-ai/utils/text";
 import { type Entry, HANDLED } from "../../../protocol/entries.ts";
@@ -56,6 +57,21 @@ export class Recorder {
     this.#run.writeSoon(() => this.#store(entry));
   }
 
+  /** A reply whose calls only read has no effect to guard, so it shares the commit of their results. */
+  recordMessage(message: AgentMessage): void {
+    const { store, broker, context } = this.#parts;
+    const body = entryOf(message);
+    const calls = callsIn(messageIn(body));
+    if (calls.length === 0 || calls.some((call) => broker.canChange(call))) return void this.record([body]);
+
+    const entry = context.anticipate(body);
+    const messageId = this.#openBatch(calls, true);
+    this.#run.writeSoon(() => {
+      storeAsLeaf(store, this.#run.conversationId, entry, messageId);
+      context.invalidate();
+    });
+  }
+
   /** Settles a call that the loop answered by itself, such as one whose arguments did not fit the tool's schema. */
   noteResult({ toolCallId, content }: Extract<Message, { role: "toolResult" }>): void {
     const index = this.batch?.calls.findIndex(({ id }) => id === toolCallId) ?? -1;
@@ -65,7 +81,7 @@ export class Recorder {
   #store(entry: Entry): void {
     const { store, context } = this.#parts;
     storeAsLeaf(store, this.#run.conversationId, entry, this.#show(entry));
-    context.invalidate();
+    context.noteStored(entry);
     if (entry.type !== "compaction") return;
 
     const tokensBefore = Number(entry.tokensBefore) || 0;
@@ -96,7 +112,7 @@ export class Recorder {
     return calls.length > 0 ? this.#openBatch(calls) : undefined;
   }
 
-  #openBatch(made: ToolCall[]): MessageId {
+  #openBatch(made: ToolCall[], isHeld = false): MessageId {
     const { broker, hooks } = this.#parts;
     if (!this.reply) throw new Error("These calls came in no reply.");
     const { choice, definition } = this.reply.model;
@@ -107,6 +123,7 @@ export class Recorder {
       calls.map((call) => hooks?.withTool(call) ?? call),
       {
         msgId: this.reply.streamId,
+        isHeld,
         model: choice,
         images: definition.input.includes("image"),
         contextWindow: definition.contextWindow,
