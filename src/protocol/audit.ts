@@ -17,6 +17,8 @@ export const AuditEntry = z.discriminatedUnion("kind", [
     undone: z.boolean().describe("This entry is the undoing of the rewind"),
     rewind: Rewind.pick({ turn: true, what: true }),
     restored: z.int().describe("Files"),
+    left: z.int().optional().describe("Files that stayed as they were"),
+    failed: z.boolean().optional().describe("Files could not be written, so the conversation stayed as it was"),
   }),
 ]);
 export type AuditEntry = z.infer<typeof AuditEntry>;

@@ -34,9 +34,11 @@ export const RewindFile = z.object({
   path: z.string(),
   action: z.enum(["restore", "recreate", "delete"]),
   conflict: z
-    .enum(["changed_since", "changed_between_calls", "other_run"])
+    .enum(["changed_since", "changed_between_calls", "other_run", "later_turn"])
     .optional()
     .describe("Someone else changed it too. It is left alone unless it is named in `overwrite`"),
+  diff: FileDiff.optional().describe("What overwriting it would do, for the first conflicts"),
+  uncertain: z.boolean().optional().describe("It changed while a command ran, so the change may be the person's own"),
 });
 export type RewindFile = z.infer<typeof RewindFile>;
 
@@ -49,22 +51,28 @@ export type FilePlan = z.infer<typeof FilePlan>;
 
 export const FileResult = z.object({
   restored: z.array(z.string()),
-  left: z.array(Uncovered).describe("Conflicts that were left alone, and files that could not be written"),
+  left: z.array(Uncovered).describe("Conflicts and files that were kept, and files that could not be written"),
+  failed: z.array(z.string()).describe("Those that could not be written. With any, the conversation stays as it was"),
 });
 export type FileResult = z.infer<typeof FileResult>;
 
 export const RewindWhat = z.enum(["files", "conversation", "both"]);
 export type RewindWhat = z.infer<typeof RewindWhat>;
 
-/** Back to how things stood before a turn of the current branch, or before the latest rewind. */
+/** Back to how things stood before a turn of the current branch, or before a rewind. */
 export const RewindGoal = z.union([
   z.strictObject({ turn: z.int().min(1), what: RewindWhat }),
-  z.strictObject({ undo: z.literal(true) }),
+  z.strictObject({
+    undo: z.literal(true),
+    id: z.string().optional().describe("A rewind's, or an undo's. Absent: the latest rewind that is not undone"),
+    what: RewindWhat.optional().describe("Absent: all that it changed, or only the files of one that is undone"),
+  }),
 ]);
 export type RewindGoal = z.infer<typeof RewindGoal>;
 
 export const RewindPreview = FilePlan.extend({
   turns: z.int().describe("How many turns would leave the conversation, or come back to it"),
+  laterTurns: z.int().optional().describe("How many turns an undo would leave behind, on a branch of their own"),
   text: z.string().describe("The person's message that began the turn"),
 });
 export type RewindPreview = z.infer<typeof RewindPreview>;
@@ -73,5 +81,19 @@ export const RewindRequest = z.strictObject({
   goal: RewindGoal,
   fingerprint: z.string().describe("From the preview"),
   overwrite: z.array(z.string()).optional().describe("Files with a conflict that are to be rewound all the same"),
+  keep: z.array(z.string()).optional().describe("Files that are to stay as they are"),
 });
 export type RewindRequest = z.infer<typeof RewindRequest>;
+
+/** A rewind, or the undoing of one. Either can be undone. */
+export const PastRewind = z.object({
+  id: z.string(),
+  kind: z.enum(["rewind", "undo"]),
+  at: z.number(),
+  turn: z.int(),
+  what: RewindWhat,
+  restored: z.int().describe("Files"),
+  unfinished: z.boolean(),
+  undone: z.boolean(),
+});
+export type PastRewind = z.infer<typeof PastRewind>;

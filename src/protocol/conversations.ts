@@ -93,6 +93,7 @@ export const Rewind = z.object({
   turn: z.int().describe("Things were put back as they stood before this turn"),
   what: RewindWhat,
   from: Branch.extend({ agentPosition: z.string().nullable() }).describe("Where undoing it leads"),
+  undoes: z.string().optional().describe("The rewind, or the undoing, that this one takes back"),
   unfinished: z.enum(["rewind", "undo"]).optional().describe("This has begun to change files, and has not ended"),
 });
 export type Rewind = z.infer<typeof Rewind>;
@@ -107,7 +108,8 @@ export const ConversationState = z.object({
   dialog: Dialog.optional(),
   unresolved: z.int().describe("Indeterminate effects"),
   notes: z.array(z.string()).describe("What the agent is to be told at the start of the next run"),
-  lastRewind: Rewind.nullable().describe("It can be undone until the next run"),
+  lastRewind: Rewind.nullable().describe("Since the latest run"),
+  undoable: Rewind.nullish().describe("The latest rewind that is not undone, however many turns have followed"),
   usage: Usage,
   context: ContextSize.nullable().describe("How much of the model's context is taken. Null: not known yet"),
   renewal: Renewal,

@@ -41,6 +41,8 @@ const call = {
 
 const checkpoints = z.array(CheckpointTiming).optional().describe("Those taken since the last event that gave any");
 
+const REWIND_END = { rewind: Rewind, restored: z.int(), left: z.int().optional(), undoable: Rewind.nullish() };
+
 export const EventBody = z.discriminatedUnion("type", [
   event("conversation.created", { name: z.string(), agent: z.string(), extra: Extra }),
   event("conversation.changed", { name: z.string().optional(), extra: Extra.partial().optional() }),
@@ -58,8 +60,10 @@ export const EventBody = z.discriminatedUnion("type", [
   event("extensions.loaded", { extensions: z.array(ExtensionStamp.extend({ tools: z.array(z.string()) })) }),
   event("branch.changed", { branch: Branch }),
   event("rewind.started", { rewind: Rewind }),
-  event("rewind.done", { rewind: Rewind, restored: z.int() }),
-  event("rewind.undone", { rewind: Rewind, restored: z.int() }),
+  event("rewind.done", REWIND_END),
+  event("rewind.undone", REWIND_END),
+  /** Files could not be written. The rewind is `unfinished` if it has changed any. */
+  event("rewind.failed", REWIND_END),
   event("error", { failure: Failure }),
   event("note.added", { text: z.string() }),
   event("llm/request", { purpose: Purpose, attempt: Attempt }),

@@ -54,6 +54,7 @@ test("a turn is reviewed, rewound round the person's own edit, and brought back"
   app.write({ "notes.txt": "mine\n" });
   await button(page, "Rewind").click();
   await dialog.getByText("Someone else has changed it since").waitFor();
+  await dialog.getByRole("row").filter({ hasText: "mine" }).waitFor();
   expect(files()).toEqual([after, "mine\n", false]);
 
   await button(page, "Rewind").click();
@@ -110,4 +111,34 @@ test("a rewind that was cut short is finished from its strip, and one of the con
   await page.getByText("Conversation rewound to before turn 1.", { exact: true }).waitFor();
   await see(page, "Nothing here yet");
   expect([contents(), await composer(page).inputValue()]).toEqual(["11", "Change them"]);
+});
+
+test("a file that may be the person's is unticked, and the rewind is undone after the next message", async () => {
+  await using app = await startApp({
+    script: [bash("for f in made thesis.md; do echo x > $f; done"), say("Made them"), say("Something else")],
+  });
+  await using page = await openPage(conversationUrl(app, await app.start("Make them", { mode: "yolo" })));
+  const dialog = page.getByRole("dialog");
+  const files = () => ["made", "thesis.md"].map((name) => app.exists(name));
+
+  await transcript(page).getByRole("button", { name: "Rewind…" }).click();
+  await dialog.getByText("cannot tell whether it was the command or you").waitFor();
+  await dialog.getByRole("checkbox", { name: "thesis.md" }).uncheck();
+  await button(page, "Rewind").click();
+  await see(page, "Nothing here yet");
+  expect(files()).toEqual([false, true]);
+
+  await send(page, "Another task");
+  await see(page, "Something else");
+  await button(page, "Undo").click();
+  await dialog.getByText("1 turn comes back. 1 turn is left behind").waitFor();
+  await button(page, "Undo the rewind").click();
+  await see(page, "Made them");
+  expect(files()).toEqual([true, true]);
+
+  await button(page, "Review").click();
+  await panel(page).getByRole("button", { name: "Take back…" }).click();
+  await button(page, "Undo the rewind").click();
+  await see(page, "Something else");
+  expect(files()).toEqual([false, true]);
 });

@@ -61,3 +61,31 @@ test("nothing changes after a stale preview, or if the rewind cannot be put on r
   await expect(rewind()).rejects.toThrow("changed since the preview");
   expect(place.read("a")).toBe("1");
 });
+
+test.each([
+  ["sleep 0; echo x > made/out", "changed_between_calls"],
+  ["until [ -e a ]; do sleep 1; done; cp a 'made/out' 2> /dev/null", "changed_between_calls"],
+  ["echo x > link", "changed_between_calls"],
+  ["cd made; echo x > out", "uncertain"],
+  ["echo x | tee made/o*", "uncertain"],
+  ['f=made/out; echo x > "$f"', "uncertain"],
+  ["sed -i s/0/x/ made/out", "uncertain"],
+])("a file that the person saves during `%s` is shown as %s", async (command, verdict) => {
+  await using place = openPlace({ a: "a", "made/out": "0" });
+  place.sh("ln -s made/out link");
+  const run = place.newSet();
+  await place.call(run, `mkdir drafts; echo Mine > drafts/thesis.md; ${command}`, "anywhere", command);
+  const { files } = await place.engine.endRun(run);
+
+  const isKnown = verdict !== "uncertain";
+  const shown = (await place.plan(run)).files;
+  const verdicts = shown.map(({ path, conflict, uncertain }) => [path, conflict ?? (uncertain && "uncertain")]);
+  expect(Object.fromEntries(verdicts)).toMatchObject({
+    "drafts/thesis.md": verdict,
+    "made/out": isKnown ? undefined : verdict,
+  });
+  expect(files.length).toBe(isKnown ? 1 : 2);
+
+  const rewind = await place.rewind(run, [], isKnown ? [] : ["drafts/thesis.md"]);
+  expect([rewind.failed, place.read("drafts/thesis.md"), place.read("made/out")]).toEqual([[], "Mine\n", "0"]);
+});

@@ -47,8 +47,8 @@ export function openPlace(files = {}, limits = {}, maxEntries = undefined) {
     read: (path) => readFileSync(join(workspace, path), "utf8"),
     newSet: (conversationId = "mine") => ({ conversationId, id: crypto.randomUUID(), seq: ++seq, boundary }),
 
-    async call(run, work, paths = "anywhere") {
-      const after = await place.engine.beforeCall(run, paths);
+    async call(run, work, paths = "anywhere", command = typeof work === "string" ? work : undefined) {
+      const after = await place.engine.beforeCall(run, paths, undefined, command);
       if (typeof work === "string") place.sh(work);
       else await work();
       await after();
@@ -59,12 +59,15 @@ export function openPlace(files = {}, limits = {}, maxEntries = undefined) {
       return { ...run, changes: await place.engine.endRun(run) };
     },
     plan: ({ seq }) => place.engine.plan("mine", boundary, { fromSeq: seq }),
-    async reverse(reversal, overwrite = []) {
+    async reverse(reversal, overwrite = [], keep = []) {
       const set = place.newSet();
       const { fingerprint } = await place.engine.plan("mine", boundary, reversal);
-      return { id: set.id, ...(await place.engine.rewind(set, reversal, { fingerprint, overwrite, onStart() {} })) };
+      return {
+        id: set.id,
+        ...(await place.engine.rewind(set, reversal, { fingerprint, overwrite, keep, onStart() {} })),
+      };
     },
-    rewind: ({ seq }, overwrite) => place.reverse({ fromSeq: seq }, overwrite),
+    rewind: ({ seq }, overwrite, keep) => place.reverse({ fromSeq: seq }, overwrite, keep),
     undo: ({ id }) => place.reverse({ rewindId: id }),
     async restart() {
       await place.engine.close();

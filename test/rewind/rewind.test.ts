@@ -1,5 +1,6 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
+import { DatabaseSync } from "node:sqlite";
 import { expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
 import { bash, say, write } from "../../src/testkit/model-server/script.ts";
@@ -67,6 +68,7 @@ test("the command previews, asks, and finishes or undoes a rewind that was kille
 
   const unasked = await app.cli(["rewind"]);
   expect(unasked.stdout).toMatch(/turn 1: Change them\n {2}restore +a\n {2}restore +b\n {2}leave +c/);
+  expect(unasked.stdout).toMatch(/perhaps by you: a, b\n[\s\S]*Overwriting c would do this:\n.*\n {2}-P\n/);
   expect(unasked.stdout).not.toContain("missing");
   expect([unasked.code, unasked.stderr, contents()]).toEqual([2, expect.stringContaining("--yes"), "11P"]);
 
@@ -87,4 +89,88 @@ test("the command previews, asks, and finishes or undoes a rewind that was kille
 
   rmSync(join(app.home, "checkpoints"), { recursive: true });
   expect((await app.cli(["rewind"])).stdout).toContain("checkpoints are missing");
+});
+
+test("rewinds are undone in order after later turns, and what an undo overwrites can be had back too", async () => {
+  await using app = await startApp({
+    script: [
+      write("one", "1"),
+      say("Reply one"),
+      write("two", "2"),
+      say("Reply two"),
+      write("two", "later"),
+      say("Reply three"),
+    ],
+  });
+  const id = await app.start("Task one", { mode: "yolo" });
+  const params = { conversationId: id };
+  const ended = (turn) =>
+    app.waitForSnapshot(id, ({ conversation: { state } }) => state.turn === turn && state.lastOutcome);
+  async function rewind(goal, overwrite = []) {
+    const preview = await app.api.previewRewind({ params, body: goal });
+    await app.api.rewind({ params, body: { goal, fingerprint: preview.fingerprint, overwrite } });
+    return preview;
+  }
+  const state = async () => [
+    (await app.snapshot(id)).conversation.state.turn,
+    ...["one", "two"].map((name) => app.exists(name) && app.read(name)),
+  ];
+  await ended(1);
+  await app.send(id, "Task two");
+  await ended(2);
+
+  await rewind({ turn: 2, what: "both" });
+  await rewind({ turn: 1, what: "both" });
+  await app.api.runShell({ params, body: { command: "ls" } });
+  await ended(1);
+  await app.send(id, "Task three");
+  expect((await ended(2)).conversation.state.undoable).toMatchObject({ turn: 1 });
+
+  expect(await rewind({ undo: true })).toMatchObject({ turns: 1, laterTurns: 2 });
+  expect(await state()).toEqual([1, "1", "later"]);
+  const { files } = await rewind({ undo: true }, ["two"]);
+  expect(files).toMatchObject([{ conflict: "later_turn", diff: { patch: expect.stringMatching(/-later.*\+2/s) } }]);
+  expect(await state()).toEqual([2, "1", "2"]);
+  await expect(rewind({ undo: true })).rejects.toThrow("no rewind to undo");
+
+  const listed = JSON.parse((await app.cli(["rewind", "--list", "--json"])).stdout);
+  expect(listed.map(({ kind, turn, undone }) => `${kind} ${turn} ${undone}`)).toEqual([
+    ...["undo 2 false", "undo 1 false", "rewind 1 true", "rewind 2 true"],
+  ]);
+  expect((await app.cli(["rewind", "--undo", listed[0].id.slice(0, 8), "--files-only", "--yes"])).code).toBe(0);
+  expect(await state()).toEqual([2, "1", "later"]);
+});
+
+test("a rewind that cannot write its files keeps the turn, says so, and is tried again from the same place", async () => {
+  await using app = await startApp({
+    files: { a: "first a", b: "first b" },
+    script: [say("Hello"), bash("echo x > a; echo x > b"), say("Done")],
+  });
+  const id = await app.start("Hi", { mode: "yolo" });
+  await app.waitForEnd(id);
+  await app.send(id, "Change them");
+  await app.waitForSnapshot(id, ({ conversation: { state } }) => state.turn === 2 && state.lastOutcome);
+  using database = new DatabaseSync(join(app.home, "checkpoints/checkpoints.db"));
+  const swap = database.prepare("UPDATE blobs SET data = CAST(?2 AS BLOB) WHERE data = CAST(?1 AS BLOB)");
+  async function rewind(...flags) {
+    const { code } = await app.cli(["rewind", "--yes", ...flags]);
+    const { turn, lastRewind } = (await app.snapshot(id)).conversation.state;
+    return [code, turn, lastRewind?.unfinished, app.read("a")];
+  }
+
+  swap.run("first a", "damaged a");
+  swap.run("first b", "damaged b");
+  expect(await rewind()).toEqual([1, 2, undefined, "x\n"]);
+  swap.run("damaged a", "first a");
+  expect(await rewind()).toEqual([1, 2, "rewind", "first a"]);
+  expect(await rewind("--keep", "b")).toEqual([0, 1, undefined, "first a"]);
+
+  const params = { conversationId: id };
+  const audit = (await app.api.getAudit({ params })).filter(({ kind }) => kind === "rewind");
+  expect(audit.map(({ restored, left, failed }) => [restored, left, failed])).toEqual([
+    [0, 2, true],
+    [1, 1, true],
+    [0, 1, undefined],
+  ]);
+  expect(await app.api.listRewinds({ params })).toMatchObject([{ restored: 1, unfinished: false }]);
 });

@@ -1,37 +1,81 @@
-import type { FileResult, RewindGoal, RewindPreview, Uncovered } from "../../protocol/changes.ts";
+import type {
+  FileResult,
+  PastRewind,
+  RewindFile,
+  RewindGoal,
+  RewindPreview,
+  Uncovered,
+} from "../../protocol/changes.ts";
 import { exactLine, proseLine, shorten } from "../terminal/text.ts";
+import type { FileChoice } from "./goal.ts";
 
 const CONFLICTS = {
   changed_since: "changed by someone else since",
   changed_between_calls: "changed by someone else during the turn",
   other_run: "changed by another conversation too",
+  later_turn: "changed by a later turn",
 };
+const PARTS = { both: "files and conversation", files: "files", conversation: "conversation" };
+const MAX_NAMED = 20;
+const MAX_DIFF_LINES = 40;
 
-export function describePreview(goal: RewindGoal, preview: RewindPreview, overwrite: string[]): string {
-  const { files, uncovered, turns, text } = preview;
-  const overwritten = new Set(overwrite);
+export function describePreview(goal: RewindGoal, preview: RewindPreview, choice: FileChoice): string {
+  const { files, uncovered, turns, laterTurns, text } = preview;
+  const [overwritten, kept] = [new Set(choice.overwrite), new Set(choice.keep)];
+  const isLeft = ({ path, conflict }: RewindFile): boolean => kept.has(path) || (!!conflict && !overwritten.has(path));
   const lines = [
-    "undo" in goal ? "Undo the latest rewind" : `Rewind to before turn ${goal.turn}: ${shorten(proseLine(text), 70)}`,
+    "undo" in goal
+      ? `Undo ${goal.id?.slice(0, 8) ?? "the latest rewind"}`
+      : `Rewind to before turn ${goal.turn}: ${shorten(proseLine(text), 70)}`,
   ];
 
-  for (const { path, action, conflict } of files) {
-    const verb = conflict && !overwritten.has(path) ? "leave" : action;
+  for (const file of files) {
+    const { path, action, conflict } = file;
+    const verb = isLeft(file) ? "leave" : action;
     lines.push(`  ${verb.padEnd(8)}  ${exactLine(path)}${conflict ? `  (${CONFLICTS[conflict]})` : ""}`);
   }
   if (files.length === 0) lines.push("No files change.");
-  if (files.some(({ path, conflict }) => conflict && !overwritten.has(path))) {
+  if (files.some(({ path, conflict }) => conflict && !overwritten.has(path) && !kept.has(path))) {
     lines.push('--overwrite rewinds the files marked "leave" too.');
   }
 
-  const direction = "undo" in goal ? "regains" : "loses";
-  lines.push(turns > 0 ? `The conversation ${direction} ${count(turns, "turn")}.` : "The conversation stays as it is.");
-  return [...lines, ...section("Not covered:", uncovered), ""].join("\n");
+  const uncertain = files.filter((file) => file.uncertain && !isLeft(file)).map(({ path }) => exactLine(path));
+  if (uncertain.length > 0) {
+    const names = uncertain.slice(0, MAX_NAMED).join(", ") + (uncertain.length > MAX_NAMED ? ", …" : "");
+    lines.push(`Changed while a command ran, perhaps by you: ${names}`, "--keep PATH leaves a file as it is.");
+  }
+
+  if (turns > 0) lines.push(`The conversation ${"undo" in goal ? "regains" : "loses"} ${count(turns, "turn")}.`);
+  if (laterTurns) lines.push(`The conversation leaves ${count(laterTurns, "turn")} behind, on another branch.`);
+  if (turns === 0 && !laterTurns) lines.push("The conversation stays as it is.");
+  return [...lines, ...files.flatMap(describeDiff), ...section("Not covered:", uncovered), ""].join("\n");
 }
 
-export function describeResult(goal: RewindGoal, { restored, left }: FileResult): string {
+function describeDiff({ path, diff }: RewindFile): string[] {
+  if (!diff) return [];
+
+  const lines = [diff.note ?? [], diff.patch.split("\n").slice(0, -1)].flat();
+  const shown = lines.slice(0, MAX_DIFF_LINES).map((line) => `  ${exactLine(line)}`);
+  const rest = lines.length > shown.length ? [`  … and ${count(lines.length - shown.length, "more line")}`] : [];
+  return [`Overwriting ${exactLine(path)} would do this:`, ...shown, ...rest];
+}
+
+export function describeResult(goal: RewindGoal, { restored, left, failed }: FileResult): string {
   const files = `${count(restored.length, "file")} changed`;
-  const summary = "undo" in goal ? `Undone: ${files}.` : `Rewound: ${files}. "belay rewind --undo" takes this back.`;
-  return [...section("Left as they were:", left), summary, ""].join("\n");
+  const done = "undo" in goal ? `Undone: ${files}.` : `Rewound: ${files}. "belay rewind --undo" takes this back.`;
+  const unfinished =
+    `Not finished: ${files}, and the conversation is as it was. ` +
+    "Put that right and run this again, or leave files out with --keep.";
+  return [...section("Left as they were:", left), failed.length > 0 ? unfinished : done, ""].join("\n");
+}
+
+export function describeRewinds(rewinds: PastRewind[]): string {
+  const lines = rewinds.map(({ id, kind, at, turn, what, restored, unfinished, undone }) => {
+    const title = `${kind === "undo" ? "Undo of the rewind" : "Rewind"} to before turn ${turn} (${PARTS[what]})`;
+    const facts = [`${count(restored, "file")} changed`, unfinished ? "unfinished" : [], undone ? "undone" : []];
+    return `${id.slice(0, 8)}  ${new Date(at).toLocaleString()}  ${title}: ${facts.flat().join(", ")}\n`;
+  });
+  return lines.join("") || "The conversation has had no rewind.\n";
 }
 
 function section(title: string, items: Uncovered[]): string[] {

@@ -3,20 +3,26 @@ import { EXIT, exitCodeOfSignal, whenAskedToEnd } from "../exit.ts";
 import { openKeyboard } from "../terminal/keyboard.ts";
 import { printNotice, printProblem } from "../terminal/output.ts";
 import { jsonLine } from "../terminal/text.ts";
-import { chooseConversation, chooseGoal, chooseOverwritten, type RewindFlags } from "./goal.ts";
-import { describePreview, describeResult } from "./report.ts";
+import { chooseConversation, chooseFiles, chooseGoal, type RewindFlags } from "./goal.ts";
+import { describePreview, describeResult, describeRewinds } from "./report.ts";
 
 /** Previews, asks and rewinds. Gives the exit code. */
 export async function rewind(host: Host, flags: RewindFlags): Promise<number> {
   const conversation = chooseConversation(host, flags);
   const conversationId = conversation.id;
+  const past = host.rewinds.list(conversationId);
+  if (flags.list) {
+    process.stdout.write(flags.json ? jsonLine(past) : describeRewinds(past));
+    return EXIT.finished;
+  }
+
   const unfinished = conversation.state.lastRewind?.unfinished;
   if (unfinished) printNotice(`The latest ${unfinished} was cut short.`);
 
-  const goal = chooseGoal(conversation, flags);
+  const goal = chooseGoal(conversation, flags, past);
   const preview = await host.rewinds.preview(conversationId, goal);
-  const overwrite = chooseOverwritten(conversation, preview, flags);
-  (flags.json ? process.stderr : process.stdout).write(describePreview(goal, preview, overwrite));
+  const choice = chooseFiles(conversation, preview, flags);
+  (flags.json ? process.stderr : process.stdout).write(describePreview(goal, preview, choice));
 
   const refusal = flags.yes ? undefined : await findRefusal();
   if (refusal !== undefined) {
@@ -24,12 +30,9 @@ export async function rewind(host: Host, flags: RewindFlags): Promise<number> {
     return refusal;
   }
 
-  const result = await host.rewinds.rewind(conversationId, { goal, fingerprint: preview.fingerprint, overwrite });
+  const result = await host.rewinds.rewind(conversationId, { goal, fingerprint: preview.fingerprint, ...choice });
   process.stdout.write(flags.json ? jsonLine({ conversationId, goal, preview, result }) : describeResult(goal, result));
-
-  const done = new Set(result.restored);
-  const missed = preview.files.some(({ path, conflict }) => !done.has(path) && (!conflict || overwrite.includes(path)));
-  return missed ? EXIT.failed : EXIT.finished;
+  return result.failed.length > 0 ? EXIT.failed : EXIT.finished;
 }
 
 /** The exit code, unless the person agrees. */

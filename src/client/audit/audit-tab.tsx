@@ -55,14 +55,18 @@ function CallEntry({ id, entry: { at, turn, active, call } }: { id: string; entr
   );
 }
 
-function RewindEntry({ entry: { at, undone, rewind, restored } }: { entry: EntryOf<"rewind"> }): ReactNode {
+function RewindEntry({ entry }: { entry: EntryOf<"rewind"> }): ReactNode {
+  const { at, undone, rewind, restored, left, failed } = entry;
+  const done = undone ? "rewind.undone" : (`rewind.done.${rewind.what}` as const);
+  const facts = [t("rewind.restored", { count: restored }), left && t("rewind.leftCount", { count: left })];
+
   return (
     <>
       <p className="flex min-h-7.5 items-center gap-2 font-medium text-muted text-sm">
         <History className="text-faint" />
-        {t(undone ? "rewind.undone" : `rewind.done.${rewind.what}`, { turn: rewind.turn })}
+        {t(failed ? `rewind.failedTo.${undone ? "undo" : "rewind"}` : done, { turn: rewind.turn })}
       </p>
-      <Facts at={at} text={t("rewind.restored", { count: restored })} />
+      <Facts at={at} text={facts.filter(Boolean).join(" ")} />
     </>
   );
 }

@@ -7,7 +7,7 @@ import { Button } from "../controls/button.tsx";
 import { Modal } from "../controls/modal.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
 import { Loading } from "../controls/placeholders.tsx";
-import { RewindPlan } from "../rewind/rewind-plan.tsx";
+import { AS_PREVIEWED, hasSurprises, RewindPlan } from "../rewind/rewind-plan.tsx";
 import { useAction, useLoaded } from "../state/requests.ts";
 import { t } from "../text/translate.ts";
 import { sendInPlace } from "./resend.ts";
@@ -22,7 +22,8 @@ export function ResendDialog(): ReactNode {
 
 function FileQuestion({ order, turn }: { order: Resend; turn: number }): ReactNode {
   const { conversationId } = order.message;
-  const [overwrite, setOverwrite] = useState<string[]>([]);
+  const [choice, setChoice] = useState(AS_PREVIEWED);
+  const [failed, setFailed] = useState<FileResult>();
   const [rewound, setRewound] = useState<FileResult>();
   const [refusals, setRefusals] = useState(0);
   const action = useAction();
@@ -36,15 +37,22 @@ function FileQuestion({ order, turn }: { order: Resend; turn: number }): ReactNo
 
   // Keeping the files is a rewind too, of the conversation alone: the agent is then told that they hold changes.
   async function rewindAndSend(what: "both" | "conversation"): Promise<void> {
-    const body = { goal: { turn, what }, fingerprint: preview?.fingerprint ?? "", overwrite };
+    const body = { goal: { turn, what }, fingerprint: preview?.fingerprint ?? "", ...choice };
     const result = await call("rewind", { params: { conversationId }, body }).catch((error) => {
       setRefusals(refusals + 1);
-      setOverwrite([]);
+      setChoice(AS_PREVIEWED);
       throw error;
     });
 
+    // The conversation has not moved then, so the question stands.
+    if (result.failed.length > 0) {
+      setFailed(result);
+      setRefusals(refusals + 1);
+      return;
+    }
+
     setRewound(result);
-    if (result.left.length === 0) await sendInPlace(order);
+    if (!hasSurprises(result, choice)) await sendInPlace(order);
   }
 
   function close(): void {
@@ -59,9 +67,10 @@ function FileQuestion({ order, turn }: { order: Resend; turn: number }): ReactNo
     <Modal title={t("conversation.resend.title")} description={t("conversation.resend.text")} onClose={close}>
       <FailureNotice failure={action.failure ?? (rewound ? undefined : failure)} />
       {rewound && <UncoveredNotice title={t("rewind.left")} items={rewound.left} />}
+      {!rewound && failed && <UncoveredNotice title={t("rewind.failed")} items={failed.left} />}
       {!rewound && !preview && !failure && <Loading />}
       {!rewound && preview && (
-        <RewindPlan goal={{ turn, what: "both" }} preview={preview} overwrite={overwrite} onOverwrite={setOverwrite} />
+        <RewindPlan goal={{ turn, what: "both" }} preview={preview} choice={choice} onChoose={setChoice} />
       )}
 
       <fieldset disabled={action.busy} className="flex flex-wrap justify-end gap-2">
@@ -78,7 +87,7 @@ function FileQuestion({ order, turn }: { order: Resend; turn: number }): ReactNo
               {t("conversation.resend.keep")}
             </Button>
             <Button
-              tone={overwrite.length > 0 ? "danger" : "primary"}
+              tone={choice.overwrite.length > 0 ? "danger" : "primary"}
               disabled={!preview}
               onClick={() => action.run(() => rewindAndSend("both"))}
             >

@@ -6,14 +6,15 @@ import type { Run } from "../../protocol/conversations.ts";
 import { call } from "../connection/api.ts";
 import { FailureNotice } from "../controls/notice.tsx";
 import { Empty, Loading } from "../controls/placeholders.tsx";
-import { Diff } from "../diff/diff.tsx";
+import type { TabProps } from "../panel/state.ts";
+import { PastRewinds } from "../rewind/past-rewinds.tsx";
 import { RewindButton } from "../rewind/rewind-button.tsx";
 import { useFollowed } from "../state/followed.ts";
 import { useLoaded } from "../state/requests.ts";
 import { formatTime } from "../text/format.ts";
 import { t } from "../text/translate.ts";
-import { Visible } from "../text/visible.tsx";
 import { CheckpointFailure } from "./changes-card.tsx";
+import { DiffWithNote } from "./file-diff.tsx";
 import { FileLabel } from "./file-label.tsx";
 import { review, useReview } from "./review.ts";
 import { UncoveredNotice } from "./uncovered.tsx";
@@ -22,7 +23,16 @@ const SIDE_BY_SIDE_PX = 660;
 const OPEN_FILES = 10;
 const OPEN_LINES = 500;
 
-export function ChangesTab(): ReactNode {
+export function ChangesTab({ conversation }: TabProps): ReactNode {
+  return (
+    <>
+      <TurnChanges />
+      <PastRewinds conversation={conversation} />
+    </>
+  );
+}
+
+function TurnChanges(): ReactNode {
   const runs = useFollowed(useShallow(({ snapshot }) => snapshot?.runs.filter(hasNews) ?? []));
   const { runId, path } = useReview();
   const run = runs.find(({ id }) => id === runId) ?? runs.at(-1);
@@ -116,14 +126,5 @@ function FileBody({ run: { id: runId, conversationId }, file: { path, kind }, wi
   );
   if (!diff) return failure ? <FailureNotice failure={failure} /> : <Loading />;
 
-  return (
-    <>
-      {diff.note && (
-        <p className="px-3 py-2 text-muted text-xs">
-          <Visible text={diff.note} />
-        </p>
-      )}
-      {(diff.patch || !diff.note) && <Diff patch={diff.patch} sideBySide={wide && kind === "modified"} />}
-    </>
-  );
+  return <DiffWithNote diff={diff} sideBySide={wide && kind === "modified"} />;
 }

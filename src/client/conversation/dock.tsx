@@ -64,7 +64,7 @@ export function Dock({ conversation, status }: { conversation: Conversation; sta
 
       <FailureNotice title={t("conversation.fault")} failure={fault} />
       {state.unresolved > 0 && !approval && <UnknownEffects conversation={conversation} />}
-      {state.lastRewind && <RewindStrip rewind={state.lastRewind} />}
+      {!approval && <RewindStrip state={state} />}
 
       {fault ? (
         <Strip text={t("conversation.continueHint")}>

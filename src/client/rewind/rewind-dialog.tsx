@@ -5,13 +5,13 @@ import { UncoveredNotice } from "../changes/uncovered.tsx";
 import { offerDraft } from "../composer/draft.ts";
 import { call } from "../connection/api.ts";
 import { Button, Spinner } from "../controls/button.tsx";
-import { Segments } from "../controls/fields.tsx";
+import { Checkbox, Segments } from "../controls/fields.tsx";
 import { Modal } from "../controls/modal.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
 import { Loading } from "../controls/placeholders.tsx";
 import { useAction, useLoaded } from "../state/requests.ts";
 import { t } from "../text/translate.ts";
-import { RewindPlan } from "./rewind-plan.tsx";
+import { AS_PREVIEWED, type FileChoice, hasSurprises, isChosen, RewindPlan } from "./rewind-plan.tsx";
 import { aimRewind, filesSentIn, useRewinding } from "./state.ts";
 
 const PARTS: RewindWhat[] = ["both", "files", "conversation"];
@@ -34,14 +34,14 @@ function Steps({ conversationId, goal }: GoalProps): ReactNode {
   const action = useAction();
   const undoing = "undo" in goal;
 
-  async function rewind({ fingerprint, turns, text }: RewindPreview, overwrite: string[]): Promise<void> {
+  async function rewind({ fingerprint, turns, text }: RewindPreview, choice: FileChoice): Promise<void> {
     const files = undoing ? [] : filesSentIn(goal.turn);
     try {
-      const result = await call("rewind", { params: { conversationId }, body: { goal, fingerprint, overwrite } });
+      const result = await call("rewind", { params: { conversationId }, body: { goal, fingerprint, ...choice } });
       useRewinding.setState({ result });
-      if (turns > 0) offerDraft(conversationId, text, { files });
+      if (turns > 0 && result.failed.length === 0) offerDraft(conversationId, text, { files });
 
-      if (result.left.length > 0) setPartial(result);
+      if (hasSurprises(result, choice)) setPartial(result);
       else close();
     } catch (error) {
       // The files may have changed since the preview, so the next try needs a new one.
@@ -53,10 +53,11 @@ function Steps({ conversationId, goal }: GoalProps): ReactNode {
   if (partial) {
     return (
       <Modal
-        title={t("rewind.partial")}
+        title={t(partial.failed.length > 0 ? "rewind.failed" : "rewind.partial")}
         description={t("rewind.restored", { count: partial.restored.length })}
         onClose={close}
       >
+        {partial.failed.length > 0 && <p className="text-sm">{t("rewind.failedText")}</p>}
         <UncoveredNotice title={t("rewind.left")} items={partial.left} />
         <Button className="self-end" onClick={close}>
           {t("common.close")}
@@ -89,7 +90,7 @@ function Steps({ conversationId, goal }: GoalProps): ReactNode {
         conversationId={conversationId}
         goal={goal}
         busy={action.busy}
-        onConfirm={(preview, overwrite) => action.run(() => rewind(preview, overwrite))}
+        onConfirm={(preview, choice) => action.run(() => rewind(preview, choice))}
       />
     </Modal>
   );
@@ -97,7 +98,7 @@ function Steps({ conversationId, goal }: GoalProps): ReactNode {
 
 interface ChoiceProps extends GoalProps {
   busy: boolean;
-  onConfirm(preview: RewindPreview, overwrite: string[]): void;
+  onConfirm(preview: RewindPreview, choice: FileChoice): void;
 }
 
 /** Key it by the goal, so that what is confirmed is always what was shown. */
@@ -105,16 +106,23 @@ function Choice({ conversationId, goal, busy, onConfirm }: ChoiceProps): ReactNo
   const { value: preview, failure } = useLoaded(
     useCallback(() => call("previewRewind", { params: { conversationId }, body: goal }), [conversationId, goal]),
   );
-  const [overwrite, setOverwrite] = useState<string[]>([]);
+  const [choice, setChoice] = useState(AS_PREVIEWED);
 
   const undoing = "undo" in goal;
-  const hasWork = undoing || preview?.turns || overwrite.length > 0 || preview?.files.some(({ conflict }) => !conflict);
+  const hasWork = undoing || preview?.turns || preview?.files.some((file) => isChosen(file, choice));
 
   return (
     <>
       <FailureNotice failure={failure} />
       {!preview && !failure && <Loading />}
-      {preview && <RewindPlan goal={goal} preview={preview} overwrite={overwrite} onOverwrite={setOverwrite} />}
+      {preview && <RewindPlan goal={goal} preview={preview} choice={choice} onChoose={setChoice} />}
+      {undoing && (preview?.laterTurns || goal.what === "files") && (
+        <Checkbox
+          label={t("rewind.onlyFiles")}
+          checked={goal.what === "files"}
+          onChange={(checked) => busy || aimRewind({ ...goal, what: checked ? "files" : undefined })}
+        />
+      )}
 
       <div className="flex items-center justify-end gap-2">
         {busy && <Spinner />}
@@ -122,9 +130,9 @@ function Choice({ conversationId, goal, busy, onConfirm }: ChoiceProps): ReactNo
           {t("common.cancel")}
         </Button>
         <Button
-          tone={overwrite.length > 0 ? "danger" : "primary"}
+          tone={choice.overwrite.length > 0 ? "danger" : "primary"}
           disabled={busy || !preview || !hasWork}
-          onClick={() => preview && onConfirm(preview, overwrite)}
+          onClick={() => preview && onConfirm(preview, choice)}
         >
           {t(undoing ? "rewind.undoConfirm" : "rewind.confirm")}
         </Button>

@@ -1,5 +1,6 @@
 import type { ReactNode } from "react";
-import type { RewindFile, RewindGoal, RewindPreview } from "../../protocol/changes.ts";
+import type { FileResult, RewindFile, RewindGoal, RewindPreview } from "../../protocol/changes.ts";
+import { DiffWithNote } from "../changes/file-diff.tsx";
 import { UncoveredNotice } from "../changes/uncovered.tsx";
 import { Checkbox } from "../controls/fields.tsx";
 import { t } from "../text/translate.ts";
@@ -7,23 +8,47 @@ import { defuse, Visible } from "../text/visible.tsx";
 
 const FILES_SHOWN = 200;
 const QUOTED_CHARS = 400;
+const OPEN_DIFF_LINES = 20;
+
+/** The conflicts that the person has ticked, and the other files that they have unticked. */
+export interface FileChoice {
+  overwrite: string[];
+  keep: string[];
+}
+
+export const AS_PREVIEWED: FileChoice = { overwrite: [], keep: [] };
 
 interface PlanProps {
   goal: RewindGoal;
   preview: RewindPreview;
-  /** The conflicts that the person has ticked. */
-  overwrite: string[];
-  onOverwrite(paths: string[]): void;
+  choice: FileChoice;
+  onChoose(choice: FileChoice): void;
+}
+
+export function isChosen({ path, conflict }: RewindFile, { overwrite, keep }: FileChoice): boolean {
+  return conflict ? overwrite.includes(path) : !keep.includes(path);
+}
+
+/** Whether files stayed that the person did not untick. */
+export function hasSurprises({ left }: FileResult, { keep }: FileChoice): boolean {
+  return left.some(({ subject }) => !keep.includes(subject));
 }
 
 /** What a rewind would do, with the conflicts first. */
-export function RewindPlan({ goal, preview, overwrite, onOverwrite }: PlanProps): ReactNode {
-  const { files, uncovered, turns, text } = preview;
+export function RewindPlan({ goal, preview, choice, onChoose }: PlanProps): ReactNode {
+  const { files, uncovered, turns, laterTurns, text } = preview;
   const shown = files.toSorted((one, other) => Number(!one.conflict) - Number(!other.conflict)).slice(0, FILES_SHOWN);
-  const turnsKey = "undo" in goal ? "rewind.turnsBack" : "rewind.turnsAway";
+  const sentences = [
+    turns > 0 && t("undo" in goal ? "rewind.turnsBack" : "rewind.turnsAway", { count: turns }),
+    laterTurns && t("rewind.laterTurns", { count: laterTurns }),
+    turns === 0 && !laterTurns && t("rewind.turnsKept"),
+    files.length === 0 && t("rewind.filesKept"),
+  ];
 
-  function tick(path: string, ticked: boolean): void {
-    onOverwrite(ticked ? [...overwrite, path] : overwrite.filter((other) => other !== path));
+  function tick({ path, conflict }: RewindFile, ticked: boolean): void {
+    const list = conflict ? "overwrite" : "keep";
+    const others = choice[list].filter((other) => other !== path);
+    onChoose({ ...choice, [list]: ticked === !!conflict ? [...others, path] : others });
   }
 
   return (
@@ -33,10 +58,8 @@ export function RewindPlan({ goal, preview, overwrite, onOverwrite }: PlanProps)
           {defuse(text.slice(0, QUOTED_CHARS))}
         </blockquote>
       )}
-      <p className="text-sm">
-        {turns > 0 ? t(turnsKey, { count: turns }) : t("rewind.turnsKept")}{" "}
-        {files.length === 0 && t("rewind.filesKept")}
-      </p>
+      <p className="text-sm">{sentences.filter(Boolean).join(" ")}</p>
+      {files.some(({ uncertain }) => uncertain) && <p className="text-muted text-sm">{t("rewind.uncertainText")}</p>}
 
       {files.length > 0 && (
         <ul
@@ -44,7 +67,7 @@ export function RewindPlan({ goal, preview, overwrite, onOverwrite }: PlanProps)
           className="max-h-72 shrink-0 divide-y overflow-y-auto rounded-xl border"
         >
           {shown.map((file) => (
-            <FileRow key={file.path} file={file} ticked={overwrite.includes(file.path)} onTick={tick} />
+            <FileRow key={file.path} file={file} ticked={isChosen(file, choice)} onTick={tick} />
           ))}
           {files.length > shown.length && (
             <li className="px-3 py-1.5 text-faint text-xs">
@@ -61,23 +84,53 @@ export function RewindPlan({ goal, preview, overwrite, onOverwrite }: PlanProps)
 interface RowProps {
   file: RewindFile;
   ticked: boolean;
-  onTick(path: string, ticked: boolean): void;
+  onTick(file: RewindFile, ticked: boolean): void;
 }
 
-function FileRow({ file: { path, action, conflict }, ticked, onTick }: RowProps): ReactNode {
+function FileRow({ file, ticked, onTick }: RowProps): ReactNode {
+  const { path, action, conflict, diff, uncertain } = file;
+  const name = (
+    <span className="min-w-0 flex-1 font-mono text-code wrap-anywhere">
+      <Visible text={path} />
+    </span>
+  );
+  const verb = <span className="text-muted text-xs">{t(`rewind.action.${ticked ? action : "leave"}`)}</span>;
+
+  if (!conflict) {
+    return (
+      <li>
+        <label className="flex cursor-pointer items-center gap-3 px-3 py-1.5">
+          <input
+            type="checkbox"
+            className="size-4 shrink-0 accent-accent"
+            checked={ticked}
+            onChange={(event) => onTick(file, event.target.checked)}
+          />
+          {name}
+          {uncertain && <span className="text-warning text-xs">{t("rewind.uncertain")}</span>}
+          {verb}
+        </label>
+      </li>
+    );
+  }
+
   return (
-    <li className={`space-y-1 px-3 py-1.5 ${conflict ? "bg-warning-soft" : ""}`}>
+    <li className="space-y-1 bg-warning-soft px-3 py-1.5">
       <div className="flex items-baseline gap-3">
-        <span className="min-w-0 flex-1 font-mono text-code wrap-anywhere">
-          <Visible text={path} />
-        </span>
-        <span className="text-muted text-xs">{t(`rewind.action.${conflict && !ticked ? "leave" : action}`)}</span>
+        {name}
+        {verb}
       </div>
-      {conflict && (
-        <div className="flex flex-wrap items-center justify-between gap-x-3 gap-y-1">
-          <span className="text-warning text-xs">{t(`rewind.conflict.${conflict}`)}</span>
-          <Checkbox label={t("rewind.overwrite")} checked={ticked} onChange={(checked) => onTick(path, checked)} />
-        </div>
+      <div className="flex flex-wrap items-center justify-between gap-x-3 gap-y-1">
+        <span className="text-warning text-xs">{t(`rewind.conflict.${conflict}`)}</span>
+        <Checkbox label={t("rewind.overwrite")} checked={ticked} onChange={(checked) => onTick(file, checked)} />
+      </div>
+      {diff && (
+        <details open={diff.patch.split("\n").length <= OPEN_DIFF_LINES}>
+          <summary className="cursor-pointer text-muted text-xs">{t("rewind.diff")}</summary>
+          <div className="mt-1 overflow-clip rounded-lg border bg-surface">
+            <DiffWithNote diff={diff} />
+          </div>
+        </details>
       )}
     </li>
   );

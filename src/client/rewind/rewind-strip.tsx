@@ -1,33 +1,52 @@
-import { Undo2 } from "lucide-react";
+import { Undo2, X } from "lucide-react";
 import type { ReactNode } from "react";
-import type { Rewind } from "../../protocol/conversations.ts";
-import { Button } from "../controls/button.tsx";
+import { create } from "zustand";
+import { persist } from "zustand/middleware";
+import type { RewindGoal } from "../../protocol/changes.ts";
+import type { ConversationState } from "../../protocol/conversations.ts";
+import { Button, IconButton } from "../controls/button.tsx";
 import { Strip } from "../controls/notice.tsx";
 import { t } from "../text/translate.ts";
 import { aimRewind, useCanRewind, useRewinding } from "./state.ts";
 
-/** Says what the latest rewind did, for as long as it can be undone. */
-export function RewindStrip({ rewind: { turn, what, unfinished } }: { rewind: Rewind }): ReactNode {
-  const count = useRewinding(({ result }) => result?.restored.length);
+const MAX_DISMISSED = 200;
+
+const useDismissed = create(persist(() => ({ ids: [] as string[] }), { name: "belay.dismissed-rewinds" }));
+
+/** Says what the latest rewind did, until it is undone or dismissed. The Changes tab keeps them all. */
+export function RewindStrip({ state: { lastRewind, undoable } }: { state: ConversationState }): ReactNode {
+  const { result, goal } = useRewinding();
+  const { ids } = useDismissed();
   const disabled = !useCanRewind();
 
+  const rewind = lastRewind ?? undoable;
   // A rewind is also unfinished while this window is making it.
-  const underWay = useRewinding(({ goal }) => goal !== undefined);
-  if (unfinished && underWay) return null;
+  if (!rewind || (rewind.unfinished && goal) || ids.includes(rewind.id)) return null;
 
+  const { id, turn, what, unfinished, undoes } = rewind;
+  const count = lastRewind && result?.restored.length;
   const sentences = [t(`rewind.done.${what}`, { turn }), count && t("rewind.restored", { count })];
+  const undo: RewindGoal = unfinished === "undo" && undoes ? { undo: true, id: undoes, what } : { undo: true, id };
 
   return (
     <Strip text={unfinished ? t(`rewind.cutShort.${unfinished}`, { turn }) : sentences.filter(Boolean).join(" ")}>
-      {unfinished === "rewind" && (
+      {lastRewind?.unfinished === "rewind" && (
         <Button disabled={disabled} onClick={() => aimRewind({ turn, what })}>
           {t("rewind.finish")}
         </Button>
       )}
-      <Button disabled={disabled} onClick={() => aimRewind({ undo: true })}>
+      <Button disabled={disabled} onClick={() => aimRewind(undo)}>
         <Undo2 className="size-3.5" />
         {t("rewind.undo")}
       </Button>
+      {!lastRewind && (
+        <IconButton
+          label={t("rewind.dismiss")}
+          onClick={() => useDismissed.setState({ ids: [...ids, id].slice(-MAX_DISMISSED) })}
+        >
+          <X className="size-3.5" />
+        </IconButton>
+      )}
     </Strip>
   );
 }

@@ -21,6 +21,7 @@ interface Followed {
   /** These rise when what the page has fetched beside the snapshot is out of date. */
   auditRevision?: number;
   jobsRevision?: number;
+  rewindRevision?: number;
   branchRevision?: number;
   /** Given while the newest page is being fetched. What arrives meanwhile may be missing from that page. */
   loading?: { done: Promise<void>; arrived: Event[] };
@@ -102,6 +103,7 @@ export function applyFrame(frame: Live | { kind: "event"; event: Event }): void 
 }
 
 function applyEvent(event: Event): void {
+  if (event.type.startsWith("rewind.")) latest.rewindRevision = event.seq;
   if (AUDITED.test(event.type)) latest.auditRevision = event.seq;
   if (event.type === "branch.changed" || event.type === "run.ended") latest.branchRevision = event.seq;
   if (event.type === "run.ended") latest.fault = undefined;

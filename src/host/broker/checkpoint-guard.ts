@@ -21,7 +21,8 @@ export class CheckpointGuard {
     const paths = plan.needs.flatMap((need) => (need.kind === "write" ? [need.path] : []));
     if (this.#afterCall || (!anywhere && paths.length === 0)) return false;
 
-    await this.#take(boundary, anywhere ? "anywhere" : paths);
+    const command = plan.needs.find((need) => need.kind === "command")?.command;
+    await this.#take(boundary, anywhere ? "anywhere" : paths, command);
     return true;
   }
 
@@ -31,13 +32,13 @@ export class CheckpointGuard {
     this.#broker.spanned = boundary;
   }
 
-  async #take(boundary: Boundary, paths: string[] | "anywhere"): Promise<void> {
+  async #take(boundary: Boundary, paths: string[] | "anywhere", command?: string): Promise<void> {
     const { parts, stopwatch } = this.#broker;
     const { origin, signal } = this.#broker.run;
     const { conversationId, runId } = origin;
     const run = { conversationId, id: runId, seq: parts.store.runs.get(runId)?.seq ?? 0, boundary };
     try {
-      this.#afterCall = await stopwatch.time("before", () => parts.checkpoints.beforeCall(run, paths, signal));
+      this.#afterCall = await stopwatch.time("before", () => parts.checkpoints.beforeCall(run, paths, signal, command));
     } catch (error) {
       throw new NoCheckpoint(toFailure(error, "store"), { cause: error });
     }

@@ -81,10 +81,12 @@ function readAudit(store: Store, id: ConversationId): AuditEntry[] {
     }
   }
 
-  for (const { type, seq, at, rewind, restored } of store.events.ofTypes(id, ["rewind.done", "rewind.undone"])) {
+  for (const event of store.events.ofTypes(id, ["rewind.done", "rewind.undone", "rewind.failed"])) {
+    const { type, seq, at, rewind, restored, left } = event;
+    const failed = type === "rewind.failed" || undefined;
+    const undone = type === "rewind.undone" || (failed === true && rewind.undoes !== undefined);
     const { turn, what } = rewind;
-    const undone = type === "rewind.undone";
-    entries.push({ seq, entry: { kind: "rewind", at, undone, rewind: { turn, what }, restored } });
+    entries.push({ seq, entry: { kind: "rewind", at, undone, rewind: { turn, what }, restored, left, failed } });
   }
 
   return entries.sort((one, other) => one.seq - other.seq).map(({ entry }) => entry);

@@ -1,12 +1,21 @@
-import type { FileDiff, FileResult, RewindGoal, RewindPreview, RewindRequest } from "../../protocol/changes.ts";
+import type {
+  FileDiff,
+  FileResult,
+  PastRewind,
+  RewindGoal,
+  RewindPreview,
+  RewindRequest,
+} from "../../protocol/changes.ts";
 import type { Conversation, Rewind } from "../../protocol/conversations.ts";
+import type { EventBody } from "../../protocol/events.ts";
 import { conflict, notFound } from "../../protocol/failure.ts";
 import type { ConversationId, RunId } from "../../protocol/ids.ts";
 import { requireAbility } from "../agents/driver.ts";
 import type { Reversal } from "../broker/checkpoints/checkpoints.ts";
 import { describeGaps } from "../broker/checkpoints/summary.ts";
 import { drawBoundary } from "../sandbox/boundary/boundary.ts";
-import { type BranchPoint, moveTo, pointBefore } from "./branches.ts";
+import type { Store } from "../store/store.ts";
+import { type BranchPoint, moveTo, noteOfLaterChanges, pointBefore } from "./branches.ts";
 import type { ConversationParts } from "./conversations.ts";
 
 const MAX_NAMED_FILES = 30;
@@ -21,7 +30,15 @@ interface RewindTarget {
   text: string;
   /** Whether the turn ran elsewhere, and came with a fork or an import. */
   isCopied?: boolean;
+  kind: PastRewind["kind"];
 }
+
+interface Recorded extends PastRewind {
+  rewind: Rewind;
+}
+
+type RewindEnd = Extract<EventBody, { restored: number }>;
+type UndoGoal = Extract<RewindGoal, { undo: true }>;
 
 /** Shows what turns changed, and takes files, the conversation or both back to before one. */
 export class Rewinds {
@@ -35,65 +52,99 @@ export class Rewinds {
     return this.#parts.checkpoints.diff(this.#parts.store.conversation(id).id, runId, path);
   }
 
+  list(id: ConversationId): PastRewind[] {
+    const { store } = this.#parts;
+    return readRewinds(store, store.conversation(id).id).map(({ rewind: _, ...past }) => past);
+  }
+
   preview(id: ConversationId, goal: RewindGoal): Promise<RewindPreview> {
     const { home, store, runner, checkpoints, jobs } = this.#parts;
     return runner.exclusively(id, async () => {
       const conversation = store.conversation(id);
       const { rewind, reversal, destination, text, isCopied } = this.#findTarget(conversation, goal);
-      const turns = rewind.what === "files" ? 0 : Math.abs(conversation.state.turn - destination.turn);
-      if (rewind.what === "conversation") return { ...NO_FILES, turns, text };
+      const turns = rewind.what === "files" ? { turns: 0 } : countTurns(store, conversation, rewind, destination);
+      if (rewind.what === "conversation") return { ...NO_FILES, ...turns, text };
 
       const plan = await checkpoints.plan(id, drawBoundary(home, conversation), reversal);
       const { workspace } = conversation.extra;
       const copied = describeGaps(isCopied ? [{ path: workspace, cause: "copied" }] : [], workspace);
       const why = "This background job is still running, and may change files again. A rewind does not stop it.";
       const running = jobs.list(id).flatMap((job) => (job.status === "running" ? [{ subject: job.command, why }] : []));
-      return { ...plan, uncovered: [...running, ...copied, ...plan.uncovered], turns, text };
+      return { ...plan, uncovered: [...running, ...copied, ...plan.uncovered], ...turns, text };
     });
   }
 
-  rewind(id: ConversationId, { goal, fingerprint, overwrite = [] }: RewindRequest): Promise<FileResult> {
+  /** Files go first, and the conversation follows only once all of them are in place. */
+  rewind(id: ConversationId, { goal, fingerprint, overwrite = [], keep }: RewindRequest): Promise<FileResult> {
     const { home, store, runner, runtimes, checkpoints } = this.#parts;
     const origin = { conversationId: id };
-    const undoing = "undo" in goal;
 
     return runner.exclusively(id, async () => {
       const conversation = store.conversation(id);
-      const { rewind, reversal, destination } = this.#findTarget(conversation, goal);
-      const boundary = drawBoundary(home, conversation);
-      const set = { ...origin, id: undoing ? crypto.randomUUID() : rewind.id, seq: store.events.lastSeq(), boundary };
+      const { rewind, reversal, destination, kind } = this.#findTarget(conversation, goal);
+      const set = { ...origin, id: rewind.id, seq: store.events.lastSeq(), boundary: drawBoundary(home, conversation) };
+      const unfinished: Rewind = { ...rewind, unfinished: rewind.undoes ? "undo" : "rewind" };
 
       // Committed before any file changes, so that a rewind that is cut short can be finished or undone.
-      function onStart(): void {
-        const unfinished = undoing ? "undo" : "rewind";
-        store.append(origin, { type: "rewind.started", rewind: { ...rewind, unfinished } });
-      }
+      const onStart = (): void => void store.append(origin, { type: "rewind.started", rewind: unfinished });
       const result =
         rewind.what === "conversation"
-          ? { restored: [], left: [] }
-          : await checkpoints.rewind(set, reversal, { fingerprint, overwrite, onStart });
+          ? { restored: [], left: [], failed: [] }
+          : await checkpoints.rewind(set, reversal, { fingerprint, overwrite, keep, onStart });
 
       store.transaction(() => {
-        if (rewind.what !== "files") moveTo(store, runtimes.driver(conversation.type), id, destination);
-        const type = undoing ? "rewind.undone" : "rewind.done";
-        store.append(origin, { type, rewind, restored: result.restored.length });
+        const hasFailed = result.failed.length > 0;
+        const hasBegun = result.restored.length > 0 || conversation.state.lastRewind?.id === rewind.id;
+        const moves = rewind.what !== "files" && !hasFailed;
+        if (moves) moveTo(store, runtimes.driver(conversation.type), id, destination);
 
-        const text = noteForAgent(rewind, undoing, result);
-        if (text) store.append(origin, { type: "note.added", text });
+        const end: RewindEnd = {
+          type: hasFailed ? "rewind.failed" : kind === "undo" ? "rewind.undone" : "rewind.done",
+          rewind: hasFailed && hasBegun ? unfinished : rewind,
+          restored: result.restored.length,
+          left: result.left.length,
+        };
+        store.append(origin, { ...end, undoable: latestUndoable(readRewinds(store, id, end))?.rewind ?? null });
+
+        const notes = [
+          noteForAgent(moves ? rewind.what : "files", kind === "undo", result),
+          moves && rewind.undoes && noteOfLaterChanges(store, id, destination.lastMessageId),
+        ];
+        for (const text of notes) if (text) store.append(origin, { type: "note.added", text });
       });
       return result;
     });
   }
 
-  #findTarget({ id, type, state }: Conversation, goal: RewindGoal): RewindTarget {
+  #findUndoing({ id, type, state }: Conversation, goal: UndoGoal): RewindTarget {
     const { store, runtimes } = this.#parts;
-    const { lastRewind, lastMessageId, lastOutcome } = state;
-    if ("undo" in goal) {
-      if (!lastRewind) throw conflict("There is no rewind to undo. One can be undone until the next turn starts.");
-      const rewind = { ...lastRewind, unfinished: undefined };
-      return { rewind, reversal: { rewindId: rewind.id }, destination: rewind.from, text: "" };
-    }
+    const { lastRewind, lastMessageId, lastOutcome, turn } = state;
+    const rewinds = readRewinds(store, id);
+    const past = goal.id === undefined ? latestUndoable(rewinds) : rewinds.find((one) => one.id === goal.id);
+    if (!past) throw goal.id ? notFound(`There is no rewind ${goal.id}.`) : conflict("There is no rewind to undo.");
 
+    const moved = past.unfinished ? "files" : past.what;
+    const wanted = goal.what ?? (past.undone ? "files" : "both");
+    const what = wanted === "both" ? moved : wanted;
+    if (moved !== "both" && moved !== what) throw conflict(`That rewind changed only the ${moved}.`);
+
+    const from = { lastMessageId, lastOutcome, turn, agentPosition: runtimes.driver(type).history.position(id) };
+    const goesOn = lastRewind?.unfinished && lastRewind.undoes === past.id;
+    return {
+      rewind: { id: goesOn ? lastRewind.id : crypto.randomUUID(), turn: past.turn, what, from, undoes: past.id },
+      reversal: { rewindId: past.id },
+      destination: past.rewind.from,
+      text: "",
+      kind: past.kind === "rewind" ? "undo" : "rewind",
+    };
+  }
+
+  #findTarget(conversation: Conversation, goal: RewindGoal): RewindTarget {
+    if ("undo" in goal) return this.#findUndoing(conversation, goal);
+
+    const { store, runtimes } = this.#parts;
+    const { id, type, state } = conversation;
+    const { lastRewind, lastMessageId, lastOutcome } = state;
     const { turn } = goal;
     const driver = runtimes.driver(type);
     // An agent that keeps its own history cannot go back in it, so its files are all that there is to rewind.
@@ -115,12 +166,55 @@ export class Rewinds {
       destination: pointBefore(store, driver, asked),
       text: asked.content.content,
       isCopied: ended.some(({ runtimeId }) => runtimeId === null),
+      kind: "rewind",
     };
   }
 }
 
+/** The latest first, as they stand once `next` is stored. */
+function readRewinds(store: Store, id: ConversationId, next?: RewindEnd): Recorded[] {
+  const events = store.events.ofTypes(id, ["rewind.started", "rewind.done", "rewind.undone", "rewind.failed"]);
+  const rewinds = new Map<string, Recorded>();
+
+  for (const event of next ? [...events, { ...next, at: Date.now() }] : events) {
+    const { type, rewind, at } = event;
+    const hasEnded = type === "rewind.done" || type === "rewind.undone";
+    // In the first release an undoing had no record of its own, and named the rewind instead.
+    const isNamed = !rewind.undoes && (type === "rewind.undone" || rewind.unfinished === "undo");
+    const taken = rewinds.get(isNamed ? rewind.id : (rewind.undoes ?? ""));
+    if (taken && hasEnded) taken.undone = true;
+    if (isNamed) continue;
+
+    const { turn, what } = rewind;
+    const kind = taken?.kind === "rewind" ? "undo" : "rewind";
+    const restored = (rewinds.get(rewind.id)?.restored ?? 0) + ("restored" in event ? event.restored : 0);
+    const recorded = { id: rewind.id, at, turn, what, restored, unfinished: !hasEnded, undone: false, rewind };
+    if (hasEnded || rewind.unfinished) rewinds.set(rewind.id, { ...recorded, kind });
+    else rewinds.delete(rewind.id);
+  }
+  return [...rewinds.values()].reverse();
+}
+
+function latestUndoable(rewinds: Recorded[]): Recorded | undefined {
+  return rewinds.find(({ kind, undone }) => kind === "rewind" && !undone);
+}
+
+function countTurns(
+  store: Store,
+  { state }: Conversation,
+  { undoes }: Rewind,
+  destination: BranchPoint,
+): Pick<RewindPreview, "turns" | "laterTurns"> {
+  if (!undoes) return { turns: state.turn - destination.turn };
+
+  let shared = destination.lastMessageId && store.messages.get(destination.lastMessageId);
+  while (shared && !shared.active) shared = shared.parentId && store.messages.get(shared.parentId);
+  const turn = (shared?.runId && store.runs.get(shared.runId)?.turn) || 0;
+  return { turns: destination.turn - turn, laterTurns: state.turn - turn || undefined };
+}
+
 /** The agent must not go on believing in files, or in their absence, that a rewind has changed under it. */
-function noteForAgent({ what }: Rewind, undoing: boolean, { restored, left }: FileResult): string | undefined {
+function noteForAgent(what: Rewind["what"], undoing: boolean, { restored, left }: FileResult): string | undefined {
   const names = (paths: string[]): string =>
     paths.slice(0, MAX_NAMED_FILES).join(", ") + (paths.length > MAX_NAMED_FILES ? ", …" : "");
 
@@ -132,6 +226,7 @@ function noteForAgent({ what }: Rewind, undoing: boolean, { restored, left }: Fi
     if (undoing) return "The person undid that rewind of the conversation.";
     return "The person rewound the conversation but not the files, which may hold changes that you do not remember.";
   }
-  if (left.length > 0) return `A rewind left these files as they were: ${names(left.map(({ subject }) => subject))}.`;
+  if (what === "both" && left.length > 0)
+    return `A rewind left these files as they were: ${names(left.map(({ subject }) => subject))}.`;
   return undefined;
 }

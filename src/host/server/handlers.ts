@@ -58,6 +58,7 @@ export function createHandlers(host: Host): Handlers {
     stopJob: ({ params }) => done(jobs.stop(params.conversationId, params.jobId)),
 
     getFileDiff: ({ params, query }) => rewinds.diff(params.conversationId, params.runId, query.path),
+    listRewinds: ({ params }) => rewinds.list(params.conversationId),
     previewRewind: ({ params, body }) => rewinds.preview(params.conversationId, body),
     rewind: ({ params, body }) => rewinds.rewind(params.conversationId, body),
 

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { FileDiff, FileResult, RewindGoal, RewindPreview, RewindRequest } from "../changes.ts";
+import { FileDiff, FileResult, PastRewind, RewindGoal, RewindPreview, RewindRequest } from "../changes.ts";
 import { RunId } from "../ids.ts";
 import { type Endpoint, inConversation } from "./endpoint.ts";
 
@@ -12,6 +12,13 @@ export const changeEndpoints = {
     query: z.object({ path: z.string() }),
     reply: FileDiff,
   },
+  listRewinds: {
+    method: "GET",
+    path: "/api/conversations/:conversationId/rewinds",
+    summary: "The rewinds and their undoings, the latest first",
+    params: inConversation,
+    reply: z.array(PastRewind),
+  },
   previewRewind: {
     method: "POST",
     path: "/api/conversations/:conversationId/rewind/preview",
@@ -23,7 +30,7 @@ export const changeEndpoints = {
   rewind: {
     method: "POST",
     path: "/api/conversations/:conversationId/rewind",
-    summary: "Rewind, or undo the latest rewind, as previewed",
+    summary: "Rewind, or undo a rewind, as previewed",
     params: inConversation,
     body: RewindRequest,
     reply: FileResult,

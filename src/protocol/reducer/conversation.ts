@@ -61,10 +61,14 @@ export function reduceConversation(conversation: Conversation, event: Event): Co
     case "branch.changed":
       return change({ ...event.branch, context: null }, { status: statusAfter(event.branch.lastOutcome) });
     case "rewind.started":
-    case "rewind.done":
       return change({ lastRewind: event.rewind });
+    case "rewind.done":
     case "rewind.undone":
-      return change({ lastRewind: null });
+    case "rewind.failed": {
+      const { type, rewind, undoable } = event;
+      const lastRewind = type === "rewind.done" || rewind.unfinished ? rewind : null;
+      return change(undoable === undefined ? { lastRewind } : { lastRewind, undoable });
+    }
     case "note.added":
       return change({ notes: [...state.notes, event.text] });
     case "llm/request": {

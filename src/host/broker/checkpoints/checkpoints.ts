@@ -7,8 +7,9 @@ import type { Settings } from "../../base/config/settings.ts";
 import type { Home } from "../../base/home.ts";
 import type { Log } from "../../base/log/log.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
+import { makePlan, withDiffs } from "./plan.ts";
 import { type Limits, Recorder } from "./recorder.ts";
-import { makePlan, reverse, settleRewinds } from "./rewind.ts";
+import { reverse, settleRewinds } from "./rewind.ts";
 import { describeGaps, diffFile, summarize } from "./summary.ts";
 
 const MEGABYTE = 1024 * 1024;
@@ -27,9 +28,10 @@ export interface ChangeSet {
 /** Which changes to take back: every set from a `seq` on, or one rewind's. `expected` runs are known to have a set. */
 export type Reversal = { fromSeq: number; expected?: string[] } | { rewindId: string };
 
-interface RewindTerms {
+export interface RewindTerms {
   fingerprint: string;
   overwrite: string[];
+  keep?: string[];
   /** Called once the plan is accepted, before any file changes. If it throws, none does. */
   onStart(): void;
 }
@@ -58,8 +60,14 @@ export class Checkpoints {
    * Call before anything that can change files, with the paths that it can change if they are known, and await the
    * returned function afterwards. It throws a `BelayError` if no checkpoint could be taken: the call must then not run.
    * The returned function never throws; a failure there is reported by `endRun`. An abort ends the scan, and throws.
+   * A command's text may tell its changes from those that the person makes meanwhile.
    */
-  async beforeCall(run: ChangeSet, paths: string[] | "anywhere", signal?: AbortSignal): Promise<() => Promise<void>> {
+  async beforeCall(
+    run: ChangeSet,
+    paths: string[] | "anywhere",
+    signal?: AbortSignal,
+    command?: string,
+  ): Promise<() => Promise<void>> {
     if (!this.#settings.current().checkpoints.enabled) {
       this.#runs.set(run.id, "off");
       this.#tryTo("note that checkpoints are off", ({ sets }) => {
@@ -80,7 +88,7 @@ export class Checkpoints {
 
       return () =>
         recorder
-          .close(run.id, run.boundary, call)
+          .close(run.id, run.boundary, call, { command })
           .catch((error) => this.#log.warn({ err: error, runId: run.id }, "could not take a checkpoint after a call"));
     } catch (error) {
       throw checkpointError(error);
@@ -124,7 +132,9 @@ export class Checkpoints {
 
   /** Changes nothing in the folders. */
   async plan(conversationId: ConversationId, boundary: Boundary, reversal: Reversal): Promise<FilePlan> {
-    return (await makePlan(this.#recorder(), conversationId, boundary, reversal)).shown;
+    await settleRewinds(this.#recorder(), conversationId, boundary);
+    const plan = await makePlan(this.#recorder(), conversationId, boundary, reversal);
+    return await withDiffs(this.#recorder(), plan, boundary.workspace);
   }
 
   /**
@@ -132,13 +142,13 @@ export class Checkpoints {
    * with nothing changed, if the fingerprint is stale.
    */
   async rewind(set: ChangeSet, reversal: Reversal, terms: RewindTerms): Promise<FileResult> {
+    await settleRewinds(this.#recorder(), set.conversationId, set.boundary);
     const { steps, shown } = await makePlan(this.#recorder(), set.conversationId, set.boundary, reversal);
     if (shown.fingerprint !== terms.fingerprint) {
       throw conflict("Files have changed since the preview, so nothing was rewound.", "Preview it again.");
     }
 
-    terms.onStart();
-    const result = await reverse(this.#recorder(), set, steps, new Set(terms.overwrite));
+    const result = await reverse(this.#recorder(), set, steps, terms);
     this.#keepWithinCap();
     return result;
   }

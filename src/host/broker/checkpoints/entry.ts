@@ -75,3 +75,9 @@ export function byPath(one: { path: string }, other: { path: string }): number {
 export function byImportance(one: Change, other: Change): number {
   return Number(one.after.ignored ?? false) - Number(other.after.ignored ?? false) || byPath(one, other);
 }
+
+/** The nearest first. */
+export function foldersAbove(path: string): string[] {
+  const folder = dirname(path);
+  return folder === path ? [] : [folder, ...foldersAbove(folder)];
+}

@@ -4,9 +4,10 @@ import { yieldToEventLoop } from "../../base/event-loop.ts";
 import { isWithin } from "../../base/paths.ts";
 import { type Boundary, isHidden } from "../../sandbox/boundary/boundary.ts";
 import { inspect } from "../../sandbox/inspect.ts";
+import { AUTHOR, type Author, authorsDuring } from "./authors.ts";
 import type { ChangeSet } from "./checkpoints.ts";
 import type { Copies } from "./copies.ts";
-import { ABSENT, type Change, type Entry, isSame } from "./entry.ts";
+import { ABSENT, type Change, type Entry, foldersAbove, isSame } from "./entry.ts";
 import { ALWAYS_REBUILT } from "./ignoring.ts";
 import { lastingPart, Reader, stampOf } from "./reader.ts";
 import { makeBudget, Scan } from "./scan.ts";
@@ -32,6 +33,15 @@ interface Enclosing {
   sinceMs: number;
   /** Files that it left out, and whose changes the calls inside it have recorded. */
   covered: Set<string>;
+  /** Files that the calls inside it were to write. */
+  named: Set<string>;
+}
+
+/** What is known of the call that a checkpoint went round. */
+interface Closing {
+  /** Others may have been at work since it ended. */
+  late?: boolean;
+  command?: string;
 }
 
 /** Takes a checkpoint on each side of a call, and records the difference as that call's. */
@@ -71,6 +81,7 @@ export class Recorder extends CheckpointStorage {
 
     const paths: string[] = [];
     for (const path of reach.paths) {
+      enclosing.named.add(path);
       if ([...enclosing.entries].some(([root, entry]) => covers(this.copies, root, entry, path))) continue;
 
       paths.push(path);
@@ -92,7 +103,7 @@ export class Recorder extends CheckpointStorage {
           this.sets.setOpening(call, { before: [...snapshot.entries], intended });
         },
       );
-      if (reach.whole) this.#enclosing.set(set.id, { entries, sinceMs, covered: new Set() });
+      if (reach.whole) this.#enclosing.set(set.id, { entries, sinceMs, covered: new Set(), named: new Set() });
       return { call, reach, opening: { before: [...entries], intended } };
     } catch (error) {
       this.#running.delete(call);
@@ -100,16 +111,26 @@ export class Recorder extends CheckpointStorage {
     }
   }
 
-  /** If it throws, the call stays open for `settle`. `late` says that others may have been at work since it ended. */
-  async close(setId: string, boundary: Boundary, { call, reach, opening }: OpenCall, late = false): Promise<void> {
+  /** If it throws, the call stays open for `settle`. */
+  async close(
+    setId: string,
+    boundary: Boundary,
+    { call, reach, opening }: OpenCall,
+    { late, command }: Closing = {},
+  ): Promise<void> {
     const before = new Map(opening?.before);
     const intended = opening?.intended && new Map(opening.intended);
 
-    const covered = this.#enclosing.get(setId)?.covered;
+    const { covered, named } = this.#enclosing.get(setId) ?? {};
     if (reach.whole) this.#enclosing.delete(setId);
 
-    const isDoubtful = (path: string, after: Entry): boolean =>
-      intended ? !isOnTheWay(before.get(path) ?? ABSENT, after, intended.get(path) ?? ABSENT) : late;
+    let duringCommand: ((path: string) => Author) | undefined;
+    function authorOf(path: string, after: Entry): Author {
+      const isDoubtful = intended ? !isOnTheWay(before.get(path) ?? ABSENT, after, intended.get(path) ?? ABSENT) : late;
+      if (isDoubtful) return AUTHOR.anyone;
+      if (!reach.whole || named?.has(path)) return AUTHOR.call;
+      return duringCommand?.(path) ?? AUTHOR.callOrPerson;
+    }
 
     const read = async (): Promise<Snapshot & { changes: Change[] }> => {
       const { entries, gaps } = await this.#snapshot(
@@ -121,13 +142,14 @@ export class Recorder extends CheckpointStorage {
       const found: Differences = { changes: [], gaps, vanished: [] };
       for (const [path, after] of entries) compare(this.copies, path, before.get(path) ?? ABSENT, after, found);
       found.gaps = found.gaps.filter(({ path }) => !covered?.has(path));
+      if (command && found.changes.length > 0) duringCommand = await authorsDuring(command, boundary.workspace);
       return { entries, ...keepMoved(found) };
     };
 
     try {
       await this.capture(read, (found) => {
         this.#keep(setId, reach, found);
-        this.sets.endCall(call, found.changes, isDoubtful);
+        this.sets.endCall(call, found.changes, authorOf);
       });
     } finally {
       this.#running.delete(call);
@@ -137,7 +159,7 @@ export class Recorder extends CheckpointStorage {
   /** Closes the calls that a crash or a failure left open. */
   async settle(setId: string, boundary: Boundary): Promise<void> {
     for (const call of this.sets.openCalls(setId)) {
-      if (!this.#running.has(call.call)) await this.close(setId, boundary, call, true);
+      if (!this.#running.has(call.call)) await this.close(setId, boundary, call, { late: true });
     }
   }
 
@@ -250,7 +272,7 @@ function keepMoved({ changes, gaps, vanished }: Differences): Omit<Differences, 
     return stats && lost.has(lastingPart(stampOf(stats)));
   });
   const places = new Set(moved.map(({ path }) => path));
-  const isMoved = (path: string): boolean => places.has(path) || (dirname(path) !== path && isMoved(dirname(path)));
+  const isMoved = (path: string): boolean => [path, ...foldersAbove(path)].some((place) => places.has(place));
   return {
     changes: changes.filter(({ path }) => !isMoved(path)),
     gaps: [...gaps, ...moved.map(({ path }): Gap => ({ path, cause: "moved" }))],

@@ -1,172 +1,37 @@
-import { lstatSync, readdirSync } from "node:fs";
 import { chmod, mkdir, open, rename, rm, rmdir, symlink, unlink } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
-import type { FilePlan, FileResult, RewindFile } from "../../../protocol/changes.ts";
+import type { FileResult } from "../../../protocol/changes.ts";
 import { messageOf } from "../../../protocol/failure.ts";
-import { yieldToEventLoop } from "../../base/event-loop.ts";
-import { isWithin } from "../../base/paths.ts";
-import { type Boundary, isHidden } from "../../sandbox/boundary/boundary.ts";
-import { attempt } from "../../sandbox/inspect.ts";
+import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { codeOf } from "../../tools/files/names.ts";
 import { makeFolder, openFolder } from "../../tools/files/open.ts";
-import type { ChangeSet, Reversal } from "./checkpoints.ts";
+import type { ChangeSet, RewindTerms } from "./checkpoints.ts";
 import { hashOf } from "./copies.ts";
-import { ABSENT, byPath, type Change, type Entry, identity, isSame, withoutImpliedFolders } from "./entry.ts";
+import { ABSENT, type Change, type Entry, foldersAbove, isSame } from "./entry.ts";
+import { listed, type Step } from "./plan.ts";
 import type { Reader } from "./reader.ts";
 import type { Recorder } from "./recorder.ts";
-import type { ChangeRow, Span } from "./sets.ts";
-import { describeGaps, type Gap, showPath } from "./summary.ts";
+import { showPath } from "./summary.ts";
 
 const CONFLICTS = {
   changed_since: "It may have been changed by someone else since.",
-  changed_between_calls: "Someone else changed it between the turn's calls.",
+  changed_between_calls: "Someone else changed it during the turn.",
   other_run: "Another conversation changed it too.",
+  later_turn: "A later turn changed it.",
 };
 const OWNER_ACCESS = 0o700;
-
-type Conflict = RewindFile["conflict"];
-
-/** A change that a rewind would make: `before` is what is there now. */
-interface Step extends Change {
-  conflict: Conflict;
-}
-
-interface Plan {
-  /** Each folder comes before what it holds. */
-  steps: Step[];
-  shown: FilePlan;
-}
-
-/** Works out how to take back the sets, from what they changed and what is on the disk now. */
-export async function makePlan(
-  recorder: Recorder,
-  conversationId: string,
-  boundary: Boundary,
-  reversal: Reversal,
-): Promise<Plan> {
-  const { sets } = recorder;
-  await settleRewinds(recorder, conversationId, boundary);
-  const reversed = sets.select(conversationId, reversal);
-  for (const { id } of reversed) await recorder.settle(id, boundary);
-
-  const gaps = reversed.flatMap(({ id, state, workspace }): Gap[] =>
-    state === "dropped" ? [{ path: workspace, cause: "dropped" }] : sets.gaps(id),
-  );
-  const kept = new Set(reversed.map(({ id }) => id));
-  const expected = ("expected" in reversal && reversal.expected) || [];
-  if (expected.some((id) => !kept.has(id))) gaps.push({ path: boundary.workspace, cause: "lost" });
-
-  const rows = reversed.flatMap(({ id }) => sets.changes(id));
-  const running = sets.othersRunning(conversationId);
-  const reader = recorder.reader();
-  const wanted: Step[] = [];
-
-  for (const [path, history] of Map.groupBy(rows, (row) => row.path)) {
-    await yieldToEventLoop();
-    if (isHidden(boundary, path)) {
-      gaps.push({ path, cause: "hidden" });
-      continue;
-    }
-
-    const now = await reader.look(path);
-    const target = (history[0] as ChangeRow).before;
-    if (now.kind === "uncopied") gaps.push({ path, cause: now.cause });
-    if (now.kind === "uncopied" || isSame(now, target)) continue;
-
-    const reaching = running.filter(({ reach }) => reach.paths.some((reached) => isWithin(reached, path)));
-    const others = [...sets.othersAt(conversationId, path), ...reaching];
-    wanted.push({ path, before: now, after: target, conflict: findConflict(history, now, others) });
-  }
-
-  const steps = keepPossible(wanted.sort(byPath), gaps);
-  const facts = steps.map(({ path, before, after, conflict }) => [path, identity(before), identity(after), conflict]);
-  const files = listed(steps).map(
-    ({ path, before, after, conflict }): RewindFile => ({
-      path: showPath(path, boundary.workspace),
-      action: after.kind === "absent" ? "delete" : before.kind === "absent" ? "recreate" : "restore",
-      conflict,
-    }),
-  );
-  const uncovered = describeGaps(gaps, boundary.workspace);
-  return { steps, shown: { files, uncovered, fingerprint: hashOf(JSON.stringify(facts)) } };
-}
-
-/** The steps that a person is shown. */
-function listed(steps: Step[]): Step[] {
-  const telling = new Set(withoutImpliedFolders(steps));
-  return steps.filter((step) => step.conflict || telling.has(step));
-}
-
-/** Follows a path's history, to see whether anyone else's work is part of what is there now. */
-function findConflict(history: ChangeRow[], now: Entry, others: Span[]): Conflict {
-  const first = history[0] as ChangeRow;
-  const wasAnotherRun = others.some((other) => (other.newestAtEnd ?? Infinity) >= first.call);
-
-  // A state that comes back, as after a rewind or its undoing, is as much someone else's as it was before.
-  const known = new Map<string, Conflict>([[identity(first.before), undefined]]);
-  function arrive(entry: Entry, conflict: Conflict): Conflict {
-    if (!known.has(identity(entry))) known.set(identity(entry), conflict);
-    return known.get(identity(entry));
-  }
-
-  let conflict: Conflict;
-  let previous = first;
-  for (const row of history) {
-    conflict = arrive(row.before, row.setId === previous.setId ? "changed_between_calls" : "changed_since");
-    if (row.doubtful) conflict ??= "changed_since";
-    if (others.some((other) => overlaps(row, other))) conflict = "other_run";
-    conflict = arrive(row.after, conflict);
-    previous = row;
-  }
-
-  if (!isSame(previous.after, now)) conflict = "changed_since";
-  return conflict && wasAnotherRun ? "other_run" : conflict;
-}
-
-function overlaps(one: Span, other: Span): boolean {
-  return one.call <= (other.newestAtEnd ?? Infinity) && other.call <= (one.newestAtEnd ?? Infinity);
-}
-
-/** Turns the steps that cannot work into gaps. What cannot be examined here is reported when its step is carried out. */
-function keepPossible(steps: Step[], gaps: Gap[]): Step[] {
-  const kept = new Map(steps.map((step) => [step.path, step]));
-  function giveUp(path: string, cause: Gap["cause"]): void {
-    kept.delete(path);
-    gaps.push({ path, cause });
-  }
-
-  function canBeFolder(path: string): boolean {
-    const step = kept.get(path);
-    if (step) return step.after.kind === "folder";
-    if (dirname(path) === path) return true;
-    if (!canBeFolder(dirname(path))) return false;
-    return attempt(() => lstatSync(path).isDirectory()) ?? true;
-  }
-
-  for (const { path, before, after } of steps.toReversed()) {
-    if (before.kind !== "folder" || after.kind === "folder") continue;
-    const names = attempt(() => readdirSync(path)) ?? [];
-    if (names.some((name) => kept.get(join(path, name))?.after.kind !== "absent")) giveUp(path, "occupied");
-  }
-  for (const { path, before } of steps) {
-    if (before.kind === "absent" && !canBeFolder(dirname(path))) giveUp(path, "blocked");
-  }
-  return [...kept.values()];
-}
 
 /** Carries out a plan as one call of a new set, whose checkpoint holds everything that it replaces. */
 export async function reverse(
   recorder: Recorder,
   rewind: ChangeSet,
   steps: Step[],
-  overwrite: Set<string>,
+  terms: RewindTerms,
 ): Promise<FileResult> {
   const show = (path: string): string => showPath(path, rewind.boundary.workspace);
-  const left = new Map<string, string>();
-  for (const { path, conflict } of steps) {
-    if (conflict && !overwrite.has(show(path))) left.set(path, CONFLICTS[conflict]);
-  }
+  const left = chooseLeft(steps, terms, show);
   const chosen = steps.filter(({ path }) => !left.has(path));
+  const failures = new Map<string, string>();
 
   recorder.sets.open(rewind, "rewind");
   const intended = chosen.map(({ path, after }): [string, Entry] => [path, after]);
@@ -179,22 +44,47 @@ export async function reverse(
 
   try {
     recorder.sync();
+    terms.onStart();
     const copied = new Map(call.opening?.before);
     for (const { path, before } of chosen) {
-      if (!isSame(copied.get(path) ?? ABSENT, before)) left.set(path, "It changed while the rewind was starting.");
+      if (!isSame(copied.get(path) ?? ABSENT, before)) failures.set(path, "It changed while the rewind was starting.");
     }
 
-    const safe = chosen.filter(({ path }) => !left.has(path));
-    for (const [path, why] of await restore(recorder.reader(), safe)) left.set(path, why);
+    const safe = chosen.filter(({ path }) => !failures.has(path));
+    for (const [path, why] of await restore(recorder.reader(), safe)) failures.set(path, why);
   } finally {
     await recorder.close(rewind.id, rewind.boundary, call);
   }
   recorder.sets.end(rewind.id);
 
+  const paths = listed(steps).map(({ path }) => path);
+  const shown = new Set(paths);
+  const told = [...[...left].filter(([path]) => shown.has(path)), ...failures];
   return {
-    restored: listed(steps).flatMap(({ path }) => (left.has(path) ? [] : [show(path)])),
-    left: [...left].map(([path, why]) => ({ subject: show(path), why })),
+    restored: paths.filter((path) => !left.has(path) && !failures.has(path)).map(show),
+    left: told.map(([path, why]) => ({ subject: show(path), why })),
+    failed: [...failures.keys()].map(show),
   };
+}
+
+/** The steps that are not to be taken, with why: by the person's choice, or because such a step is in their way. */
+function chooseLeft(steps: Step[], terms: RewindTerms, show: (path: string) => string): Map<string, string> {
+  const [overwrite, keep] = [new Set(terms.overwrite), new Set(terms.keep)];
+  const left = new Map<string, string>();
+  for (const { path, conflict } of steps) {
+    if (keep.has(show(path))) left.set(path, "You chose to keep it.");
+    else if (conflict && !overwrite.has(show(path))) left.set(path, CONFLICTS[conflict]);
+  }
+
+  const staying = steps.filter(({ path, before }) => left.has(path) && before.kind !== "absent");
+  const holders = new Set(staying.flatMap(({ path }) => foldersAbove(path)));
+  const noFolders = new Set(staying.flatMap(({ path, before }) => (before.kind === "folder" ? [] : [path])));
+  for (const { path, after } of steps.filter((step) => !left.has(step.path))) {
+    if (holders.has(path) && after.kind !== "folder") left.set(path, "It holds files that were left.");
+    if (foldersAbove(path).some((folder) => noFolders.has(folder)))
+      left.set(path, "A file that was left is in its way.");
+  }
+  return left;
 }
 
 /** Records how far the rewinds got that were cut short. Nothing else may be at work in the conversation. */

@@ -1,4 +1,5 @@
 import { Queries } from "../../store/database.ts";
+import { AUTHOR, type Author } from "./authors.ts";
 import type { ChangeSet, Reversal } from "./checkpoints.ts";
 import type { Change, Entry } from "./entry.ts";
 import type { Gap } from "./summary.ts";
@@ -39,8 +40,7 @@ export interface OpenCall {
 
 export interface ChangeRow extends Change, Span {
   setId: string;
-  /** It was found only later, so someone else may have made it. */
-  doubtful: 0 | 1;
+  author: Author;
 }
 
 const SPAN = "calls.id AS call, newest_at_end AS newestAtEnd";
@@ -92,9 +92,9 @@ export class SetRows extends Queries {
     this.database.run("UPDATE calls SET opening = ? WHERE id = ?", JSON.stringify(opening), call);
   }
 
-  endCall(call: number, changes: Change[], isDoubtful: (path: string, after: Entry) => boolean): void {
+  endCall(call: number, changes: Change[], authorOf: (path: string, after: Entry) => Author): void {
     for (const { path, before, after } of changes) {
-      const values = [call, path, JSON.stringify(before), JSON.stringify(after), Number(isDoubtful(path, after))];
+      const values = [call, path, JSON.stringify(before), JSON.stringify(after), authorOf(path, after)];
       this.database.run("INSERT OR REPLACE INTO changes VALUES (?, ?, ?, ?, ?)", ...values);
     }
     const sql = `UPDATE calls SET opening = NULL, reach = '',
@@ -109,16 +109,24 @@ export class SetRows extends Queries {
 
   /** In the order in which they were made. */
   changes(setId: string): ChangeRow[] {
-    const sql = `SELECT ${SPAN}, set_id AS setId, path, before, after, doubtful
+    const sql = `SELECT ${SPAN}, set_id AS setId, path, before, after, doubtful AS author
       FROM calls JOIN changes ON call_id = calls.id WHERE set_id = ? ORDER BY calls.id`;
     return this.#parsed(["before", "after"], sql, setId);
+  }
+
+  /** What the conversation's latest turn to change a path left there. */
+  leftByLatestRun(conversationId: string, path: string): Entry | undefined {
+    const sql = `SELECT after FROM changes JOIN calls ON calls.id = call_id JOIN sets ON sets.id = set_id
+      WHERE path = ? AND conversation_id = ? AND kind = 'run' AND doubtful IN (?, ?) ORDER BY calls.id DESC LIMIT 1`;
+    const row = this.database.get<{ after: string }>(sql, path, conversationId, AUTHOR.call, AUTHOR.callOrPerson);
+    return row && JSON.parse(row.after);
   }
 
   /** The calls of other conversations that changed a path. */
   othersAt(conversationId: string, path: string): Span[] {
     const sql = `SELECT ${SPAN} FROM changes JOIN calls ON calls.id = call_id JOIN sets ON sets.id = set_id
-      WHERE path = ? AND conversation_id != ?`;
-    return this.database.all(sql, path, conversationId);
+      WHERE path = ? AND conversation_id != ? AND doubtful < ?`;
+    return this.database.all(sql, path, conversationId, AUTHOR.another);
   }
 
   /** The calls of other conversations that have not ended, so that their changes are not known yet. */

@@ -5,6 +5,7 @@ import { notFound } from "../../../protocol/failure.ts";
 import { yieldToEventLoop } from "../../base/event-loop.ts";
 import { isWithin } from "../../base/paths.ts";
 import { diffTexts } from "../../tools/files/diff.ts";
+import { AUTHOR } from "./authors.ts";
 import type { Copies } from "./copies.ts";
 import { byImportance, type Change, type Entry, isSame, withoutImpliedFolders } from "./entry.ts";
 import type { ChangeRow, SetRow } from "./sets.ts";
@@ -79,10 +80,12 @@ export async function summarize({ sets, copies }: CheckpointStorage, { id, works
   return { files, total: changes.length, uncovered: describeGaps(gaps, workspace) };
 }
 
-/** From each path's first state to its last. */
+/** From each path's first state to its last, without what others are known to have done. */
 function netChanges(rows: ChangeRow[]): Change[] {
   const net = new Map<string, Change>();
-  for (const { path, before, after } of rows) net.set(path, { path, before: net.get(path)?.before ?? before, after });
+  for (const { path, before, after, author } of rows) {
+    if (author < AUTHOR.another) net.set(path, { path, before: net.get(path)?.before ?? before, after });
+  }
   return [...net.values()].filter(({ before, after }) => !isSame(before, after));
 }
 
@@ -94,8 +97,10 @@ export async function diffFile(
   const change = set && netChanges(sets.changes(set.id)).find((found) => showPath(found.path, set.workspace) === path);
   if (!change && set?.state === "dropped") throw notFound("That turn's checkpoints were dropped to save space.");
   if (!change) throw notFound(`That turn did not change ${path}.`);
+  return await diffChange(copies, { ...change, path });
+}
 
-  const { before, after } = change;
+export async function diffChange(copies: Copies, { path, before, after }: Change): Promise<FileDiff> {
   const [old, now] = [textOf(copies, before), textOf(copies, after)];
   const { patch, notes } =
     old === undefined || now === undefined

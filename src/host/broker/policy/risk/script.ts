@@ -93,6 +93,8 @@ export interface Script {
   findings: Finding[];
   /** Whether the commands' words say it all: there is no assignment, expansion, redirect to a file or control flow. */
   plain: boolean;
+  /** The files that its redirects write. Each is also one of the findings. */
+  written: Word[];
   /** The text that was past the limits, and is not in `commands`. */
   unread: string[];
 }
@@ -104,7 +106,7 @@ export async function readScript(source: string): Promise<Script> {
 }
 
 class Reader {
-  readonly script: Script = { commands: [], findings: [], plain: true, unread: [] };
+  readonly script: Script = { commands: [], findings: [], plain: true, written: [], unread: [] };
   readonly #parser: Parser;
   #parses = 0;
   #characters = 0;
@@ -141,6 +143,8 @@ class Reader {
     if (node.type === "Script" && node.errors?.length) this.#note(unknown("It is not valid shell syntax."));
     if (node.type === "Word" && node.text.startsWith("~")) this.#note();
     if (node.type === "Redirect" && !isHarmless(node)) this.#note(judgeRedirect(node));
+    if (node.type === "Redirect" && node.target && node.operator !== "<" && !isHarmless(node))
+      this.script.written.push({ value: node.target.value, fixed: this.#isLiteral(node.target) });
     if (node.type === "Command") this.#add(this.#toCommand(node, piped), depth);
 
     let previous: SyntaxNode | undefined;

@@ -1,0 +1,179 @@
+import { lstatSync, readdirSync } from "node:fs";
+import { dirname, join } from "node:path";
+import type { FileDiff, FilePlan, RewindFile } from "../../../protocol/changes.ts";
+import { messageOf } from "../../../protocol/failure.ts";
+import { yieldToEventLoop } from "../../base/event-loop.ts";
+import { isWithin } from "../../base/paths.ts";
+import { type Boundary, isHidden } from "../../sandbox/boundary/boundary.ts";
+import { attempt } from "../../sandbox/inspect.ts";
+import { AUTHOR } from "./authors.ts";
+import type { Reversal } from "./checkpoints.ts";
+import { hashOf } from "./copies.ts";
+import { byImportance, byPath, type Change, type Entry, identity, isSame, withoutImpliedFolders } from "./entry.ts";
+import type { Recorder } from "./recorder.ts";
+import type { ChangeRow, Span } from "./sets.ts";
+import { describeGaps, diffChange, type Gap, showPath } from "./summary.ts";
+
+const DIFFS = { files: 50, characters: 1_000_000 };
+
+type Conflict = RewindFile["conflict"];
+
+/** A change that a rewind would make: `before` is what is there now. */
+export interface Step extends Change {
+  conflict: Conflict;
+  uncertain?: true;
+}
+
+interface Plan {
+  /** Each folder comes before what it holds. */
+  steps: Step[];
+  shown: FilePlan;
+}
+
+/** Works out how to take back the sets, from what they changed and what is on the disk now. */
+export async function makePlan(
+  recorder: Recorder,
+  conversationId: string,
+  boundary: Boundary,
+  reversal: Reversal,
+): Promise<Plan> {
+  const { sets } = recorder;
+  const reversed = sets.select(conversationId, reversal);
+  for (const { id } of reversed) await recorder.settle(id, boundary);
+
+  const gaps = reversed.flatMap(({ id, state, workspace }): Gap[] =>
+    state === "dropped" ? [{ path: workspace, cause: "dropped" }] : sets.gaps(id),
+  );
+  const kept = new Set(reversed.map(({ id }) => id));
+  const expected = ("expected" in reversal && reversal.expected) || [];
+  if (expected.some((id) => !kept.has(id))) gaps.push({ path: boundary.workspace, cause: "lost" });
+
+  const rows = reversed.flatMap(({ id }) => sets.changes(id));
+  const running = sets.othersRunning(conversationId);
+  const reader = recorder.reader();
+  const wanted: Step[] = [];
+
+  for (const [path, history] of Map.groupBy(rows, (row) => row.path)) {
+    await yieldToEventLoop();
+    if (isHidden(boundary, path)) {
+      gaps.push({ path, cause: "hidden" });
+      continue;
+    }
+
+    const now = await reader.look(path);
+    const first = history[0] as ChangeRow;
+    const target = { ...first.before, ignored: first.after.ignored };
+    if (now.kind === "uncopied") gaps.push({ path, cause: now.cause });
+    if (now.kind === "uncopied" || isSame(now, target)) continue;
+
+    const reaching = running.filter(({ reach }) => reach.paths.some((reached) => isWithin(reached, path)));
+    const others = [...sets.othersAt(conversationId, path), ...reaching];
+    const conflict = findConflict(history, now, others);
+    const later = conflict && "rewindId" in reversal && sets.leftByLatestRun(conversationId, path);
+    wanted.push({
+      path,
+      before: now,
+      after: target,
+      conflict: later && isSame(later, now) ? "later_turn" : conflict,
+      uncertain: (!conflict && history.some(({ author }) => author === AUTHOR.callOrPerson)) || undefined,
+    });
+  }
+
+  const steps = keepPossible(wanted.sort(byPath), gaps);
+  const facts = steps.map(({ path, before, after, conflict }) => [path, identity(before), identity(after), conflict]);
+  const files = listed(steps)
+    .sort(byImportance)
+    .map(
+      ({ path, before, after, conflict, uncertain }): RewindFile => ({
+        path: showPath(path, boundary.workspace),
+        action: after.kind === "absent" ? "delete" : before.kind === "absent" ? "recreate" : "restore",
+        conflict,
+        uncertain,
+      }),
+    );
+  const uncovered = describeGaps(gaps, boundary.workspace);
+  return { steps, shown: { files, uncovered, fingerprint: hashOf(JSON.stringify(facts)) } };
+}
+
+/** The plan as it is shown, with what overwriting each of its first conflicts would do. */
+export async function withDiffs({ copies }: Recorder, { steps, shown }: Plan, workspace: string): Promise<FilePlan> {
+  const conflicts = new Map(steps.flatMap((step) => (step.conflict ? [[showPath(step.path, workspace), step]] : [])));
+  const left = { ...DIFFS };
+
+  for (const file of shown.files) {
+    const { path } = file;
+    const step = conflicts.get(path);
+    if (!step || left.files <= 0 || left.characters <= 0) continue;
+
+    await yieldToEventLoop();
+    const unread = (error: unknown): FileDiff => ({ path, patch: "", note: messageOf(error) });
+    file.diff = await diffChange(copies, { ...step, path }).catch(unread);
+    left.files--;
+    left.characters -= file.diff.patch.length;
+  }
+  return shown;
+}
+
+/** The steps that a person is shown. */
+export function listed(steps: Step[]): Step[] {
+  const telling = new Set(withoutImpliedFolders(steps));
+  return steps.filter((step) => step.conflict || telling.has(step));
+}
+
+/** Follows a path's history, to see whether anyone else's work is part of what is there now. */
+function findConflict(history: ChangeRow[], now: Entry, others: Span[]): Conflict {
+  const first = history[0] as ChangeRow;
+  const wasAnotherRun = others.some((other) => (other.newestAtEnd ?? Infinity) >= first.call);
+
+  // A state that comes back, as after a rewind or its undoing, is as much someone else's as it was before.
+  const known = new Map<string, Conflict>([[identity(first.before), undefined]]);
+  function arrive(entry: Entry, conflict: Conflict): Conflict {
+    if (!known.has(identity(entry))) known.set(identity(entry), conflict);
+    return known.get(identity(entry));
+  }
+
+  let conflict: Conflict;
+  let previous = first;
+  for (const row of history) {
+    conflict = arrive(row.before, row.setId === previous.setId ? "changed_between_calls" : "changed_since");
+    if (row.author === AUTHOR.anyone) conflict ??= "changed_since";
+    if (row.author === AUTHOR.another) conflict ??= "changed_between_calls";
+    if (others.some((other) => overlaps(row, other))) conflict = "other_run";
+    conflict = arrive(row.after, conflict);
+    previous = row;
+  }
+
+  if (!isSame(previous.after, now)) conflict = "changed_since";
+  return conflict && wasAnotherRun ? "other_run" : conflict;
+}
+
+function overlaps(one: Span, other: Span): boolean {
+  return one.call <= (other.newestAtEnd ?? Infinity) && other.call <= (one.newestAtEnd ?? Infinity);
+}
+
+/** Turns the steps that cannot work into gaps. What cannot be examined here is reported when its step is carried out. */
+function keepPossible(steps: Step[], gaps: Gap[]): Step[] {
+  const kept = new Map(steps.map((step) => [step.path, step]));
+  function giveUp(path: string, cause: Gap["cause"]): void {
+    kept.delete(path);
+    gaps.push({ path, cause });
+  }
+
+  function canBeFolder(path: string): boolean {
+    const step = kept.get(path);
+    if (step) return step.after.kind === "folder";
+    if (dirname(path) === path) return true;
+    if (!canBeFolder(dirname(path))) return false;
+    return attempt(() => lstatSync(path).isDirectory()) ?? true;
+  }
+
+  for (const { path, before, after } of steps.toReversed()) {
+    if (before.kind !== "folder" || after.kind === "folder") continue;
+    const names = attempt(() => readdirSync(path)) ?? [];
+    if (names.some((name) => kept.get(join(path, name))?.after.kind !== "absent")) giveUp(path, "occupied");
+  }
+  for (const { path, before } of steps) {
+    if (before.kind === "absent" && !canBeFolder(dirname(path))) giveUp(path, "blocked");
+  }
+  return [...kept.values()];
+}
