@@ -1,5 +1,6 @@
 import { dirname } from "node:path";
 import { runProgram } from "./program.ts";
+import { suspendOnlyBetweenWrites } from "./suspend.ts";
 import { flushOutput, ignoreClosedPipes } from "./terminal/output.ts";
 
 /** Runs one command, and leaves its result in `process.exitCode`. */
@@ -9,4 +10,5 @@ export async function main(args: string[]): Promise<void> {
 }
 
 ignoreClosedPipes();
+suspendOnlyBetweenWrites();
 void main(process.argv.slice(2)).then(() => process.exit());

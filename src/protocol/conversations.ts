@@ -205,6 +205,7 @@ export const ConversationChange = z.strictObject({
   agentMode: z.string().max(200).optional().describe("One of the modes that the agent offers, from the next turn"),
   network: z.boolean().optional(),
   env: z.array(VariableName).max(100).optional().describe("The names of Belay's own variables that commands also get"),
+  workspace: Path.optional().describe("Where its folder is now, after you moved or renamed it"),
   folders: Folders.optional().describe("Replaces the attached folders"),
   pinned: z.boolean().optional(),
   archived: z.boolean().optional(),

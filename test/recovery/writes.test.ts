@@ -11,13 +11,13 @@ import { addConversation, log, makeHome } from "../store/home.ts";
 const crash = vi.hoisted(() => ({ at: "", reached() {} }));
 
 // The real save runs up to the chosen side of its rename, and then never goes on, as if its process had died.
-vi.mock("node:fs/promises", async (original) => {
+vi.mock("../../src/host/base/locks.ts", async (original) => {
   const real = await original();
-  async function rename(from, to) {
-    if (crash.at === "after") await real.rename(from, to);
+  async function whileLocked(file, rename) {
+    if (crash.at === "after") await real.whileLocked(file, rename);
     await new Promise((never) => crash.reached(never));
   }
-  return { ...real, rename };
+  return { ...real, whileLocked };
 });
 
 /** Holds the frozen saves, whose open folders would otherwise be collected with a warning. */
@@ -57,7 +57,7 @@ test.each([
   frozen.push(
     await new Promise((reached) => {
       Object.assign(crash, { at, reached });
-      saveFile(Buffer.from("new"), evidence, { id: operationId, signal: new AbortController().signal });
+      saveFile(Buffer.from("new"), evidence, { id: operationId, signal: new AbortController().signal }, home.locks);
     }),
   );
   expect(readdirSync(workspace).some((name) => name.endsWith(".tmp"))).toBe(at === "before");

@@ -1,5 +1,7 @@
+import { execFile, spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import * as fs from "node:fs";
+import { promisify } from "node:util";
 import { applyPatch, parsePatch } from "diff";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
@@ -55,6 +57,44 @@ test("mode and owner are kept, and a link stays a link", async () => {
   expect(fs.statSync(bench.at("f"))).toMatchObject({ mode, uid, gid });
   expect(fs.readlinkSync(bench.at("link"))).toBe("f");
   expect(bench.text("f")).toBe("new");
+});
+
+test("access lists and extended attributes are kept", async ({ skip }) => {
+  const bench = workbench({ f: "old" });
+  const python = (code) => spawnSync("python3", ["-c", `import os\n${code}`], { cwd: bench.at("."), encoding: "utf8" });
+  // The owner, user 1234, the group, the mask and others.
+  const acl = "02000000 01000600ffffffff 02000400d2040000 04000000ffffffff 10000400ffffffff 20000000ffffffff";
+  const set = python(`os.setxattr("f", "user.tag", b"red")
+os.setxattr("f", "system.posix_acl_access", bytes.fromhex("${acl}"))`);
+  skip(set.status !== 0, "This needs Python, and a Linux file system with access lists");
+
+  await bench.edit("f", "old", "new");
+
+  const { stdout } = python('print(os.getxattr("f", "user.tag"), os.getxattr("f", "system.posix_acl_access").hex())');
+  expect([bench.text("f"), stdout]).toEqual(["new", `b'red' ${acl.replaceAll(" ", "")}\n`]);
+});
+
+test("of the edits of several processes, each is either in the file or refused", async () => {
+  const bench = workbench({ f: "END" });
+  const program = `
+    import { editTool } from ${JSON.stringify(new URL("../../src/host/tools/files/edit.ts", import.meta.url))};
+    const { own, workspace } = JSON.parse(process.argv[1]);
+    const boundary = { own, workspace, folders: [workspace], hidden: [], lent: [] };
+    for (let n = 0; n < 60; n++) {
+      const id = process.pid + "-" + n;
+      const args = { path: "f", edits: [{ oldText: "END", newText: id + "\\nEND" }] };
+      const { run } = await editTool.plan(args, { boundary }).prepare();
+      await run({ id, signal: new AbortController().signal }).then(
+        () => console.log(id),
+        (error) => { if (!error.message.includes("changed after")) throw error; },
+      );
+    }`;
+  const args = ["--input-type=module", "-e", program, JSON.stringify(bench.boundary)];
+  const results = await Promise.all([1, 2, 3].map(() => promisify(execFile)(process.execPath, args, { env: {} })));
+
+  const reported = results.flatMap(({ stdout }) => stdout.split("\n").filter(Boolean));
+  expect(reported.length).toBeGreaterThan(10);
+  expect(bench.text("f").split("\n").sort()).toEqual([...reported, "END"].sort());
 });
 
 test("a write does not reach through a hard link, and says so", async () => {

@@ -97,6 +97,6 @@ function greet(chat: Chat): void {
 /** A conversation in which nothing was said is not kept. */
 async function takeLeave({ conversations }: Host, id: ConversationId, isNew: boolean): Promise<void> {
   const conversation = conversations.list().find((listed) => listed.id === id);
-  if (isNew && conversation?.state.turn === 0) await conversations.remove(id);
+  if (isNew && conversation?.status === "pending") await conversations.remove(id);
   else if (conversation) printNotice(`To go on: belay chat --conversation ${shortId(id)}`);
 }

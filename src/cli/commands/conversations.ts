@@ -2,7 +2,7 @@ import { type Command, Option } from "commander";
 import type { Host } from "../../host/host.ts";
 import { ExportFormat } from "../../protocol/library.ts";
 import { type Build, withHost } from "../command.ts";
-import { change, remove } from "../conversations/changes.ts";
+import { change, move, remove } from "../conversations/changes.ts";
 import { list, search, show } from "../conversations/listings.ts";
 import { exportTo, importFrom } from "../conversations/transfer.ts";
 
@@ -56,6 +56,11 @@ export function define(command: Command, build: Build): void {
     .argument("<name...>")
     .action(hosted((host, id: string, words: string[]) => change(host, id, { name: words.join(" ") })));
 
+  ofOne("move", "point it at its folder, after you moved or renamed that")
+    .argument("<folder>", "where the folder is now")
+    .option("--all", "also the other conversations of that folder")
+    .action(hosted(move));
+
   for (const [name, description, wanted] of [
     ["pin", "keep it at the top of the list", { pinned: true }],
     ["unpin", "take that back", { pinned: false }],
@@ -69,6 +74,6 @@ export function define(command: Command, build: Build): void {
     .command("delete")
     .description("delete them with their messages, uploads and checkpoints")
     .argument("<id...>", ID)
-    .option("-y, --yes", "do not ask, even in a terminal")
+    .option("-y, --yes", "do not ask; a script needs it to delete the files in a conversation's own folder")
     .action(hosted(remove));
 }

@@ -7,8 +7,11 @@ import { exactLine } from "../terminal/text.ts";
 
 export function define(command: Command): void {
   command
-    .description("replace the database with a backup; the present one is kept beside it")
-    .argument("[file]", "the backup (default: the newest in the home's backups folder)")
+    .description("go back to a backup; what it replaces is kept")
+    .argument(
+      "[file]",
+      "the backup, or the folder that backup --all made (default: the newest in the home's backups folder)",
+    )
     .option("--fresh", "use no backup, and start with no conversations")
     .action(restore);
 }
@@ -28,7 +31,7 @@ async function restore(file: string | undefined, { fresh }: { fresh?: boolean })
   for (const line of describe(backup, restored)) process.stdout.write(`${exactLine(line)}\n`);
 }
 
-function describe(backup: string | undefined, { upTo, unfinished, keptAs }: Restored): string[] {
+function describe(backup: string | undefined, { upTo, unfinished, keptAs, alsoKept = [] }: Restored): string[] {
   const lines = [backup ? `Restored ${backup}.` : "Started afresh, with no conversations."];
   if (backup && upTo === undefined) lines.push("It holds no conversations.");
   if (upTo !== undefined) {
@@ -40,5 +43,5 @@ function describe(backup: string | undefined, { upTo, unfinished, keptAs }: Rest
     lines.push(`${count} unfinished then, and may have gone on. Every call there now asks; see also "belay effects".`);
   }
   if (keptAs) lines.push(`The database that was replaced is kept as ${keptAs}.`);
-  return lines;
+  return [...lines, ...alsoKept.map((path) => `Also kept: ${path}`)];
 }

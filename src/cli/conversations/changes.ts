@@ -1,5 +1,7 @@
+import { existsSync, readdirSync } from "node:fs";
+import { resolve } from "node:path";
 import type { Host } from "../../host/host.ts";
-import { ConversationChange } from "../../protocol/conversations.ts";
+import { type Conversation, ConversationChange } from "../../protocol/conversations.ts";
 import { usageError } from "../command.ts";
 import { exitCodeOfSignal, whenAskedToEnd } from "../exit.ts";
 import { openKeyboard } from "../terminal/keyboard.ts";
@@ -22,10 +24,31 @@ function describeChange({ name, pinned, archived }: ConversationChange): string 
   return archived ? "archived" : "back in the list";
 }
 
+export async function move(host: Host, typed: string, folder: string, { all }: { all?: boolean }): Promise<void> {
+  if (!folder) throw usageError("The folder's name is empty.");
+  const named = findByPrefix(host, typed);
+  const workspace = /^~($|\/)/.test(folder) ? folder : resolve(folder);
+
+  for (const { id } of all ? host.conversations.list({ workspace: named.extra.workspace }) : [named]) {
+    const { name, extra } = await host.conversations.change(id, { workspace });
+    printNotice(`"${name}" now works in ${extra.workspace}.`);
+  }
+}
+
+function hasOwnFiles({ extra: { ownWorkspace, workspace } }: Conversation): boolean {
+  return ownWorkspace && existsSync(workspace) && readdirSync(workspace).length > 0;
+}
+
 /** Asks first where there is a terminal, since nothing brings a conversation back. */
 export async function remove(host: Host, typed: string[], { yes }: { yes?: boolean }): Promise<void> {
   const found = new Map(typed.map((prefix) => findByPrefix(host, prefix)).map((one) => [one.id, one]));
   const keyboard = yes ? undefined : openKeyboard();
+  const withFiles = yes || keyboard ? undefined : [...found.values()].find(hasOwnFiles);
+  if (withFiles) {
+    const message = `"${withFiles.name}" has files in its own folder, ${withFiles.extra.workspace}. Nothing was deleted.`;
+    throw usageError(message, "Add --yes to delete them too.");
+  }
+
   const leaving = new AbortController();
   void whenAskedToEnd().then((signal) => {
     process.exitCode = exitCodeOfSignal(signal);

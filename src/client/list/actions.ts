@@ -3,6 +3,7 @@ import {
   ArchiveRestore,
   FileBraces,
   FileDown,
+  FolderInput,
   type LucideIcon,
   Pencil,
   Pin,
@@ -25,7 +26,12 @@ export interface Command {
 }
 
 export function commandsFor(conversation: Conversation): Command[] {
-  const { pinned, archived } = conversation.extra;
+  const { pinned, archived, ownWorkspace } = conversation.extra;
+  const move = {
+    label: t("list.move.action"),
+    Icon: FolderInput,
+    run: () => showOverlay({ kind: "move", conversation }),
+  };
 
   return [
     { label: t("list.rename"), Icon: Pencil, run: () => showOverlay({ kind: "rename", conversation }) },
@@ -39,6 +45,7 @@ export function commandsFor(conversation: Conversation): Command[] {
       Icon: archived ? ArchiveRestore : Archive,
       run: () => change(conversation, { archived: !archived }),
     },
+    ...(ownWorkspace ? [] : [move]),
     { label: t("list.export.markdown"), Icon: FileDown, run: () => exportAs(conversation, "markdown") },
     { label: t("list.export.jsonl"), Icon: FileBraces, run: () => exportAs(conversation, "jsonl") },
     { label: t("list.delete"), Icon: Trash2, danger: true, run: () => showOverlay({ kind: "delete", conversation }) },

@@ -3,9 +3,12 @@ import { navigate } from "wouter/use-browser-location";
 import type { Conversation } from "../../protocol/conversations.ts";
 import { call } from "../connection/api.ts";
 import { Button } from "../controls/button.tsx";
+import { Checkbox } from "../controls/fields.tsx";
 import { Modal } from "../controls/modal.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
+import { FolderBrowser } from "../home/folder-picker.tsx";
 import { conversationPath } from "../shell/navigation.ts";
+import { refreshStatus, useHost } from "../state/host.ts";
 import { useAction } from "../state/requests.ts";
 import { shortPath } from "../text/format.ts";
 import { t } from "../text/translate.ts";
@@ -46,6 +49,42 @@ export function RenameDialog({ conversation, onClose }: DialogProps): ReactNode 
           </Button>
         </div>
       </form>
+    </Modal>
+  );
+}
+
+export function MoveDialog({ conversation, onClose }: DialogProps): ReactNode {
+  const { workspace } = conversation.extra;
+  const listed = useHost(({ conversations }) => conversations) ?? [];
+  const others = listed.filter(({ id, extra }) => extra.workspace === workspace && id !== conversation.id);
+  const [withOthers, setWithOthers] = useState(false);
+  const action = useAction();
+
+  async function move(folder: string): Promise<void> {
+    for (const { id } of [conversation, ...(withOthers ? others : [])]) {
+      await call("changeConversation", { params: { conversationId: id }, body: { workspace: folder } });
+    }
+    void refreshStatus();
+    onClose();
+  }
+
+  return (
+    <Modal
+      title={t("list.move.title")}
+      description={t("list.move.text", { folder: shortPath(workspace) })}
+      onClose={onClose}
+    >
+      {others.length > 0 && (
+        <Checkbox
+          label={t("list.move.others", { number: others.length })}
+          checked={withOthers}
+          onChange={setWithOthers}
+        />
+      )}
+      <FailureNotice failure={action.failure} />
+      <FolderBrowser recent={[]} onChange={(folder) => action.run(() => move(folder))}>
+        <Button onClick={onClose}>{t("common.cancel")}</Button>
+      </FolderBrowser>
     </Modal>
   );
 }

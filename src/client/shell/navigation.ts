@@ -10,7 +10,7 @@ export const useDrawer = create<boolean>(() => false);
 
 export type Overlay =
   | { kind: "palette" | "shortcuts" | "import" }
-  | { kind: "rename" | "delete"; conversation: Conversation }
+  | { kind: "rename" | "move" | "delete"; conversation: Conversation }
   | { kind: "failure"; failure: Failure };
 
 /** The dialog that is open over every page. */

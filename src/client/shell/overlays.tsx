@@ -2,7 +2,7 @@ import { type ReactNode, useEffect } from "react";
 import { Button } from "../controls/button.tsx";
 import { Modal } from "../controls/modal.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
-import { DeleteDialog, RenameDialog } from "../list/dialogs.tsx";
+import { DeleteDialog, MoveDialog, RenameDialog } from "../list/dialogs.tsx";
 import { ImportDialog } from "../list/import-dialog.tsx";
 import { Palette } from "../palette/palette.tsx";
 import { ShortcutSheet } from "../palette/shortcut-sheet.tsx";
@@ -27,6 +27,8 @@ export function Overlays(): ReactNode {
       return <ImportDialog />;
     case "rename":
       return <RenameDialog conversation={overlay.conversation} onClose={closeOverlay} />;
+    case "move":
+      return <MoveDialog conversation={overlay.conversation} onClose={closeOverlay} />;
     case "delete":
       return <DeleteDialog conversation={overlay.conversation} onClose={closeOverlay} />;
     case "failure":

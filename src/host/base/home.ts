@@ -16,6 +16,9 @@ const HOME_PATHS = {
   usedMarker: ".used",
   /** Exists once damage was seen, and makes the next start check all of the database. */
   suspectMarker: ".suspect",
+  /** Where the home was when it was last opened. */
+  locationFile: ".location",
+  checkpointsFile: "checkpoints/checkpoints.db",
   serverFile: "server.json",
   backups: "backups",
   locks: "locks",
@@ -72,6 +75,11 @@ function homeAt(root: string, env: NodeJS.ProcessEnv): Home {
 
 export function conversationFolders(home: Home, id: ConversationId): ConversationFolders {
   return placeIn(join(home.root, "conversations", id), CONVERSATION_PATHS);
+}
+
+/** The locks of the home that these folders are in. */
+export function locksBeside({ root }: ConversationFolders): string {
+  return join(root, "..", "..", HOME_PATHS.locks);
 }
 
 function placeIn<Paths extends Record<string, string>>(root: string, paths: Paths): Rooted<Paths> {

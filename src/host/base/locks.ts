@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
+import { setTimeout } from "node:timers/promises";
 import pLimit, { type LimitFunction } from "p-limit";
 import { BelayError } from "../../protocol/failure.ts";
 import { yieldToEventLoop } from "./event-loop.ts";
@@ -7,6 +8,7 @@ import type { Home } from "./home.ts";
 
 const SQLITE_BUSY = 5;
 const SOLE_USE_WAIT_MS = 10_000;
+const BRIEF_WAIT_MS = 5000;
 const OPENING_WAIT_MS = 60_000;
 
 /** A lock on a file that the operating system drops when this process dies, however it dies. */
@@ -30,6 +32,18 @@ export function tryLock(file: string, kind: "exclusive" | "shared", waitMs = 0):
     if (database.isOpen) database.close();
   }
   return { release, [Symbol.dispose]: release };
+}
+
+/** For brief, synchronous work that one process at a time may do. Waiting does not block the thread. */
+export async function whileLocked<Result>(file: string, work: () => Result): Promise<Result> {
+  const deadline = performance.now() + BRIEF_WAIT_MS;
+  while (performance.now() < deadline) {
+    using lock = tryLock(file, "exclusive");
+    if (lock) return work();
+    // Two that try at the same instant can both fail.
+    await setTimeout(1 + Math.random() * 10);
+  }
+  throw new BelayError({ layer: "store", code: "BUSY", message: `Another Belay process keeps ${file} locked.` });
 }
 
 /** Within this process, does one thing at a time for each key, in the order asked. */
@@ -63,7 +77,7 @@ export function shareHome(home: Home): Lock {
   return tryLock(join(home.locks, "home.lock"), "shared", OPENING_WAIT_MS) ?? refuseForNow(home);
 }
 
-export function takeSoleUse(home: Home, purpose: "upgraded" | "restored", onWait?: () => void): Lock {
+export function takeSoleUse(home: Home, purpose: "upgraded" | "restored" | "moved", onWait?: () => void): Lock {
   const file = join(home.locks, "home.lock");
   const atOnce = tryLock(file, "exclusive");
   if (atOnce) return atOnce;

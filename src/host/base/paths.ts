@@ -59,3 +59,24 @@ function readLink(path: string): string | undefined {
     return undefined;
   }
 }
+
+/** A folder's earlier places, and its present one. */
+export interface Move {
+  from: string[];
+  to: string;
+}
+
+/** Follows a move in every text of a JSON value. Signed thinking stays as it is, since its provider refuses any change. */
+export function movePaths<Value>(value: Value, { from, to }: Move): Value {
+  // The present place is looked for too, as an earlier one may be a part of it.
+  const places = [...from, to].sort((one, other) => other.length - one.length).map((place) => RegExp.escape(place));
+  const pattern = new RegExp(`(?<![\\w.-])(?:${places.join("|")})(?=[/\\\\"'\\n]|$)`, "g");
+
+  function move(item: unknown): unknown {
+    if (typeof item === "string") return item.replace(pattern, () => to);
+    if (typeof item !== "object" || item === null || "thinkingSignature" in item) return item;
+    if (Array.isArray(item)) return item.map(move);
+    return Object.fromEntries(Object.entries(item).map((entry) => entry.map(move)));
+  }
+  return move(value) as Value;
+}

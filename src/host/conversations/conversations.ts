@@ -22,10 +22,11 @@ import { type Mode, modeAfterPlan } from "../../protocol/permission.ts";
 import { type AgentDriver, requireAbility } from "../agents/driver.ts";
 import type { Settings } from "../base/config/settings.ts";
 import { conversationFolders, type Home } from "../base/home.ts";
-import { isWithin, realPath } from "../base/paths.ts";
+import { isWithin, movePaths, realPath } from "../base/paths.ts";
 import { UNTITLED } from "../base/title.ts";
 import { resolveFolder } from "../sandbox/boundary/folders.ts";
 import type { Jobs } from "../sandbox/jobs.ts";
+import { followMovedFolder } from "../store/relocation.ts";
 import { findMessage, listJunctions, moveTo, noteOfLaterChanges, pointBefore, pointBelow } from "./branches.ts";
 import { checkRoom, type Runner, type RunnerParts } from "./runner.ts";
 import { TOUR_MODEL } from "./tour/tour.ts";
@@ -121,6 +122,26 @@ export function createConversations(parts: ConversationParts): Conversations {
     });
   }
 
+  function pointAt(id: ConversationId, workspace: string): Promise<void> {
+    return runner.exclusively(id, () => {
+      const conversation = store.conversation(id);
+      const { workspace: old, ownWorkspace, attachedDirs } = conversation.extra;
+      if (workspace === old) return;
+      if (ownWorkspace)
+        throw conflict("This conversation works in a folder of its own, which moves with Belay's home.");
+
+      const move = { from: [old], to: workspace };
+      followMovedFolder(home, id, move);
+      store.transaction(() => {
+        const extra = { workspace, ...(attachedDirs && { attachedDirs: movePaths(attachedDirs, move) }) };
+        store.append({ conversationId: id }, { type: "conversation.changed", extra });
+        const text = `The working folder has moved from ${old} to ${workspace}. Use the new paths.`;
+        store.append({ conversationId: id }, { type: "note.added", text });
+        runtimes.retire(conversation);
+      });
+    });
+  }
+
   function findQueued(id: ConversationId, queuedId: string): { message: QueuedMessage; index: number } {
     const { queue } = store.conversation(id).state;
     const message = queue.find((queued) => queued.id === queuedId);
@@ -183,6 +204,7 @@ export function createConversations(parts: ConversationParts): Conversations {
 
     async change(id, change) {
       const extra = await readChange(home, driverOf(id), change);
+      if (change.workspace !== undefined) await pointAt(id, await resolveFolder(home, change.workspace));
       store.append({ conversationId: id }, { type: "conversation.changed", name: change.name, extra });
       return store.conversation(id);
     },

@@ -1,4 +1,5 @@
-import { existsSync, renameSync, rmSync } from "node:fs";
+import { existsSync, renameSync, rmSync, statSync } from "node:fs";
+import { basename, join } from "node:path";
 import type { Conversation, Run } from "../../protocol/conversations.ts";
 import { BelayError, type Failure } from "../../protocol/failure.ts";
 import { builtinHistory } from "../agents/builtin/history.ts";
@@ -12,6 +13,7 @@ import { createPrivate, DATABASE_SUFFIXES, Database, mark, publish } from "../st
 import { MIGRATIONS } from "../store/migrations.ts";
 import { applyMigrations, readFormat } from "../store/open.ts";
 import { type Origin, Store } from "../store/store.ts";
+import { restoreFiles } from "../store/whole-backup.ts";
 import { findUnfinished } from "./runs.ts";
 
 const RESTORED: Failure = {
@@ -36,6 +38,8 @@ export interface Restored {
   unfinished: number;
   /** Where the database that was replaced is now. */
   keptAs?: string;
+  /** Where the other things are that a backup of the whole home replaced. */
+  alsoKept?: string[];
 }
 
 /** After a rollback, those that the newer release took in its own format are passed over. */
@@ -55,8 +59,13 @@ function isFromNewerRelease(file: string): boolean {
   }
 }
 
-/** Replaces the database with a backup, or with an empty one. Nothing is touched until the new one is ready. */
-export function restoreDatabase(home: Home, backup: string | undefined, log: Log, onWait?: () => void): Restored {
+/**
+ * Replaces the database with a backup, or with an empty one, and takes all else from a backup that is a folder.
+ * Nothing is touched until the new one is ready.
+ */
+export function restoreDatabase(home: Home, source: string | undefined, log: Log, onWait?: () => void): Restored {
+  const folder = source && statSync(source, { throwIfNoEntry: false })?.isDirectory() ? source : undefined;
+  const backup = folder ? join(folder, basename(home.databaseFile)) : source;
   if (backup && realPath(backup) === realPath(home.databaseFile)) {
     const message = `${backup} is the database itself, not a backup.`;
     throw new BelayError({ layer: "usage", code: "INVALID_INPUT", message, hint: restoreAdvice(home) });
@@ -74,11 +83,14 @@ export function restoreDatabase(home: Home, backup: string | undefined, log: Log
   applyMigrations(draft, MIGRATIONS, format);
 
   const found = backup ? catchUp(draft, log) : { unfinished: 0 };
+  // The backup may come from a home in another place, which the next start then looks for.
+  rmSync(home.locationFile, { force: true });
+  const alsoKept = folder ? restoreFiles(home, folder) : undefined;
   mark(home.usedMarker);
   const keptAs = setAside(home);
   publish(draft, home.databaseFile);
   rmSync(home.suspectMarker, { force: true });
-  return { ...found, keptAs };
+  return { ...found, keptAs, alsoKept };
 }
 
 function catchUp(file: string, log: Log): Omit<Restored, "keptAs"> {

@@ -69,6 +69,13 @@ export class Runtimes {
     return opened;
   }
 
+  /** Makes every process open the conversation afresh for its next run. */
+  retire({ id, state }: Conversation): void {
+    this.close(id);
+    const identity = { runtimeId: newId<RuntimeId>(), generation: state.generation + 1 };
+    this.#store.append({ conversationId: id, ...identity }, { type: "runtime.opened" });
+  }
+
   release(id: ConversationId): void {
     if (!this.#open.has(id)) return;
     this.#cancelIdleTimer(id);

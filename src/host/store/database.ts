@@ -5,6 +5,7 @@ import { BelayError, messageOf } from "../../protocol/failure.ts";
 import type { Lock } from "../base/locks.ts";
 
 const BUSY_TIMEOUT_MS = 10_000;
+const SHORT_BUSY_TIMEOUT_MS = 20;
 const MAX_CACHED_ROWS = 100;
 const SQLITE = { BUSY: 5, READONLY: 8, IOERR: 10, CORRUPT: 11, FULL: 13, CANTOPEN: 14, NOTADB: 26 };
 
@@ -37,6 +38,8 @@ export class Database implements Disposable {
   #dataVersion: number | undefined;
   #isVersionChecked = false;
   #invalidations = 0;
+  /** When a write last gave up waiting for the lock, unless one has had it since. */
+  #refusedAt: number | undefined;
 
   constructor(file: string, options: DatabaseOptions = {}) {
     const { readOnly = false } = options;
@@ -66,7 +69,8 @@ export class Database implements Disposable {
   transaction<Result>(work: () => Result, kind: "write" | "read" = "write"): Result {
     if (this.#sqlite.isTransaction) return work();
 
-    this.run(kind === "write" ? "BEGIN IMMEDIATE" : "BEGIN");
+    if (kind === "write") this.#beginWriting();
+    else this.run("BEGIN");
     this.#isVersionChecked = false;
     let result: Result;
     try {
@@ -81,6 +85,11 @@ export class Database implements Disposable {
 
     for (const callback of this.#afterCommit.splice(0)) callback();
     return result;
+  }
+
+  /** Gives SQL a function of one value. */
+  define(name: string, work: (value: unknown) => string): void {
+    this.#sqlite.function(name, (value) => work(value));
   }
 
   /** Runs once the present transaction has committed, and never if it fails. */
@@ -113,6 +122,21 @@ export class Database implements Disposable {
 
   [Symbol.dispose](): void {
     this.close();
+  }
+
+  /** Waiting blocks the thread. A lock that outlasted one whole wait is stuck, so the writes that follow do not wait again. */
+  #beginWriting(): void {
+    const isStuck = this.#refusedAt !== undefined && Date.now() - this.#refusedAt < BUSY_TIMEOUT_MS;
+    if (isStuck) this.exec(`PRAGMA busy_timeout = ${SHORT_BUSY_TIMEOUT_MS}`);
+    try {
+      this.run("BEGIN IMMEDIATE");
+      this.#refusedAt = undefined;
+    } catch (error) {
+      this.#refusedAt = Date.now();
+      throw error;
+    } finally {
+      if (isStuck) this.exec(`PRAGMA busy_timeout = ${BUSY_TIMEOUT_MS}`);
+    }
   }
 
   #prepare(sql: string): StatementSync {

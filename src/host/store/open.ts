@@ -5,6 +5,7 @@ import { lockForOpening, shareHome, takeSoleUse } from "../base/locks.ts";
 import { listBackups, restoreAdvice, takeBackup } from "./backups.ts";
 import { createPrivate, DATABASE_SUFFIXES, Database, damaged, mark, publish } from "./database.ts";
 import { MIGRATIONS } from "./migrations.ts";
+import { followMovedHome } from "./relocation.ts";
 
 const OWN_TABLES = ["events", "conversations", "messages", "effects"];
 
@@ -29,7 +30,13 @@ export function openDatabase(home: Home, migrations = MIGRATIONS): Database {
 
   const database = new Database(home.databaseFile, { advise, onDamage: () => mark(home.suspectMarker) });
   database.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON");
-  database.lock = shareHome(home);
+  try {
+    followMovedHome(home, database);
+    database.lock = shareHome(home);
+  } catch (error) {
+    database.close();
+    throw error;
+  }
   return database;
 }
 

@@ -8,6 +8,12 @@ export const list = {
   rename: "Rename",
   renameTitle: "Rename the conversation",
   name: "Name",
+  move: {
+    action: "Folder moved…",
+    title: "Where is the folder now?",
+    text: "It was {{folder}}. The conversation and its rewinds go on in the new place. No file is moved.",
+    others: "Also this folder’s other conversations ({{number}})",
+  },
   delete: "Delete",
   deleteTitle: "Delete this conversation?",
   deleteOwn: "“{{name}}” will be deleted for good, together with its own folder and every file in it.",

@@ -8,6 +8,12 @@ export const list = {
   rename: "重命名",
   renameTitle: "重命名对话",
   name: "名称",
+  move: {
+    action: "文件夹已移动…",
+    title: "文件夹现在在哪里？",
+    text: "它原来在 {{folder}}。对话及其回退将在新位置继续，不会移动任何文件。",
+    others: "同时包括此文件夹的其他对话（{{number}} 个）",
+  },
   delete: "删除",
   deleteTitle: "删除这个对话？",
   deleteOwn: "“{{name}}”将被永久删除，它的专属文件夹及其中所有文件也会一并删除。",

@@ -1,5 +1,4 @@
 import { existsSync } from "node:fs";
-import { join } from "node:path";
 import type { Changes, FileDiff, FilePlan, FileResult } from "../../../protocol/changes.ts";
 import { BelayError, conflict, messageOf } from "../../../protocol/failure.ts";
 import type { ConversationId, RunId } from "../../../protocol/ids.ts";
@@ -50,7 +49,7 @@ export class Checkpoints {
   #opened: Recorder | undefined;
 
   constructor(home: Home, settings: Settings, log: Log, maxEntries = MAX_ENTRIES) {
-    this.#file = join(home.root, "checkpoints", "checkpoints.db");
+    this.#file = home.checkpointsFile;
     this.#settings = settings;
     this.#log = log;
     this.#maxEntries = maxEntries;

@@ -7,6 +7,7 @@ import type { Forked, ForkRequest } from "../../../protocol/library.ts";
 import type { Message, MessageBody } from "../../../protocol/messages.ts";
 import { requireAbility } from "../../agents/driver.ts";
 import { type ConversationFolders, conversationFolders } from "../../base/home.ts";
+import { movePaths } from "../../base/paths.ts";
 import type { Store } from "../../store/store.ts";
 import { type BranchPoint, findMessage, noteOfLaterChanges, pointBefore } from "../branches.ts";
 import type { ConversationParts } from "../conversations.ts";
@@ -51,12 +52,13 @@ async function forkNow(parts: ConversationParts, id: ConversationId, request: Fo
   const conversation = await createCopy(parts, async (forkId) => {
     const to = conversationFolders(home, forkId);
     await copyFolders(from, to);
-    return movePaths(copy, from, to);
+    return movePaths(copy, { from: [from.root], to: to.root });
   });
   if (where === "at" || message.type !== "text") return { conversation };
 
   const { content: text, attachedFiles: files = [], attachedDirs: folders = [] } = message.content;
-  return { conversation, draft: movePaths({ text, files, folders }, from, conversationFolders(home, conversation.id)) };
+  const move = { from: [from.root], to: conversationFolders(home, conversation.id).root };
+  return { conversation, draft: movePaths({ text, files, folders }, move) };
 }
 
 function pointAt(store: Store, message: Message): BranchPoint {
@@ -134,12 +136,4 @@ async function copyFolders(from: ConversationFolders, to: ConversationFolders): 
     if (!existsSync(from[folder])) continue;
     await cp(from[folder], to[folder], { recursive: true, verbatimSymlinks: true, preserveTimestamps: true, filter });
   }
-}
-
-/** Signed thinking stays as it is, since its provider refuses any change. */
-function movePaths<Value>(value: Value, from: ConversationFolders, to: ConversationFolders): Value {
-  return JSON.parse(JSON.stringify(value), function (this: object, _key, field: unknown) {
-    if (typeof field !== "string" || "thinkingSignature" in this) return field;
-    return field.replaceAll(from.root, () => to.root);
-  });
 }

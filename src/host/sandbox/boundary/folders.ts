@@ -28,9 +28,9 @@ export async function resolveFolder(home: Home, typed: string): Promise<string> 
 export function checkWorkspace({ workspace, ownWorkspace }: Extra): void {
   if (ownWorkspace) mkdirSync(workspace, { recursive: true });
 
-  const real = realFolder(workspace);
-  if (real !== workspace)
-    throw badFolder(`The folder ${workspace} now leads to ${real}.`, "Start a conversation there.");
+  const hint = 'If you moved it, choose "Folder moved…" in the conversation\'s menu, or run: belay conversations move';
+  const real = realFolder(workspace, hint);
+  if (real !== workspace) throw badFolder(`The folder ${workspace} now leads to ${real}.`, hint);
 }
 
 export async function listFolders(home: Home, typed = "~"): Promise<FolderListing> {
@@ -53,19 +53,19 @@ export async function listFolders(home: Home, typed = "~"): Promise<FolderListin
 }
 
 /** Every run begins with this, so it makes no trip to the thread pool. */
-function realFolder(path: string): string {
+function realFolder(path: string, hint?: string): string {
   let real: string;
   try {
     real = realpathSync.native(path);
   } catch (error) {
-    throw unusable(path, error as NodeJS.ErrnoException);
+    throw unusable(path, error as NodeJS.ErrnoException, hint);
   }
   if (!statSync(real).isDirectory()) throw badFolder(`${path} is a file, not a folder.`);
   return real;
 }
 
-function unusable(path: string, { code }: NodeJS.ErrnoException): BelayError {
-  return badFolder(`The folder ${path} ${code === "ENOENT" ? "does not exist" : `cannot be opened (${code})`}.`);
+function unusable(path: string, { code }: NodeJS.ErrnoException, hint?: string): BelayError {
+  return badFolder(`The folder ${path} ${code === "ENOENT" ? "does not exist" : `cannot be opened (${code})`}.`, hint);
 }
 
 function badFolder(message: string, hint?: string): BelayError {

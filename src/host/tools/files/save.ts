@@ -1,13 +1,15 @@
 import { createHash } from "node:crypto";
-import { constants, type Stats } from "node:fs";
-import { access, open, rename, rm } from "node:fs/promises";
+import { constants, lstatSync, renameSync, type Stats } from "node:fs";
+import { access, type FileHandle, open, rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { z } from "zod";
 import type { Evidence } from "../../../protocol/effects.ts";
-import { messageOf } from "../../../protocol/failure.ts";
-import { KeyedLock } from "../../base/locks.ts";
+import { BelayError, messageOf } from "../../../protocol/failure.ts";
+import { locksBeside } from "../../base/home.ts";
+import { KeyedLock, whileLocked } from "../../base/locks.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { type Execution, type Outcome, type Plan, type Prepared, ToolError } from "../tool.ts";
+import { copyAttributes } from "./attributes.ts";
 import { diffTexts } from "./diff.ts";
 import { codeOf, explain, locate, showName, showPath } from "./names.ts";
 import { makeFolder, openFile, openFolder, syncFolder } from "./open.ts";
@@ -38,7 +40,13 @@ interface Existing {
   stats: Stats;
 }
 
-/** One save at a time for each path, so that two cannot both pass the check. */
+interface Original {
+  path: string;
+  handle: FileHandle;
+  stats: Stats;
+}
+
+/** Within this process, one save at a time for each path. */
 const saves = new KeyedLock<string>();
 
 /** The part that `write` and `edit` share. */
@@ -49,11 +57,12 @@ export function planChange(typed: string, boundary: Boundary, verb: Verb, change
   return {
     target: path,
     needs: [{ kind: "write", path }],
-    prepare: () => prepareChange(path, showPath(path, boundary), verb, changer).catch(explainFor(path)),
+    prepare: () => prepareChange(path, boundary, verb, changer).catch(explainFor(path)),
   };
 }
 
-async function prepareChange(path: string, name: string, verb: Verb, changer: Changer): Promise<Prepared> {
+async function prepareChange(path: string, boundary: Boundary, verb: Verb, changer: Changer): Promise<Prepared> {
+  const name = showPath(path, boundary);
   const existing = await loadFile(path);
   if (existing) await requireWritable(path, existing);
 
@@ -77,7 +86,7 @@ async function prepareChange(path: string, name: string, verb: Verb, changer: Ch
     evidence,
     // An edit names the text that it replaces. A write replaces whatever is there, so that is part of what is approved.
     basis: verb === "Edited" ? undefined : (evidence.before ?? "absent"),
-    run: (execution) => saveFile(bytes, evidence, execution).catch(explainFor(path)),
+    run: (execution) => saveFile(bytes, evidence, execution, locksBeside(boundary.own)).catch(explainFor(path)),
   };
 }
 
@@ -110,11 +119,16 @@ export async function loadFile(path: string): Promise<Existing | undefined> {
 }
 
 /** Replaces the file as a whole or not at all, provided that it still is as the evidence says. */
-export function saveFile(bytes: Buffer, evidence: Evidence, execution: Execution): Promise<Outcome> {
-  return saves.run(evidence.path, () => replaceFile(bytes, evidence, execution));
+export function saveFile(bytes: Buffer, evidence: Evidence, execution: Execution, locks: string): Promise<Outcome> {
+  return saves.run(evidence.path, () => replaceFile(bytes, evidence, execution, locks));
 }
 
-async function replaceFile(bytes: Buffer, evidence: Evidence, { id, signal }: Execution): Promise<Outcome> {
+async function replaceFile(
+  bytes: Buffer,
+  evidence: Evidence,
+  { id, signal }: Execution,
+  locks: string,
+): Promise<Outcome> {
   const { path, summary } = evidence;
   if (signal.aborted) return { state: "canceled", text: "Stopped before anything was written." };
 
@@ -123,14 +137,22 @@ async function replaceFile(bytes: Buffer, evidence: Evidence, { id, signal }: Ex
 
   await using folder = await makeFolder(dirname(path));
   const temporary = join(folder.anchor, temporaryName(path, id));
+  const target = join(folder.anchor, basename(path));
+  // While it is open, no other file can get its inode's number.
+  await using handle = existing && (await openFile(path));
+  const original = handle && { path, handle, stats: await handle.stat() };
   try {
-    await writeTemporary(temporary, bytes, path, existing?.stats);
+    await writeTemporary(temporary, bytes, original);
     // Flushing can take a while, and an editor may have saved meanwhile.
     await loadUnchanged(evidence);
-    await rename(temporary, join(folder.anchor, basename(path)));
+    // Under a lock that other Belay processes respect, so that two cannot both pass this check.
+    await whileLocked(join(locks, `save-${sha256(path)[0]}.lock`), () => {
+      if (stampOf(lstatSync(target, { throwIfNoEntry: false })) !== stampOf(original?.stats)) throw changed(path);
+      renameSync(temporary, target);
+    });
   } catch (error) {
     await rm(temporary, { force: true });
-    throw error;
+    throw error instanceof BelayError ? new ToolError(`${error.message} Nothing was changed.`) : error;
   }
 
   const warning = await syncFolder(folder).then(
@@ -142,11 +164,17 @@ async function replaceFile(bytes: Buffer, evidence: Evidence, { id, signal }: Ex
 
 async function loadUnchanged({ path, before }: Evidence): Promise<Existing | undefined> {
   const existing = await loadFile(path);
-  if (hashOf(existing) !== before) {
-    throw new ToolError(`${showName(path)} changed after this call was prepared, and was left alone. Read it again.`);
-  }
+  if (hashOf(existing) !== before) throw changed(path);
   if (existing) await requireWritable(path, existing);
   return existing;
+}
+
+function changed(path: string): ToolError {
+  return new ToolError(`${showName(path)} changed after this call was prepared, and was left alone. Read it again.`);
+}
+
+function stampOf(stats: Stats | undefined): string | undefined {
+  return stats && `${stats.ino} ${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}`;
 }
 
 /** A rename would replace a read-only file without complaint, and root may write anything. */
@@ -159,21 +187,27 @@ function hashOf(file: Existing | undefined): string | null {
   return file ? sha256(file.bytes) : null;
 }
 
-async function writeTemporary(temporary: string, bytes: Buffer, path: string, like?: Stats): Promise<void> {
-  await using file = await open(temporary, "wx", like ? 0o600 : 0o666);
+async function writeTemporary(temporary: string, bytes: Buffer, original?: Original): Promise<void> {
+  await using file = await open(temporary, "wx", original ? 0o600 : 0o666);
+  if (original) {
+    await copyOwner(original, file);
+    // Before the content, since writing takes away what gives a program privileges, as it would from the original.
+    await copyAttributes(original, { path: temporary, handle: file });
+  }
   await file.writeFile(bytes);
 
-  if (like) {
-    const made = await file.stat();
-    if (made.uid !== like.uid || made.gid !== like.gid) {
-      await file.chown(like.uid, like.gid).catch(() => {
-        throw new ToolError(`${showName(path)} has an owner or group that could not be kept. Nothing was changed.`);
-      });
-    }
-    // After the owner, since a change of owner clears the set-user-ID bit.
-    if (made.mode !== like.mode) await file.chmod(like.mode & 0o7777);
-  }
+  // Last, since a change of owner and a write both clear the set-user-ID bit.
+  if (original && (await file.stat()).mode !== original.stats.mode) await file.chmod(original.stats.mode & 0o7777);
   await file.sync();
+}
+
+async function copyOwner({ path, stats: { uid, gid } }: Original, file: FileHandle): Promise<void> {
+  const made = await file.stat();
+  if (made.uid === uid && made.gid === gid) return;
+
+  await file.chown(uid, gid).catch(() => {
+    throw new ToolError(`${showName(path)} has an owner or group that could not be kept. Nothing was changed.`);
+  });
 }
 
 /** After a crash, clears what a write left behind and tells whether it happened. `id` is its `execution.id`. */
