@@ -22,7 +22,7 @@ export type Rule = z.infer<typeof Rule>;
 
 /** Rules that name only tools which can exist. A deny rule for any other would protect nothing, and nobody would know. */
 export function rulesForTools(toolNames: string[]): z.ZodDefault<z.ZodArray<typeof Rule>> {
-  const names = ["*", ...toolNames, "network"];
+  const names = ["*", ...toolNames, "host", "network"];
   const tool = Rule.shape.tool.refine(
     (typed) => names.includes(typed.toLowerCase()) || /^mcp__\S+$/i.test(typed),
     `expected ${names.join(", ")} or mcp__SERVER__TOOL`,

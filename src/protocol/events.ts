@@ -4,6 +4,7 @@ import { Branch, Extra, QueuedMessage, Rewind, RunEnd, RunKind, RunOutcome } fro
 import { Evidence, FinalState } from "./effects.ts";
 import { Dialog } from "./extensions.ts";
 import { Failure } from "./failure.ts";
+import { Contact } from "./hosts.ts";
 import { ApprovalId, ConversationId, MessageId, OperationId, RunId, RuntimeId } from "./ids.ts";
 import { Alert, MessageBody, MessageStatus, Position } from "./messages.ts";
 import { Answer, Approval, Decision, FurtherNeed, Lapse, Preview } from "./permission.ts";
@@ -106,6 +107,7 @@ export const EventBody = z.discriminatedUnion("type", [
     failure: Failure.optional(),
     checkpoints,
   }),
+  event("hosts.contacted", { contacts: z.array(Contact) }),
   event("alert.restored", { messageId: MessageId, index: z.int() }),
   event("effect.resolved", { ...call, operationId: OperationId, state: z.enum(["completed", "not_started"]) }),
 ]);
@@ -136,7 +138,9 @@ export const Live = z.discriminatedUnion("kind", [
     text: z.string(),
     restates: z.boolean().optional().describe("The end of all output so far, for a client that has just caught up"),
   }),
-  z.object({ kind: z.literal("jobs"), conversationId: ConversationId }).describe("A job has started or ended"),
+  z
+    .object({ kind: z.literal("jobs"), conversationId: ConversationId })
+    .describe("A job has started or ended, or its ports have changed"),
   z
     .object({ kind: z.literal("fault"), conversationId: ConversationId, failure: Failure })
     .describe("The run is over, but the store cannot be written. Its end is stored as soon as it can be"),

@@ -1,10 +1,17 @@
 import { z } from "zod";
 
+export const JobPort = z.object({
+  port: z.int().describe("On the conversation's own localhost"),
+  url: z.string().describe("Where a browser on this machine reaches it"),
+});
+export type JobPort = z.infer<typeof JobPort>;
+
 /** A command that goes on in the background. It lasts no longer than the Belay process that started it. */
 export const Job = z.object({
   id: z.string(),
   command: z.string(),
-  network: z.boolean(),
+  network: z.boolean().describe("Whether it started with every public host open to it"),
+  ports: z.array(JobPort),
   status: z.enum(["running", "exited", "stopped"]),
   exitCode: z.int().optional(),
   startedAt: z.number(),

@@ -40,7 +40,7 @@ test("a running call asks once for each further need, and a crash meanwhile leav
 
   expect((await call.reply).map(({ allowed }) => allowed)).toEqual([true, true, false]);
   expect(call.stored().further.map(({ wants }) => wants)).toEqual(["a.example", "b.example"]);
-  expect(call.store.grants.list()).toMatchObject([{ key: "host a.example", conversationId: null }]);
+  expect(call.store.grants.list()).toMatchObject([{ key: "host a.example:443", conversationId: null }]);
 });
 
 test("a question goes when its call ends, and with nobody to ask it is refused at once", async () => {
@@ -54,5 +54,5 @@ test("a question goes when its call ends, and with nobody to ask it is refused a
   expect([call.waiting(), call.stored().status]).toEqual([[], "Success"]);
 
   const alone = startCall(({ ask }) => ask(host("a.example")), false);
-  expect(await alone.reply).toEqual({ allowed: false, by: "unattended", detail: "--allow-host a.example" });
+  expect(await alone.reply).toEqual({ allowed: false, by: "unattended", detail: "--allow-host a.example:443" });
 });

@@ -9,8 +9,8 @@ import { execution, hex, workbench } from "../tools/bench.ts";
 import { html, openSite, redirect } from "./site.ts";
 
 async function get(url, { env = {}, signal, ...args } = {}) {
-  const context = { boundary: workbench().boundary, allows: async () => true };
-  const prepared = await fetchTool({ env, version: "1" })
+  const context = { boundary: workbench().boundary, allows: async () => true, hosts: { record() {} } };
+  const prepared = await fetchTool({ env, version: "1", jobs: { list: () => [] }, resolve: async () => [] })
     .plan({ url, ...args }, context)
     .prepare();
   return prepared.run(execution(signal));
@@ -88,7 +88,7 @@ test("approval is by host, and a redirect is followed only to an approved one", 
   const id = await app.start("Go");
 
   const approval = await app.waitForApproval(id);
-  expect(approval.items).toMatchObject([{ always: `fetching from ${first.host}`, reasons: [{ code: "loopback" }] }]);
+  expect(approval.items).toMatchObject([{ always: `connections to ${first.host}`, reasons: [{ code: "loopback" }] }]);
   expect(first.requests).toEqual([]);
   await app.answer(approval, "always");
 

@@ -24,7 +24,7 @@ async function makeJobPlace(env = {}) {
 describe.each([
   ["bubblewrap", {}],
   ["none", { BELAY_BWRAP: "/nonexistent" }],
-])("with sandbox %s", (kind, env) => {
+])("with sandbox %s", (_kind, env) => {
   test("a job outlives its call, gives each piece of output once, and is stopped whole", async () => {
     const { start, ask, write } = await makeJobPlace(env);
     const { sleep, alive } = uniqueSleep();
@@ -34,7 +34,6 @@ describe.each([
     );
     expect(state).toBe("completed");
     expect(text).toMatch(/^one\n\n\[job-\w+ is running/);
-    expect(text.includes("neither the person's browser")).toBe(kind === "bubblewrap");
     expect((await ask({ action: "read", id, wait: "exit", timeout: 0.05 })).text).toBe(
       `[No new output. ${id} is running]`,
     );

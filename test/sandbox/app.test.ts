@@ -42,7 +42,7 @@ test("in YOLO a command sees no key, wider access asks and lasts one call, and a
   const undo = `umount -l ${app.home} ~/.ssh; mount -o remount,rw,bind ~`;
   app.model.append(
     bash(`${undo}; env; cat /proc/1/environ ${app.home}/*.* ~/.ssh/*; touch ~/notes/first`),
-    bash(`${ping} && touch ~/notes/second`, { network: true, writable: "~/notes", reason: "To save the answer" }),
+    bash(`${ping} && touch ~/notes/second`, { hosts: [url], writable: "~/notes", reason: "To save the answer" }),
     bash(`touch ~/notes/third; ${ping}`),
     bash("git init -q && echo x > .git/hooks/pre-commit"),
     say("Done"),
@@ -53,13 +53,15 @@ test("in YOLO a command sees no key, wider access asks and lasts one call, and a
   expect(JSON.stringify(approval)).toContain("To save the answer");
   expect(requests).toEqual([]);
   await app.answer(approval, "once");
+  const { approvals } = await app.waitForSnapshot(id, ({ approvals: [next] }) => next?.items[0].wants);
+  await app.answer(approvals[0], "deny");
 
   const [peek, granted, again, hook] = callsOf(await waitForOutcome(app, id, "finished"));
   expect(peek.resultDisplay).toContain("TMPDIR=/tmp");
   expect(JSON.stringify(app.model.requests.at(-1).messages)).not.toContain(KEY);
   expect(peek.resultDisplay).not.toContain(app.address.token);
   expect(granted.resultDisplay).toBe("pong\n");
-  expect(again.resultDisplay).toMatch(/Sandbox: this command had no network.*Sandbox: only the workspace/s);
+  expect(again.resultDisplay).toMatch(/The person refused the connection.*Sandbox: only the workspace/s);
   expect(requests).toHaveLength(1);
   expect(["first", "second", "third"].filter((name) => app.exists(join(app.userHome, "notes", name)))).toEqual([
     "second",

@@ -106,13 +106,13 @@ describe.each([
     await expect.poll(alive, patiently).toBe(0);
   });
 
-  test("only listed variables get through, and a proxy only with network", async () => {
-    const { bash } = await makePlace({ env: { ...env, https_proxy: "http://127.0.0.1:9", LANG: "C.UTF-8" } });
+  test("only listed variables get through, and no password of a proxy", async () => {
+    const { bash } = await makePlace({ env: { ...env, https_proxy: `http://me:${KEY}@127.0.0.1:9`, LANG: "C.UTF-8" } });
     const { text } = await bash("env");
 
     expect(text).toContain("LANG=C.UTF-8");
-    expect(text).not.toMatch(new RegExp(`${KEY}|BELAY_|https_proxy`));
-    expect((await bash("echo $https_proxy", { network: true })).text).toBe("http://127.0.0.1:9\n");
+    expect(text).not.toMatch(new RegExp(`${KEY}|BELAY_`));
+    expect(text).toMatch(/^https_proxy=http:\/\/127[\d.]+:\d+$/m);
   });
 
   test("a command of the greatest length runs", async () => {

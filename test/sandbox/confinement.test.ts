@@ -155,42 +155,29 @@ test("the network is closed and explained until it is asked for", async () => {
   const { bash, plan } = await makePlace();
   const { url, requests } = await serve((_, reply) => reply.end("hello"));
 
-  expect((await bash(get(url))).text).toMatch(/Sandbox: .*network: true/);
+  expect((await bash(get(url))).text).toMatch(/--allow-host 127.0.0.1:\d+/);
+  expect((await bash(get(url), { network: true })).text).toContain("must be named");
   expect(requests).toEqual([]);
-  expect((await bash(get(url), { network: true })).text).toBe("hello");
+  expect((await bash(get(url), { hosts: [url] })).text).toBe("hello");
 
   const args = { command: "ls", network: true, reason: "to install" };
   expect(plan(args).needs).toContainEqual({ kind: "network", why: "to install" });
   expect(plan(args, { network: true }).needs).toHaveLength(1);
 });
 
-test("with network, DNS settings and a toolchain are found through links into /run", async () => {
+test("a toolchain is found through links into /run", async () => {
   const { root, env, workspace, write } = await makePlace();
-  write("resolv.conf", "nameserver 127.0.0.53\n");
   write("home/version/bin/greet", "#!/bin/sh\necho hello", 0o755);
   const machine = [
-    ...["--dev-bind", "/", "/", "--tmpfs", "/run", "--tmpfs", "/etc", "--dir", "/run/other"],
-    ...["--ro-bind", join(root, "resolv.conf"), "/run/dns/resolv.conf"],
-    ...[
-      "--symlink",
-      "../run/dns/resolv.conf",
-      "/etc/resolv.conf",
-      "--symlink",
-      join(root, "home/version"),
-      "/run/current",
-    ],
+    ...["--dev-bind", "/", "/", "--tmpfs", "/run", "--dir", "/run/other"],
+    ...["--symlink", join(root, "home/version"), "/run/current"],
   ];
-  const host = [
-    process.execPath,
-    join(import.meta.dirname, "host.ts"),
-    workspace,
-    "cat /etc/resolv.conf; greet; ls /run",
-  ];
+  const host = [process.execPath, join(import.meta.dirname, "host.ts"), workspace, "greet; ls /run"];
   const { stdout } = await run(findBwrap(), [...machine, ...host], {
-    env: { ...env, WITH_NETWORK: "1", PATH: `/run/current/bin:${env.PATH}` },
+    env: { ...env, PATH: `/run/current/bin:${env.PATH}` },
   });
 
-  expect(JSON.parse(stdout)[0].text).toBe("nameserver 127.0.0.53\nhello\ndns\n");
+  expect(JSON.parse(stdout)[0].text).toBe("hello\n");
 });
 
 describe("one more writable path", () => {

@@ -70,8 +70,8 @@ test("a push is explained, without network and without a login", async () => {
   const { url } = await serve((_, reply) => reply.writeHead(401, { "www-authenticate": "Basic" }).end());
   outside(REPOSITORY);
 
-  expect((await bash(`git push ${url} main`)).text).toMatch(/network: true[\s\S]*logins are hidden/);
-  expect((await bash(`git push ${url} main`, { network: true })).text).toMatch(/Exit code 128]\n.*logins are hidden/);
+  expect((await bash(`git push ${url} main`)).text).toMatch(/--allow-host[\s\S]*logins are hidden/);
+  expect((await bash(`git push ${url} main`, { hosts: [url] })).text).toMatch(/Exit code 128]\n.*logins are hidden/);
 });
 
 test.each([

@@ -5,6 +5,6 @@ const [workspace = "", ...commands] = process.argv.slice(2);
 const { bash, endRun } = await openShell(process.env, workspace);
 
 const outcomes = [];
-for (const command of commands) outcomes.push(await bash(command, { network: process.env.WITH_NETWORK === "1" }));
+for (const command of commands) outcomes.push(await bash(command));
 endRun();
 console.log(JSON.stringify(outcomes));

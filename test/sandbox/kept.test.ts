@@ -84,9 +84,9 @@ test("what a command leaves running ends with it, and the next gets a new sandbo
 test("the network of one command is not there for the next", async () => {
   const { bash } = await makePlace();
   const { url } = await serve((_, reply) => reply.end());
-  const connect = `: < /dev/tcp/127.0.0.1/${new URL(url).port}`;
+  const connect = `curl -s ${url}`;
 
-  expect((await bash(connect, { network: true })).state).toBe("completed");
+  expect((await bash(connect, { hosts: [url] })).state).toBe("completed");
   await waiting();
   expect((await bash(connect)).state).toBe("failed");
 });

@@ -7,9 +7,9 @@ test("the macOS profile follows the boundary", async () => {
   const { boundary, workspace, userHome, outside } = await makePlace();
   outside("git init -q project");
   const wrap = await loadSeatbelt();
-  const profile = (network: boolean) => wrap(commandPolicy({ script: "ls", boundary, network, granted: [] }));
+  const profile = (link) => wrap(commandPolicy({ script: "ls", boundary, link, granted: [] }));
   const rules = (head: string) =>
-    profile(false)
+    profile(undefined)
       .split(/^(?=\()/m)
       .filter((rule) => rule.startsWith(`(${head}`))
       .join("");
@@ -19,6 +19,9 @@ test("the macOS profile follows the boundary", async () => {
   expect(rules("allow file-write*")).toContain(`(subpath "${workspace}")`);
   expect(rules("allow file-write*")).not.toContain(userHome);
   expect(rules("deny file-write*")).toContain(`(subpath "${workspace}/.git/hooks")`);
-  expect(profile(false)).not.toContain("(allow network");
-  expect(profile(true)).toContain("(allow network*)");
+  expect(profile(undefined)).not.toContain("(allow network");
+  const proxy = new URL("http://127.0.0.1:4000");
+  const outbound = (localPorts) => profile({ proxy, localPorts }).match(/(?<=network-outbound \(remote ip )[^)]+/g);
+  expect(outbound([5432])).toEqual(['"localhost:4000"', '"localhost:5432"']);
+  expect(outbound("all")).toContain('"localhost:*"');
 });

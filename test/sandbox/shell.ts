@@ -4,11 +4,17 @@ import { drawBoundary } from "../../src/host/sandbox/boundary/boundary.ts";
 import { JobTable } from "../../src/host/sandbox/jobs.ts";
 import { openSandbox } from "../../src/host/sandbox/open.ts";
 import { bashTool } from "../../src/host/tools/bash/bash.ts";
+import type { Need } from "../../src/host/tools/tool.ts";
 import { type ConversationId, newId } from "../../src/protocol/ids.ts";
+import type { Decision } from "../../src/protocol/permission.ts";
 
 const log = { info() {}, warn() {}, error() {} };
 
-/** The bash tool as the broker drives it, with every need allowed. */
+/** Nobody is there to allow a host that the call itself has not asked for. */
+const ask = async (need: Need): Promise<Decision> =>
+  "approved" in need ? { allowed: true, by: "person" } : { allowed: false, by: "unattended" };
+
+/** The bash tool as the broker drives it, with every need of its plan allowed. */
 export async function openShell(env: NodeJS.ProcessEnv, workspace: string) {
   const home = openHome(env);
   const sandbox = await openSandbox({ env, log });
@@ -25,6 +31,7 @@ export async function openShell(env: NodeJS.ProcessEnv, workspace: string) {
       network,
       images: false,
       allows: async () => true,
+      hosts: { services: () => [], decide: ask, record() {} },
     });
 
   const bash = async (
@@ -38,7 +45,7 @@ export async function openShell(env: NodeJS.ProcessEnv, workspace: string) {
     }: Options = {},
   ) => {
     const prepared = await plan({ command, ...args }, { cwd }).prepare();
-    return prepared.run({ id: operationId, signal, print, ask: async () => ({ allowed: false, by: "unattended" }) });
+    return prepared.run({ id: operationId, signal, print, ask });
   };
 
   return { id, jobs, sandbox, tool, boundary: boundary(), own: boundary().own, plan, bash, endRun: () => run.abort() };
@@ -52,6 +59,7 @@ interface Options {
   background?: boolean;
   timeout?: number;
   network?: boolean;
+  hosts?: string[];
   readable?: string;
   writable?: string;
   outside?: boolean;

@@ -33,7 +33,7 @@ test("npm installs from the person's mirror once network is granted, without the
   // Checked first, so that npm cannot fall back on a registry that is not this test's.
   expect((await bash("cd; cat .npmrc")).text).toBe(`registry=${url}\n`);
   const install = "npm install answer --no-audit --fetch-retries=0";
-  expect((await bash(install)).text).toMatch(/Sandbox: .*network: true/);
+  expect((await bash(install)).text).toMatch(/--allow-host 127.0.0.1:\d+/);
   expect((await bash(install, { network: true })).text).toContain("added 1 package");
   expect(await bash("npm test --silent")).toEqual({ state: "completed", text: "42\n" });
   expect(readdirSync(join(own.cache, "npm"))).toContain("_cacache");

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { type Build, usageError, withHost } from "../command.ts";
 import { whenAskedToEnd } from "../exit.ts";
 import { beginTurn, continues } from "../run/begin.ts";
-import { addTurnOptions, type TurnFlags } from "../run/flags.ts";
+import { addTurnOptions, allowedBy, type TurnFlags } from "../run/flags.ts";
 import { readPrompt } from "../run/prompt.ts";
 import { attendTurn } from "../run/turn.ts";
 import { openKeyboard } from "../terminal/keyboard.ts";
@@ -30,7 +30,7 @@ async function run(argument: string | undefined, flags: TurnFlags, build: Build)
 
   const keyboard = openKeyboard();
   const ending = whenAskedToEnd();
-  const options = { attended: keyboard !== undefined, allowed: flags.allow };
+  const options = { attended: keyboard !== undefined, allowed: allowedBy(flags) };
   process.exitCode = await withHost(build, options, async (host) => {
     const start = await beginTurn(host, text, flags);
     return attendTurn(host, start, { keyboard, ending, json: flags.json ?? false });

@@ -2,6 +2,7 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import type { Rule } from "../../protocol/config.ts";
 import { ThinkingLevel, VariableName } from "../../protocol/conversations.ts";
 import type { Flags } from "../../protocol/extensions.ts";
+import { HOST_FORMS, NamedHost } from "../../protocol/hosts.ts";
 import { MODE_LABELS, Mode } from "../../protocol/permission.ts";
 
 export interface TurnFlags {
@@ -13,6 +14,7 @@ export interface TurnFlags {
   mode?: Mode;
   network?: boolean;
   allow?: Rule[];
+  allowHost?: Rule[];
   env?: string[];
   attach?: string[];
   continue?: boolean;
@@ -35,9 +37,10 @@ export function addTurnOptions(command: Command): Command {
       `what runs unasked: ${Mode.options.join(", ")} (default: defaultMode, or default in a script)`,
       parseMode,
     )
-    .option("--network", "let commands use the network")
+    .option("--network", "let commands reach every public host")
     .option("--no-network", "take that back, in a continued conversation")
     .option("--allow <tool[:match]>", 'an allow rule for this run, such as "bash:npm test"; can be repeated', parseRule)
+    .option("--allow-host <host[:port]>", "let this run reach a host, public or local; can be repeated", parseHost)
     .option("--env <name>", "pass this variable on to commands; can be repeated", parseVariable)
     .option("--attach <path>", "a further folder to work in, or a file to send along; can be repeated", collect)
     .option("--flag <name[=value]>", "set a flag of an extension; can be repeated", parseFlag)
@@ -50,6 +53,16 @@ function parseRule(text: string, earlier: Rule[] = []): Rule[] {
   const [, tool, match] = /^([^:\s]+)(?::(.*\S.*))?$/s.exec(text.trim()) ?? [];
   if (!tool) throw new InvalidArgumentError('Use TOOL or TOOL:MATCH, such as read:~/notes or "bash:npm test".');
   return [...earlier, { tool, match: match?.trim(), decision: "allow" }];
+}
+
+function parseHost(text: string, earlier: Rule[] = []): Rule[] {
+  if (NamedHost.safeParse(text).success) return [...earlier, { tool: "host", match: text.trim(), decision: "allow" }];
+  throw new InvalidArgumentError(`Use ${HOST_FORMS}. For every public host, use --network.`);
+}
+
+/** The rules that the flags add for this run. */
+export function allowedBy({ allow = [], allowHost = [] }: TurnFlags): Rule[] {
+  return [...allow, ...allowHost];
 }
 
 function parseVariable(text: string, earlier: string[] = []): string[] {

@@ -6,7 +6,7 @@ import { Button, IconButton } from "../controls/button.tsx";
 import { t } from "../text/translate.ts";
 
 /** Suggestions only: the host says whether a name is valid. */
-const TOOLS = [...KNOWN_TOOLS, "network", "*"];
+const TOOLS = [...KNOWN_TOOLS, "host", "network", "*"];
 const DECISIONS: Rule["decision"][] = ["allow", "deny"];
 
 export function RuleList({ rules, onChange }: { rules: Rule[]; onChange(rules: Rule[]): void }): ReactNode {

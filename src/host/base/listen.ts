@@ -1,6 +1,5 @@
 import { once } from "node:events";
-import type { Server } from "node:http";
-import type { AddressInfo } from "node:net";
+import type { AddressInfo, Server } from "node:net";
 import { BelayError, messageOf } from "../../protocol/failure.ts";
 
 /** Listens on the port asked for, or else on the remembered one if it is free, or else on any. Returns the port. */

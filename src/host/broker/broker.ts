@@ -13,6 +13,7 @@ import type { Store } from "../store/store.ts";
 import { type Need, type Plan, type Tool, ToolError, type ToolSpec, toolSpecs } from "../tools/tool.ts";
 import { Stopwatch } from "./checkpoint-guard.ts";
 import type { Checkpoints } from "./checkpoints/checkpoints.ts";
+import { RunHosts } from "./hosts.ts";
 import { decide } from "./policy/decide.ts";
 import { deny, type Grant, grantedTerms, type Ruling } from "./policy/rules.ts";
 
@@ -57,6 +58,7 @@ export interface BrokerParts {
 
 export class Broker {
   readonly #parts: BrokerParts;
+  readonly #liveHosts = new Map<ConversationId, RunHosts>();
 
   constructor(parts: BrokerParts) {
     this.#parts = parts;
@@ -64,7 +66,7 @@ export class Broker {
 
   /** Call it once for each run, and hand the result to all that make calls in that run. */
   forRun(run: RunHandle): RunBroker {
-    return new RunBroker(this.#parts, run);
+    return new RunBroker(this.#parts, run, this.#liveHosts);
   }
 }
 
@@ -72,6 +74,7 @@ export class Broker {
 export class RunBroker {
   readonly run: RunHandle;
   readonly parts: BrokerParts;
+  readonly hosts: RunHosts;
   readonly stopwatch = new Stopwatch();
   /**
    * Set for an agent that runs its own tools, to the boundary that its sandbox has for the whole run. One checkpoint
@@ -80,9 +83,10 @@ export class RunBroker {
   spanned: Boundary | undefined;
   #resources = combineResources([]);
 
-  constructor(parts: BrokerParts, run: RunHandle) {
+  constructor(parts: BrokerParts, run: RunHandle, liveHosts: Map<ConversationId, RunHosts>) {
     this.parts = parts;
     this.run = run;
+    this.hosts = new RunHosts(this, liveHosts);
   }
 
   get resources(): Readonly<RunResources> {
@@ -109,7 +113,7 @@ export class RunBroker {
 
   /** What the run may touch at this moment. */
   boundary(): Boundary {
-    const rules = this.#rules();
+    const rules = this.rules();
     return drawBoundary(this.parts.home, this.run.conversation(), {
       resources: this.#resources.readable,
       ...grantedTerms(this.granted(), rules, this.parts.home.userHome),
@@ -146,7 +150,8 @@ export class RunBroker {
     const conversation = this.run.conversation();
     const boundary = this.boundary();
     const allows = async (need: Need): Promise<boolean> => (await this.#rule(tool, [need], boundary)).kind === "allow";
-    const context = { conversationId: conversation.id, boundary, network: conversation.extra.network, images, allows };
+    const { id: conversationId, extra } = conversation;
+    const context = { conversationId, boundary, network: extra.network, images, allows, hosts: this.hosts };
     return { tool, boundary, args: parsed.data, plan: tool.plan(parsed.data, context) };
   }
 
@@ -178,7 +183,8 @@ export class RunBroker {
     return this.run.kind === "shell" ? "yolo" : this.run.conversation().extra.sessionMode;
   }
 
-  #rules(): Rule[] {
+  /** The person's, the workspace's and those of this run alone. */
+  rules(): Rule[] {
     return [...this.parts.settings.current().rules, ...this.#resources.rules, ...this.#resources.allowed];
   }
 
@@ -197,7 +203,7 @@ export class RunBroker {
       mode: this.#mode(),
       boundary,
       network: extra.network,
-      config: { ...settings.current(), rules: this.#rules() },
+      config: { ...settings.current(), rules: this.rules() },
       granted: this.granted(),
       unresolved: state.unresolved > 0,
       unattended: !waits.attended,

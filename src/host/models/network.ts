@@ -1,6 +1,8 @@
+import type { LookupFunction } from "node:net";
 import type { Dispatcher } from "undici";
-import { BelayError, messageOf } from "../../protocol/failure.ts";
+import { messageOf } from "../../protocol/failure.ts";
 import { isLoopback } from "../sandbox/boundary/hosts.ts";
+import { readProxies } from "../sandbox/network/upstream.ts";
 
 /** Connections to providers. */
 export interface Network {
@@ -39,8 +41,9 @@ export async function shareUndici(): Promise<void> {
   }
 }
 
-export function openNetwork(env: NodeJS.ProcessEnv, userAgent: string): Network {
-  const limits = { headersTimeout: 0, bodyTimeout: 0 };
+/** `lookup` stands in for the system's resolver. */
+export function openNetwork(env: NodeJS.ProcessEnv, userAgent: string, lookup?: LookupFunction): Network {
+  const limits = { headersTimeout: 0, bodyTimeout: 0, ...(lookup && { connect: { lookup } }) };
   let direct: Dispatcher | undefined;
   let proxied: Dispatcher | undefined;
 
@@ -84,25 +87,6 @@ export function openNetwork(env: NodeJS.ProcessEnv, userAgent: string): Network 
       await Promise.all([direct?.destroy(), proxied?.destroy()]);
     },
   };
-}
-
-/** Every value is a string, since undici would take a missing one from this process's own environment. */
-function readProxies(env: NodeJS.ProcessEnv): { httpProxy: string; httpsProxy: string; noProxy: string } {
-  const read = (name: string): string => (env[name.toLowerCase()] || env[name] || "").trim();
-
-  function readAddress(name: string): string {
-    const variable = read(name) ? name : "ALL_PROXY";
-    const value = read(variable).replace(/^socks5h:/i, "socks5:");
-    if (!value) return "";
-
-    const address = value.includes("://") ? value : `http://${value}`;
-    if (/^(https?|socks5?):$/.test(URL.parse(address)?.protocol ?? "")) return address;
-
-    const message = `${variable} is not the address of an HTTP or SOCKS5 proxy.`;
-    throw new BelayError({ layer: "config", code: "BAD_PROXY", message, hint: "Write it as http://HOST:PORT." });
-  }
-
-  return { httpProxy: readAddress("HTTP_PROXY"), httpsProxy: readAddress("HTTPS_PROXY"), noProxy: read("NO_PROXY") };
 }
 
 /** Undici says only "fetch failed", and keeps the reason in a chain of causes. */

@@ -1,5 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { mirrorVariables } from "./network/mirrors.ts";
+import { holdsProxyLogin } from "./network/upstream.ts";
 import type { Command } from "./sandbox.ts";
 
 export type Environment = Record<string, string>;
@@ -17,17 +19,16 @@ const ALWAYS = names(`
   RUSTUP_HOME RUSTUP_TOOLCHAIN CARGO_HOME GOROOT GOPATH GOFLAGS JAVA_HOME ANDROID_HOME DOTNET_ROOT CUDA_HOME
   GEM_HOME GEM_PATH RBENV_ROOT RBENV_VERSION SDKROOT DEVELOPER_DIR PLAYWRIGHT_BROWSERS_PATH ${WINDOWS}`);
 
-const WITH_NETWORK = names(`
-  HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY
+const PROXIES = names("HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY");
+const CERTIFICATES = names(`
   SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE CURL_CA_BUNDLE GIT_SSL_CAINFO PIP_CERT`);
-
-/** Mirrors of package registries. One whose address holds a password is left out. */
-const MIRRORS = names("NPM_CONFIG_REGISTRY PIP_INDEX_URL UV_DEFAULT_INDEX UV_INDEX_URL GOPROXY");
 
 /** Where the person's keys and logins are to be had, for a command outside the sandbox. None is a secret itself. */
 const LOGINS = names(`
   SSH_AUTH_SOCK SSH_ASKPASS GIT_SSH GIT_SSH_COMMAND GIT_ASKPASS GNUPGHOME DBUS_SESSION_BUS_ADDRESS
   GH_CONFIG_DIR GH_HOST DOCKER_CONFIG KUBECONFIG AWS_PROFILE`);
+
+const DESKTOP = names("HOME TMPDIR TEMP TMP DISPLAY WAYLAND_DISPLAY XDG_RUNTIME_DIR XDG_CACHE_HOME DOCKER_HOST");
 
 /** Nobody is there to page, edit or type a password. */
 const UNATTENDED = { TERM: "dumb", PAGER: "cat", GIT_PAGER: "cat", GIT_EDITOR: "true", GIT_TERMINAL_PROMPT: "0" };
@@ -44,12 +45,12 @@ const INSTALLED_IN_CACHE = {
 const WORKER_NODE_OPTIONS = "--max-semi-space-size=8";
 
 export function commandEnvironment(host: NodeJS.ProcessEnv, command: Command): Environment {
-  const { boundary, network, outside, env } = command;
-  const mirrors = Object.entries(pick(host, MIRRORS)).filter(([, address]) => !address.includes("@"));
+  const { boundary, outside, env } = command;
   return {
     ...pick(host, ALWAYS),
-    ...(network && { ...pick(host, WITH_NETWORK), ...Object.fromEntries(mirrors) }),
-    ...(outside && { ...serverEnvironment(host), ...pick(host, LOGINS) }),
+    ...pick(host, CERTIFICATES),
+    ...mirrorVariables(host),
+    ...(outside && { ...pick(host, DESKTOP), ...pick(host, LOGINS) }),
     ...UNATTENDED,
     ...Object.fromEntries(boundary.variables.flatMap((name) => (name in host ? [[name, host[name]]] : []))),
     HOME: boundary.userHome,
@@ -80,8 +81,12 @@ export function confinedEnvironment(host: NodeJS.ProcessEnv, command: Command): 
 
 /** For a program that the person configured, and that runs outside the sandbox. */
 export function serverEnvironment(host: NodeJS.ProcessEnv): Environment {
-  const desktop = names("HOME TMPDIR TEMP TMP DISPLAY WAYLAND_DISPLAY XDG_RUNTIME_DIR XDG_CACHE_HOME DOCKER_HOST");
-  return pick(host, new Set([...ALWAYS, ...WITH_NETWORK, ...MIRRORS, ...desktop]));
+  return { ...pick(host, new Set([...ALWAYS, ...PROXIES, ...CERTIFICATES, ...DESKTOP])), ...mirrorVariables(host) };
+}
+
+/** For a command that no sandbox holds. A proxy that needs a login is left out: Belay's own stands in for it. */
+export function plainProxies(host: NodeJS.ProcessEnv): Environment {
+  return Object.fromEntries(Object.entries(pick(host, PROXIES)).filter((variable) => !holdsProxyLogin(variable)));
 }
 
 export function workerEnvironment(host: NodeJS.ProcessEnv, home: string): Environment {

@@ -3,7 +3,7 @@ import { EventEmitter, once } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
 import { notFound } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
-import type { Job } from "../../protocol/jobs.ts";
+import type { Job, JobPort } from "../../protocol/jobs.ts";
 import type { Log } from "../base/log/log.ts";
 import type { Command, RunningCommand } from "./sandbox.ts";
 
@@ -14,9 +14,19 @@ export const KEPT_CHARACTERS = 200_000;
 /** After so much output, reading rests, so that a job that prints without end cannot keep the host busy. */
 const BURST_CHARACTERS = 100_000;
 const REST_MS = 20;
+const PORT_CHECK_MS = 500;
 
 /** The jobs as the server and the terminal see them. */
 export type Jobs = Pick<JobTable, "list" | "read" | "stop" | "forget" | "close">;
+
+export interface JobStart {
+  command: Command;
+  running: RunningCommand;
+  /** Whether the person has opened the network to it. Its ports then keep their numbers, where those are free. */
+  network: boolean;
+  /** Gives what the model has not yet been told about its connections. */
+  takeNotes(): string[];
+}
 
 /** The background commands of this process. */
 export class JobTable {
@@ -25,14 +35,14 @@ export class JobTable {
   readonly #onChange: (conversationId: ConversationId) => void;
   #closed = false;
 
-  /** `onChange` is called when a job has started or ended. */
+  /** `onChange` is called when a job has started or ended, or its ports have changed. */
   constructor(log: Log, onChange: (conversationId: ConversationId) => void) {
     this.#log = log;
     this.#onChange = onChange;
   }
 
-  async add(conversationId: ConversationId, command: Command, running: RunningCommand): Promise<BackgroundJob> {
-    const job = new BackgroundJob(command, running);
+  async add(conversationId: ConversationId, start: JobStart): Promise<BackgroundJob> {
+    const job = new BackgroundJob(start, () => this.#onChange(conversationId));
     const earlier = this.#all(conversationId);
     const oldest = earlier.filter(({ isRunning }) => !isRunning).slice(0, -MAX_ENDED_JOBS);
     this.#table.set(conversationId, [...earlier.filter((other) => !oldest.includes(other)), job]);
@@ -99,17 +109,26 @@ export class BackgroundJob {
   readonly command: Command;
   /** Resolves once its processes are gone and its output is read. Never rejects. */
   readonly ended: Promise<void>;
+  readonly takeNotes: JobStart["takeNotes"];
   readonly #running: RunningCommand;
+  readonly #network: boolean;
+  readonly #onPorts: () => void;
   readonly #startedAt = Date.now();
   readonly #news = new EventEmitter();
   #end: Pick<Job, "status" | "exitCode" | "endedAt"> | undefined;
   #stopping = false;
+  #ports: JobPort[] = [];
+  #checkingPorts = Promise.resolve();
   #text = "";
   #unread = 0;
 
-  constructor(command: Command, running: RunningCommand) {
+  constructor({ command, running, network, takeNotes }: JobStart, onPorts: () => void) {
     this.command = command;
+    this.takeNotes = takeNotes;
     this.#running = running;
+    this.#network = network;
+    this.#onPorts = onPorts;
+    if (running.forwardPorts) void this.#followPorts();
 
     const read = this.#collect().catch(() => running.stop());
     this.ended = Promise.all([running.ended, read]).then(([exitCode]) => {
@@ -128,8 +147,20 @@ export class BackgroundJob {
   }
 
   describe(): Job {
-    const { script, network } = this.command;
-    return { id: this.id, command: script, network, status: "running", startedAt: this.#startedAt, ...this.#end };
+    const { id, command } = this;
+    const access = { network: this.#network, ports: this.isRunning ? this.#ports : [] };
+    return { id, command: command.script, ...access, status: "running", startedAt: this.#startedAt, ...this.#end };
+  }
+
+  /** Forwards the ports that it listens on now. If that fails, the next look tries again. */
+  checkPorts(): Promise<void> {
+    this.#checkingPorts = this.#checkingPorts.then(async () => {
+      const ports = await this.#running.forwardPorts?.(this.#network).catch(() => undefined);
+      if (!ports || JSON.stringify(ports) === JSON.stringify(this.#ports)) return;
+      this.#ports = ports;
+      this.#onPorts();
+    });
+    return this.#checkingPorts;
   }
 
   /** What the model has not seen yet, and how many characters before that were dropped. */
@@ -156,6 +187,14 @@ export class BackgroundJob {
     this.#stopping = true;
     this.#running.stop();
     return this.ended;
+  }
+
+  /** The kernel does not tell of a new listener. */
+  async #followPorts(): Promise<void> {
+    while (await delay(PORT_CHECK_MS, true, { ref: false })) {
+      if (!this.isRunning) return;
+      await this.checkPorts();
+    }
   }
 
   async #collect(): Promise<void> {

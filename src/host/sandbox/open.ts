@@ -1,20 +1,34 @@
 import { resolve } from "node:path";
 import { messageOf } from "../../protocol/failure.ts";
-import type { Log } from "../base/log/log.ts";
 import { bubblewrapSandbox, probeBubblewrap } from "./bubblewrap/bubblewrap.ts";
-import { commandEnvironment, workerEnvironment } from "./environment.ts";
+import { commandEnvironment, plainProxies, workerEnvironment } from "./environment.ts";
+import { proxyVariables } from "./network/link.ts";
+import type { NetworkParts, Networks } from "./network/networks.ts";
 import { startAsGroup, startProcess } from "./processes.ts";
 import { findOnPath, systemProgram } from "./programs.ts";
 import { type Command, makeOwnFolders, type RunningCommand, type Sandbox } from "./sandbox.ts";
 
 /** Chooses once. A sandbox that breaks later makes commands fail; they never fall back to running unconfined. */
-export async function openSandbox({ env, log }: { env: NodeJS.ProcessEnv; log: Log }): Promise<Sandbox> {
-  const sandbox = await choose(env);
-  if (sandbox.status.kind === "none") log.warn({ reason: sandbox.status.reason }, "no sandbox");
+export async function openSandbox(parts: Omit<NetworkParts, "sandbox">): Promise<Sandbox> {
+  const { env, log } = parts;
+  const chosen = await choose(env);
+  if (chosen.status.kind === "none") log.warn({ reason: chosen.status.reason }, "no sandbox");
+
+  const sandbox: Sandbox = {
+    ...chosen,
+    startCommand: (command) => (command.outside ? startUnconfined(command, env) : chosen.startCommand(command)),
+  };
+  let networks: Promise<Networks> | undefined;
 
   return {
     ...sandbox,
-    startCommand: (command) => (command.outside ? startUnconfined(command, env) : sandbox.startCommand(command)),
+    async startCommand(command) {
+      const gate = command.network;
+      if (!gate || (gate.idle && !networks)) return sandbox.startCommand(command);
+
+      networks ??= import("./network/networks.ts").then(({ Networks }) => new Networks({ ...parts, sandbox }));
+      return (await networks).start(command, gate);
+    },
   };
 }
 
@@ -65,5 +79,6 @@ function unconfinedSandbox(reason: string, host: NodeJS.ProcessEnv): Sandbox {
 async function startUnconfined(command: Command, host: NodeJS.ProcessEnv): Promise<RunningCommand> {
   makeOwnFolders(command);
   const program = [systemProgram("bash", host), "--norc", "-c", command.script, "bash"];
-  return startAsGroup(program, command, commandEnvironment(host, command), host);
+  const env = { ...plainProxies(host), ...commandEnvironment(host, command) };
+  return startAsGroup(program, command, { ...env, ...proxyVariables(command.link, env) }, host);
 }

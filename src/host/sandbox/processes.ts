@@ -25,7 +25,7 @@ export interface Child extends ChildProcessWithoutNullStreams {
   stderrTail(): string;
 }
 
-type Stdio = "pipe" | "ignore" | number;
+type Stdio = "pipe" | "ignore" | "ipc" | number;
 
 interface ProcessOptions {
   env: NodeJS.ProcessEnv;

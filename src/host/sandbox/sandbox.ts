@@ -3,14 +3,19 @@ import { basename } from "node:path";
 import type { Readable, Writable } from "node:stream";
 import type { SandboxStatus } from "../../protocol/api.ts";
 import { BelayError } from "../../protocol/failure.ts";
+import type { JobPort } from "../../protocol/jobs.ts";
 import { isWithin, realPath } from "../base/paths.ts";
 import { type Boundary, isHidden, runsCodeLater } from "./boundary/boundary.ts";
 import { findRepository, isGitFolderName, protectedPaths } from "./git.ts";
 import { attempt, inspect } from "./inspect.ts";
+import type { Link } from "./network/link.ts";
+import type { HostGate } from "./network/route.ts";
 import type { Child } from "./processes.ts";
 
 export interface Sandbox {
   readonly status: SandboxStatus;
+  /** The path of bubblewrap, where that is the sandbox. */
+  readonly bwrap?: string;
   /** Starts a shell command in the workspace. It dies with the host. A rejection means that nothing ran. */
   startCommand(command: Command): Promise<RunningCommand>;
   /**
@@ -30,7 +35,10 @@ export interface Command {
   /** Given to `bash -c`. */
   script: string;
   boundary: Boundary;
-  network: boolean;
+  /** What judges the hosts that it connects to. With none it has no network, and a `localhost` of its own. */
+  network: HostGate | false;
+  /** Made from `network`, on the way to the platform's sandbox. */
+  link?: Link;
   /** Real paths that exist and that this command alone may write, beyond the boundary. */
   granted: string[];
   /** The person has let this one command run outside the sandbox. */
@@ -52,6 +60,10 @@ export interface RunningCommand {
   ended: Promise<number>;
   /** Whether processes were still running when its shell ended, and were killed for that. Never rejects. */
   leftBehind: Promise<boolean>;
+  /** Its outermost process. */
+  pid?: number;
+  /** Forwards to the person the ports that it listens on now, until it ends. Absent where it has no network of its own. */
+  forwardPorts?(sameNumber: boolean): Promise<JobPort[]>;
   /** Kills every process of the command. It may be called twice, or after the end. */
   stop(): void;
 }

@@ -2,6 +2,7 @@ import { dirname, join, resolve } from "node:path";
 import type { MacOSSandboxParams } from "@anthropic-ai/sandbox-runtime/dist/sandbox/macos-sandbox-utils.js";
 import { isWithin, realPath } from "../base/paths.ts";
 import { confinedEnvironment, workerEnvironment } from "./environment.ts";
+import { proxyVariables } from "./network/link.ts";
 import { probe, startAsGroup, startProcess } from "./processes.ts";
 import { type Command, decideAccess, makeOwnFolders, type Sandbox, type WorkerGrants } from "./sandbox.ts";
 
@@ -35,7 +36,12 @@ export async function openSeatbelt(host: NodeJS.ProcessEnv): Promise<Sandbox> {
       makeOwnFolders(command);
       const env = confinedEnvironment(host, command);
       const line = wrap({ ...commandPolicy(command), setEnvVars: { PATH: env.PATH ?? SYSTEM_PATH } });
-      const outside = { ...env, PATH: SYSTEM_PATH, TMP: command.boundary.own.scratch };
+      const outside = {
+        ...env,
+        ...proxyVariables(command.link, env),
+        PATH: SYSTEM_PATH,
+        TMP: command.boundary.own.scratch,
+      };
       return startAsGroup(["/bin/sh", "-c", line], command, outside, host);
     },
 
@@ -56,7 +62,7 @@ export async function openSeatbelt(host: NodeJS.ProcessEnv): Promise<Sandbox> {
 
 /** Paths go in as literals, since a folder's name may look like a pattern. */
 export function commandPolicy(command: Command): Policy {
-  const { boundary, network, script } = command;
+  const { boundary, link, script } = command;
   const { writable, guarded } = decideAccess(command);
   const { workspace, scratch, cache, output, uploads } = boundary.own;
   const secrets = boundary.hidden.filter((path) => writable.some((folder) => isWithin(folder, path)));
@@ -64,7 +70,9 @@ export function commandPolicy(command: Command): Policy {
   return {
     // The library points TMPDIR at a folder of its own.
     command: `export TMPDIR="$TMP"; ${script}`,
-    needsNetworkRestriction: !network,
+    needsNetworkRestriction: true,
+    allowLocalBinding: link?.localPorts === "all",
+    allowLocalPorts: link ? [Number(link.proxy.port), ...(Array.isArray(link.localPorts) ? link.localPorts : [])] : [],
     allowGitConfig: true,
     readConfig: {
       denyOnly: [],

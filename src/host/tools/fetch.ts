@@ -1,8 +1,19 @@
-import { MIMEType } from "node:util";
+import { aborted, MIMEType } from "node:util";
 import { z } from "zod";
+import { type Contact, sumContacts } from "../../protocol/hosts.ts";
 import { withinTime } from "../base/event-loop.ts";
 import { type Network, openNetwork, rootCause } from "../models/network.ts";
-import { placeOf } from "../sandbox/boundary/hosts.ts";
+import { isLocalhost, placeOf } from "../sandbox/boundary/hosts.ts";
+import type { JobTable } from "../sandbox/jobs.ts";
+import {
+  destinationOf,
+  findRoute,
+  type HostRequest,
+  Refused,
+  type Route,
+  type Uplink,
+} from "../sandbox/network/route.ts";
+import { Gate } from "./gate.ts";
 import { cutOutput } from "./output.ts";
 import { type Execution, type Outcome, type Tool, type ToolContext, ToolError } from "./tool.ts";
 
@@ -31,18 +42,22 @@ const Parameters = z.object({
 });
 type Parameters = z.infer<typeof Parameters>;
 
-export function fetchTool({ env, version }: { env: NodeJS.ProcessEnv; version: string }): Tool<Parameters> {
-  async function run(url: URL, args: Parameters, context: ToolContext, execution: Execution): Promise<Outcome> {
+type FetchParts = Uplink & { version: string; jobs: Pick<JobTable, "list"> };
+
+export function fetchTool(parts: FetchParts): Tool<Parameters> {
+  async function run(visit: Visit, args: Parameters, context: ToolContext, execution: Execution): Promise<Outcome> {
+    const url = visit.start;
     const seconds = args.timeout ?? DEFAULT_TIMEOUT_SECONDS;
-    const signal = AbortSignal.any([execution.signal, AbortSignal.timeout(Math.ceil(seconds * 1000))]);
-    const network = openNetwork(env, `Belay/${version}`);
+    const timeout = new AbortController();
+    const signal = AbortSignal.any([execution.signal, timeout.signal]);
+    using _timer = visit.gate.startTimer(seconds * 1000, () => timeout.abort());
 
     try {
-      const [response, address] = await follow(url, network, context, signal);
+      const [response, address] = await visit.follow(signal);
       const notes = address === url ? [] : [`[Redirected to ${address}]`];
       if (!response.ok) notes.push(`[The server answered ${response.status} ${response.statusText}]`);
 
-      const text = [...notes, await readPage(response, address, args.raw === true)].join("\n");
+      const text = [...notes, await readPage(response, address, args.raw === true, visit)].join("\n");
       const { id, maxBytes } = execution;
       const output = await cutOutput(text, { folder: context.boundary.own.output, id, maxBytes, keep: "head" });
       return { state: response.ok ? "completed" : "failed", ...output };
@@ -51,8 +66,6 @@ export function fetchTool({ env, version }: { env: NodeJS.ProcessEnv; version: s
       if (signal.aborted) return { state: "failed", text: `${url} did not arrive within ${seconds} seconds.` };
       const text = error instanceof ToolError ? error.message : `Cannot fetch ${url}: ${rootCause(error)}`;
       return { state: "failed", text };
-    } finally {
-      await network.close();
     }
   }
 
@@ -68,12 +81,16 @@ export function fetchTool({ env, version }: { env: NodeJS.ProcessEnv; version: s
 
     plan(args, context) {
       const url = parseAddress(args.url);
+      const isForJob = forwardedAddress(url, parts, context) !== undefined;
       return {
         target: url.href,
-        needs: [{ kind: "host", host: url.host }],
+        needs: [isForJob ? { kind: "own" } : { kind: "host", host: url.host }],
         prepare: async () => ({
           preview: { kind: "url", url: url.href },
-          run: (execution) => run(url, args, context, execution),
+          async run(execution) {
+            await using visit = new Visit(url, isForJob, parts, context, execution);
+            return await run(visit, args, context, execution);
+          },
         }),
       };
     },
@@ -89,45 +106,120 @@ function parseAddress(text: string, base?: URL): URL {
   return url;
 }
 
-/** Gives the first response that is no redirect, and its address. */
-async function follow(
-  start: URL,
-  network: Network,
-  context: ToolContext,
-  signal: AbortSignal,
-): Promise<[Response, URL]> {
-  let address = start;
-
-  for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
-    const response = await network.fetch(address, { signal, headers: { accept: ACCEPT } });
-    const location = response.headers.get("location");
-    if (!REDIRECTS.includes(response.status) || location === null) return [response, address];
-
-    await response.body?.cancel();
-    // A header's bytes arrive as Latin-1, and servers write addresses in UTF-8.
-    const next = parseAddress(Buffer.from(location, "latin1").toString(), address);
-    if (next.host !== start.host) await checkRedirect(address, next, context);
-    address = next;
-  }
-  throw new ToolError(`${start} redirects more than ${MAX_REDIRECTS} times.`);
+/** As for a command, a port of `localhost` that one of the conversation's jobs listens on is that job's. */
+function forwardedAddress(url: URL, { jobs }: FetchParts, { conversationId }: ToolContext): URL | undefined {
+  const { name, port } = destinationOf(url);
+  const ports = isLocalhost(name) ? jobs.list(conversationId).flatMap((job) => job.ports) : [];
+  const forwarded = ports.find((one) => one.port === port);
+  return forwarded && Object.assign(new URL(url), { host: new URL(forwarded.url).host });
 }
 
-async function checkRedirect(from: URL, to: URL, context: ToolContext): Promise<void> {
-  const inward = placeOf(from.host) === "public" && placeOf(to.host) !== "public";
-  if (!inward && (await context.allows({ kind: "host", host: to.host }))) return;
+/** The requests of one call. Each goes where a command's would, by the same judgement. */
+class Visit implements AsyncDisposable {
+  readonly gate: Gate;
+  readonly start: URL;
+  readonly #parts: FetchParts;
+  readonly #context: ToolContext;
+  readonly #networks: Network[] = [];
+  readonly #contacts: Contact[] = [];
+  /** The call was allowed for one of the conversation's jobs, which may have ended since. */
+  readonly #isForJob: boolean;
 
-  const why = inward ? "a public site may not lead to a private or loopback address" : `${to.host} is not approved`;
-  throw new ToolError(`${from} redirects to ${to}\nThat was not followed: ${why}. If you need it, fetch that address.`);
+  constructor(start: URL, isForJob: boolean, parts: FetchParts, context: ToolContext, { ask }: Execution) {
+    this.start = start;
+    this.#isForJob = isForJob;
+    this.#parts = parts;
+    this.#context = context;
+    this.gate = new Gate({ hosts: context.hosts, decide: (request) => ask({ kind: "host", ...request }) });
+  }
+
+  /** Gives the first response that is no redirect, and its address. */
+  async follow(signal: AbortSignal): Promise<[Response, URL]> {
+    let address = this.start;
+    let from: URL | undefined;
+
+    for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
+      const response = await this.#get(address, from, signal);
+      const location = response.headers.get("location");
+      if (!REDIRECTS.includes(response.status) || location === null) return [response, address];
+
+      await response.body?.cancel();
+      from = address;
+      // A header's bytes arrive as Latin-1, and servers write addresses in UTF-8.
+      address = parseAddress(Buffer.from(location, "latin1").toString(), address);
+    }
+    throw new ToolError(`${this.start} redirects more than ${MAX_REDIRECTS} times.`);
+  }
+
+  /** Notes what came of the last request. */
+  count(bytes: number): void {
+    const contact = this.#contacts.at(-1);
+    if (contact) contact.receivedBytes += bytes;
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    await Promise.all(this.#networks.map((network) => network.close()));
+    if (this.#contacts.length > 0) this.gate.record(sumContacts(this.#contacts));
+  }
+
+  async #get(address: URL, from: URL | undefined, signal: AbortSignal): Promise<Response> {
+    const isLocal = !from || placeOf(from.host) === "loopback";
+    const forwarded = isLocal ? forwardedAddress(address, this.#parts, this.#context) : undefined;
+    const route = forwarded ? undefined : await this.#route(address, from, signal);
+
+    const proxy = route?.upstream ? { ALL_PROXY: route.upstream.href } : {};
+    const network = openNetwork(proxy, `Belay/${this.#parts.version}`, route?.lookup);
+    this.#networks.push(network);
+    return network.fetch(forwarded ?? address, { signal, headers: { accept: ACCEPT } });
+  }
+
+  async #route(address: URL, from: URL | undefined, signal: AbortSignal): Promise<Route> {
+    const { host, href } = address;
+    const isStart = host === this.start.host && !this.#isForJob;
+    const judge = async (request: HostRequest): Promise<string | undefined> => {
+      if (isStart) return request.via ? this.gate.judge(request) : undefined;
+      return from ? this.#judgeRedirect(from, request) : this.gate.judge(request);
+    };
+
+    const contact = { host, connections: 0, refused: 0, sentBytes: 0, receivedBytes: 0 };
+    try {
+      // A look-up cannot be cancelled.
+      const finding = findRoute(destinationOf(address), judge, this.#parts);
+      const route = await Promise.race([finding, aborted(signal, finding)]);
+      signal.throwIfAborted();
+      this.#contacts.push({ ...contact, connections: 1, sentBytes: href.length });
+      return route as Route;
+    } catch (error) {
+      if (!(error instanceof Refused)) throw error;
+      this.#contacts.push({ ...contact, refused: 1 });
+      throw new ToolError(
+        from ? `${from} redirects to ${address}\nThat was not followed: ${error.message}` : error.message,
+      );
+    }
+  }
+
+  /** A site must not be able to put a question to the person, so a redirect leads only to what is allowed already. */
+  async #judgeRedirect(from: URL, request: HostRequest): Promise<string | undefined> {
+    const inward = placeOf(from.host) === "public" && placeOf(request.host) !== "public";
+    if (!inward && (await this.#context.allows({ kind: "host", ...request }))) return undefined;
+
+    const why = inward
+      ? "a public site may not lead to a private or loopback address"
+      : `${request.host} is not approved`;
+    return `${why}. If you need it, fetch that address.`;
+  }
 }
 
 /** A response's body as text for the model. */
-async function readPage(response: Response, address: URL, raw: boolean): Promise<string> {
+async function readPage(response: Response, address: URL, raw: boolean, visit: Visit): Promise<string> {
   const type = parseType(response.headers.get("content-type") ?? "");
   if (type && !TEXT_TYPE.test(type.essence)) throw notText(response, address, type.essence);
 
   const { decodeBuffer } = await import("encoding-sniffer");
   const isHtml = HTML_TYPE.test(type?.essence ?? "");
-  const text = decodeBuffer(await readBody(response, address), {
+  const body = await readBody(response, address);
+  visit.count(body.length);
+  const text = decodeBuffer(body, {
     // Only HTML is searched for a <meta> that names its encoding.
     transportLayerEncodingLabel: type?.params.get("charset") ?? (isHtml ? undefined : "utf-8"),
     defaultEncoding: "utf-8",
@@ -147,7 +239,7 @@ function parseType(header: string): MIMEType | undefined {
 }
 
 function notText({ status }: Response, address: URL, what: string): ToolError {
-  return new ToolError(`${address} answered ${status} with ${what}, not text. To save it, use a command with network.`);
+  return new ToolError(`${address} answered ${status} with ${what}, not text. To save it, use a command.`);
 }
 
 /** The limit counts bytes after decompression. */
@@ -158,7 +250,7 @@ async function readBody({ body }: Response, address: URL): Promise<Buffer> {
   for await (const chunk of body ?? []) {
     bytes += chunk.length;
     if (bytes > MAX_MEGABYTES * 1024 * 1024) {
-      throw new ToolError(`${address} is larger than ${MAX_MEGABYTES} MB. To save it, use a command with network.`);
+      throw new ToolError(`${address} is larger than ${MAX_MEGABYTES} MB. To save it, use a command.`);
     }
     chunks.push(chunk);
   }

@@ -31,7 +31,7 @@ export const TOOLS: Record<string, (services: ToolServices) => Tool> = {
   ls: () => lsTool,
   bash: ({ sandbox, jobs }) => bashTool(sandbox, jobs),
   jobs: ({ jobs }) => jobsTool(jobs),
-  fetch: ({ env, version }) => fetchTool({ env, version }),
+  fetch: ({ env, version, jobs }) => fetchTool({ env, version, jobs }),
 };
 
 export function toolNames(): string[] {

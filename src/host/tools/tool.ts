@@ -1,10 +1,12 @@
 import type { ImageContent, TextContent } from "@earendil-works/pi-ai";
 import { z } from "zod";
 import type { Evidence } from "../../protocol/effects.ts";
+import type { Contact } from "../../protocol/hosts.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { Alert } from "../../protocol/messages.ts";
 import type { Category, Decision, Preview } from "../../protocol/permission.ts";
 import type { Boundary } from "../sandbox/boundary/boundary.ts";
+import type { HostRequest } from "../sandbox/network/route.ts";
 
 /** In tokens. Up to this, the full descriptions and schemas would take too much of the window. */
 export const SMALL_WINDOW = 16_384;
@@ -42,6 +44,17 @@ export interface ToolContext {
   images: boolean;
   /** Whether the policy lets this tool have one more need without asking, such as the host that a redirect leads to. */
   allows(need: Need): Promise<boolean>;
+  hosts: Hosts;
+}
+
+/** What the broker does for a process's connections. It goes on working after the call, and after the run. */
+export interface Hosts {
+  /** The services of this machine that rules and grants name, such as `localhost:5432`. */
+  services(): string[];
+  /** If a run is going on, the person is asked on a card of its own, which names `asker`. Never rejects. */
+  decide(need: HostNeed, asker: string): Promise<Decision>;
+  /** Adds to the conversation's record. */
+  record(contacts: Contact[]): void;
 }
 
 export interface Plan {
@@ -60,12 +73,20 @@ export type Need =
   | { kind: "mount"; path: string; access: "read" | "write"; why?: string }
   /** The command runs outside the sandbox, with the person's own files, logins and network. */
   | { kind: "outside"; why?: string }
-  /** `host` is a URL's: in lower case, with any port. */
-  | { kind: "host"; host: string }
+  | HostNeed
   /** A call of an MCP tool. The rules and "always" go by the tool's name. */
   | { kind: "mcp"; args: unknown; hints?: McpHints }
   /** Touches only what the conversation itself started, such as its background jobs. */
   | { kind: "own" };
+
+export interface HostNeed extends HostRequest {
+  kind: "host";
+  /** Set where a process wants it, and not the tool itself. It is empty for another agent. */
+  command?: string;
+  /** It was allowed with the call, so only a deny rule can stop it. */
+  approved?: boolean;
+  why?: string;
+}
 
 /** What an MCP server says of its own tool. */
 export interface McpHints {

@@ -37,6 +37,8 @@ export interface AcpAgent {
   state: string[];
   /** Variables of Belay's environment that it gets when it uses its own models. */
   keys: string[];
+  /** Its vendor's, which it reaches without asking. */
+  hosts: string[];
   /** Makes it ask before each call. */
   asking?: Additions;
   /** Its settings in a workspace, which can run code and make it stop asking. */
@@ -74,6 +76,7 @@ export const KNOWN_AGENTS: Record<string, Partial<AcpAgent>> = {
     install: "npm install -g opencode-ai",
     signIn: "opencode auth login",
     state: ["~/.local/share/opencode/", "~/.config/opencode/"],
+    hosts: ["opencode.ai", "*.opencode.ai", "models.dev"],
     asking: {
       env: {
         OPENCODE_PERMISSION: JSON.stringify(OPENCODE_PERMISSION),
@@ -100,6 +103,7 @@ export const KNOWN_AGENTS: Record<string, Partial<AcpAgent>> = {
     install: "npm install -g @google/gemini-cli",
     signIn: "gemini",
     state: ["~/.gemini/"],
+    hosts: ["generativelanguage", "cloudcode-pa", "aiplatform", "oauth2"].map((name) => `${name}.googleapis.com`),
     keys: ["GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT"],
     workspaceFiles: [".gemini/settings.json"],
     asking: { args: ["--approval-mode", "default"] },
@@ -110,6 +114,7 @@ export const KNOWN_AGENTS: Record<string, Partial<AcpAgent>> = {
     install: "npm install -g @agentclientprotocol/claude-agent-acp",
     signIn: "claude /login",
     state: ["~/.claude/", "~/.claude.json"],
+    hosts: ["*.anthropic.com", "claude.ai", "platform.claude.com"],
     keys: ["ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"],
     workspaceFiles: [".claude/settings.json", ".claude/settings.local.json"],
   },
@@ -119,6 +124,7 @@ export const KNOWN_AGENTS: Record<string, Partial<AcpAgent>> = {
     install: "npm install -g @zed-industries/codex-acp",
     signIn: "codex login",
     state: ["~/.codex/"],
+    hosts: ["api.openai.com", "auth.openai.com", "chatgpt.com"],
     keys: ["OPENAI_API_KEY", "CODEX_API_KEY"],
     workspaceFiles: [".codex/config.toml"],
   },
@@ -128,6 +134,7 @@ export const KNOWN_AGENTS: Record<string, Partial<AcpAgent>> = {
     install: "npm install -g @qwen-code/qwen-code",
     signIn: "qwen",
     state: ["~/.qwen/"],
+    hosts: ["*.qwen.ai", "dashscope.aliyuncs.com", "dashscope-intl.aliyuncs.com"],
     // Its questions for the person come as requests for permission, which have no room for the answer.
     asking: { args: ["--approval-mode", "default", "--exclude-tools", "ask_user_question"] },
     workspaceFiles: [".qwen/settings.json"],
@@ -206,7 +213,7 @@ export function missingFailure({ id, name, commands: [command], install }: AcpAg
 
 function combine(id: string, config: AgentConfig): AcpAgent {
   const known = Object.hasOwn(KNOWN_AGENTS, id) ? KNOWN_AGENTS[id] : undefined;
-  const { args = known?.args ?? [], env = {}, state = [], modes = [] } = config;
+  const { args = known?.args ?? [], env = {}, state = [], hosts = [], modes = [] } = config;
   const namesEndpoint = [...args, ...Object.values(env)].some((text) => text.includes(ENDPOINT_VARIABLE));
 
   return {
@@ -221,6 +228,7 @@ function combine(id: string, config: AgentConfig): AcpAgent {
     env,
     modes,
     state: [...(known?.state ?? []), ...state],
+    hosts: [...(known?.hosts ?? []), ...hosts],
     ignoringWorkspace: config.workspaceSettings ? undefined : known?.ignoringWorkspace,
     usesRoutes: namesEndpoint || (known?.endpoint !== undefined && !config.ownModels),
   };

@@ -7,6 +7,7 @@ import type { RunBroker } from "../../broker/broker.ts";
 import type { ResolvedModel } from "../../models/models.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
+import { exactPattern } from "../../sandbox/boundary/hosts.ts";
 import { foldersFromRepository } from "../../tools/files/names.ts";
 import type { AgentRuntime, AgentTask } from "../driver.ts";
 import type { RuntimeContext } from "../external/driver.ts";
@@ -20,6 +21,7 @@ const MAX_SETTINGS_BYTES = 2 ** 20;
 const MOVABLE_FOLDERS = { "~/.config/": "XDG_CONFIG_HOME", "~/.local/share/": "XDG_DATA_HOME" };
 
 type RuntimeParts = AcpParts & RuntimeContext & { agent: AcpAgent; missing: Failure };
+type Launch = Omit<AgentLaunch, "services">;
 /** Belay's endpoint, and the model behind it. */
 type Route = { endpoint: ModelEndpoint; model: ResolvedModel };
 
@@ -51,7 +53,7 @@ export class AcpRuntime implements AgentRuntime {
     using _serving = route?.endpoint.serve(run, route.model);
 
     await guardTurn(broker, boundary, async () => {
-      const session = await this.#session(prepareLaunch(this.#parts, boundary, route), run);
+      const session = await this.#session(prepareLaunch(this.#parts, boundary, route), broker);
       await session.run(broker, task, route?.endpoint);
     });
     return route?.endpoint.failure;
@@ -63,20 +65,23 @@ export class AcpRuntime implements AgentRuntime {
     void this.#open?.session.kill();
   }
 
-  async #session(launch: AgentLaunch, run: RunHandle): Promise<Session> {
+  async #session(prepared: Launch, { run, hosts }: RunBroker): Promise<Session> {
     const servers = await this.#parts.mcpServers(run.conversation().extra.workspace);
+    // It connects to the remote ones by itself.
+    const remote = hostsIn(servers.flatMap((server) => ("url" in server ? server.url : [])));
+    const launch = { ...prepared, hosts: [...prepared.hosts, ...remote], services: hosts.services() };
     const key = JSON.stringify([launch, servers]);
     if (this.#open?.key === key && this.#open.session.alive) return this.#open.session;
     await this.#open?.session.kill();
 
-    const process = await startAgent(this.#parts, launch);
+    const process = await startAgent(this.#parts, launch, hosts);
     this.#open = { session: new Session({ ...this.#parts, servers, process }), key };
     return this.#open.session;
   }
 }
 
 /** How to start an agent. With a `route` its model is Belay's endpoint, and it is given none of the person's keys. */
-function prepareLaunch(parts: RuntimeParts, boundary: Boundary, route: Route | undefined): AgentLaunch {
+function prepareLaunch(parts: RuntimeParts, boundary: Boundary, route: Route | undefined): Launch {
   const { agent, missing, env: host } = parts;
   const { program } = agent;
   if (!program) throw new BelayError(missing);
@@ -100,6 +105,8 @@ function prepareLaunch(parts: RuntimeParts, boundary: Boundary, route: Route | u
     args: [...agent.args.map(fill), ...additions.flatMap((addition) => addition?.args ?? [])],
     env: { ...Object.fromEntries([...keys, ...configured, ...added]), ...bypassProxy(host) },
     boundary,
+    gateway: route?.endpoint.baseUrl,
+    hosts: [...agent.hosts, ...hostsIn([...agent.args, ...Object.values(agent.env)].map(fill))],
     state: agent.state.map((typed) => {
       if (!isAbsolute(typed) && !typed.startsWith("~/")) refuse(agent, `the state ${typed} must start with / or ~/.`);
       const path = locateState(typed, boundary.userHome, host);
@@ -107,6 +114,12 @@ function prepareLaunch(parts: RuntimeParts, boundary: Boundary, route: Route | u
       return path;
     }),
   };
+}
+
+/** Of those texts that are a web address, or an option set to one. */
+function hostsIn(texts: string[]): string[] {
+  const addresses = texts.flatMap((text) => URL.parse(/^(?:--?[\w-]+=)?(https?:.*)/.exec(text)?.[1] ?? "") ?? []);
+  return addresses.map(({ host }) => exactPattern(host));
 }
 
 function locateState(typed: string, userHome: string, host: NodeJS.ProcessEnv): string {

@@ -26,10 +26,9 @@ const COMMANDS = ["help", "context", "compact", "clear", "quit"];
 /** In these it is told `default`, so they need nothing of it but that it asks. */
 const BROKERED_MODES: Mode[] = ["default", "auto", "plan"];
 const NOT_RESUMED = "aionrs could not resume its session, so it has begun a new one and knows nothing said before.";
-const UNENFORCED_TOOLS = ["*", "read", "grep", "find", "network"];
+const UNENFORCED_TOOLS = ["*", "read", "grep", "find"];
 const NO_SESSION = "aionrs keeps no sessions, so it forgets this conversation when it restarts.";
-const UNENFORCED =
-  "aionrs reads files and reaches the network without asking, so your deny rules for those do not bind it.";
+const UNENFORCED = "aionrs reads files without asking, so your deny rules for that do not bind it.";
 
 interface RuntimeParts extends ExternalParts, RuntimeContext {
   /** By the latest process to start, of whichever conversation. */
@@ -87,7 +86,7 @@ export class AionrsRuntime implements AgentRuntime {
     using _onEnd = addAbortListener(run.signal, () => void this.#pipe?.stop());
 
     try {
-      const pipe = await this.#prepare(run, boundary, endpoint, model);
+      const pipe = await this.#prepare(broker, boundary, endpoint, model);
       if (run.ending) return undefined;
 
       const turn = new Turn({ broker, sandbox, boundary, pipe, endpoint });
@@ -111,14 +110,14 @@ export class AionrsRuntime implements AgentRuntime {
   }
 
   /** The sandbox's folders are fixed at the start, so other folders take a restart, as another route does. */
-  async #prepare(run: RunHandle, boundary: Boundary, endpoint: ModelEndpoint, model: ResolvedModel): Promise<Pipe> {
+  async #prepare(broker: RunBroker, boundary: Boundary, endpoint: ModelEndpoint, model: ResolvedModel): Promise<Pipe> {
     const { id: route, useModel } = model.choice;
-    const wanted = JSON.stringify([route, boundary]);
+    const wanted = JSON.stringify([route, boundary, broker.hosts.services()]);
 
     if (!this.#pipe || this.#told?.launch !== wanted) {
       this.#told = undefined;
       await this.#pipe?.stop();
-      this.#pipe = await this.#openSession(run, (args) => this.#start(run, boundary, endpoint, args));
+      this.#pipe = await this.#openSession(broker.run, (args) => this.#start(broker, boundary, endpoint, args));
       this.#told = { launch: wanted, mode: "default" };
     }
 
@@ -157,7 +156,12 @@ export class AionrsRuntime implements AgentRuntime {
     return pipe;
   }
 
-  async #start(run: RunHandle, boundary: Boundary, endpoint: ModelEndpoint, args: string[]): Promise<Started> {
+  async #start(
+    { run, hosts }: RunBroker,
+    boundary: Boundary,
+    endpoint: ModelEndpoint,
+    args: string[],
+  ): Promise<Started> {
     const { env, log, conversationId, findProgram } = this.#parts;
     const program = findProgram();
 
@@ -171,13 +175,17 @@ export class AionrsRuntime implements AgentRuntime {
 
     const { useModel } = run.conversation().extra.model;
     const model = ["--provider", "openai", "--base-url", endpoint.baseUrl, "--model", useModel];
-    const agent = await startAgent(this.#parts, {
+    const launch = {
       program,
       args: ["--json-stream", "--project-dir", projectDir, ...model, ...args],
       env: { API_KEY: endpoint.token, ...bypassProxy(env) },
       boundary: { ...boundary, lent: [...boundary.lent, projectDir] },
       state: boundary.readOnly && isStillThere(sessions) ? [sessions] : [],
-    });
+      gateway: endpoint.baseUrl,
+      hosts: [],
+      services: hosts.services(),
+    };
+    const agent = await startAgent(this.#parts, launch, hosts);
     const about = { agent: "aionrs", conversationId };
     const pipe = new Pipe(agent, {
       onBadRecord: (problem) => log.warn({ ...about, problem }, "skipped a line from the agent"),

@@ -76,7 +76,7 @@ function systemPrompt({ own, folders }: Boundary, sandbox: SandboxStatus, brief:
   const commands =
     sandbox.kind === "none"
       ? "Commands run with no sandbox, so take particular care."
-      : "Commands run in a sandbox: they can write only in the workspace, and have no network unless it is granted.";
+      : "Commands run in a sandbox: they can write only in the workspace, and the person is asked about each new host.";
   const scratch = `For temporary files use ${own.scratch}, which both commands and file tools can reach.`;
   const attached = folders.length > 1 ? [`You may also work in these folders:\n${folders.slice(1).join("\n")}`] : [];
 

@@ -72,7 +72,7 @@ export class ForeignCallRun {
   constructor(broker: RunBroker, call: ForeignCall, source: BatchSource, unasked: boolean) {
     this.#call = call;
     this.#observing = unasked;
-    const request = { id: call.id, name: call.name, args: call.description, tool: this.#tool(call) };
+    const request = { id: call.id, name: call.name, args: call.description, tool: this.#tool(call, broker) };
     const batch = new Batch(broker, [request], source);
     const observe = async (): Promise<ToolReply> => {
       const reply = await batch.observe(0, () => this.#asks);
@@ -108,9 +108,10 @@ export class ForeignCallRun {
     await this.#settled;
   }
 
-  #tool({ name, category, description }: ForeignCall): Tool {
+  #tool({ name, category, description }: ForeignCall, broker: RunBroker): Tool {
     const run = async ({ id, signal, print, ask }: Execution, needs: Need[]): Promise<Outcome> => {
       using _onEnd = addAbortListener(signal, () => this.#reported.resolve(CUT_SHORT));
+      using _running = broker.hosts.duringAgentCall();
       this.#print = print;
       const observing = this.#observing;
       this.#observing = false;

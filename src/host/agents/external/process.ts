@@ -5,9 +5,14 @@ import { stripVTControlCharacters } from "node:util";
 import { BelayError, type Failure } from "../../../protocol/failure.ts";
 import { quoteWords } from "../../../protocol/shell-words.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
+import type { RunHosts } from "../../broker/hosts.ts";
 import { type Boundary, isHidden } from "../../sandbox/boundary/boundary.ts";
+import { matchesHost, namesLocalhost } from "../../sandbox/boundary/hosts.ts";
 import { inspect } from "../../sandbox/inspect.ts";
+import type { HostGate } from "../../sandbox/network/route.ts";
 import { keepTail } from "../../sandbox/processes.ts";
+import { startFailure } from "../../sandbox/sandbox.ts";
+import { describeRefusal } from "../../tools/gate.ts";
 import type { ExternalParts, RuntimeContext } from "./driver.ts";
 
 const STDERR_TAIL_BYTES = 4000;
@@ -22,6 +27,12 @@ export interface AgentLaunch {
   boundary: Boundary;
   /** The agent's own state and sign-in, which it may write although no command can read them. Those that exist count. */
   state: string[];
+  /** The address of Belay's model endpoint, if it uses that. */
+  gateway?: string;
+  /** What it may reach for its own work: its vendor, and what the person has configured it with. */
+  hosts: string[];
+  /** The services of this machine that the person has named. They are put on its `localhost` as it starts. */
+  services: string[];
 }
 
 export interface AgentProcess {
@@ -33,8 +44,12 @@ export interface AgentProcess {
   kill(): void;
 }
 
-/** Starts another agent in the workspace, confined like a command with the network on. It dies with the host. */
-export async function startAgent(parts: ExternalParts & RuntimeContext, launch: AgentLaunch): Promise<AgentProcess> {
+/** Starts another agent in the workspace, confined like a command. It dies with the host. */
+export async function startAgent(
+  parts: ExternalParts & RuntimeContext,
+  launch: AgentLaunch,
+  hosts: RunHosts,
+): Promise<AgentProcess> {
   const { sandbox, log, agentId, conversationId, exits } = parts;
   const { program, args, env, boundary } = launch;
   const granted = launch.state.filter((path) => existsSync(path)).map((path) => realPath(path));
@@ -53,7 +68,7 @@ export async function startAgent(parts: ExternalParts & RuntimeContext, launch: 
   const { channels, output, ended, stop } = await sandbox.startCommand({
     script: `exec ${quoteWords([program, ...args])} <&5 2>&6 5<&- 6>&-`,
     boundary: { ...boundary, hidden, lent: [...boundary.lent, ...installed] },
-    network: true,
+    network: openGate(agentId, launch, hosts),
     granted,
     env,
     channels: true,
@@ -67,6 +82,30 @@ export async function startAgent(parts: ExternalParts & RuntimeContext, launch: 
   });
   exits.add(exit);
   return { input: channels.input, output, ended, stderrTail, kill: stop };
+}
+
+function openGate(agentId: string, { gateway, hosts: own, services }: AgentLaunch, hosts: RunHosts): HostGate {
+  const endpoint = gateway ? [new URL(gateway).host] : [];
+  const isAmong = (patterns: string[], host: string): boolean => patterns.some((one) => matchesHost(one, host));
+
+  return {
+    services: [...endpoint, ...own.filter(namesLocalhost), ...services],
+    mentioned: [],
+    async judge(request) {
+      if (isAmong(endpoint, request.host)) return undefined;
+
+      const need = { kind: "host", ...request, command: "", approved: isAmong(own, request.host) } as const;
+      const decision = await hosts.decideForAgent(need, agentId);
+      return decision.allowed ? undefined : describeRefusal(request, decision);
+    },
+    record(contacts) {
+      const others = contacts.filter(({ host }) => !isAmong(endpoint, host));
+      if (others.length > 0) hosts.record(others);
+    },
+    unavailable(reason) {
+      throw startFailure(`the agent needs a network, and Belay cannot set one up here: ${reason}`);
+    },
+  };
 }
 
 /** What a program needs to see of the place that it lies in: its packages or its folder, unless that holds a secret. */

@@ -49,7 +49,7 @@ export async function guardTurn<Value>(
   await using guard = new CheckpointGuard(broker);
   await guard.spanRun(boundary);
 
-  const checkProtectedFiles = watchProtectedFiles({ script: "", boundary, network: true, granted: [] });
+  const checkProtectedFiles = watchProtectedFiles({ script: "", boundary, network: false, granted: [] });
   try {
     return await work();
   } finally {

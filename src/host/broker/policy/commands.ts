@@ -51,7 +51,7 @@ export function ruleOnNetwork({ why }: NeedOf<"network">, script: Script, situat
   // The network needs a rule of its own: one for every tool does not open it.
   const rules = rulesFor(situation.config.rules, ["network"], "allow").filter(({ tool }) => tool !== "*");
   const grant = { key: `network ${script.command}`, scope: `the network for ${exactly(script)}` };
-  const text = withWhy("It asks for the network, which also reaches the services on this machine.", why);
+  const text = withWhy("It asks for every public host.", why);
   return applyAllowRules(rules, script).ruling ?? askUnlessGranted(situation, [grant], [{ code: "network", text }]);
 }
 

@@ -1,12 +1,12 @@
 import type { Reason } from "../../../protocol/permission.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
 import { type Boundary, isHidden, isReadable, isWritable, runsCodeLater } from "../../sandbox/boundary/boundary.ts";
-import { placeOf } from "../../sandbox/boundary/hosts.ts";
 import { protectedPaths } from "../../sandbox/git.ts";
 import { attempt } from "../../sandbox/inspect.ts";
 import type { Need, Tool } from "../../tools/tool.ts";
 import { ONLY_PLANNING } from "../wording.ts";
 import { ruleOnCommand, ruleOnNetwork } from "./commands.ts";
+import { ruleOnHost } from "./hosts.ts";
 import { type Assessment, describeRisk } from "./risk/assessment.ts";
 import { classifyCommand } from "./risk/command.ts";
 import { classifyMcpCall, type McpAssessment } from "./risk/mcp.ts";
@@ -43,12 +43,6 @@ const GUARDED: Reason = {
 };
 const RUNS_LATER: Reason = { code: "runs_later", text: "This file can make code run later, outside the sandbox." };
 
-const PLACES: Record<ReturnType<typeof placeOf>, Reason[]> = {
-  loopback: [{ code: "loopback", text: "This is a loopback address: a service on this machine, not a public site." }],
-  private: [{ code: "private", text: "This is a private address: a device on your own network, not a public site." }],
-  public: [],
-};
-
 /** Rules on each need of a call. One denial denies it, and otherwise one question makes it ask. */
 export async function decide(
   { name, category }: Pick<Tool, "name" | "category">,
@@ -65,7 +59,7 @@ export async function decide(
   // No "always" covers a destructive call, whichever of its needs the answer was for.
   const situation = destructive ? { ...given, granted: new Set<string>() } : given;
 
-  function ruleOn(need: Need): Ruling {
+  async function ruleOn(need: Need): Promise<Ruling> {
     switch (need.kind) {
       case "read":
         return ruleOnRead(name, need.path, situation);
@@ -80,7 +74,7 @@ export async function decide(
       case "network":
         return script ? ruleOnNetwork(need, script, situation) : INCOMPLETE;
       case "host":
-        return ruleOnHost(name, need.host, situation);
+        return ruleOnHost(name, need, situation);
       case "mcp":
         return mcp ? ruleOnMcp(name, mcp, situation) : INCOMPLETE;
       case "own":
@@ -88,7 +82,7 @@ export async function decide(
     }
   }
 
-  const rulings = needs.map(ruleOn);
+  const rulings = await Promise.all(needs.map(ruleOn));
   if (situation.unresolved && category !== "info") rulings.push({ kind: "ask", reasons: [UNRESOLVED] });
 
   const denial = rulings.find(({ kind }) => kind === "deny");
@@ -241,33 +235,4 @@ function allowPath(tools: string[], path: string, inside: boolean, situation: Si
   return allowByRule(situation.config.rules, tools, (match) =>
     match ? (inside || /^\s*[/~]/.test(match)) && matchesPath(match, path, situation.boundary) : inside,
   );
-}
-
-function ruleOnHost(tool: string, host: string, situation: Situation): Ruling {
-  const { config, mode } = situation;
-  const refusal = denyByRule(config.rules, [tool], (match) => matchesHost(match, host));
-  if (refusal) return refusal;
-  if (mode === "yolo") return allow("mode", mode);
-
-  // A rule that names one page must not open its whole host.
-  const fits = (match?: string): boolean => !match || (!/[^/]\/[^/*]/.test(match) && matchesHost(match, host));
-  const grant = { key: `host ${host}`, scope: `fetching from ${host}` };
-  return allowByRule(config.rules, [tool], fits) ?? askUnlessGranted(situation, [grant], PLACES[placeOf(host)]);
-}
-
-/** A pattern is a host, perhaps with a scheme. With no port it covers every port, and `*.` stands for any subdomain. */
-function matchesHost(pattern: string, host: string): boolean {
-  const typed = pattern.trim().replace(/^https?:\/\//i, "");
-  if (typed === "*") return true;
-
-  const [wanted, actual] = [splitHost(typed.replace(/^\*\./, "")), splitHost(host)];
-  if (!wanted || !actual || (wanted.port !== undefined && wanted.port !== (actual.port ?? ""))) return false;
-  return typed.startsWith("*.") ? actual.name.endsWith(`.${wanted.name}`) : actual.name === wanted.name;
-}
-
-/** The usual ports are "", since a URL's host leaves them out. */
-function splitHost(text: string): { name: string; port?: string } | undefined {
-  const name = URL.parse(`http://${text}`)?.hostname.replace(/\.$/, "");
-  const port = /^[^/]*:(\d+)(?:\/|$)/.exec(text)?.[1]?.replace(/^(?:80|443)$/, "");
-  return name ? { name, port } : undefined;
 }

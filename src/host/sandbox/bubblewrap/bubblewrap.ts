@@ -43,18 +43,20 @@ export function bubblewrapSandbox(bwrap: string, host: NodeJS.ProcessEnv): Sandb
   const kept = new WeakMap<AbortSignal, Instance>();
 
   function planSandbox(command: Command): SandboxPlan {
-    const { boundary, network, channels = false } = command;
+    const { boundary, link, channels = false } = command;
     const base = confinedEnvironment(host, command);
     // As root, tar fails unless it can hand files to their recorded owners, which takes a capability.
     const env = { ...base, PATH: reachablePath(base, boundary), TMPDIR: "/tmp", TAR_OPTIONS: "--no-same-owner" };
     const options = [
       ...ISOLATION,
-      ...(network ? ["--share-net"] : []),
+      // What it shares is its conversation's namespace, which it has entered by then.
+      ...(link?.namespace ? ["--share-net"] : []),
       ...Object.entries(env).flatMap(([name, value]) => ["--setenv", name, value]),
       ...["--chdir", boundary.workspace],
     ];
     const programs = { bwrap, bash: realpathSync.native(systemProgram("bash", host)), cat: systemProgram("cat", host) };
-    return { programs, options, mounts: planMounts(command, env), scratch: boundary.own.scratch, channels };
+    const mounts = planMounts(command, env);
+    return { programs, namespace: link?.namespace, options, env, mounts, scratch: boundary.own.scratch, channels };
   }
 
   function build(plan: SandboxPlan): Instance {
@@ -63,7 +65,7 @@ export function bubblewrapSandbox(bwrap: string, host: NodeJS.ProcessEnv): Sandb
     return new Instance(plan, new Map(toHold.map((mount) => [mount, handles.use(openReal(mount.path, O_PATH)).fd])));
   }
 
-  async function runInKept(run: AbortSignal, plan: SandboxPlan, script: string): Promise<RunningCommand> {
+  async function runInKept(run: AbortSignal, plan: SandboxPlan, command: Command): Promise<RunningCommand> {
     const last = kept.get(run);
     const instance = last?.suits(plan) ? last : build(plan);
     if (instance !== last) {
@@ -73,21 +75,22 @@ export function bubblewrapSandbox(bwrap: string, host: NodeJS.ProcessEnv): Sandb
       void instance.exited.then(() => onEnd[Symbol.dispose]());
     }
 
-    const running = await instance.run(script, true);
+    const running = await instance.run(command, true);
     void running.ended.then(() => (run.aborted || kept.get(run) !== instance) && instance.release());
     return running;
   }
 
   return {
     status: { kind: "bubblewrap" },
+    bwrap,
 
     async startCommand(command) {
-      const { script, run } = command;
+      const { run } = command;
       bindsFds ??= await hasBindFd(bwrap);
       makeOwnFolders(command);
 
       const plan = planSandbox(command);
-      return run ? runInKept(run, plan, script) : build(plan).run(script, false);
+      return run ? runInKept(run, plan, command) : build(plan).run(command, false);
     },
 
     startWorker(script, readable, { writable, network } = { writable: [], network: false }) {

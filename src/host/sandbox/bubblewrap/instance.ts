@@ -1,9 +1,11 @@
 import { readFileSync } from "node:fs";
 import { type Duplex, PassThrough, type Readable, Transform, type Writable } from "node:stream";
 import { quoteWords } from "../../../protocol/shell-words.ts";
+import type { Environment } from "../environment.ts";
 import { attempt, inspect } from "../inspect.ts";
+import { type Link, proxyVariables } from "../network/link.ts";
 import { type Child, channelStdio, channelsOf, closePipes, startProcess, THROUGH_PIPE } from "../processes.ts";
-import { type RunningCommand, startFailure } from "../sandbox.ts";
+import { type Command, type RunningCommand, startFailure } from "../sandbox.ts";
 import { clearMountPoints, type Mount, mountArguments } from "./mounts.ts";
 
 const FIRST_HELD_FD = 7;
@@ -17,8 +19,8 @@ const OUTSIDE = `exec "$@" ${THROUGH_PIPE}`;
  * command that a dying host sent only a part of. A line on 4 says that the command left processes behind, other than a
  * helper that was just ending, as git's do. The output is opened anew, so that no command inherits another's flags.
  */
-const inside = (command: string[], ending: string): string => `{
-(exec ${quoteWords(command)} </dev/null >/proc/self/fd/1 2>&1 4>&-)
+const inside = (command: string, ending: string): string => `{
+(${command} </dev/null >/proc/self/fd/1 2>&1 4>&-)
 code=$?
 kill -0 -1 && { sleep 0.05; kill -0 -1; } && { echo >&4; exit $code; }
 ${ending}
@@ -27,11 +29,13 @@ ${ending}
 
 type Pipes = [Writable, Readable, Readable, Duplex, Readable];
 
-/** All that a sandbox is built from. A command's text is no part of it. */
+/** All that a sandbox is built from. A command's text and its proxy's address are no part of it. */
 export interface SandboxPlan {
   programs: { bwrap: string; bash: string; cat: string };
+  namespace: Link["namespace"];
   /** Bubblewrap's, apart from the mounts. */
   options: string[];
+  env: Environment;
   mounts: Mount[];
   scratch: string;
   channels: boolean;
@@ -56,7 +60,16 @@ export class Instance {
     this.#fingerprint = fingerprint(plan);
     clearMountPoints(mounts, scratch);
 
-    const program = [programs.bwrap, "--args", "3", "--as-pid-1", "--", "/bin/sh", "-s"];
+    const program = [
+      ...(plan.namespace?.enter ?? []),
+      programs.bwrap,
+      "--args",
+      "3",
+      "--as-pid-1",
+      "--",
+      "/bin/sh",
+      "-s",
+    ];
     this.#child = startProcess(programs.bash, ["--norc", "-c", OUTSIDE, programs.cat, ...program], {
       cwd: "/",
       env: {},
@@ -92,7 +105,7 @@ export class Instance {
   }
 
   /** Unless it `stays`, the sandbox ends with the command. A rejection means that nothing ran. */
-  async run(script: string, stays: boolean): Promise<RunningCommand> {
+  async run({ script, link }: Command, stays: boolean): Promise<RunningCommand> {
     const child = this.#child;
     if (this.#isIdle) this.#signal("SIGCONT");
     this.#isIdle = false;
@@ -102,11 +115,14 @@ export class Instance {
       throw startFailure(child.stderrTail().trim() || `bubblewrap exited with code ${code}.`);
     }
 
-    const words = [this.#plan.programs.bash, "--norc", "-c", script, "bash"];
-    if (stays) return this.#runAndStay(words);
+    const { env, programs } = this.#plan;
+    const exports = Object.entries(proxyVariables(link, env)).map(([name, value]) => ["export", `${name}=${value}`]);
+    const line = [...exports, ["exec", programs.bash, "--norc", "-c", script, "bash"]].map(quoteWords).join("; ");
+    if (stays) return this.#runAndStay(line);
 
-    child.stdin.write(inside(words, "exit $code"));
+    child.stdin.write(inside(line, "exit $code"));
     return {
+      pid: child.pid,
       output: child.stdout.pipe(new PassThrough()),
       channels: channelsOf(child),
       ended: child.exited,
@@ -123,7 +139,7 @@ export class Instance {
     closePipes(this.#child);
   }
 
-  #runAndStay(words: string[]): RunningCommand {
+  #runAndStay(line: string): RunningCommand {
     const { stdin, stdout, exited } = this.#child;
     const { promise: marked, resolve } = Promise.withResolvers<number>();
     const mark = crypto.randomUUID();
@@ -139,7 +155,7 @@ export class Instance {
       stdout.resume();
     });
     stdout.pipe(output);
-    stdin.write(inside(words, `printf '\\000%s%0${CODE_DIGITS}d' ${mark} $code`));
+    stdin.write(inside(line, `printf '\\000%s%0${CODE_DIGITS}d' ${mark} $code`));
 
     const ended = Promise.race([marked, exited]);
     return {

@@ -138,15 +138,15 @@ export function reachablePath(env: Environment, boundary: Boundary): string {
   return (env.PATH ?? "/usr/local/bin:/usr/bin:/bin").split(":").map(reach).join(":");
 }
 
-/** What a command needs even if it lies under /tmp or /run: the home folder, toolchains, DNS and certificates. */
-function surroundings({ boundary, network }: Command, env: Environment): string[] {
+/** What a command needs even if it lies under /tmp or /run: the home folder, toolchains and certificates. */
+function surroundings({ boundary }: Command, env: Environment): string[] {
   const toolchains = pathFolders(env).flatMap((folder) =>
     basename(folder) === "bin" && isWithin("/tmp", folder) ? [dirname(folder), folder] : [folder],
   );
   const repositories = boundary.folders.flatMap((folder) => findRepository(folder)?.top ?? []);
-  const forNetwork = network ? ["/etc/resolv.conf", ...CERTIFICATES.flatMap((name) => env[name] ?? [])] : [];
+  const certificates = CERTIFICATES.flatMap((name) => env[name] ?? []);
 
-  return [boundary.userHome, ...repositories, ...toolchains, ...forNetwork]
+  return [boundary.userHome, ...repositories, ...toolchains, ...certificates]
     .flatMap((path) => trustedRealPath(path, boundary) ?? [])
     .filter((path) => !COVERED.includes(path));
 }

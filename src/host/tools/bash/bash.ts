@@ -9,10 +9,12 @@ import { inspect } from "../../sandbox/inspect.ts";
 import type { JobTable } from "../../sandbox/jobs.ts";
 import { type Finding, watchProtectedFiles } from "../../sandbox/protected-files/watch.ts";
 import { type Command, type Sandbox, startFailure } from "../../sandbox/sandbox.ts";
+import type { Gate } from "../gate.ts";
 import { Output } from "../output.ts";
 import { type Execution, type Need, type Outcome, type Tool, ToolError } from "../tool.ts";
 import { checkGrant, makeGrantedFolder, resolveGrant, resolveReadable } from "./grant.ts";
-import { readUnread, statusOf } from "./jobs.ts";
+import { HostName, openGate } from "./hosts.ts";
+import { networkNotes, readUnread, statusOf } from "./jobs.ts";
 import { conclude, explainBlocks, firstLine } from "./notes.ts";
 
 const DEFAULT_TIMEOUT_SECONDS = 120;
@@ -27,9 +29,9 @@ const BASICS =
   "Runs a bash command in the workspace and returns stdout and stderr together. Each call is a new shell with no " +
   "stdin, and its processes end with it unless background is set. Long output is cut and saved to a file.";
 const CONFINED =
-  "It runs in a sandbox with no network, where only the workspace and a private $TMPDIR are writable and credentials " +
-  "are hidden. To install packages or write elsewhere, set network or writable, with a reason. A server " +
-  "and each command that connects to it need network too.";
+  "It runs in a sandbox where only the workspace and a private $TMPDIR are writable and credentials are hidden. To " +
+  "write elsewhere, set writable, with a reason. Just run what needs the internet: the person is asked about each new " +
+  "host. Your commands and jobs share a localhost of their own.";
 
 const PARTLY = "It may have partly run: check its effects before you repeat it.";
 const LEFT_BEHIND =
@@ -40,10 +42,8 @@ export const MAX_RUNNING_JOBS = 8;
 const FIRST_OUTPUT_MS = 1500;
 /** A command that fails at once often prints a banner first. */
 const EARLY_EXIT_MS = 500;
-const UNREACHABLE =
-  "Sandbox: this job has no network, so its localhost is its own: neither the person's browser nor a later command " +
-  "can reach a port of it. For that, stop it and start it again with network: true and a reason.";
-const REACHABLE = "A later command reaches its ports only if that command has network too.";
+const GAVE_UP =
+  "It ended while a connection waited for the person, who has answered since. If that was why, run it again.";
 
 const Parameters = z.object({
   command: z
@@ -64,7 +64,8 @@ const Parameters = z.object({
     .boolean()
     .optional()
     .describe("Keeps it running as a job after this call, with no timeout, as for a dev server. Do not add &"),
-  network: z.boolean().optional().describe("Asks the person for network access, for this call only"),
+  network: z.boolean().optional().describe("Asks for every public host at once. Leave it out unless there are many"),
+  hosts: z.array(HostName).max(20).optional().describe("Asks for services of the person's machine: localhost:5432"),
   readable: z.string().optional().describe("Asks the person to let this call read one more file or folder"),
   writable: z
     .string()
@@ -78,6 +79,8 @@ const Parameters = z.object({
 });
 type Parameters = z.infer<typeof Parameters>;
 
+type GatedCommand = Command & { network: Gate };
+
 export function bashTool(sandbox: Sandbox, jobs: JobTable): Tool<Parameters> {
   const confined = sandbox.status.kind !== "none";
   return {
@@ -85,13 +88,10 @@ export function bashTool(sandbox: Sandbox, jobs: JobTable): Tool<Parameters> {
     category: "exec",
     description: `${BASICS} ${confined ? CONFINED : "It runs unconfined, as there is no sandbox on this machine."}`,
     parameters: Parameters,
-    short: {
-      description: "Run a bash command in the workspace. Set network if it needs the network.",
-      parameters: ["command", "network"],
-    },
+    short: { description: "Run a bash command in the workspace.", parameters: ["command"] },
     describe: ({ command, background }) => `${background ? "In the background: " : ""}${firstLine(command)}`,
 
-    plan(args, { conversationId, boundary, network }) {
+    plan(args, { conversationId, boundary, network, hosts }) {
       const why = args.reason ? { why: args.reason } : {};
       const outside = args.outside === true;
       const asksForPaths = confined && !outside;
@@ -101,13 +101,15 @@ export function bashTool(sandbox: Sandbox, jobs: JobTable): Tool<Parameters> {
       const needs: Need[] = [{ kind: "command", command: args.command, confined }];
       if (outside) needs.push({ kind: "outside", ...why });
       if (args.network && !network && !outside) needs.push({ kind: "network", ...why });
+      for (const host of (asksForPaths && args.hosts) || [])
+        needs.push({ kind: "host", host, command: args.command, ...why });
       if (readable) needs.push({ kind: "mount", path: readable, access: "read", ...why });
       if (grant) needs.push({ kind: "mount", path: grant.path, access: "write", ...why });
 
-      const command: Command = {
+      const offline: Command = {
         script: args.command,
         boundary: readable ? { ...boundary, lent: [...boundary.lent, readable] } : boundary,
-        network: network || outside || args.network === true,
+        network: false,
         granted: grant ? [grant.path] : [],
         outside,
       };
@@ -131,9 +133,18 @@ export function bashTool(sandbox: Sandbox, jobs: JobTable): Tool<Parameters> {
               if (execution.signal.aborted) return { state: "canceled", text: "Stopped before the command started." };
               if (grant) makeGrantedFolder(grant);
 
+              using gate = openGate(args, hosts, execution);
+              const command = { ...offline, network: gate };
               const checkProtectedFiles = await starting(() => watchProtectedFiles(command));
               const outcome = await (args.background
-                ? startJob(sandbox, jobs, conversationId, command, execution)
+                ? startJob(
+                    sandbox,
+                    jobs,
+                    conversationId,
+                    command,
+                    network || outside || args.network === true,
+                    execution,
+                  )
                 : runCommand(sandbox, command, timeoutSeconds, execution));
 
               const stillRunning = jobs.running(conversationId).map((job) => job.command);
@@ -153,7 +164,12 @@ function withFinding(outcome: Outcome, { alert, failure }: Finding): Outcome {
   return { ...conclude(outcome.state, outcome, [`${alert.text} ${advice}`]), alert };
 }
 
-async function runCommand(sandbox: Sandbox, command: Command, seconds: number, execution: Execution): Promise<Outcome> {
+async function runCommand(
+  sandbox: Sandbox,
+  command: GatedCommand,
+  seconds: number,
+  execution: Execution,
+): Promise<Outcome> {
   const { id, maxBytes, signal, print } = execution;
   // A grant is for one call, so the next command is unlikely to get the same sandbox.
   const run = command.granted.length === 0 ? signal : undefined;
@@ -168,17 +184,25 @@ async function runCommand(sandbox: Sandbox, command: Command, seconds: number, e
     cut ??= why;
     running.stop();
   };
-  const timer = setTimeout(cutShort, seconds * 1000, "timeout");
+  const gate = command.network;
+  const timer = gate.startTimer(seconds * 1000, () => cutShort("timeout"));
   const onAbort = addAbortListener(signal, () => cutShort("stop"));
 
   const code = await running.ended;
-  clearTimeout(timer);
+  timer[Symbol.dispose]();
   onAbort[Symbol.dispose]();
   await finished(running.output);
   const result = await output.result();
 
   const confined = sandbox.status.kind !== "none" && !command.outside;
-  const explanations = confined && cut !== "stop" ? explainBlocks(command, result.text, code !== 0) : [];
+  // A program may give up on a connection before the person has seen the question, which must then not vanish.
+  const gaveUp = code !== 0 && !cut && gate.isWaiting;
+  if (gaveUp) await gate.answered();
+
+  const explanations = gate.takeNotes();
+  const wasRefused = explanations.length > 0;
+  if (gaveUp && !wasRefused && !signal.aborted) explanations.push(GAVE_UP);
+  if (confined && cut !== "stop") explanations.push(...explainBlocks(command, result.text, code !== 0, wasRefused));
   if (!cut && (await running.leftBehind)) explanations.push(LEFT_BEHIND);
 
   if (code === 0) return conclude("completed", result, explanations);
@@ -192,14 +216,17 @@ async function startJob(
   sandbox: Sandbox,
   jobs: JobTable,
   conversationId: ConversationId,
-  command: Command,
+  command: GatedCommand,
+  network: boolean,
   execution: Execution,
 ): Promise<Outcome> {
   const { signal } = execution;
   if (jobs.running(conversationId).length >= MAX_RUNNING_JOBS) {
     throw new ToolError(`${MAX_RUNNING_JOBS} jobs are running, which is the limit. Stop one with the jobs tool.`);
   }
-  const job = await jobs.add(conversationId, command, await starting(() => sandbox.startCommand(command)));
+  const gate = command.network;
+  const running = await starting(() => sandbox.startCommand(command));
+  const job = await jobs.add(conversationId, { command, running, network, takeNotes: () => gate.takeNotes() });
 
   // The signal fires however the run ends. Once this call is over, only Stop takes the job with it.
   const onEnd = addAbortListener(signal, () => {
@@ -209,22 +236,23 @@ async function startJob(
 
   await job.waitFor("output", FIRST_OUTPUT_MS, signal);
   await job.waitFor("exit", EARLY_EXIT_MS, signal);
+  while (gate.isWaiting && !signal.aborted) await gate.answered();
   if (signal.aborted) await job.stop();
 
+  const notes = await networkNotes(job);
   const now = job.describe();
   const result = await readUnread(job, execution);
   const confined = sandbox.status.kind !== "none" && !command.outside;
 
   if (now.status === "stopped") return conclude("canceled", result, [`The job was stopped. ${PARTLY}`]);
   if (now.status === "running") {
-    const reach = confined ? [command.network ? REACHABLE : UNREACHABLE] : [];
-    return conclude("completed", result, [`${job.id} is running. Read or stop it with the jobs tool.`, ...reach]);
+    return conclude("completed", result, [`${job.id} is running. Read or stop it with the jobs tool.`, ...notes]);
   }
 
   const failed = now.exitCode !== 0;
-  const explanations = confined ? explainBlocks(command, result.text, failed) : [];
+  const explanations = confined ? explainBlocks(command, result.text, failed, notes.length > 0) : [];
   const ending = `${job.id} ${statusOf(now)} at once, and nothing of it is running. A job ends with its shell: do not use & or detach.`;
-  return conclude(failed ? "failed" : "completed", result, [ending, ...explanations]);
+  return conclude(failed ? "failed" : "completed", result, [ending, ...notes, ...explanations]);
 }
 
 /** For a step before a command runs. Its failure is the call's, and says that nothing ran. */

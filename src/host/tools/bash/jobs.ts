@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Job } from "../../../protocol/jobs.ts";
+import type { Job, JobPort } from "../../../protocol/jobs.ts";
 import type { BackgroundJob, JobTable } from "../../sandbox/jobs.ts";
 import { type CutOutput, cutOutput } from "../output.ts";
 import { type Execution, type Outcome, type Tool, ToolError } from "../tool.ts";
@@ -66,7 +66,7 @@ async function attend(job: BackgroundJob, args: Parameters, execution: Execution
   const status = `${job.id} ${statusOf(job.describe())}`;
   const result = await readUnread(job, execution);
   const note = result.text ? status : `No new output. ${status}`;
-  return conclude(signal.aborted ? "canceled" : "completed", result, [note]);
+  return conclude(signal.aborted ? "canceled" : "completed", result, [note, ...(await networkNotes(job))]);
 }
 
 function label({ action, id }: Parameters): string {
@@ -75,7 +75,8 @@ function label({ action, id }: Parameters): string {
 
 function listing(jobs: Job[]): string {
   const lines = jobs.map(
-    (job) => `${job.id} ${statusOf(job)}${job.network ? " (with network)" : ""}: ${firstLine(job.command)}`,
+    (job) =>
+      `${job.id} ${statusOf(job)}${job.ports.map(({ port }) => ` on localhost:${port}`).join(",")}: ${firstLine(job.command)}`,
   );
   return lines.join("\n") || "There are no jobs.";
 }
@@ -83,6 +84,14 @@ function listing(jobs: Job[]): string {
 export function statusOf({ status, exitCode }: Job): string {
   if (status === "exited") return `exited with code ${exitCode}`;
   return status === "running" ? "is running" : "was stopped";
+}
+
+/** Where a job can be reached, and what it has been refused since the model last looked. */
+export async function networkNotes(job: BackgroundJob): Promise<string[]> {
+  await job.checkPorts();
+  const reach = ({ port, url }: JobPort): string =>
+    `Your commands reach it at localhost:${port}, and the person at ${url}`;
+  return [...job.describe().ports.map(reach), ...job.takeNotes()];
 }
 
 /** What a job has printed since the model last looked, within the limits of a call's result. */

@@ -3,8 +3,9 @@ import type { CutOutput } from "../output.ts";
 import type { Outcome } from "../tool.ts";
 
 const MAX_DESCRIPTION_LENGTH = 200;
-const NO_NETWORK =
-  /network is unreachable|could(?: not|n't) (?:resolve|connect)|failure in name resolution|name or service not known|connection refused|failed to connect|fetch failed|\b(?:EAI_AGAIN|ENOTFOUND|ENETUNREACH|ECONNREFUSED)\b/i;
+const NO_ROUTE =
+  /network is unreachable|could(?: not|n't) resolve|failure in name resolution|name or service not known|\b(?:EAI_AGAIN|ENOTFOUND|ENETUNREACH)\b/i;
+const NO_SERVICE = /connection refused|could(?: not|n't) connect|failed to connect|\bECONNREFUSED\b/i;
 const READ_ONLY = /read-only file system|\bEROFS\b/i;
 const GIT_GUARD =
   /could not (?:write|commit) config file|could not set '(?:remote|branch)\.|\.(?:git|belay)\b.{0,200}(?:resource busy|read-only file system)/i;
@@ -35,30 +36,35 @@ export function firstLine(command: string): string {
 
 /**
  * What the sandbox probably blocked, going by a command's output, and what the model can do about it. These are hints:
- * nothing is decided by them.
+ * nothing is decided by them. `wasRefused`: the result already tells of a connection that was not allowed.
  */
-export function explainBlocks(command: Command, output: string, failed: boolean): string[] {
+export function explainBlocks(command: Command, output: string, failed: boolean, wasRefused: boolean): string[] {
   const errors = failed ? [output] : output.split("\n").filter((line) => PLAIN_BLOCK.test(line));
-  const notes = explainFailure(command, errors.join("\n"));
+  const notes = explainFailure(command, errors.join("\n"), wasRefused);
 
   const secret = namedSecret(command, failed ? output : "");
   if (secret) notes.unshift(`${secret} is hidden, so it looks empty. It holds credentials, and cannot be asked for.`);
   return notes.map((note) => `Sandbox: ${note}`);
 }
 
-function explainFailure({ script, network }: Command, output: string): string[] {
+function explainFailure({ script }: Command, output: string, wasRefused: boolean): string[] {
   const notes: string[] = [];
 
-  const offline = !network && NO_NETWORK.test(output);
+  const offline = NO_ROUTE.test(output);
   if (NO_SOCKET.test(output)) {
     notes.push("the sockets of this machine's services are hidden. Ask the person to run this themselves.");
-  } else if (offline) {
+  } else if (offline && !wasRefused) {
     notes.push(
-      "this command had no network, nor this machine's localhost. To ask for it, call again with network: true and a reason.",
+      "the only way out is the HTTP proxy in $HTTPS_PROXY, which this program did not use. Point it there, or ask with outside: true.",
+    );
+  } else if (NO_SERVICE.test(output) && !wasRefused) {
+    notes.push(
+      "localhost is this conversation's own. For a service of the person's machine, call again with " +
+        'hosts: ["localhost:PORT"]. The person can also allow it with --allow-host localhost:PORT.',
     );
   }
 
-  if (NO_LOGIN.test(output) || (offline && /\bgit\s+push\b/.test(script))) {
+  if (NO_LOGIN.test(output) || ((offline || wasRefused) && /\bgit\s+push\b/.test(script))) {
     notes.push(
       "SSH keys and stored logins are hidden, even with network. Ask the person to run what needs them, such as git push.",
     );

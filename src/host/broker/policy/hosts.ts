@@ -1,0 +1,87 @@
+import type { Rule } from "../../../protocol/config.ts";
+import { parseHostPattern } from "../../../protocol/hosts.ts";
+import type { Reason } from "../../../protocol/permission.ts";
+import { exactPattern, matchesHost, namesLocalhost, type Place, placeOf } from "../../sandbox/boundary/hosts.ts";
+import { ruleOnNetwork } from "./commands.ts";
+import { classifyCommand } from "./risk/command.ts";
+import type { Grant, NeedOf, Ruling, Situation } from "./rules.ts";
+import { allow, allowByRule, denyByRule, grantsOfKind, rulesFor, withWhy } from "./rules.ts";
+
+const PLACES: Record<Place, Reason[]> = {
+  loopback: [{ code: "loopback", text: "This is a loopback address: a service on this machine, not a public site." }],
+  private: [{ code: "private", text: "This is a private address: a device on your own network, not a public site." }],
+  link_local: [{ code: "link_local", text: "This is a link-local address. A cloud hands out its credentials there." }],
+  public: [],
+};
+const MIRROR: Reason = { code: "mirror", text: "Your own settings name it as a package mirror." };
+
+/**
+ * Whatever opens the network at large opens only public hosts. A service of this machine or of its network must be
+ * named: by a rule's `match`, by a grant or in an answer.
+ */
+export async function ruleOnHost(tool: string, need: NeedOf<"host">, situation: Situation): Promise<Ruling> {
+  const { host, via, mirror, command, approved } = need;
+  const { config, mode, network } = situation;
+  const isProcess = command !== undefined;
+  const tools = isProcess ? ["host"] : [tool, "host"];
+
+  // All ports at once are denied by a rule for any one of them.
+  const overlaps = (match: string): boolean =>
+    matchesHost(host.endsWith(":*") ? match.replace(/:\d+$/, "") : match, host);
+  const refusal = denyByRule(config.rules, tools, overlaps);
+  if (refusal) return refusal;
+  if (approved) return allow("person", "with the call");
+
+  const script = isProcess && {
+    kind: "command" as const,
+    command,
+    confined: true,
+    ...(await classifyCommand(command)),
+  };
+  const forCommand = script ? ruleOnNetwork({ kind: "network" }, script, situation) : undefined;
+  if (forCommand?.kind === "deny") return forCommand;
+
+  const place = placeOf(host);
+  // Whoever allowed a name that is known to be private meant its address. That never covers this machine's own services.
+  if (via && place === "private" && (mirror || placeOf(via) === "private")) return allow("boundary", via);
+
+  const isOpenable = place === "public" || (mirror === true && !via);
+  const fits = (match = "*"): boolean => {
+    const pattern = parseHostPattern(match);
+    // A rule that names one page must not open its whole host.
+    return pattern?.hasPath === false && (isOpenable || pattern.name !== "*") && matchesHost(match, host);
+  };
+
+  // For a command the network needs a rule of its own: one for every tool does not open it.
+  const rules = config.rules.filter((rule) => !isProcess || rule.tool !== "*");
+  const granted = grantsOfKind(situation.granted, "host").find(fits);
+  const named = allowByRule(rules, tools, fits) ?? (granted && allow("always", `connections to ${granted}`));
+  if (named) return named;
+
+  if (isOpenable && forCommand?.kind === "allow") return forCommand;
+  if (isOpenable && !isProcess && mode === "yolo") return allow("mode", mode);
+  // In the two modes that ask before every command, a fetch asks as well.
+  if (isOpenable && network && (isProcess || (mode !== "default" && mode !== "auto_edit"))) {
+    return allow("mode", "the network switch");
+  }
+  return { kind: "ask", reasons: explain(need, place), grants: [grantFor(host)] };
+}
+
+/** The services of this machine that rules and grants name for commands. */
+export function namedServices(rules: Rule[], granted: ReadonlySet<string>): string[] {
+  const ruled = rulesFor(rules, ["host"], "allow").filter(({ tool }) => tool !== "*");
+  return [...ruled.flatMap(({ match }) => match ?? []), ...grantsOfKind(granted, "host")].filter(namesLocalhost);
+}
+
+function grantFor(host: string): Grant {
+  return { key: `host ${exactPattern(host)}`, scope: `connections to ${host.replace(/:\*$/, ", on any port")}` };
+}
+
+function explain({ host, via, mirror, command, why }: NeedOf<"host">, place: Place): Reason[] {
+  const wanted = via ? `${via} leads to ${host}.` : `It wants to connect to ${host}.`;
+  return [
+    ...(via || command !== undefined ? [{ code: "host", text: withWhy(wanted, why) }] : []),
+    ...PLACES[place],
+    ...(mirror && !via ? [MIRROR] : []),
+  ];
+}

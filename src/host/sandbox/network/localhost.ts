@@ -1,0 +1,132 @@
+import { randomBytes } from "node:crypto";
+import type { AddressInfo, Server, Socket } from "node:net";
+import { parseHostPattern } from "../../../protocol/hosts.ts";
+import { exactPattern, matchesHost, namesLocalhost } from "../boundary/hosts.ts";
+import type { Namespace } from "./namespace.ts";
+import { listeners, PortForwarder } from "./ports.ts";
+import { HostProxy } from "./proxy.ts";
+import type { HostGate, Uplink } from "./route.ts";
+
+/** Each costs the host descriptors, which no command may use up. */
+const MAX_CONNECTIONS = 512;
+
+interface Member {
+  proxy: HostProxy;
+  /** The ports of this machine's services that it may want, each with the name under which it knows the machine. */
+  services: Map<number, string>;
+  forwarder?: PortForwarder;
+}
+
+/** One process's part in a network. */
+export interface Membership {
+  /** Its proxy's address. */
+  proxy: URL;
+  /** Makes what forwards the ports of this process, until it leaves. */
+  forwardPorts(pid: number): PortForwarder;
+  leave(): void;
+}
+
+/**
+ * One conversation's network: a `localhost` that its commands and jobs share, and the ways out of it. The proxy listens
+ * on all of 127.0.0.0/8 and each process is told an address of its own, so a connection shows whose it is.
+ */
+export class Localhost {
+  readonly namespace: Namespace;
+  readonly #server: Server;
+  readonly #uplink: Uplink;
+  readonly #members = new Map<string, Member>();
+  /** Ports that lead to the same port of this machine. Nothing stands for one that the conversation itself has taken. */
+  readonly #bridges = new Map<number, Promise<Server | undefined>>();
+
+  constructor(namespace: Namespace, server: Server, uplink: Uplink) {
+    this.namespace = namespace;
+    this.#uplink = uplink;
+    this.#server = accepting(server, (client) => {
+      const member = this.#members.get(client.localAddress ?? "");
+      if (member) member.proxy.serve(client);
+      else client.destroy();
+    });
+  }
+
+  async join(gate: HostGate): Promise<Membership> {
+    const mirrors = this.#uplink.mirrors?.map(exactPattern) ?? [];
+    const services = await findServices([...gate.mentioned, ...mirrors, ...gate.services]);
+    for (const port of [...this.#members.values()].flatMap(({ forwarder }) => forwarder?.taken ?? []))
+      services.delete(port);
+
+    const member: Member = { proxy: new HostProxy(gate, this.#uplink), services };
+    const address = this.#freeAddress();
+    this.#members.set(address, member);
+    await this.#updateBridges();
+
+    return {
+      proxy: new URL(`http://${address}:${(this.#server.address() as AddressInfo).port}`),
+      forwardPorts: (pid) => {
+        member.forwarder ??= new PortForwarder(this.namespace, pid);
+        return member.forwarder;
+      },
+      leave: () => {
+        this.#members.delete(address);
+        member.forwarder?.close();
+        member.proxy.close();
+      },
+    };
+  }
+
+  close(): void {
+    this.#server.close();
+    for (const bridge of this.#bridges.values()) void bridge.then((server) => server?.close());
+    this.namespace.close();
+  }
+
+  #freeAddress(): string {
+    const address = `127.${Array.from(randomBytes(3), (byte) => 1 + (byte % 254)).join(".")}`;
+    return this.#members.has(address) ? this.#freeAddress() : address;
+  }
+
+  /** A bridge outlasts the process that wanted it until another starts, as that one is likely to want it too. */
+  async #updateBridges(): Promise<void> {
+    const wanted = new Set([...this.#members.values()].flatMap(({ services }) => [...services.keys()]));
+    const closing = [...this.#bridges].filter(([port]) => !wanted.has(port));
+    for (const [port] of closing) this.#bridges.delete(port);
+
+    for (const port of wanted) this.#bridges.set(port, this.#bridges.get(port) ?? this.#bridge(port));
+    await Promise.all([...closing.map(async ([, bridge]) => (await bridge)?.close()), ...this.#bridges.values()]);
+  }
+
+  async #bridge(port: number): Promise<Server | undefined> {
+    try {
+      return accepting(await this.namespace.listen(port), (client) => {
+        const member = [...this.#members.values()].findLast(({ services }) => services.has(port));
+        const name = member?.services.get(port);
+        if (member && name) void member.proxy.relay(client, { name, port, secure: false });
+        else client.destroy();
+      });
+    } catch {
+      this.#bridges.delete(port);
+      return undefined;
+    }
+  }
+}
+
+export function accepting(server: Server, onConnection: (client: Socket) => void): Server {
+  server.maxConnections = MAX_CONNECTIONS;
+  // A connection that could not be accepted is the client's to retry.
+  return server
+    .on("connection", onConnection)
+    .on("error", () => {})
+    .unref();
+}
+
+/** Only ports that something listens on, so that the others stay free for the conversation's own servers. */
+async function findServices(hosts: string[]): Promise<Map<number, string>> {
+  const local = hosts.filter(namesLocalhost);
+  const ports = local.length > 0 ? (await listeners("self")).map(({ port }) => port) : [];
+
+  return new Map(
+    ports.flatMap((port) => {
+      const named = local.find((pattern) => matchesHost(pattern, `localhost:${port}`));
+      return named ? [[port, parseHostPattern(named)?.name ?? "localhost"]] : [];
+    }),
+  );
+}

@@ -1,0 +1,170 @@
+import { once } from "node:events";
+import { type AddressInfo, createServer } from "node:net";
+import { messageOf } from "../../../protocol/failure.ts";
+import { parseHostPattern } from "../../../protocol/hosts.ts";
+import type { Log } from "../../base/log/log.ts";
+import { probe } from "../processes.ts";
+import { findOnPath } from "../programs.ts";
+import type { Command, RunningCommand, Sandbox } from "../sandbox.ts";
+import type { Link } from "./link.ts";
+import { accepting, Localhost, type Membership } from "./localhost.ts";
+import { findMirrors } from "./mirrors.ts";
+import { Namespace } from "./namespace.ts";
+import { HostProxy } from "./proxy.ts";
+import type { HostGate, Resolver, Uplink } from "./route.ts";
+import { holdsProxyLogin } from "./upstream.ts";
+
+/** How long a conversation's network is kept with no process in it. */
+const IDLE_MS = 120_000;
+
+export interface NetworkParts {
+  /** Starts a command with whatever link it is given. */
+  sandbox: Sandbox;
+  env: NodeJS.ProcessEnv;
+  log: Log;
+  resolve?: Resolver;
+  idleMs?: number;
+}
+
+interface Kept {
+  opened: Promise<Localhost>;
+  members: number;
+  timer?: NodeJS.Timeout;
+}
+
+/** A link that is in use. */
+interface Lease {
+  link: Link;
+  forwardPorts?: Membership["forwardPorts"];
+  release(): void;
+}
+
+/** Connects each command to its conversation's network, as far as the platform can. */
+export class Networks {
+  readonly #parts: NetworkParts;
+  /** By the conversation's own folder. */
+  readonly #kept = new Map<string, Kept>();
+  #canEnter = false;
+
+  constructor(parts: NetworkParts) {
+    this.#parts = parts;
+  }
+
+  async start(command: Command, gate: HostGate): Promise<RunningCommand> {
+    const lease = await this.#lease(command, gate);
+    const running = await this.#parts.sandbox.startCommand({ ...command, link: lease?.link }).catch((error) => {
+      lease?.release();
+      throw error;
+    });
+    if (!lease) return running;
+
+    const forwarder = running.pid === undefined ? undefined : lease.forwardPorts?.(running.pid);
+    return {
+      ...running,
+      ended: running.ended.finally(lease.release),
+      forwardPorts: forwarder?.refresh.bind(forwarder),
+    };
+  }
+
+  async #lease(command: Command, gate: HostGate): Promise<Lease | undefined> {
+    const { sandbox, env, log } = this.#parts;
+    if (gate.idle && !this.#kept.has(command.boundary.own.root)) return undefined;
+    if (command.outside || sandbox.status.kind === "none") {
+      // Nothing holds it back. The proxy only stands in for one whose password it must not see.
+      const open = { record: gate.record.bind(gate), judge: async () => undefined };
+      return Object.entries(env).some(holdsProxyLogin) ? this.#leaseShared(command, open) : undefined;
+    }
+
+    try {
+      if (sandbox.bwrap) return await this.#leaseOwn(command, gate, sandbox.bwrap);
+      return await this.#leaseShared(command, gate, await allowedPorts(gate));
+    } catch (error) {
+      log.warn({ err: error }, "a command gets no network");
+      gate.unavailable(messageOf(error));
+      return undefined;
+    }
+  }
+
+  async #leaseOwn(command: Command, gate: HostGate, bwrap: string): Promise<Lease> {
+    const key = command.boundary.own.root;
+    const kept = this.#kept.get(key) ?? { opened: this.#open(command, bwrap), members: 0 };
+    this.#kept.set(key, kept);
+    kept.members++;
+    clearTimeout(kept.timer);
+
+    const localhost = await kept.opened.catch((error) => {
+      this.#kept.delete(key);
+      throw error;
+    });
+    const { proxy, forwardPorts, leave } = await localhost.join(gate);
+    const { namespace } = localhost;
+    const close = (): void => {
+      this.#kept.delete(key);
+      localhost.close();
+    };
+
+    return {
+      link: { proxy, namespace: { id: namespace.id, enter: namespace.enter } },
+      forwardPorts,
+      release: () => {
+        leave();
+        if (--kept.members === 0) kept.timer = setTimeout(close, this.#parts.idleMs ?? IDLE_MS).unref();
+      },
+    };
+  }
+
+  async #open(command: Command, bwrap: string): Promise<Localhost> {
+    const nsenter = findOnPath("nsenter", {}, ["/usr/bin", "/bin", "/run/current-system/sw/bin"]);
+    if (!nsenter) throw new Error("nsenter is not installed. It comes with the util-linux package.");
+
+    const [namespace, server] = await Namespace.open({ bwrap, nsenter });
+    const localhost = new Localhost(namespace, server, this.#uplink(command));
+    if (this.#canEnter) return localhost;
+
+    // Where a sandbox cannot be built inside another namespace, commands must still run.
+    const trial = [bwrap, "--unshare-user", "--ro-bind", "/", "/", "/bin/sh", "-c", ":"];
+    const { code, failure } = await probe(nsenter, [...namespace.enter.slice(1), ...trial]);
+    this.#canEnter = code === 0;
+    if (this.#canEnter) return localhost;
+
+    localhost.close();
+    throw new Error(failure);
+  }
+
+  /** A proxy of its own on this machine's loopback. */
+  async #leaseShared(
+    command: Command,
+    gate: Pick<HostGate, "judge" | "record">,
+    localPorts?: Link["localPorts"],
+  ): Promise<Lease> {
+    const proxy = new HostProxy(gate, this.#uplink(command));
+    const server = createServer().listen(0, "127.0.0.1");
+    await once(server, "listening");
+    accepting(server, (client) => proxy.serve(client));
+
+    return {
+      link: { proxy: new URL(`http://127.0.0.1:${(server.address() as AddressInfo).port}`), localPorts },
+      release() {
+        server.close();
+        proxy.close();
+      },
+    };
+  }
+
+  #uplink({ boundary }: Command): Uplink {
+    const { env, resolve } = this.#parts;
+    return { env, resolve, mirrors: findMirrors(env, boundary.userHome) };
+  }
+}
+
+/** With no `localhost` of its own, a process reaches the machine's directly. So its ports are judged before it starts. */
+async function allowedPorts(gate: HostGate): Promise<Link["localPorts"]> {
+  const ports: number[] = [];
+  for (const service of gate.services) {
+    const port = parseHostPattern(service)?.port;
+    if ((await gate.judge({ host: `localhost:${port ?? "*"}` })) !== undefined) continue;
+    if (port === undefined) return "all";
+    ports.push(port);
+  }
+  return ports;
+}

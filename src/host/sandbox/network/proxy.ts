@@ -1,0 +1,211 @@
+import { createServer, type IncomingMessage, request, type Server, type ServerResponse } from "node:http";
+import type { Socket } from "node:net";
+import { messageOf } from "../../../protocol/failure.ts";
+import { type Contact, parseHostPattern, sumContacts } from "../../../protocol/hosts.ts";
+import { joinHost } from "../boundary/hosts.ts";
+import { dial, dialProxy, isSocks, proxyLogin, tunnel } from "./dial.ts";
+import {
+  type Destination,
+  destinationOf,
+  findRoute,
+  type HostGate,
+  Refused,
+  type Route,
+  type Uplink,
+} from "./route.ts";
+
+/** How often a process that runs for long has its traffic recorded. */
+const RECORD_MS = 30_000;
+/** What a process sent just before it ended gets this long to arrive. */
+const LINGER_MS = 1000;
+const HOP_BY_HOP = /^(?:connection|keep-alive|proxy-.*|te|trailer|upgrade)$/i;
+const NOTHING = { connections: 0, refused: 0, sentBytes: 0, receivedBytes: 0 };
+
+/** The way out of the sandbox for one process and all that it starts: an HTTP proxy that asks their gate. */
+export class HostProxy {
+  readonly #gate: Pick<HostGate, "judge" | "record">;
+  readonly #uplink: Uplink;
+  readonly #clients = new Set<Socket>();
+  /** Each open connection to a host, with what has been counted of it. */
+  readonly #open = new Map<Socket, { host: string; sent: number; received: number }>();
+  #unrecorded: Contact[] = [];
+  #timer: NodeJS.Timeout | undefined;
+  #server: Server | undefined;
+
+  constructor(gate: Pick<HostGate, "judge" | "record">, uplink: Uplink) {
+    this.#gate = gate;
+    this.#uplink = uplink;
+  }
+
+  /** Takes a connection that speaks to a proxy. */
+  serve(client: Socket): void {
+    // A request may wait for a person for any length of time.
+    this.#server ??= createServer({ requestTimeout: 0 })
+      .on("request", (incoming, response) => void this.#forward(incoming, response))
+      .on("connect", (incoming, socket, head) => void this.#connect(incoming, socket as Socket, head));
+    this.#server.emit("connection", this.#adopt(client));
+  }
+
+  /** Takes a connection that is meant for this destination, in whatever protocol. */
+  async relay(client: Socket, to: Destination): Promise<void> {
+    try {
+      await this.#tunnel(this.#adopt(client), to, () => {});
+    } catch {
+      client.destroy();
+    }
+  }
+
+  /** Call it when the process has ended. */
+  close(): void {
+    this.#record();
+    if (this.#clients.size + this.#open.size === 0) return;
+
+    setTimeout(() => {
+      for (const socket of [...this.#clients, ...this.#open.keys()]) socket.destroy();
+      this.#record();
+    }, LINGER_MS).unref();
+  }
+
+  #adopt(client: Socket): Socket {
+    this.#clients.add(client);
+    client.allowHalfOpen = true;
+    return client
+      .setNoDelay()
+      .on("error", () => {})
+      .once("close", () => this.#clients.delete(client));
+  }
+
+  async #connect({ url = "" }: IncomingMessage, client: Socket, head: Buffer): Promise<void> {
+    const address = URL.parse(`https://${url}`);
+    try {
+      if (head.length > 0) client.unshift(head);
+      await this.#tunnel(client, readDestination(address), () => client.write("HTTP/1.1 200 OK\r\n\r\n"));
+    } catch (error) {
+      const { status, reason, text } = explain(error, address);
+      const headers = `content-type: text/plain\r\ncontent-length: ${Buffer.byteLength(text)}\r\nconnection: close`;
+      client.resume().end(`HTTP/1.1 ${status} ${reason}\r\n${headers}\r\n\r\n${text}`);
+    }
+  }
+
+  async #tunnel(client: Socket, to: Destination, onOpen: () => void): Promise<void> {
+    const route = await this.#route(to);
+    if (!client.destroyed) this.#watch(to, await tunnel(client, to, route, onOpen));
+  }
+
+  /** Each request is judged by itself, since one connection to a proxy may carry requests for many hosts. */
+  async #forward(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
+    const address = URL.parse(incoming.url ?? "");
+    const fail = (error: unknown): void => {
+      const { status, reason, text } = explain(error, address);
+      if (response.headersSent) response.destroy();
+      else response.writeHead(status, reason, { "content-type": "text/plain", connection: "close" }).end(text);
+    };
+
+    try {
+      const to = readDestination(address);
+      const route = await this.#route(to);
+      if (!address || incoming.socket.destroyed) return;
+
+      // Many proxies open a tunnel only for HTTPS, so they get a plain request as it came.
+      const proxy = route.upstream && !to.secure && !isSocks(route.upstream) ? route.upstream : undefined;
+      const socket = this.#watch(to, await (proxy ? dialProxy(proxy) : dial(to, route)));
+      const secured = to.secure ? await secure(socket, to) : socket;
+
+      const own = { host: address.host, ...(proxy && proxyLogin(proxy)) };
+      const outgoing = request({
+        method: incoming.method,
+        path: `${proxy ? address.origin : ""}${pathOf(incoming.url ?? "")}`,
+        headers: [...Object.entries(own).flat(), ...endToEnd(incoming), "connection", "close"],
+        createConnection: () => secured,
+      });
+      outgoing.on("error", fail).on("response", (reply) => {
+        try {
+          response.writeHead(reply.statusCode ?? 502, reply.statusMessage, endToEnd(reply));
+          reply.on("error", fail).pipe(response);
+        } catch (error) {
+          fail(error);
+        }
+      });
+      response.once("close", () => socket.destroy());
+      incoming.pipe(outgoing);
+    } catch (error) {
+      fail(error);
+    }
+  }
+
+  async #route(to: Destination): Promise<Route> {
+    try {
+      return await findRoute(to, (request) => this.#gate.judge(request), this.#uplink);
+    } catch (error) {
+      if (error instanceof Refused) this.#note({ host: joinHost(to.name, to.port), refused: 1 });
+      throw error;
+    }
+  }
+
+  #watch(to: Destination, socket: Socket): Socket {
+    const host = joinHost(to.name, to.port);
+    this.#open.set(socket, { host, sent: 0, received: 0 });
+    this.#note({ host, connections: 1 });
+    return socket.once("close", () => {
+      this.#count(socket);
+      this.#open.delete(socket);
+    });
+  }
+
+  #count(socket: Socket): void {
+    const counted = this.#open.get(socket);
+    if (!counted) return;
+
+    const now = { host: counted.host, sent: socket.bytesWritten || counted.sent, received: socket.bytesRead };
+    const [sentBytes, receivedBytes] = [Math.max(now.sent - counted.sent, 0), now.received - counted.received];
+    this.#open.set(socket, now);
+    if (sentBytes + receivedBytes > 0) this.#note({ host: now.host, sentBytes, receivedBytes });
+  }
+
+  #note(contact: Partial<Contact> & { host: string }): void {
+    this.#unrecorded.push({ ...NOTHING, ...contact });
+    this.#timer ??= setTimeout(() => this.#record(), RECORD_MS).unref();
+  }
+
+  #record(): void {
+    for (const socket of this.#open.keys()) this.#count(socket);
+    clearTimeout(this.#timer);
+    this.#timer = this.#open.size > 0 ? setTimeout(() => this.#record(), RECORD_MS).unref() : undefined;
+
+    const contacts = sumContacts(this.#unrecorded.splice(0));
+    if (contacts.length > 0) this.#gate.record(contacts);
+  }
+}
+
+function readDestination(address: URL | null): Destination {
+  const isValid = address && /^https?:$/.test(address.protocol) && address.host.length < 256;
+  if (!isValid || !parseHostPattern(address.host) || address.host.includes("*")) {
+    throw new Error("This is a proxy for http:// and https:// addresses.");
+  }
+  return destinationOf(address);
+}
+
+/** As the client wrote it: a parsed URL would tidy it, and so break a signed one. */
+function pathOf(url: string): string {
+  return url.replace(/^\w+:\/\/[^/?#\\]*\/?/, "/");
+}
+
+function endToEnd({ rawHeaders }: IncomingMessage): string[] {
+  return rawHeaders.filter((_, index) => {
+    const name = rawHeaders[index - (index % 2)] ?? "";
+    return !HOP_BY_HOP.test(name) && name.toLowerCase() !== "host";
+  });
+}
+
+/** Some clients, axios among them, leave HTTPS to the proxy instead of asking it for a tunnel. */
+async function secure(socket: Socket, { name }: Destination): Promise<Socket> {
+  const tls = await import("node:tls");
+  return tls.connect({ socket, host: name, servername: /^[\d.]+$|:/.test(name) ? undefined : name });
+}
+
+function explain(error: unknown, address: URL | null): { status: number; reason: string; text: string } {
+  if (error instanceof Refused) return { status: 403, reason: "Not allowed by Belay", text: `${error.message}\n` };
+
+  const cause = messageOf(error instanceof AggregateError ? error.errors[0] : error);
+  return { status: 502, reason: "Bad Gateway", text: `Belay could not reach ${address?.host ?? "that"}: ${cause}\n` };
+}

@@ -1,0 +1,187 @@
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { readdirSync, readlinkSync } from "node:fs";
+import { createServer } from "node:net";
+import { setTimeout as delay } from "node:timers/promises";
+import { expect, onTestFinished, test } from "vitest";
+import { attempt } from "../../src/host/sandbox/inspect.ts";
+import { writeFiles } from "../../src/testkit/folders.ts";
+import { waitFor } from "../../src/testkit/wait.ts";
+import { serve } from "../sandbox/place.ts";
+import { openConversation, PASSWORD } from "./bench.ts";
+
+const SERVER = `node -e 'http.createServer((_, reply) => reply.end("own")).listen(0, "127.0.0.1", () => console.log("up"))'`;
+
+async function openService(body = "service") {
+  const { url, requests } = await serve((_, reply) => reply.end(body));
+  return { url, requests, host: new URL(url).host, port: new URL(url).port };
+}
+
+test("a new host waits for one answer, however many connections want it, and the timeout stands still", async () => {
+  const { bash, question, answer, seen, lookups, contacts, store } = await openConversation({ attended: true });
+  const both = bash("curl -s http://a.test/one & curl -sp http://a.test/two; wait", { timeout: 2 });
+
+  await question();
+  await delay(2100);
+  expect([seen, lookups]).toEqual([[], []]);
+  expect(await answer({ choice: "always", for: "folder" })).toMatchObject({ wants: "a.test" });
+  expect(await both).toMatch(/^(?=.*GET http:\/\/a.test\/one)(?=.*tunnelled a.test\/two)[^[]*$/);
+
+  expect(await bash("curl -s -d body http://a.test/a/../b --path-as-is")).toBe("POST http://a.test/a/../b body");
+  expect(store.grants.list()).toMatchObject([{ key: "host a.test:443", conversationId: null }]);
+  const [contact] = contacts();
+  expect(contact).toMatchObject({ host: "a.test", connections: 3, refused: 0 });
+  expect(Math.min(contact.sentBytes, contact.receivedBytes)).toBeGreaterThan(200);
+});
+
+test("once is for one command, a refusal reaches the model, and a question outlasts a program that gives up", async () => {
+  const { bash, answer, seen, question } = await openConversation({ attended: true });
+  const [twice] = await Promise.all([bash("curl -s a.test; curl -s a.test"), answer({ choice: "once" })]);
+  expect(twice).toBe("GET http://a.test/ GET http://a.test/ ");
+
+  const [refused] = await Promise.all([bash("curl -fs a.test"), answer({ choice: "deny", reason: "Not that one" })]);
+  expect(refused).toContain("The person refused the connection to a.test and said: Not that one");
+  expect(seen).toHaveLength(2);
+
+  const impatient = bash("curl -s -m 0.3 b.test");
+  await question();
+  await delay(600);
+  await answer({ choice: "always" });
+  expect(await impatient).toMatch(/Exit code 28.*run it again/s);
+});
+
+test("with nobody to ask, a host fails at once and the result names it with its grant", async () => {
+  const { bash, seen, lookups, contacts } = await openConversation();
+  const text = await bash(`curl -s https://a.test:8443; node -e 'fetch("https://b.test").catch(() => {})'`);
+
+  expect(text).toMatch(/--allow-host a\.test:8443.*--allow-host b\.test,/s);
+  expect([seen, lookups]).toEqual([[], []]);
+  expect(contacts()).toMatchObject([{ host: "a.test:8443", connections: 0, refused: 1 }, { host: "b.test" }]);
+});
+
+test("the switch opens public hosts, and this machine only where its address is named", async () => {
+  const { url, port, host, requests } = await openService();
+  const addresses = { "inward.test": ["127.0.0.1"] };
+  const rules = ["deny host bad.test", "allow host inward.test", "allow host *"];
+  const { bash, call, grant, lookups } = await openConversation({ network: true, addresses, rules });
+  const ways = [
+    `curl -s ${url}`,
+    `curl -s --noproxy '' http://0x7f.1:${port}`,
+    `curl -sp --noproxy '' 'http://[::ffff:127.0.0.1]:${port}'`,
+    `curl -s http://inward.test:${port}`,
+    `curl -sp http://inward.test:${port}`,
+  ];
+
+  expect(await bash("curl -s a.test; curl -fs bad.test")).toMatch(/^GET http:\/\/a.test.*deny host bad.test/s);
+  for (const way of ways) expect(await bash(way), way).toMatch(/must be named.*--allow-host/);
+  expect(await call("fetch", { url })).toContain("Not run");
+  expect(await call("fetch", { url: `http://inward.test:${port}` })).toContain(`--allow-host ${host}`);
+  expect(await call("fetch", { url: `http://a.test/?to=http://inward.test:${port}` })).toContain("was not followed");
+  expect(requests).toEqual([]);
+
+  grant(`localhost:${port}`);
+  lookups.length = 0;
+  expect(await bash(`curl -s ${url}; curl -s inward.test:${port}`)).toBe("serviceservice");
+  expect(await call("fetch", { url: `http://inward.test:${port}` })).toBe("service");
+  // Each connection went to the address that was checked, and not to a second answer.
+  expect(lookups).toEqual(["inward.test", "inward.test"]);
+});
+
+test("a service of this machine is asked about by its port, and spoken to in any protocol", async () => {
+  const content = randomBytes(6 << 20);
+  const server = createServer({ allowHalfOpen: true }, (socket) => socket.end(content)).listen(0, "127.0.0.1");
+  onTestFinished(() => void server.close());
+  await once(server, "listening");
+  const { port } = server.address();
+  const { bash, answer, place, contacts } = await openConversation({ attended: true });
+  writeFiles(place.workspace, { content, "get.sh": `cat < /dev/tcp/127.0.0.1/${port} | (sleep 0.2; cmp - content)` });
+
+  expect(await bash("bash get.sh")).toContain("--allow-host localhost:PORT");
+  const [text, item] = await Promise.all([
+    bash("bash get.sh", { hosts: [`localhost:${port}`] }),
+    answer({ choice: "once" }),
+  ]);
+  expect([text, item.reasons.map(({ code }) => code)]).toEqual(["[No output]", expect.arrayContaining(["loopback"])]);
+  expect(contacts()).toMatchObject([{ host: `localhost:${port}`, receivedBytes: content.length }]);
+  expect(await bash("bash get.sh")).toContain("Connection refused");
+});
+
+test("what one command may reach, a job beside it may not, and the job asks on a card of its own", async () => {
+  const { bash, call, answer, jobs, id, place } = await openConversation({
+    attended: true,
+    rules: ["allow network curl"],
+  });
+  await bash("echo up; until [ -e go ]; do sleep 0.05; done; curl -s job.test", { background: true });
+  expect(await bash("curl -s job.test")).toBe("GET http://job.test/ ");
+
+  writeFiles(place.workspace, { go: "" });
+  expect(await answer({ choice: "deny" })).toMatchObject({ tool: "connect", wants: "job.test" });
+  const [job] = jobs.list(id);
+  expect(await call("jobs", { action: "read", id: job.id, wait: "exit" })).toContain(
+    "refused the connection to job.test",
+  );
+});
+
+test("a job's server is reached by later commands, fetch and the person, and by no other conversation", async () => {
+  const [mine, other] = [await openConversation(), await openConversation()];
+  const started = await mine.bash(SERVER, { background: true });
+  const [{ id, ports }] = mine.jobs.list(mine.id);
+
+  const [{ port, url }] = ports;
+  expect([ports.length, new URL(url).port === String(port)]).toEqual([1, false]);
+  expect(started).toContain(url);
+  expect(await (await fetch(url)).text()).toBe("own");
+  expect(await mine.call("fetch", { url: `http://localhost:${port}/` })).toBe("own");
+  expect(await mine.bash(`curl -s localhost:${port}`)).toBe("own");
+  expect(await other.bash(`curl -s localhost:${port}`)).toContain("Exit code 7");
+
+  await mine.jobs.stop(mine.id, id);
+  await expect(fetch(url)).rejects.toThrow();
+});
+
+test("no password of a proxy or a mirror reaches a command, inside the sandbox or outside it", async () => {
+  const env = { PIP_INDEX_URL: `http://me:${PASSWORD}@mirror.test/simple?key=${PASSWORD}` };
+  const { bash, answer } = await openConversation({ env, network: true, attended: true });
+  const look = 'test -n "$http_proxy" && curl -s a.test; env';
+
+  const inside = await bash(`${look}; cat /proc/*/environ /proc/*/cmdline`);
+  const [outside] = await Promise.all([bash(look, { outside: true }), answer({ choice: "once" })]);
+  for (const text of [inside, outside]) {
+    expect(text).toMatch(/^GET http:\/\/a.test.*PIP_INDEX_URL=http:\/\/mirror.test\/simple\n/s);
+    expect(text).not.toContain("of-the-proxy");
+  }
+});
+
+test("a SOCKS proxy of the person's gets its login, and NO_PROXY is heeded", async () => {
+  const heard = [];
+  const replies = [[5, 2], [1, 0], [5, 0, 0, 1, 0, 0, 0, 0, 0, 0], "HTTP/1.0 200 OK\r\n\r\nsocks"];
+  const server = createServer((socket) =>
+    socket.on("data", (data) => {
+      heard.push(data.toString("latin1"));
+      socket[heard.length < replies.length ? "write" : "end"](Buffer.from(replies[heard.length - 1]));
+    }),
+  ).listen(0, "127.0.0.1");
+  onTestFinished(() => void server.close());
+  await once(server, "listening");
+
+  const env = { HTTP_PROXY: `socks5h://me:pw@127.0.0.1:${server.address().port}`, NO_PROXY: "x.test, .direct.test" };
+  const { bash } = await openConversation({ env, network: true });
+  expect(await bash("curl -s a.test; curl -s a.direct.test")).toMatch(
+    /^socksBelay could not reach a.direct.test: .*not known/,
+  );
+  expect(heard.slice(1, 3)).toEqual(["\x01\x02me\x02pw", "\x05\x01\x00\x03\x06a.test\x00\x50"]);
+});
+
+test("the network is set up for the first command that may use it, and goes when it is idle", async () => {
+  const held = () =>
+    readdirSync("/proc/self/fd").filter((fd) => attempt(() => readlinkSync(`/proc/self/fd/${fd}`))?.startsWith("net:"))
+      .length;
+  const before = held();
+  const { bash } = await openConversation({ idleMs: 300, network: true });
+
+  await bash("ls | grep 'a;b' 2>&1; echo $((1 + 2))");
+  expect(held()).toBe(before);
+  expect([await bash("echo $(curl -s a.test)"), held()]).toEqual(["GET http://a.test/\n", before + 1]);
+  await waitFor("the namespace to be let go", () => held() === before);
+  expect(await bash("curl -s a.test")).toBe("GET http://a.test/ ");
+});
