@@ -38,6 +38,17 @@ async function provideBubblewrap() {
   }
 }
 
+/**
+ * V8 doubles its room for new objects as Belay loads, and then walks through all that memory for no gain. A changed flag
+ * would void the compiled code of Node's own modules, so this is only for a Node that has none, such as conda-forge's.
+ * @returns {void}
+ */
+function keepYoungHeapSmall() {
+  if (!process.features.cached_builtins) {
+    process.getBuiltinModule("node:v8").setFlagsFromString("--semi-space-growth-factor=1");
+  }
+}
+
 /** @returns {void} */
 function hideExperimentalWarnings() {
   const printers = process.listeners("warning");
@@ -99,6 +110,7 @@ export async function startBelay() {
   await provideBubblewrap();
 
   hideExperimentalWarnings();
+  keepYoungHeapSmall();
   nodeModule.enableCompileCache(join(cacheFolder(), "compiled"));
   await import(bundle.href);
   warnIfStale(root);

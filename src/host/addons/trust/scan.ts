@@ -7,6 +7,7 @@ import type { TrustOffer } from "../../../protocol/trust.ts";
 import { parseDocument } from "../../base/config/json-file.ts";
 import type { Home } from "../../base/home.ts";
 import { describeRule } from "../../broker/policy/rules.ts";
+import { inspect } from "../../sandbox/inspect.ts";
 import { toolNames } from "../../tools/registry.ts";
 import { findSkills, findTemplates, SKILL_FOLDERS, TEMPLATE_FOLDERS } from "../skills/discover.ts";
 import { ConfinedReader } from "./confined-reader.ts";
@@ -18,6 +19,8 @@ const MAX_CODE_BYTES = 50 * 2 ** 20;
 export type Code = Map<string, Buffer>;
 
 const EXTENSION_FOLDERS = [join(".belay", "extensions"), join(".pi", "extensions")];
+const PLACES = [...EXTENSION_FOLDERS, ...SKILL_FOLDERS, ...TEMPLATE_FOLDERS, ".mcp.json"];
+const TOP_PLACES = [...new Set(PLACES.map((place) => place.split(sep)[0] as string))];
 const SCRIPT = /\.([cm]?[jt]s|py|rb|php|pl|sh|bash|ps1|bat|cmd|jar)$/i;
 
 const { mcpServers, $schema } = Config.shape;
@@ -40,6 +43,11 @@ export interface WorkspaceScan {
   extensionPlaces: string[];
   mcpServers: Config["mcpServers"];
   rules: Rule[];
+}
+
+/** A quick look, for a folder that nobody has been asked about. Most have none of these. */
+export function bringsAnything(workspace: string): boolean {
+  return TOP_PLACES.some((name) => inspect(join(workspace, name)));
 }
 
 export async function scanWorkspace(home: Home, workspace: string): Promise<WorkspaceScan> {

@@ -13,7 +13,7 @@ import type { ResourceSource } from "../../broker/broker.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import { resolveFolder } from "../../sandbox/boundary/folders.ts";
 import { SKILL_FOLDERS, TEMPLATE_FOLDERS } from "../skills/discover.ts";
-import { type Code, hash, scanWorkspace, type WorkspaceScan } from "./scan.ts";
+import { bringsAnything, type Code, hash, scanWorkspace, type WorkspaceScan } from "./scan.ts";
 
 const COPIES = "trusted";
 
@@ -114,7 +114,8 @@ export class Trust {
     if (ownWorkspace) return {};
 
     const answer = this.#answers()[workspace];
-    if (answer?.trusted !== false) warnOfUnloaded(run, makeOffer(workspace, await this.#scan(workspace), answer));
+    const mayBeNews = answer ? answer.trusted : bringsAnything(workspace);
+    if (mayBeNews) warnOfUnloaded(run, makeOffer(workspace, await this.#scan(workspace), answer));
     return { rules: answer?.rules };
   };
 
