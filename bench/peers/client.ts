@@ -1,3 +1,7 @@
+import { once } from "node:events";
+import { request } from "node:http";
+import { text } from "node:stream/consumers";
+
 /** What a client has heard of one conversation. */
 export class Turns {
   #text = "";
@@ -21,12 +25,11 @@ export class Turns {
   }
 }
 
-/** A GET, or with a body a POST, that must succeed. */
+/** A GET, or with a body a POST, that must succeed. Not by `fetch`, whose own time would be charged to the product. */
 export async function ask<Reply>(url: string, body?: unknown, headers: Record<string, string> = {}): Promise<Reply> {
-  const method = body ? "POST" : "GET";
-  const init = { method, headers: { "content-type": "application/json", ...headers }, body: JSON.stringify(body) };
-  const response = await fetch(url, init);
-  const text = await response.text();
-  if (!response.ok) throw new Error(`${url} answered ${response.status}: ${text}`);
-  return text && JSON.parse(text);
+  const options = { method: body ? "POST" : "GET", headers: { "content-type": "application/json", ...headers } };
+  const [response] = await once(request(url, options).end(JSON.stringify(body)), "response");
+  const answer = await text(response);
+  if (response.statusCode >= 300) throw new Error(`${url} answered ${response.statusCode}: ${answer}`);
+  return answer && JSON.parse(answer);
 }
