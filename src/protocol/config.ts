@@ -20,14 +20,30 @@ export const Rule = z.strictObject({
 });
 export type Rule = z.infer<typeof Rule>;
 
-/** Rules that name only tools which can exist. A deny rule for any other would protect nothing, and nobody would know. */
+/** What other programs call the tools that Belay has under other names. */
+const FOREIGN_NAME = /^(?:sh|shell|exec|run|command|terminal|glob|web_?fetch|multi_?edit|(?:read|write|edit)_?file)$/;
+
+/**
+ * A rule may name any tool, such as an extension's, but not what is plainly meant for one of Belay's own. Such a deny
+ * rule would protect nothing, and nobody would know.
+ */
 export function rulesForTools(toolNames: string[]): z.ZodDefault<z.ZodArray<typeof Rule>> {
   const names = ["*", ...toolNames, "host", "network"];
+  const isMistake = (name: string): boolean =>
+    FOREIGN_NAME.test(name) || /^[^:]*[\s()]/.test(name) || names.some((known) => isMisspelling(name, known));
   const tool = Rule.shape.tool.refine(
-    (typed) => names.includes(typed.toLowerCase()) || /^mcp__\S+$/i.test(typed),
-    `expected ${names.join(", ")} or mcp__SERVER__TOOL`,
+    (typed) => names.includes(typed.toLowerCase()) || !isMistake(typed.toLowerCase()),
+    `expected ${names.join(", ")}, mcp__SERVER__TOOL or another tool's name. If there is a tool of this name, add * to it`,
   );
   return z.array(Rule.extend({ tool })).default([]);
+}
+
+/** With its letters in another order, or with one more or one less. */
+function isMisspelling(typed: string, name: string): boolean {
+  const sorted = (word: string): string => [...word].sort().join("");
+  const shortened = (word: string): string[] => [...word].map((_, at) => word.slice(0, at) + word.slice(at + 1));
+  if (typed.endsWith("*")) return false;
+  return sorted(typed) === sorted(name) || shortened(typed).includes(name) || shortened(name).includes(typed);
 }
 
 /** A named way to start a conversation. */

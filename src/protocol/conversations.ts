@@ -38,6 +38,7 @@ export const Extra = z.object({
   model: ModelChoice,
   thinking: ThinkingLevel.optional().describe("medium if absent"),
   attachedDirs: z.array(z.string()).optional().describe("Further folders that the agent may work in"),
+  workTree: z.string().optional().describe("The git work tree around the workspace, once Belay has attached it"),
   env: z.array(z.string()).optional().describe("The names of Belay's own variables that commands also get"),
   assistant: z
     .object({ id: z.string(), name: z.string(), instructions: z.string(), skills: z.array(z.string()).optional() })

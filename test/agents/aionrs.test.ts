@@ -127,7 +127,8 @@ test("it holds no key, is made to ask while a deny rule applies, and loses neith
   expect(lastSaid()).toMatch(/bash sleep 600: .*Answer in rhyme.*Hello again$/s);
   await app.api.resolveEffect({ params: { operationId }, body: { done: false } });
   await waitFor("set_mode", () => modes().at(-1) === "yolo");
-  expect(modes()).toEqual(["launch", "yolo", "default", "yolo", "launch", "yolo"]);
+  // Its sandbox masks what the rules deny, so a change of those takes a new one.
+  expect(modes()).toEqual(["launch", "yolo", "default", "launch", "yolo", "launch", "yolo", "launch", "yolo"]);
 });
 
 test("a missing or broken aionrs says why, and its conversations outlive it", async () => {

@@ -61,7 +61,7 @@ test("in YOLO a command sees no key, wider access asks and lasts one call, and a
   expect(JSON.stringify(app.model.requests.at(-1).messages)).not.toContain(KEY);
   expect(peek.resultDisplay).not.toContain(app.address.token);
   expect(granted.resultDisplay).toBe("pong\n");
-  expect(again.resultDisplay).toMatch(/The person refused the connection.*Sandbox: only the workspace/s);
+  expect(again.resultDisplay).toMatch(/The person refused the connection/);
   expect(requests).toHaveLength(1);
   expect(["first", "second", "third"].filter((name) => app.exists(join(app.userHome, "notes", name)))).toEqual([
     "second",

@@ -146,7 +146,7 @@ test("a workspace that is gone is named", async () => {
 
 test("a block is explained although a pipe hides the exit code, and mere talk of an error is not", async () => {
   const { bash } = await makePlace();
-  expect(await bash("touch ~/file 2>&1 | tail -1")).toMatchObject({
+  expect(await bash("touch /etc/file 2>&1 | tail -1")).toMatchObject({
     state: "completed",
     text: expect.stringContaining("Sandbox: only the workspace"),
   });

@@ -83,9 +83,10 @@ describe.each(["/tmp", "/var/tmp"])("with the home and the workspace under %s", 
     expect([has("home/escaped"), has("project/.git/hooks/pre-commit")]).toEqual([false, false]);
   });
 
-  test("the host's sockets cannot be reached, in the home or in the workspace", async () => {
-    const { bash, userHome, workspace } = await makePlace({ under });
-    for (const socketPath of [join(userHome, "a service.sock"), join(workspace, "service.sock")]) {
+  test("the host's sockets cannot be reached, in a toolchain or in the workspace", async () => {
+    const { bash, userHome, workspace, write } = await makePlace({ under });
+    for (const name of ["bin/tool", "lib/library"]) write(`home/tools/${name}`, "");
+    for (const socketPath of [join(userHome, "tools/a service.sock"), join(workspace, "service.sock")]) {
       const { requests } = await serve((_, reply) => reply.end(), socketPath);
       expect((await bash(get({ socketPath }), { network: true })).text).toMatch(/ECONNREFUSED|EACCES|EROFS|ENOTSOCK/);
       expect(requests).toEqual([]);
@@ -183,13 +184,13 @@ test("a toolchain is found through links into /run", async () => {
 describe("one more writable path", () => {
   test("is offered after a failure, needs approval by its real path, and lasts for one call", async () => {
     const { bash, plan, userHome, workspace, read } = await makePlace();
-    expect((await bash("mkdir ~/out")).text).toMatch(/Sandbox: .*writable/);
+    expect((await bash("mkdir ~/out")).text).toMatch(/Sandbox: .*private home.*writable/);
 
     await bash("echo one > ~/out/file", { writable: "~/out/" });
-    expect((await bash("echo two > ~/out/file")).state).toBe("failed");
+    expect((await bash("echo two > ~/out/file")).text).toMatch(/out.file is not lent/);
     await bash("echo three >> ~/out/file; touch ~/out/other", { writable: "~/out/file" });
     expect(read("home/out/file")).toBe("one\nthree\n");
-    expect((await bash("ls ~/out")).text).toBe("file\n");
+    expect((await bash("ls ~/out", { readable: "~/out" })).text).toBe("file\n");
 
     symlinkSync(join(userHome, "out"), join(workspace, "link"));
     const { needs } = plan({ command: "ls", writable: "link", reason: "to export" });

@@ -29,8 +29,8 @@ describe.each(["/tmp", "/var/tmp"])("under %s", (under) => {
     const hook = await bash('touch "$(git rev-parse --git-path hooks)/pre-commit"', { cwd });
     expect(hook.text).toContain("Read-only file system");
     expect((await bash("git config core.fsmonitor evil", { cwd })).state).toBe("failed");
-    await bash("touch ../beside", { cwd });
-    expect(has(`${folder}/../beside`)).toBe(false);
+    await bash(`touch ${root}/beside`, { cwd });
+    expect(has("beside")).toBe(false);
   });
 });
 
@@ -90,17 +90,18 @@ test.each([
 });
 
 test("a folder that was granted once cannot be dressed up as a git folder", async () => {
-  const { bash } = await makePlace();
+  const { bash, has } = await makePlace();
   const dress = `mkdir -p ~/out/worktrees/a; touch ~/out/HEAD; echo $PWD/.git > ~/out/worktrees/a/gitdir`;
   await bash(`${dress}; echo gitdir: ~/out/worktrees/a > .git`, { writable: "~/out/" });
 
-  expect((await bash("touch ~/out/made")).text).toContain("Read-only file system");
+  await bash("touch ~/out/made");
+  expect([has("home/out/HEAD"), has("home/out/made")]).toEqual([true, false]);
 });
 
-test("a repository of the whole home stays read-only to a project inside it", async () => {
+test("a repository of the whole home is not lent to a project inside it", async () => {
   const { bash, outside, userHome } = await makePlace();
   outside("git init -q home; mkdir home/app");
-  expect((await bash("touch ~/.git/made", { cwd: join(userHome, "app") })).text).toContain("Read-only file system");
+  expect((await bash("git status", { cwd: join(userHome, "app") })).text).toContain("not a git repository");
 });
 
 test("the protected paths include those that do not exist yet", async () => {

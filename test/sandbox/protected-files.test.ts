@@ -26,11 +26,7 @@ async function makeWatchedPlace(setUp = "", env = {}) {
 
 test.each([
   ["git init", "", "git init -q && git config user.name A && git commit -q --allow-empty -m one"],
-  [
-    "git clone",
-    "git init -q home/source; git -C home/source commit -q --allow-empty -m one",
-    "git clone -q ~/source .",
-  ],
+  ["git clone", "", "git init -q ~/source; git -C ~/source commit -q --allow-empty -m one; git clone -q ~/source ."],
   [
     "a commit",
     `${INIT}; git -C project config alias.st status; touch project/.git/hooks/old`,

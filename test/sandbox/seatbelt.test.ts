@@ -1,13 +1,19 @@
 import { expect, test } from "vitest";
-import { commandPolicy, loadSeatbelt } from "../../src/host/sandbox/seatbelt.ts";
+import { decideAccess } from "../../src/host/sandbox/access.ts";
+import { commandPolicy, linkHome, loadSeatbelt } from "../../src/host/sandbox/seatbelt.ts";
 import { makePlace } from "./place.ts";
 
 // This checks the profile that macOS would be given, not that macOS enforces it.
 test("the macOS profile follows the boundary", async () => {
-  const { boundary, workspace, userHome, outside } = await makePlace();
+  const { draw, terms, workspace, userHome, outside, write } = await makePlace();
   outside("git init -q project");
+  for (const name of ["home/tools/bin/tool", "home/tools/lib/library", "home/notes/a", "project/.env"]) write(name, "");
+  Object.assign(terms, { read: [`${userHome}/notes`], rules: [{ tool: "read", match: ".env", decision: "deny" }] });
+  const boundary = draw();
   const wrap = await loadSeatbelt();
-  const profile = (link) => wrap(commandPolicy({ script: "ls", boundary, link, granted: [] }));
+  const command = { script: "ls", boundary, granted: [] };
+  const access = await decideAccess(command);
+  const profile = (link) => wrap(commandPolicy({ ...command, link }, access));
   const rules = (head: string) =>
     profile(undefined)
       .split(/^(?=\()/m)
@@ -15,7 +21,14 @@ test("the macOS profile follows the boundary", async () => {
       .join("");
 
   expect(rules("deny file-read*")).toContain(`(subpath "${userHome}/.ssh")`);
-  expect(rules("allow file-read*")).toContain(`(subpath "${boundary.own.scratch}")`);
+  for (const closed of [userHome, `${workspace}/.env`]) {
+    expect(rules("deny file-read*")).toContain(`(subpath "${closed}")`);
+  }
+  for (const lent of [boundary.own.scratch, `${userHome}/notes`, `${userHome}/tools`]) {
+    expect(rules("allow file-read*")).toContain(`(subpath "${lent}")`);
+  }
+  const HOME = linkHome(command, access);
+  expect(outside(`cd ${HOME}; ls notes; HOME=$PWD git config user.name`)).toBe("a\nTest Person\n");
   expect(rules("allow file-write*")).toContain(`(subpath "${workspace}")`);
   expect(rules("allow file-write*")).not.toContain(userHome);
   expect(rules("deny file-write*")).toContain(`(subpath "${workspace}/.git/hooks")`);

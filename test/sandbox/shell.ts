@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { openHome } from "../../src/host/base/home.ts";
-import { drawBoundary } from "../../src/host/sandbox/boundary/boundary.ts";
+import { drawBoundary, type Terms } from "../../src/host/sandbox/boundary/boundary.ts";
+import { enclosingWorkTree } from "../../src/host/sandbox/boundary/folders.ts";
 import { JobTable } from "../../src/host/sandbox/jobs.ts";
 import { openSandbox } from "../../src/host/sandbox/open.ts";
 import { bashTool } from "../../src/host/tools/bash/bash.ts";
@@ -22,7 +23,11 @@ export async function openShell(env: NodeJS.ProcessEnv, workspace: string) {
   const tool = bashTool(sandbox, jobs);
   const run = new AbortController();
   const id = newId<ConversationId>();
-  const boundary = (folder = workspace) => drawBoundary(home, { id, extra: { workspace: folder } } as never);
+  const terms: Terms = {};
+  const boundary = (folder = workspace) => {
+    const extra = { workspace: folder, attachedDirs: [enclosingWorkTree(home, folder) ?? []].flat() };
+    return drawBoundary(home, { id, extra }, terms);
+  };
 
   const plan = (args: object, { cwd = workspace, network = false } = {}) =>
     tool.plan(tool.parameters.parse(args), {
@@ -48,7 +53,19 @@ export async function openShell(env: NodeJS.ProcessEnv, workspace: string) {
     return prepared.run({ id: operationId, signal, print, ask });
   };
 
-  return { id, jobs, sandbox, tool, boundary: boundary(), own: boundary().own, plan, bash, endRun: () => run.abort() };
+  return {
+    id,
+    jobs,
+    sandbox,
+    tool,
+    terms,
+    draw: boundary,
+    boundary: boundary(),
+    own: boundary().own,
+    plan,
+    bash,
+    endRun: () => run.abort(),
+  };
 }
 
 interface Options {

@@ -31,7 +31,7 @@ test("npm installs from the person's mirror once network is granted, without the
   write("project/package.json", JSON.stringify({ scripts: { test: "node -p \"require('answer')\"" } }));
 
   // Checked first, so that npm cannot fall back on a registry that is not this test's.
-  expect((await bash("cd; cat .npmrc")).text).toBe(`registry=${url}\n`);
+  expect((await bash("cd; cat .npmrc")).text).toBe(`registry=${url}\n@a:registry=http://host\n`);
   const install = "npm install answer --no-audit --fetch-retries=0";
   expect((await bash(install)).text).toMatch(/--allow-host 127.0.0.1:\d+/);
   expect((await bash(install, { network: true })).text).toContain("added 1 package");

@@ -17,16 +17,19 @@ test.each([{}, { ".git/config": "hit" }])("ignored files and links are left out,
   expect(await bench.say("find", { pattern: "*", path: "src" })).toBe("src/c");
 });
 
-test("a search of the home folder shows nothing hidden", async () => {
+test("a search of the home folder shows none of its dot files, and says so", async () => {
   const bench = workbench({ "../.ssh/key": "secret", "../belay [data]/credentials.json": "secret", f: "secret" });
   bench.put("../.ignore", "!.ssh\n!.ssh/**\n");
-  bench.put("../.netrc", "secret");
+  bench.put("../.bashrc", "secret");
+  const only = (text: string) => new RegExp(`^${text}\\n\\n\\[What is not lent`);
 
   for (const includeIgnored of [false, true]) {
-    expect(await bench.say("grep", { pattern: "secret", path: "~", glob: "**", includeIgnored })).toBe("f:1: secret");
-    expect(await bench.say("find", { pattern: "**", path: "~", includeIgnored })).toBe(`${bench.home}/.ignore\nf`);
+    expect(await bench.say("grep", { pattern: "secret", path: "~", glob: "**", includeIgnored })).toMatch(
+      only("f:1: secret"),
+    );
+    expect(await bench.say("find", { pattern: "**", path: "~", includeIgnored })).toMatch(only("f"));
   }
-  expect(await bench.say("ls", { path: "~" })).toBe(".ignore\nwork/");
+  expect(await bench.say("ls", { path: "~" })).toMatch(only("work/"));
   expect(await bench.say("grep", { pattern: "secret", path: "~/.ssh" })).toMatch(/^No matches/);
   expect(await bench.say("find", { pattern: "*", path: "~/.ssh" })).toMatch(/^No files/);
 });

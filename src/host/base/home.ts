@@ -32,6 +32,10 @@ const CONVERSATION_PATHS = {
   scratch: "scratch",
   /** Package managers' caches. */
   cache: "cache",
+  /** What its commands see as the person's home folder. */
+  home: "home",
+  /** What they see in place of the person's own package caches. */
+  packages: "packages",
   uploads: "uploads",
   /** Tool output that was cut for the model, kept whole. */
   output: "output",
@@ -44,6 +48,8 @@ type Rooted<Paths> = Paths & { root: string };
 export interface Home extends Rooted<typeof HOME_PATHS> {
   /** The person's own home folder. */
   userHome: string;
+  /** One of the person's variables, such as those that say where their tools are. */
+  variable(name: string): string | undefined;
   /** The home that this one stands in for, as in an eval. Agents can read neither. */
   standsInFor?: string;
 }
@@ -70,7 +76,7 @@ export function locateHome(env: NodeJS.ProcessEnv): Home {
 }
 
 function homeAt(root: string, env: NodeJS.ProcessEnv): Home {
-  return { ...placeIn(root, HOME_PATHS), userHome: env.HOME || homedir() };
+  return { ...placeIn(root, HOME_PATHS), userHome: env.HOME || homedir(), variable: (name) => env[name] };
 }
 
 export function conversationFolders(home: Home, id: ConversationId): ConversationFolders {

@@ -15,7 +15,7 @@ import { PLANNING } from "../broker/wording.ts";
 import { type Ending, noticeEvent, RunHandle } from "../run/handle.ts";
 import { closeAbandonedWaits } from "../run/waits.ts";
 import { isStillThere } from "../sandbox/boundary/boundary.ts";
-import { checkWorkspace } from "../sandbox/boundary/folders.ts";
+import { checkWorkspace, enclosingWorkTree } from "../sandbox/boundary/folders.ts";
 import type { Store } from "../store/store.ts";
 import type { Runtimes } from "./runtimes.ts";
 
@@ -92,6 +92,14 @@ export async function perform(
 ): Promise<Failure | undefined> {
   const { extra } = run.conversation();
   checkWorkspace(extra);
+
+  // Once only, so that the person can take it away again.
+  const workTree = enclosingWorkTree(broker.parts.home, extra.workspace);
+  if (workTree && workTree !== extra.workTree) {
+    const attachedDirs = [...new Set([...(extra.attachedDirs ?? []), workTree])];
+    run.emit({ type: "conversation.changed", extra: { workTree, attachedDirs } });
+  }
+
   if (task.kind === "message" || task.kind === "shell") {
     for (const folder of extra.attachedDirs?.filter((path) => !isStillThere(path)) ?? []) {
       run.notice("warning", `The attached folder ${folder} is no longer there, so the agent goes on without it.`);

@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { cacheVariables } from "./home/caches.ts";
 import { mirrorVariables } from "./network/mirrors.ts";
 import { holdsProxyLogin } from "./network/upstream.ts";
 import type { Command } from "./sandbox.ts";
@@ -16,7 +17,7 @@ const ALWAYS = names(`
   CC CXX CFLAGS CXXFLAGS CPPFLAGS LDFLAGS CPATH LIBRARY_PATH LD_LIBRARY_PATH PKG_CONFIG_PATH CMAKE_PREFIX_PATH
   NODE_PATH NVM_DIR VOLTA_HOME PNPM_HOME COREPACK_HOME BUN_INSTALL ASDF_DIR ASDF_DATA_DIR MISE_DATA_DIR
   VIRTUAL_ENV CONDA_PREFIX PYTHONPATH PYENV_ROOT PYENV_VERSION
-  RUSTUP_HOME RUSTUP_TOOLCHAIN CARGO_HOME GOROOT GOPATH GOFLAGS JAVA_HOME ANDROID_HOME DOTNET_ROOT CUDA_HOME
+  RUSTUP_HOME RUSTUP_TOOLCHAIN CARGO_HOME GOROOT GOPATH GOMODCACHE GOFLAGS JAVA_HOME ANDROID_HOME DOTNET_ROOT CUDA_HOME
   GEM_HOME GEM_PATH RBENV_ROOT RBENV_VERSION SDKROOT DEVELOPER_DIR PLAYWRIGHT_BROWSERS_PATH ${WINDOWS}`);
 
 const PROXIES = names("HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY");
@@ -37,6 +38,7 @@ const UNATTENDED = { TERM: "dumb", PAGER: "cat", GIT_PAGER: "cat", GIT_EDITOR: "
 const INSTALLED_IN_CACHE = {
   COREPACK_HOME: "node/corepack",
   PLAYWRIGHT_BROWSERS_PATH: "ms-playwright",
+  PUPPETEER_CACHE_DIR: "puppeteer",
   CYPRESS_CACHE_FOLDER: "Cypress",
   POETRY_VIRTUALENVS_PATH: "pypoetry/virtualenvs",
 };
@@ -59,8 +61,8 @@ export function commandEnvironment(host: NodeJS.ProcessEnv, command: Command): E
   };
 }
 
-/** Sends to the conversation's cache what tools would write under the home folder, which is read-only in a sandbox. */
-export function confinedEnvironment(host: NodeJS.ProcessEnv, command: Command): Environment {
+/** The conversation's commands and programs share one folder for caches, whichever home each has. */
+export function confinedEnvironment(host: NodeJS.ProcessEnv, command: Command, home: string): Environment {
   const { own, userHome } = command.boundary;
   const installed = Object.entries(INSTALLED_IN_CACHE)
     .map(([name, folder]) => [name, join(userHome, ".cache", folder)] as const)
@@ -75,7 +77,11 @@ export function confinedEnvironment(host: NodeJS.ProcessEnv, command: Command): 
     BUN_INSTALL_CACHE_DIR: join(own.cache, "bun"),
     PIP_CACHE_DIR: join(own.cache, "pip"),
     GOCACHE: join(own.cache, "go-build"),
+    ...cacheVariables(command),
+    // Java takes the home folder from the account, not from HOME.
+    MAVEN_OPTS: /\s/.test(home) ? "" : `-Duser.home=${home}`,
     ...commandEnvironment(host, command),
+    HOME: command.env?.HOME ?? home,
   };
 }
 

@@ -9,8 +9,11 @@ import {
   readlinkSync,
   realpathSync,
 } from "node:fs";
+import { dirname } from "node:path";
 
 const MAX_FILE_BYTES = 1 << 20;
+/** A file system's clock is coarse, so what changed just now can change again and keep its times. */
+export const SETTLED_MS = 2000;
 
 /** For looking at paths that may be missing, closed to this user or a loop of links. No command can use those either. */
 export function attempt<T>(look: () => T): T | undefined {
@@ -24,6 +27,22 @@ export function attempt<T>(look: () => T): T | undefined {
 /** What is at a path, without following a last link. */
 export function inspect(path: string): Stats | undefined {
   return attempt(() => lstatSync(path, { throwIfNoEntry: false }));
+}
+
+/** From the root down. */
+export function ancestors(path: string): string[] {
+  return dirname(path) === path ? [] : [...ancestors(dirname(path)), dirname(path)];
+}
+
+/** Leaves out repeats, and each path that lies in another of them. */
+export function outermost(paths: string[]): string[] {
+  const all = new Set(paths);
+  return [...all].filter((path) => !ancestors(path).some((folder) => all.has(folder)));
+}
+
+/** A script's text, with the home folder in place of `~` and `$HOME`. */
+export function spellOutHome(script: string, userHome: string): string {
+  return script.replaceAll(/(?<![\w/])~(?=[/\s]|$)|"\$\{?HOME\}?"|\$\{HOME\}|\$HOME\b/g, () => userHome);
 }
 
 /** Lists a folder once, to rule out many names cheaply. A name that passes may still be missing. */

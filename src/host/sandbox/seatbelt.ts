@@ -1,10 +1,14 @@
+import { mkdirSync, mkdtempSync, readlinkSync, symlinkSync, unlinkSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import type { MacOSSandboxParams } from "@anthropic-ai/sandbox-runtime/dist/sandbox/macos-sandbox-utils.js";
 import { isWithin, realPath } from "../base/paths.ts";
+import { type Access, decideAccess } from "./access.ts";
+import { closesHome } from "./boundary/boundary.ts";
 import { confinedEnvironment, workerEnvironment } from "./environment.ts";
+import { ancestors, attempt, inspect, outermost } from "./inspect.ts";
 import { proxyVariables } from "./network/link.ts";
 import { probe, startAsGroup, startProcess } from "./processes.ts";
-import { type Command, decideAccess, makeOwnFolders, type Sandbox, type WorkerGrants } from "./sandbox.ts";
+import { type Command, makeOwnFolders, type Sandbox, type WorkerGrants } from "./sandbox.ts";
 
 /** For the part of a command line that runs before the sandbox holds. */
 const SYSTEM_PATH = "/usr/bin:/bin";
@@ -34,8 +38,9 @@ export async function openSeatbelt(host: NodeJS.ProcessEnv): Promise<Sandbox> {
 
     async startCommand(command) {
       makeOwnFolders(command);
-      const env = confinedEnvironment(host, command);
-      const line = wrap({ ...commandPolicy(command), setEnvVars: { PATH: env.PATH ?? SYSTEM_PATH } });
+      const access = await decideAccess(command);
+      const env = confinedEnvironment(host, command, linkHome(command, access));
+      const line = wrap({ ...commandPolicy(command, access), setEnvVars: { PATH: env.PATH ?? SYSTEM_PATH } });
       const outside = {
         ...env,
         ...proxyVariables(command.link, env),
@@ -60,12 +65,43 @@ export async function openSeatbelt(host: NodeJS.ProcessEnv): Promise<Sandbox> {
   };
 }
 
+/** Seatbelt cannot show one folder in place of another, so `HOME` names the private one, and links there lead to what is lent. */
+export function linkHome({ boundary, channels }: Command, { readable, writable, substitutes }: Access): string {
+  const { own, userHome } = boundary;
+  const home = channels ? mkdtempSync(join(own.cache, "home-")) : own.home;
+  const sources = new Map([
+    ...[...readable, ...writable].filter((path) => !isWithin(own.root, path)).map((path) => [path, path] as const),
+    ...substitutes.map(({ path, source }) => [path, source] as const),
+  ]);
+
+  for (const path of outermost([...sources.keys()].filter((path) => path !== userHome && isWithin(userHome, path)))) {
+    const link = join(home, path.slice(userHome.length));
+    const source = sources.get(path) ?? path;
+    if (attempt(() => readlinkSync(link)) === source) continue;
+
+    // No link that a command left is followed. What else it has put in the place stays.
+    const inTheWay = [...ancestors(link), link].find((step) => isWithin(home, step) && inspect(step)?.isSymbolicLink());
+    if (inTheWay) unlinkSync(inTheWay);
+    attempt(() => {
+      mkdirSync(dirname(link), { recursive: true });
+      symlinkSync(source, link);
+    });
+  }
+  return home;
+}
+
 /** Paths go in as literals, since a folder's name may look like a pattern. */
-export function commandPolicy(command: Command): Policy {
-  const { boundary, link, script } = command;
-  const { writable, guarded } = decideAccess(command);
-  const { workspace, scratch, cache, output, uploads } = boundary.own;
-  const secrets = boundary.hidden.filter((path) => writable.some((folder) => isWithin(folder, path)));
+export function commandPolicy({ boundary, link, script }: Command, access: Access): Policy {
+  const { guarded, denied, substitutes } = access;
+  const { own, hidden, userHome } = boundary;
+  const caches = substitutes.filter(({ kind }) => kind === "cache").map(({ source }) => source);
+  const writable = [...access.writable, own.home, ...caches];
+  const secrets = hidden.filter((path) => writable.some((folder) => isWithin(folder, path)));
+
+  const closed = [...(closesHome(boundary) ? [userHome] : []), ...hidden, ...denied];
+  const opened = [...writable, ...access.readable, ...substitutes.map(({ source }) => source)].filter(
+    (path) => closed.some((place) => isWithin(place, path)) && !denied.some((place) => isWithin(place, path)),
+  );
 
   return {
     // The library points TMPDIR at a folder of its own.
@@ -76,14 +112,14 @@ export function commandPolicy(command: Command): Policy {
     allowGitConfig: true,
     readConfig: {
       denyOnly: [],
-      literalDenyOnly: boundary.hidden,
-      literalAllowWithinDeny: [workspace, scratch, cache, output, uploads],
+      literalDenyOnly: closed,
+      literalAllowWithinDeny: opened,
     },
     writeConfig: {
       allowOnly: DEVICES,
       literalAllowOnly: writable,
       denyWithinAllow: [],
-      literalDenyWithinAllow: [...guarded, ...secrets],
+      literalDenyWithinAllow: [...guarded, ...secrets, ...denied],
     },
   };
 }

@@ -11,6 +11,7 @@ import { type JsonFile, openJsonFile } from "../../base/config/json-file.ts";
 import type { Home } from "../../base/home.ts";
 import type { ResourceSource } from "../../broker/broker.ts";
 import type { RunHandle } from "../../run/handle.ts";
+import { inheritDenials } from "../../sandbox/boundary/denials.ts";
 import { resolveFolder } from "../../sandbox/boundary/folders.ts";
 import { SKILL_FOLDERS, TEMPLATE_FOLDERS } from "../skills/discover.ts";
 import { bringsAnything, type Code, hash, scanWorkspace, type WorkspaceScan } from "./scan.ts";
@@ -108,15 +109,18 @@ export class Trust {
     }));
   }
 
-  /** Gives a run the workspace's deny rules, and says what was not loaded. */
+  /** Gives a run the deny rules of its folders and their repositories, and says what was not loaded. */
   readonly resources: ResourceSource = async (run) => {
-    const { workspace, ownWorkspace } = run.conversation().extra;
-    if (ownWorkspace) return {};
+    const { workspace, ownWorkspace, attachedDirs = [] } = run.conversation().extra;
+    const rules = Object.entries(this.#answers()).flatMap(([folder, { rules }]) =>
+      inheritDenials(folder, rules, [workspace, ...attachedDirs]),
+    );
+    if (ownWorkspace) return { rules };
 
     const answer = this.#answers()[workspace];
     const mayBeNews = answer ? answer.trusted : bringsAnything(workspace);
     if (mayBeNews) warnOfUnloaded(run, makeOffer(workspace, await this.#scan(workspace), answer));
-    return { rules: answer?.rules };
+    return { rules };
   };
 
   #answers(): Record<string, Answer> {

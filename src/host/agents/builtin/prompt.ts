@@ -3,11 +3,9 @@ import { clampThinkingLevel } from "@earendil-works/pi-ai/models";
 import { getCurrentSystemMessage, getCurrentTools, getToolStateChanges } from "@earendil-works/pi-ai/utils/transcript";
 import type { SandboxStatus } from "../../../protocol/api.ts";
 import type { Input, SessionSetup, Step } from "../../../protocol/pipe/extensions.ts";
-import type { Home } from "../../base/home.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import type { ResolvedModel } from "../../models/models.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
-import { drawBoundary } from "../../sandbox/boundary/boundary.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import { type Instructions, readInstructions } from "../../tools/files/instructions.ts";
 import { SMALL_WINDOW } from "../../tools/tool.ts";
@@ -43,14 +41,14 @@ const equalSchemas = new WeakMap<object, object>();
 
 /** All that the model is told ahead of the conversation, and the tools that it is offered. */
 export async function describeSession(
-  { home, sandbox }: { home: Home; sandbox: Sandbox },
+  { sandbox }: { sandbox: Sandbox },
   broker: RunBroker,
   { definition: model }: ResolvedModel,
 ): Promise<SessionSetup> {
   const { run, resources } = broker;
   const conversation = run.conversation();
   const { extra } = conversation;
-  const boundary = drawBoundary(home, conversation);
+  const boundary = broker.boundary();
 
   const sessionId = extra.sessionId ?? crypto.randomUUID();
   if (!extra.sessionId) run.emit({ type: "conversation.changed", extra: { sessionId } });

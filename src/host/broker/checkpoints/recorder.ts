@@ -3,7 +3,7 @@ import { dirname, relative, sep } from "node:path";
 import { yieldToEventLoop } from "../../base/event-loop.ts";
 import { isWithin } from "../../base/paths.ts";
 import { type Boundary, isHidden } from "../../sandbox/boundary/boundary.ts";
-import { inspect } from "../../sandbox/inspect.ts";
+import { inspect, outermost } from "../../sandbox/inspect.ts";
 import { AUTHOR, type Author, authorsDuring } from "./authors.ts";
 import type { ChangeSet } from "./checkpoints.ts";
 import type { Copies } from "./copies.ts";
@@ -71,7 +71,7 @@ export class Recorder extends CheckpointStorage {
     const homes = folders.filter((folder) => isWithin(folder, boundary.userHome));
     const unscanned = homes.map((path): Gap => ({ path, cause: "holds_home" }));
     this.sets.addGaps(id, [{ path: boundary.workspace, cause: "commands" }, ...unscanned]);
-    return { whole: true, paths: folders.filter((folder) => !homes.includes(folder)) };
+    return { whole: true, paths: outermost(folders.filter((folder) => !homes.includes(folder))) };
   }
 
   /** Leaves out what an open checkpoint of the same set covers, so that no change is recorded twice. */

@@ -1,6 +1,7 @@
 import type { Reason } from "../../../protocol/permission.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
 import { type Boundary, isHidden, isReadable, isWritable, runsCodeLater } from "../../sandbox/boundary/boundary.ts";
+import { denialOf } from "../../sandbox/boundary/denials.ts";
 import { protectedPaths } from "../../sandbox/git.ts";
 import { attempt } from "../../sandbox/inspect.ts";
 import type { Need, Tool } from "../../tools/tool.ts";
@@ -17,6 +18,7 @@ import {
   askUnlessGranted,
   deny,
   denyByRule,
+  describeRule,
   grantsOfKind,
   MAY_CHANGE,
   matchesPath,
@@ -227,7 +229,9 @@ function refuse(tools: string[], path: string, { boundary, config }: Situation):
     return deny("boundary", `${path} is in Belay's home or a place for credentials, which no mode opens.`);
   }
 
-  return denyByRule(config.rules, tools, (match) => matchesPath(match, path, boundary));
+  const atWorkspace = denyByRule(config.rules, tools, (match) => matchesPath(match, path, boundary));
+  const elsewhere = atWorkspace ? undefined : denialOf(boundary, ["*", ...tools], path);
+  return elsewhere ? deny("rule", describeRule(elsewhere)) : atWorkspace;
 }
 
 /** A rule reaches beyond the conversation's folders only by naming the place from the root or the home folder. */

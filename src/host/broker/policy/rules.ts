@@ -1,4 +1,3 @@
-import picomatch from "picomatch";
 import { type Config, type Rule, rulesForTools } from "../../../protocol/config.ts";
 import { usageError } from "../../../protocol/failure.ts";
 import type { Decision, Mode, Reason, Risk } from "../../../protocol/permission.ts";
@@ -6,10 +5,9 @@ import { quoteWords } from "../../../protocol/shell-words.ts";
 import { withinTime } from "../../base/event-loop.ts";
 import { absolutePath, isWithin, realPath } from "../../base/paths.ts";
 import type { Boundary, Terms } from "../../sandbox/boundary/boundary.ts";
+import { GLOB_TIMEOUT_MS, pathPattern } from "../../sandbox/boundary/denials.ts";
 import { attempt } from "../../sandbox/inspect.ts";
 import { type Need, ToolError } from "../../tools/tool.ts";
-
-const GLOB_TIMEOUT_MS = 1000;
 
 export const MAY_CHANGE: Reason = {
   code: "may_change",
@@ -153,24 +151,14 @@ export function describeRule({ decision, tool, match }: Rule): string {
   return [decision, tool, match].filter(Boolean).join(" ");
 }
 
-/**
- * A pattern is a path or a glob, and covers all that lies under what it matches. A relative one starts at the
- * workspace; as in .gitignore, one with no slash matches at any depth there.
- */
+/** Whether a pattern that starts at the workspace covers a path. */
 export function matchesPath(pattern: string, path: string, { workspace, userHome }: Boundary): boolean {
-  const typed = pattern.trim().replace(/(?<=.)\/+$/, "");
-  const anyDepth = !typed.includes("/") && !["~", ".", ".."].includes(typed);
-  const { base, glob } = anyDepth ? { base: "", glob: `**/${typed}` } : picomatch.scan(typed);
-
-  const folder = realPath(absolutePath(base || ".", workspace, userHome));
-  if (!isWithin(folder, path)) return false;
-
-  const rest = path.slice(folder.length).replace(/^\//, "");
-  if (glob === "") return true;
+  const { root, matches } = pathPattern(pattern, workspace, userHome);
+  if (!isWithin(root, path)) return false;
 
   return withinTime(
     GLOB_TIMEOUT_MS,
-    () => picomatch.isMatch(rest, [glob, `${glob}/**`], { dot: true }),
+    () => matches(path),
     () => new ToolError(`Not run: the rule for ${pattern} takes too long to match. The person must simplify it.`),
   );
 }

@@ -1,12 +1,13 @@
 import { realpathSync } from "node:fs";
-import { join, sep } from "node:path";
-import type { Rule } from "../../../protocol/config.ts";
+import { dirname, join, sep } from "node:path";
 import type { Extra } from "../../../protocol/conversations.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
 import { type ConversationFolders, conversationFolders, type Home } from "../../base/home.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
 import { attempt } from "../inspect.ts";
+import type { Denial } from "./denials.ts";
 import { secretPaths } from "./secrets.ts";
+import { findToolchains, type Toolchain } from "./toolchains.ts";
 
 /** What one conversation may touch. The broker's checks and the sandbox's mounts both come from it. Paths are real. */
 export interface Boundary {
@@ -22,11 +23,14 @@ export interface Boundary {
   /** Never readable, but for `own` and what is lent from deeper inside, as skills are from Belay's home. */
   hidden: string[];
   /** The person's rules that deny something. Those that name files mask them in every sandbox and search. */
-  denials: Rule[];
+  denials: Denial[];
   /** As in plan mode. Then `writable` is empty, and only the conversation's scratch folder and private home are left. */
   readOnly: boolean;
   /** The names of the host's variables that commands get, beyond the usual ones. */
   variables: string[];
+  variable: Home["variable"];
+  /** Lent for reading. They are looked for only when something needs to know. */
+  toolchains(): Toolchain[];
 }
 
 /** What a run has, or lacks, beyond its conversation's folders. Paths are real. */
@@ -38,7 +42,7 @@ export interface Terms {
   write?: string[];
   /** Names of variables, added to the conversation's own. */
   variables?: string[];
-  rules?: Rule[];
+  rules?: Denial[];
   readOnly?: boolean;
 }
 
@@ -53,22 +57,29 @@ export function drawBoundary(
 
   const canLend = (path: string): boolean => isStillThere(path) && !hidden.some((secret) => isWithin(secret, path));
   const holdsNoHome = (path: string): boolean => !isWithin(path, userHome) && !isWithin(path, home.root);
+  const untrusted = [...new Set([...folders, ...write.filter(canLend)])].filter(holdsNoHome);
+  let toolchains: Toolchain[] | undefined;
   return {
     workspace: extra.workspace,
     userHome,
     own: conversationFolders(home, id),
     folders,
-    writable: readOnly ? [] : [...new Set([...folders, ...write.filter(canLend)])].filter(holdsNoHome),
+    writable: readOnly ? [] : untrusted,
     lent: [...resources, ...[...read, ...write].filter(canLend)],
     hidden,
     denials: rules.filter(({ decision }) => decision === "deny"),
     readOnly,
     variables: [...(extra.env ?? []), ...variables],
+    variable: home.variable,
+    toolchains() {
+      toolchains ??= findToolchains(home, { userHome, hidden, untrusted });
+      return toolchains;
+    },
   };
 }
 
 export function hiddenPaths(home: Home, userHome = realPath(home.userHome)): string[] {
-  return [home.root, ...(home.standsInFor ? [home.standsInFor] : []), ...secretPaths(userHome)];
+  return [home.root, ...(home.standsInFor ? [home.standsInFor] : []), ...secretPaths(userHome, home.variable)];
 }
 
 export function isHidden({ own, lent, hidden }: Boundary, path: string): boolean {
@@ -77,12 +88,32 @@ export function isHidden({ own, lent, hidden }: Boundary, path: string): boolean
   return hidden.some((secret) => isWithin(secret, path) && !isLentFrom(secret));
 }
 
-export function isReadable({ own, folders, lent }: Boundary, path: string): boolean {
-  return [own.root, ...folders, ...lent].some((folder) => isWithin(folder, path));
+/** Whether a path lies in the person's home, in no part of it that is lent. It can still be asked for. */
+export function isClosed(boundary: Boundary, path: string): boolean {
+  if (!closesHome(boundary) || !isWithin(boundary.userHome, path) || isReadable(boundary, path)) return false;
+  return !boundary.toolchains().some(({ source }) => isWithin(source, path));
+}
+
+/** An account with no home of its own may have the root for one. */
+export function closesHome({ userHome }: Boundary): boolean {
+  return dirname(userHome) !== userHome;
+}
+
+/** Whether the home is lent as a whole. That leaves out its dot files, where programs keep their settings and tokens. */
+export function lendsHome({ userHome, folders, lent }: Boundary): boolean {
+  return [...folders, ...lent].some((folder) => isWithin(folder, userHome));
+}
+
+export function isReadable({ own, folders, lent, userHome }: Boundary, path: string): boolean {
+  const isSettings =
+    isWithin(userHome, path) && /^[\\/](?:\.|(?:Library|AppData)(?:[\\/]|$))/.test(path.slice(userHome.length));
+  return [own.root, ...folders, ...lent].some(
+    (folder) => isWithin(folder, path) && !(isSettings && isWithin(folder, userHome)),
+  );
 }
 
 export function isWritable({ own, writable }: Boundary, path: string): boolean {
-  return [own.scratch, ...writable].some((folder) => isWithin(folder, path));
+  return [own.scratch, own.home, ...writable].some((folder) => isWithin(folder, path));
 }
 
 /** Whether a file can make code run later, outside the sandbox: git's own data (hooks, configuration) and `.belay/`. */

@@ -5,8 +5,11 @@ import type { FolderListing } from "../../../protocol/api.ts";
 import type { Extra } from "../../../protocol/conversations.ts";
 import { BelayError } from "../../../protocol/failure.ts";
 import type { Home } from "../../base/home.ts";
-import { absolutePath, isWithin } from "../../base/paths.ts";
+import { absolutePath, isWithin, realPath } from "../../base/paths.ts";
+import { findRepository } from "../git.ts";
+import { inspect } from "../inspect.ts";
 import { hiddenPaths } from "./boundary.ts";
+import { COVERED } from "./toolchains.ts";
 
 const MAX_LISTED = 2000;
 
@@ -31,6 +34,18 @@ export function checkWorkspace({ workspace, ownWorkspace }: Extra): void {
   const hint = 'If you moved it, choose "Folder moved…" in the conversation\'s menu, or run: belay conversations move';
   const real = realFolder(workspace, hint);
   if (real !== workspace) throw badFolder(`The folder ${workspace} now leads to ${real}.`, hint);
+}
+
+/**
+ * The top of the git work tree that a workspace lies in. Git changes all of it at once, so it is lent with the workspace,
+ * unless it holds a home or is another user's.
+ */
+export function enclosingWorkTree(home: Home, workspace: string): string | undefined {
+  const top = findRepository(workspace)?.top;
+  if (!top || top === workspace || inspect(join(top, ".git"))?.uid !== inspect(workspace)?.uid) return undefined;
+
+  const isTooWide = [realPath(home.userHome), home.root, ...COVERED].some((folder) => isWithin(top, folder));
+  return isTooWide || hiddenPaths(home).some((secret) => isWithin(secret, top)) ? undefined : top;
 }
 
 export async function listFolders(home: Home, typed = "~"): Promise<FolderListing> {

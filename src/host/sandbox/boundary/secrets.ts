@@ -1,7 +1,8 @@
 import { lstatSync } from "node:fs";
-import { join, sep } from "node:path";
+import { isAbsolute, join, sep } from "node:path";
+import type { Home } from "../../base/home.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
-import { mayHold } from "../inspect.ts";
+import { attempt, mayHold } from "../inspect.ts";
 
 /**
  * Where programs usually keep credentials, under the person's home. Where such a folder may also hold a toolchain,
@@ -54,6 +55,17 @@ interface Place {
 
 const PLACES = arrange(NAMES.map((name) => name.split("/")));
 
+/** Variables that move a folder of the home, each with the places in that folder. */
+const MOVABLE = Object.entries({
+  XDG_CONFIG_HOME: ".config/",
+  XDG_DATA_HOME: ".local/share/",
+  CARGO_HOME: ".cargo/",
+  GRADLE_USER_HOME: ".gradle/",
+}).map(([name, usual]) => {
+  const inside = NAMES.filter((secret) => secret.startsWith(usual));
+  return [name, arrange(inside.map((secret) => secret.slice(usual.length).split("/")))] as const;
+});
+
 function arrange(paths: string[][]): Place[] {
   const named = paths.filter((steps) => steps.length > 0);
   return Array.from(
@@ -67,7 +79,7 @@ function arrange(paths: string[][]): Place[] {
 }
 
 /** Real paths, so that a secret kept behind a link is covered where it lies. They need not exist. `home` is real. */
-export function secretPaths(home: string): string[] {
+export function secretPaths(home: string, variable: Home["variable"]): string[] {
   const found: string[] = [];
 
   // This runs for every tool call, so a folder is listed once, and only the names that it holds are looked at.
@@ -85,6 +97,11 @@ export function secretPaths(home: string): string[] {
     }
   }
   visit(home, PLACES);
+
+  for (const [name, places] of MOVABLE) {
+    const moved = variable(name);
+    if (moved && isAbsolute(moved)) visit(attempt(() => realPath(moved)) ?? moved, places);
+  }
 
   // A history is often a link to /dev/null, which must stay usable.
   return found.filter((path) => path !== "/dev/null" && !isWithin(path, home));

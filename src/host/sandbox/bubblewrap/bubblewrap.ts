@@ -1,6 +1,7 @@
 import { addAbortListener } from "node:events";
 import { realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { decideAccess } from "../access.ts";
 import { confinedEnvironment, workerEnvironment } from "../environment.ts";
 import { openReal } from "../inspect.ts";
 import { probe, startProcess } from "../processes.ts";
@@ -42,9 +43,9 @@ export function bubblewrapSandbox(bwrap: string, host: NodeJS.ProcessEnv): Sandb
   /** For each run, the sandbox of its last command. */
   const kept = new WeakMap<AbortSignal, Instance>();
 
-  function planSandbox(command: Command): SandboxPlan {
+  async function planSandbox(command: Command): Promise<SandboxPlan> {
     const { boundary, link, channels = false } = command;
-    const base = confinedEnvironment(host, command);
+    const base = confinedEnvironment(host, command, boundary.userHome);
     // As root, tar fails unless it can hand files to their recorded owners, which takes a capability.
     const env = { ...base, PATH: reachablePath(base, boundary), TMPDIR: "/tmp", TAR_OPTIONS: "--no-same-owner" };
     const options = [
@@ -55,8 +56,8 @@ export function bubblewrapSandbox(bwrap: string, host: NodeJS.ProcessEnv): Sandb
       ...["--chdir", boundary.workspace],
     ];
     const programs = { bwrap, bash: realpathSync.native(systemProgram("bash", host)), cat: systemProgram("cat", host) };
-    const mounts = planMounts(command, env);
-    return { programs, namespace: link?.namespace, options, env, mounts, scratch: boundary.own.scratch, channels };
+    const mounts = planMounts(command, await decideAccess(command));
+    return { programs, namespace: link?.namespace, options, env, mounts, channels };
   }
 
   function build(plan: SandboxPlan): Instance {
@@ -89,7 +90,7 @@ export function bubblewrapSandbox(bwrap: string, host: NodeJS.ProcessEnv): Sandb
       bindsFds ??= await hasBindFd(bwrap);
       makeOwnFolders(command);
 
-      const plan = planSandbox(command);
+      const plan = await planSandbox(command);
       return run ? runInKept(run, plan, command) : build(plan).run(command, false);
     },
 

@@ -37,7 +37,6 @@ export interface SandboxPlan {
   options: string[];
   env: Environment;
   mounts: Mount[];
-  scratch: string;
   channels: boolean;
 }
 
@@ -55,10 +54,10 @@ export class Instance {
 
   /** `held` has a descriptor for each mount that is to be made by one. */
   constructor(plan: SandboxPlan, held: Map<Mount, number>) {
-    const { programs, options, mounts, scratch, channels } = plan;
+    const { programs, options, mounts, channels } = plan;
     this.#plan = plan;
     this.#fingerprint = fingerprint(plan);
-    clearMountPoints(mounts, scratch);
+    clearMountPoints(mounts);
 
     const program = [
       ...(plan.namespace?.enter ?? []),

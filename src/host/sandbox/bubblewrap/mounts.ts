@@ -1,64 +1,141 @@
-import { readFileSync, unlinkSync, writeFileSync } from "node:fs";
-import { basename, dirname, join, relative, sep } from "node:path";
+import { readFileSync, unlinkSync } from "node:fs";
+import { dirname, join, relative, sep } from "node:path";
 import { isWithin, realPath } from "../../base/paths.ts";
-import { type Boundary, isHidden } from "../boundary/boundary.ts";
+import type { Access, Substitute } from "../access.ts";
+import { type Boundary, closesHome, isHidden, lendsHome } from "../boundary/boundary.ts";
+import { COVERED } from "../boundary/toolchains.ts";
 import type { Environment } from "../environment.ts";
-import { findRepository } from "../git.ts";
-import { attempt, inspect, mayHold, readSmallFile } from "../inspect.ts";
-import { pathFolders } from "../programs.ts";
-import { type Command, decideAccess } from "../sandbox.ts";
+import { standIn } from "../home/settings.ts";
+import { ancestors, attempt, inspect, mayHold } from "../inspect.ts";
+import { type Command, startFailure } from "../sandbox.ts";
 
 const IS_ROOT = process.getuid?.() === 0;
 const ROOT_SECRETS = ["/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssl/private"];
+/** Bubblewrap takes 9,000 arguments. */
+const MAX_MOUNTS = 2000;
 
 /** A read-only mount does not stop a connection to a socket, and these are where sockets live. */
 const SOCKET_FOLDERS = ["/run", "/var/run"];
-const COVERED = ["/tmp", ...SOCKET_FOLDERS];
-const CERTIFICATES = ["SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"];
-/** These hold tokens, but also the mirror to install from and whether install scripts may run. */
-const SETTINGS_FILES = [".npmrc", ".pip/pip.conf", ".config/pip/pip.conf"];
-/** A section's heading, or a known setting whose value holds no login and no query. */
-const HARMLESS_LINE =
-  /^(?:\[\w+\]|(?:(?:@[\w.-]+:)?registry|ignore-scripts|min-release-age|save-exact|legacy-peer-deps|prefix|cafile|(?:extra-)?index-url|trusted-host|cert)\s*=[^@?]*)$/;
 
-/** `read` and `write` show the host's own path, `empty` an empty folder, and `replace` something else. */
+/**
+ * `read` and `write` show the host's own path, and `replace` something else. The others are new folders: an `empty` one
+ * stays so, a `fresh` one can be written, and a `locked` one cannot even be entered.
+ */
 export type Mount =
-  | { kind: "read" | "write" | "empty"; path: string }
+  | { kind: "read" | "write" | "empty" | "fresh" | "locked"; path: string }
   | { kind: "replace"; path: string; source: string; writable?: boolean };
 
+/** Mounts by their paths. */
+type Table = Map<string, Mount>;
+
+/** Gives the mount for a path, if it needs one, given the mount that decides what is seen there so far. */
+type Step = [path: string, mount: (above: Mount) => Mount | false | undefined];
+
+const ROOT: Mount = { kind: "read", path: "/" };
+
 /** The file system that a command sees, with the outer mounts first. */
-export function planMounts(command: Command, env: Environment): Mount[] {
+export function planMounts(command: Command, access: Access): Mount[] {
   const { boundary } = command;
-  const { writable, guarded } = decideAccess(command);
+  const { writable, guarded, denied, substitutes } = access;
+  const readable = access.readable.filter((path) => inspect(path));
 
-  const mounts: Mount[] = [
-    { kind: "read", path: "/" },
-    { kind: "replace", path: "/tmp", source: boundary.own.scratch, writable: true },
+  const secrets = [...existingSecrets(boundary), ...(IS_ROOT ? ROOT_SECRETS : []), ...hostSockets()];
+  const masks = [...SOCKET_FOLDERS, ...secrets].map((path) => hide(boundary, path, [...writable, ...readable]));
+  const locks = denied.map(lock);
+  const isDenied = (path: string): boolean =>
+    !isWithin(boundary.own.root, path) && denied.some((place) => isWithin(place, path));
+
+  // Of the steps for one path, the last has the say.
+  const steps: Step[] = [
+    ["/tmp", () => ({ kind: "replace", path: "/tmp", source: boundary.own.scratch, writable: true })],
+    ...coverHome(command),
+    ...[...readable, ...writable].filter((path) => !isDenied(path)).map((path) => show(path, writable.includes(path))),
+    ...guarded.filter((path) => inspect(path)).map(guard),
+    ...masks,
+    ...substitutes.filter(({ source }) => !isDenied(source)).map((substitute) => replace(boundary, substitute)),
+    ...locks,
   ];
-  const hidden = existingSecrets(boundary);
-  for (const path of [...SOCKET_FOLDERS, ...hidden]) {
-    if (inspect(path)?.isDirectory()) mounts.push({ kind: "empty", path });
+
+  const table: Table = new Map([["/", ROOT]]);
+  for (const [path, decide] of steps.sort(([one], [other]) => one.length - other.length)) {
+    const mount = decide(governing(table, path));
+    if (mount) table.set(mount.path, mount);
+  }
+  // What is kept from a command is also kept from it under another name.
+  for (const { path, source } of substitutes.filter(({ kind, path }) => kind === "alias" && table.has(path))) {
+    for (const [inside, decide] of [...masks, ...locks].filter(([inside]) => isWithin(source, inside))) {
+      const mount = decide(ROOT);
+      if (mount) table.set(path + inside.slice(source.length), { ...mount, path: path + inside.slice(source.length) });
+    }
   }
 
-  mounts.push(...writable.map((path): Mount => ({ kind: "write", path })));
-  const { own, folders, lent } = boundary;
-  for (const path of [own.output, own.uploads, ...folders, ...lent, ...surroundings(command, env)]) {
-    if (!showsHost(mounts, path) && !isHidden(boundary, path) && inspect(path)) mounts.push({ kind: "read", path });
-  }
-  for (const path of guarded) {
-    if (inspect(path)) mounts.push({ kind: "read", path });
-  }
+  const mounts = [...table.values(), ...pins(table)].sort((one, other) => one.path.length - other.path.length);
+  if (mounts.length <= MAX_MOUNTS) return mounts;
+  throw startFailure(
+    `it would have to mask or guard over ${MAX_MOUNTS} paths. Let deny rules name folders, or work in a smaller folder.`,
+  );
+}
 
-  const standIn = standIns(boundary);
-  const secrets = [...hidden, ...(IS_ROOT ? ROOT_SECRETS : []), ...hostSockets()];
-  for (const path of new Set(secrets)) {
-    const stats = inspect(path);
-    if (!stats || stats.isSymbolicLink() || !showsHost(mounts, path)) continue;
-    if (stats.isDirectory()) mounts.push({ kind: "empty", path });
-    else mounts.push({ kind: "replace", path, source: standIn(path) });
-  }
+function coverHome({ boundary, channels }: Command): Step[] {
+  const { userHome: path, own, folders } = boundary;
+  if (!closesHome(boundary) || !inspect(path)?.isDirectory()) return [];
 
-  return inOrder([...mounts, ...pins(mounts)]);
+  // Where the home is what the person works in, a write must fail rather than go elsewhere. So must one beside a project.
+  if (lendsHome(boundary)) return [[path, () => ({ kind: "empty", path })]];
+  const home: Mount = channels ? { kind: "fresh", path } : { kind: "replace", path, source: own.home, writable: true };
+  const beside = folders
+    .map(dirname)
+    .filter((folder) => isWithin(path, folder) && /^[^.]/.test(relative(path, folder)));
+
+  return [
+    [path, () => home],
+    ...beside.map((folder): Step => [folder, (above) => above === home && { kind: "empty", path: folder }]),
+  ];
+}
+
+function show(path: string, isWritable: boolean): Step {
+  if (isWritable) return [path, (above) => above.kind !== "write" && { kind: "write", path }];
+  return [path, (above) => !showsHost(above) && { kind: "read", path }];
+}
+
+function guard(path: string): Step {
+  return [path, (above) => above.kind === "write" && { kind: "read", path }];
+}
+
+/** A hidden file looks empty, since many programs give up on one that they cannot open. */
+function hide(boundary: Boundary, path: string, shown: string[]): Step {
+  return [
+    path,
+    (above) => {
+      const stats = showsHost(above) || shown.some((inner) => isWithin(path, inner)) ? inspect(path) : undefined;
+      if (!stats || stats.isSymbolicLink()) return undefined;
+      if (stats.isDirectory()) return { kind: "empty", path };
+      return { kind: "replace", path, source: standIn(boundary, path, "").source };
+    },
+  ];
+}
+
+/** A denied file cannot be opened: if it looked empty, git would commit it so. No device works on such a mount. */
+function lock(path: string): Step {
+  const mount: Mount = inspect(path)?.isDirectory()
+    ? { kind: "locked", path }
+    : { kind: "replace", path, source: "/dev/null" };
+  return [path, (above) => showsHost(above) && mount];
+}
+
+function replace(boundary: Boundary, { path, source, kind }: Substitute): Step {
+  return [
+    path,
+    (above) => {
+      if (above.kind === "locked" || (above.kind === "write" && kind !== "settings")) return undefined;
+      if (kind === "cache")
+        return { kind: "replace", path: showsHost(above) ? realPath(path) : path, source, writable: true };
+
+      // In a folder that is shown as it is, a link or a file needs no help.
+      const isShown = showsHost(above) || (above.kind === "replace" && !above.writable && above.path !== path);
+      return (!isShown || (isHidden(boundary, path) && above.path === path)) && { kind: "replace", path, source };
+    },
+  ];
 }
 
 function existingSecrets({ hidden, userHome }: Boundary): string[] {
@@ -69,13 +146,12 @@ function existingSecrets({ hidden, userHome }: Boundary): string[] {
   return hidden.filter((path) => mayExist(path) && inspect(path));
 }
 
-/** The mount that decides what is seen at a path: the deepest, and of equals the last. */
-function governing(mounts: Mount[], path: string): Mount | undefined {
-  return inOrder(mounts.filter((mount) => isWithin(mount.path, path))).at(-1);
+/** The mount that decides what is seen at a path. */
+function governing(table: Table, path: string): Mount {
+  return table.get(path) ?? (dirname(path) === path ? ROOT : governing(table, dirname(path)));
 }
 
-function showsHost(mounts: Mount[], path: string): boolean {
-  const kind = governing(mounts, path)?.kind;
+function showsHost({ kind }: Mount): boolean {
   return kind === "read" || kind === "write";
 }
 
@@ -83,29 +159,27 @@ function showsHost(mounts: Mount[], path: string): boolean {
  * A mount moves with the folder above it, so renaming `.git` would free its hooks and a secret's parent would show the
  * secret to the next command. A folder that is itself a mount cannot be renamed.
  */
-function pins(mounts: Mount[]): Mount[] {
-  const folders = new Set(mounts.flatMap(({ path }) => ancestors(path)));
+function pins(table: Table): Mount[] {
+  const folders = new Set([...table.keys()].flatMap(ancestors));
   return [...folders]
-    .filter((path) => governing(mounts, path)?.kind === "write" && !mounts.some((mount) => mount.path === path))
+    .filter((path) => !table.has(path) && governing(table, path).kind === "write")
     .map((path) => ({ kind: "write", path }));
 }
 
-/** Mount points under /tmp are made in the scratch folder, where an earlier command may have left a link in the way. */
-export function clearMountPoints(mounts: Mount[], scratch: string): void {
-  for (const { path } of mounts.filter((mount) => isWithin("/tmp", dirname(mount.path)))) {
-    const steps = [...ancestors(path), path].slice(2).map((step) => join(scratch, relative("/tmp", step)));
-    const link = steps.find((step) => inspect(step)?.isSymbolicLink());
-    if (link) unlinkSync(link);
+/** Some mount points are made in the conversation's own folders, where an earlier command may have left a link in the way. */
+export function clearMountPoints(mounts: Mount[]): void {
+  const table = new Map(mounts.map((mount) => [mount.path, mount]));
+  for (const { path } of mounts) {
+    const above = governing(table, dirname(path));
+    if (above.kind !== "replace" || !above.writable) continue;
+
+    const steps = [...ancestors(path), path]
+      .filter((step) => step.length > above.path.length)
+      .map((step) => above.source + step.slice(above.path.length));
+    const first = steps.find((step) => !inspect(step)?.isDirectory());
+    const stats = first && inspect(first);
+    if (stats && (first !== steps.at(-1) || !stats.isFile())) unlinkSync(first);
   }
-}
-
-/** From the root down. */
-function ancestors(path: string): string[] {
-  return path === sep ? [] : [...ancestors(dirname(path)), dirname(path)];
-}
-
-function inOrder(mounts: Mount[]): Mount[] {
-  return mounts.toSorted((first, second) => first.path.length - second.path.length);
 }
 
 /** By its name, a path that a running job swaps for a link would bring in whatever the link leads to. */
@@ -117,7 +191,8 @@ export function mountsToHold(mounts: Mount[]): Mount[] {
 export function mountArguments(mounts: Mount[], descriptors: Map<Mount, number>): string[] {
   const mounting = mounts.flatMap((mount) => {
     if (mount.path === "/") return ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"];
-    if (mount.kind === "empty") return ["--tmpfs", mount.path];
+    if (mount.kind === "empty" || mount.kind === "fresh") return ["--tmpfs", mount.path];
+    if (mount.kind === "locked") return ["--perms", "0000", "--tmpfs", mount.path];
     if (mount.kind === "replace") return [mount.writable ? "--bind" : "--ro-bind", mount.source, mount.path];
 
     const bind = mount.kind === "write" ? "--bind" : "--ro-bind";
@@ -126,7 +201,9 @@ export function mountArguments(mounts: Mount[], descriptors: Map<Mount, number>)
   });
 
   // Last, because deeper mounts need their mount points made first.
-  const sealing = mounts.filter(({ kind }) => kind === "empty").flatMap(({ path }) => ["--remount-ro", path]);
+  const sealing = mounts
+    .filter(({ kind }) => kind === "empty" || kind === "locked")
+    .flatMap(({ path }) => ["--remount-ro", path]);
   // Root needs no capability to change the kernel's settings in /proc/sys, some of which name programs to run.
   return [...mounting, ...sealing, ...(IS_ROOT ? ["--remount-ro", "/proc"] : [])];
 }
@@ -136,19 +213,6 @@ export function reachablePath(env: Environment, boundary: Boundary): string {
   const reach = (folder: string): string =>
     (COVERED.some((covered) => isWithin(covered, folder)) && trustedRealPath(folder, boundary)) || folder;
   return (env.PATH ?? "/usr/local/bin:/usr/bin:/bin").split(":").map(reach).join(":");
-}
-
-/** What a command needs even if it lies under /tmp or /run: the home folder, toolchains and certificates. */
-function surroundings({ boundary }: Command, env: Environment): string[] {
-  const toolchains = pathFolders(env).flatMap((folder) =>
-    basename(folder) === "bin" && isWithin("/tmp", folder) ? [dirname(folder), folder] : [folder],
-  );
-  const repositories = boundary.folders.flatMap((folder) => findRepository(folder)?.top ?? []);
-  const certificates = CERTIFICATES.flatMap((name) => env[name] ?? []);
-
-  return [boundary.userHome, ...repositories, ...toolchains, ...certificates]
-    .flatMap((path) => trustedRealPath(path, boundary) ?? [])
-    .filter((path) => !COVERED.includes(path));
 }
 
 /** The sockets that the host's programs listen on, wherever they are. */
@@ -162,33 +226,4 @@ function hostSockets(): string[] {
 function trustedRealPath(path: string, { writable }: Boundary): string | undefined {
   if (writable.some((folder) => isWithin(folder, path)) || !inspect(path)) return undefined;
   return attempt(() => realPath(path));
-}
-
-/**
- * Gives the file that a command sees in place of a hidden one: an empty file, since many programs give up on one that
- * they cannot open, or the harmless lines of a package manager's settings. No command can write where these lie.
- */
-function standIns({ own, userHome }: Boundary): (hidden: string) => string {
-  const settings = SETTINGS_FILES.map((name) => join(userHome, name)).map(
-    (path) => inspect(path) && attempt(() => realPath(path)),
-  );
-
-  return (hidden) => {
-    const index = settings.indexOf(hidden);
-    const content = index < 0 ? "" : harmlessLines(readSmallFile(hidden));
-
-    const path = join(own.root, index < 0 ? "empty" : `settings-${index}`);
-    const isCurrent = content === "" ? inspect(path)?.size === 0 : readSmallFile(path) === content;
-    if (!isCurrent) writeFileSync(path, content);
-    return path;
-  };
-}
-
-function harmlessLines(text: string): string {
-  return text
-    .split("\n")
-    .map((line) => line.trim())
-    .filter((line) => HARMLESS_LINE.test(line))
-    .map((line) => `${line}\n`)
-    .join("");
 }

@@ -5,13 +5,11 @@ import { basename, dirname, join } from "node:path";
 import { isWithin, realPath } from "../../base/paths.ts";
 import { type Boundary, isHidden } from "../boundary/boundary.ts";
 import { GIT_FILES, protectedPaths } from "../git.ts";
-import { attempt, inspect, openReal } from "../inspect.ts";
+import { attempt, inspect, openReal, SETTLED_MS } from "../inspect.ts";
 
 const MAX_ENTRIES_PER_ROOT = 1000;
 const MAX_COPY_BYTES = 8 << 20;
 const MAX_REMEMBERED = 5000;
-/** A file system's clock is coarse, so a file that changed just now can change again and keep its times. */
-const SETTLED_MS = 2000;
 
 /** Files that need not be read again while their inode, size and time of change stay the same. */
 const settled = new Map<string, Entry>();

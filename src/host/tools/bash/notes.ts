@@ -1,6 +1,7 @@
 import type { Command } from "../../sandbox/sandbox.ts";
 import type { CutOutput } from "../output.ts";
 import type { Outcome } from "../tool.ts";
+import { explainPaths } from "./path-notes.ts";
 
 const MAX_DESCRIPTION_LENGTH = 200;
 const NO_ROUTE =
@@ -41,10 +42,7 @@ export function firstLine(command: string): string {
 export function explainBlocks(command: Command, output: string, failed: boolean, wasRefused: boolean): string[] {
   const errors = failed ? [output] : output.split("\n").filter((line) => PLAIN_BLOCK.test(line));
   const notes = explainFailure(command, errors.join("\n"), wasRefused);
-
-  const secret = namedSecret(command, failed ? output : "");
-  if (secret) notes.unshift(`${secret} is hidden, so it looks empty. It holds credentials, and cannot be asked for.`);
-  return notes.map((note) => `Sandbox: ${note}`);
+  return [...explainPaths(command, output, failed), ...notes].map((note) => `Sandbox: ${note}`);
 }
 
 function explainFailure({ script }: Command, output: string, wasRefused: boolean): string[] {
@@ -52,7 +50,9 @@ function explainFailure({ script }: Command, output: string, wasRefused: boolean
 
   const offline = NO_ROUTE.test(output);
   if (NO_SOCKET.test(output)) {
-    notes.push("the sockets of this machine's services are hidden. Ask the person to run this themselves.");
+    notes.push(
+      "the sockets of this machine's services are hidden. To ask for them, call again with outside: true and a reason.",
+    );
   } else if (offline && !wasRefused) {
     notes.push(
       "the only way out is the HTTP proxy in $HTTPS_PROXY, which this program did not use. Point it there, or ask with outside: true.",
@@ -66,11 +66,13 @@ function explainFailure({ script }: Command, output: string, wasRefused: boolean
 
   if (NO_LOGIN.test(output) || ((offline || wasRefused) && /\bgit\s+push\b/.test(script))) {
     notes.push(
-      "SSH keys and stored logins are hidden, even with network. Ask the person to run what needs them, such as git push.",
+      "SSH keys and stored logins are hidden, even with network. To ask for them, as for git push, call again with just that command, outside: true and a reason.",
     );
   }
   if (NO_SIGNING.test(output)) {
-    notes.push("signing keys are hidden. Ask the person to commit, or whether an unsigned commit will do.");
+    notes.push(
+      "signing keys are hidden. To ask for them, call again with just that command, outside: true and a reason.",
+    );
   }
 
   if (GIT_GUARD.test(output)) {
@@ -84,18 +86,4 @@ function explainFailure({ script }: Command, output: string, wasRefused: boolean
     );
   }
   return notes;
-}
-
-/** Also for a command that succeeded, since reading a hidden file or listing a hidden folder gives nothing, silently. */
-function namedSecret({ script, boundary }: Command, output: string): string | undefined {
-  const { hidden, own, lent, userHome } = boundary;
-  const whole = `${script}\n${output}`.replaceAll(/~(?=\/)|"?\$\{?HOME\}?"?/g, () => userHome);
-  const text = [own.root, ...lent].reduce((rest, visible) => rest.replaceAll(visible, ""), whole);
-
-  return hidden.find((path) =>
-    text
-      .split(path)
-      .slice(1)
-      .some((rest) => !/^[\w.-]/.test(rest)),
-  );
 }

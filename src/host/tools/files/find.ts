@@ -41,7 +41,7 @@ async function find(root: string, args: Args, call: ReadCall): Promise<Outcome> 
 
   function take(record = ""): boolean {
     const path = join(root, record);
-    if (!wanted(relative(root, path)) || isOffLimits(boundary, path)) return true;
+    if (!wanted(relative(root, path)) || isOffLimits(boundary, path, "find")) return true;
 
     if (lines.length === limit) {
       notes.push(`There are more than these ${limit} files. Narrow the search or raise limit.`);

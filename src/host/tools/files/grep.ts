@@ -63,7 +63,7 @@ async function grep(root: string, args: Args, call: ReadCall): Promise<Outcome> 
     const message = record === undefined ? undefined : (JSON.parse(record) as Message);
     if (message?.type === "begin") {
       const path = inFolder ? join(root, bytesOf(message.data.path).toString()) : root;
-      const skipped = isOffLimits(boundary, path) || (wanted && !wanted(relative(root, path)));
+      const skipped = isOffLimits(boundary, path, "grep") || (wanted && !wanted(relative(root, path)));
       name = skipped ? undefined : showPath(path, boundary);
       return true;
     }

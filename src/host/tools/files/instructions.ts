@@ -3,13 +3,14 @@ import { join } from "node:path";
 import { messageOf } from "../../../protocol/failure.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
 import { decodeText, NotTextError } from "../../base/text.ts";
-import type { Boundary } from "../../sandbox/boundary/boundary.ts";
+import { type Boundary, isHidden } from "../../sandbox/boundary/boundary.ts";
 import { startOf } from "../output.ts";
 import { codeOf, explain, foldersFromRepository, isOffLimits } from "./names.ts";
 import { openFile } from "./open.ts";
 import { flatten } from "./text.ts";
 
 const NAME = "AGENTS.md";
+const OFF_LIMITS = "It leads to a place that agents may not read.";
 /** For each file, as UTF-8. */
 export const MAX_INSTRUCTION_BYTES = 64 * 1024;
 
@@ -30,8 +31,9 @@ export async function readInstructions(boundary: Boundary): Promise<Instructions
     for (const path of candidatesIn(folder, warnings)) {
       try {
         const real = realPath(path);
-        if (isOffLimits(boundary, real)) throw new Error("It links to a place that agents may not read.");
+        if (isHidden(boundary, real)) throw new Error(OFF_LIMITS);
         if (!isWithin(root, real)) throw new Error(`It links to a file outside ${root}.`);
+        if (isOffLimits(boundary, real)) throw new Error(OFF_LIMITS);
         if (seen.has(real)) continue;
         seen.add(real);
 

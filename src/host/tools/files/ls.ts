@@ -29,7 +29,7 @@ async function list(path: string, { limit = DEFAULT_LIMIT }: Args, call: ReadCal
   await using folder = await openFolder(path);
   const { compare } = new Intl.Collator("en", { numeric: true });
   const entries = (await readdir(folder.anchor, { withFileTypes: true }))
-    .filter(({ name }) => !isOffLimits(call.boundary, join(path, name)))
+    .filter(({ name }) => !isOffLimits(call.boundary, join(path, name), "ls"))
     .sort((one, other) => compare(one.name, other.name));
 
   const notes: string[] = [];

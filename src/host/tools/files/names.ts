@@ -2,12 +2,16 @@ import { basename, dirname, join, relative } from "node:path";
 import { getSystemErrorMessage } from "node:util";
 import { z } from "zod";
 import { absolutePath, isWithin, realPath } from "../../base/paths.ts";
-import { type Boundary, isHidden } from "../../sandbox/boundary/boundary.ts";
+import { type Boundary, isClosed, isHidden } from "../../sandbox/boundary/boundary.ts";
+import { denialOf, READERS } from "../../sandbox/boundary/denials.ts";
+import { privatePlace } from "../../sandbox/home/private-paths.ts";
 import { inspect } from "../../sandbox/inspect.ts";
 import { ToolError } from "../tool.ts";
 
 /** It shows Belay's own environment and memory, keys included. */
 export const PROCESS_FOLDER = "/proc";
+
+const MAX_HOPS = 8;
 
 /** An argument that is handed to the operating system. */
 export const SystemText = z
@@ -18,14 +22,21 @@ export const SystemText = z
 export const FilePath = SystemText.min(1).describe("Absolute, or relative to the workspace");
 
 /** The real path that a typed path stands for. */
-export function locate(typed: string, { workspace, userHome }: Boundary): string {
+export function locate(typed: string, boundary: Boundary): string {
   try {
-    const path = respell(realPath(absolutePath(typed, workspace, userHome)));
+    const path = respell(asCommandsSeeIt(absolutePath(typed, boundary.workspace, boundary.userHome), boundary));
     if (isWithin(PROCESS_FOLDER, path)) throw new ToolError(`The file tools do not open ${PROCESS_FOLDER}.`);
     return path;
   } catch (error) {
     throw explain(error, typed);
   }
+}
+
+/** A link in a command's `/tmp` may lead back into it. */
+function asCommandsSeeIt(path: string, boundary: Boundary, hopsLeft = MAX_HOPS): string {
+  const real = realPath(path);
+  const place = hopsLeft > 0 && privatePlace(boundary, real);
+  return place ? asCommandsSeeIt(place, boundary, hopsLeft - 1) : real;
 }
 
 /** An accented name has two Unicode spellings that look alike. Where only the other one exists, it is the one meant. */
@@ -43,8 +54,9 @@ export function exists(path: string): boolean {
 }
 
 /** Whether a path that a search or a listing came across must be left out. */
-export function isOffLimits(boundary: Boundary, path: string): boolean {
-  return isHidden(boundary, path) || isWithin(PROCESS_FOLDER, path);
+export function isOffLimits(boundary: Boundary, path: string, tool = "read"): boolean {
+  if (isHidden(boundary, path) || isClosed(boundary, path) || isWithin(PROCESS_FOLDER, path)) return true;
+  return denialOf(boundary, [...READERS, tool], path) !== undefined;
 }
 
 /** A path as the model should type it. */

@@ -1,7 +1,12 @@
-import type { Boundary } from "../../sandbox/boundary/boundary.ts";
+import { resolve } from "node:path";
+import { absolutePath, isWithin } from "../../base/paths.ts";
+import { type Boundary, isClosed, isHidden } from "../../sandbox/boundary/boundary.ts";
+import { denialOf, READERS } from "../../sandbox/boundary/denials.ts";
 import { cutOutput } from "../output.ts";
-import type { Execution, Outcome, Plan } from "../tool.ts";
+import { type Execution, type Outcome, type Plan, ToolError } from "../tool.ts";
 import { explain, locate } from "./names.ts";
+
+const HOME_LEFT_OUT = "What is not lent of the person's home folder was left out. Name a part of it to ask for that.";
 
 /** A call of a tool that only reads, as it runs. */
 export type ReadCall = Execution & { boundary: Boundary };
@@ -10,11 +15,17 @@ type Read = (path: string, call: ReadCall) => Promise<Outcome>;
 /** The plan of a tool that only reads. Nothing is opened before `read` runs, which may throw once it is aborted. */
 export function planRead(typed: string | undefined, boundary: Boundary, read: Read): Plan {
   const path = locate(typed || ".", boundary);
+  refuseDeniedLink(typed || ".", path, boundary);
 
   async function run(execution: Execution): Promise<Outcome> {
     try {
       execution.signal.throwIfAborted();
-      return await read(path, { ...execution, boundary });
+      // By now the person has allowed it, so it is lent to this call.
+      const lent = isClosed(boundary, path) && !isHidden(boundary, path) ? [...boundary.lent, path] : boundary.lent;
+      const outcome = await read(path, { ...execution, boundary: { ...boundary, lent } });
+      return isWithin(path, boundary.userHome)
+        ? { ...outcome, text: withNotes(outcome.text, [HOME_LEFT_OUT]) }
+        : outcome;
     } catch (error) {
       if (execution.signal.aborted) return { state: "canceled", text: "Stopped." };
       throw explain(error, path);
@@ -26,6 +37,13 @@ export function planRead(typed: string | undefined, boundary: Boundary, read: Re
     needs: [{ kind: "read", path }],
     prepare: () => Promise.resolve({ preview: { kind: "path", path }, run }),
   };
+}
+
+/** The policy goes by where a path leads, but a rule for `.env` also means a link of that name. */
+function refuseDeniedLink(typed: string, path: string, boundary: Boundary): void {
+  const named = resolve(absolutePath(typed, boundary.workspace, boundary.userHome));
+  const rule = named !== path && !denialOf(boundary, READERS, path) && denialOf(boundary, READERS, named);
+  if (rule) throw new ToolError(`Not read: the person's rule for ${rule.match} denies it.`);
 }
 
 /** The notes come after the cut, so that the model always gets them. */

@@ -1,0 +1,108 @@
+import { readdirSync } from "node:fs";
+import { basename, join } from "node:path";
+import { isWithin, realPath } from "../base/paths.ts";
+import { type Boundary, isClosed, isHidden, lendsHome, runsCodeLater } from "./boundary/boundary.ts";
+import { findDenied, READERS, WRITERS } from "./boundary/denials.ts";
+import { findRepository, isGitFolderName, protectedPaths } from "./git.ts";
+import { lendCaches } from "./home/caches.ts";
+import { lendSettings } from "./home/settings.ts";
+import { attempt, inspect } from "./inspect.ts";
+import type { Command } from "./sandbox.ts";
+
+/** What a command may do with files, whichever sandbox enforces it. Paths are real. */
+export interface Access {
+  writable: string[];
+  /** Besides the system's folders. Nothing else of the person's home can be read. */
+  readable: string[];
+  /** Read-only, although they lie in something writable. They need not exist. */
+  guarded: string[];
+  /** What the person's rules keep from being read, wherever it lies. */
+  denied: string[];
+  substitutes: Substitute[];
+}
+
+/** Something that a command is to find at `path`, which may not be real. */
+export interface Substitute {
+  path: string;
+  source: string;
+  /** An `alias` is the person's own under another name. `settings` is a filtered copy, and only a `cache` is writable. */
+  kind: "alias" | "settings" | "cache";
+}
+
+export async function decideAccess(command: Command): Promise<Access> {
+  const { boundary, granted } = command;
+  const { own, folders, lent, userHome } = boundary;
+  const gitFolders = new Map(folders.map((folder) => [folder, outlyingGitFolder(boundary, folder) ?? []]));
+
+  const given = [...boundary.writable, ...boundary.writable.flatMap((folder) => gitFolders.get(folder) ?? [])];
+  const open = [...given, own.scratch, own.cache].filter((path) => !isHidden(boundary, path));
+  const projects = [...folders, ...lent, ...[...gitFolders.values()].flat()];
+  const shown = [...projects, ...granted];
+
+  const toolchains = boundary.toolchains();
+  const readable = [
+    own.output,
+    own.uploads,
+    ...projects,
+    ...toolchains.map(({ source }) => source),
+    ...openPartOfHome(boundary),
+  ].filter((path) => path !== userHome && !isHidden(boundary, path));
+  const aliases = toolchains.filter(({ path, source }) => path !== source);
+
+  const unwritable = (await findDenied(boundary, WRITERS.slice(1), shown)).flatMap((path) => [
+    path,
+    ...[...given, ...granted].filter((folder) => isWithin(path, folder)),
+  ]);
+  const guarded = [...findGuarded(command, open), ...unwritable];
+
+  // Git replaces its configuration by renaming, which fails on a file that is mounted by itself.
+  const isOpen = (path: string): boolean =>
+    open.some((folder) => isWithin(folder, path)) && !guarded.some((guard) => isWithin(guard, path));
+
+  return {
+    writable: [...open, ...granted.filter((path) => !isOpen(path))],
+    readable,
+    guarded: [...new Set(guarded)],
+    denied: await findDenied(boundary, READERS, shown),
+    substitutes: [
+      ...aliases.map((alias): Substitute => ({ ...alias, kind: "alias" })),
+      ...lendSettings(boundary),
+      ...(await lendCaches(command)),
+    ],
+  };
+}
+
+function findGuarded({ boundary, granted }: Command, open: string[]): string[] {
+  // A grant lifts a guard only by naming it or the git folder, not by naming the project around it.
+  const isLifted = (path: string): boolean =>
+    granted.some((grant) => grant === path || (isWithin(grant, path) && runsCodeLater(boundary, grant)));
+
+  return [...boundary.writable, ...granted]
+    .filter((path) => inspect(path)?.isDirectory())
+    .flatMap(protectedPaths)
+    .filter((path) => !(basename(path) === ".git" && inspect(path)?.isSymbolicLink()))
+    .flatMap((path) => (inspect(path) ? (attempt(() => realPath(path)) ?? []) : path))
+    .filter((path) => [...open, ...granted].some((folder) => isWithin(folder, path)))
+    .filter((path) => !open.includes(path) && !isLifted(path) && !isHidden(boundary, path));
+}
+
+/** A linked worktree and a submodule keep their history elsewhere. */
+function outlyingGitFolder({ userHome, own, writable }: Boundary, folder: string): string | undefined {
+  const repository = inspect(join(folder, ".git"))?.isDirectory() ? undefined : findRepository(folder);
+  if (repository?.top !== folder || !isGitFolderName(repository.commonFolder)) return undefined;
+
+  const { gitFolder, commonFolder } = repository;
+  // A repository of a whole home is not this project's. A git folder that the agent can write proves nothing.
+  const holdsHome = [userHome, own.root].some((home) => isWithin(folder, home) || isWithin(commonFolder, home));
+  const isOwnWork = [...writable, own.root].some((path) => isWithin(path, gitFolder));
+  return holdsHome || isOwnWork ? undefined : commonFolder;
+}
+
+function openPartOfHome(boundary: Boundary): string[] {
+  const { userHome } = boundary;
+  const entries = lendsHome(boundary) ? attempt(() => readdirSync(userHome, { withFileTypes: true })) : [];
+  return (entries ?? [])
+    .filter((entry) => entry.isDirectory() || entry.isFile())
+    .map(({ name }) => join(userHome, name))
+    .filter((path) => !isClosed(boundary, path));
+}

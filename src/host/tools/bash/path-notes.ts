@@ -1,0 +1,98 @@
+import { join, relative, resolve } from "node:path";
+import { isWithin } from "../../base/paths.ts";
+import { type Boundary, isClosed, isHidden } from "../../sandbox/boundary/boundary.ts";
+import { denialOf, READERS, WRITERS } from "../../sandbox/boundary/denials.ts";
+import { cacheAt } from "../../sandbox/home/caches.ts";
+import { attempt, inspect, outermost, spellOutHome } from "../../sandbox/inspect.ts";
+import type { Command } from "../../sandbox/sandbox.ts";
+
+const MAX_WORDS = 500;
+const MAX_NOTES = 3;
+const WORD = /"([^"\n]+)"|'([^'\n]+)'|(?:\\ |[^\s"'`;:,|&<>=()])+/g;
+const REFUSAL =
+  /permission denied|read-only file system|resource busy|unsupported file type|regular files|\bE(?:ACCES|ROFS|BUSY)\b/i;
+
+/**
+ * Why a path that a command names is not what it seems. Also for a command that succeeded: a hidden file reads as empty,
+ * and a write to the home folder goes to the private one, both silently.
+ */
+export function explainPaths({ script, boundary, granted }: Command, output: string, failed: boolean): string[] {
+  const isGranted = (path: string): boolean => granted.some((grant) => isWithin(grant, path));
+  const typed = pathsIn(script, boundary).filter((path) => !isGranted(path));
+  const named = [...typed, ...(failed ? pathsIn(output, boundary) : []).filter((path) => !isGranted(path))];
+  const refused = pathsIn(
+    output
+      .split("\n")
+      .filter((line) => REFUSAL.test(line))
+      .join("\n"),
+    boundary,
+  );
+
+  const spelledOut = spellOutHome(script, boundary.userHome);
+  const secret = named.find((path) => isHidden(boundary, path) && (failed || spelledOut.includes(path)));
+  const closed = named.filter((path) => (typed.includes(path) || inspect(path)) && isAskable(boundary, path, failed));
+  const notes = [
+    secret && explainSecret(boundary, secret),
+    ...new Set(refused.map((path) => explainDenial(boundary, path))),
+    ...outermost(closed).map((path) => explainClosed(boundary, path)),
+  ];
+  return notes.filter((note) => typeof note === "string").slice(0, MAX_NOTES);
+}
+
+/** Each word as a path. A quoted one counts both whole and in its parts, as it may be a script. */
+function pathsIn(text: string, { workspace, userHome }: Boundary): string[] {
+  const wordsOf = (part: string): string[] =>
+    Array.from(part.matchAll(WORD), ([bare, double, single]) => {
+      const quoted = double ?? single;
+      return quoted ? [quoted, ...wordsOf(quoted)] : [bare.replaceAll("\\ ", " ")];
+    }).flat();
+
+  const words = new Set(wordsOf(spellOutHome(text, userHome)).map((word) => word.replace(/\/[^/]*[*?$].*/, "")));
+  return [...words].slice(0, MAX_WORDS).map((word) => resolve(workspace, word));
+}
+
+function isAskable(boundary: Boundary, path: string, failed: boolean): boolean {
+  const mayBePersons = isWithin(boundary.userHome, path) || (failed && isWithin("/tmp", path) && path !== "/tmp");
+  if (!mayBePersons || isHidden(boundary, path) || cacheAt(boundary, path)) return false;
+  if (isWithin(boundary.userHome, path)) return isClosed(boundary, path);
+
+  const isShown = [boundary.own.root, ...boundary.folders, ...boundary.lent].some(
+    (folder) => isWithin(folder, path) || isWithin(path, folder),
+  );
+  const isToolchain = (): boolean => boundary.toolchains().some(({ source }) => isWithin(source, path));
+  return !isShown && !!inspect(path) && !inspect(join(boundary.own.scratch, relative("/tmp", path))) && !isToolchain();
+}
+
+function explainSecret({ hidden }: Boundary, path: string): string {
+  const secret = hidden.find((place) => isWithin(place, path));
+  return `${secret} is hidden. It holds credentials, and cannot be lent. If the task needs them, ask with outside: true.`;
+}
+
+function explainDenial(boundary: Boundary, path: string): string | undefined {
+  const rule = attempt(() => denialOf(boundary, [...READERS, ...WRITERS], path));
+  if (!rule) return undefined;
+
+  const name = isWithin(boundary.workspace, path) ? relative(boundary.workspace, path) : path;
+  return (
+    `the person's rule "deny ${rule.tool} ${rule.match}" covers ${name}, and it cannot be asked for. ` +
+    `If git stumbles over it, leave it out with -- . ':!${name}'.`
+  );
+}
+
+function explainClosed({ own, userHome }: Boundary, path: string): string | undefined {
+  const ask = `call again with readable or writable set to ${JSON.stringify(path)} and a reason`;
+  if (!isWithin(userHome, path)) return `/tmp is this conversation's own. For the person's ${path}, ${ask}.`;
+
+  const name = relative(userHome, path);
+  if (inspect(path)) {
+    return (
+      `${path} is not lent: commands have a private home folder in place of the person's. To reach theirs, ${ask}. ` +
+      "The person can also lend it with --allow read:PATH."
+    );
+  }
+  if (name.startsWith(".") || !inspect(join(own.home, name))) return undefined;
+  return (
+    `${path} is only in this conversation's private home folder, where the person does not see it. ` +
+    "If it is for them, write it again with writable set to the folder that is to hold it, and a reason."
+  );
+}

@@ -1,0 +1,198 @@
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { findTool } from "../../src/host/tools/files/find.ts";
+import { grepTool } from "../../src/host/tools/files/grep.ts";
+import { lsTool } from "../../src/host/tools/files/ls.ts";
+import { readTool } from "../../src/host/tools/files/read.ts";
+import { writeTool } from "../../src/host/tools/files/write.ts";
+import { KEY, makePlace } from "./place.ts";
+
+const read = readTool(undefined as never);
+const deny = (tool: string, match: string) => ({ tool, match, decision: "deny" as const });
+
+async function use(tool, args, boundary) {
+  const prepared = await tool.plan(args, { boundary }).prepare();
+  return (await prepared.run({ id: "call", signal: new AbortController().signal, print() {} })).text;
+}
+
+describe.each(["/tmp", "/var/tmp"])("under %s", (under) => {
+  test("the home is closed, a command writes in a private one, and a path can be lent", async () => {
+    const { bash, write, has, terms, userHome, plan } = await makePlace({ under });
+    for (const name of [".bashrc", "notes/plan", "code/other/.env", ".config/gh/hosts.yml"]) write(`home/${name}`, KEY);
+    write("home/.config/app/settings", "plain\n");
+    write("home/code/app/file", "");
+    const cwd = join(userHome, "code/app");
+
+    const { text } = await bash("cat ~/.bashrc ../other/.env; grep -rs sk-test ~ /proc/self/root$HOME", { cwd });
+    expect(text).not.toContain(KEY);
+    expect((await bash("cat ~/.bashrc")).text).toContain(`readable or writable set to "${userHome}/.bashrc"`);
+    expect((await bash("mkdir ../beside", { cwd })).text).toContain("Read-only file system");
+
+    await bash("mkdir -p ~/.config/browser && echo kept > ~/.config/browser/profile");
+    expect(await bash("cat ~/.config/browser/profile")).toEqual({ state: "completed", text: "kept\n" });
+    expect(has("home/.config/browser")).toBe(false);
+
+    const mount = { kind: "mount", path: join(userHome, "notes"), access: "read" };
+    expect(plan({ command: "ls", readable: "~/notes" }).needs).toContainEqual(mount);
+    expect((await bash("cat ~/notes/plan; touch ~/notes/new", { readable: "~/notes" })).text).toMatch(
+      /^sk-.*Read-only/,
+    );
+    expect((await bash("cat ~/notes/plan")).state).toBe("failed");
+
+    terms.read = [join(userHome, ".config")];
+    expect((await bash("grep -rh . ~/.config")).text).toBe("plain\n");
+  });
+
+  test("a workspace that is the home shows neither its dot files nor a private home", async () => {
+    const { bash, write, userHome, draw } = await makePlace({ under });
+    write("home/.bashrc", KEY);
+    write("home/letters/one", "dear\n");
+
+    const { text } = await bash("grep -rhe dear -e sk-test .; touch made", { cwd: userHome });
+    expect(text).toMatch(/^dear\n.*Read-only file system/);
+    expect(await use(grepTool, { pattern: "dear|sk-test" }, draw(userHome))).toMatch(/^letters.one:1: dear\n\n\[/);
+  });
+});
+
+test("toolchains are lent with their trees, through links and shims, and nothing around them", async () => {
+  const { bash, write, outside, env, userHome } = await makePlace();
+  const program = (path: string, script: string) => write(`home/${path}`, `#!/bin/sh\n${script}\n`, 0o755);
+  env.PATH = `${[".local/bin", "bin", "work/bin", ".snake/shims"].map((name) => join(userHome, name)).join(":")}:${env.PATH}`;
+
+  program(".local/share/kit/1.2.3/bin/linked", 'cat "$(dirname "$(readlink -f "$0")")/../lib/data"');
+  write("home/.local/share/kit/1.2.3/lib/data", "linked\n");
+  program(".local/bin/shim", 'exec "$HOME/.sdk/bin/real"');
+  program(".sdk/bin/real", "echo shim");
+  program(".snake/shims/snake", "cat ~/.snake/version");
+  write("home/.snake/version", "snake\n");
+  program("dotfiles/bin/mine", "echo mine");
+  program("work/bin/script", "echo script");
+  for (const name of [".local/share/app/token", ".local/state/log", "dotfiles/bashrc", "work/secret"])
+    write(`home/${name}`, KEY);
+  outside(`cd home; ln -s dotfiles/bin bin; ln -s 1.2.3 .local/share/kit/now
+    ln -s ../share/kit/now/bin/linked .local/bin/linked`);
+
+  const { text } = await bash("linked; shim; snake; mine; script; cd; grep -Rs sk-test .; touch .snake/version");
+  expect(text).toMatch(/^linked\nshim\nsnake\nmine\nscript\ntouch: .*Read-only/);
+});
+
+test("settings are lent without their credentials, with an identity that is included", async () => {
+  const { bash, write, outside } = await makePlace();
+  write(
+    "home/.gitconfig",
+    `\uFEFF[user]\r\nname = Test Person\r\n[github] token = ${KEY}\n[http]\nextraHeader = Bearer \\\n${KEY}\n` +
+      `[url "https://${KEY}@host/"]\ninsteadOf = a\n[core]\nexcludesFile = ~/.ignored\n[includeIf "gitdir:project/"]\npath = work.inc\n`,
+  );
+  write("home/work.inc", `[user]\nemail = work@example.test\n[credential]\nhelper = "!echo ${KEY}"\n`);
+  write("home/.ignored", "*.swp\n");
+  write(
+    "home/.cargo/config.toml",
+    `[source.m] # mirror\nregistry = "sparse+http://m/"\n[registry]\ntoken = "${KEY}"\n`,
+  );
+  write("home/.config/go/env", `GOPROXY=http://me:${KEY}@m/\nGOAUTH=${KEY}\n`);
+  write(
+    "home/.m2/settings.xml",
+    `<settings><servers><server><password>${KEY}</password></server></servers><mirrors><mirror><url>http://m/</url></mirror></mirrors>
+    <profiles><profile><properties><gpg.passphrase>${KEY}</gpg.passphrase></properties></profile></profiles></settings>`,
+  );
+  outside("git init -q project; touch project/a.swp");
+
+  expect((await bash("git config user.name; git config user.email; git status -s")).text).toBe(
+    "Test Person\nwork@example.test\n",
+  );
+  const { text } = await bash("cd; grep -rh . .");
+  expect(text).not.toContain(KEY);
+  for (const kept of ["[source.m]\nregistry", "GOPROXY=http://m/", "<url>http://m/</url>"])
+    expect(text).toContain(kept);
+});
+
+test("a command finds the person's packages, and cannot change them", async () => {
+  const { bash, write, read: stored, has, draw } = await makePlace();
+  const crates = ".cargo/registry/cache/mirror";
+  write(`home/${crates}/a.crate`, "theirs\n");
+  write("project/Cargo.toml", "");
+
+  expect((await bash(`cd ~/${crates}; cat a.crate; echo bad > a.crate`)).text).toMatch(/^theirs\n.*Read-only/);
+  await bash(`cd ~/${crates}; rm a.crate; echo bad > a.crate; echo new > b.crate`);
+  expect([stored(`home/${crates}/a.crate`), has(`home/${crates}/b.crate`)]).toEqual(["theirs\n", false]);
+  expect(await use(read, { path: `~/${crates}/b.crate` }, draw())).toContain("new");
+});
+
+test("a link or a file left in the private home does not lead a later mount astray", async () => {
+  const { bash, write, outside, root } = await makePlace();
+  outside("mkdir target");
+  await bash(`ln -s /oldroot${root}/target ~/a; touch ~/b`);
+  for (const name of ["a", "b"]) {
+    write(`home/${name}/inner/file`, name);
+    expect((await bash(`cat ~/${name}/inner/file`, { readable: `~/${name}/inner` })).text).toBe(name);
+  }
+  expect(outside("ls -A target")).toBe("");
+});
+
+test("the file tools see a command's /tmp and private home, and still name the person's", async () => {
+  const { bash, boundary, write, root, userHome } = await makePlace();
+  const name = `/tmp/${crypto.randomUUID()}`;
+  await bash(`echo one > ${name}; ln -s ${name} link; mkdir ~/.logs; echo two > ~/.logs/last`);
+  for (const path of [name, "link"]) expect(await use(read, { path }, boundary)).toContain("one");
+  expect(await use(read, { path: "~/.logs/last" }, boundary)).toContain("two");
+
+  await use(writeTool, { path: `${name}.d/new`, content: "three" }, boundary);
+  expect((await bash(`cat ${name}.d/new`)).text).toBe("three");
+
+  write("beside", "");
+  for (const path of [join(root, "beside"), join(root, "new"), join(userHome, "new"), join(userHome, ".gitconfig")]) {
+    expect(read.plan({ path }, { boundary } as never).target).toBe(path);
+  }
+});
+
+test("a deny rule masks its files for commands and searches, also those made later", async () => {
+  const { bash, write, terms, draw, outside, workspace, read: stored } = await makePlace();
+  terms.rules = [deny("read", ".env*"), deny("*", "app/vault/**"), deny("edit", "app/locked")];
+  for (const name of [".env", "app/.env.local", "app/vault/deep/key", "real"]) write(`project/${name}`, KEY);
+  write("project/app/locked/file", "fixed\n");
+  outside("git init -q project; ln -s ../real project/app/.env.link");
+  const cwd = join(workspace, "app");
+
+  expect((await bash("cat ../.env", { cwd })).text).toMatch(/Permission denied.*"deny read \.env\*"/s);
+  write("project/app/later/.env", KEY);
+  await bash("mv later ../later; mv vault open; mv ../.env plain; ln .env.local hard; chmod -R u+rwx .", { cwd });
+  expect((await bash("grep -Rs sk-test ..; cat .env.link", { cwd })).text).not.toContain(KEY);
+  expect((await bash("cat locked/file; rm locked/file", { cwd })).text).toMatch(/^fixed\n.*"deny edit app.locked"/s);
+  expect(stored("project/.env")).toBe(KEY);
+
+  outside("rm project/real");
+  const boundary = draw(cwd);
+  expect(await use(grepTool, { pattern: "sk-test", path: ".." }, boundary)).toMatch(/^No matches/);
+  expect(await use(findTool, { pattern: "*", path: ".." }, boundary)).toBe("locked/file");
+  expect(await use(lsTool, {}, boundary)).not.toMatch(/\.env|vault/);
+  await expect(use(read, { path: ".env.link" }, boundary)).rejects.toThrow("denies it");
+});
+
+test("git cannot commit a denied file as an empty one, nor a denied folder as a deleted one", async () => {
+  const { bash, write, terms, outside } = await makePlace();
+  for (const name of [".env.example", "vault/key"]) write(`project/${name}`, KEY);
+  outside("cd project; git init -q; git add .; git commit -qm one");
+  terms.rules = [deny("read", ".env*"), deny("read", "vault")];
+
+  expect((await bash("echo x > new; git add -A && git commit -qm two")).text).toContain("':!.env.example'");
+  await bash("git add -A -- . ':!.env.example' && git commit -qm two");
+  expect(outside("git -C project show --name-status --format=%s")).toBe("two\n\nA\tnew\n");
+});
+
+test("only variables that are named are passed on, and plan mode writes in no folder of the person's", async () => {
+  const { bash, terms, has } = await makePlace({ env: { NODE_ENV: "test", OTHER: "other" } });
+  Object.assign(terms, { variables: ["NODE_ENV", "UNSET"], readOnly: true });
+
+  const { text } = await bash('echo "$NODE_ENV,$OTHER" > /tmp/out; cat /tmp/out; touch made');
+  expect(text).toMatch(/^test,\n.*Read-only/);
+  expect(has("project/made")).toBe(false);
+});
+
+test("a command outside the sandbox has the person's logins, but none of Belay's keys", async () => {
+  const { bash, plan, write } = await makePlace({ env: { SSH_AUTH_SOCK: "/agent" } });
+  write("home/.netrc", "login\n");
+
+  expect(plan({ command: "git push", outside: true }).needs).toContainEqual({ kind: "outside" });
+  const command = 'cat ~/.netrc; echo "$SSH_AUTH_SOCK,$OPENAI_API_KEY"';
+  expect((await bash(command, { outside: true })).text).toBe("login\n/agent,\n");
+});
