@@ -9,7 +9,7 @@ import { openShell } from "../test/sandbox/shell.ts";
 import { describeMachine, median } from "./figures.ts";
 
 const ROUNDS = 100;
-/** Stands for the model's answer, during which the next sandbox is built. */
+/** Stands for the model's answer. */
 const REST_MS = 50;
 const BARE = "--unshare-all --die-with-parent --ro-bind / / --dev /dev --proc /proc /bin/bash --norc -c true";
 

@@ -24,7 +24,7 @@ export interface Models {
 
 export interface ResolvedModel {
   choice: ModelChoice;
-  /** Pi's description, with no key and no headers, so the worker may have it. Replies carry its provider, API and id. */
+  /** Pi's description, with no key and no headers, so extensions may have it. Replies carry its provider, API and id. */
   definition: Model<Api>;
   /** Whether the definition's cost is known. A server on this machine is free unless it is given a price. */
   priced: boolean;

@@ -40,7 +40,7 @@ const HINTS: Partial<Record<Layer, string>> = {
   config: "Mend the file, then check again.",
   store: "Check the file's permissions, and that its disk has space.",
   sandbox: "Install the sandbox again, and check BELAY_BWRAP if it is set.",
-  bridge: "The worker runs in the sandbox, so mend that first. Otherwise install Belay again.",
+  bridge: "Extensions run in the sandbox, so mend that first. Otherwise install Belay again.",
 };
 
 interface DoctorOptions extends Pick<Subject, "env" | "distFolder" | "version" | "staleParts"> {
