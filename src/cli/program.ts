@@ -20,6 +20,7 @@ const COMMANDS: Record<string, () => Promise<CommandModule>> = {
   mcp: () => import("./commands/mcp.ts"),
   rewind: () => import("./commands/rewind.ts"),
   effects: () => import("./commands/effects.ts"),
+  grants: () => import("./commands/grants.ts"),
   trust: () => import("./commands/trust.ts"),
   skills: () => import("./commands/skills.ts"),
   eval: () => import("./commands/eval.ts"),

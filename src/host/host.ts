@@ -12,6 +12,7 @@ import type { Home } from "./base/home.ts";
 import type { Log } from "./base/log/log.ts";
 import type { ResourceSource } from "./broker/broker.ts";
 import type { Effects } from "./broker/effects.ts";
+import type { Grants } from "./broker/grants.ts";
 import type { FileBrowser } from "./conversations/browse.ts";
 import type { Conversations } from "./conversations/conversations.ts";
 import type { Rewinds } from "./conversations/rewinds.ts";
@@ -33,6 +34,7 @@ export interface Host {
   conversations: Conversations;
   diagnostics: Diagnostics;
   effects: Effects;
+  grants: Grants;
   extensions: Extensions;
   rewinds: Rewinds;
   jobs: Jobs;

@@ -18,6 +18,7 @@ import { Broker } from "./broker/broker.ts";
 import { Checkpoints } from "./broker/checkpoints/checkpoints.ts";
 import { findDefaultMode } from "./broker/default-mode.ts";
 import { createEffects } from "./broker/effects.ts";
+import { createGrants } from "./broker/grants.ts";
 import { checkRules } from "./broker/policy/rules.ts";
 import { FileBrowser } from "./conversations/browse.ts";
 import { createConversations } from "./conversations/conversations.ts";
@@ -142,6 +143,7 @@ export async function startHost(options: HostOptions): Promise<Host> {
     conversations,
     diagnostics,
     effects: createEffects(home, store),
+    grants: createGrants(home, store),
     rewinds: new Rewinds(conversationParts),
     jobs,
     uploads,

@@ -109,9 +109,18 @@ export type FurtherNeed = z.infer<typeof FurtherNeed>;
 export const StoredGrant = z.object({
   id: z.int(),
   conversationId: ConversationId.nullable(),
+  conversationName: z.string().nullable(),
   folder: z.string().nullable(),
   key: z.string().describe('What the policy looks for, such as "host example.com" or "read /srv/data"'),
   allows: z.string().describe("The same in words"),
   createdAt: z.number(),
 });
 export type StoredGrant = z.infer<typeof StoredGrant>;
+
+export const NewGrant = z.strictObject({
+  kind: z.enum(["read", "write", "host", "env"]),
+  value: z.string().min(1).max(4096).describe("A full path, a host with any port, or the name of a variable"),
+  folder: z.string().max(4096).optional().describe("Give this or conversationId"),
+  conversationId: ConversationId.optional(),
+});
+export type NewGrant = z.infer<typeof NewGrant>;

@@ -1,20 +1,30 @@
 import { type ReactNode, type SubmitEvent, useState } from "react";
 import type { Status } from "../../protocol/api.ts";
 import type { Permissions } from "../../protocol/config.ts";
+import { MODES } from "../composer/mode-picker.tsx";
 import { call } from "../connection/api.ts";
 import { Button } from "../controls/button.tsx";
 import { Checkbox, Field } from "../controls/fields.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
 import { Loading } from "../controls/placeholders.tsx";
+import { refreshStatus } from "../state/host.ts";
 import { useAction, useLoaded } from "../state/requests.ts";
 import { t } from "../text/translate.ts";
+import { GrantList } from "./grants.tsx";
 import { RuleList } from "./rule-list.tsx";
 
 export function PermissionSettings({ status }: { status: Status }): ReactNode {
   const { value, failure } = useLoaded(getPermissions);
   if (!value) return failure ? <FailureNotice failure={failure} /> : <Loading />;
 
-  return <Form stored={value} confined={status.sandbox.kind !== "none"} />;
+  return (
+    <div className="space-y-4">
+      <Group name="grants">
+        <GrantList folders={status.recentFolders} />
+      </Group>
+      <Form stored={value} confined={status.sandbox.kind !== "none"} />
+    </div>
+  );
 }
 
 function Form({ stored, confined }: { stored: Permissions; confined: boolean }): ReactNode {
@@ -37,11 +47,28 @@ function Form({ stored, confined }: { stored: Permissions; confined: boolean }):
       setBase(saved);
       setDraft(saved);
       setProgress("saved");
+      await refreshStatus();
     });
   }
 
   return (
     <form onSubmit={save} className="space-y-4">
+      <Group name="mode">
+        <select
+          aria-label={t("permissions.mode.title")}
+          className="input"
+          value={draft.defaultMode ?? ""}
+          onChange={({ target }) => change({ defaultMode: MODES.find((mode) => mode === target.value) })}
+        >
+          <option value="">{t("permissions.mode.usual")}</option>
+          {MODES.map((mode) => (
+            <option key={mode} value={mode}>
+              {t(`composer.mode.${mode}.name`)}
+            </option>
+          ))}
+        </select>
+      </Group>
+
       <Group name="rules">
         <RuleList rules={rules} onChange={(changed) => change({ rules: changed })} />
       </Group>
@@ -87,7 +114,9 @@ function Form({ stored, confined }: { stored: Permissions; confined: boolean }):
   );
 }
 
-function Group({ name, children }: { name: "rules" | "limits" | "unconfined"; children: ReactNode }): ReactNode {
+type GroupName = "grants" | "mode" | "rules" | "limits" | "unconfined";
+
+function Group({ name, children }: { name: GroupName; children: ReactNode }): ReactNode {
   return (
     <section className="space-y-3 rounded-xl border bg-surface p-4">
       <div>

@@ -5,8 +5,8 @@ import { Queries, RowCache } from "./database.ts";
 /** Whom a grant is for: one conversation, or every conversation in one folder. */
 export type Holder = { conversationId: ConversationId } | { folder: string };
 
-const SELECT = `SELECT id, conversation_id AS conversationId, folder, key, scope AS allows, created_at AS createdAt
-  FROM grants`;
+const SELECT = `SELECT id, conversation_id AS conversationId, folder, key, scope AS allows, created_at AS createdAt,
+  (SELECT name FROM conversations WHERE id = conversation_id) AS conversationName FROM grants`;
 
 /** What people have allowed for good. It is no part of a conversation's history, so no rewind or fork touches it. */
 export class GrantRows extends Queries {
@@ -25,11 +25,15 @@ export class GrantRows extends Queries {
   }
 
   /** One that is there already stays as it is. */
-  add(holder: Holder, key: string, scope: string): void {
+  add(holder: Holder, key: string, scope: string): StoredGrant {
     const [id, folder] = "folder" in holder ? [null, holder.folder] : [holder.conversationId, null];
     const sql = "INSERT OR IGNORE INTO grants (conversation_id, folder, key, scope, created_at) VALUES (?, ?, ?, ?, ?)";
-    this.database.run(sql, id, folder, key, scope, Date.now());
-    this.#keys.clear();
+    return this.database.transaction(() => {
+      this.database.run(sql, id, folder, key, scope, Date.now());
+      this.#keys.clear();
+      const stored = `${SELECT} WHERE (conversation_id = ? OR folder = ?) AND key = ?`;
+      return this.database.get(stored, id, folder, key) as StoredGrant;
+    });
   }
 
   /** Says whether there was one. */

@@ -4,7 +4,7 @@ import { edited, Permissions } from "../config.ts";
 import { Effect, EffectState } from "../effects.ts";
 import { ApprovalId, ConversationId, OperationId } from "../ids.ts";
 import { Job } from "../jobs.ts";
-import { Answer } from "../permission.ts";
+import { Answer, NewGrant, StoredGrant } from "../permission.ts";
 import { Done, type Endpoint, inConversation } from "./endpoint.ts";
 
 export const safetyEndpoints = {
@@ -28,6 +28,26 @@ export const safetyEndpoints = {
     summary: "Write them to config.json",
     body: edited(Permissions),
     reply: Permissions,
+  },
+  listGrants: {
+    method: "GET",
+    path: "/api/grants",
+    summary: "What is always allowed in a folder or a conversation, oldest first",
+    reply: z.array(StoredGrant),
+  },
+  addGrant: {
+    method: "POST",
+    path: "/api/grants",
+    summary: "Lend a path, a host or a variable",
+    body: NewGrant,
+    reply: StoredGrant,
+  },
+  revokeGrant: {
+    method: "DELETE",
+    path: "/api/grants/:grantId",
+    summary: "Take a grant back, from the next call",
+    params: z.object({ grantId: z.coerce.number().int() }),
+    reply: Done,
   },
   listEffects: {
     method: "GET",

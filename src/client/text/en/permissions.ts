@@ -1,4 +1,21 @@
 export const permissions = {
+  grants: {
+    title: "Grants",
+    text: "What you have allowed “always”, for a folder or a conversation. A change here applies from the next call.",
+    none: "Nothing yet.",
+    revoke: "Revoke",
+    revokeOne: "Revoke: {{allows}}",
+    kind: "What to lend",
+    kinds: { read: "Read", write: "Write", host: "Host", env: "Variable" },
+    value: "Path, host or variable",
+    folder: "For the folder",
+    add: "Grant",
+  },
+  mode: {
+    title: "Starting mode",
+    text: "For new conversations in the page and the terminal. A script or an API call starts in Default.",
+    usual: "Auto, where the sandbox and checkpoints work",
+  },
   rules: {
     title: "Rules",
     text: "A rule matches a command’s leading words (git status), a path or glob (src/**), or a host. A deny rule wins, in every mode.",

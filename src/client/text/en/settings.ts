@@ -14,7 +14,7 @@ export const settings = {
   },
   permissions: {
     title: "Permissions",
-    description: "What runs unasked and what never runs, in every conversation. Kept in config.json.",
+    description: "What runs unasked and what never runs.",
   },
   mcp: {
     title: "MCP servers",

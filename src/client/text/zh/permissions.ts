@@ -1,4 +1,21 @@
 export const permissions = {
+  grants: {
+    title: "授权",
+    text: "你为某个文件夹或对话“始终允许”的操作。这里的更改从下一次调用起生效。",
+    none: "暂无授权。",
+    revoke: "撤销",
+    revokeOne: "撤销：{{allows}}",
+    kind: "授权类型",
+    kinds: { read: "读取", write: "写入", host: "主机", env: "环境变量" },
+    value: "路径、主机或变量名",
+    folder: "适用的文件夹",
+    add: "授权",
+  },
+  mode: {
+    title: "初始模式",
+    text: "用于页面和终端中的新对话。脚本和 API 调用从“默认”模式开始。",
+    usual: "沙箱和检查点可用时为“自动”",
+  },
   rules: {
     title: "规则",
     text: "规则可以匹配命令开头的几个词（git status）、路径或通配符（src/**），或主机名。在任何模式下，拒绝规则都优先。",

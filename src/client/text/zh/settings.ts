@@ -5,7 +5,7 @@ export const settings = {
   skills: { title: "技能", description: "智能体处理某类工作时遵循的说明，以及你信任的文件夹。" },
   permissions: {
     title: "权限",
-    description: "哪些操作无需询问、哪些绝不运行，对所有对话生效。保存在 config.json 中。",
+    description: "哪些操作无需询问、哪些绝不运行。",
   },
   mcp: { title: "MCP 服务器", description: "来自其他程序和服务的工具。每次调用都经过审批并记入台账。" },
   extensions: { title: "扩展", description: "由内置智能体在沙箱中运行的 Pi 扩展。" },

@@ -19,6 +19,7 @@ import {
   deny,
   denyByRule,
   describeRule,
+  grantForPath,
   grantsOfKind,
   MAY_CHANGE,
   matchesPath,
@@ -201,10 +202,6 @@ function ruleOnMount({ path, why }: NeedOf<"mount">, situation: Situation): Ruli
 /** One more path that a command may read. The rules for `read` apply to it. */
 function ruleOnReadMount({ path, why }: NeedOf<"mount">, situation: Situation): Ruling {
   return ruleOnRead("read", path, situation, { code: "lend", text: withWhy(`It asks to read ${path}.`, why) });
-}
-
-export function grantForPath(kind: "read" | "mount", path: string): Grant {
-  return { key: `${kind} ${path}`, scope: `${kind === "read" ? "reading" : "writing"} ${path}` };
 }
 
 /** A grant for a folder covers all under it. */

@@ -66,6 +66,10 @@ export function askUnlessGranted({ granted }: Situation, grants: Grant[], reason
   return { kind: "ask", reasons, grants: missing };
 }
 
+export function grantForPath(kind: "read" | "mount", path: string): Grant {
+  return { key: `${kind} ${path}`, scope: `${kind === "read" ? "reading" : "writing"} ${path}` };
+}
+
 /** What follows `kind` in the keys that have it. */
 export function grantsOfKind(granted: ReadonlySet<string>, kind: string): string[] {
   return [...granted].flatMap((key) => (key.startsWith(`${kind} `) ? key.slice(kind.length + 1) : []));

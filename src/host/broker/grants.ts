@@ -1,0 +1,85 @@
+import { isAbsolute } from "node:path";
+import { VariableName } from "../../protocol/conversations.ts";
+import { notFound, usageError } from "../../protocol/failure.ts";
+import { parseHostPattern } from "../../protocol/hosts.ts";
+import type { NewGrant, StoredGrant } from "../../protocol/permission.ts";
+import type { Home } from "../base/home.ts";
+import { absolutePath, isWithin, realPath } from "../base/paths.ts";
+import { hiddenPaths } from "../sandbox/boundary/boundary.ts";
+import { resolveFolder } from "../sandbox/boundary/folders.ts";
+import { attempt, inspect } from "../sandbox/inspect.ts";
+import type { Holder } from "../store/grants.ts";
+import type { Store } from "../store/store.ts";
+import { type Grant, grantForPath } from "./policy/rules.ts";
+
+/** The grants in force, as a person sees and changes them. A change holds from the next call, in every process. */
+export interface Grants {
+  list(): StoredGrant[];
+  add(grant: NewGrant): Promise<StoredGrant>;
+  revoke(id: number): void;
+}
+
+export function createGrants(home: Home, store: Store): Grants {
+  async function findHolder({ folder, conversationId }: NewGrant): Promise<Holder> {
+    if (conversationId && folder === undefined) return { conversationId: store.conversation(conversationId).id };
+    if (folder !== undefined && !conversationId) return { folder: await resolveFolder(home, folder) };
+    throw usageError("INVALID_INPUT", "A grant is for either a folder or a conversation.");
+  }
+
+  return {
+    list: () => store.grants.list(),
+
+    async add(wanted) {
+      const { key, scope } = toGrant(home, wanted);
+      return store.grants.add(await findHolder(wanted), key, scope);
+    },
+
+    revoke(id) {
+      if (!store.grants.delete(id)) throw notFound(`There is no grant ${id}.`);
+    },
+  };
+}
+
+function toGrant(home: Home, { kind, value }: NewGrant): Grant {
+  switch (kind) {
+    case "env":
+      if (!VariableName.safeParse(value).success) refuse(`"${value}" is not a variable's name, such as NODE_ENV.`);
+      return { key: `env ${value}`, scope: `the variable ${value} in commands` };
+    case "host":
+      if (parseHostPattern(value)?.hasPath !== false) refuse(`"${value}" is not a host, such as example.com:8080.`);
+      return { key: `host ${value}`, scope: `connections to ${value}` };
+    case "read":
+      return grantForPath("read", resolvePath(home, value));
+    case "write":
+      return grantForPath("mount", resolveWritable(home, value));
+  }
+}
+
+function resolvePath(home: Home, typed: string): string {
+  if (!isAbsolute(typed) && !/^~($|\/)/.test(typed)) refuse(`"${typed}" is not a full path. Start it with / or ~/.`);
+
+  const path = attempt(() => realPath(absolutePath(typed, "/", home.userHome)));
+  if (!path || !inspect(path)) refuse(`${typed} does not exist.`);
+  if (hiddenPaths(home).some((secret) => isWithin(secret, path))) {
+    refuse(`${path} is in Belay's home or a place for credentials, which cannot be lent.`);
+  }
+  if (path === "/" || /^\/(?:proc|sys|dev|run|var\/run)(?:\/|$)/.test(path)) {
+    refuse(`${path} holds the system's processes, devices or sockets, which cannot be lent.`);
+  }
+  return path;
+}
+
+function resolveWritable(home: Home, typed: string): string {
+  const path = resolvePath(home, typed);
+  if (hiddenPaths(home).some((secret) => isWithin(path, secret))) {
+    refuse(`${path} holds Belay's home or a place for credentials. Lend a narrower path.`);
+  }
+  if (/\/\.(?:git|belay|gitconfig)(?:\/|$)/i.test(path)) {
+    refuse(`${path} can make code run outside the sandbox, so each write there asks.`);
+  }
+  return path;
+}
+
+function refuse(message: string): never {
+  throw usageError("INVALID_INPUT", message);
+}
