@@ -88,7 +88,7 @@ export async function startHost(options: HostOptions): Promise<Host> {
   const drivers = [
     builtinDriver({ home, store, extensions, models, meter, sandbox }),
     aionrsDriver(external),
-    acpDrivers({ ...external, version, jobs, mcpServers: (workspace) => mcp.resolved(workspace) }),
+    acpDrivers({ ...external, version, jobs, trust, mcpServers: (workspace) => mcp.resolved(workspace) }),
   ];
   const runtimes = new Runtimes(store, drivers);
   const skills = new Skills({ home, settings, trust });

@@ -26,7 +26,9 @@ export const AgentConfig = z.strictObject({
   workspaceSettings: z
     .boolean()
     .optional()
-    .describe("A known agent loads its settings from the workspace, although they can make it stop asking"),
+    .describe(
+      "It loads its settings from any workspace that you have not declined, although they can make it stop asking",
+    ),
   enabled: z.boolean().optional(),
 });
 export type AgentConfig = z.infer<typeof AgentConfig>;

@@ -11,7 +11,9 @@ export const McpServerInfo = z.object({
   signedIn: z.boolean().optional().describe("Absent for a server that takes no sign-in"),
   tools: z.array(z.object({ name: z.string().describe("As models and rules name it"), description: z.string() })),
   error: z.string().optional().describe("The last thing that went wrong"),
-  entry: z.record(z.string(), z.unknown()).describe("As configured, with the values of env and headers masked"),
+  entry: z
+    .record(z.string(), z.unknown())
+    .describe("As configured, with the values of env and headers, and keys in args and url, masked"),
 });
 export type McpServerInfo = z.infer<typeof McpServerInfo>;
 

@@ -164,6 +164,22 @@ test("a pasted key is sent, is masked in the list, and survives an edit", async 
   expect((await host.call("mcp__web__whoami")).text).toBe("You are [redacted]");
 });
 
+test("a failing server's secrets are in neither its error nor its listing, and survive an edit", async () => {
+  const env = { DATABASE_URL: "postgres://me:s3cret%21@db/shop", DSN: "Server=db;Password=0therOne" };
+  const says = 'echo "$DATABASE_URL s3cret! $DSN 0therOne $* mysql://me:fr0mAFile@db" >&2; exit 1';
+  const args = ["fail.sh", "redis://:inTheArgs1@db", "--api-key", "k3y-k3y-k3y", "--token=t0ken-t0ken"];
+  await using host = open({ db: { command: "sh", args, env, cwd: "~/db" } });
+  writeFiles(host.home.userHome, { "db/fail.sh": says });
+
+  await host.tools();
+  const [listed] = await host.mcp.list({ wait: true });
+  expect(listed.error).toContain("mysql://me:[redacted]@db");
+  expect(JSON.stringify([listed, host.warnings])).not.toMatch(/s3cret|0therOne|inTheArgs1|k3y|t0ken|fr0mAFile/);
+
+  host.mcp.change("db", { json: JSON.stringify({ ...listed.entry, args: ["-e", ...(listed.entry.args as [])] }) });
+  expect(JSON.parse(readFileSync(host.home.configFile, "utf8")).mcpServers.db.args).toEqual(["-e", ...args]);
+});
+
 test("names are valid, unique and independent of order", () => {
   const tools = ["a.b", "a_b", "A_b", "a/b", "搜索", "查找", "x".repeat(99), "x".repeat(100)];
   const names = nameTools("my server", tools);

@@ -50,8 +50,9 @@ test("auto asks beyond the boundary, and for an MCP call that may change somethi
   const { rule, write, mcp, home } = policy({ mode: "auto", askWhenUnconfined: false });
   const unconfined = rule("bash", "exec", { kind: "command", command: "ls", confined: false });
   const read = rule("read", "info", { kind: "read", path: join(home, ".bashrc") });
-  const rulings = [write("a"), mcp("mcp__a__b", {}, READS), write("../a"), read, mcp("mcp__a__b"), unconfined];
-  expect(await kinds((ruling) => ruling, rulings)).toBe("allow allow ask ask ask ask");
+  const system = rule("read", "info", { kind: "read", path: "/usr/include/stdio.h" });
+  const rulings = [system, write("a"), mcp("mcp__a__b", {}, READS), write("../a"), read, mcp("mcp__a__b"), unconfined];
+  expect(await kinds((ruling) => ruling, rulings)).toBe("allow allow allow ask ask ask ask");
 });
 
 test("no rule or grant lets plan mode change something", async () => {

@@ -10,6 +10,7 @@ import { exactLine, jsonLine } from "../terminal/text.ts";
 interface Flags {
   list?: boolean;
   revoke?: boolean;
+  decline?: boolean;
   show?: boolean;
   yes?: boolean;
   json?: boolean;
@@ -22,6 +23,13 @@ export function define(command: Command): void {
     .option("--yes", "do not ask, even in a terminal")
     .addOption(new Option("--show", "only show what the folder brings").conflicts(["revoke", "list"]))
     .addOption(new Option("--revoke", "forget the answer for the folder").conflicts("list"))
+    .addOption(
+      new Option("--decline", "do not trust it, and keep its instructions from the agents too").conflicts([
+        "show",
+        "revoke",
+        "list",
+      ]),
+    )
     .option("--list", "list the folders that you have answered for")
     .option("--json", "print JSON")
     .action(act);
@@ -43,10 +51,16 @@ async function act(typed: string | undefined, flags: Flags): Promise<void> {
   }
 
   const offer = await trust.offer(folder);
+  if (flags.decline) {
+    await trust.answer({ ...offer, trusted: false });
+    return printNotice(`Declined ${folder}. Nothing of its own is loaded, not even its AGENTS.md.`);
+  }
+
   process.stdout.write(flags.json ? jsonLine(offer) : describe(offer));
   if (flags.show) return;
 
-  if (!flags.yes && process.stdin.isTTY && process.stderr.isTTY && offer.state !== "trusted") {
+  const isNews = offer.state !== "trusted" || offer.changed.length > 0;
+  if (!flags.yes && process.stdin.isTTY && process.stderr.isTTY && isNews) {
     const { confirm } = await import("@clack/prompts");
     if ((await confirm({ message: "Trust this folder?", initialValue: false, output: process.stderr })) !== true) {
       process.exitCode = EXIT.failed;
@@ -85,6 +99,7 @@ function describe(offer: TrustOffer): string {
     Extensions: offer.extensions,
     Skills: offer.skills,
     "Prompt templates": offer.templates,
+    "Other agents' settings, which can run code and turn their questions off": offer.agentSettings,
     "Deny rules": offer.rules,
     "Ignored, since a workspace can only tighten your rules": offer.ignored,
     "Not loaded": offer.problems,

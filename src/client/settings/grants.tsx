@@ -60,7 +60,11 @@ function HolderGrants({ grants, onRevoke }: { grants: StoredGrant[]; onRevoke(id
             <span className="min-w-0 flex-1 wrap-anywhere">
               <Visible text={allows} />
             </span>
-            <Button tone="quiet" aria-label={t("permissions.grants.revokeOne", { allows })} onClick={() => onRevoke(id)}>
+            <Button
+              tone="quiet"
+              aria-label={t("permissions.grants.revokeOne", { allows })}
+              onClick={() => onRevoke(id)}
+            >
               {t("permissions.grants.revoke")}
             </Button>
           </li>

@@ -9,7 +9,17 @@ import { t } from "../text/translate.ts";
 import { Visible } from "../text/visible.tsx";
 import { noteTrustChange } from "./state.ts";
 
-const LISTS = ["changed", "servers", "extensions", "skills", "templates", "rules", "ignored", "problems"] as const;
+const LISTS = [
+  "changed",
+  "servers",
+  "extensions",
+  "skills",
+  "templates",
+  "agentSettings",
+  "rules",
+  "ignored",
+  "problems",
+] as const;
 
 /** What it shows changes only together with a refusal that says so, never under the person's hand. */
 export function TrustDialog({ first, onClose }: { first: TrustOffer; onClose(): void }): ReactNode {

@@ -231,6 +231,8 @@ export interface RunResources {
   allowed: Rule[];
   /** Each may turn the person's message into another, as a prompt template does. */
   expanders: ((text: string) => string | Promise<string>)[];
+  /** Whether the person has refused to trust the workspace. Its instruction files then reach no model. */
+  declined: boolean;
   /** If set, every call that can change something is refused, with this as the cause. */
   blocked?: string;
 }
@@ -246,6 +248,7 @@ export function combineResources(parts: Partial<RunResources>[]): RunResources {
     rules: parts.flatMap(({ rules = [] }) => rules).filter(({ decision }) => decision === "deny"),
     allowed: parts.flatMap(({ allowed = [] }) => allowed),
     expanders: parts.flatMap(({ expanders = [] }) => expanders),
+    declined: parts.some(({ declined }) => declined),
     blocked: parts.find(({ blocked }) => blocked)?.blocked,
   };
 }

@@ -1,7 +1,7 @@
 import { isAbsolute } from "node:path";
 import { VariableName } from "../../protocol/conversations.ts";
 import { notFound, usageError } from "../../protocol/failure.ts";
-import { parseHostPattern } from "../../protocol/hosts.ts";
+import { HOST_FORMS, NamedHost } from "../../protocol/hosts.ts";
 import type { NewGrant, StoredGrant } from "../../protocol/permission.ts";
 import type { Home } from "../base/home.ts";
 import { absolutePath, isWithin, realPath } from "../base/paths.ts";
@@ -46,7 +46,7 @@ function toGrant(home: Home, { kind, value }: NewGrant): Grant {
       if (!VariableName.safeParse(value).success) refuse(`"${value}" is not a variable's name, such as NODE_ENV.`);
       return { key: `env ${value}`, scope: `the variable ${value} in commands` };
     case "host":
-      if (parseHostPattern(value)?.hasPath !== false) refuse(`"${value}" is not a host, such as example.com:8080.`);
+      if (!NamedHost.safeParse(value).success) refuse(`"${value}" is not a host. Use ${HOST_FORMS}.`);
       return { key: `host ${value}`, scope: `connections to ${value}` };
     case "read":
       return grantForPath("read", resolvePath(home, value));

@@ -6,7 +6,7 @@ import { installOpencode } from "./opencode.ts";
 
 const packages = join(import.meta.dirname, "../../../node_modules");
 
-const puppet = {
+export const puppet = {
   name: "Puppet",
   command: process.execPath,
   args: [join(import.meta.dirname, "puppet.js")],

@@ -36,6 +36,7 @@ const steps = {
     return `${exitCode} ${output}`;
   },
   env: (_, name) => process.env[name] ?? "unset",
+  peek: async (_, path) => readFileSync(path, "utf8"),
   crash: (_, words) => new Promise(() => process.stderr.write(words, () => process.exit(7))),
 };
 

@@ -1,19 +1,21 @@
 export const trust = {
   state: {
-    unasked: "This folder brings its own skills, extensions, MCP servers or rules. They load once you trust it.",
+    unasked: "This folder brings its own skills, extensions, MCP servers or settings. They load once you trust it.",
     changed: "This folder has changed since you trusted it, so what it brings is not loaded.",
     trusted: "You trust this folder.",
     declined: "You chose not to trust this folder, so what it brings is not loaded.",
   },
   review: "Review",
   question: "Trust this folder?",
-  meaning: "Trusting it loads what is listed here. A change to its extensions, MCP servers or rules asks again.",
+  meaning:
+    "Trusting it loads what is listed here. A change to its extensions, MCP servers or rules asks again. “Don’t trust” also keeps its AGENTS.md from the agents.",
   list: {
     changed: "Changed since you trusted it",
     servers: "MCP servers, which run with your rights, outside the sandbox",
     extensions: "Extensions",
     skills: "Skills",
     templates: "Prompt templates",
+    agentSettings: "Other agents’ settings, which can run code and turn their questions off",
     rules: "Deny rules",
     ignored: "Ignored, since a workspace can only tighten your rules",
     problems: "Not loaded",

@@ -16,6 +16,7 @@ import { explainIssues } from "../../base/config/mistakes.ts";
 import type { Settings } from "../../base/config/settings.ts";
 import type { Home } from "../../base/home.ts";
 import type { McpParts } from "./mcp.ts";
+import { maskWords, noteValue, SECRET_NAME, type Secrets, secretsIn, unmaskWord } from "./secrets.ts";
 
 export const MAX_MESSAGE_MEGABYTES = 32;
 
@@ -90,10 +91,8 @@ export function badEntry(message: string, hint?: string): BelayError {
   return new BelayError({ layer: "config", code: "BAD_MCP_SERVER", message, hint });
 }
 
-interface Common extends Pick<Entry, "disabledTools" | "timeoutSeconds" | "waitSeconds"> {
+interface Common extends Pick<Entry, "disabledTools" | "timeoutSeconds" | "waitSeconds">, Secrets {
   name: string;
-  /** The values in it that must not be shown. */
-  secrets: string[];
 }
 
 export interface LocalServer extends Common {
@@ -115,21 +114,17 @@ export interface RemoteServer extends Common, Pick<Entry, "oauth"> {
 export type ResolvedServer = LocalServer | RemoteServer;
 
 const VARIABLE = /\$\{(?:env:)?([^}]+?)(?::-([^}]*))?\}/g;
-export const SECRET_NAME: RegExp = /key|token|secret|passw|auth|credential|cookie/i;
-/** Anything shorter would also be found in ordinary text. */
-const MIN_SECRET_LENGTH = 8;
 
 /** A `workspace` is given for that folder's own server. */
 export function resolveServer(name: string, raw: RawEntry, parts: McpParts, workspace?: string): ResolvedServer {
   const { userHome } = parts.home;
   const entry = readEntry(raw);
   const variables: NodeJS.ProcessEnv = { ...parts.env, userHome, workspaceFolder: workspace };
-  const secrets: string[] = [];
+  const hidden: Secrets = { secrets: [], values: [] };
 
   function keep(label: string, value: string): string {
-    const secret = SECRET_NAME.test(label) ? value.replace(/^(bearer|basic|token) /i, "").trim() : "";
-    if (secret.length >= MIN_SECRET_LENGTH) secrets.push(secret);
-    return value;
+    hidden.secrets.push(...secretsIn([value]));
+    return noteValue(hidden, label, value);
   }
 
   function fill(value: unknown): string {
@@ -145,10 +140,11 @@ export function resolveServer(name: string, raw: RawEntry, parts: McpParts, work
     Object.fromEntries(Object.entries(values).map(([key, value]) => [key, keep(key, fill(value))]));
 
   const { kind, disabledTools, timeoutSeconds, waitSeconds, oauth } = entry;
-  const common = { name, secrets, disabledTools, timeoutSeconds, waitSeconds };
+  const common = { name, ...hidden, disabledTools, timeoutSeconds, waitSeconds };
   if (kind === "stdio") {
     const cwd = resolve(workspace ?? userHome, fillPath(entry.cwd ?? "."));
     const args = entry.args.map(fillPath);
+    hidden.secrets.push(...secretsIn(args));
     return { ...common, kind, command: fillPath(entry.command), args, env: fillAll(entry.env), cwd };
   }
 
@@ -227,7 +223,11 @@ export function mask(entry: RawEntry, all = false): RawEntry {
   const hide = (key: string, value: unknown): unknown => {
     const sensitive = all || key === "env" || key === "headers";
     if (isObject(value)) return mask(value, sensitive);
-    return (sensitive || SECRET_NAME.test(key)) && !ONLY_VARIABLE.test(String(value)) ? MASK : value;
+    if ((sensitive || SECRET_NAME.test(key)) && !ONLY_VARIABLE.test(String(value))) return MASK;
+
+    const words = [value].flat();
+    const masked = maskWords(words.map(String)).map((word, place) => (word.includes(MASK) ? word : words[place]));
+    return Array.isArray(value) ? masked : masked[0];
   };
   return Object.fromEntries(Object.entries(entry).map(([key, value]) => [key, hide(key, value)]));
 }
@@ -236,8 +236,16 @@ function unmask(entry: RawEntry, old: unknown): RawEntry {
   const restore = (key: string, value: unknown): unknown => {
     const kept = isObject(old) ? old[key] : undefined;
     if (isObject(value)) return unmask(value, kept);
-    if (value === MASK && kept === undefined) throw badEntry(`${key} has no saved value. Type it in.`);
-    return value === MASK ? kept : value;
+    if (value === MASK && kept !== undefined) return kept;
+
+    const typed = [value].flat();
+    const words = typed.map((word, place) => {
+      if (!String(word).includes(MASK)) return word;
+      const saved = unmaskWord(typed.map(String), place, [kept].flat().map(String));
+      if (saved === undefined) throw badEntry(`${key} has no saved value for ${word}. Type it in.`);
+      return saved;
+    });
+    return Array.isArray(value) ? words : words[0];
   };
   return Object.fromEntries(Object.entries(entry).map(([key, value]) => [key, restore(key, value)]));
 }

@@ -6,12 +6,12 @@ import { z } from "zod";
 import { messageOf } from "../../../protocol/failure.ts";
 import type { McpState } from "../../../protocol/mcp.ts";
 import { isNestedTooDeeply, MAX_NESTING } from "../../../protocol/nesting.ts";
-import { hideKey } from "../../base/redact.ts";
 import { IMAGE_TYPES, readImage } from "../../tools/files/image.ts";
 import { cutOutput, makeRoom } from "../../tools/output.ts";
 import { type Execution, type Outcome, type Tool, type ToolContext, ToolError } from "../../tools/tool.ts";
 import type { ResolvedServer } from "./config.ts";
 import { nameTools } from "./names.ts";
+import { hideInError, hideSecrets } from "./secrets.ts";
 import type { ConnectionProblem, Session, SessionParts } from "./session.ts";
 
 const RESTART_DELAYS_MS = [250, 1000, 4000, 15_000, 60_000];
@@ -86,7 +86,7 @@ export class Connection {
       return await session.call(tool, args, { ...execution, print: (text) => execution.print(this.redact(text)) });
     } catch (error) {
       const { kind, text } = session.explain(error);
-      const message = this.redact(`The call to the MCP server ${name} failed. ${text}`);
+      const message = this.redactError(`The call to the MCP server ${name} failed. ${text}`);
       throw kind === "unknown" ? new Error(message) : new ToolError(message);
     }
   }
@@ -95,8 +95,11 @@ export class Connection {
   redact(text: string): string {
     const { server } = this;
     const tokens = server.kind === "stdio" ? undefined : this.#parts.credentials.read(server.url)?.tokens;
-    const secrets = [...server.secrets, tokens?.access_token, tokens?.refresh_token];
-    return secrets.reduce<string>((rest, secret) => hideKey(rest, secret, "[redacted]"), text);
+    return hideSecrets(text, [...server.secrets, tokens?.access_token, tokens?.refresh_token]);
+  }
+
+  redactError(text: string): string {
+    return this.redact(hideInError(text, [this.server]));
   }
 
   async close(): Promise<void> {
@@ -168,7 +171,7 @@ export class Connection {
 
   #note(error: string): void {
     try {
-      this.error = this.redact(error);
+      this.error = this.redactError(error);
     } catch (unreadable) {
       this.error = messageOf(unreadable);
     }
@@ -214,7 +217,7 @@ function createTool(connection: Connection, listed: ListedTool, name: string): T
       const result = await connection.call(listed.name, args, execution);
       const { id, maxBytes } = execution;
       const { text, image } = await readResult(result, id, context);
-      const shown = connection.redact(text).toWellFormed();
+      const shown = (result.isError ? connection.redactError(text) : connection.redact(text)).toWellFormed();
       const place = { folder: context.boundary.own.output, id, maxBytes };
       const output = await cutOutput(shown.trim() ? shown : "[No output]", { ...place, keep: "head" });
       return { state: result.isError ? "failed" : "completed", ...output, image };

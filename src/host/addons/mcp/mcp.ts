@@ -129,7 +129,7 @@ export class Mcp {
     pending.finished.then(
       () => connection.state !== "off" && connection.restart(),
       (error) => {
-        connection.error = messageOf(error);
+        connection.error = connection.redactError(messageOf(error));
       },
     );
     return pending;
@@ -224,16 +224,17 @@ function named(servers: ConfiguredServer[], name: string): ConfiguredServer {
 function describe(configured: ConfiguredServer, credentials: Credentials): McpServerInfo {
   const { name, workspace, entry, connection, mistake } = configured;
   const server = connection?.server;
-  const [url] = String(entry.url ?? entry.serverUrl ?? entry.httpUrl ?? "").split("?");
+  const shown = mask(entry);
+  const [url] = String(shown.url ?? shown.serverUrl ?? shown.httpUrl ?? "").split("?");
   return {
     name,
     workspace,
     state: connection?.state ?? (mistake ? "failed" : "off"),
-    address: [entry.command, entry.args, url].flat().filter(Boolean).join(" "),
+    address: [shown.command, shown.args, url].flat().filter(Boolean).join(" "),
     signedIn: takesSignIn(server) ? credentials.read(server.url) !== undefined : undefined,
     tools: connection ? toolsOf(connection).map(({ name, description }) => ({ name, description })) : [],
     error: mistake ?? connection?.error,
-    entry: mask(entry),
+    entry: shown,
   };
 }
 

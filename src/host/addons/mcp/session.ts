@@ -26,6 +26,7 @@ import { type Group, NOT_STARTED, startGroup } from "../../sandbox/processes.ts"
 import type { Execution } from "../../tools/tool.ts";
 import { type Credentials, type LocalServer, MAX_MESSAGE_MEGABYTES, type ResolvedServer } from "./config.ts";
 import { storedTokens } from "./oauth.ts";
+import { hideInError } from "./secrets.ts";
 
 /** Every tool's description and schema go with every request to the model. */
 const MAX_TOOLS = 500;
@@ -242,7 +243,9 @@ class SupervisedTransport implements Transport {
 
   #explain(code: number, stderr: string): string {
     const { command } = this.#server;
-    const lines = stripVTControlCharacters(stderr.slice(-MAX_SAID_CHARS)).split(/\r?\n/);
+    // Before it is cut, which could leave half of a secret.
+    const whole = hideInError(stripVTControlCharacters(stderr), [this.#server]);
+    const lines = whole.slice(-MAX_SAID_CHARS).split(/\r?\n/);
     if (code === NOT_STARTED && lines[0]?.startsWith("belay:")) {
       const hint = /\s/.test(command) ? 'Its arguments go in "args".' : "Install it, or give its full path.";
       return `The command ${command} was not found. ${hint}`;

@@ -10,6 +10,7 @@ import { describeRule } from "../../broker/policy/rules.ts";
 import { inspect } from "../../sandbox/inspect.ts";
 import { toolNames } from "../../tools/registry.ts";
 import { findSkills, findTemplates, SKILL_FOLDERS, TEMPLATE_FOLDERS } from "../skills/discover.ts";
+import { ALL_AGENT_SETTINGS } from "./agent-files.ts";
 import { ConfinedReader } from "./confined-reader.ts";
 
 const MAX_ENTRIES = 5000;
@@ -39,6 +40,8 @@ export interface WorkspaceScan {
   shown: Omit<TrustOffer, "folder" | "state" | "fingerprint" | "changed">;
   /** A hash of each executable part, by its name. Trust holds for as long as these do. */
   parts: Record<string, string>;
+  /** The same for other agents' settings. A change to one of these concerns only such an agent. */
+  agentSettings: Record<string, string>;
   code: Code;
   extensionPlaces: string[];
   mcpServers: Config["mcpServers"];
@@ -103,6 +106,16 @@ export async function scanWorkspace(home: Home, workspace: string): Promise<Work
     }
   }
 
+  const agentSettings: WorkspaceScan["agentSettings"] = {};
+  for (const name of ALL_AGENT_SETTINGS) {
+    const digest = await hashSettings(reader, workspace, name);
+    if (digest) agentSettings[name] = digest;
+  }
+  // Another agent would start such a server, which is not among those shown.
+  if (Object.keys(common?.mcpServers ?? {}).some((name) => Object.hasOwn(config.mcpServers, name))) {
+    agentSettings[".mcp.json"] = hash(JSON.stringify(common));
+  }
+
   const denials = config.rules.filter(({ decision }) => decision === "deny");
   if (denials.length > 0) parts["deny rules"] = hash(JSON.stringify(denials));
 
@@ -116,6 +129,7 @@ export async function scanWorkspace(home: Home, workspace: string): Promise<Work
     servers: await Promise.all(Object.entries(servers).map(([name, server]) => describeServer(name, server))),
     skills: await list(SKILL_FOLDERS, findSkills),
     templates: await list(TEMPLATE_FOLDERS, findTemplates),
+    agentSettings: Object.keys(agentSettings),
     rules: denials.map(describeRule),
     ignored: [
       ...config.rules.filter(({ decision }) => decision !== "deny").map(describeRule),
@@ -123,7 +137,23 @@ export async function scanWorkspace(home: Home, workspace: string): Promise<Work
     ],
     problems,
   };
-  return { shown, parts, code, extensionPlaces, mcpServers: servers, rules: denials };
+  return { shown, parts, agentSettings, code, extensionPlaces, mcpServers: servers, rules: denials };
+}
+
+/** What cannot be read, such as a link out of the workspace, cannot be trusted either. */
+export const UNREADABLE = "unreadable";
+
+async function hashSettings(reader: ConfinedReader, workspace: string, name: string): Promise<string | undefined> {
+  try {
+    const entry = await reader.find(join(workspace, name));
+    if (!entry) return undefined;
+    if (!entry.isFolder) return hash(await reader.read(entry, MAX_CODE_BYTES));
+
+    const files = [...(await readCode(reader, workspace, name))];
+    return hash(JSON.stringify(files.map(([file, content]) => [file, hash(content)])));
+  } catch {
+    return UNREADABLE;
+  }
 }
 
 function wordsOf({ command, args }: Record<string, unknown>): string[] {

@@ -9,12 +9,13 @@ import { quoteWords } from "../../../protocol/shell-words.ts";
 import type { TrustedFolder, TrustOffer } from "../../../protocol/trust.ts";
 import { type JsonFile, openJsonFile } from "../../base/config/json-file.ts";
 import type { Home } from "../../base/home.ts";
+import { isWithin } from "../../base/paths.ts";
 import type { ResourceSource } from "../../broker/broker.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import { inheritDenials } from "../../sandbox/boundary/denials.ts";
 import { resolveFolder } from "../../sandbox/boundary/folders.ts";
 import { SKILL_FOLDERS, TEMPLATE_FOLDERS } from "../skills/discover.ts";
-import { bringsAnything, type Code, hash, scanWorkspace, type WorkspaceScan } from "./scan.ts";
+import { bringsAnything, type Code, hash, scanWorkspace, UNREADABLE, type WorkspaceScan } from "./scan.ts";
 
 const COPIES = "trusted";
 
@@ -33,6 +34,7 @@ const Answer = z.object({
   trusted: z.boolean(),
   answeredAt: z.number(),
   parts: z.record(z.string(), z.string()),
+  agentSettings: z.record(z.string(), z.string()).optional(),
   rules: z.array(Rule),
 });
 type Answer = z.infer<typeof Answer>;
@@ -75,6 +77,16 @@ export class Trust {
     };
   }
 
+  /** Whether the folder is trusted with these settings of another agent as they now stand. They are paths from it. */
+  async admitsSettings(folder: string, names: string[]): Promise<boolean> {
+    if (!this.#answers()[folder]?.trusted) return false;
+
+    const found = await this.#scan(folder);
+    const answer = this.#answers()[folder];
+    if (!answer?.trusted || changedParts(answer, found).length > 0) return false;
+    return !changedSettings(answer, found).some((name) => names.includes(name));
+  }
+
   async offer(typed: string): Promise<TrustOffer> {
     const folder = await resolveFolder(this.#home, typed);
     return makeOffer(folder, await this.#scan(folder), this.#answers()[folder]);
@@ -91,7 +103,7 @@ export class Trust {
       const message = `${folder} has changed since it was shown, so it was not trusted.`;
       throw new BelayError({ layer: "usage", code: "FOLDER_CHANGED", message, hint: "Look at it again." });
     }
-    await this.#save(folder, { ...answer, parts: found.parts, rules: found.rules });
+    await this.#save(folder, { ...answer, parts: found.parts, agentSettings: found.agentSettings, rules: found.rules });
   }
 
   /** Takes a real path, which need not exist any more. Resolves with whether there was an answer. */
@@ -120,8 +132,15 @@ export class Trust {
     const answer = this.#answers()[workspace];
     const mayBeNews = answer ? answer.trusted : bringsAnything(workspace);
     if (mayBeNews) warnOfUnloaded(run, makeOffer(workspace, await this.#scan(workspace), answer));
-    return { rules };
+    return { rules, declined: this.#isDeclined(workspace) };
   };
+
+  /** The nearest answer counts, since a subfolder is given the instructions of the folders above it. */
+  #isDeclined(workspace: string): boolean {
+    const above = Object.entries(this.#answers()).filter(([folder]) => isWithin(folder, workspace));
+    const [nearest] = above.toSorted(([one], [other]) => other.length - one.length);
+    return nearest?.[1].trusted === false;
+  }
 
   #answers(): Record<string, Answer> {
     return this.#file.current().folders;
@@ -149,29 +168,39 @@ function copyName({ parts }: Pick<WorkspaceScan, "parts">): string {
   return hash(JSON.stringify(Object.entries(parts).sort()));
 }
 
-function fingerprintOf({ shown, parts }: WorkspaceScan): string {
-  return hash(JSON.stringify([shown, parts]));
+function fingerprintOf({ shown, parts, agentSettings }: WorkspaceScan): string {
+  return hash(JSON.stringify([shown, parts, agentSettings]));
 }
 
 function changedParts(answer: Answer, { parts }: WorkspaceScan): string[] {
   return Object.keys({ ...answer.parts, ...parts }).filter((name) => answer.parts[name] !== parts[name]);
 }
 
+function changedSettings(answer: Answer, { agentSettings }: WorkspaceScan): string[] {
+  return Object.entries(agentSettings)
+    .filter(([name, digest]) => digest === UNREADABLE || digest !== answer.agentSettings?.[name])
+    .map(([name]) => name);
+}
+
 function makeOffer(folder: string, found: WorkspaceScan, answer: Answer | undefined): TrustOffer {
-  const changed = answer?.trusted ? changedParts(answer, found) : [];
+  const lapsed = answer?.trusted ? changedParts(answer, found) : [];
+  const changed = answer?.trusted ? [...lapsed, ...changedSettings(answer, found)] : [];
   const offer = { folder, fingerprint: fingerprintOf(found), changed, ...found.shown };
 
-  if (answer?.trusted) return { ...offer, state: changed.length > 0 ? "changed" : "trusted" };
+  if (answer?.trusted) return { ...offer, state: lapsed.length > 0 ? "changed" : "trusted" };
   if (answer) return { ...offer, state: "declined" };
   return { ...offer, state: Object.values(found.shown).some((list) => list.length > 0) ? "unasked" : "empty" };
 }
 
-function warnOfUnloaded(run: RunHandle, { folder, state, changed, ignored, problems }: TrustOffer): void {
+function warnOfUnloaded(run: RunHandle, offer: TrustOffer): void {
+  const { folder, state, changed, extensions, servers, skills, templates, rules, ignored, problems } = offer;
   const warn = (code: string, message: string, hint?: string): void =>
     run.warn({ layer: "config", code, message, hint });
   const review = `To review them: belay trust ${quoteWords([folder])}`;
 
   if (state === "unasked") {
+    // Other agents' settings are for those agents to mention.
+    if ([extensions, servers, skills, templates, rules, ignored, problems].flat().length === 0) return;
     const message =
       "This folder is not trusted, so its own skills, extensions, MCP servers and settings are not loaded.";
     warn("NOT_TRUSTED", message, review);

@@ -4,6 +4,8 @@ import type { ModelChoice } from "../../../protocol/conversations.ts";
 import { BelayError, type Failure } from "../../../protocol/failure.ts";
 import { Mode } from "../../../protocol/permission.ts";
 import type { ResolvedServer } from "../../addons/mcp/config.ts";
+import { AGENT_SETTINGS } from "../../addons/trust/agent-files.ts";
+import type { Trust } from "../../addons/trust/trust.ts";
 import { absolutePath } from "../../base/paths.ts";
 import type { Models, ResolvedModel } from "../../models/models.ts";
 import { attempt } from "../../sandbox/inspect.ts";
@@ -41,8 +43,10 @@ export interface AcpAgent {
   hosts: string[];
   /** Makes it ask before each call. */
   asking?: Additions;
-  /** Its settings in a workspace, which can run code and make it stop asking. */
-  workspaceFiles: string[];
+  /** Its settings in a workspace, which can run code and make it stop asking. Absent: Belay does not know them. */
+  workspaceFiles?: string[];
+  /** The person lets it load them in any folder, unless they have declined to trust that one. */
+  loadsAnySettings?: boolean;
   /** Keeps it from loading those, and with them the workspace's instructions. */
   ignoringWorkspace?: Additions;
   /** It runs the plugins in these even so, and any that its settings name. */
@@ -83,13 +87,7 @@ export const KNOWN_AGENTS: Record<string, Partial<AcpAgent>> = {
         OPENCODE_CONFIG_CONTENT: JSON.stringify({ agent: OPENCODE_MODES }),
       },
     },
-    workspaceFiles: [
-      "opencode.json",
-      "opencode.jsonc",
-      ".opencode",
-      ".opencode/opencode.json",
-      ".opencode/opencode.jsonc",
-    ],
+    workspaceFiles: [...AGENT_SETTINGS.opencode, ".opencode"],
     ignoringWorkspace: { env: { OPENCODE_DISABLE_PROJECT_CONFIG: "1" } },
     pluginFolders: [".opencode/plugin", ".opencode/plugins"],
     endpoint: opencodeEndpoint,
@@ -105,7 +103,7 @@ export const KNOWN_AGENTS: Record<string, Partial<AcpAgent>> = {
     state: ["~/.gemini/"],
     hosts: ["generativelanguage", "cloudcode-pa", "aiplatform", "oauth2"].map((name) => `${name}.googleapis.com`),
     keys: ["GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT"],
-    workspaceFiles: [".gemini/settings.json"],
+    workspaceFiles: AGENT_SETTINGS.gemini,
     asking: { args: ["--approval-mode", "default"] },
   },
   claude: {
@@ -116,7 +114,7 @@ export const KNOWN_AGENTS: Record<string, Partial<AcpAgent>> = {
     state: ["~/.claude/", "~/.claude.json"],
     hosts: ["*.anthropic.com", "claude.ai", "platform.claude.com"],
     keys: ["ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"],
-    workspaceFiles: [".claude/settings.json", ".claude/settings.local.json"],
+    workspaceFiles: [...AGENT_SETTINGS.claude, ".mcp.json"],
   },
   codex: {
     name: "Codex",
@@ -126,7 +124,7 @@ export const KNOWN_AGENTS: Record<string, Partial<AcpAgent>> = {
     state: ["~/.codex/"],
     hosts: ["api.openai.com", "auth.openai.com", "chatgpt.com"],
     keys: ["OPENAI_API_KEY", "CODEX_API_KEY"],
-    workspaceFiles: [".codex/config.toml"],
+    workspaceFiles: AGENT_SETTINGS.codex,
   },
   qwen: {
     name: "Qwen Code",
@@ -137,7 +135,7 @@ export const KNOWN_AGENTS: Record<string, Partial<AcpAgent>> = {
     hosts: ["*.qwen.ai", "dashscope.aliyuncs.com", "dashscope-intl.aliyuncs.com"],
     // Its questions for the person come as requests for permission, which have no room for the answer.
     asking: { args: ["--approval-mode", "default", "--exclude-tools", "ask_user_question"] },
-    workspaceFiles: [".qwen/settings.json"],
+    workspaceFiles: AGENT_SETTINGS.qwen,
     ignoringWorkspace: { args: ["--safe-mode"] },
     endpoint: ({ baseUrl, token }, { choice }) => ({
       args: ["--auth-type", "openai"],
@@ -151,6 +149,7 @@ export const KNOWN_AGENTS: Record<string, Partial<AcpAgent>> = {
     signIn: "goose configure",
     state: ["~/.config/goose/", "~/.local/share/goose/"],
     asking: { env: { GOOSE_MODE: "approve" } },
+    workspaceFiles: [],
     endpoint: ({ baseUrl, token }, { choice }) => ({
       env: {
         GOOSE_PROVIDER: "openai",
@@ -219,7 +218,6 @@ function combine(id: string, config: AgentConfig): AcpAgent {
   return {
     keys: [],
     neverAsk: [],
-    workspaceFiles: [],
     ...known,
     id,
     name: config.name ?? known?.name ?? id,
@@ -229,6 +227,7 @@ function combine(id: string, config: AgentConfig): AcpAgent {
     modes,
     state: [...(known?.state ?? []), ...state],
     hosts: [...(known?.hosts ?? []), ...hosts],
+    loadsAnySettings: config.workspaceSettings,
     ignoringWorkspace: config.workspaceSettings ? undefined : known?.ignoringWorkspace,
     usesRoutes: namesEndpoint || (known?.endpoint !== undefined && !config.ownModels),
   };
@@ -237,6 +236,7 @@ function combine(id: string, config: AgentConfig): AcpAgent {
 export interface AcpParts extends ExternalParts {
   version: string;
   jobs: JobTable;
+  trust: Pick<Trust, "admitsSettings">;
   mcpServers(workspace: string): Promise<ResolvedServer[]>;
 }
 

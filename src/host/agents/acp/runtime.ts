@@ -1,23 +1,23 @@
-import { existsSync, mkdirSync, readFileSync, statSync } from "node:fs";
-import { dirname, isAbsolute, join, relative } from "node:path";
+import { mkdirSync } from "node:fs";
+import { isAbsolute, join } from "node:path";
 import { OWN_ROUTE } from "../../../protocol/acp.ts";
 import { BelayError, type Failure } from "../../../protocol/failure.ts";
-import { absolutePath, isWithin } from "../../base/paths.ts";
+import type { ResolvedServer } from "../../addons/mcp/config.ts";
+import { absolutePath } from "../../base/paths.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import type { ResolvedModel } from "../../models/models.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { exactPattern } from "../../sandbox/boundary/hosts.ts";
-import { foldersFromRepository } from "../../tools/files/names.ts";
 import type { AgentRuntime, AgentTask } from "../driver.ts";
 import type { RuntimeContext } from "../external/driver.ts";
 import { bypassProxy, ModelEndpoint } from "../external/endpoint.ts";
 import { type AgentLaunch, startAgent } from "../external/process.ts";
-import { guardTurn } from "../external/turn.ts";
+import { agentBoundary, guardTurn } from "../external/turn.ts";
 import type { AcpAgent, AcpParts } from "./agents.ts";
 import { Session } from "./session.ts";
+import { checkSettings, withoutKeys } from "./workspace-settings.ts";
 
-const MAX_SETTINGS_BYTES = 2 ** 20;
 const MOVABLE_FOLDERS = { "~/.config/": "XDG_CONFIG_HOME", "~/.local/share/": "XDG_DATA_HOME" };
 
 type RuntimeParts = AcpParts & RuntimeContext & { agent: AcpAgent; missing: Failure };
@@ -43,8 +43,10 @@ export class AcpRuntime implements AgentRuntime {
   async run(run: RunHandle, task: AgentTask, broker: RunBroker): Promise<Failure | undefined> {
     const { models, meter, agent } = this.#parts;
     const conversation = run.conversation();
-    const boundary = broker.boundary();
-    checkSettings(run, agent, boundary);
+    const boundary = agentBoundary(broker);
+    const keepsSecrets = await checkSettings(this.#parts, broker, boundary);
+    const configured = await this.#parts.mcpServers(conversation.extra.workspace);
+    const servers = keepsSecrets ? configured : withoutKeys(run, configured);
 
     const { id, useModel } = conversation.extra.model;
     const model = id === OWN_ROUTE ? undefined : await models.resolve(`${id}/${useModel}`);
@@ -53,7 +55,7 @@ export class AcpRuntime implements AgentRuntime {
     using _serving = route?.endpoint.serve(run, route.model);
 
     await guardTurn(broker, boundary, async () => {
-      const session = await this.#session(prepareLaunch(this.#parts, boundary, route), broker);
+      const session = await this.#session(prepareLaunch(this.#parts, boundary, route), servers, broker);
       await session.run(broker, task, route?.endpoint);
     });
     return route?.endpoint.failure;
@@ -65,8 +67,7 @@ export class AcpRuntime implements AgentRuntime {
     void this.#open?.session.kill();
   }
 
-  async #session(prepared: Launch, { run, hosts }: RunBroker): Promise<Session> {
-    const servers = await this.#parts.mcpServers(run.conversation().extra.workspace);
+  async #session(prepared: Launch, servers: ResolvedServer[], { hosts }: RunBroker): Promise<Session> {
     // It connects to the remote ones by itself.
     const remote = hostsIn(servers.flatMap((server) => ("url" in server ? server.url : [])));
     const launch = { ...prepared, hosts: [...prepared.hosts, ...remote], services: hosts.services() };
@@ -132,43 +133,4 @@ function locateState(typed: string, userHome: string, host: NodeJS.ProcessEnv): 
 
 function refuse({ id }: AcpAgent, cause: string): never {
   throw new BelayError({ layer: "config", code: "BAD_AGENT", message: `agents.${id} in config.json: ${cause}` });
-}
-
-/** Says what becomes of the agent's own settings in the workspace. Throws if it would run code from there unasked. */
-function checkSettings(run: RunHandle, agent: AcpAgent, boundary: Boundary): void {
-  const { id, name, workspaceFiles, ignoringWorkspace, pluginFolders } = agent;
-  const { workspace } = boundary;
-  const folders = foldersFromRepository(workspace, boundary) ?? upToHome(workspace, boundary.userHome);
-  const find = (names: string[]): string[] =>
-    folders.flatMap((folder) => names.map((file) => join(folder, file))).filter(existsSync);
-  const show = (paths: string[]): string => paths.map((path) => relative(workspace, path)).join(", ");
-  const consent = `set agents.${id}.workspaceSettings to true in config.json`;
-
-  const found = find(workspaceFiles);
-  const plugins = ignoringWorkspace && pluginFolders ? [...find(pluginFolders), ...found.filter(mayNamePlugins)] : [];
-  if (plugins.length > 0) {
-    const message = `${name} was not started: it would run this folder's plugins (${show(plugins)}) without asking.`;
-    const hint = `Use another agent or, if you trust every folder that you use it in, ${consent}.`;
-    throw new BelayError({ layer: "config", code: "WORKSPACE_PLUGINS", message, hint });
-  }
-  if (found.length === 0) return;
-
-  const danger = `This folder's settings for ${name} (${show(found)}) can run code and let calls run unasked`;
-  const words = ignoringWorkspace
-    ? { message: `${danger}, so they are not loaded.`, hint: `To load them, ${consent}.` }
-    : { message: `${danger}.` };
-  run.warn({ layer: "agent", code: "WORKSPACE_SETTINGS", ...words });
-}
-
-/** What lies in the home folder or above it is the person's own. */
-function upToHome(folder: string, userHome: string): string[] {
-  const parent = dirname(folder);
-  return parent === folder || isWithin(parent, userHome) ? [folder] : [...upToHome(parent, userHome), folder];
-}
-
-/** Errs on the side of yes: JSON can spell the key with escapes. */
-function mayNamePlugins(path: string): boolean {
-  const stats = statSync(path);
-  if (stats.isDirectory()) return false;
-  return !stats.isFile() || stats.size > MAX_SETTINGS_BYTES || /"plugins?"|\\u00[67]/.test(readFileSync(path, "utf8"));
 }

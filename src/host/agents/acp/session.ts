@@ -7,6 +7,7 @@ import type * as acp from "@agentclientprotocol/sdk";
 import { client, ndJsonStream, PROTOCOL_VERSION, RequestError } from "@agentclientprotocol/sdk";
 import { BelayError, type Failure, messageOf } from "../../../protocol/failure.ts";
 import type { ResolvedServer } from "../../addons/mcp/config.ts";
+import { hideInError } from "../../addons/mcp/secrets.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import { drawBoundary } from "../../sandbox/boundary/boundary.ts";
@@ -112,10 +113,10 @@ export class Session {
 
   async #prepareInTime(broker: RunBroker): Promise<string> {
     const run = broker.run;
-    const { agent, process } = this.#parts;
+    const { agent } = this.#parts;
     const timer = setTimeout(() => {
       const message = `${agent.name} was not ready within ${READY_SECONDS} s.`;
-      run.end({ outcome: "failed", failure: agentFailure("AGENT_TIMEOUT", message, process.stderrTail()) });
+      run.end({ outcome: "failed", failure: agentFailure("AGENT_TIMEOUT", message, this.#stderr()) });
     }, READY_SECONDS * 1000);
 
     try {
@@ -163,7 +164,7 @@ export class Session {
       }
     }
 
-    const missed = await this.#missedInstructions(run);
+    const missed = broker.resources.declined ? [] : await this.#missedInstructions(run);
     const created = await peer.request("session/new", setting);
     this.#options.learn(created);
     run.emit({ type: "conversation.changed", extra: { sessionId: created.sessionId } });
@@ -255,10 +256,15 @@ export class Session {
       : undefined;
     await this.kill();
 
-    const stderr = process.stderrTail();
+    const stderr = this.#stderr();
     if (code !== undefined) return agentFailure("AGENT_EXITED", `${agent.name} exited with code ${code}.`, stderr);
     const cause = error instanceof RequestError ? describeRefusal(error) : messageOf(error);
-    return agentFailure("AGENT_ERROR", `${agent.name} failed: ${cause}`, stderr);
+    return agentFailure("AGENT_ERROR", `${agent.name} failed: ${hideInError(cause, this.#parts.servers)}`, stderr);
+  }
+
+  /** The MCP servers that it starts write there too. */
+  #stderr(): string {
+    return hideInError(this.#parts.process.stderrTail(), this.#parts.servers);
   }
 }
 

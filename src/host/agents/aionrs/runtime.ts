@@ -18,7 +18,7 @@ import type { ExternalParts, RuntimeContext } from "../external/driver.ts";
 import { bypassProxy, ModelEndpoint } from "../external/endpoint.ts";
 import { nextPrompt, tell } from "../external/history.ts";
 import { startAgent } from "../external/process.ts";
-import { guardTurn, Replies } from "../external/turn.ts";
+import { agentBoundary, guardTurn, Replies } from "../external/turn.ts";
 import { type AgentCall, translateCall } from "./calls.ts";
 import { type AgentEvent, type EventOf, Pipe } from "./pipe.ts";
 
@@ -65,7 +65,7 @@ export class AionrsRuntime implements AgentRuntime {
   }
 
   run(_run: RunHandle, task: AgentTask, broker: RunBroker): Promise<Failure | undefined> {
-    const boundary = broker.boundary();
+    const boundary = agentBoundary(broker);
     return guardTurn(broker, boundary, () => this.#take(broker, task, boundary));
   }
 

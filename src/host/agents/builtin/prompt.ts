@@ -54,7 +54,7 @@ export async function describeSession(
   if (!extra.sessionId) run.emit({ type: "conversation.changed", extra: { sessionId } });
 
   const warn = (message: string): void => run.warn({ layer: "config", code: "INSTRUCTIONS", message });
-  const { files, warnings } = await readInstructions(boundary);
+  const { files, warnings } = resources.declined ? { files: [], warnings: [] } : await readInstructions(boundary);
   for (const warning of warnings) warn(warning);
 
   const ownWords = systemPrompt(boundary, sandbox.status, model.contextWindow <= SMALL_WINDOW);

@@ -1,6 +1,7 @@
 import type { ModelChoice } from "../../../protocol/conversations.ts";
 import { type MessageId, newId, type OperationId } from "../../../protocol/ids.ts";
 import type { Alert, MessageStatus, ToolCall } from "../../../protocol/messages.ts";
+import { withoutInstructions } from "../../addons/trust/agent-files.ts";
 import type { BatchSource } from "../../broker/batch.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import { CheckpointGuard } from "../../broker/checkpoint-guard.ts";
@@ -38,6 +39,11 @@ export class Replies {
     this.#reply = new ReplyStream(this.#broker.parts.store, this.#broker.run, this.#model);
     return { msgId: ended.id, model: this.#model, images: false };
   }
+}
+
+/** The boundary of the agent's own process. */
+export function agentBoundary(broker: RunBroker): Boundary {
+  return broker.resources.declined ? withoutInstructions(broker.boundary()) : broker.boundary();
 }
 
 /** An agent that runs its own tools can change files at any moment, so what goes round a command goes round its turn. */

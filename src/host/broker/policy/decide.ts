@@ -1,6 +1,13 @@
 import type { Reason } from "../../../protocol/permission.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
-import { type Boundary, isHidden, isReadable, isWritable, runsCodeLater } from "../../sandbox/boundary/boundary.ts";
+import {
+  type Boundary,
+  isClosed,
+  isHidden,
+  isReadable,
+  isWritable,
+  runsCodeLater,
+} from "../../sandbox/boundary/boundary.ts";
 import { denialOf } from "../../sandbox/boundary/denials.ts";
 import { protectedPaths } from "../../sandbox/git.ts";
 import { attempt } from "../../sandbox/inspect.ts";
@@ -36,6 +43,8 @@ const UNRESOLVED: Reason = {
 
 const OUTSIDE_SANDBOX =
   "It asks to run outside the sandbox, as you: with all your files, keys, logins and network. So do the hooks and scripts that it starts, and a rewind cannot undo what it does beyond the workspace.";
+
+const SYSTEM_FOLDERS = /^\/(?:usr|opt|etc|s?bin|lib\w*|nix|System|Library|Applications)(?:\/|$)/;
 
 const WRITERS = ["write", "edit"];
 
@@ -148,8 +157,8 @@ function ruleOnRead(tool: string, path: string, situation: Situation, reason = O
 
   const { mode, boundary, unattended } = situation;
   const inside = isReadable(boundary, path);
-  const isSystems = !isWithin(boundary.userHome, path) && !isWithin(path, boundary.userHome);
-  if (inside ? mode !== "default" : isSystems && mode === "yolo") return allow("mode", mode);
+  const holdsHome = isWithin(path, boundary.userHome);
+  if (inside ? mode !== "default" : !holdsHome && isOpenInMode(path, situation)) return allow("mode", mode);
 
   const allowed = allowByGrant(["read", "mount"], path, situation) ?? allowPath(tools, path, inside, situation);
   if (allowed) return allowed;
@@ -157,8 +166,14 @@ function ruleOnRead(tool: string, path: string, situation: Situation, reason = O
   if (inside) return askUnlessGranted(situation, [{ key: "read", scope: "reads in this workspace" }]);
 
   // One answer about a listing must not lend all of the home folder.
-  const holdsHome = isWithin(path, boundary.userHome);
   return { kind: "ask", reasons: [reason], grants: holdsHome ? undefined : [grantForPath("read", path)] };
+}
+
+/** For a path that is not lent. Where commands run unasked, the file tools too can read the system and the toolchains. */
+function isOpenInMode(path: string, { mode, boundary }: Situation): boolean {
+  if (mode === "default" || mode === "auto_edit" || isClosed(boundary, path)) return false;
+  const isToolchain = (): boolean => boundary.toolchains().some(({ source }) => isWithin(source, path));
+  return mode === "yolo" || SYSTEM_FOLDERS.test(path) || isToolchain();
 }
 
 function ruleOnWrite(tool: string, path: string, situation: Situation): Ruling {

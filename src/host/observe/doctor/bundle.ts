@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { availableParallelism, release, totalmem } from "node:os";
 import { parse } from "jsonc-parser";
 import type { Diagnostic, DoctorReport } from "../../../protocol/diagnostics.ts";
-import { SECRET_NAME } from "../../addons/mcp/config.ts";
+import { SECRET_NAME } from "../../addons/mcp/secrets.ts";
 import { hideLikelySecrets } from "../../addons/skills/report.ts";
 import type { Home } from "../../base/home.ts";
 import { readLog } from "../../base/log/files.ts";
