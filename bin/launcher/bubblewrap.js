@@ -1,13 +1,27 @@
-import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { cacheFolder, findOnPath, installedPath, isProgram } from "./places.js";
+import { allOnPath, cacheFolder, installedPath, isProgram } from "./places.js";
 
 export const bubblewrapAdvice =
   'Install the package "bubblewrap" (on Debian or Ubuntu: sudo apt-get install bubblewrap).';
 
 /** @returns {string | undefined} */
 export function findBubblewrap() {
-  return findOnPath("bwrap") || [installedPath("bwrap")].find(isProgram);
+  const onPath = allOnPath("bwrap");
+
+  return onPath.find((path) => path === "/usr/bin/bwrap") || onPath[0] || [installedPath("bwrap")].find(isProgram);
+}
+
+/**
+ * As on Ubuntu 24.04, where AppArmor refuses any copy outside /usr/bin.
+ * @returns {boolean}
+ */
+function onlySystemsWorks() {
+  try {
+    return readFileSync("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "utf8").trim() === "1";
+  } catch {
+    return false;
+  }
 }
 
 /** @returns {Promise<string | undefined>} Its path, if it was installed. */
@@ -16,6 +30,13 @@ export async function offerBubblewrap() {
   const { offerInstall } = await import("./conda.js");
 
   console.error("Belay confines commands with bubblewrap, which is not installed.");
+
+  if (onlySystemsWorks()) {
+    console.error("AppArmor would refuse a copy of Belay's own, so it has to be the system's.");
+    return undefined;
+  }
+
+  console.error("The system's package is the better choice, as it gets the system's updates.");
 
   return offerInstall({
     title: "bubblewrap",

@@ -96,7 +96,7 @@ test("it holds no key, is made to ask while a deny rule applies, and loses neith
   const config = JSON.parse(readFileSync(join(app.home, "config.json"), "utf8"));
   const rules = [
     { tool: "bash", match: "rm", decision: "deny" },
-    { tool: "read", match: ".env", decision: "deny" },
+    { tool: "grep", decision: "deny" },
   ];
   writeFiles(app.home, { "config.json": JSON.stringify({ ...config, rules }) });
   held.release();

@@ -4,6 +4,7 @@ import { basename, join } from "node:path";
 import { promisify } from "node:util";
 import { buildSync } from "esbuild";
 import { describe, expect, test } from "vitest";
+import { bubblewrapRemedy } from "../../src/host/sandbox/open.ts";
 import { findBwrap, KEY, makePlace, serve } from "./place.ts";
 
 const run = promisify(execFile);
@@ -234,6 +235,12 @@ describe("a bubblewrap that does not work", () => {
 
     expect(broken.sandbox.status).toEqual({ kind: "none", reason: expect.stringMatching(/No permissions.*sysctl/) });
     expect(missing.sandbox.status).toEqual({ kind: "none", reason: expect.stringMatching(/not installed.*Install/) });
+  });
+
+  test("gets a remedy for AppArmor where that is the cause", () => {
+    const remedy = (bwrap: string) => bubblewrapRemedy(bwrap, "setting up uid map: Permission denied", true);
+    expect(remedy("/opt/bin/bwrap")).toMatch(/only \/usr\/bin\/bwrap.*apt-get install bubblewrap/);
+    expect(remedy("/usr/bin/bwrap")).toMatch(/^AppArmor needs a profile.*bwrap-userns-restrict/);
   });
 
   test("makes a later command fail, and never run unconfined", async () => {

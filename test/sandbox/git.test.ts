@@ -28,7 +28,8 @@ describe.each(["/tmp", "/var/tmp"])("under %s", (under) => {
 
     const hook = await bash('touch "$(git rev-parse --git-path hooks)/pre-commit"', { cwd });
     expect(hook.text).toContain("Read-only file system");
-    expect((await bash("git config core.fsmonitor evil", { cwd })).state).toBe("failed");
+    expect((await bash("git config core.fsmonitor evil", { cwd })).text).toContain("was undone");
+    expect(outside(`git -C ${folder} config --list`)).not.toContain("evil");
     await bash(`touch ${root}/beside`, { cwd });
     expect(has("beside")).toBe(false);
   });
@@ -38,7 +39,7 @@ test("guards cannot be moved aside, and leave nothing behind", async () => {
   const { bash, outside, write } = await makePlace();
   outside(REPOSITORY);
   const before = outside("find project | sort");
-  expect((await bash("mv .git old || mv .git/hooks .git/old || rm .git/config")).state).toBe("failed");
+  expect((await bash("mv .git old || mv .git/hooks .git/old || rm -r .git/hooks")).state).toBe("failed");
   expect(outside("find project | sort")).toBe(before);
 
   write("project/.belay/settings", "");
@@ -48,21 +49,108 @@ test("guards cannot be moved aside, and leave nothing behind", async () => {
   expect((await bash("echo evil > checks/pre-commit")).state).toBe("failed");
 });
 
-test("adding a remote is explained, and works once that is granted, with hooks still closed", async () => {
+test("everyday git works with no question and no alert", async () => {
+  const { bash, outside } = await makePlace();
+  outside(
+    `${REPOSITORY}; git -C project config alias.st status; git -C project update-ref refs/remotes/origin/main HEAD`,
+  );
+  const steps = [
+    "git remote add origin https://example.test/app.git",
+    "git switch -qc topic origin/main && git branch -m topic renamed && git remote rename origin upstream",
+    `${COMMIT} && echo more >> file && git stash -q && git rebase -q --force-rebase main && git stash pop -q`,
+    "git worktree add -q .trees/one && git -C .trees/one sparse-checkout set none",
+    "git worktree remove .trees/one",
+  ];
+  for (const step of steps) expect(await bash(step), step).toEqual({ state: "completed", text: "[No output]" });
+  expect(outside("git -C project st -sb")).toBe("## renamed...upstream/main [ahead 1]\n M file\n");
+});
+
+test("a setting that can run code is undone however it is made, and a harmless one stays", async () => {
+  const { bash, outside, has } = await makePlace();
+  outside(`${REPOSITORY}; git -C project config alias.st status`);
+  await bash("git config pull.rebase true && git config extensions.worktreeConfig true");
+  const settings = () => outside("cd project; git config --list; stat -c %F .git/config");
+  const before = settings();
+  expect(before).toContain("pull.rebase=true");
+
+  for (const command of [
+    "git config core.sshCommand evil",
+    "git config include.path ../evil",
+    "git config --unset alias.st",
+    "git config remote.evil.url ./evil.git",
+    "git config remote.evil.url ext::evil",
+    "git config --worktree core.pager evil",
+    "printf '[user] name = a\\n[CORE]fsmonitor=evil\\n' >> .git/config",
+    "cp .git/config evil; ln -sf ../evil .git/config",
+    "rm .git/config",
+    "echo ../evil > .git/commondir",
+  ]) {
+    expect((await bash(command)).alert, command).toBeUndefined();
+    expect([settings(), has("project/.git/commondir")], command).toEqual([before, false]);
+  }
+});
+
+test("a setting is undone while the command runs, one that insists is stopped, and a job cannot write any", async () => {
+  const { bash, outside, read } = await makePlace();
+  outside(REPOSITORY);
+  const waiting =
+    "git config core.pager evil; while git config core.pager > /dev/null; do :; done; git config user.name B";
+  expect((await bash(waiting)).text).toMatch(/\[core\] pager = evil.*writable: "\.git\/config"/);
+  expect(read("project/.git/config")).toContain("name = B");
+
+  expect((await bash("while :; do git config core.pager evil; done")).text).toContain("It was stopped");
+  await bash("git config core.pager evil", { background: true });
+  expect(read("project/.git/config")).not.toContain("evil");
+});
+
+test("hooks can be set up as husky does it, once that is granted, and again with no question", async () => {
   const { bash, plan, outside, workspace, has } = await makePlace();
   outside(REPOSITORY);
-  const command = "git remote add origin ../elsewhere";
-  expect((await bash(command)).text).toMatch(/Sandbox: .*"\.git\/config"/);
+  const command = "git config core.hooksPath .husky/_ && mkdir -p .husky/_ && echo : > .husky/_/pre-commit";
+  expect((await bash(command)).text).toContain('writable: ".git/config"');
 
   const writable = ".git/config";
-  expect(plan({ command, writable }).needs).toContainEqual({
-    kind: "mount",
-    path: join(workspace, writable),
-    access: "write",
-  });
+  const need = { kind: "mount", path: join(workspace, writable), access: "write" };
+  expect(plan({ command, writable }).needs).toContainEqual(need);
   await bash(`${command}; touch .git/hooks/pre-commit`, { writable });
-  expect(outside("git -C project remote")).toBe("origin\n");
   expect(has("project/.git/hooks/pre-commit")).toBe(false);
+  expect(await bash(command)).toEqual({ state: "completed", text: "[No output]" });
+  expect(outside("git -C project config core.hooksPath")).toBe(".husky/_\n");
+});
+
+test("a switch between branches whose guarded files differ is whole, and is reported", async () => {
+  const { bash, outside } = await makePlace();
+  outside(
+    `${REPOSITORY}; cd project; git switch -qc other; mkdir .belay; touch .belay/a; git add .; git commit -qm two`,
+  );
+
+  expect((await bash("touch .belay/b")).state).toBe("failed");
+  expect((await bash("git switch -q main")).alert?.text).toContain(".belay (removed)");
+  expect(outside("git -C project status -sb")).toBe("## main\n");
+});
+
+test("a worktree beside the project is asked for before anything is done, and is not pruned afterwards", async () => {
+  const { bash, outside } = await makePlace();
+  outside(REPOSITORY);
+  const command = "git worktree add -q -b topic ../w";
+
+  await expect(bash(command)).rejects.toThrow('writable: "../w/"');
+  expect(await bash(command, { writable: "../w/" })).toEqual({ state: "completed", text: "[No output]" });
+  await bash("git worktree prune");
+  expect(outside("git -C w status -sb")).toBe("## topic\n");
+});
+
+test("a nested repository is guarded like the outer one, and can be deleted once that is granted", async () => {
+  const { bash, outside, has, read } = await makePlace();
+  outside(`${REPOSITORY}; git init -q project/vendor/inner`);
+
+  expect((await bash("echo x > vendor/inner/.git/hooks/pre-commit")).text).toContain("Read-only file system");
+  await bash("cd vendor/inner; git config core.pager evil; git remote add origin https://example.test/a");
+  expect(read("project/vendor/inner/.git/config")).toMatch(/^(?!.*evil).*example\.test/s);
+  expect((await bash("mv vendor/inner vendor/old")).state).toBe("failed");
+
+  expect(await bash("rm -rf vendor", { writable: "vendor" })).toEqual({ state: "completed", text: "[No output]" });
+  expect(has("project/vendor")).toBe(false);
 });
 
 test("a push is explained, without network and without a login", async () => {

@@ -43,7 +43,7 @@ describe.each(["/tmp", "/var/tmp"])("under %s", (under) => {
     await waiting();
     outside(change);
 
-    const { text } = await bash("grep -r sk-test ~; echo ok > made; test -w .git/config || echo guarded");
+    const { text } = await bash("grep -r sk-test ~; echo ok > made; test -w .git/hooks || echo guarded");
     expect(text).toBe("guarded\n");
     expect(read("project/made")).toBe("ok\n");
   });

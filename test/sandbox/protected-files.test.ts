@@ -27,6 +27,7 @@ async function makeWatchedPlace(setUp = "", env = {}) {
 test.each([
   ["git init", "", "git init -q && git config user.name A && git commit -q --allow-empty -m one"],
   ["git clone", "", "git init -q ~/source; git -C ~/source commit -q --allow-empty -m one; git clone -q ~/source ."],
+  ["a nested clone", `${INIT}; git init -q project/a`, "git init -q /tmp/source && git clone -q /tmp/source b"],
   [
     "a commit",
     `${INIT}; git -C project config alias.st status; touch project/.git/hooks/old`,
@@ -40,7 +41,9 @@ test.each([
 test.each([
   [".belay", "", "mkdir -p .belay/a && echo x > .belay/a/b"],
   [".git/hooks/pre-commit", "", "git init -q && echo x > .git/hooks/pre-commit"],
-  [".git/commondir", INIT, "echo ../other > .git/commondir"],
+  [".git/commondir", "", "git init -q && echo ../other > .git/commondir"],
+  ["a/b/.git/hooks/pre-commit", INIT, "git init -q a/b && echo x > a/b/.git/hooks/pre-commit"],
+  ["a/.git", INIT, "mkdir a && echo 'gitdir: ../other' > a/.git"],
   [".git", "", "echo 'gitdir: other' > .git"],
   [".git/modules/a/hooks/x", INIT, "git init -q --bare .git/modules/a && touch .git/modules/a/hooks/x"],
   [".husky", `${INIT}; git -C project config core.hooksPath .husky`, "mkdir .husky && touch .husky/pre-push"],
@@ -95,6 +98,20 @@ test("without a sandbox, a replaced .git file and a removed hook are put back", 
   const marker = read("project/.git");
   await (await run("echo 'gitdir: other' > .git; rm ../main/.git/hooks/a")).restore();
   expect([read("project/.git"), read("main/.git/hooks/a")]).toEqual([marker, "x\n"]);
+});
+
+test("a large protected folder is watched too, and one that is too large stops every command", async () => {
+  const { run, outside, has } = await makeWatchedPlace(
+    "mkdir project/.belay; cd project/.belay; seq 1500 | xargs touch",
+    {
+      BELAY_BWRAP: "/nonexistent",
+    },
+  );
+  expect((await run("echo x > .belay/1400")).paths).toEqual([".belay/1400"]);
+
+  outside("cd project/.belay; seq 20000 | xargs touch");
+  await expect(run("touch made")).rejects.toThrow(/nothing ran: .*over 20000 entries/);
+  expect(has("project/made")).toBe(false);
 });
 
 test("putting back never goes through a link", async () => {

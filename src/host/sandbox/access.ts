@@ -3,11 +3,16 @@ import { basename, join } from "node:path";
 import { isWithin, realPath } from "../base/paths.ts";
 import { type Boundary, isClosed, isHidden, lendsHome, runsCodeLater } from "./boundary/boundary.ts";
 import { findDenied, READERS, WRITERS } from "./boundary/denials.ts";
-import { findRepository, isGitFolderName, protectedPaths } from "./git.ts";
+import { findRepository, isGitFolderName, isTracked, protectedPaths, worktreeMarkers } from "./git.ts";
 import { lendCaches } from "./home/caches.ts";
 import { lendSettings } from "./home/settings.ts";
 import { attempt, inspect } from "./inspect.ts";
+import { findProjects, holdsNestedRepository } from "./protected-files/nested.ts";
+import { isGuardable } from "./protected-files/settings-guard.ts";
 import type { Command } from "./sandbox.ts";
+
+const REWRITES_WORK_TREE =
+  /\bgit\s+(?:-[Cc]\s+\S+\s+)*(?:checkout|switch|stash|rebase|merge|pull|reset|restore|cherry-pick|revert|bisect|am)\b/;
 
 /** What a command may do with files, whichever sandbox enforces it. Paths are real. */
 export interface Access {
@@ -46,6 +51,7 @@ export async function decideAccess(command: Command): Promise<Access> {
     ...projects,
     ...toolchains.map(({ source }) => source),
     ...openPartOfHome(boundary),
+    ...folders.flatMap(worktreeMarkers),
   ].filter((path) => path !== userHome && !isHidden(boundary, path));
   const aliases = toolchains.filter(({ path, source }) => path !== source);
 
@@ -53,7 +59,7 @@ export async function decideAccess(command: Command): Promise<Access> {
     path,
     ...[...given, ...granted].filter((folder) => isWithin(path, folder)),
   ]);
-  const guarded = [...findGuarded(command, open), ...unwritable];
+  const guarded = [...(await findGuarded(command, open)), ...unwritable];
 
   // Git replaces its configuration by renaming, which fails on a file that is mounted by itself.
   const isOpen = (path: string): boolean =>
@@ -72,18 +78,36 @@ export async function decideAccess(command: Command): Promise<Access> {
   };
 }
 
-function findGuarded({ boundary, granted }: Command, open: string[]): string[] {
-  // A grant lifts a guard only by naming it or the git folder, not by naming the project around it.
-  const isLifted = (path: string): boolean =>
-    granted.some((grant) => grant === path || (isWithin(grant, path) && runsCodeLater(boundary, grant)));
+async function findGuarded(command: Command, open: string[]): Promise<string[]> {
+  const { boundary, granted, script, guardsSettings } = command;
+  const { given, nested } = await findProjects(command);
 
-  return [...boundary.writable, ...granted]
-    .filter((path) => inspect(path)?.isDirectory())
+  // A grant lifts a guard by naming it, the git folder or a nested repository, not by naming the project around it.
+  const isLifted = (path: string): boolean =>
+    granted.some(
+      (grant) =>
+        grant === path ||
+        (isWithin(grant, path) && (runsCodeLater(boundary, grant) || holdsNestedRepository(boundary, grant))),
+    );
+  // A mount would stop git or husky halfway, so these are watched instead.
+  const isOnlyWatched = (path: string): boolean =>
+    (guardsSettings && isGuardable(path) && basename(path) !== "commondir") ||
+    (basename(path) === ".git" && inspect(path)?.isSymbolicLink()) ||
+    basename(path) === ".husky" ||
+    (REWRITES_WORK_TREE.test(script) && !path.includes("/.git/") && !!inspect(path)?.isDirectory() && isTracked(path));
+
+  return [...given, ...nested]
     .flatMap(protectedPaths)
-    .filter((path) => !(basename(path) === ".git" && inspect(path)?.isSymbolicLink()))
+    .filter((path) => !isOnlyWatched(path))
     .flatMap((path) => (inspect(path) ? (attempt(() => realPath(path)) ?? []) : path))
     .filter((path) => [...open, ...granted].some((folder) => isWithin(folder, path)))
     .filter((path) => !open.includes(path) && !isLifted(path) && !isHidden(boundary, path));
+}
+
+/** Differs once a sandbox that lasts, as another agent's does, no longer masks all that the rules deny. */
+export async function stampMasks(boundary: Boundary): Promise<string[]> {
+  const denied = await findDenied(boundary, [...READERS, ...WRITERS], [...boundary.folders, ...boundary.lent]);
+  return denied.map((path) => `${inspect(path)?.ino} ${path}`);
 }
 
 /** A linked worktree and a submodule keep their history elsewhere. */

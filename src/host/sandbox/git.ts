@@ -1,5 +1,5 @@
-import { readdirSync } from "node:fs";
-import { basename, dirname, join, resolve } from "node:path";
+import { readdirSync, readFileSync } from "node:fs";
+import { basename, dirname, join, relative, resolve } from "node:path";
 import { isWithin, realPath } from "../base/paths.ts";
 import { attempt, inspect, readSmallFile } from "./inspect.ts";
 
@@ -58,8 +58,42 @@ export function protectedPaths(workspace: string): string[] {
     paths.push(...GIT_FILES.map((name) => join(folder, name)));
   }
 
-  const hooks = follow(top, setting(commonFolder, "hooksPath"));
+  // Husky points git at `.husky/_`, whose scripts run those beside that folder.
+  const hooks = follow(top, setting(commonFolder, "hooksPath"))?.replace(/(?<=\/\.husky)\/_$/, "");
   return hooks && !isWithin(hooks, workspace) ? [...paths, hooks] : paths;
+}
+
+/** The git folders of a folder's repository: its own, its submodules' and its other working trees'. */
+export function gitFoldersOf(folder: string): string[] {
+  const repository = findRepository(folder);
+  if (!repository) return [];
+
+  const { gitFolder, commonFolder } = repository;
+  return [commonFolder, ...worktreeFolders(commonFolder), ...submoduleFolders(join(gitFolder, "modules"))];
+}
+
+/** The `.git` files of a repository's linked working trees. Git prunes the record of a tree whose file it cannot see. */
+export function worktreeMarkers(folder: string): string[] {
+  const common = findRepository(folder)?.commonFolder;
+  return (common ? worktreeFolders(common) : []).flatMap((gitFolder) => {
+    const marker = follow(gitFolder, readSmallFile(join(gitFolder, "gitdir")));
+    const pointsBack = marker && inspect(marker)?.isFile() && findRepository(dirname(marker))?.gitFolder === gitFolder;
+    return pointsBack && basename(marker) === ".git" ? marker : [];
+  });
+}
+
+/** Whether the index has files under a folder. It is only skimmed, so a compressed index may hide some. */
+export function isTracked(folder: string): boolean {
+  const repository = findRepository(dirname(folder));
+  const index = repository && join(repository.gitFolder, "index");
+  if (!index || !inspect(index)?.isFile()) return false;
+  return attempt(() => readFileSync(index).includes(`${relative(repository.top, folder)}/`)) ?? false;
+}
+
+function worktreeFolders(commonFolder: string): string[] {
+  const folder = join(commonFolder, "worktrees");
+  const entries = inspect(folder)?.isDirectory() ? attempt(() => readdirSync(folder, { withFileTypes: true })) : [];
+  return (entries ?? []).filter((entry) => entry.isDirectory()).map(({ name }) => join(folder, name));
 }
 
 export function isGitFolderName(path: string): boolean {

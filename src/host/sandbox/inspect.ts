@@ -53,9 +53,14 @@ export function mayHold(folder: string): (name: string) => boolean {
 
 /** Empty for anything but a plain file: reading a named pipe left in its place would hang the host. */
 export function readSmallFile(path: string): string {
-  const stats = inspect(path);
-  if (!stats?.isFile() || stats.size > MAX_FILE_BYTES) return "";
-  return attempt(() => readFileSync(path, "utf8")) ?? "";
+  if (!isSmallFile(inspect(path))) return "";
+
+  const flag = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
+  return attempt(() => readFileSync(path, { encoding: "utf8", flag })) ?? "";
+}
+
+export function isSmallFile(stats: Stats | undefined): boolean {
+  return stats?.isFile() === true && stats.size <= MAX_FILE_BYTES;
 }
 
 /** An open file or folder, which stays the same one whatever a running command does to its path. */

@@ -1,12 +1,20 @@
+import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { messageOf } from "../../protocol/failure.ts";
 import { bubblewrapSandbox, probeBubblewrap } from "./bubblewrap/bubblewrap.ts";
 import { commandEnvironment, plainProxies, workerEnvironment } from "./environment.ts";
+import { attempt } from "./inspect.ts";
 import { proxyVariables } from "./network/link.ts";
 import type { NetworkParts, Networks } from "./network/networks.ts";
 import { startAsGroup, startProcess } from "./processes.ts";
-import { findOnPath, systemProgram } from "./programs.ts";
+import { findOnPath, pathFolders, systemProgram } from "./programs.ts";
 import { type Command, makeOwnFolders, type RunningCommand, type Sandbox } from "./sandbox.ts";
+
+const APPARMOR_SWITCH = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns";
+const INSTALL = `Install your system's package "bubblewrap" (on Debian or Ubuntu: sudo apt-get install bubblewrap).`;
+const LOAD_PROFILE =
+  "sudo apt-get install apparmor-profiles && " +
+  "sudo cp /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/ && sudo systemctl reload apparmor";
 
 /** Chooses once. A sandbox that breaks later makes commands fail; they never fall back to running unconfined. */
 export async function openSandbox(parts: Omit<NetworkParts, "sandbox">): Promise<Sandbox> {
@@ -49,19 +57,27 @@ async function openMacSandbox(env: NodeJS.ProcessEnv): Promise<Sandbox> {
 }
 
 async function openBubblewrap(env: NodeJS.ProcessEnv): Promise<Sandbox> {
-  const bwrap = env.BELAY_BWRAP ? resolve(env.BELAY_BWRAP) : findOnPath("bwrap", env);
+  // AppArmor knows a program by its path, so a copy that comes earlier on PATH may be refused where the system's works.
+  const system = pathFolders(env).filter((folder) => folder === "/usr/bin");
+  const bwrap = env.BELAY_BWRAP ? resolve(env.BELAY_BWRAP) : findOnPath("bwrap", env, system);
   if (!bwrap) {
-    const remedy = "Install your system's bubblewrap package, or set BELAY_BWRAP to the path of bwrap.";
-    return unconfinedSandbox(`bubblewrap is not installed. ${remedy}`, env);
+    return unconfinedSandbox(`bubblewrap is not installed. ${INSTALL} Or set BELAY_BWRAP to the path of bwrap.`, env);
   }
 
   const fault = await probeBubblewrap(bwrap);
   if (!fault) return bubblewrapSandbox(bwrap, env);
 
-  const remedy = /ENOENT|EACCES/.test(fault)
-    ? "Set BELAY_BWRAP to the path of bwrap, or unset it."
-    : "It needs user namespaces: allow them with sysctl, in AppArmor (Ubuntu 24.04) or in the container's settings.";
+  const isRestricted = attempt(() => readFileSync(APPARMOR_SWITCH, "utf8").trim()) === "1";
+  const remedy = bubblewrapRemedy(bwrap, fault, isRestricted);
   return unconfinedSandbox(`bubblewrap (${bwrap}) does not work here: ${fault}. ${remedy}`, env);
+}
+
+/** `isRestricted`: AppArmor keeps user namespaces from the programs that it has no profile for, as on Ubuntu 24.04. */
+export function bubblewrapRemedy(bwrap: string, fault: string, isRestricted: boolean): string {
+  if (/ENOENT|EACCES/.test(fault)) return "Set BELAY_BWRAP to the path of bwrap, or unset it.";
+  if (!isRestricted) return "It needs user namespaces: allow them with sysctl, or in the container's settings.";
+  if (bwrap === "/usr/bin/bwrap") return `AppArmor needs a profile for it: ${LOAD_PROFILE}`;
+  return `AppArmor lets only /usr/bin/bwrap work, and only with a profile. ${INSTALL} Leave BELAY_BWRAP unset. If it still fails: ${LOAD_PROFILE}`;
 }
 
 function unconfinedSandbox(reason: string, host: NodeJS.ProcessEnv): Sandbox {

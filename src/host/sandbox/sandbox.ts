@@ -37,6 +37,8 @@ export interface Command {
   link?: Link;
   /** Real paths that exist and that this command alone may write, beyond the boundary. */
   granted: string[];
+  /** Whether `watchProtectedFiles` guards git's settings while it works. If not, they are read-only. */
+  guardsSettings?: boolean;
   /** The person has let this one command run outside the sandbox. */
   outside?: boolean;
   /** Added to the scrubbed environment. */

@@ -7,6 +7,7 @@ import { absolutePath } from "../../base/paths.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import type { ResolvedModel } from "../../models/models.ts";
 import type { RunHandle } from "../../run/handle.ts";
+import { stampMasks } from "../../sandbox/access.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { exactPattern } from "../../sandbox/boundary/hosts.ts";
 import type { AgentRuntime, AgentTask } from "../driver.ts";
@@ -71,7 +72,7 @@ export class AcpRuntime implements AgentRuntime {
     // It connects to the remote ones by itself.
     const remote = hostsIn(servers.flatMap((server) => ("url" in server ? server.url : [])));
     const launch = { ...prepared, hosts: [...prepared.hosts, ...remote], services: hosts.services() };
-    const key = JSON.stringify([launch, servers]);
+    const key = JSON.stringify([launch, servers, await stampMasks(launch.boundary)]);
     if (this.#open?.key === key && this.#open.session.alive) return this.#open.session;
     await this.#open?.session.kill();
 

@@ -9,7 +9,9 @@ import { Mode } from "../../../protocol/permission.ts";
 import type { RunBroker, RunResources } from "../../broker/broker.ts";
 import type { Models, ResolvedModel } from "../../models/models.ts";
 import type { RunHandle } from "../../run/handle.ts";
+import { stampMasks } from "../../sandbox/access.ts";
 import { type Boundary, isStillThere } from "../../sandbox/boundary/boundary.ts";
+import { READERS } from "../../sandbox/boundary/denials.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import { cutOutput } from "../../tools/output.ts";
 import type { AgentRuntime, AgentTask } from "../driver.ts";
@@ -28,7 +30,8 @@ const BROKERED_MODES: Mode[] = ["default", "auto", "plan"];
 const NOT_RESUMED = "aionrs could not resume its session, so it has begun a new one and knows nothing said before.";
 const UNENFORCED_TOOLS = ["*", "read", "grep", "find"];
 const NO_SESSION = "aionrs keeps no sessions, so it forgets this conversation when it restarts.";
-const UNENFORCED = "aionrs reads files without asking, so your deny rules for that do not bind it.";
+const UNENFORCED =
+  "aionrs reads files without asking, so your deny rules for that do not bind it, but for those that deny read on a path in a sandbox.";
 
 interface RuntimeParts extends ExternalParts, RuntimeContext {
   /** By the latest process to start, of whichever conversation. */
@@ -78,7 +81,9 @@ export class AionrsRuntime implements AgentRuntime {
     this.#resources = broker.resources;
     this.#endpoint ??= await ModelEndpoint.open(meter);
     const endpoint = this.#endpoint;
-    if (this.#denyRules().some(({ tool }) => UNENFORCED_TOOLS.includes(tool))) {
+    const isMasked = ({ tool, match }: Rule): boolean =>
+      !!match && READERS.includes(tool) && sandbox.status.kind !== "none";
+    if (this.#denyRules().some((rule) => UNENFORCED_TOOLS.includes(rule.tool) && !isMasked(rule))) {
       run.warn({ layer: "policy", code: "RULE_NOT_ENFORCED", message: UNENFORCED });
     }
 
@@ -112,7 +117,7 @@ export class AionrsRuntime implements AgentRuntime {
   /** The sandbox's folders are fixed at the start, so other folders take a restart, as another route does. */
   async #prepare(broker: RunBroker, boundary: Boundary, endpoint: ModelEndpoint, model: ResolvedModel): Promise<Pipe> {
     const { id: route, useModel } = model.choice;
-    const wanted = JSON.stringify([route, boundary, broker.hosts.services()]);
+    const wanted = JSON.stringify([route, boundary, broker.hosts.services(), await stampMasks(boundary)]);
 
     if (!this.#pipe || this.#told?.launch !== wanted) {
       this.#told = undefined;

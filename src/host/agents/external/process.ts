@@ -72,6 +72,7 @@ export async function startAgent(
     granted,
     env,
     channels: true,
+    guardsSettings: true,
   });
   if (!channels) throw new Error("The sandbox gave the agent no channels.");
 

@@ -1,4 +1,6 @@
+import { addAbortListener } from "node:events";
 import type { ModelChoice } from "../../../protocol/conversations.ts";
+import type { Failure } from "../../../protocol/failure.ts";
 import { type MessageId, newId, type OperationId } from "../../../protocol/ids.ts";
 import type { Alert, MessageStatus, ToolCall } from "../../../protocol/messages.ts";
 import { withoutInstructions } from "../../addons/trust/agent-files.ts";
@@ -7,10 +9,16 @@ import type { RunBroker } from "../../broker/broker.ts";
 import { CheckpointGuard } from "../../broker/checkpoint-guard.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { watchProtectedFiles } from "../../sandbox/protected-files/watch.ts";
+import type { Command } from "../../sandbox/sandbox.ts";
 import { ReplyStream } from "../reply-stream.ts";
 import { tell } from "./history.ts";
 
 const TOOL = "protected_files";
+const OVERRUN: Failure = {
+  layer: "sandbox",
+  code: "SETTINGS_CHANGED",
+  message: "The agent was stopped, because it went on changing git's settings.",
+};
 
 /** All that an agent says in one turn. Each call or plan ends a reply, and what follows is the next. */
 export class Replies {
@@ -55,14 +63,21 @@ export async function guardTurn<Value>(
   await using guard = new CheckpointGuard(broker);
   await guard.spanRun(boundary);
 
-  const checkProtectedFiles = watchProtectedFiles({ script: "", boundary, network: false, granted: [] });
+  const command: Command = { script: "", boundary, network: false, granted: [], guardsSettings: true };
+  using protectedFiles = await watchProtectedFiles(command);
+  using _onOverrun = addAbortListener(protectedFiles.overrun, () =>
+    broker.run.end({ outcome: "failed", failure: OVERRUN }),
+  );
   try {
     return await work();
   } finally {
     const operationId = newId<OperationId>();
-    const { alert, failure } = checkProtectedFiles(operationId, []);
+    const { alert, notes } = await protectedFiles.check(operationId, []);
     if (alert) report(broker, operationId, { ...alert, text: alert.text.replace("this command", "this turn") });
-    if (failure) broker.run.notice("warning", failure);
+    for (const note of notes.map((text) => text.replace(/To ask, .*/, "The person can make it themselves."))) {
+      broker.run.notice("warning", note);
+      tell(broker.parts.store, broker.run.conversationId, note);
+    }
   }
 }
 

@@ -5,30 +5,15 @@ import { basename, dirname, join } from "node:path";
 import { isWithin, realPath } from "../../base/paths.ts";
 import { type Boundary, isHidden } from "../boundary/boundary.ts";
 import { GIT_FILES, protectedPaths } from "../git.ts";
-import { attempt, inspect, openReal, SETTLED_MS } from "../inspect.ts";
+import { ancestors, attempt, inspect, openReal, outermost, SETTLED_MS } from "../inspect.ts";
+import { isGitConfig, notablePart, readConfig } from "./git-config.ts";
 
-const MAX_ENTRIES_PER_ROOT = 1000;
+export const MAX_ENTRIES_PER_ROOT = 20_000;
 const MAX_COPY_BYTES = 8 << 20;
-const MAX_REMEMBERED = 5000;
+const MAX_REMEMBERED = 100_000;
 
 /** Files that need not be read again while their inode, size and time of change stay the same. */
 const settled = new Map<string, Entry>();
-
-const HEADING = /^\[([a-z]+)(?: "[^"\\]*")?\]$/i;
-/** No continued line, and no value that names a transport helper or reads as an option. */
-const SETTING = /^([a-z-]+) *= *(?!-|.*::)[^\\]*$/i;
-
-/** What `git init`, `git clone` and everyday work write. None of these names a program or another file to obey. */
-const HARMLESS: Record<string, string> = {
-  core: "repositoryformatversion filemode bare logallrefupdates ignorecase precomposeunicode symlinks autocrlf",
-  extensions: "objectformat refstorage",
-  remote: "url fetch tagopt promisor partialclonefilter",
-  branch: "remote merge rebase vscode-merge-base",
-  submodule: "url active",
-  user: "name email",
-  init: "defaultbranch",
-  pull: "rebase ff",
-};
 
 export type Entry =
   /** `notable` is for git's configuration: the hash of its notable lines, or empty if it has none. */
@@ -37,6 +22,9 @@ export type Entry =
   | { kind: "folder" }
   /** There is no copy of it: it is too large, unreadable or no plain file. */
   | { kind: "other"; stamp: string };
+
+/** Stands for a folder that is too large to watch. */
+export const TOO_MANY = { kind: "other", stamp: "too many files" } as const;
 
 /** The protected paths at one moment. A path under a root that has no entry did not exist. */
 export interface Survey {
@@ -54,8 +42,9 @@ export function copyPath(boundary: Boundary, contentHash: string): string {
 
 /** What to watch in folders that a command can write: what is guarded, and what `git init` would make. */
 export function watchedRoots(boundary: Boundary, folders: string[]): string[] {
-  const isOpen = (path: string): boolean =>
-    folders.some((folder) => isWithin(folder, path)) && !folders.some((folder) => isWithin(path, folder));
+  const outer = outermost(folders);
+  const holders = new Set(folders.flatMap((folder) => [folder, ...ancestors(folder)]));
+  const isOpen = (path: string): boolean => outer.some((folder) => isWithin(folder, path)) && !holders.has(path);
 
   const roots = folders
     .flatMap((folder) => [
@@ -63,8 +52,6 @@ export function watchedRoots(boundary: Boundary, folders: string[]): string[] {
       join(folder, ".git"),
       ...GIT_FILES.map((name) => join(folder, ".git", name)),
     ])
-    // Husky points git at `.husky/_`, whose scripts run those beside that folder.
-    .map((path) => (path.endsWith("/.husky/_") ? dirname(path) : path))
     .filter((path) => isOpen(path) || /\.(?:git|bare)\//.test(path));
 
   // A hook is often a link to a script of the project.
@@ -80,13 +67,13 @@ export function watchedRoots(boundary: Boundary, folders: string[]): string[] {
 /** Keeps a copy of each file. */
 export function survey(boundary: Boundary, roots: string[]): Survey {
   const entries: Survey["entries"] = {};
-  const realParents = [...new Set(roots.map(dirname))].filter(
-    (folder) => inspect(folder) && attempt(() => realPath(folder)) === folder,
+  const realParents = new Set(
+    [...new Set(roots.map(dirname))].filter((folder) => inspect(folder) && attempt(() => realPath(folder)) === folder),
   );
 
-  for (const root of roots.filter((path) => realParents.includes(dirname(path)))) {
+  for (const root of roots.filter((path) => realParents.has(dirname(path)))) {
     const found = walk(boundary, root);
-    if (!found) entries[root] = { kind: "other", stamp: "too many files" };
+    if (!found) entries[root] = TOO_MANY;
     for (const [path, stats] of found ?? []) entries[path] = describe(boundary, path, stats);
   }
   return { roots, entries };
@@ -139,7 +126,7 @@ function copyFile(boundary: Boundary, path: string, stats: Stats): Entry | undef
   if (!inspect(copy)) saveRecord(copy, content);
   if (!isGitConfig(path)) return entry;
 
-  const { notable } = sortConfig(path, content.toString());
+  const notable = notablePart(readConfig(boundary, path, content.toString()));
   return { ...entry, notable: notable && hash("sha256", notable) };
 }
 
@@ -174,7 +161,7 @@ export function findChanges(before: Survey, after: Survey): Change[] {
 }
 
 /** Leaves out what lies in a folder that is itself among the changes. */
-export function outermost(changes: Change[]): Change[] {
+export function outermostChanges(changes: Change[]): Change[] {
   const paths = new Set(changes.map(({ path }) => path));
   return changes.filter(({ path }) => !paths.has(dirname(path)));
 }
@@ -193,31 +180,4 @@ function essence(path: string, entry: Entry | undefined): string {
     case "other":
       return `other ${entry.stamp}`;
   }
-}
-
-function isGitConfig(path: string): boolean {
-  return basename(path) === "config" && /\.(?:git|bare)(?:$|\/modules\/)/.test(dirname(path));
-}
-
-/** Sorts the lines of a repository's configuration. Whatever is not plainly harmless is notable, with its heading. */
-export function sortConfig(path: string, text: string): { harmless: string; notable: string } {
-  const sorted = { harmless: "", notable: "" };
-  let heading = "";
-
-  for (const whole of text.split("\n")) {
-    const line = whole.trim();
-    if (line === "") continue;
-    if (line.startsWith("[")) heading = line;
-
-    if (HEADING.test(line) || isHarmless(path, heading, line)) sorted.harmless += `${whole}\n`;
-    else sorted.notable += `${heading} ${line}\n`;
-  }
-  return sorted;
-}
-
-function isHarmless(path: string, heading: string, line: string): boolean {
-  const section = HEADING.exec(heading)?.[1]?.toLowerCase() ?? "";
-  const key = SETTING.exec(line)?.[1]?.toLowerCase() ?? "";
-  if (section === "core" && key === "worktree") return path.includes(".git/modules/");
-  return Object.entries(HARMLESS).some(([name, keys]) => name === section && keys.split(" ").includes(key));
 }

@@ -4,17 +4,22 @@ import { BelayError, conflict, messageOf, notFound } from "../../../protocol/fai
 import type { Alert } from "../../../protocol/messages.ts";
 import { isWithin } from "../../base/paths.ts";
 import { type Boundary, runsCodeLater } from "../boundary/boundary.ts";
+import { GIT_FILES, gitFoldersOf } from "../git.ts";
 import { type Handle, inspect, openReal } from "../inspect.ts";
 import type { Command } from "../sandbox.ts";
+import { readConfig, textOf } from "./git-config.ts";
+import { findProjects, isPartOf, type Projects } from "./nested.ts";
+import { SettingsGuard } from "./settings-guard.ts";
 import type { Change, Survey } from "./survey.ts";
 import {
   copyPath,
   findChanges,
-  outermost,
+  MAX_ENTRIES_PER_ROOT,
+  outermostChanges,
   recordsFolder,
   saveRecord,
-  sortConfig,
   survey,
+  TOO_MANY,
   watchedRoots,
 } from "./survey.ts";
 
@@ -26,27 +31,49 @@ interface Watch extends Survey {
   granted: string[];
 }
 
-/** What a look at the protected files found, if anything: changes, or why it failed. */
+/** What a look at the protected files found, if anything. */
 export interface Finding {
   alert?: Alert;
-  failure?: string;
+  /** What has been undone already, and why the look failed, if it did. */
+  notes: string[];
 }
 
-/**
- * Copies the files that can run code outside the sandbox, before a command starts. The returned function reports what
- * it or a job has changed of them. It takes the commands that are still running, and never throws.
- */
-export function watchProtectedFiles(command: Command): (operationId: string, jobs: Command[]) => Finding {
-  const { watch, inherited } = begin(command);
+/** Goes round one command, or one turn of another agent. */
+export interface ProtectedFiles extends Disposable {
+  /** Fires if the command must be stopped. */
+  overrun: AbortSignal;
+  /** Reports what it or a job has changed. It takes the commands that are still running, and never rejects. */
+  check(operationId: string, jobs: Command[]): Promise<Finding>;
+}
 
-  return (operationId, jobs) => {
-    try {
-      const changes = check(command, watch, operationId, jobs);
-      return changes.length === 0 ? {} : { alert: describeChanges(command.boundary, outermost(changes), inherited) };
-    } catch (error) {
-      const cause = messageOf(error);
-      return { failure: `Git's hooks and configuration and .belay/ could not be checked for changes: ${cause}` };
-    }
+/** Copies the files that can run code outside the sandbox, before a command starts, and guards git's settings. */
+export async function watchProtectedFiles(command: Command): Promise<ProtectedFiles> {
+  const { boundary, granted, guardsSettings } = command;
+  const projects = await findProjects(command);
+  const { watch, inherited } = begin(command, projects);
+
+  const gitFolders = guardsSettings ? [...projects.given, ...projects.nested].flatMap(gitFoldersOf) : [];
+  const isApproved = (path: string): boolean =>
+    granted.some((grant) => isWithin(grant, path) && runsCodeLater(boundary, grant));
+  const guard = new SettingsGuard(boundary, [...new Set(gitFolders)], isApproved);
+
+  return {
+    overrun: guard.overrun,
+    [Symbol.dispose]: () => guard[Symbol.dispose](),
+
+    async check(operationId, jobs) {
+      try {
+        guard[Symbol.dispose]();
+        const changes = check(command, await findProjects(command, { afresh: true }), watch, operationId, jobs);
+        const notes = describeUndone(boundary, guard);
+        return changes.length === 0
+          ? { notes }
+          : { notes, alert: describeChanges(boundary, outermostChanges(changes), inherited) };
+      } catch (error) {
+        const cause = messageOf(error);
+        return { notes: [`Git's hooks and configuration and .belay/ could not be checked for changes: ${cause}`] };
+      }
+    },
   };
 }
 
@@ -74,11 +101,17 @@ export async function restoreProtected(boundary: Boundary, operationId: string):
   throw conflict(`Could not put back ${faults.slice(0, MAX_NAMED_PATHS).join(", ")}. Look at that yourself.`);
 }
 
-function begin(command: Command): { watch: Watch; inherited: boolean } {
+function begin(command: Command, { given, nested }: Projects): { watch: Watch; inherited: boolean } {
   const { boundary, granted } = command;
   try {
     const earlier = readRecord<Watch>(boundary, WATCH);
-    const known = widen(earlier ?? { roots: [], entries: {} }, command);
+    // A repository that has appeared since an earlier look may be a job's work, so it is left for the check to find.
+    const known = widen(boundary, earlier ?? { roots: [], entries: {} }, earlier ? given : [...given, ...nested]);
+
+    const [unwatched] = known.roots.filter((root) => known.entries[root] === TOO_MANY);
+    if (unwatched)
+      throw new Error(`${unwatched} has over ${MAX_ENTRIES_PER_ROOT} entries. The person must thin it out.`);
+
     const watch = { ...known, granted: [...(earlier?.granted ?? []), ...granted] };
     writeRecord(boundary, WATCH, watch);
     return { watch, inherited: earlier !== undefined };
@@ -88,39 +121,44 @@ function begin(command: Command): { watch: Watch; inherited: boolean } {
   }
 }
 
-function check(command: Command, begun: Watch, operationId: string, jobs: Command[]): Change[] {
+function check(command: Command, projects: Projects, begun: Watch, operationId: string, jobs: Command[]): Change[] {
   const { boundary } = command;
   // The person may have had something put back meanwhile.
   const watch = readRecord<Watch>(boundary, WATCH) ?? begun;
 
   // Not a folder that has only now been named for hooks: what it holds may be old, and must never be taken away.
+  const folders = [...projects.given, ...projects.nested];
   const submodules = submoduleHomes(watch.roots).some(inspect)
-    ? rootsOf(command).filter((path) => isInSubmodule(watch.roots, path))
+    ? watchedRoots(boundary, folders).filter((path) => isInSubmodule(watch.roots, path))
     : [];
-  const now = survey(boundary, [...new Set([...watch.roots, ...submodules])]);
+  const repositories = projects.nested.flatMap((folder) =>
+    ["", ...GIT_FILES].map((name) => join(folder, ".git", name)),
+  );
+  const now = survey(boundary, [...new Set([...watch.roots, ...submodules, ...repositories])]);
 
   const approved = watch.granted.filter(
     (grant) => runsCodeLater(boundary, grant) || watch.roots.some((root) => isWithin(root, grant)),
   );
-  const changes = findChanges(watch, now).filter(({ path }) => !approved.some((grant) => isWithin(grant, path)));
+  const gitFolders = watch.roots.filter((root) => basename(root) === "config").map(dirname);
+  const isNewWorktree = ({ path, before }: Change): boolean =>
+    !before && basename(path) === ".git" && isPartOf(boundary, gitFolders, dirname(path));
+  const changes = findChanges(watch, now).filter(
+    (change) => !approved.some((grant) => isWithin(grant, change.path)) && !isNewWorktree(change),
+  );
   if (changes.length > 0) writeRecord(boundary, operationId, changes);
 
   if (jobs.length === 0) rmSync(recordPath(boundary, WATCH), { force: true });
-  else writeRecord(boundary, WATCH, { ...widen(now, command), granted: jobs.flatMap(({ granted }) => granted) });
+  else
+    writeRecord(boundary, WATCH, { ...widen(boundary, now, folders), granted: jobs.flatMap(({ granted }) => granted) });
   return changes;
 }
 
 /** Adds what has become protected since a survey, as it stands now. */
-function widen({ roots, entries }: Survey, command: Command): Survey {
+function widen(boundary: Boundary, { roots, entries }: Survey, folders: string[]): Survey {
   const isNew = (path: string): boolean => !roots.some((root) => covers(root, path)) && !isInSubmodule(roots, path);
-  const added = survey(command.boundary, rootsOf(command).filter(isNew));
+  const added = survey(boundary, watchedRoots(boundary, folders).filter(isNew));
   const addedEntries = Object.entries(added.entries).filter(([path]) => isNew(path));
   return { roots: [...roots, ...added.roots], entries: { ...entries, ...Object.fromEntries(addedEntries) } };
-}
-
-function rootsOf({ boundary, granted }: Command): string[] {
-  const others = granted.filter((path) => inspect(path)?.isDirectory() && !runsCodeLater(boundary, path));
-  return watchedRoots(boundary, [...boundary.writable, ...others]);
 }
 
 function covers(root: string, path: string): boolean {
@@ -136,9 +174,25 @@ function submoduleHomes(roots: string[]): string[] {
   return roots.filter((root) => basename(root) === "config").map((root) => join(dirname(root), "modules"));
 }
 
-function describeChanges({ workspace }: Boundary, changes: Change[], inherited: boolean): Alert {
+function describeUndone(boundary: Boundary, { undone, overrun }: SettingsGuard): string[] {
+  const notes = Array.from(undone, ([path, settings]) => {
+    const name = nameOf(boundary, path);
+    const which = settings.size > 0 ? ` (${[...settings].slice(0, MAX_NAMED_PATHS).join("; ")})` : "";
+    return (
+      `A change to ${name} was undone${which}: such a setting can make git run code outside the sandbox, so it needs ` +
+      `approval. To ask, call bash again with writable: ${JSON.stringify(name)} and a reason.`
+    );
+  });
+  return overrun.aborted ? [...notes, "It was stopped, because it went on changing git's settings."] : notes;
+}
+
+function nameOf({ workspace, folders }: Boundary, path: string): string {
+  return folders.some((folder) => isWithin(folder, path)) ? relative(workspace, path) : path;
+}
+
+function describeChanges(boundary: Boundary, changes: Change[], inherited: boolean): Alert {
   const named = changes.slice(0, MAX_NAMED_PATHS).map(({ path, before, after }) => {
-    const name = isWithin(workspace, path) ? relative(workspace, path) : path;
+    const name = nameOf(boundary, path);
     return `${name} (${before ? (after ? "changed" : "removed") : "new"})`;
   });
   if (changes.length > named.length) named.push(`${changes.length - named.length} more`);
@@ -184,8 +238,8 @@ function putBack(boundary: Boundary, { path, before, after }: Change, aside: str
 
   // A new repository keeps the settings that it needs.
   if (!before && after?.kind === "file" && after.notable) {
-    const { harmless } = sortConfig(path, readFileSync(copyPath(boundary, after.hash), "utf8"));
-    writeFileSync(place, harmless, { flag: "wx" });
+    const lines = readConfig(boundary, path, readFileSync(copyPath(boundary, after.hash), "utf8"));
+    writeFileSync(place, textOf(lines.filter(({ notable }) => !notable)), { flag: "wx" });
   }
 }
 

@@ -12,7 +12,7 @@ import { type Command, type Sandbox, startFailure } from "../../sandbox/sandbox.
 import type { Gate } from "../gate.ts";
 import { Output } from "../output.ts";
 import { type Execution, type Need, type Outcome, type Tool, ToolError } from "../tool.ts";
-import { checkGrant, makeGrantedFolder, resolveGrant, resolveReadable } from "./grant.ts";
+import { checkGrant, checkNewWorktree, makeGrantedFolder, resolveGrant, resolveReadable } from "./grant.ts";
 import { HostName, openGate } from "./hosts.ts";
 import { networkNotes, readUnread, statusOf } from "./jobs.ts";
 import { conclude, explainBlocks, firstLine } from "./notes.ts";
@@ -112,6 +112,8 @@ export function bashTool(sandbox: Sandbox, jobs: JobTable): Tool<Parameters> {
         network: false,
         granted: grant ? [grant.path] : [],
         outside,
+        // A job lasts, and a guard cannot tell its changes from those that the person makes meanwhile.
+        guardsSettings: asksForPaths && !args.background,
       };
       const shown = args.background ? `${KEEPS_RUNNING}\n${args.command}` : args.command;
       const timeoutSeconds = args.timeout ?? DEFAULT_TIMEOUT_SECONDS;
@@ -123,6 +125,7 @@ export function bashTool(sandbox: Sandbox, jobs: JobTable): Tool<Parameters> {
           if (!inspect(boundary.workspace)?.isDirectory()) {
             throw new ToolError(`The workspace ${boundary.workspace} is gone, or has been replaced by a link.`);
           }
+          if (asksForPaths && !boundary.readOnly) checkNewWorktree(args.command, boundary, grant);
           if (grant) checkGrant(grant);
           if (readable) checkGrant({ path: readable, make: false });
 
@@ -135,7 +138,7 @@ export function bashTool(sandbox: Sandbox, jobs: JobTable): Tool<Parameters> {
 
               using gate = openGate(args, hosts, execution);
               const command = { ...offline, network: gate };
-              const checkProtectedFiles = await starting(() => watchProtectedFiles(command));
+              using protectedFiles = await starting(() => watchProtectedFiles(command));
               const outcome = await (args.background
                 ? startJob(
                     sandbox,
@@ -145,10 +148,10 @@ export function bashTool(sandbox: Sandbox, jobs: JobTable): Tool<Parameters> {
                     network || outside || args.network === true,
                     execution,
                   )
-                : runCommand(sandbox, command, timeoutSeconds, execution));
+                : runCommand(sandbox, command, timeoutSeconds, protectedFiles.overrun, execution));
 
               const stillRunning = jobs.running(conversationId).map((job) => job.command);
-              return withFinding(outcome, checkProtectedFiles(execution.id, stillRunning));
+              return withFinding(outcome, await protectedFiles.check(execution.id, stillRunning));
             },
           };
         },
@@ -157,17 +160,18 @@ export function bashTool(sandbox: Sandbox, jobs: JobTable): Tool<Parameters> {
   };
 }
 
-function withFinding(outcome: Outcome, { alert, failure }: Finding): Outcome {
-  if (!alert) return failure ? conclude(outcome.state, outcome, [failure]) : outcome;
+function withFinding(outcome: Outcome, { alert, notes }: Finding): Outcome {
+  if (!alert) return notes.length > 0 ? conclude(outcome.state, outcome, notes) : outcome;
 
   const advice = "The person has been told, and can have this put back. Tell them why it happened, if you know.";
-  return { ...conclude(outcome.state, outcome, [`${alert.text} ${advice}`]), alert };
+  return { ...conclude(outcome.state, outcome, [...notes, `${alert.text} ${advice}`]), alert };
 }
 
 async function runCommand(
   sandbox: Sandbox,
   command: GatedCommand,
   seconds: number,
+  overrun: AbortSignal,
   execution: Execution,
 ): Promise<Outcome> {
   const { id, maxBytes, signal, print } = execution;
@@ -187,6 +191,7 @@ async function runCommand(
   const gate = command.network;
   const timer = gate.startTimer(seconds * 1000, () => cutShort("timeout"));
   const onAbort = addAbortListener(signal, () => cutShort("stop"));
+  using _onOverrun = addAbortListener(overrun, () => running.stop());
 
   const code = await running.ended;
   timer[Symbol.dispose]();

@@ -4,10 +4,13 @@ import { absolutePath, isWithin, realPath } from "../../base/paths.ts";
 import { type Boundary, isHidden, isReadable, isWritable, runsCodeLater } from "../../sandbox/boundary/boundary.ts";
 import { protectedPaths } from "../../sandbox/git.ts";
 import { inspect } from "../../sandbox/inspect.ts";
+import { holdsNestedRepository } from "../../sandbox/protected-files/nested.ts";
 import { ToolError } from "../tool.ts";
 
 /** Writing here would reach the host's processes, devices or sockets. */
 const NEVER = ["/proc", "/sys", "/dev", "/run", "/var/run"];
+
+const NEW_WORKTREE = /(?:^|[;&])\s*git\s+worktree\s+add(\s[^;&|\n]*)/;
 
 /** One more path that one call may write. */
 interface Grant {
@@ -47,6 +50,22 @@ function cannotBeOpened(path: string): ToolError {
   );
 }
 
+/** Git would make the branch and then fail, or put the tree where the person never finds it. */
+export function checkNewWorktree(script: string, boundary: Boundary, grant: Grant | undefined): void {
+  const words = /\bcd\s/.test(script) ? "" : NEW_WORKTREE.exec(script)?.[1];
+  const typed = words
+    ?.replace(/\s-[bB]\s+\S+|\s--reason\s+\S+|\s-\S+/g, "")
+    .match(/^\s+(["']?)([^\s"'$`]+)\1(?:\s|$)/)?.[2];
+  if (!typed || typed.startsWith("/tmp/")) return;
+
+  const path = resolve(typed, boundary);
+  if (isWritable(boundary, path) || (grant && isWithin(grant.path, path))) return;
+  throw new ToolError(
+    `Nothing ran: the new worktree ${path} would lie outside the conversation's folders. To ask for it, call again ` +
+      `with writable: ${JSON.stringify(`${typed.replace(/\/$/, "")}/`)} and a reason.`,
+  );
+}
+
 export function checkGrant({ path, make }: Grant): void {
   const stats = inspect(path);
   if (!stats && !make) {
@@ -67,7 +86,11 @@ export function makeGrantedFolder({ path, make }: Grant): void {
 
 function isGuarded(path: string, boundary: Boundary): boolean {
   const guarded = boundary.writable.flatMap(protectedPaths);
-  return runsCodeLater(boundary, path) || guarded.some((folder) => isWithin(folder, path));
+  return (
+    runsCodeLater(boundary, path) ||
+    holdsNestedRepository(boundary, path) ||
+    guarded.some((folder) => isWithin(folder, path))
+  );
 }
 
 function resolve(typed: string, { workspace, userHome }: Boundary): string {

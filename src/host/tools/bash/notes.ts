@@ -10,13 +10,14 @@ const NO_SERVICE = /connection refused|could(?: not|n't) connect|failed to conne
 const READ_ONLY = /read-only file system|\bEROFS\b/i;
 const GIT_GUARD =
   /could not (?:write|commit) config file|could not set '(?:remote|branch)\.|\.(?:git|belay)\b.{0,200}(?:resource busy|read-only file system)/i;
+const ACROSS_MOUNTS = /^fatal: renaming .*cross-device link/im;
 const NO_LOGIN =
   /permission denied \(publickey|host key verification failed|could not read (?:username|password)|authentication failed|\b(?:ENEEDAUTH|E401)\b|unable to locate credentials|gh auth login/i;
 const NO_SIGNING = /gpg failed to sign|couldn't load public key|couldn't get agent socket/i;
 const NO_SOCKET = /docker\.sock|docker daemon|connect to (?:system scope )?bus|\.s\.PGSQL|mysqld\.sock/i;
 /** A pipe such as `| tail` hides a failure's exit code, and git reports some with 0. These errors count even then. */
 const PLAIN_BLOCK =
-  /: read-only file system$|^error: could not write config file|could not resolve host: |getaddrinfo EAI_AGAIN|temporary failure in name resolution/i;
+  /: read-only file system$|^error: could not write config file|unable to unlink .*busy$|could not resolve host: |getaddrinfo EAI_AGAIN|temporary failure in name resolution/i;
 
 /** A command's output, followed by what Belay has to say about it. */
 export function conclude(state: Outcome["state"], output: CutOutput, notes: string[]): Outcome {
@@ -77,9 +78,12 @@ function explainFailure({ script }: Command, output: string, wasRefused: boolean
 
   if (GIT_GUARD.test(output)) {
     notes.push(
-      "git's configuration and hooks and .belay/ are read-only, as they run code outside the sandbox later. To ask, " +
-        'call again with a reason and writable set to that path, such as ".git/config".',
+      "git's configuration and hooks and .belay/ are guarded, as they run code outside the sandbox later. To ask, " +
+        'call again with a reason and writable set to that path, such as ".git/hooks". To move or delete a nested ' +
+        "repository, set it to that folder. Git's global settings cannot be changed: use -c or the repository's own.",
     );
+  } else if (ACROSS_MOUNTS.test(output)) {
+    notes.push("a folder that holds a guarded or denied file is a mount of its own. Use mv and git add, not git mv.");
   } else if (READ_ONLY.test(output)) {
     notes.push(
       "only the workspace and $TMPDIR are writable. To ask for one more path, call again with writable set to it and a reason.",
