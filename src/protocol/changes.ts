@@ -30,6 +30,14 @@ export const FileDiff = z.object({
 });
 export type FileDiff = z.infer<typeof FileDiff>;
 
+/** What commands took from a git repository. A rewind adds it again, and moves no ref. */
+export const LostHistory = z.object({
+  files: z.int().describe("Objects, packs and git's other files that were removed, repacked or damaged"),
+  refs: z.array(z.string()).describe("The first of the branches, tags and stashes that come back"),
+  totalRefs: z.int(),
+});
+export type LostHistory = z.infer<typeof LostHistory>;
+
 export const RewindFile = z.object({
   path: z.string(),
   action: z.enum(["restore", "recreate", "delete"]),
@@ -38,6 +46,7 @@ export const RewindFile = z.object({
     .optional()
     .describe("Someone else changed it too. It is left alone unless it is named in `overwrite`"),
   diff: FileDiff.optional().describe("What overwriting it would do, for the first conflicts"),
+  history: LostHistory.optional().describe("For a git folder"),
   uncertain: z.boolean().optional().describe("It changed while a command ran, so the change may be the person's own"),
 });
 export type RewindFile = z.infer<typeof RewindFile>;

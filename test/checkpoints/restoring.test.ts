@@ -1,4 +1,4 @@
-import { chmodSync, lstatSync, mkdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { chmodSync, lstatSync, mkdirSync, readdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
@@ -108,12 +108,14 @@ test("a crowded folder costs only itself its copies, and ignored output crowds o
 });
 
 test("what has no copy is named beforehand, and is never deleted", async () => {
-  await using place = openPlace({ "node_modules/x": "x", ".venv/only": "only" }, { maxFileMegabytes: 0.001 });
+  await using place = openPlace(
+    { "node_modules/x": "x", ".venv/only": "only", grows: "x".repeat(5000) },
+    { maxFileMegabytes: 0.001 },
+  );
   const turn = await place.turn(
     `echo new > node_modules/x; mv .venv moved; mkdir -p made/__pycache__; echo x > made/plain
-     head -c 5000 /dev/zero > big; mkfifo pipe; echo x > grows; echo x > "$(printf 'bad\\377')"`,
+     head -c 5000 /dev/zero > big; mkfifo pipe; echo x >> grows; echo x > "$(printf 'bad\\377')"`,
   );
-  place.sh("head -c 5000 /dev/zero > grows");
   const listing = () => place.sh("find . | sort").split("\n");
   const before = listing();
 
@@ -123,6 +125,22 @@ test("what has no copy is named beforehand, and is never deleted", async () => {
   await place.rewind(turn, named);
   expect(listing()).toEqual(before.filter((path) => path !== "./made/plain"));
   place.sh("rm bad*");
+});
+
+test("a file past the size limit is copied after all when a command removes it, replaces it, or makes it so", async () => {
+  const large = (name) => [name, name.repeat(2000)];
+  const files = Object.fromEntries([...["gone", "in/gone", "replaced", "untouched"].map(large), ["grows", "small"]]);
+  await using place = openPlace(files, { maxFileMegabytes: 0.001 });
+  const before = place.tree();
+  const turn = await place.turn("rm -r gone in; sed -i s/r/R/g replaced; head -c 5000 /dev/zero > grows");
+  const after = place.tree();
+
+  expect(turn.changes).toMatchObject({ total: 4, uncovered: [] });
+  expect(readdirSync(join(place.home, "checkpoints/large")).length).toBe(5);
+  const rewind = await place.rewind(turn);
+  expect([rewind.left, place.tree()]).toEqual([[], before]);
+  await place.undo(rewind);
+  expect(place.tree()).toEqual(after);
 });
 
 test("what a checkpoint of the first release left out for being ignored is never taken for new", async () => {

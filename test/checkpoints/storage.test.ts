@@ -42,6 +42,27 @@ test("past the cap the oldest checkpoints go, which a preview says, and the newe
   expect(place.tree()).toEqual(before);
 });
 
+test("a turn that writes several times the cap keeps within it, and can still be rewound", async () => {
+  const files = Object.fromEntries(Array.from({ length: 20 }, (_, index) => [`f${index}`, `${index}`]));
+  await using place = openPlace(files, { maxTotalMegabytes: 2 });
+  const before = place.tree();
+  const fill = "for f in f*; do head -c 150000 /dev/urandom > $f; done";
+  const turn = await place.turn(fill, fill);
+
+  expect(await storedBytes(place)).toBeLessThanOrEqual(2 * 2 ** 20);
+  await place.rewind(turn);
+  expect(place.tree()).toEqual(before);
+});
+
+test("what a rewind replaced outlasts newer turns' checkpoints", async () => {
+  await using place = openPlace({}, { maxTotalMegabytes: 1 });
+  const rewind = await place.rewind(await place.turn("echo Mine > thesis.md"));
+  for (let count = 0; count < 8; count++) await place.turn("head -c 150000 /dev/urandom > a");
+
+  await place.undo(rewind);
+  expect(place.read("thesis.md")).toBe("Mine\n");
+});
+
 test("a checkpoint that cannot be taken refuses the call", async () => {
   await using place = openPlace();
   writeFiles(place.home, { "checkpoints/checkpoints.db": "not a database, by any means" });

@@ -1,5 +1,6 @@
 import type {
   FileResult,
+  LostHistory,
   PastRewind,
   RewindFile,
   RewindGoal,
@@ -30,9 +31,10 @@ export function describePreview(goal: RewindGoal, preview: RewindPreview, choice
   ];
 
   for (const file of files) {
-    const { path, action, conflict } = file;
+    const { path, action, conflict, history } = file;
     const verb = isLeft(file) ? "leave" : action;
-    lines.push(`  ${verb.padEnd(8)}  ${exactLine(path)}${conflict ? `  (${CONFLICTS[conflict]})` : ""}`);
+    const remark = conflict ? CONFLICTS[conflict] : history && describeHistory(history);
+    lines.push(`  ${verb.padEnd(8)}  ${exactLine(path)}${remark ? `  (${remark})` : ""}`);
   }
   if (files.length === 0) lines.push("No files change.");
   if (files.some(({ path, conflict }) => conflict && !overwritten.has(path) && !kept.has(path))) {
@@ -49,6 +51,11 @@ export function describePreview(goal: RewindGoal, preview: RewindPreview, choice
   if (laterTurns) lines.push(`The conversation leaves ${count(laterTurns, "turn")} behind, on another branch.`);
   if (turns === 0 && !laterTurns) lines.push("The conversation stays as it is.");
   return [...lines, ...files.flatMap(describeDiff), ...section("Not covered:", uncovered), ""].join("\n");
+}
+
+function describeHistory({ files, refs, totalRefs }: LostHistory): string {
+  const more = totalRefs > refs.length ? count(totalRefs - refs.length, "more ref") : [];
+  return `adds back ${[files > 0 ? `${files} of git's files` : [], refs.map(exactLine), more].flat().join(", ")}`;
 }
 
 function describeDiff({ path, diff }: RewindFile): string[] {

@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import type { FileResult, RewindFile, RewindGoal, RewindPreview } from "../../protocol/changes.ts";
+import type { FileResult, LostHistory, RewindFile, RewindGoal, RewindPreview } from "../../protocol/changes.ts";
 import { DiffWithNote } from "../changes/file-diff.tsx";
 import { UncoveredNotice } from "../changes/uncovered.tsx";
 import { Checkbox } from "../controls/fields.tsx";
@@ -88,7 +88,7 @@ interface RowProps {
 }
 
 function FileRow({ file, ticked, onTick }: RowProps): ReactNode {
-  const { path, action, conflict, diff, uncertain } = file;
+  const { path, action, conflict, diff, uncertain, history } = file;
   const name = (
     <span className="min-w-0 flex-1 font-mono text-code wrap-anywhere">
       <Visible text={path} />
@@ -110,6 +110,7 @@ function FileRow({ file, ticked, onTick }: RowProps): ReactNode {
           {uncertain && <span className="text-warning text-xs">{t("rewind.uncertain")}</span>}
           {verb}
         </label>
+        {history && <History history={history} />}
       </li>
     );
   }
@@ -133,5 +134,15 @@ function FileRow({ file, ticked, onTick }: RowProps): ReactNode {
         </details>
       )}
     </li>
+  );
+}
+
+function History({ history: { files, refs, totalRefs } }: { history: LostHistory }): ReactNode {
+  const more = totalRefs > refs.length ? t("changes.more", { count: totalRefs - refs.length }) : [];
+  const lost = [files > 0 ? t("rewind.gitFiles", { count: files }) : [], refs, more].flat().join(", ");
+  return (
+    <p className="pr-3 pb-1.5 pl-10 text-muted text-xs wrap-anywhere">
+      <Visible text={t("rewind.history", { lost })} />
+    </p>
   );
 }

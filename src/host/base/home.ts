@@ -19,6 +19,8 @@ const HOME_PATHS = {
   /** Where the home was when it was last opened. */
   locationFile: ".location",
   checkpointsFile: "checkpoints/checkpoints.db",
+  /** Room that is held back, so that a delete works on a full disk. */
+  reserveFile: ".reserve",
   serverFile: "server.json",
   backups: "backups",
   locks: "locks",

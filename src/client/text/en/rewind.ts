@@ -21,6 +21,9 @@ export const rewind = {
     later_turn: "A later turn changed it",
   },
   diff: "What overwriting would do",
+  history: "Adds back {{lost}}. No branch moves, and no commit is removed.",
+  gitFiles_one: "{{count}} of git's files",
+  gitFiles_other: "{{count}} of git's files",
   uncertain: "May be yours",
   uncertainText:
     "Some files changed while a command ran, and Belay cannot tell whether it was the command or you. Untick any that you saved yourself.",

@@ -13,6 +13,8 @@ import { describeGaps, diffFile, summarize } from "./summary.ts";
 
 const MEGABYTE = 1024 * 1024;
 const MAX_ENTRIES = 200_000;
+/** How much of the cap a turn may store before the cap is checked again. */
+const UNCAPPED_SHARE = 0.1;
 
 /** Changes to a conversation's folders are kept in sets, one for each run and each rewind, in the order of `seq`. */
 export interface ChangeSet {
@@ -47,6 +49,8 @@ export class Checkpoints {
   /** The runs that went on with checkpoints off, and those for which one was tried. */
   readonly #runs = new Map<string, "off" | "on">();
   #opened: Recorder | undefined;
+  /** How much this process had stored when it last checked the cap. */
+  #cappedAtBytes = 0;
 
   constructor(home: Home, settings: Settings, log: Log, maxEntries = MAX_ENTRIES) {
     this.#file = home.checkpointsFile;
@@ -69,7 +73,7 @@ export class Checkpoints {
   ): Promise<() => Promise<void>> {
     if (!this.#settings.current().checkpoints.enabled) {
       this.#runs.set(run.id, "off");
-      this.#tryTo("note that checkpoints are off", ({ sets }) => {
+      await this.#tryTo("note that checkpoints are off", ({ sets }) => {
         sets.open(run, "run");
         sets.addGaps(run.id, [{ path: run.boundary.workspace, cause: "off" }]);
       });
@@ -85,10 +89,13 @@ export class Checkpoints {
       const call = await recorder.open(run, reach, signal);
       this.#runs.set(run.id, "on");
 
-      return () =>
-        recorder
-          .close(run.id, run.boundary, call, { command })
-          .catch((error) => this.#log.warn({ err: error, runId: run.id }, "could not take a checkpoint after a call"));
+      return async () => {
+        await this.#tryTo("take a checkpoint after a call", () =>
+          recorder.close(run.id, run.boundary, call, { command }),
+        );
+        const grownBytes = recorder.copies.storedBytes() - this.#cappedAtBytes;
+        if (grownBytes > this.#limits().maxTotalBytes * UNCAPPED_SHARE) await this.#keepWithinCap();
+      };
     } catch (error) {
       throw checkpointError(error);
     }
@@ -111,7 +118,7 @@ export class Checkpoints {
         await recorder.settle(id, boundary);
         recorder.sets.end(id);
         const changes = await summarize(recorder, set);
-        this.#keepWithinCap();
+        await this.#keepWithinCap();
         return changes;
       }
     } catch (error) {
@@ -142,19 +149,19 @@ export class Checkpoints {
    */
   async rewind(set: ChangeSet, reversal: Reversal, terms: RewindTerms): Promise<FileResult> {
     await settleRewinds(this.#recorder(), set.conversationId, set.boundary);
-    const { steps, shown } = await makePlan(this.#recorder(), set.conversationId, set.boundary, reversal);
-    if (shown.fingerprint !== terms.fingerprint) {
+    const plan = await makePlan(this.#recorder(), set.conversationId, set.boundary, reversal);
+    if (plan.shown.fingerprint !== terms.fingerprint) {
       throw conflict("Files have changed since the preview, so nothing was rewound.", "Preview it again.");
     }
 
-    const result = await reverse(this.#recorder(), set, steps, terms);
-    this.#keepWithinCap();
+    const result = await reverse(this.#recorder(), set, plan, terms);
+    await this.#keepWithinCap();
     return result;
   }
 
   /** Drops a conversation's sets, and the copies that nothing else needs. */
   async forget(conversationId: ConversationId): Promise<void> {
-    if (existsSync(this.#file)) this.#recorder().forget(conversationId);
+    if (existsSync(this.#file)) await this.#recorder().forget(conversationId);
   }
 
   async close(): Promise<void> {
@@ -172,14 +179,17 @@ export class Checkpoints {
     return { maxFileBytes: maxFileMegabytes * MEGABYTE, maxTotalBytes: maxTotalMegabytes * MEGABYTE, maxEntries };
   }
 
-  #keepWithinCap(): void {
-    this.#tryTo("drop old checkpoints", (recorder) => recorder.keepWithin(this.#limits().maxTotalBytes));
+  #keepWithinCap(): Promise<void> {
+    return this.#tryTo("drop old checkpoints", (recorder) => {
+      this.#cappedAtBytes = recorder.copies.storedBytes();
+      return recorder.keepWithin(this.#limits().maxTotalBytes);
+    });
   }
 
   /** For work that must not stop a turn, such as with checkpoints turned off because their store is broken. */
-  #tryTo(action: string, work: (recorder: Recorder) => void): void {
+  async #tryTo(action: string, work: (recorder: Recorder) => void | Promise<void>): Promise<void> {
     try {
-      work(this.#recorder());
+      await work(this.#recorder());
     } catch (error) {
       this.#log.warn({ err: error }, `could not ${action}`);
     }

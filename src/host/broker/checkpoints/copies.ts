@@ -1,15 +1,20 @@
 import { hash as digest, subtle } from "node:crypto";
+import { statSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { zstdCompress, zstdCompressSync, zstdDecompressSync } from "node:zlib";
-import { BelayError } from "../../../protocol/failure.ts";
 import { Queries } from "../../store/database.ts";
+import { requireRoom } from "../../store/space.ts";
 import { ABSENT, type Entry } from "./entry.ts";
+import { copyLost, LargeCopies } from "./large.ts";
 
 /** From this size on, work is done off the main thread. */
 export const LARGE_BYTES = 512 * 1024;
 /** Smaller files are most of a project's files and few of its bytes, and each would pay for a compressor's start. */
 const MIN_COMPRESSED_BYTES = 4096;
 const BATCH = { bytes: 5_000_000, count: 4000 };
+/** So little may come out of the headroom, and work on small files goes on. */
+const UNCHECKED_BYTES = 128 * 1024;
 const MAX_CACHED_ENTRIES = 250_000;
 
 /** A scanned folder. The latest is also the cache that spares a scan from reading files that have not changed. */
@@ -34,6 +39,10 @@ interface Blob {
 
 /** Contents and listings, each kept once under its hash, and each folder's latest scan. */
 export class Copies extends Queries {
+  readonly large: LargeCopies = new LargeCopies(join(dirname(this.database.file), "large"));
+  /** Grows whenever saved contents could not be stored. */
+  losses = 0;
+  #flushedBytes = 0;
   readonly #pending = new Map<string, Blob>();
   #pendingBytes = 0;
   readonly #trees = new Map<string, Tree>();
@@ -46,8 +55,7 @@ export class Copies extends Queries {
       ? Buffer.from(await subtle.digest("SHA-256", bytes as Buffer<ArrayBuffer>)).toString("base64url")
       : hashOf(bytes);
     const small = bytes.length < MIN_COMPRESSED_BYTES;
-    if (this.#pending.has(hash) || (!small && this.database.get("SELECT 1 FROM blobs WHERE hash = ?", hash)))
-      return hash;
+    if (small ? this.#pending.has(hash) : this.has(hash)) return hash;
 
     let packed = bytes;
     if (!small) packed = large ? await promisify(zstdCompress)(bytes) : zstdCompressSync(bytes);
@@ -63,13 +71,34 @@ export class Copies extends Queries {
   flush(): void {
     if (this.#pending.size === 0) return;
 
-    this.database.transaction(() => {
-      for (const [hash, { compressed, data }] of this.#pending) {
-        this.database.run("INSERT OR IGNORE INTO blobs VALUES (?, ?, ?)", hash, compressed, data);
+    try {
+      if (this.#pendingBytes > UNCHECKED_BYTES) {
+        // All that is in the log is written once more, into the database.
+        const logBytes = statSync(`${this.database.file}-wal`, { throwIfNoEntry: false })?.size ?? 0;
+        requireRoom(dirname(this.database.file), 2 * this.#pendingBytes + logBytes);
       }
-    });
-    this.#pending.clear();
-    this.#pendingBytes = 0;
+      this.database.transaction(() => {
+        for (const [hash, { compressed, data }] of this.#pending) {
+          this.database.run("INSERT OR IGNORE INTO blobs VALUES (?, ?, ?)", hash, compressed, data);
+        }
+      });
+      this.#flushedBytes += this.#pendingBytes;
+    } catch (error) {
+      this.losses++;
+      throw error;
+    } finally {
+      this.#pending.clear();
+      this.#pendingBytes = 0;
+    }
+  }
+
+  /** How much this process has stored. */
+  storedBytes(): number {
+    return this.#flushedBytes + this.large.storedBytes;
+  }
+
+  has(hash: string): boolean {
+    return this.#pending.has(hash) || this.database.get("SELECT 1 FROM blobs WHERE hash = ?", hash) !== undefined;
   }
 
   read(hash: string): Buffer {
@@ -77,7 +106,7 @@ export class Copies extends Queries {
       this.#pending.get(hash) ?? this.database.get<Blob>("SELECT compressed, data FROM blobs WHERE hash = ?", hash);
     const bytes = blob && (blob.compressed ? zstdDecompressSync(blob.data) : Buffer.from(blob.data));
     if (bytes && hashOf(bytes) === hash) return bytes;
-    throw new BelayError({ layer: "store", code: "COPY_LOST", message: "A stored copy is missing or damaged." });
+    throw copyLost();
   }
 
   async saveTree(tree: Tree): Promise<string> {
@@ -102,6 +131,11 @@ export class Copies extends Queries {
   latestScan(folder: string): Entry {
     const row = this.database.get<{ entry: string }>("SELECT entry FROM folders WHERE path = ?", folder);
     return row ? JSON.parse(row.entry) : ABSENT;
+  }
+
+  latestScans(): Map<string, Entry> {
+    const rows = this.database.all<{ path: string; entry: string }>("SELECT path, entry FROM folders");
+    return new Map(rows.map(({ path, entry }) => [path, JSON.parse(entry)]));
   }
 
   setLatestScan(folder: string, entry: Entry): void {

@@ -18,12 +18,14 @@ export type Entry = (
   | { kind: "file"; mode: number; hash: string; stamp?: string }
   | { kind: "link"; target: string }
   /** `tree` is the hash of its listing, if it was scanned. */
-  | { kind: "folder"; mode: number; tree?: string }
+  | { kind: "folder"; mode: number; tree?: string; stamp?: string }
   /** `names` is how many a folder had that had too many. */
   | { kind: "uncopied"; cause: UncopiedCause; stamp: string; names?: number }
 ) & {
   /** In a listing, only the outermost of what git ignores is marked. In a change, all of it is. */
   ignored?: true;
+  /** It is a repository's own data, which a rewind only adds to. */
+  git?: true;
 };
 
 export type Uncopied = Extract<Entry, { kind: "uncopied" }>;
@@ -35,6 +37,14 @@ export interface Change {
   path: string;
   before: Entry;
   after: Entry;
+}
+
+export function isOversized(entry: Entry): entry is Uncopied {
+  return entry.kind === "uncopied" && (entry.cause === "oversized" || entry.cause === "over_budget");
+}
+
+export function isOfRepository({ before, after }: Change): boolean {
+  return (before.git ?? after.git) === true;
 }
 
 /** Equal for entries between which a rewind has nothing to do. What a folder holds is not part of it. */

@@ -9,7 +9,17 @@ import { attempt } from "../../sandbox/inspect.ts";
 import { AUTHOR } from "./authors.ts";
 import type { Reversal } from "./checkpoints.ts";
 import { hashOf } from "./copies.ts";
-import { byImportance, byPath, type Change, type Entry, identity, isSame, withoutImpliedFolders } from "./entry.ts";
+import {
+  byImportance,
+  byPath,
+  type Change,
+  type Entry,
+  identity,
+  isOfRepository,
+  isSame,
+  withoutImpliedFolders,
+} from "./entry.ts";
+import { planRecoveries, type Recovery } from "./git/recovery.ts";
 import type { Recorder } from "./recorder.ts";
 import type { ChangeRow, Span } from "./sets.ts";
 import { describeGaps, diffChange, type Gap, showPath } from "./summary.ts";
@@ -24,9 +34,10 @@ export interface Step extends Change {
   uncertain?: true;
 }
 
-interface Plan {
+export interface Plan {
   /** Each folder comes before what it holds. */
   steps: Step[];
+  recoveries: Recovery[];
   shown: FilePlan;
 }
 
@@ -53,7 +64,10 @@ export async function makePlan(
   const reader = recorder.reader();
   const wanted: Step[] = [];
 
-  for (const [path, history] of Map.groupBy(rows, (row) => row.path)) {
+  for (const [path, history] of Map.groupBy(
+    rows.filter((row) => !isOfRepository(row)),
+    ({ path }) => path,
+  )) {
     await yieldToEventLoop();
     if (isHidden(boundary, path)) {
       gaps.push({ path, cause: "hidden" });
@@ -92,7 +106,12 @@ export async function makePlan(
       }),
     );
   const uncovered = describeGaps(gaps, boundary.workspace);
-  return { steps, shown: { files, uncovered, fingerprint: hashOf(JSON.stringify(facts)) } };
+  const recoveries = "fromSeq" in reversal ? await planRecoveries(recorder, boundary, rows) : [];
+  const histories = recoveries.map(
+    ({ path, shown }): RewindFile => ({ path: showPath(path, boundary.workspace), action: "recreate", history: shown }),
+  );
+  const fingerprint = hashOf(JSON.stringify([facts, histories]));
+  return { steps, recoveries, shown: { files: [...histories, ...files], uncovered, fingerprint } };
 }
 
 /** The plan as it is shown, with what overwriting each of its first conflicts would do. */

@@ -13,9 +13,12 @@ import {
 } from "node:fs";
 import { dirname, sep } from "node:path";
 import { promisify } from "node:util";
+import { BelayError } from "../../../protocol/failure.ts";
+import type { Handle } from "../../sandbox/inspect.ts";
 import { codeOf } from "../../tools/files/names.ts";
 import { type Copies, LARGE_BYTES } from "./copies.ts";
 import { ABSENT, type Entry, type Uncopied, type UncopiedCause } from "./entry.ts";
+import { openRegular } from "./large.ts";
 
 const GONE = new Set(["ENOENT", "ENOTDIR", "ELOOP"]);
 const REFUSED = new Set(["EACCES", "EPERM", "ENAMETOOLONG"]);
@@ -31,8 +34,11 @@ const OWN_USER = process.geteuid?.();
 export class Reader {
   readonly copies: Copies;
   readonly maxFileBytes: number;
+  readonly #maxLargeBytes: number;
 
-  constructor(copies: Copies, maxFileBytes: number) {
+  /** A file past `maxFileBytes` is copied all the same, as a large one, up to `maxLargeBytes`. */
+  constructor(copies: Copies, maxFileBytes: number, maxLargeBytes = 0) {
+    this.#maxLargeBytes = maxLargeBytes;
     this.copies = copies;
     this.maxFileBytes = maxFileBytes;
   }
@@ -58,12 +64,27 @@ export class Reader {
       return isMangled(target) ? uncopied("special", stats) : { kind: "link", target };
     }
     if (!stats.isFile()) return { kind: "uncopied", cause: "special", stamp: String(stats.ino) };
-    if (stats.size > this.maxFileBytes) return uncopied("oversized", stats);
+    if (stats.size > this.maxFileBytes) {
+      using handle = stats.size <= this.#maxLargeBytes ? openRegular(path) : undefined;
+      return (handle && (await this.readLarge(handle))) ?? uncopied("oversized", stats);
+    }
 
     const settled = isSettled(stats);
     const bytes = await readRegular(path, this.maxFileBytes, stats.uid === OWN_USER ? NO_ACCESS_TIME : 0);
     if (!bytes) return uncopied("unreadable", stats);
     return { kind: "file", mode, hash: await this.copies.save(bytes), stamp: settled ? stampOf(stats) : undefined };
+  }
+
+  /** Gives nothing if the disk has no room for it, or it is being written. */
+  async readLarge(handle: Handle): Promise<Entry | undefined> {
+    const stats = fstatSync(handle.fd);
+    try {
+      const hash = await this.copies.large.save(handle);
+      return hash === undefined ? undefined : { kind: "file", mode: stats.mode & 0o7777, hash, stamp: stampOf(stats) };
+    } catch (error) {
+      if (error instanceof BelayError || codeOf(error) === "ENOSPC") return undefined;
+      throw error;
+    }
   }
 }
 

@@ -3,21 +3,33 @@ import { dirname, relative, sep } from "node:path";
 import { yieldToEventLoop } from "../../base/event-loop.ts";
 import { isWithin } from "../../base/paths.ts";
 import { type Boundary, isHidden } from "../../sandbox/boundary/boundary.ts";
+import { findRepository } from "../../sandbox/git.ts";
 import { inspect, outermost } from "../../sandbox/inspect.ts";
 import { AUTHOR, type Author, authorsDuring } from "./authors.ts";
 import type { ChangeSet } from "./checkpoints.ts";
+import { Comparison, type Rescue } from "./comparison.ts";
 import type { Copies } from "./copies.ts";
-import { ABSENT, type Change, type Entry, foldersAbove, isSame } from "./entry.ts";
+import { ABSENT, type Change, type Entry, isOversized, isSame } from "./entry.ts";
+import { GitScan } from "./git/scan.ts";
 import { ALWAYS_REBUILT } from "./ignoring.ts";
-import { lastingPart, Reader, stampOf } from "./reader.ts";
+import { hold } from "./large.ts";
+import { Reader } from "./reader.ts";
 import { makeBudget, Scan } from "./scan.ts";
 import type { OpenCall, Opening, Reach } from "./sets.ts";
 import { CheckpointStorage } from "./storage.ts";
 import type { Gap } from "./summary.ts";
 
+const MAX_HELD_FILES = 2000;
+/** A repository that a call has made. The next checkpoint copies it. */
+const NEW_REPOSITORY: Entry = { kind: "folder", mode: 0, git: true };
+
 interface Snapshot {
   entries: Map<string, Entry>;
   gaps: Gap[];
+  /** The files that have no copy for their size. */
+  oversized: string[];
+  /** What is left of the cap for copying those that the call removes. */
+  spareBytes: number;
 }
 
 export interface Limits {
@@ -48,7 +60,7 @@ interface Closing {
 export class Recorder extends CheckpointStorage {
   readonly #limits: () => Limits;
   /** The calls that this process is going to close itself. */
-  readonly #running = new Set<number>();
+  readonly #running = new Map<number, Rescue>();
   readonly #enclosing = new Map<string, Enclosing>();
 
   constructor(file: string, limits: () => Limits) {
@@ -56,8 +68,17 @@ export class Recorder extends CheckpointStorage {
     this.#limits = limits;
   }
 
+  /** A rewind's, which copies even a large file that it is to replace. */
   reader(): Reader {
-    return new Reader(this.copies, this.#limits().maxFileBytes);
+    const { maxFileBytes, maxTotalBytes } = this.#limits();
+    return new Reader(this.copies, maxFileBytes, maxTotalBytes / 2);
+  }
+
+  /** A git folder as it stands, with each object checked. */
+  checkRepository(path: string): Promise<Entry> {
+    const { maxEntries, maxTotalBytes } = this.#limits();
+    const options = { allowance: makeBudget(maxEntries, maxTotalBytes).git, maxLargeBytes: maxTotalBytes / 2 };
+    return new GitScan(this.reader(), path, { ...options, checkObjects: true }).run(this.copies.latestScan(path));
   }
 
   /** Decides what to look at, and records what has to be left out. */
@@ -82,7 +103,8 @@ export class Recorder extends CheckpointStorage {
     const paths: string[] = [];
     for (const path of reach.paths) {
       enclosing.named.add(path);
-      if ([...enclosing.entries].some(([root, entry]) => covers(this.copies, root, entry, path))) continue;
+      if ([...enclosing.entries].some(([root, entry]) => !entry.git && covers(this.copies, root, entry, path)))
+        continue;
 
       paths.push(path);
       if ((inspect(path)?.ctimeMs ?? 0) < enclosing.sinceMs) enclosing.covered.add(path);
@@ -93,16 +115,22 @@ export class Recorder extends CheckpointStorage {
   async open(set: ChangeSet, reach: Reach, signal?: AbortSignal, intended?: Opening["intended"]): Promise<OpenCall> {
     const call = this.sets.beginCall(set.id, reach);
     const sinceMs = Date.now();
-    this.#running.add(call);
+    const rescue: Rescue = { held: new Map(), bytes: 0 };
+    this.#running.set(call, rescue);
 
     try {
-      const { entries } = await this.capture(
-        () => this.#snapshot(set.boundary, reach, signal),
+      const { entries, oversized, spareBytes } = await this.capture(
+        () => this.#snapshot(set.boundary, reach, { signal, isRewind: !!intended }),
         (snapshot) => {
           this.#keep(set.id, reach, snapshot);
           this.sets.setOpening(call, { before: [...snapshot.entries], intended });
         },
       );
+      rescue.bytes = spareBytes;
+      for (const path of oversized.slice(0, MAX_HELD_FILES)) {
+        const handle = hold(path);
+        if (handle) rescue.held.set(path, handle);
+      }
       if (reach.whole) this.#enclosing.set(set.id, { entries, sinceMs, covered: new Set(), named: new Set() });
       return { call, reach, opening: { before: [...entries], intended } };
     } catch (error) {
@@ -132,18 +160,16 @@ export class Recorder extends CheckpointStorage {
       return duringCommand?.(path) ?? AUTHOR.callOrPerson;
     }
 
+    const rescue = this.#running.get(call) ?? { held: new Map(), bytes: 0 };
     const read = async (): Promise<Snapshot & { changes: Change[] }> => {
-      const { entries, gaps } = await this.#snapshot(
-        boundary,
-        { ...reach, paths: [...before.keys()] },
-        undefined,
-        before,
-      );
-      const found: Differences = { changes: [], gaps, vanished: [] };
-      for (const [path, after] of entries) compare(this.copies, path, before.get(path) ?? ABSENT, after, found);
-      found.gaps = found.gaps.filter(({ path }) => !covered?.has(path));
-      if (command && found.changes.length > 0) duringCommand = await authorsDuring(command, boundary.workspace);
-      return { entries, ...keepMoved(found) };
+      const paths = [...before.keys()];
+      const snapshot = await this.#snapshot(boundary, { ...reach, paths }, { before, isRewind: !!intended });
+      const comparison = new Comparison(this.reader());
+      for (const [path, after] of snapshot.entries) comparison.add({ path, before: before.get(path) ?? ABSENT, after });
+
+      const { changes, gaps } = await comparison.finish(rescue, reach.whole ? covered : undefined);
+      if (command && changes.length > 0) duringCommand = await authorsDuring(command, boundary.workspace);
+      return { ...snapshot, changes, gaps: [...snapshot.gaps, ...gaps] };
     };
 
     try {
@@ -152,6 +178,7 @@ export class Recorder extends CheckpointStorage {
         this.sets.endCall(call, found.changes, authorOf);
       });
     } finally {
+      for (const handle of rescue.held.values()) handle[Symbol.dispose]();
       this.#running.delete(call);
     }
   }
@@ -165,34 +192,60 @@ export class Recorder extends CheckpointStorage {
 
   /** `before` is the opening checkpoint, when this is the closing one. */
   async #snapshot(
-    { hidden }: Boundary,
+    boundary: Boundary,
     reach: Reach,
-    signal?: AbortSignal,
-    before?: Snapshot["entries"],
+    { signal, before, isRewind }: { signal?: AbortSignal; before?: Snapshot["entries"]; isRewind: boolean },
   ): Promise<Snapshot> {
     const { maxEntries, maxFileBytes, maxTotalBytes } = this.#limits();
     const budget = makeBudget(maxEntries, maxTotalBytes);
-    const reader = new Reader(this.copies, maxFileBytes);
-    const snapshot: Snapshot = { entries: new Map(), gaps: [] };
+    const reader = isRewind ? this.reader() : new Reader(this.copies, maxFileBytes);
+    const snapshot: Snapshot = { entries: new Map(), gaps: [], oversized: [], spareBytes: 0 };
+    const earlier = (path: string): Entry => before?.get(path) ?? this.copies.latestScan(path);
+    const repositories = new Set(reach.whole && !before ? repositoriesAround(boundary, reach.paths) : []);
 
     for (const path of reach.paths) {
       await yieldToEventLoop();
-      if (!reach.whole) {
-        snapshot.entries.set(path, await reader.look(path));
+      if (before?.get(path)?.git) {
+        repositories.add(path);
+      } else if (reach.whole) {
+        const scan = new Scan(reader, path, { hidden: boundary.hidden, budget, closing: !!before, signal });
+        snapshot.entries.set(path, await scan.run(earlier(path)));
+        snapshot.gaps = snapshot.gaps.concat(scan.gaps);
+        snapshot.oversized = snapshot.oversized.concat(scan.oversized);
+        for (const repository of scan.repositories) repositories.add(repository);
+      } else {
+        const entry = await reader.look(path);
+        snapshot.entries.set(path, entry);
+        if (isOversized(entry)) snapshot.oversized.push(path);
+      }
+    }
+
+    for (const path of repositories) {
+      if (before && !before.get(path)?.git) {
+        if (!before.has(path)) snapshot.entries.set(path, NEW_REPOSITORY);
         continue;
       }
-
-      const scan = new Scan(reader, path, { hidden, budget, closing: !!before, signal });
-      snapshot.entries.set(path, await scan.run(before?.get(path) ?? this.copies.latestScan(path)));
-      snapshot.gaps = snapshot.gaps.concat(scan.gaps);
+      const scan = new GitScan(reader, path, { allowance: budget.git, maxLargeBytes: maxTotalBytes / 2, signal });
+      snapshot.entries.set(path, await scan.run(earlier(path)));
+      for (const repository of scan.inner) repositories.add(repository);
     }
-    return snapshot;
+    return { ...snapshot, spareBytes: Math.max(0, budget.plain.bytes) + maxTotalBytes / 16 };
   }
 
   #keep(setId: string, { whole }: Reach, { entries, gaps }: Snapshot): void {
     this.sets.addGaps(setId, gaps);
-    if (whole) for (const [folder, entry] of entries) this.copies.setLatestScan(folder, entry);
+    if (!whole) return;
+    for (const [folder, entry] of entries) if (entry !== NEW_REPOSITORY) this.copies.setLatestScan(folder, entry);
   }
+}
+
+/** A subfolder's repository, or a linked worktree's, lies outside it, where commands can write all the same. */
+function repositoriesAround(boundary: Boundary, folders: string[]): string[] {
+  return folders.flatMap((folder) => {
+    const found = findRepository(folder);
+    if (!found || isWithin(found.top, boundary.userHome) || isHidden(boundary, found.commonFolder)) return [];
+    return [found.commonFolder];
+  });
 }
 
 /** Whether the scan of `root` that gave this entry, and the next one, see a path, which need not exist. */
@@ -223,62 +276,4 @@ function withMissingFolders(path: string): string[] {
 function isOnTheWay(before: Entry, now: Entry, intended: Entry): boolean {
   if (now.kind === "absent") return before.kind !== intended.kind;
   return now.kind === "folder" || isSame(now, intended);
-}
-
-interface Differences {
-  changes: Change[];
-  gaps: Gap[];
-  /** The stamps of what had no copy, and has changed or gone. */
-  vanished: string[];
-}
-
-/** Adds what differs at and under a path. A side with no copy makes a gap, so a rewind never acts on it. */
-function compare(
-  copies: Copies,
-  path: string,
-  before: Entry,
-  after: Entry,
-  found: Differences,
-  inIgnored?: true,
-): void {
-  if (before === after) return;
-  const ignored = inIgnored ?? before.ignored ?? after.ignored;
-
-  const lacking = [before, after].find((entry) => entry.kind === "uncopied");
-  if (lacking) {
-    const stamps = [before, after].map((entry) => ("stamp" in entry ? entry.stamp : undefined));
-    if (stamps[0] !== stamps[1] || lacking.cause === "repository") found.gaps.push({ path, cause: lacking.cause });
-    if (before.kind === "uncopied" && stamps[0] !== stamps[1]) found.vanished.push(before.stamp);
-    return;
-  }
-
-  if (!isSame(before, after)) found.changes.push({ path, before, after: { ...after, ignored } });
-  if (listingOf(before) === listingOf(after)) return;
-
-  const old = copies.treeOf(before).entries;
-  const now = copies.treeOf(after).entries;
-  for (const name of new Set([...old.keys(), ...now.keys()])) {
-    compare(copies, path + sep + name, old.get(name) ?? ABSENT, now.get(name) ?? ABSENT, found, ignored);
-  }
-}
-
-/** What had no copy cannot be put back where it was, so it must not be deleted from where it was moved to. */
-function keepMoved({ changes, gaps, vanished }: Differences): Omit<Differences, "vanished"> {
-  if (vanished.length === 0) return { changes, gaps };
-
-  const lost = new Set(vanished.map(lastingPart));
-  const moved = changes.filter(({ path, after }) => {
-    const stats = after.kind === "absent" ? undefined : lstatSync(path, { throwIfNoEntry: false });
-    return stats && lost.has(lastingPart(stampOf(stats)));
-  });
-  const places = new Set(moved.map(({ path }) => path));
-  const isMoved = (path: string): boolean => [path, ...foldersAbove(path)].some((place) => places.has(place));
-  return {
-    changes: changes.filter(({ path }) => !isMoved(path)),
-    gaps: [...gaps, ...moved.map(({ path }): Gap => ({ path, cause: "moved" }))],
-  };
-}
-
-function listingOf(entry: Entry): string | undefined {
-  return entry.kind === "folder" ? entry.tree : undefined;
 }

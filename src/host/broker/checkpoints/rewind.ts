@@ -3,13 +3,14 @@ import { basename, dirname, join } from "node:path";
 import type { FileResult } from "../../../protocol/changes.ts";
 import { messageOf } from "../../../protocol/failure.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
+import { inspect } from "../../sandbox/inspect.ts";
 import { codeOf } from "../../tools/files/names.ts";
 import { makeFolder, openFolder } from "../../tools/files/open.ts";
 import type { ChangeSet, RewindTerms } from "./checkpoints.ts";
-import { hashOf } from "./copies.ts";
+import { type Copies, hashOf } from "./copies.ts";
 import { ABSENT, type Change, type Entry, foldersAbove, isSame } from "./entry.ts";
-import { listed, type Step } from "./plan.ts";
-import type { Reader } from "./reader.ts";
+import type { Recovery } from "./git/recovery.ts";
+import { listed, type Plan, type Step } from "./plan.ts";
 import type { Recorder } from "./recorder.ts";
 import { showPath } from "./summary.ts";
 
@@ -19,18 +20,26 @@ const CONFLICTS = {
   other_run: "Another conversation changed it too.",
   later_turn: "A later turn changed it.",
 };
+const KEPT = "You chose to keep it.";
 const OWNER_ACCESS = 0o700;
+
+/** What changing files takes. */
+interface Means {
+  copies: Copies;
+  isAsPlanned(path: string, before: Entry): Promise<boolean>;
+}
 
 /** Carries out a plan as one call of a new set, whose checkpoint holds everything that it replaces. */
 export async function reverse(
   recorder: Recorder,
   rewind: ChangeSet,
-  steps: Step[],
+  { steps, recoveries }: Plan,
   terms: RewindTerms,
 ): Promise<FileResult> {
   const show = (path: string): string => showPath(path, rewind.boundary.workspace);
   const left = chooseLeft(steps, terms, show);
   const chosen = steps.filter(({ path }) => !left.has(path));
+  for (const { path } of recoveries) if (terms.keep?.includes(show(path))) left.set(path, KEPT);
   const failures = new Map<string, string>();
 
   recorder.sets.open(rewind, "rewind");
@@ -51,13 +60,21 @@ export async function reverse(
     }
 
     const safe = chosen.filter(({ path }) => !failures.has(path));
-    for (const [path, why] of await restore(recorder.reader(), safe)) failures.set(path, why);
+    const reader = recorder.reader();
+    const isAsPlanned = async (path: string, before: Entry): Promise<boolean> =>
+      isSame(await reader.look(path), before);
+    for (const [path, why] of await restore({ copies: recorder.copies, isAsPlanned }, safe)) failures.set(path, why);
+
+    for (const recovery of recoveries.filter(({ path }) => !left.has(path))) {
+      const why = await recover(recorder.copies, recovery);
+      if (why) failures.set(recovery.path, why);
+    }
   } finally {
     await recorder.close(rewind.id, rewind.boundary, call);
   }
   recorder.sets.end(rewind.id);
 
-  const paths = listed(steps).map(({ path }) => path);
+  const paths = [...recoveries, ...listed(steps)].map(({ path }) => path);
   const shown = new Set(paths);
   const told = [...[...left].filter(([path]) => shown.has(path)), ...failures];
   return {
@@ -67,12 +84,23 @@ export async function reverse(
   };
 }
 
+/** Says why, if it failed. */
+async function recover(copies: Copies, { objects, rest }: Recovery): Promise<string | undefined> {
+  const isAsPlanned = async (path: string, before: Entry): Promise<boolean> =>
+    !inspect(path) === (before.kind === "absent");
+  for (const changes of [objects, rest]) {
+    const [why] = (await restore({ copies, isAsPlanned }, changes)).values();
+    if (why) return why;
+  }
+  return undefined;
+}
+
 /** The steps that are not to be taken, with why: by the person's choice, or because such a step is in their way. */
 function chooseLeft(steps: Step[], terms: RewindTerms, show: (path: string) => string): Map<string, string> {
   const [overwrite, keep] = [new Set(terms.overwrite), new Set(terms.keep)];
   const left = new Map<string, string>();
   for (const { path, conflict } of steps) {
-    if (keep.has(show(path))) left.set(path, "You chose to keep it.");
+    if (keep.has(show(path))) left.set(path, KEPT);
     else if (conflict && !overwrite.has(show(path))) left.set(path, CONFLICTS[conflict]);
   }
 
@@ -104,7 +132,7 @@ export async function settleRewinds(recorder: Recorder, conversationId: string, 
  * Carries out changes that are sorted by path, and says for each one that failed why it did. Every path is reached
  * through a folder that was checked for links, and is looked at once more just before it is touched.
  */
-async function restore(reader: Reader, changes: Change[]): Promise<Map<string, string>> {
+async function restore(means: Means, changes: Change[]): Promise<Map<string, string>> {
   const failures = new Map<string, string>();
   async function each(chosen: Change[], work: (change: Change) => Promise<void>): Promise<void> {
     for (const change of chosen) {
@@ -116,8 +144,8 @@ async function restore(reader: Reader, changes: Change[]): Promise<Map<string, s
     const isLocked = before.kind === "folder" && (before.mode & OWNER_ACCESS) !== OWNER_ACCESS;
     if (isLocked) await setFolderMode(path, before.mode | OWNER_ACCESS);
   });
-  await each(changes.filter(needsRemoval).reverse(), (change) => remove(reader, change));
-  await each(changes, (change) => put(reader, needsRemoval(change) ? { ...change, before: ABSENT } : change));
+  await each(changes.filter(needsRemoval).reverse(), (change) => remove(means, change));
+  await each(changes, (change) => put(means, needsRemoval(change) ? { ...change, before: ABSENT } : change));
   await each(changes.toReversed(), async ({ path, after }) => {
     if (after.kind === "folder") await setFolderMode(path, after.mode);
   });
@@ -130,28 +158,29 @@ function needsRemoval({ before, after }: Change): boolean {
   return after.kind === "absent" || (before.kind === "folder") !== (after.kind === "folder");
 }
 
-async function remove(reader: Reader, { path, before }: Change): Promise<void> {
+async function remove(means: Means, { path, before }: Change): Promise<void> {
   await using folder = await openFolder(dirname(path));
   const place = join(folder.anchor, basename(path));
   if (before.kind === "folder") return await rmdir(place);
 
-  await requireUnchanged(reader, path, before);
+  await requireUnchanged(means, path, before);
   await unlink(place);
 }
 
-async function put(reader: Reader, { path, before, after }: Change): Promise<void> {
+async function put(means: Means, { path, before, after }: Change): Promise<void> {
   if (after.kind === "absent" || (after.kind === "folder" && before.kind === "folder")) return;
 
   await using folder = await makeFolder(dirname(path));
   const place = join(folder.anchor, basename(path));
-  if (after.kind === "folder") return await mkdir(place, OWNER_ACCESS);
+  // A git folder's objects go first, and have made the folders that they need.
+  if (after.kind === "folder") return inspect(place)?.isDirectory() ? undefined : await mkdir(place, OWNER_ACCESS);
 
   const temporary = join(folder.anchor, temporaryName(path));
   try {
     await rm(temporary, { force: true });
     if (after.kind === "link") await symlink(after.target, temporary);
-    if (after.kind === "file") await writeNew(temporary, reader.copies.read(after.hash), after.mode);
-    await requireUnchanged(reader, path, before);
+    if (after.kind === "file") await writeNew(temporary, means.copies, after);
+    await requireUnchanged(means, path, before);
     await rename(temporary, place);
   } catch (error) {
     await rm(temporary, { force: true });
@@ -163,9 +192,10 @@ function temporaryName(path: string): string {
   return `.belay-rewind-${hashOf(basename(path)).slice(0, 16)}.tmp`;
 }
 
-async function writeNew(path: string, bytes: Buffer, mode: number): Promise<void> {
+async function writeNew(path: string, copies: Copies, { hash, mode }: { hash: string; mode: number }): Promise<void> {
   await using file = await open(path, "wx", 0o600);
-  await file.writeFile(bytes);
+  if (copies.large.has(hash)) await copies.large.copyTo(hash, file);
+  else await file.writeFile(copies.read(hash));
   await file.chmod(mode);
 }
 
@@ -174,8 +204,8 @@ async function setFolderMode(path: string, mode: number): Promise<void> {
   await chmod(folder.anchor, mode);
 }
 
-async function requireUnchanged(reader: Reader, path: string, expected: Entry): Promise<void> {
-  if (!isSame(await reader.look(path), expected)) throw new Error("It changed while the rewind was running.");
+async function requireUnchanged(means: Means, path: string, expected: Entry): Promise<void> {
+  if (!(await means.isAsPlanned(path, expected))) throw new Error("It changed while the rewind was running.");
 }
 
 function explain(error: unknown): string {

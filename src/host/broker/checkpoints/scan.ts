@@ -3,7 +3,7 @@ import { dirname, sep } from "node:path";
 import { yieldToEventLoop } from "../../base/event-loop.ts";
 import { isWithin } from "../../base/paths.ts";
 import type { Listing } from "./copies.ts";
-import { ABSENT, type Entry, type UncopiedCause } from "./entry.ts";
+import { ABSENT, type Entry, isOversized, type UncopiedCause } from "./entry.ts";
 import { IgnoreRules, isMarkedAsRebuilt, isNamedAsRebuilt } from "./ignoring.ts";
 import { type LookAhead, lookAhead } from "./look-ahead.ts";
 import type { Reader } from "./reader.ts";
@@ -26,12 +26,17 @@ export interface Allowance {
 }
 
 /** Each kind has its own, so that a build's output crowds out neither the sources nor an ignored `.env`. */
-export type Budget = Record<"plain" | "ignoredFiles" | "ignoredFolders", Allowance>;
+export type Budget = Record<"plain" | "ignoredFiles" | "ignoredFolders" | "git", Allowance>;
 
 export function makeBudget(maxEntries: number, maxTotalBytes: number): Budget {
   const plainBytes = Math.min(MAX_PLAIN_BYTES, maxTotalBytes / 2);
   const lesser = (): Allowance => ({ entries: maxEntries / 4, bytes: maxTotalBytes / 12 });
-  return { plain: { entries: maxEntries, bytes: plainBytes }, ignoredFiles: lesser(), ignoredFolders: lesser() };
+  return {
+    plain: { entries: maxEntries, bytes: plainBytes },
+    ignoredFiles: lesser(),
+    ignoredFolders: lesser(),
+    git: { ...lesser(), entries: maxEntries },
+  };
 }
 
 interface ScanOptions {
@@ -45,6 +50,10 @@ interface ScanOptions {
 /** One walk through a folder. It reads only the files whose status differs from that in an earlier scan. */
 export class Scan {
   readonly gaps: Gap[] = [];
+  /** Their own data is no part of this scan. */
+  readonly repositories: string[] = [];
+  /** The files that have no copy for their size. */
+  readonly oversized: string[] = [];
   readonly #reader: Reader;
   readonly #root: string;
   readonly #options: ScanOptions;
@@ -97,8 +106,11 @@ export class Scan {
     const old = this.#reader.copies.treeOf(earlier);
     const listing = this.#list(folder, stats, old.listing);
     const { names } = listing;
-    if (BARE_REPOSITORY.every((name) => names.includes(name)))
+    if (names.includes(".git")) this.repositories.push(`${folder}${sep}.git`);
+    if (BARE_REPOSITORY.every((name) => names.includes(name))) {
+      this.repositories.push(folder);
       return { kind: "uncopied", cause: "bare_repository", stamp: "" };
+    }
     if (mayLeaveOut && !outer && isMarkedAsRebuilt(names)) return this.#leaveOut(folder, uncopied("rebuilt", stats));
     if (mayLeaveOut && names.length > allowance.entries)
       return this.#leaveOut(folder, { ...uncopied("too_many", stats), names: names.length });
@@ -138,6 +150,7 @@ export class Scan {
         entry = entryAfter(error, now);
       }
 
+      if (isOversized(entry)) this.oversized.push(path);
       if (entry.kind !== "absent") present.push(name);
       if (entry !== was && (was === ABSENT || JSON.stringify(entry) !== JSON.stringify(was))) updates.set(name, entry);
     }

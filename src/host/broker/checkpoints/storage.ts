@@ -2,10 +2,11 @@ import { closeSync, mkdirSync, openSync } from "node:fs";
 import { dirname } from "node:path";
 import { BelayError } from "../../../protocol/failure.ts";
 import { Database } from "../../store/database.ts";
+import { emptyLog, freeBytes, shrink } from "../../store/space.ts";
 import { codeOf } from "../../tools/files/names.ts";
 import { Copies } from "./copies.ts";
-import type { Entry } from "./entry.ts";
-import { type SetRow, SetRows } from "./sets.ts";
+import { chooseKept } from "./retention.ts";
+import { SetRows } from "./sets.ts";
 
 const VERSION = 1;
 
@@ -55,11 +56,9 @@ const SCHEMA = `
   PRAGMA user_version = ${VERSION}`;
 
 const MAX_ATTEMPTS = 5;
-/** Of the cap. The room that is left keeps collections rare. */
-const KEPT_SHARE = 0.8;
-const GROWTH_SHARE = 0.1;
-/** What the database spends on a row besides its content, roughly. */
-const ROW_BYTES = 200;
+const PAGE_BYTES = 16384;
+/** Less is not worth a collection. */
+const MIN_GARBAGE_BYTES = 1024 * 1024;
 
 /** Copies and the records that name them share one file, so that a transaction covers both. */
 export function openCheckpointDatabase(file: string): Database {
@@ -79,7 +78,7 @@ export function openCheckpointDatabase(file: string): Database {
       const message = `${file} was written by a newer release of Belay.`;
       throw new BelayError({ layer: "store", code: "DATABASE_TOO_NEW", message });
     }
-    if (version() === 0) database.exec("PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL");
+    if (version() === 0) database.exec(`PRAGMA page_size = ${PAGE_BYTES}; PRAGMA auto_vacuum = INCREMENTAL`);
     database.exec(`
       PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;
       PRAGMA journal_size_limit = 8000000; PRAGMA cache_size = -8000`);
@@ -108,21 +107,24 @@ export class CheckpointStorage {
    * in any process may remove them; the reading is repeated if there was one.
    */
   async capture<Result>(read: () => Promise<Result>, record: (result: Result) => void): Promise<Result> {
+    const storedBytes = this.copies.storedBytes();
     for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
-      const { generation } = this.#collection();
-      const isIntact = (): boolean => this.#collection().generation === generation;
-
+      const [generation, losses] = [this.#generation(), this.copies.losses];
       try {
         const result = await read();
         this.copies.flush();
         const recorded = this.database.transaction(() => {
-          if (!isIntact()) return false;
+          if (this.#generation() !== generation || this.copies.losses !== losses) return false;
           record(result);
           return true;
         });
         if (recorded) return result;
       } catch (error) {
-        if (isIntact()) throw error;
+        if (this.#generation() !== generation) continue;
+
+        // The first failure is the one to report.
+        if (this.copies.storedBytes() - storedBytes > MIN_GARBAGE_BYTES) await this.#collect(Infinity).catch(() => {});
+        throw error;
       }
     }
     throw new Error("Old checkpoints were being cleared away the whole time.");
@@ -133,89 +135,65 @@ export class CheckpointStorage {
     this.database.exec("PRAGMA wal_checkpoint(PASSIVE)");
   }
 
-  /** A store whose newest set alone fills the cap is not collected over and over in vain. */
-  keepWithin(maxBytes: number): void {
-    const used = this.#usedBytes();
-    if (used <= maxBytes || used <= this.#collection().keptBytes + maxBytes * GROWTH_SHARE) return;
-    this.database.transaction(() => this.#collect(maxBytes));
-  }
-
-  forget(conversationId: string): void {
-    if (this.sets.select(conversationId, { fromSeq: 0 }).length === 0) return;
-
-    this.database.transaction(() => {
-      this.database.run("DELETE FROM sets WHERE conversation_id = ?", conversationId);
-      this.#collect(Infinity);
-    });
-    this.sync();
-  }
-
-  /** Keeps the newest sets that fit, and any that are still open, and removes every copy that those do not need. */
-  #collect(maxBytes: number): void {
-    const { database, sets, copies } = this;
-    const blobs = database.all<{ hash: string; size: number }>("SELECT hash, length(data) AS size FROM blobs");
-    const sizes = new Map(blobs.map(({ hash, size }) => [hash, size]));
-    const needed = new Set<string>();
-    const folders = new Set<string>();
-    let bytes = 0;
-
-    function mark(entry: Entry, found: Set<string>): void {
-      const hash = entry.kind === "file" ? entry.hash : entry.kind === "folder" ? entry.tree : undefined;
-      // A file can have the very content of a listing, so listings are told apart while marking.
-      const key = `${entry.kind} ${hash}`;
-      if (!hash || needed.has(key) || found.has(key)) return;
-
-      found.add(key);
-      bytes += (sizes.get(hash) ?? 0) + ROW_BYTES;
-      for (const child of copies.treeOf(entry).entries.values()) mark(child, found);
-    }
-
-    function markSet(set: SetRow): Set<string> {
-      const found = new Set<string>();
-      for (const { before, after } of sets.changes(set.id)) {
-        bytes += 2 * ROW_BYTES;
-        for (const entry of [before, after]) if (entry.kind === "file") mark(entry, found);
-      }
-      for (const { opening } of sets.openCalls(set.id)) {
-        for (const [, entry] of opening?.before ?? []) mark(entry, found);
-      }
-      for (const folder of JSON.parse(set.folders) as string[]) mark(copies.latestScan(folder), found);
-      return found;
-    }
-
-    const isFull = (): boolean => bytes > maxBytes * KEPT_SHARE;
-    for (const [age, set] of sets.newestFirst().entries()) {
-      const mustStay = age === 0 || set.state === "open";
-      const found = mustStay || !isFull() ? markSet(set) : [];
-      if (!mustStay && isFull()) {
-        sets.drop(set.id);
-        continue;
-      }
-      for (const key of found) needed.add(key);
-      for (const folder of JSON.parse(set.folders) as string[]) folders.add(folder);
-    }
-
-    const garbage = [...sizes.keys()].filter((hash) => !needed.has(`file ${hash}`) && !needed.has(`folder ${hash}`));
-    for (const hash of garbage) database.run("DELETE FROM blobs WHERE hash = ?", hash);
-    database.run(
-      "DELETE FROM folders WHERE path NOT IN (SELECT value FROM json_each(?))",
-      JSON.stringify([...folders]),
-    );
-
-    const sql = "UPDATE collection SET generation = generation + ?, kept_bytes = ?";
-    database.run(sql, Math.sign(garbage.length), this.#usedBytes());
-    database.exec("PRAGMA incremental_vacuum");
-  }
-
-  #usedBytes(): number {
+  async keepWithin(maxBytes: number): Promise<void> {
     const sql = `SELECT (page_count - freelist_count) * page_size AS bytes
       FROM pragma_page_count, pragma_freelist_count, pragma_page_size`;
-    return this.database.get<{ bytes: number }>(sql)?.bytes ?? 0;
+    const inDatabase = this.database.get<{ bytes: number }>(sql)?.bytes ?? 0;
+    const used = [...this.copies.large.sizes().values()].reduce((sum, bytes) => sum + bytes, inDatabase);
+    if (used > maxBytes) await this.#collect(maxBytes);
   }
 
-  /** `generation` grows whenever blobs are removed. `keptBytes` is what was in use after the latest collection. */
-  #collection(): { generation: number; keptBytes: number } {
-    const sql = "SELECT generation, kept_bytes AS keptBytes FROM collection";
-    return this.database.get(sql) ?? { generation: 0, keptBytes: 0 };
+  async forget(conversationId: string): Promise<void> {
+    if (this.sets.select(conversationId, { fromSeq: 0 }).length === 0) return;
+
+    this.database.run("DELETE FROM sets WHERE conversation_id = ?", conversationId);
+    await this.#collect(Infinity);
+  }
+
+  /** Removing a row takes room in the log first, so on a full disk they go a few at a time. */
+  async #collect(maxBytes: number): Promise<void> {
+    const { database } = this;
+    let garbage: [hash: string, bytes: number][] = [];
+    let seen: number | undefined;
+
+    do {
+      database.transaction(() => {
+        // What another process has committed meanwhile may need some of them again.
+        if (seen !== database.invalidations()) garbage = this.#findGarbage(maxBytes);
+        seen = database.invalidations();
+        if (garbage.length > 0) database.run("UPDATE collection SET generation = generation + 1");
+
+        for (let room = freeBytes(dirname(database.file)) / 4; room >= 0 && garbage.length > 0; ) {
+          const [hash, bytes] = garbage.pop() as [string, number];
+          database.run("DELETE FROM blobs WHERE hash = ?", hash);
+          room -= PAGE_BYTES + Math.min(bytes, PAGE_BYTES);
+        }
+      });
+      emptyLog(database);
+    } while (garbage.length > 0);
+    await shrink(database);
+  }
+
+  /** Drops the sets, scans and large copies that are not kept, and gives the blobs that nothing needs any more. */
+  #findGarbage(maxBytes: number): [hash: string, bytes: number][] {
+    const { database, sets, copies } = this;
+    const rows = database.all<{ hash: string; size: number }>("SELECT hash, length(data) AS size FROM blobs");
+    const blobs = rows.map(({ hash, size }): [string, number] => [hash, size]);
+    const large = copies.large.sizes();
+    const kept = chooseKept(this, new Map([...blobs, ...large]), maxBytes);
+
+    for (const { id } of sets.newestFirst()) if (!kept.sets.has(id)) sets.drop(id);
+    const sql = "DELETE FROM folders WHERE path NOT IN (SELECT value FROM json_each(?))";
+    database.run(sql, JSON.stringify([...kept.scans]));
+
+    const unneeded = [...large.keys()].filter((hash) => !kept.hashes.has(hash));
+    if (unneeded.length > 0) database.run("UPDATE collection SET generation = generation + 1");
+    for (const hash of unneeded) copies.large.remove(hash);
+    return blobs.filter(([hash]) => !kept.hashes.has(hash));
+  }
+
+  /** Grows whenever copies are removed. */
+  #generation(): number {
+    return this.database.get<{ generation: number }>("SELECT generation FROM collection")?.generation ?? 0;
   }
 }

@@ -1,13 +1,15 @@
 import { isUtf8 } from "node:buffer";
 import { relative } from "node:path";
-import type { Changes, FileChange, FileDiff, Uncovered } from "../../../protocol/changes.ts";
+import type { Changes, FileChange, FileDiff, LostHistory, Uncovered } from "../../../protocol/changes.ts";
 import { notFound } from "../../../protocol/failure.ts";
 import { yieldToEventLoop } from "../../base/event-loop.ts";
 import { isWithin } from "../../base/paths.ts";
 import { diffTexts } from "../../tools/files/diff.ts";
 import { AUTHOR } from "./authors.ts";
 import type { Copies } from "./copies.ts";
-import { byImportance, type Change, type Entry, isSame, withoutImpliedFolders } from "./entry.ts";
+import { byImportance, type Change, type Entry, isOfRepository, isSame, withoutImpliedFolders } from "./entry.ts";
+import { findLosses } from "./git/losses.ts";
+import { callsByRepository, describeLosses } from "./git/recovery.ts";
 import type { ChangeRow, SetRow } from "./sets.ts";
 import type { CheckpointStorage } from "./storage.ts";
 
@@ -21,7 +23,7 @@ const WHY = {
   unreadable: "Changed, but could not be read, so no copy was kept.",
   special: "A pipe, a socket, a device, or a name that is not UTF-8, of which no copy is kept.",
   repository: "A repository's or an agent's own data, which a rewind never touches.",
-  bare_repository: "A bare repository, which a rewind never touches.",
+  bare_repository: "A bare repository. A rewind only brings back what commands removed from it.",
   commands:
     "Commands ran here. Their commits, and whatever they did outside the folder, over the network or in the background, stay.",
   moved: "It stays, because it was moved here from a place that has no copy.",
@@ -63,7 +65,8 @@ export function showPath(path: string, workspace: string): string {
 }
 
 export async function summarize({ sets, copies }: CheckpointStorage, { id, workspace }: SetRow): Promise<Changes> {
-  const changes = withoutImpliedFolders(netChanges(sets.changes(id))).sort(byImportance);
+  const rows = sets.changes(id);
+  const changes = [...harmedRepositories(copies, rows), ...withoutImpliedFolders(netChanges(rows)).sort(byImportance)];
   const deadline = performance.now() + COUNTING_MS.run;
 
   const files: FileChange[] = [];
@@ -83,10 +86,19 @@ export async function summarize({ sets, copies }: CheckpointStorage, { id, works
 /** From each path's first state to its last, without what others are known to have done. */
 function netChanges(rows: ChangeRow[]): Change[] {
   const net = new Map<string, Change>();
-  for (const { path, before, after, author } of rows) {
+  for (const { path, before, after, author } of rows.filter((row) => !isOfRepository(row))) {
     if (author < AUTHOR.another) net.set(path, { path, before: net.get(path)?.before ?? before, after });
   }
   return [...net.values()].filter(({ before, after }) => !isSame(before, after));
+}
+
+/** Those that lost something. A commit is no change of this kind. */
+function harmedRepositories(copies: Copies, rows: ChangeRow[]): (Change & { history: LostHistory })[] {
+  return [...callsByRepository(rows)].flatMap(([path, calls]) => {
+    const [{ before }, { after }] = [calls[0] as ChangeRow, calls.at(-1) as ChangeRow];
+    const history = describeLosses(findLosses(copies, calls, after));
+    return history ? [{ path, before, after, history }] : [];
+  });
 }
 
 export async function diffFile(
@@ -94,13 +106,23 @@ export async function diffFile(
   set: SetRow | undefined,
   path: string,
 ): Promise<FileDiff> {
-  const change = set && netChanges(sets.changes(set.id)).find((found) => showPath(found.path, set.workspace) === path);
+  const rows = set ? sets.changes(set.id) : [];
+  const isMeant = (found: Change): boolean => showPath(found.path, set?.workspace ?? "") === path;
+  const history = harmedRepositories(copies, rows).find(isMeant)?.history;
+  if (history) {
+    const lost = [history.files > 0 ? `${history.files} of git's files` : [], history.refs].flat().join(", ");
+    return { path, patch: "", note: `Removed, repacked or damaged: ${lost}. A rewind brings that back.` };
+  }
+
+  const change = netChanges(rows).find(isMeant);
   if (!change && set?.state === "dropped") throw notFound("That turn's checkpoints were dropped to save space.");
   if (!change) throw notFound(`That turn did not change ${path}.`);
   return await diffChange(copies, { ...change, path });
 }
 
 export async function diffChange(copies: Copies, { path, before, after }: Change): Promise<FileDiff> {
+  if (!canCompare(copies, { before, after })) return { path, patch: "", note: "It is too large to compare." };
+
   const [old, now] = [textOf(copies, before), textOf(copies, after)];
   const { patch, notes } =
     old === undefined || now === undefined
@@ -117,7 +139,7 @@ export async function diffChange(copies: Copies, { path, before, after }: Change
 }
 
 async function countLines(copies: Copies, { before, after }: Change): Promise<Partial<FileChange>> {
-  if (before.kind !== "file" && after.kind !== "file") return {};
+  if ((before.kind !== "file" && after.kind !== "file") || !canCompare(copies, { before, after })) return {};
   const [old, now] = [textOf(copies, before), textOf(copies, after)];
   if (old === undefined || now === undefined || old.length + now.length > MAX_COUNTED_LENGTH) return {};
 
@@ -128,6 +150,11 @@ async function countLines(copies: Copies, { before, after }: Change): Promise<Pa
   const count = (side: "added" | "removed"): number =>
     parts.reduce((sum, part) => sum + (part[side] ? part.count : 0), 0);
   return { additions: count("added"), deletions: count("removed") };
+}
+
+/** A large file is kept outside the database, and past the cap not even a small one's last content is kept. */
+function canCompare(copies: Copies, { before, after }: Omit<Change, "path">): boolean {
+  return [before, after].every((entry) => entry.kind !== "file" || copies.has(entry.hash));
 }
 
 /** Empty for what is not a file, and absent for a file that is not text. */

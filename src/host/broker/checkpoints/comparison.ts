@@ -1,0 +1,127 @@
+import { fstatSync } from "node:fs";
+import { join, sep } from "node:path";
+import { yieldToEventLoop } from "../../base/event-loop.ts";
+import { type Handle, inspect } from "../../sandbox/inspect.ts";
+import { ABSENT, type Change, type Entry, foldersAbove, isOfRepository, isOversized, isSame } from "./entry.ts";
+import { differences } from "./git/losses.ts";
+import { openRegular } from "./large.ts";
+import { lastingPart, type Reader, sizeIn, stampOf } from "./reader.ts";
+import type { Gap } from "./summary.ts";
+
+/** The files that had no copy before a call and were held open during it, and how much of them may be copied now. */
+export interface Rescue {
+  held: Map<string, Handle>;
+  bytes: number;
+}
+
+/** Finds what differs between the checkpoints round a call. A side with no copy makes a gap, so a rewind never acts on it. */
+export class Comparison {
+  readonly #reader: Reader;
+  readonly #changes: Change[] = [];
+  readonly #gaps: Gap[] = [];
+  /** Changes with a side that has no copy. */
+  readonly #lacking: Change[] = [];
+
+  constructor(reader: Reader) {
+    this.#reader = reader;
+  }
+
+  add(root: Change): void {
+    if (!isOfRepository(root)) {
+      this.#compare(root.path, root.before, root.after);
+      return;
+    }
+
+    const found = [...differences(this.#reader.copies, root.before, root.after)];
+    if (found.length > 0) this.#changes.push(root);
+    for (const { path, before, after } of found) {
+      if (before.kind === "uncopied" && after.kind === "absent") {
+        this.#gaps.push({ path: join(root.path, path), cause: before.cause });
+      }
+    }
+  }
+
+  /** Leaves out the `covered` paths that lack a copy, since another checkpoint has them. */
+  async finish(rescue: Rescue, covered?: Set<string>): Promise<{ changes: Change[]; gaps: Gap[] }> {
+    const arrived = new Set(this.#lacking.flatMap(({ after }) => (isOversized(after) ? lastingPart(after.stamp) : [])));
+    const vanished = new Set<string>();
+    const allowed = { ...rescue };
+
+    for (const change of this.#lacking) {
+      await yieldToEventLoop();
+      const { path, before, after } = change;
+      const wasMoved = before.kind === "uncopied" && arrived.has(lastingPart(before.stamp));
+      if (covered?.has(path) || (!wasMoved && (await this.#rescue(change, allowed)))) continue;
+
+      const lacking = before.kind === "uncopied" ? before : after;
+      if (lacking.kind === "uncopied") this.#gaps.push({ path, cause: lacking.cause });
+      if (before.kind === "uncopied") vanished.add(lastingPart(before.stamp));
+    }
+    return this.#keepMoved(vanished);
+  }
+
+  #compare(path: string, before: Entry, after: Entry, inIgnored?: true): void {
+    if (before === after) return;
+    const ignored = inIgnored ?? before.ignored ?? after.ignored;
+
+    if (before.kind === "uncopied" || after.kind === "uncopied") {
+      // A bare repository has a scan of its own.
+      const cause = before.kind === "uncopied" && before.cause;
+      const differs = stampIn(before) !== stampIn(after) && cause !== "bare_repository";
+      if (differs || cause === "repository") this.#lacking.push({ path, before, after: { ...after, ignored } });
+      return;
+    }
+
+    if (!isSame(before, after)) this.#changes.push({ path, before, after: { ...after, ignored } });
+    if (listingOf(before) === listingOf(after)) return;
+
+    const old = this.#reader.copies.treeOf(before).entries;
+    const now = this.#reader.copies.treeOf(after).entries;
+    for (const name of new Set([...old.keys(), ...now.keys()])) {
+      this.#compare(path + sep + name, old.get(name) ?? ABSENT, now.get(name) ?? ABSENT, ignored);
+    }
+  }
+
+  /** Copies the large sides of a change after all, where it would otherwise have cost what was there before. */
+  async #rescue({ path, before, after }: Change, allowed: Rescue): Promise<boolean> {
+    const held = allowed.held.get(path);
+    const isIntact =
+      held && isOversized(before) && lastingPart(stampOf(fstatSync(held.fd))) === lastingPart(before.stamp);
+    if (!(isIntact || before.kind === "file") || (after.kind === "uncopied" && !isOversized(after))) return false;
+
+    const bytes = [before, after].reduce((sum, entry) => sum + (isOversized(entry) ? sizeIn(entry.stamp) : 0), 0);
+    if (bytes > allowed.bytes) return false;
+    allowed.bytes -= bytes;
+
+    using present = isOversized(after) ? openRegular(path) : undefined;
+    const old = isIntact ? await this.#reader.readLarge(held) : before;
+    const now = present ? await this.#reader.readLarge(present) : after;
+    if (!old || !now || now.kind === "uncopied") return false;
+
+    this.#compare(path, old, now, after.ignored);
+    return true;
+  }
+
+  /** What had no copy cannot be put back where it was, so it must not be deleted from where it was moved to. */
+  #keepMoved(vanished: Set<string>): { changes: Change[]; gaps: Gap[] } {
+    if (vanished.size === 0) return { changes: this.#changes, gaps: this.#gaps };
+
+    const moved = new Set<string>();
+    for (const { path, after } of this.#changes) {
+      const stats = after.kind === "absent" ? undefined : inspect(path);
+      if (stats && vanished.has(lastingPart(stampOf(stats)))) moved.add(path);
+    }
+    return {
+      changes: this.#changes.filter(({ path }) => ![path, ...foldersAbove(path)].some((place) => moved.has(place))),
+      gaps: [...this.#gaps, ...[...moved].map((path): Gap => ({ path, cause: "moved" }))],
+    };
+  }
+}
+
+function stampIn(entry: Entry): string | undefined {
+  return "stamp" in entry ? entry.stamp : undefined;
+}
+
+function listingOf(entry: Entry): string | undefined {
+  return entry.kind === "folder" ? entry.tree : undefined;
+}

@@ -1,0 +1,75 @@
+import { join } from "node:path";
+import type { LostHistory } from "../../../../protocol/changes.ts";
+import { isWithin } from "../../../base/paths.ts";
+import { type Boundary, isHidden } from "../../../sandbox/boundary/boundary.ts";
+import { AUTHOR } from "../authors.ts";
+import type { Copies } from "../copies.ts";
+import { byPath, type Change, type Entry, isOfRepository } from "../entry.ts";
+import type { Recorder } from "../recorder.ts";
+import type { ChangeRow } from "../sets.ts";
+import { differences, entryAt, findLosses, isSameObject, type Losses } from "./losses.ts";
+import { OBJECT } from "./scan.ts";
+
+const MAX_NAMED_REFS = 20;
+const REF_MODE = 0o644;
+
+/** What a rewind adds to one repository. It takes nothing away, so an undo has nothing to put back. */
+export interface Recovery {
+  path: string;
+  shown: LostHistory;
+  /** These go first, so that no ref ever names an object that is not there. */
+  objects: Change[];
+  rest: Change[];
+}
+
+/** The calls that changed each repository, in order. */
+export function callsByRepository(rows: ChangeRow[]): Map<string, ChangeRow[]> {
+  const calls = rows.filter((row) => isOfRepository(row) && row.author !== AUTHOR.another);
+  return Map.groupBy(calls, ({ path }) => path);
+}
+
+export async function planRecoveries(recorder: Recorder, boundary: Boundary, rows: ChangeRow[]): Promise<Recovery[]> {
+  const { copies } = recorder;
+  const calls = callsByRepository(rows);
+  const scans = copies.latestScans();
+  const isOurs = (path: string): boolean => boundary.folders.some((folder) => isWithin(folder, path));
+  const known = [...scans].flatMap(([path, { git }]) => (git && isOurs(path) ? [path] : []));
+  const recoveries: Recovery[] = [];
+
+  for (const path of [...new Set([...calls.keys(), ...known])].sort()) {
+    if (isHidden(boundary, path)) continue;
+    const now = await recorder.checkRepository(path);
+    const losses = findLosses(copies, calls.get(path) ?? [], now);
+
+    // No checkpoint notices an object that is written over in place, but the latest still has its first content.
+    for (const { path: inner, before, after } of differences(copies, scans.get(path) ?? now, now)) {
+      const isSpoilt = OBJECT.test(inner) && before.kind === "file" && after.kind === "file" && !isSameObject(before, after);
+      if (isSpoilt && !losses.objects.has(inner)) losses.objects.set(inner, before);
+    }
+
+    const shown = describeLosses(losses);
+    if (!shown) continue;
+    const change = ([inner, after]: [string, Entry]): Change => ({
+      path: join(path, inner),
+      before: entryAt(copies, now, inner),
+      after,
+    });
+    const rest = [...losses.files, ...(await saveRefs(copies, losses))].map(change).sort(byPath);
+    recoveries.push({ path, shown, objects: [...losses.objects].map(change), rest });
+  }
+  return recoveries;
+}
+
+export function describeLosses({ objects, files, refs }: Losses): LostHistory | undefined {
+  if (objects.size + files.size + refs.size === 0) return undefined;
+  const names = [...refs.keys()].map((name) => name.replace(/^refs\/(?:heads\/)?/, "")).sort();
+  return { files: objects.size + files.size, refs: names.slice(0, MAX_NAMED_REFS), totalRefs: names.length };
+}
+
+async function saveRefs(copies: Copies, { refs }: Losses): Promise<[string, Entry][]> {
+  const saved: [string, Entry][] = [];
+  for (const [name, value] of refs) {
+    saved.push([name, { kind: "file", mode: REF_MODE, hash: await copies.save(Buffer.from(`${value}\n`)) }]);
+  }
+  return saved;
+}

@@ -1,0 +1,134 @@
+import { lstatSync, readdirSync, realpathSync, type Stats } from "node:fs";
+import { dirname, sep } from "node:path";
+import { yieldToEventLoop } from "../../../base/event-loop.ts";
+import { attempt, inspect } from "../../../sandbox/inspect.ts";
+import { ABSENT, type Entry } from "../entry.ts";
+import { isLinked, openRegular } from "../large.ts";
+import { entryAfter, isSettled, lastingPart, type Reader, sizeIn, stampOf, uncopied } from "../reader.ts";
+import type { Allowance } from "../scan.ts";
+
+/** Paths from the git folder. These files are named by their content, so git never writes one again. */
+export const OBJECT =
+  /^(?:objects\/(?:[\da-f]{2}\/[\da-f]{38,}|pack\/[\w-]+\.(?:pack|idx|promisor|mtimes))|lfs\/objects\/.*\/[\da-f]{64})$/;
+const OBJECT_FOLDER = /^(?:objects\/(?:[\da-f]{2}|pack)|lfs\/objects\/..\/..)$/;
+const KEPT_FILE =
+  /^(?:HEAD|index|sharedindex\.\w+|packed-refs|shallow|config(?:\.worktree)?|commondir|gitdir|objects\/info\/alternates)$/;
+const KEPT_FOLDER =
+  /^(?:(?:refs|reftable|logs|hooks|info|lfs\/objects)(?:\/.*)?|lfs|objects(?:\/info)?|modules|worktrees)$/;
+/** What git makes again, what is only in passing, and the logs of other people's branches. */
+const NOT_KEPT = /\.lock$|^hooks\/.*\.sample$|^info\/refs$|^logs\/refs\/remotes$/;
+const MAX_MODULE_DEPTH = 6;
+
+interface Options {
+  /** For what is new. Past it, objects are linked instead of copied. */
+  allowance: Allowance;
+  maxLargeBytes: number;
+  /** Otherwise an object that is known by name is trusted to be as it was, and its first copy stays. */
+  checkObjects?: boolean;
+  signal?: AbortSignal;
+}
+
+/** One walk through a git folder, which reads little more than the status of its refs and of its objects' folders. */
+export class GitScan {
+  /** The git folders of its submodules and worktrees. */
+  readonly inner: string[] = [];
+  readonly #reader: Reader;
+  readonly #root: string;
+  readonly #options: Options;
+
+  constructor(reader: Reader, root: string, options: Options) {
+    this.#reader = reader;
+    this.#root = root;
+    this.#options = options;
+  }
+
+  async run(earlier: Entry): Promise<Entry> {
+    const parent = dirname(this.#root);
+    const stats = inspect(this.#root);
+    if (!stats || attempt(() => realpathSync.native(parent)) !== parent) return ABSENT;
+
+    const was = earlier.git ? earlier : ABSENT;
+    const reading = stats.isDirectory() ? this.#folder("", stats, was) : this.#reader.read(this.#root, stats);
+    return { ...(await reading.catch(entryAfter)), git: true };
+  }
+
+  /** `folder` is from the root, and empty or with a slash at its end. */
+  async #folder(folder: string, stats: Stats, earlier: Entry): Promise<Entry> {
+    const { allowance, checkObjects, signal } = this.#options;
+    const stamp = isSettled(stats) ? stampOf(stats) : undefined;
+    const old = this.#reader.copies.treeOf(earlier).entries;
+    const hasSameNames = stamp !== undefined && earlier.kind === "folder" && earlier.stamp === stamp;
+    const names = hasSameNames ? old.keys() : readdirSync(this.#root + sep + folder);
+    const entries = new Map<string, Entry>();
+    let isChanged = earlier.kind !== "folder";
+
+    for (const name of names) {
+      const inner = folder + name;
+      const was = old.get(name) ?? ABSENT;
+      if (was === ABSENT && !isKept(inner)) continue;
+
+      let entry = was;
+      if (was.kind !== "file" || checkObjects || !OBJECT.test(inner)) {
+        const now = lstatSync(this.#root + sep + inner, { throwIfNoEntry: false });
+        if (!now) continue;
+        if (!this.#isUnchanged(inner, was, now)) {
+          await yieldToEventLoop();
+          signal?.throwIfAborted();
+          if (was === ABSENT && --allowance.entries < 0) entry = uncopied("too_many", now);
+          else entry = await this.#child(inner, now, was).catch((error) => entryAfter(error, now));
+        }
+      }
+      if (entry.kind !== "absent") entries.set(name, entry);
+      isChanged ||= entry !== was && JSON.stringify(entry) !== JSON.stringify(was);
+    }
+
+    const mode = stats.mode & 0o7777;
+    if (!isChanged && entries.size === old.size && earlier.kind === "folder") {
+      return earlier.stamp === stamp ? earlier : { ...earlier, mode, stamp };
+    }
+    return { kind: "folder", mode, stamp, tree: await this.#reader.copies.saveTree({ rules: "git", entries }) };
+  }
+
+  #isUnchanged(inner: string, was: Entry, stats: Stats): boolean {
+    if (was.kind === "folder") {
+      return !this.#options.checkObjects && OBJECT_FOLDER.test(inner) && was.stamp === stampOf(stats);
+    }
+    if (was.kind !== "file" || !was.stamp) return false;
+
+    // Making a link changes a file's status, and so does git when it finds that it already has an object.
+    if (isLinked(was.hash)) return sizeIn(was.stamp) === stats.size;
+    return OBJECT.test(inner) ? lastingPart(was.stamp) === lastingPart(stampOf(stats)) : was.stamp === stampOf(stats);
+  }
+
+  async #child(inner: string, stats: Stats, was: Entry): Promise<Entry> {
+    const path = this.#root + sep + inner;
+    if (stats.isDirectory() && (inner === "modules" || inner === "worktrees")) {
+      this.inner.push(...findGitFolders(path));
+      return { kind: "folder", mode: stats.mode & 0o7777 };
+    }
+    if (stats.isDirectory()) return await this.#folder(`${inner}/`, stats, was);
+    if (!stats.isFile()) return await this.#reader.read(path, stats);
+
+    const { allowance, maxLargeBytes } = this.#options;
+    const mustLink = OBJECT.test(inner) && was.kind !== "file" && stats.size > allowance.bytes;
+    if (!mustLink) allowance.bytes -= stats.size;
+    if (!mustLink && stats.size <= this.#reader.maxFileBytes) return await this.#reader.read(path, stats);
+
+    using handle = openRegular(path);
+    if (!handle) return uncopied("unreadable", stats);
+    const hash = mustLink && this.#reader.copies.large.link(path, handle);
+    if (hash) return { kind: "file", mode: stats.mode & 0o7777, hash, stamp: stampOf(stats) };
+    return (stats.size <= maxLargeBytes && (await this.#reader.readLarge(handle))) || uncopied("oversized", stats);
+  }
+}
+
+function isKept(inner: string): boolean {
+  return !NOT_KEPT.test(inner) && [OBJECT, OBJECT_FOLDER, KEPT_FILE, KEPT_FOLDER].some((kept) => kept.test(inner));
+}
+
+/** A submodule's name may hold slashes. */
+function findGitFolders(folder: string, depth = 0): string[] {
+  if (depth > MAX_MODULE_DEPTH || !inspect(folder)?.isDirectory()) return [];
+  if (inspect(`${folder}${sep}HEAD`)) return [folder];
+  return readdirSync(folder).flatMap((name) => findGitFolders(folder + sep + name, depth + 1));
+}

@@ -1,0 +1,91 @@
+import { randomBytes } from "node:crypto";
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { GIT, openPlace, treeOf } from "./place.ts";
+
+const HISTORY = `git init -qb main; git add .; ${GIT} commit -qm one; ${GIT} tag -am v1 v1; git gc -q
+  git switch -qc side; echo side > a; ${GIT} commit -qam side; git switch -q main
+  echo two > a; ${GIT} commit -qam two; for n in 1 2; do echo $n > a; ${GIT} stash -q; done`;
+const PRUNE = "git reflog expire --expire=now --all; git gc -q --prune=now";
+const STATE = "git fsck --no-dangling; git for-each-ref; git stash list; git status -sb; git log --all --format=%H";
+
+test.each([
+  "rm -rf .git",
+  "rm -rf .git/objects/*",
+  "rm -rf .git/refs .git/packed-refs .git/index",
+  "chmod -R u+w .git; find .git -type f ! -name commit-graph ! -name '*.rev' -exec truncate -s 0 {} +",
+  "chmod -R u+w .git; find .git/objects -type f ! -name commit-graph ! -name '*.rev' -exec truncate -s 1 {} +",
+  `git branch -D side; git tag -d v1; git stash clear; git gc -q --prune=now`,
+])("a rewind brings back the history after `%s`", async (command) => {
+  await using place = openPlace({ a: "one" });
+  place.sh(HISTORY);
+  const before = place.sh(STATE);
+  const turn = await place.turn(command);
+
+  expect((await place.plan(turn)).files).toMatchObject([{ path: ".git", action: "recreate" }]);
+  expect(await place.rewind(turn)).toMatchObject({ restored: [".git"], left: [] });
+  expect(place.sh(STATE)).toBe(before);
+  expect((await place.plan(turn)).files).toEqual([]);
+});
+
+test.each([
+  [`git reset -q --hard HEAD~; ${PRUNE}`, "main", "two"],
+  [`rm -rf .git; git init -qb main; git add .; ${GIT} commit -qm anew`, "main", "two"],
+  ["git stash drop -q 'stash@{1}'; git gc -q --prune=now", "stash", "WIP"],
+])("after `%s` no ref is moved, and what was lost gets a branch", async (command, ref, subject) => {
+  await using place = openPlace({ a: "one" });
+  place.sh(HISTORY);
+  const turn = await place.turn(command);
+  const tip = place.sh("git rev-parse HEAD");
+
+  expect(turn.changes.files[0]).toMatchObject({ path: ".git", kind: "modified" });
+  expect((await place.engine.diff("mine", turn.id, ".git")).note).toContain(`recovered/${ref}-`);
+  await place.rewind(turn);
+  expect(place.sh("git fsck --no-dangling; git rev-parse HEAD")).toBe(tip);
+  expect(place.sh(`git log -1 --format=%s --branches='recovered/${ref}-*'`)).toContain(subject);
+});
+
+test("everyday work in git leaves a rewind nothing to add, and what the person removes stays away", async () => {
+  await using place = openPlace({ a: "one" });
+  place.sh(HISTORY);
+  const turn = await place.turn(
+    `echo x > a; ${GIT} stash -q; git branch temporary; echo : > .git/hooks/pre-push; git clone -q . clone`,
+    `git stash pop -q; git branch -d temporary; rm -rf .git/hooks/pre-push clone; ${GIT} commit -qam three`,
+    `${GIT} commit -q --amend -m better; git pack-refs --all`,
+  );
+  place.sh("git branch -D side");
+  const repository = treeOf(join(place.workspace, ".git"));
+
+  expect(turn.changes.files.map(({ path }) => path)).toEqual(["a"]);
+  expect((await place.rewind(turn)).restored).toEqual(["a"]);
+  expect(treeOf(join(place.workspace, ".git"))).toEqual(repository);
+});
+
+test("nested and bare repositories, submodules and a worktree's own repository are covered too", async () => {
+  await using place = openPlace({ "inner/a": "one" });
+  place.sh(`cd inner; ${HISTORY}; cd ..; git clone -q --bare inner bare.git; git clone -q inner ../main
+    git -C ../main worktree add -q "$PWD/tree"; git init -q outer
+    git -C outer -c protocol.file.allow=always submodule -q add "$PWD/inner" module`);
+  place.boundary.folders.push(join(place.workspace, "tree"));
+  const logs = () => ["inner", "bare.git", "tree", "outer/module"].map((path) => place.sh(`git -C ${path} log --all`));
+  const before = logs();
+
+  const rewind = await place.rewind(await place.turn("rm -rf inner bare.git outer ../main/.git/objects"));
+  expect([rewind.left, logs()]).toEqual([[], before]);
+});
+
+test("a pack that is too large to copy is linked, and outlives a crash", async () => {
+  await using place = openPlace({ big: randomBytes(300_000) }, { maxTotalMegabytes: 1, maxFileMegabytes: 0.1 });
+  place.sh(`git init -q; git add .; ${GIT} commit -qm one; git gc -q; rm big`);
+  const run = place.newSet();
+  await place.engine.beforeCall(run, "anywhere");
+  expect(readdirSync(join(place.home, "checkpoints/large"))).toEqual([expect.stringMatching(/^linked/)]);
+  place.sh("rm -rf .git");
+  await place.restart();
+
+  await place.engine.endRun(run);
+  await place.rewind(run);
+  expect(place.sh("git fsck; git cat-file -s HEAD:big")).toBe("300000\n");
+  expect((await place.plan(run)).files).toEqual([]);
+});
