@@ -1,5 +1,7 @@
 import { type Command, Option } from "commander";
+import { locateHome } from "../../host/base/home.ts";
 import type { Host } from "../../host/host.ts";
+import { releaseReserveIfFull } from "../../host/store/space.ts";
 import { ExportFormat } from "../../protocol/library.ts";
 import { type Build, withHost } from "../command.ts";
 import { change, move, remove } from "../conversations/changes.ts";
@@ -75,5 +77,7 @@ export function define(command: Command, build: Build): void {
     .description("delete them with their messages, uploads and checkpoints")
     .argument("<id...>", ID)
     .option("-y, --yes", "do not ask; a script needs it to delete the files in a conversation's own folder")
+    // On a full disk, even opening the database takes the room that is held back.
+    .hook("preAction", () => releaseReserveIfFull(locateHome(process.env)))
     .action(hosted(remove));
 }

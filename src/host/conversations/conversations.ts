@@ -27,6 +27,7 @@ import { UNTITLED } from "../base/title.ts";
 import { resolveFolder } from "../sandbox/boundary/folders.ts";
 import type { Jobs } from "../sandbox/jobs.ts";
 import { followMovedFolder } from "../store/relocation.ts";
+import { keepReserve, releaseReserveIfFull } from "../store/space.ts";
 import { findMessage, listJunctions, moveTo, noteOfLaterChanges, pointBefore, pointBelow } from "./branches.ts";
 import { checkRoom, type Runner, type RunnerParts } from "./runner.ts";
 import { TOUR_MODEL } from "./tour/tour.ts";
@@ -226,6 +227,7 @@ export function createConversations(parts: ConversationParts): Conversations {
     },
 
     async remove(id) {
+      releaseReserveIfFull(home);
       await runner.stop(id);
       await runner.exclusively(id, async () => {
         runtimes.close(id);
@@ -235,6 +237,8 @@ export function createConversations(parts: ConversationParts): Conversations {
         await rm(conversationFolders(home, id).root, { recursive: true, force: true });
         store.append({ conversationId: id }, { type: "conversation.deleted" });
       });
+      await store.shrink().catch((error) => parts.log.warn({ err: error }, "could not shrink the database"));
+      keepReserve(home);
     },
   };
 }

@@ -6,6 +6,7 @@ import { listBackups, restoreAdvice, takeBackup } from "./backups.ts";
 import { createPrivate, DATABASE_SUFFIXES, Database, damaged, mark, publish } from "./database.ts";
 import { MIGRATIONS } from "./migrations.ts";
 import { followMovedHome } from "./relocation.ts";
+import { keepReserve } from "./space.ts";
 
 const OWN_TABLES = ["events", "conversations", "messages", "effects"];
 
@@ -33,6 +34,7 @@ export function openDatabase(home: Home, migrations = MIGRATIONS): Database {
   try {
     followMovedHome(home, database);
     database.lock = shareHome(home);
+    keepReserve(home);
   } catch (error) {
     database.close();
     throw error;
@@ -100,6 +102,7 @@ export function readFormat(file: string, newest: number, advise: () => string): 
 export function applyMigrations(file: string, migrations: readonly string[], applied: number): void {
   using database = new Database(file);
   database.exec("PRAGMA synchronous = FULL");
+  if (applied === 0) database.exec("PRAGMA auto_vacuum = INCREMENTAL");
   try {
     database.transaction(() => {
       for (const sql of migrations.slice(applied)) database.exec(sql);

@@ -10,6 +10,7 @@ export const PIECE_CHARS = 8000;
 /** More than the longest query, so that every word of one lies whole in some piece. */
 const OVERLAP_CHARS = 400;
 /** A piece's row id is its message's seq times this, plus its place. The schema's trigger has the same number. */
+const MERGED_PAGES = 100;
 const PIECES_PER_TEXT = 65_536;
 const REST_MS = 10;
 const TRIGRAM = 3;
@@ -110,6 +111,16 @@ export class SearchIndex {
       }
     });
     return true;
+  }
+
+  /** A deleted text leaves the index only when its part of it is written anew. False once there is no more of that to do. */
+  mergeSome(): boolean {
+    const changes = (): number => this.#database.get<{ count: number }>("SELECT total_changes() AS count")?.count ?? 0;
+    return [...Object.values(WHOLE_TEXTS), ...Object.values(PIECES)].some((table) => {
+      const before = changes();
+      this.#database.run(`INSERT INTO ${table} (${table}, rank) VALUES ('merge', ${MERGED_PAGES})`);
+      return changes() - before > 1;
+    });
   }
 
   close(): void {

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { rmSync, statfsSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, rmSync, statfsSync, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { BelayError } from "../../protocol/failure.ts";
 import { yieldToEventLoop } from "../base/event-loop.ts";
@@ -33,13 +33,18 @@ export function keepReserve({ root, reserveFile }: Home): void {
 
   const { free, total } = measure(root);
   const bytes = Math.floor(Math.min(MAX_RESERVE_BYTES, total / 8));
-  // A file system that compresses would store zeros in no room at all.
-  if (free > 2 * bytes) writeFileSync(reserveFile, randomBytes(bytes), { mode: 0o600 });
+  try {
+    // A file system that compresses would store zeros in no room at all.
+    if (free > 2 * bytes) writeFileSync(reserveFile, randomBytes(bytes), { mode: 0o600 });
+  } catch {
+    // A quota can be used up on a disk that has room. The next start tries again.
+    rmSync(reserveFile, { force: true });
+  }
 }
 
 /** Call it before a delete. */
-export function useReserveIfFull({ root, reserveFile }: Home): void {
-  if (freeBytes(root) < MAX_RESERVE_BYTES) rmSync(reserveFile, { force: true });
+export function releaseReserveIfFull({ root, reserveFile }: Home): void {
+  if (existsSync(reserveFile) && freeBytes(root) < MAX_RESERVE_BYTES) rmSync(reserveFile, { force: true });
 }
 
 /** Gives a database's free pages back to the disk, in steps that even a nearly full one has room for. */

@@ -5,6 +5,7 @@ import type { ConversationId } from "../../protocol/ids.ts";
 import type { Message } from "../../protocol/messages.ts";
 import { reduceConversation, startConversation } from "../../protocol/reducer/conversation.ts";
 import { startMessage } from "../../protocol/reducer/message.ts";
+import { yieldToEventLoop } from "../base/event-loop.ts";
 import type { Log } from "../base/log/log.ts";
 import { ConversationRows, OwnerRows } from "./conversations.ts";
 import { type Database, Queries } from "./database.ts";
@@ -15,6 +16,7 @@ import { GrantRows } from "./grants.ts";
 import { MessageRows } from "./messages.ts";
 import { ApprovalRows, Ledger, RequestRows, RunRows } from "./runs.ts";
 import { SearchIndex } from "./search.ts";
+import { shrink } from "./space.ts";
 
 const PAGE_SIZE = 100;
 
@@ -107,6 +109,13 @@ export class Store extends Tables {
         hasEarlier: page.length > limit,
       };
     }, "read");
+  }
+
+  /** Gives the room that deleted rows took back to the disk. */
+  async shrink(): Promise<void> {
+    await shrink(this.database);
+    while (this.transaction(() => this.search.mergeSome())) await yieldToEventLoop();
+    await shrink(this.database);
   }
 
   close(): void {

@@ -1,5 +1,16 @@
 import { createHash } from "node:crypto";
-import { constants, existsSync, fstatSync, linkSync, mkdirSync, read, readdirSync, rmSync, statfsSync } from "node:fs";
+import {
+  constants,
+  existsSync,
+  fstatSync,
+  linkSync,
+  mkdirSync,
+  read,
+  readdirSync,
+  renameSync,
+  rmSync,
+  statfsSync,
+} from "node:fs";
 import { type FileHandle, open, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { promisify } from "node:util";
@@ -64,13 +75,15 @@ export class LargeCopies {
   link(path: string, { fd }: Handle): string | undefined {
     const { dev, ino, size } = fstatSync(fd);
     const hash = `${LINKED}${dev}.${ino}.${size}`;
-    const place = join(this.#folder, hash);
+    const partial = join(this.#folder, PARTIAL + crypto.randomUUID());
     mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
-    attempt(() => linkSync(path, place));
-    if (inspect(place)?.ino === ino) return hash;
+    attempt(() => linkSync(path, partial));
 
-    rmSync(place, { force: true });
-    return undefined;
+    // The path may have been swapped for another file's meanwhile.
+    const isMade = inspect(partial)?.ino === ino;
+    if (isMade) renameSync(partial, join(this.#folder, hash));
+    rmSync(partial, { force: true });
+    return isMade ? hash : undefined;
   }
 
   async copyTo(hash: string, target: FileHandle): Promise<void> {

@@ -83,7 +83,8 @@ export function chooseKept(storage: CheckpointStorage, sizes: Map<string, number
   const needs = staying.map((set) => ({ set, ...needsOf(storage, set) }));
   for (const { set, rows, toRewind } of needs) if (keep(toRewind, Infinity, rows)) kept.sets.add(set.id);
   for (const { set, toShow } of needs) {
-    keepScans(set, SHARES.newest);
+    // Without its scan, the turn's next call would find files that are past the budget by now.
+    keepScans(set, set.state === "open" ? Infinity : SHARES.newest);
     keep(toShow, SHARES.newest);
   }
 
