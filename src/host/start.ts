@@ -78,7 +78,10 @@ export async function startHost(options: HostOptions): Promise<Host> {
     withTour(createModels({ home, env, settings, log, version, declared: extensions.routes })),
   );
   const checkpoints = new Checkpoints(home, settings, log);
-  const jobs = new JobTable(log, (conversationId) => store.feed.publish({ kind: "jobs", conversationId }));
+  const jobs = new JobTable(log, (conversationId) => {
+    checkpoints.noteJobs(conversationId, jobs.running(conversationId).length > 0);
+    store.feed.publish({ kind: "jobs", conversationId });
+  });
   const readDocument = createDocumentReader(sandbox, distFolder);
   const tools = createTools({ env, version, sandbox, jobs, readDocument });
   const meter = new Meter(store, models, settings, traces.onExchange);

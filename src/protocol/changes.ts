@@ -42,7 +42,7 @@ export const RewindFile = z.object({
   path: z.string(),
   action: z.enum(["restore", "recreate", "delete"]),
   conflict: z
-    .enum(["changed_since", "changed_between_calls", "other_run", "later_turn"])
+    .enum(["changed_since", "changed_between_calls", "other_run", "later_turn", "background"])
     .optional()
     .describe("Someone else changed it too. It is left alone unless it is named in `overwrite`"),
   diff: FileDiff.optional().describe("What overwriting it would do, for the first conflicts"),

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { openPlace } from "./place.ts";
+import { GIT, openPlace } from "./place.ts";
 
 const conflictsOf = ({ files }) => Object.fromEntries(files.map(({ path, conflict }) => [path, conflict ?? "none"]));
 
@@ -88,4 +88,26 @@ test.each([
 
   const rewind = await place.rewind(run, [], isKnown ? [] : ["drafts/thesis.md"]);
   expect([rewind.failed, place.read("drafts/thesis.md"), place.read("made/out")]).toEqual([[], "Mine\n", "0"]);
+});
+
+test("what changes between calls while a background job runs can be had back, and only then", async () => {
+  await using place = openPlace({ early: "0", late: "0", redone: "0", edited: "0", afterwards: "0" });
+  place.sh(`git init -q; git add .; ${GIT} commit -qm one`);
+  const first = place.newSet();
+  await place.call(first, () => place.engine.noteJobs("mine", true));
+  place.sh("rm -rf early redone .git");
+  await place.call(first, "printf 1 > redone; printf 1 > edited");
+  expect((await place.engine.endRun(first)).files.map(({ path }) => path)).toEqual(["edited", "redone"]);
+
+  const second = await place.turn("true");
+  expect((await place.plan(second)).files).toEqual([]);
+  place.sh("rm late");
+  await place.restart();
+  place.sh("rm afterwards");
+
+  expect(conflictsOf(await place.plan(second))).toEqual({ late: "background" });
+  const conflicts = { early: "background", late: "background", redone: "background" };
+  expect(conflictsOf(await place.plan(first))).toEqual({ ...conflicts, ".git": "none", edited: "none" });
+  await place.rewind(first, Object.keys(conflicts));
+  expect(place.sh("git status --short")).toBe(" D afterwards\n");
 });

@@ -1,3 +1,4 @@
+import { spawnSync } from "node:child_process";
 import { chmodSync, lstatSync, mkdirSync, readdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import * as fc from "fast-check";
@@ -188,6 +189,26 @@ test("attached folders are covered, and a link does not lead a rewind out of a f
 
   expect((await place.rewind(turn, ["src/b.txt"])).restored).toEqual([join(attached, "n")]);
   expect([treeOf(attached), treeOf(join(place.root, "outside"))]).toEqual(before);
+});
+
+test("a folder inside another is covered once, even where the outer scan does not look", async () => {
+  await using place = openPlace({ "app/a": "a", "node_modules/patched/b": "b" });
+  place.boundary.folders.push(...["app", "node_modules/patched"].map((path) => join(place.workspace, path)));
+  const before = place.tree();
+  const turn = await place.turn("echo x > app/a; echo x > node_modules/patched/b");
+
+  expect((await place.rewind(turn)).restored).toEqual(["app/a", "node_modules/patched/b"]);
+  expect(place.tree()).toEqual(before);
+});
+
+test("a file that is put back keeps its extended attributes", async ({ skip }) => {
+  await using place = openPlace({ a: "old" });
+  const python = (code) =>
+    spawnSync("python3", ["-c", `import os; ${code}`], { cwd: place.workspace, encoding: "utf8" });
+  skip(python('os.setxattr("a", "user.tag", b"red")').status !== 0, "This needs Python, and extended attributes");
+
+  await place.rewind(await place.turn("echo new > a"));
+  expect([place.read("a"), python('print(os.getxattr("a", "user.tag"))').stdout]).toEqual(["old", "b'red'\n"]);
 });
 
 const path = fc.array(fc.constantFrom("a", "b", "a b"), { minLength: 1, maxLength: 3 }).map((parts) => join(...parts));

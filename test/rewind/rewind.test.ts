@@ -49,7 +49,9 @@ test("files, the conversation or both are rewound and undone, and the person's c
   expect(lastRequest(app)).toContain("Reply one");
   expect(lastRequest(app)).not.toMatch(/(Task|Reply) (two|three)/);
 
-  const { uncovered } = await app.api.previewRewind({ params, body: { turn: 2, what: "files" } });
+  rmSync(join(app.workspace, "first.txt"));
+  const { uncovered, files } = await app.api.previewRewind({ params, body: { turn: 2, what: "files" } });
+  expect(files).toEqual([expect.objectContaining({ path: "first.txt", action: "recreate", conflict: "background" })]);
   expect(uncovered[0]).toEqual({ subject: "sleep 600", why: expect.stringContaining("still running") });
 });
 

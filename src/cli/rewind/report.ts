@@ -14,6 +14,7 @@ const CONFLICTS = {
   changed_since: "changed by someone else since",
   changed_between_calls: "changed by someone else during the turn",
   other_run: "changed by another conversation too",
+  background: "changed by a background job, or by someone else meanwhile",
   later_turn: "changed by a later turn",
 };
 const PARTS = { both: "files and conversation", files: "files", conversation: "conversation" };

@@ -18,6 +18,7 @@ export const rewind = {
     changed_since: "Someone else has changed it since",
     changed_between_calls: "Someone else changed it during the turn",
     other_run: "Another run changed it too",
+    background: "A background job changed it, or someone else did meanwhile",
     later_turn: "A later turn changed it",
   },
   diff: "What overwriting would do",

@@ -13,6 +13,8 @@ export const AUTHOR = {
   callOrPerson: 2,
   /** It came while a command ran that cannot have made it. */
   another: 3,
+  /** It came between calls, while a background job ran. */
+  jobOrPerson: 4,
 } as const;
 export type Author = (typeof AUTHOR)[keyof typeof AUTHOR];
 

@@ -6,7 +6,8 @@ import type { Settings } from "../../base/config/settings.ts";
 import type { Home } from "../../base/home.ts";
 import type { Log } from "../../base/log/log.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
-import { makePlan, withDiffs } from "./plan.ts";
+import { JobWatch } from "./job-watch.ts";
+import { makePlan, type Plan, withDiffs } from "./plan.ts";
 import { type Limits, Recorder } from "./recorder.ts";
 import { reverse, settleRewinds } from "./rewind.ts";
 import { describeGaps, diffFile, summarize } from "./summary.ts";
@@ -48,6 +49,9 @@ export class Checkpoints {
   readonly #maxEntries: number;
   /** The runs that went on with checkpoints off, and those for which one was tried. */
   readonly #runs = new Map<string, "off" | "on">();
+  readonly #jobs = new JobWatch(() => this.#recorder());
+  /** The conversations with a run that has taken a checkpoint, and has not ended. */
+  readonly #busy = new Set<ConversationId>();
   #opened: Recorder | undefined;
   /** How much this process had stored when it last checked the cap. */
   #cappedAtBytes = 0;
@@ -82,6 +86,8 @@ export class Checkpoints {
 
     try {
       const recorder = this.#recorder();
+      this.#busy.add(run.conversationId);
+      if (!this.#runs.has(run.id)) await this.#jobs.endIfOver(run.conversationId);
       await settleRewinds(recorder, run.conversationId, run.boundary);
       recorder.sets.open(run, "run");
       await recorder.settle(run.id, run.boundary);
@@ -90,9 +96,10 @@ export class Checkpoints {
       this.#runs.set(run.id, "on");
 
       return async () => {
-        await this.#tryTo("take a checkpoint after a call", () =>
-          recorder.close(run.id, run.boundary, call, { command }),
-        );
+        await this.#tryTo("take a checkpoint after a call", async () => {
+          const entries = await recorder.close(run.id, run.boundary, call, { command });
+          if (reach.whole) await this.#jobs.afterCommand(run, entries);
+        });
         const grownBytes = recorder.copies.storedBytes() - this.#cappedAtBytes;
         if (grownBytes > this.#limits().maxTotalBytes * UNCAPPED_SHARE) await this.#keepWithinCap();
       };
@@ -108,6 +115,7 @@ export class Checkpoints {
   async endRun({ id, conversationId, boundary }: ChangeSet): Promise<Changes | undefined> {
     const state = this.#runs.get(id);
     this.#runs.delete(id);
+    this.#busy.delete(conversationId);
 
     let isKnown = state === "on";
     try {
@@ -116,6 +124,7 @@ export class Checkpoints {
         isKnown = true;
         const recorder = this.#recorder();
         await recorder.settle(id, boundary);
+        await this.#jobs.endIfOver(conversationId);
         recorder.sets.end(id);
         const changes = await summarize(recorder, set);
         await this.#keepWithinCap();
@@ -131,6 +140,15 @@ export class Checkpoints {
     return { files: [], total: 0, uncovered: describeGaps([{ path: workspace, cause: "off" }], workspace) };
   }
 
+  /** Call whenever a conversation's background job starts or ends. */
+  noteJobs(id: ConversationId, areRunning: boolean): void {
+    this.#jobs.noteJobs(id, areRunning);
+    if (this.#busy.has(id)) return;
+    this.#jobs
+      .endIfOver(id)
+      .catch((error) => this.#log.warn({ err: error }, "could not take a checkpoint after a job"));
+  }
+
   async diff(conversationId: ConversationId, runId: RunId, path: string): Promise<FileDiff> {
     const recorder = this.#recorder();
     return diffFile(recorder, recorder.sets.get(conversationId, runId), path);
@@ -138,8 +156,7 @@ export class Checkpoints {
 
   /** Changes nothing in the folders. */
   async plan(conversationId: ConversationId, boundary: Boundary, reversal: Reversal): Promise<FilePlan> {
-    await settleRewinds(this.#recorder(), conversationId, boundary);
-    const plan = await makePlan(this.#recorder(), conversationId, boundary, reversal);
+    const plan = await this.#makePlan(conversationId, boundary, reversal);
     return await withDiffs(this.#recorder(), plan, boundary.workspace);
   }
 
@@ -148,8 +165,7 @@ export class Checkpoints {
    * with nothing changed, if the fingerprint is stale.
    */
   async rewind(set: ChangeSet, reversal: Reversal, terms: RewindTerms): Promise<FileResult> {
-    await settleRewinds(this.#recorder(), set.conversationId, set.boundary);
-    const plan = await makePlan(this.#recorder(), set.conversationId, set.boundary, reversal);
+    const plan = await this.#makePlan(set.conversationId, set.boundary, reversal);
     if (plan.shown.fingerprint !== terms.fingerprint) {
       throw conflict("Files have changed since the preview, so nothing was rewound.", "Preview it again.");
     }
@@ -161,11 +177,19 @@ export class Checkpoints {
 
   /** Drops a conversation's sets, and the copies that nothing else needs. */
   async forget(conversationId: ConversationId): Promise<void> {
+    await this.#jobs.endIfOver(conversationId).catch(() => {});
     if (existsSync(this.#file)) await this.#recorder().forget(conversationId);
   }
 
   async close(): Promise<void> {
+    await this.#jobs.close();
     this.#opened?.database.close();
+  }
+
+  async #makePlan(conversationId: ConversationId, boundary: Boundary, reversal: Reversal): Promise<Plan> {
+    await settleRewinds(this.#recorder(), conversationId, boundary);
+    await this.#jobs.settle(conversationId, boundary);
+    return await makePlan(this.#recorder(), conversationId, boundary, reversal);
   }
 
   #recorder(): Recorder {

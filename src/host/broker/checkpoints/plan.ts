@@ -59,7 +59,7 @@ export async function makePlan(
   const expected = ("expected" in reversal && reversal.expected) || [];
   if (expected.some((id) => !kept.has(id))) gaps.push({ path: boundary.workspace, cause: "lost" });
 
-  const rows = reversed.flatMap(({ id }) => sets.changes(id));
+  const rows = reversed.flatMap(({ id }) => sets.changes(id)).sort((one, other) => one.call - other.call);
   const running = sets.othersRunning(conversationId);
   const reader = recorder.reader();
   const wanted: Step[] = [];
@@ -157,6 +157,7 @@ function findConflict(history: ChangeRow[], now: Entry, others: Span[]): Conflic
     conflict = arrive(row.before, row.setId === previous.setId ? "changed_between_calls" : "changed_since");
     if (row.author === AUTHOR.anyone) conflict ??= "changed_since";
     if (row.author === AUTHOR.another) conflict ??= "changed_between_calls";
+    if (row.author === AUTHOR.jobOrPerson) conflict ??= "background";
     if (others.some((other) => overlaps(row, other))) conflict = "other_run";
     conflict = arrive(row.after, conflict);
     previous = row;

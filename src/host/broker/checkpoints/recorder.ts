@@ -4,12 +4,13 @@ import { yieldToEventLoop } from "../../base/event-loop.ts";
 import { isWithin } from "../../base/paths.ts";
 import { type Boundary, isHidden } from "../../sandbox/boundary/boundary.ts";
 import { findRepository } from "../../sandbox/git.ts";
-import { inspect, outermost } from "../../sandbox/inspect.ts";
+import { inspect } from "../../sandbox/inspect.ts";
 import { AUTHOR, type Author, authorsDuring } from "./authors.ts";
 import type { ChangeSet } from "./checkpoints.ts";
 import { Comparison, type Rescue } from "./comparison.ts";
 import type { Copies } from "./copies.ts";
-import { ABSENT, type Change, type Entry, isOversized, isSame } from "./entry.ts";
+import { ABSENT, type Change, type Entry, isOfRepository, isOversized, isSame } from "./entry.ts";
+import { entryAt } from "./git/losses.ts";
 import { GitScan } from "./git/scan.ts";
 import { ALWAYS_REBUILT } from "./ignoring.ts";
 import { hold } from "./large.ts";
@@ -92,7 +93,7 @@ export class Recorder extends CheckpointStorage {
     const homes = folders.filter((folder) => isWithin(folder, boundary.userHome));
     const unscanned = homes.map((path): Gap => ({ path, cause: "holds_home" }));
     this.sets.addGaps(id, [{ path: boundary.workspace, cause: "commands" }, ...unscanned]);
-    return { whole: true, paths: outermost(folders.filter((folder) => !homes.includes(folder))) };
+    return { whole: true, paths: folders.filter((folder) => !homes.includes(folder)).sort() };
   }
 
   /** Leaves out what an open checkpoint of the same set covers, so that no change is recorded twice. */
@@ -139,21 +140,22 @@ export class Recorder extends CheckpointStorage {
     }
   }
 
-  /** If it throws, the call stays open for `settle`. */
+  /** Gives how things stand now. If it throws, the call stays open for `settle`. */
   async close(
     setId: string,
     boundary: Boundary,
     { call, reach, opening }: OpenCall,
     { late, command }: Closing = {},
-  ): Promise<void> {
+  ): Promise<Map<string, Entry>> {
     const before = new Map(opening?.before);
     const intended = opening?.intended && new Map(opening.intended);
 
     const { covered, named } = this.#enclosing.get(setId) ?? {};
-    if (reach.whole) this.#enclosing.delete(setId);
+    if (reach.whole && !reach.watch) this.#enclosing.delete(setId);
 
     let duringCommand: ((path: string) => Author) | undefined;
     function authorOf(path: string, after: Entry): Author {
+      if (reach.watch) return AUTHOR.jobOrPerson;
       const isDoubtful = intended ? !isOnTheWay(before.get(path) ?? ABSENT, after, intended.get(path) ?? ABSENT) : late;
       if (isDoubtful) return AUTHOR.anyone;
       if (!reach.whole || named?.has(path)) return AUTHOR.call;
@@ -173,10 +175,12 @@ export class Recorder extends CheckpointStorage {
     };
 
     try {
-      await this.capture(read, (found) => {
+      const { entries } = await this.capture(read, (found) => {
+        const changes = reach.watch ? untilLaterCalls(found.changes, this.sets.foundAfter(call)) : found.changes;
         this.#keep(setId, reach, found);
-        this.sets.endCall(call, found.changes, authorOf);
+        this.sets.endCall(call, changes, authorOf);
       });
+      return entries;
     } finally {
       for (const handle of rescue.held.values()) handle[Symbol.dispose]();
       this.#running.delete(call);
@@ -186,8 +190,16 @@ export class Recorder extends CheckpointStorage {
   /** Closes the calls that a crash or a failure left open. */
   async settle(setId: string, boundary: Boundary): Promise<void> {
     for (const call of this.sets.openCalls(setId)) {
-      if (!this.#running.has(call.call)) await this.close(setId, boundary, call, { late: true });
+      if (!this.#running.has(call.call) && !call.reach.watch) await this.close(setId, boundary, call, { late: true });
     }
+  }
+
+  /** Keeps a closing checkpoint as the opening one of the time that follows, in which a background job is at work. */
+  watch(setId: string, entries: Map<string, Entry>): void {
+    this.database.transaction(() => {
+      const call = this.sets.beginCall(setId, { whole: true, paths: [...entries.keys()], watch: true });
+      this.sets.setOpening(call, { before: [...entries] });
+    });
   }
 
   /** `before` is the opening checkpoint, when this is the closing one. */
@@ -208,6 +220,11 @@ export class Recorder extends CheckpointStorage {
       if (before?.get(path)?.git) {
         repositories.add(path);
       } else if (reach.whole) {
+        // A folder inside another needs a scan of its own only where that one has left it out.
+        const isScanned = ([root, entry]: [string, Entry]): boolean =>
+          isWithin(root, path) && entryAt(this.copies, entry, relative(root, path)).kind === "folder";
+        if (!before && [...snapshot.entries].some(isScanned)) continue;
+
         const scan = new Scan(reader, path, { hidden: boundary.hidden, budget, closing: !!before, signal });
         snapshot.entries.set(path, await scan.run(earlier(path)));
         snapshot.gaps = snapshot.gaps.concat(scan.gaps);
@@ -259,6 +276,15 @@ function covers(copies: Copies, root: string, scanned: Entry, path: string): boo
     if (entry.kind === "absent" && ALWAYS_REBUILT.includes(name)) return false;
   }
   return entry.kind !== "uncopied";
+}
+
+/** A watch lasts through later calls, whose changes are their own. */
+function untilLaterCalls(changes: Change[], found: Map<string, Entry>): Change[] {
+  return changes.flatMap((change) => {
+    const after = found.get(change.path);
+    if (!after || isOfRepository(change)) return [change];
+    return isSame(change.before, after) ? [] : [{ ...change, after }];
+  });
 }
 
 /** A write makes the folders that its file needs. */

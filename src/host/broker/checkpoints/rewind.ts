@@ -4,8 +4,10 @@ import type { FileResult } from "../../../protocol/changes.ts";
 import { messageOf } from "../../../protocol/failure.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { inspect } from "../../sandbox/inspect.ts";
+import { copyAttributes } from "../../tools/files/attributes.ts";
 import { codeOf } from "../../tools/files/names.ts";
-import { makeFolder, openFolder } from "../../tools/files/open.ts";
+import { makeFolder, openFile, openFolder } from "../../tools/files/open.ts";
+import { copyOwner } from "../../tools/files/save.ts";
 import type { ChangeSet, RewindTerms } from "./checkpoints.ts";
 import { type Copies, hashOf } from "./copies.ts";
 import { ABSENT, type Change, type Entry, foldersAbove, isSame } from "./entry.ts";
@@ -18,6 +20,7 @@ const CONFLICTS = {
   changed_since: "It may have been changed by someone else since.",
   changed_between_calls: "Someone else changed it during the turn.",
   other_run: "Another conversation changed it too.",
+  background: "A background job or someone else changed it.",
   later_turn: "A later turn changed it.",
 };
 const KEPT = "You chose to keep it.";
@@ -179,7 +182,7 @@ async function put(means: Means, { path, before, after }: Change): Promise<void>
   try {
     await rm(temporary, { force: true });
     if (after.kind === "link") await symlink(after.target, temporary);
-    if (after.kind === "file") await writeNew(temporary, means.copies, after);
+    if (after.kind === "file") await writeNew(temporary, means.copies, after, before.kind === "file" && path);
     await requireUnchanged(means, path, before);
     await rename(temporary, place);
   } catch (error) {
@@ -192,8 +195,21 @@ function temporaryName(path: string): string {
   return `.belay-rewind-${hashOf(basename(path)).slice(0, 16)}.tmp`;
 }
 
-async function writeNew(path: string, copies: Copies, { hash, mode }: { hash: string; mode: number }): Promise<void> {
+/** It gets the owner and the attributes of the file that it `replaces`. */
+async function writeNew(
+  path: string,
+  copies: Copies,
+  { hash, mode }: { hash: string; mode: number },
+  replaces: string | false,
+): Promise<void> {
   await using file = await open(path, "wx", 0o600);
+  if (replaces) {
+    await using handle = await openFile(replaces);
+    const original = { path: replaces, handle, stats: await handle.stat() };
+    await copyOwner(original, file);
+    await copyAttributes(original, { path, handle: file });
+  }
+
   if (copies.large.has(hash)) await copies.large.copyTo(hash, file);
   else await file.writeFile(copies.read(hash));
   await file.chmod(mode);

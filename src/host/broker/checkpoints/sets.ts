@@ -17,6 +17,8 @@ export interface SetRow {
 export interface Reach {
   whole: boolean;
   paths: string[];
+  /** It is no call, but the time after one, for as long as a background job runs. */
+  watch?: true;
 }
 
 /** How things stood when a call began and, for a rewind, how they are meant to end. */
@@ -107,6 +109,22 @@ export class SetRows extends Queries {
     return this.#parsed(["reach", "opening"], sql, setId);
   }
 
+  openWatches(conversationId: string): (OpenCall & { setId: string })[] {
+    const sql = `SELECT calls.id AS call, set_id AS setId, reach, opening FROM calls JOIN sets ON sets.id = set_id
+      WHERE newest_at_end IS NULL AND conversation_id = ?`;
+    const open = this.#parsed<OpenCall & { setId: string }>(["reach", "opening"], sql, conversationId);
+    return open.filter(({ reach }) => reach.watch);
+  }
+
+  /** For each path that a later call of the same conversation changed, what the first of those found there. */
+  foundAfter(call: number): Map<string, Entry> {
+    const sql = `SELECT path, before FROM changes JOIN calls ON calls.id = call_id JOIN sets ON sets.id = set_id
+      WHERE call_id > ?1 AND conversation_id = (
+        SELECT conversation_id FROM calls JOIN sets ON sets.id = set_id WHERE calls.id = ?1
+      ) ORDER BY call_id DESC`;
+    return new Map(this.#parsed<Change>(["before"], sql, call).map(({ path, before }) => [path, before]));
+  }
+
   /** In the order in which they were made. */
   changes(setId: string): ChangeRow[] {
     const sql = `SELECT ${SPAN}, set_id AS setId, path, before, after, doubtful AS author
@@ -133,7 +151,7 @@ export class SetRows extends Queries {
   othersRunning(conversationId: string): (Span & { reach: Reach })[] {
     const sql = `SELECT ${SPAN}, reach FROM calls JOIN sets ON sets.id = set_id
       WHERE newest_at_end IS NULL AND opening IS NOT NULL AND conversation_id != ?`;
-    return this.#parsed(["reach"], sql, conversationId);
+    return this.#parsed<Span & { reach: Reach }>(["reach"], sql, conversationId).filter(({ reach }) => !reach.watch);
   }
 
   addGaps(setId: string, gaps: Gap[]): void {
@@ -147,7 +165,7 @@ export class SetRows extends Queries {
   }
 
   /** `columns` hold JSON. */
-  #parsed<Row>(columns: string[], sql: string, value: string): Row[] {
+  #parsed<Row>(columns: string[], sql: string, value: string | number): Row[] {
     const rows = this.database.all<Record<string, string | null>>(sql, value);
     for (const row of rows) for (const column of columns) row[column] = JSON.parse(row[column] ?? "null");
     return rows as Row[];

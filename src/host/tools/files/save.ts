@@ -201,7 +201,7 @@ async function writeTemporary(temporary: string, bytes: Buffer, original?: Origi
   await file.sync();
 }
 
-async function copyOwner({ path, stats: { uid, gid } }: Original, file: FileHandle): Promise<void> {
+export async function copyOwner({ path, stats: { uid, gid } }: Original, file: FileHandle): Promise<void> {
   const made = await file.stat();
   if (made.uid === uid && made.gid === gid) return;
 
