@@ -110,7 +110,7 @@ test("a crowded folder costs only itself its copies, and ignored output crowds o
 
 test("what has no copy is named beforehand, and is never deleted", async () => {
   await using place = openPlace(
-    { "node_modules/x": "x", ".venv/only": "only", grows: "x".repeat(5000) },
+    { "node_modules/x": "x", ".venv/only": "only", grows: "x".repeat(20_000) },
     { maxFileMegabytes: 0.001 },
   );
   const turn = await place.turn(
@@ -130,14 +130,17 @@ test("what has no copy is named beforehand, and is never deleted", async () => {
 
 test("a file past the size limit is copied after all when a command removes it, replaces it, or makes it so", async () => {
   const large = (name) => [name, name.repeat(2000)];
-  const files = Object.fromEntries([...["gone", "in/gone", "replaced", "untouched"].map(large), ["grows", "small"]]);
+  const files = Object.fromEntries([
+    ...["gone", "in/gone", "replaced", "wipe", "untouched"].map(large),
+    ["grows", "small"],
+  ]);
   await using place = openPlace(files, { maxFileMegabytes: 0.001 });
   const before = place.tree();
-  const turn = await place.turn("rm -r gone in; sed -i s/r/R/g replaced; head -c 5000 /dev/zero > grows");
+  const turn = await place.turn("rm -r gone in; sed -i s/r/R/g replaced; head -c 5000 /dev/zero > grows; : > wipe");
   const after = place.tree();
 
-  expect(turn.changes).toMatchObject({ total: 4, uncovered: [] });
-  expect(readdirSync(join(place.home, "checkpoints/large")).length).toBe(5);
+  expect(turn.changes).toMatchObject({ total: 5, uncovered: [] });
+  expect(readdirSync(join(place.home, "checkpoints/large")).length).toBe(6);
   const rewind = await place.rewind(turn);
   expect([rewind.left, place.tree()]).toEqual([[], before]);
   await place.undo(rewind);
@@ -199,6 +202,16 @@ test("a folder inside another is covered once, even where the outer scan does no
 
   expect((await place.rewind(turn)).restored).toEqual(["app/a", "node_modules/patched/b"]);
   expect(place.tree()).toEqual(before);
+});
+
+test("what is lent for writing is covered: a folder, a file, and a folder that the command makes", async () => {
+  await using place = openPlace();
+  writeFiles(place.root, { "lent/folder/a": "a", "lent/file": "b" });
+  place.boundary.writable.push(...["folder", "file", "new"].map((name) => join(place.root, "lent", name)));
+  const before = treeOf(join(place.root, "lent"));
+
+  await place.rewind(await place.turn("cd ../lent; rm folder/a; echo x > file; mkdir new; echo x > new/x"));
+  expect(treeOf(join(place.root, "lent"))).toEqual(before);
 });
 
 test("a file that is put back keeps its extended attributes", async ({ skip }) => {

@@ -22,7 +22,12 @@ export class CheckpointGuard {
     if (this.#afterCall || (!anywhere && paths.length === 0)) return false;
 
     const command = plan.needs.find((need) => need.kind === "command")?.command;
-    await this.#take(boundary, anywhere ? "anywhere" : paths, command);
+    const lent = plan.needs.flatMap((need) => (need.kind === "mount" && need.access === "write" ? [need.path] : []));
+    await this.#take(
+      { ...boundary, writable: [...boundary.writable, ...lent] },
+      anywhere ? "anywhere" : paths,
+      command,
+    );
     return true;
   }
 

@@ -92,7 +92,7 @@ export class Checkpoints {
       recorder.sets.open(run, "run");
       await recorder.settle(run.id, run.boundary);
       const reach = recorder.narrow(run.id, recorder.reachOf(run, paths));
-      const call = await recorder.open(run, reach, signal);
+      const call = await recorder.open(run, reach, { signal, command });
       this.#runs.set(run.id, "on");
 
       return async () => {

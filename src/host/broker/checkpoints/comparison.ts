@@ -11,6 +11,8 @@ import type { Gap } from "./summary.ts";
 /** The files that had no copy before a call and were held open during it, and how much of them may be copied now. */
 export interface Rescue {
   held: Map<string, Handle>;
+  /** Those of them that were copied beforehand. Nothing names these copies yet, so they may be gone. */
+  copied: Map<string, Entry>;
   bytes: number;
 }
 
@@ -84,17 +86,18 @@ export class Comparison {
 
   /** Copies the large sides of a change after all, where it would otherwise have cost what was there before. */
   async #rescue({ path, before, after }: Change, allowed: Rescue): Promise<boolean> {
+    const copied = allowed.copied.get(path);
+    const kept = copied?.kind === "file" && this.#reader.copies.large.has(copied.hash) ? copied : before;
     const held = allowed.held.get(path);
-    const isIntact =
-      held && isOversized(before) && lastingPart(stampOf(fstatSync(held.fd))) === lastingPart(before.stamp);
-    if (!(isIntact || before.kind === "file") || (after.kind === "uncopied" && !isOversized(after))) return false;
+    const isIntact = held && isOversized(kept) && lastingPart(stampOf(fstatSync(held.fd))) === lastingPart(kept.stamp);
+    if (!(isIntact || kept.kind === "file") || (after.kind === "uncopied" && !isOversized(after))) return false;
 
-    const bytes = [before, after].reduce((sum, entry) => sum + (isOversized(entry) ? sizeIn(entry.stamp) : 0), 0);
+    const bytes = [kept, after].reduce((sum, entry) => sum + (isOversized(entry) ? sizeIn(entry.stamp) : 0), 0);
     if (bytes > allowed.bytes) return false;
     allowed.bytes -= bytes;
 
     using present = isOversized(after) ? openRegular(path) : undefined;
-    const old = isIntact ? await this.#reader.readLarge(held) : before;
+    const old = isIntact ? await this.#reader.readLarge(held) : kept;
     const now = present ? await this.#reader.readLarge(present) : after;
     if (!old || !now || now.kind === "uncopied") return false;
 

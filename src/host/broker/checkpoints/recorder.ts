@@ -1,10 +1,11 @@
-import { lstatSync } from "node:fs";
-import { dirname, relative, sep } from "node:path";
+import { fstatSync, lstatSync } from "node:fs";
+import { basename, dirname, relative, sep } from "node:path";
 import { yieldToEventLoop } from "../../base/event-loop.ts";
 import { isWithin } from "../../base/paths.ts";
 import { type Boundary, isHidden } from "../../sandbox/boundary/boundary.ts";
 import { findRepository } from "../../sandbox/git.ts";
 import { inspect } from "../../sandbox/inspect.ts";
+import { classifyCommand } from "../policy/risk/command.ts";
 import { AUTHOR, type Author, authorsDuring } from "./authors.ts";
 import type { ChangeSet } from "./checkpoints.ts";
 import { Comparison, type Rescue } from "./comparison.ts";
@@ -15,12 +16,14 @@ import { GitScan } from "./git/scan.ts";
 import { ALWAYS_REBUILT } from "./ignoring.ts";
 import { hold } from "./large.ts";
 import { Reader } from "./reader.ts";
-import { makeBudget, Scan } from "./scan.ts";
+import { makeBudget, placesOf, Scan } from "./scan.ts";
 import type { OpenCall, Opening, Reach } from "./sets.ts";
 import { CheckpointStorage } from "./storage.ts";
 import type { Gap } from "./summary.ts";
 
 const MAX_HELD_FILES = 2000;
+/** How many times the size limit a file may have that a command names. */
+const NAMED_FILE_FACTOR = 10;
 /** A repository that a call has made. The next checkpoint copies it. */
 const NEW_REPOSITORY: Entry = { kind: "folder", mode: 0, git: true };
 
@@ -48,6 +51,12 @@ interface Enclosing {
   covered: Set<string>;
   /** Files that the calls inside it were to write. */
   named: Set<string>;
+}
+
+interface Beginning {
+  signal?: AbortSignal;
+  command?: string;
+  intended?: Opening["intended"];
 }
 
 /** What is known of the call that a checkpoint went round. */
@@ -89,11 +98,17 @@ export class Recorder extends CheckpointStorage {
       return { whole: false, paths: [...new Set(covered.flatMap(withMissingFolders))] };
     }
 
-    const folders = boundary.folders.filter((folder) => !isHidden(boundary, folder));
+    const folders = placesOf(boundary).filter((folder) => !isHidden(boundary, folder));
     const homes = folders.filter((folder) => isWithin(folder, boundary.userHome));
     const unscanned = homes.map((path): Gap => ({ path, cause: "holds_home" }));
     this.sets.addGaps(id, [{ path: boundary.workspace, cause: "commands" }, ...unscanned]);
-    return { whole: true, paths: folders.filter((folder) => !homes.includes(folder)).sort() };
+
+    // Each comes before those inside it, and what is only lent gets what the others leave of the budget.
+    const scanned = folders.filter((folder) => !homes.includes(folder)).sort();
+    return {
+      whole: true,
+      paths: scanned.sort((one, other) => Number(isLent(boundary, one)) - Number(isLent(boundary, other))),
+    };
   }
 
   /** Leaves out what an open checkpoint of the same set covers, so that no change is recorded twice. */
@@ -113,10 +128,10 @@ export class Recorder extends CheckpointStorage {
     return { whole: false, paths };
   }
 
-  async open(set: ChangeSet, reach: Reach, signal?: AbortSignal, intended?: Opening["intended"]): Promise<OpenCall> {
+  async open(set: ChangeSet, reach: Reach, { signal, command, intended }: Beginning): Promise<OpenCall> {
     const call = this.sets.beginCall(set.id, reach);
     const sinceMs = Date.now();
-    const rescue: Rescue = { held: new Map(), bytes: 0 };
+    const rescue: Rescue = { held: new Map(), copied: new Map(), bytes: 0 };
     this.#running.set(call, rescue);
 
     try {
@@ -132,12 +147,33 @@ export class Recorder extends CheckpointStorage {
         const handle = hold(path);
         if (handle) rescue.held.set(path, handle);
       }
+      if (command && rescue.held.size > 0) await this.#copyNamed(command, rescue);
       if (reach.whole) this.#enclosing.set(set.id, { entries, sinceMs, covered: new Set(), named: new Set() });
       return { call, reach, opening: { before: [...entries], intended } };
     } catch (error) {
-      this.#running.delete(call);
+      this.#release(call);
       throw error;
     }
+  }
+
+  /** Holding a file saves nothing if it is written over in place, so one that the command may write is copied now. */
+  async #copyNamed(command: string, rescue: Rescue): Promise<void> {
+    const maxBytes = NAMED_FILE_FACTOR * this.#limits().maxFileBytes;
+    const named = [...rescue.held].filter(([path]) => command.includes(basename(path)));
+    if (named.length === 0 || (await classifyCommand(command)).risk === "read_only") return;
+
+    for (const [path, handle] of named) {
+      const { size } = fstatSync(handle.fd);
+      const entry = size <= Math.min(maxBytes, rescue.bytes) && (await this.reader().readLarge(handle));
+      if (!entry) continue;
+      rescue.copied.set(path, entry);
+      rescue.bytes -= size;
+    }
+  }
+
+  #release(call: number): void {
+    for (const handle of this.#running.get(call)?.held.values() ?? []) handle[Symbol.dispose]();
+    this.#running.delete(call);
   }
 
   /** Gives how things stand now. If it throws, the call stays open for `settle`. */
@@ -162,7 +198,7 @@ export class Recorder extends CheckpointStorage {
       return duringCommand?.(path) ?? AUTHOR.callOrPerson;
     }
 
-    const rescue = this.#running.get(call) ?? { held: new Map(), bytes: 0 };
+    const rescue = this.#running.get(call) ?? { held: new Map(), copied: new Map(), bytes: 0 };
     const read = async (): Promise<Snapshot & { changes: Change[] }> => {
       const paths = [...before.keys()];
       const snapshot = await this.#snapshot(boundary, { ...reach, paths }, { before, isRewind: !!intended });
@@ -182,8 +218,7 @@ export class Recorder extends CheckpointStorage {
       });
       return entries;
     } finally {
-      for (const handle of rescue.held.values()) handle[Symbol.dispose]();
-      this.#running.delete(call);
+      this.#release(call);
     }
   }
 
@@ -222,10 +257,18 @@ export class Recorder extends CheckpointStorage {
       } else if (reach.whole) {
         // A folder inside another needs a scan of its own only where that one has left it out.
         const isScanned = ([root, entry]: [string, Entry]): boolean =>
-          isWithin(root, path) && entryAt(this.copies, entry, relative(root, path)).kind === "folder";
-        if (!before && [...snapshot.entries].some(isScanned)) continue;
+          isWithin(root, path) && ["folder", "file"].includes(entryAt(this.copies, entry, relative(root, path)).kind);
+        const willBeSeen = ([root, entry]: [string, Entry]): boolean =>
+          !inspect(path) && covers(this.copies, root, entry, path);
+        if (!before && [...snapshot.entries].some((scanned) => isScanned(scanned) || willBeSeen(scanned))) continue;
 
-        const scan = new Scan(reader, path, { hidden: boundary.hidden, budget, closing: !!before, signal });
+        const scan = new Scan(reader, path, {
+          hidden: boundary.hidden,
+          budget,
+          closing: !!before,
+          isLent: isLent(boundary, path),
+          signal,
+        });
         snapshot.entries.set(path, await scan.run(earlier(path)));
         snapshot.gaps = snapshot.gaps.concat(scan.gaps);
         snapshot.oversized = snapshot.oversized.concat(scan.oversized);
@@ -254,6 +297,11 @@ export class Recorder extends CheckpointStorage {
     if (!whole) return;
     for (const [folder, entry] of entries) if (entry !== NEW_REPOSITORY) this.copies.setLatestScan(folder, entry);
   }
+}
+
+/** Whether it is outside the conversation's own folders, and holds none of them. */
+function isLent({ folders }: Boundary, path: string): boolean {
+  return !folders.some((folder) => isWithin(path, folder));
 }
 
 /** A subfolder's repository, or a linked worktree's, lies outside it, where commands can write all the same. */

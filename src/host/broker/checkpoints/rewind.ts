@@ -47,12 +47,7 @@ export async function reverse(
 
   recorder.sets.open(rewind, "rewind");
   const intended = chosen.map(({ path, after }): [string, Entry] => [path, after]);
-  const call = await recorder.open(
-    rewind,
-    { whole: false, paths: chosen.map(({ path }) => path) },
-    undefined,
-    intended,
-  );
+  const call = await recorder.open(rewind, { whole: false, paths: chosen.map(({ path }) => path) }, { intended });
 
   try {
     recorder.sync();

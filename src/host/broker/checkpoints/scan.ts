@@ -2,6 +2,7 @@ import { lstatSync, readdirSync, type Stats, statfsSync } from "node:fs";
 import { dirname, sep } from "node:path";
 import { yieldToEventLoop } from "../../base/event-loop.ts";
 import { isWithin } from "../../base/paths.ts";
+import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import type { Listing } from "./copies.ts";
 import { ABSENT, type Entry, isOversized, type UncopiedCause } from "./entry.ts";
 import { IgnoreRules, isMarkedAsRebuilt, isNamedAsRebuilt } from "./ignoring.ts";
@@ -39,11 +40,18 @@ export function makeBudget(maxEntries: number, maxTotalBytes: number): Budget {
   };
 }
 
+/** The conversation's folders, and what else is lent for writing but for a repository's own data. */
+export function placesOf({ folders, writable }: Boundary): string[] {
+  return [...new Set([...folders, ...writable.filter((path) => !path.split(sep).some(isOwnData))])];
+}
+
 interface ScanOptions {
   hidden: string[];
   budget: Budget;
   /** After a call, what had a copy before it is read again, whatever the call has made of it. */
   closing: boolean;
+  /** It may be anything, such as a cache, so it is treated as an ignored folder is. */
+  isLent: boolean;
   signal?: AbortSignal;
 }
 
@@ -73,12 +81,14 @@ export class Scan {
 
   async run(earlier: Entry): Promise<Entry> {
     const found = await this.#reader.look(this.#root);
+    if (isOversized(found)) this.oversized.push(this.#root);
     if (found.kind !== "folder") return found;
 
     const entry = await this.#top(earlier).catch(entryAfter);
     const isOver = Object.values(this.#options.budget).some(({ bytes }) => bytes < 0);
     if (isOver) this.gaps.push({ path: this.#root, cause: "too_large" });
-    if (entry.kind === "uncopied") this.gaps.push({ path: this.#root, cause: entry.cause });
+    if (entry.kind === "uncopied" && entry.cause !== "rebuilt")
+      this.gaps.push({ path: this.#root, cause: entry.cause });
     return entry;
   }
 
@@ -90,7 +100,12 @@ export class Scan {
     if (isExact) this.#exactDevice = stats.dev;
     using ahead = await lookAhead(this.#reader.copies, this.#root, earlier);
     this.#ahead = ahead;
-    return await this.#folder(this.#root, stats, earlier, new IgnoreRules(this.#root));
+    return await this.#folder(
+      this.#root,
+      stats,
+      earlier,
+      this.#options.isLent ? undefined : new IgnoreRules(this.#root),
+    );
   }
 
   /** An ignored folder has no rules: all that it holds is ignored. */

@@ -2,6 +2,7 @@ import { Queries } from "../../store/database.ts";
 import { AUTHOR, type Author } from "./authors.ts";
 import type { ChangeSet, Reversal } from "./checkpoints.ts";
 import type { Change, Entry } from "./entry.ts";
+import { placesOf } from "./scan.ts";
 import type { Gap } from "./summary.ts";
 
 export interface SetRow {
@@ -72,7 +73,7 @@ export class SetRows extends Queries {
   open({ id, conversationId, seq, boundary }: ChangeSet, kind: SetRow["kind"]): void {
     const sql = `INSERT INTO sets (id, conversation_id, seq, kind, workspace, folders) VALUES (?, ?, ?, ?, ?, ?)
       ON CONFLICT DO UPDATE SET state = 'open' WHERE state = 'ended'`;
-    this.database.run(sql, id, conversationId, seq, kind, boundary.workspace, JSON.stringify(boundary.folders));
+    this.database.run(sql, id, conversationId, seq, kind, boundary.workspace, JSON.stringify(placesOf(boundary)));
   }
 
   end(id: string): void {

@@ -24,7 +24,8 @@ const WHY = {
   special: "A pipe, a socket, a device, or a name that is not UTF-8, of which no copy is kept.",
   repository: "A repository's or an agent's own data, which a rewind never touches.",
   bare_repository: "A bare repository. A rewind only brings back what commands removed from it.",
-  commands: "Commands ran here. Their commits, and whatever they did outside the folder or over the network, stay.",
+  commands:
+    "Commands ran here. Their commits, and whatever they did outside the lent folders or over the network, stay.",
   moved: "It stays, because it was moved here from a place that has no copy.",
   unwatched: "No copy is kept of it, so anything that commands changed inside stays.",
   holds_home: "It holds your home folder and is not scanned, so what commands changed there stays.",

@@ -43,7 +43,8 @@ export async function planRecoveries(recorder: Recorder, boundary: Boundary, row
 
     // No checkpoint notices an object that is written over in place, but the latest still has its first content.
     for (const { path: inner, before, after } of differences(copies, scans.get(path) ?? now, now)) {
-      const isSpoilt = OBJECT.test(inner) && before.kind === "file" && after.kind === "file" && !isSameObject(before, after);
+      const isSpoilt =
+        OBJECT.test(inner) && before.kind === "file" && after.kind === "file" && !isSameObject(before, after);
       if (isSpoilt && !losses.objects.has(inner)) losses.objects.set(inner, before);
     }
 
