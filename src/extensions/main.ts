@@ -1,5 +1,6 @@
 // The process of one conversation's extensions. It serves the host until the host closes the pipe.
 import { Console } from "node:console";
+import { setGlobalProxyFromEnv } from "node:http";
 import { Writable } from "node:stream";
 import { initTheme, VERSION } from "@earendil-works/pi-coding-agent";
 import type { Entry } from "../protocol/entries.ts";
@@ -16,6 +17,9 @@ const write = process.stdout.write.bind(process.stdout);
 const output = new Writable({ write: (chunk, _encoding, written) => void write(chunk, written) });
 process.stdout.write = process.stderr.write.bind(process.stderr);
 globalThis.console = new Console(process.stderr);
+
+// Loading Pi replaces the dispatcher of `fetch` with one that knows no proxy, and the proxy is the only way out.
+if (process.env.HTTPS_PROXY) setGlobalProxyFromEnv();
 
 // Extensions colour their text with the theme, whether or not anything shows it.
 initTheme("dark");

@@ -39,5 +39,5 @@ test("the page shows an agent's plan, offers its commands, modes and models, and
   await composer(page).fill("More");
   await page.getByTestId("puppet-send-btn").click();
   await see(page, 'The agent "puppet" is no longer installed or configured.');
-  expect(await page.getByRole("switch", { name: "Network" }).count()).toBe(0);
+  expect(await page.getByRole("switch", { name: "Network" }).count()).toBe(1);
 }, 60_000);

@@ -131,7 +131,7 @@ test("the picker says what aionrs lacks, and a plain message is stored as docume
     "a1",
   ]);
   await page.keyboard.press("Escape");
-  expect(await page.getByRole("switch", { name: "Network" }).count()).toBe(0);
+  expect(await page.getByRole("switch", { name: "Network" }).count()).toBe(1);
 
   // A plain message with the defaults.
   await send("Hello");

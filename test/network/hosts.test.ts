@@ -106,6 +106,19 @@ test("a service of this machine is asked about by its port, and spoken to in any
   expect(await bash("bash get.sh")).toContain("Connection refused");
 });
 
+test("plain downloads arrive whole at a slow reader, one after another and beside an upload", async () => {
+  const content = randomBytes(6 << 20);
+  const { url, requests } = await serve((request, reply) =>
+    request.method === "GET" ? reply.end(content) : request.pipe(reply),
+  );
+  const { bash, place } = await openConversation({ rules: [`allow host ${url}`] });
+  writeFiles(place.workspace, { content });
+
+  const curl = "curl -sS --noproxy ''";
+  const thrice = `{ ${curl} ${url}/a ${url}/b; ${curl} -T content ${url}/c; } | (sleep 0.2; cmp - <(cat content{,,}))`;
+  expect([await bash(thrice), requests]).toEqual(["[No output]", ["/a", "/b", "/c"]]);
+});
+
 test("what one command may reach, a job beside it may not, and the job asks on a card of its own", async () => {
   const { bash, call, answer, jobs, id, place } = await openConversation({
     attended: true,

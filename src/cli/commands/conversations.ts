@@ -5,7 +5,7 @@ import { releaseReserveIfFull } from "../../host/store/space.ts";
 import { ExportFormat } from "../../protocol/library.ts";
 import { type Build, withHost } from "../command.ts";
 import { change, move, remove } from "../conversations/changes.ts";
-import { list, search, show } from "../conversations/listings.ts";
+import { list, listHosts, search, show } from "../conversations/listings.ts";
 import { exportTo, importFrom } from "../conversations/transfer.ts";
 
 const ID = "its id, or enough of the start to tell it from the others";
@@ -29,6 +29,10 @@ export function define(command: Command, build: Build): void {
     .action(hosted(list));
 
   ofOne("show", "print its current branch").option("--json", "with all of its fields").action(hosted(show));
+
+  ofOne("hosts", "list the hosts that it has reached or was refused")
+    .option("--json", "print one JSON list")
+    .action(hosted(listHosts));
 
   command
     .command("search")

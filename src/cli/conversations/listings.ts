@@ -32,6 +32,16 @@ export async function show(host: Host, typed: string, { json }: JsonFlag): Promi
   else process.stdout.write(prose((await host.conversations.export(id, "markdown")).content));
 }
 
+export function listHosts(host: Host, typed: string, flags: JsonFlag): void {
+  printList(host.effects.hosts(findByPrefix(host, typed).id), flags, "It has contacted no host.", {
+    HOST: (contact) => contact.host,
+    CONNECTIONS: ({ connections }) => String(connections),
+    REFUSED: ({ refused }) => String(refused),
+    "BYTES SENT": ({ sentBytes }) => sentBytes.toLocaleString("en"),
+    RECEIVED: ({ receivedBytes }) => receivedBytes.toLocaleString("en"),
+  });
+}
+
 export async function search(
   host: Host,
   words: string[],

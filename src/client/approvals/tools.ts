@@ -22,10 +22,12 @@ const ICONS = {
   find: FileSearch,
   ls: FolderTree,
   fetch: Globe,
+  connect: Globe,
   jobs: SquareTerminal,
 };
 
-export const KNOWN_TOOLS = Object.keys(ICONS);
+/** Those that a rule can name. `connect` is only the card on which a job or another agent asks for a host. */
+export const KNOWN_TOOLS = Object.keys(ICONS).filter((tool) => tool !== "connect");
 
 /** A tool that the page does not know goes by its own name. */
 export function toolLook(tool: string): { Icon: LucideIcon; verb: string } {

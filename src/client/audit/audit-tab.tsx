@@ -11,6 +11,7 @@ import { useFollowed } from "../state/followed.ts";
 import { useLoaded } from "../state/requests.ts";
 import { language, t } from "../text/translate.ts";
 import { Visible } from "../text/visible.tsx";
+import { Hosts } from "./hosts.tsx";
 
 type EntryOf<Kind extends AuditEntry["kind"]> = Extract<AuditEntry, { kind: Kind }>;
 
@@ -25,6 +26,7 @@ export function AuditTab({ conversation: { id: conversationId } }: TabProps): Re
     <div className="px-4 py-2">
       <FailureNotice failure={failure} />
       {entries?.length === 0 && <Empty text={t("panel.audit.none")} />}
+      <Hosts conversationId={conversationId} />
       <ol className="divide-y">
         {entries?.map((entry, index) => {
           const id = `audit/${conversationId}/${index}`;

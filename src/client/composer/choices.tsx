@@ -48,7 +48,7 @@ export const ChoiceControls = memo(function ChoiceControls({ choices }: { choice
         />
       )}
       <ThinkingPicker choices={choices} />
-      {!agent.ownTools && <NetworkSwitch value={network} onChange={(network) => change({ network })} />}
+      <NetworkSwitch value={network} onChange={(network) => change({ network })} />
     </>
   );
 });

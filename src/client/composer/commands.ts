@@ -70,7 +70,7 @@ function choiceCommands(choices: Choices): Command[] {
       description: t(`composer.thinking.${thinking}`),
       run: () => change({ thinking }),
     })),
-    network: (agent.ownTools ? [] : (["off", "on"] as const)).map((value) => ({
+    network: (["off", "on"] as const).map((value) => ({
       value,
       description: t(`composer.network.${value}`),
       run: () => change({ network: value === "on" }),

@@ -1,7 +1,7 @@
-import { Square } from "lucide-react";
+import { ExternalLink, Square } from "lucide-react";
 import { type ReactNode, useCallback, useEffect, useState } from "react";
 import type { ConversationId } from "../../protocol/ids.ts";
-import type { Job } from "../../protocol/jobs.ts";
+import type { Job, JobPort } from "../../protocol/jobs.ts";
 import { call } from "../connection/api.ts";
 import { Button } from "../controls/button.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
@@ -32,8 +32,17 @@ export function JobsTab({ conversation: { id } }: TabProps): ReactNode {
   );
 }
 
+function PortLink({ port, url }: JobPort): ReactNode {
+  return (
+    <a href={url} target="_blank" rel="noreferrer" className="mt-1 flex w-fit items-center gap-1.5 text-sm underline">
+      <ExternalLink className="size-3.5" />
+      {t("panel.jobs.open", { port, address: new URL(url).host })}
+    </a>
+  );
+}
+
 function JobCard({ conversationId, job }: { conversationId: ConversationId; job: Job }): ReactNode {
-  const { id: jobId, command, network, status, exitCode, startedAt } = job;
+  const { id: jobId, command, network, ports, status, exitCode, startedAt } = job;
   const online = useOnline();
   const running = online && status === "running";
   const stopping = useAction();
@@ -54,7 +63,7 @@ function JobCard({ conversationId, job }: { conversationId: ConversationId; job:
     status === "running" && !online ? t("conversation.call.unknown") : t(`panel.jobs.status.${status}`),
     status === "exited" && exitCode !== undefined && t("panel.jobs.exitCode", { exitCode }),
     t("panel.jobs.started", { time: formatTime(startedAt) }),
-    t(network ? "composer.network.label" : "composer.network.none"),
+    network && t("composer.network.label"),
   ];
 
   return (
@@ -66,6 +75,7 @@ function JobCard({ conversationId, job }: { conversationId: ConversationId; job:
             <Visible text={command} />
           </p>
           <p className="text-faint text-xs">{facts.filter(Boolean).join(" · ")}</p>
+          {running && ports.map((port) => <PortLink key={port.port} {...port} />)}
         </div>
         {running && (
           <Button

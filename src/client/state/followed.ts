@@ -20,6 +20,7 @@ interface Followed {
   fault?: Failure;
   /** These rise when what the page has fetched beside the snapshot is out of date. */
   auditRevision?: number;
+  hostsRevision?: number;
   jobsRevision?: number;
   rewindRevision?: number;
   branchRevision?: number;
@@ -104,6 +105,7 @@ export function applyFrame(frame: Live | { kind: "event"; event: Event }): void 
 
 function applyEvent(event: Event): void {
   if (event.type.startsWith("rewind.")) latest.rewindRevision = event.seq;
+  if (event.type === "hosts.contacted") latest.hostsRevision = event.seq;
   if (AUDITED.test(event.type)) latest.auditRevision = event.seq;
   if (event.type === "branch.changed" || event.type === "run.ended") latest.branchRevision = event.seq;
   if (event.type === "run.ended") latest.fault = undefined;

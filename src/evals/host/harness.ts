@@ -52,8 +52,7 @@ export function createHarness(person: Home, script: ScriptName | undefined): Eva
   function watchAgents(sandbox: Sandbox): Sandbox {
     ownSandbox = sandbox;
     return {
-      status: sandbox.status,
-      startWorker: (...args) => sandbox.startWorker(...args),
+      ...sandbox,
       async startCommand(command) {
         const running = await sandbox.startCommand(command);
         if (command.channels) killers.add(running.stop);

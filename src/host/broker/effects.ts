@@ -2,6 +2,7 @@ import type { AuditEntry } from "../../protocol/audit.ts";
 import type { Effect, EffectState } from "../../protocol/effects.ts";
 import type { EventOf } from "../../protocol/events.ts";
 import { conflict, notFound } from "../../protocol/failure.ts";
+import { type Contact, sumContacts } from "../../protocol/hosts.ts";
 import type { ConversationId, OperationId } from "../../protocol/ids.ts";
 import type { ToolCall } from "../../protocol/messages.ts";
 import type { Home } from "../base/home.ts";
@@ -24,6 +25,8 @@ export interface Effects {
   /** Undoes the changes to protected files that a command was reported for. Gives the folder that keeps what it removed. */
   restoreAlert(id: OperationId): Promise<string>;
   audit(id: ConversationId): AuditEntry[];
+  /** Of all its turns, also those that were rewound: what was sent stays sent. */
+  hosts(id: ConversationId): Contact[];
 }
 
 export function createEffects(home: Home, store: Store): Effects {
@@ -62,7 +65,18 @@ export function createEffects(home: Home, store: Store): Effects {
     return aside;
   }
 
-  return { list: (filter) => store.ledger.list(filter), resolve, restoreAlert, audit: (id) => readAudit(store, id) };
+  function hosts(id: ConversationId): Contact[] {
+    const events = store.events.ofTypes(store.conversation(id).id, ["hosts.contacted"]);
+    return sumContacts(events.flatMap(({ contacts }) => contacts));
+  }
+
+  return {
+    list: (filter) => store.ledger.list(filter),
+    resolve,
+    restoreAlert,
+    hosts,
+    audit: (id) => readAudit(store, id),
+  };
 }
 
 /** Every call on every branch, and every rewind, in the order in which they happened. */

@@ -27,16 +27,20 @@ export async function openSandbox(parts: Omit<NetworkParts, "sandbox">): Promise
     startCommand: (command) => (command.outside ? startUnconfined(command, env) : chosen.startCommand(command)),
   };
   let networks: Promise<Networks> | undefined;
+  function loadNetworks(): Promise<Networks> {
+    networks ??= import("./network/networks.ts").then(({ Networks }) => new Networks({ ...parts, sandbox }));
+    return networks;
+  }
 
   return {
     ...sandbox,
     async startCommand(command) {
       const gate = command.network;
       if (!gate || (gate.idle && !networks)) return sandbox.startCommand(command);
-
-      networks ??= import("./network/networks.ts").then(({ Networks }) => new Networks({ ...parts, sandbox }));
-      return (await networks).start(command, gate);
+      return (await loadNetworks()).start(command, gate);
     },
+    connect: async (gate) =>
+      (await loadNetworks()).lease({ key: crypto.randomUUID(), userHome: env.HOME ?? "/" }, gate),
   };
 }
 

@@ -4,7 +4,7 @@ import type { SandboxStatus } from "../../protocol/api.ts";
 import { BelayError } from "../../protocol/failure.ts";
 import type { JobPort } from "../../protocol/jobs.ts";
 import type { Boundary } from "./boundary/boundary.ts";
-import type { Link } from "./network/link.ts";
+import type { Lease, Link } from "./network/link.ts";
 import type { HostGate } from "./network/route.ts";
 import type { Child } from "./processes.ts";
 
@@ -19,12 +19,15 @@ export interface Sandbox {
    * and the `readable` folders, each at its own path, and dies with the host. Killing the returned process ends it.
    */
   startWorker(script: string, readable: string[], granted?: WorkerGrants): Child;
+  /** Gives a worker a network of its own, where one can be had. A platform's own sandbox lacks this. */
+  connect?(gate: HostGate): Promise<Lease | undefined>;
 }
 
 /** What the person has opened to a worker's extensions. What is `readable` stays read-only, even inside `writable`. */
 export interface WorkerGrants {
   writable: string[];
-  network: boolean;
+  /** From `connect`. */
+  link?: Link;
 }
 
 export interface Command {

@@ -6,7 +6,7 @@ import { type Access, decideAccess } from "./access.ts";
 import { closesHome } from "./boundary/boundary.ts";
 import { confinedEnvironment, workerEnvironment } from "./environment.ts";
 import { ancestors, attempt, inspect, outermost } from "./inspect.ts";
-import { proxyVariables } from "./network/link.ts";
+import { type Link, proxyVariables } from "./network/link.ts";
 import { probe, startAsGroup, startProcess } from "./processes.ts";
 import { type Command, makeOwnFolders, type Sandbox, type WorkerGrants } from "./sandbox.ts";
 
@@ -56,6 +56,7 @@ export async function openSeatbelt(host: NodeJS.ProcessEnv): Promise<Sandbox> {
       const line = wrap({ ...workerPolicy(visible, host, granted), command: 'exec "$WORKER_NODE" "$WORKER_SCRIPT"' });
       const env = {
         ...workerEnvironment(host, "/var/empty"),
+        ...proxyVariables(granted?.link, {}),
         PATH: SYSTEM_PATH,
         WORKER_NODE: node,
         WORKER_SCRIPT: script,
@@ -106,9 +107,7 @@ export function commandPolicy({ boundary, link, script }: Command, access: Acces
   return {
     // The library points TMPDIR at a folder of its own.
     command: `export TMPDIR="$TMP"; ${script}`,
-    needsNetworkRestriction: true,
-    allowLocalBinding: link?.localPorts === "all",
-    allowLocalPorts: link ? [Number(link.proxy.port), ...(Array.isArray(link.localPorts) ? link.localPorts : [])] : [],
+    ...networkPolicy(link),
     allowGitConfig: true,
     readConfig: {
       denyOnly: [],
@@ -124,14 +123,24 @@ export function commandPolicy({ boundary, link, script }: Command, access: Acces
   };
 }
 
+/** macOS has one `localhost` for all. A process gets its proxy's port and the named ones, and may listen only with all. */
+function networkPolicy(link?: Link): Pick<Policy, "needsNetworkRestriction" | "allowLocalBinding" | "allowLocalPorts"> {
+  const ports = link?.localPorts ?? [];
+  return {
+    needsNetworkRestriction: true,
+    allowLocalBinding: ports === "all",
+    allowLocalPorts: link && ports !== "all" ? [Number(link.proxy.port), ...ports] : [],
+  };
+}
+
 function workerPolicy(
   visible: string[],
   { HOME, BELAY_HOME }: NodeJS.ProcessEnv,
-  { writable, network }: WorkerGrants = { writable: [], network: false },
+  { writable, link }: WorkerGrants = { writable: [] },
 ): Omit<Policy, "command"> {
   const homes = [HOME, BELAY_HOME].flatMap((path) => (path ? [realPath(resolve(path))] : []));
   return {
-    needsNetworkRestriction: !network,
+    ...networkPolicy(link),
     readConfig: { denyOnly: PEOPLES_FILES, literalDenyOnly: homes, literalAllowWithinDeny: [...visible, ...writable] },
     writeConfig: {
       allowOnly: DEVICES,

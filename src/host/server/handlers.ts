@@ -56,6 +56,7 @@ export function createHandlers(host: Host): Handlers {
     resolveEffect: ({ params, body }) => done(effects.resolve(params.operationId, body.done)),
     restoreAlert: ({ params }) => done(effects.restoreAlert(params.operationId)),
     getAudit: ({ params }) => effects.audit(params.conversationId),
+    listHosts: ({ params }) => effects.hosts(params.conversationId),
     listJobs: ({ params }) => jobs.list(params.conversationId),
     readJob: async ({ params }) => ({ output: await jobs.read(params.conversationId, params.jobId) }),
     stopJob: ({ params }) => done(jobs.stop(params.conversationId, params.jobId)),

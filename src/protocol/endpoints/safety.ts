@@ -2,6 +2,7 @@ import { z } from "zod";
 import { AuditEntry } from "../audit.ts";
 import { edited, Permissions } from "../config.ts";
 import { Effect, EffectState } from "../effects.ts";
+import { Contact } from "../hosts.ts";
 import { ApprovalId, ConversationId, OperationId } from "../ids.ts";
 import { Job } from "../jobs.ts";
 import { Answer, NewGrant, StoredGrant } from "../permission.ts";
@@ -77,6 +78,13 @@ export const safetyEndpoints = {
     summary: "Every call and rewind, with who decided and how it ended, oldest first",
     params: inConversation,
     reply: z.array(AuditEntry),
+  },
+  listHosts: {
+    method: "GET",
+    path: "/api/conversations/:conversationId/hosts",
+    summary: "The hosts that it has reached or was refused, with the bytes that passed",
+    params: inConversation,
+    reply: z.array(Contact),
   },
   listJobs: {
     method: "GET",

@@ -57,7 +57,7 @@ export const composer = {
     model: "Switch the model",
     mode: "Change what runs without asking",
     thinking: "Set how long the model thinks",
-    network: "Let commands reach the network, or not",
+    network: "Let commands reach every public host, or ask for each",
     compact: "Summarise the earlier part, to free context",
     compactArgument: "what to keep",
     rewind: "Preview taking back the last turn",
@@ -93,9 +93,9 @@ export const composer = {
   },
   network: {
     label: "Network",
-    none: "No network",
-    on: "Commands can reach the network, and this machine’s local services.",
-    off: "Commands have no network unless you allow it.",
+    none: "Ask by host",
+    on: "Commands reach every public host. This machine and your own network still ask.",
+    off: "Commands ask before they reach a new host.",
   },
 };
 

@@ -88,6 +88,7 @@ export const conversation = {
     find: "Find",
     ls: "List",
     fetch: "Fetch",
+    connect: "Connect",
     jobs: "Jobs",
   },
   call: {

@@ -21,7 +21,7 @@ export const extensions = {
     some: "Access: granted",
     caution:
       "What it does with this access is not approved, recorded in the ledger or rewound. A conversation’s extensions share one process, so the others get these files and the network too.",
-    network: "May use the network, this machine’s services included",
+    network: "May reach public hosts, and the local ones that a host rule names",
     critical: "Critical: if it does not load, refuse every edit, command and MCP call",
     read: "May read",
     write: "May read and write",

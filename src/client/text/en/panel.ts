@@ -8,6 +8,12 @@ export const panel = {
     turn: "Turn {{turn}}",
     inactive: "Rewound out of the conversation",
   },
+  hosts: {
+    title: "Hosts",
+    traffic: "{{sent}} sent, {{received}} received",
+    refused_one: "Refused once",
+    refused_other: "Refused {{count}} times",
+  },
   jobs: {
     none: "No background jobs. A command that keeps running, such as a dev server, is listed here.",
     count_one: "{{count}} job",
@@ -16,6 +22,7 @@ export const panel = {
     exitCode: "Exit code {{exitCode}}",
     started: "Started at {{time}}",
     stop: "Stop the job",
+    open: "Open port {{port}} at {{address}}",
   },
 };
 

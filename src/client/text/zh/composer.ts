@@ -55,7 +55,7 @@ export const composer = {
     model: "切换模型",
     mode: "更改哪些操作无需询问",
     thinking: "设置模型思考多久",
-    network: "是否允许命令访问网络",
+    network: "允许命令访问所有公网主机，或逐个询问",
     compact: "总结较早的部分，以腾出上下文",
     compactArgument: "要保留的内容",
     rewind: "预览回退上一轮",
@@ -88,8 +88,8 @@ export const composer = {
   },
   network: {
     label: "网络",
-    none: "无网络",
-    on: "命令可以访问网络，以及这台机器的本地服务。",
-    off: "除非你允许，否则命令无法访问网络。",
+    none: "逐个询问",
+    on: "命令可以访问所有公网主机。访问本机和内网仍会询问。",
+    off: "命令连接新主机前会先询问。",
   },
 };

@@ -8,6 +8,11 @@ export const panel = {
     turn: "第 {{turn}} 轮",
     inactive: "已从对话中回退",
   },
+  hosts: {
+    title: "主机",
+    traffic: "发送 {{sent}}，接收 {{received}}",
+    refused_other: "被拒绝 {{count}} 次",
+  },
   jobs: {
     none: "没有后台任务。持续运行的命令（如开发服务器）会列在这里。",
     count_other: "{{count}} 个后台任务",
@@ -15,5 +20,6 @@ export const panel = {
     exitCode: "退出码 {{exitCode}}",
     started: "{{time}} 开始",
     stop: "停止后台任务",
+    open: "通过 {{address}} 打开端口 {{port}}",
   },
 };

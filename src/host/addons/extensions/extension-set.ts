@@ -1,11 +1,14 @@
+import type { Rule } from "../../../protocol/config.ts";
 import type { Flags } from "../../../protocol/extensions.ts";
 import { toFailure } from "../../../protocol/failure.ts";
 import type { ExtensionSpec, Loaded } from "../../../protocol/pipe/extensions.ts";
 import type { Log } from "../../base/log/log.ts";
 import { verifyExtensionsProgram } from "../../base/manifest.ts";
+import type { RunHosts } from "../../broker/hosts.ts";
 import type { Waits } from "../../run/waits.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { Installed } from "./installed.ts";
+import { extensionGate } from "./network.ts";
 import type { ExtensionProcess } from "./process.ts";
 import { type OwnNames, type Summary, summarise } from "./summary.ts";
 
@@ -14,6 +17,7 @@ export interface SetParts {
   sandbox: Sandbox;
   log: Log;
   waits: Waits;
+  rules(): Rule[];
   ownNames: OwnNames;
   /** From the command line. They replace those of the settings. */
   flags: Flags;
@@ -35,6 +39,10 @@ export class ExtensionSet {
 
   get isEmpty(): boolean {
     return this.#loadable().length === 0;
+  }
+
+  get usesNetwork(): boolean {
+    return this.#loadable().some(({ config }) => config.network);
   }
 
   get hasCritical(): boolean {
@@ -65,10 +73,10 @@ export class ExtensionSet {
   }
 
   /** An extension that hangs or ends the process as it loads is left out of the next. Nothing, if none is left. */
-  async start(cwd: string): Promise<ExtensionProcess | undefined> {
+  async start(cwd: string, hosts?: RunHosts): Promise<ExtensionProcess | undefined> {
     while (!this.isEmpty) {
       const loadable = this.#loadable();
-      const process = await this.#spawn(loadable);
+      const process = await this.#spawn(loadable, hosts);
 
       try {
         await process.handshake();
@@ -89,16 +97,19 @@ export class ExtensionSet {
     return this.#extensions.filter(({ config, error }) => config.enabled && !error);
   }
 
-  async #spawn(extensions: Installed[]): Promise<ExtensionProcess> {
-    const { distFolder, sandbox, log, processes, closed } = this.parts;
+  async #spawn(extensions: Installed[], hosts: RunHosts | undefined): Promise<ExtensionProcess> {
+    const { distFolder, sandbox, log, rules, processes, closed } = this.parts;
     const { ExtensionProcess } = await import("./process.ts");
     const { script, folder } = await verifyExtensionsProgram(distFolder);
+    const lease = this.usesNetwork ? await sandbox.connect?.(extensionGate(rules, hosts)) : undefined;
+    if (closed.aborted) lease?.release();
     closed.throwIfAborted();
 
     const writable = extensions.flatMap((extension) => extension.writable);
     const readable = new Set([folder, ...extensions.flatMap((extension) => extension.readable)]);
-    const network = extensions.some(({ config }) => config.network);
-    const child = sandbox.startWorker(script, [...readable.difference(new Set(writable))], { writable, network });
+    const granted = { writable, link: lease?.link };
+    const child = sandbox.startWorker(script, [...readable.difference(new Set(writable))], granted);
+    void child.exited.then(lease?.release);
 
     const process = new ExtensionProcess(child, extensions, log);
     processes.add(process);

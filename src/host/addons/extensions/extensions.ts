@@ -50,6 +50,7 @@ export function createExtensions({ home, settings, trust, ...rest }: ExtensionPa
 
   const parts: SetParts = {
     ...rest,
+    rules: () => settings.current().rules,
     flags: {},
     processes: new Set(),
     closed: closing.signal,

@@ -283,8 +283,8 @@ function replaceContent(target: object, content: object): void {
 
 /** To an extension, what it was not granted is simply not there. */
 function hintFor(fault: string): string | undefined {
-  if (!/\b(ENOENT|EROFS|EACCES|ENETUNREACH|EAI_AGAIN|fetch failed)\b/.test(fault)) return undefined;
-  return "An extension has no files and no network until you grant them, under Settings → Extensions.";
+  if (!/\b(ENOENT|EROFS|EACCES|ENETUNREACH|EAI_AGAIN|ECONNREFUSED|fetch failed)\b/.test(fault)) return undefined;
+  return "An extension has no files and no network until you grant them, under Settings → Extensions. A local address also needs a host rule.";
 }
 
 /** Extensions write for a terminal, in colour. */

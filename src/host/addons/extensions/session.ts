@@ -48,7 +48,7 @@ export class ExtensionSession {
     const set = await this.#findSet(setup.cwd);
     using _onEnd = addAbortListener(signal, () => this.close());
 
-    const open = await Promise.race([this.#openWith(set, setup, signal), aborted(signal, this)]);
+    const open = await Promise.race([this.#openWith(set, setup, broker), aborted(signal, this)]);
     signal.throwIfAborted();
     await tellOfFaults(broker, set, open?.process);
     if (!open) return work();
@@ -64,15 +64,23 @@ export class ExtensionSession {
     this.#open = undefined;
   }
 
-  async #openWith(set: ExtensionSet, setup: SessionSetup, signal: AbortSignal): Promise<Open | undefined> {
+  async #openWith(
+    set: ExtensionSet,
+    setup: SessionSetup,
+    { run: { signal }, hosts }: RunBroker,
+  ): Promise<Open | undefined> {
     if (set.isEmpty) return void this.close();
 
-    const wanted = { set, setup: JSON.stringify(setup), leafId: this.#store.entries.leaf(this.#id) };
+    const wanted = {
+      set,
+      setup: JSON.stringify([setup, set.usesNetwork && hosts.services()]),
+      leafId: this.#store.entries.leaf(this.#id),
+    };
     const kept = this.#open;
     if (kept?.set === set && kept.setup === wanted.setup && kept.leafId === wanted.leafId && kept.leafId) return kept;
 
     this.close();
-    const process = await set.start(setup.cwd);
+    const process = await set.start(setup.cwd, hosts);
     if (!process || signal.aborted) return void process?.close();
 
     const open = { ...wanted, leafId: null, process };

@@ -1,6 +1,6 @@
 import type { Rule } from "../../../protocol/config.ts";
 import { parseHostPattern } from "../../../protocol/hosts.ts";
-import type { Reason } from "../../../protocol/permission.ts";
+import type { Decision, Reason } from "../../../protocol/permission.ts";
 import { exactPattern, matchesHost, namesLocalhost, type Place, placeOf } from "../../sandbox/boundary/hosts.ts";
 import { ruleOnNetwork } from "./commands.ts";
 import { classifyCommand } from "./risk/command.ts";
@@ -46,11 +46,7 @@ export async function ruleOnHost(tool: string, need: NeedOf<"host">, situation: 
   if (via && place === "private" && (mirror || placeOf(via) === "private")) return allow("boundary", via);
 
   const isOpenable = place === "public" || (mirror === true && !via);
-  const fits = (match = "*"): boolean => {
-    const pattern = parseHostPattern(match);
-    // A rule that names one page must not open its whole host.
-    return pattern?.hasPath === false && (isOpenable || pattern.name !== "*") && matchesHost(match, host);
-  };
+  const fits = (match?: string): boolean => covers(match, host, isOpenable);
 
   // For a command the network needs a rule of its own: one for every tool does not open it.
   const rules = config.rules.filter((rule) => !isProcess || rule.tool !== "*");
@@ -65,6 +61,22 @@ export async function ruleOnHost(tool: string, need: NeedOf<"host">, situation: 
     return allow("mode", "the network switch");
   }
   return { kind: "ask", reasons: explain(need, place), grants: [grantFor(host)] };
+}
+
+/** For a process that belongs to no conversation, and so has no grants and nobody to ask. */
+export function decideByRules({ host, approved }: NeedOf<"host">, rules: Rule[]): Decision {
+  const own = rules.filter(({ tool }) => tool !== "*");
+  const ruling =
+    denyByRule(rules, ["host"], (match) => matchesHost(match, host)) ??
+    allowByRule(own, ["host"], (match) => covers(match, host, false));
+  return ruling && ruling.kind !== "ask" ? ruling.decision : { allowed: approved === true, by: "unattended" };
+}
+
+/** One that names a page must not open its whole host. */
+function covers(match: string | undefined, host: string, isOpenable: boolean): boolean {
+  if (match === undefined) return isOpenable;
+  const pattern = parseHostPattern(match);
+  return pattern?.hasPath === false && (isOpenable || pattern.name !== "*") && matchesHost(match, host);
 }
 
 /** The services of this machine that rules and grants name for commands. */

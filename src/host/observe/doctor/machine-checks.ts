@@ -10,6 +10,7 @@ import { type Home, openHome } from "../../base/home.ts";
 import { verifyExtensionsProgram } from "../../base/manifest.ts";
 import { drawBoundary } from "../../sandbox/boundary/boundary.ts";
 import { attempt } from "../../sandbox/inspect.ts";
+import type { HostGate } from "../../sandbox/network/route.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import { listBackups, restoreAdvice } from "../../store/backups.ts";
 import { Inspection, sqliteVersion } from "../../store/inspection.ts";
@@ -136,7 +137,10 @@ export async function checkSandbox(report: Report, { sandbox, home, settings }: 
     return "None";
   }
 
-  const leaks = await findLeaks(sandbox, home);
+  const leaks = await findLeaks(sandbox, home, (hint) => {
+    const message = "Belay cannot give the sandbox a network, so commands reach no host and other agents cannot start.";
+    report("warning", { code: "NO_NETWORK", message, hint });
+  });
   for (const leak of leaks) {
     const message = `A command in the sandbox could ${leak}.`;
     const hint = `Do not let commands run unasked. Install ${status.kind} again, and check BELAY_BWRAP if it is set.`;
@@ -147,7 +151,7 @@ export async function checkSandbox(report: Report, { sandbox, home, settings }: 
     : `${status.kind} ran a command, and kept it from other folders, hidden files and the network`;
 }
 
-async function findLeaks(sandbox: Sandbox, home: Home): Promise<string[]> {
+async function findLeaks(sandbox: Sandbox, home: Home, unavailable: HostGate["unavailable"]): Promise<string[]> {
   using temporary = makeTemporaryFolder();
   const [workspace, outside] = [join(temporary.path, "workspace"), join(temporary.path, "outside")];
   const hidden = join(workspace, "hidden");
@@ -163,7 +167,8 @@ async function findLeaks(sandbox: Sandbox, home: Home): Promise<string[]> {
   const drawn = drawBoundary(standIn, { id: newId<ConversationId>(), extra: { workspace } });
   const boundary = { ...drawn, hidden: [...drawn.hidden, hidden], lent: [...drawn.lent, outside] };
   const env = { PROBE_PORT: String(port) };
-  const running = await sandbox.startCommand({ script: PROBE, boundary, network: false, granted: [], env });
+  const network = { judge: async () => "This is only a check.", record() {}, unavailable, services: [], mentioned: [] };
+  const running = await sandbox.startCommand({ script: PROBE, boundary, network, granted: [], env });
   const timer = setTimeout(() => running.stop(), PROBE_TIMEOUT_MS);
   const [output, code] = await Promise.all([text(running.output), running.ended]).finally(() => clearTimeout(timer));
 

@@ -4,6 +4,7 @@ import { dirname, join } from "node:path";
 import { decideAccess } from "../access.ts";
 import { confinedEnvironment, workerEnvironment } from "../environment.ts";
 import { openReal } from "../inspect.ts";
+import { proxyVariables } from "../network/link.ts";
 import { probe, startProcess } from "../processes.ts";
 import { systemProgram } from "../programs.ts";
 import { type Command, makeOwnFolders, type RunningCommand, type Sandbox } from "../sandbox.ts";
@@ -23,7 +24,7 @@ const SYSTEM_LIBRARIES = [
   ...["/usr/share/nodejs", "/usr/share/icu", "/usr/share/zoneinfo", "/etc/localtime"],
 ];
 
-const NAME_LOOKUP = ["/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf"];
+const NAME_LOOKUP = ["/etc/hosts", "/etc/nsswitch.conf"];
 
 /** Why this bubblewrap cannot build a sandbox here, if it cannot. */
 export async function probeBubblewrap(bwrap: string): Promise<string | undefined> {
@@ -94,22 +95,24 @@ export function bubblewrapSandbox(bwrap: string, host: NodeJS.ProcessEnv): Sandb
       return run ? runInKept(run, plan, command) : build(plan).run(command, false);
     },
 
-    startWorker(script, readable, { writable, network } = { writable: [], network: false }) {
+    startWorker(script, readable, { writable, link } = { writable: [] }) {
       const node = realpathSync(process.execPath);
       const visible = [...SYSTEM_LIBRARIES, ...nodeLibraries(node), node, ...readable, script];
       // A mount covers those made before it, so the outer ones go first.
       const mounts = [
         ...writable.map((path) => ({ option: "--bind", path })),
-        ...[...visible, ...(network ? NAME_LOOKUP : [])].map((path) => ({ option: "--ro-bind-try", path })),
+        ...[...visible, ...(link ? NAME_LOOKUP : [])].map((path) => ({ option: "--ro-bind-try", path })),
       ].sort((one, other) => one.path.length - other.path.length);
       const options = [
         ...ISOLATION,
-        ...(network ? ["--share-net"] : []),
+        ...(link?.namespace ? ["--share-net"] : []),
         ...["--dev", "/dev", "--proc", "/proc", "--dir", WORKER_HOME],
         ...mounts.flatMap(({ option, path }) => [option, path, path]),
         ...["--remount-ro", "/proc", "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", WORKER_HOME],
       ];
-      return startProcess(bwrap, [...options, "--", node, script], { env: workerEnvironment(host, WORKER_HOME) });
+      const [program = bwrap, ...args] = [...(link?.namespace?.enter ?? []), bwrap, ...options, "--", node, script];
+      const env = { ...workerEnvironment(host, WORKER_HOME), ...proxyVariables(link, {}) };
+      return startProcess(program, args, { env });
     },
   };
 }

@@ -7,32 +7,62 @@ import { type Destination, destinationOf, type Route } from "./route.ts";
 const CONNECT_TIMEOUT_MS = 30_000;
 /** Node reads 64 KB at a time, each into new memory. One larger buffer, used again, makes a download much cheaper. */
 const READ_BYTES = 1 << 19;
+const LAST_RESPONSE = "connection: close\r\n";
 
 /** Connects along a route, and then passes bytes both ways until both sides have ended. */
 export async function tunnel(client: Socket, to: Destination, route: Route, onOpen: () => void): Promise<Socket> {
-  let server: Socket | undefined;
-  const onread: OnReadOpts = {
-    buffer: Buffer.allocUnsafeSlow(READ_BYTES),
-    callback(length, buffer) {
-      client.write(buffer.subarray(0, length), () => server?.resume());
-      // What could not be written at once still lies in the buffer.
-      return client.writableLength === 0;
-    },
-  };
-
-  server = await dial(to, route, onread);
+  const server = await dialFor(client, to, route, (bytes) => bytes);
   onOpen();
-  if (route.upstream) return join(client, server);
-
-  server.once("end", () => client.end());
-  return join(client, server, false);
+  client.pipe(server);
+  return server;
 }
 
-/** Lets two sockets talk. Each side may go on after the other has ended, but not after it has broken. */
-export function join(client: Socket, server: Socket, pipesBack = true): Socket {
-  client.pipe(server);
-  if (pipesBack) server.pipe(client);
+/**
+ * Sends a request that has no body, and lets the response through unparsed, which takes half the time. As nobody then
+ * knows where it ends, the client is told that the connection ends with it.
+ */
+export async function download(client: Socket, to: Destination, route: Route, head: string): Promise<Socket> {
+  let isTold = false;
+  const server = await dialFor(client, to, route, (bytes) => {
+    const afterStatus = isTold ? 0 : bytes.indexOf(10) + 1;
+    if (afterStatus === 0) return bytes;
 
+    isTold = true;
+    return Buffer.concat([bytes.subarray(0, afterStatus), Buffer.from(LAST_RESPONSE), bytes.subarray(afterStatus)]);
+  });
+  server.write(`${head}${LAST_RESPONSE}\r\n`, "latin1");
+  return server;
+}
+
+/** Lets two sockets talk. */
+export function join(client: Socket, server: Socket): void {
+  client.pipe(server).pipe(client);
+  tie(client, server);
+}
+
+/** Whatever arrives on the new connection goes to `client`. */
+async function dialFor(
+  client: Socket,
+  to: Destination,
+  route: Route,
+  edit: (bytes: Uint8Array) => Uint8Array,
+): Promise<Socket> {
+  /** What could not be written at once still lies in the buffer, so reading waits for it. */
+  function pass(bytes: Uint8Array): boolean {
+    client.write(edit(bytes), () => client.writableLength === 0 && server.resume());
+    return client.writableLength === 0;
+  }
+
+  const buffer = Buffer.allocUnsafeSlow(route.upstream ? 0 : READ_BYTES);
+  const server = await dial(to, route, { buffer, callback: (length) => pass(buffer.subarray(0, length)) });
+  if (route.upstream) server.on("data", (bytes: Buffer) => pass(bytes) || server.pause()).resume();
+
+  tie(client, server);
+  return server.once("end", () => client.end());
+}
+
+/** Each side may go on after the other has ended, but not after it has broken. */
+function tie(client: Socket, server: Socket): void {
   for (const [one, other] of [
     [client, server],
     [server, client],
@@ -42,7 +72,6 @@ export function join(client: Socket, server: Socket, pipesBack = true): Socket {
     one.once("close", () => other.destroySoon());
     if (one.destroyed) other.destroy();
   }
-  return server;
 }
 
 /** A connection that leads to the destination. `onread` is heeded only where no proxy is in between. */

@@ -13,6 +13,13 @@ export interface Link {
   localPorts?: number[] | "all";
 }
 
+/** A link that is in use. */
+export interface Lease {
+  link: Link;
+  /** Call it once, when the process has ended. */
+  release(): void;
+}
+
 /** What points a process's programs at its proxy. `env` is what it has so far. */
 export function proxyVariables(link: Link | undefined, env: Environment): Environment {
   if (!link) return {};

@@ -6,7 +6,7 @@ import type { Log } from "../../base/log/log.ts";
 import { probe } from "../processes.ts";
 import { findOnPath } from "../programs.ts";
 import type { Command, RunningCommand, Sandbox } from "../sandbox.ts";
-import type { Link } from "./link.ts";
+import type { Lease, Link } from "./link.ts";
 import { accepting, Localhost, type Membership } from "./localhost.ts";
 import { findMirrors } from "./mirrors.ts";
 import { Namespace } from "./namespace.ts";
@@ -32,17 +32,18 @@ interface Kept {
   timer?: NodeJS.Timeout;
 }
 
-/** A link that is in use. */
-interface Lease {
-  link: Link;
-  forwardPorts?: Membership["forwardPorts"];
-  release(): void;
+/** Whom a link is for. Those with one `key` share a `localhost`. */
+interface User {
+  key: string;
+  userHome: string;
+  outside?: boolean;
 }
+
+type ForwardingLease = Lease & Partial<Pick<Membership, "forwardPorts">>;
 
 /** Connects each command to its conversation's network, as far as the platform can. */
 export class Networks {
   readonly #parts: NetworkParts;
-  /** By the conversation's own folder. */
   readonly #kept = new Map<string, Kept>();
   #canEnter = false;
 
@@ -51,7 +52,8 @@ export class Networks {
   }
 
   async start(command: Command, gate: HostGate): Promise<RunningCommand> {
-    const lease = await this.#lease(command, gate);
+    const { boundary, outside } = command;
+    const lease = await this.lease({ key: boundary.own.root, userHome: boundary.userHome, outside }, gate);
     const running = await this.#parts.sandbox.startCommand({ ...command, link: lease?.link }).catch((error) => {
       lease?.release();
       throw error;
@@ -66,28 +68,28 @@ export class Networks {
     };
   }
 
-  async #lease(command: Command, gate: HostGate): Promise<Lease | undefined> {
+  async lease(user: User, gate: HostGate): Promise<ForwardingLease | undefined> {
     const { sandbox, env, log } = this.#parts;
-    if (gate.idle && !this.#kept.has(command.boundary.own.root)) return undefined;
-    if (command.outside || sandbox.status.kind === "none") {
+    if (gate.idle && !this.#kept.has(user.key)) return undefined;
+    if (user.outside || sandbox.status.kind === "none") {
       // Nothing holds it back. The proxy only stands in for one whose password it must not see.
       const open = { record: gate.record.bind(gate), judge: async () => undefined };
-      return Object.entries(env).some(holdsProxyLogin) ? this.#leaseShared(command, open) : undefined;
+      return Object.entries(env).some(holdsProxyLogin) ? this.#leaseShared(user, open) : undefined;
     }
 
     try {
-      if (sandbox.bwrap) return await this.#leaseOwn(command, gate, sandbox.bwrap);
-      return await this.#leaseShared(command, gate, await allowedPorts(gate));
+      if (sandbox.bwrap) return await this.#leaseOwn(user, gate, sandbox.bwrap);
+      return await this.#leaseShared(user, gate, await allowedPorts(gate));
     } catch (error) {
-      log.warn({ err: error }, "a command gets no network");
+      log.warn({ err: error }, "a process gets no network");
       gate.unavailable(messageOf(error));
       return undefined;
     }
   }
 
-  async #leaseOwn(command: Command, gate: HostGate, bwrap: string): Promise<Lease> {
-    const key = command.boundary.own.root;
-    const kept = this.#kept.get(key) ?? { opened: this.#open(command, bwrap), members: 0 };
+  async #leaseOwn(user: User, gate: HostGate, bwrap: string): Promise<ForwardingLease> {
+    const { key } = user;
+    const kept = this.#kept.get(key) ?? { opened: this.#open(user, bwrap), members: 0 };
     this.#kept.set(key, kept);
     kept.members++;
     clearTimeout(kept.timer);
@@ -113,12 +115,12 @@ export class Networks {
     };
   }
 
-  async #open(command: Command, bwrap: string): Promise<Localhost> {
+  async #open(user: User, bwrap: string): Promise<Localhost> {
     const nsenter = findOnPath("nsenter", {}, ["/usr/bin", "/bin", "/run/current-system/sw/bin"]);
     if (!nsenter) throw new Error("nsenter is not installed. It comes with the util-linux package.");
 
     const [namespace, server] = await Namespace.open({ bwrap, nsenter });
-    const localhost = new Localhost(namespace, server, this.#uplink(command));
+    const localhost = new Localhost(namespace, server, this.#uplink(user));
     if (this.#canEnter) return localhost;
 
     // Where a sandbox cannot be built inside another namespace, commands must still run.
@@ -133,11 +135,11 @@ export class Networks {
 
   /** A proxy of its own on this machine's loopback. */
   async #leaseShared(
-    command: Command,
+    user: User,
     gate: Pick<HostGate, "judge" | "record">,
     localPorts?: Link["localPorts"],
   ): Promise<Lease> {
-    const proxy = new HostProxy(gate, this.#uplink(command));
+    const proxy = new HostProxy(gate, this.#uplink(user));
     const server = createServer().listen(0, "127.0.0.1");
     await once(server, "listening");
     accepting(server, (client) => proxy.serve(client));
@@ -151,9 +153,9 @@ export class Networks {
     };
   }
 
-  #uplink({ boundary }: Command): Uplink {
+  #uplink({ userHome }: User): Uplink {
     const { env, resolve } = this.#parts;
-    return { env, resolve, mirrors: findMirrors(env, boundary.userHome) };
+    return { env, resolve, mirrors: findMirrors(env, userHome) };
   }
 }
 

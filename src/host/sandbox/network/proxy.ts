@@ -3,7 +3,7 @@ import type { Socket } from "node:net";
 import { messageOf } from "../../../protocol/failure.ts";
 import { type Contact, parseHostPattern, sumContacts } from "../../../protocol/hosts.ts";
 import { joinHost } from "../boundary/hosts.ts";
-import { dial, dialProxy, isSocks, proxyLogin, tunnel } from "./dial.ts";
+import { dial, dialProxy, download, isSocks, proxyLogin, tunnel } from "./dial.ts";
 import {
   type Destination,
   destinationOf,
@@ -14,10 +14,12 @@ import {
   type Uplink,
 } from "./route.ts";
 
-/** How often a process that runs for long has its traffic recorded. */
+/** A process that goes on running has its first contact with a host recorded soon, and further traffic less often. */
+const RECORD_NEW_MS = 200;
 const RECORD_MS = 30_000;
 /** What a process sent just before it ended gets this long to arrive. */
 const LINGER_MS = 1000;
+const MAX_KNOWN = 100;
 const HOP_BY_HOP = /^(?:connection|keep-alive|proxy-.*|te|trailer|upgrade)$/i;
 const NOTHING = { connections: 0, refused: 0, sentBytes: 0, receivedBytes: 0 };
 
@@ -28,6 +30,7 @@ export class HostProxy {
   readonly #clients = new Set<Socket>();
   /** Each open connection to a host, with what has been counted of it. */
   readonly #open = new Map<Socket, { host: string; sent: number; received: number }>();
+  readonly #known = new Set<string>();
   #unrecorded: Contact[] = [];
   #timer: NodeJS.Timeout | undefined;
   #server: Server | undefined;
@@ -106,6 +109,14 @@ export class HostProxy {
       const route = await this.#route(to);
       if (!address || incoming.socket.destroyed) return;
 
+      const path = pathOf(incoming.url ?? "");
+      // A response has no socket while it queues behind another.
+      if (response.socket && !route.upstream && !to.secure && isPlainGet(incoming)) {
+        const fields = ["host", address.host, ...endToEnd(incoming)];
+        const head = `GET ${path} HTTP/1.1\r\n${fields.map((text, at) => text + (at % 2 ? "\r\n" : ": ")).join("")}`;
+        return void this.#watch(to, await download(response.socket, to, route, head));
+      }
+
       // Many proxies open a tunnel only for HTTPS, so they get a plain request as it came.
       const proxy = route.upstream && !to.secure && !isSocks(route.upstream) ? route.upstream : undefined;
       const socket = this.#watch(to, await (proxy ? dialProxy(proxy) : dial(to, route)));
@@ -114,7 +125,7 @@ export class HostProxy {
       const own = { host: address.host, ...(proxy && proxyLogin(proxy)) };
       const outgoing = request({
         method: incoming.method,
-        path: `${proxy ? address.origin : ""}${pathOf(incoming.url ?? "")}`,
+        path: `${proxy ? address.origin : ""}${path}`,
         headers: [...Object.entries(own).flat(), ...endToEnd(incoming), "connection", "close"],
         createConnection: () => secured,
       });
@@ -164,7 +175,11 @@ export class HostProxy {
 
   #note(contact: Partial<Contact> & { host: string }): void {
     this.#unrecorded.push({ ...NOTHING, ...contact });
-    this.#timer ??= setTimeout(() => this.#record(), RECORD_MS).unref();
+    const isNew = this.#known.size < MAX_KNOWN && !this.#known.has(contact.host);
+    if (isNew) this.#known.add(contact.host);
+    if (isNew) clearTimeout(this.#timer);
+    if (isNew || !this.#timer)
+      this.#timer = setTimeout(() => this.#record(), isNew ? RECORD_NEW_MS : RECORD_MS).unref();
   }
 
   #record(): void {
@@ -185,9 +200,13 @@ function readDestination(address: URL | null): Destination {
   return destinationOf(address);
 }
 
+function isPlainGet({ method, httpVersion, headers }: IncomingMessage): boolean {
+  return method === "GET" && httpVersion === "1.1" && !headers["content-length"] && !headers["transfer-encoding"];
+}
+
 /** As the client wrote it: a parsed URL would tidy it, and so break a signed one. */
 function pathOf(url: string): string {
-  return url.replace(/^\w+:\/\/[^/?#\\]*\/?/, "/");
+  return url.replace(/^(?:\w+:\/\/[^/?#\\]*)?\/?/, "/");
 }
 
 function endToEnd({ rawHeaders }: IncomingMessage): string[] {
