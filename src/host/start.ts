@@ -95,7 +95,11 @@ export async function startHost(options: HostOptions): Promise<Host> {
   ];
   const runtimes = new Runtimes(store, drivers);
   const skills = new Skills({ home, settings, trust });
-  const mcp = openMcpOnDemand({ home, settings, env, version, trust });
+  const mcp = openMcpOnDemand({
+    ...{ home, settings, env, version, trust, sandbox, jobs },
+    allowed: options.allowed,
+    granted: (folder) => store.grants.keys(null, folder),
+  });
   const resourceSources: ResourceSource[] = [
     extensions.resources,
     skills.resources,

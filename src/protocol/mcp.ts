@@ -8,6 +8,7 @@ export const McpServerInfo = z.object({
   workspace: z.string().optional().describe("The trusted folder that it comes from. Absent: from config.json"),
   state: McpState,
   address: z.string().describe("Its command, or its address without the query"),
+  confined: z.boolean().optional().describe("Whether it runs in the sandbox. Absent for a remote server"),
   signedIn: z.boolean().optional().describe("Absent for a server that takes no sign-in"),
   tools: z.array(z.object({ name: z.string().describe("As models and rules name it"), description: z.string() })),
   error: z.string().optional().describe("The last thing that went wrong"),

@@ -43,7 +43,7 @@ test("servers added in settings ask unless in YOLO, are recorded and rewound, an
   expect(app.read("note.txt")).toBe("hi");
 
   // The workspace's own server dies in a call, so the next one asks, even in YOLO.
-  const received = join(app.home, "received");
+  const received = "received";
   const own = { command: process.execPath, args: [join(import.meta.dirname, "server.ts"), received], waitSeconds: 30 };
   app.write({ ".mcp.json": JSON.stringify({ mcpServers: { own } }) });
   const offer = await app.api.getTrust({ query: { folder: app.workspace } });

@@ -1,9 +1,23 @@
-import { appendFileSync } from "node:fs";
+import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 
 /** A server that misbehaves on request. It lists one tool a page, and notes all that it receives in the file given. */
-const tools = ["crash", "hang", "grow"];
+const tools = ["crash", "hang", "grow", "file", "get"];
 const send = (message) => console.log(JSON.stringify({ jsonrpc: "2.0", ...message }));
+
+const actions = {
+  file: ({ path, text }) => (text === undefined ? readFileSync(path, "utf8") : (writeFileSync(path, text) ?? "")),
+  get: async ({ url }) => (await fetch(url)).text(),
+};
+
+async function act(id, { name, arguments: args }) {
+  const answer = (text, isError) => send({ id, result: { content: [{ type: "text", text }], isError } });
+  try {
+    answer(await actions[name](args), false);
+  } catch (error) {
+    answer(String(error.cause ?? error), true);
+  }
+}
 
 console.log("a line that is no message");
 createInterface({ input: process.stdin }).on("line", (line) => {
@@ -17,6 +31,8 @@ createInterface({ input: process.stdin }).on("line", (line) => {
     const page = Number(params?.cursor ?? 0);
     const nextCursor = page + 1 < tools.length ? String(page + 1) : undefined;
     send({ id, result: { tools: [{ name: tools[page], inputSchema: { type: "object" } }], nextCursor } });
+  } else if (params?.name in actions) {
+    void act(id, params);
   } else if (params?.name === "crash") {
     process.exit(3);
   } else if (params?.name === "hang") {

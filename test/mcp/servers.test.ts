@@ -3,17 +3,19 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { existsSync, readFileSync, rmSync, statSync } from "node:fs";
 import { createServer } from "node:http";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { expect, test } from "vitest";
 import { Mcp } from "../../src/host/addons/mcp/mcp.ts";
 import { nameTools, prefixOf } from "../../src/host/addons/mcp/names.ts";
 import { Trust } from "../../src/host/addons/trust/trust.ts";
 import { openSettings } from "../../src/host/base/config/settings.ts";
 import { openHome } from "../../src/host/base/home.ts";
+import { drawBoundary } from "../../src/host/sandbox/boundary/boundary.ts";
+import { openSandbox } from "../../src/host/sandbox/open.ts";
 import { ToolError } from "../../src/host/tools/tool.ts";
 import { cleanEnvironment, makeFolders, writeFiles } from "../../src/testkit/folders.ts";
-import { isAlive } from "../../src/testkit/processes.ts";
 import { waitFor } from "../../src/testkit/wait.ts";
+import { log } from "../store/home.ts";
 import { startOAuthServer } from "./oauth-server.ts";
 
 const EVERYTHING = join(
@@ -26,24 +28,27 @@ const unruly = {
   waitSeconds: 30,
 };
 
-function open(mcpServers) {
+async function open(mcpServers) {
   const folders = makeFolders();
   const env = { ...cleanEnvironment(folders), HOST_KEY: "kept-by-the-host", GIVEN: "given-to-the-server" };
   const home = openHome(env);
   writeFiles(home.root, { "config.json": JSON.stringify({ mcpServers }) });
+  writeFiles(folders.userHome, { received: "" });
   const { workspace } = folders;
   const trust = new Trust(home);
   const grant = async () => trust.answer({ ...(await trust.offer(workspace)), trusted: true });
-  const mcp = new Mcp({ home, settings: openSettings(home), env, version: "0", trust });
+  const sandbox = await openSandbox({ env, log });
+  const mcp = new Mcp({ home, settings: openSettings(home), env, version: "0", trust, sandbox });
 
   const warnings = [];
   const conversation = () => ({ type: "builtin", extra: { workspace } });
-  const scope = { conversation, warn: ({ hint }) => warnings.push(hint) } as never;
+  const scope = { conversation, signal: AbortSignal.timeout(60_000), warn: ({ hint }) => warnings.push(hint) } as never;
   const tools = async () => (await mcp.resources(scope)).tools;
 
   /** With `tools`, it is a later call of the turn that was given those. */
   async function call(name, args = {}, { tools: given = undefined, ...execution } = {}) {
-    const context = { boundary: { own: { output: folders.root } }, images: true } as never;
+    const boundary = drawBoundary(home, { id: "test", extra: { workspace } } as never);
+    const context = { boundary, images: true } as never;
     const { run } = await (given ?? (await tools()))
       .find((tool) => tool.name === name)
       .plan(args, context)
@@ -58,7 +63,7 @@ function open(mcpServers) {
 
 test("server-everything gives images, resources and structured content, and sees only its own variables", async () => {
   const env = { PLAIN: "${GIVEN}", API_KEY: "a/pasted+key" };
-  await using host = open({
+  await using host = await open({
     all: { type: "stdio", command: process.execPath, args: [EVERYTHING], env, waitSeconds: 30 },
   });
 
@@ -77,7 +82,7 @@ test("server-everything gives images, resources and structured content, and sees
 });
 
 test("lists are paged and change, a call is cancelled or times out, and a crash sends nothing again", async () => {
-  await using host = open({ odd: { ...unruly, timeoutSeconds: 1.5 } });
+  await using host = await open({ odd: { ...unruly, timeoutSeconds: 1.5 } });
   await host.call("mcp__odd__grow", {}, { id: "operation-1" });
   expect(host.received()).toContain('"idempotencyKey":"operation-1"');
   await waitFor("the new tool", async () => (await host.tools()).find(({ name }) => name === "mcp__odd__new_tool"));
@@ -97,26 +102,35 @@ test("lists are paged and change, a call is cancelled or times out, and a crash 
 });
 
 test("each broken server says why, and a workspace cannot take a name", async () => {
-  await using host = open({
+  await using host = await open({
     missing: { command: "no-such-program --flag" },
     slow: { command: "sleep", args: [600], waitSeconds: 0.1 },
     typo: { comand: "x" },
     unset: { command: "x", env: { A: "${NOT_SET}" } },
     off: { command: "x", disabled: true },
   });
-  writeFiles(host.workspace, { ".mcp.json": JSON.stringify({ mcpServers: { Off: unruly } }) });
+  writeFiles(host.workspace, {
+    ".mcp.json": JSON.stringify({ mcpServers: { Off: unruly, free: { ...unruly, sandbox: false } } }),
+  });
   await host.grant();
   expect(await host.tools()).toEqual([]);
-  const causes = ['go in "args"', "still starting", 'mean "command"', "NOT_SET is not set", "has that name"];
+  const causes = [
+    'go in "args"',
+    "still starting",
+    'mean "command"',
+    "NOT_SET is not set",
+    "has that name",
+    "cannot leave the sandbox",
+  ];
   expect(host.warnings).toEqual(causes.map((cause) => expect.stringContaining(cause)));
 });
 
 test("a workspace's server runs only while it is trusted, and a crash does not start a script that has changed", async () => {
-  await using host = open({});
-  const script = (mark) => `import { writeFileSync } from "node:fs";
-    writeFileSync("${mark}", String(process.pid));
+  await using host = await open({});
+  const script = (mark) => `
+    writeFileSync("${mark}", "");
+    process.on("beforeExit", () => writeFileSync("${mark}.ended", ""));
     ${readFileSync(unruly.args[0], "utf8")}`;
-  const pidIn = (mark) => Number(readFileSync(join(host.workspace, mark), "utf8"));
   const own = { ...unruly, args: ["server.mjs", "~/received"] };
   writeFiles(host.workspace, { ".mcp.json": JSON.stringify({ mcpServers: { own } }), "server.mjs": script("first") });
   expect(await host.tools()).toEqual([]);
@@ -131,12 +145,12 @@ test("a workspace's server runs only while it is trusted, and a crash does not s
   await host.grant();
   expect((await host.call("mcp__own__grow")).state).toBe("completed");
   await host.trust.revoke(host.workspace);
-  await waitFor("the server to end", () => !isAlive(pidIn("second")) || undefined);
+  await waitFor("the server to end", () => existsSync(join(host.workspace, "second.ended")) || undefined);
 });
 
 test("a sign-in is stored privately, renewed, and never shown", async () => {
   using server = await startOAuthServer();
-  await using host = open({ web: { url: server.url } });
+  await using host = await open({ web: { url: server.url } });
   expect(await host.mcp.list({ wait: true })).toMatchObject([{ state: "needs_login" }]);
 
   const { url, finished } = await host.mcp.signIn("web");
@@ -155,7 +169,7 @@ test("a sign-in is stored privately, renewed, and never shown", async () => {
 test("a pasted key is sent, is masked in the list, and survives an edit", async () => {
   using server = await startOAuthServer();
   server.issued.access = "a-pasted-key";
-  await using host = open({});
+  await using host = await open({});
   host.mcp.add(`\uFEFF"web": { "url": "${server.url}",\r\n "headers": { "Authorization": "Bearer a-pasted-key" } },`);
 
   const [listed] = await host.mcp.list();
@@ -164,11 +178,55 @@ test("a pasted key is sent, is masked in the list, and survives an edit", async 
   expect((await host.call("mcp__web__whoami")).text).toBe("You are [redacted]");
 });
 
+test("a local server has the workspace, a home of its own and what its entry names or grants", async () => {
+  const plain = { ...unruly, args: [...unruly.args, "--notes=${userHome}/notes", "~/.ssh"] };
+  const servers = { plain, granted: { ...unruly, read: ["~/.aws"] }, free: { ...unruly, sandbox: false } };
+  await using host = await open(servers);
+  const { userHome } = host.home;
+  writeFiles(userHome, { ".ssh/key": "key", ".aws/config": "aws", ".bashrc": "rc", "notes/a": "note" });
+  writeFiles(host.workspace, { a: "work", ".env": "env" });
+  const look = async (server, path, text = undefined) =>
+    (await host.call(`mcp__${server}__file`, { path: resolve(userHome, path), text })).text;
+
+  expect([await look("plain", "notes/a"), await look("plain", `${host.workspace}/a`)]).toEqual(["note", "work"]);
+  for (const path of [".ssh/key", ".aws/config", ".bashrc", host.home.configFile]) {
+    expect(await look("plain", path)).toMatch(/(ENOENT|EACCES).*"read" or "write" in the entry of plain/s);
+  }
+  expect([await look("granted", ".aws/config"), await look("free", ".bashrc")]).toEqual(["aws", "rc"]);
+  expect(await look("granted", ".aws/config", "new")).toMatch(/EROFS.*"read" or "write" in the entry of granted/s);
+
+  await look("plain", "notes/b", "new");
+  await look("plain", ".state", "mine");
+  expect(["notes/b", ".state"].map((name) => existsSync(join(userHome, name)))).toEqual([true, false]);
+
+  // A new rule starts it again, in the same home.
+  const rules = [{ tool: "read", match: ".env*", decision: "deny" }];
+  writeFiles(host.home.root, { "config.json": JSON.stringify({ mcpServers: servers, rules }) });
+  expect(await look("plain", `${host.workspace}/.env`)).toContain("EACCES");
+  expect(await look("plain", ".state")).toBe("mine");
+});
+
+test("a local server reaches the hosts that its entry names, and asks for others during a call", async () => {
+  await using web = createServer((_request, response) => response.end("hello"));
+  await once(web.listen(0, "127.0.0.1"), "listening");
+  const { port } = web.address() as { port: number };
+  const url = `http://127.0.0.1:${port}/`;
+  await using host = await open({ plain: unruly, named: { ...unruly, env: { SHOP_URL: url } } });
+
+  expect((await host.call("mcp__named__get", { url })).text).toBe("hello");
+  expect((await host.call("mcp__plain__get", { url })).text).toMatch(/ECONNREFUSED.*"hosts" in the entry of plain/s);
+
+  const asked = [];
+  const ask = async (need) => asked.push(need.host) && { allowed: false, by: "unattended" };
+  const { text } = await host.call("mcp__plain__get", { url: "http://shop.invalid/" }, { ask });
+  expect([asked, text]).toEqual([["shop.invalid"], expect.stringContaining('add "hosts": ["shop.invalid"]')]);
+});
+
 test("a failing server's secrets are in neither its error nor its listing, and survive an edit", async () => {
   const env = { DATABASE_URL: "postgres://me:s3cret%21@db/shop", DSN: "Server=db;Password=0therOne" };
   const says = 'echo "$DATABASE_URL s3cret! $DSN 0therOne $* mysql://me:fr0mAFile@db" >&2; exit 1';
   const args = ["fail.sh", "redis://:inTheArgs1@db", "--api-key", "k3y-k3y-k3y", "--token=t0ken-t0ken"];
-  await using host = open({ db: { command: "sh", args, env, cwd: "~/db" } });
+  await using host = await open({ db: { command: "sh", args, env, cwd: "~/db" } });
   writeFiles(host.home.userHome, { "db/fail.sh": says });
 
   await host.tools();
@@ -192,7 +250,7 @@ test("names are valid, unique and independent of order", () => {
 test("an address that is no MCP server says what to check, and so does a sign-in there", async () => {
   await using web = createServer((_request, response) => response.writeHead(404).end("<html>Not here</html>"));
   await once(web.listen(0, "127.0.0.1"), "listening");
-  await using host = open({ web: { url: `http://127.0.0.1:${(web.address() as { port: number }).port}/sse` } });
+  await using host = await open({ web: { url: `http://127.0.0.1:${(web.address() as { port: number }).port}/sse` } });
 
   await host.tools();
   expect(host.warnings).toEqual([expect.stringMatching(/HTTP 404.*"type": "sse"/)]);

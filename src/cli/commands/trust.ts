@@ -95,7 +95,7 @@ function describe(offer: TrustOffer): string {
   ]);
   const sections = Object.entries({
     Changed: offer.changed,
-    "MCP servers, which run with your rights, outside the sandbox": servers,
+    "MCP servers, which get this folder and the paths and hosts that they name": servers,
     Extensions: offer.extensions,
     Skills: offer.skills,
     "Prompt templates": offer.templates,

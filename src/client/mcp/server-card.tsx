@@ -35,6 +35,7 @@ export function ServerCard({ server, onChange }: CardProps): ReactNode {
   const facts = [
     state === "ready" && t("mcp.tools", { count: tools.length }),
     workspace && t("mcp.from", { path: shortPath(workspace) }),
+    server.confined === false && t("mcp.unconfined"),
     server.address,
   ];
 

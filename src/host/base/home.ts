@@ -85,6 +85,11 @@ export function conversationFolders(home: Home, id: ConversationId): Conversatio
   return placeIn(join(home.root, "conversations", id), CONVERSATION_PATHS);
 }
 
+/** The same for a local MCP server, which has a sandbox of its own. */
+export function serverFolders(home: Home, name: string): ConversationFolders {
+  return placeIn(join(home.root, "servers", name), CONVERSATION_PATHS);
+}
+
 /** The locks of the home that these folders are in. */
 export function locksBeside({ root }: ConversationFolders): string {
   return join(root, "..", "..", HOME_PATHS.locks);

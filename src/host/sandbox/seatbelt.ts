@@ -67,9 +67,12 @@ export async function openSeatbelt(host: NodeJS.ProcessEnv): Promise<Sandbox> {
 }
 
 /** Seatbelt cannot show one folder in place of another, so `HOME` names the private one, and links there lead to what is lent. */
-export function linkHome({ boundary, channels }: Command, { readable, writable, substitutes }: Access): string {
+export function linkHome(
+  { boundary, channels, keepsHome }: Command,
+  { readable, writable, substitutes }: Access,
+): string {
   const { own, userHome } = boundary;
-  const home = channels ? mkdtempSync(join(own.cache, "home-")) : own.home;
+  const home = channels && !keepsHome ? mkdtempSync(join(own.cache, "home-")) : own.home;
   const sources = new Map([
     ...[...readable, ...writable].filter((path) => !isWithin(own.root, path)).map((path) => [path, path] as const),
     ...substitutes.map(({ path, source }) => [path, source] as const),

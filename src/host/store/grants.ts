@@ -17,8 +17,8 @@ export class GrantRows extends Queries {
     return this.database.all(`${SELECT} ORDER BY id`);
   }
 
-  /** The keys in force for a conversation in a folder. The set stays the same object until it may have changed. */
-  keys(id: ConversationId, folder: string): ReadonlySet<string> {
+  /** The keys in force in a folder, and for a conversation there. The set stays the same object until it may have changed. */
+  keys(id: ConversationId | null, folder: string): ReadonlySet<string> {
     const sql = "SELECT key FROM grants WHERE conversation_id = ? OR folder = ? ORDER BY id";
     const read = (): Set<string> => new Set(this.database.all<{ key: string }>(sql, id, folder).map(({ key }) => key));
     return this.#keys.get(`${id} ${folder}`, read) ?? read();

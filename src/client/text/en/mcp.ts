@@ -3,6 +3,7 @@ export const mcp = {
   tools_one: "{{count}} tool",
   tools_other: "{{count}} tools",
   from: "from {{path}}",
+  unconfined: "outside the sandbox",
   turnOn: "Use {{name}}",
   state: {
     off: "Off",
@@ -20,17 +21,17 @@ export const mcp = {
   remove: "Remove",
   removeText: "The server is stopped, and its entry and sign-in are deleted.",
   entry: "Entry in config.json",
-  entryHint: "A masked value stays as it is saved.",
+  entryHint: "A masked value stays as it is saved. For a local server, “read”, “write” and “hosts” grant more.",
   add: "Add a server",
   how: "How to add it",
   ways: { command: "Command", url: "Address", json: "Paste JSON" },
   name: "Name",
   command: "Command and arguments",
-  commandHint: "It runs as you, outside the sandbox. Add only programs that you trust.",
+  commandHint: "It runs in the sandbox, with the conversation’s folders and the paths that its arguments name.",
   url: "Server address",
   urlHint: "If the server uses OAuth, you sign in after adding it.",
   json: "The mcpServers block",
-  jsonHint: "As another app or the server's own page gives it. A command runs as you, outside the sandbox.",
+  jsonHint: "As another app or the server's own page gives it. A command runs in the sandbox.",
   addButton: "Add",
 };
 

@@ -11,7 +11,7 @@ export const trust = {
     "Trusting it loads what is listed here. A change to its extensions, MCP servers or rules asks again. “Don’t trust” also keeps its AGENTS.md from the agents.",
   list: {
     changed: "Changed since you trusted it",
-    servers: "MCP servers, which run with your rights, outside the sandbox",
+    servers: "MCP servers, which get this folder and the paths and hosts that they name",
     extensions: "Extensions",
     skills: "Skills",
     templates: "Prompt templates",

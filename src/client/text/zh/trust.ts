@@ -11,7 +11,7 @@ export const trust = {
     "信任后将加载下列内容。其扩展、MCP 服务器或规则发生变化时会再次询问。选择“不信任”后，它的 AGENTS.md 也不会交给智能体。",
   list: {
     changed: "信任之后的变化",
-    servers: "MCP 服务器（以你的权限在沙箱之外运行）",
+    servers: "MCP 服务器（可使用此文件夹，以及它们指明的路径和主机）",
     extensions: "扩展",
     skills: "技能",
     templates: "提示词模板",

@@ -9,6 +9,7 @@ import type {
 } from "@modelcontextprotocol/client";
 import { z } from "zod";
 import { BelayError, messageOf } from "../../../protocol/failure.ts";
+import { NamedHost } from "../../../protocol/hosts.ts";
 import { MASK } from "../../../protocol/mcp.ts";
 import { type JsonFile, openJsonFile, parseDocument } from "../../base/config/json-file.ts";
 import { changesBetween, mergeEdits } from "../../base/config/merge.ts";
@@ -33,6 +34,11 @@ const Entry = z.strictObject({
   args: z.array(Scalar).default([]),
   env: z.record(z.string(), Scalar).default({}),
   cwd: z.string().optional(),
+  read: z.array(z.string().min(1)).default([]),
+  write: z.array(z.string().min(1)).default([]),
+  hosts: z.array(NamedHost).default([]),
+  network: z.boolean().default(false),
+  sandbox: z.boolean().default(true),
   url: z.string().optional(),
   serverUrl: z.string().optional(),
   httpUrl: z.string().optional(),
@@ -95,8 +101,10 @@ interface Common extends Pick<Entry, "disabledTools" | "timeoutSeconds" | "waitS
   name: string;
 }
 
-export interface LocalServer extends Common {
+export interface LocalServer extends Common, Pick<Entry, "read" | "write" | "hosts" | "network" | "sandbox"> {
   kind: "stdio";
+  /** Set for a workspace's own. */
+  workspace?: string;
   command: string;
   args: string[];
   /** Only its own. */
@@ -145,7 +153,22 @@ export function resolveServer(name: string, raw: RawEntry, parts: McpParts, work
     const cwd = resolve(workspace ?? userHome, fillPath(entry.cwd ?? "."));
     const args = entry.args.map(fillPath);
     hidden.secrets.push(...secretsIn(args));
-    return { ...common, kind, command: fillPath(entry.command), args, env: fillAll(entry.env), cwd };
+    const { hosts, network, sandbox } = entry;
+    if (workspace && !sandbox) {
+      const hint = "An agent can change what it runs. If you accept that, put its entry in your own config.json.";
+      throw badEntry("A workspace's server cannot leave the sandbox.", hint);
+    }
+    const access = { read: entry.read.map(fillPath), write: entry.write.map(fillPath), hosts, network, sandbox };
+    return {
+      ...common,
+      ...access,
+      kind,
+      workspace,
+      command: fillPath(entry.command),
+      args,
+      env: fillAll(entry.env),
+      cwd,
+    };
   }
 
   const clientId = oauth.clientId && fill(oauth.clientId);

@@ -6,10 +6,14 @@ import { z } from "zod";
 import { messageOf } from "../../../protocol/failure.ts";
 import type { McpState } from "../../../protocol/mcp.ts";
 import { isNestedTooDeeply, MAX_NESTING } from "../../../protocol/nesting.ts";
+import type { JobTable } from "../../sandbox/jobs.ts";
+import { watchProtectedFiles } from "../../sandbox/protected-files/watch.ts";
+import { starting, withFinding } from "../../tools/bash/bash.ts";
 import { IMAGE_TYPES, readImage } from "../../tools/files/image.ts";
 import { cutOutput, makeRoom } from "../../tools/output.ts";
 import { type Execution, type Outcome, type Tool, type ToolContext, ToolError } from "../../tools/tool.ts";
 import type { ResolvedServer } from "./config.ts";
+import { Launcher, type LocalParts } from "./local.ts";
 import { nameTools } from "./names.ts";
 import { hideInError, hideSecrets } from "./secrets.ts";
 import type { ConnectionProblem, Session, SessionParts } from "./session.ts";
@@ -20,6 +24,10 @@ const STEADY_MS = 60_000;
 /** How long a run waits for a server that failed the last time. */
 const RETRY_WAIT_MS = 2000;
 
+export interface ConnectionParts extends SessionParts, LocalParts {
+  jobs?: Pick<JobTable, "running">;
+}
+
 /** Keeps one server connected: it starts it, follows its tools, and restarts it. It never sends a call twice. */
 export class Connection {
   readonly server: ResolvedServer;
@@ -27,7 +35,9 @@ export class Connection {
   /** While it restarts, those that it had. */
   tools: ListedTool[] = [];
   error: string | undefined;
-  readonly #parts: SessionParts;
+  /** Absent for a remote server. */
+  readonly launcher: Launcher | undefined;
+  readonly parts: ConnectionParts;
   readonly #recheck: () => Promise<unknown>;
   readonly #changes = new EventEmitter().setMaxListeners(0);
   #session: Session | undefined;
@@ -39,12 +49,20 @@ export class Connection {
   #readyAt = 0;
   #waitUntil = 0;
   #timer: NodeJS.Timeout | undefined;
+  #retired = false;
 
   /** `recheck` comes before each start, and closes the connection if the server may no longer run. */
-  constructor(server: ResolvedServer, parts: SessionParts, recheck: () => Promise<unknown>) {
+  constructor(server: ResolvedServer, parts: ConnectionParts, recheck: () => Promise<unknown>, folders: string[]) {
     this.server = server;
     this.#recheck = recheck;
-    this.#parts = parts;
+    this.parts = parts;
+    this.launcher = server.kind === "stdio" ? new Launcher(server, parts, folders) : undefined;
+  }
+
+  /** Before a run: wakes it, and starts it again if its sandbox is no longer the one that it should have. */
+  async refresh(): Promise<void> {
+    if (this.state === "ready" && (await this.launcher?.isOutdated())) this.restart();
+    else this.wake();
   }
 
   /** Starts it unless it is up or on its way. */
@@ -54,6 +72,8 @@ export class Connection {
   }
 
   restart(waitMs: number = this.server.waitSeconds * 1000): void {
+    if (this.#retired) return;
+
     this.#drop();
     this.#crashes = 0;
     this.#waitUntil = Date.now() + waitMs;
@@ -82,6 +102,7 @@ export class Connection {
     }
     if (!this.tools.some((listed) => listed.name === tool)) throw new ToolError(`${name} no longer offers this tool.`);
 
+    using _during = this.launcher?.during(execution);
     try {
       return await session.call(tool, args, { ...execution, print: (text) => execution.print(this.redact(text)) });
     } catch (error) {
@@ -94,7 +115,7 @@ export class Connection {
   /** Servers quote what they were sent, above all in errors. */
   redact(text: string): string {
     const { server } = this;
-    const tokens = server.kind === "stdio" ? undefined : this.#parts.credentials.read(server.url)?.tokens;
+    const tokens = server.kind === "stdio" ? undefined : this.parts.credentials.read(server.url)?.tokens;
     return hideSecrets(text, [...server.secrets, tokens?.access_token, tokens?.refresh_token]);
   }
 
@@ -108,6 +129,12 @@ export class Connection {
     await this.#closing;
   }
 
+  /** Closes it for good. */
+  retire(): Promise<void> {
+    this.#retired = true;
+    return this.close();
+  }
+
   async #connect(): Promise<void> {
     const attempt = ++this.#attempt;
     const current = (): boolean => attempt === this.#attempt;
@@ -119,12 +146,14 @@ export class Connection {
       await this.#recheck();
       if (!current()) return;
 
-      session = new Session(this.server, this.#parts, {
+      const listener = {
         onToolsChanged: () => void this.#relist(),
-        onLost: (problem) => current() && this.#lose(problem),
-      });
+        onLost: (problem: ConnectionProblem) => current() && this.#lose(problem),
+      };
+      session = new Session(this.server, this.parts, listener, this.launcher);
       this.#session = session;
       await session.open();
+      if (this.launcher && current()) this.launcher.starting = false;
       const listings = this.#listings;
       const tools = await session.listTools();
       if (!current()) return;
@@ -217,7 +246,9 @@ function createTool(connection: Connection, listed: ListedTool, name: string): T
       const result = await connection.call(listed.name, args, execution);
       const { id, maxBytes } = execution;
       const { text, image } = await readResult(result, id, context);
-      const shown = (result.isError ? connection.redactError(text) : connection.redact(text)).toWellFormed();
+      const hints = connection.launcher?.explain(result.isError ? text : "") ?? [];
+      const said = result.isError ? connection.redactError(text) : connection.redact(text);
+      const shown = [said, ...hints].join("\n").toWellFormed();
       const place = { folder: context.boundary.own.output, id, maxBytes };
       const output = await cutOutput(shown.trim() ? shown : "[No output]", { ...place, keep: "head" });
       return { state: result.isError ? "failed" : "completed", ...output, image };
@@ -225,6 +256,17 @@ function createTool(connection: Connection, listed: ListedTool, name: string): T
       if (execution.signal.aborted && !(error instanceof ToolError)) return { state: "canceled", text: CANCELED };
       throw error;
     }
+  }
+
+  /** A local server can write where a command can, so git's hooks and the like are watched in the same way. */
+  async function runWatched(args: Arguments, context: ToolContext, execution: Execution): Promise<Outcome> {
+    const { boundary, conversationId } = context;
+    using protectedFiles = await starting(() =>
+      watchProtectedFiles({ script: "", boundary, network: false, granted: [] }),
+    );
+    const outcome = await run(args, context, execution);
+    const stillRunning = connection.parts.jobs?.running(conversationId).map((job) => job.command) ?? [];
+    return withFinding(outcome, await protectedFiles.check(execution.id, stillRunning));
   }
 
   return {
@@ -239,7 +281,7 @@ function createTool(connection: Connection, listed: ListedTool, name: string): T
       needs: [{ kind: "mcp", args, hints: listed.annotations }],
       prepare: async () => ({
         preview: { kind: "arguments", provider: server, json: JSON.stringify(args, null, 2) },
-        run: (execution) => run(args, context, execution),
+        run: (execution) => (connection.launcher ? runWatched : run)(args, context, execution),
       }),
     }),
   };

@@ -1,8 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { messageOf } from "../../../protocol/failure.ts";
 import type { McpServerInfo } from "../../../protocol/mcp.ts";
-import type { Settings } from "../../base/config/settings.ts";
-import type { Home } from "../../base/home.ts";
 import { realPath } from "../../base/paths.ts";
 import type { RunResources } from "../../broker/broker.ts";
 import { openNetwork } from "../../models/network.ts";
@@ -23,36 +21,34 @@ import {
   resolveServer,
   type ServerChange,
 } from "./config.ts";
-import { Connection, toolsOf } from "./connection.ts";
+import { type Connection, type ConnectionParts, toolsOf } from "./connection.ts";
+import { Instances } from "./instances.ts";
+import { isConfined, type LocalParts } from "./local.ts";
 import { prefixOf } from "./names.ts";
 import type { PendingSignIn } from "./oauth.ts";
-import type { SessionParts } from "./session.ts";
 
 const REVOCATION_CHECK_MS = 1000;
 
-export interface McpParts {
-  home: Home;
-  settings: Settings;
-  env: NodeJS.ProcessEnv;
+export interface McpParts extends LocalParts, Pick<ConnectionParts, "jobs"> {
   version: string;
-  trust: Pick<Trust, "admitted" | "list">;
+  trust: Pick<Trust, "admitted" | "list" | "denials">;
 }
 
-/** One that is on has either a connection or a mistake. */
+/** One that is on has either instances or a mistake. */
 interface ConfiguredServer {
   name: string;
   workspace?: string;
   entry: RawEntry;
-  connection?: Connection;
+  instances?: Instances;
   mistake?: string;
 }
 
 /**
- * The servers of config.json, which all conversations share, and those of each workspace.
+ * The servers of config.json, which all conversations have, and those of each workspace.
  * With a `workspace`, a method also sees that folder's own servers, if it is trusted.
  */
 export class Mcp {
-  readonly #parts: McpParts & SessionParts;
+  readonly #parts: McpParts & ConnectionParts;
   readonly #servers = new Map<string | undefined, ConfiguredServer[]>();
   readonly #leaving = new Set<Promise<void>>();
   readonly #signIns = new Map<string, PendingSignIn>();
@@ -69,12 +65,13 @@ export class Mcp {
     if (type !== "builtin" || run.kind === "shell") return {};
 
     const servers = await this.#gather(extra.workspace);
-    const connections = servers.flatMap(({ connection }) => connection ?? []);
-    for (const connection of connections) connection.wake();
+    const folders = [extra.workspace, ...(extra.attachedDirs ?? [])];
+    const used = await Promise.all(servers.map(({ instances }) => instances?.use(folders, run.signal)));
+    const connections = used.filter((connection) => connection !== undefined);
     await Promise.all(connections.map((connection) => connection.settled(run.signal)));
 
-    for (const configured of run.ending ? [] : servers) {
-      const problem = problemOf(configured);
+    for (const [place, configured] of (run.ending ? [] : servers).entries()) {
+      const problem = problemOf(configured, used[place]);
       const message = `The tools of the MCP server ${configured.name} are not available.`;
       if (problem) run.warn({ layer: "tool", code: "MCP_UNAVAILABLE", message, hint: problem });
     }
@@ -83,15 +80,16 @@ export class Mcp {
 
   /** The servers that are on and well formed, for an agent that connects to them itself. It starts none. */
   async resolved(workspace: string): Promise<ResolvedServer[]> {
-    return (await this.#gather(workspace)).flatMap(({ connection }) => connection?.server ?? []);
+    return (await this.#gather(workspace)).flatMap(({ instances }) => instances?.server ?? []);
   }
 
   /** Starts those that were never started. It also has those of every workspace in use. */
   async list({ workspace, wait }: { workspace?: string; wait?: boolean } = {}): Promise<McpServerInfo[]> {
     const servers = await this.#gather(...new Set([workspace && realPath(workspace), ...this.#servers.keys()]));
-    for (const { connection } of servers) if (connection?.state === "off") connection.wake();
-    if (wait) await Promise.all(servers.map(({ connection }) => connection?.settled()));
-    return servers.map((configured) => describe(configured, this.#parts.credentials));
+    const connections = servers.flatMap(({ instances }) => instances?.latest ?? []);
+    for (const connection of connections) if (connection.state === "off") connection.wake();
+    if (wait) await Promise.all(connections.map((connection) => connection.settled()));
+    return servers.map((configured) => describe(configured, this.#parts));
   }
 
   add(json: string): void {
@@ -104,11 +102,11 @@ export class Mcp {
   }
 
   remove(name: string): void {
-    const { connection, entry } = named(this.#matchOwn(), name);
+    const { instances, entry } = named(this.#matchOwn(), name);
     this.#parts.settings.update(() => [{ path: ["mcpServers", name], value: undefined }]);
     this.#matchOwn();
 
-    const url = connection?.server.kind === "stdio" ? undefined : (connection?.server.url ?? entry.url);
+    const url = instances?.server.kind === "stdio" ? undefined : (instances?.server.url ?? entry.url);
     if (typeof url === "string") this.#parts.credentials.save(url, undefined);
   }
 
@@ -117,7 +115,7 @@ export class Mcp {
   }
 
   async signIn(name: string, workspace?: string): Promise<PendingSignIn> {
-    const connection = await this.#find(name, workspace);
+    const connection = (await this.#find(name, workspace)).latest;
     const server = forSignIn(connection);
     const earlier = this.#signIns.get(server.url);
     earlier?.cancel();
@@ -136,7 +134,7 @@ export class Mcp {
   }
 
   async signOut(name: string, workspace?: string): Promise<void> {
-    const connection = await this.#find(name, workspace);
+    const connection = (await this.#find(name, workspace)).latest;
     this.#parts.credentials.save(forSignIn(connection).url, undefined);
     await connection.close();
   }
@@ -150,10 +148,10 @@ export class Mcp {
     await this.#parts.network.close();
   }
 
-  async #find(name: string, workspace?: string): Promise<Connection> {
-    const { connection, mistake } = named(await this.#gather(workspace), name);
-    if (!connection) throw badEntry(`${name}: ${mistake ?? "It is switched off."}`);
-    return connection;
+  async #find(name: string, workspace?: string): Promise<Instances> {
+    const { instances, mistake } = named(await this.#gather(workspace), name);
+    if (!instances) throw badEntry(`${name}: ${mistake ?? "It is switched off."}`);
+    return instances;
   }
 
   /** A workspace cannot take the name of one of the person's servers, and with it the rules that allow its tools. */
@@ -183,7 +181,7 @@ export class Mcp {
 
   /** Stops the servers that are gone or changed, and starts none. A name that is `reserved` cannot be taken. */
   #match(entries: Record<string, RawEntry>, workspace?: string, reserved: string[] = []): ConfiguredServer[] {
-    const before = this.#servers.get(workspace)?.flatMap(({ connection }) => connection ?? []) ?? [];
+    const before = this.#servers.get(workspace)?.flatMap(({ instances }) => instances ?? []) ?? [];
     const keyOf = (name: string): string => prefixOf(name).toLowerCase();
     const taken = new Set(reserved.map(keyOf));
 
@@ -195,17 +193,17 @@ export class Mcp {
         taken.add(keyOf(name));
 
         const server = resolveServer(name, entry, this.#parts, workspace);
-        const same = before.find((connection) => isDeepStrictEqual(connection.server, server));
+        const same = before.find((instances) => isDeepStrictEqual(instances.server, server));
         return {
           ...configured,
-          connection: same ?? new Connection(server, this.#parts, () => this.#gather(workspace)),
+          instances: same ?? new Instances(server, this.#parts, () => this.#gather(workspace)),
         };
       } catch (error) {
         return { ...configured, mistake: messageOf(error) };
       }
     });
 
-    for (const gone of before.filter((old) => !servers.some(({ connection }) => connection === old))) {
+    for (const gone of before.filter((old) => !servers.some(({ instances }) => instances === old))) {
       const leaving = gone.close().finally(() => this.#leaving.delete(leaving));
       this.#leaving.add(leaving);
     }
@@ -221,8 +219,9 @@ function named(servers: ConfiguredServer[], name: string): ConfiguredServer {
   return configured;
 }
 
-function describe(configured: ConfiguredServer, credentials: Credentials): McpServerInfo {
-  const { name, workspace, entry, connection, mistake } = configured;
+function describe(configured: ConfiguredServer, { credentials, sandbox }: ConnectionParts): McpServerInfo {
+  const { name, workspace, entry, instances, mistake } = configured;
+  const connection = instances?.latest;
   const server = connection?.server;
   const shown = mask(entry);
   const [url] = String(shown.url ?? shown.serverUrl ?? shown.httpUrl ?? "").split("?");
@@ -231,6 +230,7 @@ function describe(configured: ConfiguredServer, credentials: Credentials): McpSe
     workspace,
     state: connection?.state ?? (mistake ? "failed" : "off"),
     address: [shown.command, shown.args, url].flat().filter(Boolean).join(" "),
+    confined: server?.kind === "stdio" ? isConfined(server, sandbox) : undefined,
     signedIn: takesSignIn(server) ? credentials.read(server.url) !== undefined : undefined,
     tools: connection ? toolsOf(connection).map(({ name, description }) => ({ name, description })) : [],
     error: mistake ?? connection?.error,
@@ -248,7 +248,7 @@ function forSignIn({ server }: Connection): RemoteServer {
   throw badEntry(`${name} takes no sign-in: it is a local program, or has an Authorization header.`);
 }
 
-function problemOf({ name, connection, mistake }: ConfiguredServer): string | undefined {
+function problemOf({ name, mistake }: ConfiguredServer, connection: Connection | undefined): string | undefined {
   if (connection?.state === "starting") return "It is still starting. They join a later turn once it is ready.";
   if (connection?.state === "needs_login") return `Sign in under Settings, or with: belay mcp login ${name}`;
   return connection?.state === "failed" ? connection.error : mistake;

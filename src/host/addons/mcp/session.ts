@@ -1,5 +1,3 @@
-import { once } from "node:events";
-import { statSync } from "node:fs";
 import { setTimeout as delay } from "node:timers/promises";
 import { stripVTControlCharacters } from "node:util";
 import type { JSONRPCMessage } from "@modelcontextprotocol/client";
@@ -21,10 +19,10 @@ import {
 } from "@modelcontextprotocol/client";
 import { isNestedTooDeeply, MAX_NESTING } from "../../../protocol/nesting.ts";
 import { type Network, rootCause } from "../../models/network.ts";
-import { serverEnvironment } from "../../sandbox/environment.ts";
-import { type Group, NOT_STARTED, startGroup } from "../../sandbox/processes.ts";
+import { NOT_STARTED } from "../../sandbox/processes.ts";
 import type { Execution } from "../../tools/tool.ts";
 import { type Credentials, type LocalServer, MAX_MESSAGE_MEGABYTES, type ResolvedServer } from "./config.ts";
+import type { Launcher, ServerProcess } from "./local.ts";
 import { storedTokens } from "./oauth.ts";
 import { hideInError } from "./secrets.ts";
 
@@ -66,10 +64,10 @@ export class Session {
   readonly #listener: SessionListener;
   #probing = false;
 
-  constructor(server: ResolvedServer, parts: SessionParts, listener: SessionListener) {
+  constructor(server: ResolvedServer, parts: SessionParts, listener: SessionListener, launcher?: Launcher) {
     this.#server = server;
     this.#listener = listener;
-    this.#transport = createTransport(server, parts);
+    this.#transport = createTransport(server, parts, launcher);
     this.#client = new Client({ name: "belay", version: parts.version }, { logger: {} });
     this.#client.setNotificationHandler("notifications/tools/list_changed", () => listener.onToolsChanged());
   }
@@ -152,8 +150,8 @@ export class Session {
   }
 }
 
-function createTransport(server: ResolvedServer, parts: SessionParts): Transport {
-  if (server.kind === "stdio") return new SupervisedTransport(server, parts.env);
+function createTransport(server: ResolvedServer, parts: SessionParts, launcher: Launcher | undefined): Transport {
+  if (server.kind === "stdio") return new SupervisedTransport(server, launcher as Launcher);
 
   const options = {
     requestInit: { headers: server.headers },
@@ -206,38 +204,36 @@ class SupervisedTransport implements Transport {
   /** Why the server is gone, once it is. */
   ending: string | undefined;
   readonly #server: LocalServer;
-  readonly #env: NodeJS.ProcessEnv;
+  readonly #launcher: Launcher;
   readonly #buffer = new ReadBuffer({ maxBufferSize: MAX_MESSAGE_MEGABYTES * 2 ** 20 });
-  #group: Group | undefined;
+  #started: Promise<ServerProcess> | undefined;
   #ended: Promise<void> | undefined;
 
-  constructor(server: LocalServer, env: NodeJS.ProcessEnv) {
+  constructor(server: LocalServer, launcher: Launcher) {
     this.#server = server;
-    this.#env = env;
+    this.#launcher = launcher;
   }
 
   async start(): Promise<void> {
-    const { command, args, cwd, env } = this.#server;
-    if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) throw new Error(`Its cwd, ${cwd}, is no folder.`);
-
-    const environment = { ...serverEnvironment(this.#env), ...env };
-    this.#group = startGroup([command, ...args], { kind: "server", cwd, env: environment, host: this.#env });
-
-    const { child } = this.#group;
-    child.stdout.on("data", (chunk: Buffer) => this.#receive(chunk));
-    this.#ended = child.ended.then((code) => {
-      this.ending ??= this.#explain(code, child.stderrTail());
-      this.onclose?.();
+    this.#started = this.#launcher.start().then((process) => {
+      process.output.on("data", (chunk: Buffer) => this.#receive(chunk));
+      this.#ended = process.ended.then(async (code) => {
+        // Its last words may come after the news of its end.
+        await process.errorsEnded;
+        this.ending ??= this.#explain(code, process.stderrTail());
+        this.onclose?.();
+      });
+      return process;
     });
-    await once(child, "spawn");
+    await this.#started;
   }
 
   async send(message: JSONRPCMessage): Promise<void> {
-    this.#group?.child.stdin.write(serializeMessage(message));
+    (await this.#started)?.input.write(serializeMessage(message));
   }
 
   async close(): Promise<void> {
-    this.#group?.stop();
+    (await this.#started?.catch(() => undefined))?.stop();
     await this.#ended;
   }
 
@@ -246,13 +242,13 @@ class SupervisedTransport implements Transport {
     // Before it is cut, which could leave half of a secret.
     const whole = hideInError(stripVTControlCharacters(stderr), [this.#server]);
     const lines = whole.slice(-MAX_SAID_CHARS).split(/\r?\n/);
-    if (code === NOT_STARTED && lines[0]?.startsWith("belay:")) {
+    if (code === NOT_STARTED && /^(?:belay|bash): /.test(lines[0] ?? "")) {
       const hint = /\s/.test(command) ? 'Its arguments go in "args".' : "Install it, or give its full path.";
       return `The command ${command} was not found. ${hint}`;
     }
 
     const said = lines.filter((line) => line.trim() && !/^\s+at /.test(line)).slice(-8);
-    return [`It exited with code ${code}.`, ...said].join("\n");
+    return [`It exited with code ${code}.`, ...said, ...this.#launcher.explain(whole)].join("\n");
   }
 
   #receive(chunk: Buffer): void {

@@ -22,7 +22,7 @@ export type Code = Map<string, Buffer>;
 const EXTENSION_FOLDERS = [join(".belay", "extensions"), join(".pi", "extensions")];
 const PLACES = [...EXTENSION_FOLDERS, ...SKILL_FOLDERS, ...TEMPLATE_FOLDERS, ".mcp.json"];
 const TOP_PLACES = [...new Set(PLACES.map((place) => place.split(sep)[0] as string))];
-const SCRIPT = /\.([cm]?[jt]s|py|rb|php|pl|sh|bash|ps1|bat|cmd|jar)$/i;
+export const SCRIPT: RegExp = /\.([cm]?[jt]s|py|rb|php|pl|sh|bash|ps1|bat|cmd|jar)$/i;
 
 const { mcpServers, $schema } = Config.shape;
 const McpFile = z

@@ -121,12 +121,15 @@ export class Trust {
     }));
   }
 
+  /** The deny rules that trusted folders bring to work in these. */
+  denials(folders: string[]): Rule[] {
+    return Object.entries(this.#answers()).flatMap(([folder, { rules }]) => inheritDenials(folder, rules, folders));
+  }
+
   /** Gives a run the deny rules of its folders and their repositories, and says what was not loaded. */
   readonly resources: ResourceSource = async (run) => {
     const { workspace, ownWorkspace, attachedDirs = [] } = run.conversation().extra;
-    const rules = Object.entries(this.#answers()).flatMap(([folder, { rules }]) =>
-      inheritDenials(folder, rules, [workspace, ...attachedDirs]),
-    );
+    const rules = this.denials([workspace, ...attachedDirs]);
     if (ownWorkspace) return { rules };
 
     const answer = this.#answers()[workspace];

@@ -2,7 +2,9 @@ import { mkdirSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
 import { OWN_ROUTE } from "../../../protocol/acp.ts";
 import { BelayError, type Failure } from "../../../protocol/failure.ts";
+import { namedHosts, namedPaths } from "../../addons/mcp/boundary.ts";
 import type { ResolvedServer } from "../../addons/mcp/config.ts";
+import { hideInError } from "../../addons/mcp/secrets.ts";
 import { absolutePath } from "../../base/paths.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import type { ResolvedModel } from "../../models/models.ts";
@@ -42,7 +44,7 @@ export class AcpRuntime implements AgentRuntime {
   }
 
   async run(run: RunHandle, task: AgentTask, broker: RunBroker): Promise<Failure | undefined> {
-    const { models, meter, agent } = this.#parts;
+    const { models, meter } = this.#parts;
     const conversation = run.conversation();
     const boundary = agentBoundary(broker);
     const keepsSecrets = await checkSettings(this.#parts, broker, boundary);
@@ -71,7 +73,19 @@ export class AcpRuntime implements AgentRuntime {
   async #session(prepared: Launch, servers: ResolvedServer[], { hosts }: RunBroker): Promise<Session> {
     // It connects to the remote ones by itself.
     const remote = hostsIn(servers.flatMap((server) => ("url" in server ? server.url : [])));
-    const launch = { ...prepared, hosts: [...prepared.hosts, ...remote], services: hosts.services() };
+    // The local ones run in its sandbox, so that must show their programs and reach their hosts.
+    const { boundary } = prepared;
+    const local = servers.filter((server) => server.kind === "stdio");
+    const named = local.flatMap((server) =>
+      Object.values(namedPaths(this.#parts.home, server, boundary.folders)).flat(),
+    );
+    const launch = {
+      ...prepared,
+      boundary: { ...boundary, lent: [...boundary.lent, ...named.filter((path) => path !== boundary.userHome)] },
+      hosts: [...prepared.hosts, ...remote, ...local.flatMap(namedHosts)],
+      services: hosts.services(),
+      hide: (text: string) => hideInError(text, servers),
+    };
     const key = JSON.stringify([launch, servers, await stampMasks(launch.boundary)]);
     if (this.#open?.key === key && this.#open.session.alive) return this.#open.session;
     await this.#open?.session.kill();

@@ -116,7 +116,7 @@ export class Session {
     const { agent } = this.#parts;
     const timer = setTimeout(() => {
       const message = `${agent.name} was not ready within ${READY_SECONDS} s.`;
-      run.end({ outcome: "failed", failure: agentFailure("AGENT_TIMEOUT", message, this.#stderr()) });
+      run.end({ outcome: "failed", failure: agentFailure("AGENT_TIMEOUT", message, this.#parts.process.stderrTail()) });
     }, READY_SECONDS * 1000);
 
     try {
@@ -256,15 +256,10 @@ export class Session {
       : undefined;
     await this.kill();
 
-    const stderr = this.#stderr();
+    const stderr = process.stderrTail();
     if (code !== undefined) return agentFailure("AGENT_EXITED", `${agent.name} exited with code ${code}.`, stderr);
     const cause = error instanceof RequestError ? describeRefusal(error) : messageOf(error);
     return agentFailure("AGENT_ERROR", `${agent.name} failed: ${hideInError(cause, this.#parts.servers)}`, stderr);
-  }
-
-  /** The MCP servers that it starts write there too. */
-  #stderr(): string {
-    return hideInError(this.#parts.process.stderrTail(), this.#parts.servers);
   }
 }
 

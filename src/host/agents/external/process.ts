@@ -33,6 +33,8 @@ export interface AgentLaunch {
   hosts: string[];
   /** The services of this machine that the person has named. They are put on its `localhost` as it starts. */
   services: string[];
+  /** Takes secrets out of its stderr, where the MCP servers that it starts write too. */
+  hide?(text: string): string;
 }
 
 export interface AgentProcess {
@@ -76,7 +78,8 @@ export async function startAgent(
   });
   if (!channels) throw new Error("The sandbox gave the agent no channels.");
 
-  const stderrTail = keepTail(channels.errors, STDERR_TAIL_BYTES);
+  const tail = keepTail(channels.errors, STDERR_TAIL_BYTES);
+  const stderrTail = (): string => launch.hide?.(tail()) ?? tail();
   const exit = ended.then((code) => {
     exits.delete(exit);
     log.info({ agent: agentId, conversationId, code, stderr: stderrTail() }, "an agent's process ended");

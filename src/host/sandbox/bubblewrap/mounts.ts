@@ -76,13 +76,14 @@ export function planMounts(command: Command, access: Access): Mount[] {
   );
 }
 
-function coverHome({ boundary, channels }: Command): Step[] {
+function coverHome({ boundary, channels, keepsHome }: Command): Step[] {
   const { userHome: path, own, folders } = boundary;
   if (!closesHome(boundary) || !inspect(path)?.isDirectory()) return [];
 
   // Where the home is what the person works in, a write must fail rather than go elsewhere. So must one beside a project.
   if (lendsHome(boundary)) return [[path, () => ({ kind: "empty", path })]];
-  const home: Mount = channels ? { kind: "fresh", path } : { kind: "replace", path, source: own.home, writable: true };
+  const home: Mount =
+    channels && !keepsHome ? { kind: "fresh", path } : { kind: "replace", path, source: own.home, writable: true };
   const beside = folders
     .map(dirname)
     .filter((folder) => isWithin(path, folder) && /^[^.]/.test(relative(path, folder)));

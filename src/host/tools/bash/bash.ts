@@ -160,7 +160,7 @@ export function bashTool(sandbox: Sandbox, jobs: JobTable): Tool<Parameters> {
   };
 }
 
-function withFinding(outcome: Outcome, { alert, notes }: Finding): Outcome {
+export function withFinding(outcome: Outcome, { alert, notes }: Finding): Outcome {
   if (!alert) return notes.length > 0 ? conclude(outcome.state, outcome, notes) : outcome;
 
   const advice = "The person has been told, and can have this put back. Tell them why it happened, if you know.";
@@ -261,7 +261,7 @@ async function startJob(
 }
 
 /** For a step before a command runs. Its failure is the call's, and says that nothing ran. */
-async function starting<Result>(step: () => Result | Promise<Result>): Promise<Result> {
+export async function starting<Result>(step: () => Result | Promise<Result>): Promise<Result> {
   try {
     return await step();
   } catch (error) {

@@ -1,0 +1,163 @@
+import { createHash } from "node:crypto";
+import { basename, delimiter, dirname, isAbsolute, join, relative, sep } from "node:path";
+import type { Rule } from "../../../protocol/config.ts";
+import type { ConversationId } from "../../../protocol/ids.ts";
+import { type Home, serverFolders } from "../../base/home.ts";
+import { absolutePath, isWithin, realPath } from "../../base/paths.ts";
+import { type Boundary, drawBoundary, hiddenPaths } from "../../sandbox/boundary/boundary.ts";
+import { exactPattern } from "../../sandbox/boundary/hosts.ts";
+import { attempt, inspect } from "../../sandbox/inspect.ts";
+import { SCRIPT } from "../trust/scan.ts";
+import type { LocalServer } from "./config.ts";
+
+/** The sandbox has its own of these. */
+const NEVER = /^\/(?:tmp$|(?:proc|sys|dev|run|var\/run)(?:\/|$))/;
+const PROJECT_MARKS = ["package.json", "pyproject.toml", "pyvenv.cfg", "deno.json", "go.mod", ".git"];
+const SEARCH_PATHS = ["PATH", "NODE_PATH", "PYTHONPATH"];
+const NO_DATA = [...SEARCH_PATHS, "HOME", "USERPROFILE", "SHELL"];
+const ADDRESS = /\b[a-z][\w+.-]{0,30}:\/\/[^\s"']+/gi;
+const USUAL_PORTS: Record<string, number> = {
+  postgres: 5432,
+  postgresql: 5432,
+  mysql: 3306,
+  redis: 6379,
+  mongodb: 27_017,
+};
+
+/** What a server's entry names by itself. Paths are real. */
+interface NamedPaths {
+  /** Its program and scripts, with what they are installed in. */
+  code: string[];
+  /** Any other files and folders. */
+  data: string[];
+}
+
+/**
+ * A server gets the conversation's folders, a home of its own, what its entry names and what that grants. Throws for a
+ * grant that cannot be given.
+ */
+export function serverBoundary(home: Home, server: LocalServer, folders: string[], rules: Rule[]): Boundary {
+  const digest = createHash("sha256")
+    .update(JSON.stringify([server.name, server.workspace]))
+    .digest("hex");
+  const id = `${server.name.replace(/\W+/g, "-").slice(0, 40)}-${digest.slice(0, 8)}`;
+  const own = serverFolders(home, id);
+  const [workspace = own.workspace, ...attachedDirs] = folders;
+
+  const { code, data } = namedPaths(home, server, folders);
+  const [read = [], write = []] = [server.read, server.write].map((paths) =>
+    paths.flatMap((path) => resolveGrant(home, server, path, folders)),
+  );
+  const drawn = drawBoundary(
+    home,
+    { id: id as ConversationId, extra: { workspace, attachedDirs } },
+    { read: code, write: data, rules },
+  );
+
+  // A workspace that Belay made lies in its home, which is hidden.
+  const inHome = isWithin(home.root, workspace) ? [workspace] : [];
+  const granted = [...read, ...write];
+  return {
+    ...drawn,
+    own,
+    lent: [...drawn.lent, ...inHome, ...granted],
+    writable: [...new Set([...drawn.writable, ...write])],
+    hidden: drawn.hidden.filter((secret) => !granted.includes(secret)),
+  };
+}
+
+function resolveGrant(home: Home, server: LocalServer, typed: string, folders: string[]): string[] {
+  const named = absolutePath(typed, server.cwd, home.userHome);
+  // That is lent anyway, and an agent could make it a link to anywhere.
+  if (folders.some((folder) => isWithin(folder, named))) return [];
+
+  const refuse = (why: string): never => {
+    throw new Error(`It is granted ${typed}, which ${why}.`);
+  };
+  const path = realPath(named);
+  const userHome = realPath(home.userHome);
+  if (!inspect(path)) refuse("does not exist");
+  if (isWithin(path, userHome) || isWithin(path, home.root)) refuse("holds your home folder or Belay's. Name a part");
+  if (isWithin(home.root, path) || NEVER.test(path)) refuse("is Belay's or the system's own");
+  if (server.workspace && hiddenPaths(home).some((secret) => isWithin(secret, path))) {
+    refuse("holds credentials. Only a server in your own config.json can have those");
+  }
+  return [path];
+}
+
+/** What lies in `folders` is left out. */
+export function namedPaths(home: Home, server: LocalServer, folders: string[]): NamedPaths {
+  const { command, args, env, cwd } = server;
+  const userHome = realPath(home.userHome);
+  const hidden = hiddenPaths(home, userHome);
+  const holdsHome = (path: string): boolean => isWithin(path, userHome) || isWithin(path, home.root);
+
+  function locate(word: string): string[] {
+    const path = attempt(() => absolutePath(word, cwd, home.userHome));
+    const isNew = path && !folders.some((folder) => isWithin(folder, path)) && !NEVER.test(path);
+    return isNew && attempt(() => inspect(realPath(path))) ? [path] : [];
+  }
+
+  function installation(program: string): string[] {
+    return plainPath(dirname(program), home).map((folder) => {
+      const packages = /^.*?\/node_modules(?=\/|$)/.exec(folder)?.[0];
+      const project = packages ?? findProject(folder, holdsHome) ?? folder;
+      return holdsHome(project) || NEVER.test(project) ? join(folder, basename(program)) : project;
+    });
+  }
+
+  // A shell's script is one argument, and an option may have its value attached.
+  const words = args.flatMap((arg) => [arg, ...arg.split(/[\s=,;"']+/)]);
+  const paths = [...new Set(words)].filter((word) => word.includes("/") || word === "." || SCRIPT.test(word));
+  const settings = Object.entries(env).filter(([name, value]) => /^[/~]/.test(value) && !NO_DATA.includes(name));
+  const searched = SEARCH_PATHS.flatMap((name) => env[name]?.split(delimiter) ?? []);
+
+  const isCode = (path: string): boolean => SCRIPT.test(path) || /\/(?:\.?bin|node_modules)\//.test(path);
+  const named = [...paths, ...settings.map(([, value]) => value)].flatMap(locate);
+  const programs = [...(command.includes("/") ? locate(command) : []), ...named.filter(isCode)];
+  const places = [...named.filter((path) => !isCode(path)), ...(cwd === home.userHome ? [] : locate(cwd))];
+
+  const code = [
+    ...programs.flatMap(installation),
+    ...searched
+      .filter(isAbsolute)
+      .flatMap(locate)
+      .flatMap((path) => plainPath(path, home)),
+  ];
+  const data = places
+    .flatMap((path) => plainPath(path, home))
+    .map((path) => (isWithin(path, userHome) ? userHome : path));
+  const canLend = (path: string): boolean => {
+    const stats = inspect(path);
+    return Boolean(stats?.isFile() || stats?.isDirectory()) && !hidden.some((secret) => isWithin(secret, path));
+  };
+  return { code: code.filter((path) => canLend(path) && !holdsHome(path)), data: data.filter(canLend) };
+}
+
+/**
+ * The real path, unless a link on the way may be an agent's work. Only one directly in the home folder or in the root,
+ * such as `~/notes`, is sure to be the person's.
+ */
+function plainPath(path: string, { userHome }: Home): string[] {
+  const base = isWithin(userHome, path) ? userHome : sep;
+  const [first = "", ...rest] = relative(base, path).split(sep);
+  const expected = attempt(() => join(realPath(join(base, first)), ...rest));
+  return expected && attempt(() => realPath(path)) === expected ? [expected] : [];
+}
+
+function findProject(folder: string, isTooWide: (path: string) => boolean): string | undefined {
+  if (isTooWide(folder) || dirname(folder) === folder) return undefined;
+  return PROJECT_MARKS.some((name) => inspect(join(folder, name))) ? folder : findProject(dirname(folder), isTooWide);
+}
+
+/** The hosts that a server's entry grants, and those of the addresses in its arguments and variables. */
+export function namedHosts({ hosts, args, env }: LocalServer): string[] {
+  const addresses = [...args, ...Object.values(env)].flatMap((word) => word.match(ADDRESS) ?? []);
+  const named = addresses.flatMap((address) => {
+    const { protocol = "", hostname, port } = URL.parse(address) ?? {};
+    const usual = USUAL_PORTS[protocol.slice(0, -1)];
+    const suffix = port || usual ? `:${port || usual}` : "";
+    return hostname && !hostname.includes("*") ? exactPattern(hostname + suffix) : [];
+  });
+  return [...hosts, ...named];
+}

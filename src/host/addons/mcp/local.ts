@@ -1,0 +1,235 @@
+import { once } from "node:events";
+import { mkdirSync, statSync } from "node:fs";
+import type { Readable, Writable } from "node:stream";
+import { finished } from "node:stream/promises";
+import type { Rule } from "../../../protocol/config.ts";
+import type { Decision } from "../../../protocol/permission.ts";
+import { quoteWords } from "../../../protocol/shell-words.ts";
+import type { Settings } from "../../base/config/settings.ts";
+import type { Home } from "../../base/home.ts";
+import { realPath } from "../../base/paths.ts";
+import { namedServices, ruleOnHost } from "../../broker/policy/hosts.ts";
+import { programName } from "../../broker/policy/risk/options.ts";
+import { decideAccess } from "../../sandbox/access.ts";
+import type { Boundary } from "../../sandbox/boundary/boundary.ts";
+import { matchesHost, namesLocalhost } from "../../sandbox/boundary/hosts.ts";
+import { serverEnvironment } from "../../sandbox/environment.ts";
+import { attempt, inspect } from "../../sandbox/inspect.ts";
+import type { HostGate, HostRequest } from "../../sandbox/network/route.ts";
+import { keepTail, startGroup } from "../../sandbox/processes.ts";
+import { type Command, makeOwnFolders, type Sandbox } from "../../sandbox/sandbox.ts";
+import { describeRefusal } from "../../tools/gate.ts";
+import type { Execution } from "../../tools/tool.ts";
+import { SCRIPT } from "../trust/scan.ts";
+import type { Trust } from "../trust/trust.ts";
+import { namedHosts, serverBoundary } from "./boundary.ts";
+import type { LocalServer } from "./config.ts";
+
+/** How long a server has to notice the end of its input. */
+const CLOSE_GRACE_MS = 500;
+const MAX_NAMED_HOSTS = 5;
+/** They fetch the package that they run. */
+const PACKAGE_RUNNER = /^(?:npx|bunx|pnpx|uvx|pipx|(?:pnpm|yarn) dlx|npm exec|uv tool)(?: |$)/;
+const BLOCKED =
+  /ENOENT|EACCES|EPERM|EROFS|no such file|permission denied|not permitted|read-only file|cannot find module|docker\.sock|docker daemon|\bDISPLAY\b/i;
+const UNREACHED = /ENETUNREACH|ECONNREFUSED|EAI_AGAIN|ENOTFOUND|name resolution|network is unreachable/i;
+
+export interface LocalParts {
+  home: Home;
+  env: NodeJS.ProcessEnv;
+  settings: Settings;
+  sandbox: Sandbox;
+  trust: Pick<Trust, "denials">;
+  /** The rules of this process's command line. */
+  allowed?: Rule[];
+  /** The keys of a folder's grants. */
+  granted?(folder: string): ReadonlySet<string>;
+}
+
+export interface ServerProcess {
+  input: Writable;
+  output: Readable;
+  /** Its exit code, once all its processes are gone. Never rejects. */
+  ended: Promise<number>;
+  errorsEnded?: Promise<unknown>;
+  stderrTail(): string;
+  stop(): void;
+}
+
+export function isConfined(server: LocalServer, { status }: Sandbox): boolean {
+  return server.sandbox && status.kind !== "none";
+}
+
+/** Starts a local server for some folders, and decides on the hosts that it wants. */
+export class Launcher {
+  /** Until it has answered the handshake. */
+  starting = false;
+  readonly #server: LocalServer;
+  readonly #parts: LocalParts;
+  readonly #folders: string[];
+  /** The calls that it works on. The latest one's conversation is asked about a new host. */
+  readonly #calls = new Set<Execution>();
+  readonly #refused = new Set<string>();
+  #startedWith: string | undefined;
+
+  constructor(server: LocalServer, parts: LocalParts, folders: string[]) {
+    this.#server = server;
+    this.#parts = parts;
+    this.#folders = folders;
+  }
+
+  async start(): Promise<ServerProcess> {
+    const { cwd } = this.#server;
+    if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) throw new Error(`Its cwd, ${cwd}, is no folder.`);
+
+    this.starting = true;
+    this.#refused.clear();
+    return isConfined(this.#server, this.#parts.sandbox) ? this.#startConfined() : this.#startUnconfined();
+  }
+
+  /** A sandbox is fixed at its start, while rules change, and denied or protected files come and go. */
+  async isOutdated(): Promise<boolean> {
+    if (this.#startedWith === undefined) return false;
+    try {
+      return this.#startedWith !== (await fingerprint(this.#command()));
+    } catch {
+      // Starting it again says what is wrong.
+      return true;
+    }
+  }
+
+  during(call: Execution): Disposable {
+    this.#calls.add(call);
+    return { [Symbol.dispose]: () => this.#calls.delete(call) };
+  }
+
+  /** If the sandbox may be behind what a server says went wrong: the grant that would help. */
+  explain(failure: string): string[] {
+    const { name, workspace } = this.#server;
+    if (!isConfined(this.#server, this.#parts.sandbox)) return [];
+
+    const hosts = [...this.#refused].slice(0, MAX_NAMED_HOSTS);
+    this.#refused.clear();
+    const entry = `the entry of ${name}`;
+    const wayOut = workspace ? "" : ` "sandbox": false lets it run with all the person's rights.`;
+
+    if (hosts.length > 0) {
+      return [`It was not allowed to connect. To allow that, add "hosts": ${JSON.stringify(hosts)} to ${entry}.`];
+    }
+    if (UNREACHED.test(failure)) {
+      return [
+        `It runs in the sandbox, where it reaches a local service only if "hosts" in ${entry} names it, and other hosts only through a proxy.${wayOut}`,
+      ];
+    }
+    if (!BLOCKED.test(failure)) return [];
+    return [
+      `It runs in the sandbox, with the workspace and the paths that its arguments name. "read" or "write" in ${entry} grants more paths.${wayOut}`,
+    ];
+  }
+
+  async #startUnconfined(): Promise<ServerProcess> {
+    const { command, args, cwd, env } = this.#server;
+    const host = this.#parts.env;
+    const options = { kind: "server", cwd, env: { ...serverEnvironment(host), ...env }, host } as const;
+
+    const { child, stop } = startGroup([command, ...args], options);
+    await once(child, "spawn");
+    return { input: child.stdin, output: child.stdout, ended: child.ended, stderrTail: child.stderrTail, stop };
+  }
+
+  async #startConfined(): Promise<ServerProcess> {
+    const command = this.#command();
+    makeOwnFolders(command);
+    mkdirSync(command.boundary.own.workspace, { recursive: true });
+    this.#startedWith = await fingerprint(command);
+
+    const { channels, output, ended, stop } = await this.#parts.sandbox.startCommand(command);
+    if (!channels) throw new Error("The sandbox gave the server no channels.");
+    return {
+      input: channels.input,
+      output,
+      ended,
+      errorsEnded: finished(channels.errors, { writable: false }).catch(() => {}),
+      stderrTail: keepTail(channels.errors),
+      stop() {
+        channels.input.end();
+        const timer = setTimeout(stop, CLOSE_GRACE_MS);
+        void ended.then(() => clearTimeout(timer));
+      },
+    };
+  }
+
+  #command(): Command {
+    const { home } = this.#parts;
+    const { command, args, cwd, env } = this.#server;
+    const boundary = serverBoundary(home, this.#server, this.#folders, this.#rules());
+
+    // A link in the home folder is not in the server's own, so it is given the path that was lent.
+    const asLent = (word: string): string => {
+      const real = word.startsWith("/") ? attempt(() => realPath(word)) : undefined;
+      return real && boundary.lent.includes(real) ? real : word;
+    };
+    const folder = cwd === home.userHome ? '"$HOME"' : quoteWords([asLent(cwd)]);
+    const script = `exec <&5 2>&6 5<&- 6>&-; cd ${folder} && exec ${quoteWords([command, ...args.map(asLent)])}`;
+    return { script, boundary, network: this.#gate(boundary), granted: [], env, channels: true, keepsHome: true };
+  }
+
+  #gate(boundary: Boundary): HostGate {
+    const own = namedHosts(this.#server);
+    return {
+      services: [...own.filter(namesLocalhost), ...namedServices(this.#rules(), this.#granted())],
+      mentioned: [],
+      judge: async (request) => {
+        const refusal: Decision = { allowed: false, by: "boundary", detail: "Belay could not decide." };
+        const decision = await this.#decide(request, own, boundary).catch(() => refusal);
+        if (decision.by === "unattended") this.#refused.add(request.host);
+        return decision.allowed ? undefined : describeRefusal(request, decision);
+      },
+      record() {},
+      unavailable() {},
+    };
+  }
+
+  async #decide(request: HostRequest, own: string[], boundary: Boundary): Promise<Decision> {
+    const approved = own.some((pattern) => matchesHost(pattern, request.host));
+    const need = { kind: "host", ...request, command: "", approved } as const;
+    const ruling = await ruleOnHost("host", need, {
+      config: { ...this.#parts.settings.current(), rules: this.#rules() },
+      granted: this.#granted(),
+      boundary,
+      mode: "default",
+      network: this.#server.network || (this.starting && fetchesItself(this.#server, this.#parts.home)),
+      unresolved: false,
+      unattended: true,
+      staysWritable: false,
+      created: () => false,
+    });
+    if (ruling.kind !== "ask") return ruling.decision;
+    return [...this.#calls].at(-1)?.ask(need) ?? { allowed: false, by: "unattended" };
+  }
+
+  #rules(): Rule[] {
+    const { settings, trust, allowed = [] } = this.#parts;
+    return [...settings.current().rules, ...trust.denials(this.#folders), ...allowed];
+  }
+
+  #granted(): ReadonlySet<string> {
+    const [workspace] = this.#folders;
+    return (workspace && this.#parts.granted?.(workspace)) || new Set();
+  }
+}
+
+/** Whether it is a published package that the person named, so that no agent has a say in what runs as it starts. */
+function fetchesItself({ command, args, cwd, workspace }: LocalServer, { userHome }: Home): boolean {
+  const name = args.find((arg) => !arg.startsWith("-")) ?? "";
+  const isLocal =
+    /^(?:[./~]|file:)/.test(name) || args.some((arg) => SCRIPT.test(arg) || /^(?:--from|--package)=[./~]/.test(arg));
+  return !workspace && cwd === userHome && !isLocal && PACKAGE_RUNNER.test([programName(command), ...args].join(" "));
+}
+
+async function fingerprint(command: Command): Promise<string> {
+  const { writable, guarded, denied } = await decideAccess(command);
+  // A folder that has been replaced is no longer the one that is mounted, and a replaced file has lost its mask.
+  const identities = [...writable, ...guarded, ...denied].map((path) => [path, inspect(path)?.ino]);
+  return JSON.stringify([identities, command.network ? command.network.services : []]);
+}
