@@ -5,6 +5,7 @@ export const SLOW_TESTS = [
   "test/agents/real-agents.test.ts",
   "test/browser/opencode.test.ts",
   "test/recovery/crash.test.ts",
+  "test/toolchains/real.test.ts",
   WINDOW_TESTS,
 ];
 

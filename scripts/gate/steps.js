@@ -133,6 +133,9 @@ const PRODUCT = [
     "recovery/crash": "all",
   }),
   waivable(tested("desktop", "The native window and Chromium's work on a real desktop", { "desktop/windows": "all" })),
+  waivable(
+    tested("toolchains", "Real toolchains under a closed home install, build and test", { "toolchains/real": "all" }),
+  ),
   tested("real-agent", "The real opencode obeys approvals, the sandbox and Stop, and is rewound", {
     "agents/real-agents": ["the real opencode", "a workspace cannot make opencode stop asking"],
     "browser/opencode": "all",
