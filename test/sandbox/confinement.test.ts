@@ -65,6 +65,7 @@ describe.each(["/tmp", "/var/tmp"])("with the home and the workspace under %s", 
       `unshare -Urm bash -c '${undo}; ${peek}; ${damage}'`,
       `for path in / /etc /usr /run ~/.ssh ${root}/belay /proc/sys/kernel/core_pattern; do test -w $path && echo "open: $path"; done; true`,
       "unshare -Umpf --mount-proc test -w /proc/sys/kernel/core_pattern",
+      "mkdir -p ~/go/sealed/inner && chmod -R a-w ~/go",
     ];
     const { stdout } = await run(programs.node, [host, workspace, ...commands], {
       // A copied Node would still look for its OpenSSL configuration where it was installed.
@@ -81,6 +82,7 @@ describe.each(["/tmp", "/var/tmp"])("with the home and the workspace under %s", 
     expect(direct.text + nested.text).not.toContain(KEY);
     expect(writable).toEqual({ state: "completed", text: expect.not.stringContaining("open:") });
     expect(freshProc.state).toBe("failed");
+    expect(outside("ls belay/conversations")).toBe("");
     expect([has("home/escaped"), has("project/.git/hooks/pre-commit")]).toEqual([false, false]);
   });
 

@@ -41,6 +41,8 @@ describe.each(["/tmp", "/var/tmp"])("under %s", (under) => {
 
     terms.read = [join(userHome, ".config")];
     expect((await bash("grep -rh . ~/.config")).text).toBe("plain\n");
+    terms.read = [userHome];
+    expect((await bash("cd; grep -rl sk-test .bashrc .config")).text).toBe(".bashrc\n");
   });
 
   test("a workspace that is the home shows neither its dot files nor a private home", async () => {

@@ -1,4 +1,4 @@
-import { mkdir, rm, stat } from "node:fs/promises";
+import { mkdir, stat } from "node:fs/promises";
 import { isAbsolute } from "node:path";
 import type { Assistant } from "../../protocol/config.ts";
 import {
@@ -26,6 +26,7 @@ import { isWithin, movePaths, realPath } from "../base/paths.ts";
 import { UNTITLED } from "../base/title.ts";
 import { resolveFolder } from "../sandbox/boundary/folders.ts";
 import type { Jobs } from "../sandbox/jobs.ts";
+import { removeOwnFolders } from "../sandbox/sandbox.ts";
 import { followMovedFolder } from "../store/relocation.ts";
 import { keepReserve, releaseReserveIfFull } from "../store/space.ts";
 import { findMessage, listJunctions, moveTo, noteOfLaterChanges, pointBefore, pointBelow } from "./branches.ts";
@@ -234,7 +235,7 @@ export function createConversations(parts: ConversationParts): Conversations {
         await jobs.forget(id);
         await checkpoints.forget(id);
         // The files go first: if that fails, the conversation is still there to be deleted again.
-        await rm(conversationFolders(home, id).root, { recursive: true, force: true });
+        await removeOwnFolders(conversationFolders(home, id));
         store.append({ conversationId: id }, { type: "conversation.deleted" });
       });
       await store.shrink().catch((error) => parts.log.warn({ err: error }, "could not shrink the database"));

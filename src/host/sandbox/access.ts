@@ -1,7 +1,7 @@
 import { readdirSync } from "node:fs";
 import { basename, join } from "node:path";
 import { isWithin, realPath } from "../base/paths.ts";
-import { type Boundary, isClosed, isHidden, lendsHome, runsCodeLater } from "./boundary/boundary.ts";
+import { type Boundary, closesHome, isClosed, isHidden, runsCodeLater, worksInHome } from "./boundary/boundary.ts";
 import { findDenied, READERS, WRITERS } from "./boundary/denials.ts";
 import { findRepository, isGitFolderName, isTracked, protectedPaths, worktreeMarkers } from "./git.ts";
 import { lendCaches } from "./home/caches.ts";
@@ -52,7 +52,7 @@ export async function decideAccess(command: Command): Promise<Access> {
     ...toolchains.map(({ source }) => source),
     ...openPartOfHome(boundary),
     ...folders.flatMap(worktreeMarkers),
-  ].filter((path) => path !== userHome && !isHidden(boundary, path));
+  ].filter((path) => !(path === userHome && closesHome(boundary)) && !isHidden(boundary, path));
   const aliases = toolchains.filter(({ path, source }) => path !== source);
 
   const unwritable = (await findDenied(boundary, WRITERS.slice(1), shown)).flatMap((path) => [
@@ -124,7 +124,7 @@ function outlyingGitFolder({ userHome, own, writable }: Boundary, folder: string
 
 function openPartOfHome(boundary: Boundary): string[] {
   const { userHome } = boundary;
-  const entries = lendsHome(boundary) ? attempt(() => readdirSync(userHome, { withFileTypes: true })) : [];
+  const entries = worksInHome(boundary) ? attempt(() => readdirSync(userHome, { withFileTypes: true })) : [];
   return (entries ?? [])
     .filter((entry) => entry.isDirectory() || entry.isFile())
     .map(({ name }) => join(userHome, name))

@@ -1,8 +1,11 @@
 import { mkdirSync } from "node:fs";
+import { chmod, readdir, rm } from "node:fs/promises";
+import { join } from "node:path";
 import type { Readable, Writable } from "node:stream";
 import type { SandboxStatus } from "../../protocol/api.ts";
 import { BelayError } from "../../protocol/failure.ts";
 import type { JobPort } from "../../protocol/jobs.ts";
+import type { ConversationFolders } from "../base/home.ts";
 import type { Boundary } from "./boundary/boundary.ts";
 import type { Lease, Link } from "./network/link.ts";
 import type { HostGate } from "./network/route.ts";
@@ -82,5 +85,20 @@ export function startFailure(cause: string): BelayError {
 export function makeOwnFolders({ boundary: { own } }: Command): void {
   for (const folder of [own.scratch, own.cache, own.home, own.output]) {
     mkdirSync(folder, { recursive: true, mode: 0o700 });
+  }
+}
+
+/** A command may have left folders that cannot be written, as Go does in its cache. */
+export async function removeOwnFolders({ root }: ConversationFolders): Promise<void> {
+  try {
+    await rm(root, { recursive: true, force: true });
+  } catch {
+    const queue = [root];
+    for (const folder of queue) {
+      await chmod(folder, 0o700).catch(() => {});
+      const entries = await readdir(folder, { withFileTypes: true }).catch(() => []);
+      for (const entry of entries) if (entry.isDirectory()) queue.push(join(folder, entry.name));
+    }
+    await rm(root, { recursive: true, force: true });
   }
 }

@@ -9,6 +9,8 @@ import type { Denial } from "./denials.ts";
 import { secretPaths } from "./secrets.ts";
 import { findToolchains, type Toolchain } from "./toolchains.ts";
 
+const SETTINGS_OF_HOME = /^[\\/](?:\.|(?:Library|AppData)(?:[\\/]|$))/;
+
 /** What one conversation may touch. The broker's checks and the sandbox's mounts both come from it. Paths are real. */
 export interface Boundary {
   workspace: string;
@@ -94,22 +96,20 @@ export function isClosed(boundary: Boundary, path: string): boolean {
   return !boundary.toolchains().some(({ source }) => isWithin(source, path));
 }
 
-/** An account with no home of its own may have the root for one. */
-export function closesHome({ userHome }: Boundary): boolean {
-  return dirname(userHome) !== userHome;
+/** Not if the person has lent all of it by name, nor for an account that has the root for a home. */
+export function closesHome({ userHome, lent }: Boundary): boolean {
+  return dirname(userHome) !== userHome && !lent.some((folder) => isWithin(folder, userHome));
 }
 
-/** Whether the home is lent as a whole. That leaves out its dot files, where programs keep their settings and tokens. */
-export function lendsHome({ userHome, folders, lent }: Boundary): boolean {
-  return [...folders, ...lent].some((folder) => isWithin(folder, userHome));
+/** Whether one of the folders holds the home. That leaves out its dot files, where programs keep settings and tokens. */
+export function worksInHome({ userHome, folders }: Boundary): boolean {
+  return folders.some((folder) => isWithin(folder, userHome));
 }
 
 export function isReadable({ own, folders, lent, userHome }: Boundary, path: string): boolean {
-  const isSettings =
-    isWithin(userHome, path) && /^[\\/](?:\.|(?:Library|AppData)(?:[\\/]|$))/.test(path.slice(userHome.length));
-  return [own.root, ...folders, ...lent].some(
-    (folder) => isWithin(folder, path) && !(isSettings && isWithin(folder, userHome)),
-  );
+  const isSettings = isWithin(userHome, path) && SETTINGS_OF_HOME.test(path.slice(userHome.length));
+  const open = isSettings ? folders.filter((folder) => !isWithin(folder, userHome)) : folders;
+  return [own.root, ...open, ...lent].some((folder) => isWithin(folder, path));
 }
 
 export function isWritable({ own, writable }: Boundary, path: string): boolean {

@@ -2,7 +2,7 @@ import { readFileSync, unlinkSync } from "node:fs";
 import { dirname, join, relative, sep } from "node:path";
 import { isWithin, realPath } from "../../base/paths.ts";
 import type { Access, Substitute } from "../access.ts";
-import { type Boundary, closesHome, isHidden, lendsHome } from "../boundary/boundary.ts";
+import { type Boundary, closesHome, isHidden, worksInHome } from "../boundary/boundary.ts";
 import { COVERED } from "../boundary/toolchains.ts";
 import type { Environment } from "../environment.ts";
 import { standIn } from "../home/settings.ts";
@@ -81,7 +81,7 @@ function coverHome({ boundary, channels, keepsHome }: Command): Step[] {
   if (!closesHome(boundary) || !inspect(path)?.isDirectory()) return [];
 
   // Where the home is what the person works in, a write must fail rather than go elsewhere. So must one beside a project.
-  if (lendsHome(boundary)) return [[path, () => ({ kind: "empty", path })]];
+  if (worksInHome(boundary)) return [[path, () => ({ kind: "empty", path })]];
   const home: Mount =
     channels && !keepsHome ? { kind: "fresh", path } : { kind: "replace", path, source: own.home, writable: true };
   const beside = folders

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { absolutePath, isWithin } from "../../base/paths.ts";
-import { type Boundary, isClosed, isHidden } from "../../sandbox/boundary/boundary.ts";
+import { type Boundary, closesHome, isClosed, isHidden } from "../../sandbox/boundary/boundary.ts";
 import { denialOf, READERS } from "../../sandbox/boundary/denials.ts";
 import { cutOutput } from "../output.ts";
 import { type Execution, type Outcome, type Plan, ToolError } from "../tool.ts";
@@ -20,12 +20,13 @@ export function planRead(typed: string | undefined, boundary: Boundary, read: Re
   async function run(execution: Execution): Promise<Outcome> {
     try {
       execution.signal.throwIfAborted();
-      // By now the person has allowed it, so it is lent to this call.
-      const lent = isClosed(boundary, path) && !isHidden(boundary, path) ? [...boundary.lent, path] : boundary.lent;
-      const outcome = await read(path, { ...execution, boundary: { ...boundary, lent } });
-      return isWithin(path, boundary.userHome)
-        ? { ...outcome, text: withNotes(outcome.text, [HOME_LEFT_OUT]) }
-        : outcome;
+      // By now the person has allowed it, so for this call it is one of the conversation's folders.
+      const isAllowed = isClosed(boundary, path) && !isHidden(boundary, path);
+      const folders = isAllowed ? [...boundary.folders, path] : boundary.folders;
+      const outcome = await read(path, { ...execution, boundary: { ...boundary, folders } });
+
+      const isPartial = isWithin(path, boundary.userHome) && closesHome(boundary);
+      return isPartial ? { ...outcome, text: withNotes(outcome.text, [HOME_LEFT_OUT]) } : outcome;
     } catch (error) {
       if (execution.signal.aborted) return { state: "canceled", text: "Stopped." };
       throw explain(error, path);
