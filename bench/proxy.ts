@@ -100,7 +100,7 @@ async function measure(rounds: number): Promise<boolean> {
         const isMissed = link < Infinity && cost > MOST_COST;
         const speeds = `${median(direct).toFixed(0)} MB/s direct, ${median(proxied).toFixed(0)} through the proxy`;
         const name = `${scheme}, ${link < Infinity ? `${link / 1000} Gbit/s` : "unpaced"}`;
-        console.log(`${name}: ${speeds}, which costs ${(cost * 100).toFixed(0)}%${isMissed ? ": MISSED" : ""}`);
+        console.log(`${name}: ${speeds}, which costs ${Math.round(cost * 100)}%${isMissed ? ": MISSED" : ""}`);
         isMet &&= !isMissed;
       }
     }

@@ -21,6 +21,11 @@ for (const name of [".npmrc", ".bash_history"]) writeFileSync(join(env.HOME, nam
 execFileSync("git", ["init", "-q", join(root, "project")], { env, stdio: "ignore" });
 
 const { bash, sandbox, endRun } = await openShell(env, join(root, "project"));
+// Unlike `true`, this could use the network, so all commands after it run in the conversation's own.
+const setUpAt = performance.now();
+await bash(":");
+const setUpMs = performance.now() - setUpAt;
+
 const alone = async (): Promise<void> => {
   const run = new AbortController();
   await bash("true", { signal: run.signal });
@@ -44,5 +49,6 @@ for (let round = 0; round < ROUNDS; round++) {
 
 console.log(`${describeMachine()}. Medians of ${ROUNDS}, taken in turn.`);
 for (const { name, timesMs } of subjects) console.log(`${name}: ${median(timesMs).toFixed(1)} ms`);
+console.log(`The command that sets up the conversation's network, taken once: ${setUpMs.toFixed(0)} ms`);
 endRun();
 rmSync(root, { recursive: true });

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { AgentConfig, AgentId } from "./acp.ts";
 import { BASE } from "./endpoints/endpoint.ts";
 import { ExtensionConfig } from "./extensions.ts";
+import { HOST_FORMS, parseHostPattern } from "./hosts.ts";
 import { Mode } from "./permission.ts";
 import { RouteConfig, RouteId } from "./route-config.ts";
 import { TraceConfig } from "./traces.ts";
@@ -35,7 +36,11 @@ export function rulesForTools(toolNames: string[]): z.ZodDefault<z.ZodArray<type
     (typed) => names.includes(typed.toLowerCase()) || !isMistake(typed.toLowerCase()),
     `expected ${names.join(", ")}, mcp__SERVER__TOOL or another tool's name. If there is a tool of this name, add * to it`,
   );
-  return z.array(Rule.extend({ tool })).default([]);
+  const rule = Rule.extend({ tool }).refine(
+    ({ tool, match }) => tool.toLowerCase() !== "host" || match === undefined || parseHostPattern(match),
+    { path: ["match"], error: `expected ${HOST_FORMS}` },
+  );
+  return z.array(rule).default([]);
 }
 
 /** With its letters in another order, or with one more or one less. */

@@ -1,6 +1,7 @@
 import { z } from "zod";
 
 const PATTERN = /^(?:https?:\/\/)?(\*\.)?(\*|\[[\da-f:.]+\]|[^\s/:@*?#[\]\\]+)(?::(\d{1,5}|\*))?(?:\/(.*))?$/i;
+const NAME = /^(?:\*|[\w:-]+(?:\.[\w-]+)*)$/;
 
 export interface HostPattern {
   /** In lower case, and an address in its shortest spelling, with no brackets. It may be `*`, or begin with `*.`. */
@@ -19,7 +20,7 @@ export function parseHostPattern(text: string): HostPattern | undefined {
   const [, subdomains = "", host = "", digits = "*", path = ""] = PATTERN.exec(typed) ?? [];
   const name = host === "*" ? host : URL.parse(`http://${host}`)?.hostname.replace(/^\[|\]$|\.$/g, "");
   const port = digits === "*" ? undefined : Number(digits);
-  if (!name || !/^(?:\*|[\w.:-]+)$/.test(name) || port === 0 || (port ?? 1) > 65_535) return undefined;
+  if (!name || !NAME.test(name) || port === 0 || (port ?? 1) > 65_535) return undefined;
 
   const mostBits = name.includes(":") ? 128 : /^[\d.]+$/.test(name) ? 32 : -1;
   if (/^\d+$/.test(path) && Number(path) <= mostBits) return { name, port, bits: Number(path), hasPath: false };

@@ -5,11 +5,23 @@ import { parseAnswer } from "../../src/cli/approvals/answer.ts";
 import { drawCard } from "../../src/cli/approvals/card.ts";
 import { startApp } from "../../src/testkit/app.ts";
 import { bash, edit, gate, read, reply, say, write } from "../../src/testkit/model-server/script.ts";
+import { serve } from "../sandbox/place.ts";
 
 async function answer(run, nth, keys) {
   await run.waitForOutput("Allow? [", nth);
   run.type(keys);
 }
+
+test("a host is asked about while its command waits", async () => {
+  const { url } = await serve((_, response) => response.end("pong"));
+  await using app = await startApp({ script: [bash(`curl -s ${url}`), say("Done")] });
+  const run = app.spawn(["run", "--mode", "auto", "Go"], { terminal: true });
+
+  await answer(run, 1, "y\r");
+  expect((await run.waitForExit()).code).toBe(0);
+  expect(run.text).toContain(`for ${new URL(url).host}`);
+  expect(app.model.requests.at(-1).toolResults).toEqual(["pong"]);
+});
 
 test("once, always and deny with a reason, also when stdin was piped", async () => {
   await using app = await startApp({

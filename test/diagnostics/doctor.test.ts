@@ -67,7 +67,7 @@ test("a sandbox that confines nothing, a changed program and a stale build are f
   const env = { ...app.env, BELAY_BWRAP: bwrap };
   const leak = "sandbox SANDBOX_LEAKS";
   expect(faultsOf(await runDoctor({ env, distFolder, version: "1.0.0", staleParts: ["host"] }))).toEqual({
-    sandbox: ["error", leak, leak, leak],
+    sandbox: ["error", "sandbox NO_NETWORK", leak, leak, leak],
     worker: ["error", "host STALE_BUILD", "agent BAD_BUILD"],
     routes: ["warning", "config NO_MODEL"],
   });

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { matchesHost, placeOf } from "../../src/host/sandbox/boundary/hosts.ts";
 import { findMirrors } from "../../src/host/sandbox/network/mirrors.ts";
+import { rulesForTools } from "../../src/protocol/config.ts";
 import { NamedHost } from "../../src/protocol/hosts.ts";
 import { kinds, policy } from "../policy/situation.ts";
 import { workbench } from "../tools/bench.ts";
@@ -41,6 +42,14 @@ test.each([
 test("what names no host is refused as input", () => {
   const bad = ["", "*", "a b", "a.test:0", "a.test:70000", "a.test/page", "me:pw@a.test", "a*.test", "a.test,b.test"];
   expect(bad.filter((text) => NamedHost.safeParse(text).success)).toEqual([]);
+
+  const rules = (match) => rulesForTools([]).safeParse([{ tool: "Host", match, decision: "deny" }]);
+  expect(["a.test b.test", "a..test", "*", undefined].map((match) => rules(match).success)).toEqual([
+    false,
+    false,
+    true,
+    true,
+  ]);
 });
 
 test("no mode opens a host to a command, and nothing but its name opens a local one", async () => {

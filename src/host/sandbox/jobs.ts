@@ -14,7 +14,8 @@ export const KEPT_CHARACTERS = 200_000;
 /** After so much output, reading rests, so that a job that prints without end cannot keep the host busy. */
 const BURST_CHARACTERS = 100_000;
 const REST_MS = 20;
-const PORT_CHECK_MS = 500;
+/** A job is looked at for new ports ever less often, between these. */
+const PORT_CHECK_MS = { least: 300, most: 2000 };
 
 /** The jobs as the server and the terminal see them. */
 export type Jobs = Pick<JobTable, "list" | "read" | "stop" | "forget" | "close">;
@@ -191,7 +192,8 @@ export class BackgroundJob {
 
   /** The kernel does not tell of a new listener. */
   async #followPorts(): Promise<void> {
-    while (await delay(PORT_CHECK_MS, true, { ref: false })) {
+    for (let restMs = PORT_CHECK_MS.least; ; restMs = Math.min(restMs * 1.1, PORT_CHECK_MS.most)) {
+      await delay(restMs, undefined, { ref: false });
       if (!this.isRunning) return;
       await this.checkPorts();
     }

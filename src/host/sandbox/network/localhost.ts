@@ -50,14 +50,14 @@ export class Localhost {
 
   async join(gate: HostGate): Promise<Membership> {
     const mirrors = this.#uplink.mirrors?.map(exactPattern) ?? [];
-    const services = await findServices([...gate.mentioned, ...mirrors, ...gate.services]);
+    const services = await findServices(gate.idle ? [] : [...gate.mentioned, ...mirrors, ...gate.services]);
     for (const port of [...this.#members.values()].flatMap(({ forwarder }) => forwarder?.taken ?? []))
       services.delete(port);
 
     const member: Member = { proxy: new HostProxy(gate, this.#uplink), services };
     const address = this.#freeAddress();
     this.#members.set(address, member);
-    await this.#updateBridges();
+    if (!gate.idle) await this.#updateBridges();
 
     return {
       proxy: new URL(`http://${address}:${(this.#server.address() as AddressInfo).port}`),

@@ -194,7 +194,7 @@ export class HostProxy {
 
 function readDestination(address: URL | null): Destination {
   const isValid = address && /^https?:$/.test(address.protocol) && address.host.length < 256;
-  if (!isValid || !parseHostPattern(address.host) || address.host.includes("*")) {
+  if (!isValid || !parseHostPattern(address.host) || /\*|\.\./.test(address.host)) {
     throw new Error("This is a proxy for http:// and https:// addresses.");
   }
   return destinationOf(address);

@@ -6,6 +6,8 @@ import { explainPaths } from "./path-notes.ts";
 const MAX_DESCRIPTION_LENGTH = 200;
 const NO_ROUTE =
   /network is unreachable|could(?: not|n't) resolve|failure in name resolution|name or service not known|\b(?:EAI_AGAIN|ENOTFOUND|ENETUNREACH)\b/i;
+/** As macOS refuses a port. */
+const NO_PORT = /\b(?:listen|connect) EPERM\b|\bbind\b.{0,80}not permitted/i;
 const NO_SERVICE = /connection refused|could(?: not|n't) connect|failed to connect|\bECONNREFUSED\b/i;
 const READ_ONLY = /read-only file system|\bEROFS\b/i;
 const GIT_GUARD =
@@ -57,6 +59,10 @@ function explainFailure({ script }: Command, output: string, wasRefused: boolean
   } else if (offline && !wasRefused) {
     notes.push(
       "the only way out is the HTTP proxy in $HTTPS_PROXY, which this program did not use. Point it there, or ask with outside: true.",
+    );
+  } else if (process.platform === "darwin" && NO_PORT.test(output)) {
+    notes.push(
+      'on macOS, localhost is the whole machine\'s. To use it, call again with hosts: ["localhost"], or use --allow-host localhost.',
     );
   } else if (NO_SERVICE.test(output) && !wasRefused) {
     notes.push(
