@@ -97,7 +97,7 @@ test("what changes between calls while a background job runs can be had back, an
   await place.call(first, () => place.engine.noteJobs("mine", true));
   place.sh("rm -rf early redone .git");
   await place.call(first, "printf 1 > redone; printf 1 > edited");
-  expect((await place.engine.endRun(first)).files.map(({ path }) => path)).toEqual(["edited", "redone"]);
+  expect((await place.engine.endRun(first)).files.map(({ path }) => path)).toEqual([".git", "edited", "redone"]);
 
   const second = await place.turn("true");
   expect((await place.plan(second)).files).toEqual([]);

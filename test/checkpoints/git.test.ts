@@ -1,7 +1,8 @@
 import { randomBytes } from "node:crypto";
-import { readdirSync } from "node:fs";
+import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { isSettled } from "../../src/host/broker/checkpoints/reader.ts";
 import { GIT, openPlace, treeOf } from "./place.ts";
 
 const HISTORY = `git init -qb main; git add .; ${GIT} commit -qm one; ${GIT} tag -am v1 v1; git gc -q
@@ -60,6 +61,18 @@ test("everyday work in git leaves a rewind nothing to add, and what the person r
   expect(turn.changes.files.map(({ path }) => path)).toEqual(["a"]);
   expect((await place.rewind(turn)).restored).toEqual(["a"]);
   expect(treeOf(join(place.workspace, ".git"))).toEqual(repository);
+});
+
+test("what a quick look round a call passes over is found when the turn ends", async () => {
+  await using place = openPlace({ a: "one" });
+  place.sh(`git init -q; git add .; ${GIT} commit -qm one; git branch deep/name`);
+  const before = place.sh(STATE);
+  await expect.poll(() => isSettled(statSync(join(place.workspace, ".git/refs/heads"))), { timeout: 5000 }).toBe(true);
+  const turn = await place.turn("true", "rm .git/objects/??/* .git/refs/heads/deep/name", "touch .git/x");
+
+  expect(turn.changes.files).toMatchObject([{ path: ".git" }]);
+  await place.rewind(turn);
+  expect(place.sh(STATE)).toBe(before);
 });
 
 test("nested and bare repositories, submodules and a worktree's own repository are covered too", async () => {

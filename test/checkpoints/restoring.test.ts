@@ -154,7 +154,7 @@ test("what a checkpoint of the first release left out for being ignored is never
   await place.restart();
 
   const { database, sets, copies } = new CheckpointStorage(join(place.home, "checkpoints/checkpoints.db"));
-  const [{ call, opening }] = sets.openCalls(run.id);
+  const { call, opening } = sets.openCalls(run.id).at(-1);
   const [[, root]] = opening.before;
   const entries = new Map(copies.treeOf(root).entries);
   for (const name of [".env", "out"]) entries.set(name, uncopied("ignored", lstatSync(join(place.workspace, name))));

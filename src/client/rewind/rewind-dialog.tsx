@@ -124,7 +124,7 @@ function Choice({ conversationId, goal, busy, onConfirm }: ChoiceProps): ReactNo
         />
       )}
 
-      <div className="flex items-center justify-end gap-2">
+      <div className="sticky -bottom-5 -mb-5 flex items-center justify-end gap-2 bg-surface pt-2 pb-5">
         {busy && <Spinner />}
         <Button disabled={busy} onClick={close}>
           {t("common.cancel")}

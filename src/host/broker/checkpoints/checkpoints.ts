@@ -86,10 +86,12 @@ export class Checkpoints {
 
     try {
       const recorder = this.#recorder();
-      this.#busy.add(run.conversationId);
-      if (!this.#runs.has(run.id)) await this.#jobs.endIfOver(run.conversationId);
-      await settleRewinds(recorder, run.conversationId, run.boundary);
-      recorder.sets.open(run, "run");
+      if (this.#runs.get(run.id) !== "on") {
+        this.#busy.add(run.conversationId);
+        await this.#jobs.endIfOver(run.conversationId);
+        await settleRewinds(recorder, run.conversationId, run.boundary);
+        recorder.sets.open(run, "run");
+      }
       await recorder.settle(run.id, run.boundary);
       const reach = recorder.narrow(run.id, recorder.reachOf(run, paths));
       const call = await recorder.open(run, reach, { signal, command });
@@ -123,7 +125,7 @@ export class Checkpoints {
       if (set) {
         isKnown = true;
         const recorder = this.#recorder();
-        await recorder.settle(id, boundary);
+        await recorder.settleRun(id, boundary);
         await this.#jobs.endIfOver(conversationId);
         recorder.sets.end(id);
         const changes = await summarize(recorder, set);

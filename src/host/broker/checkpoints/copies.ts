@@ -1,6 +1,6 @@
 import { hash as digest, subtle } from "node:crypto";
 import { statSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { dirname, join, sep } from "node:path";
 import { promisify } from "node:util";
 import { zstdCompress, zstdCompressSync, zstdDecompressSync } from "node:zlib";
 import { Queries } from "../../store/database.ts";
@@ -154,6 +154,12 @@ export class Copies extends Queries {
       this.#cachedEntries -= entries.size + 1;
     }
   }
+}
+
+/** `path` is from the scanned folder. */
+export function entryAt(copies: Copies, scanned: Entry, path: string): Entry {
+  const names = path.replaceAll(sep, "/").split("/").filter(Boolean);
+  return names.reduce((entry, name) => copies.treeOf(entry).entries.get(name) ?? ABSENT, scanned);
 }
 
 export function hashOf(content: Buffer | string): string {

@@ -105,7 +105,9 @@ export async function makePlan(
         uncertain,
       }),
     );
-  const uncovered = describeGaps(gaps, boundary.workspace);
+  const changed = new Set(gaps.flatMap(({ path, cause }) => (cause === "rebuilt" ? [path] : [])));
+  const told = gaps.filter(({ path, cause }) => cause !== "unwatched" || !changed.has(path));
+  const uncovered = describeGaps(told, boundary.workspace);
   const recoveries = "fromSeq" in reversal ? await planRecoveries(recorder, boundary, rows) : [];
   const histories = recoveries.map(
     ({ path, shown }): RewindFile => ({ path: showPath(path, boundary.workspace), action: "recreate", history: shown }),

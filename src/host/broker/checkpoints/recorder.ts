@@ -9,9 +9,8 @@ import { classifyCommand } from "../policy/risk/command.ts";
 import { AUTHOR, type Author, authorsDuring } from "./authors.ts";
 import type { ChangeSet } from "./checkpoints.ts";
 import { Comparison, type Rescue } from "./comparison.ts";
-import type { Copies } from "./copies.ts";
+import { type Copies, entryAt } from "./copies.ts";
 import { ABSENT, type Change, type Entry, isOfRepository, isOversized, isSame } from "./entry.ts";
-import { entryAt } from "./git/losses.ts";
 import { GitScan } from "./git/scan.ts";
 import { ALWAYS_REBUILT } from "./ignoring.ts";
 import { hold } from "./large.ts";
@@ -53,6 +52,15 @@ interface Enclosing {
   named: Set<string>;
 }
 
+interface Looking {
+  /** The opening checkpoint, when this is the closing one. */
+  before?: Snapshot["entries"];
+  isRewind: boolean;
+  /** At repositories. */
+  isQuick: boolean;
+  signal?: AbortSignal;
+}
+
 interface Beginning {
   signal?: AbortSignal;
   command?: string;
@@ -71,6 +79,11 @@ export class Recorder extends CheckpointStorage {
   readonly #limits: () => Limits;
   /** The calls that this process is going to close itself. */
   readonly #running = new Map<number, Rescue>();
+  /**
+   * For each run, a checkpoint of its repositories that stays open until it ends. That finds whatever the quick looks
+   * round each of its calls have missed.
+   */
+  readonly #lasting = new Map<string, number>();
   readonly #enclosing = new Map<string, Enclosing>();
 
   constructor(file: string, limits: () => Limits) {
@@ -88,7 +101,7 @@ export class Recorder extends CheckpointStorage {
   checkRepository(path: string): Promise<Entry> {
     const { maxEntries, maxTotalBytes } = this.#limits();
     const options = { allowance: makeBudget(maxEntries, maxTotalBytes).git, maxLargeBytes: maxTotalBytes / 2 };
-    return new GitScan(this.reader(), path, { ...options, checkObjects: true }).run(this.copies.latestScan(path));
+    return new GitScan(this.reader(), path, { ...options, depth: "thorough" }).run(this.copies.latestScan(path));
   }
 
   /** Decides what to look at, and records what has to be left out. */
@@ -129,6 +142,9 @@ export class Recorder extends CheckpointStorage {
   }
 
   async open(set: ChangeSet, reach: Reach, { signal, command, intended }: Beginning): Promise<OpenCall> {
+    const isFirst = reach.whole && !this.#lasting.has(set.id);
+    // It begins first, since what it has found is also what that call found.
+    const lasting = isFirst && this.sets.beginCall(set.id, { whole: true, paths: [], lasting: true });
     const call = this.sets.beginCall(set.id, reach);
     const sinceMs = Date.now();
     const rescue: Rescue = { held: new Map(), copied: new Map(), bytes: 0 };
@@ -136,12 +152,14 @@ export class Recorder extends CheckpointStorage {
 
     try {
       const { entries, oversized, spareBytes } = await this.capture(
-        () => this.#snapshot(set.boundary, reach, { signal, isRewind: !!intended }),
+        () => this.#snapshot(set.boundary, reach, { signal, isRewind: !!intended, isQuick: !isFirst }),
         (snapshot) => {
           this.#keep(set.id, reach, snapshot);
           this.sets.setOpening(call, { before: [...snapshot.entries], intended });
+          if (lasting) this.sets.setOpening(lasting, { before: [...snapshot.entries].filter(([, { git }]) => git) });
         },
       );
+      if (lasting) this.#lasting.set(set.id, lasting);
       rescue.bytes = spareBytes;
       for (const path of oversized.slice(0, MAX_HELD_FILES)) {
         const handle = hold(path);
@@ -187,7 +205,7 @@ export class Recorder extends CheckpointStorage {
     const intended = opening?.intended && new Map(opening.intended);
 
     const { covered, named } = this.#enclosing.get(setId) ?? {};
-    if (reach.whole && !reach.watch) this.#enclosing.delete(setId);
+    if (reach.whole && !reach.watch && !reach.lasting) this.#enclosing.delete(setId);
 
     let duringCommand: ((path: string) => Author) | undefined;
     function authorOf(path: string, after: Entry): Author {
@@ -201,7 +219,11 @@ export class Recorder extends CheckpointStorage {
     const rescue = this.#running.get(call) ?? { held: new Map(), copied: new Map(), bytes: 0 };
     const read = async (): Promise<Snapshot & { changes: Change[] }> => {
       const paths = [...before.keys()];
-      const snapshot = await this.#snapshot(boundary, { ...reach, paths }, { before, isRewind: !!intended });
+      const snapshot = await this.#snapshot(
+        boundary,
+        { ...reach, paths },
+        { before, isRewind: !!intended, isQuick: !late && !reach.watch },
+      );
       const comparison = new Comparison(this.reader());
       for (const [path, after] of snapshot.entries) comparison.add({ path, before: before.get(path) ?? ABSENT, after });
 
@@ -224,9 +246,16 @@ export class Recorder extends CheckpointStorage {
 
   /** Closes the calls that a crash or a failure left open. */
   async settle(setId: string, boundary: Boundary): Promise<void> {
-    for (const call of this.sets.openCalls(setId)) {
-      if (!this.#running.has(call.call) && !call.reach.watch) await this.close(setId, boundary, call, { late: true });
+    for (const open of this.sets.openCalls(setId)) {
+      const isGoingOn = this.#running.has(open.call) || open.reach.watch || this.#lasting.get(setId) === open.call;
+      if (!isGoingOn) await this.close(setId, boundary, open, { late: true });
     }
+  }
+
+  /** Closes all that belongs to a run that has ended. */
+  async settleRun(setId: string, boundary: Boundary): Promise<void> {
+    this.#lasting.delete(setId);
+    await this.settle(setId, boundary);
   }
 
   /** Keeps a closing checkpoint as the opening one of the time that follows, in which a background job is at work. */
@@ -237,12 +266,7 @@ export class Recorder extends CheckpointStorage {
     });
   }
 
-  /** `before` is the opening checkpoint, when this is the closing one. */
-  async #snapshot(
-    boundary: Boundary,
-    reach: Reach,
-    { signal, before, isRewind }: { signal?: AbortSignal; before?: Snapshot["entries"]; isRewind: boolean },
-  ): Promise<Snapshot> {
+  async #snapshot(boundary: Boundary, reach: Reach, { signal, before, isRewind, isQuick }: Looking): Promise<Snapshot> {
     const { maxEntries, maxFileBytes, maxTotalBytes } = this.#limits();
     const budget = makeBudget(maxEntries, maxTotalBytes);
     const reader = isRewind ? this.reader() : new Reader(this.copies, maxFileBytes);
@@ -285,7 +309,13 @@ export class Recorder extends CheckpointStorage {
         if (!before.has(path)) snapshot.entries.set(path, NEW_REPOSITORY);
         continue;
       }
-      const scan = new GitScan(reader, path, { allowance: budget.git, maxLargeBytes: maxTotalBytes / 2, signal });
+      const depth = isQuick ? "quick" : "usual";
+      const scan = new GitScan(reader, path, {
+        allowance: budget.git,
+        maxLargeBytes: maxTotalBytes / 2,
+        depth,
+        signal,
+      });
       snapshot.entries.set(path, await scan.run(earlier(path)));
       for (const repository of scan.inner) repositories.add(repository);
     }

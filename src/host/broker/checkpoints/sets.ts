@@ -20,6 +20,8 @@ export interface Reach {
   paths: string[];
   /** It is no call, but the time after one, for as long as a background job runs. */
   watch?: true;
+  /** It is no call, but a whole run, and looks only at repositories. */
+  lasting?: true;
 }
 
 /** How things stood when a call began and, for a rewind, how they are meant to end. */

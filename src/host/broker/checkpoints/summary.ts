@@ -95,7 +95,9 @@ function netChanges(rows: ChangeRow[]): Change[] {
 /** Those that lost something. A commit is no change of this kind. */
 function harmedRepositories(copies: Copies, rows: ChangeRow[]): (Change & { history: LostHistory })[] {
   return [...callsByRepository(rows)].flatMap(([path, calls]) => {
-    const [{ before }, { after }] = [calls[0] as ChangeRow, calls.at(-1) as ChangeRow];
+    // A checkpoint that began first may have ended last.
+    const { before } = calls[0] as ChangeRow;
+    const { after } = calls.reduce((last, call) => ((call.newestAtEnd ?? 0) > (last.newestAtEnd ?? 0) ? call : last));
     const history = describeLosses(findLosses(copies, calls, after));
     return history ? [{ path, before, after, history }] : [];
   });

@@ -1,4 +1,4 @@
-import { type Copies, hashOf } from "../copies.ts";
+import { type Copies, entryAt, hashOf } from "../copies.ts";
 import { ABSENT, type Change, type Entry, isSame } from "../entry.ts";
 import { isLinked } from "../large.ts";
 import { sizeIn } from "../reader.ts";
@@ -137,11 +137,6 @@ function isWrecked(copies: Copies, scanned: Entry, path: string): boolean {
 
 function textOf(copies: Copies, entry: Entry): string {
   return entry.kind === "file" && copies.has(entry.hash) ? copies.read(entry.hash).toString() : "";
-}
-
-export function entryAt(copies: Copies, scanned: Entry, path: string): Entry {
-  const names = path.split("/").filter(Boolean);
-  return names.reduce((entry, name) => copies.treeOf(entry).entries.get(name) ?? ABSENT, scanned);
 }
 
 /** All that differs between two scans, each folder before what it holds. */

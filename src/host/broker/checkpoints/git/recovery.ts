@@ -3,11 +3,11 @@ import type { LostHistory } from "../../../../protocol/changes.ts";
 import { isWithin } from "../../../base/paths.ts";
 import { type Boundary, isHidden } from "../../../sandbox/boundary/boundary.ts";
 import { AUTHOR } from "../authors.ts";
-import type { Copies } from "../copies.ts";
+import { type Copies, entryAt } from "../copies.ts";
 import { byPath, type Change, type Entry, isOfRepository } from "../entry.ts";
 import type { Recorder } from "../recorder.ts";
 import type { ChangeRow } from "../sets.ts";
-import { differences, entryAt, findLosses, isSameObject, type Losses } from "./losses.ts";
+import { differences, findLosses, isSameObject, type Losses } from "./losses.ts";
 import { OBJECT } from "./scan.ts";
 
 const MAX_NAMED_REFS = 20;

@@ -2,6 +2,7 @@ import { lstatSync, readdirSync, realpathSync, type Stats } from "node:fs";
 import { dirname, sep } from "node:path";
 import { yieldToEventLoop } from "../../../base/event-loop.ts";
 import { attempt, inspect } from "../../../sandbox/inspect.ts";
+import { entryAt } from "../copies.ts";
 import { ABSENT, type Entry } from "../entry.ts";
 import { isLinked, openRegular } from "../large.ts";
 import { entryAfter, isSettled, lastingPart, type Reader, sizeIn, stampOf, uncopied } from "../reader.ts";
@@ -17,14 +18,19 @@ const KEPT_FOLDER =
   /^(?:(?:refs|reftable|logs|hooks|info|lfs\/objects)(?:\/.*)?|lfs|objects(?:\/info)?|modules|worktrees)$/;
 /** What git makes again, what is only in passing, and the logs of other people's branches. */
 const NOT_KEPT = /\.lock$|^hooks\/.*\.sample$|^info\/refs$|^logs\/refs\/remotes$/;
+const TELLING_FOLDERS = ["objects", "refs/heads"];
+const HOMES_OF_INNER = ["modules", "worktrees"];
 const MAX_MODULE_DEPTH = 6;
 
 interface Options {
   /** For what is new. Past it, objects are linked instead of copied. */
   allowance: Allowance;
   maxLargeBytes: number;
-  /** Otherwise an object that is known by name is trusted to be as it was, and its first copy stays. */
-  checkObjects?: boolean;
+  /**
+   * `quick` goes no further if the folders that nearly all of git's commands touch are as they were. Only `thorough`
+   * checks an object that is known by name; otherwise its first copy stays.
+   */
+  depth: "quick" | "usual" | "thorough";
   signal?: AbortSignal;
 }
 
@@ -43,8 +49,15 @@ export class GitScan {
   }
 
   async run(earlier: Entry): Promise<Entry> {
-    const parent = dirname(this.#root);
     const stats = inspect(this.#root);
+    if (this.#options.depth === "quick" && this.#looksUntouched(earlier, stats)) {
+      const { entries } = this.#reader.copies.treeOf(earlier);
+      for (const name of HOMES_OF_INNER)
+        if (entries.has(name)) this.inner.push(...findGitFolders(this.#root + sep + name));
+      return earlier;
+    }
+
+    const parent = dirname(this.#root);
     if (!stats || attempt(() => realpathSync.native(parent)) !== parent) return ABSENT;
 
     const was = earlier.git ? earlier : ABSENT;
@@ -52,9 +65,17 @@ export class GitScan {
     return { ...(await reading.catch(entryAfter)), git: true };
   }
 
+  #looksUntouched(earlier: Entry, root: Stats | undefined): boolean {
+    const isSame = (was: Entry, now: Stats | undefined): boolean =>
+      was.kind === "folder" && now ? was.stamp === stampOf(now) : was.kind === "absent" && !now;
+    const isUntouched = (inner: string): boolean =>
+      isSame(entryAt(this.#reader.copies, earlier, inner), inspect(this.#root + sep + inner));
+    return earlier.git === true && isSame(earlier, root) && TELLING_FOLDERS.every(isUntouched);
+  }
+
   /** `folder` is from the root, and empty or with a slash at its end. */
   async #folder(folder: string, stats: Stats, earlier: Entry): Promise<Entry> {
-    const { allowance, checkObjects, signal } = this.#options;
+    const { allowance, depth, signal } = this.#options;
     const stamp = isSettled(stats) ? stampOf(stats) : undefined;
     const old = this.#reader.copies.treeOf(earlier).entries;
     const hasSameNames = stamp !== undefined && earlier.kind === "folder" && earlier.stamp === stamp;
@@ -68,7 +89,7 @@ export class GitScan {
       if (was === ABSENT && !isKept(inner)) continue;
 
       let entry = was;
-      if (was.kind !== "file" || checkObjects || !OBJECT.test(inner)) {
+      if (was.kind !== "file" || depth === "thorough" || !OBJECT.test(inner)) {
         const now = lstatSync(this.#root + sep + inner, { throwIfNoEntry: false });
         if (!now) continue;
         if (!this.#isUnchanged(inner, was, now)) {
@@ -91,7 +112,7 @@ export class GitScan {
 
   #isUnchanged(inner: string, was: Entry, stats: Stats): boolean {
     if (was.kind === "folder") {
-      return !this.#options.checkObjects && OBJECT_FOLDER.test(inner) && was.stamp === stampOf(stats);
+      return this.#options.depth !== "thorough" && OBJECT_FOLDER.test(inner) && was.stamp === stampOf(stats);
     }
     if (was.kind !== "file" || !was.stamp) return false;
 
@@ -102,7 +123,7 @@ export class GitScan {
 
   async #child(inner: string, stats: Stats, was: Entry): Promise<Entry> {
     const path = this.#root + sep + inner;
-    if (stats.isDirectory() && (inner === "modules" || inner === "worktrees")) {
+    if (stats.isDirectory() && HOMES_OF_INNER.includes(inner)) {
       this.inner.push(...findGitFolders(path));
       return { kind: "folder", mode: stats.mode & 0o7777 };
     }
@@ -130,5 +151,5 @@ function isKept(inner: string): boolean {
 function findGitFolders(folder: string, depth = 0): string[] {
   if (depth > MAX_MODULE_DEPTH || !inspect(folder)?.isDirectory()) return [];
   if (inspect(`${folder}${sep}HEAD`)) return [folder];
-  return readdirSync(folder).flatMap((name) => findGitFolders(folder + sep + name, depth + 1));
+  return (attempt(() => readdirSync(folder)) ?? []).flatMap((name) => findGitFolders(folder + sep + name, depth + 1));
 }
