@@ -41,4 +41,12 @@ test("what one process grants or revokes holds in another, for file tools and co
   ]) {
     await expect(grant(kind, value)).rejects.toThrow(cause);
   }
+
+  // A backup does not bring back one that has been revoked since.
+  const { id } = await grant("host", "example.com");
+  await app.cli(["backup"]);
+  await app.api.revokeGrant({ params: { grantId: id } });
+  await app.stop();
+  expect((await app.cli(["restore"])).code).toBe(0);
+  expect(app.sql("SELECT * FROM grants")).toEqual([]);
 });

@@ -39,7 +39,7 @@ export function ModePicker({ agent, value, onChange }: ModePickerProps): ReactNo
       </Menu.Trigger>
       <Menu.Portal>
         <Menu.Positioner align="start" sideOffset={6}>
-          <Menu.Popup className="popup w-96 p-1">
+          <Menu.Popup className="popup max-h-(--available-height) w-96 overflow-y-auto p-1">
             <Menu.RadioGroup value={value} onValueChange={(mode: Mode) => onChange(mode)}>
               {MODES.filter((mode) => agent.modes.includes(mode)).map((mode) => (
                 <Menu.RadioItem

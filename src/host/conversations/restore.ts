@@ -143,6 +143,8 @@ function distrustUnfinished(store: Store): number {
   }
 
   for (const { conversationId } of store.owners.all()) store.owners.delete(conversationId);
+  // Any of them may have been revoked since.
+  store.grants.deleteAll();
   return unfinished.length;
 }
 

@@ -36,6 +36,11 @@ export class GrantRows extends Queries {
     });
   }
 
+  deleteAll(): void {
+    this.database.run("DELETE FROM grants");
+    this.#keys.clear();
+  }
+
   /** Says whether there was one. */
   delete(id: number): boolean {
     const deleted = this.database.all("DELETE FROM grants WHERE id = ? RETURNING id", id);
