@@ -171,7 +171,10 @@ test("YOLO opens neither Belay's home nor credentials, and asks before a git hoo
     write("notes", "N"),
   );
 
-  const hook = await app.waitForApproval(await app.start("Go", { mode: "yolo" }));
+  const search = await app.waitForApproval(await app.start("Go", { mode: "yolo" }));
+  expect(search.items).toMatchObject([{ tool: "grep", reasons: [{ code: "outside" }] }]);
+  await app.answer(search, "once");
+  const hook = await nextApproval(app, search);
   const results = app.model.requests[1].toolResults;
   expect(results.slice(0, 3)).toEqual(Array(3).fill(expect.stringContaining("Refused")));
   expect(results.join()).not.toContain("PLANTED");

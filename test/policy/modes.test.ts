@@ -1,5 +1,7 @@
+import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { grantedTerms } from "../../src/host/broker/policy/rules.ts";
 import { startApp } from "../../src/testkit/app.ts";
 import { bash, say, write } from "../../src/testkit/model-server/script.ts";
 import { kinds, policy } from "./situation.ts";
@@ -98,6 +100,21 @@ test("a path that is lent covers all under it, and the home folder is never offe
   always(await read("notes"));
   expect(await kinds(read, ["notes/a/b", "notes2"])).toBe("allow ask");
   expect(await read("")).toMatchObject({ kind: "ask", grants: undefined });
+});
+
+test("an allow rule for a path in the workspace lends nothing that a link there leads to", async () => {
+  const { rule, at, home, boundary, situation } = policy({ mode: "auto" });
+  mkdirSync(join(home, "diary"));
+  symlinkSync(join(home, "diary"), at("data"));
+
+  for (const [match, kind, lent] of [
+    [at("data"), "ask", []],
+    ["~/diary", "allow", [join(home, "diary")]],
+  ]) {
+    situation.config.rules = [{ tool: "read", match, decision: "allow" }];
+    expect((await rule("read", "info", { kind: "read", path: join(home, "diary/a") })).kind).toBe(kind);
+    expect(grantedTerms(new Set(), situation.config.rules, boundary).read).toEqual(lent);
+  }
 });
 
 test("in plan mode nothing changes until the plan is approved", async () => {

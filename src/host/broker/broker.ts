@@ -114,9 +114,12 @@ export class RunBroker {
   /** What the run may touch at this moment. */
   boundary(): Boundary {
     const rules = this.rules();
-    return drawBoundary(this.parts.home, this.run.conversation(), {
+    const { home } = this.parts;
+    const conversation = this.run.conversation();
+    const { workspace, attachedDirs = [] } = conversation.extra;
+    return drawBoundary(home, conversation, {
       resources: this.#resources.readable,
-      ...grantedTerms(this.granted(), rules, this.parts.home.userHome),
+      ...grantedTerms(this.granted(), rules, { folders: [workspace, ...attachedDirs], userHome: home.userHome }),
       rules,
       readOnly: this.#mode() === "plan",
     });

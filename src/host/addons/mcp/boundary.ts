@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { basename, delimiter, dirname, isAbsolute, join, relative, sep } from "node:path";
+import { basename, delimiter, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import type { Rule } from "../../../protocol/config.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
 import { type Home, serverFolders } from "../../base/home.ts";
@@ -67,7 +67,7 @@ export function serverBoundary(home: Home, server: LocalServer, folders: string[
 }
 
 function resolveGrant(home: Home, server: LocalServer, typed: string, folders: string[]): string[] {
-  const named = absolutePath(typed, server.cwd, home.userHome);
+  const named = resolve(absolutePath(typed, server.cwd, home.userHome));
   // That is lent anyway, and an agent could make it a link to anywhere.
   if (folders.some((folder) => isWithin(folder, named))) return [];
 
@@ -93,7 +93,7 @@ export function namedPaths(home: Home, server: LocalServer, folders: string[]): 
   const holdsHome = (path: string): boolean => isWithin(path, userHome) || isWithin(path, home.root);
 
   function locate(word: string): string[] {
-    const path = attempt(() => absolutePath(word, cwd, home.userHome));
+    const path = attempt(() => resolve(absolutePath(word, cwd, home.userHome)));
     const isNew = path && !folders.some((folder) => isWithin(folder, path)) && !NEVER.test(path);
     return isNew && attempt(() => inspect(realPath(path))) ? [path] : [];
   }

@@ -11,7 +11,7 @@ export const AGENT_SETTINGS = {
     ".opencode/plugins",
   ],
   gemini: [".gemini/settings.json", ".gemini/.env"],
-  claude: [".claude/settings.json", ".claude/settings.local.json"],
+  claude: [".claude/settings.json", ".claude/settings.local.json", ".claude/agents", ".claude/commands"],
   codex: [".codex/config.toml", ".codex/hooks.json"],
   qwen: [".qwen/settings.json", ".qwen/.env"],
 };

@@ -114,7 +114,7 @@ export const KNOWN_AGENTS: Record<string, Partial<AcpAgent>> = {
     state: ["~/.claude/", "~/.claude.json"],
     hosts: ["*.anthropic.com", "claude.ai", "platform.claude.com"],
     keys: ["ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"],
-    workspaceFiles: [...AGENT_SETTINGS.claude, ".mcp.json"],
+    workspaceFiles: [...AGENT_SETTINGS.claude, ".mcp.json", ".claude/skills"],
   },
   codex: {
     name: "Codex",

@@ -30,6 +30,7 @@ import {
   grantsOfKind,
   MAY_CHANGE,
   matchesPath,
+  reachesBeyond,
   withWhy,
 } from "./rules.ts";
 
@@ -246,9 +247,10 @@ function refuse(tools: string[], path: string, { boundary, config }: Situation):
   return elsewhere ? deny("rule", describeRule(elsewhere)) : atWorkspace;
 }
 
-/** A rule reaches beyond the conversation's folders only by naming the place from the root or the home folder. */
 function allowPath(tools: string[], path: string, inside: boolean, situation: Situation): Ruling | undefined {
   return allowByRule(situation.config.rules, tools, (match) =>
-    match ? (inside || /^\s*[/~]/.test(match)) && matchesPath(match, path, situation.boundary) : inside,
+    match
+      ? (inside || reachesBeyond(match, situation.boundary)) && matchesPath(match, path, situation.boundary)
+      : inside,
   );
 }

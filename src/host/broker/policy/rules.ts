@@ -1,3 +1,4 @@
+import { resolve, sep } from "node:path";
 import { type Config, type Rule, rulesForTools } from "../../../protocol/config.ts";
 import { usageError } from "../../../protocol/failure.ts";
 import type { Decision, Mode, Reason, Risk } from "../../../protocol/permission.ts";
@@ -70,6 +71,22 @@ export function grantForPath(kind: "read" | "mount", path: string): Grant {
   return { key: `${kind} ${path}`, scope: `${kind === "read" ? "reading" : "writing"} ${path}` };
 }
 
+type Place = Pick<Boundary, "folders" | "userHome">;
+
+/**
+ * Whether an allow rule counts outside the conversation's folders. It must name its place from the root or the home
+ * folder, and not by way of those folders, where an agent could put a link to anywhere.
+ */
+export function reachesBeyond(match: string, { folders, userHome }: Place): boolean {
+  if (!/^\s*[/~]/.test(match)) return false;
+
+  const path = resolve(absolutePath(match.trim(), "/", userHome));
+  const given = folders.filter((folder) => !isWithin(folder, userHome));
+  const leadsInside = (step: string): boolean =>
+    given.some((folder) => isWithin(folder, attempt(() => realPath(step)) ?? step));
+  return !path.split(sep).some((_, at, parts) => at > 0 && leadsInside(parts.slice(0, at + 1).join(sep)));
+}
+
 /** What follows `kind` in the keys that have it. */
 export function grantsOfKind(granted: ReadonlySet<string>, kind: string): string[] {
   return [...granted].flatMap((key) => (key.startsWith(`${kind} `) ? key.slice(kind.length + 1) : []));
@@ -79,10 +96,13 @@ export function grantsOfKind(granted: ReadonlySet<string>, kind: string): string
  * What the person has lent for good. The grant `read PATH` lends for reading, `mount PATH` for writing and `env NAME` a
  * variable. An allow rule for `read` lends too, if it names one whole path.
  */
-export function grantedTerms(granted: ReadonlySet<string>, rules: Rule[], userHome: string): Terms {
+export function grantedTerms(granted: ReadonlySet<string>, rules: Rule[], place: Place): Terms {
+  const { userHome } = place;
   const byRule = rules.flatMap(({ tool, decision, match = "" }) => {
     const lends = decision === "allow" && tool.toLowerCase() === "read" && /^(?:\/|~$|~\/)[^*?[{(!]*$/.test(match);
-    return (lends && attempt(() => realPath(absolutePath(match, userHome, userHome)))) || [];
+    return (
+      (lends && reachesBeyond(match, place) && attempt(() => realPath(absolutePath(match, userHome, userHome)))) || []
+    );
   });
   return {
     read: [...grantsOfKind(granted, "read"), ...byRule],
