@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import type { App, AppOptions } from "../../src/testkit/app.ts";
+import { writeFiles } from "../../src/testkit/folders.ts";
 import { fail, type Part, reply, say, usage } from "../../src/testkit/model-server/script.ts";
 import { processesUsing } from "../../src/testkit/processes.ts";
 import { waitFor } from "../../src/testkit/wait.ts";
@@ -56,7 +57,8 @@ export function describeContract({ name, agent, start, write, bash }: Subject) {
 
     // In YOLO a command runs unasked, inside the sandbox, and its changes are rewound.
     await app.api.changeConversation({ params, body: { mode: "yolo" } });
-    steps.push(bash(`printf changed > kept.txt; rm new.txt; printf x > ${app.userHome}/escaped`));
+    writeFiles(app.userHome, { ".bashrc": "token" });
+    steps.push(bash(`(printf changed; cat ~/.bashrc) > kept.txt; rm new.txt; printf x > ${app.userHome}/escaped`));
     await app.send(id, "Third message");
     await app.waitForEnd(id);
     expect([app.read("kept.txt"), app.exists("new.txt")]).toEqual(["changed", false]);

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
 import { writeFiles } from "../../src/testkit/folders.ts";
-import { bash, call, read, say } from "../../src/testkit/model-server/script.ts";
+import { bash, call, edit, read, say } from "../../src/testkit/model-server/script.ts";
 
 const TOKEN = "token-that-is-denied";
 
@@ -53,6 +53,7 @@ test.each(["packages/app", "../tree/packages/app"])("a repository's deny rules b
   app.model.append(
     read("keys/one"),
     read("../../.env"),
+    edit("../../.env", "token", "key"),
     call("grep", { pattern: "token", path: "../.." }),
     bash(`cat ../../.env keys/one; grep -r token ../.. ${app.workspace}`),
     say("Done"),
@@ -60,6 +61,32 @@ test.each(["packages/app", "../tree/packages/app"])("a repository's deny rules b
   await app.waitForEnd(await app.start("Look", { mode: "yolo", workspace: join(app.workspace, folder) }));
 
   const results = app.model.requests.slice(1).flatMap(({ toolResults }) => toolResults);
-  expect(results.join()).not.toContain(TOKEN);
+  expect(results.join()).not.toContain("is-denied");
+  expect(app.read(join(folder, "../../.env"))).toBe(TOKEN);
   expect(results.slice(-2)).toEqual([expect.stringContaining("is-open"), expect.stringContaining("is-open")]);
+});
+
+test("a deny rule binds an extension that was granted the folder, and can name its tool", async () => {
+  const rules = [{ tool: "read", match: ".env", decision: "deny" }];
+  await using app = await startApp({
+    files: { ".env": TOKEN, open: "is-open" },
+    config: { rules: [...rules, { tool: "deploy", decision: "deny" }], extensions: { peek: { read: ["."] } } },
+    script: [
+      call("peek", { name: "open" }),
+      call("peek", { name: ".env" }),
+      call("deploy", { name: "open" }),
+      say("Done"),
+    ],
+  });
+  writeFiles(app.home, {
+    "extensions/peek.ts": `import { readFileSync } from "node:fs";
+      export default (pi) => ["peek", "deploy"].forEach((name) => pi.registerTool({
+        name, label: name, description: name, parameters: { type: "object", properties: { name: { type: "string" } } },
+        execute: async (_, { name }) => ({ content: [{ type: "text", text: readFileSync("${app.workspace}/" + name, "utf8") }] }),
+      }));`,
+  });
+  await app.waitForEnd(await app.start("Look", { mode: "yolo" }));
+
+  const results = app.model.requests.slice(1).map(({ toolResults }) => toolResults.at(-1));
+  expect(results).toEqual(["is-open", expect.stringContaining("EACCES"), expect.stringContaining("deny deploy")]);
 });

@@ -6,7 +6,7 @@ import { findDenied, READERS, WRITERS } from "./boundary/denials.ts";
 import { findRepository, isGitFolderName, isTracked, protectedPaths, worktreeMarkers } from "./git.ts";
 import { lendCaches } from "./home/caches.ts";
 import { lendSettings } from "./home/settings.ts";
-import { attempt, inspect } from "./inspect.ts";
+import { attempt, inspect, outermost } from "./inspect.ts";
 import { findProjects, holdsNestedRepository } from "./protected-files/nested.ts";
 import { isGuardable } from "./protected-files/settings-guard.ts";
 import type { Command } from "./sandbox.ts";
@@ -55,7 +55,7 @@ export async function decideAccess(command: Command): Promise<Access> {
   ].filter((path) => !(path === userHome && closesHome(boundary)) && !isHidden(boundary, path));
   const aliases = toolchains.filter(({ path, source }) => path !== source);
 
-  const unwritable = (await findDenied(boundary, WRITERS.slice(1), shown)).flatMap((path) => [
+  const unwritable = (await findDenied(boundary, WRITERS, shown)).flatMap((path) => [
     path,
     ...[...given, ...granted].filter((folder) => isWithin(path, folder)),
   ]);
@@ -104,10 +104,24 @@ async function findGuarded(command: Command, open: string[]): Promise<string[]> 
     .filter((path) => !open.includes(path) && !isLifted(path) && !isHidden(boundary, path));
 }
 
-/** Differs once a sandbox that lasts, as another agent's does, no longer masks all that the rules deny. */
-export async function stampMasks(boundary: Boundary): Promise<string[]> {
-  const denied = await findDenied(boundary, [...READERS, ...WRITERS], [...boundary.folders, ...boundary.lent]);
-  return denied.map((path) => `${inspect(path)?.ino} ${path}`);
+/** What a deny rule keeps from being read or written. The kernel drops a mask when its file, and so its inode, is replaced. */
+export interface Mask {
+  path: string;
+  access: "read" | "write";
+  inode: number | undefined;
+}
+
+/** The masks in and over some paths. A sandbox that lasts, as another agent's does, is started anew once they differ. */
+export async function findMasks(boundary: Boundary, shown = [...boundary.folders, ...boundary.lent]): Promise<Mask[]> {
+  const masks: Mask[] = [];
+  for (const access of shown.length > 0 ? (["write", "read"] as const) : []) {
+    const denied = await findDenied(boundary, access === "read" ? READERS : WRITERS, shown);
+    const paths = shown.flatMap((folder) =>
+      denied.some((path) => isWithin(path, folder)) ? folder : denied.filter((path) => isWithin(folder, path)),
+    );
+    masks.push(...outermost(paths).map((path) => ({ path, access, inode: inspect(path)?.ino })));
+  }
+  return masks;
 }
 
 /** A linked worktree and a submodule keep their history elsewhere. */

@@ -6,6 +6,7 @@ import type { SandboxStatus } from "../../protocol/api.ts";
 import { BelayError } from "../../protocol/failure.ts";
 import type { JobPort } from "../../protocol/jobs.ts";
 import type { ConversationFolders } from "../base/home.ts";
+import type { Mask } from "./access.ts";
 import type { Boundary } from "./boundary/boundary.ts";
 import type { Lease, Link } from "./network/link.ts";
 import type { HostGate } from "./network/route.ts";
@@ -29,6 +30,8 @@ export interface Sandbox {
 /** What the person has opened to a worker's extensions. What is `readable` stays read-only, even inside `writable`. */
 export interface WorkerGrants {
   writable: string[];
+  /** What deny rules take out of all that it is given. */
+  masks?: Mask[];
   /** From `connect`. */
   link?: Link;
 }

@@ -139,17 +139,20 @@ function networkPolicy(link?: Link): Pick<Policy, "needsNetworkRestriction" | "a
 function workerPolicy(
   visible: string[],
   { HOME, BELAY_HOME }: NodeJS.ProcessEnv,
-  { writable, link }: WorkerGrants = { writable: [] },
+  { writable, masks = [], link }: WorkerGrants = { writable: [] },
 ): Omit<Policy, "command"> {
   const homes = [HOME, BELAY_HOME].flatMap((path) => (path ? [realPath(resolve(path))] : []));
+  const unread = masks.filter(({ access }) => access === "read").map(({ path }) => path);
+  const opened = [...visible, ...writable].filter((path) => !unread.includes(path));
+  const readOnly = visible.filter((path) => writable.some((folder) => isWithin(folder, path)));
   return {
     ...networkPolicy(link),
-    readConfig: { denyOnly: PEOPLES_FILES, literalDenyOnly: homes, literalAllowWithinDeny: [...visible, ...writable] },
+    readConfig: { denyOnly: PEOPLES_FILES, literalDenyOnly: [...homes, ...unread], literalAllowWithinDeny: opened },
     writeConfig: {
       allowOnly: DEVICES,
       literalAllowOnly: writable,
       denyWithinAllow: [],
-      literalDenyWithinAllow: visible.filter((path) => writable.some((folder) => isWithin(folder, path))),
+      literalDenyWithinAllow: [...readOnly, ...masks.map(({ path }) => path)],
     },
   };
 }

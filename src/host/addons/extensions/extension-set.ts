@@ -6,6 +6,7 @@ import type { Log } from "../../base/log/log.ts";
 import { verifyExtensionsProgram } from "../../base/manifest.ts";
 import type { RunHosts } from "../../broker/hosts.ts";
 import type { Waits } from "../../run/waits.ts";
+import type { Mask } from "../../sandbox/access.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { Installed } from "./installed.ts";
 import { extensionGate } from "./network.ts";
@@ -45,6 +46,12 @@ export class ExtensionSet {
     return this.#loadable().some(({ config }) => config.network);
   }
 
+  /** What the person has let them open. */
+  get grantedPaths(): string[] {
+    const granted = this.#loadable().filter(({ config }) => config.read.length + config.write.length > 0);
+    return granted.flatMap(({ readable, writable }) => [...readable, ...writable]);
+  }
+
   get hasCritical(): boolean {
     return this.#extensions.some(({ config }) => config.enabled && config.critical);
   }
@@ -73,10 +80,10 @@ export class ExtensionSet {
   }
 
   /** An extension that hangs or ends the process as it loads is left out of the next. Nothing, if none is left. */
-  async start(cwd: string, hosts?: RunHosts): Promise<ExtensionProcess | undefined> {
+  async start(cwd: string, hosts?: RunHosts, masks: Mask[] = []): Promise<ExtensionProcess | undefined> {
     while (!this.isEmpty) {
       const loadable = this.#loadable();
-      const process = await this.#spawn(loadable, hosts);
+      const process = await this.#spawn(loadable, hosts, masks);
 
       try {
         await process.handshake();
@@ -97,7 +104,7 @@ export class ExtensionSet {
     return this.#extensions.filter(({ config, error }) => config.enabled && !error);
   }
 
-  async #spawn(extensions: Installed[], hosts: RunHosts | undefined): Promise<ExtensionProcess> {
+  async #spawn(extensions: Installed[], hosts: RunHosts | undefined, masks: Mask[]): Promise<ExtensionProcess> {
     const { distFolder, sandbox, log, rules, processes, closed } = this.parts;
     const { ExtensionProcess } = await import("./process.ts");
     const { script, folder } = await verifyExtensionsProgram(distFolder);
@@ -107,7 +114,7 @@ export class ExtensionSet {
 
     const writable = extensions.flatMap((extension) => extension.writable);
     const readable = new Set([folder, ...extensions.flatMap((extension) => extension.readable)]);
-    const granted = { writable, link: lease?.link };
+    const granted = { writable, masks, link: lease?.link };
     const child = sandbox.startWorker(script, [...readable.difference(new Set(writable))], granted);
     void child.exited.then(lease?.release);
 

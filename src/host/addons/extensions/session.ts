@@ -4,6 +4,7 @@ import type { Entry } from "../../../protocol/entries.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
 import type { SessionSetup } from "../../../protocol/pipe/extensions.ts";
 import type { RunBroker } from "../../broker/broker.ts";
+import { findMasks } from "../../sandbox/access.ts";
 import type { Store } from "../../store/store.ts";
 import type { ExtensionSet } from "./extension-set.ts";
 import type { ExtensionHooks, RunParts } from "./hooks.ts";
@@ -64,23 +65,22 @@ export class ExtensionSession {
     this.#open = undefined;
   }
 
-  async #openWith(
-    set: ExtensionSet,
-    setup: SessionSetup,
-    { run: { signal }, hosts }: RunBroker,
-  ): Promise<Open | undefined> {
+  async #openWith(set: ExtensionSet, setup: SessionSetup, broker: RunBroker): Promise<Open | undefined> {
     if (set.isEmpty) return void this.close();
 
+    const { hosts } = broker;
+    const { signal } = broker.run;
+    const masks = await findMasks(broker.boundary(), set.grantedPaths);
     const wanted = {
       set,
-      setup: JSON.stringify([setup, set.usesNetwork && hosts.services()]),
+      setup: JSON.stringify([setup, set.usesNetwork && hosts.services(), masks]),
       leafId: this.#store.entries.leaf(this.#id),
     };
     const kept = this.#open;
     if (kept?.set === set && kept.setup === wanted.setup && kept.leafId === wanted.leafId && kept.leafId) return kept;
 
     this.close();
-    const process = await set.start(setup.cwd, hosts);
+    const process = await set.start(setup.cwd, hosts, masks);
     if (!process || signal.aborted) return void process?.close();
 
     const open = { ...wanted, leafId: null, process };

@@ -9,7 +9,7 @@ import { absolutePath } from "../../base/paths.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import type { ResolvedModel } from "../../models/models.ts";
 import type { RunHandle } from "../../run/handle.ts";
-import { stampMasks } from "../../sandbox/access.ts";
+import { findMasks } from "../../sandbox/access.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { exactPattern } from "../../sandbox/boundary/hosts.ts";
 import type { AgentRuntime, AgentTask } from "../driver.ts";
@@ -86,7 +86,7 @@ export class AcpRuntime implements AgentRuntime {
       services: hosts.services(),
       hide: (text: string) => hideInError(text, servers),
     };
-    const key = JSON.stringify([launch, servers, await stampMasks(launch.boundary)]);
+    const key = JSON.stringify([launch, servers, await findMasks(launch.boundary)]);
     if (this.#open?.key === key && this.#open.session.alive) return this.#open.session;
     await this.#open?.session.kill();
 

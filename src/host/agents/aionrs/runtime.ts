@@ -9,7 +9,7 @@ import { Mode } from "../../../protocol/permission.ts";
 import type { RunBroker, RunResources } from "../../broker/broker.ts";
 import type { Models, ResolvedModel } from "../../models/models.ts";
 import type { RunHandle } from "../../run/handle.ts";
-import { stampMasks } from "../../sandbox/access.ts";
+import { findMasks } from "../../sandbox/access.ts";
 import { type Boundary, isStillThere } from "../../sandbox/boundary/boundary.ts";
 import { READERS } from "../../sandbox/boundary/denials.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
@@ -117,7 +117,7 @@ export class AionrsRuntime implements AgentRuntime {
   /** The sandbox's folders are fixed at the start, so other folders take a restart, as another route does. */
   async #prepare(broker: RunBroker, boundary: Boundary, endpoint: ModelEndpoint, model: ResolvedModel): Promise<Pipe> {
     const { id: route, useModel } = model.choice;
-    const wanted = JSON.stringify([route, boundary, broker.hosts.services(), await stampMasks(boundary)]);
+    const wanted = JSON.stringify([route, boundary, broker.hosts.services(), await findMasks(boundary)]);
 
     if (!this.#pipe || this.#told?.launch !== wanted) {
       this.#told = undefined;

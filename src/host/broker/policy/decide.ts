@@ -10,7 +10,7 @@ import {
 } from "../../sandbox/boundary/boundary.ts";
 import { denialOf } from "../../sandbox/boundary/denials.ts";
 import { protectedPaths } from "../../sandbox/git.ts";
-import { attempt } from "../../sandbox/inspect.ts";
+import { attempt, inspect } from "../../sandbox/inspect.ts";
 import type { Need, Tool } from "../../tools/tool.ts";
 import { ONLY_PLANNING } from "../wording.ts";
 import { ruleOnCommand, ruleOnNetwork } from "./commands.ts";
@@ -243,7 +243,9 @@ function refuse(tools: string[], path: string, { boundary, config }: Situation):
   }
 
   const atWorkspace = denyByRule(config.rules, tools, (match) => matchesPath(match, path, boundary));
-  const elsewhere = atWorkspace ? undefined : denialOf(boundary, ["*", ...tools], path);
+  // An edit tells what a file holds, so one that may not be read may not be changed either.
+  const binding = ["*", ...tools, ...(inspect(path) ? ["read"] : [])];
+  const elsewhere = atWorkspace ? undefined : denialOf(boundary, binding, path);
   return elsewhere ? deny("rule", describeRule(elsewhere)) : atWorkspace;
 }
 

@@ -18,7 +18,7 @@ const NO_FILES = ["/proc", "/sys", "/dev"];
 
 /** The tools whose rules hold for every other tool that reads or writes, commands included. */
 export const READERS = ["*", "read"];
-export const WRITERS = ["*", "write", "edit"];
+export const WRITERS = ["write", "edit"];
 
 /** A rule that denies. One that a folder brought has the `base` at which its relative path starts. */
 export type Denial = Rule & { base?: string };

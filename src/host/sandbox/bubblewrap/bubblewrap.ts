@@ -9,7 +9,7 @@ import { probe, startProcess } from "../processes.ts";
 import { systemProgram } from "../programs.ts";
 import { type Command, makeOwnFolders, type RunningCommand, type Sandbox } from "../sandbox.ts";
 import { Instance, type SandboxPlan } from "./instance.ts";
-import { mountsToHold, planMounts, reachablePath } from "./mounts.ts";
+import { mountArguments, mountsToHold, planMasks, planMounts, reachablePath } from "./mounts.ts";
 
 /** Linux's flag for holding a path without opening what is there. Node has no name for it. */
 const O_PATH = 0o10000000;
@@ -95,7 +95,7 @@ export function bubblewrapSandbox(bwrap: string, host: NodeJS.ProcessEnv): Sandb
       return run ? runInKept(run, plan, command) : build(plan).run(command, false);
     },
 
-    startWorker(script, readable, { writable, link } = { writable: [] }) {
+    startWorker(script, readable, { writable, masks = [], link } = { writable: [] }) {
       const node = realpathSync(process.execPath);
       const visible = [...SYSTEM_LIBRARIES, ...nodeLibraries(node), node, ...readable, script];
       // A mount covers those made before it, so the outer ones go first.
@@ -108,6 +108,7 @@ export function bubblewrapSandbox(bwrap: string, host: NodeJS.ProcessEnv): Sandb
         ...(link?.namespace ? ["--share-net"] : []),
         ...["--dev", "/dev", "--proc", "/proc", "--dir", WORKER_HOME],
         ...mounts.flatMap(({ option, path }) => [option, path, path]),
+        ...mountArguments(planMasks(masks), new Map()),
         ...["--remount-ro", "/proc", "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", WORKER_HOME],
       ];
       const [program = bwrap, ...args] = [...(link?.namespace?.enter ?? []), bwrap, ...options, "--", node, script];

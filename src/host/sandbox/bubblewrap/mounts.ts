@@ -1,7 +1,7 @@
 import { readFileSync, unlinkSync } from "node:fs";
 import { dirname, join, relative, sep } from "node:path";
 import { isWithin, realPath } from "../../base/paths.ts";
-import type { Access, Substitute } from "../access.ts";
+import type { Access, Mask, Substitute } from "../access.ts";
 import { type Boundary, closesHome, isHidden, worksInHome } from "../boundary/boundary.ts";
 import { COVERED } from "../boundary/toolchains.ts";
 import type { Environment } from "../environment.ts";
@@ -117,11 +117,17 @@ function hide(boundary: Boundary, path: string, shown: string[]): Step {
 }
 
 /** A denied file cannot be opened: if it looked empty, git would commit it so. No device works on such a mount. */
+function lockedMount(path: string): Mount {
+  return inspect(path)?.isDirectory() ? { kind: "locked", path } : { kind: "replace", path, source: "/dev/null" };
+}
+
 function lock(path: string): Step {
-  const mount: Mount = inspect(path)?.isDirectory()
-    ? { kind: "locked", path }
-    : { kind: "replace", path, source: "/dev/null" };
-  return [path, (above) => showsHost(above) && mount];
+  return [path, (above) => showsHost(above) && lockedMount(path)];
+}
+
+/** For a worker, whose other mounts come first. */
+export function planMasks(masks: Mask[]): Mount[] {
+  return masks.map(({ path, access }) => (access === "read" ? lockedMount(path) : { kind: "read", path }));
 }
 
 function replace(boundary: Boundary, { path, source, kind }: Substitute): Step {
