@@ -59,6 +59,15 @@ test("with nobody to ask, a host fails at once and the result names it with its 
   expect(contacts()).toMatchObject([{ host: "a.test:8443", connections: 0, refused: 1 }, { host: "b.test" }]);
 });
 
+test("a denied range of public addresses is not reached by a name", async () => {
+  const addresses = { "in.test": ["198.51.100.1", "203.0.113.7"], "out.test": ["198.51.100.1"] };
+  const { bash, call } = await openConversation({ network: true, addresses, rules: ["deny host 203.0.113.0/24"] });
+
+  expect(await bash("curl -s out.test")).toMatch(/^GET http:\/\/out.test/);
+  expect(await bash("curl -fs in.test")).toContain("deny host 203.0.113.0/24");
+  expect(await call("fetch", { url: "http://in.test" })).toContain("deny host 203.0.113.0/24");
+});
+
 test("the switch opens public hosts, and this machine only where its address is named", async () => {
   const { url, port, host, requests } = await openService();
   const addresses = { "inward.test": ["127.0.0.1"] };

@@ -85,6 +85,15 @@ test("a private name or a mirror stands for its private address, and never for t
   expect(await kinds(connect, needs)).toBe("ask allow allow ask ask");
 });
 
+test("a deny rule binds a command outside the sandbox, and a fetch from a job only by its host", async () => {
+  const { rule } = policy({ mode: "auto", rules: ["deny network curl", "deny fetch evil.test"] });
+  const outside = (command) => rule("bash", "exec", { kind: "command", command, confined: true }, { kind: "outside" });
+  expect(await kinds(outside, ["curl a.test", "git push"])).toBe("deny ask");
+
+  const fromJob = (host) => rule("fetch", "exec", { kind: "own", host });
+  expect(await kinds(fromJob, ["localhost:3000", "evil.test"])).toBe("allow deny");
+});
+
 test("mirrors come from the person's variables and files, and not from a workspace's", () => {
   const { home } = workbench({
     ".npmrc": "registry=http://workspace.test",

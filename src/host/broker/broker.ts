@@ -125,7 +125,7 @@ export class RunBroker {
     });
   }
 
-  canChange(call: Pick<CallRequest, "name" | "tool">): boolean {
+  canChange(call: CallRequest): boolean {
     const category = this.#find(call)?.category;
     return category !== undefined && category !== "info";
   }

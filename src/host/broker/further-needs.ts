@@ -81,7 +81,7 @@ export class FurtherNeeds implements Disposable {
 }
 
 function describeNeed(need: Need): string {
-  if ("host" in need) return need.host;
+  if (need.kind === "host") return need.host;
   return "path" in need ? need.path : need.kind;
 }
 

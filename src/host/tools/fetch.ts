@@ -84,7 +84,7 @@ export function fetchTool(parts: FetchParts): Tool<Parameters> {
       const isForJob = forwardedAddress(url, parts, context) !== undefined;
       return {
         target: url.href,
-        needs: [isForJob ? { kind: "own" } : { kind: "host", host: url.host }],
+        needs: [{ kind: isForJob ? "own" : "host", host: url.host }],
         prepare: async () => ({
           preview: { kind: "url", url: url.href },
           async run(execution) {

@@ -77,7 +77,7 @@ export type Need =
   /** A call of an MCP tool. The rules and "always" go by the tool's name. */
   | { kind: "mcp"; args: unknown; hints?: McpHints }
   /** Touches only what the conversation itself started, such as its background jobs. */
-  | { kind: "own" };
+  | { kind: "own"; host?: string };
 
 export interface HostNeed extends HostRequest {
   kind: "host";

@@ -57,12 +57,12 @@ export class Recorder {
     this.#run.writeSoon(() => this.#store(entry));
   }
 
-  /** A reply whose calls only read has no effect to guard, so it shares the commit of their results. */
+  /** A reply with calls shares the next commit: that of a read's result, a question, or the start of a change. */
   recordMessage(message: AgentMessage): void {
-    const { store, broker, context } = this.#parts;
+    const { store, context } = this.#parts;
     const body = entryOf(message);
     const calls = callsIn(messageIn(body));
-    if (calls.length === 0 || calls.some((call) => broker.canChange(call))) return void this.record([body]);
+    if (calls.length === 0) return void this.record([body]);
 
     const entry = context.anticipate(body);
     const messageId = this.#openBatch(calls, true);

@@ -9,6 +9,7 @@ import {
   runsCodeLater,
 } from "../../sandbox/boundary/boundary.ts";
 import { denialOf } from "../../sandbox/boundary/denials.ts";
+import { matchesHost } from "../../sandbox/boundary/hosts.ts";
 import { protectedPaths } from "../../sandbox/git.ts";
 import { attempt, inspect } from "../../sandbox/inspect.ts";
 import type { Need, Tool } from "../../tools/tool.ts";
@@ -80,8 +81,11 @@ export async function decide(
         return ruleOnWrite(name, need.path, situation);
       case "mount":
         return need.access === "write" ? ruleOnMount(need, situation) : ruleOnReadMount(need, situation);
-      case "outside":
+      case "outside": {
+        const network = script && ruleOnNetwork({ kind: "network" }, script, situation);
+        if (network?.kind === "deny") return network;
         return { kind: "ask", reasons: [{ code: "outside_sandbox", text: withWhy(OUTSIDE_SANDBOX, need.why) }] };
+      }
       case "command":
         return script ? ruleOnCommand(name, script, situation) : INCOMPLETE;
       case "network":
@@ -90,8 +94,13 @@ export async function decide(
         return ruleOnHost(name, need, situation);
       case "mcp":
         return mcp ? ruleOnMcp(name, mcp, situation) : INCOMPLETE;
-      case "own":
-        return refuseByName(name, situation) ?? allow("mode", situation.mode);
+      case "own": {
+        const { host } = need;
+        const refusal = host
+          ? denyByRule(situation.config.rules, [name], (match) => matchesHost(match, host))
+          : refuseByName(name, situation);
+        return refusal ?? allow("mode", situation.mode);
+      }
     }
   }
 

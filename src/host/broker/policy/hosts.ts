@@ -30,6 +30,8 @@ export async function ruleOnHost(tool: string, need: NeedOf<"host">, situation: 
     matchesHost(host.endsWith(":*") ? match.replace(/:\d+$/, "") : match, host);
   const refusal = denyByRule(config.rules, tools, overlaps);
   if (refusal) return refusal;
+  const place = placeOf(host);
+  if (via && place === "public") return allow("boundary", via);
   if (approved) return allow("person", "with the call");
 
   const script = isProcess && {
@@ -41,7 +43,6 @@ export async function ruleOnHost(tool: string, need: NeedOf<"host">, situation: 
   const forCommand = script ? ruleOnNetwork({ kind: "network" }, script, situation) : undefined;
   if (forCommand?.kind === "deny") return forCommand;
 
-  const place = placeOf(host);
   // Whoever allowed a name that is known to be private meant its address. That never covers this machine's own services.
   if (via && place === "private" && (mirror || placeOf(via) === "private")) return allow("boundary", via);
 

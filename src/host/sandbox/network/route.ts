@@ -23,7 +23,7 @@ export interface HostGate {
 export interface HostRequest {
   /** As in a URL. */
   host: string;
-  /** Set where `host` is a local address that this host, which is allowed, has resolved to. */
+  /** Set where `host` is an address that this host, which is allowed, has resolved to. */
   via?: string;
   /** The person's own settings name it, or `via`, as a package mirror. */
   mirror?: boolean;
@@ -62,7 +62,7 @@ export function destinationOf({ hostname, port, protocol }: URL): Destination {
 
 /**
  * The one way from a name to a connection. The name is judged first, since a look-up would already carry it out. It is
- * then resolved once, and a local address among the answers is used only if that address is allowed too.
+ * then resolved once. A local address among the answers must be allowed too, and a public one must not be denied.
  */
 export async function findRoute(to: Destination, judge: HostGate["judge"], uplink: Uplink): Promise<Route> {
   const { env, resolve = resolveName, mirrors = [] } = uplink;
@@ -88,7 +88,10 @@ export async function findRoute(to: Destination, judge: HostGate["judge"], uplin
   const addresses = found.map((address) => address.replace(/%.*/, ""));
   const outside = addresses.filter((address) => placeOf(joinHost(address, to.port)) === "public");
   const local = outside.length > 0 ? undefined : (addresses.find((address) => isIP(address) === 4) ?? addresses[0]);
-  if (local === undefined) return upstream ? { upstream } : { lookup: pinned(outside) };
+  if (local === undefined) {
+    for (const address of outside) await pass({ host: joinHost(address, to.port), via: host });
+    return upstream ? { upstream } : { lookup: pinned(outside) };
+  }
 
   const address = joinHost(local, to.port);
   await pass({ host: address, via: host });
