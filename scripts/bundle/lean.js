@@ -73,6 +73,15 @@ export const leanServer = {
       http2: "export class Http2ServerRequest {} export const constants = {};",
     });
     replaceBuiltins(build, /node_modules[\\/]ws[\\/]/, onFirstUse(["https", "tls"]));
+
+    // Undici's HTTP/2 client is loaded for the first server that speaks it.
+    build.onResolve({ filter: /^\.\/client-h2\.js$/ }, ({ namespace, resolveDir }) =>
+      namespace === "file" ? { path: "client-h2", namespace: "later", pluginData: resolveDir } : undefined,
+    );
+    build.onLoad({ filter: /./, namespace: "later" }, ({ pluginData }) => ({
+      contents: 'module.exports = (...args) => require("./client-h2.js")(...args);',
+      resolveDir: pluginData,
+    }));
   },
 };
 

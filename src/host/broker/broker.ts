@@ -216,7 +216,7 @@ export class RunBroker {
     return typed && ruling.kind === "allow" ? { ...ruling, decision: TYPED } : ruling;
   }
 
-  #find({ name, tool }: Pick<CallRequest, "name" | "tool">): Tool | undefined {
+  #find({ name, tool }: CallRequest): Tool | undefined {
     return tool ?? [...this.parts.tools, ...this.#resources.tools].find((offered) => offered.name === name);
   }
 }

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { messageOf } from "../../protocol/failure.ts";
-import { bubblewrapSandbox, probeBubblewrap } from "./bubblewrap/bubblewrap.ts";
+import { tryBubblewrap } from "./bubblewrap/bubblewrap.ts";
 import { commandEnvironment, plainProxies, workerEnvironment } from "./environment.ts";
 import { attempt } from "./inspect.ts";
 import { proxyVariables } from "./network/link.ts";
@@ -68,12 +68,12 @@ async function openBubblewrap(env: NodeJS.ProcessEnv): Promise<Sandbox> {
     return unconfinedSandbox(`bubblewrap is not installed. ${INSTALL} Or set BELAY_BWRAP to the path of bwrap.`, env);
   }
 
-  const fault = await probeBubblewrap(bwrap);
-  if (!fault) return bubblewrapSandbox(bwrap, env);
+  const tried = await tryBubblewrap(bwrap, env);
+  if (typeof tried !== "string") return tried;
 
   const isRestricted = attempt(() => readFileSync(APPARMOR_SWITCH, "utf8").trim()) === "1";
-  const remedy = bubblewrapRemedy(bwrap, fault, isRestricted);
-  return unconfinedSandbox(`bubblewrap (${bwrap}) does not work here: ${fault}. ${remedy}`, env);
+  const remedy = bubblewrapRemedy(bwrap, tried, isRestricted);
+  return unconfinedSandbox(`bubblewrap (${bwrap}) does not work here: ${tried}. ${remedy}`, env);
 }
 
 /** `isRestricted`: AppArmor keeps user namespaces from the programs that it has no profile for, as on Ubuntu 24.04. */

@@ -26,21 +26,21 @@ const SYSTEM_LIBRARIES = [
 
 const NAME_LOOKUP = ["/etc/hosts", "/etc/nsswitch.conf"];
 
-/** Why this bubblewrap cannot build a sandbox here, if it cannot. */
-export async function probeBubblewrap(bwrap: string): Promise<string | undefined> {
-  const options = [...ISOLATION, "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "/bin/sh", "-c", ":"];
-  const { code, failure } = await probe(bwrap, options);
-  return code === 0 ? undefined : failure;
+/** Gives the sandbox, or why this bubblewrap cannot build one here. */
+export async function tryBubblewrap(bwrap: string, host: NodeJS.ProcessEnv): Promise<Sandbox | string> {
+  const basics = [...ISOLATION, "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"];
+  const trial = (...more: string[]): ReturnType<typeof probe> =>
+    probe(bwrap, [...basics, ...more, "/bin/sh", "-c", ":"]);
+
+  // This option came with 0.10, and distributions have added it to older versions. Descriptor 0 is that very device.
+  const first = await trial("--ro-bind-fd", "0", "/dev/null");
+  if (first.code === 0) return bubblewrapSandbox(bwrap, host, true);
+
+  const { code, failure } = await trial();
+  return code === 0 ? bubblewrapSandbox(bwrap, host, !/unknown option/i.test(first.failure)) : failure;
 }
 
-/** It came with 0.10, and distributions have added it to older versions. */
-async function hasBindFd(bwrap: string): Promise<boolean> {
-  const { code, output } = await probe(bwrap, ["--help"]);
-  return code !== 0 || output.includes("--bind-fd");
-}
-
-export function bubblewrapSandbox(bwrap: string, host: NodeJS.ProcessEnv): Sandbox {
-  let bindsFds: boolean | undefined;
+function bubblewrapSandbox(bwrap: string, host: NodeJS.ProcessEnv, bindsFds: boolean): Sandbox {
   /** For each run, the sandbox of its last command. */
   const kept = new WeakMap<AbortSignal, Instance>();
 
@@ -88,7 +88,6 @@ export function bubblewrapSandbox(bwrap: string, host: NodeJS.ProcessEnv): Sandb
 
     async startCommand(command) {
       const { run } = command;
-      bindsFds ??= await hasBindFd(bwrap);
       makeOwnFolders(command);
 
       const plan = await planSandbox(command);

@@ -1,4 +1,3 @@
-import { lookup } from "node:dns/promises";
 import { isIP, type LookupFunction } from "node:net";
 import type { Contact } from "../../../protocol/hosts.ts";
 import { isLocalhost, joinHost, placeOf } from "../boundary/hosts.ts";
@@ -99,6 +98,7 @@ export async function findRoute(to: Destination, judge: HostGate["judge"], uplin
 }
 
 async function resolveName(name: string): Promise<string[]> {
+  const { lookup } = await import("node:dns/promises");
   return (await lookup(name, { all: true })).map(({ address }) => address);
 }
 
