@@ -115,7 +115,7 @@ test("a rewind that was cut short is finished from its strip, and one of the con
 
 test("a file that may be the person's is unticked, and the rewind is undone after the next message", async () => {
   await using app = await startApp({
-    script: [bash("for f in made thesis.md; do echo x > $f; done"), say("Made them"), say("Something else")],
+    script: [bash("for f in $(seq 200) made thesis.md; do echo x > $f; done"), say("Made them"), say("Something else")],
   });
   await using page = await openPage(conversationUrl(app, await app.start("Make them", { mode: "yolo" })));
   const dialog = page.getByRole("dialog");
@@ -123,6 +123,7 @@ test("a file that may be the person's is unticked, and the rewind is undone afte
 
   await transcript(page).getByRole("button", { name: "Rewind…" }).click();
   await dialog.getByText("cannot tell whether it was the command or you").waitFor();
+  await button(page, "Show all 202 files").click();
   await dialog.getByRole("checkbox", { name: "thesis.md" }).uncheck();
   await button(page, "Rewind").click();
   await see(page, "Nothing here yet");

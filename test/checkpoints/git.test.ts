@@ -1,7 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
+import { LargeCopies } from "../../src/host/broker/checkpoints/large.ts";
 import { isSettled } from "../../src/host/broker/checkpoints/reader.ts";
 import { GIT, openPlace, treeOf } from "./place.ts";
 
@@ -73,6 +74,33 @@ test("what a quick look round a call passes over is found when the turn ends", a
   expect(turn.changes.files).toMatchObject([{ path: ".git" }]);
   await place.rewind(turn);
   expect(place.sh(STATE)).toBe(before);
+});
+
+test("an object that the person has repaired is not spoilt again, and its good copy is the one that is kept", async () => {
+  await using place = openPlace({ a: "one" });
+  place.sh(`git init -q; git add .; ${GIT} commit -qm one`);
+  const object = `.git/objects/${place.sh("git rev-parse HEAD:a").trim().replace(/../, "$&/")}`;
+  place.sh(`rm ${object}; : > ${object}`);
+  const first = await place.turn("true");
+  place.sh(`rm ${object}; git hash-object -w a`);
+
+  expect((await place.plan(first)).files).toEqual([]);
+  await place.rewind(await place.turn("rm -rf .git"));
+  expect(place.sh("git fsck; git show HEAD:a")).toBe("one");
+});
+
+test("packs that cannot be linked are copied only up to a total, and the rest is named when it goes", async () => {
+  await using place = openPlace({}, { maxTotalMegabytes: 1, maxFileMegabytes: 0.05 });
+  place.sh(
+    `git init -q; for n in 1 2 3 4; do head -c 200000 /dev/urandom > a; git add a; ${GIT} commit -qm $n; git repack -qd; done; rm a`,
+  );
+  // As when Belay's home is on another disk.
+  using _link = vi.spyOn(LargeCopies.prototype, "link").mockReturnValue(undefined);
+  await place.turn("true");
+  const turn = await place.turn("rm -rf .git");
+
+  expect(readdirSync(join(place.home, "checkpoints/large")).length).toBe(1);
+  expect(turn.changes.uncovered[0].subject.match(/\.pack/g).length).toBe(3);
 });
 
 test("nested and bare repositories, submodules and a worktree's own repository are covered too", async () => {

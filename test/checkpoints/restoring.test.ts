@@ -108,6 +108,16 @@ test("a crowded folder costs only itself its copies, and ignored output crowds o
   expect(Object.keys(files).map(place.read)).toEqual(Object.values(files));
 });
 
+test("a build's output leaves room for a later ignored folder, and for holding a large file", async () => {
+  const output = Array.from({ length: 2200 }, (_, index) => [`dist/${index}`, `${index}`.padEnd(1000)]);
+  const mine = { "storage/local.db": "rows".repeat(250), "video.mp4": "frame".repeat(1000) };
+  const files = { ".gitignore": "dist\nstorage\n", ...Object.fromEntries(output), ...mine };
+  await using place = openPlace(files, { maxTotalMegabytes: 1, maxFileMegabytes: 0.002 });
+
+  await place.rewind(await place.turn("echo > storage/local.db; rm *.mp4"));
+  expect(Object.keys(mine).map(place.read)).toEqual(Object.values(mine));
+});
+
 test("what has no copy is named beforehand, and is never deleted", async () => {
   await using place = openPlace(
     { "node_modules/x": "x", ".venv/only": "only", grows: "x".repeat(20_000) },

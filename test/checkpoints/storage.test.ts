@@ -2,7 +2,8 @@ import { randomBytes } from "node:crypto";
 import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
-import { expect, test } from "vitest";
+import { setImmediate } from "node:timers/promises";
+import { expect, test, vi } from "vitest";
 import { writeFiles } from "../../src/testkit/folders.ts";
 import { openPlace } from "./place.ts";
 
@@ -61,6 +62,30 @@ test("what a rewind replaced outlasts newer turns' checkpoints", async () => {
 
   await place.undo(rewind);
   expect(place.read("thesis.md")).toBe("Mine\n");
+});
+
+test("a long collection lets other work in, and keeps what a checkpoint has come to need meanwhile", async () => {
+  const files = Object.fromEntries(Array.from({ length: 100 }, (_, index) => [`f${index}`, randomBytes(5000)]));
+  await using place = openPlace(files);
+  const other = place.newSet("another");
+  await place.call(other, "true");
+  await place.engine.endRun(other);
+  const before = place.tree();
+
+  // A clock on which each deletion takes long.
+  let now = performance.now();
+  using _clock = vi.spyOn(performance, "now").mockImplementation(() => {
+    now += 3;
+    return now;
+  });
+  const forgetting = place.engine.forget("another");
+  await setImmediate();
+  using database = new DatabaseSync(databaseOf(place));
+  expect(database.prepare("SELECT count(*) AS count FROM blobs").get().count).toBeGreaterThan(50);
+
+  const [turn] = await Promise.all([place.turn("rm f*"), forgetting]);
+  await place.rewind(turn);
+  expect(place.tree()).toEqual(before);
 });
 
 test("a checkpoint that cannot be taken refuses the call", async () => {

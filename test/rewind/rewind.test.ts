@@ -89,6 +89,12 @@ test("the command previews, asks, and finishes or undoes a rewind that was kille
   await app.cli(["rewind", "--undo", "--yes"]);
   expect(contents()).toBe("11P");
 
+  // A rewind of the conversation alone does not take the place of one whose files are half done.
+  await app.cli(["rewind", "--yes"], dying);
+  await app.cli(["rewind", "--yes", "--conversation-only"]);
+  for (const _ of ["the conversation", "the files"]) await app.cli(["rewind", "--undo", "--yes"]);
+  expect(contents()).toBe("11P");
+
   rmSync(join(app.home, "checkpoints"), { recursive: true });
   expect((await app.cli(["rewind"])).stdout).toContain("checkpoints are missing");
 });

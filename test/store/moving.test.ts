@@ -3,7 +3,8 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { movePaths } from "../../src/host/base/paths.ts";
 import { startApp } from "../../src/testkit/app.ts";
-import { say, write } from "../../src/testkit/model-server/script.ts";
+import { bash, say, write } from "../../src/testkit/model-server/script.ts";
+import { shell } from "../checkpoints/place.ts";
 
 const ownFile = (home, id, name) => join(home, "conversations", id, "workspace", name);
 
@@ -24,6 +25,25 @@ test.each([
   ["/c/a/belay/x", "/c/a/belay/x"],
 ])("after a move, %j reads %j", (before, after) => {
   expect(movePaths(before, { from: ["/a/belay"], to: "/b/a/belay" })).toBe(after);
+});
+
+test("a short home's move leaves alone what only reads like a path into it", () => {
+  const move = { from: ["/data"], to: "/srv/belay", only: ["conversations"] };
+  const text = 'fetch("/data/items.json"); cat /data/conversations/1/a /data/conversations.csv "/data"';
+  expect(movePaths(text, move)).toBe(text.replace("/data/conversations/", "/srv/belay/conversations/"));
+});
+
+test("a subfolder's conversation takes its repository along", async () => {
+  await using app = await startApp({ script: [bash("rm ../top.txt"), say("Done")] });
+  app.write({ "repo/top.txt": "top", "repo/pkg/a": "" });
+  shell(app.workspace, app.env, "git init -q repo");
+  await app.run(["--cwd", "repo/pkg", "--mode", "yolo", "Go"]);
+  const [{ id }] = app.sql("SELECT id FROM conversations");
+  renameSync(join(app.workspace, "repo"), join(app.workspace, "repo2"));
+
+  expect((await app.cli(["conversations", "move", id, "repo2/pkg"])).code).toBe(0);
+  expect(await app.cli(["rewind", "--conversation", id, "--yes"])).toMatchObject({ code: 0 });
+  expect([app.exists("repo"), app.read("repo2/top.txt")]).toEqual([false, "top"]);
 });
 
 test("a copied home with no note of its place runs, rewinds and deletes without touching the old one", async () => {

@@ -1,7 +1,8 @@
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
 import type { FileResult, LostHistory, RewindFile, RewindGoal, RewindPreview } from "../../protocol/changes.ts";
 import { DiffWithNote } from "../changes/file-diff.tsx";
 import { UncoveredNotice } from "../changes/uncovered.tsx";
+import { Button } from "../controls/button.tsx";
 import { Checkbox } from "../controls/fields.tsx";
 import { t } from "../text/translate.ts";
 import { defuse, Visible } from "../text/visible.tsx";
@@ -37,7 +38,8 @@ export function hasSurprises({ left }: FileResult, { keep }: FileChoice): boolea
 /** What a rewind would do, with the conflicts first. */
 export function RewindPlan({ goal, preview, choice, onChoose }: PlanProps): ReactNode {
   const { files, uncovered, turns, laterTurns, text } = preview;
-  const shown = files.toSorted((one, other) => Number(!one.conflict) - Number(!other.conflict)).slice(0, FILES_SHOWN);
+  const [limit, setLimit] = useState(FILES_SHOWN);
+  const shown = files.toSorted((one, other) => Number(!one.conflict) - Number(!other.conflict)).slice(0, limit);
   const sentences = [
     turns > 0 && t("undo" in goal ? "rewind.turnsBack" : "rewind.turnsAway", { count: turns }),
     laterTurns && t("rewind.laterTurns", { count: laterTurns }),
@@ -70,8 +72,10 @@ export function RewindPlan({ goal, preview, choice, onChoose }: PlanProps): Reac
             <FileRow key={file.path} file={file} ticked={isChosen(file, choice)} onTick={tick} />
           ))}
           {files.length > shown.length && (
-            <li className="px-3 py-1.5 text-faint text-xs">
-              {t("changes.more", { count: files.length - shown.length })}
+            <li className="p-1">
+              <Button tone="quiet" shape="chip" onClick={() => setLimit(files.length)}>
+                {t("rewind.showAll", { count: files.length })}
+              </Button>
             </li>
           )}
         </ul>

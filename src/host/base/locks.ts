@@ -35,11 +35,15 @@ export function tryLock(file: string, kind: "exclusive" | "shared", waitMs = 0):
 }
 
 /** For brief, synchronous work that one process at a time may do. Waiting does not block the thread. */
-export async function whileLocked<Result>(file: string, work: () => Result): Promise<Result> {
+export async function whileLocked<Result>(file: string, work: () => Result | Promise<Result>): Promise<Result> {
   const deadline = performance.now() + BRIEF_WAIT_MS;
   while (performance.now() < deadline) {
     using lock = tryLock(file, "exclusive");
-    if (lock) return work();
+    if (lock) {
+      // Work that waits for nothing must give the lock back before anything else can run.
+      const result = work();
+      return result instanceof Promise ? await result : result;
+    }
     // Two that try at the same instant can both fail.
     await setTimeout(1 + Math.random() * 10);
   }

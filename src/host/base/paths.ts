@@ -64,13 +64,16 @@ function readLink(path: string): string | undefined {
 export interface Move {
   from: string[];
   to: string;
+  /** Only what lies in these of its folders has moved. A short place, such as `/data`, means other things too. */
+  only?: string[];
 }
 
 /** Follows a move in every text of a JSON value. Signed thinking stays as it is, since its provider refuses any change. */
-export function movePaths<Value>(value: Value, { from, to }: Move): Value {
+export function movePaths<Value>(value: Value, { from, to, only }: Move): Value {
   // The present place is looked for too, as an earlier one may be a part of it.
   const places = [...from, to].sort((one, other) => other.length - one.length).map((place) => RegExp.escape(place));
-  const pattern = new RegExp(`(?<![\\w.-])(?:${places.join("|")})(?=[/\\\\"'\\n]|$)`, "g");
+  const folder = only ? `[/\\\\]+(?:${only.map((name) => RegExp.escape(name)).join("|")})` : "";
+  const pattern = new RegExp(`(?<![\\w.-])(?:${places.join("|")})(?=${folder}(?:[/\\\\"'\\n]|$))`, "g");
 
   function move(item: unknown): unknown {
     if (typeof item === "string") return item.replace(pattern, () => to);

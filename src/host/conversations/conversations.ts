@@ -1,5 +1,6 @@
+import { existsSync } from "node:fs";
 import { mkdir, stat } from "node:fs/promises";
-import { isAbsolute } from "node:path";
+import { isAbsolute, relative } from "node:path";
 import type { Assistant } from "../../protocol/config.ts";
 import {
   type Conversation,
@@ -24,7 +25,7 @@ import type { Settings } from "../base/config/settings.ts";
 import { conversationFolders, type Home } from "../base/home.ts";
 import { isWithin, movePaths, realPath } from "../base/paths.ts";
 import { UNTITLED } from "../base/title.ts";
-import { resolveFolder } from "../sandbox/boundary/folders.ts";
+import { enclosingWorkTree, resolveFolder } from "../sandbox/boundary/folders.ts";
 import type { Jobs } from "../sandbox/jobs.ts";
 import { removeOwnFolders } from "../sandbox/sandbox.ts";
 import { followMovedFolder } from "../store/relocation.ts";
@@ -127,15 +128,21 @@ export function createConversations(parts: ConversationParts): Conversations {
   function pointAt(id: ConversationId, workspace: string): Promise<void> {
     return runner.exclusively(id, () => {
       const conversation = store.conversation(id);
-      const { workspace: old, ownWorkspace, attachedDirs } = conversation.extra;
+      const { workspace: old, ownWorkspace, attachedDirs, workTree } = conversation.extra;
       if (workspace === old) return;
       if (ownWorkspace)
         throw conflict("This conversation works in a folder of its own, which moves with Belay's home.");
 
-      const move = { from: [old], to: workspace };
-      followMovedFolder(home, id, move);
+      // The repository round it has come along if the old one is gone, or the folder has the same place in the new one.
+      const top = workTree && enclosingWorkTree(home, workspace);
+      const cameAlong =
+        top && top !== workTree && (!existsSync(workTree) || relative(workTree, old) === relative(top, workspace));
+      const moves = [{ from: [old], to: workspace }, ...(cameAlong ? [{ from: [workTree], to: top }] : [])];
+
+      for (const move of moves) followMovedFolder(home, id, move);
       store.transaction(() => {
-        const extra = { workspace, ...(attachedDirs && { attachedDirs: movePaths(attachedDirs, move) }) };
+        const attached = attachedDirs && moves.reduce((folders, move) => movePaths(folders, move), attachedDirs);
+        const extra = { workspace, ...(attached && { attachedDirs: attached }), ...(cameAlong && { workTree: top }) };
         store.append({ conversationId: id }, { type: "conversation.changed", extra });
         const text = `The working folder has moved from ${old} to ${workspace}. Use the new paths.`;
         store.append({ conversationId: id }, { type: "note.added", text });

@@ -129,7 +129,7 @@ export class Rewinds {
     if (moved !== "both" && moved !== what) throw conflict(`That rewind changed only the ${moved}.`);
 
     const from = { lastMessageId, lastOutcome, turn, agentPosition: runtimes.driver(type).history.position(id) };
-    const goesOn = lastRewind?.unfinished && lastRewind.undoes === past.id;
+    const goesOn = lastRewind?.unfinished && lastRewind.undoes === past.id && what !== "conversation";
     return {
       rewind: { id: goesOn ? lastRewind.id : crypto.randomUUID(), turn: past.turn, what, from, undoes: past.id },
       reversal: { rewindId: past.id },
@@ -159,9 +159,10 @@ export class Rewinds {
     const from = { lastMessageId, lastOutcome, turn: state.turn, agentPosition: driver.history.position(id) };
     const ended = store.events.ofTypes(id, ["run.ended"]).filter(({ seq }) => seq > first.seq);
     const expected = ended.flatMap(({ runId, changes }) => (runId && changes ? [runId] : []));
+    // One that was cut short goes on under its id, so that an undo takes back both parts.
+    const goesOn = lastRewind?.unfinished === "rewind" && what !== "conversation";
     return {
-      // One that was cut short goes on under its id, so that an undo takes back both parts.
-      rewind: { id: lastRewind?.unfinished === "rewind" ? lastRewind.id : crypto.randomUUID(), turn, what, from },
+      rewind: { id: goesOn ? lastRewind.id : crypto.randomUUID(), turn, what, from },
       reversal: { fromSeq: first.seq, expected },
       destination: pointBefore(store, driver, asked),
       text: asked.content.content,

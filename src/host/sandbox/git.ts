@@ -101,7 +101,7 @@ export function isGitFolderName(path: string): boolean {
 }
 
 /** A submodule's name may hold slashes, and it may have submodules of its own. */
-function submoduleFolders(folder: string, depth = 0): string[] {
+export function submoduleFolders(folder: string, depth = 0): string[] {
   if (depth > MAX_MODULE_DEPTH || !inspect(folder)?.isDirectory()) return [];
   if (inspect(join(folder, "HEAD"))) return [folder, ...submoduleFolders(join(folder, "modules"), depth + 1)];
   return attempt(() => readdirSync(folder))?.flatMap((name) => submoduleFolders(join(folder, name), depth + 1)) ?? [];

@@ -1,4 +1,4 @@
-import { existsSync, globSync, readFileSync } from "node:fs";
+import { existsSync, globSync, readdirSync, readFileSync } from "node:fs";
 import { join, sep } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import type { ConversationId } from "../../protocol/ids.ts";
@@ -39,7 +39,7 @@ export function followMovedHome(home: Home, database: Database): void {
   const from = [...new Set([noted, ...findEarlierRoots(database)])].filter((root) => root && root !== home.root);
   if (from.length > 0) {
     using _soleUse = takeSoleUse(home, "moved");
-    const move = { from, to: home.root };
+    const move = { from, to: home.root, only: foldersIn(home) };
     moveInCheckpoints(home, move);
     moveInFiles(home.root, ["skills.json", "conversations/*/protected/*.json"], move);
     moveInTables(database, move, (table) => NOT_STREAMED[table] ?? "true");
@@ -56,6 +56,12 @@ export function followMovedHome(home: Home, database: Database): void {
 export function followMovedFolder(home: Home, id: ConversationId, move: Move): void {
   moveInCheckpoints(home, move, id);
   moveInFiles(conversationFolders(home, id).root, ["protected/*.json"], move);
+}
+
+/** Those that a stored path can lead into. A home that was restored from a database alone lacks them yet. */
+function foldersIn({ root, logs, locks, backups }: Home): string[] {
+  const names = readdirSync(root, { withFileTypes: true }).flatMap((found) => (found.isFile() ? [] : [found.name]));
+  return ["conversations", "skills", ...names.filter((name) => ![logs, locks, backups].includes(join(root, name)))];
 }
 
 /** For a home that has no note of its place, and a database that was restored from another home. */

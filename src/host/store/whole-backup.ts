@@ -11,7 +11,7 @@ const LEFT_OUT = [
   /^(belay|draft|checkpoints\/checkpoints)\.db/,
   /^(backups|locks|logs|desktop|server\.json|\.reserve|\.used|\.suspect)$/,
   /^[^/]+\.(replaced-[^/]+|partial)$/,
-  /^conversations\/[^/]+\/(cache|home|packages)$/,
+  /^(conversations|servers)\/[^/]+\/(cache|home|packages)$/,
 ];
 
 /** Makes a folder that is a home itself, and returns its path. It gets its name only when it is complete. */

@@ -25,6 +25,8 @@ export const rewind = {
   history: "Adds back {{lost}}. No branch moves, and no commit is removed.",
   gitFiles_one: "{{count}} of git's files",
   gitFiles_other: "{{count}} of git's files",
+  showAll_one: "Show {{count}} file",
+  showAll_other: "Show all {{count}} files",
   uncertain: "May be yours",
   uncertainText:
     "Some files changed while a command ran, and Belay cannot tell whether it was the command or you. Untick any that you saved yourself.",

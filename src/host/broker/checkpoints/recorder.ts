@@ -15,7 +15,7 @@ import { GitScan } from "./git/scan.ts";
 import { ALWAYS_REBUILT } from "./ignoring.ts";
 import { hold } from "./large.ts";
 import { Reader } from "./reader.ts";
-import { makeBudget, placesOf, Scan } from "./scan.ts";
+import { makeBudget, type Oversized, placesOf, Scan } from "./scan.ts";
 import type { OpenCall, Opening, Reach } from "./sets.ts";
 import { CheckpointStorage } from "./storage.ts";
 import type { Gap } from "./summary.ts";
@@ -29,8 +29,7 @@ const NEW_REPOSITORY: Entry = { kind: "folder", mode: 0, git: true };
 interface Snapshot {
   entries: Map<string, Entry>;
   gaps: Gap[];
-  /** The files that have no copy for their size. */
-  oversized: string[];
+  oversized: Oversized[];
   /** What is left of the cap for copying those that the call removes. */
   spareBytes: number;
 }
@@ -100,8 +99,8 @@ export class Recorder extends CheckpointStorage {
   /** A git folder as it stands, with each object checked. */
   checkRepository(path: string): Promise<Entry> {
     const { maxEntries, maxTotalBytes } = this.#limits();
-    const options = { allowance: makeBudget(maxEntries, maxTotalBytes).git, maxLargeBytes: maxTotalBytes / 2 };
-    return new GitScan(this.reader(), path, { ...options, depth: "thorough" }).run(this.copies.latestScan(path));
+    const budget = makeBudget(maxEntries, maxTotalBytes);
+    return new GitScan(this.reader(), path, { budget, depth: "thorough" }).run(this.copies.latestScan(path));
   }
 
   /** Decides what to look at, and records what has to be left out. */
@@ -161,7 +160,7 @@ export class Recorder extends CheckpointStorage {
       );
       if (lasting) this.#lasting.set(set.id, lasting);
       rescue.bytes = spareBytes;
-      for (const path of oversized.slice(0, MAX_HELD_FILES)) {
+      for (const { path } of chooseHeld(oversized, command)) {
         const handle = hold(path);
         if (handle) rescue.held.set(path, handle);
       }
@@ -300,7 +299,7 @@ export class Recorder extends CheckpointStorage {
       } else {
         const entry = await reader.look(path);
         snapshot.entries.set(path, entry);
-        if (isOversized(entry)) snapshot.oversized.push(path);
+        if (isOversized(entry)) snapshot.oversized.push({ path, bytes: 0, isIgnored: false });
       }
     }
 
@@ -310,12 +309,7 @@ export class Recorder extends CheckpointStorage {
         continue;
       }
       const depth = isQuick ? "quick" : "usual";
-      const scan = new GitScan(reader, path, {
-        allowance: budget.git,
-        maxLargeBytes: maxTotalBytes / 2,
-        depth,
-        signal,
-      });
+      const scan = new GitScan(reader, path, { budget, depth, signal });
       snapshot.entries.set(path, await scan.run(earlier(path)));
       for (const repository of scan.inner) repositories.add(repository);
     }
@@ -327,6 +321,15 @@ export class Recorder extends CheckpointStorage {
     if (!whole) return;
     for (const [folder, entry] of entries) if (entry !== NEW_REPOSITORY) this.copies.setLatestScan(folder, entry);
   }
+}
+
+/** Those that the command names come first, then those outside ignored folders, and then the largest. */
+function chooseHeld(files: Oversized[], command = ""): Oversized[] {
+  if (files.length <= MAX_HELD_FILES) return files;
+
+  const rankOf = ({ path, isIgnored }: Oversized): number => (command.includes(basename(path)) ? 0 : isIgnored ? 2 : 1);
+  const ranked = files.map((file) => ({ ...file, rank: rankOf(file) }));
+  return ranked.sort((one, other) => one.rank - other.rank || other.bytes - one.bytes).slice(0, MAX_HELD_FILES);
 }
 
 /** Whether it is outside the conversation's own folders, and holds none of them. */

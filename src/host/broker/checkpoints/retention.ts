@@ -6,6 +6,8 @@ import type { CheckpointStorage } from "./storage.ts";
 
 /** Of the cap. The room that is left keeps collections rare. */
 const SHARES = { newest: 0.9, rewinds: 0.5, rest: 0.8 };
+/** Rewinds get this much of the cap whatever else there is. */
+const LEAST_REWINDS_SHARE = 0.125;
 /** What the database spends on a row besides its content, roughly. */
 const ROW_BYTES = 200;
 
@@ -82,6 +84,11 @@ export function chooseKept(storage: CheckpointStorage, sizes: Map<string, number
   const staying = all.filter(({ state }, age) => age === 0 || state === "open");
   const needs = staying.map((set) => ({ set, ...needsOf(storage, set) }));
   for (const { set, rows, toRewind } of needs) if (keep(toRewind, Infinity, rows)) kept.sets.add(set.id);
+  function keepRewinds(share: number): void {
+    for (const set of all) if (set.kind === "rewind" && !kept.sets.has(set.id)) keepSet(set, share);
+  }
+
+  keepRewinds(keptBytes / maxBytes + LEAST_REWINDS_SHARE);
   for (const { set, toShow } of needs) {
     // Without its scan, the turn's next call would find files that are past the budget by now.
     keepScans(set, set.state === "open" ? Infinity : SHARES.newest);
@@ -89,8 +96,7 @@ export function chooseKept(storage: CheckpointStorage, sizes: Map<string, number
   }
 
   const inUse = keptBytes / maxBytes;
-  const rewindShare = Math.min(SHARES.newest, inUse + (1 - inUse) * SHARES.rewinds);
-  for (const set of all) if (set.kind === "rewind" && !kept.sets.has(set.id)) keepSet(set, rewindShare);
+  keepRewinds(Math.min(SHARES.newest, inUse + (1 - inUse) * SHARES.rewinds));
   for (const set of all) {
     if (!kept.sets.has(set.id) && !keepSet(set, SHARES.rest)) break;
     keepScans(set, SHARES.rest);

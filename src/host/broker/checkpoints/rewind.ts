@@ -2,17 +2,19 @@ import { chmod, mkdir, open, rename, rm, rmdir, symlink, unlink } from "node:fs/
 import { basename, dirname, join } from "node:path";
 import type { FileResult } from "../../../protocol/changes.ts";
 import { messageOf } from "../../../protocol/failure.ts";
+import { locksBeside } from "../../base/home.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { inspect } from "../../sandbox/inspect.ts";
 import { copyAttributes } from "../../tools/files/attributes.ts";
 import { codeOf } from "../../tools/files/names.ts";
-import { makeFolder, openFile, openFolder } from "../../tools/files/open.ts";
-import { copyOwner } from "../../tools/files/save.ts";
+import { makeFolder, openFile, openFolder, syncFolder } from "../../tools/files/open.ts";
+import { copyOwner, whileSaving } from "../../tools/files/save.ts";
 import type { ChangeSet, RewindTerms } from "./checkpoints.ts";
 import { type Copies, hashOf } from "./copies.ts";
 import { ABSENT, type Change, type Entry, foldersAbove, isSame } from "./entry.ts";
 import type { Recovery } from "./git/recovery.ts";
 import { listed, type Plan, type Step } from "./plan.ts";
+import { stampOf } from "./reader.ts";
 import type { Recorder } from "./recorder.ts";
 import { showPath } from "./summary.ts";
 
@@ -24,11 +26,14 @@ const CONFLICTS = {
   later_turn: "A later turn changed it.",
 };
 const KEPT = "You chose to keep it.";
+/** Keeping attributes and flushing mostly wait, so several files are written at once. */
+const FILES_AT_ONCE = 16;
 const OWNER_ACCESS = 0o700;
 
 /** What changing files takes. */
 interface Means {
   copies: Copies;
+  locks: string;
   isAsPlanned(path: string, before: Entry): Promise<boolean>;
 }
 
@@ -58,13 +63,14 @@ export async function reverse(
     }
 
     const safe = chosen.filter(({ path }) => !failures.has(path));
+    const means = { copies: recorder.copies, locks: locksBeside(rewind.boundary.own) };
     const reader = recorder.reader();
     const isAsPlanned = async (path: string, before: Entry): Promise<boolean> =>
       isSame(await reader.look(path), before);
-    for (const [path, why] of await restore({ copies: recorder.copies, isAsPlanned }, safe)) failures.set(path, why);
+    for (const [path, why] of await restore({ ...means, isAsPlanned }, safe)) failures.set(path, why);
 
     for (const recovery of recoveries.filter(({ path }) => !left.has(path))) {
-      const why = await recover(recorder.copies, recovery);
+      const why = await recover(means, recovery);
       if (why) failures.set(recovery.path, why);
     }
   } finally {
@@ -83,11 +89,11 @@ export async function reverse(
 }
 
 /** Says why, if it failed. */
-async function recover(copies: Copies, { objects, rest }: Recovery): Promise<string | undefined> {
+async function recover(means: Omit<Means, "isAsPlanned">, { objects, rest }: Recovery): Promise<string | undefined> {
   const isAsPlanned = async (path: string, before: Entry): Promise<boolean> =>
     !inspect(path) === (before.kind === "absent");
   for (const changes of [objects, rest]) {
-    const [why] = (await restore({ copies, isAsPlanned }, changes)).values();
+    const [why] = (await restore({ ...means, isAsPlanned }, changes)).values();
     if (why) return why;
   }
   return undefined;
@@ -118,8 +124,7 @@ export async function settleRewinds(recorder: Recorder, conversationId: string, 
   for (const { id } of recorder.sets.openRewinds(conversationId)) {
     for (const [path] of recorder.sets.openCalls(id).flatMap(({ opening }) => opening?.intended ?? [])) {
       // A kill may have left something half written beside it.
-      await using folder = await openFolder(dirname(path)).catch(() => undefined);
-      if (folder) await rm(join(folder.anchor, temporaryName(path)), { force: true });
+      await removeTemporary(path);
     }
     await recorder.settle(id, boundary);
     recorder.sets.end(id);
@@ -143,7 +148,25 @@ async function restore(means: Means, changes: Change[]): Promise<Map<string, str
     if (isLocked) await setFolderMode(path, before.mode | OWNER_ACCESS);
   });
   await each(changes.filter(needsRemoval).reverse(), (change) => remove(means, change));
-  await each(changes, (change) => put(means, needsRemoval(change) ? { ...change, before: ABSENT } : change));
+
+  const remaining = changes.map((change) => (needsRemoval(change) ? { ...change, before: ABSENT } : change));
+  await each(
+    remaining.filter(({ before, after }) => after.kind === "folder" && before.kind !== "folder"),
+    addFolder,
+  );
+  const files = remaining.filter(({ after }) => after.kind === "file" || after.kind === "link");
+  for (let start = 0; start < files.length; start += FILES_AT_ONCE) {
+    const some = files.slice(start, start + FILES_AT_ONCE);
+    await Promise.all(some.map((change) => each([change], () => writeBeside(means.copies, change))));
+    await each(some, (change) => putInPlace(means, change));
+    for (const { path } of some) if (failures.has(path)) await removeTemporary(path).catch(() => {});
+  }
+
+  // The rewind is about to be recorded as done, which a power cut must not make untrue.
+  for (const path of new Set(changes.map((change) => dirname(change.path)))) {
+    await using folder = await openFolder(path).catch(() => undefined);
+    if (folder) await syncFolder(folder).catch(() => {});
+  }
   await each(changes.toReversed(), async ({ path, after }) => {
     if (after.kind === "folder") await setFolderMode(path, after.mode);
   });
@@ -161,29 +184,33 @@ async function remove(means: Means, { path, before }: Change): Promise<void> {
   const place = join(folder.anchor, basename(path));
   if (before.kind === "folder") return await rmdir(place);
 
-  await requireUnchanged(means, path, before);
-  await unlink(place);
+  await ifUnchanged(means, path, before, () => unlink(place));
 }
 
-async function put(means: Means, { path, before, after }: Change): Promise<void> {
-  if (after.kind === "absent" || (after.kind === "folder" && before.kind === "folder")) return;
-
+async function addFolder({ path }: Change): Promise<void> {
   await using folder = await makeFolder(dirname(path));
   const place = join(folder.anchor, basename(path));
   // A git folder's objects go first, and have made the folders that they need.
-  if (after.kind === "folder") return inspect(place)?.isDirectory() ? undefined : await mkdir(place, OWNER_ACCESS);
+  if (!inspect(place)?.isDirectory()) await mkdir(place, OWNER_ACCESS);
+}
 
+async function writeBeside(copies: Copies, { path, before, after }: Change): Promise<void> {
+  await using folder = await makeFolder(dirname(path));
   const temporary = join(folder.anchor, temporaryName(path));
-  try {
-    await rm(temporary, { force: true });
-    if (after.kind === "link") await symlink(after.target, temporary);
-    if (after.kind === "file") await writeNew(temporary, means.copies, after, before.kind === "file" && path);
-    await requireUnchanged(means, path, before);
-    await rename(temporary, place);
-  } catch (error) {
-    await rm(temporary, { force: true });
-    throw error;
-  }
+  await rm(temporary, { force: true });
+  if (after.kind === "link") await symlink(after.target, temporary);
+  if (after.kind === "file") await writeNew(temporary, copies, after, before.kind === "file" && path);
+}
+
+async function putInPlace(means: Means, { path, before }: Change): Promise<void> {
+  await using folder = await openFolder(dirname(path));
+  const [temporary, place] = [join(folder.anchor, temporaryName(path)), join(folder.anchor, basename(path))];
+  await ifUnchanged(means, path, before, () => rename(temporary, place));
+}
+
+async function removeTemporary(path: string): Promise<void> {
+  await using folder = await openFolder(dirname(path)).catch(() => undefined);
+  if (folder) await rm(join(folder.anchor, temporaryName(path)), { force: true });
 }
 
 function temporaryName(path: string): string {
@@ -208,6 +235,7 @@ async function writeNew(
   if (copies.large.has(hash)) await copies.large.copyTo(hash, file);
   else await file.writeFile(copies.read(hash));
   await file.chmod(mode);
+  await file.sync();
 }
 
 async function setFolderMode(path: string, mode: number): Promise<void> {
@@ -215,8 +243,17 @@ async function setFolderMode(path: string, mode: number): Promise<void> {
   await chmod(folder.anchor, mode);
 }
 
-async function requireUnchanged(means: Means, path: string, expected: Entry): Promise<void> {
-  if (!(await means.isAsPlanned(path, expected))) throw new Error("It changed while the rewind was running.");
+async function ifUnchanged(means: Means, path: string, expected: Entry, work: () => Promise<void>): Promise<void> {
+  const stamp = (): string | undefined => {
+    const stats = inspect(path);
+    return stats && stampOf(stats);
+  };
+  const checked = stamp();
+  const isAsPlanned = await means.isAsPlanned(path, expected);
+  await whileSaving(means.locks, path, () => {
+    if (!isAsPlanned || stamp() !== checked) throw new Error("It changed while the rewind was running.");
+    return work();
+  });
 }
 
 function explain(error: unknown): string {

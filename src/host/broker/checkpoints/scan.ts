@@ -18,16 +18,27 @@ const IF_THERE = { throwIfNoEntry: false };
 const EXACT_FILE_SYSTEMS = [0xef53, 0x58465342, 0x9123683e, 0x01021994];
 /** What was left out for one of these before a call is left out after it, as there is nothing to compare it with. */
 const LEFT_OUT: UncopiedCause[] = ["ignored", "rebuilt", "too_many", "over_budget"];
+const SPARED_SHARE = 0.25;
 const MAX_PLAIN_BYTES = 1024 ** 3;
 
 /** What a checkpoint may still take in. */
-export interface Allowance {
+interface Allowance {
   entries: number;
   bytes: number;
 }
 
-/** Each kind has its own, so that a build's output crowds out neither the sources nor an ignored `.env`. */
-export type Budget = Record<"plain" | "ignoredFiles" | "ignoredFolders" | "git", Allowance>;
+/**
+ * Each kind has its own, so that a build's output crowds out neither the sources nor an ignored `.env`. Past the one for
+ * what is new in `git`, objects are linked, and `unlinked` is for copying those that cannot be.
+ */
+export type Budget = Record<"plain" | "ignoredFiles" | "ignoredFolders" | "git" | "unlinked", Allowance>;
+
+/** A file that has no copy for its size. */
+export interface Oversized {
+  path: string;
+  bytes: number;
+  isIgnored: boolean;
+}
 
 export function makeBudget(maxEntries: number, maxTotalBytes: number): Budget {
   const plainBytes = Math.min(MAX_PLAIN_BYTES, maxTotalBytes / 2);
@@ -37,6 +48,7 @@ export function makeBudget(maxEntries: number, maxTotalBytes: number): Budget {
     ignoredFiles: lesser(),
     ignoredFolders: lesser(),
     git: { ...lesser(), entries: maxEntries },
+    unlinked: { entries: maxEntries, bytes: maxTotalBytes / 4 },
   };
 }
 
@@ -60,8 +72,7 @@ export class Scan {
   readonly gaps: Gap[] = [];
   /** Their own data is no part of this scan. */
   readonly repositories: string[] = [];
-  /** The files that have no copy for their size. */
-  readonly oversized: string[] = [];
+  readonly oversized: Oversized[] = [];
   readonly #reader: Reader;
   readonly #root: string;
   readonly #options: ScanOptions;
@@ -81,11 +92,11 @@ export class Scan {
 
   async run(earlier: Entry): Promise<Entry> {
     const found = await this.#reader.look(this.#root);
-    if (isOversized(found)) this.oversized.push(this.#root);
+    if (isOversized(found)) this.oversized.push({ path: this.#root, bytes: sizeIn(found.stamp), isIgnored: false });
     if (found.kind !== "folder") return found;
 
     const entry = await this.#top(earlier).catch(entryAfter);
-    const isOver = Object.values(this.#options.budget).some(({ bytes }) => bytes < 0);
+    const isOver = this.oversized.some(({ bytes }) => bytes <= this.#reader.maxFileBytes);
     if (isOver) this.gaps.push({ path: this.#root, cause: "too_large" });
     if (entry.kind === "uncopied" && entry.cause !== "rebuilt")
       this.gaps.push({ path: this.#root, cause: entry.cause });
@@ -165,7 +176,7 @@ export class Scan {
         entry = entryAfter(error, now);
       }
 
-      if (isOversized(entry)) this.oversized.push(path);
+      if (isOversized(entry)) this.oversized.push({ path, bytes: sizeIn(entry.stamp), isIgnored: !rules });
       if (entry.kind !== "absent") present.push(name);
       if (entry !== was && (was === ABSENT || JSON.stringify(entry) !== JSON.stringify(was))) updates.set(name, entry);
     }
@@ -213,18 +224,32 @@ export class Scan {
     const allowance = ignored ? budget.ignoredFiles : rules ? budget.plain : budget.ignoredFolders;
 
     const entry = isFolder
-      ? await this.#folder(path, stats, was, ignored ? undefined : rules)
+      ? await (ignored ? this.#ignoredFolder(path, stats, was) : this.#folder(path, stats, was, rules))
       : await this.#file(path, stats, was, allowance);
     return entry.ignored === ignored ? entry : { ...entry, ignored };
   }
 
+  /** It leaves some of the budget for the next. */
+  async #ignoredFolder(path: string, stats: Stats, was: Entry): Promise<Entry> {
+    const allowance = this.#options.budget.ignoredFolders;
+    const spared = { entries: allowance.entries * SPARED_SHARE, bytes: allowance.bytes * SPARED_SHARE };
+    allowance.entries -= spared.entries;
+    allowance.bytes -= spared.bytes;
+    try {
+      return await this.#folder(path, stats, was, undefined);
+    } finally {
+      allowance.entries += spared.entries;
+      allowance.bytes += spared.bytes;
+    }
+  }
+
   async #file(path: string, stats: Stats, was: Entry, allowance: Allowance): Promise<Entry> {
     if (stats.isFile() && stats.size <= this.#reader.maxFileBytes) {
+      const hadCopy = was.kind !== "absent" && was.kind !== "uncopied";
+      if (!hadCopy && stats.size > allowance.bytes) return uncopied("over_budget", stats);
+
       allowance.bytes -= stats.size;
       if (this.#isUnchanged(was, stats)) return was;
-
-      const hadCopy = was.kind !== "absent" && was.kind !== "uncopied";
-      if (!hadCopy && allowance.bytes < 0) return uncopied("over_budget", stats);
     }
     const entry = await this.#reader.read(path, stats);
     await this.#pause();

@@ -1,5 +1,6 @@
 import { closeSync, mkdirSync, openSync } from "node:fs";
 import { dirname } from "node:path";
+import { setTimeout } from "node:timers/promises";
 import { BelayError } from "../../../protocol/failure.ts";
 import { Database } from "../../store/database.ts";
 import { emptyLog, freeBytes, shrink } from "../../store/space.ts";
@@ -56,6 +57,8 @@ const SCHEMA = `
   PRAGMA user_version = ${VERSION}`;
 
 const MAX_ATTEMPTS = 5;
+/** A collection works for one and rests for the other. A checkpoint that it has spoilt waits until it has ended. */
+const COLLECTING_MS = { work: 30, rest: 10, quiet: 150, longest: 120_000 };
 const PAGE_BYTES = 16384;
 /** Less is not worth a collection. */
 const MIN_GARBAGE_BYTES = 1024 * 1024;
@@ -95,6 +98,8 @@ export class CheckpointStorage {
   readonly database: Database;
   readonly sets: SetRows;
   readonly copies: Copies;
+  /** How many checkpoints this process has recorded. */
+  #captures = 0;
 
   constructor(file: string) {
     this.database = openCheckpointDatabase(file);
@@ -109,6 +114,7 @@ export class CheckpointStorage {
   async capture<Result>(read: () => Promise<Result>, record: (result: Result) => void): Promise<Result> {
     const storedBytes = this.copies.storedBytes();
     for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+      if (attempt > 0) await this.#awaitCollection();
       const [generation, losses] = [this.#generation(), this.copies.losses];
       try {
         const result = await read();
@@ -116,6 +122,7 @@ export class CheckpointStorage {
         const recorded = this.database.transaction(() => {
           if (this.#generation() !== generation || this.copies.losses !== losses) return false;
           record(result);
+          this.#captures++;
           return true;
         });
         if (recorded) return result;
@@ -150,21 +157,37 @@ export class CheckpointStorage {
     await this.#collect(Infinity);
   }
 
-  /** Removing a row takes room in the log first, so on a full disk they go a few at a time. */
+  async #awaitCollection(): Promise<void> {
+    const deadline = performance.now() + COLLECTING_MS.longest;
+    for (let seen: number | undefined; seen !== this.#generation() && performance.now() < deadline; ) {
+      seen = this.#generation();
+      await setTimeout(COLLECTING_MS.quiet);
+    }
+  }
+
+  /** In steps, which keep no one waiting for long, and which even a full disk's log has room for. */
   async #collect(maxBytes: number): Promise<void> {
     const { database } = this;
     let garbage: [hash: string, bytes: number][] = [];
-    let seen: number | undefined;
+    let seen: string | undefined;
 
     do {
+      if (seen) await setTimeout(COLLECTING_MS.rest);
       database.transaction(() => {
-        // What another process has committed meanwhile may need some of them again.
-        if (seen !== database.invalidations()) garbage = this.#findGarbage(maxBytes);
-        seen = database.invalidations();
+        // What has been recorded meanwhile, here or in another process, may need some of them again.
+        const state = `${database.invalidations()} ${this.#captures}`;
+        if (seen !== state) garbage = this.#findGarbage(maxBytes);
+        seen = state;
         if (garbage.length > 0) database.run("UPDATE collection SET generation = generation + 1");
 
-        for (let room = freeBytes(dirname(database.file)) / 4; room >= 0 && garbage.length > 0; ) {
-          const [hash, bytes] = garbage.pop() as [string, number];
+        const deadline = performance.now() + COLLECTING_MS.work;
+        let room = freeBytes(dirname(database.file)) / 4;
+        for (
+          let next = garbage.pop();
+          next;
+          next = room > 0 && performance.now() < deadline ? garbage.pop() : undefined
+        ) {
+          const [hash, bytes] = next;
           database.run("DELETE FROM blobs WHERE hash = ?", hash);
           room -= PAGE_BYTES + Math.min(bytes, PAGE_BYTES);
         }

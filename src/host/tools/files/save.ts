@@ -145,8 +145,7 @@ async function replaceFile(
     await writeTemporary(temporary, bytes, original);
     // Flushing can take a while, and an editor may have saved meanwhile.
     await loadUnchanged(evidence);
-    // Under a lock that other Belay processes respect, so that two cannot both pass this check.
-    await whileLocked(join(locks, `save-${sha256(path)[0]}.lock`), () => {
+    await whileSaving(locks, path, () => {
       if (stampOf(lstatSync(target, { throwIfNoEntry: false })) !== stampOf(original?.stats)) throw changed(path);
       renameSync(temporary, target);
     });
@@ -160,6 +159,11 @@ async function replaceFile(
     (error: unknown) => ` It may not survive a power cut: ${messageOf(error)}.`,
   );
   return { state: "completed", text: summary + warning };
+}
+
+/** Under a lock that other Belay processes respect, so that two cannot both find a file unchanged and replace it. */
+export function whileSaving(locks: string, path: string, work: () => void | Promise<void>): Promise<void> {
+  return whileLocked(join(locks, `save-${sha256(path)[0]}.lock`), work);
 }
 
 async function loadUnchanged({ path, before }: Evidence): Promise<Existing | undefined> {

@@ -1,8 +1,6 @@
-import { type Copies, entryAt, hashOf } from "../copies.ts";
+import { type Copies, entryAt } from "../copies.ts";
 import { ABSENT, type Change, type Entry, isSame } from "../entry.ts";
-import { isLinked } from "../large.ts";
-import { sizeIn } from "../reader.ts";
-import { OBJECT } from "./scan.ts";
+import { EMPTY, isMissed, OBJECT } from "./objects.ts";
 
 /** Paths from the git folder. The empty one is a `.git` file, which points to a git folder elsewhere. */
 const DECIDES_WHAT_RUNS = /^(?:|config(?:\.worktree)?|commondir|gitdir|hooks\/.*)$/;
@@ -10,8 +8,8 @@ const ALWAYS_NEEDED = /^(?:HEAD|index|refs|objects|info\/.*|objects\/info\/alter
 /** Git removes these in the course of its work, so they are missed only where HEAD went with them. */
 const NEEDED_WITH_HEAD = /^(?:shallow|sharedindex\..*|reftable\/.*|logs\/.*)$/;
 const REF_VALUE = /^(?:[\da-f]{40,64}|ref: \S+)$/;
-const EMPTY = hashOf("");
 const STASH = "refs/stash";
+const HOLDS_REFS = /^(?:HEAD|packed-refs|refs\/.*|logs\/refs\/stash)$/;
 
 /** What calls took from a repository, and it still lacks. Paths are from its git folder. */
 export interface Losses {
@@ -30,11 +28,14 @@ export function findLosses(copies: Copies, calls: Change[], now: Entry): Losses 
   const first = calls[0]?.before;
   if (!first || first.kind === "absent") return losses;
 
-  for (const { before, after } of calls) {
+  const movingRefs = new Set<Change>();
+  for (const call of calls) {
+    const { before, after } = call;
     const lostHead = isWrecked(copies, after, "HEAD");
     for (const { path, before: had } of differences(copies, before, after)) {
+      if (HOLDS_REFS.test(path)) movingRefs.add(call);
       if (OBJECT.test(path)) {
-        if (had.kind === "file" && !isSameObject(had, entryAt(copies, now, path))) losses.objects.set(path, had);
+        if (isMissed(copies, path, had, entryAt(copies, now, path))) losses.objects.set(path, had);
         continue;
       }
 
@@ -48,15 +49,8 @@ export function findLosses(copies: Copies, calls: Change[], now: Entry): Losses 
     }
   }
 
-  findLostRefs(copies, calls, now, losses);
+  if (movingRefs.size > 0) findLostRefs(copies, [...movingRefs], now, losses);
   return losses;
-}
-
-/** A linked file has no hash of its content, so its size has to do. */
-export function isSameObject(one: Entry, other: Entry): boolean {
-  if (one.kind !== "file" || other.kind !== "file") return false;
-  if (!isLinked(one.hash) && !isLinked(other.hash)) return one.hash === other.hash;
-  return sizeIn(one.stamp ?? "") === sizeIn(other.stamp ?? "");
 }
 
 function findLostRefs(copies: Copies, calls: Change[], now: Entry, { objects, files, refs }: Losses): void {

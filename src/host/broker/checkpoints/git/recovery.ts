@@ -7,8 +7,8 @@ import { type Copies, entryAt } from "../copies.ts";
 import { byPath, type Change, type Entry, isOfRepository } from "../entry.ts";
 import type { Recorder } from "../recorder.ts";
 import type { ChangeRow } from "../sets.ts";
-import { differences, findLosses, isSameObject, type Losses } from "./losses.ts";
-import { OBJECT } from "./scan.ts";
+import { differences, findLosses, type Losses } from "./losses.ts";
+import { isMissed, OBJECT } from "./objects.ts";
 
 const MAX_NAMED_REFS = 20;
 const REF_MODE = 0o644;
@@ -43,8 +43,7 @@ export async function planRecoveries(recorder: Recorder, boundary: Boundary, row
 
     // No checkpoint notices an object that is written over in place, but the latest still has its first content.
     for (const { path: inner, before, after } of differences(copies, scans.get(path) ?? now, now)) {
-      const isSpoilt =
-        OBJECT.test(inner) && before.kind === "file" && after.kind === "file" && !isSameObject(before, after);
+      const isSpoilt = OBJECT.test(inner) && after.kind === "file" && isMissed(copies, inner, before, after);
       if (isSpoilt && !losses.objects.has(inner)) losses.objects.set(inner, before);
     }
 

@@ -1,16 +1,15 @@
 import { lstatSync, readdirSync, realpathSync, type Stats } from "node:fs";
 import { dirname, sep } from "node:path";
 import { yieldToEventLoop } from "../../../base/event-loop.ts";
+import { submoduleFolders } from "../../../sandbox/git.ts";
 import { attempt, inspect } from "../../../sandbox/inspect.ts";
 import { entryAt } from "../copies.ts";
 import { ABSENT, type Entry } from "../entry.ts";
 import { isLinked, openRegular } from "../large.ts";
 import { entryAfter, isSettled, lastingPart, type Reader, sizeIn, stampOf, uncopied } from "../reader.ts";
-import type { Allowance } from "../scan.ts";
+import type { Budget } from "../scan.ts";
+import { isSound, LOOSE_OBJECT, OBJECT } from "./objects.ts";
 
-/** Paths from the git folder. These files are named by their content, so git never writes one again. */
-export const OBJECT =
-  /^(?:objects\/(?:[\da-f]{2}\/[\da-f]{38,}|pack\/[\w-]+\.(?:pack|idx|promisor|mtimes))|lfs\/objects\/.*\/[\da-f]{64})$/;
 const OBJECT_FOLDER = /^(?:objects\/(?:[\da-f]{2}|pack)|lfs\/objects\/..\/..)$/;
 const KEPT_FILE =
   /^(?:HEAD|index|sharedindex\.\w+|packed-refs|shallow|config(?:\.worktree)?|commondir|gitdir|objects\/info\/alternates)$/;
@@ -20,15 +19,12 @@ const KEPT_FOLDER =
 const NOT_KEPT = /\.lock$|^hooks\/.*\.sample$|^info\/refs$|^logs\/refs\/remotes$/;
 const TELLING_FOLDERS = ["objects", "refs/heads"];
 const HOMES_OF_INNER = ["modules", "worktrees"];
-const MAX_MODULE_DEPTH = 6;
 
 interface Options {
-  /** For what is new. Past it, objects are linked instead of copied. */
-  allowance: Allowance;
-  maxLargeBytes: number;
+  budget: Budget;
   /**
    * `quick` goes no further if the folders that nearly all of git's commands touch are as they were. Only `thorough`
-   * checks an object that is known by name; otherwise its first copy stays.
+   * checks every object, and reports a damaged one; otherwise its good copy stays.
    */
   depth: "quick" | "usual" | "thorough";
   signal?: AbortSignal;
@@ -53,7 +49,7 @@ export class GitScan {
     if (this.#options.depth === "quick" && this.#looksUntouched(earlier, stats)) {
       const { entries } = this.#reader.copies.treeOf(earlier);
       for (const name of HOMES_OF_INNER)
-        if (entries.has(name)) this.inner.push(...findGitFolders(this.#root + sep + name));
+        if (entries.has(name)) this.inner.push(...submoduleFolders(this.#root + sep + name));
       return earlier;
     }
 
@@ -75,7 +71,7 @@ export class GitScan {
 
   /** `folder` is from the root, and empty or with a slash at its end. */
   async #folder(folder: string, stats: Stats, earlier: Entry): Promise<Entry> {
-    const { allowance, depth, signal } = this.#options;
+    const { budget, depth, signal } = this.#options;
     const stamp = isSettled(stats) ? stampOf(stats) : undefined;
     const old = this.#reader.copies.treeOf(earlier).entries;
     const hasSameNames = stamp !== undefined && earlier.kind === "folder" && earlier.stamp === stamp;
@@ -89,14 +85,23 @@ export class GitScan {
       if (was === ABSENT && !isKept(inner)) continue;
 
       let entry = was;
-      if (was.kind !== "file" || depth === "thorough" || !OBJECT.test(inner)) {
+      if (was.kind !== "file" || depth === "thorough" || LOOSE_OBJECT.test(inner) || !OBJECT.test(inner)) {
         const now = lstatSync(this.#root + sep + inner, { throwIfNoEntry: false });
         if (!now) continue;
         if (!this.#isUnchanged(inner, was, now)) {
           await yieldToEventLoop();
           signal?.throwIfAborted();
-          if (was === ABSENT && --allowance.entries < 0) entry = uncopied("too_many", now);
+          if (was === ABSENT && --budget.git.entries < 0) entry = uncopied("too_many", now);
           else entry = await this.#child(inner, now, was).catch((error) => entryAfter(error, now));
+
+          const wasObject = was.kind === "file" && depth !== "thorough" && OBJECT.test(inner);
+          if (
+            wasObject &&
+            entry.kind === "file" &&
+            entry.hash !== was.hash &&
+            !isSound(this.#reader.copies, inner, entry)
+          )
+            entry = was;
         }
       }
       if (entry.kind !== "absent") entries.set(name, entry);
@@ -114,6 +119,7 @@ export class GitScan {
     if (was.kind === "folder") {
       return this.#options.depth !== "thorough" && OBJECT_FOLDER.test(inner) && was.stamp === stampOf(stats);
     }
+    if (was.kind === "uncopied") return was.cause === "oversized" && was.stamp === stampOf(stats);
     if (was.kind !== "file" || !was.stamp) return false;
 
     // Making a link changes a file's status, and so does git when it finds that it already has an object.
@@ -124,13 +130,13 @@ export class GitScan {
   async #child(inner: string, stats: Stats, was: Entry): Promise<Entry> {
     const path = this.#root + sep + inner;
     if (stats.isDirectory() && HOMES_OF_INNER.includes(inner)) {
-      this.inner.push(...findGitFolders(path));
+      this.inner.push(...submoduleFolders(path));
       return { kind: "folder", mode: stats.mode & 0o7777 };
     }
     if (stats.isDirectory()) return await this.#folder(`${inner}/`, stats, was);
     if (!stats.isFile()) return await this.#reader.read(path, stats);
 
-    const { allowance, maxLargeBytes } = this.#options;
+    const { git: allowance, unlinked } = this.#options.budget;
     const mustLink = OBJECT.test(inner) && was.kind !== "file" && stats.size > allowance.bytes;
     if (!mustLink) allowance.bytes -= stats.size;
     if (!mustLink && stats.size <= this.#reader.maxFileBytes) return await this.#reader.read(path, stats);
@@ -139,17 +145,14 @@ export class GitScan {
     if (!handle) return uncopied("unreadable", stats);
     const hash = mustLink && this.#reader.copies.large.link(path, handle);
     if (hash) return { kind: "file", mode: stats.mode & 0o7777, hash, stamp: stampOf(stats) };
-    return (stats.size <= maxLargeBytes && (await this.#reader.readLarge(handle))) || uncopied("oversized", stats);
+    if (stats.size > unlinked.bytes) return uncopied("oversized", stats);
+
+    unlinked.bytes -= stats.size;
+    if (stats.size <= this.#reader.maxFileBytes) return await this.#reader.read(path, stats);
+    return (await this.#reader.readLarge(handle)) ?? uncopied("oversized", stats);
   }
 }
 
 function isKept(inner: string): boolean {
   return !NOT_KEPT.test(inner) && [OBJECT, OBJECT_FOLDER, KEPT_FILE, KEPT_FOLDER].some((kept) => kept.test(inner));
-}
-
-/** A submodule's name may hold slashes. */
-function findGitFolders(folder: string, depth = 0): string[] {
-  if (depth > MAX_MODULE_DEPTH || !inspect(folder)?.isDirectory()) return [];
-  if (inspect(`${folder}${sep}HEAD`)) return [folder];
-  return (attempt(() => readdirSync(folder)) ?? []).flatMap((name) => findGitFolders(folder + sep + name, depth + 1));
 }
