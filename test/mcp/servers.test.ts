@@ -46,8 +46,8 @@ async function open(mcpServers) {
   const tools = async () => (await mcp.resources(scope)).tools;
 
   /** With `tools`, it is a later call of the turn that was given those. */
-  async function call(name, args = {}, { tools: given = undefined, ...execution } = {}) {
-    const boundary = drawBoundary(home, { id: "test", extra: { workspace } } as never);
+  async function call(name, args = {}, { tools: given = undefined, readOnly = false, ...execution } = {}) {
+    const boundary = drawBoundary(home, { id: "test", extra: { workspace } } as never, { readOnly });
     const context = { boundary, images: true } as never;
     const { run } = await (given ?? (await tools()))
       .find((tool) => tool.name === name)
@@ -204,6 +204,27 @@ test("a local server has the workspace, a home of its own and what its entry nam
   writeFiles(host.home.root, { "config.json": JSON.stringify({ mcpServers: servers, rules }) });
   expect(await look("plain", `${host.workspace}/.env`)).toContain("EACCES");
   expect(await look("plain", ".state")).toBe("mine");
+});
+
+test("an argument that names the home folder lends none of its dot files", async () => {
+  await using host = await open({ wide: { ...unruly, args: [...unruly.args, "."] } });
+  const { userHome } = host.home;
+  writeFiles(userHome, { ".bashrc": "rc", "notes/a": "note" });
+  const look = async (path) => (await host.call("mcp__wide__file", { path: join(userHome, path) })).text;
+
+  expect(await look("notes/a")).toBe("note");
+  expect(await look(".bashrc")).toContain("ENOENT");
+});
+
+test("in plan mode a local server cannot write the workspace, and the mode can change within a turn", async () => {
+  await using host = await open({ odd: unruly });
+  const tools = await host.tools();
+  const path = join(host.workspace, "made");
+
+  const planning = await host.call("mcp__odd__file", { path, text: "early" }, { tools, readOnly: true });
+  expect([planning.text, existsSync(path)]).toEqual([expect.stringContaining("In plan mode"), false]);
+  await host.call("mcp__odd__file", { path, text: "approved" }, { tools });
+  expect((await host.call("mcp__odd__file", { path }, { tools, readOnly: true })).text).toBe("approved");
 });
 
 test("a local server reaches the hosts that its entry names, and asks for others during a call", async () => {

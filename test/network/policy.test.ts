@@ -3,6 +3,7 @@ import { matchesHost, placeOf } from "../../src/host/sandbox/boundary/hosts.ts";
 import { findMirrors } from "../../src/host/sandbox/network/mirrors.ts";
 import { rulesForTools } from "../../src/protocol/config.ts";
 import { NamedHost } from "../../src/protocol/hosts.ts";
+import { writeFiles } from "../../src/testkit/folders.ts";
 import { kinds, policy } from "../policy/situation.ts";
 import { workbench } from "../tools/bench.ts";
 
@@ -103,4 +104,9 @@ test("mirrors come from the person's variables and files, and not from a workspa
   });
   const found = findMirrors({ GOPROXY: "https://go.test,direct", DATABASE_URL: "http://db.test" }, home);
   expect(found.filter((host) => host.includes(".test"))).toEqual(["go.test", "npm.test:4873", "pip.test"]);
+
+  const moved = { CARGO_HOME: `${home}/rust` };
+  writeFiles(home, { "rust/config.toml": 'registry = "sparse+http://cargo.test/"' });
+  expect(findMirrors(moved, home)).toContain("cargo.test");
+  expect(findMirrors(moved, home, [moved.CARGO_HOME])).not.toContain("cargo.test");
 });

@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { realPath } from "../../src/host/base/paths.ts";
 import { findTool } from "../../src/host/tools/files/find.ts";
 import { grepTool } from "../../src/host/tools/files/grep.ts";
 import { lsTool } from "../../src/host/tools/files/ls.ts";
@@ -56,6 +57,42 @@ describe.each(["/tmp", "/var/tmp"])("under %s", (under) => {
   });
 });
 
+test("other people's homes are closed too, but for toolchains and what is lent", async () => {
+  const { bash, write, outside, env, root, draw } = await makePlace({ under: "/var/tmp", home: "users/me" });
+  for (const name of [".ssh/key", ".cargo/credentials", ".local/share/app/token", "letters/one"]) {
+    write(`users/other/${name}`, KEY);
+  }
+  const folders = ["bin", ".cargo/bin", ".local/bin", "kit/1/bin"];
+  for (const [index, name] of folders.entries())
+    write(`users/other/${name}/tool${index}`, "#!/bin/sh\necho ran", 0o755);
+  write("users/other/kit/1/lib/data", "data\n");
+  outside("ln -s 1 users/other/kit/now; ln -s me users/linked");
+  const other = join(root, "users/other");
+  env.PATH = `${folders.map((name) => join(other, name.replace("1", "now"))).join(":")}:${env.PATH}`;
+  env.HOME = join(root, "users/linked");
+
+  const script = `tool0; tool1; tool2; tool3; cat ${other}/kit/now/lib/data; grep -Rs sk-test ${root}/users`;
+  const { text } = await bash(`${script}; grep name ${env.HOME}/.gitconfig`);
+  expect(text).toMatch(/^(ran\n){4}data\nname = Test Person\n/);
+  expect(text).not.toContain(KEY);
+  expect(await use(grepTool, { pattern: "sk-test", path: root }, draw())).toMatch(/^No matches/);
+
+  const letter = join(other, "letters/one");
+  expect((await bash(`cat ${letter}`)).text).toContain(`readable or writable set to "${letter}"`);
+  expect((await bash(`cat ${letter}`, { readable: join(other, "letters") })).text).toBe(KEY);
+  expect(draw().personal).toEqual(expect.arrayContaining(["/mnt", "/media"].map(realPath)));
+});
+
+test("a commit that cannot be signed says why, also behind a pipe", async () => {
+  const { bash, write, outside } = await makePlace();
+  write(
+    "home/.gitconfig",
+    "[user]\nname = A\nemail = a@example.test\n[commit]\ngpgsign = true\n[gpg]\nprogram = false",
+  );
+  outside("git init -q project");
+  expect((await bash("git commit --allow-empty -m one 2>&1 | tail")).text).toMatch(/commit\.gpgsign.*outside: true/);
+});
+
 test("toolchains are lent with their trees, through links and shims, and nothing around them", async () => {
   const { bash, write, outside, env, userHome } = await makePlace();
   const program = (path: string, script: string) => write(`home/${path}`, `#!/bin/sh\n${script}\n`, 0o755);
@@ -82,7 +119,7 @@ test("settings are lent without their credentials, with an identity that is incl
   const { bash, write, outside } = await makePlace();
   write(
     "home/.gitconfig",
-    `\uFEFF[user]\r\nname = Test Person\r\n[github] token = ${KEY}\n[http]\nextraHeader = Bearer \\\n${KEY}\n` +
+    `\uFEFF[user]\r\nname = Test Person\r\npassword = ${KEY}\r\nlogin = ${KEY}\r\n[github] token = ${KEY}\n[http]\nextraHeader = Bearer \\\n${KEY}\n` +
       `[url "https://${KEY}@host/"]\ninsteadOf = a\n[core]\nexcludesFile = ~/.ignored\n[includeIf "gitdir:project/"]\npath = work.inc\n`,
   );
   write("home/work.inc", `[user]\nemail = work@example.test\n[credential]\nhelper = "!echo ${KEY}"\n`);

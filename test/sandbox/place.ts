@@ -23,11 +23,11 @@ import { openShell } from "./shell.ts";
 export const KEY = "sk-test-not-a-real-key";
 
 /** A home, a Belay home and a workspace of their own, with the real tool on the real sandbox. */
-export async function makePlace({ env: extra = {}, under = tmpdir() } = {}) {
+export async function makePlace({ env: extra = {}, under = tmpdir(), home = "home" } = {}) {
   const root = realpathSync(mkdtempSync(join(under, "belay-sandbox-")));
   onTestFinished(() => rmSync(root, { recursive: true, force: true }));
 
-  const userHome = join(root, "home");
+  const userHome = join(root, home);
   const workspace = join(root, "project");
   const env: Record<string, string> = {
     PATH: `${join(userHome, "tools/bin")}:${dirname(process.execPath)}:${process.env.PATH}`,
@@ -43,7 +43,10 @@ export async function makePlace({ env: extra = {}, under = tmpdir() } = {}) {
     writeFileSync(join(root, path), content, { mode });
   };
   mkdirSync(workspace);
-  write("home/.gitconfig", "[user]\nname = Test Person\nemail = person@example.test\n[init]\ndefaultBranch = main\n");
+  write(
+    `${home}/.gitconfig`,
+    "[user]\nname = Test Person\nemail = person@example.test\n[init]\ndefaultBranch = main\n",
+  );
 
   const earlier = sandboxesOf();
   const shell = await openShell(env, workspace);

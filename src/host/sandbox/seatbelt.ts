@@ -3,7 +3,7 @@ import { dirname, join, resolve } from "node:path";
 import type { MacOSSandboxParams } from "@anthropic-ai/sandbox-runtime/dist/sandbox/macos-sandbox-utils.js";
 import { isWithin, realPath } from "../base/paths.ts";
 import { type Access, decideAccess } from "./access.ts";
-import { closesHome } from "./boundary/boundary.ts";
+import { closedPlaces, closesHome } from "./boundary/boundary.ts";
 import { confinedEnvironment, workerEnvironment } from "./environment.ts";
 import { ancestors, attempt, inspect, outermost } from "./inspect.ts";
 import { type Link, proxyVariables } from "./network/link.ts";
@@ -102,7 +102,7 @@ export function commandPolicy({ boundary, link, script }: Command, access: Acces
   const writable = [...access.writable, own.home, ...caches];
   const secrets = hidden.filter((path) => writable.some((folder) => isWithin(folder, path)));
 
-  const closed = [...(closesHome(boundary) ? [userHome] : []), ...hidden, ...denied];
+  const closed = [...(closesHome(boundary) ? [userHome] : []), ...closedPlaces(boundary), ...hidden, ...denied];
   const opened = [...writable, ...access.readable, ...substitutes.map(({ source }) => source)].filter(
     (path) => closed.some((place) => isWithin(place, path)) && !denied.some((place) => isWithin(place, path)),
   );

@@ -24,6 +24,12 @@ const USUAL_PORTS: Record<string, number> = {
   mongodb: 27_017,
 };
 
+/** The folders that one instance of a server works in. In plan mode it cannot write them. */
+export interface Workplace {
+  folders: string[];
+  readOnly: boolean;
+}
+
 /** What a server's entry names by itself. Paths are real. */
 interface NamedPaths {
   /** Its program and scripts, with what they are installed in. */
@@ -36,7 +42,12 @@ interface NamedPaths {
  * A server gets the conversation's folders, a home of its own, what its entry names and what that grants. Throws for a
  * grant that cannot be given.
  */
-export function serverBoundary(home: Home, server: LocalServer, folders: string[], rules: Rule[]): Boundary {
+export function serverBoundary(
+  home: Home,
+  server: LocalServer,
+  { folders, readOnly }: Workplace,
+  rules: Rule[],
+): Boundary {
   const digest = createHash("sha256")
     .update(JSON.stringify([server.name, server.workspace]))
     .digest("hex");
@@ -48,20 +59,25 @@ export function serverBoundary(home: Home, server: LocalServer, folders: string[
   const [read = [], write = []] = [server.read, server.write].map((paths) =>
     paths.flatMap((path) => resolveGrant(home, server, path, folders)),
   );
+  // An argument such as `.` is no wish to lend the dot files, so a home that one names is lent as a workspace would be.
+  const userHome = realPath(home.userHome);
   const drawn = drawBoundary(
     home,
     { id: id as ConversationId, extra: { workspace, attachedDirs } },
-    { read: code, write: data, rules },
+    { read: code, write: data.filter((path) => path !== userHome), rules },
   );
 
   // A workspace that Belay made lies in its home, which is hidden.
   const inHome = isWithin(home.root, workspace) ? [workspace] : [];
   const granted = [...read, ...write];
+  const isKept = (path: string): boolean =>
+    readOnly && folders.some((folder) => isWithin(folder, path) || isWithin(path, folder));
   return {
     ...drawn,
     own,
+    folders: [...new Set([...drawn.folders, ...data.filter((path) => path === userHome)])],
     lent: [...drawn.lent, ...inHome, ...granted],
-    writable: [...new Set([...drawn.writable, ...write])],
+    writable: [...new Set([...drawn.writable, ...write])].filter((path) => !isKept(path)),
     hidden: drawn.hidden.filter((secret) => !granted.includes(secret)),
   };
 }

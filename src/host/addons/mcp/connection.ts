@@ -12,6 +12,7 @@ import { starting, withFinding } from "../../tools/bash/bash.ts";
 import { IMAGE_TYPES, readImage } from "../../tools/files/image.ts";
 import { cutOutput, makeRoom } from "../../tools/output.ts";
 import { type Execution, type Outcome, type Tool, type ToolContext, ToolError } from "../../tools/tool.ts";
+import type { Workplace } from "./boundary.ts";
 import type { ResolvedServer } from "./config.ts";
 import { Launcher, type LocalParts } from "./local.ts";
 import { nameTools } from "./names.ts";
@@ -52,11 +53,11 @@ export class Connection {
   #retired = false;
 
   /** `recheck` comes before each start, and closes the connection if the server may no longer run. */
-  constructor(server: ResolvedServer, parts: ConnectionParts, recheck: () => Promise<unknown>, folders: string[]) {
+  constructor(server: ResolvedServer, parts: ConnectionParts, recheck: () => Promise<unknown>, place: Workplace) {
     this.server = server;
     this.#recheck = recheck;
     this.parts = parts;
-    this.launcher = server.kind === "stdio" ? new Launcher(server, parts, folders) : undefined;
+    this.launcher = server.kind === "stdio" ? new Launcher(server, parts, place) : undefined;
   }
 
   /** Before a run: wakes it, and starts it again if its sandbox is no longer the one that it should have. */
@@ -228,20 +229,31 @@ const CANCELED = "Stopped. The server was told to cancel the call, which may hav
 const Arguments = z.record(z.string(), z.unknown());
 type Arguments = z.infer<typeof Arguments>;
 
+/** A run's hold on a server. */
+export interface Lease {
+  /** The connection that the run began with. */
+  connection: Connection;
+  /** The one for a call, since the mode can change during a run. */
+  connect(readOnly: boolean): Promise<Connection>;
+}
+
 /** A server's tools as they stand now. */
-export function toolsOf(connection: Connection): Tool<Arguments>[] {
+export function toolsOf(lease: Lease): Tool<Arguments>[] {
+  const { connection } = lease;
   const { name, disabledTools } = connection.server;
   const listed = new Map(connection.tools.map((tool) => [tool.name, tool]));
 
   return [...nameTools(name, [...listed.keys()])]
     .filter(([own]) => !disabledTools.includes(own))
-    .map(([own, offered]) => createTool(connection, listed.get(own) as ListedTool, offered));
+    .map(([own, offered]) => createTool(lease, listed.get(own) as ListedTool, offered));
 }
 
-function createTool(connection: Connection, listed: ListedTool, name: string): Tool<Arguments> {
-  const server = connection.server.name;
+function createTool(lease: Lease, listed: ListedTool, name: string): Tool<Arguments> {
+  const { parts, launcher } = lease.connection;
+  const server = lease.connection.server.name;
 
   async function run(args: Arguments, context: ToolContext, execution: Execution): Promise<Outcome> {
+    const connection = await lease.connect(context.boundary.readOnly);
     try {
       const result = await connection.call(listed.name, args, execution);
       const { id, maxBytes } = execution;
@@ -265,7 +277,7 @@ function createTool(connection: Connection, listed: ListedTool, name: string): T
       watchProtectedFiles({ script: "", boundary, network: false, granted: [] }),
     );
     const outcome = await run(args, context, execution);
-    const stillRunning = connection.parts.jobs?.running(conversationId).map((job) => job.command) ?? [];
+    const stillRunning = parts.jobs?.running(conversationId).map((job) => job.command) ?? [];
     return withFinding(outcome, await protectedFiles.check(execution.id, stillRunning));
   }
 
@@ -281,7 +293,7 @@ function createTool(connection: Connection, listed: ListedTool, name: string): T
       needs: [{ kind: "mcp", args, hints: listed.annotations }],
       prepare: async () => ({
         preview: { kind: "arguments", provider: server, json: JSON.stringify(args, null, 2) },
-        run: (execution) => (connection.launcher ? runWatched : run)(args, context, execution),
+        run: (execution) => (launcher ? runWatched : run)(args, context, execution),
       }),
     }),
   };

@@ -1,10 +1,12 @@
 import { addAbortListener } from "node:events";
+import type { Workplace } from "./boundary.ts";
 import type { ResolvedServer } from "./config.ts";
-import { Connection, type ConnectionParts } from "./connection.ts";
+import { Connection, type ConnectionParts, type Lease } from "./connection.ts";
 import { isConfined } from "./local.ts";
 
 /** Beyond these, the one that was used longest ago ends, unless a run is using it. */
 const MAX_INSTANCES = 4;
+const ANYWHERE: Workplace = { folders: [], readOnly: false };
 
 interface Instance {
   connection: Connection;
@@ -13,15 +15,16 @@ interface Instance {
 
 /**
  * The connections to one server. A sandbox shows only one conversation's folders, so a server in one runs once for each
- * set of them. All conversations share any other.
+ * set of them, and apart for plan mode. All conversations share any other.
  */
 export class Instances {
   readonly server: ResolvedServer;
   readonly #parts: ConnectionParts;
   readonly #recheck: () => Promise<unknown>;
-  /** By their folders, the one that was used last at the end. */
+  /** By their places, the one that was used last at the end. */
   readonly #open = new Map<string, Instance>();
   #closing: Promise<unknown> = Promise.resolve();
+  #isClosed = false;
 
   constructor(server: ResolvedServer, parts: ConnectionParts, recheck: () => Promise<unknown>) {
     this.server = server;
@@ -32,19 +35,41 @@ export class Instances {
   /** The one whose state is shown. */
   get latest(): Connection {
     const own = this.server.kind === "stdio" && this.server.workspace;
-    return ([...this.#open.values()].at(-1) ?? this.#find(own ? [own] : [])).connection;
+    return ([...this.#open.values()].at(-1) ?? this.#find({ ...ANYWHERE, folders: own ? [own] : [] })).connection;
   }
 
-  /** For a run in these folders, until `signal` fires. */
-  async use(folders: string[], signal: AbortSignal): Promise<Connection> {
-    const instance = this.#find(folders);
-    instance.runs++;
-    addAbortListener(signal, () => instance.runs--);
+  /** For a run in this place, until `signal` fires. */
+  async lease(place: Workplace, signal: AbortSignal): Promise<Lease> {
+    let held = this.#hold(place);
+    let connection = this.#wake(held, place);
+    addAbortListener(signal, () => held.runs--);
 
-    // One that was started only to be listed may hold a port or a lock.
+    return {
+      connection: await connection,
+      connect: (readOnly) => {
+        const wanted = { ...place, readOnly };
+        if (signal.aborted || this.#open.get(this.#keyOf(wanted)) === held || this.#isClosed) return connection;
+
+        held.runs--;
+        held = this.#hold(wanted);
+        connection = this.#wake(held, wanted);
+        return connection;
+      },
+    };
+  }
+
+  #hold(place: Workplace): Instance {
+    const instance = this.#find(place);
+    instance.runs++;
+    return instance;
+  }
+
+  async #wake(instance: Instance, place: Workplace): Promise<Connection> {
+    // One that was started only to be listed, or for the other mode, may hold a port or a lock.
+    const inTheWay = [ANYWHERE, { ...place, readOnly: !place.readOnly }].map((other) => this.#keyOf(other));
     const others = [...this.#open].filter(([, { runs }]) => runs === 0);
     const excess = this.#open.size - MAX_INSTANCES;
-    for (const [key] of others.filter(([key], place) => key === "[]" || place < excess)) this.#end(key);
+    for (const [key] of others.filter(([key], index) => inTheWay.includes(key) || index < excess)) this.#end(key);
     await this.#closing;
 
     await instance.connection.refresh();
@@ -57,16 +82,22 @@ export class Instances {
   }
 
   async close(): Promise<void> {
+    this.#isClosed = true;
     for (const key of this.#open.keys()) this.#end(key);
     await this.#closing;
   }
 
-  #find(wanted: string[]): Instance {
+  #keyOf({ folders, readOnly }: Workplace): string {
     const { server } = this;
-    const folders = server.kind === "stdio" && isConfined(server, this.#parts.sandbox) ? wanted : [];
-    const key = JSON.stringify(folders);
+    return server.kind === "stdio" && isConfined(server, this.#parts.sandbox)
+      ? JSON.stringify([folders, readOnly])
+      : "";
+  }
+
+  #find(place: Workplace): Instance {
+    const key = this.#keyOf(place);
     const instance = this.#open.get(key) ?? {
-      connection: new Connection(server, this.#parts, this.#recheck, folders),
+      connection: new Connection(this.server, this.#parts, this.#recheck, key ? place : ANYWHERE),
       runs: 0,
     };
     this.#open.delete(key);

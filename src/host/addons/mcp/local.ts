@@ -22,7 +22,7 @@ import { describeRefusal } from "../../tools/gate.ts";
 import type { Execution } from "../../tools/tool.ts";
 import { SCRIPT } from "../trust/scan.ts";
 import type { Trust } from "../trust/trust.ts";
-import { namedHosts, serverBoundary } from "./boundary.ts";
+import { namedHosts, serverBoundary, type Workplace } from "./boundary.ts";
 import type { LocalServer } from "./config.ts";
 
 /** How long a server has to notice the end of its input. */
@@ -32,6 +32,7 @@ const MAX_NAMED_HOSTS = 5;
 const PACKAGE_RUNNER = /^(?:npx|bunx|pnpx|uvx|pipx|(?:pnpm|yarn) dlx|npm exec|uv tool)(?: |$)/;
 const BLOCKED =
   /ENOENT|EACCES|EPERM|EROFS|no such file|permission denied|not permitted|read-only file|cannot find module|docker\.sock|docker daemon|\bDISPLAY\b/i;
+const READ_ONLY = /EROFS|read-?only (?:file|database)/i;
 const UNREACHED = /ENETUNREACH|ECONNREFUSED|EAI_AGAIN|ENOTFOUND|name resolution|network is unreachable/i;
 
 export interface LocalParts {
@@ -66,16 +67,16 @@ export class Launcher {
   starting = false;
   readonly #server: LocalServer;
   readonly #parts: LocalParts;
-  readonly #folders: string[];
+  readonly #place: Workplace;
   /** The calls that it works on. The latest one's conversation is asked about a new host. */
   readonly #calls = new Set<Execution>();
   readonly #refused = new Set<string>();
   #startedWith: string | undefined;
 
-  constructor(server: LocalServer, parts: LocalParts, folders: string[]) {
+  constructor(server: LocalServer, parts: LocalParts, place: Workplace) {
     this.#server = server;
     this.#parts = parts;
-    this.#folders = folders;
+    this.#place = place;
   }
 
   async start(): Promise<ServerProcess> {
@@ -121,6 +122,8 @@ export class Launcher {
         `It runs in the sandbox, where it reaches a local service only if "hosts" in ${entry} names it, and other hosts only through a proxy.${wayOut}`,
       ];
     }
+    if (this.#place.readOnly && READ_ONLY.test(failure))
+      return ["In plan mode it cannot write in the conversation's folders."];
     if (!BLOCKED.test(failure)) return [];
     return [
       `It runs in the sandbox, with the workspace and the paths that its arguments name. "read" or "write" in ${entry} grants more paths.${wayOut}`,
@@ -162,7 +165,7 @@ export class Launcher {
   #command(): Command {
     const { home } = this.#parts;
     const { command, args, cwd, env } = this.#server;
-    const boundary = serverBoundary(home, this.#server, this.#folders, this.#rules());
+    const boundary = serverBoundary(home, this.#server, this.#place, this.#rules());
 
     // A link in the home folder is not in the server's own, so it is given the path that was lent.
     const asLent = (word: string): string => {
@@ -210,11 +213,11 @@ export class Launcher {
 
   #rules(): Rule[] {
     const { settings, trust, allowed = [] } = this.#parts;
-    return [...settings.current().rules, ...trust.denials(this.#folders), ...allowed];
+    return [...settings.current().rules, ...trust.denials(this.#place.folders), ...allowed];
   }
 
   #granted(): ReadonlySet<string> {
-    const [workspace] = this.#folders;
+    const [workspace] = this.#place.folders;
     return (workspace && this.#parts.granted?.(workspace)) || new Set();
   }
 }

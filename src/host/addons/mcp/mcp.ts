@@ -66,16 +66,17 @@ export class Mcp {
 
     const servers = await this.#gather(extra.workspace);
     const folders = [extra.workspace, ...(extra.attachedDirs ?? [])];
-    const used = await Promise.all(servers.map(({ instances }) => instances?.use(folders, run.signal)));
-    const connections = used.filter((connection) => connection !== undefined);
-    await Promise.all(connections.map((connection) => connection.settled(run.signal)));
+    const workplace = { folders, readOnly: extra.sessionMode === "plan" };
+    const used = await Promise.all(servers.map(({ instances }) => instances?.lease(workplace, run.signal)));
+    const leases = used.filter((lease) => lease !== undefined);
+    await Promise.all(leases.map(({ connection }) => connection.settled(run.signal)));
 
     for (const [place, configured] of (run.ending ? [] : servers).entries()) {
-      const problem = problemOf(configured, used[place]);
+      const problem = problemOf(configured, used[place]?.connection);
       const message = `The tools of the MCP server ${configured.name} are not available.`;
       if (problem) run.warn({ layer: "tool", code: "MCP_UNAVAILABLE", message, hint: problem });
     }
-    return { tools: connections.flatMap(toolsOf) };
+    return { tools: leases.flatMap(toolsOf) };
   }
 
   /** The servers that are on and well formed, for an agent that connects to them itself. It starts none. */
@@ -223,6 +224,7 @@ function describe(configured: ConfiguredServer, { credentials, sandbox }: Connec
   const { name, workspace, entry, instances, mistake } = configured;
   const connection = instances?.latest;
   const server = connection?.server;
+  const tools = connection ? toolsOf({ connection, connect: async () => connection }) : [];
   const shown = mask(entry);
   const [url] = String(shown.url ?? shown.serverUrl ?? shown.httpUrl ?? "").split("?");
   return {
@@ -232,7 +234,7 @@ function describe(configured: ConfiguredServer, { credentials, sandbox }: Connec
     address: [shown.command, shown.args, url].flat().filter(Boolean).join(" "),
     confined: server?.kind === "stdio" ? isConfined(server, sandbox) : undefined,
     signedIn: takesSignIn(server) ? credentials.read(server.url) !== undefined : undefined,
-    tools: connection ? toolsOf(connection).map(({ name, description }) => ({ name, description })) : [],
+    tools: tools.map(({ name, description }) => ({ name, description })),
     error: mistake ?? connection?.error,
     entry: shown,
   };

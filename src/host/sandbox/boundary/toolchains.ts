@@ -4,6 +4,8 @@ import type { Home } from "../../base/home.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
 import { attempt, inspect, outermost, readSmallFile, spellOutHome } from "../inspect.ts";
 import { isProgram, pathFolders } from "../programs.ts";
+import { homeAround } from "./personal.ts";
+import { secretPaths } from "./secrets.ts";
 
 /** What a sandbox covers with folders of its own, besides the home. */
 export const COVERED = ["/tmp", "/run", "/var/run"];
@@ -34,6 +36,7 @@ export interface Toolchain {
 
 interface Surroundings {
   userHome: string;
+  personal: string[];
   hidden: string[];
   /** What an agent may write. A link there could lead anywhere, so none is followed. */
   untrusted: string[];
@@ -66,6 +69,8 @@ class Search {
   readonly #around: Surroundings;
   /** The real path of each, by the path under which programs know it. */
   readonly #found = new Map<string, string>();
+  /** By the home that they are in, for homes other than the person's. */
+  readonly #secrets = new Map<string, string[]>();
 
   constructor(typedHome: string, around: Surroundings) {
     this.#typedHome = resolve(typedHome);
@@ -82,7 +87,7 @@ class Search {
     if (!source || this.#holdsMore(source)) return;
 
     if (this.#isCovered(source)) this.#found.set(source, source);
-    if (isWithin(this.#around.userHome, path)) this.#found.set(path, source);
+    if (isWithin(this.#around.userHome, path) || this.#isElsewhere(path)) this.#found.set(path, source);
   }
 
   addPathFolder(typed: string): void {
@@ -108,7 +113,7 @@ class Search {
     const realFolder = realPath(dirname(program));
     for (const folder of new Set([dirname(program), realFolder])) {
       const tree = this.#treeOf(folder);
-      const isLoose = dirname(tree) === this.#around.userHome && !PROGRAM_FOLDER.test(basename(folder));
+      const isLoose = this.#isAtTop(tree) && !PROGRAM_FOLDER.test(basename(folder));
       this.add(isLoose || this.#holdsMore(tree) ? join(folder, basename(program)) : tree);
     }
     for (const lead of this.#leadsOf(join(realFolder, basename(program)))) this.#addProgram(lead, hopsLeft - 1);
@@ -135,18 +140,40 @@ class Search {
     const parent = dirname(folder);
     if (!PROGRAM_FOLDER.test(basename(folder)) || this.#holdsMore(parent) || /dotfiles$/i.test(parent)) return folder;
 
-    const mayBePersonal = dirname(parent) === this.#around.userHome && !basename(parent).startsWith(".");
+    const mayBePersonal = (this.#isAtTop(parent) || this.#isElsewhere(parent)) && !basename(parent).startsWith(".");
     return mayBePersonal && !INSTALLED_PARTS.some((name) => inspect(join(parent, name))) ? folder : parent;
   }
 
   /** Whether it is more than a toolchain: the home, a place where credentials are kept, or a folder of projects. */
   #holdsMore(path: string): boolean {
-    const { userHome, hidden, untrusted } = this.#around;
-    return [userHome, ...COVERED, ...hidden, ...untrusted].some((other) => isWithin(path, other));
+    const { userHome, personal, hidden, untrusted } = this.#around;
+    const others = [userHome, ...personal, ...COVERED, ...hidden, ...untrusted, ...this.#secretsAround(path)];
+    return others.some((other) => isWithin(path, other));
+  }
+
+  #secretsAround(path: string): string[] {
+    const home = this.#isElsewhere(path) && homeAround(path);
+    if (!home) return [];
+
+    const secrets = this.#secrets.get(home) ?? secretPaths(home, () => undefined);
+    this.#secrets.set(home, secrets);
+    return secrets;
+  }
+
+  /** Whether it lies directly in a home, or in what holds disks. */
+  #isAtTop(path: string): boolean {
+    const { userHome, personal } = this.#around;
+    return [userHome, ...personal, this.#isElsewhere(path) && homeAround(path)].includes(dirname(path));
+  }
+
+  /** Whether it lies in another home or on another disk. */
+  #isElsewhere(path: string): boolean {
+    const { userHome, personal } = this.#around;
+    return !isWithin(userHome, path) && personal.some((place) => isWithin(place, path));
   }
 
   #isCovered(path: string): boolean {
-    return [this.#around.userHome, ...COVERED].some((folder) => isWithin(folder, path));
+    return [this.#around.userHome, ...this.#around.personal, ...COVERED].some((folder) => isWithin(folder, path));
   }
 
   #trustedRealPath(path: string): string | undefined {

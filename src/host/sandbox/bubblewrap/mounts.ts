@@ -1,8 +1,8 @@
 import { readFileSync, unlinkSync } from "node:fs";
-import { dirname, join, relative, sep } from "node:path";
+import { dirname, join, relative, resolve, sep } from "node:path";
 import { isWithin, realPath } from "../../base/paths.ts";
 import type { Access, Mask, Substitute } from "../access.ts";
-import { type Boundary, closesHome, isHidden, worksInHome } from "../boundary/boundary.ts";
+import { type Boundary, closedPlaces, closesHome, isHidden, worksInHome } from "../boundary/boundary.ts";
 import { COVERED } from "../boundary/toolchains.ts";
 import type { Environment } from "../environment.ts";
 import { standIn } from "../home/settings.ts";
@@ -22,7 +22,8 @@ const SOCKET_FOLDERS = ["/run", "/var/run"];
  * stays so, a `fresh` one can be written, and a `locked` one cannot even be entered.
  */
 export type Mount =
-  | { kind: "read" | "write" | "empty" | "fresh" | "locked"; path: string }
+  | { kind: "read" | "write" | "fresh" | "locked"; path: string }
+  | { kind: "empty"; path: string; link?: [target: string, path: string] }
   | { kind: "replace"; path: string; source: string; writable?: boolean };
 
 /** Mounts by their paths. */
@@ -48,6 +49,7 @@ export function planMounts(command: Command, access: Access): Mount[] {
   // Of the steps for one path, the last has the say.
   const steps: Step[] = [
     ["/tmp", () => ({ kind: "replace", path: "/tmp", source: boundary.own.scratch, writable: true })],
+    ...closedPlaces(boundary).map((path) => close(boundary, path)),
     ...coverHome(command),
     ...[...readable, ...writable].filter((path) => !isDenied(path)).map((path) => show(path, writable.includes(path))),
     ...guarded.filter((path) => inspect(path)).map(guard),
@@ -74,6 +76,14 @@ export function planMounts(command: Command, access: Access): Mount[] {
   throw startFailure(
     `it would have to mask or guard over ${MAX_MOUNTS} paths. Let deny rules name folders, or work in a smaller folder.`,
   );
+}
+
+/** Programs may know the person's home by a link in such a place, so that one stays. */
+function close({ userHome, variable }: Boundary, path: string): Step {
+  const named = resolve(variable("HOME") || userHome);
+  const isLinked = named !== path && isWithin(path, named) && named !== userHome && !isWithin(named, userHome);
+  const mount: Mount = { kind: "empty", path, ...(isLinked && { link: [userHome, named] }) };
+  return [path, (above) => showsHost(above) && inspect(path)?.isDirectory() && mount];
 }
 
 function coverHome({ boundary, channels, keepsHome }: Command): Step[] {
@@ -198,6 +208,7 @@ export function mountsToHold(mounts: Mount[]): Mount[] {
 export function mountArguments(mounts: Mount[], descriptors: Map<Mount, number>): string[] {
   const mounting = mounts.flatMap((mount) => {
     if (mount.path === "/") return ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"];
+    if (mount.kind === "empty" && mount.link) return ["--tmpfs", mount.path, "--symlink", ...mount.link];
     if (mount.kind === "empty" || mount.kind === "fresh") return ["--tmpfs", mount.path];
     if (mount.kind === "locked") return ["--perms", "0000", "--tmpfs", mount.path];
     if (mount.kind === "replace") return [mount.writable ? "--bind" : "--ro-bind", mount.source, mount.path];

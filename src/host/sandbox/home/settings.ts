@@ -6,11 +6,19 @@ import type { Substitute } from "../access.ts";
 import { type Boundary, isHidden } from "../boundary/boundary.ts";
 import { attempt, inspect, readSmallFile } from "../inspect.ts";
 
+type Person = Pick<Boundary, "userHome" | "variable">;
+
 const MAX_INCLUDE_DEPTH = 5;
 
 /** Who the person is, and how their commits are made. Logins, helpers, aliases and extra headers stay out. */
 const GIT_SECTIONS =
   /^(?:user|author|committer|init|core|commit|tag|gpg|pull|push|fetch|merge|rebase|rerere|diff|branch|checkout|status|log|submodule|filter|safe|protocol|include|includeif|url(?= "https?:[^@]*$))\b/i;
+/** People keep more than their identity in these, such as a password. */
+const GIT_IDENTITY = {
+  section: /^(?:user|author|committer)\b/i,
+  key: /^(?:name|email|signingkey|useconfigonly)(?![\w-])/i,
+};
+const GIT_LEFT_OUT = /^(?:sshcommand|fsmonitor|[\w-]*(?:pass|token|secret))/i;
 /** The settings of git that name a file or folder which it needs. */
 const GIT_PATH = /^(path|excludesfile|attributesfile|hookspath|templatedir|template)\s*=\s*"?([^"#;]+)/i;
 
@@ -29,6 +37,11 @@ const FILTERS: Record<string, (text: string) => string> = {
   ".m2/settings.xml": keepMavenRepositories,
 };
 
+/** Where the person's settings for package managers would lie. */
+export function packageSettings(person: Person): string[] {
+  return Object.keys(FILTERS).flatMap((names) => names.split(" ").map((name) => userPlace(person, name)));
+}
+
 /** What a command finds in place of the person's settings for git and package managers: their harmless part. */
 export function lendSettings(boundary: Boundary): Substitute[] {
   const place = (name: string): string[] => [userPlace(boundary, name)].filter((path) => inspect(path));
@@ -44,7 +57,7 @@ export function lendSettings(boundary: Boundary): Substitute[] {
 }
 
 /** Where something of the home folder lies, given that a variable may have moved it. */
-export function userPlace({ userHome, variable }: Boundary, name: string): string {
+export function userPlace({ userHome, variable }: Person, name: string): string {
   const [first = "", ...rest] = name.split("/");
   const mover = { ".config": "XDG_CONFIG_HOME", ".cargo": "CARGO_HOME" }[first];
   return resolve(userHome, (mover && variable(mover)) || first, ...rest);
@@ -105,7 +118,8 @@ function lendGitSettings(boundary: Boundary, path: string, depthLeft: number): S
     if (!GIT_SECTIONS.test(section)) continue;
 
     if (heading) lines.push(`[${heading}]\n`);
-    if (!/^[a-z]/i.test(line) || /^(?:askpass|sshcommand|fsmonitor)\b/i.test(line)) continue;
+    if (!/^[a-z]/i.test(line) || GIT_LEFT_OUT.test(line)) continue;
+    if (GIT_IDENTITY.section.test(section) && !GIT_IDENTITY.key.test(line)) continue;
     lines.push(`${withoutLogins(line)}\n`);
 
     const [, key = "", typed] = GIT_PATH.exec(line) ?? [];

@@ -1,5 +1,5 @@
-import { join } from "node:path";
-import { realPath } from "../../base/paths.ts";
+import { isWithin, realPath } from "../../base/paths.ts";
+import { packageSettings } from "../home/settings.ts";
 import { attempt, readSmallFile } from "../inspect.ts";
 
 /** Variables that say where packages come from. */
@@ -12,9 +12,6 @@ const VARIABLES = new RegExp(
   "i",
 );
 
-/** Under the home folder. Never a workspace's, which an agent can write. */
-const FILES = `.npmrc .yarnrc .yarnrc.yml .bunfig.toml .config/pnpm/rc .pip/pip.conf .config/pip/pip.conf
-  .config/uv/uv.toml .cargo/config .cargo/config.toml .config/go/env .m2/settings.xml`.split(/\s+/);
 const SYSTEM_FILES = ["/etc/pip.conf", "/etc/uv/uv.toml"];
 
 /** A line that sets a mirror, or that goes on with a list of them. Not a comment. */
@@ -31,10 +28,12 @@ export function mirrorVariables(env: NodeJS.ProcessEnv): Record<string, string> 
   return Object.fromEntries(bare.filter(([, value]) => !value.includes("@")));
 }
 
-/** The hosts, as in a URL, that the person's own settings name as package mirrors. */
-export function findMirrors(env: NodeJS.ProcessEnv, userHome: string): string[] {
-  const files = [...FILES.map((name) => join(userHome, name)), ...SYSTEM_FILES];
-  const lines = files.flatMap((file) => readSmallFile(attempt(() => realPath(file)) ?? file).split(/\r?\n/));
+/** The hosts, as in a URL, that the person's own settings name as package mirrors. No file counts that an agent can write. */
+export function findMirrors(env: NodeJS.ProcessEnv, userHome: string, writable: string[] = []): string[] {
+  const isTheirs = (file: string): boolean => !writable.some((folder) => isWithin(folder, file));
+  const named = [...packageSettings({ userHome, variable: (name) => env[name] }), ...SYSTEM_FILES].filter(isTheirs);
+  const files = named.map((file) => attempt(() => realPath(file)) ?? file).filter(isTheirs);
+  const lines = files.flatMap((file) => readSmallFile(file).split(/\r?\n/));
   const settings = [...Object.values(mirrorVariables(env)), ...lines.filter((line) => SETTING.test(line))];
   return [...new Set((settings.join("\n").match(ADDRESS) ?? []).flatMap((address) => URL.parse(address)?.host ?? []))];
 }

@@ -36,6 +36,7 @@ interface Kept {
 interface User {
   key: string;
   userHome: string;
+  writable?: string[];
   outside?: boolean;
 }
 
@@ -53,7 +54,8 @@ export class Networks {
 
   async start(command: Command, gate: HostGate): Promise<RunningCommand> {
     const { boundary, outside } = command;
-    const lease = await this.lease({ key: boundary.own.root, userHome: boundary.userHome, outside }, gate);
+    const { own, userHome, writable } = boundary;
+    const lease = await this.lease({ key: own.root, userHome, writable, outside }, gate);
     const running = await this.#parts.sandbox.startCommand({ ...command, link: lease?.link }).catch((error) => {
       lease?.release();
       throw error;
@@ -153,9 +155,9 @@ export class Networks {
     };
   }
 
-  #uplink({ userHome }: User): Uplink {
+  #uplink({ userHome, writable }: User): Uplink {
     const { env, resolve } = this.#parts;
-    return { env, resolve, mirrors: findMirrors(env, userHome) };
+    return { env, resolve, mirrors: findMirrors(env, userHome, writable) };
   }
 }
 

@@ -15,11 +15,12 @@ const GIT_GUARD =
 const ACROSS_MOUNTS = /^fatal: renaming .*cross-device link/im;
 const NO_LOGIN =
   /permission denied \(publickey|host key verification failed|could not read (?:username|password)|authentication failed|\b(?:ENEEDAUTH|E401)\b|unable to locate credentials|gh auth login/i;
-const NO_SIGNING = /gpg failed to sign|couldn't load public key|couldn't get agent socket/i;
+const NO_SIGNING =
+  /gpg failed to sign|couldn't load public key|couldn't get agent socket|failed to write commit object|unable to sign the tag/i;
 const NO_SOCKET = /docker\.sock|docker daemon|connect to (?:system scope )?bus|\.s\.PGSQL|mysqld\.sock/i;
 /** A pipe such as `| tail` hides a failure's exit code, and git reports some with 0. These errors count even then. */
 const PLAIN_BLOCK =
-  /: read-only file system$|^error: could not write config file|unable to unlink .*busy$|could not resolve host: |getaddrinfo EAI_AGAIN|temporary failure in name resolution/i;
+  /: read-only file system$|^error: (?:could not write config file|unable to sign the tag)|^fatal: failed to write commit object|unable to unlink .*busy$|could not resolve host: |getaddrinfo EAI_AGAIN|temporary failure in name resolution/i;
 
 /** A command's output, followed by what Belay has to say about it. */
 export function conclude(state: Outcome["state"], output: CutOutput, notes: string[]): Outcome {
@@ -78,7 +79,8 @@ function explainFailure({ script }: Command, output: string, wasRefused: boolean
   }
   if (NO_SIGNING.test(output)) {
     notes.push(
-      "signing keys are hidden. To ask for them, call again with just that command, outside: true and a reason.",
+      "the person's settings have git sign its work (commit.gpgsign), and signing keys are hidden. Do not turn signing " +
+        "off: call again with just that command, outside: true and a reason.",
     );
   }
 

@@ -52,9 +52,10 @@ function pathsIn(text: string, { workspace, userHome }: Boundary): string[] {
 }
 
 function isAskable(boundary: Boundary, path: string, failed: boolean): boolean {
-  const mayBePersons = isWithin(boundary.userHome, path) || (failed && isWithin("/tmp", path) && path !== "/tmp");
+  const isPersonal = [boundary.userHome, ...boundary.personal].some((place) => isWithin(place, path));
+  const mayBePersons = isPersonal || (failed && isWithin("/tmp", path) && path !== "/tmp");
   if (!mayBePersons || isHidden(boundary, path) || cacheAt(boundary, path)) return false;
-  if (isWithin(boundary.userHome, path)) return isClosed(boundary, path);
+  if (isPersonal) return isClosed(boundary, path);
 
   const isShown = [boundary.own.root, ...boundary.folders, ...boundary.lent].some(
     (folder) => isWithin(folder, path) || isWithin(path, folder),
@@ -79,9 +80,13 @@ function explainDenial(boundary: Boundary, path: string): string | undefined {
   );
 }
 
-function explainClosed({ own, userHome }: Boundary, path: string): string | undefined {
+function explainClosed({ own, userHome, personal }: Boundary, path: string): string | undefined {
   const ask = `call again with readable or writable set to ${JSON.stringify(path)} and a reason`;
-  if (!isWithin(userHome, path)) return `/tmp is this conversation's own. For the person's ${path}, ${ask}.`;
+  if (!isWithin(userHome, path)) {
+    const isOnDisk = personal.some((place) => isWithin(place, path));
+    if (!isOnDisk) return `/tmp is this conversation's own. For the person's ${path}, ${ask}.`;
+    return inspect(path) && `${path} is not lent: other homes and disks look empty to commands. To reach it, ${ask}.`;
+  }
 
   const name = relative(userHome, path);
   if (inspect(path)) {
