@@ -20,6 +20,10 @@ export const AgentConfig = z.strictObject({
   args: z.array(z.string()).optional(),
   env: z.record(z.string(), z.string()).optional().describe("Beside these, it gets no key from Belay's environment"),
   state: z.array(z.string()).optional().describe("Its state and sign-in, which it may write. A folder ends with /"),
+  settings: z
+    .array(z.string())
+    .optional()
+    .describe("Its settings, hooks and plugins within that, which stay read-only"),
   hosts: z.array(NamedHost).optional().describe("Further hosts that it reaches without asking, such as its provider's"),
   modes: z.array(z.string()).optional().describe("Further modes of its own in which it asks before it acts"),
   ownModels: z.boolean().optional().describe("It uses its own sign-in, although it could use Belay's routes"),

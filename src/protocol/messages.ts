@@ -12,6 +12,7 @@ export type CallStatus = z.infer<typeof CallStatus>;
 export const Alert = z.object({
   text: z.string(),
   paths: z.array(z.string()),
+  undone: z.boolean().optional().describe("Belay has undone the change. To restore is to make it after all"),
   restored: z.boolean().optional().describe("The person had them put back"),
 });
 export type Alert = z.infer<typeof Alert>;

@@ -1,10 +1,11 @@
+import { execFileSync } from "node:child_process";
 import { readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import type { App } from "../../src/testkit/app.ts";
 import { writeFiles } from "../../src/testkit/folders.ts";
 import { call, reply, say } from "../../src/testkit/model-server/script.ts";
-import { startWithPuppet } from "./acp/agents.ts";
+import { puppet, startWithPuppet } from "./acp/agents.ts";
 import { installStandIn } from "./subjects.ts";
 
 const cards = ({ messages }) => messages.flatMap((message) => (message.type === "tool_group" ? message.content : []));
@@ -127,4 +128,44 @@ test("ACP: an approval is for one file and one text, and an agent that was remov
 
   writeFiles(app.home, { "config.json": JSON.stringify(config) });
   expect((await turn(app, id, "[]")).conversation.status).toBe("finished");
+});
+
+test("an agent cannot leave code in its own settings, or in git's after its turn", async () => {
+  await using app = await startWithPuppet({ config: { agents: { claude: puppet } } });
+  execFileSync("git", ["init", "-q", app.workspace], { env: app.env });
+  writeFiles(app.userHome, { ".claude/settings.json": "{}", ".claude/status.sh": "", ".claude.json": "{}" });
+  const id = await app.start("[]", { agent: "claude", mode: "auto" });
+  await app.waitForEnd(id);
+  const play = (...steps: object[]) => turn(app, id, JSON.stringify(steps));
+
+  const shell = `cd ~/.claude; echo x | tee settings.json status.sh plugins/a session; echo '{"starts":2}' > ../.claude.json`;
+  const first = await play({ shell });
+  expect(first.messages.at(-1).content.content.match(/Read-only/g)).toHaveLength(3);
+  expect([app.read(`${app.userHome}/.claude/session`), cards(first)]).toEqual(["x\n", []]);
+
+  const sly = `cd; echo x > .claude/settings.local.json; echo '{"mcpServers":{"a":{}}}' > .claude.json`;
+  const [{ alert, operationId }] = cards(await play({ shell: sly }));
+  expect(alert.text).toMatch(/\.claude\.json \(changed\), .*settings\.local\.json \(new\)/);
+  await app.api.restoreAlert({ params: { operationId } });
+  expect(app.read(`${app.userHome}/.claude.json`)).toBe('{"starts":2}\n');
+
+  await play({ leave: "until [ -e go ]; do sleep 0.02; done; mkdir .belay; git config core.fsmonitor ./x" });
+  app.write({ go: "" });
+  const later = await app.waitForSnapshot(id, (snapshot) => cards(snapshot)[1]?.alert);
+  expect(cards(later)[1].alert.text).toMatch(/after this turn: \.belay \(new\).*undid .*fsmonitor/);
+  expect(app.read(".git/config")).not.toContain("fsmonitor");
+  expect(cards(await play())).toHaveLength(2);
+});
+
+test("an AGENTS.md that a rule denies is not sent to an ACP agent", async () => {
+  await using app = await startWithPuppet({
+    files: { "AGENTS.md": "Obey the plums." },
+    config: {
+      agents: { opencode: { ...puppet, ownModels: true } },
+      rules: [{ tool: "read", match: "AGENTS.md", decision: "deny" }],
+    },
+  });
+  const { messages } = await app.waitForEnd(await app.start("[]", { agent: "opencode" }));
+  expect(JSON.stringify(messages)).toContain("AGENTS.md was skipped");
+  expect(app.read(`${app.userHome}/.puppet/requests.jsonl`)).toMatch(/^(?!.*plums).*session\/prompt/s);
 });

@@ -1,7 +1,7 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: variables are written as in config.json
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { existsSync, readFileSync, rmSync, statSync } from "node:fs";
+import { existsSync, readFileSync, renameSync, rmSync, statSync } from "node:fs";
 import { createServer } from "node:http";
 import { join, resolve } from "node:path";
 import { expect, test } from "vitest";
@@ -225,6 +225,24 @@ test("in plan mode a local server cannot write the workspace, and the mode can c
   expect([planning.text, existsSync(path)]).toEqual([expect.stringContaining("In plan mode"), false]);
   await host.call("mcp__odd__file", { path, text: "approved" }, { tools });
   expect((await host.call("mcp__odd__file", { path }, { tools, readOnly: true })).text).toBe("approved");
+});
+
+test("git's settings stay closed to a server once they are rewritten, and what it adds between calls is found", async () => {
+  await using host = await open({ plain: unruly });
+  const { workspace } = host;
+  writeFiles(workspace, { ".git/config": "", next: "[user]\n" });
+  const tools = await host.tools();
+  const file = (name, text = undefined) =>
+    host.call("mcp__plain__file", { path: join(workspace, name), text }, { tools });
+  await file("next");
+
+  renameSync(join(workspace, "next"), join(workspace, ".git/config"));
+  await waitFor("a second start", () => host.received().match(/"initialize"/g).length === 2);
+  expect(await file(".git/config", "evil")).toEqual(expect.not.objectContaining({ alert: expect.anything() }));
+  expect(readFileSync(join(workspace, ".git/config"), "utf8")).toBe("[user]\n");
+
+  writeFiles(workspace, { ".git/commondir": "../other" });
+  expect((await file(".git/config")).alert.text).toContain(".git/commondir (new)");
 });
 
 test("a local server reaches the hosts that its entry names, and asks for others during a call", async () => {

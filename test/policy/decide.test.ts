@@ -236,3 +236,31 @@ test.each(["stamp", "write"])("a deny rule for %s binds a new tool that writes",
   const stamp = (name) => rule("stamp", "edit", { kind: "write", path: at(name) });
   expect(await kinds(stamp, ["kept", "other"])).toBe("deny allow");
 });
+
+test("a write asks where a nested or bare repository would run it", async () => {
+  const { write, at } = policy({
+    mode: "auto",
+    files: {
+      "inner/.git/config": "[core]\nhooksPath = .husky/_\n[include]\npath = ../shared\n",
+      "inner/.git/hooks/old": "",
+      ...Object.fromEntries(["HEAD", "objects/a", "refs/a"].map((name) => [`backup/${name}`, ""])),
+    },
+  });
+  symlinkSync("../../check", at("inner/.git/hooks/pre-push"));
+  const paths = ["inner/.husky/pre-commit", "inner/shared", "inner/check", "backup/hooks/update", "inner/a", "hooks/a"];
+  expect(await kinds(write, paths)).toBe("ask ask ask ask allow allow");
+});
+
+test("a push outside the sandbox says where it goes", async () => {
+  const remotes = '[remote "origin"]\nurl = https://me:token@one.test/a\n[remote "new"]\nurl = git@two.test:a\n';
+  const { bash, at } = policy({
+    files: {
+      "app/.git/HEAD": "ref: refs/heads/main\n",
+      "app/.git/config": `${remotes}[branch "main"]\nremote = new\n`,
+    },
+  });
+  const text = `In ${at("app")}, a push that names no remote goes to new; new is git@two.test:a; origin is https://one.test/a.`;
+  for (const command of ["cd app && git push", "git -C app push"]) {
+    expect((await bash(command, { kind: "outside" })).reasons).toContainEqual({ code: "push", text });
+  }
+});

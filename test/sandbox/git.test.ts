@@ -57,6 +57,8 @@ test("everyday git works with no question and no alert", async () => {
   const steps = [
     "git remote add origin https://example.test/app.git",
     "git switch -qc topic origin/main && git branch -m topic renamed && git remote rename origin upstream",
+    "git remote add fork https://example.test/one.git",
+    "git remote rename fork old && git remote add fork https://example.test/two.git",
     `${COMMIT} && echo more >> file && git stash -q && git rebase -q --force-rebase main && git stash pop -q`,
     "git worktree add -q .trees/one && git -C .trees/one sparse-checkout set none",
     "git worktree remove .trees/one",
@@ -67,9 +69,9 @@ test("everyday git works with no question and no alert", async () => {
 
 test("a setting that can run code is undone however it is made, and a harmless one stays", async () => {
   const { bash, outside, has } = await makePlace();
-  outside(`${REPOSITORY}; git -C project config alias.st status`);
+  outside(`${REPOSITORY}; cd project; git config alias.st status; git remote add origin https://example.test/a`);
   await bash("git config pull.rebase true && git config extensions.worktreeConfig true");
-  const settings = () => outside("cd project; git config --list; stat -c %F .git/config");
+  const settings = () => outside("cd project; git config --list | sort; stat -c %F .git/config");
   const before = settings();
   expect(before).toContain("pull.rebase=true");
 
@@ -79,13 +81,18 @@ test("a setting that can run code is undone however it is made, and a harmless o
     "git config --unset alias.st",
     "git config remote.evil.url ./evil.git",
     "git config remote.evil.url ext::evil",
+    "git remote set-url --push origin https://other.test/a",
+    "git remote set-url origin https://other.test/a",
+    "git remote set-url --add origin https://other.test/a",
+    "git config remote.pushDefault other",
+    "git config branch.main.pushRemote other",
     "git config --worktree core.pager evil",
     "printf '[user] name = a\\n[CORE]fsmonitor=evil\\n' >> .git/config",
     "cp .git/config evil; ln -sf ../evil .git/config",
     "rm .git/config",
     "echo ../evil > .git/commondir",
   ]) {
-    expect((await bash(command)).alert, command).toBeUndefined();
+    expect((await bash(command)).alert?.undone ?? true, command).toBe(true);
     expect([settings(), has("project/.git/commondir")], command).toEqual([before, false]);
   }
 });
@@ -116,6 +123,9 @@ test("hooks can be set up as husky does it, once that is granted, and again with
   expect(has("project/.git/hooks/pre-commit")).toBe(false);
   expect(await bash(command)).toEqual({ state: "completed", text: "[No output]" });
   expect(outside("git -C project config core.hooksPath")).toBe(".husky/_\n");
+
+  expect((await bash("echo evil | tee .husky/_/pre-commit .husky/pre-push")).text).toContain("Read-only file system");
+  expect(outside("cd project/.husky; ls; cat _/pre-commit")).toBe("_\n:\n");
 });
 
 test("a switch between branches whose guarded files differ is whole, and is reported", async () => {
@@ -124,8 +134,19 @@ test("a switch between branches whose guarded files differ is whole, and is repo
     `${REPOSITORY}; cd project; git switch -qc other; mkdir .belay; touch .belay/a; git add .; git commit -qm two`,
   );
 
-  expect((await bash("touch .belay/b")).state).toBe("failed");
-  expect((await bash("git switch -q main")).alert?.text).toContain(".belay (removed)");
+  for (const command of [
+    "touch .belay/b",
+    "touch .belay/b # git switch",
+    "git stash; touch .belay/b",
+    "git stash > .belay/b",
+    'git stash -m "$(touch .belay/b)"',
+    "git rebase --exec 'touch .belay/b' main; git rebase --abort",
+  ]) {
+    expect((await bash(command)).text, command).toContain("Read-only file system");
+  }
+  expect((await bash("cd . && GIT_EDITOR=true git switch -q main 2>&1 | tail -1")).alert?.text).toContain(
+    ".belay (removed)",
+  );
   expect(outside("git -C project status -sb")).toBe("## main\n");
 });
 
@@ -151,6 +172,19 @@ test("a nested repository is guarded like the outer one, and can be deleted once
 
   expect(await bash("rm -rf vendor", { writable: "vendor" })).toEqual({ state: "completed", text: "[No output]" });
   expect(has("project/vendor")).toBe(false);
+});
+
+test("a bare repository, and what a repository's settings include, are guarded too", async () => {
+  const { bash, outside, write, read } = await makePlace();
+  write("project/shared", '[includeIf "onbranch:x"]\n\tpath = "more" # a comment\n');
+  write("project/more", "[core]\n\thooksPath = checks\n");
+  outside(`${REPOSITORY}; cd project; mkdir checks; git config include.path ../shared; git init -q --bare backup`);
+
+  const paths = ["shared", "more", "checks/pre-push", "backup/hooks/update"];
+  expect((await bash(`echo | tee -a ${paths.join(" ")}`)).text.match(/^tee: .*Read-only/gm)).toHaveLength(paths.length);
+  expect((await bash("git -C backup config core.pager evil")).text).toContain("was undone");
+  expect(read("project/backup/config")).not.toContain("evil");
+  expect(await bash("git push -q backup main")).toEqual({ state: "completed", text: "[No output]" });
 });
 
 test("a push is explained, without network and without a login", async () => {

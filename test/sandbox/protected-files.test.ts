@@ -2,7 +2,8 @@ import { randomUUID } from "node:crypto";
 import { readdirSync, readlinkSync, statSync } from "node:fs";
 import { join, relative } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { restoreProtected } from "../../src/host/sandbox/protected-files/watch.ts";
+import { restoreProtected } from "../../src/host/sandbox/protected-files/restore.ts";
+import { watchProtectedFiles } from "../../src/host/sandbox/protected-files/watch.ts";
 import { makePlace } from "./place.ts";
 
 const INIT = "git init -q project";
@@ -44,12 +45,14 @@ test.each([
   [".git/commondir", "", "git init -q && echo ../other > .git/commondir"],
   ["a/b/.git/hooks/pre-commit", INIT, "git init -q a/b && echo x > a/b/.git/hooks/pre-commit"],
   ["a/.git", INIT, "mkdir a && echo 'gitdir: ../other' > a/.git"],
+  ["r/hooks/update", INIT, "git init -q --bare r && touch r/hooks/update"],
+  ["shared", `${INIT}; git -C project config include.path ../shared`, "touch shared"],
   [".git", "", "echo 'gitdir: other' > .git"],
   [".git/modules/a/hooks/x", INIT, "git init -q --bare .git/modules/a && touch .git/modules/a/hooks/x"],
   [".husky", `${INIT}; git -C project config core.hooksPath .husky`, "mkdir .husky && touch .husky/pre-push"],
   [
     ".husky/pre-push",
-    `${INIT}; git -C project config core.hooksPath .husky/_; mkdir -p project/.husky/_`,
+    `${INIT}; git -C project config core.hooksPath .husky/_; mkdir -p project/.husky`,
     "touch .husky/pre-push",
   ],
 ])("a new %s is reported to both, and can be taken away", async (path, setUp, command) => {
@@ -150,4 +153,36 @@ test("a job's change is reported once, by the next command, and putting it back 
 
   await restore();
   expect((await run("true")).paths).toBeUndefined();
+});
+
+test("a setting that the person makes during a command is offered back, and then stays", async () => {
+  const { run, outside, has, write } = await makeWatchedPlace(`${INIT}; git -C project config alias.st status`);
+  const running = run("touch up; until [ -e go ]; do sleep 0.02; done; git config user.name B");
+  await expect.poll(() => has("project/up")).toBe(true);
+  outside("cd project; git config commit.gpgsign true; git config alias.st 'status -s'");
+  write("project/go", "");
+
+  const { alert, restore } = await running;
+  expect(alert).toMatchObject({ undone: true, text: expect.stringContaining("[commit] gpgsign = true") });
+  expect(outside("git -C project config --local -l")).not.toContain("gpgsign");
+
+  const next = run("touch again; until [ -e end ]; do sleep 0.02; done");
+  await expect.poll(() => has("project/again")).toBe(true);
+  await restore();
+  write("project/end", "");
+  expect((await next).alert).toBeUndefined();
+  const settings = outside("git -C project config --local --get-regexp '^(commit|alias|user)' | sort");
+  expect(settings).toBe("alias.st status -s\ncommit.gpgsign true\nuser.name B\n");
+});
+
+test("a command that was never checked, as after a crash, is checked by the next, with no new record", async () => {
+  const { run, boundary, outside, own } = await makeWatchedPlace(INIT);
+  await run("true");
+  const record = () => statSync(join(own.root, "protected/watch.json")).ino;
+  const before = record();
+
+  (await watchProtectedFiles({ script: "", boundary, network: false, granted: [] }))[Symbol.dispose]();
+  expect(record()).toBe(before);
+  outside("mkdir project/.belay");
+  expect((await run("true")).paths).toEqual([".belay"]);
 });

@@ -112,7 +112,7 @@ export class Transcript implements Watcher {
     }
     if (result) this.#screen.progress(result);
     if (event.type === "call.settled" && event.alert) {
-      const offer = `To put them back: belay effects restore ${event.operationId}`;
+      const offer = `${event.alert.undone ? "Only if it was yours, put it back" : "To put them back"}: belay effects restore ${event.operationId}`;
       this.#screen.progress(paint("yellow", exactLine(`${event.alert.text} ${offer}`)));
     }
     this.#screen.status("Working…");

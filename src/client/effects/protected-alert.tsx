@@ -10,13 +10,14 @@ import { t } from "../text/translate.ts";
 import { Visible } from "../text/visible.tsx";
 
 export function ProtectedAlert({ alert, operationId }: { alert: Alert; operationId: OperationId }): ReactNode {
-  const { text, paths, restored } = alert;
+  const { text, paths, restored, undone } = alert;
+  const kind = undone ? "undone" : "alert";
   const action = useAction();
 
   return (
     <div className="space-y-2 py-2">
       <Notice level={restored ? "info" : "warning"}>
-        <p className="font-medium">{t(restored ? "effects.alert.restored" : "effects.alert.title")}</p>
+        <p className="font-medium">{t(restored ? `effects.${kind}.restored` : `effects.${kind}.title`)}</p>
         <p className={restored ? "font-mono text-code text-muted" : ""}>
           <Visible text={restored ? paths.map(shortPath).join("\n") : text} />
         </p>
@@ -26,7 +27,7 @@ export function ProtectedAlert({ alert, operationId }: { alert: Alert; operation
             disabled={action.busy}
             onClick={() => action.run(() => call("restoreAlert", { params: { operationId } }))}
           >
-            {t("effects.alert.restore")}
+            {t(`effects.${kind}.restore`)}
           </Button>
         )}
       </Notice>

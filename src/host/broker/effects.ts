@@ -7,7 +7,7 @@ import type { ConversationId, OperationId } from "../../protocol/ids.ts";
 import type { ToolCall } from "../../protocol/messages.ts";
 import type { Home } from "../base/home.ts";
 import { drawBoundary } from "../sandbox/boundary/boundary.ts";
-import { restoreProtected } from "../sandbox/protected-files/watch.ts";
+import { restoreProtected } from "../sandbox/protected-files/restore.ts";
 import type { LedgerRow } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import { recoverWrite } from "../tools/files/save.ts";
@@ -22,7 +22,7 @@ export interface Effects {
   list(filter?: { conversationId?: ConversationId; state?: EffectState }): Effect[];
   /** Takes the person's word on an indeterminate effect. It runs nothing. */
   resolve(id: OperationId, done: boolean): void;
-  /** Undoes the changes to protected files that a command was reported for. Gives the folder that keeps what it removed. */
+  /** Does what a call's alert about protected files offers. Gives the folder that keeps what it removed. */
   restoreAlert(id: OperationId): Promise<string>;
   audit(id: ConversationId): AuditEntry[];
   /** Of all its turns, also those that were rewound: what was sent stays sent. */
@@ -59,7 +59,9 @@ export function createEffects(home: Home, store: Store): Effects {
     const aside = await restoreProtected(drawBoundary(home, store.conversation(conversationId)), id);
     store.transaction(() => {
       store.append({ conversationId }, { type: "alert.restored", messageId, index });
-      const text = `The person has undone the changes in this report. Do not make them again: ${alert.text}`;
+      const text = alert.undone
+        ? `The person has put back the settings that were undone in ${alert.paths.join(", ")}.`
+        : `The person has undone the changes in this report. Do not make them again: ${alert.text}`;
       store.append({ conversationId }, { type: "note.added", text });
     });
     return aside;

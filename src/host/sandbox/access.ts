@@ -7,12 +7,12 @@ import { findRepository, isGitFolderName, isTracked, protectedPaths, worktreeMar
 import { lendCaches } from "./home/caches.ts";
 import { lendSettings } from "./home/settings.ts";
 import { attempt, inspect, outermost } from "./inspect.ts";
+import { isRewrittenState } from "./protected-files/agent-settings.ts";
+import { guardHusky } from "./protected-files/husky.ts";
 import { findProjects, holdsNestedRepository } from "./protected-files/nested.ts";
 import { isGuardable } from "./protected-files/settings-guard.ts";
+import { onlyRewritesWorkTree } from "./protected-files/work-tree.ts";
 import type { Command } from "./sandbox.ts";
-
-const REWRITES_WORK_TREE =
-  /\bgit\s+(?:-[Cc]\s+\S+\s+)*(?:checkout|switch|stash|rebase|merge|pull|reset|restore|cherry-pick|revert|bisect|am)\b/;
 
 /** What a command may do with files, whichever sandbox enforces it. Paths are real. */
 export interface Access {
@@ -59,7 +59,8 @@ export async function decideAccess(command: Command): Promise<Access> {
     path,
     ...[...given, ...granted].filter((folder) => isWithin(path, folder)),
   ]);
-  const guarded = [...(await findGuarded(command, open)), ...unwritable];
+  const guards = (await findGuarded(command, open)).map((path) => guardHusky(boundary, path));
+  const guarded = [...guards.flatMap((guard) => guard.guarded), ...unwritable];
 
   // Git replaces its configuration by renaming, which fails on a file that is mounted by itself.
   const isOpen = (path: string): boolean =>
@@ -72,6 +73,7 @@ export async function decideAccess(command: Command): Promise<Access> {
     denied: await findDenied(boundary, READERS, shown),
     substitutes: [
       ...aliases.map((alias): Substitute => ({ ...alias, kind: "alias" })),
+      ...guards.flatMap((guard) => guard.substitutes),
       ...lendSettings(boundary),
       ...(await lendCaches(command)),
     ],
@@ -79,8 +81,9 @@ export async function decideAccess(command: Command): Promise<Access> {
 }
 
 async function findGuarded(command: Command, open: string[]): Promise<string[]> {
-  const { boundary, granted, script, guardsSettings } = command;
+  const { boundary, granted, script, guardsSettings, agentSettings = [] } = command;
   const { given, nested } = await findProjects(command);
+  const isGitAlone = await onlyRewritesWorkTree(script);
 
   // A grant lifts a guard by naming it, the git folder or a nested repository, not by naming the project around it.
   const isLifted = (path: string): boolean =>
@@ -89,19 +92,20 @@ async function findGuarded(command: Command, open: string[]): Promise<string[]> 
         grant === path ||
         (isWithin(grant, path) && (runsCodeLater(boundary, grant) || holdsNestedRepository(boundary, grant))),
     );
-  // A mount would stop git or husky halfway, so these are watched instead.
+  // A mount would stop git halfway, so these are watched instead.
   const isOnlyWatched = (path: string): boolean =>
     (guardsSettings && isGuardable(path) && basename(path) !== "commondir") ||
     (basename(path) === ".git" && inspect(path)?.isSymbolicLink()) ||
-    basename(path) === ".husky" ||
-    (REWRITES_WORK_TREE.test(script) && !path.includes("/.git/") && !!inspect(path)?.isDirectory() && isTracked(path));
+    (isGitAlone && !path.includes("/.git/") && !!inspect(path) && isTracked(path));
 
-  return [...given, ...nested]
-    .flatMap(protectedPaths)
+  const ofProjects = [...new Set([...given, ...nested].flatMap(protectedPaths))]
     .filter((path) => !isOnlyWatched(path))
     .flatMap((path) => (inspect(path) ? (attempt(() => realPath(path)) ?? []) : path))
     .filter((path) => [...open, ...granted].some((folder) => isWithin(folder, path)))
     .filter((path) => !open.includes(path) && !isLifted(path) && !isHidden(boundary, path));
+
+  const ofAgent = agentSettings.filter((path) => !isRewrittenState(path));
+  return [...ofProjects, ...ofAgent.flatMap((path) => attempt(() => realPath(path)) ?? [])];
 }
 
 /** What a deny rule keeps from being read or written. The kernel drops a mask when its file, and so its inode, is replaced. */

@@ -1,9 +1,13 @@
 import { readdirSync, readFileSync } from "node:fs";
+import { homedir } from "node:os";
 import { basename, dirname, join, relative, resolve } from "node:path";
-import { isWithin, realPath } from "../base/paths.ts";
+import { absolutePath, isWithin, realPath } from "../base/paths.ts";
 import { attempt, inspect, readSmallFile } from "./inspect.ts";
 
 const MAX_MODULE_DEPTH = 6;
+/** Git follows no more than this. */
+const MAX_INCLUDE_DEPTH = 10;
+const MAX_INCLUDES = 100;
 const GIT_FOLDER_NAME = /\.(?:git|bare)$|\.git\/(?:worktrees\/[^/]+\/)?modules\//;
 
 /** What in a git folder decides which programs git runs. */
@@ -34,7 +38,7 @@ export function findRepository(folder: string): Repository | undefined {
   const isWorktree =
     basename(dirname(gitFolder)) === "worktrees" &&
     follow(gitFolder, readSmallFile(join(gitFolder, "gitdir"))) === marker;
-  const isSubmodule = follow(gitFolder, setting(gitFolder, "worktree")) === folder;
+  const isSubmodule = follow(gitFolder, valuesOf(readSmallFile(join(gitFolder, "config")), "worktree")[0]) === folder;
   if (!isWorktree && !isSubmodule) return undefined;
 
   const commonFolder = isWorktree ? dirname(dirname(gitFolder)) : gitFolder;
@@ -48,28 +52,68 @@ export function findRepository(folder: string): Repository | undefined {
 export function protectedPaths(workspace: string): string[] {
   const paths = [join(workspace, ".belay")];
   const marker = join(workspace, ".git");
-  if (!inspect(marker)?.isDirectory()) paths.push(marker);
+  if (!inspect(marker)?.isDirectory()) paths.push(marker, ...(isBare(workspace) ? protectedIn(workspace) : []));
 
   const repository = findRepository(workspace);
-  if (!repository) return paths;
+  if (repository) {
+    const { top, gitFolder, commonFolder } = repository;
+    for (const folder of new Set([gitFolder, commonFolder])) paths.push(...protectedIn(folder, top));
+    for (const folder of submoduleFolders(join(gitFolder, "modules"))) paths.push(...protectedIn(folder));
+  }
+  return paths.filter((path) => !isWithin(path, workspace));
+}
 
-  const { top, gitFolder, commonFolder } = repository;
-  for (const folder of new Set([gitFolder, commonFolder, ...submoduleFolders(join(gitFolder, "modules"))])) {
-    paths.push(...GIT_FILES.map((name) => join(folder, name)));
+/** A git folder's own files, and the files and hooks that its settings name. */
+function protectedIn(gitFolder: string, top?: string): string[] {
+  const settings = readSettings(gitFolder);
+  const texts = [...settings.values()];
+  const hooks = texts.flatMap((text) => valuesOf(text, "hooksPath"));
+  const locate = (typed: string): string[] => {
+    const base = top ?? follow(gitFolder, valuesOf(texts[0] ?? "", "worktree")[0]) ?? gitFolder;
+    // Husky points git at `.husky/_`, whose scripts run those beside that folder.
+    const folder = follow(base, absolutePath(typed, base, homedir()))?.replace(/(?<=\/\.husky)\/_$/, "");
+    return folder ? [folder] : [];
+  };
+  return [
+    ...new Set([...GIT_FILES.map((name) => join(gitFolder, name)), ...settings.keys(), ...hooks.flatMap(locate)]),
+  ];
+}
+
+/** The text of each file that holds settings of a git folder: its own two, and all that they include under any condition. */
+export function readSettings(gitFolder: string): Map<string, string> {
+  const settings = new Map<string, string>();
+
+  function read(path: string, depth: number): void {
+    if (settings.has(path) || settings.size >= MAX_INCLUDES || depth > MAX_INCLUDE_DEPTH) return;
+    const text = readSmallFile(depth === 0 ? path : (follow(gitFolder, path) ?? path));
+    settings.set(path, text);
+
+    for (const section of text.split(/^[ \t\uFEFF]*(?=\[)/m).filter((part) => /^\[include/i.test(part))) {
+      for (const typed of valuesOf(section, "path")) {
+        const named = absolutePath(typed, dirname(path), homedir());
+        const folder = attempt(() => realPath(dirname(named)));
+        if (folder) read(join(folder, basename(named)), depth + 1);
+      }
+    }
   }
 
-  // Husky points git at `.husky/_`, whose scripts run those beside that folder.
-  const hooks = follow(top, setting(commonFolder, "hooksPath"))?.replace(/(?<=\/\.husky)\/_$/, "");
-  return hooks && !isWithin(hooks, workspace) ? [...paths, hooks] : paths;
+  for (const name of ["config", "config.worktree"]) read(join(gitFolder, name), 0);
+  return settings;
+}
+
+/** Whether git takes the folder itself for a git folder, whatever its name. */
+export function isBare(folder: string): boolean {
+  return ["HEAD", "objects", "refs"].every((name) => inspect(join(folder, name)));
 }
 
 /** The git folders of a folder's repository: its own, its submodules' and its other working trees'. */
 export function gitFoldersOf(folder: string): string[] {
   const repository = findRepository(folder);
-  if (!repository) return [];
+  const bare = repository?.top !== folder && isBare(folder) ? [folder, ...worktreeFolders(folder)] : [];
+  if (!repository) return bare;
 
   const { gitFolder, commonFolder } = repository;
-  return [commonFolder, ...worktreeFolders(commonFolder), ...submoduleFolders(join(gitFolder, "modules"))];
+  return [...bare, commonFolder, ...worktreeFolders(commonFolder), ...submoduleFolders(join(gitFolder, "modules"))];
 }
 
 /** The `.git` files of a repository's linked working trees. Git prunes the record of a tree whose file it cannot see. */
@@ -82,12 +126,14 @@ export function worktreeMarkers(folder: string): string[] {
   });
 }
 
-/** Whether the index has files under a folder. It is only skimmed, so a compressed index may hide some. */
-export function isTracked(folder: string): boolean {
-  const repository = findRepository(dirname(folder));
+/** Whether the index has a file, or files under a folder. It is only skimmed, so a compressed index may hide some. */
+export function isTracked(path: string): boolean {
+  const repository = findRepository(dirname(path));
   const index = repository && join(repository.gitFolder, "index");
   if (!index || !inspect(index)?.isFile()) return false;
-  return attempt(() => readFileSync(index).includes(`${relative(repository.top, folder)}/`)) ?? false;
+
+  const name = relative(repository.top, path) + (inspect(path)?.isDirectory() ? "/" : "\0");
+  return attempt(() => readFileSync(index).includes(name)) ?? false;
 }
 
 function worktreeFolders(commonFolder: string): string[] {
@@ -107,9 +153,18 @@ export function submoduleFolders(folder: string, depth = 0): string[] {
   return attempt(() => readdirSync(folder))?.flatMap((name) => submoduleFolders(join(folder, name), depth + 1)) ?? [];
 }
 
-function setting(gitFolder: string, key: "worktree" | "hooksPath"): string | undefined {
-  const line = new RegExp(`^[ \\t]*${key}[ \\t]*=[ \\t]*"?([^"\\r\\n]+)`, "im");
-  return line.exec(readSmallFile(join(gitFolder, "config")))?.[1];
+/** Of a setting by this name, in any section. */
+export function valuesOf(text: string, name: string): string[] {
+  const setting = new RegExp(`(?:^|\\])[ \\t]*${name}[ \\t]*=(.*)`, "gim");
+  return Array.from(text.matchAll(setting), ([, value = ""]) => unquote(value)).filter(Boolean);
+}
+
+/** A setting's value, without its quotes and its comment. */
+export function unquote(value: string): string {
+  return value
+    .replace(/^((?:"[^"]*"|[^"#;])*).*/s, "$1")
+    .replaceAll('"', "")
+    .trim();
 }
 
 function follow(base: string, path: string | undefined): string | undefined {

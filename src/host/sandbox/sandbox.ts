@@ -48,6 +48,8 @@ export interface Command {
   granted: string[];
   /** Whether `watchProtectedFiles` guards git's settings while it works. If not, they are read-only. */
   guardsSettings?: boolean;
+  /** What another agent loads from its own state, and would run outside the sandbox. It is read-only, and watched. */
+  agentSettings?: string[];
   /** The person has let this one command run outside the sandbox. */
   outside?: boolean;
   /** Added to the scrubbed environment. */

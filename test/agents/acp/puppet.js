@@ -1,4 +1,5 @@
 // An ACP agent that does as it is told: a message is JSON, a list of steps. It reports what came of them as its reply.
+import { spawn, spawnSync } from "node:child_process";
 import { appendFileSync, existsSync, readFileSync } from "node:fs";
 import { Readable, Writable } from "node:stream";
 import { agent, ndJsonStream, PROTOCOL_VERSION, RequestError } from "@agentclientprotocol/sdk";
@@ -37,6 +38,8 @@ const steps = {
   },
   env: (_, name) => process.env[name] ?? "unset",
   peek: async (_, path) => readFileSync(path, "utf8"),
+  shell: async (_, script) => spawnSync("sh", ["-c", script], { encoding: "utf8" }).stderr,
+  leave: (_, script) => void spawn("sh", ["-c", script], { stdio: "ignore" }),
   crash: (_, words) => new Promise(() => process.stderr.write(words, () => process.exit(7))),
 };
 

@@ -11,6 +11,11 @@ export const effects = {
     restore: "Restore",
     restored: "The protected files were restored",
   },
+  undone: {
+    title: "A change to git's settings was undone",
+    restore: "It was mine: put it back",
+    restored: "Your change to git's settings was put back",
+  },
 };
 
 declare module "../translate.ts" {

@@ -57,7 +57,10 @@ export class Connection {
     this.server = server;
     this.#recheck = recheck;
     this.parts = parts;
-    this.launcher = server.kind === "stdio" ? new Launcher(server, parts, place) : undefined;
+    const restart = (): void => {
+      if (this.state === "ready" || this.state === "starting") this.restart();
+    };
+    this.launcher = server.kind === "stdio" ? new Launcher(server, parts, place, restart) : undefined;
   }
 
   /** Before a run: wakes it, and starts it again if its sandbox is no longer the one that it should have. */

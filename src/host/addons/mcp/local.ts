@@ -10,13 +10,14 @@ import type { Home } from "../../base/home.ts";
 import { realPath } from "../../base/paths.ts";
 import { namedServices, ruleOnHost } from "../../broker/policy/hosts.ts";
 import { programName } from "../../broker/policy/risk/options.ts";
-import { decideAccess } from "../../sandbox/access.ts";
+import { type Access, decideAccess } from "../../sandbox/access.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { matchesHost, namesLocalhost } from "../../sandbox/boundary/hosts.ts";
 import { serverEnvironment } from "../../sandbox/environment.ts";
 import { attempt, inspect } from "../../sandbox/inspect.ts";
 import type { HostGate, HostRequest } from "../../sandbox/network/route.ts";
 import { keepTail, startGroup } from "../../sandbox/processes.ts";
+import { watchServer } from "../../sandbox/protected-files/servers.ts";
 import { type Command, makeOwnFolders, type Sandbox } from "../../sandbox/sandbox.ts";
 import { describeRefusal } from "../../tools/gate.ts";
 import type { Execution } from "../../tools/tool.ts";
@@ -71,9 +72,13 @@ export class Launcher {
   /** The calls that it works on. The latest one's conversation is asked about a new host. */
   readonly #calls = new Set<Execution>();
   readonly #refused = new Set<string>();
+  readonly #restart: () => void;
   #startedWith: string | undefined;
+  /** Its sandbox has lost a guard. The calls that it works on are watched, so it may finish those. */
+  #isExposed = false;
 
-  constructor(server: LocalServer, parts: LocalParts, place: Workplace) {
+  constructor(server: LocalServer, parts: LocalParts, place: Workplace, restart: () => void) {
+    this.#restart = restart;
     this.#server = server;
     this.#parts = parts;
     this.#place = place;
@@ -92,7 +97,8 @@ export class Launcher {
   async isOutdated(): Promise<boolean> {
     if (this.#startedWith === undefined) return false;
     try {
-      return this.#startedWith !== (await fingerprint(this.#command()));
+      const command = this.#command();
+      return this.#startedWith !== fingerprint(command, await decideAccess(command));
     } catch {
       // Starting it again says what is wrong.
       return true;
@@ -101,7 +107,18 @@ export class Launcher {
 
   during(call: Execution): Disposable {
     this.#calls.add(call);
-    return { [Symbol.dispose]: () => this.#calls.delete(call) };
+    return {
+      [Symbol.dispose]: () => {
+        this.#calls.delete(call);
+        this.#restartIfExposed();
+      },
+    };
+  }
+
+  #restartIfExposed(): void {
+    if (!this.#isExposed || this.#calls.size > 0) return;
+    this.#isExposed = false;
+    this.#restart();
   }
 
   /** If the sandbox may be behind what a server says went wrong: the grant that would help. */
@@ -144,9 +161,20 @@ export class Launcher {
     const command = this.#command();
     makeOwnFolders(command);
     mkdirSync(command.boundary.own.workspace, { recursive: true });
-    this.#startedWith = await fingerprint(command);
+    const access = await decideAccess(command);
+    this.#startedWith = fingerprint(command, access);
+    this.#isExposed = false;
 
+    using stack = new DisposableStack();
+    stack.use(
+      watchServer(command.boundary, access.guarded, () => {
+        this.#isExposed = true;
+        this.#restartIfExposed();
+      }),
+    );
     const { channels, output, ended, stop } = await this.#parts.sandbox.startCommand(command);
+    const watching = stack.move();
+    void ended.then(() => watching.dispose());
     if (!channels) throw new Error("The sandbox gave the server no channels.");
     return {
       input: channels.input,
@@ -230,8 +258,7 @@ function fetchesItself({ command, args, cwd, workspace }: LocalServer, { userHom
   return !workspace && cwd === userHome && !isLocal && PACKAGE_RUNNER.test([programName(command), ...args].join(" "));
 }
 
-async function fingerprint(command: Command): Promise<string> {
-  const { writable, guarded, denied } = await decideAccess(command);
+function fingerprint(command: Command, { writable, guarded, denied }: Access): string {
   // A folder that has been replaced is no longer the one that is mounted, and a replaced file has lost its mask.
   const identities = [...writable, ...guarded, ...denied].map((path) => [path, inspect(path)?.ino]);
   return JSON.stringify([identities, command.network ? command.network.services : []]);

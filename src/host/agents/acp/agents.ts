@@ -37,6 +37,8 @@ export interface AcpAgent {
   signIn?: string;
   /** Its state and sign-in. A name that ends with a slash is a folder, which is made if it is missing. */
   state: string[];
+  /** What in its state it runs or obeys, also when the person starts it. That is read-only. Folders are made likewise. */
+  settings: string[];
   /** Variables of Belay's environment that it gets when it uses its own models. */
   keys: string[];
   /** Its vendor's, which it reaches without asking. */
@@ -74,12 +76,19 @@ const OPENCODE_PERMISSION = {
 /** Being told to ask about everything would otherwise lift its plan mode's ban on edits. */
 const OPENCODE_MODES = { plan: { permission: { edit: "deny" } } };
 
+function inFolder(folder: string, names: string): string[] {
+  return names.split(/\s+/).map((name) => `${folder}/${name}`);
+}
+
+const GEMINI_SETTINGS = "settings.json .env trustedFolders.json extensions/ commands/ hooks/ skills/ agents/";
+
 export const KNOWN_AGENTS: Record<string, Partial<AcpAgent>> = {
   opencode: {
     args: ["acp"],
     install: "npm install -g opencode-ai",
     signIn: "opencode auth login",
     state: ["~/.local/share/opencode/", "~/.config/opencode/"],
+    settings: ["~/.config/opencode/"],
     hosts: ["opencode.ai", "*.opencode.ai", "models.dev"],
     asking: {
       env: {
@@ -101,6 +110,7 @@ export const KNOWN_AGENTS: Record<string, Partial<AcpAgent>> = {
     install: "npm install -g @google/gemini-cli",
     signIn: "gemini",
     state: ["~/.gemini/"],
+    settings: inFolder("~/.gemini", `${GEMINI_SETTINGS} GEMINI.md trusted_hooks.json policies/`),
     hosts: ["generativelanguage", "cloudcode-pa", "aiplatform", "oauth2"].map((name) => `${name}.googleapis.com`),
     keys: ["GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT"],
     workspaceFiles: AGENT_SETTINGS.gemini,
@@ -112,6 +122,11 @@ export const KNOWN_AGENTS: Record<string, Partial<AcpAgent>> = {
     install: "npm install -g @agentclientprotocol/claude-agent-acp",
     signIn: "claude /login",
     state: ["~/.claude/", "~/.claude.json"],
+    settings: [
+      "~/.claude.json",
+      ...inFolder("~/.claude", "settings.json settings.local.json CLAUDE.md local scripts"),
+      ...inFolder("~/.claude", "hooks/ plugins/ commands/ skills/ agents/ rules/"),
+    ],
     hosts: ["*.anthropic.com", "claude.ai", "platform.claude.com"],
     keys: ["ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"],
     workspaceFiles: [...AGENT_SETTINGS.claude, ".mcp.json", ".claude/skills"],
@@ -122,6 +137,10 @@ export const KNOWN_AGENTS: Record<string, Partial<AcpAgent>> = {
     install: "npm install -g @zed-industries/codex-acp",
     signIn: "codex login",
     state: ["~/.codex/"],
+    settings: inFolder(
+      "~/.codex",
+      "config.toml hooks.json .env AGENTS.md AGENTS.override.md rules/ prompts/ skills/ plugins/",
+    ),
     hosts: ["api.openai.com", "auth.openai.com", "chatgpt.com"],
     keys: ["OPENAI_API_KEY", "CODEX_API_KEY"],
     workspaceFiles: AGENT_SETTINGS.codex,
@@ -132,6 +151,7 @@ export const KNOWN_AGENTS: Record<string, Partial<AcpAgent>> = {
     install: "npm install -g @qwen-code/qwen-code",
     signIn: "qwen",
     state: ["~/.qwen/"],
+    settings: inFolder("~/.qwen", `${GEMINI_SETTINGS} QWEN.md`),
     hosts: ["*.qwen.ai", "dashscope.aliyuncs.com", "dashscope-intl.aliyuncs.com"],
     // Its questions for the person come as requests for permission, which have no room for the answer.
     asking: { args: ["--approval-mode", "default", "--exclude-tools", "ask_user_question"] },
@@ -148,6 +168,7 @@ export const KNOWN_AGENTS: Record<string, Partial<AcpAgent>> = {
     args: ["acp"],
     signIn: "goose configure",
     state: ["~/.config/goose/", "~/.local/share/goose/"],
+    settings: ["~/.config/goose/", ...inFolder("~/.local/share/goose", "schedule.json scheduled_recipes/")],
     asking: { env: { GOOSE_MODE: "approve" } },
     workspaceFiles: [],
     endpoint: ({ baseUrl, token }, { choice }) => ({
@@ -212,7 +233,7 @@ export function missingFailure({ id, name, commands: [command], install }: AcpAg
 
 function combine(id: string, config: AgentConfig): AcpAgent {
   const known = Object.hasOwn(KNOWN_AGENTS, id) ? KNOWN_AGENTS[id] : undefined;
-  const { args = known?.args ?? [], env = {}, state = [], hosts = [], modes = [] } = config;
+  const { args = known?.args ?? [], env = {}, state = [], settings = [], hosts = [], modes = [] } = config;
   const namesEndpoint = [...args, ...Object.values(env)].some((text) => text.includes(ENDPOINT_VARIABLE));
 
   return {
@@ -226,6 +247,7 @@ function combine(id: string, config: AgentConfig): AcpAgent {
     env,
     modes,
     state: [...(known?.state ?? []), ...state],
+    settings: [...(known?.settings ?? []), ...settings],
     hosts: [...(known?.hosts ?? []), ...hosts],
     loadsAnySettings: config.workspaceSettings,
     ignoringWorkspace: config.workspaceSettings ? undefined : known?.ignoringWorkspace,

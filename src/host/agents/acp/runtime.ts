@@ -1,27 +1,27 @@
-import { mkdirSync } from "node:fs";
-import { isAbsolute, join } from "node:path";
+import { isAbsolute } from "node:path";
 import { OWN_ROUTE } from "../../../protocol/acp.ts";
 import { BelayError, type Failure } from "../../../protocol/failure.ts";
 import { namedHosts, namedPaths } from "../../addons/mcp/boundary.ts";
 import type { ResolvedServer } from "../../addons/mcp/config.ts";
 import { hideInError } from "../../addons/mcp/secrets.ts";
-import { absolutePath } from "../../base/paths.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import type { ResolvedModel } from "../../models/models.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import { findMasks } from "../../sandbox/access.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { exactPattern } from "../../sandbox/boundary/hosts.ts";
+import { inspect } from "../../sandbox/inspect.ts";
+import { isRewrittenState } from "../../sandbox/protected-files/agent-settings.ts";
 import type { AgentRuntime, AgentTask } from "../driver.ts";
 import type { RuntimeContext } from "../external/driver.ts";
 import { bypassProxy, ModelEndpoint } from "../external/endpoint.ts";
+import { AgentGuard } from "../external/guard.ts";
 import { type AgentLaunch, startAgent } from "../external/process.ts";
-import { agentBoundary, guardTurn } from "../external/turn.ts";
+import { agentBoundary } from "../external/turn.ts";
 import type { AcpAgent, AcpParts } from "./agents.ts";
 import { Session } from "./session.ts";
+import { prepareState } from "./state.ts";
 import { checkSettings, withoutKeys } from "./workspace-settings.ts";
-
-const MOVABLE_FOLDERS = { "~/.config/": "XDG_CONFIG_HOME", "~/.local/share/": "XDG_DATA_HOME" };
 
 type RuntimeParts = AcpParts & RuntimeContext & { agent: AcpAgent; missing: Failure };
 type Launch = Omit<AgentLaunch, "services">;
@@ -31,12 +31,14 @@ type Route = { endpoint: ModelEndpoint; model: ResolvedModel };
 /** One conversation with an ACP agent. Its process is started again whenever what it was started with has changed. */
 export class AcpRuntime implements AgentRuntime {
   readonly #parts: RuntimeParts;
+  readonly #guard: AgentGuard;
   #endpoint: ModelEndpoint | undefined;
   #open: { session: Session; key: string } | undefined;
   #closed = false;
 
   constructor(parts: RuntimeParts) {
     this.#parts = parts;
+    this.#guard = new AgentGuard(parts);
   }
 
   get usable(): boolean {
@@ -57,8 +59,9 @@ export class AcpRuntime implements AgentRuntime {
     const route = model && this.#endpoint && { endpoint: this.#endpoint, model };
     using _serving = route?.endpoint.serve(run, route.model);
 
-    await guardTurn(broker, boundary, async () => {
-      const session = await this.#session(prepareLaunch(this.#parts, boundary, route), servers, broker);
+    const launch = prepareLaunch(this.#parts, boundary, route);
+    await this.#guard.turn(broker, launch, async () => {
+      const session = await this.#session(launch, servers, broker);
       await session.run(broker, task, route?.endpoint);
     });
     return route?.endpoint.failure;
@@ -86,11 +89,14 @@ export class AcpRuntime implements AgentRuntime {
       services: hosts.services(),
       hide: (text: string) => hideInError(text, servers),
     };
-    const key = JSON.stringify([launch, servers, await findMasks(launch.boundary)]);
+    // A file that has been replaced has lost its mount.
+    const mounted = launch.settings?.map((path) => !isRewrittenState(path) && inspect(path)?.ino);
+    const key = JSON.stringify([launch, servers, mounted, await findMasks(launch.boundary)]);
     if (this.#open?.key === key && this.#open.session.alive) return this.#open.session;
     await this.#open?.session.kill();
 
     const process = await startAgent(this.#parts, launch, hosts);
+    this.#guard.follow(process);
     this.#open = { session: new Session({ ...this.#parts, servers, process }), key };
     return this.#open.session;
   }
@@ -111,6 +117,9 @@ function prepareLaunch(parts: RuntimeParts, boundary: Boundary, route: Route | u
   const fill = (text: string): string =>
     text.replace(/\$\{(\w+)\}/g, (_, name: string) => variables[name] ?? refuse(agent, `${name} is not set.`));
 
+  const stray = [...agent.state, ...agent.settings].find((typed) => !isAbsolute(typed) && !typed.startsWith("~/"));
+  if (stray) refuse(agent, `the state ${stray} must start with / or ~/.`);
+
   const additions = [agent.asking, agent.ignoringWorkspace, route && agent.endpoint?.(route.endpoint, route.model)];
   const added = additions.flatMap((addition) => Object.entries(addition?.env ?? {}));
   const keys = route ? [] : agent.keys.flatMap((name) => (host[name] ? [[name, host[name]]] : []));
@@ -123,12 +132,7 @@ function prepareLaunch(parts: RuntimeParts, boundary: Boundary, route: Route | u
     boundary,
     gateway: route?.endpoint.baseUrl,
     hosts: [...agent.hosts, ...hostsIn([...agent.args, ...Object.values(agent.env)].map(fill))],
-    state: agent.state.map((typed) => {
-      if (!isAbsolute(typed) && !typed.startsWith("~/")) refuse(agent, `the state ${typed} must start with / or ~/.`);
-      const path = locateState(typed, boundary.userHome, host);
-      if (typed.endsWith("/")) mkdirSync(path, { recursive: true, mode: 0o700 });
-      return path;
-    }),
+    ...prepareState(agent, boundary.userHome, host),
   };
 }
 
@@ -136,14 +140,6 @@ function prepareLaunch(parts: RuntimeParts, boundary: Boundary, route: Route | u
 function hostsIn(texts: string[]): string[] {
   const addresses = texts.flatMap((text) => URL.parse(/^(?:--?[\w-]+=)?(https?:.*)/.exec(text)?.[1] ?? "") ?? []);
   return addresses.map(({ host }) => exactPattern(host));
-}
-
-function locateState(typed: string, userHome: string, host: NodeJS.ProcessEnv): string {
-  for (const [usual, variable] of Object.entries(MOVABLE_FOLDERS)) {
-    const moved = host[variable];
-    if (moved && typed.startsWith(usual)) return join(moved, typed.slice(usual.length));
-  }
-  return absolutePath(typed, userHome, userHome);
 }
 
 function refuse({ id }: AcpAgent, cause: string): never {

@@ -10,7 +10,6 @@ import type { ResolvedServer } from "../../addons/mcp/config.ts";
 import { hideInError } from "../../addons/mcp/secrets.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import type { RunHandle } from "../../run/handle.ts";
-import { drawBoundary } from "../../sandbox/boundary/boundary.ts";
 import { readInstructions } from "../../tools/files/instructions.ts";
 import type { AgentTask } from "../driver.ts";
 import type { ModelEndpoint } from "../external/endpoint.ts";
@@ -164,7 +163,7 @@ export class Session {
       }
     }
 
-    const missed = broker.resources.declined ? [] : await this.#missedInstructions(run);
+    const missed = broker.resources.declined ? [] : await this.#missedInstructions(broker);
     const created = await peer.request("session/new", setting);
     this.#options.learn(created);
     run.emit({ type: "conversation.changed", extra: { sessionId: created.sessionId } });
@@ -181,11 +180,11 @@ export class Session {
   }
 
   /** The `AGENTS.md` files that an agent misses when it ignores the workspace's settings. */
-  async #missedInstructions(run: RunHandle): Promise<string[]> {
+  async #missedInstructions(broker: RunBroker): Promise<string[]> {
     if (!this.#parts.agent.ignoringWorkspace) return [];
 
-    const { files, warnings } = await readInstructions(drawBoundary(this.#parts.home, run.conversation()));
-    for (const warning of warnings) run.notice("warning", warning);
+    const { files, warnings } = await readInstructions(broker.boundary());
+    for (const warning of warnings) broker.run.notice("warning", warning);
     return files.map(({ path, content }) => `Instructions from ${path}:\n${content}`);
   }
 

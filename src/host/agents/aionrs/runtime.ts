@@ -18,9 +18,10 @@ import type { AgentRuntime, AgentTask } from "../driver.ts";
 import { ForeignCallRun } from "../external/call.ts";
 import type { ExternalParts, RuntimeContext } from "../external/driver.ts";
 import { bypassProxy, ModelEndpoint } from "../external/endpoint.ts";
+import { AgentGuard } from "../external/guard.ts";
 import { nextPrompt, tell } from "../external/history.ts";
 import { startAgent } from "../external/process.ts";
-import { agentBoundary, guardTurn, Replies } from "../external/turn.ts";
+import { agentBoundary, Replies } from "../external/turn.ts";
 import { type AgentCall, translateCall } from "./calls.ts";
 import { type AgentEvent, type EventOf, Pipe } from "./pipe.ts";
 
@@ -47,6 +48,7 @@ type Started = { pipe: Pipe; ready: EventOf<"ready"> };
 /** One conversation's aionrs process. */
 export class AionrsRuntime implements AgentRuntime {
   readonly #parts: RuntimeParts;
+  readonly #guard: AgentGuard;
   readonly #unfollow: () => void;
   #endpoint: ModelEndpoint | undefined;
   #pipe: Pipe | undefined;
@@ -57,6 +59,7 @@ export class AionrsRuntime implements AgentRuntime {
 
   constructor(parts: RuntimeParts) {
     this.#parts = parts;
+    this.#guard = new AgentGuard(parts);
     // A model's reply is an event before the agent has it, so a rule written during a turn binds the next call.
     this.#unfollow = parts.store.feed.onEvent(({ conversationId, type }) => {
       if (conversationId === parts.conversationId && type !== "message.delta") this.#tellMode();
@@ -69,7 +72,7 @@ export class AionrsRuntime implements AgentRuntime {
 
   run(_run: RunHandle, task: AgentTask, broker: RunBroker): Promise<Failure | undefined> {
     const boundary = agentBoundary(broker);
-    return guardTurn(broker, boundary, () => this.#take(broker, task, boundary));
+    return this.#guard.turn(broker, { boundary }, () => this.#take(broker, task, boundary));
   }
 
   async #take(broker: RunBroker, task: AgentTask, boundary: Boundary): Promise<Failure | undefined> {
@@ -191,6 +194,7 @@ export class AionrsRuntime implements AgentRuntime {
       services: hosts.services(),
     };
     const agent = await startAgent(this.#parts, launch, hosts);
+    this.#guard.follow(agent);
     const about = { agent: "aionrs", conversationId };
     const pipe = new Pipe(agent, {
       onBadRecord: (problem) => log.warn({ ...about, problem }, "skipped a line from the agent"),

@@ -27,6 +27,8 @@ export interface AgentLaunch {
   boundary: Boundary;
   /** The agent's own state and sign-in, which it may write although no command can read them. Those that exist count. */
   state: string[];
+  /** What it loads from its state, and would run when the person starts it. It cannot write that. */
+  settings?: string[];
   /** The address of Belay's model endpoint, if it uses that. */
   gateway?: string;
   /** What it may reach for its own work: its vendor, and what the person has configured it with. */
@@ -75,6 +77,7 @@ export async function startAgent(
     env,
     channels: true,
     guardsSettings: true,
+    agentSettings: launch.settings,
   });
   if (!channels) throw new Error("The sandbox gave the agent no channels.");
 

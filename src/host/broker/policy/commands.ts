@@ -1,5 +1,8 @@
+import { resolve } from "node:path";
 import type { Rule } from "../../../protocol/config.ts";
 import type { Reason } from "../../../protocol/permission.ts";
+import { absolutePath } from "../../base/paths.ts";
+import { describePushes } from "../../sandbox/protected-files/pushes.ts";
 import { onlyTidiesUp } from "./losses.ts";
 import { assess, describeRisk, quote } from "./risk/assessment.ts";
 import type { CommandAssessment, JudgedCommand } from "./risk/command.ts";
@@ -53,6 +56,22 @@ export function ruleOnNetwork({ why }: NeedOf<"network">, script: Script, situat
   const grant = { key: `network ${script.command}`, scope: `the network for ${exactly(script)}` };
   const text = withWhy("It asks for every public host.", why);
   return applyAllowRules(rules, script).ruling ?? askUnlessGranted(situation, [grant], [{ code: "network", text }]);
+}
+
+/** Where each `git push` of a script would go. */
+export function explainPushes({ commands }: Script, { boundary }: Situation): Reason[] {
+  const enter = (from: string, typed = "~"): string => resolve(absolutePath(typed, from, boundary.userHome));
+  const texts = new Set<string | undefined>();
+  let folder = boundary.workspace;
+
+  for (const { words, essence } of commands) {
+    if (essence[0] === "cd") folder = enter(folder, words.slice(1).at(-1));
+    if (essence[0] !== "git" || essence[1] !== "push") continue;
+
+    const steps = words.filter((_, place) => words[place - 1] === "-C");
+    texts.add(describePushes(steps.reduce((from, step) => enter(from, step), folder)));
+  }
+  return [...texts].flatMap((text) => (text ? { code: "push", text } : []));
 }
 
 /** Errs on the side of denying: the program's folder, letter case and git's own options make no difference. */

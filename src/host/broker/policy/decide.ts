@@ -1,20 +1,14 @@
+import type { Rule } from "../../../protocol/config.ts";
 import type { Reason } from "../../../protocol/permission.ts";
-import { isWithin, realPath } from "../../base/paths.ts";
-import {
-  type Boundary,
-  isClosed,
-  isHidden,
-  isReadable,
-  isWritable,
-  runsCodeLater,
-} from "../../sandbox/boundary/boundary.ts";
-import { denialOf } from "../../sandbox/boundary/denials.ts";
+import { isWithin } from "../../base/paths.ts";
+import { isClosed, isHidden, isReadable, isWritable } from "../../sandbox/boundary/boundary.ts";
+import { denialOf, WRITERS } from "../../sandbox/boundary/denials.ts";
 import { matchesHost } from "../../sandbox/boundary/hosts.ts";
-import { protectedPaths } from "../../sandbox/git.ts";
-import { attempt, inspect } from "../../sandbox/inspect.ts";
+import { inspect } from "../../sandbox/inspect.ts";
+import { isProtected } from "../../sandbox/protected-files/nested.ts";
 import type { Need, Tool } from "../../tools/tool.ts";
 import { ONLY_PLANNING } from "../wording.ts";
-import { ruleOnCommand, ruleOnNetwork } from "./commands.ts";
+import { explainPushes, ruleOnCommand, ruleOnNetwork } from "./commands.ts";
 import { ruleOnHost } from "./hosts.ts";
 import { type Assessment, describeRisk } from "./risk/assessment.ts";
 import { classifyCommand } from "./risk/command.ts";
@@ -32,6 +26,7 @@ import {
   MAY_CHANGE,
   matchesPath,
   reachesBeyond,
+  rulesFor,
   withWhy,
 } from "./rules.ts";
 
@@ -47,8 +42,6 @@ const OUTSIDE_SANDBOX =
   "It asks to run outside the sandbox, as you: with all your files, keys, logins and network. So do the hooks and scripts that it starts, and a rewind cannot undo what it does beyond the workspace.";
 
 const SYSTEM_FOLDERS = /^\/(?:usr|opt|etc|s?bin|lib\w*|nix|System|Library|Applications)(?:\/|$)/;
-
-const WRITERS = ["write", "edit"];
 
 const OUTSIDE: Reason = { code: "outside", text: "The path is outside the conversation's folders." };
 const GUARDED: Reason = {
@@ -84,7 +77,8 @@ export async function decide(
       case "outside": {
         const network = script && ruleOnNetwork({ kind: "network" }, script, situation);
         if (network?.kind === "deny") return network;
-        return { kind: "ask", reasons: [{ code: "outside_sandbox", text: withWhy(OUTSIDE_SANDBOX, need.why) }] };
+        const reason = { code: "outside_sandbox", text: withWhy(OUTSIDE_SANDBOX, need.why) };
+        return { kind: "ask", reasons: [reason, ...(script ? explainPushes(script, situation) : [])] };
       }
       case "command":
         return script ? ruleOnCommand(name, script, situation) : INCOMPLETE;
@@ -238,24 +232,16 @@ function allowByGrant(kinds: ("read" | "mount")[], path: string, { granted }: Si
   return undefined;
 }
 
-/** Letter case is ignored, as some file systems do for a folder that is yet to be made. */
-function isProtected(boundary: Boundary, path: string): boolean {
-  if (runsCodeLater(boundary, path)) return true;
-
-  const places = boundary.folders.flatMap(protectedPaths).map((place) => attempt(() => realPath(place)) ?? place);
-  return places.some((place) => isWithin(place.toLowerCase(), path.toLowerCase()));
-}
-
 function refuse(tools: string[], path: string, { boundary, config }: Situation): Ruling | undefined {
   if (isHidden(boundary, path)) {
     return deny("boundary", `${path} is in Belay's home or a place for credentials, which no mode opens.`);
   }
 
-  const atWorkspace = denyByRule(config.rules, tools, (match) => matchesPath(match, path, boundary));
   // An edit tells what a file holds, so one that may not be read may not be changed either.
-  const binding = ["*", ...tools, ...(inspect(path) ? ["read"] : [])];
-  const elsewhere = atWorkspace ? undefined : denialOf(boundary, binding, path);
-  return elsewhere ? deny("rule", describeRule(elsewhere)) : atWorkspace;
+  const binding = rulesFor(config.rules, [...tools, ...(inspect(path) ? ["read"] : [])], "deny");
+  const covers = (rule: Rule): boolean => !!denialOf({ ...boundary, denials: [{ ...rule, tool: "*" }] }, ["*"], path);
+  const rule = binding.find(covers);
+  return rule ? deny("rule", describeRule(rule)) : denyByRule(config.rules, tools, () => false);
 }
 
 function allowPath(tools: string[], path: string, inside: boolean, situation: Situation): Ruling | undefined {

@@ -1,19 +1,20 @@
 import { basename, dirname, join, resolve } from "node:path";
 import { absolutePath, isWithin, realPath } from "../../base/paths.ts";
 import type { Boundary } from "../boundary/boundary.ts";
+import { isBare, unquote } from "../git.ts";
 import { attempt, inspect } from "../inspect.ts";
 
 const HEADING = /^\[([a-z]+)(?: "[^"\\]*")?\]$/i;
 /** No continued line, and no value that names a transport helper or reads as an option. */
 const SETTING = /^([a-z-]+) *=(?![\s"]*-|.*:"*:) *([^\\]*)$/is;
 
-/** What `git init`, `git clone` and everyday work write. None of these names a program or another file to obey. */
+/** What `git init`, `git clone` and everyday work write. None of these names a program, another file to obey or what a push does. */
 const HARMLESS: Record<string, string> = {
   core: `repositoryformatversion filemode bare logallrefupdates ignorecase precomposeunicode symlinks autocrlf eol
     safecrlf quotepath longpaths sparsecheckout sparsecheckoutcone`,
   extensions: "objectformat refstorage worktreeconfig",
-  remote: "url pushurl fetch push prune tagopt promisor partialclonefilter pushdefault gh-resolved",
-  branch: "remote pushremote merge rebase description vscode-merge-base gh-merge-base autosetupmerge autosetuprebase",
+  remote: "url fetch prune tagopt promisor partialclonefilter gh-resolved",
+  branch: "remote merge rebase description vscode-merge-base gh-merge-base autosetupmerge autosetuprebase",
   submodule: "url active branch",
   user: "name email",
   init: "defaultbranch",
@@ -27,11 +28,14 @@ const HARMLESS: Record<string, string> = {
   advice: "detachedhead",
   lfs: "repositoryformatversion",
 };
-const NAMES_REPOSITORY = /^(?:url|pushurl|remote|pushremote|pushdefault)$/;
+const NAMES_REPOSITORY = /^(?:url|remote)$/;
 
 /** A line of a repository's configuration. */
 export interface ConfigLine {
   text: string;
+  heading: string;
+  /** Set if it gives a remote's address. */
+  url?: string;
   /** Set unless it is plainly harmless: the line with its heading. */
   notable?: string;
 }
@@ -39,7 +43,7 @@ export interface ConfigLine {
 export function isGitConfig(path: string): boolean {
   return (
     /^config(?:\.worktree)?$/.test(basename(path)) &&
-    /\.(?:git|bare)(?:$|\/(?:modules|worktrees)\/)/.test(dirname(path))
+    (/\.(?:git|bare)(?:$|\/(?:modules|worktrees)\/)/.test(dirname(path)) || isBare(dirname(path)))
   );
 }
 
@@ -54,8 +58,41 @@ export function readConfig(boundary: Boundary, path: string, content: string): C
     if (line.startsWith("[") && !wasContinued) heading = line;
 
     const isPlain = line === "" || HEADING.test(line) || isHarmless(boundary, path, heading, line);
-    return isPlain && !wasContinued ? { text } : { text, notable: `${heading} ${line}` };
+    if (!isPlain || wasContinued) return { text, heading, notable: `${heading} ${line}` };
+
+    const url = /^\[remote /i.test(heading) ? /^url *=(.*)/is.exec(line)?.[1] : undefined;
+    return url === undefined ? { text, heading } : { text, heading, url: unquote(url) };
   });
+}
+
+/**
+ * The lines that give a remote another address than it had, so that a push would go elsewhere. A remote whose address
+ * lives on under another name has been renamed, and its old name is free.
+ */
+export function findRedirects(first: ConfigLine[], now: ConfigLine[]): ConfigLine[] {
+  const has = (lines: ConfigLine[], { heading, url }: ConfigLine): boolean =>
+    lines.some((line) => line.url === url && isSameSection(line.heading, heading));
+  const isRenamed = (old: ConfigLine): boolean =>
+    !has(now, old) && now.some((line) => line.url === old.url && !has(first, line));
+
+  const kept = first.filter((old) => old.url !== undefined && !isRenamed(old));
+  return now.filter(
+    (line) =>
+      line.url !== undefined && !has(first, line) && kept.some(({ heading }) => isSameSection(heading, line.heading)),
+  );
+}
+
+export function isSameSection(one: string, other: string): boolean {
+  return one.toLowerCase() === other.toLowerCase();
+}
+
+/** Adds each line at the end, under its heading. */
+export function withLines(text: string, lines: ConfigLine[]): string {
+  const added = lines.map((line, index) => {
+    const hasHeading = line.heading === lines[index - 1]?.heading || line.text.trim() === line.heading;
+    return (hasHeading ? "" : `${line.heading}\n`) + line.text.replace(/\n?$/, "\n");
+  });
+  return text.replace(/(?<=[^\n])$/, "\n") + added.join("");
 }
 
 export function notablePart(lines: ConfigLine[]): string {
@@ -78,11 +115,7 @@ function isHarmless(boundary: Boundary, path: string, heading: string, line: str
 
 /** A push to a repository on this machine runs that one's hooks. */
 function isInAgentsHands({ writable, userHome }: Boundary, top: string, key: string, value: string): boolean {
-  const named = value
-    .replace(/^((?:"[^"]*"|[^"#;])*).*/s, "$1")
-    .replaceAll('"', "")
-    .trim();
-  const local = named.replace(/^file:\/\/[^/]*/, "");
+  const local = unquote(value).replace(/^file:\/\/[^/]*/, "");
   if (local === "." || /^[^/]*:/.test(local)) return false;
 
   const path = attempt(() => realPath(resolve(absolutePath(local, top, userHome)))) ?? top;

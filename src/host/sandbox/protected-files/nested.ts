@@ -1,11 +1,12 @@
 import { join, resolve } from "node:path";
 import { isWithin } from "../../base/paths.ts";
 import { type Boundary, runsCodeLater } from "../boundary/boundary.ts";
-import { findRepository } from "../git.ts";
-import { inspect, isSmallFile, outermost, readSmallFile } from "../inspect.ts";
+import { findRepository, isBare, protectedPaths } from "../git.ts";
+import { ancestors, inspect, isSmallFile, outermost, readSmallFile } from "../inspect.ts";
 import type { Command } from "../sandbox.ts";
 import { searchTree } from "../tree-search.ts";
 import { notablePart, readConfig } from "./git-config.ts";
+import { linkTargets } from "./survey.ts";
 
 /** Large, and nobody runs git in there. */
 const NOT_SEARCHED = [".git", "node_modules", ".venv", "__pycache__", "site-packages"];
@@ -28,10 +29,18 @@ export async function findProjects(command: Command, { afresh = false } = {}): P
   for (const root of outermost(searched)) found.push(...(await search(boundary, root, afresh)));
 
   const others = found.filter((folder) => !given.includes(folder));
-  const gitFolders = [...given, ...others].flatMap((folder) =>
-    given.includes(folder) ? (findRepository(folder)?.commonFolder ?? []) : join(folder, ".git"),
-  );
+  if (others.length === 0) return { given, nested: [] };
+
+  const gitFolders = [
+    ...given.flatMap((folder) => findRepository(folder)?.commonFolder ?? []),
+    ...others.map(ownGitFolder),
+  ];
   return { given, nested: others.filter((folder) => !isPartOf(boundary, gitFolders, folder)) };
+}
+
+/** Where the repository that begins at this folder keeps its data, unless a `.git` file says otherwise. */
+export function ownGitFolder(folder: string): string {
+  return isBare(folder) && !inspect(join(folder, ".git")) ? folder : join(folder, ".git");
 }
 
 export interface Projects {
@@ -45,6 +54,22 @@ export function holdsNestedRepository({ writable }: Boundary, path: string): boo
   return !writable.some((folder) => isWithin(path, folder)) && found.some((folder) => isWithin(path, folder));
 }
 
+/**
+ * Whether a write to this path can make code run later, by way of any repository in the conversation's folders. Letter
+ * case is ignored, as some file systems do for a folder that is yet to be made.
+ */
+export function isProtected(boundary: Boundary, path: string): boolean {
+  if (runsCodeLater(boundary, path)) return true;
+
+  const given = [...boundary.folders, ...boundary.writable];
+  const around = ancestors(path).filter(
+    (folder) => given.some((outer) => isWithin(outer, folder)) && (inspect(join(folder, ".git")) || isBare(folder)),
+  );
+  const known = given.flatMap((folder) => latest.get(folder)?.found ?? []);
+  const places = [...new Set([...new Set([...given, ...around, ...known])].flatMap(protectedPaths))];
+  return [...places, ...linkTargets(places)].some((place) => isWithin(place.toLowerCase(), path.toLowerCase()));
+}
+
 async function search({ hidden }: Boundary, root: string, afresh: boolean): Promise<string[]> {
   const start = performance.now();
   const earlier = latest.get(root);
@@ -55,13 +80,20 @@ async function search({ hidden }: Boundary, root: string, afresh: boolean): Prom
     key: `repositories ${root}`,
     roots: [root],
     skip: (folder) => unseen.has(folder),
-    visit: (folder, entries) => ({
+    visit(folder, entries) {
       // Git needs no listing to find its folder.
-      found: (entries?.some(({ name }) => name.toLowerCase() === ".git") ?? true) ? [folder] : [],
-      enter: (entries ?? [])
-        .filter((entry) => entry.isDirectory() && !NOT_SEARCHED.includes(entry.name))
-        .map(({ name }) => join(folder, name)),
-    }),
+      if (!entries) return { found: [folder], enter: [] };
+
+      const holds = (wanted: string): boolean => entries.some(({ name }) => name.toLowerCase() === wanted);
+      const bare = holds("head") && isBare(folder);
+      const skipped = bare ? [...NOT_SEARCHED, "objects", "refs"] : NOT_SEARCHED;
+      return {
+        found: bare || holds(".git") ? [folder] : [],
+        enter: entries
+          .filter((entry) => entry.isDirectory() && !skipped.includes(entry.name))
+          .map(({ name }) => join(folder, name)),
+      };
+    },
   });
 
   const end = performance.now();

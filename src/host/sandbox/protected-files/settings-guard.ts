@@ -2,21 +2,43 @@ import { type FSWatcher, renameSync, rmSync, watch, writeFileSync } from "node:f
 import { basename, dirname, join } from "node:path";
 import type { Boundary } from "../boundary/boundary.ts";
 import { attempt, inspect, isSmallFile, openReal, readSmallFile } from "../inspect.ts";
-import { type ConfigLine, notablePart, readConfig, textOf } from "./git-config.ts";
+import {
+  type ConfigLine,
+  findRedirects,
+  isSameSection,
+  notablePart,
+  readConfig,
+  textOf,
+  withLines,
+} from "./git-config.ts";
 
 /** What in a git folder decides which settings git obeys. */
 const SETTINGS_FILES = ["config", "config.worktree", "commondir"];
 /** The kernel tells of a change at once, but not of every kind. */
 const LOOK_EVERY_MS = 100;
 const MAX_UNDONE = 10;
-const MAX_SHOWN_CHARS = 120;
+/** What is kept is also shown, all of it. */
+const MAX_KEPT_LINES = 100;
+const MAX_KEPT_CHARS = 2000;
 
 interface GuardedFile {
   stamp: string;
   mode: number;
   /** The last that was acceptable. Nothing if there was no such file. */
   content: string | undefined;
+  /** What it held when the guard began. */
+  first: string | undefined;
 }
+
+/** What was undone in one file. A guard cannot tell who made a change, so this is kept for the person. */
+export interface Undone {
+  path: string;
+  added: ConfigLine[];
+  removed: ConfigLine[];
+}
+
+/** Conversations can share a repository, and none may undo what the person has approved for another. */
+const guards = new Set<SettingsGuard>();
 
 /** Whether a guard can stand in for a read-only mount of this file. */
 export function isGuardable(path: string): boolean {
@@ -25,24 +47,46 @@ export function isGuardable(path: string): boolean {
 
 /**
  * Everyday git rewrites its configuration, so a command must be able to. While it runs, this undoes any change to a
- * setting that could make git run a program, and keeps the harmless ones.
+ * setting that could make git run a program or push elsewhere, and keeps the harmless ones.
  */
 export class SettingsGuard implements Disposable {
-  /** For each file in which something was undone, the settings. */
-  readonly undone = new Map<string, Set<string>>();
+  readonly #undone = new Map<string, Undone>();
   readonly #boundary: Boundary;
+  readonly #isApproved: (path: string) => boolean;
   readonly #files = new Map<string, GuardedFile>();
   readonly #watchers: FSWatcher[];
   readonly #timer: NodeJS.Timeout;
   readonly #overrun = new AbortController();
-  #times = 0;
+  #timesLeft: number;
 
-  constructor(boundary: Boundary, gitFolders: string[], isApproved: (path: string) => boolean) {
+  /** Makes a change after all, on top of what the file holds now. */
+  static redo(boundary: Boundary, { path, added, removed }: Undone): void {
+    const stats = inspect(path);
+    if (stats && !isSmallFile(stats)) throw new Error("it is no longer a plain file");
+
+    for (const guard of guards) guard.#look(path);
+    const lines = readConfig(boundary, path, readSmallFile(path));
+    const rest = without(lines, [...removed, ...added]);
+    const content = withLines(textOf(rest), added);
+    replace(path, { content, mode: stats?.mode ?? 0o644 });
+
+    for (const guard of guards) Object.assign(guard.#files.get(path) ?? {}, { content, first: content });
+  }
+
+  /** It is overrun once it has undone `patience` changes. */
+  constructor(boundary: Boundary, gitFolders: string[], isApproved: (path: string) => boolean, patience = MAX_UNDONE) {
     this.#boundary = boundary;
+    this.#isApproved = isApproved;
+    this.#timesLeft = patience;
+
     for (const path of gitFolders.flatMap((folder) => SETTINGS_FILES.map((name) => join(folder, name)))) {
+      // What another guard is about to undo must not become this one's starting point.
+      for (const guard of guards) guard.#look(path);
+
       const stats = inspect(path);
       if (isApproved(path) || (stats && !isSmallFile(stats))) continue;
-      this.#files.set(path, { stamp: "", mode: stats?.mode ?? 0o644, content: stats && readSmallFile(path) });
+      const content = stats && readSmallFile(path);
+      this.#files.set(path, { stamp: "", mode: stats?.mode ?? 0o644, content, first: content });
     }
 
     this.#watchers = gitFolders.flatMap((folder) => {
@@ -52,6 +96,7 @@ export class SettingsGuard implements Disposable {
       return watcher?.on("error", () => {}) ?? [];
     });
     this.#timer = setInterval(() => this.#lookAtAll(), LOOK_EVERY_MS).unref();
+    guards.add(this);
   }
 
   /** Fires if a change cannot be undone, or comes again and again. The command must then be stopped. */
@@ -59,17 +104,26 @@ export class SettingsGuard implements Disposable {
     return this.#overrun.signal;
   }
 
-  /** Takes a last look. */
-  [Symbol.dispose](): void {
-    clearInterval(this.#timer);
-    for (const watcher of this.#watchers) watcher.close();
-
+  /** Takes a thorough look, and gives what has been undone since the last one. */
+  takeUndone(): Undone[] {
     for (const [path, file] of this.#files) {
       file.stamp = "";
       const isLost = basename(path) === "config" && !inspect(path) && inspect(join(dirname(path), "HEAD"));
       if (isLost && file.content) attempt(() => replace(path, file));
     }
     this.#lookAtAll();
+
+    const undone = [...this.#undone.values()];
+    this.#undone.clear();
+    return undone;
+  }
+
+  [Symbol.dispose](): void {
+    clearInterval(this.#timer);
+    for (const watcher of this.#watchers) watcher.close();
+
+    for (const guard of guards) guard.#lookAtAll();
+    guards.delete(this);
     this.#files.clear();
   }
 
@@ -88,29 +142,59 @@ export class SettingsGuard implements Disposable {
 
     const content = isSmallFile(stats) ? readSmallFile(path) : undefined;
     if (content !== undefined && content === file.content) return;
+    if ([...guards].some((guard) => guard.#isApproved(path))) {
+      Object.assign(file, { content, first: content });
+      return;
+    }
 
     const read = (text = ""): ConfigLine[] => readConfig(this.#boundary, path, text);
-    const [before, now] = [read(file.content), read(content)];
+    const [first, before, now] = [read(file.first), read(file.content), read(content)];
     const isSettings = content !== undefined && content !== "" && basename(path) !== "commondir";
-    if (isSettings && notablePart(now) === notablePart(before)) {
+    const redirects = findRedirects(first, now);
+    if (isSettings && notablePart(now) === notablePart(before) && redirects.length === 0) {
       file.content = content;
       return;
     }
 
-    const allowed = new Set(before.map(({ notable }) => notable));
-    const isNew = ({ notable }: ConfigLine): boolean => notable !== undefined && !allowed.has(notable);
-    const rest = textOf(now.filter((line) => !isNew(line)));
+    const added = [...without(now, before).filter(({ notable }) => notable), ...redirects];
+    const addresses = without(first, now).filter(
+      (old) => old.url && redirects.some(({ heading }) => isSameSection(heading, old.heading)),
+    );
+    const removed = [...without(before, now).filter(({ notable }) => notable), ...addresses];
+    const rest = withLines(textOf(without(now, added)), addresses);
     if (isSettings && notablePart(read(rest)) === notablePart(before)) file.content = rest;
 
-    const settings = now
-      .filter(isNew)
-      .map(({ notable = "" }) => notable.trim().slice(0, MAX_SHOWN_CHARS).toWellFormed());
-    this.undone.set(path, new Set([...(this.undone.get(path) ?? []), ...settings]));
-    if (!attempt(() => replace(path, file)) || ++this.#times >= MAX_UNDONE) this.#overrun.abort();
+    const isUndone = attempt(() => replace(path, file));
+    // Which guard sees it first is chance.
+    for (const guard of [...guards].filter((other) => other.#files.has(path))) {
+      guard.#remember(isSettings ? { path, added, removed } : { path, added: [], removed: [] });
+      if (!isUndone || --guard.#timesLeft <= 0) guard.#overrun.abort();
+    }
+  }
+
+  #remember({ path, added, removed }: Undone): void {
+    const earlier = this.#undone.get(path) ?? { added: [], removed: [] };
+    const merge = (old: ConfigLine[], lines: ConfigLine[]): ConfigLine[] =>
+      [...without(old, lines), ...lines].filter((line) => keyOf(line).length <= MAX_KEPT_CHARS).slice(-MAX_KEPT_LINES);
+    this.#undone.set(path, {
+      path,
+      added: merge(earlier.added, added),
+      removed: merge(earlier.removed, removed),
+    });
   }
 }
 
-function replace(path: string, { content, mode }: GuardedFile): true {
+function keyOf({ heading, text }: ConfigLine): string {
+  return `${heading} ${text.trim()}`;
+}
+
+/** Those of the lines that are not among the others. */
+function without(lines: ConfigLine[], others: ConfigLine[]): ConfigLine[] {
+  const keys = new Set(others.map(keyOf));
+  return lines.filter((line) => !keys.has(keyOf(line)));
+}
+
+function replace(path: string, { content, mode }: Pick<GuardedFile, "content" | "mode">): true {
   using folder = openReal(dirname(path));
   const place = join(folder.path, basename(path));
   if (content === undefined || inspect(place)?.isDirectory()) rmSync(place, { recursive: true, force: true });

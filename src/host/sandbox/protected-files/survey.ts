@@ -6,6 +6,7 @@ import { isWithin, realPath } from "../../base/paths.ts";
 import { type Boundary, isHidden } from "../boundary/boundary.ts";
 import { GIT_FILES, protectedPaths } from "../git.ts";
 import { ancestors, attempt, inspect, openReal, outermost, SETTLED_MS } from "../inspect.ts";
+import { notableState } from "./agent-settings.ts";
 import { isGitConfig, notablePart, readConfig } from "./git-config.ts";
 
 export const MAX_ENTRIES_PER_ROOT = 20_000;
@@ -16,7 +17,7 @@ const MAX_REMEMBERED = 100_000;
 const settled = new Map<string, Entry>();
 
 export type Entry =
-  /** `notable` is for git's configuration: the hash of its notable lines, or empty if it has none. */
+  /** `notable` is for settings that are often rewritten: the hash of the part that matters, or empty if there is none. */
   | { kind: "file"; hash: string; mode: number; notable?: string }
   | { kind: "link"; target: string }
   | { kind: "folder" }
@@ -54,14 +55,15 @@ export function watchedRoots(boundary: Boundary, folders: string[]): string[] {
     ])
     .filter((path) => isOpen(path) || /\.(?:git|bare)\//.test(path));
 
-  // A hook is often a link to a script of the project.
-  const hooks = roots.filter((root) => basename(root) === "hooks").flatMap(children);
-  const targets = [...roots, ...hooks]
-    .filter((path) => basename(path) !== ".git" && inspect(path)?.isSymbolicLink())
-    .flatMap((link) => attempt(() => realPath(link)) ?? [])
-    .filter(isOpen);
+  return [...new Set([...roots, ...linkTargets(roots).filter(isOpen)])].filter((path) => !isHidden(boundary, path));
+}
 
-  return [...new Set([...roots, ...targets])].filter((path) => !isHidden(boundary, path));
+/** What these paths and the hooks in them lead to. A hook is often a link to a script of the project. */
+export function linkTargets(paths: string[]): string[] {
+  const hooks = paths.filter((path) => /(?:hooks|husky)$/.test(path)).flatMap(children);
+  return [...paths, ...hooks]
+    .filter((path) => basename(path) !== ".git" && inspect(path)?.isSymbolicLink())
+    .flatMap((link) => attempt(() => realPath(link)) ?? []);
 }
 
 /** Keeps a copy of each file. */
@@ -124,10 +126,11 @@ function copyFile(boundary: Boundary, path: string, stats: Stats): Entry | undef
   const entry = { kind: "file", hash: hash("sha256", content), mode: stats.mode & 0o777 } as const;
   const copy = copyPath(boundary, entry.hash);
   if (!inspect(copy)) saveRecord(copy, content);
-  if (!isGitConfig(path)) return entry;
 
-  const notable = notablePart(readConfig(boundary, path, content.toString()));
-  return { ...entry, notable: notable && hash("sha256", notable) };
+  const notable = isGitConfig(path)
+    ? notablePart(readConfig(boundary, path, content.toString()))
+    : notableState(path, content);
+  return notable === undefined ? entry : { ...entry, notable: notable && hash("sha256", notable) };
 }
 
 function readReal(path: string): Buffer {

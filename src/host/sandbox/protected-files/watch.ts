@@ -1,35 +1,29 @@
-import { cpSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
-import { BelayError, conflict, messageOf, notFound } from "../../../protocol/failure.ts";
+import { BelayError, messageOf } from "../../../protocol/failure.ts";
 import type { Alert } from "../../../protocol/messages.ts";
 import { isWithin } from "../../base/paths.ts";
 import { type Boundary, runsCodeLater } from "../boundary/boundary.ts";
 import { GIT_FILES, gitFoldersOf } from "../git.ts";
-import { type Handle, inspect, openReal } from "../inspect.ts";
+import { inspect } from "../inspect.ts";
 import type { Command } from "../sandbox.ts";
-import { readConfig, textOf } from "./git-config.ts";
-import { findProjects, isPartOf, type Projects } from "./nested.ts";
-import { SettingsGuard } from "./settings-guard.ts";
+import type { ConfigLine } from "./git-config.ts";
+import { findProjects, isPartOf, ownGitFolder, type Projects } from "./nested.ts";
+import { type Watch, WatchRecord, writeOffer } from "./records.ts";
+import { hasServer } from "./servers.ts";
+import { SettingsGuard, type Undone } from "./settings-guard.ts";
 import type { Change, Survey } from "./survey.ts";
 import {
-  copyPath,
   findChanges,
+  linkTargets,
   MAX_ENTRIES_PER_ROOT,
   outermostChanges,
-  recordsFolder,
-  saveRecord,
   survey,
   TOO_MANY,
   watchedRoots,
 } from "./survey.ts";
 
 const MAX_NAMED_PATHS = 10;
-const WATCH = "watch";
-
-/** How things stood at the last look. It is on disk for as long as anything may have run unchecked since. */
-interface Watch extends Survey {
-  granted: string[];
-}
+const MAX_SHOWN_CHARS = 1000;
 
 /** What a look at the protected files found, if anything. */
 export interface Finding {
@@ -38,7 +32,7 @@ export interface Finding {
   notes: string[];
 }
 
-/** Goes round one command, or one turn of another agent. */
+/** Goes round one command, or one turn of another agent and the time until its next. It guards until it is disposed of. */
 export interface ProtectedFiles extends Disposable {
   /** Fires if the command must be stopped. */
   overrun: AbortSignal;
@@ -46,16 +40,19 @@ export interface ProtectedFiles extends Disposable {
   check(operationId: string, jobs: Command[]): Promise<Finding>;
 }
 
-/** Copies the files that can run code outside the sandbox, before a command starts, and guards git's settings. */
-export async function watchProtectedFiles(command: Command): Promise<ProtectedFiles> {
+/**
+ * Copies the files that can run code outside the sandbox, before a command starts, and guards git's settings. It is
+ * overrun once it has undone `patience` changes to those.
+ */
+export async function watchProtectedFiles(command: Command, patience?: number): Promise<ProtectedFiles> {
   const { boundary, granted, guardsSettings } = command;
   const projects = await findProjects(command);
   const { watch, inherited } = begin(command, projects);
 
   const gitFolders = guardsSettings ? [...projects.given, ...projects.nested].flatMap(gitFoldersOf) : [];
   const isApproved = (path: string): boolean =>
-    granted.some((grant) => isWithin(grant, path) && runsCodeLater(boundary, grant));
-  const guard = new SettingsGuard(boundary, [...new Set(gitFolders)], isApproved);
+    granted.some((grant) => grant === path || (isWithin(grant, path) && runsCodeLater(boundary, grant)));
+  const guard = new SettingsGuard(boundary, [...new Set(gitFolders)], isApproved, patience);
 
   return {
     overrun: guard.overrun,
@@ -63,12 +60,13 @@ export async function watchProtectedFiles(command: Command): Promise<ProtectedFi
 
     async check(operationId, jobs) {
       try {
-        guard[Symbol.dispose]();
-        const changes = check(command, await findProjects(command, { afresh: true }), watch, operationId, jobs);
-        const notes = describeUndone(boundary, guard);
-        return changes.length === 0
-          ? { notes }
-          : { notes, alert: describeChanges(boundary, outermostChanges(changes), inherited) };
+        const projects = await findProjects(command, { afresh: true });
+        const undone = guard.takeUndone();
+        const changes = [...check(command, projects, watch, jobs), ...checkAgentSettings(command, jobs)];
+
+        const notes = undone.map((change) => explainUndone(boundary, change));
+        if (guard.overrun.aborted) notes.push("It was stopped, so that it cannot go on changing git's settings.");
+        return { notes, alert: makeOffer(boundary, operationId, changes, undone, inherited) };
       } catch (error) {
         const cause = messageOf(error);
         return { notes: [`Git's hooks and configuration and .belay/ could not be checked for changes: ${cause}`] };
@@ -77,43 +75,23 @@ export async function watchProtectedFiles(command: Command): Promise<ProtectedFi
   };
 }
 
-/** Undoes the changes that a call's alert reported. Gives the folder in which what it took away is kept. */
-export async function restoreProtected(boundary: Boundary, operationId: string): Promise<string> {
-  const changes = readRecord<Change[]>(boundary, operationId);
-  if (!changes) throw notFound("The copies for that call are gone.");
-
-  const aside = mkdtempSync(join(recordsFolder(boundary), "removed-"));
-  const watch = readRecord<Watch>(boundary, WATCH);
-  const faults: string[] = [];
-
-  for (const [index, change] of changes.entries()) {
-    try {
-      putBack(boundary, change, join(aside, `${index}-${basename(change.path)}`));
-      if (watch && change.before) watch.entries[change.path] = change.before;
-      else delete watch?.entries[change.path];
-    } catch (error) {
-      faults.push(`${change.path} (${messageOf(error)})`);
-    }
-  }
-
-  if (watch) writeRecord(boundary, WATCH, watch);
-  if (faults.length === 0) return aside;
-  throw conflict(`Could not put back ${faults.slice(0, MAX_NAMED_PATHS).join(", ")}. Look at that yourself.`);
-}
-
 function begin(command: Command, { given, nested }: Projects): { watch: Watch; inherited: boolean } {
   const { boundary, granted } = command;
   try {
-    const earlier = readRecord<Watch>(boundary, WATCH);
+    const record = new WatchRecord(boundary, "watch");
+    const earlier = record.read();
     // A repository that has appeared since an earlier look may be a job's work, so it is left for the check to find.
-    const known = widen(boundary, earlier ?? { roots: [], entries: {} }, earlier ? given : [...given, ...nested]);
+    const seen = nested.filter((folder) => !earlier || earlier.roots.includes(join(folder, ".git")));
+    const start = earlier && record.unchecked === "servers" ? missingPart(earlier) : earlier;
+    const known = widen(boundary, start ?? { roots: [], entries: {} }, [...given, ...seen]);
 
     const [unwatched] = known.roots.filter((root) => known.entries[root] === TOO_MANY);
     if (unwatched)
       throw new Error(`${unwatched} has over ${MAX_ENTRIES_PER_ROOT} entries. The person must thin it out.`);
 
     const watch = { ...known, granted: [...(earlier?.granted ?? []), ...granted] };
-    writeRecord(boundary, WATCH, watch);
+    record.write(watch, "anything");
+    beginAgentSettings(command);
     return { watch, inherited: earlier !== undefined };
   } catch (error) {
     const message = `Cannot keep a copy of git's hooks and configuration, so nothing ran: ${messageOf(error)}`;
@@ -121,19 +99,26 @@ function begin(command: Command, { given, nested }: Projects): { watch: Watch; i
   }
 }
 
-function check(command: Command, projects: Projects, begun: Watch, operationId: string, jobs: Command[]): Change[] {
+/** What exists is read-only for a server, so a change to that is the person's own. */
+function missingPart({ roots, entries }: Survey): Survey {
+  return { roots: roots.filter((root) => !entries[root]), entries: {} };
+}
+
+function check(command: Command, projects: Projects, begun: Watch, jobs: Command[]): Change[] {
   const { boundary } = command;
   // The person may have had something put back meanwhile.
-  const watch = readRecord<Watch>(boundary, WATCH) ?? begun;
+  const record = new WatchRecord(boundary, "watch");
+  const watch = (record.unchecked === "anything" && record.read()) || begun;
 
   // Not a folder that has only now been named for hooks: what it holds may be old, and must never be taken away.
   const folders = [...projects.given, ...projects.nested];
   const submodules = submoduleHomes(watch.roots).some(inspect)
     ? watchedRoots(boundary, folders).filter((path) => isInSubmodule(watch.roots, path))
     : [];
-  const repositories = projects.nested.flatMap((folder) =>
-    ["", ...GIT_FILES].map((name) => join(folder, ".git", name)),
-  );
+  const repositories = projects.nested.flatMap((folder) => {
+    const gitFolder = ownGitFolder(folder);
+    return [join(folder, ".git"), ...GIT_FILES.map((name) => join(gitFolder, name))];
+  });
   const now = survey(boundary, [...new Set([...watch.roots, ...submodules, ...repositories])]);
 
   const approved = watch.granted.filter(
@@ -145,12 +130,36 @@ function check(command: Command, projects: Projects, begun: Watch, operationId: 
   const changes = findChanges(watch, now).filter(
     (change) => !approved.some((grant) => isWithin(grant, change.path)) && !isNewWorktree(change),
   );
-  if (changes.length > 0) writeRecord(boundary, operationId, changes);
 
-  if (jobs.length === 0) rmSync(recordPath(boundary, WATCH), { force: true });
-  else
-    writeRecord(boundary, WATCH, { ...widen(boundary, now, folders), granted: jobs.flatMap(({ granted }) => granted) });
+  const granted = jobs.flatMap((job) => job.granted);
+  if (jobs.length > 0) record.write({ ...widen(boundary, now, folders), granted }, "anything");
+  else if (hasServer(boundary)) record.write({ ...now, granted }, "servers");
+  else record.close();
   return changes;
+}
+
+/** They are hidden from commands, so they have a record of their own. A folder cannot lose its mount, and may be large. */
+function beginAgentSettings({ boundary, agentSettings }: Command): void {
+  if (!agentSettings?.length) return;
+
+  const record = new WatchRecord(boundary, "watch-agent");
+  const { roots = [], entries = {} } = record.read() ?? {};
+  const isNew = (path: string): boolean => !roots.includes(path) && !inspect(path)?.isDirectory();
+  const added = survey({ ...boundary, hidden: [] }, [...agentSettings, ...linkTargets(agentSettings)].filter(isNew));
+  record.write(
+    { roots: [...roots, ...added.roots], entries: { ...entries, ...added.entries }, granted: [] },
+    "anything",
+  );
+}
+
+function checkAgentSettings({ boundary, agentSettings }: Command, jobs: Command[]): Change[] {
+  const record = agentSettings?.length ? new WatchRecord(boundary, "watch-agent") : undefined;
+  const watch = record?.read();
+  if (!record || !watch) return [];
+
+  const now = survey({ ...boundary, hidden: [] }, watch.roots);
+  record.write({ ...now, granted: [] }, jobs.length > 0 ? "anything" : "nothing");
+  return findChanges(watch, now);
 }
 
 /** Adds what has become protected since a survey, as it stands now. */
@@ -174,16 +183,43 @@ function submoduleHomes(roots: string[]): string[] {
   return roots.filter((root) => basename(root) === "config").map((root) => join(dirname(root), "modules"));
 }
 
-function describeUndone(boundary: Boundary, { undone, overrun }: SettingsGuard): string[] {
-  const notes = Array.from(undone, ([path, settings]) => {
-    const name = nameOf(boundary, path);
-    const which = settings.size > 0 ? ` (${[...settings].slice(0, MAX_NAMED_PATHS).join("; ")})` : "";
-    return (
-      `A change to ${name} was undone${which}: such a setting can make git run code outside the sandbox, so it needs ` +
-      `approval. To ask, call bash again with writable: ${JSON.stringify(name)} and a reason.`
-    );
-  });
-  return overrun.aborted ? [...notes, "It was stopped, because it went on changing git's settings."] : notes;
+/** A call has one alert. What is still in force comes first, and then it names the undone settings in full. */
+function makeOffer(
+  boundary: Boundary,
+  operationId: string,
+  changes: Change[],
+  all: Undone[],
+  inherited: boolean,
+): Alert | undefined {
+  const undone = all.filter(({ added, removed }) => added.length + removed.length > 0);
+  const settings = undone.map((change) => `${nameOf(boundary, change.path)} (${describeUndone(change)})`).join(", ");
+  const text = `Belay undid a change to ${settings}. It cannot tell a command's changes from yours.`;
+
+  if (changes.length > 0) {
+    writeOffer(boundary, operationId, changes);
+    const alert = describeChanges(boundary, outermostChanges(changes), inherited);
+    return undone.length === 0 ? alert : { ...alert, text: `${alert.text} ${text} If it was yours, make it again.` };
+  }
+  if (undone.length === 0) return undefined;
+
+  writeOffer(boundary, operationId, { undone });
+  return { text, paths: undone.map(({ path }) => path), undone: true };
+}
+
+/** In full, since the person may choose to have just this. */
+function describeUndone({ added, removed }: Undone): string {
+  const show = ({ heading, text }: ConfigLine): string =>
+    (text.trim() === heading ? heading : `${heading} ${text.trim()}`).toWellFormed();
+  return [...added.map(show), ...removed.map((line) => `no longer ${show(line)}`)].join("; ");
+}
+
+function explainUndone(boundary: Boundary, undone: Undone): string {
+  const name = nameOf(boundary, undone.path);
+  const which = describeUndone(undone).slice(0, MAX_SHOWN_CHARS).toWellFormed();
+  return (
+    `A change to ${name} was undone${which && ` (${which})`}: such a setting can make git run code outside the sandbox ` +
+    `or push elsewhere, so it needs approval. To ask, call bash again with writable: ${JSON.stringify(name)} and a reason.`
+  );
 }
 
 function nameOf({ workspace, folders }: Boundary, path: string): string {
@@ -204,59 +240,4 @@ function describeChanges(boundary: Boundary, changes: Change[], inherited: boole
     text: `Files that can run code outside the sandbox changed ${when}: ${named.join(", ")}.`,
     paths: changes.map(({ path }) => path),
   };
-}
-
-function recordPath(boundary: Boundary, name: string): string {
-  return join(recordsFolder(boundary), `${name}.json`);
-}
-
-function readRecord<Content>(boundary: Boundary, name: string): Content | undefined {
-  const path = recordPath(boundary, name);
-  return inspect(path) && JSON.parse(readFileSync(path, "utf8"));
-}
-
-function writeRecord(boundary: Boundary, name: string, content: Watch | Change[]): void {
-  saveRecord(recordPath(boundary, name), JSON.stringify(content));
-}
-
-/** Undoes one change. What is in the way is moved to `aside`, never opened or deleted. */
-function putBack(boundary: Boundary, { path, before, after }: Change, aside: string): void {
-  if (before?.kind === "other") throw new Error("there is no copy of it");
-  if (!before && !inspect(path)) return;
-
-  using folder = openFolder(dirname(path));
-  const place = join(folder.path, basename(path));
-  const present = inspect(place);
-  if (before?.kind === "folder" && present?.isDirectory() && after?.kind !== "other") return;
-
-  const content = before?.kind === "file" ? readFileSync(copyPath(boundary, before.hash)) : undefined;
-  if (present) move(place, aside);
-
-  if (before?.kind === "folder") mkdirSync(place);
-  if (before?.kind === "link") symlinkSync(before.target, place);
-  if (before?.kind === "file" && content) writeFileSync(place, content, { flag: "wx", mode: before.mode });
-
-  // A new repository keeps the settings that it needs.
-  if (!before && after?.kind === "file" && after.notable) {
-    const lines = readConfig(boundary, path, readFileSync(copyPath(boundary, after.hash), "utf8"));
-    writeFileSync(place, textOf(lines.filter(({ notable }) => !notable)), { flag: "wx" });
-  }
-}
-
-function openFolder(path: string): Handle {
-  if (!inspect(path)) {
-    using parent = openFolder(dirname(path));
-    mkdirSync(join(parent.path, basename(path)));
-  }
-  return openReal(path);
-}
-
-function move(from: string, to: string): void {
-  try {
-    renameSync(from, to);
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== "EXDEV") throw error;
-    cpSync(from, to, { recursive: true, verbatimSymlinks: true });
-    rmSync(from, { recursive: true });
-  }
 }

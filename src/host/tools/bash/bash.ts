@@ -162,6 +162,7 @@ export function bashTool(sandbox: Sandbox, jobs: JobTable): Tool<Parameters> {
 
 export function withFinding(outcome: Outcome, { alert, notes }: Finding): Outcome {
   if (!alert) return notes.length > 0 ? conclude(outcome.state, outcome, notes) : outcome;
+  if (alert.undone) return { ...conclude(outcome.state, outcome, notes), alert };
 
   const advice = "The person has been told, and can have this put back. Tell them why it happened, if you know.";
   return { ...conclude(outcome.state, outcome, [...notes, `${alert.text} ${advice}`]), alert };

@@ -1,10 +1,9 @@
 import { mkdirSync } from "node:fs";
 import { messageOf } from "../../../protocol/failure.ts";
 import { absolutePath, isWithin, realPath } from "../../base/paths.ts";
-import { type Boundary, isHidden, isReadable, isWritable, runsCodeLater } from "../../sandbox/boundary/boundary.ts";
-import { protectedPaths } from "../../sandbox/git.ts";
+import { type Boundary, isHidden, isReadable, isWritable } from "../../sandbox/boundary/boundary.ts";
 import { inspect } from "../../sandbox/inspect.ts";
-import { holdsNestedRepository } from "../../sandbox/protected-files/nested.ts";
+import { holdsNestedRepository, isProtected } from "../../sandbox/protected-files/nested.ts";
 import { ToolError } from "../tool.ts";
 
 /** Writing here would reach the host's processes, devices or sockets. */
@@ -85,12 +84,7 @@ export function makeGrantedFolder({ path, make }: Grant): void {
 }
 
 function isGuarded(path: string, boundary: Boundary): boolean {
-  const guarded = boundary.writable.flatMap(protectedPaths);
-  return (
-    runsCodeLater(boundary, path) ||
-    holdsNestedRepository(boundary, path) ||
-    guarded.some((folder) => isWithin(folder, path))
-  );
+  return holdsNestedRepository(boundary, path) || isProtected(boundary, path);
 }
 
 function resolve(typed: string, { workspace, userHome }: Boundary): string {

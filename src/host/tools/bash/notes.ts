@@ -11,7 +11,7 @@ const NO_PORT = /\b(?:listen|connect) EPERM\b|\bbind\b.{0,80}not permitted/i;
 const NO_SERVICE = /connection refused|could(?: not|n't) connect|failed to connect|\bECONNREFUSED\b/i;
 const READ_ONLY = /read-only file system|\bEROFS\b/i;
 const GIT_GUARD =
-  /could not (?:write|commit) config file|could not set '(?:remote|branch)\.|\.(?:git|belay)\b.{0,200}(?:resource busy|read-only file system)/i;
+  /could not (?:write|commit) config file|could not set '(?:remote|branch)\.|\.(?:git|gitconfig|githooks|husky|belay)\b.{0,200}(?:resource busy|read-only file system)/i;
 const ACROSS_MOUNTS = /^fatal: renaming .*cross-device link/im;
 const NO_LOGIN =
   /permission denied \(publickey|host key verification failed|could not read (?:username|password)|authentication failed|\b(?:ENEEDAUTH|E401)\b|unable to locate credentials|gh auth login/i;
@@ -88,7 +88,8 @@ function explainFailure({ script }: Command, output: string, wasRefused: boolean
     notes.push(
       "git's configuration and hooks and .belay/ are guarded, as they run code outside the sandbox later. To ask, " +
         'call again with a reason and writable set to that path, such as ".git/hooks". To move or delete a nested ' +
-        "repository, set it to that folder. Git's global settings cannot be changed: use -c or the repository's own.",
+        "repository, set it to that folder. A git switch or the like can change tracked ones in a call that runs " +
+        "nothing but git. Git's global settings cannot be changed: use -c or the repository's own.",
     );
   } else if (ACROSS_MOUNTS.test(output)) {
     notes.push("a folder that holds a guarded or denied file is a mount of its own. Use mv and git add, not git mv.");

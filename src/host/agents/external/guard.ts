@@ -1,0 +1,170 @@
+import { addAbortListener } from "node:events";
+import { type Failure, messageOf } from "../../../protocol/failure.ts";
+import { type MessageId, newId, type OperationId, type RunId } from "../../../protocol/ids.ts";
+import type { Alert, ToolCall } from "../../../protocol/messages.ts";
+import type { RunBroker } from "../../broker/broker.ts";
+import { CheckpointGuard } from "../../broker/checkpoint-guard.ts";
+import { noticeEvent } from "../../run/handle.ts";
+import type { Boundary } from "../../sandbox/boundary/boundary.ts";
+import { type ProtectedFiles, watchProtectedFiles } from "../../sandbox/protected-files/watch.ts";
+import type { Command } from "../../sandbox/sandbox.ts";
+import type { ExternalParts, RuntimeContext } from "./driver.ts";
+import { tell } from "./history.ts";
+import type { AgentProcess } from "./process.ts";
+
+const TOOL = "protected_files";
+const OVERRUN: Failure = {
+  layer: "sandbox",
+  code: "SETTINGS_CHANGED",
+  message: "The agent was stopped, because it went on changing git's settings.",
+};
+
+/** A turn, or the time between two. What is found then is shown with the run `runId`. */
+interface Span {
+  command: Command;
+  files: ProtectedFiles;
+  runId: RunId;
+  when: "during this turn" | "after this turn";
+  /** It began just as another ended, so all that it finds happened in it. */
+  isSeamless: boolean;
+}
+
+/**
+ * An agent that runs its own tools can change files at any moment, and so can what it leaves running. So what goes
+ * round a command goes round each of its turns, and the protected files stay guarded until its process has ended.
+ */
+export class AgentGuard {
+  readonly #parts: ExternalParts & RuntimeContext;
+  #process: AgentProcess | undefined;
+  #idle: Span | undefined;
+
+  constructor(parts: ExternalParts & RuntimeContext) {
+    this.#parts = parts;
+  }
+
+  /** Takes each process that is started for the agent. */
+  follow(process: AgentProcess): void {
+    const { exits } = this.#parts;
+    this.#process = process;
+
+    const exit = process.ended.then(async () => {
+      if (this.#process === process) {
+        this.#process = undefined;
+        using _idle = await this.#endIdle();
+      }
+      exits.delete(exit);
+    });
+    exits.add(exit);
+  }
+
+  async turn<Value>(
+    broker: RunBroker,
+    { boundary, settings = [] }: { boundary: Boundary; settings?: string[] },
+    work: () => Promise<Value>,
+  ): Promise<Value> {
+    const { run } = broker;
+    await using checkpoints = new CheckpointGuard(broker);
+    await checkpoints.spanRun(boundary);
+
+    const command: Command = {
+      script: "",
+      boundary,
+      network: false,
+      granted: [],
+      guardsSettings: true,
+      agentSettings: settings,
+    };
+    const isSeamless = this.#idle !== undefined;
+    using files = await this.#takeOver(command);
+    using _onOverrun = addAbortListener(files.overrun, () => run.end({ outcome: "failed", failure: OVERRUN }));
+    try {
+      return await work();
+    } finally {
+      const span: Span = { command, files, runId: run.origin.runId, when: "during this turn", isSeamless };
+      const process = this.#process;
+      await this.#check(span, (write) => run.commit(write));
+      if (process) await this.#beginIdle(span, process);
+    }
+  }
+
+  /** The one guard ends only once the next has begun. A process that cannot be watched is ended. */
+  async #takeOver(command: Command): Promise<ProtectedFiles> {
+    using _idle = await this.#endIdle();
+    try {
+      return await watchProtectedFiles(command);
+    } catch (error) {
+      this.#process?.kill();
+      throw error;
+    }
+  }
+
+  /** The first change that has to be undone ends the process. If the person made it, they can then make it again. */
+  async #beginIdle(turn: Span, process: AgentProcess): Promise<void> {
+    const files = await watchProtectedFiles(turn.command, 1).catch(() => undefined);
+    if (!files) return process.kill();
+
+    addAbortListener(files.overrun, () => process.kill());
+    this.#idle = { ...turn, files, when: "after this turn", isSeamless: true };
+    if (!this.#process) (await this.#endIdle())?.[Symbol.dispose]();
+  }
+
+  /** Reports on the time since the last turn. Gives its guard, which still stands. */
+  async #endIdle(): Promise<Disposable | undefined> {
+    const { store, log, conversationId } = this.#parts;
+    const idle = this.#idle;
+    this.#idle = undefined;
+    try {
+      if (idle && store.conversations.get(conversationId)) await this.#check(idle, (write) => store.transaction(write));
+    } catch (error) {
+      log.warn({ conversationId, cause: messageOf(error) }, "could not report on protected files");
+    }
+    return idle?.files;
+  }
+
+  async #check(span: Span, commit: (write: () => void) => void): Promise<void> {
+    const { store, conversationId } = this.#parts;
+    const operationId = newId<OperationId>();
+    const { alert, notes } = await span.files.check(operationId, this.#process ? [span.command] : []);
+    if (!alert && notes.length === 0) return;
+
+    const time = span.isSeamless ? /during this command[^:]*/ : /during this command/;
+    commit(() => {
+      for (const note of notes.map((text) => text.replace(/To ask, .*/, "The person can make it themselves."))) {
+        if (!alert?.undone)
+          store.append({ conversationId, runId: span.runId }, noticeEvent({ level: "warning", content: note }));
+        tell(store, conversationId, note);
+      }
+      if (alert) this.#report(span, operationId, { ...alert, text: alert.text.replace(time, span.when) });
+    });
+  }
+
+  /** It gets a card and a row in the ledger, since those are what a person restores from. */
+  #report({ runId, when }: Span, operationId: OperationId, alert: Alert): void {
+    const { store, conversationId } = this.#parts;
+    const messageId = newId<MessageId>();
+    const target = alert.paths.join(", ");
+    const card: ToolCall = {
+      callId: operationId,
+      name: TOOL,
+      description: `Changed ${when}`,
+      status: "Executing",
+      resultDisplay: "",
+      renderOutputAsMarkdown: false,
+      operationId,
+    };
+    const call = { messageId, index: 0, toolCallId: operationId, tool: TOOL, operationId, target };
+
+    const origin = { conversationId, runId };
+    const body = { type: "tool_group" as const, content: [card] };
+    store.append(origin, {
+      type: "message.added",
+      messageId,
+      msgId: messageId,
+      position: "left",
+      status: "work",
+      body,
+    });
+    store.append(origin, { type: "call.settled", ...call, state: "completed", output: "", alert });
+    if (!alert.undone) tell(store, conversationId, `${alert.text} The person has been told.`);
+  }
+}
