@@ -76,7 +76,7 @@ test("a workspace cannot make opencode stop asking, and its calls are recorded a
   // No switch of its own keeps it from running a workspace's plugins.
   app.write({ ".opencode/plugin/mine.js": "", "opencode.json": '{ "plugin": ["./other.js"] }' });
   await app.send(id, "Again");
-  expect((await app.waitForEnd(id)).runs.at(-1).failure.message).toContain("plugins (.opencode/plugin, opencode.json)");
+  expect((await app.waitForEnd(id)).runs.at(-1).failure.message).toContain("plugins (opencode.json, .opencode/plugin)");
   app.write({ "inner/a.txt": "" });
   const inner = await app.start("Go", { agent: "opencode", workspace: `${app.workspace}/inner` });
   expect((await app.waitForEnd(inner)).runs[0].failure).toMatchObject({ code: "WORKSPACE_PLUGINS" });

@@ -39,6 +39,8 @@ export interface AcpAgent {
   state: string[];
   /** What in its state it runs or obeys, also when the person starts it. That is read-only. Folders are made likewise. */
   settings: string[];
+  /** Files among those that it writes if they are missing, and cannot start without. Belay writes them for it. */
+  firstFiles?: Record<string, string>;
   /** Variables of Belay's environment that it gets when it uses its own models. */
   keys: string[];
   /** Its vendor's, which it reaches without asking. */
@@ -89,6 +91,9 @@ export const KNOWN_AGENTS: Record<string, Partial<AcpAgent>> = {
     signIn: "opencode auth login",
     state: ["~/.local/share/opencode/", "~/.config/opencode/"],
     settings: ["~/.config/opencode/"],
+    firstFiles: {
+      "~/.config/opencode/.gitignore": "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore",
+    },
     hosts: ["opencode.ai", "*.opencode.ai", "models.dev"],
     asking: {
       env: {

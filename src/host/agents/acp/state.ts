@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync } from "node:fs";
+import { mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { absolutePath, realPath } from "../../base/paths.ts";
 import { attempt, inspect } from "../../sandbox/inspect.ts";
@@ -22,6 +22,10 @@ export function prepareState(
 
   const state = agent.state.map(prepare);
   const settings = agent.settings.map(prepare);
+  for (const [typed, content] of Object.entries(agent.firstFiles ?? {})) {
+    const path = prepare(typed);
+    if (!inspect(path)) writeFileSync(path, content, { flag: "wx" });
+  }
   return { state, settings: settings.length > 0 ? [...new Set([...settings, ...state.flatMap(scriptsIn)])] : [] };
 }
 
