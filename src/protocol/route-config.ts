@@ -76,7 +76,7 @@ export const RouteConfig = z.strictObject({
     .positive()
     .max(86_400)
     .optional()
-    .describe("How long the model may stay silent; 300 by default"),
+    .describe("How long the model may stay silent; 300 by default, and 1,800 for a server on this machine"),
   retry: RetryConfig.optional(),
   compat: Quirks.optional(),
 });

@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { isContextOverflow } from "@earendil-works/pi-ai/utils/overflow";
 import { describe, expect, test } from "vitest";
+import { idleSecondsOf } from "../../src/host/models/attempt.ts";
 import { bash, cut, fail, hang, raw, reply, say } from "../../src/testkit/model-server/script.ts";
 import { APIS, KEY, listen, openLocal, openServer } from "./setup.ts";
 
@@ -101,4 +102,12 @@ test("an error body that never ends is cut", async () => {
 
   expect(failure.code).toBe("SERVER");
   expect(failure.message.length).toBeLessThan(600);
+});
+
+test.each([
+  ["http://127.0.0.1:11434/v1", {}, 1800],
+  ["https://models.test/v1", {}, 300],
+  ["http://localhost:8080/v1", { idleTimeoutSeconds: 20 }, 20],
+])("a server at %s with %j may be silent for %d seconds", (baseUrl, config, seconds) => {
+  expect(idleSecondsOf({ baseUrl, config, isServer: true })).toBe(seconds);
 });

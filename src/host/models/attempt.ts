@@ -32,9 +32,11 @@ import {
   withUnusableCallsVoid,
 } from "./replies.ts";
 import type { Policy } from "./requester.ts";
-import { configuredModel, modelForAccount, type Target } from "./routes.ts";
+import { configuredModel, modelForAccount, type Route, type Target } from "./routes.ts";
 
 const DEFAULT_IDLE_SECONDS = 300;
+/** Without a graphics card, a server reads a few tokens a second, and a retry would only make it start again. */
+const LOCAL_IDLE_SECONDS = 1800;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const LONGEST_REPLY_CHARACTERS = 8_000_000;
 const MOST_REPLY_PARTS = 512;
@@ -167,7 +169,7 @@ async function streamReply(attempt: Attempt, exchange: Exchange): Promise<Assist
   }
 
   // Only content counts as life. A server that sends nothing but keep-alives or empty events is silent.
-  const silentSeconds = route.config.idleTimeoutSeconds ?? DEFAULT_IDLE_SECONDS;
+  const silentSeconds = idleSecondsOf(route);
   const idle = setTimeout(() => end({ silentSeconds }), silentSeconds * 1000);
   const { longestReplySeconds } = policy;
   const overdue = setTimeout(() => end({ overrun: `${longestReplySeconds} seconds` }), longestReplySeconds * 1000);
@@ -222,6 +224,11 @@ async function streamReply(attempt: Attempt, exchange: Exchange): Promise<Assist
     clearTimeout(idle);
     clearTimeout(overdue);
   }
+}
+
+export function idleSecondsOf({ config, isServer, baseUrl }: Pick<Route, "config" | "isServer" | "baseUrl">): number {
+  const isLocal = isServer && URL.canParse(baseUrl) && isLoopback(new URL(baseUrl));
+  return config.idleTimeoutSeconds ?? (isLocal ? LOCAL_IDLE_SECONDS : DEFAULT_IDLE_SECONDS);
 }
 
 /**
