@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { realPath } from "../../src/host/base/paths.ts";
+import { restoreProtected } from "../../src/host/sandbox/protected-files/restore.ts";
 import { findTool } from "../../src/host/tools/files/find.ts";
 import { grepTool } from "../../src/host/tools/files/grep.ts";
 import { lsTool } from "../../src/host/tools/files/ls.ts";
@@ -207,15 +208,85 @@ test("a deny rule masks its files for commands and searches, also those made lat
   await expect(use(read, { path: ".env.link" }, boundary)).rejects.toThrow("denies it");
 });
 
-test("git cannot commit a denied file as an empty one, nor a denied folder as a deleted one", async () => {
-  const { bash, write, terms, outside } = await makePlace();
-  for (const name of [".env.example", "vault/key"]) write(`project/${name}`, KEY);
-  outside("cd project; git init -q; git add .; git commit -qm one");
+test("git works among denied files that it tracks, and they stay closed to all else", async () => {
+  const { bash, write, terms, outside, read: stored } = await makePlace();
+  write("project/.env.example", "one\n");
+  for (const name of [".env.production", "vault/key"]) write(`project/${name}`, KEY);
+  outside(`cd project; git init -q; git add .; git commit -qm one; git switch -qc next
+    echo two > .env.example; git commit -qam two; git switch -q main; echo one > .env`);
   terms.rules = [deny("read", ".env*"), deny("read", "vault")];
 
-  expect((await bash("echo x > new; git add -A && git commit -qm two")).text).toContain("':!.env.example'");
-  await bash("git add -A -- . ':!.env.example' && git commit -qm two");
-  expect(outside("git -C project show --name-status --format=%s")).toBe("two\n\nA\tnew\n");
+  write("project/new", "");
+  const script = "git diff 2>/dev/null && git add -A 2>/dev/null && git status -s 2>/dev/null | head -n 5";
+  expect(await bash(script)).toEqual({ state: "completed", text: "A  new\n" });
+  expect((await bash("git switch -q next")).state).toBe("completed");
+  expect(stored("project/.env.example")).toBe("two\n");
+
+  const peeks = [
+    "cat .env.example",
+    "git log; cat .env.example",
+    "git log | cat '.env.production'",
+    "git log; grep -r sk .",
+  ];
+  for (const peek of [...peeks, "git diff --no-index /dev/null .env"]) {
+    expect((await bash(peek)).text).toContain('"deny read .env*" covers');
+  }
+  expect((await bash("git log; grep -r sk .")).text).not.toContain(KEY);
+});
+
+test("a denied template does not stop git in a longer command, and a change to it is neither shown nor committed", async () => {
+  const { bash, write, terms, outside } = await makePlace();
+  write("project/.env.example", "one\r\n");
+  outside("cd project; git init -q; git config core.autocrlf true; git add .; git commit -qm one");
+  write("project/.env", KEY);
+  terms.rules = [deny("read", ".env*")];
+  const committed = () => outside("git -C project show --name-status --format=%s");
+
+  await bash("touch new; git add -A && git commit -qm two");
+  expect(committed()).toBe("two\n\nA\tnew\n");
+
+  write("project/.env.example", KEY);
+  const { text } = await bash("git diff; git add -A");
+  expect([text.includes(KEY), text.includes("':!.env.example'")]).toEqual([false, true]);
+  await bash("touch newer; git add -A -- . ':!.env.example' && git commit -qm three");
+  expect(committed()).toBe("three\n\nA\tnewer\n");
+});
+
+test("a new file that a rule forbids to write is set aside, and the person can have it back", async () => {
+  const { bash, write, terms, has, read: stored, outside, draw } = await makePlace();
+  for (const name of ["migrations/old.sql", "app.js"]) write(`project/${name}`, "kept");
+  outside(`cd project; git init -q; git add .; git commit -qm one; git switch -qc next
+    echo theirs > migrations/next.sql; git add .; git commit -qm two; git switch -q main`);
+  terms.rules = [deny("write", "migrations/*.sql"), deny("edit", "secrets")];
+
+  const script =
+    "cd migrations; echo x > new.sql; echo y > notes; ln -s ../app.js link.sql; mkdir ../secrets; echo z > ../secrets/a";
+  expect((await bash(script, { operationId: "one" })).alert?.text).toMatch(
+    /denies writing .*migrations.new\.sql.* moved/,
+  );
+  expect(outside("cd project; ls . migrations")).toBe(".:\napp.js\nmigrations\n\nmigrations:\nnotes\nold.sql\n");
+
+  await restoreProtected(draw(), "one");
+  expect(["migrations/new.sql", "secrets/a"].map((name) => stored(`project/${name}`))).toEqual(["x\n", "z\n"]);
+  expect((await bash("true")).alert).toBeUndefined();
+
+  expect((await bash("git switch -q next")).alert?.text).toMatch(/next\.sql, which is new and has been left/);
+  expect(has("project/migrations/next.sql")).toBe(true);
+});
+
+test("a job's forbidden file is reported by the next command, and a job ends once it loses a mask", async () => {
+  const { bash, write, terms, outside, jobs, id } = await makePlace();
+  write("project/.env", KEY);
+  terms.rules = [deny("read", ".env"), deny("write", "*.sql")];
+
+  await bash("echo up; until [ -e go ]; do sleep 0.05; done; touch late.sql; sleep 60", { background: true });
+  outside("cd project; touch go; until [ -e late.sql ]; do sleep 0.05; done");
+  expect((await bash("true")).alert?.text).toContain("late.sql");
+
+  const [job] = jobs.running(id);
+  outside("cd project; echo new > saved; mv saved .env");
+  await job.ended;
+  expect(job.takeNotes().join()).toContain(".env was replaced");
 });
 
 test("only variables that are named are passed on, and plan mode writes in no folder of the person's", async () => {

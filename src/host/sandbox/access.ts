@@ -3,6 +3,7 @@ import { basename, join } from "node:path";
 import { isWithin, realPath } from "../base/paths.ts";
 import { type Boundary, closesHome, isClosed, isHidden, runsCodeLater, worksInHome } from "./boundary/boundary.ts";
 import { findDenied, READERS, WRITERS } from "./boundary/denials.ts";
+import { viewForGit } from "./boundary/denied-in-git.ts";
 import { findRepository, isGitFolderName, isTracked, protectedPaths, worktreeMarkers } from "./git.ts";
 import { lendCaches } from "./home/caches.ts";
 import { lendSettings } from "./home/settings.ts";
@@ -30,8 +31,11 @@ export interface Access {
 export interface Substitute {
   path: string;
   source: string;
-  /** An `alias` is the person's own under another name. `settings` is a filtered copy, and only a `cache` is writable. */
-  kind: "alias" | "settings" | "cache";
+  /**
+   * An `alias` is the person's own under another name. `settings` is a filtered copy, and a `cover` lies over a file
+   * that is shown. Only a `cache` is writable.
+   */
+  kind: "alias" | "settings" | "cover" | "cache";
 }
 
 export async function decideAccess(command: Command): Promise<Access> {
@@ -60,7 +64,8 @@ export async function decideAccess(command: Command): Promise<Access> {
     ...[...given, ...granted].filter((folder) => isWithin(path, folder)),
   ]);
   const guards = (await findGuarded(command, open)).map((path) => guardHusky(boundary, path));
-  const guarded = [...guards.flatMap((guard) => guard.guarded), ...unwritable];
+  const git = await viewForGit(command, await findDenied(boundary, READERS, shown));
+  const guarded = [...guards.flatMap((guard) => guard.guarded), ...unwritable, ...git.readOnly];
 
   // Git replaces its configuration by renaming, which fails on a file that is mounted by itself.
   const isOpen = (path: string): boolean =>
@@ -70,11 +75,12 @@ export async function decideAccess(command: Command): Promise<Access> {
     writable: [...open, ...granted.filter((path) => !isOpen(path))],
     readable,
     guarded: [...new Set(guarded)],
-    denied: await findDenied(boundary, READERS, shown),
+    denied: git.denied,
     substitutes: [
       ...aliases.map((alias): Substitute => ({ ...alias, kind: "alias" })),
       ...guards.flatMap((guard) => guard.substitutes),
       ...lendSettings(boundary),
+      ...git.substitutes,
       ...(await lendCaches(command)),
     ],
   };

@@ -167,7 +167,7 @@ export class Launcher {
 
     using stack = new DisposableStack();
     stack.use(
-      watchServer(command.boundary, access.guarded, () => {
+      watchServer(command.boundary, [...access.guarded, ...access.denied], () => {
         this.#isExposed = true;
         this.#restartIfExposed();
       }),

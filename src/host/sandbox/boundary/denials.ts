@@ -109,6 +109,12 @@ function compile(rule: Denial, folders: string[], userHome: string): DeniedPatte
  * home folder. A folder that cannot be searched counts as denied, and so does what a denied link leads to.
  */
 export async function findDenied(boundary: Boundary, tools: string[], shown: string[]): Promise<string[]> {
+  const real = (await findMatches(boundary, tools, shown)).flatMap((path) => attempt(() => realPath(path)) ?? []);
+  return outermost(real.filter((path) => inspect(path) && !NO_FILES.some((folder) => isWithin(folder, path))));
+}
+
+/** The same with no last link followed, and with the paths that rules name and that may not exist. */
+export async function findMatches(boundary: Boundary, tools: string[], shown: string[]): Promise<string[]> {
   const patterns = boundary.denials.length === 0 ? [] : patternsFor(boundary, tools);
   if (patterns.length === 0) return [];
 
@@ -143,6 +149,5 @@ export async function findDenied(boundary: Boundary, tools: string[], shown: str
 
   const whole = patterns.filter(({ depth }) => depth === 0).map(({ root }) => root);
   const wholeShown = shown.filter((path) => patterns.some(({ matches }) => matches(path)));
-  const real = [...whole, ...wholeShown, ...matched].flatMap((path) => attempt(() => realPath(path)) ?? []);
-  return outermost(real.filter((path) => inspect(path) && !NO_FILES.some((folder) => isWithin(folder, path))));
+  return [...whole, ...wholeShown, ...matched];
 }

@@ -144,6 +144,7 @@ function replace(boundary: Boundary, { path, source, kind }: Substitute): Step {
   return [
     path,
     (above) => {
+      if (kind === "cover") return showsHost(above) && { kind: "replace", path, source };
       if (above.kind === "locked" || (above.kind === "write" && kind !== "settings")) return undefined;
       if (kind === "cache")
         return { kind: "replace", path: showsHost(above) ? realPath(path) : path, source, writable: true };

@@ -56,7 +56,7 @@ function accept(record: WatchRecord, restored: Change[]): void {
 }
 
 /** Undoes one change. What is in the way is moved to `aside`, never opened or deleted. */
-function putBack(boundary: Boundary, { path, before, after }: Change, aside: string): void {
+export function putBack(boundary: Boundary, { path, before, after }: Change, aside: string): void {
   if (before?.kind === "other") throw new Error("there is no copy of it");
   if (!before && !inspect(path)) return;
 

@@ -1,8 +1,6 @@
-import { watch } from "node:fs";
-import { dirname } from "node:path";
 import { isWithin } from "../../base/paths.ts";
 import type { Boundary } from "../boundary/boundary.ts";
-import { attempt, inspect } from "../inspect.ts";
+import { watchMounts } from "../lost-mounts.ts";
 
 const running = new Set<Boundary>();
 
@@ -18,23 +16,8 @@ export function hasServer({ writable }: Boundary): boolean {
  * mount that kept it read-only. `onExposed` tells of that, once.
  */
 export function watchServer(boundary: Boundary, guarded: string[], onExposed: () => void): Disposable {
-  const files = new Map(guarded.map((path) => [path, inspect(path)]));
   const stack = new DisposableStack();
-  let isExposed = false;
-
-  for (const [folder, paths] of Map.groupBy(
-    guarded.filter((path) => files.get(path)?.isFile()),
-    (path) => dirname(path),
-  )) {
-    const look = (): void => {
-      if (isExposed || paths.every((path) => inspect(path)?.ino === files.get(path)?.ino)) return;
-      isExposed = true;
-      onExposed();
-    };
-    const watcher = attempt(() => watch(folder, { persistent: false }, look).on("error", () => {}));
-    stack.defer(() => watcher?.close());
-  }
-
+  stack.use(watchMounts(guarded, onExposed));
   running.add(boundary);
   stack.defer(() => void running.delete(boundary));
   return stack;

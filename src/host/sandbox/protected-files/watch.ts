@@ -6,6 +6,7 @@ import { type Boundary, runsCodeLater } from "../boundary/boundary.ts";
 import { GIT_FILES, gitFoldersOf } from "../git.ts";
 import { inspect } from "../inspect.ts";
 import type { Command } from "../sandbox.ts";
+import { type DeniedWrites, watchDeniedWrites } from "./denied-writes.ts";
 import type { ConfigLine } from "./git-config.ts";
 import { findProjects, isPartOf, ownGitFolder, type Projects } from "./nested.ts";
 import { type Watch, WatchRecord, writeOffer } from "./records.ts";
@@ -48,6 +49,8 @@ export async function watchProtectedFiles(command: Command, patience?: number): 
   const { boundary, granted, guardsSettings } = command;
   const projects = await findProjects(command);
   const { watch, inherited } = begin(command, projects);
+  // Between an agent's turns a new file is likely the person's, so it is left for the next turn to report.
+  const checkDenied = patience === undefined ? await watchDeniedWrites(command) : undefined;
 
   const gitFolders = guardsSettings ? [...projects.given, ...projects.nested].flatMap(gitFoldersOf) : [];
   const isApproved = (path: string): boolean =>
@@ -60,13 +63,14 @@ export async function watchProtectedFiles(command: Command, patience?: number): 
 
     async check(operationId, jobs) {
       try {
+        const denied = await checkDenied?.(jobs);
         const projects = await findProjects(command, { afresh: true });
         const undone = guard.takeUndone();
         const changes = [...check(command, projects, watch, jobs), ...checkAgentSettings(command, jobs)];
 
         const notes = undone.map((change) => explainUndone(boundary, change));
         if (guard.overrun.aborted) notes.push("It was stopped, so that it cannot go on changing git's settings.");
-        return { notes, alert: makeOffer(boundary, operationId, changes, undone, inherited) };
+        return { notes, alert: makeOffer(boundary, operationId, changes, undone, inherited, denied) };
       } catch (error) {
         const cause = messageOf(error);
         return { notes: [`Git's hooks and configuration and .belay/ could not be checked for changes: ${cause}`] };
@@ -190,14 +194,18 @@ function makeOffer(
   changes: Change[],
   all: Undone[],
   inherited: boolean,
+  denied: DeniedWrites | undefined,
 ): Alert | undefined {
   const undone = all.filter(({ added, removed }) => added.length + removed.length > 0);
   const settings = undone.map((change) => `${nameOf(boundary, change.path)} (${describeUndone(change)})`).join(", ");
   const text = `Belay undid a change to ${settings}. It cannot tell a command's changes from yours.`;
 
-  if (changes.length > 0) {
-    writeOffer(boundary, operationId, changes);
-    const alert = describeChanges(boundary, outermostChanges(changes), inherited);
+  if (changes.length > 0 || denied) {
+    const offered = [...changes, ...(denied?.changes ?? [])];
+    writeOffer(boundary, operationId, offered);
+    const own = changes.length > 0 && describeChanges(boundary, outermostChanges(changes), inherited);
+    const paths = outermostChanges(offered).map(({ path }) => path);
+    const alert = { text: [own, denied?.text].filter(Boolean).join(" "), paths };
     return undone.length === 0 ? alert : { ...alert, text: `${alert.text} ${text} If it was yours, make it again.` };
   }
   if (undone.length === 0) return undefined;
@@ -226,7 +234,7 @@ function nameOf({ workspace, folders }: Boundary, path: string): string {
   return folders.some((folder) => isWithin(folder, path)) ? relative(workspace, path) : path;
 }
 
-function describeChanges(boundary: Boundary, changes: Change[], inherited: boolean): Alert {
+function describeChanges(boundary: Boundary, changes: Change[], inherited: boolean): string {
   const named = changes.slice(0, MAX_NAMED_PATHS).map(({ path, before, after }) => {
     const name = nameOf(boundary, path);
     return `${name} (${before ? (after ? "changed" : "removed") : "new"})`;
@@ -236,8 +244,5 @@ function describeChanges(boundary: Boundary, changes: Change[], inherited: boole
   const when = inherited
     ? "during this command or since an earlier one, such as a background job"
     : "during this command";
-  return {
-    text: `Files that can run code outside the sandbox changed ${when}: ${named.join(", ")}.`,
-    paths: changes.map(({ path }) => path),
-  };
+  return `Files that can run code outside the sandbox changed ${when}: ${named.join(", ")}.`;
 }

@@ -18,7 +18,19 @@ const MAX_PARSED_CHARS = 4000;
 
 /** Whether a script has git rewrite the work tree, and runs nothing else that could write to it. */
 export async function onlyRewritesWorkTree(script: string): Promise<boolean> {
-  if (script.length > MAX_PARSED_CHARS || !script.includes("git") || !MAY_REWRITE.test(script)) return false;
+  if (!script.includes("git") || !MAY_REWRITE.test(script)) return false;
+
+  const commands = await plainCommands(script);
+  const subcommands = commands.filter(([program = ""]) => !OTHER_PROGRAMS.includes(program)).map(gitSubcommand);
+  return (
+    subcommands.some((name) => REWRITING.includes(name)) &&
+    subcommands.every((name) => REWRITING.includes(name) || OTHER_GIT.includes(name))
+  );
+}
+
+/** The words of each command of a script. None if it does more than run them, as by a substitution or a redirection. */
+export async function plainCommands(script: string): Promise<string[][]> {
+  if (script.length > MAX_PARSED_CHARS) return [];
 
   const { parse, forEachChild } = await import("unbash");
   const commands: string[][] = [];
@@ -26,20 +38,15 @@ export async function onlyRewritesWorkTree(script: string): Promise<boolean> {
   try {
     queue.push(parse(script));
   } catch {
-    return false;
+    return [];
   }
 
   for (const node of queue) {
-    if (!isPlain(node)) return false;
+    if (!isPlain(node)) return [];
     if (node.type === "Command") commands.push(wordsOf(node));
     forEachChild(node, (child) => void queue.push(child));
   }
-
-  const subcommands = commands.filter(([program = ""]) => !OTHER_PROGRAMS.includes(program)).map(gitSubcommand);
-  return (
-    subcommands.some((name) => REWRITING.includes(name)) &&
-    subcommands.every((name) => REWRITING.includes(name) || OTHER_GIT.includes(name))
-  );
+  return commands;
 }
 
 function isPlain(node: SyntaxNode): boolean {

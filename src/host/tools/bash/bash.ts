@@ -14,7 +14,7 @@ import { Output } from "../output.ts";
 import { type Execution, type Need, type Outcome, type Tool, ToolError } from "../tool.ts";
 import { checkGrant, checkNewWorktree, makeGrantedFolder, resolveGrant, resolveReadable } from "./grant.ts";
 import { HostName, openGate } from "./hosts.ts";
-import { networkNotes, readUnread, statusOf } from "./jobs.ts";
+import { networkNotes, readUnread, startMasked, statusOf } from "./jobs.ts";
 import { conclude, explainBlocks, firstLine } from "./notes.ts";
 
 const DEFAULT_TIMEOUT_SECONDS = 120;
@@ -231,8 +231,13 @@ async function startJob(
     throw new ToolError(`${MAX_RUNNING_JOBS} jobs are running, which is the limit. Stop one with the jobs tool.`);
   }
   const gate = command.network;
-  const running = await starting(() => sandbox.startCommand(command));
-  const job = await jobs.add(conversationId, { command, running, network, takeNotes: () => gate.takeNotes() });
+  const { running, takeNotes } = await starting(() => startMasked(sandbox, command));
+  const job = await jobs.add(conversationId, {
+    command,
+    running,
+    network,
+    takeNotes: () => [...gate.takeNotes(), ...takeNotes()],
+  });
 
   // The signal fires however the run ends. Once this call is over, only Stop takes the job with it.
   const onEnd = addAbortListener(signal, () => {

@@ -1,6 +1,10 @@
 import { z } from "zod";
 import type { Job, JobPort } from "../../../protocol/jobs.ts";
-import type { BackgroundJob, JobTable } from "../../sandbox/jobs.ts";
+import { findDenied, READERS } from "../../sandbox/boundary/denials.ts";
+import { TEMPLATE } from "../../sandbox/boundary/denied-in-git.ts";
+import type { BackgroundJob, JobStart, JobTable } from "../../sandbox/jobs.ts";
+import { watchMounts } from "../../sandbox/lost-mounts.ts";
+import type { Command, Sandbox } from "../../sandbox/sandbox.ts";
 import { type CutOutput, cutOutput } from "../output.ts";
 import { type Execution, type Outcome, type Tool, ToolError } from "../tool.ts";
 import { conclude, firstLine } from "./notes.ts";
@@ -55,6 +59,30 @@ export function jobsTool(jobs: JobTable): Tool<Parameters> {
       };
     },
   };
+}
+
+/** Starts a job's command, and ends it if it loses a mask. Not that of a template, which any `git switch` may replace. */
+export async function startMasked(
+  sandbox: Sandbox,
+  command: Command,
+): Promise<Pick<JobStart, "running" | "takeNotes">> {
+  const { boundary, granted, outside } = command;
+  const isConfined = sandbox.status.kind === "bubblewrap" && !outside;
+  const denied = isConfined
+    ? await findDenied(boundary, READERS, [...boundary.folders, ...boundary.lent, ...granted])
+    : [];
+  const running = await sandbox.startCommand(command);
+
+  const notes: string[] = [];
+  const watching = watchMounts(
+    denied.filter((path) => !TEMPLATE.test(path)),
+    (path) => {
+      notes.push(`Belay ended the job, as ${path} was replaced and a rule denies reading it. Start the job again.`);
+      running.stop();
+    },
+  );
+  void running.ended.then(() => watching[Symbol.dispose]());
+  return { running, takeNotes: () => notes.splice(0) };
 }
 
 async function attend(job: BackgroundJob, args: Parameters, execution: Execution): Promise<Outcome> {

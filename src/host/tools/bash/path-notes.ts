@@ -76,7 +76,8 @@ function explainDenial(boundary: Boundary, path: string): string | undefined {
   const name = isWithin(boundary.workspace, path) ? relative(boundary.workspace, path) : path;
   return (
     `the person's rule "deny ${rule.tool} ${rule.match}" covers ${name}, and it cannot be asked for. ` +
-    `If git stumbles over it, leave it out with -- . ':!${name}'.`
+    `If git stumbles over it, run git by itself, or leave it out with -- . ':!${name}'. If git could not update it, ` +
+    "tell the person, and do not commit the difference."
   );
 }
 

@@ -1,0 +1,111 @@
+import { createHash } from "node:crypto";
+import { constants, readFileSync } from "node:fs";
+import { basename, dirname, join, relative } from "node:path";
+import { realPath } from "../../base/paths.ts";
+import type { Substitute } from "../access.ts";
+import { findRepository } from "../git.ts";
+import { standIn } from "../home/settings.ts";
+import { attempt, inspect, isSmallFile, openReal, readSmallFile } from "../inspect.ts";
+import { plainCommands } from "../protected-files/work-tree.ts";
+import type { Command } from "../sandbox.ts";
+import { denialOf } from "./denials.ts";
+
+const RUNS_GIT = /(?<![\w.-])git\s/;
+/** Published to show what the real file looks like. */
+export const TEMPLATE = /[._-](?:example|sample|template|dist|defaults)(?:\.\w+)?$/i;
+const OPENS_NO_FILE = /^(?:(?:git|cd|echo|pwd|true)(?: .*)?|(?:head|tail|wc|cat|sort)(?: -\w+| \d+)*)$/s;
+
+/** How a command's git is kept working among the files that may not be read. */
+interface GitView {
+  /** Those that stay masked. */
+  denied: string[];
+  /** Those that are shown, but that a rule for every tool keeps from being written. */
+  readOnly: string[];
+  /** Lists of what to ignore, so that `git add -A` passes over a masked file that is not tracked. */
+  substitutes: Substitute[];
+}
+
+/**
+ * Git gives up on a tracked file that it cannot open. One that holds just what git has of it tells no more than
+ * `git show` does, so it is shown to a command that only runs git. A template is shown to any that runs git, unless that
+ * names it. This keeps a file from being printed in passing, and need not be proof against a command that is after it.
+ */
+export async function viewForGit({ script, boundary, channels }: Command, masked: string[]): Promise<GitView> {
+  if (masked.length === 0 || !(channels || RUNS_GIT.test(script)))
+    return { denied: masked, readOnly: [], substitutes: [] };
+
+  const isOnlyGit = !channels && (await runsOnlyGit(script));
+  const wanted = masked.filter((path) => isOnlyGit || (TEMPLATE.test(path) && !script.includes(basename(path))));
+  const shown = keptByGit(wanted);
+  const denied = masked.filter((path) => !shown.includes(path));
+
+  const substitutes = byRepository(denied).flatMap(({ top, commonFolder, paths }) => {
+    const list = join(commonFolder, "info", "exclude");
+    if (!isSmallFile(inspect(list)) || attempt(() => realPath(list)) !== list) return [];
+
+    const lines = paths.map(
+      (path) =>
+        `/${relative(top, path)
+          .replace(/[\\*?[ ]/g, "\\$&")
+          .replace(/[\r\n]/g, "?")}\n`,
+    );
+    return { ...standIn(boundary, list, `${readSmallFile(list)}\n${lines.join("")}`), kind: "cover" } as const;
+  });
+  return { denied, readOnly: shown.filter((path) => denialOf(boundary, ["*"], path)), substitutes };
+}
+
+/** Whether a script is git's commands, with at most a `cd` or a `| head` among them. */
+async function runsOnlyGit(script: string): Promise<boolean> {
+  const commands = await plainCommands(script);
+  return commands.length > 0 && commands.every((words) => OPENS_NO_FILE.test(words.join(" ")));
+}
+
+/**
+ * The files whose very content is in their repository's index. A command can write the index, but cannot put there the
+ * hash of what it has never seen.
+ */
+export function keptByGit(files: string[]): string[] {
+  return byRepository(files).flatMap(({ top, gitFolder, paths }) => {
+    const index = readPlain(join(gitFolder, "index"));
+    return paths.filter((path) => {
+      const content = index && isSmallFile(inspect(path)) && readPlain(path);
+      return content && blobIds(content).some((id) => hasEntry(index, id, relative(top, path)));
+    });
+  });
+}
+
+function byRepository(paths: string[]): { top: string; gitFolder: string; commonFolder: string; paths: string[] }[] {
+  const found = paths.flatMap((path) => {
+    const repository = findRepository(dirname(path));
+    return repository ? { repository, path } : [];
+  });
+  return [...Map.groupBy(found, ({ repository }) => repository.top).values()].flatMap((group) =>
+    group.slice(0, 1).map(({ repository }) => ({ ...repository, paths: group.map(({ path }) => path) })),
+  );
+}
+
+function readPlain(path: string): Buffer | undefined {
+  if (!inspect(path)?.isFile()) return undefined;
+  return attempt(() => {
+    using file = openReal(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+    return readFileSync(file.fd);
+  });
+}
+
+/** Git may have changed the line ends on the way out. */
+function blobIds(content: Buffer): Buffer[] {
+  const forms = [content, Buffer.from(content.toString("latin1").replaceAll("\r\n", "\n"), "latin1")];
+  return ["sha1", "sha256"].flatMap((algorithm) =>
+    forms.map((form) => createHash(algorithm).update(`blob ${form.length}\0`).update(form).digest()),
+  );
+}
+
+/** An entry's name follows its id and two or four bytes of flags. Version 4 shortens names, so there the id must do. */
+function hasEntry(index: Buffer, id: Buffer, name: string): boolean {
+  const wanted = Buffer.from(`${name}\0`);
+  for (let at = index.indexOf(id); at !== -1; at = index.indexOf(id, at + 1)) {
+    const names = [2, 4].map((flags) => index.subarray(at + id.length + flags).subarray(0, wanted.length));
+    if (index[7] === 4 || names.some((found) => found.equals(wanted))) return true;
+  }
+  return false;
+}

@@ -1,0 +1,24 @@
+import { watch } from "node:fs";
+import { dirname } from "node:path";
+import { attempt, inspect } from "./inspect.ts";
+
+/** The kernel drops the mount over a file that is replaced, as by git or an editor. `onLost` tells of the first. */
+export function watchMounts(mounted: string[], onLost: (path: string) => void): Disposable {
+  const files = new Map(mounted.map((path) => [path, inspect(path)]));
+  const stack = new DisposableStack();
+  let lost: string | undefined;
+
+  for (const [folder, paths] of Map.groupBy(
+    mounted.filter((path) => files.get(path)?.isFile()),
+    (path) => dirname(path),
+  )) {
+    const look = (): void => {
+      if (lost) return;
+      lost = paths.find((path) => inspect(path)?.ino !== files.get(path)?.ino);
+      if (lost) onLost(lost);
+    };
+    const watcher = attempt(() => watch(folder, { persistent: false }, look).on("error", () => {}));
+    stack.defer(() => watcher?.close());
+  }
+  return stack;
+}
