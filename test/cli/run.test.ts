@@ -80,6 +80,16 @@ test("a script reads in its folder unasked, and --allow and --env give it more f
   expect((await run("--continue")).code).toBe(3);
 });
 
+test("a script is shown a whole hint, and is told of a call that no flag allows", async () => {
+  const steps = [bash("cat ~/notes.md"), bash("git push", { outside: true }), bash("git clean -f"), say("Could not")];
+  await using app = await startApp({ script: steps });
+  app.write({ "../user/notes.md": "mine" });
+
+  const { stderr } = await app.run(["Go", "--mode", "auto"]);
+  expect(stderr).toContain(`--allow read:${app.userHome}/notes.md.]`);
+  expect(stderr).toContain("use --mode yolo. That leaves 1 that only a person can allow.");
+});
+
 test("--json prints this turn's stored events and nothing else", async () => {
   await using app = await startApp({ script: [say("One"), say("Two")] });
   const parse = ({ stdout }) => stdout.match(/.*\n/g).map((line) => Event.parse(JSON.parse(line)));

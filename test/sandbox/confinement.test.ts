@@ -153,6 +153,10 @@ test("reading a secret is explained, although the command succeeds", async () =>
 
   expect((await bash("cat ~/.netrc")).text).toMatch(`[Sandbox: ${userHome}/.netrc is hidden`);
   expect((await bash(`ls ${own.output}; : ~/.netrc-notes`)).text).toBe("[No output]");
+
+  // As npm names its log.
+  write("project/log", `${own.root.replace(/[^/]+$/, "***")}/cache/npm/_logs/debug.log`);
+  expect((await bash("cat log; false")).text).not.toContain("Sandbox:");
 });
 
 test("the network is closed and explained until it is asked for", async () => {

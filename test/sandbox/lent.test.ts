@@ -295,6 +295,7 @@ test("only variables that are named are passed on, and plan mode writes in no fo
 
   const { text } = await bash('echo "$NODE_ENV,$OTHER" > /tmp/out; cat /tmp/out; touch made');
   expect(text).toMatch(/^test,\n.*Read-only/);
+  expect(text).toContain("[Sandbox: this is plan mode");
   expect(has("project/made")).toBe(false);
 });
 

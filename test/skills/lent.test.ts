@@ -6,6 +6,7 @@ test("a skill's script is not said to be hidden, though the rest of Belay's home
     userHome: "/u",
     workspace: "/w",
     folders: [],
+    personal: [],
     hidden: ["/b"],
     lent: ["/b/skills/tidy"],
     own: { root: "/b/conversations/1" },

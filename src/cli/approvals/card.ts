@@ -15,7 +15,7 @@ const DIFF_STYLES: Record<string, Style> = { "+": "green", "-": "red", "@": "cya
 /** All that a person needs to judge an approval. Foreign text stays behind a margin, so it cannot pose as Belay's. */
 export function drawCard({ items }: Approval): string {
   const wants = items[0]?.wants;
-  const subject = wants ? ` for ${exactLine(wants)}, while this waits` : "";
+  const subject = wants ? ` to reach ${exactLine(wants)}` : "";
   const title = `Approval needed${items.length === 1 ? subject : ` for ${items.length} calls`}`;
   const offersAlways = items.some(({ always }) => always);
   const drawn = items.flatMap((item, place) => drawItem(item, items.length > 1 ? `${place + 1}. ` : "", offersAlways));

@@ -5,6 +5,9 @@ import { exactLine, prose, shorten } from "../terminal/text.ts";
 
 const LINE_CHARS = 200;
 const OUTPUT_LINES = 4;
+/** Belay's remarks on a result end with the flag that would help, so they get more room. */
+const REMARK = /^\[[A-Z][a-z].*\.\]$/;
+const REMARK_CHARS = 600;
 
 /** The stored result of these speaks to the model. */
 const REFUSALS: Partial<Record<Decision["by"], string>> = {
@@ -57,5 +60,5 @@ function ending(text: string): string[] {
 }
 
 function indent(lines: string[]): string {
-  return lines.map((line) => `  ${prose(shorten(line, LINE_CHARS))}`).join("\n");
+  return lines.map((line) => `  ${prose(shorten(line, REMARK.test(line) ? REMARK_CHARS : LINE_CHARS))}`).join("\n");
 }

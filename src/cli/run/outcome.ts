@@ -64,8 +64,11 @@ function describeDenials({ messages }: Snapshot, run: Run): string {
   const count = run.unattendedDenials === 1 ? "1 call was" : `${run.unattendedDenials} calls were`;
   const tools = [...new Set(denied.map(({ name }) => name))].join(", ");
   const flags = new Set(denied.flatMap(({ detail }) => detail?.split(/ (?=--)/) ?? []));
-  if (flags.has("--mode auto")) flags.delete("--mode auto_edit");
+  if (flags.has("--mode yolo")) flags.delete("--mode auto");
+  if (flags.has("--mode yolo") || flags.has("--mode auto")) flags.delete("--mode auto_edit");
 
   const ways = flags.size > 0 ? `, or use ${[...flags].join(" ")}` : "";
-  return `${count} denied (${tools}) because nobody could approve. Run Belay in a terminal${ways}.`;
+  const flagless = denied.filter(({ detail }) => !detail).length;
+  const rest = ways && flagless > 0 ? ` That leaves ${flagless} that only a person can allow.` : "";
+  return `${count} denied (${tools}) because nobody could approve. Run Belay in a terminal${ways}.${rest}`;
 }

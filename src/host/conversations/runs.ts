@@ -98,7 +98,7 @@ export async function perform(
   if (workTree && workTree !== extra.workTree) {
     const attachedDirs = [...new Set([...(extra.attachedDirs ?? []), workTree])];
     run.emit({ type: "conversation.changed", extra: { workTree, attachedDirs } });
-    run.notice("info", `The git work tree ${workTree} is attached, since git changes all of it at once.`);
+    run.notice("info", `The agent can work in the whole repository ${workTree}, since git changes all of it at once.`);
   }
 
   if (task.kind === "message" || task.kind === "shell") {

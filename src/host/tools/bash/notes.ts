@@ -49,7 +49,7 @@ export function explainBlocks(command: Command, output: string, failed: boolean,
   return [...explainPaths(command, output, failed), ...notes].map((note) => `Sandbox: ${note}`);
 }
 
-function explainFailure({ script }: Command, output: string, wasRefused: boolean): string[] {
+function explainFailure({ script, boundary }: Command, output: string, wasRefused: boolean): string[] {
   const notes: string[] = [];
 
   const offline = NO_ROUTE.test(output);
@@ -84,7 +84,11 @@ function explainFailure({ script }: Command, output: string, wasRefused: boolean
     );
   }
 
-  if (GIT_GUARD.test(output)) {
+  if (boundary.readOnly && READ_ONLY.test(output)) {
+    notes.push(
+      "this is plan mode, so commands can write only in $TMPDIR, and no path can be asked for. Put this step in your plan.",
+    );
+  } else if (GIT_GUARD.test(output)) {
     notes.push(
       "git's configuration and hooks and .belay/ are guarded, as they run code outside the sandbox later. To ask, " +
         'call again with a reason and writable set to that path, such as ".git/hooks". To move or delete a nested ' +

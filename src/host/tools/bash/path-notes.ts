@@ -1,4 +1,5 @@
 import { join, relative, resolve } from "node:path";
+import { quoteWords } from "../../../protocol/shell-words.ts";
 import { isWithin } from "../../base/paths.ts";
 import { type Boundary, isClosed, isHidden } from "../../sandbox/boundary/boundary.ts";
 import { denialOf, READERS, WRITERS } from "../../sandbox/boundary/denials.ts";
@@ -29,7 +30,11 @@ export function explainPaths({ script, boundary, granted }: Command, output: str
   );
 
   const spelledOut = spellOutHome(script, boundary.userHome);
-  const secret = named.find((path) => isHidden(boundary, path) && (failed || spelledOut.includes(path)));
+  // npm names its log at every failure, with stars for the conversation's id. Only the folder above that is left of it.
+  const leadsToOwn = (path: string): boolean => isWithin(path, boundary.own.root) && !typed.includes(path);
+  const secret = named.find(
+    (path) => isHidden(boundary, path) && !leadsToOwn(path) && (failed || spelledOut.includes(path)),
+  );
   const closed = named.filter((path) => (typed.includes(path) || inspect(path)) && isAskable(boundary, path, failed));
   const notes = [
     secret && explainSecret(boundary, secret),
@@ -81,8 +86,8 @@ function explainDenial(boundary: Boundary, path: string): string | undefined {
   );
 }
 
-function explainClosed({ own, userHome, personal }: Boundary, path: string): string | undefined {
-  const ask = `call again with readable or writable set to ${JSON.stringify(path)} and a reason`;
+function explainClosed({ own, userHome, personal, readOnly }: Boundary, path: string): string | undefined {
+  const ask = `call again with ${readOnly ? "readable" : "readable or writable"} set to ${JSON.stringify(path)} and a reason`;
   if (!isWithin(userHome, path)) {
     const isOnDisk = personal.some((place) => isWithin(place, path));
     if (!isOnDisk) return `/tmp is this conversation's own. For the person's ${path}, ${ask}.`;
@@ -93,10 +98,10 @@ function explainClosed({ own, userHome, personal }: Boundary, path: string): str
   if (inspect(path)) {
     return (
       `${path} is not lent: commands have a private home folder in place of the person's. To reach theirs, ${ask}. ` +
-      "The person can also lend it with --allow read:PATH."
+      `The person can also lend it with ${quoteWords(["--allow", `read:${path}`])}.`
     );
   }
-  if (name.startsWith(".") || !inspect(join(own.home, name))) return undefined;
+  if (readOnly || name.startsWith(".") || !inspect(join(own.home, name))) return undefined;
   return (
     `${path} is only in this conversation's private home folder, where the person does not see it. ` +
     "If it is for them, write it again with writable set to the folder that is to hold it, and a reason."
