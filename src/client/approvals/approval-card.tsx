@@ -101,7 +101,7 @@ export function ApprovalCard({ approval, inFolder }: CardProps): ReactNode {
           )}
           <Button
             tone="primary"
-            className="max-sm:w-full"
+            className="max-sm:grow"
             disabled={disabled || included.length === 0}
             onClick={(event) => answer(event, "once")}
           >

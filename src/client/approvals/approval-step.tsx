@@ -10,6 +10,8 @@ import { toolLook } from "./tools.ts";
 
 const BADGE = "shrink-0 rounded-full px-2 py-0.5 text-xs";
 
+const SHORT_COMMAND = /^[ -~]{0,64}$/;
+
 const RISK_TONES: Record<Risk, string> = {
   read_only: "bg-accent-soft text-accent",
   changing: "bg-hover text-muted",
@@ -27,6 +29,13 @@ interface StepProps {
 export function ApprovalStep({ item, included, onToggle }: StepProps): ReactNode {
   const { tool, description, preview, reasons, risk } = item;
   const { Icon, verb } = toolLook(tool);
+  const body = hasBody(preview) && (
+    <div className="overflow-hidden rounded-lg border bg-page">
+      <PreviewBody preview={preview} />
+    </div>
+  );
+  // On a small screen the warnings would push a short command out of sight, and a long one would do that to them.
+  const isBodyFirst = preview.kind === "command" && SHORT_COMMAND.test(preview.command);
 
   return (
     <li className={`space-y-2 ${included ? "" : "opacity-55"}`}>
@@ -58,6 +67,8 @@ export function ApprovalStep({ item, included, onToggle }: StepProps): ReactNode
         {risk && <span className={`${BADGE} ${RISK_TONES[risk]}`}>{t(`approval.risk.${risk}`)}</span>}
       </div>
 
+      {isBodyFirst && body}
+
       {reasons.map(({ code, text }) => (
         <p key={code + text} className="flex gap-2 text-sm text-warning wrap-anywhere">
           <TriangleAlert className="mt-0.5" />
@@ -67,11 +78,7 @@ export function ApprovalStep({ item, included, onToggle }: StepProps): ReactNode
         </p>
       ))}
 
-      {hasBody(preview) && (
-        <div className="overflow-hidden rounded-lg border bg-page">
-          <PreviewBody preview={preview} />
-        </div>
-      )}
+      {!isBodyFirst && body}
     </li>
   );
 }

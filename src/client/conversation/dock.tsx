@@ -58,7 +58,9 @@ export function Dock({ conversation, status }: { conversation: Conversation; sta
   }
 
   return (
-    <div className="column flex max-h-[78%] shrink-0 flex-col gap-2 pb-3 sm:pb-5">
+    <div
+      className={`column flex max-h-[78%] shrink-0 flex-col gap-2 pb-3 sm:pb-5 ${approval ? "max-sm:max-h-[90%]" : ""}`}
+    >
       <FailureNotice failure={failure} />
       <FailureNotice level="warning" failure={agent.problem} />
 
@@ -79,7 +81,7 @@ export function Dock({ conversation, status }: { conversation: Conversation; sta
       {state.dialog && <DialogCard key={state.dialog.id} conversationId={conversationId} dialog={state.dialog} />}
       <Queue conversation={conversation} canSteer={canSteer} />
 
-      {folders.length > 0 && (
+      {folders.length > 0 && !approval && (
         <ul aria-label={t("composer.attach.kept")} className="flex shrink-0 gap-1.5 overflow-x-auto">
           {folders.map((folder) => (
             <FolderTag
