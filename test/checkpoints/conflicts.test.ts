@@ -62,6 +62,20 @@ test("nothing changes after a stale preview, or if the rewind cannot be put on r
   expect(place.read("a")).toBe("1");
 });
 
+test("a file that a command deleted is not marked as perhaps the person's, since bringing it back loses nothing", async () => {
+  await using place = openPlace({ gone: "0", changed: "0" });
+  const run = place.newSet();
+  const command = 'f=gone; rm "$f"; echo x > changed';
+  await place.call(run, command, "anywhere", command);
+  await place.engine.endRun(run);
+
+  const { files } = await place.plan(run);
+  expect(files.map(({ path, uncertain }) => [path, uncertain])).toEqual([
+    ["changed", true],
+    ["gone", undefined],
+  ]);
+});
+
 test.each([
   ["sleep 0; echo x > made/out", "changed_between_calls"],
   ["until [ -e a ]; do sleep 1; done; cp a 'made/out' 2> /dev/null", "changed_between_calls"],

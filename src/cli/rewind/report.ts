@@ -56,7 +56,9 @@ export function describePreview(goal: RewindGoal, preview: RewindPreview, choice
 
 function describeHistory({ files, refs, totalRefs }: LostHistory): string {
   const more = totalRefs > refs.length ? count(totalRefs - refs.length, "more ref") : [];
-  return `adds back ${[files > 0 ? `${files} of git's files` : [], refs.map(exactLine), more].flat().join(", ")}`;
+  const names = [refs.map(exactLine), more].flat().join(", ");
+  const lost = [files > 0 && `${files} of git's files`, names && `the refs ${names}`];
+  return `adds back ${lost.filter(Boolean).join(" and ")}`;
 }
 
 function describeDiff({ path, diff }: RewindFile): string[] {

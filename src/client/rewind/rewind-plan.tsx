@@ -4,7 +4,8 @@ import { DiffWithNote } from "../changes/file-diff.tsx";
 import { UncoveredNotice } from "../changes/uncovered.tsx";
 import { Button } from "../controls/button.tsx";
 import { Checkbox } from "../controls/fields.tsx";
-import { t } from "../text/translate.ts";
+import { shortPath } from "../text/format.ts";
+import { language, t } from "../text/translate.ts";
 import { defuse, Visible } from "../text/visible.tsx";
 
 const FILES_SHOWN = 200;
@@ -95,7 +96,7 @@ function FileRow({ file, ticked, onTick }: RowProps): ReactNode {
   const { path, action, conflict, diff, uncertain, history } = file;
   const name = (
     <span className="min-w-0 flex-1 font-mono text-code wrap-anywhere">
-      <Visible text={path} />
+      <Visible text={shortPath(path)} />
     </span>
   );
   const verb = <span className="text-muted text-xs">{t(`rewind.action.${ticked ? action : "leave"}`)}</span>;
@@ -143,7 +144,9 @@ function FileRow({ file, ticked, onTick }: RowProps): ReactNode {
 
 function History({ history: { files, refs, totalRefs } }: { history: LostHistory }): ReactNode {
   const more = totalRefs > refs.length ? t("changes.more", { count: totalRefs - refs.length }) : [];
-  const lost = [files > 0 ? t("rewind.gitFiles", { count: files }) : [], refs, more].flat().join(", ");
+  const names = [refs, more].flat().join(", ");
+  const parts = [files > 0 ? t("rewind.gitFiles", { count: files }) : [], names ? t("rewind.refs", { names }) : []];
+  const lost = new Intl.ListFormat(language).format(parts.flat());
   return (
     <p className="pr-3 pb-1.5 pl-10 text-muted text-xs wrap-anywhere">
       <Visible text={t("rewind.history", { lost })} />

@@ -5,6 +5,7 @@ export const changes = {
   more: "{{count}} more",
   withoutCopy: "No copy, so a rewind cannot put back: {{subjects}}",
   ignored: "Ignored by git",
+  history: "History removed or repacked",
   review: "Review",
   kind: { added: "New", deleted: "Deleted" },
   failed: "The checkpoint failed: changes may be missing here, and from a rewind",

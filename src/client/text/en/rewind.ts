@@ -25,6 +25,7 @@ export const rewind = {
   history: "Adds back {{lost}}. No branch moves, and no commit is removed.",
   gitFiles_one: "{{count}} of git's files",
   gitFiles_other: "{{count}} of git's files",
+  refs: "the refs {{names}}",
   showAll_one: "Show {{count}} file",
   showAll_other: "Show all {{count}} files",
   uncertain: "May be yours",

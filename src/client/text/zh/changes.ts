@@ -4,6 +4,7 @@ export const changes = {
   more: "另有 {{count}} 个",
   withoutCopy: "没有副本，无法回退：{{subjects}}",
   ignored: "被 git 忽略",
+  history: "历史被删除或重新打包",
   review: "查看更改",
   kind: { added: "新建", deleted: "已删除" },
   failed: "检查点创建失败：这里可能漏列更改，回退时也可能遗漏",

@@ -21,6 +21,7 @@ export const rewind = {
   diff: "覆盖会带来的更改",
   history: "补回 {{lost}}。不会移动任何分支，也不会删除任何提交。",
   gitFiles_other: "{{count}} 个 git 文件",
+  refs: "引用 {{names}}",
   showAll_other: "显示全部 {{count}} 个文件",
   uncertain: "可能是你改的",
   uncertainText: "有些文件是在命令运行期间改变的，Belay 无法分辨是命令还是你改的。如果是你自己保存的，请取消勾选。",

@@ -84,12 +84,14 @@ export async function makePlan(
     const others = [...sets.othersAt(conversationId, path), ...reaching];
     const conflict = findConflict(history, now, others);
     const later = conflict && "rewindId" in reversal && sets.leftByLatestRun(conversationId, path);
+    // Bringing a deleted file back loses nothing, whoever deleted it.
+    const isAtRisk = !conflict && now.kind !== "absent";
     wanted.push({
       path,
       before: now,
       after: target,
       conflict: later && isSame(later, now) ? "later_turn" : conflict,
-      uncertain: (!conflict && history.some(({ author }) => author === AUTHOR.callOrPerson)) || undefined,
+      uncertain: (isAtRisk && history.some(({ author }) => author === AUTHOR.callOrPerson)) || undefined,
     });
   }
 
