@@ -87,6 +87,7 @@ export function readSettings(gitFolder: string): Map<string, string> {
     if (settings.has(path) || settings.size >= MAX_INCLUDES || depth > MAX_INCLUDE_DEPTH) return;
     const text = readSmallFile(depth === 0 ? path : (follow(gitFolder, path) ?? path));
     settings.set(path, text);
+    if (!/\[include/i.test(text)) return;
 
     for (const section of text.split(/^[ \t\uFEFF]*(?=\[)/m).filter((part) => /^\[include/i.test(part))) {
       for (const typed of valuesOf(section, "path")) {

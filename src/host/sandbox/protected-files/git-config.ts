@@ -70,20 +70,15 @@ export function readConfig(boundary: Boundary, path: string, content: string): C
  * lives on under another name has been renamed, and its old name is free.
  */
 export function findRedirects(first: ConfigLine[], now: ConfigLine[]): ConfigLine[] {
-  const has = (lines: ConfigLine[], { heading, url }: ConfigLine): boolean =>
-    lines.some((line) => line.url === url && isSameSection(line.heading, heading));
-  const isRenamed = (old: ConfigLine): boolean =>
-    !has(now, old) && now.some((line) => line.url === old.url && !has(first, line));
+  const keyOf = ({ heading, url }: ConfigLine): string => `${heading.toLowerCase()} ${url}`;
+  const [old = [], present = []] = [first, now].map((lines) => lines.filter(({ url }) => url !== undefined));
+  const [oldKeys, presentKeys] = [new Set(old.map(keyOf)), new Set(present.map(keyOf))];
 
-  const kept = first.filter((old) => old.url !== undefined && !isRenamed(old));
-  return now.filter(
-    (line) =>
-      line.url !== undefined && !has(first, line) && kept.some(({ heading }) => isSameSection(heading, line.heading)),
-  );
-}
-
-export function isSameSection(one: string, other: string): boolean {
-  return one.toLowerCase() === other.toLowerCase();
+  const added = present.filter((line) => !oldKeys.has(keyOf(line)));
+  const addedUrls = new Set(added.map(({ url }) => url));
+  const kept = old.filter((line) => presentKeys.has(keyOf(line)) || !addedUrls.has(line.url));
+  const taken = new Set(kept.map(({ heading }) => heading.toLowerCase()));
+  return added.filter(({ heading }) => taken.has(heading.toLowerCase()));
 }
 
 /** Adds each line at the end, under its heading. */

@@ -2,15 +2,7 @@ import { type FSWatcher, renameSync, rmSync, watch, writeFileSync } from "node:f
 import { basename, dirname, join } from "node:path";
 import type { Boundary } from "../boundary/boundary.ts";
 import { attempt, inspect, isSmallFile, openReal, readSmallFile } from "../inspect.ts";
-import {
-  type ConfigLine,
-  findRedirects,
-  isSameSection,
-  notablePart,
-  readConfig,
-  textOf,
-  withLines,
-} from "./git-config.ts";
+import { type ConfigLine, findRedirects, notablePart, readConfig, textOf, withLines } from "./git-config.ts";
 
 /** What in a git folder decides which settings git obeys. */
 const SETTINGS_FILES = ["config", "config.worktree", "commondir"];
@@ -122,7 +114,8 @@ export class SettingsGuard implements Disposable {
     clearInterval(this.#timer);
     for (const watcher of this.#watchers) watcher.close();
 
-    for (const guard of guards) guard.#lookAtAll();
+    // What it approved must be seen while that still counts.
+    for (const guard of guards) if (guard !== this) guard.#lookAtAll();
     guards.delete(this);
     this.#files.clear();
   }
@@ -157,9 +150,8 @@ export class SettingsGuard implements Disposable {
     }
 
     const added = [...without(now, before).filter(({ notable }) => notable), ...redirects];
-    const addresses = without(first, now).filter(
-      (old) => old.url && redirects.some(({ heading }) => isSameSection(heading, old.heading)),
-    );
+    const redirected = new Set(redirects.map(({ heading }) => heading.toLowerCase()));
+    const addresses = without(first, now).filter(({ url, heading }) => url && redirected.has(heading.toLowerCase()));
     const removed = [...without(before, now).filter(({ notable }) => notable), ...addresses];
     const rest = withLines(textOf(without(now, added)), addresses);
     if (isSettings && notablePart(read(rest)) === notablePart(before)) file.content = rest;

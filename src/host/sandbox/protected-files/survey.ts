@@ -12,6 +12,7 @@ import { isGitConfig, notablePart, readConfig } from "./git-config.ts";
 export const MAX_ENTRIES_PER_ROOT = 20_000;
 const MAX_COPY_BYTES = 8 << 20;
 const MAX_REMEMBERED = 100_000;
+const HOOKS = /(?:hooks|husky)$/;
 
 /** Files that need not be read again while their inode, size and time of change stay the same. */
 const settled = new Map<string, Entry>();
@@ -43,10 +44,7 @@ export function copyPath(boundary: Boundary, contentHash: string): string {
 
 /** What to watch in folders that a command can write: what is guarded, and what `git init` would make. */
 export function watchedRoots(boundary: Boundary, folders: string[]): string[] {
-  const outer = outermost(folders);
-  const holders = new Set(folders.flatMap((folder) => [folder, ...ancestors(folder)]));
-  const isOpen = (path: string): boolean => outer.some((folder) => isWithin(folder, path)) && !holders.has(path);
-
+  const isOpen = openIn(folders);
   const roots = folders
     .flatMap((folder) => [
       ...protectedPaths(folder),
@@ -55,15 +53,41 @@ export function watchedRoots(boundary: Boundary, folders: string[]): string[] {
     ])
     .filter((path) => isOpen(path) || /\.(?:git|bare)\//.test(path));
 
-  return [...new Set([...roots, ...linkTargets(roots).filter(isOpen)])].filter((path) => !isHidden(boundary, path));
+  const near = around(boundary, roots);
+  return [...new Set(roots)].filter((path) => !isHidden(near, path));
+}
+
+/** What the links of a survey lead to in those folders. */
+export function watchedTargets(boundary: Boundary, folders: string[], { roots, entries }: Survey): string[] {
+  const links = Object.keys(entries).filter(
+    (path) => entries[path]?.kind === "link" && (roots.includes(path) || HOOKS.test(dirname(path))),
+  );
+  if (links.length === 0) return [];
+  return [...new Set(follow(links))].filter(openIn(folders)).filter((path) => !isHidden(boundary, path));
 }
 
 /** What these paths and the hooks in them lead to. A hook is often a link to a script of the project. */
 export function linkTargets(paths: string[]): string[] {
-  const hooks = paths.filter((path) => /(?:hooks|husky)$/.test(path)).flatMap(children);
-  return [...paths, ...hooks]
-    .filter((path) => basename(path) !== ".git" && inspect(path)?.isSymbolicLink())
-    .flatMap((link) => attempt(() => realPath(link)) ?? []);
+  const hooks = paths.filter((path) => HOOKS.test(path)).flatMap(children);
+  return follow([...paths, ...hooks].filter((path) => inspect(path)?.isSymbolicLink()));
+}
+
+function follow(links: string[]): string[] {
+  return links.filter((link) => basename(link) !== ".git").flatMap((link) => attempt(() => realPath(link)) ?? []);
+}
+
+function openIn(folders: string[]): (path: string) => boolean {
+  const outer = outermost(folders);
+  const holders = new Set(folders.flatMap((folder) => [folder, ...ancestors(folder)]));
+  return (path) => outer.some((folder) => isWithin(folder, path)) && !holders.has(path);
+}
+
+/** Only the hidden places that can bear on these paths, since the whole list is long. */
+function around(boundary: Boundary, paths: string[]): Boundary {
+  const parents = outermost(paths.map((path) => dirname(path)));
+  const isNear = (secret: string): boolean =>
+    parents.some((parent) => isWithin(secret, parent) || isWithin(parent, secret));
+  return { ...boundary, hidden: boundary.hidden.filter(isNear) };
 }
 
 /** Keeps a copy of each file. */
@@ -73,8 +97,9 @@ export function survey(boundary: Boundary, roots: string[]): Survey {
     [...new Set(roots.map(dirname))].filter((folder) => inspect(folder) && attempt(() => realPath(folder)) === folder),
   );
 
+  const near = around(boundary, roots);
   for (const root of roots.filter((path) => realParents.has(dirname(path)))) {
-    const found = walk(boundary, root);
+    const found = walk(near, root);
     if (!found) entries[root] = TOO_MANY;
     for (const [path, stats] of found ?? []) entries[path] = describe(boundary, path, stats);
   }

@@ -21,6 +21,7 @@ import {
   survey,
   TOO_MANY,
   watchedRoots,
+  watchedTargets,
 } from "./survey.ts";
 
 const MAX_NAMED_PATHS = 10;
@@ -167,9 +168,17 @@ function checkAgentSettings({ boundary, agentSettings }: Command, jobs: Command[
 }
 
 /** Adds what has become protected since a survey, as it stands now. */
-function widen(boundary: Boundary, { roots, entries }: Survey, folders: string[]): Survey {
+function widen(boundary: Boundary, earlier: Survey, folders: string[]): Survey {
+  const wider = add(boundary, earlier, watchedRoots(boundary, folders));
+  return add(boundary, wider, watchedTargets(boundary, folders, wider));
+}
+
+function add(boundary: Boundary, { roots, entries }: Survey, paths: string[]): Survey {
   const isNew = (path: string): boolean => !roots.some((root) => covers(root, path)) && !isInSubmodule(roots, path);
-  const added = survey(boundary, watchedRoots(boundary, folders).filter(isNew));
+  const fresh = paths.filter(isNew);
+  if (fresh.length === 0) return { roots, entries };
+
+  const added = survey(boundary, fresh);
   const addedEntries = Object.entries(added.entries).filter(([path]) => isNew(path));
   return { roots: [...roots, ...added.roots], entries: { ...entries, ...Object.fromEntries(addedEntries) } };
 }
