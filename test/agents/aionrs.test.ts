@@ -133,7 +133,7 @@ test("it holds no key, is made to ask while a deny rule applies, and loses neith
 
 test("a missing or broken aionrs says why, and its conversations outlive it", async () => {
   await using app = await startWithStandIn({ script: [say("Here")] });
-  app.env.PATH = "/usr/bin:/bin";
+  app.env.PATH = `${dirname(process.execPath)}:/usr/bin:/bin`;
   const program = app.env.AION_CLI_PATH;
   const working = readFileSync(program);
   writeFiles("/", { [program]: "#!/bin/sh\necho 'bad config' >&2\nexit 3\n" });
