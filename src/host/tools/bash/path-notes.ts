@@ -36,9 +36,10 @@ export function explainPaths({ script, boundary, granted }: Command, output: str
     (path) => isHidden(boundary, path) && !leadsToOwn(path) && (failed || spelledOut.includes(path)),
   );
   const closed = named.filter((path) => (typed.includes(path) || inspect(path)) && isAskable(boundary, path, failed));
+  const ranGit = /\bgit\b/.test(script) || output.includes("fatal: ");
   const notes = [
     secret && explainSecret(boundary, secret),
-    ...new Set(refused.map((path) => explainDenial(boundary, path))),
+    ...new Set(refused.map((path) => explainDenial(boundary, path, ranGit))),
     ...outermost(closed).map((path) => explainClosed(boundary, path)),
   ];
   return notes.filter((note) => typeof note === "string").slice(0, MAX_NOTES);
@@ -74,15 +75,16 @@ function explainSecret({ hidden }: Boundary, path: string): string {
   return `${secret} is hidden. It holds credentials, and cannot be lent. If the task needs them, ask with outside: true.`;
 }
 
-function explainDenial(boundary: Boundary, path: string): string | undefined {
+function explainDenial(boundary: Boundary, path: string, ranGit: boolean): string | undefined {
   const rule = attempt(() => denialOf(boundary, [...READERS, ...WRITERS], path));
   if (!rule) return undefined;
 
   const name = isWithin(boundary.workspace, path) ? relative(boundary.workspace, path) : path;
+  const cause = `the person's rule "deny ${rule.tool} ${rule.match}" covers ${name}, and it cannot be asked for.`;
+  if (!ranGit) return cause;
   return (
-    `the person's rule "deny ${rule.tool} ${rule.match}" covers ${name}, and it cannot be asked for. ` +
-    `If git stumbles over it, run git by itself, or leave it out with -- . ':!${name}'. If git could not update it, ` +
-    "tell the person, and do not commit the difference."
+    `${cause} If git stumbles over it, run git by itself, or leave it out with -- . ':!${name}'. ` +
+    "If git could not update it, tell the person, and do not commit the difference."
   );
 }
 
