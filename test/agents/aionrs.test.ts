@@ -1,5 +1,5 @@
 import { chmodSync, readFileSync, rmSync } from "node:fs";
-import { delimiter, join, relative } from "node:path";
+import { delimiter, dirname, join, relative } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { findAionrs } from "../../src/host/agents/aionrs/driver.ts";
 import { noSuchAgent } from "../../src/host/agents/sources.ts";
