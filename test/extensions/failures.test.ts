@@ -88,6 +88,7 @@ test("a trusted workspace's extension gets what it is granted, and Stop aborts i
   await configure(`${app.workspace}:own`, { read: ["~"] });
   expect((await listed()).error).toContain("would expose");
   await configure(`${app.workspace}:own`, { write: ["out"], network: true });
+  await app.cli(["grants", "add", "host", new URL(app.model.baseUrl).host]);
 
   const before = new Set(app.descendantPids());
   steps.push(call("waits"));

@@ -68,7 +68,7 @@ test("another agent reaches its model, and a host only once that is allowed", as
   await app.waitForEnd(id);
 
   expect(requests).toEqual(["/asked"]);
-  expect(await app.api.listHosts({ params: { conversationId: id } })).toMatchObject([{ connections: 1 }]);
+  await expect.poll(() => app.api.listHosts({ params: { conversationId: id } })).toMatchObject([{ connections: 1 }]);
 });
 
 test("an extension with the network goes through the proxy, and reaches this machine only where that is named", async () => {

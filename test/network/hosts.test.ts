@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { readdirSync, readlinkSync } from "node:fs";
 import { createServer } from "node:net";
+import { dirname } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { attempt } from "../../src/host/sandbox/inspect.ts";
@@ -16,6 +17,9 @@ async function openService(body = "service") {
   const { url, requests } = await serve((_, reply) => reply.end(body));
   return { url, requests, host: new URL(url).host, port: new URL(url).port };
 }
+
+/** An older Node, as the machine may have, ignores the proxy. */
+const WITH_THIS_NODE = `${dirname(process.execPath)}:${process.env.PATH}`;
 
 test("a new host waits for one answer, however many connections want it, and the timeout stands still", async () => {
   const { bash, question, answer, seen, lookups, contacts, store } = await openConversation({ attended: true });
@@ -51,7 +55,7 @@ test("once is for one command, a refusal reaches the model, and a question outla
 });
 
 test("with nobody to ask, a host fails at once and the result names it with its grant", async () => {
-  const { bash, seen, lookups, contacts } = await openConversation();
+  const { bash, seen, lookups, contacts } = await openConversation({ env: { PATH: WITH_THIS_NODE } });
   const text = await bash(`curl -s https://a.test:8443; node -e 'fetch("https://b.test").catch(() => {})'`);
 
   expect(text).toMatch(/--allow-host a\.test:8443.*--allow-host b\.test,/s);

@@ -16,10 +16,13 @@ const ORCHARD = [
   "assistant: Re: Created",
 ];
 const DRAFT = ["assistant: write", /^tool: .*draft\.txt/];
+const NOT_MADE = ["assistant: bash", /^tool: .*safe to make it again/];
 const GO_ON = /^user: The turn was cut short/;
 
 // Each conversation has a folder of its own, so one host serves them all.
 describe.each(readdirSync(HOMES))("in the home of %s", (home) => {
+  // The first release stored a reply only after the extensions had seen its calls.
+  const storesHookedCalls = home !== "format-1-1";
   let app: App;
   let ids: Record<string, string>;
   let storedFiles: Files;
@@ -70,7 +73,7 @@ describe.each(readdirSync(HOMES))("in the home of %s", (home) => {
 
     const unfinished = {
       Approval: ["completed", "denied"],
-      Dialog: ["completed"],
+      Dialog: storesHookedCalls ? ["completed", "not_started"] : ["completed"],
       Interrupted: ["indeterminate", "not_started"],
     };
     for (const [name, states] of Object.entries(unfinished)) {
@@ -234,7 +237,7 @@ describe.each(readdirSync(HOMES))("in the home of %s", (home) => {
 
   test.for([
     ["Approval", ["user: Send it", ...DRAFT, "assistant: bash", /^tool: Not run\..*waited for approval/]],
-    ["Dialog", ["user: Push it", ...DRAFT]],
+    ["Dialog", ["user: Push it", ...DRAFT, ...(storesHookedCalls ? NOT_MADE : [])]],
   ])("the turn of %s, which waited for the person at the crash, goes on without its call", async ([name, past]) => {
     await continueRun(ids[name]);
     expectSent(...past, GO_ON);
