@@ -63,6 +63,14 @@ test("with nobody to ask, a host fails at once and the result names it with its 
   expect(contacts()).toMatchObject([{ host: "a.test:8443", connections: 0, refused: 1 }, { host: "b.test" }]);
 });
 
+test("a refused service of this machine answers with an error that no client retries", async () => {
+  const { url, requests } = await openService();
+  const { bash } = await openConversation();
+
+  expect(await bash(`curl -s -o /dev/null -w '%{http_code}' ${url}`)).toMatch(/^403\n.*--allow-host/s);
+  expect(requests).toEqual([]);
+});
+
 test("a denied range of public addresses is not reached by a name", async () => {
   const addresses = { "in.test": ["198.51.100.1", "203.0.113.7"], "out.test": ["198.51.100.1"] };
   const { bash, call } = await openConversation({ network: true, addresses, rules: ["deny host 203.0.113.0/24"] });

@@ -232,3 +232,9 @@ test("the protected paths include those that do not exist yet", async () => {
   const expected = [".belay", ".git/hooks", ".git/config", ".git/commondir"].map((name) => join(workspace, name));
   expect(protectedPaths(workspace)).toEqual(expect.arrayContaining(expected));
 });
+
+test("the model is told that a half removed git folder can be had back", async () => {
+  const { bash, outside } = await makePlace();
+  outside("git init -q project");
+  expect((await bash("rm -rf .git")).text).toContain("a rewind of this turn brings it back");
+});

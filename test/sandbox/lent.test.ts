@@ -40,6 +40,8 @@ describe.each(["/tmp", "/var/tmp"])("under %s", (under) => {
       /^sk-.*Read-only/,
     );
     expect((await bash("cat ~/notes/plan")).state).toBe("failed");
+    for (const readable of ["~/notes/plan", undefined, "~/notes/plan"])
+      expect((await bash("cat ~/notes/plan", { readable })).state).toBe(readable ? "completed" : "failed");
 
     terms.read = [join(userHome, ".config")];
     expect((await bash("grep -rh . ~/.config")).text).toBe("plain\n");

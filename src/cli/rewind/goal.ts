@@ -24,7 +24,10 @@ export function chooseConversation(host: Host, { cwd, conversation }: RewindFlag
   if (conversation !== undefined) return host.conversations.get(conversation);
 
   const workspace = findFolder(cwd, host);
-  const [newest] = host.conversations.list({ workspace, limit: 1 });
+  const { conversations } = host;
+  const newest =
+    conversations.list({ workspace, limit: 1 })[0] ??
+    conversations.list().find(({ extra }) => extra.workTree === workspace);
   if (!newest) throw usageError(`There is no conversation in ${workspace}.`, "Name one with --cwd or --conversation.");
   return newest;
 }

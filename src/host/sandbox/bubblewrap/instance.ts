@@ -6,7 +6,7 @@ import { attempt, inspect } from "../inspect.ts";
 import { type Link, proxyVariables } from "../network/link.ts";
 import { type Child, channelStdio, channelsOf, closePipes, startProcess, THROUGH_PIPE } from "../processes.ts";
 import { type Command, type RunningCommand, startFailure } from "../sandbox.ts";
-import { clearMountPoints, type Mount, mountArguments } from "./mounts.ts";
+import { clearMountPoints, closeMountPoints, type Mount, mountArguments } from "./mounts.ts";
 
 const FIRST_HELD_FD = 7;
 const CODE_DIGITS = 3;
@@ -84,6 +84,7 @@ export class Instance {
     const nextReport = (): Promise<boolean> =>
       new Promise((resolve) => reports.once("data", () => resolve(true)).once("close", () => resolve(false)));
     this.#built = Promise.race([nextReport(), this.exited.then(() => false)]);
+    void this.#built.then(() => closeMountPoints(mounts));
     this.#leftBehind = this.#built.then((isBuilt) => isBuilt && nextReport());
   }
 

@@ -1,4 +1,4 @@
-import { readFileSync, unlinkSync } from "node:fs";
+import { constants, fchmodSync, readFileSync, unlinkSync } from "node:fs";
 import { dirname, join, relative, resolve, sep } from "node:path";
 import { isWithin, realPath } from "../../base/paths.ts";
 import type { Access, Mask, Substitute } from "../access.ts";
@@ -6,10 +6,12 @@ import { type Boundary, closedPlaces, closesHome, isHidden, worksInHome } from "
 import { COVERED } from "../boundary/toolchains.ts";
 import type { Environment } from "../environment.ts";
 import { standIn } from "../home/settings.ts";
-import { ancestors, attempt, inspect, mayHold } from "../inspect.ts";
+import { ancestors, attempt, inspect, mayHold, openReal } from "../inspect.ts";
 import { type Command, startFailure } from "../sandbox.ts";
 
 const IS_ROOT = process.getuid?.() === 0;
+/** The mode of the empty file that bubblewrap makes to mount a file on. */
+const FILE_MOUNT_POINT = constants.S_IFREG | 0o444;
 const ROOT_SECRETS = ["/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssl/private"];
 /** Bubblewrap takes 9,000 arguments. */
 const MAX_MOUNTS = 2000;
@@ -184,19 +186,37 @@ function pins(table: Table): Mount[] {
     .map((path) => ({ kind: "write", path }));
 }
 
-/** Some mount points are made in the conversation's own folders, where an earlier command may have left a link in the way. */
-export function clearMountPoints(mounts: Mount[]): void {
+/** The mount points that are made in the conversation's own folders, each with the folders that lead to it there. */
+function ownMountPoints(mounts: Mount[], wanted = mounts): string[][] {
   const table = new Map(mounts.map((mount) => [mount.path, mount]));
-  for (const { path } of mounts) {
+  return wanted.flatMap(({ path }) => {
     const above = governing(table, dirname(path));
-    if (above.kind !== "replace" || !above.writable) continue;
+    if (above.kind !== "replace" || !above.writable) return [];
 
-    const steps = [...ancestors(path), path]
-      .filter((step) => step.length > above.path.length)
-      .map((step) => above.source + step.slice(above.path.length));
+    const steps = [...ancestors(path), path].filter((step) => step.length > above.path.length);
+    return [steps.map((step) => above.source + step.slice(above.path.length))];
+  });
+}
+
+/** Call it before a build: an earlier command may have left a link in the way. */
+export function clearMountPoints(mounts: Mount[]): void {
+  for (const steps of ownMountPoints(mounts)) {
     const first = steps.find((step) => !inspect(step)?.isDirectory());
     const stats = first && inspect(first);
     if (stats && (first !== steps.at(-1) || !stats.isFile())) unlinkSync(first);
+  }
+}
+
+/** Call it after a build. The empty file under a mount outlasts it, and must not pass for the file that was lent. */
+export function closeMountPoints(mounts: Mount[]): void {
+  for (const path of ownMountPoints(mounts, mounts.filter(showsHost)).flatMap((steps) => steps.slice(-1))) {
+    const stats = inspect(path);
+    if (stats?.mode !== FILE_MOUNT_POINT || stats.size > 0) continue;
+
+    attempt(() => {
+      using file = openReal(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+      fchmodSync(file.fd, 0);
+    });
   }
 }
 

@@ -53,8 +53,10 @@ export class HostProxy {
   async relay(client: Socket, to: Destination): Promise<void> {
     try {
       await this.#tunnel(this.#adopt(client), to, () => {});
-    } catch {
-      client.destroy();
+    } catch (error) {
+      // Package managers retry a reset for minutes. Any other protocol fails on this as it would on a reset.
+      if (error instanceof Refused) answer(client, error, null);
+      else client.destroy();
     }
   }
 
@@ -84,9 +86,7 @@ export class HostProxy {
       if (head.length > 0) client.unshift(head);
       await this.#tunnel(client, readDestination(address), () => client.write("HTTP/1.1 200 OK\r\n\r\n"));
     } catch (error) {
-      const { status, reason, text } = explain(error, address);
-      const headers = `content-type: text/plain\r\ncontent-length: ${Buffer.byteLength(text)}\r\nconnection: close`;
-      client.resume().end(`HTTP/1.1 ${status} ${reason}\r\n${headers}\r\n\r\n${text}`);
+      answer(client, error, address);
     }
   }
 
@@ -220,6 +220,12 @@ function endToEnd({ rawHeaders }: IncomingMessage): string[] {
 async function secure(socket: Socket, { name }: Destination): Promise<Socket> {
   const tls = await import("node:tls");
   return tls.connect({ socket, host: name, servername: /^[\d.]+$|:/.test(name) ? undefined : name });
+}
+
+function answer(client: Socket, error: unknown, address: URL | null): void {
+  const { status, reason, text } = explain(error, address);
+  const headers = `content-type: text/plain\r\ncontent-length: ${Buffer.byteLength(text)}\r\nconnection: close`;
+  client.resume().end(`HTTP/1.1 ${status} ${reason}\r\n${headers}\r\n\r\n${text}`);
 }
 
 function explain(error: unknown, address: URL | null): { status: number; reason: string; text: string } {

@@ -12,6 +12,7 @@ const NO_SERVICE = /connection refused|could(?: not|n't) connect|failed to conne
 const READ_ONLY = /read-only file system|\bEROFS\b/i;
 const GIT_GUARD =
   /could not (?:write|commit) config file|could not set '(?:remote|branch)\.|\.(?:git|gitconfig|githooks|husky|belay)\b.{0,200}(?:resource busy|read-only file system)/i;
+const REMOVES_GIT = /\brm\b[^|;&\n]{0,200}\s(?:\.\/)?\.git(?:\/\*?)?(?:[\s;&|]|$)/;
 const ACROSS_MOUNTS = /^fatal: renaming .*cross-device link/im;
 const NO_LOGIN =
   /permission denied \(publickey|host key verification failed|could not read (?:username|password)|authentication failed|\b(?:ENEEDAUTH|E401)\b|unable to locate credentials|gh auth login/i;
@@ -87,6 +88,11 @@ function explainFailure({ script, boundary }: Command, output: string, wasRefuse
   if (boundary.readOnly && READ_ONLY.test(output)) {
     notes.push(
       "this is plan mode, so commands can write only in $TMPDIR, and no path can be asked for. Put this step in your plan.",
+    );
+  } else if (GIT_GUARD.test(output) && REMOVES_GIT.test(script)) {
+    notes.push(
+      "git's guarded files stayed, but the rest of that git folder is gone, with its history. Tell the person: " +
+        "a rewind of this turn brings it back.",
     );
   } else if (GIT_GUARD.test(output)) {
     notes.push(
