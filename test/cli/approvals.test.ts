@@ -19,7 +19,7 @@ test("a host is asked about while its command waits", async () => {
 
   await answer(run, 1, "y\r");
   expect((await run.waitForExit()).code).toBe(0);
-  expect(run.text).toContain(`for ${new URL(url).host}`);
+  expect(run.text).toContain(`to reach ${new URL(url).host}`);
   expect(app.model.requests.at(-1).toolResults).toEqual(["pong"]);
 });
 

@@ -84,7 +84,7 @@ test("what a command leaves running ends with it, and the next gets a new sandbo
 test("the network of one command is not there for the next", async () => {
   const { bash } = await makePlace();
   const { url } = await serve((_, reply) => reply.end());
-  const connect = `curl -s ${url}`;
+  const connect = `curl -fs ${url}`;
 
   expect((await bash(connect, { hosts: [url] })).state).toBe("completed");
   await waiting();

@@ -46,7 +46,9 @@ const known = new WeakMap<Home, { stamp: string; toolchains: Toolchain[] }>();
 
 /** The toolchains that lie where a sandbox shows nothing by itself. They are looked for again when a folder changes. */
 export function findToolchains(home: Home, around: Surroundings): Toolchain[] {
-  const folders = pathFolders({ PATH: home.variable("PATH") }).filter((folder) => !SYSTEM_FOLDERS.includes(folder));
+  // Belay's own Node may be the only one that is new enough for an agent or a server, and need not be on PATH.
+  const programFolders = [...pathFolders({ PATH: home.variable("PATH") }), dirname(process.execPath)];
+  const folders = programFolders.filter((folder) => !SYSTEM_FOLDERS.includes(folder));
   const parents = ["", ".cache", ".local", ".local/share", ".config/git"].map((name) => join(around.userHome, name));
   const times = [...folders, ...parents].map((folder) => inspect(`${folder}${sep}`)?.ctimeMs);
   const stamp = JSON.stringify([around.userHome, around.untrusted, times]);
