@@ -17,7 +17,7 @@ const MEGABYTES = 200;
 const MOST_COST = 0.2;
 /**
  * In megabits a second, at which the server paces itself. Unpaced, no link is involved at all: the server, curl and the
- * proxy only compete for the processors, so that row shows the proxy's ceiling and has no target.
+ * proxy only compete for the processors, so that row shows the proxy's ceiling.
  */
 const LINKS = [1000, 2500, Infinity];
 
@@ -84,7 +84,7 @@ async function measure(rounds: number): Promise<boolean> {
   }
 
   console.log(`${describeMachine()}. ${MEGABYTES} MB from a loopback server to a file, by curl.`);
-  console.log(`Medians of ${rounds}, taken in turn. The proxy may cost a paced link ${MOST_COST * 100}% of its speed.`);
+  console.log(`Medians of ${rounds}, taken in turn. The proxy may cost a link ${MOST_COST * 100}% of its speed.`);
   let isMet = true;
   try {
     for (const [scheme, port] of Object.entries(ports)) {
@@ -97,7 +97,7 @@ async function measure(rounds: number): Promise<boolean> {
         }
 
         const cost = 1 - median(proxied) / median(direct);
-        const isMissed = link < Infinity && cost > MOST_COST;
+        const isMissed = cost > MOST_COST;
         const speeds = `${median(direct).toFixed(0)} MB/s direct, ${median(proxied).toFixed(0)} through the proxy`;
         const name = `${scheme}, ${link < Infinity ? `${link / 1000} Gbit/s` : "unpaced"}`;
         console.log(`${name}: ${speeds}, which costs ${Math.round(cost * 100)}%${isMissed ? ": MISSED" : ""}`);
