@@ -66,7 +66,7 @@ test("no main screen or dialog has a serious accessibility fault, light or dark"
   await link(/^Waiting for you/).click();
   await check("approval", card(page));
   const box = await button(page, "Allow once").boundingBox();
-  expect(box.width).toBeGreaterThan(100);
+  expect(box.width).toBeGreaterThan(280);
   expect(box.y + box.height).toBeLessThan(640);
   await button(page, "Allow once").click();
   await finished(page);

@@ -101,7 +101,7 @@ export function ApprovalCard({ approval, inFolder }: CardProps): ReactNode {
           )}
           <Button
             tone="primary"
-            className="max-sm:grow"
+            className="max-sm:w-full"
             disabled={disabled || included.length === 0}
             onClick={(event) => answer(event, "once")}
           >
@@ -112,7 +112,8 @@ export function ApprovalCard({ approval, inFolder }: CardProps): ReactNode {
         </div>
         {scopes.length > 0 && (
           <p className="text-faint text-xs wrap-anywhere">
-            <Visible text={describeAlways(included, scopes)} /> {inFolder && t("approval.inFolderScope")}
+            <Visible text={describeAlways(included, scopes)} />{" "}
+            {inFolder && <span className="max-sm:hidden">{t("approval.inFolderScope")}</span>}
           </p>
         )}
       </div>
