@@ -111,7 +111,7 @@ export const Config = z.strictObject({
   checkpoints: z
     .strictObject({
       enabled: z.boolean().default(true).describe("Whether files are copied so that turns can be rewound"),
-      maxFileMegabytes: z.number().positive().default(20).describe("A larger file is copied only at need"),
+      maxFileMegabytes: z.number().positive().default(500).describe("A larger file is copied only at need"),
       maxTotalMegabytes: z.number().positive().default(2048).describe("Past this, the oldest checkpoints are dropped"),
     })
     .prefault({}),

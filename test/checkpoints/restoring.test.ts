@@ -1,5 +1,15 @@
 import { spawnSync } from "node:child_process";
-import { chmodSync, lstatSync, mkdirSync, readdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  chmodSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname, join } from "node:path";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
@@ -155,6 +165,17 @@ test("a file past the size limit is copied after all when a command removes it, 
   expect([rewind.left, place.tree()]).toEqual([[], before]);
   await place.undo(rewind);
   expect(place.tree()).toEqual(after);
+});
+
+test("a database of 21 MB that a program writes over in place comes back, and is copied once for each content", async () => {
+  const rows = Buffer.alloc(21 * 1024 * 1024, "rows");
+  await using place = openPlace({ ".gitignore": "*.db\n", "local.db": rows, "migrate.sh": "printf gone 1<> local.db" });
+  const turn = await place.turn("sh migrate.sh");
+  expect(turn.changes).toMatchObject({ total: 1, uncovered: [] });
+
+  await place.rewind(turn);
+  expect(readFileSync(join(place.workspace, "local.db")).equals(rows)).toBe(true);
+  expect(readdirSync(join(place.home, "checkpoints/large")).length).toBe(2);
 });
 
 test("what a checkpoint of the first release left out for being ignored is never taken for new", async () => {

@@ -87,7 +87,7 @@ test("a script is shown a whole hint, and is told of a call that no flag allows"
 
   const { stderr } = await app.run(["Go", "--mode", "auto"]);
   expect(stderr).toContain(`--allow read:${app.userHome}/notes.md.]`);
-  expect(stderr).toContain("use --mode yolo. That leaves 1 that only a person can allow.");
+  expect(stderr).toContain("use --allow 'bash:git clean'. That leaves 1 that only a person can allow.");
 });
 
 test("--json prints this turn's stored events and nothing else", async () => {

@@ -13,6 +13,7 @@ import { reverse, settleRewinds } from "./rewind.ts";
 import { describeGaps, diffFile, summarize } from "./summary.ts";
 
 const MEGABYTE = 1024 * 1024;
+const MAX_SMALL_BYTES = 20 * MEGABYTE;
 const MAX_ENTRIES = 200_000;
 /** How much of the cap a turn may store before the cap is checked again. */
 const UNCAPPED_SHARE = 0.1;
@@ -201,8 +202,12 @@ export class Checkpoints {
 
   #limits(): Limits {
     const { maxFileMegabytes, maxTotalMegabytes } = this.#settings.current().checkpoints;
-    const maxEntries = this.#maxEntries;
-    return { maxFileBytes: maxFileMegabytes * MEGABYTE, maxTotalBytes: maxTotalMegabytes * MEGABYTE, maxEntries };
+    return {
+      maxFileBytes: maxFileMegabytes * MEGABYTE,
+      maxSmallBytes: Math.min(maxFileMegabytes * MEGABYTE, MAX_SMALL_BYTES),
+      maxTotalBytes: maxTotalMegabytes * MEGABYTE,
+      maxEntries: this.#maxEntries,
+    };
   }
 
   #keepWithinCap(): Promise<void> {

@@ -34,13 +34,13 @@ const OWN_USER = process.geteuid?.();
 export class Reader {
   readonly copies: Copies;
   readonly maxFileBytes: number;
-  readonly #maxLargeBytes: number;
+  /** A file past this size is a large one. It is never in memory whole, and its copy is a file of its own. */
+  readonly maxSmallBytes: number;
 
-  /** A file past `maxFileBytes` is copied all the same, as a large one, up to `maxLargeBytes`. */
-  constructor(copies: Copies, maxFileBytes: number, maxLargeBytes = 0) {
-    this.#maxLargeBytes = maxLargeBytes;
+  constructor(copies: Copies, maxFileBytes: number, maxSmallBytes: number) {
     this.copies = copies;
     this.maxFileBytes = maxFileBytes;
+    this.maxSmallBytes = maxSmallBytes;
   }
 
   /** What is at a real path, ignored or not. Nothing is, if a link has taken the place of one of its folders. */
@@ -64,13 +64,13 @@ export class Reader {
       return isMangled(target) ? uncopied("special", stats) : { kind: "link", target };
     }
     if (!stats.isFile()) return { kind: "uncopied", cause: "special", stamp: String(stats.ino) };
-    if (stats.size > this.maxFileBytes) {
-      using handle = stats.size <= this.#maxLargeBytes ? openRegular(path) : undefined;
+    if (stats.size > this.maxSmallBytes) {
+      using handle = stats.size <= this.maxFileBytes ? openRegular(path) : undefined;
       return (handle && (await this.readLarge(handle))) ?? uncopied("oversized", stats);
     }
 
     const settled = isSettled(stats);
-    const bytes = await readRegular(path, this.maxFileBytes, stats.uid === OWN_USER ? NO_ACCESS_TIME : 0);
+    const bytes = await readRegular(path, this.maxSmallBytes, stats.uid === OWN_USER ? NO_ACCESS_TIME : 0);
     if (!bytes) return uncopied("unreadable", stats);
     return { kind: "file", mode, hash: await this.copies.save(bytes), stamp: settled ? stampOf(stats) : undefined };
   }
@@ -78,9 +78,10 @@ export class Reader {
   /** Gives nothing if the disk has no room for it, or it is being written. */
   async readLarge(handle: Handle): Promise<Entry | undefined> {
     const stats = fstatSync(handle.fd);
+    const stamp = isSettled(stats) ? stampOf(stats) : undefined;
     try {
       const hash = await this.copies.large.save(handle);
-      return hash === undefined ? undefined : { kind: "file", mode: stats.mode & 0o7777, hash, stamp: stampOf(stats) };
+      return hash === undefined ? undefined : { kind: "file", mode: stats.mode & 0o7777, hash, stamp };
     } catch (error) {
       if (error instanceof BelayError || codeOf(error) === "ENOSPC") return undefined;
       throw error;

@@ -36,6 +36,7 @@ interface Snapshot {
 
 export interface Limits {
   maxFileBytes: number;
+  maxSmallBytes: number;
   maxTotalBytes: number;
   /** Files, links and folders in one checkpoint. */
   maxEntries: number;
@@ -90,10 +91,10 @@ export class Recorder extends CheckpointStorage {
     this.#limits = limits;
   }
 
-  /** A rewind's, which copies even a large file that it is to replace. */
+  /** A rewind's, which copies even an oversized file that it is to replace. */
   reader(): Reader {
-    const { maxFileBytes, maxTotalBytes } = this.#limits();
-    return new Reader(this.copies, maxFileBytes, maxTotalBytes / 2);
+    const { maxFileBytes, maxSmallBytes, maxTotalBytes } = this.#limits();
+    return new Reader(this.copies, Math.max(maxFileBytes, maxTotalBytes / 2), maxSmallBytes);
   }
 
   /** A git folder as it stands, with each object checked. */
@@ -266,9 +267,9 @@ export class Recorder extends CheckpointStorage {
   }
 
   async #snapshot(boundary: Boundary, reach: Reach, { signal, before, isRewind, isQuick }: Looking): Promise<Snapshot> {
-    const { maxEntries, maxFileBytes, maxTotalBytes } = this.#limits();
+    const { maxEntries, maxFileBytes, maxSmallBytes, maxTotalBytes } = this.#limits();
     const budget = makeBudget(maxEntries, maxTotalBytes);
-    const reader = isRewind ? this.reader() : new Reader(this.copies, maxFileBytes);
+    const reader = isRewind ? this.reader() : new Reader(this.copies, maxFileBytes, maxSmallBytes);
     const snapshot: Snapshot = { entries: new Map(), gaps: [], oversized: [], spareBytes: 0 };
     const earlier = (path: string): Entry => before?.get(path) ?? this.copies.latestScan(path);
     const repositories = new Set(reach.whole && !before ? repositoriesAround(boundary, reach.paths) : []);

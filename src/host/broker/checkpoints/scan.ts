@@ -31,7 +31,10 @@ interface Allowance {
  * Each kind has its own, so that a build's output crowds out neither the sources nor an ignored `.env`. Past the one for
  * what is new in `git`, objects are linked, and `unlinked` is for copying those that cannot be.
  */
-export type Budget = Record<"plain" | "ignoredFiles" | "ignoredFolders" | "git" | "unlinked", Allowance>;
+export type Budget = Record<
+  "plain" | "large" | "ignoredFiles" | "ignoredFolders" | "largeInIgnored" | "git" | "unlinked",
+  Allowance
+>;
 
 /** A file that has no copy for its size. */
 export interface Oversized {
@@ -45,8 +48,10 @@ export function makeBudget(maxEntries: number, maxTotalBytes: number): Budget {
   const lesser = (): Allowance => ({ entries: maxEntries / 4, bytes: maxTotalBytes / 12 });
   return {
     plain: { entries: maxEntries, bytes: plainBytes },
+    large: { entries: maxEntries, bytes: maxTotalBytes / 4 },
     ignoredFiles: lesser(),
     ignoredFolders: lesser(),
+    largeInIgnored: lesser(),
     git: { ...lesser(), entries: maxEntries },
     unlinked: { entries: maxEntries, bytes: maxTotalBytes / 4 },
   };
@@ -159,7 +164,7 @@ export class Scan {
       const was = old.entries.get(name) ?? ABSENT;
       const charged = was.ignored ? budget.ignoredFiles : allowance;
       const knownBytes = isVouchedFor && was.kind === "file" && was.stamp ? sizeIn(was.stamp) : Infinity;
-      if (knownBytes <= this.#reader.maxFileBytes) {
+      if (knownBytes <= this.#reader.maxSmallBytes) {
         charged.bytes -= knownBytes;
         present.push(name);
         continue;
@@ -170,7 +175,8 @@ export class Scan {
       try {
         now = lstatSync(path, IF_THERE);
         // Nearly every file ends here, so this path awaits nothing and makes nothing.
-        if (sameRules && now && this.#isUnchanged(was, now)) charged.bytes -= now.size;
+        if (sameRules && now && now.size <= this.#reader.maxSmallBytes && isUnchanged(was, now))
+          charged.bytes -= now.size;
         else entry = await this.#child(path, now, was, rules, sameRules);
       } catch (error) {
         entry = entryAfter(error, now);
@@ -197,12 +203,6 @@ export class Scan {
     return stamp && earlier?.stamp === stamp ? earlier : { stamp, names: readdirSync(folder) };
   }
 
-  #isUnchanged(was: Entry, stats: Stats): boolean {
-    return (
-      was.kind === "file" && stats.isFile() && stats.size <= this.#reader.maxFileBytes && was.stamp === stampOf(stats)
-    );
-  }
-
   async #child(
     path: string,
     stats: Stats | undefined,
@@ -221,7 +221,9 @@ export class Scan {
     const hadCopy = was.kind !== "absent" && was.kind !== "uncopied";
     const isKnown = sameRules && hadCopy && isFolder === (was.kind === "folder");
     const ignored = (isKnown ? was.ignored : rules?.ignores(path, isFolder)) || undefined;
-    const allowance = ignored ? budget.ignoredFiles : rules ? budget.plain : budget.ignoredFolders;
+    const forSmall = ignored ? budget.ignoredFiles : rules ? budget.plain : budget.ignoredFolders;
+    const forLarge = rules ? budget.large : budget.largeInIgnored;
+    const allowance = stats.size > this.#reader.maxSmallBytes ? forLarge : forSmall;
 
     const entry = isFolder
       ? await (ignored ? this.#ignoredFolder(path, stats, was) : this.#folder(path, stats, was, rules))
@@ -249,7 +251,7 @@ export class Scan {
       if (!hadCopy && stats.size > allowance.bytes) return uncopied("over_budget", stats);
 
       allowance.bytes -= stats.size;
-      if (this.#isUnchanged(was, stats)) return was;
+      if (isUnchanged(was, stats)) return was;
     }
     const entry = await this.#reader.read(path, stats);
     await this.#pause();
@@ -265,4 +267,8 @@ export class Scan {
     this.gaps.push({ path, cause: entry.kind === "uncopied" && entry.cause === "rebuilt" ? "unwatched" : "too_many" });
     return entry;
   }
+}
+
+function isUnchanged(was: Entry, stats: Stats): boolean {
+  return was.kind === "file" && stats.isFile() && was.stamp === stampOf(stats);
 }

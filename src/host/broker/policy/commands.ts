@@ -58,6 +58,13 @@ export function ruleOnNetwork({ why }: NeedOf<"network">, script: Script, situat
   return applyAllowRules(rules, script).ruling ?? askUnlessGranted(situation, [grant], [{ code: "network", text }]);
 }
 
+/** The rules, as `--allow` takes them, that name each command of a script. Nothing if they would not cover it. */
+export function rulesToAllow(tool: string, script: Script): string[] | undefined {
+  const names = [...new Set(script.commands.map(({ name }) => name))];
+  const rules = names.map((match): Rule => ({ tool, match, decision: "allow" }));
+  return applyAllowRules(rules, script).ruling && names.map((name) => `${tool}:${name}`);
+}
+
 /** Where each `git push` of a script would go. */
 export function explainPushes({ commands }: Script, { boundary }: Situation): Reason[] {
   const enter = (from: string, typed = "~"): string => resolve(absolutePath(typed, from, boundary.userHome));

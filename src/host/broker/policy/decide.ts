@@ -8,7 +8,7 @@ import { inspect } from "../../sandbox/inspect.ts";
 import { isProtected } from "../../sandbox/protected-files/nested.ts";
 import type { Need, Tool } from "../../tools/tool.ts";
 import { ONLY_PLANNING } from "../wording.ts";
-import { explainPushes, ruleOnCommand, ruleOnNetwork } from "./commands.ts";
+import { explainPushes, ruleOnCommand, ruleOnNetwork, rulesToAllow } from "./commands.ts";
 import { ruleOnHost } from "./hosts.ts";
 import { type Assessment, describeRisk } from "./risk/assessment.ts";
 import { classifyCommand } from "./risk/command.ts";
@@ -115,6 +115,7 @@ export async function decide(
     reasons: [...questions.flatMap(({ reasons }) => reasons), ...explainRisk(assessment)],
     risk: assessment?.risk,
     grants: offersAlways ? questions.flatMap(({ grants }) => grants ?? []) : undefined,
+    allowedBy: script ? rulesToAllow(name, script) : mcp && [name],
   };
 }
 

@@ -28,8 +28,8 @@ export interface Grant {
 export type Ruling =
   | { kind: "allow"; decision: Decision }
   | { kind: "deny"; decision: Decision }
-  /** With no `grants`, the call must be answered each time. */
-  | { kind: "ask"; reasons: Reason[]; risk?: Risk; grants?: Grant[] };
+  /** With no `grants`, the call must be answered each time, unless a script has the rules in `allowedBy`. */
+  | { kind: "ask"; reasons: Reason[]; risk?: Risk; grants?: Grant[]; allowedBy?: string[] };
 
 export type Asking = Extract<Ruling, { kind: "ask" }>;
 
@@ -112,8 +112,12 @@ export function grantedTerms(granted: ReadonlySet<string>, rules: Rule[], place:
 }
 
 /** The flags with which a script's call would not have to ask. Nothing for one that always asks. */
-export function flagsFor({ grants, reasons }: Asking): string | undefined {
-  if (!grants) return reasons.length > 0 && reasons.every(({ code }) => code === "risk") ? "--mode yolo" : undefined;
+export function flagsFor({ grants, reasons, allowedBy }: Asking): string | undefined {
+  if (!grants) {
+    const isOnlyRisky = reasons.length > 0 && reasons.every(({ code }) => code === "risk");
+    if (!isOnlyRisky) return undefined;
+    return allowedBy ? quoteWords(allowedBy.flatMap((rule) => ["--allow", rule])) : "--mode yolo";
+  }
 
   const flags = grants.flatMap(({ key }) => {
     const [, kind = "", rest = ""] = /^(\w+) ?(.*)$/s.exec(key) ?? [];

@@ -139,7 +139,7 @@ export class GitScan {
     const { git: allowance, unlinked } = this.#options.budget;
     const mustLink = OBJECT.test(inner) && was.kind !== "file" && stats.size > allowance.bytes;
     if (!mustLink) allowance.bytes -= stats.size;
-    if (!mustLink && stats.size <= this.#reader.maxFileBytes) return await this.#reader.read(path, stats);
+    if (!mustLink && stats.size <= this.#reader.maxSmallBytes) return await this.#reader.read(path, stats);
 
     using handle = openRegular(path);
     if (!handle) return uncopied("unreadable", stats);
@@ -148,7 +148,7 @@ export class GitScan {
     if (stats.size > unlinked.bytes) return uncopied("oversized", stats);
 
     unlinked.bytes -= stats.size;
-    if (stats.size <= this.#reader.maxFileBytes) return await this.#reader.read(path, stats);
+    if (stats.size <= this.#reader.maxSmallBytes) return await this.#reader.read(path, stats);
     return (await this.#reader.readLarge(handle)) ?? uncopied("oversized", stats);
   }
 }
