@@ -96,7 +96,7 @@ export async function startHost(options: HostOptions): Promise<Host> {
   const runtimes = new Runtimes(store, drivers);
   const skills = new Skills({ home, settings, trust });
   const mcp = openMcpOnDemand({
-    ...{ home, settings, env, version, trust, sandbox, jobs },
+    ...{ home, settings, env, version, trust, sandbox, jobs, waits },
     allowed: options.allowed,
     granted: (folder) => store.grants.keys(null, folder),
   });

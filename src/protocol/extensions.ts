@@ -55,10 +55,11 @@ export const ExtensionListing = z.object({
 });
 export type ExtensionListing = z.infer<typeof ExtensionListing>;
 
-/** A question that an extension puts to the person. */
+/** A question that an extension or an MCP server puts to the person. */
 export const Dialog = z.object({
   id: z.string(),
-  extension: z.string(),
+  extension: z.string().describe("The name of whoever asks"),
+  fromServer: z.boolean().optional().describe("Whether that is an MCP server"),
   kind: z.enum(["confirm", "select", "input", "editor"]),
   title: z.string(),
   text: z.string().describe("The message of a confirm, the hint of an input, or what an editor starts with"),

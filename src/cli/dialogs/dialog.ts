@@ -9,11 +9,12 @@ const QUESTIONS: Record<Dialog["kind"], string> = {
   editor: "New text, or Enter to keep it: ",
 };
 
-/** Puts an extension's question to the person. Ctrl-D declines any. */
+/** Puts an extension's or a server's question to the person. Ctrl-D declines any. */
 export async function askDialog(keyboard: Keyboard, dialog: Dialog, ended: AbortSignal): Promise<DialogAnswer> {
-  const { extension, kind, title, text, options } = dialog;
+  const { extension, fromServer, kind, title, text, options } = dialog;
+  const asker = fromServer ? "MCP server" : "extension";
   const choices = options.map((option, index) => `  ${index + 1}. ${proseLine(option)}`);
-  const lines = [`The extension "${proseLine(extension)}" asks: ${prose(title)}`, prose(text), ...choices];
+  const lines = [`The ${asker} "${proseLine(extension)}" asks: ${prose(title)}`, prose(text), ...choices];
 
   await keyboard.discardTypeAhead();
   if (!ended.aborted) process.stderr.write(`\n${lines.filter(Boolean).join("\n")}\n`);

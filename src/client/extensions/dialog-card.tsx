@@ -9,13 +9,13 @@ import { useAction } from "../state/requests.ts";
 import { t } from "../text/translate.ts";
 import { defuse, plainOutput } from "../text/visible.tsx";
 
-/** It always says which extension asks, so that it cannot pass for one of Belay's approvals. */
+/** It always says who asks, so that it cannot pass for one of Belay's approvals. */
 export function DialogCard({ conversationId, dialog }: { conversationId: ConversationId; dialog: Dialog }): ReactNode {
   const { id: dialogId, extension, kind, title, text, options } = dialog;
   const [typed, setTyped] = useState(kind === "editor" ? text : "");
   const takesText = kind === "input" || kind === "editor";
   const { busy, failure, run } = useAction();
-  const heading = t("extensions.dialog.asks", { name: defuse(extension) });
+  const heading = t(dialog.fromServer ? "mcp.asks" : "extensions.dialog.asks", { name: defuse(extension) });
 
   function respond(answer: DialogAnswer): void {
     void run(() => call("answerDialog", { params: { conversationId, dialogId }, body: { answer } }));

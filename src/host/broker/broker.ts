@@ -1,3 +1,4 @@
+import type { Api, Model } from "@earendil-works/pi-ai";
 import { z } from "zod";
 import type { Rule } from "../../protocol/config.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
@@ -5,12 +6,14 @@ import type { Answer, Decision, Mode } from "../../protocol/permission.ts";
 import type { Settings } from "../base/config/settings.ts";
 import type { Home } from "../base/home.ts";
 import type { Log } from "../base/log/log.ts";
+import { limitsOf } from "../models/vendors.ts";
 import type { RunHandle } from "../run/handle.ts";
 import type { Meter } from "../run/meter.ts";
 import type { Waits } from "../run/waits.ts";
 import { type Boundary, drawBoundary } from "../sandbox/boundary/boundary.ts";
 import type { Store } from "../store/store.ts";
-import { type Need, type Plan, type Tool, ToolError, type ToolSpec, toolSpecs } from "../tools/tool.ts";
+import { type Hosts, type Need, type Plan, type Tool, ToolError, type ToolSpec, toolSpecs } from "../tools/tool.ts";
+import type { Catalogue } from "./catalogue.ts";
 import { Stopwatch } from "./checkpoint-guard.ts";
 import type { Checkpoints } from "./checkpoints/checkpoints.ts";
 import { RunHosts } from "./hosts.ts";
@@ -94,7 +97,7 @@ export class RunBroker {
   }
 
   async gather(sources: ResourceSource[]): Promise<void> {
-    this.#resources = combineResources(await Promise.all(sources.map((source) => source(this.run))));
+    this.#resources = combineResources(await Promise.all(sources.map((source) => source(this.run, this.hosts))));
   }
 
   /** For the rest of the run, every call that can change something is refused, with this as the cause. */
@@ -109,6 +112,16 @@ export class RunBroker {
 
     const allSequential = this.parts.settings.current().toolExecution === "sequential";
     return allSequential ? specs.map((spec) => ({ ...spec, sequential: true })) : specs;
+  }
+
+  /** These tools, with the catalogue's as they stand now, as far as the model's provider takes more. */
+  withCatalogue<Spec extends ToolSpec>(tools: Spec[], model: Model<Api>): (Spec | ToolSpec)[] {
+    const { catalogue } = this.#resources;
+    if (!catalogue) return tools;
+
+    const others = tools.filter(({ name }) => !catalogue.hasOffered(name));
+    const offered = catalogue.offer(model.contextWindow, limitsOf(model).tools - others.length);
+    return [...others, ...offered.filter(({ name }) => this.#permits(name))];
   }
 
   /** What the run may touch at this moment. */
@@ -217,13 +230,15 @@ export class RunBroker {
   }
 
   #find({ name, tool }: CallRequest): Tool | undefined {
-    return tool ?? [...this.parts.tools, ...this.#resources.tools].find((offered) => offered.name === name);
+    const { tools, catalogue } = this.#resources;
+    return tool ?? [...this.parts.tools, ...tools].find((offered) => offered.name === name) ?? catalogue?.find(name);
   }
 }
 
 /** What a run has beyond Belay's own: it is gathered afresh as each run starts. */
 export interface RunResources {
   tools: Tool[];
+  catalogue?: Catalogue;
   /** Real paths of folders that can be read but not written, such as those of loaded skills. */
   readable: string[];
   /** Paragraphs for the agent's system prompt. */
@@ -241,11 +256,12 @@ export interface RunResources {
 }
 
 /** Tells of what is broken with `run.warn`, and gives the rest. If it rejects, the run fails. */
-export type ResourceSource = (run: RunHandle) => Promise<Partial<RunResources>>;
+export type ResourceSource = (run: RunHandle, hosts: Hosts) => Promise<Partial<RunResources>>;
 
 export function combineResources(parts: Partial<RunResources>[]): RunResources {
   return {
     tools: parts.flatMap(({ tools = [] }) => tools),
+    catalogue: parts.find(({ catalogue }) => catalogue)?.catalogue,
     readable: parts.flatMap(({ readable = [] }) => readable),
     instructions: parts.flatMap(({ instructions = [] }) => instructions),
     rules: parts.flatMap(({ rules = [] }) => rules).filter(({ decision }) => decision === "deny"),

@@ -68,7 +68,7 @@ export const WAIT_KINDS: { [Kind in WaitKind]: Definition<Kind> } = {
       return answer === null || fits[kind] ? undefined : `That is no answer to this ${kind} dialog.`;
     },
     notFound: "No such question waits here. It may have been answered, or be asked in another Belay process.",
-    unattended: ({ extension, title }) =>
-      `The extension "${extension}" asked "${title}". Nobody could answer, so it was declined.`,
+    unattended: ({ extension, fromServer, title }) =>
+      `The ${fromServer ? "MCP server" : "extension"} "${extension}" asked "${title}". Nobody could answer, so it was declined.`,
   },
 };

@@ -148,7 +148,7 @@ export const REQUESTS = {
     z.object({ kind: z.literal("stop") }),
     z.object({ kind: z.literal("reload") }),
   ]),
-  ask: Dialog.extend({ timeoutMs: z.number().positive().optional() }),
+  ask: Dialog.omit({ fromServer: true }).extend({ timeoutMs: z.number().positive().optional() }),
   withdraw: z.string(),
   /** A call of a tool that comes from an extension's code, not from the model. */
   call: Call,

@@ -14,6 +14,7 @@ export const mcp = {
     failed: "Failed",
   },
   lastError: "Last error: {{error}}",
+  asks: "The MCP server {{name}} asks",
   restart: "Restart",
   signIn: "Sign in",
   signOut: "Sign out",

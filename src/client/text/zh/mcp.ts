@@ -13,6 +13,7 @@ export const mcp = {
     failed: "失败",
   },
   lastError: "最近的错误：{{error}}",
+  asks: "MCP 服务器 {{name}} 询问",
   restart: "重启",
   signIn: "登录",
   signOut: "退出登录",

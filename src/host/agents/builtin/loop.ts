@@ -115,11 +115,26 @@ export class AgentLoop implements HookedAgent {
   }
 
   #adopt({ messages, ...offer }: Step): AgentMessage[] {
-    this.#offer = offer;
-    const all = declareTools(this.#parts.context, offer.tools, messages as unknown as AgentMessage[]);
+    const { broker, setup } = this.#parts;
+    // An extension that hides some of the catalogue's tools has the last word on all of them.
+    const hides = setup.tools.some(
+      ({ name }) => broker.resources.catalogue?.hasOffered(name) && !offer.tools.some((tool) => tool.name === name),
+    );
+    this.#offer = hides ? offer : { ...offer, tools: broker.withCatalogue(offer.tools, this.#model.definition) };
+    const all = declareTools(this.#parts.context, this.#offer.tools, messages as unknown as AgentMessage[]);
 
     this.#restated = all[0]?.role === "system" ? all.shift() : undefined;
     return all;
+  }
+
+  /** The last step may have found more tools, or made a server change its own. */
+  #followCatalogue(): void {
+    const { broker, context } = this.#parts;
+    if (!broker.resources.catalogue) return;
+
+    this.#offer = { ...this.#offer, tools: broker.withCatalogue(this.#offer.tools, this.#model.definition) };
+    const changes = declareTools(context, this.#offer.tools, []);
+    if (changes.length > 0) this.#add(changes.map(entryOf));
   }
 
   /**
@@ -140,6 +155,7 @@ export class AgentLoop implements HookedAgent {
         convertToLlm: () => [],
         prepareNextTurn: async () => {
           const messages = hooks ? this.#adopt(await hooks.nextStep()) : [];
+          if (!hooks) this.#followCatalogue();
           called.length = 0;
           return { messages, thinkingLevel: this.#offer.thinking, context: { messages: [], tools: called } };
         },
@@ -183,7 +199,10 @@ export class AgentLoop implements HookedAgent {
   async #toolsFor(calls: ToolCall[]): Promise<AgentTool[]> {
     const { hooks, setup, broker } = this.#parts;
     const known = hooks ? setup.tools : this.#offer.tools;
-    const offered = this.#offer.tools.filter(({ name }) => calls.some((call) => call.name === name));
+    const names = (named: { name: string }[]): string[] => named.map(({ name }) => name);
+    const findable = broker.resources.catalogue?.use(names(calls), names(this.#offer.tools)) ?? [];
+    const callable: Step["tools"] = [...this.#offer.tools, ...findable];
+    const offered = callable.filter(({ name }) => calls.some((call) => call.name === name));
 
     const reshaped = new Map<unknown, unknown>();
     for (const call of calls) {

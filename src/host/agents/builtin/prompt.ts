@@ -65,7 +65,7 @@ export async function describeSession(
     thinking: clampThinkingLevel(model, extra.thinking ?? "medium"),
     systemPrompt: [ownWords, extra.assistant?.instructions, ...resources.instructions].filter(Boolean).join("\n\n"),
     instructions: withinWindow(files, model.contextWindow, warn),
-    tools: broker.toolSpecs(model.contextWindow),
+    tools: broker.withCatalogue(broker.toolSpecs(model.contextWindow), model),
   };
 }
 
