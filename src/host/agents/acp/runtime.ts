@@ -46,7 +46,7 @@ export class AcpRuntime implements AgentRuntime {
   }
 
   async run(run: RunHandle, task: AgentTask, broker: RunBroker): Promise<Failure | undefined> {
-    const { models, meter } = this.#parts;
+    const { models } = this.#parts;
     const conversation = run.conversation();
     const boundary = agentBoundary(broker);
     const keepsSecrets = await checkSettings(this.#parts, broker, boundary);
@@ -55,7 +55,7 @@ export class AcpRuntime implements AgentRuntime {
 
     const { id, useModel } = conversation.extra.model;
     const model = id === OWN_ROUTE ? undefined : await models.resolve(`${id}/${useModel}`);
-    if (model) this.#endpoint ??= await ModelEndpoint.open(meter);
+    if (model) this.#endpoint ??= await ModelEndpoint.open(this.#parts);
     const route = model && this.#endpoint && { endpoint: this.#endpoint, model };
     using _serving = route?.endpoint.serve(run, route.model);
 

@@ -77,12 +77,12 @@ export class AionrsRuntime implements AgentRuntime {
 
   async #take(broker: RunBroker, task: AgentTask, boundary: Boundary): Promise<Failure | undefined> {
     const run = broker.run;
-    const { store, meter, models, sandbox, resolveModel } = this.#parts;
+    const { store, models, sandbox, resolveModel } = this.#parts;
     const { id: route, useModel } = run.conversation().extra.model;
     const model = await resolveModel(models, `${route}/${useModel}`);
 
     this.#resources = broker.resources;
-    this.#endpoint ??= await ModelEndpoint.open(meter);
+    this.#endpoint ??= await ModelEndpoint.open(this.#parts);
     const endpoint = this.#endpoint;
     const isMasked = ({ tool, match }: Rule): boolean =>
       !!match && READERS.includes(tool) && sandbox.status.kind !== "none";

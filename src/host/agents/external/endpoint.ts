@@ -1,53 +1,86 @@
 import { hash, randomBytes, timingSafeEqual } from "node:crypto";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
-import { json } from "node:stream/consumers";
-import type { AssistantMessage, ImageContent, Message, TextContent, ToolCall } from "@earendil-works/pi-ai";
+import { join } from "node:path";
+import type { AssistantMessage, ToolCall } from "@earendil-works/pi-ai";
+import { estimateMessageTokens } from "@earendil-works/pi-ai/utils/estimate";
 import { z } from "zod";
 import { describeFailure, type Failure, messageOf, toFailure } from "../../../protocol/failure.ts";
-import { emptyReply } from "../../../protocol/reply.ts";
+import type { ConversationId } from "../../../protocol/ids.ts";
+import { conversationFolders, type Home } from "../../base/home.ts";
 import { listen } from "../../base/listen.ts";
 import type { ResolvedModel } from "../../models/models.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import type { Meter, ReplyOutput } from "../../run/meter.ts";
+import { anthropic } from "./wire/anthropic.ts";
+import { chat } from "./wire/chat.ts";
+import {
+  type Dialect,
+  EventStream,
+  type Exchange,
+  OVERFLOW_CODE,
+  type Problem,
+  type Prose,
+  type ReplyStream,
+} from "./wire/dialect.ts";
+import { gemini } from "./wire/gemini.ts";
+import { BEGINS_AGAIN, Originals } from "./wire/originals.ts";
+import { responses } from "./wire/responses.ts";
 
 const MAX_BODY_BYTES = 64 * 2 ** 20;
-const OVERFLOW = "This model's maximum context length is exceeded.";
+const SERVED = "Belay serves chat/completions, responses, messages, generateContent, their token counts, and models.";
 
-interface Serving {
-  run: RunHandle;
-  model: ResolvedModel;
-  /** This run's replies by their first call's id, with the thinking that some providers want back and the wire drops. */
-  replies: Map<string, AssistantMessage>;
+/** Only the end of a path counts, since some clients add a version to the address and some do not. */
+const PATHS: { path: RegExp; dialect: Dialect; countField?: string }[] = [
+  { path: /\/chat\/completions$/, dialect: chat },
+  { path: /\/responses$/, dialect: responses },
+  { path: /\/responses\/input_tokens$/, dialect: responses, countField: "input_tokens" },
+  { path: /\/messages$/, dialect: anthropic },
+  { path: /\/messages\/count_tokens$/, dialect: anthropic, countField: "input_tokens" },
+  { path: /:(generateContent|streamGenerateContent)$/, dialect: gemini },
+  { path: /:countTokens$/, dialect: gemini, countField: "totalTokens" },
+];
+
+interface EndpointParts {
+  meter: Meter;
+  home: Home;
+  conversationId: ConversationId;
 }
+
+type Serving = { run: RunHandle; model: ResolvedModel };
 
 /**
  * Gives one conversation's agent its model on loopback, so that it holds no key and gets the route's retries and budget.
- * It speaks OpenAI's chat completions, whatever the route behind it does.
+ * It speaks the agent's dialect, whatever the route behind it does.
  */
 export class ModelEndpoint {
   readonly token = randomBytes(32).toString("base64url");
-  /** With `/v1`. */
+  /** With no path, as the clients of Anthropic and Google want it. */
+  origin = "";
+  /** With `/v1`, as OpenAI's want it. */
   baseUrl = "";
   /** Why the run's latest step failed, if it did. It says more than the agent's account of it. */
   failure: Failure | undefined;
-  readonly #server = createServer();
+  readonly #server = createServer((incoming, response) => void this.#answer(incoming, response));
+  readonly #meter: Meter;
+  readonly #originals: Originals;
   #serving: Serving | undefined;
 
-  static async open(meter: Meter): Promise<ModelEndpoint> {
-    const endpoint = new ModelEndpoint();
-    endpoint.#server.on("request", (incoming, response) => {
-      endpoint.#answer(meter, incoming, response).catch((error) => {
-        if (response.headersSent) response.destroy();
-        else refuse(response, 400, "INVALID_REQUEST", messageOf(error));
-      });
-    });
-    endpoint.baseUrl = `http://127.0.0.1:${await listen(endpoint.#server, "127.0.0.1", {})}/v1`;
+  private constructor(meter: Meter, originals: Originals) {
+    this.#meter = meter;
+    this.#originals = originals;
+  }
+
+  static async open({ meter, home, conversationId }: EndpointParts): Promise<ModelEndpoint> {
+    const originals = await Originals.load(join(conversationFolders(home, conversationId).root, "replies.jsonl"));
+    const endpoint = new ModelEndpoint(meter, originals);
+    endpoint.origin = `http://127.0.0.1:${await listen(endpoint.#server, "127.0.0.1", {})}`;
+    endpoint.baseUrl = `${endpoint.origin}/v1`;
     return endpoint;
   }
 
   /** Requests are answered only during a run: until the result is disposed of. */
   serve(run: RunHandle, model: ResolvedModel): Disposable {
-    const mine = { run, model, replies: new Map() };
+    const mine = { run, model };
     this.#serving = mine;
     this.failure = undefined;
     return {
@@ -57,10 +90,9 @@ export class ModelEndpoint {
     };
   }
 
-  /** The arguments that the model gave a call in this run, for an agent that does not tell them. */
+  /** The arguments that the model gave a call, for an agent that does not tell them. */
   argumentsOf(callId: string): unknown {
-    const blocks = [...(this.#serving?.replies.values() ?? [])].flatMap(({ content }) => content);
-    return blocks.filter((block) => block.type === "toolCall").findLast(({ id }) => id === callId)?.arguments;
+    return this.#originals.findCall(callId)?.arguments;
   }
 
   close(): void {
@@ -68,48 +100,68 @@ export class ModelEndpoint {
     this.#server.close().closeAllConnections();
   }
 
-  async #answer(meter: Meter, incoming: IncomingMessage, response: ServerResponse): Promise<void> {
-    const { method, url, headers } = incoming;
-    const { authorization = "" } = headers;
-    if (!isSame(authorization, `Bearer ${this.token}`)) return refuse(response, 401, "AUTH", "Wrong token.");
-    if (method !== "POST" || url !== "/v1/chat/completions") {
-      return refuse(response, 404, "NOT_FOUND", "Only POST /v1/chat/completions is served.");
-    }
-    if (!(Number(headers["content-length"]) <= MAX_BODY_BYTES)) {
-      return refuse(response, 413, "TOO_LARGE", `A request needs a Content-Length of at most ${MAX_BODY_BYTES}.`);
-    }
+  async #answer(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
+    const url = URL.parse(incoming.url ?? "", this.origin) ?? new URL(this.origin);
+    const served = PATHS.find(({ path }) => path.test(url.pathname));
+    const refuse = (status: number, code: string, message: string): void => {
+      sendJson(response, status, (served?.dialect ?? chat).refusal({ status, code, message }));
+    };
 
-    const request = ChatRequest.parse(await json(incoming));
-    if (!this.#serving) return refuse(response, 403, "NO_RUN", "The model can be asked only during a turn.");
+    try {
+      if (!this.#hasToken(incoming, url)) return refuse(401, "AUTH", "Wrong token.");
+      // After this status, Codex goes on without a WebSocket.
+      if (incoming.headers.upgrade === "websocket") return refuse(426, "NOT_SUPPORTED", "Ask over plain HTTP.");
 
-    const { run, model, replies } = this.#serving;
-    const messages = toTranscript(request, this.#serving);
-    const output = new ChatResponse(response, model.choice.useModel, request.stream ?? false);
+      const listing = incoming.method === "GET" && listModels(url, this.#serving?.model);
+      if (listing) return sendJson(response, 200, listing);
+      if (incoming.method !== "POST" || !served) return refuse(404, "NOT_FOUND", SERVED);
+
+      const body = await readBody(incoming);
+      if (body === undefined) return refuse(413, "TOO_LARGE", `A request may have at most ${MAX_BODY_BYTES} bytes.`);
+      if (!this.#serving) return refuse(403, "NO_RUN", "The model can be asked only during a turn.");
+
+      const { model } = this.#serving;
+      const { dialect, countField } = served;
+      const exchange = dialect.read(JSON.parse(body), url, model.choice.useModel);
+      if (!countField) return await this.#ask(this.#serving, new AgentReply(response, dialect, exchange));
+
+      const sizes = exchange.transcript.toMessages(model.definition).map((message) => estimateMessageTokens(message));
+      sendJson(response, 200, { [countField]: sizes.reduce((sum, size) => sum + size) });
+    } catch (error) {
+      if (response.headersSent) response.destroy();
+      else refuse(400, "INVALID_REQUEST", error instanceof z.ZodError ? z.prettifyError(error) : messageOf(error));
+    }
+  }
+
+  #hasToken({ headers }: IncomingMessage, url: URL): boolean {
+    const bearer = headers.authorization?.replace(/^Bearer /i, "");
+    const given = [bearer, headers["x-api-key"], headers["x-goog-api-key"], url.searchParams.get("key")];
+    return given.some((token) => typeof token === "string" && isSame(token, this.token));
+  }
+
+  async #ask({ run, model }: Serving, output: AgentReply): Promise<void> {
+    const { transcript } = output.exchange;
+    const messages = this.#originals.restore(transcript.toMessages(model.definition));
     // One with no tools is the agent's own errand, such as a title or a summary.
-    const purpose = request.tools?.length ? "reply" : "nested";
+    const purpose = transcript.hasTools ? "reply" : "nested";
     const level = run.conversation().extra.thinking ?? "medium";
     const reasoning = purpose === "reply" && model.definition.reasoning && level !== "off" ? level : undefined;
-
-    const reply = await run.track(meter.ask(run, { purpose, model, messages, reasoning }, output)).catch((error) => {
+    const endRun = (error: unknown): never => {
       run.end({ outcome: "failed", failure: toFailure(error) });
       throw error;
-    });
+    };
+
+    const asking = this.#meter.ask(run, { purpose, model, messages, reasoning }, output);
+    const { message, failure } = await run.track(asking).catch(endRun);
     // The agent keeps the reply, so no commit follows that the request's record could share.
     run.orEnd(() => run.flush());
-    if (purpose === "reply") this.failure = reply.failure;
+    if (purpose === "reply") this.failure = failure;
 
-    if (reply.failure?.code === "CONTEXT_WINDOW_EXCEEDED") return output.fail("context_length_exceeded", OVERFLOW);
-    if (reply.failure) return output.fail(reply.failure.code, describeFailure(reply.failure));
-    if (reply.message.stopReason === "aborted") return output.fail("STOPPED", "The turn has ended.");
-
-    const call = reply.message.content.find((block) => block.type === "toolCall");
-    if (call) replies.set(call.id, reply.message);
-    output.finish(reply.message);
+    if (failure?.code === "CONTEXT_WINDOW_EXCEEDED") output.fail(OVERFLOW_CODE, output.dialect.overflow);
+    else if (failure) output.fail(failure.code, describeFailure(failure));
+    else if (message.stopReason === "aborted") output.fail("STOPPED", "The turn has ended.");
+    else output.finish(message, await run.track(this.#originals.keep(message)).catch(endRun));
   }
-}
-
-function isSame(given: string, expected: string): boolean {
-  return timingSafeEqual(hash("sha256", given, "buffer"), hash("sha256", expected, "buffer"));
 }
 
 /** Variables that keep an agent's requests to the endpoint, and their token, away from a proxy. */
@@ -118,150 +170,90 @@ export function bypassProxy(env: NodeJS.ProcessEnv): Record<string, string> {
   return { NO_PROXY: direct, no_proxy: direct };
 }
 
-const Part = z.looseObject({ text: z.string().optional(), image_url: z.object({ url: z.string() }).optional() });
-const Content = z.union([z.string(), z.array(Part)]).nullish();
-const Call = z.object({ id: z.string(), function: z.object({ name: z.string(), arguments: z.string() }) });
-
-const ChatMessage = z.object({
-  role: z.enum(["system", "developer", "user", "assistant", "tool"]),
-  content: Content,
-  tool_calls: z.array(Call).nullish(),
-  tool_call_id: z.string().nullish(),
-});
-type ChatMessage = z.infer<typeof ChatMessage>;
-
-const Definition = z.object({
-  name: z.string(),
-  description: z.string().default(""),
-  parameters: z.record(z.string(), z.unknown()).default({ type: "object", properties: {} }),
-});
-
-/** What Belay reads of OpenAI's chat request. The model is the conversation's, whichever is named. */
-const ChatRequest = z.object({
-  messages: z.array(ChatMessage).min(1),
-  tools: z.array(z.object({ function: Definition })).nullish(),
-  stream: z.boolean().nullish(),
-});
-type ChatRequest = z.infer<typeof ChatRequest>;
-
-function toTranscript({ messages, tools }: ChatRequest, { model, replies }: Serving): Message[] {
-  const isSystem = ({ role }: ChatMessage): boolean => role === "system" || role === "developer";
-  const prompt = messages.filter(isSystem).flatMap(({ content }) => toBlocks(content).filter(isText));
-  const toolsAdded = tools?.map((tool) => tool.function);
-  const transcript: Message[] = [{ role: "system", content: prompt, toolsAdded, timestamp: 0 }];
-  const toolNames = new Map<string, string>();
-
-  for (const { role, content, tool_calls, tool_call_id } of messages.filter((message) => !isSystem(message))) {
-    const blocks = toBlocks(content);
-    if (role === "assistant") {
-      const calls = (tool_calls ?? []).map(toCall);
-      for (const { id, name } of calls) toolNames.set(id, name);
-      const blank = emptyReply(model.definition, calls.length > 0 ? "toolUse" : "stop");
-      transcript.push(replies.get(calls[0]?.id ?? "") ?? { ...blank, content: [...blocks.filter(isText), ...calls] });
-    } else if (role === "tool") {
-      const toolCallId = tool_call_id ?? "";
-      const toolName = toolNames.get(toolCallId) ?? "";
-      transcript.push({ role: "toolResult", toolCallId, toolName, content: blocks, isError: false, timestamp: 0 });
-    } else {
-      transcript.push({ role: "user", content: blocks, timestamp: 0 });
-    }
-  }
-  return transcript;
-}
-
-/** An image that is only an address stays text: Belay fetches nothing for an agent. */
-function toBlocks(content: ChatMessage["content"]): (TextContent | ImageContent)[] {
-  const parts: z.infer<typeof Part>[] = typeof content === "string" ? [{ text: content }] : (content ?? []);
-  return parts.flatMap(({ text, image_url }): (TextContent | ImageContent)[] => {
-    const [, mimeType, data] = /^data:(image\/[\w.+-]+);base64,(.*)$/s.exec(image_url?.url ?? "") ?? [];
-    if (mimeType && data) return [{ type: "image", mimeType, data }];
-
-    const words = text ?? image_url?.url;
-    return words ? [{ type: "text", text: words }] : [];
-  });
-}
-
-function toCall({ id, function: { name, arguments: text } }: z.infer<typeof Call>): ToolCall {
-  return { type: "toolCall", id, name, arguments: JSON.parse(text || "{}") };
-}
-
-function isText(block: TextContent | ImageContent): block is TextContent {
-  return block.type === "text";
-}
-
-const BEGINS_AGAIN = "\n\n[The reply broke off here, and begins again.]\n\n";
-
-/** One reply in OpenAI's chat format. Calls are sent only at its end, so an agent never sees one that was cut off. */
-class ChatResponse implements ReplyOutput {
+/** One reply on its way to the agent. Its stream begins with its first words, so an early failure has a status. */
+class AgentReply implements ReplyOutput {
+  readonly dialect: Dialect;
+  readonly exchange: Exchange;
   readonly #response: ServerResponse;
-  readonly #streams: boolean;
-  readonly #head: object;
+  #stream: ReplyStream | undefined;
   #textSent = false;
 
-  constructor(response: ServerResponse, model: string, streams: boolean) {
+  constructor(response: ServerResponse, dialect: Dialect, exchange: Exchange) {
     this.#response = response;
-    this.#streams = streams;
-    this.#head = { id: `chatcmpl-${crypto.randomUUID()}`, created: Math.floor(Date.now() / 1000), model };
+    this.dialect = dialect;
+    this.exchange = exchange;
   }
 
-  onDelta(kind: "text" | "thinking", _block: number, text: string): void {
-    if (!this.#streams) return;
+  onDelta(kind: Prose, _block: number, text: string): void {
+    if (!this.exchange.streams || !text) return;
     this.#textSent ||= kind === "text";
-    this.#sendDelta(kind === "text" ? { content: text } : { reasoning_content: text });
+    this.#begin().add(kind, text);
   }
 
-  /** The format has no way to take text back. */
   restart(): void {
-    if (this.#textSent) this.#sendDelta({ content: BEGINS_AGAIN });
+    if (this.#textSent) this.#begin().add("text", BEGINS_AGAIN);
     this.#textSent = false;
   }
 
-  finish({ content, stopReason, usage: { input, output, cacheRead, cacheWrite } }: AssistantMessage): void {
+  finish({ content, stopReason, usage }: AssistantMessage, calls: ToolCall[]): void {
     const text = content.map((block) => (block.type === "text" ? block.text : "")).join("");
-    const made = stopReason === "length" ? [] : content.filter((block) => block.type === "toolCall");
-    const calls = made.map(({ id, name, arguments: args }, index) => {
-      return { index, id, type: "function", function: { name, arguments: JSON.stringify(args) } };
-    });
-    const tool_calls = calls.length > 0 ? calls : undefined;
-    const finish_reason = tool_calls ? "tool_calls" : stopReason === "length" ? "length" : "stop";
+    const thinking = content.map((block) => (block.type === "thinking" ? block.thinking : "")).join("");
+    const reply = { text, thinking, calls, cutShort: stopReason === "length", usage };
 
-    const prompt_tokens = input + cacheRead + cacheWrite;
-    const usage = {
-      prompt_tokens,
-      completion_tokens: output,
-      total_tokens: prompt_tokens + output,
-      prompt_tokens_details: { cached_tokens: cacheRead },
-    };
-
-    if (!this.#streams) {
-      const choices = [{ index: 0, message: { role: "assistant", content: text, tool_calls }, finish_reason }];
-      sendJson(this.#response, 200, { ...this.#head, object: "chat.completion", choices, usage });
-      return;
+    if (this.exchange.streams) {
+      if (!this.#textSent) this.onDelta("text", 0, text);
+      this.#begin().finish(reply);
+      this.#response.end();
+    } else {
+      sendJson(this.#response, 200, this.exchange.whole(reply));
     }
-
-    this.#sendDelta({ content: this.#textSent ? undefined : text, tool_calls });
-    this.#send({ choices: [{ index: 0, delta: {}, finish_reason }], usage });
-    this.#response.end("data: [DONE]\n\n");
   }
 
   /** Belay has made its retries, so the status is one that no client tries again. */
   fail(code: string, message: string): void {
-    if (this.#response.headersSent) this.#response.end(`data: ${JSON.stringify({ error: { code, message } })}\n\n`);
-    else refuse(this.#response, 400, code, message);
+    const problem: Problem = { status: 400, code, message };
+    if (this.#stream) {
+      this.#stream.fail(problem);
+      this.#response.end();
+    } else {
+      sendJson(this.#response, problem.status, this.dialect.refusal(problem));
+    }
   }
 
-  #sendDelta(delta: object): void {
-    this.#send({ choices: [{ index: 0, delta: { role: "assistant", ...delta }, finish_reason: null }] });
-  }
-
-  #send(fields: object): void {
-    if (!this.#response.headersSent) this.#response.writeHead(200, { "content-type": "text/event-stream" });
-    this.#response.write(`data: ${JSON.stringify({ ...this.#head, object: "chat.completion.chunk", ...fields })}\n\n`);
+  #begin(): ReplyStream {
+    this.#stream ??= this.exchange.stream(new EventStream(this.#response));
+    return this.#stream;
   }
 }
 
-function refuse(response: ServerResponse, status: number, code: string, message: string): void {
-  sendJson(response, status, { error: { type: "invalid_request_error", code, message } });
+/** The conversation's model is the only one, in a form that the clients of each vendor can read. */
+function listModels({ pathname }: URL, model: ResolvedModel | undefined): object | undefined {
+  const [asked, one] = /\/models(\/.+)?$/.exec(pathname) ?? [];
+  if (!asked) return undefined;
+
+  const data = (model ? [model] : []).map(({ choice: { id: route, useModel: id }, definition }) => ({
+    ...{ id, object: "model", created: 0, owned_by: route },
+    ...{ type: "model", display_name: id, created_at: new Date(0).toISOString() },
+    ...{ name: `models/${id}`, inputTokenLimit: definition.contextWindow, outputTokenLimit: definition.maxTokens },
+  }));
+  // Codex reads `models` too, as descriptions of its own kind, and goes by its built-in ones if there are none.
+  const models = pathname.includes("/v1beta/") ? data : [];
+  return one ? data[0] : { object: "list", data, has_more: false, models };
+}
+
+/** Nothing if it is too large. The rest is still read, so that the sender gets to hear why. */
+async function readBody(incoming: IncomingMessage): Promise<string | undefined> {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of incoming) {
+    bytes += chunk.length;
+    if (bytes <= MAX_BODY_BYTES) chunks.push(chunk);
+  }
+  return bytes <= MAX_BODY_BYTES ? Buffer.concat(chunks).toString() : undefined;
+}
+
+function isSame(given: string, expected: string): boolean {
+  return timingSafeEqual(hash("sha256", given, "buffer"), hash("sha256", expected, "buffer"));
 }
 
 function sendJson(response: ServerResponse, status: number, body: object): void {
