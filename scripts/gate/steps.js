@@ -132,6 +132,12 @@ const PRODUCT = [
   tested("random-kills", "Twenty kills at random moments repeat no effect and lose no message", {
     "recovery/crash": "all",
   }),
+  waivable(
+    tested("accessibility", "No main screen has a serious accessibility fault", { "browser/accessibility": "all" }),
+  ),
+  waivable(
+    tested("agents-page", "Another agent is picked, driven and stopped in the page", { "browser/agents": "all" }),
+  ),
   waivable(tested("desktop", "The native window and Chromium's work on a real desktop", { "desktop/windows": "all" })),
   waivable(
     tested("toolchains", "Real toolchains under a closed home install, build and test", { "toolchains/real": "all" }),
@@ -151,6 +157,7 @@ const PRODUCT = [
     tested("package", "The packed tarball holds only what runs, installs and works", {
       "release/package": "all",
       "setup/package": "all",
+      "setup/checkout": "all",
     }),
   ),
 ];
