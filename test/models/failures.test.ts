@@ -23,7 +23,7 @@ describe.each(APIS)("over %s", (api) => {
     ["CONTEXT_WINDOW_EXCEEDED", 413, { msg: "输入超过上下文长度" }, "上下文"],
     ["INVALID_REQUEST", 400, { msg: "Invalid request parameters" }, "Invalid request parameters"],
     ["INVALID_REQUEST", 400, "", "HTTP 400"],
-    ["INVALID_REQUEST", 413, "413 Request Entity Too Large", "Too Large"],
+    ["CONTEXT_WINDOW_EXCEEDED", 413, "413 Request Entity Too Large", "Too Large"],
     ["INVALID_REQUEST", 404, { error: "model not found" }, "model not found"],
     ["SERVER", 500, says("context length exceeded in the load balancer"), "load balancer"],
     ["SERVER", 502, "<html><title>Bad\n\u001b[31mGateway</title></html>", ": Bad Gateway."],

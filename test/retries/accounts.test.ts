@@ -112,7 +112,7 @@ test("a request that is made only once moves nowhere and holds nothing", async (
 });
 
 test("an account's own address and headers go with its key alone", async () => {
-  const second = await openServer([fail(401, { msg: "Unknown user-7731" })]);
+  const second = await openServer([fail(400, { msg: "Unknown user-7731" })]);
   const accounts = [ACCOUNTS[0], { ...ACCOUNTS[1], endpoint: second.baseUrl, headers: { "X-User-Id": "user-7731" } }];
   const { ask, server } = await openRoute([spent], { accounts });
 
@@ -132,7 +132,47 @@ test("a route that is down is passed over for a while, and a fallback's overflow
   expect(isContextOverflow(message)).toBe(true);
 });
 
-test("a refused key or refused content goes to no other account or model", async () => {
-  const { ask, keys } = await openRoute([fail(401), fail(400, { code: 11128 })], { accounts: ACCOUNTS }, FALLBACK);
-  expect([(await ask()).failure.code, (await ask()).failure.code, keys()]).toEqual(["AUTH", "BLOCKED", "aa"]);
+test("refused content goes to no other account or model", async () => {
+  const { ask, keys } = await openRoute([fail(400, { code: 11128 })], { accounts: ACCOUNTS }, FALLBACK);
+  expect([(await ask()).failure.code, keys()]).toEqual(["BLOCKED", "a"]);
+});
+
+test.each([
+  [fail(401), {}, "abb", "was refused access", "AUTH"],
+  [fail(500), {}, "aabb", "keeps failing", "SERVER"],
+  [cut(), {}, "aabb", "keeps failing", "SERVER"],
+  [fail(503), { maxRetries: 0 }, "abb", "keeps failing", "SERVER"],
+])("an account that gives %j is named and goes behind the others", async (refusal, retry, order, words, reason) => {
+  const route = { accounts: ACCOUNTS, retry: { ...QUICK, ...retry } };
+  const { ask, keys, models } = await openRoute(({ key }) => (key === "key-a" ? refusal : say("Hi")), route);
+
+  expect((await ask()).notices).toEqual([`local: the account KEY_A ${words}, so the account KEY_B takes over.`]);
+  await ask();
+  expect(keys()).toBe(order);
+  expect((await models.setup.listRoutes())[0].accounts[0].hold.reason).toBe(reason);
+});
+
+test("one fault leaves the conversation with its account", async () => {
+  const { ask, keys } = await openRoute([fail(500), say("Hi")], { accounts: ACCOUNTS });
+  expect([(await ask()).notices, keys()]).toEqual([[], "aa"]);
+});
+
+test("when every key is refused, each is named and no other model gets the conversation", async () => {
+  const { ask, keys } = await openRoute(() => fail(401), { accounts: ACCOUNTS.slice(0, 2) }, FALLBACK);
+
+  expect((await ask()).failure).toMatchObject({
+    code: "AUTH",
+    message: expect.stringContaining("KEY_A was refused access, KEY_B was refused access"),
+  });
+  expect(keys()).toBe("ab");
+});
+
+test("a test that passes ends the account's holds, with every model", async () => {
+  const { ask, models, server } = await openRoute(() => say("Hi"), { accounts: ACCOUNTS });
+  server.append(spent);
+  await ask({ ref: "local/m2" });
+  await models.setup.testRoute("local", undefined, () => OPENING[0].toolsAdded);
+
+  expect((await models.setup.listRoutes())[0].accounts[0].hold).toBeUndefined();
+  expect((await ask({ ref: "local/m2" })).attempts).toMatchObject([{ account: "KEY_A" }]);
 });

@@ -150,7 +150,8 @@ test.each([
   ["empty events", "", "TIMEOUT", { idleTimeoutSeconds: 0.2, retry: { maxRetries: 0 } }],
   ["text", "a", "ENDLESS_REPLY", { retry: { longestReplySeconds: 0.2 } }],
 ])("a stream that dribbles %s for ever is ended", async (_, content, code, route) => {
-  const { origin } = await listen((_, response) => {
+  const { origin } = await listen(({ method }, response) => {
+    if (method === "GET") return response.writeHead(404).end();
     response.writeHead(200, { "content-type": "text/event-stream" });
     const timer = setInterval(() => response.write(raw({ choices: [{ delta: { content } }] }).chunks[0]), 5);
     response.on("close", () => clearInterval(timer));

@@ -51,5 +51,5 @@ export async function openRoute(script, route = {}, config = {}) {
     return { ...reply, ...heard };
   }
 
-  return { server, ask, keys: () => server.requests.map(({ key }) => key?.at(-1)).join("") };
+  return { server, ask, models: opened.models, keys: () => server.requests.map(({ key }) => key?.at(-1)).join("") };
 }

@@ -2,6 +2,7 @@ import { addAbortListener } from "node:events";
 import type {
   Api,
   AssistantMessage,
+  Message,
   Model,
   ProviderStreams,
   SimpleStreamOptions,
@@ -15,9 +16,11 @@ import type { Cause } from "../../protocol/usage.ts";
 import { yieldToEventLoop } from "../base/event-loop.ts";
 import { isLoopback } from "../sandbox/boundary/hosts.ts";
 import type { Account } from "./accounts.ts";
+import { type Complaint, readComplaint } from "./complaints.ts";
 import type { ModelParts } from "./create.ts";
-import { type Exchange, recordingFetch, requestIdOf, retryAfterMsOf } from "./exchange.ts";
-import { explainFailure, findNamedWindow, quoteSafely } from "./failures.ts";
+import { type Exchange, recordingFetch, requestIdOf } from "./exchange.ts";
+import { findNamedWindow } from "./failure-classes.ts";
+import { explainFailure, quoteSafely } from "./failures.ts";
 import type { ModelReply, ModelRequest, ReplyListener } from "./models.ts";
 import { createChunkMender } from "./quirks/chunks.ts";
 import { isFromOllamaOpenAi, mayCutSilently, throughOllama } from "./quirks/ollama.ts";
@@ -73,7 +76,8 @@ interface Attempt extends Step {
 export interface Outcome {
   reply: ModelReply;
   hadOutput: boolean;
-  retryAfterMs?: number;
+  /** Present when the request failed. */
+  complaint?: Complaint;
 }
 
 /** Exactly one request, with one account, which it reports to the listener. Throws only if it was stopped beforehand. */
@@ -104,6 +108,7 @@ export async function attemptRequest(attempt: Attempt): Promise<Outcome> {
   const hadOutput = firstTokenMs !== undefined;
   const { cost, ...tokens } = await countTokens(model, message, estimatedInput, hadOutput);
 
+  exchange.stopReason = message.rawStopReason;
   const isStopped = request.signal.aborted;
   const failure = isStopped ? undefined : (unforeseen ?? findFailure(attempt, exchange, message, estimatedInput));
   if (failure?.code === "CONTEXT_WINDOW_EXCEEDED") {
@@ -126,12 +131,13 @@ export async function attemptRequest(attempt: Attempt): Promise<Outcome> {
     requestId: failure?.requestId ?? (requestId && quoteSafely(requestId, account)),
   });
 
-  if (failure) return { reply: failedReply(message, failure), hadOutput, retryAfterMs: retryAfterMsOf(exchange) };
-  return { reply: isStopped ? abortedReply(message) : { message }, hadOutput };
+  if (!failure) return { reply: isStopped ? abortedReply(message) : { message }, hadOutput };
+  const complaint = readComplaint(exchange, message.errorMessage ?? "");
+  return { reply: failedReply(message, failure), hadOutput, complaint };
 }
 
 function findFailure(
-  { route, model, account }: Attempt,
+  { route, model, account, request }: Attempt,
   exchange: Exchange,
   message: AssistantMessage,
   inputTokens: number,
@@ -141,13 +147,23 @@ function findFailure(
   if (message.stopReason === "error" || message.stopReason === "aborted") {
     const failure = explainFailure(peer, exchange, message.errorMessage ?? "");
 
+    // A summary would not help where images make up the bytes. They are left out after a rejection.
+    const isForBytes = failure.status === 413 && !findNamedWindow(failure.message);
+    if (isForBytes && failure.code === "CONTEXT_WINDOW_EXCEEDED" && request.messages.some(hasImage)) {
+      return explainFailure(peer, exchange, "", "INVALID_REQUEST");
+    }
+
     // A request that cannot have fitted was refused for its size, in whatever words.
-    const isRejection = failure.code === "INVALID_REQUEST" && [400, 413, 422].includes(failure.status ?? 0);
+    const isRejection = failure.code === "INVALID_REQUEST" && [400, 422].includes(failure.status ?? 0);
     const isOverflow = isRejection && inputTokens > model.contextWindow;
     return isOverflow ? explainFailure(peer, exchange, "", "CONTEXT_WINDOW_EXCEEDED") : failure;
   }
   if (message.stopReason !== "length" && isEmpty(message)) return explainFailure(peer, exchange, "", "EMPTY_RESPONSE");
   return undefined;
+}
+
+function hasImage({ content }: Message): boolean {
+  return Array.isArray(content) && content.some(({ type }) => type === "image");
 }
 
 function tailorModel({ route, model, account }: Attempt): Model<Api> {

@@ -3,11 +3,11 @@ import type { Settings } from "../base/config/settings.ts";
 import type { Home } from "../base/home.ts";
 import type { Log } from "../base/log/log.ts";
 import { ContextWindows } from "./context-windows.ts";
+import { Cooldowns } from "./cooldowns.ts";
 import { Catalogues } from "./gateway.ts";
 import type { Models } from "./models.ts";
 import { type Network, openNetwork } from "./network.ts";
 import { Requester } from "./requester.ts";
-import { Cooldowns } from "./rotation.ts";
 import { type DeclaredRoutes, describeTarget, Routes } from "./routes.ts";
 import { RouteSetup } from "./setup.ts";
 

@@ -5,8 +5,8 @@ import type { Network } from "./network.ts";
 const KEPT_BODY_BYTES = 64 * 1024;
 /** What the adapter gets at a time, since it parses all that it has without a break. */
 const STEP_BYTES = 16 * 1024;
+const KEPT_STEPS = 16;
 const LONGEST_BODY_MEGABYTES = 128;
-const LONGEST_RETRY_AFTER_MS = 7 * 86_400_000;
 const WITHOUT_BODY = [204, 205, 304];
 const REQUEST_ID_HEADERS = ["x-request-id", "request-id", "x-amzn-requestid", "apim-request-id"];
 
@@ -16,6 +16,10 @@ export interface Exchange {
   headers: Record<string, string>;
   /** The start of the body. Absent for an event stream, and where the adapter makes its own connections. */
   body?: string;
+  /** The last pieces of the body, where an error inside a stream is. */
+  tail?: Uint8Array[];
+  /** The provider's own word for why the reply ended. */
+  stopReason?: string;
   /** Why no response came. */
   error?: unknown;
   /** The limit on silence, if it ended the attempt. */
@@ -26,13 +30,6 @@ export interface Exchange {
 
 export function requestIdOf({ headers }: Exchange): string | undefined {
   return REQUEST_ID_HEADERS.map((name) => headers[name]).find(Boolean);
-}
-
-/** `Retry-After`, in seconds or as a date, where it names a time that is yet to come. */
-export function retryAfterMsOf({ headers }: Exchange): number | undefined {
-  const value = headers["retry-after"] ?? "";
-  const waitMs = value.includes(":") ? Date.parse(value) - Date.now() : Number(value) * 1000;
-  return waitMs > 0 ? Math.min(Math.ceil(waitMs), LONGEST_RETRY_AFTER_MS) : undefined;
 }
 
 /** A `fetch` that fills in `exchange`. With no key, it leaves out the placeholder that the adapters insist on. */
@@ -64,6 +61,8 @@ async function* watchBody(
   dropRest: boolean,
 ): AsyncGenerator<Uint8Array> {
   const decoder = new TextDecoder();
+  const tail: Uint8Array[] = [];
+  exchange.tail = tail;
   let bytes = 0;
 
   for await (const chunk of body) {
@@ -72,6 +71,7 @@ async function* watchBody(
       const step = chunk.subarray(start, start + STEP_BYTES);
       if (exchange.body !== undefined && bytes < KEPT_BODY_BYTES)
         exchange.body += decoder.decode(step, { stream: true });
+      if (tail.push(step) > KEPT_STEPS) tail.shift();
       bytes += step.length;
       yield step;
 

@@ -6,6 +6,7 @@ import { ApiName, BaseUrl, type RouteConfig } from "../../protocol/route-config.
 import { explainIssues } from "../base/config/mistakes.ts";
 import { isLoopback } from "../sandbox/boundary/hosts.ts";
 import { type Account, findKeyFault } from "./accounts.ts";
+import { Cooldowns } from "./cooldowns.ts";
 import type { ModelParts } from "./create.ts";
 import { DEFAULT_API } from "./definitions.ts";
 import { inspectServer } from "./discover.ts";
@@ -13,7 +14,6 @@ import { fetchCatalogue } from "./gateway.ts";
 import { UNHEARD } from "./models.ts";
 import { loadProvider, SERVERS } from "./providers.ts";
 import { Requester } from "./requester.ts";
-import { Cooldowns } from "./rotation.ts";
 import { describeTarget } from "./routes.ts";
 
 export type TypedAddress = Pick<RouteConfig, "api" | "baseUrl" | "preset"> & { key?: string };
@@ -122,6 +122,7 @@ export async function testRoute(
     const requester = new Requester({ ...parts, cooldowns: new Cooldowns() }, async () => alone);
     const request = { model: describeTarget(alone), messages, maxTokens: TEST_TOKENS, signal, once: true };
     const { failure } = await requester.request(request, UNHEARD);
+    if (!failure && !signal.aborted) parts.cooldowns.clear(id, account);
 
     const message = `${route.name} did not answer within ${seconds} seconds.`;
     const late: Failure = { layer: "provider", code: "TIMEOUT", message };

@@ -6,14 +6,13 @@ import type { RetryConfig } from "../../protocol/retries.ts";
 import type { RouteConfig } from "../../protocol/route-config.ts";
 import type { Cause } from "../../protocol/usage.ts";
 import type { Step } from "./attempt.ts";
+import type { Complaint } from "./complaints.ts";
 import type { ModelParts } from "./create.ts";
+import { PER_MINUTE } from "./failure-classes.ts";
 import type { ModelReply, ModelRequest, ReplyListener } from "./models.ts";
 import { abortedReply, failedOutright, failedReply } from "./replies.ts";
 import { Rotation } from "./rotation.ts";
 import { describeTarget, type Target } from "./routes.ts";
-
-/** How long an exhausted model is passed over, so that not every step of a run sits through its retries. */
-const OUTAGE_MS = 60_000;
 
 /** A fallback model is seldom used, so its key or its name may have gone stale unnoticed. The next one is then tried. */
 const UNUSABLE = ["AUTH", "INVALID_REQUEST"];
@@ -23,7 +22,6 @@ const LIMITS = ["QUOTA", "RATE_LIMIT"];
 export class Requester {
   readonly #parts: ModelParts;
   readonly #find: (ref: string) => Promise<Target>;
-  readonly #outages = new Map<string, { until: number; reply: ModelReply }>();
 
   constructor(parts: ModelParts, find: (ref: string) => Promise<Target>) {
     this.#find = find;
@@ -45,7 +43,7 @@ export class Requester {
   }
 
   async #askInTurn(request: ModelRequest, listener: ReplyListener): Promise<ModelReply> {
-    const { settings, windows } = this.#parts;
+    const { settings, windows, cooldowns } = this.#parts;
     const wanted = `${request.model.choice.id}/${request.model.choice.useModel}`;
     const refs = [...new Set([wanted, ...(request.once ? [] : settings.current().fallbackModels)])];
     const rotations: Rotation[] = [];
@@ -66,9 +64,9 @@ export class Requester {
       const rotation = new Rotation(step);
       rotations.push(rotation);
 
-      const outage = this.#outages.get(ref);
-      if (outage && outage.until > Date.now() && ref !== refs.at(-1)) {
-        last ??= { ref, reply: outage.reply };
+      const outage = cooldowns.outageOf(ref);
+      if (outage && ref !== refs.at(-1)) {
+        last ??= { ref, reply: outage };
         continue;
       }
 
@@ -86,12 +84,12 @@ export class Requester {
       if (ref !== wanted && UNUSABLE.includes(reply.failure.code) && !isExhausted) continue;
       if (!isExhausted) break;
       // Limits are the business of the accounts' own cooldowns.
-      if (!LIMITS.includes(reply.failure.code)) this.#outages.set(ref, { until: Date.now() + OUTAGE_MS, reply });
+      if (!LIMITS.includes(reply.failure.code)) cooldowns.noteOutage(ref, reply);
     }
 
     // Whatever comes after a failure that the person has seen gives everything a new chance.
     for (const rotation of rotations) rotation.reopen();
-    for (const ref of refs) this.#outages.delete(ref);
+    cooldowns.endOutages((ref) => refs.includes(ref));
     return (last as { reply: ModelReply }).reply;
   }
 }
@@ -163,9 +161,19 @@ export function policyKey({ maxRetries, codes, firstDelayMs, longestDelayMs }: P
   return JSON.stringify(["normal", maxRetries, codes, firstDelayMs, longestDelayMs, JITTER]);
 }
 
+/** The usual retries are over in 15 seconds, which outlasts neither a limit for the minute nor a busy spell. */
+const PATIENT = { fromRetry: 5, longestDelays: 6 };
+
+function lastsAMinute({ words, codes, status }: Complaint): boolean {
+  const said = `${codes.join(" ")} ${words}`;
+  return status === 529 || PER_MINUTE.test(said) || /overloaded|high demand|resource_exhausted/i.test(said);
+}
+
 /** `retry` counts from 1. */
-export function backoffMs({ firstDelayMs, longestDelayMs }: Policy, retry: number): number {
-  const plain = Math.min(firstDelayMs * 2 ** (retry - 1), longestDelayMs);
+export function backoffMs({ firstDelayMs, longestDelayMs }: Policy, retry: number, complaint?: Complaint): number {
+  const isPatient = retry >= PATIENT.fromRetry && complaint && lastsAMinute(complaint);
+  const doubled = Math.min(firstDelayMs * 2 ** (retry - 1), longestDelayMs);
+  const plain = isPatient ? longestDelayMs * PATIENT.longestDelays : doubled;
   return Math.round(plain * (1 + JITTER * (2 * Math.random() - 1)));
 }
 
@@ -188,7 +196,8 @@ async function askWithRetries(step: Step, rotation: Rotation, firstCause: Cause)
   }
 
   for (let retry = 1; ; retry++) {
-    const { reply, hadOutput, retryAfterMs } = await rotation.askRound({ ...next, hasTimeLeft });
+    const isLast = retry > policy.maxRetries;
+    const { reply, hadOutput, complaint } = await rotation.askRound({ ...next, isLast, hasTimeLeft });
     const { failure } = reply;
     if (!failure || request.once || (hadOutput && !policy.afterOutput)) return { reply, isExhausted: false };
     if (!policy.codes.includes(failure.code)) return { reply, isExhausted: failure.code === "QUOTA" };
@@ -198,12 +207,12 @@ async function askWithRetries(step: Step, rotation: Rotation, firstCause: Cause)
       return { reply: failedReply(reply.message, { ...failure, message, hint }), isExhausted: true };
     };
 
-    const askedMs = hadOutput ? undefined : retryAfterMs;
-    const delayMs = askedMs ? Math.max(askedMs, policy.firstDelayMs) : backoffMs(policy, retry);
+    const askedMs = hadOutput ? undefined : complaint?.waitMs;
+    const delayMs = askedMs ? Math.max(askedMs, policy.firstDelayMs) : backoffMs(policy, retry, complaint);
     if (askedMs && askedMs > policy.longestRetryAfterSeconds * 1000) {
       return giveUp("It asks for a longer wait than the route allows.", comeBack(askedMs));
     }
-    if (retry > policy.maxRetries) return giveUp(countRetries(retry - 1));
+    if (isLast) return giveUp(countRetries(retry - 1));
     if (!hasTimeLeft(delayMs)) return giveUp(`The ${policy.totalSeconds} seconds for retries ran out.`);
 
     request.signal.throwIfAborted();

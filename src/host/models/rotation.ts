@@ -3,11 +3,19 @@ import type { Failure } from "../../protocol/failure.ts";
 import type { Cause } from "../../protocol/usage.ts";
 import { type Account, findKeyFault } from "./accounts.ts";
 import { attemptRequest, type Outcome, type Step } from "./attempt.ts";
+import type { AccountState, Cooldown } from "./cooldowns.ts";
 import { failedOutright } from "./replies.ts";
 
 const RATE_LIMIT_REST_MS = 30_000;
+const FAILING_REST_MS = 60_000;
 const LONGEST_WAIT_FOR_PROBE_MS = 5000;
-const REASONS = { QUOTA: "has spent its quota", RATE_LIMIT: "is rate-limited" };
+const REASONS: Record<Cooldown["reason"], string> = {
+  QUOTA: "has spent its quota",
+  RATE_LIMIT: "is rate-limited",
+  AUTH: "was refused access",
+  SERVER: "keeps failing",
+};
+const FAULTS = ["SERVER", "TIMEOUT", "TRANSPORT"];
 
 interface Candidate {
   account: Account | undefined;
@@ -19,6 +27,8 @@ interface Round {
   waitedMs: number;
   /** When the wait before it was due to end. A timer may fire a little early. */
   dueAt: number;
+  /** No retry will follow it. */
+  isLast: boolean;
   /** Asked after each refusal. */
   hasTimeLeft(): boolean;
 }
@@ -34,6 +44,8 @@ export class Rotation {
   readonly #step: Step;
   readonly #candidates: Candidate[];
   readonly #spent = new Map<Candidate, Cooldown>();
+  /** Those that have had a fault. One is no reason to leave an account, and its cache, behind. */
+  readonly #faulty = new Set<Candidate>();
 
   constructor(step: Step) {
     const { route, model, listener, cooldowns } = step;
@@ -49,9 +61,9 @@ export class Rotation {
     });
   }
 
-  /** Asks each account at most once, until one gives anything but a refusal for its quota or its rate. */
-  async askRound({ cause, waitedMs, dueAt, hasTimeLeft }: Round): Promise<Outcome> {
-    const { route, request, listener } = this.#step;
+  /** Asks each account at most once, until one gives anything that the next would not mend. */
+  async askRound({ cause, waitedMs, dueAt, isLast, hasTimeLeft }: Round): Promise<Outcome> {
+    const { route, request, listener, policy } = this.#step;
     const begun = performance.now();
     const refusals = new Map(this.#spent);
     let now = Math.max(Date.now(), dueAt);
@@ -70,6 +82,7 @@ export class Rotation {
       if (!cooldown) {
         if (moved) listener.onNotice(`${route.name}: ${moved}, so the account ${account?.label} takes over.`);
         const waited = (moved ? 0 : waitedMs) + Math.round(performance.now() - queued);
+        if (isLast) this.#faulty.add(candidate);
         const sent = await this.#send(candidate, moved ? "account" : cause, waited, isDoubtful);
 
         cooldown = sent.cooldown;
@@ -79,7 +92,7 @@ export class Rotation {
       }
 
       refusals.set(candidate, cooldown);
-      if (cooldown.reason === "QUOTA") this.#spent.set(candidate, cooldown);
+      if (!policy.codes.includes(cooldown.reason)) this.#spent.set(candidate, cooldown);
     }
     return this.#allRefused(refusals, now);
   }
@@ -88,7 +101,8 @@ export class Rotation {
     for (const { state } of this.#candidates) state.reopen();
   }
 
-  async #send({ account, state }: Candidate, cause: Cause, waitedMs: number, isDoubtful: boolean): Promise<Sent> {
+  async #send(candidate: Candidate, cause: Cause, waitedMs: number, isDoubtful: boolean): Promise<Sent> {
+    const { account, state } = candidate;
     const { once } = this.#step.request;
     const sent = performance.now();
     const endProbe = isDoubtful && !once && !state.probe ? state.beginProbe() : undefined;
@@ -101,7 +115,7 @@ export class Rotation {
     try {
       const outcome = await attemptRequest({ ...this.#step, account, cause, waitedMs, onOutput });
       const endedAt = Date.now();
-      const cooldown = once ? undefined : this.#cooldownFor(outcome, endedAt);
+      const cooldown = once ? undefined : this.#cooldownFor(candidate, outcome, endedAt);
       if (cooldown) state.put(cooldown);
       return { outcome, cooldown, endedAt };
     } finally {
@@ -109,39 +123,58 @@ export class Rotation {
     }
   }
 
-  #cooldownFor({ reply: { failure }, retryAfterMs, hadOutput }: Outcome, now: number): Cooldown | undefined {
-    if (failure?.code === "QUOTA") {
-      const restMs = retryAfterMs ?? this.#step.policy.coolDownSeconds * 1000;
-      return { reason: "QUOTA", until: now + restMs, firm: true, failure };
-    }
-    if (failure?.code !== "RATE_LIMIT" || hadOutput) return undefined;
+  #cooldownFor(candidate: Candidate, { reply, complaint, hadOutput }: Outcome, now: number): Cooldown | undefined {
+    const { failure } = reply;
+    if (!failure) return undefined;
 
-    const until = now + (retryAfterMs ?? RATE_LIMIT_REST_MS);
-    return { reason: "RATE_LIMIT", until, firm: retryAfterMs !== undefined, failure };
+    const longRestMs = this.#step.policy.coolDownSeconds * 1000;
+    const askedMs = complaint?.waitMs;
+    const rest = (reason: Cooldown["reason"], forMs: number, firm: boolean): Cooldown => {
+      return { reason, until: now + forMs, firm, failure, complaint };
+    };
+
+    // Gemini names a wait of some seconds even when the day's quota is spent.
+    const isForTheDay = complaint?.codes.some((code) => code.includes("PerDay"));
+    if (failure.code === "QUOTA") return rest("QUOTA", (!isForTheDay && askedMs) || longRestMs, true);
+    if (hadOutput) return undefined;
+    if (failure.code === "RATE_LIMIT") return rest("RATE_LIMIT", askedMs ?? RATE_LIMIT_REST_MS, askedMs !== undefined);
+
+    if (this.#candidates.length === 1) return undefined;
+    if (failure.code === "AUTH") return rest("AUTH", longRestMs, false);
+    if (!FAULTS.includes(failure.code)) return undefined;
+
+    const isLasting = this.#faulty.has(candidate);
+    this.#faulty.add(candidate);
+    return isLasting ? rest("SERVER", askedMs ?? FAILING_REST_MS, askedMs !== undefined) : undefined;
   }
 
   /** Speaks for the account that will be back first. */
   #allRefused(refusals: Map<Candidate, Cooldown>, now: number): Outcome {
-    const { route, model } = this.#step;
+    const { route, model, policy } = this.#step;
     const cooldowns = [...refusals.values()];
     const waitFor = ({ firm, until }: Cooldown): number => (firm ? until - now : 0);
 
     const soonest = cooldowns
-      .filter(({ reason }) => reason === "RATE_LIMIT")
+      .filter(({ reason }) => policy.codes.includes(reason))
       .sort((a, b) => waitFor(a) - waitFor(b))[0];
     if (soonest) {
-      const retryAfterMs = waitFor(soonest) > 0 ? waitFor(soonest) : undefined;
-      return { reply: failedOutright(model, soonest.failure), hadOutput: false, retryAfterMs };
+      const waitMs = waitFor(soonest) > 0 ? waitFor(soonest) : undefined;
+      const complaint = soonest.complaint && { ...soonest.complaint, waitMs };
+      return { reply: failedOutright(model, soonest.failure), hadOutput: false, complaint };
     }
 
-    let failure: Failure = (cooldowns.at(-1) as Cooldown).failure;
-    if (cooldowns.length > 1) {
+    const spent = cooldowns.filter(({ reason }) => reason === "QUOTA");
+    let failure: Failure = ((spent.at(-1) ?? cooldowns.at(-1)) as Cooldown).failure;
+    if (spent.length > 1 && spent.length === cooldowns.length) {
       const labels = this.#candidates.map(({ account }) => account?.label).join(", ");
       failure = {
         ...failure,
         message: `All ${cooldowns.length} accounts of ${route.name} are spent (${labels}). ${failure.message}`,
         hint: "Top up an account, add another, or pick another route.",
       };
+    } else if (cooldowns.length > 1) {
+      const each = [...refusals].map(([{ account }, { reason }]) => `${account?.label} ${REASONS[reason]}`).join(", ");
+      failure = { ...failure, message: `No account of ${route.name} works: ${each}. ${failure.message}` };
     }
     return { reply: failedOutright(model, failure), hadOutput: false };
   }
@@ -152,100 +185,4 @@ async function waitForProbe(probe: Promise<void>, stop: AbortSignal): Promise<vo
   const done = new AbortController();
   const signal = AbortSignal.any([stop, done.signal]);
   await Promise.race([probe, sleep(LONGEST_WAIT_FOR_PROBE_MS, undefined, { signal })]).finally(() => done.abort());
-}
-
-/** Why an account rests, and for how long. */
-interface Cooldown {
-  reason: "QUOTA" | "RATE_LIMIT";
-  /** Milliseconds since 1970. */
-  until: number;
-  /** A firm cooldown bars the account. Any other only puts it behind the rest. */
-  firm: boolean;
-  failure: Failure;
-}
-
-/**
- * What all conversations know of one account with one model, since providers count their limits by model.
- * A moment is a reading of `performance.now()`, and serves only to tell what came first.
- */
-class AccountState {
-  /** Present while one request finds out, for all, whether the account works. */
-  probe: Promise<void> | undefined;
-  #cooldown: Cooldown | undefined;
-  #refusedMoment = 0;
-  #answeredMoment = 0;
-  #reopenedMoment = Number.POSITIVE_INFINITY;
-
-  cooldownAt(now: number): Cooldown | undefined {
-    return this.#cooldown && this.#cooldown.until > now ? this.#cooldown : undefined;
-  }
-
-  /** The cooldown that keeps a round of requests, begun at that moment, from this account. */
-  blockingCooldown(now: number, begun: number): Cooldown | undefined {
-    if (this.#refusedMoment > begun) return this.#cooldown;
-    const cooldown = this.cooldownAt(now);
-    return cooldown?.firm && begun < this.#reopenedMoment ? cooldown : undefined;
-  }
-
-  /** Whether it was refused and has not answered since. */
-  get isSuspect(): boolean {
-    return this.#cooldown !== undefined;
-  }
-
-  hasAnsweredSince(moment: number): boolean {
-    return this.#answeredMoment > moment;
-  }
-
-  put(cooldown: Cooldown): void {
-    this.#cooldown = cooldown;
-    this.#refusedMoment = performance.now();
-    this.#reopenedMoment = Number.POSITIVE_INFINITY;
-  }
-
-  /** The answer to a request that is older than the cooldown says nothing against it. */
-  noteAnswer(sent: number): void {
-    this.#answeredMoment = performance.now();
-    if (sent > this.#refusedMoment) this.#cooldown = undefined;
-  }
-
-  /** Lets later requests through. A person who was shown the failure may have topped up, and will want to retry. */
-  reopen(): void {
-    this.#reopenedMoment = Math.min(this.#reopenedMoment, performance.now());
-  }
-
-  /** Returns the function that ends the probe. It can be called twice. */
-  beginProbe(): () => void {
-    const { promise, resolve } = Promise.withResolvers<void>();
-    this.probe = promise;
-    return () => {
-      if (this.probe === promise) this.probe = undefined;
-      resolve();
-    };
-  }
-}
-
-/** The cooldowns of this process. They follow the key, so a replaced key starts afresh. */
-export class Cooldowns {
-  readonly #accounts = new Map<string, Map<string, AccountState>>();
-
-  stateOf(routeId: string, account: Account | undefined, modelId: string): AccountState {
-    const byModel = this.#byModel(routeId, account);
-    const state = byModel.get(modelId) ?? new AccountState();
-    byModel.set(modelId, state);
-    return state;
-  }
-
-  /** The account's longest cooldown, with any model. */
-  cooldownOf(routeId: string, account: Account): Pick<Cooldown, "reason" | "until"> | undefined {
-    const cooldowns = [...this.#byModel(routeId, account).values()].flatMap((one) => one.cooldownAt(Date.now()) ?? []);
-    const longest = cooldowns.sort((a, b) => b.until - a.until)[0];
-    return longest && { reason: longest.reason, until: longest.until };
-  }
-
-  #byModel(routeId: string, account: Account | undefined): Map<string, AccountState> {
-    const id = JSON.stringify([routeId, account?.key, account?.endpoint, account?.headers]);
-    const byModel = this.#accounts.get(id) ?? new Map<string, AccountState>();
-    this.#accounts.set(id, byModel);
-    return byModel;
-  }
 }

@@ -80,9 +80,11 @@ export function Accounts({ route: { id, kind: routeKind, accounts } }: { route: 
   );
 }
 
+const HOLDS: Record<string, "spent" | "refused" | "failing"> = { QUOTA: "spent", AUTH: "refused", SERVER: "failing" };
+
 function AccountLine({ account: { label, kind, hasKey, endpoint, hold } }: { account: AccountInfo }): ReactNode {
   const facts = [t(`routes.accounts.${kind}`), endpoint, !hasKey && t("routes.accounts.unset")];
-  const why = hold?.reason === "QUOTA" ? "spent" : "limited";
+  const why = HOLDS[hold?.reason ?? ""] ?? "limited";
 
   return (
     <>

@@ -54,6 +54,8 @@ export const routes = {
     unset: "Not set",
     spent: "Quota spent · on hold until {{time}}",
     limited: "Rate-limited · on hold until {{time}}",
+    refused: "Key refused · tried last until {{time}}",
+    failing: "Keeps failing · tried last until {{time}}",
     onHold: "{{count}} on hold",
     name: "Account name (optional)",
     key: "Key",

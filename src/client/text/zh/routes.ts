@@ -51,6 +51,8 @@ export const routes = {
     unset: "未设置",
     spent: "额度已用完 · 暂停至 {{time}}",
     limited: "已被限流 · 暂停至 {{time}}",
+    refused: "密钥被拒绝 · {{time}} 之前排在最后",
+    failing: "持续出错 · {{time}} 之前排在最后",
     onHold: "{{count}} 个已暂停",
     name: "账号名称（可选）",
     key: "密钥",
