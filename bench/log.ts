@@ -12,7 +12,8 @@ import { describeMachine, median } from "./figures.ts";
 const ROUNDS = 50;
 const REPEATS = 21;
 
-await using app = await startApp({ script: [...Array(ROUNDS).fill(bash("true")), say("Done")] });
+const commands = Array.from({ length: ROUNDS }, (_, round) => bash(`true ${round}`));
+await using app = await startApp({ script: [...commands, say("Done")] });
 await app.run(["Go", "--mode", "yolo"]);
 
 const home = openHome(app.env);

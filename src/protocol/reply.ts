@@ -43,3 +43,6 @@ export function textEvents(partial: AssistantMessage): AssistantMessageEvent[] {
     block.type === "text" ? [{ type: "text_delta", contentIndex, delta: block.text, partial }] : [],
   );
 }
+
+/** The code of a notice which says that the next reply carries on the text of the one before. */
+export const REPLY_CONTINUED = "REPLY_CONTINUED";

@@ -75,6 +75,11 @@ export const Limits = z.strictObject({
     .positive()
     .default(5)
     .describe("A run pauses when one call has failed this often with nothing changed in between"),
+  maxRepeats: z
+    .int()
+    .positive()
+    .default(10)
+    .describe("A run pauses when the same calls have given the same results this often in a row"),
 });
 export type Limits = z.infer<typeof Limits>;
 

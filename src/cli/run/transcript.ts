@@ -3,6 +3,7 @@ import type { Event, EventOf, Live } from "../../protocol/events.ts";
 import type { MessageId } from "../../protocol/ids.ts";
 import type { Message } from "../../protocol/messages.ts";
 import { MODE_LABELS } from "../../protocol/permission.ts";
+import { REPLY_CONTINUED } from "../../protocol/reply.ts";
 import { paint } from "../terminal/output.ts";
 import type { Screen } from "../terminal/screen.ts";
 import { exactLine, prose, proseLine } from "../terminal/text.ts";
@@ -21,6 +22,8 @@ export class Transcript implements Watcher {
   /** The texts of the newest reply, and how much of each has been streamed. */
   #reply = new Map<MessageId, number>();
   #replyId: string | undefined;
+  /** The text of the replies that the newest one carries on. */
+  #begun = "";
   #lastCall: string | undefined;
   /** Whether to name the model, the mode and the folder as the run starts. */
   readonly #headed: boolean;
@@ -65,8 +68,12 @@ export class Transcript implements Watcher {
     if (message.type === "thinking") this.#screen.status("Thinking…");
 
     if (message.type === "tool_group") {
-      const text = this.#takeReply(snapshot);
+      const text = this.#takeReply(snapshot).trimEnd();
       if (text && !this.#streams) this.#screen.progress(text);
+    }
+
+    if (message.type === "notice" && message.content.failure?.code === REPLY_CONTINUED) {
+      this.#begun = this.#takeReply(snapshot);
     }
 
     if (message.type === "notice" && !endsRun(message.content)) {
@@ -119,17 +126,19 @@ export class Transcript implements Watcher {
   }
 
   #endRun({ outcome }: EventOf<"run.ended">, snapshot: Snapshot): void {
-    const text = this.#takeReply(snapshot);
+    const text = this.#takeReply(snapshot).trimEnd();
     if (text && !this.#streams && outcome === "finished") this.#screen.reply(`${text}\n`);
     this.#screen.settle();
   }
 
   #takeReply(snapshot: Snapshot): string {
     const texts = [...this.#reply.keys()].map((id) => findMessage(snapshot, id) as TextMessage);
+    const begun = this.#begun;
     this.#reply.clear();
+    this.#begun = "";
 
     if (texts.some(({ status }) => status === "error" || status === "canceled")) return "";
-    return prose(texts.map(({ content }) => content.content).join("\n")).trimEnd();
+    return begun + prose(texts.map(({ content }) => content.content).join("\n"));
   }
 }
 
@@ -139,6 +148,7 @@ function findMessage({ messages }: Snapshot, id: MessageId): Message | undefined
 
 /** A failure that ends or pauses the run is reported once, with the outcome. No warning of these layers pauses it. */
 function endsRun({ level, failure }: Extract<Message, { type: "notice" }>["content"]): boolean {
+  if (level === "info") return false;
   return (
     level === "error" || (failure !== undefined && !["config", "skill", "extension", "tool"].includes(failure.layer))
   );

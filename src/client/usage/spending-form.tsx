@@ -9,7 +9,7 @@ import { t } from "../text/translate.ts";
 
 const SCOPES = ["conversation", "day"] as const;
 const UNITS = ["dollars", "tokens"] as const;
-const LIMITS = ["maxSteps", "maxIdenticalFailures"] as const;
+const LIMITS = ["maxSteps", "maxIdenticalFailures", "maxRepeats"] as const;
 
 const WHOLE = { min: 1, step: 1 };
 const RANGES = { dollars: { min: 0.0001, step: "any" }, tokens: WHOLE };
@@ -39,6 +39,7 @@ export function SpendingForm({ spending }: { spending: Spending }): ReactNode {
         ...limits,
         maxSteps: Number(form.get("maxSteps")),
         maxIdenticalFailures: Number(form.get("maxIdenticalFailures")),
+        maxRepeats: Number(form.get("maxRepeats")),
       },
     };
 

@@ -278,7 +278,8 @@ export class Batch {
     });
 
     const result = reply.isError ? "failed" : operationId ? "changed" : "other";
-    parts.meter.noteCall(this.#run, call.name, call.args, result);
+    const isOpaque = call.tool?.category === "edit";
+    parts.meter.noteCall(this.#run, { tool: call.name, args: call.args, result, output, isOpaque });
     return reply;
   }
 

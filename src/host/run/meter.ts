@@ -1,11 +1,11 @@
-import type { Failure } from "../../protocol/failure.ts";
 import { emptyReply } from "../../protocol/reply.ts";
-import type { Limits, Purpose } from "../../protocol/usage.ts";
+import type { Purpose } from "../../protocol/usage.ts";
 import type { Settings } from "../base/config/settings.ts";
 import type { ModelReply, ModelRequest, Models, ReplyListener, ResolvedModel } from "../models/models.ts";
 import { findOverruns } from "../models/usage.ts";
 import type { Store } from "../store/store.ts";
 import type { RunHandle } from "./handle.ts";
+import { type EndedCall, LoopGuard } from "./loop-guard.ts";
 
 export interface Question extends Omit<ModelRequest, "signal" | "sessionId"> {
   purpose: Purpose;
@@ -21,8 +21,6 @@ export interface ReplyOutput extends Pick<ReplyListener, "onDelta"> {
 
 /** Hears each question with its reply. It never throws. */
 export type ExchangeListener = (run: RunHandle, messages: Question["messages"], reply: ModelReply) => void;
-
-type CallResult = "failed" | "changed" | "other";
 
 /** Every request of a run comes through here: it is checked against the budgets and limits first, and recorded after. */
 export class Meter {
@@ -54,6 +52,10 @@ export class Meter {
     if (failure) run.end({ outcome: "paused", failure });
     if (run.ending) return { message: emptyReply(request.model.definition, "aborted") };
 
+    // Another agent's history is its own, so it is warned in this request alone.
+    const warning = purpose === "reply" && this.takeWarning(run);
+    if (warning) request.messages = [...request.messages, { role: "user", content: warning, timestamp: Date.now() }];
+
     const reply = await this.#models.request(
       { once: trial, ...request, sessionId: conversation.extra.sessionId, signal: run.signal },
       {
@@ -79,50 +81,18 @@ export class Meter {
   }
 
   /** Hears how each call ended, to notice a run that goes in circles. */
-  noteCall(run: RunHandle, tool: string, args: unknown, result: CallResult): void {
-    this.#loopGuard(run).noteCall(tool, args, result);
+  noteCall(run: RunHandle, call: EndedCall): void {
+    this.#loopGuard(run).noteCall(call);
+  }
+
+  /** What the model must be told, if it has begun to go in circles. */
+  takeWarning(run: RunHandle): string | undefined {
+    return this.#loopGuard(run).takeWarning(this.#settings.current().limits);
   }
 
   #loopGuard(run: RunHandle): LoopGuard {
     const guard = this.#loopGuards.get(run) ?? new LoopGuard();
     this.#loopGuards.set(run, guard);
     return guard;
-  }
-}
-
-const HINT = "Look at what the agent has done, then continue or tell it what to do.";
-
-/** Notices a run that goes on and on, or in circles. */
-class LoopGuard {
-  readonly #failures = new Map<string, number>();
-  #worst = { tool: "", count: 0 };
-  #steps = 0;
-
-  /** A call that failed before may work once something has changed, so a change wipes the count. */
-  noteCall(tool: string, args: unknown, result: CallResult): void {
-    if (result === "changed") {
-      this.#failures.clear();
-      this.#worst = { tool: "", count: 0 };
-    } else if (result === "failed") {
-      const key = JSON.stringify([tool, args]);
-      const count = (this.#failures.get(key) ?? 0) + 1;
-      this.#failures.set(key, count);
-      if (count > this.#worst.count) this.#worst = { tool, count };
-    }
-  }
-
-  /** Counts a step, unless the run must pause first. */
-  takeStep({ maxSteps, maxIdenticalFailures }: Limits): Failure | undefined {
-    const { tool, count } = this.#worst;
-    if (count >= maxIdenticalFailures) {
-      const message = `The same ${tool} call has failed ${count} times.`;
-      return { layer: "agent", code: "REPEATED_FAILURE", message, hint: HINT };
-    }
-    if (this.#steps >= maxSteps) {
-      return { layer: "agent", code: "STEP_LIMIT", message: `The run has taken ${maxSteps} steps.`, hint: HINT };
-    }
-
-    this.#steps += 1;
-    return undefined;
   }
 }

@@ -177,7 +177,7 @@ export function toolSpecs(tools: Tool[], contextWindow: number): ToolSpec[] {
   });
 }
 
-function schemaOf({ schema, parameters }: Tool): Schema {
+export function schemaOf({ schema, parameters }: Tool): Schema {
   const known = converted.get(schema ?? parameters);
   if (known) return known;
 

@@ -68,6 +68,7 @@ export const usage = {
     noBudget: "No budget",
     maxSteps: "Steps in a run",
     maxIdenticalFailures: "Identical failing calls",
+    maxRepeats: "Repeats with the same result",
     saved: "Saved",
   },
 };

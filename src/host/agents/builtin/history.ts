@@ -33,8 +33,7 @@ export function builtinHistory(store: Store): AgentHistory {
   const { entries } = store;
   return {
     mend: (id) => mend(store, id),
-    tell: (id, content) =>
-      append(store, id, { type: "custom_message", customType: "belay.note", content, display: false }),
+    tell: (id, content) => append(store, id, noteOf(content)),
     position: (id) => entries.leaf(id),
     positionBefore: (messageId) => entries.ofMessage(messageId)?.entry.parentId ?? null,
     moveTo: (id, position) => entries.setLeaf(id, position),
@@ -93,6 +92,11 @@ export function entryOf(message: AgentMessage): EntryBody {
 
   const { customType, content, display, details } = message;
   return { type: "custom_message", customType, content, display, details };
+}
+
+/** Something that Belay tells the model, which the person does not see as a message. */
+export function noteOf(content: string): EntryBody {
+  return { type: "custom_message", customType: "belay.note", content, display: false };
 }
 
 export function placeAfter(parentId: string | null, body: EntryBody): Entry {

@@ -9,7 +9,7 @@ import type { ExtensionHooks, HookedAgent } from "../../addons/extensions/hooks.
 import { withinTime } from "../../base/event-loop.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import type { ResolvedModel } from "../../models/models.ts";
-import type { RunHandle } from "../../run/handle.ts";
+import { noticeEvent, type RunHandle } from "../../run/handle.ts";
 import type { Meter } from "../../run/meter.ts";
 import type { Store } from "../../store/store.ts";
 import type { AgentTask } from "../driver.ts";
@@ -25,11 +25,13 @@ import {
   summariseBranch,
 } from "./compaction.ts";
 import type { Context } from "./context.ts";
-import { callsIn, type EntryBody, entryOf } from "./history.ts";
+import { callsIn, type EntryBody, entryOf, noteOf } from "./history.ts";
+import { mendCalls } from "./mend-calls.ts";
 import { convertToLlm } from "./pi-internals.ts";
 import { changedChoices, declareTools, inputFor, messageOf, restate } from "./prompt.ts";
 import { Recorder } from "./recorder.ts";
 import { askForReply, type StreamedReply } from "./reply.ts";
+import { findShortfall, gaveUp, MOST_FURTHER_TRIES, type Shortfall } from "./unfinished.ts";
 
 const MOST_FURTHER_CUTS = 3;
 
@@ -62,6 +64,8 @@ export class AgentLoop implements HookedAgent {
   #offer: Omit<Step, "messages">;
   /** With extensions, the system message that opens this step. Pi's loop would take the tools out of it. */
   #restated: AgentMessage | undefined;
+  /** Of the latest replies in a row that were not whole. */
+  #shortfalls: Shortfall[] = [];
 
   constructor(parts: LoopParts) {
     const { store, meter, broker, context, hooks } = parts;
@@ -153,6 +157,10 @@ export class AgentLoop implements HookedAgent {
         model: this.#model.definition,
         reasoning: this.#reasoning,
         convertToLlm: () => [],
+        finishTurn: async (...step) => {
+          const wanted = await hooks?.loopHooks.finishTurn?.(...step);
+          return this.#followUp(step[0].message) ?? wanted ?? undefined;
+        },
         prepareNextTurn: async () => {
           const messages = hooks ? this.#adopt(await hooks.nextStep()) : [];
           if (!hooks) this.#followCatalogue();
@@ -171,6 +179,24 @@ export class AgentLoop implements HookedAgent {
     );
 
     if (!this.failure) await compactIfFull(this.#summaries);
+  }
+
+  /** A reply that is not whole never finishes the turn: the model is asked again, or the run fails. */
+  #followUp(reply: AssistantMessage): { action: "continue" | "end" } | undefined {
+    const shortfall = findShortfall(reply, this.#offer.tools);
+    this.#shortfalls = shortfall ? [...this.#shortfalls, shortfall] : [];
+    if (!shortfall) return undefined;
+
+    if (this.#shortfalls.length > MOST_FURTHER_TRIES) {
+      this.failure = gaveUp(shortfall);
+      this.#shortfalls = [];
+      return { action: "end" };
+    }
+
+    const content = `${shortfall.message} The model is asked to go on.`;
+    const failure = { layer: "agent", code: shortfall.code, message: content } as const;
+    this.#run.emit(noticeEvent({ level: "info", content, failure }));
+    return { action: "continue" };
   }
 
   /** A run that is cut short leaves the loop here. Its history is then mended as after a crash. */
@@ -242,7 +268,12 @@ export class AgentLoop implements HookedAgent {
     }
     this.#run.signal.throwIfAborted();
 
+    const { meter, broker } = this.#parts;
+    const told = [this.#shortfalls.at(-1)?.note, meter.takeWarning(this.#run)];
+    const notes = told.flatMap((text) => (text ? noteOf(text) : []));
+
     await fitContext(this.#summaries);
+    if (notes.length > 0) this.#add(notes);
     let reply = await this.#ask();
 
     if (overflowed(reply)) {
@@ -255,7 +286,7 @@ export class AgentLoop implements HookedAgent {
 
     this.#recorder.reply = reply;
     this.failure = reply.failure;
-    return reply.message;
+    return mendCalls(reply.message, this.#offer.tools, broker.parts.tools);
   }
 
   /** A refusal may have told the real window. Says whether the prompt or the tools have changed to suit it. */

@@ -99,7 +99,6 @@ async function streamReply(
 
   const { stopReason } = message;
   stream.end(stopReason === "aborted" ? "canceled" : failure ? "error" : "finish");
-  if (stopReason === "length") run.notice("warning", "The reply was cut off at the model's output limit.");
   return { message, failure, streamId: stream.id, model };
 }
 

@@ -17,6 +17,7 @@ import {
 } from "./text.ts";
 
 const MAX_LISTED_MATCHES = 10;
+const MAX_REPLACED = 1000;
 const MAX_HINT_LENGTH = 1000;
 
 const Args = z.strictObject({
@@ -26,6 +27,7 @@ const Args = z.strictObject({
       z.strictObject({
         oldText: Text.min(1).describe("Text that occurs exactly once in the file"),
         newText: Text.describe("What takes its place"),
+        replaceAll: z.boolean().describe("Replace every occurrence").optional(),
       }),
     )
     .min(1)
@@ -88,7 +90,7 @@ function editAscii(bytes: Buffer, name: string, edits: Edit[]): Change {
 function replaceText(text: string, edits: Edit[], vet?: (before: string, first: string) => void): string {
   const flat = flatten(text);
   const matches = edits
-    .map((edit, index) => findMatch(flat, edit, edits.length === 1 ? "oldText" : `edits[${index}].oldText`))
+    .flatMap((edit, index) => findMatches(flat, edit, edits.length === 1 ? "oldText" : `edits[${index}].oldText`))
     .sort((one, other) => one.start - other.start);
 
   for (const [index, match] of matches.entries()) {
@@ -105,7 +107,7 @@ function replaceText(text: string, edits: Edit[], vet?: (before: string, first: 
   return result;
 }
 
-function findMatch(flat: string, edit: Edit, label: string): Match {
+function findMatches(flat: string, edit: Edit, label: string): Match[] {
   // Text that holds CR CR LF is shown with CR LF, so there a typed CR is content.
   const plain = (typed: string): string => (flat.includes("\r\n") ? typed : typed.replaceAll("\r\n", "\n"));
   const oldText = plain(edit.oldText);
@@ -115,12 +117,22 @@ function findMatch(flat: string, edit: Edit, label: string): Match {
   const [start] = starts;
   if (start === undefined) throw refusal(`${label} was not found. ${hint(flat, oldText, newText)}`);
 
+  if (edit.replaceAll) {
+    const all: Match[] = [];
+    for (let at = start; at !== -1; at = flat.indexOf(oldText, at + oldText.length)) {
+      if (all.push({ label, start: at, oldText, newText }) > MAX_REPLACED) {
+        throw refusal(`${label} matches more than ${MAX_REPLACED} places. Use a command such as sed.`);
+      }
+    }
+    return all;
+  }
+
   if (starts.length > 1) {
     const lines = starts.slice(0, MAX_LISTED_MATCHES).map((at) => lineAt(flat, at));
     const count = starts.length > MAX_LISTED_MATCHES ? `more than ${MAX_LISTED_MATCHES}` : starts.length;
     throw refusal(`${label} matches ${count} places, at lines ${lines.join(", ")}. Add nearby text to pick one.`);
   }
-  return { label, start, oldText, newText };
+  return [{ label, start, oldText, newText }];
 }
 
 function occurrences(text: string, part: string): number[] {

@@ -1,17 +1,21 @@
+import { readdirSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
+import { fileURLToPath } from "node:url";
 import { getSystemErrorMessage } from "node:util";
 import { z } from "zod";
 import { absolutePath, isWithin, realPath } from "../../base/paths.ts";
 import { type Boundary, isClosed, isHidden } from "../../sandbox/boundary/boundary.ts";
 import { denialOf, READERS } from "../../sandbox/boundary/denials.ts";
 import { privatePlace } from "../../sandbox/home/private-paths.ts";
-import { inspect } from "../../sandbox/inspect.ts";
+import { attempt, inspect } from "../../sandbox/inspect.ts";
 import { ToolError } from "../tool.ts";
 
 /** It shows Belay's own environment and memory, keys included. */
 export const PROCESS_FOLDER = "/proc";
 
 const MAX_HOPS = 8;
+/** Any other name can only mean itself. */
+const MAY_BE_MISSPELT = /^(?:@|file:)|[^\w@.,+=~/()[\]-]/;
 
 /** An argument that is handed to the operating system. */
 export const SystemText = z
@@ -24,7 +28,7 @@ export const FilePath = SystemText.min(1).describe("Absolute, or relative to the
 /** The real path that a typed path stands for. */
 export function locate(typed: string, boundary: Boundary): string {
   try {
-    const path = respell(asCommandsSeeIt(absolutePath(typed, boundary.workspace, boundary.userHome), boundary));
+    const path = asCommandsSeeIt(absolutePath(typed, boundary.workspace, boundary.userHome), boundary);
     if (isWithin(PROCESS_FOLDER, path)) throw new ToolError(`The file tools do not open ${PROCESS_FOLDER}.`);
     return path;
   } catch (error) {
@@ -39,14 +43,60 @@ function asCommandsSeeIt(path: string, boundary: Boundary, hopsLeft = MAX_HOPS):
   return place ? asCommandsSeeIt(place, boundary, hopsLeft - 1) : real;
 }
 
-/** An accented name has two Unicode spellings that look alike. Where only the other one exists, it is the one meant. */
-function respell(path: string): string {
-  if (path.normalize("NFC") === path.normalize("NFD") || dirname(path) === path) return path;
+/**
+ * The path that a model means. A name that exists as typed always means itself. Otherwise it may have been copied with
+ * what stood round it in a message or a shell, or be the only name in its folder that looks like that.
+ */
+export function pathMeant(typed: string, boundary: Boundary, mayBeNew = false): string {
+  if (!MAY_BE_MISSPELT.test(typed)) return typed;
 
-  const folder = respell(dirname(path));
-  const name = basename(path);
-  const spellings = [name, name.normalize("NFC"), name.normalize("NFD")];
-  return realPath(join(folder, spellings.find((spelling) => exists(join(folder, spelling))) ?? name));
+  const whole = (name: string): string => absolutePath(name, boundary.workspace, boundary.userHome);
+  const place = (path: string): string => attempt(() => asCommandsSeeIt(path, boundary)) ?? path;
+  const isThere = (path: string): boolean => exists(`${place(dirname(path))}/${basename(path)}`);
+  if (isThere(whole(typed))) return typed;
+
+  function respell(path: string): string {
+    if (isThere(path) || dirname(path) === path) return path;
+
+    const folder = respell(dirname(path));
+    const names = isHidden(boundary, place(folder)) ? [] : (attempt(() => readdirSync(place(folder))) ?? []);
+    const wanted = looksOf(basename(path), mayBeNew);
+    const [alike, other] = names.filter((name) => looksOf(name, mayBeNew) === wanted);
+    return `${folder}/${alike && !other ? alike : basename(path)}`;
+  }
+
+  const plain = unquote(typed);
+  // A new file in a folder such as @types keeps its @.
+  const isMention = /^@["'~/]/.test(plain) || !isThere(whole(plain.split("/")[0] ?? ""));
+  const unmentioned = isMention ? unquote(plain.replace(/^@/, "")) : plain;
+  const readings = [plain, unmentioned, unmentioned.replace(/\\(?=\W)/g, ""), unmentioned.replaceAll("\\", "/")];
+  const found = [...new Set(readings)]
+    .filter(Boolean)
+    .map((name) => respell(whole(name)))
+    .find(isThere);
+  return found ?? respell(whole((/^@["'~/]/.test(plain) ? unmentioned : plain) || typed));
+}
+
+function unquote(typed: string): string {
+  const name = typed.trim();
+  if (name.startsWith("file://")) return attempt(() => fileURLToPath(name)) ?? name;
+  return (
+    attempt(() => (name.startsWith('"') ? String(JSON.parse(name)) : undefined)) ??
+    name.replace(/^(["'`])(.+)\1$/s, "$2")
+  );
+}
+
+/**
+ * The same for names that look alike: accents in either Unicode spelling, any kind of space, curly quotes. Some models
+ * also put spaces round Chinese characters. That can be seen, so a file is never overwritten on that ground.
+ */
+function looksOf(name: string, mayBeNew: boolean): string {
+  const looks = name
+    .normalize("NFC")
+    .replace(/\p{Zs}/gu, " ")
+    .replace(/[‘’]/g, "'")
+    .replace(/[“”]/g, '"');
+  return mayBeNew ? looks : looks.replace(/ (?=\p{sc=Han})|(?<=\p{sc=Han}) /gu, "");
 }
 
 export function exists(path: string): boolean {

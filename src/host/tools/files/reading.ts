@@ -4,7 +4,7 @@ import { type Boundary, closesHome, isClosed, isHidden } from "../../sandbox/bou
 import { denialOf, READERS } from "../../sandbox/boundary/denials.ts";
 import { cutOutput } from "../output.ts";
 import { type Execution, type Outcome, type Plan, ToolError } from "../tool.ts";
-import { explain, locate } from "./names.ts";
+import { explain, locate, pathMeant } from "./names.ts";
 
 const HOME_LEFT_OUT = "What is not lent of the person's home folder was left out. Name a part of it to ask for that.";
 
@@ -14,8 +14,9 @@ type Read = (path: string, call: ReadCall) => Promise<Outcome>;
 
 /** The plan of a tool that only reads. Nothing is opened before `read` runs, which may throw once it is aborted. */
 export function planRead(typed: string | undefined, boundary: Boundary, read: Read): Plan {
-  const path = locate(typed || ".", boundary);
-  refuseDeniedLink(typed || ".", path, boundary);
+  const meant = pathMeant(typed || ".", boundary);
+  const path = locate(meant, boundary);
+  refuseDeniedLink(meant, path, boundary);
 
   async function run(execution: Execution): Promise<Outcome> {
     try {

@@ -11,7 +11,7 @@ import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { type Execution, type Outcome, type Plan, type Prepared, ToolError } from "../tool.ts";
 import { copyAttributes } from "./attributes.ts";
 import { diffTexts } from "./diff.ts";
-import { codeOf, explain, locate, showName, showPath } from "./names.ts";
+import { codeOf, explain, locate, pathMeant, showName, showPath } from "./names.ts";
 import { makeFolder, openFile, openFolder, syncFolder } from "./open.ts";
 import { flatten } from "./text.ts";
 
@@ -53,7 +53,7 @@ const saves = new KeyedLock<string>();
 export function planChange(typed: string, boundary: Boundary, verb: Verb, changer: Changer): Plan {
   if (typed.endsWith("/")) throw new ToolError(`${showName(typed)} names a folder. Give the path of a file.`);
 
-  const path = locate(typed, boundary);
+  const path = locate(pathMeant(typed, boundary, verb === "Wrote"), boundary);
   return {
     target: path,
     needs: [{ kind: "write", path }],

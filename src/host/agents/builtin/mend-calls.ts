@@ -1,0 +1,209 @@
+import type { AssistantMessage, ToolCall } from "@earendil-works/pi-ai";
+import { parseJsonWithRepair } from "@earendil-works/pi-ai/utils/json-parse";
+import type { Step } from "../../../protocol/pipe/extensions.ts";
+import { quoteWords } from "../../../protocol/shell-words.ts";
+import { attempt } from "../../sandbox/inspect.ts";
+import { schemaOf, type Tool } from "../../tools/tool.ts";
+
+// Models are trained on other agents' tools, and servers' parsers lose types. What is plain is put right here, before
+// the reply is stored, so the card, the policy, the tool and the model's own history all have the same call.
+
+type Fields = Record<string, unknown>;
+
+interface Schema {
+  type?: unknown;
+  properties?: Record<string, Schema>;
+  required?: unknown;
+  items?: Schema;
+  anyOf?: unknown;
+  oneOf?: unknown;
+}
+
+/** Other agents' names for Belay's tools. Here and below, letter case and punctuation do not count. */
+const TOOL_ALIASES: Record<string, string[]> = {
+  read: ["read_file", "view", "view_file", "open_file"],
+  write: ["write_file", "write_to_file", "create_file"],
+  edit: ["edit_file", "multi_edit", "str_replace", "replace", "search_replace"],
+  grep: ["grep_search", "search_file_content"],
+  find: ["glob", "find_files"],
+  ls: ["list", "list_dir", "list_directory", "list_files"],
+  bash: ["shell", "shell_command", "run_shell_command", "run_command", "exec", "exec_command", "execute_bash"],
+  fetch: ["web_fetch"],
+};
+
+/** And for their parameters. */
+const PARAMETER_ALIASES: Record<string, string[]> = {
+  path: ["file_path", "file", "filename", "absolute_path", "target_file", "dir_path", "directory", "dir"],
+  content: ["contents", "file_text", "text"],
+  oldText: ["old_string", "old_str", "old", "search"],
+  newText: ["new_string", "new_str", "new", "replace"],
+  offset: ["start_line", "line_start"],
+  pattern: ["query", "regex", "glob", "glob_pattern"],
+  glob: ["include", "file_pattern"],
+  ignoreCase: ["-i", "case_insensitive"],
+  context: ["-C"],
+  limit: ["head_limit", "max_results"],
+  command: ["cmd", "script"],
+  background: ["run_in_background", "is_background"],
+  id: ["job_id"],
+};
+
+/** What a server's parser leaves round a name: `functions.read:0`, `read<|channel|>commentary`. */
+const ROUND_A_NAME = /^(?:functions?|tools?|default_api|repo_browser|container)[.:/]|(?:<\|.*|:\d+|\(\))$/gs;
+const WRAPPERS = ["arguments", "parameters", "args", "input"];
+const LONGEST_TIMEOUT_SECONDS = 3600;
+
+/** Calls of other shapes, whose parameters have been given Belay's names. */
+const RESHAPERS: Record<string, (args: Fields) => Fields> = {
+  read({ end_line, line_end = end_line, ...args }) {
+    const limit = Number(line_end) - (Number(args.offset) || 1) + 1;
+    return limit > 0 ? { limit, ...args } : args;
+  },
+
+  write({ description, explanation, ...args }) {
+    const isParsed = typeof args.content === "object" && /\.json$/i.test(String(args.path));
+    return isParsed ? { ...args, content: `${JSON.stringify(args.content, null, 2)}\n` } : args;
+  },
+
+  edit({ description, explanation, instruction, ...args }) {
+    const { path, encoding, ...edit } = args;
+    return "edits" in args ? args : { path, ...(encoding !== undefined && { encoding }), edits: [edit] };
+  },
+
+  bash({ workdir, working_directory, directory, dir_path, cwd, timeout_ms, ...args }) {
+    if (Array.isArray(args.command)) args.command = scriptOf(args.command.map(String));
+    if (timeout_ms || Number(args.timeout) > LONGEST_TIMEOUT_SECONDS) {
+      args.timeout = Math.min(Number(timeout_ms || args.timeout) / 1000, LONGEST_TIMEOUT_SECONDS);
+    }
+
+    // Were the folder dropped, the command would run in the wrong one.
+    const folder = workdir || working_directory || directory || dir_path || cwd;
+    if (typeof folder !== "string" || folder === "." || typeof args.command !== "string") return args;
+    const word = folder.startsWith("~/") ? `~/${quoteWords([folder.slice(2)])}` : quoteWords([folder]);
+    return {
+      ...args,
+      command: `cd ${word} ${/[;\n]|\|\||(?<![&>])&(?![&>])/.test(args.command) ? "|| exit;" : "&&"} ${args.command}`,
+    };
+  },
+};
+
+/** `own` are Belay's tools, whose parameters a small model is not offered in full. */
+export function mendCalls(message: AssistantMessage, offered: Step["tools"], own: Tool[]): AssistantMessage {
+  function mend(call: ToolCall): ToolCall {
+    const name = nameMeant(call.name, offered);
+    const spec = offered.find((tool) => tool.name === name);
+    // An extension that reshapes its own arguments gets them as they came.
+    if (!spec || spec.prepares || call.argumentsError) return { ...call, name };
+
+    const tool = own.find((candidate) => candidate.name === name);
+    const schema = (tool ? schemaOf(tool) : spec.parameters) as Schema;
+    const args = mendFields(unwrap(call.arguments, schema), schema, tool !== undefined);
+    const reshaped = tool && RESHAPERS[name]?.(args);
+    return {
+      ...call,
+      name,
+      arguments: (reshaped ? mendFields(reshaped, schema, true) : args) as ToolCall["arguments"],
+    };
+  }
+
+  return { ...message, content: message.content.map((block) => (block.type === "toolCall" ? mend(block) : block)) };
+}
+
+/** The first rule that fits any tool decides, and only if it fits just one. */
+function nameMeant(name: string, offered: Step["tools"]): string {
+  const names = offered.map((tool) => tool.name);
+  if (names.includes(name)) return name;
+
+  const said = bare(name.trim().replace(ROUND_A_NAME, ""));
+  const rules = [
+    (known: string) => bare(known) === said,
+    (known: string) => isAlias(TOOL_ALIASES, known, said),
+    // An MCP tool, without the start of its name.
+    (known: string) => known.split("__").some((_, index, parts) => bare(parts.slice(index).join("")) === said),
+  ];
+  const [meant = name, other] = rules.map((rule) => names.filter(rule)).find(({ length }) => length > 0) ?? [];
+  return other ? name : meant;
+}
+
+function bare(name: string): string {
+  return name.toLowerCase().replace(/[\s_.:/-]/g, "");
+}
+
+function isAlias(aliases: Record<string, string[]>, known: string, said: string): boolean {
+  return Object.hasOwn(aliases, known) && (aliases[known] ?? []).some((alias) => bare(alias) === said);
+}
+
+function unwrap(args: Fields, { properties }: Schema): Fields {
+  const [key = "", other] = Object.keys(args);
+  if (other || !WRAPPERS.includes(key) || !properties || key in properties) return args;
+
+  const inner = parsed(args[key]);
+  return isFields(inner) ? inner : args;
+}
+
+/** Another's tool may take names that it does not list, so there a name changes only to supply a required one. */
+function mendFields(fields: Fields, schema: Schema, isOwn: boolean): Fields {
+  const properties = schema.properties ?? {};
+  const required: unknown[] = Array.isArray(schema.required) ? schema.required : [];
+  const mended = new Map<string, unknown>();
+
+  for (const [key, value] of Object.entries(fields)) {
+    const fits = (known: string): boolean =>
+      (isOwn || required.includes(known)) &&
+      (fields[known] ?? mended.get(known)) === undefined &&
+      (bare(known) === bare(key) || (isOwn && isAlias(PARAMETER_ALIASES, known, bare(key))));
+    const name = Object.hasOwn(properties, key) ? key : (Object.keys(properties).find(fits) ?? key);
+    const wanted = properties[name] ?? {};
+    const types = typesOf(wanted);
+
+    // Pi's check would turn null into the text "null", and "" into 0.
+    const isNull = value === null && (isOwn || (types.length > 0 && !types.includes("null")));
+    const isBlank = types.length > 0 && !types.includes("string") && ["", "null", "None"].includes(value as string);
+    if (!isNull && !isBlank) mended.set(name, mendValue(value, wanted, isOwn));
+  }
+  return Object.fromEntries(mended);
+}
+
+function mendValue(value: unknown, schema: Schema, isOwn: boolean): unknown {
+  const types = typesOf(schema);
+  if (typeof value === "string" && types.includes("string")) return value;
+
+  const read = parsed(value);
+  const { items, ...shape } = choicesOf(schema).find((choice) => choice.items || choice.properties) ?? {};
+  if (types.includes("object") && isFields(read)) return mendFields(read, shape, isOwn);
+  if (
+    types.includes("array") &&
+    (Array.isArray(read) || (types.length === 1 && !(typeof value === "string" && value.trimStart().startsWith("["))))
+  ) {
+    return (Array.isArray(read) ? read : [value]).map((item) => mendValue(item, items ?? {}, isOwn));
+  }
+
+  if (types.includes("boolean") && typeof value === "string" && /^(true|false)$/i.test(value)) {
+    return value.toLowerCase() === "true";
+  }
+  return typeof read === "number" && (types.includes("number") || types.includes("integer")) ? read : value;
+}
+
+function choicesOf(schema: Schema): Schema[] {
+  return [schema, schema.anyOf, schema.oneOf].flat().filter(isFields);
+}
+
+/** Empty if the schema does not say. */
+function typesOf(schema: Schema): unknown[] {
+  const choices = choicesOf(schema);
+  return choices.slice(1).every(({ type }) => type) ? choices.flatMap(({ type }) => type ?? []) : [];
+}
+
+function parsed(value: unknown): unknown {
+  return typeof value === "string" ? attempt(() => parseJsonWithRepair(value)) : value;
+}
+
+function isFields(value: unknown): value is Fields {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+function scriptOf(words: string[]): string {
+  const [shell = "", flag = "", script] = words;
+  if (words.length === 1) return shell;
+  return words.length === 3 && /(^|\/)(ba)?sh$/.test(shell) && /^-l?c$/.test(flag) ? String(script) : quoteWords(words);
+}

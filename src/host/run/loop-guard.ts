@@ -1,0 +1,125 @@
+import type { Failure } from "../../protocol/failure.ts";
+import type { Limits } from "../../protocol/usage.ts";
+
+const HINT = "Look at what the agent has done, then continue or tell it what to do.";
+
+/** In steps. */
+const LONGEST_CYCLE = 4;
+const MOST_COMPARED_CALLS = 64;
+/** A call that waits before it looks may be repeated so many times as often. */
+const POLLING_ALLOWANCE = 10;
+const WAITS = /\bsleep\s+\.?\d|^\["[^"]*(?:wait|sleep)[^"]*"/i;
+/** What differs between two results that say the same: durations, the time of day, and the ids of jobs and saved output. */
+const INCIDENTAL =
+  /\b\d+(?:\.\d+)? ?(?:ms|s|secs?|seconds)\b|\d\d:\d\d:\d\d(?:\.\d+)?|\bjob-\w{6}\b|\b[\da-f]{8}-[\da-f-]{27}\b/g;
+
+export interface EndedCall {
+  tool: string;
+  args: unknown;
+  result: "failed" | "changed" | "other";
+  output: string;
+  /** Set where `args` tell too little for two calls to be compared, as of another agent's edit. */
+  isOpaque?: boolean;
+}
+
+interface Seen {
+  key: string;
+  call: EndedCall;
+}
+
+/** Notices a run that goes on and on, or in circles. */
+export class LoopGuard {
+  readonly #failures = new Map<string, number>();
+  #worst = { tool: "", count: 0 };
+  #steps = 0;
+  /** The calls of the step under way, and those of the latest steps, the newest first. */
+  #current: Seen[] = [];
+  #earlier: Seen[][] = [];
+  /** For each length of a cycle, less one: how many steps in a row were the same as the one so far back. */
+  #echoes: number[] = [];
+  #hasWarned = false;
+
+  noteCall(call: EndedCall): void {
+    const key = JSON.stringify([call.tool, call.args]);
+    if (this.#current.length < MOST_COMPARED_CALLS) this.#current.push({ key, call });
+
+    // A call that failed before may work once something has changed, so a change wipes the count.
+    if (call.result === "changed" || isWaiting({ key, call })) {
+      this.#failures.clear();
+      this.#worst = { tool: "", count: 0 };
+    } else if (call.result === "failed") {
+      const count = (this.#failures.get(key) ?? 0) + 1;
+      this.#failures.set(key, count);
+      if (count > this.#worst.count) this.#worst = { tool: call.tool, count };
+    }
+  }
+
+  /** What the model is told, once, when it is halfway to a pause. */
+  takeWarning({ maxRepeats }: Limits): string | undefined {
+    const { times, tools } = this.#repetition(Math.max(2, Math.ceil(maxRepeats / 2)));
+    const isNews = times > 0 && !this.#hasWarned;
+    this.#hasWarned = times > 0;
+    if (!isNews) return undefined;
+
+    return (
+      `You are going in circles: you have repeated the same calls (${tools}) ${times} times, with the same results. ` +
+      "Do something else, or end your turn and say what is in the way. If you are waiting for something, sleep before " +
+      "you look again. Otherwise the run will be paused."
+    );
+  }
+
+  /** Counts a step, unless the run must pause first. */
+  takeStep({ maxSteps, maxIdenticalFailures, maxRepeats }: Limits): Failure | undefined {
+    const pause = (code: string, message: string): Failure => ({ layer: "agent", code, message, hint: HINT });
+    const { tool, count } = this.#worst;
+    const { times, tools } = this.#repetition(maxRepeats);
+
+    if (count >= maxIdenticalFailures)
+      return pause("REPEATED_FAILURE", `The same ${tool} call has failed ${count} times.`);
+    if (times > 0)
+      return pause("REPEATED_CALL", `The same calls (${tools}) have given the same results ${times} times.`);
+    if (this.#steps >= maxSteps) return pause("STEP_LIMIT", `The run has taken ${maxSteps} steps.`);
+
+    this.#steps += 1;
+    return undefined;
+  }
+
+  /** The shortest cycle that has been gone through at least so often. Without one, `times` is 0. */
+  #repetition(atLeast: number): { times: number; tools: string } {
+    this.#closeStep();
+
+    for (const [index, echoes] of this.#echoes.entries()) {
+      const times = 1 + Math.floor(echoes / (index + 1));
+      if (times < Math.max(atLeast, 2)) continue;
+
+      const cycle = this.#earlier.slice(0, index + 1).flat();
+      if (cycle.some(isWaiting) && times < atLeast * POLLING_ALLOWANCE) continue;
+      return { times, tools: [...new Set(cycle.map(({ call }) => call.tool))].join(", ") };
+    }
+    return { times: 0, tools: "" };
+  }
+
+  #closeStep(): void {
+    if (this.#current.length === 0) return;
+
+    // Reads end in any order.
+    const step = this.#current.sort((one, other) => (one.key < other.key ? -1 : 1));
+    this.#echoes = this.#earlier.map((earlier, index) => (isSame(step, earlier) ? (this.#echoes[index] ?? 0) + 1 : 0));
+    this.#earlier = [step, ...this.#earlier].slice(0, LONGEST_CYCLE);
+    this.#current = [];
+  }
+}
+
+function isSame(one: Seen[], other: Seen[]): boolean {
+  const gist = (seen: Seen | undefined): string | undefined => seen?.call.output.replace(INCIDENTAL, "");
+  return (
+    one.length === other.length &&
+    one.every(({ key, call }, index) => key === other[index]?.key && !call.isOpaque) &&
+    one.every((seen, index) => gist(seen) === gist(other[index]))
+  );
+}
+
+function isWaiting({ key, call: { tool, output } }: Seen): boolean {
+  if (tool === "jobs") return /"(?:wait|timeout)":/.test(key) && output.includes(" is running");
+  return tool !== "write" && tool !== "edit" && WAITS.test(key);
+}

@@ -1,0 +1,124 @@
+import { expect, test } from "vitest";
+import { findShortfall } from "../../src/host/agents/builtin/unfinished.ts";
+import { LoopGuard } from "../../src/host/run/loop-guard.ts";
+import { Limits } from "../../src/protocol/usage.ts";
+import { startApp } from "../../src/testkit/app.ts";
+import { call, finish, read, reply, say, think, write } from "../../src/testkit/model-server/script.ts";
+import { calls, extension, install } from "../extensions/bench.ts";
+
+const shortfallOf = (text, more) =>
+  findShortfall({ stopReason: "stop", content: [{ type: "text", text }], ...more }, [{ name: "read" }])?.code;
+
+test.each([
+  'I will look.\n<tool_call>\n{"name": "read", "arguments": {"path": "a"}}\n</tool_call>',
+  "<function=read>\n<parameter=path>a</parameter>\n</function>",
+  '<invoke name="read"><parameter name="path">a</parameter></invoke>',
+  '[TOOL_CALLS]read[ARGS]{"path":"a"}',
+  '<｜DSML｜tool_calls><｜DSML｜invoke name="read">',
+  '<|channel|>commentary to=functions.read<|message|>{"path":"a"}',
+  '```tool_code\nprint(default_api.read(path="a"))\n```',
+  'Next:\n```json\n{\n  "name": "read",\n  "arguments": {"path": "a"}\n}\n```',
+  'read(path="a")',
+])("%j is a call written as text", (text) => {
+  expect(shortfallOf(text)).toBe("CALL_AS_TEXT");
+});
+
+test.each([
+  "Qwen wraps a call such as read in `<tool_call>` tags, which servers read.",
+  "It looks like this:\n```\n<function=read>\n```",
+  '{"name": "deploy", "parameters": {}}',
+  "Use read(path) here (twice)",
+])("%j is an answer", (text) => {
+  expect(shortfallOf(text)).toBeUndefined();
+});
+
+test("a paused reply goes on", () => {
+  expect(shortfallOf("So far", { rawStopReason: "pause_turn" })).toBe("REPLY_CONTINUED");
+});
+
+test("replies that are not whole are carried on, a pipe gets all of the answer, and giving up fails", async () => {
+  const cutText = (text) => reply(say(text), finish("length"));
+  await using app = await startApp({
+    script: [
+      reply(think("Hm"), finish("length")),
+      think("Well"),
+      say('<tool_call>{"name":"write","arguments":{"path":"quoted","content":""}}</tool_call>'),
+      read("a"),
+      ...[cutText("The ans"), cutText("wer is "), say("42.")],
+      ...["a", "b", "c", "d"].map((name) => reply(write(name, "half"), finish("length"))),
+    ],
+  });
+
+  const whole = await app.run(["--mode", "yolo", "Go"]);
+  expect(whole).toMatchObject({ code: 0, stdout: "The answer is 42.\n", stderr: expect.stringContaining("cut off") });
+  expect(app.model.requests[5].messages.slice(-2).map(({ text }) => text)).toEqual([
+    "The ans",
+    expect.stringContaining("where it stopped"),
+  ]);
+
+  const cut = await app.run(["--mode", "yolo", "Go"]);
+  expect(cut).toMatchObject({ code: 1, stdout: "", stderr: expect.stringContaining("still not finished") });
+  expect([app.model.requests.length, app.exists("quoted"), app.exists("d")]).toEqual([11, false, false]);
+});
+
+test("with extensions too, calls are mended before the policy, a cut reply goes on, and circles are told and paused", async () => {
+  await using app = await startApp({
+    files: { a: "old", ".env": "SECRET" },
+    config: {
+      limits: { maxRepeats: 4 },
+      rules: [
+        { tool: "bash", match: "rm", decision: "deny" },
+        { tool: "read", match: ".env", decision: "deny" },
+      ],
+    },
+    script: () => read("a"),
+  });
+  install(app, { "idle.ts": extension(`pi.on("turn_end", () => {});`) });
+  app.model.append(
+    reply(
+      call("functions.Shell", { cmd: ["rm", "a"] }),
+      call("read_file", { file_path: "@.env" }),
+      call("write", { path: "a", content: null }),
+      call("Edit", { file_path: "a", old_string: "old", new_string: "new" }),
+    ),
+    reply(say("Half"), finish("length")),
+  );
+  const ended = await app.waitForEnd(await app.start("Go", { mode: "yolo" }));
+
+  expect(
+    calls(ended)
+      .map(({ state }) => state)
+      .slice(0, 4),
+  ).toEqual(["denied", "denied", "failed", "completed"]);
+  expect(app.read("a")).toBe("new");
+  expect(ended.runs[0]).toMatchObject({ outcome: "paused", failure: { code: "REPEATED_CALL" } });
+  const warnings = app.model.requests.map(({ messages }) => messages.filter(({ text }) => /in circles/.test(text)));
+  expect(warnings.map(({ length }) => length)).toEqual([0, 0, 0, 0, 1, 1]);
+});
+
+const ran = (command, output = "", result = "changed") => ({ tool: "bash", args: { command }, output, result });
+const job = (args, output) => ({ tool: "jobs", args, output, result: "other" });
+
+test.each([
+  ["one call", () => [ran("ls")], [5, 10]],
+  ["one whose timing differs", (step) => [ran("npm test", `ok in ${step}.5s at 10:00:${10 + step}`)], [5, 10]],
+  ["a cycle of three", (step) => [ran(`cat ${step % 3}`)], [15, 30]],
+  ["a batch that ends in any order", (step) => [ran(`${step % 2}`), ran(`${1 - (step % 2)}`)], [5, 10]],
+  ["a result that moves on", (step) => [ran("cat progress", `${step}%`)], []],
+  ["the same test after each new edit", (step) => [ran(step % 2 ? "npm test" : `patch ${step}`)], []],
+  ["polling that sleeps and fails", () => [ran("sleep 5; curl localhost", "refused", "failed")], [50, 100]],
+  ["waiting for a job", () => [job({ wait: "exit" }, "[job-000000 is running]")], [50, 100]],
+  ["waiting for one that has ended", () => [job({ wait: "exit" }, "[job-000000 was stopped]")], [5, 10]],
+  ["another agent's edits of one file", () => [{ ...ran("edit"), isOpaque: true }], []],
+])("the steps after which %s is warned and paused", (_, callsOf, expected) => {
+  const [guard, limits, steps] = [new LoopGuard(), Limits.parse({}), []];
+  for (let step = 0; step < 120; step++) {
+    if (guard.takeWarning(limits)) steps.push(step);
+    if (guard.takeStep(limits)) {
+      steps.push(step);
+      break;
+    }
+    for (const made of callsOf(step)) guard.noteCall(made);
+  }
+  expect(steps).toEqual(expected);
+});

@@ -1,0 +1,115 @@
+import { readdirSync, symlinkSync } from "node:fs";
+import { expect, test } from "vitest";
+import { mendCalls } from "../../src/host/agents/builtin/mend-calls.ts";
+import { createTools } from "../../src/host/tools/registry.ts";
+import { toolSpecs } from "../../src/host/tools/tool.ts";
+import { workbench } from "./bench.ts";
+
+const own = createTools({ sandbox: { status: { kind: "none" } } });
+const properties = {
+  tags: { anyOf: [{ type: "array", items: { type: "string" } }, { type: "null" }] },
+  filter: { type: "object" },
+  body: { type: "string" },
+  pageId: { type: "integer" },
+};
+const foreign = ["mcp__wiki__save_page", "mcp__wiki__open", "mcp__shop__open"].map((name) => ({
+  name,
+  parameters: { type: "object", properties, required: ["pageId"] },
+}));
+const mend = (name, args) =>
+  mendCalls({ content: [{ type: "toolCall", name, arguments: args }] }, [...toolSpecs(own, 4096), ...foreign], own)
+    .content[0];
+
+test.each([
+  ["Read", "read"],
+  [" bash\n", "bash"],
+  ["functions.bash", "bash"],
+  ["functions.read:0", "read"],
+  ["default_api:write_file", "write"],
+  ["grep<|channel|>commentary", "grep"],
+  ["Glob", "find"],
+  ["run_shell_command", "bash"],
+  ["WebFetch", "fetch"],
+  ["save_page", "mcp__wiki__save_page"],
+  ["wiki:open", "mcp__wiki__open"],
+  ["open", "open"],
+  ["github.read", "github.read"],
+  ["constructor", "constructor"],
+])("a call of %j goes to %s", (said, meant) => {
+  expect(mend(said, {}).name).toBe(meant);
+});
+
+const edits = [{ oldText: "a\n", newText: "b" }];
+
+test.each([
+  ["edit", { path: "f", edits: JSON.stringify(edits) }, { path: "f", edits }],
+  ["edit", { path: "f", edits: '[{"oldText":"a\n","newText":"b"}]' }, { path: "f", edits }],
+  ["edit", { path: "f", edits: [JSON.stringify(edits[0])] }, { path: "f", edits }],
+  ["edit", { path: "f", edits: edits[0] }, { path: "f", edits }],
+  ["edit", { path: "f", edits: '[{"oldText":' }, { path: "f", edits: '[{"oldText":' }],
+  ["edit", { filePath: "f", edits: [{ old_str: "a\n", new_text: "b" }], explanation: "Why" }, { path: "f", edits }],
+  [
+    "edit",
+    { file_path: "f", old_string: "a", new_string: "", replace_all: "True" },
+    { path: "f", edits: [{ oldText: "a", newText: "", replaceAll: true }] },
+  ],
+  ["edit", { path: "f", edits: [{ oldText: "a", newText: null }] }, { path: "f", edits: [{ oldText: "a" }] }],
+  ["write", { path: "f", content: null }, { path: "f" }],
+  ["write", { path: "f", content: "null" }, { path: "f", content: "null" }],
+  ["write", { file: "f.json", contents: { a: 1 } }, { path: "f.json", content: '{\n  "a": 1\n}\n' }],
+  ["write", { path: "f", file_path: "g", content: "[1]" }, { path: "f", file_path: "g", content: "[1]" }],
+  ["read", { path: "7", offset: "3", limit: "", encoding: null }, { path: "7", offset: 3 }],
+  ["read", { path: "f", start_line: 10, end_line: "19" }, { path: "f", offset: 10, limit: 10 }],
+  ["read", { arguments: '{"path":"f"}' }, { path: "f" }],
+  ["grep", { query: "x", include: "*.ts", "-i": "true" }, { pattern: "x", glob: "*.ts", ignoreCase: true }],
+  ["bash", { cmd: ["bash", "-lc", "ls | wc"], timeout: 120_000 }, { command: "ls | wc", timeout: 120 }],
+  ["bash", { command: ["echo", "a; b"], run_in_background: "false" }, { command: "echo 'a; b'", background: false }],
+  ["bash", { command: "make 2>&1", workdir: "my app" }, { command: "cd 'my app' && make 2>&1" }],
+  ["bash", { command: "ls; rm x", cwd: "sub" }, { command: "cd sub || exit; ls; rm x" }],
+  [
+    "mcp__wiki__save_page",
+    { tags: '["a"]', filter: '{"b":null}', body: "[1]", page_id: "4", file_path: null },
+    { tags: ["a"], filter: { b: null }, body: "[1]", pageId: 4, file_path: null },
+  ],
+  ["mcp__wiki__save_page", { tags: null, body: null }, { tags: null }],
+])("%s takes %j as %j", (name, sent, meant) => {
+  expect(mend(name, sent).arguments).toEqual(meant);
+});
+
+test.each([
+  ["@src/a.ts", "src/a.ts"],
+  ['@"my notes.md"', "my notes.md"],
+  ["'my notes.md'", "my notes.md"],
+  ["`src/a.ts`\n", "src/a.ts"],
+  ["my\\ notes.md", "my notes.md"],
+  ["src\\a.ts", "src/a.ts"],
+  ["file://WORK/my%20notes.md", "my notes.md"],
+  ["Shots/Screenshot at 9.22.20 PM.txt", "Shots/Screenshot at 9.22.20\u202fPM.txt"],
+  ["Capture d'écran v 13.txt", "Capture d’écran v\u00a013.txt".normalize("NFD")],
+  ["2024 年报告.txt", "2024年报告.txt"],
+])("the name %j finds %j", async (typed, stored) => {
+  const bench = workbench({ [stored]: "old" });
+  const path = typed.replace("WORK", bench.at("."));
+
+  await bench.edit(path, "old", "new");
+  expect([bench.text(stored), await bench.say("read", { path })]).toEqual(["new", "new"]);
+});
+
+test("a name that exists means itself, two that look alike are not guessed at, and a new file gets its own", async () => {
+  const bench = workbench({ "@a": "at", a: "plain", "b\u00a0c": "", "b\u202fc": "", 第1章: "kept" });
+  symlinkSync("nowhere", bench.at("'a'"));
+
+  expect(await bench.say("read", { path: "@a" })).toBe("at");
+  await expect(bench.say("read", { path: "'a'" })).rejects.toThrow("does not exist");
+  await expect(bench.say("read", { path: "b c" })).rejects.toThrow("does not exist");
+
+  for (const path of ["第 1 章", "@types/x.d.ts", '"new file"']) await bench.run("write", { path, content: "" });
+  expect(bench.text("第1章")).toBe("kept");
+  expect(readdirSync(bench.at("."))).toEqual(expect.arrayContaining(["第 1 章", "@types", "new file"]));
+});
+
+test("replaceAll changes every occurrence, and keeps the line ends", async () => {
+  const bench = workbench({ f: "aaa\r\nb a\r\n" });
+  await bench.run("edit", { path: "f", edits: [{ oldText: "a", newText: "xy", replaceAll: true }] });
+  expect(bench.text("f")).toBe("xyxyxy\r\nb xy\r\n");
+});
