@@ -91,6 +91,8 @@ export const parts = {
       for (const file of ["package.json", `${themes}/dark.json`, `${themes}/light.json`]) {
         cpSync(join(pi, "pi-coding-agent", file), join(output, file));
       }
+      // That package.json names this file. An import of it is answered by `modules.ts`, but it has to exist.
+      writeFileSync(join(output, "dist/index.js"), "");
       return libraries;
     },
   },

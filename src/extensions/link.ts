@@ -119,16 +119,20 @@ export function withDialogs(silent: ExtensionUIContext, link: Link): ExtensionUI
   };
 }
 
+export function refOf({ provider, id }: Model<Api>): string {
+  return `${provider}/${id}`;
+}
+
 type ModelCall = [model: Model<Api>, context: Context, options?: SimpleStreamOptions];
 
 export type ModelCalls = Record<"stream" | "streamSimple", (...request: ModelCall) => AssistantMessageEventStream> &
   Record<"complete" | "completeSimple", (...request: ModelCall) => Promise<AssistantMessage>>;
 
-/** Stands in for Pi's ways to call a model. The host answers with the conversation's model, and counts the request. */
+/** Stands in for Pi's ways to call a model. The host counts the request, and has the conversation's model stand in for an unknown one. */
 export function modelCalls(link: Link): ModelCalls {
   function stream(...[model, context, { reasoning, maxTokens } = {}]: ModelCall): AssistantMessageEventStream {
     const messages = normalizeContext(context).messages as unknown as Request<"complete">["messages"];
-    const reply = link.host.request("complete", { messages, reasoning, maxTokens });
+    const reply = link.host.request("complete", { model: refOf(model), messages, reasoning, maxTokens });
     return asStream(reply.catch((error: Error) => emptyReply(model, "error", error.message)));
   }
 

@@ -29,14 +29,14 @@ const stored: Entry[][] = [];
 /** The rest join them when the session opens. */
 const handlers: Pick<Handlers<ProcessMethods>, "hello" | "load" | "history" | "open"> = {
   hello: () => ({ ...MATRIX, pi: VERSION, node: process.versions.node }),
-  load: ({ extensions, cwd }) => registry.load(extensions, cwd),
+  load: (loading) => registry.load(loading),
   history(entries) {
     stored.push(entries);
     return null;
   },
-  async open({ setup, leafId }) {
+  async open(opening) {
     const entries = stored.splice(0).flat();
-    Object.assign(handlers, await openSession({ link, extensions: registry.loaded, setup, entries, leafId }));
+    Object.assign(handlers, await openSession({ link, extensions: registry.loaded, entries, ...opening }));
     return null;
   },
 };

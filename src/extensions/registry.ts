@@ -8,11 +8,12 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import satisfies from "semver/functions/satisfies.js";
 import { messageOf } from "../protocol/failure.ts";
-import type { ExtensionSpec, Loaded } from "../protocol/pipe/extensions.ts";
+import type { ExtensionSpec, Loaded, Loading } from "../protocol/pipe/extensions.ts";
 import { type Mediation, mediate } from "./api.ts";
 import type { Link } from "./link.ts";
-import { modelCalls } from "./link.ts";
-import { createJiti, loadExtensionFromFactory, VIRTUAL_MODULES } from "./pi-internals.ts";
+import { createImporter } from "./modules.ts";
+import { applyDefaults, linkTemplates } from "./pi-folder.ts";
+import { loadExtensionFromFactory } from "./pi-internals.ts";
 
 interface Member {
   spec: ExtensionSpec;
@@ -34,19 +35,18 @@ export class Registry {
     this.#link = link;
   }
 
-  async load(specs: ExtensionSpec[], cwd: string): Promise<Loaded[]> {
-    const jiti = createJiti(import.meta.url, { fsCache: false, tryNative: false, virtualModules: this.#modules() });
-    // The compiler starts on first use, which must not count against the first extension's time.
-    jiti.transform({ source: "export default 0", filename: "start.ts", ts: true });
+  async load({ extensions: specs, cwd, compiledFolder, templatesFolder }: Loading): Promise<Loaded[]> {
+    const importFactory = createImporter(this.#link, compiledFolder);
+    linkTemplates(templatesFolder);
 
     for (const spec of specs) {
       const member: Member = { spec, parts: [], found: { routes: [], warnings: [] } };
       this.#members.push(member);
       try {
         checkVersion(spec);
+        applyDefaults(spec);
         for (const entry of spec.entries) {
-          const load = async (): Promise<Extension> =>
-            this.#start(member, await jiti.import(entry, { default: true }), entry, cwd);
+          const load = async (): Promise<Extension> => this.#start(member, await importFactory(entry), entry, cwd);
           member.parts.push(await this.#link.timed(spec, "loading", load));
         }
         this.loaded.extensions.push(...member.parts);
@@ -75,14 +75,6 @@ export class Registry {
     const mediation = { link: this.#link, spec, found, onChange };
     const mediated: ExtensionFactory = (pi) => factory(mediate(pi, mediation));
     return loadExtensionFromFactory(mediated, cwd, this.#bus, runtime, entry);
-  }
-
-  #modules(): Record<string, unknown> {
-    const calls = modelCalls(this.#link);
-    const modules = Object.entries(VIRTUAL_MODULES as Record<string, object>);
-    return Object.fromEntries(
-      modules.map(([name, module]) => [name, /\/pi-ai(\/compat)?$/.test(name) ? { ...module, ...calls } : module]),
-    );
   }
 
   /** Pi would number all commands of one name, and leave the name itself to none. */

@@ -1,9 +1,11 @@
-import { createProvider, InMemoryCredentialStore } from "@earendil-works/pi-ai";
+import { dirname } from "node:path";
+import { type Api, createProvider, InMemoryCredentialStore, type Model } from "@earendil-works/pi-ai";
 import {
   type AgentSession,
   type CompactionResult,
   CURRENT_SESSION_VERSION,
   createAgentSession,
+  createSyntheticSourceInfo,
   type ExtensionCommandContextActions,
   type FileEntry,
   type LoadExtensionsResult,
@@ -13,15 +15,19 @@ import {
   SettingsManager,
 } from "@earendil-works/pi-coding-agent";
 import { type Entry, HANDLED } from "../protocol/entries.ts";
-import type { Input, ProcessMethods, SessionSetup } from "../protocol/pipe/extensions.ts";
+import type { Input, ProcessMethods, SessionSetup, Surroundings } from "../protocol/pipe/extensions.ts";
 import type { Handlers } from "../protocol/pipe/peer.ts";
 import { hostedLoop } from "./hooks.ts";
-import { type Link, modelCalls, withDialogs } from "./link.ts";
+import { type Link, modelCalls, refOf, withDialogs } from "./link.ts";
+
+/** What Pi's description of a model must have. The host gives the real values when a model is chosen. */
+const UNTOLD = { baseUrl: "", maxTokens: 16_384, cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 } };
 
 interface SessionOptions {
   link: Link;
   extensions: LoadExtensionsResult;
   setup: SessionSetup;
+  surroundings: Surroundings;
   entries: Entry[];
   leafId: string | null;
 }
@@ -57,10 +63,15 @@ export async function openSession(options: SessionOptions): Promise<SessionHandl
     return (await link.host.request("compact", { instructions })) as unknown as CompactionResult;
   }
 
-  const { sendUserMessage, sendCustomMessage } = session;
+  const { sendUserMessage, sendCustomMessage, setModel } = session;
   session.sendUserMessage = (...args) => track(() => sendUserMessage.apply(session, args));
-  session.sendCustomMessage = (message, delivery) =>
-    track(() => sendCustomMessage.call(session, message, delivery), delivery?.triggerTurn ?? false);
+  session.sendCustomMessage = (message, delivery) => {
+    // Only the person starts a turn, so news from between two waits for the next.
+    const timed = running || !delivery?.triggerTurn ? delivery : ({ deliverAs: "nextTurn" } as const);
+    return track(() => sendCustomMessage.call(session, message, timed), false);
+  };
+  session.setModel = (model) =>
+    track(async () => setModel.call(session, await link.host.request("switchModel", refOf(model))), false);
   session.compact = (instructions) => track(() => compact(instructions));
   Object.assign(runner.getModelRegistry(), modelCalls(link));
 
@@ -130,8 +141,9 @@ export async function openSession(options: SessionOptions): Promise<SessionHandl
   };
 }
 
-/** It has nothing of its own: no files, no settings on disk, no keys and no built-in tools. */
-async function createSession({ link, extensions, setup, entries, leafId }: SessionOptions): Promise<AgentSession> {
+/** It has nothing of its own: no settings on disk, no keys and no built-in tools. */
+async function createSession(options: SessionOptions): Promise<AgentSession> {
+  const { link, setup, surroundings, entries, leafId } = options;
   const { sessionId: id, cwd, model, thinking, tools } = setup;
 
   const header = { type: "session", version: CURRENT_SESSION_VERSION, id, timestamp: new Date().toISOString(), cwd };
@@ -142,9 +154,12 @@ async function createSession({ link, extensions, setup, entries, leafId }: Sessi
   const credentials = new InMemoryCredentialStore();
   const modelRuntime = await ModelRuntime.create({ credentials, modelsPath: null, refreshOnCreate: false });
   const auth = { apiKey: { name: "Held by the host", resolve: async () => ({ auth: {}, source: "host" }) } };
-  modelRuntime.registerNativeProvider(
-    createProvider({ id: model.provider, auth, models: [model], api: modelCalls(link) }),
-  );
+  const others = surroundings.models.map((other): Model<Api> => ({ ...UNTOLD, ...other }));
+  const all = [model, ...others.filter((other) => refOf(other) !== refOf(model))];
+  for (const [id, models] of Map.groupBy(all, ({ provider }) => provider)) {
+    modelRuntime.registerNativeProvider(createProvider({ id, auth, models, api: modelCalls(link) }));
+  }
+  await modelRuntime.refresh({ allowNetwork: false });
 
   const { session } = await createAgentSession({
     cwd,
@@ -154,9 +169,9 @@ async function createSession({ link, extensions, setup, entries, leafId }: Sessi
     sessionManager: history,
     settingsManager: SettingsManager.inMemory(
       { retry: { enabled: false }, compaction: { enabled: false }, cacheWarming: "off", images: { autoResize: false } },
-      { projectTrusted: false },
+      { projectTrusted: surroundings.trusted },
     ),
-    resourceLoader: resourcesOf(setup, extensions),
+    resourceLoader: resourcesOf(options),
     sessionStartEvent: { type: "session_start", reason: entries.length > 0 ? "resume" : "startup" },
     noTools: "builtin",
     customTools: tools.map(({ sequential, ...tool }) => ({
@@ -170,12 +185,23 @@ async function createSession({ link, extensions, setup, entries, leafId }: Sessi
 }
 
 /** Gives Pi what the host sent. Pi's own loader would search the disk, and trust what it found. */
-function resourcesOf({ systemPrompt, instructions }: SessionSetup, extensions: LoadExtensionsResult): ResourceLoader {
+function resourcesOf({
+  setup: { systemPrompt, instructions },
+  surroundings,
+  extensions,
+}: SessionOptions): ResourceLoader {
+  const skills = surroundings.skills.map(({ name, description, file }) => ({
+    ...{ name, description, filePath: file, baseDir: dirname(file) },
+    sourceInfo: createSyntheticSourceInfo(file, { source: "belay" }),
+    // The host's prompt lists them already.
+    disableModelInvocation: true,
+  }));
+
   return {
     getSystemPrompt: () => systemPrompt,
     getAgentsFiles: () => ({ agentsFiles: instructions }),
     getExtensions: () => extensions,
-    getSkills: () => ({ skills: [], diagnostics: [] }),
+    getSkills: () => ({ skills, diagnostics: [] }),
     getPrompts: () => ({ prompts: [], diagnostics: [] }),
     getThemes: () => ({ themes: [], diagnostics: [] }),
     getSystemPromptSource: () => undefined,

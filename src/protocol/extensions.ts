@@ -11,7 +11,7 @@ export const ExtensionConfig = z.strictObject({
   critical: z.boolean().default(false).describe("If it does not load, all edit, exec and mcp calls are refused"),
   read: Paths.describe("Files and folders that its code may read. A relative path starts at the workspace"),
   write: Paths.describe("Those that it may also write, past approvals and the ledger"),
-  network: z.boolean().default(false),
+  network: z.boolean().default(false).describe("Whether it reaches public hosts without asking"),
   keys: z.array(z.string()).default([]).describe("Environment variables that the routes it declares may use as keys"),
   flags: Flags.default({}),
   timeoutSeconds: z.number().positive().max(3600).default(30).describe("For loading, and each hook, tool and command"),
@@ -33,8 +33,14 @@ export const ExtensionInfo = Offer.extend({
   name: z.string(),
   source: z.enum(["home", "workspace"]),
   path: z.string(),
+  version: z.string().optional(),
+  state: z
+    .enum(["on", "partial", "idle", "broken", "off"])
+    .describe("`partial`: it has warnings. `idle`: it loads, and offers nothing that Belay can use"),
   config: ExtensionConfig,
   routes: z.array(z.string()),
+  skills: z.array(z.string()),
+  templates: z.array(z.string()),
   error: z.string().optional().describe("Why it did not load"),
   warnings: z.array(z.string()).describe("What of it does not work in Belay"),
 });
@@ -50,6 +56,7 @@ export type Conflict = z.infer<typeof Conflict>;
 
 export const ExtensionListing = z.object({
   folder: z.string().describe("Where the person's own extensions go"),
+  settingsFolder: z.string().describe("What they know as ~/.pi/agent"),
   extensions: z.array(ExtensionInfo).describe("In the order of loading, each with only the names that it won"),
   conflicts: z.array(Conflict),
 });

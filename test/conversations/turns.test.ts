@@ -1,5 +1,4 @@
-import { execSync } from "node:child_process";
-import { chmodSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
@@ -227,17 +226,10 @@ test("Stop does not wait for ever on an extensions' process that has frozen", as
 
 test("lines from the extensions' process that make no sense are logged, and the turn goes on", async () => {
   await using app = await startApp({ files: { a: "A" }, script: [read("a"), say("Done")] });
-  install(app, { "idle.ts": extension("") });
-  const noisy = join(app.root, "bwrap");
-  const addNoise = `sed -u 's/^/not json\\n{"type":"novel"}\\n/'`;
-  const real = process.env.BELAY_BWRAP ?? execSync("command -v bwrap", { encoding: "utf8" }).trim();
-  writeFileSync(
-    noisy,
-    `#!/bin/bash\n[[ "$*" == *extensions/main.js* ]] && exec > >(${addNoise})\nexec '${real}' "$@"\n`,
-  );
-  chmodSync(noisy, 0o755);
+  const noise = JSON.stringify('not json\n{"type":"novel"}\n');
+  install(app, { "noisy.ts": extension(`(await import("node:fs")).writeSync(1, ${noise});`) });
 
-  const { code, stdout } = await app.run(["Go", "--mode", "yolo"], { env: { BELAY_BWRAP: noisy } });
+  const { code, stdout } = await app.run(["Go", "--mode", "yolo"]);
 
   expect({ code, stdout }).toEqual({ code: 0, stdout: "Done\n" });
   const log = readFileSync(join(app.home, "logs/belay.log"), "utf8");

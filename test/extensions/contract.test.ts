@@ -26,7 +26,7 @@ beforeAll(async () => {
     files: { "secret.txt": "token-1234\n" },
     env: { LOCAL_KEY: KEY },
     config: ({ baseUrl }) => ({
-      routes: { local: { baseUrl, accounts: [{ apiKeyEnv: "LOCAL_KEY" }], models: [{ id: "m1" }] } },
+      routes: { local: { baseUrl, accounts: [{ apiKeyEnv: "LOCAL_KEY" }], models: [{ id: "m1" }, { id: "m2" }] } },
       extensions: { a: { flags: { colour: "green" } } },
     }),
   });
@@ -68,10 +68,17 @@ beforeAll(async () => {
       command("aside", async (ctx) => (await ctx.modelRegistry.complete(ctx.model, { messages: [{ role: "user", content: "Hi", timestamp: 0 }] })).content[0].text);
       command("prompt", () => pi.sendUserMessage("Sent by a command"));
       command("ask", async ({ ui }) => JSON.stringify([await ui.confirm("Sure?", ""), await ui.select("Which?", ["x", "y"]), await ui.input("Name?")]));
+      command("use", async (ctx, text) => {
+        const [provider, id] = text.split("/");
+        await pi.setModel(ctx.modelRegistry.find(provider, id) ?? { ...ctx.model, id });
+        pi.sendUserMessage("Which model?");
+      });
+      command("child", async (ctx, text) => (await import("node:child_process")).execSync(text));
       command("look", async (ctx) => JSON.stringify({
         env: process.env, auth: await ctx.modelRegistry.getApiKeyAndHeaders(ctx.model), model: ctx.model,
         sees: [ctx.cwd + "/secret.txt", ${JSON.stringify(`${app.home}/config.json`)}].filter((path) => fs.existsSync(path)),
         writes: await fs.promises.writeFile(${JSON.stringify(`${app.home}/extensions/new.ts`)}, "").then(() => true, () => false),
+        edits: await fs.promises.writeFile(ctx.cwd + "/secret.txt", "").then(() => true, () => false),
         reaches: await fetch("${app.model.baseUrl}/models").then(() => true, () => false),
       }));`),
     "b.js": extension(`
@@ -177,10 +184,30 @@ test("approval is for the arguments that a hook has changed, and for an extensio
   expect(await told("/exec printf 'a b'; exit 3")).toMatch(/"stdout":"a b".*"code":3/);
 });
 
-test("an extension has no key, no workspace, no network and nothing to write", async () => {
+test("an extension reads the workspace and cannot change it, and has no key and none of this machine's services", async () => {
   const seen = await told("/look");
-  expect(JSON.parse(seen.slice("a: ".length))).toMatchObject({ sees: [], writes: false, reaches: false });
+  expect(JSON.parse(seen.slice("a: ".length))).toMatchObject({
+    sees: [`${app.workspace}/secret.txt`],
+    ...{ writes: false, edits: false, reaches: false },
+  });
   expect(seen).not.toContain(KEY);
+});
+
+test("its programs share the conversation's /tmp, and have a home that outlasts the conversation", async () => {
+  await told("/child echo kept > ~/note; echo shared > /tmp/note");
+  expect(calls(await ask(bash("cat /tmp/note; test -e ~/note || echo private")))[0].resultDisplay).toBe(
+    "shared\nprivate\n",
+  );
+  expect(await told("/child cat ~/note; test -e /tmp/note || echo fresh", await open(app))).toBe("a: kept\nfresh\n");
+});
+
+test("setModel moves the conversation to another of the person's models, and to no other", async () => {
+  const other = await open(app);
+  const moved = await turn(app, other, "/use local/m2");
+  expect(notices(moved)).toContain("An extension changed the model to local/m2.");
+  expect(moved.conversation.extra.model.useModel).toBe("m2");
+  expect(lastRequest()).toContain('"m2"');
+  expect(await told("/use local/m3", other)).toContain("local/m3 is not one that an extension can choose");
 });
 
 test("its model calls are counted, and a command's message is answered in the same run", async () => {

@@ -20,8 +20,8 @@ test("a workspace's extension does not get the grants of the person's own by loa
   expect(errors({ network: true, enabled: false })).toEqual([]);
 });
 
-test("a template that takes the name of a command is named as the winner", async () => {
-  const { gather } = makePlace({}, { "prompts/ship.md": "Ship it." });
+test("a template that takes the name of a command is named as the winner, unless it has settings for an extension", async () => {
+  const { gather } = makePlace({}, { "prompts/ship.md": "Ship it.", "prompts/tag.md": "---\nmodel: m2\n---\nTag it." });
   const warnings = [];
   const broker = {
     resources: combineResources([await gather()]),
@@ -29,7 +29,7 @@ test("a template that takes the name of a command is named as the winner", async
   };
   const extensions = [{ name: "release", commands: [{ name: "ship" }, { name: "tag" }] }];
 
-  await diagnoseCommands(broker as never, { extensions } as never);
+  diagnoseCommands(broker as never, { extensions } as never);
   expect(warnings).toEqual([expect.stringMatching(/"ship".*template wins/)]);
 });
 

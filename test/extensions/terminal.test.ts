@@ -44,7 +44,7 @@ test("a chat offers templates and commands, and a list says what is broken or wa
 
   await chat.waitForOutput(/two"\].*\n> /s);
   chat.type("/peek\r");
-  await chat.waitForOutput(/ENOENT.*until you grant them/s);
+  await chat.waitForOutput(/ENOENT.*Grant it more/s);
 
   const [extensions, mcp] = await Promise.all([app.cli(["extensions"]), app.cli(["mcp"])]);
   expect(extensions.stdout).toMatch(

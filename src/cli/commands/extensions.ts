@@ -6,6 +6,8 @@ import { printNotice } from "../terminal/output.ts";
 import { exactLine, jsonLine } from "../terminal/text.ts";
 import { noteWithheld, offerHere } from "../trust-notice.ts";
 
+const STATES = { on: "on", partial: "works in part", idle: "has no effect", broken: "broken", off: "off" };
+
 export function define(command: Command, build: Build): void {
   command.description("list extensions");
   command
@@ -27,13 +29,15 @@ async function list({ extensions, trust }: Host, json = false): Promise<void> {
 }
 
 function describe(extension: ExtensionInfo, { extensions, conflicts }: ExtensionListing): string[] {
-  const { key, name, source, config, error, warnings, tools, commands, flags, hooks, routes } = extension;
+  const { key, name, source, state, config, error, warnings, tools, commands, flags, hooks, routes } = extension;
   const lists = {
     tools,
     commands: commands.map(({ name }) => `/${name}`),
     flags: flags.map(({ name }) => name),
     hooks,
     routes,
+    skills: extension.skills,
+    templates: extension.templates.map((name) => `/${name}`),
     "may read": config.read,
     "may write": config.write,
     "may use": [...(config.network ? ["the network"] : []), ...config.keys],
@@ -46,8 +50,8 @@ function describe(extension: ExtensionInfo, { extensions, conflicts }: Extension
       .filter(({ loser }) => loser === key)
       .map(({ kind, name, winner }) => `The ${kind} ${name} is not used: ${nameOf(winner)} wins.`),
     ...warnings,
+    ...(state === "idle" ? ["It loads, but has no tool, command or hook that Belay can use."] : []),
     ...(error?.split(/\s*\n\s*/) ?? []),
   ];
-  const state = config.enabled ? "on" : "off";
-  return [`${name}  (${source}, ${error ? "broken" : state})`, ...details.map((detail) => `    ${detail}`)];
+  return [`${name}  (${source}, ${STATES[state]})`, ...details.map((detail) => `    ${detail}`)];
 }

@@ -90,6 +90,11 @@ export function serverFolders(home: Home, name: string): ConversationFolders {
   return placeIn(join(home.root, "servers", name), CONVERSATION_PATHS);
 }
 
+/** The same for the process of extensions, and for an installation. */
+export function addonFolders(home: Home, name: string): ConversationFolders {
+  return placeIn(join(home.root, "addons", name), CONVERSATION_PATHS);
+}
+
 /** The locks of the home that these folders are in. */
 export function locksBeside({ root }: ConversationFolders): string {
   return join(root, "..", "..", HOME_PATHS.locks);

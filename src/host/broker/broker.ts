@@ -249,6 +249,8 @@ export interface RunResources {
   allowed: Rule[];
   /** Each may turn the person's message into another, as a prompt template does. */
   expanders: ((text: string) => string | Promise<string>)[];
+  /** The skills and templates among those. A template that `yields` gives its name up to an extension's command. */
+  commands: { kind: "skill" | "template"; name: string; description: string; file: string; yields: boolean }[];
   /** Whether the person has refused to trust the workspace. Its instruction files then reach no model. */
   declined: boolean;
   /** If set, every call that can change something is refused, with this as the cause. */
@@ -267,6 +269,7 @@ export function combineResources(parts: Partial<RunResources>[]): RunResources {
     rules: parts.flatMap(({ rules = [] }) => rules).filter(({ decision }) => decision === "deny"),
     allowed: parts.flatMap(({ allowed = [] }) => allowed),
     expanders: parts.flatMap(({ expanders = [] }) => expanders),
+    commands: parts.flatMap(({ commands = [] }) => commands),
     declined: parts.some(({ declined }) => declined),
     blocked: parts.find(({ blocked }) => blocked)?.blocked,
   };

@@ -39,8 +39,6 @@ export async function openSandbox(parts: Omit<NetworkParts, "sandbox">): Promise
       if (!gate || (gate.idle && !networks)) return sandbox.startCommand(command);
       return (await loadNetworks()).start(command, gate);
     },
-    connect: async (gate) =>
-      (await loadNetworks()).lease({ key: crypto.randomUUID(), userHome: env.HOME ?? "/" }, gate),
   };
 }
 

@@ -6,9 +6,8 @@ import type { SandboxStatus } from "../../protocol/api.ts";
 import { BelayError } from "../../protocol/failure.ts";
 import type { JobPort } from "../../protocol/jobs.ts";
 import type { ConversationFolders } from "../base/home.ts";
-import type { Mask } from "./access.ts";
 import type { Boundary } from "./boundary/boundary.ts";
-import type { Lease, Link } from "./network/link.ts";
+import type { Link } from "./network/link.ts";
 import type { HostGate } from "./network/route.ts";
 import type { Child } from "./processes.ts";
 
@@ -22,18 +21,7 @@ export interface Sandbox {
    * Runs a script on this host's Node with no keys, no network and nothing writable. It sees the system's libraries
    * and the `readable` folders, each at its own path, and dies with the host. Killing the returned process ends it.
    */
-  startWorker(script: string, readable: string[], granted?: WorkerGrants): Child;
-  /** Gives a worker a network of its own, where one can be had. A platform's own sandbox lacks this. */
-  connect?(gate: HostGate): Promise<Lease | undefined>;
-}
-
-/** What the person has opened to a worker's extensions. What is `readable` stays read-only, even inside `writable`. */
-export interface WorkerGrants {
-  writable: string[];
-  /** What deny rules take out of all that it is given. */
-  masks?: Mask[];
-  /** From `connect`. */
-  link?: Link;
+  startWorker(script: string, readable: string[]): Child;
 }
 
 export interface Command {

@@ -8,7 +8,7 @@ import { confinedEnvironment, workerEnvironment } from "./environment.ts";
 import { ancestors, attempt, inspect, outermost } from "./inspect.ts";
 import { type Link, proxyVariables } from "./network/link.ts";
 import { probe, startAsGroup, startProcess } from "./processes.ts";
-import { type Command, makeOwnFolders, type Sandbox, type WorkerGrants } from "./sandbox.ts";
+import { type Command, makeOwnFolders, type Sandbox } from "./sandbox.ts";
 
 /** For the part of a command line that runs before the sandbox holds. */
 const SYSTEM_PATH = "/usr/bin:/bin";
@@ -50,13 +50,12 @@ export async function openSeatbelt(host: NodeJS.ProcessEnv): Promise<Sandbox> {
       return startAsGroup(["/bin/sh", "-c", line], command, outside, host);
     },
 
-    startWorker(script, readable, granted) {
+    startWorker(script, readable) {
       const node = realPath(process.execPath);
       const visible = [node, join(dirname(dirname(node)), "lib"), script, ...readable];
-      const line = wrap({ ...workerPolicy(visible, host, granted), command: 'exec "$WORKER_NODE" "$WORKER_SCRIPT"' });
+      const line = wrap({ ...workerPolicy(visible, host), command: 'exec "$WORKER_NODE" "$WORKER_SCRIPT"' });
       const env = {
         ...workerEnvironment(host, "/var/empty"),
-        ...proxyVariables(granted?.link, {}),
         PATH: SYSTEM_PATH,
         WORKER_NODE: node,
         WORKER_SCRIPT: script,
@@ -136,23 +135,11 @@ function networkPolicy(link?: Link): Pick<Policy, "needsNetworkRestriction" | "a
   };
 }
 
-function workerPolicy(
-  visible: string[],
-  { HOME, BELAY_HOME }: NodeJS.ProcessEnv,
-  { writable, masks = [], link }: WorkerGrants = { writable: [] },
-): Omit<Policy, "command"> {
+function workerPolicy(visible: string[], { HOME, BELAY_HOME }: NodeJS.ProcessEnv): Omit<Policy, "command"> {
   const homes = [HOME, BELAY_HOME].flatMap((path) => (path ? [realPath(resolve(path))] : []));
-  const unread = masks.filter(({ access }) => access === "read").map(({ path }) => path);
-  const opened = [...visible, ...writable].filter((path) => !unread.includes(path));
-  const readOnly = visible.filter((path) => writable.some((folder) => isWithin(folder, path)));
   return {
-    ...networkPolicy(link),
-    readConfig: { denyOnly: PEOPLES_FILES, literalDenyOnly: [...homes, ...unread], literalAllowWithinDeny: opened },
-    writeConfig: {
-      allowOnly: DEVICES,
-      literalAllowOnly: writable,
-      denyWithinAllow: [],
-      literalDenyWithinAllow: [...readOnly, ...masks.map(({ path }) => path)],
-    },
+    ...networkPolicy(),
+    readConfig: { denyOnly: PEOPLES_FILES, literalDenyOnly: homes, literalAllowWithinDeny: visible },
+    writeConfig: { allowOnly: DEVICES, denyWithinAllow: [] },
   };
 }

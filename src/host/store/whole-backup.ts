@@ -12,6 +12,7 @@ const LEFT_OUT = [
   /^(backups|locks|logs|desktop|server\.json|\.reserve|\.used|\.suspect)$/,
   /^[^/]+\.(replaced-[^/]+|partial)$/,
   /^(conversations|servers)\/[^/]+\/(cache|home|packages)$/,
+  /^addons\/(install-[^/]+|[^/]+\/(cache|compiled|packages|scratch))$/,
 ];
 
 /** Makes a folder that is a home itself, and returns its path. It gets its name only when it is complete. */

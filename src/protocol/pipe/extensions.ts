@@ -14,6 +14,27 @@ export interface ExtensionSpec {
   piRange?: string;
   critical: boolean;
   flags: Flags;
+  /** Settings that it needs in Belay, by the JSON file in Pi's folder that holds them. */
+  defaults?: Record<string, object>;
+}
+
+export interface Loading {
+  extensions: ExtensionSpec[];
+  cwd: string;
+  compiledFolder: string;
+  templatesFolder: string;
+}
+
+export type OfferedModel = Pick<
+  Model<Api>,
+  "provider" | "id" | "name" | "api" | "contextWindow" | "reasoning" | "input"
+>;
+
+/** What extensions can learn of the person's setup. */
+export interface Surroundings {
+  models: OfferedModel[];
+  skills: { name: string; description: string; file: string }[];
+  trusted: boolean;
 }
 
 /** One extension as it loaded, before any conflict is settled. `routes` are as it gave them, less functions. */
@@ -100,10 +121,10 @@ export const REPLIES = {
 
 /** What the host asks of the process, which serves one session in its life. */
 interface Asked {
-  load: { extensions: ExtensionSpec[]; cwd: string };
+  load: Loading;
   /** Ahead of `open`, the stored entries, in several parts. After it, those that the host adds. */
   history: Entry[];
-  open: { setup: SessionSetup; leafId: string | null };
+  open: { setup: SessionSetup; surroundings: Surroundings; leafId: string | null };
   /** Extensions can start a turn only between `begin` and `settle`, which waits for all that they have set off. */
   begin: null;
   prompt: Input;
@@ -152,7 +173,10 @@ export const REQUESTS = {
   withdraw: z.string(),
   /** A call of a tool that comes from an extension's code, not from the model. */
   call: Call,
+  /** `ROUTE/MODEL`, for the rest of the conversation. */
+  switchModel: z.string(),
   complete: z.object({
+    model: z.string(),
     messages: Messages,
     reasoning: Thinking.exclude(["off"]).optional(),
     maxTokens: z.number().optional(),
@@ -168,6 +192,7 @@ interface Answered {
   ask: DialogAnswer;
   /** `printed` is a command's output with nothing added. */
   call: { result: AgentToolResult<unknown>; printed: string };
+  switchModel: Model<Api>;
   complete: AssistantMessage;
   compact: Entry;
 }

@@ -10,7 +10,7 @@ export const skills = {
     none: "There are no templates yet.",
     where: "Yours go in {{folder}}, each as a Markdown file.",
   },
-  source: { home: "Yours", workspace: "Workspace" },
+  source: { home: "Yours", package: "Package", workspace: "Workspace" },
   level: { error: "Error", warning: "Warning" },
   broken: "Not loaded",
   shadowed: "Not used: {{winner}} has the same name, and wins.",

@@ -1,32 +1,42 @@
 import { createHash } from "node:crypto";
 import { existsSync, globSync, readdirSync, readFileSync, statSync } from "node:fs";
-import { basename, join, resolve } from "node:path";
+import { basename, dirname, join, matchesGlob, relative, resolve } from "node:path";
 import { z } from "zod";
 import { messageOf } from "../../../protocol/failure.ts";
-import { realPath } from "../../base/paths.ts";
+import { isWithin, realPath } from "../../base/paths.ts";
 import { decodeText } from "../../base/text.ts";
 
 const SCRIPT = /(?<!\.d)\.[jt]s$/;
 const PI_PACKAGES = ["@earendil-works/pi-coding-agent", "@mariozechner/pi-coding-agent"];
+/** In a manifest's list: `!GLOB` leaves files out, `+PATH` takes one back in, and `-PATH` has the last word. */
+const OVERRIDE = /^[!+-]/;
 
-const Package = z.object({
-  pi: z.object({ extensions: z.array(z.string()).optional() }).optional(),
+const Paths = z.array(z.string()).optional();
+const Package = z.looseObject({
+  name: z.string().optional().catch(undefined),
   version: z.string().optional().catch(undefined),
+  pi: z.object({ extensions: Paths, skills: Paths, prompts: Paths }).optional(),
   peerDependencies: z.record(z.string(), z.string()).default({}),
 });
+type Package = z.infer<typeof Package>;
+type Manifest = NonNullable<Package["pi"]>;
 
 export interface Found {
   name: string;
   /** The real path of its file or folder. */
   path: string;
   entries: string[];
+  /** The `SKILL.md` files and the prompt templates that it brings. */
+  skills?: string[];
+  prompts?: string[];
+  packageName?: string;
   piRange?: string;
   version?: string;
   /** Why it cannot be loaded. */
   error?: string;
 }
 
-/** As Pi finds them: each script, and each folder with an index or a package.json that names its scripts. By name. */
+/** As Pi finds them: each script, and each folder that has an index or is a package. By name. */
 export function findExtensions(folder: string): Found[] {
   const names = existsSync(folder) ? readdirSync(folder).sort() : [];
 
@@ -45,27 +55,79 @@ export function findExtensions(folder: string): Found[] {
     });
 }
 
-function readFolder(name: string, path: string): Found[] {
-  const { pi, version, peerDependencies } = readPackage(join(path, "package.json"));
-  const index = ["index.ts", "index.js"]
-    .map((file) => join(path, file))
-    .filter(existsSync)
-    .slice(0, 1);
-  const named = pi?.extensions?.map((entry) => resolve(path, entry));
-  const entries = named?.flatMap(scriptsAt) ?? index;
+/** Nothing, if the folder offers nothing. Throws if its manifest is wrong. */
+export function readFolder(name: string, path: string): Found[] {
+  const { pi = {}, name: packageName, version, peerDependencies } = readPackage(path);
+  const index = indexOf(path);
+  const usual = (folder: string): string[] => (existsSync(join(path, folder)) ? [folder] : []);
+  const manifest: Manifest =
+    (pi.extensions ?? pi.skills ?? pi.prompts)
+      ? { extensions: index, ...pi }
+      : { extensions: index ?? usual("extensions"), skills: usual("skills"), prompts: usual("prompts") };
+
+  const entries = listFiles(path, manifest.extensions, scriptsAt);
+  const skills = listFiles(path, manifest.skills, (place) => filesAt(path, place, "**/SKILL.md"));
+  const prompts = listFiles(path, manifest.prompts, (place) => filesAt(path, place, "**/*.md"));
+  if (entries.length + skills.length + prompts.length === 0) return [];
 
   const piRange = PI_PACKAGES.map((pi) => peerDependencies[pi]).find(Boolean);
-  return entries.length > 0 ? [{ name, path, entries, piRange, version }] : [];
+  return [{ name, path, entries, skills, prompts, packageName, piRange, version }];
 }
 
+function listFiles(root: string, listed: string[] = [], filesIn: (place: string) => string[]): string[] {
+  const files = listed
+    .filter((entry) => !OVERRIDE.test(entry))
+    .flatMap((entry) => (/[*?]/.test(entry) ? glob(entry, root) : resolve(root, entry)))
+    .flatMap(filesIn);
+
+  return [...new Set(files)].filter((file) => {
+    const places = basename(file) === "SKILL.md" ? [file, dirname(file)] : [file];
+    const names = places.flatMap((place) => [relative(root, place), basename(place)]);
+    const has = (sign: string): boolean =>
+      listed
+        .filter((entry) => entry.startsWith(sign))
+        .some((entry) => names.some((name) => matchesGlob(name, entry.replace(/^.(\.\/)?/, ""))));
+    return !has("-") && (has("+") || !has("!"));
+  });
+}
+
+function indexOf(folder: string): string[] | undefined {
+  const index = ["index.ts", "index.js"].map((file) => join(folder, file)).find(existsSync);
+  return index ? [index] : undefined;
+}
+
+/** A folder's index is its only entry: the scripts beside it are its parts. */
 function scriptsAt(path: string): string[] {
-  if (!statSync(path).isDirectory()) return [path];
-  return globSync(["*.{ts,js}", "*/index.{ts,js}"], { cwd: path })
-    .sort()
-    .map((file) => join(path, file));
+  const stats = statSync(path, { throwIfNoEntry: false });
+  if (!stats) throw new Error(`Its package.json names ${path}, which does not exist. It may have to be built first.`);
+  if (!stats.isDirectory()) return SCRIPT.test(path) || /\.[cm][jt]s$/.test(path) ? [path] : [];
+
+  return (
+    indexOf(path) ??
+    glob("*", path).flatMap((child) => {
+      if (!statSync(child).isDirectory()) return SCRIPT.test(child) ? child : [];
+      return readPackage(child).pi?.extensions?.map((entry) => resolve(child, entry)) ?? indexOf(child) ?? [];
+    })
+  );
 }
 
-function readPackage(file: string): z.infer<typeof Package> {
+/** The model is lent these, so none may lie outside the package. */
+function filesAt(root: string, place: string, pattern: string): string[] {
+  if (!existsSync(place)) return [];
+  if (!isWithin(root, realPath(place))) throw new Error(`Its package.json names ${place}, which is outside it.`);
+
+  const files = statSync(place).isDirectory() ? glob(pattern, place) : [place];
+  return files.filter((file) => matchesGlob(basename(file), pattern) && isWithin(root, realPath(file)));
+}
+
+function glob(pattern: string, cwd: string): string[] {
+  return globSync(pattern, { cwd, exclude: (file) => basename(file) === "node_modules" })
+    .sort()
+    .map((file) => resolve(cwd, file));
+}
+
+export function readPackage(folder: string): Package {
+  const file = join(folder, "package.json");
   if (!existsSync(file)) return Package.parse({});
   try {
     return Package.parse(JSON.parse(decodeText(readFileSync(file))));
@@ -87,7 +149,6 @@ export function hashScripts({ entries }: Found): string {
 export function lastChange({ path, error }: Found): number {
   if (error) return 0;
 
-  const files = globSync("**", { cwd: path, exclude: (file) => basename(file) === "node_modules" });
-  const times = ["", ...files].map((file) => statSync(join(path, file), { throwIfNoEntry: false })?.ctimeMs ?? 0);
+  const times = [path, ...glob("**", path)].map((file) => statSync(file, { throwIfNoEntry: false })?.ctimeMs ?? 0);
   return times.reduce((latest, time) => Math.max(latest, time));
 }

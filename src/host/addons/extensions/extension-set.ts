@@ -1,24 +1,21 @@
+import { join } from "node:path";
 import type { Rule } from "../../../protocol/config.ts";
 import type { Flags } from "../../../protocol/extensions.ts";
 import { toFailure } from "../../../protocol/failure.ts";
 import type { ExtensionSpec, Loaded } from "../../../protocol/pipe/extensions.ts";
-import type { Log } from "../../base/log/log.ts";
-import { verifyExtensionsProgram } from "../../base/manifest.ts";
-import type { RunHosts } from "../../broker/hosts.ts";
 import type { Waits } from "../../run/waits.ts";
 import type { Mask } from "../../sandbox/access.ts";
-import type { Sandbox } from "../../sandbox/sandbox.ts";
-import type { Installed } from "./installed.ts";
-import { extensionGate } from "./network.ts";
+import { type Installed, isLoadable } from "./installed.ts";
+import { knownPackage } from "./known-packages.ts";
+import type { LaunchParts, Placement } from "./launch.ts";
 import type { ExtensionProcess } from "./process.ts";
 import { type OwnNames, type Summary, summarise } from "./summary.ts";
 
-export interface SetParts {
-  distFolder: string;
-  sandbox: Sandbox;
-  log: Log;
+export interface SetParts extends LaunchParts {
   waits: Waits;
-  rules(): Rule[];
+  /** The person's, and the deny rules of the workspace. */
+  rules(workspace?: string): Rule[];
+  isDeclared(route: string): boolean;
   ownNames: OwnNames;
   /** From the command line. They replace those of the settings. */
   flags: Flags;
@@ -30,26 +27,22 @@ export interface SetParts {
 /** A set of extensions as they stand on disk and in the settings. A change in either makes another. */
 export class ExtensionSet {
   readonly parts: SetParts;
+  readonly workspace: { path: string; trusted: boolean } | undefined;
   readonly #extensions: Installed[];
   #report: Promise<Loaded[]> | undefined;
 
-  constructor(extensions: Installed[], parts: SetParts) {
+  constructor(extensions: Installed[], workspace: ExtensionSet["workspace"], parts: SetParts) {
+    this.workspace = workspace;
     this.#extensions = extensions;
     this.parts = parts;
   }
 
   get isEmpty(): boolean {
-    return this.#loadable().length === 0;
+    return this.loadable.length === 0;
   }
 
-  get usesNetwork(): boolean {
-    return this.#loadable().some(({ config }) => config.network);
-  }
-
-  /** What the person has let them open. */
-  get grantedPaths(): string[] {
-    const granted = this.#loadable().filter(({ config }) => config.read.length + config.write.length > 0);
-    return granted.flatMap(({ readable, writable }) => [...readable, ...writable]);
+  get loadable(): Installed[] {
+    return this.#extensions.filter(isLoadable);
   }
 
   get hasCritical(): boolean {
@@ -66,7 +59,7 @@ export class ExtensionSet {
 
   /** What they offer. Unless a conversation has loaded them already, a process is started just to see. */
   async inspect(): Promise<Summary> {
-    this.#report ??= this.start("/").then(
+    this.#report ??= this.#startAlone().then(
       async (process) => {
         await process?.kill();
         return process?.report ?? [];
@@ -80,51 +73,49 @@ export class ExtensionSet {
   }
 
   /** An extension that hangs or ends the process as it loads is left out of the next. Nothing, if none is left. */
-  async start(cwd: string, hosts?: RunHosts, masks: Mask[] = []): Promise<ExtensionProcess | undefined> {
+  async start(placement: Placement, masks?: Mask[]): Promise<ExtensionProcess | undefined> {
+    const { home, processes, closed } = this.parts;
+    const { compiledFolder, launch } = await import("./launch.ts");
+
     while (!this.isEmpty) {
-      const loadable = this.#loadable();
-      const process = await this.#spawn(loadable, hosts, masks);
+      const { loadable } = this;
+      closed.throwIfAborted();
+      const process = await launch(this.parts, loadable, placement, masks);
+      processes.add(process);
+      void process.exited.then(() => processes.delete(process));
 
       try {
+        closed.throwIfAborted();
         await process.handshake();
-        process.report = await process.request("load", { extensions: loadable.map((one) => this.#toSpec(one)), cwd });
+        process.report = await process.request("load", {
+          extensions: loadable.map((one) => this.#toSpec(one)),
+          cwd: placement.boundary.workspace,
+          compiledFolder: compiledFolder(placement.data),
+          templatesFolder: join(home.root, "prompts"),
+        });
         this.#report = Promise.resolve(process.report);
         return process;
       } catch (error) {
         await process.kill();
         const culprit = loadable.find(({ key }) => key === process.suspect);
-        if (!culprit || this.parts.closed.aborted) throw error;
+        if (!culprit || closed.aborted) throw error;
         culprit.error = toFailure(error).message;
       }
     }
     return undefined;
   }
 
-  #loadable(): Installed[] {
-    return this.#extensions.filter(({ config, error }) => config.enabled && !error);
+  async #startAlone(): Promise<ExtensionProcess | undefined> {
+    if (this.isEmpty) return undefined;
+
+    const { placeAlone } = await import("./launch.ts");
+    const path = this.workspace?.path;
+    return this.start(placeAlone(this.parts.home, this.loadable, this.parts.rules(path), path));
   }
 
-  async #spawn(extensions: Installed[], hosts: RunHosts | undefined, masks: Mask[]): Promise<ExtensionProcess> {
-    const { distFolder, sandbox, log, rules, processes, closed } = this.parts;
-    const { ExtensionProcess } = await import("./process.ts");
-    const { script, folder } = await verifyExtensionsProgram(distFolder);
-    const lease = this.usesNetwork ? await sandbox.connect?.(extensionGate(rules, hosts)) : undefined;
-    if (closed.aborted) lease?.release();
-    closed.throwIfAborted();
-
-    const writable = extensions.flatMap((extension) => extension.writable);
-    const readable = new Set([folder, ...extensions.flatMap((extension) => extension.readable)]);
-    const granted = { writable, masks, link: lease?.link };
-    const child = sandbox.startWorker(script, [...readable.difference(new Set(writable))], granted);
-    void child.exited.then(lease?.release);
-
-    const process = new ExtensionProcess(child, extensions, log);
-    processes.add(process);
-    void process.exited.then(() => processes.delete(process));
-    return process;
-  }
-
-  #toSpec({ key, name, entries, piRange, config }: Installed): ExtensionSpec {
-    return { key, name, entries, piRange, critical: config.critical, flags: { ...config.flags, ...this.parts.flags } };
+  #toSpec({ key, name, entries, piRange, packageName, config }: Installed): ExtensionSpec {
+    const flags = { ...config.flags, ...this.parts.flags };
+    const { defaults } = knownPackage(packageName);
+    return { key, name, entries, piRange, critical: config.critical, flags, defaults };
   }
 }

@@ -1,8 +1,9 @@
+import { join } from "node:path";
 import { type DialogAnswer, ExtensionConfig, type ExtensionListing, type Flags } from "../../../protocol/extensions.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
 import { changesBetween, mergeEdits } from "../../base/config/merge.ts";
 import type { Settings } from "../../base/config/settings.ts";
-import type { Home } from "../../base/home.ts";
+import { addonFolders } from "../../base/home.ts";
 import type { ResourceSource } from "../../broker/broker.ts";
 import { HOSTED, SERVERS } from "../../models/providers.ts";
 import type { DeclaredRoutes } from "../../models/routes.ts";
@@ -11,7 +12,7 @@ import type { Store } from "../../store/store.ts";
 import { toolNames } from "../../tools/registry.ts";
 import type { Trust } from "../trust/trust.ts";
 import { ExtensionSet, type SetParts } from "./extension-set.ts";
-import { extensionsFolder, listInstalled } from "./installed.ts";
+import { extensionsFolder, listInstalled, PI_FOLDER, SHARED_DATA } from "./installed.ts";
 import { ExtensionSession } from "./session.ts";
 import type { Summary } from "./summary.ts";
 import { diagnose } from "./summary.ts";
@@ -37,10 +38,9 @@ export interface Extensions {
   close(): Promise<void>;
 }
 
-interface ExtensionParts extends Pick<SetParts, "sandbox" | "waits" | "log" | "distFolder"> {
-  home: Home;
+interface ExtensionParts extends Pick<SetParts, "sandbox" | "waits" | "log" | "distFolder" | "home"> {
   settings: Settings;
-  trust: Pick<Trust, "admitted">;
+  trust: Pick<Trust, "admitted" | "denials">;
 }
 
 export function createExtensions({ home, settings, trust, ...rest }: ExtensionParts): Extensions {
@@ -50,7 +50,9 @@ export function createExtensions({ home, settings, trust, ...rest }: ExtensionPa
 
   const parts: SetParts = {
     ...rest,
-    rules: () => settings.current().rules,
+    home,
+    rules: (workspace) => [...settings.current().rules, ...trust.denials(workspace ? [workspace] : [])],
+    isDeclared: (route) => Object.hasOwn(declared, route),
     flags: {},
     processes: new Set(),
     closed: closing.signal,
@@ -70,8 +72,9 @@ export function createExtensions({ home, settings, trust, ...rest }: ExtensionPa
       for (const extension of installed) extension.error ??= UNCONFINED;
     }
 
-    const stamp = JSON.stringify([installed, parts.flags]);
-    const set = sets.get(stamp) ?? new ExtensionSet(installed, parts);
+    const place = workspace && { path: workspace.path, trusted: workspace.skillFolders.length > 0 };
+    const stamp = JSON.stringify([installed, place, parts.flags]);
+    const set = sets.get(stamp) ?? new ExtensionSet(installed, place, parts);
     sets.delete(stamp);
     sets.set(stamp, set);
     for (const old of [...sets.keys()].slice(0, -KEPT_SETS)) sets.delete(old);
@@ -110,7 +113,8 @@ export function createExtensions({ home, settings, trust, ...rest }: ExtensionPa
     async list(workspace) {
       const set = await findSet(workspace && (await resolveFolder(home, workspace)));
       const { extensions, conflicts } = await set.inspect();
-      return { folder: extensionsFolder(home), extensions, conflicts };
+      const settingsFolder = join(addonFolders(home, SHARED_DATA).home, PI_FOLDER);
+      return { folder: extensionsFolder(home), settingsFolder, extensions, conflicts };
     },
 
     configure(key, wanted, base) {

@@ -9,6 +9,7 @@ import { BelayError, toFailure } from "../../../protocol/failure.ts";
 import type {
   Call,
   Input,
+  OfferedModel,
   ProcessMethods,
   REPLIES,
   Request,
@@ -17,7 +18,7 @@ import type {
 } from "../../../protocol/pipe/extensions.ts";
 import { Batch } from "../../broker/batch.ts";
 import type { CallRequest, RunBroker } from "../../broker/broker.ts";
-import type { ResolvedModel } from "../../models/models.ts";
+import type { Models, ResolvedModel } from "../../models/models.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import type { Meter } from "../../run/meter.ts";
 import type { ToolReply } from "../../tools/tool.ts";
@@ -36,17 +37,20 @@ export interface HookedAgent {
   record(entries: Entry[]): void;
   loop(step: Step): Promise<void>;
   compact(instructions?: string): Promise<Entry>;
+  switchModel(model: ResolvedModel): void;
 }
 
 export interface RunParts {
   broker: RunBroker;
   meter: Meter;
+  models: Models;
   model: ResolvedModel;
 }
 
 interface HookParts extends RunParts {
   set: ExtensionSet;
   process: ExtensionProcess;
+  offered: OfferedModel[];
 }
 
 /** A conversation's extensions during one run: the hooks that the loop calls, and what they ask of the host in turn. */
@@ -59,10 +63,12 @@ export class ExtensionHooks {
   readonly #oneDialog = pLimit(1);
   /** What an extension's tool returned, by call. The broker gets only its text. */
   readonly #results = new Map<string, { result: ToolResult; text: string }>();
+  #model: ResolvedModel;
   #notices = 0;
 
   constructor(parts: HookParts) {
     this.#parts = parts;
+    this.#model = parts.model;
     this.#process = parts.process;
     this.#run = parts.broker.run;
 
@@ -85,6 +91,7 @@ export class ExtensionHooks {
       loop: (step) => this.#orEnd(() => oneAtATime(() => agent.loop(step))).then(() => null),
       compact: ({ instructions }) => this.#run.track(oneAtATime(() => agent.compact(instructions))),
       call: (call) => watchdog.paused(() => this.#callForExtension(call)),
+      switchModel: (ref) => watchdog.paused(() => this.#switchModel(agent, ref)),
       complete: (request) => watchdog.paused(() => this.#complete(request)),
       ask: (dialog) => watchdog.paused(() => this.#ask(dialog)),
       withdraw: (id) => this.#dialogs.get(id)?.abort() ?? null,
@@ -98,7 +105,20 @@ export class ExtensionHooks {
 
   /** Extensions may change or take the message. If it stands, they ask for the loop. */
   async prompt(input: Input): Promise<void> {
-    await this.#request("prompt", input);
+    const typed = input.customType ? undefined : this.#yieldedMessage();
+    await this.#request("prompt", { ...input, text: typed ?? input.text });
+  }
+
+  /** The person's message as it was typed, if it calls a template that leaves its name to an extension's command. */
+  #yieldedMessage(): string | undefined {
+    const { resources, parts } = this.#parts.broker;
+    const commands = this.#running().flatMap(({ commands }) => commands.map(({ name }) => name));
+    const yielded = resources.commands.filter(({ name, yields }) => yields && commands.includes(name));
+    if (yielded.length === 0) return undefined;
+
+    const message = parts.store.messages.lastFromPerson(this.#run.conversationId);
+    const typed = message?.type === "text" ? message.content.content.trim() : "";
+    return yielded.some(({ name }) => typed.split(/\s/, 1)[0] === `/${name}`) ? typed : undefined;
   }
 
   has(hook: string): boolean {
@@ -233,8 +253,33 @@ export class ExtensionHooks {
     return { result: this.resultOf(call.id, reply), printed };
   }
 
-  async #complete({ messages, ...options }: Request<"complete">): Promise<AssistantMessage> {
-    const { meter, model } = this.#parts;
+  async #switchModel(agent: HookedAgent, ref: string): Promise<ResolvedModel["definition"]> {
+    const model = await this.#findModel(ref);
+    if (!model) throw new Error(`The model ${ref} is not one that an extension can choose.`);
+    if (model === this.#model) return model.definition;
+
+    this.#run.emit({ type: "conversation.changed", extra: { model: model.choice } });
+    this.#run.notice("info", `An extension changed the model to ${ref}.`);
+    this.#model = model;
+    agent.switchModel(model);
+    return model.definition;
+  }
+
+  async #findModel(ref: string): Promise<ResolvedModel | undefined> {
+    const { models, model: first, offered, set } = this.#parts;
+    const isMeant = ({ provider, id }: OfferedModel): boolean => `${provider}/${id}` === ref;
+    const known = [this.#model, first].find(({ definition }) => isMeant(definition));
+    if (known) return known;
+
+    const route = offered.find(isMeant)?.provider;
+    return route && !set.parts.isDeclared(route) ? models.resolve(ref, { signal: this.#run.signal }) : undefined;
+  }
+
+  async #complete({ messages, model: ref, ...options }: Request<"complete">): Promise<AssistantMessage> {
+    const { meter } = this.#parts;
+    const model = (await this.#findModel(ref)) ?? this.#model;
+    if (model !== this.#model) this.#run.noticeOnce("info", `An extension asked the model ${ref}.`);
+
     const question = { ...options, purpose: "nested" as const, model, messages: messages as unknown as Message[] };
     return (await this.#run.track(meter.ask(this.#run, question))).message;
   }
@@ -284,7 +329,7 @@ function replaceContent(target: object, content: object): void {
 /** To an extension, what it was not granted is simply not there. */
 function hintFor(fault: string): string | undefined {
   if (!/\b(ENOENT|EROFS|EACCES|ENETUNREACH|EAI_AGAIN|ECONNREFUSED|fetch failed)\b/.test(fault)) return undefined;
-  return "An extension has no files and no network until you grant them, under Settings → Extensions. A local address also needs a host rule.";
+  return "An extension can only read the workspace, and reaches only allowed hosts. Grant it more under Settings → Extensions. A local address needs a host rule.";
 }
 
 /** Extensions write for a terminal, in colour. */

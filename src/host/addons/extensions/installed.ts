@@ -6,7 +6,13 @@ import { messageOf } from "../../../protocol/failure.ts";
 import type { Home } from "../../base/home.ts";
 import { absolutePath, isWithin, realPath } from "../../base/paths.ts";
 import { hiddenPaths } from "../../sandbox/boundary/boundary.ts";
+import { findOnPath } from "../../sandbox/programs.ts";
 import { type Found, findExtensions, hashScripts, lastChange } from "./discover.ts";
+import { knownPackage } from "./known-packages.ts";
+
+/** The name of the folders of the person's own extensions, and the place of Pi's folder in the home there. */
+export const SHARED_DATA = "extensions";
+export const PI_FOLDER = join(".pi", "agent");
 
 /** An extension, with what the person has decided about it. Paths are real. */
 export interface Installed extends Found, Pick<ExtensionInfo, "key" | "source" | "config"> {
@@ -47,6 +53,10 @@ export function listInstalled(home: Home, settings: Config["extensions"], worksp
     if (extension.error || !config.enabled) return;
 
     try {
+      const path = { PATH: home.variable("PATH") };
+      const missing = knownPackage(found.packageName).programs?.find((program) => !findOnPath(program, path));
+      if (missing) throw new Error(`It needs the program ${missing}, which is not on PATH. Install that.`);
+
       const code = [realPath(folder), found.path].map((path) =>
         isWithin(folder, path) ? path : checkOpen(home, path),
       );
@@ -66,7 +76,7 @@ export function listInstalled(home: Home, settings: Config["extensions"], worksp
     for (const found of findExtensions(folder)) add(found, "workspace", folder);
   }
 
-  refuseBorrowers([...installed.values()].filter(({ config, error }) => config.enabled && !error));
+  refuseBorrowers([...installed.values()].filter(isLoadable));
 
   // A safeguard whose file is gone has failed like any other.
   for (const [key, { critical }] of configs) {
@@ -77,6 +87,11 @@ export function listInstalled(home: Home, settings: Config["extensions"], worksp
     add({ name: key.replace(prefix, ""), path: "", entries: [], error }, isHomes ? "home" : "workspace", own);
   }
   return [...installed.values()];
+}
+
+/** A package of skills and templates alone has no code to load. */
+export function isLoadable({ config, error, entries }: Installed): boolean {
+  return config.enabled && !error && entries.length > 0;
 }
 
 /** They share one process, and trusting a folder must not hand its code what the person granted to their own. */

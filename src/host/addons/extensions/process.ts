@@ -13,7 +13,8 @@ import { type Handlers, type Methods, Peer } from "../../../protocol/pipe/peer.t
 import { findMismatches } from "../../../protocol/pipe/version.ts";
 import type { Log } from "../../base/log/log.ts";
 import { badBuild } from "../../base/manifest.ts";
-import type { Child } from "../../sandbox/processes.ts";
+import { keepTail } from "../../sandbox/processes.ts";
+import type { RunningCommand } from "../../sandbox/sandbox.ts";
 import type { Installed } from "./installed.ts";
 import { Watchdog } from "./watchdog.ts";
 
@@ -36,7 +37,7 @@ export class ExtensionProcess {
   readonly watchdog = new Watchdog();
   readonly exited: Promise<void>;
 
-  readonly #child: Child;
+  readonly #child: RunningCommand;
   readonly #pipe: Peer<Methods, ProcessMethods>;
   readonly #extensions: Installed[];
   readonly #heldRemarks: Request<"remark">[] = [];
@@ -44,21 +45,24 @@ export class ExtensionProcess {
   #closing: Promise<void> | undefined;
   #alive = true;
 
-  constructor(child: Child, extensions: Installed[], log: Log) {
+  constructor(child: RunningCommand, extensions: Installed[], log: Log) {
+    const { channels } = child;
+    if (!channels) throw new Error("The sandbox gave the extensions' process no channels.");
+    const stderrTail = keepTail(channels.errors);
     this.#child = child;
     this.#extensions = extensions;
 
     const names = Object.keys(REQUESTS) as (keyof HostMethods)[];
     const handlers = names.map((name) => [name, (params: unknown) => this.#answer(name, this.#parse(name, params))]);
     this.#pipe = new Peer({
-      input: child.stdout,
-      output: child.stdin,
+      input: child.output,
+      output: channels.input,
       handlers: Object.fromEntries(handlers),
       onBadRecord: (problem) => log.warn({ problem }, "skipped a line from the extensions' process"),
     });
 
     this.exited = child.ended.then((exitCode) => {
-      if (this.#alive) log.error({ exitCode, stderr: child.stderrTail() }, "the extensions' process ended");
+      if (this.#alive) log.error({ exitCode, stderr: stderrTail() }, "the extensions' process ended");
       this.#end(exitFailure(`ended unexpectedly (exit code ${exitCode})`));
       this.watchdog.close();
     });
@@ -110,7 +114,7 @@ export class ExtensionProcess {
 
   kill(reason = exitFailure("was shut down")): Promise<void> {
     this.#end(reason);
-    this.#child.kill();
+    this.#child.stop();
     return this.exited;
   }
 
@@ -174,7 +178,7 @@ export class ExtensionProcess {
   }
 }
 
-function exitFailure(what: string): BelayError {
+export function exitFailure(what: string): BelayError {
   return new BelayError({
     layer: "bridge",
     code: "AGENT_EXITED",

@@ -2,12 +2,13 @@ import { addAbortListener } from "node:events";
 import { aborted } from "node:util";
 import type { Entry } from "../../../protocol/entries.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
-import type { SessionSetup } from "../../../protocol/pipe/extensions.ts";
+import type { OfferedModel, SessionSetup } from "../../../protocol/pipe/extensions.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import { findMasks } from "../../sandbox/access.ts";
 import type { Store } from "../../store/store.ts";
 import type { ExtensionSet } from "./extension-set.ts";
 import type { ExtensionHooks, RunParts } from "./hooks.ts";
+import { offeredModels } from "./model-choice.ts";
 import type { ExtensionProcess } from "./process.ts";
 import { diagnose, diagnoseCommands } from "./summary.ts";
 
@@ -19,6 +20,7 @@ interface Open {
   set: ExtensionSet;
   setup: string;
   leafId: string | null;
+  offered: OfferedModel[];
 }
 
 /** Keeps one conversation's extensions running from one run to the next, for as long as they are in step with it. */
@@ -49,14 +51,14 @@ export class ExtensionSession {
     const set = await this.#findSet(setup.cwd);
     using _onEnd = addAbortListener(signal, () => this.close());
 
-    const open = await Promise.race([this.#openWith(set, setup, broker), aborted(signal, this)]);
+    const open = await Promise.race([this.#openWith(set, setup, parts), aborted(signal, this)]);
     signal.throwIfAborted();
-    await tellOfFaults(broker, set, open?.process);
+    tellOfFaults(broker, set, open?.process);
     if (!open) return work();
 
     const { ExtensionHooks } = await import("./hooks.ts");
     open.leafId = null;
-    await work(new ExtensionHooks({ ...parts, set, process: open.process }));
+    await work(new ExtensionHooks({ ...parts, set, process: open.process, offered: open.offered }));
     open.leafId = this.#store.entries.leaf(this.#id);
   }
 
@@ -65,39 +67,43 @@ export class ExtensionSession {
     this.#open = undefined;
   }
 
-  async #openWith(set: ExtensionSet, setup: SessionSetup, broker: RunBroker): Promise<Open | undefined> {
+  async #openWith(set: ExtensionSet, setup: SessionSetup, { broker, models }: RunParts): Promise<Open | undefined> {
     if (set.isEmpty) return void this.close();
 
-    const { hosts } = broker;
+    const { dataFolders, narrowBoundary } = await import("./launch.ts");
+    const { home, isDeclared } = set.parts;
+    const { hosts, resources } = broker;
     const { signal } = broker.run;
-    const masks = await findMasks(broker.boundary(), set.grantedPaths);
+    const data = dataFolders(home, set.loadable, setup.cwd);
+    const boundary = narrowBoundary(home, broker.boundary(), data, set.loadable);
+    const masks = await findMasks(boundary);
+    const { folders, lent, writable } = boundary;
     const wanted = {
       set,
-      setup: JSON.stringify([setup, set.usesNetwork && hosts.services(), masks]),
+      setup: JSON.stringify([setup, resources.commands, hosts.services(), folders, lent, writable, masks]),
       leafId: this.#store.entries.leaf(this.#id),
     };
     const kept = this.#open;
     if (kept?.set === set && kept.setup === wanted.setup && kept.leafId === wanted.leafId && kept.leafId) return kept;
 
     this.close();
-    const process = await set.start(setup.cwd, hosts, masks);
+    const offered = await offeredModels(models, isDeclared);
+    const process = await set.start({ boundary, data, hosts, compiles: false }, masks);
     if (!process || signal.aborted) return void process?.close();
 
-    const open = { ...wanted, leafId: null, process };
+    const open = { ...wanted, leafId: null, process, offered };
     this.#open = open;
     for (const part of inParts(this.#store.entries.all(this.#id))) await process.request("history", part);
-    await process.request("open", { setup, leafId: wanted.leafId });
+    const skills = resources.commands.filter(({ kind }) => kind === "skill");
+    const surroundings = { models: offered, skills, trusted: set.workspace?.trusted ?? false };
+    await process.request("open", { setup, surroundings, leafId: wanted.leafId });
     return open;
   }
 }
 
-async function tellOfFaults(
-  broker: RunBroker,
-  set: ExtensionSet,
-  process: ExtensionProcess | undefined,
-): Promise<void> {
+function tellOfFaults(broker: RunBroker, set: ExtensionSet, process: ExtensionProcess | undefined): void {
   const summary = set.summarise(process?.report ?? []);
-  await diagnoseCommands(broker, summary);
+  diagnoseCommands(broker, summary);
 
   const blocked = diagnose(broker.run, summary, set.parts.flags);
   if (blocked) broker.block(blocked);

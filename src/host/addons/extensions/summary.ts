@@ -1,12 +1,13 @@
+import { basename, dirname } from "node:path";
 import { z } from "zod";
 import type { Conflict, ExtensionInfo, Flags } from "../../../protocol/extensions.ts";
 import type { Loaded } from "../../../protocol/pipe/extensions.ts";
 import { Cost, ModelConfig, RouteConfig, RouteId } from "../../../protocol/route-config.ts";
 import type { RunBroker } from "../../broker/broker.ts";
-import { expand } from "../../broker/broker.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import { OWN_COMMANDS } from "../skills/discover.ts";
 import type { Installed } from "./installed.ts";
+import { knownPackage } from "./known-packages.ts";
 
 export interface OwnNames {
   isTool(name: string): boolean;
@@ -26,9 +27,11 @@ export function summarise(installed: Installed[], report: Loaded[], own: OwnName
   const owners = new Map<string, string>();
 
   const extensions = installed.map((extension): ExtensionInfo => {
-    const { key, name, source, path, config } = extension;
+    const { key, name, source, path, version, config, skills = [], prompts = [] } = extension;
     const loaded = report.find((candidate) => candidate.key === key);
     const warnings = [...(loaded?.warnings ?? [])];
+    const { limit } = knownPackage(extension.packageName);
+    if (limit && loaded && !loaded.error) warnings.push(limit);
 
     function wins(kind: Conflict["kind"], name: string, isOwn = false): boolean {
       const winner = isOwn ? null : (owners.get(`${kind} ${name}`) ?? key);
@@ -50,17 +53,29 @@ export function summarise(installed: Installed[], report: Loaded[], own: OwnName
       }
     }
 
-    return {
-      ...{ key, name, source, path, config, warnings, routes: routeNames },
+    const isOwn = source === "home" && config.enabled;
+    const info = {
+      ...{ key, name, source, path, version, config, warnings, routes: routeNames },
+      skills: isOwn ? skills.map((file) => basename(dirname(file))) : [],
+      templates: isOwn ? prompts.map((file) => basename(file, ".md")) : [],
       error: config.enabled ? (extension.error ?? explain(loaded?.error)) : undefined,
       hooks: loaded?.hooks ?? [],
       tools: loaded?.tools.filter((tool) => wins("tool", tool, own.isTool(tool))) ?? [],
       commands: loaded?.commands.filter(({ name }) => wins("command", name, OWN_COMMANDS.has(name))) ?? [],
       flags: loaded?.flags.filter(({ name }) => wins("flag", name)) ?? [],
     };
+    return { ...info, state: stateOf(info) };
   });
 
   return { extensions, conflicts, routes: Object.fromEntries(routes) };
+}
+
+function stateOf(info: Omit<ExtensionInfo, "state">): ExtensionInfo["state"] {
+  const { config, error, warnings, tools, commands, hooks, routes, skills, templates } = info;
+  if (!config.enabled) return "off";
+  if (error) return "broken";
+  if ([tools, commands, hooks, routes, skills, templates].every(({ length }) => length === 0)) return "idle";
+  return warnings.length > 0 ? "partial" : "on";
 }
 
 function explain(error: string | undefined): string | undefined {
@@ -132,11 +147,13 @@ export function diagnose(run: RunHandle, { extensions, conflicts }: Summary, typ
   return blocked;
 }
 
-/** A message is expanded before an extension sees it, so a template takes the name of a command. */
-export async function diagnoseCommands({ run, resources }: RunBroker, { extensions }: Summary): Promise<void> {
+/** A message is expanded before an extension sees it, so a template takes the name of a command, unless it yields. */
+export function diagnoseCommands({ run, resources }: RunBroker, { extensions }: Summary): void {
+  const templates = resources.commands.filter(({ kind, yields }) => kind === "template" && !yields);
+
   for (const extension of extensions) {
     for (const { name } of extension.commands) {
-      if ((await expand(resources, `/${name}`)) === `/${name}`) continue;
+      if (!templates.some((template) => template.name.toLowerCase() === name.toLowerCase())) continue;
 
       const message = `The command "${name}" of the extension "${extension.name}" is not used: the prompt template wins.`;
       run.warn({ layer: "extension", code: "CONFLICT", message });

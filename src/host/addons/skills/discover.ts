@@ -1,4 +1,4 @@
-import { basename, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { messageOf } from "../../../protocol/failure.ts";
 import type { ConfinedReader, FileEntry } from "../trust/confined-reader.ts";
 
@@ -46,11 +46,13 @@ export async function findSkills(reader: ConfinedReader, root: string): Promise<
   return found;
 }
 
-/** The Markdown files directly in a folder. */
+/** The Markdown files directly in a folder, or one such file. */
 export async function findTemplates(reader: ConfinedReader, root: string): Promise<Found[]> {
   try {
     const folder = await reader.find(root);
-    if (!folder?.isFolder) return [];
+    if (!folder) return [];
+    if (!folder.isFolder)
+      return /\.md$/i.test(root) ? [{ path: root, file: folder, folder: dirname(folder.real) }] : [];
 
     const paths = reader.list(folder).filter((path) => isListed(path) && /\.md$/i.test(path));
     if (paths.length > MAX_ENTRIES) throw new Error(`has over ${MAX_ENTRIES} templates`);

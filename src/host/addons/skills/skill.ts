@@ -29,6 +29,8 @@ export interface Skill extends SkillCommand {
   findings: Finding[];
   /** Absent if it cannot be used. `folder` and `file` are real. */
   content?: { folder: string; file: string; body: string; manual: boolean };
+  /** A template with settings that only an extension can act on. */
+  yields?: boolean;
 }
 
 export interface SkillContext {
@@ -88,7 +90,8 @@ export async function readTemplate(found: Found, { reader }: SkillContext): Prom
   const description = (textField(page, "description") || body.replace(/\n.*/s, "")).slice(0, 200);
   const taken = `Belay has a /${name} of its own, which wins where it is offered. Rename the file.`;
   const checked = OWN_COMMANDS.has(name.toLowerCase()) ? template(warning("NAME_CONFLICT", 1, taken)) : template();
-  return { ...checked, description, argumentHint: hintOf(page), content: { ...place, body, manual: true } };
+  const yields = Object.keys(page.fields).some((field) => !["description", "argument-hint"].includes(field));
+  return { ...checked, description, argumentHint: hintOf(page), yields, content: { ...place, body, manual: true } };
 }
 
 export function inFile(file: string, findings: FileFinding[]): Finding[] {

@@ -1,5 +1,4 @@
-import { readdirSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { z } from "zod";
 import { type Finding, SkillCommand, SkillInfo, type SkillListing } from "../../../protocol/skills.ts";
 import { type JsonFile, openJsonFile } from "../../base/config/json-file.ts";
@@ -9,7 +8,8 @@ import { isWithin } from "../../base/paths.ts";
 import type { ResourceSource, RunResources } from "../../broker/broker.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import { resolveFolder } from "../../sandbox/boundary/folders.ts";
-import { attempt } from "../../sandbox/inspect.ts";
+import { findExtensions, type Found as Package } from "../extensions/discover.ts";
+import { extensionsFolder } from "../extensions/installed.ts";
 import { ConfinedReader } from "../trust/confined-reader.ts";
 import type { Admitted, Trust } from "../trust/trust.ts";
 import type { AvailableTools } from "./checks.ts";
@@ -20,9 +20,15 @@ import type { Skill, SkillContext } from "./skill.ts";
 const Switches = z.object({ off: z.array(z.string()).default([]) });
 
 const KINDS = [
-  { own: "skills", admitted: "skillFolders", find: findSkills, read: "readSkill" },
-  { own: "templates", admitted: "templateFolders", find: findTemplates, read: "readTemplate" },
-] as const;
+  {
+    ...({ own: "skills", admitted: "skillFolders", find: findSkills, read: "readSkill" } as const),
+    packaged: ({ skills = [] }: Package) => skills.map(dirname),
+  },
+  {
+    ...({ own: "templates", admitted: "templateFolders", find: findTemplates, read: "readTemplate" } as const),
+    packaged: ({ prompts = [] }: Package) => prompts,
+  },
+];
 
 type SkillParts = { home: Home; settings: Settings; trust: Trust };
 
@@ -77,12 +83,23 @@ export class Skills {
     let tools: AvailableTools | undefined;
     const listed: Listed[] = [];
     const seen = new Set<string>();
+    const { home } = this.#parts;
+    const packages = this.#packages();
 
     for (const kind of KINDS) {
       const own = this.#folders[kind.own];
-      for (const root of [own, ...(admitted?.[kind.admitted] ?? [])]) {
-        const source = root === own ? "home" : "workspace";
-        const reader = new ConfinedReader(this.#parts.home, workspace && root !== own ? { workspace } : { own });
+      const places = [
+        { source: "home", root: own, scope: { own } } as const,
+        ...packages.flatMap((one) =>
+          kind.packaged(one).map((root) => ({ source: "package", root, scope: { own: one.path } }) as const),
+        ),
+        ...(admitted?.[kind.admitted] ?? []).map(
+          (root) => ({ source: "workspace", root, scope: { workspace: workspace ?? root } }) as const,
+        ),
+      ];
+
+      for (const { source, root, scope } of places) {
+        const reader = new ConfinedReader(home, scope);
 
         for (const found of await kind.find(reader, root)) {
           // One skill is often linked into several agents' folders.
@@ -102,6 +119,13 @@ export class Skills {
     return listed;
   }
 
+  /** The person's extensions that are switched on. */
+  #packages(): Package[] {
+    const { home, settings } = this.#parts;
+    const { extensions } = settings.current();
+    return findExtensions(extensionsFolder(home)).filter(({ name }) => extensions[name]?.enabled !== false);
+  }
+
   #stateOf({ kind, name, path, content }: Skill, earlier: Listed[]): Pick<SkillInfo, "state" | "winner"> {
     if (this.#switches.current().off.includes(path)) return { state: "off" };
     if (!content) return { state: "broken" };
@@ -116,11 +140,10 @@ export class Skills {
     const { isOn } = await import("../mcp/config.ts");
     const { rules, mcpServers } = this.#parts.settings.current();
     const servers = Object.entries({ ...admitted?.mcpServers, ...mcpServers });
-    const extensions = attempt(() => readdirSync(join(this.#parts.home.root, "extensions"))) ?? [];
     return {
       rules: [...rules, ...(admitted?.rules ?? [])],
       servers: servers.flatMap(([name, entry]) => (isOn(entry) ? name : [])),
-      hasExtensions: extensions.length > 0 || Boolean(admitted?.extensionFolders.length),
+      hasExtensions: this.#packages().length > 0 || Boolean(admitted?.extensionFolders.length),
     };
   }
 }
@@ -189,6 +212,9 @@ function skillResources(run: RunHandle, all: Listed[]): Partial<RunResources> {
     // The workspace is readable already, and an agent could swap a folder in it for a link.
     readable: [...new Set(lent)].filter((path) => !isWithin(workspace, path)),
     expanders: [expand],
+    commands: usable.map(({ kind, name, description, content: { file }, yields = false }) => {
+      return { kind, name, description, file, yields };
+    }),
   };
 }
 

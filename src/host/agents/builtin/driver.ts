@@ -68,8 +68,8 @@ class BuiltinRuntime implements AgentRuntime {
 
   async #perform(task: AgentTask, broker: RunBroker): Promise<Failure | undefined> {
     const { store, models, meter } = this.#parts;
-    const choice = broker.run.conversation().extra.model;
     const describe = async (): ReturnType<LoopParts["describe"]> => {
+      const choice = broker.run.conversation().extra.model;
       const model = await models.resolve(`${choice.id}/${choice.useModel}`, { signal: broker.run.signal });
       return { model, setup: await describeSession(this.#parts, broker, model) };
     };
@@ -78,7 +78,7 @@ class BuiltinRuntime implements AgentRuntime {
     const context = this.#context;
     let failure: Failure | undefined;
 
-    await this.#extensions.withHooks({ broker, meter, model }, setup, async (hooks) => {
+    await this.#extensions.withHooks({ broker, meter, models, model }, setup, async (hooks) => {
       context.invalidate();
       const loop = new AgentLoop({ store, meter, broker, context, model, setup, hooks, describe });
 

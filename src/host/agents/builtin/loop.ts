@@ -104,6 +104,10 @@ export class AgentLoop implements HookedAgent {
     this.#recorder.record(entries);
   }
 
+  switchModel(model: ResolvedModel): void {
+    this.#model = model;
+  }
+
   /** As extensions ask for it. */
   loop(first: Step): Promise<void> {
     return this.#loop(this.#adopt(first));

@@ -5,9 +5,8 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { BelayError, messageOf } from "../../../protocol/failure.ts";
 import { type ConversationId, newId } from "../../../protocol/ids.ts";
-import { ExtensionProcess } from "../../addons/extensions/process.ts";
+import { launch, placeAlone } from "../../addons/extensions/launch.ts";
 import { type Home, openHome } from "../../base/home.ts";
-import { verifyExtensionsProgram } from "../../base/manifest.ts";
 import { drawBoundary } from "../../sandbox/boundary/boundary.ts";
 import { attempt } from "../../sandbox/inspect.ts";
 import type { HostGate } from "../../sandbox/network/route.ts";
@@ -185,14 +184,14 @@ async function findLeaks(sandbox: Sandbox, home: Home, unavailable: HostGate["un
   ].filter((leak) => leak !== false);
 }
 
-export async function checkWorker(report: Report, { distFolder, staleParts, sandbox, log }: Subject): Promise<string> {
+export async function checkWorker(report: Report, subject: Subject): Promise<string> {
+  const { home, staleParts } = subject;
   if (staleParts.length > 0) {
     const message = `This build is older than its source (${staleParts.join(", ")}).`;
     report("warning", { layer: "host", code: "STALE_BUILD", message, hint: 'Run "npm run build".' });
   }
 
-  const { script, folder } = await verifyExtensionsProgram(distFolder);
-  const process = new ExtensionProcess(sandbox.startWorker(script, [folder]), [], log);
+  const process = await launch(subject, [], placeAlone(home, [], []));
   await process.handshake().finally(() => process.kill());
   return "Every file has the hash that it was built with, and the extensions' process starts and answers";
 }

@@ -4,12 +4,11 @@ import { dirname, join } from "node:path";
 import { decideAccess } from "../access.ts";
 import { confinedEnvironment, workerEnvironment } from "../environment.ts";
 import { openReal } from "../inspect.ts";
-import { proxyVariables } from "../network/link.ts";
 import { probe, startProcess } from "../processes.ts";
 import { systemProgram } from "../programs.ts";
 import { type Command, makeOwnFolders, type RunningCommand, type Sandbox } from "../sandbox.ts";
 import { Instance, type SandboxPlan } from "./instance.ts";
-import { mountArguments, mountsToHold, planMasks, planMounts, reachablePath } from "./mounts.ts";
+import { mountsToHold, planMounts, reachablePath } from "./mounts.ts";
 
 /** Linux's flag for holding a path without opening what is there. Node has no name for it. */
 const O_PATH = 0o10000000;
@@ -23,8 +22,6 @@ const SYSTEM_LIBRARIES = [
   ...["/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/nix/store", "/etc/ld.so.cache"],
   ...["/usr/share/nodejs", "/usr/share/icu", "/usr/share/zoneinfo", "/etc/localtime"],
 ];
-
-const NAME_LOOKUP = ["/etc/hosts", "/etc/nsswitch.conf"];
 
 /** Gives the sandbox, or why this bubblewrap cannot build one here. */
 export async function tryBubblewrap(bwrap: string, host: NodeJS.ProcessEnv): Promise<Sandbox | string> {
@@ -94,25 +91,17 @@ function bubblewrapSandbox(bwrap: string, host: NodeJS.ProcessEnv, bindsFds: boo
       return run ? runInKept(run, plan, command) : build(plan).run(command, false);
     },
 
-    startWorker(script, readable, { writable, masks = [], link } = { writable: [] }) {
+    startWorker(script, readable) {
       const node = realpathSync(process.execPath);
       const visible = [...SYSTEM_LIBRARIES, ...nodeLibraries(node), node, ...readable, script];
-      // A mount covers those made before it, so the outer ones go first.
-      const mounts = [
-        ...writable.map((path) => ({ option: "--bind", path })),
-        ...[...visible, ...(link ? NAME_LOOKUP : [])].map((path) => ({ option: "--ro-bind-try", path })),
-      ].sort((one, other) => one.path.length - other.path.length);
       const options = [
         ...ISOLATION,
-        ...(link?.namespace ? ["--share-net"] : []),
         ...["--dev", "/dev", "--proc", "/proc", "--dir", WORKER_HOME],
-        ...mounts.flatMap(({ option, path }) => [option, path, path]),
-        ...mountArguments(planMasks(masks), new Map()),
+        // A mount covers those made before it, so the outer ones go first.
+        ...visible.sort((one, other) => one.length - other.length).flatMap((path) => ["--ro-bind-try", path, path]),
         ...["--remount-ro", "/proc", "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", WORKER_HOME],
       ];
-      const [program = bwrap, ...args] = [...(link?.namespace?.enter ?? []), bwrap, ...options, "--", node, script];
-      const env = { ...workerEnvironment(host, WORKER_HOME), ...proxyVariables(link, {}) };
-      return startProcess(program, args, { env });
+      return startProcess(bwrap, [...options, "--", node, script], { env: workerEnvironment(host, WORKER_HOME) });
     },
   };
 }

@@ -1,7 +1,7 @@
 import { constants, fchmodSync, readFileSync, unlinkSync } from "node:fs";
 import { dirname, join, relative, resolve, sep } from "node:path";
 import { isWithin, realPath } from "../../base/paths.ts";
-import type { Access, Mask, Substitute } from "../access.ts";
+import type { Access, Substitute } from "../access.ts";
 import { type Boundary, closedPlaces, closesHome, isHidden, worksInHome } from "../boundary/boundary.ts";
 import { COVERED } from "../boundary/toolchains.ts";
 import type { Environment } from "../environment.ts";
@@ -135,11 +135,6 @@ function lockedMount(path: string): Mount {
 
 function lock(path: string): Step {
   return [path, (above) => showsHost(above) && lockedMount(path)];
-}
-
-/** For a worker, whose other mounts come first. */
-export function planMasks(masks: Mask[]): Mount[] {
-  return masks.map(({ path, access }) => (access === "read" ? lockedMount(path) : { kind: "read", path }));
 }
 
 function replace(boundary: Boundary, { path, source, kind }: Substitute): Step {
