@@ -20,6 +20,17 @@ const requireBanner =
   'import { createRequire as belayCreateRequire } from "node:module"; const require = belayCreateRequire(import.meta.url); globalThis.__filename ??= import.meta.filename;';
 
 /**
+ * Photon looks for its WebAssembly in `__dirname`, which a module lacks.
+ * @type {import("esbuild").Plugin}
+ */
+const photonBeside = {
+  name: "photon-beside",
+  setup(build) {
+    build.initialOptions.define = { ...build.initialOptions.define, __dirname: "import.meta.dirname" };
+  },
+};
+
+/**
  * Chunks lie flat beside `main.js`, so `import.meta.url` is in the same folder for all bundled code.
  * @param {Record<string, string>} entryPoints
  * @param {string} output
@@ -100,8 +111,14 @@ export const parts = {
   documents: {
     sources: [parser],
     async build(output) {
-      const libraries = await bundle({ main: `${parser}/main.ts`, thread: `${parser}/thread.ts` }, output);
+      const libraries = await bundle({ main: `${parser}/main.ts`, thread: `${parser}/thread.ts` }, output, [
+        photonBeside,
+      ]);
 
+      cpSync(
+        join(root, "node_modules/@silvia-odwyer/photon-node/photon_rs_bg.wasm"),
+        join(output, "photon_rs_bg.wasm"),
+      );
       // Chinese, Japanese and Korean PDFs name these character maps without holding them.
       cpSync(join(root, "node_modules/pdfjs-dist/cmaps"), join(output, "cmaps"), { recursive: true });
       // The sandbox shows the parser this folder alone.

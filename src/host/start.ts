@@ -43,7 +43,7 @@ import { openSandbox } from "./sandbox/open.ts";
 import { keepDailyBackups } from "./store/backups.ts";
 import { openDatabase } from "./store/open.ts";
 import { Store } from "./store/store.ts";
-import { createDocumentReader } from "./tools/documents/documents.ts";
+import { createDocuments } from "./tools/documents/documents.ts";
 import { createTools, toolNames } from "./tools/registry.ts";
 
 const RECOVERY_INTERVAL_MS = 1000;
@@ -82,10 +82,21 @@ export async function startHost(options: HostOptions): Promise<Host> {
     checkpoints.noteJobs(conversationId, jobs.running(conversationId).length > 0);
     store.feed.publish({ kind: "jobs", conversationId });
   });
-  const readDocument = createDocumentReader(sandbox, distFolder);
-  const tools = createTools({ env, version, sandbox, jobs, readDocument });
+  const documents = createDocuments(sandbox, distFolder);
+  const tools = createTools({ env, version, sandbox, jobs });
   const meter = new Meter(store, models, settings, traces.onExchange);
-  const broker = new Broker({ home, store, settings, waits, checkpoints, meter, tools, log, permits: harness.permits });
+  const broker = new Broker({
+    home,
+    store,
+    settings,
+    waits,
+    checkpoints,
+    meter,
+    tools,
+    documents,
+    log,
+    permits: harness.permits,
+  });
 
   const external = { home, env, settings, store, models, meter, sandbox, log };
   const drivers = [
@@ -158,7 +169,7 @@ export async function startHost(options: HostOptions): Promise<Host> {
     extensions,
     skills,
     mcp: mcp.load,
-    browse: (id) => new FileBrowser(drawBoundary(home, store.conversation(id)), readDocument),
+    browse: (id) => new FileBrowser(drawBoundary(home, store.conversation(id)), documents),
     permissions: openSection(settings, Permissions.keyof().options),
     spending: openSection(settings, Spending.keyof().options),
     assistants: openSection(settings, ["assistants"]),

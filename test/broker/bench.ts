@@ -35,7 +35,7 @@ export function openRun(place, { mode = "yolo", attended = false, tools = [], du
     ...{ home, store, settings, waits, log },
     meter: new Meter(store, undefined, settings),
     checkpoints: { beforeCall },
-    tools: [readTool(), writeTool, ...tools],
+    tools: [readTool, writeTool, ...tools],
   }).forRun(run);
 
   function batch(calls, source = {}) {

@@ -1,32 +1,10 @@
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import { TextReader, Uint8ArrayWriter, ZipWriter } from "@zip.js/zip.js";
 import { expect, test } from "vitest";
-import { openSandbox } from "../../src/host/sandbox/open.ts";
-import { createDocumentReader, LIMITS } from "../../src/host/tools/documents/documents.ts";
 import { startApp } from "../../src/testkit/app.ts";
 import { read, reply, say } from "../../src/testkit/model-server/script.ts";
-import { execution, workbench } from "../tools/bench.ts";
-
-const fixture = (name) => readFileSync(join(import.meta.dirname, "fixtures", name));
-const env = { PATH: process.env.PATH, BELAY_BWRAP: process.env.BELAY_BWRAP };
-const sandbox = await openSandbox({ env, log: { info() {}, warn() {}, error() {} } });
-
-function open(content, limits = {}, onStart = (_child) => {}) {
-  const started = [];
-  function startWorker(script, readable) {
-    const child = sandbox.startWorker(script, readable);
-    started.push(child);
-    onStart(child);
-    return child;
-  }
-
-  const dist = join(import.meta.dirname, "../../dist");
-  const readDocument = createDocumentReader({ ...sandbox, startWorker }, dist, { ...LIMITS, ...limits });
-  const bench = workbench({ file: content }, { readDocument });
-  return { ...bench, started, read: (args = {}) => bench.say("read", { path: "file", ...args }) };
-}
+import { execution } from "../tools/bench.ts";
+import { fixture, open } from "./bench.ts";
 
 async function wordFile(xml) {
   const zip = new ZipWriter(new Uint8ArrayWriter(), { useWebWorkers: false });

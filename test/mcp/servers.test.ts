@@ -67,7 +67,7 @@ test("server-everything gives images, resources and structured content, and sees
     all: { type: "stdio", command: process.execPath, args: [EVERYTHING], env, waitSeconds: 30 },
   });
 
-  expect((await host.call("mcp__all__get-tiny-image")).image.mimeType).toBe("image/png");
+  expect((await host.call("mcp__all__get-tiny-image")).images[0].mimeType).toBe("image/png");
   expect((await host.call("mcp__all__get-resource-links", { count: 1 })).text).toContain("demo://");
   expect((await host.call("mcp__all__get-resource-reference")).text).toContain("plaintext resource");
   const { text } = await host.call("mcp__all__get-structured-content", { location: "Chicago" });

@@ -9,7 +9,7 @@ import { readTool } from "../../src/host/tools/files/read.ts";
 import { writeTool } from "../../src/host/tools/files/write.ts";
 import { KEY, makePlace } from "./place.ts";
 
-const read = readTool(undefined as never);
+const read = readTool;
 const deny = (tool: string, match: string) => ({ tool, match, decision: "deny" as const });
 
 async function use(tool, args, boundary) {

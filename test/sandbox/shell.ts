@@ -35,6 +35,7 @@ export async function openShell(env: NodeJS.ProcessEnv, workspace: string) {
       boundary: boundary(cwd),
       network,
       images: false,
+      documents: undefined as never,
       allows: async () => true,
       hosts: { services: () => [], decide: ask, record() {} },
     });

@@ -14,7 +14,7 @@ export function execution(signal = new AbortController().signal) {
 }
 
 /** A home with a workspace that holds `files`, and the file tools to use on it. */
-export function workbench(files = {}, { images = true, readDocument = async () => undefined } = {}) {
+export function workbench(files = {}, { images = true, documents = { text: async () => undefined } } = {}) {
   const home = realpathSync(mkdtempSync(join(tmpdir(), "belay-files-")));
   onTestFinished(() => rmSync(home, { recursive: true }));
 
@@ -31,8 +31,8 @@ export function workbench(files = {}, { images = true, readDocument = async () =
   for (const [name, content] of Object.entries(files)) put(name, content);
 
   function plan(name, args) {
-    const tool = TOOLS[name]({ readDocument });
-    return tool.plan(tool.parameters.parse(args), { boundary, images, network: false });
+    const tool = TOOLS[name]({});
+    return tool.plan(tool.parameters.parse(args), { boundary, images, documents, network: false });
   }
   const run = async (name, args) => (await plan(name, args).prepare()).run(execution());
 

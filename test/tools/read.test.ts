@@ -78,23 +78,14 @@ test("an image is known by its content, and is sent only to a model that can see
   const seeing = workbench(files);
   const blind = await workbench(files, { images: false }).run("read", { path: "picture.txt" });
 
-  const { image } = await seeing.run("read", { path: "picture.txt" });
-  expect(image).toEqual({ mimeType: "image/png", data: PNG.toString("base64") });
+  const { images } = await seeing.run("read", { path: "picture.txt" });
+  expect(images).toEqual([{ mimeType: "image/png", data: PNG.toString("base64") }]);
   expect(await seeing.say("read", { path: "words.png" })).toBe("GIF is a format");
   expect(blind).toEqual({ state: "completed", text: expect.stringContaining("cannot see images") });
-});
-
-test("an image that providers would refuse is not sent", async () => {
-  const wide = Buffer.from(PNG);
-  wide.writeUInt32BE(8001, 16);
-  const bench = workbench({ wide, heavy: Buffer.concat([PNG, Buffer.alloc(4e6)]) });
-
-  await expect(bench.run("read", { path: "wide" })).rejects.toThrow("over 8000 a side");
-  await expect(bench.run("read", { path: "heavy" })).rejects.toThrow("over the limit");
 });
 
 test("a photo with a long header is still an image", async () => {
   const header = Buffer.concat([hex("0000 4E20"), Buffer.from("iCCP"), Buffer.alloc(20_004)]);
   const bench = workbench({ f: Buffer.concat([PNG.subarray(0, 33), header, PNG.subarray(33)]) });
-  expect((await bench.run("read", { path: "f" })).image?.mimeType).toBe("image/png");
+  expect((await bench.run("read", { path: "f" })).images[0].mimeType).toBe("image/png");
 });

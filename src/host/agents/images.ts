@@ -1,25 +1,61 @@
 import { open } from "node:fs/promises";
+import { basename } from "node:path";
 import type { ImageContent } from "@earendil-works/pi-ai";
-import { IMAGE_TYPES, readImage } from "../tools/files/image.ts";
+import type { RunBroker } from "../broker/broker.ts";
+import { MAX_IMAGES, readImage, type Viewer } from "../tools/files/image.ts";
+import { type Outcome, ToolError } from "../tools/tool.ts";
 
-const MAX_IMAGES = 8;
-
-/** The first images go along with a message. Any other file is only named in it, and `read` says what it is. */
-export async function loadImages(files: string[]): Promise<ImageContent[]> {
+/**
+ * A message's text and the images among its files. The text gains a note on what was changed or left out, and the
+ * person hears of the latter. Any other file is only named in the message, and `read` says what it is.
+ */
+export async function withImages(
+  text: string,
+  files: string[],
+  { run, parts }: RunBroker,
+): Promise<{ text: string; images: ImageContent[] }> {
+  const viewer = { images: true, documents: parts.documents, signal: run.signal };
   const images: ImageContent[] = [];
-  for (const path of files) {
-    const image = images.length < MAX_IMAGES && (await loadImage(path).catch(() => undefined));
-    if (image) images.push(image);
+  const notes: string[] = [];
+  const surplus: string[] = [];
+
+  function leaveOut(why: string): void {
+    notes.push(`Not shown: ${why}`);
+    run.notice("warning", `The model was not shown this: ${why}`);
   }
-  return images;
+
+  for (const path of files) {
+    const look = await findLook(path).catch(() => undefined);
+    if (!look) continue;
+    if (images.length >= MAX_IMAGES) {
+      surplus.push(basename(path));
+      continue;
+    }
+
+    try {
+      const { text: note, images: shown = [] } = await look(viewer);
+      images.push(...shown.map((image) => ({ type: "image" as const, ...image })));
+      if (shown.length > 0) notes.push(note);
+    } catch (error) {
+      if (run.ending) break;
+      leaveOut(error instanceof ToolError ? error.message : `${basename(path)} could not be read.`);
+    }
+  }
+
+  if (surplus.length > 0) {
+    leaveOut(`${surplus.join(", ")}. A message holds ${MAX_IMAGES} images; the rest can be read as files.`);
+  }
+  return { text: notes.length > 0 ? `${text}\n\n[${notes.join("\n")}]` : text, images };
 }
 
-async function loadImage(path: string): Promise<ImageContent | undefined> {
+/** How to look at a file, if it is one that has to be seen. */
+async function findLook(path: string): Promise<((viewer: Viewer) => Promise<Outcome>) | undefined> {
   const { fileTypeFromFile } = await import("file-type");
-  const mimeType = (await fileTypeFromFile(path))?.mime ?? "";
-  if (!IMAGE_TYPES.includes(mimeType)) return undefined;
+  const type = (await fileTypeFromFile(path))?.mime;
+  if (!type?.startsWith("image/")) return undefined;
 
-  await using file = await open(path);
-  const { image } = await readImage(file, path, mimeType, true);
-  return image && { type: "image", ...image };
+  return async (viewer) => {
+    await using file = await open(path);
+    return await readImage(file, basename(path), type, viewer);
+  };
 }

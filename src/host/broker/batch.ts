@@ -22,7 +22,7 @@ const LIVE_CHARS = 8000;
 
 type Identity = Pick<EventOf<"call.started">, "messageId" | "index" | "toolCallId" | "tool" | "description">;
 type Facts = "state" | "output" | "outputFile" | "failure" | "decision" | "further" | "target" | "preview";
-type Settlement = Pick<EventOf<"call.settled">, Facts> & Pick<Outcome, "image" | "alert">;
+type Settlement = Pick<EventOf<"call.settled">, Facts> & Pick<Outcome, "images" | "alert">;
 
 export interface BatchSource {
   /** The reply stream that the calls came in. */
@@ -252,7 +252,7 @@ export class Batch {
 
   #settle(index: number, call: CallRequest, settlement: Settlement): ToolReply {
     const operationId = this.#operations[index];
-    const { state, image, output, outputFile, alert, failure, decision, further, target, preview } = settlement;
+    const { state, images = [], output, outputFile, alert, failure, decision, further, target, preview } = settlement;
     const clipped = !operationId && output.length > READ_DISPLAY_CHARS;
     const display = clipped ? `${output.slice(0, READ_DISPLAY_CHARS).toWellFormed()}\n…` : output;
     const facts = {
@@ -269,7 +269,7 @@ export class Batch {
     };
 
     const reply: ToolReply = { content: [{ type: "text", text: output }], isError: state !== "completed" };
-    if (image) reply.content.push({ type: "image", ...image });
+    for (const image of images) reply.content.push({ type: "image", ...image });
 
     const { parts, stopwatch } = this.#broker;
     this.#run.commit(() => {

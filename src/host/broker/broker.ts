@@ -12,6 +12,7 @@ import type { Meter } from "../run/meter.ts";
 import type { Waits } from "../run/waits.ts";
 import { type Boundary, drawBoundary } from "../sandbox/boundary/boundary.ts";
 import type { Store } from "../store/store.ts";
+import type { Documents } from "../tools/documents/documents.ts";
 import { type Hosts, type Need, type Plan, type Tool, ToolError, type ToolSpec, toolSpecs } from "../tools/tool.ts";
 import type { Catalogue } from "./catalogue.ts";
 import { Stopwatch } from "./checkpoint-guard.ts";
@@ -54,6 +55,7 @@ export interface BrokerParts {
   checkpoints: Checkpoints;
   meter: Pick<Meter, "noteCall">;
   tools: Tool[];
+  documents: Documents;
   log: Log;
   /** Whether a conversation may use a tool at all. */
   permits?(id: ConversationId, tool: string): boolean;
@@ -167,7 +169,8 @@ export class RunBroker {
     const boundary = this.boundary();
     const allows = async (need: Need): Promise<boolean> => (await this.#rule(tool, [need], boundary)).kind === "allow";
     const { id: conversationId, extra } = conversation;
-    const context = { conversationId, boundary, network: extra.network, images, allows, hosts: this.hosts };
+    const { documents } = this.parts;
+    const context = { conversationId, boundary, network: extra.network, images, documents, allows, hosts: this.hosts };
     return { tool, boundary, args: parsed.data, plan: tool.plan(parsed.data, context) };
   }
 

@@ -19,7 +19,7 @@ import type { Home } from "../base/home.ts";
 import { absolutePath, isWithin, realPath } from "../base/paths.ts";
 import { type Boundary, drawBoundary } from "../sandbox/boundary/boundary.ts";
 import { resolveFolder } from "../sandbox/boundary/folders.ts";
-import type { ReadDocument } from "../tools/documents/documents.ts";
+import type { Documents } from "../tools/documents/documents.ts";
 import { exists, isOffLimits } from "../tools/files/names.ts";
 import { openFile, openFolder } from "../tools/files/open.ts";
 import { ToolError } from "../tools/tool.ts";
@@ -30,11 +30,11 @@ const MAX_TEXT_CHARS = 500_000;
 /** The person's view of a conversation's files. A path is absolute, or relative to the workspace. */
 export class FileBrowser {
   readonly #boundary: Boundary;
-  readonly #readDocument: ReadDocument;
+  readonly #documents: Documents;
 
-  constructor(boundary: Boundary, readDocument: ReadDocument) {
+  constructor(boundary: Boundary, documents: Documents) {
     this.#boundary = boundary;
-    this.#readDocument = readDocument;
+    this.#documents = documents;
   }
 
   roots(): FileRoot[] {
@@ -62,7 +62,7 @@ export class FileBrowser {
     return this.#at(typed, async (path) => {
       await using file = await openFile(path);
       // The reader keeps its own time limit.
-      const reading = await this.#readDocument(file, new AbortController().signal);
+      const reading = await this.#documents.text(file, new AbortController().signal);
       if (!reading) throw unreadable(path, "it is not a PDF, XLSX, DOCX or PPTX file");
       if ("problem" in reading) throw unreadable(path, `it ${reading.message.replace(/\.$/, "")}`);
       return { text: reading.text.slice(0, MAX_TEXT_CHARS), cut: reading.text.length > MAX_TEXT_CHARS };

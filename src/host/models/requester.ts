@@ -9,6 +9,7 @@ import type { Step } from "./attempt.ts";
 import type { Complaint } from "./complaints.ts";
 import type { ModelParts } from "./create.ts";
 import { PER_MINUTE } from "./failure-classes.ts";
+import { fitImages } from "./image-budget.ts";
 import type { ModelReply, ModelRequest, ReplyListener } from "./models.ts";
 import { abortedReply, failedOutright, failedReply } from "./replies.ts";
 import { Rotation } from "./rotation.ts";
@@ -60,7 +61,8 @@ export class Requester {
       const target = await windows.learn(found, request.signal);
       const model = describeTarget(target);
       const policy = policyOf(target.route.config);
-      const step = { ...this.#parts, ...target, policy, request: { ...request, model }, listener };
+      const { messages, notice } = fitImages(target.model, request.messages);
+      const step = { ...this.#parts, ...target, policy, request: { ...request, model, messages }, listener };
       const rotation = new Rotation(step);
       rotations.push(rotation);
 
@@ -76,6 +78,7 @@ export class Requester {
         listener.onNotice(`${last.ref} ${whyExhausted(last.reply.failure)}, so the fallback model ${ref} takes over.`);
       }
       for (const loss of findLosses(target.model, request)) listener.onNotice(loss);
+      if (notice) listener.onNotice(notice);
 
       const { reply, isExhausted } = await askWithRetries(step, rotation, last ? "fallback" : "first");
       if (!reply.failure || request.once) return reply;

@@ -2,7 +2,6 @@ import type { JobTable } from "../sandbox/jobs.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import { bashTool } from "./bash/bash.ts";
 import { jobsTool } from "./bash/jobs.ts";
-import type { ReadDocument } from "./documents/documents.ts";
 import { fetchTool } from "./fetch.ts";
 import { editTool } from "./files/edit.ts";
 import { findTool } from "./files/find.ts";
@@ -18,12 +17,11 @@ export interface ToolServices {
   version: string;
   sandbox: Sandbox;
   jobs: JobTable;
-  readDocument: ReadDocument;
 }
 
 /** Belay's own tools by name, in the order in which a model is offered them. A new tool is one line here. */
 export const TOOLS: Record<string, (services: ToolServices) => Tool> = {
-  read: ({ readDocument }) => readTool(readDocument),
+  read: () => readTool,
   write: () => writeTool,
   edit: () => editTool,
   grep: () => grepTool,

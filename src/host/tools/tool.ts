@@ -7,6 +7,7 @@ import type { Alert } from "../../protocol/messages.ts";
 import type { Category, Decision, Preview } from "../../protocol/permission.ts";
 import type { Boundary } from "../sandbox/boundary/boundary.ts";
 import type { HostRequest } from "../sandbox/network/route.ts";
+import type { Documents } from "./documents/documents.ts";
 
 /** In tokens. Up to this, the full descriptions and schemas would take too much of the window. */
 export const SMALL_WINDOW = 16_384;
@@ -42,6 +43,7 @@ export interface ToolContext {
   network: boolean;
   /** Whether the model can see images. */
   images: boolean;
+  documents: Documents;
   /** Whether the policy lets this tool have one more need without asking, such as the host that a redirect leads to. */
   allows(need: Need): Promise<boolean>;
   hosts: Hosts;
@@ -122,7 +124,7 @@ export interface Outcome {
   state: "completed" | "failed" | "canceled";
   /** For the model, within the limits of `output.ts`. The card shows its start and end. */
   text: string;
-  image?: { mimeType: string; data: string };
+  images?: { mimeType: string; data: string }[];
   /** Where the whole output is, when `text` was cut. */
   outputFile?: string;
   alert?: Alert;

@@ -9,7 +9,7 @@ import { isNestedTooDeeply, MAX_NESTING } from "../../../protocol/nesting.ts";
 import type { JobTable } from "../../sandbox/jobs.ts";
 import { watchProtectedFiles } from "../../sandbox/protected-files/watch.ts";
 import { starting, withFinding } from "../../tools/bash/bash.ts";
-import { IMAGE_TYPES, readImage } from "../../tools/files/image.ts";
+import { MAX_IMAGES, readImage } from "../../tools/files/image.ts";
 import { cutOutput, makeRoom } from "../../tools/output.ts";
 import { type Execution, type Outcome, type Tool, type ToolContext, ToolError } from "../../tools/tool.ts";
 import type { Workplace } from "./boundary.ts";
@@ -260,13 +260,13 @@ function createTool(lease: Lease, listed: ListedTool, name: string): Tool<Argume
     try {
       const result = await connection.call(listed.name, args, execution);
       const { id, maxBytes } = execution;
-      const { text, image } = await readResult(result, id, context);
+      const { text, images } = await readResult(result, id, { ...context, signal: execution.signal });
       const hints = connection.launcher?.explain(result.isError ? text : "") ?? [];
       const said = result.isError ? connection.redactError(text) : connection.redact(text);
       const shown = [said, ...hints].join("\n").toWellFormed();
       const place = { folder: context.boundary.own.output, id, maxBytes };
       const output = await cutOutput(shown.trim() ? shown : "[No output]", { ...place, keep: "head" });
-      return { state: result.isError ? "failed" : "completed", ...output, image };
+      return { state: result.isError ? "failed" : "completed", ...output, images };
     } catch (error) {
       if (execution.signal.aborted && !(error instanceof ToolError)) return { state: "canceled", text: CANCELED };
       throw error;
@@ -312,11 +312,15 @@ function shorten(text: string, maxChars: number): string {
   return text.length > maxChars ? `${text.slice(0, maxChars).toWellFormed()}…` : text;
 }
 
-/** Binary content is saved where the model can read it, and the first image is also shown. */
-async function readResult(result: CallToolResult, id: string, context: ToolContext): Promise<Omit<Outcome, "state">> {
+/** Binary content is saved where the model can read it, and the first images are also shown. */
+async function readResult(
+  result: CallToolResult,
+  id: string,
+  context: ToolContext & { signal: AbortSignal },
+): Promise<Omit<Outcome, "state">> {
   const { content = [], structuredContent } = result;
   const folder = context.boundary.own.output;
-  let image: Outcome["image"];
+  const images: NonNullable<Outcome["images"]> = [];
   let savedFiles = 0;
 
   async function save(base64: string, place: number): Promise<string> {
@@ -328,11 +332,12 @@ async function readResult(result: CallToolResult, id: string, context: ToolConte
     const path = join(folder, `${id}-${place}.${ext}`);
     await makeRoom(folder);
     await writeFile(path, bytes, { flag: "wx", mode: 0o600 });
-    if (image || !IMAGE_TYPES.includes(mime)) return `Saved ${path} (${mime}, ${bytes.length} bytes).`;
+    if (images.length >= MAX_IMAGES || !mime.startsWith("image/"))
+      return `Saved ${path} (${mime}, ${bytes.length} bytes).`;
 
     await using file = await open(path);
-    const read = await readImage(file, path, mime, context.images);
-    image = read.image;
+    const read = await readImage(file, path, mime, context);
+    images.push(...(read.images ?? []));
     return read.text;
   }
 
@@ -354,7 +359,7 @@ async function readResult(result: CallToolResult, id: string, context: ToolConte
   } else if (structuredContent !== undefined && !repeats(structuredContent, content)) {
     parts.push(JSON.stringify(structuredContent));
   }
-  return { text: parts.join("\n"), image };
+  return { text: parts.join("\n"), images };
 }
 
 /** Most servers send structured content a second time as text, or wrap their content in an object of one key. */

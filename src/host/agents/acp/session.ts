@@ -15,7 +15,7 @@ import type { AgentTask } from "../driver.ts";
 import type { ModelEndpoint } from "../external/endpoint.ts";
 import { nextPrompt, tell } from "../external/history.ts";
 import { type AgentProcess, agentFailure } from "../external/process.ts";
-import { loadImages } from "../images.ts";
+import { withImages } from "../images.ts";
 import type { AcpAgent, AcpParts } from "./agents.ts";
 import { SessionOptions } from "./session-options.ts";
 import { Turn } from "./turn.ts";
@@ -216,10 +216,12 @@ export class Session {
     const commands = this.#options.commands.map(({ name }) => name);
     const { text, delivered } = nextPrompt(this.#parts.store, run.conversationId, task, commands);
     const files = task.kind === "message" ? task.files : [];
+    const sees = this.#initialized?.agentCapabilities?.promptCapabilities?.image;
+    const message = await withImages(text, sees ? files : [], broker);
     const prompt: acp.ContentBlock[] = [
-      { type: "text", text },
+      { type: "text", text: message.text },
       ...files.map((path) => ({ type: "resource_link" as const, name: basename(path), uri: pathToFileURL(path).href })),
-      ...(this.#initialized?.agentCapabilities?.promptCapabilities?.image ? await loadImages(files) : []),
+      ...message.images,
     ];
     if (run.ending) return "cancelled";
 

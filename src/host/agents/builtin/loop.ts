@@ -89,7 +89,7 @@ export class AgentLoop implements HookedAgent {
     try {
       if (task.kind === "compact") await this.compact(task.instructions);
       else if (task.kind === "summarise") await summariseBranch(this.#summaries, task.from);
-      else await this.#prompt(await inputFor(task));
+      else await this.#prompt(await inputFor(task, this.#parts.broker));
     } catch (error) {
       if (!(error instanceof NoSummary)) throw error;
       this.failure = error.failure;

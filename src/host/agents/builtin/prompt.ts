@@ -10,7 +10,7 @@ import type { Sandbox } from "../../sandbox/sandbox.ts";
 import { type Instructions, readInstructions } from "../../tools/files/instructions.ts";
 import { SMALL_WINDOW } from "../../tools/tool.ts";
 import type { AgentTask } from "../driver.ts";
-import { loadImages } from "../images.ts";
+import { withImages } from "../images.ts";
 import type { Context } from "./context.ts";
 import type { EntryBody } from "./history.ts";
 import { buildSystemPromptSections, diffSystemPromptSections } from "./pi-internals.ts";
@@ -162,9 +162,12 @@ export function messageOf({ text, images = [], customType }: Input): AgentMessag
     : { role: "user", content: [{ type: "text", text }, ...images], timestamp: Date.now() };
 }
 
-export async function inputFor(task: Extract<AgentTask, { kind: "message" | "continue" }>): Promise<Input> {
+export async function inputFor(
+  task: Extract<AgentTask, { kind: "message" | "continue" }>,
+  broker: RunBroker,
+): Promise<Input> {
   if (task.kind === "continue") return { text: CONTINUE, customType: "belay.continue" };
 
-  const images = await loadImages(task.files);
-  return { text: task.text, images: images.length > 0 ? images : undefined };
+  const { text, images } = await withImages(task.text, task.files, broker);
+  return { text, images: images.length > 0 ? images : undefined };
 }

@@ -1,12 +1,12 @@
 import type { FileHandle } from "node:fs/promises";
 import { join } from "node:path";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
-import type { DocumentText, Limits, Problem } from "./parser/exchange.ts";
+import type { Answer, DocumentText, Job, Limits, Pictures, Problem } from "./parser/exchange.ts";
 import type { Parse } from "./parsers.ts";
 
 const MB = 2 ** 20;
 
-const MAX_FILE_BYTES = 100 * MB;
+export const MAX_FILE_BYTES = 100 * MB;
 export const LIMITS: Limits = { timeMs: 60_000, memoryBytes: 1024 * MB, unpackedBytes: 256 * MB, characters: 16e6 };
 
 const SPLIT = "Split it, or take out the part that is needed with a command.";
@@ -17,37 +17,69 @@ const ZIP = "PK\x03\x04";
 const COMPOUND = "\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1";
 
 /** `message` goes on from the file's name: "is encrypted. …". */
-export type Reading = DocumentText | { problem: Problem; message: string };
+export type Refusal = { problem: Problem; message: string };
+export type Reading = DocumentText | Refusal;
 
 /**
- * The text of a PDF, XLSX, DOCX or PPTX file, or why there is none. Undefined if the content is something else.
- * The caller decides whether the file may be read, and opens it. Rejects once `signal` is aborted.
+ * Decodes files in a confined process. The caller decides whether a file may be read, and opens it. Each method rejects
+ * once `signal` is aborted.
  */
-export type ReadDocument = (file: FileHandle, signal: AbortSignal) => Promise<Reading | undefined>;
+export interface Documents {
+  /** The text of a PDF, XLSX, DOCX or PPTX file, or why there is none. Undefined if the content is something else. */
+  text(file: FileHandle, signal: AbortSignal): Promise<Reading | undefined>;
+  convertImage(bytes: Buffer<ArrayBuffer>, signal: AbortSignal): Promise<Pictures | Refusal>;
+}
 
-export function createDocumentReader(sandbox: Sandbox, distFolder: string, limits: Limits = LIMITS): ReadDocument {
+export function createDocuments(sandbox: Sandbox, distFolder: string, limits: Limits = LIMITS): Documents {
   const folder = join(distFolder, "documents");
   let parser: Promise<Parse> | undefined;
-  const refuse = (problem: Problem): Reading => ({ problem, message: explainProblem(problem, limits) });
+  const refuse = (problem: Problem): Refusal => ({ problem, message: explainProblem(problem, limits) });
+  const problemOf = (answer: Answer): Problem => ("problem" in answer ? answer.problem : "broken");
 
-  return async (file, signal) => {
+  async function parse(job: Job, bytes: Buffer<ArrayBuffer>, signal: AbortSignal): Promise<Answer> {
+    parser ??= import("./parsers.ts").then(({ createParser }) => createParser(sandbox, folder, limits));
+    return (await parser)(job, bytes, signal);
+  }
+
+  async function text(file: FileHandle, signal: AbortSignal): Promise<Reading | undefined> {
     const { buffer, bytesRead } = await file.read(Buffer.alloc(START_BYTES), 0, START_BYTES, 0);
     if (!mayBeDocument(buffer.subarray(0, bytesRead))) return undefined;
     if ((await file.stat()).size > MAX_FILE_BYTES) return refuse("size");
 
-    const bytes = await file.readFile({ signal });
+    const bytes = await readWhole(file);
     if (bytes.toString("latin1", 0, COMPOUND.length) === COMPOUND) {
       const has = (stream: string): boolean => bytes.includes(`${stream}\0`, 0, "utf16le");
       if (has("EncryptedPackage")) return refuse("encrypted");
       return ["WordDocument", "Workbook", "Book", "PowerPoint Document"].some(has) ? refuse("old") : undefined;
     }
 
-    parser ??= import("./parsers.ts").then(({ createParser }) => createParser(sandbox, folder, limits));
-    const answer = await (await parser)(bytes, signal);
+    const answer = await parse({ kind: "text" }, bytes, signal);
+    if ("text" in answer) return answer;
+    return problemOf(answer) === "other" ? undefined : refuse(problemOf(answer));
+  }
 
-    if (!("problem" in answer)) return answer;
-    return answer.problem === "other" ? undefined : refuse(answer.problem);
+  async function draw(job: Job, bytes: Buffer<ArrayBuffer>, signal: AbortSignal): Promise<Pictures | Refusal> {
+    const answer = await parse(job, bytes, signal);
+    return "images" in answer ? answer : refuse(problemOf(answer));
+  }
+
+  return {
+    text,
+    convertImage: (bytes, signal) => draw({ kind: "image" }, bytes, signal),
   };
+}
+
+/** From its start, however often it has been read. */
+export async function readWhole(file: FileHandle): Promise<Buffer<ArrayBuffer>> {
+  const bytes = Buffer.alloc(Math.min((await file.stat()).size, MAX_FILE_BYTES));
+  let length = 0;
+
+  while (length < bytes.length) {
+    const { bytesRead } = await file.read(bytes, length, bytes.length - length, length);
+    if (bytesRead === 0) break;
+    length += bytesRead;
+  }
+  return bytes.subarray(0, length);
 }
 
 export function mayBeDocument(firstBytes: Buffer): boolean {

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { LRUCache } from "lru-cache";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import { ToolError } from "../tool.ts";
-import { Answer, type Limits } from "./parser/exchange.ts";
+import { Answer, type Job, type Limits, type Order } from "./parser/exchange.ts";
 
 const MAX_RUNNING = 2;
 const KEPT_MS = 15 * 60_000;
@@ -13,14 +13,14 @@ const GRACE_MS = 10_000;
 /** In JSON, at worst, with room for the list of parts. */
 const BYTES_PER_CHARACTER = 8;
 
-export type Parse = (bytes: Buffer<ArrayBuffer>, signal: AbortSignal) => Promise<Answer>;
+export type Parse = (job: Job, bytes: Buffer<ArrayBuffer>, signal: AbortSignal) => Promise<Answer>;
 
 /** Parses each file in a confined process of its own, and remembers the answer by the file's content. */
 export function createParser(sandbox: Sandbox, folder: string, limits: Limits): Parse {
   const answers = new LRUCache<string, Answer>({
-    max: 100,
-    maxSize: 2 * limits.characters,
-    sizeCalculation: (answer) => ("text" in answer ? answer.text.length : 0) + 1,
+    max: 1000,
+    maxSize: 4 * limits.characters,
+    sizeCalculation: (answer) => lengthOf(answer) + 1,
     ttl: KEPT_MS,
     ttlAutopurge: true,
     updateAgeOnGet: true,
@@ -28,8 +28,8 @@ export function createParser(sandbox: Sandbox, folder: string, limits: Limits): 
   const running = new Set<string>();
   const events = new EventEmitter().setMaxListeners(0);
 
-  async function parse(bytes: Buffer<ArrayBuffer>, signal: AbortSignal): Promise<Answer> {
-    const key = Buffer.from(await subtle.digest("SHA-256", bytes)).toString("hex");
+  async function parse(job: Job, bytes: Buffer<ArrayBuffer>, signal: AbortSignal): Promise<Answer> {
+    const key = JSON.stringify(job) + Buffer.from(await subtle.digest("SHA-256", bytes)).toString("hex");
     while (!answers.has(key) && (running.has(key) || running.size >= MAX_RUNNING)) {
       await once(events, "ended", { signal });
     }
@@ -39,7 +39,7 @@ export function createParser(sandbox: Sandbox, folder: string, limits: Limits): 
 
     running.add(key);
     try {
-      const answer = await run(bytes, signal);
+      const answer = await run(job, bytes, signal);
       // A busy machine may be the cause, so that one is tried again.
       if (!("problem" in answer && answer.problem === "time")) answers.set(key, answer);
       return answer;
@@ -49,7 +49,7 @@ export function createParser(sandbox: Sandbox, folder: string, limits: Limits): 
     }
   }
 
-  async function run(bytes: Buffer, signal: AbortSignal): Promise<Answer> {
+  async function run(job: Job, bytes: Buffer, signal: AbortSignal): Promise<Answer> {
     signal.throwIfAborted();
     const child = sandbox.startWorker(join(folder, "main.js"), [folder]);
     const chunks: Buffer[] = [];
@@ -62,7 +62,7 @@ export function createParser(sandbox: Sandbox, folder: string, limits: Limits): 
       if (room < 0) child.kill();
       else chunks.push(chunk);
     });
-    child.stdin.write(`${JSON.stringify(limits)}\n`);
+    child.stdin.write(`${JSON.stringify({ job, limits } satisfies Order)}\n`);
     child.stdin.end(bytes);
 
     const code = await child.ended;
@@ -79,4 +79,9 @@ export function createParser(sandbox: Sandbox, folder: string, limits: Limits): 
   }
 
   return parse;
+}
+
+function lengthOf(answer: Answer): number {
+  if ("images" in answer) return answer.images.reduce((sum, { data }) => sum + data.length, 0);
+  return "text" in answer ? answer.text.length : 0;
 }

@@ -2,11 +2,11 @@ import { isUtf8 } from "node:buffer";
 import { fstatSync, readSync } from "node:fs";
 import type { FileHandle } from "node:fs/promises";
 import { z } from "zod";
-import { explainProblem, LIMITS, mayBeDocument, type ReadDocument, type Reading } from "../documents/documents.ts";
+import { explainProblem, LIMITS, mayBeDocument, type Reading } from "../documents/documents.ts";
 import type { DocumentText } from "../documents/parser/exchange.ts";
 import { MAX_BYTES, MAX_LINES, startOf } from "../output.ts";
 import { type Outcome, type Tool, ToolError } from "../tool.ts";
-import { IMAGE_TYPES, readImage } from "./image.ts";
+import { IMAGE_TYPES, readImage, type Viewer } from "./image.ts";
 import { FilePath, showName, showPath } from "./names.ts";
 import { openFile } from "./open.ts";
 import { planRead, type ReadCall, withNotes } from "./reading.ts";
@@ -42,7 +42,7 @@ const Args = z.object({
 });
 type Args = z.infer<typeof Args>;
 
-type Call = ReadCall & { images: boolean; readDocument: ReadDocument };
+type Call = ReadCall & Viewer;
 
 /** Both count from 1. */
 type Position = { line: number; column: number };
@@ -57,19 +57,17 @@ interface Page {
   totalLines?: number;
 }
 
-export function readTool(readDocument: ReadDocument): Tool<Args> {
-  return {
-    name: "read",
-    category: "info",
-    description: `Read a text file or the text of a document (PDF, XLSX, DOCX, PPTX), or look at an image (PNG, JPEG, GIF, WebP). Text comes in pieces of at most ${MAX_LINES} lines or ${MAX_BYTES / 1024} KB; a note in brackets at the end says how to go on.`,
-    parameters: Args,
-    short: { description: "Read a file, document or image, from the line offset.", parameters: ["path", "offset"] },
-    describe: ({ path, offset, page }) =>
-      `${showName(path)}${offset && offset > 1 ? ` from line ${offset}` : page ? ` from page ${page}` : ""}`,
-    plan: (args, { boundary, images }) =>
-      planRead(args.path, boundary, (path, call) => read(path, args, { ...call, images, readDocument })),
-  };
-}
+export const readTool: Tool<Args> = {
+  name: "read",
+  category: "info",
+  description: `Read a text file or the text of a document (PDF, XLSX, DOCX, PPTX), or look at an image (PNG, JPEG, GIF, WebP, BMP, TIFF). Text comes in pieces of at most ${MAX_LINES} lines or ${MAX_BYTES / 1024} KB; a note in brackets at the end says how to go on.`,
+  parameters: Args,
+  short: { description: "Read a file, document or image, from the line offset.", parameters: ["path", "offset"] },
+  describe: ({ path, offset, page }) =>
+    `${showName(path)}${offset && offset > 1 ? ` from line ${offset}` : page ? ` from page ${page}` : ""}`,
+  plan: (args, { boundary, images, documents }) =>
+    planRead(args.path, boundary, (path, call) => read(path, args, { ...call, images, documents })),
+};
 
 async function read(path: string, args: Args, call: Call): Promise<Outcome> {
   const { signal, maxBytes = MAX_BYTES } = call;
@@ -86,14 +84,16 @@ async function read(path: string, args: Args, call: Call): Promise<Outcome> {
   const whole = bytesRead === size && size < room ? buffer.subarray(0, size) : undefined;
   const start = buffer.subarray(0, Math.min(bytesRead, START_BYTES));
 
-  const document = mayBeDocument(start) && (await call.readDocument(file, signal));
+  const document = mayBeDocument(start) && (await call.documents.text(file, signal));
   if (document) return await showDocument(document, wanted, args.page);
 
   const codec = await codecOf(start, args.encoding);
   const binary = looksBinary(start, codec);
   if (binary || (codec.mark.length === 0 && !isUtf8(start))) {
     const type = await typeOf(start);
-    if (type && IMAGE_TYPES.includes(type)) return await readImage(file, name, type, call.images);
+    // Text in an old encoding may start as some rare type of image does.
+    const isImage = type && (binary ? type.startsWith("image/") : IMAGE_TYPES.includes(type) && type !== "image/bmp");
+    if (isImage) return await readImage(file, name, type, call);
     if (binary) {
       if (!type && /\.(pdf|xlsx|docx|pptx)$/i.test(path))
         throw new ToolError(`${name} ${explainProblem("broken", LIMITS)}`);
@@ -134,8 +134,7 @@ async function showDocument(document: Reading, wanted: Wanted, part = 0): Promis
 async function typeOf(start: Buffer): Promise<string | undefined> {
   const { fileTypeFromBuffer } = await import("file-type");
   // It throws when the structure that it follows runs past the bytes given.
-  const type = await fileTypeFromBuffer(start).catch(() => undefined);
-  return type?.mime === "image/apng" ? "image/png" : type?.mime;
+  return (await fileTypeFromBuffer(start).catch(() => undefined))?.mime;
 }
 
 function describePage({ next, totalLines }: Page, from: Position, size: number): string[] {

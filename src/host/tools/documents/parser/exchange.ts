@@ -1,6 +1,5 @@
 import { z } from "zod";
 
-/** The first line of the parser's stdin, as JSON. The file's bytes follow. */
 export interface Limits {
   timeMs: number;
   memoryBytes: number;
@@ -9,17 +8,33 @@ export interface Limits {
   characters: number;
 }
 
+/** A document's text, an image in a form that every provider takes, or pictures of a PDF's pages. */
+export type Job = { kind: "text" } | { kind: "image" } | { kind: "pages"; pages: number[] };
+
+/** The first line of the parser's stdin, as JSON. The file's bytes follow. */
+export interface Order {
+  job: Job;
+  limits: Limits;
+}
+
 export const DocumentText = z.object({
   kind: z.enum(["pdf", "xlsx", "docx", "pptx"]),
   text: z.string(),
   /** The pages, sheets, slides or headings, each with its first line, counting from 1. */
-  parts: z.array(z.object({ title: z.string(), line: z.int().min(1) })),
+  parts: z.array(z.object({ title: z.string(), line: z.int().min(1), scanned: z.boolean().optional() })),
 });
 export type DocumentText = z.infer<typeof DocumentText>;
+
+export const Pictures = z.object({
+  images: z.array(z.object({ mimeType: z.enum(["image/png", "image/jpeg"]), data: z.string() })),
+  /** Sentences on how they differ from the file. */
+  notes: z.array(z.string()),
+});
+export type Pictures = z.infer<typeof Pictures>;
 
 const Problem = z.enum(["scanned", "encrypted", "old", "open_document", "other", "broken", "time", "memory", "size"]);
 export type Problem = z.infer<typeof Problem>;
 
 /** All of the parser's stdout, as JSON. */
-export const Answer = z.union([DocumentText, z.object({ problem: Problem })]);
+export const Answer = z.union([DocumentText, Pictures, z.object({ problem: Problem })]);
 export type Answer = z.infer<typeof Answer>;

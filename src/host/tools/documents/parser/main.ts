@@ -1,7 +1,7 @@
 import { buffer } from "node:stream/consumers";
 import { setFlagsFromString } from "node:v8";
 import { Worker } from "node:worker_threads";
-import type { Answer, Limits } from "./exchange.ts";
+import type { Answer, Order } from "./exchange.ts";
 
 // This process is confined by the sandbox. A thread parses, so that this one is free to enforce the limits.
 
@@ -9,14 +9,14 @@ const WATCH_MS = 25;
 
 const input = await buffer(process.stdin);
 const headerEnd = input.indexOf("\n");
-const limits: Limits = JSON.parse(input.toString("utf8", 0, headerEnd));
+const { job, limits }: Order = JSON.parse(input.toString("utf8", 0, headerEnd));
 const bytes = new Uint8Array(input.subarray(headerEnd + 1));
 
 // It holds for threads started from here on: no text of a file can become code.
 setFlagsFromString("--disallow-code-generation-from-strings");
 
 const thread = new Worker(new URL("./thread.js", import.meta.url), {
-  workerData: { bytes, limits },
+  workerData: { bytes, job, limits },
   transferList: [bytes.buffer],
   resourceLimits: { maxOldGenerationSizeMb: limits.memoryBytes / 2 ** 20 },
   // What a library prints must not mix with the answer.

@@ -1,20 +1,25 @@
 import { parentPort, workerData } from "node:worker_threads";
 import { Draft, Unreadable } from "./draft.ts";
-import type { Answer, Limits } from "./exchange.ts";
+import type { Answer, Order } from "./exchange.ts";
 
-const { bytes, limits }: { bytes: Uint8Array<ArrayBuffer>; limits: Limits } = workerData;
+const { bytes, job, limits }: Order & { bytes: Uint8Array<ArrayBuffer> } = workerData;
 
-// Loaded outside `parse`, so that a damaged installation is not taken for a damaged file.
-const isZip = bytes[0] === 0x50 && bytes[1] === 0x4b;
-const { read } = isZip ? await import("./office.ts") : await import("./pdf.ts");
-
-async function parse(): Promise<Answer> {
-  try {
-    const draft = new Draft(limits.characters);
-    return draft.finish(await read(bytes, draft, limits));
-  } catch (error) {
-    return { problem: error instanceof Unreadable ? error.problem : "broken" };
+/** The code is loaded apart from its use, so that a damaged installation is not taken for a damaged file. */
+async function load(): Promise<() => Promise<Answer> | Answer> {
+  if (job.kind === "image") {
+    const { convertImage } = await import("./image.ts");
+    return () => convertImage(Buffer.from(bytes.buffer));
   }
+
+  const isZip = bytes[0] === 0x50 && bytes[1] === 0x4b;
+  const { read } = isZip ? await import("./office.ts") : await import("./pdf.ts");
+  const draft = new Draft(limits.characters);
+  return async () => draft.finish(await read(bytes, draft, limits));
 }
 
-parentPort?.postMessage(await parse());
+const work = await load();
+try {
+  parentPort?.postMessage(await work());
+} catch (error) {
+  parentPort?.postMessage({ problem: error instanceof Unreadable ? error.problem : "broken" } satisfies Answer);
+}
