@@ -34,7 +34,7 @@ function handOver(root: string) {
   return programs;
 }
 
-// Under /tmp, the test's folders are mounted into the private /tmp. Elsewhere they come with the read-only system.
+// Under /tmp, the test's folders are mounted into the private /tmp. Elsewhere they are mounted into the empty root.
 describe.each(["/tmp", "/var/tmp"])("with the home and the workspace under %s", (under) => {
   test.for(["root", "an ordinary user"])("no key appears and the mounts hold, as %s", async (user, { skip }) => {
     skip(user === "root" && !isRoot, "this needs the suite to run as root");

@@ -1,13 +1,13 @@
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { realPath } from "../../src/host/base/paths.ts";
+import { isClosed } from "../../src/host/sandbox/boundary/boundary.ts";
 import { restoreProtected } from "../../src/host/sandbox/protected-files/restore.ts";
 import { findTool } from "../../src/host/tools/files/find.ts";
 import { grepTool } from "../../src/host/tools/files/grep.ts";
 import { lsTool } from "../../src/host/tools/files/ls.ts";
 import { readTool } from "../../src/host/tools/files/read.ts";
 import { writeTool } from "../../src/host/tools/files/write.ts";
-import { KEY, makePlace } from "./place.ts";
+import { KEY, makePlace, serve } from "./place.ts";
 
 const read = readTool;
 const deny = (tool: string, match: string) => ({ tool, match, decision: "deny" as const });
@@ -83,7 +83,44 @@ test("other people's homes are closed too, but for toolchains and what is lent",
   const letter = join(other, "letters/one");
   expect((await bash(`cat ${letter}`)).text).toContain(`readable or writable set to "${letter}"`);
   expect((await bash(`cat ${letter}`, { readable: join(other, "letters") })).text).toBe(KEY);
-  expect(draw().personal).toEqual(expect.arrayContaining(["/mnt", "/media"].map(realPath)));
+});
+
+test("a folder that nobody has lent is not there, nor is a socket that appears in it during a command", async () => {
+  const { bash, write, has, root, draw, terms } = await makePlace({ under: "/var/tmp" });
+  const data = join(root, "data");
+  write("data/customers", KEY);
+
+  const { text } = await bash(`cat ${data}/customers`);
+  expect(text).toMatch(/No such file.*readable or writable set to .*--allow read:\S+data.customers/s);
+  const paths = [
+    data,
+    "/srv/a",
+    "/data/a",
+    "/opt/not-installed/.env",
+    "/var/log",
+    "/tmp/a",
+    "/usr/share",
+    "/etc/hosts",
+  ];
+  expect(paths.filter((path) => !isClosed(draw(), path))).toEqual(["/usr/share", "/etc/hosts"]);
+
+  const late = bash(`touch up; until [ -e go ]; do sleep 0.02; done; curl -s --unix-socket ${data}/sock http://x/`);
+  await expect.poll(() => has("project/up")).toBe(true);
+  const { requests } = await serve((_, reply) => reply.end(), join(data, "sock"));
+  write("project/go", "");
+  expect([(await late).state, requests]).toEqual(["failed", []]);
+
+  expect((await bash(`cat ${data}/customers`, { readable: data })).text).toBe(KEY);
+  terms.read = ["/"];
+  expect((await bash(`ls -A /run; cat ${data}/customers`)).text).toBe(KEY);
+});
+
+test("the system's settings that only their owner may read are closed", async () => {
+  const { bash } = await makePlace();
+  const { text } = await bash(
+    "find /etc -type f ! -perm -o=r -size +0 -readable 2>/dev/null; id -un >/dev/null && echo ok",
+  );
+  expect(text).toMatch(/^ok\n/);
 });
 
 test("a commit that cannot be signed says why, also behind a pipe", async () => {

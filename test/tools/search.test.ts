@@ -21,7 +21,7 @@ test("a search of the home folder shows none of its dot files, and says so", asy
   const bench = workbench({ "../.ssh/key": "secret", "../belay [data]/credentials.json": "secret", f: "secret" });
   bench.put("../.ignore", "!.ssh\n!.ssh/**\n");
   bench.put("../.bashrc", "secret");
-  const only = (text: string) => new RegExp(`^${text}\\n\\n\\[What is not lent`);
+  const only = (text: string) => new RegExp(`^${text}\\n\\n\\[What the person has not lent`);
 
   for (const includeIgnored of [false, true]) {
     expect(await bench.say("grep", { pattern: "secret", path: "~", glob: "**", includeIgnored })).toMatch(

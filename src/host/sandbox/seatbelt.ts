@@ -1,9 +1,10 @@
-import { mkdirSync, mkdtempSync, readlinkSync, symlinkSync, unlinkSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readdirSync, readlinkSync, symlinkSync, unlinkSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import type { MacOSSandboxParams } from "@anthropic-ai/sandbox-runtime/dist/sandbox/macos-sandbox-utils.js";
 import { isWithin, realPath } from "../base/paths.ts";
 import { type Access, decideAccess } from "./access.ts";
-import { closedPlaces, closesHome } from "./boundary/boundary.ts";
+import { closesHome } from "./boundary/boundary.ts";
+import { isSystem } from "./boundary/system.ts";
 import { confinedEnvironment, workerEnvironment } from "./environment.ts";
 import { ancestors, attempt, inspect, outermost } from "./inspect.ts";
 import { type Link, proxyVariables } from "./network/link.ts";
@@ -101,7 +102,12 @@ export function commandPolicy({ boundary, link, script }: Command, access: Acces
   const writable = [...access.writable, own.home, ...caches];
   const secrets = hidden.filter((path) => writable.some((folder) => isWithin(folder, path)));
 
-  const closed = [...(closesHome(boundary) ? [userHome] : []), ...closedPlaces(boundary), ...hidden, ...denied];
+  const closed = [
+    ...(closesHome(boundary) ? [userHome] : []),
+    ...closedFolders([...boundary.folders, ...boundary.lent]),
+    ...hidden,
+    ...denied,
+  ];
   const opened = [...writable, ...access.readable, ...substitutes.map(({ source }) => source)].filter(
     (path) => closed.some((place) => isWithin(place, path)) && !denied.some((place) => isWithin(place, path)),
   );
@@ -125,6 +131,14 @@ export function commandPolicy({ boundary, link, script }: Command, access: Acces
   };
 }
 
+/** All at the top that is neither the system's nor lent. In `/private` lie `/etc`, `/var` and `/tmp`. */
+function closedFolders(lent: string[]): string[] {
+  return ["/", "/private"]
+    .flatMap((folder) => attempt(() => readdirSync(folder).map((name) => join(folder, name))) ?? [])
+    .filter((path) => path !== "/private" && !isSystem(path) && !inspect(path)?.isSymbolicLink())
+    .filter((path) => !lent.some((folder) => isWithin(folder, path)));
+}
+
 /** macOS has one `localhost` for all. A process gets its proxy's port and the named ones, and may listen only with all. */
 function networkPolicy(link?: Link): Pick<Policy, "needsNetworkRestriction" | "allowLocalBinding" | "allowLocalPorts"> {
   const ports = link?.localPorts ?? [];
@@ -137,9 +151,10 @@ function networkPolicy(link?: Link): Pick<Policy, "needsNetworkRestriction" | "a
 
 function workerPolicy(visible: string[], { HOME, BELAY_HOME }: NodeJS.ProcessEnv): Omit<Policy, "command"> {
   const homes = [HOME, BELAY_HOME].flatMap((path) => (path ? [realPath(resolve(path))] : []));
+  const closed = [...homes, ...closedFolders([]).filter((path) => !isWithin(path, realPath(process.execPath)))];
   return {
     ...networkPolicy(),
-    readConfig: { denyOnly: PEOPLES_FILES, literalDenyOnly: homes, literalAllowWithinDeny: visible },
+    readConfig: { denyOnly: PEOPLES_FILES, literalDenyOnly: closed, literalAllowWithinDeny: visible },
     writeConfig: { allowOnly: DEVICES, denyWithinAllow: [] },
   };
 }

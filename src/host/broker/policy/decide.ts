@@ -41,8 +41,6 @@ const UNRESOLVED: Reason = {
 const OUTSIDE_SANDBOX =
   "It asks to run outside the sandbox, as you: with all your files, keys, logins and network. So do the hooks and scripts that it starts, and a rewind cannot undo what it does beyond the workspace.";
 
-const SYSTEM_FOLDERS = /^\/(?:usr|opt|etc|s?bin|lib\w*|nix|System|Library|Applications)(?:\/|$)/;
-
 const OUTSIDE: Reason = { code: "outside", text: "The path is outside the conversation's folders." };
 const GUARDED: Reason = {
   code: "guarded",
@@ -176,9 +174,7 @@ function ruleOnRead(tool: string, path: string, situation: Situation, reason = O
 
 /** For a path that is not lent. Where commands run unasked, the file tools too can read the system and the toolchains. */
 function isOpenInMode(path: string, { mode, boundary }: Situation): boolean {
-  if (mode === "default" || mode === "auto_edit" || isClosed(boundary, path)) return false;
-  const isToolchain = (): boolean => boundary.toolchains().some(({ source }) => isWithin(source, path));
-  return mode === "yolo" || SYSTEM_FOLDERS.test(path) || isToolchain();
+  return mode !== "default" && mode !== "auto_edit" && !isClosed(boundary, path);
 }
 
 function ruleOnWrite(tool: string, path: string, situation: Situation): Ruling {

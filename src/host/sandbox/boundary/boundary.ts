@@ -6,8 +6,8 @@ import { type ConversationFolders, conversationFolders, type Home } from "../../
 import { isWithin, realPath } from "../../base/paths.ts";
 import { attempt } from "../inspect.ts";
 import type { Denial } from "./denials.ts";
-import { personalPlaces } from "./personal.ts";
 import { secretPaths } from "./secrets.ts";
+import { isPrivateSetting, isSystem } from "./system.ts";
 import { findToolchains, type Toolchain } from "./toolchains.ts";
 
 const SETTINGS_OF_HOME = /^[\\/](?:\.|(?:Library|AppData)(?:[\\/]|$))/;
@@ -16,8 +16,6 @@ const SETTINGS_OF_HOME = /^[\\/](?:\.|(?:Library|AppData)(?:[\\/]|$))/;
 export interface Boundary {
   workspace: string;
   userHome: string;
-  /** Other homes and disks. They are closed as the person's home is. */
-  personal: string[];
   own: ConversationFolders;
   /** The folders that the person gave to the conversation. */
   folders: string[];
@@ -58,7 +56,6 @@ export function drawBoundary(
 ): Boundary {
   const userHome = realPath(home.userHome);
   const hidden = hiddenPaths(home, userHome);
-  const personal = personalPlaces(userHome);
   const folders = [...new Set([extra.workspace, ...(extra.attachedDirs ?? []).filter(isStillThere)])];
 
   const canLend = (path: string): boolean => isStillThere(path) && !hidden.some((secret) => isWithin(secret, path));
@@ -68,7 +65,6 @@ export function drawBoundary(
   return {
     workspace: extra.workspace,
     userHome,
-    personal,
     own: conversationFolders(home, id),
     folders,
     writable: readOnly ? [] : untrusted,
@@ -79,7 +75,7 @@ export function drawBoundary(
     variables: [...(extra.env ?? []), ...variables],
     variable: home.variable,
     toolchains() {
-      toolchains ??= findToolchains(home, { userHome, personal, hidden, untrusted });
+      toolchains ??= findToolchains(home, { userHome, hidden, untrusted });
       return toolchains;
     },
   };
@@ -95,17 +91,13 @@ export function isHidden({ own, lent, hidden }: Boundary, path: string): boolean
   return hidden.some((secret) => isWithin(secret, path) && !isLentFrom(secret));
 }
 
-/** Whether a path lies in a home or on another disk, in no part of it that is lent. It can still be asked for. */
+/** Whether a path is neither lent, nor the system's, nor a toolchain's. It can still be asked for. */
 export function isClosed(boundary: Boundary, path: string): boolean {
-  const isInHome = isWithin(boundary.userHome, path) && closesHome(boundary);
-  if (!isInHome && !boundary.personal.some((place) => isWithin(place, path))) return false;
   if (isReadable(boundary, path)) return false;
-  return !boundary.toolchains().some(({ source }) => isWithin(source, path));
-}
 
-/** The other homes and disks that are not lent whole. */
-export function closedPlaces({ personal, folders, lent }: Boundary): string[] {
-  return personal.filter((place) => ![...folders, ...lent].some((folder) => isWithin(folder, place)));
+  const isInHome = isWithin(boundary.userHome, path) && closesHome(boundary);
+  if (isSystem(path) && !isInHome) return isPrivateSetting(path);
+  return !boundary.toolchains().some(({ source }) => isWithin(source, path));
 }
 
 /** Not if the person has lent all of it by name, nor for an account that has the root for a home. */

@@ -4,13 +4,20 @@ import type { Home } from "../../base/home.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
 import { attempt, inspect, outermost, readSmallFile, spellOutHome } from "../inspect.ts";
 import { isProgram, pathFolders } from "../programs.ts";
-import { homeAround } from "./personal.ts";
 import { secretPaths } from "./secrets.ts";
+import { isSystem } from "./system.ts";
 
 /** What a sandbox covers with folders of its own, besides the home. */
 export const COVERED = ["/tmp", "/run", "/var/run"];
-/** A distribution's own programs lead nowhere else, and there are thousands. */
-const SYSTEM_FOLDERS = ["/bin", "/sbin", "/usr/bin", "/usr/sbin"];
+/** A distribution's programs are thousands, so of these only the links to an add-on are followed. */
+const DISTRIBUTION = ["/bin", "/sbin", "/usr/bin", "/usr/sbin"];
+/** Each folder in it is one installation. */
+const ADD_ONS = "/opt";
+/** These hold homes, disks and data, so none is an installation, whatever lies in it. */
+const SHARED = ["/home", "/root", "/mnt", "/media", "/Users", "/Volumes", "/srv", "/data", "/var", "/var/lib"];
+const HOLDS_HOMES = /\/(?:homes?|users)$/i;
+const A_HOME = /^(?:\/root|.*?\/(?:homes?|users)\/[^/]+)(?=\/|$)/i;
+const LIBRARY_LISTS = "/etc/ld.so.conf.d";
 const PROGRAM_FOLDER = /^(?:s?bin|shims|condabin|libexec)$/;
 /** One of these beside `bin` shows an installation, and not just a folder of the person's with some scripts in it. */
 const INSTALLED_PARTS = ["lib", "lib64", "libexec", "share", "include", "packages"];
@@ -36,7 +43,6 @@ export interface Toolchain {
 
 interface Surroundings {
   userHome: string;
-  personal: string[];
   hidden: string[];
   /** What an agent may write. A link there could lead anywhere, so none is followed. */
   untrusted: string[];
@@ -48,9 +54,9 @@ const known = new WeakMap<Home, { stamp: string; toolchains: Toolchain[] }>();
 export function findToolchains(home: Home, around: Surroundings): Toolchain[] {
   // Belay's own Node may be the only one that is new enough for an agent or a server, and need not be on PATH.
   const programFolders = [...pathFolders({ PATH: home.variable("PATH") }), dirname(process.execPath)];
-  const folders = programFolders.filter((folder) => !SYSTEM_FOLDERS.includes(folder));
+  const folders = programFolders.filter((folder) => !DISTRIBUTION.includes(folder));
   const parents = ["", ".cache", ".local", ".local/share", ".config/git"].map((name) => join(around.userHome, name));
-  const times = [...folders, ...parents].map((folder) => inspect(`${folder}${sep}`)?.ctimeMs);
+  const times = [...folders, ...parents, ADD_ONS].map((folder) => inspect(`${folder}${sep}`)?.ctimeMs);
   const stamp = JSON.stringify([around.userHome, around.untrusted, times]);
 
   const earlier = known.get(home);
@@ -60,10 +66,31 @@ export function findToolchains(home: Home, around: Surroundings): Toolchain[] {
   for (const folder of folders) search.addPathFolder(folder);
   for (const name of PLACES) search.add(join(around.userHome, name));
   for (const name of VARIABLES) search.add(home.variable(name) ?? "");
+  for (const folder of libraryFolders(home)) search.add(folder);
+  for (const program of linksToAddOns()) search.addProgram(program);
 
   const toolchains = search.result();
   known.set(home, { stamp, toolchains });
   return toolchains;
+}
+
+/** Where the loader is told to look for libraries. */
+function libraryFolders({ variable }: Home): string[] {
+  const lists = (attempt(() => readdirSync(LIBRARY_LISTS)) ?? []).map((name) =>
+    readSmallFile(join(LIBRARY_LISTS, name)),
+  );
+  return [variable("LD_LIBRARY_PATH")?.split(":") ?? [], ...lists.map((list) => list.match(/^\/\S+/gm) ?? [])].flat();
+}
+
+/** Such as the one to a browser. */
+function linksToAddOns(): string[] {
+  if (!attempt(() => readdirSync(ADD_ONS).length)) return [];
+
+  return ["/usr/bin", "/etc/alternatives"]
+    .flatMap((folder) => attempt(() => readdirSync(folder, { withFileTypes: true })) ?? [])
+    .filter((entry) => entry.isSymbolicLink())
+    .flatMap(({ parentPath, name }) => attempt(() => resolve(parentPath, readlinkSync(join(parentPath, name)))) ?? [])
+    .filter((target) => isWithin(ADD_ONS, target));
 }
 
 class Search {
@@ -101,15 +128,15 @@ class Search {
     for (const path of [this.#treeOf(folder), tree]) this.add(path);
 
     // A folder such as `~/.local/bin` holds only ways into trees that lie elsewhere.
-    const readsScripts = tree === real && this.#isCovered(real);
+    const readsScripts = tree === real || !this.#isCovered(real);
     for (const entry of attempt(() => readdirSync(real, { withFileTypes: true })) ?? []) {
       const path = join(real, entry.name);
       const leads = entry.isSymbolicLink() || readsScripts ? this.#leadsOf(path) : [];
-      for (const lead of leads.filter((lead) => !isWithin(tree, lead))) this.#addProgram(lead, MAX_HOPS);
+      for (const lead of leads.filter((lead) => !isWithin(tree, lead))) this.addProgram(lead);
     }
   }
 
-  #addProgram(program: string, hopsLeft: number): void {
+  addProgram(program: string, hopsLeft = MAX_HOPS): void {
     if (hopsLeft === 0 || !this.#isCovered(program) || !this.#trustedRealPath(program) || !isProgram(program)) return;
 
     const realFolder = realPath(dirname(program));
@@ -118,7 +145,7 @@ class Search {
       const isLoose = this.#isAtTop(tree) && !PROGRAM_FOLDER.test(basename(folder));
       this.add(isLoose || this.#holdsMore(tree) ? join(folder, basename(program)) : tree);
     }
-    for (const lead of this.#leadsOf(join(realFolder, basename(program)))) this.#addProgram(lead, hopsLeft - 1);
+    for (const lead of this.#leadsOf(join(realFolder, basename(program)))) this.addProgram(lead, hopsLeft - 1);
   }
 
   /** Where a link points, or what a shim names under the home folder, such as its interpreter. */
@@ -139,6 +166,9 @@ class Search {
     const packages = /^.*?\/node_modules(?=\/|$)/.exec(folder)?.[0];
     if (packages) return packages;
 
+    const addOn = isWithin(ADD_ONS, folder) && folder.split(sep, 3).join(sep);
+    if (addOn && !this.#holdsMore(addOn)) return addOn;
+
     const parent = dirname(folder);
     if (!PROGRAM_FOLDER.test(basename(folder)) || this.#holdsMore(parent) || /dotfiles$/i.test(parent)) return folder;
 
@@ -148,13 +178,13 @@ class Search {
 
   /** Whether it is more than a toolchain: the home, a place where credentials are kept, or a folder of projects. */
   #holdsMore(path: string): boolean {
-    const { userHome, personal, hidden, untrusted } = this.#around;
-    const others = [userHome, ...personal, ...COVERED, ...hidden, ...untrusted, ...this.#secretsAround(path)];
-    return others.some((other) => isWithin(path, other));
+    const { userHome, hidden, untrusted } = this.#around;
+    const others = [userHome, ADD_ONS, ...SHARED, ...COVERED, ...hidden, ...untrusted, ...this.#secretsAround(path)];
+    return HOLDS_HOMES.test(path) || others.some((other) => isWithin(path, other));
   }
 
   #secretsAround(path: string): string[] {
-    const home = this.#isElsewhere(path) && homeAround(path);
+    const home = this.#otherHome(path);
     if (!home) return [];
 
     const secrets = this.#secrets.get(home) ?? secretPaths(home, () => undefined);
@@ -164,18 +194,21 @@ class Search {
 
   /** Whether it lies directly in a home, or in what holds disks. */
   #isAtTop(path: string): boolean {
-    const { userHome, personal } = this.#around;
-    return [userHome, ...personal, this.#isElsewhere(path) && homeAround(path)].includes(dirname(path));
+    return [this.#around.userHome, ...SHARED, this.#otherHome(path)].includes(dirname(path));
   }
 
-  /** Whether it lies in another home or on another disk. */
+  /** The home that it seems to lie in, such as `/mnt/c/Users/me`. */
+  #otherHome(path: string): string | undefined {
+    return this.#isElsewhere(path) ? A_HOME.exec(path)?.[0] : undefined;
+  }
+
+  /** Whether it lies where a sandbox has nothing at all. */
   #isElsewhere(path: string): boolean {
-    const { userHome, personal } = this.#around;
-    return !isWithin(userHome, path) && personal.some((place) => isWithin(place, path));
+    return !isSystem(path) && ![this.#around.userHome, ...COVERED].some((folder) => isWithin(folder, path));
   }
 
   #isCovered(path: string): boolean {
-    return [this.#around.userHome, ...this.#around.personal, ...COVERED].some((folder) => isWithin(folder, path));
+    return isWithin(this.#around.userHome, path) || !isSystem(path);
   }
 
   #trustedRealPath(path: string): string | undefined {

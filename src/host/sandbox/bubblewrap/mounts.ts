@@ -2,7 +2,8 @@ import { constants, fchmodSync, readFileSync, unlinkSync } from "node:fs";
 import { dirname, join, relative, resolve, sep } from "node:path";
 import { isWithin, realPath } from "../../base/paths.ts";
 import type { Access, Substitute } from "../access.ts";
-import { type Boundary, closedPlaces, closesHome, isHidden, worksInHome } from "../boundary/boundary.ts";
+import { type Boundary, closesHome, isHidden, worksInHome } from "../boundary/boundary.ts";
+import { findSystem, type Link, privateSettings } from "../boundary/system.ts";
 import { COVERED } from "../boundary/toolchains.ts";
 import type { Environment } from "../environment.ts";
 import { standIn } from "../home/settings.ts";
@@ -12,12 +13,11 @@ import { type Command, startFailure } from "../sandbox.ts";
 const IS_ROOT = process.getuid?.() === 0;
 /** The mode of the empty file that bubblewrap makes to mount a file on. */
 const FILE_MOUNT_POINT = constants.S_IFREG | 0o444;
-const ROOT_SECRETS = ["/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssl/private"];
 /** Bubblewrap takes 9,000 arguments. */
 const MAX_MOUNTS = 2000;
 
-/** A read-only mount does not stop a connection to a socket, and these are where sockets live. */
-const SOCKET_FOLDERS = ["/run", "/var/run"];
+/** A read-only mount does not stop a connection to a socket, so this stays hidden even where all else is lent. */
+const SOCKET_FOLDER = "/run";
 
 /**
  * `read` and `write` show the host's own path, and `replace` something else. The others are new folders: an `empty` one
@@ -25,7 +25,7 @@ const SOCKET_FOLDERS = ["/run", "/var/run"];
  */
 export type Mount =
   | { kind: "read" | "write" | "fresh" | "locked"; path: string }
-  | { kind: "empty"; path: string; link?: [target: string, path: string] }
+  | { kind: "empty"; path: string; links?: Link[] }
   | { kind: "replace"; path: string; source: string; writable?: boolean };
 
 /** Mounts by their paths. */
@@ -34,16 +34,17 @@ type Table = Map<string, Mount>;
 /** Gives the mount for a path, if it needs one, given the mount that decides what is seen there so far. */
 type Step = [path: string, mount: (above: Mount) => Mount | false | undefined];
 
-const ROOT: Mount = { kind: "read", path: "/" };
+const NOTHING: Mount = { kind: "empty", path: "/" };
+const EVERYTHING: Mount = { kind: "read", path: "/" };
 
-/** The file system that a command sees, with the outer mounts first. */
+/** The file system that a command sees, which starts empty. It has the outer mounts first. */
 export function planMounts(command: Command, access: Access): Mount[] {
   const { boundary } = command;
   const { writable, guarded, denied, substitutes } = access;
   const readable = access.readable.filter((path) => inspect(path));
 
-  const secrets = [...existingSecrets(boundary), ...(IS_ROOT ? ROOT_SECRETS : []), ...hostSockets()];
-  const masks = [...SOCKET_FOLDERS, ...secrets].map((path) => hide(boundary, path, [...writable, ...readable]));
+  const secrets = [SOCKET_FOLDER, ...existingSecrets(boundary), ...hostSockets()];
+  const masks = secrets.map((path) => hide(boundary, path, [...writable, ...readable]));
   const locks = denied.map(lock);
   const isDenied = (path: string): boolean =>
     !isWithin(boundary.own.root, path) && denied.some((place) => isWithin(place, path));
@@ -51,8 +52,9 @@ export function planMounts(command: Command, access: Access): Mount[] {
   // Of the steps for one path, the last has the say.
   const steps: Step[] = [
     ["/tmp", () => ({ kind: "replace", path: "/tmp", source: boundary.own.scratch, writable: true })],
-    ...closedPlaces(boundary).map((path) => close(boundary, path)),
+    ...findSystem().folders.map((path) => show(path, false)),
     ...coverHome(command),
+    ...closeSettings(boundary, [...writable, ...readable]),
     ...[...readable, ...writable].filter((path) => !isDenied(path)).map((path) => show(path, writable.includes(path))),
     ...guarded.filter((path) => inspect(path)).map(guard),
     ...masks,
@@ -60,7 +62,7 @@ export function planMounts(command: Command, access: Access): Mount[] {
     ...locks,
   ];
 
-  const table: Table = new Map([["/", ROOT]]);
+  const table: Table = new Map([["/", NOTHING]]);
   for (const [path, decide] of steps.sort(([one], [other]) => one.length - other.length)) {
     const mount = decide(governing(table, path));
     if (mount) table.set(mount.path, mount);
@@ -68,10 +70,11 @@ export function planMounts(command: Command, access: Access): Mount[] {
   // What is kept from a command is also kept from it under another name.
   for (const { path, source } of substitutes.filter(({ kind, path }) => kind === "alias" && table.has(path))) {
     for (const [inside, decide] of [...masks, ...locks].filter(([inside]) => isWithin(source, inside))) {
-      const mount = decide(ROOT);
+      const mount = decide(EVERYTHING);
       if (mount) table.set(path + inside.slice(source.length), { ...mount, path: path + inside.slice(source.length) });
     }
   }
+  if (table.get("/") === NOTHING) table.set("/", { kind: "empty", path: "/", links: planLinks(boundary, table) });
 
   const mounts = [...table.values(), ...pins(table)].sort((one, other) => one.path.length - other.path.length);
   if (mounts.length <= MAX_MOUNTS) return mounts;
@@ -80,12 +83,20 @@ export function planMounts(command: Command, access: Access): Mount[] {
   );
 }
 
-/** Programs may know the person's home by a link in such a place, so that one stays. */
-function close({ userHome, variable }: Boundary, path: string): Step {
-  const named = resolve(variable("HOME") || userHome);
-  const isLinked = named !== path && isWithin(path, named) && named !== userHome && !isWithin(named, userHome);
-  const mount: Mount = { kind: "empty", path, ...(isLinked && { link: [userHome, named] }) };
-  return [path, (above) => showsHost(above) && inspect(path)?.isDirectory() && mount];
+/** The other names that programs know folders by, where no mount is in the way. One may be the person's home's. */
+function planLinks({ userHome, variable }: Boundary, table: Table): Link[] {
+  const links: Link[] = [...findSystem().links, [userHome, resolve(variable("HOME") || userHome)]];
+  const mounted = [...table.keys()];
+  return links.filter(
+    ([, link]) => governing(table, link) === NOTHING && !mounted.some((path) => isWithin(link, path)),
+  );
+}
+
+/** Not those that the person has lent, or a folder around them short of the root. */
+function closeSettings(boundary: Boundary, shown: string[]): Step[] {
+  return privateSettings()
+    .filter((path) => !shown.some((folder) => folder !== "/" && isWithin(folder, path)))
+    .map((path) => hide(boundary, path, []));
 }
 
 function coverHome({ boundary, channels, keepsHome }: Command): Step[] {
@@ -163,7 +174,7 @@ function existingSecrets({ hidden, userHome }: Boundary): string[] {
 
 /** The mount that decides what is seen at a path. */
 function governing(table: Table, path: string): Mount {
-  return table.get(path) ?? (dirname(path) === path ? ROOT : governing(table, dirname(path)));
+  return table.get(path) ?? (dirname(path) === path ? NOTHING : governing(table, dirname(path)));
 }
 
 function showsHost({ kind }: Mount): boolean {
@@ -217,14 +228,13 @@ export function closeMountPoints(mounts: Mount[]): void {
 
 /** By its name, a path that a running job swaps for a link would bring in whatever the link leads to. */
 export function mountsToHold(mounts: Mount[]): Mount[] {
-  return mounts.filter(({ kind, path }) => (kind === "read" || kind === "write") && path !== "/");
+  return mounts.filter((mount) => showsHost(mount) && mount.path !== "/" && !findSystem().folders.includes(mount.path));
 }
 
 /** `descriptors` are the numbers under which bubblewrap gets the mounts that are held open. */
 export function mountArguments(mounts: Mount[], descriptors: Map<Mount, number>): string[] {
   const mounting = mounts.flatMap((mount) => {
-    if (mount.path === "/") return ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"];
-    if (mount.kind === "empty" && mount.link) return ["--tmpfs", mount.path, "--symlink", ...mount.link];
+    if (mount.path === "/") return [...rootArguments(mount), "--dev", "/dev", "--proc", "/proc"];
     if (mount.kind === "empty" || mount.kind === "fresh") return ["--tmpfs", mount.path];
     if (mount.kind === "locked") return ["--perms", "0000", "--tmpfs", mount.path];
     if (mount.kind === "replace") return [mount.writable ? "--bind" : "--ro-bind", mount.source, mount.path];
@@ -240,6 +250,12 @@ export function mountArguments(mounts: Mount[], descriptors: Map<Mount, number>)
     .flatMap(({ path }) => ["--remount-ro", path]);
   // Root needs no capability to change the kernel's settings in /proc/sys, some of which name programs to run.
   return [...mounting, ...sealing, ...(IS_ROOT ? ["--remount-ro", "/proc"] : [])];
+}
+
+/** Bubblewrap's own root is empty. */
+function rootArguments(root: Mount): string[] {
+  if (root.kind !== "empty") return ["--ro-bind", "/", "/"];
+  return ["--dir", SOCKET_FOLDER, ...(root.links ?? []).flatMap((link) => ["--symlink", ...link])];
 }
 
 /** Version managers and NixOS put links under /run on PATH. Those are not there inside, so PATH names their targets. */

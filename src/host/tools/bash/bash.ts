@@ -30,7 +30,7 @@ const BASICS =
   "stdin, and its processes end with it unless background is set. Long output is cut and saved to a file.";
 const CONFINED =
   "It runs in a sandbox where only the workspace, a private $TMPDIR and a private home are writable, and the person's " +
-  "home is closed. For more, set readable, writable or outside, with a reason. Just run what needs the internet: the " +
+  "other files are closed. For more, set readable, writable or outside, with a reason. Just run what needs the internet: the " +
   "person is asked about each new host. Your commands and jobs share a localhost of their own.";
 
 const PARTLY = "It may have partly run: check its effects before you repeat it.";

@@ -10,6 +10,8 @@ import type { Command } from "../../sandbox/sandbox.ts";
 const MAX_WORDS = 500;
 const MAX_NOTES = 3;
 const WORD = /"([^"\n]+)"|'([^'\n]+)'|(?:\\ |[^\s"'`;:,|&<>=()])+/g;
+/** A sandbox has these by itself. */
+const ITS_OWN = /^\/(?:$|tmp$|(?:dev|proc|run)(?:\/|$))/;
 const REFUSAL =
   /permission denied|read-only file system|resource busy|unsupported file type|regular files|\bE(?:ACCES|ROFS|BUSY)\b/i;
 
@@ -58,16 +60,16 @@ function pathsIn(text: string, { workspace, userHome }: Boundary): string[] {
 }
 
 function isAskable(boundary: Boundary, path: string, failed: boolean): boolean {
-  const isPersonal = [boundary.userHome, ...boundary.personal].some((place) => isWithin(place, path));
-  const mayBePersons = isPersonal || (failed && isWithin("/tmp", path) && path !== "/tmp");
-  if (!mayBePersons || isHidden(boundary, path) || cacheAt(boundary, path)) return false;
-  if (isPersonal) return isClosed(boundary, path);
+  if (ITS_OWN.test(path) || isHidden(boundary, path) || !isClosed(boundary, path) || cacheAt(boundary, path))
+    return false;
+  if (isWithin(boundary.userHome, path)) return true;
+  if (!inspect(path)) return false;
 
-  const isShown = [boundary.own.root, ...boundary.folders, ...boundary.lent].some(
-    (folder) => isWithin(folder, path) || isWithin(path, folder),
+  const leadsToShown = [boundary.own.root, ...boundary.folders, ...boundary.lent].some((folder) =>
+    isWithin(path, folder),
   );
-  const isToolchain = (): boolean => boundary.toolchains().some(({ source }) => isWithin(source, path));
-  return !isShown && !!inspect(path) && !inspect(join(boundary.own.scratch, relative("/tmp", path))) && !isToolchain();
+  if (!isWithin("/tmp", path)) return failed || !leadsToShown;
+  return failed && !leadsToShown && !inspect(join(boundary.own.scratch, relative("/tmp", path)));
 }
 
 function explainSecret({ hidden }: Boundary, path: string): string {
@@ -88,20 +90,17 @@ function explainDenial(boundary: Boundary, path: string, ranGit: boolean): strin
   );
 }
 
-function explainClosed({ own, userHome, personal, readOnly }: Boundary, path: string): string | undefined {
+function explainClosed({ own, userHome, readOnly }: Boundary, path: string): string | undefined {
   const ask = `call again with ${readOnly ? "readable" : "readable or writable"} set to ${JSON.stringify(path)} and a reason`;
+  const lend = `The person can also lend it with ${quoteWords(["--allow", `read:${path}`])}.`;
   if (!isWithin(userHome, path)) {
-    const isOnDisk = personal.some((place) => isWithin(place, path));
-    if (!isOnDisk) return `/tmp is this conversation's own. For the person's ${path}, ${ask}.`;
-    return inspect(path) && `${path} is not lent: other homes and disks look empty to commands. To reach it, ${ask}.`;
+    if (isWithin("/tmp", path)) return `/tmp is this conversation's own. For the person's ${path}, ${ask}.`;
+    return `${path} is not lent: commands see only the system, toolchains and their own folders. To reach it, ${ask}. ${lend}`;
   }
 
   const name = relative(userHome, path);
   if (inspect(path)) {
-    return (
-      `${path} is not lent: commands have a private home folder in place of the person's. To reach theirs, ${ask}. ` +
-      `The person can also lend it with ${quoteWords(["--allow", `read:${path}`])}.`
-    );
+    return `${path} is not lent: commands have a private home folder in place of the person's. To reach theirs, ${ask}. ${lend}`;
   }
   if (readOnly || name.startsWith(".") || !inspect(join(own.home, name))) return undefined;
   return (

@@ -1,4 +1,4 @@
-import { resolve } from "node:path";
+import { dirname, resolve } from "node:path";
 import { absolutePath, isWithin } from "../../base/paths.ts";
 import { type Boundary, closesHome, isClosed, isHidden } from "../../sandbox/boundary/boundary.ts";
 import { denialOf, READERS } from "../../sandbox/boundary/denials.ts";
@@ -6,7 +6,7 @@ import { cutOutput } from "../output.ts";
 import { type Execution, type Outcome, type Plan, ToolError } from "../tool.ts";
 import { explain, locate, pathMeant } from "./names.ts";
 
-const HOME_LEFT_OUT = "What is not lent of the person's home folder was left out. Name a part of it to ask for that.";
+const HOME_LEFT_OUT = "What the person has not lent was left out. Name a part of it to ask for that.";
 
 /** A call of a tool that only reads, as it runs. */
 export type ReadCall = Execution & { boundary: Boundary };
@@ -21,8 +21,9 @@ export function planRead(typed: string | undefined, boundary: Boundary, read: Re
   async function run(execution: Execution): Promise<Outcome> {
     try {
       execution.signal.throwIfAborted();
-      // By now the person has allowed it, so for this call it is one of the conversation's folders.
-      const isAllowed = isClosed(boundary, path) && !isHidden(boundary, path);
+      // By now the person has allowed it, so for this call it is one of the conversation's folders. Not all homes at once.
+      const isAllowed =
+        isClosed(boundary, path) && !isHidden(boundary, path) && !isWithin(path, dirname(boundary.userHome));
       const folders = isAllowed ? [...boundary.folders, path] : boundary.folders;
       const outcome = await read(path, { ...execution, boundary: { ...boundary, folders } });
 
