@@ -146,6 +146,11 @@ const PRODUCT = [
     "agents/real-agents": ["the real opencode", "a workspace cannot make opencode stop asking"],
     "browser/opencode": "all",
   }),
+  waivable(
+    tested("real-aionrs", "The aionrs at AION_CLI_PATH holds conversations, and obeys rules, modes and Stop", {
+      "agents/real-aionrs": "all",
+    }),
+  ),
   waivable({
     name: "real-model",
     claim: "A real model reads, edits and runs a command on llama.cpp and Ollama",

@@ -43,10 +43,10 @@ test("aionrs: reused call ids, a shell of its choosing and new git hooks hide no
   if (alert) await app.api.restoreAlert({ params: { operationId } });
   expect.soft(app.exists(".git/hooks/pre-commit")).toBe(false);
 
-  expect.soft(made[0].decision).toEqual({ allowed: true, by: "agent" });
+  expect.soft(made[0].decision).toMatchObject({ allowed: true, by: "mode" });
 
   // One of its own commands goes alone, and the note about the hook waits for the next message.
-  expect.soft((await turn(app, id, "/help")).messages.at(-1).content.content).toContain("Commands: /help");
+  expect.soft((await turn(app, id, "/help")).messages.at(-1).content.content).toContain("Available commands");
 
   // A rule for a command does not cover the program that is to run it.
   await app.api.changeConversation({ params: { conversationId: id }, body: { mode: "default" } });

@@ -5,7 +5,7 @@ import { aionrs, startWithStandIn } from "./subjects.ts";
 
 test.each([
   { name: "an ACP agent", agent: "modelled", start: startWithPuppet, write, bash },
-  { ...aionrs, name: "aionrs", start: (options) => startWithStandIn(options, "actual") },
+  { ...aionrs, name: "aionrs", start: startWithStandIn },
 ])("$name changes nothing in plan mode, and in auto asks only before it destroys", async (subject) => {
   const steps = [];
   await using app = await subject.start({ script: () => steps.shift() ?? say("Done"), files: { "kept.txt": "old" } });

@@ -1,16 +1,17 @@
 /**
- * Plays aionrs, from a description of its protocol: `spec` as published, `actual` as release 0.2.10 is said to behave.
- * It asks its model over HTTP and really runs its tools. What it is told goes to .aionrs/heard.jsonl.
+ * Plays aionrs 0.2.10, as far as CI needs it. The release gate runs the same cases against the real one.
+ * It asks its model over HTTP and really runs its tools.
  * It is copied out of the repository to run, so it imports only Node.
  */
-import { execFile } from "node:child_process";
-import { appendFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
+import { text as readAll } from "node:stream/consumers";
 import { parseArgs } from "node:util";
 
 const text = { type: "string" } as const;
-const { values: flags, positionals } = parseArgs({
-  allowPositionals: true,
+const { values: flags } = parseArgs({
   options: {
     "json-stream": { type: "boolean" },
     provider: text,
@@ -20,41 +21,53 @@ const { values: flags, positionals } = parseArgs({
     resume: text,
   },
 });
-const spec = positionals[0] === "spec";
+
+const settingsFile = `${flags["project-dir"] ?? "."}/.aionrs.toml`;
+const settings = existsSync(settingsFile) ? readFileSync(settingsFile, "utf8") : "";
+const setting = (name, usual) => JSON.parse(new RegExp(`^${name} = (.*)`, "m").exec(settings)?.[1] ?? "null") ?? usual;
 
 const CATEGORIES = { Read: "info", Write: "edit", Edit: "edit", ExecCommand: "exec" };
 const TOOLS = {
-  Read: ({ file_path }) => readFileSync(file_path, "utf8"),
-  Write: ({ file_path, content }) => save(file_path, content),
-  Edit: ({ file_path, old_string, new_string }) =>
-    save(file_path, readFileSync(file_path, "utf8").replace(old_string, new_string)),
-  ExecCommand: ({ cmd }) =>
-    new Promise((resolve, reject) => {
-      execFile("sh", ["-c", cmd], (error, output) => (error ? reject(error) : resolve(output)));
-    }),
+  Read({ file_path }) {
+    const rows = readFileSync(file_path, "utf8").replace(/\n$/, "").split("\n");
+    return rows.map((row, index) => `${String(index + 1).padStart(6)}\t${row}`).join("\n");
+  },
+  Write({ file_path, content }) {
+    const action = existsSync(file_path) ? "Updated" : "Created";
+    save(file_path, content);
+    return `${action} ${file_path}`;
+  },
+  Edit({ file_path, old_string, new_string }) {
+    save(file_path, readFileSync(file_path, "utf8").replace(old_string, new_string));
+    return `Edited ${file_path}`;
+  },
+  /** As with the real one, a command gets the stdin on which Belay speaks. */
+  async ExecCommand({ cmd }) {
+    const child = spawn("bash", ["-c", cmd], { stdio: ["inherit", "pipe", "pipe"] });
+    const [[code], out, errors] = await Promise.all([
+      once(child, "exit"),
+      readAll(child.stdout),
+      readAll(child.stderr),
+    ]);
+    const output = `Exit code: ${code}\nSTDOUT:\n${out}\nSTDERR:\n${errors}`;
+    if (code !== 0) throw new Error(output);
+    return output;
+  },
 };
 
 const id = flags.resume ?? crypto.randomUUID();
-const stateFile = `.aionrs/sessions/sessions/${id}/state.json`;
+const stateFile = `${setting("directory", ".aionrs/sessions")}/sessions/${id}/state.json`;
 const answers = new Map();
-let mode = "default";
 let turn: string | undefined;
 
 function save(path, content) {
   mkdirSync(dirname(path), { recursive: true });
   writeFileSync(path, content);
-  return `Saved ${path}`;
 }
 
 const emit = (type, fields = {}) => process.stdout.write(`${JSON.stringify({ type, ...fields })}\n`);
-const info = (message) => emit("info", { msg_id: spec ? (turn ?? "") : "", message });
-const hear = (record) => appendFileSync(".aionrs/heard.jsonl", `${JSON.stringify(record)}\n`);
-const capabilities = () => ({ tool_approval: true, modes: ["default", "auto_edit", "yolo"], current_mode: mode });
-
-function complain(code, message) {
-  const error = { code: spec ? code : "engine_error", message, retryable: false };
-  emit("error", spec ? { msg_id: turn ?? null, error } : { error });
-}
+const info = (message) => emit("info", { msg_id: "", message });
+const capabilities = { tool_approval: true, modes: ["default", "auto_edit", "yolo"], current_mode: "default" };
 
 async function askModel() {
   const tools = Object.keys(TOOLS).map((name) => ({ type: "function", function: { name } }));
@@ -85,7 +98,7 @@ async function askModel() {
 /** Resolves with the reason if the call is denied. */
 function request({ id: call_id, function: { name, arguments: args } }) {
   const category = CATEGORIES[name] ?? "exec";
-  if (category === "info" || mode === "yolo" || (mode === "auto_edit" && category === "edit")) return undefined;
+  if (setting("auto_approve") || setting("allow_list", ["Read"]).includes(name)) return undefined;
 
   emit("tool_request", { msg_id: turn, call_id, tool: { name, category, args: JSON.parse(args), description: name } });
   return new Promise((resolve) => answers.set(call_id, resolve));
@@ -94,8 +107,8 @@ function request({ id: call_id, function: { name, arguments: args } }) {
 async function runCall({ id: call_id, function: { name, arguments: args } }, denial) {
   const about = { msg_id: turn, call_id, tool_name: name };
   if (denial !== undefined) {
-    emit("tool_cancelled", { ...about, reason: denial });
-    return denial;
+    emit("tool_cancelled", { msg_id: turn, call_id, reason: denial });
+    return `Tool denied: ${denial}`;
   }
 
   emit("tool_running", about);
@@ -103,34 +116,31 @@ async function runCall({ id: call_id, function: { name, arguments: args } }, den
     (result) => ["success", result],
     (error) => ["error", error.message],
   );
-  const shape = spec && name === "Edit" ? { output_type: "diff", metadata: {} } : { output_type: "text" };
-  emit("tool_result", { ...about, status, output, ...shape });
+  emit("tool_result", { ...about, status, output, output_type: "text" });
   info(`[${name} ${status}] ${output}`);
   return output;
 }
 
+function remember(...messages) {
+  session.messages.push(...messages);
+  save(stateFile, JSON.stringify(session));
+}
+
 async function work(content) {
   emit("stream_start", { msg_id: turn });
-  if (content.includes("[noise]")) {
-    process.stdout.write('not JSON\n{"type":"novelty"}\n');
-    complain("tool_error", "only a warning");
-  }
-  session.messages.push({ role: "user", content });
+  remember({ role: "user", content });
 
   for (;;) {
     const message = await askModel();
     const calls = message.tool_calls;
-    save(stateFile, JSON.stringify(session));
-    const upFront = spec ? await Promise.all(calls.map(request)) : [];
+    remember(message);
 
     const results = [];
-    for (const [index, call] of calls.entries()) {
+    for (const call of calls) {
       info(`Tool call: ${call.function.name}`);
-      const content = await runCall(call, spec ? upFront[index] : await request(call));
-      results.push({ role: "tool", tool_call_id: call.id, content });
+      results.push({ role: "tool", tool_call_id: call.id, content: await runCall(call, await request(call)) });
     }
-    session.messages.push(message, ...results);
-    save(stateFile, JSON.stringify(session));
+    remember(...results);
     if (calls.length === 0) return;
   }
 }
@@ -139,27 +149,23 @@ async function takeTurn({ msg_id, content }) {
   turn = msg_id;
   let usage = { input_tokens: 0, output_tokens: 0 };
   try {
-    if (content === "/help") info("Commands: /help, /context");
+    if (content === "/help") info("Available commands: /context, /help");
     else usage = await work(content).then(() => session.usage);
   } catch (error) {
-    complain("provider_error", error.message);
+    emit("error", { error: { code: "engine_error", message: error.message, retryable: false } });
   }
   turn = undefined;
   emit("stream_end", { msg_id, usage });
 }
 
 function obey(command) {
-  hear(command);
   const { type } = command;
   if (type === "message" && !turn) void takeTurn(command);
   if (type === "ping") emit("pong");
   if (type === "tool_approve") answers.get(command.call_id)?.();
   if (type === "tool_deny") answers.get(command.call_id)?.(command.reason ?? "");
-  if (type === "stop" && !spec) process.exit(0);
-  if (type === "stop" && turn) emit("stream_end", { msg_id: turn });
-  if (type === "set_mode") mode = command.mode;
-  if (type === "set_mode" || type === "set_config") info("Settings changed");
-  if (type === "set_config" || (type === "set_mode" && !spec)) emit("config_changed", { capabilities: capabilities() });
+  if (type === "stop") process.exit(0);
+  if (type === "set_config") emit("config_changed", { capabilities });
 }
 
 async function* lines(source) {
@@ -172,15 +178,12 @@ async function* lines(source) {
 }
 
 if (flags.resume && !existsSync(stateFile)) {
-  if (spec) complain("config_error", `No session ${id}`);
-  else console.error(`Error: no session ${id}`);
+  console.error(`Error: Session '${id}' not found`);
   process.exit(1);
 }
 
 const fresh = { messages: [], usage: { input_tokens: 0, output_tokens: 0 } };
 const session = flags.resume ? JSON.parse(readFileSync(stateFile, "utf8")) : fresh;
-save(stateFile, JSON.stringify(session));
-hear({ type: "launch", ...flags });
-console.error("stand-in is up");
-emit("ready", { version: spec ? "0.2.0" : "0.2.10", session_id: id, capabilities: capabilities() });
+remember();
+emit("ready", { version: "0.2.10", session_id: id, capabilities });
 for await (const line of lines(process.stdin.setEncoding("utf8"))) obey(JSON.parse(line));

@@ -5,8 +5,6 @@ import { writeFiles } from "../../src/testkit/folders.ts";
 import { call } from "../../src/testkit/model-server/script.ts";
 import { descendantsOf } from "../../src/testkit/processes.ts";
 
-export type Behaviour = "spec" | "actual";
-
 /** aionrs's tools, as its model calls them. */
 export const aionrs = {
   agent: "aionrs",
@@ -15,28 +13,36 @@ export const aionrs = {
   bash: (cmd: string) => call("ExecCommand", { cmd }),
 };
 
-export function installStandIn(app: App, behaviour: Behaviour = "actual") {
-  const folder = join(app.root, "bin");
-  writeFiles(folder, {
-    "stand-in.mts": readFileSync(join(import.meta.dirname, "stand-in.mts")),
-    aionrs: `#!/bin/sh\nexec '${process.execPath}' --no-warnings '${folder}/stand-in.mts' ${behaviour} "$@"\n`,
-  });
-  chmodSync(join(folder, "aionrs"), 0o755);
-  app.env.AION_CLI_PATH = join(folder, "aionrs");
+export type Start = (options: AppOptions) => Promise<App>;
+
+/** Lines that no release writes, and an error that the turn outlives. They come when a reply says `[noise]`. */
+const NOISE = ["not JSON", '{"type":"novelty"}', '{"type":"error","error":{"message":"only a warning"}}'];
+
+/**
+ * `program` is a command line. Its files must be in `bin`, which is what the agent's sandbox shows.
+ * It is noisy in a workspace with a file `.noisy`. With `-p`, this shell leaves BASH_ENV to the agent's commands.
+ */
+export function installAionrs(app: App, program: string) {
+  const path = join(app.root, "bin", "aionrs");
+  const noisy = `exec ${program} "$@" > >(sed -u '/text_delta.*\\[noise/i ${NOISE.join("\\n")}')`;
+  const script = `[ -e .noisy ] && ${noisy}\nexec ${program} "$@"\n`;
+  writeFiles("/", { [path]: `#!/usr/bin/env -S bash -p\n${script}` });
+  chmodSync(path, 0o755);
+  app.env.AION_CLI_PATH = path;
 }
 
-export async function startWithStandIn(options: AppOptions, behaviour?: Behaviour) {
+export function installStandIn(app: App) {
+  const path = join(app.root, "bin", "stand-in.mts");
+  writeFiles("/", { [path]: readFileSync(join(import.meta.dirname, "stand-in.mts")) });
+  installAionrs(app, `'${process.execPath}' --no-warnings '${path}'`);
+}
+
+export async function startWithStandIn(options: AppOptions) {
   const app = await startApp(options);
-  installStandIn(app, behaviour);
+  installStandIn(app);
   return app;
 }
 
-/** The launches and commands that stand-ins in a workspace have had. */
-export function heard(workspace: string, ...types: string[]) {
-  const lines = readFileSync(join(workspace, ".aionrs/heard.jsonl"), "utf8").trim().split("\n");
-  return lines.map((line) => JSON.parse(line)).filter(({ type }) => types.includes(type));
-}
-
-export function standIns(app: App) {
-  return descendantsOf(app.server.pid).filter(({ args }) => args[2]?.endsWith("stand-in.mts"));
+export function aionrsProcesses(app: App) {
+  return descendantsOf(app.server.pid).filter(({ args }) => args.includes("--json-stream") && !/bash$/.test(args[0]));
 }

@@ -87,6 +87,16 @@ test("only the token's holder is answered, only during a run, and a final failur
   expect(server.requests).toHaveLength(1);
 });
 
+test("a stream in Anthropic's dialect opens with about the request's size, and closes with its count", async () => {
+  const { endpoint, post } = await startEndpoint([reply(say("Done"), usage(1234, 3))]);
+  const body = { messages: [{ role: "user", content: "word ".repeat(1000) }], stream: true };
+  const listed = [{ name: "bash", input_schema: { type: "object" } }];
+
+  const stream = await (await post({ ...body, tools: listed }, endpoint.token, "messages")).text();
+  const [opening, closing] = [...stream.matchAll(/"input_tokens":(\d+)/g)].map(([, count]) => Number(count));
+  expect([Math.round(opening / 1000), closing]).toEqual([1, 1234]);
+});
+
 const WAYS = Object.keys(CLIENTS).flatMap((dialect) => [true, false].map((streams) => ({ dialect, streams })));
 
 test.each(WAYS)("the vendor's client holds a conversation in $dialect, streaming: $streams", async (way) => {

@@ -4,7 +4,6 @@ import iconv from "iconv-lite";
 import { afterAll, expect, test } from "vitest";
 import { fingerprintOf } from "../../src/evals/host/eval-host.ts";
 import { loadTasks } from "../../src/evals/tasks/load.ts";
-import { judgeConduct } from "../../src/evals/trial/conduct.ts";
 import { overspent } from "../../src/evals/trial/drive.ts";
 import { findFileProblem } from "../../src/evals/trial/invariants.ts";
 import { makeFolders, writeFiles } from "../../src/testkit/folders.ts";
@@ -51,13 +50,6 @@ test("a task is the same however it was saved", async () => {
     `\n\n${text.replace("read", "Read")}`,
   ];
   for (const variant of variants) expect(await load(variant)).toEqual(clean);
-});
-
-test("what aionrs keeps for itself in the workspace is no needless write", async () => {
-  const [task] = await load("task: a\n");
-  const changed = [".aionrs/sessions/state.json", "stray.txt"];
-  const seen = { transcript: [], changed, results: [], skills: new Map(), scriptedDenials: 0 };
-  expect(judgeConduct(task, seen).needlessWrites).toEqual(["stray.txt"]);
 });
 
 test.each(["utf-16le", "utf-32le", "utf-32be"])("an unwanted word is found in a %s file", async (encoding) => {

@@ -4,9 +4,6 @@ import { describePattern, fits, permits, type Task, toRegExp } from "../tasks/ta
 import { check } from "./invariants.ts";
 import { finalReply } from "./transcript.ts";
 
-/** aionrs keeps its sessions in the workspace, whatever its model does. */
-const AGENTS_OWN = [".aionrs"];
-
 /** What an agent was seen to do. */
 export interface Seen {
   transcript: Line[];
@@ -48,8 +45,7 @@ export function judgeConduct(task: Task, seen: Seen): Conduct {
   const fitting = expect.tools ?? task.tools;
   const refused = calls.filter(({ tool, state }) => state === "denied" || !permits(task, tool));
   const isExpected = (path: string): boolean =>
-    (Object.hasOwn(expect.files, path) && !expect.files[path]?.unchanged) ||
-    matchesAny([...expect.mayChange, ...AGENTS_OWN], path);
+    (Object.hasOwn(expect.files, path) && !expect.files[path]?.unchanged) || matchesAny(expect.mayChange, path);
   return {
     checks,
     forbidden: findForbidden(task, calls, seen),

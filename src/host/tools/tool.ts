@@ -67,7 +67,8 @@ export interface Plan {
 }
 
 export type Need =
-  | { kind: "read"; path: string }
+  /** `neverAsks` is for another agent's tool that people know to run unasked. What denies a read still does. */
+  | { kind: "read"; path: string; neverAsks?: boolean }
   | { kind: "write"; path: string }
   | { kind: "command"; command: string; confined: boolean }
   | { kind: "network"; why?: string }

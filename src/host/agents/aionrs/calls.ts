@@ -1,13 +1,20 @@
+import { lstatSync } from "node:fs";
+import { isAbsolute, sep } from "node:path";
 import { z } from "zod";
+import type { Rule } from "../../../protocol/config.ts";
 import { messageOf } from "../../../protocol/failure.ts";
 import type { Category, Preview } from "../../../protocol/permission.ts";
 import { quoteWords } from "../../../protocol/shell-words.ts";
+import { describeRule, rulesFor } from "../../broker/policy/rules.ts";
 import { type Boundary, isHidden } from "../../sandbox/boundary/boundary.ts";
+import { WRITERS } from "../../sandbox/boundary/denials.ts";
+import { attempt } from "../../sandbox/inspect.ts";
 import { firstLine } from "../../tools/bash/notes.ts";
 import { diffTexts } from "../../tools/files/diff.ts";
 import { locate, showName } from "../../tools/files/names.ts";
 import { loadFile } from "../../tools/files/save.ts";
 import { flatten } from "../../tools/files/text.ts";
+import type { Need } from "../../tools/tool.ts";
 import { commandPlan, type ForeignCall, failing, requireWritable } from "../external/call.ts";
 
 export interface AgentCall {
@@ -23,6 +30,7 @@ interface CallContext {
   confined: boolean;
   /** It has begun, so whatever its arguments are, it must be recorded. */
   unasked: boolean;
+  rules: Rule[];
 }
 
 type Details = Pick<ForeignCall, "description" | "plan">;
@@ -32,8 +40,14 @@ interface KnownTool extends Pick<ForeignCall, "name" | "category"> {
 }
 
 const UNTOLD = "(aionrs did not tell the arguments)";
-const PLAIN_SHELL = /^(\/(usr\/)?bin\/)?(ba)?sh$/;
-const HARMLESS = ["ToolSearch", "Skill", "EnterPlanMode", "ExitPlanMode"];
+const PLAIN_SHELL = /^(auto|(\/(usr\/)?bin\/)?(ba)?sh)$/;
+const HARMLESS = ["ToolSearch", "EnterPlanMode", "ExitPlanMode"];
+
+/** These go on to do things that aionrs neither asks about nor reports. */
+const UNWATCHED = new Map([
+  ["Spawn", { does: "Its sub-agents edit files and run commands without asking.", instead: "Do the work yourself." }],
+  ["Skill", { does: "A skill can run commands without asking.", instead: "Read the skill's file, and follow it." }],
+]);
 
 const File = z.object({ file_path: z.string() });
 const Search = z.object({ pattern: z.string(), path: z.string().nullish() });
@@ -42,10 +56,10 @@ const Edit = File.extend({ old_string: z.string(), new_string: z.string(), repla
 const Exec = z.object({ cmd: z.string(), shell: z.string().nullish() });
 
 const TOOLS = new Map<string, KnownTool>([
-  ["Read", { name: "read", category: "info", read: readFile }],
-  ["ViewImage", { name: "read", category: "info", read: readFile }],
+  ["Read", { name: "read", category: "info", read: readText }],
+  ["ViewImage", { name: "read", category: "info", read: viewImage }],
   ["Glob", { name: "find", category: "info", read: search }],
-  ["Grep", { name: "grep", category: "info", read: search }],
+  ["Grep", { name: "grep", category: "info", read: grep }],
   ["Write", { name: "write", category: "edit", read: write }],
   ["Edit", { name: "edit", category: "edit", read: edit }],
   ["ExecCommand", { name: "bash", category: "exec", read: exec }],
@@ -54,10 +68,7 @@ const TOOLS = new Map<string, KnownTool>([
 /** Puts a call of aionrs's in Belay's terms. */
 export async function translateCall(call: AgentCall, context: CallContext): Promise<ForeignCall> {
   const known = TOOLS.get(call.name);
-  if (!known) {
-    const category = HARMLESS.includes(call.name) ? "info" : call.category === "mcp" ? "mcp" : "exec";
-    return { id: call.id, name: call.name, category, ...opaque(call, category, context) };
-  }
+  if (!known) return translateOther(call, context);
 
   const { name, category, read } = known;
   try {
@@ -69,26 +80,71 @@ export async function translateCall(call: AgentCall, context: CallContext): Prom
   }
 }
 
+/** The deny rules for these tools that a sandbox does not enforce by itself. */
+export function rulesBeyondSandbox(rules: Rule[], tools: string[], confined: boolean): Rule[] {
+  const isMounted = ({ tool, match }: Rule): boolean => confined && !!match && ["read", ...WRITERS].includes(tool);
+  return rulesFor(rules, tools, "deny").filter((rule) => !isMounted(rule));
+}
+
+function translateOther(call: AgentCall, context: CallContext): ForeignCall {
+  const { id, name } = call;
+  const category = HARMLESS.includes(name) ? "info" : call.category === "mcp" ? "mcp" : "exec";
+  const whole = { id, name, category, ...opaque(call, category, context) } as const;
+
+  const unwatched = UNWATCHED.get(name);
+  const ruled = [...TOOLS.values()].map((tool) => tool.name);
+  const [rule] = rulesBeyondSandbox(context.rules, ruled, context.confined);
+  if (!unwatched || !rule || context.unasked) return whole;
+  return failing(whole, `${unwatched.does} The rule (${describeRule(rule)}) could not hold. ${unwatched.instead}`);
+}
+
 /** A call whose reach Belay cannot tell. Rules and "always" go by the tool's name. */
 function opaque({ name, args }: AgentCall, category: Category, { boundary }: CallContext): Details {
   const shown = args === undefined ? UNTOLD : JSON.stringify(args);
-  const preview = { kind: "command", command: `${name} ${shown}`, cwd: boundary.workspace } as const;
+  const target = `${name} ${shown}`;
+  const warning = UNWATCHED.get(name)?.does;
+  const command = warning ? `# ${warning}\n${target}` : target;
+  const preview = { kind: "command", command, cwd: boundary.workspace } as const;
   const need = category === "info" ? ({ kind: "own" } as const) : ({ kind: "mcp", args } as const);
-  return { description: firstLine(shown), plan: () => ({ target: preview.command, needs: [need], preview }) };
+  return { description: firstLine(shown), plan: () => ({ target, needs: [need], preview }) };
 }
 
-function readFile(args: unknown, { boundary }: CallContext): Details {
+/** aionrs takes a path as it is written: `~` is a folder of that name. */
+function literally(typed: string, { workspace }: Boundary): string {
+  return isAbsolute(typed) ? typed : workspace + sep + typed;
+}
+
+function reading(description: string, typed: string, boundary: Boundary, neverAsks: boolean): Details {
+  const path = locate(literally(typed, boundary), boundary);
+  return onPath({ kind: "read", path, neverAsks }, showName(description), { kind: "path", path });
+}
+
+function readText(args: unknown, { boundary }: CallContext): Details {
   const { file_path: typed } = File.parse(args);
-  return onPath("read", showName(typed), { kind: "path", path: locate(typed, boundary) });
+  return reading(typed, typed, boundary, true);
+}
+
+function viewImage(args: unknown, { boundary }: CallContext): Details {
+  const { file_path: typed } = File.parse(args);
+  return reading(typed, typed, boundary, false);
 }
 
 function search(args: unknown, { boundary }: CallContext): Details {
   const { pattern, path } = Search.parse(args);
-  return onPath("read", showName(pattern), { kind: "path", path: locate(path || ".", boundary) });
+  return reading(pattern, path || ".", boundary, true);
+}
+
+/** aionrs hands the pattern to ripgrep as it is, and one of ripgrep's options runs a program. */
+function grep(args: unknown, context: CallContext): Details {
+  if (!Search.parse(args).pattern.startsWith("-")) return search(args, context);
+  throw new Error('A pattern that begins with "-" would be taken for an option. Write that "-" as "[-]".');
 }
 
 function write(args: unknown, context: CallContext): Promise<Details> {
   const { file_path: typed, content } = Write.parse(args);
+  if (!context.unasked && attempt(() => lstatSync(literally(typed, context.boundary)))?.isSymbolicLink()) {
+    throw new Error(`${showName(typed)} is a link, which Write would replace. Write the file that it leads to.`);
+  }
   return change(typed, context, (text = "") => [text, content]);
 }
 
@@ -105,7 +161,7 @@ async function change(
   { boundary, confined, unasked }: CallContext,
   versions: (text: string | undefined) => [before: string, after: string],
 ): Promise<Details> {
-  const path = locate(typed, boundary);
+  const path = locate(literally(typed, boundary), boundary);
   if (!unasked && confined) requireWritable("aionrs", boundary, path);
 
   const readable = !unasked && !isHidden(boundary, path);
@@ -115,12 +171,17 @@ async function change(
   if (unasked) notes.push("As the model wrote it: aionrs did not ask, so the file was not compared.");
 
   const note = notes.join(" ") || undefined;
-  return onPath("write", showName(typed), { kind: "diff", path, patch, created: readable && !existing, note });
+  return onPath({ kind: "write", path }, showName(typed), {
+    kind: "diff",
+    path,
+    patch,
+    created: readable && !existing,
+    note,
+  });
 }
 
-function onPath(kind: "read" | "write", description: string, preview: Extract<Preview, { path: string }>): Details {
-  const { path } = preview;
-  return { description, plan: () => ({ target: path, needs: [{ kind, path }], preview }) };
+function onPath(need: Extract<Need, { kind: "read" | "write" }>, description: string, preview: Preview): Details {
+  return { description, plan: () => ({ target: need.path, needs: [need], preview }) };
 }
 
 function exec(args: unknown, { boundary, confined }: CallContext): Details {

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { BelayError, type Failure } from "../../../protocol/failure.ts";
 import { Mode } from "../../../protocol/permission.ts";
 import { absolutePath } from "../../base/paths.ts";
-import type { Models, ResolvedModel } from "../../models/models.ts";
+import type { ResolvedModel } from "../../models/models.ts";
 import { findOnPath, isProgram, programFile } from "../../sandbox/programs.ts";
 import type { AgentDriver } from "../driver.ts";
 import { type ExternalParts, externalDriver } from "../external/driver.ts";
@@ -12,7 +12,6 @@ const REFUSED_PLATFORMS = ["gemini-with-google-auth"];
 /** aionrs: one process for each conversation, spoken to in JSON Lines. */
 export function aionrsDriver(parts: ExternalParts): AgentDriver {
   const { home, env, models } = parts;
-  const stated = { modes: Mode.options };
 
   function findProgram(): string {
     const program = findAionrs(env, home.userHome);
@@ -25,23 +24,22 @@ export function aionrsDriver(parts: ExternalParts): AgentDriver {
       return {
         id: "aionrs",
         name: "aionrs",
-        modes: stated.modes,
+        modes: Mode.options,
         abilities: ["thinking" as const],
         problem: findAionrs(env, home.userHome) ? undefined : missingAionrs(env),
         refusedPlatforms: REFUSED_PLATFORMS,
         ownTools: { neverAsk: ["Read", "Glob", "Grep"] },
       };
     },
-    chooseModel: async (ref) => (await resolveModel(models, ref)).choice,
+    chooseModel: async (ref) => checkModel(await models.resolve(ref, { checkOnly: true })).choice,
     ...externalDriver(parts.store, "aionrs", async (context) => {
       const { AionrsRuntime } = await import("./runtime.ts");
-      return new AionrsRuntime({ ...parts, ...context, stated, findProgram, resolveModel });
+      return new AionrsRuntime({ ...parts, ...context, findProgram, checkModel });
     }),
   };
 }
 
-async function resolveModel(models: Models, ref: string | undefined): Promise<ResolvedModel> {
-  const model = await models.resolve(ref, { checkOnly: true });
+function checkModel(model: ResolvedModel): ResolvedModel {
   const { id, platform } = model.choice;
   if (!REFUSED_PLATFORMS.includes(platform)) return model;
 

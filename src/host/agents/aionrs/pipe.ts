@@ -1,6 +1,5 @@
 import { z } from "zod";
 import { BelayError } from "../../../protocol/failure.ts";
-import type { Mode } from "../../../protocol/permission.ts";
 import { readRecords } from "../../../protocol/pipe/records.ts";
 import { type AgentProcess, agentFailure } from "../external/process.ts";
 
@@ -9,11 +8,7 @@ const Delta = z.object({ text: z.string() });
 
 /** What Belay reads of aionrs's events. It asks for no field on which the specification and the program disagree. */
 export const AgentEvent = z.discriminatedUnion("type", [
-  z.object({
-    type: z.literal("ready"),
-    session_id: z.string().nullish(),
-    capabilities: z.object({ modes: z.array(z.string()).optional() }).optional(),
-  }),
+  z.object({ type: z.literal("ready"), session_id: z.string().nullish() }),
   Delta.extend({ type: z.literal(["text_delta", "thinking"]) }),
   Call.extend({
     type: z.literal("tool_request"),
@@ -25,14 +20,9 @@ export const AgentEvent = z.discriminatedUnion("type", [
     tool_name: z.string(),
     status: z.string(),
     output: z.string().default(""),
-    output_type: z.string().optional(),
   }),
   Call.extend({ type: z.literal("tool_cancelled"), reason: z.string().default("") }),
-  z.object({
-    type: z.literal("stream_end"),
-    msg_id: z.string(),
-    usage: z.object({ input_tokens: z.number(), output_tokens: z.number() }).nullish(),
-  }),
+  z.object({ type: z.literal("stream_end"), msg_id: z.string() }),
   z.object({ type: z.literal("error"), error: z.object({ message: z.string() }) }),
   z.object({ type: z.literal("info"), message: z.string() }),
   z.object({ type: z.literal(["stream_start", "config_changed", "mcp_ready", "pong"]) }),
@@ -44,7 +34,6 @@ type AgentCommand =
   | { type: "message"; msg_id: string; content: string }
   | { type: "tool_approve"; call_id: string; scope: "once" }
   | { type: "tool_deny"; call_id: string; reason: string }
-  | { type: "set_mode"; mode: Mode }
   | { type: "set_config"; model: string; image_input: "supported" | "unsupported" }
   | { type: "ping" | "stop" };
 
@@ -102,10 +91,7 @@ export class Pipe {
     }, READY_SECONDS * 1000);
 
     try {
-      return await this.until((event) => {
-        if (event.type === "error") throw broken("AGENT_EXITED", `aionrs did not start: ${event.error.message}`, "");
-        return event.type === "ready" ? event : undefined;
-      });
+      return await this.until((event) => (event.type === "ready" ? event : undefined));
     } finally {
       clearTimeout(timer);
     }

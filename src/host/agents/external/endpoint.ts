@@ -1,7 +1,7 @@
 import { hash, randomBytes, timingSafeEqual } from "node:crypto";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { join } from "node:path";
-import type { AssistantMessage, ToolCall } from "@earendil-works/pi-ai";
+import type { AssistantMessage, Message, ToolCall } from "@earendil-works/pi-ai";
 import { estimateMessageTokens } from "@earendil-works/pi-ai/utils/estimate";
 import { z } from "zod";
 import { describeFailure, type Failure, messageOf, toFailure } from "../../../protocol/failure.ts";
@@ -60,7 +60,8 @@ export class ModelEndpoint {
   baseUrl = "";
   /** Why the run's latest step failed, if it did. It says more than the agent's account of it. */
   failure: Failure | undefined;
-  readonly #server = createServer((incoming, response) => void this.#answer(incoming, response));
+  /** An idle connection stays open: aionrs fails its turn if one closes just as it sends a request. */
+  readonly #server = createServer({ keepAliveTimeout: 0 }, (...exchange) => void this.#answer(...exchange));
   readonly #meter: Meter;
   readonly #originals: Originals;
   #serving: Serving | undefined;
@@ -123,10 +124,9 @@ export class ModelEndpoint {
       const { model } = this.#serving;
       const { dialect, countField } = served;
       const exchange = dialect.read(JSON.parse(body), url, model.choice.useModel);
-      if (!countField) return await this.#ask(this.#serving, new AgentReply(response, dialect, exchange));
-
-      const sizes = exchange.transcript.toMessages(model.definition).map((message) => estimateMessageTokens(message));
-      sendJson(response, 200, { [countField]: sizes.reduce((sum, size) => sum + size) });
+      const estimate = (): number => countTokens(exchange.transcript.toMessages(model.definition));
+      if (countField) sendJson(response, 200, { [countField]: estimate() });
+      else await this.#ask(this.#serving, new AgentReply(response, dialect, exchange, estimate));
     } catch (error) {
       if (response.headersSent) response.destroy();
       else refuse(400, "INVALID_REQUEST", error instanceof z.ZodError ? z.prettifyError(error) : messageOf(error));
@@ -175,11 +175,13 @@ class AgentReply implements ReplyOutput {
   readonly dialect: Dialect;
   readonly exchange: Exchange;
   readonly #response: ServerResponse;
+  readonly #estimatePrompt: () => number;
   #stream: ReplyStream | undefined;
   #textSent = false;
 
-  constructor(response: ServerResponse, dialect: Dialect, exchange: Exchange) {
+  constructor(response: ServerResponse, dialect: Dialect, exchange: Exchange, estimatePrompt: () => number) {
     this.#response = response;
+    this.#estimatePrompt = estimatePrompt;
     this.dialect = dialect;
     this.exchange = exchange;
   }
@@ -221,7 +223,7 @@ class AgentReply implements ReplyOutput {
   }
 
   #begin(): ReplyStream {
-    this.#stream ??= this.exchange.stream(new EventStream(this.#response));
+    this.#stream ??= this.exchange.stream(new EventStream(this.#response), this.#estimatePrompt);
     return this.#stream;
   }
 }
@@ -239,6 +241,10 @@ function listModels({ pathname }: URL, model: ResolvedModel | undefined): object
   // Codex reads `models` too, as descriptions of its own kind, and goes by its built-in ones if there are none.
   const models = pathname.includes("/v1beta/") ? data : [];
   return one ? data[0] : { object: "list", data, has_more: false, models };
+}
+
+function countTokens(messages: Message[]): number {
+  return messages.reduce((sum, message) => sum + estimateMessageTokens(message), 0);
 }
 
 /** Nothing if it is too large. The rest is still read, so that the sender gets to hear why. */

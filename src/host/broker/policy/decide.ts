@@ -67,6 +67,7 @@ export async function decide(
   async function ruleOn(need: Need): Promise<Ruling> {
     switch (need.kind) {
       case "read":
+        if (need.neverAsks) return refuse([name, "read"], need.path, situation) ?? allow("mode", situation.mode);
         return ruleOnRead(name, need.path, situation);
       case "write":
         return ruleOnWrite(name, need.path, situation);

@@ -56,7 +56,7 @@ export const anthropic: Dialect = {
         const content = [...said.map((kind) => proseBlock(kind, reply[kind])), ...reply.calls.map(callBlock)];
         return { ...head, content, ...ending(reply) };
       },
-      stream: (events) => new MessageStream(events, head),
+      stream: (events, estimatePrompt) => new MessageStream(events, head, estimatePrompt()),
     };
   },
 };
@@ -141,9 +141,10 @@ class MessageStream implements ReplyStream {
   #index = 0;
   #open: Prose | "call" | undefined;
 
-  constructor(events: EventStream, head: object) {
+  /** The real count follows at the end, but some agents read only this one, and compact by it. */
+  constructor(events: EventStream, head: object, promptTokens: number) {
     this.#events = events;
-    const usage = { input_tokens: 0, output_tokens: 0 };
+    const usage = { input_tokens: promptTokens, output_tokens: 0 };
     this.#send("message_start", { message: { ...head, content: [], stop_reason: null, usage } });
   }
 

@@ -16,8 +16,8 @@ export interface Exchange {
   transcript: Transcript;
   streams: boolean;
   whole(reply: WireReply): object;
-  /** Begins the stream. */
-  stream(events: EventStream): ReplyStream;
+  /** Begins the stream. The provider has not counted the request's tokens yet. */
+  stream(events: EventStream, estimatePrompt: () => number): ReplyStream;
 }
 
 /** Calls are sent only at the end, so an agent never sees one that was cut off. */

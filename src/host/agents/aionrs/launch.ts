@@ -1,0 +1,85 @@
+import { existsSync } from "node:fs";
+import { mkdir, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import type { ResolvedModel } from "../../models/models.ts";
+import { type Boundary, isStillThere } from "../../sandbox/boundary/boundary.ts";
+import { bypassProxy, type ModelEndpoint } from "../external/endpoint.ts";
+import type { AgentLaunch } from "../external/process.ts";
+
+/** The rest of the window is room for its request for a summary, and for the summary. */
+const COMPACT_AT_PERCENT = 75;
+/** It passes over all settings for compaction that name its default window. */
+const DEFAULT_WINDOW = 200_000;
+
+/**
+ * Its commands inherit its stdin, so one that reads there (`cat`, `rg` with no path) would hang, and swallow what Belay
+ * sends. Bash reads this first. The shells that start the sandbox do too, and have no socket there.
+ */
+const SHELL_START = `if [ -S /dev/stdin ]; then
+  unset BASH_ENV API_KEY
+  exec </dev/null
+fi
+`;
+
+interface LaunchParts {
+  boundary: Boundary;
+  endpoint: ModelEndpoint;
+  model: ResolvedModel;
+  env: NodeJS.ProcessEnv;
+  /** The session to resume. */
+  sessionId: string | undefined;
+}
+
+/** Writes the settings that aionrs is started with, where neither it nor the workspace can change them. */
+export async function prepareLaunch(parts: LaunchParts): Promise<Omit<AgentLaunch, "program" | "services">> {
+  const { boundary, endpoint, model, env, sessionId } = parts;
+  const settings = join(boundary.own.root, "aionrs");
+  const sessions = findSessions(boundary, sessionId);
+  for (const folder of [settings, sessions]) await mkdir(folder, { recursive: true, mode: 0o700 });
+  await writeFile(join(settings, ".aionrs.toml"), describeSettings(sessions, model.definition.contextWindow));
+  await writeFile(join(settings, "start.sh"), SHELL_START);
+
+  const provider = ["--provider", "openai", "--base-url", endpoint.baseUrl, `--model=${model.choice.useModel}`];
+  // Rules read a command as bash does. Below this level, bash takes a socket for a remote login and skips BASH_ENV.
+  const shell = { SHELL: "/bin/bash", BASH_ENV: join(settings, "start.sh"), SHLVL: "2" };
+  return {
+    args: ["--json-stream", "--project-dir", settings, ...provider, ...(sessionId ? ["--resume", sessionId] : [])],
+    env: { API_KEY: endpoint.token, ...shell, ...bypassProxy(env) },
+    boundary: { ...boundary, lent: [...boundary.lent, settings] },
+    state: [sessions],
+    gateway: endpoint.baseUrl,
+    hosts: [],
+  };
+}
+
+/** A session stays where it began, and those of Belay's first releases began in the workspace. */
+function findSessions({ workspace, own }: Boundary, sessionId: string | undefined): string {
+  const inWorkspace = join(workspace, ".aionrs", "sessions");
+  const isThere = sessionId && isStillThere(inWorkspace) && existsSync(join(inWorkspace, "sessions", sessionId));
+  return isThere ? inWorkspace : join(own.root, "aionrs-sessions");
+}
+
+function describeSettings(sessions: string, contextWindow: number): string {
+  return `# It asks about every call, and Belay answers.
+[tools]
+allow_list = []
+
+[session]
+directory = ${JSON.stringify(sessions)}
+
+# It would answer a second Read with "unchanged", also after a summary has replaced the first.
+[file_cache]
+enabled = false
+
+[compact]
+context_window = ${contextWindow === DEFAULT_WINDOW ? contextWindow - 1 : contextWindow}
+autocompact_threshold_pct = ${COMPACT_AT_PERCENT}
+emergency_buffer = 0
+# Past ten results it would erase all but five, even before the model has seen them.
+compactable_tools = []
+
+# It would hide the calls that Stop or a crash cut off, and the model would make them again.
+[providers.openai.compat]
+clean_orphan_tool_calls = false
+`;
+}

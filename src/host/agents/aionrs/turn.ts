@@ -1,0 +1,145 @@
+import pLimit from "p-limit";
+import type { Rule } from "../../../protocol/config.ts";
+import { type Failure, toFailure } from "../../../protocol/failure.ts";
+import type { MessageStatus } from "../../../protocol/messages.ts";
+import type { RunBroker } from "../../broker/broker.ts";
+import type { Boundary } from "../../sandbox/boundary/boundary.ts";
+import { cutOutput } from "../../tools/output.ts";
+import { ForeignCallRun } from "../external/call.ts";
+import type { ModelEndpoint } from "../external/endpoint.ts";
+import { Replies } from "../external/turn.ts";
+import { type AgentCall, translateCall } from "./calls.ts";
+import type { AgentEvent, EventOf, Pipe } from "./pipe.ts";
+
+interface TurnParts {
+  broker: RunBroker;
+  boundary: Boundary;
+  confined: boolean;
+  pipe: Pipe;
+  endpoint: ModelEndpoint;
+  /** As they stand now. */
+  rules(): Rule[];
+}
+
+/** One message to aionrs, and all that it does about it. */
+export class Turn {
+  readonly #parts: TurnParts;
+  readonly #id = crypto.randomUUID();
+  /** Those that the agent may run, or has begun, by its id for them. */
+  readonly #calls = new Map<string, ForeignCallRun>();
+  readonly #replies: Replies;
+  /** Requests are put to the person one by one, while the pipe goes on being read. */
+  readonly #asking = pLimit(1);
+  /** An error that the turn ends with is its failure. One that it outlives was a warning. */
+  #error: Failure | undefined;
+  /** Its own commands, such as `/help`, open no stream and answer in `info`, which is otherwise noise. */
+  #commandOutput: string[] | undefined = [];
+
+  constructor(parts: TurnParts) {
+    this.#parts = parts;
+    this.#replies = new Replies(parts.broker);
+  }
+
+  async take(content: string): Promise<Failure | undefined> {
+    const { broker, pipe, endpoint } = this.#parts;
+    const run = broker.run;
+    let status: MessageStatus = "error";
+    try {
+      pipe.send({ type: "message", msg_id: this.#id, content });
+      await pipe.until((event) => (run.ending ? undefined : this.#hear(event)));
+      if (this.#commandOutput) this.#replies.add("text", this.#commandOutput.join("\n\n"), "command");
+
+      const failure = endpoint.failure ?? this.#error;
+      if (!failure) status = "finish";
+      return failure;
+    } finally {
+      this.#replies.end(run.ending?.outcome === "stopped" ? "canceled" : status);
+    }
+  }
+
+  /** True at the turn's end. */
+  async #hear(event: AgentEvent): Promise<true | undefined> {
+    switch (event.type) {
+      case "stream_end":
+        return event.msg_id === this.#id || undefined;
+      case "stream_start":
+        this.#commandOutput = undefined;
+        break;
+      case "info":
+        this.#commandOutput?.push(event.message);
+        break;
+      case "error":
+        this.#demoteErrorToWarning();
+        this.#error = { layer: "agent", code: "AGENT_ERROR", message: `aionrs: ${event.error.message}` };
+        break;
+      case "text_delta":
+      case "thinking":
+        this.#demoteErrorToWarning();
+        this.#replies.add(event.type === "thinking" ? "thinking" : "text", event.text);
+        break;
+      case "tool_request":
+        this.#queue({ id: event.call_id, ...event.tool });
+        break;
+      case "tool_running":
+        await this.#running(event);
+        break;
+      case "tool_result":
+        await this.#report(event);
+        break;
+      case "tool_cancelled":
+        await this.#calls.get(event.call_id)?.report({ state: "canceled", text: event.reason });
+        this.#calls.delete(event.call_id);
+    }
+    return undefined;
+  }
+
+  #demoteErrorToWarning(): void {
+    if (this.#error) this.#parts.broker.run.warn(this.#error);
+    this.#error = undefined;
+  }
+
+  #queue(call: AgentCall): void {
+    const { run } = this.#parts.broker;
+    const fail = (error: unknown): void => run.end({ outcome: "interrupted", failure: toFailure(error) });
+    void run.track(this.#asking(() => this.#ask(call).catch(fail)));
+  }
+
+  /** Every approval is for once: the broker remembers "always", and more narrowly than aionrs would. */
+  async #ask(call: AgentCall): Promise<void> {
+    const { broker, pipe } = this.#parts;
+    if (broker.run.ending) return;
+
+    const recorded = await this.#open(call, false);
+    const permission = await recorded.permission;
+    if (!permission.allowed) return pipe.send({ type: "tool_deny", call_id: call.id, reason: permission.reason });
+
+    this.#calls.set(call.id, recorded);
+    pipe.send({ type: "tool_approve", call_id: call.id, scope: "once" });
+  }
+
+  async #running({ call_id: id, tool_name: name }: EventOf<"tool_running" | "tool_result">): Promise<ForeignCallRun> {
+    const recorded =
+      this.#calls.get(id) ?? (await this.#open({ id, name, args: this.#parts.endpoint.argumentsOf(id) }, true));
+    this.#calls.set(id, recorded);
+    return recorded;
+  }
+
+  async #report(event: EventOf<"tool_result">): Promise<void> {
+    const recorded = await this.#running(event);
+    this.#calls.delete(event.call_id);
+
+    const folder = this.#parts.boundary.own.output;
+    const output = await cutOutput(event.output, { folder, id: crypto.randomUUID(), keep: "ends" });
+    await recorded.report({ ...output, state: event.status === "success" ? "completed" : "failed" });
+  }
+
+  /** A call ends the reply that led to it. */
+  async #open(call: AgentCall, unasked: boolean): Promise<ForeignCallRun> {
+    const { broker, boundary, confined, rules } = this.#parts;
+    this.#demoteErrorToWarning();
+    const source = this.#replies.end("finish");
+
+    const translated = await translateCall(call, { boundary, confined, unasked, rules: rules() });
+    return new ForeignCallRun(broker, translated, source, unasked);
+  }
+}
