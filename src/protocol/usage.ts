@@ -13,8 +13,8 @@ export type Tokens = z.infer<typeof Tokens>;
 export const Purpose = z.enum(["reply", "compaction", "summary", "title", "nested"]);
 export type Purpose = z.infer<typeof Purpose>;
 
-/** Why a request was made: as a step's first, as a retry in either layer, or with another account, model or content. */
-export const Cause = z.enum(["first", "transport", "step", "account", "fallback", "content"]);
+/** Why a request was made: as a step's first, as a retry in either layer, or with another account, model, content or form. */
+export const Cause = z.enum(["first", "transport", "step", "account", "fallback", "content", "adjusted"]);
 export type Cause = z.infer<typeof Cause>;
 
 /** One request to a provider, whether or not it succeeded. */

@@ -16,16 +16,20 @@ import type { Cause } from "../../protocol/usage.ts";
 import { yieldToEventLoop } from "../base/event-loop.ts";
 import { isLoopback } from "../sandbox/boundary/hosts.ts";
 import type { Account } from "./accounts.ts";
+import { type Adjustments, adjustTo, replyLimitOf } from "./adjustments.ts";
 import { type Complaint, readComplaint } from "./complaints.ts";
 import type { ModelParts } from "./create.ts";
 import { type Exchange, recordingFetch, requestIdOf } from "./exchange.ts";
 import { findNamedWindow } from "./failure-classes.ts";
 import { explainFailure, quoteSafely } from "./failures.ts";
 import type { ModelReply, ModelRequest, ReplyListener } from "./models.ts";
-import { createChunkMender } from "./quirks/chunks.ts";
+import { ChunkMender } from "./quirks/chunks.ts";
 import { isFromOllamaOpenAi, mayCutSilently, throughOllama } from "./quirks/ollama.ts";
+import { compatOf, mendPayload } from "./quirks/payload.ts";
+import { withExtras, withoutSignatures } from "./quirks/signatures.ts";
 import { ThinkTags } from "./quirks/think-tags.ts";
-import { withToolsIn } from "./quirks/tool-schemas.ts";
+import type { Dialect } from "./quirks/tool-schemas.ts";
+import { offerTools } from "./quirks/tools.ts";
 import {
   abortedReply,
   countTokens,
@@ -36,13 +40,17 @@ import {
 } from "./replies.ts";
 import type { Policy } from "./requester.ts";
 import { configuredModel, modelForAccount, type Route, type Target } from "./routes.ts";
+import { limitsOf, makerOf } from "./vendors.ts";
 
 const DEFAULT_IDLE_SECONDS = 300;
 /** Without a graphics card, a server reads a few tokens a second, and a retry would only make it start again. */
 const LOCAL_IDLE_SECONDS = 1800;
+const UNSEEN_THINKING_SECONDS = 1200;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const LONGEST_REPLY_CHARACTERS = 8_000_000;
 const MOST_REPLY_PARTS = 512;
+const MOST_ADJUSTMENTS = 10;
+const ADJUSTABLE = ["INVALID_REQUEST", "CONTEXT_WINDOW_EXCEEDED", "QUOTA"];
 const SMALL_WINDOW = 32_768;
 const ESTIMATE_MARGIN = 1.15;
 const SHORTEST_REPLY_TOKENS = 256;
@@ -67,6 +75,7 @@ export interface Step extends Target, ModelParts {
 
 interface Attempt extends Step {
   account: Account | undefined;
+  adjustments: Adjustments;
   cause: Cause;
   waitedMs: number;
   /** Called once, when the first text, thinking or call arrives. */
@@ -80,8 +89,30 @@ export interface Outcome {
   complaint?: Complaint;
 }
 
-/** Exactly one request, with one account, which it reports to the listener. Throws only if it was stopped beforehand. */
-export async function attemptRequest(attempt: Attempt): Promise<Outcome> {
+/**
+ * Asks with one account, and again at once where a refusal shows how the request must differ. That is remembered only if
+ * it has helped. Throws only if it was stopped before a request.
+ */
+export async function attemptRequest(first: Omit<Attempt, "adjustments">): Promise<Outcome> {
+  const { route, model, request, learnt } = first;
+  const key = `${route.id}/${model.id} ${route.baseUrl}`;
+  let attempt: Attempt = { ...first, adjustments: learnt.get(key) ?? {} };
+
+  for (let count = 0; ; count++) {
+    const outcome = await sendOnce(attempt);
+    const { reply, complaint, hadOutput } = outcome;
+    if (count > 0 && !reply.failure) learnt.set(key, { ...attempt.adjustments, withoutThinking: false });
+
+    const mayHelp =
+      complaint && !hadOutput && count < MOST_ADJUSTMENTS && ADJUSTABLE.includes(reply.failure?.code ?? "");
+    const adjustments = mayHelp && adjustTo(complaint, request.messages, attempt.adjustments);
+    if (!adjustments) return outcome;
+    attempt = { ...attempt, adjustments, cause: "adjusted", waitedMs: 0 };
+  }
+}
+
+/** Exactly one request, which it reports to the listener. */
+async function sendOnce(attempt: Attempt): Promise<Outcome> {
   const { route, model, account, request, listener, cause, waitedMs } = attempt;
   await yieldToEventLoop();
   request.signal.throwIfAborted();
@@ -166,13 +197,20 @@ function hasImage({ content }: Message): boolean {
   return Array.isArray(content) && content.some(({ type }) => type === "image");
 }
 
-function tailorModel({ route, model, account }: Attempt): Model<Api> {
+function tailorModel({ route, model, account, adjustments }: Attempt): Model<Api> {
   const { thinkTags: _, ...compat } = route.config.compat ?? {};
-  return { ...modelForAccount(route, model, account), compat: { ...model.compat, ...compat } };
+  const placed = modelForAccount(route, model, account);
+  const maxTokens = Math.min(model.maxTokens, replyLimitOf(adjustments) ?? model.maxTokens);
+  return { ...placed, maxTokens, compat: { ...model.compat, ...compatOf(placed, adjustments), ...compat } };
+}
+
+function dialectOf({ route, model }: Attempt): Dialect {
+  if (model.api.startsWith("google-") || makerOf(model) === "google") return "gemini";
+  return route.provider && !route.isServer ? "hosted" : "portable";
 }
 
 async function streamReply(attempt: Attempt, exchange: Exchange): Promise<AssistantMessage> {
-  const { route, model, policy, request, listener } = attempt;
+  const { route, model, policy, request, listener, adjustments } = attempt;
   // Not `AbortSignal.any`, which is slow to ask, and is asked for every line of the stream.
   const ending = new AbortController();
   const { signal } = ending;
@@ -184,38 +222,53 @@ async function streamReply(attempt: Attempt, exchange: Exchange): Promise<Assist
     ending.abort();
   }
 
-  // Only content counts as life. A server that sends nothing but keep-alives or empty events is silent.
+  // Only content counts as life. A server that sends nothing but keep-alives or empty events is silent. But a model that
+  // has said that it is thinking may show nothing of it for many minutes.
+  let thinkingSince = Number.NEGATIVE_INFINITY;
+  const mayThinkUnseen = (): boolean => performance.now() - thinkingSince < UNSEEN_THINKING_SECONDS * 1000;
   const silentSeconds = idleSecondsOf(route);
-  const idle = setTimeout(() => end({ silentSeconds }), silentSeconds * 1000);
+  const idle = setTimeout(() => (mayThinkUnseen() ? idle.refresh() : end({ silentSeconds })), silentSeconds * 1000);
   const { longestReplySeconds } = policy;
   const overdue = setTimeout(() => end({ overrun: `${longestReplySeconds} seconds` }), longestReplySeconds * 1000);
 
   const isChat = model.api === "openai-completions";
   const tags = new ThinkTags(route.config.compat?.thinkTags ?? isChat, (...delta) => listener.onDelta(...delta));
   const closedCalls = new Set<number>();
-  const mendChunk = createChunkMender();
+  const mender = new ChunkMender();
   let characters = 0;
   let mayBeCut = false;
 
   try {
-    const messages = withToolsIn(route.provider && !route.isServer ? "hosted" : "portable", request.messages);
+    const transcript = withoutSignatures(adjustments.staleSignatures, request.messages);
+    const { messages, notices, restoreNames } = offerTools(
+      transcript,
+      dialectOf(attempt),
+      limitsOf(model).tools,
+      adjustments,
+    );
     const limits = fitReply(attempt);
     const stream = adapter.streamSimple({ ...model, ...limits }, { messages } as TranscriptContext, {
       ...options,
       ...wireOptions(attempt, exchange),
       headers: { ...options.headers, ...attempt.account?.headers },
       signal,
-      reasoning: request.reasoning,
-      maxTokens: limits?.maxTokens ?? request.maxTokens,
+      reasoning: adjustments.withoutThinking ? undefined : request.reasoning,
+      maxTokens: limits?.maxTokens ?? (request.maxTokens && Math.min(request.maxTokens, model.maxTokens)),
+      cacheRetention: adjustments.unknownFields?.includes("cache_control") ? "none" : undefined,
       sessionId: request.sessionId,
-      onPayload: leavesLengthToServer(attempt) ? dropLengthLimit : undefined,
+      onPayload(payload) {
+        mendPayload(payload, model, messages, adjustments);
+        return leavesLengthToServer(attempt) ? dropLengthLimit(payload) : payload;
+      },
       onProviderStreamEvent(chunk) {
-        if (isChat) mendChunk(chunk);
+        if (isChat) mender.mend(chunk);
         if (isFromOllamaOpenAi(chunk)) mayBeCut = true;
       },
     });
 
     for await (const event of stream) {
+      const opensThinking = event.type === "thinking_start" && !route.config.idleTimeoutSeconds;
+      thinkingSince = opensThinking ? performance.now() : Number.NEGATIVE_INFINITY;
       if (event.type === "toolcall_end") closedCalls.add(event.contentIndex);
       if (event.type !== "toolcall_start" && !("delta" in event && event.delta)) continue;
 
@@ -232,7 +285,8 @@ async function streamReply(attempt: Attempt, exchange: Exchange): Promise<Assist
     if (mayBeCut) listener.onNotice(mayCutSilently(route));
 
     const message = withUnusableCallsVoid(await stream.result(), closedCalls);
-    return withUniqueCallIds(tags.finish(message), request.messages);
+    if (message.stopReason !== "error") for (const notice of notices) listener.onNotice(notice);
+    return withUniqueCallIds(restoreNames(withExtras(tags.finish(message), mender.extras)), request.messages);
   } catch (error) {
     ending.abort();
     throw error;
@@ -255,7 +309,7 @@ function fitReply({ model, request }: Attempt): Pick<Model<Api>, "contextWindow"
   if (model.contextWindow >= SMALL_WINDOW) return undefined;
 
   const room = model.contextWindow - Math.ceil(estimateContextTokens(request.messages).tokens * ESTIMATE_MARGIN);
-  const wanted = request.maxTokens ?? model.maxTokens;
+  const wanted = Math.min(request.maxTokens ?? model.maxTokens, model.maxTokens);
   return { contextWindow: 0, maxTokens: Math.min(wanted, Math.max(room, SHORTEST_REPLY_TOKENS)) };
 }
 
@@ -281,9 +335,9 @@ function wireOptions(attempt: Attempt, exchange: Exchange): SimpleStreamOptions 
 }
 
 /** A guessed limit on the reply makes some servers refuse every request, where they would have chosen well. */
-function leavesLengthToServer({ route, model, request }: Attempt): boolean {
-  const configured = configuredModel(route, model.id)?.maxTokens;
-  return model.api === "openai-completions" && (route.isServer || !route.provider) && !configured && !request.maxTokens;
+function leavesLengthToServer({ route, model, request, adjustments }: Attempt): boolean {
+  const isTold = configuredModel(route, model.id)?.maxTokens || request.maxTokens || replyLimitOf(adjustments);
+  return model.api === "openai-completions" && (route.isServer || !route.provider) && !isTold;
 }
 
 function dropLengthLimit(payload: unknown): unknown {

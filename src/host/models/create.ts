@@ -2,6 +2,7 @@ import { Credentials } from "../base/config/credentials.ts";
 import type { Settings } from "../base/config/settings.ts";
 import type { Home } from "../base/home.ts";
 import type { Log } from "../base/log/log.ts";
+import type { Adjustments } from "./adjustments.ts";
 import { ContextWindows } from "./context-windows.ts";
 import { Cooldowns } from "./cooldowns.ts";
 import { Catalogues } from "./gateway.ts";
@@ -32,6 +33,8 @@ export interface ModelParts {
   routes: Routes;
   windows: ContextWindows;
   cooldowns: Cooldowns;
+  /** By route, model and address. */
+  learnt: Map<string, Adjustments>;
 }
 
 export function createModels({ home, env, settings, log, version, declared }: ModelsOptions): Models {
@@ -51,6 +54,7 @@ export function createModels({ home, env, settings, log, version, declared }: Mo
     routes,
     windows,
     cooldowns: new Cooldowns(),
+    learnt: new Map<string, Adjustments>(),
   };
   const requester = new Requester(parts, (ref) => routes.find(ref));
 

@@ -108,7 +108,7 @@ export const RULES: Rule[] = [
   // llama.cpp says this, with a 500, when its memory for all requests together is full.
   { is: "CONTEXT_WINDOW_EXCEEDED", words: /context size has been exceeded/i },
   // Such words quote a tool, which may well be called "get_quota".
-  { is: "INVALID_REQUEST", status: oneOf(400, 422), words: SCHEMA_WORDING },
+  { is: "INVALID_REQUEST", status: oneOf(200, 400, 422, 500), words: SCHEMA_WORDING },
 
   { is: "AUTH", status: oneOf(401, 403) },
   { is: "QUOTA", status: oneOf(402) },

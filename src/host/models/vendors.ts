@@ -41,6 +41,7 @@ const VENDORS = {
   openai: {
     routes: ["openai"],
     hosts: /^api\.openai\.com$/,
+    models: /(^|\/)gpt-[5-9]/,
     limits: { requestBytes: 50 * MB, images: 500, imageBytes: 20 * MB, imageSide: 2048, imageTypes: USUAL },
   },
   azure: {

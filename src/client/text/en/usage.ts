@@ -59,6 +59,7 @@ export const usage = {
     account: "Next account",
     fallback: "Fallback model",
     content: "Without refused content",
+    adjusted: "Adjusted after a refusal",
   },
   form: {
     title: "Budgets and limits",

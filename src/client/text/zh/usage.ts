@@ -58,6 +58,7 @@ export const usage = {
     account: "下一个账号",
     fallback: "备用模型",
     content: "去除被拒内容后重试",
+    adjusted: "被拒后调整再试",
   },
   form: {
     title: "预算与上限",

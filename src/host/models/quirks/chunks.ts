@@ -1,60 +1,149 @@
+import type { Extras } from "./signatures.ts";
+
 interface CallPiece {
   index?: number | null;
   id?: string | null;
   function?: { name?: string | null; arguments?: unknown } | null;
+  extra_content?: unknown;
+}
+
+interface Delta {
+  content?: string | ContentPart[] | null;
+  refusal?: string | null;
+  reasoning_content?: string | null;
+  tool_calls?: (CallPiece | null)[] | null;
+  extra_content?: unknown;
+}
+
+interface ContentPart {
+  text?: string;
+  thinking?: ContentPart[];
+}
+
+interface Usage {
+  prompt_tokens?: number | null;
+  completion_tokens?: number | null;
+  total_tokens?: number | null;
+  prompt_tokens_details?: { cached_tokens?: number; cache_write_tokens?: number } | null;
+  cache_read_input_tokens?: number;
+  cache_creation_input_tokens?: number;
+  is_byok?: boolean;
 }
 
 interface Chunk {
-  usage?: { prompt_tokens?: number | null; completion_tokens?: number | null } | null;
-  choices?: { delta?: { tool_calls?: (CallPiece | null)[] | null } | null }[] | null;
+  usage?: Usage | null;
+  x_groq?: { usage?: Usage };
+  choices?: ({ delta?: Delta | null; finish_reason?: string | null } | null)[] | null;
 }
 
 interface Call {
   /** As the server gave them. */
   index: CallPiece["index"];
   id: CallPiece["id"];
-  /** Whether its arguments so far end as an object does. */
-  looksWhole: boolean;
+  /** Its arguments so far. */
+  text: string;
 }
+
+/** Together's, Hugging Face's and Mistral's, and those that proxies pass on from Anthropic and Gemini. */
+const FINISH_REASONS = new Map([
+  ...["stop", "eos", "eos_token", "end_turn", "stop_sequence"].map((reason) => [reason, "stop"] as const),
+  ...["length", "max_tokens", "model_length"].map((reason) => [reason, "length"] as const),
+  ...["tool_calls", "tool_call", "tool_use"].map((reason) => [reason, "tool_calls"] as const),
+]);
 
 /**
  * Mends the chunks of one OpenAI-style stream in place, before Pi's adapter reads them. Servers give two calls one id or
  * one index, leave both out of later pieces, and pad chunks with calls and counts that hold nothing.
  */
-export function createChunkMender(): (chunk: unknown) => void {
-  const calls: Call[] = [];
+export class ChunkMender {
+  /** What the adapter would drop. */
+  readonly extras: Extras = { calls: [] };
+  readonly #calls: Call[] = [];
 
-  function mendPiece(piece: CallPiece): CallPiece {
-    const { index, id, function: part } = piece;
-    const hasIndex = typeof index === "number";
-    let place = calls.findLastIndex((call) => (hasIndex ? call.index === index : !id || call.id === id));
+  mend(raw: unknown): void {
+    const chunk = raw as Chunk | null;
+    const usage = chunk?.usage ?? chunk?.x_groq?.usage;
+    if (chunk && usage) chunk.usage = mendUsage(usage);
+
+    const choice = chunk?.choices?.[0];
+    const reason = choice?.finish_reason;
+    if (reason) choice.finish_reason = FINISH_REASONS.get(String(reason).toLowerCase()) ?? reason;
+
+    const delta = choice?.delta;
+    if (!delta) return;
+    mendText(delta);
+    this.extras.text = delta.extra_content ?? this.extras.text;
+    delta.tool_calls &&= delta.tool_calls.flatMap((piece) => (piece ? this.#mendPiece(piece) : []));
+  }
+
+  #mendPiece(piece: CallPiece): CallPiece | [] {
+    const { index, id, function: part, extra_content } = piece;
+    const calls = this.#calls;
+    if (part?.arguments && typeof part.arguments !== "string") part.arguments = JSON.stringify(part.arguments);
+    const text = String(part?.arguments ?? "");
+
+    let place = calls.findLastIndex((call) =>
+      typeof index === "number" ? call.index === index : !id || call.id === id,
+    );
     let call = calls[place];
+    if (!id && !part?.name && !text && !(call && extra_content)) return [];
 
-    const opensAnother = part?.name && id && call?.looksWhole && call.id !== id;
-    const isNew = !call || opensAnother;
     const isIdTaken = calls.some((other) => other.id === id);
-    if (!call || opensAnother) {
-      call = { index, id, looksWhole: false };
+    const isAnother = id ? call?.id !== id : text.startsWith("{");
+    const isNew = !call || (part?.name && isAnother && isWhole(call.text));
+    if (!call || isNew) {
+      call = { index, id, text: "" };
       place = calls.push(call) - 1;
     }
 
-    if (part?.arguments && typeof part.arguments !== "string") part.arguments = JSON.stringify(part.arguments);
-    const text = String(part?.arguments ?? "").trimEnd();
-    if (text) call.looksWhole = text.endsWith("}");
-
+    call.text += text;
+    if (extra_content) this.extras.calls[place] = extra_content;
     // A call that is left with no id is given one later.
     return { ...piece, index: place, id: isNew && !isIdTaken ? id : undefined };
   }
-
-  return (raw) => {
-    const chunk = raw as Chunk | null;
-    if (chunk?.usage && !chunk.usage.prompt_tokens && !chunk.usage.completion_tokens) chunk.usage = undefined;
-
-    const delta = chunk?.choices?.[0]?.delta;
-    if (delta?.tool_calls) delta.tool_calls = delta.tool_calls.filter(holdsSomething).map(mendPiece);
-  };
 }
 
-function holdsSomething(piece: CallPiece | null): piece is CallPiece {
-  return Boolean(piece && (piece.id || piece.function?.name || piece.function?.arguments));
+function isWhole(text: string): boolean {
+  if (!text.trimEnd().endsWith("}")) return false;
+  try {
+    return Boolean(JSON.parse(text));
+  } catch {
+    return false;
+  }
+}
+
+function mendText(delta: Delta): void {
+  const join = (parts: ContentPart[]): string => parts.map(({ text }) => text ?? "").join("");
+
+  // Mistral's thinking models send parts.
+  if (Array.isArray(delta.content)) {
+    delta.reasoning_content ||= join(delta.content.flatMap(({ thinking }) => thinking ?? []));
+    delta.content = join(delta.content);
+  }
+  // OpenAI's model declines in a field of its own, which would pass for an empty reply.
+  if (delta.refusal) delta.content ||= delta.refusal;
+}
+
+function mendUsage(usage: Usage): Usage | undefined {
+  const {
+    prompt_tokens: input,
+    completion_tokens: output,
+    total_tokens: total,
+    prompt_tokens_details: details,
+  } = usage;
+  if (!input && !output) return undefined;
+
+  const hasClaudesNames = "cache_read_input_tokens" in usage || "cache_creation_input_tokens" in usage;
+  return {
+    // Pi takes OpenRouter's own figure for the cost only beside this.
+    is_byok: false,
+    ...usage,
+    // Gemini and xAI bill thinking as output, and count it only in the total. Some proxies do that with the cache.
+    completion_tokens: Math.max(output ?? 0, input && total && !hasClaudesNames ? total - input : 0),
+    // Proxies for Claude pass its own names on.
+    prompt_tokens_details: {
+      cached_tokens: details?.cached_tokens ?? usage.cache_read_input_tokens,
+      cache_write_tokens: details?.cache_write_tokens ?? usage.cache_creation_input_tokens,
+    },
+  };
 }
