@@ -1,13 +1,8 @@
-import { expect, onTestFinished, test, vi } from "vitest";
-import { ModelEndpoint } from "../../src/host/agents/external/endpoint.ts";
-import { openLog } from "../../src/host/base/log/log.ts";
-import { RunHandle } from "../../src/host/run/handle.ts";
-import { Meter } from "../../src/host/run/meter.ts";
-import { openDatabase } from "../../src/host/store/open.ts";
-import { Store } from "../../src/host/store/store.ts";
+import { expect, test } from "vitest";
 import { bash, call, cut, fail, reply, say, think, usage } from "../../src/testkit/model-server/script.ts";
 import { KEY, openLocal } from "../models/setup.ts";
 import { CLIENTS, openAi } from "./clients.ts";
+import { startRun } from "./setup.ts";
 
 const tools = [{ type: "function", function: { name: "bash", parameters: { type: "object", properties: {} } } }];
 const opening = [
@@ -17,24 +12,8 @@ const opening = [
 
 async function startEndpoint(script) {
   const route = { api: "anthropic-messages", models: [{ id: "m1", reasoning: true }] };
-  const { home, settings, models, server } = await openLocal(script, route);
-  // Listening looks up its address too, which the stand-in for DNS would refuse.
-  vi.restoreAllMocks();
-  const store = new Store(openDatabase(home), openLog(home));
-  const model = await models.resolve();
-  const origin = { conversationId: crypto.randomUUID(), runId: crypto.randomUUID(), turn: 1 };
-  store.append(origin, { type: "conversation.created", name: "", agent: "other", extra: { model: model.choice } });
-
-  const scope = new RunHandle(store, origin, "reply");
-  onTestFinished(() => store.close());
-
-  /** Each is as after a restart of Belay. */
-  async function open() {
-    const endpoint = await ModelEndpoint.open({ ...origin, home, meter: new Meter(store, models, settings) });
-    onTestFinished(() => endpoint.close());
-    return { endpoint, run: endpoint.serve(scope, model) };
-  }
-
+  const { server, ...place } = await openLocal(script, route);
+  const { scope, open } = await startRun(place);
   const { endpoint, run } = await open();
   const post = (body, token = endpoint.token, path = "chat/completions") =>
     fetch(`${endpoint.baseUrl}/${path}`, {

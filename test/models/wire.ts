@@ -56,7 +56,7 @@ export async function openWire(api, answer = () => undefined, { id = "lab", mode
     response.end(typeof body === "string" ? body : JSON.stringify(body, null, 2));
   });
   const routes = { [id]: { api, baseUrl: origin, accounts: [{ apiKeyEnv: "KEY_A" }], models: [model], ...route } };
-  const { models } = openModels({ routes }, { KEY_A: KEY });
+  const { models, home, settings } = openModels({ routes }, { KEY_A: KEY });
 
   /** It stops at the first wait. */
   async function ask(messages = OPENING, request = {}) {
@@ -76,5 +76,5 @@ export async function openWire(api, answer = () => undefined, { id = "lab", mode
     );
     return { ...reply, ...heard };
   }
-  return { ask, bodies, models };
+  return { ask, bodies, models, home, settings };
 }

@@ -1,5 +1,6 @@
 import { appendFile, mkdir, readFile } from "node:fs/promises";
 import { dirname } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import type { AssistantMessage, Message, ToolCall } from "@earendil-works/pi-ai";
 import { wireId } from "./dialect.ts";
 
@@ -14,6 +15,13 @@ interface Original {
   callIds: string[];
 }
 
+/** A message of an agent's history, known as a reply or a piece of one. */
+interface Match {
+  original: Original;
+  /** The provider's own, in the order of the message's. */
+  calls: ToolCall[];
+}
+
 /**
  * A conversation's replies as the provider gave them. An agent sends back only what its dialect can hold, and a provider
  * wants its thinking, signatures and ids too, so each reply in a request is swapped for its original.
@@ -21,7 +29,7 @@ interface Original {
 export class Originals {
   readonly #file: string;
   readonly #byCallId = new Map<string, Original>();
-  /** Those without calls. Each list is oldest first. */
+  /** Each list is oldest first. */
   readonly #byText = new Map<string, Original[]>();
 
   private constructor(file: string) {
@@ -60,45 +68,76 @@ export class Originals {
     return original && callsOf(original.reply)[original.callIds.indexOf(callId)];
   }
 
-  /** It goes from the end, since agents drop the start of a history, and two replies may have the same text. */
+  /** Goose files each call of a batch as a reply of its own. Only the whole is signed, so the pieces are joined. */
   restore(messages: Message[]): Message[] {
-    const used = new Set<Original>();
-    const providerIds = new Map<string, string>();
+    const matches = this.#matchAll(messages);
+    const repeated = new Set([...matches.values()].flatMap(({ calls }) => calls));
+    // A reply and its results, or any other message by itself.
+    const steps = new Map<Original | Message, Message[]>();
+    const asked = new Map<string, { step: Message[]; providerId: string }>();
 
-    const restored = messages.toReversed().map((message) => {
-      if (message.role !== "assistant") return message;
+    for (const message of messages) {
+      const match = matches.get(message);
+      const answered = message.role === "toolResult" && asked.get(message.toolCallId);
+      if (answered) answered.step.push({ ...message, toolCallId: answered.providerId });
+      else if (!match) steps.set(message, [message]);
+      if (message.role !== "assistant") continue;
 
-      const calls = callsOf(message);
-      const original = this.#candidates(message).findLast((candidate) => !used.has(candidate));
-      if (!original) return message;
+      // An agent that shortens ids may come to one a second time.
+      const ids = callsOf(message).map(({ id }) => id);
+      for (const id of ids) asked.delete(id);
+      if (!match) continue;
 
-      used.add(original);
-      const repeated = calls.map(({ id }) => this.findCall(id));
-      for (const [place, { id }] of calls.entries()) providerIds.set(id, repeated[place]?.id ?? id);
-      const content = original.reply.content.filter((block) => block.type !== "toolCall" || repeated.includes(block));
-      return { ...original.reply, content };
-    });
-
-    return restored.reverse().map((message) => {
-      if (message.role !== "toolResult") return message;
-      return { ...message, toolCallId: providerIds.get(message.toolCallId) ?? message.toolCallId };
-    });
+      const { reply } = match.original;
+      const content = reply.content.filter((block) => block.type !== "toolCall" || repeated.has(block));
+      const step = steps.get(match.original) ?? [{ ...reply, content }];
+      steps.set(match.original, step);
+      for (const [place, id] of ids.entries()) asked.set(id, { step, providerId: match.calls[place]?.id ?? id });
+    }
+    return [...steps.values()].flat();
   }
 
-  #candidates(message: AssistantMessage): Original[] {
-    const calls = callsOf(message);
-    if (!calls[0]) return this.#byText.get(textKey(message)) ?? [];
+  /** It goes from the end, since agents drop the start of a history, and two replies may say the same. */
+  #matchAll(messages: Message[]): Map<Message, Match> {
+    const matches = new Map<Message, Match>();
+    const used = new Set<Original | ToolCall>();
 
-    const original = this.#byCallId.get(calls[0].id);
-    return original && calls.every(({ id }) => original.callIds.includes(id)) ? [original] : [];
+    for (const message of messages.toReversed()) {
+      if (message.role !== "assistant") continue;
+
+      const byIds = this.#matchByIds(message);
+      const match = byIds ?? this.#matchByContent(message, used);
+      if (!match || match.calls.some((call) => used.has(call))) continue;
+
+      matches.set(message, match);
+      for (const part of [match.original, ...match.calls]) used.add(part);
+    }
+    return matches;
+  }
+
+  #matchByIds(message: AssistantMessage): Match | undefined {
+    const ids = callsOf(message).map(({ id }) => id);
+    const original = this.#byCallId.get(ids[0] ?? "");
+    if (!original || !ids.every((id) => original.callIds.includes(id))) return undefined;
+    return { original, calls: ids.flatMap((id) => this.findCall(id) ?? []) };
+  }
+
+  /** A reply may have no calls, Gemini's dialect needs no ids, and opencode shortens them for Mistral's models. */
+  #matchByContent(message: AssistantMessage, used: Set<unknown>): Match | undefined {
+    const asks = (reply: AssistantMessage): unknown[] => callsOf(reply).map((call) => [call.name, call.arguments]);
+    const original = this.#byText.get(textKey(message))?.findLast((candidate) => {
+      return !used.has(candidate) && isDeepStrictEqual(asks(candidate.reply), asks(message));
+    });
+    return original && { original, calls: callsOf(original.reply) };
   }
 
   #index(original: Original): void {
     for (const id of original.callIds) this.#byCallId.set(id, original);
-    if (original.callIds.length > 0) return;
 
     const key = textKey(original.reply);
-    this.#byText.set(key, [...(this.#byText.get(key) ?? []), original]);
+    const alike = this.#byText.get(key) ?? [];
+    alike.push(original);
+    this.#byText.set(key, alike);
   }
 }
 
