@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { changeServer, mask } from "../../src/host/addons/mcp/config.ts";
+import { changeServer, mask } from "../../src/host/addons/mcp/editing.ts";
 import { openSection } from "../../src/host/base/config/settings.ts";
 import { endpoints } from "../../src/protocol/api.ts";
 import { openLocal } from "../models/setup.ts";

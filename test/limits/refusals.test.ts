@@ -59,7 +59,7 @@ test("a conversation's oldest saved output makes room for the newest", async () 
 async function serveMcp() {
   const tool = (name, more = {}) => ({ name, inputSchema: { type: "object", ...more } });
   const listings = {
-    "/many": many(501, (index) => tool(`t${index}`)),
+    "/many": many(5001, (index) => tool(`t${index}`)),
     "/deep": [tool("nest", { examples: JSON.parse(nested(200)) })],
     "/long": [tool("long", { description: "x".repeat(33 * 2 ** 20) })],
     "/plain": [tool("dump")],
@@ -112,7 +112,7 @@ test("what a client, a model, a server or a pipe sends past a limit is refused, 
   expect(unknown.name).toHaveLength(1000);
   expect(dump.resultDisplay).toMatch(/Left out: a result may have 100 files.*Structured content is left out/s);
   expect(messages.filter(({ type }) => type === "notice").map(({ content }) => content.content)).toEqual([
-    expect.stringMatching(/server many .*501 tools, and a server may have 500/s),
+    expect.stringMatching(/server many .*5,001 tools, and a server may have 5,000/s),
     expect.stringMatching(/server deep .*tool nest has more than 100,000 characters or 100 levels/s),
     expect.stringMatching(/server long .*more than 32 MB/s),
   ]);

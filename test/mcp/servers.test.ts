@@ -1,22 +1,15 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: variables are written as in config.json
-import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { existsSync, readFileSync, renameSync, rmSync, statSync } from "node:fs";
+import { existsSync, readFileSync, renameSync, statSync } from "node:fs";
 import { createServer } from "node:http";
 import { join, resolve } from "node:path";
 import { expect, test } from "vitest";
-import { Mcp } from "../../src/host/addons/mcp/mcp.ts";
 import { nameTools, prefixOf } from "../../src/host/addons/mcp/names.ts";
-import { Trust } from "../../src/host/addons/trust/trust.ts";
-import { openSettings } from "../../src/host/base/config/settings.ts";
-import { openHome } from "../../src/host/base/home.ts";
-import { drawBoundary } from "../../src/host/sandbox/boundary/boundary.ts";
-import { openSandbox } from "../../src/host/sandbox/open.ts";
 import { ToolError } from "../../src/host/tools/tool.ts";
-import { cleanEnvironment, makeFolders, writeFiles } from "../../src/testkit/folders.ts";
+import { writeFiles } from "../../src/testkit/folders.ts";
 import { waitFor } from "../../src/testkit/wait.ts";
-import { log } from "../store/home.ts";
 import { startOAuthServer } from "./oauth-server.ts";
+import { open } from "./place.ts";
 
 const EVERYTHING = join(
   import.meta.dirname,
@@ -27,39 +20,6 @@ const unruly = {
   args: [join(import.meta.dirname, "server.ts"), "~/received"],
   waitSeconds: 30,
 };
-
-async function open(mcpServers) {
-  const folders = makeFolders();
-  const env = { ...cleanEnvironment(folders), HOST_KEY: "kept-by-the-host", GIVEN: "given-to-the-server" };
-  const home = openHome(env);
-  writeFiles(home.root, { "config.json": JSON.stringify({ mcpServers }) });
-  writeFiles(folders.userHome, { received: "" });
-  const { workspace } = folders;
-  const trust = new Trust(home);
-  const grant = async () => trust.answer({ ...(await trust.offer(workspace)), trusted: true });
-  const sandbox = await openSandbox({ env, log });
-  const mcp = new Mcp({ home, settings: openSettings(home), env, version: "0", trust, sandbox });
-
-  const warnings = [];
-  const conversation = () => ({ type: "builtin", extra: { workspace } });
-  const scope = { conversation, signal: AbortSignal.timeout(60_000), warn: ({ hint }) => warnings.push(hint) } as never;
-  const tools = async () => (await mcp.resources(scope)).tools;
-
-  /** With `tools`, it is a later call of the turn that was given those. */
-  async function call(name, args = {}, { tools: given = undefined, readOnly = false, ...execution } = {}) {
-    const boundary = drawBoundary(home, { id: "test", extra: { workspace } } as never, { readOnly });
-    const context = { boundary, images: true } as never;
-    const { run } = await (given ?? (await tools()))
-      .find((tool) => tool.name === name)
-      .plan(args, context)
-      .prepare();
-    return run({ id: randomUUID(), signal: new AbortController().signal, print() {}, ...execution });
-  }
-
-  const received = () => readFileSync(join(folders.userHome, "received"), "utf8");
-  const close = () => mcp.close().then(() => rmSync(folders.root, { recursive: true }));
-  return { mcp, home, workspace, trust, grant, warnings, tools, call, received, [Symbol.asyncDispose]: close };
-}
 
 test("server-everything gives images, resources and structured content, and sees only its own variables", async () => {
   const env = { PLAIN: "${GIVEN}", API_KEY: "a/pasted+key" };
@@ -79,13 +39,39 @@ test("server-everything gives images, resources and structured content, and sees
   expect(seen).toMatchObject({ PLAIN: "given-to-the-server", API_KEY: "[redacted]" });
   expect(seen).not.toHaveProperty("HOST_KEY");
   expect((await host.call("mcp__all__echo", { message: "?key=a%2Fpasted%2Bkey" })).text).toContain("?key=[redacted]");
+
+  const { instructions, expanders } = await host.tools();
+  expect(instructions.join()).toMatch(/<mcp_server tools="mcp__all__\*">\n# Everything Server/);
+  expect((await host.call("mcp__all__get-roots-list")).text).toContain(`URI: file://${host.workspace}`);
+  expect((await host.call("mcp__all__list_resources")).text).toContain("demo://resource/dynamic/text/{resourceId}");
+  const read = await host.call("mcp__all__read_resource", { uri: "demo://resource/dynamic/text/7" });
+  expect(read.text).toContain("Resource 7: This is a plaintext resource");
+
+  const [expand] = expanders;
+  expect(await expand('/mcp__all__args-prompt "New York" state=NY')).toBe("What's weather in New York, NY?");
+  expect(await expand("/mcp__all__simple-prompt Be brief")).toMatch(/without arguments.\n\nBe brief$/);
+  expect(await expand("/other text")).toBe("/other text");
+  await expect(expand("/mcp__all__args-prompt")).rejects.toThrow("needs its argument city");
+
+  const skip = "(Leave it out)";
+  host.answers.push("", "Ada", "No", "", "nobody", "a@b.co", "", "", "4.5", "101", "7", "", skip);
+  host.answers.push("Piano", "Bass", "(Done)", "Green Lantern", skip, "Dogs");
+  const form = (await host.call("mcp__all__trigger-elicitation-request")).text;
+  expect(JSON.parse(form.slice(form.indexOf("{"))).content).toEqual({
+    ...{ name: "Ada", check: false, firstLine: "It was a dark and stormy night.", email: "a@b.co", integer: 7 },
+    ...{ number: 3.14, untitledMultipleSelectEnum: ["Piano", "Bass"], titledSingleSelectEnum: "hero-2" },
+    legacyTitledEnum: "pet-2",
+  });
+  expect(host.dialogs.map(({ text }) => text).join()).toMatch(/needs an answer.*no email.*whole number.*at most 100/s);
+  expect((await host.call("mcp__all__trigger-elicitation-request")).text).toContain('"action": "decline"');
 });
 
 test("lists are paged and change, a call is cancelled or times out, and a crash sends nothing again", async () => {
   await using host = await open({ odd: { ...unruly, timeoutSeconds: 1.5 } });
-  await host.call("mcp__odd__grow", {}, { id: "operation-1" });
+  const tools = await host.tools();
+  await host.call("mcp__odd__grow", {}, { id: "operation-1", tools });
   expect(host.received()).toContain('"idempotencyKey":"operation-1"');
-  await waitFor("the new tool", async () => (await host.tools()).find(({ name }) => name === "mcp__odd__new_tool"));
+  expect(tools.names()).toContain("mcp__odd__new_tool");
 
   const stop = new AbortController();
   const stopped = await host.call("mcp__odd__hang", {}, { signal: stop.signal, print: (text) => stop.abort(text) });
@@ -113,7 +99,7 @@ test("each broken server says why, and a workspace cannot take a name", async ()
     ".mcp.json": JSON.stringify({ mcpServers: { Off: unruly, free: { ...unruly, sandbox: false } } }),
   });
   await host.grant();
-  expect(await host.tools()).toEqual([]);
+  expect((await host.tools()).names()).toEqual([]);
   const causes = [
     'go in "args"',
     "still starting",
@@ -133,7 +119,7 @@ test("a workspace's server runs only while it is trusted, and a crash does not s
     ${readFileSync(unruly.args[0], "utf8")}`;
   const own = { ...unruly, args: ["server.mjs", "~/received"] };
   writeFiles(host.workspace, { ".mcp.json": JSON.stringify({ mcpServers: { own } }), "server.mjs": script("first") });
-  expect(await host.tools()).toEqual([]);
+  expect((await host.tools()).names()).toEqual([]);
 
   await host.grant();
   const tools = await host.tools();
@@ -253,6 +239,7 @@ test("a local server reaches the hosts that its entry names, and asks for others
   await using host = await open({ plain: unruly, named: { ...unruly, env: { SHOP_URL: url } } });
 
   expect((await host.call("mcp__named__get", { url })).text).toBe("hello");
+  await waitFor("its record", () => host.contacts.some((contact) => contact.host === `127.0.0.1:${port}`));
   expect((await host.call("mcp__plain__get", { url })).text).toMatch(/ECONNREFUSED.*"hosts" in the entry of plain/s);
 
   const asked = [];

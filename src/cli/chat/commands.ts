@@ -111,7 +111,9 @@ function parseSwitch(text: string): boolean {
 }
 
 async function printHelp(chat: Chat): Promise<void> {
-  const added = await listAddedCommands(chat);
+  const { extra } = chat.host.conversations.get(chat.id);
+  const prompts = await (await chat.host.mcp()).prompts(extra.ownWorkspace ? undefined : extra.workspace);
+  const added = [...(await listAddedCommands(chat)), ...prompts];
   const rows: [string, string][] = [
     ...Array.from(COMMANDS, ([name, { argument = "", summary }]): [string, string] => [
       `/${name} ${argument}`,

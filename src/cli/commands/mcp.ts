@@ -35,18 +35,16 @@ export function define(command: Command, build: Build): void {
 }
 
 async function list({ mcp, trust }: Host, flags: JsonFlag): Promise<void> {
-  printList(
-    await (await mcp()).list({ workspace: process.cwd(), wait: true }),
-    flags,
-    'There are no MCP servers. Add "mcpServers" to config.json.',
-    {
-      SERVER: ({ name }) => name,
-      STATE: ({ state }) => state.replace("_", " "),
-      TOOLS: ({ tools }) => String(tools.length),
-      FROM: (server) => (server.workspace ? "this folder" : "config.json"),
-      PROBLEM: ({ error }) => error?.replace(/\s+/g, " "),
-    },
-  );
+  const servers = await (await mcp()).list({ workspace: process.cwd(), wait: true });
+  printList(servers, flags, 'There are no MCP servers. Add "mcpServers" to config.json.', {
+    SERVER: ({ name }) => name,
+    STATE: ({ state }) => state.replace("_", " "),
+    TOOLS: ({ tools }) => String(tools.length),
+    PROMPTS: ({ prompts }) => String(prompts.length),
+    FROM: (server) => (server.workspace ? "this folder" : "config.json"),
+    PROBLEM: ({ error }) => error?.replace(/\s+/g, " "),
+  });
+  for (const { name, ignored } of servers) for (const note of ignored) printNotice(`${name}: ${note}`);
   noteWithheld(await offerHere(trust), "servers");
 }
 

@@ -5,6 +5,7 @@ import { protocol } from "../connection/protocol.ts";
 import { Button, IconButton } from "../controls/button.tsx";
 import { FailureNotice, Notice } from "../controls/notice.tsx";
 import { useExtensionCommands } from "../extensions/use-commands.ts";
+import { useMcpPrompts } from "../mcp/use-prompts.ts";
 import { usePickedFolder, useSkillCommands } from "../skills/use-skills.ts";
 import { useAction } from "../state/requests.ts";
 import { language, t } from "../text/translate.ts";
@@ -52,9 +53,10 @@ export function Composer(props: ComposerProps): ReactNode {
   const folder = usePickedFolder(conversation);
   const skills = useSkillCommands(conversation);
   const extensions = useExtensionCommands(choices.agent.id, conversation);
+  const prompts = useMcpPrompts(choices.agent.id === "builtin" && text.startsWith("/"), folder);
   const commands = useMemo(
-    () => [...listCommands(choices, conversation), ...skills, ...extensions],
-    [choices, conversation, skills, extensions],
+    () => [...listCommands(choices, conversation), ...skills, ...extensions, ...prompts],
+    [choices, conversation, skills, extensions, prompts],
   );
 
   const running = onStop !== undefined;

@@ -27,13 +27,15 @@ export function ServerCard({ server, onChange }: CardProps): ReactNode {
   const [open, setOpen] = useState(false);
   const [removing, setRemoving] = useState(false);
   const action = useAction();
-  const { name, workspace, state, tools, error } = server;
+  const { name, workspace, state, tools, prompts, error } = server;
   const params = { name };
   const body = { workspace };
   const change = (work: () => Promise<unknown>): Promise<void> => action.run(() => work().then(onChange));
 
   const facts = [
     state === "ready" && t("mcp.tools", { count: tools.length }),
+    prompts.length > 0 && t("mcp.prompts", { count: prompts.length }),
+    server.resources && t("mcp.resources"),
     workspace && t("mcp.from", { path: shortPath(workspace) }),
     server.confined === false && t("mcp.unconfined"),
     server.address,
@@ -63,6 +65,11 @@ export function ServerCard({ server, onChange }: CardProps): ReactNode {
             {defuse(state === "ready" ? t("mcp.lastError", { error }) : error)}
           </p>
         )}
+        {server.ignored.map((note) => (
+          <p key={note} className="text-muted text-xs">
+            {note}
+          </p>
+        ))}
         {state === "needs_login" && <SignIn key={error} server={server} />}
         <FailureNotice failure={action.failure} />
       </div>
@@ -86,6 +93,7 @@ export function ServerCard({ server, onChange }: CardProps): ReactNode {
             )}
           </div>
           {tools.length > 0 && <ToolList tools={tools} />}
+          {prompts.length > 0 && <ToolList tools={prompts.map((prompt) => ({ ...prompt, name: `/${prompt.name}` }))} />}
           {!workspace && <EntryForm server={server} onChange={onChange} />}
         </div>
       )}

@@ -1,6 +1,8 @@
 import { readlinkSync, realpathSync } from "node:fs";
 import { basename, dirname, isAbsolute, join, sep } from "node:path";
 
+export const SCRIPT: RegExp = /\.([cm]?[jt]s|py|rb|php|pl|sh|bash|ps1|bat|cmd|jar)$/i;
+
 const MAX_LINKS = 40;
 
 /** Whether `path` is `folder` or lies under it. Both are real paths. */

@@ -102,6 +102,7 @@ export function createHandlers(host: Host): Handlers {
     listTrust: () => trust.list(),
 
     listMcpServers: async ({ query }) => (await mcp()).list(query),
+    listMcpPrompts: async ({ query }) => (await mcp()).prompts(query.workspace),
     addMcpServers: async ({ body }) => done((await mcp()).add(body.json)),
     changeMcpServer: async ({ params, body }) => done((await mcp()).change(params.name, body)),
     removeMcpServer: async ({ params }) => done((await mcp()).remove(params.name)),

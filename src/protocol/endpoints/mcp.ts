@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { McpServerInfo } from "../mcp.ts";
+import { McpPrompt, McpServerInfo } from "../mcp.ts";
 import { BASE, Done, type Endpoint } from "./endpoint.ts";
 
 const params = z.object({ name: z.string() });
@@ -12,6 +12,13 @@ export const mcpEndpoints = {
     summary: "The MCP servers and their tools. Those that are on are started",
     query: z.object({ workspace: z.string().optional().describe("Also this folder's, if it is trusted") }),
     reply: z.array(McpServerInfo),
+  },
+  listMcpPrompts: {
+    method: "GET",
+    path: "/api/mcp/prompts",
+    summary: "The servers' prompts, which a message can begin with as /NAME. It waits for the servers to start",
+    query: z.object({ workspace: z.string().optional().describe("Also this folder's, if it is trusted") }),
+    reply: z.array(McpPrompt),
   },
   addMcpServers: {
     method: "POST",

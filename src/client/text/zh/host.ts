@@ -44,6 +44,7 @@ export const host = {
       SETTING_IGNORED: "工作区的部分设置已被忽略。",
       BAD_WORKSPACE: "工作区的部分内容无法加载。",
       BAD_MCP_SERVER: "MCP 服务器的配置有误。",
+      MCP_PROMPT: "未能从 MCP 服务器取得该提示词。",
       MCP_UNAVAILABLE: "一个 MCP 服务器的工具不可用。",
       NOT_FOUND: "找不到所需的内容。",
       BUSY: "还有操作正在进行，请稍后再试。",

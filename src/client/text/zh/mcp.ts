@@ -1,6 +1,8 @@
 export const mcp = {
   none: "还没有设置服务器。",
   tools_other: "{{count}} 个工具",
+  prompts_other: "{{count}} 个提示词",
+  resources: "资源",
   from: "来自 {{path}}",
   unconfined: "在沙箱之外",
   turnOn: "使用 {{name}}",

@@ -1,13 +1,14 @@
 import { createHash } from "node:crypto";
-import { basename, delimiter, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+import { readdirSync } from "node:fs";
+import { basename, delimiter, dirname, extname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import type { Rule } from "../../../protocol/config.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
-import { type Home, serverFolders } from "../../base/home.ts";
-import { absolutePath, isWithin, realPath } from "../../base/paths.ts";
+import { type ConversationFolders, type Home, serverFolders } from "../../base/home.ts";
+import { absolutePath, isWithin, realPath, SCRIPT } from "../../base/paths.ts";
+import { programName } from "../../broker/policy/risk/options.ts";
 import { type Boundary, drawBoundary, hiddenPaths } from "../../sandbox/boundary/boundary.ts";
 import { exactPattern } from "../../sandbox/boundary/hosts.ts";
 import { attempt, inspect } from "../../sandbox/inspect.ts";
-import { SCRIPT } from "../trust/scan.ts";
 import type { LocalServer } from "./config.ts";
 
 /** The sandbox has its own of these. */
@@ -15,6 +16,8 @@ const NEVER = /^\/(?:tmp$|(?:proc|sys|dev|run|var\/run)(?:\/|$))/;
 const PROJECT_MARKS = ["package.json", "pyproject.toml", "pyvenv.cfg", "deno.json", "go.mod", ".git"];
 const SEARCH_PATHS = ["PATH", "NODE_PATH", "PYTHONPATH"];
 const NO_DATA = [...SEARCH_PATHS, "HOME", "USERPROFILE", "SHELL"];
+/** Their first argument is what they run. */
+const RUNNER = /^(?:node|npx|npm|pnpm|pnpx|yarn|bunx?|deno|python[\d.]*|uvx?|pipx|go)$/;
 const ADDRESS = /\b[a-z][\w+.-]{0,30}:\/\/[^\s"']+/gi;
 const USUAL_PORTS: Record<string, number> = {
   postgres: 5432,
@@ -38,6 +41,16 @@ interface NamedPaths {
   data: string[];
 }
 
+export function ownFolders(
+  home: Home,
+  { name, workspace }: Pick<LocalServer, "name" | "workspace">,
+): ConversationFolders {
+  const digest = createHash("sha256")
+    .update(JSON.stringify([name, workspace]))
+    .digest("hex");
+  return serverFolders(home, `${name.replace(/\W+/g, "-").slice(0, 40)}-${digest.slice(0, 8)}`);
+}
+
 /**
  * A server gets the conversation's folders, a home of its own, what its entry names and what that grants. Throws for a
  * grant that cannot be given.
@@ -48,11 +61,7 @@ export function serverBoundary(
   { folders, readOnly }: Workplace,
   rules: Rule[],
 ): Boundary {
-  const digest = createHash("sha256")
-    .update(JSON.stringify([server.name, server.workspace]))
-    .digest("hex");
-  const id = `${server.name.replace(/\W+/g, "-").slice(0, 40)}-${digest.slice(0, 8)}`;
-  const own = serverFolders(home, id);
+  const own = ownFolders(home, server);
   const [workspace = own.workspace, ...attachedDirs] = folders;
 
   const { code, data } = namedPaths(home, server, folders);
@@ -63,7 +72,7 @@ export function serverBoundary(
   const userHome = realPath(home.userHome);
   const drawn = drawBoundary(
     home,
-    { id: id as ConversationId, extra: { workspace, attachedDirs } },
+    { id: basename(own.root) as ConversationId, extra: { workspace, attachedDirs } },
     { read: code, write: data.filter((path) => path !== userHome), rules },
   );
 
@@ -129,9 +138,15 @@ export function namedPaths(home: Home, server: LocalServer, folders: string[]): 
   const searched = SEARCH_PATHS.flatMap((name) => env[name]?.split(delimiter) ?? []);
 
   const isCode = (path: string): boolean => SCRIPT.test(path) || /\/(?:\.?bin|node_modules)\//.test(path);
-  const named = [...paths, ...settings.map(([, value]) => value)].flatMap(locate);
+  const typed = [...paths, ...settings.map(([, value]) => value)];
+  const named = typed.flatMap(locate);
+  const dedicated = typed.filter((word) => !isCode(word) && isAloneInFolder(word, home)).map(dirname);
   const programs = [...(command.includes("/") ? locate(command) : []), ...named.filter(isCode)];
-  const places = [...named.filter((path) => !isCode(path)), ...(cwd === home.userHome ? [] : locate(cwd))];
+  const places = [
+    ...named.filter((path) => !isCode(path)),
+    ...dedicated.flatMap(locate).filter((folder) => !holdsHome(realPath(folder))),
+    ...(cwd === home.userHome ? [] : locate(cwd)),
+  ];
 
   const code = [
     ...programs.flatMap(installation),
@@ -148,6 +163,36 @@ export function namedPaths(home: Home, server: LocalServer, folders: string[]): 
     return Boolean(stats?.isFile() || stats?.isDirectory()) && !hidden.some((secret) => isWithin(secret, path));
   };
   return { code: code.filter((path) => canLend(path) && !holdsHome(path)), data: data.filter(canLend) };
+}
+
+/**
+ * A program makes a file, replaces it by renaming or keeps a journal beside it, and all that takes the folder. That is
+ * no loss where the folder holds nothing else.
+ */
+function isAloneInFolder(word: string, { userHome }: Home): boolean {
+  if (!/^[/~]/.test(word) || !extname(word)) return false;
+
+  const isItsOwn = (name: string): boolean => name.startsWith(basename(word));
+  return attempt(() => readdirSync(dirname(absolutePath(word, userHome, userHome))).every(isItsOwn)) ?? false;
+}
+
+/**
+ * The folders that a server is told to work in, the chief one first. A file server takes them in place of those that
+ * its arguments list, so those lead. They also stand alone where the conversation's would open what they kept closed.
+ */
+export function findRoots(home: Home, server: LocalServer, folders: string[], isConfined: boolean): string[] {
+  const { command, args, cwd } = server;
+  const isFolder = (path: string): boolean => Boolean(attempt(() => inspect(path)?.isDirectory()));
+  const program = RUNNER.test(programName(command)) ? args.findIndex((arg) => !arg.startsWith("-")) : -1;
+
+  const listed = args
+    .filter((arg, place) => place !== program && !arg.startsWith("-") && !/^--[\w-]+$/.test(args[place - 1] ?? ""))
+    .filter((arg) => /[/\\]|^\.$/.test(arg))
+    .flatMap((arg) => attempt(() => realPath(resolve(cwd, arg))) ?? [])
+    .filter(isFolder);
+  const narrows = listed.some((path) => !isConfined || folders.some((folder) => isWithin(folder, path)));
+  const others = namedPaths(home, server, folders).data.filter(isFolder);
+  return [...new Set(narrows ? listed : [...listed, ...folders, ...others])];
 }
 
 /**

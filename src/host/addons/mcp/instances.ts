@@ -1,8 +1,11 @@
 import { addAbortListener } from "node:events";
-import type { Workplace } from "./boundary.ts";
-import type { ResolvedServer } from "./config.ts";
-import { Connection, type ConnectionParts, type Lease } from "./connection.ts";
+import { isLoopback } from "../../sandbox/boundary/hosts.ts";
+import { ownFolders, type Workplace } from "./boundary.ts";
+import type { User } from "./call.ts";
+import { namesFolder, type ResolvedServer, resolveServer, type ServerSource } from "./config.ts";
+import { Connection, type ConnectionParts } from "./connection.ts";
 import { isConfined } from "./local.ts";
+import type { McpParts } from "./mcp.ts";
 
 /** Beyond these, the one that was used longest ago ends, unless a run is using it. */
 const MAX_INSTANCES = 4;
@@ -13,49 +16,74 @@ interface Instance {
   runs: number;
 }
 
+/** A run's hold on a server. */
+export interface Lease {
+  readonly user: User;
+  /** The one that the run used last. */
+  connection: Connection;
+  /** The one for a call, since the mode can change during a run. */
+  connect(readOnly: boolean): Promise<Connection>;
+}
+
 /**
- * The connections to one server. A sandbox shows only one conversation's folders, so a server in one runs once for each
- * set of them, and apart for plan mode. All conversations share any other.
+ * The connections to one server. One on this machine is told a conversation's folders, and its sandbox shows only
+ * those, so it runs once for each set of them, and apart for plan mode. All conversations share one elsewhere.
  */
 export class Instances {
+  /** As it is for no workspace in particular. */
   readonly server: ResolvedServer;
-  readonly #parts: ConnectionParts;
+  readonly #source: ServerSource;
+  readonly #parts: McpParts & ConnectionParts;
   readonly #recheck: () => Promise<unknown>;
   /** By their places, the one that was used last at the end. */
   readonly #open = new Map<string, Instance>();
   #closing: Promise<unknown> = Promise.resolve();
   #isClosed = false;
 
-  constructor(server: ResolvedServer, parts: ConnectionParts, recheck: () => Promise<unknown>) {
-    this.server = server;
+  /** Throws for an entry with a mistake. It starts nothing. */
+  constructor(source: ServerSource, parts: McpParts & ConnectionParts, recheck: () => Promise<unknown>) {
+    this.#source = source;
     this.#parts = parts;
     this.#recheck = recheck;
+    this.server = this.serverFor(undefined);
   }
 
-  /** The one whose state is shown. */
-  get latest(): Connection {
-    const own = this.server.kind === "stdio" && this.server.workspace;
-    return ([...this.#open.values()].at(-1) ?? this.#find({ ...ANYWHERE, folders: own ? [own] : [] })).connection;
+  serverFor(workspace: string | undefined): ResolvedServer {
+    return resolveServer(this.#source, this.#parts, workspace ?? ownFolders(this.#parts.home, this.#source).workspace);
   }
 
-  /** For a run in this place, until `signal` fires. */
-  async lease(place: Workplace, signal: AbortSignal): Promise<Lease> {
+  /** The one whose state is shown. A new one gets `workspace` if its entry cannot do without. */
+  latest(workspace?: string): Connection {
+    const folder = this.#source.workspace ?? (namesFolder(this.#source.entry) ? workspace : undefined);
+    return ([...this.#open.values()].at(-1) ?? this.#find({ ...ANYWHERE, folders: folder ? [folder] : [] })).connection;
+  }
+
+  get isInstalling(): boolean {
+    return this.#open.values().some(({ connection }) => connection.isInstalling);
+  }
+
+  /** For a run in this place, until it ends. */
+  async lease(place: Workplace, user: User): Promise<Lease> {
+    const { signal } = user.run;
     let held = this.#hold(place);
-    let connection = this.#wake(held, place);
+    let woken = this.#wake(held, place, user);
     addAbortListener(signal, () => held.runs--);
 
-    return {
-      connection: await connection,
+    const lease: Lease = {
+      user,
+      connection: await woken,
       connect: (readOnly) => {
         const wanted = { ...place, readOnly };
-        if (signal.aborted || this.#open.get(this.#keyOf(wanted)) === held || this.#isClosed) return connection;
+        if (signal.aborted || this.#open.get(this.#keyOf(wanted)) === held || this.#isClosed) return woken;
 
         held.runs--;
         held = this.#hold(wanted);
-        connection = this.#wake(held, wanted);
-        return connection;
+        lease.connection = held.connection;
+        woken = this.#wake(held, wanted, user);
+        return woken;
       },
     };
+    return lease;
   }
 
   #hold(place: Workplace): Instance {
@@ -64,20 +92,27 @@ export class Instances {
     return instance;
   }
 
-  async #wake(instance: Instance, place: Workplace): Promise<Connection> {
-    // One that was started only to be listed, or for the other mode, may hold a port or a lock.
+  async #wake({ connection }: Instance, place: Workplace, user: User): Promise<Connection> {
+    // They share their packages, so an installation is neither cut off nor begun twice.
+    const installing = [...this.#open.values()].filter((other) => other.connection.isInstalling);
+    for (const other of installing)
+      if (other.connection !== connection) await other.connection.settled(user.run.signal);
+    if (user.run.signal.aborted) return connection;
+
+    // One that was started only to be listed, for the other mode or with no sandbox may hold a port or a lock.
     const inTheWay = [ANYWHERE, { ...place, readOnly: !place.readOnly }].map((other) => this.#keyOf(other));
     const others = [...this.#open].filter(([, { runs }]) => runs === 0);
-    const excess = this.#open.size - MAX_INSTANCES;
+    const excess = this.#open.size - (connection.launcher && !this.#isConfined ? 1 : MAX_INSTANCES);
     for (const [key] of others.filter(([key], index) => inTheWay.includes(key) || index < excess)) this.#end(key);
     await this.#closing;
 
-    await instance.connection.refresh();
-    return instance.connection;
+    if (connection.launcher) connection.launcher.user = user;
+    await connection.refresh();
+    return connection;
   }
 
   restart(): void {
-    this.latest.restart();
+    this.latest().restart();
     for (const { connection } of [...this.#open.values()].slice(0, -1)) connection.restart();
   }
 
@@ -87,21 +122,26 @@ export class Instances {
     await this.#closing;
   }
 
+  get #isConfined(): boolean {
+    return this.server.kind === "stdio" && isConfined(this.server, this.#parts.sandbox);
+  }
+
   #keyOf({ folders, readOnly }: Workplace): string {
     const { server } = this;
-    return server.kind === "stdio" && isConfined(server, this.#parts.sandbox)
-      ? JSON.stringify([folders, readOnly])
-      : "";
+    const isHere = server.kind === "stdio" || isLoopback(new URL(server.url));
+    return isHere ? JSON.stringify([folders, readOnly && this.#isConfined]) : "";
   }
 
   #find(place: Workplace): Instance {
     const key = this.#keyOf(place);
     const instance = this.#open.get(key) ?? {
-      connection: new Connection(this.server, this.#parts, this.#recheck, key ? place : ANYWHERE),
+      connection: new Connection(this.serverFor(place.folders[0]), this.#parts, this.#recheck, key ? place : ANYWHERE),
       runs: 0,
     };
     this.#open.delete(key);
     this.#open.set(key, instance);
+    // A run that began just before the server was removed must not start it again.
+    if (this.#isClosed) void instance.connection.retire();
     return instance;
   }
 

@@ -7,7 +7,7 @@ import type { Decision } from "../../../protocol/permission.ts";
 import { quoteWords } from "../../../protocol/shell-words.ts";
 import type { Settings } from "../../base/config/settings.ts";
 import type { Home } from "../../base/home.ts";
-import { realPath } from "../../base/paths.ts";
+import { realPath, SCRIPT } from "../../base/paths.ts";
 import { namedServices, ruleOnHost } from "../../broker/policy/hosts.ts";
 import { programName } from "../../broker/policy/risk/options.ts";
 import { type Access, decideAccess } from "../../sandbox/access.ts";
@@ -20,10 +20,9 @@ import { keepTail, startGroup } from "../../sandbox/processes.ts";
 import { watchServer } from "../../sandbox/protected-files/servers.ts";
 import { type Command, makeOwnFolders, type Sandbox } from "../../sandbox/sandbox.ts";
 import { describeRefusal } from "../../tools/gate.ts";
-import type { Execution } from "../../tools/tool.ts";
-import { SCRIPT } from "../trust/scan.ts";
 import type { Trust } from "../trust/trust.ts";
-import { namedHosts, serverBoundary, type Workplace } from "./boundary.ts";
+import { findRoots, namedHosts, ownFolders, serverBoundary, type Workplace } from "./boundary.ts";
+import type { Call, User } from "./call.ts";
 import type { LocalServer } from "./config.ts";
 
 /** How long a server has to notice the end of its input. */
@@ -32,9 +31,10 @@ const MAX_NAMED_HOSTS = 5;
 /** They fetch the package that they run. */
 const PACKAGE_RUNNER = /^(?:npx|bunx|pnpx|uvx|pipx|(?:pnpm|yarn) dlx|npm exec|uv tool)(?: |$)/;
 const BLOCKED =
-  /ENOENT|EACCES|EPERM|EROFS|no such file|permission denied|not permitted|read-only file|cannot find module|docker\.sock|docker daemon|\bDISPLAY\b/i;
+  /ENOENT|EACCES|EBUSY|EPERM|EROFS|no such file|permission denied|not permitted|read-only file|cannot find module|docker\.sock|docker daemon|\bDISPLAY\b/i;
 const READ_ONLY = /EROFS|read-?only (?:file|database)/i;
-const UNREACHED = /ENETUNREACH|ECONNREFUSED|EAI_AGAIN|ENOTFOUND|name resolution|network is unreachable/i;
+const UNREACHED =
+  /ENETUNREACH|ECONNREFUSED|EAI_AGAIN|ENOTFOUND|ERR_CONNECTION_REFUSED|connection refused|connection attempts failed|name resolution|network is unreachable/i;
 
 export interface LocalParts {
   home: Home;
@@ -66,11 +66,13 @@ export function isConfined(server: LocalServer, { status }: Sandbox): boolean {
 export class Launcher {
   /** Until it has answered the handshake. */
   starting = false;
+  /** The run that last wanted it. Its conversation gets the record of the hosts. */
+  user: User | undefined;
   readonly #server: LocalServer;
   readonly #parts: LocalParts;
   readonly #place: Workplace;
   /** The calls that it works on. The latest one's conversation is asked about a new host. */
-  readonly #calls = new Set<Execution>();
+  readonly #calls = new Set<Call>();
   readonly #refused = new Set<string>();
   readonly #restart: () => void;
   #startedWith: string | undefined;
@@ -86,11 +88,18 @@ export class Launcher {
 
   async start(): Promise<ServerProcess> {
     const { cwd } = this.#server;
+    const isInSandbox = isConfined(this.#server, this.#parts.sandbox);
+    if (isInSandbox) mkdirSync(ownFolders(this.#parts.home, this.#server).workspace, { recursive: true, mode: 0o700 });
     if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) throw new Error(`Its cwd, ${cwd}, is no folder.`);
 
     this.starting = true;
     this.#refused.clear();
-    return isConfined(this.#server, this.#parts.sandbox) ? this.#startConfined() : this.#startUnconfined();
+    return isInSandbox ? this.#startConfined() : this.#startUnconfined();
+  }
+
+  roots(): string[] {
+    const { home, sandbox } = this.#parts;
+    return findRoots(home, this.#server, this.#place.folders, isConfined(this.#server, sandbox));
   }
 
   /** A sandbox is fixed at its start, while rules change, and denied or protected files come and go. */
@@ -105,7 +114,8 @@ export class Launcher {
     }
   }
 
-  during(call: Execution): Disposable {
+  during(call: Call): Disposable {
+    this.user = call.user;
     this.#calls.add(call);
     return {
       [Symbol.dispose]: () => {
@@ -160,7 +170,6 @@ export class Launcher {
   async #startConfined(): Promise<ServerProcess> {
     const command = this.#command();
     makeOwnFolders(command);
-    mkdirSync(command.boundary.own.workspace, { recursive: true });
     const access = await decideAccess(command);
     this.#startedWith = fingerprint(command, access);
     this.#isExposed = false;
@@ -216,7 +225,7 @@ export class Launcher {
         if (decision.by === "unattended") this.#refused.add(request.host);
         return decision.allowed ? undefined : describeRefusal(request, decision);
       },
-      record() {},
+      record: (contacts) => this.user?.hosts.record(contacts),
       unavailable() {},
     };
   }
@@ -236,7 +245,13 @@ export class Launcher {
       created: () => false,
     });
     if (ruling.kind !== "ask") return ruling.decision;
-    return [...this.#calls].at(-1)?.ask(need) ?? { allowed: false, by: "unattended" };
+
+    const { name, installs } = this.#server;
+    const asked =
+      this.starting && installs
+        ? this.user?.hosts.decide(need, `The MCP server ${name}`)
+        : [...this.#calls].at(-1)?.ask(need);
+    return asked ?? { allowed: false, by: "unattended" };
   }
 
   #rules(): Rule[] {

@@ -7,7 +7,8 @@ import { auth, extractWWWAuthenticateParams, UnauthorizedError } from "@modelcon
 import { BelayError } from "../../../protocol/failure.ts";
 import { type Network, rootCause } from "../../models/network.ts";
 import { placeOf } from "../../sandbox/boundary/hosts.ts";
-import type { RemoteServer, SignIn } from "./config.ts";
+import type { RemoteServer } from "./config.ts";
+import type { SignIn } from "./credentials.ts";
 import type { SessionParts } from "./session.ts";
 
 const SIGN_IN_MINUTES = 10;

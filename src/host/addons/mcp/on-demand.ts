@@ -21,7 +21,8 @@ export function openMcpOnDemand(parts: McpParts): McpOnDemand {
 
   return {
     load,
-    resources: async (run) => (await loadIfNeeded(run.conversation().extra.workspace))?.resources(run) ?? {},
+    resources: async (run, hosts) =>
+      (await loadIfNeeded(run.conversation().extra.workspace))?.resources(run, hosts) ?? {},
     resolved: async (workspace) => (await loadIfNeeded(workspace))?.resolved(workspace) ?? [],
     close: async () => (await loaded)?.close(),
   };

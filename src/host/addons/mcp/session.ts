@@ -1,42 +1,47 @@
+import { basename } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
-import { stripVTControlCharacters } from "node:util";
-import type { JSONRPCMessage } from "@modelcontextprotocol/client";
+import { pathToFileURL } from "node:url";
 import {
-  type CallToolResult,
   Client,
+  type ElicitRequestParams,
+  type ElicitResult,
   InsufficientScopeError,
   type Tool as ListedTool,
+  type Prompt,
   ProtocolError,
-  ReadBuffer,
+  type RequestOptions,
   SdkError,
   SdkErrorCode,
   SdkHttpError,
-  SSEClientTransport,
   StreamableHTTPClientTransport,
-  serializeMessage,
   type Transport,
   UnauthorizedError,
+  UrlElicitationRequiredError,
 } from "@modelcontextprotocol/client";
 import { isNestedTooDeeply, MAX_NESTING } from "../../../protocol/nesting.ts";
 import { type Network, rootCause } from "../../models/network.ts";
-import { NOT_STARTED } from "../../sandbox/processes.ts";
-import type { Execution } from "../../tools/tool.ts";
-import { type Credentials, type LocalServer, MAX_MESSAGE_MEGABYTES, type ResolvedServer } from "./config.ts";
-import type { Launcher, ServerProcess } from "./local.ts";
-import { storedTokens } from "./oauth.ts";
-import { hideInError } from "./secrets.ts";
+import type { Call } from "./call.ts";
+import { offersTool, type ResolvedServer } from "./config.ts";
+import type { Credentials } from "./credentials.ts";
+import type { Launcher } from "./local.ts";
+import { createTransport, SupervisedTransport } from "./transport.ts";
 
-/** Every tool's description and schema go with every request to the model. */
-const MAX_TOOLS = 500;
+const MAX_TOOLS = 5000;
+const MAX_PAGES = 500;
 const MAX_SCHEMA_CHARS = 100_000;
-
-const MAX_SAID_CHARS = 4000;
-const NEWLINE = 0x0a;
 const WAY_OUT = 'Name what you do not need in its "disabledTools".';
 
 const START_TIMEOUT_SECONDS = 120;
+const INSTALL_TIMEOUT_SECONDS = 600;
+/** An older server may pass over a request that it does not know. */
+const DISCOVER_TIMEOUT_MS = 5000;
+const PROMPTS_TIMEOUT_MS = 5000;
+const RELISTEN_MS = 5000;
 const TERMINATE_WAIT_MS = 1000;
+/** A `Call` keeps its own time. */
+const NEVER_MS = 2 ** 31 - 1;
 const UNREACHED = /ECONNREFUSED|ENOTFOUND|EAI_AGAIN/;
+const UNKNOWN_SESSION = /(?:no valid|invalid|unknown|expired) (?:mcp-)?session|session.{0,40}(?:not found|expired)/i;
 
 export interface SessionParts {
   env: NodeJS.ProcessEnv;
@@ -45,78 +50,113 @@ export interface SessionParts {
   credentials: Credentials;
 }
 
+export interface Offer {
+  tools: ListedTool[];
+  prompts: Prompt[];
+  hasResources: boolean;
+  instructions?: string;
+  /** The revision of the protocol. */
+  revision?: string;
+}
+
+export type Request<Result> = (client: Client, options: RequestOptions) => Promise<Result>;
+
 export interface ConnectionProblem {
-  /** `refused`: the server said no, or was never reached. `unknown`: it may have acted. */
-  kind: "needs_login" | "refused" | "unknown";
+  /** `refused`: the server said no, or was never reached. `expired`: it has forgotten the session. `unknown`: it may have acted. */
+  kind: "needs_login" | "refused" | "expired" | "unknown";
   text: string;
 }
 
 interface SessionListener {
-  onToolsChanged(): void;
+  roots(): string[];
+  elicit(params: ElicitRequestParams, withdrawn: AbortSignal): Promise<ElicitResult>;
+  onOfferChanged(): void;
   onLost(problem: ConnectionProblem): void;
 }
+
+/** `discover` is the handshake of the revision 2026-07-28, and `initialize` that of the earlier ones. */
+type Handshake = "discover" | "initialize" | "sse";
 
 /** One connection to a server. This file and those it imports hold the SDK, and are loaded on first use. */
 export class Session {
   readonly #server: ResolvedServer;
-  readonly #client: Client;
-  readonly #transport: Transport;
+  readonly #parts: SessionParts;
   readonly #listener: SessionListener;
+  readonly #launcher: Launcher | undefined;
+  #client: Client;
+  #transport: Transport | undefined;
   #probing = false;
+  #isClosed = false;
 
   constructor(server: ResolvedServer, parts: SessionParts, listener: SessionListener, launcher?: Launcher) {
     this.#server = server;
+    this.#parts = parts;
     this.#listener = listener;
-    this.#transport = createTransport(server, parts, launcher);
-    this.#client = new Client({ name: "belay", version: parts.version }, { logger: {} });
-    this.#client.setNotificationHandler("notifications/tools/list_changed", () => listener.onToolsChanged());
+    this.#launcher = launcher;
+    this.#client = this.#createClient();
   }
 
   async open(): Promise<void> {
-    await this.#client.connect(this.#transport, { timeout: START_TIMEOUT_SECONDS * 1000 }).catch((error) => {
-      if (!(error instanceof SdkHttpError && [404, 405].includes(error.status))) throw error;
-      throw new Error(`It answered HTTP ${error.status}. Check its address; an older server needs "type": "sse".`);
-    });
+    const { kind } = this.#server;
+    if (kind === "stdio") await this.#openLocal();
+    else if (kind === "http") await this.#openRemote();
+    else await this.#shakeHands("sse");
+
     this.#client.onclose = () => this.#listener.onLost(this.explain(new Error("The connection closed.")));
-    if (this.#server.kind !== "stdio") this.#client.onerror = () => void this.#probe();
+    if (kind !== "stdio") this.#client.onerror = () => void this.#probe();
+    // A server that will not be listened to still works, with the tools that it has now.
+    if (this.#client.getProtocolEra() === "modern") this.#listen().catch(() => {});
   }
 
   /** Every page. A tool that can only run as a task is left out. */
-  async listTools(): Promise<ListedTool[]> {
-    const { tools } = await this.#client.listTools(undefined, { cacheMode: "bypass" });
+  async list(): Promise<Offer> {
+    const client = this.#client;
+    const [{ tools }, { prompts }] = await Promise.all([
+      client.listTools(undefined, { cacheMode: "bypass" }),
+      // Some say that they have prompts, and cannot list any.
+      client
+        .listPrompts(undefined, { cacheMode: "bypass", timeout: PROMPTS_TIMEOUT_MS })
+        .catch(() => ({ prompts: [] })),
+    ]);
     const usable = tools.filter(({ execution }) => execution?.taskSupport !== "required");
-    checkTools(usable, this.#server.disabledTools);
-    return usable;
+    checkTools(usable.filter(({ name }) => offersTool(this.#server, name)));
+
+    return {
+      tools: usable,
+      prompts,
+      hasResources: Boolean(client.getServerCapabilities()?.resources),
+      instructions: client.getInstructions(),
+      revision: client.getNegotiatedProtocolVersion(),
+    };
   }
 
-  /** Not `callTool`, which may send a call again, and throws away a result that does not fit its schema. */
-  call(name: string, args: Record<string, unknown>, { id, signal, print }: Execution): Promise<CallToolResult> {
-    const params = { name, arguments: args, _meta: { "belay/operationId": id, idempotencyKey: id } };
-    return this.#client.request(
-      { method: "tools/call", params },
-      {
-        signal,
-        timeout: this.#server.timeoutSeconds * 1000,
-        resetTimeoutOnProgress: true,
-        onprogress: ({ progress, total, message = "" }) =>
-          print(`${`[${progress}${total ? `/${total}` : ""}] ${message}`.trim()}\n`),
-      },
-    );
+  send<Result>(request: Request<Result>, call: Call): Promise<Result> {
+    return request(this.#client, {
+      signal: call.signal,
+      timeout: NEVER_MS,
+      onprogress: ({ progress, total, message = "" }) =>
+        call.showProgress(`[${progress}${total ? `/${total}` : ""}] ${message}`.trim()),
+    });
   }
 
   explain(error: unknown): ConnectionProblem {
     const server = this.#server;
-    const status = error instanceof SdkHttpError ? error.status : undefined;
+    const status = statusOf(error);
 
     if (error instanceof UnauthorizedError || error instanceof InsufficientScopeError || status === 401) {
       return server.kind !== "stdio" && server.headers.authorization
         ? { kind: "refused", text: "It refused the Authorization header." }
         : { kind: "needs_login", text: "It needs you to sign in." };
     }
+    if (error instanceof UrlElicitationRequiredError) {
+      const pages = error.elicitations.map(({ message, url }) => `${message} ${url}`);
+      return { kind: "refused", text: ["The person must first open this in a browser:", ...pages].join("\n") };
+    }
     if (error instanceof ProtocolError) return { kind: "refused", text: error.message };
     if (error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout) {
       return { kind: "unknown", text: "It did not answer in time." };
     }
+    if (this.#transport?.sessionId && isForgotten(error)) return { kind: "expired", text: "It has ended the session." };
     if (status)
       return { kind: status < 500 && status !== 408 ? "refused" : "unknown", text: `It answered HTTP ${status}.` };
 
@@ -127,13 +167,103 @@ export class Session {
 
   /** Resolves when a local server's processes are gone. */
   async close(): Promise<void> {
+    this.#isClosed = true;
     this.#client.onclose = undefined;
     this.#client.onerror = undefined;
     if (this.#transport instanceof StreamableHTTPClientTransport) {
       const terminated = this.#transport.terminateSession().catch(() => {});
       await Promise.race([terminated, delay(TERMINATE_WAIT_MS, undefined, { ref: false })]);
     }
-    await this.#transport.close();
+    await this.#transport?.close();
+  }
+
+  /** Many older programs exit or fall silent at any first request but `initialize`, while a newer one refuses that. */
+  async #openLocal(): Promise<void> {
+    try {
+      await this.#shakeHands("initialize");
+    } catch (error) {
+      if (!(error instanceof ProtocolError)) throw error;
+      await this.#shakeHands("discover");
+    }
+  }
+
+  async #openRemote(): Promise<void> {
+    try {
+      // The SDK goes on to `initialize` by itself, if the server refuses `discover` in an orderly way.
+      await this.#shakeHands("discover").catch((error) => {
+        const { kind } = this.explain(error);
+        if (kind !== "unknown" && statusOf(error) !== 403) throw error;
+        return this.#shakeHands("initialize");
+      });
+    } catch (error) {
+      const status = statusOf(error) ?? 0;
+      if (![400, 404, 405].includes(status)) throw error;
+
+      await this.#shakeHands("sse").catch((other) => {
+        if (this.explain(other).kind === "needs_login") throw other;
+        throw new Error(`It answered HTTP ${status}, and is no server of "type": "sse" either. Check its address.`);
+      });
+    }
+  }
+
+  async #shakeHands(handshake: Handshake): Promise<void> {
+    if (this.#transport) {
+      await this.#transport.close();
+      this.#client = this.#createClient();
+    }
+    if (this.#isClosed) throw new Error("It was stopped.");
+
+    const server = this.#server;
+    const isLocal = server.kind === "stdio";
+    const limit = isLocal && server.installs ? INSTALL_TIMEOUT_SECONDS : START_TIMEOUT_SECONDS;
+    const timeout = Math.max(limit, server.waitSeconds) * 1000;
+    if (handshake === "discover") {
+      this.#client.setVersionNegotiation({
+        mode: "auto",
+        probe: { timeoutMs: isLocal ? timeout : DISCOVER_TIMEOUT_MS },
+      });
+    }
+
+    const reached = !isLocal && handshake === "sse" ? { ...server, kind: handshake } : server;
+    this.#transport = createTransport(reached, this.#parts, this.#launcher);
+    await this.#client.connect(this.#transport, { timeout });
+  }
+
+  #createClient(): Client {
+    const listener = this.#listener;
+    const hasRoots = this.#launcher !== undefined || listener.roots().length > 0;
+    const client = new Client(
+      { name: "belay", version: this.#parts.version },
+      {
+        logger: {},
+        listMaxPages: MAX_PAGES,
+        capabilities: { elicitation: { form: {}, url: {} }, ...(hasRoots && { roots: {} }) },
+      },
+    );
+
+    client.setNotificationHandler("notifications/tools/list_changed", () => listener.onOfferChanged());
+    client.setNotificationHandler("notifications/prompts/list_changed", () => listener.onOfferChanged());
+    client.setRequestHandler("elicitation/create", ({ params }, { mcpReq }) => listener.elicit(params, mcpReq.signal));
+    if (hasRoots) {
+      client.setRequestHandler("roots/list", () => ({
+        roots: listener.roots().map((path) => ({ uri: pathToFileURL(path).href, name: basename(path) })),
+      }));
+    }
+    return client;
+  }
+
+  /** Since the revision 2026-07-28, a server tells of changes only on a stream that is opened for that. */
+  async #listen(): Promise<void> {
+    const { tools, prompts } = this.#client.getServerCapabilities() ?? {};
+    if (!tools?.listChanged && !prompts?.listChanged) return;
+
+    const wanted = { toolsListChanged: tools?.listChanged, promptsListChanged: prompts?.listChanged };
+    for (let isFirst = true; !this.#isClosed; isFirst = false) {
+      const { closed } = await this.#client.listen(wanted);
+      if (!isFirst) this.#listener.onOfferChanged();
+      await closed;
+      await delay(RELISTEN_MS, undefined, { ref: false });
+    }
   }
 
   /** Over HTTP nothing announces that a server has gone, or has forgotten the session. */
@@ -142,7 +272,7 @@ export class Session {
 
     this.#probing = true;
     try {
-      await this.#client.ping();
+      await (this.#client.getProtocolEra() === "modern" ? this.#client.discover() : this.#client.ping());
     } catch (error) {
       if (!(error instanceof ProtocolError)) this.#listener.onLost(this.explain(error));
     }
@@ -150,123 +280,27 @@ export class Session {
   }
 }
 
-function createTransport(server: ResolvedServer, parts: SessionParts, launcher: Launcher | undefined): Transport {
-  if (server.kind === "stdio") return new SupervisedTransport(server, launcher as Launcher);
-
-  const options = {
-    requestInit: { headers: server.headers },
-    fetch: (url: string | URL, init: RequestInit = {}) => parts.network.fetch(url, init).then(limitResponse),
-    authProvider: server.headers.authorization ? undefined : storedTokens(server, parts),
-  };
-  const url = new URL(server.url);
-  return server.kind === "sse" ? new SSEClientTransport(url, options) : new StreamableHTTPClientTransport(url, options);
+function statusOf(error: unknown): number | undefined {
+  return error instanceof SdkHttpError ? error.status : undefined;
 }
 
-/** Throws unless the tools that are switched on are within the limits. */
-function checkTools(tools: ListedTool[], disabled: string[]): void {
-  const skipped = new Set(disabled);
-  const offered = tools.filter(({ name }) => !skipped.has(name));
-  if (offered.length > MAX_TOOLS) {
-    throw new Error(`It offers ${offered.length} tools, and a server may have ${MAX_TOOLS}. ${WAY_OUT}`);
+/** The protocol has 404 for this. Many servers, the reference one among them, answer 400 and say so in words. */
+function isForgotten(error: unknown): boolean {
+  const status = statusOf(error);
+  return status === 404 || (status === 400 && UNKNOWN_SESSION.test((error as Error).message));
+}
+
+function checkTools(tools: ListedTool[]): void {
+  const inWords = (count: number): string => count.toLocaleString("en");
+  if (tools.length > MAX_TOOLS) {
+    throw new Error(
+      `It offers ${inWords(tools.length)} tools, and a server may have ${inWords(MAX_TOOLS)}. ${WAY_OUT}`,
+    );
   }
 
-  for (const { name, inputSchema } of offered) {
+  for (const { name, inputSchema } of tools) {
     if (!isNestedTooDeeply(inputSchema) && JSON.stringify(inputSchema).length <= MAX_SCHEMA_CHARS) continue;
-    const limits = `${MAX_SCHEMA_CHARS.toLocaleString("en")} characters or ${MAX_NESTING} levels`;
+    const limits = `${inWords(MAX_SCHEMA_CHARS)} characters or ${MAX_NESTING} levels`;
     throw new Error(`The schema of its tool ${name.slice(0, 100)} has more than ${limits}. ${WAY_OUT}`);
-  }
-}
-
-/** Breaks off a remote server's response at the limit. An event stream may last for ever, so there each line counts. */
-function limitResponse(response: Response): Response {
-  const isStream = response.headers.get("content-type")?.includes("event-stream");
-  let bytes = 0;
-
-  const body = response.body?.pipeThrough(
-    new TransformStream<Uint8Array, Uint8Array>({
-      transform(chunk, controller) {
-        const lineEnd = isStream ? chunk.lastIndexOf(NEWLINE) : -1;
-        bytes = lineEnd === -1 ? bytes + chunk.length : chunk.length - lineEnd;
-        if (bytes > MAX_MESSAGE_MEGABYTES * 2 ** 20) {
-          throw new Error(`It sent a message of more than ${MAX_MESSAGE_MEGABYTES} MB.`);
-        }
-        controller.enqueue(chunk);
-      },
-    }),
-  );
-  return body ? new Response(body, response) : response;
-}
-
-/** The SDK's own transport ends only the first process of a server, and none if the host is killed. */
-class SupervisedTransport implements Transport {
-  onclose?: () => void;
-  onmessage?: (message: JSONRPCMessage) => void;
-  /** Why the server is gone, once it is. */
-  ending: string | undefined;
-  readonly #server: LocalServer;
-  readonly #launcher: Launcher;
-  readonly #buffer = new ReadBuffer({ maxBufferSize: MAX_MESSAGE_MEGABYTES * 2 ** 20 });
-  #started: Promise<ServerProcess> | undefined;
-  #ended: Promise<void> | undefined;
-
-  constructor(server: LocalServer, launcher: Launcher) {
-    this.#server = server;
-    this.#launcher = launcher;
-  }
-
-  async start(): Promise<void> {
-    this.#started = this.#launcher.start().then((process) => {
-      process.output.on("data", (chunk: Buffer) => this.#receive(chunk));
-      this.#ended = process.ended.then(async (code) => {
-        // Its last words may come after the news of its end.
-        await process.errorsEnded;
-        this.ending ??= this.#explain(code, process.stderrTail());
-        this.onclose?.();
-      });
-      return process;
-    });
-    await this.#started;
-  }
-
-  async send(message: JSONRPCMessage): Promise<void> {
-    (await this.#started)?.input.write(serializeMessage(message));
-  }
-
-  async close(): Promise<void> {
-    (await this.#started?.catch(() => undefined))?.stop();
-    await this.#ended;
-  }
-
-  #explain(code: number, stderr: string): string {
-    const { command } = this.#server;
-    // Before it is cut, which could leave half of a secret.
-    const whole = hideInError(stripVTControlCharacters(stderr), [this.#server]);
-    const lines = whole.slice(-MAX_SAID_CHARS).split(/\r?\n/);
-    if (code === NOT_STARTED && /^(?:belay|bash): /.test(lines[0] ?? "")) {
-      const hint = /\s/.test(command) ? 'Its arguments go in "args".' : "Install it, or give its full path.";
-      return `The command ${command} was not found. ${hint}`;
-    }
-
-    const said = lines.filter((line) => line.trim() && !/^\s+at /.test(line)).slice(-8);
-    return [`It exited with code ${code}.`, ...said, ...this.#launcher.explain(whole)].join("\n");
-  }
-
-  #receive(chunk: Buffer): void {
-    try {
-      this.#buffer.append(chunk);
-    } catch {
-      this.ending ??= `It sent a message of more than ${MAX_MESSAGE_MEGABYTES} MB, and was stopped.`;
-      void this.close();
-    }
-
-    for (;;) {
-      try {
-        const message = this.#buffer.readMessage();
-        if (!message) return;
-        this.onmessage?.(message);
-      } catch {
-        // Many servers also log to stdout. The line is spent, and the next may be a message.
-      }
-    }
   }
 }

@@ -290,7 +290,7 @@ export function fillTemplate(template: string, typed: string): string {
 }
 
 /** A quote counts only at the start of a word, and only if it is closed. */
-function splitWords(typed: string): string[] {
+export function splitWords(typed: string): string[] {
   return [...typed.matchAll(WORD)].map(([whole, double, afterDouble, single, afterSingle]) => {
     if (double !== undefined) return double.replaceAll('\\"', '"') + afterDouble;
     return single === undefined ? whole : single.replaceAll("\\'", "'") + afterSingle;

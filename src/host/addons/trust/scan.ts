@@ -6,6 +6,7 @@ import { BelayError, messageOf } from "../../../protocol/failure.ts";
 import type { TrustOffer } from "../../../protocol/trust.ts";
 import { parseDocument } from "../../base/config/json-file.ts";
 import type { Home } from "../../base/home.ts";
+import { SCRIPT } from "../../base/paths.ts";
 import { describeRule } from "../../broker/policy/rules.ts";
 import { inspect } from "../../sandbox/inspect.ts";
 import { toolNames } from "../../tools/registry.ts";
@@ -22,7 +23,6 @@ export type Code = Map<string, Buffer>;
 const EXTENSION_FOLDERS = [join(".belay", "extensions"), join(".pi", "extensions")];
 const PLACES = [...EXTENSION_FOLDERS, ...SKILL_FOLDERS, ...TEMPLATE_FOLDERS, ".mcp.json"];
 const TOP_PLACES = [...new Set(PLACES.map((place) => place.split(sep)[0] as string))];
-export const SCRIPT: RegExp = /\.([cm]?[jt]s|py|rb|php|pl|sh|bash|ps1|bat|cmd|jar)$/i;
 
 const { mcpServers, $schema } = Config.shape;
 const McpFile = z

@@ -21,7 +21,7 @@ const FREE_FORM_SETTING = /\/(env|headers|args|flags)\/|^mcpServers\/.*(?<!Secon
 const ADDRESS_SETTING = /\/(baseUrl|endpoint|url|serverUrl|httpUrl)$/;
 /** Anything shorter would also be found in ordinary text. */
 const MIN_SECRET_LENGTH = 8;
-const HOLDS_SECRETS = /^(env|headers|args|flags)$/;
+const HOLDS_SECRETS = /^(env|environment|headers|args|flags)$/;
 
 /** What somebody who helps needs to know. It is built from what is known to be harmless, and then scrubbed as well. */
 export function makeBundle(report: DoctorReport, home: Home, env: NodeJS.ProcessEnv): object {

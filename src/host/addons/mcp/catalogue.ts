@@ -1,0 +1,213 @@
+import { z } from "zod";
+import type { Catalogue } from "../../broker/catalogue.ts";
+import { type Tool, type ToolSpec, toolSpecs } from "../../tools/tool.ts";
+import type { Lease } from "./instances.ts";
+import { prefixOf, shorten } from "./names.ts";
+import type { Offer } from "./session.ts";
+import { toolsOf } from "./tools.ts";
+
+const SEARCH = "search_tools";
+/** The servers' tools may take this much of the window, and no more than this of a large one. */
+const WINDOW_SHARE = 0.2;
+const MAX_TOKENS = 40_000;
+const CHARS_PER_TOKEN = 4;
+/** Of that room, what the search's own description may spend on names. */
+const NAMES_SHARE = 0.1;
+const MAX_NAMES_CHARS = 4000;
+const MAX_RESULTS = 5;
+const MAX_REMEMBERED = 100;
+const RESULT_CHARS = 200;
+
+const Search = z.object({ query: z.string().trim().min(1).max(1000).describe("Keywords, or tools' exact names") });
+
+interface Shelf {
+  offer: Offer;
+  tools: Tool[];
+}
+
+/** How one window and one limit on their number divide the tools. */
+interface Division {
+  key: string;
+  /** Offered in every request. */
+  fixed: ToolSpec[];
+  /** Offered once they are found. */
+  findable: Map<string, ToolSpec>;
+  /** What is left for those. */
+  room: Room;
+}
+
+interface Room {
+  count: number;
+  chars: number;
+}
+
+/**
+ * The servers' tools in one run. If they are too many for the provider or the window, the model gets the small
+ * servers' and a search, and then what it has found. An offer changes as seldom as it can, since providers cache it.
+ */
+export class ServerCatalogue implements Catalogue {
+  readonly #leases: Lease[];
+  /** In the order of their last use. It outlives the run. */
+  readonly #found: Set<string>;
+  readonly #shelves = new Map<Lease, Shelf>();
+  readonly #offered = new Set<string>();
+  #byName = new Map<string, Tool>();
+  #division: Division | undefined;
+  #search: Tool | undefined;
+
+  constructor(leases: Lease[], found: Set<string>) {
+    this.#leases = leases;
+    this.#found = found;
+  }
+
+  find(name: string): Tool | undefined {
+    // Only `offer` takes in a change, so a tool stays the same from its approval to its call.
+    return name === SEARCH ? this.#search : this.#byName.get(name);
+  }
+
+  hasOffered(name: string): boolean {
+    return this.#offered.has(name);
+  }
+
+  offer(contextWindow: number, count: number): ToolSpec[] {
+    const key = `${contextWindow} ${count}`;
+    if (this.#restock() || this.#division?.key !== key) this.#division = this.#divide(key, contextWindow, count);
+
+    const { fixed, findable, room } = this.#division;
+    const left = { ...room };
+    const latestFirst = [...this.#found].reverse().flatMap((name) => findable.get(name) ?? []);
+    // The latest is offered whatever its size, or it could never be used.
+    const kept = new Set(latestFirst.filter((spec, index) => take(left, [spec]) || (index === 0 && left.count-- > 0)));
+
+    const specs = [...fixed, ...findable.values().filter((spec) => kept.has(spec))];
+    for (const { name } of specs) this.#offered.add(name);
+    return specs;
+  }
+
+  use(called: string[], offered: string[]): ToolSpec[] {
+    const specs = offered.includes(SEARCH) ? called.flatMap((name) => this.#division?.findable.get(name) ?? []) : [];
+    this.#remember(specs);
+    return [...new Set(specs)].filter(({ name }) => !offered.includes(name));
+  }
+
+  /** A server that is down keeps its tools, whose calls then say what is wrong. */
+  #restock(): boolean {
+    const changed = this.#leases.filter((lease) => {
+      const { state, offer } = lease.connection;
+      return (state === "ready" || state === "restarting") && offer !== this.#shelves.get(lease)?.offer;
+    });
+    if (changed.length === 0) return false;
+
+    for (const lease of changed) this.#shelves.set(lease, { offer: lease.connection.offer, tools: toolsOf(lease) });
+    this.#byName = new Map([...this.#shelves.values()].flatMap(({ tools }) => tools.map((tool) => [tool.name, tool])));
+    return true;
+  }
+
+  #divide(key: string, contextWindow: number, count: number): Division {
+    const chars = Math.min(contextWindow * WINDOW_SHARE, MAX_TOKENS) * CHARS_PER_TOKEN;
+    const servers = this.#leases.map((lease) => ({
+      name: lease.connection.server.name,
+      specs: toolSpecs(this.#shelves.get(lease)?.tools ?? [], contextWindow),
+    }));
+    const all = servers.flatMap(({ specs }) => specs);
+    const room = { count, chars };
+    if (all.length === 0 || take(room, all)) return { key, fixed: all, findable: new Map(), room };
+
+    const half = { count: count / 2, chars: chars / 2 };
+    const smallestFirst = servers.toSorted((one, other) => sizeOf(one.specs) - sizeOf(other.specs));
+    const whole = smallestFirst.filter(({ specs }) => take(half, specs));
+    const rest = servers.filter((server) => !whole.includes(server));
+    const findable = new Map(rest.flatMap(({ specs }) => specs.map((spec) => [spec.name, spec])));
+
+    const namesChars = Math.min(chars * NAMES_SHARE, MAX_NAMES_CHARS) / rest.length;
+    const lines = rest.map(({ name, specs }) => {
+      const names = specs.map((spec) => spec.name.slice(prefixOf(name).length)).join(" ");
+      return `${prefixOf(name)}* (${specs.length}): ${shorten(names, namesChars)}`;
+    });
+    this.#search = this.#createSearch([...findable.values()], lines);
+
+    const fixed = [...whole.flatMap(({ specs }) => specs), ...toolSpecs([this.#search], Infinity)];
+    return { key, fixed, findable, room: { count: count - fixed.length, chars: chars - sizeOf(fixed) } };
+  }
+
+  #createSearch(findable: ToolSpec[], lines: string[]): Tool<z.infer<typeof Search>> {
+    const search = (query: string): string => {
+      const matches = rank(findable, query);
+      const best = matches.slice(0, MAX_RESULTS);
+      if (best.length === 0) return "No tool matches. Try other words.";
+
+      this.#remember(best.toReversed());
+      const found = best.map(({ name, description }) => `${name}: ${shorten(description, RESULT_CHARS)}`);
+      const more = matches.length > best.length ? [`${matches.length - best.length} more match less well.`] : [];
+      return ["You can now call these:", ...found, ...more].join("\n");
+    };
+
+    return {
+      name: SEARCH,
+      category: "info",
+      description: ["Finds more tools, which you can then call. These servers have them:", ...lines].join("\n"),
+      parameters: Search,
+      describe: ({ query }) => query,
+      plan: ({ query }) => ({
+        target: query,
+        needs: [{ kind: "own" }],
+        prepare: async () => ({
+          preview: { kind: "arguments", provider: "Belay", json: JSON.stringify({ query }) },
+          run: async () => ({ state: "completed", text: search(query) }),
+        }),
+      }),
+    };
+  }
+
+  #remember(specs: ToolSpec[]): void {
+    const found = this.#found;
+    for (const { name } of specs) {
+      found.delete(name);
+      found.add(name);
+    }
+    for (const name of [...found].slice(0, -MAX_REMEMBERED)) found.delete(name);
+  }
+}
+
+function sizeOf(specs: ToolSpec[]): number {
+  return JSON.stringify(specs).length;
+}
+
+/** Takes room for all of them, or for none. */
+function take(room: Room, specs: ToolSpec[]): boolean {
+  const chars = sizeOf(specs);
+  if (specs.length > room.count || chars > room.chars) return false;
+
+  room.count -= specs.length;
+  room.chars -= chars;
+  return true;
+}
+
+/** The best first. A tool's exact name wins. A word counts for more the rarer it is, and most as a word of the name. */
+function rank(specs: ToolSpec[], query: string): ToolSpec[] {
+  const exact = query.toLowerCase().split(/[^\w-]+/);
+  const entries = specs.map((spec) => {
+    const name = spec.name.toLowerCase();
+    const isNamed = exact.some((word) => word === name || (/[_-]/.test(word) && name.endsWith(`__${word}`)));
+    const text = `${name} ${spec.description.toLowerCase()}`;
+    return { spec, text, ofName: wordsOf(spec.name), score: isNamed ? 1000 : 0 };
+  });
+
+  for (const word of new Set(wordsOf(query))) {
+    const whole = new RegExp(`(?<![a-z0-9])${word}s?(?![a-z0-9])`);
+    const matching = entries.filter(({ text }) => text.includes(word));
+    const rarity = Math.log(1 + entries.length / matching.length);
+    for (const entry of matching)
+      entry.score += rarity * (entry.ofName.includes(word) ? 4 : whole.test(entry.text) ? 2 : 1);
+  }
+  return entries
+    .filter(({ score }) => score > 0)
+    .sort((one, other) => other.score - one.score)
+    .map(({ spec }) => spec);
+}
+
+/** In lower case and with no plural ending. Chinese has no spaces, so each character counts as a word. */
+function wordsOf(text: string): string[] {
+  const spaced = text.replace(/(?<=\p{Ll})(?=\p{Lu})|(?=\p{sc=Han})|(?<=\p{sc=Han})/gu, " ").toLowerCase();
+  return (spaced.match(/[\p{L}\p{N}]+/gu) ?? []).map((word) => word.replace(/(?<=\w{3})s$/, ""));
+}

@@ -1,0 +1,120 @@
+import { BelayError } from "../../../protocol/failure.ts";
+
+/** One server of an `mcpServers` block, as somebody wrote it. */
+export type RawEntry = Record<string, unknown>;
+
+/** Other apps' names for Belay's keys. */
+const SYNONYMS = new Map([
+  ["transport", "type"],
+  ["transportType", "type"],
+  ["serverUrl", "url"],
+  ["httpUrl", "url"],
+  ["environment", "env"],
+  ["excludeTools", "disabledTools"],
+  ["includeTools", "onlyTools"],
+  ["tools", "onlyTools"],
+  ["auth", "oauth"],
+]);
+
+const OAUTH_SYNONYMS = new Map([
+  ["CLIENT_ID", "clientId"],
+  ["CLIENT_SECRET", "clientSecret"],
+  ["scopes", "scope"],
+]);
+
+const ONLY_RULES = "Calls are allowed by Belay's modes and rules alone.";
+
+/** Keys that do something in another app and nothing here, each with what the person is told. */
+const IGNORED = new Map([
+  ["autoApprove", ONLY_RULES],
+  ["alwaysAllow", ONLY_RULES],
+  ["trust", ONLY_RULES],
+  ["sandboxEnabled", 'Belay\'s key is "sandbox".'],
+  ["timeout", 'Belay\'s keys are "timeoutSeconds" and "waitSeconds".'],
+]);
+const MEANINGLESS = ["description", "name", "source", "icon", "version", "gallery", "dev", "watchPaths"];
+
+/** Without these the server would not get what it needs. */
+const UNSUPPORTED = new Map([
+  ["envFile", 'Put its variables in "env".'],
+  ["headersHelper", 'Put the headers in "headers".'],
+  ["authProviderType", 'Sign in with OAuth, or put a token in "headers".'],
+]);
+
+/** Gemini CLI's form. Anything less like a variable's name may be a password. */
+const BARE_VARIABLE = /(?<=^|^\w+ )\$([A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+)$/;
+/** opencode's. */
+const BRACED_VARIABLE = /(?<!\$)\{((?:env|file):[^{}]+)\}/g;
+
+export function badEntry(message: string, hint?: string): BelayError {
+  return new BelayError({ layer: "config", code: "BAD_MCP_SERVER", message, hint });
+}
+
+export function isObject(value: unknown): value is RawEntry {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** Whether this key's values are variables or headers. */
+export function holdsValues(key: string): boolean {
+  return ["env", "headers"].includes(SYNONYMS.get(key) ?? key);
+}
+
+/** The servers by name, wherever another app's settings keep them. */
+export function findServers(file: RawEntry): unknown {
+  const key = Object.keys(file).find((name) => /(?:^|\.)mcpServers$/.test(name));
+  const block = (key && file[key]) ?? file.servers ?? file.context_servers;
+  if (block) return block;
+
+  const { mcp } = file;
+  const isBlock = isObject(mcp) && !("command" in mcp || "url" in mcp);
+  return isBlock ? (mcp.servers ?? mcp) : file;
+}
+
+/** What of an entry has no effect, where its writer would expect one. */
+export function ignoredKeys(raw: RawEntry): string[] {
+  const isSet = (value: unknown): boolean => ![undefined, "null", "[]"].includes(JSON.stringify(value));
+  return [...IGNORED]
+    .filter(([key]) => isSet(raw[key]) && (raw[key] !== false || key === "sandboxEnabled"))
+    .map(([key, why]) => `"${key}" is ignored. ${why}`);
+}
+
+/** An entry that may have been written for another app, in Belay's keys. Nothing in it has been checked yet. */
+export function translate(raw: RawEntry): RawEntry {
+  const entry = new Map<string, unknown>();
+  for (const [key, value] of Object.entries(raw)) {
+    if (value === null || IGNORED.has(key) || MEANINGLESS.includes(key)) continue;
+    if (UNSUPPORTED.has(key)) throw badEntry(`Belay does not use "${key}". ${UNSUPPORTED.get(key)}`);
+
+    const own = SYNONYMS.get(key) ?? key;
+    const isRepeated = own !== key && ((raw[own] ?? undefined) !== undefined || entry.has(own));
+    if (isRepeated && !["type", "url"].includes(own)) throw badEntry(`"${key}" means "${own}". Keep one of them.`);
+    if (!isRepeated) entry.set(own, rewriteVariables(value, holdsValues(key)));
+  }
+
+  const { command, args = [], onlyTools, oauth } = Object.fromEntries(entry);
+  if (Array.isArray(command)) entry.set("command", command[0]).set("args", [command.slice(1), args].flat());
+  if (Array.isArray(onlyTools) && onlyTools.includes("*")) entry.delete("onlyTools");
+  if (typeof oauth === "boolean") entry.delete("oauth");
+  if (isObject(oauth)) entry.set("oauth", translateOAuth(oauth));
+  return Object.fromEntries(entry);
+}
+
+function translateOAuth({ enabled: _, ...oauth }: RawEntry): RawEntry {
+  return Object.fromEntries(
+    Object.entries(oauth).map(([key, value]) => [
+      OAUTH_SYNONYMS.get(key) ?? key,
+      Array.isArray(value) ? value.join(" ") : value,
+    ]),
+  );
+}
+
+function rewriteVariables(value: unknown, mayBeBare: boolean): unknown {
+  const rewrite = (inner: unknown): unknown => rewriteVariables(inner, mayBeBare);
+  if (Array.isArray(value)) return value.map(rewrite);
+  if (isObject(value)) return Object.fromEntries(Object.entries(value).map(([key, inner]) => [key, rewrite(inner)]));
+  if (typeof value !== "string") return value;
+
+  const inOwnForm = (_: string, name: string): string => `\${${name}}`;
+  const rewritten = value.replace(BRACED_VARIABLE, inOwnForm);
+  return mayBeBare ? rewritten.replace(BARE_VARIABLE, inOwnForm) : rewritten;
+}

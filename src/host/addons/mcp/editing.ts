@@ -1,0 +1,97 @@
+import { z } from "zod";
+import { BelayError, messageOf } from "../../../protocol/failure.ts";
+import { MASK } from "../../../protocol/mcp.ts";
+import { parseDocument } from "../../base/config/json-file.ts";
+import { changesBetween, mergeEdits } from "../../base/config/merge.ts";
+import type { Settings } from "../../base/config/settings.ts";
+import { readEntry } from "./config.ts";
+import { badEntry, findServers, holdsValues, isObject, type RawEntry } from "./dialects.ts";
+import { maskWords, SECRET_NAME, unmaskWord } from "./secrets.ts";
+
+const AnyObject = z.record(z.string(), z.unknown());
+const ONLY_VARIABLE = /^(\w+ )?\$\{[\w:]+\}$/;
+
+/** Takes a whole file of another app, its block, or only the lines inside the block. */
+export function addServers(settings: Settings, json: string): void {
+  const text = json.trim();
+  const pasted = parseDocument("The text", text.startsWith('"') ? `{${text}\n}` : text, AnyObject);
+  const block = findServers(pasted);
+  const entries = isObject(block) ? Object.entries(block) : [];
+  if (entries.length === 0 || !entries.every(([name, entry]) => name.trim() && isObject(entry))) {
+    throw badEntry("Expected servers by name.", 'For example: { "mcpServers": { "files": { "command": "…" } } }');
+  }
+
+  settings.update(({ mcpServers }) =>
+    entries.map(([name, entry]) => {
+      if (Object.hasOwn(mcpServers, name)) throw badEntry(`There is already a server named ${name}.`);
+      return { path: ["mcpServers", name], value: check(name, entry as RawEntry) };
+    }),
+  );
+}
+
+export type ServerChange = { json: string; base?: RawEntry } | { enabled: boolean };
+
+export function changeServer(settings: Settings, name: string, change: ServerChange): void {
+  settings.update(({ mcpServers }) => {
+    const old = Object.hasOwn(mcpServers, name) ? mcpServers[name] : undefined;
+    if (!old) throw noSuchServer(name);
+
+    const path = ["mcpServers", name];
+    if ("json" in change) {
+      const current = mask(old);
+      const wanted = parseDocument("The text", change.json, AnyObject);
+      const merged = mergeEdits(path, { base: change.base ?? current, wanted, current });
+      return changesBetween(path, old, check(name, unmask(merged, old)));
+    }
+    return [
+      { path: [...path, "enabled"], value: undefined },
+      { path: [...path, "disabled"], value: change.enabled ? undefined : true },
+    ];
+  });
+}
+
+/** People paste keys into `env` and `headers`, and under keys that belong to other apps. */
+export function mask(entry: RawEntry, all = false): RawEntry {
+  const hide = (key: string, value: unknown): unknown => {
+    const sensitive = all || holdsValues(key);
+    if (isObject(value)) return mask(value, sensitive);
+    if ((sensitive || SECRET_NAME.test(key)) && !ONLY_VARIABLE.test(String(value))) return MASK;
+
+    const words = [value].flat();
+    const masked = maskWords(words.map(String)).map((word, place) => (word.includes(MASK) ? word : words[place]));
+    return Array.isArray(value) ? masked : masked[0];
+  };
+  return Object.fromEntries(Object.entries(entry).map(([key, value]) => [key, hide(key, value)]));
+}
+
+function unmask(entry: RawEntry, old: unknown): RawEntry {
+  const restore = (key: string, value: unknown): unknown => {
+    const kept = isObject(old) ? old[key] : undefined;
+    if (isObject(value)) return unmask(value, kept);
+    if (value === MASK && kept !== undefined) return kept;
+
+    const typed = [value].flat();
+    const words = typed.map((word, place) => {
+      if (!String(word).includes(MASK)) return word;
+      const saved = unmaskWord(typed.map(String), place, [kept].flat().map(String));
+      if (saved === undefined) throw badEntry(`${key} has no saved value for ${word}. Type it in.`);
+      return saved;
+    });
+    return Array.isArray(value) ? words : words[0];
+  };
+  return Object.fromEntries(Object.entries(entry).map(([key, value]) => [key, restore(key, value)]));
+}
+
+export function noSuchServer(name: string): BelayError {
+  const message = `There is no MCP server named ${name}.`;
+  return new BelayError({ layer: "usage", code: "NOT_FOUND", message, hint: '"belay mcp list" names them.' });
+}
+
+function check(name: string, entry: RawEntry): RawEntry {
+  try {
+    readEntry(entry);
+    return entry;
+  } catch (error) {
+    throw badEntry(`${name}: ${messageOf(error)}`);
+  }
+}

@@ -1,0 +1,108 @@
+// biome-ignore-all lint/suspicious/noTemplateCurlyInString: variables are written as in config.json
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { findRoots, namedPaths } from "../../src/host/addons/mcp/boundary.ts";
+import { type LocalServer, resolveServer } from "../../src/host/addons/mcp/config.ts";
+import { findServers, ignoredKeys } from "../../src/host/addons/mcp/dialects.ts";
+import { mask } from "../../src/host/addons/mcp/editing.ts";
+import { writeFiles } from "../../src/testkit/folders.ts";
+import { open } from "./place.ts";
+
+const url = "https://example.test/mcp";
+const resolve = (entry, home = { userHome: "/home/a" }) =>
+  resolveServer(
+    { name: "s", entry },
+    { home, env: { MY_KEY: "value" }, sandbox: { status: { kind: "bubblewrap" } } } as never,
+    "/work/app",
+  );
+
+test.each([
+  [
+    { type: "local", command: ["npx", "-y", "x"], environment: { A: "{env:MY_KEY}" }, enabled: true },
+    { command: "npx", args: ["-y", "x"], env: { A: "value" } },
+  ],
+  [
+    { type: "remote", url, oauth: false, headers: { Authorization: "Bearer {env:MY_KEY}" } },
+    { kind: "http", headers: { authorization: "Bearer value" } },
+  ],
+  [
+    { command: "x", env: { A: "$MY_KEY", B: "$ecret", C: "${env:MY_KEY}" } },
+    { env: { A: "value", B: "$ecret", C: "value" } },
+  ],
+  [
+    { httpUrl: url, includeTools: ["a"], excludeTools: ["b"], trust: true },
+    { url, onlyTools: ["a"], disabledTools: ["b"] },
+  ],
+  [{ url, oauth: { enabled: true, scopes: ["a", "b"] } }, { oauth: { scope: "a b" } }],
+  [{ url, auth: { CLIENT_ID: "id" } }, { oauth: { clientId: "id" } }],
+  [
+    { url, transportType: "streamableHttp", autoApprove: ["a"], timeout: 60, disabled: false },
+    { kind: "http", timeoutSeconds: 120 },
+  ],
+  [
+    { type: "local", command: "x", tools: ["*"] },
+    { onlyTools: undefined, waitSeconds: 10 },
+  ],
+  [
+    { command: "x", args: ["${workspaceFolder}${/}docs"], sandboxEnabled: false, gallery: true },
+    { args: ["/work/app/docs"], sandbox: true },
+  ],
+  [{ command: "/opt/bin/uvx", args: ["x"] }, { waitSeconds: 120 }],
+  [{ command: "uv", args: ["--directory", "/x", "run", "y"] }, { waitSeconds: 120 }],
+  [
+    { command: "sh", args: ["-c", "npx -y x"], waitSeconds: 3 },
+    { installs: true, waitSeconds: 3 },
+  ],
+])("another app's entry is understood: %j", (entry, expected) => {
+  expect(resolve(entry)).toMatchObject(expected);
+});
+
+test.each([
+  [{ command: "x", env: { A: "${input:api-key}" } }, "Only another app can fill in ${input:api-key}"],
+  [{ url, headers: { A: "{file:~/.ssh/key}" } }, "Only another app can fill in"],
+  [{ command: "x", envFile: ".env" }, 'does not use "envFile"'],
+  [{ command: "x", env: { A: "$NOT_SET" } }, "NOT_SET is not set"],
+  [{ command: "cmd", args: ["/c", "npx"] }, "entry for Windows"],
+  [{ command: "x", excludeTools: ["a"], disabledTools: [] }, "Keep one of them"],
+  [{ command: "node", args: ["${workspaceFolder}/server.js"] }, "a program of any workspace"],
+  [{ command: "x", args: ["${workspaceFolder}"], sandbox: false }, "runs in the sandbox"],
+  [{ command: [] }, 'either "command" or "url"'],
+])("or it is refused with the cause: %j", (entry, cause) => {
+  expect(() => resolve(entry)).toThrow(cause);
+});
+
+test("servers are found in each app's file, keys that approve are named, and variables are masked", () => {
+  const servers = { a: { command: "x" } };
+  const files = [
+    { servers, inputs: [] },
+    { mcp: { servers } },
+    { $schema: "", mcp: servers },
+    { "amp.mcpServers": servers },
+    { context_servers: servers },
+    { mcpServers: servers, mcp: { allowed: [] } },
+    servers,
+  ];
+  for (const file of files) expect(findServers(file)).toEqual(servers);
+
+  expect(ignoredKeys({ autoApprove: [], trust: false })).toEqual([]);
+  expect(ignoredKeys({ alwaysAllow: ["a"], trust: true }).join()).toMatch(
+    /"alwaysAllow" is ignored.*"trust" is ignored/,
+  );
+  expect(JSON.stringify(mask({ environment: { DSN: "hidden" } }))).not.toContain("hidden");
+});
+
+test("roots keep the folders that a server was given, and a file brings only a folder that holds nothing else", async () => {
+  await using host = await open({});
+  const { home, workspace } = host;
+  const [notes, memory, docs] = [join(home.userHome, "notes"), join(home.userHome, "memory"), join(workspace, "docs")];
+  for (const folder of [memory, docs]) mkdirSync(folder);
+  writeFiles(notes, { diary: "" });
+  const server = (...args) => resolve({ command: "npx", args: ["-y", "@a/server", ...args] }, home) as LocalServer;
+
+  expect(findRoots(home, server(notes), [workspace], true)).toEqual([notes, workspace]);
+  expect(findRoots(home, server("--output-dir", notes), [workspace], true)).toEqual([workspace, notes]);
+  expect(findRoots(home, server(docs), [workspace], true)).toEqual([docs]);
+  expect(findRoots(home, server(notes), [workspace], false)).toEqual([notes]);
+  expect(namedPaths(home, server("~/memory/a.jsonl", "~/notes/a.jsonl", "~/a.jsonl"), []).data).toEqual([memory]);
+});
