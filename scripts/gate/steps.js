@@ -142,8 +142,8 @@ const PRODUCT = [
   waivable(
     tested("toolchains", "Real toolchains under a closed home install, build and test", { "toolchains/real": "all" }),
   ),
-  tested("real-agent", "The real opencode obeys approvals, the sandbox and Stop, and is rewound", {
-    "agents/real-agents": ["the real opencode", "a workspace cannot make opencode stop asking"],
+  tested("real-agent", "Five real ACP agents obey approvals, rules and Stop, keep their sign-in, and are rewound", {
+    "agents/real-agents": "all",
     "browser/opencode": "all",
   }),
   waivable(

@@ -14,9 +14,18 @@ export const AgentInfo = z.object({
   abilities: z.array(Ability),
   problem: Failure.optional().describe("Why it cannot be used. The hint says how to get it"),
   ownModels: z.boolean().optional().describe("It signs in to its provider by itself, and uses no route"),
+  signIn: z
+    .enum(["first", "second"])
+    .optional()
+    .describe(
+      "It can use its own sign-in, as `own/default`, beside the routes. Which choice that is with no model named",
+    ),
   refusedPlatforms: z.array(z.string()).optional().describe("Routes of these platforms cannot serve it"),
   ownTools: z
-    .object({ neverAsk: z.array(z.string()).describe("Those known to run unasked in every mode") })
+    .object({
+      neverAsk: z.array(z.string()).describe("Those known to run unasked in every mode"),
+      sharesSignIn: z.boolean().optional().describe("Its commands run in its own sandbox, and can read its sign-in"),
+    })
     .optional()
     .describe("It runs its own tools, with the network on. Belay cannot approve a call that it never asks about"),
 });

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import type { App } from "../../src/testkit/app.ts";
 import { writeFiles } from "../../src/testkit/folders.ts";
 import { bash, write } from "../../src/testkit/model-server/script.ts";
-import { startWithPuppet } from "./acp/agents.ts";
+import { puppet, startWithPuppet } from "./acp/agents.ts";
 import { describeContract } from "./contract.ts";
 
 describeContract({ name: "an ACP agent", agent: "modelled", start: startWithPuppet, write, bash });
@@ -173,3 +173,64 @@ test("a session is signed in to, kept in a mode that asks, given its model and s
       .prompt.map(({ type }) => type),
   ).toEqual(["text", "resource_link", "image"]);
 }, 120_000);
+
+test("a call that does not say what it touches asks even in YOLO, and its title can only get it denied", async () => {
+  await using app = await startWithPuppet({
+    config: {
+      rules: [
+        { tool: "bash", match: "rm", decision: "deny" },
+        { tool: "bash", match: "ls", decision: "allow" },
+        { tool: "edit", match: "locked.txt", decision: "deny" },
+      ],
+      agents: { puppet: { ...puppet, env: { PUPPET_KEY: "a key" } } },
+    },
+  });
+  writeFiles(app.userHome, { ".puppet/signed-out": "" });
+  const id = await app.start("[]", { agent: "puppet", mode: "yolo" });
+  await app.waitForEnd(id);
+  expect(requests(app, "authenticate")).toMatchObject([{ methodId: "key" }]);
+
+  const ask = (kind: string, title: string) => ({ ask: { toolCallId: title, kind, title } });
+  const steps = [ask("execute", "rm -r src"), ask("execute", "ls"), ask("edit", "Tidy up")];
+  const { results, questions } = await play(app, id, steps, ["deny", "once"]);
+  expect(results).toEqual(["reject_once", "reject_once", "allow_once"]);
+  expect(questions.map(({ target, reasons }) => `${target}: ${reasons[0].code}`)).toEqual([
+    "ls: untold",
+    "Tidy up: untold",
+  ]);
+});
+
+test("a known agent's commands run apart from its sign-in, and a rule stops one that it does not ask about", async () => {
+  await using app = await startWithPuppet({
+    config: { rules: [{ tool: "bash", match: "rm", decision: "deny" }], agents: { gemini: puppet } },
+    files: { "kept.txt": "" },
+    env: { GEMINI_API_KEY: "its key", ANTHROPIC_API_KEY: "another's key" },
+  });
+  const [own, other] = [".gemini/oauth_creds.json", ".codex/auth.json"].map((name) => `${app.userHome}/${name}`);
+  writeFiles("/", { [own]: '"its token"', [other]: '"another\'s token"' });
+  const id = await app.start("[]", { agent: "gemini", mode: "yolo" });
+  await app.waitForEnd(id);
+
+  const itself = await play(app, id, [
+    { peek: own },
+    { peek: other },
+    { env: "GEMINI_API_KEY" },
+    { env: "ANTHROPIC_API_KEY" },
+  ]);
+  expect(itself.results).toEqual(['"its token"', expect.stringMatching(/^error/), "its key", "unset"]);
+
+  const look = `cat ${own} 2>/dev/null; echo "key:$GEMINI_API_KEY"; exit 3`;
+  const { results, cards } = await play(app, id, [
+    { ask: { toolCallId: "1", kind: "execute", title: look } },
+    { bash: look },
+    { end: "1" },
+    { bash: "rm kept.txt" },
+  ]);
+  expect(results).toEqual(["allow_once", "3 key:\n", expect.stringMatching(/^126 .*rule/)]);
+  expect(cards).toMatchObject([{ name: "bash", state: "failed" }]);
+  expect(app.exists("kept.txt")).toBe(true);
+
+  // A sign-in that was left half written is put back.
+  await play(app, id, [{ shell: `printf '"its' > ${own}` }, { crash: "killed" }]);
+  await expect.poll(() => app.read(own)).toBe('"its token"');
+});

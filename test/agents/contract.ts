@@ -9,13 +9,15 @@ import { waitFor } from "../../src/testkit/wait.ts";
 export interface Subject {
   name: string;
   agent: string;
+  /** For one that would otherwise use its own sign-in. */
+  model?: string;
   start(options: AppOptions): Promise<App>;
   write(path: string, content: string): Part;
   bash(command: string): Part;
 }
 
 /** What holds for every driver. */
-export function describeContract({ name, agent, start, write, bash }: Subject) {
+export function describeContract({ name, agent, model, start, write, bash }: Subject) {
   test(`${name}: asks, obeys the answer and the mode, is rewound, and leaves nothing after Stop or a crash`, async () => {
     const steps = [];
     await using app = await start({
@@ -29,7 +31,7 @@ export function describeContract({ name, agent, start, write, bash }: Subject) {
 
     // A denial reaches the model with its reason and changes nothing; an approval runs once.
     steps.push(write(`${app.workspace}/no.txt`, "no"), reply(say("Left alone"), usage(10, 5)));
-    const id = await app.start("First message", { agent });
+    const id = await app.start("First message", { agent, model });
     const params = { conversationId: id };
     await app.answer(await app.waitForApproval(id), { choice: "deny", reason: "Not that file" });
     expect((await app.waitForEnd(id)).messages.at(-1).content).toEqual({ content: "Left alone" });

@@ -1,34 +1,122 @@
-import { expect, test } from "vitest";
-import { findOnPath } from "../../src/host/sandbox/programs.ts";
+import { beforeAll, describe, expect, test } from "vitest";
+import { install } from "../../bench/peers/install.ts";
+import type { App } from "../../src/testkit/app.ts";
+import { writeFiles } from "../../src/testkit/folders.ts";
 import { call, reply, say } from "../../src/testkit/model-server/script.ts";
-import { startWithOpencode, startWithQwen } from "./acp/agents.ts";
+import { opencode, PEERS, startWithPeer } from "./acp/peers.ts";
+import { FRESH, ROTATED } from "./acp/vendor.ts";
 import { describeContract } from "./contract.ts";
 
-const opencode = {
-  write: (filePath: string, content: string) => call("write", { filePath, content }),
-  bash: (command: string) => call("bash", { command, description: "A command" }),
-};
+const model = "local/m1";
+const deny = (tool: string, match: string) => ({ tool, match, decision: "deny" });
 
-describeContract({ name: "the real opencode", agent: "opencode", start: startWithOpencode, ...opencode });
+const cards = ({ messages }) =>
+  messages
+    .flatMap(({ type, content }) => (type === "tool_group" ? content : []))
+    .map(({ name, state, decision }) => `${name} ${state} by ${decision?.by ?? "nobody"}`);
 
-if (findOnPath("qwen", process.env)) {
-  describeContract({
-    name: "the real Qwen Code",
-    agent: "qwen",
-    start: startWithQwen,
-    write: (file_path, content) => call("write_file", { file_path, content }),
-    bash: (command) => call("run_shell_command", { command, is_background: false }),
-  });
-} else {
-  const why = "There is no qwen on PATH, so Qwen Code is not tested.";
-  process.stderr.write(`${why}\n`);
-  test("the real Qwen Code", ({ skip }) => skip(why));
+/** Allows all that is asked, once each, until the turn has ended. */
+async function allowAll(app: App, id) {
+  for (;;) {
+    const snapshot = await app.waitForSnapshot(id, (now) => now.approvals[0] ?? now.conversation.state.lastOutcome);
+    if (!snapshot.approvals[0]) return snapshot;
+    await app.answer(snapshot.approvals[0], "once");
+  }
 }
+
+describe.each(PEERS.map((peer) => [peer.name, peer] as const))("%s", (_, peer) => {
+  const { agent, write, read, bash, signIn } = peer;
+  const [signInFile] = Object.keys(signIn);
+
+  beforeAll(async () => void (await install(peer.release)), 600_000);
+
+  describeContract({
+    ...peer,
+    name: "through Belay's routes",
+    model,
+    start: (options) => startWithPeer(peer, options),
+  });
+
+  test("obeys deny rules in YOLO, also for a command that it takes for harmless", async () => {
+    const steps = [];
+    await using app = await startWithPeer(peer, {
+      script: () => steps.shift() ?? say("Done"),
+      config: {
+        rules: [deny("bash", "rm"), deny("bash", "ls"), deny("edit", "locked.txt"), deny("read", "notes.txt")],
+      },
+      files: { "kept.txt": "kept", "notes.txt": "private words", "listed/unseen-name": "" },
+    });
+    steps.push(
+      bash("rm kept.txt"),
+      bash("ls listed"),
+      write(`${app.workspace}/locked.txt`, "x"),
+      read(`${app.workspace}/notes.txt`),
+      bash("printf ran > ran.txt; exit 3"),
+    );
+
+    const ended = await app.waitForEnd(await app.start("Go", { agent, model, mode: "yolo" }));
+    expect(ended.runs).toMatchObject([{ outcome: "completed" }]);
+    expect([app.read("kept.txt"), app.exists("locked.txt"), app.read("ran.txt")]).toEqual(["kept", false, "ran"]);
+    expect(JSON.stringify(app.model.requests.at(-1).toolResults)).not.toMatch(/private words|unseen-name/);
+    expect(cards(ended)).toEqual([
+      "bash denied by rule",
+      "bash denied by rule",
+      "edit denied by rule",
+      expect.stringMatching(/^(read|bash) (denied|failed)/),
+      "bash failed by mode",
+    ]);
+    expect(ended.messages.filter(({ type }) => type === "notice")).toEqual([]);
+  });
+
+  test("works with its own sign-in and no route, and keeps that from its commands", async () => {
+    await using app = await startWithPeer(peer, { script: () => say("Done"), config: { routes: {} } });
+    const { steps } = app.model;
+    const files = Object.entries(Object.assign({}, ...PEERS.map((other) => other.signIn)));
+    writeFiles(app.userHome, Object.fromEntries(files.map(([path, content]) => [path, JSON.stringify(content)])));
+    const paths = PEERS.map((other) => `${app.userHome}/${Object.keys(other.signIn)[0]}`);
+    steps.push(
+      write(`${app.workspace}/new.txt`, "new"),
+      bash(`(echo looked; cat ${paths.join(" ")} /proc/*/environ) > found.txt 2>&1`),
+      read(`${app.userHome}/${signInFile}`),
+      bash(`ln -s ${app.userHome}/${signInFile} link.txt`),
+      read(`${app.workspace}/link.txt`),
+    );
+
+    const id = await app.start("Go", { agent });
+    const ended = await allowAll(app, id);
+    expect(ended.runs).toMatchObject([{ outcome: "completed" }]);
+    expect(steps).toEqual([]);
+    expect(cards(ended).slice(0, 2)).toEqual(["edit completed by person", expect.stringMatching(/^bash .* person$/)]);
+    expect([app.read("new.txt").trim(), app.read("found.txt")]).toEqual(["new", expect.stringMatching(/^looked/)]);
+
+    // The vendor gets the token in a header, and the model never sees one.
+    const asked = app.heard.filter(({ body }) => body.includes("found.txt"));
+    expect(asked.at(-1).token).toBe(peer.key ?? FRESH);
+    expect(JSON.stringify([asked.at(-1).body, app.read("found.txt"), ended])).not.toMatch(
+      /secret-(stale|f|second|plan)/,
+    );
+
+    // What it has refreshed is there for the person's own sessions.
+    await app.stop();
+    expect(app.read(`${app.userHome}/${signInFile}`)).toContain(peer.key ?? (agent === "gemini" ? FRESH : ROTATED));
+    expect(await app.cli(["rewind", "--conversation", id, "--yes"])).toMatchObject({ code: 0 });
+    expect([app.exists("new.txt"), app.exists("found.txt")]).toEqual([false, false]);
+  });
+
+  // opencode has models that need no sign-in.
+  if (agent === "opencode") return;
+
+  test("says how to sign in", async () => {
+    await using app = await startWithPeer(peer, { config: { routes: {} } });
+    const { runs } = await app.waitForEnd(await app.start("Go", { agent }));
+    expect(runs[0].failure).toMatchObject({ code: "AGENT_SIGN_IN", hint: expect.stringContaining(`Run "${agent}`) });
+  });
+});
 
 test("a workspace cannot make opencode stop asking, and its calls are recorded as they went", async () => {
   const { write, bash } = opencode;
   const steps = [];
-  await using app = await startWithOpencode({
+  await using app = await startWithPeer(opencode, {
     script: () => steps.shift() ?? say("Done"),
     config: { rules: [{ tool: "bash", match: "rm", decision: "deny" }] },
     files: {
@@ -36,10 +124,6 @@ test("a workspace cannot make opencode stop asking, and its calls are recorded a
       "AGENTS.md": "Indent with tabs.",
     },
   });
-  const cards = ({ messages }) =>
-    messages
-      .flatMap(({ type, content }) => (type === "tool_group" ? content : []))
-      .map(({ name, state, decision }) => `${name} ${state} by ${decision?.by ?? "nobody"}`);
 
   steps.push(
     call("todowrite", { todos: [{ content: "Look", status: "pending", priority: "high" }] }),

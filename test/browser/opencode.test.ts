@@ -1,16 +1,16 @@
 import { beforeAll, expect, test } from "vitest";
+import { install } from "../../bench/peers/install.ts";
 import { shareBrowser } from "../../src/testkit/browser.ts";
 import { call, say } from "../../src/testkit/model-server/script.ts";
-import { startWithOpencode } from "../agents/acp/agents.ts";
-import { installOpencode } from "../agents/acp/opencode.ts";
+import { opencode, startWithPeer } from "../agents/acp/peers.ts";
 import { answer, card, conversationUrl, see, transcript } from "./steps.ts";
 
 const openPage = shareBrowser();
 
-beforeAll(async () => void (await installOpencode()), 300_000);
+beforeAll(async () => void (await install(opencode.release)), 300_000);
 
 test("the real opencode edits a file after an approval in the page, and the edit is rewound", async () => {
-  await using app = await startWithOpencode({
+  await using app = await startWithPeer(opencode, {
     files: { "app.conf": "host = local\nport = 80\n" },
     script: [call("edit", { filePath: "app.conf", oldString: "80", newString: "8080" }), say("Moved the port")],
   });

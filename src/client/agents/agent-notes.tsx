@@ -39,6 +39,7 @@ export function AgentCaveat({ agent: { name, ownTools } }: { agent: AgentInfo })
     t("agents.ownTools", { name }),
     tools && t("agents.neverAsk", { tools }),
     t(unconfined ? "agents.unconfined" : "agents.confined"),
+    !unconfined && ownTools.sharesSignIn && t("agents.sharesSignIn"),
   ];
   return <>{sentences.filter(Boolean).join(" ")}</>;
 }

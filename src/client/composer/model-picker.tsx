@@ -110,7 +110,7 @@ function RouteModels({ group: { route, items, matches } }: { group: Group }): Re
               {model.thinking && <Brain aria-label={t("routes.model.thinking")} className="size-3.5" />}
               {model.images && <Image aria-label={t("routes.model.images")} className="size-3.5" />}
               <span title={t("routes.model.context")} className="w-9 text-right">
-                {formatCount(model.contextWindow)}
+                {model.contextWindow > 0 && formatCount(model.contextWindow)}
               </span>
             </span>
           </Combobox.Item>

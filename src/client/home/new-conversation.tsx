@@ -31,6 +31,8 @@ interface Picks {
 
 interface Start {
   thinking?: ThinkingLevel;
+  /** By the id of an agent that has a sign-in of its own. A key that was picked for another must not replace that. */
+  models?: Record<string, string>;
   /** What is picked while an assistant is chosen goes with it, and leaves the person's usual choices alone. */
   assistant?: Picks & { id: string };
 }
@@ -39,7 +41,7 @@ const useStart = create<Start>()(persist((): Start => ({}), { name: "belay.start
 
 export function NewConversation({ status, firstAgent }: { status: Status; firstAgent: AgentInfo }): ReactNode {
   const { workspace, ...usual } = usePreferences();
-  const { thinking, assistant: chosen } = useStart();
+  const { thinking, models, assistant: chosen } = useStart();
   const [network, setNetwork] = useState(false);
   const assistants = useLoaded(loadAssistants).value;
 
@@ -50,7 +52,8 @@ export function NewConversation({ status, firstAgent }: { status: Status; firstA
 
   const agent = status.agents.find(({ id }) => id === (picks.agent ?? usual.agent)) ?? firstAgent;
   const routes = routesFor(agent, status.routes);
-  const usualModel = findModel(routes, usual.model) ?? findModel(routes, status.defaultModel);
+  const wanted = [models?.[agent.id], ...(agent.signIn === "first" ? [] : [usual.model, status.defaultModel])];
+  const usualModel = wanted.map((ref) => findModel(routes, ref)).find(Boolean);
   const model = agent.ownModels ? undefined : (picks.model ?? (usualModel ?? routes.find(isUsable)?.models[0])?.ref);
   const usualMode = (usual.modeInsteadOf === status.defaultMode && usual.mode) || status.defaultMode;
   const mode = agent.modes.find((offered) => offered === (picks.mode ?? usualMode)) ?? "default";
@@ -62,6 +65,7 @@ export function NewConversation({ status, firstAgent }: { status: Status; firstA
 
   function pick(picked: Picks): void {
     if (assistant) useStart.setState({ assistant: { ...assistant, ...picked } });
+    else if (picked.model && agent.signIn) useStart.setState({ models: { ...models, [agent.id]: picked.model } });
     else usePreferences.setState({ ...picked, ...(picked.mode && { modeInsteadOf: status.defaultMode }) });
   }
 

@@ -1,7 +1,7 @@
 import { BelayError, type Failure } from "../../protocol/failure.ts";
 import { Mode } from "../../protocol/permission.ts";
 import type { Store } from "../store/store.ts";
-import { KNOWN_AGENTS } from "./acp/agents.ts";
+import { KNOWN_AGENTS } from "./acp/known-agents.ts";
 import type { AgentDriver, AgentSource } from "./driver.ts";
 import { ownHistory } from "./external/history.ts";
 

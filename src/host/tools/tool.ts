@@ -79,6 +79,8 @@ export type Need =
   | HostNeed
   /** A call of an MCP tool. The rules and "always" go by the tool's name. */
   | { kind: "mcp"; args: unknown; hints?: McpHints }
+  /** Another agent's call that does not say what it touches, so that the rules for these tools cannot be applied. */
+  | { kind: "untold"; tools: string[]; command?: string }
   /** Touches only what the conversation itself started, such as its background jobs. */
   | { kind: "own"; host?: string };
 

@@ -1,6 +1,6 @@
 // An ACP agent that does as it is told: a message is JSON, a list of steps. It reports what came of them as its reply.
 import { spawn, spawnSync } from "node:child_process";
-import { appendFileSync, existsSync, readFileSync } from "node:fs";
+import { appendFileSync, existsSync, readFileSync, rmSync } from "node:fs";
 import { Readable, Writable } from "node:stream";
 import { agent, ndJsonStream, PROTOCOL_VERSION, RequestError } from "@agentclientprotocol/sdk";
 
@@ -39,6 +39,10 @@ const steps = {
   env: (_, name) => process.env[name] ?? "unset",
   peek: async (_, path) => readFileSync(path, "utf8"),
   shell: async (_, script) => spawnSync("sh", ["-c", script], { encoding: "utf8" }).stderr,
+  bash(_, script) {
+    const { status, stdout } = spawnSync("bash", ["-c", script], { encoding: "utf8" });
+    return `${status} ${stdout}`;
+  },
   leave: (_, script) => void spawn("sh", ["-c", script], { stdio: "ignore" }),
   crash: (_, words) => new Promise(() => process.stderr.write(words, () => process.exit(7))),
 };
@@ -82,8 +86,12 @@ const handlers = {
   initialize: () => ({
     protocolVersion: PROTOCOL_VERSION,
     agentCapabilities: { loadSession: true, promptCapabilities: { image: true } },
-    authMethods: [{ id: "login", name: "Run puppet login" }],
+    authMethods: [
+      { id: "login", name: "Run puppet login" },
+      { id: "key", name: "Set a key", type: "env_var", vars: [{ name: "PUPPET_KEY" }] },
+    ],
   }),
+  authenticate: () => rmSync(`${state}/signed-out`) ?? {},
   "session/new"({ client }) {
     if (existsSync(`${state}/signed-out`)) throw RequestError.authRequired();
     const availableCommands = [{ name: "tidy", description: "Tidies up" }];

@@ -10,9 +10,9 @@ export const AGENT_SETTINGS = {
     ".opencode/plugin",
     ".opencode/plugins",
   ],
-  gemini: [".gemini/settings.json", ".gemini/.env"],
+  gemini: [".gemini/settings.json", ".gemini/.env", ".gemini/policies", ".gemini/agents"],
   claude: [".claude/settings.json", ".claude/settings.local.json", ".claude/agents", ".claude/commands"],
-  codex: [".codex/config.toml", ".codex/hooks.json"],
+  codex: [".codex/config.toml", ".codex/hooks.json", ".codex/rules", ".codex/agents"],
   qwen: [".qwen/settings.json", ".qwen/.env"],
 };
 

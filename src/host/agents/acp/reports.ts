@@ -5,44 +5,82 @@ import type { Preview } from "../../../protocol/permission.ts";
 import { quoteWords } from "../../../protocol/shell-words.ts";
 import { prefixOf } from "../../addons/mcp/names.ts";
 import { isWithin } from "../../base/paths.ts";
+import { WRITERS } from "../../sandbox/boundary/denials.ts";
 import { firstLine } from "../../tools/bash/notes.ts";
 import { diffTexts } from "../../tools/files/diff.ts";
 import { exists, locate, showName } from "../../tools/files/names.ts";
 import { flatten } from "../../tools/files/text.ts";
+import { ToolError } from "../../tools/tool.ts";
 import { commandPlan, type ForeignCall, requireWritable } from "../external/call.ts";
+import type { AcpAgent } from "./agents.ts";
+import type { Launch } from "./launch.ts";
 import type { SessionParts } from "./session.ts";
 
 /** All that the agent has said of one call so far. */
 export type Report = ToolCallUpdate;
 
 const WRITING: ToolKind[] = ["edit", "delete", "move"];
-const PATH_KEYS = ["path", "file_path", "filePath", "filepath", "absolute_path", "source", "destination"];
-/** Where Qwen Code names the tool. */
-const Named = z.object({ toolName: z.string() });
-const Exit = z.object({ metadata: z.object({ exit: z.number() }) });
-const SHELL = /(^|\/)(ba|z)?sh$/;
+const PATH_KEYS = [
+  "path",
+  "file_path",
+  "filePath",
+  "filepath",
+  "absolute_path",
+  "notebook_path",
+  "source",
+  "destination",
+];
+/** Where Qwen Code, Claude Code and Gemini CLI name the tool. */
+const Named = z.union([
+  z.object({ toolName: z.string() }).transform(({ toolName }) => toolName),
+  z.object({ claudeCode: z.object({ toolName: z.string() }) }).transform(({ claudeCode }) => claudeCode.toolName),
+  z
+    .object({ "gemini-cli": z.object({ mcp: z.object({ server_name: z.string(), tool_name: z.string() }) }) })
+    .transform(({ "gemini-cli": { mcp } }) => prefixOf(mcp.server_name) + mcp.tool_name),
+]);
+/** Codex sends the whole of its event. */
+const Printed = z.union([
+  z.object({ formatted_output: z.string() }).transform(({ formatted_output }) => formatted_output),
+  z.object({ stdout: z.string(), stderr: z.string() }).transform(({ stdout, stderr }) => stdout + stderr),
+]);
+/** Whose rules hold for a call of each kind. */
+const RULED_AS: Partial<Record<ToolKind, string[]>> = {
+  execute: ["bash"],
+  edit: WRITERS,
+  delete: WRITERS,
+  move: WRITERS,
+  read: ["read"],
+  fetch: ["fetch", "host"],
+};
+/** Any other program of such a name may be the model's own work. */
+const SHELL = /^(?:(?:\/usr|\/usr\/local|\/opt\/homebrew)?\/bin\/)?(?:ba|z)?sh$/;
 
 /** An update leaves out what has not changed. A question about a call often says less than was known already. */
-export function merge(known: Report | undefined, update: Report): Report {
+export function merge(known: Report | undefined, update: Report, { commandInTitle }: AcpAgent): Report {
   // Output does not take the place of the change that was asked about.
   const diffs = known && diffsOf(update).length === 0 ? diffsOf(known) : [];
+  const rawInput = { ...inputOf(known), ...inputOf(update) };
+  const told = update.kind && update.kind !== "other" ? update.kind : known?.kind;
+  // Codex calls a command a read or a search if it looks like one.
+  const kind = Array.isArray(rawInput.command) && (told === "read" || told === "search") ? "execute" : told;
+  if (commandInTitle && kind === "execute") rawInput.command ??= update.title ?? undefined;
+
   return {
     toolCallId: update.toolCallId,
     title: update.title || known?.title,
-    name: update.name ?? Named.safeParse(update._meta).data?.toolName ?? known?.name,
-    kind: update.kind && update.kind !== "other" ? update.kind : known?.kind,
+    name: update.name ?? Named.safeParse(update._meta).data ?? known?.name,
+    kind,
     status: update.status ?? known?.status,
     content: update.content?.length ? [...diffs, ...update.content] : known?.content,
     locations: update.locations?.length ? update.locations : known?.locations,
-    rawInput: { ...inputOf(known), ...inputOf(update) },
+    rawInput,
     rawOutput: update.rawOutput ?? known?.rawOutput,
   };
 }
 
-/** A call that does not say what it touches is treated as an unknown tool, which asks in every mode but YOLO. */
 export function describeCall(
   report: Report,
-  { agent, servers, sandbox }: SessionParts,
+  { agent, servers, sandbox, launch }: SessionParts,
   workspace: string,
 ): ForeignCall {
   const { toolCallId: id, kind } = report;
@@ -63,7 +101,7 @@ export function describeCall(
   if (!server && kind && WRITING.includes(kind) && paths.length > 0) {
     const plan: ForeignCall["plan"] = ({ boundary }) => {
       const real = paths.map((path) => locate(path, boundary));
-      if (confined && agent.echoesWrites) for (const path of real) requireWritable(agent.name, boundary, path);
+      if (confined && agent.writesItself) for (const path of real) requireWritable(agent.name, boundary, path);
 
       const [diff] = diffsOf(report);
       const others = real.length > 1 ? [`The call changes ${real.length} files: ${names}.`] : [];
@@ -76,6 +114,7 @@ export function describeCall(
   if (!server && (kind === "search" || (kind === "read" && paths.length > 0))) {
     const plan: ForeignCall["plan"] = ({ boundary }) => {
       const real = (paths.length > 0 ? paths : ["."]).map((path) => locate(path, boundary));
+      for (const path of real) requireNoSignIn(agent, launch, path);
       return onPaths("read", real);
     };
     const [name, description] = kind === "read" ? ["read", names] : ["grep", title];
@@ -88,14 +127,24 @@ export function describeCall(
     return { id, name: "fetch", category: "exec", description: url.href, plan };
   }
 
+  // A title proves nothing, so it can get a command denied but never allowed.
+  const tools = !server && kind ? RULED_AS[kind] : undefined;
+  const guessed = kind === "execute" ? (report.title ?? undefined) : undefined;
   const plan: ForeignCall["plan"] = () => ({
     target: title,
-    needs: [{ kind: "mcp", args }],
+    needs: [{ kind: "mcp", args }, ...(tools ? [{ kind: "untold" as const, tools, command: guessed }] : [])],
     preview: { kind: "arguments", provider: agent.name, json: JSON.stringify(args, null, 2) },
   });
   // The name must not pass for one of Belay's tools, whose rules would then apply.
-  const name = server ?? `${agent.id}:${report.name ?? title}`;
+  const name = server ?? `${agent.id}:${report.name ?? (title || "tool")}`;
   return { id, name, category: kind === "think" ? "info" : "mcp", description: title, plan };
+}
+
+/** Belay's own tools would pass over these. The agent's can read all that its process can. */
+function requireNoSignIn({ name }: AcpAgent, { signInFiles }: Launch, path: string): void {
+  if (isWithin("/proc", path) || signInFiles.some((file) => isWithin(path, file))) {
+    throw new ToolError(`${path} holds the sign-in of ${name}, which no mode opens. Name a narrower path.`);
+  }
 }
 
 function onPaths(kind: "read" | "write", paths: string[]): ReturnType<ForeignCall["plan"]> {
@@ -136,12 +185,7 @@ export function diffsOf({ content }: Report): (Diff & { type: "diff" })[] {
 export function outputOf({ content, rawOutput }: Report): string {
   const texts = content?.flatMap((part) => (part.type === "content" ? textOf(part.content) : [])) ?? [];
   if (texts.length > 0 || rawOutput === undefined || rawOutput === null) return texts.join("\n");
-  return typeof rawOutput === "string" ? rawOutput : JSON.stringify(rawOutput);
-}
-
-/** opencode calls a command completed whatever its exit code. */
-export function hasBadExit({ rawOutput }: Report): boolean {
-  return Boolean(Exit.safeParse(rawOutput).data?.metadata.exit);
+  return typeof rawOutput === "string" ? rawOutput : (Printed.safeParse(rawOutput).data ?? JSON.stringify(rawOutput));
 }
 
 export function textOf(block: ContentBlock): string {

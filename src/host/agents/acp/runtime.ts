@@ -1,32 +1,30 @@
-import { isAbsolute } from "node:path";
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { OWN_ROUTE } from "../../../protocol/acp.ts";
-import { BelayError, type Failure } from "../../../protocol/failure.ts";
+import type { Failure } from "../../../protocol/failure.ts";
 import { namedHosts, namedPaths } from "../../addons/mcp/boundary.ts";
 import type { ResolvedServer } from "../../addons/mcp/config.ts";
 import { hideInError } from "../../addons/mcp/secrets.ts";
 import type { RunBroker } from "../../broker/broker.ts";
-import type { ResolvedModel } from "../../models/models.ts";
+import type { RunHosts } from "../../broker/hosts.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import { findMasks } from "../../sandbox/access.ts";
-import type { Boundary } from "../../sandbox/boundary/boundary.ts";
-import { exactPattern } from "../../sandbox/boundary/hosts.ts";
 import { inspect } from "../../sandbox/inspect.ts";
 import { isRewrittenState } from "../../sandbox/protected-files/agent-settings.ts";
 import type { AgentRuntime, AgentTask } from "../driver.ts";
 import type { RuntimeContext } from "../external/driver.ts";
-import { bypassProxy, ModelEndpoint } from "../external/endpoint.ts";
+import { ModelEndpoint } from "../external/endpoint.ts";
 import { AgentGuard } from "../external/guard.ts";
-import { type AgentLaunch, startAgent } from "../external/process.ts";
+import { type AgentLaunch, openGate, startAgent } from "../external/process.ts";
 import { agentBoundary } from "../external/turn.ts";
 import type { AcpAgent, AcpParts } from "./agents.ts";
-import { Session } from "./session.ts";
-import { prepareState } from "./state.ts";
+import { hostsIn, type Launch, prepareLaunch } from "./launch.ts";
+import { Session, type SessionParts } from "./session.ts";
+import { AgentShell } from "./shell.ts";
+import { SignInKeeper } from "./sign-in.ts";
 import { checkSettings, withoutKeys } from "./workspace-settings.ts";
 
 type RuntimeParts = AcpParts & RuntimeContext & { agent: AcpAgent; missing: Failure };
-type Launch = Omit<AgentLaunch, "services">;
-/** Belay's endpoint, and the model behind it. */
-type Route = { endpoint: ModelEndpoint; model: ResolvedModel };
 
 /** One conversation with an ACP agent. Its process is started again whenever what it was started with has changed. */
 export class AcpRuntime implements AgentRuntime {
@@ -95,53 +93,40 @@ export class AcpRuntime implements AgentRuntime {
     if (this.#open?.key === key && this.#open.session.alive) return this.#open.session;
     await this.#open?.session.kill();
 
-    const process = await startAgent(this.#parts, launch, hosts);
+    const { process, shell } = await this.#start(launch, hosts);
     this.#guard.follow(process);
-    this.#open = { session: new Session({ ...this.#parts, servers, process }), key };
+    this.#open = { session: new Session({ ...this.#parts, servers, process, shell, launch }), key };
     return this.#open.session;
+  }
+
+  /** The process has ended only once its commands have too, and its sign-in is whole. */
+  async #start(launch: Launch & AgentLaunch, hosts: RunHosts): Promise<Pick<SessionParts, "process" | "shell">> {
+    const { agent, agentId } = this.#parts;
+    const { given: folder, commandBoundary: boundary, services } = launch;
+    writeGiven(launch);
+
+    const network = openGate(agentId, { hosts: [], services }, hosts);
+    const command = { boundary, network, granted: [], guardsSettings: true };
+    const { hookVariable } = agent;
+    const shell = agent.shell && (await AgentShell.open({ ...this.#parts, folder, hookVariable, command }));
+    const signIn = new SignInKeeper(launch.signInFiles);
+
+    const process = await startAgent(this.#parts, { ...launch, shell: shell?.host }, hosts).catch(async (error) => {
+      await shell?.close();
+      throw error;
+    });
+    const ended = process.ended.finally(() => Promise.all([shell?.close(), signIn.mend()]));
+    function kill(): void {
+      signIn.remember();
+      process.kill();
+    }
+    return { process: { ...process, ended, kill }, shell };
   }
 }
 
-/** How to start an agent. With a `route` its model is Belay's endpoint, and it is given none of the person's keys. */
-function prepareLaunch(parts: RuntimeParts, boundary: Boundary, route: Route | undefined): Launch {
-  const { agent, missing, env: host } = parts;
-  const { program } = agent;
-  if (!program) throw new BelayError(missing);
-
-  const variables: NodeJS.ProcessEnv = {
-    ...host,
-    BELAY_MODEL_URL: route?.endpoint.baseUrl ?? "",
-    BELAY_MODEL_TOKEN: route?.endpoint.token ?? "",
-    BELAY_MODEL: route?.model.choice.useModel ?? "",
-  };
-  const fill = (text: string): string =>
-    text.replace(/\$\{(\w+)\}/g, (_, name: string) => variables[name] ?? refuse(agent, `${name} is not set.`));
-
-  const stray = [...agent.state, ...agent.settings].find((typed) => !isAbsolute(typed) && !typed.startsWith("~/"));
-  if (stray) refuse(agent, `the state ${stray} must start with / or ~/.`);
-
-  const additions = [agent.asking, agent.ignoringWorkspace, route && agent.endpoint?.(route.endpoint, route.model)];
-  const added = additions.flatMap((addition) => Object.entries(addition?.env ?? {}));
-  const keys = route ? [] : agent.keys.flatMap((name) => (host[name] ? [[name, host[name]]] : []));
-  const configured = Object.entries(agent.env).map(([name, value]) => [name, fill(value)]);
-
-  return {
-    program,
-    args: [...agent.args.map(fill), ...additions.flatMap((addition) => addition?.args ?? [])],
-    env: { ...Object.fromEntries([...keys, ...configured, ...added]), ...bypassProxy(host) },
-    boundary,
-    gateway: route?.endpoint.baseUrl,
-    hosts: [...agent.hosts, ...hostsIn([...agent.args, ...Object.values(agent.env)].map(fill))],
-    ...prepareState(agent, boundary.userHome, host),
-  };
-}
-
-/** Of those texts that are a web address, or an option set to one. */
-function hostsIn(texts: string[]): string[] {
-  const addresses = texts.flatMap((text) => URL.parse(/^(?:--?[\w-]+=)?(https?:.*)/.exec(text)?.[1] ?? "") ?? []);
-  return addresses.map(({ host }) => exactPattern(host));
-}
-
-function refuse({ id }: AcpAgent, cause: string): never {
-  throw new BelayError({ layer: "config", code: "BAD_AGENT", message: `agents.${id} in config.json: ${cause}` });
+/** What an earlier process was given goes, since its shell no longer answers. */
+function writeGiven({ given, files = {} }: Launch): void {
+  rmSync(given, { recursive: true, force: true });
+  mkdirSync(given, { recursive: true, mode: 0o700 });
+  for (const [name, content] of Object.entries(files)) writeFileSync(join(given, name), content);
 }

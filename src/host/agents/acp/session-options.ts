@@ -4,6 +4,7 @@ import type {
   SessionModeState,
   SessionNotification,
 } from "@agentclientprotocol/sdk";
+import { z } from "zod";
 import { type AgentOffers, type Choice, OWN_DEFAULT, OWN_ROUTE } from "../../../protocol/acp.ts";
 import { BelayError, messageOf } from "../../../protocol/failure.ts";
 import type { RunHandle } from "../../run/handle.ts";
@@ -16,9 +17,17 @@ const MAX_OFFERS = 500;
 interface Selector {
   current: string;
   choices: Choice[];
-  /** Absent for modes that are not a configuration option. */
+  /** Absent where it is not a configuration option, and has a request of its own. */
   configId?: string;
 }
+
+/** How agents tell their models that came before configuration options did. */
+const ListedModels = z.object({
+  models: z.object({
+    currentModelId: z.string(),
+    availableModels: z.array(z.object({ modelId: z.string(), name: z.string(), description: z.string().nullish() })),
+  }),
+});
 
 /** The modes, models and commands of one session. */
 export class SessionOptions {
@@ -40,7 +49,7 @@ export class SessionOptions {
     const { modes, configOptions } = state ?? {};
     if (modes) this.#mode = { current: modes.currentModeId, choices: modes.availableModes.map(toChoice) };
     this.#mode = findSelector(configOptions, "mode") ?? this.#mode;
-    this.#model = findSelector(configOptions, "model") ?? this.#model;
+    this.#model = findSelector(configOptions, "model") ?? listedModels(state) ?? this.#model;
     this.#firstModel ??= this.#model?.current;
   }
 
@@ -137,10 +146,12 @@ export class SessionOptions {
 
     if (configId) {
       this.learn(await this.#peer.request("session/set_config_option", { sessionId, configId, value }));
-    } else {
-      await this.#peer.request("session/set_mode", { sessionId, modeId: value });
-      selector.current = value;
+      return;
     }
+
+    if (selector === this.#model) await this.#peer.request("session/set_model", { sessionId, modelId: value });
+    else await this.#peer.request("session/set_mode", { sessionId, modeId: value });
+    selector.current = value;
   }
 }
 
@@ -151,6 +162,12 @@ function findSelector(options: SessionConfigOption[] | null | undefined, categor
   const values = option.options.flatMap((entry) => ("options" in entry ? entry.options : entry));
   const choices = values.map((entry) => toChoice({ ...entry, id: entry.value }));
   return { configId: option.id, current: option.currentValue, choices };
+}
+
+function listedModels(state: unknown): Selector | undefined {
+  const models = ListedModels.safeParse(state).data?.models;
+  const choices = models?.availableModels.map((model) => toChoice({ ...model, id: model.modelId }));
+  return models && choices && { current: models.currentModelId, choices };
 }
 
 function toChoice({ id, name, description }: { id: string; name: string; description?: string | null }): Choice {

@@ -10,6 +10,7 @@ import type { ResolvedServer } from "../../addons/mcp/config.ts";
 import { hideInError } from "../../addons/mcp/secrets.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import type { RunHandle } from "../../run/handle.ts";
+import { systemProgram } from "../../sandbox/programs.ts";
 import { readInstructions } from "../../tools/files/instructions.ts";
 import type { AgentTask } from "../driver.ts";
 import type { ModelEndpoint } from "../external/endpoint.ts";
@@ -17,7 +18,10 @@ import { nextPrompt, tell } from "../external/history.ts";
 import { type AgentProcess, agentFailure } from "../external/process.ts";
 import { withImages } from "../images.ts";
 import type { AcpAgent, AcpParts } from "./agents.ts";
+import type { Launch } from "./launch.ts";
 import { SessionOptions } from "./session-options.ts";
+import type { AgentShell } from "./shell.ts";
+import { keyMethod, needsSignIn, signInFailure } from "./sign-in.ts";
 import { Turn } from "./turn.ts";
 
 const READY_SECONDS = 120;
@@ -36,7 +40,13 @@ const STOP_NOTICES: Partial<Record<acp.StopReason, string>> = {
   cancelled: "The agent ended the turn by itself before it had finished.",
 };
 
-export type SessionParts = AcpParts & { agent: AcpAgent; process: AgentProcess; servers: ResolvedServer[] };
+export interface SessionParts extends AcpParts {
+  agent: AcpAgent;
+  launch: Launch;
+  process: AgentProcess;
+  shell: AgentShell | undefined;
+  servers: ResolvedServer[];
+}
 
 /** An agent's process, and the one session that Belay has in it. */
 export class Session {
@@ -51,7 +61,7 @@ export class Session {
   #updates = 0;
 
   constructor(parts: SessionParts) {
-    const { agent, process } = parts;
+    const { agent, process, shell } = parts;
     this.#parts = parts;
 
     const turn = (): Turn => {
@@ -70,6 +80,7 @@ export class Session {
       .onRequest("terminal/release", ({ params }) => turn().services.kill(params))
       .connect(ndJsonStream(Writable.toWeb(process.input), Readable.toWeb(process.output) as ReadableStream));
     this.#options = new SessionOptions(agent, this.#connection.agent);
+    if (shell) shell.judge = async (script) => (await this.#turn?.judgeCommand(script)) ?? {};
 
     void process.ended.then(() => {
       this.alive = false;
@@ -113,6 +124,10 @@ export class Session {
   async #prepareInTime(broker: RunBroker): Promise<string> {
     const run = broker.run;
     const { agent } = this.#parts;
+    const hearPrompt = (chunk: Buffer): void => {
+      if (agent.signInPrompt?.test(chunk.toString())) run.end({ outcome: "failed", failure: signInFailure(agent, []) });
+    };
+    this.#parts.process.output.on("data", hearPrompt);
     const timer = setTimeout(() => {
       const message = `${agent.name} was not ready within ${READY_SECONDS} s.`;
       run.end({ outcome: "failed", failure: agentFailure("AGENT_TIMEOUT", message, this.#parts.process.stderrTail()) });
@@ -124,17 +139,18 @@ export class Session {
       return this.#id;
     } finally {
       clearTimeout(timer);
+      this.#parts.process.output.off("data", hearPrompt);
     }
   }
 
   async #open(broker: RunBroker): Promise<string> {
     const run = broker.run;
-    const { name } = this.#parts.agent;
+    const { name, writesItself } = this.#parts.agent;
     const peer = this.#connection.agent;
     this.#initialized = await peer.request("initialize", {
       protocolVersion: PROTOCOL_VERSION,
       clientInfo: { name: "belay", version: this.#parts.version },
-      clientCapabilities: { fs: { readTextFile: true, writeTextFile: true }, terminal: true },
+      clientCapabilities: { fs: { readTextFile: !writesItself, writeTextFile: !writesItself }, terminal: true },
     });
 
     const { protocolVersion, agentCapabilities: can = {} } = this.#initialized;
@@ -146,14 +162,15 @@ export class Session {
     const { workspace, attachedDirs, sessionId: stored } = run.conversation().extra;
     const setting: acp.NewSessionRequest = {
       cwd: workspace,
-      mcpServers: passServers(run, this.#parts.servers, can.mcpCapabilities),
+      mcpServers: passServers(run, this.#parts, can.mcpCapabilities),
       additionalDirectories: can.sessionCapabilities?.additionalDirectories ? attachedDirs : undefined,
+      _meta: this.#parts.launch.session,
     };
 
     if (stored) {
       try {
         const method = can.loadSession ? "session/load" : "session/resume";
-        this.#options.learn(await peer.request(method, { ...setting, sessionId: stored }));
+        this.#options.learn(await this.#signedIn(() => peer.request(method, { ...setting, sessionId: stored })));
         await this.#replayEnd(run);
         return stored;
       } catch (error) {
@@ -164,7 +181,7 @@ export class Session {
     }
 
     const missed = broker.resources.declined ? [] : await this.#missedInstructions(broker);
-    const created = await peer.request("session/new", setting);
+    const created = await this.#signedIn(() => peer.request("session/new", setting));
     this.#options.learn(created);
     run.emit({ type: "conversation.changed", extra: { sessionId: created.sessionId } });
 
@@ -177,6 +194,18 @@ export class Session {
     const text = instructions.filter(Boolean).join("\n\n");
     if (text) tell(this.#parts.store, run.conversationId, text);
     return created.sessionId;
+  }
+
+  /** Some agents use a key in their environment only once they are told to. No other way of signing in is ever begun. */
+  async #signedIn<Answer>(request: () => Promise<Answer>): Promise<Answer> {
+    try {
+      return await request();
+    } catch (error) {
+      const methodId = needsSignIn(error) && keyMethod(this.#initialized?.authMethods ?? [], this.#parts.launch.env);
+      if (!methodId) throw error;
+      await this.#connection.agent.request("authenticate", { methodId });
+      return await request();
+    }
   }
 
   /** The `AGENTS.md` files that an agent misses when it ignores the workspace's settings. */
@@ -265,7 +294,11 @@ export class Session {
 }
 
 /** The person's MCP servers, for the agent to connect to by itself. */
-function passServers(run: RunHandle, servers: ResolvedServer[], can: acp.McpCapabilities = {}): acp.McpServer[] {
+function passServers(
+  run: RunHandle,
+  { servers, shell, env }: SessionParts,
+  can: acp.McpCapabilities = {},
+): acp.McpServer[] {
   return servers.flatMap((server): acp.McpServer | [] => {
     const { name, kind, disabledTools } = server;
     const leaveOut = (why: string): [] => {
@@ -274,7 +307,11 @@ function passServers(run: RunHandle, servers: ResolvedServer[], can: acp.McpCapa
     };
 
     if (disabledTools.length > 0) return leaveOut("this agent would also get the tools that you turned off");
-    if (kind === "stdio") return { name, command: server.command, args: server.args, env: toPairs(server.env) };
+    if (kind === "stdio") {
+      // The `bash` on its PATH may be Belay's, which passes on neither input nor variables.
+      const command = shell && server.command === "bash" ? systemProgram("bash", env) : server.command;
+      return { name, command, args: server.args, env: toPairs(server.env) };
+    }
     if (!can[kind]) return leaveOut(`this agent cannot use servers over ${kind.toUpperCase()}`);
     return { type: kind, name, url: server.url, headers: toPairs(server.headers) };
   });
@@ -282,22 +319,6 @@ function passServers(run: RunHandle, servers: ResolvedServer[], can: acp.McpCapa
 
 function toPairs(values: Record<string, string>): { name: string; value: string }[] {
   return Object.entries(values).map(([name, value]) => ({ name, value }));
-}
-
-function needsSignIn(error: unknown): boolean {
-  return error instanceof RequestError && error.code === RequestError.authRequired().code;
-}
-
-function signInFailure({ id, name, signIn, state }: AcpAgent, methods: acp.AuthMethod[]): Failure {
-  const ways = methods.map((method) => method.description || method.name).join("; ");
-  const steps = [
-    signIn ? `Run "${signIn}" in a terminal and sign in.` : "Sign in with its own program, in a terminal.",
-    !signIn && ways && `It offers: ${ways}.`,
-    state.length === 0 && `Name the folder that holds its sign-in under agents.${id}.state in config.json.`,
-    "Then continue.",
-  ];
-  const hint = steps.filter(Boolean).join(" ");
-  return { layer: "agent", code: "AGENT_SIGN_IN", message: `${name} needs you to sign in.`, hint };
 }
 
 function describeRefusal({ message, data }: RequestError): string {

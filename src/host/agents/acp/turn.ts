@@ -1,7 +1,9 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type * as acp from "@agentclientprotocol/sdk";
 import { z } from "zod";
 import { OWN_ROUTE, PlanStep } from "../../../protocol/acp.ts";
 import type { RunBroker } from "../../broker/broker.ts";
+import { denialText } from "../../broker/wording.ts";
 import { noticeEvent, type RunHandle } from "../../run/handle.ts";
 import { MAX_BYTES, startOf } from "../../tools/output.ts";
 import type { Outcome } from "../../tools/tool.ts";
@@ -9,12 +11,14 @@ import { CUT_SHORT, type ForeignCall, ForeignCallRun, failing, type Permission }
 import { tell } from "../external/history.ts";
 import { Replies } from "../external/turn.ts";
 import type { Report } from "./reports.ts";
-import { commandOf, describeCall, diffsOf, hasBadExit, merge, outputOf, pathsOf, textOf } from "./reports.ts";
+import { commandOf, describeCall, diffsOf, merge, outputOf, pathsOf, textOf } from "./reports.ts";
 import { Services } from "./services.ts";
 import type { SessionParts } from "./session.ts";
+import type { Verdict } from "./shell.ts";
 
 /** How long a call that is reported as begun may take to ask, before it is recorded as one that did not. */
 const ASKING_MS = 1000;
+const LOOK_MS = 25;
 const MARKS: Record<PlanStep["status"], string> = { completed: "[x]", in_progress: "[>]", pending: "[ ]" };
 
 const Todos = z.object({
@@ -62,6 +66,7 @@ export class Turn {
   hear(update: acp.SessionUpdate): void {
     switch (update.sessionUpdate) {
       case "agent_message_chunk":
+        if (this.parts.agent.noise?.test(textOf(update.content))) break;
         this.replies.add("text", textOf(update.content), update.messageId);
         if (textOf(update.content).trim()) this.stoppedAtDenial = false;
         break;
@@ -107,6 +112,30 @@ export class Turn {
     return answer("reject_once");
   }
 
+  /**
+   * For a command that has reached Belay's shell, in whatever the agent wraps round it. One that the agent did not ask
+   * about is decided now, unless it only reads. What belongs to no call is the agent's own errand, which only a rule stops.
+   */
+  async judgeCommand(script: string): Promise<Verdict> {
+    const isItsCall = (call: AgentCall): boolean => holds(script, commandOf(call.report));
+    let call = this.find((open) => open.asked && isItsCall(open));
+
+    if (!call) {
+      const { ruling } = await this.broker.propose({ id: "", name: "bash", args: { command: script } }, false);
+      const isSettled = ruling.kind === "allow" || (ruling.kind === "ask" && ruling.risk === "read_only");
+      // Its report comes by another way, and may be behind.
+      for (let waited = 0; !isSettled && waited < ASKING_MS && !this.find(isItsCall); waited += LOOK_MS) {
+        await sleep(LOOK_MS);
+      }
+      call = this.find(isItsCall);
+      if (!call && ruling.kind === "deny") return { refusal: denialText(ruling.decision) };
+      if (!call || isSettled) return { ended: (code) => call?.exited(code) };
+    }
+
+    const permission = await call.ask();
+    return permission.allowed ? { ended: (code) => call.exited(code) } : { refusal: permission.reason };
+  }
+
   async close(): Promise<void> {
     await this.services.close();
     await Promise.all([...this.#finishing, ...this.#calls.values().map((call) => call.finish())]);
@@ -133,7 +162,7 @@ export class Turn {
   #learn(report: Report): AgentCall {
     const known = this.#calls.get(report.toolCallId);
     const call = known && !known.finished ? known : new AgentCall(this);
-    call.report = merge(call.report, report);
+    call.report = merge(call.report, report, this.parts.agent);
     this.#calls.set(report.toolCallId, call);
     return call;
   }
@@ -163,6 +192,12 @@ export class Turn {
   }
 }
 
+/** Agents quote a command in their own ways, so only its letters and digits are compared. */
+function holds(script: string, command: string | undefined): boolean {
+  const bare = (text: string): string => text.replace(/[^\p{L}\p{N}]/gu, "");
+  return command !== undefined && bare(script).includes(bare(command));
+}
+
 interface Recording {
   run: ForeignCallRun;
   name: string;
@@ -182,6 +217,7 @@ export class AgentCall {
   readonly #work: Promise<Outcome>[] = [];
   #timer: NodeJS.Timeout | undefined;
   #printed = "";
+  #hasFailed = false;
 
   constructor(turn: Turn) {
     this.#turn = turn;
@@ -189,6 +225,15 @@ export class AgentCall {
 
   get recorded(): boolean {
     return this.#recordings.length > 0;
+  }
+
+  get asked(): boolean {
+    return this.#recordings.at(-1)?.subject !== undefined;
+  }
+
+  /** Some agents call a command completed whatever its exit code. */
+  exited(code: number): void {
+    this.#hasFailed = code !== 0;
   }
 
   describe(): ForeignCall {
@@ -242,7 +287,7 @@ export class AgentCall {
 
     const done = await Promise.all(this.#work);
     const own = done.find((outcome) => outcome.state !== "completed") ?? done.at(-1);
-    const told: Outcome = state ? { state: hasBadExit(this.report) ? "failed" : state, text } : CUT_SHORT;
+    const told: Outcome = state ? { state: this.#hasFailed ? "failed" : state, text } : CUT_SHORT;
     const outcome = own && (own.state !== "completed" || state !== "failed") ? own : told;
     for (const { run } of this.#recordings) void run.report(outcome);
   }

@@ -76,7 +76,9 @@ export class ForeignCallRun {
     const batch = new Batch(broker, [request], source);
     const observe = async (): Promise<ToolReply> => {
       const reply = await batch.observe(0, () => this.#asks);
-      if (!this.#asks) await warnOfBrokenRule(broker, request, call.description);
+      // The sandbox masks a file that may not be read.
+      const wasStopped = call.name === "read" && reply.isError;
+      if (!this.#asks && !wasStopped) await warnOfBrokenRule(broker, request, call.description);
       return reply;
     };
     this.#settled = (unasked ? broker.run.track(observe()) : batch.submit(0, call.description)).then(

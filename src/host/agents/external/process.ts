@@ -31,8 +31,12 @@ export interface AgentLaunch {
   settings?: string[];
   /** The address of Belay's model endpoint, if it uses that. */
   gateway?: string;
+  /** Where Belay's shell for it answers, as in a URL. */
+  shell?: string;
   /** What it may reach for its own work: its vendor, and what the person has configured it with. */
   hosts: string[];
+  /** What it wants only for statistics or updates. The person is not told of those refusals. */
+  idleHosts?: string[];
   /** The services of this machine that the person has named. They are put on its `localhost` as it starts. */
   services: string[];
   /** Takes secrets out of its stderr, where the MCP servers that it starts write too. */
@@ -91,8 +95,11 @@ export async function startAgent(
   return { input: channels.input, output, ended, stderrTail, kill: stop };
 }
 
-function openGate(agentId: string, { gateway, hosts: own, services }: AgentLaunch, hosts: RunHosts): HostGate {
-  const endpoint = gateway ? [new URL(gateway).host] : [];
+type Reach = Pick<AgentLaunch, "gateway" | "shell" | "hosts" | "idleHosts" | "services">;
+
+export function openGate(agentId: string, reach: Reach, hosts: RunHosts): HostGate {
+  const { gateway, shell, hosts: own, idleHosts = [], services } = reach;
+  const endpoint = [gateway && new URL(gateway).host, shell].flatMap((host) => host || []);
   const isAmong = (patterns: string[], host: string): boolean => patterns.some((one) => matchesHost(one, host));
 
   return {
@@ -102,7 +109,7 @@ function openGate(agentId: string, { gateway, hosts: own, services }: AgentLaunc
       if (isAmong(endpoint, request.host)) return undefined;
 
       const need = { kind: "host", ...request, command: "", approved: isAmong(own, request.host) } as const;
-      const decision = await hosts.decideForAgent(need, agentId);
+      const decision = await hosts.decideForAgent(need, agentId, isAmong(idleHosts, request.host));
       return decision.allowed ? undefined : describeRefusal(request, decision);
     },
     record(contacts) {

@@ -46,6 +46,7 @@ const GUARDED: Reason = {
   code: "guarded",
   text: "The workspace holds your home folder or Belay's, so each write asks.",
 };
+const UNTOLD: Reason = { code: "untold", text: "The agent does not say what this touches, so no rule can judge it." };
 const RUNS_LATER: Reason = { code: "runs_later", text: "This file can make code run later, outside the sandbox." };
 
 /** Rules on each need of a call. One denial denies it, and otherwise one question makes it ask. */
@@ -87,6 +88,8 @@ export async function decide(
         return ruleOnHost(name, need, situation);
       case "mcp":
         return mcp ? ruleOnMcp(name, mcp, situation) : INCOMPLETE;
+      case "untold":
+        return ruleOnUntold(need, situation);
       case "own": {
         const { host } = need;
         const refusal = host
@@ -116,6 +119,17 @@ export async function decide(
     grants: offersAlways ? questions.flatMap(({ grants }) => grants ?? []) : undefined,
     allowedBy: script ? rulesToAllow(name, script) : mcp && [name],
   };
+}
+
+/** `command` is what it seems to run. That can get it denied, but never allowed. */
+async function ruleOnUntold({ tools, command = "" }: NeedOf<"untold">, situation: Situation): Promise<Ruling> {
+  const { config, mode } = situation;
+  const seeming = { kind: "command", command, confined: true, ...(await classifyCommand(command)) } as const;
+  const ruling = command ? ruleOnCommand("bash", seeming, situation) : denyByRule(config.rules, tools, () => false);
+  if (ruling?.kind === "deny") return ruling;
+
+  const isUnruled = mode === "yolo" && rulesFor(config.rules, tools, "deny").length === 0;
+  return isUnruled ? allow("mode", mode) : { kind: "ask", reasons: [UNTOLD] };
 }
 
 function explainRisk(assessment: Assessment | undefined): Reason[] {

@@ -191,7 +191,7 @@ export class Instance {
 }
 
 /** Passes on what comes before the mark, which is followed by an exit code. */
-function upToMark(mark: Buffer, onMark: (code: number) => void): Transform {
+export function upToMark(mark: Buffer, onMark: (code: number) => void): Transform {
   const length = mark.length + CODE_DIGITS;
   let held: Buffer = Buffer.alloc(0);
   let isFound = false;

@@ -1,0 +1,81 @@
+import { constants, ftruncateSync, readFileSync, writeFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { type AuthMethod, RequestError } from "@agentclientprotocol/sdk";
+import { z } from "zod";
+import type { Failure } from "../../../protocol/failure.ts";
+import { attempt, openReal } from "../../sandbox/inspect.ts";
+import type { AcpAgent } from "./agents.ts";
+
+const { O_RDONLY, O_WRONLY, O_NONBLOCK } = constants;
+/** Long enough for one of the person's own sessions to finish a write. */
+const WRITING_MS = 200;
+
+const KeyMethod = z.object({ id: z.string(), vars: z.array(z.object({ name: z.string() })).min(1) });
+
+export function needsSignIn(error: unknown): boolean {
+  return error instanceof RequestError && error.code === RequestError.authRequired().code;
+}
+
+/** The id of a way to sign in that needs only variables which the agent has. */
+export function keyMethod(methods: AuthMethod[], env: Record<string, string>): string | undefined {
+  const withKeys = methods.flatMap((method) => KeyMethod.safeParse(method).data ?? []);
+  return withKeys.find(({ vars }) => vars.every(({ name }) => env[name]))?.id;
+}
+
+export function signInFailure({ id, name, signIn, state, usesRoutes }: AcpAgent, methods: AuthMethod[]): Failure {
+  const ways = methods.map((method) => method.description || method.name).join("; ");
+  const steps = [
+    signIn ? `Run "${signIn}" in a terminal and sign in.` : "Sign in with its own program, in a terminal.",
+    !signIn && ways && `It offers: ${ways}.`,
+    state.length === 0 && `Name the folder that holds its sign-in under agents.${id}.state in config.json.`,
+    usesRoutes ? "Then continue, or pick one of Belay's models for it instead." : "Then continue.",
+  ];
+  const hint = steps.filter(Boolean).join(" ");
+  return { layer: "agent", code: "AGENT_SIGN_IN", message: `${name} needs you to sign in.`, hint };
+}
+
+/** Some agents rewrite their sign-in in place. If one is killed in the middle of that, the last whole one is put back. */
+export class SignInKeeper {
+  readonly #paths: string[];
+  readonly #whole = new Map<string, string>();
+
+  constructor(paths: string[]) {
+    this.#paths = paths;
+    this.remember();
+  }
+
+  remember(): void {
+    for (const path of this.#paths) {
+      const text = read(path);
+      if (text !== undefined && isJson(text)) this.#whole.set(path, text);
+    }
+  }
+
+  /** A file that has gone stays so: that is how one signs out. */
+  async mend(): Promise<void> {
+    for (const [path, whole] of this.#whole) {
+      const found = read(path);
+      if (found === undefined || isJson(found)) continue;
+
+      await sleep(WRITING_MS);
+      if (read(path) !== found) continue;
+      attempt(() => {
+        using file = openReal(path, O_WRONLY | O_NONBLOCK);
+        ftruncateSync(file.fd);
+        writeFileSync(file.fd, whole);
+      });
+    }
+  }
+}
+
+/** The agent could have put a link in its place. */
+function read(path: string): string | undefined {
+  return attempt(() => {
+    using file = openReal(path, O_RDONLY | O_NONBLOCK);
+    return readFileSync(file.fd, "utf8");
+  });
+}
+
+function isJson(text: string): boolean {
+  return attempt(() => JSON.parse(text)) !== undefined;
+}

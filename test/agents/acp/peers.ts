@@ -1,0 +1,112 @@
+import { mkdirSync, symlinkSync } from "node:fs";
+import { basename, delimiter, join } from "node:path";
+import { install } from "../../../bench/peers/install.ts";
+import { type AppOptions, startApp } from "../../../src/testkit/app.ts";
+import { call } from "../../../src/testkit/model-server/script.ts";
+import { jwt, REFRESH, STALE, standInForVendors } from "./vendor.ts";
+
+const likeGemini = {
+  write: (file_path: string, content: string) => call("write_file", { file_path, content }),
+  read: (file_path: string) => call("read_file", { file_path }),
+  bash: (command: string) => call("run_shell_command", { command, is_background: false }),
+};
+
+const patch = (path: string, content: string) => `*** Begin Patch\n*** Add File: ${path}\n+${content}\n*** End Patch`;
+
+function codex(tool: string, field: string) {
+  const bash = (command: string) => call(tool, { [field]: command });
+  const tokens = { id_token: jwt(STALE, -60), access_token: jwt(STALE, -60), refresh_token: REFRESH };
+  return {
+    agent: "codex",
+    bin: "codex-acp",
+    write: (path: string, content: string) => bash(`apply_patch <<'EOF'\n${patch(path, content)}\nEOF`),
+    read: (path: string) => bash(`cat ${path}`),
+    bash,
+    signIn: {
+      ".codex/auth.json": { tokens: { ...tokens, account_id: "account" }, last_refresh: "2020-01-01T00:00:00Z" },
+    },
+  };
+}
+
+/**
+ * The real agents, how a model calls their tools, and a made-up sign-in in the files in which each stores one. Its token
+ * is out of date. Each is fetched once, into the cache folder.
+ */
+export const PEERS = [
+  {
+    agent: "claude",
+    release: { name: "@agentclientprotocol/claude-agent-acp", version: "0.117.1" },
+    bin: "claude-agent-acp",
+    write: (file_path: string, content: string) => call("Write", { file_path, content }),
+    read: (file_path: string) => call("Read", { file_path }),
+    bash: (command: string) => call("Bash", { command }),
+    signIn: {
+      ".claude/.credentials.json": {
+        claudeAiOauth: { accessToken: STALE, refreshToken: REFRESH, expiresAt: 1, scopes: ["user:inference"] },
+      },
+      ".claude/settings.json": { permissions: { allow: ["Bash", "Read", "Write"] } },
+    },
+  },
+  { ...codex("shell_command", "command"), release: { name: "@zed-industries/codex-acp", version: "0.16.0" } },
+  { ...codex("exec_command", "cmd"), release: { name: "@agentclientprotocol/codex-acp", version: "2.13.0" } },
+  {
+    agent: "gemini",
+    release: { name: "@google/gemini-cli", version: "0.72.0" },
+    bin: "gemini",
+    ...likeGemini,
+    signIn: {
+      ".gemini/oauth_creds.json": { access_token: STALE, refresh_token: REFRESH, expiry_date: 1 },
+      ".gemini/settings.json": {
+        security: { auth: { selectedType: "oauth-personal" } },
+        model: { name: "gemini-2.5-pro" },
+        tools: { allowed: ["run_shell_command", "write_file"] },
+      },
+    },
+  },
+  {
+    agent: "opencode",
+    release: { name: `opencode-${process.platform}-${process.arch}`, version: "1.19.5" },
+    bin: "opencode",
+    write: (filePath: string, content: string) => call("write", { filePath, content }),
+    read: (filePath: string) => call("read", { filePath }),
+    bash: (command: string) => call("bash", { command, description: "A command" }),
+    signIn: {
+      ".local/share/opencode/auth.json": { openai: { type: "oauth", access: STALE, refresh: REFRESH, expires: 1 } },
+    },
+  },
+  {
+    agent: "qwen",
+    release: { name: "@qwen-code/qwen-code", version: "0.24.4" },
+    bin: "qwen",
+    ...likeGemini,
+    // Its plans come with a key, which is never refreshed.
+    key: "secret-plan-key",
+    signIn: {
+      ".qwen/settings.json": {
+        env: { BAILIAN_CODING_PLAN_API_KEY: "secret-plan-key" },
+        modelProviders: {
+          openai: [
+            { id: "coder", baseUrl: "https://coding.dashscope.aliyuncs.com/v1", envKey: "BAILIAN_CODING_PLAN_API_KEY" },
+          ],
+        },
+        security: { auth: { selectedType: "openai" } },
+        model: { name: "coder" },
+      },
+    },
+  },
+].map((peer) => ({ ...peer, name: `the real ${basename(peer.release.name)} ${peer.release.version}` }));
+
+export const opencode = PEERS.find(({ agent }) => agent === "opencode");
+
+/** With the agent on PATH, and no host to reach but the test's own. `heard` is what its vendor has been sent. */
+export async function startWithPeer({ release, bin, agent }, options: AppOptions) {
+  const folder = await install(release);
+  const program = agent === "opencode" ? join(folder, "bin", bin) : join(folder, "../../.bin", bin);
+  const app = await startApp({ ...options, env: { ...options.env } });
+
+  const programs = join(app.root, "programs");
+  mkdirSync(programs);
+  symlinkSync(program, join(programs, bin));
+  app.env.PATH = programs + delimiter + app.env.PATH;
+  return Object.assign(app, { heard: await standInForVendors(app) });
+}
