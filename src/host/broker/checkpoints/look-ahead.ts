@@ -1,31 +1,41 @@
-import type { Stats } from "node:fs";
+import { lstatSync } from "node:fs";
 import { sep } from "node:path";
 import type { Worker } from "node:worker_threads";
 import { yieldToEventLoop } from "../../base/event-loop.ts";
-import type { Copies } from "./copies.ts";
+import type { Copies, Tree } from "./copies.ts";
 import type { Entry } from "./entry.ts";
-import { stampOf } from "./reader.ts";
 
 /** With fewer, the scan is over before a thread has started. */
 const FEWEST_FILES = 10_000;
+/** The scan goes through a larger folder itself, with breaks. */
+const MOST_FILES_AT_ONCE = 1000;
 const IDLE_MS = 60_000;
 /** A folder's state, which starts as zero. */
 const [UNCHANGED, TAKEN] = [1, 2];
 
-/** A folder's path, and the names and stamps of the files that it had. Each list is one text, which is quick to send. */
-type Expected = [folder: string, names: string, stamps: string];
+/** A folder's files as they were: their names in one text, which is quick to send, and four numbers of each one's stamp. */
+interface Expected {
+  names: string;
+  stamps: Float64Array;
+}
+
+interface Summary {
+  files: Expected;
+  folders: [name: string, entry: Entry][];
+}
 
 interface Work {
-  folders: Expected[];
+  /** Each path ends in a separator. */
+  folders: [path: string, files: Expected][];
   states: Uint8Array;
-  sep: string;
 }
 
 export interface LookAhead extends Disposable {
-  /** The scan has reached this folder. Says whether each file that had a stamp there is known to have it still. */
+  /** The scan has reached this folder. Says whether each file that had a stamp there has it still. */
   take(folder: string): boolean;
 }
 
+const summaries = new WeakMap<Tree, Summary>();
 let helper: { thread: Worker; idle: NodeJS.Timeout } | undefined;
 
 /**
@@ -33,45 +43,60 @@ let helper: { thread: Worker; idle: NodeJS.Timeout } | undefined;
  * that the scan can pass over the folders that it has vouched for. Whatever it has not, for any reason, the scan does.
  */
 export async function lookAhead(copies: Copies, root: string, earlier: Entry): Promise<LookAhead | undefined> {
-  const folders: Expected[] = [];
+  const folders: Work["folders"] = [];
   let files = 0;
 
   async function list(folder: string, entry: Entry): Promise<void> {
     await yieldToEventLoop();
-    const { entries } = copies.treeOf(entry);
-    const [names, stamps]: [string[], string[]] = [[], []];
-
-    for (const [name, inner] of entries) {
-      if (inner.kind === "folder") await list(folder + sep + name, inner);
-      if (inner.kind !== "file" || !inner.stamp) continue;
-      names.push(name);
-      stamps.push(inner.stamp);
-    }
-    folders.push([folder, names.join("\0"), stamps.join("\0")]);
-    files += names.length;
+    const summary = summarize(copies.treeOf(entry));
+    for (const [name, inner] of summary.folders) await list(folder + sep + name, inner);
+    folders.push([folder + sep, summary.files]);
+    files += summary.files.stamps.length / 4;
   }
 
   await list(root, earlier);
   if (files < FEWEST_FILES) return undefined;
 
   const states = new Uint8Array(new SharedArrayBuffer(folders.length));
-  helperThread().postMessage({ folders, states, sep } satisfies Work);
+  helperThread().postMessage({ folders, states } satisfies Work);
 
   const places = new Map(folders.map(([folder], index) => [folder, index]));
   return {
     take(folder) {
-      const place = places.get(folder);
-      return place !== undefined && Atomics.exchange(states, place, TAKEN) === UNCHANGED;
+      const place = places.get(folder + sep) ?? -1;
+      const expected = folders[place];
+      if (!expected) return false;
+      if (Atomics.exchange(states, place, TAKEN) === UNCHANGED) return true;
+      return expected[1].stamps.length <= 4 * MOST_FILES_AT_ONCE && isAsExpected(lstatSync, ...expected);
     },
     [Symbol.dispose]: () => void states.fill(TAKEN),
   };
+}
+
+function summarize(tree: Tree): Summary {
+  const known = summaries.get(tree);
+  if (known) return known;
+
+  const folders: Summary["folders"] = [];
+  const names: string[] = [];
+  const stamps: string[] = [];
+  for (const [name, entry] of tree.entries) {
+    if (entry.kind === "folder") folders.push([name, entry]);
+    if (entry.kind !== "file" || !entry.stamp) continue;
+    names.push(name);
+    stamps.push(entry.stamp.replaceAll(" ", ","));
+  }
+
+  const summary = { folders, files: { names: names.join("\0"), stamps: new Float64Array(JSON.parse(`[${stamps}]`)) } };
+  summaries.set(tree, summary);
+  return summary;
 }
 
 /** Starting one takes a third of a scan, so it stays for a while. */
 function helperThread(): Worker {
   if (!helper) {
     const { Worker } = process.getBuiltinModule("node:worker_threads");
-    const source = `(${vouch})(${stampOf}, ${UNCHANGED})`;
+    const source = `(${vouch})(${isAsExpected}, ${UNCHANGED})`;
     const thread = new Worker(source, { eval: true, execArgv: [] }).on("error", () => {});
     thread.unref();
 
@@ -86,19 +111,27 @@ function helperThread(): Worker {
   return helper.thread;
 }
 
-/** Runs in the thread, from its own text, so it can name nothing outside itself. */
-function vouch(stamp: (stats: Stats) => string, unchanged: number): void {
+// The thread runs these two from their own text, so they can name nothing outside themselves.
+
+function isAsExpected(lstat: typeof lstatSync, folder: string, { names, stamps }: Expected): boolean {
+  try {
+    return names.split("\0").every((name, index) => {
+      const { ino, size, mtimeMs, ctimeMs } = lstat(folder + name);
+      const at = 4 * index;
+      return ino === stamps[at] && size === stamps[at + 1] && mtimeMs === stamps[at + 2] && ctimeMs === stamps[at + 3];
+    });
+  } catch {
+    // Something has gone, which the scan will see.
+    return false;
+  }
+}
+
+function vouch(check: typeof isAsExpected, unchanged: number): void {
   const { lstatSync } = process.getBuiltinModule("node:fs");
 
-  process.getBuiltinModule("node:worker_threads").parentPort?.on("message", (work: Work) => {
-    for (const [place, [folder, names, stamps]] of [...work.folders.entries()].reverse()) {
-      try {
-        if (Atomics.load(work.states, place) !== 0) continue;
-        const found = names.split("\0").map((name) => stamp(lstatSync(folder + work.sep + name)));
-        if (found.join("\0") === stamps) Atomics.store(work.states, place, unchanged);
-      } catch {
-        // Something has gone, which the scan will see.
-      }
+  process.getBuiltinModule("node:worker_threads").parentPort?.on("message", ({ folders, states }: Work) => {
+    for (const [place, folder] of [...folders.entries()].reverse()) {
+      if (Atomics.load(states, place) === 0 && check(lstatSync, ...folder)) Atomics.store(states, place, unchanged);
     }
   });
 }
