@@ -13,7 +13,7 @@ export async function withServer(
   { address = "127.0.0.1", port, publicUrl }: Listening,
   work: (record: ServerRecord) => Promise<void>,
 ): Promise<void> {
-  await withHost(build, { attended: true, resident: true }, async (host) => {
+  await withHost(build, { attended: true, resident: true, isServer: true }, async (host) => {
     // Only now, since its libraries must meet the `Request` and `Response` that the host has put in place.
     const { startServer } = await import("../host/server/server.ts");
     const server = await startServer(host, {

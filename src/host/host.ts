@@ -1,6 +1,7 @@
 import type { Status } from "../protocol/api.ts";
 import type { Assistants, Permissions, Rule, Spending } from "../protocol/config.ts";
 import type { Conversation } from "../protocol/conversations.ts";
+import type { DialogAnswer } from "../protocol/extensions.ts";
 import type { ApprovalId, ConversationId } from "../protocol/ids.ts";
 import type { Answer, Mode } from "../protocol/permission.ts";
 import type { Extensions } from "./addons/extensions/extensions.ts";
@@ -55,6 +56,7 @@ export interface Host {
   attended: boolean;
   startTour(): Promise<Conversation>;
   answer(conversationId: ConversationId, approvalId: ApprovalId, answer: Answer): void;
+  answerDialog(conversationId: ConversationId, dialogId: string, answer: DialogAnswer): void;
   /** Tells the host what a window shows, which decides when an approval has been walked away from. */
   openWindow(id: string): AppWindow;
   /** Ends this process's runs as interrupted and waits for all that it started. It may be called twice. */
@@ -69,6 +71,8 @@ export interface HostOptions {
   attended: boolean;
   /** Whether it stays up between turns, and so can do what nobody should wait for, such as naming conversations. */
   resident?: boolean;
+  /** Whether it is the home's one server, which alone goes on with turns by itself. */
+  isServer?: boolean;
   /** Allow rules that hold in this process alone. */
   allowed?: Rule[];
   harness?: Harness;

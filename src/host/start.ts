@@ -58,7 +58,7 @@ const NO_HARNESS: Harness = {
 
 /** Wires the host together. */
 export async function startHost(options: HostOptions): Promise<Host> {
-  const { env, distFolder, attended, resident, harness = NO_HARNESS } = options;
+  const { env, distFolder, attended, resident, isServer = false, harness = NO_HARNESS } = options;
   checkRules(options.allowed ?? [], toolNames());
   const home = harness.home(openHome(env));
   const log = openLog(home);
@@ -71,9 +71,9 @@ export async function startHost(options: HostOptions): Promise<Host> {
   const backups = keepDailyBackups(home, log, () => store.events.lastSeq() > 0);
   const ownership = new Ownership(home, store);
   const diagnostics = new Diagnostics({ home, env, distFolder, store, log });
-  const waits = new Waits(settings, attended);
+  const waits = new Waits(store, settings, attended);
   const trust = new Trust(home);
-  const extensions = createExtensions({ home, settings, trust, sandbox, waits, log, distFolder });
+  const extensions = createExtensions({ home, settings, trust, sandbox, log, distFolder });
   const models = harness.models(
     withTour(createModels({ home, env, settings, log, version, declared: extensions.routes })),
   );
@@ -119,15 +119,26 @@ export async function startHost(options: HostOptions): Promise<Host> {
     harness.resources,
     async () => ({ allowed: options.allowed }),
   ];
-  const runnerParts = { home, checkpoints, store, ownership, runtimes, broker, resourceSources, log };
+  const runnerParts = {
+    home,
+    checkpoints,
+    store,
+    ownership,
+    runtimes,
+    broker,
+    resourceSources,
+    settings,
+    log,
+    isServer,
+  };
   const runner = new Runner(runnerParts);
   const defaultMode = (): Mode => findDefaultMode(settings, sandbox);
-  const conversationParts = { ...runnerParts, settings, defaultMode, runner, jobs };
+  const conversationParts = { ...runnerParts, defaultMode, runner, jobs };
   const conversations = createConversations(conversationParts);
 
-  await runner.recoverAbandoned();
+  await runner.tendAll();
   const recovery = setInterval(() => {
-    runner.recoverAbandoned().catch((error) => log.warn({ err: error }, "could not look for abandoned runs"));
+    runner.tendAll().catch((error) => log.warn({ err: error }, "could not look for abandoned runs"));
   }, RECOVERY_INTERVAL_MS).unref();
 
   const uploads = new Uploads(home, store);
@@ -184,10 +195,8 @@ export async function startHost(options: HostOptions): Promise<Host> {
     attended,
     startTour,
     openWindow: (id) => waits.openWindow(id),
-    answer(conversationId, approvalId, answer) {
-      ownership.refuseIfElsewhere(conversationId);
-      waits.answer(conversationId, "approval", approvalId, answer);
-    },
+    answer: (conversationId, approvalId, answer) => waits.answer(conversationId, "approval", approvalId, answer),
+    answerDialog: (conversationId, dialogId, answer) => waits.answer(conversationId, "dialog", dialogId, answer),
     close() {
       closing ??= close();
       return closing;

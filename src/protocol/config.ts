@@ -93,14 +93,25 @@ export const Config = z.strictObject({
         .number()
         .positive()
         .nullable()
-        .default(900)
+        .default(null)
         .describe("How long an approval waits; null: for ever"),
       closeGraceSeconds: z
         .number()
         .min(0)
         .nullable()
-        .default(10)
+        .default(null)
         .describe("How long it outlives the last window that showed it; null: for ever"),
+    })
+    .prefault({}),
+  resume: z
+    .strictObject({
+      afterCrash: z.boolean().default(true).describe("Whether the server continues a turn that was interrupted"),
+      outageHours: z
+        .number()
+        .min(0)
+        .max(720)
+        .default(24)
+        .describe("How long a turn in the server waits out a rate limit or an outage; 0: not at all"),
     })
     .prefault({}),
   sandbox: z

@@ -26,6 +26,7 @@ export const Failure = z.object({
   hint: z.string().optional().describe("What to do next"),
   status: z.number().optional().describe("The provider's HTTP status"),
   requestId: z.string().optional().describe("The provider's request id"),
+  retryAt: z.number().optional().describe("When the provider said to ask again"),
 });
 export type Failure = z.infer<typeof Failure>;
 

@@ -53,6 +53,7 @@ export const ApprovalItem = z.object({
   preview: Preview,
   reasons: z.array(Reason),
   risk: Risk.optional(),
+  seal: z.string().optional().describe("A hash of what was shown. An answer holds only while the call has the same"),
   wants: z.string().optional().describe("Set if the call is running already, and waits for this, such as a host"),
   always: z
     .string()
@@ -73,6 +74,7 @@ export const Approval = z.object({
   messageId: MessageId.describe("The tool group"),
   items: z.array(ApprovalItem),
   expiresAt: z.number().nullable(),
+  lasts: z.boolean().optional().describe("It outlives the process that asked. Any other is asked anew after a restart"),
 });
 export type Approval = z.infer<typeof Approval>;
 

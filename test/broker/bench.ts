@@ -30,7 +30,7 @@ export function openRun(place, { mode = "yolo", attended = false, tools = [], du
     duringCheckpoint(run);
     return place.engine.beforeCall(...args);
   }
-  const waits = new Waits(settings, attended);
+  const waits = new Waits(store, settings, attended);
   const broker = new Broker({
     ...{ home, store, settings, waits, log },
     meter: new Meter(store, undefined, settings),

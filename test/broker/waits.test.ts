@@ -30,7 +30,7 @@ describe.each(KINDS)("a wait of kind $kind", ({ kind, request, answer, misfit })
     store.append({ conversationId }, { type: "conversation.created", name: "Test", agent: "builtin", extra });
     const run = new RunHandle(store, { conversationId, runId: crypto.randomUUID(), turn: 1 }, "reply");
     const approvals = { timeoutSeconds: null, closeGraceSeconds: 0, ...limits };
-    const waits = new Waits({ current: () => ({ approvals }) }, attended);
+    const waits = new Waits(store, { current: () => ({ approvals }) }, attended);
     const withdrawal = new AbortController();
     const response = waits.ask(run, kind, request, withdrawal.signal);
     const waiting = () => store.conversation(conversationId).state.waiting;
@@ -76,8 +76,8 @@ describe.each(KINDS)("a wait of kind $kind", ({ kind, request, answer, misfit })
 
   test("is closed from the store alone", () => {
     const { store, waiting } = ask();
-    for (const event of closeAbandonedWaits(store, conversationId)) store.append({ conversationId }, event);
+    for (const event of closeAbandonedWaits(store, conversationId, "restart")) store.append({ conversationId }, event);
     expect(waiting()).toBe(0);
-    expect(closeAbandonedWaits(store, conversationId)).toEqual([]);
+    expect(closeAbandonedWaits(store, conversationId, "restart")).toEqual([]);
   });
 });

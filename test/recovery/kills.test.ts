@@ -47,13 +47,13 @@ test.each(VICTIMS)("a %s killed in a batch leaves the command unknown until a pe
   expect(["log.txt", "second.txt", "third.txt"].map((name) => app.read(name))).toEqual(["once\n", "2", "3"]);
 });
 
-test.each(VICTIMS)("a %s killed during an approval has run nothing, and the call asks again", async (victim) => {
+test("a process of extensions killed during an approval has run nothing, and the call asks again", async () => {
   const append = bash("echo once >> log.txt");
   await using app = await startApp({ script: [append, append, say("Done")] });
-  if (victim !== "host") install(app, { "idle.ts": extension("") });
+  install(app, { "idle.ts": extension("") });
   const id = await app.start("Go");
   const stale = await app.waitForApproval(id);
-  await crash(app, victim);
+  await crash(app, "process of extensions");
 
   const interrupted = await waitForOutcome(app, id, "interrupted");
   expect(interrupted).toMatchObject({ approvals: [], conversation: { state: { waiting: 0, unresolved: 0 } } });

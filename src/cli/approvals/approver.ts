@@ -1,10 +1,12 @@
 import pLimit from "p-limit";
 import type { Host } from "../../host/host.ts";
 import type { Event } from "../../protocol/events.ts";
+import { toFailure } from "../../protocol/failure.ts";
 import type { ApprovalId } from "../../protocol/ids.ts";
 import type { Answer, Approval } from "../../protocol/permission.ts";
 import type { Watcher } from "../run/follow.ts";
 import type { Keyboard } from "../terminal/keyboard.ts";
+import { printNotice } from "../terminal/output.ts";
 import type { Screen } from "../terminal/screen.ts";
 import { parseAnswer, questionFor } from "./answer.ts";
 import { drawCard } from "./card.ts";
@@ -48,7 +50,12 @@ export class Approver implements Watcher {
   async #settle(approval: Approval, ended: AbortSignal): Promise<void> {
     const answer = await this.#screen.hold(() => this.#ask(approval, ended));
     this.#open.delete(approval.id);
-    if (!ended.aborted) this.#host.answer(approval.conversationId, approval.id, answer);
+    try {
+      if (!ended.aborted) this.#host.answer(approval.conversationId, approval.id, answer);
+    } catch (error) {
+      if (toFailure(error).code !== "NOT_FOUND") throw error;
+      printNotice("That approval had just ended elsewhere, so this answer was not used.");
+    }
   }
 
   async #ask(approval: Approval, ended: AbortSignal): Promise<Answer> {

@@ -30,7 +30,7 @@ export class DialogAsker implements Watcher {
     const ended = this.#open.signal;
     this.#asking(async () => {
       const answer = await this.#screen.hold(() => askDialog(this.#keyboard, dialog, ended));
-      if (!ended.aborted) await this.#host.extensions.answer(conversationId, dialog.id, answer);
+      if (!ended.aborted) this.#host.answerDialog(conversationId, dialog.id, answer);
     }).catch((error: Error) => printNotice(error.message));
   }
 

@@ -2,7 +2,7 @@ import { realpathSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Host } from "../../host/host.ts";
 import type { Conversation, ConversationChange, Snapshot } from "../../protocol/conversations.ts";
-import { BelayError, messageOf } from "../../protocol/failure.ts";
+import { messageOf } from "../../protocol/failure.ts";
 import { type ConversationId, newId } from "../../protocol/ids.ts";
 import { usageError } from "../command.ts";
 import { findByPrefix } from "../conversations/find.ts";
@@ -97,14 +97,11 @@ function findNewest(host: Host, workspace: string): Conversation {
   return newest;
 }
 
-async function applyChange(host: Host, { id, status }: Conversation, change: ConversationChange): Promise<void> {
+async function applyChange(host: Host, { id }: Conversation, change: ConversationChange): Promise<void> {
   if (Object.values(change).every((value) => value === undefined)) return;
 
   // The message is about to be refused, and must not leave another process's run with a wider mode.
-  if (status === "running") {
-    const message = "The conversation is running in another Belay process.";
-    throw new BelayError({ layer: "usage", code: "BUSY", message, hint: "Wait for it, or stop it there." });
-  }
+  host.conversations.refuseIfElsewhere(id);
   await host.conversations.change(id, change);
 }
 

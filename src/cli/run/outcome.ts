@@ -12,6 +12,10 @@ export function reportOutcome(snapshot: Snapshot | undefined, { before }: TurnSt
   const run = runsSince(before, snapshot).at(-1);
   const howToGoOn = `To go on: ${goOnWith}`;
 
+  if (snapshot?.approvals.length) {
+    printNotice("The turn waits for your approval. Answer it in the app, or see belay inbox.");
+    return EXIT.denied;
+  }
   if (!snapshot || !run?.outcome) {
     printProblem("The turn ended with no outcome recorded. Its conversation may have been deleted.");
     return EXIT.failed;
@@ -52,7 +56,7 @@ export function reportUsage(snapshot: Snapshot | undefined, { before }: TurnStar
 }
 
 function runsSince(before: Snapshot | undefined, now: Snapshot | undefined): Run[] {
-  return now?.runs.filter((run) => !before?.runs.some((earlier) => earlier.id === run.id)) ?? [];
+  return now?.runs.filter((run) => !before?.runs.some(({ id, outcome }) => id === run.id && outcome)) ?? [];
 }
 
 function describeDenials({ messages }: Snapshot, run: Run): string {

@@ -7,6 +7,6 @@ export function newsOf(before: Conversation, { status, state }: Conversation): N
   if (state.waiting > before.state.waiting) return "waiting";
   if (before.status !== "running" || status === "running") return undefined;
 
-  const goesOn = state.lastOutcome === "finished" && state.queue.length > 0;
+  const goesOn = state.resumesAt !== undefined && state.unresolved === 0;
   return goesOn || state.lastOutcome === "stopped" ? undefined : (state.lastOutcome ?? undefined);
 }

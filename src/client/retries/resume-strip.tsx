@@ -9,6 +9,7 @@ import { FailureNotice, Strip } from "../controls/notice.tsx";
 import { useFollowed } from "../state/followed.ts";
 import { useOnline } from "../state/host.ts";
 import { useAction } from "../state/requests.ts";
+import { formatMoment } from "../text/format.ts";
 import { type TextKey, t } from "../text/translate.ts";
 
 interface Offer {
@@ -32,7 +33,26 @@ export function ResumeStrip({ conversation: { id, state } }: { conversation: Con
 
   const renewal = state.lastOutcome === "paused" && failure ? RENEWALS[failure.code] : undefined;
   const offer = renewal ?? (state.lastOutcome === "failed" ? RETRY : CONTINUE);
+  const disabled = !online || resuming.busy;
   const Icon = offer === RETRY ? RefreshCw : Play;
+
+  if (state.resumesAt !== undefined && state.lastOutcome === "paused") {
+    const params = { conversationId: id };
+    return (
+      <>
+        <FailureNotice failure={resuming.failure} />
+        <Strip text={t("retries.sleeps", { time: formatMoment(state.resumesAt) })}>
+          <Button tone="quiet" disabled={disabled} onClick={() => resuming.run(() => call("stopRun", { params }))}>
+            {t("retries.giveUp")}
+          </Button>
+          <Button disabled={disabled} onClick={() => resuming.run(resume)}>
+            <RefreshCw className="size-3.5" />
+            {t("retries.now")}
+          </Button>
+        </Strip>
+      </>
+    );
+  }
 
   async function resume(): Promise<void> {
     const params = { conversationId: id };
@@ -43,14 +63,14 @@ export function ResumeStrip({ conversation: { id, state } }: { conversation: Con
   return (
     <>
       <FailureNotice failure={resuming.failure} />
-      <Strip text={t(offer.text)}>
+      <Strip text={t(state.resumesAt !== undefined && state.unresolved > 0 ? "retries.afterUnknown" : offer.text)}>
         {failure?.requestId && <CopyButton text={failure.requestId} label={t("retries.copyRequestId")} />}
         {renewal && (
           <Link href="/usage" className={`${buttonClass({ tone: "quiet" })} max-sm:hidden`}>
             {t("retries.budgets")}
           </Link>
         )}
-        <Button disabled={!online || resuming.busy} onClick={() => resuming.run(resume)}>
+        <Button disabled={disabled} onClick={() => resuming.run(resume)}>
           <Icon className="size-3.5" />
           {t(offer.action)}
         </Button>

@@ -38,3 +38,9 @@ export function shortPath(whole: string): string {
 export function folderName(path: string): string {
   return path.split(/[/\\]/).findLast(Boolean) ?? path;
 }
+
+/** With the date, unless it is today's. */
+export function formatMoment(at: number): string {
+  const isToday = new Date(at).toDateString() === new Date().toDateString();
+  return new Date(at).toLocaleString(language, { dateStyle: isToday ? undefined : "medium", timeStyle: "short" });
+}

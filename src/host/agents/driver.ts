@@ -4,12 +4,14 @@ import { BelayError, type Failure } from "../../protocol/failure.ts";
 import type { ConversationId, MessageId } from "../../protocol/ids.ts";
 import type { Message } from "../../protocol/messages.ts";
 import type { Ability } from "../../protocol/status.ts";
+import type { AnsweredCard } from "../broker/authorizer.ts";
 import type { RunBroker } from "../broker/broker.ts";
 import type { RunHandle } from "../run/handle.ts";
 
 export type AgentTask =
   | ({ kind: "message" } & Prompt)
-  | { kind: "continue" }
+  /** `answered` comes only to an agent whose approvals last. */
+  | { kind: "continue"; answered?: AnsweredCard }
   | { kind: "compact"; instructions?: string }
   /** Of the branch that ended at `from`, a position in the agent's history. */
   | { kind: "summarise"; from: string };

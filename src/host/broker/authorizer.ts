@@ -1,6 +1,7 @@
+import { hash } from "node:crypto";
 import pLimit from "p-limit";
 import { type ApprovalId, type MessageId, newId } from "../../protocol/ids.ts";
-import type { ApprovalItem, Decision, Preview } from "../../protocol/permission.ts";
+import type { Answer, Approval, ApprovalItem, Decision, Preview } from "../../protocol/permission.ts";
 import type { Response } from "../run/wait-kinds.ts";
 import { isReadable } from "../sandbox/boundary/boundary.ts";
 import { type Prepared, ToolError } from "../tools/tool.ts";
@@ -31,8 +32,16 @@ interface Question extends Pick<Prepared, "preview" | "basis"> {
   ruling: Asking;
 }
 
+/** A card that was answered while no process worked on its run. */
+export interface AnsweredCard {
+  approval: Approval;
+  answer: Answer;
+}
+
 interface AuthorizerOptions {
   messageId: MessageId;
+  /** Whether another process could take the batch up again, so that its cards outlive this one. */
+  lasts?: boolean;
   /** Those that may join an earlier call's card. */
   calls: CallRequest[];
   images: boolean;
@@ -46,6 +55,8 @@ export class Authorizer {
   readonly #options: AuthorizerOptions;
   /** Answers that came with an earlier call's card. Each is taken out when it is used. */
   readonly #answered = new Map<number, Verdict>();
+  /** Calls that the person allowed before the batch was taken up again. Each is taken out when it is decided. */
+  readonly #allowedEarlier = new Map<number, { seal?: string; answer: Answer }>();
   readonly #seen = new Set<number>();
   /** Calls are decided in the order of their arrival, and may then run side by side. */
   readonly #oneAtATime = pLimit(1);
@@ -57,6 +68,18 @@ export class Authorizer {
 
   authorize(index: number, call: CallRequest, guard: CheckpointGuard): Promise<Allowed | Denied> {
     return this.#oneAtATime(() => this.#decide(index, call, guard));
+  }
+
+  /** A denial holds whatever has changed since. An allowed call is checked again in its turn. */
+  takeUp({ approval, answer }: AnsweredCard, settled: number[]): void {
+    for (const index of settled) this.#seen.add(index);
+
+    for (const { index, seal, target, preview } of approval.items) {
+      const decision = denialIn(answer, index);
+      this.#seen.add(index);
+      if (decision) this.#options.onDenied(index, { kind: "denied", decision, target, preview });
+      else this.#allowedEarlier.set(index, { seal, answer });
+    }
   }
 
   async #decide(index: number, call: CallRequest, guard: CheckpointGuard): Promise<Allowed | Denied> {
@@ -85,6 +108,10 @@ export class Authorizer {
   }
 
   async #ask(first: Question): Promise<Verdict> {
+    const earlier = this.#allowedEarlier.get(first.index);
+    this.#allowedEarlier.delete(first.index);
+    if (earlier?.seal === sealOf(first)) return this.#takeAnswer(first, { answer: earlier.answer });
+
     const { run, parts } = this.#broker;
     const later = await this.#questionsAfter(first.index);
     const response = await parts.waits.ask(run, "approval", {
@@ -92,6 +119,7 @@ export class Authorizer {
       conversationId: run.conversationId,
       messageId: this.#options.messageId,
       items: [first, ...later].map(toItem),
+      lasts: this.#options.lasts,
     });
 
     const verdict = this.#takeAnswer(first, response);
@@ -166,7 +194,14 @@ async function toQuestion(index: number, call: CallRequest, proposal: Proposal, 
   }
 }
 
-function toItem({ index, call, proposal: { tool, args, plan }, ruling, preview }: Question): ApprovalItem {
+function sealOf({ proposal, ruling, basis }: Question): string {
+  const reasons = ruling.reasons.map(({ code }) => code);
+  return hash("sha256", JSON.stringify([proposal.fingerprint, proposal.plan.target, basis, reasons, ruling.grants]));
+}
+
+function toItem(question: Question): ApprovalItem {
+  const { index, call, proposal, ruling, preview } = question;
+  const { tool, args, plan } = proposal;
   return {
     index,
     callId: call.id,
@@ -177,6 +212,7 @@ function toItem({ index, call, proposal: { tool, args, plan }, ruling, preview }
     preview,
     reasons: ruling.reasons,
     risk: ruling.risk,
+    seal: sealOf(question),
     always: ruling.grants && describeGrants(ruling.grants),
   };
 }
@@ -189,9 +225,8 @@ export function takeAnswer(
 ): Decision {
   if (lapse === "unattended") return { allowed: false, by: lapse, detail: flagsFor(ruling) };
   if (!answer) return { allowed: false, by: lapse };
-  if (answer.choice === "deny" || answer.except?.includes(index)) {
-    return { allowed: false, by: "person", detail: answer.reason?.trim() || undefined };
-  }
+  const denial = denialIn(answer, index);
+  if (denial) return denial;
 
   const { grants } = ruling;
   if (answer.choice !== "always" || !grants) return { allowed: true, by: "person", detail: "once" };
@@ -199,4 +234,9 @@ export function takeAnswer(
   broker.grant(grants, answer.for);
   const always = answer.for === "folder" ? "always in this folder" : "always";
   return { allowed: true, by: "person", detail: `${always}: ${describeGrants(grants)}` };
+}
+
+function denialIn({ choice, except, reason }: Answer, index: number): Decision | undefined {
+  if (choice !== "deny" && !except?.includes(index)) return undefined;
+  return { allowed: false, by: "person", detail: reason?.trim() || undefined };
 }

@@ -8,7 +8,7 @@ import { yieldToEventLoop } from "../base/event-loop.ts";
 import type { RunHandle } from "../run/handle.ts";
 import { outputBudget } from "../tools/output.ts";
 import { type Outcome, ToolError, type ToolReply } from "../tools/tool.ts";
-import { type Allowed, Authorizer, type Denied } from "./authorizer.ts";
+import { type Allowed, type AnsweredCard, Authorizer, type Denied } from "./authorizer.ts";
 import type { CallRequest, RunBroker } from "./broker.ts";
 import { CheckpointGuard, NoCheckpoint } from "./checkpoint-guard.ts";
 import { FurtherNeeds } from "./further-needs.ts";
@@ -34,6 +34,10 @@ export interface BatchSource {
   contextWindow?: number;
   /** A hook may yet change or block each call, so none is shown on an earlier one's card. */
   askSingly?: boolean;
+  /** Whether the agent can take these calls up again in another process, so that their approvals may outlive this one. */
+  lasts?: boolean;
+  /** The batch is in the store already, and goes on from this card. */
+  answered?: AnsweredCard;
   /** Whether the tool group may wait for the run's next commit. */
   isHeld?: boolean;
   /** Hears what the calls print. */
@@ -47,7 +51,7 @@ export interface BatchSource {
 
 /** The calls of one reply, shown as one tool group. Each takes the one route: validate, decide, record, run, record. */
 export class Batch {
-  readonly messageId = newId<MessageId>();
+  readonly messageId: MessageId;
   readonly calls: CallRequest[];
   readonly #broker: RunBroker;
   readonly #run: RunHandle;
@@ -60,7 +64,8 @@ export class Batch {
   readonly #admitting = pLimit(1);
 
   constructor(broker: RunBroker, calls: CallRequest[], source: BatchSource) {
-    const { msgId, model, images, askSingly } = source;
+    const { images, askSingly, lasts, answered } = source;
+    this.messageId = answered?.approval.messageId ?? newId<MessageId>();
     this.#source = source;
     this.calls = calls;
     this.#broker = broker;
@@ -70,21 +75,43 @@ export class Batch {
       messageId: this.messageId,
       calls: askSingly ? [] : calls,
       images,
+      lasts,
       onDenied: (index, denial) => this.#settleUnsubmitted(index, denied(denial)),
     });
 
-    const content = calls.map(
+    if (answered) this.#takeUp(answered);
+    else this.#show();
+  }
+
+  #takeUp(answered: AnsweredCard): void {
+    const group = this.#broker.parts.store.messages.get(this.messageId);
+    if (group?.type !== "tool_group") throw new Error("The approval's calls are not in the store.");
+
+    for (const [index, call] of group.content.entries()) {
+      this.#operations[index] = call.operationId ?? this.#operations[index];
+      if (!call.state) continue;
+
+      const reply = replyOnCard(call);
+      this.#replies.set(index, Promise.resolve(reply));
+      this.#source.onSettled?.(index, reply);
+    }
+    this.#authorizer.takeUp(answered, [...this.#replies.keys()]);
+  }
+
+  #show(): void {
+    const { msgId, model, isHeld } = this.#source;
+    const content = this.calls.map(
       (call, index): ToolCall => ({
         callId: call.id,
         name: call.name,
-        description: broker.describe(call),
+        description: this.#broker.describe(call),
         status: "Executing",
         resultDisplay: "",
         renderOutputAsMarkdown: false,
         operationId: this.#operations[index],
       }),
     );
-    broker.run[source.isHeld ? "emitSoon" : "emit"]({
+    this.#run[isHeld ? "emitSoon" : "emit"]({
       type: "message.added",
       messageId: this.messageId,
       msgId,
@@ -270,6 +297,7 @@ export class Batch {
 
     const reply: ToolReply = { content: [{ type: "text", text: output }], isError: state !== "completed" };
     for (const image of images) reply.content.push({ type: "image", ...image });
+    if (this.#run.isAsleep && !this.#started.has(index)) return reply;
 
     const { parts, stopwatch } = this.#broker;
     this.#run.commit(() => {
@@ -288,6 +316,14 @@ export class Batch {
     const description = changed ? this.#broker.describe(call) : undefined;
     return { messageId: this.messageId, index, toolCallId: call.id, tool: call.name, description };
   }
+}
+
+/** What the model gets for a call whose result is in the conversation, but never reached its history. */
+export function replyOnCard({ state, operationId, resultDisplay }: ToolCall): ToolReply {
+  // The card of a read holds only the start of its result, and reading again costs nothing.
+  const isLostRead = state === "completed" && !operationId;
+  const text = isLostRead ? NOT_STARTED : resultDisplay;
+  return { content: [{ type: "text", text }], isError: isLostRead || state !== "completed" };
 }
 
 function denied({ decision, target, preview }: Denied): Settlement {

@@ -5,6 +5,7 @@ import { conflict, notFound } from "../../protocol/failure.ts";
 import { type Contact, sumContacts } from "../../protocol/hosts.ts";
 import type { ConversationId, OperationId } from "../../protocol/ids.ts";
 import type { ToolCall } from "../../protocol/messages.ts";
+import type { Lapse } from "../../protocol/permission.ts";
 import type { Home } from "../base/home.ts";
 import { drawBoundary } from "../sandbox/boundary/boundary.ts";
 import { restoreProtected } from "../sandbox/protected-files/restore.ts";
@@ -109,12 +110,12 @@ function readAudit(store: Store, id: ConversationId): AuditEntry[] {
 }
 
 /** Says what became of a call that has no recorded end. It never runs the call. */
-export async function settleFromEvidence(store: Store, call: ToolCall): Promise<Settlement> {
+export async function settleFromEvidence(store: Store, call: ToolCall, lapse: Lapse = "restart"): Promise<Settlement> {
   const { status, operationId, decision } = call;
   // One that was allowed and still waited had begun, and was asking for something further.
   const wasAllowed = decision?.allowed && decision.by !== "agent";
   if (status === "Confirming" && !wasAllowed) {
-    return { state: "denied", output: lapseText("restart"), decision: { allowed: false, by: "restart" } };
+    return { state: "denied", output: lapseText(lapse), decision: { allowed: false, by: lapse } };
   }
 
   // A call that can change something is in the ledger before it starts, so one that is not there changed nothing.

@@ -35,7 +35,6 @@ import { checkRoom, type Runner, type RunnerParts } from "./runner.ts";
 import { TOUR_MODEL } from "./tour/tour.ts";
 
 export interface ConversationParts extends RunnerParts {
-  settings: Settings;
   defaultMode(): Mode;
   runner: Runner;
   jobs: Jobs;
@@ -65,6 +64,8 @@ export interface Conversations {
   /** Picks up a turn that did not finish. Resolves once the run has started. */
   resume(id: ConversationId): Promise<void>;
   stop(id: ConversationId): Promise<void>;
+  /** Throws `BUSY` if another living process works in the conversation. */
+  refuseIfElsewhere(id: ConversationId): void;
   /** Resolves when this process has nothing more to run in the conversation. Rejects if the end could not be stored. */
   idle(id: ConversationId): Promise<void>;
   search(query: Library.SearchQuery): Promise<Library.SearchResult>;
@@ -168,6 +169,7 @@ export function createConversations(parts: ConversationParts): Conversations {
     send,
     resume: (id) => runner.resume(id),
     stop: async (id) => runner.stop(store.conversation(id).id),
+    refuseIfElsewhere: (id) => parts.ownership.refuseIfElsewhere(id),
     idle: (id) => runner.idle(id),
 
     // Each of these is loaded when it is first used.

@@ -135,6 +135,7 @@ function distrustUnfinished(store: Store): number {
 
     store.append(origin, { type: "conversation.changed", extra: { sessionMode: "default" } });
     store.append(origin, { type: "note.added", text: NOTE });
+    store.append(origin, { type: "resume.canceled" });
 
     // The conversation can go back only to a message of a run, so the notice joins the run that it follows.
     const runId = state.lastMessageId && store.messages.get(state.lastMessageId)?.runId;
@@ -155,7 +156,7 @@ function couldGoOn({ status, state }: Conversation): boolean {
 function endRun(store: Store, { conversationId, id: runId, turn }: Run, agent: string): void {
   const origin: Origin = { conversationId, runId, turn };
 
-  const { events, calls } = findUnfinished(store, conversationId, "interrupted");
+  const { events, calls } = findUnfinished(store, conversationId, { outcome: "interrupted" });
 
   for (const event of events) store.append(origin, event);
   for (const { event } of calls) {

@@ -1,28 +1,27 @@
-import type { ConversationState, QueuedMessage } from "../../protocol/conversations.ts";
-import { conflict, type Failure, toFailure } from "../../protocol/failure.ts";
+import type { Config } from "../../protocol/config.ts";
+import type { ConversationState, QueuedMessage, Run } from "../../protocol/conversations.ts";
+import { conflict, toFailure } from "../../protocol/failure.ts";
 import type { ConversationId, RunId } from "../../protocol/ids.ts";
+import type { Settings } from "../base/config/settings.ts";
 import type { Home } from "../base/home.ts";
 import { KeyedLock } from "../base/locks.ts";
 import type { Log } from "../base/log/log.ts";
 import type { Broker, ResourceSource, RunBroker } from "../broker/broker.ts";
 import type { Checkpoints } from "../broker/checkpoints/checkpoints.ts";
-import type { Ending, RunHandle } from "../run/handle.ts";
+import { type Ending, HOST_DIED, type RunHandle } from "../run/handle.ts";
+import { hasExpired } from "../run/waits.ts";
 import { drawBoundary } from "../sandbox/boundary/boundary.ts";
 import type { Store } from "../store/store.ts";
 import type { Ownership } from "./ownership.ts";
-import { closeRun, type OpenRun, openRun, perform, type RunRequest } from "./runs.ts";
+import { afterCrash, afterFailure, afterShutdown, type Closing, findSleep, type Sleep } from "./resuming.ts";
+import { closeRun, type OpenRun, openRun, perform, type RunRequest, reopenRun } from "./runs.ts";
 import type { Runtimes } from "./runtimes.ts";
 
 const MAX_QUEUED = 100;
 /** The queue is part of the conversation's state, which is stored and sent to every window with each change. */
 const MAX_QUEUED_CHARS = 2_000_000;
 
-const HOST_DIED: Failure = {
-  layer: "recovery",
-  code: "INTERRUPTED",
-  message: "Belay stopped before this turn had finished.",
-  hint: "Nothing that ran is repeated when you go on.",
-};
+const RUNNING = "The conversation is running. Stop it, or wait until it has finished.";
 
 export interface RunnerParts {
   broker: Broker;
@@ -32,7 +31,10 @@ export interface RunnerParts {
   store: Store;
   ownership: Ownership;
   runtimes: Runtimes;
+  settings: Settings;
   log: Log;
+  /** Only the home's server goes on with turns by itself. */
+  isServer: boolean;
 }
 
 interface ActiveRun {
@@ -44,20 +46,27 @@ interface ActiveRun {
   stopRequested?: boolean;
   /** A command or a summary does not set off a queue that was being kept. */
   keepsQueue: boolean;
+  /** A person who presses Continue a moment later has got what they wanted. */
+  wentOnByItself?: boolean;
 }
 
 /** Starts and ends runs. A conversation is owned from the start of a run until its end is stored. */
 export class Runner {
   readonly #parts: RunnerParts;
   readonly #active = new Map<ConversationId, ActiveRun>();
+  /** The server owns the runs that an earlier process left at a card, and takes each up when that is answered. */
+  readonly #asleep = new Map<ConversationId, Sleep>();
   /** Starting, closing and recovering take several steps each, and must not interleave. A run itself does not hold it. */
   readonly #lock = new KeyedLock<ConversationId>();
   /** How runs ended whose end could not be stored, as on a full disk. */
-  readonly #unstored = new Map<RunId, Ending>();
+  readonly #unstored = new Map<RunId, Closing>();
   #closing = false;
 
   constructor(parts: RunnerParts) {
     this.#parts = parts;
+    parts.store.feed.onEvent(({ type, conversationId }) => {
+      if (type === "approval.ended" && this.#asleep.has(conversationId)) void this.#tend(conversationId);
+    });
   }
 
   /** During a run, the message is queued. */
@@ -67,7 +76,7 @@ export class Runner {
 
     return this.#lock.run(id, async () => {
       if (this.#isKnown(id, message.id)) return;
-      if (!this.#active.has(id)) return this.#claimAndStart(id, () => ({ kind: "message", message }));
+      if (!this.#isRunning(id)) return this.#claimAndStart(id, () => ({ kind: "message", message }));
 
       checkRoom(store.conversation(id).state.queue, message);
       store.append({ conversationId: id }, { type: "queue.added", message });
@@ -83,29 +92,35 @@ export class Runner {
 
     return this.#lock.run(id, async () => {
       if (msgId && this.#isKnown(id, msgId)) return;
-      if (this.#active.has(id)) throw conflict("The conversation is running. Stop it, or wait until it has finished.");
+      if (this.#isRunning(id)) throw conflict(RUNNING);
       return this.#claimAndStart(id, prepare);
     });
   }
 
-  resume(id: ConversationId): Promise<void> {
-    return this.begin(id, undefined, () => {
-      const { state } = this.#parts.store.conversation(id);
-      if (state.lastOutcome !== null && state.lastOutcome !== "finished") return { kind: "continue" };
+  /** Picks up the turn, at its card if that has been answered meanwhile. */
+  async resume(id: ConversationId): Promise<void> {
+    await this.#afterStop(id);
 
-      const queued = nextQueued(state);
-      if (queued) return queued;
-      throw conflict("The last turn finished, so there is nothing to continue. Send a message.");
+    return this.#lock.run(id, async () => {
+      if (this.#active.get(id)?.wentOnByItself) return;
+      if (this.#isRunning(id)) throw conflict(RUNNING);
+      if (!this.#wake(id)) await this.#claimAndStart(id, () => this.#nextStep(id));
     });
   }
 
   async stop(id: ConversationId): Promise<void> {
-    await this.#lock.run(id, () => {
-      const active = this.#active.get(id);
-      if (!active) return this.#parts.ownership.refuseIfElsewhere(id);
+    const { store, ownership } = this.#parts;
 
-      active.stopRequested = true;
-      active.run.end({ outcome: "stopped" });
+    await this.#lock.run(id, async () => {
+      const active = this.#active.get(id);
+      if (active) {
+        active.stopRequested = true;
+        return active.run.end({ outcome: "stopped" });
+      }
+
+      ownership.refuseIfElsewhere(id);
+      if (findSleep(store, id)) await this.#owning(id, () => {}, { outcome: "stopped" });
+      this.#cancelResume(id);
     });
     await this.idle(id);
   }
@@ -117,33 +132,116 @@ export class Runner {
   /** Does work that no run may overlap, in this process or another. */
   exclusively<Result>(id: ConversationId, work: () => Result | Promise<Result>): Promise<Result> {
     return this.#lock.run(id, async () => {
-      if (this.#active.has(id)) throw conflict("The conversation is running. Stop it first.");
+      if (this.#isRunning(id)) throw conflict("The conversation is running. Stop it first.");
       return this.#owning(id, work);
     });
   }
 
-  /** Closes the runs of dead processes, and those of this one whose end could not be stored at the time. */
-  async recoverAbandoned(): Promise<void> {
-    for (const id of this.#parts.ownership.abandonedOrOwn()) {
-      if (this.#closing || this.#active.has(id)) continue;
-      await this.#lock
-        .run(id, () => (this.#active.has(id) ? undefined : this.#owning(id, () => {})))
-        .catch((error) => this.#parts.log.warn({ err: error, conversationId: id }, "could not recover yet"));
-    }
+  /**
+   * Sees to what no process is at work on: the runs of dead processes, those of this one whose end could not be stored
+   * at the time and, in the server, the turns that are due to go on.
+   */
+  async tendAll(): Promise<void> {
+    const { store, ownership, isServer } = this.#parts;
+    const sleepsOn = (id: ConversationId): boolean => {
+      const sleep = this.#asleep.get(id);
+      return sleep !== undefined && !hasExpired(sleep.approval);
+    };
+
+    for (const id of ownership.abandonedOrOwn()) if (!this.#active.has(id) && !sleepsOn(id)) await this.#tend(id);
+    if (isServer) for (const id of store.conversations.dueToResume(Date.now())) await this.#goOn(id);
   }
 
   async close(): Promise<void> {
     this.#closing = true;
     await this.#lock.idle();
-    for (const { run } of this.#active.values()) run.end({ outcome: "interrupted", failure: HOST_DIED });
+    const ending = { outcome: "interrupted", failure: HOST_DIED, leavesWait: true } as const;
+    for (const { run } of this.#active.values()) run.end(ending);
     await Promise.allSettled([...this.#active.values()].map(({ done }) => done));
   }
 
+  #isRunning(id: ConversationId): boolean {
+    return this.#active.has(id) || this.#asleep.has(id);
+  }
+
+  async #tend(id: ConversationId): Promise<void> {
+    const { store, ownership, isServer, log } = this.#parts;
+
+    const tend = async (): Promise<void> => {
+      if (this.#closing || this.#active.has(id)) return;
+      ownership.refuseIfElsewhere(id);
+
+      const sleep = findSleep(store, id);
+      if (!sleep) return this.#owning(id, () => {});
+      if (!sleep.answer && hasExpired(sleep.approval)) {
+        return this.#owning(id, () => {}, { outcome: "paused", lapse: "timeout" });
+      }
+      if (!isServer) return;
+
+      // Before the second look, so that an answer which comes in between is not missed.
+      ownership.claim(id);
+      this.#asleep.set(id, sleep);
+      this.#wake(id);
+    };
+    await this.#lock.run(id, tend).catch((error) => {
+      this.#asleep.delete(id);
+      log.warn({ err: error, conversationId: id }, "could not recover yet");
+    });
+  }
+
+  /** Takes up a run that sleeps at a card, if that has been answered. */
+  #wake(id: ConversationId): boolean {
+    const { store, runtimes, ownership } = this.#parts;
+    const opened = store.transaction(() => {
+      ownership.refuseIfElsewhere(id);
+      const { run, approval, answer } = findSleep(store, id) ?? {};
+      if (!run || !approval || !answer) return undefined;
+
+      ownership.claim(id);
+      return reopenRun(store, runtimes, run, { approval, answer });
+    });
+    if (opened) this.#launch(opened);
+    return opened !== undefined;
+  }
+
+  async #goOn(id: ConversationId): Promise<void> {
+    const { store, log } = this.#parts;
+
+    await this.#lock.run(id, async () => {
+      if (this.#closing || this.#isRunning(id) || store.conversations.get(id)?.state.resumesAt === undefined) return;
+      try {
+        await this.#claimAndStart(id, () => this.#nextStep(id));
+        Object.assign(this.#active.get(id) ?? {}, { wentOnByItself: true });
+      } catch (error) {
+        const { code, layer } = toFailure(error);
+        if (code === "BUSY" || layer === "store") return;
+        log.warn({ err: error, conversationId: id }, "could not go on with a turn");
+        this.#cancelResume(id);
+      }
+    });
+  }
+
+  #nextStep(id: ConversationId): RunRequest {
+    const { state } = this.#parts.store.conversation(id);
+    if (state.lastOutcome !== null && state.lastOutcome !== "finished") return { kind: "continue" };
+
+    const queued = nextQueued(state);
+    if (queued) return queued;
+    throw conflict("The last turn finished, so there is nothing to continue. Send a message.");
+  }
+
+  #cancelResume(id: ConversationId): void {
+    const { store } = this.#parts;
+    if (store.conversation(id).state.resumesAt === undefined) return;
+    store.append({ conversationId: id }, { type: "resume.canceled" });
+  }
+
   /** Claims the conversation and closes what an earlier owner left open. The claim outlasts `work` if it starts a run. */
-  async #owning<Result>(id: ConversationId, work: () => Result | Promise<Result>): Promise<Result> {
-    const { ownership } = this.#parts;
+  async #owning<Result>(id: ConversationId, work: () => Result | Promise<Result>, ending?: Ending): Promise<Result> {
+    const { store, ownership, settings } = this.#parts;
     ownership.claim(id);
-    await this.#closeOpenRun(id, { outcome: "interrupted", failure: HOST_DIED });
+    this.#asleep.delete(id);
+    await this.#closeOpenRun(id, (run) => ending ?? afterCrash(store, run, resumeSettings(settings)));
     try {
       return await work();
     } finally {
@@ -185,9 +283,10 @@ export class Runner {
     const id = run.conversationId;
 
     const broker = this.#parts.broker.forRun(run);
-    const done = this.#perform(opened, broker).then((ending) => this.#lock.run(id, () => this.#finish(id, ending)));
+    const done = this.#perform(opened, broker).then((ending) => this.#lock.run(id, () => this.#finish(run, ending)));
     done.catch((error) => this.#parts.log.error({ err: error, ...run.origin }, "could not store the end of a run"));
     const keepsQueue = run.kind !== "reply" && run.conversation().state.queue.length > 0;
+    this.#asleep.delete(id);
     this.#active.set(id, { run, broker, done, keepsQueue });
   }
 
@@ -207,18 +306,26 @@ export class Runner {
   }
 
   /** The queue goes on only after a turn that finished. Otherwise it is kept, since the person may want to step in. */
-  async #finish(id: ConversationId, ending: Ending): Promise<void> {
-    const { store, runtimes, ownership } = this.#parts;
+  async #finish({ origin, isAsleep }: RunHandle, ending: Ending): Promise<void> {
+    const { store, runtimes, ownership, checkpoints } = this.#parts;
+    const id = origin.conversationId;
     const active = this.#active.get(id);
     const goesOn = ending.outcome === "finished" && !active?.stopRequested && !active?.keepsQueue;
-    const findNext = (): RunRequest | undefined =>
-      goesOn && !this.#closing ? nextQueued(store.conversation(id).state) : undefined;
+    const findNext = (): RunRequest | undefined => (goesOn ? nextQueued(store.conversation(id).state) : undefined);
     let isReleased = false;
 
+    const closing = (run: Run): Closing => {
+      // If this process does not get as far as the next message, the server does.
+      if (findNext()) return { ...ending, resumesAt: Date.now() };
+      return active?.stopRequested ? ending : this.#whatFollows(run, ending);
+    };
+
     try {
+      if (isAsleep && findSleep(store, id)) return checkpoints.leaveRun({ id: origin.runId, conversationId: id });
+
       // With nothing to go on with, the release shares the commit of the end.
-      await this.#closeOpenRun(id, ending, () => {
-        isReleased = !findNext();
+      await this.#closeOpenRun(id, closing, () => {
+        isReleased = this.#closing || !findNext();
         if (isReleased) ownership.release(id);
       });
     } finally {
@@ -228,18 +335,28 @@ export class Runner {
     if (isReleased) return;
 
     const next = findNext();
-    if (next) this.#start(id, () => next);
+    if (next && !this.#closing) this.#start(id, () => next);
     else ownership.release(id);
   }
 
-  async #closeOpenRun(id: ConversationId, ending: Ending, onEnd?: () => void): Promise<void> {
+  /** Whoever ends a terminal's own process means its turn to end too, and whoever started it waits for the result. */
+  #whatFollows(run: Run, ending: Ending): Closing {
+    const { store, settings, isServer } = this.#parts;
+    const { outcome, failure } = ending;
+    if (!isServer || !failure) return ending;
+
+    if (failure === HOST_DIED) return afterShutdown(run, resumeSettings(settings));
+    return outcome === "failed" ? afterFailure(store, run, failure, resumeSettings(settings)) : ending;
+  }
+
+  async #closeOpenRun(id: ConversationId, closing: (run: Run) => Closing, onEnd?: () => void): Promise<void> {
     const { home, store, runtimes, checkpoints } = this.#parts;
     const run = store.runs.last(id);
     if (run?.outcome !== null) return;
 
     const conversation = store.conversation(id);
     const changeSet = { conversationId: id, id: run.id, seq: run.seq, boundary: drawBoundary(home, conversation) };
-    const known = this.#unstored.get(run.id) ?? ending;
+    const known = this.#unstored.get(run.id) ?? closing(run);
     try {
       await closeRun(store, runtimes.driver(conversation.type), run, known, {
         takeCheckpoint: () => checkpoints.endRun(changeSet),
@@ -254,6 +371,15 @@ export class Runner {
       store.feed.publish({ kind: "fault", conversationId: id, failure });
       throw error;
     }
+  }
+}
+
+/** A run must be closed even while the settings have a mistake. Nothing then goes on by itself. */
+function resumeSettings(settings: Settings): Config["resume"] {
+  try {
+    return settings.current().resume;
+  } catch {
+    return { afterCrash: false, outageHours: 0 };
   }
 }
 

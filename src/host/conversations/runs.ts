@@ -7,16 +7,18 @@ import type { ToolCall } from "../../protocol/messages.ts";
 import { type AgentDriver, type AgentRuntime, type AgentTask, promptText } from "../agents/driver.ts";
 import { yieldToEventLoop } from "../base/event-loop.ts";
 import { titleFrom, UNTITLED } from "../base/title.ts";
+import type { AnsweredCard } from "../broker/authorizer.ts";
 import { Batch } from "../broker/batch.ts";
 import { expand, type ResourceSource, type RunBroker } from "../broker/broker.ts";
 import { Stopwatch } from "../broker/checkpoint-guard.ts";
 import { settleFromEvidence } from "../broker/effects.ts";
 import { PLANNING } from "../broker/wording.ts";
 import { type Ending, noticeEvent, RunHandle } from "../run/handle.ts";
-import { closeAbandonedWaits } from "../run/waits.ts";
+import { closeAbandonedWaits, lapseOf } from "../run/waits.ts";
 import { isStillThere } from "../sandbox/boundary/boundary.ts";
 import { checkWorkspace, enclosingWorkTree } from "../sandbox/boundary/folders.ts";
 import type { Store } from "../store/store.ts";
+import type { Closing } from "./resuming.ts";
 import type { Runtimes } from "./runtimes.ts";
 
 type ShellTask = { kind: "shell"; command: string };
@@ -57,6 +59,14 @@ export function openRun(store: Store, runtimes: Runtimes, id: ConversationId, re
   const text = message ? addMessage(run, conversation, askedIn, message) : "";
   if (request.kind !== "message") return { run, agent, task: request };
   return { run, agent, task: { kind: "message", text, files: request.message.files ?? [] } };
+}
+
+/** Takes up a run that slept at a card, which has now been answered. Call it in a transaction. */
+export function reopenRun(store: Store, runtimes: Runtimes, asleep: Run, answered: AnsweredCard): OpenRun {
+  const { conversationId, id: runId, turn, kind } = asleep;
+  const { runtimeId, generation, agent, warned } = runtimes.acquire(store.conversation(conversationId));
+  const run = new RunHandle(store, { conversationId, runtimeId, generation, runId, turn }, kind, warned);
+  return { run, agent, task: { kind: "continue", answered } };
 }
 
 function messageOf(request: RunRequest): QueuedMessage | undefined {
@@ -142,15 +152,19 @@ export async function closeRun(
   store: Store,
   driver: AgentDriver,
   run: Run,
-  { outcome, failure }: Ending,
+  ending: Closing,
   { takeCheckpoint, stopwatch: ownStopwatch, onEnd }: CloseOptions,
 ): Promise<void> {
   const { conversationId, id: runId, turn } = run;
+  const { outcome, failure, resumesAt } = ending;
   const stopwatch = ownStopwatch ?? new Stopwatch();
-  const abandonedAt = ownStopwatch ? undefined : store.events.ofRun(run).at(-1)?.at;
+  const isAbandoned = !ownStopwatch && outcome === "interrupted";
+  const abandonedAt = isAbandoned ? store.events.ofRun(run).at(-1)?.at : undefined;
 
-  const { events, calls } = findUnfinished(store, conversationId, outcome);
-  for (const { call, event } of calls) events.push({ ...event, ...(await settleFromEvidence(store, call)) });
+  const { events, calls } = findUnfinished(store, conversationId, ending);
+  for (const { call, event } of calls) {
+    events.push({ ...event, ...(await settleFromEvidence(store, call, lapseOf(ending))) });
+  }
   if (failure) {
     const level = outcome === "paused" ? "warning" : "error";
     if (level === "error") events.push({ type: "error", failure });
@@ -169,7 +183,7 @@ export async function closeRun(
 
     const lastOutcome = run.kind === "reply" ? outcome : lastReplyOutcome(store, run);
     const end = { lastOutcome, agentPosition: driver.history.position(conversationId) };
-    store.append(origin, { type: "run.ended", outcome, end, failure, changes, checkpoints, abandonedAt });
+    store.append(origin, { type: "run.ended", outcome, end, failure, changes, checkpoints, abandonedAt, resumesAt });
     onEnd?.();
   });
 }
@@ -183,14 +197,14 @@ function lastReplyOutcome(store: Store, { conversationId, turn }: Run): RunOutco
 export function findUnfinished(
   store: Store,
   id: ConversationId,
-  outcome: RunOutcome,
+  ending: Ending,
 ): { events: EventBody[]; calls: OpenCall[] } {
-  const events = closeAbandonedWaits(store, id);
+  const events = closeAbandonedWaits(store, id, lapseOf(ending));
   const calls: OpenCall[] = [];
 
   for (const { id: messageId, type, content } of store.messages.unfinished(id)) {
     if (type !== "tool_group") {
-      events.push({ type: "message.ended", messageId, status: outcome === "stopped" ? "canceled" : "error" });
+      events.push({ type: "message.ended", messageId, status: ending.outcome === "stopped" ? "canceled" : "error" });
       continue;
     }
     for (const [index, call] of content.entries()) {

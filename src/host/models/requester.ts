@@ -203,14 +203,17 @@ async function askWithRetries(step: Step, rotation: Rotation, firstCause: Cause)
     const { reply, hadOutput, complaint } = await rotation.askRound({ ...next, isLast, hasTimeLeft });
     const { failure } = reply;
     if (!failure || request.once || (hadOutput && !policy.afterOutput)) return { reply, isExhausted: false };
-    if (!policy.codes.includes(failure.code)) return { reply, isExhausted: failure.code === "QUOTA" };
+
+    const askedMs = hadOutput ? undefined : complaint?.waitMs;
+    const retryAt = askedMs ? Date.now() + askedMs : undefined;
+    if (failure.code === "QUOTA") return { reply: { ...reply, failure: { ...failure, retryAt } }, isExhausted: true };
+    if (!policy.codes.includes(failure.code)) return { reply, isExhausted: false };
 
     const giveUp = (why: string, hint = failure.hint): Verdict => {
       const message = `${failure.message} ${why}`.trim();
-      return { reply: failedReply(reply.message, { ...failure, message, hint }), isExhausted: true };
+      return { reply: failedReply(reply.message, { ...failure, message, hint, retryAt }), isExhausted: true };
     };
 
-    const askedMs = hadOutput ? undefined : complaint?.waitMs;
     const delayMs = askedMs ? Math.max(askedMs, policy.firstDelayMs) : backoffMs(policy, retry, complaint);
     if (askedMs && askedMs > policy.longestRetryAfterSeconds * 1000) {
       return giveUp("It asks for a longer wait than the route allows.", comeBack(askedMs));

@@ -3,6 +3,7 @@ import type { EventBody, Live } from "../../protocol/events.ts";
 import { describeFailure, type Failure, toFailure } from "../../protocol/failure.ts";
 import { type ConversationId, type MessageId, newId, type RunId } from "../../protocol/ids.ts";
 import type { MessageBody } from "../../protocol/messages.ts";
+import type { Lapse } from "../../protocol/permission.ts";
 import type { Origin, Store } from "../store/store.ts";
 
 /** Too short for a person to notice, and longer than most reads take. */
@@ -13,12 +14,25 @@ export type RunOrigin = Origin & { runId: RunId; turn: number };
 export interface Ending {
   outcome: RunOutcome;
   failure?: Failure;
+  /** What ends an open wait, where the outcome does not say. */
+  lapse?: Lapse;
+  /** Only this process's part is over. An approval that lasts stays open, and so does the run in the store. */
+  leavesWait?: boolean;
 }
+
+export const HOST_DIED: Failure = {
+  layer: "recovery",
+  code: "INTERRUPTED",
+  message: "Belay stopped before this turn had finished.",
+  hint: "Nothing that ran is repeated when you go on.",
+};
 
 /** One run, as its parts see it: where its events go, and the one switch that ends it early. */
 export class RunHandle {
   readonly origin: RunOrigin;
   readonly kind: RunKind;
+  /** Set once it has left an approval open. The calls that have not started then belong to whoever takes the run up. */
+  isAsleep = false;
   readonly #store: Store;
   readonly #warned: Set<string>;
   readonly #noticed = new Set<string>();

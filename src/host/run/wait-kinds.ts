@@ -1,4 +1,4 @@
-import type { EventBody } from "../../protocol/events.ts";
+import type { Event, EventBody } from "../../protocol/events.ts";
 import type { Dialog, DialogAnswer } from "../../protocol/extensions.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { Answer, Approval, Lapse } from "../../protocol/permission.ts";
@@ -6,7 +6,7 @@ import type { Store } from "../store/store.ts";
 
 /** What a run can ask a person. Requests and answers are plain data. */
 interface Kinds {
-  approval: { request: Omit<Approval, "expiresAt">; answer: Answer };
+  approval: { request: Omit<Approval, "expiresAt"> & Partial<Pick<Approval, "expiresAt">>; answer: Answer };
   dialog: { request: Dialog; answer: DialogAnswer };
 }
 
@@ -24,9 +24,11 @@ interface Definition<Kind extends WaitKind> {
   closed(request: RequestOf<Kind>, response: Response<Kind>): EventBody;
   /** Those that the store shows as open. */
   stored(store: Store, id: ConversationId): RequestOf<Kind>[];
+  /** Set if the closing event holds the answer, so that any process can give it. */
+  answerIn?(event: Event, request: RequestOf<Kind>): AnswerOf<Kind> | undefined;
   /** Says what is wrong with an answer, if anything is. */
   check(request: RequestOf<Kind>, answer: AnswerOf<Kind>): string | undefined;
-  notFound: string;
+  missing: string;
   /** A notice for when nobody can be asked, unless the conversation shows that in another way. */
   unattended?(request: RequestOf<Kind>): string;
 }
@@ -43,14 +45,17 @@ export const WAIT_KINDS: { [Kind in WaitKind]: Definition<Kind> } = {
       return { type: "approval.ended", approvalId: id, messageId, indexes, ...response };
     },
     stored: (store, id) => store.approvals.waiting(id),
+    answerIn: (event, { id }) =>
+      event.type === "approval.ended" && event.approvalId === id ? event.answer : undefined,
     check({ items }, { except }) {
       const stray = except?.find((index) => !items.some((item) => item.index === index));
       return stray === undefined ? undefined : `The approval has no item ${stray}.`;
     },
-    notFound: "No such approval waits in this conversation. It may have been answered, or have expired.",
+    missing: "No such approval waits in this conversation. It may have been answered, or have expired.",
   },
 
-  // A conversation's state holds one dialog, so the asker puts them one at a time.
+  // A conversation's state holds one dialog, so the asker puts them one at a time. What is typed into it may be
+  // a key, and is not stored.
   dialog: {
     opened: (dialog) => ({ type: "dialog.opened", dialog }),
     closed: ({ id }, { answer = null }) => ({ type: "dialog.closed", dialogId: id, declined: answer === null }),
@@ -67,7 +72,7 @@ export const WAIT_KINDS: { [Kind in WaitKind]: Definition<Kind> } = {
       };
       return answer === null || fits[kind] ? undefined : `That is no answer to this ${kind} dialog.`;
     },
-    notFound: "No such question waits here. It may have been answered, or be asked in another Belay process.",
+    missing: "No such question waits here. It may have been answered, or be asked in another Belay process.",
     unattended: ({ extension, fromServer, title }) =>
       `The ${fromServer ? "MCP server" : "extension"} "${extension}" asked "${title}". Nobody could answer, so it was declined.`,
   },

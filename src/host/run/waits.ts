@@ -1,29 +1,28 @@
 import { addAbortListener } from "node:events";
 import type { EventBody } from "../../protocol/events.ts";
-import { BelayError, toFailure } from "../../protocol/failure.ts";
+import { notFound, toFailure, usageError } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { Lapse } from "../../protocol/permission.ts";
 import type { Settings } from "../base/config/settings.ts";
 import type { Store } from "../store/store.ts";
-import type { RunHandle } from "./handle.ts";
+import type { Ending, RunHandle } from "./handle.ts";
 import { type AppWindow, Presence, startTimer } from "./presence.ts";
 import { type AnswerOf, type RequestOf, type Response, WAIT_KINDS, type WaitKind } from "./wait-kinds.ts";
 
-interface OpenWait<Kind extends WaitKind> {
-  request: RequestOf<Kind>;
-  expiresAt: number | null;
-  close(response: Response<Kind>): void;
-}
+/** A wait whose answer is not stored, and so must be given in the process that asked. */
+type Deliver<Kind extends WaitKind> = (answer: AnswerOf<Kind>) => void;
 
-/** The questions that this process's runs have put to a person. Only it can take their answers, and each only once. */
+/** The questions that runs put to a person. Each takes one answer. */
 export class Waits {
   /** Whether anybody can answer. */
   readonly attended: boolean;
+  readonly #store: Store;
   readonly #settings: Settings;
-  readonly #open = new Map<string, OpenWait<WaitKind>>();
+  readonly #inThisProcess = new Map<string, Deliver<WaitKind>>();
   readonly #presence = new Presence();
 
-  constructor(settings: Settings, attended: boolean) {
+  constructor(store: Store, settings: Settings, attended: boolean) {
+    this.#store = store;
     this.#settings = settings;
     this.attended = attended;
   }
@@ -35,61 +34,83 @@ export class Waits {
     request: RequestOf<Kind>,
     withdrawn?: AbortSignal,
   ): Promise<Response<Kind>> {
-    const { opened, closed, unattended } = WAIT_KINDS[kind];
+    const { opened, closed, stored, answerIn, unattended } = WAIT_KINDS[kind];
     const ended = withdrawn ? AbortSignal.any([run.signal, withdrawn]) : run.signal;
-    if (ended.aborted) return { lapse: lapseOnEnd(run) };
+    if (ended.aborted) return { lapse: lapseOf(run.ending) };
     if (!this.attended) {
       if (unattended) run.notice("warning", unattended(request));
       return { lapse: "unattended" };
     }
 
     const { timeoutSeconds, closeGraceSeconds } = this.#settings.current().approvals;
-    const expiresAt = timeoutSeconds === null ? null : Date.now() + timeoutSeconds * 1000;
     const key = keyOf(run.conversationId, kind, request.id);
     const { promise, resolve, reject } = Promise.withResolvers<Response<Kind>>();
 
+    /** Does nothing if another process has just stored an answer. That is heard by the feed. */
     const close = (response: Response<Kind>): void => {
-      if (!this.#open.delete(key)) return;
       try {
-        run.emit(closed(request, response));
+        const wasOpen = run.commit(() => {
+          const isOpen = stored(this.#store, run.conversationId).some(({ id }) => id === request.id);
+          if (isOpen) run.emit(closed(request, response));
+          return isOpen;
+        });
+        if (wasOpen || ended.aborted) resolve(response);
         // Nobody refused, so the run must not go on as if someone had.
-        if (response.lapse === "timeout" || response.lapse === "window_closed") run.end({ outcome: "paused" });
-        resolve(response);
+        if (wasOpen && (response.lapse === "timeout" || response.lapse === "window_closed")) {
+          run.end({ outcome: "paused" });
+        }
       } catch (error) {
-        run.end({ outcome: "interrupted", failure: toFailure(error, "store") });
         reject(error);
+        run.end({ outcome: "interrupted", failure: toFailure(error, "store") });
       }
     };
 
-    using _onEnd = addAbortListener(ended, () => close({ lapse: lapseOnEnd(run) }));
-    const cancelTimeout = startTimer(timeoutSeconds, () => close({ lapse: "timeout" }));
-    const unwatch = this.#presence.watch(run.conversationId, closeGraceSeconds, () =>
-      close({ lapse: "window_closed" }),
+    using cleanUp = new DisposableStack();
+    cleanUp.use(
+      addAbortListener(ended, () => {
+        run.isAsleep ||= Boolean(run.ending?.leavesWait && "lasts" in request && request.lasts);
+        if (run.isAsleep) resolve({ lapse: "restart" });
+        else close({ lapse: lapseOf(run.ending) });
+      }),
     );
-    this.#open.set(key, { request, expiresAt, close });
-
-    try {
-      run.emit(opened(request, expiresAt));
-      return await promise;
-    } finally {
-      this.#open.delete(key);
-      cancelTimeout();
-      unwatch();
+    cleanUp.defer(startTimer(timeoutSeconds, () => close({ lapse: "timeout" })));
+    cleanUp.defer(this.#presence.watch(run.conversationId, closeGraceSeconds, () => close({ lapse: "window_closed" })));
+    cleanUp.defer(() => this.#inThisProcess.delete(key));
+    if (answerIn) {
+      cleanUp.defer(
+        this.#store.feed.onEvent((event) => {
+          const answer = answerIn(event, request);
+          if (answer !== undefined) resolve({ answer });
+        }),
+      );
+    } else {
+      this.#inThisProcess.set(key, (answer) => close({ answer } as Response<Kind>));
     }
+
+    run.emit(opened(request, timeoutSeconds === null ? null : Date.now() + timeoutSeconds * 1000));
+    return await promise;
   }
 
+  /** Of two answers at once, from whichever processes, the second finds nothing waiting. */
   answer<Kind extends WaitKind>(conversationId: ConversationId, kind: Kind, id: string, answer: AnswerOf<Kind>): void {
-    const { check, notFound } = WAIT_KINDS[kind];
-    const wait = this.#open.get(keyOf(conversationId, kind, id)) as OpenWait<Kind> | undefined;
+    const { stored, closed, check, answerIn, missing } = WAIT_KINDS[kind];
+    const store = this.#store;
+    const deliver = this.#inThisProcess.get(keyOf(conversationId, kind, id));
 
-    // A machine that slept past the deadline may deliver the answer ahead of the timer.
-    const expired = Date.now() >= (wait?.expiresAt ?? Infinity);
-    if (expired) wait?.close({ lapse: "timeout" });
-    if (!wait || expired) throw new BelayError({ layer: "usage", code: "NOT_FOUND", message: notFound });
+    store.transaction(() => {
+      const request =
+        store.conversations.get(conversationId) && stored(store, conversationId).find((one) => one.id === id);
+      // A machine that slept past the deadline may deliver the answer ahead of the timer.
+      if (!request || hasExpired(request) || !(answerIn || deliver)) throw notFound(missing);
 
-    const mistake = check(wait.request, answer);
-    if (mistake) throw new BelayError({ layer: "usage", code: "INVALID_INPUT", message: mistake });
-    wait.close({ answer });
+      const mistake = check(request, answer);
+      if (mistake) throw usageError("INVALID_INPUT", mistake);
+      if (deliver) return;
+
+      const run = store.runs.last(conversationId);
+      store.append({ conversationId, runId: run?.id, turn: run?.turn }, closed(request, { answer }));
+    });
+    deliver?.(answer);
   }
 
   openWindow(id: string): AppWindow {
@@ -98,10 +119,10 @@ export class Waits {
 }
 
 /** The events that close what a run left waiting when its process died. */
-export function closeAbandonedWaits(store: Store, id: ConversationId): EventBody[] {
+export function closeAbandonedWaits(store: Store, id: ConversationId, lapse: Lapse): EventBody[] {
   function closeAll<Kind extends WaitKind>(kind: Kind): EventBody[] {
     const { stored, closed } = WAIT_KINDS[kind];
-    return stored(store, id).map((request) => closed(request, { lapse: "restart" }));
+    return stored(store, id).map((request) => closed(request, { lapse }));
   }
   return (Object.keys(WAIT_KINDS) as WaitKind[]).flatMap(closeAll);
 }
@@ -110,6 +131,11 @@ function keyOf(conversationId: ConversationId, kind: WaitKind, id: string): stri
   return `${conversationId} ${kind} ${id}`;
 }
 
-function lapseOnEnd({ ending }: RunHandle): Lapse {
-  return ending?.outcome === "interrupted" ? "restart" : "stop";
+export function hasExpired(request: RequestOf<WaitKind>): boolean {
+  return "expiresAt" in request && Date.now() >= (request.expiresAt ?? Infinity);
+}
+
+/** What ends a wait that is open when its run ends so. */
+export function lapseOf(ending: Ending | undefined): Lapse {
+  return ending?.lapse ?? (ending?.outcome === "interrupted" ? "restart" : "stop");
 }

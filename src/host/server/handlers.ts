@@ -121,7 +121,7 @@ export function createHandlers(host: Host): Handlers {
     listExtensions: ({ query }) => extensions.list(query.workspace),
     configureExtension: ({ body }) => done(extensions.configure(body.key, body.config, body.base)),
     reloadExtensions: () => done(extensions.reload()),
-    answerDialog: ({ params, body }) => done(extensions.answer(params.conversationId, params.dialogId, body.answer)),
+    answerDialog: ({ params, body }) => done(host.answerDialog(params.conversationId, params.dialogId, body.answer)),
   };
 }
 

@@ -34,6 +34,12 @@ export class ConversationRows extends Queries {
     return this.database.all("SELECT id, name FROM conversations ORDER BY updated_at DESC, rowid DESC");
   }
 
+  /** Those whose turn a server may continue now. */
+  dueToResume(now: number): ConversationId[] {
+    const sql = "SELECT id FROM conversations WHERE state ->> 'resumesAt' <= ? AND state ->> 'unresolved' = 0";
+    return this.database.all<{ id: ConversationId }>(sql, now).map(({ id }) => id);
+  }
+
   /** The folders that people picked, the latest first. */
   recentWorkspaces(limit: number): string[] {
     const sql = `SELECT extra ->> 'workspace' AS workspace FROM conversations WHERE NOT extra ->> 'ownWorkspace'

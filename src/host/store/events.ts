@@ -29,6 +29,10 @@ export class EventRows extends Queries {
     return this.where(clause, id, JSON.stringify(types)) as EventOf<Type>[];
   }
 
+  last<Type extends Event["type"]>(id: ConversationId, type: Type): EventOf<Type> | undefined {
+    return this.where("conversation_id = ? AND type = ? ORDER BY seq DESC LIMIT 1", id, type)[0] as EventOf<Type>;
+  }
+
   /** Without its streamed text. */
   ofRun({ id, conversationId, seq }: Run): Event[] {
     const nextRun = "SELECT coalesce(min(seq), ?4) FROM runs WHERE conversation_id = ?1 AND seq > ?2";

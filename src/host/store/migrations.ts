@@ -159,5 +159,7 @@ export const MIGRATIONS: readonly string[] = [
     UNIQUE (conversation_id, key),
     UNIQUE (folder, key)
   );
+
+  CREATE INDEX conversations_to_resume ON conversations (state ->> 'resumesAt') WHERE state ->> 'resumesAt' IS NOT NULL;
   `,
 ];

@@ -64,7 +64,7 @@ export class RunRows extends Queries {
   }
 }
 
-/** The approvals that wait, so that they survive a reload. Holding a row here gives nobody the power to answer. */
+/** The approvals that wait. Taking a row out is what makes an answer the only one. */
 export class ApprovalRows extends Queries {
   waiting(id: ConversationId): Approval[] {
     const sql = "SELECT data FROM approvals WHERE conversation_id = ? ORDER BY rowid";
@@ -144,6 +144,11 @@ export class RequestRows extends Queries {
   spentOn(day: string): Spent {
     const sql = `SELECT total(cost) AS dollars, total(${TOKENS}) AS tokens FROM requests WHERE day = ?`;
     return this.database.get<Spent>(sql, day) as Spent;
+  }
+
+  hasAnswered(route: string): boolean {
+    const sql = "SELECT 1 FROM requests WHERE route = ? AND outcome = 'ok' ORDER BY seq DESC LIMIT 1";
+    return this.database.get(sql, route) !== undefined;
   }
 
   since(day: string): UsageRow[] {

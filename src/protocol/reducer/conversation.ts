@@ -50,18 +50,23 @@ export function reduceConversation(conversation: Conversation, event: Event): Co
       return change({ runtimeId: event.runtimeId, generation: event.generation });
     case "run.started":
       return change(
-        { turn: event.turn ?? state.turn, lastOutcome: null, lastRewind: null, notes: [] },
+        { turn: event.turn ?? state.turn, lastOutcome: null, lastRewind: null, notes: [], resumesAt: undefined },
         { status: "running" },
       );
     case "run.ended":
       return change(
-        { ...withoutDialog(state), lastOutcome: event.end.lastOutcome },
+        { ...withoutDialog(state), lastOutcome: event.end.lastOutcome, resumesAt: event.resumesAt },
         { status: statusAfter(event.end.lastOutcome) },
       );
+    case "resume.canceled":
+      return change({ resumesAt: undefined });
     case "branch.changed":
-      return change({ ...event.branch, context: null }, { status: statusAfter(event.branch.lastOutcome) });
+      return change(
+        { ...event.branch, context: null, resumesAt: undefined },
+        { status: statusAfter(event.branch.lastOutcome) },
+      );
     case "rewind.started":
-      return change({ lastRewind: event.rewind });
+      return change({ lastRewind: event.rewind, resumesAt: undefined });
     case "rewind.done":
     case "rewind.undone":
     case "rewind.failed": {
@@ -152,6 +157,7 @@ export function reduceRun(run: Run, event: Event): Run {
       return {
         ...settleRetry(run),
         endedAt: event.at,
+        abandonedAt: event.abandonedAt,
         outcome: event.outcome,
         end: event.end,
         failure: event.failure,

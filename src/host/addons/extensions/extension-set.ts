@@ -3,7 +3,6 @@ import type { Rule } from "../../../protocol/config.ts";
 import type { Flags } from "../../../protocol/extensions.ts";
 import { toFailure } from "../../../protocol/failure.ts";
 import type { ExtensionSpec, Loaded } from "../../../protocol/pipe/extensions.ts";
-import type { Waits } from "../../run/waits.ts";
 import type { Mask } from "../../sandbox/access.ts";
 import { type Installed, isLoadable } from "./installed.ts";
 import { knownPackage } from "./known-packages.ts";
@@ -12,7 +11,6 @@ import type { ExtensionProcess } from "./process.ts";
 import { type OwnNames, type Summary, summarise } from "./summary.ts";
 
 export interface SetParts extends LaunchParts {
-  waits: Waits;
   /** The person's, and the deny rules of the workspace. */
   rules(workspace?: string): Rule[];
   isDeclared(route: string): boolean;

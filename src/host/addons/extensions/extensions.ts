@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { type DialogAnswer, ExtensionConfig, type ExtensionListing, type Flags } from "../../../protocol/extensions.ts";
+import { ExtensionConfig, type ExtensionListing, type Flags } from "../../../protocol/extensions.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
 import { changesBetween, mergeEdits } from "../../base/config/merge.ts";
 import type { Settings } from "../../base/config/settings.ts";
@@ -34,11 +34,10 @@ export interface Extensions {
   setFlags(flags: Flags): void;
   /** A run that is going keeps the extensions that it has. */
   reload(): void;
-  answer(conversationId: ConversationId, dialogId: string, answer: DialogAnswer): void;
   close(): Promise<void>;
 }
 
-interface ExtensionParts extends Pick<SetParts, "sandbox" | "waits" | "log" | "distFolder" | "home"> {
+interface ExtensionParts extends Pick<SetParts, "sandbox" | "log" | "distFolder" | "home"> {
   settings: Settings;
   trust: Pick<Trust, "admitted" | "denials">;
 }
@@ -126,7 +125,6 @@ export function createExtensions({ home, settings, trust, ...rest }: ExtensionPa
     },
     setFlags: (flags) => void Object.assign(parts.flags, flags),
     reload: parts.reload,
-    answer: (conversationId, id, answer) => parts.waits.answer(conversationId, "dialog", id, answer),
 
     async close() {
       closing.abort();

@@ -293,7 +293,7 @@ export class ExtensionHooks {
     this.#dialogs.set(dialog.id, withdrawal);
     if (timeoutMs) setTimeout(() => withdrawal.abort(), Math.min(timeoutMs, 2 ** 31 - 1)).unref();
 
-    const { waits } = this.#parts.set.parts;
+    const { waits } = this.#parts.broker.parts;
     const response = this.#oneDialog(() => waits.ask(this.#run, "dialog", dialog, withdrawal.signal));
     return (await this.#run.track(response)).answer ?? null;
   }

@@ -2,7 +2,8 @@ import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { Message, ToolCall } from "@earendil-works/pi-ai";
 import type { Entry } from "../../../protocol/entries.ts";
 import type { ConversationId, MessageId } from "../../../protocol/ids.ts";
-import { NOT_STARTED } from "../../broker/wording.ts";
+import { replyOnCard } from "../../broker/batch.ts";
+import type { StoredEntry } from "../../store/entries.ts";
 import type { Store } from "../../store/store.ts";
 import type { AgentHistory } from "../driver.ts";
 import { promptText } from "../driver.ts";
@@ -51,39 +52,30 @@ function mend(store: Store, id: ConversationId): void {
   }
 }
 
+/** The latest reply or message, with the ids of the calls that have their results. */
+export function lastStep(store: Store, id: ConversationId): (StoredEntry & { answered: Set<string> }) | undefined {
+  const answered = new Set<string>();
+  for (const stored of store.entries.upFromLeaf(id)) {
+    const message = messageIn(stored.entry);
+    if (message?.role === "toolResult") answered.add(message.toolCallId);
+    if (message?.role === "assistant" || message?.role === "user") return { ...stored, answered };
+  }
+  return undefined;
+}
+
 /** Providers refuse a history in which a call has no result. */
 function answerOpenCalls(store: Store, id: ConversationId): void {
-  const answered = new Set<string>();
-  let groupId: MessageId | null = null;
-  let hooked = false;
-  for (const { entry, messageId } of store.entries.upFromLeaf(id)) {
-    const message = messageIn(entry);
-    if (message?.role === "toolResult") answered.add(message.toolCallId);
-    if (message?.role !== "assistant" && message?.role !== "user") continue;
-    groupId = messageId;
-    hooked = entry.resultsHooked === true;
-    break;
-  }
+  const step = lastStep(store, id);
+  const group = step?.messageId ? store.messages.get(step.messageId) : undefined;
+  if (!step || group?.type !== "tool_group") return;
 
-  const group = groupId ? store.messages.get(groupId) : undefined;
-  if (group?.type !== "tool_group") return;
+  for (const call of group.content) {
+    const { callId: toolCallId, name: toolName, state, startedAt } = call;
+    if (step.answered.has(toolCallId)) continue;
 
-  for (const { callId, name, state, operationId, resultDisplay, startedAt } of group.content) {
-    if (answered.has(callId)) continue;
-
-    // The card of a read holds only the start of its result, and reading again costs nothing.
-    const lostRead = state === "completed" && !operationId;
     const withheld = `The call's state is ${state}. Its output is withheld, since an extension did not get to check it.`;
-    const output = hooked && startedAt ? withheld : resultDisplay;
-    const result: Message = {
-      role: "toolResult",
-      toolCallId: callId,
-      toolName: name,
-      content: [{ type: "text", text: lostRead ? NOT_STARTED : output }],
-      isError: lostRead || state !== "completed",
-      timestamp: Date.now(),
-    };
-    append(store, id, entryOf(result));
+    const reply = replyOnCard(step.entry.resultsHooked && startedAt ? { ...call, resultDisplay: withheld } : call);
+    append(store, id, entryOf({ role: "toolResult", toolCallId, toolName, ...reply, timestamp: Date.now() }));
   }
 }
 

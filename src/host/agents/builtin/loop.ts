@@ -7,9 +7,10 @@ import type { Input, SessionSetup, Step } from "../../../protocol/pipe/extension
 import { asStream } from "../../../protocol/reply.ts";
 import type { ExtensionHooks, HookedAgent } from "../../addons/extensions/hooks.ts";
 import { withinTime } from "../../base/event-loop.ts";
+import type { AnsweredCard } from "../../broker/authorizer.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import type { ResolvedModel } from "../../models/models.ts";
-import { noticeEvent, type RunHandle } from "../../run/handle.ts";
+import { HOST_DIED, noticeEvent, type RunHandle } from "../../run/handle.ts";
 import type { Meter } from "../../run/meter.ts";
 import type { Store } from "../../store/store.ts";
 import type { AgentTask } from "../driver.ts";
@@ -89,6 +90,7 @@ export class AgentLoop implements HookedAgent {
     try {
       if (task.kind === "compact") await this.compact(task.instructions);
       else if (task.kind === "summarise") await summariseBranch(this.#summaries, task.from);
+      else if (task.kind === "continue" && task.answered) await this.#takeUp(task.answered);
       else await this.#prompt(await inputFor(task, this.#parts.broker));
     } catch (error) {
       if (!(error instanceof NoSummary)) throw error;
@@ -119,6 +121,17 @@ export class AgentLoop implements HookedAgent {
 
     const messages = [...restate(context, setup), messageOf(input)];
     for (const body of [...changedChoices(context, setup), ...messages.map(entryOf)]) this.#recorder.recordSoon(body);
+    await this.#loop([]);
+  }
+
+  async #takeUp(answered: AnsweredCard): Promise<void> {
+    const { hooks, context, setup } = this.#parts;
+    // An extension that has come since has not seen these calls, and might have blocked them.
+    if (hooks) return this.#run.end({ outcome: "interrupted", failure: HOST_DIED });
+
+    await this.#recorder.takeUp(answered, this.#model);
+    this.#run.signal.throwIfAborted();
+    this.#add([...changedChoices(context, setup), ...restate(context, setup).map(entryOf)]);
     await this.#loop([]);
   }
 

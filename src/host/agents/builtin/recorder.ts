@@ -5,14 +5,26 @@ import { type Entry, HANDLED } from "../../../protocol/entries.ts";
 import type { MessageId } from "../../../protocol/ids.ts";
 import type { ExtensionHooks } from "../../addons/extensions/hooks.ts";
 import { titleFrom } from "../../base/title.ts";
-import { Batch } from "../../broker/batch.ts";
+import type { AnsweredCard } from "../../broker/authorizer.ts";
+import { Batch, type BatchSource } from "../../broker/batch.ts";
 import type { RunBroker } from "../../broker/broker.ts";
+import type { ResolvedModel } from "../../models/models.ts";
 import { noticeEvent, type RunHandle } from "../../run/handle.ts";
 import type { Store } from "../../store/store.ts";
 import type { ToolReply } from "../../tools/tool.ts";
 import { estimate } from "./compaction.ts";
 import type { Context } from "./context.ts";
-import { callsIn, type EntryBody, entryOf, HOOKED, messageIn, placeAfter, SUMMARISED, storeAsLeaf } from "./history.ts";
+import {
+  callsIn,
+  type EntryBody,
+  entryOf,
+  HOOKED,
+  lastStep,
+  messageIn,
+  placeAfter,
+  SUMMARISED,
+  storeAsLeaf,
+} from "./history.ts";
 import type { StreamedReply } from "./reply.ts";
 
 interface RecorderParts {
@@ -72,6 +84,17 @@ export class Recorder {
     });
   }
 
+  /** Finishes the calls of the stored reply at which the run slept. */
+  async takeUp(answered: AnsweredCard, model: ResolvedModel): Promise<void> {
+    const step = lastStep(this.#parts.store, this.#run.conversationId);
+    if (step?.messageId !== answered.approval.messageId) throw new Error("The card is not of the latest reply.");
+
+    const made = callsIn(messageIn(step.entry));
+    const onSettled = this.#resultsInOrder(made, step.answered.size);
+    const batch = this.#run.commit(() => this.#newBatch(made, model, { msgId: "", answered, onSettled }));
+    for (const [index, { args }] of batch.calls.entries()) await batch.submit(index, args);
+  }
+
   /** Settles a call that the loop answered by itself, such as one whose arguments did not fit the tool's schema. */
   noteResult({ toolCallId, content }: Extract<Message, { role: "toolResult" }>): void {
     const index = this.batch?.calls.findIndex(({ id }) => id === toolCallId) ?? -1;
@@ -113,32 +136,37 @@ export class Recorder {
   }
 
   #openBatch(made: ToolCall[], isHeld = false): MessageId {
-    const { broker, hooks } = this.#parts;
     if (!this.reply) throw new Error("These calls came in no reply.");
-    const { choice, definition } = this.reply.model;
 
+    // Extensions see each result first, and then make its entry.
+    const onSettled = this.#parts.hooks ? undefined : this.#resultsInOrder(made);
+    this.batch = this.#newBatch(made, this.reply.model, { msgId: this.reply.streamId, isHeld, onSettled });
+    return this.batch.messageId;
+  }
+
+  #newBatch(made: ToolCall[], { choice, definition }: ResolvedModel, source: Omit<BatchSource, "images">): Batch {
+    const { broker, hooks } = this.#parts;
     const calls = made.map(({ id, name, arguments: args }) => ({ id, name, args }));
-    this.batch = new Batch(
+
+    return new Batch(
       broker,
       calls.map((call) => hooks?.withTool(call) ?? call),
       {
-        msgId: this.reply.streamId,
-        isHeld,
+        ...source,
         model: choice,
         images: definition.input.includes("image"),
         contextWindow: definition.contextWindow,
         askSingly: hooks?.has("tool_call"),
-        // Extensions see each result first, and then make its entry.
-        onSettled: hooks ? undefined : this.#resultsInOrder(made),
+        // What an extension holds in mid-step dies with its process.
+        lasts: !hooks,
       },
     );
-    return this.batch.messageId;
   }
 
   /** Each result commits with its call's end, or with that of an earlier call that it has overtaken. */
-  #resultsInOrder(calls: ToolCall[]): (index: number, reply: ToolReply) => void {
+  #resultsInOrder(calls: ToolCall[], alreadyStored = 0): (index: number, reply: ToolReply) => void {
     const waiting = new Map<number, ToolReply>();
-    let next = 0;
+    let next = alreadyStored;
 
     return (index, reply) => {
       // After a commit has failed, an earlier result may be missing. Recovery adds them all, in order.

@@ -143,6 +143,12 @@ export class Checkpoints {
     return { files: [], total: 0, uncovered: describeGaps([{ path: workspace, cause: "off" }], workspace) };
   }
 
+  /** The run stays open, and any process may take it up or end it. */
+  leaveRun({ id, conversationId }: Pick<ChangeSet, "id" | "conversationId">): void {
+    this.#runs.delete(id);
+    this.#busy.delete(conversationId);
+  }
+
   /** Call whenever a conversation's background job starts or ends. */
   noteJobs(id: ConversationId, areRunning: boolean): void {
     this.#jobs.noteJobs(id, areRunning);

@@ -101,7 +101,8 @@ export async function decide(
   }
 
   const rulings = await Promise.all(needs.map(ruleOn));
-  if (situation.unresolved && category !== "info") rulings.push({ kind: "ask", reasons: [UNRESOLVED] });
+  const onlyLooks = script ? script.risk === "read_only" : category === "info";
+  if (situation.unresolved && !onlyLooks) rulings.push({ kind: "ask", reasons: [UNRESOLVED] });
 
   const denial = rulings.find(({ kind }) => kind === "deny");
   const questions = rulings.filter((ruling) => ruling.kind === "ask");

@@ -5,7 +5,6 @@ import { Trust } from "../../addons/trust/trust.ts";
 import { openSettings } from "../../base/config/settings.ts";
 import { type Home, locateHome, openHome } from "../../base/home.ts";
 import { openLog } from "../../base/log/log.ts";
-import { Waits } from "../../run/waits.ts";
 import { resolveFolder } from "../../sandbox/boundary/folders.ts";
 import { attempt } from "../../sandbox/inspect.ts";
 import { openSandbox } from "../../sandbox/open.ts";
@@ -56,7 +55,7 @@ export async function runDoctor(options: DoctorOptions): Promise<DoctorReport> {
   const sandbox = await openSandbox({ env, log });
   const settings = openSettings(home, toolNames());
   const parts = { home, log, sandbox, settings, trust: new Trust(home), distFolder };
-  const extensions = createExtensions({ ...parts, waits: new Waits(settings, false) });
+  const extensions = createExtensions(parts);
   const workspace = await resolveFolder(home, process.cwd()).catch(() => undefined);
   const subject = { ...options, ...parts, extensions, workspace };
 

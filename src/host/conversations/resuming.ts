@@ -1,0 +1,97 @@
+import type { Config } from "../../protocol/config.ts";
+import type { Run } from "../../protocol/conversations.ts";
+import type { Failure } from "../../protocol/failure.ts";
+import type { ConversationId } from "../../protocol/ids.ts";
+import type { Approval } from "../../protocol/permission.ts";
+import type { AnsweredCard } from "../broker/authorizer.ts";
+import { type Ending, HOST_DIED } from "../run/handle.ts";
+import type { Store } from "../store/store.ts";
+
+const MOST_CRASHES_IN_A_ROW = 3;
+/** A run that lived this long was not what brought its process down at once, so the count begins again. */
+const STEADY_MS = 10 * 60_000;
+
+const OUTAGE_CODES = ["RATE_LIMIT", "SERVER", "TIMEOUT", "TRANSPORT"];
+const FIRST_OUTAGE_WAIT_MS = 30_000;
+const LONGEST_OUTAGE_WAIT_MS = 30 * 60_000;
+
+const CRASHES: Failure = {
+  layer: "recovery",
+  code: "KEEPS_CRASHING",
+  message: `Belay crashed ${MOST_CRASHES_IN_A_ROW} times in a row during this turn, so it does not go on by itself.`,
+  hint: HOST_DIED.hint,
+};
+
+/** How a run ends, and when a server is to go on with its conversation. */
+export type Closing = Ending & { resumesAt?: number };
+
+/** An open run that needs no process, since all that it waits for is the answer to one card. */
+export interface Sleep {
+  run: Run;
+  approval: Approval;
+  answer?: AnsweredCard["answer"];
+}
+
+/** Call it for a conversation in which no process is at work. A card is taken up once, so it cannot cause a loop. */
+export function findSleep(store: Store, id: ConversationId): Sleep | undefined {
+  const run = store.runs.last(id);
+  const asked = run?.outcome === null ? store.events.last(id, "approval.requested") : undefined;
+  if (!run || !asked?.approval.lasts || asked.generation !== store.conversation(id).state.generation) return undefined;
+
+  const { approval } = asked;
+  const group = store.messages.get(approval.messageId);
+  if (group?.type !== "tool_group" || group.status !== "work") return undefined;
+  const isUnderWay = group.content.some(
+    ({ state, operationId }) => !state && operationId && store.ledger.get(operationId),
+  );
+  if (isUnderWay) return undefined;
+
+  if (store.approvals.waiting(id).some((open) => open.id === approval.id)) return { run, approval };
+  const ended = store.events.last(id, "approval.ended");
+  return ended?.approvalId === approval.id && ended.answer ? { run, approval, answer: ended.answer } : undefined;
+}
+
+/** For a run whose process died. */
+export function afterCrash(store: Store, run: Run, config: Config["resume"]): Closing {
+  const lastSign = store.events.ofRun(run).at(-1)?.at ?? run.startedAt;
+  const runs = [...store.runs.ofTurn(run.conversationId, run.turn).slice(0, -1), { ...run, abandonedAt: lastSign }];
+
+  let crashes = 0;
+  for (const { abandonedAt, startedAt, failure } of runs.reverse()) {
+    // After that failure a person went on, who gets as many tries again.
+    if (abandonedAt === undefined || failure?.code === CRASHES.code) break;
+    crashes++;
+    if (abandonedAt - startedAt > STEADY_MS) break;
+  }
+
+  if (config.afterCrash && crashes >= MOST_CRASHES_IN_A_ROW) return { outcome: "interrupted", failure: CRASHES };
+  return afterShutdown(run, config);
+}
+
+export function afterShutdown(run: Run, config: Config["resume"]): Closing {
+  const resumesAt = config.afterCrash && run.kind === "reply" ? Date.now() : undefined;
+  return { outcome: "interrupted", failure: HOST_DIED, resumesAt };
+}
+
+/**
+ * A run that failed for something that passes is paused until then. A route that has never answered is more likely
+ * set up wrongly than down, so that fails at once, unless the provider itself names a time.
+ */
+export function afterFailure(store: Store, run: Run, failure: Failure, config: Config["resume"]): Closing {
+  const failed = { outcome: "failed", failure } as const;
+  const route = store.conversation(run.conversationId).extra.model.id;
+  if (run.kind !== "reply" || failure.layer !== "provider") return failed;
+  if (!failure.retryAt && !(OUTAGE_CODES.includes(failure.code) && store.requests.hasAnswered(route))) return failed;
+
+  // The outage began with the latest run that got anywhere.
+  const runs = store.runs.ofTurn(run.conversationId, run.turn);
+  const gotAnywhere = ({ usage }: Run): boolean => usage.output > 0;
+  const first = runs.findLastIndex((one, index) => gotAnywhere(one) || !runs[index - 1]?.failure?.retryAt);
+  const since = runs[first]?.endedAt ?? Date.now();
+
+  const waitMs = Math.min(FIRST_OUTAGE_WAIT_MS * 2 ** (runs.length - 1 - first), LONGEST_OUTAGE_WAIT_MS);
+  const resumesAt = failure.retryAt ?? Date.now() + waitMs;
+  if (config.outageHours === 0 || resumesAt > since + config.outageHours * 3_600_000) return failed;
+
+  return { outcome: "paused", failure: { ...failure, hint: undefined, retryAt: resumesAt }, resumesAt };
+}
