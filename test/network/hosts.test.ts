@@ -1,9 +1,11 @@
+import { execFile } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { readdirSync, readlinkSync } from "node:fs";
 import { createServer } from "node:net";
 import { dirname } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
+import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 import { attempt } from "../../src/host/sandbox/inspect.ts";
 import { writeFiles } from "../../src/testkit/folders.ts";
@@ -156,6 +158,24 @@ test("what one command may reach, a job beside it may not, and the job asks on a
   );
 });
 
+test.each([
+  ["host", () => "once.test", `curl -s -x "$(cat proxy)" once.test`, "GET http://once.test/ "],
+  ["service", (host: string) => host, `curl -s "$(cat address)"`, "service"],
+])("a %s that a command was allowed once is asked about again for a job beside it", async (_, name, fetch, reply) => {
+  const service = await openService();
+  const host = name(service.host);
+  const { bash, answer, place, seen } = await openConversation({ attended: true });
+  writeFiles(place.workspace, { address: host });
+  const until = (file: string) => `until [ -e ${file} ]; do sleep 0.02; done`;
+  await bash(`echo up; ${until("go")}; ${fetch}; touch over`, { background: true });
+
+  const command = bash(`curl -s ${host}; echo $HTTP_PROXY > proxy; touch go; ${until("over")}; curl -s ${host}`);
+  expect(await answer({ choice: "once" })).toMatchObject({ tool: "bash" });
+  expect(await answer({ choice: "deny" })).toMatchObject({ tool: "connect" });
+  expect(await command).toBe(reply + reply);
+  expect([...seen, ...service.requests]).toHaveLength(2);
+});
+
 test("a job's server is reached by later commands, fetch and the person, and by no other conversation", async () => {
   const [mine, other] = [await openConversation(), await openConversation()];
   const started = await mine.bash(SERVER, { background: true });
@@ -168,6 +188,11 @@ test("a job's server is reached by later commands, fetch and the person, and by 
   expect(await mine.call("fetch", { url: `http://localhost:${port}/` })).toBe("own");
   expect(await mine.bash(`curl -s localhost:${port}`)).toBe("own");
   expect(await other.bash(`curl -s localhost:${port}`)).toContain("Exit code 7");
+
+  if (process.getuid?.() === 0) {
+    const asNobody = promisify(execFile)("curl", ["-sq", "--noproxy", "*", url], { uid: 65534, cwd: "/" });
+    await expect(asNobody).rejects.toMatchObject({ code: expect.toBeOneOf([52, 56]), stdout: "" });
+  }
 
   await mine.jobs.stop(mine.id, id);
   await expect(fetch(url)).rejects.toThrow();

@@ -95,7 +95,7 @@ export class RunHosts implements Hosts {
   }
 
   #askOnce(need: HostNeed, asker: string): Promise<Decision> | Decision {
-    const key = `${asker} ${need.host}`;
+    const key = JSON.stringify([asker, need.command, need.host]);
     if (!this.#cards.has(key) && this.#cards.size < MAX_CARDS) this.#cards.set(key, this.#askOnCard(need, asker));
     return this.#cards.get(key) ?? NOT_ASKED;
   }

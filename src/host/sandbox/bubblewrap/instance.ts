@@ -159,6 +159,7 @@ export class Instance {
 
     const ended = Promise.race([marked, exited]);
     return {
+      pid: this.#child.pid,
       output,
       ended,
       leftBehind: ended.then(() => !isOver && this.#leftBehind),

@@ -3,15 +3,19 @@ import type { AddressInfo, Server, Socket } from "node:net";
 import { parseHostPattern } from "../../../protocol/hosts.ts";
 import { exactPattern, matchesHost, namesLocalhost } from "../boundary/hosts.ts";
 import type { Namespace } from "./namespace.ts";
-import { listeners, PortForwarder } from "./ports.ts";
+import { PortForwarder } from "./ports.ts";
 import { HostProxy } from "./proxy.ts";
 import type { HostGate, Uplink } from "./route.ts";
+import { findPeer, listeners, socketsUnder } from "./sockets.ts";
 
 /** Each costs the host descriptors, which no command may use up. */
 const MAX_CONNECTIONS = 512;
 
 interface Member {
+  gate: HostGate;
   proxy: HostProxy;
+  /** Its outermost process, once that runs. */
+  pid?: number;
   /** The ports of this machine's services that it may want, each with the name under which it knows the machine. */
   services: Map<number, string>;
   forwarder?: PortForwarder;
@@ -21,14 +25,15 @@ interface Member {
 export interface Membership {
   /** Its proxy's address. */
   proxy: URL;
-  /** Makes what forwards the ports of this process, until it leaves. */
-  forwardPorts(pid: number): PortForwarder;
+  /** Takes the process once it has started. Gives what forwards its ports, until it leaves. */
+  follow(pid: number): PortForwarder;
   leave(): void;
 }
 
 /**
  * One conversation's network: a `localhost` that its commands and jobs share, and the ways out of it. The proxy listens
- * on all of 127.0.0.0/8 and each process is told an address of its own, so a connection shows whose it is.
+ * on all of 127.0.0.0/8 and each process is told an address of its own, so a connection shows whose it is likely
+ * to be. Among several processes the kernel is asked, since each can see the addresses of the others.
  */
 export class Localhost {
   readonly namespace: Namespace;
@@ -41,9 +46,9 @@ export class Localhost {
   constructor(namespace: Namespace, server: Server, uplink: Uplink) {
     this.namespace = namespace;
     this.#uplink = uplink;
-    this.#server = accepting(server, (client) => {
-      const member = this.#members.get(client.localAddress ?? "");
-      if (member) member.proxy.serve(client);
+    this.#server = accepting(server, async (client) => {
+      const member = await this.#ownerOf(client, this.#members.get(client.localAddress ?? ""));
+      if (member && !client.destroyed) member.proxy.serve(client);
       else client.destroy();
     });
   }
@@ -54,14 +59,15 @@ export class Localhost {
     for (const port of [...this.#members.values()].flatMap(({ forwarder }) => forwarder?.taken ?? []))
       services.delete(port);
 
-    const member: Member = { proxy: new HostProxy(gate, this.#uplink), services };
+    const member: Member = { gate, proxy: new HostProxy(gate, this.#uplink), services };
     const address = this.#freeAddress();
     this.#members.set(address, member);
     if (!gate.idle) await this.#updateBridges();
 
     return {
       proxy: new URL(`http://${address}:${(this.#server.address() as AddressInfo).port}`),
-      forwardPorts: (pid) => {
+      follow: (pid) => {
+        member.pid = pid;
         member.forwarder ??= new PortForwarder(this.namespace, pid);
         return member.forwarder;
       },
@@ -77,6 +83,22 @@ export class Localhost {
     this.#server.close();
     for (const bridge of this.#bridges.values()) void bridge.then((server) => server?.close());
     this.namespace.close();
+  }
+
+  /** The member whose processes hold the other end. Nothing if that has been closed already. */
+  async #ownerOf(client: Socket, likely: Member | undefined): Promise<Member | undefined> {
+    const members = [...this.#members.values()];
+    if (members.length < 2 || !likely) return likely;
+
+    client.allowHalfOpen = true;
+    client.on("error", () => {});
+    let inode: string | undefined;
+    for (const member of new Set([likely, ...members])) {
+      if (member.pid === undefined) continue;
+      inode ??= (await findPeer(member.pid, client))?.inode;
+      if (inode && (await socketsUnder(member.pid)).includes(inode)) return member;
+    }
+    return undefined;
   }
 
   #freeAddress(): string {
@@ -96,16 +118,23 @@ export class Localhost {
 
   async #bridge(port: number): Promise<Server | undefined> {
     try {
-      return accepting(await this.namespace.listen(port), (client) => {
-        const member = [...this.#members.values()].findLast(({ services }) => services.has(port));
-        const name = member?.services.get(port);
-        if (member && name) void member.proxy.relay(client, { name, port, secure: false });
-        else client.destroy();
-      });
+      return accepting(await this.namespace.listen(port), (client) => void this.#relay(client, port));
     } catch {
       this.#bridges.delete(port);
       return undefined;
     }
+  }
+
+  async #relay(client: Socket, port: number): Promise<void> {
+    const members = [...this.#members.values()];
+    const likely = members.findLast(({ services }) => services.has(port));
+    // Where all may use the service, it does not matter whose connection it is.
+    const isForAll = members.every(({ gate }) => gate.services.some((one) => matchesHost(one, `localhost:${port}`)));
+    const member = isForAll ? likely : await this.#ownerOf(client, likely);
+
+    const name = member?.services.get(port) ?? "localhost";
+    if (member) await member.proxy.relay(client, { name, port, secure: false });
+    else client.destroy();
   }
 }
 

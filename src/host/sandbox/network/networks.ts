@@ -40,7 +40,7 @@ interface User {
   outside?: boolean;
 }
 
-type ForwardingLease = Lease & Partial<Pick<Membership, "forwardPorts">>;
+type ForwardingLease = Lease & Partial<Pick<Membership, "follow">>;
 
 /** Connects each command to its conversation's network, as far as the platform can. */
 export class Networks {
@@ -62,7 +62,7 @@ export class Networks {
     });
     if (!lease) return running;
 
-    const forwarder = running.pid === undefined ? undefined : lease.forwardPorts?.(running.pid);
+    const forwarder = running.pid === undefined ? undefined : lease.follow?.(running.pid);
     return {
       ...running,
       ended: running.ended.finally(lease.release),
@@ -100,7 +100,7 @@ export class Networks {
       this.#kept.delete(key);
       throw error;
     });
-    const { proxy, forwardPorts, leave } = await localhost.join(gate);
+    const { proxy, follow, leave } = await localhost.join(gate);
     const { namespace } = localhost;
     const close = (): void => {
       this.#kept.delete(key);
@@ -109,7 +109,7 @@ export class Networks {
 
     return {
       link: { proxy, namespace: { id: namespace.id, enter: namespace.enter } },
-      forwardPorts,
+      follow,
       release: () => {
         leave();
         if (--kept.members === 0) kept.timer = setTimeout(close, this.#parts.idleMs ?? IDLE_MS).unref();

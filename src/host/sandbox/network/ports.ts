@@ -1,34 +1,12 @@
-import { readdir, readFile, readlink } from "node:fs/promises";
 import { type AddressInfo, createServer, type Server, type Socket } from "node:net";
 import type { JobPort } from "../../../protocol/jobs.ts";
 import { listen } from "../../base/listen.ts";
 import { join } from "./dial.ts";
 import type { Namespace } from "./namespace.ts";
+import { findPeer, listeners, type SocketEntry, socketsUnder } from "./sockets.ts";
 
 /** For one job. */
 const MAX_PORTS = 8;
-/** A row of the kernel's table: the local address and port, the state "listening", and the socket's inode. */
-const LISTENING = /^ *\d+: (\w+):(\w+) \S+ 0A(?: +\S+){5} +(\d+)/gm;
-
-interface Listener {
-  /** Where it can be reached from its own namespace. */
-  host: string;
-  port: number;
-  inode: string;
-}
-
-/** The TCP ports that are listened on in the network namespace of a process. */
-export async function listeners(pid: number | "self"): Promise<Listener[]> {
-  const read = (table: string): Promise<string> => readFile(`/proc/${pid}/net/${table}`, "latin1").catch(() => "");
-  const tables = await Promise.all(["tcp", "tcp6"].map(read));
-
-  return Array.from(tables.join("").matchAll(LISTENING), ([, address = "", port = "", inode = ""]) => {
-    const last = Array.from(Buffer.from(address.slice(-8), "hex").reverse()).join(".");
-    const isV6 = address.length > 8 && !address.includes("FFFF0000");
-    const host = isV6 ? "::1" : last.replace("0.0.0.0", "127.0.0.1");
-    return { host, port: Number.parseInt(port, 16), inode };
-  });
-}
 
 /**
  * Lets the person reach the ports that one job listens on. Each gets a port of this machine that the system picks, and so
@@ -41,7 +19,7 @@ export class PortForwarder {
   readonly #clients = new Set<Socket>();
   /** By inode, whether a listening socket is the job's. */
   #isOwn = new Map<string, boolean>();
-  #own: Listener[] = [];
+  #own: SocketEntry[] = [];
   #closed = false;
 
   /** `pid` is the job's outermost process. */
@@ -62,8 +40,8 @@ export class PortForwarder {
   async refresh(sameNumber: boolean): Promise<JobPort[]> {
     const all = await listeners(this.#pid);
     if (all.some(({ inode }) => !this.#isOwn.has(inode))) {
-      const sockets = new Set(await socketsUnder(String(this.#pid)));
-      this.#isOwn = new Map(all.map(({ inode }) => [inode, sockets.has(`socket:[${inode}]`)]));
+      const sockets = new Set(await socketsUnder(this.#pid));
+      this.#isOwn = new Map(all.map(({ inode }) => [inode, sockets.has(inode)]));
     }
     this.#own = all.filter(({ inode }) => this.#isOwn.get(inode));
     const ports = [...new Set(this.#own.map(({ port }) => port))].sort((one, other) => one - other).slice(0, MAX_PORTS);
@@ -100,6 +78,8 @@ export class PortForwarder {
     this.#clients.add(client);
     client.on("error", () => {}).once("close", () => this.#clients.delete(client));
     try {
+      if (await isStranger(client)) return void client.destroy();
+
       const { host = "127.0.0.1" } = this.#own.find((listener) => listener.port === port) ?? {};
       join(client, await this.#namespace.connect({ host, port }));
     } catch {
@@ -108,14 +88,8 @@ export class PortForwarder {
   }
 }
 
-/** What the descriptors of a process and of its descendants lead to. */
-async function socketsUnder(pid: string): Promise<string[]> {
-  const each = async (folder: string, read: (path: string) => Promise<string>): Promise<string[]> => {
-    const names = await readdir(`/proc/${pid}/${folder}`).catch(() => []);
-    return Promise.all(names.map((name) => read(`/proc/${pid}/${folder}/${name}`).catch(() => "")));
-  };
-
-  const own = await each("fd", (path) => readlink(path));
-  const children = (await each("task", (path) => readFile(`${path}/children`, "utf8"))).join(" ").match(/\d+/g) ?? [];
-  return [...own, ...(await Promise.all(children.map(socketsUnder))).flat()];
+/** Whether another user of this machine has made a connection. Root relays for others, as WSL does for Windows. */
+async function isStranger(client: Socket): Promise<boolean> {
+  const peer = await findPeer("self", client);
+  return peer !== undefined && (peer.inode === "0" || ![0, process.getuid?.()].includes(peer.uid));
 }
