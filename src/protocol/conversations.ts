@@ -40,6 +40,7 @@ export const Extra = z.object({
   attachedDirs: z.array(z.string()).optional().describe("Further folders that the agent may work in"),
   workTree: z.string().optional().describe("The git work tree around the workspace, once Belay has attached it"),
   env: z.array(z.string()).optional().describe("The names of Belay's own variables that commands also get"),
+  instructions: z.array(z.string()).optional().describe("The instruction files, such as AGENTS.md, that the model has"),
   assistant: z
     .object({ id: z.string(), name: z.string(), instructions: z.string(), skills: z.array(z.string()).optional() })
     .optional()

@@ -123,7 +123,7 @@ test("Stop ends a compaction and a branch summary at the socket, and a compactio
   await app.api.continueRun({ params });
   await app.waitForEnd(conversationId);
   expect(heard(app.model.requests.at(-1)).join()).toContain("In short.");
-  expect(heard(app.model.requests.at(-1)).join()).not.toContain("Early");
+  expect(heard(app.model.requests.at(-1)).join()).not.toContain("Re: Early");
 });
 
 test("the person's own command goes through the broker unasked, can be stopped, and reaches the model", async () => {

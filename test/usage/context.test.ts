@@ -32,7 +32,8 @@ test.each(["openai-completions", "anthropic-messages"])(
     expect((await turn(app, conversationId, "Go on")).outcome).toBe("finished");
     const sent = JSON.stringify(app.model.requests[3].messages);
     expect(sent).toContain("The person sent filler.");
-    expect(sent).not.toContain("Early");
+    expect(sent).toContain("Early");
+    expect(sent.length).toBeLessThan(filler.length * 1.5);
     const { requests, compactions } = await app.api.getConversationUsage({ params: { conversationId } });
     expect(requests.some(({ purpose }) => purpose === "compaction")).toBe(true);
     expect(compactions).toHaveLength(1);

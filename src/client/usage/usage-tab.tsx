@@ -10,6 +10,7 @@ import { Empty, Loading } from "../controls/placeholders.tsx";
 import { useLoaded } from "../state/requests.ts";
 import { formatTime } from "../text/format.ts";
 import { t } from "../text/translate.ts";
+import { Visible } from "../text/visible.tsx";
 import { Breakdown, Figures, Section } from "./breakdown.tsx";
 import { useContextSize } from "./context-meter.tsx";
 import { formatTokens } from "./figures.ts";
@@ -32,6 +33,18 @@ export function UsageTab({ conversation }: { conversation: Conversation }): Reac
           <div className="h-full bg-accent" style={{ width: `${context.share * 100}%` }} />
         </div>
       </div>
+
+      {conversation.extra.instructions?.[0] && (
+        <Section title={t("usage.instructions")}>
+          <ul className="space-y-1 font-mono text-code wrap-anywhere">
+            {conversation.extra.instructions.map((path) => (
+              <li key={path}>
+                <Visible text={path.replace(`${conversation.extra.workspace}/`, "")} />
+              </li>
+            ))}
+          </ul>
+        </Section>
+      )}
 
       <FailureNotice failure={failure} />
       {value ? <Details usage={value} /> : !failure && <Loading />}

@@ -256,6 +256,8 @@ export interface RunResources {
   commands: { kind: "skill" | "template"; name: string; description: string; file: string; yields: boolean }[];
   /** Whether the person has refused to trust the workspace. Its instruction files then reach no model. */
   declined: boolean;
+  /** The same for any other folder. */
+  declines(folder: string): boolean;
   /** If set, every call that can change something is refused, with this as the cause. */
   blocked?: string;
 }
@@ -274,6 +276,7 @@ export function combineResources(parts: Partial<RunResources>[]): RunResources {
     expanders: parts.flatMap(({ expanders = [] }) => expanders),
     commands: parts.flatMap(({ commands = [] }) => commands),
     declined: parts.some(({ declined }) => declined),
+    declines: (folder) => parts.some(({ declines }) => declines?.(folder)),
     blocked: parts.find(({ blocked }) => blocked)?.blocked,
   };
 }

@@ -30,6 +30,7 @@ export const usage = {
   byRun: "Runs and their requests",
   run: "Run {{number}}",
   outsideRuns: "Outside any run",
+  instructions: "Instruction files that the model has",
   compactions: "Compactions",
   compaction: "{{before}} to {{after}} tokens",
   waited: "after a wait of {{duration}}",

@@ -29,6 +29,7 @@ export const usage = {
   byRun: "各次运行及其请求",
   run: "第 {{number}} 次运行",
   outsideRuns: "运行之外",
+  instructions: "模型已读取的说明文件",
   compactions: "压缩",
   compaction: "从 {{before}} 到 {{after}} token",
   waited: "等待 {{duration}}后发出",

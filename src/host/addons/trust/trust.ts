@@ -135,7 +135,7 @@ export class Trust {
     const answer = this.#answers()[workspace];
     const mayBeNews = answer ? answer.trusted : bringsAnything(workspace);
     if (mayBeNews) warnOfUnloaded(run, makeOffer(workspace, await this.#scan(workspace), answer));
-    return { rules, declined: this.#isDeclined(workspace) };
+    return { rules, declined: this.#isDeclined(workspace), declines: (folder) => this.#isDeclined(folder) };
   };
 
   /** The nearest answer counts, since a subfolder is given the instructions of the folders above it. */

@@ -1,14 +1,33 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import { getCurrentSystemMessage } from "@earendil-works/pi-ai/utils/transcript";
 import type { Entry } from "../../../protocol/entries.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
+import { estimateMessage } from "../../models/token-estimate.ts";
 import type { Store } from "../../store/store.ts";
 import { type EntryBody, placeAfter } from "./history.ts";
 import {
   buildSessionProjection,
+  convertToLlm,
   estimateProjectedContextTokens,
   type SessionEntry,
   type SessionProjection,
 } from "./pi-internals.ts";
+
+const MOST_RESERVED_TOKENS = 16_384;
+/** Of the estimate. A server that counts less has probably left out what it had cached. */
+const LEAST_BELIEVED = 0.6;
+const MOST_DENSITY = 3;
+
+/** The part of a window that is kept free for the reply. Pi's own margin is larger than a small model's whole window. */
+export function reservedIn(window: number): number {
+  return Math.min(MOST_RESERVED_TOKENS, Math.floor(window / 4));
+}
+
+/** By their text alone. Of the system messages, only what still holds is sent. */
+export function estimate(messages: AgentMessage[]): number {
+  const sent = [getCurrentSystemMessage(messages) ?? [], messages.filter(({ role }) => role !== "system")].flat();
+  return convertToLlm(sent).reduce((sum, message) => sum + estimateMessage(message), 0);
+}
 
 /** What the model sees of a conversation: the current branch of the stored history, back to what was last summarised. */
 export class Context {
@@ -17,6 +36,7 @@ export class Context {
   #entries: SessionEntry[] = [];
   #projection: SessionProjection | undefined;
   #isStale = true;
+  #density = 1;
 
   constructor(store: Store, id: ConversationId) {
     this.#store = store;
@@ -40,7 +60,19 @@ export class Context {
 
   /** The provider's last count, with an estimate of what has come since. */
   get tokens(): number {
-    return estimateProjectedContextTokens(this.projection, this.entries).tokens;
+    const { messages } = this;
+    const { usageTokens, lastUsageIndex } = estimateProjectedContextTokens(this.projection, this.entries);
+    if (lastUsageIndex === null) return Math.ceil(estimate(messages) * this.#density);
+
+    const estimated = estimate(messages.slice(0, lastUsageIndex + 1));
+    this.#density = Math.min(Math.max(usageTokens / estimated, 1), MOST_DENSITY);
+    const since = estimate(messages.slice(lastUsageIndex + 1)) * this.#density;
+    return Math.ceil(Math.max(usageTokens, estimated * LEAST_BELIEVED) + since);
+  }
+
+  /** How many tokens the provider counted for each that was estimated, when `tokens` last looked. At least one. */
+  get density(): number {
+    return this.#density;
   }
 
   /** The stored history may have changed. */

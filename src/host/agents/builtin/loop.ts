@@ -10,28 +10,21 @@ import { withinTime } from "../../base/event-loop.ts";
 import type { AnsweredCard } from "../../broker/authorizer.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import type { ResolvedModel } from "../../models/models.ts";
+import { estimateText } from "../../models/token-estimate.ts";
 import { HOST_DIED, noticeEvent, type RunHandle } from "../../run/handle.ts";
 import type { Meter } from "../../run/meter.ts";
 import type { Store } from "../../store/store.ts";
 import type { AgentTask } from "../driver.ts";
-import {
-  compactIfFull,
-  compactNow,
-  fitContext,
-  halveResults,
-  isFull,
-  NoSummary,
-  type SummarisedRun,
-  shrinkContext,
-  summariseBranch,
-} from "./compaction.ts";
+import { compactIfFull, compactNow, fitContext, halveResults, isFull, shrinkContext } from "./compaction.ts";
 import type { Context } from "./context.ts";
+import { FolderInstructions } from "./folder-instructions.ts";
 import { callsIn, type EntryBody, entryOf, noteOf } from "./history.ts";
 import { mendCalls } from "./mend-calls.ts";
 import { convertToLlm } from "./pi-internals.ts";
 import { changedChoices, declareTools, inputFor, messageOf, restate } from "./prompt.ts";
 import { Recorder } from "./recorder.ts";
 import { askForReply, type StreamedReply } from "./reply.ts";
+import { NoSummary, type SummarisedRun, summariseBranch } from "./summaries.ts";
 import { findShortfall, gaveUp, MOST_FURTHER_TRIES, type Shortfall } from "./unfinished.ts";
 
 const MOST_FURTHER_CUTS = 3;
@@ -60,6 +53,7 @@ export class AgentLoop implements HookedAgent {
   readonly #run: RunHandle;
   readonly #recorder: Recorder;
   readonly #summaries: SummarisedRun;
+  readonly #instructions: FolderInstructions;
   #model: ResolvedModel;
   /** What the model is offered in this step. */
   #offer: Omit<Step, "messages">;
@@ -73,6 +67,7 @@ export class AgentLoop implements HookedAgent {
     this.#parts = parts;
     this.#run = broker.run;
     this.#recorder = new Recorder(parts);
+    this.#instructions = new FolderInstructions(broker, context, parts.setup.instructions);
     this.#model = parts.model;
     this.#offer = parts.setup;
 
@@ -285,12 +280,7 @@ export class AgentLoop implements HookedAgent {
     }
     this.#run.signal.throwIfAborted();
 
-    const { meter, broker } = this.#parts;
-    const told = [this.#shortfalls.at(-1)?.note, meter.takeWarning(this.#run)];
-    const notes = told.flatMap((text) => (text ? noteOf(text) : []));
-
-    await fitContext(this.#summaries);
-    if (notes.length > 0) this.#add(notes);
+    await this.#prepareContext();
     let reply = await this.#ask();
 
     if (overflowed(reply)) {
@@ -303,7 +293,20 @@ export class AgentLoop implements HookedAgent {
 
     this.#recorder.reply = reply;
     this.failure = reply.failure;
-    return mendCalls(reply.message, this.#offer.tools, broker.parts.tools);
+    return mendCalls(reply.message, this.#offer.tools, this.#parts.broker.parts.tools);
+  }
+
+  /** Makes room, and then adds what the model must be told, so that no summary takes that away. */
+  async #prepareContext(): Promise<void> {
+    const told = [this.#shortfalls.at(-1)?.note, this.#parts.meter.takeWarning(this.#run)];
+    const notes = [
+      ...(await this.#instructions.due(this.#model.definition.contextWindow)),
+      ...told.flatMap((text) => (text ? noteOf(text) : [])),
+    ];
+
+    await fitContext(this.#summaries, estimateText(notes.map(({ content }) => content).join("")));
+    if (notes.length > 0) this.#add(notes);
+    this.#instructions.list();
   }
 
   /** A refusal may have told the real window. Says whether the prompt or the tools have changed to suit it. */

@@ -3,18 +3,21 @@ export { generateBranchSummary } from "../../../../node_modules/@earendil-works/
 export {
   type CompactionPreparation,
   type CompactionResult,
-  compact,
   estimateProjectedContextTokens,
-  estimateTokens,
   generateSummary,
   prepareCompaction,
 } from "../../../../node_modules/@earendil-works/pi-coding-agent/dist/core/compaction/compaction.js";
-export { serializeConversation } from "../../../../node_modules/@earendil-works/pi-coding-agent/dist/core/compaction/utils.js";
+export {
+  computeFileLists,
+  formatFileOperations,
+  serializeConversation,
+} from "../../../../node_modules/@earendil-works/pi-coding-agent/dist/core/compaction/utils.js";
 export { convertToLlm } from "../../../../node_modules/@earendil-works/pi-coding-agent/dist/core/messages.js";
 export {
   buildSessionProjection,
   type SessionEntry,
   type SessionProjection,
+  sessionEntryToContextMessages,
 } from "../../../../node_modules/@earendil-works/pi-coding-agent/dist/core/session-manager.js";
 export {
   buildSystemPromptSections,

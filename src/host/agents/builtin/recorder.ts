@@ -12,8 +12,7 @@ import type { ResolvedModel } from "../../models/models.ts";
 import { noticeEvent, type RunHandle } from "../../run/handle.ts";
 import type { Store } from "../../store/store.ts";
 import type { ToolReply } from "../../tools/tool.ts";
-import { estimate } from "./compaction.ts";
-import type { Context } from "./context.ts";
+import { type Context, estimate } from "./context.ts";
 import {
   callsIn,
   type EntryBody,

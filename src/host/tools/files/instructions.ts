@@ -1,6 +1,7 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { messageOf } from "../../../protocol/failure.ts";
+import type { Home } from "../../base/home.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
 import { decodeText, NotTextError } from "../../base/text.ts";
 import { type Boundary, isHidden } from "../../sandbox/boundary/boundary.ts";
@@ -9,7 +10,9 @@ import { codeOf, explain, foldersFromRepository, isOffLimits } from "./names.ts"
 import { openFile } from "./open.ts";
 import { flatten } from "./text.ts";
 
-const NAME = "AGENTS.md";
+const NAME = /^(?:agents|claude)\.md$/i;
+/** A `CLAUDE.md` is often only this. */
+const POINTER = /^@(?:\.\/)?agents\.md$/i;
 const OFF_LIMITS = "It leads to a place that agents may not read.";
 /** For each file, as UTF-8. */
 export const MAX_INSTRUCTION_BYTES = 64 * 1024;
@@ -19,30 +22,43 @@ export interface Instructions {
   warnings: string[];
 }
 
-/** The `AGENTS.md` of the workspace and of each folder above it in its git repository, outermost first. */
-export async function readInstructions(boundary: Boundary): Promise<Instructions> {
+/** Those of the workspace and of each folder above it in its git repository, outermost first. */
+export function readInstructions(boundary: Boundary): Promise<Instructions> {
   const folders = foldersFromRepository(boundary.workspace, boundary) ?? [boundary.workspace];
-  const [root = boundary.workspace] = folders;
+  return readInstructionsIn(folders, folders[0] ?? boundary.workspace, boundary);
+}
+
+/** A link among them may not lead out of `root`. */
+export function readInstructionsIn(folders: string[], root: string, boundary: Boundary): Promise<Instructions> {
+  return readFrom(folders, (real) => {
+    if (isHidden(boundary, real)) throw new Error(OFF_LIMITS);
+    if (!isWithin(root, real)) throw new Error(`It links to a file outside ${root}.`);
+    if (isOffLimits(boundary, real)) throw new Error(OFF_LIMITS);
+  });
+}
+
+/** The person's own, for every conversation. No agent can write there, so a link may lead anywhere. */
+export function readGlobalInstructions(home: Home): Promise<Instructions> {
+  return readFrom([home.root], () => {});
+}
+
+/** Each folder's `AGENTS.md` and `CLAUDE.md`, unless one merely repeats another. `vet` throws to skip a real path. */
+async function readFrom(folders: string[], vet: (real: string) => void): Promise<Instructions> {
   const files: Instructions["files"] = [];
   const warnings: string[] = [];
-  const seen = new Set<string>();
 
-  for (const folder of folders) {
-    for (const path of candidatesIn(folder, warnings)) {
-      try {
-        const real = realPath(path);
-        if (isHidden(boundary, real)) throw new Error(OFF_LIMITS);
-        if (!isWithin(root, real)) throw new Error(`It links to a file outside ${root}.`);
-        if (isOffLimits(boundary, real)) throw new Error(OFF_LIMITS);
-        if (seen.has(real)) continue;
-        seen.add(real);
+  for (const path of folders.flatMap((folder) => candidatesIn(folder, warnings))) {
+    try {
+      const real = realPath(path);
+      vet(real);
 
-        const content = await readText(real, (warning) => warnings.push(`${path} ${warning}`));
-        if (content.trim() !== "") files.push({ path, content });
-      } catch (error) {
-        const cause = error instanceof NotTextError ? `It ${error.message}.` : messageOf(explain(error, path));
-        warnings.push(`${path} was skipped. ${cause}`);
-      }
+      const content = await readText(real, (warning) => warnings.push(`${path} ${warning}`));
+      const gist = content.trim();
+      const isNew = gist !== "" && !POINTER.test(gist) && files.every((file) => file.content.trim() !== gist);
+      if (isNew) files.push({ path, content });
+    } catch (error) {
+      const cause = error instanceof NotTextError ? `It ${error.message}.` : messageOf(explain(error, path));
+      warnings.push(`${path} was skipped. ${cause}`);
     }
   }
   return { files, warnings };
@@ -50,10 +66,13 @@ export async function readInstructions(boundary: Boundary): Promise<Instructions
 
 function candidatesIn(folder: string, warnings: string[]): string[] {
   try {
-    const names = readdirSync(folder).filter((name) => name.toLowerCase() === NAME.toLowerCase());
-    return names.sort().map((name) => join(folder, name));
+    const names = readdirSync(folder).filter((name) => NAME.test(name));
+    return names
+      .sort((one, other) => (one.toLowerCase() < other.toLowerCase() ? -1 : 1))
+      .map((name) => join(folder, name));
   } catch (error) {
-    if (codeOf(error) !== "ENOENT") warnings.push(`${NAME} was not looked for. ${messageOf(explain(error, folder))}`);
+    const isAbsent = codeOf(error) === "ENOENT" || codeOf(error) === "ENOTDIR";
+    if (!isAbsent) warnings.push(`AGENTS.md was not looked for. ${messageOf(explain(error, folder))}`);
     return [];
   }
 }
