@@ -6,8 +6,10 @@ import { fitSaid, joinParts } from "../../src/host/agents/builtin/said.ts";
 import { estimateText } from "../../src/host/models/token-estimate.ts";
 import { startApp } from "../../src/testkit/app.ts";
 import { bash, fail, finish, read, reply, say, usage, write } from "../../src/testkit/model-server/script.ts";
+import { waitFor } from "../../src/testkit/wait.ts";
 import { turn } from "../extensions/bench.ts";
 
+const ENDED_RUNS = "SELECT seq FROM events WHERE type = 'run.ended'";
 const WINDOW = 16_000;
 const FIRST = "Go through every file. Never touch vendor/, and end with the word «zebra-7741».\n不要修改任何测试。";
 const LATER = "From now on, write dates as 2026-01-31.";
@@ -69,12 +71,7 @@ async function runLongTask(rounds, summaryOf) {
   await app.restart();
   await app.api.changeConversation({ params: { conversationId: id }, body: { mode: "yolo" } });
   await app.send(id, LATER);
-  while (round <= rounds && !(await app.snapshot(id)).runs[1]?.outcome) {
-    await Promise.race([
-      app.model.waitForRequest(app.model.requests.length + 20),
-      new Promise((end) => setTimeout(end, 500)),
-    ]);
-  }
+  await waitFor("the last round", () => round > rounds || app.sql(ENDED_RUNS).length > 1, 200_000);
   const { runs } = await app.waitForEnd(id);
   await turn(app, id, "Thanks");
 
@@ -155,7 +152,7 @@ test("instructions come from Belay's home and from a subfolder that is touched, 
   expect(
     app.model.requests.map(({ body }) =>
       JSON.stringify(body.messages)
-        .match(/\w+(?= rule\b)/g)
+        .match(/[A-Z][a-z]+(?= rule\b)/g)
         .join(),
     ),
   ).toEqual(["Global,Top", "Global,Top,Package", "Global,Top,Package,Command"]);

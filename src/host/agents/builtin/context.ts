@@ -16,6 +16,8 @@ import {
 const MOST_RESERVED_TOKENS = 16_384;
 /** Of the estimate. A server that counts less has probably left out what it had cached. */
 const LEAST_BELIEVED = 0.6;
+/** No tokenizer is so thrifty, so such a count says nothing. */
+const IMPLAUSIBLE = 0.3;
 const MOST_DENSITY = 3;
 
 /** The part of a window that is kept free for the reply. Pi's own margin is larger than a small model's whole window. */
@@ -62,12 +64,17 @@ export class Context {
   get tokens(): number {
     const { messages } = this;
     const { usageTokens, lastUsageIndex } = estimateProjectedContextTokens(this.projection, this.entries);
-    if (lastUsageIndex === null) return Math.ceil(estimate(messages) * this.#density);
+    const reply = messages[lastUsageIndex ?? -1];
+    if (lastUsageIndex === null || reply?.role !== "assistant") return Math.ceil(estimate(messages) * this.#density);
 
-    const estimated = estimate(messages.slice(0, lastUsageIndex + 1));
-    this.#density = Math.min(Math.max(usageTokens / estimated, 1), MOST_DENSITY);
+    const counted = usageTokens - reply.usage.output;
+    const estimated = estimate(messages.slice(0, lastUsageIndex));
+    const ratio = counted / Math.max(estimated, 1);
+    this.#density = Math.min(Math.max(ratio, 1), MOST_DENSITY);
+
+    const before = ratio < IMPLAUSIBLE ? estimated : Math.max(counted, estimated * LEAST_BELIEVED);
     const since = estimate(messages.slice(lastUsageIndex + 1)) * this.#density;
-    return Math.ceil(Math.max(usageTokens, estimated * LEAST_BELIEVED) + since);
+    return Math.ceil(before + Math.max(reply.usage.output, estimate([reply]) * this.#density) + since);
   }
 
   /** How many tokens the provider counted for each that was estimated, when `tokens` last looked. At least one. */

@@ -10,8 +10,11 @@ const HEADING =
 const GAP = "[The middle of this message no longer fits the context. Ask the person if you need it.]";
 /** In tokens. A message is dropped sooner than cut below this. */
 const SHORTEST = 100;
-/** The first message sets the task and the last may be under way, so they may be this much longer than the others. */
+/** The last message may be under way, so it may be this much longer than the others. */
 const FAVOUR = 16;
+/** The most that a long first message gives up to the later ones. */
+const OTHERS_SHARE = 0.25;
+const HEADING_TOKENS = 12;
 
 /** The person's own words, which go from one summary to the next without passing through a model. */
 export interface Said {
@@ -66,26 +69,33 @@ export function saidBefore(store: Store, id: ConversationId, context: Context, f
   return { messages: messages.filter((text) => text.trim() !== ""), dropped: carried?.dropped ?? 0 };
 }
 
-/** Long messages lose their middle first, since an instruction is mostly short and a pasted log long. */
-export function fitSaid(said: Said, tokens: number): Said {
-  const [first] = said.messages;
-  const lastPlaces = new Map(said.messages.map((text, index) => [text, index]));
-  const all = said.messages
-    .filter((text, index) => index === 0 || (text !== first && lastPlaces.get(text) === index))
-    .map((text) => ({ text, size: estimateText(text) }));
+/**
+ * The first message sets the task, so it is served first. Of the others the long ones lose their middle, since an
+ * instruction is mostly short and a pasted log long. Only then do the oldest go.
+ */
+export function fitSaid({ messages: [first, ...later], dropped }: Said, tokens: number): Said {
+  if (first === undefined) return { messages: [], dropped };
 
-  const extra = estimateText(GAP);
-  const limitAt = (index: number, level: number): number =>
-    index === 0 || index === all.length - 1 ? Math.min(level * FAVOUR, tokens * 0.9) : level;
+  const lastPlaces = new Map(later.map((text, index) => [text, index]));
+  const others = later
+    .filter((text, index) => text !== first && lastPlaces.get(text) === index)
+    .map((text) => ({ text, size: estimateText(text) }));
+  const count = others.length;
+
+  const gap = estimateText(GAP);
+  const limitAt = (index: number, level: number): number => (index === others.length - 1 ? level * FAVOUR : level);
   const sizeAt = (level: number): number =>
-    all.reduce((sum, { size }, index) => sum + Math.min(size, limitAt(index, level) + extra) + 10, 0);
+    others.reduce((sum, { size }, index) => sum + Math.min(size, limitAt(index, level) + gap) + HEADING_TOKENS, 0);
+
+  const opening = clip(first, tokens - Math.min(sizeAt(SHORTEST), tokens * OTHERS_SHARE), GAP);
+  const room = tokens - estimateText(opening);
 
   let level = Math.max(tokens, 1);
-  while (sizeAt(level) > tokens && level > (all.length > 2 ? Math.min(SHORTEST, tokens / 40) : 1)) level *= 0.9;
+  while (sizeAt(level) > room && level > Math.min(SHORTEST, tokens / 100)) level *= 0.9;
+  while (sizeAt(level) > room && others.length > 1) others.splice(0, Math.ceil(others.length / 50));
 
-  let { dropped } = said;
-  while (sizeAt(level) > tokens && all.length > 2) dropped += all.splice(1, Math.ceil(all.length / 50)).length;
-  return { messages: all.map(({ text }, index) => clip(text, limitAt(index, level), GAP)), dropped };
+  const kept = others.map(({ text }, index) => clip(text, limitAt(index, level), GAP));
+  return { messages: [opening, ...kept], dropped: dropped + count - others.length };
 }
 
 export function joinParts({ written, said: { messages, dropped } }: SummaryParts): string {
