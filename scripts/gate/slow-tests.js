@@ -2,6 +2,7 @@ export const WINDOW_TESTS = "test/desktop/windows.test.ts";
 
 /** They take long, or need large downloads. Each has a step in the release gate, and `npm test` leaves it out. */
 export const SLOW_TESTS = [
+  "test/agents/long-task.test.ts",
   "test/agents/real-agents.test.ts",
   "test/agents/real-aionrs.test.ts",
   "test/browser/accessibility.test.ts",

@@ -132,6 +132,9 @@ const PRODUCT = [
   tested("random-kills", "Twenty kills at random moments repeat no effect and lose no message", {
     "recovery/crash": "all",
   }),
+  tested("long-task", "A task of 300 rounds stays within a small window, and keeps its first instruction", {
+    "agents/long-task": "all",
+  }),
   waivable(
     tested("accessibility", "No main screen has a serious accessibility fault", { "browser/accessibility": "all" }),
   ),

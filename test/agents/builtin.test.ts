@@ -75,7 +75,9 @@ test("a long task in 4,096 tokens never sends more than the window, with large f
   await using app = await startApp({
     files: { ...files, "AGENTS.md": lines("Rule", 600) },
     config: withWindow(4096),
-    script: serving(4096, () => (++rounds > 12 ? say("Done") : Object.keys(files).map((name) => read(name)))),
+    script: serving(4096, () =>
+      ++rounds > 12 ? say("Done") : Object.keys(files).map((name) => read(name, { offset: rounds })),
+    ),
     side: serving(4096, () => say("The person wants the files read.")),
   });
 
