@@ -30,6 +30,14 @@ test.each([
   ["5 error SECRET", skillFile("tidy", `Log in with ${KEY}`)],
   ["5 error MACHINE_PATH", skillFile("tidy", "Open /Users/dana/notes.txt")],
   ["5 error MACHINE_PATH", skillFile("tidy", "Open C:\\Users\\dana\\notes.txt")],
+  ["5 error MACHINE_PATH", skillFile("tidy", "Copy /mnt/backup/a to /mnt/c/Users/dana/b")],
+  ["5 warning MACHINE_PATH", skillFile("tidy", "Install it in C:\\vcpkg\\packages")],
+  ["5 warning MISSING_FILE", skillFile("tidy", "A `scripts/rotate.py` would be helpful there.")],
+  ["3 warning BAD_DESCRIPTION", `---\nname: tidy\ndescription: Use when ${"asked ".repeat(200)}\n---`],
+  [
+    "3 warning BAD_DESCRIPTION",
+    `---\nname: tidy\ndescription: Toolkit that tests local web pages, takes screenshots and reads their logs.\n---`,
+  ],
   ["1 error UNREADABLE", Buffer.from(skillFile("tidy", "Caf\xe9."), "latin1")],
 ])("the checker reports line %s", async (finding, text) => {
   expect(await check(text)).toEqual([`SKILL.md:${finding}`]);
@@ -43,10 +51,28 @@ test("the checker reads a skill's other files too", async () => {
   ]);
 });
 
+test("what examples and comments make up is no error, but a real token there is", async () => {
+  const more = {
+    "tidy/examples/a.md": `/Users/dana/a\n"token": "q8vlvZRS6UYooatFL8Aw"\n${KEY}\nRun scripts/theirs.sh`,
+    "tidy/scripts/run.sh": "# As in /home/dana/a\ncd /home/dana/a",
+  };
+  expect(await check(skillFile("tidy"), more)).toEqual([
+    "examples/a.md:1 warning MACHINE_PATH",
+    "examples/a.md:2 warning SECRET",
+    "examples/a.md:3 error SECRET",
+    "examples/a.md:4 warning MISSING_FILE",
+    "scripts/run.sh:1 warning MACHINE_PATH",
+    "scripts/run.sh:2 error MACHINE_PATH",
+  ]);
+});
+
 test("the checker passes ordinary skills, however they are saved", async () => {
   const body = [
     "Read [the guide](references/my%20guide.md), [docs](https://example.com/home/a/b.md) and [below](#end).",
     "Use the `jq` tool on `src/index.ts`, write /tmp/out.json and look in ~/.config/app or /home/<user>/x.",
+    "A hosted agent writes to /mnt/session/outputs/ or /mnt/user-data/outputs/a.png, not /home/user/a or C:\\Users\\me.",
+    "Examples: `references/finance.md` for schemas, `references/policies.md` for rules. Set token = token_from_step_1",
+    "```js\nwrite(`#{baseDir}/out.txt`);\n```".replace("#", "$"),
     "Create `scripts/new.sh`. Links look like `[a](b.md)`. Set API_KEY=your_key_goes_here_123.",
     "```js\nconst token = process.env.SERVICE_TOKEN_2;\nrows[0](a.b);\n```",
   ].join("\n");

@@ -138,6 +138,8 @@ function isShell({ fence }: Line): boolean {
 const NAME = /^[a-z0-9]+(-[a-z0-9]+)*$/;
 const MAX_NAME_CHARS = 64;
 export const MAX_DESCRIPTION_CHARS = 1024;
+/** From this much about what a skill does, a model can tell when to use it. */
+const TELLING_DESCRIPTION_CHARS = 60;
 
 const SAYS_WHEN =
   /\b(when(ever)?|if|before|after|while|during|any ?time|trigger\w*|(use|used|useful|invoke|apply|applies|activate)\b[^.]{0,30}\b(for|to|on|in|with)|for (any|all|every|tasks|requests|questions))\b|[时時当當]|[用适適][于於]|[适適][用合]|触发|如果|用来/i;
@@ -178,10 +180,13 @@ function checkDescription(page: Page): FileFinding | undefined {
 
   if (!description) return error("BAD_DESCRIPTION", line, "The front matter has no description.");
   if (description.length > MAX_DESCRIPTION_CHARS) {
-    return error("BAD_DESCRIPTION", line, `The description is longer than ${MAX_DESCRIPTION_CHARS} characters.`);
+    const message = `The description is longer than ${MAX_DESCRIPTION_CHARS} characters. Belay cuts it, and other agents may refuse it.`;
+    return warning("BAD_DESCRIPTION", line, message);
   }
   if (isManual(page) || SAYS_WHEN.test(description) || OTHER_LANGUAGE.test(description)) return undefined;
-  return error("BAD_DESCRIPTION", line, 'The description does not say when to use the skill. Add "Use when …".');
+
+  const report = description.length < TELLING_DESCRIPTION_CHARS ? error : warning;
+  return report("BAD_DESCRIPTION", line, 'The description does not say when to use the skill. Add "Use when …".');
 }
 
 const MAX_REFERENCES = 500;
@@ -194,7 +199,10 @@ const TO_READ = /\b(?:read|see|follow|consult)\s+`((?:\.\.?\/)+[\w./-]+\.\w+)`/g
 
 /** The words before a path that is an example, or is yet to be made. */
 const NOT_BUNDLED =
-  /\b(e\.g\.|examples?|such as|like|creat\w+|generat\w+|(save|write|output)s?\b.*\b(to|as|in))\W[^.]*$|> ?$/i;
+  /\b(e\.g\.|examples?|such as|like|add|creat\w+|generat\w+|(save|write|output)s?\b.*\b(to|as|in))\W([^.]|\.\S)*$|> ?$/i;
+/** The words before a path that the model is sent to. Any other may be a file of some project that is talked about. */
+const SENDS_TO = /\b(read|see|follow|consult|run|execute|use|using|load|open|refer|check|call)\b/i;
+const LOOK_BACK_CHARS = 300;
 
 interface ReferenceContext {
   reader: ConfinedReader;
@@ -208,21 +216,29 @@ interface ReferenceContext {
 export interface Reference {
   path: string;
   line: number;
+  /** It is no link, and nothing says to open or run it. */
+  inPassing: boolean;
 }
 
-export function findReferences(lines: Line[]): Reference[] {
-  return lines.flatMap((line) => [...new Set(pathsIn(line))].map((path) => ({ path, line: line.number })));
+/** Only a SKILL.md gives orders (`isMain`). The files beside it often describe other projects. */
+export function findReferences(lines: Line[], isMain = true): Reference[] {
+  return lines.flatMap((line) => {
+    const { sure, told = [], mentioned = [] } = pathsIn(line);
+    const needed = new Set([...sure, ...(isMain ? told : [])]);
+    const all = new Set([...sure, ...told, ...mentioned]);
+    return Array.from(all, (path) => ({ path, line: line.number, inPassing: !needed.has(path) }));
+  });
 }
 
 export async function checkReferences(references: Reference[], place: ReferenceContext): Promise<FileFinding[]> {
-  const findings = references.slice(0, MAX_REFERENCES).map(({ path, line }) => checkPath(path, line, place));
+  const findings = references.slice(0, MAX_REFERENCES).map((reference) => checkPath(reference, place));
   return (await Promise.all(findings)).filter((finding) => finding !== undefined);
 }
 
-function pathsIn(line: Line): string[] {
+function pathsIn(line: Line): { sure: string[]; told?: string[]; mentioned?: string[] } {
   const { text, fence } = line;
   const anchored = [...text.matchAll(ANCHORED)].map(([, path = ""]) => path);
-  if (fence !== undefined && !isShell(line)) return anchored;
+  if (fence !== undefined && !isShell(line)) return { sure: anchored };
 
   const prose = fence === undefined ? text.replace(/`[^`]*`/g, "") : "";
   const linked = [...prose.matchAll(LINK)]
@@ -231,12 +247,24 @@ function pathsIn(line: Line): string[] {
 
   const rest = text.replace(/\[[^\]]*\]\([^)]*\)/g, "");
   const named = [...rest.matchAll(BUNDLED), ...rest.matchAll(TO_READ)]
-    .filter(({ index }) => !NOT_BUNDLED.test(rest.slice(Math.max(0, index - 80), index)))
-    .map(([whole, path = whole]) => path);
-  return [...anchored, ...linked, ...named];
+    .map(({ index, 0: whole, 1: path = whole }) => {
+      return { path, whole, before: rest.slice(Math.max(0, index - LOOK_BACK_CHARS), index) };
+    })
+    .filter(({ before }) => !NOT_BUNDLED.test(before));
+  const told = named.filter(
+    ({ path, whole, before }) => isShell(line) || SENDS_TO.test(before + whole.replace(path, "")),
+  );
+  return {
+    sure: [...anchored, ...linked],
+    told: told.map(({ path }) => path),
+    mentioned: named.map(({ path }) => path),
+  };
 }
 
-async function checkPath(path: string, line: number, place: ReferenceContext): Promise<FileFinding | undefined> {
+async function checkPath(
+  { path, line, inPassing }: Reference,
+  place: ReferenceContext,
+): Promise<FileFinding | undefined> {
   const { reader, folder, file, workspace } = place;
   try {
     const target = (await reader.find(resolve(dirname(file), path))) ?? (await reader.find(resolve(folder, path)));
@@ -247,11 +275,12 @@ async function checkPath(path: string, line: number, place: ReferenceContext): P
     return error("UNRESOLVED_PATH", line, `${path} ${messageOf(cause)}.`);
   }
 
+  const report = inPassing ? warning : error;
   if (!isWithin(folder, resolve(dirname(file), path))) {
-    return error("UNRESOLVED_PATH", line, `${path} does not resolve: it leaves the skill's folder and leads nowhere.`);
+    return report("UNRESOLVED_PATH", line, `${path} does not resolve: it leaves the skill's folder and leads nowhere.`);
   }
   if (workspace && existsSync(join(workspace, path))) return undefined;
-  return error("MISSING_FILE", line, `${path} is referred to, but does not exist.`);
+  return report("MISSING_FILE", line, `${path} is referred to, but does not exist.`);
 }
 
 /** What other agents call them. */

@@ -11,8 +11,8 @@ export const OWN_COMMANDS: ReadonlySet<string> = new Set(
   "attach compact continue exit export fork help mode model network new rename rewind thinking".split(" "),
 );
 
-/** How a skill's text names its own folder. */
-export const OWN_FOLDER = /\{baseDir\}|\$\{CLAUDE_SKILL_DIR\}/g;
+/** How a skill's text names its own folder. With a dollar sign, the first is a variable in some code. */
+export const OWN_FOLDER = /(?<!\$)\{baseDir\}|\$\{CLAUDE_SKILL_DIR\}/g;
 
 const MAX_ENTRIES = 5000;
 const MAX_DEPTH = 6;

@@ -76,12 +76,12 @@ export async function checkWhole(skill: Skill, { reader, workspace }: SkillConte
 
       const bytes = entry.sizeBytes > MAX_FILE_BYTES ? undefined : await reader.read(entry, MAX_FILE_BYTES);
       const text = (bytes && attempt(() => decodeText(bytes))) ?? "";
-      findings.push(...inFile(shown, checkLeaks(text)));
+      findings.push(...inFile(shown, checkLeaks(text, relative(folder, path))));
 
       // What lies in assets/ is material for output, whose links are meant for where it ends up.
       if (entry.real === main || !/^(?!assets|templates).*\.md$/i.test(relative(folder, path))) continue;
       const place = { reader, folder, file: entry.real, workspace };
-      findings.push(...inFile(shown, await checkReferences(findReferences(markdownLines(text)), place)));
+      findings.push(...inFile(shown, await checkReferences(findReferences(markdownLines(text), false), place)));
     } catch (cause) {
       findings.push(...inFile(shown, [error("UNRESOLVED_PATH", 1, `It ${messageOf(cause)}.`)]));
     }
@@ -89,31 +89,50 @@ export async function checkWhole(skill: Skill, { reader, workspace }: SkillConte
   return findings.sort((one, other) => one.file.localeCompare(other.file) || one.line - other.line);
 }
 
+const BY_ITS_NAME = "a key or a password";
 const SECRETS: Record<string, RegExp> = {
   "a private key": /-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----$/g,
   "an access key": /\b(?:AKIA|ASIA)[A-Z0-9]{16}\b|\bAIza[\w-]{35}/g,
   "a token": /\b(?:sk-(?=[\w-]{0,60}\d)|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-)[\w-]{20,200}/g,
   "a password in an address": /(?<=:\/\/[\w.-]{1,60}:)(?=[^\s@]{0,60}\d)[^\s@/$<{]{8,100}(?=@)/g,
-  "a key or a password":
+  [BY_ITS_NAME]:
     /(?:(?:api[_-]?key|access[_-]?key|secret|token|password)["']?\s{0,3}[:=]\s{0,3}["']?|Bearer )(?=[\w+/-]{0,60}\d)([\w+/-]{16,200})(?![\w.(])/gi,
 };
 
 const PLACEHOLDER = /example|your|xxxx|placeholder|redacted|changeme|dummy|[_-]here/i;
+/** Such as `token_from_step1`. */
+const VARIABLE = /^[a-z]+\d{0,3}(_[a-z]+\d{0,3}|_\d){2,}$/;
 
-const MACHINE_PATH =
-  /(?<![\w.:/~})>\]-])(?:file:\/\/)?\/(?:home|Users|Volumes|mnt)\/(?!(?:user-?name|your[\w-]*|you|name|linuxbrew|Shared)\b)\w[\w.-]*\/[\w./-]*|(?<![\w.:/~})>\]-])\/root\/[\w./-]+|\b[A-Z]:[\\/]{1,2}(?!Windows|Program|path\b|Users[\\/]+(?:[<%]|user-?name|your))\w[\w.-]*[\\/][\w.\\/-]*/g;
+const ABSOLUTE_PATH =
+  /(?<![\w.:/~})>\]-])(?:file:\/\/)?\/(?:(?:home|Users|Volumes|mnt)\/\w[\w.-]*\/[\w./-]*|root\/[\w./-]+)|\b[A-Z]:[\\/]{1,2}\w[\w.-]*[\\/][\w.\\/-]*/g;
+const IN_A_HOME = /^(?:file:\/\/)?(?:\/root\/|\/home\/|(?:\/mnt\/[a-z]|[a-z]:)?[\\/]+Users[\\/])/i;
+/** Stand-ins for a name, folders that every such system has, and those that hosted agents work in. */
+const ON_ANY_MACHINE =
+  /[\\/](?:home|Users)[\\/]+(?:$|\.|(?:user(?:-?name)?|your[\w-]*|you|me|name|claude|linuxbrew|Shared|Public)\b)|^.:[\\/]+(?:Windows|Program|path\b|te?mp\b)|\/mnt\/(?:user-data|session|memory|skills|data|outputs)\//i;
 
-/** A secret is never quoted. */
-function checkLeaks(text: string): FileFinding[] {
+const EXAMPLES = /example|sample/i;
+const COMMENT = /^\s*(?:#(?!!)|\/\/|\/?\*)/;
+
+/** A secret is never quoted. What may well be made up is only a warning. */
+function checkLeaks(text: string, file: string): FileFinding[] {
+  const isExample = EXAMPLES.test(file);
+
   return text.split("\n").flatMap((row, index) => {
     const [kind] = Object.entries(SECRETS).find(([, pattern]) => holdsSecret(row.trimEnd(), pattern)) ?? [];
-    if (kind)
-      return [error("SECRET", index + 1, `This looks like ${kind}. Take it out, and replace it if it is real.`)];
+    if (kind) {
+      const report = isExample && kind === BY_ITS_NAME ? warning : error;
+      return [report("SECRET", index + 1, `This looks like ${kind}. Take it out, and replace it if it is real.`)];
+    }
 
-    const [path] = row.match(MACHINE_PATH) ?? [];
+    const paths = row.match(ABSOLUTE_PATH)?.filter((path) => !ON_ANY_MACHINE.test(path)) ?? [];
+    const inHome = paths.find((path) => IN_A_HOME.test(path));
+    const path = inHome ?? paths[0];
     if (!path) return [];
+
+    const isComment = !/\.md$/i.test(file) && COMMENT.test(row);
+    const report = inHome && !isExample && !isComment ? error : warning;
     const message = `${path.replace(/\.$/, "").slice(0, 200)} is a path on one machine. Use one relative to the skill or the workspace.`;
-    return [error("MACHINE_PATH", index + 1, message)];
+    return [report("MACHINE_PATH", index + 1, message)];
   });
 }
 
@@ -123,5 +142,5 @@ export function hideLikelySecrets(text: string, mask: string): string {
 }
 
 function holdsSecret(row: string, pattern: RegExp): boolean {
-  return [...row.matchAll(pattern)].some(([whole, value = whole]) => !PLACEHOLDER.test(value));
+  return [...row.matchAll(pattern)].some(([whole, value = whole]) => !PLACEHOLDER.test(value) && !VARIABLE.test(value));
 }
