@@ -5,6 +5,7 @@ import type { DialogAnswer } from "../protocol/extensions.ts";
 import type { ApprovalId, ConversationId } from "../protocol/ids.ts";
 import type { Answer, Mode } from "../protocol/permission.ts";
 import type { Extensions } from "./addons/extensions/extensions.ts";
+import type { Installer } from "./addons/install/installer.ts";
 import type { Mcp } from "./addons/mcp/mcp.ts";
 import type { Skills } from "./addons/skills/skills.ts";
 import type { Trust } from "./addons/trust/trust.ts";
@@ -42,6 +43,7 @@ export interface Host {
   uploads: Uploads;
   trust: Trust;
   skills: Skills;
+  installer(): Promise<Installer>;
   mcp(): Promise<Mcp>;
   browse(id: ConversationId): FileBrowser;
   permissions: Section<Permissions>;

@@ -3,6 +3,7 @@ import { Permissions, Spending } from "../protocol/config.ts";
 import type { Conversation } from "../protocol/conversations.ts";
 import type { Mode } from "../protocol/permission.ts";
 import { createExtensions } from "./addons/extensions/extensions.ts";
+import type { Installer } from "./addons/install/installer.ts";
 import { openMcpOnDemand } from "./addons/mcp/on-demand.ts";
 import { Skills } from "./addons/skills/skills.ts";
 import { Trust } from "./addons/trust/trust.ts";
@@ -153,11 +154,18 @@ export async function startHost(options: HostOptions): Promise<Host> {
     return conversations.get(id);
   }
 
+  let installer: Promise<Installer> | undefined;
+  function loadInstaller(): Promise<Installer> {
+    const parts = { home, settings, sandbox, env, version };
+    installer ??= import("./addons/install/installer.ts").then(({ Installer }) => new Installer(parts));
+    return installer;
+  }
+
   async function close(): Promise<void> {
     clearInterval(recovery);
     await Promise.all([stopNaming?.(), runner.close()]);
     await Promise.all([runtimes.closeAll(), models.close(), mcp.close(), jobs.close(), checkpoints.close()]);
-    await extensions.close();
+    await Promise.all([extensions.close(), (await installer)?.close()]);
     await Promise.all([backups.close(), traces.close()]);
     diagnostics.close();
     ownership.close();
@@ -179,6 +187,7 @@ export async function startHost(options: HostOptions): Promise<Host> {
     trust,
     extensions,
     skills,
+    installer: loadInstaller,
     mcp: mcp.load,
     browse: (id) => new FileBrowser(drawBoundary(home, store.conversation(id)), documents),
     permissions: openSection(settings, Permissions.keyof().options),

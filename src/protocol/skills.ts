@@ -39,6 +39,21 @@ export const SkillInfo = SkillCommand.extend({
 });
 export type SkillInfo = z.infer<typeof SkillInfo>;
 
+/** A request to add skills or an extension. */
+export const Addition = z.object({
+  source: z
+    .string()
+    .min(1)
+    .max(4096)
+    .describe("A folder, an archive or a git address; for an extension, also an npm package"),
+  only: z.array(z.string()).optional().describe("The names of the skills that are wanted, if not all"),
+  replace: z.boolean().optional().describe("Whether it may take the place of one that has its name"),
+});
+export type Addition = z.infer<typeof Addition>;
+
+export const Added = z.object({ names: z.array(z.string()) });
+export type Added = z.infer<typeof Added>;
+
 export const SkillListing = z.object({
   folders: z.object({ skills: z.string(), templates: z.string() }).describe("Where the person's own go"),
   items: z.array(SkillInfo),

@@ -1,7 +1,10 @@
 import type { Command } from "commander";
 import type { Host } from "../../host/host.ts";
 import type { ExtensionInfo, ExtensionListing } from "../../protocol/extensions.ts";
+import type { Added } from "../../protocol/skills.ts";
+import { withInstaller } from "../adding.ts";
 import { type Build, withHost } from "../command.ts";
+import { EXIT } from "../exit.ts";
 import { printNotice } from "../terminal/output.ts";
 import { exactLine, jsonLine } from "../terminal/text.ts";
 import { noteWithheld, offerHere } from "../trust-notice.ts";
@@ -9,12 +12,51 @@ import { noteWithheld, offerHere } from "../trust-notice.ts";
 const STATES = { on: "on", partial: "works in part", idle: "has no effect", broken: "broken", off: "off" };
 
 export function define(command: Command, build: Build): void {
-  command.description("list extensions");
+  command.description("list, add and remove extensions");
   command
     .command("list", { isDefault: true })
     .description("load your extensions, and this folder's if it is trusted, and say what each offers")
     .option("--json", "print one JSON object")
     .action(({ json }: { json?: boolean }) => withHost(build, { attended: false }, (host) => list(host, json)));
+
+  command
+    .command("add")
+    .alias("install")
+    .description("install a Pi package, and say what it offers; exits 1 if it cannot work")
+    .argument("<source>", "an npm package, a git address, a folder, an archive or a script")
+    .option("--replace", "update or overwrite the one that has its name")
+    .action((source: string, { replace }: { replace?: boolean }) =>
+      withInstaller(build, async (installer, host) => {
+        printNotice("Installing…");
+        await report(host, await installer.addExtension({ source, replace, cwd: process.cwd() }));
+      }),
+    );
+
+  command
+    .command("remove")
+    .alias("uninstall")
+    .description("delete one of your extensions, and what it was granted")
+    .argument("<name>", "as listed, or its package's name")
+    .action((name: string) =>
+      withInstaller(build, async (installer) => printNotice(`Removed ${await installer.removeExtension(name)}.`)),
+    );
+}
+
+async function report({ extensions }: Host, { names }: Added): Promise<void> {
+  const listing = await extensions.list();
+  for (const extension of listing.extensions.filter(({ key }) => names.includes(key))) {
+    printLines(describe(extension, listing));
+    if (extension.state !== "broken" && extension.state !== "idle") {
+      printNotice(`Added ${extension.name}. What it knows as ~/.pi/agent is ${listing.settingsFolder}.`);
+    } else {
+      printNotice(`${extension.name} is installed, but does not work. "belay extensions remove" takes it out.`);
+      process.exitCode = EXIT.failed;
+    }
+  }
+}
+
+function printLines(lines: string[]): void {
+  process.stdout.write(lines.map((line) => `${exactLine(line)}\n`).join(""));
 }
 
 async function list({ extensions, trust }: Host, json = false): Promise<void> {
@@ -23,8 +65,9 @@ async function list({ extensions, trust }: Host, json = false): Promise<void> {
   const lines = listing.extensions.flatMap((extension) => describe(extension, listing));
 
   if (json) process.stdout.write(jsonLine(listing));
-  else if (lines.length === 0) printNotice(`There are no extensions. Yours go in ${listing.folder}.`);
-  else process.stdout.write(lines.map((line) => `${exactLine(line)}\n`).join(""));
+  else if (lines.length === 0)
+    printNotice(`There are no extensions. Yours go in ${listing.folder}. "belay extensions add" installs one.`);
+  else printLines(lines);
   noteWithheld(offer, "extensions");
 }
 
@@ -53,5 +96,6 @@ function describe(extension: ExtensionInfo, { extensions, conflicts }: Extension
     ...(state === "idle" ? ["It loads, but has no tool, command or hook that Belay can use."] : []),
     ...(error?.split(/\s*\n\s*/) ?? []),
   ];
-  return [`${name}  (${source}, ${STATES[state]})`, ...details.map((detail) => `    ${detail}`)];
+  const version = /^\d/.test(extension.version ?? "") ? ` ${extension.version}` : "";
+  return [`${name}${version}  (${source}, ${STATES[state]})`, ...details.map((detail) => `    ${detail}`)];
 }

@@ -4,6 +4,8 @@ import type { Command } from "commander";
 import type { Skills } from "../../host/addons/skills/skills.ts";
 import type { Trust } from "../../host/addons/trust/trust.ts";
 import type { Finding, SkillInfo } from "../../protocol/skills.ts";
+import { withInstaller } from "../adding.ts";
+import type { Build } from "../command.ts";
 import { EXIT } from "../exit.ts";
 import { printNotice } from "../terminal/output.ts";
 import { exactLine, jsonLine, shorten } from "../terminal/text.ts";
@@ -14,8 +16,8 @@ interface Flags {
   json?: boolean;
 }
 
-export function define(command: Command): void {
-  command.description("list and check skills and prompt templates");
+export function define(command: Command, build: Build): void {
+  command.description("list, add, remove and check skills and prompt templates");
 
   command
     .command("list", { isDefault: true })
@@ -30,6 +32,33 @@ export function define(command: Command): void {
     .argument("<dir>", "a skill, a folder of skills or a workspace")
     .option("--json", "print the findings as one JSON list")
     .action(check);
+
+  command
+    .command("add")
+    .description("copy skills into your home")
+    .argument("<source>", "a folder, a zip or tar archive, or a git address")
+    .argument("[names...]", "the skills that you want from it; by default all")
+    .option("--replace", "update or overwrite those that have their names")
+    .action((source: string, only: string[], { replace }: { replace?: boolean }) =>
+      withInstaller(build, async (installer, { skills }) => {
+        const { names } = await installer.addSkills({ source, only, replace, cwd: process.cwd() });
+        const { items } = await skills.list();
+        printLines(
+          items
+            .filter((one) => one.kind === "skill" && one.source === "home" && names.includes(one.name))
+            .flatMap(describe),
+        );
+        printNotice(`Added ${names.join(", ")}.`);
+      }),
+    );
+
+  command
+    .command("remove")
+    .description("delete one of your skills")
+    .argument("<name>")
+    .action((name: string) =>
+      withInstaller(build, async (installer) => printNotice(`Removed ${await installer.removeSkill(name)}.`)),
+    );
 }
 
 async function open(): Promise<{ skills: Skills; trust: Trust }> {

@@ -37,12 +37,17 @@ export async function call<Name extends EndpointName>(name: Name, ...given: Argu
 export async function request<Name extends EndpointName>(name: Name, ...given: Arguments<Name>): Promise<Response> {
   const { body, ...parts } = (given[0] ?? {}) as Parts;
   const headers = new Headers({ authorization: `Bearer ${readToken()}` });
-  if (body !== undefined) headers.set("content-type", "application/json");
+  const { stream } = (body ?? {}) as { stream?: unknown };
+  // Browsers stream a request's body only over HTTP/2.
+  const bytes = stream instanceof ReadableStream ? await new Response(stream).blob() : undefined;
+  if (body !== undefined) headers.set("content-type", bytes ? "application/octet-stream" : "application/json");
 
   const { method } = protocol.endpoints[name];
-  const response = await fetch(addressOf(name, parts), { method, headers, body: JSON.stringify(body) }).catch(() => {
-    throw unreachable();
-  });
+  const response = await fetch(addressOf(name, parts), { method, headers, body: bytes ?? JSON.stringify(body) }).catch(
+    () => {
+      throw unreachable();
+    },
+  );
   if (!response.ok) throw refusal(response.status, await response.json().catch(() => null));
   return response;
 }

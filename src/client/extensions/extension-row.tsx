@@ -4,6 +4,7 @@ import { Button } from "../controls/button.tsx";
 import { Checkbox, Field } from "../controls/fields.tsx";
 import { Notice } from "../controls/notice.tsx";
 import { Switch } from "../controls/switch.tsx";
+import { RemoveButton } from "../skills/remove-button.tsx";
 import { t } from "../text/translate.ts";
 import { defuse } from "../text/visible.tsx";
 
@@ -11,16 +12,19 @@ interface RowProps {
   extension: ExtensionInfo;
   busy: boolean;
   onChange(config: ExtensionConfig): void;
+  onRemove(): Promise<unknown>;
 }
 
-export function ExtensionRow({ extension, busy, onChange }: RowProps): ReactNode {
-  const { name, source, path, config, error, warnings, tools, commands, flags, hooks, routes } = extension;
+export function ExtensionRow({ extension, busy, onChange, onRemove }: RowProps): ReactNode {
+  const { name, source, path, state, config, error, warnings, tools, commands, flags, hooks, routes } = extension;
   const offers = {
     tools,
     commands: commands.map(({ name }) => `/${name}`),
     flags: flags.map(({ name }) => name),
     hooks,
     routes,
+    skills: extension.skills,
+    templates: extension.templates.map((name) => `/${name}`),
   };
   const granted = config.network || config.read.length + config.write.length + config.keys.length > 0;
 
@@ -43,12 +47,19 @@ export function ExtensionRow({ extension, busy, onChange }: RowProps): ReactNode
           <span title={path} className="shrink-0 rounded-md bg-hover px-1.5 py-0.5 text-muted text-xs">
             {t(`skills.source.${source}`)}
           </span>
+          {state !== "on" && state !== "off" && (
+            <span className={`shrink-0 text-xs ${state === "partial" ? "text-muted" : "text-danger"}`}>
+              {t(`extensions.state.${state}`)}
+            </span>
+          )}
           <Switch label={defuse(name)} on={config.enabled} onChange={(enabled) => onChange({ ...config, enabled })} />
+          {source === "home" && <RemoveButton name={name} remove={onRemove} />}
         </div>
 
         {error && <Notice level="error">{t("extensions.failed", { error: defuse(error) })}</Notice>}
+        {state === "idle" && <Notice level="warning">{t("extensions.idle")}</Notice>}
         {warnings.length > 0 && <Notice level="warning">{defuse(warnings.join("\n"))}</Notice>}
-        {(["tools", "commands", "flags", "hooks", "routes"] as const)
+        {(["tools", "commands", "flags", "hooks", "routes", "skills", "templates"] as const)
           .filter((kind) => offers[kind].length > 0)
           .map((kind) => (
             <p key={kind} className="text-muted text-xs">

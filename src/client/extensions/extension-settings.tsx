@@ -4,6 +4,7 @@ import { call } from "../connection/api.ts";
 import { Button, Spinner } from "../controls/button.tsx";
 import { FailureNotice, Notice } from "../controls/notice.tsx";
 import { Loading } from "../controls/placeholders.tsx";
+import { AddForm } from "../skills/add-form.tsx";
 import { useAction, useLoaded } from "../state/requests.ts";
 import { t } from "../text/translate.ts";
 import { defuse } from "../text/visible.tsx";
@@ -21,16 +22,24 @@ export function ExtensionSettings({ status }: { status: Status }): ReactNode {
   const nameOf = (key: string): string => value?.extensions.find((extension) => extension.key === key)?.name ?? key;
 
   /** The host loads the extensions anew for the next listing, and the spinner covers that. */
+  async function refresh(): Promise<void> {
+    await load();
+    setChanges((count) => count + 1);
+  }
+
   function change(request: () => Promise<unknown>): void {
-    void action.run(async () => {
-      await request();
-      await load();
-      setChanges((count) => count + 1);
-    });
+    void action.run(() => request().then(refresh));
+  }
+
+  async function add(source: string, replace: boolean): Promise<string[]> {
+    const { names } = await call("addExtension", { body: { source, replace } });
+    await refresh();
+    return names;
   }
 
   return (
     <div className="space-y-4">
+      <AddForm label={t("extensions.add.label")} hint={t("extensions.add.hint")} onAdd={add} />
       <FolderScope {...scope} />
       <FailureNotice failure={action.failure ?? failure} />
       {!value && !failure && <Loading />}
@@ -57,6 +66,7 @@ export function ExtensionSettings({ status }: { status: Status }): ReactNode {
             key={extension.key}
             extension={extension}
             busy={action.busy}
+            onRemove={() => call("removeExtension", { query: { name: extension.key } }).then(refresh)}
             onChange={(config) =>
               change(() => call("configureExtension", { body: { key: extension.key, config, base: extension.config } }))
             }
@@ -66,7 +76,8 @@ export function ExtensionSettings({ status }: { status: Status }): ReactNode {
       </ul>
       <div className="flex items-start gap-4">
         <p className="min-w-0 flex-1 text-muted text-xs wrap-anywhere">
-          {value && t("extensions.where", { folder: value.folder })}
+          {value && t("extensions.where", { folder: value.folder })}{" "}
+          {value && t("extensions.settings", { folder: value.settingsFolder })}
         </p>
         <Button disabled={action.busy} onClick={() => change(() => call("reloadExtensions"))}>
           {action.busy && <Spinner />}

@@ -1,6 +1,6 @@
 import { type ReactNode, useCallback, useState } from "react";
 import type { Status } from "../../protocol/api.ts";
-import type { SkillInfo } from "../../protocol/skills.ts";
+import type { Added, SkillInfo } from "../../protocol/skills.ts";
 import { call } from "../connection/api.ts";
 import { FailureNotice, Notice } from "../controls/notice.tsx";
 import { Loading } from "../controls/placeholders.tsx";
@@ -11,27 +11,43 @@ import { defuse } from "../text/visible.tsx";
 import { FolderScope, useFolderScope } from "../trust/folder-scope.tsx";
 import { useTrustRevision } from "../trust/state.ts";
 import { TrustedFolders } from "../trust/trusted-folders.tsx";
+import { AddForm } from "./add-form.tsx";
+import { RemoveButton } from "./remove-button.tsx";
 import { commandName } from "./use-skills.ts";
 
 export function SkillSettings({ status }: { status: Status }): ReactNode {
   const scope = useFolderScope(status);
   const { folder } = scope;
-  const [switches, setSwitches] = useState(0);
+  const [changes, setChanges] = useState(0);
   const load = useCallback(() => call("listSkills", { query: { folder } }), [folder]);
-  const { value, failure } = useLoaded(load, switches + useTrustRevision());
-  const switching = useAction();
+  const { value, failure } = useLoaded(load, changes + useTrustRevision());
+  const action = useAction();
 
-  function turn(path: string, on: boolean): void {
-    void switching.run(async () => {
-      await call("switchSkill", { body: { path, on } });
-      setSwitches((count) => count + 1);
-    });
+  const refresh = (): void => setChanges((count) => count + 1);
+
+  async function show(adding: Promise<Added>): Promise<string[]> {
+    const { names } = await adding;
+    refresh();
+    return names;
   }
 
   return (
     <div className="space-y-6">
+      <AddForm
+        label={t("skills.add.label")}
+        hint={t("skills.add.hint")}
+        onAdd={(source, replace) => show(call("addSkills", { body: { source, replace } }))}
+        onUpload={(file, replace) =>
+          show(
+            call("uploadSkills", {
+              query: { name: file.name, replace: `${replace}` },
+              body: { stream: file.stream() },
+            }),
+          )
+        }
+      />
       <FolderScope {...scope} />
-      <FailureNotice failure={switching.failure ?? failure} />
+      <FailureNotice failure={action.failure ?? failure} />
       {!value && !failure && <Loading />}
 
       {value &&
@@ -42,7 +58,14 @@ export function SkillSettings({ status }: { status: Status }): ReactNode {
               {value.items
                 .filter((item) => item.kind === kind)
                 .map((item) => (
-                  <SkillRow key={item.path} skill={item} onSwitch={(on) => turn(item.path, on)} />
+                  <SkillRow
+                    key={item.path}
+                    skill={item}
+                    onSwitch={(on) =>
+                      action.run(() => call("switchSkill", { body: { path: item.path, on } }).then(refresh))
+                    }
+                    onRemove={() => call("removeSkill", { query: { name: item.path } }).then(refresh)}
+                  />
                 ))}
               {!value.items.some((item) => item.kind === kind) && (
                 <li className="px-4 py-3 text-faint text-sm">{t(`skills.${kind}.none`)}</li>
@@ -59,7 +82,13 @@ export function SkillSettings({ status }: { status: Status }): ReactNode {
   );
 }
 
-function SkillRow({ skill, onSwitch }: { skill: SkillInfo; onSwitch(on: boolean): void }): ReactNode {
+interface RowProps {
+  skill: SkillInfo;
+  onSwitch(on: boolean): void;
+  onRemove(): Promise<unknown>;
+}
+
+function SkillRow({ skill, onSwitch, onRemove }: RowProps): ReactNode {
   const { description, path, source, state, winner, findings } = skill;
   const name = defuse(`/${commandName(skill)}`);
   const on = state !== "off";
@@ -74,6 +103,7 @@ function SkillRow({ skill, onSwitch }: { skill: SkillInfo; onSwitch(on: boolean)
         </span>
         {state === "broken" && <span className="shrink-0 text-danger text-xs">{t("skills.broken")}</span>}
         <Switch label={name} on={on} onChange={onSwitch} />
+        {skill.kind === "skill" && source === "home" && <RemoveButton name={name} remove={onRemove} />}
       </div>
       {description && <p className="text-muted">{defuse(description)}</p>}
       <p className="font-mono text-faint text-xs">{defuse(path)}</p>

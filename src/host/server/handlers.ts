@@ -96,6 +96,10 @@ export function createHandlers(host: Host): Handlers {
     listSkills: ({ query }) => skills.list(query.folder),
     listSkillCommands: ({ query }) => skills.commands(query.folder),
     switchSkill: ({ body }) => done(skills.switch(body.path, body.on)),
+    addSkills: async ({ body }) => (await host.installer()).addSkills(body),
+    uploadSkills: async ({ query: { name, replace }, body: { stream } }) =>
+      (await host.installer()).addSkills({ source: { name, stream }, replace: replace === "true" }),
+    removeSkill: async ({ query }) => done((await host.installer()).removeSkill(query.name)),
     getTrust: ({ query }) => trust.offer(query.folder),
     answerTrust: ({ body }) => done(trust.answer(body)),
     revokeTrust: ({ query }) => done(trust.revoke(query.folder)),
@@ -119,6 +123,8 @@ export function createHandlers(host: Host): Handlers {
     forkConversation: ({ params, body }) => conversations.fork(params.conversationId, body),
 
     listExtensions: ({ query }) => extensions.list(query.workspace),
+    addExtension: async ({ body }) => (await host.installer()).addExtension(body),
+    removeExtension: async ({ query }) => done((await host.installer()).removeExtension(query.name)),
     configureExtension: ({ body }) => done(extensions.configure(body.key, body.config, body.base)),
     reloadExtensions: () => done(extensions.reload()),
     answerDialog: ({ params, body }) => done(host.answerDialog(params.conversationId, params.dialogId, body.answer)),

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { DialogAnswer, ExtensionConfig, ExtensionListing } from "../extensions.ts";
+import { Added, Addition } from "../skills.ts";
 import { BASE, Done, type Endpoint, inConversation } from "./endpoint.ts";
 
 export const extensionEndpoints = {
@@ -9,6 +10,20 @@ export const extensionEndpoints = {
     summary: "The home's extensions and a trusted workspace's, with what they offer. It loads those that have changed",
     query: z.object({ workspace: z.string().min(1).optional() }),
     reply: ExtensionListing,
+  },
+  addExtension: {
+    method: "POST",
+    path: "/api/extensions",
+    summary: "Install a Pi package or a script in the home, with its dependencies",
+    body: Addition.omit({ only: true }),
+    reply: Added,
+  },
+  removeExtension: {
+    method: "DELETE",
+    path: "/api/extensions",
+    summary: "Delete an extension of the home, and its grants",
+    query: z.object({ name: z.string().min(1) }),
+    reply: Done,
   },
   configureExtension: {
     method: "PUT",

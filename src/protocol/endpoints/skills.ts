@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { SkillCommand, SkillListing } from "../skills.ts";
+import { Added, Addition, SkillCommand, SkillListing } from "../skills.ts";
 import { TrustedFolder, TrustOffer } from "../trust.ts";
-import { Done, type Endpoint } from "./endpoint.ts";
+import { Bytes, Done, type Endpoint } from "./endpoint.ts";
 
 const inFolder = z.object({ folder: z.string() });
 
@@ -25,6 +25,28 @@ export const skillEndpoints = {
     path: "/api/skills/switch",
     summary: "Turn a skill or a template on or off, from the next run",
     body: z.object({ path: z.string().min(1).max(4096), on: z.boolean() }),
+    reply: Done,
+  },
+  addSkills: {
+    method: "POST",
+    path: "/api/skills",
+    summary: "Copy the skills of a folder, an archive or a git repository into the home",
+    body: Addition,
+    reply: Added,
+  },
+  uploadSkills: {
+    method: "POST",
+    path: "/api/skills/archive",
+    summary: "The same for a zip or tar archive that is the request's body",
+    query: z.object({ name: z.string().min(1).max(4096), replace: z.enum(["true", "false"]).optional() }),
+    body: Bytes,
+    reply: Added,
+  },
+  removeSkill: {
+    method: "DELETE",
+    path: "/api/skills",
+    summary: "Delete a skill of the home, given its name or the path of its SKILL.md",
+    query: z.object({ name: z.string().min(1) }),
     reply: Done,
   },
   getTrust: {

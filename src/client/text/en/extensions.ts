@@ -2,6 +2,13 @@ export const extensions = {
   reload: "Reload",
   none: "There are no extensions yet.",
   where: "Put your own in {{folder}}. A trusted folder’s are in its .pi/extensions or .belay/extensions.",
+  add: {
+    label: "Add a Pi package",
+    hint: "Its name on npm, a git address, or a folder on this machine. It can read your conversations and their folders.",
+  },
+  state: { partial: "Works in part", idle: "Has no effect", broken: "Does not work" },
+  idle: "It loads, but has no tool, command or hook that Belay can use.",
+  settings: "What they know as ~/.pi/agent is {{folder}}.",
   failed: "It did not load: {{error}}",
   offers: {
     tools: "Tools: {{names}}",
@@ -9,6 +16,8 @@ export const extensions = {
     flags: "Flags: {{names}}",
     hooks: "Hooks: {{names}}",
     routes: "Routes: {{names}}",
+    skills: "Skills: {{names}}",
+    templates: "Templates: {{names}}",
   },
   conflict: {
     tool: "The tool {{name}} of {{loser}} is not used: {{winner}} wins.",

@@ -10,6 +10,18 @@ export const skills = {
     none: "There are no templates yet.",
     where: "Yours go in {{folder}}, each as a Markdown file.",
   },
+  add: {
+    label: "Add skills",
+    hint: "A folder or an archive on this machine, or a git address, such as that of a skill’s folder on GitHub.",
+    submit: "Add",
+    upload: "Choose an archive…",
+    replace: "Replace",
+    done: "Added {{names}}.",
+  },
+  remove: {
+    label: "Remove {{name}}",
+    text: "Its files are deleted from Belay’s home. If it is a link, only the link is.",
+  },
   source: { home: "Yours", package: "Package", workspace: "Workspace" },
   level: { error: "Error", warning: "Warning" },
   broken: "Not loaded",

@@ -2,6 +2,10 @@ export const extensions = {
   reload: "重新加载",
   none: "还没有扩展。",
   where: "把你自己的扩展放在 {{folder}}。受信任文件夹的扩展位于其 .pi/extensions 或 .belay/extensions。",
+  add: { label: "添加 Pi 扩展包", hint: "它在 npm 上的名称、git 地址或本机上的文件夹。它可以读取你的对话及其文件夹。" },
+  state: { partial: "部分可用", idle: "不起作用", broken: "无法使用" },
+  idle: "它能加载，但没有 Belay 可用的工具、命令或钩子。",
+  settings: "它们所说的 ~/.pi/agent 位于 {{folder}}。",
   failed: "未能加载：{{error}}",
   offers: {
     tools: "工具：{{names}}",
@@ -9,6 +13,8 @@ export const extensions = {
     flags: "选项：{{names}}",
     hooks: "钩子：{{names}}",
     routes: "路由：{{names}}",
+    skills: "技能：{{names}}",
+    templates: "模板：{{names}}",
   },
   conflict: {
     tool: "{{loser}} 的工具 {{name}} 未被使用：以 {{winner}} 的为准。",

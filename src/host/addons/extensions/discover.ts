@@ -6,7 +6,7 @@ import { messageOf } from "../../../protocol/failure.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
 import { decodeText } from "../../base/text.ts";
 
-const SCRIPT = /(?<!\.d)\.[jt]s$/;
+export const SCRIPT = /(?<!\.d)\.[jt]s$/;
 const PI_PACKAGES = ["@earendil-works/pi-coding-agent", "@mariozechner/pi-coding-agent"];
 /** In a manifest's list: `!GLOB` leaves files out, `+PATH` takes one back in, and `-PATH` has the last word. */
 const OVERRIDE = /^[!+-]/;
