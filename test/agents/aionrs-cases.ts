@@ -1,4 +1,4 @@
-import { readFileSync, rmSync, symlinkSync } from "node:fs";
+import { chmodSync, readFileSync, rmSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import type { AppOptions } from "../../src/testkit/app.ts";
@@ -68,9 +68,9 @@ export function describeDriver(name: string, start: Start) {
     expect(lastSaid()).toMatch(/Answer in rhyme\.\n\nEdit$/);
 
     const environment = readFileSync(`/proc/${aionrsProcesses(app)[0].pid}/environ`, "utf8");
-    const token = /(?:^|\0)API_KEY=([^\0]+)/.exec(environment)[1];
-    expect(environment).not.toContain("sk-real");
-    expect(JSON.stringify(processesUsing(app.root))).not.toContain(token);
+    const settings = app.read(join(app.home, "conversations", talk.id, "aionrs/.aionrs.toml"));
+    expect(environment + settings).not.toContain("sk-real");
+    expect(environment + JSON.stringify(processesUsing(app.root))).not.toContain(/api_key = "(.+)"/.exec(settings)[1]);
     expect(app.model.requests[0].key).toBe("sk-real");
 
     // Usage is the turn's own, and a typed command's output goes with the next message.
@@ -89,6 +89,12 @@ export function describeDriver(name: string, start: Start) {
       [/STDOUT:\npiped/, /Created/, /is a link/].map((words) => expect.stringMatching(words)),
     );
     expect((await app.api.listEffects()).map(({ target }) => target)).toContain(join(app.workspace, "~/c.txt"));
+
+    // A script that it writes again can still be run, and by its owner alone.
+    chmodSync(join(app.workspace, "b.txt"), 0o700);
+    await turn("Script", reply(write("b.txt", "#!/bin/sh\necho ran-$((6*7))"), bash("./b.txt")));
+    expect(lastResults(1)[0]).toContain("ran-42");
+    expect(statSync(join(app.workspace, "b.txt")).mode & 0o777).toBe(0o700);
 
     // Rules written during the turn bind its next call, and the rest still runs without a question.
     const held = gate();

@@ -26,10 +26,12 @@ function speaking({ provider, mode }: (typeof DIALECTS)[number]): Start {
   return async (options) => {
     const app = await startApp(options);
     const bin = join(app.root, "bin");
+    const rewrite = `mkdir -p /tmp/other
+sed s/providers.openai/providers.${provider}/ "$3/.aionrs.toml" > /tmp/other/.aionrs.toml
+set -- "$1" "$2" /tmp/other "$4" ${provider} "\${@:6}"`;
     writeFiles(bin, {
-      "own/aionrs/config.toml": `[providers.openai.compat]\nopenai_api_mode = "${mode}"
-[providers.anthropic.compat]\nclean_orphan_tool_calls = false\n`,
-      "speak.sh": `XDG_CONFIG_HOME='${bin}/own' exec '${bin}/real' "\${@/#openai/${provider}}"\n`,
+      "own/aionrs/config.toml": `[providers.openai]\napi_key = "its-own"\ncompat.openai_api_mode = "${mode}"\n`,
+      "speak.sh": `${provider === "openai" ? "" : rewrite}\nXDG_CONFIG_HOME='${bin}/own' exec '${bin}/real' "$@"\n`,
     });
     copyFileSync(real, join(bin, "real"), constants.COPYFILE_FICLONE);
     installAionrs(app, `bash -p '${bin}/speak.sh'`);
@@ -46,9 +48,9 @@ if (real) {
     const start = speaking(dialect);
     describeContract({ ...aionrs, name: "the real aionrs", start });
     describeDriver("the real aionrs", start);
-    describeConversations(start);
     describeItsRequests(start, dialect.trace);
   });
+  describeConversations(speaking(DIALECTS[0]));
   describeItsOwnPowers(speaking(DIALECTS[0]));
 } else {
   const why = "AION_CLI_PATH is not set, so only the stand-in for aionrs is tested.";

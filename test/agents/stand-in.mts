@@ -5,7 +5,7 @@
  */
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { text as readAll } from "node:stream/consumers";
 import { parseArgs } from "node:util";
@@ -34,7 +34,8 @@ const TOOLS = {
   },
   Write({ file_path, content }) {
     const action = existsSync(file_path) ? "Updated" : "Created";
-    save(file_path, content);
+    save(`${file_path}.tmp`, content);
+    renameSync(`${file_path}.tmp`, file_path);
     return `${action} ${file_path}`;
   },
   Edit({ file_path, old_string, new_string }) {
@@ -73,7 +74,7 @@ async function askModel() {
   const tools = Object.keys(TOOLS).map((name) => ({ type: "function", function: { name } }));
   const response = await fetch(`${flags["base-url"]}/chat/completions`, {
     method: "POST",
-    headers: { authorization: `Bearer ${process.env.API_KEY}` },
+    headers: { authorization: `Bearer ${setting("api_key", process.env.API_KEY)}` },
     body: JSON.stringify({ model: flags.model, messages: session.messages, tools, stream: true }),
   });
   if (!response.ok) throw new Error(`API error ${response.status}`);

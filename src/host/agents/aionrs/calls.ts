@@ -12,6 +12,7 @@ import { attempt } from "../../sandbox/inspect.ts";
 import { firstLine } from "../../tools/bash/notes.ts";
 import { diffTexts } from "../../tools/files/diff.ts";
 import { locate, showName } from "../../tools/files/names.ts";
+import { openFile } from "../../tools/files/open.ts";
 import { loadFile } from "../../tools/files/save.ts";
 import { flatten } from "../../tools/files/text.ts";
 import type { Need } from "../../tools/tool.ts";
@@ -84,6 +85,20 @@ export async function translateCall(call: AgentCall, context: CallContext): Prom
 export function rulesBeyondSandbox(rules: Rule[], tools: string[], confined: boolean): Rule[] {
   const isMounted = ({ tool, match }: Rule): boolean => confined && !!match && ["read", ...WRITERS].includes(tool);
   return rulesFor(rules, tools, "deny").filter((rule) => !isMounted(rule));
+}
+
+/** Its Write puts a new file in the old one's place. The result gives that the permissions which the file has now. */
+export function notePermissions({ name }: AgentCall, needs: Need[]): (() => Promise<void>) | undefined {
+  const [need] = needs;
+  if (name !== "Write" || need?.kind !== "write") return undefined;
+
+  const before = attempt(() => lstatSync(need.path));
+  if (!before?.isFile()) return undefined;
+  return async () => {
+    await using file = await openFile(need.path);
+    const { mode, nlink } = await file.stat();
+    if (mode !== before.mode && nlink === 1) await file.chmod(before.mode & 0o777);
+  };
 }
 
 function translateOther(call: AgentCall, context: CallContext): ForeignCall {

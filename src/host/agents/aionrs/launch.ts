@@ -16,7 +16,7 @@ const DEFAULT_WINDOW = 200_000;
  * sends. Bash reads this first. The shells that start the sandbox do too, and have no socket there.
  */
 const SHELL_START = `if [ -S /dev/stdin ]; then
-  unset BASH_ENV API_KEY
+  unset BASH_ENV
   exec </dev/null
 fi
 `;
@@ -36,7 +36,8 @@ export async function prepareLaunch(parts: LaunchParts): Promise<Omit<AgentLaunc
   const settings = join(boundary.own.root, "aionrs");
   const sessions = findSessions(boundary, sessionId);
   for (const folder of [settings, sessions]) await mkdir(folder, { recursive: true, mode: 0o700 });
-  await writeFile(join(settings, ".aionrs.toml"), describeSettings(sessions, model.definition.contextWindow));
+  const described = describeSettings(sessions, model.definition.contextWindow, endpoint.token);
+  await writeFile(join(settings, ".aionrs.toml"), described, { mode: 0o600 });
   await writeFile(join(settings, "start.sh"), SHELL_START);
 
   const provider = ["--provider", "openai", "--base-url", endpoint.baseUrl, `--model=${model.choice.useModel}`];
@@ -44,7 +45,7 @@ export async function prepareLaunch(parts: LaunchParts): Promise<Omit<AgentLaunc
   const shell = { SHELL: "/bin/bash", BASH_ENV: join(settings, "start.sh"), SHLVL: "2" };
   return {
     args: ["--json-stream", "--project-dir", settings, ...provider, ...(sessionId ? ["--resume", sessionId] : [])],
-    env: { API_KEY: endpoint.token, ...shell, ...bypassProxy(env) },
+    env: { ...shell, ...bypassProxy(env) },
     boundary: { ...boundary, lent: [...boundary.lent, settings] },
     state: [sessions],
     gateway: endpoint.baseUrl,
@@ -59,7 +60,7 @@ function findSessions({ workspace, own }: Boundary, sessionId: string | undefine
   return isThere ? inWorkspace : join(own.root, "aionrs-sessions");
 }
 
-function describeSettings(sessions: string, contextWindow: number): string {
+function describeSettings(sessions: string, contextWindow: number, token: string): string {
   return `# It asks about every call, and Belay answers.
 [tools]
 allow_list = []
@@ -77,6 +78,10 @@ autocompact_threshold_pct = ${COMPACT_AT_PERCENT}
 emergency_buffer = 0
 # Past ten results it would erase all but five, even before the model has seen them.
 compactable_tools = []
+
+# A key in its global settings would count before one in its environment.
+[providers.openai]
+api_key = ${JSON.stringify(token)}
 
 # It would hide the calls that Stop or a crash cut off, and the model would make them again.
 [providers.openai.compat]

@@ -1,6 +1,6 @@
 import pLimit from "p-limit";
 import type { Rule } from "../../../protocol/config.ts";
-import { type Failure, toFailure } from "../../../protocol/failure.ts";
+import { type Failure, messageOf, toFailure } from "../../../protocol/failure.ts";
 import type { MessageStatus } from "../../../protocol/messages.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
@@ -8,7 +8,7 @@ import { cutOutput } from "../../tools/output.ts";
 import { ForeignCallRun } from "../external/call.ts";
 import type { ModelEndpoint } from "../external/endpoint.ts";
 import { Replies } from "../external/turn.ts";
-import { type AgentCall, translateCall } from "./calls.ts";
+import { type AgentCall, notePermissions, translateCall } from "./calls.ts";
 import type { AgentEvent, EventOf, Pipe } from "./pipe.ts";
 
 interface TurnParts {
@@ -27,6 +27,8 @@ export class Turn {
   readonly #id = crypto.randomUUID();
   /** Those that the agent may run, or has begun, by its id for them. */
   readonly #calls = new Map<string, ForeignCallRun>();
+  /** What a call must be followed by if it succeeds, before the next may run. */
+  readonly #repairs = new Map<string, (() => Promise<void>) | undefined>();
   readonly #replies: Replies;
   /** Requests are put to the person one by one, while the pipe goes on being read. */
   readonly #asking = pLimit(1);
@@ -114,6 +116,7 @@ export class Turn {
     if (!permission.allowed) return pipe.send({ type: "tool_deny", call_id: call.id, reason: permission.reason });
 
     this.#calls.set(call.id, recorded);
+    this.#repairs.set(call.id, notePermissions(call, permission.needs));
     pipe.send({ type: "tool_approve", call_id: call.id, scope: "once" });
   }
 
@@ -128,9 +131,20 @@ export class Turn {
     const recorded = await this.#running(event);
     this.#calls.delete(event.call_id);
 
+    if (event.status === "success") await this.#repair(event.call_id);
+
     const folder = this.#parts.boundary.own.output;
     const output = await cutOutput(event.output, { folder, id: crypto.randomUUID(), keep: "ends" });
     await recorded.report({ ...output, state: event.status === "success" ? "completed" : "failed" });
+  }
+
+  async #repair(callId: string): Promise<void> {
+    try {
+      await this.#repairs.get(callId)?.();
+    } catch (error) {
+      const message = `A file that aionrs wrote has lost its permissions: ${messageOf(error)}`;
+      this.#parts.broker.run.warn({ layer: "agent", code: "PERMISSIONS_LOST", message });
+    }
   }
 
   /** A call ends the reply that led to it. */
