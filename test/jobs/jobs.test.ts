@@ -1,6 +1,5 @@
 import { randomUUID } from "node:crypto";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { KEPT_CHARACTERS } from "../../src/host/sandbox/jobs.ts";
 import { MAX_RUNNING_JOBS } from "../../src/host/tools/bash/bash.ts";
 import { jobsTool } from "../../src/host/tools/bash/jobs.ts";
 import { makePlace, uniqueSleep } from "../sandbox/place.ts";
@@ -67,15 +66,17 @@ test("Stop of its turn ends a job, and any other end of the turn does not", asyn
   await expect.poll(() => jobs.list(id).map(({ status }) => status)).toEqual(["running", "running", "stopped"]);
 });
 
-test("only the end of a flood is kept, and the gap is told", async () => {
+test("the start and the end of a flood are kept, and the gap is told", async () => {
   const { start, ask, write, jobs, id: conversationId } = await makeJobPlace();
   const { id } = await start("echo up; until [ -e go ]; do sleep 0.02; done; seq 200000");
   write("project/go", "");
 
   const { text } = await ask({ action: "read", id, wait: "exit" });
-  expect(text).toMatch(/^\[1088895 earlier characters were not kept\]/);
+  expect(text).toMatch(/^1\n2\n/);
   expect(text).toMatch(/200000\n\n\[job-\w+ exited with code 0\]$/);
-  expect(await jobs.read(conversationId, id)).toHaveLength(KEPT_CHARACTERS);
+  expect(await jobs.read(conversationId, id)).toMatch(
+    /^up\n1\n.{19995}\n\[1088898 characters were not kept\]\n.{180000}$/s,
+  );
 });
 
 test("a job past the limit is refused and does not run, and forgetting the conversation ends the rest", async () => {

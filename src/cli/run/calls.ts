@@ -1,5 +1,6 @@
 import type { ToolCall } from "../../protocol/messages.ts";
 import type { Decision } from "../../protocol/permission.ts";
+import { asShown } from "../../protocol/terminal-text.ts";
 import { paint } from "../terminal/output.ts";
 import { exactLine, prose, shorten } from "../terminal/text.ts";
 
@@ -42,7 +43,7 @@ export function describeResult({ state, preview, resultDisplay, decision }: Tool
 }
 
 export function lastLines(text: string, count: number): string[] {
-  return filledLines(text).slice(-count);
+  return filledLines(asShown(text)).slice(-count);
 }
 
 function filledLines(text: string): string[] {

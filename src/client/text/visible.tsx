@@ -1,10 +1,10 @@
 import type { ReactNode } from "react";
+import { asShown } from "../../protocol/terminal-text.ts";
 
 /** Whatever draws nothing or reorders its neighbours, but for tabs and line feeds. */
 const HIDDEN = /((?![\t\n])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}])/u;
 
 const CONTROL = /(?![\t\n\r])(?=\p{ASCII})\p{Cc}/gu;
-const COLOUR_CODE = /␛\[[\d;]*[mK]/g;
 
 /** For text that a person is asked to judge: what is on screen is all that is there, in its real order. */
 export function Visible({ text }: { text: string }): ReactNode {
@@ -27,5 +27,5 @@ export function defuse(text: string): string {
 }
 
 export function plainOutput(text: string): string {
-  return defuse(text).replace(COLOUR_CODE, "");
+  return defuse(asShown(text));
 }

@@ -5,12 +5,11 @@ import { notFound } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { Job, JobPort } from "../../protocol/jobs.ts";
 import type { Log } from "../base/log/log.ts";
+import { JobOutput } from "./job-output.ts";
 import type { Command, RunningCommand } from "./sandbox.ts";
 
 /** For one conversation. */
 const MAX_ENDED_JOBS = 16;
-/** How much of its latest output a job keeps. */
-export const KEPT_CHARACTERS = 200_000;
 /** After so much output, reading rests, so that a job that prints without end cannot keep the host busy. */
 const BURST_CHARACTERS = 100_000;
 const REST_MS = 20;
@@ -120,8 +119,8 @@ export class BackgroundJob {
   #stopping = false;
   #ports: JobPort[] = [];
   #checkingPorts = Promise.resolve();
-  #text = "";
-  #unread = 0;
+  readonly #output = new JobOutput();
+  #unread: JobOutput | undefined;
 
   constructor({ command, running, network, takeNotes }: JobStart, onPorts: () => void) {
     this.command = command;
@@ -144,7 +143,7 @@ export class BackgroundJob {
   }
 
   get output(): string {
-    return this.#text.slice(-KEPT_CHARACTERS).toWellFormed();
+    return this.#output.text;
   }
 
   describe(): Job {
@@ -164,12 +163,11 @@ export class BackgroundJob {
     return this.#checkingPorts;
   }
 
-  /** What the model has not seen yet, and how many characters before that were dropped. */
-  takeUnread(): { text: string; dropped: number } {
-    const kept = Math.min(this.#unread, KEPT_CHARACTERS);
-    const dropped = this.#unread - kept;
-    this.#unread = 0;
-    return { text: this.#text.slice(this.#text.length - kept).toWellFormed(), dropped };
+  /** What the model has not seen yet. */
+  takeUnread(): string {
+    const text = this.#unread?.text ?? "";
+    this.#unread = undefined;
+    return text;
   }
 
   /** Also returns when the job ends, the time is up or the signal fires. */
@@ -178,7 +176,7 @@ export class BackgroundJob {
     const timer = setTimeout(() => timeout.abort(), timeoutMs);
     const over = AbortSignal.any([signal, timeout.signal]);
 
-    while (this.isRunning && !over.aborted && (what === "exit" || this.#unread === 0)) {
+    while (this.isRunning && !over.aborted && (what === "exit" || !this.#unread)) {
       await once(this.#news, "news", { signal: over }).catch(() => {});
     }
     clearTimeout(timer);
@@ -202,9 +200,9 @@ export class BackgroundJob {
   async #collect(): Promise<void> {
     let burst = 0;
     for await (const chunk of this.#running.output.setEncoding("utf8") as AsyncIterable<string>) {
-      this.#text += chunk;
-      this.#unread += chunk.length;
-      if (this.#text.length > 2 * KEPT_CHARACTERS) this.#text = this.#text.slice(-KEPT_CHARACTERS);
+      this.#output.write(chunk);
+      this.#unread ??= new JobOutput();
+      this.#unread.write(chunk);
       this.#news.emit("news");
 
       burst += chunk.length;

@@ -3,7 +3,9 @@ import { type FileHandle, mkdir, open, readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { Writable } from "node:stream";
 import { finished } from "node:stream/promises";
+import { StringDecoder } from "node:string_decoder";
 import { messageOf } from "../../protocol/failure.ts";
+import type { TerminalText } from "../../protocol/terminal-text.ts";
 import { yieldToEventLoop } from "../base/event-loop.ts";
 import type { Outcome } from "./tool.ts";
 
@@ -39,6 +41,8 @@ export interface OutputOptions {
   /** What the model sees of long output: its start, or its start and its end. */
   keep: "head" | "ends";
   maxSavedBytes?: number;
+  /** A command's output passes through it before it is measured, cut and saved. */
+  terminal?: TerminalText;
 }
 
 export type CutOutput = Pick<Outcome, "text" | "outputFile">;
@@ -66,6 +70,7 @@ export class Output extends Writable {
   readonly #options: OutputOptions;
   readonly #path: string;
   readonly #maxBytes: number;
+  readonly #decoder = new StringDecoder();
   #head: Buffer = Buffer.alloc(0);
   #tail: Buffer = Buffer.alloc(0);
   #bytes = 0;
@@ -100,7 +105,15 @@ export class Output extends Writable {
   }
 
   override _writev(chunks: { chunk: Buffer }[], done: (error?: Error) => void): void {
-    this.#take(Buffer.concat(chunks.map(({ chunk }) => chunk))).then(() => done(), done);
+    const { terminal } = this.#options;
+    const bytes = Buffer.concat(chunks.map(({ chunk }) => chunk));
+    this.#take(terminal ? Buffer.from(terminal.write(this.#decoder.write(bytes))) : bytes).then(() => done(), done);
+  }
+
+  override _final(done: (error?: Error) => void): void {
+    const { terminal } = this.#options;
+    const rest = terminal ? terminal.write(this.#decoder.end()) + terminal.rest : "";
+    this.#take(Buffer.from(rest)).then(() => done(), done);
   }
 
   override _destroy(error: Error | null, done: (error: Error | null) => void): void {

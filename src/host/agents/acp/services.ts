@@ -5,6 +5,7 @@ import { RequestError } from "@agentclientprotocol/sdk";
 import { z } from "zod";
 import { messageOf } from "../../../protocol/failure.ts";
 import { quoteWords } from "../../../protocol/shell-words.ts";
+import { asShown } from "../../../protocol/terminal-text.ts";
 import { decodeLossily } from "../../base/text.ts";
 import { Batch } from "../../broker/batch.ts";
 import type { CallRequest } from "../../broker/broker.ts";
@@ -101,7 +102,7 @@ export class Services {
     const { tail, truncated, exitCode } = this.#get(request);
     // The cut may fall inside a character, and so may the end.
     const start = tail.findIndex((byte) => (byte & 0xc0) !== 0x80);
-    const output = start < 0 ? "" : new StringDecoder().write(tail.subarray(start));
+    const output = start < 0 ? "" : asShown(new StringDecoder().write(tail.subarray(start)));
     return { output, truncated, exitStatus: exitCode === undefined ? undefined : { exitCode } };
   }
 

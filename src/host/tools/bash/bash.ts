@@ -4,6 +4,7 @@ import { StringDecoder } from "node:string_decoder";
 import { z } from "zod";
 import { BelayError, messageOf } from "../../../protocol/failure.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
+import { TerminalText } from "../../../protocol/terminal-text.ts";
 import type { Ending } from "../../run/handle.ts";
 import { inspect } from "../../sandbox/inspect.ts";
 import type { JobTable } from "../../sandbox/jobs.ts";
@@ -37,6 +38,7 @@ const PARTLY = "It may have partly run: check its effects before you repeat it."
 const LEFT_BEHIND =
   "Processes that the command left running were ended with it. To keep one, such as a server, call bash with " +
   "background: true and no &.";
+const OVERWRITTEN = "As in a terminal, text that the command wrote over is left out. cat -v would show it.";
 /** For one conversation. Its commands start one at a time. */
 export const MAX_RUNNING_JOBS = 8;
 const FIRST_OUTPUT_MS = 1500;
@@ -180,7 +182,8 @@ async function runCommand(
   const run = command.granted.length === 0 ? signal : undefined;
   const running = await starting(() => sandbox.startCommand({ ...command, run }));
 
-  const output = new Output({ folder: command.boundary.own.output, id, maxBytes, keep: "ends" });
+  const terminal = new TerminalText();
+  const output = new Output({ folder: command.boundary.own.output, id, maxBytes, keep: "ends", terminal });
   const decoder = new StringDecoder();
   running.output.on("data", (chunk: Buffer) => print(decoder.write(chunk))).pipe(output, { end: false });
 
@@ -210,6 +213,7 @@ async function runCommand(
   if (gaveUp && !wasRefused && !signal.aborted) explanations.push(GAVE_UP);
   if (confined && cut !== "stop") explanations.push(...explainBlocks(command, result.text, code !== 0, wasRefused));
   if (!cut && (await running.leftBehind)) explanations.push(LEFT_BEHIND);
+  if (terminal.hasOverwritten) explanations.push(OVERWRITTEN);
 
   if (code === 0) return conclude("completed", result, explanations);
   if (cut === "stop") return conclude("canceled", result, [`The command was stopped. ${PARTLY}`]);

@@ -124,7 +124,5 @@ export async function networkNotes(job: BackgroundJob): Promise<string[]> {
 
 /** What a job has printed since the model last looked, within the limits of a call's result. */
 export function readUnread(job: BackgroundJob, { id, maxBytes }: Execution): Promise<CutOutput> {
-  const { text, dropped } = job.takeUnread();
-  const gap = dropped > 0 ? `[${dropped} earlier characters were not kept]\n` : "";
-  return cutOutput(gap + text, { folder: job.command.boundary.own.output, id, maxBytes, keep: "ends" });
+  return cutOutput(job.takeUnread(), { folder: job.command.boundary.own.output, id, maxBytes, keep: "ends" });
 }
