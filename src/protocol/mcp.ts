@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { Contact } from "./hosts.ts";
 
 export const McpState = z.enum(["off", "starting", "ready", "restarting", "needs_login", "failed"]);
 export type McpState = z.infer<typeof McpState>;
@@ -22,6 +23,7 @@ export const McpServerInfo = z.object({
   resources: z.boolean().describe("Whether it has any"),
   revision: z.string().optional().describe("Of the protocol, as agreed with it"),
   ignored: z.array(z.string()).describe("Another app's keys in its entry that have no effect here, each with why"),
+  hosts: z.array(Contact).describe("The latest 100 that it reached or was refused in the sandbox, since Belay started"),
   error: z.string().optional().describe("The last thing that went wrong"),
   entry: z
     .record(z.string(), z.unknown())

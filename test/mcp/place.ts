@@ -10,6 +10,8 @@ import { openSandbox } from "../../src/host/sandbox/open.ts";
 import { cleanEnvironment, makeFolders, writeFiles } from "../../src/testkit/folders.ts";
 import { log } from "../store/home.ts";
 
+const NOT_ASKED = { allowed: false, by: "unattended" };
+
 /** Belay's MCP client by itself. The person gives `answers` in order, and is away once they run out. */
 export async function open(mcpServers) {
   const folders = makeFolders();
@@ -42,7 +44,7 @@ export async function open(mcpServers) {
     const conversation = () => ({ type: "builtin", extra: { workspace } });
     const warn = ({ hint }) => warnings.push(hint);
     const run = { conversation, signal: AbortSignal.timeout(60_000), warn, track: (work) => work, orEnd() {} };
-    const hosts = { record: (made) => contacts.push(...made) };
+    const hosts = { record: (made) => contacts.push(...made), services: () => [], decide: async () => NOT_ASKED };
     const resources = await mcp.resources(run as never, hosts as never);
 
     const names = (window = 200_000, count = 119) =>
@@ -56,7 +58,13 @@ export async function open(mcpServers) {
     const boundary = drawBoundary(home, { id: "test", extra: { workspace } } as never, { readOnly });
     const context = { boundary, images: true } as never;
     const { run } = await (given ?? (await tools())).catalogue.find(name).plan(args, context).prepare();
-    return run({ id: randomUUID(), signal: new AbortController().signal, print() {}, ...execution });
+    return run({
+      id: randomUUID(),
+      signal: new AbortController().signal,
+      print() {},
+      ask: async () => NOT_ASKED,
+      ...execution,
+    });
   }
 
   const received = () => readFileSync(join(folders.userHome, "received"), "utf8");

@@ -17,9 +17,12 @@ export function Hosts({ conversationId }: { conversationId: ConversationId }): R
     useFollowed(({ hostsRevision }) => hostsRevision),
   );
   if (!contacts?.length) return <FailureNotice failure={failure} />;
+  return <HostList contacts={contacts} className="border-b pb-2" />;
+}
 
+export function HostList({ contacts, className }: { contacts: Contact[]; className?: string }): ReactNode {
   return (
-    <section aria-label={t("panel.hosts.title")} className="border-b pb-2">
+    <section aria-label={t("panel.hosts.title")} className={className}>
       <h3 className="flex min-h-7.5 items-center gap-2 font-medium text-muted text-sm">
         <Globe className="text-faint" />
         {t("panel.hosts.title")}

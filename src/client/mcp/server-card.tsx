@@ -1,5 +1,6 @@
 import { type ReactNode, type SubmitEvent, useState } from "react";
 import type { McpServerInfo, McpState } from "../../protocol/mcp.ts";
+import { HostList } from "../audit/hosts.tsx";
 import { call } from "../connection/api.ts";
 import { Button, buttonClass } from "../controls/button.tsx";
 import { CardToggle } from "../controls/card-toggle.tsx";
@@ -92,6 +93,7 @@ export function ServerCard({ server, onChange }: CardProps): ReactNode {
               </Button>
             )}
           </div>
+          {server.hosts.length > 0 && <HostList contacts={server.hosts} />}
           {tools.length > 0 && <ToolList tools={tools} />}
           {prompts.length > 0 && <ToolList tools={prompts.map((prompt) => ({ ...prompt, name: `/${prompt.name}` }))} />}
           {!workspace && <EntryForm server={server} onChange={onChange} />}

@@ -39,8 +39,8 @@ export class RunHosts implements Hosts {
     return namedServices(this.#broker.rules(), this.#broker.granted());
   }
 
-  decide(need: HostNeed, asker: string): Promise<Decision> {
-    return this.#decide(need, (live) => live.#askOnce(need, asker));
+  decide(need: HostNeed, asker?: string): Promise<Decision> {
+    return this.#decide(need, (live) => (asker === undefined ? NOT_ASKED : live.#askOnce(need, asker)));
   }
 
   /**

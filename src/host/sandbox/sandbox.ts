@@ -30,6 +30,8 @@ export interface Command {
   boundary: Boundary;
   /** What judges the hosts that it connects to. With none it has no network, and a `localhost` of its own. */
   network: HostGate | false;
+  /** Names the `localhost` that it is on, if that is not the one of its own folders. */
+  localhost?: string;
   /** Made from `network`, on the way to the platform's sandbox. */
   link?: Link;
   /** Real paths that exist and that this command alone may write, beyond the boundary. */
@@ -66,6 +68,10 @@ export interface RunningCommand {
   pid?: number;
   /** Forwards to the person the ports that it listens on now, until it ends. Absent where it has no network of its own. */
   forwardPorts?(sameNumber: boolean): Promise<JobPort[]>;
+  /** Puts these services of this machine, and these jobs' ports, on its `localhost`. Absent where `forwardPorts` is. */
+  want?(services: string[], jobs: JobPort[]): Promise<void>;
+  /** Hands its gate the contacts that are not recorded yet. */
+  flushContacts?(): void;
   /** Kills every process of the command. It may be called twice, or after the end. */
   stop(): void;
 }

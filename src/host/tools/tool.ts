@@ -53,8 +53,8 @@ export interface ToolContext {
 export interface Hosts {
   /** The services of this machine that rules and grants name, such as `localhost:5432`. */
   services(): string[];
-  /** If a run is going on, the person is asked on a card of its own, which names `asker`. Never rejects. */
-  decide(need: HostNeed, asker: string): Promise<Decision>;
+  /** If a run is going on and there is an `asker`, the person is asked on a card that names it. Never rejects. */
+  decide(need: HostNeed, asker?: string): Promise<Decision>;
   /** Adds to the conversation's record. */
   record(contacts: Contact[]): void;
 }

@@ -11,6 +11,8 @@ export interface User {
 
 export interface Caller extends Pick<Execution, "signal" | "print"> {
   user: User;
+  /** What it passes to the server, as text. */
+  args: string;
   ask(need: HostNeed): Promise<Decision>;
 }
 

@@ -4,7 +4,6 @@ import type { ElicitRequestParams, ElicitResult } from "@modelcontextprotocol/cl
 import { messageOf } from "../../../protocol/failure.ts";
 import type { McpState } from "../../../protocol/mcp.ts";
 import type { Waits } from "../../run/waits.ts";
-import type { JobTable } from "../../sandbox/jobs.ts";
 import { ToolError } from "../../tools/tool.ts";
 import type { Workplace } from "./boundary.ts";
 import { Call, type Caller } from "./call.ts";
@@ -23,7 +22,6 @@ const RELIST_WAIT_MS = 2000;
 const NOTHING: Offer = { tools: [], prompts: [], hasResources: false };
 
 export interface ConnectionParts extends SessionParts, LocalParts {
-  jobs?: Pick<JobTable, "running">;
   waits?: Pick<Waits, "ask">;
 }
 
@@ -104,6 +102,7 @@ export class Connection {
   async send<Result>(request: Request<Result>, caller: Caller, mayRenew = true): Promise<Result> {
     const { name, waitSeconds, timeoutSeconds } = this.server;
     await this.settled(caller.signal, Date.now() + waitSeconds * 1000);
+    await this.launcher?.hosts.prepare(caller.user, caller.args);
 
     const session = this.#session;
     if (caller.signal.aborted) throw new ToolError("Stopped before the call was sent.");
@@ -190,7 +189,7 @@ export class Connection {
       session = new Session(this.server, this.parts, listener, this.launcher);
       this.#session = session;
       await session.open();
-      if (this.launcher && current()) this.launcher.starting = false;
+      if (this.launcher && current()) this.launcher.hosts.starting = false;
       const listings = this.#listings;
       const offer = await session.list();
       if (!current()) return;

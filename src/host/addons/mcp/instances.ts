@@ -1,4 +1,5 @@
 import { addAbortListener } from "node:events";
+import { type Contact, sumContacts } from "../../../protocol/hosts.ts";
 import { isLoopback } from "../../sandbox/boundary/hosts.ts";
 import { ownFolders, type Workplace } from "./boundary.ts";
 import type { User } from "./call.ts";
@@ -9,6 +10,7 @@ import type { McpParts } from "./mcp.ts";
 
 /** Beyond these, the one that was used longest ago ends, unless a run is using it. */
 const MAX_INSTANCES = 4;
+const MAX_HOSTS = 100;
 const ANYWHERE: Workplace = { folders: [], readOnly: false };
 
 interface Instance {
@@ -32,6 +34,8 @@ export interface Lease {
 export class Instances {
   /** As it is for no workspace in particular. */
   readonly server: ResolvedServer;
+  /** Of all its instances, since it was configured or Belay started. */
+  contacts: Contact[] = [];
   readonly #source: ServerSource;
   readonly #parts: McpParts & ConnectionParts;
   readonly #recheck: () => Promise<unknown>;
@@ -43,7 +47,10 @@ export class Instances {
   /** Throws for an entry with a mistake. It starts nothing. */
   constructor(source: ServerSource, parts: McpParts & ConnectionParts, recheck: () => Promise<unknown>) {
     this.#source = source;
-    this.#parts = parts;
+    const onContacts = (more: Contact[]): void => {
+      this.contacts = sumContacts([...this.contacts, ...more]).slice(-MAX_HOSTS);
+    };
+    this.#parts = { ...parts, onContacts };
     this.#recheck = recheck;
     this.server = this.serverFor(undefined);
   }
@@ -106,7 +113,7 @@ export class Instances {
     for (const [key] of others.filter(([key], index) => inTheWay.includes(key) || index < excess)) this.#end(key);
     await this.#closing;
 
-    if (connection.launcher) connection.launcher.user = user;
+    connection.launcher?.hosts.workFor(user);
     await connection.refresh();
     return connection;
   }

@@ -2,50 +2,30 @@ import { once } from "node:events";
 import { mkdirSync, statSync } from "node:fs";
 import type { Readable, Writable } from "node:stream";
 import { finished } from "node:stream/promises";
-import type { Rule } from "../../../protocol/config.ts";
-import type { Decision } from "../../../protocol/permission.ts";
 import { quoteWords } from "../../../protocol/shell-words.ts";
-import type { Settings } from "../../base/config/settings.ts";
-import type { Home } from "../../base/home.ts";
-import { realPath, SCRIPT } from "../../base/paths.ts";
-import { namedServices, ruleOnHost } from "../../broker/policy/hosts.ts";
-import { programName } from "../../broker/policy/risk/options.ts";
+import { realPath } from "../../base/paths.ts";
 import { type Access, decideAccess } from "../../sandbox/access.ts";
-import type { Boundary } from "../../sandbox/boundary/boundary.ts";
-import { matchesHost, namesLocalhost } from "../../sandbox/boundary/hosts.ts";
 import { serverEnvironment } from "../../sandbox/environment.ts";
 import { attempt, inspect } from "../../sandbox/inspect.ts";
-import type { HostGate, HostRequest } from "../../sandbox/network/route.ts";
 import { keepTail, startGroup } from "../../sandbox/processes.ts";
 import { watchServer } from "../../sandbox/protected-files/servers.ts";
 import { type Command, makeOwnFolders, type Sandbox } from "../../sandbox/sandbox.ts";
-import { describeRefusal } from "../../tools/gate.ts";
-import type { Trust } from "../trust/trust.ts";
-import { findRoots, namedHosts, ownFolders, serverBoundary, type Workplace } from "./boundary.ts";
-import type { Call, User } from "./call.ts";
+import { findRoots, ownFolders, serverBoundary, type Workplace } from "./boundary.ts";
+import type { Call } from "./call.ts";
 import type { LocalServer } from "./config.ts";
+import { type HostsParts, ServerHosts } from "./hosts.ts";
 
 /** How long a server has to notice the end of its input. */
 const CLOSE_GRACE_MS = 500;
-const MAX_NAMED_HOSTS = 5;
-/** They fetch the package that they run. */
-const PACKAGE_RUNNER = /^(?:npx|bunx|pnpx|uvx|pipx|(?:pnpm|yarn) dlx|npm exec|uv tool)(?: |$)/;
 const BLOCKED =
   /ENOENT|EACCES|EBUSY|EPERM|EROFS|no such file|permission denied|not permitted|read-only file|cannot find module|docker\.sock|docker daemon|\bDISPLAY\b/i;
 const READ_ONLY = /EROFS|read-?only (?:file|database)/i;
 const UNREACHED =
   /ENETUNREACH|ECONNREFUSED|EAI_AGAIN|ENOTFOUND|ERR_CONNECTION_REFUSED|connection refused|connection attempts failed|name resolution|network is unreachable/i;
 
-export interface LocalParts {
-  home: Home;
+export interface LocalParts extends HostsParts {
   env: NodeJS.ProcessEnv;
-  settings: Settings;
   sandbox: Sandbox;
-  trust: Pick<Trust, "denials">;
-  /** The rules of this process's command line. */
-  allowed?: Rule[];
-  /** The keys of a folder's grants. */
-  granted?(folder: string): ReadonlySet<string>;
 }
 
 export interface ServerProcess {
@@ -62,24 +42,19 @@ export function isConfined(server: LocalServer, { status }: Sandbox): boolean {
   return server.sandbox && status.kind !== "none";
 }
 
-/** Starts a local server for some folders, and decides on the hosts that it wants. */
+/** Starts a local server for some folders. */
 export class Launcher {
-  /** Until it has answered the handshake. */
-  starting = false;
-  /** The run that last wanted it. Its conversation gets the record of the hosts. */
-  user: User | undefined;
+  readonly hosts: ServerHosts;
   readonly #server: LocalServer;
   readonly #parts: LocalParts;
   readonly #place: Workplace;
-  /** The calls that it works on. The latest one's conversation is asked about a new host. */
-  readonly #calls = new Set<Call>();
-  readonly #refused = new Set<string>();
   readonly #restart: () => void;
   #startedWith: string | undefined;
   /** Its sandbox has lost a guard. The calls that it works on are watched, so it may finish those. */
   #isExposed = false;
 
   constructor(server: LocalServer, parts: LocalParts, place: Workplace, restart: () => void) {
+    this.hosts = new ServerHosts(server, parts, place);
     this.#restart = restart;
     this.#server = server;
     this.#parts = parts;
@@ -92,8 +67,8 @@ export class Launcher {
     if (isInSandbox) mkdirSync(ownFolders(this.#parts.home, this.#server).workspace, { recursive: true, mode: 0o700 });
     if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) throw new Error(`Its cwd, ${cwd}, is no folder.`);
 
-    this.starting = true;
-    this.#refused.clear();
+    this.hosts.starting = true;
+    this.hosts.takeRefused();
     return isInSandbox ? this.#startConfined() : this.#startUnconfined();
   }
 
@@ -115,18 +90,17 @@ export class Launcher {
   }
 
   during(call: Call): Disposable {
-    this.user = call.user;
-    this.#calls.add(call);
+    this.hosts.begin(call);
     return {
       [Symbol.dispose]: () => {
-        this.#calls.delete(call);
+        this.hosts.end(call);
         this.#restartIfExposed();
       },
     };
   }
 
   #restartIfExposed(): void {
-    if (!this.#isExposed || this.#calls.size > 0) return;
+    if (!this.#isExposed || this.hosts.isInCall) return;
     this.#isExposed = false;
     this.#restart();
   }
@@ -136,8 +110,7 @@ export class Launcher {
     const { name, workspace } = this.#server;
     if (!isConfined(this.#server, this.#parts.sandbox)) return [];
 
-    const hosts = [...this.#refused].slice(0, MAX_NAMED_HOSTS);
-    this.#refused.clear();
+    const hosts = this.hosts.takeRefused();
     const entry = `the entry of ${name}`;
     const wayOut = workspace ? "" : ` "sandbox": false lets it run with all the person's rights.`;
 
@@ -146,7 +119,7 @@ export class Launcher {
     }
     if (UNREACHED.test(failure)) {
       return [
-        `It runs in the sandbox, where it reaches a local service only if "hosts" in ${entry} names it, and other hosts only through a proxy.${wayOut}`,
+        `It runs in the sandbox, where it reaches the conversation's jobs, a local service that a call or "hosts" in ${entry} names, and other hosts only through a proxy.${wayOut}`,
       ];
     }
     if (this.#place.readOnly && READ_ONLY.test(failure))
@@ -181,7 +154,9 @@ export class Launcher {
         this.#restartIfExposed();
       }),
     );
-    const { channels, output, ended, stop } = await this.#parts.sandbox.startCommand(command);
+    const running = await this.#parts.sandbox.startCommand(command);
+    const { channels, output, ended, stop } = running;
+    this.hosts.running = running;
     const watching = stack.move();
     void ended.then(() => watching.dispose());
     if (!channels) throw new Error("The sandbox gave the server no channels.");
@@ -202,7 +177,7 @@ export class Launcher {
   #command(): Command {
     const { home } = this.#parts;
     const { command, args, cwd, env } = this.#server;
-    const boundary = serverBoundary(home, this.#server, this.#place, this.#rules());
+    const boundary = serverBoundary(home, this.#server, this.#place, this.hosts.rules());
 
     // A link in the home folder is not in the server's own, so it is given the path that was lent.
     const asLent = (word: string): string => {
@@ -211,66 +186,10 @@ export class Launcher {
     };
     const folder = cwd === home.userHome ? '"$HOME"' : quoteWords([asLent(cwd)]);
     const script = `exec <&5 2>&6 5<&- 6>&-; cd ${folder} && exec ${quoteWords([command, ...args.map(asLent)])}`;
-    return { script, boundary, network: this.#gate(boundary), granted: [], env, channels: true, keepsHome: true };
+    const localhost = JSON.stringify([boundary.own.root, this.#place]);
+    const network = this.hosts.gate(boundary);
+    return { script, boundary, network, localhost, granted: [], env, channels: true, keepsHome: true };
   }
-
-  #gate(boundary: Boundary): HostGate {
-    const own = namedHosts(this.#server);
-    return {
-      services: [...own.filter(namesLocalhost), ...namedServices(this.#rules(), this.#granted())],
-      mentioned: [],
-      judge: async (request) => {
-        const refusal: Decision = { allowed: false, by: "boundary", detail: "Belay could not decide." };
-        const decision = await this.#decide(request, own, boundary).catch(() => refusal);
-        if (decision.by === "unattended") this.#refused.add(request.host);
-        return decision.allowed ? undefined : describeRefusal(request, decision);
-      },
-      record: (contacts) => this.user?.hosts.record(contacts),
-      unavailable() {},
-    };
-  }
-
-  async #decide(request: HostRequest, own: string[], boundary: Boundary): Promise<Decision> {
-    const approved = own.some((pattern) => matchesHost(pattern, request.host));
-    const need = { kind: "host", ...request, command: "", approved } as const;
-    const ruling = await ruleOnHost("host", need, {
-      config: { ...this.#parts.settings.current(), rules: this.#rules() },
-      granted: this.#granted(),
-      boundary,
-      mode: "default",
-      network: this.#server.network || (this.starting && fetchesItself(this.#server, this.#parts.home)),
-      unresolved: false,
-      unattended: true,
-      staysWritable: false,
-      created: () => false,
-    });
-    if (ruling.kind !== "ask") return ruling.decision;
-
-    const { name, installs } = this.#server;
-    const asked =
-      this.starting && installs
-        ? this.user?.hosts.decide(need, `The MCP server ${name}`)
-        : [...this.#calls].at(-1)?.ask(need);
-    return asked ?? { allowed: false, by: "unattended" };
-  }
-
-  #rules(): Rule[] {
-    const { settings, trust, allowed = [] } = this.#parts;
-    return [...settings.current().rules, ...trust.denials(this.#place.folders), ...allowed];
-  }
-
-  #granted(): ReadonlySet<string> {
-    const [workspace] = this.#place.folders;
-    return (workspace && this.#parts.granted?.(workspace)) || new Set();
-  }
-}
-
-/** Whether it is a published package that the person named, so that no agent has a say in what runs as it starts. */
-function fetchesItself({ command, args, cwd, workspace }: LocalServer, { userHome }: Home): boolean {
-  const name = args.find((arg) => !arg.startsWith("-")) ?? "";
-  const isLocal =
-    /^(?:[./~]|file:)/.test(name) || args.some((arg) => SCRIPT.test(arg) || /^(?:--from|--package)=[./~]/.test(arg));
-  return !workspace && cwd === userHome && !isLocal && PACKAGE_RUNNER.test([programName(command), ...args].join(" "));
 }
 
 function fingerprint(command: Command, { writable, guarded, denied }: Access): string {

@@ -47,7 +47,7 @@ export async function expandPrompt(leases: Lease[], text: string): Promise<strin
   if (missing) throw misuse(`The prompt needs its argument ${missing.name}.`, `/${command} ${hintFor(prompt)}`);
 
   const ask: Caller["ask"] = (need) => user.hosts.decide(need, `The MCP server ${server}`);
-  const caller = { user, signal: user.run.signal, print() {}, ask };
+  const caller = { user, args: typed, signal: user.run.signal, print() {}, ask };
   try {
     const params = { name: prompt.name, arguments: values };
     const { messages } = await connection.send((client, options) => client.getPrompt(params, options), caller);

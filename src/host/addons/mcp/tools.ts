@@ -54,7 +54,7 @@ function createTool(lease: Lease, { name, description, listed }: OfferedTool): T
     const { id, maxBytes } = execution;
     try {
       const request = RESOURCE_TOOLS.get(listed)?.(args) ?? callTool(connection, listed.name, args, id);
-      const result = await connection.send(request, { ...execution, user: lease.user });
+      const result = await connection.send(request, { ...execution, user: lease.user, args: JSON.stringify(args) });
       const { text, ...shownToo } = await readResult(result, id, { ...context, signal: execution.signal });
       const hints = connection.launcher?.explain(result.isError ? text : "") ?? [];
       const said = result.isError ? connection.redactError(text) : connection.redact(text);

@@ -10,6 +10,7 @@ const PRIVATE = `0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 172.16.0.0/12 192.0.0.0/24 1
 /** A name with no dot, or with an ending that only a local resolver answers. */
 const PRIVATE_NAME = /^[^.]+$|\.(?:local|localdomain|internal|intranet|lan|home|corp|home\.arpa)$/;
 const LOCALHOST = ["localhost", "127.0.0.1", "::1"];
+const LOCAL_ADDRESS = /(?:localhost|127\.0\.0\.1|\[::1\])[:/]\d{2,5}\b/gi;
 
 export type Place = "loopback" | "link_local" | "private" | "public";
 
@@ -40,6 +41,11 @@ export function isLocalhost(name: string): boolean {
 
 export function namesLocalhost(pattern: string): boolean {
   return isLocalhost(parseHostPattern(pattern)?.name ?? "");
+}
+
+/** The services of this machine that a text names. */
+export function servicesIn(text: string): string[] {
+  return Array.from(text.matchAll(LOCAL_ADDRESS), ([address]) => address.replace("/", ":"));
 }
 
 /** As a pattern, a URL's host with no port would stand for every port. */

@@ -1,11 +1,12 @@
 import { randomBytes } from "node:crypto";
 import type { AddressInfo, Server, Socket } from "node:net";
 import { parseHostPattern } from "../../../protocol/hosts.ts";
+import type { JobPort } from "../../../protocol/jobs.ts";
 import { exactPattern, matchesHost, namesLocalhost } from "../boundary/hosts.ts";
 import type { Namespace } from "./namespace.ts";
 import { PortForwarder } from "./ports.ts";
 import { HostProxy } from "./proxy.ts";
-import type { HostGate, Uplink } from "./route.ts";
+import { type Destination, destinationOf, type HostGate, type Uplink } from "./route.ts";
 import { findPeer, listeners, socketsUnder } from "./sockets.ts";
 
 /** Each costs the host descriptors, which no command may use up. */
@@ -16,8 +17,8 @@ interface Member {
   proxy: HostProxy;
   /** Its outermost process, once that runs. */
   pid?: number;
-  /** The ports of this machine's services that it may want, each with the name under which it knows the machine. */
-  services: Map<number, string>;
+  /** Where on this machine each port that it may want leads. */
+  services: Map<number, Destination>;
   forwarder?: PortForwarder;
 }
 
@@ -27,6 +28,12 @@ export interface Membership {
   proxy: URL;
   /** Takes the process once it has started. Gives what forwards its ports, until it leaves. */
   follow(pid: number): PortForwarder;
+  /**
+   * For a process that serves many calls: it may now want these services, and these jobs of another network, in place
+   * of the earlier ones. Each connection is judged all the same.
+   */
+  want(services: string[], jobs: JobPort[]): Promise<void>;
+  flushContacts(): void;
   leave(): void;
 }
 
@@ -40,7 +47,7 @@ export class Localhost {
   readonly #server: Server;
   readonly #uplink: Uplink;
   readonly #members = new Map<string, Member>();
-  /** Ports that lead to the same port of this machine. Nothing stands for one that the conversation itself has taken. */
+  /** Ports that lead to this machine. Nothing stands for one that the conversation itself has taken. */
   readonly #bridges = new Map<number, Promise<Server | undefined>>();
 
   constructor(namespace: Namespace, server: Server, uplink: Uplink) {
@@ -71,6 +78,13 @@ export class Localhost {
         member.forwarder ??= new PortForwarder(this.namespace, pid);
         return member.forwarder;
       },
+      want: async (wanted, jobs) => {
+        const found = await findServices([...wanted, ...mirrors]);
+        for (const { port, url } of jobs) found.set(port, destinationOf(new URL(url)));
+        member.services = found;
+        if (this.#members.has(address)) await this.#updateBridges();
+      },
+      flushContacts: () => member.proxy.flush(),
       leave: () => {
         this.#members.delete(address);
         member.forwarder?.close();
@@ -132,8 +146,8 @@ export class Localhost {
     const isForAll = members.every(({ gate }) => gate.services.some((one) => matchesHost(one, `localhost:${port}`)));
     const member = isForAll ? likely : await this.#ownerOf(client, likely);
 
-    const name = member?.services.get(port) ?? "localhost";
-    if (member) await member.proxy.relay(client, { name, port, secure: false });
+    const to = member?.services.get(port) ?? { name: "localhost", port, secure: false };
+    if (member) await member.proxy.relay(client, to);
     else client.destroy();
   }
 }
@@ -148,14 +162,14 @@ export function accepting(server: Server, onConnection: (client: Socket) => void
 }
 
 /** Only ports that something listens on, so that the others stay free for the conversation's own servers. */
-async function findServices(hosts: string[]): Promise<Map<number, string>> {
+async function findServices(hosts: string[]): Promise<Map<number, Destination>> {
   const local = hosts.filter(namesLocalhost);
   const ports = local.length > 0 ? (await listeners("self")).map(({ port }) => port) : [];
 
   return new Map(
     ports.flatMap((port) => {
       const named = local.find((pattern) => matchesHost(pattern, `localhost:${port}`));
-      return named ? [[port, parseHostPattern(named)?.name ?? "localhost"]] : [];
+      return named ? [[port, { name: parseHostPattern(named)?.name ?? "localhost", port, secure: false }]] : [];
     }),
   );
 }

@@ -40,7 +40,7 @@ interface User {
   outside?: boolean;
 }
 
-type ForwardingLease = Lease & Partial<Pick<Membership, "follow">>;
+type ForwardingLease = Lease & Partial<Pick<Membership, "follow" | "want" | "flushContacts">>;
 
 /** Connects each command to its conversation's network, as far as the platform can. */
 export class Networks {
@@ -55,7 +55,7 @@ export class Networks {
   async start(command: Command, gate: HostGate): Promise<RunningCommand> {
     const { boundary, outside } = command;
     const { own, userHome, writable } = boundary;
-    const lease = await this.lease({ key: own.root, userHome, writable, outside }, gate);
+    const lease = await this.lease({ key: command.localhost ?? own.root, userHome, writable, outside }, gate);
     const running = await this.#parts.sandbox.startCommand({ ...command, link: lease?.link }).catch((error) => {
       lease?.release();
       throw error;
@@ -67,6 +67,8 @@ export class Networks {
       ...running,
       ended: running.ended.finally(lease.release),
       forwardPorts: forwarder?.refresh.bind(forwarder),
+      want: lease.want,
+      flushContacts: lease.flushContacts,
     };
   }
 
@@ -100,7 +102,7 @@ export class Networks {
       this.#kept.delete(key);
       throw error;
     });
-    const { proxy, follow, leave } = await localhost.join(gate);
+    const { proxy, leave, ...controls } = await localhost.join(gate);
     const { namespace } = localhost;
     const close = (): void => {
       this.#kept.delete(key);
@@ -109,7 +111,7 @@ export class Networks {
 
     return {
       link: { proxy, namespace: { id: namespace.id, enter: namespace.enter } },
-      follow,
+      ...controls,
       release: () => {
         leave();
         if (--kept.members === 0) kept.timer = setTimeout(close, this.#parts.idleMs ?? IDLE_MS).unref();
@@ -140,7 +142,7 @@ export class Networks {
     user: User,
     gate: Pick<HostGate, "judge" | "record">,
     localPorts?: Link["localPorts"],
-  ): Promise<Lease> {
+  ): Promise<ForwardingLease> {
     const proxy = new HostProxy(gate, this.#uplink(user));
     const server = createServer().listen(0, "127.0.0.1");
     await once(server, "listening");
@@ -148,6 +150,7 @@ export class Networks {
 
     return {
       link: { proxy: new URL(`http://127.0.0.1:${(server.address() as AddressInfo).port}`), localPorts },
+      flushContacts: () => proxy.flush(),
       release() {
         server.close();
         proxy.close();

@@ -60,6 +60,11 @@ export class HostProxy {
     }
   }
 
+  /** Records what has passed so far, without the usual delay. */
+  flush(): void {
+    this.#record();
+  }
+
   /** Call it when the process has ended. */
   close(): void {
     this.#record();

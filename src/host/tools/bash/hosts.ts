@@ -7,13 +7,13 @@ import {
   matchesHost,
   namesLocalhost,
   placeOf,
+  servicesIn,
 } from "../../sandbox/boundary/hosts.ts";
 import type { HostRequest } from "../../sandbox/network/route.ts";
 import { Gate } from "../gate.ts";
 import type { Execution, HostNeed, Hosts } from "../tool.ts";
 import { firstLine } from "./notes.ts";
 
-const LOCAL_ADDRESS = /(?:localhost|127\.0\.0\.1|\[::1\])[:/]\d{2,5}\b/gi;
 /** Programs that make no connection, and start no other program. */
 const OFFLINE =
   /^\s*(?:$|(?:cat|cd|cp|cut|date|diff|du|echo|exit|grep|head|ls|mkdir|mv|nl|printf|pwd|readlink|rm|sleep|stat|tail|touch|tr|true|uniq|wc|which)(?:\s|$))/;
@@ -56,7 +56,7 @@ export function openGate(wishes: Wishes, hosts: Hosts, { ask }: Execution): Gate
     decide: (request) => (isCallOpen ? ask(toNeed(request)) : hosts.decide(toNeed(request), firstLine(command))),
     services: [...hosts.services(), ...named.filter(namesLocalhost).map(exactPattern)],
     // An address in a job's text is more likely one that it wants to listen on.
-    mentioned: background ? [] : Array.from(command.matchAll(LOCAL_ADDRESS), ([address]) => address.replace("/", ":")),
+    mentioned: background ? [] : servicesIn(command),
     idle: staysOffline(command),
   });
   return Object.assign(gate, {
