@@ -22,6 +22,7 @@ test.each([
     { type: "local", command: ["npx", "-y", "x"], environment: { A: "{env:MY_KEY}" }, enabled: true },
     { command: "npx", args: ["-y", "x"], env: { A: "value" } },
   ],
+  [{ command: { path: "uvx", args: ["x"], env: { A: "b" } } }, { command: "uvx", args: ["x"], env: { A: "b" } }],
   [
     { type: "remote", url, oauth: false, headers: { Authorization: "Bearer {env:MY_KEY}" } },
     { kind: "http", headers: { authorization: "Bearer value" } },

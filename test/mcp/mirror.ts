@@ -11,6 +11,10 @@ const FROM_NPM = [
   "@modelcontextprotocol/server-memory@2026.8.31",
   "@modelcontextprotocol/server-sequential-thinking@2026.8.31",
   "@playwright/mcp@0.0.86",
+  // The fetch server installs these for its first page.
+  "@mozilla/readability",
+  "jsdom",
+  "minimist",
 ];
 const FROM_PYPI = ["mcp-server-fetch==2026.10.24", "mcp-server-git==2026.10.19", "mcp-server-time==2026.10.19"];
 
@@ -67,6 +71,8 @@ export async function startWithMirror(files: Files = {}) {
   symlinkSync(join(python, "wheels"), join(mirror, "wheels"));
   writeFiles(mirror, { ...listPackages(node, url), ...listWheels(join(python, "wheels")) });
   writeFiles(userHome, {
+    ".cache/ms-playwright/.links/earlier": "",
+    ".local/share/uv/python/.lock": "",
     ".npmrc": `registry=${url}\n`,
     ".config/uv/uv.toml": `python-downloads = "never"\n\n[[index]]\nurl = "${url}/simple"\ndefault = true\n`,
   });

@@ -1,6 +1,7 @@
+// biome-ignore-all lint/suspicious/noTemplateCurlyInString: variables are written as in config.json
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync } from "node:fs";
+import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { findChromium } from "../../bin/launcher/chromium.js";
@@ -17,31 +18,33 @@ const reference = (name, ...args) => ({
   args: ["-y", `@modelcontextprotocol/server-${name}`, ...args],
 });
 const has = (text) => expect.stringContaining(text);
-const show = (x) => console.log(JSON.stringify({ ...x, request: x.request?.tools }, null, 1).slice(0, 14000));
 
 test("the reference servers for Node install, work confined, and keep what they store", async () => {
   await using machine = await startWithMirror({ "readme.txt": "in the workspace" });
   const { userHome, workspace, url } = machine;
   const desktop = join(userHome, "Desktop");
   writeFiles(desktop, { "list.txt": "on the desktop" });
+  mkdirSync(join(userHome, "diary"));
   machine.configure({
     filesystem: reference("filesystem", desktop),
+    project: reference("filesystem", "${workspaceFolder}"),
     memory: reference("memory"),
+    diary: { ...reference("memory"), env: { MEMORY_FILE_PATH: join(userHome, "diary/memory.jsonl") } },
     "sequential-thinking": reference("sequential-thinking"),
     everything: reference("everything"),
   });
 
+  const entities = [{ name: "Rope", entityType: "gear", observations: ["60 m"] }];
   const thought = { thought: "First", thoughtNumber: 1, totalThoughts: 2, nextThoughtNeeded: true };
   const first = await machine.turn([
     call("mcp__filesystem__read_text_file", { path: join(desktop, "list.txt") }),
     call("mcp__filesystem__write_file", { path: join(workspace, "new.txt"), content: "written" }),
-    call("mcp__memory__create_entities", { entities: [{ name: "Rope", entityType: "gear", observations: ["60 m"] }] }),
+    call("mcp__memory__create_entities", { entities }),
     call("mcp__sequential-thinking__sequentialthinking", thought),
     call("mcp__everything__get-roots-list"),
     call("mcp__everything__read_resource", { uri: "demo://resource/dynamic/text/7" }),
     call("mcp__everything__trigger-long-running-operation", { duration: 0.2, steps: 2 }),
   ]);
-  show(first);
   expect(first.code, first.stderr).toBe(0);
   expect(first.results).toEqual([
     "on the desktop",
@@ -58,18 +61,28 @@ test("the reference servers for Node install, work confined, and keep what they 
   expect(existsSync(join(userHome, ".npm"))).toBe(false);
 
   const text = "/mcp__everything__args-prompt Chamonix";
-  const second = await machine.turn([call("mcp__memory__read_graph")], { text });
-  expect(second.results).toEqual([has("60 m")]);
+  const second = await machine.turn(
+    [
+      call("mcp__memory__read_graph"),
+      call("mcp__diary__create_entities", { entities }),
+      call("mcp__project__read_text_file", { path: "readme.txt" }),
+    ],
+    { text },
+  );
+  expect(second.results).toEqual([has("60 m"), has("Rope"), "in the workspace"]);
+  expect(machine.read(join(userHome, "diary/memory.jsonl"))).toContain("60 m");
   expect(JSON.stringify(second.request.messages)).toContain("weather in Chamonix");
-  expect(await machine.listed()).toMatchObject(Array(4).fill({ state: "ready", confined: true }));
+  expect(await machine.listed()).toMatchObject(
+    Array(6).fill({ state: "ready", confined: true, hosts: [{ host: new URL(url).host }] }),
+  );
 });
 
 test("the reference servers for Python start through uvx, and the hosts that they want are recorded", async () => {
   await using machine = await startWithMirror({ "a.txt": "one" });
-  const { workspace, userHome } = machine;
+  const { workspace, url, requests } = machine;
   await machine.person("git init -q");
-  const site = await serve(({ url }, reply) => {
-    reply.writeHead(url === "/robots.txt" ? 404 : 200, { "content-type": "text/html" });
+  const site = await serve((request, reply) => {
+    reply.writeHead(request.url === "/robots.txt" ? 404 : 200, { "content-type": "text/html" });
     reply.end("<html><body><article><h1>Knots</h1><p>Tie a figure of eight.</p></article></body></html>");
   });
   const { host } = new URL(site.url);
@@ -86,18 +99,17 @@ test("the reference servers for Python start through uvx, and the hosts that the
     call("mcp__time__convert_time", zones),
     call("mcp__git__git_add", { repo_path: workspace, files: ["a.txt"] }),
     call("mcp__git__git_commit", { repo_path: workspace, message: "First" }),
-    call("mcp__git__git_status", { repo_path: userHome }),
     visit,
   ]);
-  show(first);
   expect(first.results.slice(0, 3)).toEqual([has("T21:00:00+09:00"), has("staged"), has("committed")]);
   expect(await machine.person("git log --format='%s by %ae'")).toBe("First by a@example.test\n");
-  expect(first.results[4]).toContain(`"hosts": ["${host}"]`);
+  expect(first.results[3]).toContain(`"hosts": ["${host}"]`);
   expect(first.hosts).toContainEqual(expect.objectContaining({ host, connections: 0, refused: 1 }));
   expect(site.requests).toEqual([]);
 
-  const second = await machine.turn([visit], { flags: ["--allow-host", host] });
-  show(second);
+  requests.length = 0;
+  const second = await machine.turn([visit], { flags: ["--allow-host", host, "--allow-host", new URL(url).host] });
+  expect(requests.filter((path) => path.endsWith(".whl"))).toEqual([]);
   expect(second.results).toEqual([has("figure of eight")]);
   expect(second.hosts).toContainEqual(expect.objectContaining({ host, connections: 2, refused: 0 }));
 });
@@ -109,8 +121,13 @@ test("Playwright's server browses a job's page, and its files land in the worksp
     "index.html": "<title>Shop</title><button onclick=\"this.textContent = 'Bought'\">Buy</button>",
   });
 
+  // The browser looks for its updates on the job's server, so that it names no host elsewhere.
+  const launchOptions = { args: ["--component-updater=url-source=http://localhost:3000/updates"] };
+  writeFiles(machine.userHome, { "browser.json": JSON.stringify({ browser: { launchOptions } }) });
+
   // As outside Belay, it looks only for Google's Chrome, and that does not start its own sandbox as root.
   const env = {
+    PLAYWRIGHT_MCP_CONFIG: join(machine.userHome, "browser.json"),
     ...(!existsSync("/opt/google/chrome/chrome") && { PLAYWRIGHT_MCP_EXECUTABLE_PATH: chromium }),
     ...(process.getuid() === 0 && { PLAYWRIGHT_MCP_SANDBOX: "false" }),
   };
@@ -124,12 +141,11 @@ test("Playwright's server browses a job's page, and its files land in the worksp
     browser("click", { target: "button" }),
     browser("snapshot"),
     browser("take_screenshot", { filename: "shop.png", scale: "css" }),
-    browser("run_code_unsafe", { code: "async (page) => 1" }),
   ]);
-  show(turn);
   expect(turn.code, turn.stderr).toBe(0);
   expect(turn.results.slice(2, 5)).toEqual([has("Page Title: Shop"), expect.anything(), has('button "Bought"')]);
   expect(machine.readBytes("shop.png").subarray(1, 4).toString()).toBe("PNG");
+  expect(turn.hosts.filter(({ refused }) => refused > 0)).toEqual([]);
 });
 
 test("a server of the official SDK that has only the current revision works, as a program and over HTTP", async () => {

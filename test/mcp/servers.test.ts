@@ -240,7 +240,9 @@ test("a local server reaches the hosts that its entry names, and asks for others
 
   expect((await host.call("mcp__named__get", { url })).text).toBe("hello");
   await waitFor("its record", () => host.contacts.some((contact) => contact.host === `127.0.0.1:${port}`));
-  expect((await host.call("mcp__plain__get", { url })).text).toMatch(/ECONNREFUSED.*"hosts" in the entry of plain/s);
+  const unnamed = await host.call("mcp__plain__get", { url: `http://127.1:${port}/` });
+  expect(unnamed.text).toMatch(/ECONNREFUSED.*"hosts" in the entry of plain/s);
+  expect((await host.call("mcp__plain__get", { url })).text).toContain(`add "hosts": ["127.0.0.1:${port}"]`);
 
   const asked = [];
   const ask = async (need) => asked.push(need.host) && { allowed: false, by: "unattended" };

@@ -42,6 +42,7 @@ export async function startMachine(files: Files) {
     const path = join(mirror, decodeURIComponent(new URL(url, "http://mirror").pathname).replace(/\/$/, "/index.html"));
     if (!isUp || !statSync(path, { throwIfNoEntry: false })?.isFile()) return void reply.writeHead(404).end();
     reply.setHeader("content-type", path.endsWith(".html") ? "text/html" : "application/octet-stream");
+    if (path.endsWith(".whl")) reply.setHeader("cache-control", "max-age=86400, immutable");
     reply.end(readFileSync(path));
   });
 

@@ -78,10 +78,20 @@ export function ignoredKeys(raw: RawEntry): string[] {
     .map(([key, why]) => `"${key}" is ignored. ${why}`);
 }
 
+/** opencode has the command and its arguments in one list, and Zed has them in an object with the variables. */
+export function withPlainCommand(raw: RawEntry): RawEntry {
+  const { command, args } = raw;
+  if (Array.isArray(command)) return { ...raw, command: command[0], args: [command.slice(1), args ?? []].flat() };
+  if (!isObject(command)) return raw;
+
+  const { path, ...beside } = command;
+  return { ...raw, ...beside, command: path };
+}
+
 /** An entry that may have been written for another app, in Belay's keys. Nothing in it has been checked yet. */
 export function translate(raw: RawEntry): RawEntry {
   const entry = new Map<string, unknown>();
-  for (const [key, value] of Object.entries(raw)) {
+  for (const [key, value] of Object.entries(withPlainCommand(raw))) {
     if (value === null || IGNORED.has(key) || MEANINGLESS.includes(key)) continue;
     if (UNSUPPORTED.has(key)) throw badEntry(`Belay does not use "${key}". ${UNSUPPORTED.get(key)}`);
 
@@ -91,8 +101,7 @@ export function translate(raw: RawEntry): RawEntry {
     if (!isRepeated) entry.set(own, rewriteVariables(value, holdsValues(key)));
   }
 
-  const { command, args = [], onlyTools, oauth } = Object.fromEntries(entry);
-  if (Array.isArray(command)) entry.set("command", command[0]).set("args", [command.slice(1), args].flat());
+  const { onlyTools, oauth } = Object.fromEntries(entry);
   if (Array.isArray(onlyTools) && onlyTools.includes("*")) entry.delete("onlyTools");
   if (typeof oauth === "boolean") entry.delete("oauth");
   if (isObject(oauth)) entry.set("oauth", translateOAuth(oauth));

@@ -16,6 +16,9 @@ export function addServers(settings: Settings, json: string): void {
   const text = json.trim();
   const pasted = parseDocument("The text", text.startsWith('"') ? `{${text}\n}` : text, AnyObject);
   const block = findServers(pasted);
+  if (isObject(block) && typeof (block.command ?? block.url) === "string") {
+    throw badEntry("This server has no name.", 'Write "NAME": in front of the first brace.');
+  }
   const entries = isObject(block) ? Object.entries(block) : [];
   if (entries.length === 0 || !entries.every(([name, entry]) => name.trim() && isObject(entry))) {
     throw badEntry("Expected servers by name.", 'For example: { "mcpServers": { "files": { "command": "…" } } }');

@@ -23,6 +23,9 @@ const MAX_NAMED_HOSTS = 5;
 const MAX_MENTIONED = 16;
 /** They fetch the package that they run. */
 const PACKAGE_RUNNER = /^(?:npx|bunx|pnpx|uvx|pipx|(?:pnpm|yarn) dlx|npm exec|uv tool)(?: |$)/;
+/** Chromium calls these by itself, whatever page it shows. Nobody is asked about them, and no call needs them. */
+const BROWSER_UPKEEP =
+  /^(?:(?:update|content-autofill|optimizationguide-pa|safebrowsing)\.googleapis|(?:clients2|android\.clients)\.google)\.com$/;
 
 export interface HostsParts {
   home: Home;
@@ -140,6 +143,7 @@ export class ServerHosts {
       created: () => false,
     });
     if (ruling.kind !== "ask") return ruling.decision;
+    if (BROWSER_UPKEEP.test(request.host)) return { allowed: false, by: "boundary", detail: "No rule allows it." };
 
     const call = [...this.#calls].at(-1);
     if (call) return call.ask(need);

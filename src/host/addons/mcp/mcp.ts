@@ -13,7 +13,7 @@ import { ServerCatalogue } from "./catalogue.ts";
 import { isOn, type RemoteServer, type ResolvedServer, type ServerSource } from "./config.ts";
 import type { Connection, ConnectionParts } from "./connection.ts";
 import { Credentials } from "./credentials.ts";
-import { badEntry, ignoredKeys, type RawEntry } from "./dialects.ts";
+import { badEntry, ignoredKeys, type RawEntry, withPlainCommand } from "./dialects.ts";
 import { addServers, changeServer, mask, noSuchServer, type ServerChange } from "./editing.ts";
 import { Instances, type Lease } from "./instances.ts";
 import { isConfined, type LocalParts } from "./local.ts";
@@ -247,12 +247,13 @@ function describe(configured: ConfiguredServer, { credentials, sandbox }: Connec
   const server = connection?.server;
   const tools = connection ? listTools(connection) : [];
   const shown = mask(entry);
+  const { command, args } = withPlainCommand(shown);
   const [url] = String(shown.url ?? shown.serverUrl ?? shown.httpUrl ?? "").split("?");
   return {
     name,
     workspace,
     state: connection?.state ?? (mistake ? "failed" : "off"),
-    address: [shown.command, shown.args, url].flat().filter(Boolean).join(" "),
+    address: [command, args, url].flat().filter(Boolean).join(" "),
     confined: server?.kind === "stdio" ? isConfined(server, sandbox) : undefined,
     signedIn: takesSignIn(server) ? credentials.read(server.url) !== undefined : undefined,
     tools: tools.map(({ name, description }) => ({ name, description })),

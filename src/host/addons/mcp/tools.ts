@@ -84,7 +84,7 @@ function createTool(lease: Lease, { name, description, listed }: OfferedTool): T
     category: "mcp",
     description,
     parameters: Arguments,
-    schema: flatten(listed.inputSchema),
+    schema: listed.inputSchema,
     describe: (args) => (Object.keys(args).length > 0 ? shorten(JSON.stringify(args), MAX_SUMMARY_CHARS) : ""),
     plan: (args, context) => ({
       target: `${server}/${listed.name}`,
@@ -107,10 +107,4 @@ function callTool(connection: Connection, name: string, args: Arguments, id: str
     const _meta = { "belay/operationId": id, idempotencyKey: id };
     return client.callTool({ name, arguments: args, _meta }, { ...options, toolDefinition });
   };
-}
-
-/** Providers refuse a whole request over one schema with no `properties`, or with alternatives at its top. */
-function flatten({ anyOf, oneOf, allOf, ...schema }: Record<string, unknown>): Record<string, unknown> {
-  const parts = [anyOf, oneOf, allOf, schema].flat() as ({ properties?: object } | undefined)[];
-  return { ...schema, properties: Object.assign({}, ...parts.map((part) => part?.properties)) };
 }

@@ -10,6 +10,7 @@ import { SCRIPT } from "../../base/paths.ts";
 import { describeRule } from "../../broker/policy/rules.ts";
 import { inspect } from "../../sandbox/inspect.ts";
 import { toolNames } from "../../tools/registry.ts";
+import { withPlainCommand } from "../mcp/dialects.ts";
 import { findSkills, findTemplates, SKILL_FOLDERS, TEMPLATE_FOLDERS } from "../skills/discover.ts";
 import { ALL_AGENT_SETTINGS } from "./agent-files.ts";
 import { ConfinedReader } from "./confined-reader.ts";
@@ -161,7 +162,8 @@ function wordsOf({ command, args }: Record<string, unknown>): string[] {
 }
 
 /** The command, and the scripts among its arguments. A data file is left out, since it changes with use. */
-function namedPrograms(server: Record<string, unknown>, workspace: string): string[] {
+function namedPrograms(entry: Record<string, unknown>, workspace: string): string[] {
+  const server = withPlainCommand(entry);
   // A variable at the start of a path may stand for the workspace.
   const fill = (path: string): string => path.replace(/^\$\{[^}]*\}(?=\/|$)/, () => workspace);
   const base = resolve(workspace, fill(typeof server.cwd === "string" ? server.cwd : "."));
@@ -171,7 +173,8 @@ function namedPrograms(server: Record<string, unknown>, workspace: string): stri
   return [...new Set([...words.slice(0, 1), ...scripts])].map((word) => resolve(base, fill(word)));
 }
 
-async function describeServer(name: string, server: Record<string, unknown>): Promise<Server> {
+async function describeServer(name: string, entry: Record<string, unknown>): Promise<Server> {
+  const server = withPlainCommand(entry);
   const { readEntry } = await import("../mcp/config.ts");
   const words = wordsOf(server).map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : JSON.stringify(word)));
   const told = words.length > 0 ? ["command", "args"] : ["url"];
