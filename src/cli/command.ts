@@ -15,7 +15,7 @@ export interface CommandModule {
 /** Starts a host in this process for as long as `work` takes. */
 export async function withHost<Result>(
   { distFolder }: Build,
-  manner: Pick<HostOptions, "attended" | "resident" | "isServer" | "allowed">,
+  manner: Pick<HostOptions, "attended" | "resident" | "isServer" | "allowed" | "flags">,
   work: (host: Host) => Promise<Result>,
 ): Promise<Result> {
   const { startHost } = await loadHost();

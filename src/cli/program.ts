@@ -11,6 +11,7 @@ const COMMANDS: Record<string, () => Promise<CommandModule>> = {
   desktop: () => import("./commands/desktop.ts"),
   run: () => import("./commands/run.ts"),
   chat: () => import("./commands/chat.ts"),
+  attach: () => import("./commands/attach.ts"),
   conversations: () => import("./commands/conversations.ts"),
   usage: () => import("./commands/usage.ts"),
   trace: () => import("./commands/trace.ts"),

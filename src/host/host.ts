@@ -1,9 +1,10 @@
 import type { Status } from "../protocol/api.ts";
-import type { Assistants, Permissions, Rule, Spending } from "../protocol/config.ts";
+import type { Caller } from "../protocol/caller.ts";
+import type { Assistants, Permissions, Spending } from "../protocol/config.ts";
 import type { Conversation } from "../protocol/conversations.ts";
 import type { DialogAnswer } from "../protocol/extensions.ts";
 import type { ApprovalId, ConversationId } from "../protocol/ids.ts";
-import type { Answer, Mode } from "../protocol/permission.ts";
+import type { Answer } from "../protocol/permission.ts";
 import type { Extensions } from "./addons/extensions/extensions.ts";
 import type { Installer } from "./addons/install/installer.ts";
 import type { Mcp } from "./addons/mcp/mcp.ts";
@@ -53,9 +54,8 @@ export interface Host {
   traces: Traces;
   feed: Feed;
   status(): Promise<Status>;
-  /** What the page and the terminal start in. */
-  defaultMode(): Mode;
-  attended: boolean;
+  /** Runs the conversation's next turns for the terminal of that window. Throws `BUSY` while it is running. */
+  setCaller(id: ConversationId, window: string, caller: Caller): Promise<void>;
   startTour(): Promise<Conversation>;
   answer(conversationId: ConversationId, approvalId: ApprovalId, answer: Answer): void;
   answerDialog(conversationId: ConversationId, dialogId: string, answer: DialogAnswer): void;
@@ -65,18 +65,13 @@ export interface Host {
   close(): Promise<void>;
 }
 
-export interface HostOptions {
-  env: NodeJS.ProcessEnv;
+export interface HostOptions extends Caller {
   /** The built files: `manifest.json`, `extensions/` and `client/`. Its parent is the package's root. */
   distFolder: string;
-  /** Whether anybody can answer an approval. If not, a call that would ask is denied. */
-  attended: boolean;
   /** Whether it stays up between turns, and so can do what nobody should wait for, such as naming conversations. */
   resident?: boolean;
   /** Whether it is the home's one server, which alone goes on with turns by itself. */
   isServer?: boolean;
-  /** Allow rules that hold in this process alone. */
-  allowed?: Rule[];
   harness?: Harness;
 }
 

@@ -1,8 +1,8 @@
 import { dirname } from "node:path";
+import type { Caller } from "../protocol/caller.ts";
 import { Permissions, Spending } from "../protocol/config.ts";
 import type { Conversation } from "../protocol/conversations.ts";
-import type { Mode } from "../protocol/permission.ts";
-import { createExtensions } from "./addons/extensions/extensions.ts";
+import { createExtensions, type Extensions } from "./addons/extensions/extensions.ts";
 import type { Installer } from "./addons/install/installer.ts";
 import { openMcpOnDemand } from "./addons/mcp/on-demand.ts";
 import { Skills } from "./addons/skills/skills.ts";
@@ -11,10 +11,10 @@ import { acpDrivers } from "./agents/acp/agents.ts";
 import { aionrsDriver } from "./agents/aionrs/driver.ts";
 import { builtinDriver } from "./agents/builtin/driver.ts";
 import { openSection, openSettings } from "./base/config/settings.ts";
-import { openHome } from "./base/home.ts";
+import { openHome, personIn } from "./base/home.ts";
 import { openLog } from "./base/log/log.ts";
 import { readManifest } from "./base/manifest.ts";
-import type { ResourceSource } from "./broker/broker.ts";
+import type { BrokerParts, ResourceSource } from "./broker/broker.ts";
 import { Broker } from "./broker/broker.ts";
 import { Checkpoints } from "./broker/checkpoints/checkpoints.ts";
 import { findDefaultMode } from "./broker/default-mode.ts";
@@ -22,6 +22,7 @@ import { createEffects } from "./broker/effects.ts";
 import { createGrants } from "./broker/grants.ts";
 import { checkRules } from "./broker/policy/rules.ts";
 import { FileBrowser } from "./conversations/browse.ts";
+import { type CallerParts, Callers } from "./conversations/callers.ts";
 import { createConversations } from "./conversations/conversations.ts";
 import { nameConversations } from "./conversations/naming.ts";
 import { Ownership } from "./conversations/ownership.ts";
@@ -32,6 +33,7 @@ import { copySample, TOUR_MODEL, TOUR_TASK, withTour } from "./conversations/tou
 import { Uploads } from "./conversations/uploads.ts";
 import type { Harness, Host, HostOptions } from "./host.ts";
 import { createModels } from "./models/create.ts";
+import type { Models } from "./models/models.ts";
 import { UsageReports } from "./models/usage.ts";
 import { Diagnostics } from "./observe/diagnostics/diagnostics.ts";
 import { readStatus } from "./observe/status.ts";
@@ -41,6 +43,7 @@ import { Waits } from "./run/waits.ts";
 import { drawBoundary } from "./sandbox/boundary/boundary.ts";
 import { JobTable } from "./sandbox/jobs.ts";
 import { openSandbox } from "./sandbox/open.ts";
+import type { Sandbox } from "./sandbox/sandbox.ts";
 import { keepDailyBackups } from "./store/backups.ts";
 import { openDatabase } from "./store/open.ts";
 import { Store } from "./store/store.ts";
@@ -57,46 +60,45 @@ const NO_HARNESS: Harness = {
   permits: () => true,
 };
 
-/** Wires the host together. */
-export async function startHost(options: HostOptions): Promise<Host> {
-  const { env, distFolder, attended, resident, isServer = false, harness = NO_HARNESS } = options;
-  checkRules(options.allowed ?? [], toolNames());
-  const home = harness.home(openHome(env));
-  const log = openLog(home);
-  const [{ version }, ownSandbox] = await Promise.all([readManifest(distFolder), openSandbox({ env, log })]);
-  const sandbox = harness.sandbox(ownSandbox);
-  const settings = openSettings(home, toolNames());
+/** What all callers of a host share. */
+interface SharedParts extends Pick<BrokerParts, "home" | "store" | "settings" | "waits" | "checkpoints" | "log"> {
+  version: string;
+  distFolder: string;
+  harness: Harness;
+  jobs: JobTable;
+  trust: Trust;
+  skills: Skills;
+  traces: Traces;
+  runtimes: Runtimes;
+}
 
-  const store = new Store(openDatabase(home), log);
-  const traces = new Traces({ home, env, settings, store, log, version });
-  const backups = keepDailyBackups(home, log, () => store.events.lastSeq() > 0);
-  const ownership = new Ownership(home, store);
-  const diagnostics = new Diagnostics({ home, env, distFolder, store, log });
-  const waits = new Waits(store, settings, attended);
-  const trust = new Trust(home);
+interface WiredCaller extends CallerParts {
+  sandbox: Sandbox;
+  models: Models;
+  extensions: Extensions;
+  documents: BrokerParts["documents"];
+  loadMcp: Host["mcp"];
+}
+
+/** Wires together all that depends on the variables and flags of whoever asks for a run. */
+function wireCaller(shared: SharedParts, caller: Caller, opened: Sandbox): WiredCaller {
+  const { store, settings, log, version, distFolder, harness, jobs, trust, skills, traces, runtimes } = shared;
+  const { env, attended, allowed, flags = {} } = caller;
+  const home = { ...shared.home, ...personIn(env) };
+  const sandbox = harness.sandbox(opened);
+
   const extensions = createExtensions({ home, settings, trust, sandbox, log, distFolder });
+  extensions.setFlags(flags);
   const models = harness.models(
     withTour(createModels({ home, env, settings, log, version, declared: extensions.routes })),
   );
-  const checkpoints = new Checkpoints(home, settings, log);
-  const jobs = new JobTable(log, (conversationId) => {
-    checkpoints.noteJobs(conversationId, jobs.running(conversationId).length > 0);
-    store.feed.publish({ kind: "jobs", conversationId });
-  });
   const documents = createDocuments(sandbox, distFolder);
   const tools = createTools({ env, version, sandbox, jobs });
   const meter = new Meter(store, models, settings, traces.onExchange);
-  const broker = new Broker({
-    home,
-    store,
-    settings,
-    waits,
-    checkpoints,
-    meter,
-    tools,
-    documents,
-    log,
-    permits: harness.permits,
+  const broker = new Broker({ ...shared, home, meter, tools, documents, permits: harness.permits });
+  const mcp = openMcpOnDemand({
+    ...{ ...shared, home, env, sandbox, allowed },
+    granted: (folder) => store.grants.keys(null, folder),
   });
 
   const external = { home, env, settings, store, models, meter, sandbox, log };
@@ -105,36 +107,67 @@ export async function startHost(options: HostOptions): Promise<Host> {
     aionrsDriver(external),
     acpDrivers({ ...external, version, jobs, trust, mcpServers: (workspace) => mcp.resolved(workspace) }),
   ];
-  const runtimes = new Runtimes(store, drivers);
-  const skills = new Skills({ home, settings, trust });
-  const mcp = openMcpOnDemand({
-    ...{ home, settings, env, version, trust, sandbox, jobs, waits },
-    allowed: options.allowed,
-    granted: (folder) => store.grants.keys(null, folder),
-  });
   const resourceSources: ResourceSource[] = [
     extensions.resources,
     skills.resources,
     mcp.resources,
     trust.resources,
     harness.resources,
-    async () => ({ allowed: options.allowed }),
+    async () => ({ allowed }),
   ];
-  const runnerParts = {
-    home,
-    checkpoints,
-    store,
-    ownership,
-    runtimes,
-    broker,
-    resourceSources,
-    settings,
-    log,
-    isServer,
+
+  return {
+    ...{ attended, broker, resourceSources, drivers, sandbox, models, extensions, documents },
+    loadMcp: mcp.load,
+    defaultMode: () => findDefaultMode(settings, sandbox),
+    async close() {
+      await Promise.all([runtimes.closeAll(drivers), models.close(), mcp.close()]);
+      await extensions.close();
+    },
   };
+}
+
+/** Wires the host together. */
+export async function startHost(options: HostOptions): Promise<Host> {
+  const { env, distFolder, resident, isServer = false, harness = NO_HARNESS } = options;
+  checkRules(options.allowed ?? [], toolNames());
+  const home = harness.home(openHome(env));
+  const log = openLog(home);
+  const [{ version }, ownSandbox] = await Promise.all([readManifest(distFolder), openSandbox({ env, log })]);
+  const settings = openSettings(home, toolNames());
+
+  const store = new Store(openDatabase(home), log);
+  const traces = new Traces({ home, env, settings, store, log, version });
+  const backups = keepDailyBackups(home, log, () => store.events.lastSeq() > 0);
+  const ownership = new Ownership(home, store);
+  const diagnostics = new Diagnostics({ home, env, distFolder, store, log });
+  const waits = new Waits(store, settings);
+  const trust = new Trust(home);
+  const skills = new Skills({ home, settings, trust });
+  const checkpoints = new Checkpoints(home, settings, log);
+  const jobs = new JobTable(log, (conversationId) => {
+    checkpoints.noteJobs(conversationId, jobs.running(conversationId).length > 0);
+    store.feed.publish({ kind: "jobs", conversationId });
+  });
+  const runtimes: Runtimes = new Runtimes(store, (id) => callers.of(id).drivers);
+
+  const shared: SharedParts = {
+    ...{ home, store, settings, waits, checkpoints, log, version, distFolder },
+    ...{ harness, jobs, trust, skills, traces, runtimes },
+  };
+  const own = wireCaller(shared, options, ownSandbox);
+  const { sandbox, models, extensions, documents, drivers, defaultMode } = own;
+  const callers = new Callers({
+    ...{ store, log, own },
+    async open(caller) {
+      checkRules(caller.allowed ?? [], toolNames());
+      return wireCaller(shared, caller, await openSandbox({ env: caller.env, log }));
+    },
+  });
+
+  const runnerParts = { home, checkpoints, store, ownership, runtimes, callers, settings, log, isServer };
   const runner = new Runner(runnerParts);
-  const defaultMode = (): Mode => findDefaultMode(settings, sandbox);
-  const conversationParts = { ...runnerParts, defaultMode, runner, jobs };
+  const conversationParts = { ...runnerParts, runner, jobs };
   const conversations = createConversations(conversationParts);
 
   await runner.tendAll();
@@ -164,8 +197,8 @@ export async function startHost(options: HostOptions): Promise<Host> {
   async function close(): Promise<void> {
     clearInterval(recovery);
     await Promise.all([stopNaming?.(), runner.close()]);
-    await Promise.all([runtimes.closeAll(), models.close(), mcp.close(), jobs.close(), checkpoints.close()]);
-    await Promise.all([extensions.close(), (await installer)?.close()]);
+    await Promise.all([own.close(), callers.close(), jobs.close(), checkpoints.close()]);
+    await (await installer)?.close();
     await Promise.all([backups.close(), traces.close()]);
     diagnostics.close();
     ownership.close();
@@ -188,7 +221,7 @@ export async function startHost(options: HostOptions): Promise<Host> {
     extensions,
     skills,
     installer: loadInstaller,
-    mcp: mcp.load,
+    mcp: own.loadMcp,
     browse: (id) => new FileBrowser(drawBoundary(home, store.conversation(id)), documents),
     permissions: openSection(settings, Permissions.keyof().options),
     spending: openSection(settings, Spending.keyof().options),
@@ -200,10 +233,19 @@ export async function startHost(options: HostOptions): Promise<Host> {
       ...(await readStatus({ version, home, store, models, sandbox, drivers })),
       defaultMode: defaultMode(),
     }),
-    defaultMode,
-    attended,
+    setCaller: (id, window, caller) => callers.set(id, window, caller),
     startTour,
-    openWindow: (id) => waits.openWindow(id),
+    openWindow(id) {
+      const { show, leave } = waits.openWindow(id);
+      const forget = callers.noteWindow(id);
+      return {
+        show,
+        leave(how) {
+          leave(how);
+          forget();
+        },
+      };
+    },
     answer: (conversationId, approvalId, answer) => waits.answer(conversationId, "approval", approvalId, answer),
     answerDialog: (conversationId, dialogId, answer) => waits.answer(conversationId, "dialog", dialogId, answer),
     close() {

@@ -49,3 +49,6 @@ type Part<Name extends EndpointName, Key extends string> =
 
 export type RequestOf<Name extends EndpointName> = Part<Name, "params"> & Part<Name, "query"> & Part<Name, "body">;
 export type ReplyOf<Name extends EndpointName> = z.output<Endpoints[Name]["reply"]>;
+
+/** One function for each endpoint: `api.sendMessage({ params: { conversationId }, body: { text } })`. */
+export type Api = { [Name in EndpointName]: (request: RequestOf<Name>) => ReplyOf<Name> | Promise<ReplyOf<Name>> };

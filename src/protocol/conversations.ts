@@ -220,6 +220,10 @@ export const NewConversation = ConversationChange.extend({
   id: ConversationId.optional().describe("Creating the same id again has no further effect"),
   assistant: Name.optional().describe("Gives the instructions, and whatever else is not given here"),
   agent: Name.optional(),
+  interactive: z
+    .boolean()
+    .optional()
+    .describe("With no mode here or in the assistant, start in defaultMode, not default"),
   workspace: Path.optional().describe("An absolute path, or one under ~. Absent: the conversation gets its own"),
   message: OutgoingMessage.optional().describe("Starts the first run"),
 });

@@ -1,10 +1,11 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { DatabaseSync, type SQLInputValue } from "node:sqlite";
+import type { ServerAddress } from "../cli/client/http.ts";
 import type { NewConversation, Snapshot } from "../protocol/conversations.ts";
 import type { ConversationId } from "../protocol/ids.ts";
 import type { Answer, Approval } from "../protocol/permission.ts";
-import { type ApiClient, createApiClient, type ServerAddress } from "./api-client.ts";
+import { type ApiClient, createApiClient } from "./api-client.ts";
 import { cleanUp } from "./clean-up.ts";
 import { type CliOptions, CliProcess, type CliResult } from "./cli.ts";
 import { cleanEnvironment, type Files, makeFolders, writeFiles } from "./folders.ts";

@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { WebSocket } from "ws";
+import type { ServerAddress } from "../cli/client/http.ts";
 import type { Event, EventOf } from "../protocol/events.ts";
 import type { ConversationId } from "../protocol/ids.ts";
 import { type ClientFrame, type ServerFrame, SOCKET_PATH, WINDOW_CLOSED } from "../protocol/socket.ts";
-import type { ServerAddress } from "./api-client.ts";
 import { waitFor } from "./wait.ts";
 
 /** A window's socket, with all that it has heard. The waits also find what came before they were called. */

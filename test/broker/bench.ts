@@ -30,7 +30,8 @@ export function openRun(place, { mode = "yolo", attended = false, tools = [], du
     duringCheckpoint(run);
     return place.engine.beforeCall(...args);
   }
-  const waits = new Waits(store, settings, attended);
+  run.isAttended = attended;
+  const waits = new Waits(store, settings);
   const broker = new Broker({
     ...{ home, store, settings, waits, log },
     meter: new Meter(store, undefined, settings),

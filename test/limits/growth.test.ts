@@ -220,7 +220,7 @@ test("only the conversations that were used last stay open, and never is a runni
   const { store } = openStore();
   const open = new Set();
   const driver = { info: { id: "builtin" }, open: (id) => open.add(id) && { close: () => open.delete(id) } };
-  const runtimes = new Runtimes(store, [driver]);
+  const runtimes = new Runtimes(store, () => [driver]);
   onTestFinished(() => open.forEach((id) => void runtimes.close(id)));
 
   const [running, ...idle] = Array.from({ length: MAX_IDLE_RUNTIMES + 4 }, () => addConversation(store, "open"));

@@ -167,7 +167,7 @@ test("live pieces, in any order and with any lost, never double or reorder the s
 test("a replaced runtime is closed before the next opens, and what it sends afterwards is dropped", () => {
   const steps = [];
   const open = () => steps.push("open") && { usable: false, close: () => steps.push("close") };
-  const runtimes = new Runtimes(store, [{ info: { id: "builtin" }, open }]);
+  const runtimes = new Runtimes(store, () => [{ info: { id: "builtin" }, open }]);
   const conversationId = create();
   const { runtimeId, generation } = runtimes.acquire(store.conversation(conversationId));
   runtimes.acquire(store.conversation(conversationId));

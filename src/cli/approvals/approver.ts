@@ -1,5 +1,5 @@
 import pLimit from "p-limit";
-import type { Host } from "../../host/host.ts";
+import type { Api } from "../../protocol/api.ts";
 import type { Event } from "../../protocol/events.ts";
 import { toFailure } from "../../protocol/failure.ts";
 import type { ApprovalId } from "../../protocol/ids.ts";
@@ -13,7 +13,7 @@ import { drawCard } from "./card.ts";
 
 /** Puts approvals to the person, one at a time, and takes a question away when its approval ends by other means. */
 export class Approver implements Watcher {
-  readonly #host: Host;
+  readonly #api: Api;
   readonly #keyboard: Keyboard;
   readonly #screen: Screen;
   readonly #open = new Map<ApprovalId, AbortController>();
@@ -24,8 +24,8 @@ export class Approver implements Watcher {
   /** Rejects if a question could not be asked or its answer not stored. */
   readonly failed = this.#failure.promise;
 
-  constructor(host: Host, keyboard: Keyboard, screen: Screen) {
-    this.#host = host;
+  constructor(api: Api, keyboard: Keyboard, screen: Screen) {
+    this.#api = api;
     this.#keyboard = keyboard;
     this.#screen = screen;
   }
@@ -50,8 +50,9 @@ export class Approver implements Watcher {
   async #settle(approval: Approval, ended: AbortSignal): Promise<void> {
     const answer = await this.#screen.hold(() => this.#ask(approval, ended));
     this.#open.delete(approval.id);
+    const params = { conversationId: approval.conversationId, approvalId: approval.id };
     try {
-      if (!ended.aborted) this.#host.answer(approval.conversationId, approval.id, answer);
+      if (!ended.aborted) await this.#api.answerApproval({ params, body: answer });
     } catch (error) {
       if (toFailure(error).code !== "NOT_FOUND") throw error;
       printNotice("That approval had just ended elsewhere, so this answer was not used.");

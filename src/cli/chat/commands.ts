@@ -1,20 +1,19 @@
-import type { Host } from "../../host/host.ts";
-import type { ConversationChange } from "../../protocol/conversations.ts";
+import type { Api } from "../../protocol/api.ts";
+import { ConversationChange, type Extra } from "../../protocol/conversations.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import { MODE_LABELS, Mode } from "../../protocol/permission.ts";
 import { usageError } from "../command.ts";
-import { change } from "../conversations/changes.ts";
 import { parseMode, parseThinking } from "../run/flags.ts";
 import { printNotice } from "../terminal/output.ts";
 import { exactLine, shorten } from "../terminal/text.ts";
 
 export interface Chat {
-  host: Host;
+  api: Api;
   id: ConversationId;
   /** Sent with the next message. */
   attach(path: string): Promise<void>;
   /** Shows the run that `start` begins, until it has ended. */
-  attend(start: () => Promise<void>): Promise<void>;
+  attend(start: () => unknown): Promise<void>;
   leave(): void;
 }
 
@@ -38,25 +37,31 @@ const COMMANDS = new Map<string, ChatCommand>(
     compact: {
       argument: "[FOCUS]",
       summary: "summarise the earlier messages, to free the model's context",
-      run: ({ host, id, attend }, focus) => attend(() => host.conversations.compact(id, focus || undefined)),
+      run: ({ api, id, attend }, focus) =>
+        attend(() => api.compact({ params: { conversationId: id }, body: { instructions: focus || undefined } })),
     },
     continue: {
       summary: "pick up a turn that did not finish",
-      run: ({ host, id, attend }) => attend(() => host.conversations.resume(id)),
+      run: ({ api, id, attend }) => attend(() => api.continueRun({ params: { conversationId: id } })),
     },
     approve: {
       argument: "[MODE]",
       summary: "leave plan mode, and have the plan carried out",
-      run({ host, id, attend }, text) {
+      run({ api, id, attend }, text) {
         const mode = text ? parseMode(text) : undefined;
         if (mode === "plan") throw usageError("A plan cannot be carried out in plan mode.");
-        return attend(() => host.conversations.approvePlan(id, { mode }));
+        return attend(() => api.approvePlan({ params: { conversationId: id }, body: { mode } }));
       },
     },
     rename: {
       argument: "NAME",
       summary: "name the conversation",
-      run: ({ host, id }, name) => change(host, id, { name }),
+      async run({ api, id }, name) {
+        const { data: body } = ConversationChange.safeParse({ name });
+        if (!body) throw usageError("A name has 1 to 200 characters.");
+        await api.changeConversation({ params: { conversationId: id }, body });
+        printNotice(`The conversation is now "${body.name}".`);
+      },
     },
     help: { summary: "show this", run: printHelp },
     exit: { summary: "leave, as Ctrl-D does", run: (chat) => chat.leave() },
@@ -79,10 +84,13 @@ export async function runCommand(chat: Chat, line: string): Promise<boolean> {
 }
 
 /** Those of templates, skills and extensions. They are sent as messages, which the host or an extension takes. */
-async function listAddedCommands({ host, id }: Chat): Promise<{ name: string; description: string }[]> {
-  const { extra } = host.conversations.get(id);
+async function listAddedCommands(chat: Chat): Promise<{ name: string; description: string }[]> {
+  const extra = await readExtra(chat);
   const folder = extra.ownWorkspace ? undefined : extra.workspace;
-  const [skills, { extensions }] = await Promise.all([host.skills.commands(folder), host.extensions.list(folder)]);
+  const [skills, { extensions }] = await Promise.all([
+    chat.api.listSkillCommands({ query: { folder } }),
+    chat.api.listExtensions({ query: { workspace: folder } }),
+  ]);
 
   return [
     ...skills.map(({ kind, name, description }) => ({ name: kind === "skill" ? `skill:${name}` : name, description })),
@@ -90,8 +98,12 @@ async function listAddedCommands({ host, id }: Chat): Promise<{ name: string; de
   ].filter(({ name }) => !COMMANDS.has(name.toLowerCase()));
 }
 
-export function printSettings({ host, id }: Chat): void {
-  const { model, sessionMode, thinking = "medium", network, workspace } = host.conversations.get(id).extra;
+async function readExtra({ api, id }: Chat): Promise<Extra> {
+  return (await api.getConversation({ params: { conversationId: id }, query: { limit: 1 } })).conversation.extra;
+}
+
+export async function printSettings(chat: Chat): Promise<void> {
+  const { model, sessionMode, thinking = "medium", network, workspace } = await readExtra(chat);
   const switches = [`thinking ${thinking}`, `network ${network ? "on" : "off"}`];
   printNotice([`${model.id}/${model.useModel}`, MODE_LABELS[sessionMode], ...switches, workspace].join(" · "));
 }
@@ -99,8 +111,8 @@ export function printSettings({ host, id }: Chat): void {
 /** With no argument, it shows how things stand. */
 function setting(argument: string, summary: string, read: (text: string) => ConversationChange): ChatCommand {
   async function run(chat: Chat, text: string): Promise<void> {
-    if (text) await chat.host.conversations.change(chat.id, read(text));
-    printSettings(chat);
+    if (text) await chat.api.changeConversation({ params: { conversationId: chat.id }, body: read(text) });
+    await printSettings(chat);
   }
   return { argument, summary, run };
 }
@@ -111,8 +123,10 @@ function parseSwitch(text: string): boolean {
 }
 
 async function printHelp(chat: Chat): Promise<void> {
-  const { extra } = chat.host.conversations.get(chat.id);
-  const prompts = await (await chat.host.mcp()).prompts(extra.ownWorkspace ? undefined : extra.workspace);
+  const extra = await readExtra(chat);
+  const prompts = await chat.api.listMcpPrompts({
+    query: { workspace: extra.ownWorkspace ? undefined : extra.workspace },
+  });
   const added = [...(await listAddedCommands(chat)), ...prompts];
   const rows: [string, string][] = [
     ...Array.from(COMMANDS, ([name, { argument = "", summary }]): [string, string] => [

@@ -1,7 +1,8 @@
 import type { Command } from "commander";
 import { holdChat } from "../chat/chat.ts";
-import { type Build, withHost } from "../command.ts";
-import { addTurnOptions, allowedBy, type TurnFlags } from "../run/flags.ts";
+import { withClient } from "../client/client.ts";
+import type { Build } from "../command.ts";
+import { addTurnOptions, type TurnFlags, termsOf } from "../run/flags.ts";
 import { openKeyboard } from "../terminal/keyboard.ts";
 
 export function define(command: Command, build: Build): void {
@@ -10,7 +11,7 @@ export function define(command: Command, build: Build): void {
     .argument("[prompt]", "the first message, in quotes")
     .action(async (prompt: string | undefined, flags: TurnFlags) => {
       const keyboard = openKeyboard();
-      const options = { attended: keyboard !== undefined, resident: process.stdin.isTTY, allowed: allowedBy(flags) };
-      process.exitCode = await withHost(build, options, (host) => holdChat(host, flags, keyboard, prompt));
+      const options = { attended: keyboard !== undefined, resident: process.stdin.isTTY, ...termsOf(flags) };
+      process.exitCode = await withClient(build, options, (client) => holdChat(client, flags, keyboard, prompt));
     });
 }

@@ -3,8 +3,10 @@ import { locateHome } from "../../host/base/home.ts";
 import type { Host } from "../../host/host.ts";
 import { releaseReserveIfFull } from "../../host/store/space.ts";
 import { ExportFormat } from "../../protocol/library.ts";
+import { withClient } from "../client/client.ts";
 import { type Build, withHost } from "../command.ts";
 import { change, move, remove } from "../conversations/changes.ts";
+import { pickByPrefix } from "../conversations/find.ts";
 import { list, listHosts, search, show } from "../conversations/listings.ts";
 import { exportTo, importFrom } from "../conversations/transfer.ts";
 
@@ -57,6 +59,13 @@ export function define(command: Command, build: Build): void {
     .option("--cwd <dir>", "the folder to work in (default: the one that the file names)")
     .option("--json", "print the conversation and the notices")
     .action(hosted(importFrom));
+
+  ofOne("stop", "stop its turn, or its wait for a model that cannot answer").action((typed: string) =>
+    withClient(build, { attended: false }, async ({ api }) => {
+      const { id } = pickByPrefix(await api.listConversations({ query: {} }), typed);
+      await api.stopRun({ params: { conversationId: id } });
+    }),
+  );
 
   ofOne("rename", "give it another name")
     .argument("<name...>")

@@ -1,17 +1,21 @@
+import { setTimeout } from "node:timers/promises";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { openSettings } from "../../host/base/config/settings.ts";
 import { openHome } from "../../host/base/home.ts";
-import { type Claim, claimServer } from "../../host/server/claim.ts";
-import type { Build } from "../command.ts";
+import { type Claim, claimServer, findServer } from "../../host/server/claim.ts";
+import { type Build, usageError } from "../command.ts";
 import { whenAskedToEnd } from "../exit.ts";
 import { withServer } from "../serving.ts";
 import { printNotice } from "../terminal/output.ts";
+
+const STOP_WAIT_MS = 30_000;
 
 interface ServeFlags {
   port?: number;
   host?: string;
   publicUrl?: URL;
   open?: boolean;
+  stop?: boolean;
 }
 
 export function define(command: Command, build: Build): void {
@@ -22,7 +26,20 @@ export function define(command: Command, build: Build): void {
     .option("--public-url <url>", "where a reverse proxy offers this server", parsePublicUrl)
     .addOption(new Option("--open").hideHelp())
     .option("--no-open", "do not open a browser")
-    .action((flags: ServeFlags) => serve(flags, build));
+    .option("--stop", "end the server that is running; its turns go on at the next start")
+    .action((flags: ServeFlags) => (flags.stop ? stop() : serve(flags, build)));
+}
+
+async function stop(): Promise<void> {
+  const home = openHome(process.env);
+  const record = findServer(home);
+  if (!record) return printNotice("No server is running.");
+  if (!record.pid) throw usageError("The server is of an older Belay.", "End it where you started it.");
+
+  process.kill(record.pid, "SIGTERM");
+  for (const deadline = performance.now() + STOP_WAIT_MS; findServer(home)?.pid === record.pid; await setTimeout(50)) {
+    if (performance.now() > deadline) throw new Error(`The server (pid ${record.pid}) has not ended.`);
+  }
 }
 
 async function serve(flags: ServeFlags, build: Build): Promise<void> {

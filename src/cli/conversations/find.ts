@@ -8,8 +8,12 @@ export function shortId(id: string): string {
 
 /** By its id, or enough of the start to tell it from the others. */
 export function findByPrefix({ conversations }: Host, typed: string): Conversation {
+  return pickByPrefix(conversations.list(), typed);
+}
+
+export function pickByPrefix(conversations: Conversation[], typed: string): Conversation {
   const start = typed.trim().toLowerCase();
-  const [match, ...others] = start ? conversations.list().filter(({ id }) => id.startsWith(start)) : [];
+  const [match, ...others] = start ? conversations.filter(({ id }) => id.startsWith(start)) : [];
   if (!match) throw usageError(`There is no conversation "${typed}".`, '"belay conversations list" shows the ids.');
   if (others.length === 0) return match;
   throw usageError(

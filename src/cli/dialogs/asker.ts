@@ -1,5 +1,5 @@
 import pLimit from "p-limit";
-import type { Host } from "../../host/host.ts";
+import type { Api } from "../../protocol/api.ts";
 import type { Event } from "../../protocol/events.ts";
 import type { Watcher } from "../run/follow.ts";
 import type { Keyboard } from "../terminal/keyboard.ts";
@@ -9,14 +9,14 @@ import { askDialog } from "./dialog.ts";
 
 /** Puts extensions' dialogs to the person, and takes one away when it ends by other means. */
 export class DialogAsker implements Watcher {
-  readonly #host: Host;
+  readonly #api: Api;
   readonly #keyboard: Keyboard;
   readonly #screen: Screen;
   #open: AbortController | undefined;
   readonly #asking = pLimit(1);
 
-  constructor(host: Host, keyboard: Keyboard, screen: Screen) {
-    this.#host = host;
+  constructor(api: Api, keyboard: Keyboard, screen: Screen) {
+    this.#api = api;
     this.#keyboard = keyboard;
     this.#screen = screen;
   }
@@ -30,7 +30,8 @@ export class DialogAsker implements Watcher {
     const ended = this.#open.signal;
     this.#asking(async () => {
       const answer = await this.#screen.hold(() => askDialog(this.#keyboard, dialog, ended));
-      if (!ended.aborted) this.#host.answerDialog(conversationId, dialog.id, answer);
+      const params = { conversationId, dialogId: dialog.id };
+      if (!ended.aborted) await this.#api.answerDialog({ params, body: { answer } });
     }).catch((error: Error) => printNotice(error.message));
   }
 

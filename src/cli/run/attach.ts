@@ -1,11 +1,12 @@
 import { constants, createReadStream } from "node:fs";
 import { access, stat } from "node:fs/promises";
 import { basename } from "node:path";
+import { Readable } from "node:stream";
 import { absolutePath } from "../../host/base/paths.ts";
-import type { Host } from "../../host/host.ts";
 import { MAX_ATTACHED_FILES } from "../../protocol/conversations.ts";
 import { messageOf } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
+import type { Client } from "../client/client.ts";
 import { usageError } from "../command.ts";
 
 export interface Attached {
@@ -14,10 +15,10 @@ export interface Attached {
 }
 
 /** Files are copied into the conversation's uploads, once every path has been found good. */
-export async function attachPaths(host: Host, id: ConversationId, typed: string[] = []): Promise<Attached> {
+export async function attachPaths({ api, home }: Client, id: ConversationId, typed: string[] = []): Promise<Attached> {
   if (typed.includes("")) throw usageError("There is no path to attach.");
 
-  const paths = new Set(typed.map((path) => absolutePath(path, process.cwd(), host.home.userHome)));
+  const paths = new Set(typed.map((path) => absolutePath(path, process.cwd(), home.userHome)));
   const found = await Promise.all(Array.from(paths, inspect));
   const wanted = found.filter(({ isFolder }) => !isFolder);
   if (wanted.length > MAX_ATTACHED_FILES) {
@@ -26,7 +27,8 @@ export async function attachPaths(host: Host, id: ConversationId, typed: string[
 
   const files: string[] = [];
   for (const { path, sizeBytes } of wanted) {
-    const upload = await host.uploads.add(id, { name: basename(path), stream: createReadStream(path), sizeBytes });
+    const body = { stream: Readable.toWeb(createReadStream(path)) as ReadableStream, sizeBytes };
+    const upload = await api.upload({ params: { conversationId: id }, query: { name: basename(path) }, body });
     files.push(upload.path);
   }
   return { files, folders: found.filter(({ isFolder }) => isFolder).map(({ path }) => path) };

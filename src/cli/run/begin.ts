@@ -1,11 +1,11 @@
 import { realpathSync, statSync } from "node:fs";
 import { resolve } from "node:path";
-import type { Host } from "../../host/host.ts";
 import type { Conversation, ConversationChange, Snapshot } from "../../protocol/conversations.ts";
 import { messageOf } from "../../protocol/failure.ts";
 import { type ConversationId, newId } from "../../protocol/ids.ts";
+import type { Client } from "../client/client.ts";
 import { usageError } from "../command.ts";
-import { findByPrefix } from "../conversations/find.ts";
+import { pickByPrefix } from "../conversations/find.ts";
 import { type Attached, attachPaths } from "./attach.ts";
 import type { TurnFlags } from "./flags.ts";
 
@@ -14,6 +14,8 @@ export interface TurnStart {
   id: ConversationId;
   /** The conversation as it stood before. Absent for a new one. */
   before?: Snapshot;
+  /** For a turn that this terminal did not begin: the conversation as it found it. */
+  joined?: Snapshot;
 }
 
 interface Opened {
@@ -27,53 +29,71 @@ export function continues(flags: TurnFlags): boolean {
 }
 
 /** Sends `text` to the conversation that the flags pick. With no text, picks up its unfinished turn. */
-export async function beginTurn(host: Host, text: string, flags: TurnFlags): Promise<TurnStart> {
-  const { conversations } = host;
-  host.extensions.setFlags(flags.flag ?? {});
-  if (!continues(flags)) return { id: (await create(host, flags, text)).id };
+export async function beginTurn(
+  client: Client,
+  text: string,
+  flags: TurnFlags,
+  inTerminal: boolean,
+): Promise<TurnStart> {
+  const { api } = client;
+  if (!continues(flags)) return { id: (await create(client, flags, inTerminal, text)).id };
 
-  const conversation = findConversation(host, flags);
-  const before = conversations.snapshot(conversation.id, { limit: 20 });
+  const conversation = await findConversation(client, flags);
+  const params = { conversationId: conversation.id };
+  const before = await api.getConversation({ params, query: { limit: 20 } });
   if (!text && flags.attach) throw usageError("--attach needs a prompt to go with.");
   if (!text && conversation.state.lastOutcome === "finished") {
     throw usageError("The conversation's last turn finished, so there is nothing to pick up.", "Add a prompt.");
   }
 
-  const { id, attached } = await reopen(host, conversation, flags);
-  await (text ? conversations.send(id, { text, ...attached }) : conversations.resume(id));
+  // The server may have picked the turn up by itself.
+  const isGoing = client.isServer && before.conversation.status === "running";
+  if (isGoing && !text && !changeFor(flags)) return { id: conversation.id, joined: before };
+
+  const { id, attached } = await reopen(client, conversation, flags);
+  await (text ? api.sendMessage({ params, body: { text, ...attached } }) : api.continueRun({ params }));
   return { id, before };
 }
 
 /** The conversation that the flags pick, ready for a message. */
-export function openConversation(host: Host, flags: TurnFlags): Promise<Opened> {
-  host.extensions.setFlags(flags.flag ?? {});
-  return continues(flags) ? reopen(host, findConversation(host, flags), flags) : create(host, flags);
+export async function openConversation(client: Client, flags: TurnFlags, inTerminal: boolean): Promise<Opened> {
+  if (!continues(flags)) return create(client, flags, inTerminal);
+  return reopen(client, await findConversation(client, flags), flags);
 }
 
-async function create(host: Host, flags: TurnFlags, text?: string): Promise<Opened> {
-  const { assistant, agent, model, thinking, mode, network, env } = flags;
+async function create(client: Client, flags: TurnFlags, interactive: boolean, text?: string): Promise<Opened> {
+  const { assistant, agent } = flags;
   const id = newId<ConversationId>();
-  const workspace = findFolder(flags.cwd, host);
-  const attached = await attachPaths(host, id, flags.attach);
+  const workspace = findFolder(flags.cwd, client);
+  await client.take(id);
+  const attached = await attachPaths(client, id, flags.attach);
 
   const message = text ? { text, ...attached } : undefined;
-  const input = { id, assistant, agent, workspace, model, thinking, mode, network, env, message };
-  await host.conversations.create(input, host.attended ? host.defaultMode() : undefined);
+  const body = { id, assistant, agent, workspace, interactive, message, ...changeFor(flags) };
+  await client.api.createConversation({ body });
   return { id, isNew: true, attached };
 }
 
-async function reopen(host: Host, conversation: Conversation, flags: TurnFlags): Promise<Opened> {
-  const { model, thinking, mode, network, env } = flags;
-  const attached = await attachPaths(host, conversation.id, flags.attach);
-  await applyChange(host, conversation, { model, thinking, mode, network, env });
-  return { id: conversation.id, isNew: false, attached };
+/** It is taken first, so that a message which is refused does not leave another's run with a wider mode. */
+async function reopen(client: Client, { id }: Conversation, flags: TurnFlags): Promise<Opened> {
+  await client.take(id);
+  const attached = await attachPaths(client, id, flags.attach);
+
+  const body = changeFor(flags);
+  if (body) await client.api.changeConversation({ params: { conversationId: id }, body });
+  return { id, isNew: false, attached };
 }
 
-function findConversation(host: Host, flags: TurnFlags): Conversation {
+function changeFor({ model, thinking, mode, network, env }: TurnFlags): ConversationChange | undefined {
+  const change = { model, thinking, mode, network, env };
+  return Object.values(change).some((value) => value !== undefined) ? change : undefined;
+}
+
+async function findConversation(client: Client, flags: TurnFlags): Promise<Conversation> {
   const conversation =
     flags.conversation !== undefined
-      ? findByPrefix(host, flags.conversation)
-      : findNewest(host, findFolder(flags.cwd, host));
+      ? pickByPrefix(await client.api.listConversations({ query: {} }), flags.conversation)
+      : await findNewest(client, findFolder(flags.cwd, client));
 
   const { type, extra } = conversation;
   if (flags.agent !== undefined && flags.agent !== type) {
@@ -85,27 +105,19 @@ function findConversation(host: Host, flags: TurnFlags): Conversation {
       "Leave out --assistant, or start a new one.",
     );
   }
-  if (flags.cwd !== undefined && findFolder(flags.cwd, host) !== extra.workspace) {
+  if (flags.cwd !== undefined && findFolder(flags.cwd, client) !== extra.workspace) {
     throw usageError(`The conversation works in ${extra.workspace}.`, "Leave out --cwd, or start a new one.");
   }
   return conversation;
 }
 
-function findNewest(host: Host, workspace: string): Conversation {
-  const [newest] = host.conversations.list({ workspace, limit: 1 });
+async function findNewest({ api }: Client, workspace: string): Promise<Conversation> {
+  const [newest] = await api.listConversations({ query: { workspace, limit: 1 } });
   if (!newest) throw usageError(`There is no conversation in ${workspace} yet.`, "Leave out --continue to start one.");
   return newest;
 }
 
-async function applyChange(host: Host, { id }: Conversation, change: ConversationChange): Promise<void> {
-  if (Object.values(change).every((value) => value === undefined)) return;
-
-  // The message is about to be refused, and must not leave another process's run with a wider mode.
-  host.conversations.refuseIfElsewhere(id);
-  await host.conversations.change(id, change);
-}
-
-export function findFolder(typed: string | undefined, { home }: Host): string {
+export function findFolder(typed: string | undefined, { home }: Pick<Client, "home">): string {
   if (typed === "") throw usageError("--cwd is empty.", "Give it a folder, or leave it out.");
 
   // A shell leaves the tilde in --cwd=~/project alone.

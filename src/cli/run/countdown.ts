@@ -6,7 +6,7 @@ import type { Watcher } from "./follow.ts";
 
 const REASON_CHARS = 300;
 
-/** Says of each retry why it is made and, on a terminal, counts down to it. */
+/** Says of each retry and each longer wait why it is made and, on a terminal, counts down to a retry. */
 export class Countdown implements Watcher {
   readonly #screen: Screen;
   #timer: NodeJS.Timeout | undefined;
@@ -18,6 +18,12 @@ export class Countdown implements Watcher {
   onEvent(event: Event): void {
     if (event.type === "llm/retry") this.#begin(event);
     else if (event.type === "message.added" || event.type === "run.ended") clearTimeout(this.#timer);
+
+    if (event.type === "run.ended" && event.failure && event.resumesAt !== undefined) {
+      const time = new Date(event.resumesAt).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "medium" });
+      const next = event.outcome === "paused" ? `The turn goes on by itself at ${time}.` : "";
+      this.#screen.progress(paint("yellow", `${shorten(proseLine(event.failure.message), REASON_CHARS)} ${next}`));
+    }
   }
 
   #begin({ retry, maxRetries, delayMs, failure, at }: EventOf<"llm/retry">): void {

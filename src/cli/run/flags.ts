@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import type { Caller } from "../../protocol/caller.ts";
 import type { Rule } from "../../protocol/config.ts";
 import { ThinkingLevel, VariableName } from "../../protocol/conversations.ts";
 import type { Flags } from "../../protocol/extensions.ts";
@@ -60,9 +61,9 @@ function parseHost(text: string, earlier: Rule[] = []): Rule[] {
   throw new InvalidArgumentError(`Use ${HOST_FORMS}. For every public host, use --network.`);
 }
 
-/** The rules that the flags add for this run. */
-export function allowedBy({ allow = [], allowHost = [] }: TurnFlags): Rule[] {
-  return [...allow, ...allowHost];
+/** What the flags add for this run alone. */
+export function termsOf({ allow = [], allowHost = [], flag }: TurnFlags): Pick<Caller, "allowed" | "flags"> {
+  return { allowed: [...allow, ...allowHost], flags: flag };
 }
 
 function parseVariable(text: string, earlier: string[] = []): string[] {

@@ -1,11 +1,10 @@
-import type { Feed } from "../../host/store/feed.ts";
 import type { Snapshot } from "../../protocol/conversations.ts";
 import type { Event, Live } from "../../protocol/events.ts";
+import { BelayError, type Failure } from "../../protocol/failure.ts";
 import { replay } from "../../protocol/reducer/replay.ts";
 import { reduce, reduceLive } from "../../protocol/reducer/snapshot.ts";
+import type { Client } from "../client/client.ts";
 import type { TurnStart } from "./begin.ts";
-
-const PAGE = 500;
 
 /** Each call comes with the conversation as it stands afterwards. */
 export interface Watcher {
@@ -15,40 +14,69 @@ export interface Watcher {
 
 export interface Following {
   current(): Snapshot | undefined;
+  /**
+   * Resolves once a run has ended since it last resolved, and nothing is to follow by itself. Rejects if the end
+   * could not be stored, or the server has gone.
+   */
+  end(): Promise<void>;
   stop(): void;
 }
 
+/** Whether nothing more happens in the conversation until a person acts. */
+export function isAtRest({ status, state }: Snapshot["conversation"]): boolean {
+  return status !== "running" && (state.resumesAt === undefined || state.unresolved > 0);
+}
+
 /** Tells the watchers all that has happened since the turn began. */
-export function followTurn(feed: Feed, { id, before }: TurnStart, watchers: Watcher[]): Following {
+export function followTurn(client: Client, { id, before, joined }: TurnStart, watchers: Watcher[]): Following {
+  const firstSeq = joined?.runs.find(({ turn }) => turn === joined.conversation.state.turn)?.seq ?? 0;
   let snapshot = before;
+  let isDeleted = false;
+  let ending = Promise.withResolvers<void>();
 
-  function hear(event: Event): void {
-    if (event.conversationId !== id || event.seq <= (snapshot?.seq ?? 0)) return;
-    snapshot = snapshot ? reduce(snapshot, event) : replay([event]);
-    if (snapshot) for (const watcher of watchers) watcher.onEvent(event, snapshot);
+  function fail(failure: Failure): void {
+    ending.reject(new BelayError(failure));
+    ending.promise.catch(() => {});
   }
 
-  function catchUp(): void {
-    let events = feed.eventsAfter(id, snapshot?.seq ?? 0, PAGE);
-    for (let last = events.at(-1); last; last = events.at(-1)) {
-      events.forEach(hear);
-      events = feed.eventsAfter(id, last.seq, PAGE);
-    }
-  }
+  const stop = client.follow(id, before?.seq ?? 0, {
+    onEvent(event) {
+      isDeleted = event.type === "conversation.deleted";
+      if (isDeleted) return ending.resolve();
+      snapshot = snapshot ? reduce(snapshot, event) : replay([event]);
+      if (!snapshot) return;
 
-  catchUp();
-  const stopEvents = feed.onEvent(hear);
-  const stopLive = feed.onLive((live) => {
-    if (live.conversationId !== id || !snapshot) return;
-    snapshot = reduceLive(snapshot, live);
-    for (const watcher of watchers) watcher.onLive?.(live, snapshot);
+      if (event.seq >= firstSeq) for (const watcher of watchers) watcher.onEvent(event, snapshot);
+      const mayBeLast = event.type === "run.ended" || event.type === "resume.canceled";
+      if (mayBeLast && event.seq >= (joined?.runs.at(-1)?.seq ?? 0)) ending.resolve();
+    },
+    onLive(live) {
+      if (live.kind === "fault") fail(live.failure);
+      if (!snapshot) return;
+      snapshot = reduceLive(snapshot, live);
+      for (const watcher of watchers) watcher.onLive?.(live, snapshot);
+    },
+    onLost: fail,
   });
 
   return {
     current: () => snapshot,
-    stop() {
-      stopEvents();
-      stopLive();
+    async end() {
+      do {
+        await ending.promise;
+        ending = Promise.withResolvers();
+      } while (!isDeleted && snapshot && !isAtRest(snapshot.conversation));
     },
+    stop,
   };
+}
+
+/** Keeps from an asker the questions that were over before the terminal joined the turn. */
+export function withoutPastQuestions(asker: Watcher, joined: Snapshot | undefined): Watcher {
+  function isPast(event: Event): boolean {
+    if (!joined || event.seq > joined.seq) return false;
+    if (event.type === "approval.requested") return !joined.approvals.some(({ id }) => id === event.approval.id);
+    return event.type !== "dialog.opened" || event.dialog.id !== joined.conversation.state.dialog?.id;
+  }
+  return { onEvent: (event, snapshot) => isPast(event) || asker.onEvent(event, snapshot) };
 }

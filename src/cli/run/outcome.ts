@@ -8,12 +8,12 @@ import type { TurnStart } from "./begin.ts";
 import { budgetHolding } from "./budget.ts";
 
 /** Says how the turn ended, unless all went well, and returns the exit code. */
-export function reportOutcome(snapshot: Snapshot | undefined, { before }: TurnStart, goOnWith: string): number {
-  const run = runsSince(before, snapshot).at(-1);
+export function reportOutcome(snapshot: Snapshot | undefined, start: TurnStart, goOnWith: string): number {
+  const run = runsSince(start, snapshot).at(-1);
   const howToGoOn = `To go on: ${goOnWith}`;
 
   if (snapshot?.approvals.length) {
-    printNotice("The turn waits for your approval. Answer it in the app, or see belay inbox.");
+    printNotice(`The turn waits for your approval. To answer: belay attach ${start.id}`);
     return EXIT.denied;
   }
   if (!snapshot || !run?.outcome) {
@@ -43,8 +43,8 @@ export function reportOutcome(snapshot: Snapshot | undefined, { before }: TurnSt
 }
 
 /** One line on what the turn took. */
-export function reportUsage(snapshot: Snapshot | undefined, { before }: TurnStart): void {
-  const runs = runsSince(before, snapshot);
+export function reportUsage(snapshot: Snapshot | undefined, start: TurnStart): void {
+  const runs = runsSince(start, snapshot);
   const usage = sumOf(runs.map((run) => run.usage));
   if (usage.requests === 0) return;
 
@@ -55,7 +55,8 @@ export function reportUsage(snapshot: Snapshot | undefined, { before }: TurnStar
   process.stderr.write(`${paint("dim", facts.join(" · "))}\n`);
 }
 
-function runsSince(before: Snapshot | undefined, now: Snapshot | undefined): Run[] {
+function runsSince({ before, joined }: TurnStart, now: Snapshot | undefined): Run[] {
+  if (joined) return now?.runs.filter(({ turn }) => turn >= joined.conversation.state.turn) ?? [];
   return now?.runs.filter((run) => !before?.runs.some(({ id, outcome }) => id === run.id && outcome)) ?? [];
 }
 

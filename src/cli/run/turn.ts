@@ -1,5 +1,6 @@
-import type { Host } from "../../host/host.ts";
 import { Approver } from "../approvals/approver.ts";
+import type { Client } from "../client/client.ts";
+import { shortId } from "../conversations/find.ts";
 import { DialogAsker } from "../dialogs/asker.ts";
 import { type EndingSignal, EXIT, exitCodeOfSignal } from "../exit.ts";
 import type { Keyboard } from "../terminal/keyboard.ts";
@@ -9,8 +10,8 @@ import { jsonLine } from "../terminal/text.ts";
 import type { TurnStart } from "./begin.ts";
 import { askToSpendMore, budgetHolding } from "./budget.ts";
 import { Countdown } from "./countdown.ts";
-import { followTurn, type Watcher } from "./follow.ts";
-import { reportEndingJobs } from "./jobs.ts";
+import { followTurn, type Watcher, withoutPastQuestions } from "./follow.ts";
+import { endJobs } from "./jobs.ts";
 import { reportOutcome, reportUsage } from "./outcome.ts";
 import { askToCarryOut, endsWithPlan } from "./plan.ts";
 import { Transcript } from "./transcript.ts";
@@ -21,32 +22,37 @@ export interface TurnOptions {
   json: boolean;
   /** More turns follow in this process, and its jobs go on. */
   inChat?: boolean;
+  /** A signal ends only this process, and the turn goes on. */
+  onlyWatches?: boolean;
 }
 
 const printEvents: Watcher = { onEvent: (event) => process.stdout.write(jsonLine(event)) };
 
 /** Shows a turn and asks its approvals until it ends. Returns the exit code. */
-export async function attendTurn(host: Host, start: TurnStart, options: TurnOptions): Promise<number> {
-  const { keyboard, ending, json, inChat } = options;
+export async function attendTurn(client: Client, start: TurnStart, options: TurnOptions): Promise<number> {
+  const { keyboard, ending, json, inChat, onlyWatches } = options;
+  const { api } = client;
+  const params = { conversationId: start.id };
   const screen = new Screen();
-  const approver = keyboard && new Approver(host, keyboard, screen);
-  const askers = approver ? [approver, new DialogAsker(host, keyboard, screen)] : [];
+  const approver = keyboard && new Approver(api, keyboard, screen);
+  const askers = approver ? [approver, new DialogAsker(api, keyboard, screen)] : [];
   const stopAsking = (): Promise<unknown> => Promise.all(askers.map((asker) => asker.close()));
   const shown = json
     ? [printEvents]
     : [new Transcript(screen, !options.inChat || !start.before?.runs.length), new Countdown(screen)];
-  const following = followTurn(host.feed, start, [...shown, ...askers]);
+  const asking = askers.map((asker) => withoutPastQuestions(asker, start.joined));
+  const following = followTurn(client, start, [...shown, ...asking]);
   const leaving = new AbortController();
   let declined = false;
 
   async function runToEnd(): Promise<undefined> {
     for (;;) {
-      await host.conversations.idle(start.id);
+      await following.end();
       // A chat has a command for this, and a plan that goes to a file has not been read.
       const canAsk = keyboard && !inChat && !json && process.stdout.isTTY && !leaving.signal.aborted;
       if (canAsk && endsWithPlan(following.current())) {
-        if (!(await screen.hold(() => askToCarryOut(host, keyboard, leaving.signal)))) return;
-        await host.conversations.approvePlan(start.id);
+        if (!(await screen.hold(() => askToCarryOut(client, keyboard, leaving.signal)))) return;
+        await api.approvePlan({ params, body: {} });
         continue;
       }
 
@@ -56,19 +62,28 @@ export async function attendTurn(host: Host, start: TurnStart, options: TurnOpti
       printNotice(budget.message);
       declined = !(await askToSpendMore(keyboard, budget, leaving.signal));
       if (declined) return;
-      host.usage.renew(start.id);
-      await host.conversations.resume(start.id);
+      await api.renewBudget({ params });
+      await api.continueRun({ params });
     }
   }
 
   let signal: EndingSignal | undefined;
   try {
-    signal = await Promise.race([runToEnd(), ending, ...(approver ? [approver.failed] : [])]);
+    const ended = runToEnd();
+    signal = await Promise.race([ended, ending, ...(approver ? [approver.failed] : [])]);
     leaving.abort();
     await stopAsking();
 
+    // A closed terminal is a person who has walked away, not one who wants the turn ended.
+    if (signal && (onlyWatches || (client.isServer && signal === "SIGHUP"))) {
+      screen.settle();
+      printNotice(`The turn goes on. To follow it: belay attach ${shortId(start.id)}`);
+      return exitCodeOfSignal(signal);
+    }
+
     if (signal) screen.status("Stopping… Press Ctrl-C again to exit at once.");
-    if (signal) await (signal === "SIGINT" ? host.conversations.stop(start.id) : host.close());
+    if (signal === "SIGINT" || (signal && client.isServer)) await Promise.all([api.stopRun({ params }), ended]);
+    else if (signal) await client.close();
   } catch (error) {
     await stopAsking();
     throw error;
@@ -84,6 +99,7 @@ export async function attendTurn(host: Host, start: TurnStart, options: TurnOpti
     printNotice(`To carry out the plan: ${inChat ? "/approve" : `${goOnWith} --mode auto "Go ahead"`}`);
   }
   const exitCode = declined ? EXIT.failed : reportOutcome(following.current(), start, goOnWith);
-  if (!inChat) reportEndingJobs(host.jobs.list(start.id));
+  const isClosed = signal && signal !== "SIGINT" && !client.isServer;
+  if (!inChat && !start.joined && !isClosed) await endJobs(client, start.id);
   return signal ? exitCodeOfSignal(signal) : exitCode;
 }

@@ -78,7 +78,11 @@ export function locateHome(env: NodeJS.ProcessEnv): Home {
 }
 
 function homeAt(root: string, env: NodeJS.ProcessEnv): Home {
-  return { ...placeIn(root, HOME_PATHS), userHome: env.HOME || homedir(), variable: (name) => env[name] };
+  return { ...placeIn(root, HOME_PATHS), ...personIn(env) };
+}
+
+export function personIn(env: NodeJS.ProcessEnv): Pick<Home, "userHome" | "variable"> {
+  return { userHome: env.HOME || homedir(), variable: (name) => env[name] };
 }
 
 export function conversationFolders(home: Home, id: ConversationId): ConversationFolders {

@@ -215,7 +215,7 @@ export class RunBroker {
     if (!this.#permits(tool.name)) return deny("boundary", `${tool.name} is not allowed here.`);
     if (this.#resources.blocked && tool.category !== "info") return deny("boundary", this.#resources.blocked);
 
-    const { settings, store, waits } = this.parts;
+    const { settings, store } = this.parts;
     const { id, extra, state } = this.run.conversation();
     const typed = this.run.kind === "shell";
     const ruling = await decide(tool, needs, {
@@ -225,7 +225,7 @@ export class RunBroker {
       config: { ...settings.current(), rules: this.rules() },
       granted: this.granted(),
       unresolved: state.unresolved > 0,
-      unattended: !waits.attended,
+      unattended: !this.run.isAttended,
       staysWritable: this.spanned?.readOnly === false,
       created: (path) => store.ledger.hasCreated(id, path),
     });

@@ -19,7 +19,7 @@ import {
 import { BelayError, conflict, notFound, usageError } from "../../protocol/failure.ts";
 import { type ConversationId, type MessageId, newId } from "../../protocol/ids.ts";
 import type * as Library from "../../protocol/library.ts";
-import { type Mode, modeAfterPlan } from "../../protocol/permission.ts";
+import { modeAfterPlan } from "../../protocol/permission.ts";
 import { type AgentDriver, requireAbility } from "../agents/driver.ts";
 import type { Settings } from "../base/config/settings.ts";
 import { conversationFolders, type Home } from "../base/home.ts";
@@ -35,7 +35,6 @@ import { checkRoom, type Runner, type RunnerParts } from "./runner.ts";
 import { TOUR_MODEL } from "./tour/tour.ts";
 
 export interface ConversationParts extends RunnerParts {
-  defaultMode(): Mode;
   runner: Runner;
   jobs: Jobs;
 }
@@ -47,8 +46,7 @@ export interface Conversations {
   page(page: { before?: number; limit: number }): Conversation[];
   get(id: ConversationId): Conversation;
   snapshot(id: ConversationId, page?: { before?: number; limit?: number }): Snapshot;
-  /** `usualMode` counts if neither the input nor its assistant names one. */
-  create(input: NewConversation, usualMode?: Mode): Promise<Conversation>;
+  create(input: NewConversation): Promise<Conversation>;
   change(id: ConversationId, change: ConversationChange): Promise<Conversation>;
   remove(id: ConversationId): Promise<void>;
   /** Resolves once the message is stored. Refused with `BUSY` while another process runs the conversation. */
@@ -75,19 +73,19 @@ export interface Conversations {
 }
 
 export function createConversations(parts: ConversationParts): Conversations {
-  const { home, store, settings, runtimes, runner, jobs, checkpoints } = parts;
-  const driverOf = (id: ConversationId): AgentDriver => runtimes.driver(store.conversation(id).type);
+  const { home, store, settings, runtimes, runner, jobs, checkpoints, callers } = parts;
+  const driverOf = (id: ConversationId): AgentDriver => runtimes.driver(store.conversation(id).type, id);
 
-  async function create(input: NewConversation, usualMode: Mode = "default"): Promise<Conversation> {
+  async function create(input: NewConversation): Promise<Conversation> {
     const id = input.id ?? newId<ConversationId>();
     const preset = input.assistant === undefined ? {} : findAssistant(settings, input.assistant);
-    const driver = runtimes.usableDriver(input.agent ?? preset.agent ?? "builtin");
+    const driver = runtimes.usableDriver(input.agent ?? preset.agent ?? "builtin", id);
     const picked = input.workspace === undefined ? undefined : await resolveFolder(home, input.workspace);
 
     const extra: Extra = {
       workspace: picked ?? conversationFolders(home, id).workspace,
       ownWorkspace: picked === undefined,
-      sessionMode: preset.mode ?? usualMode,
+      sessionMode: preset.mode ?? (input.interactive ? callers.of(id).defaultMode() : "default"),
       network: false,
       ...(await readChange(home, driver, { ...input, model: undefined })),
       ...(await chooseModel(driver, input.model ?? preset.model)),
@@ -182,7 +180,10 @@ export function createConversations(parts: ConversationParts): Conversations {
       return runner.begin(id, msgId, () => ({ kind: "shell", command, id: msgId }));
     },
 
-    approvePlan(id, { mode = modeAfterPlan(parts.defaultMode()), text = "The plan is approved. Carry it out." } = {}) {
+    approvePlan(
+      id,
+      { mode = modeAfterPlan(callers.of(id).defaultMode()), text = "The plan is approved. Carry it out." } = {},
+    ) {
       return runner.begin(id, undefined, () => {
         const { extra, state } = store.conversation(id);
         if (extra.sessionMode !== "plan" || state.turn === 0) throw conflict("There is no plan to approve.");

@@ -6,12 +6,13 @@ import type { Settings } from "../base/config/settings.ts";
 import type { Home } from "../base/home.ts";
 import { KeyedLock } from "../base/locks.ts";
 import type { Log } from "../base/log/log.ts";
-import type { Broker, ResourceSource, RunBroker } from "../broker/broker.ts";
+import type { RunBroker } from "../broker/broker.ts";
 import type { Checkpoints } from "../broker/checkpoints/checkpoints.ts";
 import { type Ending, HOST_DIED, type RunHandle } from "../run/handle.ts";
 import { hasExpired } from "../run/waits.ts";
 import { drawBoundary } from "../sandbox/boundary/boundary.ts";
 import type { Store } from "../store/store.ts";
+import type { Callers } from "./callers.ts";
 import type { Ownership } from "./ownership.ts";
 import { afterCrash, afterFailure, afterShutdown, type Closing, findSleep, type Sleep } from "./resuming.ts";
 import { closeRun, type OpenRun, openRun, perform, type RunRequest, reopenRun } from "./runs.ts";
@@ -24,8 +25,7 @@ const MAX_QUEUED_CHARS = 2_000_000;
 const RUNNING = "The conversation is running. Stop it, or wait until it has finished.";
 
 export interface RunnerParts {
-  broker: Broker;
-  resourceSources: ResourceSource[];
+  callers: Callers;
   home: Home;
   checkpoints: Checkpoints;
   store: Store;
@@ -282,7 +282,9 @@ export class Runner {
     const { run } = opened;
     const id = run.conversationId;
 
-    const broker = this.#parts.broker.forRun(run);
+    const caller = this.#parts.callers.of(id);
+    run.isAttended = caller.attended;
+    const broker = caller.broker.forRun(run);
     const done = this.#perform(opened, broker).then((ending) => this.#lock.run(id, () => this.#finish(run, ending)));
     done.catch((error) => this.#parts.log.error({ err: error, ...run.origin }, "could not store the end of a run"));
     const keepsQueue = run.kind !== "reply" && run.conversation().state.queue.length > 0;
@@ -293,7 +295,7 @@ export class Runner {
   async #perform(opened: OpenRun, broker: RunBroker): Promise<Ending> {
     const { run } = opened;
     try {
-      const failure = await perform(broker, this.#parts.resourceSources, opened);
+      const failure = await perform(broker, this.#parts.callers.of(run.conversationId).resourceSources, opened);
       run.end({ outcome: failure ? "failed" : "finished", failure });
     } catch (error) {
       const failure = toFailure(error, "agent");

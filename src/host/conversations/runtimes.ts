@@ -19,23 +19,23 @@ interface OpenRuntime {
 
 /** The conversations that agents have open in this process. One stays open for a while, so that the next turn is quick. */
 export class Runtimes {
-  readonly #sources: AgentSource[];
+  readonly #sourcesFor: (id?: ConversationId) => AgentSource[];
   readonly #store: Store;
   readonly #open = new Map<ConversationId, OpenRuntime>();
   /** The timers that close those with no run, the longest idle first. */
   readonly #idle = new Map<ConversationId, NodeJS.Timeout>();
   /** One that has left the configuration may still have processes to end. */
-  readonly #used = new Set<AgentDriver>();
+  readonly #used = new Map<AgentDriver, AgentSource[]>();
 
-  constructor(store: Store, sources: AgentSource[]) {
+  constructor(store: Store, sourcesFor: (id?: ConversationId) => AgentSource[]) {
     this.#store = store;
-    this.#sources = sources;
+    this.#sourcesFor = sourcesFor;
   }
 
   /** For a conversation that exists, whose agent may have gone since. */
-  driver(agent: string): AgentDriver {
+  driver(agent: string, id?: ConversationId): AgentDriver {
     // One source at a time, so that Belay's own agent never waits for a search of PATH.
-    for (const source of this.#sources) {
+    for (const source of this.#sourcesFor(id)) {
       const driver = listDrivers([source]).find(({ info }) => info.id === agent);
       if (driver) return driver;
     }
@@ -43,12 +43,12 @@ export class Runtimes {
   }
 
   /** For a new conversation. Throws unless the agent can be used. */
-  usableDriver(agent: string): AgentDriver {
-    const driver = this.driver(agent);
+  usableDriver(agent: string, id: ConversationId): AgentDriver {
+    const driver = this.driver(agent, id);
     const { problem } = driver.info;
     if (!problem) return driver;
 
-    const listed = listDrivers(this.#sources);
+    const listed = listDrivers(this.#sourcesFor(id));
     throw new BelayError(listed.some(({ info }) => info.id === agent) ? problem : noSuchAgent(agent, listed));
   }
 
@@ -56,14 +56,14 @@ export class Runtimes {
   acquire({ id, type, state }: Conversation): OpenRuntime {
     const open = this.#open.get(id);
     this.#cancelIdleTimer(id);
-    const driver = this.driver(type);
+    const driver = this.driver(type, id);
     if (open?.runtimeId === state.runtimeId && open.driver === driver && open.agent.usable) return open;
 
     this.close(id);
     const identity = { runtimeId: newId<RuntimeId>(), generation: state.generation + 1 };
     this.#store.append({ conversationId: id, ...identity }, { type: "runtime.opened" });
 
-    this.#used.add(driver);
+    this.#used.set(driver, this.#sourcesFor(id));
     const opened = { ...identity, driver, agent: driver.open(id), warned: new Set<string>() };
     this.#open.set(id, opened);
     return opened;
@@ -92,9 +92,12 @@ export class Runtimes {
     open?.agent.close();
   }
 
-  async closeAll(): Promise<void> {
-    for (const id of this.#open.keys()) this.close(id);
-    await Promise.all([...this.#used].map((driver) => driver.close()));
+  /** Closes the agents that came from these sources, with their conversations. */
+  async closeAll(sources: AgentSource[]): Promise<void> {
+    const drivers = [...this.#used].flatMap(([driver, from]) => (from === sources ? driver : []));
+    for (const [id, { driver }] of this.#open) if (drivers.includes(driver)) this.close(id);
+    for (const driver of drivers) this.#used.delete(driver);
+    await Promise.all(drivers.map((driver) => driver.close()));
   }
 
   #cancelIdleTimer(id: ConversationId): void {

@@ -31,6 +31,8 @@ export const HOST_DIED: Failure = {
 export class RunHandle {
   readonly origin: RunOrigin;
   readonly kind: RunKind;
+  /** Whether anybody can answer what it asks. */
+  isAttended = true;
   /** Set once it has left an approval open. The calls that have not started then belong to whoever takes the run up. */
   isAsleep = false;
   readonly #store: Store;

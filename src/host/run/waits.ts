@@ -14,17 +14,14 @@ type Deliver<Kind extends WaitKind> = (answer: AnswerOf<Kind>) => void;
 
 /** The questions that runs put to a person. Each takes one answer. */
 export class Waits {
-  /** Whether anybody can answer. */
-  readonly attended: boolean;
   readonly #store: Store;
   readonly #settings: Settings;
   readonly #inThisProcess = new Map<string, Deliver<WaitKind>>();
   readonly #presence = new Presence();
 
-  constructor(store: Store, settings: Settings, attended: boolean) {
+  constructor(store: Store, settings: Settings) {
     this.#store = store;
     this.#settings = settings;
-    this.attended = attended;
   }
 
   /** Records the question, and resolves once its end is recorded. `withdrawn` ends it and lets the run go on. */
@@ -37,7 +34,7 @@ export class Waits {
     const { opened, closed, stored, answerIn, unattended } = WAIT_KINDS[kind];
     const ended = withdrawn ? AbortSignal.any([run.signal, withdrawn]) : run.signal;
     if (ended.aborted) return { lapse: lapseOf(run.ending) };
-    if (!this.attended) {
+    if (!run.isAttended) {
       if (unattended) run.notice("warning", unattended(request));
       return { lapse: "unattended" };
     }

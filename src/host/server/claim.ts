@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import { z } from "zod";
@@ -15,6 +15,7 @@ const ServerRecord = z.object({
   url: z.url(),
   /** The way round the proxy, where `url` leads through one. */
   directUrl: z.url().optional(),
+  pid: z.int().optional(),
 });
 export type ServerRecord = z.infer<typeof ServerRecord>;
 
@@ -44,7 +45,9 @@ export function claimServer(home: Home): Claim | ({ kind: "running" } & ServerRe
     kind: "claimed",
     remembered,
     publish(record) {
-      writeFileAtomic.sync(home.serverFile, `${JSON.stringify(record, null, 2)}\n`, { mode: 0o600 });
+      writeFileAtomic.sync(home.serverFile, `${JSON.stringify({ ...record, pid: process.pid }, null, 2)}\n`, {
+        mode: 0o600,
+      });
       starting.release();
     },
     release() {
@@ -52,6 +55,16 @@ export function claimServer(home: Home): Claim | ({ kind: "running" } & ServerRe
       starting.release();
     },
   };
+}
+
+/** The server that is running, if one is. It waits for one that is starting. */
+export function findServer(home: Home): ServerRecord | undefined {
+  if (!existsSync(join(home.locks, "server.lock"))) return undefined;
+
+  const claim = claimServer(home);
+  if (claim.kind === "running") return claim;
+  claim.release();
+  return undefined;
 }
 
 /** A missing or damaged record costs only a new port and token. */

@@ -1,13 +1,11 @@
-import type { EndpointName, ReplyOf, RequestOf } from "../../protocol/api.ts";
+import type { Api } from "../../protocol/api.ts";
 import { findInFolder } from "../conversations/browse.ts";
 import type { Host } from "../host.ts";
 import { listFolders } from "../sandbox/boundary/folders.ts";
 import { describeTools } from "../tools/registry.ts";
 
-type Handlers = { [Name in EndpointName]: (request: RequestOf<Name>) => ReplyOf<Name> | Promise<ReplyOf<Name>> };
-
 /** What answers each endpoint. A request has been checked against its schemas before it comes here. */
-export function createHandlers(host: Host): Handlers {
+export function createHandlers(host: Host): Api {
   const { browse, conversations, diagnostics, effects, extensions, home, jobs, mcp } = host;
   const { models, rewinds, skills, spending, traces, trust, uploads, usage } = host;
 
@@ -29,8 +27,9 @@ export function createHandlers(host: Host): Handlers {
     getModelDefaults: () => models.setup.getDefaults(),
     saveModelDefaults: ({ body }) => models.setup.saveDefaults(body),
 
-    listConversations: ({ query: { before, limit } }) =>
-      conversations.page({ before, limit: limit ?? Number.MAX_SAFE_INTEGER }),
+    listConversations: ({ query: { before, workspace, limit = Number.MAX_SAFE_INTEGER } }) =>
+      workspace === undefined ? conversations.page({ before, limit }) : conversations.list({ workspace, limit }),
+    setCaller: ({ params, body: { window, ...caller } }) => done(host.setCaller(params.conversationId, window, caller)),
     createConversation: ({ body }) => conversations.create(body),
     getConversation: ({ params, query }) => conversations.snapshot(params.conversationId, query),
     changeConversation: ({ params, body }) => conversations.change(params.conversationId, body),

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { Caller } from "../caller.ts";
 import {
   Conversation,
   ConversationChange,
@@ -27,6 +28,7 @@ export const conversationEndpoints = {
         .max(1000)
         .optional()
         .describe("A page goes on past it until updatedAt changes"),
+      workspace: z.string().optional().describe("Only those of this folder, by its real path. It takes no `before`"),
     }),
     reply: z.array(Conversation),
   },
@@ -61,6 +63,19 @@ export const conversationEndpoints = {
     path: "/api/conversations/:conversationId",
     summary: "Stop a conversation and delete all that Belay keeps for it",
     params: inConversation,
+    reply: Done,
+  },
+  setCaller: {
+    method: "PUT",
+    path: "/api/conversations/:conversationId/caller",
+    summary:
+      "Run the next turns as a terminal would, with its variables and flags. The conversation need not exist yet",
+    params: inConversation,
+    body: Caller.extend({
+      window: z
+        .string()
+        .describe("Of an open socket. The caller is forgotten once that has closed and the turn is over"),
+    }),
     reply: Done,
   },
   sendMessage: {

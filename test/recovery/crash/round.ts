@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { setTimeout } from "node:timers/promises";
-import { ApiError } from "../../../src/testkit/api-client.ts";
+import { ApiError } from "../../../src/cli/client/http.ts";
 import { isAlive, processesUsing } from "../../../src/testkit/processes.ts";
 import { waitFor } from "../../../src/testkit/wait.ts";
 import { resume } from "../steps.ts";

@@ -1,0 +1,44 @@
+import type { Command } from "commander";
+import type { Snapshot } from "../../protocol/conversations.ts";
+import { type Client, withClient } from "../client/client.ts";
+import { type Build, usageError } from "../command.ts";
+import { pickByPrefix } from "../conversations/find.ts";
+import { whenAskedToEnd } from "../exit.ts";
+import { isAtRest } from "../run/follow.ts";
+import { attendTurn } from "../run/turn.ts";
+import { openKeyboard } from "../terminal/keyboard.ts";
+
+export function define(command: Command, build: Build): void {
+  command
+    .description("follow a conversation's latest turn and answer its questions; Ctrl-C leaves it running")
+    .argument("<id>", "its id, or enough of the start to tell it from the others")
+    .option("--json", "print the events, one a line, instead of the reply")
+    .addHelpText("after", "\nThe exit codes are those of belay run.")
+    .action(async (typed: string, { json = false }: { json?: boolean }) => {
+      const options = { keyboard: openKeyboard(), ending: whenAskedToEnd(), json, onlyWatches: true };
+
+      async function attach(client: Client): Promise<number | undefined> {
+        const joined = await find(client, typed);
+        const { conversation } = joined;
+        const hasNoOwner = (): Promise<boolean> =>
+          client.take(conversation.id).then(
+            () => true,
+            () => false,
+          );
+        if (!client.isServer && !isAtRest(conversation) && (await hasNoOwner())) return undefined;
+        return attendTurn(client, { id: conversation.id, joined }, options);
+      }
+
+      // A turn that waits with no process at work on it needs a server to go on.
+      process.exitCode =
+        (await withClient(build, { attended: true }, attach)) ??
+        (await withClient(build, { attended: true, needsServer: true }, attach));
+    });
+}
+
+async function find({ api }: Client, typed: string): Promise<Snapshot> {
+  const { id } = pickByPrefix(await api.listConversations({ query: {} }), typed);
+  const snapshot = await api.getConversation({ params: { conversationId: id }, query: { limit: 1000 } });
+  if (snapshot.runs.length === 0) throw usageError("Nothing has been asked in that conversation yet.");
+  return snapshot;
+}
