@@ -233,7 +233,10 @@ export async function startHost(options: HostOptions): Promise<Host> {
       ...(await readStatus({ version, home, store, models, sandbox, drivers })),
       defaultMode: defaultMode(),
     }),
-    setCaller: (id, window, caller) => callers.set(id, window, caller),
+    async setCaller(id, window, caller) {
+      ownership.refuseIfElsewhere(id);
+      await callers.set(id, window, caller);
+    },
     startTour,
     openWindow(id) {
       const { show, leave } = waits.openWindow(id);

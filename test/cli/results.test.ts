@@ -8,7 +8,7 @@ test("the lines under a call say why it failed, or what it did", async () => {
 
   const { stderr } = await app.run(["--mode", "yolo", "Go"]);
 
-  expect(stderr).toContain("edits: missing");
+  expect(stderr).toContain("edits.0.oldText: missing");
   expect(stderr).toMatch(/• edit menu\n {2}Edited menu .*not valid UTF-8/);
   expect(stderr).toMatch(/…\n {2}18\n {2}19\n {2}20\n/);
 });

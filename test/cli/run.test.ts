@@ -108,7 +108,7 @@ test("Ctrl-C stops the run, and --continue with no prompt picks it up", async ()
   const request = await app.model.waitForRequest(1);
 
   const refused = await app.run(["Me too", "--continue", "--mode", "yolo"]);
-  expect(refused.stderr).toContain("another Belay process");
+  expect(refused.stderr).toContain("Another Belay process");
   expect(app.sql("SELECT extra ->> 'sessionMode' AS mode FROM conversations")).toEqual([{ mode: "default" }]);
 
   // A terminal signals the whole process group.
