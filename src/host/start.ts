@@ -226,7 +226,7 @@ export async function startHost(options: HostOptions): Promise<Host> {
     permissions: openSection(settings, Permissions.keyof().options),
     spending: openSection(settings, Spending.keyof().options),
     assistants: openSection(settings, ["assistants"]),
-    usage: new UsageReports(store, settings),
+    usage: new UsageReports(store, models, settings),
     traces,
     feed: store.feed,
     status: async () => ({

@@ -10,7 +10,7 @@ import { Alert, MessageBody, MessageStatus, Position } from "./messages.ts";
 import { Answer, Approval, Decision, FurtherNeed, Lapse, Preview } from "./permission.ts";
 import { Retry } from "./retries.ts";
 import { CheckpointTiming, ExtensionStamp } from "./traces.ts";
-import { Attempt, Compaction, Purpose, Renewal } from "./usage.ts";
+import { Attempt, Compaction, LaterCosts, Purpose, Renewal } from "./usage.ts";
 
 export const Envelope = z.object({
   seq: z.int().describe("Rises over the whole home, not per conversation"),
@@ -72,6 +72,7 @@ export const EventBody = z.discriminatedUnion("type", [
   event("llm/request", { purpose: Purpose, attempt: Attempt }),
   event("llm/retry", Retry.shape),
   event("context.compacted", Compaction.omit({ at: true }).shape),
+  event("usage.priced", { costs: LaterCosts }),
   event("budget.renewed", { renewal: Renewal }),
   event("queue.added", { message: QueuedMessage }),
   event("queue.changed", { message: QueuedMessage, index: z.int() }),

@@ -12,6 +12,7 @@ export const ModelInfo = z.object({
   images: z.boolean(),
   thinking: z.boolean(),
   cost: Cost.optional().describe("US dollars per million tokens. Absent when it is not known"),
+  costRisesAbove: z.number().optional().describe("A request with more tokens of input than this has a higher price"),
   credits: z.string().optional().describe("A gateway's price multiplier, such as x0.11"),
 });
 export type ModelInfo = z.infer<typeof ModelInfo>;
@@ -93,7 +94,7 @@ export const ModelSearch = RouteAddress.extend({
 });
 export type ModelSearch = z.infer<typeof ModelSearch>;
 
-export const FoundModel = ModelConfig.extend({ credits: ModelInfo.shape.credits });
+export const FoundModel = ModelConfig.extend(ModelInfo.pick({ credits: true, costRisesAbove: true }).shape);
 export type FoundModel = z.infer<typeof FoundModel>;
 
 export const AccountInput = z.strictObject({

@@ -43,8 +43,8 @@ const Price = z.number().min(0);
 export const Cost = z.strictObject({
   input: Price,
   output: Price,
-  cacheRead: Price.optional().describe("As input by default"),
-  cacheWrite: Price.optional().describe("As input by default"),
+  cacheRead: Price.optional().describe("By default in the catalogue's proportion to input, or else a tenth of it"),
+  cacheWrite: Price.optional().describe("By default in the catalogue's proportion to input, or else 1.25 times it"),
 });
 export type Cost = z.infer<typeof Cost>;
 

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { Failure } from "./failure.ts";
 import { RunId } from "./ids.ts";
 
 export const Tokens = z.object({
@@ -86,13 +87,31 @@ export type Limits = z.infer<typeof Limits>;
 const Spent = z.object({ dollars: z.number(), tokens: z.number() });
 export type Spent = z.infer<typeof Spent>;
 
+const Renewed = Spent.extend({ of: Budget.optional().describe("The budgets for which it holds") });
+
 /** A person's leave to go on past a budget: in this conversation it counts again from what was spent by then. */
 export const Renewal = z.object({
-  conversation: Spent.optional(),
-  day: Spent.extend({ day: z.string() }).optional(),
+  conversation: Renewed.optional(),
+  day: Renewed.extend({ day: z.string() }).optional(),
   unpriced: z.boolean().optional().describe("Models with no price may be used, though no budget in dollars sees them"),
 });
 export type Renewal = z.infer<typeof Renewal>;
+
+export const BudgetUse = z.object({
+  scope: z.enum(["conversation", "day"]),
+  unit: z.enum(["dollars", "tokens"]),
+  budget: z.number(),
+  used: z.number().describe("What counts against it"),
+  renewedAt: z.number().describe("What was used before it was last renewed, and counts no more"),
+});
+export type BudgetUse = z.infer<typeof BudgetUse>;
+
+export const BudgetState = z.object({ hold: Failure.optional().describe("Why its next request would pause") });
+export type BudgetState = z.infer<typeof BudgetState>;
+
+/** For requests that had no price when they were made. */
+export const LaterCosts = z.array(z.object({ seq: z.int().describe("Of the request's event"), cost: z.number() }));
+export type LaterCosts = z.infer<typeof LaterCosts>;
 
 export const Compaction = z.object({
   at: z.number(),
@@ -100,7 +119,11 @@ export const Compaction = z.object({
   tokensAfter: z.number().describe("An estimate"),
 });
 
-export const ConversationUsage = z.object({ requests: z.array(RequestRecord), compactions: z.array(Compaction) });
+export const ConversationUsage = z.object({
+  requests: z.array(RequestRecord),
+  compactions: z.array(Compaction),
+  budgets: z.array(BudgetUse),
+});
 export type ConversationUsage = z.infer<typeof ConversationUsage>;
 
 export const UsageReport = z.object({ from: z.string(), today: z.string(), rows: z.array(UsageRow) });

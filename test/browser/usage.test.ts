@@ -38,6 +38,8 @@ test("a spent budget asks, the usage shows by run, request and day, and the form
   expect(await cells(page, "Retry before output")).toEqual(["1", expect.stringMatching(/ s$/), "2,500", "$0.29"]);
   await page.getByRole("region", { name: "Runs and their requests" }).getByText("SERVER").waitFor();
 
+  await page.getByText("$0.29 of $0.20 since you allowed as much again").waitFor();
+
   await page.getByRole("link", { name: "All usage and budgets" }).click();
   await page.getByRole("img", { name: /^Tokens by day and model/ }).waitFor();
   await page.getByRole("radio", { name: "Cost" }).check();
@@ -56,4 +58,35 @@ test("a spent budget asks, the usage shows by run, request and day, and the form
     conversation: {},
     day: { tokens: 50_000 },
   });
+});
+
+test("after the model is priced in Settings, a run that paused for want of a price simply continues", async () => {
+  await using app = await startApp({
+    script: [reply(say("Done"), usage(2000, 100))],
+    config: ({ baseUrl }) => ({
+      routes: { local: { baseUrl, models: [{ id: "claude-x" }] } },
+      defaultModel: "local/claude-x",
+      budgets: { day: { dollars: 1 } },
+    }),
+  });
+  const id = await app.start("Work");
+  await using page = await openPage(conversationUrl(app, id));
+  await button(page, "Go on without counting it").waitFor();
+
+  await page.goto(`${app.address.origin}/settings/providers`);
+  await button(page, /^local/).click();
+  await button(page, /claude-x/)
+    .last()
+    .click();
+  await page.getByLabel("Input, $").fill("30");
+  await page.getByLabel("Output, $").fill("150");
+  expect(await page.getByLabel("Cache read, $").getAttribute("placeholder")).toBe("3");
+  await button(page, "Save changes").click();
+  await page.getByText("Changes saved").waitFor();
+
+  await page.goto(conversationUrl(app, id));
+  await button(page, "Continue").click();
+  await see(page, "2,100 tokens · $0.075");
+  await button(page, /^Context:/).click();
+  await page.getByText("$0.075 of $1.00").waitFor();
 });

@@ -70,7 +70,9 @@ test("pricing or picking one model of a catalogue keeps the default and the fall
   const defaults = await setup.saveDefaults({ defaultModel: all[0].ref, fallbackModels: [all[1].ref] });
 
   const priced = await setup.saveRoute("anthropic", { models: [], modelDetails: [{ id: all[2].id, cost }] });
-  expect(priced.models).toEqual(all.with(2, { ...all[2], cost }));
+  expect(priced.models).toEqual(
+    all.with(2, { ...all[2], cost: expect.objectContaining(cost), costRisesAbove: undefined }),
+  );
 
   const picked = await setup.saveRoute("anthropic", { models: [all[2].id] });
   expect(picked.chosenModels).toEqual([{ id: all[2].id, cost }, { id: all[0].id }, { id: all[1].id }]);

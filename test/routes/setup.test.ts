@@ -18,7 +18,7 @@ test("a price is known when it is given, even as zero, or when the server is on 
     ["far/unknown", "far/free", "far/paid", "ollama/any"].map((ref) => models.resolve(ref, { checkOnly: true })),
   );
   expect(found.map(({ priced }) => priced)).toEqual([false, true, true, true]);
-  expect(found[2].definition.cost).toEqual({ input: 2, output: 8, cacheRead: 1, cacheWrite: 2 });
+  expect(found[2].definition.cost).toEqual({ input: 2, output: 8, cacheRead: 1, cacheWrite: 2.5 });
 });
 
 test("stored keys and variables are tried in the order given, and a spent one shows its hold", async () => {

@@ -1,6 +1,7 @@
 import type { RouteSetup } from "../../host/models/setup.ts";
 import { describeFailure } from "../../protocol/failure.ts";
 import type { FoundModel } from "../../protocol/models.ts";
+import { formatPrice } from "../../protocol/prices.ts";
 import { EXIT } from "../exit.ts";
 import { printNotice } from "../terminal/output.ts";
 import { type JsonFlag, printList } from "./shared.ts";
@@ -59,6 +60,7 @@ export async function testConnection(setup: RouteSetup, target: string, flags: J
 
 function showPrice({ cost, credits }: Pick<FoundModel, "cost" | "credits">): string | undefined {
   if (!cost) return credits;
-  const dollars = (price: number): string => `$${Number(price.toPrecision(3))}`;
-  return cost.input + cost.output === 0 ? "free" : `${dollars(cost.input)} in, ${dollars(cost.output)} out`;
+  const { input, output, cacheRead = input } = cost;
+  if (input + output === 0) return "free";
+  return `${formatPrice(input)} in, ${formatPrice(output)} out, ${formatPrice(cacheRead)} cached`;
 }

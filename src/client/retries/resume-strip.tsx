@@ -1,14 +1,15 @@
 import { Play, RefreshCw } from "lucide-react";
-import type { ReactNode } from "react";
+import { type ReactNode, useCallback } from "react";
 import { Link } from "wouter";
 import type { Conversation } from "../../protocol/conversations.ts";
+import { BUDGET_CODES, type BudgetState } from "../../protocol/usage.ts";
 import { call } from "../connection/api.ts";
 import { Button, buttonClass } from "../controls/button.tsx";
 import { CopyButton } from "../controls/copy-button.tsx";
 import { FailureNotice, Strip } from "../controls/notice.tsx";
 import { useFollowed } from "../state/followed.ts";
 import { useOnline } from "../state/host.ts";
-import { useAction } from "../state/requests.ts";
+import { useAction, useLoaded } from "../state/requests.ts";
 import { formatMoment } from "../text/format.ts";
 import { type TextKey, t } from "../text/translate.ts";
 
@@ -29,9 +30,17 @@ export function ResumeStrip({ conversation: { id, state } }: { conversation: Con
   const failure = useFollowed(({ snapshot }) => snapshot?.runs.at(-1)?.failure);
   const online = useOnline();
   const resuming = useAction();
+
+  // The person may have raised the budget or priced the model since.
+  const paused = state.lastOutcome === "paused" && BUDGET_CODES.includes(failure?.code ?? "") ? failure : undefined;
+  const loadBudget = useCallback(
+    async (): Promise<BudgetState | undefined> => paused && call("getBudget", { params: { conversationId: id } }),
+    [id, paused],
+  );
+  const { hold } = useLoaded(loadBudget).value ?? { hold: paused };
   if (state.lastOutcome === null || state.lastOutcome === "finished") return null;
 
-  const renewal = state.lastOutcome === "paused" && failure ? RENEWALS[failure.code] : undefined;
+  const renewal = paused && hold ? RENEWALS[hold.code] : undefined;
   const offer = renewal ?? (state.lastOutcome === "failed" ? RETRY : CONTINUE);
   const disabled = !online || resuming.busy;
   const Icon = offer === RETRY ? RefreshCw : Play;

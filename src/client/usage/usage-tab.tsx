@@ -1,15 +1,16 @@
 import { type ReactNode, useCallback } from "react";
 import { Link } from "wouter";
 import type { Conversation } from "../../protocol/conversations.ts";
-import type { ConversationUsage } from "../../protocol/usage.ts";
-import { toShare } from "../../protocol/usage-sums.ts";
+import { formatPrice } from "../../protocol/prices.ts";
+import type { BudgetUse, ConversationUsage } from "../../protocol/usage.ts";
+import { formatDollars, toShare } from "../../protocol/usage-sums.ts";
 import { call } from "../connection/api.ts";
 import { buttonClass } from "../controls/button.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
 import { Empty, Loading } from "../controls/placeholders.tsx";
 import { useLoaded } from "../state/requests.ts";
 import { formatTime } from "../text/format.ts";
-import { t } from "../text/translate.ts";
+import { language, t } from "../text/translate.ts";
 import { Visible } from "../text/visible.tsx";
 import { Breakdown, Figures, Section } from "./breakdown.tsx";
 import { useContextSize } from "./context-meter.tsx";
@@ -47,12 +48,31 @@ export function UsageTab({ conversation }: { conversation: Conversation }): Reac
       )}
 
       <FailureNotice failure={failure} />
+      {value && value.budgets.length > 0 && <Budgets uses={value.budgets} />}
       {value ? <Details usage={value} /> : !failure && <Loading />}
 
       <Link href="/usage" className={buttonClass()}>
         {t("usage.everywhere")}
       </Link>
     </div>
+  );
+}
+
+function Budgets({ uses }: { uses: BudgetUse[] }): ReactNode {
+  return (
+    <Section title={t("usage.budgets.title")}>
+      <ul className="space-y-1 text-sm tabular-nums">
+        {uses.map(({ scope, unit, used, budget, renewedAt }) => (
+          <li key={`${scope}.${unit}`} className="flex flex-wrap justify-between gap-x-3">
+            <span className="text-muted">{t(`usage.form.${scope}.${unit}`)}</span>
+            {t(renewedAt > 0 ? "usage.budgets.renewed" : "usage.budgets.used", {
+              used: unit === "dollars" ? formatDollars(used, language) : formatTokens(used),
+              budget: unit === "dollars" ? formatPrice(budget, language) : formatTokens(budget),
+            })}
+          </li>
+        ))}
+      </ul>
+    </Section>
   );
 }
 

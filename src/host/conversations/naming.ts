@@ -4,8 +4,8 @@ import type { Attempt } from "../../protocol/usage.ts";
 import type { Settings } from "../base/config/settings.ts";
 import type { Log } from "../base/log/log.ts";
 import { titleFrom } from "../base/title.ts";
+import { findOverrun } from "../models/budgets.ts";
 import { type Models, UNHEARD } from "../models/models.ts";
-import { findOverruns } from "../models/usage.ts";
 import type { Store } from "../store/store.ts";
 
 const INSTRUCTION =
@@ -31,7 +31,7 @@ export function nameConversations(store: Store, models: Models, settings: Settin
     if (conversation.name !== titleFrom(asked.content.content)) return;
 
     const model = await models.resolve(titles.model ?? `${conversation.extra.model.id}/${conversation.model}`);
-    if (findOverruns(store, budgets, conversation, model).length > 0) return;
+    if (findOverrun(store, budgets, conversation, model)) return;
 
     const content = `${INSTRUCTION}\n\n${asked.content.content.slice(0, EXCERPT_CHARS).toWellFormed()}`;
     const messages: Message[] = [{ role: "user", content, timestamp: Date.now() }];

@@ -23,6 +23,7 @@ import { type Exchange, recordingFetch, requestIdOf } from "./exchange.ts";
 import { findNamedWindow } from "./failure-classes.ts";
 import { explainFailure, quoteSafely } from "./failures.ts";
 import type { ModelReply, ModelRequest, ReplyListener } from "./models.ts";
+import { hasPrice } from "./prices.ts";
 import { ChunkMender } from "./quirks/chunks.ts";
 import { isFromOllamaOpenAi, mayCutSilently, throughOllama } from "./quirks/ollama.ts";
 import { compatOf, mendPayload } from "./quirks/payload.ts";
@@ -138,6 +139,7 @@ async function sendOnce(attempt: Attempt): Promise<Outcome> {
   const durationMs = elapsedMs();
   const hadOutput = firstTokenMs !== undefined;
   const { cost, ...tokens } = await countTokens(model, message, estimatedInput, hadOutput);
+  const billed = message.usage.cost.totalFromProvider ? message.usage.cost.total : undefined;
 
   exchange.stopReason = message.rawStopReason;
   const isStopped = request.signal.aborted;
@@ -153,7 +155,7 @@ async function sendOnce(attempt: Attempt): Promise<Outcome> {
     model: model.id,
     account: account?.label,
     cause,
-    cost: request.model.priced ? cost : null,
+    cost: billed ?? (hasPrice(attempt) ? cost : null),
     estimatedInput,
     waitedMs,
     firstTokenMs,

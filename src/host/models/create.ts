@@ -73,6 +73,7 @@ export function createModels({ home, env, settings, log, version, declared }: Mo
       }
       return reply;
     },
+    typedPrice: (routeId, modelId) => routes.typedPrice(routeId, modelId),
     close: () => network.close(),
   };
 }

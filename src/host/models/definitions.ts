@@ -1,5 +1,6 @@
 import type { Api, Model } from "@earendil-works/pi-ai";
-import type { ModelConfig, RouteConfig } from "../../protocol/route-config.ts";
+import { completeCost } from "../../protocol/prices.ts";
+import type { Cost, ModelConfig, RouteConfig } from "../../protocol/route-config.ts";
 
 export const DEFAULT_API = "openai-completions";
 
@@ -43,7 +44,14 @@ export function detailsOf({ models, modelDetails }: RouteConfig, id: string): Mo
 
 /** What the person says about a model wins over what is known. */
 export function withDetails(model: Model<Api>, { cost, ...details }: ModelConfig): Model<Api> {
-  return { ...model, ...details, cost: cost ? { cacheRead: cost.input, cacheWrite: cost.input, ...cost } : model.cost };
+  const { tiers, ...rates } = model.cost;
+  const listed = { ...withCacheRates(rates), ...(tiers && { tiers: tiers.map(withCacheRates) }) };
+  return { ...model, ...details, cost: cost ? completeCost(cost, listed) : listed };
+}
+
+/** The catalogue has a zero where cached tokens have no price of their own. They are not free. */
+function withCacheRates<Rates extends Required<Cost>>(rates: Rates): Rates {
+  return { ...rates, cacheRead: rates.cacheRead || rates.input, cacheWrite: rates.cacheWrite || rates.input };
 }
 
 /** The address as Pi's adapter wants it, from any of the forms in which servers print it. */

@@ -2,6 +2,7 @@ import type { Api, AssistantMessage, Message, Model, ThinkingLevel } from "@eare
 import type { ModelChoice } from "../../protocol/conversations.ts";
 import type { Failure } from "../../protocol/failure.ts";
 import type { Retry } from "../../protocol/retries.ts";
+import type { Cost } from "../../protocol/route-config.ts";
 import type { Attempt } from "../../protocol/usage.ts";
 import type { RouteSetup } from "./setup.ts";
 
@@ -19,6 +20,8 @@ export interface Models {
    * is a reply whose `stopReason` says so. Call ids in a reply are unique.
    */
   request(request: ModelRequest, listener: ReplyListener): Promise<ModelReply>;
+  /** The price that the person gave a model, whether or not the model can be used now. */
+  typedPrice(routeId: string, modelId: string): Promise<Required<Cost> | undefined>;
   close(): Promise<void>;
 }
 
@@ -26,7 +29,7 @@ export interface ResolvedModel {
   choice: ModelChoice;
   /** Pi's description, with no key and no headers, so extensions may have it. Replies carry its provider, API and id. */
   definition: Model<Api>;
-  /** Whether the definition's cost is known. A server on this machine is free unless it is given a price. */
+  /** Whether the cost of its requests will be known, from its price or from the provider. */
   priced: boolean;
 }
 

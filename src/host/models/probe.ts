@@ -8,10 +8,11 @@ import { isLoopback } from "../sandbox/boundary/hosts.ts";
 import { type Account, findKeyFault } from "./accounts.ts";
 import { Cooldowns } from "./cooldowns.ts";
 import type { ModelParts } from "./create.ts";
-import { DEFAULT_API } from "./definitions.ts";
+import { DEFAULT_API, withDetails } from "./definitions.ts";
 import { inspectServer } from "./discover.ts";
 import { fetchCatalogue } from "./gateway.ts";
 import { UNHEARD } from "./models.ts";
+import { describeCost } from "./prices.ts";
 import { loadProvider, SERVERS } from "./providers.ts";
 import { Requester } from "./requester.ts";
 import { describeTarget } from "./routes.ts";
@@ -81,9 +82,16 @@ export async function findModels({ routes, network }: ModelParts, search: ModelS
 }
 
 async function listCatalogue(providerId: string): Promise<FoundModel[]> {
-  return (await loadProvider(providerId)).getModels().map(({ id, name, contextWindow, input, reasoning, cost }) => {
-    const price = cost.input > 0 && cost.output >= 0 ? { input: cost.input, output: cost.output } : undefined;
-    return { id, name, contextWindow, input, reasoning, cost: price };
+  return (await loadProvider(providerId)).getModels().map((model) => {
+    const { id, name, contextWindow, input, reasoning, cost } = model;
+    return {
+      id,
+      name,
+      contextWindow,
+      input,
+      reasoning,
+      ...(cost.input > 0 && describeCost(withDetails(model, { id }))),
+    };
   });
 }
 

@@ -2,12 +2,12 @@ import type { Api, Model, Provider } from "@earendil-works/pi-ai";
 import { BelayError, type Failure } from "../../protocol/failure.ts";
 import type { ModelConfig, RouteConfig } from "../../protocol/route-config.ts";
 import { suggest } from "../base/config/mistakes.ts";
-import { isLoopback } from "../sandbox/boundary/hosts.ts";
 import { type Account, findKeyFault, keyVariables, listAccounts, showVariable } from "./accounts.ts";
 import type { ModelParts } from "./create.ts";
 import { adapterAddress, DEFAULT_API, detailsOf, unknownModel, withDetails } from "./definitions.ts";
 import { type Catalogue, chatAddress, defineGatewayModels } from "./gateway.ts";
 import type { ResolvedModel } from "./models.ts";
+import { hasPrice, reportsCost } from "./prices.ts";
 import { HOSTED, loadProvider, SERVERS } from "./providers.ts";
 
 const NAMES_IN_HINT = 8;
@@ -97,6 +97,12 @@ export class Routes {
   async find(ref?: string, hurried = false): Promise<Target> {
     const wanted = ref ?? this.#sources.settings.current().defaultModel;
     return wanted === undefined ? this.#findFirst(hurried) : this.#findNamed(wanted, hurried);
+  }
+
+  async typedPrice(id: string, modelId: string): Promise<Model<Api>["cost"] | undefined> {
+    const config = this.#configOf(id);
+    const details = detailsOf(config, modelId);
+    return details.cost && (await this.get(id, true, { ...config, models: [details] })).models[0]?.cost;
   }
 
   /** Whether config.json has it. */
@@ -281,12 +287,6 @@ export function modelForAccount(route: Route, model: Model<Api>, account: Accoun
   return account?.headers ? { ...placed, headers: { ...model.headers, ...account.headers } } : placed;
 }
 
-/** A server on this machine is free unless it is given a price. A gateway bills in its own credits, wherever it is. */
-export function isPriced({ config, baseUrl }: Route, { id, cost }: Model<Api>): boolean {
-  if (cost.input + cost.output > 0 || detailsOf(config, id).cost) return true;
-  return !config.preset && URL.canParse(baseUrl) && isLoopback(new URL(baseUrl));
-}
-
 export function describeTarget({ route, model }: Target): ResolvedModel {
   const { headers: _, ...definition } = model;
   // The reply shares the window with the conversation.
@@ -301,5 +301,5 @@ export function describeTarget({ route, model }: Target): ResolvedModel {
     baseUrl: route.baseUrl,
     platform: platformOf(route),
   };
-  return { choice, definition, priced: isPriced(route, model) };
+  return { choice, definition, priced: hasPrice({ route, model }) || reportsCost(model) };
 }

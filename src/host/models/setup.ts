@@ -20,6 +20,7 @@ import { hideKey } from "../base/redact.ts";
 import { type Account, listAccounts, STORED } from "./accounts.ts";
 import type { ModelParts } from "./create.ts";
 import { ASSUMED_WINDOW } from "./definitions.ts";
+import { describeCost, hasPrice } from "./prices.ts";
 import {
   badInput,
   check,
@@ -32,7 +33,7 @@ import {
 } from "./probe.ts";
 import { listProviders } from "./providers.ts";
 import { chooseModels, forgetModels, planRoute } from "./route-changes.ts";
-import { configuredModel, isPriced, platformOf, type Route } from "./routes.ts";
+import { configuredModel, platformOf, type Route } from "./routes.ts";
 
 const NAME = /^[\p{L}\p{N}][^/\p{C}]{0,29}$/u;
 
@@ -267,7 +268,7 @@ function describeModel(route: Route, model: Model<Api>): ModelInfo {
     contextAssumed: (model.contextWindow === ASSUMED_WINDOW && route.isServer && !isTold) || undefined,
     images: model.input.includes("image"),
     thinking: model.reasoning,
-    cost: isPriced(route, model) ? { input: model.cost.input, output: model.cost.output } : undefined,
+    ...(hasPrice({ route, model }) ? describeCost(model) : { cost: undefined }),
     credits: route.catalogue?.models?.find(({ id }) => id === model.id)?.credits,
   };
 }

@@ -1,112 +1,95 @@
-import type { Conversation } from "../../protocol/conversations.ts";
-import type { Failure } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
-import { totalTokens } from "../../protocol/reducer/usage.ts";
-import type { Budgets, ConversationUsage, Renewal, Spent, UsageReport } from "../../protocol/usage.ts";
+import type { Cost } from "../../protocol/route-config.ts";
+import type { BudgetState, ConversationUsage, Tokens, UsageReport } from "../../protocol/usage.ts";
 import type { Settings } from "../base/config/settings.ts";
 import { dayOf } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
-import type { ResolvedModel } from "./models.ts";
+import { findOverrun, readBudgets, renewSpent } from "./budgets.ts";
+import type { Models } from "./models.ts";
 
-const NOTHING: Spent = { dollars: 0, tokens: 0 };
+/** Charges the requests that were made while their model had no price, once the person has given it one. */
+export async function priceEarlierRequests(store: Store, models: Models): Promise<void> {
+  for (const { route, model } of store.requests.unpricedModels()) {
+    const price = await models.typedPrice(route, model);
+    if (!price) continue;
 
-/** Why no more may be spent, and the renewal that would allow it. */
-interface Overrun {
-  failure: Failure;
-  renewal: Renewal;
-}
+    store.transaction(() => {
+      const byRun = Map.groupBy(store.requests.unpriced(route, model), (row) => `${row.conversationId} ${row.runId}`);
+      for (const requests of byRun.values()) {
+        const costs = requests.map((request) => ({ seq: request.seq, cost: costOf(request, price) }));
+        const { conversationId, runId } = requests[0] as (typeof requests)[number];
 
-export function findOverruns(
-  store: Store,
-  budgets: Budgets,
-  { state }: Conversation,
-  model?: ResolvedModel,
-): Overrun[] {
-  const { usage, renewal } = state;
-  const overruns: Overrun[] = [];
-
-  const own = { dollars: usage.cost, tokens: totalTokens(usage) };
-  const ownExcess = describeExcess(budgets.conversation, own, renewal.conversation);
-  if (ownExcess) overruns.push(spent(`This conversation has used ${ownExcess}.`, { conversation: own }));
-
-  if (budgets.day.dollars || budgets.day.tokens) {
-    const day = dayOf(Date.now());
-    const today = store.requests.spentOn(day);
-    const excess = describeExcess(budgets.day, today, renewal.day?.day === day ? renewal.day : undefined);
-    if (excess) overruns.push(spent(`Today's conversations have used ${excess}.`, { day: { ...today, day } }));
+        // Those of a deleted conversation have no events any more.
+        if (!store.conversations.get(conversationId)) store.requests.setCosts(costs);
+        else store.append({ conversationId, runId: runId ?? undefined }, { type: "usage.priced", costs });
+      }
+    });
   }
-
-  // A fallback model with no price is noticed only once it has answered.
-  const unseen = model?.priced === false || (model !== undefined && usage.unpriced > 0);
-  if (unseen && !renewal.unpriced && (budgets.conversation.dollars || budgets.day.dollars)) overruns.push(UNPRICED);
-  return overruns;
 }
 
-const UNPRICED: Overrun = {
-  renewal: { unpriced: true },
-  failure: {
-    layer: "usage",
-    code: "BUDGET_UNPRICED",
-    message: "This conversation uses a model with no price, which the budget in dollars cannot count.",
-    hint: 'Give the model a "cost" in the settings, or go on without counting it.',
-  },
-};
-
-function spent(message: string, renewal: Renewal): Overrun {
-  const hint = "Allow as much again, or raise the budget on the Usage page or in config.json.";
-  return { renewal, failure: { layer: "usage", code: "BUDGET_SPENT", message, hint } };
-}
-
-function describeExcess(budget: Budgets["day"], used: Spent, renewedAt = NOTHING): string | undefined {
-  for (const unit of ["dollars", "tokens"] as const) {
-    const limit = (budget[unit] ?? Number.POSITIVE_INFINITY) + renewedAt[unit];
-    if (used[unit] < limit) continue;
-
-    return unit === "dollars"
-      ? `${inDollars(used.dollars)} of a budget of ${inDollars(limit)}`
-      : `${used.tokens.toLocaleString("en")} tokens of a budget of ${limit.toLocaleString("en")}`;
-  }
-  return undefined;
-}
-
-function inDollars(amount: number): string {
-  return amount.toLocaleString("en", { style: "currency", currency: "USD", maximumFractionDigits: amount < 1 ? 4 : 2 });
+function costOf(tokens: Tokens, price: Required<Cost>): number {
+  const kinds = ["input", "output", "cacheRead", "cacheWrite"] as const;
+  return kinds.reduce((sum, kind) => sum + tokens[kind] * price[kind], 0) / 1_000_000;
 }
 
 export class UsageReports {
   readonly #store: Store;
+  readonly #models: Models;
   readonly #settings: Settings;
 
-  constructor(store: Store, settings: Settings) {
+  constructor(store: Store, models: Models, settings: Settings) {
     this.#store = store;
+    this.#models = models;
     this.#settings = settings;
   }
 
-  report(days: number): UsageReport {
+  async report(days: number): Promise<UsageReport> {
+    await priceEarlierRequests(this.#store, this.#models);
     const first = new Date();
     first.setDate(first.getDate() - days + 1);
     const from = dayOf(first.getTime());
     return { from, today: dayOf(Date.now()), rows: this.#store.requests.since(from) };
   }
 
-  ofConversation(id: ConversationId): ConversationUsage {
+  async ofConversation(id: ConversationId): Promise<ConversationUsage> {
     const store = this.#store;
-    const usage: ConversationUsage = { requests: [], compactions: [] };
-    for (const event of store.events.ofTypes(store.conversation(id).id, ["llm/request", "context.compacted"])) {
-      const { at, runId = null } = event;
-      if (event.type === "llm/request") usage.requests.push({ ...event.attempt, purpose: event.purpose, at, runId });
-      else usage.compactions.push({ at, tokensBefore: event.tokensBefore, tokensAfter: event.tokensAfter });
+    await priceEarlierRequests(store, this.#models);
+    const budgets = readBudgets(store, this.#settings.current().budgets, store.conversation(id));
+    const usage: ConversationUsage = { requests: [], compactions: [], budgets };
+
+    const priced = store.events.ofTypes(id, ["usage.priced"]).flatMap(({ costs }) => costs);
+    const laterCosts = new Map(priced.map(({ seq, cost }) => [seq, cost]));
+    for (const event of store.events.ofTypes(id, ["llm/request", "context.compacted"])) {
+      const { seq, at, runId = null } = event;
+      if (event.type === "llm/request") {
+        const cost = laterCosts.get(seq) ?? event.attempt.cost;
+        usage.requests.push({ ...event.attempt, cost, purpose: event.purpose, at, runId });
+      } else {
+        usage.compactions.push({ at, tokensBefore: event.tokensBefore, tokensAfter: event.tokensAfter });
+      }
     }
     return usage;
   }
 
-  /** Lets a conversation go on past the budgets that hold it now. */
-  renew(id: ConversationId): void {
+  /** With the budgets and prices as they are now, which need not be those that paused it. */
+  async budgetOf(id: ConversationId): Promise<BudgetState> {
     const store = this.#store;
+    await priceEarlierRequests(store, this.#models);
+    const { id: route, useModel } = store.conversation(id).extra.model;
+    // A model that cannot be used says so when it is asked.
+    const model = await this.#models.resolve(`${route}/${useModel}`, { checkOnly: true }).catch(() => undefined);
+    return { hold: findOverrun(store, this.#settings.current().budgets, store.conversation(id), model) };
+  }
+
+  /** Lets a conversation go on past what holds it now. */
+  async renew(id: ConversationId): Promise<void> {
+    const store = this.#store;
+    const { hold } = await this.budgetOf(id);
+    if (!hold) return;
+
     store.transaction(() => {
-      const overruns = findOverruns(store, this.#settings.current().budgets, store.conversation(id));
-      const renewal = Object.assign({}, ...overruns.map((overrun) => overrun.renewal));
-      if (store.runs.last(id)?.failure?.code === "BUDGET_UNPRICED") renewal.unpriced = true;
+      const uses = readBudgets(store, this.#settings.current().budgets, store.conversation(id));
+      const renewal = hold.code === "BUDGET_UNPRICED" ? { unpriced: true } : renewSpent(uses);
       store.append({ conversationId: id }, { type: "budget.renewed", renewal });
     });
   }

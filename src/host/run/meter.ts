@@ -1,8 +1,9 @@
 import { emptyReply } from "../../protocol/reply.ts";
 import type { Purpose } from "../../protocol/usage.ts";
 import type { Settings } from "../base/config/settings.ts";
+import { findOverrun } from "../models/budgets.ts";
 import type { ModelReply, ModelRequest, Models, ReplyListener, ResolvedModel } from "../models/models.ts";
-import { findOverruns } from "../models/usage.ts";
+import { priceEarlierRequests } from "../models/usage.ts";
 import type { Store } from "../store/store.ts";
 import type { RunHandle } from "./handle.ts";
 import { type EndedCall, LoopGuard } from "./loop-guard.ts";
@@ -45,9 +46,10 @@ export class Meter {
     this.#haveAsked.add(run);
 
     const { budgets, limits } = this.#settings.current();
+    if (budgets.conversation.dollars || budgets.day.dollars) await priceEarlierRequests(this.#store, this.#models);
     const conversation = run.conversation();
     const failure =
-      findOverruns(this.#store, budgets, conversation, request.model)[0]?.failure ??
+      findOverrun(this.#store, budgets, conversation, request.model) ??
       (purpose === "reply" && !trial ? this.#loopGuard(run).takeStep(limits) : undefined);
     if (failure) run.end({ outcome: "paused", failure });
     if (run.ending) return { message: emptyReply(request.model.definition, "aborted") };

@@ -83,6 +83,7 @@ export function createHandlers(host: Host): Api {
     getConversationUsage: ({ params }) => usage.ofConversation(params.conversationId),
     getSpending: () => spending.read(),
     saveSpending: ({ body }) => spending.save(body),
+    getBudget: ({ params }) => usage.budgetOf(params.conversationId),
     renewBudget: ({ params }) => done(usage.renew(params.conversationId)),
 
     listTraces: ({ params }) => traces.list(params.conversationId),

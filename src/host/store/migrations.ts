@@ -161,5 +161,8 @@ export const MIGRATIONS: readonly string[] = [
   );
 
   CREATE INDEX conversations_to_resume ON conversations (state ->> 'resumesAt') WHERE state ->> 'resumesAt' IS NOT NULL;
+
+  CREATE INDEX requests_unpriced ON requests (route, model)
+    WHERE cost IS NULL AND input + output + cache_read + cache_write > 0;
   `,
 ];

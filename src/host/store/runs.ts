@@ -4,7 +4,7 @@ import type { Event } from "../../protocol/events.ts";
 import type { ConversationId, MessageId, OperationId, RunId } from "../../protocol/ids.ts";
 import type { Approval } from "../../protocol/permission.ts";
 import { reduceRun, startRun } from "../../protocol/reducer/conversation.ts";
-import type { Spent, UsageRow } from "../../protocol/usage.ts";
+import type { LaterCosts, Spent, Tokens, UsageRow } from "../../protocol/usage.ts";
 import { Queries, RowCache } from "./database.ts";
 
 const INSERT_RUN = "INSERT INTO runs (id, conversation_id, seq, turn, asked_in, data) VALUES (?, ?, ?, ?, ?, ?)";
@@ -133,6 +133,13 @@ export class Ledger extends Queries {
 }
 
 const TOKENS = "input + output + cache_read + cache_write";
+const UNPRICED = `cost IS NULL AND ${TOKENS} > 0`;
+
+interface UnpricedRequest extends Tokens {
+  seq: number;
+  conversationId: ConversationId;
+  runId: RunId | null;
+}
 
 /** YYYY-MM-DD, in this machine's time zone. */
 export function dayOf(at: number): string {
@@ -155,14 +162,29 @@ export class RequestRows extends Queries {
     return this.database.all(
       `SELECT day, route, model, purpose, cause, count(*) AS requests, sum(input) AS input, sum(output) AS output,
          sum(cache_read) AS cacheRead, sum(cache_write) AS cacheWrite, total(cost) AS cost,
-         sum(cost IS NULL AND ${TOKENS} > 0) AS unpriced, sum(estimated) AS estimated,
+         sum(${UNPRICED}) AS unpriced, sum(estimated) AS estimated,
          total(waited_ms) AS waitedMs, total(duration_ms) AS durationMs
        FROM requests WHERE day >= ? GROUP BY day, route, model, purpose, cause`,
       day,
     );
   }
 
+  unpricedModels(): { route: string; model: string }[] {
+    return this.database.all(`SELECT DISTINCT route, model FROM requests WHERE ${UNPRICED}`);
+  }
+
+  unpriced(route: string, model: string): UnpricedRequest[] {
+    const sql = `SELECT seq, conversation_id AS conversationId, run_id AS runId, input, output, cache_read AS cacheRead,
+      cache_write AS cacheWrite FROM requests WHERE route = ? AND model = ? AND ${UNPRICED}`;
+    return this.database.all(sql, route, model);
+  }
+
+  setCosts(costs: LaterCosts): void {
+    for (const { seq, cost } of costs) this.database.run("UPDATE requests SET cost = ? WHERE seq = ?", cost, seq);
+  }
+
   apply(event: Event): void {
+    if (event.type === "usage.priced") this.setCosts(event.costs);
     if (event.type !== "llm/request") return;
 
     const { seq, at, conversationId, runId, purpose, attempt } = event;

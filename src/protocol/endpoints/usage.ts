@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { edited, Spending } from "../config.ts";
-import { ConversationUsage, UsageReport } from "../usage.ts";
+import { BudgetState, ConversationUsage, UsageReport } from "../usage.ts";
 import { Done, type Endpoint, inConversation } from "./endpoint.ts";
 
 export const usageEndpoints = {
@@ -30,6 +30,13 @@ export const usageEndpoints = {
     summary: "Write them to config.json",
     body: edited(Spending),
     reply: Spending,
+  },
+  getBudget: {
+    method: "GET",
+    path: "/api/conversations/:conversationId/budget",
+    summary: "Whether a budget holds the conversation now",
+    params: inConversation,
+    reply: BudgetState,
   },
   renewBudget: {
     method: "POST",

@@ -1,6 +1,6 @@
 import type { Conversation, ConversationState, Run, RunOutcome } from "../conversations.ts";
 import type { Event, EventOf } from "../events.ts";
-import { addAttempt, NO_USAGE, totalTokens } from "./usage.ts";
+import { addAttempt, addLaterCosts, NO_USAGE, totalTokens } from "./usage.ts";
 
 export function startConversation(event: EventOf<"conversation.created">): Conversation {
   return {
@@ -87,6 +87,8 @@ export function reduceConversation(conversation: Conversation, event: Event): Co
     }
     case "context.compacted":
       return change({ context: { tokens: event.tokensAfter, estimated: true } });
+    case "usage.priced":
+      return { ...conversation, state: { ...state, usage: addLaterCosts(state.usage, event.costs) } };
     case "budget.renewed":
       return change({ renewal: { ...state.renewal, ...event.renewal } });
     case "queue.added":
@@ -165,6 +167,8 @@ export function reduceRun(run: Run, event: Event): Run {
       };
     case "llm/request":
       return { ...settleRetry(run), usage: addAttempt(run.usage, event.attempt) };
+    case "usage.priced":
+      return { ...run, usage: addLaterCosts(run.usage, event.costs) };
     case "llm/retry": {
       const { retry, maxRetries, delayMs, layer, failure, policyKey, at } = event;
       return { ...run, retry: { retry, maxRetries, delayMs, layer, failure, policyKey, at, pending: true } };

@@ -1,4 +1,4 @@
-import type { Attempt, Tokens, Usage } from "../usage.ts";
+import type { Attempt, LaterCosts, Tokens, Usage } from "../usage.ts";
 
 export const NO_USAGE: Usage = {
   requests: 0,
@@ -20,6 +20,11 @@ export function totalTokens({ input, output, cacheRead, cacheWrite }: Tokens): n
 export function addUsage(sum: Usage, more: Usage): Usage {
   const names = Object.keys(NO_USAGE) as (keyof Usage)[];
   return Object.fromEntries(names.map((name) => [name, sum[name] + more[name]])) as Usage;
+}
+
+export function addLaterCosts(sum: Usage, costs: LaterCosts): Usage {
+  const cost = costs.reduce((total, request) => total + request.cost, sum.cost);
+  return { ...sum, cost, unpriced: sum.unpriced - costs.length };
 }
 
 export function addAttempt(sum: Usage, attempt: Attempt): Usage {

@@ -36,7 +36,10 @@ export function ModelList({ search, hasCatalogue, initial = [], choice, onChange
   const finding = useAction();
 
   const { models: chosen, modelDetails } = choice;
-  const known = withUnknown<FoundModel>(learnt, [
+  // A save can change a price.
+  const saved = new Map(initial.map(({ id, cost, costRisesAbove }) => [id, { cost, costRisesAbove }]));
+  const current = learnt.map((model) => ({ ...model, ...saved.get(model.id) }));
+  const known = withUnknown<FoundModel>(current, [
     ...initial,
     ...[...chosen, ...modelDetails].map(({ id }) => ({ id })),
   ]);

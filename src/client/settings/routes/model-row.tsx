@@ -1,7 +1,8 @@
 import { Brain, Image, SlidersHorizontal } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import type { FoundModel } from "../../../protocol/models.ts";
-import type { ModelConfig } from "../../../protocol/route-config.ts";
+import { completeCost, formatPrice } from "../../../protocol/prices.ts";
+import type { Cost, ModelConfig } from "../../../protocol/route-config.ts";
 import { IconButton } from "../../controls/button.tsx";
 import { Checkbox } from "../../controls/fields.tsx";
 import { formatCount } from "../../text/format.ts";
@@ -9,7 +10,9 @@ import { language, t } from "../../text/translate.ts";
 import { showModel } from "./names.ts";
 import { TextField } from "./parts.tsx";
 
-const dollars = new Intl.NumberFormat(language, { style: "currency", currency: "USD", maximumSignificantDigits: 3 });
+const PRICES = ["input", "output", "cacheRead", "cacheWrite"] as const;
+
+type TypedPrices = Partial<Record<keyof Cost, string>>;
 
 interface ModelRowProps {
   /** What the server or the catalogue says. */
@@ -24,7 +27,7 @@ interface ModelRowProps {
 export function ModelRow({ known, details, ticked, onTick, onChange }: ModelRowProps): ReactNode {
   const [open, setOpen] = useState(false);
   const model = { ...known, ...details };
-  const { cost, contextWindow } = model;
+  const { cost = known.cost, contextWindow = known.contextWindow } = model;
 
   return (
     <li className="px-3 text-sm">
@@ -43,7 +46,10 @@ export function ModelRow({ known, details, ticked, onTick, onChange }: ModelRowP
           {model.input?.includes("image") && <Image aria-label={t("routes.model.images")} className="size-3.5" />}
           {cost && (
             <span className="max-sm:hidden">
-              {t("routes.list.price", { input: dollars.format(cost.input), output: dollars.format(cost.output) })}
+              {t("routes.list.price", {
+                input: formatPrice(cost.input, language),
+                output: formatPrice(cost.output, language),
+              })}
             </span>
           )}
           {contextWindow && <span title={t("routes.model.context")}>{formatCount(contextWindow)}</span>}
@@ -62,28 +68,37 @@ export function ModelRow({ known, details, ticked, onTick, onChange }: ModelRowP
 }
 
 function Details({ known, details, onChange }: Omit<ModelRowProps, "ticked" | "onTick">): ReactNode {
-  // Kept here, since a price that is half typed is no price, and the cache's prices would go with it.
-  const [saved] = useState(details.cost);
-  const [prices, setPrices] = useState({
-    input: String(details.cost?.input ?? ""),
-    output: String(details.cost?.output ?? ""),
-  });
+  // Kept here, since a price that is half typed is no price.
+  const [prices, setPrices] = useState<TypedPrices>(() =>
+    Object.fromEntries(PRICES.map((kind) => [kind, String(details.cost?.[kind] ?? "")])),
+  );
   const { input, reasoning } = { ...known, ...details };
-  const hasPrice = prices.input !== "" || prices.output !== "";
+  const hasPrice = PRICES.some((kind) => prices[kind]);
+  const charged = details.cost ? completeCost(details.cost, known.cost) : known.cost;
 
-  function changePrice(side: keyof typeof prices, text: string): void {
-    const next = { ...prices, [side]: text };
-    const isWhole = next.input !== "" && next.output !== "";
+  function changePrice(kind: keyof Cost, text: string): void {
+    const next = { ...prices, [kind]: text };
+    const cost = Object.fromEntries(PRICES.filter((one) => next[one]).map((one) => [one, Number(next[one])]));
     setPrices(next);
-    onChange({
-      ...details,
-      cost: isWhole ? { ...saved, input: Number(next.input), output: Number(next.output) } : undefined,
-    });
+    onChange({ ...details, cost: next.input && next.output ? (cost as Cost) : undefined });
   }
 
   return (
     <div className="space-y-3 pb-3 sm:pl-6.5">
-      <div className="flex gap-3 max-sm:flex-col">
+      <div className="grid gap-3 sm:grid-cols-2">
+        {PRICES.map((kind) => (
+          <TextField
+            key={kind}
+            label={t(`routes.list.${kind}Price`)}
+            type="number"
+            min={0}
+            step="any"
+            required={hasPrice && (kind === "input" || kind === "output")}
+            placeholder={String(charged?.[kind] ?? "")}
+            value={prices[kind]}
+            onChange={(text) => changePrice(kind, text)}
+          />
+        ))}
         <TextField
           label={t("routes.list.context")}
           type="number"
@@ -92,20 +107,12 @@ function Details({ known, details, onChange }: Omit<ModelRowProps, "ticked" | "o
           value={details.contextWindow ?? ""}
           onChange={(text) => onChange({ ...details, contextWindow: Number(text) || undefined })}
         />
-        {(["input", "output"] as const).map((side) => (
-          <TextField
-            key={side}
-            label={t(`routes.list.${side}Price`)}
-            type="number"
-            min={0}
-            step="any"
-            required={hasPrice}
-            placeholder={String(known.cost?.[side] ?? "")}
-            value={prices[side]}
-            onChange={(text) => changePrice(side, text)}
-          />
-        ))}
       </div>
+      {known.costRisesAbove && !details.cost && (
+        <p className="text-faint text-xs">
+          {t("routes.list.priceRises", { tokens: known.costRisesAbove.toLocaleString(language) })}
+        </p>
+      )}
       <div className="flex gap-5">
         <Checkbox
           label={t("routes.model.images")}

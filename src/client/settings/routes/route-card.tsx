@@ -138,6 +138,16 @@ function RouteForm({ route }: { route: RouteInfo }): ReactNode {
   );
 }
 
-function toFound({ id, name, credits, contextWindow, cost, images, thinking }: ModelInfo): FoundModel {
-  return { id, name, credits, contextWindow, cost, reasoning: thinking, input: images ? ["text", "image"] : ["text"] };
+function toFound(model: ModelInfo): FoundModel {
+  const { id, name, credits, contextWindow, cost, costRisesAbove, images, thinking } = model;
+  return {
+    id,
+    name,
+    credits,
+    contextWindow,
+    cost,
+    costRisesAbove,
+    reasoning: thinking,
+    input: images ? ["text", "image"] : ["text"],
+  };
 }

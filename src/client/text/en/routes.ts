@@ -79,6 +79,9 @@ export const routes = {
     context: "Context, in tokens",
     inputPrice: "Input, $ per million",
     outputPrice: "Output, $ per million",
+    cacheReadPrice: "Cache read, $ per million",
+    cacheWritePrice: "Cache write, $ per million",
+    priceRises: "A request with more than {{tokens}} tokens of input has a higher price.",
     price: "{{input}} / {{output}}",
   },
   defaults: {

@@ -18,6 +18,11 @@ export const usage = {
     open: "{{context}}. Show usage",
     guessed: "input estimated beforehand at {{tokens}}",
   },
+  budgets: {
+    title: "Budgets",
+    used: "{{used}} of {{budget}}",
+    renewed: "{{used}} of {{budget}} since you allowed as much again",
+  },
   period: "Period",
   days: "{{count}} days",
   measure: "Measure",

@@ -76,6 +76,9 @@ export const routes = {
     context: "上下文（token）",
     inputPrice: "输入（美元/百万 token）",
     outputPrice: "输出（美元/百万 token）",
+    cacheReadPrice: "缓存读取（美元/百万 token）",
+    cacheWritePrice: "缓存写入（美元/百万 token）",
+    priceRises: "输入超过 {{tokens}} token 的请求按更高的价格计费。",
     price: "{{input}} / {{output}}",
   },
   defaults: {

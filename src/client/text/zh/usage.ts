@@ -17,6 +17,11 @@ export const usage = {
     open: "{{context}}。查看用量",
     guessed: "事先估算的输入为 {{tokens}}",
   },
+  budgets: {
+    title: "预算",
+    used: "{{used}} / {{budget}}",
+    renewed: "追加额度后已用 {{used}} / {{budget}}",
+  },
   period: "时间范围",
   days: "{{count}} 天",
   measure: "指标",

@@ -133,17 +133,21 @@ function mendUsage(usage: Usage): Usage | undefined {
   } = usage;
   if (!input && !output) return undefined;
 
+  // Proxies for Claude pass its own names on, and some also its way of counting the cache beside the input.
   const hasClaudesNames = "cache_read_input_tokens" in usage || "cache_creation_input_tokens" in usage;
+  const read = details?.cached_tokens ?? usage.cache_read_input_tokens;
+  const written = details?.cache_write_tokens ?? usage.cache_creation_input_tokens;
+  const cached = (read ?? 0) + (written ?? 0);
+  const unexplained = input && total ? total - input - (output ?? 0) : 0;
+  const isCacheBeside = cached > (input ?? 0) || (hasClaudesNames && unexplained === cached);
+
   return {
     // Pi takes OpenRouter's own figure for the cost only beside this.
     is_byok: false,
     ...usage,
-    // Gemini and xAI bill thinking as output, and count it only in the total. Some proxies do that with the cache.
-    completion_tokens: Math.max(output ?? 0, input && total && !hasClaudesNames ? total - input : 0),
-    // Proxies for Claude pass its own names on.
-    prompt_tokens_details: {
-      cached_tokens: details?.cached_tokens ?? usage.cache_read_input_tokens,
-      cache_write_tokens: details?.cache_write_tokens ?? usage.cache_creation_input_tokens,
-    },
+    prompt_tokens: (input ?? 0) + (isCacheBeside ? cached : 0),
+    // Gemini and xAI bill thinking as output, and count it only in the total.
+    completion_tokens: (output ?? 0) + (hasClaudesNames || isCacheBeside ? 0 : Math.max(unexplained, 0)),
+    prompt_tokens_details: { cached_tokens: read, cache_write_tokens: written },
   };
 }
