@@ -76,7 +76,9 @@ export const RouteConfig = z.strictObject({
     .positive()
     .max(86_400)
     .optional()
-    .describe("How long the model may stay silent; 300 by default, and 1,800 for a server on this machine"),
+    .describe(
+      "How long the model may stay silent; 300 by default, 600 for DeepSeek, and 1,800 for a server on this machine",
+    ),
   retry: RetryConfig.optional(),
   compat: Quirks.optional(),
 });

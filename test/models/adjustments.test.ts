@@ -28,8 +28,10 @@ function history(api) {
     OPENING[1],
     anothers,
     OPENING[1],
+    OPENING[1],
     own,
     result,
+    OPENING[1],
   ];
 }
 
@@ -54,6 +56,7 @@ const EXAMPLES = [
   [GOOGLE, 400, "Corrupted thought signature.", has(SIGNATURE)],
   [ANTHROPIC, 400, "messages.3.content.0: Invalid `signature` in `thinking` block", has(SIGNATURE)],
   [RESPONSES, 400, "The encrypted content c2ln could not be verified.", has(SIGNATURE)],
+  [CHAT, 500, "Jinja Exception: Conversation roles must alternate user/assistant/user/assistant/", ({ messages }) => messages.some(({ role }, at) => role === "user" && ["user", "tool"].includes(messages[at - 1].role))],
   [CHAT, 400, "Invalid schema for function 'odd': 77 is not valid.", has("77"), 1, "schema of odd"],
   [CHAT, 500, "JSON schema conversion failed", has("77"), 1, "schema of the tools"],
   [GOOGLE, 400, "* GenerateContentRequest.tools[0].function_declarations[1].parameters: bad", has("77"), 1, "schema of odd"],
@@ -77,6 +80,33 @@ test.each(EXAMPLES)(
   },
 );
 
+// biome-ignore format: a table
+const THINKING_EXAMPLES = [
+  [ANTHROPIC, "low", '"thinking.type.enabled" is not supported for this model. Use "thinking.type.adaptive".', has("budget_tokens"), '"effort":"low"'],
+  [RESPONSES, "low", "Your organization must be verified to generate reasoning summaries.", has('"summary"'), '"effort":"low"'],
+  [ANTHROPIC, undefined, '"thinking.type.disabled" is not supported for this model.', has('"disabled"')],
+  [RESPONSES, "minimal", "Unsupported value: 'minimal' is not supported with the 'm1' model.", has('"minimal"')],
+  [CHAT, "low", "`reasoning_effort` must be one of `none` or `default`", has('"low"')],
+  [CHAT, "low", '"m1" does not support thinking', has('"low"')],
+  [GOOGLE, undefined, "Budget 0 is invalid. This model only works in thinking mode.", has('"thinkingBudget":0')],
+];
+
+test.each(THINKING_EXAMPLES)(
+  "over %s at the level %s, %j is met once",
+  async (api, reasoning, words, isRefused, kept) => {
+    const { ask, bodies } = await openWire(api, refusing(400, words, isRefused), { model });
+    const { attempts, notices } = await ask(OPENING, { reasoning });
+
+    expect(attempts.map(({ outcome }) => outcome)).toEqual(["INVALID_REQUEST", "ok"]);
+    expect(notices).toEqual(kept ? [] : [expect.stringContaining(`thinking level "${reasoning ?? "off"}"`)]);
+    if (kept) expect(JSON.stringify(bodies[1])).toContain(kept);
+
+    expect((await ask(OPENING, { reasoning })).attempts).toHaveLength(1);
+    await ask(OPENING, { reasoning: "high" });
+    expect(JSON.stringify(bodies.at(-1))).toMatch(/"high"|budget_tokens|includeThoughts/);
+  },
+);
+
 const NO_THINKING = "messages.1.content.0.type: Expected `thinking` or `redacted_thinking`, but found `tool_use`.";
 
 test("a turn that another model began goes on without thinking, and the next has it again", async () => {
@@ -91,7 +121,7 @@ test("a turn that another model began goes on without thinking, and the next has
 });
 
 test("every remedy has an example", () => {
-  const said = [NO_THINKING, ...EXAMPLES.map(([, , words]) => words)];
+  const said = [NO_THINKING, ...[...EXAMPLES, ...THINKING_EXAMPLES].map(([, , words]) => words)];
   expect(REMEDIES.filter(({ wording }) => !said.some((words) => wording.test(words)))).toEqual([]);
 });
 

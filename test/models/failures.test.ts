@@ -107,6 +107,7 @@ test("an error body that never ends is cut", async () => {
 test.each([
   ["http://127.0.0.1:11434/v1", {}, 1800],
   ["https://models.test/v1", {}, 300],
+  ["https://api.deepseek.com", {}, 600],
   ["http://localhost:8080/v1", { idleTimeoutSeconds: 20 }, 20],
 ])("a server at %s with %j may be silent for %d seconds", (baseUrl, config, seconds) => {
   expect(idleSecondsOf({ baseUrl, config, isServer: true })).toBe(seconds);

@@ -42,6 +42,8 @@ const EXAMPLES = [
   ["OpenAI: no credit", RESPONSES, refuse(429, error(SPENT, { type: "insufficient_quota", code: "insufficient_quota" })), "QUOTA"],
   ["OpenAI: a minute's tokens", RESPONSES, refuse(429, groq("Limit 30000, Used 29000, Requested 1500. Please try again in 1.2s.")), "RATE_LIMIT", 1200],
   ["OpenAI: when the limit resets", CHAT, refuse(429, groq("Slow down"), { "x-ratelimit-remaining-tokens": "0", "x-ratelimit-reset-tokens": "7.5s", "x-ratelimit-reset-requests": "6m0s" }), "RATE_LIMIT", 7500],
+  ["OpenAI: a project's limit", RESPONSES, refuse(429, error("Limit reached", { code: "project_spend_limit_exceeded" })), "QUOTA"],
+  ["OpenAI: traffic that grows too fast", RESPONSES, refuse(429, error("Slow down", { type: "rate_limit_error", code: "slow_down" })), "RATE_LIMIT"],
   ["OpenAI: a bad key", RESPONSES, refuse(401, error("Incorrect API key provided", { code: "invalid_api_key" })), "AUTH"],
   ["OpenAI: a region", RESPONSES, refuse(403, error("Country not supported")), "AUTH"],
   ["OpenAI: a flagged prompt", RESPONSES, refuse(400, error("Your prompt was flagged", { code: "invalid_prompt" })), "BLOCKED"],
@@ -85,6 +87,8 @@ const EXAMPLES = [
   ["OpenRouter: another's rate limit", CHAT, refuse(429, relayed(429, JSON.stringify(gemini("RequestsPerMinute")))), "RATE_LIMIT", 34_000],
   ["OpenRouter: a rate limit in a stream", CHAT, stream(": OPENROUTER PROCESSING\n\n", chunk({}, "error", relayed(429, "Busy upstream"))), "RATE_LIMIT"],
   ["OpenRouter: an error in a choice", CHAT, stream({ choices: [{ delta: {}, finish_reason: "error", ...error("Pay up", { code: 402 }) }] }), "QUOTA"],
+  ["OpenRouter: too much under way", CHAT, refuse(402, error("Over your available credits", { code: 402, metadata: { limit_source: "openrouter_in_flight_budget" } }), { "retry-after": "4" }), "RATE_LIMIT", 4000],
+  ["OpenRouter: a guardrail", CHAT, refuse(403, error("Request blocked: prompt injection patterns detected", { code: 403 })), "BLOCKED"],
   ["OpenRouter: a timeout", CHAT, refuse(408, error("Timed out", { code: 408 })), "TIMEOUT"],
   ["OpenRouter: moderation", CHAT, refuse(403, error("Flagged", { code: 403, metadata: { reasons: ["x"], flagged_input: "y" } })), "BLOCKED"],
   ["OpenRouter: a key's limit", CHAT, refuse(403, error("Key limit exceeded (total limit)", { code: 403 })), "QUOTA"],
@@ -93,6 +97,7 @@ const EXAMPLES = [
   ["Groq: a 413 that passes", CHAT, refuse(413, groq("Rate limit on tokens per minute (TPM)"), { "retry-after": "3" }), "RATE_LIMIT", 3000],
   ["Groq: a day's tokens come back", CHAT, refuse(429, groq("Limit on tokens per day (TPD). Please try again in 0m41.5s.")), "RATE_LIMIT", 41_500],
   ["Groq: a bad call", CHAT, refuse(400, error("Failed to call a function", { type: "invalid_request_error", code: "tool_use_failed" })), "SERVER"],
+  ["Groq: a limit on spending", CHAT, refuse(400, error("Blocked", { type: "invalid_request_error", code: "blocked_api_access" })), "QUOTA"],
   ["Groq: no capacity", CHAT, refuse(498, error("Flex tier capacity exceeded")), "SERVER"],
   ["Cerebras: a minute's tokens", CHAT, refuse(429, cerebras("Tokens per minute limit exceeded - too many tokens processed.")), "RATE_LIMIT"],
   ["Cerebras: a day's tokens", CHAT, refuse(429, cerebras("Tokens per day limit exceeded - too many tokens processed.")), "QUOTA"],
@@ -104,6 +109,9 @@ const EXAMPLES = [
   ["llama.cpp: loading", CHAT, refuse(503, error("Loading model", { code: 503, type: "unavailable_error" })), "SERVER"],
   ["llama.cpp: full", CHAT, refuse(500, error("Context size has been exceeded.", { code: 500, type: "server_error" })), OVERFLOW],
   ["llama.cpp: an overflow in a stream", CHAT, stream('error: {"code":400,"message":"Too much","type":"exceed_context_size_error"}\n\n'), OVERFLOW],
+  ["llama.cpp: no projector", CHAT, refuse(500, error("image input is not supported by this server", { code: 500, type: "server_error" })), "INVALID_REQUEST"],
+  ["llama.cpp: no tools", CHAT, refuse(500, error("tools param requires --jinja flag", { code: 500, type: "server_error" })), "INVALID_REQUEST"],
+  ["Ollama: its cloud's allowance", CHAT, refuse(429, { error: "you (me) have reached your session usage limit, please wait or upgrade to continue" }), "QUOTA"],
   ["Ollama: busy", CHAT, refuse(503, { error: "server busy, please try again" }), "SERVER"],
   ["A proxy: too many bytes", CHAT, refuse(413, "<html><title>413 Request Entity Too Large</title></html>"), OVERFLOW],
   ["A proxy: a page", CHAT, refuse(524, "<html><title>A timeout occurred</title><p>Check your quota</html>"), "SERVER"],
@@ -136,6 +144,22 @@ test("the words shown are those of the provider behind a reseller", async () => 
   expect((await (await openWire(CHAT, () => answer)).ask()).failure.message).toBe(
     "lab rejected the request (HTTP 400): Unknown role.",
   );
+});
+
+test("a model that cannot call tools is not blamed on the route's address", async () => {
+  const { ask } = await openWire(CHAT, () => refuse(400, { error: "gemma:2b does not support tools" }));
+  expect((await ask()).failure.hint).toContain("can call tools");
+});
+
+test.each([
+  ["the time that it names", refuse(429, error("Your 5-hour limit is reached"), { "retry-after": "7200" }), 7200],
+  ["a cool-down, for Gemini's day", refuse(429, gemini("GenerateRequestsPerDayPerProjectPerModel")), 900],
+  ["no time, for an empty balance", refuse(402, error("Insufficient Balance")), undefined],
+])("a spent quota is worth asking again after %s", async (_, answer, seconds) => {
+  const { code, retryAt } = (await (await openWire(CHAT, () => answer)).ask()).failure;
+
+  expect(code).toBe("QUOTA");
+  expect(retryAt && Math.round((retryAt - Date.now()) / 300_000) * 300).toBe(seconds);
 });
 
 test.each([

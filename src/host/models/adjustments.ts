@@ -3,6 +3,7 @@ import { estimateContextTokens } from "@earendil-works/pi-ai/utils/estimate";
 import { getCurrentTools } from "@earendil-works/pi-ai/utils/transcript";
 import type { Complaint } from "./complaints.ts";
 import { findNamedWindow, SCHEMA_WORDING } from "./failure-classes.ts";
+import type { ModelRequest } from "./models.ts";
 import { signaturesIn } from "./quirks/signatures.ts";
 import { identify, type RefusedTools, safeName } from "./quirks/tools.ts";
 
@@ -11,6 +12,13 @@ export interface Adjustments extends RefusedTools {
   /** It can depend on an account's balance or plan, so it is tried afresh after a while. */
   replyLimit?: { tokens: number; until: number };
   lengthField?: "max_completion_tokens";
+  /** Claude since 4.7, where the catalogue does not tell. */
+  thinksAdaptively?: boolean;
+  withoutThinkingSummary?: boolean;
+  /** The levels of thinking, `off` among them, in place of which the model is left to its own. */
+  refusedLevels?: string[];
+  /** Its chat template wants a reply between any two messages of the person's. */
+  needsAlternation?: boolean;
   /** Of the request, or of its messages. */
   unknownFields?: string[];
   /** Every earlier reply must have these, also one from another model. */
@@ -25,6 +33,7 @@ export interface Adjustments extends RefusedTools {
 interface Refusal {
   words: string;
   messages: Message[];
+  level: string;
   before: Adjustments;
 }
 
@@ -47,6 +56,10 @@ const OPTIONAL_FIELD =
 /** Anthropic, OpenAI, DeepSeek, Groq and OpenRouter */
 const REPLY_LIMIT =
   /max_tokens: \d+ > (\d+)|at most (\d+) completion tokens|range of max_tokens \D+\d+, (\d+)|max_\w*tokens.{0,80}?(?:<=|less than or equal to) `?(\d+)|can only afford (\d+)/;
+
+/** OpenAI and Groq, OpenRouter, Ollama, Gemini, Anthropic */
+const THINKING_LEVEL =
+  /reasoning[_.]effort|'(none|minimal|xhigh)' is not supported with|reasoning is mandatory|does not support thinking|only works in thinking mode|thinking level.{0,20}not supported|thinking\.type\.disabled\W+is not supported/i;
 
 export const REMEDIES: Remedy[] = [
   {
@@ -92,6 +105,25 @@ export const REMEDIES: Remedy[] = [
     adjust: ({ before }) => !before.withoutThinking && { withoutThinking: true },
   },
   {
+    wording: /thinking\.type\.enabled\W+is not supported/,
+    adjust: ({ before }) => !before.thinksAdaptively && { thinksAdaptively: true },
+  },
+  // OpenAI, to an organisation that it has not verified
+  {
+    wording: /verified to generate reasoning summaries/,
+    adjust: ({ before }) => !before.withoutThinkingSummary && { withoutThinkingSummary: true },
+  },
+  {
+    wording: THINKING_LEVEL,
+    adjust: ({ level, before: { refusedLevels = [] } }) =>
+      !refusedLevels.includes(level) && { refusedLevels: [...refusedLevels, level] },
+  },
+  // The templates of Mistral's models and of Gemma
+  {
+    wording: /roles must alternate|unexpected role 'user' after role 'tool'/i,
+    adjust: ({ before }) => !before.needsAlternation && { needsAlternation: true },
+  },
+  {
     wording: /unrecognized|unknown|unsupported|not (supported|permitted|allowed)/i,
     adjust({ words, before: { unknownFields = [] } }) {
       const fields = words.match(OPTIONAL_FIELD)?.filter((field) => !unknownFields.includes(field)) ?? [];
@@ -102,9 +134,13 @@ export const REMEDIES: Remedy[] = [
 ];
 
 /** The adjustments with which the request is worth sending again, if the refusal shows any. */
-export function adjustTo({ words }: Complaint, messages: Message[], before: Adjustments): Adjustments | undefined {
+export function adjustTo(
+  { words }: Complaint,
+  { messages, reasoning }: ModelRequest,
+  before: Adjustments,
+): Adjustments | undefined {
   for (const { wording, adjust } of REMEDIES) {
-    const change = wording.test(words) && adjust({ words, messages, before });
+    const change = wording.test(words) && adjust({ words, messages, level: reasoning ?? "off", before });
     if (change) return { ...before, ...change };
   }
   return undefined;

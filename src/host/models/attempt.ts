@@ -26,7 +26,7 @@ import type { ModelReply, ModelRequest, ReplyListener } from "./models.ts";
 import { hasPrice } from "./prices.ts";
 import { ChunkMender } from "./quirks/chunks.ts";
 import { isFromOllamaOpenAi, mayCutSilently, throughOllama } from "./quirks/ollama.ts";
-import { compatOf, mendPayload } from "./quirks/payload.ts";
+import { compatOf, dropThinkingLevel, mendPayload } from "./quirks/payload.ts";
 import { withExtras, withoutSignatures } from "./quirks/signatures.ts";
 import { ThinkTags } from "./quirks/think-tags.ts";
 import type { Dialect } from "./quirks/tool-schemas.ts";
@@ -41,7 +41,7 @@ import {
 } from "./replies.ts";
 import type { Policy } from "./requester.ts";
 import { configuredModel, modelForAccount, type Route, type Target } from "./routes.ts";
-import { limitsOf, makerOf } from "./vendors.ts";
+import { limitsOf, makerOf, queueSecondsOf } from "./vendors.ts";
 
 const DEFAULT_IDLE_SECONDS = 300;
 /** Without a graphics card, a server reads a few tokens a second, and a retry would only make it start again. */
@@ -106,7 +106,7 @@ export async function attemptRequest(first: Omit<Attempt, "adjustments">): Promi
 
     const mayHelp =
       complaint && !hadOutput && count < MOST_ADJUSTMENTS && ADJUSTABLE.includes(reply.failure?.code ?? "");
-    const adjustments = mayHelp && adjustTo(complaint, request.messages, attempt.adjustments);
+    const adjustments = mayHelp && adjustTo(complaint, request, attempt.adjustments);
     if (!adjustments) return outcome;
     attempt = { ...attempt, adjustments, cause: "adjusted", waitedMs: 0 };
   }
@@ -248,6 +248,10 @@ async function streamReply(attempt: Attempt, exchange: Exchange): Promise<Assist
       limitsOf(model).tools,
       adjustments,
     );
+    const level = request.reasoning ?? "off";
+    const isLevelRefused = adjustments.refusedLevels?.includes(level);
+    if (isLevelRefused) notices.push(`The provider refused the thinking level "${level}", so the model uses its own.`);
+
     const limits = fitReply(attempt);
     const stream = adapter.streamSimple({ ...model, ...limits }, { messages } as TranscriptContext, {
       ...options,
@@ -260,6 +264,7 @@ async function streamReply(attempt: Attempt, exchange: Exchange): Promise<Assist
       sessionId: request.sessionId,
       onPayload(payload) {
         mendPayload(payload, model, messages, adjustments);
+        if (isLevelRefused) dropThinkingLevel(payload);
         return leavesLengthToServer(attempt) ? dropLengthLimit(payload) : payload;
       },
       onProviderStreamEvent(chunk) {
@@ -298,9 +303,11 @@ async function streamReply(attempt: Attempt, exchange: Exchange): Promise<Assist
   }
 }
 
-export function idleSecondsOf({ config, isServer, baseUrl }: Pick<Route, "config" | "isServer" | "baseUrl">): number {
+export function idleSecondsOf(route: Pick<Route, "id" | "config" | "isServer" | "baseUrl">): number {
+  const { id, config, isServer, baseUrl } = route;
   const isLocal = isServer && URL.canParse(baseUrl) && isLoopback(new URL(baseUrl));
-  return config.idleTimeoutSeconds ?? (isLocal ? LOCAL_IDLE_SECONDS : DEFAULT_IDLE_SECONDS);
+  const usual = queueSecondsOf({ provider: id, baseUrl }) ?? DEFAULT_IDLE_SECONDS;
+  return config.idleTimeoutSeconds ?? (isLocal ? LOCAL_IDLE_SECONDS : usual);
 }
 
 /**

@@ -21,7 +21,7 @@ const LONGEST_WAIT_MS = 7 * 86_400_000;
 /** Where one error holds the next. OpenRouter's `raw`, and some proxies' `message`, hold it as text. */
 const WRAPPERS = ["response", "choices", "error", "data", "innererror", "metadata", "raw", "message", "details"];
 const WORDS = ["raw", "msg", "message", "error", "detail"];
-const CODES = ["code", "type", "status", "reason", "error_code", "error_type", "quotaId"];
+const CODES = ["code", "type", "status", "reason", "error_code", "error_type", "limit_source", "quotaId"];
 const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
 
 /** `reported` is the adapter's account, which is used where the wire shows nothing. */

@@ -22,6 +22,8 @@ export interface Rule {
   code?: RegExp;
   words?: RegExp;
   when?: (complaint: Complaint) => boolean;
+  /** In place of its class's. */
+  hint?: string;
 }
 
 /** A limit that lifts within this time is a limit on rate, whatever it is called. */
@@ -84,6 +86,10 @@ export const RULES: Rule[] = [
   { is: "CONTEXT_WINDOW_EXCEEDED", code: codes("context_length_exceeded", "exceed_context_size_error") },
   // Alibaba gives its limit on tokens a minute the code of an empty account.
   { is: "RATE_LIMIT", words: /error-code#token-limit/ },
+  // OpenRouter's 402 while the requests under way might cost more than the balance
+  { is: "RATE_LIMIT", code: codes("openrouter_in_flight_budget") },
+  // OpenAI and Groq
+  { is: "QUOTA", code: codes("credit_balance_exhausted", "\\w+_(spend|usage)_limit_exceeded", "blocked_api_access") },
   // The gateway, OpenAI, Anthropic, Moonshot, Z.ai, Gemini. Gemini's RetryInfo is short even when the day's quota is spent.
   {
     is: "QUOTA",
@@ -96,17 +102,31 @@ export const RULES: Rule[] = [
   // Groq, when the model has written a bad call
   { is: "SERVER", code: codes("tool_use_failed", "output_parse_failed") },
 
-  // Anthropic's 400, OpenRouter's and xAI's 403, Gemini's 429
+  // Anthropic's 400, OpenRouter's and xAI's 403, Gemini's and Ollama's 429
   {
     is: "QUOTA",
-    words: /API usage limits|key limit exceeded|used all available credits|spending (cap|limit)|credits are depleted/i,
+    words:
+      /API usage limits|session usage limit|key limit exceeded|used all available credits|spending (cap|limit)|credits are depleted/i,
   },
-  // Anthropic, DeepSeek, Gemini
-  { is: "BLOCKED", words: /blocked by content filtering|content exists risk|prompt blocked/i },
+  // Anthropic, DeepSeek, Gemini, OpenRouter's guardrails
+  { is: "BLOCKED", words: /blocked by content filtering|content exists risk|prompt blocked|^request blocked:/i },
   // xAI
   { is: "AUTH", status: oneOf(400), words: /incorrect api key/i },
   // llama.cpp says this, with a 500, when its memory for all requests together is full.
   { is: "CONTEXT_WINDOW_EXCEEDED", words: /context size has been exceeded/i },
+  // Ollama, OpenRouter, llama.cpp, vLLM
+  {
+    is: "INVALID_REQUEST",
+    words: /does not support tools|no endpoints found that support tool|requires --(jinja|enable-auto-tool-choice)/i,
+    hint: "Pick a model that can call tools, or start the server with tool calls turned on.",
+  },
+  // llama.cpp and Ollama give a 500 for images and conversations that they will never take.
+  {
+    is: "INVALID_REQUEST",
+    status: oneOf(200, 500),
+    words:
+      /image input|failed to (load|decode) image|image: unknown format|unsupported content part|jinja exception|roles must alternate/i,
+  },
   // Such words quote a tool, which may well be called "get_quota".
   { is: "INVALID_REQUEST", status: oneOf(200, 400, 422, 500), words: SCHEMA_WORDING },
 

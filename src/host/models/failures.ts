@@ -42,7 +42,8 @@ export function explainFailure(peer: Peer, exchange: Exchange, reported: string,
   const complaint = readComplaint(exchange, reported);
   const code = known ?? classify(exchange, complaint);
 
-  let { what, hint } = EXPLANATIONS[code];
+  const rule = findRule(complaint);
+  let { what, hint } = { ...EXPLANATIONS[code], ...(rule?.is === code && rule.hint && { hint: rule.hint }) };
   let words = complaint.words;
   if (exchange.overrun) {
     words = `it went on past ${exchange.overrun}`;

@@ -176,7 +176,11 @@ export class Rotation {
       const each = [...refusals].map(([{ account }, { reason }]) => `${account?.label} ${REASONS[reason]}`).join(", ");
       failure = { ...failure, message: `No account of ${route.name} works: ${each}. ${failure.message}` };
     }
-    return { reply: failedOutright(model, failure), hadOutput: false };
+
+    // A plan that says when its allowance comes back lets the run go on then.
+    const [first] = spent.filter(({ complaint }) => complaint?.waitMs).sort((a, b) => a.until - b.until);
+    const complaint = first?.complaint && { ...first.complaint, waitMs: waitFor(first) };
+    return { reply: failedOutright(model, failure), hadOutput: false, complaint };
   }
 }
 

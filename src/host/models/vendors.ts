@@ -24,6 +24,8 @@ interface Vendor {
   /** Its models, as resellers name them. */
   models?: RegExp;
   limits: Partial<RequestLimits>;
+  /** How long it may keep a request waiting when it is busy. A retry would only go to the back of the queue. */
+  queueSeconds?: number;
 }
 
 /** What nearly every server takes. llama.cpp and LM Studio read no WebP. */
@@ -79,7 +81,13 @@ const VENDORS = {
     hosts: /^api\.groq\.com$/,
     limits: { requestBytes: 4 * MB, images: 5, imageBytes: 3 * MB },
   },
-  deepseek: { routes: ["deepseek"], hosts: /^api\.deepseek\.com$/, models: /(^|\/)deepseek-/i, limits: {} },
+  deepseek: {
+    routes: ["deepseek"],
+    hosts: /^api\.deepseek\.com$/,
+    models: /(^|\/)deepseek-/i,
+    limits: {},
+    queueSeconds: 600,
+  },
   xai: { routes: ["xai"], hosts: /^api\.x\.ai$/, limits: { tools: 200 } },
   mistral: { routes: ["mistral"], hosts: /^api\.mistral\.ai$/, limits: { images: 8, imageTypes: USUAL } },
 } satisfies Record<string, Vendor>;
@@ -90,10 +98,15 @@ type Whereabouts = Pick<Model<Api>, "id" | "provider" | "baseUrl">;
 const ROWS = Object.entries(VENDORS) as [VendorName, Vendor][];
 
 /** Whose server is asked. */
-export function vendorOf({ provider, baseUrl }: Whereabouts): VendorName | undefined {
+export function vendorOf({ provider, baseUrl }: Omit<Whereabouts, "id">): VendorName | undefined {
   const host = URL.parse(baseUrl)?.hostname ?? "";
   return (ROWS.find(([, { hosts }]) => hosts.test(host)) ??
     ROWS.find(([, { routes }]) => routes.includes(provider)))?.[0];
+}
+
+export function queueSecondsOf(server: Omit<Whereabouts, "id">): number | undefined {
+  const vendor = vendorOf(server);
+  return ROWS.find(([name]) => name === vendor)?.[1].queueSeconds;
 }
 
 /** Whose model it is, wherever it is served. */

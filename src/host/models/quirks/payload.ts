@@ -7,11 +7,14 @@ import { type ChatMessage, type GeminiContent, restoreExtras, signChatCalls, sig
 interface Payload {
   messages?: ChatMessage[];
   contents?: GeminiContent[];
+  config?: { thinkingConfig?: unknown };
+  reasoning?: { summary?: unknown };
   [field: string]: unknown;
 }
 
 /** What Pi works out only from its own catalogue, or from a route that has the provider's name. */
-export function compatOf(model: Model<Api>, { lengthField }: Adjustments): object {
+export function compatOf(model: Model<Api>, { lengthField, thinksAdaptively }: Adjustments): object {
+  if (thinksAdaptively && model.api === "anthropic-messages") return { forceAdaptiveThinking: true };
   if (model.api !== "openai-completions") return {};
 
   const isAzure = vendorOf(model) === "azure";
@@ -31,6 +34,7 @@ export function mendPayload(body: unknown, model: Model<Api>, transcript: Messag
   const checksCalls = makerOf(model) === "google" && vendor !== "openrouter" && !/gemini-[12]/.test(model.id);
 
   for (const field of unknownFields) delete payload[field];
+  if (adjustments.withoutThinkingSummary) delete payload.reasoning?.summary;
   if (payload.contents && (checksCalls || needsSignatures)) signGeminiCalls(payload.contents);
   if (model.api !== "openai-completions") return;
 
@@ -49,4 +53,19 @@ export function mendPayload(body: unknown, model: Model<Api>, transcript: Messag
     if (needsReasoningContent) reply.reasoning_content ??= "";
     for (const field of unknownFields) delete reply[field];
   }
+  if (adjustments.needsAlternation) payload.messages &&= alternate(payload.messages);
+}
+
+/** Two messages of the person's follow each other after a Stop or a summary, and one follows a result when they steer. */
+function alternate(messages: ChatMessage[]): ChatMessage[] {
+  return messages.flatMap((message, place) => {
+    const lacksReply = message.role === "user" && ["user", "tool"].includes(messages[place - 1]?.role ?? "");
+    return lacksReply ? [{ role: "assistant", content: "Noted." }, message] : message;
+  });
+}
+
+export function dropThinkingLevel(body: unknown): void {
+  const payload = body as Payload;
+  for (const field of ["thinking", "output_config", "reasoning", "reasoning_effort"]) delete payload[field];
+  delete payload.config?.thinkingConfig;
 }
