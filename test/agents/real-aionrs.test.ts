@@ -1,11 +1,11 @@
-import { constants, copyFileSync, globSync } from "node:fs";
+import { constants, copyFileSync, globSync, mkdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
 import { writeFiles } from "../../src/testkit/folders.ts";
 import { call, cut, fail, finish, reply, say, think, usage } from "../../src/testkit/model-server/script.ts";
 import { describeConversations } from "../browser/aionrs-cases.ts";
-import { converse, describeDriver } from "./aionrs-cases.ts";
+import { converse, describeDriver, notices } from "./aionrs-cases.ts";
 import { describeContract } from "./contract.ts";
 import { aionrs, installAionrs, type Start } from "./subjects.ts";
 
@@ -108,6 +108,36 @@ args = ["served"]
     expect(["a.txt", "b.txt", "c.txt"].filter((name) => app.exists(name))).toEqual([]);
   });
 
+  test("the memory that its prompt offers can be written and is read again, and a failed summary says why", async () => {
+    await using talk = await converse(start, { side: fail(401) }, { mode: "auto" });
+    const { app } = talk;
+    const prompt = () => app.model.requests.at(-1).system;
+
+    await talk.turn("Hello");
+    const [, folder] = /memory system at `(.+?)`/.exec(prompt());
+    await talk.turn("Remember this", write(join(folder, "MEMORY.md"), "- Likes green tea"));
+    await app.restart();
+    await talk.turn("Again");
+    expect(prompt()).toContain("Likes green tea");
+
+    const { runs } = await talk.turn("/compact");
+    expect(runs.at(-1).failure).toMatchObject({ code: "AUTH", message: expect.stringMatching(/^[^{]*summary[^{]*$/) });
+  });
+
+  test("a session that began in the workspace goes on there", async () => {
+    await using talk = await converse(start, {});
+    const { app } = talk;
+    await talk.turn("First words");
+    await app.restart();
+    mkdirSync(join(app.workspace, ".aionrs"));
+    renameSync(join(app.home, "conversations", talk.id, "aionrs-sessions"), join(app.workspace, ".aionrs/sessions"));
+
+    expect(notices(await talk.turn("More words"))).toEqual([]);
+    expect(app.model.requests.at(-1).messages[0].text).toBe("First words");
+    const [session] = globSync(join(app.workspace, ".aionrs/sessions/sessions/*/state.json"));
+    expect(app.read(session)).toContain("More words");
+  });
+
   test("the model gets every result of a large batch, and a turn that aionrs gives up has failed", async () => {
     const names = Array.from({ length: 12 }, (_, index) => `${index}.txt`);
     const files = Object.fromEntries(names.map((name) => [name, `Inside ${name}`]));
@@ -127,11 +157,13 @@ function describeItsRequests(start: Start, trace: RegExp) {
     const options = { files: { "a.txt": "Inside a" }, config: routeOf({ contextWindow: 16_000 }) };
     await using talk = await converse(start, { ...options, side: say("<summary>In short</summary>") });
     const { app } = talk;
-    const full = reply(read("a.txt"), usage(12_500, 10));
-    const { conversation } = await talk.turn("A long story. ".repeat(3000), full, read("a.txt"));
+    // Neither message fills the window by itself, so it must go by what it is told of the first.
+    await talk.turn("A long story. ".repeat(1700), read("a.txt"), reply(say("Read"), usage(8500, 10)));
+    const end = await talk.turn("And a sequel. ".repeat(1400), read("a.txt"));
 
-    expect([conversation.status, app.model.sideRequests.length]).toEqual(["finished", 1]);
-    expect(JSON.stringify(app.model.requests[1].messages)).toMatch(/^(?!.*A long story).*In short/);
+    expect([end.conversation.status, app.model.sideRequests.length]).toEqual(["finished", 1]);
+    expect(notices(end)).toEqual([expect.stringContaining("has summarised the conversation")]);
+    expect(JSON.stringify(app.model.requests[2].messages)).toMatch(/^(?!.*A long story).*In short/);
     expect(talk.lastResults(1)[0]).toContain("Inside a");
     const [session] = globSync(join(app.home, "conversations/*/aionrs-sessions/sessions/*/state.json"));
     expect(app.read(session)).toMatch(trace);

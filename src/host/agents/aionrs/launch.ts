@@ -23,6 +23,7 @@ fi
 
 interface LaunchParts {
   boundary: Boundary;
+  confined: boolean;
   endpoint: ModelEndpoint;
   model: ResolvedModel;
   env: NodeJS.ProcessEnv;
@@ -32,7 +33,7 @@ interface LaunchParts {
 
 /** Writes the settings that aionrs is started with, where neither it nor the workspace can change them. */
 export async function prepareLaunch(parts: LaunchParts): Promise<Omit<AgentLaunch, "program" | "services">> {
-  const { boundary, endpoint, model, env, sessionId } = parts;
+  const { boundary, confined, endpoint, model, env, sessionId } = parts;
   const settings = join(boundary.own.root, "aionrs");
   const sessions = findSessions(boundary, sessionId);
   for (const folder of [settings, sessions]) await mkdir(folder, { recursive: true, mode: 0o700 });
@@ -43,9 +44,11 @@ export async function prepareLaunch(parts: LaunchParts): Promise<Omit<AgentLaunc
   const provider = ["--provider", "openai", "--base-url", endpoint.baseUrl, `--model=${model.choice.useModel}`];
   // Rules read a command as bash does. Below this level, bash takes a socket for a remote login and skips BASH_ENV.
   const shell = { SHELL: "/bin/bash", BASH_ENV: join(settings, "start.sh"), SHLVL: "2" };
+  // Its prompt tells the model to write its memory, and the usual folder for that is hidden.
+  const memory: Record<string, string> = confined ? { AIONRS_MEMORY_DIR: join(boundary.own.scratch, "aionrs") } : {};
   return {
     args: ["--json-stream", "--project-dir", settings, ...provider, ...(sessionId ? ["--resume", sessionId] : [])],
-    env: { ...shell, ...bypassProxy(env) },
+    env: { ...shell, ...memory, ...bypassProxy(env) },
     boundary: { ...boundary, lent: [...boundary.lent, settings] },
     state: [sessions],
     gateway: endpoint.baseUrl,

@@ -32,7 +32,13 @@ interface RuntimeParts extends ExternalParts, RuntimeContext {
 }
 
 /** What a process is started for. */
-type Setting = { broker: RunBroker; boundary: Boundary; endpoint: ModelEndpoint; model: ResolvedModel };
+type Setting = {
+  broker: RunBroker;
+  boundary: Boundary;
+  confined: boolean;
+  endpoint: ModelEndpoint;
+  model: ResolvedModel;
+};
 type Started = { pipe: Pipe; ready: EventOf<"ready"> };
 
 /**
@@ -80,7 +86,7 @@ export class AionrsRuntime implements AgentRuntime {
     using _onEnd = addAbortListener(run.signal, () => void this.#pipe?.stop());
 
     try {
-      const pipe = await this.#prepare({ broker, boundary, endpoint, model });
+      const pipe = await this.#prepare({ broker, boundary, confined, endpoint, model });
       if (run.ending) return undefined;
 
       const turn = new Turn({ broker, boundary, confined, pipe, endpoint, rules });

@@ -11,6 +11,8 @@ import { Replies } from "../external/turn.ts";
 import { type AgentCall, notePermissions, translateCall } from "./calls.ts";
 import type { AgentEvent, EventOf, Pipe } from "./pipe.ts";
 
+const SUMMARISED = "aionrs has summarised the conversation, so that it fits the model's window.";
+
 interface TurnParts {
   broker: RunBroker;
   boundary: Boundary;
@@ -69,10 +71,11 @@ export class Turn {
         break;
       case "info":
         this.#commandOutput?.push(event.message);
+        if (event.message.startsWith("Autocompact: summarized")) this.#parts.broker.run.notice("info", SUMMARISED);
         break;
       case "error":
         this.#demoteErrorToWarning();
-        this.#error = { layer: "agent", code: "AGENT_ERROR", message: `aionrs: ${event.error.message}` };
+        this.#error = this.#explain(event.error.message);
         break;
       case "text_delta":
       case "thinking":
@@ -93,6 +96,13 @@ export class Turn {
         this.#calls.delete(event.call_id);
     }
     return undefined;
+  }
+
+  /** Where it only quotes what Belay answered it, Belay's own account is given. */
+  #explain(error: string): Failure {
+    const failure = error.includes("API error") && this.#parts.endpoint.errandFailure;
+    if (!failure) return { layer: "agent", code: "AGENT_ERROR", message: `aionrs: ${error}` };
+    return { ...failure, message: `aionrs could not get a summary or a closing reply. ${failure.message}` };
   }
 
   #demoteErrorToWarning(): void {

@@ -60,6 +60,8 @@ export class ModelEndpoint {
   baseUrl = "";
   /** Why the run's latest step failed, if it did. It says more than the agent's account of it. */
   failure: Failure | undefined;
+  /** Why the latest request failed, if it was an errand of the agent's own. */
+  errandFailure: Failure | undefined;
   /** An idle connection stays open: aionrs fails its turn if one closes just as it sends a request. */
   readonly #server = createServer({ keepAliveTimeout: 0 }, (...exchange) => void this.#answer(...exchange));
   readonly #meter: Meter;
@@ -84,6 +86,7 @@ export class ModelEndpoint {
     const mine = { run, model };
     this.#serving = mine;
     this.failure = undefined;
+    this.errandFailure = undefined;
     return {
       [Symbol.dispose]: () => {
         if (this.#serving === mine) this.#serving = undefined;
@@ -156,6 +159,7 @@ export class ModelEndpoint {
     // The agent keeps the reply, so no commit follows that the request's record could share.
     run.orEnd(() => run.flush());
     if (purpose === "reply") this.failure = failure;
+    this.errandFailure = purpose === "nested" ? failure : undefined;
 
     if (failure?.code === "CONTEXT_WINDOW_EXCEEDED") output.fail(OVERFLOW_CODE, output.dialect.overflow);
     else if (failure) output.fail(failure.code, describeFailure(failure));
