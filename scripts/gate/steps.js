@@ -146,6 +146,11 @@ const PRODUCT = [
     tested("toolchains", "Real toolchains under a closed home install, build and test", { "toolchains/real": "all" }),
   ),
   waivable(tested("mcp-servers", "Published MCP servers install and work in the sandbox", { "mcp/real": "all" })),
+  waivable(
+    tested("pi-packages", "Six of Pi's packages install, and do their job inside the boundary", {
+      "extensions/packages": "all",
+    }),
+  ),
   tested("real-agent", "Five real ACP agents obey approvals, rules and Stop, keep their sign-in, and are rewound", {
     "agents/real-agents": "all",
     "browser/opencode": "all",

@@ -14,7 +14,12 @@ export const ExtensionConfig = z.strictObject({
   network: z.boolean().default(false).describe("Whether it reaches public hosts without asking"),
   keys: z.array(z.string()).default([]).describe("Environment variables that the routes it declares may use as keys"),
   flags: Flags.default({}),
-  timeoutSeconds: z.number().positive().max(3600).default(30).describe("For loading, and each hook, tool and command"),
+  timeoutSeconds: z
+    .number()
+    .positive()
+    .max(3600)
+    .optional()
+    .describe("By default 30 for loading and each hook, and 600 for each tool and command"),
 });
 export type ExtensionConfig = z.infer<typeof ExtensionConfig>;
 
@@ -36,7 +41,9 @@ export const ExtensionInfo = Offer.extend({
   version: z.string().optional(),
   state: z
     .enum(["on", "partial", "idle", "broken", "off"])
-    .describe("`partial`: it has warnings. `idle`: it loads, and offers nothing that Belay can use"),
+    .describe(
+      "`partial`: it has warnings, or has lost a name. `idle`: it loads, and offers nothing that Belay can use",
+    ),
   config: ExtensionConfig,
   routes: z.array(z.string()),
   skills: z.array(z.string()),

@@ -173,6 +173,11 @@ test("a repository gives the skills that it publishes, as of a branch or a commi
   await add(`file://${workspace}#${first}`, { only: ["a"], replace: true });
   expect(read("skills/a/SKILL.md")).not.toContain("Second.");
   await expect(add(`file://${workspace}@gone`)).rejects.toThrow("remote ref gone");
+
+  // Git takes this address for the folder, so nothing is sent anywhere.
+  shell(`git branch fix/it; git config --global url.file://${workspace}.insteadOf https://example.test/a/b`);
+  expect(await add("https://example.test/a/b/blob/fix/it/template/SKILL.md")).toEqual(["template"]);
+  await expect(add("https://example.test/a/b/tree/fix/it/gone")).rejects.toThrow("has no gone in fix/it");
 });
 
 test("a package keeps its grants through an update, and none pass to another of its name", async () => {

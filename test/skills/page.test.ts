@@ -1,3 +1,4 @@
+import { packTar } from "modern-tar";
 import { expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
 import { shareBrowser } from "../../src/testkit/browser.ts";
@@ -50,5 +51,21 @@ test("the page asks for trust in what it shows, offers the skills, and switches 
 
   await button(page, "Forget").click();
   await page.getByRole("switch", { name: "/skill:tidy" }).waitFor({ state: "detached" });
+  await page.getByText("There are no skills yet.").waitFor();
+
+  await page.getByLabel("Add skills").fill(`${app.workspace}/.claude/skills/tidy`);
+  await page.keyboard.press("Enter");
+  await page.getByText("gone.md is referred to").waitFor();
+
+  const body = skillFile("tidy");
+  const buffer = Buffer.from(await packTar([{ header: { name: "SKILL.md", size: body.length }, body }]));
+  await page
+    .locator("form input[type=file]")
+    .setInputFiles({ name: "tidy.tar", mimeType: "application/x-tar", buffer });
+  await button(page, "Replace").click();
+  await page.getByText("gone.md is referred to").waitFor({ state: "detached" });
+
+  await button(page, "Remove /skill:tidy").click();
+  await page.getByRole("dialog").getByRole("button", { name: "Remove" }).click();
   await page.getByText("There are no skills yet.").waitFor();
 });

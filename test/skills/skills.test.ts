@@ -73,6 +73,7 @@ test("the checker passes ordinary skills, however they are saved", async () => {
     "A hosted agent writes to /mnt/session/outputs/ or /mnt/user-data/outputs/a.png, not /home/user/a or C:\\Users\\me.",
     "Examples: `references/finance.md` for schemas, `references/policies.md` for rules. Set token = token_from_step_1",
     "```js\nwrite(`#{baseDir}/out.txt`);\n```".replace("#", "$"),
+    "- **Full name:** `mcp__asana__create_task`",
     "Create `scripts/new.sh`. Links look like `[a](b.md)`. Set API_KEY=your_key_goes_here_123.",
     "```js\nconst token = process.env.SERVICE_TOKEN_2;\nrows[0](a.b);\n```",
   ].join("\n");

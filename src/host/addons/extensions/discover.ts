@@ -145,6 +145,13 @@ export function hashScripts({ entries }: Found): string {
   return `sha256:${hash.digest("hex").slice(0, 12)}`;
 }
 
+/** What its entries, by their text, put on Pi's terminal: a `screen` or a part of one, or only a line of `status`. */
+export function findDrawing({ entries }: Found): "screen" | "status" | undefined {
+  const code = entries.map((entry) => readFileSync(entry, "utf8")).join("\n");
+  if (/\.(setFooter|setHeader|setEditorComponent|ui\.custom)\s*[(<]/.test(code)) return "screen";
+  return /\.(setWidget|setStatus|setTheme)\s*\(/.test(code) ? "status" : undefined;
+}
+
 /** Changes when one of its files does. Its installed packages are left to Reload. */
 export function lastChange({ path, error }: Found): number {
   if (error) return 0;

@@ -106,9 +106,11 @@ export class ExtensionSet {
   async #startAlone(): Promise<ExtensionProcess | undefined> {
     if (this.isEmpty) return undefined;
 
-    const { placeAlone } = await import("./launch.ts");
+    const { placeAlone, withoutUntrustedServers } = await import("./launch.ts");
     const path = this.workspace?.path;
-    return this.start(placeAlone(this.parts.home, this.loadable, this.parts.rules(path), path));
+    const placement = placeAlone(this.parts.home, this.loadable, this.parts.rules(path), path);
+    const boundary = withoutUntrustedServers(placement.boundary, this.loadable, this.workspace?.trusted);
+    return this.start({ ...placement, boundary });
   }
 
   #toSpec({ key, name, entries, piRange, packageName, config }: Installed): ExtensionSpec {

@@ -236,6 +236,9 @@ export class ExtensionHooks {
     const result = { details: undefined, ...returned, content: returned.content ?? [] } as ToolResult;
     const text = result.content.map((block) => (block.type === "text" ? block.text : "[An image]")).join("\n");
     this.#results.set(id, { result, text });
+    if (returned.isError && /\bEROFS\b/.test(text)) {
+      this.#remark({ kind: "fault", text: `The tool ${name} may not write where it tried to (EROFS).` });
+    }
     return { text, isError: returned.isError ?? false };
   }
 

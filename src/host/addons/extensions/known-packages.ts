@@ -16,7 +16,7 @@ const KNOWN = new Map<string | undefined, KnownPackage>(
     "pi-subagents": {
       defaults: { "extensions/subagent/config.json": { asyncByDefault: false } },
       limit:
-        "Its subagents run only in the foreground, since a background run needs a copy of Pi that holds your keys.",
+        "Its subagents run only in the foreground, since a background run needs a copy of Pi that holds your keys. They can change the workspace only if it is granted that.",
     },
     "pi-markdown-preview": {
       programs: ["pandoc"],

@@ -81,6 +81,18 @@ export function narrowBoundary(home: Home, whole: Boundary, data: ConversationFo
   };
 }
 
+/**
+ * Adapters for MCP start the servers that a folder names, and do not ask whether it is trusted. Trust covers only
+ * `.mcp.json`, so they never get Pi's own file.
+ */
+export function withoutUntrustedServers(boundary: Boundary, extensions: Installed[], trusted = false): Boundary {
+  if (!extensions.some(({ name, packageName }) => /mcp/i.test(`${name} ${packageName}`))) return boundary;
+
+  const files = ["./.pi/mcp.json", ...(trusted ? [] : ["./.mcp.json"])];
+  const denials = files.map((match) => ({ tool: "read", match, decision: "deny" as const }));
+  return { ...boundary, denials: [...boundary.denials, ...denials] };
+}
+
 /** The person's skills and templates, which some extensions build on. */
 function ownResources(home: Home): string[] {
   const isSafe = (path: string): boolean =>

@@ -19,6 +19,9 @@ import type { Installed } from "./installed.ts";
 import { Watchdog } from "./watchdog.ts";
 
 const START_TIMEOUT_MS = 60_000;
+const HOOK_SECONDS = 30;
+/** A search, an export or a server's tool takes its time, and the person can see it work. */
+const WORK_SECONDS = 600;
 const PULSE_MS = 2000;
 /** Beyond the longest limit of a handler, so that a handler that spins is caught first, and by name. */
 const PULSE_MARGIN_SECONDS = 20;
@@ -152,7 +155,7 @@ export class ExtensionProcess {
     const extension = this.#extensions.find((candidate) => candidate.key === key);
     if (!extension) throw new Error("There is no such extension.");
 
-    const { timeoutSeconds } = extension.config;
+    const { timeoutSeconds = /^(tool|command) /.test(what) ? WORK_SECONDS : HOOK_SECONDS } = extension.config;
     this.suspect = key;
     this.watchdog.start(id, timeoutSeconds, () =>
       this.#giveUp(`The extension "${extension.name}" took over ${timeoutSeconds} s in its ${what}.`),
@@ -161,7 +164,9 @@ export class ExtensionProcess {
 
   /** Code can also spin in a timer, outside any handler. */
   async #takePulse(): Promise<void> {
-    const seconds = Math.max(0, ...this.#extensions.map(({ config }) => config.timeoutSeconds)) + PULSE_MARGIN_SECONDS;
+    const seconds =
+      Math.max(0, ...this.#extensions.map(({ config }) => config.timeoutSeconds ?? HOOK_SECONDS)) +
+      PULSE_MARGIN_SECONDS;
 
     while (this.#alive) {
       this.watchdog.start("pulse", seconds, () => this.#giveUp(`An extension kept its process busy for ${seconds} s.`));

@@ -70,12 +70,13 @@ export class ExtensionSession {
   async #openWith(set: ExtensionSet, setup: SessionSetup, { broker, models }: RunParts): Promise<Open | undefined> {
     if (set.isEmpty) return void this.close();
 
-    const { dataFolders, narrowBoundary } = await import("./launch.ts");
+    const { dataFolders, narrowBoundary, withoutUntrustedServers } = await import("./launch.ts");
     const { home, isDeclared } = set.parts;
     const { hosts, resources } = broker;
     const { signal } = broker.run;
     const data = dataFolders(home, set.loadable, setup.cwd);
-    const boundary = narrowBoundary(home, broker.boundary(), data, set.loadable);
+    const narrowed = narrowBoundary(home, broker.boundary(), data, set.loadable);
+    const boundary = withoutUntrustedServers(narrowed, set.loadable, set.workspace?.trusted);
     const masks = await findMasks(boundary);
     const { folders, lent, writable } = boundary;
     const wanted = {

@@ -5,9 +5,16 @@ import type { Loaded } from "../../../protocol/pipe/extensions.ts";
 import { Cost, ModelConfig, RouteConfig, RouteId } from "../../../protocol/route-config.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import type { RunHandle } from "../../run/handle.ts";
+import { attempt } from "../../sandbox/inspect.ts";
 import { OWN_COMMANDS } from "../skills/discover.ts";
+import { findDrawing } from "./discover.ts";
 import type { Installed } from "./installed.ts";
 import { knownPackage } from "./known-packages.ts";
+
+const UNSEEN = "It draws on Pi's terminal, and Belay shows none of that.";
+
+/** A changed file makes a new `Installed`. */
+const drawings = new WeakMap<Installed, ReturnType<typeof findDrawing>>();
 
 export interface OwnNames {
   isTool(name: string): boolean;
@@ -59,23 +66,43 @@ export function summarise(installed: Installed[], report: Loaded[], own: OwnName
       skills: isOwn ? skills.map((file) => basename(dirname(file))) : [],
       templates: isOwn ? prompts.map((file) => basename(file, ".md")) : [],
       error: config.enabled ? (extension.error ?? explain(loaded?.error)) : undefined,
-      hooks: loaded?.hooks ?? [],
+      hooks: [...new Set(loaded?.hooks)],
       tools: loaded?.tools.filter((tool) => wins("tool", tool, own.isTool(tool))) ?? [],
       commands: loaded?.commands.filter(({ name }) => wins("command", name, OWN_COMMANDS.has(name))) ?? [],
       flags: loaded?.flags.filter(({ name }) => wins("flag", name)) ?? [],
     };
-    return { ...info, state: stateOf(info) };
+    if (loaded && !info.error && livesOnScreen(extension, info)) warnings.push(UNSEEN);
+    return {
+      ...info,
+      state: stateOf(
+        info,
+        conflicts.some(({ loser }) => loser === key),
+      ),
+    };
   });
 
   return { extensions, conflicts, routes: Object.fromEntries(routes) };
 }
 
-function stateOf(info: Omit<ExtensionInfo, "state">): ExtensionInfo["state"] {
+/** Drawing is what it is for, as far as can be told without running it. */
+function livesOnScreen(extension: Installed, { tools, commands }: Pick<ExtensionInfo, "tools" | "commands">): boolean {
+  if (tools.length > 0) return false;
+
+  if (!drawings.has(extension))
+    drawings.set(
+      extension,
+      attempt(() => findDrawing(extension)),
+    );
+  const drawing = drawings.get(extension);
+  return drawing === "screen" || (drawing === "status" && commands.length === 0);
+}
+
+function stateOf(info: Omit<ExtensionInfo, "state">, hasLostName: boolean): ExtensionInfo["state"] {
   const { config, error, warnings, tools, commands, hooks, routes, skills, templates } = info;
   if (!config.enabled) return "off";
   if (error) return "broken";
   if ([tools, commands, hooks, routes, skills, templates].every(({ length }) => length === 0)) return "idle";
-  return warnings.length > 0 ? "partial" : "on";
+  return warnings.length > 0 || hasLostName ? "partial" : "on";
 }
 
 function explain(error: string | undefined): string | undefined {

@@ -291,6 +291,9 @@ const COVERED_BY = new Map(Object.entries({ grep: "read", find: "read", ls: "rea
 
 const MENTION = /`([\w-]+)` tool\b|\bthe ([A-Z][a-z]+[A-Z]\w+|[a-z]+_\w+) tool\b|\b(mcp__[\w-]+__[\w-]+)/g;
 
+/** The words before a name that only shows what such names look like. */
+const AS_EXAMPLE = /\b(name|format|examples?):\W*$|\b(e\.g\.|such as)\W*$/i;
+
 /** What decides whether a tool is there for a skill. */
 export interface AvailableTools {
   rules: Rule[];
@@ -318,7 +321,9 @@ export function findNeededTools(page: Page, lines: Line[]): Map<string, number> 
     if (isShell(line)) need("bash", line.number);
     if (line.fence !== undefined) continue;
 
-    for (const [, quoted, plain, mcp] of line.text.matchAll(MENTION)) {
+    for (const { index, 1: quoted, 2: plain, 3: mcp } of line.text.matchAll(MENTION)) {
+      if (AS_EXAMPLE.test(line.text.slice(0, index))) continue;
+
       const name = quoted ?? plain ?? mcp ?? "";
       if (toolNames().includes(name.toLowerCase()) || looksLikeAgentTool(name)) need(name, line.number);
     }
