@@ -55,7 +55,7 @@ const OPTIONAL_FIELD =
 
 /** Anthropic, OpenAI, DeepSeek, Groq and OpenRouter */
 const REPLY_LIMIT =
-  /max_tokens: \d+ > (\d+)|at most (\d+) completion tokens|range of max_tokens \D+\d+, (\d+)|max_\w*tokens.{0,80}?(?:<=|less than or equal to) `?(\d+)|can only afford (\d+)/;
+  /max_tokens: \d+ > (\d+)|at most (\d+) completion tokens|range of max_tokens \D+\d+, (\d+)|max_(?:completion_|output_)?tokens.{0,80}?(?:<=|less than or equal to) `?(\d+)|can only afford (\d+)/;
 
 /** OpenAI and Groq, OpenRouter, Ollama, Gemini, Anthropic */
 const THINKING_LEVEL =
