@@ -2,6 +2,7 @@ import { dirname } from "node:path";
 import type { Caller } from "../protocol/caller.ts";
 import { Permissions, Spending } from "../protocol/config.ts";
 import type { Conversation } from "../protocol/conversations.ts";
+import type { ConversationId } from "../protocol/ids.ts";
 import { createExtensions, type Extensions } from "./addons/extensions/extensions.ts";
 import type { Installer } from "./addons/install/installer.ts";
 import { openMcpOnDemand } from "./addons/mcp/on-demand.ts";
@@ -24,6 +25,7 @@ import { checkRules } from "./broker/policy/rules.ts";
 import { FileBrowser } from "./conversations/browse.ts";
 import { type CallerParts, Callers } from "./conversations/callers.ts";
 import { createConversations } from "./conversations/conversations.ts";
+import { StoredJobs, wakeConversations } from "./conversations/jobs.ts";
 import { nameConversations } from "./conversations/naming.ts";
 import { Ownership } from "./conversations/ownership.ts";
 import { Rewinds } from "./conversations/rewinds.ts";
@@ -81,7 +83,7 @@ interface WiredCaller extends CallerParts {
 }
 
 /** Wires together all that depends on the variables and flags of whoever asks for a run. */
-function wireCaller(shared: SharedParts, caller: Caller, opened: Sandbox): WiredCaller {
+function wireCaller(shared: SharedParts, caller: Caller & Pick<HostOptions, "isServer">, opened: Sandbox): WiredCaller {
   const { store, settings, log, version, distFolder, harness, jobs, trust, skills, traces, runtimes } = shared;
   const { env, attended, allowed, flags = {} } = caller;
   const home = { ...shared.home, ...personIn(env) };
@@ -93,7 +95,7 @@ function wireCaller(shared: SharedParts, caller: Caller, opened: Sandbox): Wired
     withTour(createModels({ home, env, settings, log, version, declared: extensions.routes })),
   );
   const documents = createDocuments(sandbox, distFolder);
-  const tools = createTools({ env, version, sandbox, jobs });
+  const tools = createTools({ env, version, sandbox, jobs, canWake: caller.isServer });
   const meter = new Meter(store, models, settings, traces.onExchange);
   const broker = new Broker({ ...shared, home, meter, tools, documents, permits: harness.permits });
   const mcp = openMcpOnDemand({
@@ -145,10 +147,12 @@ export async function startHost(options: HostOptions): Promise<Host> {
   const trust = new Trust(home);
   const skills = new Skills({ home, settings, trust });
   const checkpoints = new Checkpoints(home, settings, log);
-  const jobs = new JobTable(log, (conversationId) => {
+  const storedJobs = new StoredJobs({ home, store, ownership });
+  const onJobsChange = (conversationId: ConversationId): void => {
     checkpoints.noteJobs(conversationId, jobs.running(conversationId).length > 0);
     store.feed.publish({ kind: "jobs", conversationId });
-  });
+  };
+  const jobs = new JobTable(log, onJobsChange, storedJobs);
   const runtimes: Runtimes = new Runtimes(store, (id) => callers.of(id).drivers);
 
   const shared: SharedParts = {
@@ -170,9 +174,15 @@ export async function startHost(options: HostOptions): Promise<Host> {
   const conversationParts = { ...runnerParts, runner, jobs };
   const conversations = createConversations(conversationParts);
 
-  await runner.tendAll();
+  async function tend(): Promise<void> {
+    storedJobs.closeAbandoned(log);
+    await runner.tendAll();
+    if (isServer) await wakeConversations(runner, runnerParts);
+  }
+
+  await tend();
   const recovery = setInterval(() => {
-    runner.tendAll().catch((error) => log.warn({ err: error }, "could not look for abandoned runs"));
+    tend().catch((error) => log.warn({ err: error }, "could not look for abandoned runs"));
   }, RECOVERY_INTERVAL_MS).unref();
 
   const uploads = new Uploads(home, store);

@@ -6,6 +6,7 @@ import { Dialog } from "./extensions.ts";
 import { Failure } from "./failure.ts";
 import { Contact } from "./hosts.ts";
 import { ApprovalId, ConversationId, MessageId, OperationId, RunId, RuntimeId } from "./ids.ts";
+import { Job } from "./jobs.ts";
 import { Alert, MessageBody, MessageStatus, Position } from "./messages.ts";
 import { Answer, Approval, Decision, FurtherNeed, Lapse, Preview } from "./permission.ts";
 import { Retry } from "./retries.ts";
@@ -110,6 +111,8 @@ export const EventBody = z.discriminatedUnion("type", [
     failure: Failure.optional(),
     checkpoints,
   }),
+  event("job.started", { messageId: MessageId, index: z.int(), job: Job, processId: z.string() }),
+  event("job.ended", { messageId: MessageId, index: z.int(), job: Job }),
   event("hosts.contacted", { contacts: z.array(Contact) }),
   event("alert.restored", { messageId: MessageId, index: z.int() }),
   event("effect.resolved", { ...call, operationId: OperationId, state: z.enum(["completed", "not_started"]) }),

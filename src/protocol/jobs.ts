@@ -12,9 +12,18 @@ export const Job = z.object({
   command: z.string(),
   network: z.boolean().describe("Whether it started with every public host open to it"),
   ports: z.array(JobPort),
-  status: z.enum(["running", "exited", "stopped"]),
+  status: z.enum(["running", "exited", "stopped", "interrupted"]).describe("Interrupted: it ended with Belay"),
+  wakes: z.boolean().optional().describe("Whether the agent goes on when it ends"),
+  outputFile: z.string().optional().describe("Where the start and the end of its output are kept"),
   exitCode: z.int().optional(),
   startedAt: z.number(),
   endedAt: z.number().optional(),
 });
 export type Job = z.infer<typeof Job>;
+
+/** The words after a job's name, for the model and the terminal. */
+export function statusOf({ status, exitCode }: Pick<Job, "status" | "exitCode">): string {
+  if (status === "exited") return `exited with code ${exitCode}`;
+  if (status === "interrupted") return "ended when Belay stopped";
+  return status === "running" ? "is running" : "was stopped";
+}

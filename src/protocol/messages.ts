@@ -3,6 +3,7 @@ import { PlanStep } from "./acp.ts";
 import { FinalState } from "./effects.ts";
 import { Failure } from "./failure.ts";
 import { ConversationId, MessageId, OperationId, RunId } from "./ids.ts";
+import { Job } from "./jobs.ts";
 import { Decision, FurtherNeed, Preview } from "./permission.ts";
 
 export const CallStatus = z.enum(["Confirming", "Executing", "Success", "Error", "Canceled", "Indeterminate"]);
@@ -32,6 +33,7 @@ export const ToolCall = z.object({
   operationId: OperationId.optional(),
   resolvedByPerson: z.boolean().optional().describe("It was indeterminate, and `state` is the person's word"),
   alert: Alert.optional(),
+  jobEnd: Job.pick({ status: true, exitCode: true }).optional().describe("How the job that it started has ended"),
   outputFile: z.string().optional().describe("Where output that was cut is kept whole"),
   startedAt: z.number().optional().describe("After any approval, so that waiting is not counted as work"),
   endedAt: z.number().optional(),

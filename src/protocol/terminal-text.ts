@@ -123,7 +123,7 @@ export class TerminalText {
     if (command === "D") moveTo(this.#column - count);
     if (command === "G") moveTo(count - 1);
     if (command === "K" || (command === "J" && value === 0)) this.#erase(value, command === "J");
-    if (command === "H" || command === "f" || (command === "J" && value > 1)) this.#startScreen();
+    if (command === "H" || command === "f" || (command === "J" && value === 2)) this.#startScreen();
     if (command === "s") this.#saved = { up: 0, column: this.#column };
     if (command === "u" && this.#saved.up < MOST_LINES_UP) {
       this.#moveUp(this.#saved.up);

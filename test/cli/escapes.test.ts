@@ -12,7 +12,7 @@ function expectNoneRaw(output) {
   for (const raw of ["\x1b]", "\x1b[3J", "\x07", "\x9b", "\b", "\u202e"]) expect(output).not.toContain(raw);
 }
 
-test("on a terminal, escape codes in a reply, a name, a diff, a command and its output stay text", async () => {
+test("on a terminal, escape codes in a reply, a name, a diff and a command stay text, and those in output do nothing", async () => {
   await using app = await startApp({
     script: [reply(say(PIECES), write(TEXT, TEXT), bash(`printf '${TEXT}' #\rhidden`)), say(PIECES)],
   });
@@ -26,7 +26,7 @@ test("on a terminal, escape codes in a reply, a name, a diff, a command and its 
   expectNoneRaw(stdout);
   expect(run.text).toContain(`│ +${SHOWN}\n`);
   expect(run.text).toContain(`│ printf '${SHOWN}' #␍hidden\n`);
-  expect(run.text).toContain(`\n  ${SHOWN}\n`);
+  expect(run.text).toContain("\n  title clear c1<U+009B>3J bac bidi<U+202E>end\n");
   expect(app.read(TEXT)).toBe(TEXT);
 });
 

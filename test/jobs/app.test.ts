@@ -1,6 +1,8 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
-import { bash, say } from "../../src/testkit/model-server/script.ts";
+import { bash, call, reply, say } from "../../src/testkit/model-server/script.ts";
 import { waitFor } from "../../src/testkit/wait.ts";
 import { crash, waitForOutcome } from "../recovery/steps.ts";
 import { uniqueSleep } from "../sandbox/place.ts";
@@ -10,6 +12,10 @@ const SERVER = `const server = require("http").createServer((request, reply) => 
   reply.end("hello");
 });
 server.listen(0, "127.0.0.1", () => console.log("http://127.0.0.1:" + server.address().port));`;
+
+const endsTold = ({ model }) => JSON.stringify(model.requests.at(-1).messages).match(/(?<=Background )job-[^.]+/g);
+const endsShown = ({ messages }) =>
+  messages.flatMap(({ type, content }) => (type === "tool_group" ? content.flatMap(({ jobEnd }) => jobEnd ?? []) : []));
 
 test("a dev server is reached by the person and by a later command, and ends when stopped or with a killed host", async () => {
   const { sleep, alive } = uniqueSleep();
@@ -43,14 +49,64 @@ test("a dev server is reached by the person and by a later command, and ends whe
 
   expect(alive()).toBe(2);
   await crash(app, "host");
-  expect([alive(), await list()]).toEqual([0, []]);
+  expect([alive(), ...(await list()).map(({ status }) => status)]).toEqual([0, "stopped", "interrupted"]);
+  await expect.poll(output).toContain("served /command\n");
+
+  const [, lost] = await list();
+  app.model.append(call("jobs", { action: "read", id: lost.id }), say("I see"));
+  await app.send(id, "And now?");
+  const snapshot = await app.waitForSnapshot(id, ({ runs }) => runs[2]?.outcome === "finished");
+  expect(endsTold(app)).toEqual([`${server.id} was stopped`, `${lost.id} ended when Belay stopped`]);
+  expect(app.model.requests.at(-1).messages.at(-1).text).toBe(`up\n\n[${lost.id} ended when Belay stopped]`);
+  expect(endsShown(snapshot)).toEqual([{ status: "stopped" }, { status: "interrupted" }]);
 });
 
-test("belay run says that a job ends with it", async () => {
+test("a job that fails is told once, at the next step, and one that asked for it wakes its conversation", async () => {
+  const gated = (name, code, options) =>
+    bash(`echo up; until [ -e ${name} ]; do sleep 0.02; done; echo oops; exit ${code}`, {
+      background: true,
+      ...options,
+    });
+  await using app = await startApp({
+    script: [
+      reply(gated("a", 1), gated("b", 2), gated("c", 3, { wake: true })),
+      bash("touch a; until [ -e seen ]; do sleep 0.02; done"),
+      say("Waiting"),
+      say("It failed"),
+    ],
+  });
+  const id = await app.start("Go", { mode: "yolo" });
+  const endsAre = (count) => app.waitForSnapshot(id, (snapshot) => endsShown(snapshot).length === count);
+  const touch = (name) => writeFileSync(join(app.workspace, name), "");
+
+  await endsAre(1);
+  touch("seen");
+  await waitForOutcome(app, id, "finished");
+  const [a, b, c] = await app.api.listJobs({ params: { conversationId: id } });
+  expect(endsTold(app)).toEqual([`${a.id} exited with code 1`]);
+  expect(readFileSync(a.outputFile, "utf8")).toBe("up\noops\n");
+
+  touch("b");
+  await endsAre(2);
+  touch("c");
+  const woken = await app.waitForSnapshot(id, ({ runs }) => runs[1]?.outcome === "finished");
+  expect(endsTold(app)).toEqual([a, b, c].map((job, index) => `${job.id} exited with code ${index + 1}`));
+  expect(endsShown(woken).map(({ exitCode }) => exitCode)).toEqual([1, 2, 3]);
+  expect(woken.messages.slice(-2).map(({ content }) => content.content)).toEqual([
+    `Background ${c.id} exited with code 3, so the agent goes on.`,
+    "It failed",
+  ]);
+});
+
+test("belay run says that a job ends with it, and the model that it will not be woken", async () => {
   const { sleep, alive } = uniqueSleep();
-  await using app = await startApp({ script: [bash(`echo up; ${sleep}`, { background: true }), say("It is up")] });
+  await using app = await startApp({
+    script: [bash(`echo up; ${sleep}`, { background: true, wake: true }), say("It is up")],
+  });
+  await app.serve();
 
   const { code, stderr } = await app.run(["--mode", "yolo", "Go"]);
   expect(stderr).toMatch(/Background job-\w+ ends with this run: echo up/);
+  expect(app.model.requests[1].messages.at(-1).text).toContain("Nothing can wake you");
   expect([code, alive()]).toEqual([0, 0]);
 });

@@ -8,12 +8,21 @@ export type Phase = FinalState | "lapsed" | "asking" | "queued" | "running" | "u
 
 const LAPSES: Record<Lapse, true> = { unattended: true, timeout: true, window_closed: true, stop: true, restart: true };
 
-export function phaseOf({ state, status, startedAt, decision }: ToolCall, online: boolean): Phase {
+/** A call that started a job goes by how that has ended. */
+export function phaseOf({ state, status, startedAt, decision, jobEnd }: ToolCall, online: boolean): Phase {
   if (decision && isLapse(decision.by)) return "lapsed";
+  if (state === "completed" && jobEnd && jobEnd.exitCode !== 0) return jobEnd.exitCode ? "failed" : "canceled";
   if (state) return state;
   if (!online) return "unknown";
   if (status === "Confirming") return "asking";
   return startedAt ? "running" : "queued";
+}
+
+export function describePhase(phase: Phase, { state, jobEnd }: ToolCall): string {
+  if (state !== "completed" || !jobEnd) return t(`conversation.call.${phase}`);
+
+  const { status, exitCode } = jobEnd;
+  return exitCode === undefined ? t(`panel.jobs.status.${status}`) : t("panel.jobs.exitCode", { exitCode });
 }
 
 export function describeDecision({ allowed, by, detail }: Decision): string {

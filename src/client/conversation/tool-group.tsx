@@ -18,7 +18,9 @@ interface GroupProps {
 /** The calls that the model made in one step. */
 export function ToolGroup({ message: { id, content: calls }, typed }: GroupProps): ReactNode {
   // Decided once, so that a group does not close under the reader's eyes when its last call ends.
-  const [startsOpen] = useState(() => calls.some(({ state, alert }) => state !== "completed" || alert));
+  const [startsOpen] = useState(() =>
+    calls.some(({ state, alert, jobEnd }) => state !== "completed" || alert || jobEnd?.exitCode),
+  );
 
   const rows = calls.map((call, index) => {
     const rowId = calls.length === 1 ? id : `${id}/${index}`;

@@ -12,7 +12,7 @@ import { useOnline } from "../state/host.ts";
 import { formatDuration, nameOwnFolder, shortPath } from "../text/format.ts";
 import { t } from "../text/translate.ts";
 import { plainOutput, Visible } from "../text/visible.tsx";
-import { describeDecision, type Phase, phaseOf } from "./call-wording.ts";
+import { describeDecision, describePhase, type Phase, phaseOf } from "./call-wording.ts";
 import { Fold } from "./fold.tsx";
 import { Output } from "./output.tsx";
 
@@ -36,7 +36,7 @@ interface RowProps {
 export const ToolRow = memo(function ToolRow({ id, call, typed }: RowProps): ReactNode {
   const { Icon, verb } = toolLook(call.name);
   const phase = phaseOf(call, useOnline());
-  const label = t(`conversation.call.${phase}`);
+  const label = describePhase(phase, call);
   const durationMs = call.startedAt && call.endedAt ? call.endedAt - call.startedAt : 0;
   const marked = phase === "completed" || phase === "running";
 

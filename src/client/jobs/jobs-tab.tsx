@@ -59,17 +59,19 @@ function JobCard({ conversationId, job }: { conversationId: ConversationId; job:
     return () => clearTimeout(timer);
   }, [running, value, failure]);
 
+  const endTone = exitCode ? "bg-danger" : "bg-line-strong";
   const facts = [
     status === "running" && !online ? t("conversation.call.unknown") : t(`panel.jobs.status.${status}`),
     status === "exited" && exitCode !== undefined && t("panel.jobs.exitCode", { exitCode }),
     t("panel.jobs.started", { time: formatTime(startedAt) }),
+    running && job.wakes && t("panel.jobs.wakes"),
     network && t("composer.network.label"),
   ];
 
   return (
     <section aria-label={command} className="divide-y overflow-hidden rounded-xl border bg-surface">
       <div className="flex items-start gap-2.5 py-2 pr-2 pl-3">
-        <span className={`mt-1.5 size-2 shrink-0 rounded-full ${running ? "bg-accent" : "bg-line-strong"}`} />
+        <span className={`mt-1.5 size-2 shrink-0 rounded-full ${running ? "bg-accent" : endTone}`} />
         <div className="min-w-0 flex-1">
           <p className="max-h-24 overflow-y-auto whitespace-pre-wrap font-mono text-code wrap-anywhere">
             <Visible text={command} />

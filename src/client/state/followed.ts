@@ -105,6 +105,7 @@ export function applyFrame(frame: Live | { kind: "event"; event: Event }): void 
 
 function applyEvent(event: Event): void {
   if (event.type.startsWith("rewind.")) latest.rewindRevision = event.seq;
+  if (event.type.startsWith("job.")) latest.jobsRevision = (latest.jobsRevision ?? 0) + 1;
   if (event.type === "hosts.contacted") latest.hostsRevision = event.seq;
   if (AUDITED.test(event.type)) latest.auditRevision = event.seq;
   if (event.type === "branch.changed" || event.type === "run.ended") latest.branchRevision = event.seq;

@@ -11,7 +11,8 @@ import type { RunHandle } from "../run/handle.ts";
 export type AgentTask =
   | ({ kind: "message" } & Prompt)
   /** `answered` comes only to an agent whose approvals last. */
-  | { kind: "continue"; answered?: AnsweredCard }
+  /** `woken` tells the person why a turn that had finished goes on. */
+  | { kind: "continue"; answered?: AnsweredCard; woken?: string }
   | { kind: "compact"; instructions?: string }
   /** Of the branch that ended at `from`, a position in the agent's history. */
   | { kind: "summarise"; from: string };

@@ -13,7 +13,7 @@ const LOCK_FILE = /^process-(.+)\.lock$/;
  * lives, says whether it still does.
  */
 export class Ownership {
-  readonly #processId = `${process.pid}-${crypto.randomUUID()}`;
+  readonly processId = `${process.pid}-${crypto.randomUUID()}`;
   readonly #home: Home;
   readonly #store: Store;
   readonly #lock: Lock | undefined;
@@ -27,7 +27,7 @@ export class Ownership {
         const processId = LOCK_FILE.exec(name)?.[1];
         if (processId && !this.#isLivingOther(processId)) rmSync(this.#lockFile(processId), { force: true });
       }
-      return tryLock(this.#lockFile(this.#processId), "exclusive");
+      return tryLock(this.#lockFile(this.processId), "exclusive");
     });
   }
 
@@ -36,13 +36,13 @@ export class Ownership {
     this.#store.transaction(() => {
       this.#store.conversation(id);
       this.refuseIfElsewhere(id);
-      this.#store.owners.set(id, this.#processId);
+      this.#store.owners.set(id, this.processId);
     });
   }
 
   release(id: ConversationId): void {
     this.#store.transaction(() => {
-      if (this.#store.owners.get(id) === this.#processId) this.#store.owners.delete(id);
+      if (this.#store.owners.get(id) === this.processId) this.#store.owners.delete(id);
     });
   }
 
@@ -61,14 +61,18 @@ export class Ownership {
     return owned.map(({ conversationId }) => conversationId);
   }
 
+  isAlive(processId: string): boolean {
+    return processId === this.processId || this.#isLivingOther(processId);
+  }
+
   close(): void {
     this.#lock?.release();
-    rmSync(this.#lockFile(this.#processId), { force: true });
+    rmSync(this.#lockFile(this.processId), { force: true });
   }
 
   /** The probe is a shared lock, so that two processes which probe at once do not take each other for the owner. */
   #isLivingOther(processId: string): boolean {
-    if (processId === this.#processId) return false;
+    if (processId === this.processId) return false;
 
     const probe = tryLock(this.#lockFile(processId), "shared");
     probe?.release();

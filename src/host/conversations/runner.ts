@@ -377,7 +377,7 @@ export class Runner {
 }
 
 /** A run must be closed even while the settings have a mistake. Nothing then goes on by itself. */
-function resumeSettings(settings: Settings): Config["resume"] {
+export function resumeSettings(settings: Settings): Config["resume"] {
   try {
     return settings.current().resume;
   } catch {

@@ -18,6 +18,7 @@ import { closeAbandonedWaits, lapseOf } from "../run/waits.ts";
 import { isStillThere } from "../sandbox/boundary/boundary.ts";
 import { checkWorkspace, enclosingWorkTree } from "../sandbox/boundary/folders.ts";
 import type { Store } from "../store/store.ts";
+import { noteOfEnd } from "../tools/bash/jobs.ts";
 import type { Closing } from "./resuming.ts";
 import type { Runtimes } from "./runtimes.ts";
 
@@ -55,7 +56,12 @@ export function openRun(store: Store, runtimes: Runtimes, id: ConversationId, re
   const cutShort = lastRewind?.unfinished ? ["A rewind was cut short. Read files again before you rely on them."] : [];
   const planning = conversation.extra.sessionMode === "plan" && run.kind === "reply" ? [PLANNING] : [];
   for (const note of [...notes, ...cutShort, ...planning]) runtimes.driver(conversation.type).history.tell(id, note);
+  for (const job of store.jobs.untold(id)) {
+    runtimes.driver(conversation.type).history.tell(id, noteOfEnd(job));
+    store.jobs.noteTold(job.id);
+  }
   run.emit({ type: "run.started", kind: run.kind, askedIn });
+  if (request.kind === "continue" && request.woken) run.notice("info", request.woken);
   const text = message ? addMessage(run, conversation, askedIn, message) : "";
   if (request.kind !== "message") return { run, agent, task: request };
   return { run, agent, task: { kind: "message", text, files: request.message.files ?? [] } };

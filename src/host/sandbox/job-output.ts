@@ -1,7 +1,10 @@
+import { mkdir, rename, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
 import { TerminalText } from "../../protocol/terminal-text.ts";
 
 /** How much of a job's output is kept: its start, which often has the address or the first error, and its end. */
-export const KEPT_CHARACTERS = { start: 20_000, end: 180_000 };
+const KEPT_CHARACTERS = { start: 20_000, end: 180_000 };
+const SAVE_INTERVAL_MS = 1000;
 
 /** Output without end in bounded memory, as a terminal would show it. */
 export class JobOutput {
@@ -27,5 +30,50 @@ export class JobOutput {
 
     this.#dropped += this.#end.length - KEPT_CHARACTERS.end;
     this.#end = this.#end.slice(-KEPT_CHARACTERS.end);
+  }
+}
+
+export function outputFileOf(folder: string, jobId: string): string {
+  return join(folder, `${jobId}.txt`);
+}
+
+/** Also keeps its text in a file, which a crash leaves whole and at most a second behind. */
+export class SavedOutput extends JobOutput {
+  /** The last try to write the file failed. */
+  hasFailed = false;
+  readonly path: string;
+  #saving = Promise.resolve();
+  #timer: NodeJS.Timeout | undefined;
+  #savedAt = -Infinity;
+
+  constructor(path: string) {
+    super();
+    this.path = path;
+  }
+
+  override write(piece: string): void {
+    super.write(piece);
+    const waitMs = Math.max(this.#savedAt + SAVE_INTERVAL_MS - performance.now(), 0);
+    this.#timer ??= setTimeout(() => this.save(), waitMs);
+  }
+
+  /** Never rejects. */
+  save(): Promise<void> {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    this.#savedAt = performance.now();
+
+    this.#saving = this.#saving.then(async () => {
+      try {
+        // Not its parents, which would bring back a conversation's folder that another process has deleted.
+        await mkdir(dirname(this.path), { mode: 0o700 }).catch(() => {});
+        await writeFile(`${this.path}.part`, this.text, { mode: 0o600 });
+        await rename(`${this.path}.part`, this.path);
+        this.hasFailed = false;
+      } catch {
+        this.hasFailed = true;
+      }
+    });
+    return this.#saving;
   }
 }

@@ -1,11 +1,11 @@
 import { randomBytes } from "node:crypto";
 import { EventEmitter, once } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
-import { notFound } from "../../protocol/failure.ts";
+import { conflict, notFound } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { Job, JobPort } from "../../protocol/jobs.ts";
 import type { Log } from "../base/log/log.ts";
-import { JobOutput } from "./job-output.ts";
+import { JobOutput, outputFileOf, SavedOutput } from "./job-output.ts";
 import type { Command, RunningCommand } from "./sandbox.ts";
 
 /** For one conversation. */
@@ -26,23 +26,45 @@ export interface JobStart {
   network: boolean;
   /** Gives what the model has not yet been told about its connections. */
   takeNotes(): string[];
+  /** The call that starts it. */
+  operationId: string;
+  wakes: boolean;
 }
 
-/** The background commands of this process. */
+/** What outlives the process. */
+export interface JobRecords {
+  started(conversationId: ConversationId, job: Job, operationId: string): void;
+  ended(job: Job): void;
+  /** A call's result has told the model of the job's end. */
+  noteTold(jobId: string): void;
+  list(conversationId: ConversationId): Job[];
+  readOutput(conversationId: ConversationId, jobId: string): Promise<string>;
+}
+
+/** The background commands of this process, and through its records those of others. */
 export class JobTable {
+  readonly records: JobRecords | undefined;
   readonly #table = new Map<ConversationId, BackgroundJob[]>();
   readonly #log: Log;
   readonly #onChange: (conversationId: ConversationId) => void;
   #closed = false;
 
   /** `onChange` is called when a job has started or ended, or its ports have changed. */
-  constructor(log: Log, onChange: (conversationId: ConversationId) => void) {
+  constructor(log: Log, onChange: (conversationId: ConversationId) => void, records?: JobRecords) {
+    this.records = records;
     this.#log = log;
     this.#onChange = onChange;
   }
 
   async add(conversationId: ConversationId, start: JobStart): Promise<BackgroundJob> {
     const job = new BackgroundJob(start, () => this.#onChange(conversationId));
+    try {
+      this.records?.started(conversationId, job.describe(), start.operationId);
+    } catch (error) {
+      await job.stop();
+      throw error;
+    }
+
     const earlier = this.#all(conversationId);
     const oldest = earlier.filter(({ isRunning }) => !isRunning).slice(0, -MAX_ENDED_JOBS);
     this.#table.set(conversationId, [...earlier.filter((other) => !oldest.includes(other)), job]);
@@ -53,13 +75,19 @@ export class JobTable {
       this.#onChange(conversationId);
     };
     announce();
-    job.ended.then(announce).catch((error) => this.#log.warn({ err: error }, "could not announce the end of a job"));
-    if (this.#closed) await job.stop();
+    const announceEnd = (): void => {
+      announce();
+      this.records?.ended(job.describe());
+    };
+    job.ended.then(announceEnd).catch((error) => this.#log.warn({ err: error }, "could not announce the end of a job"));
+    if (this.#closed) await job.stop("interrupted");
     return job;
   }
 
   list(conversationId: ConversationId): Job[] {
-    return this.#all(conversationId).map((job) => job.describe());
+    const own = this.#all(conversationId).map((job) => job.describe());
+    const others = this.records?.list(conversationId).filter(({ id }) => !this.find(conversationId, id)) ?? [];
+    return [...others, ...own].sort((one, other) => one.startedAt - other.startedAt);
   }
 
   running(conversationId: ConversationId): BackgroundJob[] {
@@ -70,14 +98,18 @@ export class JobTable {
     return this.#all(conversationId).find(({ id }) => id === jobId);
   }
 
-  /** The end of what the job has printed. Throws `NOT_FOUND` for a job of another conversation. */
+  /** The start and the end of what the job has printed. Throws `NOT_FOUND` for a job of another conversation. */
   async read(conversationId: ConversationId, jobId: string): Promise<string> {
-    return this.#get(conversationId, jobId).output;
+    const { id } = this.#get(conversationId, jobId);
+    return this.find(conversationId, id)?.output ?? this.records?.readOutput(conversationId, id) ?? "";
   }
 
   /** Resolves when the job's processes are gone. */
   async stop(conversationId: ConversationId, jobId: string): Promise<void> {
-    await this.#get(conversationId, jobId).stop();
+    const { status } = this.#get(conversationId, jobId);
+    const job = this.find(conversationId, jobId);
+    if (!job && status === "running") throw conflict(`Another Belay process runs ${jobId}. Stop it there.`);
+    await job?.stop();
   }
 
   /** Stops and drops all of a conversation's jobs. */
@@ -88,52 +120,56 @@ export class JobTable {
 
   async close(): Promise<void> {
     this.#closed = true;
-    await Promise.all([...this.#table.keys()].map((conversationId) => this.forget(conversationId)));
+    await Promise.all([...this.#table.values()].flat().map((job) => job.stop("interrupted")));
   }
 
   #all(conversationId: ConversationId): BackgroundJob[] {
     return this.#table.get(conversationId) ?? [];
   }
 
-  #get(conversationId: ConversationId, jobId: string): BackgroundJob {
-    const job = this.find(conversationId, jobId);
+  #get(conversationId: ConversationId, jobId: string): Job {
+    const job = this.list(conversationId).find(({ id }) => id === jobId);
     if (!job) throw notFound(`There is no job ${jobId}.`);
     return job;
   }
 }
 
-/** One background command, and the end of its output. */
+/** One background command, and its output. */
 export class BackgroundJob {
   /** Random, so that an id from before a restart names no other job. */
   readonly id = `job-${randomBytes(3).toString("hex")}`;
   readonly command: Command;
-  /** Resolves once its processes are gone and its output is read. Never rejects. */
+  /** Resolves once its processes are gone and its output is saved. Never rejects. */
   readonly ended: Promise<void>;
   readonly takeNotes: JobStart["takeNotes"];
   readonly #running: RunningCommand;
   readonly #network: boolean;
+  readonly #wakes: boolean;
   readonly #onPorts: () => void;
   readonly #startedAt = Date.now();
   readonly #news = new EventEmitter();
   #end: Pick<Job, "status" | "exitCode" | "endedAt"> | undefined;
-  #stopping = false;
+  #stoppedAs: "stopped" | "interrupted" | undefined;
   #ports: JobPort[] = [];
   #checkingPorts = Promise.resolve();
-  readonly #output = new JobOutput();
+  readonly #output: SavedOutput;
   #unread: JobOutput | undefined;
 
-  constructor({ command, running, network, takeNotes }: JobStart, onPorts: () => void) {
+  constructor({ command, running, network, takeNotes, wakes }: JobStart, onPorts: () => void) {
     this.command = command;
     this.takeNotes = takeNotes;
     this.#running = running;
     this.#network = network;
+    this.#wakes = wakes;
     this.#onPorts = onPorts;
+    this.#output = new SavedOutput(outputFileOf(command.boundary.own.output, this.id));
     if (running.forwardPorts) void this.#followPorts();
 
     const read = this.#collect().catch(() => running.stop());
-    this.ended = Promise.all([running.ended, read]).then(([exitCode]) => {
-      const endedAt = Date.now();
-      this.#end = this.#stopping ? { status: "stopped", endedAt } : { status: "exited", exitCode, endedAt };
+    this.ended = Promise.all([running.ended, read]).then(async ([exitCode]) => {
+      const end = this.#stoppedAs ? { status: this.#stoppedAs } : { status: "exited" as const, exitCode };
+      await this.#output.save();
+      this.#end = { ...end, endedAt: Date.now() };
       this.#news.emit("news");
     });
   }
@@ -149,7 +185,16 @@ export class BackgroundJob {
   describe(): Job {
     const { id, command } = this;
     const access = { network: this.#network, ports: this.isRunning ? this.#ports : [] };
-    return { id, command: command.script, ...access, status: "running", startedAt: this.#startedAt, ...this.#end };
+    const kept = { wakes: this.#wakes, outputFile: this.#output.hasFailed ? undefined : this.#output.path };
+    return {
+      id,
+      command: command.script,
+      ...access,
+      ...kept,
+      status: "running",
+      startedAt: this.#startedAt,
+      ...this.#end,
+    };
   }
 
   /** Forwards the ports that it listens on now. If that fails, the next look tries again. */
@@ -182,8 +227,8 @@ export class BackgroundJob {
     clearTimeout(timer);
   }
 
-  stop(): Promise<void> {
-    this.#stopping = true;
+  stop(as: "stopped" | "interrupted" = "stopped"): Promise<void> {
+    this.#stoppedAs ??= as;
     this.#running.stop();
     return this.ended;
   }

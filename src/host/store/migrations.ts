@@ -160,6 +160,18 @@ export const MIGRATIONS: readonly string[] = [
     UNIQUE (folder, key)
   );
 
+  CREATE TABLE jobs (
+    id TEXT PRIMARY KEY,
+    conversation_id TEXT NOT NULL REFERENCES conversations ON DELETE CASCADE,
+    message_id TEXT NOT NULL,
+    call_index INTEGER NOT NULL,
+    process_id TEXT NOT NULL,
+    is_open INTEGER NOT NULL DEFAULT 1,
+    data TEXT NOT NULL
+  );
+  CREATE INDEX jobs_by_conversation ON jobs (conversation_id);
+  CREATE INDEX open_jobs ON jobs (conversation_id) WHERE is_open;
+
   CREATE INDEX conversations_to_resume ON conversations (state ->> 'resumesAt') WHERE state ->> 'resumesAt' IS NOT NULL;
 
   CREATE INDEX requests_unpriced ON requests (route, model)

@@ -13,6 +13,7 @@ import { EntryRows } from "./entries.ts";
 import { EventRows } from "./events.ts";
 import { Feed } from "./feed.ts";
 import { GrantRows } from "./grants.ts";
+import { JobRows } from "./jobs.ts";
 import { MessageRows } from "./messages.ts";
 import { ApprovalRows, Ledger, RequestRows, RunRows } from "./runs.ts";
 import { SearchIndex } from "./search.ts";
@@ -33,6 +34,7 @@ export class Tables extends Queries {
   readonly requests: RequestRows = new RequestRows(this.database);
   readonly entries: EntryRows = new EntryRows(this.database);
   readonly grants: GrantRows = new GrantRows(this.database);
+  readonly jobs: JobRows = new JobRows(this.database);
   readonly owners: OwnerRows = new OwnerRows(this.database);
 }
 
@@ -138,6 +140,7 @@ export class Store extends Tables {
     if (before) this.#deriveMessage(event, before);
     this.approvals.apply(event);
     this.ledger.apply(event);
+    this.jobs.apply(event);
     this.requests.apply(event);
     if (event.type === "run.ended" && !this.#deferred) this.search.indexRun(event.conversationId);
     return after;

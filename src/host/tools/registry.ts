@@ -17,6 +17,8 @@ export interface ToolServices {
   version: string;
   sandbox: Sandbox;
   jobs: JobTable;
+  /** Only in the server's own turns. A terminal's variables and flags are gone once its turn is over. */
+  canWake?: boolean;
 }
 
 /** Belay's own tools by name, in the order in which a model is offered them. A new tool is one line here. */
@@ -27,7 +29,7 @@ export const TOOLS: Record<string, (services: ToolServices) => Tool> = {
   grep: () => grepTool,
   find: () => findTool,
   ls: () => lsTool,
-  bash: ({ sandbox, jobs }) => bashTool(sandbox, jobs),
+  bash: ({ sandbox, jobs, canWake }) => bashTool(sandbox, jobs, canWake),
   jobs: ({ jobs }) => jobsTool(jobs),
   fetch: ({ env, version, jobs }) => fetchTool({ env, version, jobs }),
 };

@@ -96,7 +96,7 @@ export const safetyEndpoints = {
   readJob: {
     method: "GET",
     path: "/api/conversations/:conversationId/jobs/:jobId/output",
-    summary: "The end of a job's output",
+    summary: "The start and the end of a job's output",
     params: inConversation.extend({ jobId: z.string() }),
     reply: z.object({ output: z.string() }),
   },

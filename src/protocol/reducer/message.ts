@@ -76,6 +76,9 @@ export function reduceMessage(message: Message, event: Event): Message {
         resolvedByPerson: true,
       });
 
+    case "job.ended":
+      return changeCall(message, event.index, { jobEnd: { status: event.job.status, exitCode: event.job.exitCode } });
+
     case "alert.restored": {
       const alert = message.type === "tool_group" ? message.content[event.index]?.alert : undefined;
       return changeCall(message, event.index, { alert: alert && { ...alert, restored: true } });

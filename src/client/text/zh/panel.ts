@@ -16,8 +16,9 @@ export const panel = {
   jobs: {
     none: "没有后台任务。持续运行的命令（如开发服务器）会列在这里。",
     count_other: "{{count}} 个后台任务",
-    status: { running: "运行中", exited: "已结束", stopped: "已停止" },
+    status: { running: "运行中", exited: "已结束", stopped: "已停止", interrupted: "已随 Belay 结束" },
     exitCode: "退出码 {{exitCode}}",
+    wakes: "结束后智能体会继续",
     started: "{{time}} 开始",
     stop: "停止后台任务",
     open: "通过 {{address}} 打开端口 {{port}}",

@@ -14,6 +14,7 @@ import { estimateText } from "../../models/token-estimate.ts";
 import { HOST_DIED, noticeEvent, type RunHandle } from "../../run/handle.ts";
 import type { Meter } from "../../run/meter.ts";
 import type { Store } from "../../store/store.ts";
+import { noteOfEnd } from "../../tools/bash/jobs.ts";
 import type { AgentTask } from "../driver.ts";
 import { compactIfFull, compactNow, fitContext, halveResults, isFull, shrinkContext } from "./compaction.ts";
 import type { Context } from "./context.ts";
@@ -307,6 +308,14 @@ export class AgentLoop implements HookedAgent {
     await fitContext(this.#summaries, estimateText(notes.map(({ content }) => content).join("")));
     if (notes.length > 0) this.#add(notes);
     this.#instructions.list();
+
+    const { jobs } = this.#parts.store;
+    for (const job of jobs.untold(this.#run.conversationId)) {
+      this.#run.commit(() => {
+        this.#add([noteOf(noteOfEnd(job))]);
+        jobs.noteTold(job.id);
+      });
+    }
   }
 
   /** A refusal may have told the real window. Says whether the prompt or the tools have changed to suit it. */

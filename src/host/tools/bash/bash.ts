@@ -4,6 +4,7 @@ import { StringDecoder } from "node:string_decoder";
 import { z } from "zod";
 import { BelayError, messageOf } from "../../../protocol/failure.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
+import { statusOf } from "../../../protocol/jobs.ts";
 import { TerminalText } from "../../../protocol/terminal-text.ts";
 import type { Ending } from "../../run/handle.ts";
 import { inspect } from "../../sandbox/inspect.ts";
@@ -15,7 +16,7 @@ import { Output } from "../output.ts";
 import { type Execution, type Need, type Outcome, type Tool, ToolError } from "../tool.ts";
 import { checkGrant, checkNewWorktree, makeGrantedFolder, resolveGrant, resolveReadable } from "./grant.ts";
 import { HostName, openGate } from "./hosts.ts";
-import { networkNotes, readUnread, startMasked, statusOf } from "./jobs.ts";
+import { networkNotes, readUnread, startMasked } from "./jobs.ts";
 import { conclude, explainBlocks, firstLine } from "./notes.ts";
 
 const DEFAULT_TIMEOUT_SECONDS = 120;
@@ -44,6 +45,8 @@ export const MAX_RUNNING_JOBS = 8;
 const FIRST_OUTPUT_MS = 1500;
 /** A command that fails at once often prints a banner first. */
 const EARLY_EXIT_MS = 500;
+const WILL_WAKE = "You can end your turn. You are woken when the job ends.";
+const CANNOT_WAKE = "Nothing can wake you in a turn that a terminal started. Wait with the jobs tool.";
 const GAVE_UP =
   "It ended while a connection waited for the person, who has answered since. If that was why, run it again.";
 
@@ -66,6 +69,7 @@ const Parameters = z.object({
     .boolean()
     .optional()
     .describe("Keeps it running as a job after this call, with no timeout, as for a dev server. Do not add &"),
+  wake: z.boolean().optional().describe("With background: end your turn, and you are woken when the job ends"),
   network: z.boolean().optional().describe("Asks for every public host at once. Leave it out unless there are many"),
   hosts: z.array(HostName).max(20).optional().describe("Asks for services of the person's machine: localhost:5432"),
   readable: z.string().optional().describe("Asks the person to let this call read one more file or folder"),
@@ -83,7 +87,13 @@ type Parameters = z.infer<typeof Parameters>;
 
 type GatedCommand = Command & { network: Gate };
 
-export function bashTool(sandbox: Sandbox, jobs: JobTable): Tool<Parameters> {
+interface JobWishes {
+  network: boolean;
+  /** False if it was asked for and cannot be had. */
+  wakes?: boolean;
+}
+
+export function bashTool(sandbox: Sandbox, jobs: JobTable, canWake = false): Tool<Parameters> {
   const confined = sandbox.status.kind !== "none";
   return {
     name: "bash",
@@ -147,7 +157,7 @@ export function bashTool(sandbox: Sandbox, jobs: JobTable): Tool<Parameters> {
                     jobs,
                     conversationId,
                     command,
-                    network || outside || args.network === true,
+                    { network: network || outside || args.network === true, wakes: args.wake ? canWake : undefined },
                     execution,
                   )
                 : runCommand(sandbox, command, timeoutSeconds, protectedFiles.overrun, execution));
@@ -227,7 +237,7 @@ async function startJob(
   jobs: JobTable,
   conversationId: ConversationId,
   command: GatedCommand,
-  network: boolean,
+  { network, wakes }: JobWishes,
   execution: Execution,
 ): Promise<Outcome> {
   const { signal } = execution;
@@ -240,6 +250,8 @@ async function startJob(
     command,
     running,
     network,
+    operationId: execution.id,
+    wakes: wakes === true,
     takeNotes: () => [...gate.takeNotes(), ...takeNotes()],
   });
 
@@ -256,10 +268,13 @@ async function startJob(
 
   const notes = await networkNotes(job);
   const now = job.describe();
+  if (!job.isRunning) jobs.records?.noteTold(job.id);
+  else if (wakes !== undefined) notes.push(wakes ? WILL_WAKE : CANNOT_WAKE);
   const result = await readUnread(job, execution);
   const confined = sandbox.status.kind !== "none" && !command.outside;
 
-  if (now.status === "stopped") return conclude("canceled", result, [`The job was stopped. ${PARTLY}`]);
+  if (now.status === "stopped" || now.status === "interrupted")
+    return conclude("canceled", result, [`The job was stopped. ${PARTLY}`]);
   if (now.status === "running") {
     return conclude("completed", result, [`${job.id} is running. Read or stop it with the jobs tool.`, ...notes]);
   }

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Job, JobPort } from "../../../protocol/jobs.ts";
+import { type Job, type JobPort, statusOf } from "../../../protocol/jobs.ts";
 import { findDenied, READERS } from "../../sandbox/boundary/denials.ts";
 import { TEMPLATE } from "../../sandbox/boundary/denied-in-git.ts";
 import type { BackgroundJob, JobStart, JobTable } from "../../sandbox/jobs.ts";
@@ -43,10 +43,15 @@ export function jobsTool(jobs: JobTable): Tool<Parameters> {
         if (args.action === "list") return { state: "completed", text: list() };
 
         const job = jobs.find(conversationId, args.id ?? "");
-        if (job) return attend(job, args, execution);
-        throw new ToolError(
-          `There is no job ${args.id}. Jobs end with the Belay process that started them.\n${list()}`,
-        );
+        if (job) return attend(jobs, job, args, execution);
+
+        const earlier = jobs.list(conversationId).find(({ id }) => id === args.id);
+        if (!earlier) throw new ToolError(`There is no job ${args.id}.\n${list()}`);
+        if (earlier.status === "running") throw new ToolError(`Another Belay process runs ${earlier.id}.`);
+
+        const place = { folder: boundary.own.output, id: execution.id, maxBytes: execution.maxBytes };
+        const output = await cutOutput(await jobs.read(conversationId, earlier.id), { ...place, keep: "ends" });
+        return conclude("completed", output, [`${earlier.id} ${statusOf(earlier)}`]);
       }
 
       return {
@@ -85,13 +90,14 @@ export async function startMasked(
   return { running, takeNotes: () => notes.splice(0) };
 }
 
-async function attend(job: BackgroundJob, args: Parameters, execution: Execution): Promise<Outcome> {
+async function attend(jobs: JobTable, job: BackgroundJob, args: Parameters, execution: Execution): Promise<Outcome> {
   const { signal } = execution;
   const { action, timeout, wait = timeout ? "output" : undefined } = args;
   if (action === "stop") await job.stop();
   else if (wait) await job.waitFor(wait, (timeout ?? DEFAULT_WAIT_SECONDS) * 1000, signal);
 
   const status = `${job.id} ${statusOf(job.describe())}`;
+  if (!job.isRunning && !signal.aborted) jobs.records?.noteTold(job.id);
   const result = await readUnread(job, execution);
   const note = result.text ? status : `No new output. ${status}`;
   return conclude(signal.aborted ? "canceled" : "completed", result, [note, ...(await networkNotes(job))]);
@@ -109,9 +115,12 @@ function listing(jobs: Job[]): string {
   return lines.join("\n") || "There are no jobs.";
 }
 
-export function statusOf({ status, exitCode }: Job): string {
-  if (status === "exited") return `exited with code ${exitCode}`;
-  return status === "running" ? "is running" : "was stopped";
+/** What the model is told of a job that ended while it was not looking. The output is a tool's to give. */
+export function noteOfEnd(job: Job): string {
+  const output = job.outputFile
+    ? `If it printed anything, that is in ${job.outputFile}`
+    : "Its output could not be saved.";
+  return `Background ${job.id} ${statusOf(job)}. It ran: ${firstLine(job.command)}\n${output}`;
 }
 
 /** Where a job can be reached, and what it has been refused since the model last looked. */

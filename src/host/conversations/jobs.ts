@@ -1,0 +1,92 @@
+import { readFile } from "node:fs/promises";
+import { toFailure } from "../../protocol/failure.ts";
+import type { ConversationId, OperationId } from "../../protocol/ids.ts";
+import { type Job, statusOf } from "../../protocol/jobs.ts";
+import { conversationFolders, type Home } from "../base/home.ts";
+import type { Log } from "../base/log/log.ts";
+import { outputFileOf } from "../sandbox/job-output.ts";
+import type { JobRecords } from "../sandbox/jobs.ts";
+import type { Store } from "../store/store.ts";
+import type { Ownership } from "./ownership.ts";
+import { type Runner, type RunnerParts, resumeSettings } from "./runner.ts";
+
+const MOST_LISTED = 24;
+/** Each waking gives the agent a new allowance of steps, so without this a turn could go on for ever. */
+const MOST_WAKINGS_A_TURN = 20;
+
+/** Keeps what becomes of jobs in the store, where it outlives their process. */
+export class StoredJobs implements JobRecords {
+  readonly #home: Home;
+  readonly #store: Store;
+  readonly #ownership: Ownership;
+
+  constructor({ home, store, ownership }: Pick<RunnerParts, "home" | "store" | "ownership">) {
+    this.#home = home;
+    this.#store = store;
+    this.#ownership = ownership;
+  }
+
+  started(conversationId: ConversationId, job: Job, operationId: string): void {
+    const call = this.#store.ledger.get(operationId as OperationId);
+    if (!call) throw new Error("The job's call is not on record.");
+
+    const facts = { messageId: call.messageId, index: call.index, processId: this.#ownership.processId };
+    this.#store.append({ conversationId }, { type: "job.started", ...facts, job });
+  }
+
+  ended(job: Job): void {
+    this.#store.transaction(() => {
+      const row = this.#store.jobs.get(job.id);
+      if (row?.job.status !== "running") return;
+
+      const { conversationId, messageId, index } = row;
+      this.#store.append({ conversationId }, { type: "job.ended", messageId, index, job });
+    });
+  }
+
+  noteTold(jobId: string): void {
+    this.#store.jobs.noteTold(jobId);
+  }
+
+  list(conversationId: ConversationId): Job[] {
+    return this.#store.jobs.latest(conversationId, MOST_LISTED);
+  }
+
+  readOutput(conversationId: ConversationId, jobId: string): Promise<string> {
+    const path = outputFileOf(conversationFolders(this.#home, conversationId).output, jobId);
+    return readFile(path, "utf8").catch(() => "[Its output is no longer kept]");
+  }
+
+  /** Ends the jobs of dead processes. Nobody knows when they ended. */
+  closeAbandoned(log: Log): void {
+    for (const { processId, job } of this.#store.jobs.running()) {
+      try {
+        if (!this.#ownership.isAlive(processId)) this.ended({ ...job, status: "interrupted" });
+      } catch (error) {
+        log.warn({ err: error, jobId: job.id }, "could not store the end of a job yet");
+      }
+    }
+  }
+}
+
+/** Goes on with each finished turn whose job has ended. One that was stopped, paused or failed waits for the person. */
+export async function wakeConversations(runner: Runner, { store, settings, log }: RunnerParts): Promise<void> {
+  for (const { conversationId: id, job } of store.jobs.waking()) {
+    const conversation = store.conversations.get(id);
+    if (conversation?.state.lastOutcome !== "finished" || conversation.extra.archived) continue;
+    if (conversation.state.queue.length > 0 || job.status === "stopped") continue;
+    if (job.status === "interrupted" && !resumeSettings(settings).afterCrash) continue;
+
+    const runs = store.runs.ofTurn(id, conversation.state.turn);
+    const count = runs.filter(({ kind, outcome }) => kind === "reply" && outcome === "finished").length;
+    if (count > MOST_WAKINGS_A_TURN || !store.jobs.untold(id).some((untold) => untold.id === job.id)) continue;
+
+    const last = count === MOST_WAKINGS_A_TURN ? " No other job will wake it until you send a message." : "";
+    const woken = `Background ${job.id} ${statusOf(job)}, so the agent goes on.${last}`;
+    await runner
+      .begin(id, undefined, () => ({ kind: "continue", woken }))
+      .catch((error) => {
+        if (toFailure(error).layer !== "usage") log.warn({ err: error, conversationId: id }, "could not wake");
+      });
+  }
+}
