@@ -13,7 +13,7 @@ const atRunTime = { dependencyTypesNot: ["type-only", "type-import"] };
 
 /** The host's top folders, the highest first. Each imports only those after it, types included. */
 const layers = [
-  ...["server", "observe", "conversations", "agents", "addons", "broker"],
+  ...["server", "observe", "away", "conversations", "agents", "addons", "broker"],
   ...["tools", "run", "models", "sandbox", "store", "base"],
 ];
 /** These two wire the layers together, and say what the server and the terminal can ask. */

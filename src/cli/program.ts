@@ -12,6 +12,8 @@ const COMMANDS: Record<string, () => Promise<CommandModule>> = {
   run: () => import("./commands/run.ts"),
   chat: () => import("./commands/chat.ts"),
   attach: () => import("./commands/attach.ts"),
+  inbox: () => import("./commands/inbox.ts"),
+  receipt: () => import("./commands/receipt.ts"),
   conversations: () => import("./commands/conversations.ts"),
   usage: () => import("./commands/usage.ts"),
   trace: () => import("./commands/trace.ts"),

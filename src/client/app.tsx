@@ -28,6 +28,7 @@ const SettingsPage = lazy(async () => ({ default: (await loadSettingsPage()).Set
 const DiagnosticsPage = lazy(async () => ({
   default: (await import("./diagnostics/diagnostics-page.tsx")).DiagnosticsPage,
 }));
+const InboxPage = lazy(async () => ({ default: (await import("./inbox/inbox-page.tsx")).InboxPage }));
 const TracePage = lazy(async () => ({ default: (await import("./traces/trace-page.tsx")).TracePage }));
 const UsagePage = lazy(async () => ({ default: (await import("./usage/usage-page.tsx")).UsagePage }));
 
@@ -89,6 +90,9 @@ function Pages({ status }: { status: Status }): ReactNode {
       </Route>
       <Route path="/conversation/:agent/:id">
         {({ id }) => <ConversationPage key={id} conversationId={id as ConversationId} status={status} />}
+      </Route>
+      <Route path="/inbox">
+        <InboxPage />
       </Route>
       <Route path="/usage">
         <UsagePage />

@@ -10,6 +10,7 @@ import type { Installer } from "./addons/install/installer.ts";
 import type { Mcp } from "./addons/mcp/mcp.ts";
 import type { Skills } from "./addons/skills/skills.ts";
 import type { Trust } from "./addons/trust/trust.ts";
+import type { Inbox } from "./away/inbox.ts";
 import type { Section } from "./base/config/settings.ts";
 import type { Home } from "./base/home.ts";
 import type { Log } from "./base/log/log.ts";
@@ -40,6 +41,7 @@ export interface Host {
   grants: Grants;
   extensions: Extensions;
   rewinds: Rewinds;
+  inbox: Inbox;
   jobs: Jobs;
   uploads: Uploads;
   trust: Trust;

@@ -11,6 +11,7 @@ import { Trust } from "./addons/trust/trust.ts";
 import { acpDrivers } from "./agents/acp/agents.ts";
 import { aionrsDriver } from "./agents/aionrs/driver.ts";
 import { builtinDriver } from "./agents/builtin/driver.ts";
+import { Inbox } from "./away/inbox.ts";
 import { openSection, openSettings } from "./base/config/settings.ts";
 import { openHome, personIn } from "./base/home.ts";
 import { openLog } from "./base/log/log.ts";
@@ -173,6 +174,8 @@ export async function startHost(options: HostOptions): Promise<Host> {
   const runner = new Runner(runnerParts);
   const conversationParts = { ...runnerParts, runner, jobs };
   const conversations = createConversations(conversationParts);
+  const effects = createEffects(home, store);
+  const inbox = new Inbox({ store, waits, effects, conversations, isServer });
 
   async function tend(): Promise<void> {
     storedJobs.closeAbandoned(log);
@@ -222,7 +225,8 @@ export async function startHost(options: HostOptions): Promise<Host> {
     models,
     conversations,
     diagnostics,
-    effects: createEffects(home, store),
+    effects,
+    inbox,
     grants: createGrants(home, store),
     rewinds: new Rewinds(conversationParts),
     jobs,

@@ -5,6 +5,7 @@ import { diagnosticEndpoints } from "./endpoints/diagnostics.ts";
 import { extensionEndpoints } from "./endpoints/extensions.ts";
 import { fileEndpoints } from "./endpoints/files.ts";
 import { hostEndpoints } from "./endpoints/host.ts";
+import { inboxEndpoints } from "./endpoints/inbox.ts";
 import { libraryEndpoints } from "./endpoints/library.ts";
 import { mcpEndpoints } from "./endpoints/mcp.ts";
 import { routeEndpoints } from "./endpoints/routes.ts";
@@ -29,6 +30,7 @@ export const endpoints = {
   ...hostEndpoints,
   ...routeEndpoints,
   ...conversationEndpoints,
+  ...inboxEndpoints,
   ...safetyEndpoints,
   ...changeEndpoints,
   ...fileEndpoints,

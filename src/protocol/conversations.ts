@@ -6,6 +6,7 @@ import { Failure } from "./failure.ts";
 import { ConversationId, MessageId, RunId, RuntimeId } from "./ids.ts";
 import { Message } from "./messages.ts";
 import { Approval, Mode } from "./permission.ts";
+import { Receipt } from "./receipt.ts";
 import { Retry } from "./retries.ts";
 import { ContextSize, Renewal, Usage } from "./usage.ts";
 
@@ -107,6 +108,7 @@ export const ConversationState = z.object({
   lastMessageId: MessageId.nullable(),
   lastOutcome: RunOutcome.nullable().describe("Anything but finished can be continued. Null during a run"),
   resumesAt: z.number().optional().describe("When a server continues the turn by itself, once no effect is unknown"),
+  unread: z.boolean().optional().describe("Whether the end of the last turn is in the inbox"),
   waiting: z.int().describe("Approvals and dialogs that wait for an answer"),
   dialog: Dialog.optional(),
   unresolved: z.int().describe("Indeterminate effects"),
@@ -147,6 +149,7 @@ export const Run = z.object({
   end: RunEnd.optional(),
   failure: Failure.optional(),
   changes: Changes.optional().describe("Absent if the run made no call that can change files"),
+  receipt: Receipt.optional().describe("Of the whole turn up to this run's end"),
   usage: Usage,
   retry: Retry.extend({ at: z.number(), pending: z.boolean().describe("Its request has not ended yet") })
     .optional()

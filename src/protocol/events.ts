@@ -9,6 +9,7 @@ import { ApprovalId, ConversationId, MessageId, OperationId, RunId, RuntimeId } 
 import { Job } from "./jobs.ts";
 import { Alert, MessageBody, MessageStatus, Position } from "./messages.ts";
 import { Answer, Approval, Decision, FurtherNeed, Lapse, Preview } from "./permission.ts";
+import { Receipt } from "./receipt.ts";
 import { Retry } from "./retries.ts";
 import { CheckpointTiming, ExtensionStamp } from "./traces.ts";
 import { Attempt, Compaction, LaterCosts, Purpose, Renewal } from "./usage.ts";
@@ -59,7 +60,9 @@ export const EventBody = z.discriminatedUnion("type", [
     checkpoints,
     abandonedAt: z.number().optional().describe("If it was closed by recovery: the last sign of its life"),
     resumesAt: z.number().optional(),
+    receipt: Receipt.optional(),
   }),
+  event("inbox.dismissed", {}),
   event("resume.canceled", {}),
   event("extensions.loaded", { extensions: z.array(ExtensionStamp.extend({ tools: z.array(z.string()) })) }),
   event("branch.changed", { branch: Branch }),
@@ -105,6 +108,7 @@ export const EventBody = z.discriminatedUnion("type", [
     state: FinalState,
     output: z.string(),
     outputFile: z.string().optional(),
+    exitCode: z.int().optional(),
     alert: Alert.optional(),
     further: z.array(FurtherNeed).optional(),
     /** Where the call failed for a fault outside the tool, such as a sandbox that did not start. */

@@ -18,9 +18,13 @@ export type ClientFrame = z.infer<typeof ClientFrame>;
 
 export const HEARTBEAT_MS = 10_000;
 
+/** What a `changed` frame tells a client to load again. */
+export type Subject = "inbox" | "schedules" | "channels";
+
 /** `conversation` and `removed` keep the list current, and come for every conversation. */
 export type ServerFrame =
   | { kind: "heartbeat" }
+  | { kind: "changed"; subject: Subject }
   | { kind: "conversation"; conversation: Conversation }
   | { kind: "removed"; conversationId: ConversationId }
   | { kind: "event"; event: Event }

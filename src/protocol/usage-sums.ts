@@ -1,6 +1,9 @@
 import { addAttempt, addUsage, NO_USAGE, totalTokens } from "./reducer/usage.ts";
 import type { Cause, Purpose, RequestRecord, Usage, UsageRow } from "./usage.ts";
 
+/** The codes of a paused run that only a renewal lets go on. Any other pause needs only Continue. */
+export const BUDGET_CODES = ["BUDGET_SPENT", "BUDGET_UNPRICED"];
+
 /** One request or a sum of several, with what it can be grouped by. */
 export type Share = Omit<UsageRow, "day">;
 

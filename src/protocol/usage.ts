@@ -128,6 +128,3 @@ export type ConversationUsage = z.infer<typeof ConversationUsage>;
 
 export const UsageReport = z.object({ from: z.string(), today: z.string(), rows: z.array(UsageRow) });
 export type UsageReport = z.infer<typeof UsageReport>;
-
-/** The codes of a paused run that only a renewal lets go on. Any other pause needs only Continue. */
-export const BUDGET_CODES = ["BUDGET_SPENT", "BUDGET_UNPRICED"];

@@ -149,12 +149,11 @@ test("after a crash the home page offers Continue, and the person settles what i
   await app.kill();
   await using page = await openPage(await app.serve());
 
-  await page.getByRole("region", { name: "Left unfinished" }).getByRole("link").click();
+  await page.getByRole("region", { name: "Needs you" }).getByRole("link").click();
+  await transcript(page).waitFor();
   await page.getByRole("region", { name: "Unknown outcome" }).getByText("printf x >> once").waitFor();
   await button(page, "It happened").click();
   await button(page, /^Run printf x.*Done$/).waitFor();
-  await page.goBack();
-  await button(page, "Continue").click();
   await finished(page);
   expect(app.read("once")).toBe("x");
   expect(await transcript(page).getByRole("alert").count()).toBe(0);

@@ -13,13 +13,15 @@ const RISKS: Record<Risk, [Style, string]> = {
 const DIFF_STYLES: Record<string, Style> = { "+": "green", "-": "red", "@": "cyan" };
 
 /** All that a person needs to judge an approval. Foreign text stays behind a margin, so it cannot pose as Belay's. */
-export function drawCard({ items }: Approval): string {
+export function drawCard({ items }: Approval, withChoices = true): string {
   const wants = items[0]?.wants;
   const subject = wants ? ` to reach ${exactLine(wants)}` : "";
   const title = `Approval needed${items.length === 1 ? subject : ` for ${items.length} calls`}`;
   const offersAlways = items.some(({ always }) => always);
   const drawn = items.flatMap((item, place) => drawItem(item, items.length > 1 ? `${place + 1}. ` : "", offersAlways));
-  return ["", paint(["yellow", "bold"], title), ...drawn, "", ...drawChoices(items), ""].join("\n");
+  return ["", paint(["yellow", "bold"], title), ...drawn, "", ...(withChoices ? drawChoices(items) : []), ""].join(
+    "\n",
+  );
 }
 
 function drawItem(

@@ -172,7 +172,8 @@ class ServerClient implements Client {
 
   #hear(frame: ServerFrame): void {
     const following = this.#following;
-    if (!following || frame.kind === "heartbeat" || frame.kind === "conversation" || frame.kind === "removed") return;
+    const isOfList = frame.kind === "conversation" || frame.kind === "removed" || frame.kind === "changed";
+    if (!following || isOfList || frame.kind === "heartbeat") return;
 
     if (frame.kind !== "event") {
       if (frame.conversationId === following.id) following.follower.onLive(frame);

@@ -1,3 +1,4 @@
+import { readDialogAnswer } from "../../protocol/dialog-answers.ts";
 import type { Dialog, DialogAnswer } from "../../protocol/extensions.ts";
 import type { Keyboard } from "../terminal/keyboard.ts";
 import { prose, proseLine } from "../terminal/text.ts";
@@ -21,20 +22,7 @@ export async function askDialog(keyboard: Keyboard, dialog: Dialog, ended: Abort
 
   for (;;) {
     const line = await keyboard.ask(QUESTIONS[kind], ended);
-    const answer = line === undefined ? null : readAnswer(dialog, line);
+    const answer = line === undefined ? null : readDialogAnswer(dialog, line);
     if (answer !== undefined) return answer;
   }
-}
-
-function readAnswer({ kind, text, options }: Dialog, line: string): DialogAnswer | undefined {
-  if (kind === "input") return line;
-  if (kind === "editor") return line || text;
-
-  const word = line.trim().toLowerCase();
-  // A choice may itself be "No", or a number.
-  const choice = options[Number(word) - 1] ?? options.find((option) => proseLine(option).toLowerCase() === word);
-  if (word && choice !== undefined) return choice;
-
-  if (["", "n", "no"].includes(word)) return null;
-  return (kind === "confirm" && ["y", "yes"].includes(word)) || undefined;
 }

@@ -1,6 +1,6 @@
 import type { Run } from "../../protocol/conversations.ts";
 import type { Failure } from "../../protocol/failure.ts";
-import { BUDGET_CODES } from "../../protocol/usage.ts";
+import { BUDGET_CODES } from "../../protocol/usage-sums.ts";
 import type { Keyboard } from "../terminal/keyboard.ts";
 
 export function budgetHolding(run: Run | undefined): Failure | undefined {

@@ -1,11 +1,11 @@
 import type { Run, Snapshot } from "../../protocol/conversations.ts";
 import { describeFailure } from "../../protocol/failure.ts";
-import { sumOf } from "../../protocol/usage-sums.ts";
 import { EXIT, exitCodeOf } from "../exit.ts";
-import { describeUsage, formatSeconds, formatTokens } from "../terminal/figures.ts";
+import { formatTokens } from "../terminal/figures.ts";
 import { paint, printNotice, printProblem } from "../terminal/output.ts";
 import type { TurnStart } from "./begin.ts";
 import { budgetHolding } from "./budget.ts";
+import { describeCost, drawReceipt, hasEffects } from "./receipt.ts";
 
 /** Says how the turn ended, unless all went well, and returns the exit code. */
 export function reportOutcome(snapshot: Snapshot | undefined, start: TurnStart, goOnWith: string): number {
@@ -42,15 +42,19 @@ export function reportOutcome(snapshot: Snapshot | undefined, start: TurnStart, 
   }
 }
 
-/** One line on what the turn took. */
-export function reportUsage(snapshot: Snapshot | undefined, start: TurnStart): void {
-  const runs = runsSince(start, snapshot);
-  const usage = sumOf(runs.map((run) => run.usage));
-  if (usage.requests === 0) return;
+/** A turn that only talked gets one line on what it took, and only in a terminal. */
+export function reportReceipt(snapshot: Snapshot | undefined, start: TurnStart): void {
+  const run = runsSince(start, snapshot).at(-1);
+  if (run?.receipt && run.kind === "reply" && hasEffects(run.receipt)) {
+    const isAmiss = run.receipt.checks.some(({ result }) => result === "failed");
+    process.stderr.write(paint(isAmiss ? "yellow" : "dim", drawReceipt(run.receipt, "brief")));
+    return;
+  }
+  if (!run || run.usage.requests === 0 || !process.stderr.isTTY) return;
 
-  const durationMs = runs.reduce((sum, { startedAt, endedAt }) => sum + (endedAt ?? Date.now()) - startedAt, 0);
   const context = snapshot?.conversation.state.context;
-  const facts = [formatSeconds(durationMs), describeUsage(usage)];
+  const { usage, startedAt, endedAt, receipt } = run;
+  const facts = [describeCost(receipt ?? { usage, durationMs: (endedAt ?? Date.now()) - startedAt })];
   if (context) facts.push(`context ${formatTokens(context.tokens, context.estimated)}`);
   process.stderr.write(`${paint("dim", facts.join(" · "))}\n`);
 }

@@ -12,7 +12,7 @@ import { askToSpendMore, budgetHolding } from "./budget.ts";
 import { Countdown } from "./countdown.ts";
 import { followTurn, type Watcher, withoutPastQuestions } from "./follow.ts";
 import { endJobs } from "./jobs.ts";
-import { reportOutcome, reportUsage } from "./outcome.ts";
+import { reportOutcome, reportReceipt } from "./outcome.ts";
 import { askToCarryOut, endsWithPlan } from "./plan.ts";
 import { Transcript } from "./transcript.ts";
 
@@ -92,7 +92,7 @@ export async function attendTurn(client: Client, start: TurnStart, options: Turn
     screen.settle();
   }
 
-  if (process.stderr.isTTY && !json) reportUsage(following.current(), start);
+  if (!json) reportReceipt(following.current(), start);
   const goOnWith = inChat ? "/continue" : `belay run --conversation ${start.id}`;
   if (declined) printNotice(`Paused. To go on: ${goOnWith}`);
   if (endsWithPlan(following.current()) && !json) {
@@ -100,6 +100,9 @@ export async function attendTurn(client: Client, start: TurnStart, options: Turn
   }
   const exitCode = declined ? EXIT.failed : reportOutcome(following.current(), start, goOnWith);
   const isClosed = signal && signal !== "SIGINT" && !client.isServer;
+  const last = following.current()?.runs.at(-1);
+  // A person has seen it finish. What a script started may be news to them.
+  if (keyboard && last?.outcome === "finished" && !isClosed) await api.dismissInbox({ body: { ids: [last.id] } });
   if (!inChat && !start.joined && !isClosed) await endJobs(client, start.id);
   return signal ? exitCodeOfSignal(signal) : exitCode;
 }

@@ -7,6 +7,7 @@ import type { ConversationId } from "../../protocol/ids.ts";
 import { ResendDialog } from "../branches/resend-dialog.tsx";
 import { Button, buttonClass } from "../controls/button.tsx";
 import { Loading, Placeholder } from "../controls/placeholders.tsx";
+import { useMarkRead } from "../inbox/mark-read.ts";
 import { PanelButtons } from "../panel/panel-buttons.tsx";
 import { WithSidePanel } from "../panel/side-panel.tsx";
 import { showPanel } from "../panel/state.ts";
@@ -29,6 +30,7 @@ export function ConversationPage({ conversationId, status }: PageProps): ReactNo
   const conversation = useFollowed(({ snapshot }) => snapshot?.conversation);
   const failure = useFollowed((followed) => followed.failure);
   const deleted = useHost((host) => host.deleted.includes(conversationId));
+  useMarkRead();
 
   useEffect(() => {
     void follow(conversationId);

@@ -25,6 +25,7 @@ import { t } from "../text/translate.ts";
 import { defuse } from "../text/visible.tsx";
 import { showTrace } from "../traces/address.ts";
 import { RunUsage } from "../usage/run-usage.tsx";
+import { ReceiptView } from "./receipt.tsx";
 
 const ICONS: Record<RunOutcome, LucideIcon> = {
   finished: CircleCheck,
@@ -64,6 +65,7 @@ export const RunView = memo(function RunView({ run, continued, reply, last }: Ru
   return (
     <div className="pb-2">
       {changes && <ChangesCard run={run} changes={changes} />}
+      {run.receipt && run.kind === "reply" && !continued && <ReceiptView id={run.id} receipt={run.receipt} />}
       {failure && !brief && (
         <div className="py-2">
           <FailureNotice failure={failure} level={outcome === "paused" ? "warning" : "error"} />

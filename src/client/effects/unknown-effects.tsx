@@ -31,7 +31,13 @@ export function UnknownEffects({
   );
 }
 
-function EffectCard({ effect: { operationId, tool, target }, total }: { effect: Effect; total: number }): ReactNode {
+export function EffectCard({
+  effect: { operationId, tool, target },
+  total,
+}: {
+  effect: Effect;
+  total: number;
+}): ReactNode {
   const action = useAction();
   const disabled = !useOnline() || action.busy;
 

@@ -5,6 +5,7 @@ import {
   FileUp,
   Folder,
   Hand,
+  Inbox,
   Keyboard,
   Languages,
   type LucideIcon,
@@ -61,6 +62,7 @@ export function generalCommands(inConversation: boolean): KeyedCommand[] {
     ...(inConversation ? [fromShortcut("panel", PanelRight)] : []),
     fromShortcut("sidebar", PanelLeft),
     ...listCommands(useListLook.getState().grouping),
+    { label: t("inbox.title"), Icon: Inbox, run: () => goTo("/inbox") },
     { label: t("usage.title"), Icon: ChartColumn, run: () => goTo("/usage") },
     { label: t("diagnostics.title"), Icon: Stethoscope, run: () => goTo("/diagnostics") },
     ...(["providers", "assistants", "mcp", "permissions", "appearance"] as const).map((section) => ({

@@ -2,6 +2,7 @@ import { ArrowLeft, ChartColumn, Search, Settings, SquarePen, Stethoscope } from
 import type { ReactNode } from "react";
 import { Link } from "wouter";
 import { Logo } from "../controls/placeholders.tsx";
+import { InboxLink } from "../inbox/inbox-link.tsx";
 import { CommandMenu } from "../list/command-menu.tsx";
 import { ConversationList, ENTRY } from "../list/conversation-list.tsx";
 import { useArchiveView, useListLook } from "../list/state.ts";
@@ -35,6 +36,7 @@ export function Sidebar(): ReactNode {
             <Keys keys={SHORTCUTS.palette.keys} />
           </span>
         </button>
+        <InboxLink onClick={closeDrawer} />
       </div>
 
       {archive && (

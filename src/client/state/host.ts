@@ -4,6 +4,7 @@ import type { Conversation } from "../../protocol/conversations.ts";
 import type { Failure } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { RouteInfo } from "../../protocol/models.ts";
+import type { Subject } from "../../protocol/socket.ts";
 import type { Ability } from "../../protocol/status.ts";
 import { call, failureOf } from "../connection/api.ts";
 
@@ -15,13 +16,20 @@ interface HostState {
   conversations?: Conversation[];
   /** Those deleted while this page was open. */
   deleted: ConversationId[];
+  /** How often the host has said that each has changed. */
+  revisions: Partial<Record<Subject, number>>;
   /** Why the status or the list could not be fetched. */
   failure?: Failure;
 }
 
 type ListChange = (conversations: Conversation[]) => Conversation[];
 
-export const useHost = create<HostState>(() => ({ connection: "connecting", connections: 0, deleted: [] }));
+export const useHost = create<HostState>(() => ({
+  connection: "connecting",
+  connections: 0,
+  deleted: [],
+  revisions: {},
+}));
 
 const LIST_PAGE = 200;
 const CATALOGUE_POLL_MS = 1000;

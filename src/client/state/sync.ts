@@ -30,6 +30,11 @@ function received(frame: ServerFrame): void {
     case "conversation":
       putConversation(frame.conversation);
       break;
+    case "changed":
+      useHost.setState(({ revisions }) => ({
+        revisions: { ...revisions, [frame.subject]: (revisions[frame.subject] ?? 0) + 1 },
+      }));
+      break;
     case "removed":
       dropConversation(frame.conversationId);
       forgetDraft(frame.conversationId);

@@ -21,7 +21,7 @@ const LIVE_INTERVAL_MS = 50;
 const LIVE_CHARS = 8000;
 
 type Identity = Pick<EventOf<"call.started">, "messageId" | "index" | "toolCallId" | "tool" | "description">;
-type Facts = "state" | "output" | "outputFile" | "failure" | "decision" | "further" | "target" | "preview";
+type Facts = "state" | "output" | "outputFile" | "exitCode" | "failure" | "decision" | "further" | "target" | "preview";
 type Settlement = Pick<EventOf<"call.settled">, Facts> & Pick<Outcome, "images" | "alert">;
 
 export interface BatchSource {
@@ -279,7 +279,19 @@ export class Batch {
 
   #settle(index: number, call: CallRequest, settlement: Settlement): ToolReply {
     const operationId = this.#operations[index];
-    const { state, images = [], output, outputFile, alert, failure, decision, further, target, preview } = settlement;
+    const {
+      state,
+      images = [],
+      output,
+      outputFile,
+      exitCode,
+      alert,
+      failure,
+      decision,
+      further,
+      target,
+      preview,
+    } = settlement;
     const clipped = !operationId && output.length > READ_DISPLAY_CHARS;
     const display = clipped ? `${output.slice(0, READ_DISPLAY_CHARS).toWellFormed()}\n…` : output;
     const facts = {
@@ -287,6 +299,7 @@ export class Batch {
       state,
       output: display,
       outputFile,
+      exitCode,
       alert,
       failure,
       decision,

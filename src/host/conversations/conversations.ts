@@ -20,6 +20,7 @@ import { BelayError, conflict, notFound, usageError } from "../../protocol/failu
 import { type ConversationId, type MessageId, newId } from "../../protocol/ids.ts";
 import type * as Library from "../../protocol/library.ts";
 import { modeAfterPlan } from "../../protocol/permission.ts";
+import type { Receipt } from "../../protocol/receipt.ts";
 import { type AgentDriver, requireAbility } from "../agents/driver.ts";
 import type { Settings } from "../base/config/settings.ts";
 import { conversationFolders, type Home } from "../base/home.ts";
@@ -31,6 +32,7 @@ import { removeOwnFolders } from "../sandbox/sandbox.ts";
 import { followMovedFolder } from "../store/relocation.ts";
 import { keepReserve, releaseReserveIfFull } from "../store/space.ts";
 import { findMessage, listJunctions, moveTo, noteOfLaterChanges, pointBefore, pointBelow } from "./branches.ts";
+import { readReceipt } from "./receipts/receipt.ts";
 import { checkRoom, type Runner, type RunnerParts } from "./runner.ts";
 import { TOUR_MODEL } from "./tour/tour.ts";
 
@@ -66,6 +68,8 @@ export interface Conversations {
   refuseIfElsewhere(id: ConversationId): void;
   /** Resolves when this process has nothing more to run in the conversation. Rejects if the end could not be stored. */
   idle(id: ConversationId): Promise<void>;
+  /** Of the last turn, unless one is named. */
+  receipt(id: ConversationId, turn?: number): Promise<Receipt>;
   search(query: Library.SearchQuery): Promise<Library.SearchResult>;
   export(id: ConversationId, format: Library.ExportFormat): Promise<Library.ExportedFile>;
   import(request: Library.ImportRequest): Promise<Library.Imported>;
@@ -168,6 +172,7 @@ export function createConversations(parts: ConversationParts): Conversations {
     resume: (id) => runner.resume(id),
     stop: async (id) => runner.stop(store.conversation(id).id),
     refuseIfElsewhere: (id) => parts.ownership.refuseIfElsewhere(id),
+    receipt: (id, turn) => readReceipt(store, id, turn),
     idle: (id) => runner.idle(id),
 
     // Each of these is loaded when it is first used.

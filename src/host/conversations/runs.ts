@@ -19,6 +19,7 @@ import { isStillThere } from "../sandbox/boundary/boundary.ts";
 import { checkWorkspace, enclosingWorkTree } from "../sandbox/boundary/folders.ts";
 import type { Store } from "../store/store.ts";
 import { noteOfEnd } from "../tools/bash/jobs.ts";
+import { writeReceipt } from "./receipts/receipt.ts";
 import type { Closing } from "./resuming.ts";
 import type { Runtimes } from "./runtimes.ts";
 
@@ -181,6 +182,9 @@ export async function closeRun(
   const changes = await stopwatch.time("closing", takeCheckpoint);
   const checkpoints = changes && stopwatch.take();
 
+  const isTurn = run.kind === "reply" || run.kind === "shell";
+  const receipt = isTurn ? await writeReceipt(store, { ...run, changes, abandonedAt }, events) : undefined;
+
   store.transaction(() => {
     const origin = { conversationId, runId, turn };
     for (const event of events) store.append(origin, event);
@@ -189,7 +193,8 @@ export async function closeRun(
 
     const lastOutcome = run.kind === "reply" ? outcome : lastReplyOutcome(store, run);
     const end = { lastOutcome, agentPosition: driver.history.position(conversationId) };
-    store.append(origin, { type: "run.ended", outcome, end, failure, changes, checkpoints, abandonedAt, resumesAt });
+    const facts = { failure, changes, checkpoints, abandonedAt, resumesAt, receipt };
+    store.append(origin, { type: "run.ended", outcome, end, ...facts });
     onEnd?.();
   });
 }

@@ -45,6 +45,11 @@ export function createHandlers(host: Host): Api {
     approvePlan: ({ params, body }) => done(conversations.approvePlan(params.conversationId, body)),
     continueRun: ({ params }) => done(conversations.resume(params.conversationId)),
 
+    listInbox: () => host.inbox.list(),
+    answerInbox: async ({ params, body }) => ({ taken: await host.inbox.answer(params.itemId, body.text) }),
+    dismissInbox: ({ body }) => done(host.inbox.dismiss(body.ids)),
+    getReceipt: ({ params, query }) => conversations.receipt(params.conversationId, query.turn),
+
     answerApproval: ({ params, body }) => done(host.answer(params.conversationId, params.approvalId, body)),
     getPermissions: () => host.permissions.read(),
     savePermissions: ({ body }) => host.permissions.save(body),

@@ -137,6 +137,8 @@ function serveConnection(socket: WebSocket, stream: Duplex, host: Host, windowId
     if (live.kind === "fault" || (following?.caughtUp && following.id === live.conversationId)) send(live);
   });
 
+  const stopSubjects = host.feed.onAnnounce((subject) => send({ kind: "changed", subject }));
+
   const heartbeat = setInterval(() => {
     missedPings += 1;
     if (missedPings > MAX_MISSED_PINGS) return socket.terminate();
@@ -159,6 +161,7 @@ function serveConnection(socket: WebSocket, stream: Duplex, host: Host, windowId
     clearInterval(heartbeat);
     stopEvents();
     stopLive();
+    stopSubjects();
     window.leave(code === WINDOW_CLOSED ? "closed" : "dropped");
   });
 }

@@ -40,6 +40,13 @@ export class ConversationRows extends Queries {
     return this.database.all<{ id: ConversationId }>(sql, now).map(({ id }) => id);
   }
 
+  /** Those that may have something for the inbox, the latest first. */
+  withNews(): Conversation[] {
+    const sql = `${SELECT} WHERE state ->> 'waiting' > 0 OR state ->> 'unresolved' > 0 OR state ->> 'resumesAt' IS NOT NULL
+      OR coalesce(state ->> 'unread', state ->> 'lastOutcome' IN ('interrupted', 'paused')) ORDER BY updated_at DESC`;
+    return this.database.all<Row>(sql).map(fromRow);
+  }
+
   /** The folders that people picked, the latest first. */
   recentWorkspaces(limit: number): string[] {
     const sql = `SELECT extra ->> 'workspace' AS workspace FROM conversations WHERE NOT extra ->> 'ownWorkspace'

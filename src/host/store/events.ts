@@ -24,9 +24,9 @@ export class EventRows extends Queries {
     return this.where("conversation_id = ? AND seq > ? ORDER BY seq LIMIT ?", id, seq, limit);
   }
 
-  ofTypes<Type extends Event["type"]>(id: ConversationId, types: Type[]): EventOf<Type>[] {
-    const clause = "conversation_id = ? AND type IN (SELECT value FROM json_each(?)) ORDER BY seq";
-    return this.where(clause, id, JSON.stringify(types)) as EventOf<Type>[];
+  ofTypes<Type extends Event["type"]>(id: ConversationId, types: Type[], afterSeq = 0): EventOf<Type>[] {
+    const clause = "conversation_id = ? AND seq > ? AND type IN (SELECT value FROM json_each(?)) ORDER BY seq";
+    return this.where(clause, id, afterSeq, JSON.stringify(types)) as EventOf<Type>[];
   }
 
   last<Type extends Event["type"]>(id: ConversationId, type: Type): EventOf<Type> | undefined {

@@ -2,6 +2,7 @@ import type { Conversation } from "../../protocol/conversations.ts";
 import type { Event, Live } from "../../protocol/events.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import { LIVE_OUTPUT_CHARS } from "../../protocol/reducer/snapshot.ts";
+import type { Subject } from "../../protocol/socket.ts";
 import type { Log } from "../base/log/log.ts";
 import type { Database } from "./database.ts";
 import type { Tables } from "./store.ts";
@@ -19,6 +20,7 @@ export class Feed {
   readonly #eventListeners = new Set<EventListener>();
   readonly #ownListeners = new Set<(event: Event) => void>();
   readonly #liveListeners = new Set<(live: Live) => void>();
+  readonly #subjectListeners = new Set<(subject: Subject) => void>();
   readonly #outputs = new Map<string, Extract<Live, { kind: "output" }>>();
   readonly #poll: NodeJS.Timeout;
   /** A listener may append in turn; its event waits here until all have heard the one before. */
@@ -49,6 +51,16 @@ export class Feed {
   onLive(listener: (live: Live) => void): () => void {
     this.#liveListeners.add(listener);
     return () => this.#liveListeners.delete(listener);
+  }
+
+  /** Hears that this process has changed something that belongs to no conversation. */
+  onAnnounce(listener: (subject: Subject) => void): () => void {
+    this.#subjectListeners.add(listener);
+    return () => this.#subjectListeners.delete(listener);
+  }
+
+  announce(subject: Subject): void {
+    for (const listener of this.#subjectListeners) this.#safely(() => listener(subject));
   }
 
   eventsAfter(id: ConversationId, seq: number, limit: number): Event[] {

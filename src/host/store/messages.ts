@@ -42,6 +42,11 @@ export class MessageRows extends Queries {
     return this.#select("WHERE conversation_id = ? AND run_id = ? ORDER BY seq DESC LIMIT 1", id, runId)[0];
   }
 
+  lastReply(id: ConversationId, runId: RunId): Message | undefined {
+    const clause = "WHERE conversation_id = ? AND run_id = ? AND type = 'text' AND position = 'left'";
+    return this.#select(`${clause} ORDER BY seq DESC LIMIT 1`, id, runId)[0];
+  }
+
   /** The last `limit` messages of the current branch that come before `beforeSeq`, oldest first. */
   page(id: ConversationId, beforeSeq: number, limit: number): Message[] {
     const clause = "WHERE conversation_id = ? AND active AND seq < ? ORDER BY seq DESC LIMIT ?";
@@ -63,8 +68,8 @@ export class MessageRows extends Queries {
   }
 
   /** Of every branch. */
-  toolGroups(id: ConversationId): Message[] {
-    return this.#select("WHERE conversation_id = ? AND type = 'tool_group' ORDER BY seq", id);
+  toolGroups(id: ConversationId, afterSeq = 0): Message[] {
+    return this.#select("WHERE conversation_id = ? AND seq > ? AND type = 'tool_group' ORDER BY seq", id, afterSeq);
   }
 
   /** Makes the path from the first message to `lastId` the current branch. */

@@ -172,6 +172,14 @@ export const MIGRATIONS: readonly string[] = [
   CREATE INDEX jobs_by_conversation ON jobs (conversation_id);
   CREATE INDEX open_jobs ON jobs (conversation_id) WHERE is_open;
 
+  CREATE TABLE problems (
+    subject TEXT PRIMARY KEY,
+    id TEXT NOT NULL,
+    name TEXT NOT NULL,
+    summary TEXT NOT NULL,
+    at INTEGER NOT NULL
+  );
+
   CREATE INDEX conversations_to_resume ON conversations (state ->> 'resumesAt') WHERE state ->> 'resumesAt' IS NOT NULL;
 
   CREATE INDEX requests_unpriced ON requests (route, model)

@@ -15,6 +15,7 @@ import { Feed } from "./feed.ts";
 import { GrantRows } from "./grants.ts";
 import { JobRows } from "./jobs.ts";
 import { MessageRows } from "./messages.ts";
+import { ProblemRows } from "./problems.ts";
 import { ApprovalRows, Ledger, RequestRows, RunRows } from "./runs.ts";
 import { SearchIndex } from "./search.ts";
 import { shrink } from "./space.ts";
@@ -35,6 +36,7 @@ export class Tables extends Queries {
   readonly entries: EntryRows = new EntryRows(this.database);
   readonly grants: GrantRows = new GrantRows(this.database);
   readonly jobs: JobRows = new JobRows(this.database);
+  readonly problems: ProblemRows = new ProblemRows(this.database);
   readonly owners: OwnerRows = new OwnerRows(this.database);
 }
 
@@ -49,6 +51,8 @@ export class Store extends Tables {
     super(database);
     this.search = new SearchIndex(database, this.messages, log);
     this.feed = new Feed(database, this, log);
+
+    this.problems.onChange = () => this.feed.announce("inbox");
 
     // A process that has exited may have left some.
     this.feed.onEvent(({ type }) => type === "run.started" && this.search.wake());

@@ -130,6 +130,8 @@ export interface Outcome {
   images?: { mimeType: string; data: string }[];
   /** Where the whole output is, when `text` was cut. */
   outputFile?: string;
+  /** Of a command that ran to its end. */
+  exitCode?: number;
   alert?: Alert;
 }
 

@@ -50,19 +50,34 @@ export function reduceConversation(conversation: Conversation, event: Event): Co
       return change({ runtimeId: event.runtimeId, generation: event.generation });
     case "run.started":
       return change(
-        { turn: event.turn ?? state.turn, lastOutcome: null, lastRewind: null, notes: [], resumesAt: undefined },
+        {
+          turn: event.turn ?? state.turn,
+          lastOutcome: null,
+          lastRewind: null,
+          notes: [],
+          resumesAt: undefined,
+          unread: false,
+        },
         { status: "running" },
       );
     case "run.ended":
       return change(
-        { ...withoutDialog(state), lastOutcome: event.end.lastOutcome, resumesAt: event.resumesAt },
+        {
+          ...withoutDialog(state),
+          lastOutcome: event.end.lastOutcome,
+          resumesAt: event.resumesAt,
+          unread: isNews(event),
+        },
         { status: statusAfter(event.end.lastOutcome) },
       );
     case "resume.canceled":
       return change({ resumesAt: undefined });
+    case "inbox.dismissed":
+      // Like a pin, it must not move the conversation in the list.
+      return { ...conversation, state: { ...state, unread: false } };
     case "branch.changed":
       return change(
-        { ...event.branch, context: null, resumesAt: undefined },
+        { ...event.branch, context: null, resumesAt: undefined, unread: false },
         { status: statusAfter(event.branch.lastOutcome) },
       );
     case "rewind.started":
@@ -118,6 +133,16 @@ export function reduceConversation(conversation: Conversation, event: Event): Co
   }
 }
 
+/** Whoever stopped a turn knows already. A run with no receipt was a summary, or was made by an import. */
+function isNews({ outcome, receipt }: EventOf<"run.ended">): boolean {
+  return outcome === "interrupted" || (outcome !== "stopped" && receipt !== undefined);
+}
+
+/** Format 1 kept no mark, and listed the turns that had ended without the person's say. */
+export function isUnread({ state: { unread, lastOutcome }, extra }: Conversation): boolean {
+  return !extra.archived && (unread ?? (lastOutcome === "interrupted" || lastOutcome === "paused"));
+}
+
 function withoutDialog({ dialog, waiting }: ConversationState): Partial<ConversationState> {
   return dialog ? { dialog: undefined, waiting: waiting - 1 } : {};
 }
@@ -164,6 +189,7 @@ export function reduceRun(run: Run, event: Event): Run {
         end: event.end,
         failure: event.failure,
         changes: event.changes,
+        receipt: event.receipt,
       };
     case "llm/request":
       return { ...settleRetry(run), usage: addAttempt(run.usage, event.attempt) };

@@ -64,6 +64,7 @@ export function reduceMessage(message: Message, event: Event): Message {
         state: event.state,
         resultDisplay: event.output,
         outputFile: event.outputFile,
+        exitCode: event.exitCode,
         alert: event.alert,
         further: event.further,
         endedAt: event.at,

@@ -29,12 +29,6 @@ export const home = {
     skills: "Skills",
     skillsHint: "Their names, with commas between. Empty offers none.",
   },
-  unfinished: {
-    title: "Left unfinished",
-    paused: "Paused",
-    unknown_one: "{{count}} step with an unknown outcome",
-    unknown_other: "{{count}} steps with an unknown outcome",
-  },
   folder: {
     label: "Folder",
     title: "Choose a folder",

@@ -29,7 +29,6 @@ export const home = {
     skills: "技能",
     skillsHint: "技能名称，用逗号分隔。留空则不提供任何技能。",
   },
-  unfinished: { title: "尚未完成", paused: "已暂停", unknown_other: "{{count}} 个步骤结果未知" },
   folder: {
     label: "文件夹",
     title: "选择文件夹",

@@ -225,11 +225,11 @@ async function runCommand(
   if (!cut && (await running.leftBehind)) explanations.push(LEFT_BEHIND);
   if (terminal.hasOverwritten) explanations.push(OVERWRITTEN);
 
-  if (code === 0) return conclude("completed", result, explanations);
+  if (code === 0) return { ...conclude("completed", result, explanations), exitCode: 0 };
   if (cut === "stop") return conclude("canceled", result, [`The command was stopped. ${PARTLY}`]);
 
   const why = cut === "timeout" ? `The command timed out after ${seconds} s. ${PARTLY}` : `Exit code ${code}`;
-  return conclude("failed", result, [why, ...explanations]);
+  return { ...conclude("failed", result, [why, ...explanations]), exitCode: cut ? undefined : code };
 }
 
 async function startJob(
@@ -282,7 +282,8 @@ async function startJob(
   const failed = now.exitCode !== 0;
   const explanations = confined ? explainBlocks(command, result.text, failed, notes.length > 0) : [];
   const ending = `${job.id} ${statusOf(now)} at once, and nothing of it is running. A job ends with its shell: do not use & or detach.`;
-  return conclude(failed ? "failed" : "completed", result, [ending, ...notes, ...explanations]);
+  const outcome = conclude(failed ? "failed" : "completed", result, [ending, ...notes, ...explanations]);
+  return { ...outcome, exitCode: now.exitCode };
 }
 
 /** For a step before a command runs. Its failure is the call's, and says that nothing ran. */

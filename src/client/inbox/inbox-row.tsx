@@ -1,0 +1,91 @@
+import { Play, X } from "lucide-react";
+import type { ReactNode } from "react";
+import { Link } from "wouter";
+import type { Conversation } from "../../protocol/conversations.ts";
+import type { InboxItem } from "../../protocol/inbox.ts";
+import { BUDGET_CODES } from "../../protocol/usage-sums.ts";
+import { call } from "../connection/api.ts";
+import { Button, IconButton } from "../controls/button.tsx";
+import { FailureNotice } from "../controls/notice.tsx";
+import { CheckLine, describeTally } from "../conversation/receipt.tsx";
+import { conversationPath } from "../shell/navigation.ts";
+import { useHost, useOnline } from "../state/host.ts";
+import { useAction } from "../state/requests.ts";
+import { folderName, formatMoment } from "../text/format.ts";
+import { t } from "../text/translate.ts";
+import { defuse } from "../text/visible.tsx";
+
+export function useConversationOf({ conversationId }: InboxItem): Conversation | undefined {
+  return useHost(({ conversations }) => conversations?.find(({ id }) => id === conversationId));
+}
+
+/** Whose item it is, and since when. */
+export function Source({ item }: { item: InboxItem }): ReactNode {
+  const conversation = useConversationOf(item);
+  const folder = conversation?.extra.ownWorkspace === false && folderName(conversation.extra.workspace);
+  const name = defuse(item.name);
+
+  return (
+    <div className="flex items-baseline gap-2 text-sm">
+      {conversation ? (
+        <Link href={conversationPath(conversation)} className="truncate font-medium hover:underline">
+          {name}
+        </Link>
+      ) : (
+        <span className="truncate font-medium">{name}</span>
+      )}
+      <span className="max-w-1/2 shrink-0 truncate text-faint text-xs">
+        {[formatMoment(item.at), folder && defuse(folder)].filter(Boolean).join(" · ")}
+      </span>
+    </div>
+  );
+}
+
+export function EndedRow({ item }: { item: InboxItem }): ReactNode {
+  const { id, kind, conversationId, summary, receipt, failure, resumesAt } = item;
+  const action = useAction();
+  const disabled = !useOnline() || action.busy;
+  const isSpent = BUDGET_CODES.includes(failure?.code ?? "");
+  const goesOn = conversationId && kind !== "finished";
+  const facts = [
+    kind === "sleeping" && t("inbox.sleeps", { time: formatMoment(resumesAt ?? 0) }),
+    (kind === "paused" || kind === "interrupted" || kind === "failed") && t(`inbox.kind.${kind}`),
+    receipt && describeTally(receipt),
+  ];
+
+  async function resume(): Promise<void> {
+    if (!conversationId) return;
+    if (isSpent) await call("renewBudget", { params: { conversationId } });
+    await call("continueRun", { params: { conversationId } });
+  }
+
+  const renewal = failure?.code === "BUDGET_SPENT" ? "retries.renew" : "retries.uncounted";
+  return (
+    <li className="space-y-2 py-2.5 pr-2 pl-4">
+      <div className="flex flex-wrap items-start justify-end gap-x-2 gap-y-1">
+        <div className="min-w-0 flex-1 basis-56 space-y-0.5">
+          <Source item={item} />
+          {summary && <p className="line-clamp-2 text-muted text-sm wrap-anywhere">{defuse(summary)}</p>}
+          {receipt?.checks.map((check) => (
+            <CheckLine key={check.command} check={check} />
+          ))}
+          <p className="text-faint text-xs empty:hidden">{facts.filter(Boolean).join(" · ")}</p>
+        </div>
+        {goesOn && (
+          <Button disabled={disabled} onClick={() => action.run(resume)}>
+            <Play className="size-3.5" />
+            {t(isSpent ? renewal : kind === "sleeping" ? "retries.now" : "conversation.continue")}
+          </Button>
+        )}
+        <IconButton
+          label={t("inbox.dismiss", { name: defuse(item.name) })}
+          disabled={disabled}
+          onClick={() => action.run(() => call("dismissInbox", { body: { ids: [id] } }))}
+        >
+          <X />
+        </IconButton>
+      </div>
+      <FailureNotice failure={action.failure} />
+    </li>
+  );
+}

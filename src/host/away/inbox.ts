@@ -1,0 +1,185 @@
+import type { Conversation } from "../../protocol/conversations.ts";
+import { readDialogAnswer } from "../../protocol/dialog-answers.ts";
+import { conflict, notFound, usageError } from "../../protocol/failure.ts";
+import type { ConversationId } from "../../protocol/ids.ts";
+import { type InboxItem, InboxKind } from "../../protocol/inbox.ts";
+import type { Answer, Approval } from "../../protocol/permission.ts";
+import { isUnread } from "../../protocol/reducer/conversation.ts";
+import type { Effects } from "../broker/effects.ts";
+import type { Conversations } from "../conversations/conversations.ts";
+import type { Waits } from "../run/waits.ts";
+import type { Store } from "../store/store.ts";
+
+const SUMMARY_CHARS = 300;
+const REASON_CHARS = 4000;
+
+const CHOICES = new Map<string, Answer["choice"]>([
+  ...["allow", "once", "yes", "y"].map((word) => [word, "once"] as const),
+  ...["deny", "no", "n"].map((word) => [word, "deny"] as const),
+  ["always", "always"],
+]);
+
+interface InboxParts {
+  store: Store;
+  waits: Waits;
+  effects: Effects;
+  conversations: Conversations;
+  isServer: boolean;
+}
+
+/** All that needs or concerns the person. It is read from the record each time, so it cannot fall out of step. */
+export class Inbox {
+  readonly #parts: InboxParts;
+
+  constructor(parts: InboxParts) {
+    this.#parts = parts;
+  }
+
+  list(): InboxItem[] {
+    const { store } = this.#parts;
+    const items = store.conversations.withNews().flatMap((conversation) => this.itemsOf(conversation));
+    const rank = ({ kind }: InboxItem): number => InboxKind.options.indexOf(kind);
+    return [...items, ...store.problems.list()].sort((one, other) => rank(one) - rank(other) || other.at - one.at);
+  }
+
+  itemsOf(conversation: Conversation): InboxItem[] {
+    const { store } = this.#parts;
+    const { id: conversationId, name, state, updatedAt: at } = conversation;
+    const about = { conversationId, name, at };
+    const items: InboxItem[] = [];
+
+    for (const approval of state.waiting > 0 ? store.approvals.waiting(conversationId) : []) {
+      items.push({
+        ...about,
+        id: approval.id,
+        kind: "approval",
+        summary: oneLine(describeApproval(approval)),
+        approval,
+      });
+    }
+    if (state.dialog) {
+      const { dialog } = state;
+      const summary = oneLine(`${dialog.extension} asks: ${dialog.title}`);
+      items.push({ ...about, id: dialog.id, kind: "question", summary, dialog });
+    }
+    for (const effect of state.unresolved > 0 ? store.ledger.list({ conversationId, state: "indeterminate" }) : []) {
+      const summary = oneLine(`Did this happen? ${effect.tool} ${effect.target}`);
+      items.push({ ...about, id: effect.operationId, kind: "unknown", summary, effect });
+    }
+
+    const ending = this.#endingOf(conversation);
+    return ending ? [...items, { ...about, ...ending }] : items;
+  }
+
+  /** Takes an answer in words, and says how it was understood. */
+  async answer(id: string, typed: string): Promise<string> {
+    const { waits, effects } = this.#parts;
+    const item = this.list().find((listed) => listed.id === id);
+    if (!item) throw notFound("That is no longer in the inbox. It may have been answered elsewhere.");
+
+    const { conversationId, approval, dialog, effect } = item;
+    const text = typed.trim();
+    const word = text.toLowerCase().replace(/[.!]+$/, "");
+    if (!text && !dialog) throw usageError("INVALID_INPUT", "The answer is empty.");
+
+    if (approval) {
+      const choice = CHOICES.get(word);
+      const answer = choice ? { choice } : { choice: "deny" as const, reason: text.slice(0, REASON_CHARS) };
+      waits.answer(approval.conversationId, "approval", id, answer);
+      if (!choice) return "Denied, with your words as the reason.";
+      return { once: "Allowed once.", always: "Allowed, and from now on in this conversation.", deny: "Denied." }[
+        choice
+      ];
+    }
+
+    if (dialog && conversationId) {
+      const answer = readDialogAnswer(dialog, text);
+      const choices = dialog.kind === "confirm" ? ["yes", "no"] : dialog.options;
+      if (answer === undefined) throw usageError("INVALID_INPUT", `Answer with one of: ${choices.join(", ")}.`);
+      waits.answer(conversationId, "dialog", id, answer);
+      return answer === null ? "Declined." : "Answered.";
+    }
+
+    if (effect) {
+      const isDone = ["done", "yes"].includes(word);
+      if (!isDone && !/^(?:not[ -]done|no)$/.test(word)) {
+        throw usageError("INVALID_INPUT", "Check what the call did, then answer done or not-done.");
+      }
+      effects.resolve(effect.operationId, isDone);
+      return isDone ? "Recorded that it happened." : "Recorded that it did not happen.";
+    }
+
+    if (word === "dismiss") {
+      this.dismiss([id]);
+      return "Dismissed.";
+    }
+    // Such a word was meant for a card, and must not start a turn.
+    if (!conversationId || CHOICES.has(word)) {
+      const ways = conversationId ? "continue, dismiss or a new message" : "dismiss";
+      throw usageError("INVALID_INPUT", `That asks for no approval. Answer with ${ways}.`);
+    }
+    return this.#goOn(conversationId, ["continue", "retry"].includes(word) ? undefined : text);
+  }
+
+  dismiss(ids: string[]): void {
+    const { store } = this.#parts;
+    const wanted = new Set(ids);
+
+    store.transaction(() => {
+      for (const { id, kind, conversationId } of this.list().filter((item) => wanted.has(item.id))) {
+        if (kind === "problem") store.problems.remove(id);
+        else if (["approval", "question", "unknown"].includes(kind)) throw conflict("That needs an answer.");
+        else if (conversationId) store.append({ conversationId }, { type: "inbox.dismissed" });
+      }
+    });
+  }
+
+  async #goOn(id: ConversationId, text: string | undefined): Promise<string> {
+    const { conversations, isServer } = this.#parts;
+    if (!isServer) throw conflict("No server is running.", `To go on: belay run --conversation ${id}`);
+
+    await (text ? conversations.send(id, { text }) : conversations.resume(id));
+    return text ? "Sent as a new message." : "The turn goes on.";
+  }
+
+  #endingOf(conversation: Conversation): Omit<InboxItem, "conversationId" | "name" | "at"> | undefined {
+    const { store } = this.#parts;
+    const { id, state } = conversation;
+    const { lastOutcome, resumesAt, unresolved } = state;
+    if (!isUnread(conversation) || !lastOutcome || lastOutcome === "stopped") return undefined;
+    // The unknown call stands for the turn, and a queued message follows at once.
+    if (resumesAt !== undefined && (unresolved > 0 || lastOutcome === "finished")) return undefined;
+
+    const run = store.runs.ofTurn(id, state.turn).at(-1);
+    if (!run) return undefined;
+
+    const { failure, receipt } = run;
+    const reply = store.messages.lastReply(id, run.id);
+    const said = reply?.type === "text" ? reply.content.content : "";
+    return {
+      id: run.id,
+      kind: resumesAt === undefined ? lastOutcome : "sleeping",
+      summary: oneLine(failure?.message ?? (lastOutcome === "paused" ? "An approval ran out of time." : said)),
+      failure,
+      resumesAt,
+      receipt: receipt && {
+        ...{ totalFiles: receipt.totalFiles, totalCommands: receipt.totalCommands },
+        ...{ checks: receipt.checks, cost: receipt.cost, refusals: receipt.refusals.length },
+      },
+    };
+  }
+}
+
+function describeApproval({ items }: Approval): string {
+  return items
+    .map(({ tool, target, wants }) => (wants ? `reach ${wants}, for ${target}` : `${tool} ${target}`))
+    .join("; ");
+}
+
+function oneLine(text: string): string {
+  const line = text
+    .slice(0, 4 * SUMMARY_CHARS)
+    .trim()
+    .replace(/\s+/g, " ");
+  return line.length > SUMMARY_CHARS ? `${line.slice(0, SUMMARY_CHARS - 1).toWellFormed()}…` : line;
+}
