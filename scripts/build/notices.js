@@ -8,7 +8,7 @@ const NOTICE_FILE = /^(licen[cs]e|copying|notice|third[-_]party)(?!.*\.[cm]?[jt]
 const NOTICE_SECTION = /^(?:#+ *)?Licen[cs]e\n[-=\s]*([\s\S]*Copyright[\s\S]*)/m;
 
 const INTRODUCTION = `Belay's bundles hold code from the libraries below, each under its own licence. The build writes this file.
-The licences of the PDF character maps, fonts and decoders lie beside them, in client/pdf and documents/cmaps.`;
+The licences of the PDF character maps, fonts and decoders lie beside them, in client/pdf.`;
 
 /**
  * @typedef {object} Library

@@ -119,8 +119,7 @@ export const parts = {
         join(root, "node_modules/@silvia-odwyer/photon-node/photon_rs_bg.wasm"),
         join(output, "photon_rs_bg.wasm"),
       );
-      // Chinese, Japanese and Korean PDFs name these character maps without holding them.
-      cpSync(join(root, "node_modules/pdfjs-dist/cmaps"), join(output, "cmaps"), { recursive: true });
+      cpSync(join(root, "node_modules/@embedpdf/pdfium/dist/pdfium.wasm"), join(output, "pdfium.wasm"));
       // The sandbox shows the parser this folder alone.
       writeFileSync(join(output, "package.json"), '{ "type": "module" }\n');
       return libraries;

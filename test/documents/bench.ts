@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { TextReader, Uint8ArrayWriter, ZipWriter } from "@zip.js/zip.js";
 import { openSandbox } from "../../src/host/sandbox/open.ts";
 import { createDocuments, LIMITS } from "../../src/host/tools/documents/documents.ts";
 import { workbench } from "../tools/bench.ts";
@@ -23,4 +24,25 @@ export function open(content, { images = true, ...limits } = {}, onStart = (_chi
   const documents = createDocuments({ ...sandbox, startWorker }, dist, { ...LIMITS, ...limits });
   const bench = workbench({ file: content }, { documents, images });
   return { ...bench, started, read: (args = {}) => bench.say("read", { path: "file", ...args }) };
+}
+
+export async function wordFile(xml) {
+  const zip = new ZipWriter(new Uint8ArrayWriter(), { useWebWorkers: false });
+  await zip.add("_rels/.rels", new TextReader('<R><Relationship Type="x/officeDocument" Target="d.xml"/></R>'));
+  await zip.add("d.xml", new TextReader(xml));
+  return zip.close();
+}
+
+/** A PDF whose pages have these drawing commands, with Helvetica as the font F. */
+export function pdfFile(pages) {
+  const objects = [
+    "<</Type/Catalog/Pages 2 0 R>>",
+    `<</Type/Pages/Count ${pages.length}/Kids[${pages.map((_, index) => `${4 + 2 * index} 0 R`).join(" ")}]>>`,
+    "<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>",
+    ...pages.flatMap((commands, index) => [
+      `<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Resources<</Font<</F 3 0 R>>>>/Contents ${5 + 2 * index} 0 R>>`,
+      `<</Length ${commands.length}>>stream\n${commands}\nendstream`,
+    ]),
+  ];
+  return `%PDF-1.4\n${objects.map((body, index) => `${index + 1} 0 obj\n${body}\nendobj\n`).join("")}trailer<</Root 1 0 R>>`;
 }

@@ -1,17 +1,9 @@
 import { once } from "node:events";
-import { TextReader, Uint8ArrayWriter, ZipWriter } from "@zip.js/zip.js";
 import { expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
 import { read, reply, say } from "../../src/testkit/model-server/script.ts";
 import { execution } from "../tools/bench.ts";
-import { fixture, open } from "./bench.ts";
-
-async function wordFile(xml) {
-  const zip = new ZipWriter(new Uint8ArrayWriter(), { useWebWorkers: false });
-  await zip.add("_rels/.rels", new TextReader('<R><Relationship Type="x/officeDocument" Target="d.xml"/></R>'));
-  await zip.add("d.xml", new TextReader(xml));
-  return zip.close();
-}
+import { fixture, open, wordFile } from "./bench.ts";
 
 test.each(["budget.xlsx", "mac.xlsx"])("%s shows what LibreOffice displays", async (name) => {
   const text = await open(fixture(name)).read();
@@ -26,7 +18,7 @@ test.each(["budget.xlsx", "mac.xlsx"])("%s shows what LibreOffice displays", asy
 });
 
 test("paging parses once, and a changed file is parsed again", async () => {
-  const file = open(fixture("chinese.pdf"));
+  const file = open(fixture("chinese.pdf"), { images: false });
 
   expect(await file.read({ limit: 2 })).toMatch(/季度报告：收入增长\n\n.*offset=3\..*page 1 of 3; page=N/);
   expect(await file.read({ offset: 4, limit: 2 })).toContain("--- Page 2 ---\n[This page has no text");
@@ -35,7 +27,7 @@ test("paging parses once, and a changed file is parsed again", async () => {
   expect(file.started).toHaveLength(1);
 
   file.put("file", fixture("scan.pdf"));
-  await expect(file.read()).rejects.toThrow("Run OCR");
+  expect(await file.read()).toMatch(/it is a scan.*Run OCR/s);
 });
 
 test.each([
@@ -50,7 +42,7 @@ test.each([
 });
 
 test("an entity that a file declares stays text", async () => {
-  const xml = '<!DOCTYPE document [<!ENTITY e "expanded">]><document><p><t>&e;</t></p></document>';
+  const xml = '<!DOCTYPE document [<!ENTITY e "expanded">]><document><p><r><t>&e;</t></r></p></document>';
   expect(await open(await wordFile(xml)).read()).toBe("&e;");
 });
 

@@ -39,7 +39,7 @@ test("the notices hold the licences of what is in each bundle, and of nothing th
   const of = (name) => sections.find((section) => section.startsWith(`${name} `));
 
   expect(of("react-dom")).toContain(`In: client\n\n${read("node_modules/react-dom/LICENSE").trim()}`);
-  expect(of("pdfjs-dist")).toContain("In: documents, client");
+  expect(of("@embedpdf/pdfium")).toContain("In: documents");
   expect(of("tailwindcss")).toContain("Tailwind Labs");
   expect(of("@earendil-works/pi-coding-agent")).toMatch(/In: host, extensions\n[\s\S]*MIT/);
   expect(["vitest", "typescript", "esbuild", "playwright-core"].filter(of)).toEqual([]);

@@ -28,6 +28,8 @@ export interface Documents {
   /** The text of a PDF, XLSX, DOCX or PPTX file, or why there is none. Undefined if the content is something else. */
   text(file: FileHandle, signal: AbortSignal): Promise<Reading | undefined>;
   convertImage(bytes: Buffer<ArrayBuffer>, signal: AbortSignal): Promise<Pictures | Refusal>;
+  /** Pictures of a PDF's pages, which count from 1. */
+  drawPages(file: FileHandle, pages: number[], signal: AbortSignal): Promise<Pictures | Refusal>;
 }
 
 export function createDocuments(sandbox: Sandbox, distFolder: string, limits: Limits = LIMITS): Documents {
@@ -66,6 +68,7 @@ export function createDocuments(sandbox: Sandbox, distFolder: string, limits: Li
   return {
     text,
     convertImage: (bytes, signal) => draw({ kind: "image" }, bytes, signal),
+    drawPages: async (file, pages, signal) => draw({ kind: "pages", pages }, await readWhole(file), signal),
   };
 }
 
@@ -94,8 +97,6 @@ function isPdf(start: string): boolean {
 
 export function explainProblem(problem: Problem, limits: Limits): string {
   const messages: Record<Problem, string> = {
-    scanned:
-      "is a PDF with no text: its pages are scans, pictures or blank. Run OCR on it (such as ocrmypdf), or save its pages as images and read those.",
     encrypted: "is encrypted. It needs a copy that was saved without the password.",
     old: "is in an old binary Office format (.doc, .xls, .xlsb or .ppt). Save it as DOCX, XLSX or PPTX, for example with `soffice --convert-to`.",
     open_document: "is an OpenDocument file. Save it as DOCX, XLSX or PPTX, for example with `soffice --convert-to`.",

@@ -1,11 +1,22 @@
-import { lstat } from "node:fs/promises";
+import { type FileHandle, lstat } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { z } from "zod";
-import type { Outcome, Tool } from "../tool.ts";
+import type { Documents } from "../documents/documents.ts";
+import type { DocumentText } from "../documents/parser/exchange.ts";
+import { type Outcome, type Tool, ToolError } from "../tool.ts";
+import {
+  DOCUMENT_TYPE,
+  describeScans,
+  describeSkipped,
+  type Named,
+  placeOf,
+  searchableText,
+  searchDocuments,
+} from "./grep-documents.ts";
 import { isOffLimits, SystemText, showName, showPath } from "./names.ts";
 import { openFile, openFolder } from "./open.ts";
 import { listing, planRead, type ReadCall } from "./reading.ts";
-import { globFilter, IGNORED_NOTE, IncludeIgnored, ripgrep, walkFlags } from "./ripgrep.ts";
+import { globFilter, IGNORED_NOTE, IncludeIgnored, ripgrep, type Source, walkFlags } from "./ripgrep.ts";
 import { EncodingName, sliceWhole } from "./text.ts";
 
 const DEFAULT_LIMIT = 100;
@@ -35,60 +46,101 @@ type Message =
   | { type: "end" }
   | { type: "summary" };
 
+/** No name for a file that is to be left out. */
+type NameOf = (path: string) => string | undefined;
+
 export const grepTool: Tool<Args> = {
   name: "grep",
   category: "info",
   description:
-    "Search the content of files, and get path:line: text for each match. Dotfiles are searched; .git, links, binary files and what .gitignore names are not.",
+    "Search the content of files, and get path:line: text for each match. Dotfiles and documents (PDF, XLSX, DOCX, PPTX) are searched; .git, links, other binary files and what .gitignore names are not.",
   parameters: Args,
   short: { description: "Search in files for a regular expression.", parameters: ["pattern", "path"] },
   describe: ({ pattern, path }) => `${showName(pattern)}${path ? ` in ${showName(path)}` : ""}`,
-  plan: (args, { boundary }) => planRead(args.path, boundary, (path, call) => grep(path, args, call)),
+  plan: (args, { boundary, documents }) =>
+    planRead(args.path, boundary, (path, call) => grep(path, args, call, documents)),
 };
 
-async function grep(root: string, args: Args, call: ReadCall): Promise<Outcome> {
+async function grep(root: string, args: Args, call: ReadCall, documents: Documents): Promise<Outcome> {
   const { boundary, signal } = call;
-  const inFolder = (await lstat(root)).isDirectory();
-  await using opened = inFolder ? await openFolder(root) : await openFile(root);
-  const wanted = inFolder && args.glob ? await globFilter(args.glob, root) : undefined;
   const limit = Math.min(args.limit ?? DEFAULT_LIMIT, MAX_LIMIT);
-
   const lines: string[] = [];
   const notes: string[] = [];
   let matches = 0;
-  /** The file whose lines are coming, unless it is to be left out. */
-  let name: string | undefined;
+  let isFull = false;
 
-  function take(record: string | undefined): boolean {
-    const message = record === undefined ? undefined : (JSON.parse(record) as Message);
-    if (message?.type === "begin") {
-      const path = inFolder ? join(root, bytesOf(message.data.path).toString()) : root;
-      const skipped = isOffLimits(boundary, path, "grep") || (wanted && !wanted(relative(root, path)));
-      name = skipped ? undefined : showPath(path, boundary);
+  async function run(source: Source, flags: string[], nameOf: NameOf, document?: DocumentText): Promise<void> {
+    let name: string | undefined;
+
+    function take(record: string | undefined): boolean {
+      const message = record === undefined ? undefined : (JSON.parse(record) as Message);
+      if (message?.type === "begin") {
+        name = nameOf(bytesOf(message.data.path).toString());
+        return true;
+      }
+      if (name === undefined || message?.type === "end" || message?.type === "summary") return true;
+
+      if (message?.type !== "context") matches++;
+      isFull = matches > limit || lines.length >= MAX_PRINTED_LINES;
+      if (isFull) return false;
+
+      const mark = message?.type === "context" ? "-" : ":";
+      const place = message && document ? placeOf(document, message.data.line_number) : "";
+      const found = message
+        ? `${message.data.line_number}${mark} ${place}${excerpt(message.data)}`
+        : " (a line too long to show)";
+      lines.push(`${name}${mark}${found}`);
       return true;
     }
-    if (name === undefined || message?.type === "end" || message?.type === "summary") return true;
 
-    if (message?.type !== "context") matches++;
-    if (matches > limit || lines.length >= MAX_PRINTED_LINES) {
-      notes.push(`There is more than these ${Math.min(matches, limit)} matches. Narrow the search or raise limit.`);
-      return false;
-    }
-
-    const mark = message?.type === "context" ? "-" : ":";
-    const found = message
-      ? `${message.data.line_number}${mark} ${excerpt(message.data)}`
-      : " (a line too long to show)";
-    lines.push(`${name}${mark}${found}`);
-    return true;
+    notes.push(
+      ...(await ripgrep({ flags: [...searchFlags(args, limit), ...flags], source, separator: "\n", signal, take })),
+    );
   }
 
-  const flags = [...searchFlags(args, limit), ...(inFolder ? walkFlags(root, boundary, args.includeIgnored) : [])];
-  const source = "anchor" in opened ? opened.anchor : opened.fd;
-  notes.push(...(await ripgrep({ flags, source, separator: "\n", signal, take })));
+  async function search(name: string, source: DocumentText | FileHandle): Promise<boolean> {
+    if ("fd" in source) await run(source.fd, [], () => name);
+    else await run(searchableText(source), ["--encoding=utf-8", "--text"], () => name, source);
+    return !isFull;
+  }
 
-  if (lines.length === 0 && inFolder && !args.includeIgnored) notes.push(IGNORED_NOTE);
-  return listing(lines.length > 0 ? lines : ["No matches."], notes, call);
+  if ((await lstat(root)).isDirectory()) {
+    await using folder = await openFolder(root);
+    const wanted = args.glob ? await globFilter(args.glob, root) : () => true;
+    const walk = [...walkFlags(root, boundary, args.includeIgnored), ...DOCUMENT_TYPE];
+    const nameOf: NameOf = (found) => {
+      const path = join(root, found);
+      return isOffLimits(boundary, path, "grep") || !wanted(relative(root, path))
+        ? undefined
+        : showPath(path, boundary);
+    };
+
+    await run(folder.anchor, [...walk, "--type-not=document"], nameOf);
+    if (!isFull) {
+      const files: Named[] = [];
+      const take = (found = ""): boolean => {
+        const name = nameOf(found);
+        if (name !== undefined) files.push({ path: join(root, found), name });
+        return true;
+      };
+      const flags = ["--files", "--null", ...walk, "--type=document"];
+      notes.push(...(await ripgrep({ flags, source: folder.anchor, separator: "\0", signal, take })));
+      notes.push(...(await searchDocuments(files, { documents, signal, search })));
+    }
+    if (lines.length === 0 && !args.includeIgnored) notes.push(IGNORED_NOTE);
+  } else if (!isOffLimits(boundary, root, "grep")) {
+    await using file = await openFile(root);
+    const name = showPath(root, boundary);
+    const document = await documents.text(file, signal);
+    if (document && "problem" in document) throw new ToolError(`Not searched: ${name} ${document.message}`);
+
+    await search(name, document ?? file);
+    if (document) notes.push(...describeSkipped(describeScans(name, document)));
+  }
+
+  if (isFull)
+    notes.push(`There is more than these ${Math.min(matches, limit)} matches. Narrow the search or raise limit.`);
+  return listing(lines.length > 0 ? lines : ["No matches."], [...new Set(notes)], call);
 }
 
 function searchFlags({ pattern, literal, ignoreCase, context, encoding }: Args, limit: number): string[] {

@@ -2,13 +2,14 @@ import { isUtf8 } from "node:buffer";
 import { fstatSync, readSync } from "node:fs";
 import type { FileHandle } from "node:fs/promises";
 import { z } from "zod";
-import { explainProblem, LIMITS, mayBeDocument, type Reading } from "../documents/documents.ts";
+import { explainProblem, LIMITS, mayBeDocument } from "../documents/documents.ts";
 import type { DocumentText } from "../documents/parser/exchange.ts";
 import { MAX_BYTES, MAX_LINES, startOf } from "../output.ts";
 import { type Outcome, type Tool, ToolError } from "../tool.ts";
 import { IMAGE_TYPES, readImage, type Viewer } from "./image.ts";
 import { FilePath, showName, showPath } from "./names.ts";
 import { openFile } from "./open.ts";
+import { choosePages, type OpenPdf, showPages } from "./pages.ts";
 import { planRead, type ReadCall, withNotes } from "./reading.ts";
 import type { Codec } from "./text.ts";
 import {
@@ -29,6 +30,7 @@ const MAX_COUNTED_BYTES = 16 * 1024 * 1024;
 
 const MAX_LISTED = 40;
 const UNITS = { pdf: "page", xlsx: "sheet", pptx: "slide", docx: "heading" };
+const TO_PDF = "Read it without asImage, or convert it first, for example with `soffice --convert-to pdf`.";
 
 const CHUNK_BYTES = 256 * 1024;
 
@@ -37,6 +39,7 @@ const Args = z.object({
   offset: z.int().min(0).describe("The first line to read, counting from 1").optional(),
   limit: z.int().min(1).describe("How many lines to read").optional(),
   page: z.int().min(0).describe("In a document, the page, sheet or slide to start at, instead of offset").optional(),
+  asImage: z.boolean().describe("Also look at that page of a PDF, for its figures or layout").optional(),
   column: z.int().min(0).describe("Only to go on within a very long line").optional(),
   encoding: EncodingName.optional(),
 });
@@ -85,7 +88,8 @@ async function read(path: string, args: Args, call: Call): Promise<Outcome> {
   const start = buffer.subarray(0, Math.min(bytesRead, START_BYTES));
 
   const document = mayBeDocument(start) && (await call.documents.text(file, signal));
-  if (document) return await showDocument(document, wanted, args.page);
+  if (document && "problem" in document) throw new ToolError(`${name} ${document.message}`);
+  if (document) return await showDocument(document, wanted, args, { ...call, file });
 
   const codec = await codecOf(start, args.encoding);
   const binary = looksBinary(start, codec);
@@ -116,19 +120,25 @@ async function read(path: string, args: Args, call: Call): Promise<Outcome> {
   return { state: "completed", text: withNotes(page.text, notes) };
 }
 
-async function showDocument(document: Reading, wanted: Wanted, part = 0): Promise<Outcome> {
-  if ("problem" in document) throw new ToolError(`${wanted.name} ${document.message}`);
-  if (document.text === "") return { state: "completed", text: "[The document has no text.]" };
+async function showDocument(document: DocumentText, wanted: Wanted, args: Args, pdf: OpenPdf): Promise<Outcome> {
+  const { kind, parts, text } = document;
+  if (args.asImage && kind !== "pdf") throw new ToolError(`${wanted.name} is no PDF. ${TO_PDF}`);
+  if (text === "") return { state: "completed", text: "[The document has no text.]" };
 
   // An offset past the first line comes from a note, so it wins over a page that was merely left in the call.
-  const { kind, parts, text } = document;
+  const part = args.page ?? 0;
   const line = part > 0 && wanted.line === 1 ? parts[part - 1]?.line : wanted.line;
   if (line === undefined) throw new ToolError(`${wanted.name} has no ${UNITS[kind]} ${part}: it has ${parts.length}.`);
 
-  const page = await takePage([text], { ...wanted, line }, true);
-  const notes = describePage(page, { ...wanted, line }, text.length);
+  const { pages, endLine } = choosePages(document, line, args.asImage, pdf);
+  const from = { ...wanted, line, maxLines: Math.min(wanted.maxLines, endLine - line) };
+  const page = await takePage([text], from, true);
+  const shown = pages.filter((number) => (parts[number - 1]?.line ?? 0) < (page.next?.line ?? Infinity));
+  const { images, notes } = await showPages(shown, pdf);
+
+  notes.push(...describePage(page, from, text.length));
   if (page.next || line > 1) notes.push(...describeParts(document, line));
-  return { state: "completed", text: withNotes(page.text, notes) };
+  return { state: "completed", text: withNotes(page.text, notes), ...(images.length > 0 && { images }) };
 }
 
 async function typeOf(start: Buffer): Promise<string | undefined> {

@@ -17,10 +17,12 @@ const TOO_SLOW = "The glob takes too long to match. Use one with fewer wildcards
 export const IncludeIgnored = z.boolean().describe("Also look at what .gitignore leaves out");
 export const IGNORED_NOTE = "What .gitignore names was left out; includeIgnored takes it in.";
 
+/** An opened folder's anchor, an opened file's descriptor, or the text itself. */
+export type Source = string | number | Buffer;
+
 interface Search {
   flags: string[];
-  /** An opened folder's anchor, or an opened file's descriptor. */
-  source: string | number;
+  source: Source;
   separator: "\n" | "\0";
   signal: AbortSignal;
   /** Gets each record, or undefined for one that is too long to hold. Returns whether it wants more. */
@@ -37,9 +39,10 @@ export async function ripgrep({ flags, source, separator, signal, take }: Search
   const child = startProcess(rgPath, ["--no-config", "--no-messages", ...flags, "--", inFolder ? "." : "-"], {
     cwd: inFolder ? source : undefined,
     env: {},
-    stdio: [inFolder ? "ignore" : source, "pipe", "pipe"],
+    stdio: [inFolder ? "ignore" : typeof source === "number" ? source : "pipe", "pipe", "pipe"],
     signal: AbortSignal.any([signal, timeout]),
   });
+  if (Buffer.isBuffer(source)) child.stdin?.end(source);
 
   let ended = false;
   try {

@@ -131,3 +131,8 @@ export function findAll(element: Element | undefined, ...names: string[]): Eleme
 export function isTrue(value: string | undefined): boolean {
   return value === "1" || value === "true" || value === "on";
 }
+
+/** For a switch such as `<strike/>`, which is on unless its value says otherwise. */
+export function isOn(element: Element | undefined): boolean {
+  return element !== undefined && isTrue(element.attributes.val ?? "1");
+}

@@ -1,24 +1,24 @@
-import { type Archive, child, type Element, findAll, follow, isTrue, type Link, valueAt } from "./archive.ts";
-import { type Draft, tableRow } from "./draft.ts";
+import { type Archive, child, type Element, findAll, follow, isOn, type Link, valueAt } from "./archive.ts";
+import { type Draft, MERGED_UP, tableRow } from "./draft.ts";
+import { figureIn, readFigures } from "./drawing.ts";
+import { readMath } from "./math.ts";
+import { createNumbering } from "./numbering.ts";
+import { SCRIPTS, type Span, writeSpans } from "./spans.ts";
+import { readSymbols } from "./symbols.ts";
 
 const MAX_LEVELS = 9;
 const MAX_SPAN = 63;
+const INSERTED_FILE =
+  "[Text in another format stands here. It can be read once Word or LibreOffice has saved the file.]";
 const NOTE_PREFIXES = { footnote: "", endnote: "end", comment: "comment" };
 type NoteKind = keyof typeof NOTE_PREFIXES;
-
-/** The digits of the ones, tens, hundreds and thousands. */
-const ROMAN = [
-  ["", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX"],
-  ["", "X", "XX", "XXX", "XL", "L", "LX", "LXX", "LXXX", "XC"],
-  ["", "C", "CC", "CCC", "CD", "D", "DC", "DCC", "DCCC", "CM"],
-  ["", "M", "MM", "MMM"],
-];
-const CHINESE_DIGITS = "〇一二三四五六七八九";
-const MAX_SPELLED = 3999;
 
 interface Context {
   links: Link[];
   styles: Map<string | undefined, Element>;
+  figures: Map<string | undefined, string>;
+  /** The instructions of the fields that have begun and not ended, such as `HYPERLINK "…"`. */
+  fields: string[];
   nextLabel: ReturnType<typeof createNumbering>;
   /** The ids of the notes met so far, in the order in which they are numbered. */
   notes: Record<NoteKind, (string | undefined)[]>;
@@ -34,6 +34,8 @@ export async function readDocx(archive: Archive, root: Element, links: Link[], d
   const context: Context = {
     links,
     styles: new Map(styles.map((style) => [style.attributes.styleId, style])),
+    figures: await readFigures(archive, links),
+    fields: [],
     nextLabel: createNumbering(await archive.linked(links, "numbering")),
     notes: { footnote: [], endnote: [], comment: [] },
   };
@@ -41,7 +43,7 @@ export async function readDocx(archive: Archive, root: Element, links: Link[], d
   let previous: Block["kind"] | undefined;
   for (const { text, kind } of readBlocks(root, context)) {
     if (kind !== "item" || previous !== "item") draft.gap();
-    if (kind === "heading") draft.startPart(text, text);
+    if (kind === "heading") draft.startPart(text, { heading: text });
     else draft.add(text);
     previous = kind;
   }
@@ -71,8 +73,11 @@ export async function readDocx(archive: Archive, root: Element, links: Link[], d
 }
 
 function readBlocks(parent: Element | undefined, context: Context): Block[] {
-  return findAll(parent, "p", "tbl")
-    .map((element) => (element.name === "p" ? readParagraph(element, context) : readTable(element, context)))
+  return findAll(parent, "p", "tbl", "altChunk")
+    .map((element): Block => {
+      if (element.name === "altChunk") return { kind: "paragraph", text: INSERTED_FILE };
+      return element.name === "p" ? readParagraph(element, context) : readTable(element, context);
+    })
     .filter(({ text }) => text !== "");
 }
 
@@ -85,28 +90,37 @@ function plainText(parent: Element | undefined, context: Context): string {
 function readTable(table: Element, context: Context): Block {
   const blanks = (count: number): string[] => Array(Math.min(Math.max(count || 0, 0), MAX_SPAN)).fill("");
 
-  const rows = findAll(table, "tr").map((row) => [
-    ...blanks(Number(valueAt(row, "trPr", "gridBefore"))),
-    ...findAll(row, "tc").flatMap((cell) => [
-      plainText(cell, context),
-      ...blanks(Number(valueAt(cell, "tcPr", "gridSpan")) - 1),
-    ]),
-  ]);
-  return { kind: "paragraph", text: rows.map(tableRow).join("\n") };
+  function readCell(cell: Element): string[] {
+    const merge = child(cell, "tcPr", "vMerge");
+    const text = plainText(cell, context) || (merge && merge.attributes.val !== "restart" ? MERGED_UP : "");
+    return [text, ...blanks(Number(valueAt(cell, "tcPr", "gridSpan")) - 1)];
+  }
+
+  const rows = findAll(table, "tr").map((row) => {
+    const cells = [...blanks(Number(valueAt(row, "trPr", "gridBefore"))), ...findAll(row, "tc").flatMap(readCell)];
+    return tableRow(cells) + (child(row, "trPr", "del") ? " [Deleted row]" : "");
+  });
+  return { kind: "paragraph", text: rows.join("\n") };
+}
+
+/** The style, then those which it is based on. */
+function styleChain(id: string | undefined, { styles }: Context): Element[] {
+  const chain: Element[] = [];
+  for (let style = styles.get(id); style && !chain.includes(style); style = styles.get(valueAt(style, "basedOn"))) {
+    chain.push(style);
+  }
+  return chain;
 }
 
 function readParagraph(paragraph: Element, context: Context): Block {
-  // The paragraph itself, then its style, then the styles which that is based on.
-  const chain = [paragraph];
-  let style = context.styles.get(valueAt(paragraph, "pPr", "pStyle"));
-  for (; style && !chain.includes(style); style = context.styles.get(valueAt(style, "basedOn"))) chain.push(style);
-
+  const styles = styleChain(valueAt(paragraph, "pPr", "pStyle"), context);
+  const chain = [paragraph, ...styles];
   const setting = (...path: string[]): string | undefined =>
     chain.map((source) => valueAt(source, ...path)).find((value) => value !== undefined);
 
   const depth = Math.min(Math.abs(Number(setting("pPr", "numPr", "ilvl"))) || 0, MAX_LEVELS - 1);
   const label = context.nextLabel(setting("pPr", "numPr", "numId") ?? "", depth).trim();
-  const content = readInline(paragraph, context).trim();
+  const content = writeSpans(readInline(paragraph, styles, context)).trim();
   const text = label && content ? `${label} ${content}` : content;
 
   const named = setting("name")?.match(/^(?:title|heading ([1-9]))$/i);
@@ -116,14 +130,59 @@ function readParagraph(paragraph: Element, context: Context): Block {
   return text && label ? { kind: "item", text: "  ".repeat(depth) + text } : { kind: "paragraph", text };
 }
 
-function readInline(element: Element, context: Context): string {
-  const inner = (): string => element.children.map((next) => readInline(next, context)).join("");
-  const marked = (mark: string, text = inner()): string => text && `[${mark}: ${text}]`;
+/** `styles` are those of the paragraph. */
+function readInline(element: Element, styles: Element[], context: Context): Span[] {
+  const inner = (): Span[] => element.children.flatMap((next) => readInline(next, styles, context));
+  const linked = (link: string | undefined): Span[] => inner().map((span) => ({ ...span, link: link ?? span.link }));
 
   switch (element.name) {
-    case "t":
-    case "delText":
-      return element.text;
+    case "pPr":
+    case "sdtPr":
+      return [];
+    case "r":
+      return readRun(element, styles, context);
+    case "oMath":
+      return [{ text: readMath(element) }];
+    case "ins":
+    case "moveTo":
+      return [{ text: labelled("Inserted", writeSpans(inner())) }];
+    case "del":
+    case "moveFrom":
+      return [{ text: labelled("Deleted", writeSpans(inner())) }];
+    case "hyperlink": {
+      const [address, { anchor }] = [follow(context.links, element), element.attributes];
+      return linked(address && anchor ? `${address}#${anchor}` : address);
+    }
+    case "fldSimple":
+      return linked(addressIn(element.attributes.instr));
+    default:
+      return inner();
+  }
+}
+
+function readRun(run: Element, styles: Element[], context: Context): Span[] {
+  const chain = [run, ...styleChain(valueAt(run, "rPr", "rStyle"), context), ...styles];
+  const look = (name: string): Element | undefined => chain.map((source) => child(source, "rPr", name)).find(Boolean);
+  const font = look("rFonts")?.attributes.ascii;
+
+  return run.children.map((element) => {
+    const isText = element.name === "t" || element.name === "delText";
+    return {
+      text: isText ? readSymbols(element.text, font) : readContent(element, context),
+      struck: isOn(look("strike")) || isOn(look("dstrike")),
+      highlighted: (look("highlight")?.attributes.val ?? "none") !== "none",
+      hidden: isOn(look("vanish")) && element.name !== "commentReference",
+      script: isText ? SCRIPTS.get(look("vertAlign")?.attributes.val) : undefined,
+      link: context.fields.map(addressIn).find(Boolean),
+    };
+  });
+}
+
+/** What a run holds besides text. */
+function readContent(element: Element, context: Context): string {
+  const { attributes } = element;
+
+  switch (element.name) {
     case "tab":
     case "ptab":
       return "\t";
@@ -132,90 +191,58 @@ function readInline(element: Element, context: Context): string {
       return "\n";
     case "noBreakHyphen":
       return "-";
-    case "pPr":
-    case "rPr":
-    case "rt":
+    case "sym":
+      return readSymbols(String.fromCharCode(Number.parseInt(attributes.char ?? "", 16) || 0xfffd), attributes.font);
+    case "ruby":
+      return writeSpans(findAll(element, "rubyBase").flatMap((base) => readInline(base, [], context)));
+    case "fldChar":
+      if (attributes.fldCharType === "begin") context.fields.push("");
+      if (attributes.fldCharType === "end") context.fields.pop();
+      return readChoice(child(element, "ffData"));
+    case "instrText":
+      if (context.fields.length > 0) context.fields.push(context.fields.pop() + element.text);
       return "";
-    case "r": {
-      const vanish = child(element, "rPr", "vanish");
-      return vanish && isTrue(vanish.attributes.val ?? "1") ? marked("Hidden") : inner();
-    }
-    case "ins":
-    case "moveTo":
-      return marked("Inserted");
-    case "del":
-    case "moveFrom":
-      return marked("Deleted");
-    case "txbxContent":
-      return marked("Text box", plainText(element, context));
     case "drawing":
-      return inner() || marked("Picture", findAll(element, "docPr")[0]?.attributes.descr || "not shown");
-    case "hyperlink": {
-      const address = follow(context.links, element);
-      return address ? `[${inner()}](${address})` : inner();
-    }
+    case "pict":
+    case "object":
+    case "AlternateContent":
+      return readDrawing(element, context);
     case "footnoteReference":
     case "endnoteReference":
     case "commentReference": {
       const kind = element.name.replace("Reference", "") as NoteKind;
-      return `[^${NOTE_PREFIXES[kind]}${context.notes[kind].push(element.attributes[":id"])}]`;
+      return `[^${NOTE_PREFIXES[kind]}${context.notes[kind].push(attributes[":id"])}]`;
     }
     default:
-      return inner();
+      return "";
   }
 }
 
-/** Counts a list's items. Call it once for each, in order, to get its label, such as "-" or "2.1". */
-function createNumbering(numbering: Element | undefined): (listId: string, depth: number) => string {
-  const lists = new Map(findAll(numbering, "num").map((list) => [list.attributes.numId, list]));
-  const designs = new Map(findAll(numbering, "abstractNum").map((design) => [design.attributes.abstractNumId, design]));
-  // Lists of one design go on from each other, unless one says where it starts.
-  const counters = new Map<Element, number[]>();
-  const begun = new Set<string>();
+function readDrawing(drawing: Element, context: Context): string {
+  const boxes = findAll(drawing, "txbxContent").map((box) => labelled("Text box", plainText(box, context)));
+  // WordArt, such as a watermark.
+  const art = findAll(drawing, "textpath").map(({ attributes }) => labelled("Text box", attributes.string ?? ""));
+  const text = figureIn(drawing, context.figures) ?? [...boxes, ...art].join("");
+  if (text) return text;
 
-  return (listId, depth) => {
-    const list = lists.get(listId);
-    const design = designs.get(valueAt(list, "abstractNumId"));
-    if (!design) return "";
-
-    const override = (at: number): Element | undefined => atDepth(list, "lvlOverride", at);
-    const level = (at: number): Element | undefined => child(override(at), "lvl") ?? atDepth(design, "lvl", at);
-    const start = (at: number): number => Number(valueAt(level(at), "start") ?? 1);
-
-    const counts = counters.get(design)?.slice(0, depth + 1) ?? [];
-    const restart = begun.has(`${listId} ${depth}`) ? undefined : valueAt(override(depth), "startOverride");
-    counts[depth] = restart ? Number(restart) : (counts[depth] ?? start(depth) - 1) + 1;
-    counters.set(design, counts);
-    begun.add(`${listId} ${depth}`);
-
-    if (valueAt(level(depth), "numFmt") === "bullet") return "-";
-    return (valueAt(level(depth), "lvlText") ?? "").replace(/%([1-9])/g, (_, place) => {
-      const style = child(level(depth), "isLgl") ? "decimal" : valueAt(level(place - 1), "numFmt");
-      return spell(counts[place - 1] ?? start(place - 1), style);
-    });
-  };
+  const [symbol] = findAll(drawing, "symEx");
+  if (symbol) return String.fromCodePoint(Number.parseInt(symbol.attributes.char ?? "", 16) || 0xfffd);
+  return labelled("Picture", findAll(drawing, "docPr")[0]?.attributes.descr || "not shown");
 }
 
-function atDepth(parent: Element | undefined, name: string, depth: number): Element | undefined {
-  return findAll(parent, name).find(({ attributes }) => Number(attributes.ilvl) === depth);
+/** The state of a form's check box or list, which the text does not repeat. */
+function readChoice(field: Element | undefined): string {
+  const box = child(field, "checkBox");
+  if (box) return isOn(child(box, "checked") ?? child(box, "default")) ? "☒" : "☐";
+
+  const chosen = valueAt(field, "ddList", "result") ?? valueAt(field, "ddList", "default") ?? 0;
+  return findAll(field, "listEntry")[Number(chosen)]?.attributes.val ?? "";
 }
 
-function spell(count: number, style = "decimal"): string {
-  if (style === "none") return "";
-  if (!(count >= 1 && count <= MAX_SPELLED)) return String(count);
-  if (style === "decimalZero") return String(count).padStart(2, "0");
-  if (/^(chinese|japanese|taiwanese)Counting/.test(style) && count < 100) return chinese(count);
-
-  const letters = String.fromCharCode(65 + ((count - 1) % 26)).repeat(Math.ceil(count / 26));
-  const text = style.endsWith("Roman") ? roman(count) : style.endsWith("Letter") ? letters : String(count);
-  return style.startsWith("lower") ? text.toLowerCase() : text;
+function addressIn(instruction = ""): string | undefined {
+  return instruction.match(/^\s*HYPERLINK\s+"([^"]+)"/i)?.[1];
 }
 
-function roman(count: number): string {
-  return ROMAN.reduce((lower, digits, place) => digits[Math.floor(count / 10 ** place) % 10] + lower, "");
-}
-
-function chinese(count: number): string {
-  const [tens, ones] = [Math.floor(count / 10), count % 10];
-  return `${tens > 1 ? CHINESE_DIGITS[tens] : ""}${tens > 0 ? "十" : ""}${ones > 0 ? CHINESE_DIGITS[ones] : ""}`;
+function labelled(label: string, text: string): string {
+  return text && `[${label}: ${text}]`;
 }

@@ -2,6 +2,9 @@ import type { DocumentText, Problem } from "./exchange.ts";
 
 const MAX_TITLE_LENGTH = 80;
 
+/** Stands in a cell that would otherwise pass for an empty one. */
+export const MERGED_UP = "[merged with above]";
+
 export class Unreadable extends Error {
   readonly problem: Problem;
 
@@ -33,9 +36,10 @@ export class Draft {
     if (this.lines.at(-1)) this.add("");
   }
 
-  startPart(title: string, heading = `--- ${title} ---`): void {
+  startPart(title: string, { heading = `--- ${title} ---`, scanned = false } = {}): void {
     this.gap();
-    this.parts.push({ title: title.replace(/\s+/g, " ").slice(0, MAX_TITLE_LENGTH), line: this.lines.length + 1 });
+    const short = title.replace(/\s+/g, " ").slice(0, MAX_TITLE_LENGTH);
+    this.parts.push({ title: short, line: this.lines.length + 1, scanned });
     this.add(heading);
   }
 

@@ -20,8 +20,8 @@ export interface Order {
 export const DocumentText = z.object({
   kind: z.enum(["pdf", "xlsx", "docx", "pptx"]),
   text: z.string(),
-  /** The pages, sheets, slides or headings, each with its first line, counting from 1. */
-  parts: z.array(z.object({ title: z.string(), line: z.int().min(1), scanned: z.boolean().optional() })),
+  /** The pages, sheets, slides or headings, each with its first line, counting from 1. A scanned page must be seen. */
+  parts: z.array(z.object({ title: z.string(), line: z.int().min(1), scanned: z.boolean() })),
 });
 export type DocumentText = z.infer<typeof DocumentText>;
 
@@ -32,7 +32,7 @@ export const Pictures = z.object({
 });
 export type Pictures = z.infer<typeof Pictures>;
 
-const Problem = z.enum(["scanned", "encrypted", "old", "open_document", "other", "broken", "time", "memory", "size"]);
+const Problem = z.enum(["encrypted", "old", "open_document", "other", "broken", "time", "memory", "size"]);
 export type Problem = z.infer<typeof Problem>;
 
 /** All of the parser's stdout, as JSON. */

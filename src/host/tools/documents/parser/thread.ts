@@ -10,9 +10,13 @@ async function load(): Promise<() => Promise<Answer> | Answer> {
     const { convertImage } = await import("./image.ts");
     return () => convertImage(Buffer.from(bytes.buffer));
   }
+  if (job.kind === "pages") {
+    const { drawPages } = await import("./pdf/draw.ts");
+    return () => drawPages(bytes, job.pages);
+  }
 
   const isZip = bytes[0] === 0x50 && bytes[1] === 0x4b;
-  const { read } = isZip ? await import("./office.ts") : await import("./pdf.ts");
+  const { read } = isZip ? await import("./office.ts") : await import("./pdf/read.ts");
   const draft = new Draft(limits.characters);
   return async () => draft.finish(await read(bytes, draft, limits));
 }

@@ -1,8 +1,12 @@
 import { format, isDateFormat } from "numfmt";
-import { type Archive, child, type Element, findAll, follow, isTrue, type Link } from "./archive.ts";
+import { type Archive, child, type Element, findAll, follow, isOn, isTrue, type Link, valueAt } from "./archive.ts";
 import { type Draft, tableRow, Unreadable } from "./draft.ts";
+import { findShapes, readFigures, readShape } from "./drawing.ts";
+import { SCRIPTS, type Span, writeSpans } from "./spans.ts";
+import { readSymbols } from "./symbols.ts";
 
 const DAYS_FROM_1900_TO_1904 = 1462;
+const MAX_FORMULAS = 100;
 const DATE = "yyyy-mm-dd";
 const TIME = "h:mm:ss";
 
@@ -34,9 +38,15 @@ const BUILT_IN: [pattern: string, ...ids: number[]][] = [
   ["##0.0E+0", 48],
 ];
 
+type Font = Omit<Span, "text"> & { name?: string };
+/** A run with no font of its own has the cell's. */
+type RichText = string | { text: string; font?: Font }[];
+
 interface Workbook {
   archive: Archive;
-  strings: string[];
+  strings: RichText[];
+  /** By the number of a cell's style. */
+  fonts: Font[];
   /** Shows a number as a cell of that style does. */
   showNumber(value: number, style: number): string;
 }
@@ -48,11 +58,14 @@ interface Row {
 }
 
 export async function readXlsx(archive: Archive, root: Element, links: Link[], draft: Draft): Promise<void> {
-  const strings: string[] = [];
+  const strings: RichText[] = [];
   await archive.linked(links, "sharedStrings", { name: "si", take: (item) => strings.push(richText(item)) });
 
   const from1904 = isTrue(child(root, "workbookPr")?.attributes.date1904);
-  const showNumber = readNumberFormats(await archive.linked(links, "styles"), from1904);
+  const styles = await archive.linked(links, "styles");
+  const showNumber = readNumberFormats(styles, from1904);
+  const known = findAll(child(styles, "fonts"), "font").map(readFont);
+  const fonts = findAll(child(styles, "cellXfs"), "xf").map(({ attributes }) => known[Number(attributes.fontId)] ?? {});
 
   for (const [index, sheet] of findAll(child(root, "sheets"), "sheet").entries()) {
     const { name, state = "visible" } = sheet.attributes;
@@ -60,12 +73,13 @@ export async function readXlsx(archive: Archive, root: Element, links: Link[], d
     if (path === undefined) throw new Unreadable("broken");
 
     draft.startPart(`Sheet ${index + 1}: ${name}${state === "visible" ? "" : " (hidden)"}`);
-    await readSheet({ archive, strings, showNumber }, path, draft);
+    await readSheet({ archive, strings, fonts, showNumber }, path, draft);
   }
 }
 
 async function readSheet(workbook: Workbook, path: string, draft: Draft): Promise<void> {
-  const rows: Row[] = [];
+  const rows = new Map<number, Row>();
+  const formulas: string[] = [];
   const used = new Set<number>();
   let number = 0;
 
@@ -75,24 +89,64 @@ async function readSheet(workbook: Workbook, path: string, draft: Draft): Promis
     if (cells.size === 0) return;
 
     for (const column of cells.keys()) used.add(column);
-    rows.push({ label: `${number}${isTrue(row.attributes.hidden) ? " (hidden)" : ""}`, cells });
+    const earlier = rows.get(number)?.cells ?? [];
+    const label = `${number}${isTrue(row.attributes.hidden) ? " (hidden)" : ""}`;
+    rows.set(number, { label, cells: new Map([...earlier, ...cells]) });
+
+    for (const cell of row.children) {
+      const formula = child(cell, "f");
+      // One that was filled into a range is kept once, as it reads in the first cell.
+      if (formula?.text) formulas.push(`${formula.attributes.ref ?? cell.attributes.r ?? number} =${formula.text}`);
+    }
   }
 
   const sheet = await workbook.archive.xml(path, { name: "row", take: takeRow });
+  const links = await workbook.archive.links(path);
+  const notes = findAll(sheet, "hyperlink").flatMap((link) => placeLink(link, links, rows));
   const merged = findAll(sheet, "mergeCell").map(({ attributes }) => attributes.ref);
   if (merged.length > 0) draft.add(`[Merged, with the value in the first cell: ${merged.join(", ")}]`);
 
   const columns = [...used].sort((left, right) => left - right);
-  draft.add(rows.length > 0 ? tableRow(["Row", ...labelColumns(sheet, columns)]) : "[No cell has a value.]");
-  for (const { label, cells } of rows) {
+  draft.add(rows.size > 0 ? tableRow(["Row", ...labelColumns(sheet, columns)]) : "[No cell has a value.]");
+  for (const { label, cells } of rows.values()) {
     draft.add(tableRow([label, ...columns.map((column) => cells.get(column) ?? "")]));
   }
 
-  const links = await workbook.archive.links(path);
-  for (const comment of findAll(await workbook.archive.linked(links, "comments"), "comment")) {
-    draft.add(`[Comment on ${comment.attributes.ref}: ${richText(child(comment, "text"))}]`);
+  if (formulas.length > 0) {
+    const more = formulas.length > MAX_FORMULAS ? `\nand ${formulas.length - MAX_FORMULAS} more` : "";
+    notes.push(`[Formulas:\n${formulas.slice(0, MAX_FORMULAS).join("\n")}${more}]`);
   }
-  if (child(sheet, "drawing")) draft.add("[The sheet has charts or pictures, which are not shown.]");
+  for (const note of [...notes, ...(await readAttached(workbook.archive, links))]) draft.add(note);
+}
+
+/** Writes the link into its cell. Returns a note instead if it is on a range, or on a cell with no value. */
+function placeLink(element: Element, links: Link[], rows: Map<number, Row>): string[] {
+  const { ref = "", location } = element.attributes;
+  const link = (follow(links, element) ?? "") + (location ? `#${location}` : "");
+  const cells = rows.get(Number(ref.replace(/^[A-Z]+/i, "")))?.cells;
+  const column = columnOf(ref) ?? 0;
+  const text = cells?.get(column);
+  if (!text) return [`[Link on ${ref}: ${link}]`];
+
+  cells?.set(column, writeSpans([{ text, link }]));
+  return [];
+}
+
+/** A sheet's comments, text boxes, charts and pictures. */
+async function readAttached(archive: Archive, links: Link[]): Promise<string[]> {
+  const notes = findAll(await archive.linked(links, "comments"), "comment").map(
+    (comment) => `[Comment on ${comment.attributes.ref}: ${showText(richText(child(comment, "text")))}]`,
+  );
+  const path = links.find(({ type }) => type === "drawing")?.target;
+  if (!path || !archive.has(path)) return notes;
+
+  const own = await archive.links(path);
+  const figures = await readFigures(archive, own);
+  for (const shape of findShapes(await archive.xml(path))) {
+    const text = readShape(shape, own, figures);
+    if (text) notes.push(shape.name === "sp" ? `[Text box: ${text}]` : text);
+  }
+  return notes;
 }
 
 function labelColumns(sheet: Element, columns: number[]): string[] {
@@ -109,16 +163,15 @@ function readCells(row: Element, workbook: Workbook): Row["cells"] {
   let column = 0;
 
   for (const cell of findAll(row, "c")) {
-    const letters = cell.attributes.r?.toUpperCase().match(/^[A-Z]{1,3}/)?.[0];
-    column = letters ? [...letters].reduce((sum, letter) => sum * 26 + letter.charCodeAt(0) - 64, 0) : column + 1;
+    column = columnOf(cell.attributes.r) ?? column + 1;
 
-    const text = showCell(cell, workbook);
+    const text = showText(readValue(cell, workbook), workbook.fonts[Number(cell.attributes.s ?? 0)]);
     if (text !== "") cells.set(column, text);
   }
   return cells;
 }
 
-function showCell(cell: Element, { strings, showNumber }: Workbook): string {
+function readValue(cell: Element, { strings, showNumber }: Workbook): RichText {
   const { t: type = "n", s: style = 0 } = cell.attributes;
   if (type === "inlineStr") return richText(child(cell, "is"));
 
@@ -134,11 +187,38 @@ function showCell(cell: Element, { strings, showNumber }: Workbook): string {
 }
 
 /** Leaves out `rPh`, the guide to pronunciation. */
-function richText(item: Element | undefined): string {
-  return findAll(item, "t", "rPh")
-    .map(({ name, text }) => (name === "t" ? text : ""))
-    .join("")
-    .replace(/_x([\dA-F]{4})_/gi, (_, code) => String.fromCharCode(Number.parseInt(code, 16)));
+function richText(item: Element | undefined): RichText {
+  const runs = (item?.children ?? [])
+    .filter(({ name }) => name === "t" || name === "r")
+    .map((run) => {
+      const { text } = child(run, "t") ?? run;
+      const look = child(run, "rPr");
+      return {
+        text: text.replace(/_x([\dA-F]{4})_/gi, (_, code) => String.fromCharCode(Number.parseInt(code, 16))),
+        font: look && readFont(look),
+      };
+    });
+  return runs.some(({ font }) => font) ? runs : runs.map(({ text }) => text).join("");
+}
+
+function readFont(font: Element): Font {
+  return {
+    name: valueAt(font, "name") ?? valueAt(font, "rFont"),
+    struck: isOn(child(font, "strike")),
+    script: SCRIPTS.get(valueAt(font, "vertAlign")),
+  };
+}
+
+function showText(value: RichText, cellFont: Font = {}): string {
+  if (typeof value === "string" && !cellFont.struck && !cellFont.script) return readSymbols(value, cellFont.name);
+
+  const runs = typeof value === "string" ? [{ text: value, font: cellFont }] : value;
+  return writeSpans(runs.map(({ text, font = cellFont }) => ({ ...font, text: readSymbols(text, font.name) })));
+}
+
+function columnOf(reference = ""): number | undefined {
+  const letters = reference.toUpperCase().match(/^[A-Z]{1,3}/)?.[0];
+  return letters ? [...letters].reduce((sum, letter) => sum * 26 + letter.charCodeAt(0) - 64, 0) : undefined;
 }
 
 function columnName(column: number): string {

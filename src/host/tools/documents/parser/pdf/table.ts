@@ -1,0 +1,108 @@
+import { tableRow } from "../draft.ts";
+import { type Group, splitWhere } from "../spans.ts";
+import { type Box, gapBetween, type Phrase, type Rules, spans } from "./geometry.ts";
+import { writePhrase } from "./phrases.ts";
+
+/** More lines than this between two rules are rows of their own, not one row that wraps. */
+const MAX_WRAPPED_LINES = 10;
+const NUMBER = /^[^\p{L}]*\d[^\p{L}]*$/u;
+
+export interface Line {
+  cells: Phrase[];
+  /** The upright rules that cross it, from left to right. */
+  walls: Box[];
+  baseline: number;
+  size: number;
+}
+
+type Column = Pick<Box, "left" | "right">;
+type Row = { line: Line; texts: string[] };
+
+/** Each value goes under the column in which it stands, so an empty cell moves nothing. */
+export function writeTable(lines: Line[], rules: Rules): string {
+  const columns = findColumns(lines);
+  const rows = lines.map((line) => ({ line, texts: fillRow(line, columns) }));
+
+  const bands = splitWhere(rows, (last, next) => isRuledOff(last.line, next.line, rules));
+  const texts = bands.flatMap((band) =>
+    bands.length > 2 && isWrapped(band) ? [unwrap(band)] : band.map((row) => row.texts),
+  );
+  return pairHeadings(texts).map(tableRow).join("\n");
+}
+
+/** The narrow cells come first, so that one which spans columns does not melt them into one. */
+function findColumns(lines: Line[]): Column[] {
+  const extents = lines.flatMap((line) => line.cells.map((cell) => extentOf(cell, line)));
+  const columns: Column[] = [];
+
+  for (const extent of extents.sort((one, other) => one.right - one.left - (other.right - other.left))) {
+    const [column, another] = columns.filter((known) => gapBetween(known, extent) < 0);
+    if (!column) {
+      columns.push(extent);
+    } else if (!another) {
+      column.left = Math.min(column.left, extent.left);
+      column.right = Math.max(column.right, extent.right);
+    }
+  }
+  return columns.sort((one, other) => one.left - other.left);
+}
+
+/** From wall to wall, if the cell has that room to itself. */
+function extentOf(cell: Phrase, { cells, walls }: Line): Column {
+  const left = walls.findLast((wall) => wall.left <= cell.left + 1)?.right ?? -Infinity;
+  const right = walls.find((wall) => wall.right >= cell.right - 1)?.left ?? Infinity;
+  const room = { left: left + 1, right: right - 1 };
+
+  // Neighbouring cells may touch.
+  const margin = Math.min(cell.size / 8, (cell.right - cell.left) / 4);
+  const isAlone = cells.every((other) => other === cell || gapBetween(other, room) >= 0);
+  return isAlone && Number.isFinite(right - left) && right - left > 2
+    ? room
+    : { left: cell.left + margin, right: cell.right - margin };
+}
+
+function fillRow({ cells }: Line, columns: Column[]): string[] {
+  const texts = columns.map(() => "");
+
+  for (const cell of cells) {
+    // A cell that merely grazes a column is not in it.
+    const gaps = columns.map((column) => gapBetween(column, cell));
+    const within = gaps.findIndex((gap, index) => gap < -cell.size && !texts[index]);
+    const index = within === -1 ? gaps.indexOf(Math.min(...gaps)) : within;
+    texts[index] = `${texts[index]} ${writePhrase(cell)}`.trim();
+  }
+  return texts;
+}
+
+function isRuledOff(upper: Line, lower: Line, { level }: Rules): boolean {
+  const cells = [...upper.cells, ...lower.cells];
+
+  return level.some((rule) => {
+    const isBetween = rule.top < upper.baseline && rule.bottom > lower.baseline + lower.size / 2;
+    // One that merely underlines a word ends where the word does.
+    const isBorder = (x: number): boolean => upper.walls.some((wall) => Math.abs(wall.left - x) < 3);
+    return isBetween && (isBorder(rule.left) || isBorder(rule.right)) && cells.some((cell) => spans(rule, cell));
+  });
+}
+
+/** Whether the lines between two rules are one row. They are not if numbers stand under each other. */
+function isWrapped(band: Group<Row>): boolean {
+  if (band.length > MAX_WRAPPED_LINES || band.some(({ line }) => line.walls.length < 3)) return false;
+  return band[0].texts.every((_, column) => band.filter(({ texts }) => NUMBER.test(texts[column] ?? "")).length < 2);
+}
+
+function unwrap(band: Group<Row>): string[] {
+  return band[0].texts.map((_, column) => band.flatMap(({ texts }) => texts[column] || []).join(" "));
+}
+
+/** A heading at the left of its cell and the numbers at the right of theirs do not overlap, yet are one column. */
+function pairHeadings(rows: string[][]): string[][] {
+  const [headings = [], ...body] = rows;
+  const isBare = (column: number): boolean => Boolean(headings[column]) && body.every((row) => !row[column]);
+  const isHeadless = (column: number): boolean => column > 0 && headings[column] === "";
+
+  const columns = splitWhere([...headings.keys()], (last, next, group) => {
+    return group.length > 1 || !((isBare(last) && isHeadless(next)) || (isHeadless(last) && isBare(next)));
+  });
+  return rows.map((row) => columns.map((group) => group.map((column) => row[column]).join("")));
+}

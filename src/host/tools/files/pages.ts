@@ -1,0 +1,36 @@
+import type { FileHandle } from "node:fs/promises";
+import type { DocumentText, Pictures } from "../documents/parser/exchange.ts";
+import type { Viewer } from "./image.ts";
+
+/** Of one result. */
+const MAX_PAGES = 5;
+
+const NEEDS_OCR = "Run OCR on the file (such as ocrmypdf) for the text of a scan.";
+
+export type OpenPdf = Viewer & { file: FileHandle };
+
+/** The pages from `line` on that have to be seen, and the line before which the text stops so that none is skipped. */
+export function choosePages(
+  { parts }: DocumentText,
+  line: number,
+  asImage: boolean | undefined,
+  { images }: Viewer,
+): { pages: number[]; endLine: number } {
+  const current = parts.findLastIndex((part) => part.line <= line) + 1;
+  if (asImage) return { pages: [current], endLine: parts[current]?.line ?? Infinity };
+
+  const scans = parts.flatMap((part, index) => (part.scanned && index + 1 >= current ? index + 1 : []));
+  const surplus = images ? scans[MAX_PAGES] : undefined;
+  if (surplus === undefined) return { pages: scans, endLine: Infinity };
+  return { pages: scans.slice(0, MAX_PAGES), endLine: parts[surplus - 1]?.line ?? Infinity };
+}
+
+export async function showPages(pages: number[], { file, images, documents, signal }: OpenPdf): Promise<Pictures> {
+  if (pages.length === 0) return { images: [], notes: [] };
+  if (!images) return { images: [], notes: [`This model cannot see images, so no page is shown. ${NEEDS_OCR}`] };
+
+  const which = `${pages.length > 1 ? "pages" : "page"} ${pages.join(", ")}`;
+  const drawn = await documents.drawPages(file, pages, signal);
+  if ("problem" in drawn) return { images: [], notes: [`There is no image of ${which}: the file ${drawn.message}`] };
+  return { images: drawn.images, notes: [`The images show ${which}.`, ...drawn.notes] };
+}
