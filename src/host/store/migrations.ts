@@ -182,6 +182,40 @@ export const MIGRATIONS: readonly string[] = [
 
   CREATE INDEX conversations_to_resume ON conversations (state ->> 'resumesAt') WHERE state ->> 'resumesAt' IS NOT NULL;
 
+  CREATE TABLE channels (name TEXT PRIMARY KEY, data TEXT NOT NULL);
+
+  CREATE TABLE deliveries (
+    seq INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    channel TEXT NOT NULL,
+    key TEXT NOT NULL,
+    conversation_id TEXT REFERENCES conversations ON DELETE CASCADE,
+    item_id TEXT,
+    kind TEXT NOT NULL,
+    state TEXT NOT NULL,
+    notice TEXT,
+    buttons TEXT NOT NULL DEFAULT '[]',
+    is_owed INTEGER NOT NULL DEFAULT 0,
+    may_repeat INTEGER NOT NULL DEFAULT 0,
+    remote_id TEXT,
+    at INTEGER NOT NULL,
+    delay_ms INTEGER NOT NULL DEFAULT 0,
+    settled_at INTEGER,
+    UNIQUE (channel, key)
+  );
+  CREATE INDEX deliveries_by_conversation ON deliveries (conversation_id);
+  CREATE INDEX deliveries_waiting ON deliveries (channel, seq) WHERE state = 'waiting';
+
+  CREATE TABLE incoming (
+    seq INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    channel TEXT NOT NULL,
+    key TEXT NOT NULL,
+    data TEXT,
+    UNIQUE (channel, key)
+  );
+  CREATE INDEX incoming_untaken ON incoming (channel, seq) WHERE data IS NOT NULL;
+
   CREATE INDEX requests_unpriced ON requests (route, model)
     WHERE cost IS NULL AND input + output + cache_read + cache_write > 0;
   `,

@@ -7,6 +7,7 @@ import { reduceConversation, startConversation } from "../../protocol/reducer/co
 import { startMessage } from "../../protocol/reducer/message.ts";
 import { yieldToEventLoop } from "../base/event-loop.ts";
 import type { Log } from "../base/log/log.ts";
+import { ChannelRows, DeliveryRows, IncomingRows } from "./channels.ts";
 import { ConversationRows, OwnerRows } from "./conversations.ts";
 import { type Database, Queries } from "./database.ts";
 import { EntryRows } from "./entries.ts";
@@ -26,6 +27,9 @@ const PAGE_SIZE = 100;
 export type Origin = Pick<Envelope, "conversationId"> & Partial<Omit<Envelope, "seq">>;
 
 export class Tables extends Queries {
+  readonly channels: ChannelRows = new ChannelRows(this.database);
+  readonly deliveries: DeliveryRows = new DeliveryRows(this.database);
+  readonly incoming: IncomingRows = new IncomingRows(this.database);
   readonly events: EventRows = new EventRows(this.database);
   readonly conversations: ConversationRows = new ConversationRows(this.database);
   readonly messages: MessageRows = new MessageRows(this.database);
