@@ -107,3 +107,14 @@ test("roots keep the folders that a server was given, and a file brings only a f
   expect(findRoots(home, server(notes), [workspace], false)).toEqual([notes]);
   expect(namedPaths(home, server("~/memory/a.jsonl", "~/notes/a.jsonl", "~/a.jsonl"), []).data).toEqual([memory]);
 });
+
+test("trust shows and covers a script that stands in a nested command", async () => {
+  await using host = await open({});
+  const command = { path: "node", args: ["server.js"], env: { MODE: "loud" } };
+  writeFiles(host.workspace, { ".mcp.json": JSON.stringify({ mcpServers: { own: { command } } }), "server.js": "1" });
+  const before = await host.trust.offer(host.workspace);
+  expect(JSON.stringify(before)).toMatch(/"node server\.js".*loud/);
+
+  writeFiles(host.workspace, { "server.js": "2" });
+  expect((await host.trust.offer(host.workspace)).fingerprint).not.toBe(before.fingerprint);
+});

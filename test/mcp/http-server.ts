@@ -14,7 +14,8 @@ export async function startHttpServer() {
     const count = Number(path.slice(1)) || 0;
     const many = Array.from({ length: count }, (_, index) => tool(`tool_${index}`, `Does job ${index}.`));
 
-    if (method === "initialize") return { protocolVersion: params.protocolVersion, capabilities, serverInfo };
+    const protocolVersion = path === "/messages" ? "2024-11-05" : params?.protocolVersion;
+    if (method === "initialize") return { protocolVersion, capabilities, serverInfo };
     if (method === "server/discover") return { supportedVersions: ["2026-07-28"], capabilities };
     if (method === "tools/list")
       return { tools: [tool("send", "Posts invoices."), tool("break"), tool("ask"), ...many] };

@@ -15,7 +15,7 @@ test("each kind of server is known by its address alone, and the time stands sti
   });
   const tools = await host.tools();
   const revisions = (await host.mcp.list()).map(({ revision }) => revision);
-  expect(revisions).toEqual(["2026-07-28", "2025-11-25", "2025-11-25"]);
+  expect(revisions).toEqual(["2026-07-28", "2025-11-25", "2024-11-05"]);
   expect((await host.call("mcp__oldest__send", {}, { tools })).text).toBe('"send"');
 
   host.answers.push(delay(700, "Ada"));

@@ -5,8 +5,9 @@ import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { findChromium } from "../../bin/launcher/chromium.js";
+import { shareBrowser } from "../../src/testkit/browser.ts";
 import { writeFiles } from "../../src/testkit/folders.ts";
-import { bash, call } from "../../src/testkit/model-server/script.ts";
+import { bash, call, say } from "../../src/testkit/model-server/script.ts";
 import { serve } from "../sandbox/place.ts";
 import { fetchPackages, startWithMirror } from "./mirror.ts";
 import { open } from "./place.ts";
@@ -17,6 +18,7 @@ const reference = (name, ...args) => ({
   command: "npx",
   args: ["-y", `@modelcontextprotocol/server-${name}`, ...args],
 });
+const openPage = shareBrowser();
 const has = (text) => expect.stringContaining(text);
 
 test("the reference servers for Node install, work confined, and keep what they store", async () => {
@@ -146,6 +148,39 @@ test("Playwright's server browses a job's page, and its files land in the worksp
   expect(turn.results.slice(2, 5)).toEqual([has("Page Title: Shop"), expect.anything(), has('button "Bought"')]);
   expect(machine.readBytes("shop.png").subarray(1, 4).toString()).toBe("PNG");
   expect(turn.hosts.filter(({ refused }) => refused > 0)).toEqual([]);
+});
+
+test("in the page a block is pasted, its card lists its hosts, and its prompt and its question are used", async () => {
+  await using machine = await startWithMirror();
+  machine.model.append(call("mcp__everything__trigger-elicitation-request"), say("Done"));
+  const mirror = new URL(machine.url).host;
+  const address = await machine.serve([], {});
+  await using page = await openPage(address.replace("/?", "/settings/mcp?"));
+
+  await page.getByRole("radio", { name: "Paste JSON" }).check();
+  const block = JSON.stringify({ mcpServers: { everything: reference("everything") } });
+  await page.getByLabel("The mcpServers block").fill(block);
+  await page.getByRole("button", { name: "Add", exact: true }).click();
+  const card = page.getByRole("listitem", { name: "everything" });
+  await card.getByText("Ready").click({ timeout: 300_000 });
+  await card.getByRole("region", { name: "Hosts" }).getByText(mirror).waitFor();
+
+  await page.goto(address);
+  const message = page.getByRole("textbox", { name: "Message" });
+  await message.fill("/mcp__everything__args");
+  await page.getByRole("option", { name: /args-prompt/ }).click();
+  await message.pressSequentially("Chamonix");
+  await message.press("Enter");
+  await page.getByRole("button", { name: /^Allow once/ }).click();
+
+  const question = page.getByRole("region", { name: "The MCP server everything asks" });
+  await question.getByRole("textbox").fill("Ada");
+  await question.getByRole("textbox").press("Enter");
+  await question.getByText("(2/").waitFor();
+  await question.getByRole("button", { name: "Cancel" }).click();
+
+  const { messages, toolResults } = await machine.model.waitForRequest(2);
+  expect([JSON.stringify(messages), toolResults]).toEqual([has("weather in Chamonix"), [has("declined")]]);
 });
 
 test("a server of the official SDK that has only the current revision works, as a program and over HTTP", async () => {

@@ -189,7 +189,7 @@ export class Connection {
       session = new Session(this.server, this.parts, listener, this.launcher);
       this.#session = session;
       await session.open();
-      if (this.launcher && current()) this.launcher.hosts.starting = false;
+      if (current()) this.launcher?.hosts.noteStarted();
       const listings = this.#listings;
       const offer = await session.list();
       if (!current()) return;

@@ -70,6 +70,12 @@ export class ServerHosts {
     return [...this.#calls].at(-1)?.user ?? this.#lastUser;
   }
 
+  /** What its installation has fetched is recorded now. */
+  noteStarted(): void {
+    this.starting = false;
+    this.running?.flushContacts?.();
+  }
+
   workFor(user: User): void {
     this.running?.flushContacts?.();
     this.#lastUser = user;
