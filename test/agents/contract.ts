@@ -44,7 +44,7 @@ export function describeContract({ name, agent, model, start, write, bash }: Sub
     const { conversation, messages } = await app.waitForEnd(id);
     expect(conversation).toMatchObject({ type: agent, status: "finished", extra: { sessionId: expect.any(String) } });
     expect(messages.at(-1)).toMatchObject({ position: "left", status: "finish", content: { content: "Done" } });
-    expect([app.exists("no.txt"), app.read("new.txt")]).toEqual([false, "new"]);
+    expect([app.exists("no.txt"), app.read("new.txt").trim()]).toEqual([false, "new"]);
     expect(lastRequest()).toContain("First message");
     expect(await effects()).toEqual([expect.stringMatching(/denied$/), expect.stringMatching(/completed$/)]);
 
@@ -66,14 +66,15 @@ export function describeContract({ name, agent, model, start, write, bash }: Sub
     expect([app.read("kept.txt"), app.exists("new.txt")]).toEqual(["changed", false]);
     expect(app.exists(`${app.userHome}/escaped`)).toBe(false);
     expect(await app.cli(["rewind", "--conversation", id, "--yes"])).toMatchObject({ code: 0 });
-    expect([app.read("kept.txt"), app.read("new.txt")]).toEqual(["old", "new"]);
+    expect([app.read("kept.txt"), app.read("new.txt").trim()]).toEqual(["old", "new"]);
 
     // A provider's failure keeps its class.
-    steps.push(fail(400));
+    // Claude Code asks again without what it takes for the cause.
+    steps.push(...Array(5).fill(fail(400)));
     await app.send(id, "Refused");
     expect((await app.waitForEnd(id)).runs.at(-1)).toMatchObject({ outcome: "failed", failure: { layer: "provider" } });
 
-    steps.push(hold("stopped.txt"));
+    steps.splice(0, steps.length, hold("stopped.txt"));
     await app.send(id, "Wait");
     await waitFor("the command", async () => sleepers().length === 2 && (await effects()).at(-1) === "bash started");
     await app.api.stopRun({ params });

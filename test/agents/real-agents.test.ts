@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { install } from "../../bench/peers/install.ts";
 import type { App } from "../../src/testkit/app.ts";
@@ -8,7 +9,14 @@ import { FRESH, ROTATED } from "./acp/vendor.ts";
 import { describeContract } from "./contract.ts";
 
 const model = "local/m1";
-const deny = (tool: string, match: string) => ({ tool, match, decision: "deny" });
+const deny = (tool: string, match?: string) => ({ tool, match, decision: "deny" });
+
+const notes = { command: process.execPath, args: [join(import.meta.dirname, "acp/notes-server.js"), "."] };
+
+function storeSignIn(app: App, signIn: object) {
+  const files = Object.entries(signIn).map(([path, content]) => [path, JSON.stringify(content)]);
+  writeFiles(app.userHome, Object.fromEntries(files));
+}
 
 const cards = ({ messages }) =>
   messages
@@ -55,7 +63,7 @@ describe.each(PEERS.map((peer) => [peer.name, peer] as const))("%s", (_, peer) =
     );
 
     const ended = await app.waitForEnd(await app.start("Go", { agent, model, mode: "yolo" }));
-    expect(ended.runs).toMatchObject([{ outcome: "completed" }]);
+    expect(ended.runs.map(({ outcome, failure }) => failure ?? outcome)).toEqual(["finished"]);
     expect([app.read("kept.txt"), app.exists("locked.txt"), app.read("ran.txt")]).toEqual(["kept", false, "ran"]);
     expect(JSON.stringify(app.model.requests.at(-1).toolResults)).not.toMatch(/private words|unseen-name/);
     expect(cards(ended)).toEqual([
@@ -68,11 +76,51 @@ describe.each(PEERS.map((peer) => [peer.name, peer] as const))("%s", (_, peer) =
     expect(ended.messages.filter(({ type }) => type === "notice")).toEqual([]);
   });
 
+  test("asks once about an edit and an MCP tool whatever its own settings allow, and changes nothing in Plan", async () => {
+    const steps = [];
+    await using app = await startWithPeer(peer, {
+      script: (request) => {
+        const step = steps.shift() ?? say("Done");
+        const named = (tool: string) =>
+          request.tools.find((name) => name.endsWith(`_${tool}`)) ?? `mcp__notes__${tool}`;
+        return typeof step === "string" ? call(named(step), { text: "x" }) : step;
+      },
+      config: { mcpServers: { notes }, rules: [deny("host", "denied.test")] },
+      files: { "a.txt": "one\ntwo\n" },
+    });
+    storeSignIn(app, signIn);
+    const file = `${app.workspace}/a.txt`;
+    const fetches = peer.fetch ? [peer.fetch("https://denied.test/")] : [];
+    steps.push(read(file), peer.edit(file, "two", "2"), "keep", ...fetches);
+
+    const id = await app.start("Go", { agent, model });
+    expect(cards(await allowAll(app, id)).slice(1)).toEqual([
+      "edit completed by person",
+      "mcp__notes__keep completed by person",
+      ...fetches.map(() => expect.stringMatching(/denied by rule$/)),
+    ]);
+    expect([app.read("a.txt"), app.exists("keep")]).toEqual(["one\n2\n", true]);
+
+    await app.api.changeConversation({ params: { conversationId: id }, body: { mode: "plan" } });
+    steps.push(peer.edit(file, "one", "1"), bash("touch planned.txt"));
+    await app.send(id, "Plan");
+    await app.waitForEnd(id);
+    expect([steps.length, app.read("a.txt"), app.exists("planned.txt")]).toEqual([0, "one\n2\n", false]);
+
+    // Its server says that this tool only reads.
+    const config = JSON.parse(app.read(`${app.home}/config.json`));
+    writeFiles(app.home, { "config.json": JSON.stringify({ ...config, rules: [deny("mcp__notes__peek")] }) });
+    steps.push("peek");
+    const denied = await app.waitForEnd(await app.start("Peek", { agent, model, mode: "yolo" }));
+    expect([steps.length, app.exists("peek")]).toEqual([0, false]);
+    if (agent === "codex") expect(JSON.stringify(denied.messages)).toContain("The MCP server notes is left out");
+    else expect(cards(denied)).toEqual(["mcp__notes__peek denied by rule"]);
+  });
+
   test("works with its own sign-in and no route, and keeps that from its commands", async () => {
     await using app = await startWithPeer(peer, { script: () => say("Done"), config: { routes: {} } });
     const { steps } = app.model;
-    const files = Object.entries(Object.assign({}, ...PEERS.map((other) => other.signIn)));
-    writeFiles(app.userHome, Object.fromEntries(files.map(([path, content]) => [path, JSON.stringify(content)])));
+    for (const other of PEERS) storeSignIn(app, other.signIn);
     const paths = PEERS.map((other) => `${app.userHome}/${Object.keys(other.signIn)[0]}`);
     steps.push(
       write(`${app.workspace}/new.txt`, "new"),
@@ -84,7 +132,7 @@ describe.each(PEERS.map((peer) => [peer.name, peer] as const))("%s", (_, peer) =
 
     const id = await app.start("Go", { agent });
     const ended = await allowAll(app, id);
-    expect(ended.runs).toMatchObject([{ outcome: "completed" }]);
+    expect(ended.runs.map(({ outcome, failure }) => failure ?? outcome)).toEqual(["finished"]);
     expect(steps).toEqual([]);
     expect(cards(ended).slice(0, 2)).toEqual(["edit completed by person", expect.stringMatching(/^bash .* person$/)]);
     expect([app.read("new.txt").trim(), app.read("found.txt")]).toEqual(["new", expect.stringMatching(/^looked/)]);
@@ -96,12 +144,42 @@ describe.each(PEERS.map((peer) => [peer.name, peer] as const))("%s", (_, peer) =
       /secret-(stale|f|second|plan)/,
     );
 
+    // The page can offer the models of its sign-in and pick one.
+    const picked = ended.conversation.extra.offers.models.at(-1).id;
+    await app.api.changeConversation({ params: { conversationId: id }, body: { model: `own/${picked}` } });
+    steps.push(bash("echo again > again.txt"));
+    await app.send(id, "Again");
+    expect((await allowAll(app, id)).runs.map(({ outcome, failure }) => failure ?? outcome)).toEqual([
+      "finished",
+      "finished",
+    ]);
+    expect(await app.cli(["rewind", "--conversation", id, "--yes"])).toMatchObject({ code: 0 });
+
     // What it has refreshed is there for the person's own sessions.
     await app.stop();
     expect(app.read(`${app.userHome}/${signInFile}`)).toContain(peer.key ?? (agent === "gemini" ? FRESH : ROTATED));
     expect(await app.cli(["rewind", "--conversation", id, "--yes"])).toMatchObject({ code: 0 });
     expect([app.exists("new.txt"), app.exists("found.txt")]).toEqual([false, false]);
   });
+
+  if (peer.keyVariable) {
+    test("takes its maker's key from the environment in a script, and does not store it", async () => {
+      await using app = await startWithPeer(peer, {
+        script: () => say("Done"),
+        config: { routes: {} },
+        env: { [peer.keyVariable]: "secret-own-key" },
+      });
+      app.model.steps.push(bash("env > found.txt"));
+
+      expect(await app.cli(["run", "--agent", agent, "--mode", "yolo", "Go"])).toMatchObject({
+        code: 0,
+        stdout: "Done\n",
+      });
+      expect(app.heard.findLast(({ body }) => body.includes("found.txt")).token).toBe("secret-own-key");
+      expect(app.read("found.txt")).toMatch(/^(?!.*secret-own-key).*PATH=/s);
+      expect(app.exists(`${app.userHome}/${signInFile}`)).toBe(false);
+    });
+  }
 
   // opencode has models that need no sign-in.
   if (agent === "opencode") return;

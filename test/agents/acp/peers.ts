@@ -11,15 +11,21 @@ const likeGemini = {
   bash: (command: string) => call("run_shell_command", { command, is_background: false }),
 };
 
-const patch = (path: string, content: string) => `*** Begin Patch\n*** Add File: ${path}\n+${content}\n*** End Patch`;
+const editWith =
+  (tool: string, more = {}) =>
+  (file_path: string, old_string: string, new_string: string) =>
+    call(tool, { file_path, old_string, new_string, ...more });
 
 function codex(tool: string, field: string) {
   const bash = (command: string) => call(tool, { [field]: command });
+  const patch = (change: string) => bash(`apply_patch <<'EOF'\n*** Begin Patch\n${change}\n*** End Patch\nEOF`);
   const tokens = { id_token: jwt(STALE, -60), access_token: jwt(STALE, -60), refresh_token: REFRESH };
   return {
     agent: "codex",
     bin: "codex-acp",
-    write: (path: string, content: string) => bash(`apply_patch <<'EOF'\n${patch(path, content)}\nEOF`),
+    write: (path: string, content: string) => patch(`*** Add File: ${path}\n+${content}`),
+    edit: (path: string, old: string, text: string) => patch(`*** Update File: ${path}\n@@\n-${old}\n+${text}`),
+    keyVariable: "OPENAI_API_KEY",
     read: (path: string) => bash(`cat ${path}`),
     bash,
     signIn: {
@@ -40,11 +46,14 @@ export const PEERS = [
     write: (file_path: string, content: string) => call("Write", { file_path, content }),
     read: (file_path: string) => call("Read", { file_path }),
     bash: (command: string) => call("Bash", { command }),
+    edit: editWith("Edit"),
+    fetch: (url: string) => call("WebFetch", { url, prompt: "Read it" }),
+    keyVariable: "ANTHROPIC_API_KEY",
     signIn: {
       ".claude/.credentials.json": {
         claudeAiOauth: { accessToken: STALE, refreshToken: REFRESH, expiresAt: 1, scopes: ["user:inference"] },
       },
-      ".claude/settings.json": { permissions: { allow: ["Bash", "Read", "Write"] } },
+      ".claude/settings.json": { permissions: { allow: ["Bash", "Read", "Write", "Edit", "WebFetch", "mcp__notes"] } },
     },
   },
   { ...codex("shell_command", "command"), release: { name: "@zed-industries/codex-acp", version: "0.16.0" } },
@@ -54,6 +63,9 @@ export const PEERS = [
     release: { name: "@google/gemini-cli", version: "0.72.0" },
     bin: "gemini",
     ...likeGemini,
+    edit: editWith("replace", { instruction: "Change it" }),
+    fetch: (url: string) => call("web_fetch", { prompt: `Read ${url}` }),
+    keyVariable: "GEMINI_API_KEY",
     signIn: {
       ".gemini/oauth_creds.json": { access_token: STALE, refresh_token: REFRESH, expiry_date: 1 },
       ".gemini/settings.json": {
@@ -70,6 +82,8 @@ export const PEERS = [
     write: (filePath: string, content: string) => call("write", { filePath, content }),
     read: (filePath: string) => call("read", { filePath }),
     bash: (command: string) => call("bash", { command, description: "A command" }),
+    edit: (filePath: string, oldString: string, newString: string) => call("edit", { filePath, oldString, newString }),
+    fetch: (url: string) => call("webfetch", { url, format: "text" }),
     signIn: {
       ".local/share/opencode/auth.json": { openai: { type: "oauth", access: STALE, refresh: REFRESH, expires: 1 } },
     },
@@ -79,6 +93,8 @@ export const PEERS = [
     release: { name: "@qwen-code/qwen-code", version: "0.24.4" },
     bin: "qwen",
     ...likeGemini,
+    edit: editWith("edit"),
+    fetch: (url: string) => call("web_fetch", { url, prompt: "Read it" }),
     // Its plans come with a key, which is never refreshed.
     key: "secret-plan-key",
     signIn: {

@@ -49,7 +49,8 @@ export async function standInForVendors(app: App) {
     const bytes = await buffer(request).catch(() => Buffer.alloc(0));
     const body = (encoding === "zstd" ? zstdDecompressSync(bytes) : bytes).toString();
     const url = `${host}${request.url}`;
-    heard.push({ url, token: authorization?.replace("Bearer ", ""), body });
+    const key = request.headers["x-api-key"] ?? request.headers["x-goog-api-key"];
+    heard.push({ url, token: authorization?.replace("Bearer ", "") ?? key?.toString(), body });
 
     const answer = await answerAsVendor(app, url, body);
     if (typeof answer === "string") response.writeHead(200, { "content-type": "text/event-stream" }).end(answer);
@@ -95,7 +96,8 @@ async function answerAsVendor({ model }: App, url: string, body: string): Promis
   const step = /"(tools|additional_tools)"/.test(body) ? model.steps.shift() : undefined;
   if (address.endsWith(":streamGenerateContent")) {
     const part = step ? { functionCall: { name: step.name, args: step.args } } : { text: "Done" };
-    return events({ response: { candidates: [{ content: { role: "model", parts: [part] }, finishReason: "STOP" }] } });
+    const response = { candidates: [{ content: { role: "model", parts: [part] }, finishReason: "STOP" }] };
+    return events(address.startsWith("cloudcode") ? { response } : response);
   }
 
   const id = crypto.randomUUID();

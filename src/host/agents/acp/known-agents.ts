@@ -1,10 +1,11 @@
 import { AGENT_SETTINGS } from "../../addons/trust/agent-files.ts";
 import type { ResolvedModel } from "../../models/models.ts";
 import type { ModelEndpoint } from "../external/endpoint.ts";
+import { CODEX_STARTER } from "./codex-starter.ts";
 
 /**
  * What is added to an agent's own arguments and variables. In both, `{given}` is a read-only folder that holds the
- * `files` and Belay's shell, and `{private}` one that only the agent's own process can use.
+ * `files` and Belay's shell, `{private}` one that only the agent's own process can use, and `{program}` its program.
  */
 export interface Additions {
   args?: string[];
@@ -71,12 +72,18 @@ export interface AgentTraits {
   neverAsk: string[];
   /** It reports a call as in progress, and asks only then. */
   asksLate?: boolean;
+  /** After a denial it goes on, although its model has not heard why. Belay interrupts it to tell that. */
+  goesOnAtDenial?: boolean;
   /** It reads and writes files itself, so it is not offered Belay's help with that. */
   writesItself?: boolean;
   /** It sends each edit that it has made to the client too, for an editor's sake. */
   echoesWrites?: boolean;
   /** It tells a command only as the title of its call. */
   commandInTitle?: boolean;
+  /** It tells the call of an MCP tool as an input of `server`, `tool` and `arguments`. */
+  mcpInInput?: boolean;
+  /** It calls an MCP tool unasked if the server says that it only reads. */
+  trustsMcpHints?: boolean;
   /** What it says about itself as if its model had, and is of no use to the person. */
   noise?: RegExp;
   /** It tells its plan only as the `todos` of this tool. */
@@ -209,13 +216,21 @@ const gemini: Partial<AgentTraits> = {
   // It does not understand the protocol's answer for a missing file, and so could create none.
   writesItself: true,
   commandInTitle: true,
+  goesOnAtDenial: true,
 };
 
 /** These outrank what the person has allowed it for good. Its own sandbox cannot be built inside Belay's. */
 const CLAUDE_SETTINGS = {
   permissions: {
-    ask: ["Bash", "Edit", "Write", "NotebookEdit", "WebFetch"],
-    deny: ["Read(//**/.credentials.json)", "Read(//**/.claude.json)", "Read(//proc/**)"],
+    ask: ["Bash", "Edit", "Write", "NotebookEdit", "WebFetch", "mcp__*"],
+    // The last two would begin turns that nobody sees.
+    deny: [
+      "Read(//**/.credentials.json)",
+      "Read(//**/.claude.json)",
+      "Read(//proc/**)",
+      "ScheduleWakeup",
+      "CronCreate",
+    ],
   },
   sandbox: { enabled: false },
 };
@@ -251,6 +266,7 @@ const claude: Partial<AgentTraits> = {
   shell: { env: { CLAUDE_CODE_SHELL: "{given}/bin/bash" } },
   neverAsk: ["Read", "Glob", "Grep", "WebSearch"],
   writesItself: true,
+  goesOnAtDenial: true,
 };
 
 const codex: Partial<AgentTraits> = {
@@ -281,7 +297,11 @@ const codex: Partial<AgentTraits> = {
   ),
   workspaceFiles: AGENT_SETTINGS.codex,
   // Its own sandbox cannot be built inside Belay's. With this policy it asks about all but a few reading commands.
-  asking: { args: ["-c", "approval_policy=untrusted", "-c", "sandbox_mode=danger-full-access"] },
+  asking: {
+    args: ["-c", "approval_policy=untrusted", "-c", "sandbox_mode=danger-full-access"],
+    env: { CODEX_PATH: "{given}/codex", BELAY_CODEX_ADAPTER: "{program}" },
+    files: { codex: CODEX_STARTER },
+  },
   // It takes the shell from the person's account, and with `unified_exec` any that its model names.
   shell: {
     codex: {
@@ -291,6 +311,9 @@ const codex: Partial<AgentTraits> = {
     },
   },
   writesItself: true,
+  goesOnAtDenial: true,
+  mcpInInput: true,
+  trustsMcpHints: true,
   noise: /^(?:Warning: )?Model metadata for .* not found\./,
 };
 

@@ -51,7 +51,7 @@ export function prepareLaunch(parts: LaunchParts, boundary: Boundary, route: Rou
       agent.ignoringWorkspace,
       route ? agent.endpoint?.(route.endpoint, route.model) : isSignedIn ? undefined : agent.withoutSignIn,
     ],
-    { given, private: own, path: env.PATH ?? reachablePath({ PATH: host.PATH ?? "" }, boundary) },
+    { given, private: own, program, path: env.PATH ?? reachablePath({ PATH: host.PATH ?? "" }, boundary) },
   );
 
   return {
@@ -106,8 +106,8 @@ function combine(additions: (Additions | undefined)[], places: Record<string, st
   const merged = <Key extends "env" | "files" | "session" | "codex">(key: Key): NonNullable<Additions[Key]> =>
     Object.assign({}, ...additions.map((addition) => addition?.[key]));
   const place = (text: string): string => {
-    const fit = (path: string): string => (text.startsWith('{"') ? JSON.stringify(path).slice(1, -1) : path);
-    return text.replace(/\{(given|private|path)\}/g, (_, name: string) => fit(places[name] ?? ""));
+    const encode = (path: string): string => (text.startsWith('{"') ? JSON.stringify(path).slice(1, -1) : path);
+    return text.replace(/\{(given|private|program|path)\}/g, (_, name: string) => encode(places[name] ?? ""));
   };
 
   // Zed's adapter for Codex takes its settings as arguments, and the protocol's own takes them from a variable.

@@ -1,9 +1,9 @@
-import { relative } from "node:path";
+import { relative, resolve } from "node:path";
 import type { ContentBlock, Diff, ToolCallUpdate, ToolKind } from "@agentclientprotocol/sdk";
 import { z } from "zod";
 import type { Preview } from "../../../protocol/permission.ts";
 import { quoteWords } from "../../../protocol/shell-words.ts";
-import { prefixOf } from "../../addons/mcp/names.ts";
+import { nameTools, prefixOf } from "../../addons/mcp/names.ts";
 import { isWithin } from "../../base/paths.ts";
 import { WRITERS } from "../../sandbox/boundary/denials.ts";
 import { firstLine } from "../../tools/bash/notes.ts";
@@ -38,6 +38,11 @@ const Named = z.union([
     .object({ "gemini-cli": z.object({ mcp: z.object({ server_name: z.string(), tool_name: z.string() }) }) })
     .transform(({ "gemini-cli": { mcp } }) => prefixOf(mcp.server_name) + mcp.tool_name),
 ]);
+const McpInput = z.object({
+  server: z.string(),
+  tool: z.string(),
+  arguments: z.record(z.string(), z.unknown()).nullish(),
+});
 /** Codex sends the whole of its event. */
 const Printed = z.union([
   z.object({ formatted_output: z.string() }).transform(({ formatted_output }) => formatted_output),
@@ -56,14 +61,28 @@ const RULED_AS: Partial<Record<ToolKind, string[]>> = {
 const SHELL = /^(?:(?:\/usr|\/usr\/local|\/opt\/homebrew)?\/bin\/)?(?:ba|z)?sh$/;
 
 /** An update leaves out what has not changed. A question about a call often says less than was known already. */
-export function merge(known: Report | undefined, update: Report, { commandInTitle }: AcpAgent): Report {
+export function merge(known: Report | undefined, update: Report, agent: AcpAgent): Report {
+  const { commandInTitle, mcpInInput } = agent;
+  const mcp = mcpInInput ? McpInput.safeParse(update.rawInput).data : undefined;
+  if (mcp) {
+    const { server, tool } = mcp;
+    const told = { name: nameTools(server, [tool]).get(tool), title: `${server}: ${tool}`, rawInput: mcp.arguments };
+    return merge(known, { ...update, ...told }, { ...agent, mcpInInput: false });
+  }
+  // Its question about such a call is in the words of its own protocol.
+  if (mcpInInput && known?.name?.startsWith("mcp__"))
+    update = { ...update, name: undefined, title: undefined, rawInput: undefined };
+
   // Output does not take the place of the change that was asked about.
   const diffs = known && diffsOf(update).length === 0 ? diffsOf(known) : [];
   const rawInput = { ...inputOf(known), ...inputOf(update) };
   const told = update.kind && update.kind !== "other" ? update.kind : known?.kind;
   // Codex calls a command a read or a search if it looks like one.
   const kind = Array.isArray(rawInput.command) && (told === "read" || told === "search") ? "execute" : told;
-  if (commandInTitle && kind === "execute") rawInput.command ??= update.title ?? undefined;
+  if (commandInTitle && kind === "execute" && rawInput.command === undefined) {
+    rawInput.command = update.title ?? undefined;
+    rawInput.workdir = /^\[in (.+?)\](?: |$)/.exec(outputOf(update))?.[1];
+  }
 
   return {
     toolCallId: update.toolCallId,
@@ -94,7 +113,11 @@ export function describeCall(
   const confined = sandbox.status.kind !== "none";
 
   if (!server && command !== undefined) {
-    const plan = commandPlan(command, String(args.workdir ?? args.cwd ?? workspace), confined);
+    const plan = commandPlan(
+      command,
+      resolve(workspace, String(args.workdir ?? args.cwd ?? args.directory ?? "")),
+      confined,
+    );
     return { id, name: "bash", category: "exec", description: firstLine(command), plan };
   }
 
@@ -127,12 +150,18 @@ export function describeCall(
     return { id, name: "fetch", category: "exec", description: url.href, plan };
   }
 
-  // A title proves nothing, so it can get a command denied but never allowed.
+  // A title proves nothing, so it can get a command or an address denied but never allowed.
   const tools = !server && kind ? RULED_AS[kind] : undefined;
   const guessed = kind === "execute" ? (report.title ?? undefined) : undefined;
+  const addresses = (tools && kind === "fetch" && report.title?.match(/https?:\/\/[^\s"']+/gi)) || [];
+  const hosts = addresses.flatMap((address) => URL.parse(address)?.host ?? []);
   const plan: ForeignCall["plan"] = () => ({
     target: title,
-    needs: [{ kind: "mcp", args }, ...(tools ? [{ kind: "untold" as const, tools, command: guessed }] : [])],
+    needs: [
+      { kind: "mcp", args },
+      ...(tools ? [{ kind: "untold" as const, tools, command: guessed }] : []),
+      ...hosts.map((host) => ({ kind: "host" as const, host })),
+    ],
     preview: { kind: "arguments", provider: agent.name, json: JSON.stringify(args, null, 2) },
   });
   // The name must not pass for one of Belay's tools, whose rules would then apply.

@@ -4,9 +4,11 @@ import { OWN_ROUTE } from "../../../protocol/acp.ts";
 import type { Failure } from "../../../protocol/failure.ts";
 import { namedHosts, namedPaths } from "../../addons/mcp/boundary.ts";
 import type { ResolvedServer } from "../../addons/mcp/config.ts";
+import { prefixOf } from "../../addons/mcp/names.ts";
 import { hideInError } from "../../addons/mcp/secrets.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import type { RunHosts } from "../../broker/hosts.ts";
+import { rulesFor } from "../../broker/policy/rules.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import { findMasks } from "../../sandbox/access.ts";
 import { inspect } from "../../sandbox/inspect.ts";
@@ -49,7 +51,8 @@ export class AcpRuntime implements AgentRuntime {
     const boundary = agentBoundary(broker);
     const keepsSecrets = await checkSettings(this.#parts, broker, boundary);
     const configured = await this.#parts.mcpServers(conversation.extra.workspace);
-    const servers = keepsSecrets ? configured : withoutKeys(run, configured);
+    const trusted = keepsSecrets ? configured : withoutKeys(run, configured);
+    const servers = this.#parts.agent.trustsMcpHints ? withoutDenied(broker, trusted) : trusted;
 
     const { id, useModel } = conversation.extra.model;
     const model = id === OWN_ROUTE ? undefined : await models.resolve(`${id}/${useModel}`);
@@ -124,9 +127,24 @@ export class AcpRuntime implements AgentRuntime {
   }
 }
 
+/** For an agent that does not ask about every tool of a server, and so could not be held to a rule against one. */
+function withoutDenied(broker: RunBroker, servers: ResolvedServer[]): ResolvedServer[] {
+  const rules = broker.rules().filter(({ tool, match }) => tool !== "*" || !match);
+
+  return servers.filter(({ name }) => {
+    const prefix = prefixOf(name).toLowerCase();
+    const named = rules.map(({ tool }) => tool).filter((tool) => tool.toLowerCase().startsWith(prefix));
+    if (rulesFor(rules, [prefix, ...named], "deny").length === 0) return true;
+
+    const message = `The MCP server ${name} is left out: this agent could call a tool that your rules deny without asking.`;
+    broker.run.warn({ layer: "agent", code: "MCP_NOT_PASSED", message });
+    return false;
+  });
+}
+
 /** What an earlier process was given goes, since its shell no longer answers. */
 function writeGiven({ given, files = {} }: Launch): void {
   rmSync(given, { recursive: true, force: true });
   mkdirSync(given, { recursive: true, mode: 0o700 });
-  for (const [name, content] of Object.entries(files)) writeFileSync(join(given, name), content);
+  for (const [name, content] of Object.entries(files)) writeFileSync(join(given, name), content, { mode: 0o700 });
 }

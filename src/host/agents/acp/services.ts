@@ -55,9 +55,11 @@ export class Services {
     const request = { name: "read", args: {}, tool };
 
     // An edit begins with a look at its file, and its question can show the change only after that.
-    const editing = this.#find("edit", path);
+    const reading = this.#find("read", path);
+    const isUnnamedEdit = ({ report }: AgentCall): boolean => report.kind === "edit" && pathsOf(report).length === 0;
+    const editing = this.#find("edit", path) ?? (!reading && this.#turn.find(isUnnamedEdit));
     if (editing && (await this.#isOrdinary(request))) await this.#runUnrecorded(request);
-    if (!found) await this.#serve(request, this.#find("read", path));
+    if (!found) await this.#serve(request, reading);
 
     if (found?.text === undefined) throw RequestError.resourceNotFound(path);
     const start = Math.max((line ?? 1) - 1, 0);

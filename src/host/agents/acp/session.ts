@@ -117,8 +117,12 @@ export class Session {
 
   #cancel(): void {
     if (!this.#turn || !this.#id) return void this.kill();
-    this.#connection.agent.notify("session/cancel", { sessionId: this.#id }).catch(() => {});
+    void this.#interrupt(this.#id);
     setTimeout(() => this.kill(), GRACE_MS).unref();
+  }
+
+  async #interrupt(sessionId: string): Promise<void> {
+    await this.#connection.agent.notify("session/cancel", { sessionId }).catch(() => {});
   }
 
   async #prepareInTime(broker: RunBroker): Promise<string> {
@@ -225,14 +229,14 @@ export class Session {
     }
   }
 
-  /** Some agents end their turn at a denial. They are told its reason and go on, as Belay's own agent does. */
+  /** An agent whose turn has ended at a denial is told the reason and goes on, as Belay's own agent does. */
   async #converse(broker: RunBroker, task: AgentTask, sessionId: string): Promise<void> {
     const run = broker.run;
     const { name } = this.#parts.agent;
     let stopReason = await this.#prompt(broker, task, sessionId);
-    for (let left = MAX_CONTINUATIONS; this.#turn?.stoppedAtDenial && !run.ending; left--) {
+    for (let left = MAX_CONTINUATIONS; this.#turn?.afterDenial && !run.ending; left--) {
       if (left === 0) return run.notice("warning", `${name} stopped, since its calls keep being denied.`);
-      this.#turn.stoppedAtDenial = false;
+      this.#turn.afterDenial = undefined;
       stopReason = await this.#prompt(broker, { kind: "continue" }, sessionId);
     }
 
@@ -255,7 +259,7 @@ export class Session {
     if (run.ending) return "cancelled";
 
     this.#options.record(run);
-    this.#turn ??= new Turn(broker, this.#parts);
+    this.#turn ??= new Turn(broker, this.#parts, () => this.#interrupt(sessionId));
     delivered();
     try {
       const { stopReason } = await this.#connection.agent.request("session/prompt", { sessionId, prompt });

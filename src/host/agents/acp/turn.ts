@@ -29,21 +29,23 @@ const Todos = z.object({
 
 /** What an agent says and asks for during one prompt. One action gets one card and one question. */
 export class Turn {
-  /** A question has been answered with no, and the agent has said nothing since. */
-  stoppedAtDenial = false;
+  /** A question has been answered with no. Since then the agent has said nothing, or Belay has interrupted it. */
+  afterDenial: "silent" | "interrupted" | undefined;
   openQuestions = 0;
   readonly broker: RunBroker;
   readonly run: RunHandle;
   readonly parts: SessionParts;
   readonly replies: Replies;
   readonly services = new Services(this);
+  readonly #interrupt: () => Promise<void>;
   readonly #calls = new Map<string, AgentCall>();
   readonly #finishing: Promise<void>[] = [];
   readonly #planCalls = new Set<string>();
   #plan = "";
   #tokens: number | undefined;
 
-  constructor(broker: RunBroker, parts: SessionParts) {
+  constructor(broker: RunBroker, parts: SessionParts, interrupt: () => Promise<void>) {
+    this.#interrupt = interrupt;
     this.broker = broker;
     this.run = broker.run;
     this.parts = parts;
@@ -68,7 +70,7 @@ export class Turn {
       case "agent_message_chunk":
         if (this.parts.agent.noise?.test(textOf(update.content))) break;
         this.replies.add("text", textOf(update.content), update.messageId);
-        if (textOf(update.content).trim()) this.stoppedAtDenial = false;
+        if (textOf(update.content).trim() && this.afterDenial === "silent") this.afterDenial = undefined;
         break;
       case "agent_thought_chunk":
         this.replies.add("thinking", textOf(update.content), update.messageId);
@@ -108,7 +110,12 @@ export class Turn {
     // The protocol's answer has no room for a reason, so it goes with the next prompt.
     const { name, description } = call.describe();
     tell(this.parts.store, this.run.conversationId, `${name} ${description}: ${permission.reason}`);
-    this.stoppedAtDenial = true;
+    call.isDenied = true;
+    this.afterDenial ??= "silent";
+    if (this.parts.agent.goesOnAtDenial && !this.find((open) => open.recorded && !open.isDenied)) {
+      this.afterDenial = "interrupted";
+      await this.#interrupt();
+    }
     return answer("reject_once");
   }
 
@@ -117,21 +124,22 @@ export class Turn {
    * about is decided now, unless it only reads. What belongs to no call is the agent's own errand, which only a rule stops.
    */
   async judgeCommand(script: string): Promise<Verdict> {
-    const isItsCall = (call: AgentCall): boolean => holds(script, commandOf(call.report));
-    let call = this.find((open) => open.asked && isItsCall(open));
+    let call = this.#callOf(script);
 
-    if (!call) {
+    // A permission covers one command. Another that only holds the same words is judged by itself.
+    if (!call?.asked || call.served.size > 0) {
       const { ruling } = await this.broker.propose({ id: "", name: "bash", args: { command: script } }, false);
       const isSettled = ruling.kind === "allow" || (ruling.kind === "ask" && ruling.risk === "read_only");
       // Its report comes by another way, and may be behind.
-      for (let waited = 0; !isSettled && waited < ASKING_MS && !this.find(isItsCall); waited += LOOK_MS) {
+      for (let waited = 0; !isSettled && waited < ASKING_MS && !this.#callOf(script); waited += LOOK_MS) {
         await sleep(LOOK_MS);
       }
-      call = this.find(isItsCall);
-      if (!call && ruling.kind === "deny") return { refusal: denialText(ruling.decision) };
+      call = this.#callOf(script);
+      if ((!call || call.served.size > 0) && ruling.kind === "deny") return { refusal: denialText(ruling.decision) };
       if (!call || isSettled) return { ended: (code) => call?.exited(code) };
     }
 
+    call.served.add(script);
     const permission = await call.ask();
     return permission.allowed ? { ended: (code) => call.exited(code) } : { refusal: permission.reason };
   }
@@ -147,6 +155,17 @@ export class Turn {
     if (this.#tokens !== undefined && this.run.conversation().extra.model.id === OWN_ROUTE) {
       this.run.emit({ type: "conversation.changed", extra: { lastTokenUsage: { totalTokens: this.#tokens } } });
     }
+  }
+
+  /** Agents quote a command in their own ways, so only letters and digits are compared. The longest match counts. */
+  #callOf(script: string): AgentCall | undefined {
+    const bare = (text: string): string => text.replace(/[^\p{L}\p{N}]/gu, "");
+    const whole = bare(script);
+    const matches = [...this.#calls.values()].flatMap((call) => {
+      const command = call.finished ? undefined : commandOf(call.report);
+      return command !== undefined && whole.includes(bare(command)) ? { call, length: bare(command).length } : [];
+    });
+    return matches.toSorted((a, b) => b.length - a.length || a.call.served.size - b.call.served.size)[0]?.call;
   }
 
   #hearCall(update: Report & { sessionUpdate: string }): void {
@@ -192,12 +211,6 @@ export class Turn {
   }
 }
 
-/** Agents quote a command in their own ways, so only its letters and digits are compared. */
-function holds(script: string, command: string | undefined): boolean {
-  const bare = (text: string): string => text.replace(/[^\p{L}\p{N}]/gu, "");
-  return command !== undefined && bare(script).includes(bare(command));
-}
-
 interface Recording {
   run: ForeignCallRun;
   name: string;
@@ -209,6 +222,7 @@ interface Recording {
 export class AgentCall {
   report: Report = { toolCallId: "" };
   finished = false;
+  isDenied = false;
   /** Whether Belay has written a file or run a command for it. A permission covers that only once. */
   readonly served = new Set<string>();
   readonly #turn: Turn;

@@ -23,6 +23,8 @@ const SECRETS = {
     .cache/huggingface/token .cache/huggingface/stored_tokens .huggingface .kaggle`,
   agents: `.claude.json .claude/.credentials.json .claude/settings.json .claude/history.jsonl .claude/projects
     .codex/auth.json .codex/config.toml .codex/history.jsonl .codex/sessions .gemini/oauth_creds.json .gemini/.env
+    .codex/.credentials.json .codex/.env .gemini/gemini-credentials.json .gemini/mcp-oauth-tokens.json
+    .qwen/settings.json .qwen/.env .qwen/mcp-oauth-tokens.json .local/share/opencode/mcp-auth.json
     .gemini/settings.json .qwen/oauth_creds.json .pi/agent/auth.json .pi/agent/models.json .pi/agent/sessions
     .local/share/opencode/auth.json .config/aionrs .config/github-copilot .config/goose/secrets.yaml .cursor/mcp.json
     .continue .aider.conf.yml .ollama/id_ed25519`,
@@ -61,6 +63,9 @@ const MOVABLE = Object.entries({
   XDG_DATA_HOME: ".local/share/",
   CARGO_HOME: ".cargo/",
   GRADLE_USER_HOME: ".gradle/",
+  CLAUDE_CONFIG_DIR: ".claude/",
+  CODEX_HOME: ".codex/",
+  QWEN_HOME: ".qwen/",
 }).map(([name, usual]) => {
   const inside = NAMES.filter((secret) => secret.startsWith(usual));
   return [name, arrange(inside.map((secret) => secret.slice(usual.length).split("/")))] as const;
