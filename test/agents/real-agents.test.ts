@@ -5,7 +5,7 @@ import type { App } from "../../src/testkit/app.ts";
 import { writeFiles } from "../../src/testkit/folders.ts";
 import { call, reply, say } from "../../src/testkit/model-server/script.ts";
 import { opencode, PEERS, startWithPeer } from "./acp/peers.ts";
-import { FRESH, ROTATED } from "./acp/vendor.ts";
+import { FRESH, REFUSED, ROTATED } from "./acp/vendor.ts";
 import { describeContract } from "./contract.ts";
 
 const model = "local/m1";
@@ -145,7 +145,7 @@ describe.each(PEERS.map((peer) => [peer.name, peer] as const))("%s", (_, peer) =
     );
 
     // The page can offer the models of its sign-in and pick one.
-    const picked = ended.conversation.extra.offers.models.at(-1).id;
+    const picked = ended.conversation.extra.offers.models.findLast(({ id }) => !id.startsWith("opencode/")).id;
     await app.api.changeConversation({ params: { conversationId: id }, body: { model: `own/${picked}` } });
     steps.push(bash("echo again > again.txt"));
     await app.send(id, "Again");
@@ -154,6 +154,10 @@ describe.each(PEERS.map((peer) => [peer.name, peer] as const))("%s", (_, peer) =
       "finished",
     ]);
     expect(await app.cli(["rewind", "--conversation", id, "--yes"])).toMatchObject({ code: 0 });
+
+    // What its vendor refuses is no finished turn.
+    const refused = await app.waitForEnd(await app.start(REFUSED, { agent }));
+    expect(refused.runs).toMatchObject([{ outcome: "failed", failure: { layer: "agent" } }]);
 
     // What it has refreshed is there for the person's own sessions.
     await app.stop();

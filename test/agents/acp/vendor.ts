@@ -11,6 +11,8 @@ import type { App } from "../../../src/testkit/app.ts";
 const HOSTS = ["*.anthropic.com", "*.claude.com", "*.openai.com", "chatgpt.com", "*.googleapis.com"];
 const NAMES = [...HOSTS, "*.dashscope.aliyuncs.com"].map((host) => `DNS:${host}`).join();
 
+/** A request that holds these words fails. */
+export const REFUSED = "Words that the vendor refuses";
 export const STALE = "secret-stale-token";
 export const REFRESH = "secret-first-refresh";
 export const ROTATED = "secret-second-refresh";
@@ -52,6 +54,7 @@ export async function standInForVendors(app: App) {
     const key = request.headers["x-api-key"] ?? request.headers["x-goog-api-key"];
     heard.push({ url, token: authorization?.replace("Bearer ", "") ?? key?.toString(), body });
 
+    if (body.includes(REFUSED)) return void response.writeHead(400).end('{"error":{"message":"A bad request"}}');
     const answer = await answerAsVendor(app, url, body);
     if (typeof answer === "string") response.writeHead(200, { "content-type": "text/event-stream" }).end(answer);
     else
@@ -85,6 +88,10 @@ async function answerAsVendor({ model }: App, url: string, body: string): Promis
     return body.includes(REFRESH) ? { ...tokens, expires_in: 86_400, scope: "user:inference user:profile" } : undefined;
   }
   if (address.endsWith("/tokeninfo")) return { scope: "email", expires_in: 86_400 };
+  if (address.endsWith("/accounts/check")) {
+    const routing = { workspace_backend_origin: "https://chatgpt.com", account_routing_override: "NO_CONSTRAINT" };
+    return { accounts: [{ id: "account", ...routing }] };
+  }
   if (address.endsWith(":loadCodeAssist"))
     return { currentTier: { id: "standard-tier" }, cloudaicompanionProject: "p" };
 

@@ -37,6 +37,8 @@ export interface AgentTraits {
   withoutSignIn?: Additions;
   /** Unless a model is named it uses its own, although it could use Belay's routes. */
   prefersOwn?: boolean;
+  /** As opencode does, whatever the person has signed in to. */
+  beginsWithFreeModel?: boolean;
   endpoint?(endpoint: ModelEndpoint, model: ResolvedModel): Additions;
 
   /** Its vendor's, which it reaches without asking. */
@@ -124,6 +126,7 @@ const opencode: Partial<AgentTraits> = {
   install: "npm install -g opencode-ai",
   signIn: "opencode auth login",
   signInFiles: inFolder("~/.local/share/opencode", "auth.json mcp-auth.json"),
+  beginsWithFreeModel: true,
   endpoint({ baseUrl, token }, { choice, definition }) {
     const description = {
       name: choice.useModel,

@@ -8,7 +8,8 @@ import { z } from "zod";
 import { type AgentOffers, type Choice, OWN_DEFAULT, OWN_ROUTE } from "../../../protocol/acp.ts";
 import { BelayError, messageOf } from "../../../protocol/failure.ts";
 import type { RunHandle } from "../../run/handle.ts";
-import type { AcpAgent } from "./agents.ts";
+import { preferSignedIn } from "./opencode-model.ts";
+import type { SessionParts } from "./session.ts";
 
 /** Modes in which agents ask before they act, best first. The protocol does not say, so any other counts as one that does not. */
 const ASKING_MODES = ["default", "build", "approve", "read-only", "ask", "plan", "architect"];
@@ -32,15 +33,16 @@ const ListedModels = z.object({
 /** The modes, models and commands of one session. */
 export class SessionOptions {
   commands: AgentOffers["commands"] = [];
-  readonly #agent: AcpAgent;
+  readonly #parts: SessionParts;
   readonly #peer: ClientContext;
   readonly #asking: string[];
   #mode: Selector | undefined;
   #model: Selector | undefined;
   #firstModel: string | undefined;
 
-  constructor(agent: AcpAgent, peer: ClientContext) {
-    this.#agent = agent;
+  constructor(parts: SessionParts, peer: ClientContext) {
+    const { agent } = parts;
+    this.#parts = parts;
     this.#peer = peer;
     this.#asking = [...ASKING_MODES, ...agent.modes];
   }
@@ -93,7 +95,7 @@ export class SessionOptions {
     const mode = this.#mode?.current ?? "";
     if (this.#askingModes().length === 0 || this.#asking.includes(mode)) return void this.#recordMode(run);
 
-    const strayed = `${this.#agent.name} changed to its mode "${mode}", in which it may not ask.`;
+    const strayed = `${this.#parts.agent.name} changed to its mode "${mode}", in which it may not ask.`;
     run.noticeOnce("warning", `${strayed} Belay changes it back.`);
     this.#applyMode(run, sessionId).catch((error) => {
       const message = `${strayed} It could not be changed back: ${messageOf(error)}`;
@@ -116,7 +118,7 @@ export class SessionOptions {
     const mode = [wanted, this.#mode.current, ...this.#asking].find((id) => id && offered.includes(id));
     if (mode) return await this.#select(sessionId, this.#mode, mode);
 
-    const { id, name } = this.#agent;
+    const { id, name } = this.#parts.agent;
     const message = `Belay cannot tell whether ${name} asks before it acts in its mode "${this.#mode.current}".`;
     const hint = `Name the modes in which it does under agents.${id}.modes in config.json.`;
     run.warn({ layer: "agent", code: "UNKNOWN_MODE", message, hint });
@@ -126,12 +128,14 @@ export class SessionOptions {
     const { id: route, useModel } = run.conversation().extra.model;
     if (route !== OWN_ROUTE) return;
 
-    const wanted = useModel === OWN_DEFAULT ? this.#firstModel : useModel;
     const offered = this.#model?.choices.map(({ id }) => id) ?? [];
+    const first = this.#firstModel;
+    const usual = first && this.#parts.agent.beginsWithFreeModel ? preferSignedIn(first, offered, this.#parts) : first;
+    const wanted = useModel === OWN_DEFAULT ? usual : useModel;
     if (this.#model && wanted && offered.includes(wanted)) return await this.#select(sessionId, this.#model, wanted);
     if (useModel === OWN_DEFAULT) return;
 
-    const message = `${this.#agent.name} has no model "${useModel}".`;
+    const message = `${this.#parts.agent.name} has no model "${useModel}".`;
     const hint = `Use one of: ${[OWN_DEFAULT, ...offered].map((id) => `${OWN_ROUTE}/${id}`).join(", ")}.`;
     throw new BelayError({ layer: "usage", code: "NO_SUCH_MODEL", message, hint });
   }

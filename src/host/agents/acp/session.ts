@@ -61,7 +61,7 @@ export class Session {
   #updates = 0;
 
   constructor(parts: SessionParts) {
-    const { agent, process, shell } = parts;
+    const { process, shell } = parts;
     this.#parts = parts;
 
     const turn = (): Turn => {
@@ -79,7 +79,7 @@ export class Session {
       .onRequest("terminal/kill", ({ params }) => turn().services.kill(params))
       .onRequest("terminal/release", ({ params }) => turn().services.kill(params))
       .connect(ndJsonStream(Writable.toWeb(process.input), Readable.toWeb(process.output) as ReadableStream));
-    this.#options = new SessionOptions(agent, this.#connection.agent);
+    this.#options = new SessionOptions(parts, this.#connection.agent);
     if (shell) shell.judge = async (script) => (await this.#turn?.judgeCommand(script)) ?? {};
 
     void process.ended.then(() => {
@@ -240,6 +240,10 @@ export class Session {
       stopReason = await this.#prompt(broker, { kind: "continue" }, sessionId);
     }
 
+    if (this.#turn?.hasFailed) {
+      const message = `${name} could not finish the turn. Its last reply says why.`;
+      throw new BelayError({ layer: "agent", code: "AGENT_ERROR", message });
+    }
     const notice = STOP_NOTICES[stopReason];
     if (notice && !run.ending) run.notice("warning", notice);
   }

@@ -46,7 +46,7 @@ export class SignInKeeper {
 
   remember(): void {
     for (const path of this.#paths) {
-      const text = read(path);
+      const text = readState(path);
       if (text !== undefined && isJson(text)) this.#whole.set(path, text);
     }
   }
@@ -54,11 +54,11 @@ export class SignInKeeper {
   /** A file that has gone stays so: that is how one signs out. */
   async mend(): Promise<void> {
     for (const [path, whole] of this.#whole) {
-      const found = read(path);
+      const found = readState(path);
       if (found === undefined || isJson(found)) continue;
 
       await sleep(WRITING_MS);
-      if (read(path) !== found) continue;
+      if (readState(path) !== found) continue;
       attempt(() => {
         using file = openReal(path, O_WRONLY | O_NONBLOCK);
         ftruncateSync(file.fd);
@@ -69,7 +69,7 @@ export class SignInKeeper {
 }
 
 /** The agent could have put a link in its place. */
-function read(path: string): string | undefined {
+export function readState(path: string): string | undefined {
   return attempt(() => {
     using file = openReal(path, O_RDONLY | O_NONBLOCK);
     return readFileSync(file.fd, "utf8");

@@ -21,6 +21,8 @@ const ASKING_MS = 1000;
 const LOOK_MS = 25;
 const MARKS: Record<PlanStep["status"], string> = { completed: "[x]", in_progress: "[>]", pending: "[ ]" };
 
+const CodexError = z.object({ codex: z.object({ threadStatus: z.object({ type: z.literal("systemError") }) }) });
+
 const Todos = z.object({
   todos: z.array(
     z.object({ content: z.string(), status: z.enum([...PlanStep.shape.status.options, "cancelled"]).catch("pending") }),
@@ -31,6 +33,8 @@ const Todos = z.object({
 export class Turn {
   /** A question has been answered with no. Since then the agent has said nothing, or Belay has interrupted it. */
   afterDenial: "silent" | "interrupted" | undefined;
+  /** Codex tells an error as a reply, and ends its turn as if it had finished. */
+  hasFailed = false;
   openQuestions = 0;
   readonly broker: RunBroker;
   readonly run: RunHandle;
@@ -81,6 +85,9 @@ export class Turn {
         break;
       case "plan":
         this.#showPlan(update.entries);
+        break;
+      case "session_info_update":
+        this.hasFailed ||= CodexError.safeParse(update._meta).success;
         break;
       case "usage_update":
         this.#tokens = update.used;
