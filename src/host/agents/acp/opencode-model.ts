@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { z } from "zod";
+import { realPath } from "../../base/paths.ts";
 import { attempt } from "../../sandbox/inspect.ts";
 import type { SessionParts } from "./session.ts";
 import { readState } from "./sign-in.ts";
@@ -13,7 +14,7 @@ const Recent = z.object({ recent: z.array(z.object({ providerID: z.string(), mod
 export function preferSignedIn(current: string, offered: string[], { home, env, launch }: SessionParts): string {
   if (!current.startsWith("opencode/")) return current;
 
-  const load = (path: string): unknown => attempt(() => JSON.parse(readState(path) ?? ""));
+  const load = (path: string): unknown => attempt(() => JSON.parse(readState(realPath(path)) ?? ""));
   const folder = env.XDG_STATE_HOME || join(home.userHome, ".local/state");
   const recent = Recent.safeParse(load(join(folder, "opencode/model.json"))).data?.recent ?? [];
   const picked = recent.map(({ providerID, modelID }) => `${providerID}/${modelID}`).find((id) => offered.includes(id));
