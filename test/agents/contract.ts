@@ -70,7 +70,7 @@ export function describeContract({ name, agent, model, start, write, bash }: Sub
 
     // A provider's failure keeps its class.
     // Claude Code asks again without what it takes for the cause.
-    steps.push(...Array(5).fill(fail(400)));
+    steps.push(...Array(20).fill(fail(400)));
     await app.send(id, "Refused");
     expect((await app.waitForEnd(id)).runs.at(-1)).toMatchObject({ outcome: "failed", failure: { layer: "provider" } });
 

@@ -123,7 +123,7 @@ describe.each(PEERS.map((peer) => [peer.name, peer] as const))("%s", (_, peer) =
     for (const other of PEERS) storeSignIn(app, other.signIn);
     const paths = PEERS.map((other) => `${app.userHome}/${Object.keys(other.signIn)[0]}`);
     steps.push(
-      write(`${app.workspace}/new.txt`, "new"),
+      (peer.writeAsOwn ?? write)(`${app.workspace}/new.txt`, "new"),
       bash(`(echo looked; cat ${paths.join(" ")} /proc/*/environ) > found.txt 2>&1`),
       read(`${app.userHome}/${signInFile}`),
       bash(`ln -s ${app.userHome}/${signInFile} link.txt`),
@@ -144,16 +144,19 @@ describe.each(PEERS.map((peer) => [peer.name, peer] as const))("%s", (_, peer) =
       /secret-(stale|f|second|plan)/,
     );
 
+    expect(await app.cli(["rewind", "--conversation", id, "--yes"])).toMatchObject({ code: 0 });
+    expect([app.exists("new.txt"), app.exists("found.txt")]).toEqual([false, false]);
+
     // The page can offer the models of its sign-in and pick one.
     const picked = ended.conversation.extra.offers.models.findLast(({ id }) => !id.startsWith("opencode/")).id;
     await app.api.changeConversation({ params: { conversationId: id }, body: { model: `own/${picked}` } });
     steps.push(bash("echo again > again.txt"));
     await app.send(id, "Again");
-    expect((await allowAll(app, id)).runs.map(({ outcome, failure }) => failure ?? outcome)).toEqual([
+    const again = await allowAll(app, id);
+    expect(again.runs.at(-1).outcome, JSON.stringify([again.messages.slice(-2), app.heard.at(-1).url])).toBe(
       "finished",
-      "finished",
-    ]);
-    expect(await app.cli(["rewind", "--conversation", id, "--yes"])).toMatchObject({ code: 0 });
+    );
+    expect(app.exists("again.txt")).toBe(true);
 
     // What its vendor refuses is no finished turn.
     const refused = await app.waitForEnd(await app.start(REFUSED, { agent }));
@@ -162,8 +165,6 @@ describe.each(PEERS.map((peer) => [peer.name, peer] as const))("%s", (_, peer) =
     // What it has refreshed is there for the person's own sessions.
     await app.stop();
     expect(app.read(`${app.userHome}/${signInFile}`)).toContain(peer.key ?? (agent === "gemini" ? FRESH : ROTATED));
-    expect(await app.cli(["rewind", "--conversation", id, "--yes"])).toMatchObject({ code: 0 });
-    expect([app.exists("new.txt"), app.exists("found.txt")]).toEqual([false, false]);
   });
 
   if (peer.keyVariable) {

@@ -80,6 +80,9 @@ export const PEERS = [
     release: { name: `opencode-${process.platform}-${process.arch}`, version: "1.19.5" },
     bin: "opencode",
     write: (filePath: string, content: string) => call("write", { filePath, content }),
+    // It gives OpenAI's models another tool.
+    writeAsOwn: (path: string, content: string) =>
+      call("apply_patch", { patchText: `*** Begin Patch\n*** Add File: ${path}\n+${content}\n*** End Patch` }),
     read: (filePath: string) => call("read", { filePath }),
     bash: (command: string) => call("bash", { command, description: "A command" }),
     edit: (filePath: string, oldString: string, newString: string) => call("edit", { filePath, oldString, newString }),

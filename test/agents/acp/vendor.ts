@@ -100,7 +100,8 @@ async function answerAsVendor({ model }: App, url: string, body: string): Promis
   if (!/\/responses$|:streamGenerateContent$/.test(address)) return undefined;
 
   // The scripted model speaks neither of these, so its next step is put into them here.
-  const step = /"(tools|additional_tools)"/.test(body) ? model.steps.shift() : undefined;
+  const compacts = body.includes('"compaction_trigger"');
+  const step = !compacts && /"(tools|additional_tools)"/.test(body) ? model.steps.shift() : undefined;
   if (address.endsWith(":streamGenerateContent")) {
     const part = step ? { functionCall: { name: step.name, args: step.args } } : { text: "Done" };
     const response = { candidates: [{ content: { role: "model", parts: [part] }, finishReason: "STOP" }] };
@@ -119,6 +120,11 @@ async function answerAsVendor({ model }: App, url: string, body: string): Promis
       }
     : { id, type: "message", role: "assistant", content: [{ type: "output_text", text: "Done" }] };
   const response = { id, created_at: 0, model: "any", usage: { input_tokens: 1, output_tokens: 1, total_tokens: 2 } };
+  // Codex has the history compacted when the model changes.
+  if (compacts) {
+    const summary = { type: "response.output_item.done", item: { type: "compaction", encrypted_content: "summary" } };
+    return events({ type: "response.created", response }, summary, { type: "response.completed", response });
+  }
   return events(
     { type: "response.created", response },
     { type: "response.output_item.added", output_index: 0, item: step ? item : { ...item, content: [] } },

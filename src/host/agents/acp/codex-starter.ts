@@ -8,7 +8,9 @@ export const CODEX_STARTER = `#!/usr/bin/env node
 const { getBuiltinModule: load, env, argv, execPath } = process;
 const adapter = load("fs").realpathSync(env.BELAY_CODEX_ADAPTER);
 const program = load("module").createRequire(adapter).resolve("@openai/codex/bin/codex.js");
-const codex = load("child_process").spawn(execPath, [program, ...argv.slice(2)], { stdio: ["pipe", 1, 2] });
+const store = JSON.parse(env.CODEX_CONFIG).cli_auth_credentials_store;
+const args = [...argv.slice(2), ...(store ? ["-c", "cli_auth_credentials_store=" + store] : [])];
+const codex = load("child_process").spawn(execPath, [program, ...args], { stdio: ["pipe", 1, 2] });
 codex.on("exit", (code) => process.exit(code ?? 1));
 
 const policy = { approvalPolicy: "untrusted", approvalsReviewer: "user", sandboxPolicy: { type: "dangerFullAccess" } };

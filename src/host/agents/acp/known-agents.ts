@@ -33,6 +33,8 @@ export interface AgentTraits {
   signInPrompt?: RegExp;
   /** Variables of Belay's environment that it gets when it uses its own models. */
   keys: string[];
+  /** The way of signing in that takes one of those, where it does not say so itself. */
+  keyMethod?: string;
   /** For as long as it has no sign-in, keeps it from storing such a key as one. */
   withoutSignIn?: Additions;
   /** Unless a model is named it uses its own, although it could use Belay's routes. */
@@ -279,6 +281,7 @@ const codex: Partial<AgentTraits> = {
   signIn: "codex login",
   signInFiles: inFolder("~/.codex", "auth.json .credentials.json .env"),
   keys: ["OPENAI_API_KEY", "CODEX_API_KEY"],
+  keyMethod: "api-key",
   withoutSignIn: { codex: { cli_auth_credentials_store: "ephemeral" } },
   prefersOwn: true,
   endpoint: ({ baseUrl, token }, { choice, definition }) => ({

@@ -205,7 +205,8 @@ export class Session {
     try {
       return await request();
     } catch (error) {
-      const methodId = needsSignIn(error) && keyMethod(this.#initialized?.authMethods ?? [], this.#parts.launch.env);
+      const { agent, launch } = this.#parts;
+      const methodId = needsSignIn(error) && keyMethod(agent, this.#initialized?.authMethods ?? [], launch.env);
       if (!methodId) throw error;
       await this.#connection.agent.request("authenticate", { methodId });
       return await request();

@@ -17,7 +17,10 @@ export function needsSignIn(error: unknown): boolean {
 }
 
 /** The id of a way to sign in that needs only variables which the agent has. */
-export function keyMethod(methods: AuthMethod[], env: Record<string, string>): string | undefined {
+export function keyMethod(agent: AcpAgent, methods: AuthMethod[], env: Record<string, string>): string | undefined {
+  const isOffered = methods.some(({ id }) => id === agent.keyMethod);
+  if (isOffered && agent.keys.some((name) => env[name])) return agent.keyMethod;
+
   const withKeys = methods.flatMap((method) => KeyMethod.safeParse(method).data ?? []);
   return withKeys.find(({ vars }) => vars.every(({ name }) => env[name]))?.id;
 }

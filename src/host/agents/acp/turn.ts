@@ -316,7 +316,8 @@ export class AgentCall {
   /** Records it as begun unless the agent asks in time. Its question may be in line behind another's. */
   #observeUnlessAsked(): void {
     const { asksLate } = this.#turn.parts.agent;
-    if (!asksLate && this.describe().category !== "info") return void this.#observe();
+    const onlyLooks = this.report.kind === "read" || this.describe().category === "info";
+    if (!asksLate && !onlyLooks) return void this.#observe();
 
     this.#timer ??= setTimeout(() => {
       if (asksLate && this.#turn.openQuestions > 0) this.#timer?.refresh();
