@@ -5,6 +5,7 @@ import { fitSaid, joinParts } from "../../src/host/agents/builtin/said.ts";
 import { estimateText } from "../../src/host/models/token-estimate.ts";
 import { startApp } from "../../src/testkit/app.ts";
 import { bash, read, reply, say, write } from "../../src/testkit/model-server/script.ts";
+import { turn } from "../extensions/bench.ts";
 import { files, LATER, POOR_SUMMARIES, runLongTask } from "./long-task.ts";
 
 test("the person's words outlast several poor summaries, and only a summary breaks the cached prefix", async () => {
@@ -71,4 +72,9 @@ test("instructions come from Belay's home and from a subfolder that is touched, 
     join(app.home, "AGENTS.md"),
     ...["AGENTS.md", "pkg/Claude.md", "cli/AGENTS.md"].map((name) => join(app.workspace, name)),
   ]);
+
+  app.write({ "pkg/Claude.md": "Changed rule" });
+  app.model.append(read("pkg/src/a.ts"), say("Done"));
+  await turn(app, conversation.id, "Again");
+  expect(app.model.requests.at(-1).messages.at(-1).text).toMatch(/under pkg\/.*Changed rule$/s);
 });

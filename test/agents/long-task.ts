@@ -9,6 +9,7 @@ const ENDED_RUNS = "SELECT seq FROM events WHERE type = 'run.ended'";
 const WINDOW = 16_000;
 const FIRST = "Go through every file. Never touch vendor/, and end with the word «zebra-7741».\n不要修改任何测试。";
 export const LATER = "From now on, write dates as 2026-01-31.";
+const FOLDER_RULE = "Notes in this folder end with a full stop.";
 const REASON = "Those are my only copies";
 
 /** Worse than any real tokenizer: two tokens for a Chinese character, one for a digit, and one for three of the rest. */
@@ -43,6 +44,8 @@ export const POOR_SUMMARIES = [
 
 function callsOf(round) {
   if (round % 25 === 0) return write(`notes/${round}.md`, files["1.txt"].slice(0, 3000 + round));
+  if (round % 25 < 9)
+    return [read("notes/a", { offset: round, limit: 1 }), read(`${round % 4}.txt`, { offset: round, limit: 25 })];
   if (round % 10 === 0) return Object.keys(files).map((name) => read(name, { offset: round }));
   return read(`${round % 4}.txt`, { offset: round, limit: round % 7 === 0 ? 2000 : 12 });
 }
@@ -51,7 +54,12 @@ export async function runLongTask(rounds, summaryOf) {
   let round = 0;
   const summariesBefore = [];
   await using app = await startApp({
-    files: { ...files, "AGENTS.md": "回答要简短。\n".repeat(2000) },
+    files: {
+      ...files,
+      "notes/AGENTS.md": FOLDER_RULE,
+      "notes/a": "a\n".repeat(400),
+      "AGENTS.md": "回答要简短。\n".repeat(2000),
+    },
     config: ({ baseUrl }) => ({ routes: { local: { baseUrl, models: [{ id: "m1", contextWindow: WINDOW }] } } }),
     side: serving(() => summaryOf(app.model.sideRequests.length)),
     script: serving(() => {
@@ -78,6 +86,7 @@ export async function runLongTask(rounds, summaryOf) {
   for (const [index, { messages }] of requests.entries()) {
     const heard = messages.map(({ text }) => text).join("\n");
     for (const words of [FIRST, REASON, LATER].slice(0, index + 1)) expect(heard).toContain(words);
+    if (index > 2 && (index - 2) % 25 < 9 && index - 2 <= rounds) expect(heard).toContain(FOLDER_RULE);
   }
 
   const isCached = ({ body }, { body: before }) =>

@@ -16,6 +16,25 @@ test("a repository's instructions come outermost first, however they were saved"
   });
 });
 
+test("Claude's other places count, and so does the Markdown that a file names, if it may be read", async () => {
+  const bench = workbench({
+    "CLAUDE.md": "@AGENTS.md\r\n@docs/a.md\r\n",
+    "AGENTS.md": "Not `@code.md`, me@code.md, @.env, @gone.md or @../notes.md.",
+    "CLAUDE.local.md": "mine",
+    ".claude/CLAUDE.md": "team",
+    "docs/a.md": "See @b.md.",
+    "docs/b.md": "Back to @../CLAUDE.md",
+    "code.md": "unread",
+    ".env": "unread",
+    "../notes.md": "unread",
+  });
+  const { files, warnings } = await readInstructions(bench.boundary);
+
+  const names = [".claude/CLAUDE.md", "AGENTS.md", "docs/a.md", "docs/b.md", "CLAUDE.local.md"];
+  expect(files.map(({ path }) => path)).toEqual(names.map((name) => bench.at(name)));
+  expect(warnings).toEqual([expect.stringMatching(/notes.md was skipped.*outside/)]);
+});
+
 test("outside a repository only the workspace counts, and a link within it is followed", async () => {
   const bench = workbench({ "../AGENTS.md": "above", "rules.md": "rules" });
   symlinkSync("rules.md", bench.at("AGENTS.md"));

@@ -1,4 +1,4 @@
-import { dirname } from "node:path";
+import { hash } from "node:crypto";
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { ToolCall } from "@earendil-works/pi-ai";
 import { isWithin } from "../../base/paths.ts";
@@ -12,6 +12,8 @@ import type { Context } from "./context.ts";
 import { callsIn, type EntryBody } from "./history.ts";
 
 type Files = Instructions["files"];
+/** `folder` is the one that it is for. */
+type FolderFile = Files[number] & { folder: string; digest: string };
 
 const CUSTOM_TYPE = "belay.instructions";
 /** Of the window, for the files that come at one time. */
@@ -21,7 +23,7 @@ const PATH_IN_COMMAND = /(?<=\b(?:cd|-C) )[\w@.-]+(?![\w@./-])|(?<=^|[\s"'=<>])[
 
 /**
  * Gives the model a folder's instructions once it works in that folder. They come as a message, so that the system
- * prompt stays cached, and come again if a summary has replaced them.
+ * prompt stays cached, and come again if a summary has replaced them or a later run finds them changed.
  */
 export class FolderInstructions {
   readonly #broker: RunBroker;
@@ -29,7 +31,7 @@ export class FolderInstructions {
   /** Those in the system prompt. */
   readonly #stated: string[];
   /** By folder, for this run. */
-  readonly #found = new Map<string, Files>();
+  readonly #found = new Map<string, FolderFile[]>();
   #listed: string[];
 
   constructor(broker: RunBroker, context: Context, stated: Files) {
@@ -47,35 +49,41 @@ export class FolderInstructions {
 
     const { run } = this.#broker;
     const boundary = this.#broker.boundary();
-    const files = new Set<Files[number]>();
-    for (const typed of touched) for (const file of await this.#filesAbove(typed, boundary)) files.add(file);
+    const files = new Map<string, FolderFile>();
+    for (const typed of touched) {
+      for (const file of await this.#filesAbove(typed, boundary)) if (!files.has(file.path)) files.set(file.path, file);
+    }
 
     const told = toldIn(messages);
-    const news = [...files].filter(({ path }) => !this.#stated.includes(path) && !told.includes(path));
-    return withinWindow(news, window, (message) => run.noticeOnce("warning", message)).map(({ path, content }) => {
-      const heading = `Instructions for work under ${showPath(dirname(path), boundary)}/, from ${showPath(path, boundary)}`;
-      const text = `${heading}. There they come before more general ones, but never before the person's words.\n\n${content}`;
-      return { type: "custom_message", customType: CUSTOM_TYPE, content: text, display: false, details: { path } };
+    const news = [...files.values()].filter(
+      ({ path, digest }) => !this.#stated.includes(path) && told.get(path) !== digest,
+    );
+    const fitted = withinWindow(news, window, (message) => run.noticeOnce("warning", message));
+    return news.map(({ path, folder, digest }, index) => {
+      const heading = `Instructions for work under ${showPath(folder, boundary)}/, from ${showPath(path, boundary)}`;
+      const text = `${heading}. There they come before more general ones, but never before the person's words.`;
+      const content = `${text}\n\n${fitted[index]?.content}`;
+      return { type: "custom_message", customType: CUSTOM_TYPE, content, display: false, details: { path, digest } };
     });
   }
 
   /** Keeps the conversation's list of the files that the model has now. */
   list(): void {
-    const instructions = [...this.#stated, ...toldIn(this.#context.messages)];
+    const instructions = [...this.#stated, ...toldIn(this.#context.messages).keys()];
     if (instructions.join("\0") === this.#listed.join("\0")) return;
 
     this.#listed = instructions;
     this.#broker.run.emitSoon({ type: "conversation.changed", extra: { instructions } });
   }
 
-  async #filesAbove(typed: string, boundary: Boundary): Promise<Files> {
+  async #filesAbove(typed: string, boundary: Boundary): Promise<FolderFile[]> {
     const { run, resources } = this.#broker;
     const path = attempt(() => locate(pathMeant(typed, boundary), boundary));
     const [root] = boundary.folders.filter((folder) => path && isWithin(folder, path)).sort();
     if (!path || !root) return [];
 
     const folders = [...ancestors(path), ...(inspect(path)?.isDirectory() ? [path] : [])];
-    const files: Files = [];
+    const files: FolderFile[] = [];
     for (const folder of folders.filter((above) => isWithin(root, above))) {
       // A package's instructions are for its own authors.
       if (folder.includes("/node_modules", root.length)) break;
@@ -83,7 +91,8 @@ export class FolderInstructions {
       if (!this.#found.has(folder)) {
         const read = resources.declines(folder) ? undefined : await readInstructionsIn([folder], root, boundary);
         for (const message of read?.warnings ?? []) run.warn({ layer: "config", code: "INSTRUCTIONS", message });
-        this.#found.set(folder, read?.files ?? []);
+        const found = (read?.files ?? []).map((file) => ({ ...file, folder, digest: hash("sha256", file.content) }));
+        this.#found.set(folder, found);
       }
       files.push(...(this.#found.get(folder) ?? []));
     }
@@ -106,10 +115,12 @@ function pathsIn({ name, arguments: { path, command } }: ToolCall): string[] {
   return typeof path === "string" && (!isFile || /[/\\]/.test(path)) ? [path] : [];
 }
 
-function toldIn(messages: AgentMessage[]): string[] {
-  return messages.flatMap((message) =>
-    message.role === "custom" && message.customType === CUSTOM_TYPE ? String(Object(message.details).path) : [],
+/** The latest digest of each path. */
+function toldIn(messages: AgentMessage[]): Map<string, unknown> {
+  const details = messages.flatMap((message) =>
+    message.role === "custom" && message.customType === CUSTOM_TYPE ? Object(message.details) : [],
   );
+  return new Map(details.map(({ path, digest }) => [String(path), digest]));
 }
 
 /** The short files stay whole, and the long ones share what those leave. */

@@ -300,12 +300,23 @@ export class AgentLoop implements HookedAgent {
   /** Makes room, and then adds what the model must be told, so that no summary takes that away. */
   async #prepareContext(): Promise<void> {
     const told = [this.#shortfalls.at(-1)?.note, this.#parts.meter.takeWarning(this.#run)];
-    const notes = [
+    const gather = async (): Promise<EntryBody[]> => [
       ...(await this.#instructions.due(this.#model.definition.contextWindow)),
       ...told.flatMap((text) => (text ? noteOf(text) : [])),
     ];
+    const makeRoom = (coming: EntryBody[]): Promise<void> =>
+      fitContext(this.#summaries, estimateText(coming.map(({ content }) => content).join("")));
 
-    await fitContext(this.#summaries, estimateText(notes.map(({ content }) => content).join("")));
+    let notes = await gather();
+    const leaf = this.#parts.context.entries.at(-1);
+    await makeRoom(notes);
+
+    // A summary may have replaced the instructions of the folder in which the model is at work.
+    const afterwards = this.#parts.context.entries.at(-1)?.id === leaf?.id ? notes : await gather();
+    if (afterwards.length > notes.length) {
+      notes = afterwards;
+      await makeRoom(notes);
+    }
     if (notes.length > 0) this.#add(notes);
     this.#instructions.list();
 

@@ -1,18 +1,22 @@
 import { readdirSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { messageOf } from "../../../protocol/failure.ts";
 import type { Home } from "../../base/home.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
 import { decodeText, NotTextError } from "../../base/text.ts";
 import { type Boundary, isHidden } from "../../sandbox/boundary/boundary.ts";
+import { inspect } from "../../sandbox/inspect.ts";
 import { startOf } from "../output.ts";
 import { codeOf, explain, foldersFromRepository, isOffLimits } from "./names.ts";
 import { openFile } from "./open.ts";
 import { flatten } from "./text.ts";
 
-const NAME = /^(?:agents|claude)\.md$/i;
-/** A `CLAUDE.md` is often only this. */
-const POINTER = /^@(?:\.\/)?agents\.md$/i;
+/** In the order in which they are read. */
+const NAMES = ["agents.md", "claude.md", "claude.local.md"];
+/** Only Markdown, so that a mention of `@.env` sends nothing. */
+const IMPORT = /(?<=^|\s)@([^\s@`]{1,300}\.mdc?)(?![\w/-])/giu;
+const CODE = /```.*?```|`[^`\n]*`/gs;
+const MOST_IMPORTS = 20;
 const OFF_LIMITS = "It leads to a place that agents may not read.";
 /** For each file, as UTF-8. */
 export const MAX_INSTRUCTION_BYTES = 64 * 1024;
@@ -37,39 +41,55 @@ export function readInstructionsIn(folders: string[], root: string, boundary: Bo
   });
 }
 
-/** The person's own, for every conversation. No agent can write there, so a link may lead anywhere. */
+/** The person's own, for every conversation. No agent can write there, so a link may lead anywhere. What it leads to may be less safe. */
 export function readGlobalInstructions(home: Home): Promise<Instructions> {
-  return readFrom([home.root], () => {});
+  return readFrom([home.root], (real, importer) => {
+    if (importer && !isWithin(dirname(importer), real)) throw new Error(`It is outside ${dirname(importer)}.`);
+  });
 }
 
-/** Each folder's `AGENTS.md` and `CLAUDE.md`, unless one merely repeats another. `vet` throws to skip a real path. */
-async function readFrom(folders: string[], vet: (real: string) => void): Promise<Instructions> {
+/**
+ * Each folder's files and those that they name with `@`, unless one merely repeats another. `vet` throws to skip a real
+ * path.
+ */
+async function readFrom(folders: string[], vet: (real: string, importer?: string) => void): Promise<Instructions> {
   const files: Instructions["files"] = [];
   const warnings: string[] = [];
+  const seen = new Set<string>();
+  let imports = 0;
 
-  for (const path of folders.flatMap((folder) => candidatesIn(folder, warnings))) {
+  async function take(path: string, importer?: string): Promise<void> {
     try {
       const real = realPath(path);
-      vet(real);
+      if (seen.has(real)) return;
+      vet(real, importer);
+      seen.add(real);
+      if (importer && ++imports > MOST_IMPORTS) throw new Error(`Only ${MOST_IMPORTS} files are taken in with @.`);
 
       const content = await readText(real, (warning) => warnings.push(`${path} ${warning}`));
-      const gist = content.trim();
-      const isNew = gist !== "" && !POINTER.test(gist) && files.every((file) => file.content.trim() !== gist);
-      if (isNew) files.push({ path, content });
+      const saysMore = content.replace(IMPORT, "").trim() !== "";
+      if (saysMore && files.every((file) => file.content.trim() !== content.trim())) files.push({ path, content });
+
+      for (const [, name = ""] of [...content.replace(CODE, "").matchAll(IMPORT)].slice(0, MOST_IMPORTS + 1)) {
+        const named = resolve(dirname(real), name);
+        if (inspect(named)) await take(named, real);
+      }
     } catch (error) {
       const cause = error instanceof NotTextError ? `It ${error.message}.` : messageOf(explain(error, path));
       warnings.push(`${path} was skipped. ${cause}`);
     }
   }
+
+  for (const path of folders.flatMap((folder) => candidatesIn(folder, warnings))) await take(path);
   return { files, warnings };
 }
 
 function candidatesIn(folder: string, warnings: string[]): string[] {
   try {
-    const names = readdirSync(folder).filter((name) => NAME.test(name));
-    return names
-      .sort((one, other) => (one.toLowerCase() < other.toLowerCase() ? -1 : 1))
-      .map((name) => join(folder, name));
+    const present = readdirSync(folder).sort();
+    const names = NAMES.flatMap((name) => present.filter((found) => found.toLowerCase() === name));
+    if (present.includes(".claude") && inspect(join(folder, ".claude/CLAUDE.md"))) names.unshift(".claude/CLAUDE.md");
+    return names.map((name) => join(folder, name));
   } catch (error) {
     const isAbsent = codeOf(error) === "ENOENT" || codeOf(error) === "ENOTDIR";
     if (!isAbsent) warnings.push(`AGENTS.md was not looked for. ${messageOf(explain(error, folder))}`);
