@@ -33,14 +33,18 @@ export async function wordFile(xml) {
   return zip.close();
 }
 
-/** A PDF whose pages have these drawing commands, with Helvetica as the font F. */
+const VERTICAL_FONT = `<</Type/Font/Subtype/Type0/BaseFont/HeiseiMin-W3/Encoding/UniJIS-UCS2-V/DescendantFonts[<<
+/Type/Font/Subtype/CIDFontType0/BaseFont/HeiseiMin-W3/CIDSystemInfo<</Registry(Adobe)/Ordering(Japan1)/Supplement 2>>
+/FontDescriptor<</Type/FontDescriptor/FontName/HeiseiMin-W3/Flags 6/Ascent 880/Descent -120>>>>]>>`;
+
+/** A PDF whose pages have these drawing commands, with Helvetica as the font F and vertical Japanese as V. */
 export function pdfFile(pages) {
   const objects = [
     "<</Type/Catalog/Pages 2 0 R>>",
     `<</Type/Pages/Count ${pages.length}/Kids[${pages.map((_, index) => `${4 + 2 * index} 0 R`).join(" ")}]>>`,
     "<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>",
     ...pages.flatMap((commands, index) => [
-      `<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Resources<</Font<</F 3 0 R>>>>/Contents ${5 + 2 * index} 0 R>>`,
+      `<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Resources<</Font<</F 3 0 R/V ${VERTICAL_FONT}>>>>/Contents ${5 + 2 * index} 0 R>>`,
       `<</Length ${commands.length}>>stream\n${commands}\nendstream`,
     ]),
   ];

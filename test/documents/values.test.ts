@@ -18,6 +18,9 @@ const IN_BOTH = [
   "See [the terms](https://example.com/terms) first.",
   "is Overprinted here.",
   "שלום עולם גדול",
+  "המחיר הוא 250 שקל (כולל מס)",
+  "لا يوجد 1,250.50 دولار",
+  "Ångström 😀 staff",
   "| Region | Q1 | Q2 | Q3 |\n| North | 10 |  | 55 |",
   "|  | 20 |  |\n| South, with the islands and the coast | closed |  | 7 |",
   "| Item | Jan | Feb | Mar |\n| Bolts | 11 |  | 66 |\n| Nuts |  | 1,200 |  |\n|  | 11 | 1,200 | 66 |",
@@ -111,9 +114,12 @@ test("however a PDF is drawn, it reads as it looks", async () => {
       at(150, 670, "4") +
       at(250, 700, "High") +
       at(250, 685, "55"),
+    "| 10 | 20 | 30 |\n| 40 |  | 60 |":
+      at(50, 700, "10") + at(69, 700, "20") + at(88, 700, "30") + at(50, 688, "40") + at(88, 688, "60"),
     // On its side.
     "| A | B | C |\n| 1 |  | 3 |": `0 1 -1 0 600 0 cm ${at(50, 500, "A")}${at(150, 500, "B")}${at(250, 500, "C")}${at(50, 485, "1")}${at(250, 485, "3")}`,
     "Under a grid line": `${at(100, 700, "Under a grid line")}20 703 m 400 703 l S`,
+    "吾輩は猫である。名前はまだ無い。": `BT /V 12 Tf 500 700 Td <${Buffer.from("吾輩は猫である。名前はまだ無い。", "utf16le").swap16().toString("hex")}> Tj ET`,
     "[This page is blank.]": "",
   };
   const text = await open(pdfFile(Object.values(pages))).read();
@@ -131,7 +137,7 @@ test("scanned pages come as images, five at a time, and any page can be looked a
   expect(first.text).toMatch(/Page 6 ---\n.*\n+\[The images show pages 2, 3, 4, 5, 6\. .*offset=20\./);
   expect(first.images).toHaveLength(5);
   expect((await file.run("read", { path: "file", offset: 20 })).text).toContain("The images show page 7.");
-  expect((await file.run("read", { path: "file", asImage: true })).text).toMatch(/Cover\n\n\[The images show page 1\./);
+  expect((await file.run("read", { path: "file", asImage: true })).text).toMatch(/Cover\n+\[The images show page 1\./);
 });
 
 test("grep searches documents, and names those that it could not", async () => {

@@ -2,7 +2,7 @@ import { type Archive, child, type Element, findAll, follow, isOn, type Link, va
 import { type Draft, MERGED_UP, tableRow } from "./draft.ts";
 import { figureIn, readFigures } from "./drawing.ts";
 import { readMath } from "./math.ts";
-import { createNumbering } from "./numbering.ts";
+import { createNumbering, findStyleDepths } from "./numbering.ts";
 import { SCRIPTS, type Span, writeSpans } from "./spans.ts";
 import { readSymbols } from "./symbols.ts";
 
@@ -20,6 +20,7 @@ interface Context {
   /** The instructions of the fields that have begun and not ended, such as `HYPERLINK "…"`. */
   fields: string[];
   nextLabel: ReturnType<typeof createNumbering>;
+  styleDepths: ReturnType<typeof findStyleDepths>;
   /** The ids of the notes met so far, in the order in which they are numbered. */
   notes: Record<NoteKind, (string | undefined)[]>;
 }
@@ -30,13 +31,17 @@ interface Block {
 }
 
 export async function readDocx(archive: Archive, root: Element, links: Link[], draft: Draft): Promise<void> {
-  const styles = findAll(await archive.linked(links, "styles"), "style");
+  // The text is whole without these two parts.
+  const present = links.filter(({ target }) => archive.has(target));
+  const styles = findAll(await archive.linked(present, "styles"), "style");
+  const numbering = await archive.linked(present, "numbering");
   const context: Context = {
     links,
     styles: new Map(styles.map((style) => [style.attributes.styleId, style])),
     figures: await readFigures(archive, links),
     fields: [],
-    nextLabel: createNumbering(await archive.linked(links, "numbering")),
+    nextLabel: createNumbering(numbering),
+    styleDepths: findStyleDepths(numbering),
     notes: { footnote: [], endnote: [], comment: [] },
   };
 
@@ -118,7 +123,9 @@ function readParagraph(paragraph: Element, context: Context): Block {
   const setting = (...path: string[]): string | undefined =>
     chain.map((source) => valueAt(source, ...path)).find((value) => value !== undefined);
 
-  const depth = Math.min(Math.abs(Number(setting("pPr", "numPr", "ilvl"))) || 0, MAX_LEVELS - 1);
+  const ofStyle = context.styleDepths.get(styles[0]?.attributes.styleId);
+  const stated = valueAt(paragraph, "pPr", "numPr", "ilvl") ?? ofStyle ?? setting("pPr", "numPr", "ilvl");
+  const depth = Math.min(Math.abs(Number(stated)) || 0, MAX_LEVELS - 1);
   const label = context.nextLabel(setting("pPr", "numPr", "numId") ?? "", depth).trim();
   const content = writeSpans(readInline(paragraph, styles, context)).trim();
   const text = label && content ? `${label} ${content}` : content;

@@ -10,6 +10,12 @@ const ROMAN = [
 const CHINESE_DIGITS = "〇一二三四五六七八九";
 const MAX_SPELLED = 3999;
 
+/** By paragraph style, the depth of the list level that names it. */
+export function findStyleDepths(numbering: Element | undefined): Map<string | undefined, string | undefined> {
+  const levels = findAll(numbering, "lvl").filter((level) => child(level, "pStyle"));
+  return new Map(levels.map((level) => [valueAt(level, "pStyle"), level.attributes.ilvl]));
+}
+
 /** Counts a list's items. Call it once for each, in order, to get its label, such as "-" or "2.1". */
 export function createNumbering(numbering: Element | undefined): (listId: string, depth: number) => string {
   const lists = new Map(findAll(numbering, "num").map((list) => [list.attributes.numId, list]));

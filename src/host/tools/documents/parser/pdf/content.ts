@@ -12,8 +12,11 @@ const MAX_RULE_WIDTH = 2.5;
 const MAX_SEGMENTS = 2000;
 /** Text on a crooked scan still counts as level. */
 const ANGLE_STEP = 15;
+const DOWNWARDS = 270;
 /** What PDFium gives for a hyphen at a line's end. */
 const HYPHENS = [0x2, 0xfffe];
+/** PDFium turns the two letters of this Arabic ligature round. */
+const BACKWARD_LAM_ALEF = /^([\u0622\u0623\u0625\u0627])(\u0644)$/;
 const IDEOGRAPHIC = /[\u3000-\u30ff\u3400-\u9fff\uac00-\ud7af\ufe10-\ufe4f\uff00-\uffef]/;
 
 export const UNKNOWN = "\uFFFD";
@@ -36,36 +39,78 @@ export function readGlyphs(page: number): Glyph[] {
   const text = pdfium.FPDFText_LoadPage(page);
   const count = pdfium.FPDFText_CountChars(text);
   const glyphs: Drawn[] = [];
+  const fonts = new Map<number, string>();
   let afterSpace = false;
 
   for (let index = 0; index < count; index++) {
-    const character = readCharacter(text, index);
-    const isSpace = character.trim() === "";
-    if (!isSpace) glyphs.push(place(text, index, character, afterSpace));
-    afterSpace = isSpace && character !== "\n";
+    const character = readCharacter(text, index, fonts);
+    if (character.trim() === "") {
+      afterSpace = character !== "\n";
+      continue;
+    }
+
+    const [last, glyph] = [glyphs.at(-1), place(text, index, character, afterSpace)];
+    // Some programs follow a ligature with a space that takes no room.
+    if (last && /^(f[fil]+|[\ufb00-\ufb04])$/.test(last.text) && /\p{Ll}/u.test(character)) {
+      glyph.afterSpace &&=
+        Math.hypot(glyph.origin[0] - last.box.right, glyph.origin[1] - last.origin[1]) > last.size / 12;
+    }
+
+    if (last && isSameShape(last, glyph)) last.text = (last.text + character).replace(BACKWARD_LAM_ALEF, "$2$1");
+    else glyphs.push(glyph);
+    afterSpace = false;
   }
   pdfium.FPDFText_ClosePage(text);
 
-  return dropOverprints(glyphs).map((glyph, index, all) => {
-    const runsDown = isAbove(all[index - 1], glyph) || isAbove(glyph, all[index + 1]);
-    const angle = runsDown ? 270 : glyph.angle;
-    const { left, right, bottom } = turnBox(glyph.box, angle);
-    const baseline = runsDown ? bottom : turnPoint(glyph.origin, angle)[1];
-    return { text: glyph.text, size: glyph.size, afterSpace: glyph.afterSpace, angle, left, right, baseline };
-  });
+  return level(dropOverprints(glyphs));
 }
 
-function readCharacter(text: number, index: number): string {
+/** Turns each glyph so that its line runs from left to right. */
+function level(drawn: Drawn[]): Glyph[] {
+  const glyphs: Glyph[] = [];
+
+  for (const [index, glyph] of drawn.entries()) {
+    const { text, size, afterSpace } = glyph;
+    const last = glyphs.at(-1);
+    // In a vertical line, these stand in a corner of their square.
+    if (last?.angle === DOWNWARDS && glyph.angle === 0 && /[、。，．]/.test(text)) {
+      glyphs.push({ ...last, text, afterSpace: false, left: last.right, right: last.right + size });
+      continue;
+    }
+
+    const runsDown = isAbove(drawn[index - 1], glyph) || isAbove(glyph, drawn[index + 1]);
+    const angle = runsDown ? DOWNWARDS : glyph.angle;
+    const { left, right, bottom } = turnBox(glyph.box, angle);
+    const baseline = runsDown ? bottom : turnPoint(glyph.origin, angle)[1];
+    glyphs.push({ text, size, afterSpace: afterSpace && !runsDown, angle, left, right, baseline });
+  }
+  return glyphs;
+}
+
+/** One shape may stand for several characters, as a ligature does. */
+function isSameShape(last: Drawn, next: Drawn): boolean {
+  const isAtSamePlace = last.origin[0] === next.origin[0] && last.origin[1] === next.origin[1];
+  return isAtSamePlace && last.box.right === next.box.right && (last.text !== next.text || /[ft]/.test(next.text));
+}
+
+/** `fonts` remembers which of the page's text objects are set in a symbol font. */
+function readCharacter(text: number, index: number, fonts: Map<number, string>): string {
   const code = pdfium.FPDFText_GetUnicode(text, index);
   if (HYPHENS.includes(code) && pdfium.FPDFText_IsHyphen(text, index) === 1) return "-";
   if (code > 0x10ffff) return UNKNOWN;
 
   const character = String.fromCodePoint(code);
-  if (code >= 0x20 && (code < 0xf020 || code > 0xf0ff)) return character;
-  if (code < 0x20) return character.trim() === "" ? character : UNKNOWN;
+  if (code <= 0x20) return character.trim() === "" ? character : UNKNOWN;
 
-  const font = string("utf8", (at, room) => pdfium.FPDFText_GetFontInfo(text, index, at, room, 0));
-  return readSymbols(character, font.match(/symbol|w(eb|ing)dings( ?[23])?/i)?.[0].replace(/ ?(\d)/, " $1"));
+  const object = pdfium.FPDFText_GetTextObject(text, index);
+  let font = fonts.get(object);
+  if (font === undefined) {
+    const name = string("utf8", (at, room) => pdfium.FPDFText_GetFontInfo(text, index, at, room, 0));
+    font = name.match(/symbol|w(eb|ing)dings( ?[23])?/i)?.[0].replace(/ ?(\d)/, " $1") ?? "";
+    fonts.set(object, font);
+  }
+  // Symbol has a standard encoding, by which its characters outside the private area are already right.
+  return font && (code >= 0xf000 || /dings/i.test(font)) ? readSymbols(character, font) : character;
 }
 
 function place(text: number, index: number, character: string, afterSpace: boolean): Drawn {
@@ -92,19 +137,22 @@ export function readBox(fill: (at: number) => boolean): Box {
 
 /** Bold type and shadows are often made by drawing the text again, a hair to the side. */
 function dropOverprints(glyphs: Drawn[]): Drawn[] {
-  const seen = new Map<string, Drawn[]>();
+  /** By their text, then by their height on the page. */
+  const seen = new Map<string, Map<number, Drawn[]>>();
 
-  return glyphs.filter((glyph, index) => {
+  return glyphs.filter((glyph) => {
     const [x, y] = glyph.origin;
     const reach = Math.min(glyph.size / 8, (glyph.box.right - glyph.box.left) / 2);
     const band = Math.round(y / 4);
-    const twin = [band, band - 1, band + 1]
-      .flatMap((near) => seen.get(glyph.text + near) ?? [])
-      .find(({ origin }) => Math.abs(origin[0] - x) < reach && Math.abs(origin[1] - y) < glyph.size / 8);
+    const isTwin = ({ origin }: Drawn): boolean =>
+      Math.abs(origin[0] - x) < reach && Math.abs(origin[1] - y) < glyph.size / 8;
 
-    // The letters of a ligature such as "ff" share one place.
-    if (twin && !(twin === glyphs[index - 1] && twin.origin[0] === x && /[ft]/.test(glyph.text))) return false;
-    seen.set(glyph.text + band, [...(seen.get(glyph.text + band) ?? []), glyph]);
+    const bands = seen.get(glyph.text) ?? new Map<number, Drawn[]>();
+    if ([band, band - 1, band + 1].some((near) => bands.get(near)?.some(isTwin))) return false;
+
+    const others = bands.get(band) ?? [];
+    others.push(glyph);
+    seen.set(glyph.text, bands.set(band, others));
     return true;
   });
 }

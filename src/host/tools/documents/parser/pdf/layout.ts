@@ -8,6 +8,9 @@ const MIN_COLUMN_WIDTH = 10;
 const MAX_ROW_DISTANCE = 4;
 const MAX_JUSTIFIED_GAP = 3;
 
+/** Of a cell that wraps, in a table with no rules. */
+const MAX_CELL_LINES = 12;
+
 const LIST_LABEL = /^([^\p{L}\p{N}]|\(?(\d{1,2}|[a-z]|[ivx]+)[.)])$/iu;
 
 /**
@@ -39,6 +42,11 @@ function splitColumns(phrases: Phrase[], rules: Rules): Phrase[][] {
     const toRight = lower.filter(isRight).length > lower.length / 2;
     const first = lower.filter((phrase) => (toRight ? isRight(phrase) : phrase.left > next.right));
     if (first.length < 0.8 * lower.length) return false;
+
+    // Short columns under headings of their own are the cells of a table.
+    const isHeading = ({ left, baseline }: Phrase): boolean =>
+      Math.abs(left - next.left) < 1 && baseline > next.baseline && left > last.right;
+    if (first.length <= MAX_CELL_LINES && before.some(isHeading)) return false;
 
     const edge = toRight ? Math.max(...first.map(({ right }) => right)) : Math.min(...first.map(({ left }) => left));
     const foot = Math.min(...first.map(({ baseline }) => baseline)) - next.size;
@@ -74,6 +82,11 @@ function wallsBeside(phrase: Phrase, rules: Rules): Box[] {
 
 function findLines(phrases: Phrase[], rules: Rules): Line[] {
   const downwards = phrases.toSorted((one, other) => other.baseline - one.baseline);
+  // Cells that were drawn apart may stand as close as words. Their common left edge gives them away.
+  const startsColumn = (last: Phrase, next: Phrase): boolean =>
+    gapBetween(last, next) > 0 &&
+    next.glyphs.length > 3 &&
+    phrases.filter(({ left }) => Math.abs(left - next.left) < 0.3).length > 3;
 
   return splitWhere(downwards, (_, next, [first]) => !isOnLine(first, next)).map((found) => {
     const walls = wallsBeside(found[0], rules);
@@ -81,7 +94,10 @@ function findLines(phrases: Phrase[], rules: Rules): Line[] {
     markStruck(found, rules);
 
     const isProse = walls.length < 3 && (isJustified(found) || isListItem(found));
-    const groups = splitWhere(found, (last, next) => !isProse && !adjoins(last, next, walls));
+    const groups = splitWhere(
+      found,
+      (last, next) => !isProse && (!adjoins(last, next, walls) || startsColumn(last, next)),
+    );
     return { cells: groups.map(join), walls, baseline: found[0].baseline, size: found[0].size };
   });
 }
@@ -141,7 +157,9 @@ function takeTable(lines: Line[], start: number): Line[] {
     }
 
     const touched = ({ cells }: Line): number[] => cells.flatMap((cell, at) => (gapBetween(cell, first) < 0 ? at : []));
-    if (!second && !isRuled && (rows.some((row) => touched(row).length > 1) || rows.length - sure > 3)) break;
+    const isUnderCell = rows.some(({ cells }) => cells.slice(1).some(({ left }) => Math.abs(left - first.left) < 1));
+    const isText = rows.some((row) => touched(row).length > 1) || rows.length - sure > MAX_CELL_LINES;
+    if (!second && !isRuled && !isUnderCell && isText) break;
 
     rows.push(line);
     const isIndented = rows.slice(0, sure).every(({ cells: [label] }) => label && label.right < first.left);

@@ -1,10 +1,11 @@
-import { type Span, writeSpans } from "../spans.ts";
+import { type Span, splitWhere, writeSpans } from "../spans.ts";
 import { type Box, type Glyph, gapBetween, isBeside, type Phrase, type Placed, type Rules, spans } from "./geometry.ts";
 
 /** Gaps, in multiples of the font's size. */
 const WORD_GAP = 0.15;
 const CELL_GAP = 0.9;
-const NUMBER_GAP = 0.4;
+/** Just over a typewriter's space. */
+const NUMBER_GAP = 0.65;
 
 const RIGHT_TO_LEFT = /[\u0590-\u065f\u066e-\u06ef\u06fa-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]/;
 
@@ -38,7 +39,7 @@ export function adjoins(phrase: Phrase, next: Phrase, walls: Box[]): boolean {
 
   const gap = gapBetween(phrase, next) / Math.max(last.size, first.size);
   const isNumbers = /\d/.test(last.text) && /\d/.test(first.text);
-  if (gap > (isNumbers && !first.afterSpace ? NUMBER_GAP : CELL_GAP)) return false;
+  if (gap > (isNumbers ? NUMBER_GAP : CELL_GAP)) return false;
   if (gap < -1 && !RIGHT_TO_LEFT.test(last.text + first.text) && gapBetween(last, first) > first.size) return false;
 
   const [from, to] = [(last.left + last.right) / 2, (first.left + first.right) / 2];
@@ -66,13 +67,17 @@ export function markStruck(line: Phrase[], rules: Rules): void {
       });
     const endsAt = (x: number): boolean =>
       crossed.some((glyph) => gapBetween(glyph, { left: x, right: x }) < size * 0.7);
-    if (endsAt(rule.left) && endsAt(rule.right)) for (const glyph of crossed) glyph.struck = true;
+    // A shorter one is a stroke of a letter that is drawn as an outline.
+    const isWhole = rule.right - rule.left > 0.9 * crossed.reduce((sum, { left, right }) => sum + right - left, 0);
+    if (isWhole && endsAt(rule.left) && endsAt(rule.right)) for (const glyph of crossed) glyph.struck = true;
   }
 }
 
 export function writePhrase(phrase: Phrase): string {
   const isBidirectional = phrase.glyphs.some(({ text }) => RIGHT_TO_LEFT.test(text));
-  const glyphs = isBidirectional ? phrase.glyphs.toSorted((one, other) => one.left - other.left) : phrase.glyphs;
+  const glyphs = isBidirectional
+    ? phrase.glyphs.toSorted((one, other) => one.left - other.left)
+    : sortWords(phrase.glyphs);
 
   const written = glyphs.flatMap((glyph, index): Span[] => {
     const rise = glyph.size < 0.85 * phrase.size ? (glyph.baseline - phrase.baseline) / phrase.size : 0;
@@ -86,8 +91,27 @@ export function writePhrase(phrase: Phrase): string {
   });
 
   // Ligatures and Arabic letters' joined forms become the plain letters that a search is for.
-  const text = writeSpans(isBidirectional ? toReadingOrder(written) : written);
+  const text = writeSpans(isBidirectional ? turnBrackets(toReadingOrder(written)) : written);
   return text.replace(/[\u2f00-\u2fdf\ufb00-\ufdff\ufe70-\ufefc]+/g, (forms) => forms.normalize("NFKC"));
+}
+
+/** A sign in another font may be drawn after the rest of its line. Within a word, the order of drawing holds. */
+function sortWords(glyphs: Glyph[]): Glyph[] {
+  const words = splitWhere(glyphs, (last, next) => gapBetween(last, next) > WORD_GAP * next.size);
+  const sorted = words.toSorted(([one], [other]) => one.left - other.left);
+  if (sorted.every((word, index) => word === words[index])) return glyphs;
+
+  return sorted.flatMap(([first, ...rest], index) => {
+    const last = sorted[index - 1]?.at(-1) ?? first;
+    return [{ ...first, afterSpace: gapBetween(last, first) > WORD_GAP * first.size }, ...rest];
+  });
+}
+
+/** Programs disagree on whether a bracket in right-to-left text is named for its shape or for its job. */
+function turnBrackets(written: Span[]): Span[] {
+  const brackets = written.map(({ text }) => text).filter((text) => text === "(" || text === ")");
+  if (brackets[0] !== ")" || brackets.at(-1) !== "(") return written;
+  return written.map((span) => ({ ...span, text: span.text === "(" ? ")" : span.text === ")" ? "(" : span.text }));
 }
 
 /** From left to right as they stand. Numbers and Latin words within right-to-left text keep their order. */
