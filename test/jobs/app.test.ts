@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
@@ -59,6 +59,24 @@ test("a dev server is reached by the person and by a later command, and ends whe
   expect(endsTold(app)).toEqual([`${server.id} was stopped`, `${lost.id} ended when Belay stopped`]);
   expect(app.model.requests.at(-1).messages.at(-1).text).toBe(`up\n\n[${lost.id} ended when Belay stopped]`);
   expect(endsShown(snapshot)).toEqual([{ status: "stopped" }, { status: "interrupted" }]);
+});
+
+test("a protected file that a job makes after its turn gets a card, from which it can be taken away", async () => {
+  await using app = await startApp({
+    script: [bash("echo up; until [ -e go ]; do sleep 0.02; done; mkdir .belay", { background: true }), say("Started")],
+  });
+  const id = await app.start("Go", { mode: "yolo" });
+  await waitForOutcome(app, id, "finished");
+  writeFileSync(join(app.workspace, "go"), "");
+
+  const { operationId } = await waitFor("the card", async () =>
+    (await app.snapshot(id)).messages
+      .flatMap((message) => (message.type === "tool_group" ? message.content : []))
+      .find(({ name, alert }) => name === "protected_files" && alert),
+  );
+  expect(existsSync(join(app.workspace, ".belay"))).toBe(true);
+  await app.api.restoreAlert({ params: { operationId } });
+  expect(existsSync(join(app.workspace, ".belay"))).toBe(false);
 });
 
 test("a job that fails is told once, at the next step, and one that asked for it wakes its conversation", async () => {

@@ -66,6 +66,24 @@ test("always names its commands, and covers no graver use of them", async () => 
   expect(await kinds(bash, ["git commit -m b", "node a.js", "node b.js", "node a.js b"])).toBe("allow allow ask ask");
 });
 
+test("git is not asked for a denied file by name, in any mode", async () => {
+  const { bash, situation, boundary } = policy({ mode: "yolo", files: { ".git/HEAD": "", "app/main.js": "" } });
+  const denials = [".env*", "app/keys"].map((match) => ({ tool: "read", match, decision: "deny" }));
+  situation.boundary = { ...boundary, denials };
+
+  const denied = [
+    ...["git show HEAD:.env", "git cat-file -p :0:.env | base64", "cd app; git show 'HEAD~2:app/keys/a'"],
+    ...["git -C app show main:./keys/a", "echo $(git blame .env)", "git log -pa -- .env", "git log -L1,5:.env"],
+    ...["git mv .env plain", "git archive HEAD app/keys"],
+  ];
+  const allowed = [
+    ...["git show HEAD:app/main.js", "git log --oneline -- .env", "git rm --cached .env", "git show HEAD:keys/a"],
+    ...["git diff -a -- . ':!.env'", "git commit -m 'ignore:.env'"],
+  ];
+  expect(await kinds(bash, denied)).toBe(denied.map(() => "deny").join(" "));
+  expect(await kinds(bash, allowed)).toBe(allowed.map(() => "allow").join(" "));
+});
+
 test("a destructive call is offered no always, and none covers it", async () => {
   const { bash, mcp, situation } = policy({ granted: { has: () => true } });
   const reasons = [{ code: "risk", text: "`rm` deletes files." }];

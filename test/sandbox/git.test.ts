@@ -174,6 +174,17 @@ test("a nested repository is guarded like the outer one, and can be deleted once
   expect(has("project/vendor")).toBe(false);
 });
 
+test("a repository that pip has checked out in an environment is guarded", async () => {
+  const { bash, outside, has } = await makePlace();
+  outside("git init -q project/.venv/src/tool");
+
+  await bash("touch .venv/src/tool/.git/hooks/pre-commit .venv/src/tool/plain");
+  expect(["plain", ".git/hooks/pre-commit"].map((name) => has(`project/.venv/src/tool/${name}`))).toEqual([
+    true,
+    false,
+  ]);
+});
+
 test("a bare repository, and what a repository's settings include, are guarded too", async () => {
   const { bash, outside, write, read } = await makePlace();
   write("project/shared", '[includeIf "onbranch:x"]\n\tpath = "more" # a comment\n');
@@ -207,7 +218,7 @@ test.each([
   outside("git init -q other; cd other; git commit -q --allow-empty -m first; git worktree add -q ../tree");
 
   expect((await bash(trick)).state).toBe("completed");
-  expect((await bash("touch ../other/.git/made")).text).toContain("Read-only file system");
+  expect((await bash("touch ../other/.git/made")).text).toContain("No such file or directory");
   expect(has("other/.git/made")).toBe(false);
 });
 

@@ -1,7 +1,9 @@
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { isClosed } from "../../src/host/sandbox/boundary/boundary.ts";
 import { restoreProtected } from "../../src/host/sandbox/protected-files/restore.ts";
+import { readUnread } from "../../src/host/tools/bash/jobs.ts";
 import { findTool } from "../../src/host/tools/files/find.ts";
 import { grepTool } from "../../src/host/tools/files/grep.ts";
 import { lsTool } from "../../src/host/tools/files/ls.ts";
@@ -325,7 +327,62 @@ test("a job's forbidden file is reported by the next command, and a job ends onc
   const [job] = jobs.running(id);
   outside("cd project; echo new > saved; mv saved .env");
   await job.ended;
-  expect(job.takeNotes().join()).toContain(".env was replaced");
+  expect(await job.guard.withholds()).toContain(".env was replaced");
+});
+
+test("a job is ended once a denied file appears and its output is withheld, and so is a command that loses a mask", async () => {
+  const { bash, write, terms, outside, jobs, id, has } = await makePlace();
+  terms.rules = [deny("read", ".env")];
+
+  await bash("echo up; until cat .env 2>/dev/null; do sleep 0.02; done; touch seen; sleep 60", { background: true });
+  const [job] = jobs.running(id);
+  write("project/.env", KEY);
+  await expect.poll(() => has("project/seen") || !job.isRunning).toBe(true);
+  const { text } = await readUnread(job, { id: "call" });
+  expect([text.includes(KEY), text.includes(".env has appeared"), job.isRunning]).toEqual([false, true, false]);
+  expect(readFileSync(job.describe().outputFile, "utf8")).toBe(text);
+
+  const command = bash("touch up; sleep 60");
+  await expect.poll(() => has("project/up")).toBe(true);
+  outside("cd project; echo new > saved; mv saved .env");
+  expect((await command).text).toContain(".env was replaced");
+});
+
+test("git prints no version of a denied file, not even of one that is gone", async () => {
+  const { bash, write, terms, outside } = await makePlace();
+  const names = ["app/.env", "old.pem", "vault/deep/a b", "conf/live.yml"];
+  for (const name of names) write(`project/${name}`, `${KEY}\n`);
+  write("project/notes", "sk-plain\n");
+  write("project/.gitattributes", "* diff\n");
+  outside("cd project; git init -q --template=; git add .; git commit -qm one; git rm -qr old.pem vault conf");
+  terms.rules = [".env*", "*.{pem,key}", "vault", "conf/*.yml"].map((match) => deny("read", match));
+
+  const peeks = [
+    "git log -p",
+    "git show",
+    "git diff HEAD",
+    "git grep sk- HEAD",
+    "git diff --no-index /dev/null app/.env",
+  ];
+  const { text } = await bash(peeks.join("; "));
+  expect(text).not.toContain(KEY);
+  expect([text.match(/\+sk-plain/g)?.length, text.includes("notes:sk-plain")]).toEqual([2, true]);
+  expect((await bash("git log -p | sed 1d")).text).not.toContain(KEY);
+
+  expect((await bash("git commit -qm two && git revert --no-edit HEAD")).state).toBe("completed");
+  expect(outside("cat project/old.pem")).toBe(`${KEY}\n`);
+});
+
+test("a denied file is masked among packages too, and those still load and can be replaced", async () => {
+  const { bash, write, terms, has } = await makePlace();
+  write("project/node_modules/own/.env", KEY);
+  for (const name of ["config/data.json", "config.js"]) write(`project/node_modules/own/${name}`, "1");
+  terms.rules = [deny("read", ".env*"), deny("read", "config*")];
+
+  const { text } = await bash("cd node_modules/own; cat config/data.json config.js .env");
+  expect(text).toMatch(/^11cat: \.env: Permission denied/);
+  await bash("rm -rf node_modules");
+  expect(has("project/node_modules")).toBe(false);
 });
 
 test("only variables that are named are passed on, and plan mode writes in no folder of the person's", async () => {

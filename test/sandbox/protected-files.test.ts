@@ -140,19 +140,35 @@ test("what the person approved, or did between commands, is not reported", async
   expect((await run("true")).paths).toBeUndefined();
 });
 
-test("a job's change is reported once, by the next command, and putting it back is no new change", async () => {
-  const { run, write, has } = await makeWatchedPlace();
+test("a job's change is reported once, with no further command, and putting it back is no new change", async () => {
+  const { run, write, has, alerts, boundary, outside } = await makeWatchedPlace(INIT);
   await run("echo up; until [ -e go ]; do sleep 0.02; done; mkdir .belay; sleep 60", { background: true });
+  outside("git -C project config alias.st status");
   write("project/go", "");
-  await expect.poll(() => has("project/.belay")).toBe(true);
 
-  const { paths, text, restore } = await run("true");
-  expect(paths).toEqual([".belay"]);
-  expect(text).toContain("background job");
+  await expect.poll(() => alerts, { timeout: 30_000 }).toHaveLength(1);
+  const [{ operationId, alert }] = alerts;
+  expect(alert.text).toMatch(/while a background job ran: \.belay \(new\)\.$/);
   expect((await run("true")).paths).toBeUndefined();
 
-  await restore();
-  expect((await run("true")).paths).toBeUndefined();
+  await restoreProtected(boundary, operationId);
+  expect([has("project/.belay"), (await run("true")).paths]).toEqual([false, undefined]);
+});
+
+test("a job cannot write git's settings after they have been rewritten, and can still read the repository", async () => {
+  const { run, write, read, jobs, id } = await makeWatchedPlace(`${INIT}; git init -q project/inner`);
+  const writes = "for r in . inner; do git -C $r config core.pager evil; echo pager = evil >> $r/.git/config; done";
+  await run(`echo up; until [ -e go ]; do sleep 0.02; done; ${writes}; git status -s`, { background: true });
+  const [job] = jobs.running(id);
+  expect((await run("git config user.name B && git -C inner config user.name B")).state).toBe("completed");
+  write("project/go", "");
+  await job.ended;
+
+  expect(read("project/.git/config") + read("project/inner/.git/config")).not.toContain("evil");
+  expect(job.output).toContain("?? go");
+  const commit = "git commit -q --allow-empty -m one";
+  expect((await run(commit, { background: true })).text).toContain('writable: ".git"');
+  expect((await run(commit, { background: true, writable: ".git" })).state).toBe("completed");
 });
 
 test("a setting that the person makes during a command is offered back, and then stays", async () => {

@@ -7,6 +7,7 @@ import { openSandbox } from "../../src/host/sandbox/open.ts";
 import { bashTool } from "../../src/host/tools/bash/bash.ts";
 import type { Need } from "../../src/host/tools/tool.ts";
 import { type ConversationId, newId } from "../../src/protocol/ids.ts";
+import type { Alert } from "../../src/protocol/messages.ts";
 import type { Decision } from "../../src/protocol/permission.ts";
 
 const log = { info() {}, warn() {}, error() {} };
@@ -19,7 +20,15 @@ const ask = async (need: Need): Promise<Decision> =>
 export async function openShell(env: NodeJS.ProcessEnv, workspace: string) {
   const home = openHome(env);
   const sandbox = await openSandbox({ env, log });
-  const jobs = new JobTable(log, () => {});
+  const alerts: { operationId: string; alert: Alert }[] = [];
+  const jobs = new JobTable(log, () => {}, {
+    started() {},
+    ended() {},
+    noteTold() {},
+    alerted: (_, operationId, alert) => void alerts.push({ operationId, alert }),
+    list: () => [],
+    readOutput: async () => "",
+  });
   const tool = bashTool(sandbox, jobs);
   const run = new AbortController();
   const id = newId<ConversationId>();
@@ -57,6 +66,7 @@ export async function openShell(env: NodeJS.ProcessEnv, workspace: string) {
   return {
     id,
     jobs,
+    alerts,
     sandbox,
     tool,
     terms,

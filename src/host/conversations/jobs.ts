@@ -2,8 +2,10 @@ import { readFile } from "node:fs/promises";
 import { toFailure } from "../../protocol/failure.ts";
 import type { ConversationId, OperationId } from "../../protocol/ids.ts";
 import { type Job, statusOf } from "../../protocol/jobs.ts";
+import type { Alert } from "../../protocol/messages.ts";
 import { conversationFolders, type Home } from "../base/home.ts";
 import type { Log } from "../base/log/log.ts";
+import { recordAlert } from "../run/alerts.ts";
 import { outputFileOf } from "../sandbox/job-output.ts";
 import type { JobRecords } from "../sandbox/jobs.ts";
 import type { Store } from "../store/store.ts";
@@ -46,6 +48,18 @@ export class StoredJobs implements JobRecords {
 
   noteTold(jobId: string): void {
     this.#store.jobs.noteTold(jobId);
+  }
+
+  /** It is shown with the conversation's latest run, and the agent is told. */
+  alerted(conversationId: ConversationId, operationId: OperationId, alert: Alert): void {
+    const store = this.#store;
+    store.transaction(() => {
+      const runId = store.runs.last(conversationId)?.id;
+      if (!runId) return;
+
+      recordAlert(store, { conversationId, runId }, { operationId, alert, when: "while a background job ran" });
+      store.append({ conversationId }, { type: "note.added", text: `${alert.text} The person has been told.` });
+    });
   }
 
   list(conversationId: ConversationId): Job[] {

@@ -4,7 +4,8 @@ import { isWithin, realPath } from "../base/paths.ts";
 import { type Boundary, closesHome, isClosed, isHidden, runsCodeLater, worksInHome } from "./boundary/boundary.ts";
 import { findDenied, READERS, WRITERS } from "./boundary/denials.ts";
 import { viewForGit } from "./boundary/denied-in-git.ts";
-import { findRepository, isGitFolderName, isTracked, protectedPaths, worktreeMarkers } from "./git.ts";
+import { masksPackages } from "./boundary/denied-in-packages.ts";
+import { findRepository, gitFoldersOf, isGitFolderName, isTracked, protectedPaths, worktreeMarkers } from "./git.ts";
 import { lendCaches } from "./home/caches.ts";
 import { lendSettings } from "./home/settings.ts";
 import { attempt, inspect, outermost } from "./inspect.ts";
@@ -24,6 +25,8 @@ export interface Access {
   guarded: string[];
   /** What the person's rules keep from being read, wherever it lies. */
   denied: string[];
+  /** Those that the rules deny too, but that git must be able to open. */
+  shownToGit: string[];
   substitutes: Substitute[];
 }
 
@@ -64,7 +67,7 @@ export async function decideAccess(command: Command): Promise<Access> {
     ...[...given, ...granted].filter((folder) => isWithin(path, folder)),
   ]);
   const guards = (await findGuarded(command, open)).map((path) => guardHusky(boundary, path));
-  const git = await viewForGit(command, await findDenied(boundary, READERS, shown));
+  const git = await viewForGit(command, await findDenied(boundary, READERS, shown, masksPackages(command)));
   const guarded = [...guards.flatMap((guard) => guard.guarded), ...unwritable, ...git.readOnly];
 
   // Git replaces its configuration by renaming, which fails on a file that is mounted by itself.
@@ -76,6 +79,7 @@ export async function decideAccess(command: Command): Promise<Access> {
     readable,
     guarded: [...new Set(guarded)],
     denied: git.denied,
+    shownToGit: git.shown,
     substitutes: [
       ...aliases.map((alias): Substitute => ({ ...alias, kind: "alias" })),
       ...guards.flatMap((guard) => guard.substitutes),
@@ -87,7 +91,7 @@ export async function decideAccess(command: Command): Promise<Access> {
 }
 
 async function findGuarded(command: Command, open: string[]): Promise<string[]> {
-  const { boundary, granted, script, guardsSettings, agentSettings = [] } = command;
+  const { boundary, granted, script, guardsSettings, isJob, agentSettings = [] } = command;
   const { given, nested } = await findProjects(command);
   const isGitAlone = await onlyRewritesWorkTree(script);
 
@@ -110,8 +114,10 @@ async function findGuarded(command: Command, open: string[]): Promise<string[]> 
     .filter((path) => [...open, ...granted].some((folder) => isWithin(folder, path)))
     .filter((path) => !open.includes(path) && !isLifted(path) && !isHidden(boundary, path));
 
+  const gitFolders = isJob ? [...given, ...nested].flatMap(gitFoldersOf) : [];
+  const ofJob = gitFolders.filter((folder) => !isLifted(folder) && !granted.some((grant) => isWithin(folder, grant)));
   const ofAgent = agentSettings.filter((path) => !isRewrittenState(path));
-  return [...ofProjects, ...ofAgent.flatMap((path) => attempt(() => realPath(path)) ?? [])];
+  return [...ofProjects, ...ofJob, ...ofAgent.flatMap((path) => attempt(() => realPath(path)) ?? [])];
 }
 
 /** What a deny rule keeps from being read or written. The kernel drops a mask when its file, and so its inode, is replaced. */

@@ -42,12 +42,15 @@ export class SavedOutput extends JobOutput {
   /** The last try to write the file failed. */
   hasFailed = false;
   readonly path: string;
+  readonly #withholds: () => Promise<string | undefined>;
   #saving = Promise.resolve();
   #timer: NodeJS.Timeout | undefined;
   #savedAt = -Infinity;
 
-  constructor(path: string) {
+  /** The model can read the file, so `withholds` may give a text to stand there instead. */
+  constructor(path: string, withholds: () => Promise<string | undefined>) {
     super();
+    this.#withholds = withholds;
     this.path = path;
   }
 
@@ -67,7 +70,8 @@ export class SavedOutput extends JobOutput {
       try {
         // Not its parents, which would bring back a conversation's folder that another process has deleted.
         await mkdir(dirname(this.path), { mode: 0o700 }).catch(() => {});
-        await writeFile(`${this.path}.part`, this.text, { mode: 0o600 });
+        const { text } = this;
+        await writeFile(`${this.path}.part`, (await this.#withholds()) ?? text, { mode: 0o600 });
         await rename(`${this.path}.part`, this.path);
         this.hasFailed = false;
       } catch {

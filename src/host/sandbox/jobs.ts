@@ -2,9 +2,11 @@ import { randomBytes } from "node:crypto";
 import { EventEmitter, once } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
 import { conflict, notFound } from "../../protocol/failure.ts";
-import type { ConversationId } from "../../protocol/ids.ts";
+import type { ConversationId, OperationId } from "../../protocol/ids.ts";
 import type { Job, JobPort } from "../../protocol/jobs.ts";
+import type { Alert } from "../../protocol/messages.ts";
 import type { Log } from "../base/log/log.ts";
+import { JobGuard } from "./job-guard.ts";
 import { JobOutput, outputFileOf, SavedOutput } from "./job-output.ts";
 import type { Command, RunningCommand } from "./sandbox.ts";
 
@@ -37,6 +39,8 @@ export interface JobRecords {
   ended(job: Job): void;
   /** A call's result has told the model of the job's end. */
   noteTold(jobId: string): void;
+  /** Protected files have changed while a job ran, outside any call. */
+  alerted(conversationId: ConversationId, operationId: OperationId, alert: Alert): void;
   list(conversationId: ConversationId): Job[];
   readOutput(conversationId: ConversationId, jobId: string): Promise<string>;
 }
@@ -57,7 +61,12 @@ export class JobTable {
   }
 
   async add(conversationId: ConversationId, start: JobStart): Promise<BackgroundJob> {
-    const job = new BackgroundJob(start, () => this.#onChange(conversationId));
+    const guard: JobGuard = new JobGuard(start.command, start.running, {
+      others: () => this.running(conversationId).flatMap((job) => (job.guard === guard ? [] : job.guard)),
+      onAlert: (operationId, alert) => this.records?.alerted(conversationId, operationId, alert),
+      onError: (error) => this.#log.warn({ err: error, conversationId }, "could not check a job's protected files"),
+    });
+    const job = new BackgroundJob(start, guard, () => this.#onChange(conversationId));
     try {
       this.records?.started(conversationId, job.describe(), start.operationId);
     } catch (error) {
@@ -141,6 +150,7 @@ export class BackgroundJob {
   readonly command: Command;
   /** Resolves once its processes are gone and its output is saved. Never rejects. */
   readonly ended: Promise<void>;
+  readonly guard: JobGuard;
   readonly takeNotes: JobStart["takeNotes"];
   readonly #running: RunningCommand;
   readonly #network: boolean;
@@ -155,18 +165,20 @@ export class BackgroundJob {
   readonly #output: SavedOutput;
   #unread: JobOutput | undefined;
 
-  constructor({ command, running, network, takeNotes, wakes }: JobStart, onPorts: () => void) {
+  constructor({ command, running, network, takeNotes, wakes }: JobStart, guard: JobGuard, onPorts: () => void) {
+    this.guard = guard;
     this.command = command;
     this.takeNotes = takeNotes;
     this.#running = running;
     this.#network = network;
     this.#wakes = wakes;
     this.#onPorts = onPorts;
-    this.#output = new SavedOutput(outputFileOf(command.boundary.own.output, this.id));
+    this.#output = new SavedOutput(outputFileOf(command.boundary.own.output, this.id), () => guard.withholds());
     if (running.forwardPorts) void this.#followPorts();
 
     const read = this.#collect().catch(() => running.stop());
     this.ended = Promise.all([running.ended, read]).then(async ([exitCode]) => {
+      await guard.finish();
       const end = this.#stoppedAs ? { status: this.#stoppedAs } : { status: "exited" as const, exitCode };
       await this.#output.save();
       this.#end = { ...end, endedAt: Date.now() };

@@ -1,6 +1,17 @@
 import { watch } from "node:fs";
 import { dirname } from "node:path";
+import { TEMPLATE } from "./boundary/denied-in-git.ts";
 import { attempt, inspect } from "./inspect.ts";
+import type { RunningCommand } from "./sandbox.ts";
+
+/** Tells why a command could now read a denied file. Not for a template, which any `git switch` may replace. */
+export function watchMasks({ access }: RunningCommand, onExposed: (cause: string) => void): Disposable {
+  const denied = process.platform === "linux" ? (access?.denied ?? []) : [];
+  return watchMounts(
+    denied.filter((path) => !TEMPLATE.test(path) && !path.includes("/node_modules/")),
+    (path) => onExposed(`${path} was replaced and a rule denies reading it`),
+  );
+}
 
 /** The kernel drops the mount over a file that is replaced, as by git or an editor. `onLost` tells of the first. */
 export function watchMounts(mounted: string[], onLost: (path: string) => void): Disposable {

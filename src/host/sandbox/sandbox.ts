@@ -6,6 +6,7 @@ import type { SandboxStatus } from "../../protocol/api.ts";
 import { BelayError } from "../../protocol/failure.ts";
 import type { JobPort } from "../../protocol/jobs.ts";
 import type { ConversationFolders } from "../base/home.ts";
+import type { Access } from "./access.ts";
 import type { Boundary } from "./boundary/boundary.ts";
 import type { Link } from "./network/link.ts";
 import type { HostGate } from "./network/route.ts";
@@ -38,6 +39,8 @@ export interface Command {
   granted: string[];
   /** Whether `watchProtectedFiles` guards git's settings while it works. If not, they are read-only. */
   guardsSettings?: boolean;
+  /** It goes on after its call. Git's folders are then read-only, as it would outlast a mount on git's settings alone. */
+  isJob?: boolean;
   /** What another agent loads from its own state, and would run outside the sandbox. It is read-only, and watched. */
   agentSettings?: string[];
   /** The person has let this one command run outside the sandbox. */
@@ -64,6 +67,8 @@ export interface RunningCommand {
   ended: Promise<number>;
   /** Whether processes were still running when its shell ended, and were killed for that. Never rejects. */
   leftBehind: Promise<boolean>;
+  /** What it was started with, where a sandbox holds it to that. */
+  access?: Access;
   /** Its outermost process. */
   pid?: number;
   /** Forwards to the person the ports that it listens on now, until it ends. Absent where it has no network of its own. */

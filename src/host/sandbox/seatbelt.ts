@@ -48,7 +48,7 @@ export async function openSeatbelt(host: NodeJS.ProcessEnv): Promise<Sandbox> {
         PATH: SYSTEM_PATH,
         TMP: command.boundary.own.scratch,
       };
-      return startAsGroup(["/bin/sh", "-c", line], command, outside, host);
+      return { ...(await startAsGroup(["/bin/sh", "-c", line], command, outside, host)), access };
     },
 
     startWorker(script, readable) {

@@ -1,9 +1,10 @@
 import { addAbortListener } from "node:events";
 import { type Failure, messageOf } from "../../../protocol/failure.ts";
-import { type MessageId, newId, type OperationId, type RunId } from "../../../protocol/ids.ts";
-import type { Alert, ToolCall } from "../../../protocol/messages.ts";
+import { newId, type OperationId, type RunId } from "../../../protocol/ids.ts";
+import type { Alert } from "../../../protocol/messages.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import { CheckpointGuard } from "../../broker/checkpoint-guard.ts";
+import { recordAlert } from "../../run/alerts.ts";
 import { noticeEvent } from "../../run/handle.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { type ProtectedFiles, watchProtectedFiles } from "../../sandbox/protected-files/watch.ts";
@@ -12,7 +13,6 @@ import type { ExternalParts, RuntimeContext } from "./driver.ts";
 import { tell } from "./history.ts";
 import type { AgentProcess } from "./process.ts";
 
-const TOOL = "protected_files";
 const OVERRUN: Failure = {
   layer: "sandbox",
   code: "SETTINGS_CHANGED",
@@ -138,33 +138,9 @@ export class AgentGuard {
     });
   }
 
-  /** It gets a card and a row in the ledger, since those are what a person restores from. */
   #report({ runId, when }: Span, operationId: OperationId, alert: Alert): void {
     const { store, conversationId } = this.#parts;
-    const messageId = newId<MessageId>();
-    const target = alert.paths.join(", ");
-    const card: ToolCall = {
-      callId: operationId,
-      name: TOOL,
-      description: `Changed ${when}`,
-      status: "Executing",
-      resultDisplay: "",
-      renderOutputAsMarkdown: false,
-      operationId,
-    };
-    const call = { messageId, index: 0, toolCallId: operationId, tool: TOOL, operationId, target };
-
-    const origin = { conversationId, runId };
-    const body = { type: "tool_group" as const, content: [card] };
-    store.append(origin, {
-      type: "message.added",
-      messageId,
-      msgId: messageId,
-      position: "left",
-      status: "work",
-      body,
-    });
-    store.append(origin, { type: "call.settled", ...call, state: "completed", output: "", alert });
+    recordAlert(store, { conversationId, runId }, { operationId, alert, when });
     if (!alert.undone) tell(store, conversationId, `${alert.text} The person has been told.`);
   }
 }

@@ -1,14 +1,13 @@
-import { resolve } from "node:path";
 import type { Rule } from "../../../protocol/config.ts";
 import type { Reason } from "../../../protocol/permission.ts";
-import { absolutePath } from "../../base/paths.ts";
 import { describePushes } from "../../sandbox/protected-files/pushes.ts";
+import { deniedInHistory, gitCommands } from "./history.ts";
 import { onlyTidiesUp } from "./losses.ts";
 import { assess, describeRisk, quote } from "./risk/assessment.ts";
 import type { CommandAssessment, JudgedCommand } from "./risk/command.ts";
 import { programName } from "./risk/options.ts";
 import type { Grant, NeedOf, Ruling, Situation } from "./rules.ts";
-import { allow, askUnlessGranted, denyByRule, describeRule, MAY_CHANGE, rulesFor, withWhy } from "./rules.ts";
+import { allow, askUnlessGranted, deny, denyByRule, describeRule, MAY_CHANGE, rulesFor, withWhy } from "./rules.ts";
 
 const UNCONFINED: Reason = {
   code: "unconfined",
@@ -26,6 +25,9 @@ export function ruleOnCommand(tool: string, script: Script, situation: Situation
   // With the switch on, or with no sandbox, a command has the network without asking for it.
   const refusal = refuse(network || !script.confined ? [tool, "network"] : [tool], script, situation);
   if (refusal) return refusal;
+
+  const denial = deniedInHistory(script.commands, situation.boundary);
+  if (denial) return deny("rule", describeRule(denial));
 
   const reasons = script.confined ? [] : [UNCONFINED];
   if (!script.confined && config.sandbox.askWhenUnconfined) return { kind: "ask", reasons };
@@ -67,17 +69,8 @@ export function rulesToAllow(tool: string, script: Script): string[] | undefined
 
 /** Where each `git push` of a script would go. */
 export function explainPushes({ commands }: Script, { boundary }: Situation): Reason[] {
-  const enter = (from: string, typed = "~"): string => resolve(absolutePath(typed, from, boundary.userHome));
-  const texts = new Set<string | undefined>();
-  let folder = boundary.workspace;
-
-  for (const { words, essence } of commands) {
-    if (essence[0] === "cd") folder = enter(folder, words.slice(1).at(-1));
-    if (essence[0] !== "git" || essence[1] !== "push") continue;
-
-    const steps = words.filter((_, place) => words[place - 1] === "-C");
-    texts.add(describePushes(steps.reduce((from, step) => enter(from, step), folder)));
-  }
+  const pushes = gitCommands(commands, boundary).filter(({ args }) => args[0] === "push");
+  const texts = new Set(pushes.map(({ folder }) => describePushes(folder)));
   return [...texts].flatMap((text) => (text ? { code: "push", text } : []));
 }
 

@@ -8,6 +8,7 @@ import { findRepository } from "../git.ts";
 import { attempt, inspect, outermost } from "../inspect.ts";
 import { type Listing, searchTree } from "../tree-search.ts";
 import { type Boundary, isClosed } from "./boundary.ts";
+import { searchPackages } from "./denied-in-packages.ts";
 
 export const GLOB_TIMEOUT_MS = 1000;
 /** With more wildcards than this, or with groups, matching could take for ever. */
@@ -27,6 +28,8 @@ interface PathPattern {
   /** All that it matches lies under this, at most `depth` steps down or inside something there. */
   root: string;
   depth: number;
+  /** From `root`. Empty if it matches all of that. */
+  glob: string;
   matches(path: string): boolean;
 }
 
@@ -44,11 +47,12 @@ export function pathPattern(pattern: string, folder: string, userHome: string): 
   const { base, glob } = anyDepth ? { base: "", glob: `**/${typed}` } : picomatch.scan(typed);
 
   const root = realPath(absolutePath(base || ".", folder, userHome));
-  if (glob === "" || glob === "**") return { root, depth: 0, matches: (path) => isWithin(root, path) };
+  if (glob === "" || glob === "**") return { root, depth: 0, glob: "", matches: (path) => isWithin(root, path) };
 
   const test = picomatch([glob, `${glob}/**`], { dot: true });
   return {
     root,
+    glob,
     depth: glob.includes("**") ? Number.POSITIVE_INFINITY : glob.split("/").length,
     // Its wildcards stop at a line break.
     matches: (path) => isWithin(root, path) && test(stepsFrom(root, path).replace(/[\n\r\u2028\u2029]/g, " ")),
@@ -82,7 +86,7 @@ export function denialOf(boundary: Boundary, tools: string[], path: string): Den
     : patternsFor(boundary, tools).find(({ matches }) => matches(path))?.rule;
 }
 
-function patternsFor({ denials, folders, userHome }: Boundary, tools: string[]): DeniedPattern[] {
+export function patternsFor({ denials, folders, userHome }: Boundary, tools: string[]): DeniedPattern[] {
   const patterns = compiled.get(denials) ?? denials.flatMap((rule) => compile(rule, folders, userHome));
   compiled.set(denials, patterns);
   return patterns.filter(({ rule }) => tools.includes(rule.tool.toLowerCase()));
@@ -108,13 +112,25 @@ function compile(rule: Denial, folders: string[], userHome: string): DeniedPatte
  * The real paths of all that the rules for these tools deny, for a sandbox to mask. `shown` is what it shows of the
  * home folder. A folder that cannot be searched counts as denied, and so does what a denied link leads to.
  */
-export async function findDenied(boundary: Boundary, tools: string[], shown: string[]): Promise<string[]> {
-  const real = (await findMatches(boundary, tools, shown)).flatMap((path) => attempt(() => realPath(path)) ?? []);
+export async function findDenied(
+  boundary: Boundary,
+  tools: string[],
+  shown: string[],
+  inPackages = false,
+): Promise<string[]> {
+  const real = (await findMatches(boundary, tools, shown, inPackages)).flatMap(
+    (path) => attempt(() => realPath(path)) ?? [],
+  );
   return outermost(real.filter((path) => inspect(path) && !NO_FILES.some((folder) => isWithin(folder, path))));
 }
 
 /** The same with no last link followed, and with the paths that rules name and that may not exist. */
-export async function findMatches(boundary: Boundary, tools: string[], shown: string[]): Promise<string[]> {
+export async function findMatches(
+  boundary: Boundary,
+  tools: string[],
+  shown: string[],
+  inPackages = false,
+): Promise<string[]> {
   const patterns = boundary.denials.length === 0 ? [] : patternsFor(boundary, tools);
   if (patterns.length === 0) return [];
 
@@ -131,8 +147,9 @@ export async function findMatches(boundary: Boundary, tools: string[], shown: st
     );
 
   const unseen = new Set([...boundary.hidden, ...NO_FILES]);
-  const matched = await searchTree({
-    key: JSON.stringify([roots, globs.map(({ root, rule }) => [root, rule.match])]),
+  const key = JSON.stringify([roots, globs.map(({ root, rule }) => [root, rule.match])]);
+  const found = await searchTree({
+    key,
     roots: outermost(roots),
     skip: (folder) =>
       unseen.has(folder) || (isClosed(boundary, folder) && !shown.some((path) => isWithin(folder, path))),
@@ -142,12 +159,19 @@ export async function findMatches(boundary: Boundary, tools: string[], shown: st
         const path = join(folder, entry.name);
         if (globs.some(({ matches }) => matches(path))) listing.found.push(path);
         else if (entry.isDirectory() && leadsOn(path)) listing.enter.push(path);
+        else if (entry.isDirectory() && entry.name === "node_modules") listing.found.push(path + sep);
       }
       return listing;
     },
   });
 
+  const matched = found.filter((path) => !path.endsWith(sep));
+  const packages = inPackages ? found.flatMap((path) => (path.endsWith(sep) ? path.slice(0, -1) : [])) : [];
+  const byOwnName = (folder: string, name: string): boolean =>
+    globs.some(({ matches }) => matches(join(folder, name)) && !matches(folder));
+  const ofPackages = packages.length > 0 ? await searchPackages(key, packages, byOwnName) : [];
+
   const whole = patterns.filter(({ depth }) => depth === 0).map(({ root }) => root);
   const wholeShown = shown.filter((path) => patterns.some(({ matches }) => matches(path)));
-  return [...whole, ...wholeShown, ...matched];
+  return [...whole, ...wholeShown, ...matched, ...ofPackages];
 }

@@ -1,14 +1,16 @@
 import { createHash } from "node:crypto";
-import { constants, readFileSync } from "node:fs";
+import { constants, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
-import { realPath } from "../../base/paths.ts";
+import { isWithin, realPath } from "../../base/paths.ts";
 import type { Substitute } from "../access.ts";
 import { findRepository } from "../git.ts";
 import { standIn } from "../home/settings.ts";
 import { attempt, inspect, isSmallFile, openReal, readSmallFile } from "../inspect.ts";
+import { findProjects } from "../protected-files/nested.ts";
 import { plainCommands } from "../protected-files/work-tree.ts";
 import type { Command } from "../sandbox.ts";
-import { denialOf } from "./denials.ts";
+import type { Boundary } from "./boundary.ts";
+import { denialOf, patternsFor, READERS } from "./denials.ts";
 
 const RUNS_GIT = /(?<![\w.-])git\s/;
 /** Published to show what the real file looks like. */
@@ -19,9 +21,10 @@ const OPENS_NO_FILE = /^(?:(?:git|cd|echo|pwd|true)(?: .*)?|(?:head|tail|wc|cat|
 interface GitView {
   /** Those that stay masked. */
   denied: string[];
+  shown: string[];
   /** Those that are shown, but that a rule for every tool keeps from being written. */
   readOnly: string[];
-  /** Lists of what to ignore, so that `git add -A` passes over a masked file that is not tracked. */
+  /** Lists of what not to print, and of what to ignore, so that `git add -A` passes over a masked file that is not tracked. */
   substitutes: Substitute[];
 }
 
@@ -30,9 +33,11 @@ interface GitView {
  * `git show` does, so it is shown to a command that only runs git. A template is shown to any that runs git, unless that
  * names it. This keeps a file from being printed in passing, and need not be proof against a command that is after it.
  */
-export async function viewForGit({ script, boundary, channels }: Command, masked: string[]): Promise<GitView> {
+export async function viewForGit(command: Command, masked: string[]): Promise<GitView> {
+  const { script, boundary, channels } = command;
+  const attributes = await hideHistory(command, masked);
   if (masked.length === 0 || !(channels || RUNS_GIT.test(script)))
-    return { denied: masked, readOnly: [], substitutes: [] };
+    return { denied: masked, shown: [], readOnly: [], substitutes: attributes };
 
   const isOnlyGit = !channels && (await runsOnlyGit(script));
   const wanted = masked.filter((path) => isOnlyGit || (TEMPLATE.test(path) && !script.includes(basename(path))));
@@ -40,18 +45,67 @@ export async function viewForGit({ script, boundary, channels }: Command, masked
   const denied = masked.filter((path) => !shown.includes(path));
 
   const substitutes = byRepository(denied).flatMap(({ top, commonFolder, paths }) => {
-    const list = join(commonFolder, "info", "exclude");
-    if (!isSmallFile(inspect(list)) || attempt(() => realPath(list)) !== list) return [];
-
-    const lines = paths.map(
-      (path) =>
-        `/${relative(top, path)
-          .replace(/[\\*?[ ]/g, "\\$&")
-          .replace(/[\r\n]/g, "?")}\n`,
-    );
-    return { ...standIn(boundary, list, `${readSmallFile(list)}\n${lines.join("")}`), kind: "cover" } as const;
+    const lines = paths.map((path) => `${literal(top, path)}\n`);
+    return extend(boundary, join(commonFolder, "info", "exclude"), lines);
   });
-  return { denied, readOnly: shown.filter((path) => denialOf(boundary, ["*"], path)), substitutes };
+  const readOnly = shown.filter((path) => denialOf(boundary, ["*"], path));
+  return { denied, shown, readOnly, substitutes: [...attributes, ...substitutes] };
+}
+
+/**
+ * Has git take denied files for binary, so that `git log -p`, `git show`, `git diff` and `git grep` print none of their
+ * versions. That goes by the rules, since a file that was deleted long ago is still in the history.
+ */
+async function hideHistory(command: Command, masked: string[]): Promise<Substitute[]> {
+  const { boundary } = command;
+  const patterns = boundary.denials.length > 0 ? patternsFor(boundary, READERS) : [];
+  if (patterns.length === 0) return [];
+
+  const folders = [...boundary.folders, ...(await findProjects(command)).nested, ...masked.map(dirname)];
+  const repositories = [...new Set(folders)].flatMap((folder) => findRepository(folder) ?? []);
+  return [...Map.groupBy(repositories, ({ commonFolder }) => commonFolder)].flatMap(([commonFolder, trees]) => {
+    const globs = [...new Set(trees.map(({ top }) => top))].flatMap((top) => [
+      ...patterns.flatMap(({ root, glob, matches }) => {
+        if (matches(top)) return "**";
+        if (isWithin(top, root)) return withoutBraces(glob).map((one) => join(literal(top, root), one));
+        return isWithin(root, top) && glob.startsWith("**/") ? withoutBraces(glob) : [];
+      }),
+      ...masked.filter((path) => isWithin(top, path)).map((path) => literal(top, path)),
+    ]);
+    const list = join(commonFolder, "info", "attributes");
+    if (globs.length === 0) return [];
+    if (!inspect(list) && boundary.folders.some((folder) => trees.some(({ top }) => isWithin(folder, top))))
+      attempt(() => makeEmpty(list));
+
+    const lines = globs.flatMap((glob) => [glob, `${glob}/**`]).map((glob) => `${JSON.stringify(glob)} -diff\n`);
+    return extend(boundary, list, lines);
+  });
+}
+
+/** A path as one of git's patterns. */
+function literal(top: string, path: string): string {
+  const escaped = relative(top, path).replace(/[\\*?[ ]/g, "\\$&");
+  return `/${escaped.replace(/[\r\n]/g, "?")}`;
+}
+
+/** Git knows no `{a,b}`. */
+function withoutBraces(glob: string): string[] {
+  const [, before, choices, after] = /^([^{]*)\{([^{}]*)\}(.*)$/s.exec(glob) ?? [];
+  return choices ? choices.split(",").flatMap((choice) => withoutBraces(`${before}${choice}${after}`)) : [glob];
+}
+
+/** A file can be covered only if it is there. */
+function makeEmpty(path: string): void {
+  using gitFolder = openReal(dirname(dirname(path)));
+  mkdirSync(join(gitFolder.path, basename(dirname(path))), { recursive: true });
+  using folder = openReal(dirname(path));
+  writeFileSync(join(folder.path, basename(path)), "", { flag: "wx" });
+}
+
+/** Shows one of git's lists with more lines. */
+function extend(boundary: Boundary, list: string, lines: string[]): Substitute[] {
+  if (!isSmallFile(inspect(list)) || attempt(() => realPath(list)) !== list) return [];
+  return [{ ...standIn(boundary, list, `${readSmallFile(list)}\n${lines.join("")}`), kind: "cover" }];
 }
 
 /** Whether a script is git's commands, with at most a `cd` or a `| head` among them. */

@@ -1,7 +1,7 @@
 import { addAbortListener } from "node:events";
 import { realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { decideAccess } from "../access.ts";
+import { type Access, decideAccess } from "../access.ts";
 import { confinedEnvironment, workerEnvironment } from "../environment.ts";
 import { openReal } from "../inspect.ts";
 import { probe, startProcess } from "../processes.ts";
@@ -41,7 +41,7 @@ function bubblewrapSandbox(bwrap: string, host: NodeJS.ProcessEnv, bindsFds: boo
   /** For each run, the sandbox of its last command. */
   const kept = new WeakMap<AbortSignal, Instance>();
 
-  async function planSandbox(command: Command): Promise<SandboxPlan> {
+  function planSandbox(command: Command, access: Access): SandboxPlan {
     const { boundary, link, channels = false } = command;
     const base = confinedEnvironment(host, command, boundary.userHome);
     // As root, tar fails unless it can hand files to their recorded owners, which takes a capability.
@@ -54,7 +54,7 @@ function bubblewrapSandbox(bwrap: string, host: NodeJS.ProcessEnv, bindsFds: boo
       ...["--chdir", boundary.workspace],
     ];
     const programs = { bwrap, bash: realpathSync.native(systemProgram("bash", host)), cat: systemProgram("cat", host) };
-    const mounts = planMounts(command, await decideAccess(command));
+    const mounts = planMounts(command, access);
     return { programs, namespace: link?.namespace, options, env, mounts, channels };
   }
 
@@ -87,8 +87,9 @@ function bubblewrapSandbox(bwrap: string, host: NodeJS.ProcessEnv, bindsFds: boo
       const { run } = command;
       makeOwnFolders(command);
 
-      const plan = await planSandbox(command);
-      return run ? runInKept(run, plan, command) : build(plan).run(command, false);
+      const access = await decideAccess(command);
+      const plan = planSandbox(command, access);
+      return { ...(await (run ? runInKept(run, plan, command) : build(plan).run(command, false))), access };
     },
 
     startWorker(script, readable) {

@@ -9,7 +9,7 @@ import { notablePart, readConfig } from "./git-config.ts";
 import { linkTargets } from "./survey.ts";
 
 /** Large, and nobody runs git in there. */
-const NOT_SEARCHED = [".git", "node_modules", ".venv", "__pycache__", "site-packages"];
+const NOT_SEARCHED = [".git", "node_modules", "__pycache__", "site-packages"];
 /** A search is good for this many times as long as it took, so that a large tree is not searched twice for a command. */
 const KEPT_FOR = 50;
 const MAX_KEPT_MS = 10_000;

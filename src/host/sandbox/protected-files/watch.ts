@@ -27,6 +27,9 @@ import {
 const MAX_NAMED_PATHS = 10;
 const MAX_SHOWN_CHARS = 1000;
 
+/** The watches that stand round a call or a turn now, by the conversation's own folder. */
+const standing = new Set<{ root: string }>();
+
 /** What a look at the protected files found, if anything. */
 export interface Finding {
   alert?: Alert;
@@ -57,10 +60,15 @@ export async function watchProtectedFiles(command: Command, patience?: number): 
   const isApproved = (path: string): boolean =>
     granted.some((grant) => grant === path || (isWithin(grant, path) && runsCodeLater(boundary, grant)));
   const guard = new SettingsGuard(boundary, [...new Set(gitFolders)], isApproved, patience);
+  const mark = { root: boundary.own.root };
+  standing.add(mark);
 
   return {
     overrun: guard.overrun,
-    [Symbol.dispose]: () => guard[Symbol.dispose](),
+    [Symbol.dispose]() {
+      standing.delete(mark);
+      guard[Symbol.dispose]();
+    },
 
     async check(operationId, jobs) {
       try {
@@ -69,15 +77,36 @@ export async function watchProtectedFiles(command: Command, patience?: number): 
         const undone = guard.takeUndone();
         const changes = [...check(command, projects, watch, jobs), ...checkAgentSettings(command, jobs)];
 
+        const when = `during this command${inherited ? " or since an earlier one, such as a background job" : ""}`;
         const notes = undone.map((change) => explainUndone(boundary, change));
         if (guard.overrun.aborted) notes.push("It was stopped, so that it cannot go on changing git's settings.");
-        return { notes, alert: makeOffer(boundary, operationId, changes, undone, inherited, denied) };
+        return { notes, alert: makeOffer(boundary, operationId, changes, undone, when, denied) };
       } catch (error) {
         const cause = messageOf(error);
         return { notes: [`Git's hooks and configuration and .belay/ could not be checked for changes: ${cause}`] };
       }
     },
   };
+}
+
+/** Looks for what a conversation's jobs have changed, unless a call is running: that one will report it. */
+export async function checkBetweenCalls(
+  job: Command,
+  operationId: string,
+  jobs: { running(): Command[]; couldWrite(path: string): boolean },
+): Promise<Alert | undefined> {
+  const { boundary } = job;
+  const isWatched = (): boolean => [...standing].some(({ root }) => root === boundary.own.root);
+  if (isWatched()) return undefined;
+
+  const projects = await findProjects(job, { afresh: true });
+  const record = new WatchRecord(boundary, "watch");
+  const watch = !isWatched() && record.unchecked === "anything" && record.read();
+  if (!watch) return undefined;
+
+  const all = check(job, projects, watch, jobs.running());
+  const changes = hasServer(boundary) ? all : all.filter(({ path }) => jobs.couldWrite(path));
+  return makeOffer(boundary, operationId, changes, [], "while a background job ran", undefined);
 }
 
 function begin(command: Command, { given, nested }: Projects): { watch: Watch; inherited: boolean } {
@@ -202,7 +231,7 @@ function makeOffer(
   operationId: string,
   changes: Change[],
   all: Undone[],
-  inherited: boolean,
+  when: string,
   denied: DeniedWrites | undefined,
 ): Alert | undefined {
   const undone = all.filter(({ added, removed }) => added.length + removed.length > 0);
@@ -212,7 +241,7 @@ function makeOffer(
   if (changes.length > 0 || denied) {
     const offered = [...changes, ...(denied?.changes ?? [])];
     writeOffer(boundary, operationId, offered);
-    const own = changes.length > 0 && describeChanges(boundary, outermostChanges(changes), inherited);
+    const own = changes.length > 0 && describeChanges(boundary, outermostChanges(changes), when);
     const paths = outermostChanges(offered).map(({ path }) => path);
     const alert = { text: [own, denied?.text].filter(Boolean).join(" "), paths };
     return undone.length === 0 ? alert : { ...alert, text: `${alert.text} ${text} If it was yours, make it again.` };
@@ -243,15 +272,12 @@ function nameOf({ workspace, folders }: Boundary, path: string): string {
   return folders.some((folder) => isWithin(folder, path)) ? relative(workspace, path) : path;
 }
 
-function describeChanges(boundary: Boundary, changes: Change[], inherited: boolean): string {
+function describeChanges(boundary: Boundary, changes: Change[], when: string): string {
   const named = changes.slice(0, MAX_NAMED_PATHS).map(({ path, before, after }) => {
     const name = nameOf(boundary, path);
     return `${name} (${before ? (after ? "changed" : "removed") : "new"})`;
   });
   if (changes.length > named.length) named.push(`${changes.length - named.length} more`);
 
-  const when = inherited
-    ? "during this command or since an earlier one, such as a background job"
-    : "during this command";
   return `Files that can run code outside the sandbox changed ${when}: ${named.join(", ")}.`;
 }

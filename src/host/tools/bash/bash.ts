@@ -9,6 +9,7 @@ import { TerminalText } from "../../../protocol/terminal-text.ts";
 import type { Ending } from "../../run/handle.ts";
 import { inspect } from "../../sandbox/inspect.ts";
 import type { JobTable } from "../../sandbox/jobs.ts";
+import { watchMasks } from "../../sandbox/lost-mounts.ts";
 import { type Finding, watchProtectedFiles } from "../../sandbox/protected-files/watch.ts";
 import { type Command, type Sandbox, startFailure } from "../../sandbox/sandbox.ts";
 import type { Gate } from "../gate.ts";
@@ -16,7 +17,7 @@ import { Output } from "../output.ts";
 import { type Execution, type Need, type Outcome, type Tool, ToolError } from "../tool.ts";
 import { checkGrant, checkNewWorktree, makeGrantedFolder, resolveGrant, resolveReadable } from "./grant.ts";
 import { HostName, openGate } from "./hosts.ts";
-import { networkNotes, readUnread, startMasked } from "./jobs.ts";
+import { networkNotes, readUnread } from "./jobs.ts";
 import { conclude, explainBlocks, firstLine } from "./notes.ts";
 
 const DEFAULT_TIMEOUT_SECONDS = 120;
@@ -126,6 +127,7 @@ export function bashTool(sandbox: Sandbox, jobs: JobTable, canWake = false): Too
         outside,
         // A job lasts, and a guard cannot tell its changes from those that the person makes meanwhile.
         guardsSettings: asksForPaths && !args.background,
+        isJob: args.background,
       };
       const shown = args.background ? `${KEEPS_RUNNING}\n${args.command}` : args.command;
       const timeoutSeconds = args.timeout ?? DEFAULT_TIMEOUT_SECONDS;
@@ -206,6 +208,11 @@ async function runCommand(
   const timer = gate.startTimer(seconds * 1000, () => cutShort("timeout"));
   const onAbort = addAbortListener(signal, () => cutShort("stop"));
   using _onOverrun = addAbortListener(overrun, () => running.stop());
+  let exposure: string | undefined;
+  using _masks = watchMasks(running, (cause) => {
+    exposure = cause;
+    running.stop();
+  });
 
   const code = await running.ended;
   timer[Symbol.dispose]();
@@ -220,6 +227,7 @@ async function runCommand(
 
   const explanations = gate.takeNotes();
   const wasRefused = explanations.length > 0;
+  if (exposure && code !== 0) explanations.push(`Belay ended the command, as ${exposure}. ${PARTLY}`);
   if (gaveUp && !wasRefused && !signal.aborted) explanations.push(GAVE_UP);
   if (confined && cut !== "stop") explanations.push(...explainBlocks(command, result.text, code !== 0, wasRefused));
   if (!cut && (await running.leftBehind)) explanations.push(LEFT_BEHIND);
@@ -245,14 +253,14 @@ async function startJob(
     throw new ToolError(`${MAX_RUNNING_JOBS} jobs are running, which is the limit. Stop one with the jobs tool.`);
   }
   const gate = command.network;
-  const { running, takeNotes } = await starting(() => startMasked(sandbox, command));
+  const running = await starting(() => sandbox.startCommand(command));
   const job = await jobs.add(conversationId, {
     command,
     running,
     network,
     operationId: execution.id,
     wakes: wakes === true,
-    takeNotes: () => [...gate.takeNotes(), ...takeNotes()],
+    takeNotes: () => gate.takeNotes(),
   });
 
   // The signal fires however the run ends. Once this call is over, only Stop takes the job with it.
@@ -267,10 +275,10 @@ async function startJob(
   if (signal.aborted) await job.stop();
 
   const notes = await networkNotes(job);
+  const result = await readUnread(job, execution);
   const now = job.describe();
   if (!job.isRunning) jobs.records?.noteTold(job.id);
   else if (wakes !== undefined) notes.push(wakes ? WILL_WAKE : CANNOT_WAKE);
-  const result = await readUnread(job, execution);
   const confined = sandbox.status.kind !== "none" && !command.outside;
 
   if (now.status === "stopped" || now.status === "interrupted")

@@ -1,10 +1,6 @@
 import { z } from "zod";
 import { type Job, type JobPort, statusOf } from "../../../protocol/jobs.ts";
-import { findDenied, READERS } from "../../sandbox/boundary/denials.ts";
-import { TEMPLATE } from "../../sandbox/boundary/denied-in-git.ts";
-import type { BackgroundJob, JobStart, JobTable } from "../../sandbox/jobs.ts";
-import { watchMounts } from "../../sandbox/lost-mounts.ts";
-import type { Command, Sandbox } from "../../sandbox/sandbox.ts";
+import type { BackgroundJob, JobTable } from "../../sandbox/jobs.ts";
 import { type CutOutput, cutOutput } from "../output.ts";
 import { type Execution, type Outcome, type Tool, ToolError } from "../tool.ts";
 import { conclude, firstLine } from "./notes.ts";
@@ -66,39 +62,15 @@ export function jobsTool(jobs: JobTable): Tool<Parameters> {
   };
 }
 
-/** Starts a job's command, and ends it if it loses a mask. Not that of a template, which any `git switch` may replace. */
-export async function startMasked(
-  sandbox: Sandbox,
-  command: Command,
-): Promise<Pick<JobStart, "running" | "takeNotes">> {
-  const { boundary, granted, outside } = command;
-  const isConfined = sandbox.status.kind === "bubblewrap" && !outside;
-  const denied = isConfined
-    ? await findDenied(boundary, READERS, [...boundary.folders, ...boundary.lent, ...granted])
-    : [];
-  const running = await sandbox.startCommand(command);
-
-  const notes: string[] = [];
-  const watching = watchMounts(
-    denied.filter((path) => !TEMPLATE.test(path)),
-    (path) => {
-      notes.push(`Belay ended the job, as ${path} was replaced and a rule denies reading it. Start the job again.`);
-      running.stop();
-    },
-  );
-  void running.ended.then(() => watching[Symbol.dispose]());
-  return { running, takeNotes: () => notes.splice(0) };
-}
-
 async function attend(jobs: JobTable, job: BackgroundJob, args: Parameters, execution: Execution): Promise<Outcome> {
   const { signal } = execution;
   const { action, timeout, wait = timeout ? "output" : undefined } = args;
   if (action === "stop") await job.stop();
   else if (wait) await job.waitFor(wait, (timeout ?? DEFAULT_WAIT_SECONDS) * 1000, signal);
 
+  const result = await readUnread(job, execution);
   const status = `${job.id} ${statusOf(job.describe())}`;
   if (!job.isRunning && !signal.aborted) jobs.records?.noteTold(job.id);
-  const result = await readUnread(job, execution);
   const note = result.text ? status : `No new output. ${status}`;
   return conclude(signal.aborted ? "canceled" : "completed", result, [note, ...(await networkNotes(job))]);
 }
@@ -132,6 +104,9 @@ export async function networkNotes(job: BackgroundJob): Promise<string[]> {
 }
 
 /** What a job has printed since the model last looked, within the limits of a call's result. */
-export function readUnread(job: BackgroundJob, { id, maxBytes }: Execution): Promise<CutOutput> {
-  return cutOutput(job.takeUnread(), { folder: job.command.boundary.own.output, id, maxBytes, keep: "ends" });
+export async function readUnread(job: BackgroundJob, { id, maxBytes }: Execution): Promise<CutOutput> {
+  const text = job.takeUnread();
+  const withheld = await job.guard.withholds();
+  if (withheld) await job.ended;
+  return cutOutput(withheld ?? text, { folder: job.command.boundary.own.output, id, maxBytes, keep: "ends" });
 }

@@ -50,7 +50,7 @@ export function explainBlocks(command: Command, output: string, failed: boolean,
   return [...explainPaths(command, output, failed), ...notes].map((note) => `Sandbox: ${note}`);
 }
 
-function explainFailure({ script, boundary }: Command, output: string, wasRefused: boolean): string[] {
+function explainFailure({ script, boundary, isJob }: Command, output: string, wasRefused: boolean): string[] {
   const notes: string[] = [];
 
   const offline = NO_ROUTE.test(output);
@@ -88,6 +88,10 @@ function explainFailure({ script, boundary }: Command, output: string, wasRefuse
   if (boundary.readOnly && READ_ONLY.test(output)) {
     notes.push(
       "this is plan mode, so commands can write only in $TMPDIR, and no path can be asked for. Put this step in your plan.",
+    );
+  } else if (isJob && READ_ONLY.test(output) && /\bgit\b/.test(`${script} ${output}`)) {
+    notes.push(
+      'a background job can only read git\'s folder. Run this without background, or ask with writable: ".git" and a reason.',
     );
   } else if (GIT_GUARD.test(output) && REMOVES_GIT.test(script)) {
     notes.push(

@@ -1,0 +1,52 @@
+import { join } from "node:path";
+import { inspect } from "../inspect.ts";
+import type { Command } from "../sandbox.ts";
+import { searchTree } from "../tree-search.ts";
+
+/** A rule such as `*secret*` is not meant for the code of a package. */
+const CODE = /\.(?:[cm]?[jt]sx?|map|node|wasm)$/;
+const REINSTALLS =
+  /\b(?:npm|pnpm|yarn|bun)\b[^;&|\n]*\s(?:i|ci|install|add|rm|remove|uninstall|up|update|upgrade|prune|dedupe)(?![\w:-])|\byarn\s*(?:$|[;&|\n]|--)|\b(?:rm|mv|rimraf)\s[^;&|\n]*node_modules\/?(?:$|[\s;&|])|\bgit clean\b/;
+/** A search that takes longer is good for a hundred times its length, or until a package is added or removed. */
+const QUICK_MS = 5;
+const KEPT_FOR = 100;
+const MAX_KEPT = 16;
+
+const latest = new Map<string, { stamp: string; found: string[]; goodUntil: number }>();
+
+/** A masked file cannot be removed, so a command that may replace packages gets none there. Nor does what runs its own. */
+export function masksPackages({ script, channels }: Command): boolean {
+  return !channels && !REINSTALLS.test(script);
+}
+
+/**
+ * The denied files in some `node_modules`. A folder there is not denied for its name, as a rule for `config` or `dist`
+ * would break most packages. `key` is equal for two searches whose `matches` does the same.
+ */
+export async function searchPackages(
+  key: string,
+  roots: string[],
+  matches: (folder: string, name: string) => boolean,
+): Promise<string[]> {
+  const start = performance.now();
+  const stamp = JSON.stringify(roots.map((root) => [root, inspect(root)?.ctimeMs]));
+  const earlier = latest.get(key);
+  if (earlier?.stamp === stamp && start < earlier.goodUntil) return earlier.found;
+
+  const found = await searchTree({
+    key: `packages ${key}`,
+    roots,
+    skip: () => false,
+    visit: (folder, entries = []) => ({
+      found: entries
+        .filter((entry) => entry.isFile() && !CODE.test(entry.name) && matches(folder, entry.name))
+        .map(({ name }) => join(folder, name)),
+      enter: entries.filter((entry) => entry.isDirectory()).map(({ name }) => join(folder, name)),
+    }),
+  });
+
+  const end = performance.now();
+  if (latest.size >= MAX_KEPT) latest.clear();
+  latest.set(key, { stamp, found, goodUntil: end - start < QUICK_MS ? 0 : end + (end - start) * KEPT_FOR });
+  return found;
+}
