@@ -87,7 +87,7 @@ test("git is not asked for a denied file by name, in any mode", async () => {
 test("a destructive call is offered no always, and none covers it", async () => {
   const { bash, mcp, situation } = policy({ granted: { has: () => true } });
   const reasons = [{ code: "risk", text: "`rm` deletes files." }];
-  expect(await bash("rm a")).toEqual({ kind: "ask", risk: "destructive", reasons });
+  expect(await bash("rm a")).toEqual({ kind: "ask", risk: "destructive", reasons, allowedBy: ["bash:rm"] });
   expect(await mcp("mcp__db__query", { sql: "DROP TABLE t" })).toMatchObject({ kind: "ask", grants: undefined });
 
   situation.mode = "yolo";
@@ -131,7 +131,7 @@ test("an unconfined command asks each time, until that is turned off", async () 
 
 test("while an effect is indeterminate, all but reads ask", async () => {
   const { bash, write, fetch, mcp, rule, at } = policy({ mode: "yolo", unresolved: true, rules: ["allow *"] });
-  for (const ruling of await Promise.all([bash("ls"), write("a"), fetch("example.com"), mcp("mcp__a__b")])) {
+  for (const ruling of await Promise.all([bash("touch a"), write("a"), fetch("example.com"), mcp("mcp__a__b")])) {
     expect(ruling).toMatchObject({
       kind: "ask",
       reasons: expect.arrayContaining([expect.objectContaining({ code: "unresolved" })]),

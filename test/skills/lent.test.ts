@@ -5,8 +5,7 @@ test("a skill's script is not said to be hidden, though the rest of Belay's home
   const boundary = {
     userHome: "/u",
     workspace: "/w",
-    folders: [],
-    personal: [],
+    folders: ["/w"],
     toolchains: () => [],
     hidden: ["/b"],
     lent: ["/b/skills/tidy"],
