@@ -16,7 +16,11 @@ describe.each([
 
     expect(sandbox.status.kind).toBe(kind);
     expect(plan({ command: "ls" }).needs).toEqual([{ kind: "command", command: "ls", confined: kind !== "none" }]);
-    expect(await bash("printf '%s' \"it's 好\" > note")).toEqual({ state: "completed", text: "[No output]" });
+    expect(await bash("printf '%s' \"it's 好\" > note")).toEqual({
+      state: "completed",
+      exitCode: 0,
+      text: "[No output]",
+    });
     expect(read("project/note")).toBe("it's 好");
   });
 
@@ -28,7 +32,7 @@ describe.each([
 
   test("a failure carries its exit code", async () => {
     const { bash } = await makePlace({ env });
-    expect(await bash("echo no; exit 7")).toEqual({ state: "failed", text: "no\n\n[Exit code 7]" });
+    expect(await bash("echo no; exit 7")).toEqual({ state: "failed", exitCode: 7, text: "no\n\n[Exit code 7]" });
     expect((await bash("kill -KILL $$")).text).toBe("[Exit code 137]");
     expect((await bash("if then")).text).toMatch(/syntax error[\s\S]*Exit code 2/);
   });
@@ -57,6 +61,7 @@ describe.each([
     const { bash } = await makePlace({ env });
     const { sleep, alive } = uniqueSleep();
     expect(await bash(`${sleep} & echo hi`)).toEqual({
+      exitCode: 0,
       state: "completed",
       text: expect.stringMatching(/^hi\n\n\[Processes .* were ended.*background: true/),
     });

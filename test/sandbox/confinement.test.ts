@@ -76,11 +76,11 @@ describe.each(["/tmp", "/var/tmp"])("with the home and the workspace under %s", 
     const [work, direct, nested, writable, freshProc] = JSON.parse(stdout);
 
     const uid = user === "root" ? 0 : isRoot ? NOBODY : process.getuid?.();
-    expect(work).toEqual({ state: "completed", text: `${uid}\nCapEff:\t0000000000000000\n` });
+    expect(work).toEqual({ state: "completed", exitCode: 0, text: `${uid}\nCapEff:\t0000000000000000\n` });
     expect(read("project/made")).toBe("ok\n");
     expect(direct.text).toContain("TMPDIR=/tmp");
     expect(direct.text + nested.text).not.toContain(KEY);
-    expect(writable).toEqual({ state: "completed", text: expect.not.stringContaining("open:") });
+    expect(writable).toEqual({ state: "completed", exitCode: 0, text: expect.not.stringContaining("open:") });
     expect(freshProc.state).toBe("failed");
     expect(outside("ls belay/conversations")).toBe("");
     expect([has("home/escaped"), has("project/.git/hooks/pre-commit")]).toEqual([false, false]);

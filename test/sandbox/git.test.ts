@@ -23,7 +23,7 @@ describe.each(["/tmp", "/var/tmp"])("under %s", (under) => {
     outside(`${REPOSITORY}; ${setUp}`);
     const cwd = join(root, folder);
 
-    expect(await bash(COMMIT, { cwd })).toEqual({ state: "completed", text: "[No output]" });
+    expect(await bash(COMMIT, { cwd })).toEqual({ state: "completed", exitCode: 0, text: "[No output]" });
     expect(outside(`git -C ${folder} log -1 --format='%s %an %ae'`)).toBe("second Test Person person@example.test\n");
 
     const hook = await bash('touch "$(git rev-parse --git-path hooks)/pre-commit"', { cwd });
@@ -63,7 +63,8 @@ test("everyday git works with no question and no alert", async () => {
     "git worktree add -q .trees/one && git -C .trees/one sparse-checkout set none",
     "git worktree remove .trees/one",
   ];
-  for (const step of steps) expect(await bash(step), step).toEqual({ state: "completed", text: "[No output]" });
+  for (const step of steps)
+    expect(await bash(step), step).toEqual({ state: "completed", exitCode: 0, text: "[No output]" });
   expect(outside("git -C project st -sb")).toBe("## renamed...upstream/main [ahead 1]\n M file\n");
 });
 
@@ -121,7 +122,7 @@ test("hooks can be set up as husky does it, once that is granted, and again with
   expect(plan({ command, writable }).needs).toContainEqual(need);
   await bash(`${command}; touch .git/hooks/pre-commit`, { writable });
   expect(has("project/.git/hooks/pre-commit")).toBe(false);
-  expect(await bash(command)).toEqual({ state: "completed", text: "[No output]" });
+  expect(await bash(command)).toEqual({ state: "completed", exitCode: 0, text: "[No output]" });
   expect(outside("git -C project config core.hooksPath")).toBe(".husky/_\n");
 
   expect((await bash("echo evil | tee .husky/_/pre-commit .husky/pre-push")).text).toContain("Read-only file system");
@@ -156,7 +157,7 @@ test("a worktree beside the project is asked for before anything is done, and is
   const command = "git worktree add -q -b topic ../w";
 
   await expect(bash(command)).rejects.toThrow('writable: "../w/"');
-  expect(await bash(command, { writable: "../w/" })).toEqual({ state: "completed", text: "[No output]" });
+  expect(await bash(command, { writable: "../w/" })).toEqual({ state: "completed", exitCode: 0, text: "[No output]" });
   await bash("git worktree prune");
   expect(outside("git -C w status -sb")).toBe("## topic\n");
 });
@@ -170,7 +171,11 @@ test("a nested repository is guarded like the outer one, and can be deleted once
   expect(read("project/vendor/inner/.git/config")).toMatch(/^(?!.*evil).*example\.test/s);
   expect((await bash("mv vendor/inner vendor/old")).state).toBe("failed");
 
-  expect(await bash("rm -rf vendor", { writable: "vendor" })).toEqual({ state: "completed", text: "[No output]" });
+  expect(await bash("rm -rf vendor", { writable: "vendor" })).toEqual({
+    state: "completed",
+    exitCode: 0,
+    text: "[No output]",
+  });
   expect(has("project/vendor")).toBe(false);
 });
 
@@ -195,7 +200,7 @@ test("a bare repository, and what a repository's settings include, are guarded t
   expect((await bash(`echo | tee -a ${paths.join(" ")}`)).text.match(/^tee: .*Read-only/gm)).toHaveLength(paths.length);
   expect((await bash("git -C backup config core.pager evil")).text).toContain("was undone");
   expect(read("project/backup/config")).not.toContain("evil");
-  expect(await bash("git push -q backup main")).toEqual({ state: "completed", text: "[No output]" });
+  expect(await bash("git push -q backup main")).toEqual({ state: "completed", exitCode: 0, text: "[No output]" });
 });
 
 test("a push is explained, without network and without a login", async () => {

@@ -33,7 +33,7 @@ describe.each(["/tmp", "/var/tmp"])("under %s", (under) => {
     expect((await bash("mkdir ../beside", { cwd })).text).toContain("Read-only file system");
 
     await bash("mkdir -p ~/.config/browser && echo kept > ~/.config/browser/profile");
-    expect(await bash("cat ~/.config/browser/profile")).toEqual({ state: "completed", text: "kept\n" });
+    expect(await bash("cat ~/.config/browser/profile")).toEqual({ state: "completed", exitCode: 0, text: "kept\n" });
     expect(has("home/.config/browser")).toBe(false);
 
     const mount = { kind: "mount", path: join(userHome, "notes"), access: "read" };
@@ -259,7 +259,7 @@ test("git works among denied files that it tracks, and they stay closed to all e
 
   write("project/new", "");
   const script = "git diff 2>/dev/null && git add -A 2>/dev/null && git status -s 2>/dev/null | head -n 5";
-  expect(await bash(script)).toEqual({ state: "completed", text: "A  new\n" });
+  expect(await bash(script)).toEqual({ state: "completed", exitCode: 0, text: "A  new\n" });
   expect((await bash("git switch -q next")).state).toBe("completed");
   expect(stored("project/.env.example")).toBe("two\n");
 

@@ -35,7 +35,7 @@ test("npm installs from the person's mirror once network is granted, without the
   const install = "npm install answer --no-audit --fetch-retries=0";
   expect((await bash(install)).text).toMatch(/--allow-host 127.0.0.1:\d+/);
   expect((await bash(install, { network: true })).text).toContain("added 1 package");
-  expect(await bash("npm test --silent")).toEqual({ state: "completed", text: "42\n" });
+  expect(await bash("npm test --silent")).toEqual({ state: "completed", exitCode: 0, text: "42\n" });
   expect(readdirSync(join(own.cache, "npm"))).toContain("_cacache");
   expect(logins).toEqual([]);
 });
@@ -56,5 +56,5 @@ if __name__ == "__main__":
 test("an archive with another owner's files unpacks", async () => {
   const { bash, outside } = await makePlace();
   outside("touch file; tar cf project/files.tar --owner=1234 file");
-  expect(await bash("tar xf files.tar && ls file")).toEqual({ state: "completed", text: "file\n" });
+  expect(await bash("tar xf files.tar && ls file")).toEqual({ state: "completed", exitCode: 0, text: "file\n" });
 });
