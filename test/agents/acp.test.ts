@@ -161,7 +161,7 @@ test("a session is signed in to, kept in a mode that asks, given its model and s
 
   await app.stop();
   writeFiles(app.userHome, { ".puppet/forgotten": "" });
-  app.write({ "dot.gif": Buffer.from("R0lGODlhAQABAAAAACH5BAEKAAEALAAAAAABAAEAAAICTAEAOw==", "base64") });
+  app.write({ "dot.gif": Buffer.from("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAICRAEAOw==", "base64") });
   const plan = {
     update: { sessionUpdate: "plan", entries: [{ content: "Look", status: "completed", priority: "low" }] },
   };
@@ -220,14 +220,17 @@ test("a known agent's commands run apart from its sign-in, and a rule stops one 
   expect(itself.results).toEqual(['"its token"', expect.stringMatching(/^error/), "its key", "unset"]);
 
   const look = `cat ${own} 2>/dev/null; echo "key:$GEMINI_API_KEY"; exit 3`;
+  const content = [{ type: "content", content: { type: "text", text: "[in sub] (Looks round)" } }];
   const { results, cards } = await play(app, id, [
-    { ask: { toolCallId: "1", kind: "execute", title: look } },
+    { ask: { toolCallId: "1", kind: "execute", title: look, content } },
     { bash: look },
+    { bash: `rm kept.txt; ${look}` },
     { end: "1" },
     { bash: "rm kept.txt" },
   ]);
-  expect(results).toEqual(["allow_once", "3 key:\n", expect.stringMatching(/^126 .*rule/)]);
-  expect(cards).toMatchObject([{ name: "bash", state: "failed" }]);
+  const denied = expect.stringMatching(/^126 .*rule/);
+  expect(results).toEqual(["allow_once", "3 key:\n", denied, denied]);
+  expect(cards).toMatchObject([{ name: "bash", state: "failed", preview: { cwd: `${app.workspace}/sub` } }]);
   expect(app.exists("kept.txt")).toBe(true);
 
   // A sign-in that was left half written is put back.

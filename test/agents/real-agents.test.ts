@@ -74,6 +74,9 @@ describe.each(PEERS.map((peer) => [peer.name, peer] as const))("%s", (_, peer) =
       "bash failed by mode",
     ]);
     expect(ended.messages.filter(({ type }) => type === "notice")).toEqual([]);
+
+    // What these begin or ask would never reach the person.
+    expect(app.model.requests[0].tools.join()).not.toMatch(/ScheduleWakeup|invoke_agent|spawn_agent|ask_user/);
   });
 
   test("asks once about an edit and an MCP tool whatever its own settings allow, and changes nothing in Plan", async () => {
