@@ -3,6 +3,7 @@ import { dirname, join } from "node:path";
 import { type Files, writeFiles } from "../../src/testkit/folders.ts";
 import { type Step, say } from "../../src/testkit/model-server/script.ts";
 import { fetchOnce, startMachine } from "../toolchains/machine.ts";
+import { listPackages, packScript } from "../toolchains/npm-mirror.ts";
 
 const FROM_NPM = [
   "@modelcontextprotocol/server@2.6.0",
@@ -18,37 +19,9 @@ const FROM_NPM = [
 ];
 const FROM_PYPI = ["mcp-server-fetch==2026.10.24", "mcp-server-git==2026.10.19", "mcp-server-time==2026.10.19"];
 
-/** Each installed package is packed again, without those that are nested in it. */
-const PACK = `npm install --prefix . --ignore-scripts ${FROM_NPM.join(" ")}
-mkdir packed
-for folder in $(node -p 'Object.keys(require("./package-lock.json").packages).join(" ")'); do
-  [ -d "$folder" ] || continue
-  tar czf "packed/$(echo "$folder" | tr / +).tgz" -C "$folder" --exclude=./node_modules --transform 's,^\\.,package,' .
-done`;
-
 const DOWNLOAD = `python3 -m pip install --target uv uv==0.14.0
 version=$(/usr/bin/python3 -c 'import platform; print(platform.python_version())')
 python3 -m pip download --dest wheels --only-binary :all: --python-version "$version" ${FROM_PYPI.join(" ")}`;
-
-function listPackages(folder: string, url: string): Files {
-  const { packages } = JSON.parse(readFileSync(join(folder, "package-lock.json"), "utf8"));
-  const manifests = Object.keys(packages)
-    .filter((path) => path && !packages[path].os)
-    .map((path) => ({
-      ...JSON.parse(readFileSync(join(folder, path, "package.json"), "utf8")),
-      dist: { tarball: `${url}/packed/${path.replaceAll("/", "+")}.tgz` },
-    }));
-
-  return Object.fromEntries(
-    Array.from(
-      Map.groupBy(manifests, ({ name }) => name),
-      ([name, all]) => {
-        const versions = Object.fromEntries(all.map((manifest) => [manifest.version, manifest]));
-        return [name, JSON.stringify({ name, "dist-tags": { latest: all[0].version }, versions })];
-      },
-    ),
-  );
-}
 
 function listWheels(folder: string): Files {
   return Object.fromEntries(
@@ -59,7 +32,7 @@ function listWheels(folder: string): Files {
   );
 }
 
-export const fetchPackages = () => fetchOnce("mcp-node", PACK);
+export const fetchPackages = () => fetchOnce("mcp-node", packScript(FROM_NPM));
 
 /** A person who has never run these servers, and whose mirror for npm and for Python is on loopback. */
 export async function startWithMirror(files: Files = {}) {

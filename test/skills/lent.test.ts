@@ -7,6 +7,7 @@ test("a skill's script is not said to be hidden, though the rest of Belay's home
     workspace: "/w",
     folders: ["/w"],
     toolchains: () => [],
+    variable: () => undefined,
     hidden: ["/b"],
     lent: ["/b/skills/tidy"],
     own: { root: "/b/conversations/1" },
