@@ -1,5 +1,7 @@
 import { rmSync } from "node:fs";
 import { expect, test } from "vitest";
+import { KNOWN_AGENTS } from "../../src/host/agents/acp/known-agents.ts";
+import { secretPaths } from "../../src/host/sandbox/boundary/secrets.ts";
 import type { App } from "../../src/testkit/app.ts";
 import { writeFiles } from "../../src/testkit/folders.ts";
 import { bash, write } from "../../src/testkit/model-server/script.ts";
@@ -236,4 +238,12 @@ test("a known agent's commands run apart from its sign-in, and a rule stops one 
   // A sign-in that was left half written is put back.
   await play(app, id, [{ shell: `printf '"its' > ${own}` }, { crash: "killed" }]);
   await expect.poll(() => app.read(own)).toBe('"its token"');
+});
+
+test("every known agent's sign-in is a secret, also where a variable has moved it", () => {
+  const files = Object.values(KNOWN_AGENTS).flatMap(({ signInFiles }) =>
+    signInFiles.map((file) => file.replace("~", "/no/home")),
+  );
+  const secrets = secretPaths("/no/home", (name) => (name === "CODEX_HOME" ? "/no/codex" : undefined));
+  expect([...files, "/no/codex/auth.json"].filter((file) => !secrets.includes(file))).toEqual([]);
 });
