@@ -8,6 +8,7 @@ export const SLOW_TESTS = [
   "test/browser/accessibility.test.ts",
   "test/browser/agents.test.ts",
   "test/browser/opencode.test.ts",
+  "test/channels/real-ntfy.test.ts",
   "test/mcp/real.test.ts",
   "test/extensions/packages.test.ts",
   "test/recovery/crash.test.ts",

@@ -151,6 +151,11 @@ const PRODUCT = [
       "extensions/packages": "all",
     }),
   ),
+  waivable(
+    tested("real-ntfy", "A real ntfy server carries notices and approvals, through an outage and its rate limit", {
+      "channels/real-ntfy": "all",
+    }),
+  ),
   tested("real-agent", "Five real ACP agents obey approvals, rules and Stop, keep their sign-in, and are rewound", {
     "agents/real-agents": "all",
     "browser/opencode": "all",

@@ -14,6 +14,7 @@ const COMMANDS: Record<string, () => Promise<CommandModule>> = {
   attach: () => import("./commands/attach.ts"),
   inbox: () => import("./commands/inbox.ts"),
   receipt: () => import("./commands/receipt.ts"),
+  channel: () => import("./commands/channel.ts"),
   conversations: () => import("./commands/conversations.ts"),
   usage: () => import("./commands/usage.ts"),
   trace: () => import("./commands/trace.ts"),

@@ -10,6 +10,7 @@ import type { Installer } from "./addons/install/installer.ts";
 import type { Mcp } from "./addons/mcp/mcp.ts";
 import type { Skills } from "./addons/skills/skills.ts";
 import type { Trust } from "./addons/trust/trust.ts";
+import type { Channels } from "./away/channels/channels.ts";
 import type { Inbox } from "./away/inbox.ts";
 import type { Section } from "./base/config/settings.ts";
 import type { Home } from "./base/home.ts";
@@ -48,6 +49,7 @@ export interface Host {
   skills: Skills;
   installer(): Promise<Installer>;
   mcp(): Promise<Mcp>;
+  channels(): Promise<Channels>;
   browse(id: ConversationId): FileBrowser;
   permissions: Section<Permissions>;
   spending: Section<Spending>;

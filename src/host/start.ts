@@ -11,6 +11,7 @@ import { Trust } from "./addons/trust/trust.ts";
 import { acpDrivers } from "./agents/acp/agents.ts";
 import { aionrsDriver } from "./agents/aionrs/driver.ts";
 import { builtinDriver } from "./agents/builtin/driver.ts";
+import { openChannelsOnDemand } from "./away/channels/on-demand.ts";
 import { Inbox } from "./away/inbox.ts";
 import { openSection, openSettings } from "./base/config/settings.ts";
 import { openHome, personIn } from "./base/home.ts";
@@ -176,11 +177,13 @@ export async function startHost(options: HostOptions): Promise<Host> {
   const conversations = createConversations(conversationParts);
   const effects = createEffects(home, store);
   const inbox = new Inbox({ store, waits, effects, conversations, isServer });
+  const channels = openChannelsOnDemand({ home, env, version, settings, store, inbox, conversations, log, isServer });
 
   async function tend(): Promise<void> {
     storedJobs.closeAbandoned(log);
     await runner.tendAll();
     if (isServer) await wakeConversations(runner, runnerParts);
+    if (isServer) await channels.tend();
   }
 
   await tend();
@@ -209,6 +212,7 @@ export async function startHost(options: HostOptions): Promise<Host> {
 
   async function close(): Promise<void> {
     clearInterval(recovery);
+    await channels.close();
     await Promise.all([stopNaming?.(), runner.close()]);
     await Promise.all([own.close(), callers.close(), jobs.close(), checkpoints.close()]);
     await (await installer)?.close();
@@ -236,6 +240,7 @@ export async function startHost(options: HostOptions): Promise<Host> {
     skills,
     installer: loadInstaller,
     mcp: own.loadMcp,
+    channels: channels.load,
     browse: (id) => new FileBrowser(drawBoundary(home, store.conversation(id)), documents),
     permissions: openSection(settings, Permissions.keyof().options),
     spending: openSection(settings, Spending.keyof().options),

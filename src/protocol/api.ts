@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { changeEndpoints } from "./endpoints/changes.ts";
+import { channelEndpoints } from "./endpoints/channels.ts";
 import { conversationEndpoints } from "./endpoints/conversations.ts";
 import { diagnosticEndpoints } from "./endpoints/diagnostics.ts";
 import { extensionEndpoints } from "./endpoints/extensions.ts";
@@ -31,6 +32,7 @@ export const endpoints = {
   ...routeEndpoints,
   ...conversationEndpoints,
   ...inboxEndpoints,
+  ...channelEndpoints,
   ...safetyEndpoints,
   ...changeEndpoints,
   ...fileEndpoints,

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { AgentConfig, AgentId } from "./acp.ts";
+import { ChannelConfig, ChannelName } from "./channels.ts";
 import { BASE } from "./endpoints/endpoint.ts";
 import { ExtensionConfig } from "./extensions.ts";
 import { HOST_FORMS, parseHostPattern } from "./hosts.ts";
@@ -126,6 +127,7 @@ export const Config = z.strictObject({
       maxTotalMegabytes: z.number().positive().default(2048).describe("Past this, the oldest checkpoints are dropped"),
     })
     .prefault({}),
+  channels: z.record(ChannelName, ChannelConfig).default({}).describe("Where the inbox is sent; see docs/channels.md"),
   traces: TraceConfig.prefault({}),
   agents: z.record(AgentId, AgentConfig).default({}).describe("ACP agents by id; see docs/acp.md"),
   mcpServers: z

@@ -63,7 +63,12 @@ async function add(setup: RouteSetup, routeId: string, { name, endpoint, header 
   const headers = header && Object.fromEntries(header.map(readHeader));
   await setup.getRoute(routeId);
 
-  const route = await setup.addAccount(routeId, { name, endpoint, headers, apiKey: await readKey(routeId) });
+  const route = await setup.addAccount(routeId, {
+    name,
+    endpoint,
+    headers,
+    apiKey: await readKey(`API key for ${routeId}`),
+  });
   report("The key is stored.", route);
   printNotice(`Try it with: belay models test ${routeId}`);
 }

@@ -60,7 +60,7 @@ export function define(command: Command, build: Build): void {
 }
 
 async function add(setup: RouteSetup, id: string, { url, api, preset, model, askKey }: AddFlags): Promise<void> {
-  const apiKey = askKey ? await readKey(id) : undefined;
+  const apiKey = askKey ? await readKey(`API key for ${id}`) : undefined;
   if (askKey && !apiKey?.trim()) throw usageError("The key is empty.");
 
   const { problem, models } = await setup.saveRoute(id, { baseUrl: url, api, preset, models: model, apiKey });

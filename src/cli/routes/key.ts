@@ -3,11 +3,11 @@ import { usageError } from "../command.ts";
 const MAX_KEY_CHARS = 8192;
 
 /** Asks without showing it, or takes what is piped in. A key is never an argument, which others could see. */
-export async function readKey(routeId: string): Promise<string> {
+export async function readKey(message: string): Promise<string> {
   if (!process.stdin.isTTY) return readPipedKey();
 
   const { isCancel, password } = await import("@clack/prompts");
-  const key = await password({ message: `API key for ${routeId}`, output: process.stderr });
+  const key = await password({ message, output: process.stderr });
   if (isCancel(key)) throw usageError("No key was entered.");
   return key ?? "";
 }

@@ -19,6 +19,15 @@ const CHOICES = new Map<string, Answer["choice"]>([
   ["always", "always"],
 ]);
 
+function wordOf(text: string): string {
+  return text.toLowerCase().replace(/[.!]+$/, "");
+}
+
+/** What these words mean to an approval, unless they are a reason to deny it. */
+export function choiceIn(typed: string): Answer["choice"] | undefined {
+  return CHOICES.get(wordOf(typed.trim()));
+}
+
 interface InboxParts {
   store: Store;
   waits: Waits;
@@ -79,7 +88,7 @@ export class Inbox {
 
     const { conversationId, approval, dialog, effect } = item;
     const text = typed.trim();
-    const word = text.toLowerCase().replace(/[.!]+$/, "");
+    const word = wordOf(text);
     if (!text && !dialog) throw usageError("INVALID_INPUT", "The answer is empty.");
 
     if (approval) {

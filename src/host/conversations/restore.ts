@@ -146,7 +146,17 @@ function distrustUnfinished(store: Store): number {
   for (const { conversationId } of store.owners.all()) store.owners.delete(conversationId);
   // Any of them may have been revoked since.
   store.grants.deleteAll();
+  resetChannels(store);
   return unfinished.length;
+}
+
+/** What waited may have been sent or taken since, and a pairing may have been ended. Each channel starts as a new one. */
+function resetChannels(store: Store): void {
+  for (const name of store.channels.names()) {
+    const summary = `A backup was restored, so pair it again: belay channel pair ${name}`;
+    if (store.channels.get(name)?.person) store.problems.set(`channel ${name} restored`, `Channel ${name}`, summary);
+    store.channels.remove(name, "unknown");
+  }
 }
 
 function couldGoOn({ status, state }: Conversation): boolean {

@@ -94,7 +94,7 @@ function findErrorEvent(tail: Uint8Array[] = []): string | undefined {
     });
 }
 
-function waitInHeaders(headers: Exchange["headers"]): number | undefined {
+export function waitInHeaders(headers: Exchange["headers"]): number | undefined {
   const after = headers["retry-after"] ?? "";
   const isEmpty = (kind: string): boolean => headers[`x-ratelimit-remaining-${kind}`] === "0";
   const resets = ["requests", "tokens"]

@@ -1,3 +1,5 @@
+import { subscribe, unsubscribe } from "node:diagnostics_channel";
+import { on } from "node:events";
 import type { LookupFunction } from "node:net";
 import type { Dispatcher } from "undici";
 import { messageOf } from "../../protocol/failure.ts";
@@ -10,8 +12,19 @@ export interface Network {
   fetch(url: string | URL, init: RequestInit): Promise<Response>;
   /** The same for a request that is made at every step. It costs half as much, and asks for no compression. */
   request(url: string | URL, init: RequestInit): Promise<Dispatcher.ResponseData>;
+  socket(url: string, signal: AbortSignal): Promise<Socket>;
   close(): Promise<void>;
 }
+
+/** A WebSocket that carries text. */
+export interface Socket extends Disposable {
+  /** It ends when the other side closes, and throws if the connection breaks or has gone dead. */
+  frames: AsyncIterable<string>;
+  send(text: string): void;
+}
+
+const PING_MS = 30_000;
+const PONGS = "undici:websocket:pong";
 
 let loaded: Promise<typeof import("undici")> | undefined;
 
@@ -81,6 +94,37 @@ export function openNetwork(env: NodeJS.ProcessEnv, userAgent: string, lookup?: 
 
       const dispatcher = await dispatcherFor(url);
       return dispatcher.request({ origin: url.origin, path: url.pathname + url.search, method, headers, body, signal });
+    },
+
+    async socket(url, signal) {
+      const { WebSocket, ping } = await loadUndici();
+      const socket = new WebSocket(url, { dispatcher: await dispatcherFor(new URL(url)) });
+      const broken = new AbortController();
+      socket.addEventListener("error", () => broken.abort(new Error("the connection broke")));
+
+      // After a sleep or a change of network, only silence shows that the other side is gone.
+      let isAnswered = false;
+      socket.addEventListener("open", () => (isAnswered = true));
+      const onPong = (pong: unknown): unknown => (isAnswered ||= (pong as { websocket: unknown }).websocket === socket);
+      subscribe(PONGS, onPong);
+      const timer = setInterval(() => {
+        if (!isAnswered) return broken.abort(new Error("the connection went silent"));
+        isAnswered = false;
+        ping(socket);
+      }, PING_MS);
+
+      const events = on(socket, "message", { close: ["close"], signal: AbortSignal.any([signal, broken.signal]) });
+      return {
+        frames: (async function* () {
+          for await (const [{ data }] of events) yield String(data);
+        })(),
+        send: (text) => socket.send(text),
+        [Symbol.dispose]() {
+          clearInterval(timer);
+          unsubscribe(PONGS, onPong);
+          socket.close();
+        },
+      };
     },
 
     async close() {

@@ -50,6 +50,12 @@ export function createHandlers(host: Host): Api {
     dismissInbox: ({ body }) => done(host.inbox.dismiss(body.ids)),
     getReceipt: ({ params, query }) => conversations.receipt(params.conversationId, query.turn),
 
+    listChannels: async () => (await host.channels()).list(),
+    addChannel: async ({ body }) => (await host.channels()).add(body),
+    pairChannel: async ({ params }) => (await host.channels()).pair(params.channel),
+    testChannel: async ({ params }) => (await host.channels()).test(params.channel),
+    removeChannel: async ({ params }) => done((await host.channels()).remove(params.channel)),
+
     answerApproval: ({ params, body }) => done(host.answer(params.conversationId, params.approvalId, body)),
     getPermissions: () => host.permissions.read(),
     savePermissions: ({ body }) => host.permissions.save(body),

@@ -48,10 +48,11 @@ export interface NewDelivery {
   buttons: Button[];
   /** Whether it is sent even after its item has left the inbox. */
   isOwed: boolean;
-  delayMs: number;
+  /** Whether it first gives the person the channel's delay, to see the item in Belay. */
+  isDelayed: boolean;
 }
 
-export interface Delivery extends Omit<NewDelivery, "delayMs"> {
+export interface Delivery extends Omit<NewDelivery, "isDelayed"> {
   id: string;
   /** An earlier try ended with no answer, so it may have arrived. */
   mayRepeat: boolean;
@@ -113,13 +114,13 @@ export class DeliveryRows extends Queries {
     return this.database.get("SELECT 1 FROM deliveries WHERE channel = ? AND key = ?", channel, key) !== undefined;
   }
 
-  add({ channel, key, conversationId, itemId, kind, notice, buttons, isOwed, delayMs }: NewDelivery): void {
+  add({ channel, key, conversationId, itemId, kind, notice, buttons, isOwed, isDelayed }: NewDelivery): void {
     this.database.run(
       `INSERT OR IGNORE INTO deliveries
-        (id, channel, key, conversation_id, item_id, kind, state, notice, buttons, is_owed, at, delay_ms)
+        (id, channel, key, conversation_id, item_id, kind, state, notice, buttons, is_owed, at, is_delayed)
         VALUES (?, ?, ?, (SELECT id FROM conversations WHERE id = ?), ?, ?, 'waiting', ?, ?, ?, ?, ?)`,
       ...[crypto.randomUUID(), channel, key, conversationId ?? null, itemId ?? null, kind],
-      ...[JSON.stringify(notice), JSON.stringify(buttons), Number(isOwed), Date.now(), delayMs],
+      ...[JSON.stringify(notice), JSON.stringify(buttons), Number(isOwed), Date.now(), Number(isDelayed)],
     );
   }
 
@@ -131,8 +132,9 @@ export class DeliveryRows extends Queries {
   }
 
   /** One from the future, after the clock was set back, is due as well. */
-  nextDue(channel: string, now: number): Delivery | undefined {
-    return this.#find("state = 'waiting' AND channel = ? AND ? NOT BETWEEN at AND at + delay_ms - 1", channel, now);
+  nextDue(channel: string, now: number, delayMs: number): Delivery | undefined {
+    const isDue = "NOT (is_delayed AND ? - at BETWEEN 0 AND ? - 1)";
+    return this.#find(`state = 'waiting' AND channel = ? AND ${isDue}`, channel, now, delayMs);
   }
 
   withButton(channel: string, buttonId: string): Delivery | undefined {

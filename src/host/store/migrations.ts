@@ -199,7 +199,7 @@ export const MIGRATIONS: readonly string[] = [
     may_repeat INTEGER NOT NULL DEFAULT 0,
     remote_id TEXT,
     at INTEGER NOT NULL,
-    delay_ms INTEGER NOT NULL DEFAULT 0,
+    is_delayed INTEGER NOT NULL DEFAULT 0,
     settled_at INTEGER,
     UNIQUE (channel, key)
   );

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { ChannelTokens } from "../../../protocol/channels.ts";
 import { AccountHeaders, BaseUrl } from "../../../protocol/route-config.ts";
 import type { Home } from "../home.ts";
 import { type JsonFile, openJsonFile } from "./json-file.ts";
@@ -21,9 +22,12 @@ const StoredRoute = z.looseObject({
 });
 export type StoredRoute = z.infer<typeof StoredRoute>;
 
-const CredentialsFile = z.looseObject({ routes: z.record(z.string(), StoredRoute).default({}) });
+const CredentialsFile = z.looseObject({
+  routes: z.record(z.string(), StoredRoute).default({}),
+  channels: z.record(z.string(), ChannelTokens).default({}),
+});
 
-/** `credentials.json`: the keys that the person gave to Belay, by route. */
+/** `credentials.json`: the keys that the person gave to Belay, by route and by channel. */
 export class Credentials {
   readonly #file: JsonFile<z.infer<typeof CredentialsFile>>;
 
@@ -39,6 +43,16 @@ export class Credentials {
   /** `change` runs under a lock that other processes respect. */
   update(routeId: string, change: (stored: StoredRoute) => StoredRoute | undefined): void {
     this.#file.update(() => [{ path: ["routes", routeId], value: change(this.read(routeId)) }]);
+  }
+
+  channel(name: string): ChannelTokens {
+    const { channels } = this.#file.current();
+    return (Object.hasOwn(channels, name) && channels[name]) || {};
+  }
+
+  setChannel(name: string, value: ChannelTokens | undefined): void {
+    if (!value && !Object.hasOwn(this.#file.current().channels, name)) return;
+    this.#file.update(() => [{ path: ["channels", name], value }]);
   }
 
   remove(routeId: string): void {

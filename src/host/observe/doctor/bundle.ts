@@ -1,13 +1,10 @@
-import { readFileSync } from "node:fs";
 import { availableParallelism, release, totalmem } from "node:os";
-import { parse } from "jsonc-parser";
 import type { Diagnostic, DoctorReport } from "../../../protocol/diagnostics.ts";
-import { SECRET_NAME } from "../../addons/mcp/secrets.ts";
+import { findSecrets, readLeniently } from "../../addons/known-keys.ts";
 import { hideLikelySecrets } from "../../addons/skills/report.ts";
 import type { Home } from "../../base/home.ts";
 import { readLog } from "../../base/log/files.ts";
 import { hideKey } from "../../base/redact.ts";
-import { decodeLossily } from "../../base/text.ts";
 import { attempt } from "../../sandbox/inspect.ts";
 
 const LOG_RECORDS = 2000;
@@ -19,9 +16,6 @@ const PLAIN_SETTING =
 /** Even a number may be a secret here. */
 const FREE_FORM_SETTING = /\/(env|headers|args|flags)\/|^mcpServers\/.*(?<!Seconds)$/;
 const ADDRESS_SETTING = /\/(baseUrl|endpoint|url|serverUrl|httpUrl)$/;
-/** Anything shorter would also be found in ordinary text. */
-const MIN_SECRET_LENGTH = 8;
-const HOLDS_SECRETS = /^(env|environment|headers|args|flags)$/;
 
 /** What somebody who helps needs to know. It is built from what is known to be harmless, and then scrubbed as well. */
 export function makeBundle(report: DoctorReport, home: Home, env: NodeJS.ProcessEnv): object {
@@ -72,7 +66,7 @@ function outline(value: unknown, path: string[]): unknown {
 
 /** The last line of defence: it takes the secrets that Belay knows, and any that look like one, out of every text. */
 function scrub<Value>(value: Value, home: Home, env: NodeJS.ProcessEnv): Value {
-  const secrets = findSecrets(home, env).sort((one, other) => other.length - one.length);
+  const secrets = findSecrets(home, env);
 
   function scrubText(text: string): string {
     const known = secrets.reduce((rest, secret) => hideKey(rest, secret), text);
@@ -86,32 +80,4 @@ function scrub<Value>(value: Value, home: Home, env: NodeJS.ProcessEnv): Value {
     if (typeof item !== "object" || item === null || Array.isArray(item)) return item;
     return Object.fromEntries(Object.entries(item).map(([key, inner]) => [scrubText(key), inner]));
   });
-}
-
-/** As much of a file as makes sense, even with a mistake in it. */
-function readLeniently(file: string): unknown {
-  const text = attempt(() => decodeLossily(readFileSync(file)));
-  return parse(text ?? "", [], { allowTrailingComma: true });
-}
-
-function findSecrets(home: Home, env: NodeJS.ProcessEnv): string[] {
-  const files = [home.configFile, home.credentialsFile, home.serverFile, home.mcpCredentialsFile];
-  const inFiles = files.flatMap((file) => secretsIn(readLeniently(file), false));
-  // A variable that the configuration names holds a key, whatever it is called.
-  const named = inFiles.flatMap((text) => text.match(/\w+/g) ?? []);
-  const inVariables = Object.entries(env).flatMap(([name, value = ""]) =>
-    SECRET_NAME.test(name) || named.includes(name) ? value.trim() : [],
-  );
-
-  // The name of a variable that is set is no secret, and says where to look.
-  const literal = inFiles.filter((text) => !Object.hasOwn(env, text));
-  return [...literal, ...inVariables].filter(({ length }) => length >= MIN_SECRET_LENGTH);
-}
-
-function secretsIn(value: unknown, isSecret: boolean): string[] {
-  if (typeof value === "string") return isSecret ? [value.trim()] : [];
-  if (typeof value !== "object" || value === null) return [];
-  return Object.entries(value).flatMap(([key, inner]) =>
-    secretsIn(inner, isSecret || SECRET_NAME.test(key) || HOLDS_SECRETS.test(key)),
-  );
 }

@@ -1,0 +1,81 @@
+import { type ApprovalItem, needsDescription, type Preview, type Risk } from "./permission.ts";
+import { exact, exactLine } from "./visible-text.ts";
+
+type Ink = "green" | "yellow" | "red" | "cyan" | "bold" | "dim";
+type Style = Ink | Ink[];
+type Paint = (style: Style, text: string) => string;
+
+const RISKS: Record<Risk, [Style, string]> = {
+  read_only: ["green", "looks read-only"],
+  changing: ["yellow", "changes things"],
+  destructive: [["red", "bold"], "destructive"],
+  unknown: ["yellow", "unknown"],
+};
+
+const DIFF_STYLES: Record<string, Style> = { "+": "green", "-": "red", "@": "cyan" };
+
+/** All that a person needs to judge some calls. Foreign text stays behind a margin, so it cannot pose as Belay's. */
+export function drawCalls(items: ApprovalItem[], paint: Paint, offersAlways: boolean): string[] {
+  return items.flatMap((item, place) => drawItem(item, items.length > 1 ? `${place + 1}. ` : "", paint, offersAlways));
+}
+
+function drawItem(
+  { tool, description, preview, reasons, risk, always }: ApprovalItem,
+  number: string,
+  paint: Paint,
+  offersAlways: boolean,
+): string[] {
+  const lines = [
+    `${number}${paint("bold", exactLine(tool))} ${drawSubject(preview, paint)}`,
+    ...drawBody(preview, paint),
+  ];
+
+  if (needsDescription({ tool, preview })) {
+    lines.push(margin(exactLine(description), paint));
+  }
+  if (risk) lines.push(`  Risk: ${paint(...RISKS[risk])}`);
+  for (const { text } of reasons) lines.push(paint("yellow", `  ! ${exactLine(text)}`));
+  if (offersAlways && !always) lines.push(paint("dim", '  "Always" allows this call only once.'));
+  return lines;
+}
+
+function drawSubject(preview: Preview, paint: Paint): string {
+  switch (preview.kind) {
+    case "diff":
+      return `${exactLine(preview.path)}${preview.created ? paint("dim", " (new file)") : ""}`;
+    case "command":
+      return paint("dim", `in ${exactLine(preview.cwd)}`);
+    case "path":
+      return exactLine(preview.path);
+    case "url":
+      return exactLine(preview.url);
+    case "arguments":
+      return paint("dim", exactLine(preview.provider));
+  }
+}
+
+function drawBody(preview: Preview, paint: Paint): string[] {
+  if (preview.kind === "command")
+    return exact(preview.command)
+      .split("\n")
+      .map((line) => margin(line, paint));
+  if (preview.kind === "arguments")
+    return exact(preview.json)
+      .split("\n")
+      .map((line) => margin(line, paint));
+  if (preview.kind !== "diff") return [];
+
+  const lines = preview.patch.split("\n").filter((line) => line !== "");
+  // Where every line ends in CRLF, that is the file's habit and no part of the change.
+  const allCrlf = lines.every((line) => /^[@\\]/.test(line) || line.endsWith("\r"));
+  const drawn = lines.map((line) => {
+    const text = exact(allCrlf ? line.replace(/\r$/, "") : line);
+    const style = DIFF_STYLES[line.charAt(0)];
+    return margin(style ? paint(style, text) : text, paint);
+  });
+  return preview.note ? [...drawn, paint("yellow", `  ${exactLine(preview.note)}`)] : drawn;
+}
+
+function margin(line: string, paint: Paint): string {
+  return `  ${paint("dim", "│")} ${line}`;
+}
