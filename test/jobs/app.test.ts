@@ -116,6 +116,22 @@ test("a job that fails is told once, at the next step, and one that asked for it
   ]);
 });
 
+test("a job that ends with the server wakes its conversation after the restart, and one that was stopped does not", async () => {
+  await using app = await startApp({
+    script: ({ messages }) =>
+      messages.length === 1 ? bash("echo up; sleep 60", { background: true, wake: true }) : say("Waiting"),
+  });
+  const [stopped, lost] = [await app.start("Go", { mode: "yolo" }), await app.start("Go", { mode: "yolo" })];
+  for (const id of [stopped, lost]) await waitForOutcome(app, id, "finished");
+  const [job] = await app.api.listJobs({ params: { conversationId: stopped } });
+  await app.api.stopJob({ params: { conversationId: stopped, jobId: job.id } });
+
+  await app.restart();
+  await app.waitForSnapshot(lost, ({ runs }) => runs[1]?.outcome === "finished");
+  expect(endsTold(app)).toEqual([expect.stringContaining("ended when Belay stopped")]);
+  expect((await app.snapshot(stopped)).runs).toHaveLength(1);
+});
+
 test("belay run says that a job ends with it, and the model that it will not be woken", async () => {
   const { sleep, alive } = uniqueSleep();
   await using app = await startApp({
