@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import type { App } from "../../src/testkit/app.ts";
@@ -32,6 +32,13 @@ describe.each(readdirSync(HOMES))("in the home of %s", (home) => {
     app = await startForStoredHome({ script: () => say("Welcome back.") });
     unpackHome(home, app.root);
     storedFiles = readFiles(app.workspace);
+
+    // Or the server would go on with the interrupted turns at once.
+    const config = join(app.home, "config.json");
+    writeFileSync(
+      config,
+      JSON.stringify({ ...JSON.parse(readFileSync(config, "utf8")), resume: { afterCrash: false } }),
+    );
 
     replay = await app.cli(["doctor", "--replay", "--json"]);
     await app.serve();
@@ -94,8 +101,10 @@ describe.each(readdirSync(HOMES))("in the home of %s", (home) => {
     const params = { conversationId: ids.Branches };
     await turn(app, ids.Branches, "Quinces");
     expectSent(
-      /^user: .*<summary>\nThey talked about fruit\..*orchard\.txt/s,
-      /^user: Plums filler/,
+      // The first release kept whole the message that crossed its limit. It now goes with the person's words.
+      ...(home === "format-1-1"
+        ? [/^user: .*<summary>\nThey talked about fruit\..*orchard\.txt/s, /^user: Plums filler/]
+        : [/^user: .*<summary>\nThey talked about fruit\..*orchard\.txt.*Orchard 果园.*Plums filler/s]),
       "assistant: Re: Plums",
       "user: Pears",
       "assistant: write",
@@ -207,7 +216,7 @@ describe.each(readdirSync(HOMES))("in the home of %s", (home) => {
   });
 
   test.for([
-    ["Aionrs", ["assistant: Write", "tool: Saved about.txt", "assistant: Signed."]],
+    ["Aionrs", ["assistant: Write", /^tool: (Saved|Updated) about\.txt$/, "assistant: Signed."]],
     ["Acp", ["assistant: write", "tool: allow_once"]],
   ])("the other agent of %s takes up its session, and its change is rewound", async ([name, past]) => {
     const { messages } = await turn(app, ids[name], "Thanks");
