@@ -15,6 +15,7 @@ const COMMANDS: Record<string, () => Promise<CommandModule>> = {
   inbox: () => import("./commands/inbox.ts"),
   receipt: () => import("./commands/receipt.ts"),
   channel: () => import("./commands/channel.ts"),
+  schedule: () => import("./commands/schedule.ts"),
   conversations: () => import("./commands/conversations.ts"),
   usage: () => import("./commands/usage.ts"),
   trace: () => import("./commands/trace.ts"),

@@ -29,6 +29,7 @@ const DiagnosticsPage = lazy(async () => ({
   default: (await import("./diagnostics/diagnostics-page.tsx")).DiagnosticsPage,
 }));
 const InboxPage = lazy(async () => ({ default: (await import("./inbox/inbox-page.tsx")).InboxPage }));
+const SchedulesPage = lazy(async () => ({ default: (await import("./schedules/schedules-page.tsx")).SchedulesPage }));
 const TracePage = lazy(async () => ({ default: (await import("./traces/trace-page.tsx")).TracePage }));
 const UsagePage = lazy(async () => ({ default: (await import("./usage/usage-page.tsx")).UsagePage }));
 
@@ -93,6 +94,9 @@ function Pages({ status }: { status: Status }): ReactNode {
       </Route>
       <Route path="/inbox">
         <InboxPage />
+      </Route>
+      <Route path="/schedules">
+        <SchedulesPage status={status} />
       </Route>
       <Route path="/usage">
         <UsagePage />

@@ -12,6 +12,7 @@ import type { Skills } from "./addons/skills/skills.ts";
 import type { Trust } from "./addons/trust/trust.ts";
 import type { Channels } from "./away/channels/channels.ts";
 import type { Inbox } from "./away/inbox.ts";
+import type { Schedules } from "./away/schedules/schedules.ts";
 import type { Section } from "./base/config/settings.ts";
 import type { Home } from "./base/home.ts";
 import type { Log } from "./base/log/log.ts";
@@ -43,6 +44,7 @@ export interface Host {
   extensions: Extensions;
   rewinds: Rewinds;
   inbox: Inbox;
+  schedules(): Promise<Schedules>;
   jobs: Jobs;
   uploads: Uploads;
   trust: Trust;

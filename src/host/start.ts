@@ -13,6 +13,8 @@ import { aionrsDriver } from "./agents/aionrs/driver.ts";
 import { builtinDriver } from "./agents/builtin/driver.ts";
 import { openChannelsOnDemand } from "./away/channels/on-demand.ts";
 import { Inbox } from "./away/inbox.ts";
+import type { Schedules } from "./away/schedules/schedules.ts";
+import { scheduleTool } from "./away/schedules/tool.ts";
 import { openSection, openSettings } from "./base/config/settings.ts";
 import { openHome, personIn } from "./base/home.ts";
 import { openLog } from "./base/log/log.ts";
@@ -74,6 +76,7 @@ interface SharedParts extends Pick<BrokerParts, "home" | "store" | "settings" | 
   skills: Skills;
   traces: Traces;
   runtimes: Runtimes;
+  scheduling: ResourceSource;
 }
 
 interface WiredCaller extends CallerParts {
@@ -117,7 +120,8 @@ function wireCaller(shared: SharedParts, caller: Caller & Pick<HostOptions, "isS
     mcp.resources,
     trust.resources,
     harness.resources,
-    async () => ({ allowed }),
+    async (run) => ({ allowed: [...(allowed ?? []), ...(run.conversation().extra.allow ?? [])] }),
+    shared.scheduling,
   ];
 
   return {
@@ -160,6 +164,7 @@ export async function startHost(options: HostOptions): Promise<Host> {
   const shared: SharedParts = {
     ...{ home, store, settings, waits, checkpoints, log, version, distFolder },
     ...{ harness, jobs, trust, skills, traces, runtimes },
+    scheduling: async (run) => ({ tools: isServer ? [scheduleTool(run, loadSchedules)] : [] }),
   };
   const own = wireCaller(shared, options, ownSandbox);
   const { sandbox, models, extensions, documents, drivers, defaultMode } = own;
@@ -179,11 +184,23 @@ export async function startHost(options: HostOptions): Promise<Host> {
   const inbox = new Inbox({ store, waits, effects, conversations, isServer });
   const channels = openChannelsOnDemand({ home, env, version, settings, store, inbox, conversations, log, isServer });
 
+  const uploads = new Uploads(home, store);
+  let schedules: Promise<Schedules> | undefined;
+  function loadSchedules(): Promise<Schedules> {
+    const parts = { store, conversations, uploads, log, isServer };
+    schedules ??= import("./away/schedules/schedules.ts").then(({ Schedules }) => new Schedules(parts));
+    return schedules;
+  }
+
+  let closing: Promise<void> | undefined;
   async function tend(): Promise<void> {
     storedJobs.closeAbandoned(log);
     await runner.tendAll();
-    if (isServer) await wakeConversations(runner, runnerParts);
-    if (isServer) await channels.tend();
+    if (!isServer) return;
+
+    await wakeConversations(runner, runnerParts);
+    await channels.tend();
+    if (!schedules && !closing && store.schedules.exist()) await loadSchedules();
   }
 
   await tend();
@@ -191,7 +208,6 @@ export async function startHost(options: HostOptions): Promise<Host> {
     tend().catch((error) => log.warn({ err: error }, "could not look for abandoned runs"));
   }, RECOVERY_INTERVAL_MS).unref();
 
-  const uploads = new Uploads(home, store);
   if (resident) await uploads.sweep().catch((error) => log.warn({ err: error }, "could not sweep old uploads"));
 
   const stopNaming = resident ? nameConversations(store, models, settings, log) : undefined;
@@ -213,6 +229,7 @@ export async function startHost(options: HostOptions): Promise<Host> {
   async function close(): Promise<void> {
     clearInterval(recovery);
     await channels.close();
+    await (await schedules)?.close();
     await Promise.all([stopNaming?.(), runner.close()]);
     await Promise.all([own.close(), callers.close(), jobs.close(), checkpoints.close()]);
     await (await installer)?.close();
@@ -222,7 +239,6 @@ export async function startHost(options: HostOptions): Promise<Host> {
     store.close();
   }
 
-  let closing: Promise<void> | undefined;
   return {
     home,
     log,
@@ -231,6 +247,7 @@ export async function startHost(options: HostOptions): Promise<Host> {
     diagnostics,
     effects,
     inbox,
+    schedules: loadSchedules,
     grants: createGrants(home, store),
     rewinds: new Rewinds(conversationParts),
     jobs,

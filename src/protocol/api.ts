@@ -11,6 +11,7 @@ import { libraryEndpoints } from "./endpoints/library.ts";
 import { mcpEndpoints } from "./endpoints/mcp.ts";
 import { routeEndpoints } from "./endpoints/routes.ts";
 import { safetyEndpoints } from "./endpoints/safety.ts";
+import { scheduleEndpoints } from "./endpoints/schedules.ts";
 import { skillEndpoints } from "./endpoints/skills.ts";
 import { traceEndpoints } from "./endpoints/traces.ts";
 import { usageEndpoints } from "./endpoints/usage.ts";
@@ -33,6 +34,7 @@ export const endpoints = {
   ...conversationEndpoints,
   ...inboxEndpoints,
   ...channelEndpoints,
+  ...scheduleEndpoints,
   ...safetyEndpoints,
   ...changeEndpoints,
   ...fileEndpoints,

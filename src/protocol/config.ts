@@ -6,7 +6,6 @@ import { ExtensionConfig } from "./extensions.ts";
 import { HOST_FORMS, parseHostPattern } from "./hosts.ts";
 import { Mode } from "./permission.ts";
 import { RouteConfig, RouteId } from "./route-config.ts";
-import { TraceConfig } from "./traces.ts";
 import { Budgets, Limits } from "./usage.ts";
 
 const ModelRef = z.string().regex(/^[^/]+\/./, "expected ROUTE/MODEL, such as local/m1");
@@ -63,6 +62,19 @@ export const Assistant = z.strictObject({
   skills: z.array(z.string()).optional().describe("The only skills that it is offered. Absent: all"),
 });
 export type Assistant = z.infer<typeof Assistant>;
+
+/** `traces` in config.json. */
+export const TraceConfig = z.strictObject({
+  otlp: z
+    .strictObject({
+      endpoint: z
+        .url({ protocol: /^https?$/, error: "expected an address such as http://localhost:4318" })
+        .describe("A collector's OTLP/HTTP address. /v1/traces is added unless it ends so"),
+      headersEnv: z.string().min(1).optional().describe("The variable that holds its headers, as name=value,…"),
+    })
+    .optional(),
+});
+export type TraceConfig = z.infer<typeof TraceConfig>;
 
 /** `config.json`. */
 export const Config = z.strictObject({

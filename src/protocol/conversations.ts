@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { AgentOffers } from "./acp.ts";
 import { Changes, RewindWhat } from "./changes.ts";
+import { Rule } from "./config.ts";
 import { Dialog } from "./extensions.ts";
 import { Failure } from "./failure.ts";
 import { ConversationId, MessageId, RunId, RuntimeId } from "./ids.ts";
@@ -8,7 +9,7 @@ import { Message } from "./messages.ts";
 import { Approval, Mode } from "./permission.ts";
 import { Receipt } from "./receipt.ts";
 import { Retry } from "./retries.ts";
-import { ContextSize, Renewal, Usage } from "./usage.ts";
+import { Budget, ContextSize, Renewal, Usage } from "./usage.ts";
 
 export const MAX_MESSAGE_CHARS = 1_000_000;
 
@@ -42,6 +43,8 @@ export const Extra = z.object({
   workTree: z.string().optional().describe("The git work tree around the workspace, once Belay has attached it"),
   env: z.array(z.string()).optional().describe("The names of Belay's own variables that commands also get"),
   instructions: z.array(z.string()).optional().describe("The instruction files, such as AGENTS.md, that the model has"),
+  allow: z.array(Rule).optional().describe("Further allow rules, as a schedule gives them"),
+  budget: Budget.optional().describe("In place of budgets.conversation"),
   assistant: z
     .object({ id: z.string(), name: z.string(), instructions: z.string(), skills: z.array(z.string()).optional() })
     .optional()
@@ -223,6 +226,12 @@ export const NewConversation = ConversationChange.extend({
   id: ConversationId.optional().describe("Creating the same id again has no further effect"),
   assistant: Name.optional().describe("Gives the instructions, and whatever else is not given here"),
   agent: Name.optional(),
+  allow: z
+    .array(Rule.extend({ decision: z.literal("allow") }))
+    .max(100)
+    .optional()
+    .describe("For this conversation alone"),
+  budget: Extra.shape.budget,
   interactive: z
     .boolean()
     .optional()

@@ -6,19 +6,6 @@ import { Cause, Purpose, Tokens } from "./usage.ts";
 export const DEFAULT_CAPTURE_HOURS = 24;
 export const MAX_CAPTURE_HOURS = 168;
 
-/** `traces` in config.json. */
-export const TraceConfig = z.strictObject({
-  otlp: z
-    .strictObject({
-      endpoint: z
-        .url({ protocol: /^https?$/, error: "expected an address such as http://localhost:4318" })
-        .describe("A collector's OTLP/HTTP address. /v1/traces is added unless it ends so"),
-      headersEnv: z.string().min(1).optional().describe("The variable that holds its headers, as name=value,…"),
-    })
-    .optional(),
-});
-export type TraceConfig = z.infer<typeof TraceConfig>;
-
 /** It travels on the run's next stored event, so that timing a checkpoint costs no write of its own. */
 export const CheckpointTiming = z.object({
   phase: z.enum(["before", "after", "closing"]),

@@ -61,7 +61,7 @@ export type UsageRow = z.infer<typeof UsageRow>;
 export const ContextSize = z.object({ tokens: z.number(), estimated: z.boolean() });
 export type ContextSize = z.infer<typeof ContextSize>;
 
-const Budget = z.strictObject({
+export const Budget = z.strictObject({
   dollars: z.number().positive().optional(),
   tokens: z.int().positive().optional().describe("Input, output and cache tokens together"),
 });

@@ -24,7 +24,8 @@ export interface TurnFlags {
   flag?: Flags;
 }
 
-export function addTurnOptions(command: Command): Command {
+/** Those that a schedule takes too. */
+export function addTermOptions(command: Command): Command {
   const collect = (path: string, earlier: string[] = []): string[] => [...earlier, path];
 
   return command
@@ -43,7 +44,11 @@ export function addTurnOptions(command: Command): Command {
     .option("--allow <tool[:match]>", 'an allow rule for this run, such as "bash:npm test"; can be repeated', parseRule)
     .option("--allow-host <host[:port]>", "let this run reach a host, public or local; can be repeated", parseHost)
     .option("--env <name>", "pass this variable on to commands; can be repeated", parseVariable)
-    .option("--attach <path>", "a further folder to work in, or a file to send along; can be repeated", collect)
+    .option("--attach <path>", "a further folder to work in, or a file to send along; can be repeated", collect);
+}
+
+export function addTurnOptions(command: Command): Command {
+  return addTermOptions(command)
     .option("--flag <name[=value]>", "set a flag of an extension; can be repeated", parseFlag)
     .addOption(new Option("-c, --continue", "go on with this folder's newest conversation").conflicts("conversation"))
     .option("--conversation <id>", "go on with this conversation; the start of its id is enough")

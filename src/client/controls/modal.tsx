@@ -4,14 +4,16 @@ import type { ReactNode } from "react";
 interface ModalProps {
   title: string;
   description?: string;
+  /** It holds typed text, which a stray click beside it must not lose. */
+  keepsWork?: boolean;
   onClose(): void;
   children: ReactNode;
 }
 
 /** Open for as long as it is rendered. */
-export function Modal({ title, description, onClose, children }: ModalProps): ReactNode {
+export function Modal({ title, description, keepsWork, onClose, children }: ModalProps): ReactNode {
   return (
-    <Dialog.Root open onOpenChange={onClose}>
+    <Dialog.Root open disablePointerDismissal={keepsWork} onOpenChange={onClose}>
       <Dialog.Portal>
         <Dialog.Backdrop forceRender className="fixed inset-0 bg-scrim" />
         <Dialog.Popup

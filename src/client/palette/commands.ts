@@ -1,6 +1,7 @@
 import {
   Archive,
   Calendar,
+  CalendarClock,
   ChartColumn,
   FileUp,
   Folder,
@@ -63,6 +64,7 @@ export function generalCommands(inConversation: boolean): KeyedCommand[] {
     fromShortcut("sidebar", PanelLeft),
     ...listCommands(useListLook.getState().grouping),
     { label: t("inbox.title"), Icon: Inbox, run: () => goTo("/inbox") },
+    { label: t("schedules.title"), Icon: CalendarClock, run: () => goTo("/schedules") },
     { label: t("usage.title"), Icon: ChartColumn, run: () => goTo("/usage") },
     { label: t("diagnostics.title"), Icon: Stethoscope, run: () => goTo("/diagnostics") },
     ...(["providers", "assistants", "mcp", "permissions", "appearance"] as const).map((section) => ({

@@ -1,4 +1,4 @@
-import { ArrowLeft, ChartColumn, Search, Settings, SquarePen, Stethoscope } from "lucide-react";
+import { ArrowLeft, CalendarClock, ChartColumn, Search, Settings, SquarePen, Stethoscope } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
 import { Logo } from "../controls/placeholders.tsx";
@@ -37,6 +37,10 @@ export function Sidebar(): ReactNode {
           </span>
         </button>
         <InboxLink onClick={closeDrawer} />
+        <Link href="/schedules" onClick={closeDrawer} className={`${ENTRY} text-muted`}>
+          <CalendarClock />
+          {t("schedules.title")}
+        </Link>
       </div>
 
       {archive && (

@@ -26,11 +26,13 @@ import type { Settings } from "../base/config/settings.ts";
 import { conversationFolders, type Home } from "../base/home.ts";
 import { isWithin, movePaths, realPath } from "../base/paths.ts";
 import { UNTITLED } from "../base/title.ts";
+import { checkRules } from "../broker/policy/rules.ts";
 import { enclosingWorkTree, resolveFolder } from "../sandbox/boundary/folders.ts";
 import type { Jobs } from "../sandbox/jobs.ts";
 import { removeOwnFolders } from "../sandbox/sandbox.ts";
 import { followMovedFolder } from "../store/relocation.ts";
 import { keepReserve, releaseReserveIfFull } from "../store/space.ts";
+import { toolNames } from "../tools/registry.ts";
 import { findMessage, listJunctions, moveTo, noteOfLaterChanges, pointBefore, pointBelow } from "./branches.ts";
 import { readReceipt } from "./receipts/receipt.ts";
 import { checkRoom, type Runner, type RunnerParts } from "./runner.ts";
@@ -49,6 +51,8 @@ export interface Conversations {
   get(id: ConversationId): Conversation;
   snapshot(id: ConversationId, page?: { before?: number; limit?: number }): Snapshot;
   create(input: NewConversation): Promise<Conversation>;
+  /** What `create` would start with, or why it would refuse. Nothing is stored. */
+  foresee(input: NewConversation): Promise<Extra>;
   change(id: ConversationId, change: ConversationChange): Promise<Conversation>;
   remove(id: ConversationId): Promise<void>;
   /** Resolves once the message is stored. Refused with `BUSY` while another process runs the conversation. */
@@ -80,8 +84,8 @@ export function createConversations(parts: ConversationParts): Conversations {
   const { home, store, settings, runtimes, runner, jobs, checkpoints, callers } = parts;
   const driverOf = (id: ConversationId): AgentDriver => runtimes.driver(store.conversation(id).type, id);
 
-  async function create(input: NewConversation): Promise<Conversation> {
-    const id = input.id ?? newId<ConversationId>();
+  async function resolve(input: NewConversation, id: ConversationId): Promise<{ driver: AgentDriver; extra: Extra }> {
+    checkRules(input.allow ?? [], toolNames());
     const preset = input.assistant === undefined ? {} : findAssistant(settings, input.assistant);
     const driver = runtimes.usableDriver(input.agent ?? preset.agent ?? "builtin", id);
     const picked = input.workspace === undefined ? undefined : await resolveFolder(home, input.workspace);
@@ -91,6 +95,8 @@ export function createConversations(parts: ConversationParts): Conversations {
       ownWorkspace: picked === undefined,
       sessionMode: preset.mode ?? (input.interactive ? callers.of(id).defaultMode() : "default"),
       network: false,
+      allow: input.allow,
+      budget: input.budget,
       ...(await readChange(home, driver, { ...input, model: undefined })),
       ...(await chooseModel(driver, input.model ?? preset.model)),
     };
@@ -98,6 +104,12 @@ export function createConversations(parts: ConversationParts): Conversations {
       const { name = input.assistant, instructions = "", skills } = preset;
       extra.assistant = { id: input.assistant, name, instructions, skills };
     }
+    return { driver, extra };
+  }
+
+  async function create(input: NewConversation): Promise<Conversation> {
+    const id = input.id ?? newId<ConversationId>();
+    const { driver, extra } = await resolve(input, id);
     if (extra.ownWorkspace) await mkdir(extra.workspace, { recursive: true });
 
     // Checked first, so that a message that is refused leaves no empty conversation.
@@ -168,6 +180,7 @@ export function createConversations(parts: ConversationParts): Conversations {
     snapshot: (id, page) => store.snapshot(id, page),
     junctions: (id) => listJunctions(store, store.conversation(id).id),
     create,
+    foresee: async (input) => (await resolve(input, newId<ConversationId>())).extra,
     send,
     resume: (id) => runner.resume(id),
     stop: async (id) => runner.stop(store.conversation(id).id),

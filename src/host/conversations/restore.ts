@@ -147,6 +147,14 @@ function distrustUnfinished(store: Store): number {
   // Any of them may have been revoked since.
   store.grants.deleteAll();
   resetChannels(store);
+  // Any of them may have fired, or been removed, since.
+  if (store.schedules.pauseAll()) {
+    store.problems.set(
+      "restored schedules",
+      "Schedules",
+      "They were restored from a backup, and are paused. Resume those that you still want.",
+    );
+  }
   return unfinished.length;
 }
 

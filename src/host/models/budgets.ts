@@ -14,7 +14,12 @@ const UNITS = ["dollars", "tokens"] as const;
 const ROUNDING = 1e-9;
 
 /** Each budget that is set, with what counts against it in this conversation. */
-export function readBudgets(store: Store, budgets: Budgets, { state: { usage, renewal } }: Conversation): BudgetUse[] {
+export function readBudgets(
+  store: Store,
+  set: Budgets,
+  { state: { usage, renewal }, extra }: Conversation,
+): BudgetUse[] {
+  const budgets = { ...set, conversation: { ...set.conversation, ...extra.budget } };
   const day = dayOf(Date.now());
 
   return SCOPES.filter((scope) => budgets[scope].dollars || budgets[scope].tokens).flatMap((scope) => {

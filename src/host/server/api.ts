@@ -15,10 +15,11 @@ import { createHandlers } from "./handlers.ts";
 /** Whatever a file holds, no browser takes it for a page or a script. */
 const DOWNLOAD = { "Content-Type": "application/octet-stream", "Content-Disposition": "attachment" };
 
+const MAX_WEBHOOK_BYTES = 2 ** 20;
 const LINGER_MS = 2000;
 const MAX_BODY_VALUES = 50_000;
 
-/** Everything under `/api` but the socket. */
+/** Everything under `/api` but the socket, and the schedules' webhooks. */
 export function createApi(host: Host, access: Access, version: string): Hono {
   const api = new Hono();
 
@@ -45,6 +46,14 @@ export function createApi(host: Host, access: Access, version: string): Hono {
     });
   }
 
+  // A webhook has no token. Its signature is what lets it in.
+  api.post("/hooks/:scheduleId", limitBody({ maxBodyBytes: MAX_WEBHOOK_BYTES }), async (context) => {
+    const { req } = context;
+    const delivery = { headers: req.header(), body: Buffer.from(await req.arrayBuffer()) };
+    const isNew = (await host.schedules()).takeWebhook(req.param("scheduleId"), delivery);
+    return context.json({ accepted: true, repeated: !isNew }, isNew ? 202 : 200);
+  });
+
   api.get("/api/openapi.json", (context) => context.json(describeApi(version)));
   api.all("/api/*", ({ req }) => {
     throw notFound(`The API has no ${req.method} ${req.path}.`, "See /api/openapi.json.");
@@ -68,6 +77,8 @@ export function replyWithFailure(context: Context, error: Failure, status: Conte
 
 function statusOf({ code, layer }: Failure): ContentfulStatusCode {
   if (code === "NOT_FOUND") return 404;
+  if (code === "UNAUTHORIZED") return 401;
+  if (code === "TOO_MANY") return 429;
   if (code === "OUT_OF_BOUNDS") return 403;
   if (code === "BUSY" || code === "CONFLICT") return 409;
   if (layer === "usage" || layer === "config") return 400;
@@ -89,7 +100,7 @@ function refuseLargeBody(context: Context, error: Failure): Response {
   return context.body(Readable.toWeb(Readable.from(linger())) as ReadableStream, 413, headers);
 }
 
-function limitBody({ maxBodyBytes = MAX_BODY_BYTES }: Endpoint): MiddlewareHandler {
+function limitBody({ maxBodyBytes = MAX_BODY_BYTES }: Pick<Endpoint, "maxBodyBytes">): MiddlewareHandler {
   const limit = bodyLimit({
     maxSize: maxBodyBytes,
     onError() {

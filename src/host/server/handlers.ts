@@ -55,6 +55,13 @@ export function createHandlers(host: Host): Api {
     pairChannel: async ({ params }) => (await host.channels()).pair(params.channel),
     testChannel: async ({ params }) => (await host.channels()).test(params.channel),
     removeChannel: async ({ params }) => done((await host.channels()).remove(params.channel)),
+    listSchedules: async () => (await host.schedules()).list(),
+    addSchedule: async ({ body }) => (await host.schedules()).add(body),
+    previewTrigger: async ({ body }) => (await host.schedules()).preview(body),
+    getSchedule: async ({ params }) => (await host.schedules()).details(params.scheduleId),
+    changeSchedule: async ({ params, body }) => (await host.schedules()).change(params.scheduleId, body),
+    removeSchedule: async ({ params }) => done((await host.schedules()).remove(params.scheduleId)),
+    runSchedule: async ({ params }) => (await host.schedules()).runNow(params.scheduleId),
 
     answerApproval: ({ params, body }) => done(host.answer(params.conversationId, params.approvalId, body)),
     getPermissions: () => host.permissions.read(),

@@ -180,6 +180,36 @@ export const MIGRATIONS: readonly string[] = [
     at INTEGER NOT NULL
   );
 
+  -- aligned_at is when next_at was worked out. seen holds the stamps of the files that it watches.
+  CREATE TABLE schedules (
+    id TEXT PRIMARY KEY,
+    data TEXT NOT NULL,
+    paused INTEGER NOT NULL,
+    next_at INTEGER,
+    aligned_at INTEGER NOT NULL,
+    failures INTEGER NOT NULL,
+    secret TEXT,
+    seen TEXT
+  );
+  CREATE INDEX schedules_due ON schedules (next_at);
+  CREATE INDEX schedules_aligned ON schedules (aligned_at);
+
+  -- The key is the due time, or the id of a webhook's delivery.
+  CREATE TABLE firings (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    schedule_id TEXT NOT NULL REFERENCES schedules ON DELETE CASCADE,
+    key TEXT NOT NULL,
+    cause TEXT NOT NULL,
+    due_at INTEGER NOT NULL,
+    state TEXT NOT NULL,
+    conversation_id TEXT,
+    detail TEXT,
+    data TEXT,
+    UNIQUE (schedule_id, key)
+  );
+  CREATE INDEX firings_in_order ON firings (schedule_id, id);
+  CREATE INDEX open_firings ON firings (schedule_id) WHERE state IN ('waiting', 'running');
+
   CREATE INDEX conversations_to_resume ON conversations (state ->> 'resumesAt') WHERE state ->> 'resumesAt' IS NOT NULL;
 
   CREATE TABLE channels (name TEXT PRIMARY KEY, data TEXT NOT NULL);

@@ -18,6 +18,7 @@ import { JobRows } from "./jobs.ts";
 import { MessageRows } from "./messages.ts";
 import { ProblemRows } from "./problems.ts";
 import { ApprovalRows, Ledger, RequestRows, RunRows } from "./runs.ts";
+import { FiringRows, ScheduleRows } from "./schedules.ts";
 import { SearchIndex } from "./search.ts";
 import { shrink } from "./space.ts";
 
@@ -41,6 +42,8 @@ export class Tables extends Queries {
   readonly grants: GrantRows = new GrantRows(this.database);
   readonly jobs: JobRows = new JobRows(this.database);
   readonly problems: ProblemRows = new ProblemRows(this.database);
+  readonly schedules: ScheduleRows = new ScheduleRows(this.database);
+  readonly firings: FiringRows = new FiringRows(this.database);
   readonly owners: OwnerRows = new OwnerRows(this.database);
 }
 

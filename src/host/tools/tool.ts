@@ -81,6 +81,8 @@ export type Need =
   | { kind: "mcp"; args: unknown; hints?: McpHints }
   /** Another agent's call that does not say what it touches, so that the rules for these tools cannot be applied. */
   | { kind: "untold"; tools: string[]; command?: string }
+  /** Starts work that goes on when the turn is over, such as a schedule. It asks in every mode. */
+  | { kind: "later"; why: string }
   /** Touches only what the conversation itself started, such as its background jobs. */
   | { kind: "own"; host?: string };
 

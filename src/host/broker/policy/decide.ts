@@ -90,6 +90,9 @@ export async function decide(
         return mcp ? ruleOnMcp(name, mcp, situation) : INCOMPLETE;
       case "untold":
         return ruleOnUntold(need, situation);
+      case "later":
+        if (situation.mode === "plan") return PLAN_ONLY;
+        return refuseByName(name, situation) ?? { kind: "ask", reasons: [{ code: "later", text: need.why }] };
       case "own": {
         const { host } = need;
         const refusal = host

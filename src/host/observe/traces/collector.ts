@@ -1,5 +1,5 @@
+import type { TraceConfig } from "../../../protocol/config.ts";
 import { BelayError } from "../../../protocol/failure.ts";
-import type { TraceConfig } from "../../../protocol/traces.ts";
 
 const TRACES_PATH = "/v1/traces";
 

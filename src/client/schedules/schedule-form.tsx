@@ -1,0 +1,143 @@
+import { type ReactNode, type SubmitEvent, useState } from "react";
+import type { Status } from "../../protocol/api.ts";
+import type { Mode } from "../../protocol/permission.ts";
+import type { Schedule, TriggerInput } from "../../protocol/schedules.ts";
+import { ModelPicker } from "../composer/model-picker.tsx";
+import { call } from "../connection/api.ts";
+import { Button } from "../controls/button.tsx";
+import { Field } from "../controls/fields.tsx";
+import { Modal } from "../controls/modal.tsx";
+import { FailureNotice } from "../controls/notice.tsx";
+import { FolderPicker } from "../home/folder-picker.tsx";
+import { useAction } from "../state/requests.ts";
+import { usePreferences } from "../state/stored.ts";
+import { t } from "../text/translate.ts";
+import { TriggerField } from "./trigger-field.tsx";
+import { OWN_ZONE, toInput } from "./wording.ts";
+
+interface FormProps {
+  status: Status;
+  /** The one to edit. */
+  schedule?: Schedule;
+  onClose(savedId?: string): void;
+}
+
+export function ScheduleForm({ status, schedule, onClose }: FormProps): ReactNode {
+  const [prompt, setPrompt] = useState(schedule?.prompt ?? "");
+  const [name, setName] = useState(schedule?.name ?? "");
+  const [workspace, setWorkspace] = useState(schedule ? schedule.workspace : usePreferences.getState().workspace);
+  const [mode, setMode] = useState<Mode>(schedule?.mode ?? status.defaultMode);
+  const [model, setModel] = useState(schedule?.model);
+  const [dollars, setDollars] = useState(String(schedule?.budget?.dollars ?? ""));
+  const [allowed, setAllowed] = useState(
+    schedule?.allow?.map(({ tool, match }) => (match ? `${tool}:${match}` : tool)).join("\n") ?? "",
+  );
+  // Unless it is edited, a schedule keeps its trigger, and so its next time.
+  const [edited, setEdited] = useState<TriggerInput>();
+  const trigger = edited ?? (schedule ? toInput(schedule.trigger) : { when: "", timeZone: OWN_ZONE });
+  const saving = useAction();
+  const modes = (status.agents.find(({ id }) => id === schedule?.agent) ?? status.agents[0])?.modes ?? [];
+
+  async function save(): Promise<void> {
+    const allow = allowed.split("\n").flatMap((line) => {
+      const [, tool, match] = /^\s*([^:]*[^:\s])\s*(?::\s*(.*\S)?)?/.exec(line) ?? [];
+      return tool ? { tool, match, decision: "allow" as const } : [];
+    });
+    const budget = { ...schedule?.budget, dollars: dollars ? Number(dollars) : undefined };
+    const body = { name: name.trim() || undefined, prompt, workspace, mode, model, allow, budget };
+    const saved = await (schedule
+      ? call("changeSchedule", { params: { scheduleId: schedule.id }, body: { ...body, trigger: edited } })
+      : call("addSchedule", { body: { ...body, trigger } }));
+    onClose(saved.id);
+  }
+
+  function submit(event: SubmitEvent): void {
+    // The folder picker's own form is inside this one, as React sees it.
+    if (event.target !== event.currentTarget) return;
+    event.preventDefault();
+    void saving.run(save);
+  }
+
+  return (
+    <Modal title={t(schedule ? "schedules.edit" : "schedules.add")} keepsWork onClose={() => onClose()}>
+      <form onSubmit={submit} className="flex flex-col gap-4">
+        <Field label={t("schedules.task")} hint={t("schedules.taskHint")}>
+          {(control) => (
+            <textarea
+              {...control}
+              required
+              rows={3}
+              value={prompt}
+              onChange={({ target }) => setPrompt(target.value)}
+            />
+          )}
+        </Field>
+        <TriggerField value={trigger} onChange={setEdited} />
+
+        <div className="-mx-2 flex flex-wrap items-center gap-x-2">
+          <FolderPicker
+            value={workspace}
+            recent={status.recentFolders}
+            onChange={(folder) => setWorkspace(folder ?? schedule?.workspace)}
+          />
+          <ModelPicker
+            routes={status.routes}
+            label={t("routes.model.label")}
+            value={model ?? ""}
+            fallbackName={model ?? t("schedules.defaultModel")}
+            onChange={setModel}
+          />
+        </div>
+        <Field label={t("composer.mode.label")} hint={t("schedules.modeHint")}>
+          {(control) => (
+            <select {...control} value={mode} onChange={({ target }) => setMode(target.value as Mode)}>
+              {modes.map((option) => (
+                <option key={option} value={option}>
+                  {t(`composer.mode.${option}.name`)}
+                </option>
+              ))}
+            </select>
+          )}
+        </Field>
+
+        <details open={Boolean(schedule)} className="text-sm">
+          <summary className="w-fit cursor-pointer text-muted">{t("schedules.more")}</summary>
+          <div className="mt-3 flex flex-col gap-4">
+            <div className="flex gap-3 max-sm:flex-col">
+              <Field label={t("schedules.name")}>
+                {(control) => (
+                  <input {...control} maxLength={150} value={name} onChange={({ target }) => setName(target.value)} />
+                )}
+              </Field>
+              <Field label={t("schedules.budget")}>
+                {(control) => (
+                  <input
+                    {...control}
+                    type="number"
+                    min={0.01}
+                    step="any"
+                    value={dollars}
+                    onChange={({ target }) => setDollars(target.value)}
+                  />
+                )}
+              </Field>
+            </div>
+            <Field label={t("schedules.allow")} hint={t("schedules.allowHint")}>
+              {(control) => (
+                <textarea {...control} rows={2} value={allowed} onChange={({ target }) => setAllowed(target.value)} />
+              )}
+            </Field>
+          </div>
+        </details>
+
+        <FailureNotice failure={saving.failure} />
+        <div className="flex justify-end gap-2">
+          <Button onClick={() => onClose()}>{t("common.cancel")}</Button>
+          <Button type="submit" tone="primary" disabled={saving.busy || !prompt.trim()}>
+            {t("common.save")}
+          </Button>
+        </div>
+      </form>
+    </Modal>
+  );
+}

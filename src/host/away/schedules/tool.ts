@@ -1,0 +1,62 @@
+import { z } from "zod";
+import { messageOf } from "../../../protocol/failure.ts";
+import { MODE_LABELS } from "../../../protocol/permission.ts";
+import type { RunHandle } from "../../run/handle.ts";
+import { type Prepared, type Tool, ToolError } from "../../tools/tool.ts";
+import type { Schedules } from "./schedules.ts";
+
+const Parameters = z.object({
+  prompt: z.string().min(1).max(20_000).describe("The whole task. Each run is a new conversation that knows only this"),
+  when: z
+    .string()
+    .max(200)
+    .describe('Cron, or words such as "every weekday at 9:00", "every 2h" or "tomorrow at 17:30"'),
+  timeZone: z.string().max(100).optional(),
+});
+
+/** What the agent schedules runs in its own folder, with its own mode and model, and with nothing more allowed. */
+export function scheduleTool(run: RunHandle, load: () => Promise<Schedules>): Tool<z.infer<typeof Parameters>> {
+  return {
+    name: "schedule",
+    category: "mcp",
+    description: "Has a task run later or repeatedly in this folder, when the person asks for that.",
+    parameters: Parameters,
+    short: "omitted",
+    describe: ({ when }) => when,
+
+    plan({ prompt, when, timeZone }) {
+      const { workspace, ownWorkspace, sessionMode: mode, model, tour } = run.conversation().extra;
+      const why = `It would run by itself in ${MODE_LABELS[mode]} mode, with nobody watching, until you remove it.`;
+
+      async function prepare(): Promise<Prepared> {
+        const schedules = await load();
+        const trigger = { when, timeZone };
+        const nextTimes = refusing(() => schedules.preview(trigger)).nextTimes.map((at) => new Date(at).toString());
+        const folder = ownWorkspace ? undefined : workspace;
+        const shown = { prompt, when, nextTimes, folder: folder ?? "a new one each time", mode };
+
+        return {
+          preview: { kind: "arguments", provider: "Belay", json: JSON.stringify(shown, null, 2) },
+          basis: mode,
+          async run() {
+            const terms = { workspace: folder, mode, model: tour ? undefined : `${model.id}/${model.useModel}` };
+            const added = await schedules.add({ prompt, trigger, ...terms }).catch((error) => {
+              throw new ToolError(messageOf(error));
+            });
+            const next = added.nextTimes.map((at) => new Date(at).toString()).join("; ");
+            return { state: "completed", text: `Added the schedule ${added.id}. It runs at: ${next}` };
+          },
+        };
+      }
+      return { target: when, needs: [{ kind: "later", why }], prepare };
+    },
+  };
+}
+
+function refusing<Result>(work: () => Result): Result {
+  try {
+    return work();
+  } catch (error) {
+    throw new ToolError(messageOf(error));
+  }
+}

@@ -1,0 +1,33 @@
+import { expect, test } from "vitest";
+import { startApp } from "../../src/testkit/app.ts";
+import { shareBrowser } from "../../src/testkit/browser.ts";
+import { bash, say } from "../../src/testkit/model-server/script.ts";
+import { button } from "./steps.ts";
+
+const openPage = shareBrowser();
+
+test("a schedule is made in plain words, and its approval and its report are met in the inbox", async () => {
+  await using app = await startApp({ script: [bash("echo x > made.txt; ./run-tests.sh"), say("All tests pass")] });
+  await using page = await openPage(await app.serve());
+
+  await page.getByRole("link", { name: "Schedules" }).click();
+  await button(page, "New schedule").click();
+  await page.getByLabel("Task").fill("Run the tests");
+  await page.getByLabel("When", { exact: true }).fill("every weekday at 9");
+  await page.getByText("At 09:00 AM, Monday through Friday").waitFor();
+  expect(await page.getByRole("list", { name: "Next times" }).getByRole("listitem").count()).toBe(3);
+  await button(page, "Save").click();
+  await button(page, "Run now").click();
+  await page.getByRole("region", { name: "History" }).getByText("Running").waitFor();
+
+  await page.getByRole("link", { name: "New conversation" }).click();
+  await page.getByRole("region", { name: "Needs you" }).getByRole("button", { name: "Allow once" }).click();
+  const finished = page.getByRole("region", { name: "Finished" });
+  await finished.getByText("All tests pass").waitFor();
+  await finished.getByText("exited 127").waitFor();
+
+  await finished.getByRole("link").click();
+  await page.getByRole("region", { name: "Receipt" }).getByText("exited 127").waitFor();
+  await page.getByRole("link", { name: /^Inbox/ }).click();
+  await page.getByText("Nothing needs you").waitFor();
+});

@@ -1,0 +1,116 @@
+import { expect, onTestFinished, test } from "vitest";
+import { fireDue } from "../../src/host/away/schedules/firings.ts";
+import { nextTime, readTrigger } from "../../src/host/away/schedules/triggers.ts";
+import { openDatabase } from "../../src/host/store/open.ts";
+import { Store } from "../../src/host/store/store.ts";
+import { log, makeHome } from "../store/home.ts";
+
+const timeZone = "Europe/Berlin";
+const NOW = Date.parse("2027-01-04T12:00:00+01:00");
+const HOUR = 3_600_000;
+const once = (time) => ({ kind: "once", at: Date.parse(time) });
+
+test.each([
+  ["every weekday at 9", { cron: "0 9 * * 1-5" }],
+  ["Every day at 6:30 PM", { cron: "30 18 * * *" }],
+  ["daily at noon", { cron: "0 12 * * *" }],
+  ["every day at 9am and 5pm", { cron: "0 9,17 * * *" }],
+  ["Mondays and Thursdays at 17:30", { cron: "30 17 * * 1,4" }],
+  ["every sat, sun at 12am", { cron: "0 0 * * 6,0" }],
+  ["on the 15th of every month at 8", { cron: "0 8 15 * *" }],
+  ["*/5 * * * *", { cron: "*/5 * * * *" }],
+  ["every 2 hours", { seconds: 7200 }],
+  ["hourly", { seconds: 3600 }],
+  ["every 1h 30m", { seconds: 5400 }],
+  ["in 10 minutes", once("2027-01-04T12:10:00+01:00")],
+  ["tomorrow at 8am", once("2027-01-05T08:00:00+01:00")],
+  ["at 9:15", once("2027-01-05T09:15:00+01:00")],
+  ["2027-07-01 at 09:00", once("2027-07-01T09:00:00+02:00")],
+  ["每个工作日上午9点", { cron: "0 9 * * 1-5" }],
+  ["每周一、周五下午5点半", { cron: "30 17 * * 1,5" }],
+  ["每2小时", { seconds: 7200 }],
+  ["明天 8:05", once("2027-01-05T08:05:00+01:00")],
+])("%s is understood", (when, trigger) => {
+  expect(readTrigger({ when, timeZone }, NOW)).toMatchObject(trigger);
+});
+
+test.each([
+  [{ cron: "61 * * * *" }, /minute: 61/],
+  [{ cron: "* * *" }, /3 of its five fields/],
+  [{ cron: "0 0 30 2 *" }, /never comes/],
+  [{ cron: "0 9 * * *", timeZone: "Mars/Olympus" }, /no time zone "Mars\/Olympus"/],
+  [{ every: "5" }, /no interval/],
+  [{ every: "0s" }, /between a second and a year/],
+  [{ at: "2027-02-30 09:00" }, /no time/],
+  [{ at: "2026-01-01T09:00Z" }, /has passed/],
+  [{ when: "today at 9", timeZone }, /has passed in Europe\/Berlin/],
+  [{ when: "every day" }, /cannot tell/],
+  [{ when: "every other Monday at 9" }, /cannot tell/],
+  [{ when: "every day at 9 except Sundays" }, /cannot tell/],
+  [{ when: "every day at 9:10 and 17:20" }, /cannot tell/],
+  [{ when: "every day at 25:00" }, /cannot tell/],
+  [{ watch: "../secrets/*" }, /inside the schedule's folder/],
+  [{ every: "1h", webhook: true }, /exactly one/],
+])("%j is refused with its cause", (input, cause) => {
+  expect(() => readTrigger(input, NOW)).toThrow(cause);
+});
+
+/** A schedule in a real store, under a clock that the test moves. */
+function clocked(input, start) {
+  const store = new Store(openDatabase(makeHome()), log);
+  onTestFinished(() => store.close());
+  const from = Date.parse(start);
+  const trigger = readTrigger({ ...input, timeZone }, from);
+  store.schedules.save({ id: "s", trigger, paused: false, failuresInRow: 0, nextAt: nextTime(trigger, from) }, from);
+
+  function tick(now, { finishes = true } = {}) {
+    fireDue(store, now);
+    if (finishes) for (const { id } of store.firings.open()) store.firings.setState(id, "finished");
+  }
+  function pass(since, hours) {
+    for (let minutes = 0; minutes <= hours * 60; minutes += 10) tick(since + minutes * 60_000);
+  }
+  const fired = () =>
+    store.firings
+      .history("s")
+      .map(({ dueAt }) => new Date(dueAt).toISOString().slice(5, 16))
+      .reverse();
+  return { store, from, tick, pass, fired };
+}
+
+test("a time that daylight saving skips fires once, as the clock jumps", () => {
+  const { from, pass, fired } = clocked({ cron: "30 2 * * *" }, "2027-03-27T00:00:00+01:00");
+  pass(from, 72);
+  expect(fired()).toEqual(["03-27T01:30", "03-28T01:00", "03-29T00:30"]);
+});
+
+test("a time that daylight saving repeats fires once, also if Belay starts in between", () => {
+  const { from, pass, fired } = clocked({ cron: "30 2 * * *" }, "2027-10-30T00:00:00+02:00");
+  pass(from, 72);
+  expect(fired()).toEqual(["10-30T00:30", "10-31T00:30", "11-01T01:30"]);
+
+  const trigger = readTrigger({ cron: "30 2 * * *", timeZone }, NOW);
+  for (const now of ["2027-10-31T00:45:00Z", "2027-10-31T01:10:00Z", "2027-10-31T01:45:00Z"].map(Date.parse)) {
+    expect(new Date(nextTime(trigger, now)).toISOString()).toBe("2027-11-01T01:30:00.000Z");
+  }
+});
+
+test("after a sleep it fires once, keeps its step, and skips while its last run is going", () => {
+  const { store, from, tick, fired } = clocked({ every: "1h" }, "2027-01-04T00:00:00Z");
+  tick(from + 30.5 * HOUR, { finishes: false });
+  tick(from + 30.6 * HOUR, { finishes: false });
+  tick(from + 31 * HOUR, { finishes: false });
+  expect(fired()).toEqual(["01-04T01:00", "01-05T07:00"]);
+  expect(store.firings.history("s").map(({ state }) => state)).toEqual(["skipped", "waiting"]);
+});
+
+test("a clock that is set back repeats no firing, and one that was far ahead does not hold the schedule up", () => {
+  const { from, tick, pass, fired } = clocked({ cron: "0 * * * *" }, "2027-01-04T00:10:00Z");
+  pass(from, 2);
+  pass(from, 3);
+  expect(fired()).toEqual(["01-04T01:00", "01-04T02:00", "01-04T03:00"]);
+
+  tick(from + 365 * 24 * HOUR);
+  pass(from + 3 * HOUR, 2);
+  expect(fired().slice(3)).toEqual(["01-04T04:00", "01-04T05:00"]);
+});
