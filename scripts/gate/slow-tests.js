@@ -9,6 +9,7 @@ export const SLOW_TESTS = [
   "test/browser/agents.test.ts",
   "test/browser/opencode.test.ts",
   "test/channels/real-ntfy.test.ts",
+  "test/channels/recovery.test.ts",
   "test/mcp/real.test.ts",
   "test/extensions/packages.test.ts",
   "test/recovery/crash.test.ts",

@@ -156,6 +156,13 @@ const PRODUCT = [
       "channels/real-ntfy": "all",
     }),
   ),
+  tested(
+    "channels",
+    "A channel loses no message and takes none twice, through crashes, lost connections and a restore",
+    {
+      "channels/recovery": "all",
+    },
+  ),
   tested("real-agent", "Five real ACP agents obey approvals, rules and Stop, keep their sign-in, and are rewound", {
     "agents/real-agents": "all",
     "browser/opencode": "all",

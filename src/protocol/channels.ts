@@ -90,6 +90,7 @@ export const ChannelInfo = z.object({
   workspace: z.string().optional(),
   state: z.enum(["ready", "unpaired", "failing"]),
   pairedWith: z.string().optional(),
+  isPairing: z.boolean().describe("Whether a pairing code is waiting to be sent"),
   problem: z.string().optional(),
   waiting: z.int().describe("Messages that are not sent yet"),
   lastSentAt: z.number().optional(),

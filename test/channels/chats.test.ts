@@ -5,12 +5,9 @@ import { startTelegram } from "../../src/testkit/channels/telegram.ts";
 import { writeFiles } from "../../src/testkit/folders.ts";
 import { bash, gate, hang, reply, say, write } from "../../src/testkit/model-server/script.ts";
 import { waitFor } from "../../src/testkit/wait.ts";
+import { asked } from "./asked.ts";
 
 const APPEND = bash("echo once >> log.txt");
-const asked = (app) =>
-  app
-    .sql("SELECT content ->> 'content' AS text FROM messages WHERE position = 'right' ORDER BY seq")
-    .map(({ text }) => text);
 
 describe.each([
   ["Telegram", startTelegram],
@@ -58,28 +55,6 @@ describe.each([
     expect(chat.posted).toHaveLength(before + 1);
     expect(asked(app)).toEqual(["If a < b && c, see https://example.com/x", "Use tabs", "Another"]);
     expect(app.read("log.txt")).toBe("once\n");
-  });
-
-  test("a rate limit is waited out, and a crash loses neither a notice nor what the person wrote meanwhile", async () => {
-    await using chat = await startChat();
-    await using app = await startApp({ script: [say("First"), say("Second")] });
-    await app.serve();
-    await chat.pair(app);
-
-    chat.limitRate(0.01);
-    chat.faults.push("hang");
-    await app.start("One");
-    await chat.waitForPost(/^Finished\n.*First/s);
-    await app.kill();
-    chat.write("Two");
-    if ("giveUp" in chat) chat.giveUp();
-
-    await app.serve();
-    await chat.waitForPost(/Second/);
-    expect(chat.posted.slice(1).map(({ text }) => text.split("\n")[0])).toEqual([
-      ...["Finished", "Finished (may be a repeat)", "Started.", "Finished"],
-    ]);
-    expect(asked(app)).toEqual(["One", "Two"]);
   });
 });
 
@@ -147,57 +122,4 @@ test("Telegram: only the code pairs, once; a forwarded message is no order; and 
   const listed = await app.cli(["channel", "list", "--json"]);
   expect(JSON.parse(listed.stdout)).toMatchObject([{ name: "chat", state: "ready", pairedWith: "Person" }]);
   expect(listed.stdout + app.read(`${app.home}/config.json`)).not.toContain(chat.setUp.token);
-});
-
-test("Slack: questions are answered by button and by reply, over new connections, and a name mentions nobody", async () => {
-  await using chat = await startSlack();
-  await using app = await startApp();
-  writeFiles(app.home, {
-    "extensions/ask.ts": `export default (pi) => pi.registerCommand("ask", { async handler(_, { ui }) {
-      ui.notify(JSON.stringify([await ui.select("Which?", ["x", "y"]), await ui.input("Name?")]));
-    } });`,
-  });
-  await app.serve();
-  await chat.pair(app);
-
-  const id = await app.start("/ask", { name: "<!channel> *now*" });
-  const which = await chat.waitForPost(/Which\?/);
-  expect(chat.taken.at(-1).body).toMatchObject({ text: "A question for you\n&lt;!channel&gt; *now*", mrkdwn: false });
-  chat.askToReconnect();
-  chat.press(which.buttons["2. y"]);
-  const name = await chat.waitForPost(/Name\?/);
-  chat.cutOff();
-  chat.write("Quartz", { replyTo: name });
-
-  await app.waitForSnapshot(id, ({ messages }) => JSON.stringify(messages).includes('[\\"y\\",\\"Quartz\\"]'));
-  expect(chat.connections).toBe(3);
-});
-
-test("a restored backup sends and runs nothing old, and the chat must be paired again", async () => {
-  await using chat = await startTelegram();
-  await using app = await startApp({ script: [say("First"), say("Second")] });
-  await app.serve();
-  await chat.pair(app);
-  chat.limitRate(3600);
-  await app.waitForEnd(await app.start("One"));
-  await waitFor("the limit", async () => (await app.api.listChannels({}))[0].state === "failing");
-  await app.cli(["backup"]);
-
-  await app.api.testChannel({ params: { channel: "chat" } });
-  chat.write("Two");
-  await chat.waitForPost(/Second/);
-  await app.stop();
-  expect(await app.cli(["restore"])).toMatchObject({ code: 0 });
-  const before = chat.posted.length;
-  chat.redeliver();
-  await app.serve();
-  await chat.waitUntilAcknowledged();
-
-  expect(await app.api.listInbox({})).toContainEqual(
-    expect.objectContaining({ summary: expect.stringContaining("pair it again") }),
-  );
-  await chat.pair(app);
-  expect(chat.posted).toHaveLength(before + 1);
-  expect(asked(app)).toEqual(["One"]);
-  expect(app.sql("SELECT state FROM deliveries WHERE kind = 'finished'")).toEqual([{ state: "unknown" }]);
 });

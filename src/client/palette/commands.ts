@@ -67,7 +67,7 @@ export function generalCommands(inConversation: boolean): KeyedCommand[] {
     { label: t("schedules.title"), Icon: CalendarClock, run: () => goTo("/schedules") },
     { label: t("usage.title"), Icon: ChartColumn, run: () => goTo("/usage") },
     { label: t("diagnostics.title"), Icon: Stethoscope, run: () => goTo("/diagnostics") },
-    ...(["providers", "assistants", "mcp", "permissions", "appearance"] as const).map((section) => ({
+    ...(["providers", "assistants", "mcp", "permissions", "channels", "appearance"] as const).map((section) => ({
       label: t("palette.setting", { name: t(`settings.${section}.title`) }),
       Icon: Settings,
       run: () => goTo(`/settings/${section}`),

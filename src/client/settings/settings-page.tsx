@@ -2,6 +2,7 @@ import type { ReactNode } from "react";
 import { Link } from "wouter";
 import type { Status } from "../../protocol/api.ts";
 import { AssistantSettings } from "../assistants/assistant-settings.tsx";
+import { ChannelSettings } from "../channels/channel-settings.tsx";
 import { buttonClass } from "../controls/button.tsx";
 import { ExtensionSettings } from "../extensions/extension-settings.tsx";
 import { McpSettings } from "../mcp/mcp-settings.tsx";
@@ -20,6 +21,7 @@ const SECTIONS = [
   { id: "extensions", Content: ExtensionSettings },
   { id: "skills", Content: SkillSettings },
   { id: "permissions", Content: PermissionSettings },
+  { id: "channels", Content: ChannelSettings },
   { id: "appearance", Content: Appearance },
   { id: "about", Content: About },
 ] as const;

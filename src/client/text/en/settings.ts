@@ -21,6 +21,10 @@ export const settings = {
     description: "Tools from other programs and services. Each call goes through approval and the ledger.",
   },
   extensions: { title: "Extensions", description: "Pi extensions, run in a sandbox by the built-in agent." },
+  channels: {
+    title: "Channels",
+    description: "Bring the inbox to your phone, and answer it there. Tokens stay on the machine that runs Belay.",
+  },
   appearance: {
     title: "Appearance",
     description: "Kept in this browser.",

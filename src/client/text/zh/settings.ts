@@ -9,6 +9,7 @@ export const settings = {
   },
   mcp: { title: "MCP 服务器", description: "来自其他程序和服务的工具。每次调用都经过审批并记入台账。" },
   extensions: { title: "扩展", description: "由内置智能体在沙箱中运行的 Pi 扩展。" },
+  channels: { title: "通知渠道", description: "把收件箱发送到手机，并在那里回复。令牌只保存在运行 Belay 的机器上。" },
   appearance: {
     title: "外观",
     description: "保存在此浏览器中。",

@@ -142,10 +142,7 @@ export class Channel {
   }
 }
 
-/** Telegram's link to a bot sends the code after `/start`. */
+/** Telegram's link to a bot sends the code after `/start`, and Slack keeps the formatting of what is pasted. */
 function codeIn(text = ""): string {
-  return text
-    .trim()
-    .replace(/^\/start\s+/, "")
-    .toUpperCase();
+  return text.replace(/^\/start\s|[\s`*_]/g, "").toUpperCase();
 }

@@ -139,6 +139,7 @@ export class Channels {
     const pairing = { code, expiresAt: Date.now() + PAIRING_MS };
     this.#adopt(name, type);
     this.#parts.store.channels.change(name, { pairing });
+    this.#parts.store.feed.announce("channels");
     return pairing;
   }
 
@@ -292,7 +293,7 @@ export class Channels {
     const { store } = this.#parts;
     const config = this.#configOf(name);
     const { type, url, workspace } = config;
-    const { person, outage } = store.channels.get(name) ?? {};
+    const { person, pairing, outage } = store.channels.get(name) ?? {};
     const { waiting, lastSentAt } = store.deliveries.tally(name);
 
     const reported = store.problems.list().find((item) => item.name === nameInInbox(name))?.summary;
@@ -301,7 +302,7 @@ export class Channels {
     return {
       ...{ name, type, url: url && type !== "ntfy" ? new URL(url).origin : url, workspace },
       state: problem ? "failing" : isChat(type) && !person ? "unpaired" : "ready",
-      ...{ pairedWith: person?.name, problem, waiting, lastSentAt },
+      ...{ pairedWith: person?.name, isPairing: Date.now() < (pairing?.expiresAt ?? 0), problem, waiting, lastSentAt },
     };
   }
 
