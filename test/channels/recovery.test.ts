@@ -118,3 +118,22 @@ test("a restored backup sends and runs nothing old, and the chat must be paired 
   expect(asked(app)).toEqual(["One"]);
   expect(app.sql("SELECT state FROM deliveries WHERE kind = 'finished'")).toEqual([{ state: "unknown" }]);
 });
+
+test("a mistake in the file of keys, then a wrong token, is a problem in the inbox until it is put right", async () => {
+  await using chat = await startTelegram();
+  await using app = await startApp({ config: { channels: { chat: { type: "telegram", url: chat.url } } } });
+  const store = (token) =>
+    writeFiles(app.home, { "credentials.json": `{ "channels": { "chat": { "token": ${token} } } }` });
+  const waitForInbox = (pattern) =>
+    waitFor(`${pattern}`, async () =>
+      pattern.test((await app.api.listInbox({})).map(({ summary }) => summary).join("\n")),
+    );
+
+  store("unquoted");
+  await app.serve();
+  await waitForInbox(/^They cannot start.*credentials\.json/);
+  store('"7001:revoked-long-ago"');
+  await waitForInbox(/^It cannot receive.*401 \(Unauthorized\)\. Check the channel's token and address\.$/);
+  store(`"${chat.setUp.token}"`);
+  await waitForInbox(/^$/);
+});

@@ -45,6 +45,7 @@ const CODE_LETTERS = "23456789ABCDEFGHJKMNPQRSTUVWXYZ";
 /** An editor may empty the settings for a moment as it saves them, and that must not undo a pairing. */
 const FORGET_MS = 60_000;
 const SWEEP_MS = 60_000;
+const BLOCKED = "channels cannot start";
 const NEWS = new Set<Event["type"]>(["run.ended", "approval.requested", "dialog.opened", "resume.canceled"]);
 
 export interface ChannelsParts {
@@ -70,6 +71,7 @@ export class Channels {
   readonly #stops: (() => void)[] = [];
   #tending: Promise<void> = Promise.resolve();
   #sweptAt = -Infinity;
+  #isBlocked = false;
 
   constructor(parts: ChannelsParts) {
     const { home, env, version, store, inbox, isServer } = parts;
@@ -186,11 +188,18 @@ export class Channels {
   }
 
   async #tend(): Promise<void> {
+    const { store } = this.#parts;
     try {
       await this.#followSettings();
+      this.#isBlocked = false;
+      store.problems.remove(BLOCKED);
     } catch (error) {
       // While a file has a mistake, the channels go on as they were.
       if (!(error instanceof BelayError) || error.failure.layer !== "config") throw error;
+      if (this.#running.size === 0 && !this.#isBlocked) {
+        store.problems.set(BLOCKED, "Channels", `They cannot start. ${error.message}`);
+        this.#isBlocked = true;
+      }
     }
 
     // Events bring nearly all at once. This finds what came before a start, or what could not be stored.

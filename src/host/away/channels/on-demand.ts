@@ -16,7 +16,7 @@ export function openChannelsOnDemand(parts: ChannelsParts): ChannelsOnDemand {
 
   function isSetUp(): boolean {
     try {
-      return Object.keys(parts.settings.current().channels).length > 0 || parts.store.channels.names().length > 0;
+      return parts.store.channels.names().length > 0 || Object.keys(parts.settings.current().channels).length > 0;
     } catch {
       // Whoever needs the settings next says what is wrong with them.
       return false;

@@ -70,7 +70,7 @@ export function openSlack({ config, tokens, network, person }: TransportParts): 
     const { error = "" } = reply;
     if (!PASSING.test(error)) throw refusalOf(answer, error, OF_THE_MESSAGE.test(error) ? "message" : undefined);
 
-    const { message, waitMs } = refusalOf(answer, error);
+    const { message, waitMs } = refusalOf(answer, error, "outage");
     throw new ChannelError("outage", message, { waitMs, isUncertain: error.endsWith("_error") });
   }
 

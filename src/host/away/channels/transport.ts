@@ -1,4 +1,5 @@
 import type { ChannelConfig, ChannelTokens } from "../../../protocol/channels.ts";
+import { proseLine, shorten } from "../../../protocol/visible-text.ts";
 import { waitInHeaders } from "../../models/complaints.ts";
 import { type Network, rootCause } from "../../models/network.ts";
 import type { Delivery, Incoming, Person } from "../../store/channels.ts";
@@ -100,10 +101,12 @@ export function asChannelError(error: unknown): ChannelError {
 export function refusalOf({ status, headers }: Omit<Answer, "body">, words?: string, trouble?: Trouble): ChannelError {
   const isPassing = status >= 500 || status === 408 || status === 429;
   const byStatus = isPassing ? "outage" : [400, 413, 422].includes(status) ? "message" : "setup";
-  const message = `The service answered ${status}${words ? ` (${words.slice(0, 200)})` : ""}.`;
+  const kind = trouble ?? byStatus;
+  const advice = kind === "setup" ? " Check the channel's token and address." : "";
+  const message = `The service answered ${status}${words ? ` (${shorten(proseLine(words), 200)})` : ""}.${advice}`;
   const waitMs = waitInHeaders(Object.fromEntries(headers));
   // A gateway may give up on a server that then does the work.
-  return new ChannelError(trouble ?? byStatus, message, { waitMs, isUncertain: status === 502 || status === 504 });
+  return new ChannelError(kind, message, { waitMs, isUncertain: status === 502 || status === 504 });
 }
 
 export function bearer(token: string | undefined): Record<string, string> {
