@@ -8,6 +8,7 @@ import { printProblem } from "./terminal/output.ts";
 /** To add a command, write its file and list it here. Only the command that is called is loaded. */
 const COMMANDS: Record<string, () => Promise<CommandModule>> = {
   serve: () => import("./commands/serve.ts"),
+  service: () => import("./commands/service.ts"),
   desktop: () => import("./commands/desktop.ts"),
   run: () => import("./commands/run.ts"),
   chat: () => import("./commands/chat.ts"),

@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { type Command, InvalidArgumentError } from "commander";
 import type { Claim, ServerRecord } from "../host/server/claim.ts";
 import type { ServerOptions } from "../host/server/server.ts";
 import { type Build, withHost } from "./command.ts";
@@ -33,4 +34,37 @@ export async function withServer(
       await server.close();
     }
   });
+}
+
+export interface ListeningFlags {
+  port?: number;
+  host?: string;
+  publicUrl?: URL;
+}
+
+export function addListeningOptions(command: Command): Command {
+  return command
+    .option("--port <number>", "the port (default: the one used last, or any free one)", parsePort)
+    .option("--host <address>", "the address to listen on (default: 127.0.0.1)", parseAddress)
+    .option("--public-url <url>", "where a reverse proxy offers this server", parsePublicUrl);
+}
+
+function parsePort(text: string): number {
+  if (!/^\d+$/.test(text) || Number(text) > 65535) throw new InvalidArgumentError("Use a number from 0 to 65535.");
+  return Number(text);
+}
+
+/** An empty address, as from an unset variable, would mean every interface. */
+function parseAddress(text: string): string {
+  const address = text.trim().replace(/^\[(.*)\]$/, "$1");
+  if (!address) throw new InvalidArgumentError("Use an address such as 127.0.0.1.");
+  return address.toLowerCase();
+}
+
+function parsePublicUrl(text: string): URL {
+  const url = URL.parse(text);
+  if (!url || !/^https?:$/.test(url.protocol) || url.pathname !== "/") {
+    throw new InvalidArgumentError("Use an address with no path, such as https://belay.example.com.");
+  }
+  return url;
 }

@@ -147,7 +147,6 @@ export const Run = z.object({
   askedIn: MessageId.describe("The person's message that began the turn"),
   startedAt: z.number(),
   endedAt: z.number().nullable(),
-  abandonedAt: z.number().optional().describe("If its process died: the last sign of its life"),
   outcome: RunOutcome.nullable(),
   end: RunEnd.optional(),
   failure: Failure.optional(),

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { DeliveryState } from "./channels.ts";
 import { NewConversation, OutgoingMessage, RunOutcome } from "./conversations.ts";
 import { ConversationId } from "./ids.ts";
 
@@ -59,6 +60,12 @@ export const Firing = z.object({
 });
 export type Firing = z.infer<typeof Firing>;
 
+/** Whether a run succeeded and whether its report was delivered are two facts. */
+export const PastFiring = Firing.extend({
+  deliveries: z.array(z.object({ channel: z.string(), state: DeliveryState })),
+});
+export type PastFiring = z.infer<typeof PastFiring>;
+
 export const Schedule = ScheduleTerms.extend({
   id: z.string(),
   name: z.string(),
@@ -77,6 +84,6 @@ export type ListedSchedule = z.infer<typeof ListedSchedule>;
 export const ScheduleDetails = Schedule.extend({
   nextTimes: TriggerPreview.shape.nextTimes,
   webhook: z.object({ path: z.string(), secret: z.string() }).optional(),
-  history: z.array(Firing).describe("The latest 100, the newest first"),
+  history: z.array(PastFiring).describe("The latest 100, the newest first"),
 });
 export type ScheduleDetails = z.infer<typeof ScheduleDetails>;

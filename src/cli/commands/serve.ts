@@ -1,29 +1,23 @@
 import { setTimeout } from "node:timers/promises";
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { type Command, Option } from "commander";
 import { openSettings } from "../../host/base/config/settings.ts";
 import { openHome } from "../../host/base/home.ts";
 import { type Claim, claimServer, findServer } from "../../host/server/claim.ts";
 import { type Build, usageError } from "../command.ts";
 import { whenAskedToEnd } from "../exit.ts";
-import { withServer } from "../serving.ts";
+import { addListeningOptions, type ListeningFlags, withServer } from "../serving.ts";
 import { printNotice } from "../terminal/output.ts";
 
 const STOP_WAIT_MS = 30_000;
 
-interface ServeFlags {
-  port?: number;
-  host?: string;
-  publicUrl?: URL;
+interface ServeFlags extends ListeningFlags {
   open?: boolean;
   stop?: boolean;
 }
 
 export function define(command: Command, build: Build): void {
-  command
+  addListeningOptions(command)
     .description("start the server, and print its address with the token")
-    .option("--port <number>", "the port (default: the one used last, or any free one)", parsePort)
-    .option("--host <address>", "the address to listen on (default: 127.0.0.1)", parseAddress)
-    .option("--public-url <url>", "where a reverse proxy offers this server", parsePublicUrl)
     .addOption(new Option("--open").hideHelp())
     .option("--no-open", "do not open a browser")
     .option("--stop", "end the server that is running; its turns go on at the next start")
@@ -86,24 +80,4 @@ async function openBrowser(url: string): Promise<void> {
   } catch {
     printNotice("Could not start a browser. Open the address above yourself.");
   }
-}
-
-function parsePort(text: string): number {
-  if (!/^\d+$/.test(text) || Number(text) > 65535) throw new InvalidArgumentError("Use a number from 0 to 65535.");
-  return Number(text);
-}
-
-/** An empty address, as from an unset variable, would mean every interface. */
-function parseAddress(text: string): string {
-  const address = text.trim().replace(/^\[(.*)\]$/, "$1");
-  if (!address) throw new InvalidArgumentError("Use an address such as 127.0.0.1.");
-  return address.toLowerCase();
-}
-
-function parsePublicUrl(text: string): URL {
-  const url = URL.parse(text);
-  if (!url || !/^https?:$/.test(url.protocol) || url.pathname !== "/") {
-    throw new InvalidArgumentError("Use an address with no path, such as https://belay.example.com.");
-  }
-  return url;
 }

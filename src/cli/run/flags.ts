@@ -71,7 +71,7 @@ export function termsOf({ allow = [], allowHost = [], flag }: TurnFlags): Pick<C
   return { allowed: [...allow, ...allowHost], flags: flag };
 }
 
-function parseVariable(text: string, earlier: string[] = []): string[] {
+export function parseVariable(text: string, earlier: string[] = []): string[] {
   if (VariableName.safeParse(text).success) return [...earlier, text];
   throw new InvalidArgumentError("Give only its name, as in: NODE_ENV=test belay run --env NODE_ENV.");
 }

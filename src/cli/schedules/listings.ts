@@ -4,7 +4,7 @@ import { findServer } from "../../host/server/claim.ts";
 import { splitInterval } from "../../protocol/intervals.ts";
 import { MODE_LABELS } from "../../protocol/permission.ts";
 import { countOf } from "../../protocol/receipt-text.ts";
-import type { Firing, ListedSchedule, ScheduleDetails, Trigger } from "../../protocol/schedules.ts";
+import type { ListedSchedule, PastFiring, ScheduleDetails, Trigger } from "../../protocol/schedules.ts";
 import { formatDollars } from "../../protocol/usage-sums.ts";
 import { shortId } from "../conversations/find.ts";
 import { type JsonFlag, printList } from "../routes/shared.ts";
@@ -55,9 +55,10 @@ export function printDetails(details: ScheduleDetails, home: Home, output: NodeJ
   }
 }
 
-function describeFiring({ dueAt, state, conversationId, detail }: Firing, trigger: Trigger): string {
+function describeFiring({ dueAt, state, conversationId, detail, deliveries }: PastFiring, trigger: Trigger): string {
   const conversation = conversationId && state !== "not_started" ? shortId(conversationId) : "";
-  return [formatMoment(dueAt, trigger), state.replace("_", " ").padEnd(11), conversation, detail]
+  const reports = deliveries.map(({ channel, state }) => `[${channel}: ${state}]`);
+  return [formatMoment(dueAt, trigger), state.replace("_", " ").padEnd(11), conversation, ...reports, detail]
     .filter(Boolean)
     .join("  ");
 }

@@ -153,7 +153,7 @@ function History({ details: { history, trigger } }: { details: ScheduleDetails }
       <h3 className="mb-1 font-medium">{t("schedules.history")}</h3>
       {history.length === 0 && <p className="text-faint">{t("schedules.noHistory")}</p>}
       <ul className="max-h-72 divide-y overflow-y-auto">
-        {history.map(({ id, dueAt, state, conversationId, detail }) => {
+        {history.map(({ id, dueAt, state, conversationId, detail, deliveries }) => {
           const conversation = conversations?.find((known) => known.id === conversationId);
           const time = formatIn(trigger, dueAt);
           return (
@@ -168,6 +168,11 @@ function History({ details: { history, trigger } }: { details: ScheduleDetails }
                 )}
                 <State state={state} />
               </div>
+              {deliveries.map(({ channel, state }) => (
+                <p key={channel} className={`text-xs ${state === "failed" ? "text-danger" : "text-faint"}`}>
+                  {t(`schedules.delivery.${state}`, { channel })}
+                </p>
+              ))}
               {detail && <p className="line-clamp-2 text-faint text-xs wrap-anywhere">{defuse(detail)}</p>}
             </li>
           );

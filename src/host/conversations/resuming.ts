@@ -53,15 +53,17 @@ export function findSleep(store: Store, id: ConversationId): Sleep | undefined {
 
 /** For a run whose process died. */
 export function afterCrash(store: Store, run: Run, config: Config["resume"]): Closing {
+  const runs = store.runs.ofTurn(run.conversationId, run.turn);
+  const ends = store.events.ofTypes(run.conversationId, ["run.ended"], runs[0]?.seq);
   const lastSign = store.events.ofRun(run).at(-1)?.at ?? run.startedAt;
-  const runs = [...store.runs.ofTurn(run.conversationId, run.turn).slice(0, -1), { ...run, abandonedAt: lastSign }];
 
   let crashes = 0;
-  for (const { abandonedAt, startedAt, failure } of runs.reverse()) {
+  for (const { id, startedAt, failure } of runs.reverse()) {
+    const diedAt = id === run.id ? lastSign : ends.find(({ runId }) => runId === id)?.abandonedAt;
     // After that failure a person went on, who gets as many tries again.
-    if (abandonedAt === undefined || failure?.code === CRASHES.code) break;
+    if (diedAt === undefined || failure?.code === CRASHES.code) break;
     crashes++;
-    if (abandonedAt - startedAt > STEADY_MS) break;
+    if (diedAt - startedAt > STEADY_MS) break;
   }
 
   if (config.afterCrash && crashes >= MOST_CRASHES_IN_A_ROW) return { outcome: "interrupted", failure: CRASHES };

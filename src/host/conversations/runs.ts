@@ -183,7 +183,9 @@ export async function closeRun(
   const checkpoints = changes && stopwatch.take();
 
   const isTurn = run.kind === "reply" || run.kind === "shell";
-  const receipt = isTurn ? await writeReceipt(store, { ...run, changes, abandonedAt }, events) : undefined;
+  const receipt = isTurn
+    ? await writeReceipt(store, { ...run, changes, endedAt: abandonedAt ?? Date.now() }, events)
+    : undefined;
 
   store.transaction(() => {
     const origin = { conversationId, runId, turn };

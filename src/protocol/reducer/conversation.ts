@@ -56,7 +56,7 @@ export function reduceConversation(conversation: Conversation, event: Event): Co
           lastRewind: null,
           notes: [],
           resumesAt: undefined,
-          unread: false,
+          unread: undefined,
         },
         { status: "running" },
       );
@@ -66,7 +66,7 @@ export function reduceConversation(conversation: Conversation, event: Event): Co
           ...withoutDialog(state),
           lastOutcome: event.end.lastOutcome,
           resumesAt: event.resumesAt,
-          unread: isNews(event),
+          unread: isNews(event) || undefined,
         },
         { status: statusAfter(event.end.lastOutcome) },
       );
@@ -77,7 +77,7 @@ export function reduceConversation(conversation: Conversation, event: Event): Co
       return { ...conversation, state: { ...state, unread: false } };
     case "branch.changed":
       return change(
-        { ...event.branch, context: null, resumesAt: undefined, unread: false },
+        { ...event.branch, context: null, resumesAt: undefined, unread: undefined },
         { status: statusAfter(event.branch.lastOutcome) },
       );
     case "rewind.started":
@@ -135,10 +135,10 @@ export function reduceConversation(conversation: Conversation, event: Event): Co
 
 /** Whoever stopped a turn knows already. A run with no receipt was a summary, or was made by an import. */
 function isNews({ outcome, receipt }: EventOf<"run.ended">): boolean {
-  return outcome === "interrupted" || (outcome !== "stopped" && receipt !== undefined);
+  return outcome !== "stopped" && receipt !== undefined;
 }
 
-/** Format 1 kept no mark, and listed the turns that had ended without the person's say. */
+/** With no mark either way, a turn that ended without the person's say counts. */
 export function isUnread({ state: { unread, lastOutcome }, extra }: Conversation): boolean {
   return !extra.archived && (unread ?? (lastOutcome === "interrupted" || lastOutcome === "paused"));
 }
@@ -184,7 +184,6 @@ export function reduceRun(run: Run, event: Event): Run {
       return {
         ...settleRetry(run),
         endedAt: event.at,
-        abandonedAt: event.abandonedAt,
         outcome: event.outcome,
         end: event.end,
         failure: event.failure,

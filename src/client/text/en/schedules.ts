@@ -55,6 +55,13 @@ export const schedules = {
   copySecret: "Copy the secret",
   history: "History",
   noHistory: "It has not run yet.",
+  delivery: {
+    waiting: "Not yet sent to {{channel}}",
+    sent: "Sent to {{channel}}",
+    skipped: "Not sent to {{channel}}, since you had seen it",
+    failed: "Could not be sent to {{channel}}",
+    unknown: "May not have reached {{channel}}",
+  },
   state: {
     waiting: "Waiting its turn",
     running: "Running",

@@ -46,6 +46,13 @@ export const schedules = {
   copySecret: "复制密钥",
   history: "历史",
   noHistory: "还没有运行过。",
+  delivery: {
+    waiting: "尚未发送到 {{channel}}",
+    sent: "已发送到 {{channel}}",
+    skipped: "你已看过，未发送到 {{channel}}",
+    failed: "未能发送到 {{channel}}",
+    unknown: "可能未送达 {{channel}}",
+  },
   state: {
     waiting: "排队中",
     running: "运行中",

@@ -55,7 +55,10 @@ export class Schedules {
       ...schedule,
       nextTimes: timesFrom(schedule.trigger, schedule.nextAt),
       webhook: secret === undefined ? undefined : { path: `/hooks/${id}`, secret },
-      history: store.firings.history(id),
+      history: store.firings.history(id).map((firing) => ({
+        ...firing,
+        deliveries: firing.conversationId ? store.deliveries.ofConversation(firing.conversationId) : [],
+      })),
     };
   }
 

@@ -69,8 +69,13 @@ async function compile(store: Store, runs: Run[], closing: EventBody[], changedO
     unknown: calls.filter(({ state }) => state === "indeterminate").length,
     cost: usage.unpriced > 0 ? null : usage.cost,
     usage,
-    durationMs: runs.reduce((sum, run) => sum + (run.abandonedAt ?? run.endedAt ?? Date.now()) - run.startedAt, 0),
+    durationMs: runs.reduce(addDuration, 0),
   };
+}
+
+/** An earlier run's own receipt leaves out the time for which its process was dead. */
+function addDuration(sum: number, { receipt, startedAt, endedAt }: Run): number {
+  return receipt?.durationMs ?? sum + (endedAt ?? Date.now()) - startedAt;
 }
 
 function applyTo(group: Message, body: EventBody): Message {
