@@ -7,6 +7,7 @@ export const SLOW_TESTS = [
   "test/agents/real-aionrs.test.ts",
   "test/browser/accessibility.test.ts",
   "test/browser/agents.test.ts",
+  "test/browser/channels.test.ts",
   "test/browser/opencode.test.ts",
   "test/channels/real-ntfy.test.ts",
   "test/channels/recovery.test.ts",

@@ -161,6 +161,7 @@ const PRODUCT = [
     "A channel loses no message and takes none twice, through crashes, lost connections and a restore",
     {
       "channels/recovery": "all",
+      "browser/channels": "all",
     },
   ),
   tested("real-agent", "Five real ACP agents obey approvals, rules and Stop, keep their sign-in, and are rewound", {
