@@ -132,6 +132,8 @@ test("a session is signed in to, kept in a mode that asks, given its model and s
   const mcpServers = {
     far: { url: "http://127.0.0.1:1/mcp", disabled: true },
     near: { command: "true", env: { A: "b" } },
+    without: { command: "true", disabledTools: ["drop"] },
+    only: { command: "true", includeTools: ["look"] },
   };
   await using app = await startWithPuppet({ config: { agents: { absent: { command: "no-such-agent" } }, mcpServers } });
   const mark = (name: string) => `${app.userHome}/.puppet/${name}`;
@@ -235,9 +237,26 @@ test("a known agent's commands run apart from its sign-in, and a rule stops one 
   expect(cards).toMatchObject([{ name: "bash", state: "failed", preview: { cwd: `${app.workspace}/sub` } }]);
   expect(app.exists("kept.txt")).toBe(true);
 
+  // The rule also holds between turns.
+  await play(app, id, [{ leave: "until [ -e go ]; do sleep 0.02; done; bash -c 'rm kept.txt' >out; mv out late" }]);
+  app.write({ go: "" });
+  await expect.poll(() => app.exists("late")).toBe(true);
+  expect([app.read("late"), app.exists("kept.txt")]).toEqual([expect.stringContaining("rule"), true]);
+
   // A sign-in that was left half written is put back.
   await play(app, id, [{ shell: `printf '"its' > ${own}` }, { crash: "killed" }]);
   await expect.poll(() => app.read(own)).toBe('"its token"');
+});
+
+test("settings that hold a sign-in stay as the person has saved them, also with comments", async () => {
+  await using app = await startWithPuppet({ config: { agents: { qwen: puppet } } });
+  const settings = `${app.userHome}/.qwen/settings.json`;
+  writeFiles("/", { [settings]: "{}" });
+  await app.waitForEnd(await app.start("[]", { agent: "qwen" }));
+
+  writeFiles("/", { [settings]: "// Mine\n{}" });
+  await app.stop();
+  expect(app.read(settings)).toBe("// Mine\n{}");
 });
 
 test("every known agent's sign-in is a secret, also where a variable has moved it", () => {

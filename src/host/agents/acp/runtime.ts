@@ -6,6 +6,7 @@ import { namedHosts, namedPaths } from "../../addons/mcp/boundary.ts";
 import type { ResolvedServer } from "../../addons/mcp/config.ts";
 import { prefixOf } from "../../addons/mcp/names.ts";
 import { hideInError } from "../../addons/mcp/secrets.ts";
+import { isWithin, realPath } from "../../base/paths.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import type { RunHosts } from "../../broker/hosts.ts";
 import { rulesFor } from "../../broker/policy/rules.ts";
@@ -74,7 +75,8 @@ export class AcpRuntime implements AgentRuntime {
     void this.#open?.session.kill();
   }
 
-  async #session(prepared: Launch, servers: ResolvedServer[], { hosts }: RunBroker): Promise<Session> {
+  async #session(prepared: Launch, servers: ResolvedServer[], broker: RunBroker): Promise<Session> {
+    const { hosts } = broker;
     // It connects to the remote ones by itself.
     const remote = hostsIn(servers.flatMap((server) => ("url" in server ? server.url : [])));
     // The local ones run in its sandbox, so that must show their programs and reach their hosts.
@@ -98,7 +100,7 @@ export class AcpRuntime implements AgentRuntime {
 
     const { process, shell } = await this.#start(launch, hosts);
     this.#guard.follow(process);
-    this.#open = { session: new Session({ ...this.#parts, servers, process, shell, launch }), key };
+    this.#open = { session: new Session({ ...this.#parts, servers, process, shell, launch }, broker), key };
     return this.#open.session;
   }
 
@@ -112,7 +114,7 @@ export class AcpRuntime implements AgentRuntime {
     const command = { boundary, network, granted: [], guardsSettings: true };
     const { hookVariable } = agent;
     const shell = agent.shell && (await AgentShell.open({ ...this.#parts, folder, hookVariable, command }));
-    const signIn = new SignInKeeper(launch.signInFiles);
+    const signIn = new SignInKeeper(writableSignIn(launch));
 
     const process = await startAgent(this.#parts, { ...launch, shell: shell?.host }, hosts).catch(async (error) => {
       await shell?.close();
@@ -125,6 +127,12 @@ export class AcpRuntime implements AgentRuntime {
     }
     return { process: { ...process, ended, kill }, shell };
   }
+}
+
+/** A sign-in that lies among its read-only settings is changed only by the person, so it is never put back. */
+function writableSignIn({ signInFiles, settings = [] }: Launch): string[] {
+  const readOnly = settings.filter((path) => !isRewrittenState(path)).map((path) => realPath(path));
+  return signInFiles.filter((file) => !readOnly.some((path) => isWithin(path, file)));
 }
 
 /** For an agent that does not ask about every tool of a server, and so could not be held to a rule against one. */

@@ -9,6 +9,7 @@ import { BelayError, type Failure, messageOf } from "../../../protocol/failure.t
 import type { ResolvedServer } from "../../addons/mcp/config.ts";
 import { hideInError } from "../../addons/mcp/secrets.ts";
 import type { RunBroker } from "../../broker/broker.ts";
+import { denialText } from "../../broker/wording.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import { systemProgram } from "../../sandbox/programs.ts";
 import { readInstructions } from "../../tools/files/instructions.ts";
@@ -20,7 +21,7 @@ import { withImages } from "../images.ts";
 import type { AcpAgent, AcpParts } from "./agents.ts";
 import type { Launch } from "./launch.ts";
 import { SessionOptions } from "./session-options.ts";
-import type { AgentShell } from "./shell.ts";
+import type { AgentShell, Verdict } from "./shell.ts";
 import { keyMethod, needsSignIn, signInFailure } from "./sign-in.ts";
 import { Turn } from "./turn.ts";
 
@@ -58,11 +59,14 @@ export class Session {
   #id: string | undefined;
   /** Only during a prompt. Whatever comes outside one, such as a loaded session's history, is not shown. */
   #turn: Turn | undefined;
+  /** That of the latest run, whose rules hold until the next. */
+  #broker: RunBroker;
   #updates = 0;
 
-  constructor(parts: SessionParts) {
+  constructor(parts: SessionParts, broker: RunBroker) {
     const { process, shell } = parts;
     this.#parts = parts;
+    this.#broker = broker;
 
     const turn = (): Turn => {
       if (this.#turn) return this.#turn;
@@ -80,7 +84,7 @@ export class Session {
       .onRequest("terminal/release", ({ params }) => turn().services.kill(params))
       .connect(ndJsonStream(Writable.toWeb(process.input), Readable.toWeb(process.output) as ReadableStream));
     this.#options = new SessionOptions(parts, this.#connection.agent);
-    if (shell) shell.judge = async (script) => (await this.#turn?.judgeCommand(script)) ?? {};
+    if (shell) shell.judge = (script) => this.#turn?.judgeCommand(script) ?? this.#judgeOutsideTurn(script);
 
     void process.ended.then(() => {
       this.alive = false;
@@ -90,6 +94,7 @@ export class Session {
   /** A turn that does not finish in good order ends the process, so that nothing of it goes on unseen. */
   async run(broker: RunBroker, task: AgentTask, endpoint?: ModelEndpoint): Promise<void> {
     const run = broker.run;
+    this.#broker = broker;
     using _onEnd = addAbortListener(run.signal, () => this.#cancel());
     try {
       await this.#converse(broker, task, await this.#prepareInTime(broker));
@@ -113,6 +118,12 @@ export class Session {
     this.#parts.process.kill();
     await this.#parts.process.ended;
     this.#connection.close();
+  }
+
+  /** Nobody can be asked then, and an agent runs commands of its own as it starts. So only a rule stops one. */
+  async #judgeOutsideTurn(command: string): Promise<Verdict> {
+    const { ruling } = await this.#broker.propose({ id: "", name: "bash", args: { command } }, false);
+    return ruling.kind === "deny" && ruling.decision.by === "rule" ? { refusal: denialText(ruling.decision) } : {};
   }
 
   #cancel(): void {
@@ -309,13 +320,14 @@ function passServers(
   can: acp.McpCapabilities = {},
 ): acp.McpServer[] {
   return servers.flatMap((server): acp.McpServer | [] => {
-    const { name, kind, disabledTools } = server;
+    const { name, kind, disabledTools, onlyTools } = server;
     const leaveOut = (why: string): [] => {
       run.warn({ layer: "agent", code: "MCP_NOT_PASSED", message: `The MCP server ${name} is left out: ${why}.` });
       return [];
     };
 
-    if (disabledTools.length > 0) return leaveOut("this agent would also get the tools that you turned off");
+    if (disabledTools.length > 0 || onlyTools)
+      return leaveOut("this agent would also get the tools that you turned off");
     if (kind === "stdio") {
       // The `bash` on its PATH may be Belay's, which passes on neither input nor variables.
       const command = shell && server.command === "bash" ? systemProgram("bash", env) : server.command;

@@ -32,8 +32,7 @@ interface ShellParts {
  * the host, which runs it in another that does neither. The two share the conversation's folders and `/tmp`.
  */
 export class AgentShell {
-  /** Outside a turn only the agent's own errands come. */
-  judge: (script: string) => Promise<Verdict> = async () => ({});
+  judge: (script: string) => Promise<Verdict> = async () => ({ refusal: "Belay is not ready to run commands." });
   /** As in a URL. */
   host = "";
   readonly #parts: ShellParts;
