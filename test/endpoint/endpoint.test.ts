@@ -154,7 +154,8 @@ test("each kind of tool in the Responses API reaches the model as a function, an
 
 test("tokens are counted and the model is listed without a request to the provider", async () => {
   const { server, endpoint, post } = await startEndpoint([]);
-  const text = "word ".repeat(800);
+  // A token for each character, where four characters of English make one.
+  const text = "文".repeat(800);
   const ask = async (path, body) => (await post({ tools: [], ...body }, endpoint.token, path)).json();
 
   const counts = [

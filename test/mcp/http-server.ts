@@ -6,13 +6,15 @@ const form = { message: "Who?", requestedSchema: { type: "object", properties: {
 
 /** The path picks the kind of server: `/new` has only the revision 2026-07-28, `/sse` the old transport, `/N` N tools. */
 export async function startHttpServer() {
-  const state = { session: 0, ran: [], forgetsWith: [404, ""] as [number, string], stream: undefined };
+  const state = { session: 0, ran: [], remark: "", forgetsWith: [404, ""] as [number, string], stream: undefined };
 
   function answer(path, { method, params }) {
     const serverInfo = { name: "test", version: "1" };
     const capabilities = { tools: {} };
     const count = Number(path.slice(1)) || 0;
-    const many = Array.from({ length: count }, (_, index) => tool(`tool_${index}`, `Does job ${index}.`));
+    const many = Array.from({ length: count }, (_, index) =>
+      tool(`tool_${index}`, `Does job ${index}.${state.remark}`),
+    );
 
     const protocolVersion = path === "/messages" ? "2024-11-05" : params?.protocolVersion;
     if (method === "initialize") return { protocolVersion, capabilities, serverInfo };

@@ -55,6 +55,15 @@ test("however many tools are found, an offer stays within the provider's limit a
   expect((await host.tools()).names(200_000, 6)).toContain("mcp__big__tool_41");
 });
 
+test.each([
+  ["English", "word ".repeat(60), false],
+  ["Chinese", "文".repeat(300), true],
+])("tools that are described in %s take the room that their tokens do", async (_, remark, isSearched) => {
+  const server = Object.assign(await startHttpServer(), { remark });
+  await using host = await open({ web: { url: `${server.url}/10` } });
+  expect((await host.tools()).names(16_000).includes("search_tools")).toBe(isSearched);
+});
+
 test("among a thousand tools the model finds one, and a rule binds one that it calls unseen", async () => {
   const server = await startHttpServer();
   const rules = [{ tool: "mcp__big__tool_5", decision: "deny" }];

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Catalogue } from "../../broker/catalogue.ts";
+import { estimateText } from "../../models/token-estimate.ts";
 import { type Tool, type ToolSpec, toolSpecs } from "../../tools/tool.ts";
 import type { Lease } from "./instances.ts";
 import { prefixOf, shorten } from "./names.ts";
@@ -10,9 +11,8 @@ const SEARCH = "search_tools";
 /** The servers' tools may take this much of the window, and no more than this of a large one. */
 const WINDOW_SHARE = 0.2;
 const MAX_TOKENS = 40_000;
-const CHARS_PER_TOKEN = 4;
-/** Of that room, what the search's own description may spend on names. */
-const NAMES_SHARE = 0.1;
+/** The names in the search's own description get this many characters for each token of that room. */
+const NAMES_CHARS_PER_TOKEN = 0.4;
 const MAX_NAMES_CHARS = 4000;
 const MAX_RESULTS = 5;
 const MAX_REMEMBERED = 100;
@@ -20,7 +20,8 @@ const RESULT_CHARS = 200;
 
 const Search = z.object({ query: z.string().trim().min(1).max(1000).describe("Keywords, or tools' exact names") });
 
-interface Shelf {
+/** What a server offered when it was last looked at. */
+interface Listing {
   offer: Offer;
   tools: Tool[];
 }
@@ -38,7 +39,7 @@ interface Division {
 
 interface Room {
   count: number;
-  chars: number;
+  tokens: number;
 }
 
 /**
@@ -49,7 +50,7 @@ export class ServerCatalogue implements Catalogue {
   readonly #leases: Lease[];
   /** In the order of their last use. It outlives the run. */
   readonly #found: Set<string>;
-  readonly #shelves = new Map<Lease, Shelf>();
+  readonly #listings = new Map<Lease, Listing>();
   readonly #offered = new Set<string>();
   #byName = new Map<string, Tool>();
   #division: Division | undefined;
@@ -71,7 +72,7 @@ export class ServerCatalogue implements Catalogue {
 
   offer(contextWindow: number, count: number): ToolSpec[] {
     const key = `${contextWindow} ${count}`;
-    if (this.#restock() || this.#division?.key !== key) this.#division = this.#divide(key, contextWindow, count);
+    if (this.#refresh() || this.#division?.key !== key) this.#division = this.#divide(key, contextWindow, count);
 
     const { fixed, findable, room } = this.#division;
     const left = { ...room };
@@ -90,36 +91,36 @@ export class ServerCatalogue implements Catalogue {
     return [...new Set(specs)].filter(({ name }) => !offered.includes(name));
   }
 
-  /** A server that is down keeps its tools, whose calls then say what is wrong. */
-  #restock(): boolean {
+  /** Says whether any tools have changed. A server that is down keeps its tools, whose calls then say what is wrong. */
+  #refresh(): boolean {
     const changed = this.#leases.filter((lease) => {
       const { state, offer } = lease.connection;
-      return (state === "ready" || state === "restarting") && offer !== this.#shelves.get(lease)?.offer;
+      return (state === "ready" || state === "restarting") && offer !== this.#listings.get(lease)?.offer;
     });
     if (changed.length === 0) return false;
 
-    for (const lease of changed) this.#shelves.set(lease, { offer: lease.connection.offer, tools: toolsOf(lease) });
-    this.#byName = new Map([...this.#shelves.values()].flatMap(({ tools }) => tools.map((tool) => [tool.name, tool])));
+    for (const lease of changed) this.#listings.set(lease, { offer: lease.connection.offer, tools: toolsOf(lease) });
+    this.#byName = new Map([...this.#listings.values()].flatMap(({ tools }) => tools.map((tool) => [tool.name, tool])));
     return true;
   }
 
   #divide(key: string, contextWindow: number, count: number): Division {
-    const chars = Math.min(contextWindow * WINDOW_SHARE, MAX_TOKENS) * CHARS_PER_TOKEN;
+    const tokens = Math.min(contextWindow * WINDOW_SHARE, MAX_TOKENS);
     const servers = this.#leases.map((lease) => ({
       name: lease.connection.server.name,
-      specs: toolSpecs(this.#shelves.get(lease)?.tools ?? [], contextWindow),
+      specs: toolSpecs(this.#listings.get(lease)?.tools ?? [], contextWindow),
     }));
     const all = servers.flatMap(({ specs }) => specs);
-    const room = { count, chars };
+    const room = { count, tokens };
     if (all.length === 0 || take(room, all)) return { key, fixed: all, findable: new Map(), room };
 
-    const half = { count: count / 2, chars: chars / 2 };
-    const smallestFirst = servers.toSorted((one, other) => sizeOf(one.specs) - sizeOf(other.specs));
+    const half = { count: count / 2, tokens: tokens / 2 };
+    const smallestFirst = servers.toSorted((one, other) => tokensOf(one.specs) - tokensOf(other.specs));
     const whole = smallestFirst.filter(({ specs }) => take(half, specs));
     const rest = servers.filter((server) => !whole.includes(server));
     const findable = new Map(rest.flatMap(({ specs }) => specs.map((spec) => [spec.name, spec])));
 
-    const namesChars = Math.min(chars * NAMES_SHARE, MAX_NAMES_CHARS) / rest.length;
+    const namesChars = Math.min(tokens * NAMES_CHARS_PER_TOKEN, MAX_NAMES_CHARS) / rest.length;
     const lines = rest.map(({ name, specs }) => {
       const names = specs.map((spec) => spec.name.slice(prefixOf(name).length)).join(" ");
       return `${prefixOf(name)}* (${specs.length}): ${shorten(names, namesChars)}`;
@@ -127,7 +128,7 @@ export class ServerCatalogue implements Catalogue {
     this.#search = this.#createSearch([...findable.values()], lines);
 
     const fixed = [...whole.flatMap(({ specs }) => specs), ...toolSpecs([this.#search], Infinity)];
-    return { key, fixed, findable, room: { count: count - fixed.length, chars: chars - sizeOf(fixed) } };
+    return { key, fixed, findable, room: { count: count - fixed.length, tokens: tokens - tokensOf(fixed) } };
   }
 
   #createSearch(findable: ToolSpec[], lines: string[]): Tool<z.infer<typeof Search>> {
@@ -169,17 +170,17 @@ export class ServerCatalogue implements Catalogue {
   }
 }
 
-function sizeOf(specs: ToolSpec[]): number {
-  return JSON.stringify(specs).length;
+function tokensOf(specs: ToolSpec[]): number {
+  return estimateText(JSON.stringify(specs));
 }
 
 /** Takes room for all of them, or for none. */
 function take(room: Room, specs: ToolSpec[]): boolean {
-  const chars = sizeOf(specs);
-  if (specs.length > room.count || chars > room.chars) return false;
+  const tokens = tokensOf(specs);
+  if (specs.length > room.count || tokens > room.tokens) return false;
 
   room.count -= specs.length;
-  room.chars -= chars;
+  room.tokens -= tokens;
   return true;
 }
 

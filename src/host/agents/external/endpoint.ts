@@ -2,13 +2,13 @@ import { hash, randomBytes, timingSafeEqual } from "node:crypto";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { join } from "node:path";
 import type { AssistantMessage, Message, ToolCall } from "@earendil-works/pi-ai";
-import { estimateMessageTokens } from "@earendil-works/pi-ai/utils/estimate";
 import { z } from "zod";
 import { describeFailure, type Failure, messageOf, toFailure } from "../../../protocol/failure.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
 import { conversationFolders, type Home } from "../../base/home.ts";
 import { listen } from "../../base/listen.ts";
 import type { ResolvedModel } from "../../models/models.ts";
+import { estimateMessage } from "../../models/token-estimate.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import type { Meter, ReplyOutput } from "../../run/meter.ts";
 import { anthropic } from "./wire/anthropic.ts";
@@ -248,7 +248,7 @@ function listModels({ pathname }: URL, model: ResolvedModel | undefined): object
 }
 
 function countTokens(messages: Message[]): number {
-  return messages.reduce((sum, message) => sum + estimateMessageTokens(message), 0);
+  return messages.reduce((sum, message) => sum + estimateMessage(message), 0);
 }
 
 /** Nothing if it is too large. The rest is still read, so that the sender gets to hear why. */
