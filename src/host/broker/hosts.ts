@@ -47,9 +47,9 @@ export class RunHosts implements Hosts {
    * Another agent connects for its calls, and for ends of its own such as updates and statistics. Only the first kind is
    * worth a question. Of the second, the person is told.
    */
-  decideForAgent(need: HostNeed, agent: string, isKnownAsIdle = false): Promise<Decision> {
+  decideForAgent(need: HostNeed, agent: string, isTelemetry = false): Promise<Decision> {
     return this.#decide(need, async (live) => {
-      if (isKnownAsIdle) return NOT_ASKED;
+      if (isTelemetry) return NOT_ASKED;
       if (live.#agentCalls === 0) await delay(CALL_GRACE_MS);
       const { run } = live.#broker;
       if (run.ending) return NOT_ASKED;

@@ -48,7 +48,7 @@ export interface AgentTraits {
   /** Those of the providers that it can be signed in to. They count only when it uses its own models. */
   providerHosts?: string[];
   /** Where it sends statistics or looks for updates. They are refused like any other, but with no notice. */
-  idleHosts?: string[];
+  telemetryHosts?: RegExp;
 
   /** Its state and sign-in. A name that ends with a slash is a folder, which is made if it is missing. */
   state: string[];
@@ -151,7 +151,8 @@ const opencode: Partial<AgentTraits> = {
     ...words(`api.anthropic.com api.githubcopilot.com generativelanguage.googleapis.com openrouter.ai api.deepseek.com
       api.groq.com api.mistral.ai api.x.ai api.z.ai api.moonshot.ai api.minimax.io`),
   ],
-  idleHosts: ["registry.npmjs.org"],
+  // It updates the package for its plugins as it starts.
+  telemetryHosts: /^registry\./,
   state: ["~/.local/share/opencode/", "~/.config/opencode/"],
   settings: ["~/.config/opencode/"],
   firstFiles: {
@@ -204,7 +205,7 @@ const gemini: Partial<AgentTraits> = {
     env: { GEMINI_CLI_HOME: "{private}", GOOGLE_GEMINI_BASE_URL: origin, GEMINI_API_KEY: token },
   }),
   hosts: words("generativelanguage cloudcode-pa aiplatform oauth2 www").map((name) => `${name}.googleapis.com`),
-  idleHosts: ["play.googleapis.com"],
+  telemetryHosts: /^play\.googleapis\.com$/,
   state: ["~/.gemini/"],
   settings: inFolder("~/.gemini", `${GEMINI_SETTINGS} GEMINI.md trusted_hooks.json policies/ acknowledgments/ bin/`),
   workspaceFiles: AGENT_SETTINGS.gemini,
@@ -259,7 +260,7 @@ const claude: Partial<AgentTraits> = {
     return { env, session: { claudeCode: { options: { settings: { ...CLAUDE_SETTINGS, env } } } } };
   },
   hosts: ["*.anthropic.com", "claude.ai", "platform.claude.com"],
-  idleHosts: ["*.datadoghq.com", "downloads.claude.ai"],
+  telemetryHosts: /\.datadoghq\.com$|^downloads\.claude\.ai$/,
   state: ["~/.claude/", "~/.claude.json"],
   settings: [
     "~/.claude.json",
@@ -295,7 +296,7 @@ const codex: Partial<AgentTraits> = {
     },
   }),
   hosts: OPENAI_HOSTS,
-  idleHosts: ["ab.chatgpt.com", "github.com", "api.github.com"],
+  telemetryHosts: /^(?:ab\.chatgpt|(?:api\.)?github)\.com$/,
   state: ["~/.codex/"],
   settings: inFolder(
     "~/.codex",
@@ -336,7 +337,7 @@ const qwen: Partial<AgentTraits> = {
   hosts: ["*.qwen.ai"],
   providerHosts: words(`dashscope.aliyuncs.com *.dashscope.aliyuncs.com dashscope-intl.aliyuncs.com
     dashscope-us.aliyuncs.com *.maas.aliyuncs.com api-inference.modelscope.cn`),
-  idleHosts: ["*.rum.aliyuncs.com"],
+  telemetryHosts: /\.rum\.aliyuncs\.com$/,
   state: ["~/.qwen/"],
   settings: inFolder("~/.qwen", `${GEMINI_SETTINGS} QWEN.md rules/ workflows/ extension-store updates`),
   workspaceFiles: AGENT_SETTINGS.qwen,

@@ -81,7 +81,7 @@ export function prepareLaunch(parts: LaunchParts, boundary: Boundary, route: Rou
       ...(route ? [] : (agent.providerHosts ?? [])),
       ...hostsIn([...args, ...Object.values(env)]),
     ],
-    idleHosts: agent.idleHosts,
+    telemetryHosts: agent.telemetryHosts,
     state,
     settings,
     signInFiles,

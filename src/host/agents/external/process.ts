@@ -36,7 +36,7 @@ export interface AgentLaunch {
   /** What it may reach for its own work: its vendor, and what the person has configured it with. */
   hosts: string[];
   /** What it wants only for statistics or updates. The person is not told of those refusals. */
-  idleHosts?: string[];
+  telemetryHosts?: RegExp;
   /** The services of this machine that the person has named. They are put on its `localhost` as it starts. */
   services: string[];
   /** Takes secrets out of its stderr, where the MCP servers that it starts write too. */
@@ -95,10 +95,10 @@ export async function startAgent(
   return { input: channels.input, output, ended, stderrTail, kill: stop };
 }
 
-type Reach = Pick<AgentLaunch, "gateway" | "shell" | "hosts" | "idleHosts" | "services">;
+type Reach = Pick<AgentLaunch, "gateway" | "shell" | "hosts" | "telemetryHosts" | "services">;
 
 export function openGate(agentId: string, reach: Reach, hosts: RunHosts): HostGate {
-  const { gateway, shell, hosts: own, idleHosts = [], services } = reach;
+  const { gateway, shell, hosts: own, telemetryHosts, services } = reach;
   const endpoint = [gateway && new URL(gateway).host, shell].flatMap((host) => host || []);
   const isAmong = (patterns: string[], host: string): boolean => patterns.some((one) => matchesHost(one, host));
 
@@ -109,7 +109,7 @@ export function openGate(agentId: string, reach: Reach, hosts: RunHosts): HostGa
       if (isAmong(endpoint, request.host)) return undefined;
 
       const need = { kind: "host", ...request, command: "", approved: isAmong(own, request.host) } as const;
-      const decision = await hosts.decideForAgent(need, agentId, isAmong(idleHosts, request.host));
+      const decision = await hosts.decideForAgent(need, agentId, telemetryHosts?.test(request.host));
       return decision.allowed ? undefined : describeRefusal(request, decision);
     },
     record(contacts) {
