@@ -60,7 +60,7 @@ export interface Host {
   traces: Traces;
   feed: Feed;
   status(): Promise<Status>;
-  /** Runs the conversation's next turns for the terminal of that window. Throws `BUSY` while it is running. */
+  /** For the turns that the terminal of that window begins. Throws `BUSY` while it is running. */
   setCaller(id: ConversationId, window: string, caller: Caller): Promise<void>;
   startTour(): Promise<Conversation>;
   answer(conversationId: ConversationId, approvalId: ApprovalId, answer: Answer): void;

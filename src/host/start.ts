@@ -120,12 +120,13 @@ function wireCaller(shared: SharedParts, caller: Caller & Pick<HostOptions, "isS
     mcp.resources,
     trust.resources,
     harness.resources,
-    async (run) => ({ allowed: [...(allowed ?? []), ...(run.conversation().extra.allow ?? [])] }),
+    async (run) => ({ allowed: [...(run.rights.allowed ?? []), ...(run.conversation().extra.allow ?? [])] }),
     shared.scheduling,
   ];
 
   return {
-    ...{ attended, broker, resourceSources, drivers, sandbox, models, extensions, documents },
+    rights: { attended, allowed },
+    ...{ broker, resourceSources, drivers, sandbox, models, extensions, documents },
     loadMcp: mcp.load,
     defaultMode: () => findDefaultMode(settings, sandbox),
     async close() {

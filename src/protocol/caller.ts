@@ -1,12 +1,13 @@
 import { z } from "zod";
-import { Rule } from "./config.ts";
+import { Rights } from "./conversations.ts";
 import { Flags } from "./extensions.ts";
 
-/** What a run takes from the process that asked for it. It is kept in memory alone, since variables hold keys. */
-export const Caller = z.strictObject({
+/** What a run takes from the process that asked for it. Only its rights are stored, since variables hold keys. */
+export const Caller = Rights.extend({
   env: z.record(z.string(), z.string().optional()),
-  attended: z.boolean().describe("Whether anybody can answer an approval. If not, a call that would ask is denied"),
-  allowed: z.array(Rule).optional().describe("Further allow rules"),
   flags: Flags.optional().describe("For extensions, over those of the settings"),
 });
 export type Caller = z.infer<typeof Caller>;
+
+/** Names the window whose caller a request speaks for. */
+export const WINDOW_HEADER = "belay-window";

@@ -138,6 +138,13 @@ export const Conversation = z.object({
 });
 export type Conversation = z.infer<typeof Conversation>;
 
+/** What a run may do because of who asked for it. A turn that goes on by itself keeps them. */
+export const Rights = z.strictObject({
+  attended: z.boolean().describe("Whether anybody can answer an approval. If not, a call that would ask is denied"),
+  allowed: z.array(Rule).optional().describe("Further allow rules"),
+});
+export type Rights = z.infer<typeof Rights>;
+
 export const Run = z.object({
   id: RunId,
   conversationId: ConversationId,
@@ -145,6 +152,7 @@ export const Run = z.object({
   kind: RunKind,
   seq: z.int(),
   askedIn: MessageId.describe("The person's message that began the turn"),
+  rights: Rights.optional(),
   startedAt: z.number(),
   endedAt: z.number().nullable(),
   outcome: RunOutcome.nullable(),

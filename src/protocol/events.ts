@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { Changes } from "./changes.ts";
-import { Branch, Extra, QueuedMessage, Rewind, RunEnd, RunKind, RunOutcome } from "./conversations.ts";
+import { Branch, Extra, QueuedMessage, Rewind, Rights, RunEnd, RunKind, RunOutcome } from "./conversations.ts";
 import { Evidence, FinalState } from "./effects.ts";
 import { Dialog } from "./extensions.ts";
 import { Failure } from "./failure.ts";
@@ -51,7 +51,7 @@ export const EventBody = z.discriminatedUnion("type", [
   event("conversation.changed", { name: z.string().optional(), extra: Extra.partial().optional() }),
   event("conversation.deleted", {}),
   event("runtime.opened", {}),
-  event("run.started", { kind: RunKind, askedIn: MessageId }),
+  event("run.started", { kind: RunKind, askedIn: MessageId, rights: Rights.optional() }),
   event("run.ended", {
     outcome: RunOutcome,
     end: RunEnd,

@@ -30,7 +30,7 @@ export function openRun(place, { mode = "yolo", attended = false, tools = [], du
     duringCheckpoint(run);
     return place.engine.beforeCall(...args);
   }
-  run.isAttended = attended;
+  run.rights = { attended };
   const waits = new Waits(store, settings);
   const broker = new Broker({
     ...{ home, store, settings, waits, log },

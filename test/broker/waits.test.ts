@@ -30,7 +30,7 @@ describe.each(KINDS)("a wait of kind $kind", ({ kind, request, answer, misfit })
     store.append({ conversationId }, { type: "conversation.created", name: "Test", agent: "builtin", extra });
     const run = new RunHandle(store, { conversationId, runId: crypto.randomUUID(), turn: 1 }, "reply");
     const approvals = { timeoutSeconds: null, closeGraceSeconds: 0, ...limits };
-    run.isAttended = attended;
+    run.rights = { attended };
     const waits = new Waits(store, { current: () => ({ approvals }) });
     const withdrawal = new AbortController();
     const response = waits.ask(run, kind, request, withdrawal.signal);

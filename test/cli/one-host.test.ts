@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
 import { writeFiles } from "../../src/testkit/folders.ts";
-import { bash, gate, reply, say } from "../../src/testkit/model-server/script.ts";
+import { bash, fail, gate, reply, say } from "../../src/testkit/model-server/script.ts";
 import { waitFor } from "../../src/testkit/wait.ts";
 
 const APPEND = bash("echo once >> log.txt");
@@ -53,17 +53,59 @@ test.each([
   expect(runs.map((run) => run.outcome)).toEqual([outcome]);
 });
 
-test("a terminal follows its turn through a restart of the server", async () => {
+test("a message that the page queues behind a terminal's turn gets none of that terminal's rules", async () => {
   const held = gate();
-  await using app = await startApp({ script: [APPEND, reply(held, say("Lost")), say("Done")] });
+  await using app = await startApp({ script: [reply(held, say("One")), APPEND, say("Two")] });
   await app.serve();
-  const terminal = app.spawn(["run", "Go", "--mode", "yolo"]);
+  const terminal = app.spawn(["run", "Go", "--allow", "bash"]);
+  await held.reached;
+  const id = await newest(app);
+  await app.send(id, "From the page");
+  held.release();
+
+  await app.answer(await app.waitForApproval(id), "deny");
+  await terminal.waitForExit();
+  expect(app.exists("log.txt")).toBe(false);
+});
+
+test("a script follows its turn through a restart of the server, with the rights that it had", async () => {
+  const held = gate();
+  const script = [bash("touch a.txt"), reply(held, say("Lost")), reply(bash("touch b.txt"), APPEND), say("Done")];
+  await using app = await startApp({ script });
+  await app.serve();
+  const terminal = app.spawn(["run", "Go", "--allow", "bash:touch"]);
   await held.reached;
   await app.kill();
   await app.serve();
 
-  expect(await terminal.waitForExit()).toMatchObject({ code: 0, stdout: "Done\n" });
-  expect(app.read("log.txt")).toBe("once\n");
+  expect(await terminal.waitForExit()).toMatchObject({ code: 3, stdout: "Done\n" });
+  expect(["a.txt", "b.txt", "log.txt"].map((name) => app.exists(name))).toEqual([true, true, false]);
+});
+
+test("a terminal whose sleeping turn is rewound in the page exits", async () => {
+  await using app = await startApp({ script: [say("First"), fail(429, undefined, { "retry-after": "3600" })] });
+  const id = await app.start("One");
+  await app.waitForEnd(id);
+  const terminal = app.spawn(["run", "--conversation", id, "Two"]);
+  await app.waitForSnapshot(id, ({ conversation }) => conversation.state.resumesAt);
+
+  const params = { conversationId: id };
+  const goal = { turn: 2, what: "both" };
+  const { fingerprint } = await app.api.previewRewind({ params, body: goal });
+  await app.api.rewind({ params, body: { goal, fingerprint } });
+  expect(await terminal.waitForExit()).toMatchObject({ code: 1 });
+});
+
+test("attach says so when the process that ran the turn has died", async () => {
+  const held = gate();
+  await using app = await startApp({ script: [APPEND, reply(held, say("Lost"))] });
+  const terminal = app.spawn(["run", "Go", "--mode", "yolo"]);
+  await held.reached;
+  const attached = app.spawn(["attach", app.sql("SELECT id FROM conversations")[0].id, "--json"]);
+  await attached.waitForOutput("call.settled");
+  await terminal.kill("SIGKILL");
+
+  expect(await attached.waitForExit()).toMatchObject({ code: 1, stderr: expect.stringContaining("belay attach") });
 });
 
 test("--detach starts a server, whose turn waits for an answer that attach then sees through", async () => {

@@ -1,10 +1,12 @@
 import { type Home, locateHome } from "../../host/base/home.ts";
+import type { Host } from "../../host/host.ts";
 import { findServer } from "../../host/server/claim.ts";
 import type { Api } from "../../protocol/api.ts";
 import type { Caller } from "../../protocol/caller.ts";
 import type { Event, Live } from "../../protocol/events.ts";
-import type { Failure } from "../../protocol/failure.ts";
+import { type Failure, toFailure } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
+import { isAtRest } from "../../protocol/reducer/conversation.ts";
 import { type Build, withHost } from "../command.ts";
 
 export interface Follower {
@@ -35,6 +37,7 @@ export interface ClientOptions extends Omit<Caller, "env"> {
 }
 
 const PAGE = 500;
+const OWNER_CHECK_MS = 1000;
 
 export async function withClient<Result>(
   build: Build,
@@ -64,26 +67,46 @@ export async function withClient<Result>(
       take: async (id) => host.conversations.refuseIfElsewhere(id),
       close: () => host.close(),
 
-      follow(id, afterSeq, { onEvent, onLive }) {
-        let seq = afterSeq;
-        function hear(event: Event): void {
-          if (event.conversationId !== id || event.seq <= seq) return;
-          seq = event.seq;
-          onEvent(event);
-        }
-
-        for (
-          let page = host.feed.eventsAfter(id, seq, PAGE);
-          page.length > 0;
-          page = host.feed.eventsAfter(id, seq, PAGE)
-        ) {
-          page.forEach(hear);
-        }
-        const stops = [host.feed.onEvent(hear), host.feed.onLive((live) => live.conversationId === id && onLive(live))];
-        return () => {
-          for (const stop of stops) stop();
-        };
-      },
+      follow: (id, afterSeq, follower) => followInHost(host, id, afterSeq, follower),
     });
   });
+}
+
+function followInHost(host: Host, id: ConversationId, afterSeq: number, follower: Follower): () => void {
+  const { feed, conversations } = host;
+  let seq = afterSeq;
+
+  function hear(event: Event): void {
+    if (event.conversationId !== id || event.seq <= seq) return;
+    seq = event.seq;
+    follower.onEvent(event);
+  }
+
+  for (let page = feed.eventsAfter(id, seq, PAGE); page.length > 0; page = feed.eventsAfter(id, seq, PAGE)) {
+    page.forEach(hear);
+  }
+
+  // With no server, nothing takes up the turn of another terminal that has died.
+  function checkOwner(): void {
+    if (conversations.hasOwner(id) || isAtRest(conversations.get(id))) return;
+
+    const message = "The Belay process that ran this turn has ended.";
+    follower.onLost({ layer: "host", code: "UNREACHABLE", message, hint: `To go on: belay attach ${id}` });
+  }
+
+  const stopEvents = feed.onEvent(hear);
+  const stopLive = feed.onLive((live) => live.conversationId === id && follower.onLive(live));
+  const timer = setInterval(() => {
+    try {
+      checkOwner();
+    } catch (error) {
+      follower.onLost(toFailure(error));
+    }
+  }, OWNER_CHECK_MS);
+
+  return () => {
+    stopEvents();
+    stopLive();
+    clearInterval(timer);
+  };
 }

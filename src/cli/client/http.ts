@@ -3,6 +3,7 @@ import { type IncomingMessage, request } from "node:http";
 import { Readable } from "node:stream";
 import { json } from "node:stream/consumers";
 import { type Endpoint, ErrorReply } from "../../protocol/api.ts";
+import { WINDOW_HEADER } from "../../protocol/caller.ts";
 import { type ByteStream, Bytes } from "../../protocol/endpoints/endpoint.ts";
 import { BelayError, type Failure } from "../../protocol/failure.ts";
 
@@ -15,6 +16,8 @@ export interface AnyRequest {
   params?: Record<string, string>;
   query?: Record<string, unknown>;
   body?: unknown;
+  /** Of the caller that the request speaks for. */
+  window?: string;
 }
 
 export class ApiError extends BelayError {
@@ -38,6 +41,7 @@ export async function callEndpoint(address: ServerAddress, endpoint: Endpoint, p
   const headers = {
     authorization: `Bearer ${address.token}`,
     "content-type": bytes ? "application/octet-stream" : "application/json",
+    ...(parts.window && { [WINDOW_HEADER]: parts.window }),
     ...(bytes?.sizeBytes !== undefined && { "content-length": bytes.sizeBytes }),
   };
   const sending = request(url, { method: endpoint.method, headers, agent: false });

@@ -138,7 +138,8 @@ class ServerClient implements Client {
 
   async #call(endpoint: Endpoint, request: AnyRequest): Promise<unknown> {
     if (!this.#socket) await this.#reopen();
-    return callEndpoint(this.#address, endpoint, request).catch((error) => {
+    const window = this.#taken && this.#window;
+    return callEndpoint(this.#address, endpoint, { ...request, window }).catch((error) => {
       const isCutOff = ["ECONNRESET", "ECONNREFUSED", "EPIPE"].includes(error.code);
       throw isCutOff ? new BelayError(GONE, { cause: error }) : error;
     });

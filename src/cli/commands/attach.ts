@@ -1,10 +1,10 @@
 import type { Command } from "commander";
 import type { Snapshot } from "../../protocol/conversations.ts";
+import { isAtRest } from "../../protocol/reducer/conversation.ts";
 import { type Client, withClient } from "../client/client.ts";
 import { type Build, usageError } from "../command.ts";
 import { pickByPrefix } from "../conversations/find.ts";
 import { whenAskedToEnd } from "../exit.ts";
-import { isAtRest } from "../run/follow.ts";
 import { attendTurn } from "../run/turn.ts";
 import { openKeyboard } from "../terminal/keyboard.ts";
 

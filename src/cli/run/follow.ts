@@ -1,6 +1,7 @@
 import type { Snapshot } from "../../protocol/conversations.ts";
 import type { Event, Live } from "../../protocol/events.ts";
 import { BelayError, type Failure } from "../../protocol/failure.ts";
+import { isAtRest } from "../../protocol/reducer/conversation.ts";
 import { replay } from "../../protocol/reducer/replay.ts";
 import { reduce, reduceLive } from "../../protocol/reducer/snapshot.ts";
 import type { Client } from "../client/client.ts";
@@ -22,11 +23,6 @@ export interface Following {
   stop(): void;
 }
 
-/** Whether nothing more happens in the conversation until a person acts. */
-export function isAtRest({ status, state }: Snapshot["conversation"]): boolean {
-  return status !== "running" && (state.resumesAt === undefined || state.unresolved > 0);
-}
-
 /** Tells the watchers all that has happened since the turn began. */
 export function followTurn(client: Client, { id, before, joined }: TurnStart, watchers: Watcher[]): Following {
   const firstSeq = joined?.runs.find(({ turn }) => turn === joined.conversation.state.turn)?.seq ?? 0;
@@ -43,11 +39,13 @@ export function followTurn(client: Client, { id, before, joined }: TurnStart, wa
     onEvent(event) {
       isDeleted = event.type === "conversation.deleted";
       if (isDeleted) return ending.resolve();
+      const wasAsleep = snapshot?.conversation.state.resumesAt !== undefined;
       snapshot = snapshot ? reduce(snapshot, event) : replay([event]);
       if (!snapshot) return;
 
       if (event.seq >= firstSeq) for (const watcher of watchers) watcher.onEvent(event, snapshot);
-      const mayBeLast = event.type === "run.ended" || event.type === "resume.canceled";
+      // Stop ends a sleep, and so do a rewind and a change of branch.
+      const mayBeLast = event.type === "run.ended" || wasAsleep;
       if (mayBeLast && event.seq >= (joined?.runs.at(-1)?.seq ?? 0)) ending.resolve();
     },
     onLive(live) {

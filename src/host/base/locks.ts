@@ -67,6 +67,10 @@ export class KeyedLock<Key> {
     );
   }
 
+  isHeld(key: Key): boolean {
+    return this.#queues.has(key);
+  }
+
   async idle(): Promise<void> {
     while (this.#queues.size > 0) await Promise.all([...this.#queues.keys()].map((key) => this.run(key, () => {})));
   }

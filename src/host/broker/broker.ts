@@ -225,7 +225,7 @@ export class RunBroker {
       config: { ...settings.current(), rules: this.rules() },
       granted: this.granted(),
       unresolved: state.unresolved > 0,
-      unattended: !this.run.isAttended,
+      unattended: !this.run.rights.attended,
       staysWritable: this.spanned?.readOnly === false,
       created: (path) => store.ledger.hasCreated(id, path),
     });

@@ -1,5 +1,6 @@
 import type { Caller } from "../../protocol/caller.ts";
-import { usageError } from "../../protocol/failure.ts";
+import type { Rights } from "../../protocol/conversations.ts";
+import { type BelayError, usageError } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { Mode } from "../../protocol/permission.ts";
 import type { AgentSource } from "../agents/driver.ts";
@@ -9,7 +10,7 @@ import type { Store } from "../store/store.ts";
 
 /** The parts of a host that depend on a caller's variables and flags. */
 export interface CallerParts {
-  attended: boolean;
+  rights: Rights;
   broker: Broker;
   resourceSources: ResourceSource[];
   drivers: AgentSource[];
@@ -20,6 +21,8 @@ export interface CallerParts {
 interface Guest {
   window: string;
   parts: CallerParts;
+  /** Whether its terminal began the latest run. Until then it has only made ready to. */
+  hasBegun: boolean;
 }
 
 interface CallersOptions {
@@ -31,7 +34,7 @@ interface CallersOptions {
 
 /**
  * Says whose variables and flags a conversation runs with: this process's, or those of a terminal that has handed its
- * turn to the server. The terminal's hold until it has gone and the turn is over.
+ * turn to the server. The terminal's hold until it has gone and the turn is over, or somebody else begins a run.
  */
 export class Callers {
   readonly #options: CallersOptions;
@@ -41,14 +44,23 @@ export class Callers {
 
   constructor(options: CallersOptions) {
     this.#options = options;
-    options.store.feed.onEvent(({ type, conversationId }) => {
-      const mayBeOver = type === "run.ended" || type === "resume.canceled" || type === "conversation.deleted";
-      if (mayBeOver) this.#dropIfOver(conversationId);
-    });
+    options.store.feed.onEvent(({ conversationId }) => this.#dropIfOver(conversationId));
   }
 
   of(id?: ConversationId): CallerParts {
     return (id && this.#guests.get(id)?.parts) ?? this.#options.own;
+  }
+
+  /** Settles whose a run is that is about to open. `window` is that of the terminal which asked for it, if one did. */
+  assign(id: ConversationId, window: string | undefined, endsSleep: boolean): CallerParts {
+    const guest = this.#guests.get(id);
+    if (window !== undefined) {
+      if (guest?.window !== window) throw takenMeanwhile();
+      guest.hasBegun = true;
+    } else if (!(endsSleep && guest?.hasBegun)) {
+      this.#drop(id);
+    }
+    return this.of(id);
   }
 
   /** Returns the function to call when the window has gone. */
@@ -73,7 +85,7 @@ export class Callers {
       throw error;
     }
     this.#drop(id);
-    this.#guests.set(id, { window, parts });
+    this.#guests.set(id, { window, parts, hasBegun: false });
   }
 
   /** Call it when no run is going. */
@@ -92,7 +104,8 @@ export class Callers {
     if (!guest || this.#windows.has(guest.window)) return;
 
     const conversation = this.#options.store.conversations.get(id);
-    if (conversation?.status !== "running" && conversation?.state.resumesAt === undefined) this.#drop(id);
+    const goesOn = conversation?.status === "running" || conversation?.state.resumesAt !== undefined;
+    if (!(guest.hasBegun && goesOn)) this.#drop(id);
   }
 
   #drop(id: ConversationId): void {
@@ -107,4 +120,8 @@ export class Callers {
       .finally(() => this.#closing.delete(closing));
     this.#closing.add(closing);
   }
+}
+
+export function takenMeanwhile(): BelayError {
+  return usageError("BUSY", "Somebody else has just begun to work in the conversation.", "Try again afterwards.");
 }

@@ -34,8 +34,9 @@ import { followMovedFolder } from "../store/relocation.ts";
 import { keepReserve, releaseReserveIfFull } from "../store/space.ts";
 import { toolNames } from "../tools/registry.ts";
 import { findMessage, listJunctions, moveTo, noteOfLaterChanges, pointBefore, pointBelow } from "./branches.ts";
+import { checkRoom } from "./queue.ts";
 import { readReceipt } from "./receipts/receipt.ts";
-import { checkRoom, type Runner, type RunnerParts } from "./runner.ts";
+import type { Runner, RunnerParts } from "./runner.ts";
 import { TOUR_MODEL } from "./tour/tour.ts";
 
 export interface ConversationParts extends RunnerParts {
@@ -43,6 +44,7 @@ export interface ConversationParts extends RunnerParts {
   jobs: Jobs;
 }
 
+/** Where a run may begin, `window` is that of the terminal which asks for it. */
 export interface Conversations {
   /** The latest first. */
   list(filter?: { workspace?: string; limit?: number }): Conversation[];
@@ -50,26 +52,28 @@ export interface Conversations {
   page(page: { before?: number; limit: number }): Conversation[];
   get(id: ConversationId): Conversation;
   snapshot(id: ConversationId, page?: { before?: number; limit?: number }): Snapshot;
-  create(input: NewConversation): Promise<Conversation>;
+  create(input: NewConversation, window?: string): Promise<Conversation>;
   /** What `create` would start with, or why it would refuse. Nothing is stored. */
   foresee(input: NewConversation): Promise<Extra>;
   change(id: ConversationId, change: ConversationChange): Promise<Conversation>;
   remove(id: ConversationId): Promise<void>;
   /** Resolves once the message is stored. Refused with `BUSY` while another process runs the conversation. */
-  send(id: ConversationId, message: OutgoingMessage): Promise<void>;
+  send(id: ConversationId, message: OutgoingMessage, window?: string): Promise<void>;
   unqueue(id: ConversationId, queuedId: string): void;
   changeQueued(id: ConversationId, queuedId: string, change: QueueChange): void;
-  runShell(id: ConversationId, command: ShellCommand): Promise<void>;
-  compact(id: ConversationId, instructions?: string): Promise<void>;
+  runShell(id: ConversationId, command: ShellCommand, window?: string): Promise<void>;
+  compact(id: ConversationId, instructions?: string, window?: string): Promise<void>;
   junctions(id: ConversationId): Junction[];
-  switchBranch(id: ConversationId, to: { messageId: MessageId; summarise?: boolean }): Promise<void>;
+  switchBranch(id: ConversationId, to: { messageId: MessageId; summarise?: boolean }, window?: string): Promise<void>;
   /** Leaves plan mode and starts the turn that carries the plan out, both or neither. */
-  approvePlan(id: ConversationId, approval?: PlanApproval): Promise<void>;
+  approvePlan(id: ConversationId, approval?: PlanApproval, window?: string): Promise<void>;
   /** Picks up a turn that did not finish. Resolves once the run has started. */
-  resume(id: ConversationId): Promise<void>;
+  resume(id: ConversationId, window?: string): Promise<void>;
   stop(id: ConversationId): Promise<void>;
   /** Throws `BUSY` if another living process works in the conversation. */
   refuseIfElsewhere(id: ConversationId): void;
+  /** Whether any living process works in it. */
+  hasOwner(id: ConversationId): boolean;
   /** Resolves when this process has nothing more to run in the conversation. Rejects if the end could not be stored. */
   idle(id: ConversationId): Promise<void>;
   /** Of the last turn, unless one is named. */
@@ -107,7 +111,7 @@ export function createConversations(parts: ConversationParts): Conversations {
     return { driver, extra };
   }
 
-  async function create(input: NewConversation): Promise<Conversation> {
+  async function create(input: NewConversation, window?: string): Promise<Conversation> {
     const id = input.id ?? newId<ConversationId>();
     const { driver, extra } = await resolve(input, id);
     if (extra.ownWorkspace) await mkdir(extra.workspace, { recursive: true });
@@ -120,15 +124,15 @@ export function createConversations(parts: ConversationParts): Conversations {
       const created = { type: "conversation.created", name: input.name ?? UNTITLED, agent: driver.info.id } as const;
       if (!store.conversations.get(id)) store.append({ conversationId: id }, { ...created, extra });
     });
-    if (message) await runner.send(id, message);
+    if (message) await runner.send(id, message, window);
     return store.conversation(id);
   }
 
-  async function send(id: ConversationId, outgoing: OutgoingMessage): Promise<void> {
+  async function send(id: ConversationId, outgoing: OutgoingMessage, window?: string): Promise<void> {
     const message = await acceptMessage(home, id, store.conversation(id).extra.attachedDirs ?? [], outgoing);
     const { replaces, steer } = outgoing;
     if (steer) requireAbility(driverOf(id), "steer");
-    if (!replaces) return runner.send(id, message);
+    if (!replaces) return runner.send(id, message, window);
 
     const driver = driverOf(id);
     return runner.begin(id, message.id, () => {
@@ -136,7 +140,7 @@ export function createConversations(parts: ConversationParts): Conversations {
       moveTo(store, driver, id, point);
       const text = noteOfLaterChanges(store, id, point.lastMessageId);
       if (text) store.append({ conversationId: id }, { type: "note.added", text });
-      return { kind: "message", message };
+      return { kind: "message", message, window };
     });
   }
 
@@ -182,9 +186,10 @@ export function createConversations(parts: ConversationParts): Conversations {
     create,
     foresee: async (input) => (await resolve(input, newId<ConversationId>())).extra,
     send,
-    resume: (id) => runner.resume(id),
+    resume: (id, window) => runner.resume(id, window),
     stop: async (id) => runner.stop(store.conversation(id).id),
     refuseIfElsewhere: (id) => parts.ownership.refuseIfElsewhere(id),
+    hasOwner: (id) => parts.ownership.hasOwner(id),
     receipt: (id, turn) => readReceipt(store, id, turn),
     idle: (id) => runner.idle(id),
 
@@ -194,31 +199,32 @@ export function createConversations(parts: ConversationParts): Conversations {
     import: async (request) => (await import("./library/import.ts")).importSession(parts, request),
     fork: async (id, request) => (await import("./library/fork.ts")).fork(parts, id, request),
 
-    runShell(id, { command, id: msgId = crypto.randomUUID() }) {
-      return runner.begin(id, msgId, () => ({ kind: "shell", command, id: msgId }));
+    runShell(id, { command, id: msgId = crypto.randomUUID() }, window) {
+      return runner.begin(id, msgId, () => ({ kind: "shell", command, id: msgId, window }));
     },
 
     approvePlan(
       id,
       { mode = modeAfterPlan(callers.of(id).defaultMode()), text = "The plan is approved. Carry it out." } = {},
+      window = undefined,
     ) {
       return runner.begin(id, undefined, () => {
         const { extra, state } = store.conversation(id);
         if (extra.sessionMode !== "plan" || state.turn === 0) throw conflict("There is no plan to approve.");
         store.append({ conversationId: id }, { type: "conversation.changed", extra: { sessionMode: mode } });
-        return { kind: "message", message: { id: crypto.randomUUID(), text } };
+        return { kind: "message", message: { id: crypto.randomUUID(), text }, window };
       });
     },
 
-    compact(id, instructions) {
+    compact(id, instructions, window) {
       return runner.begin(id, undefined, () => {
         requireAbility(driverOf(id), "compact");
         if (store.conversation(id).state.turn === 0) throw conflict("There is nothing to compact yet.");
-        return { kind: "compact", instructions };
+        return { kind: "compact", instructions, window };
       });
     },
 
-    switchBranch(id, { messageId, summarise }) {
+    switchBranch(id, { messageId, summarise }, window) {
       const driver = driverOf(id);
       const move = (): void => moveTo(store, driver, id, pointBelow(store, findMessage(store, id, messageId)));
       if (!summarise) return runner.exclusively(id, () => store.transaction(move));
@@ -228,7 +234,7 @@ export function createConversations(parts: ConversationParts): Conversations {
         move();
         if (!from || from === driver.history.position(id))
           throw conflict("No branch was left, so there is none to summarise.");
-        return { kind: "summarise", from };
+        return { kind: "summarise", from, window };
       });
     },
 

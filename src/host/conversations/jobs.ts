@@ -10,7 +10,8 @@ import { outputFileOf } from "../sandbox/job-output.ts";
 import type { JobRecords } from "../sandbox/jobs.ts";
 import type { Store } from "../store/store.ts";
 import type { Ownership } from "./ownership.ts";
-import { type Runner, type RunnerParts, resumeSettings } from "./runner.ts";
+import { resumeSettings } from "./resuming.ts";
+import type { Runner, RunnerParts } from "./runner.ts";
 
 const MOST_LISTED = 24;
 /** Each waking gives the agent a new allowance of steps, so without this a turn could go on for ever. */

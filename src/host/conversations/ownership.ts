@@ -57,8 +57,14 @@ export class Ownership {
 
   /** Conversations owned by a dead process, or by this one, which knows best whether it is still at work in them. */
   abandonedOrOwn(): ConversationId[] {
-    const owned = this.#store.owners.all().filter(({ processId }) => !this.#isLivingOther(processId));
+    const byProcess = Map.groupBy(this.#store.owners.all(), ({ processId }) => processId);
+    const owned = [...byProcess].flatMap(([processId, rows]) => (this.#isLivingOther(processId) ? [] : rows));
     return owned.map(({ conversationId }) => conversationId);
+  }
+
+  hasOwner(id: ConversationId): boolean {
+    const owner = this.#store.owners.get(id);
+    return owner !== undefined && this.isAlive(owner);
   }
 
   isAlive(processId: string): boolean {

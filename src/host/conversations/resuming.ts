@@ -3,6 +3,7 @@ import type { Run } from "../../protocol/conversations.ts";
 import type { Failure } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { Approval } from "../../protocol/permission.ts";
+import type { Settings } from "../base/config/settings.ts";
 import type { AnsweredCard } from "../broker/authorizer.ts";
 import { type Ending, HOST_DIED } from "../run/handle.ts";
 import type { Store } from "../store/store.ts";
@@ -96,4 +97,13 @@ export function afterFailure(store: Store, run: Run, failure: Failure, config: C
   if (config.outageHours === 0 || resumesAt > since + config.outageHours * 3_600_000) return failed;
 
   return { outcome: "paused", failure: { ...failure, hint: undefined, retryAt: resumesAt }, resumesAt };
+}
+
+/** A run must be closed even while the settings have a mistake. Nothing then goes on by itself. */
+export function resumeSettings(settings: Settings): Config["resume"] {
+  try {
+    return settings.current().resume;
+  } catch {
+    return { afterCrash: false, outageHours: 0 };
+  }
 }

@@ -1,5 +1,4 @@
-import type { Config } from "../../protocol/config.ts";
-import type { ConversationState, QueuedMessage, Run } from "../../protocol/conversations.ts";
+import type { QueuedMessage, Rights, Run } from "../../protocol/conversations.ts";
 import { conflict, toFailure } from "../../protocol/failure.ts";
 import type { ConversationId, RunId } from "../../protocol/ids.ts";
 import type { Settings } from "../base/config/settings.ts";
@@ -12,15 +11,20 @@ import { type Ending, HOST_DIED, type RunHandle } from "../run/handle.ts";
 import { hasExpired } from "../run/waits.ts";
 import { drawBoundary } from "../sandbox/boundary/boundary.ts";
 import type { Store } from "../store/store.ts";
-import type { Callers } from "./callers.ts";
+import { type Callers, takenMeanwhile } from "./callers.ts";
 import type { Ownership } from "./ownership.ts";
-import { afterCrash, afterFailure, afterShutdown, type Closing, findSleep, type Sleep } from "./resuming.ts";
+import { checkRoom, nextQueued } from "./queue.ts";
+import {
+  afterCrash,
+  afterFailure,
+  afterShutdown,
+  type Closing,
+  findSleep,
+  resumeSettings,
+  type Sleep,
+} from "./resuming.ts";
 import { closeRun, type OpenRun, openRun, perform, type RunRequest, reopenRun } from "./runs.ts";
 import type { Runtimes } from "./runtimes.ts";
-
-const MAX_QUEUED = 100;
-/** The queue is part of the conversation's state, which is stored and sent to every window with each change. */
-const MAX_QUEUED_CHARS = 2_000_000;
 
 const RUNNING = "The conversation is running. Stop it, or wait until it has finished.";
 
@@ -69,14 +73,15 @@ export class Runner {
     });
   }
 
-  /** During a run, the message is queued. */
-  async send(id: ConversationId, message: QueuedMessage): Promise<void> {
+  /** During a run the message is queued, unless it is a terminal's, whose variables and flags it would lose there. */
+  async send(id: ConversationId, message: QueuedMessage, window?: string): Promise<void> {
     const { store } = this.#parts;
     await this.#afterStop(id);
 
     return this.#lock.run(id, async () => {
       if (this.#isKnown(id, message.id)) return;
-      if (!this.#isRunning(id)) return this.#claimAndStart(id, () => ({ kind: "message", message }));
+      if (!this.#isRunning(id)) return this.#claimAndStart(id, () => ({ kind: "message", message, window }));
+      if (window) throw takenMeanwhile();
 
       checkRoom(store.conversation(id).state.queue, message);
       store.append({ conversationId: id }, { type: "queue.added", message });
@@ -98,13 +103,13 @@ export class Runner {
   }
 
   /** Picks up the turn, at its card if that has been answered meanwhile. */
-  async resume(id: ConversationId): Promise<void> {
+  async resume(id: ConversationId, window?: string): Promise<void> {
     await this.#afterStop(id);
 
     return this.#lock.run(id, async () => {
       if (this.#active.get(id)?.wentOnByItself) return;
       if (this.#isRunning(id)) throw conflict(RUNNING);
-      if (!this.#wake(id)) await this.#claimAndStart(id, () => this.#nextStep(id));
+      if (!this.#wake(id)) await this.#claimAndStart(id, () => ({ ...this.#nextStep(id), window }));
     });
   }
 
@@ -148,8 +153,11 @@ export class Runner {
       return sleep !== undefined && !hasExpired(sleep.approval);
     };
 
-    for (const id of ownership.abandonedOrOwn()) if (!this.#active.has(id) && !sleepsOn(id)) await this.#tend(id);
-    if (isServer) for (const id of store.conversations.dueToResume(Date.now())) await this.#goOn(id);
+    // A long rewind in one conversation must not hold up the others.
+    const isFree = (id: ConversationId): boolean => !this.#active.has(id) && !this.#lock.isHeld(id);
+
+    for (const id of ownership.abandonedOrOwn()) if (isFree(id) && !sleepsOn(id)) await this.#tend(id);
+    for (const id of isServer ? store.conversations.dueToResume(Date.now()) : []) if (isFree(id)) await this.#goOn(id);
   }
 
   async close(): Promise<void> {
@@ -181,7 +189,7 @@ export class Runner {
       // Before the second look, so that an answer which comes in between is not missed.
       ownership.claim(id);
       this.#asleep.set(id, sleep);
-      this.#wake(id);
+      this.#wake(id, sleep.run.rights);
     };
     await this.#lock.run(id, tend).catch((error) => {
       this.#asleep.delete(id);
@@ -190,15 +198,16 @@ export class Runner {
   }
 
   /** Takes up a run that sleeps at a card, if that has been answered. */
-  #wake(id: ConversationId): boolean {
-    const { store, runtimes, ownership } = this.#parts;
+  #wake(id: ConversationId, rights?: Rights): boolean {
+    const { store, runtimes, ownership, callers } = this.#parts;
     const opened = store.transaction(() => {
       ownership.refuseIfElsewhere(id);
       const { run, approval, answer } = findSleep(store, id) ?? {};
       if (!run || !approval || !answer) return undefined;
 
       ownership.claim(id);
-      return reopenRun(store, runtimes, run, { approval, answer });
+      const caller = callers.assign(id, undefined, true);
+      return reopenRun(store, runtimes, run, { approval, answer }, rights ?? caller.rights);
     });
     if (opened) this.#launch(opened);
     return opened !== undefined;
@@ -210,7 +219,10 @@ export class Runner {
     await this.#lock.run(id, async () => {
       if (this.#closing || this.#isRunning(id) || store.conversations.get(id)?.state.resumesAt === undefined) return;
       try {
-        await this.#claimAndStart(id, () => this.#nextStep(id));
+        await this.#claimAndStart(id, () => {
+          const step = this.#nextStep(id);
+          return step.kind === "continue" ? { ...step, rights: store.runs.last(id)?.rights } : step;
+        });
         Object.assign(this.#active.get(id) ?? {}, { wentOnByItself: true });
       } catch (error) {
         const { code, layer } = toFailure(error);
@@ -262,29 +274,33 @@ export class Runner {
 
   /** The claim commits with the start, unless an earlier owner has left a run to be closed in between. */
   async #claimAndStart(id: ConversationId, prepare: () => RunRequest): Promise<void> {
-    const { store, runtimes, ownership } = this.#parts;
+    const { store, ownership } = this.#parts;
     if (this.#closing) throw conflict("Belay is shutting down.");
 
     const run = store.transaction(() => {
       ownership.claim(id);
-      return store.runs.last(id)?.outcome === null ? undefined : openRun(store, runtimes, id, prepare());
+      return store.runs.last(id)?.outcome === null ? undefined : this.#open(id, prepare());
     });
     if (run) this.#launch(run);
     else await this.#owning(id, () => this.#start(id, prepare));
   }
 
   #start(id: ConversationId, prepare: () => RunRequest): void {
-    const { store, runtimes } = this.#parts;
-    this.#launch(store.transaction(() => openRun(store, runtimes, id, prepare())));
+    this.#launch(this.#parts.store.transaction(() => this.#open(id, prepare())));
+  }
+
+  #open(id: ConversationId, request: RunRequest): OpenRun {
+    const { store, runtimes, callers } = this.#parts;
+    const endsSleep = request.kind === "continue" && store.conversation(id).state.resumesAt !== undefined;
+    const caller = callers.assign(id, request.window, endsSleep);
+    return openRun(store, runtimes, id, request, request.rights ?? caller.rights);
   }
 
   #launch(opened: OpenRun): void {
     const { run } = opened;
     const id = run.conversationId;
 
-    const caller = this.#parts.callers.of(id);
-    run.isAttended = caller.attended;
-    const broker = caller.broker.forRun(run);
+    const broker = this.#parts.callers.of(id).broker.forRun(run);
     const done = this.#perform(opened, broker).then((ending) => this.#lock.run(id, () => this.#finish(run, ending)));
     done.catch((error) => this.#parts.log.error({ err: error, ...run.origin }, "could not store the end of a run"));
     const keepsQueue = run.kind !== "reply" && run.conversation().state.queue.length > 0;
@@ -373,31 +389,5 @@ export class Runner {
       store.feed.publish({ kind: "fault", conversationId: id, failure });
       throw error;
     }
-  }
-}
-
-/** A run must be closed even while the settings have a mistake. Nothing then goes on by itself. */
-export function resumeSettings(settings: Settings): Config["resume"] {
-  try {
-    return settings.current().resume;
-  } catch {
-    return { afterCrash: false, outageHours: 0 };
-  }
-}
-
-/** Steering messages go first. */
-function nextQueued({ queue }: ConversationState): RunRequest | undefined {
-  const message = queue.find(({ steer }) => steer) ?? queue[0];
-  return message && { kind: "message", message };
-}
-
-/** Throws unless the message fits beside the others. */
-export function checkRoom(others: QueuedMessage[], message: QueuedMessage): void {
-  if (others.length >= MAX_QUEUED) throw conflict(`${MAX_QUEUED} messages are queued already.`);
-
-  const parts = [...others, message].flatMap(({ text, files = [], folders = [] }) => [text, ...files, ...folders]);
-  if (parts.reduce((sum, part) => sum + part.length, 0) > MAX_QUEUED_CHARS) {
-    const limit = MAX_QUEUED_CHARS.toLocaleString("en");
-    throw conflict(`The queued messages may have ${limit} characters in all. Send this one when the turn has ended.`);
   }
 }

@@ -1,5 +1,5 @@
 import type { Changes } from "../../protocol/changes.ts";
-import type { Conversation, QueuedMessage, Run, RunKind, RunOutcome } from "../../protocol/conversations.ts";
+import type { Conversation, QueuedMessage, Rights, Run, RunKind, RunOutcome } from "../../protocol/conversations.ts";
 import type { EventBody } from "../../protocol/events.ts";
 import { describeFailure, type Failure } from "../../protocol/failure.ts";
 import { type ConversationId, type MessageId, newId, type RunId } from "../../protocol/ids.ts";
@@ -26,8 +26,15 @@ import type { Runtimes } from "./runtimes.ts";
 type ShellTask = { kind: "shell"; command: string };
 
 /** What a run is started for. */
-export type RunRequest =
+type Purpose =
   { kind: "message"; message: QueuedMessage } | (ShellTask & { id: string }) | Exclude<AgentTask, { kind: "message" }>;
+
+export type RunRequest = Purpose & {
+  /** Of the terminal that asks. */
+  window?: string;
+  /** In place of the caller's. */
+  rights?: Rights;
+};
 
 export interface OpenRun {
   run: RunHandle;
@@ -44,13 +51,20 @@ const RUN_KINDS: Record<RunRequest["kind"], RunKind> = {
 };
 
 /** Records the start of a run. One with a message or a command of the person's begins a turn. Call it in a transaction. */
-export function openRun(store: Store, runtimes: Runtimes, id: ConversationId, request: RunRequest): OpenRun {
+export function openRun(
+  store: Store,
+  runtimes: Runtimes,
+  id: ConversationId,
+  request: RunRequest,
+  rights: Rights,
+): OpenRun {
   const conversation = store.conversation(id);
   const message = messageOf(request);
   const { runtimeId, generation, agent, warned } = runtimes.acquire(conversation);
   const turn = conversation.state.turn + (message ? 1 : 0);
   const origin = { conversationId: id, runtimeId, generation, runId: newId<RunId>(), turn };
   const run = new RunHandle(store, origin, RUN_KINDS[request.kind], warned);
+  run.rights = rights;
   const askedIn = (message ? undefined : store.messages.lastFromPerson(id)?.id) ?? newId<MessageId>();
 
   const { notes, lastRewind } = conversation.state;
@@ -61,7 +75,7 @@ export function openRun(store: Store, runtimes: Runtimes, id: ConversationId, re
     runtimes.driver(conversation.type).history.tell(id, noteOfEnd(job));
     store.jobs.noteTold(job.id);
   }
-  run.emit({ type: "run.started", kind: run.kind, askedIn });
+  run.emit({ type: "run.started", kind: run.kind, askedIn, rights });
   if (request.kind === "continue" && request.woken) run.notice("info", request.woken);
   const text = message ? addMessage(run, conversation, askedIn, message) : "";
   if (request.kind !== "message") return { run, agent, task: request };
@@ -69,10 +83,17 @@ export function openRun(store: Store, runtimes: Runtimes, id: ConversationId, re
 }
 
 /** Takes up a run that slept at a card, which has now been answered. Call it in a transaction. */
-export function reopenRun(store: Store, runtimes: Runtimes, asleep: Run, answered: AnsweredCard): OpenRun {
+export function reopenRun(
+  store: Store,
+  runtimes: Runtimes,
+  asleep: Run,
+  answered: AnsweredCard,
+  rights: Rights,
+): OpenRun {
   const { conversationId, id: runId, turn, kind } = asleep;
   const { runtimeId, generation, agent, warned } = runtimes.acquire(store.conversation(conversationId));
   const run = new RunHandle(store, { conversationId, runtimeId, generation, runId, turn }, kind, warned);
+  run.rights = rights;
   return { run, agent, task: { kind: "continue", answered } };
 }
 

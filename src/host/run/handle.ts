@@ -1,4 +1,4 @@
-import type { Conversation, RunKind, RunOutcome } from "../../protocol/conversations.ts";
+import type { Conversation, Rights, RunKind, RunOutcome } from "../../protocol/conversations.ts";
 import type { EventBody, Live } from "../../protocol/events.ts";
 import { describeFailure, type Failure, toFailure } from "../../protocol/failure.ts";
 import { type ConversationId, type MessageId, newId, type RunId } from "../../protocol/ids.ts";
@@ -31,8 +31,7 @@ export const HOST_DIED: Failure = {
 export class RunHandle {
   readonly origin: RunOrigin;
   readonly kind: RunKind;
-  /** Whether anybody can answer what it asks. */
-  isAttended = true;
+  rights: Rights = { attended: true };
   /** Set once it has left an approval open. The calls that have not started then belong to whoever takes the run up. */
   isAsleep = false;
   readonly #store: Store;

@@ -34,7 +34,7 @@ export class Waits {
     const { opened, closed, stored, answerIn, unattended } = WAIT_KINDS[kind];
     const ended = withdrawn ? AbortSignal.any([run.signal, withdrawn]) : run.signal;
     if (ended.aborted) return { lapse: lapseOf(run.ending) };
-    if (!run.isAttended) {
+    if (!run.rights.attended) {
       if (unattended) run.notice("warning", unattended(request));
       return { lapse: "unattended" };
     }

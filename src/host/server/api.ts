@@ -5,6 +5,7 @@ import { bodyLimit } from "hono/body-limit";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import { z } from "zod";
 import { type Endpoint, type EndpointName, ErrorReply, endpoints, MAX_BODY_BYTES } from "../../protocol/api.ts";
+import { WINDOW_HEADER } from "../../protocol/caller.ts";
 import { type ByteStream, Bytes } from "../../protocol/endpoints/endpoint.ts";
 import { BelayError, type Failure, notFound, toFailure, usageError } from "../../protocol/failure.ts";
 import { isNestedTooDeeply, MAX_NESTING } from "../../protocol/nesting.ts";
@@ -34,14 +35,14 @@ export function createApi(host: Host, access: Access, version: string): Hono {
 
   const handlers = createHandlers(host);
   for (const [name, endpoint] of Object.entries<Endpoint>(endpoints)) {
-    const handle = handlers[name as EndpointName] as (request: unknown) => object | Promise<object>;
+    const handle = handlers[name as EndpointName] as (request: unknown, window?: string) => object | Promise<object>;
     if (endpoint.body && endpoint.body !== Bytes) api.on(endpoint.method, endpoint.path, limitBody(endpoint));
 
     api.on(endpoint.method, endpoint.path, async (context) => {
       // Hono answers HEAD by dropping the body of a GET, which would leave the file open.
       if (endpoint.reply === Bytes && context.req.method === "HEAD") return context.body(null, 405, { Allow: "GET" });
 
-      const reply = await handle(await readRequest(context, endpoint));
+      const reply = await handle(await readRequest(context, endpoint), context.req.header(WINDOW_HEADER));
       return endpoint.reply === Bytes ? context.body((reply as ByteStream).stream, 200, DOWNLOAD) : context.json(reply);
     });
   }

@@ -1,11 +1,14 @@
-import type { Api } from "../../protocol/api.ts";
+import type { Api, EndpointName, RequestOf } from "../../protocol/api.ts";
 import { findInFolder } from "../conversations/browse.ts";
 import type { Host } from "../host.ts";
 import { listFolders } from "../sandbox/boundary/folders.ts";
 import { describeTools } from "../tools/registry.ts";
 
+/** `window` is that of the terminal which asks, if it has set a caller. */
+type Handlers = { [Name in EndpointName]: (request: RequestOf<Name>, window?: string) => ReturnType<Api[Name]> };
+
 /** What answers each endpoint. A request has been checked against its schemas before it comes here. */
-export function createHandlers(host: Host): Api {
+export function createHandlers(host: Host): Handlers {
   const { browse, conversations, diagnostics, effects, extensions, home, jobs, mcp } = host;
   const { models, rewinds, skills, spending, traces, trust, uploads, usage } = host;
 
@@ -30,20 +33,21 @@ export function createHandlers(host: Host): Api {
     listConversations: ({ query: { before, workspace, limit = Number.MAX_SAFE_INTEGER } }) =>
       workspace === undefined ? conversations.page({ before, limit }) : conversations.list({ workspace, limit }),
     setCaller: ({ params, body: { window, ...caller } }) => done(host.setCaller(params.conversationId, window, caller)),
-    createConversation: ({ body }) => conversations.create(body),
+    createConversation: ({ body }, window) => conversations.create(body, window),
     getConversation: ({ params, query }) => conversations.snapshot(params.conversationId, query),
     changeConversation: ({ params, body }) => conversations.change(params.conversationId, body),
     deleteConversation: ({ params }) => done(conversations.remove(params.conversationId)),
-    sendMessage: ({ params, body }) => done(conversations.send(params.conversationId, body)),
+    sendMessage: ({ params, body }, window) => done(conversations.send(params.conversationId, body, window)),
     unqueueMessage: ({ params }) => done(conversations.unqueue(params.conversationId, params.queuedId)),
     changeQueued: ({ params, body }) => done(conversations.changeQueued(params.conversationId, params.queuedId, body)),
-    runShell: ({ params, body }) => done(conversations.runShell(params.conversationId, body)),
-    compact: ({ params, body }) => done(conversations.compact(params.conversationId, body.instructions)),
+    runShell: ({ params, body }, window) => done(conversations.runShell(params.conversationId, body, window)),
+    compact: ({ params, body }, window) =>
+      done(conversations.compact(params.conversationId, body.instructions, window)),
     listJunctions: ({ params }) => conversations.junctions(params.conversationId),
-    switchBranch: ({ params, body }) => done(conversations.switchBranch(params.conversationId, body)),
+    switchBranch: ({ params, body }, window) => done(conversations.switchBranch(params.conversationId, body, window)),
     stopRun: ({ params }) => done(conversations.stop(params.conversationId)),
-    approvePlan: ({ params, body }) => done(conversations.approvePlan(params.conversationId, body)),
-    continueRun: ({ params }) => done(conversations.resume(params.conversationId)),
+    approvePlan: ({ params, body }, window) => done(conversations.approvePlan(params.conversationId, body, window)),
+    continueRun: ({ params }, window) => done(conversations.resume(params.conversationId, window)),
 
     listInbox: () => host.inbox.list(),
     answerInbox: async ({ params, body }) => ({ taken: await host.inbox.answer(params.itemId, body.text) }),

@@ -69,7 +69,7 @@ export const conversationEndpoints = {
     method: "PUT",
     path: "/api/conversations/:conversationId/caller",
     summary:
-      "Run the next turns as a terminal would, with its variables and flags. The conversation need not exist yet",
+      "Give the variables and flags for the turns that are begun with this window in the Belay-Window header. The conversation need not exist yet",
     params: inConversation,
     body: Caller.extend({
       window: z

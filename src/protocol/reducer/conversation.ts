@@ -143,6 +143,11 @@ export function isUnread({ state: { unread, lastOutcome }, extra }: Conversation
   return !extra.archived && (unread ?? (lastOutcome === "interrupted" || lastOutcome === "paused"));
 }
 
+/** Whether nothing more happens in the conversation until a person acts. */
+export function isAtRest({ status, state }: Conversation): boolean {
+  return status !== "running" && (state.resumesAt === undefined || state.unresolved > 0);
+}
+
 function withoutDialog({ dialog, waiting }: ConversationState): Partial<ConversationState> {
   return dialog ? { dialog: undefined, waiting: waiting - 1 } : {};
 }
@@ -159,6 +164,7 @@ export function startRun({
   kind,
   seq,
   askedIn,
+  rights,
   at,
 }: EventOf<"run.started">): Run | undefined {
   if (!id || turn === undefined) return undefined;
@@ -169,6 +175,7 @@ export function startRun({
     kind,
     seq,
     askedIn,
+    rights,
     startedAt: at,
     endedAt: null,
     outcome: null,
