@@ -2,7 +2,7 @@ import { mkdirSync, symlinkSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { expect, test } from "vitest";
 import { checkSkills } from "../../src/host/addons/skills/report.ts";
-import { fillTemplate } from "../../src/host/addons/skills/skills.ts";
+import { fillTemplate } from "../../src/host/addons/slash-commands.ts";
 import { writeFiles } from "../../src/testkit/folders.ts";
 import { makePlace, skillFile } from "../trust/place.ts";
 

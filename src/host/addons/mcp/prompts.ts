@@ -1,7 +1,7 @@
 import type { ContentBlock, Prompt } from "@modelcontextprotocol/client";
 import { BelayError, messageOf } from "../../../protocol/failure.ts";
 import type { McpPrompt } from "../../../protocol/mcp.ts";
-import { splitWords } from "../skills/skills.ts";
+import { readCommand, splitWords } from "../slash-commands.ts";
 import type { Caller } from "./call.ts";
 import type { Connection } from "./connection.ts";
 import type { Lease } from "./instances.ts";
@@ -9,7 +9,6 @@ import { nameTools, prefixOf, shorten } from "./names.ts";
 
 const MAX_DESCRIPTION_CHARS = 300;
 const MAX_PROMPT_CHARS = 1_000_000;
-const COMMAND = /^\s*\/(mcp__\S+)(.*?)(\n\n\[Attached (?:files|folders)\]\n.*)?$/is;
 
 /** By their commands, which are named as tools are. */
 function promptsOf({ server, offer }: Connection): [string, Prompt][] {
@@ -31,7 +30,7 @@ function hintFor({ arguments: wanted = [] }: Prompt): string {
 
 /** Turns `/mcp__SERVER__PROMPT ARGUMENTS` into the text that the server gives for it. */
 export async function expandPrompt(leases: Lease[], text: string): Promise<string> {
-  const [, command = "", typed = "", attached = ""] = COMMAND.exec(text) ?? [];
+  const { command, typed, attached } = readCommand(text);
   const wanted = command.toLowerCase();
   const lease = leases.find(({ connection }) => wanted.startsWith(prefixOf(connection.server.name).toLowerCase()));
   if (!lease) return text;
@@ -42,7 +41,7 @@ export async function expandPrompt(leases: Lease[], text: string): Promise<strin
   if (!prompt)
     throw misuse(`The MCP server ${server} offers no prompt /${command}.`, '"belay mcp list --json" names them.');
 
-  const { values, rest } = readArguments(prompt, typed.trim());
+  const { values, rest } = readArguments(prompt, typed);
   const missing = prompt.arguments?.find(({ name, required }) => required && !Object.hasOwn(values, name));
   if (missing) throw misuse(`The prompt needs its argument ${missing.name}.`, `/${command} ${hintFor(prompt)}`);
 
