@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
+import { isObject } from "../protocol/json.ts";
 import type { ExtensionSpec } from "../protocol/pipe/extensions.ts";
 
 // Extensions keep their settings in what they know as `~/.pi/agent`. They can leave links there, so the host writes nothing.
@@ -39,12 +40,8 @@ function readSettings(file: string): unknown {
 }
 
 function withDefaults(current: unknown, defaults: unknown): unknown {
-  if (!isRecord(current) || !isRecord(defaults)) return current ?? defaults;
+  if (!isObject(current) || !isObject(defaults)) return current ?? defaults;
 
   const filled = Object.entries(defaults).map(([key, value]) => [key, withDefaults(current[key], value)]);
   return { ...current, ...Object.fromEntries(filled) };
-}
-
-function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }

@@ -181,7 +181,7 @@ function saysOverflow({ codes, words }: Complaint): boolean {
 }
 
 /** The tokens that an account may use in a minute, if the request alone had more. */
-export function findAllowance(words: string): number | undefined {
+function findAllowance(words: string): number | undefined {
   const [, limit, requested] = /tokens per min.{0,20}Limit:? (\d+), Requested:? (\d+)/i.exec(words) ?? [];
   return Number(requested) > Number(limit) ? Number(limit) : undefined;
 }

@@ -1,7 +1,7 @@
-import { hash, timingSafeEqual } from "node:crypto";
 import { isIP } from "node:net";
 import { hostname } from "node:os";
 import type { Failure } from "../../protocol/failure.ts";
+import { isSameToken } from "../base/tokens.ts";
 
 /** Who may talk to the server. */
 export interface Access {
@@ -42,7 +42,7 @@ export function checkSource(access: Access, host: string | undefined, origin: st
 }
 
 export function checkToken(access: Access, token: string | undefined): Failure | undefined {
-  if (token && timingSafeEqual(digest(token), digest(access.token))) return undefined;
+  if (token && isSameToken(token, access.token)) return undefined;
 
   const hint = "Run belay and open the address that it prints.";
   return { layer: "usage", code: "UNAUTHORIZED", message: "The token is missing or wrong.", hint };
@@ -60,9 +60,4 @@ function isDirectName({ address }: Access, urlHostname: string): boolean {
   // A bare address cannot be rebound, and behind NAT or in a container it need not be one of this machine's.
   const machine = hostname().toLowerCase();
   return isIP(name) !== 0 || [address.toLowerCase(), machine, `${machine}.local`].includes(name);
-}
-
-/** Equal lengths, so that the comparison takes the same time whatever was sent. */
-function digest(text: string): Buffer {
-  return hash("sha256", text, "buffer");
 }

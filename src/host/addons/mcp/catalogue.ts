@@ -1,9 +1,10 @@
 import { z } from "zod";
+import { shorten } from "../../../protocol/visible-text.ts";
 import type { Catalogue } from "../../broker/catalogue.ts";
 import { estimateText } from "../../models/token-estimate.ts";
 import { type Tool, type ToolSpec, toolSpecs } from "../../tools/tool.ts";
 import type { Lease } from "./instances.ts";
-import { prefixOf, shorten } from "./names.ts";
+import { prefixOf } from "./names.ts";
 import type { Offer } from "./session.ts";
 import { toolsOf } from "./tools.ts";
 
@@ -123,7 +124,7 @@ export class ServerCatalogue implements Catalogue {
     const namesChars = Math.min(tokens * NAMES_CHARS_PER_TOKEN, MAX_NAMES_CHARS) / rest.length;
     const lines = rest.map(({ name, specs }) => {
       const names = specs.map((spec) => spec.name.slice(prefixOf(name).length)).join(" ");
-      return `${prefixOf(name)}* (${specs.length}): ${shorten(names, namesChars)}`;
+      return `${prefixOf(name)}* (${specs.length}): ${shorten(names, Math.ceil(namesChars))}`;
     });
     this.#search = this.#createSearch([...findable.values()], lines);
 

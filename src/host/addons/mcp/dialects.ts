@@ -1,4 +1,5 @@
 import { BelayError } from "../../../protocol/failure.ts";
+import { isObject } from "../../../protocol/json.ts";
 
 /** One server of an `mcpServers` block, as somebody wrote it. */
 export type RawEntry = Record<string, unknown>;
@@ -48,10 +49,6 @@ const BRACED_VARIABLE = /(?<!\$)\{((?:env|file):[^{}]+)\}/g;
 
 export function badEntry(message: string, hint?: string): BelayError {
   return new BelayError({ layer: "config", code: "BAD_MCP_SERVER", message, hint });
-}
-
-export function isObject(value: unknown): value is RawEntry {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
 /** Whether this key's values are variables or headers. */

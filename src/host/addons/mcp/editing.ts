@@ -1,11 +1,12 @@
 import { z } from "zod";
 import { BelayError, messageOf } from "../../../protocol/failure.ts";
+import { isObject } from "../../../protocol/json.ts";
 import { MASK } from "../../../protocol/mcp.ts";
 import { parseDocument } from "../../base/config/json-file.ts";
 import { changesBetween, mergeEdits } from "../../base/config/merge.ts";
 import type { Settings } from "../../base/config/settings.ts";
 import { readEntry } from "./config.ts";
-import { badEntry, findServers, holdsValues, isObject, type RawEntry } from "./dialects.ts";
+import { badEntry, findServers, holdsValues, type RawEntry } from "./dialects.ts";
 import { maskWords, SECRET_NAME, unmaskWord } from "./secrets.ts";
 
 const AnyObject = z.record(z.string(), z.unknown());

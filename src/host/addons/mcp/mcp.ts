@@ -1,7 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
+import { LRUCache } from "lru-cache";
 import { messageOf } from "../../../protocol/failure.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
 import type { McpPrompt, McpServerInfo } from "../../../protocol/mcp.ts";
+import { shorten } from "../../../protocol/visible-text.ts";
 import { realPath } from "../../base/paths.ts";
 import type { RunResources } from "../../broker/broker.ts";
 import { openNetwork } from "../../models/network.ts";
@@ -17,7 +19,7 @@ import { badEntry, ignoredKeys, type RawEntry, withPlainCommand } from "./dialec
 import { addServers, changeServer, mask, noSuchServer, type ServerChange } from "./editing.ts";
 import { Instances, type Lease } from "./instances.ts";
 import { isConfined, type LocalParts } from "./local.ts";
-import { prefixOf, shorten } from "./names.ts";
+import { prefixOf } from "./names.ts";
 import type { PendingSignIn } from "./oauth.ts";
 import { expandPrompt, listPrompts } from "./prompts.ts";
 import { listTools } from "./tools.ts";
@@ -52,7 +54,7 @@ export class Mcp {
   readonly #servers = new Map<string | undefined, ConfiguredServer[]>();
   readonly #leaving = new Set<Promise<void>>();
   readonly #signIns = new Map<string, PendingSignIn>();
-  readonly #found = new Map<ConversationId, Set<string>>();
+  readonly #found = new LRUCache<ConversationId, Set<string>>({ max: MAX_REMEMBERED });
   #watching: NodeJS.Timeout | undefined;
   #closed = false;
 
@@ -167,9 +169,7 @@ export class Mcp {
 
   #foundIn(id: ConversationId): Set<string> {
     const found = this.#found.get(id) ?? new Set();
-    this.#found.delete(id);
     this.#found.set(id, found);
-    for (const old of [...this.#found.keys()].slice(0, -MAX_REMEMBERED)) this.#found.delete(old);
     return found;
   }
 

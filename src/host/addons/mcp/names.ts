@@ -32,7 +32,3 @@ function withHash(plain: string, original: string, room: number): string {
   const start = plain.slice(0, room - HASH_LENGTH - 1).replace(/^_+|_+$/g, "");
   return [start, hash("sha256", original).slice(0, HASH_LENGTH)].filter(Boolean).join("_");
 }
-
-export function shorten(text: string, maxChars: number): string {
-  return text.length > maxChars ? `${text.slice(0, maxChars).toWellFormed()}…` : text;
-}

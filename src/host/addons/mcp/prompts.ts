@@ -1,11 +1,12 @@
 import type { ContentBlock, Prompt } from "@modelcontextprotocol/client";
 import { BelayError, messageOf } from "../../../protocol/failure.ts";
 import type { McpPrompt } from "../../../protocol/mcp.ts";
+import { shorten } from "../../../protocol/visible-text.ts";
 import { readCommand, splitWords } from "../slash-commands.ts";
 import type { Caller } from "./call.ts";
 import type { Connection } from "./connection.ts";
 import type { Lease } from "./instances.ts";
-import { nameTools, prefixOf, shorten } from "./names.ts";
+import { nameTools, prefixOf } from "./names.ts";
 
 const MAX_DESCRIPTION_CHARS = 300;
 const MAX_PROMPT_CHARS = 1_000_000;

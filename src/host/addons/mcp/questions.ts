@@ -1,9 +1,9 @@
 import type { ElicitRequestParams, ElicitResult } from "@modelcontextprotocol/client";
 import { z } from "zod";
 import type { Dialog } from "../../../protocol/extensions.ts";
+import { shorten } from "../../../protocol/visible-text.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import type { Waits } from "../../run/waits.ts";
-import { shorten } from "./names.ts";
 
 const MAX_FIELDS = 50;
 const MAX_CHOICES = 200;

@@ -1,5 +1,6 @@
 import type { CallToolResult, Tool as ListedTool } from "@modelcontextprotocol/client";
 import { z } from "zod";
+import { shorten } from "../../../protocol/visible-text.ts";
 import { watchProtectedFiles } from "../../sandbox/protected-files/watch.ts";
 import { starting, withFinding } from "../../tools/bash/bash.ts";
 import { cutOutput } from "../../tools/output.ts";
@@ -7,7 +8,7 @@ import { type Execution, type Outcome, type Tool, type ToolContext, ToolError } 
 import { offersTool } from "./config.ts";
 import type { Connection } from "./connection.ts";
 import type { Lease } from "./instances.ts";
-import { nameTools, shorten } from "./names.ts";
+import { nameTools } from "./names.ts";
 import { RESOURCE_TOOLS } from "./resources.ts";
 import { readResult } from "./results.ts";
 import type { Request } from "./session.ts";

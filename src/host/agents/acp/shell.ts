@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { messageOf } from "../../../protocol/failure.ts";
 import { quoteWords } from "../../../protocol/shell-words.ts";
 import { listen } from "../../base/listen.ts";
+import { isSameToken } from "../../base/tokens.ts";
 import { upToMark } from "../../sandbox/bubblewrap/instance.ts";
 import { attempt } from "../../sandbox/inspect.ts";
 import { systemProgram } from "../../sandbox/programs.ts";
@@ -74,12 +75,12 @@ export class AgentShell {
     let request = "";
     socket.setEncoding("utf8").on("data", (text) => {
       request += text;
-      const [token, id = "", shell, cwd = "", script = "", rest] = request.split("\0");
+      const [token = "", id = "", shell, cwd = "", script = "", rest] = request.split("\0");
       if (request.length > MAX_REQUEST_BYTES) socket.destroy();
       if (rest === undefined || socket.destroyed) return;
 
       socket.removeAllListeners("data");
-      if (token !== this.#token || !/^[\d-]+$/.test(id)) return void socket.destroy();
+      if (!isSameToken(token, this.#token) || !/^[\d-]+$/.test(id)) return void socket.destroy();
       const end = (code: number, words = ""): void => {
         attempt(() => writeFileSync(join(this.#parts.folder, "codes", id), `${code}\n`));
         socket.end(words && `${words}\n`);

@@ -1,4 +1,4 @@
-import { hash, randomBytes, timingSafeEqual } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { join } from "node:path";
 import type { AssistantMessage, Message, ToolCall } from "@earendil-works/pi-ai";
@@ -7,6 +7,7 @@ import { describeFailure, type Failure, messageOf, toFailure } from "../../../pr
 import type { ConversationId } from "../../../protocol/ids.ts";
 import { conversationFolders, type Home } from "../../base/home.ts";
 import { listen } from "../../base/listen.ts";
+import { isSameToken } from "../../base/tokens.ts";
 import type { ResolvedModel } from "../../models/models.ts";
 import { estimateMessage } from "../../models/token-estimate.ts";
 import type { RunHandle } from "../../run/handle.ts";
@@ -139,7 +140,7 @@ export class ModelEndpoint {
   #hasToken({ headers }: IncomingMessage, url: URL): boolean {
     const bearer = headers.authorization?.replace(/^Bearer /i, "");
     const given = [bearer, headers["x-api-key"], headers["x-goog-api-key"], url.searchParams.get("key")];
-    return given.some((token) => typeof token === "string" && isSame(token, this.token));
+    return given.some((token) => typeof token === "string" && isSameToken(token, this.token));
   }
 
   async #ask({ run, model }: Serving, output: AgentReply): Promise<void> {
@@ -260,10 +261,6 @@ async function readBody(incoming: IncomingMessage): Promise<string | undefined> 
     if (bytes <= MAX_BODY_BYTES) chunks.push(chunk);
   }
   return bytes <= MAX_BODY_BYTES ? Buffer.concat(chunks).toString() : undefined;
-}
-
-function isSame(given: string, expected: string): boolean {
-  return timingSafeEqual(hash("sha256", given, "buffer"), hash("sha256", expected, "buffer"));
 }
 
 function sendJson(response: ServerResponse, status: number, body: object): void {

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { BelayError } from "../../../protocol/failure.ts";
+import { isObject } from "../../../protocol/json.ts";
 import type { Change } from "./json-file.ts";
 
 const MAX_ITEM_CHANGES = 10;
@@ -92,8 +93,4 @@ function keysOf(...objects: object[]): string[] {
 
 function own(object: Record<string, unknown>, key: string): unknown {
   return Object.hasOwn(object, key) ? object[key] : undefined;
-}
-
-function isObject(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }

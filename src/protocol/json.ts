@@ -1,0 +1,4 @@
+/** Whether it is what JSON calls an object: not null, and not a list. */
+export function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
