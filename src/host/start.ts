@@ -100,7 +100,7 @@ function wireCaller(shared: SharedParts, caller: Caller & Pick<HostOptions, "isS
     withTour(createModels({ home, env, settings, log, version, declared: extensions.routes })),
   );
   const documents = createDocuments(sandbox, distFolder);
-  const tools = createTools({ env, version, sandbox, jobs, canWake: caller.isServer });
+  const tools = createTools({ env, version, sandbox, jobs, canWake: caller.isServer || caller.detached });
   const meter = new Meter(store, models, settings, traces.onExchange);
   const broker = new Broker({ ...shared, home, meter, tools, documents, permits: harness.permits });
   const mcp = openMcpOnDemand({

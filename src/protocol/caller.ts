@@ -5,6 +5,7 @@ import { Flags } from "./extensions.ts";
 /** What a run takes from the process that asked for it. Only its rights are stored, since variables hold keys. */
 export const Caller = Rights.extend({
   env: z.record(z.string(), z.string().optional()),
+  detached: z.boolean().optional().describe("Whether it leaves the turn to the server, so that a job can wake it"),
   flags: Flags.optional().describe("For extensions, over those of the settings"),
 });
 export type Caller = z.infer<typeof Caller>;

@@ -144,3 +144,33 @@ test("belay run says that a job ends with it, and the model that it will not be 
   expect(app.model.requests[1].messages.at(-1).text).toContain("Nothing can wake you");
   expect([code, alive()]).toEqual([0, 0]);
 });
+
+test("a job wakes a detached turn, with its terminal's variables, which a later message does not get", async () => {
+  await using app = await startApp({
+    script: ({ messages }) => {
+      const last = messages.at(-1);
+      if (messages.length === 1)
+        return bash("echo up; until [ -e go ]; do sleep 0.05; done", { background: true, wake: true });
+      return last.role === "tool" ? say("Waiting") : bash('echo "[$COLOUR]" >> seen');
+    },
+  });
+  await app.serve();
+  const detach = async () => {
+    const args = ["--detach", "--mode", "yolo", "--env", "COLOUR", "Go"];
+    const id = (await app.run(args, { env: { COLOUR: "teal" } })).stdout.trim();
+    await waitForOutcome(app, id, "finished");
+    return id;
+  };
+  const secondRunOf = (id) => app.waitForSnapshot(id, ({ runs }) => runs[1]?.outcome === "finished");
+
+  const written = await detach();
+  await app.send(written, "Something else");
+  await secondRunOf(written);
+  await app.api.changeConversation({ params: { conversationId: written }, body: { archived: true } });
+
+  const woken = await detach();
+  expect((await app.cli(["attach", woken])).stderr).toMatch(/The agent goes on when background job-\w+ ends/);
+  app.write({ go: "" });
+  await secondRunOf(woken);
+  expect(app.read("seen")).toBe("[]\n[teal]\n");
+});

@@ -41,7 +41,7 @@ const OWNER_CHECK_MS = 1000;
 
 export async function withClient<Result>(
   build: Build,
-  { resident, needsServer, ...manner }: ClientOptions,
+  { resident, needsServer, detached, ...manner }: ClientOptions,
   work: (client: Client) => Promise<Result>,
 ): Promise<Result> {
   const home = locateHome(process.env);
@@ -49,7 +49,7 @@ export async function withClient<Result>(
 
   if (record || needsServer) {
     const { connect, startInBackground } = await import("./server.ts");
-    const caller = { ...manner, env: { ...process.env } };
+    const caller = { ...manner, detached, env: { ...process.env } };
     const client = await connect(home, record ?? (await startInBackground(build, home)), caller, needsServer);
     try {
       if (client) return await work(client);

@@ -40,7 +40,8 @@ async function run(argument: string | undefined, flags: RunFlags, build: Build):
   const keyboard = openKeyboard();
   const ending = whenAskedToEnd();
   const { detach = false, json = false } = flags;
-  const options = { ...termsOf(flags), attended: detach || keyboard !== undefined, needsServer: detach };
+  const attended = detach || keyboard !== undefined;
+  const options = { ...termsOf(flags), attended, needsServer: detach, detached: detach };
 
   process.exitCode = await withClient(build, options, async (client) => {
     const start = await beginTurn(client, text, flags, keyboard !== undefined);

@@ -11,7 +11,7 @@ import type { TurnStart } from "./begin.ts";
 import { askToSpendMore, budgetHolding } from "./budget.ts";
 import { Countdown } from "./countdown.ts";
 import { followTurn, type Watcher, withoutPastQuestions } from "./follow.ts";
-import { endJobs } from "./jobs.ts";
+import { endJobs, tellOfWakingJobs } from "./jobs.ts";
 import { reportOutcome, reportReceipt } from "./outcome.ts";
 import { askToCarryOut, endsWithPlan } from "./plan.ts";
 import { Transcript } from "./transcript.ts";
@@ -104,5 +104,6 @@ export async function attendTurn(client: Client, start: TurnStart, options: Turn
   // A person has seen it finish. What a script started may be news to them.
   if (keyboard && last?.outcome === "finished" && !isClosed) await api.dismissInbox({ body: { ids: [last.id] } });
   if (!inChat && !start.joined && !isClosed) await endJobs(client, start.id);
+  if (start.joined && last?.outcome === "finished") await tellOfWakingJobs(client, start.id);
   return signal ? exitCodeOfSignal(signal) : exitCode;
 }

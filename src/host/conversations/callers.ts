@@ -103,8 +103,10 @@ export class Callers {
     const guest = this.#guests.get(id);
     if (!guest || this.#windows.has(guest.window)) return;
 
-    const conversation = this.#options.store.conversations.get(id);
-    const goesOn = conversation?.status === "running" || conversation?.state.resumesAt !== undefined;
+    const { store } = this.#options;
+    const { status, state } = store.conversations.get(id) ?? {};
+    const awaitsJob = state?.lastOutcome === "finished" && status !== "running" && store.jobs.mayWake(id);
+    const goesOn = status === "running" || state?.resumesAt !== undefined || awaitsJob;
     if (!(guest.hasBegun && goesOn)) this.#drop(id);
   }
 

@@ -99,7 +99,7 @@ export async function wakeConversations(runner: Runner, { store, settings, log }
     const last = count === MOST_WAKINGS_A_TURN ? " No other job will wake it until you send a message." : "";
     const woken = `Background ${job.id} ${statusOf(job)}, so the agent goes on.${last}`;
     await runner
-      .begin(id, undefined, () => ({ kind: "continue", woken }))
+      .begin(id, undefined, () => ({ kind: "continue", woken, rights: runs.at(-1)?.rights }))
       .catch((error) => {
         if (toFailure(error).layer !== "usage") log.warn({ err: error, conversationId: id }, "could not wake");
       });

@@ -291,7 +291,7 @@ export class Runner {
 
   #open(id: ConversationId, request: RunRequest): OpenRun {
     const { store, runtimes, callers } = this.#parts;
-    const endsSleep = request.kind === "continue" && store.conversation(id).state.resumesAt !== undefined;
+    const endsSleep = request.kind === "continue" && Boolean(request.woken ?? store.conversation(id).state.resumesAt);
     const caller = callers.assign(id, request.window, endsSleep);
     return openRun(store, runtimes, id, request, request.rights ?? caller.rights);
   }

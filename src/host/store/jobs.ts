@@ -32,6 +32,11 @@ export class JobRows extends Queries {
     return this.#select(`${UNTOLD} AND data ->> 'wakes' AND (SELECT active FROM messages WHERE id = message_id)`);
   }
 
+  mayWake(id: ConversationId): boolean {
+    const clause = "is_open AND data ->> 'wakes' AND data ->> 'status' != 'stopped' AND conversation_id = ?";
+    return this.#select(clause, id).length > 0;
+  }
+
   /** Those of whose end the model does not know. */
   untold(id: ConversationId): Job[] {
     return this.#select(`${UNTOLD} AND conversation_id = ?`, id).map(({ job }) => job);

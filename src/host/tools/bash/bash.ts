@@ -47,7 +47,7 @@ const FIRST_OUTPUT_MS = 1500;
 /** A command that fails at once often prints a banner first. */
 const EARLY_EXIT_MS = 500;
 const WILL_WAKE = "You can end your turn. You are woken when the job ends.";
-const CANNOT_WAKE = "Nothing can wake you in a turn that a terminal started. Wait with the jobs tool.";
+const CANNOT_WAKE = "Nothing can wake you in a turn that a terminal waits for. Wait with the jobs tool.";
 const GAVE_UP =
   "It ended while a connection waited for the person, who has answered since. If that was why, run it again.";
 
