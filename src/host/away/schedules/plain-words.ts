@@ -1,5 +1,8 @@
 import { usageError } from "../../../protocol/failure.ts";
 import type { TriggerInput } from "../../../protocol/schedules.ts";
+import { fromChinese } from "./chinese-words.ts";
+
+const DAY_MS = 86_400_000;
 
 const UNITS: [RegExp, number][] = [
   [/^(?:s|secs?|seconds?|秒钟?)$/, 1],
@@ -9,31 +12,39 @@ const UNITS: [RegExp, number][] = [
   [/^(?:w|weeks?|周)$/, 604_800],
 ];
 
-const DAYS = ["sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday"];
-const CHINESE_DAYS = "日一二三四五六";
+const DAYS = ["sundays", "mondays", "tuesdays", "wednesdays", "thursdays", "fridays", "saturdays"];
+const MONTHS = "january february march april may june july august september october november december".split(" ");
+const DAYS_AHEAD = ["today", "tomorrow", "day after tomorrow"];
 
-/** Chinese phrases become the English ones that the rest of this file reads. */
-const CHINESE: [RegExp, string | ((match: string, ...groups: string[]) => string)][] = [
-  [/(凌晨|早上|上午|中午|下午|晚上)?\s*(\d\d?)(?:[:：](\d\d)|点(半|\d\d?)?分?)/g, chineseTime],
-  [/每个?工作日/g, " weekdays "],
-  [/每个?周末/g, " weekends "],
-  [/每?(?:周|星期)([日天一二三四五六])/g, (_, day) => ` ${DAYS[Math.max(CHINESE_DAYS.indexOf(day), 0)]}s `],
-  [/每个?月\s*(\d\d?)\s*[日号]/g, " every month on the $1th "],
-  [/每[天日]/g, " daily "],
-  [/每隔?/g, "every "],
-  [/^(.+)[以之]?后$/g, "in $1"],
-  [/明天/g, " tomorrow "],
-  [/今天/g, " today "],
-  [/[、，和]/g, ","],
+const SYNONYMS: [RegExp, string][] = [
+  [/\b([ap])\.m\.?/g, "$1m"],
+  [/[.!]$/, ""],
+  [/\bnoon\b/, "12pm"],
+  [/\bmidnight\b/, "12am"],
+  [/\bnightly\b/, "every night"],
+  [/\btonight\b/, "today night"],
+  [/\bthis (?=morning|afternoon|evening)/, "today "],
+  [/\bhourly\b/, "every hour"],
+  [/\bhalf (?:an )?hour\b/, "30 minutes"],
+  [/\bweekly\b|\b(?:every|each) week(?= )/, "every"],
+  [/ ?- ?(?=[a-z])| (?:to|through|until) /g, "-"],
 ];
 
-const TIME = /\b(?:at (\d\d?)(?![:.\d]|\s?[ap]m)|(\d\d?)(?:[:.](\d\d))?\s?([ap]m)|(\d\d?)[:.](\d\d))\b/g;
+const CRON = /^(?:@\w+|[\d*][\d*,/-]*\s+[\d*][\d*,/-]*(?:\s+[\d*?L]\S*)(?:\s+\S+){2,3})$/;
+const TIME =
+  /\b(?:(?<=at |at \d\d? and )(\d\d?)(?![:.\d]|\s?[ap]m)|(\d\d?)(?:[:.](\d\d))?\s?([ap]m)|(\d\d?)[:.](\d\d))\b/g;
+const PART_OF_DAY = /\b(?:in the )?(morning|afternoon|evening|night)s?\b/;
 const FILLER = /\b(?:every|each|on|at|the|and|of|o'clock)\b|,/g;
 
-/** As in "2h", "1h 30m" or "15 minutes". */
+interface TimeOfDay {
+  hour: number;
+  minute: number;
+}
+
+/** As in "2h", "1h 30m" or "15 minutes". A capital M alone may mean months, and is not taken for minutes. */
 export function readSeconds(typed: string): number | undefined {
   const text = typed.trim().toLowerCase();
-  if (!/^(?:\d+(?:\.\d+)?\s*[^\d\s.]+\s*)+$/.test(text)) return undefined;
+  if (!/^(?:\d+(?:\.\d+)?\s*[^\d\s.]+\s*)+$/.test(text) || /^\s*\d+\s*M\s*$/.test(typed)) return undefined;
 
   const parts = Array.from(text.matchAll(/([\d.]+)\s*([^\d\s.]+)/g), ([, count, unit = ""]) => {
     return Number(count) * (UNITS.find(([names]) => names.test(unit))?.[1] ?? Number.NaN);
@@ -44,75 +55,112 @@ export function readSeconds(typed: string): number | undefined {
 
 /** Every word must be understood, since a schedule that fires at other times than were meant is worse than none. */
 export function readPlainWords(typed: string, now: number, timeZone: string): TriggerInput {
-  const given = typed.trim();
-  if (/^(?:@\w+|[\d*]\S*(?:\s+\S+){4,5})$/.test(given) && /[*@]|^[^a-z:]+$/i.test(given) && !/^\d{4}-/.test(given))
-    return { cron: given };
-  if (/^\d{4}-\d\d-\d\d/.test(given)) return { at: given.replace(/\s+(?:at\s+)?/, " ") };
+  const given = typed.normalize("NFKC").trim();
+  if (CRON.test(given)) return { cron: given };
+  if (/^\d{4}-\d\d-\d\d[t ]\d\d:\d\d:?[\d.z:+-]*$/i.test(given)) return { at: given };
 
-  const text = CHINESE.reduce((english, [phrase, meaning]) => english.replace(phrase, meaning as string), given)
-    .toLowerCase()
-    .replace(/\s+/g, " ")
-    .replace(/\bnoon\b/, "12:00")
-    .replace("midnight", "0:00")
-    .trim();
-  const understood = readInterval(text, now) ?? readCalendar(text, now, timeZone);
+  const english = tidy(fromChinese(given).toLowerCase());
+  const text = SYNONYMS.reduce((words, [phrase, meaning]) => words.replace(phrase, meaning), english);
+  const today = new Date(new Date(now).toLocaleDateString("sv", { timeZone }));
+  const understood = readInterval(text, now) ?? readCalendar(text, today);
   if (understood) return understood;
 
+  if (readCalendar(`${text} at 9`, today)) {
+    throw usageError("NO_TIME_OF_DAY", `"${typed}" names no time of day.`, `Add one, as in "${given} at 9".`);
+  }
   const examples = '"every weekday at 9", "Mondays at 17:30", "every 2 hours", "tomorrow at 8am" or a cron expression';
-  throw usageError("INVALID_INPUT", `Belay cannot tell when "${typed}" is.`, `Try ${examples}.`);
+  throw usageError("UNCLEAR_TIME", `Belay cannot tell when "${typed}" is.`, `Try ${examples}.`);
 }
 
 function readInterval(text: string, now: number): TriggerInput | undefined {
-  const [, way, rest = ""] = /^(every|in) (.+)$/.exec(text === "hourly" ? "every hour" : text) ?? [];
+  const [, way, rest = ""] = /^(every|in) (.+)$/.exec(text) ?? [];
   const seconds = readSeconds(rest.replace(/^an? /, "1").replace(/^(?=\D)/, "1"));
   // "Every day" means a time of day, which must then be named.
-  if (seconds === undefined || /^(?:day|week)$/.test(rest)) return undefined;
+  if (seconds === undefined || /^(?:day|week|周)$/.test(rest)) return undefined;
   return way === "every" ? { every: `${seconds}s` } : { at: new Date(now + seconds * 1000).toISOString() };
 }
 
-function readCalendar(text: string, now: number, timeZone: string): TriggerInput | undefined {
-  const times = Array.from(text.matchAll(TIME), readTime);
+/** `today` is the date in the schedule's zone, as midnight in UTC. */
+function readCalendar(text: string, today: Date): TriggerInput | undefined {
+  const part = PART_OF_DAY.exec(text)?.[1];
+  const times = Array.from(text.matchAll(TIME), (match) => readTime(match, part));
   const minute = times[0]?.minute;
   if (times.length === 0 || times.some((time) => Number.isNaN(time.hour) || time.minute !== minute)) return undefined;
 
   const hours = times.map(({ hour }) => hour).join(",");
-  const days = text.replace(TIME, " ").replace(FILLER, " ").replace(/\s+/g, " ").trim();
+  const days = tidy(text.replace(TIME, " ").replace(PART_OF_DAY, " ").replace(FILLER, " "));
   const cron = (date: string, weekday: string): TriggerInput => ({ cron: `${minute} ${hours} ${date} * ${weekday}` });
-  const repeats = /\b(?:every|each)\b|days\b/.test(text);
+  const repeats = /\b(?:every|each)\b|days\b|[a-z]-[a-z]/.test(text);
 
-  if (["", "today", "tomorrow"].includes(days) && !repeats && times.length === 1) {
-    const today = new Date(now).toLocaleDateString("sv", { timeZone });
-    const day = new Date(Date.parse(today) + (days === "tomorrow" ? 86_400_000 : 0)).toISOString().slice(0, 11);
-    return { at: `${days && day}${hours}:${String(minute).padStart(2, "0")}` };
-  }
-  if (/^(?:daily|day|morning|night)$/.test(days))
-    return days === "night" && !/pm|[:.]/.test(text) ? undefined : cron("*", "*");
+  if (/^(?:daily|day)$/.test(days) || (days === "" && part && repeats)) return cron("*", "*");
+  // Whether Friday night at 1 falls on Friday or on Saturday is for the person to say.
+  if (part === "night" && times.some(({ hour }) => hour < 12)) return undefined;
   if (/^(?:week|work)days?$/.test(days)) return cron("*", "1-5");
   if (/^weekends?$/.test(days)) return cron("*", "0,6");
 
-  const date = /^(?:month(?:ly)? (\w+)|(\w+) month)$/.exec(days)?.slice(1).join("");
-  const dayOfMonth = (date && { first: "1", last: "L" }[date]) || /^(\d\d?)(?:st|nd|rd|th)?$/.exec(date ?? "")?.[1];
-  if (dayOfMonth) return cron(dayOfMonth, "*");
+  const date = /^(?:month(?:ly)? (\w+)(?: day)?|(\w+) (?:day )?month)$/.exec(days)?.slice(1).join("");
+  const ordinal = /^([1-9]|[12]\d|3[01])(?:st|nd|rd|th)?$/.exec(date ?? "")?.[1];
+  const dayOfMonth = date === "first" ? "1" : date === "last" ? "L" : ordinal;
+  // "Every 3rd month" names no day.
+  if (dayOfMonth) return /\b(?:every|each) \w+ month/.test(text) ? undefined : cron(dayOfMonth, "*");
 
-  const weekdays = days
-    .split(" ")
-    .map((word) => DAYS.findIndex((name) => word.length > 2 && `${name}s`.startsWith(word)));
-  return repeats && !weekdays.includes(-1) ? cron("*", weekdays.join(",")) : undefined;
+  if (repeats) {
+    const weekdays = days.split(" ").flatMap(readWeekdays);
+    return weekdays.includes(-1) ? undefined : cron("*", weekdays.join(","));
+  }
+
+  const day = days && readDate(days, today);
+  if (day === undefined || times.length > 1) return undefined;
+  return { at: `${day} ${hours}:${String(minute).padStart(2, "0")}`.trim() };
 }
 
-function readTime([, bare, twelve, minuteOfTwelve, half, hourOfDay, minuteOfDay]: RegExpExecArray): {
-  hour: number;
-  minute: number;
-} {
-  const named = Number(bare ?? twelve ?? hourOfDay);
-  const minute = Number(minuteOfTwelve ?? minuteOfDay ?? 0);
-  const isReal = minute < 60 && (half ? named >= 1 && named <= 12 : named < 24);
-  return { hour: !isReal ? Number.NaN : half ? (named % 12) + (half === "pm" ? 12 : 0) : named, minute };
+/** One day, or a range such as "mon-fri". An unknown word gives -1. */
+function readWeekdays(word: string): number[] {
+  const [from = -1, to = from, ...more] = word.split("-").map((name) => findName(DAYS, name));
+  if (from === -1 || to === -1 || more.length > 0) return [-1];
+  return Array.from({ length: ((to - from + 7) % 7) + 1 }, (_, step) => (from + step) % 7);
 }
 
-function chineseTime(_: string, part = "", hour = "", afterColon?: string, afterHour = "0"): string {
-  const isLate = ["下午", "晚上"].includes(part) || (part === "中午" && Number(hour) < 6);
-  const isMidnight = Number(hour) === 12 && ["凌晨", "晚上"].includes(part);
-  const minute = afterColon ?? (afterHour === "半" ? "30" : afterHour.padStart(2, "0"));
-  return ` ${isMidnight ? 0 : Number(hour) + (isLate && Number(hour) < 12 ? 12 : 0)}:${minute} `;
+/** As in "tomorrow", "friday", "next monday" or "jan 5". A week begins on Monday. */
+function readDate(words: string, today: Date): string | undefined {
+  const inDays = (count: number): string => new Date(today.getTime() + count * DAY_MS).toISOString().slice(0, 10);
+  if (/^\d{4}-\d\d-\d\d$/.test(words)) return words;
+  if (DAYS_AHEAD.includes(words)) return inDays(DAYS_AHEAD.indexOf(words));
+
+  const weekday = findName(DAYS, words.replace(/^(?:this|next) /, ""));
+  if (weekday !== -1 && words.startsWith("next "))
+    return inDays(7 + ((weekday + 6) % 7) - ((today.getUTCDay() + 6) % 7));
+  if (weekday !== -1) return inDays((weekday - today.getUTCDay() + 7) % 7);
+
+  const monthFirst = words.replace(/(?<=\d)(?:st|nd|rd|th)\b/, "").replace(/^(\d\d?) ([a-z]+)/, "$2 $1");
+  const [, name = "", day = "", year] = /^([a-z]+) (\d\d?)(?: (\d{4}))?$/.exec(monthFirst) ?? [];
+  const month = findName(MONTHS, name) + 1;
+  if (month === 0) return undefined;
+
+  const inYear = `${String(month).padStart(2, "0")}-${day.padStart(2, "0")}`;
+  return `${year ?? today.getUTCFullYear() + Number(inYear < inDays(0).slice(5))}-${inYear}`;
+}
+
+/** An hour that no clock shows, or that does not lie in the part of the day that was named, is NaN. */
+function readTime(
+  [, bare, twelve, minuteOfTwelve, half, clock, minuteOfClock]: RegExpExecArray,
+  part?: string,
+): TimeOfDay {
+  const named = Number(bare ?? twelve ?? clock);
+  const minute = Number(minuteOfTwelve ?? minuteOfClock ?? 0);
+  if (minute > 59 || (half ? named < 1 || named > 12 : named > 23)) return { hour: Number.NaN, minute };
+
+  const isTwelveHour = part !== undefined && named <= 12;
+  const isLate = half ? half === "pm" : part === "night" ? named >= 6 && named < 12 : part !== "morning";
+  const hour = half || isTwelveHour ? (named % 12) + (isLate ? 12 : 0) : named;
+  const fits = { morning: hour < 12, afternoon: hour >= 12, evening: hour >= 16, night: hour < 6 || hour >= 18 };
+  return { hour: !part || fits[part as keyof typeof fits] ? hour : Number.NaN, minute };
+}
+
+function findName(names: string[], word: string): number {
+  return names.findIndex((name) => word.length > 2 && name.startsWith(word));
+}
+
+function tidy(text: string): string {
+  return text.replace(/\s+/g, " ").trim();
 }
