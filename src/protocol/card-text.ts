@@ -1,4 +1,5 @@
 import { type ApprovalItem, needsDescription, type Preview, type Risk } from "./permission.ts";
+import { listTimes } from "./times.ts";
 import { exact, exactLine } from "./visible-text.ts";
 
 type Ink = "green" | "yellow" | "red" | "cyan" | "bold" | "dim";
@@ -51,18 +52,20 @@ function drawSubject(preview: Preview, paint: Paint): string {
       return exactLine(preview.url);
     case "arguments":
       return paint("dim", exactLine(preview.provider));
+    case "schedule":
+      return `${exactLine(preview.when)} ${paint("dim", `in ${exactLine(preview.folder ?? "a new folder each time")}`)}`;
   }
 }
 
 function drawBody(preview: Preview, paint: Paint): string[] {
-  if (preview.kind === "command")
-    return exact(preview.command)
+  const quote = (text: string): string[] =>
+    exact(text)
       .split("\n")
       .map((line) => margin(line, paint));
-  if (preview.kind === "arguments")
-    return exact(preview.json)
-      .split("\n")
-      .map((line) => margin(line, paint));
+
+  if (preview.kind === "command") return quote(preview.command);
+  if (preview.kind === "arguments") return quote(preview.json);
+  if (preview.kind === "schedule") return [...quote(preview.prompt), `  Next: ${listTimes(preview)}`];
   if (preview.kind !== "diff") return [];
 
   const lines = preview.patch.split("\n").filter((line) => line !== "");

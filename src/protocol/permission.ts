@@ -36,6 +36,15 @@ export const Preview = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("path"), path: z.string() }),
   z.object({ kind: z.literal("url"), url: z.string() }),
   z.object({ kind: z.literal("arguments"), provider: z.string().describe("Whose tool it is"), json: z.string() }),
+  z.object({
+    kind: z.literal("schedule"),
+    prompt: z.string(),
+    when: z.string(),
+    timeZone: z.string(),
+    nextTimes: z.array(z.number()),
+    folder: z.string().optional().describe("Without it, each run gets a new one"),
+    mode: Mode,
+  }),
 ]);
 export type Preview = z.infer<typeof Preview>;
 

@@ -46,7 +46,10 @@ export type NewSchedule = z.infer<typeof NewSchedule>;
 
 export const ScheduleChange = NewSchedule.omit({ interactive: true })
   .partial()
-  .extend({ paused: z.boolean().optional() });
+  .extend({
+    workspace: ScheduleTerms.shape.workspace.nullable().describe("With null, each run gets a folder of its own"),
+    paused: z.boolean().optional(),
+  });
 export type ScheduleChange = z.infer<typeof ScheduleChange>;
 
 export const Firing = z.object({

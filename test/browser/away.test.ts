@@ -7,7 +7,9 @@ import { button } from "./steps.ts";
 const openPage = shareBrowser();
 
 test("a schedule is made in plain words, and its approval and its report are met in the inbox", async () => {
-  await using app = await startApp({ script: [bash("echo x > made.txt; ./run-tests.sh"), say("All tests pass")] });
+  await using app = await startApp({
+    script: [bash("echo x > made.txt; ./run-tests.sh"), say("## Done\n\n**All** tests pass")],
+  });
   await using page = await openPage(await app.serve());
 
   await page.getByRole("link", { name: "Schedules" }).click();
@@ -23,7 +25,7 @@ test("a schedule is made in plain words, and its approval and its report are met
   await page.getByRole("link", { name: "New conversation" }).click();
   await page.getByRole("region", { name: "Needs you" }).getByRole("button", { name: "Allow once" }).click();
   const finished = page.getByRole("region", { name: "Finished" });
-  await finished.getByText("All tests pass").waitFor();
+  await finished.getByText("Done: All tests pass").waitFor();
   await finished.getByText("exited 127").waitFor();
 
   await finished.getByRole("link").click();

@@ -119,7 +119,7 @@ test("changed files fire once, also after downtime, and the run's own changes do
 });
 
 test("the agent can add a schedule only with approval, even in YOLO", async () => {
-  const wanted = { prompt: "Report", when: "every weekday at 9", timeZone: "UTC" };
+  const wanted = { prompt: "Report", when: "every weekday at 9", timeZone: "Asia/Tokyo" };
   await using app = await startApp({
     script: [call("schedule", { ...wanted, when: "now and then" }), call("schedule", wanted), say("Done")],
   });
@@ -128,6 +128,7 @@ test("the agent can add a schedule only with approval, even in YOLO", async () =
   const card = await app.waitForApproval(id);
   expect(app.model.requests[1].toolResults).toEqual([expect.stringContaining("cannot tell when")]);
   expect([card.items[0].always, await app.api.listSchedules()]).toEqual([undefined, []]);
+  expect((await app.cli(["inbox", "show", card.id])).stdout).toMatch(/│ Report\n {2}Next: .* 09:00 \(Asia\/Tokyo\)/);
   await app.answer(card, "once");
   await app.waitForEnd(id);
   expect(await app.api.listSchedules()).toMatchObject([

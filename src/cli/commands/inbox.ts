@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import type { InboxItem } from "../../protocol/inbox.ts";
 import { describeCheck } from "../../protocol/receipt-text.ts";
+import { writeMoment } from "../../protocol/times.ts";
 import { drawCard } from "../approvals/card.ts";
 import { type Client, withClient } from "../client/client.ts";
 import { type Build, usageError } from "../command.ts";
@@ -73,7 +74,7 @@ function remarksOn({ receipt, resumesAt }: InboxItem): string[] {
   const failed = receipt?.checks.filter(({ result }) => result === "failed") ?? [];
   const remarks = failed.map((check) => describeCheck(check, shorten(check.command, 40)));
   if (receipt?.refusals) remarks.push(`${receipt.refusals} refused`);
-  if (resumesAt && resumesAt > Date.now()) remarks.push(`goes on at ${new Date(resumesAt).toLocaleString("en-GB")}`);
+  if (resumesAt && resumesAt > Date.now()) remarks.push(`goes on at ${writeMoment(resumesAt)}`);
   return remarks.map((remark) => `[${remark}]`);
 }
 

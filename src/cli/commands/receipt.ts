@@ -4,6 +4,7 @@ import { type Build, usageError } from "../command.ts";
 import { pickByPrefix } from "../conversations/find.ts";
 import { findFolder } from "../run/begin.ts";
 import { drawReceipt } from "../run/receipt.ts";
+import { printNotice } from "../terminal/output.ts";
 import { jsonLine } from "../terminal/text.ts";
 
 interface ReceiptFlags {
@@ -29,6 +30,9 @@ export function define(command: Command, build: Build): void {
 
         const receipt = await api.getReceipt({ params: { conversationId: conversation.id }, query: { turn } });
         process.stdout.write(json ? jsonLine(receipt) : drawReceipt(receipt, "whole"));
+        if (conversation.status === "running" && receipt.turn === conversation.state.turn) {
+          printNotice("The turn is still going. Its files, and a command under way, are not counted yet.");
+        }
       }),
     );
 }

@@ -1,10 +1,10 @@
 import { toString as describeCron } from "cronstrue";
 import type { Home } from "../../host/base/home.ts";
 import { findServer } from "../../host/server/claim.ts";
-import { splitInterval } from "../../protocol/intervals.ts";
 import { MODE_LABELS } from "../../protocol/permission.ts";
 import { countOf } from "../../protocol/receipt-text.ts";
 import type { ListedSchedule, PastFiring, ScheduleDetails, Trigger } from "../../protocol/schedules.ts";
+import { splitInterval, writeMoment } from "../../protocol/times.ts";
 import { formatDollars } from "../../protocol/usage-sums.ts";
 import { shortId } from "../conversations/find.ts";
 import { type JsonFlag, printList } from "../routes/shared.ts";
@@ -41,6 +41,7 @@ export function printDetails(details: ScheduleDetails, home: Home, output: NodeJ
     ["Next", nextTimes.map((at) => formatMoment(at, trigger))],
     ["Folder", [workspace ?? "a new one each time"]],
     ["Mode", [MODE_LABELS[mode]]],
+    ["Agent", [details.agent !== "builtin" && details.agent]],
     ["Model", [details.model]],
     ["Allows", allow.map(({ tool, match }) => [tool, match].filter(Boolean).join(":"))],
     ["Budget", [budget?.dollars !== undefined && `${formatDollars(budget.dollars)} a run`]],
@@ -81,7 +82,5 @@ function describeTrigger(trigger: Trigger): string {
 }
 
 function formatMoment(at: number, trigger: Trigger): string {
-  const timeZone = "timeZone" in trigger ? trigger.timeZone : undefined;
-  const weekday = new Date(at).toLocaleDateString("en", { timeZone, weekday: "short" });
-  return `${weekday} ${new Date(at).toLocaleString("sv", { timeZone }).replace(/:00$/, "")}`;
+  return writeMoment(at, "timeZone" in trigger ? trigger.timeZone : undefined);
 }

@@ -82,7 +82,7 @@ export function ApprovalCard({ approval, inFolder }: CardProps): ReactNode {
             aria-label={t("approval.reason")}
             placeholder={t("approval.reason")}
             maxLength={4000}
-            className="input sm:w-auto sm:flex-1"
+            className="input text-ellipsis sm:w-auto sm:flex-1"
             value={reason}
             onChange={(event) => setReason(event.target.value)}
           />
@@ -125,6 +125,7 @@ function titleOf(items: ApprovalItem[]): string {
   const [first] = items;
   if (!first || items.length > 1) return t("approval.batchTitle", { count: items.length });
   if (first.wants) return t("approval.wantsTitle", { wants: first.wants });
+  if (first.preview.kind === "schedule") return t("approval.scheduleTitle");
 
   const leaves = first.reasons.some(({ code }) => code === "outside_sandbox");
   return t(leaves ? "approval.outsideTitle" : `approval.title.${first.category}`);

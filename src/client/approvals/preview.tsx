@@ -1,7 +1,8 @@
 import type { ReactNode } from "react";
 import type { Preview } from "../../protocol/permission.ts";
+import { Facts } from "../controls/facts.tsx";
 import { Diff } from "../diff/diff.tsx";
-import { shortPath } from "../text/format.ts";
+import { formatDay, shortPath } from "../text/format.ts";
 import { t } from "../text/translate.ts";
 import { Visible } from "../text/visible.tsx";
 
@@ -9,13 +10,16 @@ import { Visible } from "../text/visible.tsx";
 export function placeOf(preview: Preview): string {
   if (preview.kind === "command") return t("approval.cwd", { path: shortPath(preview.cwd) });
   if (preview.kind === "arguments") return preview.provider;
+  if (preview.kind === "schedule") {
+    return t("approval.cwd", { path: preview.folder ? shortPath(preview.folder) : t("common.ownFolder") });
+  }
   return preview.kind === "url" ? preview.url : shortPath(preview.path);
 }
 
-type WithBody = Extract<Preview, { kind: "diff" | "command" | "arguments" }>;
+type WithBody = Exclude<Preview, { kind: "path" | "url" }>;
 
 export function hasBody(preview: Preview | undefined): preview is WithBody {
-  return preview?.kind === "diff" || preview?.kind === "command" || preview?.kind === "arguments";
+  return preview !== undefined && preview.kind !== "path" && preview.kind !== "url";
 }
 
 /** The diff, the whole command or all the arguments. Long lines wrap, so nothing hides beyond the edge. */
@@ -25,6 +29,26 @@ export function PreviewBody({ preview }: { preview: WithBody }): ReactNode {
       <pre className="whitespace-break-spaces px-3 py-2 font-mono text-code wrap-anywhere">
         <Visible text={preview.json} />
       </pre>
+    );
+  }
+
+  if (preview.kind === "schedule") {
+    const { prompt, when, timeZone, nextTimes, mode } = preview;
+    return (
+      <Facts className="px-3 py-2">
+        <dt>{t("schedules.task")}</dt>
+        <dd>
+          <Visible text={prompt} />
+        </dd>
+        <dt>{t("schedules.when")}</dt>
+        <dd>
+          <Visible text={`${when} (${timeZone})`} />
+        </dd>
+        <dt>{t("schedules.nextTimes")}</dt>
+        <dd>{nextTimes.map((at) => formatDay(at, timeZone)).join("\n")}</dd>
+        <dt>{t("composer.mode.label")}</dt>
+        <dd>{t(`composer.mode.${mode}.name`)}</dd>
+      </Facts>
     );
   }
 

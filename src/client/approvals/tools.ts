@@ -1,4 +1,5 @@
 import {
+  CalendarClock,
   FilePen,
   FilePlus,
   FileSearch,
@@ -24,10 +25,11 @@ const ICONS = {
   fetch: Globe,
   connect: Globe,
   jobs: SquareTerminal,
+  schedule: CalendarClock,
 };
 
 /** Those that a rule can name. `connect` is only the card on which a job or another agent asks for a host. */
-export const KNOWN_TOOLS = Object.keys(ICONS).filter((tool) => tool !== "connect");
+export const KNOWN_TOOLS = Object.keys(ICONS).filter((tool) => tool !== "connect" && tool !== "schedule");
 
 /** A tool that the page does not know goes by its own name. */
 export function toolLook(tool: string): { Icon: LucideIcon; verb: string } {

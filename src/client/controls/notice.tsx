@@ -1,7 +1,7 @@
 import { CircleAlert, Info, TriangleAlert } from "lucide-react";
 import type { ReactNode } from "react";
 import type { Failure } from "../../protocol/failure.ts";
-import { hostText, t } from "../text/translate.ts";
+import { t, translateFailure } from "../text/translate.ts";
 import { defuse } from "../text/visible.tsx";
 
 const LEVELS = {
@@ -35,7 +35,7 @@ export function FailureNotice({ failure, level = "error", title }: FailureProps)
   if (!failure) return null;
 
   const { layer, code, message, hint, status, requestId } = failure;
-  const heading = title ?? hostText(`failure.${layer}.${code}`) ?? hostText(`failure.any.${code}`);
+  const heading = title ?? translateFailure({ layer, code });
   const facts = [
     t(`common.layer.${layer}`),
     code,

@@ -6,7 +6,7 @@ import type { Diagnostic } from "../../protocol/diagnostics.ts";
 import { CopyButton } from "../controls/copy-button.tsx";
 import { conversationPath } from "../shell/navigation.ts";
 import { useHost } from "../state/host.ts";
-import { hostText, language, t } from "../text/translate.ts";
+import { language, t, translateFailure } from "../text/translate.ts";
 import { defuse, plainOutput } from "../text/visible.tsx";
 import { tracePath } from "../traces/path.ts";
 import { StatusIcon } from "./status-icon.tsx";
@@ -17,7 +17,7 @@ const LINK = "inline-flex min-h-8 min-w-0 items-center gap-1 font-medium text-ac
 export function Entry({ repeats: [latest, ...earlier] }: { repeats: Repeats }): ReactNode {
   const [unfolded, setUnfolded] = useState(false);
   const { layer, code, severity, message, action, scope, recoverable, resolved, requestId } = latest;
-  const heading = hostText(`failure.${layer}.${code}`) ?? hostText(`failure.any.${code}`);
+  const heading = translateFailure({ layer, code });
   const facts = [
     code,
     t(`diagnostics.scope.${scope}`),

@@ -13,8 +13,8 @@ import { needsAnswer } from "./state.ts";
 
 const HEADING = "flex h-8 items-center justify-between pl-1 font-medium text-faint text-xs";
 
-/** What needs an answer can be answered here. */
-export function InboxList({ items }: { items: InboxItem[] }): ReactNode {
+/** What needs an answer can be answered here. A list that `isBrief` is only the start of the inbox. */
+export function InboxList({ items, isBrief }: { items: InboxItem[]; isBrief?: boolean }): ReactNode {
   const asking = items.filter(needsAnswer);
   const finished = items.filter(({ kind }) => kind === "finished");
   const unfinished = items.filter((item) => !needsAnswer(item) && item.kind !== "finished");
@@ -34,8 +34,8 @@ export function InboxList({ items }: { items: InboxItem[] }): ReactNode {
           </ul>
         </section>
       )}
-      <Ended title={t("inbox.unfinished")} items={unfinished} />
-      <Ended title={t("inbox.finished")} items={finished} />
+      <Ended title={t("inbox.unfinished")} items={unfinished} isBrief={isBrief} />
+      <Ended title={t("inbox.finished")} items={finished} isBrief={isBrief} />
     </div>
   );
 }
@@ -60,7 +60,7 @@ function Question({ item }: { item: InboxItem }): ReactNode {
   );
 }
 
-function Ended({ title, items }: { title: string; items: InboxItem[] }): ReactNode {
+function Ended({ title, items, isBrief }: { title: string; items: InboxItem[]; isBrief?: boolean }): ReactNode {
   const action = useAction();
   if (items.length === 0) return null;
 
@@ -69,7 +69,7 @@ function Ended({ title, items }: { title: string; items: InboxItem[] }): ReactNo
     <section aria-label={title}>
       <div className={HEADING}>
         <h2>{title}</h2>
-        {items.length > 1 && (
+        {items.length > 1 && !isBrief && (
           <Button tone="quiet" shape="chip" disabled={action.busy} onClick={() => action.run(dismissAll)}>
             {t("inbox.dismissAll")}
           </Button>

@@ -12,7 +12,7 @@ import { conversationPath } from "../shell/navigation.ts";
 import { useHost, useOnline } from "../state/host.ts";
 import { useAction } from "../state/requests.ts";
 import { folderName, formatMoment } from "../text/format.ts";
-import { t } from "../text/translate.ts";
+import { t, translateFailure } from "../text/translate.ts";
 import { defuse } from "../text/visible.tsx";
 
 export function useConversationOf({ conversationId }: InboxItem): Conversation | undefined {
@@ -47,6 +47,7 @@ export function EndedRow({ item }: { item: InboxItem }): ReactNode {
   const disabled = !useOnline() || action.busy;
   const isSpent = BUDGET_CODES.includes(failure?.code ?? "");
   const goesOn = conversationId && kind !== "finished";
+  const said = (failure && translateFailure(failure)) ?? defuse(summary);
   const facts = [
     kind === "sleeping" && t("inbox.sleeps", { time: formatMoment(resumesAt ?? 0) }),
     (kind === "paused" || kind === "interrupted" || kind === "failed") && t(`inbox.kind.${kind}`),
@@ -65,7 +66,7 @@ export function EndedRow({ item }: { item: InboxItem }): ReactNode {
       <div className="flex flex-wrap items-start justify-end gap-x-2 gap-y-1">
         <div className="min-w-0 flex-1 basis-56 space-y-0.5">
           <Source item={item} />
-          {summary && <p className="line-clamp-2 text-muted text-sm wrap-anywhere">{defuse(summary)}</p>}
+          {said && <p className="line-clamp-2 text-muted text-sm wrap-anywhere">{said}</p>}
           {receipt?.checks.map((check) => (
             <CheckLine key={check.command} check={check} />
           ))}
@@ -74,7 +75,15 @@ export function EndedRow({ item }: { item: InboxItem }): ReactNode {
         {goesOn && (
           <Button disabled={disabled} onClick={() => action.run(resume)}>
             <Play className="size-3.5" />
-            {t(isSpent ? renewal : kind === "sleeping" ? "retries.now" : "conversation.continue")}
+            {t(
+              isSpent
+                ? renewal
+                : kind === "sleeping"
+                  ? "retries.now"
+                  : kind === "failed"
+                    ? "retries.retry"
+                    : "conversation.continue",
+            )}
           </Button>
         )}
         <IconButton

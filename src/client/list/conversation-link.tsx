@@ -1,7 +1,8 @@
-import { CircleAlert, Hand } from "lucide-react";
+import { CircleAlert, Clock, Hand } from "lucide-react";
 import { memo, type ReactNode } from "react";
 import { Link } from "wouter";
 import type { Conversation } from "../../protocol/conversations.ts";
+import { isUnread } from "../../protocol/reducer/conversation.ts";
 import { Spinner } from "../controls/button.tsx";
 import { conversationPath, useDrawer } from "../shell/navigation.ts";
 import { useOnline } from "../state/host.ts";
@@ -13,6 +14,8 @@ const MARKS = {
   running: <Spinner />,
   waiting: <Hand className="size-3.5 text-warning" />,
   failed: <CircleAlert className="size-3.5 text-danger" />,
+  sleeping: <Clock className="size-3.5 text-faint" />,
+  unread: <span className="m-1 block size-1.5 rounded-full bg-accent" />,
 };
 
 interface LinkProps {
@@ -51,8 +54,11 @@ export const ConversationLink = memo(function ConversationLink({ conversation, c
   );
 });
 
-function markOf({ status, state }: Conversation, online: boolean): keyof typeof MARKS | undefined {
+function markOf(conversation: Conversation, online: boolean): keyof typeof MARKS | undefined {
+  const { status, state } = conversation;
+  if (status === "running") return !online ? undefined : state.waiting > 0 ? "waiting" : "running";
   if (status === "error") return "failed";
-  if (!online || status !== "running") return undefined;
-  return state.waiting > 0 ? "waiting" : "running";
+  if (state.unresolved > 0) return "waiting";
+  if (state.resumesAt !== undefined) return "sleeping";
+  return isUnread(conversation) && state.lastOutcome !== "stopped" ? "unread" : undefined;
 }

@@ -1,20 +1,22 @@
 import { Pause, Pencil, Play, Trash2 } from "lucide-react";
-import { type ReactNode, useCallback, useState } from "react";
+import { Fragment, type ReactNode, useCallback, useState } from "react";
 import { Link } from "wouter";
 import type { Firing, ListedSchedule, ScheduleDetails } from "../../protocol/schedules.ts";
+import { formatDollars } from "../../protocol/usage-sums.ts";
 import { call } from "../connection/api.ts";
 import { Button, IconButton } from "../controls/button.tsx";
 import { CardToggle } from "../controls/card-toggle.tsx";
 import { CopyButton } from "../controls/copy-button.tsx";
+import { Facts } from "../controls/facts.tsx";
 import { Modal } from "../controls/modal.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
 import { conversationPath } from "../shell/navigation.ts";
 import { useHost, useOnline } from "../state/host.ts";
 import { useAction, useLoaded } from "../state/requests.ts";
 import { shortPath } from "../text/format.ts";
-import { t } from "../text/translate.ts";
+import { language, t } from "../text/translate.ts";
 import { defuse } from "../text/visible.tsx";
-import { describeTrigger, formatIn } from "./wording.ts";
+import { describeTrigger, formatIn, writeRules } from "./wording.ts";
 
 const AMISS: Firing["state"][] = ["failed", "interrupted", "paused", "not_started"];
 
@@ -106,25 +108,36 @@ function Details({ scheduleId }: { scheduleId: string }): ReactNode {
   );
   if (!details) return <FailureNotice failure={failure} />;
 
-  const { prompt, trigger, nextTimes, workspace, mode = "default", webhook } = details;
+  const { prompt, trigger, nextTimes, workspace, mode = "default", agent, model, allow, budget, webhook } = details;
+  const terms = [
+    [t("schedules.runsWith"), [agent !== "builtin" && agent, model].filter(Boolean).join(" · ")],
+    [t("schedules.allows"), writeRules(allow)],
+    [t("schedules.spends"), budget?.dollars && formatDollars(budget.dollars, language)],
+  ].filter((row): row is string[] => Boolean(row[1]));
   const address = webhook && location.origin + webhook.path;
   return (
     <>
-      <dl className="grid grid-cols-[auto_minmax(0,1fr)] gap-x-4 gap-y-1.5 text-sm [&_dd]:wrap-anywhere [&_dt]:text-faint">
+      <Facts>
         <dt>{t("schedules.task")}</dt>
-        <dd className="max-h-40 overflow-y-auto whitespace-pre-wrap">{defuse(prompt)}</dd>
+        <dd className="max-h-40 overflow-y-auto">{defuse(prompt)}</dd>
         <dt>{t("schedules.when")}</dt>
         <dd>{defuse(describeTrigger(trigger))}</dd>
         {nextTimes.length > 0 && (
           <>
             <dt>{t("schedules.nextTimes")}</dt>
-            <dd className="whitespace-pre-line">{nextTimes.map((at) => formatIn(trigger, at)).join("\n")}</dd>
+            <dd>{nextTimes.map((at) => formatIn(trigger, at)).join("\n")}</dd>
           </>
         )}
         <dt>{t("home.folder.label")}</dt>
         <dd>{workspace ? defuse(shortPath(workspace)) : t("common.ownFolder")}</dd>
         <dt>{t("composer.mode.label")}</dt>
         <dd>{t(`composer.mode.${mode}.name`)}</dd>
+        {terms.map(([label, value = ""]) => (
+          <Fragment key={label}>
+            <dt>{label}</dt>
+            <dd>{defuse(value)}</dd>
+          </Fragment>
+        ))}
         {webhook && address && (
           <>
             <dt className="self-center">{t("schedules.address")}</dt>
@@ -139,7 +152,7 @@ function Details({ scheduleId }: { scheduleId: string }): ReactNode {
             </dd>
           </>
         )}
-      </dl>
+      </Facts>
       <History details={details} />
     </>
   );

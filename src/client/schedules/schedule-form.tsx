@@ -13,7 +13,7 @@ import { useAction } from "../state/requests.ts";
 import { usePreferences } from "../state/stored.ts";
 import { t } from "../text/translate.ts";
 import { TriggerField } from "./trigger-field.tsx";
-import { OWN_ZONE, toInput } from "./wording.ts";
+import { OWN_ZONE, toInput, writeRules } from "./wording.ts";
 
 interface FormProps {
   status: Status;
@@ -29,9 +29,7 @@ export function ScheduleForm({ status, schedule, onClose }: FormProps): ReactNod
   const [mode, setMode] = useState<Mode>(schedule?.mode ?? status.defaultMode);
   const [model, setModel] = useState(schedule?.model);
   const [dollars, setDollars] = useState(String(schedule?.budget?.dollars ?? ""));
-  const [allowed, setAllowed] = useState(
-    schedule?.allow?.map(({ tool, match }) => (match ? `${tool}:${match}` : tool)).join("\n") ?? "",
-  );
+  const [allowed, setAllowed] = useState(writeRules(schedule?.allow));
   // Unless it is edited, a schedule keeps its trigger, and so its next time.
   const [edited, setEdited] = useState<TriggerInput>();
   const trigger = edited ?? (schedule ? toInput(schedule.trigger) : { when: "", timeZone: OWN_ZONE });
@@ -46,7 +44,10 @@ export function ScheduleForm({ status, schedule, onClose }: FormProps): ReactNod
     const budget = { ...schedule?.budget, dollars: dollars ? Number(dollars) : undefined };
     const body = { name: name.trim() || undefined, prompt, workspace, mode, model, allow, budget };
     const saved = await (schedule
-      ? call("changeSchedule", { params: { scheduleId: schedule.id }, body: { ...body, trigger: edited } })
+      ? call("changeSchedule", {
+          params: { scheduleId: schedule.id },
+          body: { ...body, workspace: workspace ?? null, trigger: edited },
+        })
       : call("addSchedule", { body: { ...body, trigger } }));
     onClose(saved.id);
   }
@@ -75,11 +76,7 @@ export function ScheduleForm({ status, schedule, onClose }: FormProps): ReactNod
         <TriggerField value={trigger} onChange={setEdited} />
 
         <div className="-mx-2 flex flex-wrap items-center gap-x-2">
-          <FolderPicker
-            value={workspace}
-            recent={status.recentFolders}
-            onChange={(folder) => setWorkspace(folder ?? schedule?.workspace)}
-          />
+          <FolderPicker value={workspace} recent={status.recentFolders} onChange={setWorkspace} />
           <ModelPicker
             routes={status.routes}
             label={t("routes.model.label")}

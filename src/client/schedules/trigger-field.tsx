@@ -1,9 +1,10 @@
 import { type ReactNode, useCallback, useDeferredValue } from "react";
+import { describeFailure } from "../../protocol/failure.ts";
 import type { TriggerInput } from "../../protocol/schedules.ts";
 import { call } from "../connection/api.ts";
 import { Field, Segments } from "../controls/fields.tsx";
 import { useLoaded } from "../state/requests.ts";
-import { t } from "../text/translate.ts";
+import { t, translateFailure } from "../text/translate.ts";
 import { defuse } from "../text/visible.tsx";
 import { describeTrigger, formatIn, OWN_ZONE } from "./wording.ts";
 
@@ -104,7 +105,9 @@ function Preview({ when: typed, timeZone }: { when: string; timeZone: string }):
 
   return (
     <div role="status" className="min-h-16 rounded-lg bg-hover px-3 py-2 text-sm">
-      {failure && <p className="text-muted">{defuse([failure.message, failure.hint].filter(Boolean).join(" "))}</p>}
+      {failure && (
+        <p className="text-muted wrap-anywhere">{translateFailure(failure) ?? defuse(describeFailure(failure))}</p>
+      )}
       {value && !failure && (
         <>
           <p className="font-medium">{describeTrigger(value.trigger)}</p>

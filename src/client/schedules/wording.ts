@@ -1,7 +1,8 @@
 import { toString as describeCron } from "cronstrue";
 import "cronstrue/locales/zh_CN";
-import { splitInterval } from "../../protocol/intervals.ts";
-import type { Trigger, TriggerInput } from "../../protocol/schedules.ts";
+import type { Schedule, Trigger, TriggerInput } from "../../protocol/schedules.ts";
+import { splitInterval } from "../../protocol/times.ts";
+import { formatDay } from "../text/format.ts";
 import { language, t } from "../text/translate.ts";
 
 export const OWN_ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
@@ -11,7 +12,11 @@ export function describeTrigger(trigger: Trigger): string {
 
   switch (trigger.kind) {
     case "cron": {
-      const options = { locale: language.replace("-", "_"), throwExceptionOnParseError: false };
+      const options = {
+        locale: language.replace("-", "_"),
+        use24HourTimeFormat: language !== "en",
+        throwExceptionOnParseError: false,
+      };
       return describeCron(trigger.cron, options) + zone;
     }
     case "every": {
@@ -27,12 +32,9 @@ export function describeTrigger(trigger: Trigger): string {
   }
 }
 
-/** In the trigger's own time zone, with the year only if it is another. */
+/** In the trigger's own time zone. */
 export function formatIn(trigger: Trigger, at: number): string {
-  const timeZone = "timeZone" in trigger ? trigger.timeZone : undefined;
-  const year = new Date(at).getFullYear() === new Date().getFullYear() ? undefined : "numeric";
-  const parts = { weekday: "short", month: "short", day: "numeric", hour: "numeric", minute: "2-digit" } as const;
-  return new Date(at).toLocaleString(language, { ...parts, year, timeZone });
+  return formatDay(at, "timeZone" in trigger ? trigger.timeZone : undefined);
 }
 
 /** What to show in the form, so that it reads back as the same trigger. */
@@ -54,4 +56,8 @@ export function toInput(trigger: Trigger): TriggerInput {
     case "webhook":
       return { webhook: true };
   }
+}
+
+export function writeRules(rules: Schedule["allow"] = []): string {
+  return rules.map(({ tool, match }) => (match ? `${tool}:${match}` : tool)).join("\n");
 }

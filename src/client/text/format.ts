@@ -44,3 +44,10 @@ export function formatMoment(at: number): string {
   const isToday = new Date(at).toDateString() === new Date().toDateString();
   return new Date(at).toLocaleString(language, { dateStyle: isToday ? undefined : "medium", timeStyle: "short" });
 }
+
+/** With the weekday, and the year only if it is another. */
+export function formatDay(at: number, timeZone?: string): string {
+  const year = new Date(at).getFullYear() === new Date().getFullYear() ? undefined : "numeric";
+  const parts = { weekday: "short", month: "short", day: "numeric", hour: "numeric", minute: "2-digit" } as const;
+  return new Date(at).toLocaleString(language, { ...parts, year, timeZone });
+}

@@ -39,3 +39,7 @@ export function t(key: TextKey, values?: Record<string, string | number>): strin
 export function hostText(key: string, values?: Record<string, string>): string | undefined {
   return i18next.exists(`host.${key}`) ? i18next.t(`host.${key}`, values ?? {}) : undefined;
 }
+
+export function translateFailure({ layer, code }: { layer: string; code: string }): string | undefined {
+  return hostText(`failure.${layer}.${code}`) ?? hostText(`failure.any.${code}`);
+}

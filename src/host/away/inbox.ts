@@ -164,7 +164,7 @@ export class Inbox {
 
     const { failure, receipt } = run;
     const reply = store.messages.lastReply(id, run.id);
-    const said = reply?.type === "text" ? reply.content.content : "";
+    const said = reply?.type === "text" ? withoutMarkup(reply.content.content) : "";
     return {
       id: run.id,
       kind: resumesAt === undefined ? lastOutcome : "sleeping",
@@ -183,6 +183,17 @@ function describeApproval({ items }: Approval): string {
   return items
     .map(({ tool, target, wants }) => (wants ? `reach ${wants}, for ${target}` : `${tool} ${target}`))
     .join("; ");
+}
+
+/** The commonest marks of Markdown, which only clutter one line of plain text. */
+function withoutMarkup(text: string): string {
+  return text
+    .slice(0, 4 * SUMMARY_CHARS)
+    .replace(/^ *(?:```.*|[-|: ]{3,})$/gm, "")
+    .replace(/^#{1,6} +(.*?)[.:]?$/gm, "$1:")
+    .replace(/^ *[-*+] /gm, "• ")
+    .replace(/\[([^[\]]+)\]\([^()\s]+\)/g, "$1")
+    .replace(/`([^`\n]+)`|\*\*([^*\n]+)\*\*/g, "$1$2");
 }
 
 function oneLine(text: string): string {

@@ -216,7 +216,7 @@ async function askWithRetries(step: Step, rotation: Rotation, firstCause: Cause)
 
     const delayMs = askedMs ? Math.max(askedMs, policy.firstDelayMs) : backoffMs(policy, retry, complaint);
     if (askedMs && askedMs > policy.longestRetryAfterSeconds * 1000) {
-      return giveUp("It asks for a longer wait than the route allows.", comeBack(askedMs));
+      return giveUp(`It asks for a wait of more than ${policy.longestRetryAfterSeconds} seconds.`, comeBack(askedMs));
     }
     if (isLast) return giveUp(countRetries(retry - 1));
     if (!hasTimeLeft(delayMs)) return giveUp(`The ${policy.totalSeconds} seconds for retries ran out.`);

@@ -21,6 +21,7 @@ export const approval = {
   alwaysPartly: "Some of these steps can only be allowed once.",
   moreBelow: "More below",
   deny: "Deny",
+  scheduleTitle: "Add this schedule?",
   reason: "Reason for denying (optional)",
   newFile: "New file",
   changes: "Changes",

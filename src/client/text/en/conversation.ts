@@ -90,6 +90,7 @@ export const conversation = {
     fetch: "Fetch",
     connect: "Connect",
     jobs: "Jobs",
+    schedule: "Schedule",
   },
   call: {
     asking: "Needs approval",

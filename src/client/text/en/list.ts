@@ -44,7 +44,13 @@ export const list = {
   },
   waitingTitle: "({{count}}) Waiting for you",
   runningTitle: "({{count}}) Running",
-  mark: { running: "Running", waiting: "Waiting for you", failed: "Failed" },
+  mark: {
+    running: "Running",
+    waiting: "Waiting for you",
+    failed: "Failed",
+    sleeping: "Goes on later",
+    unread: "In the inbox",
+  },
 };
 
 declare module "../translate.ts" {

@@ -29,6 +29,9 @@ export const schedules = {
   name: "Name",
   budget: "Dollars for one run, at most",
   allow: "Allowed without asking",
+  allows: "Allowed",
+  spends: "Budget a run",
+  runsWith: "Runs with",
   allowHint: "One a line, such as bash:npm test or host:example.com.",
   every: {
     second_one: "Every second",

@@ -20,6 +20,7 @@ export const approval = {
   alwaysPartly: "其中有些步骤只能允许一次。",
   moreBelow: "下方还有内容",
   deny: "拒绝",
+  scheduleTitle: "添加这个定时任务吗？",
   reason: "拒绝原因（可选）",
   newFile: "新文件",
   changes: "更改",

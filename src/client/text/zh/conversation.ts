@@ -89,6 +89,7 @@ export const conversation = {
     fetch: "获取",
     connect: "连接",
     jobs: "后台任务",
+    schedule: "定时任务",
   },
   call: {
     asking: "需要审批",

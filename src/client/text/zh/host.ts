@@ -79,6 +79,9 @@ export const host = {
       NO_NETWORK: "无法为沙箱建立网络，命令将无法联网。",
       SANDBOX_LEAKS: "沙箱没有起到隔离作用。",
       BAD_BUILD: "程序文件与构建时不一致。请重新安装或构建。",
+      NO_TIME_OF_DAY: "请再写上几点，例如“每天上午9点”。",
+      UNCLEAR_TIME: "看不懂这个时间。可以写“每个工作日上午9点”“每2小时”“明天早上8点”，或 cron 表达式。",
+      KEEPS_CRASHING: "Belay 在这一轮中连续崩溃了三次，因此不再自动继续。",
       NO_KEY: "缺少密钥。",
     },
   },
@@ -100,6 +103,7 @@ export const host = {
     may_change: "现在是计划模式，但 Belay 无法阻止这次调用做出更改。",
     outside_sandbox:
       "请求在沙箱之外以你的身份运行：可以使用你的全部文件、密钥、登录状态和网络，它启动的钩子和脚本也一样；工作文件夹之外的更改无法回退。{{text}}",
+    later: "它会在无人看管时自行运行，直到你删除它。",
     push: "请核对推送的去向：{{text}}",
     risk: "请留意风险：{{text}}",
   },

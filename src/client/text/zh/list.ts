@@ -44,5 +44,5 @@ export const list = {
   },
   waitingTitle: "({{count}}) 等你回应",
   runningTitle: "({{count}}) 运行中",
-  mark: { running: "运行中", waiting: "等你回应", failed: "失败" },
+  mark: { running: "运行中", waiting: "等你回应", failed: "失败", sleeping: "稍后继续", unread: "在收件箱中" },
 };

@@ -24,6 +24,9 @@ export const schedules = {
   name: "名称",
   budget: "单次运行的上限（美元）",
   allow: "无需询问即可执行",
+  allows: "已授权",
+  spends: "单次预算",
+  runsWith: "使用",
   allowHint: "每行一条，例如 bash:npm test 或 host:example.com。",
   every: {
     second_other: "每 {{count}} 秒",

@@ -85,6 +85,10 @@ export class Schedules {
     const before = this.#get(id);
     const trigger = typed ? readTrigger(typed, Date.now()) : before.trigger;
     const given = Object.fromEntries(Object.entries(change).filter(([, value]) => value !== undefined));
+    if (change.workspace === null) given.workspace = undefined;
+    // A name that was made from the task follows it.
+    const isMadeUp = before.name === titleFrom(before.prompt) && (change.name ?? before.name) === before.name;
+    if (change.prompt && isMadeUp) given.name = titleFrom(change.prompt);
 
     // A schedule that is broken must still be able to pause.
     const onlyPauses = change.paused === true && !typed && Object.keys(given).length === 1;

@@ -1,12 +1,18 @@
 import { z } from "zod";
 import { messageOf } from "../../../protocol/failure.ts";
 import { MODE_LABELS } from "../../../protocol/permission.ts";
+import { listTimes } from "../../../protocol/times.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import { type Prepared, type Tool, ToolError } from "../../tools/tool.ts";
 import type { Schedules } from "./schedules.ts";
 
 const Parameters = z.object({
-  prompt: z.string().min(1).max(20_000).describe("The whole task. Each run is a new conversation that knows only this"),
+  prompt: z
+    .string()
+    .trim()
+    .min(1)
+    .max(20_000)
+    .describe("The whole task. Each run is a new conversation that knows only this"),
   when: z
     .string()
     .max(200)
@@ -31,19 +37,20 @@ export function scheduleTool(run: RunHandle, load: () => Promise<Schedules>): To
       async function prepare(): Promise<Prepared> {
         const schedules = await load();
         const trigger = { when, timeZone };
-        const nextTimes = refusing(() => schedules.preview(trigger)).nextTimes.map((at) => new Date(at).toString());
+        const { trigger: understood, nextTimes } = refusing(() => schedules.preview(trigger));
+        const zone =
+          "timeZone" in understood ? understood.timeZone : new Intl.DateTimeFormat().resolvedOptions().timeZone;
         const folder = ownWorkspace ? undefined : workspace;
-        const shown = { prompt, when, nextTimes, folder: folder ?? "a new one each time", mode };
 
         return {
-          preview: { kind: "arguments", provider: "Belay", json: JSON.stringify(shown, null, 2) },
+          preview: { kind: "schedule", prompt, when, timeZone: zone, nextTimes, folder, mode },
           basis: mode,
           async run() {
             const terms = { workspace: folder, mode, model: tour ? undefined : `${model.id}/${model.useModel}` };
             const added = await schedules.add({ prompt, trigger, ...terms }).catch((error) => {
               throw new ToolError(messageOf(error));
             });
-            const next = added.nextTimes.map((at) => new Date(at).toString()).join("; ");
+            const next = listTimes({ nextTimes: added.nextTimes, timeZone: zone });
             return { state: "completed", text: `Added the schedule ${added.id}. It runs at: ${next}` };
           },
         };
