@@ -96,6 +96,15 @@ test("a terminal whose sleeping turn is rewound in the page exits", async () => 
   expect(await terminal.waitForExit()).toMatchObject({ code: 1 });
 });
 
+test("Ctrl-C in a turn that sleeps stops it, and is no failure", async () => {
+  await using app = await startApp({ script: [fail(429, undefined, { "retry-after": "3600" })] });
+  await app.serve();
+  const terminal = app.spawn(["run", "Go"]);
+  await terminal.waitForOutput("goes on by itself");
+
+  expect(await terminal.kill("SIGINT")).toMatchObject({ code: 130, stderr: expect.stringContaining("\nStopped.") });
+});
+
 test("attach says so when the process that ran the turn has died", async () => {
   const held = gate();
   await using app = await startApp({ script: [APPEND, reply(held, say("Lost"))] });

@@ -94,6 +94,7 @@ test("a turn with an unknown outcome goes on once that is known, and not before"
   expect(statesOf(await waitForOutcome(app, id, "interrupted"))).toEqual(["indeterminate"]);
 
   const [{ operationId }] = await app.api.listEffects({ query: { state: "indeterminate" } });
+  expect(await app.cli(["attach", id])).toMatchObject({ code: 1, stderr: expect.stringContaining('"belay inbox"') });
   expect(app.model.requests).toHaveLength(1);
   await app.api.resolveEffect({ params: { operationId }, body: { done: true } });
   expect(outcomesOf(await waitForOutcome(app, id, "finished"))).toEqual(["interrupted", "finished"]);
@@ -136,4 +137,5 @@ test("an outage is waited out for longer each time, until the person stops it", 
   expect(await secondsToWait(2)).toBe(60);
   await app.api.stopRun({ params });
   expect((await app.snapshot(id)).conversation.state.resumesAt).toBeUndefined();
+  expect(await app.api.listInbox()).toEqual([]);
 });

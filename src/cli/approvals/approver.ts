@@ -1,12 +1,12 @@
 import pLimit from "p-limit";
 import type { Api } from "../../protocol/api.ts";
-import type { Event } from "../../protocol/events.ts";
+import type { Event, EventOf } from "../../protocol/events.ts";
 import { toFailure } from "../../protocol/failure.ts";
 import type { ApprovalId } from "../../protocol/ids.ts";
 import type { Answer, Approval } from "../../protocol/permission.ts";
 import type { Watcher } from "../run/follow.ts";
 import type { Keyboard } from "../terminal/keyboard.ts";
-import { printNotice } from "../terminal/output.ts";
+import { paint, printNotice } from "../terminal/output.ts";
 import type { Screen } from "../terminal/screen.ts";
 import { parseAnswer, questionFor } from "./answer.ts";
 import { drawCard } from "./card.ts";
@@ -31,7 +31,7 @@ export class Approver implements Watcher {
   }
 
   onEvent(event: Event): void {
-    if (event.type === "approval.ended") this.#open.get(event.approvalId)?.abort();
+    if (event.type === "approval.ended") this.#withdraw(event);
     if (event.type !== "approval.requested" || this.#closed) return;
 
     const { approval } = event;
@@ -45,6 +45,13 @@ export class Approver implements Watcher {
     this.#closed = true;
     for (const ended of this.#open.values()) ended.abort();
     await this.#asking(() => {});
+  }
+
+  #withdraw({ approvalId, answer }: EventOf<"approval.ended">): void {
+    const open = this.#open.get(approvalId);
+    open?.abort();
+    if (open && answer)
+      this.#screen.progress(paint("dim", `${answer.choice === "deny" ? "Denied" : "Allowed"} elsewhere.`));
   }
 
   async #settle(approval: Approval, ended: AbortSignal): Promise<void> {

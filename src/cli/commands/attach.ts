@@ -7,6 +7,7 @@ import { pickByPrefix } from "../conversations/find.ts";
 import { whenAskedToEnd } from "../exit.ts";
 import { attendTurn } from "../run/turn.ts";
 import { openKeyboard } from "../terminal/keyboard.ts";
+import { printNotice } from "../terminal/output.ts";
 
 export function define(command: Command, build: Build): void {
   command
@@ -26,6 +27,7 @@ export function define(command: Command, build: Build): void {
             () => false,
           );
         if (!client.isServer && !isAtRest(conversation) && (await hasNoOwner())) return undefined;
+        if (!json && process.stderr.isTTY) printNotice(conversation.name);
         return attendTurn(client, { id: conversation.id, joined }, options);
       }
 

@@ -5,7 +5,7 @@ import { kindOf, modelOf, type Share, sumBy, sumOf, toShare } from "../../protoc
 import { type Build, withHost } from "../command.ts";
 import { findByPrefix } from "../conversations/find.ts";
 import type { TurnFlags } from "../run/flags.ts";
-import { describeUsage, formatCost, formatSeconds, formatTokens } from "../terminal/figures.ts";
+import { describeUsage, formatCost, formatDuration, formatTokens } from "../terminal/figures.ts";
 import { printNotice } from "../terminal/output.ts";
 import { exactLine, jsonLine } from "../terminal/text.ts";
 
@@ -93,7 +93,7 @@ function cellsOf(usage: Usage): string[] {
     formatTokens(cacheRead),
     formatTokens(cacheWrite),
     formatTokens(totalTokens(usage), estimated),
-    formatSeconds(waitedMs + durationMs),
+    formatDuration(waitedMs + durationMs),
     formatCost(usage),
   ];
 }

@@ -1,4 +1,5 @@
 import type { Event, EventOf } from "../../protocol/events.ts";
+import { writeMoment } from "../../protocol/times.ts";
 import { paint } from "../terminal/output.ts";
 import type { Screen } from "../terminal/screen.ts";
 import { proseLine, shorten } from "../terminal/text.ts";
@@ -20,8 +21,8 @@ export class Countdown implements Watcher {
     else if (event.type === "message.added" || event.type === "run.ended") clearTimeout(this.#timer);
 
     if (event.type === "run.ended" && event.failure && event.resumesAt !== undefined) {
-      const time = new Date(event.resumesAt).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "medium" });
-      const next = event.outcome === "paused" ? `The turn goes on by itself at ${time}.` : "";
+      const time = writeMoment(event.resumesAt);
+      const next = event.outcome === "paused" ? `The turn goes on by itself on ${time}.` : "";
       this.#screen.progress(paint("yellow", `${shorten(proseLine(event.failure.message), REASON_CHARS)} ${next}`));
     }
   }

@@ -21,8 +21,18 @@ export function reportOutcome(snapshot: Snapshot | undefined, start: TurnStart, 
     return EXIT.failed;
   }
 
+  const { unresolved, resumesAt } = snapshot.conversation.state;
+  if (unresolved > 0 && run.outcome === "interrupted") {
+    const then = resumesAt === undefined ? howToGoOn : "A server then goes on with the turn.";
+    printProblem(
+      `The turn was cut short, and a call may have happened. Check, and answer it in "belay inbox". ${then}`,
+    );
+    return EXIT.failed;
+  }
+
   const cause = run.failure && describeFailure(run.failure);
-  switch (run.outcome) {
+  const wasStoppedAsleep = run.outcome === "paused" && run.failure?.retryAt && resumesAt === undefined;
+  switch (wasStoppedAsleep ? "stopped" : run.outcome) {
     case "finished":
       if (run.unattendedDenials === 0) return EXIT.finished;
       printProblem(describeDenials(snapshot, run));

@@ -1,6 +1,6 @@
 import type { RanCommand, Receipt } from "../../protocol/receipt.ts";
 import { countOf, describeCheck } from "../../protocol/receipt-text.ts";
-import { describeUsage, formatSeconds } from "../terminal/figures.ts";
+import { describeUsage, formatDuration } from "../terminal/figures.ts";
 import { exactLine, shorten } from "../terminal/text.ts";
 
 const COMMAND_CHARS = 100;
@@ -11,7 +11,7 @@ export function hasEffects({ totalFiles, totalCommands, hosts, refusals, unknown
 }
 
 export function describeCost({ durationMs, usage }: Pick<Receipt, "durationMs" | "usage">): string {
-  return `${formatSeconds(durationMs)} · ${describeUsage(usage)}`;
+  return `${formatDuration(durationMs)} · ${describeUsage(usage)}`;
 }
 
 /** In brief, it leaves out the commands, which the person has just seen go by. */

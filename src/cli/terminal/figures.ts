@@ -12,7 +12,10 @@ export function formatCost({ cost, unpriced }: Usage): string {
   return cost > 0 ? `at least ${formatDollars(cost)}` : "no price";
 }
 
-export function formatSeconds(durationMs: number): string {
+export function formatDuration(durationMs: number): string {
+  const minutes = Math.round(durationMs / 60_000);
+  if (minutes >= 60) return `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+  if (minutes >= 10) return `${minutes} min`;
   return `${(durationMs / 1000).toLocaleString("en", { maximumFractionDigits: 1 })} s`;
 }
 

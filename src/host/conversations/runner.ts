@@ -125,6 +125,9 @@ export class Runner {
 
       ownership.refuseIfElsewhere(id);
       if (findSleep(store, id)) await this.#owning(id, () => {}, { outcome: "stopped" });
+      // Whoever calls off a turn that was to go on needs no word of it in the inbox.
+      if (store.conversation(id).state.resumesAt !== undefined)
+        store.append({ conversationId: id }, { type: "inbox.dismissed" });
       this.#cancelResume(id);
     });
     await this.idle(id);

@@ -9,10 +9,7 @@ const PHRASES: [RegExp, string | ((match: string, ...groups: string[]) => string
   [/工作日/g, " weekdays "],
   [/周末/g, " weekends "],
   [new RegExp(`${WEEK}(${DAY})(?:到|至|-)${WEEK}?(${DAY})`, "g"), (_, from, to) => ` ${weekday(from)}-${weekday(to)} `],
-  [
-    new RegExp(`${WEEK}(${DAY}(?:[、,和]${DAY}(?!.?点))*)`, "g"),
-    (_, days) => ` ${days.split(/[、,和]/).map(weekday)} `,
-  ],
+  [new RegExp(`${WEEK}(${DAY}(?:[、,和]${DAY}(?!点))*)`, "g"), (_, days) => ` ${days.split(/[、,和]/).map(weekday)} `],
   [/[零一二两三四五六七八九十]+/g, toDigits],
   [/(凌晨|早上|早晨|上午|中午|下午|傍晚|晚上)?\s*的?(\d\d?)(?::(\d\d)|点[钟整]?(半|\d\d?)?分?)/g, toTime],
   [/每个?月的?\s*(\d\d?)\s*[日号]/g, " every month on the $1th "],

@@ -84,7 +84,9 @@ export class Schedules {
     const { store } = this.#parts;
     const before = this.#get(id);
     const trigger = typed ? readTrigger(typed, Date.now()) : before.trigger;
-    const given = Object.fromEntries(Object.entries(change).filter(([, value]) => value !== undefined));
+    const given: Partial<Schedule> = Object.fromEntries(
+      Object.entries(change).filter(([, value]) => value !== undefined),
+    );
     if (change.workspace === null) given.workspace = undefined;
     // A name that was made from the task follows it.
     const isMadeUp = before.name === titleFrom(before.prompt) && (change.name ?? before.name) === before.name;
