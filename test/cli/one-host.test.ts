@@ -9,18 +9,20 @@ const APPEND = bash("echo once >> log.txt");
 const newest = async (app) => (await waitFor("a conversation", async () => (await app.api.listConversations())[0])).id;
 
 test("a run in the server has the terminal's variables, key, flags and exit codes, and the page's next turn has not", async () => {
-  const script = [reply(bash('echo "$COLOUR $PATH" > seen.txt'), bash("touch other.txt")), say("Done")];
+  const script = [reply(bash("sh tools/show.sh"), bash("touch other.txt")), say("Done")];
   await using app = await startApp({
     script,
     config: ({ baseUrl }) => ({
-      routes: { local: { api: "openai-completions", baseUrl, apiKeyEnv: "MY_KEY", models: [{ id: "m1" }] } },
+      routes: {
+        local: { api: "openai-completions", baseUrl, accounts: [{ apiKeyEnv: "MY_KEY" }], models: [{ id: "m1" }] },
+      },
     }),
   });
   await app.serve([], { env: { MY_KEY: "the-server's" } });
-  writeFiles(app.workspace, { "tools/.keep": "", "new.txt": "attached" });
+  writeFiles(app.workspace, { "tools/show.sh": 'echo "$COLOUR $PATH" > seen.txt', "new.txt": "attached" });
   const env = { COLOUR: "teal", MY_KEY: "the-terminal's", PATH: `${join(app.workspace, "tools")}:${app.env.PATH}` };
 
-  const flags = ["--env", "COLOUR", "--attach", "new.txt", "--allow", 'bash:echo "$COLOUR $PATH" > seen.txt'];
+  const flags = ["--env", "COLOUR", "--attach", "new.txt", "--allow", "bash:sh tools/show.sh"];
   const result = await app.run(["Go", ...flags], { env });
   expect(result).toMatchObject({ code: 3, stdout: "Done\n" });
   expect(app.read("seen.txt")).toContain(`teal ${app.workspace}/tools:`);
