@@ -279,34 +279,11 @@ export class Batch {
 
   #settle(index: number, call: CallRequest, settlement: Settlement): ToolReply {
     const operationId = this.#operations[index];
-    const {
-      state,
-      images = [],
-      output,
-      outputFile,
-      exitCode,
-      alert,
-      failure,
-      decision,
-      further,
-      target,
-      preview,
-    } = settlement;
+    const { images = [], ...recorded } = settlement;
+    const { state, output } = recorded;
     const clipped = !operationId && output.length > READ_DISPLAY_CHARS;
     const display = clipped ? `${output.slice(0, READ_DISPLAY_CHARS).toWellFormed()}\n…` : output;
-    const facts = {
-      operationId,
-      state,
-      output: display,
-      outputFile,
-      exitCode,
-      alert,
-      failure,
-      decision,
-      further,
-      target,
-      preview,
-    };
+    const facts = { ...recorded, operationId, output: display };
 
     const reply: ToolReply = { content: [{ type: "text", text: output }], isError: state !== "completed" };
     for (const image of images) reply.content.push({ type: "image", ...image });
