@@ -1,10 +1,11 @@
 import pLimit from "p-limit";
 import { describeFailure, toFailure } from "../../../protocol/failure.ts";
-import type { Firing, Schedule } from "../../../protocol/schedules.ts";
+import type { Schedule } from "../../../protocol/schedules.ts";
 import type { Log } from "../../base/log/log.ts";
 import type { StoredFiring } from "../../store/schedules.ts";
 import { addFiring, endFiring, type FiringParts, findEnd, fireDue, startFiring } from "./firings.ts";
-import { compareStamps, findOwnChanges, readStamps, Watchers } from "./watching.ts";
+import { prepareToMarkSeen } from "./own-changes.ts";
+import { compareStamps, Watchers } from "./watching.ts";
 
 const TICK_MS = 1000;
 /** After a night's sleep, many are due at once. */
@@ -83,9 +84,9 @@ export class Scheduler {
       const end = firing.state === "running" && findEnd(store, firing);
       if (!end) continue;
 
-      const takeOwnChanges = await this.#findOwnChanges(firing);
+      const markOwnChangesSeen = await prepareToMarkSeen(this.#parts, firing);
       store.transaction(() => {
-        takeOwnChanges?.();
+        markOwnChangesSeen?.();
         endFiring(store, firing, end.state, end.detail);
       });
       this.#watchers.lookSoon(firing.scheduleId);
@@ -117,13 +118,15 @@ export class Scheduler {
   async #fireForFiles(): Promise<boolean> {
     const { store } = this.#parts;
     const watching = this.#watching ?? store.schedules.watching();
-    this.#watching = watching;
-    await this.#watchers.follow(watching);
+    if (watching !== this.#watching) {
+      this.#watching = watching;
+      await this.#watchers.follow(watching);
+    }
     let hasFired = false;
 
     for (const schedule of watching) {
       const { id, name } = schedule;
-      if (store.firings.open(id).length > 0) continue;
+      if (!this.#watchers.isDue(id) || store.firings.open(id).length > 0) continue;
 
       const stamps = await this.#watchers
         .look(schedule, () => store.schedules.seen(id) ?? {})
@@ -132,8 +135,12 @@ export class Scheduler {
           if (!store.problems.list().some((known) => known.summary === summary))
             store.problems.set(`schedule ${id}`, name, summary);
         });
+      if (!stamps) continue;
       // It may have been edited during the look.
-      if (!stamps || this.#watching !== watching) continue;
+      if (this.#watching !== watching) {
+        this.#watchers.lookSoon(id);
+        continue;
+      }
 
       store.transaction(() => {
         const data = JSON.stringify(compareStamps(store.schedules.seen(id) ?? {}, stamps));
@@ -143,37 +150,5 @@ export class Scheduler {
       hasFired = true;
     }
     return hasFired;
-  }
-
-  /** Gives the write that marks a run's own changes as seen, so that they do not set its schedule off again. */
-  async #findOwnChanges({ id, scheduleId, conversationId }: StoredFiring): Promise<(() => void) | undefined> {
-    const { store, conversations } = this.#parts;
-    const { workspace, trigger } = store.schedules.get(scheduleId) ?? {};
-    if (!workspace || trigger?.kind !== "watch" || !conversationId) return undefined;
-
-    const receipt = await conversations.receipt(conversationId).catch(() => undefined);
-    const stamps = await readStamps(workspace, trigger.glob).catch(() => undefined);
-    if (!receipt || !stamps) return undefined;
-
-    const named = store.ledger.list({ conversationId }).map(({ target }) => target);
-    const own = findOwnChanges(receipt, named, await this.#wasEcho(scheduleId, id));
-    return () => {
-      const others = Object.entries(store.schedules.seen(scheduleId) ?? {}).filter(([path]) => !own.includes(path));
-      const updated = Object.entries(stamps).filter(([path]) => own.includes(path));
-      store.schedules.setSeen(scheduleId, Object.fromEntries([...others, ...updated]));
-    };
-  }
-
-  /** Whether this firing was set off by a file that appeared during the commands of the one before. */
-  async #wasEcho(scheduleId: string, firingId: number): Promise<boolean> {
-    const { store, conversations } = this.#parts;
-    const history = store.firings.history(scheduleId);
-    const [firing, before]: (Firing | undefined)[] = history.slice(history.findIndex(({ id }) => id === firingId));
-    if (firing?.cause !== "files" || !before?.conversationId) return false;
-
-    const earlier = await conversations.receipt(before.conversationId).catch(() => undefined);
-    return (
-      earlier?.files.some(({ kind, path }) => kind === "added" && firing.data?.includes(JSON.stringify(path))) ?? false
-    );
   }
 }

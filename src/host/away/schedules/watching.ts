@@ -2,7 +2,6 @@ import { glob, lstat, stat } from "node:fs/promises";
 import { basename, join, relative } from "node:path";
 import { type FSWatcher, watch } from "chokidar";
 import { usageError } from "../../../protocol/failure.ts";
-import type { Receipt } from "../../../protocol/receipt.ts";
 import type { Schedule } from "../../../protocol/schedules.ts";
 import type { Stamps } from "../../store/schedules.ts";
 
@@ -41,15 +40,6 @@ export function compareStamps(before: Stamps, after: Stamps): FileChanges {
     changed: paths.filter((path) => Object.hasOwn(before, path) && before[path] !== after[path]),
     removed: Object.keys(before).filter((path) => !Object.hasOwn(after, path)),
   };
-}
-
-/**
- * The changes that a run made itself. A file that arrives while a command runs is in the run's receipt too. So a new
- * file counts as the run's only if a call named it, unless the run itself was set off by such a file, which would loop.
- */
-export function findOwnChanges({ files }: Receipt, named: string[], takesAll: boolean): string[] {
-  const isNamed = (path: string): boolean => named.some((text) => text.includes(basename(path)));
-  return files.filter(({ kind, path }) => takesAll || kind !== "added" || isNamed(path)).map(({ path }) => path);
 }
 
 interface Watched {
@@ -93,10 +83,14 @@ export class Watchers {
     if (watched && !watched.unsettled) watched.lookAt = 0;
   }
 
+  isDue(id: string): boolean {
+    return performance.now() >= (this.#watched.get(id)?.lookAt ?? Infinity);
+  }
+
   /** Gives the files' stamps once they differ from `seen` and have settled. */
   async look({ id, workspace = "", trigger }: Schedule, seen: () => Stamps): Promise<Stamps | undefined> {
     const watched = this.#watched.get(id);
-    if (!watched || trigger.kind !== "watch" || performance.now() < watched.lookAt) return undefined;
+    if (!watched || trigger.kind !== "watch") return undefined;
 
     const { unsettled } = watched;
     watched.unsettled = undefined;
