@@ -1,7 +1,7 @@
 import type { Conversation } from "../../protocol/conversations.ts";
 import { readDialogAnswer } from "../../protocol/dialog-answers.ts";
 import { conflict, notFound, usageError } from "../../protocol/failure.ts";
-import type { ConversationId } from "../../protocol/ids.ts";
+import type { ConversationId, RunId } from "../../protocol/ids.ts";
 import { type InboxItem, InboxKind } from "../../protocol/inbox.ts";
 import type { Answer, Approval } from "../../protocol/permission.ts";
 import { isUnread } from "../../protocol/reducer/conversation.ts";
@@ -44,11 +44,24 @@ export class Inbox {
     this.#parts = parts;
   }
 
-  list(): InboxItem[] {
+  /** With a time, it leaves out the conversations that have not changed since. */
+  list(changedSince?: number): InboxItem[] {
     const { store } = this.#parts;
-    const items = store.conversations.withNews().flatMap((conversation) => this.itemsOf(conversation));
+    const items = store.conversations.withNews(changedSince).flatMap((conversation) => this.itemsOf(conversation));
     const rank = ({ kind }: InboxItem): number => InboxKind.options.indexOf(kind);
     return [...items, ...store.problems.list()].sort((one, other) => rank(one) - rank(other) || other.at - one.at);
+  }
+
+  /** Schedules can leave thousands of ended turns, so one of those is found by its run. */
+  find(id: string): InboxItem | undefined {
+    const { store } = this.#parts;
+    const run = store.runs.get(id as RunId);
+    const conversations = run
+      ? [store.conversation(run.conversationId)]
+      : store.conversations.withNews().filter(({ state }) => state.waiting + state.unresolved > 0);
+
+    const items = conversations.flatMap((conversation) => this.itemsOf(conversation));
+    return [...items, ...store.problems.list()].find((item) => item.id === id);
   }
 
   itemsOf(conversation: Conversation): InboxItem[] {
@@ -83,7 +96,7 @@ export class Inbox {
   /** Takes an answer in words, and says how it was understood. */
   async answer(id: string, typed: string): Promise<string> {
     const { waits, effects } = this.#parts;
-    const item = this.list().find((listed) => listed.id === id);
+    const item = this.find(id);
     if (!item) throw notFound("That is no longer in the inbox. It may have been answered elsewhere.");
 
     const { conversationId, approval, dialog, effect } = item;
@@ -132,10 +145,9 @@ export class Inbox {
 
   dismiss(ids: string[]): void {
     const { store } = this.#parts;
-    const wanted = new Set(ids);
 
     store.transaction(() => {
-      for (const { id, kind, conversationId } of this.list().filter((item) => wanted.has(item.id))) {
+      for (const { id, kind, conversationId } of [...new Set(ids)].flatMap((id) => this.find(id) ?? [])) {
         if (kind === "problem") store.problems.remove(id);
         else if (["approval", "question", "unknown"].includes(kind)) throw conflict("That needs an answer.");
         else if (conversationId) store.append({ conversationId }, { type: "inbox.dismissed" });

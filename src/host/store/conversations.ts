@@ -41,10 +41,10 @@ export class ConversationRows extends Queries {
   }
 
   /** Those that may have something for the inbox, the latest first. */
-  withNews(): Conversation[] {
-    const sql = `${SELECT} WHERE state ->> 'waiting' > 0 OR state ->> 'unresolved' > 0 OR state ->> 'resumesAt' IS NOT NULL
-      OR coalesce(state ->> 'unread', state ->> 'lastOutcome' IN ('interrupted', 'paused')) ORDER BY updated_at DESC`;
-    return this.database.all<Row>(sql).map(fromRow);
+  withNews(changedSince = 0): Conversation[] {
+    const sql = `${SELECT} WHERE updated_at >= ? AND (state ->> 'waiting' > 0 OR state ->> 'unresolved' > 0 OR state ->> 'resumesAt' IS NOT NULL
+      OR coalesce(state ->> 'unread', state ->> 'lastOutcome' IN ('interrupted', 'paused'))) ORDER BY updated_at DESC`;
+    return this.database.all<Row>(sql, changedSince).map(fromRow);
   }
 
   /** The folders that people picked, the latest first. */

@@ -70,7 +70,8 @@ export class Channels {
   readonly #closed = new AbortController();
   readonly #stops: (() => void)[] = [];
   #tending: Promise<void> = Promise.resolve();
-  #sweptAt = -Infinity;
+  /** By the wall clock, as conversations are stamped. 0 makes the next sweep take in all of them. */
+  #sweptAt = 0;
   #isBlocked = false;
 
   constructor(parts: ChannelsParts) {
@@ -203,9 +204,11 @@ export class Channels {
     }
 
     // Events bring nearly all at once. This finds what came before a start, or what could not be stored.
-    if (performance.now() - this.#sweptAt > SWEEP_MS) {
-      this.#sweptAt = performance.now();
-      this.#carry(this.#parts.inbox.list());
+    const now = Date.now();
+    if (Math.abs(now - this.#sweptAt) > SWEEP_MS) {
+      // Another process stamps an event a moment before it commits it.
+      this.#carry(this.#parts.inbox.list(Math.min(now, this.#sweptAt) - SWEEP_MS));
+      this.#sweptAt = now;
     }
     for (const { channel } of this.#running.values()) channel.tend();
   }
@@ -250,7 +253,7 @@ export class Channels {
       hideKeys: (text) => this.#hideKeys(text, config),
     });
     this.#running.set(name, { channel, setUp });
-    this.#sweptAt = -Infinity;
+    this.#sweptAt = 0;
     this.#parts.store.feed.announce("channels");
   }
 

@@ -98,7 +98,7 @@ export class Chat {
     const choice = kind === "approval" ? choiceIn(text) : undefined;
     if (choice === "always") throw conflict('This card does not show what "always" would allow. Answer so in Belay.');
 
-    const { dialog, effect } = this.#parts.inbox.list().find(({ id }) => id === itemId) ?? {};
+    const { dialog, effect } = this.#parts.inbox.find(itemId ?? "") ?? {};
     const needsButton = effect || dialog?.kind === "confirm" || dialog?.kind === "select";
     const isWithheld = choice === "once" ? !buttons.some(({ answer }) => answer === ALLOW) : needsButton && !buttons[0];
     if (isWithheld) throw conflict("This card could not be shown whole, so answer it in Belay.");
