@@ -68,6 +68,21 @@ test("calls that went on after a backup are not reported as safe to repeat, and 
   expect(app.read("log.txt")).toBe("once\nlater\n");
 });
 
+test("after a restore no job wakes a turn that may have gone on since, and no allow rule of its own holds", async () => {
+  const job = bash("sleep 60", { background: true, wake: true });
+  await using app = await startApp({ script: [job, say("Waiting"), bash("touch again.txt")] });
+  const id = await app.start("Go", { allow: [{ tool: "bash", decision: "allow" }] });
+  await waitForOutcome(app, id, "finished");
+  await app.cli(["backup", "../waiting.db"]);
+  await app.kill();
+  await app.cli(["restore", "../waiting.db"]);
+
+  await app.serve();
+  expect((await app.snapshot(id)).runs).toHaveLength(1);
+  await app.send(id, "Go on");
+  await app.waitForApproval(id);
+});
+
 test("processes that start at once share a fresh home, and none touches a newer release's database", async () => {
   await using app = await startApp();
   const results = await Promise.all(Array.from({ length: 8 }, () => app.cli(["effects", "--json"])));

@@ -89,7 +89,7 @@ export async function wakeConversations(runner: Runner, { store, settings, log }
   for (const { conversationId: id, job } of store.jobs.waking()) {
     const conversation = store.conversations.get(id);
     if (conversation?.state.lastOutcome !== "finished" || conversation.extra.archived) continue;
-    if (conversation.state.queue.length > 0 || job.status === "stopped") continue;
+    if (conversation.state.queue.length > 0) continue;
     if (job.status === "interrupted" && !resumeSettings(settings).afterCrash) continue;
 
     const runs = store.runs.ofTurn(id, conversation.state.turn);

@@ -126,14 +126,18 @@ function adviseOlder(home: Home, refused: string | undefined): string {
  * so. Returns how many conversations that is true of.
  */
 function distrustUnfinished(store: Store): number {
-  const unfinished = store.conversations.list().filter(couldGoOn).reverse();
+  const awaitedJobs = store.jobs.cancelWaking();
+  const unfinished = store.conversations
+    .list()
+    .filter((conversation) => couldGoOn(conversation) || awaitedJobs.includes(conversation.id))
+    .reverse();
 
   for (const { id: conversationId, type, state } of unfinished) {
     const origin = { conversationId };
     const run = store.runs.last(conversationId);
     if (run?.outcome === null) endRun(store, run, type);
 
-    store.append(origin, { type: "conversation.changed", extra: { sessionMode: "default" } });
+    store.append(origin, { type: "conversation.changed", extra: { sessionMode: "default", allow: [] } });
     store.append(origin, { type: "note.added", text: NOTE });
     store.append(origin, { type: "resume.canceled" });
 

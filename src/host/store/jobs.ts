@@ -7,8 +7,10 @@ export type JobRow = Pick<EventOf<"job.started">, "conversationId" | "messageId"
 
 const SELECT = `SELECT conversation_id AS conversationId, message_id AS messageId, call_index AS "index",
   process_id AS processId, data FROM jobs`;
+/** The server asks for these two once a second, so each has an index. */
+const RUNNING = "data ->> 'status' = 'running'";
+const WAKES = "is_open AND data ->> 'wakes' AND data ->> 'status' != 'stopped'";
 /** A job is open until the model knows of its end. */
-const RUNNING = "is_open AND data ->> 'status' = 'running'";
 const UNTOLD = "is_open AND data ->> 'status' != 'running'";
 
 /** Background jobs, of every process. */
@@ -29,7 +31,14 @@ export class JobRows extends Queries {
 
   /** Those that have ended and would wake their conversation, unless a rewind or an edit has left their call behind. */
   waking(): JobRow[] {
-    return this.#select(`${UNTOLD} AND data ->> 'wakes' AND (SELECT active FROM messages WHERE id = message_id)`);
+    return this.#select(`${WAKES} AND NOT ${RUNNING} AND (SELECT active FROM messages WHERE id = message_id)`);
+  }
+
+  /** Makes sure that no job wakes its conversation. Returns the conversations that one could have woken. */
+  cancelWaking(): ConversationId[] {
+    const conversationIds = this.#select(WAKES).map(({ conversationId }) => conversationId);
+    this.database.run(`UPDATE jobs SET data = json_remove(data, '$.wakes') WHERE ${WAKES}`);
+    return conversationIds;
   }
 
   mayWake(id: ConversationId): boolean {

@@ -170,7 +170,8 @@ export const MIGRATIONS: readonly string[] = [
     data TEXT NOT NULL
   );
   CREATE INDEX jobs_by_conversation ON jobs (conversation_id);
-  CREATE INDEX open_jobs ON jobs (conversation_id) WHERE is_open;
+  CREATE INDEX running_jobs ON jobs (conversation_id) WHERE data ->> 'status' = 'running';
+  CREATE INDEX waking_jobs ON jobs (conversation_id) WHERE is_open AND data ->> 'wakes' AND data ->> 'status' != 'stopped';
 
   CREATE TABLE problems (
     subject TEXT PRIMARY KEY,
