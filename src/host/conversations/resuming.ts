@@ -12,6 +12,9 @@ const MOST_CRASHES_IN_A_ROW = 3;
 /** A run that lived this long was not what brought its process down at once, so the count begins again. */
 const STEADY_MS = 10 * 60_000;
 
+/** Someone who is watching has answered by then, and is spared the time that waking takes. */
+const AWAKE_MS = 20_000;
+
 const OUTAGE_CODES = ["RATE_LIMIT", "SERVER", "TIMEOUT", "TRANSPORT"];
 const FIRST_OUTAGE_WAIT_MS = 30_000;
 const LONGEST_OUTAGE_WAIT_MS = 30 * 60_000;
@@ -50,6 +53,23 @@ export function findSleep(store: Store, id: ConversationId): Sleep | undefined {
   if (store.approvals.waiting(id).some((open) => open.id === approval.id)) return { run, approval };
   const ended = store.events.last(id, "approval.ended");
   return ended?.approvalId === approval.id && ended.answer ? { run, approval, answer: ended.answer } : undefined;
+}
+
+/** Whether a run of this process has waited so long at a card, and at nothing else, that it should hold nothing. */
+export function maySleep(store: Store, settings: Settings, id: ConversationId): boolean {
+  const { state, updatedAt } = store.conversation(id);
+  if (state.waiting !== 1 || Date.now() - updatedAt < AWAKE_MS) return false;
+
+  const sleep = findSleep(store, id);
+  const group = sleep && !sleep.answer ? store.messages.get(sleep.approval.messageId) : undefined;
+  if (group?.type !== "tool_group" || group.content.some((call) => call.startedAt && !call.state)) return false;
+  // Only a run that is awake counts what a job changes as its own, or sees its last window close.
+  if (store.jobs.running().some(({ conversationId }) => conversationId === id)) return false;
+  try {
+    return settings.current().approvals.closeGraceSeconds === null;
+  } catch {
+    return false;
+  }
 }
 
 /** For a run whose process died. */

@@ -20,6 +20,7 @@ import {
   afterShutdown,
   type Closing,
   findSleep,
+  maySleep,
   resumeSettings,
   type Sleep,
 } from "./resuming.ts";
@@ -27,6 +28,9 @@ import { closeRun, type OpenRun, openRun, perform, type RunRequest, reopenRun } 
 import type { Runtimes } from "./runtimes.ts";
 
 const RUNNING = "The conversation is running. Stop it, or wait until it has finished.";
+
+/** A run that cannot sleep after all is closed as interrupted, and goes on as after a restart. */
+const LEAVING: Ending = { outcome: "interrupted", failure: HOST_DIED, leavesWait: true };
 
 export interface RunnerParts {
   callers: Callers;
@@ -58,7 +62,7 @@ interface ActiveRun {
 export class Runner {
   readonly #parts: RunnerParts;
   readonly #active = new Map<ConversationId, ActiveRun>();
-  /** The server owns the runs that an earlier process left at a card, and takes each up when that is answered. */
+  /** The server owns the runs that sleep at a card, whichever process left them, and takes each up at its answer. */
   readonly #asleep = new Map<ConversationId, Sleep>();
   /** Starting, closing and recovering take several steps each, and must not interleave. A run itself does not hold it. */
   readonly #lock = new KeyedLock<ConversationId>();
@@ -147,10 +151,10 @@ export class Runner {
 
   /**
    * Sees to what no process is at work on: the runs of dead processes, those of this one whose end could not be stored
-   * at the time and, in the server, the turns that are due to go on.
+   * at the time and, in the server, the turns that are due to go on. The server also lets go of runs that only wait.
    */
   async tendAll(): Promise<void> {
-    const { store, ownership, isServer } = this.#parts;
+    const { store, ownership, settings, isServer } = this.#parts;
     const sleepsOn = (id: ConversationId): boolean => {
       const sleep = this.#asleep.get(id);
       return sleep !== undefined && !hasExpired(sleep.approval);
@@ -160,14 +164,16 @@ export class Runner {
     const isFree = (id: ConversationId): boolean => !this.#active.has(id) && !this.#lock.isHeld(id);
 
     for (const id of ownership.abandonedOrOwn()) if (isFree(id) && !sleepsOn(id)) await this.#tend(id);
-    for (const id of isServer ? store.conversations.dueToResume(Date.now()) : []) if (isFree(id)) await this.#goOn(id);
+    if (!isServer) return;
+
+    for (const id of store.conversations.dueToResume(Date.now())) if (isFree(id)) await this.#goOn(id);
+    for (const [id, { run }] of this.#active) if (!run.ending && maySleep(store, settings, id)) run.end(LEAVING);
   }
 
   async close(): Promise<void> {
     this.#closing = true;
     await this.#lock.idle();
-    const ending = { outcome: "interrupted", failure: HOST_DIED, leavesWait: true } as const;
-    for (const { run } of this.#active.values()) run.end(ending);
+    for (const { run } of this.#active.values()) run.end(LEAVING);
     await Promise.allSettled([...this.#active.values()].map(({ done }) => done));
   }
 
@@ -338,11 +344,20 @@ export class Runner {
     const closing = (run: Run): Closing => {
       // If this process does not get as far as the next message, the server does.
       if (findNext()) return { ...ending, resumesAt: Date.now() };
-      return active?.stopRequested ? ending : this.#whatFollows(run, ending);
+      if (!active?.stopRequested) return this.#whatFollows(run, ending);
+      return isAsleep ? { outcome: "stopped" } : ending;
     };
 
     try {
-      if (isAsleep && findSleep(store, id)) return checkpoints.leaveRun({ id: origin.runId, conversationId: id });
+      const sleep = isAsleep && !active?.stopRequested && findSleep(store, id);
+      if (sleep) {
+        checkpoints.leaveRun({ id: origin.runId, conversationId: id });
+        // Waking then opens the next generation, which is what lets a card be taken up only once.
+        runtimes.close(id);
+        this.#asleep.set(id, sleep);
+        if (sleep.answer) void this.#tend(id);
+        return;
+      }
 
       // With nothing to go on with, the release shares the commit of the end.
       await this.#closeOpenRun(id, closing, () => {
