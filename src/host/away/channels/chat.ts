@@ -11,6 +11,7 @@ import { ALLOW } from "./notices.ts";
 /** Slack keeps a leading slash for its own commands. */
 const COMMAND = /^[/!](new|stop|status|help|start)(?:\s+|$)(.*)/is;
 const LISTED_ITEMS = 15;
+const MAY_BE_DONE = "That came just as Belay stopped, and may have been done then. It was not done again.";
 
 export const HELP = `A message starts work, steers it while it runs, or follows up on it.
 Reply to a notice to answer it, or to go on in its conversation.
@@ -37,11 +38,14 @@ export class Chat {
   readonly #parts: ChatParts;
   readonly #channel: string;
   readonly #config: ChannelConfig;
+  /** The one message that an earlier process may have carried out, and not lived to note. */
+  readonly #mayBeDone: string | undefined;
 
   constructor(parts: ChatParts, channel: string, config: ChannelConfig) {
     this.#parts = parts;
     this.#channel = channel;
     this.#config = config;
+    this.#mayBeDone = parts.store.incoming.next(channel)?.id;
   }
 
   /** Rejects only if the store failed, and the message is to be tried again. */
@@ -51,7 +55,8 @@ export class Chat {
     } catch (error) {
       const failure = toFailure(error);
       if (failure.layer === "store") throw error;
-      return { reply: { title: "That was not done.", text: describeFailure(failure) } };
+      const title = message.id === this.#mayBeDone ? MAY_BE_DONE : "That was not done.";
+      return { reply: { title, text: describeFailure(failure) } };
     }
   }
 
