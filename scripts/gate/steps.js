@@ -129,7 +129,7 @@ const BEHAVIOURS = [
 
 /** @type {Step[]} */
 const PRODUCT = [
-  tested("random-kills", "Twenty kills at random moments repeat no effect and lose no message", {
+  tested("random-kills", "Twenty kills at random moments repeat nothing, and lose nothing", {
     "recovery/crash": "all",
   }),
   tested("long-task", "A task of 300 rounds stays within a small window, and keeps its first instruction", {

@@ -1,145 +1,154 @@
-import assert from "node:assert/strict";
+import { AssertionError } from "node:assert";
 import { setTimeout } from "node:timers/promises";
 import { ApiError } from "../../../src/cli/client/http.ts";
 import { isAlive, processesUsing } from "../../../src/testkit/processes.ts";
 import { waitFor } from "../../../src/testkit/wait.ts";
-import { resume } from "../steps.ts";
-import { checkAtRest, checkFinished } from "./invariants.ts";
-import { askFor, marksOnDisk } from "./job.ts";
-import { aim, effectsInFlight, phaseAt } from "./moment.ts";
+import { checkAlways, checkAtRest } from "./invariants.ts";
+import { marksOnDisk } from "./job.ts";
+import { ANY_EVENT, aim, MOMENTS, momentsNow } from "./moment.ts";
+import { Person } from "./person.ts";
+import { Reader } from "./reader.ts";
 
 const EXIT_LIMIT_MS = 10_000;
+const REST_LIMIT_MS = 120_000;
+/** How long a moment is waited for. Schedules are looked at once a second. */
+const PATIENCE_MS = 1300;
+const LOOK_MS = 40;
 
-/** One conversation in one home, and the person who keeps it going through a series of kills. */
+const UNFINISHED = `SELECT 'conversation' AS what, state AS how FROM conversations WHERE status = 'running'
+    OR state ->> 'lastOutcome' != 'finished' OR state ->> 'unresolved' > 0 OR state ->> 'queue' != '[]' OR state ->> 'notes' != '[]'
+  UNION ALL SELECT 'firing', state || ' ' || cause FROM firings WHERE state IN ('waiting', 'running')
+  UNION ALL SELECT 'message from the chat', data FROM incoming WHERE data IS NOT NULL
+  UNION ALL SELECT 'notice', notice FROM deliveries WHERE state = 'waiting'`;
+
+/** One home, which is kept at work through a series of kills. It has either a chat and schedules, or an extension. */
 export class Round {
-  steps = [];
-  /** A message's id is its text. */
-  acknowledged = new Set();
-  #unacknowledged = new Set();
+  /** The calls that a kill fell in. */
+  #struckCalls = new Set();
 
-  constructor(app, id, random, tally) {
-    Object.assign(this, { app, id, random, tally });
+  constructor(app, chat, random, tally) {
+    Object.assign(this, { app, chat, random, tally, reader: new Reader(app) });
+    this.person = new Person(this);
   }
 
+  /** A server that is killed stays down, so that the next kill can fall in its start. */
   async killOnce() {
-    const { app, random } = this;
-    const started = app.server.descendants();
-    const [extensions] = app.extensionPids();
-    const victim = random() < 0.4 && extensions ? "extensions" : "host";
+    const { app, chat, person, random } = this;
+    const victim = !chat && random() < 0.6 ? "extensions" : "host";
+    const [{ since }] = this.reader.all("SELECT max(seq) AS since FROM events");
+    this.reader.close();
 
-    const killedAt = await this.#workUntilKilled(victim === "host" ? app.server.pid : extensions);
-    const survivors = () => [...started.filter(isAlive), ...processesUsing(app.root)];
-    if (victim === "host") {
-      await waitForNone(survivors);
-      await app.server.waitForExit();
-      await app.serve();
-    } else {
-      await waitForNone(() => started.filter(isAlive));
-    }
+    const { killedAt, started } = await this.#workUntilKilled(victim, since);
+    await waitForNone(() => [...started.filter(isAlive), ...(victim === "host" ? processesUsing(app.root) : [])]);
+    const inFlight = "SELECT operation_id AS id FROM effects WHERE created_at <= ?1 AND coalesce(settled_at > ?1, 1)";
+    for (const { id } of this.reader.all(inFlight, killedAt)) this.#struckCalls.add(id);
+    this.tally("victims", victim);
+    if (victim === "extensions") return this.finish();
 
-    const snapshot = await this.#comeToRest();
-    await waitForNone(() => survivors().filter(({ args }) => args.join(" ").includes("appends.txt")));
-    await checkAtRest(app, this, snapshot);
+    const moments = momentsNow(this.reader, since);
+    for (const moment of moments.length > 0 ? moments : ["none of these"]) this.tally("moments", moment);
+    checkAlways(person);
 
-    this.tally("phases", `${victim}: ${phaseAt(app, killedAt)}`);
-    for (const effect of effectsInFlight(app, killedAt)) this.#tallySettlement(victim, effect);
-    await this.#resolveFromDisk();
+    await person.lookWhileDown();
+    if (chat && random() < 0.15) await person.give("chat", 1);
+    if (chat && random() < 0.25) this.#redeliver();
   }
 
-  /** Continues to the end, and sees that the next message works. */
+  /** Lets all work end, and sees that the next message works. */
   async finish() {
-    await this.#comeToRest();
-    await this.#goOn();
-    await this.#comeToRest();
-    await this.#send(this.#newMessage(1));
+    const { app, chat, person } = this;
+    this.reader.close();
+    if (app.server.result) await app.serve();
+    await person.pauseInterval(true);
+    await person.give("api", 1);
 
-    const snapshot = await this.#comeToRest();
-    assert.equal(snapshot.conversation.state.lastOutcome, "finished", JSON.stringify(snapshot.runs.at(-1)));
-    await checkAtRest(this.app, this, snapshot);
-    checkFinished(this.app, this);
+    let unfinished = [];
+    const isAtRest = async () => {
+      await person.look({ hurries: true });
+      const isDelivered = (await person.sendAgain()) && !chat?.unacknowledged;
+      unfinished = this.reader.all(UNFINISHED);
+      return isDelivered && unfinished.length === 0;
+    };
+    await waitFor(() => `all work to end. Left: ${JSON.stringify(unfinished)}`, isAtRest, REST_LIMIT_MS);
+    await waitForNone(() => processesUsing(app.root).filter(({ args }) => args.join(" ").includes("appends.txt")));
+    await checkAtRest(person);
+    this.#tallySettlements();
+    this.reader.close();
   }
 
-  async #workUntilKilled(pid) {
-    const { app, id, random } = this;
-    const socket = await app.connect();
-    await socket.follow(id, (await app.snapshot(id)).seq);
+  async #workUntilKilled(victim, since) {
+    const { app, chat, person, random } = this;
+    const moments = [...Object.values(MOMENTS), MOMENTS["a write or an edit"], ANY_EVENT, ANY_EVENT];
+    const possible = moments.filter(
+      ({ door, early }) => chat || door === "api" || (early && !door && victim === "host"),
+    );
+    const moment = possible[Math.floor(random() * possible.length)];
 
+    const isUp = !app.server.result;
+    const starting = isUp ? undefined : app.serve();
+    const server = isUp ? app.server : app.commands.at(-1);
+    let target = server.pid;
+    let started = [];
     let killedAt = 0;
+    let stopAiming = () => {};
+
     function strike() {
       if (killedAt) return;
       killedAt = Date.now();
-      process.kill(pid, "SIGKILL");
+      process.kill(target, "SIGKILL");
     }
 
-    const pausesMs = [0, random() * 150];
-    const stopAiming = aim(app, socket, random, strike);
     try {
-      await this.#goOn();
-      for (const pauseMs of pausesMs) {
-        await setTimeout(pauseMs);
-        if (!killedAt) await this.#send(this.#newMessage(3));
+      if (moment.early) stopAiming = aim(this, moment, since, random, strike);
+      await starting;
+      if (isUp) await person.pauseInterval(false);
+      await person.sendAgain();
+      if (victim === "extensions") {
+        await person.give("api", 1);
+        target = await waitFor("the extensions' process", () => person.look().then(() => app.extensionPids()[0]));
       }
-      await waitFor("the kill", async () => killedAt || isAtRest(await app.snapshot(id)));
+      // A command is known by its folder, and the extensions' process only as a descendant.
+      if (!chat) started = server.descendants();
+
+      const doors = ["api", "webhook", "chat"].filter((door) => door === moment.door || (chat && random() < 0.15));
+      // The files that the person makes for the steps must not set it off.
+      const giving = Promise.all(doors.map((door) => person.give(door, door === "api" ? 3 : 1)));
+      if (!moment.early) stopAiming = aim(this, moment, since, random, strike);
+      await giving;
+      if (chat && random() < 0.15) await person.repeatWebhook();
+      if (chat && random() < 0.15) this.#redeliver();
+
+      for (const end = Date.now() + PATIENCE_MS; !killedAt && Date.now() < end; await setTimeout(LOOK_MS)) {
+        await person.look();
+      }
     } catch (error) {
-      if (!killedAt || error instanceof ApiError) throw error;
+      if (!killedAt || error instanceof ApiError || error instanceof AssertionError) throw error;
     } finally {
       strike();
       stopAiming();
-      await socket.drop();
     }
-    return killedAt;
+    if (victim === "host") await server.waitForExit();
+    return { killedAt, started };
   }
 
-  /** Presses Continue, and sends again, under the same id, what got no answer. */
-  async #goOn() {
-    const { lastOutcome, queue } = (await this.app.snapshot(this.id)).conversation.state;
-    if (lastOutcome === "interrupted" || queue.length > 0) await resume(this.app, this.id);
-    for (const text of this.#unacknowledged) await this.#send(text);
+  #redeliver() {
+    this.chat.redeliver();
+    this.tally("repeats", "times that the chat delivered everything again");
   }
 
-  #newMessage(count) {
-    const steps = Array.from({ length: count }, (_, index) => this.steps.length + index);
-    this.steps.push(...steps);
-    return askFor(steps);
-  }
+  #tallySettlements() {
+    const marks = marksOnDisk(this.app, this.person.steps);
+    const sql = `SELECT data ->> 'state' AS state, data ->> 'tool' AS tool, data ->> 'toolCallId' AS callId
+      FROM events WHERE type = 'call.settled' AND data ->> 'operationId' = ?`;
 
-  async #send(text) {
-    this.#unacknowledged.add(text);
-    await this.app.api.sendMessage({ params: { conversationId: this.id }, body: { id: text, text } });
-    this.#unacknowledged.delete(text);
-    this.acknowledged.add(text);
-  }
-
-  /** A message that arrives just after the death of the extensions' process starts a run, whose calls ask if an effect is unresolved. */
-  async #comeToRest() {
-    for (;;) {
-      const snapshot = await this.app.waitForSnapshot(this.id, (now) => now.approvals.length > 0 || isAtRest(now));
-      if (snapshot.approvals.length === 0) return snapshot;
-
-      assert.ok(snapshot.conversation.state.unresolved > 0, "A call asked for no reason");
-      await this.app.answer(snapshot.approvals[0], "once");
+    for (const id of this.#struckCalls) {
+      const [{ state, tool, callId }] = this.reader.all(sql, id);
+      const truth = marks.includes(callId) ? "had happened" : "had not happened";
+      this.tally("settlements", `${tool === "bash" ? "command" : "write or edit"} ${state}, ${truth}`);
     }
-  }
-
-  async #resolveFromDisk() {
-    const { api } = this.app;
-    const marks = marksOnDisk(this.app, this.steps);
-    for (const { operationId, toolCallId } of await api.listEffects({ query: { state: "indeterminate" } })) {
-      await api.resolveEffect({ params: { operationId }, body: { done: marks.includes(toolCallId) } });
-    }
-  }
-
-  #tallySettlement(victim, { id, tool }) {
-    const [{ state, callId }] = this.app.sql(
-      "SELECT state, tool_call_id AS callId FROM effects WHERE operation_id = ?",
-      id,
-    );
-    const truth = marksOnDisk(this.app, this.steps).includes(callId) ? "had happened" : "had not happened";
-    this.tally("settlements", `${victim}: ${tool === "bash" ? "command" : "write or edit"} ${state}, ${truth}`);
+    this.#struckCalls.clear();
   }
 }
-
-const isAtRest = ({ conversation }) => conversation.status !== "running";
 
 function waitForNone(findSurvivors) {
   const describe = () => `the end of: ${findSurvivors().map(({ pid, args }) => `${pid} ${args.join(" ")}`)}`;
