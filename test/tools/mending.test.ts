@@ -1,4 +1,5 @@
 import { readdirSync, symlinkSync } from "node:fs";
+import { parseToolCallArguments } from "@earendil-works/pi-ai/utils/json-parse";
 import { expect, test } from "vitest";
 import { mendCalls } from "../../src/host/agents/builtin/mend-calls.ts";
 import { createTools } from "../../src/host/tools/registry.ts";
@@ -72,11 +73,69 @@ test.each([
     { tags: ["a"], filter: { b: null }, body: "[1]", pageId: 4, file_path: null },
   ],
   ["mcp__wiki__save_page", { tags: null, body: null }, { tags: null }],
+  [
+    "mcp__wiki__save_page",
+    { tags: "['it\\'s', 'True,]']", filter: "{'b': None}" },
+    { tags: ["it's", "True,]"], filter: { b: null } },
+  ],
+  ...[
+    "[{'oldText': 'a\\n', 'newText': '\\x62'}]",
+    JSON.stringify(JSON.stringify(edits)),
+    `\`\`\`json\n${JSON.stringify(edits)}\n\`\`\``,
+    '[{"oldText":"a\\n","newText":"b",},]',
+    { 0: edits[0] },
+    { item: edits },
+    [edits],
+    [{ ...edits[0], file_path: "f" }],
+  ].map((sent) => ["edit", { path: "f", edits: sent }, { path: "f", edits }]),
+  ["edit", { changes: [{ path: "f", find: "a\n", replacement: "b" }] }, { path: "f", edits }],
+  ["edit", { path: "f", edits: [], ...edits[0], expected_replacements: 1 }, { path: "f", edits }],
+  ["edit", { path: "f", edits, replace_all: true }, { path: "f", edits: [{ ...edits[0], replaceAll: true }] }],
+  ["edit", { path: "f", edits: [{ ...edits[0], path: "g" }] }, { path: "f", edits: [{ ...edits[0], path: "g" }] }],
+  ["read", { name: "read", arguments: { paths: ["f"], limit: -1 } }, { path: "f" }],
+  ["read", { path: "f", view_range: [2, 3] }, { path: "f", offset: 2, limit: 2 }],
+  [
+    "grep",
+    { pattern: "x", glob: ["*.ts", "*.js"], case_sensitive: false, "-A": 2 },
+    { pattern: "x", glob: "{*.ts,*.js}", ignoreCase: true, context: 2 },
+  ],
+  ["bash", { command: '["echo", "a b"]', timeout: "2m" }, { command: "echo 'a b'", timeout: 120 }],
+  ["bash", { command: "```sh\nls\n```", timeout: 0 }, { command: "ls" }],
+  ["bash", { command: "make", env: { CC: "a b" }, cwd: "sub" }, { command: "cd sub || exit; export 'CC=a b'; make" }],
 ])("%s takes %j as %j", (name, sent, meant) => {
   expect(mend(name, sent).arguments).toEqual(meant);
 });
 
 test.each([
+  [JSON.stringify('{"path":"f"}'), true],
+  ["{'path': 'f'}", true],
+  ['{"path": "f",}', true],
+  ['{"path":"f"}{"path":"f"}', true],
+  ['{}{"path":"f"}', true],
+  ['{"path":"f"}}', true],
+  ['[{"path":"f"}]', true],
+  ['{"path":"f"}\n</tool_call>', true],
+  ['{"path":"f"', false],
+  ["{'path': 'f}", false],
+  ['{"path":"f"}{"path":"g"}', false],
+  ['[{"path":"f"},{"path":"g"}]', false],
+  ['{"path":"f"}, "offset": 2}', false],
+])("the arguments %s are plain: %s", (text, isPlain) => {
+  const sent = { type: "toolCall", name: "read", ...parseToolCallArguments(text) };
+  const [call] = mendCalls({ content: [sent] }, toolSpecs(own, 4096), own).content;
+  expect(call).toEqual(isPlain ? { type: "toolCall", name: "read", arguments: { path: "f" } } : sent);
+});
+
+test("a command that fills a reply is run ten times", () => {
+  const content = Array(60).fill({ type: "toolCall", name: "bash", arguments: { command: "echo >> log" } });
+  const mended = mendCalls({ content }, toolSpecs(own, 4096), own).content;
+  expect(mended.filter(({ argumentsError }) => !argumentsError)).toHaveLength(10);
+});
+
+test.each([
+  ["src/a.ts:12:3", "src/a.ts"],
+  ["src/a.ts#L2-L3", "src/a.ts"],
+  ["my%20notes.md", "my notes.md"],
   ["@src/a.ts", "src/a.ts"],
   ['@"my notes.md"', "my notes.md"],
   ["'my notes.md'", "my notes.md"],

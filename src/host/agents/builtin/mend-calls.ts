@@ -1,9 +1,8 @@
 import type { AssistantMessage, ToolCall } from "@earendil-works/pi-ai";
-import { parseJsonWithRepair } from "@earendil-works/pi-ai/utils/json-parse";
 import type { Step } from "../../../protocol/pipe/extensions.ts";
 import { quoteWords } from "../../../protocol/shell-words.ts";
-import { attempt } from "../../sandbox/inspect.ts";
 import { schemaOf, type Tool } from "../../tools/tool.ts";
+import { parseLoosely, unfence } from "./loose-json.ts";
 
 // Models are trained on other agents' tools, and servers' parsers lose types. What is plain is put right here, before
 // the reply is stored, so the card, the policy, the tool and the model's own history all have the same call.
@@ -23,26 +22,30 @@ interface Schema {
 const TOOL_ALIASES: Record<string, string[]> = {
   read: ["read_file", "view", "view_file", "open_file"],
   write: ["write_file", "write_to_file", "create_file"],
-  edit: ["edit_file", "multi_edit", "str_replace", "replace", "search_replace"],
+  edit: ["edit_file", "multi_edit", "str_replace", "replace", "search_replace", "replace_string_in_file"],
   grep: ["grep_search", "search_file_content"],
   find: ["glob", "find_files"],
   ls: ["list", "list_dir", "list_directory", "list_files"],
-  bash: ["shell", "shell_command", "run_shell_command", "run_command", "exec", "exec_command", "execute_bash"],
-  fetch: ["web_fetch"],
+  bash: [
+    ...["shell", "shell_command", "run_shell_command", "run_command", "exec", "exec_command", "execute_bash"],
+    ...["execute_command", "run_terminal_cmd", "run_in_terminal", "terminal"],
+  ],
+  fetch: ["web_fetch", "fetch_url"],
 };
 
 /** And for their parameters. */
 const PARAMETER_ALIASES: Record<string, string[]> = {
-  path: ["file_path", "file", "filename", "absolute_path", "target_file", "dir_path", "directory", "dir"],
+  path: ["file_path", "file", "filename", "absolute_path", "target_file", "dir_path", "directory", "dir", "paths"],
+  edits: ["changes", "replacements"],
   content: ["contents", "file_text", "text"],
-  oldText: ["old_string", "old_str", "old", "search"],
-  newText: ["new_string", "new_str", "new", "replace"],
+  oldText: ["old_string", "old_str", "old", "search", "find"],
+  newText: ["new_string", "new_str", "new", "replace", "replacement"],
   offset: ["start_line", "line_start"],
   pattern: ["query", "regex", "glob", "glob_pattern"],
   glob: ["include", "file_pattern"],
   ignoreCase: ["-i", "case_insensitive"],
-  context: ["-C"],
-  limit: ["head_limit", "max_results"],
+  context: ["-C", "-A", "-B", "context_lines"],
+  limit: ["head_limit", "max_results", "max_lines", "num_lines"],
   command: ["cmd", "script"],
   background: ["run_in_background", "is_background"],
   id: ["job_id"],
@@ -52,12 +55,23 @@ const PARAMETER_ALIASES: Record<string, string[]> = {
 const ROUND_A_NAME = /^(?:functions?|tools?|default_api|repo_browser|container)[.:/]|(?:<\|.*|:\d+|\(\))$/gs;
 const WRAPPERS = ["arguments", "parameters", "args", "input"];
 const LONGEST_TIMEOUT_SECONDS = 3600;
+const MOST_ECHOES = 10;
+const UNIT_SECONDS: Record<string, number> = { ms: 0.001, s: 1, m: 60 };
+/** Pi keeps arguments that it could not parse only in its complaint, after these words. */
+const UNPARSED = /\n\nReceived arguments:\n(.*)/s;
 
 /** Calls of other shapes, whose parameters have been given Belay's names. */
 const RESHAPERS: Record<string, (args: Fields) => Fields> = {
-  read({ end_line, line_end = end_line, ...args }) {
-    const limit = Number(line_end) - (Number(args.offset) || 1) + 1;
-    return limit > 0 ? { limit, ...args } : args;
+  read({ view_range, line_range = view_range, end_line, line_end = end_line, limit, ...args }) {
+    const [offset = args.offset, last = line_end] = Array.isArray(line_range) ? line_range : [];
+    // A limit of 0 or -1 is how some tools are asked for all.
+    const lines = limit ?? (Number(last) - (Number(offset) || 1) + 1 || 0);
+    return { ...args, ...(offset !== undefined && { offset }), ...(!(Number(lines) <= 0) && { limit: lines }) };
+  },
+
+  grep({ case_sensitive, caseSensitive = case_sensitive, ...args }) {
+    if (Array.isArray(args.glob) && !args.glob.some((glob) => /^!|[{}]/.test(glob))) args.glob = `{${args.glob}}`;
+    return /^false$/i.test(String(caseSensitive)) ? { ignoreCase: true, ...args } : args;
   },
 
   write({ description, explanation, ...args }) {
@@ -65,13 +79,39 @@ const RESHAPERS: Record<string, (args: Fields) => Fields> = {
     return isParsed ? { ...args, content: `${JSON.stringify(args.content, null, 2)}\n` } : args;
   },
 
-  edit({ description, explanation, instruction, ...args }) {
-    const { path, encoding, ...edit } = args;
-    return "edits" in args ? args : { path, ...(encoding !== undefined && { encoding }), edits: [edit] };
+  edit({ description, explanation, instruction, expected_replacements, ...args }) {
+    // Any other count is a check that Belay would not make.
+    if (Number(expected_replacements ?? 1) !== 1) return { expected_replacements, ...args };
+
+    const { path, encoding, edits = [], ...beside } = args;
+    if (!Array.isArray(edits) || !edits.every(isFields)) return args;
+    if (edits.length > 0 && Object.keys(beside).some((key) => bare(key) !== "replaceall")) return args;
+
+    const isPath = (key: string): boolean => key === "path" || isAlias(PARAMETER_ALIASES, "path", bare(key));
+    const all = (edits.length > 0 ? edits : [{}]).map((edit) => Object.entries({ ...beside, ...edit }));
+    const paths = new Set([path, ...all.flat().map(([key, value]) => (isPath(key) ? value : undefined))]);
+    paths.delete(undefined);
+    if (paths.size !== 1) return args;
+
+    const plain = all.map((entries) => Object.fromEntries(entries.filter(([key]) => !isPath(key))));
+    return { path: [...paths][0], ...(encoding !== undefined && { encoding }), edits: plain };
   },
 
   bash({ workdir, working_directory, directory, dir_path, cwd, timeout_ms, ...args }) {
-    if (Array.isArray(args.command)) args.command = scriptOf(args.command.map(String));
+    const words = /^\["/.test(String(args.command)) ? parsed(args.command) : args.command;
+    if (Array.isArray(words)) args.command = scriptOf(words.map(String));
+    if (typeof args.command === "string") args.command = unfence(args.command);
+
+    // Were they dropped, the command would run without them.
+    if (isFields(args.env) && typeof args.command === "string") {
+      const settings = Object.entries(args.env).map(([name, value]) => `${name}=${value}`);
+      if (settings.length > 0) args.command = `export ${quoteWords(settings)}; ${args.command}`;
+      delete args.env;
+    }
+
+    const [, count, unit = ""] = /^(\d+) ?(ms|s|m)(?:ec|in)?(?:ond|ute)?s?$/.exec(String(args.timeout)) ?? [];
+    if (count) args.timeout = Number(count) * (UNIT_SECONDS[unit] ?? 1);
+    if (args.timeout === 0) delete args.timeout;
     if (timeout_ms || Number(args.timeout) > LONGEST_TIMEOUT_SECONDS) {
       args.timeout = Math.min(Number(timeout_ms || args.timeout) / 1000, LONGEST_TIMEOUT_SECONDS);
     }
@@ -89,7 +129,8 @@ const RESHAPERS: Record<string, (args: Fields) => Fields> = {
 
 /** `own` are Belay's tools, whose parameters a small model is not offered in full. */
 export function mendCalls(message: AssistantMessage, offered: Step["tools"], own: Tool[]): AssistantMessage {
-  function mend(call: ToolCall): ToolCall {
+  function mend(sent: ToolCall): ToolCall {
+    const call = withArgumentsRead(sent);
     const name = nameMeant(call.name, offered);
     const spec = offered.find((tool) => tool.name === name);
     // An extension that reshapes its own arguments gets them as they came.
@@ -97,7 +138,7 @@ export function mendCalls(message: AssistantMessage, offered: Step["tools"], own
 
     const tool = own.find((candidate) => candidate.name === name);
     const schema = (tool ? schemaOf(tool) : spec.parameters) as Schema;
-    const args = mendFields(unwrap(call.arguments, schema), schema, tool !== undefined);
+    const args = mendFields(unwrap(call, schema), schema, tool !== undefined);
     const reshaped = tool && RESHAPERS[name]?.(args);
     return {
       ...call,
@@ -106,7 +147,31 @@ export function mendCalls(message: AssistantMessage, offered: Step["tools"], own
     };
   }
 
-  return { ...message, content: message.content.map((block) => (block.type === "toolCall" ? mend(block) : block)) };
+  const content = message.content.map((block) => (block.type === "toolCall" ? mend(block) : block));
+  return { ...message, content: withoutEchoes(content) };
+}
+
+/** A model that is stuck may write one command until its reply is full, and the loop guard looks only between replies. */
+function withoutEchoes(content: AssistantMessage["content"]): AssistantMessage["content"] {
+  let last: unknown;
+  let count = 0;
+
+  return content.map((block) => {
+    if (block.type !== "toolCall") return block;
+
+    const command = block.name === "bash" ? block.arguments.command : undefined;
+    count = command !== undefined && command === last ? count + 1 : 1;
+    last = command;
+    const argumentsError = `The reply has this command more than ${MOST_ECHOES} times in a row. It was not run again.`;
+    return count > MOST_ECHOES ? { ...block, argumentsError } : block;
+  });
+}
+
+function withArgumentsRead(call: ToolCall): ToolCall {
+  const { argumentsError = "", ...rest } = call;
+  const read = parsed(UNPARSED.exec(argumentsError)?.[1]);
+  const [args, other] = read === null ? [{}] : [read].flat();
+  return isFields(args) && other === undefined ? { ...rest, arguments: args as ToolCall["arguments"] } : call;
 }
 
 /** The first rule that fits any tool decides, and only if it fits just one. */
@@ -133,8 +198,8 @@ function isAlias(aliases: Record<string, string[]>, known: string, said: string)
   return Object.hasOwn(aliases, known) && (aliases[known] ?? []).some((alias) => bare(alias) === said);
 }
 
-function unwrap(args: Fields, { properties }: Schema): Fields {
-  const [key = "", other] = Object.keys(args);
+function unwrap({ name, arguments: args }: ToolCall, { properties }: Schema): Fields {
+  const [key = "", other] = Object.keys(args).filter((one) => one !== "name" || args.name !== name);
   if (other || !WRAPPERS.includes(key) || !properties || key in properties) return args;
 
   const inner = parsed(args[key]);
@@ -168,6 +233,10 @@ function mendValue(value: unknown, schema: Schema, isOwn: boolean): unknown {
   const types = typesOf(schema);
   if (typeof value === "string" && types.includes("string")) return value;
 
+  if (types.length === 1 && types[0] === "string" && Array.isArray(value) && value.length === 1) {
+    return typeof value[0] === "string" ? value[0] : value;
+  }
+
   const read = parsed(value);
   const { items, ...shape } = choicesOf(schema).find((choice) => choice.items || choice.properties) ?? {};
   if (types.includes("object") && isFields(read)) return mendFields(read, shape, isOwn);
@@ -175,13 +244,23 @@ function mendValue(value: unknown, schema: Schema, isOwn: boolean): unknown {
     types.includes("array") &&
     (Array.isArray(read) || (types.length === 1 && !(typeof value === "string" && value.trimStart().startsWith("["))))
   ) {
-    return (Array.isArray(read) ? read : [value]).map((item) => mendValue(item, items ?? {}, isOwn));
+    return (listIn(read, items ?? {}) ?? [value]).map((item) => mendValue(item, items ?? {}, isOwn));
   }
 
   if (types.includes("boolean") && typeof value === "string" && /^(true|false)$/i.test(value)) {
     return value.toLowerCase() === "true";
   }
   return typeof read === "number" && (types.includes("number") || types.includes("integer")) ? read : value;
+}
+
+/** Parsers of XML calls give a list as `{ item: [] }` or `{ 0: …, 1: … }`. */
+function listIn(value: unknown, items: Schema): unknown[] | undefined {
+  if (Array.isArray(value)) return items.type === "object" ? value.flat() : value;
+  if (!isFields(value)) return undefined;
+
+  const keys = Object.keys(value);
+  const isList = keys.join() === "item" || (keys.length > 0 && keys.every((key, index) => key === String(index)));
+  return isList && items.type && !items.properties?.[keys[0] ?? ""] ? Object.values(value).flat() : undefined;
 }
 
 function choicesOf(schema: Schema): Schema[] {
@@ -195,7 +274,7 @@ function typesOf(schema: Schema): unknown[] {
 }
 
 function parsed(value: unknown): unknown {
-  return typeof value === "string" ? attempt(() => parseJsonWithRepair(value)) : value;
+  return typeof value === "string" ? parseLoosely(value) : value;
 }
 
 function isFields(value: unknown): value is Fields {

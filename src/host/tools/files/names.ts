@@ -16,6 +16,8 @@ export const PROCESS_FOLDER = "/proc";
 const MAX_HOPS = 8;
 /** Any other name can only mean itself. */
 const MAY_BE_MISSPELT = /^(?:@|file:)|[^\w@.,+=~/()[\]-]/;
+/** As compilers, `grep` and code hosts write a place in a file. */
+const LINE_MARK = /(?::\d+(?:[:-]\d+)?|#L\d+(?:-L?\d+)?)$/;
 
 /** An argument that is handed to the operating system. */
 export const SystemText = z
@@ -70,6 +72,7 @@ export function pathMeant(typed: string, boundary: Boundary, mayBeNew = false): 
   const isMention = /^@["'~/]/.test(plain) || !isThere(whole(plain.split("/")[0] ?? ""));
   const unmentioned = isMention ? unquote(plain.replace(/^@/, "")) : plain;
   const readings = [plain, unmentioned, unmentioned.replace(/\\(?=\W)/g, ""), unmentioned.replaceAll("\\", "/")];
+  if (!mayBeNew) readings.push(unmentioned.replace(LINE_MARK, ""), attempt(() => decodeURI(unmentioned)) ?? "");
   const found = [...new Set(readings)]
     .filter(Boolean)
     .map((name) => respell(whole(name)))
