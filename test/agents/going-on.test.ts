@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { findShortfall } from "../../src/host/agents/builtin/unfinished.ts";
+import { ChunkMender } from "../../src/host/models/quirks/chunks.ts";
 import { LoopGuard } from "../../src/host/run/loop-guard.ts";
 import { Limits } from "../../src/protocol/usage.ts";
 import { startApp } from "../../src/testkit/app.ts";
@@ -19,6 +20,10 @@ test.each([
   '```tool_code\nprint(default_api.read(path="a"))\n```',
   'Next:\n```json\n{\n  "name": "read",\n  "arguments": {"path": "a"}\n}\n```',
   'read(path="a")',
+  '[read(path="a")]',
+  '{"arguments": {"path": "a"}, "name": "read"}',
+  "<tool_call>Read<arg_key>path</arg_key><arg_value>a</arg_value></tool_call>",
+  "I will look.\n<read>\n<path>a</path>\n</read>",
 ])("%j is a call written as text", (text) => {
   expect(shortfallOf(text)).toBe("CALL_AS_TEXT");
 });
@@ -30,6 +35,26 @@ test.each([
   "Use read(path) here (twice)",
 ])("%j is an answer", (text) => {
   expect(shortfallOf(text)).toBeUndefined();
+});
+
+test("a reply that ends for a call, and has none, goes on", () => {
+  expect(shortfallOf("I will look.", { stopReason: "toolUse" })).toBe("CALL_AS_TEXT");
+});
+
+test.each([
+  ["MAX_TOKENS", "length"],
+  ["MALFORMED_FUNCTION_CALL", "tool_calls"],
+  ["completed", "stop"],
+])("a reseller's stop for the reason %s is taken as %s", (native_finish_reason, reason) => {
+  const choice = { finish_reason: "stop", native_finish_reason };
+  new ChunkMender().mend({ choices: [choice] });
+  expect(choice.finish_reason).toBe(reason);
+});
+
+test("a call in the older form is a call", () => {
+  const delta = { function_call: { name: "read", arguments: "{}" } };
+  new ChunkMender().mend({ choices: [{ delta }] });
+  expect(delta.tool_calls).toMatchObject([{ index: 0, function: delta.function_call }]);
 });
 
 test("a paused reply goes on", () => {
@@ -103,6 +128,13 @@ test.each([
   ["one call", () => [ran("ls")], [5, 10]],
   ["one whose timing differs", (step) => [ran("npm test", `ok in ${step}.5s at 10:00:${10 + step}`)], [5, 10]],
   ["a cycle of three", (step) => [ran(`cat ${step % 3}`)], [15, 30]],
+  ["a cycle of six", (step) => [ran(`cat ${step % 6}`)], [30, 60]],
+  ["two calls in no order", (step) => [ran(`cat ${"abbabaaabbbab"[step % 13]}`)], [10, 20]],
+  [
+    "one with new asides",
+    (step) => [{ ...ran(), args: { command: "ls", description: `${step}`, timeout: step } }],
+    [5, 10],
+  ],
   ["a batch that ends in any order", (step) => [ran(`${step % 2}`), ran(`${1 - (step % 2)}`)], [5, 10]],
   ["a result that moves on", (step) => [ran("cat progress", `${step}%`)], []],
   ["the same test after each new edit", (step) => [ran(step % 2 ? "npm test" : `patch ${step}`)], []],

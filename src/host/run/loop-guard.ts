@@ -3,8 +3,8 @@ import type { Limits } from "../../protocol/usage.ts";
 
 const HINT = "Look at what the agent has done, then continue or tell it what to do.";
 
-/** In steps. */
-const LONGEST_CYCLE = 4;
+/** In different steps. */
+const LONGEST_CYCLE = 8;
 const MOST_COMPARED_CALLS = 64;
 /** A call that waits before it looks may be repeated so many times as often. */
 const POLLING_ALLOWANCE = 10;
@@ -12,6 +12,8 @@ const WAITS = /\bsleep\s+\.?\d|^\["[^"]*(?:wait|sleep)[^"]*"/i;
 /** What differs between two results that say the same: durations, the time of day, and the ids of jobs and saved output. */
 const INCIDENTAL =
   /\b\d+(?:\.\d+)? ?(?:ms|s|secs?|seconds)\b|\d\d:\d\d:\d\d(?:\.\d+)?|\bjob-\w{6}\b|\b[\da-f]{8}-[\da-f-]{27}\b/g;
+/** Arguments of a command that do not change what it does. */
+const ASIDES = ["description", "explanation", "timeout"];
 
 export interface EndedCall {
   tool: string;
@@ -32,15 +34,15 @@ export class LoopGuard {
   readonly #failures = new Map<string, number>();
   #worst = { tool: "", count: 0 };
   #steps = 0;
-  /** The calls of the step under way, and those of the latest steps, the newest first. */
+  /** The calls of the step under way. */
   #current: Seen[] = [];
-  #earlier: Seen[][] = [];
-  /** For each length of a cycle, less one: how many steps in a row were the same as the one so far back. */
-  #echoes: number[] = [];
+  /** The latest different steps, the newest first, each with the count of steps when it was last taken. */
+  #earlier: { calls: Seen[]; last: number }[] = [];
+  #closed = 0;
   #hasWarned = false;
 
   noteCall(call: EndedCall): void {
-    const key = JSON.stringify([call.tool, call.args]);
+    const key = keyOf(call);
     if (this.#current.length < MOST_COMPARED_CALLS) this.#current.push({ key, call });
 
     // A call that failed before may work once something has changed, so a change wipes the count.
@@ -84,15 +86,15 @@ export class LoopGuard {
     return undefined;
   }
 
-  /** The shortest cycle that has been gone through at least so often. Without one, `times` is 0. */
+  /** The fewest steps that alone, in any order, make up so many rounds. Without any, `times` is 0. */
   #repetition(atLeast: number): { times: number; tools: string } {
     this.#closeStep();
 
-    for (const [index, echoes] of this.#echoes.entries()) {
-      const times = 1 + Math.floor(echoes / (index + 1));
+    for (let size = 1; size <= Math.min(this.#earlier.length, LONGEST_CYCLE); size++) {
+      const times = Math.floor((this.#closed - (this.#earlier[size]?.last ?? 0)) / size);
       if (times < Math.max(atLeast, 2)) continue;
 
-      const cycle = this.#earlier.slice(0, index + 1).flat();
+      const cycle = this.#earlier.slice(0, size).flatMap(({ calls }) => calls);
       if (cycle.some(isWaiting) && times < atLeast * POLLING_ALLOWANCE) continue;
       return { times, tools: [...new Set(cycle.map(({ call }) => call.tool))].join(", ") };
     }
@@ -103,11 +105,19 @@ export class LoopGuard {
     if (this.#current.length === 0) return;
 
     // Reads end in any order.
-    const step = this.#current.sort((one, other) => (one.key < other.key ? -1 : 1));
-    this.#echoes = this.#earlier.map((earlier, index) => (isSame(step, earlier) ? (this.#echoes[index] ?? 0) + 1 : 0));
-    this.#earlier = [step, ...this.#earlier].slice(0, LONGEST_CYCLE);
+    const calls = this.#current.sort((one, other) => (one.key < other.key ? -1 : 1));
+    const others = this.#earlier.filter((earlier) => !isSame(calls, earlier.calls));
+    this.#closed += 1;
+    this.#earlier = [{ calls, last: this.#closed }, ...others].slice(0, LONGEST_CYCLE + 1);
     this.#current = [];
   }
+}
+
+function keyOf({ tool, args }: EndedCall): string {
+  if (typeof args !== "object" || args === null) return JSON.stringify([tool, args]);
+
+  const entries = Object.entries(args).filter(([name]) => tool !== "bash" || !ASIDES.includes(name));
+  return JSON.stringify([tool, Object.fromEntries(entries.sort(([one], [other]) => (one < other ? -1 : 1)))]);
 }
 
 function isSame(one: Seen[], other: Seen[]): boolean {

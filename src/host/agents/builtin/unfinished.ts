@@ -50,7 +50,10 @@ const SHORTFALLS = {
 const CALL_MARKUP =
   /<(?:[\w-]+:)?(?:tool_call|function_call|tool_use)s?>|<function[= ]|<(?:invoke|tool) name=|\[TOOL_CALLS\]|<\|(?:python_tag|tool_call\w*)\|>|<[|｜]DSML[|｜]|<｜tool▁call|\bto=functions\.|\bdefault_api\./;
 const CALL_AS_JSON =
-  /\{\s*(?:"type":\s*"function",\s*)?"(?:name|tool)":\s*"([^"]+)",\s*"(?:arguments|parameters|args)":/;
+  /\{\s*(?:"type":\s*"function",\s*)?"(?:name|tool)":\s*"([^"]+)",\s*"(?:arguments|parameters|args)":|^\{\s*"arguments":.*"name":\s*"([^"]+)"\s*\}$/s;
+/** Llama's and Gemma's form, and that of agents which teach their models a tag for each tool. */
+const CALL_AS_CODE = /^\[?(\w+)\((?:\w+=|\{).*\)\]?$/s;
+const CALL_AS_TAG = /<\/\w+>\s*<\/(\w+)>$/;
 /** Someone who explains the markup puts it in code. */
 const CODE = /```(?!tool_code).*?```|`[^`\n]+`/gs;
 
@@ -64,20 +67,21 @@ export function findShortfall(reply: AssistantMessage, tools: { name: string }[]
   if (stopReason === "length") return text ? SHORTFALLS.cutText : SHORTFALLS.cutThinking;
   if (rawStopReason === "pause_turn") return SHORTFALLS.paused;
   if (!text) return SHORTFALLS.silent;
-  return writesCall(text, tools) ? SHORTFALLS.callAsText : undefined;
+  return stopReason === "toolUse" || writesCall(text, tools) ? SHORTFALLS.callAsText : undefined;
 }
 
 /** Such a call is never run: the text may only quote a file or a page. */
 function writesCall(text: string, tools: { name: string }[]): boolean {
-  const isTool = (word: string | undefined): boolean => tools.some(({ name }) => name === word);
+  const isTool = (word: string | undefined): boolean =>
+    tools.some(({ name }) => name.toLowerCase() === word?.toLowerCase());
   const fromMarkup = (part: string): string[] => {
     const start = part.search(CALL_MARKUP);
     return start === -1 ? [] : part.slice(start, start + 200).split(/[^\w-]+/);
   };
 
   if (fromMarkup(text.replace(CODE, "")).some(isTool)) return true;
-  if (/\}[\s\]`]*$/.test(text.slice(-20)) && isTool(CALL_AS_JSON.exec(text)?.[1])) return true;
-  return text.endsWith(")") && isTool(/^(\w+)\((?:\w+=|\{)/.exec(text)?.[1]);
+  if (/\}[\s\]`]*$/.test(text.slice(-20)) && CALL_AS_JSON.exec(text)?.slice(1).some(isTool)) return true;
+  return isTool(CALL_AS_CODE.exec(text)?.[1]) || isTool(CALL_AS_TAG.exec(text.slice(-200))?.[1]);
 }
 
 export function gaveUp({ message }: Shortfall): Failure {

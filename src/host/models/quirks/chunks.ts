@@ -12,6 +12,8 @@ interface Delta {
   refusal?: string | null;
   reasoning_content?: string | null;
   tool_calls?: (CallPiece | null)[] | null;
+  /** The form from before `tool_calls`. */
+  function_call?: CallPiece["function"];
   extra_content?: unknown;
 }
 
@@ -33,7 +35,7 @@ interface Usage {
 interface Chunk {
   usage?: Usage | null;
   x_groq?: { usage?: Usage };
-  choices?: ({ delta?: Delta | null; finish_reason?: string | null } | null)[] | null;
+  choices?: ({ delta?: Delta | null; finish_reason?: string | null; native_finish_reason?: unknown } | null)[] | null;
 }
 
 interface Call {
@@ -47,8 +49,10 @@ interface Call {
 /** Together's, Hugging Face's and Mistral's, and those that proxies pass on from Anthropic and Gemini. */
 const FINISH_REASONS = new Map([
   ...["stop", "eos", "eos_token", "end_turn", "stop_sequence"].map((reason) => [reason, "stop"] as const),
-  ...["length", "max_tokens", "model_length"].map((reason) => [reason, "length"] as const),
-  ...["tool_calls", "tool_call", "tool_use"].map((reason) => [reason, "tool_calls"] as const),
+  ...["length", "max_tokens", "max_output_tokens", "model_length"].map((reason) => [reason, "length"] as const),
+  ...["tool_calls", "tool_call", "tool_use", "malformed_function_call"].map(
+    (reason) => [reason, "tool_calls"] as const,
+  ),
 ]);
 
 /**
@@ -68,11 +72,16 @@ export class ChunkMender {
     const choice = chunk?.choices?.[0];
     const reason = choice?.finish_reason;
     if (reason) choice.finish_reason = FINISH_REASONS.get(String(reason).toLowerCase()) ?? reason;
+    // A reseller may say "stop" of a reason that it does not know.
+    if (choice?.finish_reason === "stop") {
+      choice.finish_reason = FINISH_REASONS.get(String(choice.native_finish_reason).toLowerCase()) ?? "stop";
+    }
 
     const delta = choice?.delta;
     if (!delta) return;
     mendText(delta);
     this.extras.text = delta.extra_content ?? this.extras.text;
+    if (delta.function_call) delta.tool_calls ??= [{ index: 0, function: delta.function_call }];
     delta.tool_calls &&= delta.tool_calls.flatMap((piece) => (piece ? this.#mendPiece(piece) : []));
   }
 
