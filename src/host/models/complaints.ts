@@ -19,8 +19,11 @@ type Fields = Record<string, unknown>;
 const MOST_LEVELS = 24;
 const LONGEST_WAIT_MS = 7 * 86_400_000;
 /** Where one error holds the next. OpenRouter's `raw`, and some proxies' `message`, hold it as text. */
-const WRAPPERS = ["response", "choices", "error", "data", "innererror", "metadata", "raw", "message", "details"];
-const WORDS = ["raw", "msg", "message", "error", "detail"];
+const WRAPPERS = [
+  ...["response", "choices", "error", "errors", "data", "innererror", "metadata", "raw", "message", "details"],
+  ...["base_resp", "violations"],
+];
+const WORDS = ["raw", "msg", "message", "error", "detail", "status_msg"];
 const CODES = ["code", "type", "status", "reason", "error_code", "error_type", "limit_source", "quotaId"];
 const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
 
@@ -60,7 +63,7 @@ export function readComplaint(exchange: Exchange, reported: string): Complaint {
 function unwrap(text: string): Fields[] {
   const levels = objectsIn(text).slice(0, 1);
   for (const level of levels) {
-    const inner = [...WRAPPERS, "violations"].flatMap((name) => objectsIn(level[name]));
+    const inner = WRAPPERS.flatMap((name) => objectsIn(level[name]));
     levels.push(...inner.slice(0, MOST_LEVELS - levels.length));
   }
   return levels.reverse();

@@ -85,11 +85,13 @@ export const RULES: Rule[] = [
   { is: "CONTEXT_WINDOW_EXCEEDED", when: ({ words }) => findAllowance(words) !== undefined },
   { is: "CONTEXT_WINDOW_EXCEEDED", code: codes("context_length_exceeded", "exceed_context_size_error") },
   // Alibaba gives its limit on tokens a minute the code of an empty account.
-  { is: "RATE_LIMIT", words: /error-code#token-limit/ },
+  { is: "RATE_LIMIT", words: /error-code#token-limit|^allocated quota exceeded/i },
   // OpenRouter's 402 while the requests under way might cost more than the balance
   { is: "RATE_LIMIT", code: codes("openrouter_in_flight_budget") },
   // OpenAI and Groq
   { is: "QUOTA", code: codes("credit_balance_exhausted", "\\w+_(spend|usage)_limit_exceeded", "blocked_api_access") },
+  // Alibaba's and LiteLLM's 400, and Volcengine's and New API's 403
+  { is: "QUOTA", code: codes("arrearage", "budget_exceeded", "AccountOverdueError", "insufficient_user_quota") },
   // The gateway, OpenAI, Anthropic, Moonshot, Z.ai, Gemini. Gemini's RetryInfo is short even when the day's quota is spent.
   {
     is: "QUOTA",
@@ -110,8 +112,22 @@ export const RULES: Rule[] = [
   },
   // Anthropic, DeepSeek, Gemini, OpenRouter's guardrails
   { is: "BLOCKED", words: /blocked by content filtering|content exists risk|prompt blocked|^request blocked:/i },
-  // xAI
-  { is: "AUTH", status: oneOf(400), words: /incorrect api key/i },
+  // SiliconFlow and resellers
+  { is: "QUOTA", status: oneOf(403), words: /balance is insufficient|insufficient (balance|credit)|(余额|额度)不足/i },
+  // xAI, MiniMax
+  { is: "AUTH", status: oneOf(200, 400), words: /incorrect api key|^login fail/i },
+  // Together's 403, and proxies that give every failure behind them a 500
+  {
+    is: "CONTEXT_WINDOW_EXCEEDED",
+    status: oneOf(403, 500),
+    words: /less than the context length|maximum context length|prompt is too long|exceeds the (available )?context/i,
+  },
+  // Ollama
+  {
+    is: "INVALID_REQUEST",
+    words: /requires more system memory/i,
+    hint: "Pick a smaller model, or give this one a smaller contextWindow.",
+  },
   // llama.cpp says this, with a 500, when its memory for all requests together is full.
   { is: "CONTEXT_WINDOW_EXCEEDED", words: /context size has been exceeded/i },
   // Ollama, OpenRouter, llama.cpp, vLLM
@@ -132,11 +148,11 @@ export const RULES: Rule[] = [
 
   { is: "AUTH", status: oneOf(401, 403) },
   { is: "QUOTA", status: oneOf(402) },
-  // Cerebras, OpenRouter's free models, and plans with an allowance for some hours
+  // Cerebras, Moonshot, Cloudflare, OpenRouter's free models, and plans with an allowance for some hours
   {
     is: "QUOTA",
     status: oneOf(429),
-    words: /per[ _-]day|\b(daily|weekly|monthly|(five|\d+)[ -]hour)\b.{0,30}(quota|limit)/i,
+    words: /per[ _-]day|\b[RT]PD\b|\b(daily|weekly|monthly|(five|\d+)[ -]hour)\b.{0,30}(quota|limit|allocation)/i,
   },
   // Azure, Cerebras, Vertex
   { is: "RATE_LIMIT", status: oneOf(200, 413, 429), words: PER_MINUTE },
@@ -150,7 +166,7 @@ export const RULES: Rule[] = [
   { is: "CONTEXT_WINDOW_EXCEEDED", status: oneOf(413) },
 
   // Inside a stream, Anthropic's and OpenAI's types stand for a status.
-  { is: "RATE_LIMIT", status: oneOf(200), words: /rate.?limit|too many requests/i },
+  { is: "RATE_LIMIT", status: oneOf(200), words: /rate.?limit|too many requests|^throttling/i },
   { is: "AUTH", status: oneOf(200), code: codes("authentication_error", "permission_error") },
   { is: "CONTEXT_WINDOW_EXCEEDED", when: (said) => (said.isRelayed || isRejection(said.status)) && saysOverflow(said) },
   { is: "SERVER", code: codes("overloaded_error", "server_error", "api_error"), status: oneOf(200) },
@@ -191,6 +207,7 @@ const WINDOW_WORDING = [
   /\bn_ctx\W{1,3}(\d+)/,
   /(?:context|model|prompt|sequence|input) (?:length|size|window|limit)(?: is| of|:)?(?: only)? \(?(\d[\d,]*)(?![\d,]*(?: tokens)?\)? (?:exceeds|is |\+))/i,
   /(\d[\d,]*)(?: tokens)? maximum|(?:must be <=|less than|maximum number of tokens allowed|token limit:) \(?(\d+)/i,
+  /(?:input length should be \[1, |max size: |prompt cannot exceed )(\d+)/i,
   /context limit: \d+ \+ \d+ (?:>|\\u003e) (\d+)/,
 ];
 const SMALLEST_WINDOW = 256;
