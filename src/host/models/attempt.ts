@@ -218,6 +218,7 @@ async function streamReply(attempt: Attempt, exchange: Exchange): Promise<Assist
   const { signal } = ending;
   using _onStop = addAbortListener(request.signal, () => ending.abort(request.signal.reason));
   const { adapter, options } = await loadAdapter(attempt, signal);
+  const wire = await wireOptions(attempt, exchange, signal);
 
   function end(why: Partial<Exchange>): void {
     Object.assign(exchange, why);
@@ -255,7 +256,7 @@ async function streamReply(attempt: Attempt, exchange: Exchange): Promise<Assist
     const limits = fitReply(attempt);
     const stream = adapter.streamSimple({ ...model, ...limits }, { messages } as TranscriptContext, {
       ...options,
-      ...wireOptions(attempt, exchange),
+      ...wire,
       headers: { ...options.headers, ...attempt.account?.headers },
       signal,
       reasoning: adjustments.withoutThinking ? undefined : request.reasoning,
@@ -322,17 +323,17 @@ function fitReply({ model, request }: Attempt): Pick<Model<Api>, "contextWindow"
   return { contextWindow: 0, maxTokens: Math.min(wanted, Math.max(room, SHORTEST_REPLY_TOKENS)) };
 }
 
-function wireOptions(attempt: Attempt, exchange: Exchange): SimpleStreamOptions {
+async function wireOptions(attempt: Attempt, exchange: Exchange, signal: AbortSignal): Promise<SimpleStreamOptions> {
   const { route, model, network, account, userAgent, listener } = attempt;
   const common = { maxRetries: 0, timeoutMs: LONGEST_TIMER_MS, identity: { userAgent: { custom: userAgent } } };
 
-  // Bedrock's client makes its own connections, and reads the proxy variables itself.
+  const send = recordingFetch(network, exchange, account !== undefined);
   if (model.api === "bedrock-converse-stream") {
-    const env = isLoopback(new URL(model.baseUrl)) ? { no_proxy: "*" } : undefined;
-    return { ...common, env, onResponse: (response) => void Object.assign(exchange, response) };
+    (await import("./quirks/bedrock.ts")).sendThrough(send, signal);
+    // The adapter would set up a proxy of its own, and refuses some kinds.
+    return { ...common, env: { no_proxy: "*" } };
   }
 
-  const send = recordingFetch(network, exchange, account !== undefined);
   const root = route.ollamaRoot;
   if (!root) return { ...common, fetch: send };
 

@@ -14,7 +14,7 @@ const REQUEST_ID_HEADERS = ["x-request-id", "request-id", "x-amzn-requestid", "a
 export interface Exchange {
   status?: number;
   headers: Record<string, string>;
-  /** The start of the body. Absent for an event stream, and where the adapter makes its own connections. */
+  /** The start of the body. Absent for an event stream. */
   body?: string;
   /** The last pieces of the body, where an error inside a stream is. */
   tail?: Uint8Array[];
@@ -47,7 +47,7 @@ export function recordingFetch(network: Network, exchange: Exchange, hasKey: boo
     exchange.headers = Object.fromEntries(Object.entries(response.headers).map(([name, value]) => [name, `${value}`]));
 
     const ok = status >= 200 && status < 300;
-    if (!ok || !/event-stream|ndjson/.test(exchange.headers["content-type"] ?? "")) exchange.body = "";
+    if (!ok || !/event-?stream|ndjson/.test(exchange.headers["content-type"] ?? "")) exchange.body = "";
 
     const body = WITHOUT_BODY.includes(status) ? null : ReadableStream.from(watchBody(response.body, exchange, !ok));
     if (!body) await response.body.dump();
