@@ -61,6 +61,35 @@ test("a dev server is reached by the person and by a later command, and ends whe
   expect(endsShown(snapshot)).toEqual([{ status: "stopped" }, { status: "interrupted" }]);
 });
 
+test("a fork, and a branch that leaves the notice behind, are told that a job is gone", async () => {
+  await using app = await startApp({ script: () => say("Fine") });
+  app.model.append(bash("echo up; sleep 600", { background: true }));
+  const id = await app.start("Go", { mode: "yolo" });
+  const params = { conversationId: id };
+  const started = (await waitForOutcome(app, id, "finished")).messages.at(-1);
+  const [job] = await app.api.listJobs({ params });
+
+  async function toldOn(conversationId, body) {
+    const { length } = app.model.requests;
+    await app.api.sendMessage({ params: { conversationId }, body });
+    await app.model.waitForRequest(length + 1);
+    await app.waitForEnd(conversationId);
+    return endsTold(app);
+  }
+  const fork = async () =>
+    (await app.api.forkConversation({ params, body: { messageId: started.id, where: "at" } })).conversation.id;
+
+  expect(await toldOn(await fork(), { text: "On" })).toEqual([expect.stringContaining("stayed with")]);
+  expect(await toldOn(id, { text: "Wait" })).toBeNull();
+  const replaces = (await app.snapshot(id)).messages.findLast(({ position }) => position === "right").id;
+
+  await app.api.stopJob({ params: { ...params, jobId: job.id } });
+  const stopped = [`${job.id} was stopped`];
+  expect(await toldOn(id, { text: "On" })).toEqual(stopped);
+  expect(await toldOn(id, { text: "Again", replaces })).toEqual(stopped);
+  expect(await toldOn(await fork(), { text: "On" })).toEqual(stopped);
+});
+
 test("a protected file that a job makes after its turn gets a card, from which it can be taken away", async () => {
   await using app = await startApp({
     script: [bash("echo up; until [ -e go ]; do sleep 0.02; done; mkdir .belay", { background: true }), say("Started")],

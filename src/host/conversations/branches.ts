@@ -1,10 +1,13 @@
 import type { Branch, Junction } from "../../protocol/conversations.ts";
 import { notFound } from "../../protocol/failure.ts";
 import type { ConversationId, MessageId } from "../../protocol/ids.ts";
+import { statusOf } from "../../protocol/jobs.ts";
 import type { Message } from "../../protocol/messages.ts";
 import { type AgentDriver, requireAbility } from "../agents/driver.ts";
 import { titleFrom } from "../base/title.ts";
 import type { Store } from "../store/store.ts";
+import { noteOfEnd } from "../tools/bash/jobs.ts";
+import { firstLine } from "../tools/bash/notes.ts";
 
 /** The end of a branch, in the conversation and in the agent's history. */
 export type BranchPoint = Branch & { agentPosition: string | null };
@@ -37,6 +40,38 @@ export function moveTo(store: Store, driver: AgentDriver, id: ConversationId, po
   requireAbility(driver, "branch");
   store.append({ conversationId: id }, { type: "branch.changed", branch });
   driver.history.moveTo(id, agentPosition);
+
+  const { notes } = store.conversation(id).state;
+  for (const text of notesOfJobs(store, id, point)) {
+    if (!notes.includes(text)) store.append({ conversationId: id }, { type: "note.added", text });
+  }
+}
+
+/**
+ * What an agent that goes on from this point may not know of jobs: the end of one that it remembers starting, and that
+ * one runs which it does not remember. A fork has none of them.
+ */
+export function notesOfJobs(store: Store, id: ConversationId, point: BranchPoint, isFork = false): string[] {
+  const rows = store.jobs.ofConversation(id);
+  if (rows.length === 0) return [];
+
+  const remembered = new Set(store.messages.pathTo(point.lastMessageId).map((message) => message.id));
+  const history = [...store.entries.upFrom(id, point.agentPosition)].map(({ entry }) => JSON.stringify(entry));
+  // The next run tells of these by itself.
+  const untold = isFork ? [] : store.jobs.untold(id).map((job) => job.id);
+
+  return rows.flatMap(({ job, messageId }) => {
+    const isRemembered = remembered.has(messageId);
+    if (job.status !== "running") {
+      const end = `${job.id} ${statusOf(job)}`;
+      const isNews = isRemembered && !untold.includes(job.id) && !history.some((entry) => entry.includes(end));
+      return isNews ? noteOfEnd(job) : [];
+    }
+    if (!isFork) return isRemembered ? [] : `Background ${job.id} is still running: ${firstLine(job.command)}`;
+    return isRemembered
+      ? `Background ${job.id} stayed with the conversation that this one was forked from. Start it again if you need it.`
+      : [];
+  });
 }
 
 function pointAfter(store: Store, { id, runId }: Message): BranchPoint {

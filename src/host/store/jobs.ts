@@ -51,6 +51,10 @@ export class JobRows extends Queries {
     return this.#select(`${UNTOLD} AND conversation_id = ?`, id).map(({ job }) => job);
   }
 
+  ofConversation(id: ConversationId): JobRow[] {
+    return this.#select("conversation_id = ? ORDER BY rowid", id);
+  }
+
   noteTold(id: string): void {
     this.database.run(`UPDATE jobs SET is_open = 0 WHERE id = ? AND ${UNTOLD}`, id);
   }

@@ -9,7 +9,7 @@ import { requireAbility } from "../../agents/driver.ts";
 import { type ConversationFolders, conversationFolders } from "../../base/home.ts";
 import { movePaths } from "../../base/paths.ts";
 import type { Store } from "../../store/store.ts";
-import { type BranchPoint, findMessage, noteOfLaterChanges, pointBefore } from "../branches.ts";
+import { type BranchPoint, findMessage, noteOfLaterChanges, notesOfJobs, pointBefore } from "../branches.ts";
 import type { ConversationParts } from "../conversations.ts";
 import { type CopiedMessage, type CopiedRun, type Copy, createCopy } from "./copy.ts";
 
@@ -110,7 +110,10 @@ function copyUpTo(store: Store, { id, name, type, extra, state }: Conversation, 
       .reverse()
       .map(({ entry, messageId }) => ({ entry, messageId: renamed(messageId) })),
     point: { ...point, lastMessageId: renamed(point.lastMessageId) },
-    notes: state.notes.concat(noteOfLaterChanges(store, id, point.lastMessageId) ?? []),
+    notes: state.notes.concat(
+      noteOfLaterChanges(store, id, point.lastMessageId) ?? [],
+      notesOfJobs(store, id, point, true),
+    ),
   };
 }
 
