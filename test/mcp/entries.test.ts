@@ -49,6 +49,13 @@ test.each([
     { command: "x", args: ["${workspaceFolder}${/}docs"], sandboxEnabled: false, gallery: true },
     { args: ["/work/app/docs"], sandbox: true },
   ],
+  [{ command: `npx -y x --name "a b"` }, { command: "npx", args: ["-y", "x", "--name", "a b"] }],
+  [
+    { command: "/opt/My App/x", url: "", settings: {}, "//": "Why" },
+    { command: "/opt/My App/x", args: [] },
+  ],
+  [{ transport: { type: "sse", url } }, { kind: "sse", url }],
+  [{ baseUrl: url, isActive: true }, { url }],
   [{ command: "/opt/bin/uvx", args: ["x"] }, { waitSeconds: 120 }],
   [{ command: "uv", args: ["--directory", "/x", "run", "y"] }, { waitSeconds: 120 }],
   [
@@ -81,6 +88,7 @@ test("servers are found in each app's file, keys that approve are named, and var
     { $schema: "", mcp: servers },
     { "amp.mcpServers": servers },
     { context_servers: servers },
+    { mcp_servers: servers },
     { mcpServers: servers, mcp: { allowed: [] } },
     servers,
   ];
@@ -90,6 +98,8 @@ test("servers are found in each app's file, keys that approve are named, and var
   expect(ignoredKeys({ alwaysAllow: ["a"], trust: true }).join()).toMatch(
     /"alwaysAllow" is ignored.*"trust" is ignored/,
   );
+  expect(findServers({ mcpServers: [{ name: "a", url }] })).toEqual({ a: { name: "a", url } });
+  expect(mask({ command: "npx x --api-key hidden-1" }).command).not.toContain("hidden");
   expect(JSON.stringify(mask({ environment: { DSN: "hidden" } }))).not.toContain("hidden");
 });
 

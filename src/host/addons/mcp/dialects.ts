@@ -10,7 +10,10 @@ const SYNONYMS = new Map([
   ["transportType", "type"],
   ["serverUrl", "url"],
   ["httpUrl", "url"],
+  ["baseUrl", "url"],
   ["environment", "env"],
+  ["working_directory", "cwd"],
+  ["isActive", "enabled"],
   ["excludeTools", "disabledTools"],
   ["includeTools", "onlyTools"],
   ["tools", "onlyTools"],
@@ -34,6 +37,10 @@ const IGNORED = new Map([
   ["timeout", 'Belay\'s keys are "timeoutSeconds" and "waitSeconds".'],
 ]);
 const MEANINGLESS = ["description", "name", "source", "icon", "version", "gallery", "dev", "watchPaths"];
+/** JSON has no comments, so people write them as keys. */
+const REMARK = /^(?:\/\/|[_$#]|comment$)/;
+/** A whole command line, as Cursor takes it. A path with a space in it starts otherwise, and a shell's signs are not split. */
+const COMMAND_LINE = /^[\w.-]+ [^|&;<>`\\]+$/;
 
 /** Without these the server would not get what it needs. */
 const UNSUPPORTED = new Map([
@@ -59,8 +66,10 @@ export function holdsValues(key: string): boolean {
 /** The servers by name, wherever another app's settings keep them. */
 export function findServers(file: RawEntry): unknown {
   const key = Object.keys(file).find((name) => /(?:^|\.)mcpServers$/.test(name));
-  const block = (key && file[key]) ?? file.servers ?? file.context_servers;
-  if (block) return block;
+  const block = (key && file[key]) ?? file.mcp_servers ?? file.servers ?? file.context_servers;
+  // Continue keeps a list, in which each has its name.
+  const isList = Array.isArray(block) && block.every((entry) => isObject(entry) && typeof entry.name === "string");
+  if (block) return isList ? Object.fromEntries(block.map((entry) => [entry.name, entry])) : block;
 
   const { mcp } = file;
   const isBlock = isObject(mcp) && !("command" in mcp || "url" in mcp);
@@ -77,7 +86,12 @@ export function ignoredKeys(raw: RawEntry): string[] {
 
 /** opencode has the command and its arguments in one list, and Zed has them in an object with the variables. */
 export function withPlainCommand(raw: RawEntry): RawEntry {
-  const { command, args } = raw;
+  const { transport, ...outer } = raw;
+  if (isObject(transport)) return withPlainCommand({ ...outer, ...transport });
+
+  const { args } = raw;
+  const command =
+    typeof raw.command === "string" && COMMAND_LINE.test(raw.command) ? wordsOf(raw.command) : raw.command;
   if (Array.isArray(command)) return { ...raw, command: command[0], args: [command.slice(1), args ?? []].flat() };
   if (!isObject(command)) return raw;
 
@@ -85,15 +99,27 @@ export function withPlainCommand(raw: RawEntry): RawEntry {
   return { ...raw, ...beside, command: path };
 }
 
+function wordsOf(line: string): string[] {
+  const words = line.match(/(?:"[^"]*"|'[^']*'|\S)+/g) ?? [];
+  return words.map((word) => word.replace(/"([^"]*)"|'([^']*)'/g, "$1$2"));
+}
+
+/** As forms and templates leave what is not used. */
+function isBlank(key: string, value: unknown): boolean {
+  // A list of tools that is not one must not pass for "all".
+  if (/tools$/i.test(key)) return value === null;
+  return value === null || value === "" || (isObject(value) && Object.keys(value).length === 0);
+}
+
 /** An entry that may have been written for another app, in Belay's keys. Nothing in it has been checked yet. */
 export function translate(raw: RawEntry): RawEntry {
   const entry = new Map<string, unknown>();
   for (const [key, value] of Object.entries(withPlainCommand(raw))) {
-    if (value === null || IGNORED.has(key) || MEANINGLESS.includes(key)) continue;
+    if (isBlank(key, value) || REMARK.test(key) || IGNORED.has(key) || MEANINGLESS.includes(key)) continue;
     if (UNSUPPORTED.has(key)) throw badEntry(`Belay does not use "${key}". ${UNSUPPORTED.get(key)}`);
 
     const own = SYNONYMS.get(key) ?? key;
-    const isRepeated = own !== key && ((raw[own] ?? undefined) !== undefined || entry.has(own));
+    const isRepeated = own !== key && (!isBlank(own, raw[own] ?? null) || entry.has(own));
     if (isRepeated && !["type", "url"].includes(own)) throw badEntry(`"${key}" means "${own}". Keep one of them.`);
     if (!isRepeated) entry.set(own, rewriteVariables(value, holdsValues(key)));
   }

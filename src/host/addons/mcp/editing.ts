@@ -14,7 +14,11 @@ const ONLY_VARIABLE = /^(\w+ )?\$\{[\w:]+\}$/;
 
 /** Takes a whole file of another app, its block, or only the lines inside the block. */
 export function addServers(settings: Settings, json: string): void {
-  const text = json.trim();
+  // What is copied from a README may have its fence, its dots for "and so on", and spaces that do not break.
+  const text = json
+    .replace(/^[ \t]*(?:```\w*|\.\.\.,?|…,?)[ \t]*$/gm, "")
+    .replace(/^\p{Zs}+|(?<=":)\p{Zs}/gmu, (spaces) => " ".repeat(spaces.length))
+    .trim();
   const pasted = parseDocument("The text", text.startsWith('"') ? `{${text}\n}` : text, AnyObject);
   const block = findServers(pasted);
   if (isObject(block) && typeof (block.command ?? block.url) === "string") {

@@ -10,6 +10,8 @@ const REDACTED = "[redacted]";
 const URL_PASSWORD = /(?<=\b[a-z][\w+.-]{0,30}:\/\/[^\s:/@]{0,200}:)[^\s/"']+(?=@)/gi;
 /** In a query, a connection string, an option or a header. */
 const NAMED_VALUE = /(?<![\w.-])([\w.-]{1,60})(?:=|: ?(?:(?:bearer|basic|token) )?(?!\/\/))([^\s&;"']+)/gi;
+/** In a whole command line. */
+const OPTION_IN_LINE = /(?<=\s)--([\w-]{1,60}) +["']?([^\s"'-][^\s"']*)/g;
 const PATH = /^[/~.]/;
 const VARIABLE = /^\$\{[\w:]+\}$/;
 
@@ -40,7 +42,9 @@ export function secretsIn(words: string[]): string[] {
 }
 
 function keysIn(word: string, before = ""): string[] {
-  const named = [...word.matchAll(NAMED_VALUE)].filter(([, name = ""]) => SECRET_NAME.test(name));
+  const named = [...word.matchAll(NAMED_VALUE), ...word.matchAll(OPTION_IN_LINE)].filter(([, name = ""]) =>
+    SECRET_NAME.test(name),
+  );
   const isOptionsValue = /^-[\w-]+$/.test(before) && SECRET_NAME.test(before) && !word.startsWith("-");
   const keys = [...(isOptionsValue ? [word] : []), ...named.map(([, , value = ""]) => value)];
   return keys.filter((key) => key.length > 5 && !PATH.test(key) && !VARIABLE.test(key));
