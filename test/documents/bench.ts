@@ -23,7 +23,7 @@ export function open(content, { images = true, ...limits } = {}, onStart = (_chi
   const dist = join(import.meta.dirname, "../../dist");
   const documents = createDocuments({ ...sandbox, startWorker }, dist, { ...LIMITS, ...limits });
   const bench = workbench({ file: content }, { documents, images });
-  return { ...bench, started, read: (args = {}) => bench.say("read", { path: "file", ...args }) };
+  return { ...bench, documents, started, read: (args = {}) => bench.say("read", { path: "file", ...args }) };
 }
 
 export async function wordFile(xml) {

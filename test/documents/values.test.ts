@@ -62,6 +62,16 @@ test.each([
   for (const part of expected) expect(text).toContain(part);
 });
 
+test.each([
+  ["contract.odt", "contract.docx", {}],
+  ["prices.ods", "prices.xlsx", { '";"': '","' }],
+  ["pitch.odp", "pitch.pptx", {}],
+])("%s reads as %s does", async (name, twin, differences) => {
+  const text = await readOffice(fixture(name));
+  const alike = Object.entries(differences).reduce((all, [own, other]) => all.replace(own, other), text);
+  expect(alike).toBe(await readOffice(fixture(twin)));
+});
+
 test("a PDF keeps what its formatting means, its cells and the order of its columns", async () => {
   const text = await open(fixture("contract.pdf")).read();
 

@@ -5,11 +5,12 @@ import { expect, test } from "vitest";
 import { fetchTool } from "../../src/host/tools/fetch.ts";
 import { startApp } from "../../src/testkit/app.ts";
 import { call, say } from "../../src/testkit/model-server/script.ts";
+import { fixture, open } from "../documents/bench.ts";
 import { execution, hex, workbench } from "../tools/bench.ts";
 import { html, openSite, redirect } from "./site.ts";
 
-async function get(url, { env = {}, signal, ...args } = {}) {
-  const context = { boundary: workbench().boundary, allows: async () => true, hosts: { record() {} } };
+async function get(url, { env = {}, signal, parts, ...args } = {}) {
+  const context = { boundary: workbench().boundary, allows: async () => true, hosts: { record() {} }, ...parts };
   const prepared = await fetchTool({ env, version: "1", jobs: { list: () => [] }, resolve: async () => [] })
     .plan({ url, ...args }, context)
     .prepare();
@@ -26,6 +27,19 @@ test("HTML becomes text with whole links and table rows, unless it is wanted raw
   expect((await get(origin, { raw: true })).text).toBe(body);
 });
 
+test.each(["application/pdf", "binary/octet-stream"])(
+  "a document served as %s is read, and can be paged through",
+  async (type) => {
+    const bench = open("");
+    const { origin } = await openSite({ "/": { body: fixture("contract.pdf"), "content-type": type } });
+    const { text } = await get(origin, { parts: { boundary: bench.boundary, documents: bench.documents } });
+
+    expect(text).toContain("Pay within ~~30~~60 days.");
+    const path = /Saved as (.+), which/.exec(text)[1];
+    expect(await bench.say("read", { path, page: 3 })).toMatch(/^--- Page 3 ---\n.*\nTwo columns/);
+  },
+);
+
 test.each([
   ["the header", html(hex("d6d0cec4"), '; Charset="GBK"'), "中文"],
   ["a meta element", html(Buffer.from("<meta charset=windows-1252>caf\xe9", "latin1")), "café"],
@@ -37,7 +51,7 @@ test.each([
 
 test.each([
   ["answered 500 Internal Server Error]\nOops", { status: 500, body: "Oops" }],
-  ["image/png, not text", { body: "x", "content-type": "image/png" }],
+  ["video/mp4, not text", { body: "x", "content-type": "video/mp4" }],
   ["binary data", { body: "a\0b" }],
   ["larger than 5 MB", { body: gzipSync(Buffer.alloc(6 << 20, "a")), "content-encoding": "gzip" }],
   ["more than 10 times", redirect("/")],

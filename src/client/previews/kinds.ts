@@ -5,7 +5,7 @@ const EXTENSIONS = {
   svg: ["svg"],
   image: ["png", "jpg", "jpeg", "gif", "webp", "avif", "bmp", "ico"],
   pdf: ["pdf"],
-  office: ["xlsx", "xlsm", "docx", "pptx", "xls", "doc", "ppt"],
+  office: ["xlsx", "xlsm", "docx", "pptx", "odt", "ods", "odp", "xls", "doc", "ppt"],
 };
 
 /** `document` is the text that the agent reads of a PDF or an Office file. */

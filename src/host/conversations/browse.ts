@@ -63,7 +63,7 @@ export class FileBrowser {
       await using file = await openFile(path);
       // The reader keeps its own time limit.
       const reading = await this.#documents.text(file, new AbortController().signal);
-      if (!reading) throw unreadable(path, "it is not a PDF, XLSX, DOCX or PPTX file");
+      if (!reading) throw unreadable(path, "it is not a PDF, XLSX, DOCX, PPTX or OpenDocument file");
       if ("problem" in reading) throw unreadable(path, `it ${reading.message.replace(/\.$/, "")}`);
       return { text: reading.text.slice(0, MAX_TEXT_CHARS), cut: reading.text.length > MAX_TEXT_CHARS };
     });

@@ -68,7 +68,7 @@ export const fileEndpoints = {
   getFileText: {
     method: "GET",
     path: "/api/conversations/:conversationId/files/text",
-    summary: "The text of a PDF, XLSX, DOCX or PPTX file",
+    summary: "The text of a PDF, XLSX, DOCX, PPTX or OpenDocument file",
     params: inConversation,
     query: atPath,
     reply: FileText,

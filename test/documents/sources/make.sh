@@ -13,4 +13,7 @@ office docx contract.fodt
 office pdf contract.fodt
 office xlsx prices.fods
 office pptx pitch.fodp
+office odt contract.fodt
+office ods prices.fods
+office odp pitch.fodp
 python3 images.py

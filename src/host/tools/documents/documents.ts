@@ -11,7 +11,7 @@ export const LIMITS: Limits = { timeMs: 60_000, memoryBytes: 1024 * MB, unpacked
 
 const SPLIT = "Split it, or take out the part that is needed with a command.";
 
-const START_BYTES = 1024;
+export const START_BYTES = 1024;
 const ZIP = "PK\x03\x04";
 /** The container of the old Office formats, and of the new ones once they are encrypted. */
 const COMPOUND = "\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1";
@@ -25,7 +25,7 @@ export type Reading = DocumentText | Refusal;
  * once `signal` is aborted.
  */
 export interface Documents {
-  /** The text of a PDF, XLSX, DOCX or PPTX file, or why there is none. Undefined if the content is something else. */
+  /** The text of a PDF, XLSX, DOCX, PPTX or OpenDocument file, or why there is none. Undefined if the content is something else. */
   text(file: FileHandle, signal: AbortSignal): Promise<Reading | undefined>;
   convertImage(bytes: Buffer<ArrayBuffer>, signal: AbortSignal): Promise<Pictures | Refusal>;
   /** Pictures of a PDF's pages, which count from 1. */
@@ -99,8 +99,7 @@ export function explainProblem(problem: Problem, limits: Limits): string {
   const messages: Record<Problem, string> = {
     encrypted: "is encrypted. It needs a copy that was saved without the password.",
     old: "is in an old binary Office format (.doc, .xls, .xlsb or .ppt). Save it as DOCX, XLSX or PPTX, for example with `soffice --convert-to`.",
-    open_document: "is an OpenDocument file. Save it as DOCX, XLSX or PPTX, for example with `soffice --convert-to`.",
-    other: "is not a PDF, XLSX, DOCX or PPTX file.",
+    other: "is not a PDF, XLSX, DOCX, PPTX or OpenDocument file.",
     broken: "is damaged or incomplete. Get a new copy, or open and save it in the program that made it.",
     time: `took more than ${limits.timeMs / 1000} s to read. ${SPLIT}`,
     memory: `needs more than ${limits.memoryBytes / MB} MB of memory to read. ${SPLIT}`,

@@ -21,7 +21,6 @@ export const DOCUMENT_TYPE = EXTENSIONS.split(" ").map((extension) => `--type-ad
 const REASONS: Record<Problem, string> = {
   encrypted: "encrypted",
   old: "an old Office format",
-  open_document: "OpenDocument",
   other: "a format that cannot be read",
   broken: "damaged",
   time: "too slow to read",

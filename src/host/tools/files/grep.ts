@@ -53,7 +53,7 @@ export const grepTool: Tool<Args> = {
   name: "grep",
   category: "info",
   description:
-    "Search the content of files, and get path:line: text for each match. Dotfiles and documents (PDF, XLSX, DOCX, PPTX) are searched; .git, links, other binary files and what .gitignore names are not.",
+    "Search the content of files, and get path:line: text for each match. Dotfiles and documents (PDF, Office, OpenDocument) are searched; .git, links, other binary files and what .gitignore names are not.",
   parameters: Args,
   short: { description: "Search in files for a regular expression.", parameters: ["pattern", "path"] },
   describe: ({ pattern, path }) => `${showName(pattern)}${path ? ` in ${showName(path)}` : ""}`,

@@ -63,16 +63,16 @@ interface Page {
 export const readTool: Tool<Args> = {
   name: "read",
   category: "info",
-  description: `Read a text file or the text of a document (PDF, XLSX, DOCX, PPTX), or look at an image (PNG, JPEG, GIF, WebP, BMP, TIFF). Text comes in pieces of at most ${MAX_LINES} lines or ${MAX_BYTES / 1024} KB; a note in brackets at the end says how to go on.`,
+  description: `Read a text file or the text of a document (PDF, Office, OpenDocument), or look at an image (PNG, JPEG, GIF, WebP, BMP, TIFF). Text comes in pieces of at most ${MAX_LINES} lines or ${MAX_BYTES / 1024} KB; a note in brackets at the end says how to go on.`,
   parameters: Args,
   short: { description: "Read a file, document or image, from the line offset.", parameters: ["path", "offset"] },
   describe: ({ path, offset, page }) =>
     `${showName(path)}${offset && offset > 1 ? ` from line ${offset}` : page ? ` from page ${page}` : ""}`,
   plan: (args, { boundary, images, documents }) =>
-    planRead(args.path, boundary, (path, call) => read(path, args, { ...call, images, documents })),
+    planRead(args.path, boundary, (path, call) => readFile(path, args, { ...call, images, documents })),
 };
 
-async function read(path: string, args: Args, call: Call): Promise<Outcome> {
+export async function readFile(path: string, args: Args, call: Call): Promise<Outcome> {
   const { signal, maxBytes = MAX_BYTES } = call;
   const name = showPath(path, call.boundary);
   const maxLines = Math.min(args.limit ?? MAX_LINES, MAX_LINES);
@@ -99,7 +99,7 @@ async function read(path: string, args: Args, call: Call): Promise<Outcome> {
     const isImage = type && (binary ? type.startsWith("image/") : IMAGE_TYPES.includes(type) && type !== "image/bmp");
     if (isImage) return await readImage(file, name, type, call);
     if (binary) {
-      if (!type && /\.(pdf|xlsx|docx|pptx)$/i.test(path))
+      if (!type && /\.(pdf|xlsx|docx|pptx|od[tsp])$/i.test(path))
         throw new ToolError(`${name} ${explainProblem("broken", LIMITS)}`);
 
       const advice = type

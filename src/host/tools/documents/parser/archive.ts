@@ -19,8 +19,11 @@ export interface Link {
   target: string;
 }
 
-/** Elements of this name are handed over as they end and are not kept, so a huge part needs little memory. */
-type Taker = { name: string; take(element: Element): void };
+/** The name of the children that hold an OpenDocument paragraph's words, where they lie between its other children. */
+export const TEXT = "#text";
+
+/** Elements of these names are handed over as they end and are not kept, so a huge part needs little memory. */
+type Takers = Record<string, (element: Element) => unknown>;
 
 configure({ useWebWorkers: false });
 
@@ -42,7 +45,7 @@ export class Archive {
     return this.#entries.has(path.toLowerCase());
   }
 
-  async xml(path: string, taker?: Taker): Promise<Element> {
+  async xml(path: string, takers: Takers = {}): Promise<Element> {
     const entry = this.#entries.get(path.toLowerCase());
     if (!entry || entry.directory) throw new Unreadable("broken");
     if (entry.encrypted) throw new Unreadable("encrypted");
@@ -53,7 +56,7 @@ export class Archive {
 
     const top: Element = { name: "", attributes: {}, children: [], text: "" };
     const open = [top];
-    const parser = createParser(open, taker);
+    const parser = createParser(open, takers);
     const decoder = new TextDecoder();
     const write = (chunk: Uint8Array): void => parser.write(decoder.decode(chunk, { stream: true }));
     await entry.getData(new WritableStream({ write }), { checkSignature: true });
@@ -76,9 +79,9 @@ export class Archive {
   }
 
   /** The first part of this type among the links. */
-  async linked(links: Link[], type: string, taker?: Taker): Promise<Element | undefined> {
+  async linked(links: Link[], type: string, takers?: Takers): Promise<Element | undefined> {
     const link = links.find((candidate) => candidate.type === type);
-    return link && (await this.xml(link.target, taker));
+    return link && (await this.xml(link.target, takers));
   }
 }
 
@@ -88,21 +91,29 @@ export function follow(links: Link[], element: Element): string | undefined {
 }
 
 /** It builds on `open`, the elements that have not ended. It knows no DTD, so no entity can multiply or name a file. */
-function createParser(open: Element[], taker?: Taker): Parser {
+function createParser(open: Element[], takers: Takers): Parser {
+  let isMixed = false;
+
   function onopentag(name: string, given: Record<string, string>): void {
     const attributes: Element["attributes"] = {};
     for (const key in given) attributes[key.endsWith(":id") ? ":id" : localName(key)] = given[key];
+    if (open.length === 1) isMixed = /^document-(content|styles)$/.test(localName(name));
     open.push({ name: localName(name), attributes, children: [], text: "" });
   }
 
   function ontext(text: string): void {
     const element = open.at(-1);
     if (element) element.text += text;
+    if (!isMixed || !open.some(({ name }) => name === "p" || name === "h")) return;
+
+    const last = element?.children.at(-1);
+    if (last?.name === TEXT) last.text += text;
+    else element?.children.push({ name: TEXT, attributes: {}, children: [], text });
   }
 
   function onclosetag(): void {
     const element = open.pop();
-    if (taker && element?.name === taker.name) taker.take(element);
+    if (element && Object.hasOwn(takers, element.name)) takers[element.name]?.(element);
     // A fallback repeats its neighbour for older programs.
     else if (element && element.name !== "Fallback") open.at(-1)?.children.push(element);
   }

@@ -1,5 +1,5 @@
 import { type Archive, child, type Element, findAll, follow, isOn, type Link, valueAt } from "./archive.ts";
-import { type Draft, MERGED_UP, tableRow } from "./draft.ts";
+import { type Block, type Draft, MERGED_UP, tableRow } from "./draft.ts";
 import { figureIn, readFigures } from "./drawing.ts";
 import { readMath } from "./math.ts";
 import { createNumbering, findStyleDepths } from "./numbering.ts";
@@ -25,11 +25,6 @@ interface Context {
   notes: Record<NoteKind, (string | undefined)[]>;
 }
 
-interface Block {
-  text: string;
-  kind: "heading" | "item" | "paragraph";
-}
-
 export async function readDocx(archive: Archive, root: Element, links: Link[], draft: Draft): Promise<void> {
   // The text is whole without these two parts.
   const present = links.filter(({ target }) => archive.has(target));
@@ -45,13 +40,7 @@ export async function readDocx(archive: Archive, root: Element, links: Link[], d
     notes: { footnote: [], endnote: [], comment: [] },
   };
 
-  let previous: Block["kind"] | undefined;
-  for (const { text, kind } of readBlocks(root, context)) {
-    if (kind !== "item" || previous !== "item") draft.gap();
-    if (kind === "heading") draft.startPart(text, { heading: text });
-    else draft.add(text);
-    previous = kind;
-  }
+  draft.addBlocks(readBlocks(root, context));
 
   const within = async (path: string): Promise<Context> => ({ ...context, links: await archive.links(path) });
   const margins = new Set<string>();

@@ -5,6 +5,11 @@ const MAX_TITLE_LENGTH = 80;
 /** Stands in a cell that would otherwise pass for an empty one. */
 export const MERGED_UP = "[merged with above]";
 
+export interface Block {
+  text: string;
+  kind: "heading" | "item" | "paragraph";
+}
+
 export class Unreadable extends Error {
   readonly problem: Problem;
 
@@ -29,6 +34,15 @@ export class Draft {
     if (this.room < 0) throw new Unreadable("size");
 
     for (const line of text.split(/\r\n?|\n/)) this.lines.push(line.trimEnd());
+  }
+
+  /** A text's paragraphs. Each heading starts a part. */
+  addBlocks(blocks: Block[]): void {
+    for (const [index, { text, kind }] of blocks.entries()) {
+      if (kind !== "item" || blocks[index - 1]?.kind !== "item") this.gap();
+      if (kind === "heading") this.startPart(text, { heading: text });
+      else this.add(text);
+    }
   }
 
   /** Leaves one empty line, however often it is called. */

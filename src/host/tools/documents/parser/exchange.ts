@@ -18,6 +18,7 @@ export interface Order {
 }
 
 export const DocumentText = z.object({
+  /** An OpenDocument file has the kind of its twin. */
   kind: z.enum(["pdf", "xlsx", "docx", "pptx"]),
   text: z.string(),
   /** The pages, sheets, slides or headings, each with its first line, counting from 1. A scanned page must be seen. */
@@ -32,7 +33,7 @@ export const Pictures = z.object({
 });
 export type Pictures = z.infer<typeof Pictures>;
 
-const Problem = z.enum(["encrypted", "old", "open_document", "other", "broken", "time", "memory", "size"]);
+const Problem = z.enum(["encrypted", "old", "other", "broken", "time", "memory", "size"]);
 export type Problem = z.infer<typeof Problem>;
 
 /** All of the parser's stdout, as JSON. */

@@ -2,6 +2,7 @@ import { Archive } from "./archive.ts";
 import { readDocx } from "./docx.ts";
 import { type Draft, Unreadable } from "./draft.ts";
 import type { DocumentText, Limits } from "./exchange.ts";
+import { isOpenDocument, readOpenDocument } from "./odf/read.ts";
 import { readPptx } from "./pptx.ts";
 import { readXlsx } from "./xlsx.ts";
 
@@ -16,7 +17,8 @@ export async function read(bytes: Uint8Array, draft: Draft, limits: Limits): Pro
   const archive = await Archive.open(bytes, limits.unpackedBytes);
   const path = (await archive.links("")).find(({ type }) => type === "officeDocument")?.target;
 
-  if (!path) throw new Unreadable(archive.has("mimetype") && archive.has("content.xml") ? "open_document" : "other");
+  if (!path && isOpenDocument(archive)) return readOpenDocument(archive, draft);
+  if (!path) throw new Unreadable("other");
   if (path.endsWith(".bin")) throw new Unreadable("old");
 
   const [root, links] = [await archive.xml(path), await archive.links(path)];

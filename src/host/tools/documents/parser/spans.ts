@@ -4,6 +4,7 @@ export interface Span {
   struck?: boolean;
   highlighted?: boolean;
   hidden?: boolean;
+  change?: "Inserted" | "Deleted";
   script?: "sup" | "sub";
   link?: string;
 }
@@ -21,6 +22,7 @@ const ORNAMENT = /^(st|nd|rd|th|[®™©°*†‡]+)$/;
 
 /** From the outermost to the innermost. */
 const MARKS: Mark[] = [
+  ["change", (text, { change }) => `[${change}: ${text}]`],
   ["hidden", (text) => `[Hidden: ${text}]`],
   ["link", (text, { link }) => (text === link || `mailto:${text}` === link ? text : `[${text}](${link})`)],
   ["struck", (text) => `~~${text}~~`],

@@ -1,12 +1,12 @@
 import { format, isDateFormat } from "numfmt";
 import { type Archive, child, type Element, findAll, follow, isOn, isTrue, type Link, valueAt } from "./archive.ts";
-import { type Draft, tableRow, Unreadable } from "./draft.ts";
+import { type Draft, Unreadable } from "./draft.ts";
 import { findShapes, readFigures, readShape } from "./drawing.ts";
+import { type Row, writeSheet } from "./sheet.ts";
 import { SCRIPTS, type Span, writeSpans } from "./spans.ts";
 import { readSymbols } from "./symbols.ts";
 
 const DAYS_FROM_1900_TO_1904 = 1462;
-const MAX_FORMULAS = 100;
 const DATE = "yyyy-mm-dd";
 const TIME = "h:mm:ss";
 
@@ -51,15 +51,9 @@ interface Workbook {
   showNumber(value: number, style: number): string;
 }
 
-interface Row {
-  label: string;
-  /** By column, counting from 1. Only cells that show something. */
-  cells: Map<number, string>;
-}
-
 export async function readXlsx(archive: Archive, root: Element, links: Link[], draft: Draft): Promise<void> {
   const strings: RichText[] = [];
-  await archive.linked(links, "sharedStrings", { name: "si", take: (item) => strings.push(richText(item)) });
+  await archive.linked(links, "sharedStrings", { si: (item) => strings.push(richText(item)) });
 
   const from1904 = isTrue(child(root, "workbookPr")?.attributes.date1904);
   const styles = await archive.linked(links, "styles");
@@ -80,7 +74,6 @@ export async function readXlsx(archive: Archive, root: Element, links: Link[], d
 async function readSheet(workbook: Workbook, path: string, draft: Draft): Promise<void> {
   const rows = new Map<number, Row>();
   const formulas: string[] = [];
-  const used = new Set<number>();
   let number = 0;
 
   function takeRow(row: Element): void {
@@ -88,7 +81,6 @@ async function readSheet(workbook: Workbook, path: string, draft: Draft): Promis
     const cells = readCells(row, workbook);
     if (cells.size === 0) return;
 
-    for (const column of cells.keys()) used.add(column);
     const earlier = rows.get(number)?.cells ?? [];
     const label = `${number}${isTrue(row.attributes.hidden) ? " (hidden)" : ""}`;
     rows.set(number, { label, cells: new Map([...earlier, ...cells]) });
@@ -100,23 +92,16 @@ async function readSheet(workbook: Workbook, path: string, draft: Draft): Promis
     }
   }
 
-  const sheet = await workbook.archive.xml(path, { name: "row", take: takeRow });
+  const sheet = await workbook.archive.xml(path, { row: takeRow });
   const links = await workbook.archive.links(path);
   const notes = findAll(sheet, "hyperlink").flatMap((link) => placeLink(link, links, rows));
-  const merged = findAll(sheet, "mergeCell").map(({ attributes }) => attributes.ref);
-  if (merged.length > 0) draft.add(`[Merged, with the value in the first cell: ${merged.join(", ")}]`);
+  notes.push(...(await readAttached(workbook.archive, links)));
 
-  const columns = [...used].sort((left, right) => left - right);
-  draft.add(rows.size > 0 ? tableRow(["Row", ...labelColumns(sheet, columns)]) : "[No cell has a value.]");
-  for (const { label, cells } of rows.values()) {
-    draft.add(tableRow([label, ...columns.map((column) => cells.get(column) ?? "")]));
-  }
-
-  if (formulas.length > 0) {
-    const more = formulas.length > MAX_FORMULAS ? `\nand ${formulas.length - MAX_FORMULAS} more` : "";
-    notes.push(`[Formulas:\n${formulas.slice(0, MAX_FORMULAS).join("\n")}${more}]`);
-  }
-  for (const note of [...notes, ...(await readAttached(workbook.archive, links))]) draft.add(note);
+  const merged = findAll(sheet, "mergeCell").flatMap(({ attributes }) => attributes.ref ?? []);
+  const hidden = findAll(child(sheet, "cols"), "col").filter(({ attributes }) => isTrue(attributes.hidden));
+  const isHidden = (column: number): boolean =>
+    hidden.some(({ attributes: { min, max } }) => Number(min) <= column && column <= Number(max));
+  writeSheet({ rows: [...rows.values()], merged, formulas, notes, isHidden }, draft);
 }
 
 /** Writes the link into its cell. Returns a note instead if it is on a range, or on a cell with no value. */
@@ -147,15 +132,6 @@ async function readAttached(archive: Archive, links: Link[]): Promise<string[]> 
     if (text) notes.push(shape.name === "sp" ? `[Text box: ${text}]` : text);
   }
   return notes;
-}
-
-function labelColumns(sheet: Element, columns: number[]): string[] {
-  const hidden = findAll(child(sheet, "cols"), "col").filter(({ attributes }) => isTrue(attributes.hidden));
-
-  return columns.map((column) => {
-    const isHidden = hidden.some(({ attributes: { min, max } }) => Number(min) <= column && column <= Number(max));
-    return `${columnName(column)}${isHidden ? " (hidden)" : ""}`;
-  });
 }
 
 function readCells(row: Element, workbook: Workbook): Row["cells"] {
@@ -219,10 +195,6 @@ function showText(value: RichText, cellFont: Font = {}): string {
 function columnOf(reference = ""): number | undefined {
   const letters = reference.toUpperCase().match(/^[A-Z]{1,3}/)?.[0];
   return letters ? [...letters].reduce((sum, letter) => sum * 26 + letter.charCodeAt(0) - 64, 0) : undefined;
-}
-
-function columnName(column: number): string {
-  return column === 0 ? "" : columnName(Math.floor((column - 1) / 26)) + String.fromCharCode(65 + ((column - 1) % 26));
 }
 
 function readNumberFormats(styles: Element | undefined, from1904: boolean): Workbook["showNumber"] {
