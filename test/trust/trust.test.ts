@@ -72,6 +72,27 @@ test.each([
   expect((await trust.offer(workspace)).changed).toEqual(["tools/run.js"]);
 });
 
+test.each([
+  ["node run.ts", { "run.ts": 'import "./lib/a.js"', "lib/a.ts": "require('../b')" }, "b/index.js"],
+  [
+    "python -m app",
+    { "src/app/__main__.py": "from . import (\r\n a, b as c)", "src/app/b.py": "import os, util" },
+    "util.py",
+  ],
+  [
+    "npm run serve",
+    { "package.json": '{ "scripts": { "serve": "sh tools/go.sh" } }', "tools/go.sh": 'node "$(dirname "$0")/a.js"' },
+    "tools/a.js",
+  ],
+])("what %s loads is compared too, and other code is not", async (line, files, loaded) => {
+  const [command, ...args] = line.split(" ");
+  const servers = JSON.stringify({ mcpServers: { db: { command, args } } });
+  const { trust, workspace, grant } = makePlace({ ".mcp.json": servers, ...files, [loaded]: "one" });
+  await grant();
+  writeFiles(workspace, { [loaded]: "two", "other.js": "", "other.py": "" });
+  expect((await trust.offer(workspace)).changed).toEqual([loaded]);
+});
+
 test("a skill's text, a server's data and the way that settings are saved do not ask again", async () => {
   const { trust, workspace, grant } = makePlace(FILES);
   await grant();

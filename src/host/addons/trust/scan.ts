@@ -1,12 +1,11 @@
 import { createHash } from "node:crypto";
-import { basename, join, relative, resolve, sep } from "node:path";
+import { basename, join, relative, sep } from "node:path";
 import { z } from "zod";
 import { Config, type Rule, rulesForTools } from "../../../protocol/config.ts";
 import { BelayError, messageOf } from "../../../protocol/failure.ts";
 import type { TrustOffer } from "../../../protocol/trust.ts";
 import { parseDocument } from "../../base/config/json-file.ts";
 import type { Home } from "../../base/home.ts";
-import { SCRIPT } from "../../base/paths.ts";
 import { describeRule } from "../../broker/policy/rules.ts";
 import { inspect } from "../../sandbox/inspect.ts";
 import { toolNames } from "../../tools/registry.ts";
@@ -14,6 +13,7 @@ import { withPlainCommand } from "../mcp/dialects.ts";
 import { findSkills, findTemplates, SKILL_FOLDERS, TEMPLATE_FOLDERS } from "../skills/discover.ts";
 import { ALL_AGENT_SETTINGS } from "./agent-files.ts";
 import { ConfinedReader } from "./confined-reader.ts";
+import { readServerCode, wordsOf } from "./server-code.ts";
 
 const MAX_ENTRIES = 5000;
 const MAX_CODE_BYTES = 50 * 2 ** 20;
@@ -97,14 +97,10 @@ export async function scanWorkspace(home: Home, workspace: string): Promise<Work
   for (const [name, server] of Object.entries(servers)) {
     parts[`MCP server ${name}`] = hash(JSON.stringify(server));
 
-    for (const path of namedPrograms(server, workspace)) {
-      const file = await reader.find(path).catch(() => undefined);
-      if (!file || file.isFolder) continue;
-      const script = relative(workspace, path);
-      await attempt(script, async () => {
-        parts[script] = hash(await reader.read(file, MAX_CODE_BYTES));
-      });
-    }
+    const files = await attempt(`The code of the MCP server ${name}`, () => readServerCode(reader, server, workspace));
+    for (const [path, content] of files ?? []) parts[relative(workspace, path)] = hash(content);
+    // It could not be compared, so it must not run.
+    if (!files) delete servers[name];
   }
 
   const agentSettings: WorkspaceScan["agentSettings"] = {};
@@ -155,22 +151,6 @@ async function hashSettings(reader: ConfinedReader, workspace: string, name: str
   } catch {
     return UNREADABLE;
   }
-}
-
-function wordsOf({ command, args }: Record<string, unknown>): string[] {
-  return command === undefined ? [] : [command, args ?? []].flat().map(String);
-}
-
-/** The command, and the scripts among its arguments. A data file is left out, since it changes with use. */
-function namedPrograms(entry: Record<string, unknown>, workspace: string): string[] {
-  const server = withPlainCommand(entry);
-  // A variable at the start of a path may stand for the workspace.
-  const fill = (path: string): string => path.replace(/^\$\{[^}]*\}(?=\/|$)/, () => workspace);
-  const base = resolve(workspace, fill(typeof server.cwd === "string" ? server.cwd : "."));
-
-  const words = wordsOf(server);
-  const scripts = words.flatMap((word) => [word, ...word.split(/[\s=;&|"']+/)]).filter((word) => SCRIPT.test(word));
-  return [...new Set([...words.slice(0, 1), ...scripts])].map((word) => resolve(base, fill(word)));
 }
 
 async function describeServer(name: string, entry: Record<string, unknown>): Promise<Server> {
