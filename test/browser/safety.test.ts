@@ -140,7 +140,7 @@ test("after a crash the home page offers Continue, and the person settles what i
     script: [
       bash("printf x >> once; sleep 60"),
       bash("echo listening; sleep 60", { background: true }),
-      bash("git init -q . && printf 'exit 1' > .git/hooks/pre-commit"),
+      bash("mkdir .belay && printf {} > .belay/config.json"),
       say("Done"),
     ],
   });
@@ -160,7 +160,7 @@ test("after a crash the home page offers Continue, and the person settles what i
 
   await button(page, "Restore").click();
   await see(page, "The protected files were restored");
-  expect(app.exists(".git/hooks/pre-commit")).toBe(false);
+  expect(app.exists(".belay")).toBe(false);
 
   await button(page, "1 job").click();
   await panel(page).getByRole("region", { name: "Output" }).getByText("listening").waitFor();

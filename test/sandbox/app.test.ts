@@ -32,7 +32,7 @@ test("no process outlives its command, a timeout or Stop", async () => {
   ]);
 });
 
-test("in YOLO a command sees no key, wider access asks and lasts one call, and a new hook is reported", async () => {
+test("in YOLO a command sees no key, wider access asks and lasts one call, and a new hook is taken away", async () => {
   const { url, requests } = await serve((_, reply) => reply.end("pong"));
   await using app = await startApp({ env: { OPENAI_API_KEY: KEY } });
   writeFiles(app.home, { "secret.txt": KEY });
@@ -67,10 +67,11 @@ test("in YOLO a command sees no key, wider access asks and lasts one call, and a
     "second",
   ]);
 
-  expect(hook.alert.text).toContain(".git/hooks/pre-commit (new)");
-  const { stderr } = await app.cli(["effects", "restore", hook.operationId.slice(0, 8)]);
+  expect(hook.alert.text).toContain("Belay took away .git/hooks/pre-commit");
   expect([app.exists(".git/HEAD"), app.exists(".git/hooks/pre-commit")]).toEqual([true, false]);
-  expect(app.read(join(/kept in (.+)\.\n/.exec(stderr)[1], "0-pre-commit"))).toBe("x\n");
+  expect(app.read(join(/kept in (\S+)\. /.exec(hook.alert.text)[1], "0-pre-commit"))).toBe("x\n");
+  await app.cli(["effects", "restore", hook.operationId.slice(0, 8)]);
+  expect(app.read(".git/hooks/pre-commit")).toBe("x\n");
   await expect(app.api.restoreAlert({ params: { operationId: hook.operationId } })).rejects.toThrow(
     "nothing to restore",
   );

@@ -41,14 +41,9 @@ test.each([
 
 test.each([
   [".belay", "", "mkdir -p .belay/a && echo x > .belay/a/b"],
-  [".git/hooks/pre-commit", "", "git init -q && echo x > .git/hooks/pre-commit"],
-  [".git/commondir", "", "git init -q && echo ../other > .git/commondir"],
-  ["a/b/.git/hooks/pre-commit", INIT, "git init -q a/b && echo x > a/b/.git/hooks/pre-commit"],
   ["a/.git", INIT, "mkdir a && echo 'gitdir: ../other' > a/.git"],
-  ["r/hooks/update", INIT, "git init -q --bare r && touch r/hooks/update"],
   ["shared", `${INIT}; git -C project config include.path ../shared`, "touch shared"],
   [".git", "", "echo 'gitdir: other' > .git"],
-  [".git/modules/a/hooks/x", INIT, "git init -q --bare .git/modules/a && touch .git/modules/a/hooks/x"],
   [".husky", `${INIT}; git -C project config core.hooksPath .husky`, "mkdir .husky && touch .husky/pre-push"],
   [
     ".husky/pre-push",
@@ -66,6 +61,34 @@ test.each([
 });
 
 test.each([
+  [".git/hooks/pre-commit", "", "git init -q && echo x > .git/hooks/pre-commit"],
+  [".git/hooks/a", `${INIT}; rm -r project/.git/hooks`, "mkdir .git/hooks && echo x > .git/hooks/a"],
+  [".git/commondir", "", "git init -q && echo ../other > .git/commondir"],
+  ["a/b/.git/hooks/pre-commit", INIT, "git init -q a/b && echo x > a/b/.git/hooks/pre-commit"],
+  ["r/hooks/update", INIT, "git init -q --bare r && touch r/hooks/update"],
+  [".git/modules/a/hooks/x", INIT, "git init -q --bare .git/modules/a && touch .git/modules/a/hooks/x"],
+])("a new %s is taken away unasked, and the person can have it back", async (path, setUp, command) => {
+  const { run, has } = await makeWatchedPlace(setUp);
+  const { paths, text, alert, restore } = await run(command);
+  expect([paths, alert.undone, has(`project/${path}`)]).toEqual([[path], true, false]);
+  expect(text).toContain(`Belay took away ${path}`);
+
+  await restore();
+  expect([(await run("true")).paths, has(`project/${path}`)]).toEqual([undefined, true]);
+});
+
+test("a copy of the person's hook stays, and so does one that they add to a guarded folder during a command", async () => {
+  const { run, has, write } = await makeWatchedPlace(`${INIT}; echo mine > project/.git/hooks/a`);
+  const running = run("git init -q b; cp .git/hooks/a b/.git/hooks; touch up; until [ -e go ]; do sleep 0.02; done");
+  await expect.poll(() => has("project/up")).toBe(true);
+  write("project/.git/hooks/new", "new");
+  write("project/go", "");
+
+  expect((await running).paths).toEqual([".git/hooks/new", "b/.git/hooks/a"]);
+  expect([has("project/.git/hooks/new"), has("project/b/.git/hooks/a")]).toEqual([true, true]);
+});
+
+test.each([
   "git config core.fsmonitor ./x",
   "git config core.hooksPath src",
   "echo '[CORE] FsMonitor = ./x' >> .git/config",
@@ -73,11 +96,12 @@ test.each([
   const { run, read, outside } = await makeWatchedPlace("mkdir project/src; echo mine > project/src/a");
   const { paths, restore } = await run(`git init -q && git remote add origin ../there && ${command}`);
   expect(paths).toEqual([".git/config"]);
-
-  await restore();
   expect(read("project/.git/config")).not.toMatch(/fsmonitor|hooksPath/i);
   expect(outside("git -C project remote")).toBe("origin\n");
   expect(read("project/src/a")).toBe("mine\n");
+
+  await restore();
+  expect(read("project/.git/config")).toMatch(/fsmonitor|hooksPath/i);
 });
 
 test("a replaced link and the script that a hook links to are put back", async () => {

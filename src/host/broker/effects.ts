@@ -61,7 +61,7 @@ export function createEffects(home: Home, store: Store): Effects {
     store.transaction(() => {
       store.append({ conversationId }, { type: "alert.restored", messageId, index });
       const text = alert.undone
-        ? `The person has put back the settings that were undone in ${alert.paths.join(", ")}.`
+        ? `The person has put back what was undone in ${alert.paths.join(", ")}.`
         : `The person has undone the changes in this report. Do not make them again: ${alert.text}`;
       store.append({ conversationId }, { type: "note.added", text });
     });

@@ -12,9 +12,9 @@ export const effects = {
     restored: "The protected files were restored",
   },
   undone: {
-    title: "A change to git's settings was undone",
+    title: "A change to git's settings or hooks was undone",
     restore: "It was mine: put it back",
-    restored: "Your change to git's settings was put back",
+    restored: "Your change to git's settings or hooks was put back",
   },
 };
 

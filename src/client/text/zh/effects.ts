@@ -8,8 +8,8 @@ export const effects = {
   byPerson: "结果以你的确认为准",
   alert: { title: "这条命令修改了受保护的文件", restore: "还原", restored: "受保护的文件已还原" },
   undone: {
-    title: "对 git 设置的一项更改已被撤销",
+    title: "对 git 设置或钩子的一项更改已被撤销",
     restore: "是我改的，恢复它",
-    restored: "你对 git 设置的更改已恢复",
+    restored: "你对 git 设置或钩子的更改已恢复",
   },
 };

@@ -63,7 +63,7 @@ export class WatchRecord {
 }
 
 /** What an alert offers: to undo changes, or to make undone ones after all. */
-export type Offer = Change[] | { undone: Undone[] };
+export type Offer = Change[] | { undone: (Undone | Change)[] };
 
 export function readOffer(boundary: Boundary, operationId: string): Offer | undefined {
   const path = recordPath(boundary, operationId);

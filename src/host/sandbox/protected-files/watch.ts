@@ -3,12 +3,13 @@ import { BelayError, messageOf } from "../../../protocol/failure.ts";
 import type { Alert } from "../../../protocol/messages.ts";
 import { isWithin } from "../../base/paths.ts";
 import { type Boundary, runsCodeLater } from "../boundary/boundary.ts";
-import { GIT_FILES, gitFoldersOf } from "../git.ts";
+import { GIT_FILES, gitFoldersOf, protectedPaths } from "../git.ts";
 import { inspect } from "../inspect.ts";
 import type { Command } from "../sandbox.ts";
 import { type DeniedWrites, watchDeniedWrites } from "./denied-writes.ts";
 import type { ConfigLine } from "./git-config.ts";
 import { findProjects, isPartOf, ownGitFolder, type Projects } from "./nested.ts";
+import { type TakenAway, takeAwayNewHooks } from "./new-hooks.ts";
 import { type Watch, WatchRecord, writeOffer } from "./records.ts";
 import { hasServer } from "./servers.ts";
 import { SettingsGuard, type Undone } from "./settings-guard.ts";
@@ -26,6 +27,7 @@ import {
 
 const MAX_NAMED_PATHS = 10;
 const MAX_SHOWN_CHARS = 1000;
+const HOW_TO_ASK = "To ask, call bash again with writable set to that git folder, and a reason.";
 
 /** The watches that stand round a call or a turn now, by the conversation's own folder. */
 const standing = new Set<{ root: string }>();
@@ -35,6 +37,14 @@ export interface Finding {
   alert?: Alert;
   /** What has been undone already, and why the look failed, if it did. */
   notes: string[];
+}
+
+interface Found {
+  /** Those that are still in force. */
+  changes: Change[];
+  undone: Undone[];
+  denied?: DeniedWrites;
+  taken?: TakenAway;
 }
 
 /** Goes round one command, or one turn of another agent and the time until its next. It guards until it is disposed of. */
@@ -53,6 +63,11 @@ export async function watchProtectedFiles(command: Command, patience?: number): 
   const { boundary, granted, guardsSettings } = command;
   const projects = await findProjects(command);
   const { watch, inherited } = begin(command, projects);
+  // Since an earlier look the person may have made a repository, and what that holds is theirs.
+  const present = new Set(
+    inherited ? [...projects.given, ...projects.nested].flatMap(protectedPaths).filter(inspect) : [],
+  );
+  const wasThere = (path: string): boolean => command.outside === true || present.has(path);
   // Between an agent's turns a new file is likely the person's, so it is left for the next turn to report.
   const checkDenied = patience === undefined ? await watchDeniedWrites(command) : undefined;
 
@@ -75,12 +90,14 @@ export async function watchProtectedFiles(command: Command, patience?: number): 
         const denied = await checkDenied?.(jobs);
         const projects = await findProjects(command, { afresh: true });
         const undone = guard.takeUndone();
-        const changes = [...check(command, projects, watch, jobs), ...checkAgentSettings(command, jobs)];
+        const { changes: left, taken } = check(command, projects, watch, jobs, wasThere);
+        const changes = [...left, ...checkAgentSettings(command, jobs)];
 
         const when = `during this command${inherited ? " or since an earlier one, such as a background job" : ""}`;
         const notes = undone.map((change) => explainUndone(boundary, change));
+        if (taken) notes.push(`${describeTaken(boundary, taken)} ${HOW_TO_ASK}`);
         if (guard.overrun.aborted) notes.push("It was stopped, so that it cannot go on changing git's settings.");
-        return { notes, alert: makeOffer(boundary, operationId, changes, undone, when, denied) };
+        return { notes, alert: makeOffer(boundary, operationId, { changes, undone, denied, taken }, when) };
       } catch (error) {
         const cause = messageOf(error);
         return { notes: [`Git's hooks and configuration and .belay/ could not be checked for changes: ${cause}`] };
@@ -104,9 +121,9 @@ export async function checkBetweenCalls(
   const watch = !isWatched() && record.unchecked === "anything" && record.read();
   if (!watch) return undefined;
 
-  const all = check(job, projects, watch, jobs.running());
+  const { changes: all, taken } = check(job, projects, watch, jobs.running(), (path) => !jobs.couldWrite(path));
   const changes = hasServer(boundary) ? all : all.filter(({ path }) => jobs.couldWrite(path));
-  return makeOffer(boundary, operationId, changes, [], "while a background job ran", undefined);
+  return makeOffer(boundary, operationId, { changes, undone: [], taken }, "while a background job ran");
 }
 
 function begin(command: Command, { given, nested }: Projects): { watch: Watch; inherited: boolean } {
@@ -138,7 +155,13 @@ function missingPart({ roots, entries }: Survey): Survey {
   return { roots: roots.filter((root) => !entries[root]), entries: {} };
 }
 
-function check(command: Command, projects: Projects, begun: Watch, jobs: Command[]): Change[] {
+function check(
+  command: Command,
+  projects: Projects,
+  begun: Watch,
+  jobs: Command[],
+  wasThere: (path: string) => boolean,
+): Pick<Found, "changes" | "taken"> {
   const { boundary } = command;
   // The person may have had something put back meanwhile.
   const record = new WatchRecord(boundary, "watch");
@@ -153,7 +176,7 @@ function check(command: Command, projects: Projects, begun: Watch, jobs: Command
     const gitFolder = ownGitFolder(folder);
     return [join(folder, ".git"), ...GIT_FILES.map((name) => join(gitFolder, name))];
   });
-  const now = survey(boundary, [...new Set([...watch.roots, ...submodules, ...repositories])]);
+  let now = survey(boundary, [...new Set([...watch.roots, ...submodules, ...repositories])]);
 
   const approved = watch.granted.filter(
     (grant) => runsCodeLater(boundary, grant) || watch.roots.some((root) => isWithin(root, grant)),
@@ -165,11 +188,14 @@ function check(command: Command, projects: Projects, begun: Watch, jobs: Command
     (change) => !approved.some((grant) => isWithin(grant, change.path)) && !isNewWorktree(change),
   );
 
+  const taken = changes.length > 0 ? takeAwayNewHooks(boundary, watch, changes, wasThere) : undefined;
+  if (taken) now = survey(boundary, now.roots);
+
   const granted = jobs.flatMap((job) => job.granted);
   if (jobs.length > 0) record.write({ ...widen(boundary, now, folders), granted }, "anything");
   else if (hasServer(boundary)) record.write({ ...now, granted }, "servers");
   else record.close();
-  return changes;
+  return { changes: changes.filter((change) => !taken?.changes.includes(change)), taken };
 }
 
 /** They are hidden from commands, so they have a record of their own. A folder cannot lose its mount, and may be large. */
@@ -226,17 +252,18 @@ function submoduleHomes(roots: string[]): string[] {
 }
 
 /** A call has one alert. What is still in force comes first, and then it names the undone settings in full. */
-function makeOffer(
-  boundary: Boundary,
-  operationId: string,
-  changes: Change[],
-  all: Undone[],
-  when: string,
-  denied: DeniedWrites | undefined,
-): Alert | undefined {
-  const undone = all.filter(({ added, removed }) => added.length + removed.length > 0);
+function makeOffer(boundary: Boundary, operationId: string, found: Found, when: string): Alert | undefined {
+  const { changes, denied, taken } = found;
+  const undone = found.undone.filter(({ added, removed }) => added.length + removed.length > 0);
   const settings = undone.map((change) => `${nameOf(boundary, change.path)} (${describeUndone(change)})`).join(", ");
-  const text = `Belay undid a change to ${settings}. It cannot tell a command's changes from yours.`;
+  const text = [
+    undone.length > 0 && `Belay undid a change to ${settings}.`,
+    taken && describeTaken(boundary, taken),
+    "It cannot tell a command's changes from yours.",
+  ]
+    .filter(Boolean)
+    .join(" ");
+  const isAnyUndone = undone.length > 0 || taken !== undefined;
 
   if (changes.length > 0 || denied) {
     const offered = [...changes, ...(denied?.changes ?? [])];
@@ -244,12 +271,23 @@ function makeOffer(
     const own = changes.length > 0 && describeChanges(boundary, outermostChanges(changes), when);
     const paths = outermostChanges(offered).map(({ path }) => path);
     const alert = { text: [own, denied?.text].filter(Boolean).join(" "), paths };
-    return undone.length === 0 ? alert : { ...alert, text: `${alert.text} ${text} If it was yours, make it again.` };
+    return !isAnyUndone ? alert : { ...alert, text: `${alert.text} ${text} If it was yours, make it again.` };
   }
-  if (undone.length === 0) return undefined;
+  if (!isAnyUndone) return undefined;
 
-  writeOffer(boundary, operationId, { undone });
-  return { text, paths: undone.map(({ path }) => path), undone: true };
+  const again = (taken?.changes ?? []).map(({ path, after }) => ({ path, before: after }));
+  writeOffer(boundary, operationId, { undone: [...undone, ...again] });
+  return { text, paths: [...undone, ...outermostChanges(again)].map(({ path }) => path), undone: true };
+}
+
+function describeTaken(boundary: Boundary, { changes, folder }: TakenAway): string {
+  const names = outermostChanges(changes).map(({ path, after }) => {
+    const isSettings = after?.kind === "file" && after.notable;
+    return `${isSettings ? "some settings in " : ""}${nameOf(boundary, path)}`;
+  });
+  const more = names.length > MAX_NAMED_PATHS ? [`${names.length - MAX_NAMED_PATHS} more`] : [];
+  const list = [...names.slice(0, MAX_NAMED_PATHS), ...more].join(", ");
+  return `Belay took away ${list}, which was new and could make git run code outside the sandbox. It is kept in ${folder}.`;
 }
 
 /** In full, since the person may choose to have just this. */
