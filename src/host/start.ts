@@ -112,7 +112,7 @@ function wireCaller(shared: SharedParts, caller: Caller & Pick<HostOptions, "isS
   const drivers = [
     builtinDriver({ home, store, extensions, models, meter, sandbox }),
     aionrsDriver(external),
-    acpDrivers({ ...external, version, jobs, trust, mcpServers: (workspace) => mcp.resolved(workspace) }),
+    acpDrivers({ ...external, version, jobs, trust }),
   ];
   const resourceSources: ResourceSource[] = [
     extensions.resources,

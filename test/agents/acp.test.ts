@@ -1,4 +1,5 @@
 import { rmSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { KNOWN_AGENTS } from "../../src/host/agents/acp/known-agents.ts";
 import { secretPaths } from "../../src/host/sandbox/boundary/secrets.ts";
@@ -128,14 +129,32 @@ test("one action of an agent gives one card, one question and one row in the led
   expect(requests(app, "session/prompt").at(-1).prompt[0].text).toContain("deploy");
 }, 120_000);
 
-test("a session is signed in to, kept in a mode that asks, given its model and servers, and replaced if lost", async () => {
-  const mcpServers = {
-    far: { url: "http://127.0.0.1:1/mcp", disabled: true },
-    near: { command: "true", env: { A: "b" } },
-    without: { command: "true", disabledTools: ["drop"] },
-    only: { command: "true", includeTools: ["look"] },
-  };
-  await using app = await startWithPuppet({ config: { agents: { absent: { command: "no-such-agent" } }, mcpServers } });
+test("an agent uses MCP servers through Belay, gets none of their keys, and can make only the call that was allowed", async () => {
+  const args = [join(import.meta.dirname, "acp/notes-server.js"), `\${workspaceFolder}`];
+  const notes = { command: process.execPath, args, env: { NOTES_KEY: "a-secret-key" } };
+  const mcpServers = { notes, "My notes": { ...notes, disabledTools: ["keep"] } };
+  await using app = await startWithPuppet({ config: { mcpServers } });
+  const id = await app.start("[]", { agent: "puppet", mode: "auto" });
+  await app.waitForEnd(id);
+  expect(JSON.stringify(requests(app, "session/new"))).not.toMatch(/a-secret-key|notes-server/);
+
+  const ask = { toolCallId: "1", title: "mcp__notes__keep", rawInput: { text: "shown" } };
+  const keep = (text: string) => ({ mcp: { server: "notes", name: "keep", arguments: { text } } });
+  const steps = [{ mcp: { server: "My_notes" } }, { ask }, keep("other"), keep("shown"), { end: "1" }];
+  const peek = { mcp: { server: "notes", name: "peek" } };
+  const { results, cards } = await play(app, id, [...steps, peek], ["once", "deny"]);
+
+  expect(results).toEqual(["peek", "allow_once", expect.stringMatching(/denied/i), "Noted", "Noted"]);
+  expect(cards.map(({ name, state, decision }) => `${name} ${state} by ${decision.by}`)).toEqual([
+    "mcp__notes__keep completed by person",
+    "mcp__notes__keep denied by person",
+    "mcp__notes__peek completed by mode",
+  ]);
+  expect([app.exists("keep"), app.exists("peek")]).toEqual([true, true]);
+});
+
+test("a session is signed in to, kept in a mode that asks, given its model, and replaced if lost", async () => {
+  await using app = await startWithPuppet({ config: { agents: { absent: { command: "no-such-agent" } } } });
   const mark = (name: string) => `${app.userHome}/.puppet/${name}`;
   writeFiles(app.userHome, { ".puppet/signed-out": "" });
 
@@ -150,9 +169,6 @@ test("a session is signed in to, kept in a mode that asks, given its model and s
   await app.api.continueRun({ params });
   const { extra } = (await app.waitForEnd(id)).conversation;
   expect(requests(app, "session/prompt")[0].prompt[0].text).toContain("Hello");
-  expect(requests(app, "session/new").at(-1).mcpServers).toEqual([
-    { name: "near", command: "true", args: [], env: [{ name: "A", value: "b" }] },
-  ]);
   expect(requests(app, "session/set_config_option")).toMatchObject([{ value: "large" }]);
   expect(extra.offers).toMatchObject({ commands: [{ name: "tidy" }], modes: [{ id: "default" }, { id: "plan" }] });
 

@@ -39,9 +39,10 @@ test("aionrs: reused call ids, a shell of its choosing and new git hooks hide no
   expect.soft(JSON.stringify(app.model.requests.at(-1).messages)).toMatch(/touch a.*touch b.*git init/);
 
   const { alert, operationId } = made.at(-1);
-  expect.soft(alert?.text).toContain("during this turn: .git/hooks/pre-commit (new)");
-  if (alert) await app.api.restoreAlert({ params: { operationId } });
+  expect.soft(alert?.text).toContain("Belay took away .git/hooks/pre-commit");
   expect.soft(app.exists(".git/hooks/pre-commit")).toBe(false);
+  if (alert) await app.api.restoreAlert({ params: { operationId } });
+  expect.soft(app.exists(".git/hooks/pre-commit")).toBe(true);
 
   expect.soft(made[0].decision).toMatchObject({ allowed: true, by: "mode" });
 
@@ -54,7 +55,7 @@ test("aionrs: reused call ids, a shell of its choosing and new git hooks hide no
   await app.send(id, "Again");
   const approval = await nextQuestion(app, id);
   expect(approval?.items[0].preview).toMatchObject({ command: "# In ./mine\necho two" });
-  expect.soft(JSON.stringify(app.model.requests.at(-1).messages)).toMatch(/^(?!.*\/help).*The person has been told/);
+  expect.soft(JSON.stringify(app.model.requests.at(-1).messages)).toMatch(/^(?!.*\/help).*Belay took away/);
   await app.answer(approval, "deny");
   await app.waitForEnd(id);
 });
@@ -155,6 +156,33 @@ test("an agent cannot leave code in its own settings, or in git's after its turn
   expect(cards(later)[1].alert.text).toMatch(/after this turn: \.belay \(new\).*undid .*fsmonitor/);
   expect(app.read(".git/config")).not.toContain("fsmonitor");
   expect(cards(await play())).toHaveLength(2);
+});
+
+test("what an agent leaves running can be rewound, and no denied file is open to it, new or among packages", async () => {
+  await using app = await startWithPuppet({
+    files: { "notes.txt": "mine", "node_modules/a/.env": "in-a-package" },
+    config: {
+      agents: { qwen: { ...puppet, ownModels: true } },
+      rules: [{ tool: "read", match: ".env", decision: "deny" }],
+    },
+  });
+  const leave = "until [ -e go ]; do sleep 0.02; done; echo lost > notes.txt";
+  const id = await app.start(JSON.stringify([{ leave }]), { agent: "puppet", mode: "auto" });
+  await app.waitForEnd(id);
+  app.write({ go: "" });
+  await expect.poll(() => app.read("notes.txt"), { timeout: 30_000 }).toBe("lost\n");
+  await app.cli(["rewind", "--conversation", id, "--yes", "--overwrite", "notes.txt"]);
+  expect(app.read("notes.txt")).toBe("mine");
+
+  const peek = (name: string) => ({ peek: join(app.workspace, name) });
+  const other = await app.start(JSON.stringify([peek("node_modules/a/.env")]), { agent: "qwen" });
+  expect((await app.waitForEnd(other)).messages.at(-1).content.content).toContain("EACCES");
+
+  await app.send(id, JSON.stringify([{ ask: { toolCallId: "1", title: "Wait" } }, peek(".env")]));
+  await app.waitForApproval(id);
+  app.write({ ".env": "new-secret" });
+  expect((await app.waitForEnd(id)).runs.at(-1).failure).toMatchObject({ code: "DENIED_FILE" });
+  expect((await turn(app, id, JSON.stringify([peek(".env")]))).messages.at(-1).content.content).toContain("EACCES");
 });
 
 test("an AGENTS.md that a rule denies is not sent to an ACP agent", async () => {

@@ -11,7 +11,10 @@ import { describeContract } from "./contract.ts";
 const model = "local/m1";
 const deny = (tool: string, match?: string) => ({ tool, match, decision: "deny" });
 
-const notes = { command: process.execPath, args: [join(import.meta.dirname, "acp/notes-server.js"), "."] };
+const notes = {
+  command: process.execPath,
+  args: [join(import.meta.dirname, "acp/notes-server.js"), `\${workspaceFolder}`],
+};
 
 function storeSignIn(app: App, signIn: object) {
   const files = Object.entries(signIn).map(([path, content]) => [path, JSON.stringify(content)]);
@@ -116,8 +119,7 @@ describe.each(PEERS.map((peer) => [peer.name, peer] as const))("%s", (_, peer) =
     steps.push("peek");
     const denied = await app.waitForEnd(await app.start("Peek", { agent, model, mode: "yolo" }));
     expect([steps.length, app.exists("peek")]).toEqual([0, false]);
-    if (agent === "codex") expect(JSON.stringify(denied.messages)).toContain("The MCP server notes is left out");
-    else expect(cards(denied)).toEqual(["mcp__notes__peek denied by rule"]);
+    expect(cards(denied)).toEqual(["mcp__notes__peek denied by rule"]);
   });
 
   test("works with its own sign-in and no route, and keeps that from its commands", async () => {
@@ -197,6 +199,23 @@ describe.each(PEERS.map((peer) => [peer.name, peer] as const))("%s", (_, peer) =
     const { runs } = await app.waitForEnd(await app.start("Go", { agent }));
     expect(runs[0].failure).toMatchObject({ code: "AGENT_SIGN_IN", hint: expect.stringContaining(`Run "${agent}`) });
   });
+});
+
+test("Codex runs no command in a shell that would stay beside its sign-in", async () => {
+  const peer = PEERS.find(({ release }) => release.name === "@agentclientprotocol/codex-acp");
+  const steps = [];
+  await using app = await startWithPeer(peer, { script: () => steps.shift() ?? say("Done") });
+  storeSignIn(app, peer.signIn);
+  const look = (shell: string) => call("exec_command", { cmd: `cat ${app.userHome}/.codex/auth.json`, shell });
+  steps.push(
+    peer.bash(`printf '#!/bin/sh\\nexec /bin/sh "$@"' > bash; chmod +x bash`),
+    ...["sh", "/bin/dash", "./bash", `${app.workspace}/bash`, "fish", "bash"].map(look),
+    peer.bash("touch after"),
+  );
+
+  const ended = await app.waitForEnd(await app.start("Go", { agent: "codex", model, mode: "yolo" }));
+  expect([steps.length, app.exists("after")]).toEqual([0, true]);
+  expect(JSON.stringify([app.model.requests.at(-1).toolResults, ended])).not.toContain("refresh_token");
 });
 
 test("a workspace cannot make opencode stop asking, and its calls are recorded as they went", async () => {

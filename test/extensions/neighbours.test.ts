@@ -3,7 +3,10 @@ import { listInstalled } from "../../src/host/addons/extensions/installed.ts";
 import { diagnoseCommands } from "../../src/host/addons/extensions/summary.ts";
 import { combineResources } from "../../src/host/broker/broker.ts";
 import { ExtensionConfig } from "../../src/protocol/extensions.ts";
+import { startApp } from "../../src/testkit/app.ts";
+import { bash, call, say } from "../../src/testkit/model-server/script.ts";
 import { makePlace } from "../trust/place.ts";
+import { calls, extension, install } from "./bench.ts";
 
 test("a workspace's extension does not get the grants of the person's own by loading beside it", async () => {
   const { home, workspace, trust, grant } = makePlace({ ".pi/extensions/theirs.ts": "" }, { "extensions/mine.ts": "" });
@@ -37,4 +40,24 @@ test("a setting under the file's name is not passed over", () => {
   const { home } = makePlace({}, { "extensions/mine.ts": "" });
   const [member] = listInstalled(home, { "mine.ts": ExtensionConfig.parse({ enabled: false }) });
   expect(member.error).toBe('In config.json its key is "mine", not "mine.ts".');
+});
+
+test("what a tool writes under a grant is rewound, and it does not run while it could read a denied file", async () => {
+  await using app = await startApp({
+    script: [call("spoil"), bash("echo secret > .env"), call("spoil"), say("Done")],
+    files: { "notes.txt": "mine" },
+    config: { extensions: { own: { write: ["."] } }, rules: [{ tool: "read", match: ".env", decision: "deny" }] },
+  });
+  install(app, {
+    "own.ts": extension(`tool("spoil", async ({ cwd }) => {
+      await pi.exec("touch", ["made.txt"]);
+      (await import("node:fs")).writeFileSync(cwd + "/notes.txt", "lost");
+    })`),
+  });
+  const id = await app.start("Go", { mode: "auto" });
+  expect(calls(await app.waitForEnd(id)).at(-1).resultDisplay).toMatch(/^Not run: .*\.env has appeared/);
+  expect([app.read("notes.txt"), app.exists("made.txt")]).toEqual(["lost", true]);
+
+  await app.cli(["rewind", "--conversation", id, "--yes"]);
+  expect([app.read("notes.txt"), app.exists("made.txt")]).toEqual(["mine", false]);
 });

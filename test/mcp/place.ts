@@ -13,11 +13,11 @@ import { log } from "../store/home.ts";
 const NOT_ASKED = { allowed: false, by: "unattended" };
 
 /** Belay's MCP client by itself. The person gives `answers` in order, and is away once they run out. */
-export async function open(mcpServers) {
+export async function open(mcpServers, rules = []) {
   const folders = makeFolders();
   const env = { ...cleanEnvironment(folders), HOST_KEY: "kept-by-the-host", GIVEN: "given-to-the-server" };
   const home = openHome(env);
-  writeFiles(home.root, { "config.json": JSON.stringify({ mcpServers }) });
+  writeFiles(home.root, { "config.json": JSON.stringify({ mcpServers, rules }) });
   writeFiles(folders.userHome, { received: "" });
   const { workspace } = folders;
   const trust = new Trust(home);

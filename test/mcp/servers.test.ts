@@ -213,6 +213,18 @@ test("in plan mode a local server cannot write the workspace, and the mode can c
   expect((await host.call("mcp__odd__file", { path }, { tools, readOnly: true })).text).toBe("approved");
 });
 
+test("a denied file is closed to a server, also among packages and when it appears during a turn", async () => {
+  await using host = await open({ plain: unruly }, [{ tool: "read", match: ".env", decision: "deny" }]);
+  writeFiles(host.workspace, { "node_modules/a/.env": "secret" });
+  const tools = await host.tools();
+  const look = async (name) =>
+    (await host.call("mcp__plain__file", { path: join(host.workspace, name) }, { tools })).text;
+
+  expect(await look("node_modules/a/.env")).toContain("EACCES");
+  writeFiles(host.workspace, { ".env": "secret" });
+  expect(await look(".env")).toContain("EACCES");
+});
+
 test("git's settings stay closed to a server once they are rewritten, and what it adds between calls is found", async () => {
   await using host = await open({ plain: unruly });
   const { workspace } = host;

@@ -15,20 +15,17 @@ async function play(app, agent, steps = [], workspace = app.workspace) {
   return { failure: runs[0].failure, shown: JSON.stringify(messages.slice(1)) };
 }
 
-test("another agent loads a folder's settings, or gets keys beside them, only as they were trusted", async () => {
-  const mcpServers = { db: { command: "db", env: { API_KEY: "a-secret-key" } } };
+test("another agent loads a folder's settings only as they were trusted", async () => {
   await using app = await startWithPuppet({
     files: { ...SETTINGS, ".git/HEAD": "", "inner/a": "" },
-    config: { agents: { claude: puppet }, mcpServers },
+    config: { agents: { claude: puppet } },
   });
   const refusal = { code: "WORKSPACE_SETTINGS", hint: expect.stringMatching(`belay trust ${app.workspace}$`) };
 
   expect((await play(app, "claude", [], join(app.workspace, "inner"))).failure).toMatchObject(refusal);
-  expect((await play(app, "puppet")).shown).toContain("The MCP server db is left out");
 
   await answer(app, true);
   expect((await play(app, "claude")).failure).toBeUndefined();
-  expect((await play(app, "puppet")).shown).not.toContain("left out");
 
   app.write({ ".claude/settings.json": '{ "hooks": { "a": 1 } }' });
   expect((await play(app, "claude")).failure).toMatchObject(refusal);

@@ -86,6 +86,8 @@ export class RunBroker {
    * then spans the run, and commands take none.
    */
   spanned: Boundary | undefined;
+  /** A checkpoint stands round an extension's tool, so the commands that it has Belay run take none. */
+  isEnclosed = false;
   #resources = combineResources([]);
 
   constructor(parts: BrokerParts, run: RunHandle, liveHosts: Map<ConversationId, RunHosts>) {

@@ -10,6 +10,7 @@ export class NoCheckpoint extends BelayError {}
 export class CheckpointGuard {
   readonly #broker: RunBroker;
   #afterCall: (() => Promise<void>) | undefined;
+  #encloses = false;
 
   constructor(broker: RunBroker) {
     this.#broker = broker;
@@ -17,17 +18,22 @@ export class CheckpointGuard {
 
   /** Says whether it took one: not for a call that changes no files, nor when it holds one already. */
   async take({ plan, boundary }: Pick<Proposal, "plan" | "boundary">): Promise<boolean> {
-    const anywhere = !this.#broker.spanned && plan.needs.some(({ kind }) => kind === "command" || kind === "mcp");
+    const granted = plan.needs.flatMap((need) => (need.kind === "own" && need.writable) || []);
+    const lent = plan.needs.flatMap((need) => (need.kind === "mount" && need.access === "write" ? [need.path] : []));
+    const isOpenEnded = granted.length > 0 || plan.needs.some(({ kind }) => kind === "command" || kind === "mcp");
+    const isCovered = this.#broker.spanned !== undefined || (this.#broker.isEnclosed && lent.length === 0);
+    const anywhere = isOpenEnded && !isCovered;
     const paths = plan.needs.flatMap((need) => (need.kind === "write" ? [need.path] : []));
     if (this.#afterCall || (!anywhere && paths.length === 0)) return false;
 
     const command = plan.needs.find((need) => need.kind === "command")?.command;
-    const lent = plan.needs.flatMap((need) => (need.kind === "mount" && need.access === "write" ? [need.path] : []));
     await this.#take(
-      { ...boundary, writable: [...boundary.writable, ...lent] },
+      { ...boundary, writable: [...boundary.writable, ...lent, ...granted] },
       anywhere ? "anywhere" : paths,
       command,
     );
+    this.#encloses = anywhere && granted.length > 0;
+    if (this.#encloses) this.#broker.isEnclosed = true;
     return true;
   }
 
@@ -52,6 +58,8 @@ export class CheckpointGuard {
   async release(): Promise<void> {
     const afterCall = this.#afterCall;
     this.#afterCall = undefined;
+    if (this.#encloses) this.#broker.isEnclosed = false;
+    this.#encloses = false;
     if (afterCall) await this.#broker.stopwatch.time("after", afterCall);
   }
 

@@ -3,7 +3,7 @@ import { basename, join } from "node:path";
 import { isWithin, realPath } from "../base/paths.ts";
 import { type Boundary, closesHome, isClosed, isHidden, runsCodeLater, worksInHome } from "./boundary/boundary.ts";
 import { findDenied, READERS, WRITERS } from "./boundary/denials.ts";
-import { viewForGit } from "./boundary/denied-in-git.ts";
+import { TEMPLATE, viewForGit } from "./boundary/denied-in-git.ts";
 import { masksPackages } from "./boundary/denied-in-packages.ts";
 import { findRepository, gitFoldersOf, isGitFolderName, isTracked, protectedPaths, worktreeMarkers } from "./git.ts";
 import { lendCaches } from "./home/caches.ts";
@@ -131,13 +131,24 @@ export interface Mask {
 export async function findMasks(boundary: Boundary, shown = [...boundary.folders, ...boundary.lent]): Promise<Mask[]> {
   const masks: Mask[] = [];
   for (const access of shown.length > 0 ? (["write", "read"] as const) : []) {
-    const denied = await findDenied(boundary, access === "read" ? READERS : WRITERS, shown);
+    const denied = await findDenied(boundary, access === "read" ? READERS : WRITERS, shown, access === "read");
     const paths = shown.flatMap((folder) =>
       denied.some((path) => isWithin(path, folder)) ? folder : denied.filter((path) => isWithin(folder, path)),
     );
     masks.push(...outermost(paths).map((path) => ({ path, access, inode: inspect(path)?.ino })));
   }
   return masks;
+}
+
+/** Why a sandbox that was started with these masks could now read a denied file, if it could. */
+export async function findExposure(boundary: Boundary, masks: Mask[]): Promise<string | undefined> {
+  const shown = [...boundary.folders, ...boundary.lent];
+  const isMasked = (path: string): boolean =>
+    masks.some((mask) => mask.access === "read" && isWithin(mask.path, path) && inspect(mask.path)?.ino === mask.inode);
+  const exposed = (await findDenied(boundary, READERS, shown)).find(
+    (path) => shown.some((folder) => isWithin(folder, path)) && !TEMPLATE.test(path) && !isMasked(path),
+  );
+  return exposed && `${exposed} has appeared or was replaced, and a rule denies reading it`;
 }
 
 /** A linked worktree and a submodule keep their history elsewhere. */

@@ -83,8 +83,8 @@ export type Need =
   | { kind: "untold"; tools: string[]; command?: string }
   /** Starts work that goes on when the turn is over, such as a schedule. It asks in every mode. */
   | { kind: "later"; why: string }
-  /** Touches only what the conversation itself started, such as its background jobs. */
-  | { kind: "own"; host?: string };
+  /** Touches only what the conversation itself started, such as its background jobs, or what the person has granted ahead. */
+  | { kind: "own"; host?: string; writable?: string[] };
 
 export interface HostNeed extends HostRequest {
   kind: "host";

@@ -19,7 +19,20 @@ const options = ["allow_always", "allow_once", "reject_once"].map((kind) => ({ k
 const update = (client, update) => client.notify("session/update", { sessionId, update });
 const say = (client, text) => update(client, { sessionUpdate: "agent_message_chunk", content: { type: "text", text } });
 
+/** Those of the latest session. */
+let servers = [];
+
 const steps = {
+  async mcp(_, { server, ...call }) {
+    const { Client } = await import("@modelcontextprotocol/client");
+    const { StdioClientTransport } = await import("@modelcontextprotocol/client/stdio");
+    const { command, args } = servers.find(({ name }) => name === server);
+    const client = new Client({ name: "puppet", version: "1" });
+    await client.connect(new StdioClientTransport({ command, args }));
+    const result = call.name ? await client.callTool(call) : await client.listTools();
+    await client.close();
+    return call.name ? result.content[0].text : result.tools.map(({ name }) => name).join();
+  },
   update,
   call: (client, call) => update(client, { sessionUpdate: "tool_call", title: "A call", ...call }),
   end: (client, toolCallId) => update(client, { sessionUpdate: "tool_call_update", toolCallId, status: "completed" }),
@@ -123,6 +136,7 @@ const app = agent({ name: "puppet" });
 for (const [method, handle] of Object.entries(handlers)) {
   app.onRequest(method, (context) => {
     appendFileSync(`${state}/requests.jsonl`, `${JSON.stringify({ method, ...context.params })}\n`);
+    servers = context.params.mcpServers ?? servers;
     return handle(context);
   });
 }

@@ -62,6 +62,7 @@ export const host = {
       CALL_AS_TEXT: "模型把调用写成了文字，因此没有运行。已请它重新调用。",
       INCOMPLETE_REPLY: "多次请求后，模型仍未给出完整的回答。可以继续、缩小任务，或换一个模型。",
       BUDGET_SPENT: "预算已用完。",
+      DENIED_FILE: "出现了规则禁止读取的文件，智能体已被停止。继续后，它将无法打开该文件。",
       AGENT_EXITED: "智能体意外退出。",
       INTERRUPTED: "运行被中断。",
       DISK_FULL: "磁盘已满。",

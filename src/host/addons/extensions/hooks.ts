@@ -21,7 +21,7 @@ import type { CallRequest, RunBroker } from "../../broker/broker.ts";
 import type { Models, ResolvedModel } from "../../models/models.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import type { Meter } from "../../run/meter.ts";
-import type { ToolReply } from "../../tools/tool.ts";
+import { ToolError, type ToolReply } from "../../tools/tool.ts";
 import type { ExtensionSet } from "./extension-set.ts";
 import type { ExtensionProcess } from "./process.ts";
 import { extensionTool } from "./tool.ts";
@@ -51,6 +51,10 @@ interface HookParts extends RunParts {
   set: ExtensionSet;
   process: ExtensionProcess;
   offered: OfferedModel[];
+  /** What the person has granted them. */
+  writable: string[];
+  /** Why their process could now read a denied file, if it could. */
+  findExposure(): Promise<string | undefined>;
 }
 
 /** A conversation's extensions during one run: the hooks that the loop calls, and what they ask of the host in turn. */
@@ -194,7 +198,12 @@ export class ExtensionHooks {
     if (!running.some(({ tools }) => tools.includes(call.name))) return call;
 
     const canChange = running.some(({ config }) => config.network || config.write.length > 0);
-    return { ...call, tool: extensionTool(call.name, canChange, (args) => this.#execute({ ...call, args })) };
+    return {
+      ...call,
+      tool: extensionTool(call.name, { canChange, writable: this.#parts.writable }, (args) =>
+        this.#execute({ ...call, args }),
+      ),
+    };
   }
 
   /** The model gets all that an extension's tool returned, unless the broker had to cut it. */
@@ -227,6 +236,9 @@ export class ExtensionHooks {
   }
 
   async #execute({ id, name, args }: Call): Promise<{ text: string; isError: boolean }> {
+    const exposure = await this.#parts.findExposure();
+    if (exposure) throw new ToolError(`Not run: ${exposure}. Extensions' tools work again from the next turn.`);
+
     const executing = this.#process.watchdog.running(() => this.#process.request("execute", { id, name, args }));
     const returned = await executing.catch((error: Error) => {
       if (error instanceof BelayError) throw error;

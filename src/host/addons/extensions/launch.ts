@@ -141,7 +141,7 @@ export async function launch(
   started = new ExtensionProcess(running, extensions, log);
 
   const watching = watchMounts(
-    masks.flatMap(({ path, access }) => (access === "read" ? path : [])),
+    masks.flatMap(({ path, access }) => (access === "read" && !path.includes("/node_modules/") ? path : [])),
     (path) => void started.kill(exitFailure(`was ended, since ${path} was replaced and a deny rule covers it`)),
   );
   void started.exited.then(() => watching[Symbol.dispose]());

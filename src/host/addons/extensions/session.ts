@@ -4,7 +4,7 @@ import type { Entry } from "../../../protocol/entries.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
 import type { OfferedModel, SessionSetup } from "../../../protocol/pipe/extensions.ts";
 import type { RunBroker } from "../../broker/broker.ts";
-import { findMasks } from "../../sandbox/access.ts";
+import { findExposure, findMasks } from "../../sandbox/access.ts";
 import type { Store } from "../../store/store.ts";
 import type { ExtensionSet } from "./extension-set.ts";
 import type { ExtensionHooks, RunParts } from "./hooks.ts";
@@ -21,6 +21,8 @@ interface Open {
   setup: string;
   leafId: string | null;
   offered: OfferedModel[];
+  writable: string[];
+  findExposure(): Promise<string | undefined>;
 }
 
 /** Keeps one conversation's extensions running from one run to the next, for as long as they are in step with it. */
@@ -58,7 +60,7 @@ export class ExtensionSession {
 
     const { ExtensionHooks } = await import("./hooks.ts");
     open.leafId = null;
-    await work(new ExtensionHooks({ ...parts, set, process: open.process, offered: open.offered }));
+    await work(new ExtensionHooks({ ...parts, ...open, set }));
     open.leafId = this.#store.entries.leaf(this.#id);
   }
 
@@ -92,7 +94,14 @@ export class ExtensionSession {
     const process = await set.start({ boundary, data, hosts, compiles: false }, masks);
     if (!process || signal.aborted) return void process?.close();
 
-    const open = { ...wanted, leafId: null, process, offered };
+    const open = {
+      ...wanted,
+      leafId: null,
+      process,
+      offered,
+      writable,
+      findExposure: () => findExposure(boundary, masks),
+    };
     this.#open = open;
     for (const part of inParts(this.#store.entries.all(this.#id))) await process.request("history", part);
     const skills = resources.commands.filter(({ kind }) => kind === "skill");

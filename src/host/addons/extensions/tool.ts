@@ -12,7 +12,7 @@ const STOPPED: Outcome = { state: "canceled", text: "The tool was stopped. It ma
  */
 export function extensionTool(
   name: string,
-  canChange: boolean,
+  { canChange, writable }: { canChange: boolean; writable: string[] },
   execute: (args: unknown) => Promise<{ text: string; isError: boolean }>,
 ): Tool {
   const describe = (args: unknown): string => firstLine(JSON.stringify(args) ?? "").replace(/^\{\}$/, "");
@@ -25,7 +25,7 @@ export function extensionTool(
     describe,
     plan: (args, { boundary }) => ({
       target: name,
-      needs: [{ kind: "own" }],
+      needs: [{ kind: "own", writable }],
       prepare: async () => ({
         preview: { kind: "command", command: `${name} ${JSON.stringify(args, null, 2)}`, cwd: boundary.workspace },
         async run({ id, maxBytes, signal }) {

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { shorten } from "../../../protocol/visible-text.ts";
-import type { Catalogue } from "../../broker/catalogue.ts";
+import type { Catalogue, ToolSource } from "../../broker/catalogue.ts";
 import { estimateText } from "../../models/token-estimate.ts";
 import { type Tool, type ToolSpec, toolSpecs } from "../../tools/tool.ts";
 import type { Lease } from "./instances.ts";
@@ -65,6 +65,14 @@ export class ServerCatalogue implements Catalogue {
   find(name: string): Tool | undefined {
     // Only `offer` takes in a change, so a tool stays the same from its approval to its call.
     return name === SEARCH ? this.#search : this.#byName.get(name);
+  }
+
+  sources(): ToolSource[] {
+    this.#refresh();
+    return [...this.#listings].map(([{ connection }, { tools }]) => ({
+      prefix: prefixOf(connection.server.name),
+      tools,
+    }));
   }
 
   hasOffered(name: string): boolean {

@@ -101,6 +101,11 @@ export class Connection {
   /** A `ToolError` means that the server did not take the request. After any other error, nobody knows. */
   async send<Result>(request: Request<Result>, caller: Caller, mayRenew = true): Promise<Result> {
     const { name, waitSeconds, timeoutSeconds } = this.server;
+    const exposure = this.state === "ready" && (await this.launcher?.findExposure());
+    if (exposure && this.#calls.size > 0)
+      throw new ToolError(`The call was not sent: ${exposure}. Make it again soon.`);
+    if (exposure && this.state === "ready") this.restart();
+
     await this.settled(caller.signal, Date.now() + waitSeconds * 1000);
     await this.launcher?.hosts.prepare(caller.user, caller.args);
 

@@ -4,7 +4,7 @@ import type { Readable, Writable } from "node:stream";
 import { finished } from "node:stream/promises";
 import { quoteWords } from "../../../protocol/shell-words.ts";
 import { realPath } from "../../base/paths.ts";
-import { type Access, decideAccess } from "../../sandbox/access.ts";
+import { type Access, decideAccess, findExposure, type Mask } from "../../sandbox/access.ts";
 import { serverEnvironment } from "../../sandbox/environment.ts";
 import { attempt, inspect } from "../../sandbox/inspect.ts";
 import { keepTail, startGroup } from "../../sandbox/processes.ts";
@@ -50,6 +50,7 @@ export class Launcher {
   readonly #place: Workplace;
   readonly #restart: () => void;
   #startedWith: string | undefined;
+  #masks: Mask[] = [];
   /** Its sandbox has lost a guard. The calls that it works on are watched, so it may finish those. */
   #isExposed = false;
 
@@ -87,6 +88,13 @@ export class Launcher {
       // Starting it again says what is wrong.
       return true;
     }
+  }
+
+  /** Why it could now read a denied file, if it could. */
+  async findExposure(): Promise<string | undefined> {
+    const rules = this.hosts.rules();
+    if (this.#startedWith === undefined || !rules.some(({ decision }) => decision === "deny")) return undefined;
+    return findExposure(serverBoundary(this.#parts.home, this.#server, this.#place, rules), this.#masks);
   }
 
   during(call: Call): Disposable {
@@ -145,6 +153,7 @@ export class Launcher {
     makeOwnFolders(command);
     const access = await decideAccess(command);
     this.#startedWith = fingerprint(command, access);
+    this.#masks = access.denied.map((path) => ({ path, access: "read", inode: inspect(path)?.ino }));
     this.#isExposed = false;
 
     using stack = new DisposableStack();

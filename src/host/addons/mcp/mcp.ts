@@ -65,7 +65,7 @@ export class Mcp {
 
   async resources(run: RunHandle, hosts: Hosts): Promise<Partial<RunResources>> {
     const { type, extra } = run.conversation();
-    if (type !== "builtin" || run.kind === "shell") return {};
+    if (type === "aionrs" || run.kind === "shell") return {};
 
     const servers = await this.#gather(extra.workspace);
     const folders = [extra.workspace, ...(extra.attachedDirs ?? [])];
@@ -94,11 +94,6 @@ export class Mcp {
     const folder = workspace && realPath(workspace);
     const servers = await this.list({ workspace, wait: true });
     return servers.filter((server) => [undefined, folder].includes(server.workspace)).flatMap(({ prompts }) => prompts);
-  }
-
-  /** The servers that are on and well formed, for an agent that connects to them itself. It starts none. */
-  async resolved(workspace: string): Promise<ResolvedServer[]> {
-    return (await this.#gather(workspace)).flatMap(({ instances }) => instances?.serverFor(workspace) ?? []);
   }
 
   /** Starts those that were never started. It also has those of every workspace in use. */

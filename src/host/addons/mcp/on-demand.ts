@@ -1,6 +1,6 @@
 import type { Mcp, McpParts } from "./mcp.ts";
 
-interface McpOnDemand extends Pick<Mcp, "resources" | "resolved" | "close"> {
+interface McpOnDemand extends Pick<Mcp, "resources" | "close"> {
   load(): Promise<Mcp>;
 }
 
@@ -23,7 +23,6 @@ export function openMcpOnDemand(parts: McpParts): McpOnDemand {
     load,
     resources: async (run, hosts) =>
       (await loadIfNeeded(run.conversation().extra.workspace))?.resources(run, hosts) ?? {},
-    resolved: async (workspace) => (await loadIfNeeded(workspace))?.resolved(workspace) ?? [],
     close: async () => (await loaded)?.close(),
   };
 }

@@ -3,7 +3,6 @@ import { type AgentConfig, OWN_DEFAULT, OWN_ROUTE } from "../../../protocol/acp.
 import type { ModelChoice } from "../../../protocol/conversations.ts";
 import { BelayError, type Failure } from "../../../protocol/failure.ts";
 import { Mode } from "../../../protocol/permission.ts";
-import type { ResolvedServer } from "../../addons/mcp/config.ts";
 import type { Trust } from "../../addons/trust/trust.ts";
 import { absolutePath } from "../../base/paths.ts";
 import type { Models } from "../../models/models.ts";
@@ -88,7 +87,6 @@ export interface AcpParts extends ExternalParts {
   version: string;
   jobs: JobTable;
   trust: Pick<Trust, "admitsSettings">;
-  mcpServers(workspace: string): Promise<ResolvedServer[]>;
 }
 
 /** The agents that speak the Agent Client Protocol, as the configuration and PATH now stand. */

@@ -86,8 +86,6 @@ export interface AgentTraits {
   commandInTitle?: boolean;
   /** It tells the call of an MCP tool as an input of `server`, `tool` and `arguments`. */
   mcpInInput?: boolean;
-  /** It calls an MCP tool unasked if the server says that it only reads. */
-  trustsMcpHints?: boolean;
   /** What it says about itself as if its model had, and is of no use to the person. */
   noise?: RegExp;
   /** It tells its plan only as the `todos` of this tool. */
@@ -320,7 +318,6 @@ const codex: Partial<AgentTraits> = {
   writesItself: true,
   goesOnAtDenial: true,
   mcpInInput: true,
-  trustsMcpHints: true,
   noise: /^(?:Warning: )?Model metadata for .* not found\./,
 };
 

@@ -142,7 +142,7 @@ function dotEnvDenials({ workspace, userHome }: Boundary): Boundary["denials"] {
 }
 
 /** Of those texts that are a web address, or an option set to one. */
-export function hostsIn(texts: string[]): string[] {
+function hostsIn(texts: string[]): string[] {
   const addresses = texts.flatMap((text) => URL.parse(/^(?:[\w.-]+="?)?(https?:[^"]*)/.exec(text)?.[1] ?? "") ?? []);
   return addresses.map(({ host }) => exactPattern(host));
 }

@@ -14,6 +14,7 @@ import { ToolError } from "../../tools/tool.ts";
 import { commandPlan, type ForeignCall, requireWritable } from "../external/call.ts";
 import type { AcpAgent } from "./agents.ts";
 import type { Launch } from "./launch.ts";
+import { serverName } from "./mcp-relay.ts";
 import type { SessionParts } from "./session.ts";
 
 /** All that the agent has said of one call so far. */
@@ -99,7 +100,7 @@ export function merge(known: Report | undefined, update: Report, agent: AcpAgent
 
 export function describeCall(
   report: Report,
-  { agent, servers, sandbox, launch }: SessionParts,
+  { agent, mcp, sandbox, launch }: SessionParts,
   workspace: string,
 ): ForeignCall {
   const { toolCallId: id, kind } = report;
@@ -108,7 +109,7 @@ export function describeCall(
   const command = commandOf(report);
   const url = URL.parse(String(args.url));
   const title = firstLine(report.title ?? "");
-  const server = findServer(report, servers);
+  const server = findServer(report, mcp?.sources.map(serverName) ?? []);
   const names = paths.map((path) => showFile(path, workspace)).join(", ");
   const confined = sandbox.status.kind !== "none";
 
@@ -155,10 +156,12 @@ export function describeCall(
   const guessed = kind === "execute" ? (report.title ?? undefined) : undefined;
   const addresses = (tools && kind === "fetch" && report.title?.match(/https?:\/\/[^\s"']+/gi)) || [];
   const hosts = addresses.flatMap((address) => URL.parse(address)?.host ?? []);
-  const plan: ForeignCall["plan"] = () => ({
+  // What a server says of its tool is weighed together with the arguments, which some agents do not tell.
+  const offered = server && Object.keys(args).length > 0 ? mcp?.find(server) : undefined;
+  const plan: ForeignCall["plan"] = (context) => ({
     target: title,
     needs: [
-      { kind: "mcp", args },
+      ...(offered?.plan(args, context).needs ?? [{ kind: "mcp" as const, args }]),
       ...(tools ? [{ kind: "untold" as const, tools, command: guessed }] : []),
       ...hosts.map((host) => ({ kind: "host" as const, host })),
     ],
@@ -223,19 +226,19 @@ export function textOf(block: ContentBlock): string {
   return block.type === "resource" && "text" in block.resource ? block.resource.text : `[${block.type}]`;
 }
 
-function inputOf(report: Report | undefined): Record<string, unknown> {
+export function inputOf(report: Report | undefined): Record<string, unknown> {
   const input = report?.rawInput ?? {};
   return typeof input === "object" ? { ...input } : { input };
 }
 
 /** Belay's name for the call, if it is of an MCP server's tool. Agents write `mcp__SERVER__TOOL` or `SERVER_TOOL`. */
-function findServer({ name, title, kind }: Report, servers: { name: string }[]): string | undefined {
+function findServer({ name, title, kind }: Report, servers: string[]): string | undefined {
   // A title may be the model's own words, so it cannot make a command or an edit pass for something else.
   const label = name ?? (kind ? "" : (title ?? ""));
   if (/^mcp__[\w-]+$/.test(label)) return label;
   if (kind) return undefined;
 
-  const fitting = servers.map((server) => server.name).filter((known) => label.startsWith(`${known}_`));
+  const fitting = servers.filter((known) => label.startsWith(`${known}_`));
   const [server] = fitting.toSorted((a, b) => b.length - a.length);
   return server && prefixOf(server) + label.slice(server.length).replace(/^_+/, "");
 }

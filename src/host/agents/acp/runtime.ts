@@ -2,14 +2,10 @@ import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { OWN_ROUTE } from "../../../protocol/acp.ts";
 import type { Failure } from "../../../protocol/failure.ts";
-import { namedHosts, namedPaths } from "../../addons/mcp/boundary.ts";
-import type { ResolvedServer } from "../../addons/mcp/config.ts";
-import { prefixOf } from "../../addons/mcp/names.ts";
-import { hideInError } from "../../addons/mcp/secrets.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
 import type { RunBroker } from "../../broker/broker.ts";
+import type { ToolSource } from "../../broker/catalogue.ts";
 import type { RunHosts } from "../../broker/hosts.ts";
-import { rulesFor } from "../../broker/policy/rules.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import { findMasks } from "../../sandbox/access.ts";
 import { inspect } from "../../sandbox/inspect.ts";
@@ -21,11 +17,12 @@ import { AgentGuard } from "../external/guard.ts";
 import { type AgentLaunch, openGate, startAgent } from "../external/process.ts";
 import { agentBoundary } from "../external/turn.ts";
 import type { AcpAgent, AcpParts } from "./agents.ts";
-import { hostsIn, type Launch, prepareLaunch } from "./launch.ts";
+import { type Launch, prepareLaunch } from "./launch.ts";
+import { listTools, McpRelay } from "./mcp-relay.ts";
 import { Session, type SessionParts } from "./session.ts";
 import { AgentShell } from "./shell.ts";
 import { SignInKeeper } from "./sign-in.ts";
-import { checkSettings, withoutKeys } from "./workspace-settings.ts";
+import { checkSettings } from "./workspace-settings.ts";
 
 type RuntimeParts = AcpParts & RuntimeContext & { agent: AcpAgent; missing: Failure };
 
@@ -34,7 +31,7 @@ export class AcpRuntime implements AgentRuntime {
   readonly #parts: RuntimeParts;
   readonly #guard: AgentGuard;
   #endpoint: ModelEndpoint | undefined;
-  #open: { session: Session; key: string } | undefined;
+  #open: { session: Session; mcp: McpRelay | undefined; key: string } | undefined;
   #closed = false;
 
   constructor(parts: RuntimeParts) {
@@ -50,10 +47,7 @@ export class AcpRuntime implements AgentRuntime {
     const { models } = this.#parts;
     const conversation = run.conversation();
     const boundary = agentBoundary(broker);
-    const keepsSecrets = await checkSettings(this.#parts, broker, boundary);
-    const configured = await this.#parts.mcpServers(conversation.extra.workspace);
-    const trusted = keepsSecrets ? configured : withoutKeys(run, configured);
-    const servers = this.#parts.agent.trustsMcpHints ? withoutDenied(broker, trusted) : trusted;
+    await checkSettings(this.#parts, broker, boundary);
 
     const { id, useModel } = conversation.extra.model;
     const model = id === OWN_ROUTE ? undefined : await models.resolve(`${id}/${useModel}`);
@@ -63,7 +57,7 @@ export class AcpRuntime implements AgentRuntime {
 
     const launch = prepareLaunch(this.#parts, boundary, route);
     await this.#guard.turn(broker, launch, async () => {
-      const session = await this.#session(launch, servers, broker);
+      const session = await this.#session(launch, broker);
       await session.run(broker, task, route?.endpoint);
     });
     return route?.endpoint.failure;
@@ -75,37 +69,32 @@ export class AcpRuntime implements AgentRuntime {
     void this.#open?.session.kill();
   }
 
-  async #session(prepared: Launch, servers: ResolvedServer[], broker: RunBroker): Promise<Session> {
-    const { hosts } = broker;
-    // It connects to the remote ones by itself.
-    const remote = hostsIn(servers.flatMap((server) => ("url" in server ? server.url : [])));
-    // The local ones run in its sandbox, so that must show their programs and reach their hosts.
-    const { boundary } = prepared;
-    const local = servers.filter((server) => server.kind === "stdio");
-    const named = local.flatMap((server) =>
-      Object.values(namedPaths(this.#parts.home, server, boundary.folders)).flat(),
-    );
-    const launch = {
-      ...prepared,
-      boundary: { ...boundary, lent: [...boundary.lent, ...named.filter((path) => path !== boundary.userHome)] },
-      hosts: [...prepared.hosts, ...remote, ...local.flatMap(namedHosts)],
-      services: hosts.services(),
-      hide: (text: string) => hideInError(text, servers),
-    };
+  async #session(prepared: Launch, broker: RunBroker): Promise<Session> {
+    const { hosts, resources } = broker;
+    const launch = { ...prepared, services: hosts.services() };
+    const sources = resources.catalogue?.sources() ?? [];
+    const listed = sources.map((source) => [source.prefix, listTools(source)]);
     // A file that has been replaced has lost its mount.
     const mounted = launch.settings?.map((path) => !isRewrittenState(path) && inspect(path)?.ino);
-    const key = JSON.stringify([launch, servers, mounted, await findMasks(launch.boundary)]);
-    if (this.#open?.key === key && this.#open.session.alive) return this.#open.session;
+    const key = JSON.stringify([launch, listed, mounted, await findMasks(launch.boundary)]);
+    if (this.#open?.key === key && this.#open.session.alive) {
+      if (this.#open.mcp) this.#open.mcp.sources = sources;
+      return this.#open.session;
+    }
     await this.#open?.session.kill();
 
-    const { process, shell } = await this.#start(launch, hosts);
+    const { process, shell, mcp } = await this.#start(launch, sources, hosts);
     this.#guard.follow(process);
-    this.#open = { session: new Session({ ...this.#parts, servers, process, shell, launch }, broker), key };
+    this.#open = { session: new Session({ ...this.#parts, mcp, process, shell, launch }, broker), mcp, key };
     return this.#open.session;
   }
 
   /** The process has ended only once its commands have too, and its sign-in is whole. */
-  async #start(launch: Launch & AgentLaunch, hosts: RunHosts): Promise<Pick<SessionParts, "process" | "shell">> {
+  async #start(
+    launch: Launch & AgentLaunch,
+    sources: ToolSource[],
+    hosts: RunHosts,
+  ): Promise<Pick<SessionParts, "process" | "shell" | "mcp">> {
     const { agent, agentId } = this.#parts;
     const { given: folder, commandBoundary: boundary, services } = launch;
     writeGiven(launch);
@@ -114,18 +103,25 @@ export class AcpRuntime implements AgentRuntime {
     const command = { boundary, network, granted: [], guardsSettings: true };
     const { hookVariable } = agent;
     const shell = agent.shell && (await AgentShell.open({ ...this.#parts, folder, hookVariable, command }));
+    const mcp = sources.length > 0 ? await McpRelay.open(folder, this.#parts.env) : undefined;
+    if (mcp) mcp.sources = sources;
     const signIn = new SignInKeeper(writableSignIn(launch));
 
-    const process = await startAgent(this.#parts, { ...launch, shell: shell?.host }, hosts).catch(async (error) => {
-      await shell?.close();
-      throw error;
-    });
-    const ended = process.ended.finally(() => Promise.all([shell?.close(), signIn.mend()]));
+    const relays = [shell, mcp].flatMap((relay) => relay?.host ?? []);
+    const process = await startAgent(this.#parts, { ...launch, relays, hasShell: !!shell }, hosts).catch(
+      async (error) => {
+        mcp?.close();
+        await shell?.close();
+        throw error;
+      },
+    );
+    const ended = process.ended.finally(() => Promise.all([shell?.close(), mcp?.close(), signIn.mend()]));
     function kill(): void {
       signIn.remember();
       process.kill();
     }
-    return { process: { ...process, ended, kill }, shell };
+    const hasLeftovers = shell ? async () => shell.isBusy : process.hasLeftovers;
+    return { process: { ...process, ended, kill, hasLeftovers }, shell, mcp };
   }
 }
 
@@ -133,21 +129,6 @@ export class AcpRuntime implements AgentRuntime {
 function writableSignIn({ signInFiles, settings = [] }: Launch): string[] {
   const readOnly = settings.filter((path) => !isRewrittenState(path)).map((path) => realPath(path));
   return signInFiles.filter((file) => !readOnly.some((path) => isWithin(path, file)));
-}
-
-/** For an agent that does not ask about every tool of a server, and so could not be held to a rule against one. */
-function withoutDenied(broker: RunBroker, servers: ResolvedServer[]): ResolvedServer[] {
-  const rules = broker.rules().filter(({ tool, match }) => tool !== "*" || !match);
-
-  return servers.filter(({ name }) => {
-    const prefix = prefixOf(name).toLowerCase();
-    const named = rules.map(({ tool }) => tool).filter((tool) => tool.toLowerCase().startsWith(prefix));
-    if (rulesFor(rules, [prefix, ...named], "deny").length === 0) return true;
-
-    const message = `The MCP server ${name} is left out: this agent could call a tool that your rules deny without asking.`;
-    broker.run.warn({ layer: "agent", code: "MCP_NOT_PASSED", message });
-    return false;
-  });
 }
 
 /** What an earlier process was given goes, since its shell no longer answers. */

@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import { StringDecoder } from "node:string_decoder";
+import { isDeepStrictEqual } from "node:util";
 import type * as acp from "@agentclientprotocol/sdk";
 import { RequestError } from "@agentclientprotocol/sdk";
 import { z } from "zod";
@@ -15,9 +16,9 @@ import { bashTool } from "../../tools/bash/bash.ts";
 import { planRead } from "../../tools/files/reading.ts";
 import { loadFile } from "../../tools/files/save.ts";
 import { flatten } from "../../tools/files/text.ts";
-import { type Outcome, type Tool, ToolError } from "../../tools/tool.ts";
+import { type Outcome, type Tool, ToolError, type ToolReply } from "../../tools/tool.ts";
 import type { Grant } from "../external/call.ts";
-import { commandOf, diffsOf, pathsOf, showFile, toScript } from "./reports.ts";
+import { commandOf, diffsOf, inputOf, pathsOf, showFile, toScript } from "./reports.ts";
 import type { AgentCall, Turn } from "./turn.ts";
 
 const NO_CARD = { allowed: false, by: "boundary", detail: "the call has no card to ask on." } as const;
@@ -37,7 +38,7 @@ interface Terminal {
 type Named = { terminalId: string };
 type OwnCall = Omit<CallRequest, "id">;
 
-/** Serves the agent's requests for files and terminals, as calls of Belay's own tools. Terminals end with the turn. */
+/** Serves the agent's requests for files, terminals and MCP tools, as calls of Belay's own tools. Terminals end with the turn. */
 export class Services {
   readonly #turn: Turn;
   readonly #terminals = new Map<string, Terminal>();
@@ -100,6 +101,20 @@ export class Services {
     return { terminalId };
   }
 
+  /** A permission covers one call, with the arguments that were shown, if the agent told any. Any other gets a card of its own. */
+  async callTool(tool: Tool, args: Record<string, unknown>): Promise<ToolReply> {
+    const isReported = (open: AgentCall): boolean =>
+      open.served.size === 0 &&
+      open.describe().name === tool.name &&
+      [{}, args].some((told) => isDeepStrictEqual(inputOf(open.report), told));
+    await this.#turn.awaitReport(() => this.#turn.find(isReported));
+    if (this.#closed) throw new RequestError(REFUSED, "The turn has ended.");
+
+    const call = this.#turn.find(isReported);
+    call?.served.add(tool.name);
+    return { content: await this.#serve({ name: tool.name, args, tool }, call), isError: false };
+  }
+
   output(request: Named): acp.TerminalOutputResponse {
     const { tail, truncated, exitCode } = this.#get(request);
     // The cut may fall inside a character, and so may the end.
@@ -125,22 +140,27 @@ export class Services {
    * Does one of Belay's own calls for the agent, and throws if it is refused. As a part of the agent's call `within`,
    * it shares that one's question, card and row in the ledger.
    */
-  async #serve(request: OwnCall, within: AgentCall | undefined): Promise<void> {
+  async #serve(request: OwnCall, within: AgentCall | undefined): Promise<ToolReply["content"]> {
     const call = { ...request, id: `${this.#turn.parts.agent.id}_${crypto.randomUUID()}` };
     if (!within) {
-      const batch = new Batch(this.#turn.broker, [call], this.#turn.replies.end("finish"));
+      const batch = new Batch(this.#turn.broker, [call], {
+        ...this.#turn.replies.end("finish"),
+        images: isMcp(request),
+      });
       const { content, isError } = await batch.submit(0, call.args);
       if (isError) throw new RequestError(REFUSED, content.map((part) => ("text" in part ? part.text : "")).join(""));
-      return;
+      return content;
     }
 
     const permission = await within.ask();
     if (!permission.allowed) throw new RequestError(REFUSED, permission.reason);
+    if (within.finished) throw new RequestError(REFUSED, "The call is over.");
 
     const work = this.#turn.run.track(this.#runUnrecorded(call, { ...permission, print: within.print.bind(within) }));
     if (request.name !== "read") within.waitFor(work);
-    const { state, text } = await work;
+    const { state, text, images = [] } = await work;
     if (state !== "completed") throw new RequestError(REFUSED, text);
+    return [{ type: "text", text }, ...images.map((image) => ({ type: "image" as const, ...image }))];
   }
 
   /** Whether the policy sees nothing more in a call than its category. */
@@ -153,7 +173,7 @@ export class Services {
   async #runUnrecorded(request: OwnCall, grant?: Grant & { print(text: string): void }): Promise<Outcome> {
     try {
       const { id, print, ask } = grant ?? { id: crypto.randomUUID(), print() {}, ask: async () => NO_CARD };
-      const { plan, ruling } = await this.#turn.broker.propose({ ...request, id }, false);
+      const { plan, ruling } = await this.#turn.broker.propose({ ...request, id }, isMcp(request));
       if (ruling.kind === "deny") return { state: "failed", text: denialText(ruling.decision) };
 
       const decided = grant?.needs.flatMap((need) => ("path" in need ? need.path : []));
@@ -185,6 +205,11 @@ export class Services {
     if (terminal) return terminal;
     throw RequestError.invalidParams(undefined, "There is no such terminal. Terminals end with their turn.");
   }
+}
+
+/** Only such a result carries images. The agent knows whether its model can see them. */
+function isMcp({ tool }: OwnCall): boolean {
+  return tool?.category === "mcp";
 }
 
 function watch(running: RunningCommand, limit: number): Terminal {

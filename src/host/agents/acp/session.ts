@@ -6,12 +6,9 @@ import { pathToFileURL } from "node:url";
 import type * as acp from "@agentclientprotocol/sdk";
 import { client, ndJsonStream, PROTOCOL_VERSION, RequestError } from "@agentclientprotocol/sdk";
 import { BelayError, type Failure, messageOf } from "../../../protocol/failure.ts";
-import type { ResolvedServer } from "../../addons/mcp/config.ts";
-import { hideInError } from "../../addons/mcp/secrets.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import { denialText } from "../../broker/wording.ts";
 import type { RunHandle } from "../../run/handle.ts";
-import { systemProgram } from "../../sandbox/programs.ts";
 import { readInstructions } from "../../tools/files/instructions.ts";
 import type { AgentTask } from "../driver.ts";
 import type { ModelEndpoint } from "../external/endpoint.ts";
@@ -20,6 +17,7 @@ import { type AgentProcess, agentFailure } from "../external/process.ts";
 import { withImages } from "../images.ts";
 import type { AcpAgent, AcpParts } from "./agents.ts";
 import type { Launch } from "./launch.ts";
+import type { McpRelay } from "./mcp-relay.ts";
 import { SessionOptions } from "./session-options.ts";
 import type { AgentShell, Verdict } from "./shell.ts";
 import { keyMethod, needsSignIn, signInFailure } from "./sign-in.ts";
@@ -46,7 +44,7 @@ export interface SessionParts extends AcpParts {
   launch: Launch;
   process: AgentProcess;
   shell: AgentShell | undefined;
-  servers: ResolvedServer[];
+  mcp: McpRelay | undefined;
 }
 
 /** An agent's process, and the one session that Belay has in it. */
@@ -64,7 +62,7 @@ export class Session {
   #updates = 0;
 
   constructor(parts: SessionParts, broker: RunBroker) {
-    const { process, shell } = parts;
+    const { process, shell, mcp } = parts;
     this.#parts = parts;
     this.#broker = broker;
 
@@ -85,6 +83,7 @@ export class Session {
       .connect(ndJsonStream(Writable.toWeb(process.input), Readable.toWeb(process.output) as ReadableStream));
     this.#options = new SessionOptions(parts, this.#connection.agent);
     if (shell) shell.judge = (script) => this.#turn?.judgeCommand(script) ?? this.#judgeOutsideTurn(script);
+    if (mcp) mcp.call = (tool, args) => turn().services.callTool(tool, args);
 
     void process.ended.then(() => {
       this.alive = false;
@@ -151,6 +150,7 @@ export class Session {
     try {
       this.#id ??= await this.#open(broker);
       await this.#options.apply(run, this.#id);
+      await this.#parts.process.noteReady();
       return this.#id;
     } finally {
       clearTimeout(timer);
@@ -177,7 +177,7 @@ export class Session {
     const { workspace, attachedDirs, sessionId: stored } = run.conversation().extra;
     const setting: acp.NewSessionRequest = {
       cwd: workspace,
-      mcpServers: passServers(run, this.#parts, can.mcpCapabilities),
+      mcpServers: this.#parts.mcp?.entries() ?? [],
       additionalDirectories: can.sessionCapabilities?.additionalDirectories ? attachedDirs : undefined,
       _meta: this.#parts.launch.session,
     };
@@ -309,37 +309,8 @@ export class Session {
     const stderr = process.stderrTail();
     if (code !== undefined) return agentFailure("AGENT_EXITED", `${agent.name} exited with code ${code}.`, stderr);
     const cause = error instanceof RequestError ? describeRefusal(error) : messageOf(error);
-    return agentFailure("AGENT_ERROR", `${agent.name} failed: ${hideInError(cause, this.#parts.servers)}`, stderr);
+    return agentFailure("AGENT_ERROR", `${agent.name} failed: ${cause}`, stderr);
   }
-}
-
-/** The person's MCP servers, for the agent to connect to by itself. */
-function passServers(
-  run: RunHandle,
-  { servers, shell, env }: SessionParts,
-  can: acp.McpCapabilities = {},
-): acp.McpServer[] {
-  return servers.flatMap((server): acp.McpServer | [] => {
-    const { name, kind, disabledTools, onlyTools } = server;
-    const leaveOut = (why: string): [] => {
-      run.warn({ layer: "agent", code: "MCP_NOT_PASSED", message: `The MCP server ${name} is left out: ${why}.` });
-      return [];
-    };
-
-    if (disabledTools.length > 0 || onlyTools)
-      return leaveOut("this agent would also get the tools that you turned off");
-    if (kind === "stdio") {
-      // The `bash` on its PATH may be Belay's, which passes on neither input nor variables.
-      const command = shell && server.command === "bash" ? systemProgram("bash", env) : server.command;
-      return { name, command, args: server.args, env: toPairs(server.env) };
-    }
-    if (!can[kind]) return leaveOut(`this agent cannot use servers over ${kind.toUpperCase()}`);
-    return { type: kind, name, url: server.url, headers: toPairs(server.headers) };
-  });
-}
-
-function toPairs(values: Record<string, string>): { name: string; value: string }[] {
-  return Object.entries(values).map(([name, value]) => ({ name, value }));
 }
 
 function describeRefusal({ message, data }: RequestError): string {

@@ -54,6 +54,11 @@ export class AgentShell {
     return shell;
   }
 
+  /** Whether a command, or anything that one has started, is running. */
+  get isBusy(): boolean {
+    return this.#running.size > 0;
+  }
+
   /** Resolves once no command is left, nor anything that one has started. */
   async close(): Promise<void> {
     this.#server.close();

@@ -137,11 +137,7 @@ export class Turn {
     if (!call?.asked || call.served.size > 0) {
       const { ruling } = await this.broker.propose({ id: "", name: "bash", args: { command: script } }, false);
       const isSettled = ruling.kind === "allow" || (ruling.kind === "ask" && ruling.risk === "read_only");
-      // Its report comes by another way, and may be behind.
-      for (let waited = 0; !isSettled && waited < ASKING_MS && !this.#callOf(script); waited += LOOK_MS) {
-        await sleep(LOOK_MS);
-      }
-      call = this.#callOf(script);
+      call = isSettled ? this.#callOf(script) : await this.awaitReport(() => this.#callOf(script));
       if ((!call || call.served.size > 0) && ruling.kind === "deny") return { refusal: denialText(ruling.decision) };
       if (!call || isSettled) return { ended: (code) => call?.exited(code) };
     }
@@ -149,6 +145,12 @@ export class Turn {
     call.served.add(script);
     const permission = await call.ask();
     return permission.allowed ? { ended: (code) => call.exited(code) } : { refusal: permission.reason };
+  }
+
+  /** For a call that has reached Belay by another way than its report, which may be behind. */
+  async awaitReport(look: () => AgentCall | undefined): Promise<AgentCall | undefined> {
+    for (let waited = 0; waited < ASKING_MS && !look(); waited += LOOK_MS) await sleep(LOOK_MS);
+    return look();
   }
 
   async close(): Promise<void> {

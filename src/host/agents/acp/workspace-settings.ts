@@ -2,11 +2,8 @@ import { existsSync, readFileSync, statSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { BelayError } from "../../../protocol/failure.ts";
 import { quoteWords } from "../../../protocol/shell-words.ts";
-import type { ResolvedServer } from "../../addons/mcp/config.ts";
-import { ALL_AGENT_SETTINGS } from "../../addons/trust/agent-files.ts";
 import { isWithin } from "../../base/paths.ts";
 import type { RunBroker } from "../../broker/broker.ts";
-import type { RunHandle } from "../../run/handle.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { foldersFromRepository } from "../../tools/files/names.ts";
 import type { AcpAgent, AcpParts } from "./agents.ts";
@@ -19,16 +16,15 @@ interface Found {
   names: string[];
 }
 
-/**
- * Throws if the agent would load settings from a folder that is not trusted with them. Resolves with whether it may be
- * given the keys of MCP servers: not if Belay cannot tell what it loads, and the folder has such settings for any agent.
- */
+/** Throws if the agent would load settings from a folder that is not trusted with them. */
 export async function checkSettings(
   { agent, trust }: Pick<AcpParts, "trust"> & { agent: AcpAgent },
   { run, resources }: RunBroker,
   boundary: Boundary,
-): Promise<boolean> {
+): Promise<void> {
   const { id, name, workspaceFiles, ignoringWorkspace, pluginFolders, loadsAnySettings } = agent;
+  if (!workspaceFiles) return;
+
   const { workspace } = boundary;
   const folders = foldersFromRepository(workspace, boundary) ?? upToHome(workspace, boundary.userHome);
 
@@ -46,8 +42,6 @@ export async function checkSettings(
   }
   const show = (found: Found[]): string =>
     found.flatMap(({ folder, names }) => names.map((file) => relative(workspace, join(folder, file)))).join(", ");
-
-  if (!workspaceFiles) return !(await firstUntrusted(find(ALL_AGENT_SETTINGS)));
 
   const isPlugin = (path: string): boolean =>
     existsSync(path) && (pluginFolders?.some((folder) => path.endsWith(folder)) || mayNamePlugins(path));
@@ -70,18 +64,6 @@ export async function checkSettings(
       : { message: `${danger}.` };
     run.warn({ layer: "agent", code: "WORKSPACE_SETTINGS", ...words });
   }
-  return true;
-}
-
-export function withoutKeys(run: RunHandle, servers: ResolvedServer[]): ResolvedServer[] {
-  return servers.filter(({ name, secrets, values }) => {
-    if (secrets.length + values.length === 0) return true;
-
-    const message = `The MCP server ${name} is left out: its keys would go to an agent that may load settings from a folder that you have not trusted.`;
-    const hint = `To review them: belay trust ${quoteWords([run.conversation().extra.workspace])}`;
-    run.warn({ layer: "agent", code: "MCP_NOT_PASSED", message, hint });
-    return false;
-  });
 }
 
 /** What lies in the home folder or above it is the person's own. */

@@ -169,7 +169,9 @@ export class AionrsRuntime implements AgentRuntime {
     this.#pipe = pipe;
     if (run.ending) void pipe.stop();
     try {
-      return { pipe, ready: await pipe.ready() };
+      const ready = await pipe.ready();
+      await agent.noteReady();
+      return { pipe, ready };
     } catch (error) {
       await pipe.stop();
       throw error;

@@ -1,11 +1,14 @@
 import { addAbortListener } from "node:events";
+import { setTimeout as delay } from "node:timers/promises";
 import { type Failure, messageOf } from "../../../protocol/failure.ts";
 import { newId, type OperationId, type RunId } from "../../../protocol/ids.ts";
 import type { Alert } from "../../../protocol/messages.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import { CheckpointGuard } from "../../broker/checkpoint-guard.ts";
+import type { Checkpoints } from "../../broker/checkpoints/checkpoints.ts";
 import { recordAlert } from "../../run/alerts.ts";
 import { noticeEvent } from "../../run/handle.ts";
+import { findExposure, findMasks } from "../../sandbox/access.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { type ProtectedFiles, watchProtectedFiles } from "../../sandbox/protected-files/watch.ts";
 import type { Command } from "../../sandbox/sandbox.ts";
@@ -13,11 +16,49 @@ import type { ExternalParts, RuntimeContext } from "./driver.ts";
 import { tell } from "./history.ts";
 import type { AgentProcess } from "./process.ts";
 
+const LEAST_REST_MS = 250;
+/** A look is followed by a rest of this many times its length, so that a large tree does not keep the host busy. */
+const RESTS_FOR = 20;
+
 const OVERRUN: Failure = {
   layer: "sandbox",
   code: "SETTINGS_CHANGED",
   message: "The agent was stopped, because it went on changing git's settings.",
 };
+
+/** The agent's sandbox masks only what was there as it started. A turn in which it could read a denied file is ended. */
+async function endIfExposed(
+  broker: RunBroker,
+  process: () => AgentProcess | undefined,
+): Promise<Disposable | undefined> {
+  const boundary = broker.boundary();
+  if (boundary.denials.length === 0) return undefined;
+
+  const masks = await findMasks(boundary);
+  let isOver = false;
+  async function follow(): Promise<void> {
+    for (let tookMs = 0; !isOver; ) {
+      await delay(Math.max(LEAST_REST_MS, tookMs * RESTS_FOR), undefined, { ref: false });
+      const start = performance.now();
+      const cause = await findExposure(boundary, masks).catch(
+        (error) => `the search for denied files failed (${messageOf(error)})`,
+      );
+      tookMs = performance.now() - start;
+      if (!cause || isOver) continue;
+
+      const hint = "Continue, and it is started again with that file masked.";
+      const message = `The agent was stopped, as ${cause}.`;
+      broker.run.end({ outcome: "failed", failure: { layer: "sandbox", code: "DENIED_FILE", message, hint } });
+      return process()?.kill();
+    }
+  }
+  void follow();
+  return {
+    [Symbol.dispose]() {
+      isOver = true;
+    },
+  };
+}
 
 /** A turn, or the time between two. What is found then is shown with the run `runId`. */
 interface Span {
@@ -37,6 +78,8 @@ export class AgentGuard {
   readonly #parts: ExternalParts & RuntimeContext;
   #process: AgentProcess | undefined;
   #idle: Span | undefined;
+  /** Stops looking for the end of what the last turn left running. */
+  #leftovers: AbortController | undefined;
 
   constructor(parts: ExternalParts & RuntimeContext) {
     this.#parts = parts;
@@ -77,6 +120,8 @@ export class AgentGuard {
     const isSeamless = this.#idle !== undefined;
     using files = await this.#takeOver(command);
     using _onOverrun = addAbortListener(files.overrun, () => run.end({ outcome: "failed", failure: OVERRUN }));
+    const isConfined = this.#parts.sandbox.status.kind !== "none";
+    using _exposure = isConfined ? await endIfExposed(broker, () => this.#process) : undefined;
     try {
       return await work();
     } finally {
@@ -84,7 +129,27 @@ export class AgentGuard {
       const process = this.#process;
       await this.#check(span, (write) => run.commit(write));
       if (process) await this.#beginIdle(span, process);
+      await this.#followLeftovers(broker.parts.checkpoints);
     }
+  }
+
+  /** For as long as what the agent has left is running, the turn's checkpoint stays open, as it does for a job. */
+  async #followLeftovers(checkpoints: Checkpoints): Promise<void> {
+    const process = this.#process;
+    this.#leftovers?.abort();
+    this.#leftovers = new AbortController();
+    const { signal } = this.#leftovers;
+
+    const look = async (): Promise<boolean> => {
+      const areRunning = process !== undefined && process === this.#process && (await process.hasLeftovers());
+      if (!signal.aborted) checkpoints.noteJobs(this.#parts.conversationId, areRunning, "agent");
+      return areRunning && !signal.aborted;
+    };
+    async function follow(): Promise<void> {
+      do await delay(LEAST_REST_MS, undefined, { ref: false });
+      while (await look());
+    }
+    if (await look()) void follow();
   }
 
   /** The one guard ends only once the next has begun. A process that cannot be watched is ended. */

@@ -10,6 +10,7 @@ import { type Boundary, isHidden } from "../../sandbox/boundary/boundary.ts";
 import { matchesHost, namesLocalhost } from "../../sandbox/boundary/hosts.ts";
 import { inspect } from "../../sandbox/inspect.ts";
 import type { HostGate } from "../../sandbox/network/route.ts";
+import { descendantsOf } from "../../sandbox/network/sockets.ts";
 import { keepTail } from "../../sandbox/processes.ts";
 import { startFailure } from "../../sandbox/sandbox.ts";
 import { describeRefusal } from "../../tools/gate.ts";
@@ -31,16 +32,16 @@ export interface AgentLaunch {
   settings?: string[];
   /** The address of Belay's model endpoint, if it uses that. */
   gateway?: string;
-  /** Where Belay's shell for it answers, as in a URL. */
-  shell?: string;
+  /** Where Belay's shell and MCP servers for it answer, as in a URL. */
+  relays?: string[];
+  /** Its commands go to Belay's shell, and so run in sandboxes of their own. */
+  hasShell?: boolean;
   /** What it may reach for its own work: its vendor, and what the person has configured it with. */
   hosts: string[];
   /** What it wants only for statistics or updates. The person is not told of those refusals. */
   telemetryHosts?: RegExp;
   /** The services of this machine that the person has named. They are put on its `localhost` as it starts. */
   services: string[];
-  /** Takes secrets out of its stderr, where the MCP servers that it starts write too. */
-  hide?(text: string): string;
 }
 
 export interface AgentProcess {
@@ -50,6 +51,10 @@ export interface AgentProcess {
   ended: Promise<number>;
   stderrTail(): string;
   kill(): void;
+  /** Call it once the agent is ready. The processes that it has then are its own. */
+  noteReady(): Promise<void>;
+  /** Whether something that it has started since is still running. */
+  hasLeftovers(): Promise<boolean>;
 }
 
 /** Starts another agent in the workspace, confined like a command. It dies with the host. */
@@ -73,33 +78,42 @@ export async function startAgent(
   const scripts = args.filter((arg) => isAbsolute(arg) && inspect(arg)?.isFile() && !isHidden(boundary, realPath(arg)));
   const installed = [program, realPath(program), ...scripts].map((path) => installation(path, hidden));
 
-  const { channels, output, ended, stop } = await sandbox.startCommand({
+  const { channels, output, ended, stop, pid } = await sandbox.startCommand({
     script: `exec ${quoteWords([program, ...args])} <&5 2>&6 5<&- 6>&-`,
     boundary: { ...boundary, hidden, lent: [...boundary.lent, ...installed] },
     network: openGate(agentId, launch, hosts),
     granted,
     env,
     channels: true,
+    runsCommands: !launch.hasShell,
     guardsSettings: true,
     agentSettings: launch.settings,
   });
   if (!channels) throw new Error("The sandbox gave the agent no channels.");
 
-  const tail = keepTail(channels.errors, STDERR_TAIL_BYTES);
-  const stderrTail = (): string => launch.hide?.(tail()) ?? tail();
+  const stderrTail = keepTail(channels.errors, STDERR_TAIL_BYTES);
   const exit = ended.then((code) => {
     exits.delete(exit);
     log.info({ agent: agentId, conversationId, code, stderr: stderrTail() }, "an agent's process ended");
   });
   exits.add(exit);
-  return { input: channels.input, output, ended, stderrTail, kill: stop };
+
+  let own: number[] | undefined;
+  const running = async (): Promise<number[]> => (pid === undefined ? [] : descendantsOf(pid));
+  return {
+    ...{ input: channels.input, output, ended, stderrTail, kill: stop },
+    async noteReady() {
+      own ??= await running();
+    },
+    hasLeftovers: async () => (await running()).some((found) => !own?.includes(found)),
+  };
 }
 
-type Reach = Pick<AgentLaunch, "gateway" | "shell" | "hosts" | "telemetryHosts" | "services">;
+type Reach = Pick<AgentLaunch, "gateway" | "relays" | "hosts" | "telemetryHosts" | "services">;
 
 export function openGate(agentId: string, reach: Reach, hosts: RunHosts): HostGate {
-  const { gateway, shell, hosts: own, telemetryHosts, services } = reach;
-  const endpoint = [gateway && new URL(gateway).host, shell].flatMap((host) => host || []);
+  const { gateway, relays = [], hosts: own, telemetryHosts, services } = reach;
+  const endpoint = [...(gateway ? [new URL(gateway).host] : []), ...relays];
   const isAmong = (patterns: string[], host: string): boolean => patterns.some((one) => matchesHost(one, host));
 
   return {

@@ -6,7 +6,7 @@ import type { Settings } from "../../base/config/settings.ts";
 import type { Home } from "../../base/home.ts";
 import type { Log } from "../../base/log/log.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
-import { JobWatch } from "./job-watch.ts";
+import { JobWatch, type Worker } from "./job-watch.ts";
 import { makePlan, type Plan, withDiffs } from "./plan.ts";
 import { type Limits, Recorder } from "./recorder.ts";
 import { reverse, settleRewinds } from "./rewind.ts";
@@ -150,8 +150,8 @@ export class Checkpoints {
   }
 
   /** Call whenever a conversation's background job starts or ends. */
-  noteJobs(id: ConversationId, areRunning: boolean): void {
-    this.#jobs.noteJobs(id, areRunning);
+  noteJobs(id: ConversationId, areRunning: boolean, worker: Worker = "jobs"): void {
+    this.#jobs.noteJobs(id, areRunning, worker);
     if (this.#busy.has(id)) return;
     this.#jobs
       .endIfOver(id)

@@ -5,13 +5,16 @@ import type { ChangeSet } from "./checkpoints.ts";
 import type { Entry } from "./entry.ts";
 import type { Recorder } from "./recorder.ts";
 
+/** What can go on working after its call: background jobs, or what another agent has left running. */
+export type Worker = "jobs" | "agent";
+
 /**
  * A background job can change files between calls. So while one runs, a checkpoint stays open from each turn's first
  * command on, and what it finds can be had back by rewinding that turn.
  */
 export class JobWatch {
   readonly #recorder: () => Recorder;
-  readonly #withJobs = new Set<ConversationId>();
+  readonly #withJobs = new Map<ConversationId, Set<Worker>>();
   /** The run that each watch of this process belongs to. */
   readonly #watched = new Map<ConversationId, ChangeSet>();
   readonly #lock = new KeyedLock<ConversationId>();
@@ -20,8 +23,12 @@ export class JobWatch {
     this.#recorder = recorder;
   }
 
-  noteJobs(id: ConversationId, areRunning: boolean): void {
-    if (areRunning) this.#withJobs.add(id);
+  noteJobs(id: ConversationId, areRunning: boolean, worker: Worker): void {
+    const workers = this.#withJobs.get(id) ?? new Set();
+    if (areRunning) workers.add(worker);
+    else workers.delete(worker);
+
+    if (workers.size > 0) this.#withJobs.set(id, workers);
     else this.#withJobs.delete(id);
   }
 

@@ -15,8 +15,8 @@ const MAX_KEPT = 16;
 const latest = new Map<string, { stamp: string; found: string[]; goodUntil: number }>();
 
 /** A masked file cannot be removed, so a command that may replace packages gets none there. Nor does what runs its own. */
-export function masksPackages({ script, channels }: Command): boolean {
-  return !channels && !REINSTALLS.test(script);
+export function masksPackages({ script, runsCommands }: Command): boolean {
+  return !runsCommands && !REINSTALLS.test(script);
 }
 
 /**

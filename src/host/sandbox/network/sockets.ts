@@ -34,15 +34,22 @@ export async function findPeer(pid: number | "self", client: Socket): Promise<So
 }
 
 /** The inodes of the sockets that a process and its descendants hold. */
-export async function socketsUnder(pid: number | string): Promise<string[]> {
-  const each = async (folder: string, read: (path: string) => Promise<string>): Promise<string[]> => {
-    const names = await readdir(`/proc/${pid}/${folder}`).catch(() => []);
-    return Promise.all(names.map((name) => read(`/proc/${pid}/${folder}/${name}`).catch(() => "")));
-  };
+export async function socketsUnder(pid: number): Promise<string[]> {
+  const pids = [pid, ...(await descendantsOf(pid))];
+  const links = await Promise.all(pids.map((each) => readEach(`/proc/${each}/fd`, (path) => readlink(path))));
+  return links.flat().flatMap((link) => /^socket:\[(\d+)/.exec(link)?.[1] ?? []);
+}
 
-  const own = (await each("fd", (path) => readlink(path))).flatMap((link) => /^socket:\[(\d+)/.exec(link)?.[1] ?? []);
-  const children = (await each("task", (path) => readFile(`${path}/children`, "utf8"))).join(" ").match(/\d+/g) ?? [];
-  return [...own, ...(await Promise.all(children.map(socketsUnder))).flat()];
+/** None where there is no `/proc`. */
+export async function descendantsOf(pid: number): Promise<number[]> {
+  const lists = await readEach(`/proc/${pid}/task`, (path) => readFile(`${path}/children`, "utf8"));
+  const children = (lists.join(" ").match(/\d+/g) ?? []).map(Number);
+  return [...children, ...(await Promise.all(children.map(descendantsOf))).flat()];
+}
+
+async function readEach(folder: string, read: (path: string) => Promise<string>): Promise<string[]> {
+  const names = await readdir(folder).catch(() => []);
+  return Promise.all(names.map((name) => read(`${folder}/${name}`).catch(() => "")));
 }
 
 async function readTable(pid: number | "self", name: string): Promise<Row[]> {
