@@ -79,5 +79,5 @@ test("in YOLO a command sees no key, wider access asks and lasts one call, and a
   app.model.append(say("Understood"));
   await app.send(id, "Go on");
   await app.waitForSnapshot(id, ({ runs }) => runs[1]?.outcome);
-  expect(userTexts(app.model.requests.at(-1))).toContainEqual(expect.stringContaining("has undone the changes"));
+  expect(userTexts(app.model.requests.at(-1))).toContainEqual(expect.stringContaining("has put back what was undone"));
 });

@@ -152,7 +152,7 @@ export class Services {
       return content;
     }
 
-    const permission = await within.ask();
+    const permission = await within.permit();
     if (!permission.allowed) throw new RequestError(REFUSED, permission.reason);
     if (within.finished) throw new RequestError(REFUSED, "The call is over.");
 

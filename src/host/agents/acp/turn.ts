@@ -11,7 +11,7 @@ import { CUT_SHORT, type ForeignCall, ForeignCallRun, failing, type Permission }
 import { tell } from "../external/history.ts";
 import { Replies } from "../external/turn.ts";
 import type { Report } from "./reports.ts";
-import { commandOf, describeCall, diffsOf, merge, outputOf, pathsOf, textOf } from "./reports.ts";
+import { commandOf, describeCall, diffsOf, inputOf, merge, outputOf, pathsOf, textOf } from "./reports.ts";
 import { Services } from "./services.ts";
 import type { SessionParts } from "./session.ts";
 import type { Verdict } from "./shell.ts";
@@ -225,6 +225,8 @@ interface Recording {
   name: string;
   /** What it was asked for. Absent while the agent has not asked. */
   subject?: string;
+  /** It was asked for as a call of an MCP tool, with no arguments told. */
+  isUntold?: boolean;
 }
 
 /** One tool call of the agent's, from its first mention to its end. */
@@ -284,7 +286,14 @@ export class AgentCall {
     if (known && !known.subject) known.run.askAfterAll(call);
     const recording = known ?? this.#record(call, false);
     recording.subject = subject;
+    recording.isUntold = category === "mcp" && Object.keys(inputOf(this.report)).length === 0;
     return recording.run.permission;
+  }
+
+  /** For the work that Belay does for it. opencode tells the arguments only after its question, which makes no new one. */
+  permit(): Promise<Permission> {
+    const last = this.#recordings.at(-1);
+    return last?.isUntold && last.name === this.describe().name ? last.run.permission : this.ask();
   }
 
   print(text: string): void {
