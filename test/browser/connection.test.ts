@@ -9,7 +9,7 @@ const openPage = shareBrowser();
 
 const banner = (page) => page.getByText("Connection lost.");
 
-test("with the host dead nothing looks busy, and after a restart the turn can be continued", async () => {
+test("with the host dead nothing looks busy, and after a restart the turn goes on", async () => {
   await using app = await startApp({ script: [reply(say("Under way"), hang()), say("Picked up")] });
   await using page = await openPage(conversationUrl(app, await app.start("Go")));
   await see(page, "Under way");
@@ -26,7 +26,6 @@ test("with the host dead nothing looks busy, and after a restart the turn can be
   await banner(page).waitFor({ state: "detached" });
   await see(page, "Interrupted");
   expect(await page.getByRole("alert").allInnerTexts()).toEqual([]);
-  await button(page, "Continue").click();
   await finished(page);
   expect(storedConversation(app).status).toBe("finished");
 });

@@ -14,7 +14,7 @@ const example = /```json\n(.*?)```/s.exec(manual)[1];
 const addRoute = () => [{ path: ["routes", "added"], value: { baseUrl: "http://model.test" } }];
 
 test("no file and an empty file mean the defaults", () => {
-  expect(makeHome().settings.current().approvals).toEqual({ timeoutSeconds: 900, closeGraceSeconds: 10 });
+  expect(makeHome().settings.current().approvals).toEqual({ timeoutSeconds: null, closeGraceSeconds: null });
   expect(makeHome("\n").settings.current().rules).toEqual([]);
 });
 
