@@ -15,7 +15,7 @@ export const AuditEntry = z.discriminatedUnion("kind", [
     kind: z.literal("rewind"),
     at: z.number(),
     undone: z.boolean().describe("This entry is the undoing of the rewind"),
-    rewind: Rewind.pick({ turn: true, what: true }),
+    rewind: Rewind.pick({ turn: true, what: true, only: true }),
     restored: z.int().describe("Files"),
     left: z.int().optional().describe("Files that stayed as they were"),
     failed: z.boolean().optional().describe("Files could not be written, so the conversation stayed as it was"),

@@ -70,7 +70,11 @@ export type RewindWhat = z.infer<typeof RewindWhat>;
 
 /** Back to how things stood before a turn of the current branch, or before a rewind. */
 export const RewindGoal = z.union([
-  z.strictObject({ turn: z.int().min(1), what: RewindWhat }),
+  z.strictObject({
+    turn: z.int().min(1),
+    what: RewindWhat,
+    only: z.boolean().optional().describe("Take back this turn's changes to files alone, and keep later work"),
+  }),
   z.strictObject({
     undo: z.literal(true),
     id: z.string().optional().describe("A rewind's, or an undo's. Absent: the latest rewind that is not undone"),
@@ -101,6 +105,7 @@ export const PastRewind = z.object({
   at: z.number(),
   turn: z.int(),
   what: RewindWhat,
+  only: z.boolean().optional(),
   restored: z.int().describe("Files"),
   unfinished: z.boolean(),
   undone: z.boolean(),

@@ -98,6 +98,7 @@ export const Rewind = z.object({
   id: z.string(),
   turn: z.int().describe("Things were put back as they stood before this turn"),
   what: RewindWhat,
+  only: z.boolean().optional().describe("Only that turn's changes to files were taken back"),
   from: Branch.extend({ agentPosition: z.string().nullable() }).describe("Where undoing it leads"),
   undoes: z.string().optional().describe("The rewind, or the undoing, that this one takes back"),
   unfinished: z.enum(["rewind", "undo"]).optional().describe("This has begun to change files, and has not ended"),

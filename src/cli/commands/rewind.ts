@@ -8,6 +8,11 @@ export function define(command: Command, build: Build): void {
     .addOption(new Option("--cwd <dir>", "the folder whose newest conversation is meant").conflicts("conversation"))
     .option("--conversation <id>", "this conversation")
     .option("--turns <n>", "how many turns to take back (default: 1)", parseTurns)
+    .addOption(
+      new Option("--only <turn>", "take back this turn's changes to files alone, counted from 1, and keep later work")
+        .argParser(parseTurns)
+        .conflicts(["turns", "undo", "list", "conversationOnly"]),
+    )
     .addOption(new Option("--files-only", "keep the conversation as it is").conflicts("conversationOnly"))
     .option("--conversation-only", "keep the files as they are")
     .addOption(new Option("--undo [id]", "undo the latest rewind that is not undone, or this one").conflicts("turns"))

@@ -10,6 +10,7 @@ export interface RewindFlags {
   cwd?: string;
   conversation?: ConversationId;
   turns?: number;
+  only?: number;
   filesOnly?: boolean;
   conversationOnly?: boolean;
   undo?: string | true;
@@ -35,12 +36,14 @@ export function chooseConversation(host: Host, { cwd, conversation }: RewindFlag
 /** With no flag that says otherwise, what was cut short is finished. */
 export function chooseGoal({ state }: Conversation, flags: RewindFlags, past: PastRewind[]): RewindGoal {
   const { undo, turns, filesOnly, conversationOnly } = flags;
+  if (flags.only) return { turn: flags.only, what: "files", only: true };
+
   const only = filesOnly ? "files" : conversationOnly ? "conversation" : undefined;
   const last = turns || only ? undefined : state.lastRewind;
   if (typeof undo === "string") return { undo: true, id: findRewind(past, undo), what: only };
   if (last?.unfinished === "undo") return { undo: true, id: last.undoes, what: last.undoes ? last.what : undefined };
   if (undo) return { undo: true, what: only };
-  if (last?.unfinished) return { turn: last.turn, what: last.what };
+  if (last?.unfinished) return { turn: last.turn, what: last.what, only: last.only };
 
   const turn = state.turn - (turns ?? 1) + 1;
   if (state.turn === 0) throw usageError("The conversation has no turn to take back.");

@@ -28,7 +28,7 @@ export function describePreview(goal: RewindGoal, preview: RewindPreview, choice
   const lines = [
     "undo" in goal
       ? `Undo ${goal.id?.slice(0, 8) ?? "the latest rewind"}`
-      : `Rewind to before turn ${goal.turn}: ${shorten(proseLine(text), 70)}`,
+      : `${goal.only ? "Take back only" : "Rewind to before"} turn ${goal.turn}: ${shorten(proseLine(text), 70)}`,
   ];
 
   for (const file of files) {
@@ -80,8 +80,9 @@ export function describeResult(goal: RewindGoal, { restored, left, failed }: Fil
 }
 
 export function describeRewinds(rewinds: PastRewind[]): string {
-  const lines = rewinds.map(({ id, kind, at, turn, what, restored, unfinished, undone }) => {
-    const title = `${kind === "undo" ? "Undo of the rewind" : "Rewind"} to before turn ${turn} (${PARTS[what]})`;
+  const lines = rewinds.map(({ id, kind, at, turn, what, only, restored, unfinished, undone }) => {
+    const reach = only ? `of turn ${turn} alone` : `to before turn ${turn}`;
+    const title = `${kind === "undo" ? "Undo of the rewind" : "Rewind"} ${reach} (${PARTS[what]})`;
     const facts = [`${count(restored, "file")} changed`, unfinished ? "unfinished" : [], undone ? "undone" : []];
     return `${id.slice(0, 8)}  ${new Date(at).toLocaleString()}  ${title}: ${facts.flat().join(", ")}\n`;
   });

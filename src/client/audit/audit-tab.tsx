@@ -59,7 +59,7 @@ function CallEntry({ id, entry: { at, turn, active, call } }: { id: string; entr
 
 function RewindEntry({ entry }: { entry: EntryOf<"rewind"> }): ReactNode {
   const { at, undone, rewind, restored, left, failed } = entry;
-  const done = undone ? "rewind.undone" : (`rewind.done.${rewind.what}` as const);
+  const done = undone ? "rewind.undone" : (`rewind.done.${rewind.only ? "only" : rewind.what}` as const);
   const facts = [t("rewind.restored", { count: restored }), left && t("rewind.leftCount", { count: left })];
 
   return (

@@ -3,7 +3,7 @@ import type { Changes } from "../../protocol/changes.ts";
 import type { Run } from "../../protocol/conversations.ts";
 import { Button } from "../controls/button.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
-import { RewindButton } from "../rewind/rewind-button.tsx";
+import { RewindButton, TakeBackButton } from "../rewind/rewind-button.tsx";
 import { shortPath } from "../text/format.ts";
 import { t } from "../text/translate.ts";
 import { Visible } from "../text/visible.tsx";
@@ -33,6 +33,7 @@ export function ChangesCard({ run, changes }: { run: Run; changes: Changes }): R
         <section aria-label={t("changes.label")} className="mt-2 mb-1 rounded-xl border bg-surface">
           <div className="flex items-center gap-0.5 border-b py-1 pr-1 pl-3">
             <h2 className="flex-1 font-medium text-sm">{t("changes.total", { count: total })}</h2>
+            <TakeBackButton turn={run.turn} />
             <RewindButton turn={run.turn} />
             <Button tone="quiet" shape="chip" onClick={() => review(run.id)}>
               {t("changes.review")}

@@ -22,13 +22,13 @@ export function PastRewinds({ conversation: { id: conversationId } }: { conversa
     <section aria-label={t("rewind.past")} className="space-y-2 p-3">
       <h2 className="font-medium text-sm">{t("rewind.past")}</h2>
       <ul className="divide-y rounded-xl border bg-surface">
-        {rewinds.map(({ id, kind, at, turn, what, restored, unfinished, undone }) => (
+        {rewinds.map(({ id, kind, at, turn, what, only, restored, unfinished, undone }) => (
           <li key={id} className="flex items-center gap-2 py-1.5 pr-1.5 pl-3">
             <div className="min-w-0 flex-1">
               <p className="text-sm">
                 {unfinished
                   ? t(`rewind.cutShort.${kind}`, { turn })
-                  : t(kind === "undo" ? "rewind.undone" : `rewind.done.${what}`, { turn })}
+                  : t(kind === "undo" ? "rewind.undone" : `rewind.done.${only ? "only" : what}`, { turn })}
               </p>
               <p className="text-faint text-xs">
                 {formatTime(at)} · {t("rewind.restored", { count: restored })} {undone && t("rewind.takenBack")}

@@ -1,4 +1,4 @@
-import { History } from "lucide-react";
+import { History, Undo2 } from "lucide-react";
 import type { ReactNode } from "react";
 import { Button, IconButton } from "../controls/button.tsx";
 import { t } from "../text/translate.ts";
@@ -10,6 +10,18 @@ export function RewindButton({ turn }: { turn: number }): ReactNode {
       <History className="size-3.5" />
       {t("rewind.open")}
     </Button>
+  );
+}
+
+export function TakeBackButton({ turn }: { turn: number }): ReactNode {
+  return (
+    <IconButton
+      label={t("rewind.only.title", { turn })}
+      disabled={!useCanRewind()}
+      onClick={() => aimRewind({ turn, what: "files", only: true })}
+    >
+      <Undo2 className="size-3.5" />
+    </IconButton>
   );
 }
 

@@ -68,11 +68,11 @@ function Steps({ conversationId, goal }: GoalProps): ReactNode {
 
   return (
     <Modal
-      title={undoing ? t("rewind.undoTitle") : t("rewind.title", { turn: goal.turn })}
-      description={t(undoing ? "rewind.undoText" : "rewind.text")}
+      title={undoing ? t("rewind.undoTitle") : t(goal.only ? "rewind.only.title" : "rewind.title", { turn: goal.turn })}
+      description={t(undoing ? "rewind.undoText" : goal.only ? "rewind.only.text" : "rewind.text")}
       onClose={() => action.busy || close()}
     >
-      {!undoing && (
+      {!undoing && !goal.only && (
         <Segments<RewindWhat>
           label={t("rewind.whatLabel")}
           value={goal.what}

@@ -23,15 +23,15 @@ export function RewindStrip({ state: { lastRewind, undoable } }: { state: Conver
   // A rewind is also unfinished while this window is making it.
   if (!rewind || (rewind.unfinished && goal) || ids.includes(rewind.id)) return null;
 
-  const { id, turn, what, unfinished, undoes } = rewind;
+  const { id, turn, what, only, unfinished, undoes } = rewind;
   const count = lastRewind && result?.restored.length;
-  const sentences = [t(`rewind.done.${what}`, { turn }), count && t("rewind.restored", { count })];
+  const sentences = [t(`rewind.done.${only ? "only" : what}`, { turn }), count && t("rewind.restored", { count })];
   const undo: RewindGoal = unfinished === "undo" && undoes ? { undo: true, id: undoes, what } : { undo: true, id };
 
   return (
     <Strip text={unfinished ? t(`rewind.cutShort.${unfinished}`, { turn }) : sentences.filter(Boolean).join(" ")}>
       {lastRewind?.unfinished === "rewind" && (
-        <Button disabled={disabled} onClick={() => aimRewind({ turn, what })}>
+        <Button disabled={disabled} onClick={() => aimRewind({ turn, what, only })}>
           {t("rewind.finish")}
         </Button>
       )}

@@ -102,8 +102,8 @@ function readAudit(store: Store, id: ConversationId): AuditEntry[] {
     const { type, seq, at, rewind, restored, left } = event;
     const failed = type === "rewind.failed" || undefined;
     const undone = type === "rewind.undone" || (failed === true && rewind.undoes !== undefined);
-    const { turn, what } = rewind;
-    entries.push({ seq, entry: { kind: "rewind", at, undone, rewind: { turn, what }, restored, left, failed } });
+    const { turn, what, only } = rewind;
+    entries.push({ seq, entry: { kind: "rewind", at, undone, rewind: { turn, what, only }, restored, left, failed } });
   }
 
   return entries.sort((one, other) => one.seq - other.seq).map(({ entry }) => entry);

@@ -19,6 +19,7 @@ import { type BranchPoint, moveTo, noteOfLaterChanges, pointBefore } from "./bra
 import type { ConversationParts } from "./conversations.ts";
 
 const MAX_NAMED_FILES = 30;
+const QUOTED_CHARS = 200;
 const NO_FILES = { files: [], uncovered: [], fingerprint: "" };
 
 /** What a goal comes to. */
@@ -81,7 +82,7 @@ export class Rewinds {
 
     return runner.exclusively(id, async () => {
       const conversation = store.conversation(id);
-      const { rewind, reversal, destination, kind } = this.#findTarget(conversation, goal);
+      const { rewind, reversal, destination, kind, text: asked } = this.#findTarget(conversation, goal);
       const set = { ...origin, id: rewind.id, seq: store.events.lastSeq(), boundary: drawBoundary(home, conversation) };
       const unfinished: Rewind = { ...rewind, unfinished: rewind.undoes ? "undo" : "rewind" };
 
@@ -107,6 +108,7 @@ export class Rewinds {
         store.append(origin, { ...end, undoable: latestUndoable(readRewinds(store, id, end))?.rewind ?? null });
 
         const notes = [
+          rewind.only && asked && result.restored.length > 0 && noteOfOneTurn(asked),
           noteForAgent(moves ? rewind.what : "files", kind === "undo", result),
           moves && rewind.undoes && noteOfLaterChanges(store, id, destination.lastMessageId),
         ];
@@ -131,7 +133,14 @@ export class Rewinds {
     const from = { lastMessageId, lastOutcome, turn, agentPosition: runtimes.driver(type).history.position(id) };
     const goesOn = lastRewind?.unfinished && lastRewind.undoes === past.id && what !== "conversation";
     return {
-      rewind: { id: goesOn ? lastRewind.id : crypto.randomUUID(), turn: past.turn, what, from, undoes: past.id },
+      rewind: {
+        id: goesOn ? lastRewind.id : crypto.randomUUID(),
+        turn: past.turn,
+        what,
+        only: past.only,
+        from,
+        undoes: past.id,
+      },
       reversal: { rewindId: past.id },
       destination: past.rewind.from,
       text: "",
@@ -146,24 +155,30 @@ export class Rewinds {
     const { id, type, state } = conversation;
     const { lastRewind, lastMessageId, lastOutcome } = state;
     const { turn } = goal;
+    const only = goal.only || undefined;
+    if (only && goal.what !== "files")
+      throw conflict("Of one turn alone, only the changes to files can be taken back.");
     const driver = runtimes.driver(type);
     // An agent that keeps its own history cannot go back in it, so its files are all that there is to rewind.
     const what = goal.what === "both" && !driver.info.abilities.includes("branch") ? "files" : goal.what;
     if (what !== "files") requireAbility(driver, "branch");
 
-    const [first] = store.runs.ofTurn(id, turn);
+    const runs = store.runs.ofTurn(id, turn);
+    const [first] = runs;
     const asked = first && store.messages.get(first.askedIn);
     if (!first || asked?.type !== "text")
       throw notFound(`There is no turn ${turn}: the conversation has ${state.turn}.`);
 
     const from = { lastMessageId, lastOutcome, turn: state.turn, agentPosition: driver.history.position(id) };
-    const ended = store.events.ofTypes(id, ["run.ended"]).filter(({ seq }) => seq > first.seq);
+    const ended = store.events
+      .ofTypes(id, ["run.ended"], first.seq)
+      .filter(({ runId }) => !only || runs.some((run) => run.id === runId));
     const expected = ended.flatMap(({ runId, changes }) => (runId && changes ? [runId] : []));
     // One that was cut short goes on under its id, so that an undo takes back both parts.
     const goesOn = lastRewind?.unfinished === "rewind" && what !== "conversation";
     return {
-      rewind: { id: goesOn ? lastRewind.id : crypto.randomUUID(), turn, what, from },
-      reversal: { fromSeq: first.seq, expected },
+      rewind: { id: goesOn ? lastRewind.id : crypto.randomUUID(), turn, what, only, from },
+      reversal: { fromSeq: first.seq, expected, onlyThose: only },
       destination: pointBefore(store, driver, asked),
       text: asked.content.content,
       isCopied: ended.some(({ runtimeId }) => runtimeId === null),
@@ -186,10 +201,10 @@ function readRewinds(store: Store, id: ConversationId, next?: RewindEnd): Record
     if (taken && hasEnded) taken.undone = true;
     if (isNamed) continue;
 
-    const { turn, what } = rewind;
+    const { turn, what, only } = rewind;
     const kind = taken?.kind === "rewind" ? "undo" : "rewind";
     const restored = (rewinds.get(rewind.id)?.restored ?? 0) + ("restored" in event ? event.restored : 0);
-    const recorded = { id: rewind.id, at, turn, what, restored, unfinished: !hasEnded, undone: false, rewind };
+    const recorded = { id: rewind.id, at, turn, what, only, restored, unfinished: !hasEnded, undone: false, rewind };
     if (hasEnded || rewind.unfinished) rewinds.set(rewind.id, { ...recorded, kind });
     else rewinds.delete(rewind.id);
   }
@@ -230,4 +245,9 @@ function noteForAgent(what: Rewind["what"], undoing: boolean, { restored, left }
   if (what === "both" && left.length > 0)
     return `A rewind left these files as they were: ${names(left.map(({ subject }) => subject))}.`;
   return undefined;
+}
+
+function noteOfOneTurn(asked: string): string {
+  const start = JSON.stringify(asked.slice(0, QUOTED_CHARS).toWellFormed());
+  return `The person took back what you changed for their message ${start}, and kept the later work. Do not make those changes again unless they ask.`;
 }

@@ -2,6 +2,10 @@ export const rewind = {
   open: "Rewind…",
   title: "Rewind to before turn {{turn}}",
   text: "This covers every later turn too. You can undo it, also after later turns.",
+  only: {
+    title: "Take back turn {{turn}} alone",
+    text: "Later work stays, also in the same files, and the agent is told. You can undo this.",
+  },
   whatLabel: "What to rewind",
   what: { both: "Both", files: "Files", conversation: "Conversation" },
   turnsAway_one: "{{count}} turn leaves the conversation.",
@@ -52,6 +56,7 @@ export const rewind = {
   restored_one: "{{count}} file put back.",
   restored_other: "{{count}} files put back.",
   done: {
+    only: "The changes of turn {{turn}} were taken back.",
     both: "Files and conversation rewound to before turn {{turn}}.",
     files: "Files rewound to before turn {{turn}}.",
     conversation: "Conversation rewound to before turn {{turn}}.",

@@ -2,6 +2,10 @@ export const rewind = {
   open: "回退…",
   title: "回退到第 {{turn}} 轮之前",
   text: "之后的各轮也会一并回退。随时可以撤销，之后又有新的轮次也可以。",
+  only: {
+    title: "只撤回第 {{turn}} 轮",
+    text: "之后的改动都会保留，同一文件中的也是，并会告知智能体。此操作可以撤销。",
+  },
   whatLabel: "回退的内容",
   what: { both: "两者", files: "文件", conversation: "对话" },
   turnsAway_other: "将有 {{count}} 轮移出对话。",
@@ -44,6 +48,7 @@ export const rewind = {
   left: "保持原样的文件",
   restored_other: "已还原 {{count}} 个文件。",
   done: {
+    only: "已撤回第 {{turn}} 轮的改动。",
     both: "文件和对话已回退到第 {{turn}} 轮之前。",
     files: "文件已回退到第 {{turn}} 轮之前。",
     conversation: "对话已回退到第 {{turn}} 轮之前。",

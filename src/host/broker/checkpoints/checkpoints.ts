@@ -28,8 +28,11 @@ export interface ChangeSet {
   boundary: Boundary;
 }
 
-/** Which changes to take back: every set from a `seq` on, or one rewind's. `expected` runs are known to have a set. */
-export type Reversal = { fromSeq: number; expected?: string[] } | { rewindId: string };
+/**
+ * Which changes to take back: every set from a `seq` on, or one rewind's. `expected` runs are known to have a set. With
+ * `onlyThose`, the other sets stay, and so does all that has been done to the files since.
+ */
+export type Reversal = { fromSeq: number; expected?: string[]; onlyThose?: boolean } | { rewindId: string };
 
 export interface RewindTerms {
   fingerprint: string;

@@ -49,14 +49,15 @@ export async function makePlan(
   reversal: Reversal,
 ): Promise<Plan> {
   const { sets } = recorder;
-  const reversed = sets.select(conversationId, reversal);
+  const expected = ("expected" in reversal && reversal.expected) || [];
+  const keepsLaterWork = "onlyThose" in reversal && reversal.onlyThose;
+  const reversed = sets.select(conversationId, reversal).filter(({ id }) => !keepsLaterWork || expected.includes(id));
   for (const { id } of reversed) await recorder.settle(id, boundary);
 
   const gaps = reversed.flatMap(({ id, state, workspace }): Gap[] =>
     state === "dropped" ? [{ path: workspace, cause: "dropped" }] : sets.gaps(id),
   );
   const kept = new Set(reversed.map(({ id }) => id));
-  const expected = ("expected" in reversal && reversal.expected) || [];
   if (expected.some((id) => !kept.has(id))) gaps.push({ path: boundary.workspace, cause: "lost" });
 
   const rows = reversed.flatMap(({ id }) => sets.changes(id)).sort((one, other) => one.call - other.call);
@@ -82,19 +83,27 @@ export async function makePlan(
 
     const reaching = running.filter(({ reach }) => reach.paths.some((reached) => isWithin(reached, path)));
     const others = [...sets.othersAt(conversationId, path), ...reaching];
-    const conflict = findConflict(history, now, others);
-    const later = conflict && "rewindId" in reversal && sets.leftByLatestRun(conversationId, path);
+    const left = (history.at(-1) as ChangeRow).after;
+    const canMerge = keepsLaterWork && !findConflict(history, left, others);
+    const merged = canMerge
+      ? await (await import("./merge.ts")).mergeEntries(recorder.copies, left, now, target)
+      : undefined;
+    if (merged && isSame(now, merged)) continue;
+
+    const conflict = merged ? undefined : findConflict(history, now, others);
+    const later = conflict && (keepsLaterWork || "rewindId" in reversal) && sets.leftByLatestRun(conversationId, path);
     // Bringing a deleted file back loses nothing, whoever deleted it.
     const isAtRisk = !conflict && now.kind !== "absent";
     wanted.push({
       path,
       before: now,
-      after: target,
+      after: merged ?? target,
       conflict: later && isSame(later, now) ? "later_turn" : conflict,
       uncertain: (isAtRisk && history.some(({ author }) => author === AUTHOR.callOrPerson)) || undefined,
     });
   }
 
+  recorder.copies.flush();
   const steps = keepPossible(wanted.sort(byPath), gaps);
   const facts = steps.map(({ path, before, after, conflict }) => [path, identity(before), identity(after), conflict]);
   const files = listed(steps)

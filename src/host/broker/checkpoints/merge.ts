@@ -1,0 +1,90 @@
+import { diffArrays } from "diff";
+import type { Copies } from "./copies.ts";
+import { type Entry, isSame } from "./entry.ts";
+
+/** Past this, two versions count as too different to merge. */
+const DIFF_LIMIT_MS = 2000;
+
+/** The lines of the base from `start` up to `end` are replaced. */
+interface Hunk {
+  start: number;
+  end: number;
+  lines: string[];
+}
+
+/**
+ * Brings the change from `base` to `theirs` into `ours`. Nothing comes back for a conflict. A file's content and its
+ * mode are merged apart. The content of a merged file is saved in `copies`.
+ */
+export async function mergeEntries(
+  copies: Copies,
+  base: Entry,
+  ours: Entry,
+  theirs: Entry,
+): Promise<Entry | undefined> {
+  const whole = pickChanged(base, ours, theirs, isSame);
+  if (whole || base.kind !== "file" || ours.kind !== "file" || theirs.kind !== "file") return whole;
+
+  const mode = pickChanged(base.mode, ours.mode, theirs.mode, Object.is);
+  let hash = pickChanged(base.hash, ours.hash, theirs.hash, Object.is);
+  if (!hash && [base, ours, theirs].every((entry) => copies.has(entry.hash))) {
+    const merged = mergeContents(copies.read(base.hash), copies.read(ours.hash), copies.read(theirs.hash));
+    hash = merged && (await copies.save(merged));
+  }
+  return mode === undefined || !hash ? undefined : { kind: "file", mode, hash, ignored: ours.ignored };
+}
+
+/**
+ * Line by line and byte for byte, so line ends and any encoding that keeps ASCII come through. As in git, changes that
+ * touch are a conflict unless they are the same, and so is any change on both sides of a binary file.
+ */
+export function mergeContents(base: Buffer, ours: Buffer, theirs: Buffer): Buffer | undefined {
+  if ([base, ours, theirs].some((bytes) => bytes.includes(0))) return undefined;
+
+  const lines = splitLines(base);
+  const [ourHunks, theirHunks] = [findHunks(lines, splitLines(ours)), findHunks(lines, splitLines(theirs))];
+  if (!ourHunks || !theirHunks) return undefined;
+
+  const parts: string[][] = [];
+  let last: Hunk | undefined;
+  for (const hunk of [...ourHunks, ...theirHunks].sort((one, other) => one.start - other.start)) {
+    if (last && hunk.start <= last.end) {
+      if (JSON.stringify(hunk) === JSON.stringify(last)) continue;
+      return undefined;
+    }
+    parts.push(lines.slice(last?.end ?? 0, hunk.start), hunk.lines);
+    last = hunk;
+  }
+  return Buffer.from([...parts, lines.slice(last?.end ?? 0)].flat().join(""), "latin1");
+}
+
+/** The side that has changed, if only one has or both agree. */
+function pickChanged<Value>(
+  base: Value,
+  ours: Value,
+  theirs: Value,
+  isEqual: (one: Value, other: Value) => boolean,
+): Value | undefined {
+  if (isEqual(base, theirs) || isEqual(ours, theirs)) return ours;
+  return isEqual(base, ours) ? theirs : undefined;
+}
+
+function splitLines(bytes: Buffer): string[] {
+  return bytes.toString("latin1").match(/[^\n]*\n|[^\n]+/g) ?? [];
+}
+
+function findHunks(base: string[], changed: string[]): Hunk[] | undefined {
+  const parts = diffArrays(base, changed, { timeout: DIFF_LIMIT_MS });
+  const hunks: Hunk[] = [];
+  let at = 0;
+
+  for (const { added, removed, value } of parts ?? []) {
+    const start = at;
+    if (!added) at += value.length;
+    if (!added && !removed) continue;
+
+    const open = hunks.at(-1)?.end === start ? hunks.pop() : undefined;
+    hunks.push({ start: open?.start ?? start, end: at, lines: (open?.lines ?? []).concat(added ? value : []) });
+  }
+  return parts && hunks;
+}
