@@ -19,7 +19,7 @@ test("a spent budget stops an unattended run and asks on a terminal, and belay u
   await run.waitForOutput("Allow as much again? [y/N]", 2);
   run.type("\r");
   expect((await run.waitForExit()).code).toBe(1);
-  expect(run.text).toMatch(/ s · 1 request · 1,200 tokens · context 1,200\n/);
+  expect(run.text).toMatch(/ s · 2 requests · 2,400 tokens · context 1,200\n/);
   expect(app.read("ran.txt")).toBe("xx");
 
   const id = app.sql("SELECT id FROM conversations")[0].id;

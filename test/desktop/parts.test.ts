@@ -8,7 +8,7 @@ import { startApp } from "../../src/testkit/app.ts";
 
 const conversation = (status, state = {}) => ({
   status,
-  state: { waiting: 0, queue: [], lastOutcome: null, ...state },
+  state: { waiting: 0, unresolved: 0, queue: [], lastOutcome: null, ...state },
 });
 const queue = [{ id: "1", text: "Next" }];
 
@@ -17,7 +17,11 @@ test.for([
   ["a finished run", conversation("finished", { lastOutcome: "finished" }), "finished"],
   ["a failure that holds up the queue", conversation("error", { lastOutcome: "failed", queue }), "failed"],
   ["a pause", conversation("finished", { lastOutcome: "paused" }), "paused"],
-  ["a queue that goes straight on", conversation("finished", { lastOutcome: "finished", queue }), undefined],
+  [
+    "a queue that goes straight on",
+    conversation("finished", { lastOutcome: "finished", queue, resumesAt: 1 }),
+    undefined,
+  ],
   ["Stop", conversation("finished", { lastOutcome: "stopped" }), undefined],
   ["progress", conversation("running"), undefined],
 ])("the news of %s, which is told once", ([, after, news]) => {

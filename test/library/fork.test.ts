@@ -74,7 +74,10 @@ test("a fork has the past up to its message and its own files, and outlives the 
 });
 
 test("a fork is refused while nobody knows whether a call ran", async () => {
-  await using app = await startApp({ script: [bash("touch begun; sleep 60")] });
+  await using app = await startApp({
+    script: [bash("touch begun; sleep 60")],
+    config: { resume: { afterCrash: false } },
+  });
   const conversationId = await app.start("Go", { mode: "yolo" });
   await waitFor("the command", () => app.exists("begun"));
   await app.kill();

@@ -36,10 +36,8 @@ test("the tour fixes the sample across a crash, and then says how to add a provi
 
   await app.kill();
   await app.serve();
-  await app.api.continueRun({ params: { conversationId: id } });
-  const askedAgain = await nextApproval(approval);
-  await app.answer(askedAgain, "once");
-  await app.answer(await nextApproval(askedAgain), "once");
+  await app.answer(approval, "once");
+  await app.answer(await nextApproval(approval), "once");
 
   expect(await lastWords()).toContain("Fixed, and the check passes.");
   expect(readFileSync(config, "utf8").match(/^port.*/gm)).toEqual(["port = 8080"]);

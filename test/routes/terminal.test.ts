@@ -11,7 +11,7 @@ test("routes and keys are set up in a terminal, and no planted key shows anywher
       fail(status, { error: { message: `Bad key ${key}` } }, { "x-request-id": key });
   await using app = await startApp({
     config: null,
-    script: [echo(402), echo(429), say("Hello"), echo(401), echo(401)],
+    script: [echo(402), echo(429), say("Hello"), echo(401), echo(401), echo(401), echo(401)],
   });
 
   expect(await app.cli(["models", "add", "lab", "--url", app.model.origin])).toMatchObject({ code: 0 });
@@ -58,7 +58,7 @@ test("routes and keys are set up in a terminal, and no planted key shows anywher
 
 test("the connection test sends the tools of a run, so it fails where every run would", async () => {
   const refusal = fail(400, { error: { message: "JSON schema conversion failed" } });
-  await using app = await startApp({ script: [say("Hi"), refusal] });
+  await using app = await startApp({ script: [say("Hi"), refusal, refusal, refusal] });
   await app.run(["Hi"]);
 
   expect(await app.cli(["models", "test", "local"])).toMatchObject({

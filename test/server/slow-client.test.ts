@@ -20,6 +20,7 @@ async function serveFeed() {
     feed: {
       onEvent: (listener) => listeners.add(listener) && (() => listeners.delete(listener)),
       onLive: () => () => {},
+      onAnnounce: () => () => {},
       outputsOf: () => [],
       eventsAfter: (_id, seq, limit) => events.slice(seq, seq + limit),
     },

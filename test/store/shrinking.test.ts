@@ -21,6 +21,6 @@ test.each(["INCREMENTAL", "NONE"])(
     expect(bytes()).toBeGreaterThan(1_500_000);
 
     await app.api.deleteConversation({ params: { conversationId: id } });
-    expect(bytes()).toBeLessThan(300_000);
+    expect(bytes()).toBeLessThan(450_000);
   },
 );

@@ -45,7 +45,11 @@ test("9,000 coloured updates leave the start, the last state and the end, of a c
   const command = String.raw`echo start; printf '\r\033[32mdownloading the package: %d of 9000\033[0m' $(seq 9000); echo; echo end`;
   const shown = "start\ndownloading the package: 9000 of 9000\nend\n";
 
-  expect(await bash(command)).toEqual({ state: "completed", text: expect.stringMatching(`^${shown}\n.*wrote over`) });
+  expect(await bash(command)).toEqual({
+    state: "completed",
+    exitCode: 0,
+    text: expect.stringMatching(`^${shown}\n.*wrote over`),
+  });
 
   await bash(command, { background: true });
   await expect.poll(() => jobs.read(id, jobs.list(id)[0].id)).toBe(shown);

@@ -55,18 +55,20 @@ export function reportOutcome(snapshot: Snapshot | undefined, start: TurnStart, 
 /** A turn that only talked gets one line on what it took, and only in a terminal. */
 export function reportReceipt(snapshot: Snapshot | undefined, start: TurnStart): void {
   const run = runsSince(start, snapshot).at(-1);
+  const context = process.stderr.isTTY ? snapshot?.conversation.state.context : undefined;
+  const taken = context ? ` · context ${formatTokens(context.tokens, context.estimated)}` : "";
+
   if (run?.receipt && run.kind === "reply" && hasEffects(run.receipt)) {
     const isAmiss = run.receipt.checks.some(({ result }) => result === "failed");
-    process.stderr.write(paint(isAmiss ? "yellow" : "dim", drawReceipt(run.receipt, "brief")));
+    const drawn = drawReceipt(run.receipt, "brief").trimEnd() + taken;
+    process.stderr.write(`${paint(isAmiss ? "yellow" : "dim", drawn)}\n`);
     return;
   }
   if (!run || run.usage.requests === 0 || !process.stderr.isTTY) return;
 
-  const context = snapshot?.conversation.state.context;
   const { usage, startedAt, endedAt, receipt } = run;
-  const facts = [describeCost(receipt ?? { usage, durationMs: (endedAt ?? Date.now()) - startedAt })];
-  if (context) facts.push(`context ${formatTokens(context.tokens, context.estimated)}`);
-  process.stderr.write(`${paint("dim", facts.join(" · "))}\n`);
+  const cost = describeCost(receipt ?? { usage, durationMs: (endedAt ?? Date.now()) - startedAt });
+  process.stderr.write(`${paint("dim", cost + taken)}\n`);
 }
 
 function runsSince({ before, joined }: TurnStart, now: Snapshot | undefined): Run[] {
