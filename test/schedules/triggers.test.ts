@@ -1,5 +1,7 @@
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { fireDue } from "../../src/host/away/schedules/firings.ts";
+import { Schedules } from "../../src/host/away/schedules/schedules.ts";
+import { scheduleTool } from "../../src/host/away/schedules/tool.ts";
 import { nextTime, readTrigger } from "../../src/host/away/schedules/triggers.ts";
 import { openDatabase } from "../../src/host/store/open.ts";
 import { Store } from "../../src/host/store/store.ts";
@@ -142,3 +144,24 @@ test("a clock that is set back repeats no firing, and one that was far ahead doe
   pass(from + 3 * HOUR, 2);
   expect(fired().slice(3)).toEqual(["01-04T04:00", "01-04T05:00"]);
 });
+
+test.each([
+  ["tomorrow at 9", 20, true],
+  ["at 17:00", 6, true],
+  ["at 17:00", 1, false],
+  ["in 10 minutes", 1, false],
+  ["every day at 9", 48, false],
+])(
+  'the agent\'s schedule for "%s", allowed %i hours after its card was shown, asks again: %s',
+  async (when, hours, asks) => {
+    onTestFinished(() => vi.useRealTimers());
+    const run = { conversation: () => ({ extra: { workspace: "/work", sessionMode: "auto" } }) };
+    const tool = scheduleTool(run, async () => new Schedules({ isServer: false }));
+    const basisAt = async (now) => {
+      vi.setSystemTime(now);
+      return (await tool.plan({ prompt: "Report", when, timeZone }).prepare()).basis;
+    };
+
+    expect((await basisAt(NOW)) !== (await basisAt(NOW + hours * HOUR))).toBe(asks);
+  },
+);

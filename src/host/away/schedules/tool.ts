@@ -41,10 +41,12 @@ export function scheduleTool(run: RunHandle, load: () => Promise<Schedules>): To
         const zone =
           "timeZone" in understood ? understood.timeZone : new Intl.DateTimeFormat().resolvedOptions().timeZone;
         const folder = ownWorkspace ? undefined : workspace;
+        // A card can wait for days, and "tomorrow" then means another day than it showed.
+        const day = understood.kind === "once" && new Date(understood.at).toLocaleDateString("sv", { timeZone: zone });
 
         return {
           preview: { kind: "schedule", prompt, when, timeZone: zone, nextTimes, folder, mode },
-          basis: mode,
+          basis: `${mode} ${day}`,
           async run() {
             const terms = { workspace: folder, mode, model: tour ? undefined : `${model.id}/${model.useModel}` };
             const added = await schedules.add({ prompt, trigger, ...terms }).catch((error) => {
