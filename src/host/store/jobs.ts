@@ -10,6 +10,7 @@ const SELECT = `SELECT conversation_id AS conversationId, message_id AS messageI
 /** The server asks for these two once a second, so each has an index. */
 const RUNNING = "data ->> 'status' = 'running'";
 const WAKES = "is_open AND data ->> 'wakes' AND data ->> 'status' != 'stopped'";
+const ON_BRANCH = "(SELECT active FROM messages WHERE id = message_id)";
 /** A job is open until the model knows of its end. */
 const UNTOLD = "is_open AND data ->> 'status' != 'running'";
 
@@ -31,7 +32,7 @@ export class JobRows extends Queries {
 
   /** Those that have ended and would wake their conversation, unless a rewind or an edit has left their call behind. */
   waking(): JobRow[] {
-    return this.#select(`${WAKES} AND NOT ${RUNNING} AND (SELECT active FROM messages WHERE id = message_id)`);
+    return this.#select(`${WAKES} AND NOT ${RUNNING} AND ${ON_BRANCH}`);
   }
 
   /** Makes sure that no job wakes its conversation. Returns the conversations that one could have woken. */
@@ -42,8 +43,7 @@ export class JobRows extends Queries {
   }
 
   mayWake(id: ConversationId): boolean {
-    const clause = "is_open AND data ->> 'wakes' AND data ->> 'status' != 'stopped' AND conversation_id = ?";
-    return this.#select(clause, id).length > 0;
+    return this.#select(`${WAKES} AND ${ON_BRANCH} AND conversation_id = ?`, id).length > 0;
   }
 
   /** Those of whose end the model does not know. */
