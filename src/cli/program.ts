@@ -76,7 +76,7 @@ async function createProgram(called: string | undefined, build: Build): Promise<
     .version(build.version)
     .enablePositionalOptions()
     .exitOverride()
-    .configureOutput({ outputError: (message) => printProblem(message.replace(/^error: /, "")) });
+    .configureOutput({ outputError: (message) => printProblem(reword(message, called)) });
 
   const all = Object.entries(COMMANDS);
   const named = all.filter(([name]) => name === called);
@@ -85,6 +85,13 @@ async function createProgram(called: string | undefined, build: Build): Promise<
     define(program.command(name), build);
   }
   return program;
+}
+
+/** The parser hands a misspelt subcommand to the default one, which then complains of an argument. */
+function reword(message: string, called = ""): string {
+  const word = /too many arguments for 'list'\. Expected 0 arguments but got \d+: ([^\s,.]+)/.exec(message)?.[1];
+  if (!word) return message.replace(/^error: /, "");
+  return `"belay ${called}" has no command "${word}". "belay ${called} --help" lists them.`;
 }
 
 async function report(error: unknown): Promise<number> {

@@ -118,6 +118,21 @@ test("changed files fire once, also after downtime, and the run's own changes do
   ]);
 });
 
+test("an edit can take a schedule's folder away, and a name that was made from the task follows it", async () => {
+  await using app = await startApp();
+  await app.serve();
+  const { id } = await app.api.addSchedule({
+    body: { prompt: "One", workspace: app.workspace, trigger: { every: "1d" } },
+  });
+  const change = (body) => app.api.changeSchedule({ params: { scheduleId: id }, body });
+
+  const changed = await change({ name: "One", prompt: "Two", workspace: null });
+  expect([changed.name, changed.workspace]).toEqual(["Two", undefined]);
+  expect((await app.cli(["schedule", "edit", id])).stderr).toContain('has no command "edit"');
+  await change({ name: "Mine" });
+  expect((await change({ prompt: "Three" })).name).toBe("Mine");
+});
+
 test("the agent can add a schedule only with approval, even in YOLO", async () => {
   const wanted = { prompt: "Report", when: "every weekday at 9", timeZone: "Asia/Tokyo" };
   await using app = await startApp({

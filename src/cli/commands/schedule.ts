@@ -69,7 +69,11 @@ export function define(command: Command, build: Build): void {
     .option("--budget <dollars>", "the most that one run may spend before it pauses", parseDollars);
   addTermOptions(adding)
     .option("--json", "print the schedule")
-    .action((prompt: string, flags: AddFlags) => run((client) => add(client, prompt, flags)));
+    .allowExcessArguments()
+    .action((prompt: string, flags: AddFlags) => {
+      if (adding.args.length === 1) return run((client) => add(client, prompt, flags));
+      throw usageError("There is more than one prompt.", "Put the task in quotes, and also a time or a pattern.");
+    });
 
   ofOne("show", "show a schedule with its next times and its history", async (client, { id }, { json }) => {
     const details = await client.api.getSchedule({ params: { scheduleId: id } });

@@ -15,6 +15,8 @@ import { folderName, formatMoment } from "../text/format.ts";
 import { t, translateFailure } from "../text/translate.ts";
 import { defuse } from "../text/visible.tsx";
 
+const PAGES = { schedules: "/schedules", channels: "/settings/channels" };
+
 export function useConversationOf({ conversationId }: InboxItem): Conversation | undefined {
   return useHost(({ conversations }) => conversations?.find(({ id }) => id === conversationId));
 }
@@ -24,11 +26,12 @@ export function Source({ item }: { item: InboxItem }): ReactNode {
   const conversation = useConversationOf(item);
   const folder = conversation?.extra.ownWorkspace === false && folderName(conversation.extra.workspace);
   const name = defuse(item.name);
+  const href = conversation ? conversationPath(conversation) : item.concerns && PAGES[item.concerns];
 
   return (
     <div className="flex items-baseline gap-2 text-sm">
-      {conversation ? (
-        <Link href={conversationPath(conversation)} className="truncate font-medium hover:underline">
+      {href ? (
+        <Link href={href} className="truncate font-medium hover:underline">
           {name}
         </Link>
       ) : (
@@ -63,17 +66,21 @@ export function EndedRow({ item }: { item: InboxItem }): ReactNode {
   const renewal = failure?.code === "BUDGET_SPENT" ? "retries.renew" : "retries.uncounted";
   return (
     <li className="space-y-2 py-2.5 pr-2 pl-4">
-      <div className="flex flex-wrap items-start justify-end gap-x-2 gap-y-1">
-        <div className="min-w-0 flex-1 basis-56 space-y-0.5">
+      <div className="grid grid-cols-[minmax(0,1fr)_auto_auto] items-start gap-y-2">
+        <div className="space-y-0.5 pr-2">
           <Source item={item} />
-          {said && <p className="line-clamp-2 text-muted text-sm wrap-anywhere">{said}</p>}
+          {said && <p className={`text-muted text-sm wrap-anywhere ${conversationId ? "line-clamp-2" : ""}`}>{said}</p>}
           {receipt?.checks.map((check) => (
             <CheckLine key={check.command} check={check} />
           ))}
           <p className="text-faint text-xs empty:hidden">{facts.filter(Boolean).join(" · ")}</p>
         </div>
         {goesOn && (
-          <Button disabled={disabled} onClick={() => action.run(resume)}>
+          <Button
+            className="mr-1 justify-self-start max-sm:row-start-2"
+            disabled={disabled}
+            onClick={() => action.run(resume)}
+          >
             <Play className="size-3.5" />
             {t(
               isSpent
@@ -87,6 +94,7 @@ export function EndedRow({ item }: { item: InboxItem }): ReactNode {
           </Button>
         )}
         <IconButton
+          className="col-start-3 row-start-1"
           label={t("inbox.dismiss", { name: defuse(item.name) })}
           disabled={disabled}
           onClick={() => action.run(() => call("dismissInbox", { body: { ids: [id] } }))}

@@ -44,7 +44,12 @@ export function ScheduleCard({ schedule, open, onOpen, onEdit }: CardProps): Rea
               {t("schedules.paused")}
             </span>
           )}
-          {last && !paused && <State state={last.state} />}
+          {last && !paused && (
+            <span className="shrink-0 text-faint text-xs">
+              {last.state !== "running" && last.state !== "waiting" && t("schedules.lastRun")}
+              <State state={last.state} />
+            </span>
+          )}
         </CardToggle>
       </div>
       {open && (

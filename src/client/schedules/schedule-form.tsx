@@ -84,6 +84,7 @@ export function ScheduleForm({ status, schedule, onClose }: FormProps): ReactNod
             fallbackName={model ?? t("schedules.defaultModel")}
             onChange={setModel}
           />
+          {!workspace && <p className="w-full px-2 pt-1.5 text-faint text-xs">{t("schedules.noFolder")}</p>}
         </div>
         <Field label={t("composer.mode.label")} hint={t("schedules.modeHint")}>
           {(control) => (
@@ -127,12 +128,14 @@ export function ScheduleForm({ status, schedule, onClose }: FormProps): ReactNod
           </div>
         </details>
 
-        <FailureNotice failure={saving.failure} />
-        <div className="flex justify-end gap-2">
-          <Button onClick={() => onClose()}>{t("common.cancel")}</Button>
-          <Button type="submit" tone="primary" disabled={saving.busy || !prompt.trim()}>
-            {t("common.save")}
-          </Button>
+        <div className="-bottom-5 -mb-5 sticky space-y-3 bg-surface pt-2 pb-5">
+          <FailureNotice failure={saving.failure} />
+          <div className="flex justify-end gap-2">
+            <Button onClick={() => onClose()}>{t("common.cancel")}</Button>
+            <Button type="submit" tone="primary" disabled={saving.busy || !prompt.trim()}>
+              {t("common.save")}
+            </Button>
+          </div>
         </div>
       </form>
     </Modal>

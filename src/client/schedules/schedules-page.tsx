@@ -21,8 +21,9 @@ export function SchedulesPage({ status }: { status: Status }): ReactNode {
     useHost(({ revisions }) => revisions.schedules),
   );
 
+  const isEmpty = schedules?.length === 0;
   const adding = (
-    <Button tone="primary" onClick={() => setForm({})}>
+    <Button tone={isEmpty ? "primary" : "quiet"} onClick={() => setForm({})}>
       <Plus className="size-3.5" />
       {t("schedules.add")}
     </Button>
@@ -36,7 +37,7 @@ export function SchedulesPage({ status }: { status: Status }): ReactNode {
   return (
     <Page title={t("schedules.title")} details={Boolean(schedules?.length) && adding}>
       {!schedules && !failure && <Loading />}
-      {schedules?.length === 0 && (
+      {isEmpty && (
         <Placeholder title={t("schedules.empty")} text={t("schedules.emptyText")}>
           {adding}
         </Placeholder>

@@ -1,6 +1,6 @@
 import { Archive, ChevronRight, Hand, ShieldOff, WifiOff } from "lucide-react";
 import type { ReactNode } from "react";
-import { Link } from "wouter";
+import { Link, useLocation } from "wouter";
 import { FailureNotice } from "../controls/notice.tsx";
 import { change } from "../list/actions.ts";
 import { useHost, useOnline } from "../state/host.ts";
@@ -46,7 +46,9 @@ function WaitingElsewhere(): ReactNode {
   const waiting = useHost(({ conversations }) =>
     conversations?.find(({ id, state }) => state.waiting > 0 && id !== openId),
   );
-  if (!waiting) return null;
+  // These pages show what waits.
+  const [path] = useLocation();
+  if (!waiting || path === "/" || path === "/inbox") return null;
 
   return (
     <Link href={conversationPath(waiting)} className={`${BANNER} min-h-11 shrink-0 bg-warning-soft md:hidden`}>

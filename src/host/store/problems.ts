@@ -7,7 +7,8 @@ export class ProblemRows extends Queries {
   onChange: () => void = () => {};
 
   list(): InboxItem[] {
-    const sql = "SELECT id, 'problem' AS kind, NULL AS conversationId, name, summary, at FROM problems";
+    const sql = `SELECT id, 'problem' AS kind, NULL AS conversationId, name, summary, at,
+      iif(subject LIKE 'channel%', 'channels', 'schedules') AS concerns FROM problems`;
     return this.database.all(sql);
   }
 

@@ -32,6 +32,8 @@ export const schedules = {
   allows: "Allowed",
   spends: "Budget a run",
   runsWith: "Runs with",
+  lastRun: "Last run: ",
+  noFolder: "Each run gets a new, empty folder. Choose one to work on your own files.",
   allowHint: "One a line, such as bash:npm test or host:example.com.",
   every: {
     second_one: "Every second",

@@ -27,6 +27,8 @@ export const schedules = {
   allows: "已授权",
   spends: "单次预算",
   runsWith: "使用",
+  lastRun: "上次：",
+  noFolder: "每次运行都会得到一个新的空文件夹。要处理你自己的文件，请选择一个文件夹。",
   allowHint: "每行一条，例如 bash:npm test 或 host:example.com。",
   every: {
     second_other: "每 {{count}} 秒",

@@ -105,8 +105,8 @@ function readCalendar(text: string, today: Date): TriggerInput | undefined {
   if (dayOfMonth) return /\b(?:every|each) \w+ month/.test(text) ? undefined : cron(dayOfMonth, "*");
 
   if (repeats) {
-    const weekdays = days.split(" ").flatMap(readWeekdays);
-    return weekdays.includes(-1) ? undefined : cron("*", weekdays.join(","));
+    const weekdays = days.split(" ").map(readWeekdays);
+    return weekdays.includes(undefined) ? undefined : cron("*", weekdays.join(","));
   }
 
   const day = days && readDate(days, today);
@@ -114,11 +114,13 @@ function readCalendar(text: string, today: Date): TriggerInput | undefined {
   return { at: `${day} ${hours}:${String(minute).padStart(2, "0")}`.trim() };
 }
 
-/** One day, or a range such as "mon-fri". An unknown word gives -1. */
-function readWeekdays(word: string): number[] {
+/** One day, or a range such as "mon-fri", as cron writes it. */
+function readWeekdays(word: string): string | undefined {
   const [from = -1, to = from, ...more] = word.split("-").map((name) => findName(DAYS, name));
-  if (from === -1 || to === -1 || more.length > 0) return [-1];
-  return Array.from({ length: ((to - from + 7) % 7) + 1 }, (_, step) => (from + step) % 7);
+  if (from === -1 || to === -1 || more.length > 0) return undefined;
+
+  const range = (first: number, last: number): string => (first === last ? `${first}` : `${first}-${last}`);
+  return from <= to ? range(from, to) : `${range(from, 6)},${range(0, to)}`;
 }
 
 /** As in "tomorrow", "friday", "next monday" or "jan 5". A week begins on Monday. */
