@@ -55,6 +55,7 @@ test.each([
     { command: "/opt/My App/x", args: [] },
   ],
   [{ transport: { type: "sse", url } }, { kind: "sse", url }],
+  [{ url, lifecycle: "lazy", startup_timeout_sec: 20, enabled_tools: ["a"] }, { onlyTools: ["a"] }],
   [{ baseUrl: url, isActive: true }, { url }],
   [{ command: "/opt/bin/uvx", args: ["x"] }, { waitSeconds: 120 }],
   [{ command: "uv", args: ["--directory", "/x", "run", "y"] }, { waitSeconds: 120 }],

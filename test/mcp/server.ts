@@ -3,6 +3,13 @@ import { createInterface } from "node:readline";
 
 /** A server that misbehaves on request. It lists one tool a page, and notes all that it receives in the file given. */
 const tools = ["crash", "hang", "grow", "file", "get"];
+/** None of them may cost the server its tools. */
+const SLIPS = [
+  { inputSchema: {} },
+  { inputSchema: undefined },
+  { description: null, annotations: { readOnlyHint: null }, outputSchema: [] },
+  { inputSchema: { type: "object", properties: [], required: null } },
+];
 const send = (message) => console.log(JSON.stringify({ jsonrpc: "2.0", ...message }));
 
 const actions = {
@@ -29,8 +36,9 @@ createInterface({ input: process.stdin }).on("line", (line) => {
     send({ id, result: { protocolVersion: params.protocolVersion, capabilities: { tools: {} }, serverInfo } });
   } else if (method === "tools/list") {
     const page = Number(params?.cursor ?? 0);
-    const nextCursor = page + 1 < tools.length ? String(page + 1) : undefined;
-    send({ id, result: { tools: [{ name: tools[page], inputSchema: { type: "object" } }], nextCursor } });
+    const nextCursor = page + 1 < tools.length ? String(page + 1) : null;
+    const tool = { name: tools[page], inputSchema: { type: "object" }, ...SLIPS[page] };
+    send({ id, result: { tools: [tool], nextCursor } });
   } else if (params?.name in actions) {
     void act(id, params);
   } else if (params?.name === "crash") {

@@ -12,6 +12,8 @@ const SYNONYMS = new Map([
   ["httpUrl", "url"],
   ["baseUrl", "url"],
   ["environment", "env"],
+  ["enabled_tools", "onlyTools"],
+  ["disabled_tools", "disabledTools"],
   ["working_directory", "cwd"],
   ["isActive", "enabled"],
   ["excludeTools", "disabledTools"],
@@ -34,7 +36,11 @@ const IGNORED = new Map([
   ["alwaysAllow", ONLY_RULES],
   ["trust", ONLY_RULES],
   ["sandboxEnabled", 'Belay\'s key is "sandbox".'],
-  ["timeout", 'Belay\'s keys are "timeoutSeconds" and "waitSeconds".'],
+  ...["timeout", "initTimeout", "startup_timeout_sec", "tool_timeout_sec"].map(
+    (key) => [key, 'Belay\'s keys are "timeoutSeconds" and "waitSeconds".'] as const,
+  ),
+  ["lifecycle", "Belay starts and stops servers by itself."],
+  ["directTools", "Belay offers tools directly as far as they fit."],
 ]);
 const MEANINGLESS = ["description", "name", "source", "icon", "version", "gallery", "dev", "watchPaths"];
 /** JSON has no comments, so people write them as keys. */

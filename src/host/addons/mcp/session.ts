@@ -24,6 +24,7 @@ import type { Call } from "./call.ts";
 import { offersTool, type ResolvedServer } from "./config.ts";
 import type { Credentials } from "./credentials.ts";
 import type { Launcher } from "./local.ts";
+import { mendResults } from "./mend-results.ts";
 import { createTransport, SupervisedTransport } from "./transport.ts";
 
 const MAX_TOOLS = 5000;
@@ -225,7 +226,7 @@ export class Session {
     }
 
     const reached = !isLocal && handshake === "sse" ? { ...server, kind: handshake } : server;
-    this.#transport = createTransport(reached, this.#parts, this.#launcher);
+    this.#transport = mendResults(createTransport(reached, this.#parts, this.#launcher));
     await this.#client.connect(this.#transport, { timeout });
   }
 
