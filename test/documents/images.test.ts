@@ -119,3 +119,11 @@ test.each([
 ])("images are fitted to the provider: %s", (_, provider, history, kept) => {
   expect(pattern(fitImages(model(provider), history))).toBe(kept);
 });
+
+test.each([
+  ["group4.tiff", ["1568×784 top left", "1568×784 top right"]],
+  ["group3.tiff", ["1568×1568 top left"]],
+])("a scanner's %s is seen", async (name, seen) => {
+  const { images } = await open(fixture(name)).run("read", { path: "file" });
+  expect(images.map(look)).toEqual(seen);
+});

@@ -91,6 +91,9 @@ test.each([
   ["30", run("30", '<strike val="0"/>')],
   ["<mark>open</mark>", run("open", '<highlight val="yellow"/>')],
   ["the 1st", run("the 1") + run("st", '<vertAlign val="superscript"/>')],
+  ["10<sup>-12</sup>", run("10") + run("-12", '<position val="8"/>')],
+  ["H<sub>2</sub>O", run("H") + run("2", '<position val="-2"/><sz val="19"/>') + run("O")],
+  ["All raised", run("All ", '<position val="6"/>') + run("raised", '<position val="6"/>')],
   ["5 μg", run("5 ") + run("m", '<rFonts ascii="Symbol"/>') + run("g")],
   ["≤5", `<r><sym font="Symbol" char="F0A3"/></r>${run("5")}`],
   ["☒", field("begin", "<ffData><checkBox><default val='0'/><checked/></checkBox></ffData>") + field("end")],
@@ -126,6 +129,13 @@ test("however a PDF is drawn, it reads as it looks", async () => {
       at(250, 685, "55"),
     "| 10 | 20 | 30 |\n| 40 |  | 60 |":
       at(50, 700, "10") + at(69, 700, "20") + at(88, 700, "30") + at(50, 688, "40") + at(88, 688, "60"),
+    // A heading over two rows, with the rule between the others at its own height.
+    "| Site | 2025 | 2026 |\n|  | H1 | H2 |\n| East |  | 12 |":
+      [at(50, 691, "Site"), at(150, 700, "2025"), at(250, 700, "2026"), at(150, 682, "H1"), at(250, 682, "H2")].join(
+        "",
+      ) +
+      `${at(50, 664, "East")}${at(250, 664, "12")}140 694 m 340 694 l S 40 676 m 340 676 l S ` +
+      [40, 140, 240, 340].map((x) => `${x} 658 m ${x} 712 l S `).join(""),
     // On its side.
     "| A | B | C |\n| 1 |  | 3 |": `0 1 -1 0 600 0 cm ${at(50, 500, "A")}${at(150, 500, "B")}${at(250, 500, "C")}${at(50, 485, "1")}${at(250, 485, "3")}`,
     "Under a grid line": `${at(100, 700, "Under a grid line")}20 703 m 400 703 l S`,

@@ -21,6 +21,8 @@ interface Context {
   fields: string[];
   nextLabel: ReturnType<typeof createNumbering>;
   styleDepths: ReturnType<typeof findStyleDepths>;
+  /** How far most of the paragraph's text is raised, in half points. */
+  baseline?: number;
   /** The ids of the notes met so far, in the order in which they are numbered. */
   notes: Record<NoteKind, (string | undefined)[]>;
 }
@@ -116,7 +118,7 @@ function readParagraph(paragraph: Element, context: Context): Block {
   const stated = valueAt(paragraph, "pPr", "numPr", "ilvl") ?? ofStyle ?? setting("pPr", "numPr", "ilvl");
   const depth = Math.min(Math.abs(Number(stated)) || 0, MAX_LEVELS - 1);
   const label = context.nextLabel(setting("pPr", "numPr", "numId") ?? "", depth).trim();
-  const content = writeSpans(readInline(paragraph, styles, context)).trim();
+  const content = writeSpans(readInline(paragraph, styles, { ...context, baseline: baselineOf(paragraph) })).trim();
   const text = label && content ? `${label} ${content}` : content;
 
   const named = setting("name")?.match(/^(?:title|heading ([1-9]))$/i);
@@ -168,10 +170,31 @@ function readRun(run: Element, styles: Element[], context: Context): Span[] {
       struck: isOn(look("strike")) || isOn(look("dstrike")),
       highlighted: (look("highlight")?.attributes.val ?? "none") !== "none",
       hidden: isOn(look("vanish")) && element.name !== "commentReference",
-      script: isText ? SCRIPTS.get(look("vertAlign")?.attributes.val) : undefined,
+      script: isText ? (SCRIPTS.get(look("vertAlign")?.attributes.val) ?? shiftOf(run, context)) : undefined,
       link: context.fields.map(addressIn).find(Boolean),
     };
   });
+}
+
+function baselineOf(paragraph: Element): number {
+  const lengths = new Map<number, number>();
+  for (const run of findAll(paragraph, "r")) {
+    lengths.set(positionOf(run), (lengths.get(positionOf(run)) ?? 0) + (child(run, "t")?.text.length ?? 0));
+  }
+  // In 10⁻¹² there is more above the line than on it.
+  const score = ([position, length]: [number, number]): number => length * (position === 0 ? 4 : 1);
+  return [...lengths].sort((one, other) => score(other) - score(one))[0]?.[0] ?? 0;
+}
+
+function positionOf(run: Element): number {
+  return Number(valueAt(run, "rPr", "position")) || 0;
+}
+
+/** An exponent may be raised by hand, and LibreOffice saves it so if its height is not the usual one. */
+function shiftOf(run: Element, { baseline = 0 }: Context): Span["script"] {
+  const rise = positionOf(run) - baseline;
+  if (positionOf(run) === 0 || Math.abs(rise) < (child(run, "rPr", "sz") ? 2 : 4)) return undefined;
+  return rise > 0 ? "sup" : "sub";
 }
 
 /** What a run holds besides text. */

@@ -1,13 +1,12 @@
 import photon, { type PhotonImage } from "@silvia-odwyer/photon-node";
 import type { Pictures } from "./exchange.ts";
-import { MAX_IMAGE_BYTES, MAX_SIDE, orientationOf, tiffPages } from "./image-format.ts";
+import { MAX_IMAGE_BYTES, MAX_SIDE, MAX_TIFF_PAGES, noteOfPages, orientationOf, tiffPages } from "./image-format.ts";
 
 /** Providers shrink what is larger, which would undo the cutting. */
 const TILE_SIDE = 1568;
 /** A line of text that one tile cuts through is whole in the next. */
 const OVERLAP = 60;
 const MAX_TILES = 10;
-const MAX_PAGES = 5;
 /** Below this scale, the text of a screenshot is hard to read. */
 const LEGIBLE_SCALE = 0.7;
 
@@ -19,9 +18,8 @@ export function convertImage(bytes: Buffer): Pictures {
   const pages = tiffPages(bytes);
   if (pages.length < 2) return convertPage(bytes);
 
-  const shown = pages.slice(0, MAX_PAGES).map((page) => convertPage(page()));
-  const rest = pages.length > MAX_PAGES ? `the first ${MAX_PAGES}. Split it with a command to see the rest` : "all";
-  return { images: shown.flatMap(({ images }) => images), notes: [`Of its ${pages.length} pages, you get ${rest}.`] };
+  const shown = pages.slice(0, MAX_TIFF_PAGES).map((page) => convertPage(page()));
+  return { images: shown.flatMap(({ images }) => images), notes: [noteOfPages(pages.length)] };
 }
 
 function convertPage(bytes: Buffer): Pictures {

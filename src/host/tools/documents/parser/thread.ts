@@ -1,11 +1,16 @@
 import { parentPort, workerData } from "node:worker_threads";
 import { Draft, Unreadable } from "./draft.ts";
 import type { Answer, Order } from "./exchange.ts";
+import { convertFax, isFax } from "./fax.ts";
 
 const { bytes, job, limits }: Order & { bytes: Uint8Array<ArrayBuffer> } = workerData;
 
 /** The code is loaded apart from its use, so that a damaged installation is not taken for a damaged file. */
 async function load(): Promise<() => Promise<Answer> | Answer> {
+  if (job.kind === "image" && isFax(Buffer.from(bytes.buffer))) {
+    const { drawPages } = await import("./pdf/draw.ts");
+    return () => convertFax(Buffer.from(bytes.buffer), drawPages);
+  }
   if (job.kind === "image") {
     const { convertImage } = await import("./image.ts");
     return () => convertImage(Buffer.from(bytes.buffer));

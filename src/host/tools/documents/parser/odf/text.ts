@@ -159,7 +159,7 @@ export class TextReader {
 
     switch (name) {
       case TEXT:
-        return styled(readSymbols(element.text.replace(/[ \t\r\n]+/g, " "), look.font));
+        return styled(readSymbols(element.text.replace(/[ \t\r\n]+/g, " ").replaceAll("\u00ad", ""), look.font));
       case "s":
         return styled(" ".repeat(Math.min(Math.abs(Number(attributes.c)) || 1, MAX_SPACES)));
       case "tab":

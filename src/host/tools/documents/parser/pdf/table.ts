@@ -23,7 +23,10 @@ export function writeTable(lines: Line[], rules: Rules): string {
   const columns = findColumns(lines);
   const rows = lines.map((line) => ({ line, texts: fillRow(line, columns) }));
 
-  const bands = splitWhere(rows, (last, next) => isRuledOff(last.line, next.line, rules));
+  // The text of a cell that spans two rows may stand at the very height of the rule between them.
+  const bands = splitWhere(rows, (_, next, band) =>
+    band.slice(-2).some(({ line }) => isRuledOff(line, next.line, rules)),
+  );
   const texts = bands.flatMap((band) =>
     bands.length > 2 && isWrapped(band) ? [unwrap(band)] : band.map((row) => row.texts),
   );
