@@ -143,7 +143,13 @@ export const parts = {
           build: { outDir: output, emptyOutDir: true },
         });
         compressAssets(output);
-        return heldByVite(result);
+
+        const libraries = heldByVite(result);
+        // One value from a file of schemas brings it in, and adds a tenth to the first page.
+        if (libraries.some((library) => /(?:^|\/)zod$/.test(library))) {
+          throw new Error("The page holds zod. From the protocol's files of schemas it may import only types.");
+        }
+        return libraries;
       } finally {
         if (inherited === undefined) {
           delete process.env.NODE_ENV;

@@ -1,4 +1,4 @@
-import { type ApprovalItem, needsDescription, type Preview, type Risk } from "./permission.ts";
+import type { ApprovalItem, Preview, Risk } from "./permission.ts";
 import { listTimes } from "./times.ts";
 import { exact, exactLine } from "./visible-text.ts";
 
@@ -18,6 +18,11 @@ const DIFF_STYLES: Record<string, Style> = { "+": "green", "-": "red", "@": "cya
 /** All that a person needs to judge some calls. Foreign text stays behind a margin, so it cannot pose as Belay's. */
 export function drawCalls(items: ApprovalItem[], paint: Paint, offersAlways: boolean): string[] {
   return items.flatMap((item, place) => drawItem(item, items.length > 1 ? `${place + 1}. ` : "", paint, offersAlways));
+}
+
+/** Whether a card must show the description beside the preview: a path alone does not say what a search looks for. */
+export function needsDescription({ tool, preview }: Pick<ApprovalItem, "tool" | "preview">): boolean {
+  return preview.kind === "path" && !["read", "ls", "write", "edit"].includes(tool);
 }
 
 function drawItem(

@@ -12,11 +12,6 @@ export const MODE_LABELS: Record<Mode, string> = {
   plan: "Plan",
 };
 
-/** The mode in which an approved plan is carried out, unless the person names one. */
-export function modeAfterPlan(defaultMode: Mode): Exclude<Mode, "plan"> {
-  return defaultMode === "plan" ? "auto" : defaultMode;
-}
-
 export const Category = z.enum(["info", "edit", "exec", "mcp"]);
 export type Category = z.infer<typeof Category>;
 
@@ -70,11 +65,6 @@ export const ApprovalItem = z.object({
     .describe('What "always" would allow, such as "reads in /work/app". Absent: not offered'),
 });
 export type ApprovalItem = z.infer<typeof ApprovalItem>;
-
-/** Whether a card must show the description beside the preview: a path alone does not say what a search looks for. */
-export function needsDescription({ tool, preview }: Pick<ApprovalItem, "tool" | "preview">): boolean {
-  return preview.kind === "path" && !["read", "ls", "write", "edit"].includes(tool);
-}
 
 /** One card: the calls of one batch that need a person's answer. */
 export const Approval = z.object({

@@ -1,5 +1,6 @@
 import type { Snapshot } from "../../protocol/conversations.ts";
-import { MODE_LABELS, modeAfterPlan } from "../../protocol/permission.ts";
+import { MODE_LABELS } from "../../protocol/permission.ts";
+import { modeAfterPlan } from "../../protocol/plan-mode.ts";
 import type { Client } from "../client/client.ts";
 import type { Keyboard } from "../terminal/keyboard.ts";
 

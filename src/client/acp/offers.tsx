@@ -1,6 +1,7 @@
 import type { ReactNode } from "react";
-import { type Choice, OWN_DEFAULT, OWN_ROUTE } from "../../protocol/acp.ts";
+import type { Choice } from "../../protocol/acp.ts";
 import type { ConversationChange, Extra } from "../../protocol/conversations.ts";
+import { OWN_DEFAULT, OWN_ROUTE } from "../../protocol/own-route.ts";
 import { t } from "../text/translate.ts";
 import { defuse } from "../text/visible.tsx";
 

@@ -1,6 +1,6 @@
-import { OWN_DEFAULT, OWN_ROUTE } from "../../protocol/acp.ts";
 import type { AgentInfo } from "../../protocol/api.ts";
 import type { RouteInfo } from "../../protocol/models.ts";
+import { OWN_DEFAULT, OWN_ROUTE } from "../../protocol/own-route.ts";
 import { t } from "../text/translate.ts";
 
 /** Those that can serve it. Its own sign-in is offered as one more. */

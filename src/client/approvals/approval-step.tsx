@@ -1,7 +1,7 @@
 import { TriangleAlert } from "lucide-react";
 import type { ReactNode } from "react";
+import { needsDescription } from "../../protocol/card-text.ts";
 import type { ApprovalItem, Risk } from "../../protocol/permission.ts";
-import { needsDescription } from "../../protocol/permission.ts";
 import { DiffSize } from "../diff/diff.tsx";
 import { hostText, t } from "../text/translate.ts";
 import { Visible } from "../text/visible.tsx";

@@ -1,7 +1,8 @@
 import { Check } from "lucide-react";
 import type { ReactNode } from "react";
 import type { Conversation } from "../../protocol/conversations.ts";
-import { type Mode, modeAfterPlan } from "../../protocol/permission.ts";
+import type { Mode } from "../../protocol/permission.ts";
+import { modeAfterPlan } from "../../protocol/plan-mode.ts";
 import { call } from "../connection/api.ts";
 import { Button } from "../controls/button.tsx";
 import { FailureNotice, Strip } from "../controls/notice.tsx";

@@ -128,7 +128,7 @@ export function ScheduleForm({ status, schedule, onClose }: FormProps): ReactNod
           </div>
         </details>
 
-        <div className="-bottom-5 -mb-5 sticky space-y-3 bg-surface pt-2 pb-5">
+        <div className="-bottom-5 -mb-5 sticky -mx-5 space-y-3 border-t bg-surface px-5 py-3">
           <FailureNotice failure={saving.failure} />
           <div className="flex justify-end gap-2">
             <Button onClick={() => onClose()}>{t("common.cancel")}</Button>

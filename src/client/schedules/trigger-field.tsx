@@ -1,5 +1,4 @@
 import { type ReactNode, useCallback, useDeferredValue } from "react";
-import { describeFailure } from "../../protocol/failure.ts";
 import type { TriggerInput } from "../../protocol/schedules.ts";
 import { call } from "../connection/api.ts";
 import { Field, Segments } from "../controls/fields.tsx";
@@ -106,7 +105,9 @@ function Preview({ when: typed, timeZone }: { when: string; timeZone: string }):
   return (
     <div role="status" className="min-h-16 rounded-lg bg-hover px-3 py-2 text-sm">
       {failure && (
-        <p className="text-muted wrap-anywhere">{translateFailure(failure) ?? defuse(describeFailure(failure))}</p>
+        <p className="text-muted wrap-anywhere">
+          {translateFailure(failure) ?? defuse([failure.message, failure.hint].filter(Boolean).join(" "))}
+        </p>
       )}
       {value && !failure && (
         <>

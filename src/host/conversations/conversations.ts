@@ -19,7 +19,7 @@ import {
 import { BelayError, conflict, notFound, usageError } from "../../protocol/failure.ts";
 import { type ConversationId, type MessageId, newId } from "../../protocol/ids.ts";
 import type * as Library from "../../protocol/library.ts";
-import { modeAfterPlan } from "../../protocol/permission.ts";
+import { modeAfterPlan } from "../../protocol/plan-mode.ts";
 import type { Receipt } from "../../protocol/receipt.ts";
 import { type AgentDriver, requireAbility } from "../agents/driver.ts";
 import type { Settings } from "../base/config/settings.ts";

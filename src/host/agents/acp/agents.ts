@@ -1,7 +1,8 @@
 import { isAbsolute } from "node:path";
-import { type AgentConfig, OWN_DEFAULT, OWN_ROUTE } from "../../../protocol/acp.ts";
+import type { AgentConfig } from "../../../protocol/acp.ts";
 import type { ModelChoice } from "../../../protocol/conversations.ts";
 import { BelayError, type Failure } from "../../../protocol/failure.ts";
+import { OWN_DEFAULT, OWN_ROUTE } from "../../../protocol/own-route.ts";
 import { Mode } from "../../../protocol/permission.ts";
 import type { Trust } from "../../addons/trust/trust.ts";
 import { absolutePath } from "../../base/paths.ts";

@@ -1,7 +1,7 @@
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { OWN_ROUTE } from "../../../protocol/acp.ts";
 import type { Failure } from "../../../protocol/failure.ts";
+import { OWN_ROUTE } from "../../../protocol/own-route.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import type { ToolSource } from "../../broker/catalogue.ts";

@@ -5,8 +5,9 @@ import type {
   SessionNotification,
 } from "@agentclientprotocol/sdk";
 import { z } from "zod";
-import { type AgentOffers, type Choice, OWN_DEFAULT, OWN_ROUTE } from "../../../protocol/acp.ts";
+import type { AgentOffers, Choice } from "../../../protocol/acp.ts";
 import { BelayError, messageOf } from "../../../protocol/failure.ts";
+import { OWN_DEFAULT, OWN_ROUTE } from "../../../protocol/own-route.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import { preferSignedIn } from "./opencode-model.ts";
 import type { SessionParts } from "./session.ts";

@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type * as acp from "@agentclientprotocol/sdk";
 import { z } from "zod";
-import { OWN_ROUTE, PlanStep } from "../../../protocol/acp.ts";
+import { PlanStep } from "../../../protocol/acp.ts";
+import { OWN_ROUTE } from "../../../protocol/own-route.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import { denialText } from "../../broker/wording.ts";
 import { noticeEvent, type RunHandle } from "../../run/handle.ts";
