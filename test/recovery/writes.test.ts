@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { builtinHistory } from "../../src/host/agents/builtin/history.ts";
-import { closeRun } from "../../src/host/conversations/runs.ts";
+import { closeRun } from "../../src/host/conversations/closing.ts";
 import { openDatabase } from "../../src/host/store/open.ts";
 import { Store } from "../../src/host/store/store.ts";
 import { saveFile, sha256 } from "../../src/host/tools/files/save.ts";

@@ -14,7 +14,7 @@ import { MIGRATIONS } from "../store/migrations.ts";
 import { applyMigrations, readFormat } from "../store/open.ts";
 import { type Origin, Store } from "../store/store.ts";
 import { restoreFiles } from "../store/whole-backup.ts";
-import { findUnfinished } from "./runs.ts";
+import { findUnfinished } from "./closing.ts";
 
 const RESTORED: Failure = {
   layer: "store",

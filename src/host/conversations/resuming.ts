@@ -91,7 +91,14 @@ export function afterCrash(store: Store, run: Run, config: Config["resume"]): Cl
   return afterShutdown(run, config);
 }
 
-export function afterShutdown(run: Run, config: Config["resume"]): Closing {
+/** For a run that has ended in the server. */
+export function afterEnding(store: Store, run: Run, ending: Ending, config: Config["resume"]): Closing {
+  const { outcome, failure } = ending;
+  if (failure === HOST_DIED) return afterShutdown(run, config);
+  return failure && outcome === "failed" ? afterFailure(store, run, failure, config) : ending;
+}
+
+function afterShutdown(run: Run, config: Config["resume"]): Closing {
   const resumesAt = config.afterCrash && run.kind === "reply" ? Date.now() : undefined;
   return { outcome: "interrupted", failure: HOST_DIED, resumesAt };
 }
@@ -100,7 +107,7 @@ export function afterShutdown(run: Run, config: Config["resume"]): Closing {
  * A run that failed for something that passes is paused until then. A route that has never answered is more likely
  * set up wrongly than down, so that fails at once, unless the provider itself names a time.
  */
-export function afterFailure(store: Store, run: Run, failure: Failure, config: Config["resume"]): Closing {
+function afterFailure(store: Store, run: Run, failure: Failure, config: Config["resume"]): Closing {
   const failed = { outcome: "failed", failure } as const;
   const route = store.conversation(run.conversationId).extra.model.id;
   if (run.kind !== "reply" || failure.layer !== "provider") return failed;

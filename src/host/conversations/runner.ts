@@ -1,6 +1,6 @@
 import type { QueuedMessage, Rights, Run } from "../../protocol/conversations.ts";
 import { conflict, toFailure } from "../../protocol/failure.ts";
-import type { ConversationId, RunId } from "../../protocol/ids.ts";
+import type { ConversationId } from "../../protocol/ids.ts";
 import type { Settings } from "../base/config/settings.ts";
 import type { Home } from "../base/home.ts";
 import { KeyedLock } from "../base/locks.ts";
@@ -9,22 +9,13 @@ import type { RunBroker } from "../broker/broker.ts";
 import type { Checkpoints } from "../broker/checkpoints/checkpoints.ts";
 import { type Ending, HOST_DIED, type RunHandle } from "../run/handle.ts";
 import { hasExpired } from "../run/waits.ts";
-import { drawBoundary } from "../sandbox/boundary/boundary.ts";
 import type { Store } from "../store/store.ts";
 import { type Callers, takenMeanwhile } from "./callers.ts";
+import { RunCloser } from "./closing.ts";
 import type { Ownership } from "./ownership.ts";
 import { checkRoom, nextQueued } from "./queue.ts";
-import {
-  afterCrash,
-  afterFailure,
-  afterShutdown,
-  type Closing,
-  findSleep,
-  maySleep,
-  resumeSettings,
-  type Sleep,
-} from "./resuming.ts";
-import { closeRun, type OpenRun, openRun, perform, type RunRequest, reopenRun } from "./runs.ts";
+import { afterCrash, afterEnding, type Closing, findSleep, maySleep, resumeSettings, type Sleep } from "./resuming.ts";
+import { type OpenRun, openRun, perform, type RunRequest, reopenRun } from "./runs.ts";
 import type { Runtimes } from "./runtimes.ts";
 
 const RUNNING = "The conversation is running. Stop it, or wait until it has finished.";
@@ -66,12 +57,12 @@ export class Runner {
   readonly #asleep = new Map<ConversationId, Sleep>();
   /** Starting, closing and recovering take several steps each, and must not interleave. A run itself does not hold it. */
   readonly #lock = new KeyedLock<ConversationId>();
-  /** How runs ended whose end could not be stored, as on a full disk. */
-  readonly #unstored = new Map<RunId, Closing>();
-  #closing = false;
+  readonly #closer: RunCloser;
+  #isShuttingDown = false;
 
   constructor(parts: RunnerParts) {
     this.#parts = parts;
+    this.#closer = new RunCloser(parts);
     parts.store.feed.onEvent(({ type, conversationId }) => {
       if (type === "approval.ended" && this.#asleep.has(conversationId)) void this.#tend(conversationId);
     });
@@ -171,7 +162,7 @@ export class Runner {
   }
 
   async close(): Promise<void> {
-    this.#closing = true;
+    this.#isShuttingDown = true;
     await this.#lock.idle();
     for (const { run } of this.#active.values()) run.end(LEAVING);
     await Promise.allSettled([...this.#active.values()].map(({ done }) => done));
@@ -185,7 +176,7 @@ export class Runner {
     const { store, ownership, isServer, log } = this.#parts;
 
     const tend = async (): Promise<void> => {
-      if (this.#closing || this.#active.has(id)) return;
+      if (this.#isShuttingDown || this.#active.has(id)) return;
       ownership.refuseIfElsewhere(id);
 
       const sleep = findSleep(store, id);
@@ -226,7 +217,8 @@ export class Runner {
     const { store, log } = this.#parts;
 
     await this.#lock.run(id, async () => {
-      if (this.#closing || this.#isRunning(id) || store.conversations.get(id)?.state.resumesAt === undefined) return;
+      if (this.#isShuttingDown || this.#isRunning(id) || store.conversations.get(id)?.state.resumesAt === undefined)
+        return;
       try {
         await this.#claimAndStart(id, () => {
           const step = this.#nextStep(id);
@@ -262,7 +254,7 @@ export class Runner {
     const { store, ownership, settings } = this.#parts;
     ownership.claim(id);
     this.#asleep.delete(id);
-    await this.#closeOpenRun(id, (run) => ending ?? afterCrash(store, run, resumeSettings(settings)));
+    await this.#closer.close(id, (run) => ending ?? afterCrash(store, run, resumeSettings(settings)));
     try {
       return await work();
     } finally {
@@ -284,7 +276,7 @@ export class Runner {
   /** The claim commits with the start, unless an earlier owner has left a run to be closed in between. */
   async #claimAndStart(id: ConversationId, prepare: () => RunRequest): Promise<void> {
     const { store, ownership } = this.#parts;
-    if (this.#closing) throw conflict("Belay is shutting down.");
+    if (this.#isShuttingDown) throw conflict("Belay is shutting down.");
 
     const run = store.transaction(() => {
       ownership.claim(id);
@@ -309,32 +301,19 @@ export class Runner {
     const { run } = opened;
     const id = run.conversationId;
 
-    const broker = this.#parts.callers.of(id).broker.forRun(run);
-    const done = this.#perform(opened, broker).then((ending) => this.#lock.run(id, () => this.#finish(run, ending)));
+    const caller = this.#parts.callers.of(id);
+    const broker = caller.broker.forRun(run);
+    const finish = (ending: Ending): Promise<void> => this.#lock.run(id, () => this.#finish(run, ending));
+    const done = perform(broker, caller.resourceSources, opened).then(finish);
     done.catch((error) => this.#parts.log.error({ err: error, ...run.origin }, "could not store the end of a run"));
     const keepsQueue = run.kind !== "reply" && run.conversation().state.queue.length > 0;
     this.#asleep.delete(id);
     this.#active.set(id, { run, broker, done, keepsQueue });
   }
 
-  async #perform(opened: OpenRun, broker: RunBroker): Promise<Ending> {
-    const { run } = opened;
-    try {
-      const failure = await perform(broker, this.#parts.callers.of(run.conversationId).resourceSources, opened);
-      run.end({ outcome: failure ? "failed" : "finished", failure });
-    } catch (error) {
-      const failure = toFailure(error, "agent");
-      this.#parts.log.error({ err: error, ...run.origin }, "a run broke");
-      run.end({ outcome: ["agent", "bridge", "store"].includes(failure.layer) ? "interrupted" : "failed", failure });
-    }
-
-    await run.quiet();
-    return run.ending as Ending;
-  }
-
   /** The queue goes on only after a turn that finished. Otherwise it is kept, since the person may want to step in. */
   async #finish({ origin, isAsleep }: RunHandle, ending: Ending): Promise<void> {
-    const { store, runtimes, ownership, checkpoints } = this.#parts;
+    const { store, runtimes, ownership, checkpoints, settings, isServer } = this.#parts;
     const id = origin.conversationId;
     const active = this.#active.get(id);
     const goesOn = ending.outcome === "finished" && !active?.stopRequested && !active?.keepsQueue;
@@ -344,8 +323,9 @@ export class Runner {
     const closing = (run: Run): Closing => {
       // If this process does not get as far as the next message, the server does.
       if (findNext()) return { ...ending, resumesAt: Date.now() };
-      if (!active?.stopRequested) return this.#whatFollows(run, ending);
-      return isAsleep ? { outcome: "stopped" } : ending;
+      if (active?.stopRequested) return isAsleep ? { outcome: "stopped" } : ending;
+      // Whoever ends a terminal's own process means its turn to end too, and whoever started it waits for the result.
+      return isServer ? afterEnding(store, run, ending, resumeSettings(settings)) : ending;
     };
 
     try {
@@ -360,10 +340,11 @@ export class Runner {
       }
 
       // With nothing to go on with, the release shares the commit of the end.
-      await this.#closeOpenRun(id, closing, () => {
-        isReleased = this.#closing || !findNext();
+      const onEnd = (): void => {
+        isReleased = this.#isShuttingDown || !findNext();
         if (isReleased) ownership.release(id);
-      });
+      };
+      await this.#closer.close(id, closing, { stopwatch: active?.broker.stopwatch, onEnd });
     } finally {
       this.#active.delete(id);
       runtimes.release(id);
@@ -371,41 +352,7 @@ export class Runner {
     if (isReleased) return;
 
     const next = findNext();
-    if (next && !this.#closing) this.#start(id, () => next);
+    if (next && !this.#isShuttingDown) this.#start(id, () => next);
     else ownership.release(id);
-  }
-
-  /** Whoever ends a terminal's own process means its turn to end too, and whoever started it waits for the result. */
-  #whatFollows(run: Run, ending: Ending): Closing {
-    const { store, settings, isServer } = this.#parts;
-    const { outcome, failure } = ending;
-    if (!isServer || !failure) return ending;
-
-    if (failure === HOST_DIED) return afterShutdown(run, resumeSettings(settings));
-    return outcome === "failed" ? afterFailure(store, run, failure, resumeSettings(settings)) : ending;
-  }
-
-  async #closeOpenRun(id: ConversationId, closing: (run: Run) => Closing, onEnd?: () => void): Promise<void> {
-    const { home, store, runtimes, checkpoints } = this.#parts;
-    const run = store.runs.last(id);
-    if (run?.outcome !== null) return;
-
-    const conversation = store.conversation(id);
-    const changeSet = { conversationId: id, id: run.id, seq: run.seq, boundary: drawBoundary(home, conversation) };
-    const known = this.#unstored.get(run.id) ?? closing(run);
-    try {
-      await closeRun(store, runtimes.driver(conversation.type), run, known, {
-        takeCheckpoint: () => checkpoints.endRun(changeSet),
-        stopwatch: this.#active.get(id)?.broker.stopwatch,
-        onEnd,
-      });
-      this.#unstored.delete(run.id);
-    } catch (error) {
-      // Clients would otherwise see a run that goes on for ever. The next recovery tries again.
-      const failure = toFailure(error, "store");
-      this.#unstored.set(run.id, known.outcome === "finished" ? { outcome: "interrupted", failure } : known);
-      store.feed.publish({ kind: "fault", conversationId: id, failure });
-      throw error;
-    }
   }
 }

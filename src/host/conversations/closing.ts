@@ -1,0 +1,166 @@
+import type { Changes } from "../../protocol/changes.ts";
+import type { Run, RunOutcome } from "../../protocol/conversations.ts";
+import type { EventBody } from "../../protocol/events.ts";
+import { describeFailure, toFailure } from "../../protocol/failure.ts";
+import type { ConversationId, RunId } from "../../protocol/ids.ts";
+import type { ToolCall } from "../../protocol/messages.ts";
+import type { AgentDriver } from "../agents/driver.ts";
+import type { Home } from "../base/home.ts";
+import { Stopwatch } from "../broker/checkpoint-guard.ts";
+import type { Checkpoints } from "../broker/checkpoints/checkpoints.ts";
+import { settleFromEvidence } from "../broker/effects.ts";
+import { type Ending, noticeEvent } from "../run/handle.ts";
+import { closeAbandonedWaits, lapseOf } from "../run/waits.ts";
+import { drawBoundary } from "../sandbox/boundary/boundary.ts";
+import type { Store } from "../store/store.ts";
+import { writeReceipt } from "./receipts/receipt.ts";
+import type { Closing } from "./resuming.ts";
+import type { Runtimes } from "./runtimes.ts";
+
+interface CloserParts {
+  home: Home;
+  store: Store;
+  runtimes: Runtimes;
+  checkpoints: Checkpoints;
+}
+
+interface CloseOptions {
+  takeCheckpoint(): Promise<Changes | undefined>;
+  /** Only the process that ran it has one. */
+  stopwatch?: Stopwatch;
+  /** Commits together with the end. */
+  onEnd?(): void;
+}
+
+interface OpenCall {
+  call: ToolCall;
+  /** It lacks only how the call ended. */
+  event: Omit<Extract<EventBody, { type: "call.settled" }>, "state" | "output">;
+}
+
+/** Stores the ends of runs. One that could not be stored keeps its ending for the next try. */
+export class RunCloser {
+  readonly #parts: CloserParts;
+  /** How runs ended whose end could not be stored, as on a full disk. */
+  readonly #unstored = new Map<RunId, Closing>();
+
+  constructor(parts: CloserParts) {
+    this.#parts = parts;
+  }
+
+  /** Does nothing unless the conversation has an open run. */
+  async close(
+    id: ConversationId,
+    closing: (run: Run) => Closing,
+    options?: Omit<CloseOptions, "takeCheckpoint">,
+  ): Promise<void> {
+    const { home, store, runtimes, checkpoints } = this.#parts;
+    const run = store.runs.last(id);
+    if (run?.outcome !== null) return;
+
+    const conversation = store.conversation(id);
+    const changeSet = { conversationId: id, id: run.id, seq: run.seq, boundary: drawBoundary(home, conversation) };
+    const known = this.#unstored.get(run.id) ?? closing(run);
+    try {
+      await closeRun(store, runtimes.driver(conversation.type), run, known, {
+        ...options,
+        takeCheckpoint: () => checkpoints.endRun(changeSet),
+      });
+      this.#unstored.delete(run.id);
+    } catch (error) {
+      // Clients would otherwise see a run that goes on for ever. The next recovery tries again.
+      const failure = toFailure(error, "store");
+      this.#unstored.set(run.id, known.outcome === "finished" ? { outcome: "interrupted", failure } : known);
+      store.feed.publish({ kind: "fault", conversationId: id, failure });
+      throw error;
+    }
+  }
+}
+
+/**
+ * Ends a run, however it came to its end, from what the store and the disk show. The process that ran it and one that
+ * finds it abandoned both come through here. It is one transaction, so a crash in it only means doing it again.
+ */
+export async function closeRun(
+  store: Store,
+  driver: AgentDriver,
+  run: Run,
+  ending: Closing,
+  { takeCheckpoint, stopwatch: ownStopwatch, onEnd }: CloseOptions,
+): Promise<void> {
+  const { conversationId, id: runId, turn } = run;
+  const { outcome, failure, resumesAt } = ending;
+  const stopwatch = ownStopwatch ?? new Stopwatch();
+  const isAbandoned = !ownStopwatch && outcome === "interrupted";
+  const abandonedAt = isAbandoned ? store.events.ofRun(run).at(-1)?.at : undefined;
+
+  const { events, calls } = findUnfinished(store, conversationId, ending);
+  for (const { call, event } of calls) {
+    events.push({ ...event, ...(await settleFromEvidence(store, call, lapseOf(ending))) });
+  }
+  if (failure) {
+    const level = outcome === "paused" ? "warning" : "error";
+    if (level === "error") events.push({ type: "error", failure });
+    events.push(noticeEvent({ level, content: describeFailure(failure), failure }));
+  }
+
+  // After the evidence, which clears away the temporary file of a write that was cut short.
+  const changes = await stopwatch.time("closing", takeCheckpoint);
+  const checkpoints = changes && stopwatch.take();
+
+  const isTurn = run.kind === "reply" || run.kind === "shell";
+  const receipt = isTurn
+    ? await writeReceipt(store, { ...run, changes, endedAt: abandonedAt ?? Date.now() }, events)
+    : undefined;
+
+  store.transaction(() => {
+    const origin = { conversationId, runId, turn };
+    for (const event of events) store.append(origin, event);
+    driver.history.mend(conversationId);
+    if (run.kind === "shell") driver.history.tell(conversationId, shellReport(store, run));
+
+    const lastOutcome = run.kind === "reply" ? outcome : lastReplyOutcome(store, run);
+    const end = { lastOutcome, agentPosition: driver.history.position(conversationId) };
+    const facts = { failure, changes, checkpoints, abandonedAt, resumesAt, receipt };
+    store.append(origin, { type: "run.ended", outcome, end, ...facts });
+    onEnd?.();
+  });
+}
+
+/** Only a reply can be continued, and a summary made after one leaves that as it was. */
+function lastReplyOutcome(store: Store, { conversationId, turn }: Run): RunOutcome {
+  return store.runs.ofTurn(conversationId, turn).findLast(({ kind }) => kind === "reply")?.outcome ?? "finished";
+}
+
+/** The events that end what a run has left open, and the calls that are still to be settled. */
+export function findUnfinished(
+  store: Store,
+  id: ConversationId,
+  ending: Ending,
+): { events: EventBody[]; calls: OpenCall[] } {
+  const events = closeAbandonedWaits(store, id, lapseOf(ending));
+  const calls: OpenCall[] = [];
+
+  for (const { id: messageId, type, content } of store.messages.unfinished(id)) {
+    if (type !== "tool_group") {
+      events.push({ type: "message.ended", messageId, status: ending.outcome === "stopped" ? "canceled" : "error" });
+      continue;
+    }
+    for (const [index, call] of content.entries()) {
+      const { callId: toolCallId, name: tool, operationId, description, target = description, state } = call;
+      const event = { type: "call.settled", messageId, index, toolCallId, tool, operationId, target } as const;
+      if (!state) calls.push({ call, event });
+    }
+  }
+  return { events, calls };
+}
+
+/** What the agent is told of such a command, however it ended. */
+function shellReport(store: Store, { conversationId, id }: Run): string {
+  const group = store.messages
+    .page(conversationId, Number.MAX_SAFE_INTEGER, 10)
+    .find((message) => message.runId === id && message.type === "tool_group");
+  const [call] = group?.type === "tool_group" ? group.content : [];
+  if (!call) return "The person typed a shell command, which did not run.";
+  return `The person ran this shell command themselves: ${call.description}\nIts result:\n${call.resultDisplay}`;
+}
