@@ -4,7 +4,7 @@ import { ChunkMender } from "../../src/host/models/quirks/chunks.ts";
 import { LoopGuard } from "../../src/host/run/loop-guard.ts";
 import { Limits } from "../../src/protocol/usage.ts";
 import { startApp } from "../../src/testkit/app.ts";
-import { call, finish, read, reply, say, think, write } from "../../src/testkit/model-server/script.ts";
+import { call, fail, finish, read, reply, say, think, write } from "../../src/testkit/model-server/script.ts";
 import { calls, extension, install } from "../extensions/bench.ts";
 
 const shortfallOf = (text, more) =>
@@ -119,6 +119,14 @@ test("with extensions too, calls are mended before the policy, a cut reply goes 
   expect(ended.runs[0]).toMatchObject({ outcome: "paused", failure: { code: "REPEATED_CALL" } });
   const warnings = app.model.requests.map(({ messages }) => messages.filter(({ text }) => /in circles/.test(text)));
   expect(warnings.map(({ length }) => length)).toEqual([0, 0, 0, 0, 1, 1]);
+});
+
+test("long results that are refused in words that tell nothing are cut, and the turn goes on", async () => {
+  const script = ({ toolResults: [text] }) => (!text ? read("a") : text.length > 9000 ? fail(400, "No") : say("Done"));
+  await using app = await startApp({ files: { a: "some words\n".repeat(1900) }, script });
+
+  expect(await app.run(["Go"])).toMatchObject({ code: 0, stderr: expect.stringContaining("only their start") });
+  expect(app.model.requests.at(-1).toolResults[0]).toMatch(/^some words\n.*Ask for less at a time\.\]$/s);
 });
 
 const ran = (command, output = "", result = "changed") => ({ tool: "bash", args: { command }, output, result });

@@ -1,4 +1,5 @@
 import type { Message, ToolResultMessage, UserMessage } from "@earendil-works/pi-ai";
+import { contentText } from "@earendil-works/pi-ai/utils/text";
 import type { Failure } from "../../../protocol/failure.ts";
 import { yieldToEventLoop } from "../../base/event-loop.ts";
 import type { ModelReply, ResolvedModel } from "../../models/models.ts";
@@ -35,6 +36,9 @@ interface Trial {
 }
 
 const REFUSALS = ["INVALID_REQUEST", "BLOCKED"];
+/** New results that are longer than this in all may have overflowed a window that nobody has named. */
+const SUSPECT_CHARACTERS = 16_000;
+const KEPT_CHARACTERS = 4000;
 
 /** Gets the model's next reply. If that takes leaving out content that the provider refuses, `keep` hears of it. */
 export async function askForReply(
@@ -118,7 +122,7 @@ function withEdits(context: Message[], edits: Edits): Message[] {
  * A provider that refuses some content would refuse every later request too, since each carries the history. These are
  * the suspects, the cheapest loss first. Text is given up only once the person has moved on from the turn that it ended.
  */
-function findTrials(context: Message[], { code }: Failure, turnBefore: Failure | undefined): Trial[] {
+function findTrials(context: Message[], { code, status }: Failure, turnBefore: Failure | undefined): Trial[] {
   const answered = context.findLastIndex(
     (message) => message.role === "assistant" && message.stopReason !== "error" && message.stopReason !== "aborted",
   );
@@ -133,6 +137,11 @@ function findTrials(context: Message[], { code }: Failure, turnBefore: Failure |
     if (all.size > newest.size) {
       trials.push({ edits: all, notice: "The provider refused the images, so the model goes on without them." });
     }
+  }
+
+  const shortened = code === "INVALID_REQUEST" && [400, 422].includes(status ?? 0) && withResultsCut(fresh);
+  if (shortened) {
+    trials.push({ edits: shortened, notice: "The provider refused long results, so the model gets only their start." });
   }
 
   const leftOver = fresh.slice(
@@ -150,6 +159,21 @@ function findTrials(context: Message[], { code }: Failure, turnBefore: Failure |
     });
   }
   return trials;
+}
+
+function withResultsCut(messages: Input[]): Edits | undefined {
+  const results = messages.filter(({ role }) => role === "toolResult");
+  const texts = results.map(({ content }) => contentText(content));
+  if (texts.join("").length < SUSPECT_CHARACTERS) return undefined;
+
+  const share = Math.floor(KEPT_CHARACTERS / results.length);
+  const edits: Edits = new Map();
+  for (const [index, message] of results.entries()) {
+    const whole = texts[index] ?? "";
+    const text = `${whole.slice(0, share).toWellFormed()}\n[Cut: the provider refused so much. Ask for less at a time.]`;
+    if (whole.length > text.length) edits.set(keyOf(message), [{ type: "text", text }]);
+  }
+  return edits;
 }
 
 function withoutImages(messages: Input[]): Edits {
