@@ -136,6 +136,10 @@ test("however a PDF is drawn, it reads as it looks", async () => {
       ) +
       `${at(50, 664, "East")}${at(250, 664, "12")}140 694 m 340 694 l S 40 676 m 340 676 l S ` +
       [40, 140, 240, 340].map((x) => `${x} 658 m ${x} 712 l S `).join(""),
+    // A heading at the right of two merged cells.
+    "| Site | 2026 |  |\n| East | H1 | H2 |":
+      `${at(50, 700, "Site")}${at(250, 700, "2026")}${at(50, 682, "East")}${at(150, 682, "H1")}${at(250, 682, "H2")}` +
+      `40 694 m 340 694 l S 240 676 m 240 694 l S ${[40, 140, 340].map((x) => `${x} 676 m ${x} 712 l S `).join("")}`,
     // On its side.
     "| A | B | C |\n| 1 |  | 3 |": `0 1 -1 0 600 0 cm ${at(50, 500, "A")}${at(150, 500, "B")}${at(250, 500, "C")}${at(50, 485, "1")}${at(250, 485, "3")}`,
     "Under a grid line": `${at(100, 700, "Under a grid line")}20 703 m 400 703 l S`,

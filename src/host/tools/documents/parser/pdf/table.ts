@@ -21,7 +21,8 @@ type Row = { line: Line; texts: string[] };
 /** Each value goes under the column in which it stands, so an empty cell moves nothing. */
 export function writeTable(lines: Line[], rules: Rules): string {
   const columns = findColumns(lines);
-  const rows = lines.map((line) => ({ line, texts: fillRow(line, columns) }));
+  const walls = [...new Set(lines.flatMap((line) => line.walls.map(({ left }) => Math.round(left))))];
+  const rows = lines.map((line) => ({ line, texts: fillRow(line, columns, walls) }));
 
   // The text of a cell that spans two rows may stand at the very height of the rule between them.
   const bands = splitWhere(rows, (_, next, band) =>
@@ -64,12 +65,16 @@ function extentOf(cell: Phrase, { cells, walls }: Line): Column {
     : { left: cell.left + margin, right: cell.right - margin };
 }
 
-function fillRow({ cells }: Line, columns: Column[]): string[] {
+/** `walls` are those of all the table's lines. */
+function fillRow(line: Line, columns: Column[], walls: number[]): string[] {
   const texts = columns.map(() => "");
 
-  for (const cell of cells) {
+  for (const cell of line.cells) {
+    // A merged cell's text goes into the first of its columns, wherever in them it stands.
+    const room = extentOf(cell, line);
+    const isMerged = room.left < cell.left && walls.some((wall) => wall > room.left + 2 && wall < room.right - 2);
     // A cell that merely grazes a column is not in it.
-    const gaps = columns.map((column) => gapBetween(column, cell));
+    const gaps = columns.map((column) => gapBetween(column, isMerged ? room : cell));
     const within = gaps.findIndex((gap, index) => gap < -cell.size && !texts[index]);
     const index = within === -1 ? gaps.indexOf(Math.min(...gaps)) : within;
     texts[index] = `${texts[index]} ${writePhrase(cell)}`.trim();
