@@ -9,6 +9,7 @@ const SLIPS = [
   { inputSchema: undefined },
   { description: null, annotations: { readOnlyHint: null }, outputSchema: [] },
   { inputSchema: { type: "object", properties: [], required: null } },
+  { inputSchema: { type: "dict", properties: { url: { anyOf: [{ type: "str" }] } } } },
 ];
 const send = (message) => console.log(JSON.stringify({ jsonrpc: "2.0", ...message }));
 

@@ -1,5 +1,6 @@
 import type { JSONRPCMessage, Transport } from "@modelcontextprotocol/client";
 import { isObject } from "../../../protocol/json.ts";
+import { withKnownTypes } from "../../models/quirks/tool-schemas.ts";
 
 type Fields = Record<string, unknown>;
 
@@ -24,18 +25,18 @@ function mend(message: JSONRPCMessage): unknown {
   return { ...message, result };
 }
 
-/** Belay has no use for the schema of a result. What lies deeper in that of the arguments is mended for each provider. */
+/** Given the schema of a result, the SDK would throw away one that does not fit. */
 function mendTool({ inputSchema, outputSchema: _, annotations, ...tool }: Fields): Fields {
   const { properties, required, ...schema } = isObject(inputSchema) ? withoutNulls(inputSchema) : ({} as Fields);
   return withoutNulls({
     ...tool,
     annotations: isObject(annotations) ? withoutNulls(annotations) : null,
-    inputSchema: {
+    inputSchema: withKnownTypes({
       ...schema,
       type: "object",
       ...(isObject(properties) && { properties }),
       ...(Array.isArray(required) && { required }),
-    },
+    }),
   });
 }
 

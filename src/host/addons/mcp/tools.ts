@@ -103,9 +103,8 @@ function callTool(connection: Connection, name: string, args: Arguments, id: str
     const listed = connection.offer.tools.find((tool) => tool.name === name);
     if (!listed) throw new ToolError(`${connection.server.name} no longer offers this tool.`);
 
-    // Given a definition, the SDK never sends the call again. Given a schema, it throws away a result that does not fit.
-    const toolDefinition = { ...listed, outputSchema: undefined };
+    // Given a definition, the SDK never sends the call again.
     const _meta = { "belay/operationId": id, idempotencyKey: id };
-    return client.callTool({ name, arguments: args, _meta }, { ...options, toolDefinition });
+    return client.callTool({ name, arguments: args, _meta }, { ...options, toolDefinition: listed });
   };
 }

@@ -91,17 +91,38 @@ export function translateSchema(original: unknown, dialect: Dialect): { schema: 
   return { schema: visit(schema, ["#"], 0) as ObjectSchema, note };
 }
 
+/** Type names such as `str` and `STRING` become JSON Schema's at every level, since no argument could pass for them. */
+export function withKnownTypes(node: unknown, level = 0): unknown {
+  if (Array.isArray(node) && level <= MOST_LEVELS) return node.map((one) => withKnownTypes(one, level + 1));
+  if (!isSchema(node) || level > MOST_LEVELS) return node;
+
+  const schema = { ...node };
+  correctType(schema);
+  for (const [keyword, value] of Object.entries(schema)) {
+    if (HOLD_ONE.includes(keyword) || HOLD_LISTS.includes(keyword)) schema[keyword] = withKnownTypes(value, level + 1);
+    if (HOLD_NAMED.includes(keyword) && isSchema(value)) {
+      const named = Object.entries(value).map(([name, one]) => [name, withKnownTypes(one, level + 1)]);
+      schema[keyword] = Object.fromEntries(named);
+    }
+  }
+  return schema;
+}
+
+function correctType(schema: Schema): string[] {
+  const named = [schema.type].flat().map((type) => String(type).toLowerCase());
+  const types = [...new Set(named.map((type) => PYTHON_TYPES.get(type) ?? type))];
+  if (schema.type === undefined || !types.every((type) => TYPES.includes(type))) delete schema.type;
+  else schema.type = types.length > 1 ? types : types[0];
+  return types;
+}
+
 /** Mends what is no valid JSON Schema of today: older drafts, and what people write by hand. */
 function correct({ $schema: _, $id, ...schema }: Schema): Schema {
   const drop = (keywords: string[], isValid: (value: unknown) => boolean): void => {
     for (const keyword of keywords) if (keyword in schema && !isValid(schema[keyword])) delete schema[keyword];
   };
 
-  const named = [schema.type].flat().map((type) => String(type).toLowerCase());
-  const types = [...new Set(named.map((type) => PYTHON_TYPES.get(type) ?? type))];
-  if (schema.type === undefined || !types.every((type) => TYPES.includes(type))) delete schema.type;
-  else schema.type = types.length > 1 ? types : types[0];
-
+  const types = correctType(schema);
   if (Array.isArray(schema.items)) schema.items = { anyOf: schema.items };
   // OpenAI and Gemini refuse a list that does not say what it holds.
   if (types.includes("array")) schema.items ??= schema.prefixItems ? { anyOf: schema.prefixItems } : ANYTHING;
