@@ -34,7 +34,7 @@ test("a write is granted, denied, stopped, left to expire and abandoned, and the
     await page.getByLabel("Seconds after").fill(grace);
     await button(page, "Save").click();
     await page.getByText("Saved.").waitFor();
-    await page.getByRole("link", { name: /^E2E/ }).click();
+    await page.getByRole("link", { name: /E2E-/ }).click();
   }
 
   await answer(page, "granted");

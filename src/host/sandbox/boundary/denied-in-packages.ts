@@ -14,7 +14,7 @@ const MAX_KEPT = 16;
 
 const latest = new Map<string, { stamp: string; found: string[]; goodUntil: number }>();
 
-/** A masked file cannot be removed, so a command that may replace packages gets none there. Nor does what runs its own. */
+/** A masked file cannot be removed, so a command that may replace packages gets none there. Nor does an agent that runs such commands itself. */
 export function masksPackages({ script, runsCommands }: Command): boolean {
   return !runsCommands && !REINSTALLS.test(script);
 }
