@@ -65,9 +65,25 @@ test("a message that the page queues behind a terminal's turn gets none of that 
   await app.send(id, "From the page");
   held.release();
 
-  await app.answer(await app.waitForApproval(id), "deny");
-  await terminal.waitForExit();
+  // The script cannot answer that turn's card, and must not wait for it.
+  expect(await terminal.waitForExit()).toMatchObject({ code: 3, stderr: expect.stringContaining("belay attach") });
+  expect((await app.snapshot(id)).approvals).toHaveLength(1);
   expect(app.exists("log.txt")).toBe(false);
+});
+
+test("a terminal that is between two turns lends nothing to the page's, and loses nothing by it", async () => {
+  await using app = await startApp({ script: [say("One"), APPEND, say("Two"), APPEND, say("Three")] });
+  await app.serve();
+  const chat = app.spawn(["chat", "Go", "--allow", "bash"], { terminal: true });
+  const id = await newest(app);
+  await waitFor("the prompt", () => chat.stdout.includes("\x1b[?2004h"));
+
+  await app.send(id, "From the page");
+  await app.answer(await app.waitForApproval(id), "deny");
+  await app.waitForSnapshot(id, ({ runs }) => runs[1]?.outcome);
+  chat.type("Again\r");
+  await chat.waitForOutput("Three");
+  expect(app.read("log.txt")).toBe("once\n");
 });
 
 test("a script follows its turn through a restart of the server, with the rights that it had", async () => {

@@ -78,3 +78,16 @@ export function withoutPastQuestions(asker: Watcher, joined: Snapshot | undefine
   }
   return { onEvent: (event, snapshot) => isPast(event) || asker.onEvent(event, snapshot) };
 }
+
+/** Stands in for an asker where nobody can answer. */
+export class FirstQuestion implements Watcher {
+  readonly #asked = Promise.withResolvers<undefined>();
+  readonly asked: Promise<undefined> = this.#asked.promise;
+  wasAsked = false;
+
+  onEvent({ type }: Event): void {
+    if (type !== "approval.requested" && type !== "dialog.opened") return;
+    this.wasAsked = true;
+    this.#asked.resolve(undefined);
+  }
+}

@@ -10,7 +10,7 @@ import { jsonLine } from "../terminal/text.ts";
 import type { TurnStart } from "./begin.ts";
 import { askToSpendMore, budgetHolding } from "./budget.ts";
 import { Countdown } from "./countdown.ts";
-import { followTurn, type Watcher, withoutPastQuestions } from "./follow.ts";
+import { FirstQuestion, followTurn, type Watcher, withoutPastQuestions } from "./follow.ts";
 import { endJobs, tellOfWakingJobs } from "./jobs.ts";
 import { reportOutcome, reportReceipt } from "./outcome.ts";
 import { askToCarryOut, endsWithPlan } from "./plan.ts";
@@ -40,7 +40,10 @@ export async function attendTurn(client: Client, start: TurnStart, options: Turn
   const shown = json
     ? [printEvents]
     : [new Transcript(screen, !options.inChat || !start.before?.runs.length), new Countdown(screen)];
-  const asking = askers.map((asker) => withoutPastQuestions(asker, start.joined));
+  const question = new FirstQuestion();
+  const asking = (keyboard || onlyWatches ? askers : [question]).map((asker) =>
+    withoutPastQuestions(asker, start.joined),
+  );
   const following = followTurn(client, start, [...shown, ...asking]);
   const leaving = new AbortController();
   let declined = false;
@@ -70,10 +73,16 @@ export async function attendTurn(client: Client, start: TurnStart, options: Turn
   let signal: EndingSignal | undefined;
   try {
     const ended = runToEnd();
-    signal = await Promise.race([ended, ending, ...(approver ? [approver.failed] : [])]);
+    signal = await Promise.race([ended, ending, question.asked, ...(approver ? [approver.failed] : [])]);
     leaving.abort();
     await stopAsking();
 
+    // A script's own turn asks nothing. One that it joined, or that was queued behind it, may.
+    if (!signal && question.wasAsked) {
+      screen.settle();
+      printNotice(`The turn waits for your answer. To give it: belay attach ${shortId(start.id)}`);
+      return EXIT.denied;
+    }
     // A closed terminal is a person who has walked away, not one who wants the turn ended.
     if (signal && (onlyWatches || (client.isServer && signal === "SIGHUP"))) {
       screen.settle();
