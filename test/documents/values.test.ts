@@ -152,6 +152,15 @@ test("however a PDF is drawn, it reads as it looks", async () => {
   expect(found.map((page) => page.replace("\nFoot", ""))).toEqual(Object.keys(pages));
 });
 
+test.each(["Yes", "Off"])("a box whose state is %s reads so, whatever its pictures are called", async (state) => {
+  const box = `<</Subtype/Widget/FT/Btn/T(Agreed)/Rect[0 0 9 9]/V/${state}/AS/${state}/AP<</N<</on 5 0 R/Off 5 0 R>>>>>>`;
+  const pdf = pdfFile([at(50, 700, "Form")])
+    .replace("/Type/Catalog", "/Type/Catalog/AcroForm<</Fields[6 0 R]>>")
+    .replace("/Contents", "/Annots[6 0 R]/Contents")
+    .replace("trailer", `6 0 obj\n${box}\nendobj\ntrailer`);
+  expect(await open(pdf).read()).toContain(`[Field Agreed: ${state}]`);
+});
+
 const SCAN = "q 612 0 0 792 0 0 cm BI /W 1 /H 1 /BPC 8 /CS /G /F /AHx ID 40> EI Q ";
 
 test("scanned pages come as images, five at a time, and any page can be looked at", async () => {

@@ -57,7 +57,11 @@ function readField({ form }: Pdf, widget: number): string {
   const name = read(pdfium.FPDFAnnot_GetFormFieldAlternateName) || read(pdfium.FPDFAnnot_GetFormFieldName);
   const value = read(pdfium.FPDFAnnot_GetFormFieldValue);
   const isChoice = Object.values(FIELD).includes(pdfium.FPDFAnnot_GetFormFieldType(form, widget));
-  return value || isChoice ? `[Field ${name}: ${value || "Off"}]` : "";
+  if (!isChoice) return value && `[Field ${name}: ${value}]`;
+
+  // PDFium takes a ticked box for empty if its picture has another name than its state, as LibreOffice may save it.
+  const state = string("utf16le", (at, room) => pdfium.FPDFAnnot_GetStringValue(widget, "AS", at, room));
+  return `[Field ${name}: ${(value !== "Off" && value) || state || "Off"}]`;
 }
 
 function readComment(annotation: number): string {
