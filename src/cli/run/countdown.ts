@@ -1,9 +1,10 @@
+import type { Snapshot } from "../../protocol/conversations.ts";
 import type { Event, EventOf } from "../../protocol/events.ts";
 import { writeMoment } from "../../protocol/times.ts";
 import { paint } from "../terminal/output.ts";
 import type { Screen } from "../terminal/screen.ts";
 import { proseLine, shorten } from "../terminal/text.ts";
-import type { Watcher } from "./follow.ts";
+import { isAtRest, type Watcher } from "./follow.ts";
 
 const REASON_CHARS = 300;
 
@@ -16,13 +17,14 @@ export class Countdown implements Watcher {
     this.#screen = screen;
   }
 
-  onEvent(event: Event): void {
+  onEvent(event: Event, { conversation }: Snapshot): void {
     if (event.type === "llm/retry") this.#begin(event);
     else if (event.type === "message.added" || event.type === "run.ended") clearTimeout(this.#timer);
 
-    if (event.type === "run.ended" && event.failure && event.resumesAt !== undefined) {
+    if (event.type === "run.ended" && event.failure && event.resumesAt !== undefined && !isAtRest(conversation)) {
       const time = writeMoment(event.resumesAt);
-      const next = event.outcome === "paused" ? `The turn goes on by itself on ${time}.` : "";
+      const next =
+        event.outcome === "paused" ? `The turn goes on by itself on ${time}.` : "The server goes on with it.";
       this.#screen.progress(paint("yellow", `${shorten(proseLine(event.failure.message), REASON_CHARS)} ${next}`));
     }
   }

@@ -60,7 +60,7 @@ function ChannelRow({ channel }: { channel: ChannelInfo }): ReactNode {
   return (
     <li aria-label={name} className="space-y-2 px-4 py-3 text-sm">
       <div className="flex flex-wrap items-center gap-2">
-        <div className="min-w-0 flex-1 basis-60 wrap-anywhere">
+        <div className="min-w-0 flex-1 basis-full wrap-anywhere sm:basis-60">
           <p className="font-medium">
             {name}{" "}
             <span className={`ml-1 font-normal text-xs ${STATE_COLOURS[state]}`}>{t(`channels.states.${state}`)}</span>

@@ -75,7 +75,7 @@ export function ScheduleForm({ status, schedule, onClose }: FormProps): ReactNod
         </Field>
         <TriggerField value={trigger} onChange={setEdited} />
 
-        <div className="-mx-2 flex flex-wrap items-center gap-x-2">
+        <div className="flex flex-wrap items-center gap-x-2 gap-y-1 *:first:-ml-2">
           <FolderPicker value={workspace} recent={status.recentFolders} onChange={setWorkspace} />
           <ModelPicker
             routes={status.routes}
@@ -84,7 +84,7 @@ export function ScheduleForm({ status, schedule, onClose }: FormProps): ReactNod
             fallbackName={model ?? t("schedules.defaultModel")}
             onChange={setModel}
           />
-          {!workspace && <p className="w-full px-2 pt-1.5 text-faint text-xs">{t("schedules.noFolder")}</p>}
+          {!workspace && <p className="w-full pt-0.5 text-faint text-xs">{t("schedules.noFolder")}</p>}
         </div>
         <Field label={t("composer.mode.label")} hint={t("schedules.modeHint")}>
           {(control) => (

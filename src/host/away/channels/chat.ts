@@ -162,7 +162,9 @@ export class Chat {
   #status(id: ConversationId | undefined): Notice {
     const { conversations, inbox } = this.#parts;
     const state = id && conversations.get(id).state;
-    const doing = state && (state.waiting > 0 ? "waiting for you" : (state.lastOutcome ?? "running"));
+    const sleeps = state?.lastOutcome === "paused" && state.resumesAt !== undefined;
+    const ending = sleeps ? "waiting for the model" : (state?.lastOutcome ?? "running");
+    const doing = state && (state.waiting + state.unresolved > 0 ? "waiting for you" : ending);
 
     const items = inbox.list();
     const lines = items.slice(0, LISTED_ITEMS).map((item) => `${item.kind}: ${item.name}`);

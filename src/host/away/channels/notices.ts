@@ -4,6 +4,7 @@ import type { Dialog } from "../../../protocol/extensions.ts";
 import type { InboxItem, InboxKind } from "../../../protocol/inbox.ts";
 import type { Approval } from "../../../protocol/permission.ts";
 import { countOf, describeCheck } from "../../../protocol/receipt-text.ts";
+import { writeMoment } from "../../../protocol/times.ts";
 import { formatDollars } from "../../../protocol/usage-sums.ts";
 import { exact, exactLine, prose, proseLine, shorten } from "../../../protocol/visible-text.ts";
 import type { Button, Notice } from "../../store/channels.ts";
@@ -70,10 +71,7 @@ export function composeItem(item: InboxItem, said: string | undefined, medium: M
   // What Belay recorded comes before the agent's words, which may say otherwise.
   const hasFailedCheck = receipt?.checks.some(({ result }) => result === "failed");
   const title = kind === "finished" && hasFailedCheck ? "Finished, but a check failed" : about.title;
-  const gist = joinLines(
-    receipt && drawGist(receipt, medium),
-    !!resumesAt && `Goes on at ${new Date(resumesAt).toLocaleString("en-GB")}`,
-  );
+  const gist = joinLines(receipt && drawGist(receipt, medium), !!resumesAt && `Goes on at ${writeMoment(resumesAt)}`);
   const words = failure ? joinLines(failure.message, failure.hint) : (said ?? item.summary);
   const { text } = composeReply({ title, text: joinLines(gist && `${gist}\n`, words) }, medium);
 
