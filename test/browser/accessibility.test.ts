@@ -61,6 +61,12 @@ test("no main screen or dialog has a serious accessibility fault, light or dark"
   await page.getByRole("combobox", { name: /^Model:/ }).click();
   await checkAndClose("model picker");
 
+  await link(/^Inbox/).click();
+  await check("inbox", page.getByRole("heading", { name: "Inbox" }));
+  await link("Schedules").click();
+  await button(page, "New schedule").click();
+  await checkAndClose("new schedule");
+
   // On a phone, one tap leads to the approval, and its answer is on the screen.
   await page.setViewportSize({ width: 360, height: 640 });
   await link(/^Waiting for you/).click();

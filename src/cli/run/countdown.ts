@@ -1,10 +1,11 @@
 import type { Snapshot } from "../../protocol/conversations.ts";
 import type { Event, EventOf } from "../../protocol/events.ts";
+import { isAtRest } from "../../protocol/reducer/conversation.ts";
 import { writeMoment } from "../../protocol/times.ts";
 import { paint } from "../terminal/output.ts";
 import type { Screen } from "../terminal/screen.ts";
 import { proseLine, shorten } from "../terminal/text.ts";
-import { isAtRest, type Watcher } from "./follow.ts";
+import type { Watcher } from "./follow.ts";
 
 const REASON_CHARS = 300;
 

@@ -46,9 +46,9 @@ function WaitingElsewhere(): ReactNode {
   const waiting = useHost(({ conversations }) =>
     conversations?.find(({ id, state }) => state.waiting > 0 && id !== openId),
   );
-  // These pages show what waits.
+  // The inbox shows all that waits.
   const [path] = useLocation();
-  if (!waiting || path === "/" || path === "/inbox") return null;
+  if (!waiting || path === "/inbox") return null;
 
   return (
     <Link href={conversationPath(waiting)} className={`${BANNER} min-h-11 shrink-0 bg-warning-soft md:hidden`}>
