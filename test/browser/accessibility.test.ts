@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
 import { shareBrowser } from "../../src/testkit/browser.ts";
 import { bash, edit, reply, say } from "../../src/testkit/model-server/script.ts";
-import { button, card, composer, finished, panel } from "./steps.ts";
+import { button, composer, finished, panel, transcript } from "./steps.ts";
 
 const openPage = shareBrowser();
 
@@ -69,8 +69,8 @@ test("no main screen or dialog has a serious accessibility fault, light or dark"
 
   // On a phone, one tap leads to the approval, and its answer is on the screen.
   await page.setViewportSize({ width: 360, height: 640 });
-  await link(/^Waiting for you/).click();
-  await check("approval", card(page));
+  await page.getByRole("region", { name: "Needs you" }).getByRole("link").click();
+  await check("approval", transcript(page));
   const box = await button(page, "Allow once").boundingBox();
   expect(box.width).toBeGreaterThan(280);
   expect(box.y + box.height).toBeLessThan(640);
@@ -95,6 +95,11 @@ test("no main screen or dialog has a serious accessibility fault, light or dark"
     await checkAndClose(dialog, page.getByRole("dialog").getByRole("heading"));
   }
 
+  await link(/^Inbox/).click();
+  await check("inbox", page.getByRole("heading", { name: "Inbox" }));
+  await link("Schedules").click();
+  await button(page, "New schedule").click();
+  await checkAndClose("schedule");
   await link("Usage").click();
   await check("usage", page.getByText("By model"));
   await link("Settings").click();
