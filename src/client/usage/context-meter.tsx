@@ -45,7 +45,8 @@ export function useContextSize({ state: { context }, extra: { model } }: Convers
 /** How full the model's context is, as a ring. */
 export function ContextMeter({ conversation, onOpen }: { conversation: Conversation; onOpen(): void }): ReactNode {
   const { text, short, share } = useContextSize(conversation);
-  const label = t("usage.context.open", { context: text });
+  // With the figure that it shows, by which someone who speaks to the page would call it.
+  const label = [t("usage.context.open", { context: text }), short].filter(Boolean).join(" · ");
 
   return (
     <Button tone="quiet" shape="chip" className="shrink-0" aria-label={label} title={label} onClick={onOpen}>

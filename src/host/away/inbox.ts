@@ -10,6 +10,7 @@ import type { Conversations } from "../conversations/conversations.ts";
 import type { Waits } from "../run/waits.ts";
 import type { Store } from "../store/store.ts";
 
+const MOST_FINISHED = 200;
 const SUMMARY_CHARS = 300;
 const REASON_CHARS = 4000;
 
@@ -46,8 +47,20 @@ export class Inbox {
 
   /** With a time, it leaves out the conversations that have not changed since. */
   list(changedSince?: number): InboxItem[] {
+    return this.#itemsIn(this.#parts.store.conversations.withNews(changedSince));
+  }
+
+  /** What a person is shown. The turns that finished earlier come up as the later ones are dismissed. */
+  listLatest(): InboxItem[] {
+    let finished = 0;
+    const isOld = ({ state }: Conversation): boolean =>
+      state.lastOutcome === "finished" && state.unresolved === 0 && ++finished > MOST_FINISHED;
+    return this.#itemsIn(this.#parts.store.conversations.withNews().filter((conversation) => !isOld(conversation)));
+  }
+
+  #itemsIn(conversations: Conversation[]): InboxItem[] {
     const { store } = this.#parts;
-    const items = store.conversations.withNews(changedSince).flatMap((conversation) => this.itemsOf(conversation));
+    const items = conversations.flatMap((conversation) => this.itemsOf(conversation));
     const rank = ({ kind }: InboxItem): number => InboxKind.options.indexOf(kind);
     return [...items, ...store.problems.list()].sort((one, other) => rank(one) - rank(other) || other.at - one.at);
   }

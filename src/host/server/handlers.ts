@@ -49,7 +49,7 @@ export function createHandlers(host: Host): Handlers {
     approvePlan: ({ params, body }, window) => done(conversations.approvePlan(params.conversationId, body, window)),
     continueRun: ({ params }, window) => done(conversations.resume(params.conversationId, window)),
 
-    listInbox: () => host.inbox.list(),
+    listInbox: () => host.inbox.listLatest(),
     answerInbox: async ({ params, body }) => ({ taken: await host.inbox.answer(params.itemId, body.text) }),
     dismissInbox: ({ body }) => done(host.inbox.dismiss(body.ids)),
     getReceipt: ({ params, query }) => conversations.receipt(params.conversationId, query.turn),
