@@ -32,7 +32,7 @@ test("a spent budget asks, the usage shows by run, request and day, and the form
   await see(page, "2,500 tokens · $0.29");
   expect(app.read("ran.txt")).toBe("x");
 
-  await button(page, "Context: 2,500 of 10,000 tokens, final. Show usage").click();
+  await button(page, "25% Context: 2,500 of 10,000 tokens, final. Show usage").click();
   await button(page, /^Run 2/).click();
   expect(await cells(page, "local/m1")).toEqual(["4,400", "200", "0", "0", "$0.54"]);
   expect(await cells(page, "Retry before output")).toEqual(["1", expect.stringMatching(/ s$/), "2,500", "$0.29"]);
@@ -87,6 +87,6 @@ test("after the model is priced in Settings, a run that paused for want of a pri
   await page.goto(conversationUrl(app, id));
   await button(page, "Continue").click();
   await see(page, "2,100 tokens · $0.075");
-  await button(page, /^Context:/).click();
+  await button(page, /Context:/).click();
   await page.getByText("$0.075 of $1.00").waitFor();
 });

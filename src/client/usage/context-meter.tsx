@@ -49,7 +49,14 @@ export function ContextMeter({ conversation, onOpen }: { conversation: Conversat
   const label = [t("usage.context.open", { context: text }), short].filter(Boolean).join(" · ");
 
   return (
-    <Button tone="quiet" shape="chip" className="shrink-0" aria-label={label} title={label} onClick={onOpen}>
+    <Button
+      tone="quiet"
+      shape="chip"
+      className="shrink-0"
+      aria-label={short ? `${short} ${label}` : label}
+      title={label}
+      onClick={onOpen}
+    >
       <svg aria-hidden="true" viewBox="0 0 16 16" fill="none" strokeWidth="2.5" className="size-4 -rotate-90">
         <circle cx="8" cy="8" r="6" className="stroke-line-strong" />
         <circle cx="8" cy="8" r="6" pathLength="1" strokeDasharray={`${share} 1`} className="stroke-accent" />
