@@ -9,6 +9,7 @@ import {
   GOOGLE,
   openWire,
   RESPONSES,
+  refuse,
   responded,
   stream,
 } from "./wire.ts";
@@ -20,6 +21,12 @@ const calling = (...deltas) => stream(...deltas.map((delta) => chunk(delta)), ch
 const details = [{ type: "reasoning.encrypted", data: SIGNATURE, id: "a", format: "google-gemini-v1", index: 0 }];
 const reasoning = { type: "reasoning", id: "rs_1", summary: [], encrypted_content: SIGNATURE };
 const redacted = { type: "redacted_thinking", data: SIGNATURE };
+const provider_specific_fields = { thought_signature: SIGNATURE };
+const signed = { type: "thinking", thinking: "Let me see", signature: SIGNATURE };
+const thinks = (thinking, signature = "") => {
+  const thinking_blocks = [{ type: "thinking", thinking, signature }];
+  return { thinking_blocks, provider_specific_fields: { thinking_blocks } };
+};
 const [claudeStarts, ...claudeGoesOn] = claudeSays("So");
 
 /** The second request, after the reply has been stored and read back. */
@@ -36,6 +43,10 @@ const STATES = [
   ["a signature that follows its call", CHAT, calling({ tool_calls: [call({ index: 0 })] }, { tool_calls: [{ index: 0, extra_content }] }), { tool_calls: [{ extra_content }] }],
   ["another maker's extra content", CHAT, calling({ tool_calls: [call({ extra_content: { lab: [SIGNATURE] } })] }), { tool_calls: [{ extra_content: { lab: [SIGNATURE] } }] }],
   ["a text's signature", CHAT, stream(chunk({ content: "So" }), chunk({ extra_content }, "stop")), { content: "So", extra_content }],
+  ["LiteLLM's thinking", CHAT, calling(thinks("Let me"), thinks(" see"), thinks("", SIGNATURE), { thinking_blocks: [redacted] }, { tool_calls: [call()] }), { thinking_blocks: [signed, redacted] }],
+  ["LiteLLM's thinking, repeated with its signature", CHAT, stream(chunk(thinks("Let me see")), chunk(thinks("Let me see", SIGNATURE)), chunk({ content: "So" }, "stop")), { content: "So", thinking_blocks: [signed] }],
+  ["LiteLLM's fields", CHAT, calling({ provider_specific_fields: { thought_signatures: [SIGNATURE] }, tool_calls: [call({ provider_specific_fields })] }), { provider_specific_fields: { thought_signatures: [SIGNATURE] }, tool_calls: [{ provider_specific_fields }] }],
+  ["thinking in one JSON body", ANTHROPIC, refuse(200, { type: "message", content: [signed, { type: "text", text: "So" }], stop_reason: "end_turn" }), { content: [signed, { text: "So" }] }],
   ["DeepSeek's reasoning", CHAT, calling({ reasoning_content: SIGNATURE }, { tool_calls: [call()] }), { reasoning_content: SIGNATURE }],
   ["OpenRouter's details", CHAT, calling({ reasoning_details: details }, { tool_calls: [call()] }), { reasoning_details: details }],
   ["Gemini's signature", GOOGLE, stream(candidate([{ functionCall: { name: "bash" }, thoughtSignature: SIGNATURE }], "STOP")), { parts: [{ thoughtSignature: SIGNATURE }] }],
@@ -86,4 +97,43 @@ test.each([
 ])("%s is understood", async (_, chunks, stopReason, content) => {
   const { message } = await (await openWire(CHAT, () => stream(...chunks))).ask();
   expect(message).toMatchObject({ stopReason, content });
+});
+
+test("two replies with the same words each get their own thinking back", async () => {
+  const { ask, bodies } = await openWire(CHAT, (_, count) =>
+    stream(chunk({ ...thinks(`${count}`, SIGNATURE), content: "Done" }, "stop")),
+  );
+  const history = [...OPENING];
+  for (let turn = 0; turn < 3; turn++) history.push((await ask(history)).message, OPENING.at(-1));
+  expect(bodies[2].messages.flatMap(({ thinking_blocks = [] }) => thinking_blocks)).toMatchObject([
+    { thinking: "1" },
+    { thinking: "2" },
+  ]);
+});
+
+test.each([
+  { num_cached_tokens: 80 },
+  { prompt_token_details: { cached_tokens: 80 } },
+  { prompt_tokens_details: { cached_tokens: 0 }, prompt_cache_hit_tokens: 80 },
+])("%j counts as read from the cache", async (cached) => {
+  const usage = { prompt_tokens: 100, completion_tokens: 5, total_tokens: 105, ...cached };
+  const { attempts } = await (await openWire(CHAT, () => stream(chunk({ content: "Hi" }, "stop", { usage })))).ask();
+  expect(attempts).toMatchObject([{ input: 20, cacheRead: 80, output: 5 }]);
+});
+
+const args = { command: "ls" };
+const listing = { name: "bash", arguments: JSON.stringify(args) };
+const counts = { input_tokens: 9, output_tokens: 2 };
+
+// biome-ignore format: a table
+test.each([
+  [CHAT, { choices: [{ message: { content: "Hi", tool_calls: [call({ function: listing })] }, finish_reason: "tool_calls" }], usage: { prompt_tokens: 9, completion_tokens: 2 } }],
+  [CHAT, stream(chunk({ content: "Hi", tool_calls: [call({ function: listing })] }, "tool_calls", { usage: { prompt_tokens: 9, completion_tokens: 2 } })).body],
+  [RESPONSES, { status: "completed", error: null, output: [{ type: "message", id: "msg_1", content: [{ type: "output_text", text: "Hi" }] }, { type: "function_call", id: "fc_1", call_id: "a", ...listing }], usage: counts }],
+  [ANTHROPIC, { type: "message", content: [{ type: "text", text: "Hi" }, { type: "tool_use", id: "a", name: "bash", input: args }], stop_reason: "tool_use", usage: counts }],
+  [GOOGLE, [candidate([{ text: "Hi" }, { functionCall: { name: "bash", args } }], "STOP", { usageMetadata: { promptTokenCount: 9, candidatesTokenCount: 2 } })]],
+])("over %s, a reply that is sent as JSON is understood (%#)", async (api, body) => {
+  const { message, attempts } = await (await openWire(api, () => refuse(200, body))).ask();
+  expect(message).toMatchObject({ stopReason: "toolUse", content: [{ text: "Hi" }, { name: "bash", arguments: args }] });
+  expect(attempts).toMatchObject([{ input: 9, output: 2, outcome: "ok" }]);
 });

@@ -51,7 +51,7 @@ const MOST_PLAIN_TOOLS = 3;
 
 /** A request does its job without any of these. */
 const OPTIONAL_FIELD =
-  /\b(stream_options|store|prompt_cache_key|cache_control|reasoning_content|reasoning_details|extra_content)\b/g;
+  /\b(stream_options|store|prompt_cache_key|cache_control|reasoning_content|reasoning_details|extra_content|thinking_blocks|provider_specific_fields)\b/g;
 
 /** Anthropic, OpenAI, DeepSeek, Groq and OpenRouter */
 const REPLY_LIMIT =

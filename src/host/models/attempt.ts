@@ -31,6 +31,7 @@ import { withExtras, withoutSignatures } from "./quirks/signatures.ts";
 import { ThinkTags } from "./quirks/think-tags.ts";
 import type { Dialect } from "./quirks/tool-schemas.ts";
 import { offerTools } from "./quirks/tools.ts";
+import { alwaysStreaming } from "./quirks/whole-replies.ts";
 import {
   abortedReply,
   countTokens,
@@ -335,7 +336,7 @@ async function wireOptions(attempt: Attempt, exchange: Exchange, signal: AbortSi
   }
 
   const root = route.ollamaRoot;
-  if (!root) return { ...common, fetch: send };
+  if (!root) return { ...common, fetch: alwaysStreaming(send) };
 
   if (model.api === "openai-completions" && model.baseUrl === `${root}/v1`) {
     return { ...common, fetch: throughOllama(send, root, configuredModel(route, model.id)?.contextWindow) };

@@ -1,20 +1,18 @@
-import type { Extras } from "./signatures.ts";
+import { Extras, type WithExtras } from "./signatures.ts";
 
-interface CallPiece {
+interface CallPiece extends WithExtras {
   index?: number | null;
   id?: string | null;
   function?: { name?: string | null; arguments?: unknown } | null;
-  extra_content?: unknown;
 }
 
-interface Delta {
+interface Delta extends WithExtras {
   content?: string | ContentPart[] | null;
   refusal?: string | null;
   reasoning_content?: string | null;
   tool_calls?: (CallPiece | null)[] | null;
   /** The form from before `tool_calls`. */
   function_call?: CallPiece["function"];
-  extra_content?: unknown;
 }
 
 interface ContentPart {
@@ -27,6 +25,12 @@ interface Usage {
   completion_tokens?: number | null;
   total_tokens?: number | null;
   prompt_tokens_details?: { cached_tokens?: number; cache_write_tokens?: number } | null;
+  /** Mistral's two other places. */
+  prompt_token_details?: { cached_tokens?: number } | null;
+  num_cached_tokens?: number | null;
+  /** DeepSeek's and Moonshot's. */
+  prompt_cache_hit_tokens?: number;
+  cached_tokens?: number;
   cache_read_input_tokens?: number;
   cache_creation_input_tokens?: number;
   is_byok?: boolean;
@@ -61,7 +65,7 @@ const FINISH_REASONS = new Map([
  */
 export class ChunkMender {
   /** What the adapter would drop. */
-  readonly extras: Extras = { calls: [] };
+  readonly extras = new Extras();
   readonly #calls: Call[] = [];
 
   mend(raw: unknown): void {
@@ -80,13 +84,13 @@ export class ChunkMender {
     const delta = choice?.delta;
     if (!delta) return;
     mendText(delta);
-    this.extras.text = delta.extra_content ?? this.extras.text;
+    this.extras.addToReply(delta);
     if (delta.function_call) delta.tool_calls ??= [{ index: 0, function: delta.function_call }];
     delta.tool_calls &&= delta.tool_calls.flatMap((piece) => (piece ? this.#mendPiece(piece) : []));
   }
 
   #mendPiece(piece: CallPiece): CallPiece | [] {
-    const { index, id, function: part, extra_content } = piece;
+    const { index, id, function: part, extra_content, provider_specific_fields } = piece;
     const calls = this.#calls;
     if (part?.arguments && typeof part.arguments !== "string") part.arguments = JSON.stringify(part.arguments);
     const text = String(part?.arguments ?? "");
@@ -95,7 +99,7 @@ export class ChunkMender {
       typeof index === "number" ? call.index === index : !id || call.id === id,
     );
     let call = calls[place];
-    if (!id && !part?.name && !text && !(call && extra_content)) return [];
+    if (!id && !part?.name && !text && !(call && (extra_content || provider_specific_fields))) return [];
 
     const isIdTaken = calls.some((other) => other.id === id);
     const isAnother = id ? call?.id !== id : text.startsWith("{");
@@ -106,7 +110,7 @@ export class ChunkMender {
     }
 
     call.text += text;
-    if (extra_content) this.extras.calls[place] = extra_content;
+    this.extras.addToCall(place, piece);
     // A call that is left with no id is given one later.
     return { ...piece, index: place, id: isNew && !isIdTaken ? id : undefined };
   }
@@ -144,7 +148,15 @@ function mendUsage(usage: Usage): Usage | undefined {
 
   // Proxies for Claude pass its own names on, and some also its way of counting the cache beside the input.
   const hasClaudesNames = "cache_read_input_tokens" in usage || "cache_creation_input_tokens" in usage;
-  const read = details?.cached_tokens ?? usage.cache_read_input_tokens;
+  // A server may fill in one of these and leave a zero in another.
+  const read = [
+    details?.cached_tokens,
+    usage.cache_read_input_tokens,
+    usage.prompt_token_details?.cached_tokens,
+    usage.num_cached_tokens,
+    usage.prompt_cache_hit_tokens,
+    usage.cached_tokens,
+  ].find(Boolean);
   const written = details?.cache_write_tokens ?? usage.cache_creation_input_tokens;
   const cached = (read ?? 0) + (written ?? 0);
   const unexplained = input && total ? total - input - (output ?? 0) : 0;

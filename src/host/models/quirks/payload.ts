@@ -45,13 +45,11 @@ export function mendPayload(body: unknown, model: Model<Api>, transcript: Messag
     message.model === model.id &&
     message.api === model.api;
 
-  if (!unknownFields.includes("extra_content")) {
-    restoreExtras(replies, transcript.filter(isOwn));
-    if (checksCalls || needsSignatures) signChatCalls(replies);
-  }
+  restoreExtras(replies, transcript.filter(isOwn));
+  if (checksCalls || needsSignatures) signChatCalls(replies);
   for (const reply of replies) {
     if (needsReasoningContent) reply.reasoning_content ??= "";
-    for (const field of unknownFields) delete reply[field];
+    for (const part of [reply, ...(reply.tool_calls ?? [])]) for (const field of unknownFields) delete part[field];
   }
   if (adjustments.needsAlternation) payload.messages &&= alternate(payload.messages);
 }
