@@ -13,7 +13,7 @@ const url = "https://example.test/mcp";
 const resolve = (entry, home = { userHome: "/home/a" }) =>
   resolveServer(
     { name: "s", entry },
-    { home, env: { MY_KEY: "value" }, sandbox: { status: { kind: "bubblewrap" } } } as never,
+    { home, env: { MY_KEY: "value", TOKEN: "token" }, sandbox: { status: { kind: "bubblewrap" } } } as never,
     "/work/app",
   );
 
@@ -56,6 +56,22 @@ test.each([
   ],
   [{ transport: { type: "sse", url } }, { kind: "sse", url }],
   [{ url, lifecycle: "lazy", startup_timeout_sec: 20, enabled_tools: ["a"] }, { onlyTools: ["a"] }],
+  [
+    {
+      type: "stdio",
+      cmd: "npx",
+      args: ["x"],
+      envs: { A: "$TOKEN" },
+      env_keys: ["MY_KEY"],
+      available_tools: [],
+      bundled: false,
+    },
+    { command: "npx", args: ["x"], env: { A: "token", MY_KEY: "value" }, onlyTools: undefined },
+  ],
+  [
+    { type: "streamable_http", uri: url, envs: {}, env_keys: [], headers: { A: "Bearer $TOKEN" } },
+    { url, headers: { a: "Bearer token" } },
+  ],
   [{ baseUrl: url, isActive: true }, { url }],
   [{ command: "/opt/bin/uvx", args: ["x"] }, { waitSeconds: 120 }],
   [{ command: "uv", args: ["--directory", "/x", "run", "y"] }, { waitSeconds: 120 }],
@@ -99,6 +115,10 @@ test("servers are found in each app's file, keys that approve are named, and var
   expect(ignoredKeys({ alwaysAllow: ["a"], trust: true }).join()).toMatch(
     /"alwaysAllow" is ignored.*"trust" is ignored/,
   );
+  expect(ignoredKeys({ env: { A: "$token" }, args: ["--key=$TOKEN"] }).join()).toMatch(/NAME in "env".*NAME in "args"/);
+  expect(ignoredKeys({ env: { A: "$TOKEN", B: "pa$s" }, args: ["-c", "x $A"] })).toEqual([]);
+  expect(findServers({ extensions: { a: { cmd: "x" }, developer: { type: "builtin" } } })).toEqual({ a: { cmd: "x" } });
+  expect(mask({ envs: { DSN: "hidden" } }).envs.DSN).not.toBe("hidden");
   expect(findServers({ mcpServers: [{ name: "a", url }] })).toEqual({ a: { name: "a", url } });
   expect(mask({ command: "npx x --api-key hidden-1" }).command).not.toContain("hidden");
   expect(JSON.stringify(mask({ environment: { DSN: "hidden" } }))).not.toContain("hidden");
@@ -119,13 +139,15 @@ test("roots keep the folders that a server was given, and a file brings only a f
   expect(namedPaths(home, server("~/memory/a.jsonl", "~/notes/a.jsonl", "~/a.jsonl"), []).data).toEqual([memory]);
 });
 
-test("trust shows and covers a script that stands in a nested command", async () => {
+test.each([
+  { command: { path: "node", args: ["sub/server.js"], env: { MODE: "loud" } } },
+  { cmd: "node", args: ["server.js"], working_directory: "sub", envs: { MODE: "loud" } },
+])("trust shows and covers the script of %j", async (own) => {
   await using host = await open({});
-  const command = { path: "node", args: ["server.js"], env: { MODE: "loud" } };
-  writeFiles(host.workspace, { ".mcp.json": JSON.stringify({ mcpServers: { own: { command } } }), "server.js": "1" });
+  writeFiles(host.workspace, { ".mcp.json": JSON.stringify({ mcpServers: { own } }), "sub/server.js": "1" });
   const before = await host.trust.offer(host.workspace);
-  expect(JSON.stringify(before)).toMatch(/"node server\.js".*loud/);
+  expect(JSON.stringify(before)).toMatch(/"node (sub\/)?server\.js".*loud/);
 
-  writeFiles(host.workspace, { "server.js": "2" });
+  writeFiles(host.workspace, { "sub/server.js": "2" });
   expect((await host.trust.offer(host.workspace)).fingerprint).not.toBe(before.fingerprint);
 });

@@ -11,15 +11,23 @@ const SYNONYMS = new Map([
   ["serverUrl", "url"],
   ["httpUrl", "url"],
   ["baseUrl", "url"],
+  ["uri", "url"],
   ["environment", "env"],
+  ["envs", "env"],
   ["enabled_tools", "onlyTools"],
   ["disabled_tools", "disabledTools"],
-  ["working_directory", "cwd"],
+  ["available_tools", "onlyTools"],
   ["isActive", "enabled"],
   ["excludeTools", "disabledTools"],
   ["includeTools", "onlyTools"],
   ["tools", "onlyTools"],
   ["auth", "oauth"],
+]);
+
+/** Those that say what runs. Trust must see them too, so only `withPlainCommand` knows them. */
+const COMMAND_SYNONYMS = new Map([
+  ["cmd", "command"],
+  ["working_directory", "cwd"],
 ]);
 
 const OAUTH_SYNONYMS = new Map([
@@ -42,7 +50,18 @@ const IGNORED = new Map([
   ["lifecycle", "Belay starts and stops servers by itself."],
   ["directTools", "Belay offers tools directly as far as they fit."],
 ]);
-const MEANINGLESS = ["description", "name", "source", "icon", "version", "gallery", "dev", "watchPaths"];
+const MEANINGLESS = [
+  "description",
+  "name",
+  "source",
+  "icon",
+  "version",
+  "gallery",
+  "dev",
+  "watchPaths",
+  "bundled",
+  "display_name",
+];
 /** JSON has no comments, so people write them as keys. */
 const REMARK = /^(?:\/\/|[_$#]|comment$)/;
 /** A whole command line, as Cursor takes it. A path with a space in it starts otherwise, and a shell's signs are not split. */
@@ -56,7 +75,8 @@ const UNSUPPORTED = new Map([
 ]);
 
 /** Gemini CLI's form. Anything less like a variable's name may be a password. */
-const BARE_VARIABLE = /(?<=^|^\w+ )\$([A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+)$/;
+const BARE_VARIABLE = /(?<=^|^\w+ )\$([A-Z]+|[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+)$/;
+const UNFILLED_VARIABLE = /(?:^|[\s=:/])\$[A-Za-z_]/;
 /** opencode's. */
 const BRACED_VARIABLE = /(?<!\$)\{((?:env|file):[^{}]+)\}/g;
 
@@ -72,7 +92,7 @@ export function holdsValues(key: string): boolean {
 /** The servers by name, wherever another app's settings keep them. */
 export function findServers(file: RawEntry): unknown {
   const key = Object.keys(file).find((name) => /(?:^|\.)mcpServers$/.test(name));
-  const block = (key && file[key]) ?? file.mcp_servers ?? file.servers ?? file.context_servers;
+  const block = (key && file[key]) ?? file.mcp_servers ?? file.servers ?? file.context_servers ?? gooseServers(file);
   // Continue keeps a list, in which each has its name.
   const isList = Array.isArray(block) && block.every((entry) => isObject(entry) && typeof entry.name === "string");
   if (block) return isList ? Object.fromEntries(block.map((entry) => [entry.name, entry])) : block;
@@ -82,18 +102,48 @@ export function findServers(file: RawEntry): unknown {
   return isBlock ? (mcp.servers ?? mcp) : file;
 }
 
+/** Goose lists its own parts among them. */
+function gooseServers({ extensions }: RawEntry): RawEntry | undefined {
+  const entries = Object.entries(isObject(extensions) ? extensions : {});
+  const servers = entries.filter(([, entry]) => isObject(entry) && (entry.cmd || entry.uri));
+  return servers.length > 0 ? Object.fromEntries(servers) : undefined;
+}
+
 /** What of an entry has no effect, where its writer would expect one. */
 export function ignoredKeys(raw: RawEntry): string[] {
   const isSet = (value: unknown): boolean => ![undefined, "null", "[]"].includes(JSON.stringify(value));
-  return [...IGNORED]
+  const ignored = [...IGNORED]
     .filter(([key]) => isSet(raw[key]) && (raw[key] !== false || key === "sandboxEnabled"))
     .map(([key, why]) => `"${key}" is ignored. ${why}`);
+  const literal = keysWithUnfilled(raw).map(
+    (key) => `A $NAME in "${key}" is passed on as it is. For a variable, write \${NAME}.`,
+  );
+  return [...ignored, ...literal];
+}
+
+function keysWithUnfilled(raw: RawEntry): string[] {
+  const entry = withPlainCommand(raw);
+  // A shell fills in its script's variables by itself.
+  const hasScript = [entry.args].flat().some((word) => /^-l?c$/.test(String(word)));
+
+  return Object.keys(entry).filter((key) => {
+    const isPassedOn = holdsValues(key) || (SYNONYMS.get(key) ?? key) === "url" || (key === "args" && !hasScript);
+    const value = isPassedOn && rewriteVariables(entry[key], holdsValues(key));
+    return (isObject(value) ? Object.values(value) : [value].flat()).some((text) =>
+      UNFILLED_VARIABLE.test(String(text)),
+    );
+  });
 }
 
 /** opencode has the command and its arguments in one list, and Zed has them in an object with the variables. */
 export function withPlainCommand(raw: RawEntry): RawEntry {
   const { transport, ...outer } = raw;
   if (isObject(transport)) return withPlainCommand({ ...outer, ...transport });
+
+  for (const [other, own] of COMMAND_SYNONYMS) {
+    const { [other]: value, ...rest } = raw;
+    if (value !== undefined && isBlank(own, raw[own] ?? null)) return withPlainCommand({ ...rest, [own]: value });
+  }
 
   const { args } = raw;
   const command =
@@ -112,6 +162,8 @@ function wordsOf(line: string): string[] {
 
 /** As forms and templates leave what is not used. */
 function isBlank(key: string, value: unknown): boolean {
+  // Goose writes an empty list for "all".
+  if (key === "available_tools" && Array.isArray(value)) return value.length === 0;
   // A list of tools that is not one must not pass for "all".
   if (/tools$/i.test(key)) return value === null;
   return value === null || value === "" || (isObject(value) && Object.keys(value).length === 0);
@@ -130,7 +182,12 @@ export function translate(raw: RawEntry): RawEntry {
     if (!isRepeated) entry.set(own, rewriteVariables(value, holdsValues(key)));
   }
 
-  const { onlyTools, oauth } = Object.fromEntries(entry);
+  const { onlyTools, oauth, env = {}, env_keys: names } = Object.fromEntries(entry);
+  // Goose's list of variables to pass on.
+  if (Array.isArray(names) && isObject(env)) {
+    entry.set("env", { ...Object.fromEntries(names.map((name) => [name, `\${${name}}`])), ...env });
+    entry.delete("env_keys");
+  }
   if (Array.isArray(onlyTools) && onlyTools.includes("*")) entry.delete("onlyTools");
   if (typeof oauth === "boolean") entry.delete("oauth");
   if (isObject(oauth)) entry.set("oauth", translateOAuth(oauth));
