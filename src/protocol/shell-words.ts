@@ -1,4 +1,14 @@
+/** Any other program of such a name may be the model's own work. */
+const SHELL = /^(?:(?:\/usr|\/usr\/local|\/opt\/homebrew)?\/bin\/)?(?:ba|z)?sh$/;
+
 /** A command line that a POSIX shell reads as exactly these words. Plain ones stay plain, for the person who reads it. */
 export function quoteWords(words: string[]): string {
   return words.map((word) => (/^[\w@%+:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(" ");
+}
+
+/** A single word is a whole command line, as agents commonly send it. Rules must see what a shell is told to run. */
+export function toScript(words: string[]): string {
+  const [program = "", flag = "", script] = words;
+  if (words.length === 1) return program;
+  return script && words.length === 3 && SHELL.test(program) && /^-l?c$/.test(flag) ? script : quoteWords(words);
 }

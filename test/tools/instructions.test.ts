@@ -69,3 +69,10 @@ test.each([
     warnings: [expect.stringContaining(`is not UTF-8 text (line ${line}); save it as UTF-8`)],
   });
 });
+
+test("AGENTS.override.md takes the place of its own folder's AGENTS.md, unless it is empty", async () => {
+  const bench = workbench({ ".git": "", "AGENTS.md": "outer", "AGENTS.override.md": "", "a/AGENTS.md": "replaced" });
+  bench.put("a/AGENTS.override.md", "mine");
+  const { files } = await readInstructions({ ...bench.boundary, workspace: bench.at("a") });
+  expect(files.map(({ content }) => content)).toEqual(["outer", "mine"]);
+});

@@ -126,6 +126,19 @@ test.each([
   expect(call).toEqual(isPlain ? { type: "toolCall", name: "read", arguments: { path: "f" } } : sent);
 });
 
+test.each([
+  [{ command: "view", view_range: [2, -1] }, "read", { offset: 2 }],
+  [{ command: "create", file_text: "a", old_str: null }, "write", { content: "a" }],
+  [{ command: "str_replace", old_str: "a\n", new_str: "b" }, "edit", { edits }],
+  [{ command: "str_replace", old_str: "a" }, "edit", { edits: [{ oldText: "a", newText: "" }] }],
+  [{ command: "undo_edit" }, undefined, { command: "undo_edit" }],
+])("Anthropic's editor with %j is %s", (sent, meant, args) => {
+  for (const name of ["str_replace_editor", "functions.str_replace_based_edit_tool"]) {
+    const call = { type: "toolCall", name: meant ?? name, arguments: { path: "f", ...args } };
+    expect(mend(name, { path: "f", ...sent })).toEqual(call);
+  }
+});
+
 test("a command that fills a reply is run ten times", () => {
   const content = Array(60).fill({ type: "toolCall", name: "bash", arguments: { command: "echo >> log" } });
   const mended = mendCalls({ content }, toolSpecs(own, 4096), own).content;

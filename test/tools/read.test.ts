@@ -89,3 +89,12 @@ test("a photo with a long header is still an image", async () => {
   const bench = workbench({ f: Buffer.concat([PNG.subarray(0, 33), header, PNG.subarray(33)]) });
   expect((await bench.run("read", { path: "f" })).images[0].mimeType).toBe("image/png");
 });
+
+test.each([
+  ["1\n2\n3\n", { offset: -2 }, "2\n3\n\n[From line 2 to the end.]"],
+  ["1\n2", { offset: -9 }, "1\n2\n\n[From line 1 to the end.]"],
+  ["1\n2\n3", { offset: -2, limit: 1 }, "2\n\n[Lines 2-2 of 3. Go on with offset=3.]"],
+  [`${"line\r\n".repeat(50_000)}last`, { offset: -1 }, "last\n\n[From line 50001 to the end.]"],
+])("a negative offset counts from the end (%#)", async (f, args, text) => {
+  expect(await workbench({ f }).say("read", { path: "f", ...args })).toBe(text);
+});

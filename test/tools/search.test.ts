@@ -99,3 +99,13 @@ test.each([
   await expect(bench.say(tool, args)).rejects.toThrow("The glob takes too long to match");
   expect(await bench.say("find", { pattern: "*b" })).toBe("b");
 });
+
+test.each([
+  ["cat\\|dog", /^f:1: cats\nf:2: dogs\n\n.*taken as "or"/],
+  ["^\\(cat\\|dog\\)s", /^f:1: cats\nf:2: dogs\n\n/],
+  ["ls\\|wc", /^f:3: ls\|wc$/],
+  ["cats \\|\\| dogs", /^No matches.*the sign itself\. For/s],
+  ["^\\|cats", /^No matches/],
+])("grep takes %s as it was meant", async (pattern, found) => {
+  expect(await workbench({ f: "cats\ndogs\nls|wc\nls\n" }).say("grep", { pattern, path: "f" })).toMatch(found);
+});

@@ -2,7 +2,7 @@ import { relative, resolve } from "node:path";
 import type { ContentBlock, Diff, ToolCallUpdate, ToolKind } from "@agentclientprotocol/sdk";
 import { z } from "zod";
 import type { Preview } from "../../../protocol/permission.ts";
-import { quoteWords } from "../../../protocol/shell-words.ts";
+import { toScript } from "../../../protocol/shell-words.ts";
 import { nameTools, prefixOf } from "../../addons/mcp/names.ts";
 import { isWithin } from "../../base/paths.ts";
 import { WRITERS } from "../../sandbox/boundary/denials.ts";
@@ -58,8 +58,6 @@ const RULED_AS: Partial<Record<ToolKind, string[]>> = {
   read: ["read"],
   fetch: ["fetch", "host"],
 };
-/** Any other program of such a name may be the model's own work. */
-const SHELL = /^(?:(?:\/usr|\/usr\/local|\/opt\/homebrew)?\/bin\/)?(?:ba|z)?sh$/;
 
 /** An update leaves out what has not changed. A question about a call often says less than was known already. */
 export function merge(known: Report | undefined, update: Report, agent: AcpAgent): Report {
@@ -201,13 +199,6 @@ export function commandOf(report: Report): string | undefined {
   if (Array.isArray(command)) return toScript(command.map(String));
   if (typeof command !== "string") return undefined;
   return toScript([command, ...(Array.isArray(args) ? args.map(String) : [])]);
-}
-
-/** A single word is a whole command line, as agents commonly send it. Rules must see what a shell is told to run. */
-export function toScript(words: string[]): string {
-  const [program = "", flag = "", script] = words;
-  if (words.length === 1) return program;
-  return script && words.length === 3 && SHELL.test(program) && /^-l?c$/.test(flag) ? script : quoteWords(words);
 }
 
 export function diffsOf({ content }: Report): (Diff & { type: "diff" })[] {

@@ -5,7 +5,7 @@ import type * as acp from "@agentclientprotocol/sdk";
 import { RequestError } from "@agentclientprotocol/sdk";
 import { z } from "zod";
 import { messageOf } from "../../../protocol/failure.ts";
-import { quoteWords } from "../../../protocol/shell-words.ts";
+import { quoteWords, toScript } from "../../../protocol/shell-words.ts";
 import { asShown } from "../../../protocol/terminal-text.ts";
 import { decodeLossily } from "../../base/text.ts";
 import { Batch } from "../../broker/batch.ts";
@@ -18,7 +18,7 @@ import { loadFile } from "../../tools/files/save.ts";
 import { flatten } from "../../tools/files/text.ts";
 import { type Outcome, type Tool, ToolError, type ToolReply } from "../../tools/tool.ts";
 import type { Grant } from "../external/call.ts";
-import { commandOf, diffsOf, inputOf, pathsOf, showFile, toScript } from "./reports.ts";
+import { commandOf, diffsOf, inputOf, pathsOf, showFile } from "./reports.ts";
 import type { AgentCall, Turn } from "./turn.ts";
 
 const NO_CARD = { allowed: false, by: "boundary", detail: "the call has no card to ask on." } as const;

@@ -1,6 +1,7 @@
 import type { AssistantMessage, ToolCall } from "@earendil-works/pi-ai";
+import { isObject } from "../../../protocol/json.ts";
 import type { Step } from "../../../protocol/pipe/extensions.ts";
-import { quoteWords } from "../../../protocol/shell-words.ts";
+import { quoteWords, toScript } from "../../../protocol/shell-words.ts";
 import { schemaOf, type Tool } from "../../tools/tool.ts";
 import { parseLoosely, unfence } from "./loose-json.ts";
 
@@ -51,6 +52,15 @@ const PARAMETER_ALIASES: Record<string, string[]> = {
   id: ["job_id"],
 };
 
+/** Anthropic's editor, under each name that it has had, and Goose's. Its `command` says which tool is meant. */
+const EDITORS = ["str_replace_editor", "str_replace_based_edit_tool", "text_editor"];
+const EDITOR_COMMANDS = new Map([
+  ["view", "read"],
+  ["create", "write"],
+  ["write", "write"],
+  ["str_replace", "edit"],
+]);
+
 /** What a server's parser leaves round a name: `functions.read:0`, `read<|channel|>commentary`. */
 const ROUND_A_NAME = /^(?:functions?|tools?|default_api|repo_browser|container)[.:/]|(?:<\|.*|:\d+|\(\))$/gs;
 const WRAPPERS = ["arguments", "parameters", "args", "input"];
@@ -84,7 +94,7 @@ const RESHAPERS: Record<string, (args: Fields) => Fields> = {
     if (Number(expected_replacements ?? 1) !== 1) return { expected_replacements, ...args };
 
     const { path, encoding, edits = [], ...beside } = args;
-    if (!Array.isArray(edits) || !edits.every(isFields)) return args;
+    if (!Array.isArray(edits) || !edits.every(isObject)) return args;
     if (edits.length > 0 && Object.keys(beside).some((key) => bare(key) !== "replaceall")) return args;
 
     const isPath = (key: string): boolean => key === "path" || isAlias(PARAMETER_ALIASES, "path", bare(key));
@@ -99,11 +109,11 @@ const RESHAPERS: Record<string, (args: Fields) => Fields> = {
 
   bash({ workdir, working_directory, directory, dir_path, cwd, timeout_ms, ...args }) {
     const words = /^\["/.test(String(args.command)) ? parsed(args.command) : args.command;
-    if (Array.isArray(words)) args.command = scriptOf(words.map(String));
+    if (Array.isArray(words)) args.command = toScript(words.map(String));
     if (typeof args.command === "string") args.command = unfence(args.command);
 
     // Were they dropped, the command would run without them.
-    if (isFields(args.env) && typeof args.command === "string") {
+    if (isObject(args.env) && typeof args.command === "string") {
       const settings = Object.entries(args.env).map(([name, value]) => `${name}=${value}`);
       if (settings.length > 0) args.command = `export ${quoteWords(settings)}; ${args.command}`;
       delete args.env;
@@ -130,7 +140,7 @@ const RESHAPERS: Record<string, (args: Fields) => Fields> = {
 /** `own` are Belay's tools, whose parameters a small model is not offered in full. */
 export function mendCalls(message: AssistantMessage, offered: Step["tools"], own: Tool[]): AssistantMessage {
   function mend(sent: ToolCall): ToolCall {
-    const call = withArgumentsRead(sent);
+    const call = withoutEditor(withArgumentsRead(sent), offered);
     const name = nameMeant(call.name, offered);
     const spec = offered.find((tool) => tool.name === name);
     // An extension that reshapes its own arguments gets them as they came.
@@ -171,7 +181,20 @@ function withArgumentsRead(call: ToolCall): ToolCall {
   const { argumentsError = "", ...rest } = call;
   const read = parsed(UNPARSED.exec(argumentsError)?.[1]);
   const [args, other] = read === null ? [{}] : [read].flat();
-  return isFields(args) && other === undefined ? { ...rest, arguments: args as ToolCall["arguments"] } : call;
+  return isObject(args) && other === undefined ? { ...rest, arguments: args as ToolCall["arguments"] } : call;
+}
+
+function withoutEditor(call: ToolCall, offered: Step["tools"]): ToolCall {
+  const isOffered = (name: string): boolean => offered.some((tool) => tool.name === name);
+  if (!EDITORS.map(bare).includes(saidIn(call.name)) || isOffered(nameMeant(call.name, offered))) return call;
+
+  const { command, ...args } = unwrap(call, { properties: {} });
+  const name = EDITOR_COMMANDS.get(String(command));
+  if (!name || !isOffered(name)) return call;
+
+  // That editor deletes the old text if it is given no new one.
+  if (name === "edit" && Object.keys(args).sort().join() === "old_str,path") args.new_str = "";
+  return { ...call, name, arguments: args as ToolCall["arguments"] };
 }
 
 /** The first rule that fits any tool decides, and only if it fits just one. */
@@ -179,7 +202,7 @@ function nameMeant(name: string, offered: Step["tools"]): string {
   const names = offered.map((tool) => tool.name);
   if (names.includes(name)) return name;
 
-  const said = bare(name.trim().replace(ROUND_A_NAME, ""));
+  const said = saidIn(name);
   const rules = [
     (known: string) => bare(known) === said,
     (known: string) => isAlias(TOOL_ALIASES, known, said),
@@ -188,6 +211,10 @@ function nameMeant(name: string, offered: Step["tools"]): string {
   ];
   const [meant = name, other] = rules.map((rule) => names.filter(rule)).find(({ length }) => length > 0) ?? [];
   return other ? name : meant;
+}
+
+function saidIn(name: string): string {
+  return bare(name.trim().replace(ROUND_A_NAME, ""));
 }
 
 function bare(name: string): string {
@@ -203,7 +230,7 @@ function unwrap({ name, arguments: args }: ToolCall, { properties }: Schema): Fi
   if (other || !WRAPPERS.includes(key) || !properties || key in properties) return args;
 
   const inner = parsed(args[key]);
-  return isFields(inner) ? inner : args;
+  return isObject(inner) ? inner : args;
 }
 
 /** Another's tool may take names that it does not list, so there a name changes only to supply a required one. */
@@ -239,7 +266,7 @@ function mendValue(value: unknown, schema: Schema, isOwn: boolean): unknown {
 
   const read = parsed(value);
   const { items, ...shape } = choicesOf(schema).find((choice) => choice.items || choice.properties) ?? {};
-  if (types.includes("object") && isFields(read)) return mendFields(read, shape, isOwn);
+  if (types.includes("object") && isObject(read)) return mendFields(read, shape, isOwn);
   if (
     types.includes("array") &&
     (Array.isArray(read) || (types.length === 1 && !(typeof value === "string" && value.trimStart().startsWith("["))))
@@ -256,7 +283,7 @@ function mendValue(value: unknown, schema: Schema, isOwn: boolean): unknown {
 /** Parsers of XML calls give a list as `{ item: [] }` or `{ 0: …, 1: … }`. */
 function listIn(value: unknown, items: Schema): unknown[] | undefined {
   if (Array.isArray(value)) return items.type === "object" ? value.flat() : value;
-  if (!isFields(value)) return undefined;
+  if (!isObject(value)) return undefined;
 
   const keys = Object.keys(value);
   const isList = keys.join() === "item" || (keys.length > 0 && keys.every((key, index) => key === String(index)));
@@ -264,7 +291,7 @@ function listIn(value: unknown, items: Schema): unknown[] | undefined {
 }
 
 function choicesOf(schema: Schema): Schema[] {
-  return [schema, schema.anyOf, schema.oneOf].flat().filter(isFields);
+  return [schema, schema.anyOf, schema.oneOf].flat().filter(isObject);
 }
 
 /** Empty if the schema does not say. */
@@ -275,14 +302,4 @@ function typesOf(schema: Schema): unknown[] {
 
 function parsed(value: unknown): unknown {
   return typeof value === "string" ? parseLoosely(value) : value;
-}
-
-function isFields(value: unknown): value is Fields {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
-
-function scriptOf(words: string[]): string {
-  const [shell = "", flag = "", script] = words;
-  if (words.length === 1) return shell;
-  return words.length === 3 && /(^|\/)(ba)?sh$/.test(shell) && /^-l?c$/.test(flag) ? String(script) : quoteWords(words);
 }

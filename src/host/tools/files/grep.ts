@@ -24,6 +24,10 @@ const MAX_LIMIT = 5000;
 const MAX_PRINTED_LINES = 20_000;
 const MAX_LINE_LENGTH = 500;
 
+const AS_ALTERNATIVES =
+  'Nothing matched with \\| as the sign itself, so it was taken as "or", which here is a plain |.';
+const AS_SIGN = 'Here \\| is the sign itself. For "or", write a plain |.';
+
 const Args = z.object({
   pattern: SystemText.min(1).describe("A regular expression in ripgrep's syntax, matched within one line"),
   path: SystemText.describe("A folder or file; by default the workspace").optional(),
@@ -46,6 +50,8 @@ type Message =
   | { type: "end" }
   | { type: "summary" };
 
+type Found = { lines: string[]; notes: string[] };
+
 /** No name for a file that is to be left out. */
 type NameOf = (path: string) => string | undefined;
 
@@ -62,6 +68,25 @@ export const grepTool: Tool<Args> = {
 };
 
 async function grep(root: string, args: Args, call: ReadCall, documents: Documents): Promise<Outcome> {
+  let { lines, notes } = await findLines(root, args, call, documents);
+
+  if (lines.length === 0 && !args.literal && args.pattern.includes("\\|")) {
+    const pattern = withAlternatives(args.pattern);
+    if (pattern) ({ lines, notes } = await findLines(root, { ...args, pattern }, call, documents));
+    notes.unshift(pattern ? AS_ALTERNATIVES : AS_SIGN);
+  }
+  return listing(lines.length > 0 ? lines : ["No matches."], [...new Set(notes)], call);
+}
+
+/** GNU grep's `a\|b` and `\(a\|b\)` in ripgrep's syntax. Nothing where the sign itself is meant, as in `a \|\| b`. */
+function withAlternatives(pattern: string): string | undefined {
+  const choices = pattern.split("\\|");
+  const isChoice = (choice: string): boolean => !/^[*+?{]|\||\\$/.test(choice) && !/^(?:[\s^$.*+?]|\\s)*$/.test(choice);
+  if (!choices.every(isChoice) || pattern.includes(" \\| ")) return undefined;
+  return choices.join("|").replace(/\\\(([^()|]+(?:\|[^()|]+)+)\\\)/g, "($1)");
+}
+
+async function findLines(root: string, args: Args, call: ReadCall, documents: Documents): Promise<Found> {
   const { boundary, signal } = call;
   const limit = Math.min(args.limit ?? DEFAULT_LIMIT, MAX_LIMIT);
   const lines: string[] = [];
@@ -140,7 +165,7 @@ async function grep(root: string, args: Args, call: ReadCall, documents: Documen
 
   if (isFull)
     notes.push(`There is more than these ${Math.min(matches, limit)} matches. Narrow the search or raise limit.`);
-  return listing(lines.length > 0 ? lines : ["No matches."], [...new Set(notes)], call);
+  return { lines, notes };
 }
 
 function searchFlags({ pattern, literal, ignoreCase, context, encoding }: Args, limit: number): string[] {

@@ -11,8 +11,10 @@ import { codeOf, explain, foldersFromRepository, isOffLimits } from "./names.ts"
 import { openFile } from "./open.ts";
 import { flatten } from "./text.ts";
 
-/** In the order in which they are read. */
-const NAMES = ["agents.md", "claude.md", "claude.local.md"];
+/** As in Codex, it takes the place of its folder's AGENTS.md, unless it is empty. */
+const OVERRIDE = "agents.override.md";
+/** In the order in which they are read, after one of those two. */
+const CLAUDE_NAMES = ["claude.md", "claude.local.md"];
 /** Only Markdown, so that a mention of `@.env` sends nothing. */
 const IMPORT = /(?<=^|\s)@([^\s@`]{1,300}\.mdc?)(?![\w/-])/giu;
 const CODE = /```.*?```|`[^`\n]*`/gs;
@@ -87,7 +89,9 @@ async function readFrom(folders: string[], vet: (real: string, importer?: string
 function candidatesIn(folder: string, warnings: string[]): string[] {
   try {
     const present = readdirSync(folder).sort();
-    const names = NAMES.flatMap((name) => present.filter((found) => found.toLowerCase() === name));
+    const named = (name: string): string[] => present.filter((found) => found.toLowerCase() === name);
+    const overrides = named(OVERRIDE).filter((name) => inspect(join(folder, name))?.size !== 0);
+    const names = [...(overrides.length > 0 ? overrides : named("agents.md")), ...CLAUDE_NAMES.flatMap(named)];
     if (present.includes(".claude") && inspect(join(folder, ".claude/CLAUDE.md"))) names.unshift(".claude/CLAUDE.md");
     return names.map((name) => join(folder, name));
   } catch (error) {

@@ -36,7 +36,7 @@ const CHUNK_BYTES = 256 * 1024;
 
 const Args = z.object({
   path: FilePath,
-  offset: z.int().min(0).describe("The first line to read, counting from 1").optional(),
+  offset: z.int().describe("The first line to read, counting from 1").optional(),
   limit: z.int().min(1).describe("How many lines to read").optional(),
   page: z.int().min(0).describe("In a document, the page, sheet or slide to start at, instead of offset").optional(),
   asImage: z.boolean().describe("Also look at that page of a PDF, for its figures or layout").optional(),
@@ -51,6 +51,8 @@ type Call = ReadCall & Viewer;
 type Position = { line: number; column: number };
 /** Where a page of the named file starts, and how much it may hold. */
 type Wanted = Position & { name: string; maxLines: number; maxBytes: number };
+
+type Pieces = AsyncIterable<string> | string[];
 
 interface Page {
   text: string;
@@ -109,11 +111,13 @@ export async function readFile(path: string, args: Args, call: Call): Promise<Ou
     }
   }
 
-  const pieces = whole ? [flatten(codec.decode(whole))] : streamText(file, codec, signal);
-  const page = await takePage(pieces, wanted, size <= MAX_COUNTED_BYTES);
+  const pieces = (): Pieces => (whole ? [flatten(codec.decode(whole))] : streamText(file, codec, signal));
+  if (wanted.line < 0) wanted.line = await lineFromEnd(pieces(), wanted);
+  const page = await takePage(pieces(), wanted, size <= MAX_COUNTED_BYTES);
   if (page.totalLines === 0) return { state: "completed", text: "[The file is empty.]" };
 
   const notes = describePage(page, wanted, size);
+  if (!page.next && (args.offset ?? 0) < 0) notes.push(`From line ${wanted.line} to the end.`);
   if (page.text.includes("\uFFFD") && !(whole && codec.preserves(whole))) {
     notes.push(`\uFFFD stands for bytes that are not valid ${codec.name}. ${NAME_THE_ENCODING}`);
   }
@@ -124,6 +128,9 @@ async function showDocument(document: DocumentText, wanted: Wanted, args: Args, 
   const { kind, parts, text } = document;
   if (args.asImage && kind !== "pdf") throw new ToolError(`${wanted.name} is no PDF. ${TO_PDF}`);
   if (text === "") return { state: "completed", text: "[The document has no text.]" };
+
+  if (wanted.line < 0)
+    return await showDocument(document, { ...wanted, line: await lineFromEnd([text], wanted) }, args, pdf);
 
   // An offset past the first line comes from a note, so it wins over a page that was merely left in the call.
   const part = args.page ?? 0;
@@ -194,8 +201,14 @@ async function* streamText(file: FileHandle, codec: Codec, signal: AbortSignal):
   }
 }
 
+/** A negative line counts from the end, as with `tail`. */
+async function lineFromEnd(pieces: Pieces, wanted: Wanted): Promise<number> {
+  const { totalLines = 0 } = await takePage(pieces, { ...wanted, line: 1, column: 1 }, true);
+  return Math.max(totalLines + wanted.line + 1, 1);
+}
+
 /** Takes one page in bounded memory. With `countAll` it reads on to the end, to count the lines. */
-async function takePage(pieces: AsyncIterable<string> | string[], from: Wanted, countAll: boolean): Promise<Page> {
+async function takePage(pieces: Pieces, from: Wanted, countAll: boolean): Promise<Page> {
   let line = 1;
   let open = false;
   let columnsToSkip = from.column - 1;
