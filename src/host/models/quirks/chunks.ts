@@ -169,6 +169,6 @@ function mendUsage(usage: Usage): Usage | undefined {
     prompt_tokens: (input ?? 0) + (isCacheBeside ? cached : 0),
     // Gemini and xAI bill thinking as output, and count it only in the total.
     completion_tokens: (output ?? 0) + (hasClaudesNames || isCacheBeside ? 0 : Math.max(unexplained, 0)),
-    prompt_tokens_details: { cached_tokens: read, cache_write_tokens: written },
+    prompt_tokens_details: { cached_tokens: read ?? 0, cache_write_tokens: written },
   };
 }
