@@ -71,7 +71,7 @@ export const ChannelTokens = z.object({
 });
 export type ChannelTokens = z.infer<typeof ChannelTokens>;
 
-/** For ntfy, `url` may be the server alone, or absent for ntfy.sh. Belay then makes a topic that nobody can guess. */
+/** For ntfy, `url` may be the server alone. Belay then makes a topic that nobody can guess. */
 export const NewChannel = ChannelFields.extend({
   name: ChannelName,
   ...ChannelTokens.shape,

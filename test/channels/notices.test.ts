@@ -121,7 +121,8 @@ test("the commands work with no server, keep a token private, and name the cause
     [["test", "constructor"], "no channel"],
     [["add", "phone", "ntfy", "--url", hook.url], "already"],
     [["add", "other", "webhook"], "url is missing"],
-    [["add", "a b", "ntfy"], "name: expected up to 40 letters"],
+    [["add", "other", "ntfy"], "url"],
+    [["add", "a b", "ntfy", "--url", hook.url], "name: expected up to 40 letters"],
     [["add", "other", "ntfy", "--url", `${hook.url}/a b`], "a topic's address"],
   ];
   for (const [args, cause] of mistakes) {

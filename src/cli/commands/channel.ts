@@ -31,7 +31,7 @@ export function define(command: Command, build: Build): void {
     .description("add a channel; a bot's token is typed unseen or piped in")
     .argument("<name>", "such as phone")
     .addArgument(new Argument("<type>").choices(ChannelType.options))
-    .option("--url <address>", "a webhook, or an ntfy topic or server (default: a new private topic on ntfy.sh)")
+    .option("--url <address>", "a webhook, an ntfy topic, or an ntfy server on which to make a private topic")
     .option("--token", "also read ntfy's access token, or the secret that signs a webhook")
     .option("--token-env <name>", "the variable that holds the token, in place of storing it")
     .option("--app-token-env <name>", "the same for Slack's app-level token")

@@ -63,7 +63,7 @@ export function AddChannel({ folders }: { folders: string[] }): ReactNode {
         )}
       </div>
       {type === "ntfy" && (
-        <TextField label={t("channels.topic")} hint={t("channels.topicHint")} type="url" {...bind("url")} />
+        <TextField label={t("channels.topic")} hint={t("channels.topicHint")} type="url" required {...bind("url")} />
       )}
       {type === "webhook" && <TextField label={t("channels.address")} type="url" required {...bind("url")} />}
       {isChat(type) && (

@@ -45,8 +45,7 @@ export function useContextSize({ state: { context }, extra: { model } }: Convers
 /** How full the model's context is, as a ring. */
 export function ContextMeter({ conversation, onOpen }: { conversation: Conversation; onOpen(): void }): ReactNode {
   const { text, short, share } = useContextSize(conversation);
-  // With the figure that it shows, by which someone who speaks to the page would call it.
-  const label = [t("usage.context.open", { context: text }), short].filter(Boolean).join(" · ");
+  const label = t("usage.context.open", { context: text });
 
   return (
     <Button

@@ -19,9 +19,9 @@ export const channels = {
   type: "Service",
   name: "Name",
   appToken: "App-level token",
-  topic: "Server or topic (optional)",
+  topic: "Server or topic",
   topicHint:
-    "Belay makes a topic that nobody can guess, on ntfy.sh or on your server. A topic that you name has buttons only if its server keeps strangers out.",
+    "Give your server, or the public https://ntfy.sh, whose operators can read what is sent. Belay makes a topic there that nobody can guess. A topic that you name has buttons only if its server keeps strangers out.",
   address: "Address",
   folder: "Folder for its work (optional)",
   folderHint: "Without one, each conversation gets a folder of its own.",

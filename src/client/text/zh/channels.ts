@@ -18,9 +18,9 @@ export const channels = {
   type: "服务",
   name: "名称",
   appToken: "应用级令牌",
-  topic: "服务器或主题（可选）",
+  topic: "服务器或主题",
   topicHint:
-    "Belay 会在 ntfy.sh 或你的服务器上创建一个无法猜到的主题。你自己命名的主题，只有在服务器禁止陌生人读取时才会带按钮。",
+    "填写你的服务器，或公共的 https://ntfy.sh（其运营方能看到发送的内容）。Belay 会在上面创建一个无法猜到的主题。你自己命名的主题，只有在服务器禁止陌生人读取时才会带按钮。",
   address: "地址",
   folder: "工作文件夹（可选）",
   folderHint: "留空时，每个对话使用自己的文件夹。",

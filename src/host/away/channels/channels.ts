@@ -100,7 +100,7 @@ export class Channels {
 
   async add({ name, token, appToken, replace, ...wanted }: NewChannel): Promise<ChannelInfo> {
     const { home, settings, store } = this.#parts;
-    const config = { ...wanted, url: wanted.type === "ntfy" ? withTopic(wanted.url) : wanted.url };
+    const config = { ...wanted, url: wanted.type === "ntfy" && wanted.url ? withTopic(wanted.url) : wanted.url };
     const issues = ChannelConfig.safeParse(config, { reportInput: true }).error?.issues;
     if (issues) throw usageError("INVALID_INPUT", `${explainIssues(ChannelConfig, issues).message}.`);
     if (config.workspace) config.workspace = await resolveFolder(home, config.workspace);

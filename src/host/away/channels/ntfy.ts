@@ -5,7 +5,6 @@ import type { ReadableStream } from "node:stream/web";
 import { z } from "zod";
 import { ask, bearer, joinLines, parseJson, refusalOf, type Transport, type TransportParts } from "./transport.ts";
 
-const PUBLIC_SERVER = "https://ntfy.sh";
 const RANDOM_TOPIC = /^belay-[\da-f]{32}$/;
 /** A phone's push service carries 4,000 bytes of JSON, buttons included. */
 const TEXT_BYTES = 2600;
@@ -19,7 +18,7 @@ const Said = z
   .catch({});
 
 /** A server's address gets a topic that nobody can guess. Any other stays as it is. */
-export function withTopic(url = PUBLIC_SERVER): string {
+export function withTopic(url: string): string {
   return new URL(url).pathname === "/" ? new URL(`belay-${randomBytes(16).toString("hex")}`, url).href : url;
 }
 
