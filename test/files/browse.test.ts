@@ -115,5 +115,5 @@ trailer <</Root 1 0 R>>`;
   writeFiles(app.userHome, { "invoice.pdf": pdf });
 
   expect((await textOf("~/invoice.pdf")).text).toContain("Invoice");
-  await expect(textOf("page10.html")).rejects.toThrow("it is not a PDF, XLSX, DOCX or PPTX file");
+  await expect(textOf("page10.html")).rejects.toThrow("it is not a PDF, XLSX, DOCX, PPTX or OpenDocument file");
 });

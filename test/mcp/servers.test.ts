@@ -101,7 +101,7 @@ test("each broken server says why, and a workspace cannot take a name", async ()
   await host.grant();
   expect((await host.tools()).names()).toEqual([]);
   const causes = [
-    'go in "args"',
+    "no-such-program was not found",
     "still starting",
     'mean "command"',
     "NOT_SET is not set",

@@ -200,6 +200,7 @@ test("a setting that the person makes during a command is offered back, and then
   const running = run("touch up; until [ -e go ]; do sleep 0.02; done; git config user.name B");
   await expect.poll(() => has("project/up")).toBe(true);
   outside("cd project; git config commit.gpgsign true; git config alias.st 'status -s'");
+  await expect.poll(() => outside("git -C project config --local -l")).not.toContain("gpgsign");
   write("project/go", "");
 
   const { alert, restore } = await running;

@@ -1,4 +1,4 @@
-import { type FSWatcher, renameSync, rmSync, watch, writeFileSync } from "node:fs";
+import { type FSWatcher, renameSync, rmSync, type Stats, watch, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import type { Boundary } from "../boundary/boundary.ts";
 import { attempt, inspect, isSmallFile, openReal, readSmallFile } from "../inspect.ts";
@@ -124,12 +124,12 @@ export class SettingsGuard implements Disposable {
     for (const path of this.#files.keys()) this.#look(path);
   }
 
-  #look(path: string): void {
+  #look(path: string, isLastTry = false): void {
     const file = this.#files.get(path);
     const stats = file && inspect(path);
     if (!file || !stats) return;
 
-    const stamp = `${stats.ino} ${stats.size} ${stats.ctimeMs}`;
+    const stamp = stampOf(stats);
     if (stamp === file.stamp) return;
     file.stamp = stamp;
 
@@ -154,7 +154,14 @@ export class SettingsGuard implements Disposable {
     const addresses = without(first, now).filter(({ url, heading }) => url && redirected.has(heading.toLowerCase()));
     const removed = [...without(before, now).filter(({ notable }) => notable), ...addresses];
     const rest = withLines(textOf(without(now, added)), addresses);
-    if (isSettings && notablePart(read(rest)) === notablePart(before)) file.content = rest;
+    const keepsRest = isSettings && notablePart(read(rest)) === notablePart(before);
+
+    // Git may have saved a harmless setting meanwhile, which the undoing must not take with it.
+    if (!isLastTry && stampOf(inspect(path) ?? stats) !== stamp) {
+      this.#look(path, true);
+      return;
+    }
+    if (keepsRest) file.content = rest;
 
     const isUndone = attempt(() => replace(path, file));
     // Which guard sees it first is chance.
@@ -174,6 +181,10 @@ export class SettingsGuard implements Disposable {
       removed: merge(earlier.removed, removed),
     });
   }
+}
+
+function stampOf({ ino, size, ctimeMs }: Stats): string {
+  return `${ino} ${size} ${ctimeMs}`;
 }
 
 function keyOf({ heading, text }: ConfigLine): string {
