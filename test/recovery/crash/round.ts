@@ -35,6 +35,8 @@ export class Round {
   async killOnce() {
     const { app, chat, person, random } = this;
     const victim = !chat && random() < 0.6 ? "extensions" : "host";
+    // At rest, since a trial of the extensions comes and goes in a process of its own as the first turn starts.
+    if (victim === "extensions" && (app.server.result || app.extensionPids().length === 0)) await this.finish();
     const [{ since }] = this.reader.all("SELECT max(seq) AS since FROM events");
     this.reader.close();
 
@@ -87,7 +89,7 @@ export class Round {
     const isUp = !app.server.result;
     const starting = isUp ? undefined : app.serve();
     const server = isUp ? app.server : app.commands.at(-1);
-    let target = server.pid;
+    const target = victim === "host" ? server.pid : app.extensionPids()[0];
     let started = [];
     let killedAt = 0;
     let stopAiming = () => {};
@@ -103,10 +105,6 @@ export class Round {
       await starting;
       if (isUp) await person.pauseInterval(false);
       await person.sendAgain();
-      if (victim === "extensions") {
-        await person.give("api", 1);
-        target = await waitFor("the extensions' process", () => person.look().then(() => app.extensionPids()[0]));
-      }
       // A command is known by its folder, and the extensions' process only as a descendant.
       if (!chat) started = server.descendants();
 
