@@ -27,13 +27,11 @@ function script({ messages }: LoggedRequest): Answer {
   return steps[messages.filter(({ role }) => role === "assistant").length] as Answer;
 }
 
-/** It has run one turn, so that both servers have loaded the same code. */
-async function startServer(): Promise<App> {
-  const app = await startApp({ script, files: { "notes.txt": "A line of the notes, of some length.\n".repeat(800) } });
+/** One turn, so that both servers have loaded the same code. */
+async function warmUp(app: App): Promise<void> {
   const id = await app.start("Go", TERMS);
   await app.answer(await app.waitForApproval(id), "once");
   await app.waitForEnd(id);
-  return app;
 }
 
 async function load(app: App): Promise<void> {
@@ -85,8 +83,11 @@ async function checkThatAllStillWaits(app: App): Promise<void> {
   assert.equal(app.read("log.txt"), "ran\n".repeat(RUNS + 1));
 }
 
-await using idleApp = await startServer();
-await using loadedApp = await startServer();
+const options = { script, files: { "notes.txt": "A line of the notes, of some length.\n".repeat(800) } };
+await using idleApp = await startApp(options);
+await using loadedApp = await startApp(options);
+await warmUp(idleApp);
+await warmUp(loadedApp);
 await load(loadedApp);
 const [idle, loaded] = await Promise.all([watch(idleApp), watch(loadedApp)]);
 
