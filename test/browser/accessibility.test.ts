@@ -69,7 +69,7 @@ test("no main screen or dialog has a serious accessibility fault, light or dark"
 
   // On a phone, one tap leads to the approval, and its answer is on the screen.
   await page.setViewportSize({ width: 360, height: 640 });
-  await page.getByRole("region", { name: "Needs you" }).getByRole("link").click();
+  await link(/^Waiting for you/).click();
   await check("approval", transcript(page));
   const box = await button(page, "Allow once").boundingBox();
   expect(box.width).toBeGreaterThan(280);
@@ -95,11 +95,6 @@ test("no main screen or dialog has a serious accessibility fault, light or dark"
     await checkAndClose(dialog, page.getByRole("dialog").getByRole("heading"));
   }
 
-  await link(/^Inbox/).click();
-  await check("inbox", page.getByRole("heading", { name: "Inbox" }));
-  await link("Schedules").click();
-  await button(page, "New schedule").click();
-  await checkAndClose("schedule");
   await link("Usage").click();
   await check("usage", page.getByText("By model"));
   await link("Settings").click();

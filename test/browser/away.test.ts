@@ -30,6 +30,10 @@ test("a schedule is made in plain words, and its approval and its report are met
 
   await finished.getByRole("link").click();
   await page.getByRole("region", { name: "Receipt" }).getByText("exited 127").waitFor();
+  await button(page, "Take back turn 1 alone").click();
+  await page.getByRole("dialog").getByText("made.txt").waitFor();
+  await page.getByRole("dialog").getByRole("button", { name: "Rewind" }).click();
+  await page.getByText("The changes of turn 1 were taken back. 1 file put back.").waitFor();
   await page.getByRole("link", { name: /^Inbox/ }).click();
   await page.getByText("Nothing needs you").waitFor();
 });
