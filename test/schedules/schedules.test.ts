@@ -1,4 +1,6 @@
 import { createHmac } from "node:crypto";
+import { join } from "node:path";
+import { DatabaseSync } from "node:sqlite";
 import { Webhook } from "standardwebhooks";
 import { expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
@@ -149,4 +151,17 @@ test("the agent can add a schedule only with approval, even in YOLO", async () =
   expect(await app.api.listSchedules()).toMatchObject([
     { prompt: "Report", trigger: { cron: "0 9 * * 1-5" }, workspace: app.workspace },
   ]);
+});
+
+test("a firing that was stored just before a pause still runs, and a waiting webhook is held back", async () => {
+  await using app = await startApp({ script: [say("Done")] });
+  const id = (await app.cli(["schedule", "add", "Do it", "--every", "1d"])).stdout.trim();
+  await app.cli(["schedule", "pause", id]);
+  using database = new DatabaseSync(join(app.home, "belay.db"));
+  const sql =
+    "INSERT INTO firings (schedule_id, key, cause, due_at, state, conversation_id) VALUES (?1, ?2, ?2, 1, 'waiting', ?3)";
+  for (const cause of ["webhook", "time"]) database.prepare(sql).run(id, cause, crypto.randomUUID());
+
+  await app.serve();
+  await waitForStates(app, id, ["waiting", "finished"]);
 });

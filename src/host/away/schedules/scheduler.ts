@@ -105,13 +105,19 @@ export class Scheduler {
     for (const [scheduleId, [firing, ...later]] of Map.groupBy(open, ({ scheduleId }) => scheduleId)) {
       if (atWork >= mostAtWork) return;
       const schedule = firing?.state === "waiting" ? store.schedules.get(scheduleId) : undefined;
-      const next = schedule?.paused ? [firing, ...later].find((one) => one?.cause === "person") : firing;
+      const next = schedule?.paused ? [firing, ...later].find((one) => one && this.#outlastsPause(one)) : firing;
       if (!schedule || next?.state !== "waiting" || later.some(({ state }) => state === "running")) continue;
 
       await startFiring(this.#parts, schedule, next);
       store.feed.announce("schedules");
       atWork++;
     }
+  }
+
+  /** A pause holds back the webhooks and changed files that wait. What had fired for its time, or half started, goes on. */
+  #outlastsPause({ cause, conversationId }: StoredFiring): boolean {
+    const hasBegun = conversationId !== null && this.#parts.store.conversations.get(conversationId) !== undefined;
+    return cause === "person" || cause === "time" || hasBegun;
   }
 
   /** The firing and the stamps that it answers commit together. Changes during a run wait for its end. */
