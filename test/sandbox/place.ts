@@ -108,3 +108,8 @@ export async function serve(listener: RequestListener, socket?: string) {
 export function findBwrap() {
   return process.env.BELAY_BWRAP ?? execFileSync("sh", ["-c", "command -v bwrap"]).toString().trim();
 }
+
+export async function use(tool, args, boundary) {
+  const prepared = await tool.plan(args, { boundary }).prepare();
+  return (await prepared.run({ id: "call", signal: new AbortController().signal, print() {} })).text;
+}
