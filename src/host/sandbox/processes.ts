@@ -111,7 +111,7 @@ interface GroupOptions extends Pick<ProcessOptions, "env" | "cwd"> {
    * gets a moment to notice the end of its input, and another to heed SIGTERM.
    */
   kind: "command" | "server";
-  /** Descriptors from 5 on. */
+  /** Descriptors 5 to 8. */
   more?: Stdio[];
 }
 
@@ -122,14 +122,18 @@ interface GroupOptions extends Pick<ProcessOptions, "env" | "cwd"> {
 export const THROUGH_PIPE = '> >(exec "$0" 2>&- 3>&- 4>&- 5>&- 6>&-)';
 const GRACE = 'command -p sleep 0.3; kill -TERM -- "-$group"; command -p sleep 1.5';
 
-/** It kills the group when 3 closes, as it does when the host dies. A line on 4 says that something was left to kill. */
+/**
+ * It kills the group when 3 closes, as it does when the host dies. A line on 4 says that something was left to kill.
+ * Its own stderr is closed before the program starts, since bash reports there a program that a signal has ended.
+ */
 function supervisor(kind: GroupOptions["kind"]): string {
   return `
 ${kind === "command" ? `exec </dev/null ${THROUGH_PIPE}; exec 2>&1` : ""}
+exec 9>&2 2>/dev/null
 set -m
-{ set +m; exec -- "$@"; } <&0 3<&- 4>&- &
+{ set +m; exec -- "$@"; } <&0 2>&9 3<&- 4>&- 9>&- &
 group=$!
-exec </dev/null >/dev/null 2>&1
+exec </dev/null >/dev/null 9>&-
 {
   set +m
   read -r -u 3
