@@ -4,7 +4,7 @@ import type { ReactNode } from "react";
 import { navigate } from "wouter/use-browser-location";
 import type { ForkRequest } from "../../protocol/library.ts";
 import type { Message } from "../../protocol/messages.ts";
-import { offerDraft } from "../composer/draft.ts";
+import { offerUnsent } from "../composer/unsent.ts";
 import { call } from "../connection/api.ts";
 import { IconButton } from "../controls/button.tsx";
 import { conversationPath } from "../shell/navigation.ts";
@@ -19,7 +19,7 @@ export async function fork({ conversationId, id: messageId }: Message, where: Fo
     params: { conversationId },
     body: { messageId, where },
   });
-  if (draft) offerDraft(conversation.id, draft.text, draft);
+  if (draft) offerUnsent(conversation.id, draft.text, draft);
   navigate(conversationPath(conversation));
 }
 

@@ -1,7 +1,7 @@
 import { type ReactNode, useCallback, useEffect, useState } from "react";
 import type { FileResult } from "../../protocol/changes.ts";
 import { UncoveredNotice } from "../changes/uncovered.tsx";
-import { offerDraft } from "../composer/draft.ts";
+import { offerUnsent } from "../composer/unsent.ts";
 import { call } from "../connection/api.ts";
 import { Button } from "../controls/button.tsx";
 import { Modal } from "../controls/modal.tsx";
@@ -59,7 +59,7 @@ function FileQuestion({ order, turn }: { order: Resend; turn: number }): ReactNo
     if (action.busy) return;
 
     // The message has left the conversation by then, and its editor with it.
-    if (rewound) offerDraft(conversationId, order.text, { files: order.message.content.attachedFiles });
+    if (rewound) offerUnsent(conversationId, order.text, { files: order.message.content.attachedFiles });
     useBranching.setState(({ editing }) => ({ editing: rewound ? undefined : editing }), true);
   }
 

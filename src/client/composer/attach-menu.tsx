@@ -6,7 +6,7 @@ import { Modal } from "../controls/modal.tsx";
 import { FolderBrowser } from "../home/folder-picker.tsx";
 import { useHost } from "../state/host.ts";
 import { t } from "../text/translate.ts";
-import { changeDraft, readDraft } from "./draft.ts";
+import { changeUnsent, readUnsent } from "./unsent.ts";
 import { attachFiles } from "./uploads.ts";
 
 interface AttachMenuProps {
@@ -28,13 +28,13 @@ export const AttachMenu = memo(function AttachMenu({ place, empty, field }: Atta
   }
 
   function attachFolder(folder: string): void {
-    changeDraft(place, { folders: [...new Set([...readDraft(place).folders, folder])] });
+    changeUnsent(place, { folders: [...new Set([...readUnsent(place).folders, folder])] });
     setBrowsing(false);
   }
 
   function type(sign: string): void {
-    const { text } = readDraft(place);
-    changeDraft(place, { text: /\S$/.test(text) ? `${text} ${sign}` : text + sign });
+    const { text } = readUnsent(place);
+    changeUnsent(place, { text: /\S$/.test(text) ? `${text} ${sign}` : text + sign });
   }
 
   return (

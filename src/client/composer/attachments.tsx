@@ -5,7 +5,7 @@ import { Notice } from "../controls/notice.tsx";
 import { folderName, shortPath } from "../text/format.ts";
 import { t } from "../text/translate.ts";
 import { defuse } from "../text/visible.tsx";
-import { changeDraft, type DraftFile } from "./draft.ts";
+import { changeUnsent, type UnsentFile } from "./unsent.ts";
 import { cancelUpload, detachFiles, dismissRefusals, useUploading } from "./uploads.ts";
 
 const FILES_SHOWN = 12;
@@ -13,11 +13,11 @@ const REFUSALS_SHOWN = 3;
 
 interface AttachmentsProps {
   place: string;
-  files: DraftFile[];
+  files: UnsentFile[];
   folders: string[];
 }
 
-/** What the draft carries, and what is on its way there. */
+/** What the unsent message carries, and what is on its way there. */
 export const Attachments = memo(function Attachments({ place, files, folders }: AttachmentsProps): ReactNode {
   const { pending } = useUploading(place);
   const [all, setAll] = useState(false);
@@ -36,7 +36,7 @@ export const Attachments = memo(function Attachments({ place, files, folders }: 
         <FolderTag
           key={folder}
           folder={folder}
-          onRemove={() => changeDraft(place, { folders: folders.filter((other) => other !== folder) })}
+          onRemove={() => changeUnsent(place, { folders: folders.filter((other) => other !== folder) })}
         />
       ))}
       {files.slice(0, limit).map((file) => (

@@ -14,11 +14,11 @@ import { AttachMenu } from "./attach-menu.tsx";
 import { Attachments, Refusals } from "./attachments.tsx";
 import { ChoiceControls, type Choices } from "./choices.tsx";
 import { listCommands } from "./commands.ts";
-import { changeDraft, clearSent, HOME, readDraft, useDraft } from "./draft.ts";
 import { useDropping } from "./dropping.ts";
 import { type Intent, readIntent } from "./intent.ts";
 import { MessageField } from "./message-field.tsx";
 import type { FindFiles } from "./suggestions.ts";
+import { changeUnsent, clearSent, HOME, readUnsent, useUnsent } from "./unsent.ts";
 import { dismissRefusals, refuse, useUploading } from "./uploads.ts";
 
 /** By place: the last text that this window sent. */
@@ -46,7 +46,7 @@ export function Composer(props: ComposerProps): ReactNode {
   const field = useRef<HTMLTextAreaElement>(null);
   const box = useRef<HTMLDivElement>(null);
 
-  const { text, files, folders } = useDraft(place);
+  const { text, files, folders } = useUnsent(place);
   const uploading = useUploading(place).pending.length > 0;
   const dropping = useDropping(place);
   const sending = useAction();
@@ -72,9 +72,9 @@ export function Composer(props: ComposerProps): ReactNode {
   }
 
   function submit(steer: boolean): void {
-    // A picked suggestion changes the draft and submits it in one go.
-    const draft = readDraft(place);
-    const intent = readIntent(commands, draft.text);
+    // A picked suggestion changes the text and submits it in one go.
+    const unsent = readUnsent(place);
+    const intent = readIntent(commands, unsent.text);
     if (!isReady(intent)) return;
 
     if (intent.kind === "no_option") {
@@ -83,24 +83,24 @@ export function Composer(props: ComposerProps): ReactNode {
     }
 
     void sending.run(async () => {
-      const { id } = draft;
+      const { id } = unsent;
       if (intent.kind === "message") {
-        const paths = draft.files.map(({ path }) => path);
+        const paths = unsent.files.map(({ path }) => path);
         await onSend({
           id,
-          text: draft.text,
+          text: unsent.text,
           files: paths,
-          folders: draft.folders,
+          folders: unsent.folders,
           steer: (steer && canSteer) || undefined,
         });
-        clearSent(place, draft);
+        clearSent(place, unsent);
       } else {
         if (intent.kind === "shell") await onShell({ id, command: intent.command });
         if (intent.kind === "command") await intent.run();
-        if (readDraft(place).text === draft.text) changeDraft(place, { text: "" });
+        if (readUnsent(place).text === unsent.text) changeUnsent(place, { text: "" });
       }
 
-      if (intent.kind !== "command") lastSent.set(place, draft.text);
+      if (intent.kind !== "command") lastSent.set(place, unsent.text);
       dismissRefusals(place);
     });
   }

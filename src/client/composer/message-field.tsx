@@ -2,11 +2,11 @@ import { type KeyboardEvent, type ReactNode, type RefObject, useId, useState } f
 import { flushSync } from "react-dom";
 import { t } from "../text/translate.ts";
 import type { Command } from "./commands.ts";
-import { changeDraft } from "./draft.ts";
 import { attachPasted } from "./dropping.ts";
 import { isComposing, isSubmit, isTouchScreen } from "./keys.ts";
 import { SuggestionList } from "./suggestion-list.tsx";
 import { type FindFiles, type Suggestion, useSuggestions } from "./suggestions.ts";
+import { changeUnsent } from "./unsent.ts";
 
 interface MessageFieldProps {
   field: RefObject<HTMLTextAreaElement | null>;
@@ -45,7 +45,7 @@ export function MessageField(props: MessageFieldProps): ReactNode {
   }
 
   function edit(element: HTMLTextAreaElement): void {
-    changeDraft(place, { text: element.value });
+    changeUnsent(place, { text: element.value });
     noteCaret(element);
     setActiveAt({ text: element.value, index: 0 });
     setDismissedAt(undefined);
@@ -53,7 +53,7 @@ export function MessageField(props: MessageFieldProps): ReactNode {
 
   function replace(before: string, after = ""): void {
     flushSync(() => {
-      changeDraft(place, { text: before + after });
+      changeUnsent(place, { text: before + after });
       setCaretAt({ text: before + after, index: before.length });
     });
     field.current?.setSelectionRange(before.length, before.length);

@@ -5,10 +5,10 @@ import { randomId } from "../connection/identity.ts";
 import { protocol } from "../connection/protocol.ts";
 import { uploadFile } from "../files/upload.ts";
 import { language, t } from "../text/translate.ts";
-import { changeDraft, type DraftFile, readDraft, uploadOwner } from "./draft.ts";
+import { changeUnsent, readUnsent, type UnsentFile, uploadOwner } from "./unsent.ts";
 
 const THUMBNAIL_PX = 96;
-/** Thumbnails are stored with the draft, and the browser's storage is small. */
+/** Thumbnails are stored with the unsent message, and the browser's storage is small. */
 const MAX_THUMBNAILS = 24;
 
 export interface PendingUpload {
@@ -39,7 +39,7 @@ export async function attachFiles(place: string, files: File[]): Promise<void> {
   dismissRefusals(place);
   if (files.length === 0) return;
 
-  if (readDraft(place).files.length + read(place).pending.length + files.length > protocol.maxAttachedFiles) {
+  if (readUnsent(place).files.length + read(place).pending.length + files.length > protocol.maxAttachedFiles) {
     refuse(place, t("composer.attach.tooMany", { limit: protocol.maxAttachedFiles.toLocaleString(language) }));
     return;
   }
@@ -59,9 +59,9 @@ export function cancelUpload(place: string, { id, canceler }: PendingUpload): vo
   changePending(place, (pending) => pending.filter((other) => other.id !== id));
 }
 
-export async function detachFiles(place: string, files: DraftFile[]): Promise<void> {
+export async function detachFiles(place: string, files: UnsentFile[]): Promise<void> {
   const params = { conversationId: uploadOwner(place) };
-  changeDraft(place, { files: readDraft(place).files.filter((file) => !files.includes(file)) });
+  changeUnsent(place, { files: readUnsent(place).files.filter((file) => !files.includes(file)) });
 
   for (const { path, borrowed } of files) {
     // One that cannot be removed now goes with its conversation, or with the host's sweep.
@@ -84,10 +84,10 @@ async function transfer(place: string, owner: ConversationId, file: File, upload
 
   try {
     const { path } = await uploadFile(owner, file, { signal, onProgress });
-    const thumbnail = readDraft(place).files.length < MAX_THUMBNAILS ? await drawThumbnail(file) : undefined;
+    const thumbnail = readUnsent(place).files.length < MAX_THUMBNAILS ? await drawThumbnail(file) : undefined;
 
     if (signal.aborted) await detachFiles(place, [{ path }]);
-    else changeDraft(place, { files: [...readDraft(place).files, { path, thumbnail }] });
+    else changeUnsent(place, { files: [...readUnsent(place).files, { path, thumbnail }] });
   } catch (error) {
     if (signal.aborted) return;
 

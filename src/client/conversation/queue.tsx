@@ -1,8 +1,8 @@
 import { ArrowUp, Clock, CornerDownRight, Paperclip, X } from "lucide-react";
 import { type KeyboardEvent, type ReactNode, useState } from "react";
 import type { Conversation, QueueChange, QueuedMessage } from "../../protocol/conversations.ts";
-import { offerDraft } from "../composer/draft.ts";
 import { isComposing, isSubmit } from "../composer/keys.ts";
+import { offerUnsent } from "../composer/unsent.ts";
 import { call } from "../connection/api.ts";
 import { Button, IconButton } from "../controls/button.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
@@ -34,7 +34,7 @@ export function Queue({ conversation, canSteer }: { conversation: Conversation; 
   async function sendNow(message: QueuedMessage): Promise<void> {
     await remove(message.id);
     await call("sendMessage", { params: { conversationId }, body: message }).catch((error) => {
-      offerDraft(conversationId, message.text, message);
+      offerUnsent(conversationId, message.text, message);
       throw error;
     });
   }

@@ -12,9 +12,9 @@ import { routesFor } from "../agents/offer.ts";
 import { AssistantPicker, loadAssistants } from "../assistants/assistant-picker.tsx";
 import type { ChoiceChange } from "../composer/choices.tsx";
 import { Composer } from "../composer/composer.tsx";
-import { changeDraft, forgetDraft, HOME, readDraft } from "../composer/draft.ts";
 import { findModel } from "../composer/model-picker.tsx";
 import type { FindFiles } from "../composer/suggestions.ts";
+import { changeUnsent, forgetUnsent, HOME, readUnsent } from "../composer/unsent.ts";
 import { call } from "../connection/api.ts";
 import { conversationPath } from "../shell/navigation.ts";
 import { isUsable } from "../state/host.ts";
@@ -76,9 +76,9 @@ export function NewConversation({ status, firstAgent }: { status: Status; firstA
   }
 
   function open(message?: OutgoingMessage): Promise<Conversation> {
-    // The id lasts until the draft changes, so sending it again makes no second conversation.
-    const { reserved, files, id: draftId } = readDraft(HOME);
-    const id = reserved && files.length > 0 ? reserved : (draftId as ConversationId);
+    // The id lasts until the message changes, so sending it again makes no second conversation.
+    const { reserved, files, id: unsentId } = readUnsent(HOME);
+    const id = reserved && files.length > 0 ? reserved : (unsentId as ConversationId);
     const settings = { assistant: assistant?.id, agent: agent.id, model, thinking, mode, network, workspace };
     return call("createConversation", { body: { id, ...settings, message } });
   }
@@ -92,9 +92,9 @@ export function NewConversation({ status, firstAgent }: { status: Status; firstA
     await call("runShell", { params: { conversationId: conversation.id }, body });
 
     // A command takes no attachments, so they wait for the first message.
-    const { files, folders } = readDraft(HOME);
-    changeDraft(conversation.id, { files, folders });
-    forgetDraft(HOME);
+    const { files, folders } = readUnsent(HOME);
+    changeUnsent(conversation.id, { files, folders });
+    forgetUnsent(HOME);
     navigate(conversationPath(conversation));
   }
 

@@ -2,7 +2,7 @@ import { type ReactNode, useCallback, useEffect, useState } from "react";
 import type { FileResult, RewindGoal, RewindPreview, RewindWhat } from "../../protocol/changes.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import { UncoveredNotice } from "../changes/uncovered.tsx";
-import { offerDraft } from "../composer/draft.ts";
+import { offerUnsent } from "../composer/unsent.ts";
 import { call } from "../connection/api.ts";
 import { Button, Spinner } from "../controls/button.tsx";
 import { Checkbox, Segments } from "../controls/fields.tsx";
@@ -39,7 +39,7 @@ function Steps({ conversationId, goal }: GoalProps): ReactNode {
     try {
       const result = await call("rewind", { params: { conversationId }, body: { goal, fingerprint, ...choice } });
       useRewinding.setState({ result });
-      if (turns > 0 && result.failed.length === 0) offerDraft(conversationId, text, { files });
+      if (turns > 0 && result.failed.length === 0) offerUnsent(conversationId, text, { files });
 
       if (hasSurprises(result, choice)) setPartial(result);
       else close();

@@ -1,5 +1,5 @@
 import type { ServerFrame } from "../../protocol/socket.ts";
-import { forgetDraft } from "../composer/draft.ts";
+import { forgetUnsent } from "../composer/unsent.ts";
 import { connect } from "../connection/socket.ts";
 import { applyFrame, resumeFollowing } from "./followed.ts";
 import { dropConversation, markFaulted, putConversation, refreshHost, refreshStatus, useHost } from "./host.ts";
@@ -37,7 +37,7 @@ function received(frame: ServerFrame): void {
       break;
     case "removed":
       dropConversation(frame.conversationId);
-      forgetDraft(frame.conversationId);
+      forgetUnsent(frame.conversationId);
       break;
     case "event":
     case "delta":

@@ -16,7 +16,7 @@ export function chosenLanguage(): Language | undefined {
   return TAGS.find((tag) => tag === stored);
 }
 
-/** Reloads the page. Drafts and pending approvals survive that. */
+/** Reloads the page. Unsent messages and pending approvals survive that. */
 export function chooseLanguage(choice: Language | "system"): void {
   localStorage.setItem(KEY, choice);
   location.reload();
