@@ -2,6 +2,7 @@ import { z } from "zod";
 import { AgentOffers } from "./acp.ts";
 import { Changes, RewindWhat } from "./changes.ts";
 import { Rule } from "./config.ts";
+import { DraftOrigin, DraftState } from "./drafts.ts";
 import { Dialog } from "./extensions.ts";
 import { Failure } from "./failure.ts";
 import { ConversationId, MessageId, RunId, RuntimeId } from "./ids.ts";
@@ -35,6 +36,7 @@ export const VariableName = z.string().regex(/^[A-Za-z_]\w*$/, "expected the nam
 export const Extra = z.object({
   workspace: z.string(),
   ownWorkspace: z.boolean().describe("Belay made the folder, and deletes it with the conversation"),
+  draft: DraftOrigin.optional().describe("The agent works on a private copy of the folder"),
   sessionMode: Mode,
   network: z.boolean(),
   model: ModelChoice,
@@ -119,6 +121,7 @@ export const ConversationState = z.object({
   notes: z.array(z.string()).describe("What the agent is to be told at the start of the next run"),
   lastRewind: Rewind.nullable().describe("Since the latest run"),
   undoable: Rewind.nullish().describe("The latest rewind that is not undone, however many turns have followed"),
+  draft: DraftState.optional(),
   usage: Usage,
   context: ContextSize.nullable().describe("How much of the model's context is taken. Null: not known yet"),
   renewal: Renewal,
@@ -245,6 +248,7 @@ export const NewConversation = ConversationChange.extend({
     .optional()
     .describe("With no mode here or in the assistant, start in defaultMode, not default"),
   workspace: Path.optional().describe("An absolute path, or one under ~. Absent: the conversation gets its own"),
+  draft: z.boolean().optional().describe("Work on a private copy of the folder, to be reviewed and applied"),
   message: OutgoingMessage.optional().describe("Starts the first run"),
 });
 export type NewConversation = z.infer<typeof NewConversation>;

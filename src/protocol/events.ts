@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { Changes } from "./changes.ts";
 import { Branch, Extra, QueuedMessage, Rewind, Rights, RunEnd, RunKind, RunOutcome } from "./conversations.ts";
+import { DraftState } from "./drafts.ts";
 import { Evidence, FinalState } from "./effects.ts";
 import { Dialog } from "./extensions.ts";
 import { Failure } from "./failure.ts";
@@ -71,6 +72,7 @@ export const EventBody = z.discriminatedUnion("type", [
   event("rewind.undone", REWIND_END),
   /** Files could not be written. The rewind is `unfinished` if it has changed any. */
   event("rewind.failed", REWIND_END),
+  event("draft.changed", { draft: DraftState }),
   event("error", { failure: Failure }),
   event("note.added", { text: z.string() }),
   event("llm/request", { purpose: Purpose, attempt: Attempt }),

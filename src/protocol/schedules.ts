@@ -32,7 +32,7 @@ export type TriggerPreview = z.infer<typeof TriggerPreview>;
 /** What each of its conversations starts with. */
 export const ScheduleTerms = NewConversation.pick({
   ...{ workspace: true, assistant: true, agent: true, model: true, thinking: true, mode: true },
-  ...{ network: true, env: true, folders: true, allow: true, budget: true },
+  ...{ network: true, env: true, folders: true, allow: true, budget: true, draft: true },
 } as const);
 export type ScheduleTerms = z.infer<typeof ScheduleTerms>;
 

@@ -89,6 +89,8 @@ export function reduceConversation(conversation: Conversation, event: Event): Co
       const lastRewind = type === "rewind.done" || rewind.unfinished ? rewind : null;
       return change(undoable === undefined ? { lastRewind } : { lastRewind, undoable });
     }
+    case "draft.changed":
+      return change({ draft: event.draft });
     case "note.added":
       return change({ notes: [...state.notes, event.text] });
     case "llm/request": {

@@ -1,0 +1,74 @@
+import { z } from "zod";
+import { FileResult } from "../changes.ts";
+import { ApplyRequest, ApplyResult, Draft, DraftComments, DraftDiff, DraftReview } from "../drafts.ts";
+import { Done, type Endpoint, inConversation } from "./endpoint.ts";
+
+export const draftEndpoints = {
+  listDrafts: {
+    method: "GET",
+    path: "/api/drafts",
+    summary: "The drafts that are running or hold work that is not applied, the newest first",
+    query: z.object({ folder: z.string().optional().describe("Only those of this folder, by its real path") }),
+    reply: z.array(Draft),
+  },
+  getDraft: {
+    method: "GET",
+    path: "/api/conversations/:conversationId/draft",
+    summary: "What a draft has changed, and how each file would merge. It changes nothing",
+    params: inConversation,
+    reply: DraftReview,
+  },
+  getDraftDiff: {
+    method: "GET",
+    path: "/api/conversations/:conversationId/draft/diff",
+    summary: "What a draft did to one file",
+    params: inConversation,
+    query: z.object({ path: z.string() }),
+    reply: DraftDiff,
+  },
+  applyDraft: {
+    method: "POST",
+    path: "/api/conversations/:conversationId/draft/apply",
+    summary: "Merge a draft, or a part of it, into its folder",
+    params: inConversation,
+    body: ApplyRequest,
+    reply: ApplyResult,
+  },
+  undoApply: {
+    method: "POST",
+    path: "/api/conversations/:conversationId/draft/undo",
+    summary: "Take the latest apply out of the folder again, and keep what was done there since",
+    params: inConversation,
+    reply: FileResult,
+  },
+  branchDraft: {
+    method: "POST",
+    path: "/api/conversations/:conversationId/draft/branch",
+    summary: "Keep a draft as a new git branch. The work tree, the index and the draft stay as they are",
+    params: inConversation,
+    body: z.strictObject({ name: z.string().min(1).max(200).optional().describe("By default made from its name") }),
+    reply: z.object({ branch: z.string(), commit: z.string() }),
+  },
+  commentOnDraft: {
+    method: "POST",
+    path: "/api/conversations/:conversationId/draft/comments",
+    summary: "Send comments on lines of the diff to the agent, as one message",
+    params: inConversation,
+    body: DraftComments,
+    reply: Done,
+  },
+  resolveDraft: {
+    method: "POST",
+    path: "/api/conversations/:conversationId/draft/resolve",
+    summary: "Put both sides of each conflict into the draft, and start a turn that settles them",
+    params: inConversation,
+    reply: Done,
+  },
+  discardDraft: {
+    method: "DELETE",
+    path: "/api/conversations/:conversationId/draft",
+    summary: "Stop the conversation and drop its draft's work. A later message starts from the folder as it is then",
+    params: inConversation,
+    reply: Done,
+  },
+} as const satisfies Record<string, Endpoint>;
