@@ -64,7 +64,7 @@ test("a new host picks up from the stored entries, runs none of their calls, and
 
   const entries = app.sql("SELECT data FROM agent_entries ORDER BY seq").map(({ data }) => JSON.parse(data));
   expect(entries.map((entry) => entry.message?.role ?? entry.type).filter((kind) => !kind.endsWith("_change"))).toEqual(
-    [...["system", "user", "assistant", "toolResult", "assistant", "user", "assistant"]],
+    [...["system", "custom_message", "user", "assistant", "toolResult", "assistant", "user", "assistant"]],
   );
   expect(entries.map(({ parentId }) => parentId)).toEqual([null, ...entries.slice(0, -1).map(({ id }) => id)]);
 });

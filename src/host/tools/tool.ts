@@ -26,6 +26,8 @@ export interface Tool<Args = unknown> {
   parameters: z.ZodType<Args>;
   /** What the model is shown, for a tool that comes with a JSON Schema. By default it is made from `parameters`. */
   schema?: Record<string, unknown>;
+  /** Parameters that no model is offered. They work all the same, and a result's note names one when it is needed. */
+  rare?: string[];
   /**
    * What a model with a small window is offered instead: a description, and the parameters worth their room. Without
    * it, the description is cut short and the parameters stay.
@@ -163,6 +165,7 @@ type Schema = z.core.JSONSchema.BaseSchema;
 
 /** Every run lists the tools, and converting their schemas would be the slowest part of its start. */
 const converted = new WeakMap<object, Schema>();
+const offered = new WeakMap<object, Schema>();
 
 /** The tools as a model with this window is offered them. Only reads may run side by side. */
 export function toolSpecs(tools: Tool[], contextWindow: number): ToolSpec[] {
@@ -171,7 +174,7 @@ export function toolSpecs(tools: Tool[], contextWindow: number): ToolSpec[] {
     const isSmall = contextWindow <= SMALL_WINDOW;
     if (isSmall && short === "omitted") return [];
 
-    const parameters = schemaOf(tool);
+    const parameters = offeredSchemaOf(tool);
     const full = { name, description, parameters, sequential: tool.category !== "info" };
     if (!isSmall) return full;
 
@@ -195,14 +198,33 @@ export function schemaOf({ schema, parameters }: Tool): Schema {
   return rest;
 }
 
+/** Belay's own tools go without their limits, which the broker checks and a refusal names. */
+function offeredSchemaOf(tool: Tool): Schema {
+  const whole = schemaOf(tool);
+  if (tool.schema) return whole;
+
+  const known = offered.get(whole);
+  if (known) return known;
+
+  const common = Object.entries(whole.properties ?? {}).filter(([name]) => !tool.rare?.includes(name));
+  const shape = shapeOf({ ...whole, properties: Object.fromEntries(common) }, true);
+  offered.set(whole, shape);
+  return shape;
+}
+
 /** Names and types alone. It forbids nothing, so a parameter that a result's note names can still be passed. */
-function shapeOf({ type, enum: choices, properties, required, items }: Schema): Schema {
-  const shapes = Object.entries(properties ?? {}).map(([name, property]) => [name, shapeOf(property as Schema)]);
+function shapeOf(schema: Schema, isDescribed = false): Schema {
+  const { type, enum: choices, properties, required, items, description } = schema;
+  const shape = (part: unknown): Schema => shapeOf(part as Schema, isDescribed);
+  if (!type) return schema;
+
+  const shapes = Object.entries(properties ?? {}).map(([name, property]) => [name, shape(property)]);
   return {
     type,
     ...(choices && { enum: choices }),
+    ...(isDescribed && description && { description }),
     ...(properties && { properties: Object.fromEntries(shapes) }),
     ...(required && { required }),
-    ...(items && { items: shapeOf(items as Schema) }),
+    ...(items && { items: shape(items) }),
   };
 }

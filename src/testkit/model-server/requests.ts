@@ -19,7 +19,10 @@ export interface LoggedRequest {
   model: string;
   key: string | undefined;
   system: string;
+  /** All but the briefings. */
   messages: LoggedMessage[];
+  /** What Belay says of the date, the mode and the like, in order. */
+  briefings: string[];
   /** The names of the tools on offer. */
   tools: string[];
   /** The text of every tool result in the history, in order. */
@@ -62,16 +65,20 @@ interface WireBody {
 
 export function readBody(
   body: WireBody,
-): Pick<LoggedRequest, "model" | "system" | "messages" | "tools" | "toolResults"> {
+): Pick<LoggedRequest, "model" | "system" | "messages" | "briefings" | "tools" | "toolResults"> {
   const isSystem = ({ role }: WireMessage): boolean => role === "system" || role === "developer";
   const all = body.messages ?? [];
   const instructions = [body.system, ...all.filter(isSystem).map((message) => message.content)];
-  const messages = all.filter((message) => !isSystem(message)).flatMap(readMessage);
+  const isBriefing = ({ role, text }: LoggedMessage): boolean =>
+    role === "user" && text.startsWith("<environment>\nDate: ");
+  const said = all.filter((message) => !isSystem(message)).flatMap(readMessage);
+  const messages = said.filter((message) => !isBriefing(message));
 
   return {
     model: body.model ?? "",
     system: instructions.map(textOf).filter(Boolean).join("\n"),
     messages,
+    briefings: said.filter(isBriefing).map(({ text }) => text),
     tools: (body.tools ?? []).map((tool) => tool.function?.name ?? tool.name ?? ""),
     toolResults: messages.filter((message) => message.role === "tool").map((message) => message.text),
   };

@@ -67,7 +67,7 @@ class BuiltinRuntime implements AgentRuntime {
   }
 
   async #perform(task: AgentTask, broker: RunBroker): Promise<Failure | undefined> {
-    const { store, models, meter } = this.#parts;
+    const { store, models, meter, sandbox } = this.#parts;
     const describe = async (): ReturnType<LoopParts["describe"]> => {
       const choice = broker.run.conversation().extra.model;
       const model = await models.resolve(`${choice.id}/${choice.useModel}`, { signal: broker.run.signal });
@@ -80,7 +80,7 @@ class BuiltinRuntime implements AgentRuntime {
 
     await this.#extensions.withHooks({ broker, meter, models, model }, setup, async (hooks) => {
       context.invalidate();
-      const loop = new AgentLoop({ store, meter, broker, context, model, setup, hooks, describe });
+      const loop = new AgentLoop({ store, meter, sandbox, broker, context, model, setup, hooks, describe });
 
       await (hooks ? hooks.during(loop, () => loop.perform(task)) : loop.perform(task));
       failure = loop.failure;

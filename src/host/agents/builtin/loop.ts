@@ -13,16 +13,18 @@ import type { ResolvedModel } from "../../models/models.ts";
 import { estimateText } from "../../models/token-estimate.ts";
 import { HOST_DIED, noticeEvent, type RunHandle } from "../../run/handle.ts";
 import type { Meter } from "../../run/meter.ts";
+import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { Store } from "../../store/store.ts";
 import { noteOfEnd } from "../../tools/bash/jobs.ts";
 import type { AgentTask } from "../driver.ts";
+import { Briefing } from "./briefing.ts";
 import { compactIfFull, compactNow, fitContext, halveResults, isFull, shrinkContext } from "./compaction.ts";
 import type { Context } from "./context.ts";
 import { FolderInstructions } from "./folder-instructions.ts";
 import { callsIn, type EntryBody, entryOf, noteOf } from "./history.ts";
 import { mendCalls } from "./mend-calls.ts";
 import { convertToLlm } from "./pi-internals.ts";
-import { changedChoices, declareTools, inputFor, messageOf, restate } from "./prompt.ts";
+import { changedChoices, declareTools, inputFor, messageOf, restate, withPromptFirst } from "./prompt.ts";
 import { Recorder } from "./recorder.ts";
 import { askForReply, type StreamedReply } from "./reply.ts";
 import { NoSummary, type SummarisedRun, summariseBranch } from "./summaries.ts";
@@ -36,6 +38,7 @@ const SCHEMA_LIMIT_MS = 1000;
 export interface LoopParts {
   store: Store;
   meter: Meter;
+  sandbox: Sandbox;
   broker: RunBroker;
   context: Context;
   model: ResolvedModel;
@@ -55,6 +58,7 @@ export class AgentLoop implements HookedAgent {
   readonly #recorder: Recorder;
   readonly #summaries: SummarisedRun;
   readonly #instructions: FolderInstructions;
+  readonly #briefing: Briefing;
   #model: ResolvedModel;
   /** What the model is offered in this step. */
   #offer: Omit<Step, "messages">;
@@ -69,6 +73,7 @@ export class AgentLoop implements HookedAgent {
     this.#run = broker.run;
     this.#recorder = new Recorder(parts);
     this.#instructions = new FolderInstructions(broker, context, parts.setup.instructions);
+    this.#briefing = new Briefing(parts);
     this.#model = parts.model;
     this.#offer = parts.setup;
 
@@ -115,8 +120,9 @@ export class AgentLoop implements HookedAgent {
     const { hooks, context, setup } = this.#parts;
     if (hooks) return hooks.prompt(input);
 
-    const messages = [...restate(context, setup), messageOf(input)];
-    for (const body of [...changedChoices(context, setup), ...messages.map(entryOf)]) this.#recorder.recordSoon(body);
+    const briefing = await this.#briefing.due(this.#model.definition.contextWindow);
+    const ahead = [...changedChoices(context, setup), ...restate(context, setup).map(entryOf), ...briefing];
+    for (const body of [...ahead, entryOf(messageOf(input))]) this.#recorder.recordSoon(body);
     await this.#loop([]);
   }
 
@@ -222,6 +228,10 @@ export class AgentLoop implements HookedAgent {
       await hooks.emit(event);
       if (event.type === "turn_start" && this.#restated)
         await hooks.emit({ type: "message_end", message: this.#restated });
+      if (event.type === "turn_start" && !this.#recorder.reply) {
+        const briefing = await this.#hostsWork(() => this.#briefing.due(this.#model.definition.contextWindow));
+        if (briefing.length > 0) this.#add(briefing);
+      }
       // A hook may have replaced the reply. What is stored is what runs.
       if (ended?.role === "assistant")
         Object.assign(
@@ -301,6 +311,7 @@ export class AgentLoop implements HookedAgent {
   async #prepareContext(): Promise<void> {
     const told = [this.#shortfalls.at(-1)?.note, this.#parts.meter.takeWarning(this.#run)];
     const gather = async (): Promise<EntryBody[]> => [
+      ...(await this.#briefing.due(this.#model.definition.contextWindow)),
       ...(await this.#instructions.due(this.#model.definition.contextWindow)),
       ...told.flatMap((text) => (text ? noteOf(text) : [])),
     ];
@@ -343,7 +354,7 @@ export class AgentLoop implements HookedAgent {
 
   async #ask(): Promise<StreamedReply> {
     const { hooks, context } = this.#parts;
-    const messages = convertToLlm((await hooks?.context()) ?? context.messages);
+    const messages = convertToLlm(withPromptFirst((await hooks?.context()) ?? context.messages));
     const question = { model: this.#model, messages, reasoning: this.#reasoning };
 
     return this.#hostsWork(() => askForReply(this.#parts, this.#run, question, (edits) => this.#add(edits)));

@@ -7,16 +7,8 @@ import { type Prepared, type Tool, ToolError } from "../../tools/tool.ts";
 import type { Schedules } from "./schedules.ts";
 
 const Parameters = z.object({
-  prompt: z
-    .string()
-    .trim()
-    .min(1)
-    .max(20_000)
-    .describe("The whole task. Each run is a new conversation that knows only this"),
-  when: z
-    .string()
-    .max(200)
-    .describe('Cron, or words such as "every weekday at 9:00", "every 2h" or "tomorrow at 17:30"'),
+  prompt: z.string().trim().min(1).max(20_000).describe("The whole task"),
+  when: z.string().max(200).describe("Cron, or words: every weekday at 9:00"),
   timeZone: z.string().max(100).optional(),
 });
 
@@ -25,7 +17,7 @@ export function scheduleTool(run: RunHandle, load: () => Promise<Schedules>): To
   return {
     name: "schedule",
     category: "mcp",
-    description: "Has a task run later or repeatedly in this folder, when the person asks for that.",
+    description: "Run a task later or repeatedly, if the person asks.",
     parameters: Parameters,
     short: "omitted",
     describe: ({ when }) => when,

@@ -29,12 +29,11 @@ const MAX_COMMAND_BYTES = 120_000;
 const KEEPS_RUNNING = "# Keeps running in the background, with this access, until it is stopped or Belay ends";
 
 const BASICS =
-  "Runs a bash command in the workspace and returns stdout and stderr together. Each call is a new shell with no " +
-  "stdin, and its processes end with it unless background is set. Long output is cut and saved to a file.";
+  "Run a bash command in the workspace. Each call is a new shell with no stdin, whose processes end with it.";
 const CONFINED =
-  "It runs in a sandbox where only the workspace, a private $TMPDIR and a private home are writable, and the person's " +
-  "other files are closed. For more, set readable, writable or outside, with a reason. Just run what needs the internet: the " +
-  "person is asked about each new host. Your commands and jobs share a localhost of their own.";
+  "Just run what needs the internet. Your commands share a localhost of their own. " +
+  "The person's other files are closed. To ask for more, give a reason and a readable or writable path, hosts " +
+  "(their own services: localhost:5432), network (every public host) or outside (no sandbox, as for git push).";
 
 const PARTLY = "It may have partly run: check its effects before you repeat it.";
 const LEFT_BEHIND =
@@ -65,24 +64,15 @@ const Parameters = z.object({
     .positive()
     .max(MAX_TIMEOUT_SECONDS)
     .optional()
-    .describe(`In seconds: ${DEFAULT_TIMEOUT_SECONDS} by default, at most ${MAX_TIMEOUT_SECONDS}`),
-  background: z
-    .boolean()
-    .optional()
-    .describe("Keeps it running as a job after this call, with no timeout, as for a dev server. Do not add &"),
-  wake: z.boolean().optional().describe("With background: end your turn, and you are woken when the job ends"),
-  network: z.boolean().optional().describe("Asks for every public host at once. Leave it out unless there are many"),
-  hosts: z.array(HostName).max(20).optional().describe("Asks for services of the person's machine: localhost:5432"),
-  readable: z.string().optional().describe("Asks the person to let this call read one more file or folder"),
-  writable: z
-    .string()
-    .optional()
-    .describe("Asks the person to let this call write one more file or folder. End it with / to have a folder made"),
-  outside: z
-    .boolean()
-    .optional()
-    .describe("Asks the person to run this one command outside the sandbox, with their logins, as for git push"),
-  reason: z.string().optional().describe("Why more access is needed. The person reads it"),
+    .describe(`Seconds, default ${DEFAULT_TIMEOUT_SECONDS}`),
+  background: z.boolean().optional().describe("Keep it running, as a server. No &"),
+  wake: z.boolean().optional().describe("Wake you when the job ends"),
+  network: z.boolean().optional(),
+  hosts: z.array(HostName).max(20).optional(),
+  readable: z.string().optional(),
+  writable: z.string().optional(),
+  outside: z.boolean().optional(),
+  reason: z.string().optional(),
 });
 type Parameters = z.infer<typeof Parameters>;
 

@@ -11,14 +11,9 @@ const MAX_WAIT_SECONDS = 600;
 const Parameters = z
   .object({
     action: z.enum(["list", "read", "stop"]),
-    id: z.string().max(100).optional().describe("The job, for read and stop"),
-    wait: z.enum(["output", "exit"]).optional().describe("For read: first wait for new output, or for the job's end"),
-    timeout: z
-      .number()
-      .positive()
-      .max(MAX_WAIT_SECONDS)
-      .optional()
-      .describe(`The longest wait in seconds: ${DEFAULT_WAIT_SECONDS} by default, at most ${MAX_WAIT_SECONDS}`),
+    id: z.string().max(100).optional(),
+    wait: z.enum(["output", "exit"]).optional(),
+    timeout: z.number().positive().max(MAX_WAIT_SECONDS).optional(),
   })
   .refine(({ action, id }) => action === "list" || id, "read and stop need the job's id");
 type Parameters = z.infer<typeof Parameters>;
@@ -27,8 +22,7 @@ export function jobsTool(jobs: JobTable): Tool<Parameters> {
   return {
     name: "jobs",
     category: "info",
-    description:
-      "Lists the jobs that bash started with background, reads what one has printed since you last looked, or stops one.",
+    description: "List, read or stop background jobs.",
     parameters: Parameters,
     short: "omitted",
     describe: label,

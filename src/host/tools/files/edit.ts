@@ -25,9 +25,9 @@ const Args = z.strictObject({
   edits: z
     .array(
       z.strictObject({
-        oldText: Text.min(1).describe("Text that occurs exactly once in the file"),
-        newText: Text.describe("What takes its place"),
-        replaceAll: z.boolean().describe("Replace every occurrence").optional(),
+        oldText: Text.min(1),
+        newText: Text,
+        replaceAll: z.boolean().optional(),
       }),
     )
     .min(1)
@@ -46,9 +46,9 @@ interface Match extends Edit {
 export const editTool: Tool<Args> = {
   name: "edit",
   category: "edit",
-  description:
-    "Replace exact text in a file. Every oldText is looked for in the file as it is now, must occur once, and must not overlap another. All edits are made, or none. Put all changes to one file in one call. Write line ends as \\n: the file keeps its own.",
+  description: "Replace exact text in a file. Each oldText must occur once. Put all changes to one file in one call.",
   parameters: Args,
+  rare: ["encoding"],
   short: { description: "Replace exact text in a file. Each oldText must occur once.", parameters: ["path", "edits"] },
   describe: ({ path }) => showName(path),
   plan: (args, { boundary }) => planChange(args.path, boundary, "Edited", (bytes, name) => edit(bytes, name, args)),

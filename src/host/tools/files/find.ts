@@ -10,11 +10,9 @@ const DEFAULT_LIMIT = 1000;
 const MAX_LIMIT = 20_000;
 
 const Args = z.object({
-  pattern: SystemText.min(1).describe(
-    "A glob, such as *.md or src/**/*.test.ts. Start with ./ to match only at the top",
-  ),
-  path: SystemText.describe("A folder; by default the workspace").optional(),
-  limit: z.int().min(1).describe(`The most files; by default ${DEFAULT_LIMIT}`).optional(),
+  pattern: SystemText.min(1),
+  path: SystemText.optional(),
+  limit: z.int().min(1).optional(),
   includeIgnored: IncludeIgnored.optional(),
 });
 type Args = z.infer<typeof Args>;
@@ -22,9 +20,9 @@ type Args = z.infer<typeof Args>;
 export const findTool: Tool<Args> = {
   name: "find",
   category: "info",
-  description:
-    "Find files by name, at any depth. Dotfiles are listed; folders, links, .git and what .gitignore names are not.",
+  description: "Find files at any depth by a glob, such as *.md.",
   parameters: Args,
+  rare: ["limit"],
   short: { description: "Find files by a glob, such as *.md.", parameters: ["pattern"] },
   describe: ({ pattern, path }) => `${showName(pattern)}${path ? ` in ${showName(path)}` : ""}`,
   plan: (args, { boundary }) => planRead(args.path, boundary, (path, call) => find(path, args, call)),

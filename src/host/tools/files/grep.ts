@@ -29,13 +29,13 @@ const AS_ALTERNATIVES =
 const AS_SIGN = 'Here \\| is the sign itself. For "or", write a plain |.';
 
 const Args = z.object({
-  pattern: SystemText.min(1).describe("A regular expression in ripgrep's syntax, matched within one line"),
-  path: SystemText.describe("A folder or file; by default the workspace").optional(),
-  glob: SystemText.describe("Only files that match, such as *.ts or src/**/*.{js,css}").optional(),
+  pattern: SystemText.min(1),
+  path: SystemText.optional(),
+  glob: SystemText.describe("Such as *.ts").optional(),
   ignoreCase: z.boolean().optional(),
-  literal: z.boolean().describe("Take the pattern as plain text").optional(),
-  context: z.int().min(0).max(1000).describe("Lines to show around each match").optional(),
-  limit: z.int().min(1).describe(`The most matching lines; by default ${DEFAULT_LIMIT}`).optional(),
+  literal: z.boolean().optional(),
+  context: z.int().min(0).max(1000).optional(),
+  limit: z.int().min(1).optional(),
   includeIgnored: IncludeIgnored.optional(),
   encoding: EncodingName.optional(),
 });
@@ -58,9 +58,9 @@ type NameOf = (path: string) => string | undefined;
 export const grepTool: Tool<Args> = {
   name: "grep",
   category: "info",
-  description:
-    "Search the content of files, and get path:line: text for each match. Dotfiles and documents (PDF, Office, OpenDocument) are searched; .git, links, other binary files and what .gitignore names are not.",
+  description: "Search files and documents for a regular expression. Skips what .gitignore names.",
   parameters: Args,
+  rare: ["encoding"],
   short: { description: "Search in files for a regular expression.", parameters: ["pattern", "path"] },
   describe: ({ pattern, path }) => `${showName(pattern)}${path ? ` in ${showName(path)}` : ""}`,
   plan: (args, { boundary, documents }) =>

@@ -10,16 +10,17 @@ import { listing, planRead, type ReadCall } from "./reading.ts";
 const DEFAULT_LIMIT = 500;
 
 const Args = z.object({
-  path: SystemText.describe("A folder; by default the workspace").optional(),
-  limit: z.int().min(1).describe(`The most entries; by default ${DEFAULT_LIMIT}`).optional(),
+  path: SystemText.optional(),
+  limit: z.int().min(1).optional(),
 });
 type Args = z.infer<typeof Args>;
 
 export const lsTool: Tool<Args> = {
   name: "ls",
   category: "info",
-  description: "List one folder by name, dotfiles included. Folders end in a slash.",
+  description: "List a folder.",
   parameters: Args,
+  rare: ["limit"],
   short: { description: "List a folder.", parameters: ["path"] },
   describe: ({ path }) => showName(path || "."),
   plan: (args, { boundary }) => planRead(args.path, boundary, (path, call) => list(path, args, call)),

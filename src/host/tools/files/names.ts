@@ -25,7 +25,7 @@ export const SystemText = z
   .max(4096)
   .refine((text) => !text.includes("\0"), "Must not contain a NUL character");
 
-export const FilePath = SystemText.min(1).describe("Absolute, or relative to the workspace");
+export const FilePath = SystemText.min(1);
 
 /** The real path that a typed path stands for. */
 export function locate(typed: string, boundary: Boundary): string {

@@ -36,11 +36,11 @@ const CHUNK_BYTES = 256 * 1024;
 
 const Args = z.object({
   path: FilePath,
-  offset: z.int().describe("The first line to read, counting from 1").optional(),
-  limit: z.int().min(1).describe("How many lines to read").optional(),
-  page: z.int().min(0).describe("In a document, the page, sheet or slide to start at, instead of offset").optional(),
-  asImage: z.boolean().describe("Also look at that page of a PDF, for its figures or layout").optional(),
-  column: z.int().min(0).describe("Only to go on within a very long line").optional(),
+  offset: z.int().describe("First line, from 1").optional(),
+  limit: z.int().min(1).optional(),
+  page: z.int().min(0).describe("First page, sheet or slide").optional(),
+  asImage: z.boolean().describe("See that page as a picture").optional(),
+  column: z.int().min(0).optional(),
   encoding: EncodingName.optional(),
 });
 type Args = z.infer<typeof Args>;
@@ -65,8 +65,9 @@ interface Page {
 export const readTool: Tool<Args> = {
   name: "read",
   category: "info",
-  description: `Read a text file or the text of a document (PDF, Office, OpenDocument), or look at an image (PNG, JPEG, GIF, WebP, BMP, TIFF). Text comes in pieces of at most ${MAX_LINES} lines or ${MAX_BYTES / 1024} KB; a note in brackets at the end says how to go on.`,
+  description: "Read a text file, a document (PDF, Office) or an image.",
   parameters: Args,
+  rare: ["column", "encoding"],
   short: { description: "Read a file, document or image, from the line offset.", parameters: ["path", "offset"] },
   describe: ({ path, offset, page }) =>
     `${showName(path)}${offset && offset > 1 ? ` from line ${offset}` : page ? ` from page ${page}` : ""}`,

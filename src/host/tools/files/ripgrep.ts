@@ -14,7 +14,7 @@ const MAX_RECORD_BYTES = 8 * 1024 * 1024;
 const MAX_COMPLAINT_LENGTH = 2000;
 const TOO_SLOW = "The glob takes too long to match. Use one with fewer wildcards and alternatives.";
 
-export const IncludeIgnored = z.boolean().describe("Also look at what .gitignore leaves out");
+export const IncludeIgnored = z.boolean();
 export const IGNORED_NOTE = "What .gitignore names was left out; includeIgnored takes it in.";
 
 /** An opened folder's anchor, an opened file's descriptor, or the text itself. */

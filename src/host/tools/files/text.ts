@@ -6,10 +6,7 @@ import { ToolError } from "../tool.ts";
 /** How much of a file's start is searched for a NUL, the sign of a binary file. */
 const SNIFF_BYTES = 8192;
 
-export const EncodingName = z
-  .string()
-  .max(40)
-  .describe("Only for a file that is not UTF-8 and has no byte-order mark: windows-1252, gbk, shift_jis, …");
+export const EncodingName = z.string().max(40);
 
 export const NOT_TEXT = "is binary, UTF-32, or UTF-16 without a byte-order mark.";
 export const NAME_THE_ENCODING = 'Pass its encoding as "encoding", such as windows-1252, gbk or shift_jis.';

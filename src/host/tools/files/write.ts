@@ -9,17 +9,16 @@ const BYTE_ORDER_MARK = "\uFEFF";
 
 const Args = z.strictObject({
   path: FilePath,
-  content: Text.describe("The whole file"),
-  encoding: EncodingName.describe("Only to store the file in a given encoding: windows-1252, gbk, utf-8, …").optional(),
-  lineEnds: z.enum(["lf", "crlf"]).describe("Only to convert the file's line ends").optional(),
+  content: Text,
+  encoding: EncodingName.optional(),
+  lineEnds: z.enum(["lf", "crlf"]).optional(),
 });
 type Args = z.infer<typeof Args>;
 
 export const writeTool: Tool<Args> = {
   name: "write",
   category: "edit",
-  description:
-    "Create a file, with any missing folders, or replace all of its content. An existing file keeps its line ends, byte-order mark, encoding and mode. To change part of a file, use edit.",
+  description: "Create a file and its folders, or replace all of it. To change a part, use edit.",
   parameters: Args,
   short: { description: "Create a file, or replace all of it.", parameters: ["path", "content"] },
   describe: ({ path }) => showName(path),
