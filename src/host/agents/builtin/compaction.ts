@@ -11,6 +11,7 @@ import {
   convertToLlm,
   formatFileOperations,
   prepareCompaction,
+  type SessionEntry,
   serializeConversation,
 } from "./pi-internals.ts";
 import { fitSaid, joinParts, partsOf, saidBefore } from "./said.ts";
@@ -117,14 +118,24 @@ function prepare(parts: SummarisedRun, window: number): CompactionPreparation | 
   const { entries } = context.projection;
   const settings = { enabled: true, reserveTokens: reservedIn(window) };
   const room = roomFor("kept", parts, window);
+  const cuttable = withoutLastNotes(context.entries);
 
   for (let keepRecentTokens = room; ; keepRecentTokens /= 2) {
-    const preparation = prepareCompaction(context.entries, { ...settings, keepRecentTokens });
+    const preparation = prepareCompaction(cuttable, { ...settings, keepRecentTokens });
     const keptFrom = entries.findIndex(({ sourceEntry }) => sourceEntry.id === preparation?.firstKeptEntryId);
     const kept = entries.slice(Math.max(keptFrom, 0)).flatMap(({ messages }) => messages);
 
     if (keepRecentTokens < 1 || estimate(kept.filter(({ role }) => role !== "system")) <= room) return preparation;
   }
+}
+
+/** Pi may cut at any note. At one that follows the newest results, the model would lose those unseen. */
+function withoutLastNotes(entries: SessionEntry[]): SessionEntry[] {
+  const last = entries.findLastIndex((entry) => entry.type === "message" && entry.message.role !== "system");
+  const latest = entries[last];
+  const endsInResult = latest?.type === "message" && latest.message.role === "toolResult";
+  const firstNote = entries.findIndex(({ type }, index) => index > last && type === "custom_message");
+  return endsInResult && firstNote > 0 ? entries.slice(0, firstNote) : entries;
 }
 
 async function compactOrWarn(parts: SummarisedRun, occasion: Occasion): Promise<boolean> {
