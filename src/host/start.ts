@@ -19,6 +19,7 @@ import { openSection, openSettings } from "./base/config/settings.ts";
 import { openHome, personIn } from "./base/home.ts";
 import { openLog } from "./base/log/log.ts";
 import { readManifest } from "./base/manifest.ts";
+import { TurnSecrets } from "./base/turn-secrets.ts";
 import type { BrokerParts, ResourceSource } from "./broker/broker.ts";
 import { Broker } from "./broker/broker.ts";
 import { Checkpoints } from "./broker/checkpoints/checkpoints.ts";
@@ -150,7 +151,8 @@ export async function startHost(options: HostOptions): Promise<Host> {
   const backups = keepDailyBackups(home, log, () => store.events.lastSeq() > 0);
   const ownership = new Ownership(home, store);
   const diagnostics = new Diagnostics({ home, env, distFolder, store, log });
-  const waits = new Waits(store, settings);
+  const secrets = new TurnSecrets(home);
+  const waits = new Waits(store, settings, secrets);
   const trust = new Trust(home);
   const skills = new Skills({ home, settings, trust });
   const checkpoints = new Checkpoints(home, settings, log);
@@ -170,7 +172,8 @@ export async function startHost(options: HostOptions): Promise<Host> {
   const own = wireCaller(shared, options, ownSandbox);
   const { sandbox, models, extensions, documents, drivers, defaultMode } = own;
   const callers = new Callers({
-    ...{ store, log, own },
+    ...{ store, settings, log, own, secrets },
+    terminal: isServer || options.harness ? undefined : { ...own.rights, env, flags: options.flags },
     async open(caller) {
       checkRules(caller.allowed ?? [], toolNames());
       return wireCaller(shared, caller, await openSandbox({ env: caller.env, log }));
@@ -197,6 +200,7 @@ export async function startHost(options: HostOptions): Promise<Host> {
   async function tend(): Promise<void> {
     storedJobs.closeAbandoned(log);
     await runner.tendAll();
+    callers.sweep();
     if (!isServer) return;
 
     await wakeConversations(runner, runnerParts);

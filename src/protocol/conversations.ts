@@ -113,7 +113,10 @@ export const ConversationState = z.object({
   turn: z.int().describe("How many messages of the person have started a run"),
   lastMessageId: MessageId.nullable(),
   lastOutcome: RunOutcome.nullable().describe("Anything but finished can be continued. Null during a run"),
-  resumesAt: z.number().optional().describe("When a server continues the turn by itself, once no effect is unknown"),
+  resumesAt: z
+    .number()
+    .optional()
+    .describe("When a server continues the turn by itself, once nothing waits or is unknown"),
   unread: z.boolean().optional().describe("Whether the end of the last turn is in the inbox"),
   waiting: z.int().describe("Approvals and dialogs that wait for an answer"),
   dialog: Dialog.optional(),

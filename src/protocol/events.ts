@@ -102,6 +102,12 @@ export const EventBody = z.discriminatedUnion("type", [
     answer: Answer.optional(),
     lapse: Lapse.optional(),
   }),
+  /** This call gets the answer that a restart kept from an earlier one, and is not asked about. */
+  event("approval.carried", {
+    messageId: MessageId,
+    index: z.int(),
+    from: z.object({ approvalId: ApprovalId, index: z.int() }),
+  }),
   event("dialog.opened", { dialog: Dialog }),
   event("dialog.closed", { dialogId: z.string(), declined: z.boolean() }),
   event("call.started", { ...call, evidence: Evidence.optional(), checkpoints }),

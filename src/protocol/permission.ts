@@ -73,7 +73,7 @@ export const Approval = z.object({
   messageId: MessageId.describe("The tool group"),
   items: z.array(ApprovalItem),
   expiresAt: z.number().nullable(),
-  lasts: z.boolean().optional().describe("It outlives the process that asked. Any other is asked anew after a restart"),
+  lasts: z.boolean().optional().describe("Another process can take up its calls. Those of any other are made again"),
 });
 export type Approval = z.infer<typeof Approval>;
 

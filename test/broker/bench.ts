@@ -1,6 +1,7 @@
 import { onTestFinished } from "vitest";
 import { openSettings } from "../../src/host/base/config/settings.ts";
 import { openHome } from "../../src/host/base/home.ts";
+import { TurnSecrets } from "../../src/host/base/turn-secrets.ts";
 import { Batch } from "../../src/host/broker/batch.ts";
 import { Broker } from "../../src/host/broker/broker.ts";
 import { RunHandle } from "../../src/host/run/handle.ts";
@@ -31,7 +32,7 @@ export function openRun(place, { mode = "yolo", attended = false, tools = [], du
     return place.engine.beforeCall(...args);
   }
   run.rights = { attended };
-  const waits = new Waits(store, settings);
+  const waits = new Waits(store, settings, new TurnSecrets(home));
   const broker = new Broker({
     ...{ home, store, settings, waits, log },
     meter: new Meter(store, undefined, settings),

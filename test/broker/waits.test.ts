@@ -1,4 +1,5 @@
 import { describe, expect, onTestFinished, test } from "vitest";
+import { TurnSecrets } from "../../src/host/base/turn-secrets.ts";
 import { RunHandle } from "../../src/host/run/handle.ts";
 import { closeAbandonedWaits, Waits } from "../../src/host/run/waits.ts";
 import { openDatabase } from "../../src/host/store/open.ts";
@@ -23,7 +24,8 @@ const KINDS = [
 
 describe.each(KINDS)("a wait of kind $kind", ({ kind, request, answer, misfit }) => {
   function ask(limits = {}, attended = true) {
-    const store = new Store(openDatabase(makeHome()), log);
+    const home = makeHome();
+    const store = new Store(openDatabase(home), log);
     onTestFinished(() => store.close());
 
     const extra = { model: { useModel: "m1" } };
@@ -31,7 +33,7 @@ describe.each(KINDS)("a wait of kind $kind", ({ kind, request, answer, misfit })
     const run = new RunHandle(store, { conversationId, runId: crypto.randomUUID(), turn: 1 }, "reply");
     const approvals = { timeoutSeconds: null, closeGraceSeconds: 0, ...limits };
     run.rights = { attended };
-    const waits = new Waits(store, { current: () => ({ approvals }) });
+    const waits = new Waits(store, { current: () => ({ approvals }) }, new TurnSecrets(home));
     const withdrawal = new AbortController();
     const response = waits.ask(run, kind, request, withdrawal.signal);
     const waiting = () => store.conversation(conversationId).state.waiting;

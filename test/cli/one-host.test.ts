@@ -1,5 +1,8 @@
+import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { openHome } from "../../src/host/base/home.ts";
+import { takeWholeBackup } from "../../src/host/store/whole-backup.ts";
 import { startApp } from "../../src/testkit/app.ts";
 import { writeFiles } from "../../src/testkit/folders.ts";
 import { bash, fail, gate, reply, say } from "../../src/testkit/model-server/script.ts";
@@ -99,6 +102,32 @@ test("a script follows its turn through a restart of the server, with the rights
   expect(await terminal.waitForExit()).toMatchObject({ code: 3, stdout: "Done\n" });
   expect(["a.txt", "b.txt", "log.txt"].map((name) => app.exists(name))).toEqual([true, true, false]);
 });
+
+test.each(["in the server", "in its own process"])(
+  "a terminal's turn %s keeps its variables through a crash, on disk only until it is over",
+  async (where) => {
+    const held = gate();
+    const show = bash(`echo "$COLOUR $PATH" > seen.txt; cat "$KEPT"/* >> seen.txt`);
+    await using app = await startApp({ script: [reply(held, say("Lost")), show, say("Done")] });
+    if (where === "in the server") await app.serve();
+    const kept = join(app.home, "turns");
+    const env = { COLOUR: "teal", KEPT: kept, UNNAMED: "a-secret", PATH: `${app.workspace}:${app.env.PATH}` };
+    const terminal = app.spawn(["run", "Go", "--mode", "yolo", "--env", "COLOUR", "--env", "KEPT"], { env });
+    await held.reached;
+    await terminal.kill("SIGKILL");
+    await app.kill();
+
+    expect(readdirSync(kept).map((name) => statSync(join(kept, name)).mode & 0o777)).toEqual([0o600]);
+    takeWholeBackup(openHome(app.env), join(app.root, "backup"));
+    expect(readdirSync(join(app.root, "backup"))).not.toContain("turns");
+
+    await app.serve();
+    await app.waitForSnapshot(await newest(app), ({ runs }) => runs.at(-1).outcome === "finished");
+    expect(app.read("seen.txt")).toContain(`teal ${app.workspace}:`);
+    expect(app.read("seen.txt")).not.toContain("a-secret");
+    await waitFor("the variables to go", () => readdirSync(kept).length === 0);
+  },
+);
 
 test("a terminal whose sleeping turn is rewound in the page exits", async () => {
   await using app = await startApp({ script: [say("First"), fail(429, undefined, { "retry-after": "3600" })] });

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
 import { bash, fail, hang, read, reply, say, write } from "../../src/testkit/model-server/script.ts";
 import { waitFor } from "../../src/testkit/wait.ts";
-import { crash, ENDLESS, statesOf, waitForEffect, waitForOutcome } from "./steps.ts";
+import { crash, ENDLESS, resume, statesOf, waitForEffect, waitForOutcome } from "./steps.ts";
 
 const APPEND = bash("echo once >> log.txt");
 const outcomesOf = ({ runs }) => runs.map(({ outcome }) => outcome);
@@ -116,6 +116,23 @@ test("a turn sleeps through a long Retry-After, says until when, and goes on", a
   expect(runs).toMatchObject([{ outcome: "paused", failure: { code: "RATE_LIMIT" } }, { outcome: "finished" }]);
   expect(runs[1].startedAt).toBeGreaterThanOrEqual(runs[0].failure.retryAt);
   expect(app.read("log.txt")).toBe("once\n");
+});
+
+test("steps count on through a sleep at a card and a rate limit, and only Continue gives new ones", async () => {
+  const limited = fail(429, undefined, { "retry-after": "3600" });
+  const script = [read("a.txt"), APPEND, limited, read("b.txt"), read("c.txt"), say("Done")];
+  await using app = await startApp({ script, config: { limits: { maxSteps: 3 } } });
+  const id = await app.start("Go", { mode: "auto_edit" });
+  const card = await app.waitForApproval(id);
+  await app.restart();
+  await app.answer(card, "once");
+  await app.waitForSnapshot(id, ({ conversation }) => conversation.state.resumesAt);
+  await resume(app, id);
+
+  const { runs } = await app.waitForSnapshot(id, ({ runs }) => runs[1]?.outcome);
+  expect([runs[1].failure?.code, app.model.requests.length]).toEqual(["STEP_LIMIT", 4]);
+  await resume(app, id);
+  await waitForOutcome(app, id, "finished");
 });
 
 test("an outage is waited out for longer each time, until the person stops it", async () => {

@@ -47,7 +47,8 @@ export async function beginTurn(
   }
 
   // The server may have picked the turn up by itself.
-  const isGoing = client.isServer && before.conversation.status === "running";
+  const { status, state } = before.conversation;
+  const isGoing = client.isServer && (status === "running" || state.waiting > 0);
   if (isGoing && !text && !changeFor(flags)) return { id: conversation.id, joined: before };
 
   const { id, attached } = await reopen(client, conversation, flags);

@@ -24,8 +24,8 @@ export class Countdown implements Watcher {
 
     if (event.type === "run.ended" && event.failure && event.resumesAt !== undefined && !isAtRest(conversation)) {
       const time = writeMoment(event.resumesAt);
-      const next =
-        event.outcome === "paused" ? `The turn goes on by itself on ${time}.` : "The server goes on with it.";
+      const soon = `The server goes on with it${conversation.state.waiting > 0 ? " once you have answered" : ""}.`;
+      const next = event.outcome === "paused" ? `The turn goes on by itself on ${time}.` : soon;
       this.#screen.progress(paint("yellow", `${shorten(proseLine(event.failure.message), REASON_CHARS)} ${next}`));
     }
   }

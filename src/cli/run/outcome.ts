@@ -12,8 +12,9 @@ export function reportOutcome(snapshot: Snapshot | undefined, start: TurnStart, 
   const run = runsSince(start, snapshot).at(-1);
   const howToGoOn = `To go on: ${goOnWith}`;
 
-  if (snapshot?.approvals.length) {
-    printNotice(`The turn waits for your approval. To answer: belay attach ${start.id}`);
+  if (snapshot?.conversation.state.waiting) {
+    const wanted = snapshot.approvals.length > 0 ? "approval" : "answer";
+    printNotice(`The turn waits for your ${wanted}. To answer: belay attach ${start.id}`);
     return EXIT.denied;
   }
   if (!snapshot || !run?.outcome) {

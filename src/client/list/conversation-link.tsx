@@ -57,6 +57,7 @@ export const ConversationLink = memo(function ConversationLink({ conversation, c
 function markOf(conversation: Conversation, online: boolean): keyof typeof MARKS | undefined {
   const { status, state } = conversation;
   if (status === "running") return !online ? undefined : state.waiting > 0 ? "waiting" : "running";
+  if (state.waiting > 0) return "waiting";
   if (status === "error") return "failed";
   if (state.unresolved > 0) return "waiting";
   if (state.resumesAt !== undefined) return "sleeping";

@@ -39,7 +39,7 @@ export function ResumeStrip({ conversation: { id, state } }: { conversation: Con
     [id, paused],
   );
   const { hold } = useLoaded(loadBudget).value ?? { hold: paused };
-  if (state.lastOutcome === null || state.lastOutcome === "finished") return null;
+  if (state.lastOutcome === null || state.lastOutcome === "finished" || state.waiting > 0) return null;
 
   const renewal = paused && hold ? RENEWALS[hold.code] : undefined;
   const offer = renewal ?? (state.lastOutcome === "failed" ? RETRY : CONTINUE);

@@ -181,8 +181,8 @@ export class Inbox {
     const { id, state } = conversation;
     const { lastOutcome, resumesAt, unresolved } = state;
     if (!isUnread(conversation) || !lastOutcome || lastOutcome === "stopped") return undefined;
-    // The unknown call stands for the turn, and a queued message follows at once.
-    if (resumesAt !== undefined && (unresolved > 0 || lastOutcome === "finished")) return undefined;
+    // The card or the unknown call stands for the turn, and a queued message follows at once.
+    if (resumesAt !== undefined && (state.waiting + unresolved > 0 || lastOutcome === "finished")) return undefined;
 
     const run = store.runs.ofTurn(id, state.turn).at(-1);
     if (!run) return undefined;

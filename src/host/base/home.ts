@@ -22,6 +22,7 @@ const HOME_PATHS = {
   /** Room that is held back, so that a delete works on a full disk. */
   reserveFile: ".reserve",
   serverFile: "server.json",
+  turns: "turns",
   backups: "backups",
   locks: "locks",
   logs: "logs",

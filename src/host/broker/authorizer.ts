@@ -8,6 +8,7 @@ import { type Prepared, ToolError } from "../tools/tool.ts";
 import type { CallRequest, Proposal, RunBroker } from "./broker.ts";
 import type { CheckpointGuard } from "./checkpoint-guard.ts";
 import { type Asking, describeGrants, flagsFor } from "./policy/rules.ts";
+import { takeUnusedAnswer } from "./unused-answers.ts";
 
 /** A call that has not started this long after it was allowed is decided again. */
 export const VERDICT_LIFETIME_MS = 10 * 60_000;
@@ -113,6 +114,9 @@ export class Authorizer {
     if (earlier?.seal === sealOf(first)) return this.#takeAnswer(first, { answer: earlier.answer });
 
     const { run, parts } = this.#broker;
+    const unused = takeUnusedAnswer(parts.store, run, this.#options.messageId, toItem(first));
+    if (unused) return this.#takeAnswer(first, { answer: unused });
+
     const later = await this.#questionsAfter(first.index);
     const response = await parts.waits.ask(run, "approval", {
       id: newId<ApprovalId>(),
@@ -194,9 +198,11 @@ async function toQuestion(index: number, call: CallRequest, proposal: Proposal, 
   }
 }
 
-function sealOf({ proposal, ruling, basis }: Question): string {
+/** Another agent's call has no basis, and what it writes is only in its preview. */
+function sealOf({ proposal, ruling, preview, basis }: Question): string {
+  const shown = basis ?? preview;
   const reasons = ruling.reasons.map(({ code }) => code);
-  return hash("sha256", JSON.stringify([proposal.fingerprint, proposal.plan.target, basis, reasons, ruling.grants]));
+  return hash("sha256", JSON.stringify([proposal.fingerprint, proposal.plan.target, shown, reasons, ruling.grants]));
 }
 
 function toItem(question: Question): ApprovalItem {

@@ -109,12 +109,13 @@ function readAudit(store: Store, id: ConversationId): AuditEntry[] {
   return entries.sort((one, other) => one.seq - other.seq).map(({ entry }) => entry);
 }
 
-/** Says what became of a call that has no recorded end. It never runs the call. */
-export async function settleFromEvidence(store: Store, call: ToolCall, lapse: Lapse = "restart"): Promise<Settlement> {
+/** Says what became of a call that has no recorded end. It never runs the call. With no `lapse`, its card stays open. */
+export async function settleFromEvidence(store: Store, call: ToolCall, lapse: Lapse | undefined): Promise<Settlement> {
   const { status, operationId, decision } = call;
   // One that was allowed and still waited had begun, and was asking for something further.
   const wasAllowed = decision?.allowed && decision.by !== "agent";
   if (status === "Confirming" && !wasAllowed) {
+    if (!lapse) return { state: "not_started", output: NOT_STARTED };
     return { state: "denied", output: lapseText(lapse), decision: { allowed: false, by: lapse } };
   }
 

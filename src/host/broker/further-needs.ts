@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import pLimit from "p-limit";
 import { messageOf } from "../../protocol/failure.ts";
 import { type ApprovalId, type MessageId, newId } from "../../protocol/ids.ts";
@@ -6,6 +7,7 @@ import type { Need } from "../tools/tool.ts";
 import { takeAnswer } from "./authorizer.ts";
 import type { CallRequest, RunBroker } from "./broker.ts";
 import { type Asking, describeGrants } from "./policy/rules.ts";
+import { takeUnusedAnswer } from "./unused-answers.ts";
 
 /** A command can name hosts without end, so the record keeps only the first. */
 const MAX_RECORDED = 50;
@@ -54,7 +56,8 @@ export class FurtherNeeds implements Disposable {
       const ruling = await this.#broker.ruleOnFurther(call, need);
       const wants = describeNeed(need);
       const decision = ruling.kind === "ask" ? await this.#putToPerson(wants, ruling) : ruling.decision;
-      if (this.record.length < MAX_RECORDED) this.record.push({ wants, decision });
+      // A question that is left open has refused nothing.
+      if (this.record.length < MAX_RECORDED && !this.#broker.run.isAsleep) this.record.push({ wants, decision });
       return decision;
     });
   }
@@ -72,8 +75,12 @@ export class FurtherNeeds implements Disposable {
       preview,
       wants,
       reasons: ruling.reasons,
+      seal: hash("sha256", JSON.stringify([wants, target, preview, ruling.reasons, ruling.grants])),
       always: ruling.grants && describeGrants(ruling.grants),
     };
+    const unused = takeUnusedAnswer(parts.store, run, messageId, item);
+    if (unused) return takeAnswer(this.#broker, { index, ruling }, { answer: unused });
+
     const approval = { id: newId<ApprovalId>(), conversationId: run.conversationId, messageId, items: [item] };
     const response = await parts.waits.ask(run, "approval", approval, this.#ended.signal);
     return takeAnswer(this.#broker, { index, ruling }, response);

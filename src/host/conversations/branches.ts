@@ -5,6 +5,7 @@ import { statusOf } from "../../protocol/jobs.ts";
 import type { Message } from "../../protocol/messages.ts";
 import { type AgentDriver, requireAbility } from "../agents/driver.ts";
 import { titleFrom } from "../base/title.ts";
+import { closeLeftWaits } from "../run/waits.ts";
 import type { Store } from "../store/store.ts";
 import { noteOfEnd } from "../tools/bash/jobs.ts";
 import { firstLine } from "../tools/bash/notes.ts";
@@ -38,6 +39,7 @@ export function pointBelow(store: Store, message: Message): BranchPoint {
 export function moveTo(store: Store, driver: AgentDriver, id: ConversationId, point: BranchPoint): void {
   const { agentPosition, ...branch } = point;
   requireAbility(driver, "branch");
+  closeLeftWaits(store, id);
   store.append({ conversationId: id }, { type: "branch.changed", branch });
   driver.history.moveTo(id, agentPosition);
 

@@ -1,12 +1,18 @@
-import type { Caller } from "../../protocol/caller.ts";
+import { Caller } from "../../protocol/caller.ts";
 import type { Rights } from "../../protocol/conversations.ts";
 import { type BelayError, usageError } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { Mode } from "../../protocol/permission.ts";
 import type { AgentSource } from "../agents/driver.ts";
+import type { Settings } from "../base/config/settings.ts";
 import type { Log } from "../base/log/log.ts";
+import type { TurnSecrets } from "../base/turn-secrets.ts";
 import type { Broker, ResourceSource } from "../broker/broker.ts";
+import { noticeEvent } from "../run/handle.ts";
 import type { Store } from "../store/store.ts";
+import { wakingsLeft } from "./resuming.ts";
+
+const LOST = "The variables of the terminal that began this turn could not be had again. It goes on with the server's.";
 
 /** The parts of a host that depend on a caller's variables and flags. */
 export interface CallerParts {
@@ -19,7 +25,9 @@ export interface CallerParts {
 }
 
 interface Guest {
-  window: string;
+  /** Absent for one from before a restart. */
+  window?: string;
+  caller: Caller;
   parts: CallerParts;
   /** Whether its terminal began the latest run. Until then it has only made ready to. */
   hasBegun: boolean;
@@ -27,14 +35,19 @@ interface Guest {
 
 interface CallersOptions {
   store: Store;
+  settings: Settings;
   log: Log;
+  secrets: TurnSecrets;
   own: CallerParts;
+  /** Set if this process is a terminal's, whose turn a server may have to finish. */
+  terminal?: Caller;
   open(caller: Caller): Promise<CallerParts>;
 }
 
 /**
  * Says whose variables and flags a conversation runs with: this process's, or those of a terminal that has handed its
  * turn to the server. The terminal's hold until it has gone and the turn is over, or somebody else begins a run.
+ * Until then they are also on disk, for the next server.
  */
 export class Callers {
   readonly #options: CallersOptions;
@@ -60,7 +73,38 @@ export class Callers {
     } else if (!(endsSleep && guest?.hasBegun)) {
       this.#drop(id);
     }
+
+    const { secrets, terminal } = this.#options;
+    const caller = this.#guests.get(id)?.caller ?? terminal;
+    if (caller) secrets.write(id, "caller", caller);
+    else secrets.remove(id, "caller");
     return this.of(id);
+  }
+
+  /** Call it before a turn goes on by itself. It brings back a terminal's parts that a restart has taken. */
+  async recall(id: ConversationId): Promise<void> {
+    const { store, secrets, terminal, open, log } = this.#options;
+    const kept = terminal || this.#guests.has(id) ? undefined : secrets.read(id, "caller");
+    if (kept === undefined || !this.#goesOn(id)) return;
+
+    try {
+      const caller = Caller.parse(kept);
+      const parts = await open(caller);
+      if (this.#guests.has(id)) await parts.close();
+      else this.#guests.set(id, { caller, parts, hasBegun: true });
+    } catch (error) {
+      log.warn({ err: error, conversationId: id }, "could not bring back a terminal's variables");
+      const origin = { conversationId: id, runId: store.runs.last(id)?.id };
+      store.append(origin, noticeEvent({ level: "warning", content: LOST }));
+    }
+  }
+
+  /** Deletes what was kept on disk for the turns that are over, whichever process ran them. */
+  sweep(): void {
+    const { store, secrets } = this.#options;
+    for (const id of secrets.holders()) {
+      if (!this.#goesOn(id)) store.transaction(() => this.#goesOn(id) || secrets.remove(id));
+    }
   }
 
   /** Returns the function to call when the window has gone. */
@@ -85,13 +129,14 @@ export class Callers {
       throw error;
     }
     this.#drop(id);
-    this.#guests.set(id, { window, parts, hasBegun: false });
+    this.#guests.set(id, { window, caller, parts, hasBegun: false });
   }
 
   /** Call it when no run is going. */
   async close(): Promise<void> {
     for (const id of this.#guests.keys()) this.#drop(id);
     await Promise.all(this.#closing);
+    this.sweep();
   }
 
   #refuseIfRunning(id: ConversationId): void {
@@ -101,13 +146,15 @@ export class Callers {
 
   #dropIfOver(id: ConversationId): void {
     const guest = this.#guests.get(id);
-    if (!guest || this.#windows.has(guest.window)) return;
+    if (!guest || (guest.window !== undefined && this.#windows.has(guest.window))) return;
+    if (!(guest.hasBegun && this.#goesOn(id))) this.#drop(id);
+  }
 
-    const { store } = this.#options;
+  #goesOn(id: ConversationId): boolean {
+    const { store, settings } = this.#options;
     const { status, state } = store.conversations.get(id) ?? {};
-    const awaitsJob = state?.lastOutcome === "finished" && status !== "running" && store.jobs.mayWake(id);
-    const goesOn = status === "running" || state?.resumesAt !== undefined || awaitsJob;
-    if (!(guest.hasBegun && goesOn)) this.#drop(id);
+    if (status === "running" || state?.resumesAt !== undefined) return true;
+    return store.jobs.awaited(id).some((job) => wakingsLeft(store, settings, id, job) > 0);
   }
 
   #drop(id: ConversationId): void {

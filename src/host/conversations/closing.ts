@@ -14,7 +14,7 @@ import { closeAbandonedWaits, lapseOf } from "../run/waits.ts";
 import { drawBoundary } from "../sandbox/boundary/boundary.ts";
 import type { Store } from "../store/store.ts";
 import { writeReceipt } from "./receipts/receipt.ts";
-import type { Closing } from "./resuming.ts";
+import { type Closing, keepingWaits } from "./resuming.ts";
 import type { Runtimes } from "./runtimes.ts";
 
 interface CloserParts {
@@ -60,7 +60,7 @@ export class RunCloser {
 
     const conversation = store.conversation(id);
     const changeSet = { conversationId: id, id: run.id, seq: run.seq, boundary: drawBoundary(home, conversation) };
-    const known = this.#unstored.get(run.id) ?? closing(run);
+    const known = this.#unstored.get(run.id) ?? keepingWaits(store, run, closing(run));
     try {
       await closeRun(store, runtimes.driver(conversation.type), run, known, {
         ...options,
@@ -96,10 +96,11 @@ export async function closeRun(
 
   const { events, calls } = findUnfinished(store, conversationId, ending);
   for (const { call, event } of calls) {
-    events.push({ ...event, ...(await settleFromEvidence(store, call, lapseOf(ending))) });
+    const lapse = ending.leavesWait ? undefined : lapseOf(ending);
+    events.push({ ...event, ...(await settleFromEvidence(store, call, lapse)) });
   }
   if (failure) {
-    const level = outcome === "paused" ? "warning" : "error";
+    const level = outcome === "paused" || ending.leavesWait ? "warning" : "error";
     if (level === "error") events.push({ type: "error", failure });
     events.push(noticeEvent({ level, content: describeFailure(failure), failure }));
   }
@@ -138,7 +139,7 @@ export function findUnfinished(
   id: ConversationId,
   ending: Ending,
 ): { events: EventBody[]; calls: OpenCall[] } {
-  const events = closeAbandonedWaits(store, id, lapseOf(ending));
+  const events = ending.leavesWait ? [] : closeAbandonedWaits(store, id, lapseOf(ending));
   const calls: OpenCall[] = [];
 
   for (const { id: messageId, type, content } of store.messages.unfinished(id)) {

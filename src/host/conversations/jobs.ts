@@ -10,12 +10,10 @@ import { outputFileOf } from "../sandbox/job-output.ts";
 import type { JobRecords } from "../sandbox/jobs.ts";
 import type { Store } from "../store/store.ts";
 import type { Ownership } from "./ownership.ts";
-import { resumeSettings } from "./resuming.ts";
+import { wakingsLeft } from "./resuming.ts";
 import type { Runner, RunnerParts } from "./runner.ts";
 
 const MOST_LISTED = 24;
-/** Each waking gives the agent a new allowance of steps, so without this a turn could go on for ever. */
-const MOST_WAKINGS_A_TURN = 20;
 
 /** Keeps what becomes of jobs in the store, where it outlives their process. */
 export class StoredJobs implements JobRecords {
@@ -84,22 +82,20 @@ export class StoredJobs implements JobRecords {
   }
 }
 
-/** Goes on with each finished turn whose job has ended. One that was stopped, paused or failed waits for the person. */
-export async function wakeConversations(runner: Runner, { store, settings, log }: RunnerParts): Promise<void> {
+/** Goes on with each finished turn whose job has ended. */
+export async function wakeConversations(runner: Runner, { store, settings, callers, log }: RunnerParts): Promise<void> {
   for (const { conversationId: id, job } of store.jobs.waking()) {
-    const conversation = store.conversations.get(id);
-    if (conversation?.state.lastOutcome !== "finished" || conversation.extra.archived) continue;
-    if (conversation.state.queue.length > 0) continue;
-    if (job.status === "interrupted" && !resumeSettings(settings).afterCrash) continue;
+    const left = wakingsLeft(store, settings, id, job);
+    if (left === 0) continue;
 
-    const runs = store.runs.ofTurn(id, conversation.state.turn);
-    const count = runs.filter(({ kind, outcome }) => kind === "reply" && outcome === "finished").length;
-    if (count > MOST_WAKINGS_A_TURN || !store.jobs.untold(id).some((untold) => untold.id === job.id)) continue;
+    await callers.recall(id);
+    if (!store.jobs.untold(id).some((untold) => untold.id === job.id)) continue;
 
-    const last = count === MOST_WAKINGS_A_TURN ? " No other job will wake it until you send a message." : "";
+    const last = left === 1 ? " No other job will wake it until you send a message." : "";
     const woken = `Background ${job.id} ${statusOf(job)}, so the agent goes on.${last}`;
+    const rights = store.runs.ofTurn(id, store.conversation(id).state.turn).at(-1)?.rights;
     await runner
-      .begin(id, undefined, () => ({ kind: "continue", woken, rights: runs.at(-1)?.rights }))
+      .begin(id, undefined, () => ({ kind: "continue", woken, rights }))
       .catch((error) => {
         if (toFailure(error).layer !== "usage") log.warn({ err: error, conversationId: id }, "could not wake");
       });

@@ -8,6 +8,7 @@ import { lockForOpening, takeSoleUse } from "../base/locks.ts";
 import type { Log } from "../base/log/log.ts";
 import { realPath } from "../base/paths.ts";
 import { noticeEvent } from "../run/handle.ts";
+import { closeLeftWaits } from "../run/waits.ts";
 import { copyChecked, listBackups, restoreAdvice, timeStamp } from "../store/backups.ts";
 import { createPrivate, DATABASE_SUFFIXES, Database, mark, publish } from "../store/database.ts";
 import { MIGRATIONS } from "../store/migrations.ts";
@@ -136,6 +137,7 @@ function distrustUnfinished(store: Store): number {
     const origin = { conversationId };
     const run = store.runs.last(conversationId);
     if (run?.outcome === null) endRun(store, run, type);
+    closeLeftWaits(store, conversationId, "restart");
 
     store.append(origin, { type: "conversation.changed", extra: { sessionMode: "default", allow: [] } });
     store.append(origin, { type: "note.added", text: NOTE });

@@ -2,6 +2,7 @@ import type { Config } from "../../protocol/config.ts";
 import type { Run } from "../../protocol/conversations.ts";
 import type { Failure } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
+import type { Job } from "../../protocol/jobs.ts";
 import type { Approval } from "../../protocol/permission.ts";
 import type { Settings } from "../base/config/settings.ts";
 import type { AnsweredCard } from "../broker/authorizer.ts";
@@ -15,6 +16,9 @@ const STEADY_MS = 10 * 60_000;
 /** Someone who is watching has answered by then, and is spared the time that waking takes. */
 const AWAKE_MS = 20_000;
 
+/** A job that wakes a finished turn gives it a new allowance of steps, so without this it could go on for ever. */
+const MOST_WAKINGS_A_TURN = 20;
+
 const OUTAGE_CODES = ["RATE_LIMIT", "SERVER", "TIMEOUT", "TRANSPORT"];
 const FIRST_OUTAGE_WAIT_MS = 30_000;
 const LONGEST_OUTAGE_WAIT_MS = 30 * 60_000;
@@ -25,6 +29,8 @@ const CRASHES: Failure = {
   message: `Belay crashed ${MOST_CRASHES_IN_A_ROW} times in a row during this turn, so it does not go on by itself.`,
   hint: HOST_DIED.hint,
 };
+
+const STILL_WAITS: Failure = { ...HOST_DIED, hint: "It goes on once you have answered. Nothing that ran is repeated." };
 
 /** How a run ends, and when a server is to go on with its conversation. */
 export type Closing = Ending & { resumesAt?: number };
@@ -50,7 +56,11 @@ export function findSleep(store: Store, id: ConversationId): Sleep | undefined {
   );
   if (isUnderWay) return undefined;
 
-  if (store.approvals.waiting(id).some((open) => open.id === approval.id)) return { run, approval };
+  // Any other question has lost its asker.
+  const isOpen = store.approvals.waiting(id).some((open) => open.id === approval.id);
+  if (store.conversation(id).state.waiting > Number(isOpen)) return undefined;
+  if (isOpen) return { run, approval };
+
   const ended = store.events.last(id, "approval.ended");
   return ended?.approvalId === approval.id && ended.answer ? { run, approval, answer: ended.answer } : undefined;
 }
@@ -87,7 +97,9 @@ export function afterCrash(store: Store, run: Run, config: Config["resume"]): Cl
     if (diedAt - startedAt > STEADY_MS) break;
   }
 
-  if (config.afterCrash && crashes >= MOST_CRASHES_IN_A_ROW) return { outcome: "interrupted", failure: CRASHES };
+  if (config.afterCrash && crashes >= MOST_CRASHES_IN_A_ROW) {
+    return { outcome: "interrupted", failure: CRASHES, leavesWait: true };
+  }
   return afterShutdown(run, config);
 }
 
@@ -100,7 +112,27 @@ export function afterEnding(store: Store, run: Run, ending: Ending, config: Conf
 
 function afterShutdown(run: Run, config: Config["resume"]): Closing {
   const resumesAt = config.afterCrash && run.kind === "reply" ? Date.now() : undefined;
-  return { outcome: "interrupted", failure: HOST_DIED, resumesAt };
+  return { outcome: "interrupted", failure: HOST_DIED, resumesAt, leavesWait: true };
+}
+
+/** What a turn asked the person outlasts Belay. Their answer sets it going again, so this cannot cause a loop. */
+export function keepingWaits(store: Store, run: Run, closing: Closing): Closing {
+  const { waiting } = store.conversation(run.conversationId).state;
+  if (!closing.leavesWait || run.kind !== "reply" || waiting === 0) return { ...closing, leavesWait: false };
+  return { outcome: "interrupted", failure: STILL_WAITS, resumesAt: Date.now(), leavesWait: true };
+}
+
+/** How many steps a turn has taken in its latest runs, as far back as each led to the next with no person's say. */
+export function countSteps(store: Store, { conversationId, turn }: Pick<Run, "conversationId" | "turn">): number {
+  const [first] = store.runs.ofTurn(conversationId, turn);
+  const events = store.events.ofTypes(conversationId, ["llm/request", "run.ended", "resume.canceled"], first?.seq);
+
+  let steps = 0;
+  for (const event of events) {
+    if (event.type === "llm/request") steps += Number(event.purpose === "reply" && event.attempt.outcome === "ok");
+    else if (event.type === "resume.canceled" || event.resumesAt === undefined) steps = 0;
+  }
+  return steps;
 }
 
 /**
@@ -124,6 +156,17 @@ function afterFailure(store: Store, run: Run, failure: Failure, config: Config["
   if (config.outageHours === 0 || resumesAt > since + config.outageHours * 3_600_000) return failed;
 
   return { outcome: "paused", failure: { ...failure, hint: undefined, retryAt: resumesAt }, resumesAt };
+}
+
+/** Zero if the end of this job cannot wake its turn. One that was stopped, paused or failed waits for the person. */
+export function wakingsLeft(store: Store, settings: Settings, id: ConversationId, job: Job): number {
+  const { state, extra } = store.conversations.get(id) ?? {};
+  if (state?.lastOutcome !== "finished" || extra?.archived || state.queue.length > 0) return 0;
+  if (job.status === "interrupted" && !resumeSettings(settings).afterCrash) return 0;
+
+  const runs = store.runs.ofTurn(id, state.turn);
+  const finished = runs.filter(({ kind, outcome }) => kind === "reply" && outcome === "finished").length;
+  return Math.max(0, MOST_WAKINGS_A_TURN + 1 - finished);
 }
 
 /** A run must be closed even while the settings have a mistake. Nothing then goes on by itself. */

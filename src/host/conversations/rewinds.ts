@@ -13,6 +13,7 @@ import type { ConversationId, RunId } from "../../protocol/ids.ts";
 import { requireAbility } from "../agents/driver.ts";
 import type { Reversal } from "../broker/checkpoints/checkpoints.ts";
 import { describeGaps } from "../broker/checkpoints/summary.ts";
+import { closeLeftWaits } from "../run/waits.ts";
 import { drawBoundary } from "../sandbox/boundary/boundary.ts";
 import type { Store } from "../store/store.ts";
 import { type BranchPoint, moveTo, noteOfLaterChanges, pointBefore } from "./branches.ts";
@@ -87,7 +88,11 @@ export class Rewinds {
       const unfinished: Rewind = { ...rewind, unfinished: rewind.undoes ? "undo" : "rewind" };
 
       // Committed before any file changes, so that a rewind that is cut short can be finished or undone.
-      const onStart = (): void => void store.append(origin, { type: "rewind.started", rewind: unfinished });
+      const onStart = (): void =>
+        store.transaction(() => {
+          closeLeftWaits(store, id);
+          store.append(origin, { type: "rewind.started", rewind: unfinished });
+        });
       const result =
         rewind.what === "conversation"
           ? { restored: [], left: [], failed: [] }

@@ -1,6 +1,7 @@
 import type { QueuedMessage, Rights, Run } from "../../protocol/conversations.ts";
 import { conflict, toFailure } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
+import type { Lapse } from "../../protocol/permission.ts";
 import type { Settings } from "../base/config/settings.ts";
 import type { Home } from "../base/home.ts";
 import { KeyedLock } from "../base/locks.ts";
@@ -8,7 +9,7 @@ import type { Log } from "../base/log/log.ts";
 import type { RunBroker } from "../broker/broker.ts";
 import type { Checkpoints } from "../broker/checkpoints/checkpoints.ts";
 import { type Ending, HOST_DIED, type RunHandle } from "../run/handle.ts";
-import { hasExpired } from "../run/waits.ts";
+import { closeLeftWaits, hasExpired } from "../run/waits.ts";
 import type { Store } from "../store/store.ts";
 import { type Callers, takenMeanwhile } from "./callers.ts";
 import { RunCloser } from "./closing.ts";
@@ -104,6 +105,7 @@ export class Runner {
     return this.#lock.run(id, async () => {
       if (this.#active.get(id)?.wentOnByItself) return;
       if (this.#isRunning(id)) throw conflict(RUNNING);
+      if (!window) await this.#parts.callers.recall(id);
       if (!this.#wake(id)) await this.#claimAndStart(id, () => ({ ...this.#nextStep(id), window }));
     });
   }
@@ -173,7 +175,7 @@ export class Runner {
   }
 
   async #tend(id: ConversationId): Promise<void> {
-    const { store, ownership, isServer, log } = this.#parts;
+    const { store, ownership, callers, isServer, log } = this.#parts;
 
     const tend = async (): Promise<void> => {
       if (this.#isShuttingDown || this.#active.has(id)) return;
@@ -189,6 +191,9 @@ export class Runner {
       // Before the second look, so that an answer which comes in between is not missed.
       ownership.claim(id);
       this.#asleep.set(id, sleep);
+      if (!findSleep(store, id)?.answer) return;
+
+      await callers.recall(id);
       this.#wake(id, sleep.run.rights);
     };
     await this.#lock.run(id, tend).catch((error) => {
@@ -214,12 +219,18 @@ export class Runner {
   }
 
   async #goOn(id: ConversationId): Promise<void> {
-    const { store, log } = this.#parts;
+    const { store, callers, log } = this.#parts;
 
     await this.#lock.run(id, async () => {
-      if (this.#isShuttingDown || this.#isRunning(id) || store.conversations.get(id)?.state.resumesAt === undefined)
+      const state = store.conversations.get(id)?.state;
+      if (this.#isShuttingDown || this.#isRunning(id) || state?.resumesAt === undefined) return;
+      if (state.waiting > 0) {
+        if (store.approvals.waiting(id).some(hasExpired)) this.#cancelResume(id, "timeout");
         return;
+      }
+
       try {
+        await callers.recall(id);
         await this.#claimAndStart(id, () => {
           const step = this.#nextStep(id);
           return step.kind === "continue" ? { ...step, rights: store.runs.last(id)?.rights } : step;
@@ -243,10 +254,13 @@ export class Runner {
     throw conflict("The last turn finished, so there is nothing to continue. Send a message.");
   }
 
-  #cancelResume(id: ConversationId): void {
+  #cancelResume(id: ConversationId, lapse?: Lapse): void {
     const { store } = this.#parts;
     if (store.conversation(id).state.resumesAt === undefined) return;
-    store.append({ conversationId: id }, { type: "resume.canceled" });
+    store.transaction(() => {
+      closeLeftWaits(store, id, lapse);
+      store.append({ conversationId: id }, { type: "resume.canceled" });
+    });
   }
 
   /** Claims the conversation and closes what an earlier owner left open. The claim outlasts `work` if it starts a run. */

@@ -9,10 +9,12 @@ import { Batch } from "../broker/batch.ts";
 import { expand, type ResourceSource, type RunBroker } from "../broker/broker.ts";
 import { PLANNING } from "../broker/wording.ts";
 import { type Ending, RunHandle } from "../run/handle.ts";
+import { closeLeftWaits } from "../run/waits.ts";
 import { isStillThere } from "../sandbox/boundary/boundary.ts";
 import { checkWorkspace, enclosingWorkTree } from "../sandbox/boundary/folders.ts";
 import type { Store } from "../store/store.ts";
 import { noteOfEnd } from "../tools/bash/jobs.ts";
+import { countSteps } from "./resuming.ts";
 import type { Runtimes } from "./runtimes.ts";
 
 type ShellTask = { kind: "shell"; command: string };
@@ -50,6 +52,7 @@ export function openRun(
   request: RunRequest,
   rights: Rights,
 ): OpenRun {
+  closeLeftWaits(store, id);
   const conversation = store.conversation(id);
   const message = messageOf(request);
   const { runtimeId, generation, agent, warned } = runtimes.acquire(conversation);
@@ -57,6 +60,7 @@ export function openRun(
   const origin = { conversationId: id, runtimeId, generation, runId: newId<RunId>(), turn };
   const run = new RunHandle(store, origin, RUN_KINDS[request.kind], warned);
   run.rights = rights;
+  if (request.kind === "continue") run.earlierSteps = countSteps(store, origin);
   const askedIn = (message ? undefined : store.messages.lastFromPerson(id)?.id) ?? newId<MessageId>();
 
   const { notes, lastRewind } = conversation.state;
@@ -86,6 +90,7 @@ export function reopenRun(
   const { runtimeId, generation, agent, warned } = runtimes.acquire(store.conversation(conversationId));
   const run = new RunHandle(store, { conversationId, runtimeId, generation, runId, turn }, kind, warned);
   run.rights = rights;
+  run.earlierSteps = countSteps(store, asleep);
   return { run, agent, task: { kind: "continue", answered } };
 }
 

@@ -16,7 +16,7 @@ export interface Ending {
   failure?: Failure;
   /** What ends an open wait, where the outcome does not say. */
   lapse?: Lapse;
-  /** Only this process's part is over. An approval that lasts stays open, and so does the run in the store. */
+  /** Only this process's part is over. A wait stays open, and with an approval that lasts, so does the run. */
   leavesWait?: boolean;
 }
 
@@ -32,8 +32,10 @@ export class RunHandle {
   readonly origin: RunOrigin;
   readonly kind: RunKind;
   rights: Rights = { attended: true };
-  /** Set once it has left an approval open. The calls that have not started then belong to whoever takes the run up. */
+  /** Set once it has left a wait open. The calls that have not started then belong to whoever takes up or closes the run. */
   isAsleep = false;
+  /** Those that the turn has taken since a person last set it going. They count against its limit. */
+  earlierSteps = 0;
   readonly #store: Store;
   readonly #warned: Set<string>;
   readonly #noticed = new Set<string>();

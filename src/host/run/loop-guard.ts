@@ -33,13 +33,17 @@ interface Seen {
 export class LoopGuard {
   readonly #failures = new Map<string, number>();
   #worst = { tool: "", count: 0 };
-  #steps = 0;
+  #steps: number;
   /** The calls of the step under way. */
   #current: Seen[] = [];
   /** The latest different steps, the newest first, each with the count of steps when it was last taken. */
   #earlier: { calls: Seen[]; last: number }[] = [];
   #closed = 0;
   #hasWarned = false;
+
+  constructor(earlierSteps = 0) {
+    this.#steps = earlierSteps;
+  }
 
   noteCall(call: EndedCall): void {
     const key = keyOf(call);

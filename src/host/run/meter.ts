@@ -93,7 +93,7 @@ export class Meter {
   }
 
   #loopGuard(run: RunHandle): LoopGuard {
-    const guard = this.#loopGuards.get(run) ?? new LoopGuard();
+    const guard = this.#loopGuards.get(run) ?? new LoopGuard(run.earlierSteps);
     this.#loopGuards.set(run, guard);
     return guard;
   }

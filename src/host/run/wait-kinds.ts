@@ -1,7 +1,8 @@
+import { hash } from "node:crypto";
 import type { Event, EventBody } from "../../protocol/events.ts";
 import type { Dialog, DialogAnswer } from "../../protocol/extensions.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
-import type { Answer, Approval, Lapse } from "../../protocol/permission.ts";
+import type { Answer, Approval, ApprovalItem, Lapse } from "../../protocol/permission.ts";
 import type { Store } from "../store/store.ts";
 
 /** What a run can ask a person. Requests and answers are plain data. */
@@ -26,6 +27,10 @@ interface Definition<Kind extends WaitKind> {
   stored(store: Store, id: ConversationId): RequestOf<Kind>[];
   /** Set if the closing event holds the answer, so that any process can give it. */
   answerIn?(event: Event, request: RequestOf<Kind>): AnswerOf<Kind> | undefined;
+  /** For a kind with no `answerIn`: what an answer is kept for, outside the store, once its asker has died. */
+  seal?(request: RequestOf<Kind>): string;
+  /** What the agent is told of an answer that comes after a restart has ended the run which asked. */
+  told(request: RequestOf<Kind>, answer: AnswerOf<Kind>): string;
   /** Says what is wrong with an answer, if anything is. */
   check(request: RequestOf<Kind>, answer: AnswerOf<Kind>): string | undefined;
   missing: string;
@@ -47,6 +52,7 @@ export const WAIT_KINDS: { [Kind in WaitKind]: Definition<Kind> } = {
     stored: (store, id) => store.approvals.waiting(id),
     answerIn: (event, { id }) =>
       event.type === "approval.ended" && event.approvalId === id ? event.answer : undefined,
+    told: ({ items }, answer) => items.map((item) => tellOfItem(item, answer)).join("\n"),
     check({ items }, { except }) {
       const stray = except?.find((index) => !items.some((item) => item.index === index));
       return stray === undefined ? undefined : `The approval has no item ${stray}.`;
@@ -55,7 +61,7 @@ export const WAIT_KINDS: { [Kind in WaitKind]: Definition<Kind> } = {
   },
 
   // A conversation's state holds one dialog, so the asker puts them one at a time. What is typed into it may be
-  // a key, and is not stored.
+  // a key, and is in no event.
   dialog: {
     opened: (dialog) => ({ type: "dialog.opened", dialog }),
     closed: ({ id }, { answer = null }) => ({ type: "dialog.closed", dialogId: id, declined: answer === null }),
@@ -63,6 +69,9 @@ export const WAIT_KINDS: { [Kind in WaitKind]: Definition<Kind> } = {
       const { dialog } = store.conversation(id).state;
       return dialog ? [dialog] : [];
     },
+    seal: ({ id: _id, ...shown }) => hash("sha256", JSON.stringify(Object.entries(shown).sort())),
+    told: ({ extension, title }) =>
+      `The person has answered "${title}" from ${extension}, which gets that answer when it next asks the same.`,
     check({ kind, options }, answer) {
       const fits = {
         confirm: answer === true,
@@ -77,3 +86,13 @@ export const WAIT_KINDS: { [Kind in WaitKind]: Definition<Kind> } = {
       `The ${fromServer ? "MCP server" : "extension"} "${extension}" asked "${title}". Nobody could answer, so it was declined.`,
   },
 };
+
+function tellOfItem({ index, tool, description, wants }: ApprovalItem, { choice, except, reason }: Answer): string {
+  const call = `${tool} ${description}`;
+  const asked = wants ? `access to ${wants} for "${call}"` : `the call "${call}", which has not run`;
+  if (choice !== "deny" && !except?.includes(index)) {
+    return `The person has allowed ${asked}. That holds for exactly the same call, made again.`;
+  }
+  const said = reason?.trim() ? ` They said: ${reason.trim()}` : "";
+  return `The person has denied ${asked}. Do not make it again, or try to reach the same end another way.${said}`;
+}

@@ -1,9 +1,10 @@
 import { addAbortListener } from "node:events";
 import type { EventBody } from "../../protocol/events.ts";
 import { notFound, toFailure, usageError } from "../../protocol/failure.ts";
-import type { ConversationId } from "../../protocol/ids.ts";
+import type { ConversationId, MessageId } from "../../protocol/ids.ts";
 import type { Lapse } from "../../protocol/permission.ts";
 import type { Settings } from "../base/config/settings.ts";
+import type { TurnSecrets } from "../base/turn-secrets.ts";
 import type { Store } from "../store/store.ts";
 import type { Ending, RunHandle } from "./handle.ts";
 import { type AppWindow, Presence, startTimer } from "./presence.ts";
@@ -12,14 +13,22 @@ import { type AnswerOf, type RequestOf, type Response, WAIT_KINDS, type WaitKind
 /** A wait whose answer is not stored, and so must be given in the process that asked. */
 type Deliver<Kind extends WaitKind> = (answer: AnswerOf<Kind>) => void;
 
+interface KeptAnswer<Kind extends WaitKind> {
+  seal: string;
+  askedIn: MessageId;
+  answer: AnswerOf<Kind>;
+}
+
 /** The questions that runs put to a person. Each takes one answer. */
 export class Waits {
   readonly #store: Store;
   readonly #settings: Settings;
+  readonly #secrets: TurnSecrets;
   readonly #inThisProcess = new Map<string, Deliver<WaitKind>>();
   readonly #presence = new Presence();
 
-  constructor(store: Store, settings: Settings) {
+  constructor(store: Store, settings: Settings, secrets: TurnSecrets) {
+    this.#secrets = secrets;
     this.#store = store;
     this.#settings = settings;
   }
@@ -34,6 +43,9 @@ export class Waits {
     const { opened, closed, stored, answerIn, unattended } = WAIT_KINDS[kind];
     const ended = withdrawn ? AbortSignal.any([run.signal, withdrawn]) : run.signal;
     if (ended.aborted) return { lapse: lapseOf(run.ending) };
+
+    const kept = this.#takeKept(run, kind, request);
+    if (kept) return kept;
     if (!run.rights.attended) {
       if (unattended) run.notice("warning", unattended(request));
       return { lapse: "unattended" };
@@ -65,7 +77,7 @@ export class Waits {
     using cleanUp = new DisposableStack();
     cleanUp.use(
       addAbortListener(ended, () => {
-        run.isAsleep ||= Boolean(run.ending?.leavesWait && "lasts" in request && request.lasts);
+        run.isAsleep ||= run.ending?.leavesWait === true;
         if (run.isAsleep) resolve({ lapse: "restart" });
         else close({ lapse: lapseOf(run.ending) });
       }),
@@ -90,28 +102,45 @@ export class Waits {
 
   /** Of two answers at once, from whichever processes, the second finds nothing waiting. */
   answer<Kind extends WaitKind>(conversationId: ConversationId, kind: Kind, id: string, answer: AnswerOf<Kind>): void {
-    const { stored, closed, check, answerIn, missing } = WAIT_KINDS[kind];
+    const { stored, closed, check, answerIn, seal, told, missing } = WAIT_KINDS[kind];
     const store = this.#store;
     const deliver = this.#inThisProcess.get(keyOf(conversationId, kind, id));
 
     store.transaction(() => {
       const request =
         store.conversations.get(conversationId) && stored(store, conversationId).find((one) => one.id === id);
+      const run = store.runs.last(conversationId);
+      const isLeft = Boolean(run?.outcome);
       // A machine that slept past the deadline may deliver the answer ahead of the timer.
-      if (!request || hasExpired(request) || !(answerIn || deliver)) throw notFound(missing);
+      if (!request || hasExpired(request) || !(answerIn || deliver || isLeft)) throw notFound(missing);
 
       const mistake = check(request, answer);
       if (mistake) throw usageError("INVALID_INPUT", mistake);
       if (deliver) return;
 
-      const run = store.runs.last(conversationId);
-      store.append({ conversationId, runId: run?.id, turn: run?.turn }, closed(request, { answer }));
+      const origin = isLeft ? { conversationId } : { conversationId, runId: run?.id, turn: run?.turn };
+      store.append(origin, closed(request, { answer }));
+      if (!isLeft) return;
+
+      store.append(origin, { type: "note.added", text: told(request, answer) });
+      if (seal) this.#secrets.write(conversationId, "answer", { seal: seal(request), askedIn: run?.askedIn, answer });
     });
     deliver?.(answer);
   }
 
   openWindow(id: string): AppWindow {
     return this.#presence.open(id);
+  }
+
+  /** The answer that the same question got in this turn, after its asker had died. It counts once. */
+  #takeKept<Kind extends WaitKind>(run: RunHandle, kind: Kind, request: RequestOf<Kind>): Response<Kind> | undefined {
+    const seal = WAIT_KINDS[kind].seal?.(request);
+    const id = run.conversationId;
+    const kept = seal && (this.#secrets.read(id, "answer") as KeptAnswer<Kind> | null | undefined);
+    if (!kept || kept.seal !== seal || kept.askedIn !== this.#store.runs.last(id)?.askedIn) return undefined;
+
+    this.#secrets.remove(id, "answer");
+    return { answer: kept.answer };
   }
 }
 
@@ -122,6 +151,13 @@ export function closeAbandonedWaits(store: Store, id: ConversationId, lapse: Lap
     return stored(store, id).map((request) => closed(request, { lapse }));
   }
   return (Object.keys(WAIT_KINDS) as WaitKind[]).flatMap(closeAll);
+}
+
+/** Closes those that have outlasted their run, for whoever goes on in another way. */
+export function closeLeftWaits(store: Store, id: ConversationId, lapse: Lapse = "stop"): void {
+  const { status, state } = store.conversation(id);
+  if (status === "running" || state.waiting === 0) return;
+  for (const event of closeAbandonedWaits(store, id, lapse)) store.append({ conversationId: id }, event);
 }
 
 function keyOf(conversationId: ConversationId, kind: WaitKind, id: string): string {

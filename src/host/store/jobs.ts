@@ -42,8 +42,9 @@ export class JobRows extends Queries {
     return conversationIds;
   }
 
-  mayWake(id: ConversationId): boolean {
-    return this.#select(`${WAKES} AND ${ON_BRANCH} AND conversation_id = ?`, id).length > 0;
+  /** Those that are to wake it, whether or not they have ended. */
+  awaited(id: ConversationId): Job[] {
+    return this.#select(`${WAKES} AND ${ON_BRANCH} AND conversation_id = ?`, id).map(({ job }) => job);
   }
 
   /** Those of whose end the model does not know. */

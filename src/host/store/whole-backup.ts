@@ -9,7 +9,7 @@ import { createPrivate, Database } from "./database.ts";
 /** Paths from the home: the databases, which are copied through SQLite, and what belongs to one machine or is made anew. */
 const LEFT_OUT = [
   /^(belay|draft|checkpoints\/checkpoints)\.db/,
-  /^(backups|locks|logs|desktop|server\.json|\.reserve|\.used|\.suspect)$/,
+  /^(backups|locks|logs|turns|desktop|server\.json|\.reserve|\.used|\.suspect)$/,
   /^[^/]+\.(replaced-[^/]+|partial)$/,
   /^(conversations|servers)\/[^/]+\/(cache|home|packages)$/,
   /^addons\/(install-[^/]+|[^/]+\/(cache|compiled|packages|scratch))$/,

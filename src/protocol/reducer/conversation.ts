@@ -63,7 +63,7 @@ export function reduceConversation(conversation: Conversation, event: Event): Co
     case "run.ended":
       return change(
         {
-          ...withoutDialog(state),
+          ...(event.resumesAt === undefined && withoutDialog(state)),
           lastOutcome: event.end.lastOutcome,
           resumesAt: event.resumesAt,
           unread: isNews(event) || undefined,
@@ -145,9 +145,9 @@ export function isUnread({ state: { unread, lastOutcome }, extra }: Conversation
   return !extra.archived && (unread ?? (lastOutcome === "interrupted" || lastOutcome === "paused"));
 }
 
-/** Whether nothing more happens in the conversation until a person acts. */
+/** Whether nothing more happens in the conversation until a person acts, and nothing waits for their answer. */
 export function isAtRest({ status, state }: Conversation): boolean {
-  return status !== "running" && (state.resumesAt === undefined || state.unresolved > 0);
+  return status !== "running" && state.waiting === 0 && (state.resumesAt === undefined || state.unresolved > 0);
 }
 
 function withoutDialog({ dialog, waiting }: ConversationState): Partial<ConversationState> {

@@ -52,7 +52,10 @@ export function reduceMessage(message: Message, event: Event): Message {
       );
 
     case "approval.ended":
-      return event.indexes.reduce((group, index) => changeCall(group, index, { status: "Executing" }), message);
+      // A card may outlast its calls, which a restart has settled.
+      return event.indexes
+        .filter((index) => message.type === "tool_group" && !message.content[index]?.state)
+        .reduce((group, index) => changeCall(group, index, { status: "Executing" }), message);
 
     case "call.started":
       return changeCall(message, event.index, { ...callFacts(event), status: "Executing", startedAt: event.at });

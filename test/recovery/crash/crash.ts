@@ -31,7 +31,7 @@ export async function runCrashTest(seed, kills, onKill = () => {}) {
   const random = () => hash("sha256", `${seed} ${draws++}`, "buffer").readUInt32BE() / 2 ** 32;
 
   for (let done = 0; done < kills; ) {
-    const hasExtension = (done / KILLS_PER_ROUND) % ROUNDS_PER_EXTENSION === 4;
+    const hasExtension = (done / KILLS_PER_ROUND) % ROUNDS_PER_EXTENSION === 1;
     await using chat = hasExtension ? undefined : await startTelegram();
     await using app = await startApp({ script: sensibleModel, files: FILES });
     if (hasExtension) install(app, { "idle.ts": extension("") });

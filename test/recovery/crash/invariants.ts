@@ -64,19 +64,15 @@ function checkEffects({ app, reader, steps }) {
   }
 }
 
-/** Where there are extensions, which is where there is no chat, a card rightly ends with their process. */
-function checkCards({ reader, cards, chat }) {
+/** A card rightly ends with the extensions' process, but never with the host. */
+function checkCards({ reader, cards }) {
   const open = reader.all("SELECT id FROM approvals").map(({ id }) => id);
-  const ends = reader.all(
-    "SELECT data ->> 'approvalId' AS id, data ->> 'lapse' AS lapse FROM events WHERE type = 'approval.ended'",
-  );
+  const ends = reader.all(`SELECT data ->> 'approvalId' AS id, data ->> 'lapse' AS lapse,
+    (SELECT data ->> '$.failure.layer' FROM runs WHERE id = events.data ->> 'runId') AS layer
+    FROM events WHERE type = 'approval.ended'`);
   assert.deepEqual(repeatsIn(ends.map(({ id }) => id)), [], "A card took two answers");
-  if (chat)
-    assert.deepEqual(
-      ends.filter(({ lapse }) => lapse),
-      [],
-      "A wait is lost",
-    );
+  const lost = ends.filter(({ lapse, layer }) => lapse && (layer ?? "recovery") === "recovery");
+  assert.deepEqual(lost, [], "A wait is lost");
 
   for (const [id, { accepted }] of cards) {
     const end = ends.find((ended) => ended.id === id);

@@ -156,7 +156,7 @@ export class Recorder {
         images: definition.input.includes("image"),
         contextWindow: definition.contextWindow,
         askSingly: hooks?.has("tool_call"),
-        // What an extension holds in mid-step dies with its process.
+        // What an extension holds in mid-step dies with its process, so the model must make the calls again.
         lasts: !hooks,
       },
     );
