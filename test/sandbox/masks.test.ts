@@ -154,19 +154,26 @@ test("git prints no version of a denied file, not even of one that is gone", asy
   expect(text).not.toContain(KEY);
   expect([text.match(/\+sk-plain/g)?.length, text.includes("notes:sk-plain")]).toEqual([2, true]);
   expect((await bash("git log -p | sed 1d")).text).not.toContain(KEY);
+  expect((await bash("git archive HEAD | tar -xO")).text).toBe("sk-plain\n");
 
   expect((await bash("git commit -qm two && git revert --no-edit HEAD")).state).toBe("completed");
   expect(outside("cat project/old.pem")).toBe(`${KEY}\n`);
 });
 
 test("a denied file is masked among packages too, and those still load and can be replaced", async () => {
-  const { bash, write, terms, has } = await makePlace();
+  const { bash, write, terms, has, sandbox, draw } = await makePlace();
   write("project/node_modules/own/.env", KEY);
   for (const name of ["config/data.json", "config.js"]) write(`project/node_modules/own/${name}`, "1");
   terms.rules = [deny("read", ".env*"), deny("read", "config*")];
 
   const { text } = await bash("cd node_modules/own; cat config/data.json config.js .env");
   expect(text).toMatch(/^11cat: \.env: Permission denied/);
-  await bash("rm -rf node_modules");
+  expect((await bash("rm -rf none/node_modules; cat node_modules/own/.env")).text).toContain("Permission denied");
+
+  const script = "cat node_modules/own/.env # npm install";
+  const agent = await sandbox.startCommand({ script, boundary: draw(), network: false, granted: [], channels: true });
+  expect((await agent.output.toArray()).join("")).toContain("Permission denied");
+
+  await bash("cd . && rm -rf node_modules 2>&1 | tail -3");
   expect(has("project/node_modules")).toBe(false);
 });

@@ -1,12 +1,13 @@
 import { randomUUID } from "node:crypto";
 import { readdirSync, readlinkSync, statSync } from "node:fs";
-import { join, relative } from "node:path";
+import { dirname, join, relative } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { restoreProtected } from "../../src/host/sandbox/protected-files/restore.ts";
 import { watchProtectedFiles } from "../../src/host/sandbox/protected-files/watch.ts";
 import { makePlace } from "./place.ts";
 
 const INIT = "git init -q project";
+const HUSKY = `${INIT}; git -C project config core.hooksPath .husky/_; mkdir -p project/.husky`;
 
 async function makeWatchedPlace(setUp = "", env = {}) {
   const place = await makePlace({ env });
@@ -40,16 +41,8 @@ test.each([
 });
 
 test.each([
-  [".belay", "", "mkdir -p .belay/a && echo x > .belay/a/b"],
   ["a/.git", INIT, "mkdir a && echo 'gitdir: ../other' > a/.git"],
-  ["shared", `${INIT}; git -C project config include.path ../shared`, "touch shared"],
   [".git", "", "echo 'gitdir: other' > .git"],
-  [".husky", `${INIT}; git -C project config core.hooksPath .husky`, "mkdir .husky && touch .husky/pre-push"],
-  [
-    ".husky/pre-push",
-    `${INIT}; git -C project config core.hooksPath .husky/_; mkdir -p project/.husky`,
-    "touch .husky/pre-push",
-  ],
 ])("a new %s is reported to both, and can be taken away", async (path, setUp, command) => {
   const { run, has } = await makeWatchedPlace(setUp);
   const { paths, text, restore } = await run(command);
@@ -63,6 +56,10 @@ test.each([
 test.each([
   [".git/hooks/pre-commit", "", "git init -q && echo x > .git/hooks/pre-commit"],
   [".git/hooks/a", `${INIT}; rm -r project/.git/hooks`, "mkdir .git/hooks && echo x > .git/hooks/a"],
+  [".belay", "", "mkdir -p .belay/a && echo x > .belay/a/b"],
+  ["shared", `${INIT}; git -C project config include.path ../shared`, "touch shared"],
+  [".husky", `${INIT}; git -C project config core.hooksPath .husky`, "mkdir .husky && touch .husky/pre-push"],
+  [".husky/pre-push", HUSKY, "touch .husky/pre-push"],
   [".git/commondir", "", "git init -q && echo ../other > .git/commondir"],
   ["a/b/.git/hooks/pre-commit", INIT, "git init -q a/b && echo x > a/b/.git/hooks/pre-commit"],
   ["r/hooks/update", INIT, "git init -q --bare r && touch r/hooks/update"],
@@ -75,6 +72,32 @@ test.each([
 
   await restore();
   expect([(await run("true")).paths, has(`project/${path}`)]).toEqual([undefined, true]);
+});
+
+test.each([
+  [".husky/", ".husky/_/h", HUSKY],
+  [".belay/", ".belay/prompts/a.md", ""],
+])("asking for %s, as the result says, lets %s stay", async (writable, path, setUp) => {
+  const { run, has } = await makeWatchedPlace(setUp);
+  const command = `mkdir -p ${dirname(path)} && echo x > ${path}`;
+  expect([(await run(command)).text, has(`project/${path}`)]).toEqual([
+    expect.stringContaining(`writable: "${writable}"`),
+    false,
+  ]);
+  expect([(await run(command, { writable })).paths, has(`project/${path}`)]).toEqual([undefined, true]);
+});
+
+test("a large protected file is put back too, and one past the limit stops every command", async () => {
+  const { run, outside, has } = await makeWatchedPlace(
+    "mkdir project/.belay; seq 1500000 | tee original > project/.belay/tool",
+    { BELAY_BWRAP: "/nonexistent" },
+  );
+  await (await run("echo x > .belay/tool")).restore();
+  expect(outside("cmp original project/.belay/tool && wc -c < original")).toBe("10888896\n");
+
+  outside("truncate -s 257M project/.belay/tool");
+  await expect(run("touch made")).rejects.toThrow(/nothing ran: .*tool has over 256 MB/);
+  expect(has("project/made")).toBe(false);
 });
 
 test("a copy of the person's hook stays, and so does one that they add to a guarded folder during a command", async () => {

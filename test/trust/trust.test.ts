@@ -93,6 +93,40 @@ test.each([
   expect((await trust.offer(workspace)).changed).toEqual([loaded]);
 });
 
+const SITE = ".venv/lib/python3.12/site-packages";
+test.each([
+  [
+    "node run.js",
+    { "run.js": 'import "@a/sdk/server.js"', "node_modules/@a/sdk/package.json": '{ "dependencies": { "b": "1" } }' },
+    "node_modules/b/lib/deep.js",
+  ],
+  [
+    "node run.js",
+    { "run.js": 'require("a")', "node_modules/a/index.js": "require('b')" },
+    "node_modules/a/node_modules/b/x.js",
+  ],
+  ["npx -y tool@1", {}, "node_modules/tool/cli.js"],
+  ["npm start", { "package.json": '{ "scripts": { "start": "tsx run.ts" } }' }, "node_modules/tsx/cli.js"],
+  ["uv run run.py", { "run.py": "from a.b import c", [`${SITE}/a/b.py`]: "import os, d.e" }, `${SITE}/d/e.py`],
+  [".venv/bin/python -m app", {}, `${SITE}/start.pth`],
+  ["go run ./cmd/server", {}, "internal/db.go"],
+])("what %s rests on is compared by content, and other packages are not", async (line, files, loaded) => {
+  const [command, ...args] = line.split(" ");
+  const installed = {
+    ".mcp.json": JSON.stringify({ mcpServers: { db: { command, args } } }),
+    ...files,
+    [loaded]: "one",
+  };
+  const { trust, workspace, grant } = makePlace(installed);
+  await grant();
+  writeFiles(workspace, { ...installed, "node_modules/other/index.js": "", [`${SITE}/other.py`]: "" });
+  expect((await trust.offer(workspace)).state).toBe("trusted");
+
+  writeFiles(workspace, { [loaded]: "two" });
+  expect((await trust.offer(workspace)).changed).toEqual(["what the MCP server db is built on"]);
+  expect((await trust.admitted(workspace)).mcpServers).toEqual({});
+});
+
 test("a skill's text, a server's data and the way that settings are saved do not ask again", async () => {
   const { trust, workspace, grant } = makePlace(FILES);
   await grant();

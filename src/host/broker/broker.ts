@@ -139,6 +139,8 @@ export class RunBroker {
       ...grantedTerms(this.granted(), rules, { folders: [workspace, ...attachedDirs], userHome: home.userHome }),
       rules,
       readOnly: this.#mode() === "plan",
+      uncopied: (outlasts) =>
+        this.#mode() === "yolo" ? [] : this.parts.checkpoints.uncopied(conversation.id, outlasts),
     });
   }
 

@@ -1,7 +1,15 @@
 import { readdirSync } from "node:fs";
 import { basename, join } from "node:path";
 import { isWithin, realPath } from "../base/paths.ts";
-import { type Boundary, closesHome, isClosed, isHidden, runsCodeLater, worksInHome } from "./boundary/boundary.ts";
+import {
+  type Boundary,
+  closesHome,
+  isClosed,
+  isHidden,
+  isStillThere,
+  runsCodeLater,
+  worksInHome,
+} from "./boundary/boundary.ts";
 import { findDenied, READERS, WRITERS } from "./boundary/denials.ts";
 import { TEMPLATE, viewForGit } from "./boundary/denied-in-git.ts";
 import { masksPackages } from "./boundary/denied-in-packages.ts";
@@ -67,8 +75,13 @@ export async function decideAccess(command: Command): Promise<Access> {
     ...[...given, ...granted].filter((folder) => isWithin(path, folder)),
   ]);
   const guards = (await findGuarded(command, open)).map((path) => guardHusky(boundary, path));
-  const git = await viewForGit(command, await findDenied(boundary, READERS, shown, masksPackages(command)));
-  const guarded = [...guards.flatMap((guard) => guard.guarded), ...unwritable, ...git.readOnly];
+  const git = await viewForGit(command, await findDenied(boundary, READERS, shown, await masksPackages(command)));
+  const guarded = [
+    ...guards.flatMap((guard) => guard.guarded),
+    ...unwritable,
+    ...git.readOnly,
+    ...(await findUncopied(command)),
+  ];
 
   // Git replaces its configuration by renaming, which fails on a file that is mounted by itself.
   const isOpen = (path: string): boolean =>
@@ -88,6 +101,13 @@ export async function decideAccess(command: Command): Promise<Access> {
       ...(await lendCaches(command)),
     ],
   };
+}
+
+/** Git replaces a file and never writes over it, so what it tracks is safe with a command that runs only git. */
+async function findUncopied({ boundary, granted, script, isJob = false }: Command): Promise<string[]> {
+  const paths = boundary.uncopied(isJob).filter((path) => !granted.some((grant) => isWithin(grant, path)));
+  const isGitAlone = paths.length > 0 && (await onlyRewritesWorkTree(script));
+  return paths.filter((path) => isStillThere(path) && !(isGitAlone && isTracked(path)));
 }
 
 async function findGuarded(command: Command, open: string[]): Promise<string[]> {
@@ -120,7 +140,7 @@ async function findGuarded(command: Command, open: string[]): Promise<string[]> 
   return [...ofProjects, ...ofJob, ...ofAgent.flatMap((path) => attempt(() => realPath(path)) ?? [])];
 }
 
-/** What a deny rule keeps from being read or written. The kernel drops a mask when its file, and so its inode, is replaced. */
+/** What is kept from being read or written. The kernel drops a mask when its file, and so its inode, is replaced. */
 export interface Mask {
   path: string;
   access: "read" | "write";
@@ -137,7 +157,8 @@ export async function findMasks(boundary: Boundary, shown = [...boundary.folders
     );
     masks.push(...outermost(paths).map((path) => ({ path, access, inode: inspect(path)?.ino })));
   }
-  return masks;
+  const uncopied = boundary.uncopied(true).filter((path) => shown.some((folder) => isWithin(folder, path)));
+  return [...masks, ...uncopied.map((path): Mask => ({ path, access: "write", inode: inspect(path)?.ino }))];
 }
 
 /** Why a sandbox that was started with these masks could now read a denied file, if it could. */

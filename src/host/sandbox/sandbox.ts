@@ -52,8 +52,6 @@ export interface Command {
    * folder, so that no command can leave settings for it there.
    */
   channels?: boolean;
-  /** For such a program that runs commands itself, and so may install packages. */
-  runsCommands?: boolean;
   /** For such a program whose own folders no command shares: its home lasts. */
   keepsHome?: boolean;
   /** Fires when the command's run ends. Until then, its sandbox may be kept for the run's next command. */

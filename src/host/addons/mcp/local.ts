@@ -197,7 +197,18 @@ export class Launcher {
     const script = `exec <&5 2>&6 5<&- 6>&-; cd ${folder} && exec ${quoteWords([command, ...args.map(asLent)])}`;
     const localhost = JSON.stringify([boundary.own.root, this.#place]);
     const network = this.hosts.gate(boundary);
-    return { script, boundary, network, localhost, granted: [], env, channels: true, keepsHome: true };
+    // Trust compares sources, and Python would run what is compiled beside them.
+    const compiled = this.#server.workspace ? { PYTHONPYCACHEPREFIX: "/tmp/pycache" } : undefined;
+    return {
+      script,
+      boundary,
+      network,
+      localhost,
+      granted: [],
+      env: { ...compiled, ...env },
+      channels: true,
+      keepsHome: true,
+    };
   }
 }
 

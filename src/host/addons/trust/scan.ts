@@ -98,7 +98,8 @@ export async function scanWorkspace(home: Home, workspace: string): Promise<Work
     parts[`MCP server ${name}`] = hash(JSON.stringify(server));
 
     const files = await attempt(`The code of the MCP server ${name}`, () => readServerCode(reader, server, workspace));
-    for (const [path, content] of files ?? []) parts[relative(workspace, path)] = hash(content);
+    for (const [path, content] of files?.code ?? []) parts[relative(workspace, path)] = hash(content);
+    if (files?.packages) parts[`what the MCP server ${name} is built on`] = files.packages;
     // It could not be compared, so it must not run.
     if (!files) delete servers[name];
   }

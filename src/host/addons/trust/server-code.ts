@@ -2,6 +2,7 @@ import { dirname, extname, join, resolve } from "node:path";
 import { SCRIPT } from "../../base/paths.ts";
 import { withPlainCommand } from "../mcp/dialects.ts";
 import type { ConfinedReader } from "./confined-reader.ts";
+import { hashPackages } from "./server-packages.ts";
 
 const MAX_FILES = 2000;
 const MAX_FILE_BYTES = 50 * 2 ** 20;
@@ -17,13 +18,13 @@ export function wordsOf({ command, args }: Record<string, unknown>): string[] {
 
 /**
  * The workspace's code that a server runs, by path: what its entry names, and what that loads, as far as the text says.
- * Data is left out, since it changes with use, and so are installed packages.
+ * Data is left out, since it changes with use. `packages` is a hash of what that code rests on.
  */
 export async function readServerCode(
   reader: ConfinedReader,
   entry: Record<string, unknown>,
   workspace: string,
-): Promise<Map<string, Buffer>> {
+): Promise<{ code: Map<string, Buffer>; packages: string | undefined }> {
   const server = withPlainCommand(entry);
   // A variable at the start of a path may stand for the workspace.
   const fill = (path: string): string => path.replace(/^\$\{[^}]*\}(?=\/|$)/, () => workspace);
@@ -78,7 +79,12 @@ export async function readServerCode(
     if (path.includes("/node_modules/")) continue;
     for (const loaded of loadedBy(path, content.toString().replace(/^\uFEFF/, ""))) queue.add(loaded);
   }
-  return code;
+
+  const scripts = [...code]
+    .filter(([path]) => /\.(?:ba)?sh$|package\.json \(/.test(path))
+    .map(([, text]) => String(text));
+  const pieces = [...words.map(fill), ...scripts].flatMap((word) => word.split(/[\s=;&|"']+/));
+  return { code, packages: await hashPackages(reader, { workspace, base, words: pieces, code }) };
 }
 
 /** Only these count of a package.json, so that a new dependency does not ask again. */

@@ -108,13 +108,11 @@ export class AcpRuntime implements AgentRuntime {
     const signIn = new SignInKeeper(writableSignIn(launch));
 
     const relays = [shell, mcp].flatMap((relay) => relay?.host ?? []);
-    const process = await startAgent(this.#parts, { ...launch, relays, hasShell: !!shell }, hosts).catch(
-      async (error) => {
-        mcp?.close();
-        await shell?.close();
-        throw error;
-      },
-    );
+    const process = await startAgent(this.#parts, { ...launch, relays }, hosts).catch(async (error) => {
+      mcp?.close();
+      await shell?.close();
+      throw error;
+    });
     const ended = process.ended.finally(() => Promise.all([shell?.close(), mcp?.close(), signIn.mend()]));
     function kill(): void {
       signIn.remember();

@@ -34,8 +34,6 @@ export interface AgentLaunch {
   gateway?: string;
   /** Where Belay's shell and MCP servers for it answer, as in a URL. */
   relays?: string[];
-  /** Its commands go to Belay's shell, and so run in sandboxes of their own. */
-  hasShell?: boolean;
   /** What it may reach for its own work: its vendor, and what the person has configured it with. */
   hosts: string[];
   /** What it wants only for statistics or updates. The person is not told of those refusals. */
@@ -85,7 +83,6 @@ export async function startAgent(
     granted,
     env,
     channels: true,
-    runsCommands: !launch.hasShell,
     guardsSettings: true,
     agentSettings: launch.settings,
   });

@@ -146,6 +146,11 @@ export class Checkpoints {
     return { files: [], total: 0, uncovered: describeGaps([{ path: workspace, cause: "off" }], workspace) };
   }
 
+  /** What a rewind could not bring back, as of the last checkpoint. A process that `outlasts` its call has more. */
+  uncopied(id: ConversationId, outlasts: boolean): string[] {
+    return this.#settings.current().checkpoints.enabled ? (this.#opened?.uncopied.of(id, outlasts) ?? []) : [];
+  }
+
   /** The run stays open, and any process may take it up or end it. */
   leaveRun({ id, conversationId }: Pick<ChangeSet, "id" | "conversationId">): void {
     this.#runs.delete(id);

@@ -93,7 +93,8 @@ export class Comparison {
     if (!(isIntact || kept.kind === "file") || (after.kind === "uncopied" && !isOversized(after))) return false;
 
     const bytes = [kept, after].reduce((sum, entry) => sum + (isOversized(entry) ? sizeIn(entry.stamp) : 0), 0);
-    if (bytes > allowed.bytes) return false;
+    // A copy of the earlier content is of no use without one of what replaced it.
+    if (bytes > Math.max(allowed.bytes, kept.kind === "file" ? this.#reader.maxFileBytes : 0)) return false;
     allowed.bytes -= bytes;
 
     using present = isOversized(after) ? openRegular(path) : undefined;

@@ -13,6 +13,8 @@ const REBUILT = new Set([
   ...[".ruff_cache", ".tox", ".nox", ".gradle", ".dart_tool", ".stack-work", ".zig-cache", "bower_components"],
   ...[".next", ".nuxt", ".svelte-kit", ".angular", ".turbo", ".parcel-cache", ".pnpm-store"],
 ]);
+/** Mostly a build's output, but not surely so. They are copied as far as the budget goes. */
+const OUTPUT = new Set(["dist", "build", "target", "obj", "coverage", ".cache"]);
 /** A tool leaves one of these in a folder that it fills. */
 const MARKS = ["CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt"];
 /** Names that are a tool's only beside its project file. */
@@ -61,6 +63,11 @@ export class IgnoreRules {
 export function isNamedAsRebuilt(folder: string): boolean {
   const name = basename(folder);
   return REBUILT.has(name) || (BESIDE.get(name)?.some((file) => existsSync(join(dirname(folder), file))) ?? false);
+}
+
+/** Takes a path from the scanned folder. */
+export function isInBuildOutput(path: string): boolean {
+  return path.split(sep).some((name) => OUTPUT.has(name));
 }
 
 /** Whether the names in an ignored folder show it. */

@@ -19,10 +19,12 @@ import { makeBudget, type Oversized, placesOf, Scan } from "./scan.ts";
 import type { OpenCall, Opening, Reach } from "./sets.ts";
 import { CheckpointStorage } from "./storage.ts";
 import type { Gap } from "./summary.ts";
+import { UncopiedPaths } from "./uncopied.ts";
 
 const MAX_HELD_FILES = 2000;
 /** How many times the size limit a file may have that a command names. */
 const NAMED_FILE_FACTOR = 10;
+const TAKES_FOLDERS = /(?:^|[\s;&|(])(?:rm|mv|rimraf)\s/;
 /** A repository that a call has made. The next checkpoint copies it. */
 const NEW_REPOSITORY: Entry = { kind: "folder", mode: 0, git: true };
 
@@ -30,6 +32,7 @@ interface Snapshot {
   entries: Map<string, Entry>;
   gaps: Gap[];
   oversized: Oversized[];
+  irreplaceable: string[];
   /** What is left of the cap for copying those that the call removes. */
   spareBytes: number;
 }
@@ -76,6 +79,7 @@ interface Closing {
 
 /** Takes a checkpoint on each side of a call, and records the difference as that call's. */
 export class Recorder extends CheckpointStorage {
+  readonly uncopied: UncopiedPaths = new UncopiedPaths();
   readonly #limits: () => Limits;
   /** The calls that this process is going to close itself. */
   readonly #running = new Map<number, Rescue>();
@@ -151,7 +155,7 @@ export class Recorder extends CheckpointStorage {
     this.#running.set(call, rescue);
 
     try {
-      const { entries, oversized, spareBytes } = await this.capture(
+      const { entries, oversized, irreplaceable, spareBytes } = await this.capture(
         () => this.#snapshot(set.boundary, reach, { signal, isRewind: !!intended, isQuick: !isFirst }),
         (snapshot) => {
           this.#keep(set.id, reach, snapshot);
@@ -165,7 +169,8 @@ export class Recorder extends CheckpointStorage {
         const handle = hold(path);
         if (handle) rescue.held.set(path, handle);
       }
-      if (command && rescue.held.size > 0) await this.#copyNamed(command, rescue);
+      if (command && rescue.held.size > 0) await this.#copyNamed(command, set.boundary, rescue);
+      if (reach.whole && !intended) this.uncopied.noteOpening(set, irreplaceable, rescue.copied);
       if (reach.whole) this.#enclosing.set(set.id, { entries, sinceMs, covered: new Set(), named: new Set() });
       return { call, reach, opening: { before: [...entries], intended } };
     } catch (error) {
@@ -175,9 +180,14 @@ export class Recorder extends CheckpointStorage {
   }
 
   /** Holding a file saves nothing if it is written over in place, so one that the command may write is copied now. */
-  async #copyNamed(command: string, rescue: Rescue): Promise<void> {
-    const maxBytes = NAMED_FILE_FACTOR * this.#limits().maxFileBytes;
-    const named = [...rescue.held].filter(([path]) => command.includes(basename(path)));
+  async #copyNamed(command: string, { workspace }: Boundary, rescue: Rescue): Promise<void> {
+    const maxBytes = Math.min(NAMED_FILE_FACTOR * this.#limits().maxFileBytes, this.reader().maxFileBytes);
+    const words = new Set(TAKES_FOLDERS.test(command) ? command.split(/[\s/"';&|)]+/) : []);
+    const isInNamedFolder = (path: string): boolean =>
+      relative(workspace, path)
+        .split(sep)
+        .some((name) => words.has(name));
+    const named = [...rescue.held].filter(([path]) => command.includes(basename(path)) || isInNamedFolder(path));
     if (named.length === 0 || (await classifyCommand(command)).risk === "read_only") return;
 
     for (const [path, handle] of named) {
@@ -236,6 +246,7 @@ export class Recorder extends CheckpointStorage {
       const { entries } = await this.capture(read, (found) => {
         const changes = reach.watch ? untilLaterCalls(found.changes, this.sets.foundAfter(call)) : found.changes;
         this.#keep(setId, reach, found);
+        if (!reach.watch) this.uncopied.noteClosing(setId, found.irreplaceable);
         this.sets.endCall(call, changes, authorOf);
       });
       return entries;
@@ -255,6 +266,7 @@ export class Recorder extends CheckpointStorage {
   /** Closes all that belongs to a run that has ended. */
   async settleRun(setId: string, boundary: Boundary): Promise<void> {
     this.#lasting.delete(setId);
+    this.uncopied.endRun(setId);
     await this.settle(setId, boundary);
   }
 
@@ -270,7 +282,7 @@ export class Recorder extends CheckpointStorage {
     const { maxEntries, maxFileBytes, maxSmallBytes, maxTotalBytes } = this.#limits();
     const budget = makeBudget(maxEntries, maxTotalBytes);
     const reader = isRewind ? this.reader() : new Reader(this.copies, maxFileBytes, maxSmallBytes);
-    const snapshot: Snapshot = { entries: new Map(), gaps: [], oversized: [], spareBytes: 0 };
+    const snapshot: Snapshot = { entries: new Map(), gaps: [], oversized: [], irreplaceable: [], spareBytes: 0 };
     const earlier = (path: string): Entry => before?.get(path) ?? this.copies.latestScan(path);
     const repositories = new Set(reach.whole && !before ? repositoriesAround(boundary, reach.paths) : []);
 
@@ -296,6 +308,7 @@ export class Recorder extends CheckpointStorage {
         snapshot.entries.set(path, await scan.run(earlier(path)));
         snapshot.gaps = snapshot.gaps.concat(scan.gaps);
         snapshot.oversized = snapshot.oversized.concat(scan.oversized);
+        snapshot.irreplaceable = snapshot.irreplaceable.concat(scan.irreplaceable);
         for (const repository of scan.repositories) repositories.add(repository);
       } else {
         const entry = await reader.look(path);

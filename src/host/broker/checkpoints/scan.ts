@@ -4,8 +4,8 @@ import { yieldToEventLoop } from "../../base/event-loop.ts";
 import { isWithin } from "../../base/paths.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import type { Listing } from "./copies.ts";
-import { ABSENT, type Entry, isOversized, type UncopiedCause } from "./entry.ts";
-import { IgnoreRules, isMarkedAsRebuilt, isNamedAsRebuilt } from "./ignoring.ts";
+import { ABSENT, type Entry, isOversized, type Uncopied, type UncopiedCause } from "./entry.ts";
+import { IgnoreRules, isInBuildOutput, isMarkedAsRebuilt, isNamedAsRebuilt } from "./ignoring.ts";
 import { type LookAhead, lookAhead } from "./look-ahead.ts";
 import type { Reader } from "./reader.ts";
 import { entryAfter, isMangled, isOwnData, isSettled, sizeIn, stampOf, uncopied } from "./reader.ts";
@@ -18,6 +18,7 @@ const IF_THERE = { throwIfNoEntry: false };
 const EXACT_FILE_SYSTEMS = [0xef53, 0x58465342, 0x9123683e, 0x01021994];
 /** What was left out for one of these before a call is left out after it, as there is nothing to compare it with. */
 const LEFT_OUT: UncopiedCause[] = ["ignored", "rebuilt", "too_many", "over_budget"];
+const IRREPLACEABLE: UncopiedCause[] = ["too_many", "over_budget", "unreadable"];
 const SPARED_SHARE = 0.25;
 const MAX_PLAIN_BYTES = 1024 ** 3;
 
@@ -78,6 +79,8 @@ export class Scan {
   /** Their own data is no part of this scan. */
   readonly repositories: string[] = [];
   readonly oversized: Oversized[] = [];
+  /** The files and folders that have no copy, and that no tool makes again. */
+  readonly irreplaceable: string[] = [];
   readonly #reader: Reader;
   readonly #root: string;
   readonly #options: ScanOptions;
@@ -105,6 +108,7 @@ export class Scan {
     if (isOver) this.gaps.push({ path: this.#root, cause: "too_large" });
     if (entry.kind === "uncopied" && entry.cause !== "rebuilt")
       this.gaps.push({ path: this.#root, cause: entry.cause });
+    if (entry.kind === "uncopied") this.#noteUncopied(this.#root, entry, false);
     return entry;
   }
 
@@ -183,6 +187,7 @@ export class Scan {
       }
 
       if (isOversized(entry)) this.oversized.push({ path, bytes: sizeIn(entry.stamp), isIgnored: !rules });
+      if (entry.kind === "uncopied") this.#noteUncopied(path, entry, !rules);
       if (entry.kind !== "absent") present.push(name);
       if (entry !== was && (was === ABSENT || JSON.stringify(entry) !== JSON.stringify(was))) updates.set(name, entry);
     }
@@ -195,6 +200,11 @@ export class Scan {
 
     const entries = new Map(present.map((name) => [name, updates.get(name) ?? old.entries.get(name) ?? ABSENT]));
     return { kind: "folder", mode, tree: await this.#reader.copies.saveTree({ rules: key, entries, listing }) };
+  }
+
+  #noteUncopied(path: string, { cause, ignored }: Uncopied, inIgnored: boolean): void {
+    const isOutput = (inIgnored || ignored) && isInBuildOutput(path.slice(this.#root.length));
+    if (cause === "oversized" || (!isOutput && IRREPLACEABLE.includes(cause))) this.irreplaceable.push(path);
   }
 
   #list(folder: string, stats: Stats, earlier: Listing | undefined): Listing {

@@ -1,7 +1,7 @@
 import type { Rule } from "../../../protocol/config.ts";
 import type { Reason } from "../../../protocol/permission.ts";
 import { isWithin } from "../../base/paths.ts";
-import { isClosed, isHidden, isReadable, isWritable } from "../../sandbox/boundary/boundary.ts";
+import { isClosed, isHidden, isReadable, isWritable, touchesUncopied } from "../../sandbox/boundary/boundary.ts";
 import { denialOf, WRITERS } from "../../sandbox/boundary/denials.ts";
 import { matchesHost } from "../../sandbox/boundary/hosts.ts";
 import { inspect } from "../../sandbox/inspect.ts";
@@ -47,6 +47,10 @@ const GUARDED: Reason = {
   text: "The workspace holds your home folder or Belay's, so each write asks.",
 };
 const UNTOLD: Reason = { code: "untold", text: "The agent does not say what this touches, so no rule can judge it." };
+const NO_COPY: Reason = {
+  code: "no_copy",
+  text: "Checkpoints have no copy of some of this, so a rewind may not bring it back.",
+};
 const RUNS_LATER: Reason = { code: "runs_later", text: "This file can make code run later, outside the sandbox." };
 
 /** Rules on each need of a call. One denial denies it, and otherwise one question makes it ask. */
@@ -228,10 +232,14 @@ function ruleOnMount({ path, why }: NeedOf<"mount">, situation: Situation): Ruli
   if (situation.mode === "plan") return PLAN_ONLY;
 
   const reasons = [{ code: "mount", text: withWhy(`It asks to write in ${path}.`, why) }];
+  if (touchesUncopied(boundary, path)) reasons.push(NO_COPY);
   if (isProtected(boundary, path)) return { kind: "ask", reasons: [...reasons, RUNS_LATER] };
 
   const grant = grantForPath("mount", path);
-  return allowPath(WRITERS, path, false, situation) ?? askUnlessGranted(situation, [grant], reasons);
+  const byName = allowByRule(situation.config.rules, WRITERS, (match) =>
+    match ? isWritable(boundary, path) && matchesPath(match, path, boundary) : false,
+  );
+  return byName ?? allowPath(WRITERS, path, false, situation) ?? askUnlessGranted(situation, [grant], reasons);
 }
 
 /** One more path that a command may read. The rules for `read` apply to it. */

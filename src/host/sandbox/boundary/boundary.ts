@@ -34,6 +34,11 @@ export interface Boundary {
   variable: Home["variable"];
   /** Lent for reading. They are looked for only when something needs to know. */
   toolchains(): Toolchain[];
+  /**
+   * What the last checkpoint has no copy of, and the person has not lent for writing. It is read-only. A process that
+   * `outlasts` its call cannot count on a copy that was made for that call.
+   */
+  uncopied(outlasts: boolean): string[];
 }
 
 /** What a run has, or lacks, beyond its conversation's folders. Paths are real. */
@@ -47,12 +52,13 @@ export interface Terms {
   variables?: string[];
   rules?: Denial[];
   readOnly?: boolean;
+  uncopied?: Boundary["uncopied"];
 }
 
 export function drawBoundary(
   home: Home,
   { id, extra }: { id: ConversationId; extra: Pick<Extra, "workspace" | "attachedDirs" | "env"> },
-  { resources = [], read = [], write = [], variables = [], rules = [], readOnly = false }: Terms = {},
+  { resources = [], read = [], write = [], variables = [], rules = [], readOnly = false, uncopied }: Terms = {},
 ): Boundary {
   const userHome = realPath(home.userHome);
   const hidden = hiddenPaths(home, userHome);
@@ -78,6 +84,7 @@ export function drawBoundary(
       toolchains ??= findToolchains(home, { userHome, hidden, untrusted });
       return toolchains;
     },
+    uncopied: (outlasts) => (uncopied?.(outlasts) ?? []).filter((path) => !write.some((lent) => isWithin(lent, path))),
   };
 }
 
@@ -118,6 +125,11 @@ export function isReadable({ own, folders, lent, userHome }: Boundary, path: str
 
 export function isWritable({ own, writable }: Boundary, path: string): boolean {
   return [own.scratch, own.home, ...writable].some((folder) => isWithin(folder, path));
+}
+
+/** Whether a path is, holds or lies in something that is read-only for want of a copy. */
+export function touchesUncopied({ uncopied }: Boundary, path: string): boolean {
+  return uncopied(true).some((kept) => isWithin(kept, path) || isWithin(path, kept));
 }
 
 /** Whether a file can make code run later, outside the sandbox: git's own data (hooks, configuration) and `.belay/`. */

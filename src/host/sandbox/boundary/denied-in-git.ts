@@ -7,7 +7,7 @@ import { findRepository } from "../git.ts";
 import { standIn } from "../home/settings.ts";
 import { attempt, inspect, isSmallFile, openReal, readSmallFile } from "../inspect.ts";
 import { findProjects } from "../protected-files/nested.ts";
-import { plainCommands } from "../protected-files/work-tree.ts";
+import { OPENS_NO_FILE, plainCommands } from "../protected-files/work-tree.ts";
 import type { Command } from "../sandbox.ts";
 import type { Boundary } from "./boundary.ts";
 import { denialOf, patternsFor, READERS } from "./denials.ts";
@@ -15,7 +15,6 @@ import { denialOf, patternsFor, READERS } from "./denials.ts";
 const RUNS_GIT = /(?<![\w.-])git\s/;
 /** Published to show what the real file looks like. */
 export const TEMPLATE = /[._-](?:example|sample|template|dist|defaults)(?:\.\w+)?$/i;
-const OPENS_NO_FILE = /^(?:(?:git|cd|echo|pwd|true)(?: .*)?|(?:head|tail|wc|cat|sort)(?: -\w+| \d+)*)$/s;
 
 /** How a command's git is kept working among the files that may not be read. */
 interface GitView {
@@ -54,7 +53,7 @@ export async function viewForGit(command: Command, masked: string[]): Promise<Gi
 
 /**
  * Has git take denied files for binary, so that `git log -p`, `git show`, `git diff` and `git grep` print none of their
- * versions. That goes by the rules, since a file that was deleted long ago is still in the history.
+ * versions, and `git archive` packs none. That goes by the rules, since a file that was deleted long ago is still in the history.
  */
 async function hideHistory(command: Command, masked: string[]): Promise<Substitute[]> {
   const { boundary } = command;
@@ -77,7 +76,7 @@ async function hideHistory(command: Command, masked: string[]): Promise<Substitu
     if (!inspect(list) && boundary.folders.some((folder) => trees.some(({ top }) => isWithin(folder, top))))
       attempt(() => makeEmpty(list));
 
-    const lines = globs.flatMap((glob) => [glob, `${glob}/**`]).map((glob) => `${JSON.stringify(glob)} -diff\n`);
+    const lines = globs.flatMap((glob) => [glob, `${glob}/**`]).map((glob) => `${JSON.stringify(glob)} -diff export-ignore\n`);
     return extend(boundary, list, lines);
   });
 }
@@ -111,7 +110,7 @@ function extend(boundary: Boundary, list: string, lines: string[]): Substitute[]
 /** Whether a script is git's commands, with at most a `cd` or a `| head` among them. */
 async function runsOnlyGit(script: string): Promise<boolean> {
   const commands = await plainCommands(script);
-  return commands.length > 0 && commands.every((words) => OPENS_NO_FILE.test(words.join(" ")));
+  return commands.length > 0 && commands.every((words) => words[0] === "git" || OPENS_NO_FILE.test(words.join(" ")));
 }
 
 /**

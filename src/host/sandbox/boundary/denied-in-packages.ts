@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { inspect } from "../inspect.ts";
+import { OPENS_NO_FILE, plainCommands } from "../protected-files/work-tree.ts";
 import type { Command } from "../sandbox.ts";
 import { searchTree } from "../tree-search.ts";
 
@@ -7,6 +8,8 @@ import { searchTree } from "../tree-search.ts";
 const CODE = /\.(?:[cm]?[jt]sx?|map|node|wasm)$/;
 const REINSTALLS =
   /\b(?:npm|pnpm|yarn|bun)\b[^;&|\n]*\s(?:i|ci|install|add|rm|remove|uninstall|up|update|upgrade|prune|dedupe)(?![\w:-])|\byarn\s*(?:$|[;&|\n]|--)|\b(?:rm|mv|rimraf)\s[^;&|\n]*node_modules\/?(?:$|[\s;&|])|\bgit clean\b/;
+const ONLY_REINSTALLS =
+  /^(?:(?:npm|pnpm|yarn|bun)(?: -\S+(?: [^\s-]\S*)??){0,5} (?:i|ci|install|add|rm|remove|uninstall|up|update|upgrade|prune|dedupe)(?: |$)|yarn(?: -\S+)*$|(?:rm|rimraf|git clean) )/;
 /** A search that takes longer is good for a hundred times its length, or until a package is added or removed. */
 const QUICK_MS = 5;
 const KEPT_FOR = 100;
@@ -14,9 +17,12 @@ const MAX_KEPT = 16;
 
 const latest = new Map<string, { stamp: string; found: string[]; goodUntil: number }>();
 
-/** A masked file cannot be removed, so a command that may replace packages gets none there. Nor does an agent that runs such commands itself. */
-export function masksPackages({ script, runsCommands }: Command): boolean {
-  return !runsCommands && !REINSTALLS.test(script);
+/** A masked file cannot be removed, so a command that does nothing but replace packages gets none there. */
+export async function masksPackages({ script, boundary }: Command): Promise<boolean> {
+  if (boundary.denials.length === 0 || !REINSTALLS.test(script)) return true;
+
+  const lines = (await plainCommands(script)).map((words) => words.join(" "));
+  return lines.length === 0 || !lines.every((line) => OPENS_NO_FILE.test(line) || ONLY_REINSTALLS.test(line));
 }
 
 /**

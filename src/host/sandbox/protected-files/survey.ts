@@ -1,8 +1,21 @@
-import { hash } from "node:crypto";
+import { createHash, hash } from "node:crypto";
 import type { Stats } from "node:fs";
-import { constants, mkdirSync, readdirSync, readFileSync, readlinkSync, renameSync, writeFileSync } from "node:fs";
+import {
+  closeSync,
+  constants,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  readSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { isWithin, realPath } from "../../base/paths.ts";
+import { requireRoom } from "../../store/space.ts";
 import { type Boundary, isHidden } from "../boundary/boundary.ts";
 import { GIT_FILES, protectedPaths } from "../git.ts";
 import { ancestors, attempt, inspect, openReal, outermost, SETTLED_MS } from "../inspect.ts";
@@ -10,7 +23,9 @@ import { notableState } from "./agent-settings.ts";
 import { isGitConfig, notablePart, readConfig } from "./git-config.ts";
 
 export const MAX_ENTRIES_PER_ROOT = 20_000;
-const MAX_COPY_BYTES = 8 << 20;
+/** A larger file would stall the host while it is copied. */
+export const MAX_COPY_MEGABYTES = 256;
+const MAX_WHOLE_BYTES = 8 << 20;
 const MAX_REMEMBERED = 100_000;
 const HOOKS = /(?:hooks|husky)$/;
 
@@ -22,8 +37,8 @@ export type Entry =
   | { kind: "file"; hash: string; mode: number; notable?: string }
   | { kind: "link"; target: string }
   | { kind: "folder" }
-  /** There is no copy of it: it is too large, unreadable or no plain file. */
-  | { kind: "other"; stamp: string };
+  /** There is no copy of it: it is unreadable, no plain file, or too large with these `bytes`. */
+  | { kind: "other"; stamp: string; bytes?: number };
 
 /** Stands for a folder that is too large to watch. */
 export const TOO_MANY = { kind: "other", stamp: "too many files" } as const;
@@ -137,7 +152,9 @@ function describe(boundary: Boundary, path: string, stats: Stats): Entry {
 
   const stamp = `${stats.ino} ${stats.size} ${stats.ctimeMs}`;
   const key = `${boundary.own.root}\0${path}\0${stamp}`;
-  const entry = settled.get(key) ?? copyFile(boundary, path, stats) ?? { kind: "other", stamp };
+  const copy = stats.size > MAX_WHOLE_BYTES ? copyLargeFile : copyFile;
+  const entry = settled.get(key) ?? copy(boundary, path, stats);
+  if (!entry) return { kind: "other", stamp, ...(stats.size > MAX_WHOLE_BYTES && { bytes: stats.size }) };
 
   if (settled.size >= MAX_REMEMBERED) settled.clear();
   if (Date.now() - stats.ctimeMs > SETTLED_MS) settled.set(key, entry);
@@ -145,7 +162,7 @@ function describe(boundary: Boundary, path: string, stats: Stats): Entry {
 }
 
 function copyFile(boundary: Boundary, path: string, stats: Stats): Entry | undefined {
-  const content = stats.isFile() && stats.size <= MAX_COPY_BYTES ? attempt(() => readReal(path)) : undefined;
+  const content = stats.isFile() ? attempt(() => readReal(path)) : undefined;
   if (!content) return undefined;
 
   const entry = { kind: "file", hash: hash("sha256", content), mode: stats.mode & 0o777 } as const;
@@ -156,6 +173,33 @@ function copyFile(boundary: Boundary, path: string, stats: Stats): Entry | undef
     ? notablePart(readConfig(boundary, path, content.toString()))
     : notableState(path, content);
   return notable === undefined ? entry : { ...entry, notable: notable && hash("sha256", notable) };
+}
+
+/** Piece by piece. Nothing if it is past the limit, or the disk has no room for it. */
+function copyLargeFile(boundary: Boundary, path: string, { size, mode }: Stats): Entry | undefined {
+  if (size > MAX_COPY_MEGABYTES * 2 ** 20) return undefined;
+
+  const draft = join(recordsFolder(boundary), `${crypto.randomUUID()}.part`);
+  const contentHash = attempt(() => {
+    mkdirSync(dirname(draft), { recursive: true, mode: 0o700 });
+    requireRoom(dirname(draft), size);
+    using stack = new DisposableStack();
+    const source = stack.use(openReal(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK));
+    const target = stack.adopt(openSync(draft, "wx", 0o600), closeSync);
+
+    const digest = createHash("sha256");
+    const chunk = Buffer.allocUnsafe(1 << 20);
+    for (let at = 0; at < size; at += chunk.length) {
+      const piece = chunk.subarray(0, readSync(source.fd, chunk, 0, chunk.length, at));
+      digest.update(piece);
+      writeFileSync(target, piece);
+    }
+    const name = digest.digest("hex");
+    renameSync(draft, copyPath(boundary, name));
+    return name;
+  });
+  rmSync(draft, { force: true });
+  return contentHash ? { kind: "file", hash: contentHash, mode: mode & 0o777 } : undefined;
 }
 
 function readReal(path: string): Buffer {

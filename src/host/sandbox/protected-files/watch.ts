@@ -17,6 +17,7 @@ import type { Change, Survey } from "./survey.ts";
 import {
   findChanges,
   linkTargets,
+  MAX_COPY_MEGABYTES,
   MAX_ENTRIES_PER_ROOT,
   outermostChanges,
   survey,
@@ -27,7 +28,6 @@ import {
 
 const MAX_NAMED_PATHS = 10;
 const MAX_SHOWN_CHARS = 1000;
-const HOW_TO_ASK = "To ask, call bash again with writable set to that git folder, and a reason.";
 
 /** The watches that stand round a call or a turn now, by the conversation's own folder. */
 const standing = new Set<{ root: string }>();
@@ -67,7 +67,10 @@ export async function watchProtectedFiles(command: Command, patience?: number): 
   const present = new Set(
     inherited ? [...projects.given, ...projects.nested].flatMap(protectedPaths).filter(inspect) : [],
   );
-  const wasThere = (path: string): boolean => command.outside === true || present.has(path);
+  // Another agent's turn is long, and has writes that the person approved.
+  const isTurn = command.agentSettings !== undefined;
+  const wasThere = (path: string): boolean =>
+    command.outside === true || present.has(path) || (isTurn && needsTrust(path));
   // Between an agent's turns a new file is likely the person's, so it is left for the next turn to report.
   const checkDenied = patience === undefined ? await watchDeniedWrites(command) : undefined;
 
@@ -95,7 +98,7 @@ export async function watchProtectedFiles(command: Command, patience?: number): 
 
         const when = `during this command${inherited ? " or since an earlier one, such as a background job" : ""}`;
         const notes = undone.map((change) => explainUndone(boundary, change));
-        if (taken) notes.push(`${describeTaken(boundary, taken)} ${HOW_TO_ASK}`);
+        if (taken) notes.push(`${describeTaken(boundary, taken)} To ask, ${howToAsk(boundary, taken)}.`);
         if (guard.overrun.aborted) notes.push("It was stopped, so that it cannot go on changing git's settings.");
         return { notes, alert: makeOffer(boundary, operationId, { changes, undone, denied, taken }, when) };
       } catch (error) {
@@ -121,9 +124,15 @@ export async function checkBetweenCalls(
   const watch = !isWatched() && record.unchecked === "anything" && record.read();
   if (!watch) return undefined;
 
-  const { changes: all, taken } = check(job, projects, watch, jobs.running(), (path) => !jobs.couldWrite(path));
+  const wasThere = (path: string): boolean => needsTrust(path) || !jobs.couldWrite(path);
+  const { changes: all, taken } = check(job, projects, watch, jobs.running(), wasThere);
   const changes = hasServer(boundary) ? all : all.filter(({ path }) => jobs.couldWrite(path));
   return makeOffer(boundary, operationId, { changes, undone: [], taken }, "while a background job ran");
+}
+
+/** Nothing in it loads until the person trusts it, so it can stay where it may well be theirs. */
+function needsTrust(path: string): boolean {
+  return basename(path) === ".belay";
 }
 
 function begin(command: Command, { given, nested }: Projects): { watch: Watch; inherited: boolean } {
@@ -139,6 +148,14 @@ function begin(command: Command, { given, nested }: Projects): { watch: Watch; i
     const [unwatched] = known.roots.filter((root) => known.entries[root] === TOO_MANY);
     if (unwatched)
       throw new Error(`${unwatched} has over ${MAX_ENTRIES_PER_ROOT} entries. The person must thin it out.`);
+    // An earlier look may have found one that the person has dealt with since.
+    const [large] =
+      Object.entries(known.entries).find(([path, entry]) => "bytes" in entry && entry.bytes === inspect(path)?.size) ??
+      [];
+    if (large)
+      throw new Error(
+        `${large} has over ${MAX_COPY_MEGABYTES} MB, or the disk has no room for it. The person must move it.`,
+      );
 
     const watch = { ...known, granted: [...(earlier?.granted ?? []), ...granted] };
     record.write(watch, "anything");
@@ -287,7 +304,14 @@ function describeTaken(boundary: Boundary, { changes, folder }: TakenAway): stri
   });
   const more = names.length > MAX_NAMED_PATHS ? [`${names.length - MAX_NAMED_PATHS} more`] : [];
   const list = [...names.slice(0, MAX_NAMED_PATHS), ...more].join(", ");
-  return `Belay took away ${list}, which was new and could make git run code outside the sandbox. It is kept in ${folder}.`;
+  return `Belay took away ${list}, which was new and could make code run outside the sandbox. It is kept in ${folder}.`;
+}
+
+/** A grant for a folder that is missing has it made. */
+function howToAsk(boundary: Boundary, { changes, roots: [root] }: TakenAway): string {
+  if (!root) return "call bash again with writable set to that git folder, and a reason";
+  if (changes.some(({ path, after }) => path === root && after?.kind !== "folder")) return "use the write tool";
+  return `call bash again with writable: ${JSON.stringify(`${nameOf(boundary, root)}/`)} and a reason`;
 }
 
 /** In full, since the person may choose to have just this. */

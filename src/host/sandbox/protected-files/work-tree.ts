@@ -7,6 +7,9 @@ const REWRITING = REWRITES.split("|");
 const OTHER_GIT = ["add", "branch", "commit", "diff", "fetch", "log", "rev-parse", "show", "status", "tag"];
 const OTHER_PROGRAMS = ["cd", "pwd", "echo", "true", "ls", "cat", "head", "tail", "grep", "wc"];
 
+/** A command, as its words with a space between them. */
+export const OPENS_NO_FILE: RegExp = /^(?:(?:cd|echo|pwd|true)(?: .*)?|(?:head|tail|wc|cat|sort)(?: -\w+| \d+)*)$/s;
+
 const NO_EDITOR = /^(?:GIT_EDITOR|GIT_SEQUENCE_EDITOR|core\.editor)=(?:true|:)$/;
 /** Git takes any start of a long option. */
 const RUNS_OR_WRITES = /^(?:--(?:ex|out|upl|open)|-[a-z]*x)/;

@@ -1,7 +1,7 @@
 import { mkdirSync } from "node:fs";
 import { messageOf } from "../../../protocol/failure.ts";
 import { absolutePath, isWithin, realPath } from "../../base/paths.ts";
-import { type Boundary, isHidden, isReadable, isWritable } from "../../sandbox/boundary/boundary.ts";
+import { type Boundary, isHidden, isReadable, isWritable, touchesUncopied } from "../../sandbox/boundary/boundary.ts";
 import { inspect } from "../../sandbox/inspect.ts";
 import { holdsNestedRepository, isProtected } from "../../sandbox/protected-files/nested.ts";
 import { ToolError } from "../tool.ts";
@@ -84,7 +84,7 @@ export function makeGrantedFolder({ path, make }: Grant): void {
 }
 
 function isGuarded(path: string, boundary: Boundary): boolean {
-  return holdsNestedRepository(boundary, path) || isProtected(boundary, path);
+  return holdsNestedRepository(boundary, path) || isProtected(boundary, path) || touchesUncopied(boundary, path);
 }
 
 function resolve(typed: string, { workspace, userHome }: Boundary): string {

@@ -1,3 +1,6 @@
+import { basename, relative } from "node:path";
+import { quoteWords } from "../../../protocol/shell-words.ts";
+import { isWithin } from "../../base/paths.ts";
 import type { Command } from "../../sandbox/sandbox.ts";
 import type { CutOutput } from "../output.ts";
 import type { Outcome } from "../tool.ts";
@@ -10,6 +13,8 @@ const NO_ROUTE =
 const NO_PORT = /\b(?:listen|connect) EPERM\b|\bbind\b.{0,80}not permitted/i;
 const NO_SERVICE = /connection refused|could(?: not|n't) connect|failed to connect|\bECONNREFUSED\b/i;
 const READ_ONLY = /read-only file system|\bEROFS\b/i;
+const UNCHANGEABLE = /read-?only (?:file system|database)|resource busy|\bE(?:ROFS|BUSY)\b/i;
+const MAX_NAMED_PATHS = 5;
 const GIT_GUARD =
   /could not (?:write|commit) config file|could not set '(?:remote|branch)\.|\.(?:git|gitconfig|githooks|husky|belay)\b.{0,200}(?:resource busy|read-only file system)/i;
 const REMOVES_GIT = /\brm\b[^|;&\n]{0,200}\s(?:\.\/)?\.git(?:\/\*?)?(?:[\s;&|]|$)/;
@@ -21,7 +26,7 @@ const NO_SIGNING =
 const NO_SOCKET = /docker\.sock|docker daemon|connect to (?:system scope )?bus|\.s\.PGSQL|mysqld\.sock/i;
 /** A pipe such as `| tail` hides a failure's exit code, and git reports some with 0. These errors count even then. */
 const PLAIN_BLOCK =
-  /: read-only file system$|^error: (?:could not write config file|unable to sign the tag)|^fatal: failed to write commit object|unable to unlink .*busy$|could not resolve host: |getaddrinfo EAI_AGAIN|temporary failure in name resolution/i;
+  /: (?:read-only file system|device or resource busy)$|^error: (?:could not write config file|unable to sign the tag)|^fatal: failed to write commit object|unable to unlink .*busy$|could not resolve host: |getaddrinfo EAI_AGAIN|temporary failure in name resolution/i;
 
 /** A command's output, followed by what Belay has to say about it. */
 export function conclude(state: Outcome["state"], output: CutOutput, notes: string[]): Outcome {
@@ -50,7 +55,24 @@ export function explainBlocks(command: Command, output: string, failed: boolean,
   return [...explainPaths(command, output, failed), ...notes].map((note) => `Sandbox: ${note}`);
 }
 
-function explainFailure({ script, boundary, isJob }: Command, output: string, wasRefused: boolean): string[] {
+/** An error need not name its file, so with none named, all that is read-only for this reason is. */
+function explainUncopied({ script, boundary, granted, isJob = false }: Command, output: string): string | undefined {
+  const all = UNCHANGEABLE.test(output) ? boundary.uncopied(isJob) : [];
+  const kept = all.filter((path) => !granted.some((grant) => isWithin(grant, path)));
+  const named = kept.filter((path) => `${script} ${output}`.includes(basename(path)));
+  const paths = (named.length > 0 ? named : kept).slice(0, MAX_NAMED_PATHS);
+  if (paths.length === 0) return undefined;
+
+  const names = paths.map((path) => JSON.stringify(relative(boundary.workspace, path) || "."));
+  return (
+    `checkpoints have no copy of ${names.join(", ")}, mostly for its size. A change could not be rewound, so it is ` +
+    "read-only. To ask, call again with writable set to that, or a folder that holds it, and a reason. The person " +
+    `can allow it for good with ${quoteWords(["belay", "grants", "add", "write", ...paths.slice(0, 1)])}.`
+  );
+}
+
+function explainFailure(command: Command, output: string, wasRefused: boolean): string[] {
+  const { script, boundary, isJob } = command;
   const notes: string[] = [];
 
   const offline = NO_ROUTE.test(output);
@@ -85,6 +107,7 @@ function explainFailure({ script, boundary, isJob }: Command, output: string, wa
     );
   }
 
+  const uncopied = explainUncopied(command, output);
   if (boundary.readOnly && READ_ONLY.test(output)) {
     notes.push(
       "this is plan mode, so commands can write only in $TMPDIR, and no path can be asked for. Put this step in your plan.",
@@ -105,6 +128,8 @@ function explainFailure({ script, boundary, isJob }: Command, output: string, wa
         "repository, set it to that folder. A git switch or the like can change tracked ones in a call that runs " +
         "nothing but git. Git's global settings cannot be changed: use -c or the repository's own.",
     );
+  } else if (uncopied) {
+    notes.push(uncopied);
   } else if (ACROSS_MOUNTS.test(output)) {
     notes.push("a folder that holds a guarded or denied file is a mount of its own. Use mv and git add, not git mv.");
   } else if (READ_ONLY.test(output)) {
