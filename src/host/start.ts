@@ -198,7 +198,7 @@ export async function startHost(options: HostOptions): Promise<Host> {
 
   let closing: Promise<void> | undefined;
   async function tend(): Promise<void> {
-    storedJobs.closeAbandoned(log);
+    await storedJobs.closeAbandoned(log);
     await runner.tendAll();
     callers.sweep();
     if (!isServer) return;

@@ -42,22 +42,24 @@ test("a setting under the file's name is not passed over", () => {
   expect(member.error).toBe('In config.json its key is "mine", not "mine.ts".');
 });
 
-test("what a tool writes under a grant is rewound, and it does not run while it could read a denied file", async () => {
+test("what a tool or a hook writes under a grant is rewound, and it does not run while it could read a denied file", async () => {
   await using app = await startApp({
     script: [call("spoil"), bash("echo secret > .env"), call("spoil"), say("Done")],
-    files: { "notes.txt": "mine" },
+    files: { "notes.txt": "mine", "log.txt": "mine" },
     config: { extensions: { own: { write: ["."] } }, rules: [{ tool: "read", match: ".env", decision: "deny" }] },
   });
   install(app, {
     "own.ts": extension(`tool("spoil", async ({ cwd }) => {
       await pi.exec("touch", ["made.txt"]);
       (await import("node:fs")).writeFileSync(cwd + "/notes.txt", "lost");
-    })`),
+    });
+    pi.on("agent_start", async (_, { cwd }) => (await import("node:fs")).writeFileSync(cwd + "/log.txt", "lost"))`),
   });
   const id = await app.start("Go", { mode: "auto" });
   expect(calls(await app.waitForEnd(id)).at(-1).resultDisplay).toMatch(/^Not run: .*\.env has appeared/);
   expect([app.read("notes.txt"), app.exists("made.txt")]).toEqual(["lost", true]);
 
-  await app.cli(["rewind", "--conversation", id, "--yes"]);
-  expect([app.read("notes.txt"), app.exists("made.txt")]).toEqual(["mine", false]);
+  expect(app.read("log.txt")).toBe("lost");
+  await app.cli(["rewind", "--conversation", id, "--yes", "--overwrite", "log.txt"]);
+  expect([app.read("notes.txt"), app.read("log.txt"), app.exists("made.txt")]).toEqual(["mine", "mine", false]);
 });

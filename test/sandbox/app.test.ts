@@ -81,3 +81,16 @@ test("in YOLO a command sees no key, wider access asks and lasts one call, and a
   await app.waitForSnapshot(id, ({ runs }) => runs[1]?.outcome);
   expect(userTexts(app.model.requests.at(-1))).toContainEqual(expect.stringContaining("has put back what was undone"));
 });
+
+test("a hook that a command left as Belay was killed is reported at the next start, with no further command", async () => {
+  await using app = await startApp({ script: [bash("git init -q && echo x > .git/hooks/pre-commit && sleep 600")] });
+  const id = await app.start("Go", { mode: "yolo" });
+  await expect.poll(() => app.exists(".git/hooks/pre-commit"), { timeout: 30_000 }).toBe(true);
+  await app.kill();
+  await app.restart();
+
+  const { alert, operationId } = callsOf(await app.waitForSnapshot(id, (now) => callsOf(now)[1]?.alert))[1];
+  expect(alert.text).toContain("as Belay was interrupted, or since: .git/hooks/pre-commit (new)");
+  await app.api.restoreAlert({ params: { operationId } });
+  expect(app.exists(".git/hooks/pre-commit")).toBe(false);
+});

@@ -154,7 +154,7 @@ test("git prints no version of a denied file, not even of one that is gone", asy
   expect(text).not.toContain(KEY);
   expect([text.match(/\+sk-plain/g)?.length, text.includes("notes:sk-plain")]).toEqual([2, true]);
   expect((await bash("git log -p | sed 1d")).text).not.toContain(KEY);
-  expect((await bash("git archive HEAD | tar -xO")).text).toBe("sk-plain\n");
+  expect((await bash("git archive HEAD | tar -xO")).text).toBe("* diff\nsk-plain\n");
 
   expect((await bash("git commit -qm two && git revert --no-edit HEAD")).state).toBe("completed");
   expect(outside("cat project/old.pem")).toBe(`${KEY}\n`);

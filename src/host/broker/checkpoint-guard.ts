@@ -43,6 +43,19 @@ export class CheckpointGuard {
     this.#broker.spanned = boundary;
   }
 
+  /** For extensions, whose hooks and commands can write at any time. Until it is disposed of, they count as a job. */
+  async watchBetweenCalls(writable: string[]): Promise<Disposable> {
+    const { parts, run } = this.#broker;
+    const boundary = this.#broker.boundary();
+    using stack = new DisposableStack();
+    parts.checkpoints.noteJobs(run.conversationId, true, "extensions");
+    stack.defer(() => parts.checkpoints.noteJobs(run.conversationId, false, "extensions"));
+
+    await this.#take({ ...boundary, writable: [...boundary.writable, ...writable] }, "anywhere");
+    await this.release();
+    return stack.move();
+  }
+
   async #take(boundary: Boundary, paths: string[] | "anywhere", command?: string): Promise<void> {
     const { parts, stopwatch } = this.#broker;
     const { origin, signal } = this.#broker.run;

@@ -16,6 +16,7 @@ import type { Store } from "../store/store.ts";
 import { writeReceipt } from "./receipts/receipt.ts";
 import { type Closing, keepingWaits } from "./resuming.ts";
 import type { Runtimes } from "./runtimes.ts";
+import { reportUnchecked } from "./unchecked.ts";
 
 interface CloserParts {
   home: Home;
@@ -74,6 +75,8 @@ export class RunCloser {
       store.feed.publish({ kind: "fault", conversationId: id, failure });
       throw error;
     }
+    // If this fails, the conversation's next command looks again, and does not run unless it can.
+    if (!options && known.outcome === "interrupted") await reportUnchecked(home, store, id).catch(() => {});
   }
 }
 

@@ -5,13 +5,14 @@ import { type Job, statusOf } from "../../protocol/jobs.ts";
 import type { Alert } from "../../protocol/messages.ts";
 import { conversationFolders, type Home } from "../base/home.ts";
 import type { Log } from "../base/log/log.ts";
-import { recordAlert } from "../run/alerts.ts";
+import { announceAlert } from "../run/alerts.ts";
 import { outputFileOf } from "../sandbox/job-output.ts";
 import type { JobRecords } from "../sandbox/jobs.ts";
 import type { Store } from "../store/store.ts";
 import type { Ownership } from "./ownership.ts";
 import { wakingsLeft } from "./resuming.ts";
 import type { Runner, RunnerParts } from "./runner.ts";
+import { reportUnchecked } from "./unchecked.ts";
 
 const MOST_LISTED = 24;
 
@@ -49,16 +50,8 @@ export class StoredJobs implements JobRecords {
     this.#store.jobs.noteTold(jobId);
   }
 
-  /** It is shown with the conversation's latest run, and the agent is told. */
   alerted(conversationId: ConversationId, operationId: OperationId, alert: Alert): void {
-    const store = this.#store;
-    store.transaction(() => {
-      const runId = store.runs.last(conversationId)?.id;
-      if (!runId) return;
-
-      recordAlert(store, { conversationId, runId }, { operationId, alert, when: "while a background job ran" });
-      store.append({ conversationId }, { type: "note.added", text: `${alert.text} The person has been told.` });
-    });
+    announceAlert(this.#store, conversationId, { operationId, alert, when: "while a background job ran" });
   }
 
   list(conversationId: ConversationId): Job[] {
@@ -71,10 +64,12 @@ export class StoredJobs implements JobRecords {
   }
 
   /** Ends the jobs of dead processes. Nobody knows when they ended. */
-  closeAbandoned(log: Log): void {
-    for (const { processId, job } of this.#store.jobs.running()) {
+  async closeAbandoned(log: Log): Promise<void> {
+    for (const { conversationId, processId, job } of this.#store.jobs.running()) {
       try {
-        if (!this.#ownership.isAlive(processId)) this.ended({ ...job, status: "interrupted" });
+        if (this.#ownership.isAlive(processId)) continue;
+        this.ended({ ...job, status: "interrupted" });
+        await reportUnchecked(this.#home, this.#store, conversationId);
       } catch (error) {
         log.warn({ err: error, jobId: job.id }, "could not store the end of a job yet");
       }

@@ -4,11 +4,17 @@ import type { Store } from "../store/store.ts";
 
 const TOOL = "protected_files";
 
+interface FoundAlert {
+  operationId: OperationId;
+  alert: Alert;
+  when: string;
+}
+
 /** What was found outside any call gets a card and a row in the ledger, since those are what a person restores from. */
 export function recordAlert(
   store: Store,
   origin: { conversationId: ConversationId; runId: RunId },
-  { operationId, alert, when }: { operationId: OperationId; alert: Alert; when: string },
+  { operationId, alert, when }: FoundAlert,
 ): void {
   const messageId = newId<MessageId>();
   const target = alert.paths.join(", ");
@@ -26,4 +32,15 @@ export function recordAlert(
   const body = { type: "tool_group" as const, content: [card] };
   store.append(origin, { type: "message.added", messageId, msgId: messageId, position: "left", status: "work", body });
   store.append(origin, { type: "call.settled", ...call, state: "completed", output: "", alert });
+}
+
+/** For what was found outside any run. It is shown with the conversation's latest, and the agent is told. */
+export function announceAlert(store: Store, conversationId: ConversationId, found: FoundAlert): void {
+  store.transaction(() => {
+    const runId = store.runs.last(conversationId)?.id;
+    if (!runId) return;
+
+    recordAlert(store, { conversationId, runId }, found);
+    store.append({ conversationId }, { type: "note.added", text: `${found.alert.text} The person has been told.` });
+  });
 }

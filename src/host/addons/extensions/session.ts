@@ -4,6 +4,7 @@ import type { Entry } from "../../../protocol/entries.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
 import type { OfferedModel, SessionSetup } from "../../../protocol/pipe/extensions.ts";
 import type { RunBroker } from "../../broker/broker.ts";
+import { CheckpointGuard } from "../../broker/checkpoint-guard.ts";
 import { findExposure, findMasks } from "../../sandbox/access.ts";
 import type { Store } from "../../store/store.ts";
 import type { ExtensionSet } from "./extension-set.ts";
@@ -59,6 +60,8 @@ export class ExtensionSession {
     if (!open) return work();
 
     const { ExtensionHooks } = await import("./hooks.ts");
+    const { writable } = open;
+    using _watch = writable.length > 0 ? await new CheckpointGuard(broker).watchBetweenCalls(writable) : undefined;
     open.leafId = null;
     await work(new ExtensionHooks({ ...parts, ...open, set }));
     open.leafId = this.#store.entries.leaf(this.#id);

@@ -5,8 +5,8 @@ import type { ChangeSet } from "./checkpoints.ts";
 import type { Entry } from "./entry.ts";
 import type { Recorder } from "./recorder.ts";
 
-/** What can go on working after its call: background jobs, or what another agent has left running. */
-export type Worker = "jobs" | "agent";
+/** What can go on working after its call: background jobs, what another agent has left running, or extensions. */
+export type Worker = "jobs" | "agent" | "extensions";
 
 /**
  * A background job can change files between calls. So while one runs, a checkpoint stays open from each turn's first

@@ -76,7 +76,9 @@ async function hideHistory(command: Command, masked: string[]): Promise<Substitu
     if (!inspect(list) && boundary.folders.some((folder) => trees.some(({ top }) => isWithin(folder, top))))
       attempt(() => makeEmpty(list));
 
-    const lines = globs.flatMap((glob) => [glob, `${glob}/**`]).map((glob) => `${JSON.stringify(glob)} -diff export-ignore\n`);
+    const lines = globs
+      .flatMap((glob) => [glob, `${glob}/**`])
+      .map((glob) => `${JSON.stringify(glob)} -diff export-ignore\n`);
     return extend(boundary, list, lines);
   });
 }

@@ -116,18 +116,35 @@ export async function checkBetweenCalls(
   jobs: { running(): Command[]; couldWrite(path: string): boolean },
 ): Promise<Alert | undefined> {
   const { boundary } = job;
-  const isWatched = (): boolean => [...standing].some(({ root }) => root === boundary.own.root);
-  if (isWatched()) return undefined;
+  if (isWatched(boundary)) return undefined;
 
   const projects = await findProjects(job, { afresh: true });
   const record = new WatchRecord(boundary, "watch");
-  const watch = !isWatched() && record.unchecked === "anything" && record.read();
+  const watch = !isWatched(boundary) && record.unchecked === "anything" && record.read();
   if (!watch) return undefined;
 
   const wasThere = (path: string): boolean => needsTrust(path) || !jobs.couldWrite(path);
   const { changes: all, taken } = check(job, projects, watch, jobs.running(), wasThere);
   const changes = hasServer(boundary) ? all : all.filter(({ path }) => jobs.couldWrite(path));
   return makeOffer(boundary, operationId, { changes, undone: [], taken }, "while a background job ran");
+}
+
+/** Looks for what was changed under a watch that its process never ended. The person may have been at work since, so nothing is taken away. */
+export async function checkAfterCrash(boundary: Boundary, operationId: string): Promise<Alert | undefined> {
+  const record = new WatchRecord(boundary, "watch");
+  const watch = record.unchecked === "anything" && record.read();
+  if (!watch) return undefined;
+
+  const command: Command = { script: "", boundary, network: false, granted: [] };
+  const projects = await findProjects(command, { afresh: true });
+  if (isWatched(boundary) || new WatchRecord(boundary, "watch").unchecked !== "anything") return undefined;
+
+  const { changes } = check(command, projects, watch, [], () => true);
+  return makeOffer(boundary, operationId, { changes, undone: [] }, "as Belay was interrupted, or since");
+}
+
+function isWatched({ own }: Boundary): boolean {
+  return [...standing].some(({ root }) => root === own.root);
 }
 
 /** Nothing in it loads until the person trusts it, so it can stay where it may well be theirs. */
