@@ -29,6 +29,7 @@ const COMMANDS: Record<string, () => Promise<CommandModule>> = {
   grants: () => import("./commands/grants.ts"),
   trust: () => import("./commands/trust.ts"),
   skills: () => import("./commands/skills.ts"),
+  subagents: () => import("./commands/subagents.ts"),
   eval: () => import("./commands/eval.ts"),
   doctor: () => import("./commands/doctor.ts"),
   backup: () => import("./commands/backup.ts"),

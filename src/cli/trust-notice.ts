@@ -3,7 +3,13 @@ import { quoteWords } from "../protocol/shell-words.ts";
 import type { TrustOffer } from "../protocol/trust.ts";
 import { printNotice } from "./terminal/output.ts";
 
-const NOUNS = { servers: "MCP servers", extensions: "extensions", skills: "skills", templates: "prompt templates" };
+const NOUNS = {
+  servers: "MCP servers",
+  extensions: "extensions",
+  skills: "skills",
+  templates: "prompt templates",
+  subagents: "subagents",
+};
 
 /** Nothing where no conversation can work, such as in Belay's home. */
 export function offerHere(trust: Trust): Promise<TrustOffer | undefined> {

@@ -22,6 +22,7 @@ import type { Grants } from "./broker/grants.ts";
 import type { FileBrowser } from "./conversations/browse.ts";
 import type { Conversations } from "./conversations/conversations.ts";
 import type { Rewinds } from "./conversations/rewinds.ts";
+import type { Teams } from "./conversations/team/team.ts";
 import type { Uploads } from "./conversations/uploads.ts";
 import type { Models } from "./models/models.ts";
 import type { UsageReports } from "./models/usage.ts";
@@ -44,6 +45,7 @@ export interface Host {
   extensions: Extensions;
   rewinds: Rewinds;
   inbox: Inbox;
+  teams: Pick<Teams, "subagentsOf" | "types">;
   schedules(): Promise<Schedules>;
   jobs: Jobs;
   uploads: Uploads;

@@ -36,6 +36,7 @@ import { Ownership } from "./conversations/ownership.ts";
 import { Rewinds } from "./conversations/rewinds.ts";
 import { Runner } from "./conversations/runner.ts";
 import { Runtimes } from "./conversations/runtimes.ts";
+import { Teams } from "./conversations/team/team.ts";
 import { copySample, TOUR_MODEL, TOUR_TASK, withTour } from "./conversations/tour/tour.ts";
 import { Uploads } from "./conversations/uploads.ts";
 import type { Harness, Host, HostOptions } from "./host.ts";
@@ -78,6 +79,7 @@ interface SharedParts extends Pick<BrokerParts, "home" | "store" | "settings" | 
   traces: Traces;
   runtimes: Runtimes;
   scheduling: ResourceSource;
+  teams(): Teams;
 }
 
 interface WiredCaller extends CallerParts {
@@ -123,6 +125,7 @@ function wireCaller(shared: SharedParts, caller: Caller & Pick<HostOptions, "isS
     harness.resources,
     async (run) => ({ allowed: [...(run.rights.allowed ?? []), ...(run.conversation().extra.allow ?? [])] }),
     shared.scheduling,
+    (run, _hosts, broker) => shared.teams().resources(run, broker, models),
   ];
 
   return {
@@ -168,6 +171,7 @@ export async function startHost(options: HostOptions): Promise<Host> {
     ...{ home, store, settings, waits, checkpoints, log, version, distFolder },
     ...{ harness, jobs, trust, skills, traces, runtimes },
     scheduling: async (run) => ({ tools: isServer ? [scheduleTool(run, loadSchedules)] : [] }),
+    teams: () => teams,
   };
   const own = wireCaller(shared, options, ownSandbox);
   const { sandbox, models, extensions, documents, drivers, defaultMode } = own;
@@ -184,6 +188,7 @@ export async function startHost(options: HostOptions): Promise<Host> {
   const runner = new Runner(runnerParts);
   const conversationParts = { ...runnerParts, runner, jobs };
   const conversations = createConversations(conversationParts);
+  const teams: Teams = new Teams({ ...conversationParts, trust });
   const effects = createEffects(home, store);
   const inbox = new Inbox({ store, waits, effects, conversations, isServer });
   const channels = openChannelsOnDemand({ home, env, version, settings, store, inbox, conversations, log, isServer });
@@ -252,6 +257,7 @@ export async function startHost(options: HostOptions): Promise<Host> {
     diagnostics,
     effects,
     inbox,
+    teams,
     schedules: loadSchedules,
     grants: createGrants(home, store),
     rewinds: new Rewinds(conversationParts),

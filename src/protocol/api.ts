@@ -13,6 +13,7 @@ import { routeEndpoints } from "./endpoints/routes.ts";
 import { safetyEndpoints } from "./endpoints/safety.ts";
 import { scheduleEndpoints } from "./endpoints/schedules.ts";
 import { skillEndpoints } from "./endpoints/skills.ts";
+import { subagentEndpoints } from "./endpoints/subagents.ts";
 import { traceEndpoints } from "./endpoints/traces.ts";
 import { usageEndpoints } from "./endpoints/usage.ts";
 import { Failure } from "./failure.ts";
@@ -42,6 +43,7 @@ export const endpoints = {
   ...usageEndpoints,
   ...traceEndpoints,
   ...skillEndpoints,
+  ...subagentEndpoints,
   ...mcpEndpoints,
   ...libraryEndpoints,
   ...extensionEndpoints,

@@ -10,6 +10,7 @@ export const AuditEntry = z.discriminatedUnion("kind", [
     turn: z.int(),
     active: z.boolean().describe("Whether it is on the current branch"),
     call: ToolCall,
+    subagent: z.string().optional().describe("The name of the one that made it"),
   }),
   z.object({
     kind: z.literal("rewind"),

@@ -1,4 +1,4 @@
-import type { ApprovalItem, Preview, Risk } from "./permission.ts";
+import type { Approval, ApprovalItem, Preview, Risk } from "./permission.ts";
 import { listTimes } from "./times.ts";
 import { exact, exactLine } from "./visible-text.ts";
 
@@ -18,6 +18,11 @@ const DIFF_STYLES: Record<string, Style> = { "+": "green", "-": "red", "@": "cya
 /** All that a person needs to judge some calls. Foreign text stays behind a margin, so it cannot pose as Belay's. */
 export function drawCalls(items: ApprovalItem[], paint: Paint, offersAlways: boolean): string[] {
   return items.flatMap((item, place) => drawItem(item, items.length > 1 ? `${place + 1}. ` : "", paint, offersAlways));
+}
+
+/** A model chose the name, so it stands in quotes. */
+export function drawAsker({ subagent }: Pick<Approval, "subagent">): string | undefined {
+  return subagent === undefined ? undefined : `The subagent ${exactLine(JSON.stringify(subagent))} asks:`;
 }
 
 /** Whether a card must show the description beside the preview: a path alone does not say what a search looks for. */
@@ -57,6 +62,8 @@ function drawSubject(preview: Preview, paint: Paint): string {
       return exactLine(preview.url);
     case "arguments":
       return paint("dim", exactLine(preview.provider));
+    case "task":
+      return exactLine(preview.type);
     case "schedule":
       return `${exactLine(preview.when)} ${paint("dim", `in ${exactLine(preview.folder ?? "a new folder each time")}`)}`;
   }
@@ -70,6 +77,7 @@ function drawBody(preview: Preview, paint: Paint): string[] {
 
   if (preview.kind === "command") return quote(preview.command);
   if (preview.kind === "arguments") return quote(preview.json);
+  if (preview.kind === "task") return quote(preview.prompt ?? "Take in its report and its changes");
   if (preview.kind === "schedule") return [...quote(preview.prompt), `  Next: ${listTimes(preview)}`];
   if (preview.kind !== "diff") return [];
 

@@ -10,6 +10,7 @@ import { Message } from "./messages.ts";
 import { Approval, Mode } from "./permission.ts";
 import { Receipt } from "./receipt.ts";
 import { Retry } from "./retries.ts";
+import { OpenTask, Parent } from "./subagents.ts";
 import { Budget, ContextSize, Renewal, Usage } from "./usage.ts";
 
 export const MAX_MESSAGE_CHARS = 1_000_000;
@@ -51,6 +52,7 @@ export const Extra = z.object({
     .object({ id: z.string(), name: z.string(), instructions: z.string(), skills: z.array(z.string()).optional() })
     .optional()
     .describe("As it stood when the conversation began"),
+  parent: Parent.optional().describe("Set in a subagent, whose messages all come from that conversation's agent"),
   pinned: z.boolean().optional(),
   archived: z.boolean().optional(),
   sessionId: z.string().optional(),
@@ -125,6 +127,9 @@ export const ConversationState = z.object({
   lastRewind: Rewind.nullable().describe("Since the latest run"),
   undoable: Rewind.nullish().describe("The latest rewind that is not undone, however many turns have followed"),
   draft: DraftState.optional(),
+  subagents: z.array(ConversationId).optional().describe("Their waits, unknown effects and usage count here too"),
+  tasks: z.array(OpenTask).optional(),
+  lastCall: z.object({ tool: z.string(), target: z.string() }).optional().describe("What a subagent is doing"),
   usage: Usage,
   context: ContextSize.nullable().describe("How much of the model's context is taken. Null: not known yet"),
   renewal: Renewal,

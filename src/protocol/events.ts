@@ -12,6 +12,7 @@ import { Alert, MessageBody, MessageStatus, Position } from "./messages.ts";
 import { Answer, Approval, Decision, FurtherNeed, Lapse, Preview } from "./permission.ts";
 import { Receipt } from "./receipt.ts";
 import { Retry } from "./retries.ts";
+import { Subagent } from "./subagents.ts";
 import { CheckpointTiming, ExtensionStamp } from "./traces.ts";
 import { Attempt, Compaction, LaterCosts, Purpose, Renewal } from "./usage.ts";
 
@@ -23,6 +24,7 @@ export const Envelope = z.object({
   generation: z.int(),
   runId: RunId.optional(),
   turn: z.int().optional(),
+  subagent: Subagent.optional().describe("It happened in this subagent, and any message that it names is there"),
 });
 export type Envelope = z.infer<typeof Envelope>;
 
@@ -125,6 +127,8 @@ export const EventBody = z.discriminatedUnion("type", [
   }),
   event("job.started", { messageId: MessageId, index: z.int(), job: Job, processId: z.string() }),
   event("job.ended", { messageId: MessageId, index: z.int(), job: Job }),
+  event("task.started", { messageId: MessageId, index: z.int(), subagentId: ConversationId, background: z.boolean() }),
+  event("task.ended", { subagentId: ConversationId }),
   event("hosts.contacted", { contacts: z.array(Contact) }),
   event("alert.restored", { messageId: MessageId, index: z.int() }),
   event("effect.resolved", { ...call, operationId: OperationId, state: z.enum(["completed", "not_started"]) }),

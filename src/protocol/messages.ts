@@ -34,6 +34,7 @@ export const ToolCall = z.object({
   resolvedByPerson: z.boolean().optional().describe("It was indeterminate, and `state` is the person's word"),
   alert: Alert.optional(),
   jobEnd: Job.pick({ status: true, exitCode: true }).optional().describe("How the job that it started has ended"),
+  subagentId: ConversationId.optional().describe("Of the one that it gave a task"),
   exitCode: z.int().optional().describe("Of a command that ran to its end"),
   outputFile: z.string().optional().describe("Where output that was cut is kept whole"),
   startedAt: z.number().optional().describe("After any approval, so that waiting is not counted as work"),

@@ -32,6 +32,12 @@ export const Preview = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("url"), url: z.string() }),
   z.object({ kind: z.literal("arguments"), provider: z.string().describe("Whose tool it is"), json: z.string() }),
   z.object({
+    kind: z.literal("task"),
+    type: z.string().describe("Of the subagent"),
+    prompt: z.string().optional(),
+    reportOf: ConversationId.optional().describe("The call hands out nothing, and takes in this subagent's result"),
+  }),
+  z.object({
     kind: z.literal("schedule"),
     prompt: z.string(),
     when: z.string(),
@@ -72,6 +78,7 @@ export const Approval = z.object({
   conversationId: ConversationId,
   messageId: MessageId.describe("The tool group"),
   items: z.array(ApprovalItem),
+  subagent: z.string().optional().describe("The name of the subagent that asks, if one does"),
   expiresAt: z.number().nullable(),
   lasts: z.boolean().optional().describe("Another process can take up its calls. Those of any other are made again"),
 });

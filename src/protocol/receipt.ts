@@ -8,6 +8,7 @@ export const RanCommand = z.object({
   command: z.string().describe("Its first 1,000 characters"),
   exitCode: z.int().nullable().describe("Null if it was cut short, went on as a job, or its agent did not say"),
   state: FinalState,
+  subagent: z.string().optional().describe("The name of the one that ran it"),
 });
 export type RanCommand = z.infer<typeof RanCommand>;
 

@@ -17,6 +17,7 @@ export const TrustOffer = z.object({
   ),
   skills: z.array(z.string()),
   templates: z.array(z.string()),
+  subagents: z.array(z.string()),
   agentSettings: z.array(z.string()).describe("Files of other agents, which can run code and turn their questions off"),
   rules: z.array(z.string()).describe("The deny rules"),
   ignored: z.array(z.string()).describe("Allow rules and other settings, which a workspace cannot make"),

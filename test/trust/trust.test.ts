@@ -5,7 +5,14 @@ import { writeFiles } from "../../src/testkit/folders.ts";
 import { makePlace, skillFile } from "./place.ts";
 
 const DENY = { tool: "bash", match: "rm", decision: "deny" };
-const NOTHING = { skillFolders: [], templateFolders: [], extensionFolders: [], mcpServers: {}, rules: [] };
+const NOTHING = {
+  skillFolders: [],
+  templateFolders: [],
+  subagentFolders: [],
+  extensionFolders: [],
+  mcpServers: {},
+  rules: [],
+};
 const servers = (...args) => JSON.stringify({ mcpServers: { db: { command: "node", args, env: { A: "1" } } } });
 const FILES = {
   ".pi/extensions/a.ts": "one",

@@ -1,14 +1,14 @@
-import { drawCalls } from "../../protocol/card-text.ts";
+import { drawAsker, drawCalls } from "../../protocol/card-text.ts";
 import type { Approval, ApprovalItem } from "../../protocol/permission.ts";
 import { paint } from "../terminal/output.ts";
 import { exactLine } from "../terminal/text.ts";
 
-export function drawCard({ items }: Approval, withChoices = true): string {
+export function drawCard({ items, subagent }: Approval, withChoices = true): string {
   const wants = items[0]?.wants;
   const subject = wants ? ` to reach ${exactLine(wants)}` : "";
   const title = `Approval needed${items.length === 1 ? subject : ` for ${items.length} calls`}`;
   const offersAlways = items.some(({ always }) => always);
-  const drawn = drawCalls(items, paint, offersAlways);
+  const drawn = [drawAsker({ subagent }) ?? [], drawCalls(items, paint, offersAlways)].flat();
   return ["", paint(["yellow", "bold"], title), ...drawn, "", ...(withChoices ? drawChoices(items) : []), ""].join(
     "\n",
   );

@@ -60,7 +60,7 @@ async function withEffects(build: Build, work: Work): Promise<void> {
   const home = openHome(process.env);
   const store = new Store(openDatabase(home), openLog(home));
   try {
-    const ids = store.conversations.list().map(({ id }) => id);
+    const ids = store.conversations.list({ withSubagents: true }).map(({ id }) => id);
     if (store.owners.all().length === 0) await work(createEffects(home, store), ids);
     else await withHost(build, { attended: false }, async (host) => work(host.effects, ids));
   } finally {

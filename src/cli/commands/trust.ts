@@ -99,6 +99,7 @@ function describe(offer: TrustOffer): string {
     Extensions: offer.extensions,
     Skills: offer.skills,
     "Prompt templates": offer.templates,
+    Subagents: offer.subagents,
     "Other agents' settings, which can run code and turn their questions off": offer.agentSettings,
     "Deny rules": offer.rules,
     "Ignored, since a workspace can only tighten your rules": offer.ignored,

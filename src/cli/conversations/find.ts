@@ -8,7 +8,7 @@ export function shortId(id: string): string {
 
 /** By its id, or enough of the start to tell it from the others. */
 export function findByPrefix({ conversations }: Host, typed: string): Conversation {
-  return pickByPrefix(conversations.list(), typed);
+  return pickByPrefix(conversations.list({ withSubagents: true }), typed);
 }
 
 export function pickByPrefix(conversations: Conversation[], typed: string): Conversation {

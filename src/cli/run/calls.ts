@@ -1,3 +1,4 @@
+import type { EventOf } from "../../protocol/events.ts";
 import type { ToolCall } from "../../protocol/messages.ts";
 import type { Decision } from "../../protocol/permission.ts";
 import { asShown } from "../../protocol/terminal-text.ts";
@@ -5,6 +6,7 @@ import { paint } from "../terminal/output.ts";
 import { exactLine, prose, shorten } from "../terminal/text.ts";
 
 const LINE_CHARS = 200;
+const NAME_CHARS = 40;
 const OUTPUT_LINES = 4;
 /** Belay's remarks on a result end with the flag that would help, so they get more room. */
 const REMARK = /^\[[A-Z][a-z].*\.\]$/;
@@ -23,10 +25,28 @@ export function describeCall({ name, description }: ToolCall): string {
   return `${paint("cyan", "•")} ${paint("bold", exactLine(name))} ${exactLine(shorten(description, LINE_CHARS))}`;
 }
 
+/** One line for a subagent's call as it starts, and one as it ends if that is news. */
+export function describeStep(subagent: string, event: EventOf<"call.started" | "call.settled">): string {
+  const step = `  ↳ ${exactLine(shorten(subagent, NAME_CHARS))}: ${exactLine(shorten(`${event.tool} ${event.target ?? ""}`, LINE_CHARS))}`;
+  if (event.type === "call.started") return paint("dim", step);
+
+  const { state, decision, exitCode, alert } = event;
+  if (alert) return paint("yellow", `${step} · ${exactLine(alert.text)}`);
+  if (decision?.allowed === false) return paint("yellow", `${step} · ${REFUSALS[decision.by] ?? "Refused."}`);
+  return state === "failed" && event.operationId
+    ? paint("red", `${step} · ${exitCode ? `exit ${exitCode}` : state}`)
+    : "";
+}
+
 /** The lines under a call that has ended. A read that went well needs none. */
 export function describeResult({ state, preview, resultDisplay, decision }: ToolCall): string {
   const refusal = decision?.allowed === false && REFUSALS[decision.by];
   if (refusal) return paint("yellow", `  ${refusal}`);
+
+  // The report itself is for the agent, which answers from it.
+  if (preview?.kind === "task" && state === "completed") {
+    return paint("dim", indent(beginning(resultDisplay.replace(/\n(?:Its report follows\.).*/s, ""))));
+  }
 
   // A command's last lines say how it went. Any other result leads with the cause.
   const isCommand = preview?.kind === "command";

@@ -84,7 +84,8 @@ function describeDenials({ messages }: Snapshot, run: Run): string {
     .filter(({ by }) => by === "unattended");
 
   const count = run.unattendedDenials === 1 ? "1 call was" : `${run.unattendedDenials} calls were`;
-  const tools = [...new Set(denied.map(({ name }) => name))].join(", ");
+  const ofSubagents = denied.length < run.unattendedDenials ? ["in a subagent"] : [];
+  const tools = [...new Set(denied.map(({ name }) => name)), ...ofSubagents].join(", ");
   const flags = new Set(denied.flatMap(({ detail }) => detail?.split(/ (?=--)/) ?? []));
   if (flags.has("--mode yolo")) flags.delete("--mode auto");
   if (flags.has("--mode yolo") || flags.has("--mode auto")) flags.delete("--mode auto_edit");

@@ -26,7 +26,9 @@ export function drawReceipt(receipt: Receipt, manner: "brief" | "whole"): string
 
   const last = commands.at(-1);
   const tally = `${countOf(totalCommands, "command")}${last ? `; the last: ${describeEnd(last)}` : ""}`;
-  const ran = commands.map((one) => `${describeEnd(one).padEnd(8)} ${one.command}`);
+  const ran = commands.map(
+    (one) => `${describeEnd(one).padEnd(8)} ${one.subagent ? `[${one.subagent}] ` : ""}${one.command}`,
+  );
   const unchecked = totalFiles > 0 ? ["none ran"] : [];
 
   const rows: [string, string[]][] = [

@@ -7,7 +7,7 @@ import { REPLY_CONTINUED } from "../../protocol/reply.ts";
 import { paint } from "../terminal/output.ts";
 import type { Screen } from "../terminal/screen.ts";
 import { exactLine, prose, proseLine } from "../terminal/text.ts";
-import { describeCall, describeResult, lastLines } from "./calls.ts";
+import { describeCall, describeResult, describeStep, lastLines } from "./calls.ts";
 import type { Watcher } from "./follow.ts";
 
 type TextMessage = Extract<Message, { type: "text" }>;
@@ -36,7 +36,8 @@ export class Transcript implements Watcher {
   onEvent(event: Event, snapshot: Snapshot): void {
     const message = "messageId" in event ? findMessage(snapshot, event.messageId) : undefined;
 
-    if (event.type === "run.started") this.#showHeading(snapshot);
+    if (event.subagent) this.#showSubagent(event, event.subagent.name);
+    else if (event.type === "run.started") this.#showHeading(snapshot);
     else if (event.type === "run.ended") this.#endRun(event, snapshot);
     else if (event.type === "call.started" || event.type === "call.settled") this.#showCall(event, message);
     else if (event.type === "message.added" && message) this.#addMessage(message, snapshot);
@@ -123,6 +124,16 @@ export class Transcript implements Watcher {
       this.#screen.progress(paint("yellow", exactLine(`${event.alert.text} ${offer}`)));
     }
     this.#screen.status("Working…");
+  }
+
+  /** A subagent's reads only pass by. What it changes, and what it is refused, stay on the screen. */
+  #showSubagent(event: Event, name: string): void {
+    if (event.type !== "call.started" && event.type !== "call.settled") return;
+
+    const line = describeStep(name, event);
+    if (event.type === "call.started" && !event.operationId) this.#screen.status(line);
+    else if (line) this.#screen.progress(line);
+    this.#lastCall = undefined;
   }
 
   #endRun({ outcome }: EventOf<"run.ended">, snapshot: Snapshot): void {

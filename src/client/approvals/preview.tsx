@@ -10,6 +10,7 @@ import { Visible } from "../text/visible.tsx";
 export function placeOf(preview: Preview): string {
   if (preview.kind === "command") return t("approval.cwd", { path: shortPath(preview.cwd) });
   if (preview.kind === "arguments") return preview.provider;
+  if (preview.kind === "task") return preview.type;
   if (preview.kind === "schedule") {
     return t("approval.cwd", { path: preview.folder ? shortPath(preview.folder) : t("common.ownFolder") });
   }
@@ -19,6 +20,7 @@ export function placeOf(preview: Preview): string {
 type WithBody = Exclude<Preview, { kind: "path" | "url" }>;
 
 export function hasBody(preview: Preview | undefined): preview is WithBody {
+  if (preview?.kind === "task") return preview.prompt !== undefined;
   return preview !== undefined && preview.kind !== "path" && preview.kind !== "url";
 }
 
@@ -29,6 +31,14 @@ export function PreviewBody({ preview }: { preview: WithBody }): ReactNode {
       <pre className="whitespace-break-spaces px-3 py-2 font-mono text-code wrap-anywhere">
         <Visible text={preview.json} />
       </pre>
+    );
+  }
+
+  if (preview.kind === "task") {
+    return (
+      <p className="whitespace-break-spaces px-3 py-2 text-sm wrap-anywhere">
+        <Visible text={preview.prompt ?? ""} />
+      </p>
     );
   }
 

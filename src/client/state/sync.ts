@@ -28,7 +28,7 @@ function lost(): void {
 function received(frame: ServerFrame): void {
   switch (frame.kind) {
     case "conversation":
-      putConversation(frame.conversation);
+      if (!frame.conversation.extra.parent) putConversation(frame.conversation);
       break;
     case "changed":
       useHost.setState(({ revisions }) => ({

@@ -15,6 +15,7 @@ const LISTS = [
   "extensions",
   "skills",
   "templates",
+  "subagents",
   "agentSettings",
   "rules",
   "ignored",

@@ -1,3 +1,4 @@
+import { drawAsker } from "../../protocol/card-text.ts";
 import type { Conversation } from "../../protocol/conversations.ts";
 import { readDialogAnswer } from "../../protocol/dialog-answers.ts";
 import { conflict, notFound, usageError } from "../../protocol/failure.ts";
@@ -204,10 +205,9 @@ export class Inbox {
   }
 }
 
-function describeApproval({ items }: Approval): string {
-  return items
-    .map(({ tool, target, wants }) => (wants ? `reach ${wants}, for ${target}` : `${tool} ${target}`))
-    .join("; ");
+function describeApproval({ items, subagent }: Approval): string {
+  const calls = items.map(({ tool, target, wants }) => (wants ? `reach ${wants}, for ${target}` : `${tool} ${target}`));
+  return [drawAsker({ subagent }), calls.join("; ")].filter(Boolean).join(" ");
 }
 
 /** The commonest marks of Markdown, which only clutter one line of plain text. */

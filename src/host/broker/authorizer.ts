@@ -123,7 +123,8 @@ export class Authorizer {
       conversationId: run.conversationId,
       messageId: this.#options.messageId,
       items: [first, ...later].map(toItem),
-      lasts: this.#options.lasts,
+      // A subagent goes on only with its parent, so no other process can take it up at a card.
+      lasts: this.#options.lasts && !run.conversation().extra.parent,
     });
 
     const verdict = this.#takeAnswer(first, response);

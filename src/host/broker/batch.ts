@@ -22,7 +22,7 @@ const LIVE_CHARS = 8000;
 
 type Identity = Pick<EventOf<"call.started">, "messageId" | "index" | "toolCallId" | "tool" | "description">;
 type Facts = "state" | "output" | "outputFile" | "exitCode" | "failure" | "decision" | "further" | "target" | "preview";
-type Settlement = Pick<EventOf<"call.settled">, Facts> & Pick<Outcome, "images" | "alert">;
+type Settlement = Pick<EventOf<"call.settled">, Facts> & Pick<Outcome, "images" | "alert" | "alongside">;
 
 export interface BatchSource {
   /** The reply stream that the calls came in. */
@@ -247,7 +247,9 @@ export class Batch {
       const further = needs.record.length > 0 ? [...needs.record] : undefined;
 
       // Someone who presses Stop knows that a command was cut short. After a crash, nobody has decided anything yet.
-      const unknown = state === "canceled" && operationId && this.#run.ending?.outcome === "interrupted";
+      // What a subagent did is on record in its own calls.
+      const wasCutOff = state === "canceled" && this.#run.ending?.outcome === "interrupted";
+      const unknown = wasCutOff && operationId && prepared.preview.kind !== "task";
       return { ...rest, further, ...(unknown ? indeterminate(text) : { state, output: text }) };
     } catch (error) {
       if (error instanceof ToolError || !operationId) return this.#failed(error);
@@ -279,7 +281,7 @@ export class Batch {
 
   #settle(index: number, call: CallRequest, settlement: Settlement): ToolReply {
     const operationId = this.#operations[index];
-    const { images = [], ...recorded } = settlement;
+    const { images = [], alongside, ...recorded } = settlement;
     const { state, output } = recorded;
     const clipped = !operationId && output.length > READ_DISPLAY_CHARS;
     const display = clipped ? `${output.slice(0, READ_DISPLAY_CHARS).toWellFormed()}\n…` : output;
@@ -292,6 +294,7 @@ export class Batch {
     const { parts, stopwatch } = this.#broker;
     this.#run.commit(() => {
       this.#run.emit({ type: "call.settled", ...this.#identify(index, call), ...facts, checkpoints: stopwatch.take() });
+      alongside?.();
       this.#source.onSettled?.(index, reply);
     });
 

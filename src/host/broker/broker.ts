@@ -1,6 +1,7 @@
 import type { Api, Model } from "@earendil-works/pi-ai";
 import { z } from "zod";
 import type { Rule } from "../../protocol/config.ts";
+import type { Conversation } from "../../protocol/conversations.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { Answer, Decision, Mode } from "../../protocol/permission.ts";
 import type { Settings } from "../base/config/settings.ts";
@@ -19,7 +20,8 @@ import { Stopwatch } from "./checkpoint-guard.ts";
 import type { Checkpoints } from "./checkpoints/checkpoints.ts";
 import { RunHosts } from "./hosts.ts";
 import { decide } from "./policy/decide.ts";
-import { deny, type Grant, grantedTerms, type Ruling } from "./policy/rules.ts";
+import { deny, type Grant, grantedTerms, type Ruling, type Situation } from "./policy/rules.ts";
+import { hasTool, ruleReadOnly } from "./subagent-limits.ts";
 
 const TYPED: Decision = { allowed: true, by: "person", detail: "typed" };
 
@@ -101,7 +103,7 @@ export class RunBroker {
   }
 
   async gather(sources: ResourceSource[]): Promise<void> {
-    this.#resources = combineResources(await Promise.all(sources.map((source) => source(this.run, this.hosts))));
+    this.#resources = combineResources(await Promise.all(sources.map((source) => source(this.run, this.hosts, this))));
   }
 
   /** For the rest of the run, every call that can change something is refused, with this as the cause. */
@@ -111,7 +113,7 @@ export class RunBroker {
 
   /** The run's tools, as a model with this window is offered them. */
   toolSpecs(contextWindow: number): ToolSpec[] {
-    const tools = [...this.parts.tools, ...this.#resources.tools].filter(({ name }) => this.#permits(name));
+    const tools = [...this.parts.tools, ...this.#resources.tools].filter(({ name }) => this.#offers(name));
     const specs = toolSpecs(tools, contextWindow);
 
     const allSequential = this.parts.settings.current().toolExecution === "sequential";
@@ -125,7 +127,7 @@ export class RunBroker {
 
     const others = tools.filter(({ name }) => !catalogue.hasOffered(name));
     const offered = catalogue.offer(model.contextWindow, limitsOf(model).tools - others.length);
-    return [...others, ...offered.filter(({ name }) => this.#permits(name))];
+    return [...others, ...offered.filter(({ name }) => this.#offers(name))];
   }
 
   /** What the run may touch at this moment. */
@@ -138,7 +140,7 @@ export class RunBroker {
       resources: this.#resources.readable,
       ...grantedTerms(this.granted(), rules, { folders: [workspace, ...attachedDirs], userHome: home.userHome }),
       rules,
-      readOnly: this.#mode() === "plan",
+      readOnly: this.#mode() === "plan" || conversation.extra.parent?.readOnly,
       uncopied: (outlasts) =>
         this.#mode() === "yolo" ? [] : this.parts.checkpoints.uncopied(conversation.id, outlasts),
     });
@@ -157,7 +159,7 @@ export class RunBroker {
 
   /** The keys of the grants in force. Another process may add or revoke one at any moment. */
   granted(): ReadonlySet<string> {
-    const { id, extra } = this.run.conversation();
+    const { id, extra } = this.#lead();
     return this.parts.store.grants.keys(id, extra.workspace);
   }
 
@@ -182,7 +184,7 @@ export class RunBroker {
   async propose(call: CallRequest, images: boolean): Promise<Proposal> {
     const planned = this.plan(call, images);
     const { tool, args, plan, boundary } = planned;
-    const ruling = await this.#rule(tool, plan.needs, boundary);
+    const ruling = this.#offers(tool.name) ? await this.#rule(tool, plan.needs, boundary) : notAllowed(tool.name);
     return { ...planned, ruling, fingerprint: JSON.stringify([args, plan.needs]) };
   }
 
@@ -194,7 +196,7 @@ export class RunBroker {
   /** A folder that Belay made has no other conversation, and its grants go when it does. */
   grant(grants: Grant[], holder: Answer["for"]): void {
     const { store } = this.parts;
-    const { id, extra } = this.run.conversation();
+    const { id, extra } = this.#lead();
     const given = holder === "folder" && !extra.ownWorkspace ? { folder: extra.workspace } : { conversationId: id };
     store.transaction(() => {
       for (const { key, scope } of grants) store.grants.add(given, key, scope);
@@ -212,27 +214,38 @@ export class RunBroker {
   }
 
   #permits(tool: string): boolean {
-    return this.parts.permits?.(this.run.conversationId, tool) ?? true;
+    return this.parts.permits?.(this.#lead().id, tool) ?? true;
+  }
+
+  #offers(tool: string): boolean {
+    const { parent } = this.run.conversation().extra;
+    return this.#permits(tool) && (!parent || hasTool(parent, tool));
+  }
+
+  #lead(): Conversation {
+    return this.parts.store.leadOf(this.run.conversation());
   }
 
   async #rule(tool: Pick<Tool, "name" | "category">, needs: Need[], boundary: Boundary): Promise<Ruling> {
-    if (!this.#permits(tool.name)) return deny("boundary", `${tool.name} is not allowed here.`);
+    if (!this.#permits(tool.name)) return notAllowed(tool.name);
     if (this.#resources.blocked && tool.category !== "info") return deny("boundary", this.#resources.blocked);
 
     const { settings, store } = this.parts;
-    const { id, extra, state } = this.run.conversation();
+    const { id, extra } = this.run.conversation();
     const typed = this.run.kind === "shell";
-    const ruling = await decide(tool, needs, {
+    const situation: Situation = {
       mode: this.#mode(),
       boundary,
       network: extra.network,
       config: { ...settings.current(), rules: this.rules() },
       granted: this.granted(),
-      unresolved: state.unresolved > 0,
+      unresolved: this.#lead().state.unresolved > 0,
       unattended: !this.run.rights.attended,
       staysWritable: this.spanned?.readOnly === false,
       created: (path) => store.ledger.hasCreated(id, path),
-    });
+    };
+    const ruling = await decide(tool, needs, situation);
+    if (extra.parent?.readOnly) return ruleReadOnly(ruling, await decide(tool, needs, { ...situation, mode: "plan" }));
     return typed && ruling.kind === "allow" ? { ...ruling, decision: TYPED } : ruling;
   }
 
@@ -242,10 +255,23 @@ export class RunBroker {
   }
 }
 
+function notAllowed(tool: string): Ruling {
+  return deny("boundary", `${tool} is not allowed here.`);
+}
+
+/** The tasks that a run's agent has handed to subagents, beyond those that a call is waiting for. */
+export interface Delegated {
+  /** Before each step: tells the model the results that are due. `tell` is called in the transaction that records it. */
+  collect(contextWindow: number, tell: (text: string) => void): Promise<void>;
+  /** When the agent has nothing left to do: waits until a subagent ends. False if the run should end instead. */
+  awaitNews(): Promise<boolean>;
+}
+
 /** What a run has beyond Belay's own: it is gathered afresh as each run starts. */
 export interface RunResources {
   tools: Tool[];
   catalogue?: Catalogue;
+  delegation?: Delegated;
   /** Real paths of folders that can be read but not written, such as those of loaded skills. */
   readable: string[];
   /** Paragraphs for the agent's system prompt. */
@@ -267,12 +293,13 @@ export interface RunResources {
 }
 
 /** Tells of what is broken with `run.warn`, and gives the rest. If it rejects, the run fails. */
-export type ResourceSource = (run: RunHandle, hosts: Hosts) => Promise<Partial<RunResources>>;
+export type ResourceSource = (run: RunHandle, hosts: Hosts, broker: RunBroker) => Promise<Partial<RunResources>>;
 
 export function combineResources(parts: Partial<RunResources>[]): RunResources {
   return {
     tools: parts.flatMap(({ tools = [] }) => tools),
     catalogue: parts.find(({ catalogue }) => catalogue)?.catalogue,
+    delegation: parts.find(({ delegation }) => delegation)?.delegation,
     readable: parts.flatMap(({ readable = [] }) => readable),
     instructions: parts.flatMap(({ instructions = [] }) => instructions),
     rules: parts.flatMap(({ rules = [] }) => rules).filter(({ decision }) => decision === "deny"),

@@ -12,7 +12,7 @@ import { restoreProtected } from "../sandbox/protected-files/restore.ts";
 import type { LedgerRow } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import { recoverWrite } from "../tools/files/save.ts";
-import { INDETERMINATE, lapseText, NOT_STARTED } from "./wording.ts";
+import { INDETERMINATE, lapseText, NOT_STARTED, TASK_CUT_SHORT } from "./wording.ts";
 
 const OUTPUT_CHARS = 1000;
 
@@ -84,17 +84,21 @@ export function createEffects(home: Home, store: Store): Effects {
 
 /** Every call on every branch, and every rewind, in the order in which they happened. */
 function readAudit(store: Store, id: ConversationId): AuditEntry[] {
-  store.conversation(id);
+  const subagents = store.conversations.subagentsOf(store.conversation(id));
+  const runs = subagents.length > 0 ? store.runs.ofConversation(id) : [];
   const entries: { seq: number; entry: AuditEntry }[] = [];
 
-  for (const group of store.messages.toolGroups(id)) {
+  for (const group of [id, ...subagents.map((one) => one.id)].flatMap((one) => store.messages.toolGroups(one))) {
     if (group.type !== "tool_group") continue;
-    const turn = (group.runId && store.runs.get(group.runId)?.turn) ?? 0;
+    const subagent = subagents.find((one) => one.id === group.conversationId)?.name;
+    const run = subagent ? runs.findLast(({ seq }) => seq < group.seq) : group.runId && store.runs.get(group.runId);
+    const active = subagent && run ? Boolean(store.messages.get(run.askedIn)?.active) : group.active;
+    const turn = run?.turn ?? 0;
 
     for (const { resultDisplay, ...call } of group.content) {
       const brief = { ...call, resultDisplay: resultDisplay.slice(0, OUTPUT_CHARS).toWellFormed() };
       const at = call.startedAt ?? call.endedAt ?? group.createdAt;
-      entries.push({ seq: group.seq, entry: { kind: "call", at, turn, active: group.active, call: brief } });
+      entries.push({ seq: group.seq, entry: { kind: "call", at, turn, active, call: brief, subagent } });
     }
   }
 
@@ -122,6 +126,15 @@ export async function settleFromEvidence(store: Store, call: ToolCall, lapse: La
   // A call that can change something is in the ledger before it starts, so one that is not there changed nothing.
   const row = operationId && store.ledger.get(operationId);
   if (!row) return { state: "not_started", output: NOT_STARTED };
+  // What a subagent did is in its own rows, and its merge is safe to try again.
+  if (call.preview?.kind === "task") {
+    const hasBegun = call.subagentId ?? call.preview.reportOf;
+    return {
+      state: hasBegun ? "canceled" : "not_started",
+      output: hasBegun ? TASK_CUT_SHORT : NOT_STARTED,
+      operationId,
+    };
+  }
   if (!row.evidence) return { state: "indeterminate", output: INDETERMINATE, operationId };
 
   const state = await recoverWrite(row.evidence, row.operationId);

@@ -8,6 +8,10 @@ export const INDETERMINATE =
   "This call was cut off while it ran, so it may have run in full, in part or not at all. " +
   "Do not repeat it before you have checked what happened.";
 
+export const TASK_CUT_SHORT =
+  "The turn was cut short while the subagent was at work. If the turn is continued, so is the subagent, and you get " +
+  "its report. Do not hand out the task again.";
+
 export const PLANNING =
   "This turn is in plan mode. Read, search and run commands as you need, but change nothing: edits are refused, and " +
   "commands can write only in $TMPDIR. End the turn by presenting your plan. The person approves it, or asks for changes.";

@@ -52,6 +52,7 @@ interface CallersOptions {
 export class Callers {
   readonly #options: CallersOptions;
   readonly #guests = new Map<ConversationId, Guest>();
+  readonly #lent = new Map<ConversationId, { parts: CallerParts; returned: Promise<void> }>();
   readonly #windows = new Set<string>();
   readonly #closing = new Set<Promise<void>>();
 
@@ -61,11 +62,20 @@ export class Callers {
   }
 
   of(id?: ConversationId): CallerParts {
-    return (id && this.#guests.get(id)?.parts) ?? this.#options.own;
+    return (id && (this.#lent.get(id)?.parts ?? this.#guests.get(id)?.parts)) ?? this.#options.own;
+  }
+
+  /** A subagent works with its parent's parts, which stay open until the result is disposed of. */
+  lend(parentId: ConversationId, subagentId: ConversationId): Disposable {
+    const { promise: returned, resolve } = Promise.withResolvers<void>();
+    this.#lent.set(subagentId, { parts: this.of(parentId), returned });
+    return { [Symbol.dispose]: () => resolve(void this.#lent.delete(subagentId)) };
   }
 
   /** Settles whose a run is that is about to open. `window` is that of the terminal which asked for it, if one did. */
   assign(id: ConversationId, window: string | undefined, endsSleep: boolean): CallerParts {
+    if (this.#lent.has(id)) return this.of(id);
+
     const guest = this.#guests.get(id);
     if (window !== undefined) {
       if (guest?.window !== window) throw takenMeanwhile();
@@ -163,8 +173,8 @@ export class Callers {
     if (!parts) return;
 
     this.#guests.delete(id);
-    const closing = parts
-      .close()
+    const loans = [...this.#lent.values()].flatMap((loan) => (loan.parts === parts ? loan.returned : []));
+    const closing = (loans.length > 0 ? Promise.all(loans).then(() => parts.close()) : parts.close())
       .catch((error) => log.warn({ err: error, conversationId: id }, "could not close a terminal's parts"))
       .finally(() => this.#closing.delete(closing));
     this.#closing.add(closing);

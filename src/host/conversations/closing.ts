@@ -92,7 +92,9 @@ export async function closeRun(
   { takeCheckpoint, stopwatch: ownStopwatch, onEnd }: CloseOptions,
 ): Promise<void> {
   const { conversationId, id: runId, turn } = run;
-  const { outcome, failure, resumesAt } = ending;
+  const { outcome, failure } = ending;
+  // A subagent goes on when its parent does, and never by itself.
+  const resumesAt = store.conversation(conversationId).extra.parent ? undefined : ending.resumesAt;
   const stopwatch = ownStopwatch ?? new Stopwatch();
   const isAbandoned = !ownStopwatch && outcome === "interrupted";
   const abandonedAt = isAbandoned ? store.events.ofRun(run).at(-1)?.at : undefined;

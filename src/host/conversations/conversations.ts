@@ -30,6 +30,7 @@ import { checkRules } from "../broker/policy/rules.ts";
 import { enclosingWorkTree, resolveFolder } from "../sandbox/boundary/folders.ts";
 import type { Jobs } from "../sandbox/jobs.ts";
 import { removeOwnFolders } from "../sandbox/sandbox.ts";
+import type { ListFilter } from "../store/conversations.ts";
 import { followMovedFolder } from "../store/relocation.ts";
 import { keepReserve, releaseReserveIfFull } from "../store/space.ts";
 import { toolNames } from "../tools/registry.ts";
@@ -37,6 +38,7 @@ import { findMessage, listJunctions, moveTo, noteOfLaterChanges, pointBefore, po
 import { checkRoom } from "./queue.ts";
 import { readReceipt } from "./receipts/receipt.ts";
 import type { Runner, RunnerParts } from "./runner.ts";
+import { refuseIfSubagent } from "./runs.ts";
 import { TOUR_MODEL } from "./tour/tour.ts";
 
 export interface ConversationParts extends RunnerParts {
@@ -47,7 +49,7 @@ export interface ConversationParts extends RunnerParts {
 /** Where a run may begin, `window` is that of the terminal which asks for it. */
 export interface Conversations {
   /** The latest first. */
-  list(filter?: { workspace?: string; limit?: number }): Conversation[];
+  list(filter?: ListFilter): Conversation[];
   /** The latest first, from before a time. It goes on past `limit` until the time changes. */
   page(page: { before?: number; limit: number }): Conversation[];
   get(id: ConversationId): Conversation;
@@ -170,6 +172,19 @@ export function createConversations(parts: ConversationParts): Conversations {
     });
   }
 
+  async function erase(id: ConversationId): Promise<void> {
+    await runner.stop(id);
+    await runner.exclusively(id, async () => {
+      for (const subagent of store.conversations.subagentsOf(store.conversation(id))) await erase(subagent.id);
+      runtimes.close(id);
+      await jobs.forget(id);
+      await checkpoints.forget(id);
+      // The files go first: if that fails, the conversation is still there to be deleted again.
+      await removeOwnFolders(conversationFolders(home, id));
+      store.append({ conversationId: id }, { type: "conversation.deleted" });
+    });
+  }
+
   function findQueued(id: ConversationId, queuedId: string): { message: QueuedMessage; index: number } {
     const { queue } = store.conversation(id).state;
     const message = queue.find((queued) => queued.id === queuedId);
@@ -225,6 +240,7 @@ export function createConversations(parts: ConversationParts): Conversations {
     },
 
     switchBranch(id, { messageId, summarise }, window) {
+      refuseIfSubagent(store.conversation(id));
       const driver = driverOf(id);
       const move = (): void => moveTo(store, driver, id, pointBelow(store, findMessage(store, id, messageId)));
       if (!summarise) return runner.exclusively(id, () => store.transaction(move));
@@ -239,6 +255,7 @@ export function createConversations(parts: ConversationParts): Conversations {
     },
 
     async change(id, change) {
+      refuseIfSubagent(store.conversation(id));
       const extra = await readChange(home, driverOf(id), change);
       if (change.workspace !== undefined) await pointAt(id, await resolveFolder(home, change.workspace));
       store.append({ conversationId: id }, { type: "conversation.changed", name: change.name, extra });
@@ -262,16 +279,9 @@ export function createConversations(parts: ConversationParts): Conversations {
     },
 
     async remove(id) {
+      refuseIfSubagent(store.conversation(id));
       releaseReserveIfFull(home);
-      await runner.stop(id);
-      await runner.exclusively(id, async () => {
-        runtimes.close(id);
-        await jobs.forget(id);
-        await checkpoints.forget(id);
-        // The files go first: if that fails, the conversation is still there to be deleted again.
-        await removeOwnFolders(conversationFolders(home, id));
-        store.append({ conversationId: id }, { type: "conversation.deleted" });
-      });
+      await erase(id);
       await store.shrink().catch((error) => parts.log.warn({ err: error }, "could not shrink the database"));
       keepReserve(home);
     },

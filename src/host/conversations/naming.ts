@@ -27,7 +27,7 @@ export function nameConversations(store: Store, models: Models, settings: Settin
     const { titles, budgets } = settings.current();
     const conversation = store.conversation(id);
     const asked = store.messages.lastFromPerson(id);
-    if (!titles.enabled || conversation.extra.tour || asked?.type !== "text") return;
+    if (!titles.enabled || conversation.extra.tour || conversation.extra.parent || asked?.type !== "text") return;
     if (conversation.name !== titleFrom(asked.content.content)) return;
 
     const model = await models.resolve(titles.model ?? `${conversation.extra.model.id}/${conversation.model}`);

@@ -129,7 +129,7 @@ function adviseOlder(home: Home, refused: string | undefined): string {
 function distrustUnfinished(store: Store): number {
   const awaitedJobs = store.jobs.cancelWaking();
   const unfinished = store.conversations
-    .list()
+    .list({ withSubagents: true })
     .filter((conversation) => couldGoOn(conversation) || awaitedJobs.includes(conversation.id))
     .reverse();
 

@@ -68,7 +68,7 @@ export function findSleep(store: Store, id: ConversationId): Sleep | undefined {
 /** Whether a run of this process has waited so long at a card, and at nothing else, that it should hold nothing. */
 export function maySleep(store: Store, settings: Settings, id: ConversationId): boolean {
   const { state, updatedAt } = store.conversation(id);
-  if (state.waiting !== 1 || Date.now() - updatedAt < AWAKE_MS) return false;
+  if (state.waiting !== 1 || state.tasks?.length || Date.now() - updatedAt < AWAKE_MS) return false;
 
   const sleep = findSleep(store, id);
   const group = sleep && !sleep.answer ? store.messages.get(sleep.approval.messageId) : undefined;
@@ -107,6 +107,8 @@ export function afterCrash(store: Store, run: Run, config: Config["resume"]): Cl
 export function afterEnding(store: Store, run: Run, ending: Ending, config: Config["resume"]): Closing {
   const { outcome, failure } = ending;
   if (failure === HOST_DIED) return afterShutdown(run, config);
+  // A subagent's parent is told, and decides.
+  if (store.conversation(run.conversationId).extra.parent) return ending;
   return failure && outcome === "failed" ? afterFailure(store, run, failure, config) : ending;
 }
 
@@ -161,7 +163,7 @@ function afterFailure(store: Store, run: Run, failure: Failure, config: Config["
 /** Zero if the end of this job cannot wake its turn. One that was stopped, paused or failed waits for the person. */
 export function wakingsLeft(store: Store, settings: Settings, id: ConversationId, job: Job): number {
   const { state, extra } = store.conversations.get(id) ?? {};
-  if (state?.lastOutcome !== "finished" || extra?.archived || state.queue.length > 0) return 0;
+  if (state?.lastOutcome !== "finished" || extra?.archived || extra?.parent || state.queue.length > 0) return 0;
   if (job.status === "interrupted" && !resumeSettings(settings).afterCrash) return 0;
 
   const runs = store.runs.ofTurn(id, state.turn);

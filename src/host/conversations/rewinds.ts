@@ -18,6 +18,7 @@ import { drawBoundary } from "../sandbox/boundary/boundary.ts";
 import type { Store } from "../store/store.ts";
 import { type BranchPoint, moveTo, noteOfLaterChanges, pointBefore } from "./branches.ts";
 import type { ConversationParts } from "./conversations.ts";
+import { refuseIfSubagent } from "./runs.ts";
 
 const MAX_NAMED_FILES = 30;
 const QUOTED_CHARS = 200;
@@ -154,6 +155,7 @@ export class Rewinds {
   }
 
   #findTarget(conversation: Conversation, goal: RewindGoal): RewindTarget {
+    refuseIfSubagent(conversation);
     if ("undo" in goal) return this.#findUndoing(conversation, goal);
 
     const { store, runtimes } = this.#parts;

@@ -16,7 +16,7 @@ import { RunCloser } from "./closing.ts";
 import type { Ownership } from "./ownership.ts";
 import { checkRoom, nextQueued } from "./queue.ts";
 import { afterCrash, afterEnding, type Closing, findSleep, maySleep, resumeSettings, type Sleep } from "./resuming.ts";
-import { type OpenRun, openRun, perform, type RunRequest, reopenRun } from "./runs.ts";
+import { type OpenRun, openRun, perform, type RunRequest, refuseIfSubagent, reopenRun } from "./runs.ts";
 import type { Runtimes } from "./runtimes.ts";
 
 const RUNNING = "The conversation is running. Stop it, or wait until it has finished.";
@@ -75,6 +75,7 @@ export class Runner {
     await this.#afterStop(id);
 
     return this.#lock.run(id, async () => {
+      refuseIfSubagent(store.conversation(id));
       if (this.#isKnown(id, message.id)) return;
       if (!this.#isRunning(id)) return this.#claimAndStart(id, () => ({ kind: "message", message, window }));
       if (window) throw takenMeanwhile();
@@ -128,6 +129,11 @@ export class Runner {
       this.#cancelResume(id);
     });
     await this.idle(id);
+  }
+
+  /** Ends the run that this process has going, and does not wait for that. */
+  end(id: ConversationId, ending: Ending): void {
+    this.#active.get(id)?.run.end(ending);
   }
 
   async idle(id: ConversationId): Promise<void> {
@@ -268,6 +274,10 @@ export class Runner {
     const { store, ownership, settings } = this.#parts;
     ownership.claim(id);
     this.#asleep.delete(id);
+    // The subagents of a run that died are closed first, so that its receipt is whole.
+    for (const subagent of store.conversations.subagentsOf(store.conversation(id))) {
+      if (subagent.status === "running") await this.#tend(subagent.id);
+    }
     await this.#closer.close(id, (run) => ending ?? afterCrash(store, run, resumeSettings(settings)));
     try {
       return await work();
@@ -306,6 +316,7 @@ export class Runner {
 
   #open(id: ConversationId, request: RunRequest): OpenRun {
     const { store, runtimes, callers } = this.#parts;
+    if (!request.rights) refuseIfSubagent(store.conversation(id));
     const endsSleep = request.kind === "continue" && Boolean(request.woken ?? store.conversation(id).state.resumesAt);
     const caller = callers.assign(id, request.window, endsSleep);
     return openRun(store, runtimes, id, request, request.rights ?? caller.rights);
@@ -330,7 +341,8 @@ export class Runner {
     const { store, runtimes, ownership, checkpoints, settings, isServer } = this.#parts;
     const id = origin.conversationId;
     const active = this.#active.get(id);
-    const goesOn = ending.outcome === "finished" && !active?.stopRequested && !active?.keepsQueue;
+    const isSubagent = store.conversations.get(id)?.extra.parent !== undefined;
+    const goesOn = ending.outcome === "finished" && !isSubagent && !active?.stopRequested && !active?.keepsQueue;
     const findNext = (): RunRequest | undefined => (goesOn ? nextQueued(store.conversation(id).state) : undefined);
     let isReleased = false;
 

@@ -1,5 +1,5 @@
 import type { Conversation, QueuedMessage, Rights, Run, RunKind } from "../../protocol/conversations.ts";
-import { type Failure, toFailure } from "../../protocol/failure.ts";
+import { type Failure, toFailure, usageError } from "../../protocol/failure.ts";
 import { type ConversationId, type MessageId, newId, type RunId } from "../../protocol/ids.ts";
 import { type AgentRuntime, type AgentTask, promptText } from "../agents/driver.ts";
 import { yieldToEventLoop } from "../base/event-loop.ts";
@@ -44,6 +44,13 @@ const RUN_KINDS: Record<RunRequest["kind"], RunKind> = {
   summarise: "summary",
 };
 
+/** For whatever a person would do to a conversation, beyond reading and stopping it. */
+export function refuseIfSubagent({ extra: { parent } }: Conversation): void {
+  if (!parent) return;
+  const hint = `Do that in the conversation that started it, ${parent.id}.`;
+  throw usageError("NOT_SUPPORTED", "This is a subagent, which only its parent directs.", hint);
+}
+
 /** Records the start of a run. One with a message or a command of the person's begins a turn. Call it in a transaction. */
 export function openRun(
   store: Store,
@@ -65,7 +72,8 @@ export function openRun(
 
   const { notes, lastRewind } = conversation.state;
   const cutShort = lastRewind?.unfinished ? ["A rewind was cut short. Read files again before you rely on them."] : [];
-  const planning = conversation.extra.sessionMode === "plan" && run.kind === "reply" ? [PLANNING] : [];
+  const planning =
+    conversation.extra.sessionMode === "plan" && run.kind === "reply" && !conversation.extra.parent ? [PLANNING] : [];
   for (const note of [...notes, ...cutShort, ...planning]) runtimes.driver(conversation.type).history.tell(id, note);
   for (const job of store.jobs.untold(id)) {
     runtimes.driver(conversation.type).history.tell(id, noteOfEnd(job));

@@ -13,12 +13,10 @@ const UNITS = ["dollars", "tokens"] as const;
 /** Ten times $0.10 is a little under $1 in floating point. */
 const ROUNDING = 1e-9;
 
-/** Each budget that is set, with what counts against it in this conversation. */
-export function readBudgets(
-  store: Store,
-  set: Budgets,
-  { state: { usage, renewal }, extra }: Conversation,
-): BudgetUse[] {
+/** Each budget that is set, with what counts against it in this conversation. A subagent draws on its parent's. */
+export function readBudgets(store: Store, set: Budgets, conversation: Conversation): BudgetUse[] {
+  const { state, extra } = store.leadOf(conversation);
+  const { usage, renewal } = state;
   const budgets = { ...set, conversation: { ...set.conversation, ...extra.budget } };
   const day = dayOf(Date.now());
 
@@ -49,7 +47,7 @@ export function findOverrun(
   if (spent) return describeSpent(spent);
 
   // A fallback model with no price is noticed only once it has answered.
-  const { usage, renewal } = conversation.state;
+  const { usage, renewal } = store.leadOf(conversation).state;
   const isUnseen = model?.priced === false || usage.unpriced > 0;
   return isUnseen && !renewal.unpriced && uses.some(({ unit }) => unit === "dollars") ? UNPRICED : undefined;
 }

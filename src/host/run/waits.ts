@@ -46,7 +46,12 @@ export class Waits {
 
     const kept = this.#takeKept(run, kind, request);
     if (kept) return kept;
-    if (!run.rights.attended) {
+
+    // A subagent's approvals reach whoever watches its parent. Its other questions would reach nobody.
+    const { name, extra } = run.conversation();
+    const shown = extra.parent ? { ...request, subagent: name } : request;
+    const watched = extra.parent?.id ?? run.conversationId;
+    if (!run.rights.attended || (extra.parent && kind !== "approval")) {
       if (unattended) run.notice("warning", unattended(request));
       return { lapse: "unattended" };
     }
@@ -83,7 +88,7 @@ export class Waits {
       }),
     );
     cleanUp.defer(startTimer(timeoutSeconds, () => close({ lapse: "timeout" })));
-    cleanUp.defer(this.#presence.watch(run.conversationId, closeGraceSeconds, () => close({ lapse: "window_closed" })));
+    cleanUp.defer(this.#presence.watch(watched, closeGraceSeconds, () => close({ lapse: "window_closed" })));
     cleanUp.defer(() => this.#inThisProcess.delete(key));
     if (answerIn) {
       cleanUp.defer(
@@ -96,14 +101,16 @@ export class Waits {
       this.#inThisProcess.set(key, (answer) => close({ answer } as Response<Kind>));
     }
 
-    run.emit(opened(request, timeoutSeconds === null ? null : Date.now() + timeoutSeconds * 1000));
+    run.emit(opened(shown, timeoutSeconds === null ? null : Date.now() + timeoutSeconds * 1000));
     return await promise;
   }
 
   /** Of two answers at once, from whichever processes, the second finds nothing waiting. */
-  answer<Kind extends WaitKind>(conversationId: ConversationId, kind: Kind, id: string, answer: AnswerOf<Kind>): void {
+  answer<Kind extends WaitKind>(where: ConversationId, kind: Kind, id: string, answer: AnswerOf<Kind>): void {
     const { stored, closed, check, answerIn, seal, told, missing } = WAIT_KINDS[kind];
     const store = this.#store;
+    const asker = store.conversations.get(store.approvals.askerOf(id) ?? where);
+    const conversationId = asker?.extra.parent?.id === where ? asker.id : where;
     const deliver = this.#inThisProcess.get(keyOf(conversationId, kind, id));
 
     store.transaction(() => {
@@ -146,9 +153,14 @@ export class Waits {
 
 /** The events that close what a run left waiting when its process died. */
 export function closeAbandonedWaits(store: Store, id: ConversationId, lapse: Lapse): EventBody[] {
+  function isOfWorkingSubagent(request: RequestOf<WaitKind>): boolean {
+    const asker = "conversationId" in request ? request.conversationId : id;
+    return asker !== id && store.conversation(asker).status === "running";
+  }
+
   function closeAll<Kind extends WaitKind>(kind: Kind): EventBody[] {
     const { stored, closed } = WAIT_KINDS[kind];
-    return stored(store, id).map((request) => closed(request, { lapse }));
+    return stored(store, id).flatMap((request) => (isOfWorkingSubagent(request) ? [] : closed(request, { lapse })));
   }
   return (Object.keys(WAIT_KINDS) as WaitKind[]).flatMap(closeAll);
 }

@@ -115,6 +115,9 @@ export function createHandlers(host: Host): Handlers {
     getCapture: () => traces.capture.state(),
     setCapture: ({ body }) => traces.capture.set(body.hours),
 
+    listSubagents: ({ params }) => host.teams.subagentsOf(params.conversationId),
+    listSubagentTypes: ({ query }) => host.teams.types(query.folder),
+
     listSkills: ({ query }) => skills.list(query.folder),
     listSkillCommands: ({ query }) => skills.commands(query.folder),
     switchSkill: ({ body }) => done(skills.switch(body.path, body.on)),

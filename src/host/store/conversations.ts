@@ -7,6 +7,15 @@ type Row = Omit<Conversation, "extra" | "state"> & { extra: string; state: strin
 const SELECT = `SELECT id, name, type, model, status, extra, state, created_at AS createdAt, updated_at AS updatedAt
   FROM conversations`;
 
+const IS_LISTED = "extra -> 'parent' IS NULL";
+
+export interface ListFilter {
+  workspace?: string;
+  limit?: number;
+  withSubagents?: boolean;
+}
+
+/** Its listings leave subagents out. */
 export class ConversationRows extends Queries {
   readonly #cache = new RowCache<ConversationId, Conversation>(this.database);
 
@@ -15,23 +24,31 @@ export class ConversationRows extends Queries {
   }
 
   /** The latest first. */
-  list({ workspace, limit = -1 }: { workspace?: string; limit?: number } = {}): Conversation[] {
-    const sql = `${SELECT} WHERE ?1 IS NULL OR extra ->> 'workspace' = ?1 ORDER BY updated_at DESC, rowid DESC LIMIT ?2`;
-    return this.database.all<Row>(sql, workspace ?? null, limit).map(fromRow);
+  list({ workspace, limit = -1, withSubagents = false }: ListFilter = {}): Conversation[] {
+    const sql = `${SELECT} WHERE (?1 IS NULL OR extra ->> 'workspace' = ?1) AND (?3 OR ${IS_LISTED})
+      ORDER BY updated_at DESC, rowid DESC LIMIT ?2`;
+    return this.database.all<Row>(sql, workspace ?? null, limit, Number(withSubagents)).map(fromRow);
+  }
+
+  /** The oldest first. */
+  subagentsOf({ state }: Conversation): Conversation[] {
+    return state.subagents?.flatMap((id) => this.get(id) ?? []) ?? [];
   }
 
   /** It goes on past `limit` while `updatedAt` stays the same, so that the next page can begin before that time. */
   page({ before = Number.MAX_SAFE_INTEGER, limit }: { before?: number; limit: number }): Conversation[] {
-    const last =
-      "SELECT updated_at FROM conversations WHERE updated_at < ?1 ORDER BY updated_at DESC LIMIT 1 OFFSET ?2";
-    const sql = `${SELECT} WHERE updated_at < ?1 AND updated_at >= coalesce((${last}), -?3)
+    const last = `SELECT updated_at FROM conversations WHERE updated_at < ?1 AND ${IS_LISTED}
+      ORDER BY updated_at DESC LIMIT 1 OFFSET ?2`;
+    const sql = `${SELECT} WHERE updated_at < ?1 AND ${IS_LISTED} AND updated_at >= coalesce((${last}), -?3)
       ORDER BY updated_at DESC, rowid DESC`;
     return this.database.all<Row>(sql, before, limit - 1, Number.MAX_SAFE_INTEGER).map(fromRow);
   }
 
   /** The latest first. */
   names(): Pick<Conversation, "id" | "name">[] {
-    return this.database.all("SELECT id, name FROM conversations ORDER BY updated_at DESC, rowid DESC");
+    return this.database.all(
+      `SELECT id, name FROM conversations WHERE ${IS_LISTED} ORDER BY updated_at DESC, rowid DESC`,
+    );
   }
 
   /** Those whose turn a server may continue now. */
@@ -42,15 +59,16 @@ export class ConversationRows extends Queries {
 
   /** Those that may have something for the inbox, the latest first. */
   withNews(changedSince = 0): Conversation[] {
-    const sql = `${SELECT} WHERE updated_at >= ? AND (state ->> 'waiting' > 0 OR state ->> 'unresolved' > 0 OR state ->> 'resumesAt' IS NOT NULL
+    const sql = `${SELECT} WHERE updated_at >= ? AND ${IS_LISTED}
+      AND (state ->> 'waiting' > 0 OR state ->> 'unresolved' > 0 OR state ->> 'resumesAt' IS NOT NULL
       OR coalesce(state ->> 'unread', state ->> 'lastOutcome' IN ('interrupted', 'paused'))) ORDER BY updated_at DESC`;
     return this.database.all<Row>(sql, changedSince).map(fromRow);
   }
 
   /** The folders that people picked, the latest first. */
   recentWorkspaces(limit: number): string[] {
-    const sql = `SELECT extra ->> 'workspace' AS workspace FROM conversations WHERE NOT extra ->> 'ownWorkspace'
-      GROUP BY workspace ORDER BY max(updated_at) DESC LIMIT ?`;
+    const sql = `SELECT extra ->> 'workspace' AS workspace FROM conversations 
+      WHERE NOT extra ->> 'ownWorkspace' AND ${IS_LISTED}      GROUP BY workspace ORDER BY max(updated_at) DESC LIMIT ?`;
     return this.database.all<{ workspace: string }>(sql, limit).map(({ workspace }) => workspace);
   }
 

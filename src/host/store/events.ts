@@ -33,11 +33,11 @@ export class EventRows extends Queries {
     return this.where("conversation_id = ? AND type = ? ORDER BY seq DESC LIMIT 1", id, type)[0] as EventOf<Type>;
   }
 
-  /** Without its streamed text. */
+  /** Without its streamed text, and what its subagents did. */
   ofRun({ id, conversationId, seq }: Run): Event[] {
     const nextRun = "SELECT coalesce(min(seq), ?4) FROM runs WHERE conversation_id = ?1 AND seq > ?2";
     const clause = `conversation_id = ?1 AND seq >= ?2 AND seq < (${nextRun})
-      AND type != 'message.delta' AND data ->> 'runId' = ?3 ORDER BY seq`;
+      AND type != 'message.delta' AND data ->> 'runId' = ?3 AND data -> 'subagent' IS NULL ORDER BY seq`;
     return this.where(clause, conversationId, seq, id, Number.MAX_SAFE_INTEGER);
   }
 

@@ -7,7 +7,7 @@ import { Tables } from "./store.ts";
 const RECENT_EVENTS = 20_000;
 
 /** A fork or an import copies notices with their times, and those did not happen in the copy. */
-const IS_TROUBLE = `CASE type
+const IS_TROUBLE = `data -> 'subagent' IS NULL AND CASE type
   WHEN 'call.settled' THEN data ->> 'state' IN ('failed', 'denied', 'indeterminate') OR data -> 'alert' NOT NULL
   WHEN 'run.ended' THEN data -> '$.changes.failure' NOT NULL
   WHEN 'message.added' THEN data -> '$.body.content.failure' NOT NULL

@@ -10,6 +10,10 @@ import { Queries, RowCache } from "./database.ts";
 const INSERT_RUN = "INSERT INTO runs (id, conversation_id, seq, turn, asked_in, data) VALUES (?, ?, ?, ?, ?, ?)";
 const ON_BRANCH = "(SELECT active FROM messages WHERE messages.id = asked_in)";
 
+/** Of the conversation ?1 or of one of its subagents. */
+const OF_TEAM = `conversation_id IN (SELECT ?1 UNION ALL
+  SELECT value FROM conversations, json_each(state, '$.subagents') WHERE conversations.id = ?1)`;
+
 export class RunRows extends Queries {
   readonly #cache = new RowCache<RunId, Run>(this.database);
 
@@ -66,9 +70,15 @@ export class RunRows extends Queries {
 
 /** The approvals that wait. Taking a row out is what makes an answer the only one. */
 export class ApprovalRows extends Queries {
+  /** With those of its subagents. */
   waiting(id: ConversationId): Approval[] {
-    const sql = "SELECT data FROM approvals WHERE conversation_id = ? ORDER BY rowid";
+    const sql = `SELECT data FROM approvals WHERE ${OF_TEAM} ORDER BY rowid`;
     return this.database.all<{ data: string }>(sql, id).map(({ data }) => JSON.parse(data));
+  }
+
+  askerOf(id: string): ConversationId | undefined {
+    return this.database.get<{ id: ConversationId }>("SELECT conversation_id AS id FROM approvals WHERE id = ?", id)
+      ?.id;
   }
 
   apply(event: Event): void {
@@ -93,8 +103,9 @@ export interface LedgerRow extends Effect {
 
 /** One row for each call that can change something. The table's unique key refuses to start a call twice. */
 export class Ledger extends Queries {
+  /** A conversation's are listed with those of its subagents. */
   list({ conversationId, state }: { conversationId?: ConversationId; state?: EffectState } = {}): Effect[] {
-    const ofConversation = conversationId ? "conversation_id = ?1" : "?1 IS NULL";
+    const ofConversation = conversationId ? OF_TEAM : "?1 IS NULL";
     const sql = `SELECT ${EFFECT_COLUMNS} FROM effects WHERE ${ofConversation} AND (?2 IS NULL OR state = ?2) ORDER BY rowid`;
     return this.database.all(sql, conversationId ?? null, state ?? null);
   }

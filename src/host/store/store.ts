@@ -17,6 +17,7 @@ import { GrantRows } from "./grants.ts";
 import { JobRows } from "./jobs.ts";
 import { MessageRows } from "./messages.ts";
 import { ProblemRows } from "./problems.ts";
+import { ownerOf, relaysOf } from "./relay.ts";
 import { ApprovalRows, Ledger, RequestRows, RunRows } from "./runs.ts";
 import { FiringRows, ScheduleRows } from "./schedules.ts";
 import { SearchIndex } from "./search.ts";
@@ -87,8 +88,9 @@ export class Store extends Tables {
   }
 
   /** Throws, and stores nothing, if a newer runtime has replaced the origin's: no call can start on a stale one. */
-  append(origin: Origin, body: EventBody): Event {
+  append(given: Origin, body: EventBody): Event {
     return this.transaction(() => {
+      const origin = given.subagent ? given : ownerOf(this, given, body);
       const before = body.type === "conversation.created" ? undefined : this.conversation(origin.conversationId);
       const { runtimeId = null, generation = 0 } = before?.state ?? {};
       if ((origin.generation ?? generation) < generation) {
@@ -99,6 +101,7 @@ export class Store extends Tables {
       const after = this.#derive(event, before);
       const changed = after === before || this.#deferred ? undefined : after;
       this.database.afterCommit(() => this.feed.committed(event, changed));
+      for (const relayed of after ? relaysOf(this, event, after) : []) this.append(...relayed);
       return event;
     });
   }
@@ -107,6 +110,12 @@ export class Store extends Tables {
     const conversation = this.conversations.get(id);
     if (conversation) return conversation;
     throw new BelayError({ layer: "usage", code: "NOT_FOUND", message: `There is no conversation ${id}.` });
+  }
+
+  /** Whose rights, grants and budget a conversation works under: its parent's, or its own. */
+  leadOf(conversation: Conversation): Conversation {
+    const { parent } = conversation.extra;
+    return parent ? this.conversation(parent.id) : conversation;
   }
 
   snapshot(id: ConversationId, { before = Number.MAX_SAFE_INTEGER, limit = PAGE_SIZE } = {}): Snapshot {
@@ -148,6 +157,9 @@ export class Store extends Tables {
     const after =
       event.type === "conversation.created" ? startConversation(event) : before && reduceConversation(before, event);
     if (after && after !== before) this.conversations.save(after);
+    // The other rows of such an event are the subagent's own.
+    if (event.subagent) return after;
+
     if (before) this.#deriveMessage(event, before);
     this.approvals.apply(event);
     this.ledger.apply(event);

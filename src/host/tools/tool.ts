@@ -33,6 +33,8 @@ export interface Tool<Args = unknown> {
    * it, the description is cut short and the parameters stay.
    */
   short?: { description: string; parameters: string[] } | "omitted";
+  /** Its calls may run beside others of their reply, as reads do. */
+  sideBySide?: boolean;
   /** One line for the tool's card. */
   describe(args: Args): string;
   plan(args: Args, context: ToolContext): Plan;
@@ -137,6 +139,8 @@ export interface Outcome {
   /** Of a command that ran to its end. */
   exitCode?: number;
   alert?: Alert;
+  /** Called in the transaction that settles the call. */
+  alongside?(): void;
 }
 
 /**
@@ -175,7 +179,7 @@ export function toolSpecs(tools: Tool[], contextWindow: number): ToolSpec[] {
     if (isSmall && short === "omitted") return [];
 
     const parameters = offeredSchemaOf(tool);
-    const full = { name, description, parameters, sequential: tool.category !== "info" };
+    const full = { name, description, parameters, sequential: tool.category !== "info" && !tool.sideBySide };
     if (!isSmall) return full;
 
     if (typeof short !== "object") {

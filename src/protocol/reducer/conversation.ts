@@ -126,6 +126,17 @@ export function reduceConversation(conversation: Conversation, event: Event): Co
       return change({ dialog: event.dialog, waiting: state.waiting + 1 });
     case "dialog.closed":
       return change(withoutDialog(state));
+    case "task.started": {
+      const { subagentId, messageId, background } = event;
+      const subagents = [...new Set([...(state.subagents ?? []), subagentId])];
+      return change({ subagents, tasks: [...(state.tasks ?? []), { subagentId, messageId, background }] });
+    }
+    case "task.ended":
+      return change({ tasks: state.tasks?.filter(({ subagentId }) => subagentId !== event.subagentId) });
+    case "call.started": {
+      if (!conversation.extra.parent) return conversation;
+      return change({ lastCall: { tool: event.tool, target: (event.target ?? "").slice(0, 200).toWellFormed() } });
+    }
     case "call.settled":
       return event.state === "indeterminate" ? change({ unresolved: state.unresolved + 1 }) : conversation;
     case "effect.resolved":
@@ -200,7 +211,7 @@ export function reduceRun(run: Run, event: Event): Run {
         receipt: event.receipt,
       };
     case "llm/request":
-      return { ...settleRetry(run), usage: addAttempt(run.usage, event.attempt) };
+      return { ...(event.subagent ? run : settleRetry(run)), usage: addAttempt(run.usage, event.attempt) };
     case "usage.priced":
       return { ...run, usage: addLaterCosts(run.usage, event.costs) };
     case "llm/retry": {

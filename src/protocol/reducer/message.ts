@@ -80,6 +80,9 @@ export function reduceMessage(message: Message, event: Event): Message {
         resolvedByPerson: true,
       });
 
+    case "task.started":
+      return changeCall(message, event.index, { subagentId: event.subagentId });
+
     case "job.ended":
       return changeCall(message, event.index, { jobEnd: { status: event.job.status, exitCode: event.job.exitCode } });
 

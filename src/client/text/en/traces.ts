@@ -40,6 +40,7 @@ export const traces = {
     compaction: "Compaction",
     summary: "Branch summary",
     title: "Title",
+    subagent: "Subagent",
     nested: "Extension's request",
   },
   result: {

@@ -15,6 +15,7 @@ export const trust = {
     extensions: "Extensions",
     skills: "Skills",
     templates: "Prompt templates",
+    subagents: "Subagents",
     agentSettings: "Other agents’ settings, which can run code and turn their questions off",
     rules: "Deny rules",
     ignored: "Ignored, since a workspace can only tighten your rules",

@@ -59,6 +59,7 @@ export const usage = {
     compaction: "Compaction",
     summary: "Branch summary",
     title: "Title",
+    subagent: "Subagent",
     nested: "Nested call",
     transport: "Retry before output",
     step: "Retry after a broken stream",

@@ -38,6 +38,7 @@ export const traces = {
     compaction: "压缩",
     summary: "分支摘要",
     title: "标题",
+    subagent: "子智能体",
     nested: "扩展的请求",
   },
   result: {

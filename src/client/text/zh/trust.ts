@@ -15,6 +15,7 @@ export const trust = {
     extensions: "扩展",
     skills: "技能",
     templates: "提示词模板",
+    subagents: "子智能体",
     agentSettings: "其他智能体的设置（可以运行代码，并让它们不再询问）",
     rules: "拒绝规则",
     ignored: "已忽略（工作区只能收紧你的规则）",

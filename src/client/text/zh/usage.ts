@@ -58,6 +58,7 @@ export const usage = {
     compaction: "压缩",
     summary: "分支摘要",
     title: "标题",
+    subagent: "子智能体",
     nested: "嵌套调用",
     transport: "输出前重试",
     step: "输出中断后重试",

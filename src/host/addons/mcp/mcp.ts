@@ -69,7 +69,7 @@ export class Mcp {
 
     const servers = await this.#gather(extra.workspace);
     const folders = [extra.workspace, ...(extra.attachedDirs ?? [])];
-    const workplace = { folders, readOnly: extra.sessionMode === "plan" };
+    const workplace = { folders, readOnly: extra.sessionMode === "plan" || extra.parent?.readOnly === true };
     using _explaining = setTimeout(() => run.orEnd(() => explainWait(run, servers)), SLOW_START_MS);
     const used = await Promise.all(servers.map(({ instances }) => instances?.lease(workplace, { run, hosts })));
     const leases = used.filter((lease) => lease !== undefined);

@@ -11,6 +11,7 @@ import { inspect } from "../../sandbox/inspect.ts";
 import { toolNames } from "../../tools/registry.ts";
 import { withPlainCommand } from "../mcp/dialects.ts";
 import { findSkills, findTemplates, SKILL_FOLDERS, TEMPLATE_FOLDERS } from "../skills/discover.ts";
+import { findDefinitions, SUBAGENT_FOLDERS } from "../subagents/discover.ts";
 import { ALL_AGENT_SETTINGS } from "./agent-files.ts";
 import { ConfinedReader } from "./confined-reader.ts";
 import { readServerCode, wordsOf } from "./server-code.ts";
@@ -22,7 +23,7 @@ const MAX_CODE_BYTES = 50 * 2 ** 20;
 export type Code = Map<string, Buffer>;
 
 const EXTENSION_FOLDERS = [join(".belay", "extensions"), join(".pi", "extensions")];
-const PLACES = [...EXTENSION_FOLDERS, ...SKILL_FOLDERS, ...TEMPLATE_FOLDERS, ".mcp.json"];
+const PLACES = [...EXTENSION_FOLDERS, ...SKILL_FOLDERS, ...TEMPLATE_FOLDERS, ...SUBAGENT_FOLDERS, ".mcp.json"];
 const TOP_PLACES = [...new Set(PLACES.map((place) => place.split(sep)[0] as string))];
 
 const { mcpServers, $schema } = Config.shape;
@@ -127,6 +128,7 @@ export async function scanWorkspace(home: Home, workspace: string): Promise<Work
     servers: await Promise.all(Object.entries(servers).map(([name, server]) => describeServer(name, server))),
     skills: await list(SKILL_FOLDERS, findSkills),
     templates: await list(TEMPLATE_FOLDERS, findTemplates),
+    subagents: await list(SUBAGENT_FOLDERS, findDefinitions),
     agentSettings: Object.keys(agentSettings),
     rules: denials.map(describeRule),
     ignored: [

@@ -15,6 +15,7 @@ import type { RunHandle } from "../../run/handle.ts";
 import { inheritDenials } from "../../sandbox/boundary/denials.ts";
 import { resolveFolder } from "../../sandbox/boundary/folders.ts";
 import { SKILL_FOLDERS, TEMPLATE_FOLDERS } from "../skills/discover.ts";
+import { SUBAGENT_FOLDERS } from "../subagents/discover.ts";
 import { bringsAnything, type Code, hash, scanWorkspace, UNREADABLE, type WorkspaceScan } from "./scan.ts";
 
 const COPIES = "trusted";
@@ -24,6 +25,7 @@ export interface Admitted {
   /** Folders that hold skills, and folders that hold prompt templates. They need not exist. */
   skillFolders: string[];
   templateFolders: string[];
+  subagentFolders: string[];
   /** Folders that hold extensions. These are the real paths of copies in Belay's home, which never change. */
   extensionFolders: string[];
   mcpServers: Config["mcpServers"];
@@ -63,7 +65,14 @@ export class Trust {
     // Deny rules outlast a change, or an agent could shed them by writing an extension.
     const rules = answer?.rules ?? [];
     if (!found || !answer?.trusted || changedParts(answer, found).length > 0) {
-      return { skillFolders: [], templateFolders: [], extensionFolders: [], mcpServers: {}, rules };
+      return {
+        skillFolders: [],
+        templateFolders: [],
+        subagentFolders: [],
+        extensionFolders: [],
+        mcpServers: {},
+        rules,
+      };
     }
 
     const copy = join(this.#home.root, COPIES, copyName(found));
@@ -71,6 +80,7 @@ export class Trust {
     return {
       skillFolders: SKILL_FOLDERS.map((place) => join(workspace, place)),
       templateFolders: TEMPLATE_FOLDERS.map((place) => join(workspace, place)),
+      subagentFolders: SUBAGENT_FOLDERS.map((place) => join(workspace, place)),
       extensionFolders: found.extensionPlaces.map((place) => join(copy, place)),
       mcpServers: found.mcpServers,
       rules,
@@ -196,14 +206,14 @@ function makeOffer(folder: string, found: WorkspaceScan, answer: Answer | undefi
 }
 
 function warnOfUnloaded(run: RunHandle, offer: TrustOffer): void {
-  const { folder, state, changed, extensions, servers, skills, templates, rules, ignored, problems } = offer;
+  const { folder, state, changed, extensions, servers, skills, templates, subagents, rules, ignored, problems } = offer;
   const warn = (code: string, message: string, hint?: string): void =>
     run.warn({ layer: "config", code, message, hint });
   const review = `To review them: belay trust ${quoteWords([folder])}`;
 
   if (state === "unasked") {
     // Other agents' settings are for those agents to mention.
-    if ([extensions, servers, skills, templates, rules, ignored, problems].flat().length === 0) return;
+    if ([extensions, servers, skills, templates, subagents, rules, ignored, problems].flat().length === 0) return;
     const message =
       "This folder is not trusted, so its own skills, extensions, MCP servers and settings are not loaded.";
     warn("NOT_TRUSTED", message, review);

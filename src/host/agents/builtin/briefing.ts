@@ -38,7 +38,8 @@ export class Briefing {
 
   async due(window: number): Promise<EntryBody[]> {
     const { run, resources } = this.#broker;
-    const mode = run.conversation().extra.sessionMode;
+    const { sessionMode, parent } = run.conversation().extra;
+    const mode = parent?.readOnly ? "plan" : sessionMode;
     const last = this.#context.messages.findLast((one) => one.role === "custom" && one.customType === CUSTOM_TYPE);
     if (last && this.#checkedIn === mode) return [];
 

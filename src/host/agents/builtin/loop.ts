@@ -178,7 +178,7 @@ export class AgentLoop implements HookedAgent {
         convertToLlm: () => [],
         finishTurn: async (...step) => {
           const wanted = await hooks?.loopHooks.finishTurn?.(...step);
-          return this.#followUp(step[0].message) ?? wanted ?? undefined;
+          return this.#followUp(step[0].message) ?? wanted ?? (await this.#awaitSubagents(step[0].message));
         },
         prepareNextTurn: async () => {
           const messages = hooks ? this.#adopt(await hooks.nextStep()) : [];
@@ -216,6 +216,13 @@ export class AgentLoop implements HookedAgent {
     const failure = { layer: "agent", code: shortfall.code, message: content } as const;
     this.#run.emit(noticeEvent({ level: "info", content, failure }));
     return { action: "continue" };
+  }
+
+  /** A turn is not over while a subagent works for it. */
+  async #awaitSubagents(reply: AssistantMessage): Promise<{ action: "continue" } | undefined> {
+    const { delegation } = this.#parts.broker.resources;
+    if (!delegation || this.failure || callsIn(reply).length > 0) return undefined;
+    return (await this.#hostsWork(() => delegation.awaitNews())) ? { action: "continue" } : undefined;
   }
 
   /** A run that is cut short leaves the loop here. Its history is then mended as after a crash. */
@@ -289,6 +296,11 @@ export class AgentLoop implements HookedAgent {
     if (this.#recorder.reply && this.#run.conversation().state.queue.some(({ steer }) => steer)) {
       this.#run.end({ outcome: "finished" });
     }
+    this.#run.signal.throwIfAborted();
+
+    const { delegation } = this.#parts.broker.resources;
+    const tell = (text: string): unknown => this.#add([noteOf(text)]);
+    if (delegation) await this.#hostsWork(() => delegation.collect(this.#model.definition.contextWindow, tell));
     this.#run.signal.throwIfAborted();
 
     await this.#prepareContext();

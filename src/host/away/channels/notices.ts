@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { drawCalls } from "../../../protocol/card-text.ts";
+import { drawAsker, drawCalls } from "../../../protocol/card-text.ts";
 import type { Dialog } from "../../../protocol/extensions.ts";
 import type { InboxItem, InboxKind } from "../../../protocol/inbox.ts";
 import type { Approval } from "../../../protocol/permission.ts";
@@ -95,10 +95,14 @@ function composeCard(about: Notice, { text, choices, refusal = {}, leavesOut }: 
   return { notice: { ...about, title, text: cutToFit(shown, medium) }, buttons: makeButtons(refusal, medium) };
 }
 
-function cardOfApproval({ items }: Approval): Card {
+function cardOfApproval({ items, subagent }: Approval): Card {
   const wants = items[0]?.wants;
   return {
-    text: joinLines(wants && `To reach ${exactLine(wants)}, for:`, ...drawCalls(items, (_, text) => text, false)),
+    text: joinLines(
+      drawAsker({ subagent }),
+      wants && `To reach ${exactLine(wants)}, for:`,
+      ...drawCalls(items, (_, text) => text, false),
+    ),
     choices: { "Allow once": ALLOW },
     refusal: { Deny: "deny" },
     leavesOut: items.some(({ preview }) => preview.kind === "diff" && preview.note),

@@ -11,12 +11,14 @@ import { movePaths } from "../../base/paths.ts";
 import type { Store } from "../../store/store.ts";
 import { type BranchPoint, findMessage, noteOfLaterChanges, notesOfJobs, pointBefore } from "../branches.ts";
 import type { ConversationParts } from "../conversations.ts";
+import { refuseIfSubagent } from "../runs.ts";
 import { type CopiedMessage, type CopiedRun, type Copy, createCopy } from "./copy.ts";
 
 const STILL_RUNNING = "That turn is still running. Stop it, or wait until it has finished.";
 
 export async function fork(parts: ConversationParts, id: ConversationId, request: ForkRequest): Promise<Forked> {
   const { store, runner, jobs } = parts;
+  refuseIfSubagent(store.conversation(id));
   if (!store.conversation(id).extra.ownWorkspace) return forkNow(parts, id, request);
 
   // The folder is copied with the host's rights, so no command may change it meanwhile.

@@ -38,11 +38,14 @@ export function writeReceipt(store: Store, run: Run, closing: EventBody[]): Prom
 async function compile(store: Store, runs: Run[], closing: EventBody[], changedOnDiskAt: number): Promise<Receipt> {
   const { conversationId, turn, seq } = runs[0] as Run;
   const isOfTurn = ({ runId }: { runId?: string | null }): boolean => runs.some(({ id }) => id === runId);
-  const calls = store.messages
+  const ownCalls = store.messages
     .toolGroups(conversationId, seq)
     .filter(isOfTurn)
     .map((group) => closing.reduce(applyTo, group))
     .flatMap((group) => (group.type === "tool_group" ? group.content : []));
+  const delegated = callsOfSubagents(store, runs);
+  const byEnd = (one: ToolCall, other: ToolCall): number => (one.endedAt ?? 0) - (other.endedAt ?? 0);
+  const calls = delegated.length > 0 ? [...ownCalls, ...delegated].sort(byEnd) : ownCalls;
   const contacts = sumContacts(
     store.events
       .ofTypes(conversationId, ["hosts.contacted"], seq)
@@ -51,7 +54,7 @@ async function compile(store: Store, runs: Run[], closing: EventBody[], changedO
   );
 
   const commands = calls.filter(({ preview, startedAt, state }) => preview?.kind === "command" && startedAt && state);
-  const edits = calls.filter(({ preview, state }) => preview?.kind === "diff" && state === "completed");
+  const edits = ownCalls.filter(({ preview, state }) => preview?.kind === "diff" && state === "completed");
   const editedAt = Math.max(changedOnDiskAt, edits.at(-1)?.endedAt ?? 0);
   const files = mergeFiles(runs);
   const unlisted = runs.reduce((sum, { changes }) => sum + (changes ? changes.total - changes.files.length : 0), 0);
@@ -73,6 +76,21 @@ async function compile(store: Store, runs: Run[], closing: EventBody[], changedO
   };
 }
 
+/** Those that ended in this turn. What they changed is among its files once it is merged. */
+function callsOfSubagents(store: Store, runs: Run[]): (ToolCall & Pick<RanCommand, "subagent">)[] {
+  const { conversationId, seq } = runs[0] as Run;
+  if (!store.conversation(conversationId).state.subagents) return [];
+
+  const ends = store.events
+    .ofTypes(conversationId, ["call.settled"], seq)
+    .filter(({ subagent, runId }) => subagent && runs.some(({ id }) => id === runId));
+  return [...Map.groupBy(ends, ({ messageId }) => messageId)].flatMap(([messageId, events]) => {
+    const group = store.messages.get(messageId);
+    const calls = group?.type === "tool_group" ? group.content : [];
+    return events.flatMap(({ index, subagent }) => (calls[index] ? { ...calls[index], subagent: subagent?.name } : []));
+  });
+}
+
 /** An earlier run's own receipt leaves out the time for which its process was dead. */
 function addDuration(sum: number, { receipt, startedAt, endedAt }: Run): number {
   return receipt?.durationMs ?? sum + (endedAt ?? Date.now()) - startedAt;
@@ -89,8 +107,9 @@ function describeCommand({
   jobEnd,
   exitCode = jobEnd?.exitCode,
   state = "canceled",
-}: ToolCall): RanCommand {
-  return { command: shorten(target ?? description), exitCode: exitCode ?? null, state };
+  subagent,
+}: ToolCall & Pick<RanCommand, "subagent">): RanCommand {
+  return { command: shorten(target ?? description), exitCode: exitCode ?? null, state, subagent };
 }
 
 function refusalsOf({ name: tool, target, description, decision, further = [] }: ToolCall): Receipt["refusals"] {

@@ -49,7 +49,7 @@ export class Diagnostics {
     this.#parts = parts;
 
     store.feed.onOwnEvent((event) => {
-      for (const diagnostic of diagnoseEvent(event)) {
+      for (const diagnostic of event.subagent ? [] : diagnoseEvent(event)) {
         // A fork or an import copies notices with their times.
         if (event.at >= store.conversation(event.conversationId).createdAt) logDiagnostic(log, diagnostic);
       }

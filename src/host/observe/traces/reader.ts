@@ -49,7 +49,7 @@ export function findTarget(home: Home, store: Store | undefined, typed: string):
   for (const { id, conversationId } of store?.runs.startingWith(start, 2) ?? []) {
     targets.set(id, { kind: "run", conversationId, runId: id });
   }
-  for (const { id } of store?.conversations.names() ?? []) {
+  for (const { id } of store?.conversations.list({ withSubagents: true }) ?? []) {
     if (id.startsWith(start)) targets.set(id, { kind: "conversation", conversationId: id });
   }
 

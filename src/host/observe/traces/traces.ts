@@ -53,6 +53,7 @@ export class Traces {
     const logEvent = createEventLogger(store, log);
     store.feed.onOwnEvent((event) => {
       const { type, conversationId, runId, runtimeId } = event;
+      if (event.subagent) return;
       if (type !== "message.delta") log.later(() => logEvent(event));
       captureEvent(log.capture, event);
       if (type === "run.ended" && runId && runtimeId) void this.#export(conversationId, runId);

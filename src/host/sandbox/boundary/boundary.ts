@@ -57,7 +57,7 @@ export interface Terms {
 
 export function drawBoundary(
   home: Home,
-  { id, extra }: { id: ConversationId; extra: Pick<Extra, "workspace" | "attachedDirs" | "env"> },
+  { id, extra }: { id: ConversationId; extra: Pick<Extra, "workspace" | "attachedDirs" | "env" | "parent"> },
   { resources = [], read = [], write = [], variables = [], rules = [], readOnly = false, uncopied }: Terms = {},
 ): Boundary {
   const userHome = realPath(home.userHome);
@@ -74,7 +74,11 @@ export function drawBoundary(
     own: conversationFolders(home, id),
     folders,
     writable: readOnly ? [] : untrusted,
-    lent: [...resources, ...[...read, ...write].filter(canLend)],
+    lent: [
+      ...resources,
+      ...(extra.parent ? lentByParent(home, extra.parent.id) : []),
+      ...[...read, ...write].filter(canLend),
+    ],
     hidden,
     denials: rules.filter(({ decision }) => decision === "deny"),
     readOnly,
@@ -86,6 +90,12 @@ export function drawBoundary(
     },
     uncopied: (outlasts) => (uncopied?.(outlasts) ?? []).filter((path) => !write.some((lent) => isWithin(lent, path))),
   };
+}
+
+/** A subagent can read what its parent keeps in Belay's home, such as the files that the person attached. */
+function lentByParent(home: Home, id: ConversationId): string[] {
+  const { workspace, uploads, output, scratch } = conversationFolders(home, id);
+  return [workspace, uploads, output, scratch].filter(isStillThere);
 }
 
 export function hiddenPaths(home: Home, userHome = realPath(home.userHome)): string[] {

@@ -1,0 +1,109 @@
+import { basename } from "node:path";
+import { type Page, parsePage, textField } from "../skills/checks.ts";
+import { type Definition, typeName } from "./built-in.ts";
+
+const MAX_NAME_CHARS = 64;
+const MAX_DESCRIPTION_CHARS = 300;
+
+/** Other agents' names for Belay's tools, in lower case and with no separators. Any other name is taken as it is. */
+const TOOLS: Record<string, string[]> = {
+  read: ["read", "readfile", "readmanyfiles", "view", "notebookread"],
+  write: ["write", "writefile", "create"],
+  edit: ["edit", "multiedit", "notebookedit", "replace", "patch", "applypatch", "editfiles"],
+  grep: ["grep", "grepsearch", "searchfilecontent", "search"],
+  find: ["find", "glob", "search"],
+  ls: ["ls", "list", "listdirectory", "glob"],
+  bash: ["bash", "shell", "runshellcommand", "execute"],
+  jobs: ["jobs", "bash", "bashoutput", "killbash", "killshell", "shell", "runshellcommand", "execute"],
+  fetch: ["fetch", "webfetch"],
+  web_search: ["websearch", "googlewebsearch"],
+  update_plan: ["updateplan", "todowrite", "writetodos"],
+};
+
+/** `Bash(git diff:*)` is one entry, whatever is in its brackets. */
+const ENTRY = /[^\s,;，、()[\]"']+(?:\s*\([^)]*\))?/g;
+const FIELD = /^(name|description|tools|disallowedTools|model|agent|color|permissionMode)[ \t]*:[ \t]*/im;
+const NOT_RUN = { hooks: "Its hooks are not run.", mcpservers: "It has your MCP servers, not those that it names." };
+
+/** Reads a definition from Markdown with front matter. Throws an error whose message can follow the file's name. */
+export function parseDefinition(text: string, path: string): Omit<Definition, "source"> {
+  const page = readPage(text);
+  const { fields } = page;
+  const name = typeName(textField(page, "name") || basename(path).replace(/(\.agent)?\.md$/i, ""));
+  const description = summarise(textField(page, "description"));
+  if (!description) throw new Error("has no description in its front matter");
+  if (name.length > MAX_NAME_CHARS) throw new Error(`has a name of over ${MAX_NAME_CHARS} characters`);
+
+  const listed = readEntries(fields.tools ?? fields["allowed-tools"]);
+  const refused = [...readEntries(fields.disallowedtools ?? fields["disallowed-tools"]).on, ...listed.off];
+  const hasAll = listed.isOpen || listed.on.some((entry) => /^(\*|all)$/i.test(entry));
+  const tools = hasAll ? undefined : toolsOf(listed.on);
+  const withoutTools = toolsOf(refused);
+  const has = (tool: string): boolean => (tools?.includes(tool) ?? true) && !withoutTools.includes(tool);
+
+  // With no tool for editing, a shell that is narrowed or left over is not meant for editing either.
+  const hasWholeShell =
+    has("bash") && listed.on.some((entry) => toolsOf([entry]).includes("bash") && !entry.includes("("));
+  const isDeclared =
+    /^(true|yes)$/i.test(textField(page, "readonly")) || /^plan$/i.test(textField(page, "permissionmode"));
+  const model = textField(page, "model");
+
+  return {
+    ...{ name, description, path, tools },
+    withoutTools: withoutTools.length > 0 ? withoutTools : undefined,
+    readOnly: isDeclared || !(has("write") || has("edit") || hasWholeShell),
+    agent: textField(page, "agent").toLowerCase() || undefined,
+    model: /^(inherit|default|)$/i.test(model) ? undefined : model,
+    instructions: page.body.trim(),
+    notes: [
+      ...listed.on.filter((entry) => entry.includes("(")).map((entry) => `The pattern in ${entry} is not applied.`),
+      ...refused.filter((entry) => entry.includes("(")).map((entry) => `${entry} takes the whole tool away.`),
+      ...Object.entries(NOT_RUN).flatMap(([field, note]) => (fields[field] ? note : [])),
+    ],
+  };
+}
+
+/** Generated descriptions run over many lines of examples, such as `user: "…"`, which is not YAML. */
+function readPage(text: string): Page {
+  const page = parsePage(text);
+  if (!page.hasFrontMatter) throw new Error(`has no front matter between two lines of ---`);
+  if (!page.mistake) return page;
+
+  const source = text.split("\n", page.bodyLine - 2).join("\n");
+  const start = /^description[ \t]*:[ \t]*/im.exec(source);
+  const from = start ? start.index + start[0].length : source.length;
+  const length = FIELD.exec(source.slice(from))?.index ?? source.length - from;
+  const quoted = `${source.slice(0, from)}${JSON.stringify(source.slice(from, from + length))}\n`;
+  // A bare * would be an alias to YAML.
+  const mended = parsePage((quoted + text.slice(from + length)).replace(/^(tools:\s*)\*[ \t]*$/im, "$1all"));
+  if (!start || mended.mistake)
+    throw new Error(`has a mistake in line ${page.mistake.line}. ${page.mistake.message}`.replace(/\.$/, ""));
+  return mended;
+}
+
+/** Every request carries it, so its examples are left out. */
+function summarise(description: string): string {
+  const start = description.replaceAll("\\n", " ").replace(/\s+/g, " ");
+  const gist = start.replace(/(?:Examples?:[\s-]*)?<example>.*/i, "").trim() || start.trim();
+  return gist.length > MAX_DESCRIPTION_CHARS ? `${gist.slice(0, MAX_DESCRIPTION_CHARS).toWellFormed()}…` : gist;
+}
+
+/** A line of names, a list, or a map of names to true and false. `isOpen`: it does not say that these are the only ones. */
+function readEntries(value: unknown): { on: string[]; off: string[]; isOpen: boolean } {
+  if (Array.isArray(value)) return { on: value.flatMap((one) => readEntries(one).on), off: [], isOpen: false };
+  if (typeof value === "string" && value.trim()) return { on: value.match(ENTRY) ?? [], off: [], isOpen: false };
+
+  const switches = typeof value === "object" && value ? Object.entries(value) : [];
+  const off = switches.flatMap(([name, on]) => (/^(true|yes|on)$/i.test(String(on)) ? [] : name));
+  return { on: [], off, isOpen: true };
+}
+
+function toolsOf(entries: string[]): string[] {
+  const names = entries.flatMap((entry) => {
+    const name = entry.replace(/\s*\(.*/s, "").toLowerCase();
+    const known = Object.keys(TOOLS).filter((tool) => TOOLS[tool]?.includes(name.replace(/[_-]/g, "")));
+    if (known.length > 0) return known;
+    return /^mcp__(?:(?!__)[^*])+$/.test(name) ? `${name}__*` : name;
+  });
+  return [...new Set(names)];
+}
