@@ -57,6 +57,11 @@ export function ApprovalCard({ approval, inFolder }: CardProps): ReactNode {
       <div className="flex shrink-0 items-center gap-2 bg-warning-soft px-4 py-2.5">
         <Hand className="text-warning" />
         <h2 className="min-w-0 flex-1 font-semibold text-sm wrap-anywhere">
+          {approval.subagent !== undefined && (
+            <span className="block truncate font-normal text-muted text-xs">
+              <Visible text={t("team.asks", { name: approval.subagent })} />
+            </span>
+          )}
           <Visible text={titleOf(items)} />
         </h2>
         {expiresAt && (
@@ -82,7 +87,7 @@ export function ApprovalCard({ approval, inFolder }: CardProps): ReactNode {
             aria-label={t("approval.reason")}
             placeholder={t("approval.reason")}
             maxLength={4000}
-            className="input text-ellipsis sm:w-auto sm:flex-1"
+            className="input text-ellipsis sm:w-auto sm:flex-1 sm:basis-40"
             value={reason}
             onChange={(event) => setReason(event.target.value)}
           />
@@ -125,6 +130,7 @@ function titleOf(items: ApprovalItem[]): string {
   const [first] = items;
   if (!first || items.length > 1) return t("approval.batchTitle", { count: items.length });
   if (first.wants) return t("approval.wantsTitle", { wants: first.wants });
+  if (first.preview.kind === "task") return t("team.allow");
   if (first.preview.kind === "schedule") return t("approval.scheduleTitle");
 
   const leaves = first.reasons.some(({ code }) => code === "outside_sandbox");

@@ -10,6 +10,7 @@ import {
   Search,
   SquareTerminal,
   Terminal,
+  Users,
   Wrench,
 } from "lucide-react";
 import { t } from "../text/translate.ts";
@@ -26,6 +27,7 @@ const ICONS = {
   connect: Globe,
   jobs: SquareTerminal,
   schedule: CalendarClock,
+  task: Users,
 };
 
 /** Those that a rule can name. `connect` is only the card on which a job or another agent asks for a host. */

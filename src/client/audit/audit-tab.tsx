@@ -41,9 +41,16 @@ export function AuditTab({ conversation: { id: conversationId } }: TabProps): Re
   );
 }
 
-function CallEntry({ id, entry: { at, turn, active, call } }: { id: string; entry: EntryOf<"call"> }): ReactNode {
+function CallEntry({
+  id,
+  entry: { at, turn, active, call, subagent },
+}: {
+  id: string;
+  entry: EntryOf<"call">;
+}): ReactNode {
   const facts = [
     t("panel.audit.turn", { turn }),
+    subagent && t("team.by", { name: subagent }),
     call.decision && describeDecision(call.decision),
     call.resolvedByPerson && t("effects.byPerson"),
     !active && t("panel.audit.inactive"),

@@ -10,6 +10,7 @@ import { useCanRewind } from "../rewind/state.ts";
 import { loadNewest, useFollowed } from "../state/followed.ts";
 import { useAbility } from "../state/host.ts";
 import { useLoaded } from "../state/requests.ts";
+import { useIsSubagent } from "../team/state.ts";
 
 export type TextMessage = Extract<Message, { type: "text" }>;
 
@@ -32,7 +33,8 @@ export const useBranching = create<Branching>(() => ({}));
 /** Whether the agent can branch at all. */
 export function useHasBranches(): boolean {
   const agent = useFollowed(({ snapshot }) => snapshot?.conversation.type);
-  return useAbility("branch", agent);
+  const isSubagent = useIsSubagent();
+  return useAbility("branch", agent) && !isSubagent;
 }
 
 /** Whether it can do so now. */

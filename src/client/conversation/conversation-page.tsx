@@ -15,6 +15,7 @@ import { RewindDialog } from "../rewind/rewind-dialog.tsx";
 import { Page } from "../shell/page.tsx";
 import { follow, unfollow, useFollowed } from "../state/followed.ts";
 import { useHost } from "../state/host.ts";
+import { SubagentDock } from "../team/lazy.tsx";
 import { folderName, shortPath } from "../text/format.ts";
 import { t } from "../text/translate.ts";
 import { ContextMeter } from "../usage/context-meter.tsx";
@@ -91,7 +92,11 @@ export function ConversationPage({ conversationId, status }: PageProps): ReactNo
           </p>
         )}
         <Transcript conversationId={conversationId} />
-        <Dock conversation={conversation} status={status} />
+        {conversation.extra.parent ? (
+          <SubagentDock conversation={conversation} />
+        ) : (
+          <Dock conversation={conversation} status={status} />
+        )}
         <ResendDialog />
         <RewindDialog conversationId={conversationId} />
       </Page>

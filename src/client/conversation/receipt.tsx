@@ -73,7 +73,10 @@ export function ReceiptView({ id, receipt }: { id: string; receipt: Receipt }): 
             <Entry name="…" text={t("changes.more", { count: totalCommands - commands.length })} />
           )}
           {[
-            ...commands.map((ran) => ({ name: describeEnd(ran), text: ran.command })),
+            ...commands.map((ran) => ({
+              name: describeEnd(ran),
+              text: ran.subagent ? `[${ran.subagent}] ${ran.command}` : ran.command,
+            })),
             ...hosts.map((host) => ({ name: t("receipt.reached"), text: host })),
             ...refusals.map(({ tool, target }) => ({
               name: t("receipt.refused"),

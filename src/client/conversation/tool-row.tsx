@@ -9,6 +9,7 @@ import { DiffSize } from "../diff/diff.tsx";
 import { ProtectedAlert } from "../effects/protected-alert.tsx";
 import { openFile } from "../files/open-file.ts";
 import { useOnline } from "../state/host.ts";
+import { TaskLine } from "../team/lazy.tsx";
 import { formatDuration, nameOwnFolder, shortPath } from "../text/format.ts";
 import { t } from "../text/translate.ts";
 import { plainOutput, Visible } from "../text/visible.tsx";
@@ -38,12 +39,13 @@ export const ToolRow = memo(function ToolRow({ id, call, typed }: RowProps): Rea
   const phase = phaseOf(call, useOnline());
   const label = describePhase(phase, call);
   const durationMs = call.startedAt && call.endedAt ? call.endedAt - call.startedAt : 0;
+  const isReport = call.preview?.kind === "task" && call.preview.reportOf !== undefined;
   const marked = phase === "completed" || phase === "running";
 
   const summary = (
     <>
       <Icon className="text-faint" />
-      <span className="max-w-1/2 shrink-0 truncate font-medium">{verb}</span>
+      <span className="max-w-1/2 shrink-0 truncate font-medium">{isReport ? t("team.report") : verb}</span>
       <span className="min-w-0 flex-1 truncate font-mono text-code">
         {call.description ? (
           <Visible text={nameOwnFolder(call.description)} />
@@ -71,6 +73,7 @@ export const ToolRow = memo(function ToolRow({ id, call, typed }: RowProps): Rea
       >
         <Details call={call} label={label} typed={typed} />
       </Fold>
+      {call.subagentId && <TaskLine subagentId={call.subagentId} />}
       {call.alert && call.operationId && <ProtectedAlert alert={call.alert} operationId={call.operationId} />}
     </>
   );

@@ -6,6 +6,7 @@ import { useFollowed } from "../state/followed.ts";
 export function useMarkRead(): void {
   const runId = useFollowed(({ snapshot }) => {
     const { unread, lastOutcome } = snapshot?.conversation.state ?? {};
+    if (snapshot?.conversation.extra.parent) return undefined;
     return unread && lastOutcome === "finished" ? snapshot?.runs.at(-1)?.id : undefined;
   });
 

@@ -70,8 +70,10 @@ function conversationEntry(conversation: Conversation): Entry {
 function hitEntry(hit: MessageHit, text: string, conversations: Conversation[]): Entry {
   function open(): void {
     useSought.setState({ messageId: hit.messageId, text });
-    const conversation = conversations.find(({ id }) => id === hit.conversationId);
-    if (conversation) goTo(`${conversationPath(conversation)}?${new URLSearchParams({ message: hit.messageId })}`);
+    // A subagent is not in the list, and its page is found by the id alone.
+    const { conversationId: id } = hit;
+    const conversation = conversations.find((listed) => listed.id === id) ?? { id, type: "subagent" };
+    goTo(`${conversationPath(conversation)}?${new URLSearchParams({ message: hit.messageId })}`);
   }
 
   return {

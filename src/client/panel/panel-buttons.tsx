@@ -3,6 +3,8 @@ import type { ReactNode } from "react";
 import { Button, IconButton } from "../controls/button.tsx";
 import { useJobs } from "../jobs/use-jobs.ts";
 import { useOnline } from "../state/host.ts";
+import { TeamButton } from "../team/lazy.tsx";
+import { hasTeam } from "../team/state.ts";
 import { t } from "../text/translate.ts";
 import { showPanel, type TabProps, usePanel } from "./state.ts";
 
@@ -14,6 +16,7 @@ export function PanelButtons({ conversation }: TabProps): ReactNode {
 
   return (
     <>
+      {hasTeam(conversation) && <TeamButton conversation={conversation} />}
       {online && count > 0 && (
         <Button tone="quiet" shape="chip" className="shrink-0" onClick={() => showPanel("jobs")}>
           <span className="size-1.5 rounded-full bg-accent" />

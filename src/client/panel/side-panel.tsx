@@ -7,6 +7,7 @@ import {
   type LucideIcon,
   ScrollText,
   SquareTerminal,
+  Users,
   X,
 } from "lucide-react";
 import { type KeyboardEvent, lazy, type ReactNode, Suspense, useEffect, useRef } from "react";
@@ -16,10 +17,12 @@ import { buttonClass, IconButton } from "../controls/button.tsx";
 import { Loading } from "../controls/placeholders.tsx";
 import { FilesTab } from "../files/files-tab.tsx";
 import { JobsTab } from "../jobs/jobs-tab.tsx";
+import { TeamTab } from "../team/lazy.tsx";
+import { hasTeam } from "../team/state.ts";
 import { t } from "../text/translate.ts";
 import { useTraceAddress } from "../traces/address.ts";
 import { UsageTab } from "../usage/usage-tab.tsx";
-import { showPanel, type TabId, type TabProps, usePanel } from "./state.ts";
+import { leavePanel, showPanel, type TabId, type TabProps, usePanel } from "./state.ts";
 
 const TraceTab = lazy(async () => ({ default: (await import("../traces/trace-tab.tsx")).TraceTab }));
 
@@ -27,6 +30,7 @@ const TraceTab = lazy(async () => ({ default: (await import("../traces/trace-tab
 const TABS: { id: TabId; Icon: LucideIcon; Content(props: TabProps): ReactNode }[] = [
   { id: "changes", Icon: FileDiff, Content: ChangesTab },
   { id: "files", Icon: FolderTree, Content: FilesTab },
+  { id: "team", Icon: Users, Content: TeamTab },
   { id: "audit", Icon: ScrollText, Content: AuditTab },
   { id: "jobs", Icon: SquareTerminal, Content: JobsTab },
   {
@@ -44,7 +48,7 @@ const TABS: { id: TabId; Icon: LucideIcon; Content(props: TabProps): ReactNode }
 /** Puts the panel beside its children, or over them on a narrow screen. */
 export function WithSidePanel({ conversation, children }: TabProps & { children: ReactNode }): ReactNode {
   const tab = usePanel();
-  useEffect(() => () => showPanel(null), []);
+  useEffect(() => leavePanel, []);
   useTraceAddress();
 
   return (
@@ -82,7 +86,7 @@ function SidePanel({ tab, conversation }: TabProps & { tab: TabId }): ReactNode 
       <Tabs.Root value={tab} onValueChange={showPanel} className="flex h-full flex-col">
         <div className="flex h-12 shrink-0 items-center border-b px-2">
           <Tabs.List className="flex min-w-0 flex-1 gap-1 overflow-x-auto p-1">
-            {TABS.map(({ id, Icon }) => (
+            {TABS.filter(({ id }) => id !== "team" || hasTeam(conversation)).map(({ id, Icon }) => (
               <Tabs.Tab
                 key={id}
                 value={id}

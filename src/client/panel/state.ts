@@ -1,7 +1,7 @@
 import { create } from "zustand";
 import type { Conversation } from "../../protocol/conversations.ts";
 
-export type TabId = "files" | "changes" | "audit" | "jobs" | "usage" | "trace";
+export type TabId = "files" | "changes" | "audit" | "jobs" | "team" | "usage" | "trace";
 
 /** What every tab of the side panel is given. */
 export interface TabProps {
@@ -13,4 +13,16 @@ export const usePanel = create<TabId | null>(() => null);
 
 export function showPanel(tab: TabId | null): void {
   usePanel.setState(tab, true);
+}
+
+let isKept = false;
+
+/** Keeps the panel open on the way to the next conversation. */
+export function keepPanel(): void {
+  isKept = true;
+}
+
+export function leavePanel(): void {
+  if (!isKept) showPanel(null);
+  isKept = false;
 }

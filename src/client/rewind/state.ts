@@ -2,6 +2,7 @@ import { create } from "zustand";
 import type { FileResult, RewindGoal } from "../../protocol/changes.ts";
 import { useFollowed } from "../state/followed.ts";
 import { useOnline } from "../state/host.ts";
+import { useIsSubagent } from "../team/state.ts";
 
 interface Rewinding {
   /** Given while the dialog is open. */
@@ -19,7 +20,8 @@ export function aimRewind(goal: RewindGoal | undefined): void {
 
 export function useCanRewind(): boolean {
   const running = useFollowed(({ snapshot }) => snapshot?.conversation.status === "running");
-  return useOnline() && !running;
+  const isSubagent = useIsSubagent();
+  return useOnline() && !running && !isSubagent;
 }
 
 /** Ask before the rewind, which takes the turn's message off the page. */

@@ -30,7 +30,7 @@ export function goTo(path: string): void {
   navigate(path);
 }
 
-export function conversationPath({ type, id }: Conversation): string {
+export function conversationPath({ type, id }: Pick<Conversation, "type" | "id">): string {
   return `/conversation/${encodeURIComponent(type)}/${id}`;
 }
 

@@ -1,6 +1,7 @@
 import type { ServerFrame } from "../../protocol/socket.ts";
 import { forgetUnsent } from "../composer/unsent.ts";
 import { connect } from "../connection/socket.ts";
+import { putSubagent } from "../team/state.ts";
 import { applyFrame, resumeFollowing } from "./followed.ts";
 import { dropConversation, markFaulted, putConversation, refreshHost, refreshStatus, useHost } from "./host.ts";
 
@@ -28,7 +29,8 @@ function lost(): void {
 function received(frame: ServerFrame): void {
   switch (frame.kind) {
     case "conversation":
-      if (!frame.conversation.extra.parent) putConversation(frame.conversation);
+      if (frame.conversation.extra.parent) putSubagent(frame.conversation);
+      else putConversation(frame.conversation);
       break;
     case "changed":
       useHost.setState(({ revisions }) => ({

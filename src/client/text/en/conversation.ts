@@ -91,6 +91,7 @@ export const conversation = {
     connect: "Connect",
     jobs: "Jobs",
     schedule: "Schedule",
+    task: "Subagent",
   },
   call: {
     asking: "Needs approval",

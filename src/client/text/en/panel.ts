@@ -2,7 +2,15 @@ export const panel = {
   label: "Side panel",
   toggle: "Show or hide the side panel",
   close: "Close the panel",
-  tab: { changes: "Changes", files: "Files", audit: "Audit", jobs: "Jobs", usage: "Usage", trace: "Trace" },
+  tab: {
+    changes: "Changes",
+    files: "Files",
+    audit: "Audit",
+    jobs: "Jobs",
+    team: "Team",
+    usage: "Usage",
+    trace: "Trace",
+  },
   audit: {
     none: "Nothing has been asked for yet. Each call is listed here, with who decided and how it ended.",
     turn: "Turn {{turn}}",

@@ -90,6 +90,7 @@ export const conversation = {
     connect: "连接",
     jobs: "后台任务",
     schedule: "定时任务",
+    task: "子智能体",
   },
   call: {
     asking: "需要审批",

@@ -1,0 +1,3 @@
+export { TaskLine } from "./member.tsx";
+export { SubagentDock } from "./subagent-dock.tsx";
+export { TeamButton, TeamTab } from "./team-tab.tsx";
