@@ -7,6 +7,7 @@ export const FileChange = z.object({
   additions: z.int().optional().describe("Lines; absent for what is not text"),
   deletions: z.int().optional(),
   ignored: z.boolean().optional().describe("By git. These are listed last"),
+  duringJob: z.boolean().optional().describe("Only in a receipt: it changed between calls, while a background job ran"),
 });
 export type FileChange = z.infer<typeof FileChange>;
 

@@ -48,6 +48,7 @@ export const ScheduleChange = NewSchedule.omit({ interactive: true })
   .partial()
   .extend({
     workspace: ScheduleTerms.shape.workspace.nullable().describe("With null, each run gets a folder of its own"),
+    model: ScheduleTerms.shape.model.nullable().describe("With null, the agent's default"),
     paused: z.boolean().optional(),
   });
 export type ScheduleChange = z.infer<typeof ScheduleChange>;

@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
 import { shareBrowser } from "../../src/testkit/browser.ts";
 import { bash, say } from "../../src/testkit/model-server/script.ts";
+import { startWithStandIn } from "../agents/subjects.ts";
 import { button } from "./steps.ts";
 
 const openPage = shareBrowser();
@@ -36,4 +37,19 @@ test("a schedule is made in plain words, and its approval and its report are met
   await page.getByText("The changes of turn 1 were taken back. 1 file put back.").waitFor();
   await page.getByRole("link", { name: /^Inbox/ }).click();
   await page.getByText("Nothing needs you").waitFor();
+});
+
+test("a schedule is given another agent, and its model does not come along", async () => {
+  await using app = await startWithStandIn({});
+  await using page = await openPage(await app.serve());
+  await app.api.addSchedule({ body: { prompt: "Tidy up", trigger: { every: "1d" }, model: "local/m2" } });
+
+  await page.getByRole("link", { name: "Schedules" }).click();
+  await button(page, "Edit the schedule").click();
+  await page.getByLabel("Agent", { exact: true }).selectOption("aionrs");
+  await button(page, "Save").click();
+  await page.getByRole("dialog").waitFor({ state: "detached" });
+
+  const [{ agent, model }] = await app.api.listSchedules();
+  expect([agent, model]).toEqual(["aionrs", undefined]);
 });

@@ -1,8 +1,10 @@
 import { type ChildProcess, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
+import { createServer as createHttpServer } from "node:http";
 import { createServer } from "node:net";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { text } from "node:stream/consumers";
+import { expect, onTestFinished, test } from "vitest";
 import { listen } from "../../src/host/base/listen.ts";
 import { startApp } from "../../src/testkit/app.ts";
 import { writeFiles } from "../../src/testkit/folders.ts";
@@ -88,6 +90,36 @@ test("on a topic that Belay made, a button that is pressed while Belay is down r
   const titles = (await ntfy.read(topic)).map(({ title }) => title);
   expect(titles).toEqual(["Approval needed", "Allowed once.", "Finished", "That was not done."]);
   expect(app.read("log.txt")).toBe("once\n");
+});
+
+test("a notice that arrived just before a crash is not sent again, and one that did not is", async () => {
+  await using app = await startApp({ script: [say("One"), say("Two")] });
+  await using ntfy = await openNtfy(app, UNLIMITED);
+  await app.serve();
+  const { url: topic } = await add(app, { url: ntfy.url });
+  const states = () => app.sql("SELECT state FROM deliveries WHERE kind = 'finished'").map(({ state }) => state);
+
+  // Between Belay and the server, it loses the first send's answer, and then the second send itself.
+  const losses = ["answer", "request"];
+  const relay = createHttpServer(async (request, response) => {
+    const body = request.method === "POST" ? await text(request) : undefined;
+    if (request.url.includes("-answers")) return;
+    const loss = body && losses.shift();
+    const answer = loss !== "request" && (await fetch(ntfy.url + request.url, { method: request.method, body }));
+    if (loss) void app.kill();
+    else response.writeHead(answer.status).end(await answer.text());
+  });
+  onTestFinished(() => relay.close().closeAllConnections());
+  const port = await listen(relay, "127.0.0.1", {});
+  await add(app, { url: `http://127.0.0.1:${port}${new URL(topic).pathname}`, replace: true });
+
+  for (const count of [1, 2]) {
+    await app.start("Go");
+    await app.server.waitForExit();
+    await app.serve();
+    await waitFor("the notice to be settled", () => states().filter((state) => state === "sent").length === count);
+  }
+  expect((await ntfy.read(topic)).map(({ title }) => title)).toEqual(["Finished", "Finished (may be a repeat)"]);
 });
 
 test("a named topic has buttons only while the server keeps strangers from reading it", async () => {

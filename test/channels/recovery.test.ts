@@ -13,7 +13,7 @@ const KILLS = 20;
 describe.each([
   ["Telegram", startTelegram],
   ["Slack", startSlack],
-])("%s", (_, startChat) => {
+])("%s", (service, startChat) => {
   test("a rate limit is waited out, and a crash loses neither a notice nor what the person wrote meanwhile", async () => {
     await using chat = await startChat();
     await using app = await startApp({ script: [say("First"), say("Second")] });
@@ -31,7 +31,8 @@ describe.each([
     await app.serve();
     await chat.waitForPost(/Second/);
     expect(chat.posted.slice(1).map(({ text }) => text.split("\n")[0])).toEqual([
-      ...["Finished", "Finished (may be a repeat)", "Started.", "Finished"],
+      // Slack can be asked whether a message has arrived.
+      ...["Finished", ...(service === "Slack" ? [] : ["Finished (may be a repeat)"]), "Started.", "Finished"],
     ]);
     expect(asked(app)).toEqual(["One", "Two"]);
   });

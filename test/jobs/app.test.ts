@@ -2,7 +2,7 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
-import { bash, call, reply, say } from "../../src/testkit/model-server/script.ts";
+import { bash, call, gate, reply, say } from "../../src/testkit/model-server/script.ts";
 import { waitFor } from "../../src/testkit/wait.ts";
 import { crash, waitForOutcome } from "../recovery/steps.ts";
 import { uniqueSleep } from "../sandbox/place.ts";
@@ -143,6 +143,30 @@ test("a job that fails is told once, at the next step, and one that asked for it
     `Background ${c.id} exited with code 3, so the agent goes on.`,
     "It failed",
   ]);
+});
+
+test("the receipt has what a job wrote between calls, and later what it wrote after its turn", async () => {
+  const held = gate();
+  const job = "echo up; for name in a b; do until [ -e $name ]; do sleep 0.02; done; mv $name $name.out; done";
+  const script = [bash(`touch own; ${job}`, { background: true }), reply(held, say("Started"))];
+  await using app = await startApp({ script });
+  const id = await app.start("Go", { mode: "yolo" });
+  const listed = ({ files }) => files.map(({ path, duringJob }) => [path, duringJob]);
+
+  await held.reached;
+  app.write({ a: "" });
+  await waitFor("the job's first file", () => app.exists("a.out"));
+  held.release();
+  const { runs } = await waitForOutcome(app, id, "finished");
+  expect(listed(runs[0].receipt)).toEqual([
+    ["own", undefined],
+    ["a.out", true],
+  ]);
+
+  app.write({ b: "" });
+  const read = () => app.api.getReceipt({ params: { conversationId: id }, query: {} });
+  await waitFor("the job's second file", async () => (await read()).totalFiles === 3);
+  expect((await app.cli(["receipt", id])).stdout).toContain("added    b.out (while a job ran)");
 });
 
 test("a job that ends with the server wakes its conversation after the restart, and one that was stopped does not", async () => {

@@ -35,7 +35,7 @@ export function drawReceipt(receipt: Receipt, manner: "brief" | "whole"): string
     [
       "Files",
       listed(
-        files.map(({ kind, path }) => `${kind.padEnd(8)} ${path}`),
+        files.map(({ kind, path, duringJob }) => `${kind.padEnd(8)} ${path}${duringJob ? " (while a job ran)" : ""}`),
         totalFiles,
       ),
     ],

@@ -82,7 +82,10 @@ export function ReceiptView({ id, receipt }: { id: string; receipt: Receipt }): 
               name: t("receipt.refused"),
               text: `${tool} ${shortPath(target)}`,
             })),
-            ...receipt.files.map(({ kind, path }) => ({ name: t(`receipt.${kind}`), text: shortPath(path) })),
+            ...receipt.files.map(({ kind, path, duringJob }) => ({
+              name: duringJob ? t("receipt.duringJob", { change: t(`receipt.${kind}`) }) : t(`receipt.${kind}`),
+              text: shortPath(path),
+            })),
           ].map((entry, index) => (
             // biome-ignore lint/suspicious/noArrayIndexKey: a receipt never changes
             <Entry key={index} {...entry} />

@@ -2,6 +2,7 @@ import { type ReactNode, type SubmitEvent, useState } from "react";
 import type { Status } from "../../protocol/api.ts";
 import type { Mode } from "../../protocol/permission.ts";
 import type { Schedule, TriggerInput } from "../../protocol/schedules.ts";
+import { routesFor } from "../agents/offer.ts";
 import { ModelPicker } from "../composer/model-picker.tsx";
 import { call } from "../connection/api.ts";
 import { Button } from "../controls/button.tsx";
@@ -26,7 +27,8 @@ export function ScheduleForm({ status, schedule, onClose }: FormProps): ReactNod
   const [prompt, setPrompt] = useState(schedule?.prompt ?? "");
   const [name, setName] = useState(schedule?.name ?? "");
   const [workspace, setWorkspace] = useState(schedule ? schedule.workspace : usePreferences.getState().workspace);
-  const [mode, setMode] = useState<Mode>(schedule?.mode ?? status.defaultMode);
+  const [agentId, setAgentId] = useState(schedule?.agent);
+  const [wantedMode, setMode] = useState<Mode>(schedule?.mode ?? status.defaultMode);
   const [model, setModel] = useState(schedule?.model);
   const [dollars, setDollars] = useState(String(schedule?.budget?.dollars ?? ""));
   const [allowed, setAllowed] = useState(writeRules(schedule?.allow));
@@ -34,7 +36,16 @@ export function ScheduleForm({ status, schedule, onClose }: FormProps): ReactNod
   const [edited, setEdited] = useState<TriggerInput>();
   const trigger = edited ?? (schedule ? toInput(schedule.trigger) : { when: "", timeZone: OWN_ZONE });
   const saving = useAction();
-  const modes = (status.agents.find(({ id }) => id === schedule?.agent) ?? status.agents[0])?.modes ?? [];
+  const agent = status.agents.find(({ id }) => id === agentId) ?? (agentId ? undefined : status.agents[0]);
+  const modes = agent?.modes ?? [wantedMode];
+  const mode = modes.includes(wantedMode) ? wantedMode : "default";
+
+  function pickAgent(id: string): void {
+    if (id === agent?.id) return;
+    setAgentId(id);
+    // Not every agent can use every model.
+    setModel(undefined);
+  }
 
   async function save(): Promise<void> {
     const allow = allowed.split("\n").flatMap((line) => {
@@ -42,11 +53,11 @@ export function ScheduleForm({ status, schedule, onClose }: FormProps): ReactNod
       return tool ? { tool, match, decision: "allow" as const } : [];
     });
     const budget = { ...schedule?.budget, dollars: dollars ? Number(dollars) : undefined };
-    const body = { name: name.trim() || undefined, prompt, workspace, mode, model, allow, budget };
+    const body = { name: name.trim() || undefined, prompt, workspace, agent: agentId, mode, model, allow, budget };
     const saved = await (schedule
       ? call("changeSchedule", {
           params: { scheduleId: schedule.id },
-          body: { ...body, workspace: workspace ?? null, trigger: edited },
+          body: { ...body, workspace: workspace ?? null, model: model ?? null, trigger: edited },
         })
       : call("addSchedule", { body: { ...body, trigger } }));
     onClose(saved.id);
@@ -77,15 +88,29 @@ export function ScheduleForm({ status, schedule, onClose }: FormProps): ReactNod
 
         <div className="flex flex-wrap items-center gap-x-2 gap-y-1 *:first:-ml-2">
           <FolderPicker value={workspace} recent={status.recentFolders} onChange={setWorkspace} />
-          <ModelPicker
-            routes={status.routes}
-            label={t("routes.model.label")}
-            value={model ?? ""}
-            fallbackName={model ?? t("schedules.defaultModel")}
-            onChange={setModel}
-          />
+          {!agent?.ownModels && (
+            <ModelPicker
+              routes={agent ? routesFor(agent, status.routes) : status.routes}
+              label={t("routes.model.label")}
+              value={model ?? ""}
+              fallbackName={model ?? t("schedules.defaultModel")}
+              onChange={setModel}
+            />
+          )}
           {!workspace && <p className="w-full pt-0.5 text-faint text-xs">{t("schedules.noFolder")}</p>}
         </div>
+        <Field label={t("home.agent")} hint={agent?.problem?.message}>
+          {(control) => (
+            <select {...control} value={agent?.id ?? agentId} onChange={({ target }) => pickAgent(target.value)}>
+              {!agent && <option>{agentId}</option>}
+              {status.agents.map(({ id, name }) => (
+                <option key={id} value={id}>
+                  {name}
+                </option>
+              ))}
+            </select>
+          )}
+        </Field>
         <Field label={t("composer.mode.label")} hint={t("schedules.modeHint")}>
           {(control) => (
             <select {...control} value={mode} onChange={({ target }) => setMode(target.value as Mode)}>

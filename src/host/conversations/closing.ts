@@ -13,7 +13,7 @@ import { type Ending, noticeEvent } from "../run/handle.ts";
 import { closeAbandonedWaits, lapseOf } from "../run/waits.ts";
 import { drawBoundary } from "../sandbox/boundary/boundary.ts";
 import type { Store } from "../store/store.ts";
-import { writeReceipt } from "./receipts/receipt.ts";
+import { type JobChanges, writeReceipt } from "./receipts/receipt.ts";
 import { type Closing, keepingWaits } from "./resuming.ts";
 import type { Runtimes } from "./runtimes.ts";
 import { reportUnchecked } from "./unchecked.ts";
@@ -27,6 +27,7 @@ interface CloserParts {
 
 interface CloseOptions {
   takeCheckpoint(): Promise<Changes | undefined>;
+  jobChanges?: JobChanges;
   /** Only the process that ran it has one. */
   stopwatch?: Stopwatch;
   /** Commits together with the end. */
@@ -53,7 +54,7 @@ export class RunCloser {
   async close(
     id: ConversationId,
     closing: (run: Run) => Closing,
-    options?: Omit<CloseOptions, "takeCheckpoint">,
+    options?: Omit<CloseOptions, "takeCheckpoint" | "jobChanges">,
   ): Promise<void> {
     const { home, store, runtimes, checkpoints } = this.#parts;
     const run = store.runs.last(id);
@@ -66,6 +67,7 @@ export class RunCloser {
       await closeRun(store, runtimes.driver(conversation.type), run, known, {
         ...options,
         takeCheckpoint: () => checkpoints.endRun(changeSet),
+        jobChanges: (runIds) => checkpoints.changedDuringJobs(id, runIds, changeSet.boundary),
       });
       this.#unstored.delete(run.id);
     } catch (error) {
@@ -89,7 +91,7 @@ export async function closeRun(
   driver: AgentDriver,
   run: Run,
   ending: Closing,
-  { takeCheckpoint, stopwatch: ownStopwatch, onEnd }: CloseOptions,
+  { takeCheckpoint, jobChanges, stopwatch: ownStopwatch, onEnd }: CloseOptions,
 ): Promise<void> {
   const { conversationId, id: runId, turn } = run;
   const { outcome, failure } = ending;
@@ -116,7 +118,7 @@ export async function closeRun(
 
   const isTurn = run.kind === "reply" || run.kind === "shell";
   const receipt = isTurn
-    ? await writeReceipt(store, { ...run, changes, endedAt: abandonedAt ?? Date.now() }, events)
+    ? await writeReceipt(store, { ...run, changes, endedAt: abandonedAt ?? Date.now() }, events, jobChanges)
     : undefined;
 
   store.transaction(() => {

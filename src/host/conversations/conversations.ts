@@ -205,7 +205,7 @@ export function createConversations(parts: ConversationParts): Conversations {
     stop: async (id) => runner.stop(store.conversation(id).id),
     refuseIfElsewhere: (id) => parts.ownership.refuseIfElsewhere(id),
     hasOwner: (id) => parts.ownership.hasOwner(id),
-    receipt: (id, turn) => readReceipt(store, id, turn),
+    receipt: (id, turn) => readReceipt(store, id, turn, (runIds) => checkpoints.changedDuringJobs(id, runIds)),
     idle: (id) => runner.idle(id),
 
     // Each of these is loaded when it is first used.

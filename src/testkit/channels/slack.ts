@@ -106,7 +106,7 @@ export class SlackStub extends ChatService {
 
     return this.send(call, () => {
       // The bot hears its own messages too.
-      const ts = this.#tell({ channel, user: "U0BOT", bot_id: "B0BOT", text: call.body.text });
+      const ts = this.#tell({ channel, user: "U0BOT", bot_id: "B0BOT", text: call.body.text, blocks });
       this.posted.push({ id: ts, text: texts.join("\n"), buttons: Object.fromEntries(buttons) });
       return { body: { ok: true, channel, ts } };
     });

@@ -35,6 +35,7 @@ export const receipt = {
   added: "added",
   modified: "changed",
   deleted: "deleted",
+  duringJob: "{{change}} while a job ran",
 };
 
 declare module "../translate.ts" {

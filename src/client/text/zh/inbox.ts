@@ -31,4 +31,5 @@ export const receipt = {
   added: "新增",
   modified: "修改",
   deleted: "删除",
+  duringJob: "后台任务运行期间{{change}}",
 };

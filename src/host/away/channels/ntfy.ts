@@ -13,7 +13,7 @@ const MAX_BUTTONS = 3;
 const SILENCE_MS = 150_000;
 
 const Said = z
-  .object({ id: z.string(), error: z.string(), event: z.string(), message: z.string() })
+  .object({ id: z.string(), error: z.string(), event: z.string(), message: z.string(), sequence_id: z.string() })
   .partial()
   .catch({});
 
@@ -45,6 +45,12 @@ export function openNtfy({ config, tokens, network }: TransportParts): Transport
   const transport: Transport = {
     fits: (text) => Buffer.byteLength(JSON.stringify(text)) <= TEXT_BYTES,
     takesAnswers: isPrivate,
+
+    async findSent(id, signal) {
+      const answer = await ask(network, `${address}/json?poll=1&since=all`, { headers, signal });
+      if (answer.status !== 200) throw refusalOf(answer);
+      return answer.text.split("\n").some((line) => Said.parse(parseJson(line)).sequence_id === id) ? {} : undefined;
+    },
 
     async send({ id, kind, notice: { title, name, text, brief = text }, buttons }, signal) {
       const isWhole = await isPrivate(signal);

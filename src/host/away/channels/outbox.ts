@@ -27,6 +27,12 @@ function keyOf(store: Store, { kind, id, conversationId }: InboxItem): string {
   return turn ? `${kind} ${conversationId} ${turn}` : `${kind} ${id}`;
 }
 
+/** A token that may post but not read must not hold a notice up. */
+function unlessOutage(error: unknown): undefined {
+  if (asChannelError(error).trouble === "outage") throw error;
+  return undefined;
+}
+
 /** Makes sure that a channel never sends what is in the inbox now. */
 export function passOverInbox(store: Store, inbox: Inbox, channel: string): void {
   for (const item of inbox.list()) store.deliveries.passOver(channel, keyOf(store, item), item.conversationId);
@@ -113,7 +119,10 @@ export class Outbox {
     store.deliveries.setMayRepeat(id, true);
     let remoteId: string | undefined;
     try {
-      remoteId = await transport.send({ ...delivery, notice: { ...notice, title } }, signal);
+      const arrived = mayRepeat ? await transport.findSent?.(id, signal).catch(unlessOutage) : undefined;
+      remoteId = arrived
+        ? arrived.remoteId
+        : await transport.send({ ...delivery, notice: { ...notice, title } }, signal);
     } catch (error) {
       if (!signal.aborted) store.transaction(() => this.#noteFailure(delivery, asChannelError(error)));
       return;

@@ -40,6 +40,8 @@ const Message = z.object({
 });
 const Event = z.object({ event: Message.extend({ channel: z.string(), channel_type: z.literal("im") }) });
 
+const Posted = z.object({ ts: z.string(), blocks: z.array(z.object({ block_id: z.string().optional() })) });
+
 const Press = z.object({
   type: z.literal("block_actions"),
   user: z.object({ id: z.string() }),
@@ -96,7 +98,15 @@ export function openSlack({ config, tokens, network, person }: TransportParts): 
     fits: (text) => text.length <= TEXT_CHARS,
     takesAnswers: async () => true,
 
-    async send({ notice: { title, name, text }, buttons }, signal) {
+    async findSent(id, signal) {
+      const query = new URLSearchParams({ channel: person()?.chat ?? "", limit: "200" });
+      const { messages = [] } = await call(`conversations.history?${query}`, undefined, signal);
+      const posts = messages.flatMap((listed) => Posted.safeParse(listed).data ?? []);
+      const sent = posts.find(({ blocks }) => blocks.some(({ block_id }) => block_id === id));
+      return sent && { remoteId: sent.ts };
+    },
+
+    async send({ id, notice: { title, name, text }, buttons }, signal) {
       // Rich text is not parsed, so nothing in it can become a link or a mention.
       const part = (type: string, text: string): object[] =>
         text ? [{ type, elements: [{ type: "text", text }] }] : [];
@@ -109,7 +119,7 @@ export function openSlack({ config, tokens, network, person }: TransportParts): 
         channel: person()?.chat,
         text: escapeMarkup(joinLines(title, name)),
         blocks: [
-          { type: "rich_text", elements: parts },
+          { type: "rich_text", block_id: id, elements: parts },
           ...(buttons.length > 0 ? [{ type: "actions", elements }] : []),
         ],
         ...{ mrkdwn: false, unfurl_links: false, unfurl_media: false },

@@ -33,6 +33,8 @@ export interface Transport {
   takesAnswers(signal: AbortSignal): Promise<boolean>;
   /** Resolves with the service's id of the message, if a reply can name it. */
   send(message: Outgoing, signal: AbortSignal): Promise<string | undefined>;
+  /** Looks for a message whose sending was cut short, where the service can show what it has. */
+  findSent?(id: string, signal: AbortSignal): Promise<{ remoteId?: string } | undefined>;
   /** Settles when the connection has ended. */
   listen?(listener: Listener): Promise<void>;
 }
@@ -64,6 +66,7 @@ export class ChannelError extends Error {
 export interface Answer {
   status: number;
   headers: Headers;
+  text: string;
   /** Absent if it is not JSON. */
   body: unknown;
 }
@@ -85,7 +88,8 @@ export async function ask(network: Network, url: string | URL, asking: Asking): 
       body: json,
       signal: AbortSignal.any([signal, AbortSignal.timeout(limitMs)]),
     });
-    return { status: response.status, headers: response.headers, body: parseJson(await response.text()) };
+    const text = await response.text();
+    return { status: response.status, headers: response.headers, text, body: parseJson(text) };
   } catch (error) {
     throw asChannelError(error);
   }
@@ -98,7 +102,11 @@ export function asChannelError(error: unknown): ChannelError {
 }
 
 /** What an HTTP status means, unless the service says better. */
-export function refusalOf({ status, headers }: Omit<Answer, "body">, words?: string, trouble?: Trouble): ChannelError {
+export function refusalOf(
+  { status, headers }: Pick<Answer, "status" | "headers">,
+  words?: string,
+  trouble?: Trouble,
+): ChannelError {
   const isPassing = status >= 500 || status === 408 || status === 429;
   const byStatus = isPassing ? "outage" : [400, 413, 422].includes(status) ? "message" : "setup";
   const kind = trouble ?? byStatus;

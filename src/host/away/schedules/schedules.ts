@@ -88,6 +88,7 @@ export class Schedules {
       Object.entries(change).filter(([, value]) => value !== undefined),
     );
     if (change.workspace === null) given.workspace = undefined;
+    if (change.model === null) given.model = undefined;
     // A name that was made from the task follows it.
     const isMadeUp = before.name === titleFrom(before.prompt) && (change.name ?? before.name) === before.name;
     if (change.prompt && isMadeUp) given.name = titleFrom(change.prompt);

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import type { Changes, FileDiff, FilePlan, FileResult } from "../../../protocol/changes.ts";
+import type { Changes, FileChange, FileDiff, FilePlan, FileResult } from "../../../protocol/changes.ts";
 import { BelayError, conflict, messageOf } from "../../../protocol/failure.ts";
 import type { ConversationId, RunId } from "../../../protocol/ids.ts";
 import type { Settings } from "../../base/config/settings.ts";
@@ -10,7 +10,7 @@ import { JobWatch, type Worker } from "./job-watch.ts";
 import { makePlan, type Plan, withDiffs } from "./plan.ts";
 import { type Limits, Recorder } from "./recorder.ts";
 import { reverse, settleRewinds } from "./rewind.ts";
-import { describeGaps, diffFile, summarize } from "./summary.ts";
+import { describeGaps, diffFile, summarize, summarizeJobs } from "./summary.ts";
 
 const MEGABYTE = 1024 * 1024;
 const MAX_SMALL_BYTES = 20 * MEGABYTE;
@@ -149,6 +149,23 @@ export class Checkpoints {
   /** What a rewind could not bring back, as of the last checkpoint. A process that `outlasts` its call has more. */
   uncopied(id: ConversationId, outlasts: boolean): string[] {
     return this.#settings.current().checkpoints.enabled ? (this.#opened?.uncopied.of(id, outlasts) ?? []) : [];
+  }
+
+  /**
+   * What changed between the calls of these runs, or after them, while a background job ran. With a boundary it first
+   * looks at the folders, and no call may be running. Never throws.
+   */
+  async changedDuringJobs(conversationId: ConversationId, runIds: RunId[], boundary?: Boundary): Promise<FileChange[]> {
+    let files: FileChange[] = [];
+    if (!existsSync(this.#file)) return files;
+
+    await this.#tryTo("list what changed during a job", async (recorder) => {
+      const ofTurn = runIds.flatMap((id) => recorder.sets.get(conversationId, id) || []);
+      const isWatched = recorder.sets.openWatches(conversationId).some(({ setId }) => runIds.includes(setId as RunId));
+      if (boundary && isWatched) await this.#jobs.settle(conversationId, boundary);
+      files = summarizeJobs(recorder, ofTurn);
+    });
+    return files;
   }
 
   /** The run stays open, and any process may take it up or end it. */

@@ -5,7 +5,7 @@ import { notFound } from "../../../protocol/failure.ts";
 import { yieldToEventLoop } from "../../base/event-loop.ts";
 import { isWithin } from "../../base/paths.ts";
 import { diffTexts } from "../../tools/files/diff.ts";
-import { AUTHOR } from "./authors.ts";
+import { AUTHOR, type Author } from "./authors.ts";
 import type { Copies } from "./copies.ts";
 import { byImportance, type Change, type Entry, isOfRepository, isSame, withoutImpliedFolders } from "./entry.ts";
 import { findLosses } from "./git/losses.ts";
@@ -72,10 +72,8 @@ export async function summarize({ sets, copies }: CheckpointStorage, { id, works
   const files: FileChange[] = [];
   for (const change of changes.slice(0, MAX_LISTED_FILES)) {
     await yieldToEventLoop();
-    const { path, before, after } = change;
-    const kind = before.kind === "absent" ? "added" : after.kind === "absent" ? "deleted" : "modified";
     const counts = performance.now() < deadline ? await countLines(copies, change) : {};
-    files.push({ path: showPath(path, workspace), kind, ...counts, ignored: after.ignored });
+    files.push({ ...describeChange(change, workspace), ...counts });
   }
 
   // These matter before a rewind, but are no news after every turn.
@@ -83,11 +81,24 @@ export async function summarize({ sets, copies }: CheckpointStorage, { id, works
   return { files, total: changes.length, uncovered: describeGaps(gaps, workspace) };
 }
 
-/** From each path's first state to its last, without what others are known to have done. */
-function netChanges(rows: ChangeRow[]): Change[] {
+/** What changed between these sets' calls while a background job ran: the job's doing, or the person's. */
+export function summarizeJobs({ sets }: CheckpointStorage, ofTurn: SetRow[]): FileChange[] {
+  const rows = ofTurn.flatMap(({ id }) => sets.changes(id));
+  const changes = withoutImpliedFolders(netChanges(rows, (author) => author === AUTHOR.jobOrPerson));
+  const workspace = ofTurn[0]?.workspace ?? "";
+  return changes.sort(byImportance).map((change) => ({ ...describeChange(change, workspace), duringJob: true }));
+}
+
+function describeChange({ path, before, after }: Change, workspace: string): FileChange {
+  const kind = before.kind === "absent" ? "added" : after.kind === "absent" ? "deleted" : "modified";
+  return { path: showPath(path, workspace), kind, ignored: after.ignored };
+}
+
+/** From each path's first state to its last, by default without what others are known to have done. */
+function netChanges(rows: ChangeRow[], counts = (author: Author): boolean => author < AUTHOR.another): Change[] {
   const net = new Map<string, Change>();
   for (const { path, before, after, author } of rows.filter((row) => !isOfRepository(row))) {
-    if (author < AUTHOR.another) net.set(path, { path, before: net.get(path)?.before ?? before, after });
+    if (counts(author)) net.set(path, { path, before: net.get(path)?.before ?? before, after });
   }
   return [...net.values()].filter(({ before, after }) => !isSame(before, after));
 }

@@ -4,7 +4,7 @@ import type { Run } from "../../../protocol/conversations.ts";
 import type { Event, EventBody } from "../../../protocol/events.ts";
 import { notFound } from "../../../protocol/failure.ts";
 import { sumContacts } from "../../../protocol/hosts.ts";
-import type { ConversationId } from "../../../protocol/ids.ts";
+import type { ConversationId, RunId } from "../../../protocol/ids.ts";
 import type { Message, ToolCall } from "../../../protocol/messages.ts";
 import type { Check, RanCommand, Receipt } from "../../../protocol/receipt.ts";
 import { reduceMessage } from "../../../protocol/reducer/message.ts";
@@ -15,24 +15,52 @@ import type { Store } from "../../store/store.ts";
 const MOST_LISTED = 200;
 const COMMAND_CHARS = 1000;
 
-/** A turn that is still going, or that an earlier release stored, gets its receipt made now. */
-export async function readReceipt(store: Store, id: ConversationId, wanted?: number): Promise<Receipt> {
+/** Lists what changed while the background jobs of these runs worked. */
+export type JobChanges = (runIds: RunId[]) => Promise<FileChange[]>;
+
+/** A turn that is still going, or that an earlier release stored, gets its receipt made now. A job may outlast its turn. */
+export async function readReceipt(
+  store: Store,
+  id: ConversationId,
+  wanted: number | undefined,
+  jobChanges: JobChanges,
+): Promise<Receipt> {
   const turn = wanted ?? store.conversation(id).state.turn;
   const runs = store.runs.ofTurn(id, turn);
   const last = runs.findLast(({ kind }) => kind === "reply" || kind === "shell");
   if (!last) throw notFound(turn === 0 ? "The conversation has no turn yet." : `The conversation has no turn ${turn}.`);
-  return last.receipt ?? compile(store, runs, [], 0);
+  return withJobs(last.receipt ?? (await compile(store, runs, [], 0)), runs, jobChanges);
 }
 
 /** For a run that is ending. `closing` is what is about to be stored with its end. */
-export function writeReceipt(store: Store, run: Run, closing: EventBody[]): Promise<Receipt> {
+export async function writeReceipt(
+  store: Store,
+  run: Run,
+  closing: EventBody[],
+  jobChanges?: JobChanges,
+): Promise<Receipt> {
   const runs = [...store.runs.ofTurn(run.conversationId, run.turn).filter(({ id }) => id !== run.id), run];
 
   // The disk also knows of the edits that commands made.
   const { workspace } = store.conversation(run.conversationId).extra;
   const sources = runs.flatMap(({ changes }) => changes?.files ?? []).filter(({ ignored }) => !ignored);
   const times = sources.map(({ path }) => Math.floor(inspect(resolve(workspace, path))?.mtimeMs ?? 0));
-  return compile(store, runs, closing, Math.max(0, ...times));
+  return withJobs(await compile(store, runs, closing, Math.max(0, ...times)), runs, jobChanges);
+}
+
+/** These do not count as edits, or a server's log would make every check look out of date. */
+async function withJobs(receipt: Receipt, runs: Run[], jobChanges: JobChanges | undefined): Promise<Receipt> {
+  const found = (await jobChanges?.(runs.map(({ id }) => id))) ?? [];
+  if (found.length === 0) return receipt;
+
+  const ofCalls = mergeFiles(runs);
+  const paths = new Set(ofCalls.map(({ path }) => path));
+  return { ...receipt, ...listFiles(runs, [...ofCalls, ...found.filter(({ path }) => !paths.has(path))]) };
+}
+
+function listFiles(runs: Run[], files: FileChange[]): Pick<Receipt, "files" | "totalFiles"> {
+  const unlisted = runs.reduce((sum, { changes }) => sum + (changes ? changes.total - changes.files.length : 0), 0);
+  return { files: files.slice(0, MOST_LISTED), totalFiles: files.length + unlisted };
 }
 
 async function compile(store: Store, runs: Run[], closing: EventBody[], changedOnDiskAt: number): Promise<Receipt> {
@@ -56,14 +84,11 @@ async function compile(store: Store, runs: Run[], closing: EventBody[], changedO
   const commands = calls.filter(({ preview, startedAt, state }) => preview?.kind === "command" && startedAt && state);
   const edits = ownCalls.filter(({ preview, state }) => preview?.kind === "diff" && state === "completed");
   const editedAt = Math.max(changedOnDiskAt, edits.at(-1)?.endedAt ?? 0);
-  const files = mergeFiles(runs);
-  const unlisted = runs.reduce((sum, { changes }) => sum + (changes ? changes.total - changes.files.length : 0), 0);
   const usage = sumOf(runs.map((run) => run.usage));
 
   return {
     turn,
-    files: files.slice(0, MOST_LISTED),
-    totalFiles: files.length + unlisted,
+    ...listFiles(runs, mergeFiles(runs)),
     commands: commands.slice(-MOST_LISTED).map(describeCommand),
     totalCommands: commands.length,
     checks: commands.length > 0 ? await pickChecks(commands, editedAt) : [],
