@@ -175,11 +175,14 @@ export async function startHost(options: HostOptions): Promise<Host> {
   };
   const own = wireCaller(shared, options, ownSandbox);
   const { sandbox, models, extensions, documents, drivers, defaultMode } = own;
+  const terminalKeys = new Set<string>();
   const callers = new Callers({
     ...{ store, settings, log, own, secrets },
     terminal: isServer || options.harness ? undefined : { ...own.rights, env, flags: options.flags },
     async open(caller) {
       checkRules(caller.allowed ?? [], toolNames());
+      const { findSecrets } = await import("./addons/known-keys.ts");
+      for (const key of findSecrets(home, caller.env)) terminalKeys.add(key);
       return wireCaller(shared, caller, await openSandbox({ env: caller.env, log }));
     },
   });
@@ -191,7 +194,9 @@ export async function startHost(options: HostOptions): Promise<Host> {
   const teams: Teams = new Teams({ ...conversationParts, trust });
   const effects = createEffects(home, store);
   const inbox = new Inbox({ store, waits, effects, conversations, isServer });
-  const channels = openChannelsOnDemand({ home, env, version, settings, store, inbox, conversations, log, isServer });
+  const channels = openChannelsOnDemand({
+    ...{ home, env, terminalKeys, version, settings, store, inbox, conversations, log, isServer },
+  });
 
   const uploads = new Uploads(home, store);
   let schedules: Promise<Schedules> | undefined;

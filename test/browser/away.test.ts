@@ -41,10 +41,12 @@ test("a schedule is made in plain words, and its approval and its report are met
 
 test("a schedule is given another agent, and its model does not come along", async () => {
   await using app = await startWithStandIn({});
-  await using page = await openPage(await app.serve());
+  await app.serve();
   await app.api.addSchedule({ body: { prompt: "Tidy up", trigger: { every: "1d" }, model: "local/m2" } });
+  await using page = await openPage(app.url);
 
   await page.getByRole("link", { name: "Schedules" }).click();
+  await page.getByText("Tidy up").click();
   await button(page, "Edit the schedule").click();
   await page.getByLabel("Agent", { exact: true }).selectOption("aionrs");
   await button(page, "Save").click();

@@ -132,3 +132,13 @@ test("the commands work with no server, keep a token private, and name the cause
   await channel("remove", "hook");
   expect(app.read(`${app.home}/credentials.json`)).not.toContain("signing-secret");
 });
+
+test("a key that only the terminal had is taken out of its turn's notice", async () => {
+  await using hook = await new Service().start();
+  await using app = await startApp({ script: [say("I used plain-words-as-a-key for it")] });
+  await app.serve();
+  await app.api.addChannel({ body: { name: "hook", type: "webhook", url: hook.url, delaySeconds: 0 } });
+  await app.run(["--detach", "Go"], { env: { DEPLOY_TOKEN: "plain-words-as-a-key" } });
+
+  expect((await waitFor("the notice", () => hook.taken[0])).body.message).toContain("I used [key] for it");
+});

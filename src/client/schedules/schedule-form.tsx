@@ -99,29 +99,31 @@ export function ScheduleForm({ status, schedule, onClose }: FormProps): ReactNod
           )}
           {!workspace && <p className="w-full pt-0.5 text-faint text-xs">{t("schedules.noFolder")}</p>}
         </div>
-        <Field label={t("home.agent")} hint={agent?.problem?.message}>
-          {(control) => (
-            <select {...control} value={agent?.id ?? agentId} onChange={({ target }) => pickAgent(target.value)}>
-              {!agent && <option>{agentId}</option>}
-              {status.agents.map(({ id, name }) => (
-                <option key={id} value={id}>
-                  {name}
-                </option>
-              ))}
-            </select>
-          )}
-        </Field>
-        <Field label={t("composer.mode.label")} hint={t("schedules.modeHint")}>
-          {(control) => (
-            <select {...control} value={mode} onChange={({ target }) => setMode(target.value as Mode)}>
-              {modes.map((option) => (
-                <option key={option} value={option}>
-                  {t(`composer.mode.${option}.name`)}
-                </option>
-              ))}
-            </select>
-          )}
-        </Field>
+        <div className="flex gap-3 max-sm:flex-col">
+          <Field label={t("home.agent")} hint={agent?.problem?.message}>
+            {(control) => (
+              <select {...control} value={agent?.id ?? agentId} onChange={({ target }) => pickAgent(target.value)}>
+                {!agent && <option>{agentId}</option>}
+                {status.agents.map(({ id, name }) => (
+                  <option key={id} value={id}>
+                    {name}
+                  </option>
+                ))}
+              </select>
+            )}
+          </Field>
+          <Field label={t("composer.mode.label")} hint={t("schedules.modeHint")}>
+            {(control) => (
+              <select {...control} value={mode} onChange={({ target }) => setMode(target.value as Mode)}>
+                {modes.map((option) => (
+                  <option key={option} value={option}>
+                    {t(`composer.mode.${option}.name`)}
+                  </option>
+                ))}
+              </select>
+            )}
+          </Field>
+        </div>
 
         <details open={Boolean(schedule)} className="text-sm">
           <summary className="w-fit cursor-pointer text-muted">{t("schedules.more")}</summary>

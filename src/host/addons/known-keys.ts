@@ -16,9 +16,10 @@ const MARK = "[key]";
 const PRIVATE_KEY = /-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----.*?(?:-----END [A-Z ]{0,20}PRIVATE KEY-----|$)/gs;
 
 /** For text that leaves the machine: takes out the secrets that Belay knows, and any that look like one. */
-export function hideAllKeys(text: string, home: Home, env: NodeJS.ProcessEnv): string {
+export function hideAllKeys(text: string, home: Home, env: NodeJS.ProcessEnv, further: Iterable<string> = []): string {
   // PWD has a secret's name, and a server's arguments hold folders.
-  const secrets = findSecrets(home, env).filter((secret) => !(isAbsolute(secret) && existsSync(secret)));
+  const known = [...new Set([...findSecrets(home, env), ...further])].sort((one, other) => other.length - one.length);
+  const secrets = known.filter((secret) => !(isAbsolute(secret) && existsSync(secret)));
   const hidden = secrets.reduce((rest, secret) => hideStart(hideKey(rest, secret, MARK), secret), text);
   return hideLikelySecrets(hidden.replace(PRIVATE_KEY, MARK), MARK);
 }

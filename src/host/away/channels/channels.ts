@@ -51,6 +51,8 @@ const NEWS = new Set<Event["type"]>(["run.ended", "approval.requested", "dialog.
 export interface ChannelsParts {
   home: Home;
   env: NodeJS.ProcessEnv;
+  /** Those among the variables of the terminals that have handed a turn to this server. */
+  terminalKeys: ReadonlySet<string>;
   version: string;
   settings: Settings;
   store: Store;
@@ -325,9 +327,9 @@ export class Channels {
   }
 
   #hideKeys(text: string, { tokenEnv = "", appTokenEnv = "" }: ChannelConfig): string {
-    const { home, env } = this.#parts;
+    const { home, env, terminalKeys } = this.#parts;
     // The name of a variable that is not set would be taken for a key in the wrong place.
-    return hideAllKeys(text, home, { [tokenEnv]: "", [appTokenEnv]: "", ...env });
+    return hideAllKeys(text, home, { [tokenEnv]: "", [appTokenEnv]: "", ...env }, terminalKeys);
   }
 }
 
