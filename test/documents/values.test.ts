@@ -152,6 +152,25 @@ test("however a PDF is drawn, it reads as it looks", async () => {
   expect(found.map((page) => page.replace("\nFoot", ""))).toEqual(Object.keys(pages));
 });
 
+test("a sheet's cells stay apart in a PDF, however close they stand", async () => {
+  const text = await open(fixture("tight.pdf")).read();
+  const table = [
+    "| Date | Ref | Units | Status | Debit | Credit | Memo |",
+    "| 2024-01-05 | INV-1001 | 12 | open | 120.5 |  | Office rent |",
+    "| 2024-01-06 | 7788 | 7 | closed |  | 55 | late |",
+    "| 2024-02-11 | A very long |  | held | n/a | 20000.25 | 3 items |",
+    "| 2024-03-01 | INV-1004 | 130 |  | 10000.75 | 5 | ok |",
+  ].join("\n");
+  // Without borders, and with them.
+  expect(text.match(/(^\|.*\n)+/gm)).toEqual([`${table}\n`, `${table}\n`]);
+});
+
+test("so do cells whose whole row is drawn in one piece", async () => {
+  const row = (y, x, parts) => `BT /F 10 Tf ${x} ${y} Td [${parts}] TJ ET `;
+  const page = at(50, 700, "Qty") + at(100, 700, "Item") + row(688, 86.88, "(12)-200(Red pears)");
+  expect(await open(pdfFile([page])).read()).toContain("| Qty | Item |\n| 12 | Red pears |");
+});
+
 test.each(["Yes", "Off"])("a box whose state is %s reads so, whatever its pictures are called", async (state) => {
   const box = `<</Subtype/Widget/FT/Btn/T(Agreed)/Rect[0 0 9 9]/V/${state}/AS/${state}/AP<</N<</on 5 0 R/Off 5 0 R>>>>>>`;
   const pdf = pdfFile([at(50, 700, "Form")])

@@ -29,7 +29,7 @@ export interface Graphics {
 }
 
 /** A glyph as it lies on the page. */
-interface Drawn extends Pick<Glyph, "text" | "size" | "angle" | "afterSpace"> {
+interface Drawn extends Pick<Glyph, "text" | "size" | "angle" | "afterSpace" | "afterTypedSpace" | "seam"> {
   origin: Point;
   box: Box;
 }
@@ -41,15 +41,26 @@ export function readGlyphs(page: number): Glyph[] {
   const glyphs: Drawn[] = [];
   const fonts = new Map<number, string>();
   let afterSpace = false;
+  let afterTypedSpace = false;
+  let piece = { object: 0, font: 0 };
 
   for (let index = 0; index < count; index++) {
     const character = readCharacter(text, index, fonts);
     if (character.trim() === "") {
       afterSpace = character !== "\n";
+      afterTypedSpace ||= pdfium.FPDFText_IsGenerated(text, index) === 0;
       continue;
     }
 
-    const [last, glyph] = [glyphs.at(-1), place(text, index, character, afterSpace)];
+    const last = glyphs.at(-1);
+    const glyph: Drawn = { ...place(text, index), text: character, afterSpace, afterTypedSpace };
+    const object = pdfium.FPDFText_GetTextObject(text, index);
+    if (object !== piece.object) {
+      const font = pdfium.FPDFTextObj_GetFont(object);
+      glyph.seam = font === piece.font ? "same font" : "new font";
+      piece = { object, font };
+    }
+
     // Some programs follow a ligature with a space that takes no room.
     if (last && /^(f[fil]+|[\ufb00-\ufb04])$/.test(last.text) && /\p{Ll}/u.test(character)) {
       glyph.afterSpace &&=
@@ -59,6 +70,7 @@ export function readGlyphs(page: number): Glyph[] {
     if (last && isSameShape(last, glyph)) last.text = (last.text + character).replace(BACKWARD_LAM_ALEF, "$2$1");
     else glyphs.push(glyph);
     afterSpace = false;
+    afterTypedSpace = false;
   }
   pdfium.FPDFText_ClosePage(text);
 
@@ -70,7 +82,7 @@ function level(drawn: Drawn[]): Glyph[] {
   const glyphs: Glyph[] = [];
 
   for (const [index, glyph] of drawn.entries()) {
-    const { text, size, afterSpace } = glyph;
+    const { text, size, afterSpace, afterTypedSpace, seam } = glyph;
     const last = glyphs.at(-1);
     // In a vertical line, these stand in a corner of their square.
     if (last?.angle === DOWNWARDS && glyph.angle === 0 && /[、。，．]/.test(text)) {
@@ -82,7 +94,17 @@ function level(drawn: Drawn[]): Glyph[] {
     const angle = runsDown ? DOWNWARDS : glyph.angle;
     const { left, right, bottom } = turnBox(glyph.box, angle);
     const baseline = runsDown ? bottom : turnPoint(glyph.origin, angle)[1];
-    glyphs.push({ text, size, afterSpace: afterSpace && !runsDown, angle, left, right, baseline });
+    glyphs.push({
+      text,
+      size,
+      afterSpace: afterSpace && !runsDown,
+      afterTypedSpace,
+      seam,
+      angle,
+      left,
+      right,
+      baseline,
+    });
   }
   return glyphs;
 }
@@ -113,7 +135,7 @@ function readCharacter(text: number, index: number, fonts: Map<number, string>):
   return font && (code >= 0xf000 || /dings/i.test(font)) ? readSymbols(character, font) : character;
 }
 
-function place(text: number, index: number, character: string, afterSpace: boolean): Drawn {
+function place(text: number, index: number): Pick<Drawn, "origin" | "box" | "size" | "angle"> {
   const [a = 1, b = 0, c = 0, d = 1] = numbers("float", 4, (at) => pdfium.FPDFText_GetMatrix(text, index, at));
   const [x = 0, y = 0] = numbers("double", 2, (at) => pdfium.FPDFText_GetCharOrigin(text, index, at, at + 8));
   const box = readBox((at) => pdfium.FPDFText_GetLooseCharBox(text, index, at));
@@ -124,7 +146,7 @@ function place(text: number, index: number, character: string, afterSpace: boole
   const degrees = (Math.atan2(b, a) * 180) / Math.PI + (fontSize < 0 ? 540 : 360);
   const angle = (Math.round(degrees / ANGLE_STEP) * ANGLE_STEP) % 360;
   // A font of drawn shapes may use any scale.
-  return { text: character, origin: [x, y], box, size: drawn > 4 * stated ? drawn : stated || 1, angle, afterSpace };
+  return { origin: [x, y], box, size: drawn > 4 * stated ? drawn : stated || 1, angle };
 }
 
 export function readBox(fill: (at: number) => boolean): Box {

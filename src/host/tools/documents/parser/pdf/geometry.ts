@@ -23,6 +23,10 @@ export interface Glyph extends Placed, Span {
   /** How far the page was turned to see it level, in degrees. */
   angle: number;
   afterSpace: boolean;
+  /** The space before it is in the file, and is not inferred from a gap. */
+  afterTypedSpace: boolean;
+  /** Set where a new piece of text is drawn. */
+  seam?: "same font" | "new font";
 }
 
 /** Glyphs that stand together on a line. It has the baseline and size of the largest. */

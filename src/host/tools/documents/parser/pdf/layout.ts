@@ -2,6 +2,7 @@ import { type Group, splitWhere } from "../spans.ts";
 import { type Box, type Glyph, gapBetween, isBeside, type Phrase, type Rules, turnBox } from "./geometry.ts";
 import { adjoins, extend, findPhrases, isOnLine, markStruck, writePhrase } from "./phrases.ts";
 import { type Line, writeTable } from "./table.ts";
+import { splitTightCells } from "./tight-cells.ts";
 
 /** Lengths, in multiples of the font's size. */
 const MIN_COLUMN_WIDTH = 10;
@@ -26,7 +27,7 @@ export function layOut(glyphs: Glyph[], lines: Box[]): string {
       const rules = { level: turned.filter(isLevel), upright: turned.filter((line) => !isLevel(line)) };
 
       return splitColumns(findPhrases(level, rules), rules).map((column) =>
-        writeLines(findLines(column, rules), rules),
+        writeLines(splitTightCells(findLines(column, rules)), rules),
       );
     })
     .join("\n\n");

@@ -3,6 +3,7 @@ import { type Box, type Glyph, gapBetween, isBeside, type Phrase, type Placed, t
 
 /** Gaps, in multiples of the font's size. */
 const WORD_GAP = 0.15;
+const TYPED_GAP = 0.4;
 const CELL_GAP = 0.9;
 /** Just over a typewriter's space. */
 const NUMBER_GAP = 0.65;
@@ -43,8 +44,9 @@ export function adjoins(phrase: Phrase, next: Phrase, walls: Box[]): boolean {
   if (gap < -1 && !RIGHT_TO_LEFT.test(last.text + first.text) && gapBetween(last, first) > first.size) return false;
 
   const [from, to] = [(last.left + last.right) / 2, (first.left + first.right) / 2];
-  // A line through a word is no border of a cell: the text has run over it.
-  return gap < WORD_GAP || !walls.some(({ left }) => from < left !== to < left);
+  // A line through a word or a sentence is no border of a cell: the text has run over it.
+  const isRunOn = gap < WORD_GAP || (first.afterTypedSpace && !first.seam && gap < TYPED_GAP && !isNumbers);
+  return isRunOn || !walls.some(({ left }) => from < left !== to < left);
 }
 
 export function extend(phrase: Phrase, next: Phrase): void {

@@ -36,19 +36,31 @@ export function writeTable(lines: Line[], rules: Rules): string {
 
 /** The narrow cells come first, so that one which spans columns does not melt them into one. */
 function findColumns(lines: Line[]): Column[] {
-  const extents = lines.flatMap((line) => line.cells.map((cell) => extentOf(cell, line)));
+  const rows = lines.map((line) => line.cells.map((cell) => extentOf(cell, line)));
+  const extents = rows.flat();
   const columns: Column[] = [];
 
   for (const extent of extents.sort((one, other) => one.right - one.left - (other.right - other.left))) {
     const [column, another] = columns.filter((known) => gapBetween(known, extent) < 0);
     if (!column) {
-      columns.push(extent);
+      columns.push({ ...extent });
     } else if (!another) {
       column.left = Math.min(column.left, extent.left);
       column.right = Math.max(column.right, extent.right);
     }
   }
-  return columns.sort((one, other) => one.left - other.left);
+  columns.sort((one, other) => one.left - other.left);
+
+  // A heading at the left and short numbers at the right are one column, as a long number shows that reaches both.
+  const isOne = (one: Column, other: Column): boolean => {
+    const touching = (column: Column, row: Column[]): Column[] => row.filter((cell) => gapBetween(cell, column) < 0);
+    const pairs = rows.map((row) => [touching(one, row), touching(other, row)] as const);
+    const filled = pairs.filter(([left, right]) => left.length > 0 && right.length > 0);
+    const isNarrow = (cell: Column): boolean => columns.filter((column) => gapBetween(cell, column) < 0).length < 4;
+    return filled.every((pair) => new Set(pair.flat()).size === 1) && filled.some(([[cell]]) => cell && isNarrow(cell));
+  };
+  const reach = (group: Group<Column>): Column => ({ left: group[0].left, right: (group.at(-1) ?? group[0]).right });
+  return splitWhere(columns, (_, next, group) => !isOne(reach(group), next)).map(reach);
 }
 
 /** From wall to wall, if the cell has that room to itself. */
@@ -67,19 +79,23 @@ function extentOf(cell: Phrase, { cells, walls }: Line): Column {
 
 /** `walls` are those of all the table's lines. */
 function fillRow(line: Line, columns: Column[], walls: number[]): string[] {
-  const texts = columns.map(() => "");
+  const placed = new Map<Phrase, number>();
 
-  for (const cell of line.cells) {
+  // A long text may run on, unseen, under its neighbours, so they choose first.
+  const isCovered = (cell: Phrase): number =>
+    Number(line.cells.some((other) => other !== cell && cell.left < other.left && other.right < cell.right));
+  for (const cell of line.cells.toSorted((one, other) => isCovered(one) - isCovered(other))) {
     // A merged cell's text goes into the first of its columns, wherever in them it stands.
     const room = extentOf(cell, line);
     const isMerged = room.left < cell.left && walls.some((wall) => wall > room.left + 2 && wall < room.right - 2);
     // A cell that merely grazes a column is not in it.
     const gaps = columns.map((column) => gapBetween(column, isMerged ? room : cell));
-    const within = gaps.findIndex((gap, index) => gap < -cell.size && !texts[index]);
-    const index = within === -1 ? gaps.indexOf(Math.min(...gaps)) : within;
-    texts[index] = `${texts[index]} ${writePhrase(cell)}`.trim();
+    const within = gaps.findIndex((gap, index) => gap < -cell.size && ![...placed.values()].includes(index));
+    placed.set(cell, within === -1 ? gaps.indexOf(Math.min(...gaps)) : within);
   }
-  return texts;
+
+  const cellsIn = Map.groupBy(line.cells, (cell) => placed.get(cell));
+  return columns.map((_, index) => (cellsIn.get(index) ?? []).map(writePhrase).join(" "));
 }
 
 function isRuledOff(upper: Line, lower: Line, { level }: Rules): boolean {
@@ -105,12 +121,24 @@ function unwrap(band: Group<Row>): string[] {
 
 /** A heading at the left of its cell and the numbers at the right of theirs do not overlap, yet are one column. */
 function pairHeadings(rows: string[][]): string[][] {
-  const [headings = [], ...body] = rows;
+  const countWords = (row: string[]): number => row.filter((text) => text && !NUMBER.test(text)).length;
+  const first = rows[0] ?? [];
+  // A title and a date may stand above the headings.
+  const isTitle = (row: string[]): boolean => row.filter(Boolean).length <= 2;
+  const headings = isTitle(first) ? (rows.slice(0, 3).find((row) => countWords(row) > 2) ?? first) : first;
+  const body = rows.slice(rows.indexOf(headings) + 1);
+
   const isBare = (column: number): boolean => Boolean(headings[column]) && body.every((row) => !row[column]);
   const isHeadless = (column: number): boolean => column > 0 && headings[column] === "";
+  const isNumbers = (column: number): boolean => body.every((row) => !row[column] || /\d/.test(row[column]));
 
   const columns = splitWhere([...headings.keys()], (last, next, group) => {
-    return group.length > 1 || !((isBare(last) && isHeadless(next)) || (isHeadless(last) && isBare(next)));
+    if (!isHeadless(next)) return group.length > 1 || !(isHeadless(last) && isBare(next));
+
+    // Numbers stand at the right of their cell, also among words such as "n/a". Words stand at its left.
+    const isFree = body.every((row) => !row[next] || group.every((column) => !row[column]));
+    const isUnderHeading = group.some((column) => headings[column]) && isFree && isNumbers(next);
+    return !(isUnderHeading || (group.length === 1 && isBare(last)));
   });
-  return rows.map((row) => columns.map((group) => group.map((column) => row[column]).join("")));
+  return rows.map((row) => columns.map((group) => group.flatMap((column) => row[column] || []).join(" ")));
 }
