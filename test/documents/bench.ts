@@ -11,17 +11,19 @@ const env = { PATH: process.env.PATH, BELAY_BWRAP: process.env.BELAY_BWRAP };
 const sandbox = await openSandbox({ env, log: { info() {}, warn() {}, error() {} } });
 
 /** The file tools, with the built parser in its sandbox, on a workspace that holds `content` as "file". */
-export function open(content, { images = true, ...limits } = {}, onStart = (_child) => {}) {
+export function open(content, { images = true, libreOffice = false, ...limits } = {}, onStart = (_child) => {}) {
   const started = [];
-  function startWorker(script, readable) {
-    const child = sandbox.startWorker(script, readable);
+  function startWorker(...order) {
+    const child = sandbox.startWorker(...order);
     started.push(child);
     onStart(child);
     return child;
   }
 
+  // Belay runs LibreOffice only under bubblewrap, so the tests are the same whether or not it is installed.
+  const status = libreOffice ? sandbox.status : { kind: "seatbelt" };
   const dist = join(import.meta.dirname, "../../dist");
-  const documents = createDocuments({ ...sandbox, startWorker }, dist, { ...LIMITS, ...limits });
+  const documents = createDocuments({ ...sandbox, status, startWorker }, dist, { ...LIMITS, ...limits });
   const bench = workbench({ file: content }, { documents, images });
   return { ...bench, documents, started, read: (args = {}) => bench.say("read", { path: "file", ...args }) };
 }

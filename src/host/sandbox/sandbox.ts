@@ -21,8 +21,9 @@ export interface Sandbox {
   /**
    * Runs a script on this host's Node with no keys, no network and nothing writable. It sees the system's libraries
    * and the `readable` folders, each at its own path, and dies with the host. Killing the returned process ends it.
+   * Only bubblewrap can give it a temporary folder, which is in memory.
    */
-  startWorker(script: string, readable: string[]): Child;
+  startWorker(script: string, readable: string[], hasTemporaryFolder?: boolean): Child;
 }
 
 export interface Command {

@@ -16,4 +16,8 @@ office pptx pitch.fodp
 office odt contract.fodt
 office ods prices.fods
 office odp pitch.fodp
+office pdf tight.fods
+office doc contract.fodt
+office xls prices.fods
+office ppt pitch.fodp
 python3 images.py

@@ -92,12 +92,13 @@ function bubblewrapSandbox(bwrap: string, host: NodeJS.ProcessEnv, bindsFds: boo
       return { ...(await (run ? runInKept(run, plan, command) : build(plan).run(command, false))), access };
     },
 
-    startWorker(script, readable) {
+    startWorker(script, readable, hasTemporaryFolder) {
       const node = realpathSync(process.execPath);
       const visible = [...SYSTEM_LIBRARIES, ...nodeLibraries(node), node, ...readable, script];
       const options = [
         ...ISOLATION,
         ...["--dev", "/dev", "--proc", "/proc", "--dir", WORKER_HOME],
+        ...(hasTemporaryFolder ? ["--tmpfs", "/tmp"] : []),
         // A mount covers those made before it, so the outer ones go first.
         ...visible.sort((one, other) => one.length - other.length).flatMap((path) => ["--ro-bind-try", path, path]),
         ...["--remount-ro", "/proc", "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", WORKER_HOME],

@@ -1,6 +1,7 @@
 import type { FileHandle } from "node:fs/promises";
 import { join } from "node:path";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
+import { findLibreOffice } from "./libreoffice.ts";
 import type { Answer, DocumentText, Job, Limits, Pictures, Problem } from "./parser/exchange.ts";
 import type { Parse } from "./parsers.ts";
 
@@ -25,7 +26,7 @@ export type Reading = DocumentText | Refusal;
  * once `signal` is aborted.
  */
 export interface Documents {
-  /** The text of a PDF, XLSX, DOCX, PPTX or OpenDocument file, or why there is none. Undefined if the content is something else. */
+  /** The text of a PDF, Office or OpenDocument file, or why there is none. Undefined if the content is something else. */
   text(file: FileHandle, signal: AbortSignal): Promise<Reading | undefined>;
   convertImage(bytes: Buffer<ArrayBuffer>, signal: AbortSignal): Promise<Pictures | Refusal>;
   /** Pictures of a PDF's pages, which count from 1. */
@@ -52,12 +53,24 @@ export function createDocuments(sandbox: Sandbox, distFolder: string, limits: Li
     if (bytes.toString("latin1", 0, COMPOUND.length) === COMPOUND) {
       const has = (stream: string): boolean => bytes.includes(`${stream}\0`, 0, "utf16le");
       if (has("EncryptedPackage")) return refuse("encrypted");
-      return ["WordDocument", "Workbook", "Book", "PowerPoint Document"].some(has) ? refuse("old") : undefined;
+      return ["WordDocument", "Workbook", "Book", "PowerPoint Document"].some(has)
+        ? textOfOld(bytes, signal)
+        : undefined;
     }
 
     const answer = await parse({ kind: "text" }, bytes, signal);
     if ("text" in answer) return answer;
+    if (problemOf(answer) === "old") return textOfOld(bytes, signal);
     return problemOf(answer) === "other" ? undefined : refuse(problemOf(answer));
+  }
+
+  /** So large a program gets a stranger's file only where it is confined, and ends with the parser. */
+  async function textOfOld(bytes: Buffer<ArrayBuffer>, signal: AbortSignal): Promise<Reading> {
+    const found = sandbox.status.kind === "bubblewrap" ? findLibreOffice() : undefined;
+    if (!found) return refuse("old");
+
+    const answer = await parse({ kind: "text", libreOffice: found.program }, bytes, signal);
+    return "text" in answer ? answer : refuse(problemOf(answer));
   }
 
   async function draw(job: Job, bytes: Buffer<ArrayBuffer>, signal: AbortSignal): Promise<Pictures | Refusal> {
@@ -98,7 +111,9 @@ function isPdf(start: string): boolean {
 export function explainProblem(problem: Problem, limits: Limits): string {
   const messages: Record<Problem, string> = {
     encrypted: "is encrypted. It needs a copy that was saved without the password.",
-    old: "is in an old binary Office format (.doc, .xls, .xlsb or .ppt). Save it as DOCX, XLSX or PPTX, for example with `soffice --convert-to`.",
+    old: "is in an old binary Office format (.doc, .xls, .xlsb or .ppt), which Belay reads only on Linux, with LibreOffice and the sandbox. Save it as DOCX, XLSX or PPTX, for example with `soffice --convert-to`.",
+    unconverted:
+      "is in an old binary Office format, and LibreOffice could not open it. It may have a password or be damaged. Save it as DOCX, XLSX or PPTX.",
     other: "is not a PDF, XLSX, DOCX, PPTX or OpenDocument file.",
     broken: "is damaged or incomplete. Get a new copy, or open and save it in the program that made it.",
     time: `took more than ${limits.timeMs / 1000} s to read. ${SPLIT}`,

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { LRUCache } from "lru-cache";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import { ToolError } from "../tool.ts";
+import { findLibreOffice } from "./libreoffice.ts";
 import { Answer, type Job, type Limits, type Order } from "./parser/exchange.ts";
 
 const MAX_RUNNING = 2;
@@ -51,7 +52,9 @@ export function createParser(sandbox: Sandbox, folder: string, limits: Limits): 
 
   async function run(job: Job, bytes: Buffer, signal: AbortSignal): Promise<Answer> {
     signal.throwIfAborted();
-    const child = sandbox.startWorker(join(folder, "main.js"), [folder]);
+    const converter = job.kind === "text" && job.libreOffice ? findLibreOffice() : undefined;
+    const readable = [folder, ...(converter?.readable ?? [])];
+    const child = sandbox.startWorker(join(folder, "main.js"), readable, converter !== undefined);
     const chunks: Buffer[] = [];
     let room = limits.characters * BYTES_PER_CHARACTER;
     const timeout = AbortSignal.timeout(limits.timeMs + GRACE_MS);

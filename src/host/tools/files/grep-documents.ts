@@ -21,6 +21,7 @@ export const DOCUMENT_TYPE = EXTENSIONS.split(" ").map((extension) => `--type-ad
 const REASONS: Record<Problem, string> = {
   encrypted: "encrypted",
   old: "an old Office format",
+  unconverted: "encrypted or damaged",
   other: "a format that cannot be read",
   broken: "damaged",
   time: "too slow to read",

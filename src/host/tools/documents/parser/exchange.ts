@@ -8,8 +8,11 @@ export interface Limits {
   characters: number;
 }
 
-/** A document's text, an image in a form that every provider takes, or pictures of a PDF's pages. */
-export type Job = { kind: "text" } | { kind: "image" } | { kind: "pages"; pages: number[] };
+/**
+ * A document's text, an image in a form that every provider takes, or pictures of a PDF's pages. With `libreOffice`, the
+ * path of that program, the document is in an old format.
+ */
+export type Job = { kind: "text"; libreOffice?: string } | { kind: "image" } | { kind: "pages"; pages: number[] };
 
 /** The first line of the parser's stdin, as JSON. The file's bytes follow. */
 export interface Order {
@@ -33,7 +36,7 @@ export const Pictures = z.object({
 });
 export type Pictures = z.infer<typeof Pictures>;
 
-const Problem = z.enum(["encrypted", "old", "other", "broken", "time", "memory", "size"]);
+const Problem = z.enum(["encrypted", "old", "unconverted", "other", "broken", "time", "memory", "size"]);
 export type Problem = z.infer<typeof Problem>;
 
 /** All of the parser's stdout, as JSON. */

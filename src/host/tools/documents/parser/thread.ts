@@ -20,9 +20,15 @@ async function load(): Promise<() => Promise<Answer> | Answer> {
     return () => drawPages(bytes, job.pages);
   }
 
+  const draft = new Draft(limits.characters);
+  const { libreOffice } = job;
+  if (libreOffice) {
+    const [{ convert }, { read }] = [await import("./old-office.ts"), await import("./office.ts")];
+    return async () => draft.finish(await read(convert(bytes, libreOffice, limits), draft, limits));
+  }
+
   const isZip = bytes[0] === 0x50 && bytes[1] === 0x4b;
   const { read } = isZip ? await import("./office.ts") : await import("./pdf/read.ts");
-  const draft = new Draft(limits.characters);
   return async () => draft.finish(await read(bytes, draft, limits));
 }
 
