@@ -24,7 +24,7 @@ test("servers added in settings ask unless in YOLO, are recorded and rewound, an
   // The `sleep` is a child that heeds neither the end of its input nor SIGTERM.
   const args = ["-c", `trap "" TERM; sleep 600 & exec "${process.execPath}" "${FILESYSTEM}" .`];
   const files = { command: "sh", args, cwd: app.workspace, waitSeconds: 30 };
-  await page.getByRole("radio", { name: "Paste JSON" }).check();
+  await page.getByRole("radio", { name: "Paste a block" }).check();
   await page.getByLabel("The mcpServers block").fill(JSON.stringify({ mcpServers: { files, web: { url: web.url } } }));
   await page.getByRole("button", { name: "Add", exact: true }).click();
   await page.getByRole("button", { name: "Sign in", exact: true }).click();

@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { findRoots, namedPaths } from "../../src/host/addons/mcp/boundary.ts";
 import { type LocalServer, resolveServer } from "../../src/host/addons/mcp/config.ts";
 import { findServers, ignoredKeys } from "../../src/host/addons/mcp/dialects.ts";
-import { mask } from "../../src/host/addons/mcp/editing.ts";
+import { addServers, mask } from "../../src/host/addons/mcp/editing.ts";
 import { writeFiles } from "../../src/testkit/folders.ts";
 import { open } from "./place.ts";
 
@@ -150,4 +150,75 @@ test.each([
 
   writeFiles(host.workspace, { "sub/server.js": "2" });
   expect((await host.trust.offer(host.workspace)).fingerprint).not.toBe(before.fingerprint);
+});
+
+function paste(text) {
+  const added = {};
+  const update = (plan) => {
+    for (const { path, value } of plan({ mcpServers: {} })) added[path[1]] = value;
+  };
+  addServers({ update } as never, text);
+  return added;
+}
+
+const CODEX = `# Codex's settings
+model = "any"
+
+[mcp_servers.docs]
+command = "npx"
+args = [
+  "-y", 'C:\\docs', # where they are
+]
+env_vars = ["MY_KEY", "UNSET"]
+startup_timeout_sec = 20
+tool_timeout_sec = 45.0
+enabled_tools = ["a"]
+
+[mcp_servers.docs.env]
+LEVEL = "2"
+
+[mcp_servers.docs.tools.a]
+approval_mode = "approve"
+
+[mcp_servers."the tracker"]
+url = "${url}"
+bearer_token_env_var = "TOKEN"
+http_headers = { "X-Region" = "north" }
+env_http_headers = { "X-Key" = "MY_KEY" }
+scopes = ["read", "write"]
+required = true
+`;
+
+test.each([
+  ["as it is", CODEX],
+  ["from Windows", `\uFEFF${CODEX.replaceAll("\n", "\r\n")}`],
+  ["in a fence", `\`\`\`toml\n${CODEX.slice(CODEX.indexOf("[mcp"))}\`\`\``],
+])("Codex's TOML is taken %s", (_, text) => {
+  const { docs, "the tracker": tracker } = paste(text);
+
+  expect(resolve(docs)).toMatchObject({
+    ...{ args: ["-y", "C:\\docs"], env: { MY_KEY: "value", LEVEL: "2" } },
+    ...{ waitSeconds: 20, timeoutSeconds: 45, onlyTools: ["a"] },
+  });
+  expect(ignoredKeys(docs)).toEqual([expect.stringContaining('"tools" is ignored')]);
+  expect(resolve(tracker)).toMatchObject({
+    headers: { authorization: "Bearer token", "x-region": "north", "x-key": "value" },
+    oauth: { scope: "read write" },
+  });
+  expect(JSON.stringify(mask({ ...tracker, bearer_token: "north" }))).not.toContain("north");
+});
+
+test.each([
+  "extensions:\n  developer: { type: builtin }\n  docs:\n    cmd: npx\n    args: [-y, docs]\n    type: stdio\n",
+  "name: Mine\nmcpServers:\n  - name: docs\n    command: npx\n    args:\n      - -y\n      - docs\n",
+])("so is the YAML %j", (text) => {
+  expect(Object.values(paste(text)).map((entry) => resolve(entry))).toMatchObject([{ args: ["-y", "docs"] }]);
+});
+
+test.each([
+  ['[mcp_servers.a]\nkey = "hunter2\n', /as TOML at line 2\./],
+  ['a:\n  key: "hunter2\n', /as YAML.* at line \d/],
+])("a mistake in %j is placed, and not quoted", (text, message) => {
+  expect(() => paste(text)).toThrow(message);
+  expect(() => paste(text)).not.toThrow("hunter2");
 });

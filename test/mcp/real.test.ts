@@ -157,7 +157,7 @@ test("in the page a block is pasted, its card lists its hosts, and its prompt an
   const address = await machine.serve([], {});
   await using page = await openPage(address.replace("/?", "/settings/mcp?"));
 
-  await page.getByRole("radio", { name: "Paste JSON" }).check();
+  await page.getByRole("radio", { name: "Paste a block" }).check();
   const block = JSON.stringify({ mcpServers: { everything: reference("everything") } });
   await page.getByLabel("The mcpServers block").fill(block);
   await page.getByRole("button", { name: "Add", exact: true }).click();

@@ -28,14 +28,14 @@ export const mcp = {
   entryHint: "A masked value stays as it is saved. For a local server, “read”, “write” and “hosts” grant more.",
   add: "Add a server",
   how: "How to add it",
-  ways: { command: "Command", url: "Address", json: "Paste JSON" },
+  ways: { command: "Command", url: "Address", json: "Paste a block" },
   name: "Name",
   command: "Command and arguments",
   commandHint: "It runs in the sandbox, with the conversation’s folders and the paths that its arguments name.",
   url: "Server address",
   urlHint: "If the server uses OAuth, you sign in after adding it.",
   json: "The mcpServers block",
-  jsonHint: "As another app or the server's own page gives it. A command runs in the sandbox.",
+  jsonHint: "As another app or the server's own page gives it, in JSON, TOML or YAML. A command runs in the sandbox.",
   addButton: "Add",
 };
 

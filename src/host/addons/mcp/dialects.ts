@@ -22,6 +22,9 @@ const SYNONYMS = new Map([
   ["includeTools", "onlyTools"],
   ["tools", "onlyTools"],
   ["auth", "oauth"],
+  ["http_headers", "headers"],
+  ["startup_timeout_sec", "waitSeconds"],
+  ["tool_timeout_sec", "timeoutSeconds"],
 ]);
 
 /** Those that say what runs. Trust must see them too, so only `withPlainCommand` knows them. */
@@ -34,6 +37,35 @@ const OAUTH_SYNONYMS = new Map([
   ["CLIENT_ID", "clientId"],
   ["CLIENT_SECRET", "clientSecret"],
   ["scopes", "scope"],
+  ["client_id", "clientId"],
+  ["client_secret", "clientSecret"],
+  ["callback_port", "callbackPort"],
+]);
+
+interface Addition {
+  into: string;
+  /** Nothing if the value has another form, which the entry's check then reports. */
+  read(value: unknown): [string, unknown][] | false;
+}
+
+const variable = (name: unknown, fallback = ""): string => `\${${name}${fallback}}`;
+const isNames = (value: unknown): value is string[] =>
+  Array.isArray(value) && value.every((name) => typeof name === "string");
+
+/** Goose's and Codex's keys that add to one of Belay's. To Codex, an unset variable in `env_vars` is no error. */
+const ADDITIONS = new Map<string, Addition>([
+  ["env_keys", { into: "env", read: (names) => isNames(names) && names.map((name) => [name, variable(name)]) }],
+  ["env_vars", { into: "env", read: (names) => isNames(names) && names.map((name) => [name, variable(name, ":-")]) }],
+  ["bearer_token_env_var", { into: "headers", read: (name) => [["Authorization", `Bearer ${variable(name)}`]] }],
+  ["bearer_token", { into: "headers", read: (token) => [["Authorization", `Bearer ${token}`]] }],
+  [
+    "env_http_headers",
+    {
+      into: "headers",
+      read: (names) => isObject(names) && Object.entries(names).map(([header, name]) => [header, variable(name)]),
+    },
+  ],
+  ["scopes", { into: "oauth", read: (scopes) => [["scope", scopes]] }],
 ]);
 
 const ONLY_RULES = "Calls are allowed by Belay's modes and rules alone.";
@@ -43,8 +75,11 @@ const IGNORED = new Map([
   ["autoApprove", ONLY_RULES],
   ["alwaysAllow", ONLY_RULES],
   ["trust", ONLY_RULES],
+  ["default_tools_approval_mode", ONLY_RULES],
+  ["required", "A turn goes on without a server that does not start, with a notice."],
+  ["oauth_resource", "Belay signs in for the server's own address."],
   ["sandboxEnabled", 'Belay\'s key is "sandbox".'],
-  ...["timeout", "initTimeout", "startup_timeout_sec", "tool_timeout_sec"].map(
+  ...["timeout", "initTimeout", "startup_timeout_ms"].map(
     (key) => [key, 'Belay\'s keys are "timeoutSeconds" and "waitSeconds".'] as const,
   ),
   ["lifecycle", "Belay starts and stops servers by itself."],
@@ -61,6 +96,7 @@ const MEANINGLESS = [
   "watchPaths",
   "bundled",
   "display_name",
+  "supports_parallel_tool_calls",
 ];
 /** JSON has no comments, so people write them as keys. */
 const REMARK = /^(?:\/\/|[_$#]|comment$)/;
@@ -112,13 +148,14 @@ function gooseServers({ extensions }: RawEntry): RawEntry | undefined {
 /** What of an entry has no effect, where its writer would expect one. */
 export function ignoredKeys(raw: RawEntry): string[] {
   const isSet = (value: unknown): boolean => ![undefined, "null", "[]"].includes(JSON.stringify(value));
+  const perTool = isObject(raw.tools) && isSet(raw.tools) ? [`"tools" is ignored. ${ONLY_RULES}`] : [];
   const ignored = [...IGNORED]
     .filter(([key]) => isSet(raw[key]) && (raw[key] !== false || key === "sandboxEnabled"))
     .map(([key, why]) => `"${key}" is ignored. ${why}`);
   const literal = keysWithUnfilled(raw).map(
     (key) => `A $NAME in "${key}" is passed on as it is. For a variable, write \${NAME}.`,
   );
-  return [...ignored, ...literal];
+  return [...ignored, ...perTool, ...literal];
 }
 
 function keysWithUnfilled(raw: RawEntry): string[] {
@@ -172,7 +209,7 @@ function isBlank(key: string, value: unknown): boolean {
 /** An entry that may have been written for another app, in Belay's keys. Nothing in it has been checked yet. */
 export function translate(raw: RawEntry): RawEntry {
   const entry = new Map<string, unknown>();
-  for (const [key, value] of Object.entries(withPlainCommand(raw))) {
+  for (const [key, value] of Object.entries(withoutToolSettings(withPlainCommand(raw)))) {
     if (isBlank(key, value) || REMARK.test(key) || IGNORED.has(key) || MEANINGLESS.includes(key)) continue;
     if (UNSUPPORTED.has(key)) throw badEntry(`Belay does not use "${key}". ${UNSUPPORTED.get(key)}`);
 
@@ -182,16 +219,27 @@ export function translate(raw: RawEntry): RawEntry {
     if (!isRepeated) entry.set(own, rewriteVariables(value, holdsValues(key)));
   }
 
-  const { onlyTools, oauth, env = {}, env_keys: names } = Object.fromEntries(entry);
-  // Goose's list of variables to pass on.
-  if (Array.isArray(names) && isObject(env)) {
-    entry.set("env", { ...Object.fromEntries(names.map((name) => [name, `\${${name}}`])), ...env });
-    entry.delete("env_keys");
+  for (const [key, { into, read }] of ADDITIONS) {
+    const [added, own = {}] = [entry.has(key) && read(entry.get(key)), entry.get(into)];
+    if (!added || !isObject(own)) continue;
+    entry.set(into, { ...Object.fromEntries(added), ...own });
+    entry.delete(key);
   }
+
+  const { onlyTools, oauth } = Object.fromEntries(entry);
   if (Array.isArray(onlyTools) && onlyTools.includes("*")) entry.delete("onlyTools");
   if (typeof oauth === "boolean") entry.delete("oauth");
   if (isObject(oauth)) entry.set("oauth", translateOAuth(oauth));
   return Object.fromEntries(entry);
+}
+
+/** Under `tools`, Codex says for each whether it asks. Anything else there may be meant to switch one off. */
+function withoutToolSettings(raw: RawEntry): RawEntry {
+  const { tools, ...rest } = raw;
+  const isApproval = (settings: unknown): boolean =>
+    isObject(settings) && Object.keys(settings).join() === "approval_mode";
+  const all = isObject(tools) ? Object.values(tools) : [];
+  return all.length > 0 && all.every(isApproval) ? rest : raw;
 }
 
 function translateOAuth({ enabled: _, ...oauth }: RawEntry): RawEntry {

@@ -1,3 +1,5 @@
+import { parse as parseToml, TomlError } from "smol-toml";
+import { parse as parseYaml } from "yaml";
 import { z } from "zod";
 import { BelayError, messageOf } from "../../../protocol/failure.ts";
 import { isObject } from "../../../protocol/json.ts";
@@ -13,14 +15,13 @@ const AnyObject = z.record(z.string(), z.unknown());
 const ONLY_VARIABLE = /^(\w+ )?\$\{[\w:]+\}$/;
 
 /** Takes a whole file of another app, its block, or only the lines inside the block. */
-export function addServers(settings: Settings, json: string): void {
+export function addServers(settings: Settings, pasted: string): void {
   // What is copied from a README may have its fence, its dots for "and so on", and spaces that do not break.
-  const text = json
+  const text = pasted
     .replace(/^[ \t]*(?:```\w*|\.\.\.,?|…,?)[ \t]*$/gm, "")
     .replace(/^\p{Zs}+|(?<=":)\p{Zs}/gmu, (spaces) => " ".repeat(spaces.length))
     .trim();
-  const pasted = parseDocument("The text", text.startsWith('"') ? `{${text}\n}` : text, AnyObject);
-  const block = findServers(pasted);
+  const block = findServers(parsePasted(text));
   if (isObject(block) && typeof (block.command ?? block.url) === "string") {
     throw badEntry("This server has no name.", 'Write "NAME": in front of the first brace.');
   }
@@ -35,6 +36,26 @@ export function addServers(settings: Settings, json: string): void {
       return { path: ["mcpServers", name], value: check(name, entry as RawEntry) };
     }),
   );
+}
+
+/** Codex keeps its servers in TOML, and Goose and Continue keep theirs in YAML. */
+function parsePasted(text: string): RawEntry {
+  const start = text.replace(/^(?:\s*(?:#.*|---)\r?\n)*\s*/, "");
+  const isToml = /^(?:\[\s*[\w"][^\n]*\]|[\w.-]+[ \t]*=)/.test(start);
+  if (!isToml && !/^[\w-]+:/.test(start)) {
+    return parseDocument("The text", text.startsWith('"') ? `{${text}\n}` : text, AnyObject);
+  }
+
+  try {
+    return AnyObject.parse(
+      JSON.parse(JSON.stringify(isToml ? parseToml(text) : parseYaml(text, { logLevel: "error" }))),
+    );
+  } catch (error) {
+    // The rest of the message quotes the text, which may hold a key.
+    const [cause] = messageOf(error).split(/:?\r?\n/);
+    const place = error instanceof TomlError ? ` at line ${error.line}` : "";
+    throw badEntry(`The text cannot be read as ${isToml ? "TOML" : "YAML"}${place}. ${cause}.`);
+  }
 }
 
 export type ServerChange = { json: string; base?: RawEntry } | { enabled: boolean };
