@@ -78,7 +78,7 @@ async function followModel(client, text) {
       method: "POST",
       headers: { authorization: `Bearer ${process.env.MODEL_TOKEN}` },
       body: JSON.stringify({ model: "any", messages, tools }),
-    });
+    }).catch(({ message, cause }) => Promise.reject(new Error(`${message}: ${cause}`)));
     const { message } = (await response.json()).choices[0];
     const [call] = message.tool_calls ?? [];
     if (!call) return say(client, message.content);

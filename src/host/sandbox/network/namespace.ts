@@ -5,6 +5,11 @@ import { type Child, startProcess } from "../processes.ts";
 /** A page opens its connections in bursts, so the helper stays a little while for the next. */
 const HELPER_IDLE_MS = 2000;
 const HELPER_TIMEOUT_MS = 20_000;
+/**
+ * Above the ports that Linux picks. One of those may be the very port of a service outside, such as an agent's model
+ * endpoint, which could then not be put on this `localhost`.
+ */
+const SERVER_PORT = 61_927;
 
 /**
  * A socket belongs for good to the namespace in which it was made. This script makes sockets there and hands them to
@@ -41,7 +46,7 @@ export class Namespace {
   /** Makes one, with a server that listens on all of its addresses. */
   static async open({ bwrap, nsenter }: NamespacePrograms): Promise<[Namespace, Server]> {
     const helper = new Helper([bwrap, "--unshare-user", "--unshare-net", "--die-with-parent", "--dev-bind", "/", "/"]);
-    const { pid, handle } = await helper.make<Server>({ listen: { host: "0.0.0.0", port: 0 } });
+    const { pid, handle } = await helper.make<Server>({ listen: { host: "0.0.0.0", port: SERVER_PORT } });
     try {
       return [new Namespace(nsenter, pid, helper), handle];
     } catch (error) {
