@@ -129,8 +129,57 @@ test("long results that are refused in words that tell nothing are cut, and the 
   expect(app.model.requests.at(-1).toolResults[0]).toMatch(/^some words\n.*Ask for less at a time\.\]$/s);
 });
 
+/** A task whose every step adds about 3 KB, on a server whose window Belay has not been told. */
+async function grow(steps, refusalFor) {
+  let step = 0;
+  const isOpening = ({ messages }) => messages.length === 1 && step > 0;
+  const sizeOf = ({ body }) => JSON.stringify(body.messages).length - JSON.stringify(body.messages[0]).length;
+  const next = () => (++step > steps ? say("Done") : read("a", { offset: step * 100, limit: 100 }));
+  await using app = await startApp({
+    files: { a: Array.from({ length: 9000 }, (_, line) => `line ${line} has some more words`).join("\n") },
+    config: ({ baseUrl }) => ({
+      routes: { local: { baseUrl, models: [{ id: "m1" }], retry: { maxRetries: 1, firstDelayMs: 1 } } },
+    }),
+    side: (request) => refusalFor(sizeOf(request), step) ?? say("Some lines were read."),
+    script: (request) => refusalFor(sizeOf(request), step) ?? (isOpening(request) ? say("Hm") : next()),
+  });
+  return {
+    ...(await app.run(["Never touch vendor"])),
+    ...{ requests: app.model.requests, summaries: app.model.sideRequests },
+  };
+}
+
+test.each([400, 500])(
+  "a context that has slowly outgrown a server which only says %i is made smaller",
+  async (status) => {
+    const refusedAt = new Set();
+    const { code, stdout, requests } = await grow(50, (size, step) => {
+      if (size <= 30_000) return undefined;
+      refusedAt.add(step);
+      return fail(status, "Something went wrong");
+    });
+
+    expect([code, stdout]).toEqual([0, "Done\n"]);
+    // The second refusal teaches the window.
+    expect(refusedAt.size).toBe(2);
+    for (const { body } of requests) expect(JSON.stringify(body.messages)).toContain("Never touch vendor");
+  },
+);
+
+test.each([
+  ["lasts", Infinity, 1],
+  ["ends as a short request is tried", 2, 0],
+])("an outage that %s costs no history", async (_, failures, expected) => {
+  const { code, requests, summaries } = await grow(6, (_, step) =>
+    step === 5 && failures-- > 0 ? fail(500, "Something went wrong") : undefined,
+  );
+  expect([code, summaries]).toEqual([expected, []]);
+  expect(JSON.stringify(requests.map(({ body }) => body.messages))).not.toContain("left out");
+});
+
 const ran = (command, output = "", result = "changed") => ({ tool: "bash", args: { command }, output, result });
-const job = (args, output) => ({ tool: "jobs", args, output, result: "other" });
+const looked = (tool, args, output) => ({ tool, args, output, result: "other" });
+const job = (args, output) => looked("jobs", args, output);
 
 test.each([
   ["one call", () => [ran("ls")], [5, 10]],
@@ -144,7 +193,15 @@ test.each([
     [5, 10],
   ],
   ["a batch that ends in any order", (step) => [ran(`${step % 2}`), ran(`${1 - (step % 2)}`)], [5, 10]],
-  ["a result that moves on", (step) => [ran("cat progress", `${step}%`)], []],
+  ["a result whose counter moves on", (step) => [ran("curl api", `{"state":"queued","id":"r${step}"}`)], [15, 30]],
+  ["one with new comments and spaces", (step) => [ran(`ls${" ".repeat(1 + (step % 9))}src # try ${step}`)], [15, 30]],
+  ["one failure, however it is asked", (step) => [ran(`serve -p ${step}`, `${step}: denied`, "failed")], [15, 30]],
+  ["one long answer, however it is cut", (step) => [ran(`make | tail -${step}`, "no rule ".repeat(9))], [15, 30]],
+  ["a search with new limits", (step) => [looked("grep", { pattern: "a", limit: step }, "No matches")], [15, 30]],
+  ["reading on in a file", (step) => [looked("read", { path: "a.csv", offset: step }, `${step},1`)], []],
+  ["reading files that are equal", (step) => [looked("read", { path: `${step}.txt` }, "same")], []],
+  ["working through a list", (step) => [ran(`convert ${step}.png`, "ok")], []],
+  ["turning pages", (step) => [ran("next", `page ${step}: ${"w".repeat(step + 1)}`)], []],
   ["the same test after each new edit", (step) => [ran(step % 2 ? "npm test" : `patch ${step}`)], []],
   ["polling that sleeps and fails", () => [ran("sleep 5; curl localhost", "refused", "failed")], [50, 100]],
   ["waiting for a job", () => [job({ wait: "exit" }, "[job-000000 is running]")], [50, 100]],

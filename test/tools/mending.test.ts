@@ -131,12 +131,53 @@ test.each([
   [{ command: "create", file_text: "a", old_str: null }, "write", { content: "a" }],
   [{ command: "str_replace", old_str: "a\n", new_str: "b" }, "edit", { edits }],
   [{ command: "str_replace", old_str: "a" }, "edit", { edits: [{ oldText: "a", newText: "" }] }],
-  [{ command: "undo_edit" }, undefined, { command: "undo_edit" }],
+  [
+    { command: "insert", insert_line: "2", insert_text: "b" },
+    "edit",
+    { edits: [{ oldText: "", newText: "b", afterLine: 2 }] },
+  ],
+  [{ command: "rename" }, undefined, { command: "rename" }],
 ])("Anthropic's editor with %j is %s", (sent, meant, args) => {
   for (const name of ["str_replace_editor", "functions.str_replace_based_edit_tool"]) {
     const call = { type: "toolCall", name: meant ?? name, arguments: { path: "f", ...args } };
     expect(mend(name, { path: "f", ...sent })).toEqual(call);
   }
+});
+
+test("its undo_edit takes back one edit after another, and says when it cannot", async () => {
+  const [bench, history] = [workbench({ f: "a\r\nb\r\n" }), []];
+  async function send(args) {
+    const sent = { type: "toolCall", id: "1", name: "str_replace_editor", arguments: { path: "f", ...args } };
+    const reply = mendCalls({ role: "assistant", content: [sent] }, toolSpecs(own, 4096), own, history);
+    const [call] = reply.content;
+    if (call.argumentsError) return call.argumentsError;
+
+    await bench.run(call.name, call.arguments);
+    history.push(reply, { role: "toolResult", toolCallId: "1", isError: false });
+    return bench.text("f");
+  }
+
+  expect(await send({ command: "str_replace", old_str: "b", new_str: "c" })).toBe("a\r\nc\r\n");
+  expect(await send({ command: "insert", insert_line: 1, new_str: "x\ny" })).toBe("a\r\nx\r\ny\r\nc\r\n");
+  expect(await send({ command: "undo_edit", path: "./f" })).toBe("a\r\nc\r\n");
+  expect(await send({ command: "undo_edit" })).toBe("a\r\nb\r\n");
+  expect(await send({ command: "undo_edit" })).toContain("cannot be undone");
+});
+
+test.each([
+  ["a\nb", 0, "x\na\nb"],
+  ["a\nb", 2, "a\nb\nx"],
+  ["a\nb\n", 2, "a\nb\nx\n"],
+  ["", 0, "x\n"],
+  ["a\nb\n", 3, "There is no line 3: the file has 2. Nothing was changed."],
+  ["a\n", undefined, "oldText is empty. To insert lines, add afterLine beside it. Nothing was changed."],
+])("inserting into %j after line %s gives %j", async (content, afterLine, expected) => {
+  const bench = workbench({ f: content });
+  const outcome = await bench.run("edit", { path: "f", edits: [{ oldText: "", newText: "x\n", afterLine }] }).then(
+    () => bench.text("f"),
+    ({ message }) => message,
+  );
+  expect(outcome).toBe(expected);
 });
 
 test("a command that fills a reply is run ten times", () => {

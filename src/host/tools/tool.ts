@@ -26,7 +26,7 @@ export interface Tool<Args = unknown> {
   parameters: z.ZodType<Args>;
   /** What the model is shown, for a tool that comes with a JSON Schema. By default it is made from `parameters`. */
   schema?: Record<string, unknown>;
-  /** Parameters that no model is offered. They work all the same, and a result's note names one when it is needed. */
+  /** Parameters, at any depth, that no model is offered. They work all the same, and a result's note names one when it is needed. */
   rare?: string[];
   /**
    * What a model with a small window is offered instead: a description, and the parameters worth their room. Without
@@ -210,19 +210,20 @@ function offeredSchemaOf(tool: Tool): Schema {
   const known = offered.get(whole);
   if (known) return known;
 
-  const common = Object.entries(whole.properties ?? {}).filter(([name]) => !tool.rare?.includes(name));
-  const shape = shapeOf({ ...whole, properties: Object.fromEntries(common) }, true);
+  const shape = shapeOf(whole, true, tool.rare);
   offered.set(whole, shape);
   return shape;
 }
 
 /** Names and types alone. It forbids nothing, so a parameter that a result's note names can still be passed. */
-function shapeOf(schema: Schema, isDescribed = false): Schema {
+function shapeOf(schema: Schema, isDescribed = false, rare: string[] = []): Schema {
   const { type, enum: choices, properties, required, items, description } = schema;
-  const shape = (part: unknown): Schema => shapeOf(part as Schema, isDescribed);
+  const shape = (part: unknown): Schema => shapeOf(part as Schema, isDescribed, rare);
   if (!type) return schema;
 
-  const shapes = Object.entries(properties ?? {}).map(([name, property]) => [name, shape(property)]);
+  const shapes = Object.entries(properties ?? {})
+    .filter(([name]) => !rare.includes(name))
+    .map(([name, property]) => [name, shape(property)]);
   return {
     type,
     ...(choices && { enum: choices }),

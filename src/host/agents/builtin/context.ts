@@ -33,6 +33,9 @@ export function estimate(messages: AgentMessage[]): number {
 
 /** What the model sees of a conversation: the current branch of the stored history, back to what was last summarised. */
 export class Context {
+  /** By model, the sizes at which its provider has refused this conversation without saying why. */
+  readonly refusedAt = new Map<string, number[]>();
+
   readonly #store: Store;
   readonly #id: ConversationId;
   #entries: SessionEntry[] = [];

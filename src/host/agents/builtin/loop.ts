@@ -28,6 +28,7 @@ import { changedChoices, declareTools, inputFor, messageOf, restate, withPromptF
 import { Recorder } from "./recorder.ts";
 import { askForReply, type StreamedReply } from "./reply.ts";
 import { NoSummary, type SummarisedRun, summariseBranch } from "./summaries.ts";
+import { askSmaller, withLearntWindow } from "./unexplained.ts";
 import { findShortfall, gaveUp, MOST_FURTHER_TRIES, type Shortfall } from "./unfinished.ts";
 
 const MOST_FURTHER_CUTS = 3;
@@ -79,7 +80,7 @@ export class AgentLoop implements HookedAgent {
 
     this.#summaries = {
       ...{ run: this.#run, store, context, hooks },
-      model: () => this.#model.definition,
+      model: () => withLearntWindow(context, this.#model.definition),
       thinking: () => this.#offer.thinking,
       ask: (question) => this.#hostsWork(() => meter.ask(this.#run, { ...question, model: this.#model })),
       add: (bodies) => this.#add(bodies),
@@ -306,6 +307,7 @@ export class AgentLoop implements HookedAgent {
     await this.#prepareContext();
     let reply = await this.#ask();
 
+    if (reply.failure) reply = await askSmaller(this.#summaries, reply, (trial) => this.#ask(trial));
     if (overflowed(reply)) {
       const restated = await this.#adoptWindow();
       if ((await shrinkContext(this.#summaries)) || restated) reply = await this.#ask();
@@ -316,7 +318,7 @@ export class AgentLoop implements HookedAgent {
 
     this.#recorder.reply = reply;
     this.failure = reply.failure;
-    return mendCalls(reply.message, this.#offer.tools, this.#parts.broker.parts.tools);
+    return mendCalls(reply.message, this.#offer.tools, this.#parts.broker.parts.tools, this.#parts.context.messages);
   }
 
   /** Makes room, and then adds what the model must be told, so that no summary takes that away. */
@@ -364,10 +366,10 @@ export class AgentLoop implements HookedAgent {
     return this.#add(restate(context, setup).map(entryOf)).length > 0;
   }
 
-  async #ask(): Promise<StreamedReply> {
+  async #ask(trial?: boolean): Promise<StreamedReply> {
     const { hooks, context } = this.#parts;
     const messages = convertToLlm(withPromptFirst((await hooks?.context()) ?? context.messages));
-    const question = { model: this.#model, messages, reasoning: this.#reasoning };
+    const question = { model: this.#model, messages, reasoning: this.#reasoning, trial };
 
     return this.#hostsWork(() => askForReply(this.#parts, this.#run, question, (edits) => this.#add(edits)));
   }

@@ -1,8 +1,10 @@
+import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { AssistantMessage, ToolCall } from "@earendil-works/pi-ai";
 import { isObject } from "../../../protocol/json.ts";
 import type { Step } from "../../../protocol/pipe/extensions.ts";
 import { quoteWords, toScript } from "../../../protocol/shell-words.ts";
 import { schemaOf, type Tool } from "../../tools/tool.ts";
+import { translateEditor } from "./editor-commands.ts";
 import { parseLoosely, unfence } from "./loose-json.ts";
 
 // Models are trained on other agents' tools, and servers' parsers lose types. What is plain is put right here, before
@@ -54,12 +56,6 @@ const PARAMETER_ALIASES: Record<string, string[]> = {
 
 /** Anthropic's editor, under each name that it has had, and Goose's. Its `command` says which tool is meant. */
 const EDITORS = ["str_replace_editor", "str_replace_based_edit_tool", "text_editor"];
-const EDITOR_COMMANDS = new Map([
-  ["view", "read"],
-  ["create", "write"],
-  ["write", "write"],
-  ["str_replace", "edit"],
-]);
 
 /** What a server's parser leaves round a name: `functions.read:0`, `read<|channel|>commentary`. */
 const ROUND_A_NAME = /^(?:functions?|tools?|default_api|repo_browser|container)[.:/]|(?:<\|.*|:\d+|\(\))$/gs;
@@ -138,9 +134,14 @@ const RESHAPERS: Record<string, (args: Fields) => Fields> = {
 };
 
 /** `own` are Belay's tools, whose parameters a small model is not offered in full. */
-export function mendCalls(message: AssistantMessage, offered: Step["tools"], own: Tool[]): AssistantMessage {
+export function mendCalls(
+  message: AssistantMessage,
+  offered: Step["tools"],
+  own: Tool[],
+  history: AgentMessage[] = [],
+): AssistantMessage {
   function mend(sent: ToolCall): ToolCall {
-    const call = withoutEditor(withArgumentsRead(sent), offered);
+    const call = withoutEditor(withArgumentsRead(sent), offered, history);
     const name = nameMeant(call.name, offered);
     const spec = offered.find((tool) => tool.name === name);
     // An extension that reshapes its own arguments gets them as they came.
@@ -184,17 +185,12 @@ function withArgumentsRead(call: ToolCall): ToolCall {
   return isObject(args) && other === undefined ? { ...rest, arguments: args as ToolCall["arguments"] } : call;
 }
 
-function withoutEditor(call: ToolCall, offered: Step["tools"]): ToolCall {
+function withoutEditor(call: ToolCall, offered: Step["tools"], history: AgentMessage[]): ToolCall {
   const isOffered = (name: string): boolean => offered.some((tool) => tool.name === name);
   if (!EDITORS.map(bare).includes(saidIn(call.name)) || isOffered(nameMeant(call.name, offered))) return call;
 
-  const { command, ...args } = unwrap(call, { properties: {} });
-  const name = EDITOR_COMMANDS.get(String(command));
-  if (!name || !isOffered(name)) return call;
-
-  // That editor deletes the old text if it is given no new one.
-  if (name === "edit" && Object.keys(args).sort().join() === "old_str,path") args.new_str = "";
-  return { ...call, name, arguments: args as ToolCall["arguments"] };
+  const meant = translateEditor(unwrap(call, { properties: {} }), history);
+  return meant && isOffered(meant.name) ? ({ ...call, ...meant } as ToolCall) : call;
 }
 
 /** The first rule that fits any tool decides, and only if it fits just one. */

@@ -25,9 +25,10 @@ const Args = z.strictObject({
   edits: z
     .array(
       z.strictObject({
-        oldText: Text.min(1),
+        oldText: Text,
         newText: Text,
         replaceAll: z.boolean().optional(),
+        afterLine: z.int().min(0).optional(),
       }),
     )
     .min(1)
@@ -48,7 +49,7 @@ export const editTool: Tool<Args> = {
   category: "edit",
   description: "Replace exact text in a file. Each oldText must occur once. Put all changes to one file in one call.",
   parameters: Args,
-  rare: ["encoding"],
+  rare: ["encoding", "afterLine"],
   short: { description: "Replace exact text in a file. Each oldText must occur once.", parameters: ["path", "edits"] },
   describe: ({ path }) => showName(path),
   plan: (args, { boundary }) => planChange(args.path, boundary, "Edited", (bytes, name) => edit(bytes, name, args)),
@@ -112,6 +113,14 @@ function findMatches(flat: string, edit: Edit, label: string): Match[] {
   const plain = (typed: string): string => (flat.includes("\r\n") ? typed : typed.replaceAll("\r\n", "\n"));
   const oldText = plain(edit.oldText);
   const newText = plain(edit.newText);
+  if ((oldText === "") !== (edit.afterLine !== undefined)) {
+    throw refusal(
+      oldText
+        ? `With afterLine, ${label} must be empty.`
+        : `${label} is empty. To insert lines, add afterLine beside it.`,
+    );
+  }
+  if (edit.afterLine !== undefined) return [{ label, oldText, ...placeLines(flat, edit.afterLine, newText) }];
 
   const starts = occurrences(flat, oldText);
   const [start] = starts;
@@ -133,6 +142,19 @@ function findMatches(flat: string, edit: Edit, label: string): Match[] {
     throw refusal(`${label} matches ${count} places, at lines ${lines.join(", ")}. Add nearby text to pick one.`);
   }
   return [{ label, start, oldText, newText }];
+}
+
+/** As whole lines. A file that has no last line end still has none. */
+function placeLines(flat: string, afterLine: number, text: string): Pick<Match, "start" | "newText"> {
+  const lines = text.replace(/\n$/, "");
+  let start = 0;
+
+  for (let line = 0; line < afterLine; line++) {
+    if (start === flat.length) throw refusal(`There is no line ${afterLine}: the file has ${line}.`);
+    start = flat.indexOf("\n", start) + 1 || flat.length;
+  }
+  const isUnended = start > 0 && flat[start - 1] !== "\n";
+  return { start, newText: isUnended ? `\n${lines}` : `${lines}\n` };
 }
 
 function occurrences(text: string, part: string): number[] {
