@@ -144,6 +144,8 @@ const PRODUCT = [
   waivable(tested("desktop", "The native window and Chromium's work on a real desktop", { "desktop/windows": "all" })),
   waivable(
     tested("old-formats", "LibreOffice reads DOC, XLS and PPT in the sandbox", { "documents/old-formats": "all" }),
+  ),
+  waivable(
     tested("toolchains", "Real toolchains under a closed home install, build and test", { "toolchains/real": "all" }),
   ),
   waivable(tested("mcp-servers", "Published MCP servers install and work in the sandbox", { "mcp/real": "all" })),
