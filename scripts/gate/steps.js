@@ -141,6 +141,11 @@ const PRODUCT = [
   waivable(
     tested("agents-page", "Another agent is picked, driven and stopped in the page", { "browser/agents": "all" }),
   ),
+  waivable(
+    tested("rendering", "Formulas, diagrams and previews are drawn, and fetch nothing remote", {
+      "browser/rendering": "all",
+    }),
+  ),
   waivable(tested("desktop", "The native window and Chromium's work on a real desktop", { "desktop/windows": "all" })),
   waivable(
     tested("old-formats", "LibreOffice reads DOC, XLS and PPT in the sandbox", { "documents/old-formats": "all" }),

@@ -22,3 +22,7 @@ test("an unfinished fence is code, and inline code is not", () => {
     { kind: "code", language: "ts", text: "let", closed: false },
   ]);
 });
+
+test("a formula on lines of its own is no list or heading, and an unfinished one is prose", () => {
+  expect(texts("So:\n$$\na\n=\n- b\n$$\n\\[\nc")).toEqual(["prose: So:", "code: a\n=\n- b", "prose: \\[\nc"]);
+});

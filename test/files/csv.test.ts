@@ -24,3 +24,11 @@ test("a row that was cut off is dropped, and an unclosed quote in a whole file i
   });
   expect(parseTable('a,b\n1,"x\n2,y').doubtfulRow).toBe(2);
 });
+
+test.each([
+  ["1,5;2,5\n3,5;4,5", ["1,5", "2,5"]],
+  ["a,b;c\nd,e;f", ["a", "b;c"]],
+  ["1,2,3;4\n5,6,7;8", ["1", "2", "3;4"]],
+])("%j starts with the cells %j", (text, cells) => {
+  expect(parseTable(text).rows[0]).toEqual(cells);
+});

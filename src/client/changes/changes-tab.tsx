@@ -8,7 +8,7 @@ import { FailureNotice } from "../controls/notice.tsx";
 import { Empty, Loading } from "../controls/placeholders.tsx";
 import type { TabProps } from "../panel/state.ts";
 import { PastRewinds } from "../rewind/past-rewinds.tsx";
-import { RewindButton } from "../rewind/rewind-button.tsx";
+import { RewindButton, TakeBackButton } from "../rewind/rewind-button.tsx";
 import { useFollowed } from "../state/followed.ts";
 import { useLoaded } from "../state/requests.ts";
 import { formatTime } from "../text/format.ts";
@@ -34,7 +34,11 @@ export function ChangesTab({ conversation }: TabProps): ReactNode {
 
 function TurnChanges(): ReactNode {
   const runs = useFollowed(useShallow(({ snapshot }) => snapshot?.runs.filter(hasNews) ?? []));
-  const { runId, path } = useReview();
+  const picked = useReview();
+  const isCurrent = useFollowed(
+    ({ snapshot }) => snapshot?.runs.findLast(({ outcome }) => outcome)?.id === picked.asOf,
+  );
+  const { runId, path } = isCurrent ? picked : {};
   const run = runs.find(({ id }) => id === runId) ?? runs.at(-1);
   if (!run?.changes) return <Empty text={t("changes.none")} />;
 
@@ -53,7 +57,10 @@ function TurnChanges(): ReactNode {
             </option>
           ))}
         </select>
-        <RewindButton turn={run.turn} />
+        <div className="flex items-center">
+          <TakeBackButton turn={run.turn} />
+          <RewindButton turn={run.turn} />
+        </div>
       </div>
       <CheckpointFailure changes={run.changes} />
       <UncoveredNotice title={t("rewind.uncovered")} items={run.changes.uncovered} />

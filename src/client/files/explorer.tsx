@@ -1,5 +1,6 @@
 import { type KeyboardEvent, type ReactNode, useCallback, useEffect, useId, useState } from "react";
 import { flushSync } from "react-dom";
+import { create } from "zustand";
 import type { ConversationId } from "../../protocol/ids.ts";
 import { FailureNotice } from "../controls/notice.tsx";
 import { Empty, Loading } from "../controls/placeholders.tsx";
@@ -12,6 +13,10 @@ import { loadMatches, loadTree, type Row } from "./rows.ts";
 import { Tree } from "./tree.tsx";
 
 const REFRESH_MS = 3000;
+const NONE = new Map<string, boolean>();
+
+/** The folders that are open in each conversation. Kept outside the tab, which another tab unmounts. */
+const useExpanded = create<Record<ConversationId, ReadonlyMap<string, boolean>>>(() => ({}));
 
 /** The tree, with the preview beside it where there is room and over it where there is not. */
 export function Explorer({ conversationId }: { conversationId: ConversationId }): ReactNode {
@@ -19,7 +24,7 @@ export function Explorer({ conversationId }: { conversationId: ConversationId })
   const revision = useRevision();
   const treeId = useId();
   const [text, setText] = useState("");
-  const [expanded, setExpanded] = useState<ReadonlyMap<string, boolean>>(new Map());
+  const expanded = useExpanded((all) => all[conversationId] ?? NONE);
 
   const { value: rows, failure } = useLoaded(
     useCallback(
@@ -31,7 +36,8 @@ export function Explorer({ conversationId }: { conversationId: ConversationId })
 
   function choose(row: Row | undefined): void {
     if (row?.kind === "file") openFile(row.path);
-    if (row?.kind === "folder") setExpanded(new Map(expanded).set(row.key, !row.expanded));
+    if (row?.kind === "folder")
+      useExpanded.setState({ [conversationId]: new Map(expanded).set(row.key, !row.expanded) });
   }
 
   function focusTree(): void {

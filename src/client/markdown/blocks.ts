@@ -3,6 +3,10 @@ export type Block =
   | { kind: "code"; start: number; text: string; language: string; closed: boolean };
 
 const FENCE = /^(\s*(?:(?:[-*+]|\d+[.)]) +)?)(`{3,}(?=[^`]*$)|~{3,})\s*(\S*)/;
+const FORMULA_ENDS = new Map([
+  ["$$", "$$"],
+  ["\\[", "\\]"],
+]);
 const MAY_CONTINUE = /^(\s|[-*+](\s|$)|\d+[.)](\s|$))/;
 const DEFINITION = /^ {0,3}\[[^\]\n]+\]:/m;
 
@@ -24,8 +28,17 @@ export function splitBlocks(markdown: string): Block[] {
   for (let index = 0; index < lines.length; index++) {
     const line = lines[index] ?? "";
     const [, lead, fence, language = ""] = FENCE.exec(line) ?? [];
+    const closer = FORMULA_ENDS.get(line.trimEnd());
+    const formulaEnd = closer ? lines.findIndex((other, at) => at > index && other.trimEnd() === closer) : -1;
 
-    if (fence) {
+    if (formulaEnd > 0) {
+      // Its lines may look like a list or a heading, so no parser must see them.
+      endProse(index);
+      const text = lines.slice(index + 1, formulaEnd).join("\n");
+      blocks.push({ kind: "code", start, text, language: "math", closed: true });
+      start = formulaEnd + 1;
+      index = formulaEnd;
+    } else if (fence) {
       const end = findClosing(lines, index, fence, lead?.length ?? 0);
       if (!lead) {
         endProse(index);

@@ -2,6 +2,7 @@ import { memo, type ReactNode, useCallback } from "react";
 import { CopyButton } from "../controls/copy-button.tsx";
 import { useLoaded } from "../state/requests.ts";
 import { t } from "../text/translate.ts";
+import { Formula } from "./formula.tsx";
 
 const MAX_HIGHLIGHTED_CHARS = 30_000;
 
@@ -22,6 +23,14 @@ export const CodeBlock = memo(function CodeBlock({ text, language, settled }: Co
       return { source, nodes: await highlight(source, language) };
     }, [source, language]),
   );
+  // One that cannot be drawn stays code.
+  const { value: diagram } = useLoaded(
+    useCallback(async () => {
+      if (!source || language !== "mermaid") return undefined;
+      return { source, image: await (await import("./diagram.ts")).drawDiagram(source) };
+    }, [source, language]),
+  );
+  if (source && language === "math") return <Formula tex={source} display />;
 
   return (
     <div className="overflow-hidden rounded-xl border bg-surface">
@@ -29,9 +38,13 @@ export const CodeBlock = memo(function CodeBlock({ text, language, settled }: Co
         {language || t("conversation.plainCode")}
         <CopyButton text={text} />
       </div>
-      <pre className="overflow-x-auto px-3.5 pb-3 font-mono text-code">
-        <code>{coloured?.source === text ? coloured.nodes : text}</code>
-      </pre>
+      {diagram?.source === text ? (
+        <img {...diagram.image} alt={text} className="mx-auto px-3.5 pb-3" />
+      ) : (
+        <pre className="overflow-x-auto px-3.5 pb-3 font-mono text-code">
+          <code>{coloured?.source === text ? coloured.nodes : text}</code>
+        </pre>
+      )}
     </div>
   );
 });

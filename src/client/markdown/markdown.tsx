@@ -1,32 +1,26 @@
-import { ImageOff } from "lucide-react";
 import { createContext, memo, type ReactNode, use } from "react";
 import ReactMarkdown, { type Components } from "react-markdown";
-import remarkGfm from "remark-gfm";
 import { CopyButton } from "../controls/copy-button.tsx";
 import { ErrorBoundary } from "../shell/error-boundary.tsx";
 import { t } from "../text/translate.ts";
 import { defuse } from "../text/visible.tsx";
 import { hasDefinitions, splitBlocks } from "./blocks.ts";
 import { CodeBlock } from "./code-block.tsx";
-import { FileLink } from "./file-link.tsx";
+import { FileLink, Folder, localPath } from "./file-link.tsx";
+import { Formula } from "./formula.tsx";
+import { Picture } from "./picture.tsx";
+import { PLUGINS } from "./plugins.ts";
 
 /** A longer block is shown as plain text: parsing it on each frame would freeze the page. */
 const MAX_PARSED_CHARS = 50_000;
-
-const PLUGINS = [remarkGfm, htmlAsParagraphs];
 
 /** The Markdown that is being drawn. */
 const Source = createContext("");
 
 const COMPONENTS: Components = {
   a: ({ href, children }) => <OuterLink href={href}>{children}</OuterLink>,
-  // Loading an image would tell its server whatever the model put in the address.
-  img: ({ src, alt }) => (
-    <span title={src} className="rounded bg-hover px-1.5 py-0.5 text-muted text-sm">
-      <ImageOff className="mr-1 inline size-3.5 align-[-2px]" />
-      {t("conversation.image", { name: alt || src || "" })}
-    </span>
-  ),
+  img: ({ src, alt }) => <Picture src={src} alt={alt} />,
+  data: ({ value, className }) => <Formula tex={String(value)} display={className === "display"} />,
   code: ({ children }) => (
     <FileLink text={String(children)}>
       <code>{children}</code>
@@ -109,9 +103,10 @@ function Table({ position, children }: TableProps): ReactNode {
 
 /** Anything but a web or mail address, or a file of the conversation's, is left as its text. */
 function OuterLink({ href = "", children }: { href?: string; children: ReactNode }): ReactNode {
+  const folder = use(Folder);
   if (!/^(https?:\/\/|mailto:)/i.test(href)) {
     return (
-      <FileLink text={href.replaceAll("%20", " ")}>
+      <FileLink text={localPath(href, folder) ?? ""}>
         <span title={href || undefined}>{children}</span>
       </FileLink>
     );
@@ -122,13 +117,4 @@ function OuterLink({ href = "", children }: { href?: string; children: ReactNode
       {children}
     </a>
   );
-}
-
-/** Raw HTML is shown as text in any case. In a paragraph it also keeps its lines. */
-function htmlAsParagraphs(): (tree: { children: { type: string }[] }) => void {
-  return (tree) => {
-    tree.children = tree.children.map((node) =>
-      node.type === "html" ? { type: "paragraph", children: [node] } : node,
-    );
-  };
 }

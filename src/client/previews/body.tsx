@@ -56,7 +56,13 @@ function BytesBody({ conversationId, name, facts, viewer }: BodyProps & { viewer
   const loaded = useLoaded(
     useCallback(async (): Promise<Content> => {
       const response = await fetchFile({ conversationId, path }, maxBytes);
-      return { name, bytes: new Uint8Array(await response.arrayBuffer()), cut: sizeBytes > maxBytes };
+      return {
+        conversationId,
+        path,
+        name,
+        bytes: new Uint8Array(await response.arrayBuffer()),
+        cut: sizeBytes > maxBytes,
+      };
     }, [conversationId, path, name, sizeBytes, maxBytes]),
     modifiedAt,
   );

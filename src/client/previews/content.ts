@@ -10,11 +10,16 @@ export interface FileAddress {
 }
 
 /** What a viewer is given. */
-export interface Content {
+export interface Content extends FileAddress {
   name: string;
   bytes: Uint8Array<ArrayBuffer>;
   /** The file goes on after `bytes`. */
   cut: boolean;
+}
+
+/** With its slash. */
+export function folderOf(path: string): string {
+  return path.slice(0, path.lastIndexOf("/") + 1);
 }
 
 export function fetchFile({ conversationId, path }: FileAddress, limit?: number): Promise<Response> {

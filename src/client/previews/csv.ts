@@ -1,5 +1,7 @@
 import Papa from "papaparse";
 
+const SAMPLED_ROWS = 20;
+
 export interface Table {
   /** The header first. */
   rows: string[][];
@@ -12,7 +14,7 @@ export function parseTable(text: string, { cut = false, tabs = false } = {}): Ta
   // Excel names the separator in a first line of this form.
   const [hint = "", named] = /^sep=([^"\n])\n/i.exec(text) ?? [];
   const { data, errors } = Papa.parse<string[]>(text.slice(hint.length), {
-    delimiter: named ?? (tabs ? "\t" : ""),
+    delimiter: named ?? (tabs ? "\t" : hasDecimalCommas(text) ? ";" : ""),
     delimitersToGuess: [",", ";", "\t", "|"],
     skipEmptyLines: true,
   });
@@ -20,4 +22,11 @@ export function parseTable(text: string, { cut = false, tabs = false } = {}): Ta
   const rows = cut && data.length > 1 ? data.slice(0, -1) : data;
   const doubtful = errors.find(({ type, code }) => type === "Quotes" && !(cut && code === "MissingQuotes"));
   return { rows, doubtfulRow: doubtful && (doubtful.row ?? 0) + 1 };
+}
+
+/** In `1,5;2,5` commas would give more columns, and so be the better guess. */
+function hasDecimalCommas(text: string): boolean {
+  const { data: rows } = Papa.parse<string[]>(text, { delimiter: ";", preview: SAMPLED_ROWS, skipEmptyLines: true });
+  const isEven = rows.every(({ length }) => length > 1 && length === rows[0]?.length);
+  return isEven && rows.flat().every((cell) => !/,/.test(cell) || /^[^,]*\d,\d[^,]*$/.test(cell));
 }

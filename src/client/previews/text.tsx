@@ -1,15 +1,18 @@
 import { memo, type ReactNode, useCallback } from "react";
 import { Empty } from "../controls/placeholders.tsx";
+import { Folder } from "../markdown/file-link.tsx";
 import { Markdown } from "../markdown/markdown.tsx";
 import { useLoaded } from "../state/requests.ts";
 import { t } from "../text/translate.ts";
 import { defuse } from "../text/visible.tsx";
-import { type Content, textOf } from "./content.ts";
+import { type Content, folderOf, textOf } from "./content.ts";
 import { extensionOf } from "./kinds.ts";
 import { Footnote, Scroller, textNotes } from "./parts.tsx";
 
 /** Colouring runs on the page's own thread. */
 const MAX_HIGHLIGHTED_CHARS = 60_000;
+
+const FRONT_MATTER = /^--- *\n((?:#.*\n)*[^\s:]+:(?:.*\n)+?)--- *(?:\n|$)/;
 
 export const CodeView = memo(function CodeView({ content }: { content: Content }): ReactNode {
   const text = textOf(content);
@@ -54,7 +57,9 @@ export const MarkdownView = memo(function MarkdownView({ content }: { content: C
   return (
     <>
       <Scroller className="px-5 py-4">
-        <Markdown text={text} streaming={false} />
+        <Folder value={folderOf(content.path)}>
+          <Markdown text={text.replace(FRONT_MATTER, "````yaml\n$1````\n")} streaming={false} />
+        </Folder>
       </Scroller>
       <Footnote notes={textNotes(content, text)} />
     </>

@@ -27,7 +27,7 @@ export const files = {
   notUtf8: "This file is not UTF-8, so some characters show as �.",
   badImage: "This image is damaged, or of a kind that this browser cannot show.",
   dimensions: "{{width}} × {{height}}",
-  isolated: "Shown without scripts, links or anything from other files or the network.",
+  isolated: "Shown without scripts, links or anything from the network.",
   onlyText: "Only the text is shown, as the agent reads it.",
   table: {
     rows_one: "{{count, number}} row.",

@@ -26,7 +26,7 @@ export const files = {
   notUtf8: "此文件不是 UTF-8 编码，部分字符显示为 �。",
   badImage: "此图片已损坏，或浏览器不支持其格式。",
   dimensions: "{{width}} × {{height}}",
-  isolated: "预览不运行脚本、不打开链接，也不加载其他文件或网络内容。",
+  isolated: "预览不运行脚本、不打开链接，也不加载网络内容。",
   onlyText: "仅显示文本，与智能体读到的一致。",
   table: {
     rows_other: "共 {{count, number}} 行。",
