@@ -24,6 +24,8 @@ const COMMANDS: Record<string, () => Promise<CommandModule>> = {
   models: () => import("./commands/models.ts"),
   extensions: () => import("./commands/extensions.ts"),
   mcp: () => import("./commands/mcp.ts"),
+  memory: () => import("./commands/memory.ts"),
+  search: () => import("./commands/search.ts"),
   rewind: () => import("./commands/rewind.ts"),
   effects: () => import("./commands/effects.ts"),
   grants: () => import("./commands/grants.ts"),

@@ -16,6 +16,7 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import { type Entry, HANDLED } from "../protocol/entries.ts";
 import type { Input, ProcessMethods, SessionSetup, Surroundings } from "../protocol/pipe/extensions.ts";
+import { REPLACEABLE_TOOLS } from "../protocol/pipe/extensions.ts";
 import type { Handlers } from "../protocol/pipe/peer.ts";
 import { hostedLoop } from "./hooks.ts";
 import { type Link, modelCalls, refOf, withDialogs } from "./link.ts";
@@ -161,6 +162,9 @@ async function createSession(options: SessionOptions): Promise<AgentSession> {
   }
   await modelRuntime.refresh({ allowNetwork: false });
 
+  const isReplaced = (name: string): boolean =>
+    REPLACEABLE_TOOLS.includes(name) && options.extensions.extensions.some(({ tools }) => tools.has(name));
+
   const { session } = await createAgentSession({
     cwd,
     model,
@@ -174,12 +178,14 @@ async function createSession(options: SessionOptions): Promise<AgentSession> {
     resourceLoader: resourcesOf(options),
     sessionStartEvent: { type: "session_start", reason: entries.length > 0 ? "resume" : "startup" },
     noTools: "builtin",
-    customTools: tools.map(({ sequential, ...tool }) => ({
-      ...tool,
-      label: tool.name,
-      executionMode: sequential ? "sequential" : "parallel",
-      execute: (callId, args) => link.call(callId, tool.name, args),
-    })),
+    customTools: tools
+      .filter(({ name }) => !isReplaced(name))
+      .map(({ sequential, ...tool }) => ({
+        ...tool,
+        label: tool.name,
+        executionMode: sequential ? "sequential" : "parallel",
+        execute: (callId, args) => link.call(callId, tool.name, args),
+      })),
   });
   return session;
 }

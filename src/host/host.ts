@@ -32,6 +32,7 @@ import type { AppWindow } from "./run/presence.ts";
 import type { Jobs } from "./sandbox/jobs.ts";
 import type { Sandbox } from "./sandbox/sandbox.ts";
 import type { Feed } from "./store/feed.ts";
+import type { WebSearch } from "./tools/web-search/web-search.ts";
 
 /** What the server and the terminal can ask of a host. An expected refusal is a `BelayError`. */
 export interface Host {
@@ -54,6 +55,7 @@ export interface Host {
   installer(): Promise<Installer>;
   mcp(): Promise<Mcp>;
   channels(): Promise<Channels>;
+  webSearch: WebSearch;
   browse(id: ConversationId): FileBrowser;
   permissions: Section<Permissions>;
   spending: Section<Spending>;

@@ -57,6 +57,7 @@ import { openDatabase } from "./store/open.ts";
 import { Store } from "./store/store.ts";
 import { createDocuments } from "./tools/documents/documents.ts";
 import { createTools, toolNames } from "./tools/registry.ts";
+import { WebSearch } from "./tools/web-search/web-search.ts";
 
 const RECOVERY_INTERVAL_MS = 1000;
 
@@ -103,7 +104,17 @@ function wireCaller(shared: SharedParts, caller: Caller & Pick<HostOptions, "isS
     withTour(createModels({ home, env, settings, log, version, declared: extensions.routes })),
   );
   const documents = createDocuments(sandbox, distFolder);
-  const tools = createTools({ env, version, sandbox, jobs, canWake: caller.isServer || caller.detached });
+  const webSearch = new WebSearch({ home, settings, env, version });
+  const tools = createTools({
+    home,
+    store,
+    webSearch,
+    env,
+    version,
+    sandbox,
+    jobs,
+    canWake: caller.isServer || caller.detached,
+  });
   const meter = new Meter(store, models, settings, traces.onExchange);
   const broker = new Broker({ ...shared, home, meter, tools, documents, permits: harness.permits });
   const mcp = openMcpOnDemand({
@@ -274,6 +285,7 @@ export async function startHost(options: HostOptions): Promise<Host> {
     installer: loadInstaller,
     mcp: own.loadMcp,
     channels: channels.load,
+    webSearch: new WebSearch({ home, settings, env, version }),
     browse: (id) => new FileBrowser(drawBoundary(home, store.conversation(id)), documents),
     permissions: openSection(settings, Permissions.keyof().options),
     spending: openSection(settings, Spending.keyof().options),

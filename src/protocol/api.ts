@@ -9,6 +9,7 @@ import { hostEndpoints } from "./endpoints/host.ts";
 import { inboxEndpoints } from "./endpoints/inbox.ts";
 import { libraryEndpoints } from "./endpoints/library.ts";
 import { mcpEndpoints } from "./endpoints/mcp.ts";
+import { memoryEndpoints } from "./endpoints/memory.ts";
 import { routeEndpoints } from "./endpoints/routes.ts";
 import { safetyEndpoints } from "./endpoints/safety.ts";
 import { scheduleEndpoints } from "./endpoints/schedules.ts";
@@ -16,6 +17,7 @@ import { skillEndpoints } from "./endpoints/skills.ts";
 import { subagentEndpoints } from "./endpoints/subagents.ts";
 import { traceEndpoints } from "./endpoints/traces.ts";
 import { usageEndpoints } from "./endpoints/usage.ts";
+import { webSearchEndpoints } from "./endpoints/web-search.ts";
 import { Failure } from "./failure.ts";
 
 export type { Endpoint } from "./endpoints/endpoint.ts";
@@ -45,6 +47,8 @@ export const endpoints = {
   ...skillEndpoints,
   ...subagentEndpoints,
   ...mcpEndpoints,
+  ...memoryEndpoints,
+  ...webSearchEndpoints,
   ...libraryEndpoints,
   ...extensionEndpoints,
 };

@@ -1,4 +1,4 @@
-import type { Approval, ApprovalItem, Preview, Risk } from "./permission.ts";
+import type { Approval, ApprovalItem, Preview, Question, Risk } from "./permission.ts";
 import { listTimes } from "./times.ts";
 import { exact, exactLine } from "./visible-text.ts";
 
@@ -23,6 +23,11 @@ export function drawCalls(items: ApprovalItem[], paint: Paint, offersAlways: boo
 /** A model chose the name, so it stands in quotes. */
 export function drawAsker({ subagent }: Pick<Approval, "subagent">): string | undefined {
   return subagent === undefined ? undefined : `The subagent ${exactLine(JSON.stringify(subagent))} asks:`;
+}
+
+export function drawQuestion({ question, options = [] }: Question, paint: Paint): string[] {
+  const choices = options.map((option, place) => `  ${paint("bold", `${place + 1}.`)} ${exactLine(option)}`);
+  return [...exact(question).split("\n"), ...choices].map((line) => margin(line, paint));
 }
 
 /** Whether a card must show the description beside the preview: a path alone does not say what a search looks for. */
@@ -60,6 +65,12 @@ function drawSubject(preview: Preview, paint: Paint): string {
       return exactLine(preview.path);
     case "url":
       return exactLine(preview.url);
+    case "questions":
+      return "";
+    case "search":
+      return paint("dim", exactLine(preview.place));
+    case "memory":
+      return paint("dim", preview.target === "user" ? "about you" : "about this folder");
     case "arguments":
       return paint("dim", exactLine(preview.provider));
     case "task":
@@ -78,6 +89,16 @@ function drawBody(preview: Preview, paint: Paint): string[] {
   if (preview.kind === "command") return quote(preview.command);
   if (preview.kind === "arguments") return quote(preview.json);
   if (preview.kind === "task") return quote(preview.prompt ?? "Take in its report and its changes");
+  if (preview.kind === "search") return quote(preview.query);
+  if (preview.kind === "questions") return preview.questions.flatMap((question) => drawQuestion(question, paint));
+  if (preview.kind === "memory") {
+    const { removed, added } = preview;
+    const lines = [
+      removed && paint("red", `- ${exactLine(removed)}`),
+      added && paint("green", `+ ${exactLine(added)}`),
+    ];
+    return lines.flatMap((line) => (line ? margin(line, paint) : []));
+  }
   if (preview.kind === "schedule") return [...quote(preview.prompt), `  Next: ${listTimes(preview)}`];
   if (preview.kind !== "diff") return [];
 

@@ -7,6 +7,7 @@ import { HOST_FORMS, parseHostPattern } from "./hosts.ts";
 import { Mode } from "./permission.ts";
 import { RouteConfig, RouteId } from "./route-config.ts";
 import { Budgets, Limits } from "./usage.ts";
+import { SearchConfig } from "./web-search.ts";
 
 const ModelRef = z.string().regex(/^[^/]+\/./, "expected ROUTE/MODEL, such as local/m1");
 
@@ -32,8 +33,9 @@ export function rulesForTools(toolNames: string[]): z.ZodDefault<z.ZodArray<type
   const names = ["*", ...toolNames, "host", "network"];
   const isMistake = (name: string): boolean =>
     FOREIGN_NAME.test(name) || /^[^:]*[\s()]/.test(name) || names.some((known) => isMisspelling(name, known));
+  // The subagents' tool is in no registry, and is one letter from `ask`.
   const tool = Rule.shape.tool.refine(
-    (typed) => names.includes(typed.toLowerCase()) || !isMistake(typed.toLowerCase()),
+    (typed) => [...names, "task"].includes(typed.toLowerCase()) || !isMistake(typed.toLowerCase()),
     `expected ${names.join(", ")}, mcp__SERVER__TOOL or another tool's name. If there is a tool of this name, add * to it`,
   );
   const rule = Rule.extend({ tool }).refine(
@@ -140,6 +142,7 @@ export const Config = z.strictObject({
     })
     .prefault({}),
   channels: z.record(ChannelName, ChannelConfig).default({}).describe("Where the inbox is sent; see docs/channels.md"),
+  search: SearchConfig.optional().describe("The service that the agent searches the web with"),
   traces: TraceConfig.prefault({}),
   agents: z.record(AgentId, AgentConfig).default({}).describe("ACP agents by id; see docs/acp.md"),
   mcpServers: z

@@ -216,6 +216,7 @@ export type ShellCommand = z.infer<typeof ShellCommand>;
 export const PlanApproval = z.strictObject({
   mode: Mode.exclude(["plan"]).optional().describe("The mode to go on in. By default, the one that the page starts in"),
   text: Text.optional().describe("The message that tells the agent to go ahead"),
+  plan: Text.optional().describe("The plan as you have edited it. It follows that message, in place of the agent's"),
 });
 export type PlanApproval = z.infer<typeof PlanApproval>;
 

@@ -15,6 +15,7 @@ import { Retry } from "./retries.ts";
 import { Subagent } from "./subagents.ts";
 import { CheckpointTiming, ExtensionStamp } from "./traces.ts";
 import { Attempt, Compaction, LaterCosts, Purpose, Renewal } from "./usage.ts";
+import { Source } from "./web-search.ts";
 
 export const Envelope = z.object({
   seq: z.int().describe("Rises over the whole home, not per conversation"),
@@ -121,6 +122,7 @@ export const EventBody = z.discriminatedUnion("type", [
     exitCode: z.int().optional(),
     alert: Alert.optional(),
     further: z.array(FurtherNeed).optional(),
+    sources: z.array(Source).optional(),
     /** Where the call failed for a fault outside the tool, such as a sandbox that did not start. */
     failure: Failure.optional(),
     checkpoints,

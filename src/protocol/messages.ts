@@ -5,6 +5,7 @@ import { Failure } from "./failure.ts";
 import { ConversationId, MessageId, OperationId, RunId } from "./ids.ts";
 import { Job } from "./jobs.ts";
 import { Decision, FurtherNeed, Preview } from "./permission.ts";
+import { Source } from "./web-search.ts";
 
 export const CallStatus = z.enum(["Confirming", "Executing", "Success", "Error", "Canceled", "Indeterminate"]);
 export type CallStatus = z.infer<typeof CallStatus>;
@@ -33,6 +34,7 @@ export const ToolCall = z.object({
   operationId: OperationId.optional(),
   resolvedByPerson: z.boolean().optional().describe("It was indeterminate, and `state` is the person's word"),
   alert: Alert.optional(),
+  sources: z.array(Source).optional().describe("The pages that a web search found"),
   jobEnd: Job.pick({ status: true, exitCode: true }).optional().describe("How the job that it started has ended"),
   subagentId: ConversationId.optional().describe("Of the one that it gave a task"),
   exitCode: z.int().optional().describe("Of a command that ran to its end"),

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { ApprovalId, ConversationId, MessageId } from "./ids.ts";
+import { MemoryTarget } from "./memory.ts";
 
 export const Mode = z.enum(["default", "auto_edit", "yolo", "auto", "plan"]);
 export type Mode = z.infer<typeof Mode>;
@@ -18,6 +19,10 @@ export type Category = z.infer<typeof Category>;
 export const Risk = z.enum(["read_only", "changing", "destructive", "unknown"]);
 export type Risk = z.infer<typeof Risk>;
 
+/** One thing that the agent asks the person. They can always answer in their own words. */
+export const Question = z.object({ question: z.string(), options: z.array(z.string()).optional() });
+export type Question = z.infer<typeof Question>;
+
 /** What a call is about to do, for a person to judge. Paths are real: links are already resolved. */
 export const Preview = z.discriminatedUnion("kind", [
   z.object({
@@ -30,6 +35,19 @@ export const Preview = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("command"), command: z.string(), cwd: z.string() }),
   z.object({ kind: z.literal("path"), path: z.string() }),
   z.object({ kind: z.literal("url"), url: z.string() }),
+  z.object({ kind: z.literal("questions"), questions: z.array(Question) }),
+  z.object({
+    kind: z.literal("search"),
+    query: z.string(),
+    place: z.string().describe("A service's host, or a folder"),
+  }),
+  z.object({
+    kind: z.literal("memory"),
+    target: MemoryTarget,
+    path: z.string(),
+    removed: z.string().optional(),
+    added: z.string().optional(),
+  }),
   z.object({ kind: z.literal("arguments"), provider: z.string().describe("Whose tool it is"), json: z.string() }),
   z.object({
     kind: z.literal("task"),
@@ -84,11 +102,18 @@ export const Approval = z.object({
 });
 export type Approval = z.infer<typeof Approval>;
 
+export const MAX_REPLY_CHARS = 10_000;
+
 export const Answer = z.strictObject({
   choice: z.enum(["once", "always", "deny"]),
   for: z.enum(["conversation", "folder"]).optional().describe('Whom "always" is for: the conversation by default'),
   reason: z.string().max(4000).optional().describe("Reaches the model with each denied call"),
   except: z.array(z.int()).optional().describe("Indexes of items to deny while the rest are allowed"),
+  replies: z
+    .array(z.string().max(MAX_REPLY_CHARS))
+    .max(10)
+    .optional()
+    .describe("With once, to the agent's questions: one for each, or one for all. Without any, the agent decides"),
 });
 export type Answer = z.infer<typeof Answer>;
 
@@ -106,6 +131,7 @@ export const Decision = z.object({
     .string()
     .optional()
     .describe('The mode, the rule, the scope of the "always", the reason given, or the flag that allows it'),
+  replies: Answer.shape.replies,
 });
 export type Decision = z.infer<typeof Decision>;
 

@@ -21,7 +21,9 @@ test("a small window is offered tools that take about 600 tokens, with every req
     const { required = [] } = full.find((spec) => spec.name === name).parameters;
     expect(Object.keys(parameters.properties)).toEqual(expect.arrayContaining(required));
   }
-  expect(full.map(({ description }) => description)).toEqual(tools.map(({ description }) => description));
+  expect(full.map(({ description }) => description)).toEqual(
+    tools.filter(({ name }) => name !== "web_search").map(({ description }) => description),
+  );
 });
 
 test("no schema has a pattern, which some local servers turn into a grammar", () => {

@@ -4,12 +4,14 @@ import type { Event, EventOf } from "../../protocol/events.ts";
 import { toFailure } from "../../protocol/failure.ts";
 import type { ApprovalId } from "../../protocol/ids.ts";
 import type { Answer, Approval } from "../../protocol/permission.ts";
+import { questionsOn } from "../../protocol/questions.ts";
 import type { Watcher } from "../run/follow.ts";
 import type { Keyboard } from "../terminal/keyboard.ts";
 import { paint, printNotice } from "../terminal/output.ts";
 import type { Screen } from "../terminal/screen.ts";
 import { parseAnswer, questionFor } from "./answer.ts";
 import { drawCard } from "./card.ts";
+import { askQuestions } from "./questions.ts";
 
 /** Puts approvals to the person, one at a time, and takes a question away when its approval ends by other means. */
 export class Approver implements Watcher {
@@ -50,8 +52,10 @@ export class Approver implements Watcher {
   #withdraw({ approvalId, answer }: EventOf<"approval.ended">): void {
     const open = this.#open.get(approvalId);
     open?.abort();
-    if (open && answer)
-      this.#screen.progress(paint("dim", `${answer.choice === "deny" ? "Denied" : "Allowed"} elsewhere.`));
+    if (!open || !answer) return;
+
+    const taken = answer.choice === "deny" ? "Denied" : answer.replies ? "Answered" : "Allowed";
+    this.#screen.progress(paint("dim", `${taken} elsewhere.`));
   }
 
   async #settle(approval: Approval, ended: AbortSignal): Promise<void> {
@@ -68,6 +72,8 @@ export class Approver implements Watcher {
 
   async #ask(approval: Approval, ended: AbortSignal): Promise<Answer> {
     await this.#keyboard.discardTypeAhead();
+    const questions = questionsOn(approval);
+    if (questions) return askQuestions(this.#keyboard, questions, ended);
     if (!ended.aborted) process.stderr.write(drawCard(approval));
 
     for (;;) {

@@ -2,8 +2,10 @@ import type { Api } from "../../protocol/api.ts";
 import { ConversationChange, type Extra } from "../../protocol/conversations.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import { MODE_LABELS, Mode } from "../../protocol/permission.ts";
+import { planIn } from "../../protocol/plan-mode.ts";
 import { usageError } from "../command.ts";
 import { parseMode, parseThinking } from "../run/flags.ts";
+import { editPlan, endsWithPlan } from "../run/plan.ts";
 import { printNotice } from "../terminal/output.ts";
 import { exactLine, shorten } from "../terminal/text.ts";
 
@@ -45,12 +47,18 @@ const COMMANDS = new Map<string, ChatCommand>(
       run: ({ api, id, attend }) => attend(() => api.continueRun({ params: { conversationId: id } })),
     },
     approve: {
-      argument: "[MODE]",
+      argument: "[MODE] [edit]",
       summary: "leave plan mode, and have the plan carried out",
-      run({ api, id, attend }, text) {
-        const mode = text ? parseMode(text) : undefined;
+      async run({ api, id, attend }, text) {
+        const params = { conversationId: id };
+        const words = text.toLowerCase().split(/\s+/);
+        const named = words.filter((word) => word !== "edit").join(" ");
+        const mode = named ? parseMode(named) : undefined;
         if (mode === "plan") throw usageError("A plan cannot be carried out in plan mode.");
-        return attend(() => api.approvePlan({ params: { conversationId: id }, body: { mode } }));
+
+        const snapshot = words.includes("edit") ? await api.getConversation({ params, query: {} }) : undefined;
+        const plan = snapshot && endsWithPlan(snapshot) ? await editPlan(planIn(snapshot)) : undefined;
+        return attend(() => api.approvePlan({ params, body: { mode, plan } }));
       },
     },
     rename: {
@@ -138,5 +146,5 @@ async function printHelp(chat: Chat): Promise<void> {
     ["\\ at a line's end", "go on in the next line"],
     ["Ctrl-C", "stop the turn, or clear the line"],
   ];
-  process.stderr.write(rows.map(([keys, summary]) => `${exactLine(keys.padEnd(20) + summary)}\n`).join(""));
+  process.stderr.write(rows.map(([keys, summary]) => `${exactLine(`${keys.padEnd(19)} ${summary}`)}\n`).join(""));
 }

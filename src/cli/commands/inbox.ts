@@ -1,8 +1,10 @@
 import type { Command } from "commander";
 import type { InboxItem } from "../../protocol/inbox.ts";
+import { questionsOn } from "../../protocol/questions.ts";
 import { describeCheck } from "../../protocol/receipt-text.ts";
 import { writeMoment } from "../../protocol/times.ts";
 import { drawCard } from "../approvals/card.ts";
+import { drawQuestions } from "../approvals/questions.ts";
 import { type Client, withClient } from "../client/client.ts";
 import { type Build, usageError } from "../command.ts";
 import { shortId } from "../conversations/find.ts";
@@ -38,7 +40,7 @@ export function define(command: Command, build: Build): void {
     .argument("<answer...>", "allow, always or deny; done or not-done; continue; or your own words")
     .addHelpText(
       "after",
-      "\nYour own words deny an approval with that reason, answer a question, or follow up on a turn.",
+      "\nYour own words deny an approval with that reason, answer a question, or follow up on a turn.\nFor several questions, put semicolons between the answers.",
     )
     .action((typed: string, words: string[]) =>
       run((client, items) => answer(client, pick(items, typed), words.join(" "))),
@@ -88,12 +90,13 @@ function show(item: InboxItem, { json }: JsonFlag): void {
     ? [heading]
     : [heading, ...remarksOn(item), summary, effect?.target, dialog?.text, ...options, failure?.hint];
   process.stdout.write(lines.flatMap((line) => (line ? `${exactLine(line)}\n` : [])).join(""));
-  if (approval) process.stdout.write(drawCard(approval, false));
+  const questions = approval && questionsOn(approval);
+  if (approval) process.stdout.write(questions ? drawQuestions(questions) : drawCard(approval, false));
 }
 
-async function answer(client: Client, { id, kind, conversationId }: InboxItem, text: string): Promise<void> {
+async function answer(client: Client, { id, kind, approval, conversationId }: InboxItem, text: string): Promise<void> {
   printNotice((await client.api.answerInbox({ params: { itemId: id }, body: { text } })).taken);
-  if (client.isServer || !conversationId || (kind !== "approval" && kind !== "unknown")) return;
+  if (client.isServer || !conversationId || (!approval && kind !== "unknown")) return;
 
   const isUnowned = await client.take(conversationId).then(
     () => true,

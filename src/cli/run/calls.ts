@@ -1,9 +1,12 @@
+import type { PlanStep } from "../../protocol/acp.ts";
 import type { EventOf } from "../../protocol/events.ts";
 import type { ToolCall } from "../../protocol/messages.ts";
 import type { Decision } from "../../protocol/permission.ts";
+import { MARKS } from "../../protocol/plan-steps.ts";
 import { asShown } from "../../protocol/terminal-text.ts";
+import type { Source } from "../../protocol/web-search.ts";
 import { paint } from "../terminal/output.ts";
-import { exactLine, prose, shorten } from "../terminal/text.ts";
+import { exactLine, prose, proseLine, shorten } from "../terminal/text.ts";
 
 const LINE_CHARS = 200;
 const NAME_CHARS = 40;
@@ -39,7 +42,7 @@ export function describeStep(subagent: string, event: EventOf<"call.started" | "
 }
 
 /** The lines under a call that has ended. A read that went well needs none. */
-export function describeResult({ state, preview, resultDisplay, decision }: ToolCall): string {
+export function describeResult({ state, preview, resultDisplay, sources, decision }: ToolCall): string {
   const refusal = decision?.allowed === false && REFUSALS[decision.by];
   if (refusal) return paint("yellow", `  ${refusal}`);
 
@@ -53,6 +56,8 @@ export function describeResult({ state, preview, resultDisplay, decision }: Tool
   const lines = indent(isCommand ? ending(resultDisplay) : beginning(resultDisplay));
   if (state !== "completed") return paint(state === "failed" ? "red" : "yellow", lines || `  ${state}`);
   if (isCommand) return lines && paint("dim", lines);
+  if (sources?.length) return sources.map(describeSource).join("\n");
+  if (preview?.kind === "memory" || preview?.kind === "questions") return paint("dim", lines);
   if (preview?.kind !== "diff") return "";
 
   // Such a patch may be cut, so its lines cannot be counted.
@@ -60,6 +65,18 @@ export function describeResult({ state, preview, resultDisplay, decision }: Tool
 
   const count = (sign: string): number => preview.patch.split("\n").filter((line) => line.startsWith(sign)).length;
   return `  ${paint("green", `+${count("+")}`)} ${paint("red", `-${count("-")}`)}`;
+}
+
+export function describePlan(steps: PlanStep[]): string {
+  const lines = steps.map(({ text, status }) =>
+    paint(status === "in_progress" ? "bold" : "dim", `  ${MARKS[status]} ${proseLine(shorten(text, LINE_CHARS))}`),
+  );
+  return [`${paint("cyan", "•")} ${paint("bold", "Plan")}`, ...lines].join("\n");
+}
+
+/** The address is whole, so that a terminal can make a link of it. */
+function describeSource({ title, url }: Source): string {
+  return `  ${exactLine(shorten(title, 60))} ${paint("dim", exactLine(url))}`;
 }
 
 export function lastLines(text: string, count: number): string[] {

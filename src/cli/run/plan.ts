@@ -1,17 +1,43 @@
-import type { Snapshot } from "../../protocol/conversations.ts";
+import type { PlanApproval, Snapshot } from "../../protocol/conversations.ts";
+import { describeFailure, toFailure } from "../../protocol/failure.ts";
 import { MODE_LABELS } from "../../protocol/permission.ts";
-import { modeAfterPlan } from "../../protocol/plan-mode.ts";
+import { modeAfterPlan, planIn } from "../../protocol/plan-mode.ts";
 import type { Client } from "../client/client.ts";
+import { usageError } from "../command.ts";
 import type { Keyboard } from "../terminal/keyboard.ts";
+import { printNotice } from "../terminal/output.ts";
 
 export function endsWithPlan(snapshot: Snapshot | undefined): boolean {
   const run = snapshot?.runs.at(-1);
   return snapshot?.conversation.extra.sessionMode === "plan" && run?.kind === "reply" && run.outcome === "finished";
 }
 
-export async function askToCarryOut({ api }: Client, keyboard: Keyboard, signal: AbortSignal): Promise<boolean> {
+/** Nothing comes back unless the person approves. */
+export async function askToCarryOut(
+  { api }: Client,
+  keyboard: Keyboard,
+  snapshot: Snapshot,
+  signal: AbortSignal,
+): Promise<PlanApproval | undefined> {
   const mode = MODE_LABELS[modeAfterPlan((await api.getStatus({})).defaultMode)];
-  await keyboard.discardTypeAhead();
-  const answer = await keyboard.ask(`Approve the plan, and carry it out in ${mode} mode? [y/N] `, signal);
-  return /^(y|yes)$/i.test(answer?.trim() ?? "");
+  let plan: string | undefined;
+
+  for (;;) {
+    await keyboard.discardTypeAhead();
+    const question = `Approve the ${plan ? "edited " : ""}plan, and carry it out in ${mode} mode? [y/N, e to edit] `;
+    const answer = (await keyboard.ask(question, signal))?.trim() ?? "";
+    if (!/^e(dit)?$/i.test(answer)) return /^y(es)?$/i.test(answer) ? { plan } : undefined;
+
+    try {
+      plan = await editPlan(plan ?? planIn(snapshot));
+    } catch (error) {
+      printNotice(describeFailure(toFailure(error)));
+    }
+  }
+}
+
+export async function editPlan(plan: string): Promise<string> {
+  const edited = (await import("../terminal/editor.ts")).editText(plan, "plan.md");
+  if (!edited) throw usageError("The edited plan is empty, so it is not used.");
+  return edited;
 }

@@ -3,11 +3,12 @@ import type { Event, EventOf, Live } from "../../protocol/events.ts";
 import type { MessageId } from "../../protocol/ids.ts";
 import type { Message } from "../../protocol/messages.ts";
 import { MODE_LABELS } from "../../protocol/permission.ts";
+import { setsChecklist } from "../../protocol/plan-steps.ts";
 import { REPLY_CONTINUED } from "../../protocol/reply.ts";
 import { paint } from "../terminal/output.ts";
 import type { Screen } from "../terminal/screen.ts";
 import { exactLine, prose, proseLine } from "../terminal/text.ts";
-import { describeCall, describeResult, describeStep, lastLines } from "./calls.ts";
+import { describeCall, describePlan, describeResult, describeStep, lastLines } from "./calls.ts";
 import type { Watcher } from "./follow.ts";
 
 type TextMessage = Extract<Message, { type: "text" }>;
@@ -78,8 +79,10 @@ export class Transcript implements Watcher {
     }
 
     if (message.type === "notice" && !endsRun(message.content)) {
-      const { level, content } = message.content;
-      this.#screen.progress(paint(level === "warning" ? "yellow" : "dim", proseLine(content)));
+      const { level, content, plan } = message.content;
+      this.#screen.progress(
+        plan ? describePlan(plan) : paint(level === "warning" ? "yellow" : "dim", proseLine(content)),
+      );
     }
 
     if (message.type === "text" && message.position === "left") {
@@ -108,7 +111,8 @@ export class Transcript implements Watcher {
 
   #showCall(event: EventOf<"call.started" | "call.settled">, group: Message | undefined): void {
     const call = group?.type === "tool_group" ? group.content[event.index] : undefined;
-    if (!call) return;
+    // The checklist follows, and says it all.
+    if (!call || (setsChecklist(call) && (call.state ?? "completed") === "completed")) return;
 
     // Calls that run side by side end in any order, so a result is named again unless it follows its own heading.
     const key = `${event.messageId}/${event.index}`;

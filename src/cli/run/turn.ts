@@ -53,9 +53,11 @@ export async function attendTurn(client: Client, start: TurnStart, options: Turn
       await following.end();
       // A chat has a command for this, and a plan that goes to a file has not been read.
       const canAsk = keyboard && !inChat && !json && process.stdout.isTTY && !leaving.signal.aborted;
-      if (canAsk && endsWithPlan(following.current())) {
-        if (!(await screen.hold(() => askToCarryOut(client, keyboard, leaving.signal)))) return;
-        await api.approvePlan({ params, body: {} });
+      const snapshot = following.current();
+      if (canAsk && snapshot && endsWithPlan(snapshot)) {
+        const body = await screen.hold(() => askToCarryOut(client, keyboard, snapshot, leaving.signal));
+        if (!body) return;
+        await api.approvePlan({ params, body });
         continue;
       }
 

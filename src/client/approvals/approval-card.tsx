@@ -1,6 +1,7 @@
 import { Hand } from "lucide-react";
-import { type MouseEvent, type ReactNode, useState } from "react";
+import { lazy, type MouseEvent, type ReactNode, Suspense, useState } from "react";
 import type { Answer, Approval, ApprovalItem } from "../../protocol/permission.ts";
+import { questionsOn } from "../../protocol/questions.ts";
 import { call } from "../connection/api.ts";
 import { Button } from "../controls/button.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
@@ -12,6 +13,8 @@ import { Visible } from "../text/visible.tsx";
 import { ApprovalStep } from "./approval-step.tsx";
 import { StepList } from "./step-list.tsx";
 
+const QuestionCard = lazy(() => import("./question-card.tsx"));
+
 interface CardProps {
   approval: Approval;
   /** Whether the person picked the conversation's folder, so that others can work there too. */
@@ -19,7 +22,18 @@ interface CardProps {
 }
 
 /** It never takes the focus and has no single-key shortcut. Key it by the approval's id. */
-export function ApprovalCard({ approval, inFolder }: CardProps): ReactNode {
+export function ApprovalCard(props: CardProps): ReactNode {
+  const questions = questionsOn(props.approval);
+  if (!questions) return <PermissionCard {...props} />;
+
+  return (
+    <Suspense>
+      <QuestionCard approval={props.approval} questions={questions} />
+    </Suspense>
+  );
+}
+
+function PermissionCard({ approval, inFolder }: CardProps): ReactNode {
   const { id: approvalId, conversationId, items, expiresAt } = approval;
   const [except, setExcept] = useState<number[]>([]);
   const [reason, setReason] = useState("");
@@ -132,6 +146,8 @@ function titleOf(items: ApprovalItem[]): string {
   if (first.wants) return t("approval.wantsTitle", { wants: first.wants });
   if (first.preview.kind === "task") return t("team.allow");
   if (first.preview.kind === "schedule") return t("approval.scheduleTitle");
+  if (first.preview.kind === "memory") return t(first.preview.added ? "memory.keepTitle" : "memory.forgetTitle");
+  if (first.preview.kind === "search") return t("webSearch.cardTitle");
 
   const leaves = first.reasons.some(({ code }) => code === "outside_sandbox");
   return t(leaves ? "approval.outsideTitle" : `approval.title.${first.category}`);

@@ -1,10 +1,11 @@
-import { Check } from "lucide-react";
-import type { ReactNode } from "react";
+import { Check, Pencil } from "lucide-react";
+import { type ReactNode, useState } from "react";
 import type { Conversation } from "../../protocol/conversations.ts";
 import type { Mode } from "../../protocol/permission.ts";
-import { modeAfterPlan } from "../../protocol/plan-mode.ts";
+import { modeAfterPlan, planIn } from "../../protocol/plan-mode.ts";
 import { call } from "../connection/api.ts";
 import { Button } from "../controls/button.tsx";
+import { Modal } from "../controls/modal.tsx";
 import { FailureNotice, Strip } from "../controls/notice.tsx";
 import { useFollowed } from "../state/followed.ts";
 import { useOnline } from "../state/host.ts";
@@ -17,21 +18,55 @@ export function PlanStrip({ conversation, defaultMode }: { conversation: Convers
   const hasReplied = useFollowed(({ snapshot }) => snapshot?.runs.at(-1)?.kind === "reply");
   const online = useOnline();
   const approving = useAction();
+  const [edited, setEdited] = useState<string>();
   if (extra.sessionMode !== "plan" || state.lastOutcome !== "finished" || !hasReplied) return null;
 
   const mode = modeAfterPlan(defaultMode);
-  const body = { mode, text: t("approval.plan.message") };
-  const approve = (): Promise<unknown> => call("approvePlan", { params: { conversationId }, body });
+  const disabled = !online || approving.busy || edited?.trim() === "";
+
+  async function approve(): Promise<void> {
+    const text = t(edited === undefined ? "approval.plan.message" : "approval.plan.editedMessage");
+    await call("approvePlan", { params: { conversationId }, body: { mode, text, plan: edited } });
+    setEdited(undefined);
+  }
+
+  const failure = <FailureNotice failure={approving.failure} />;
+  const buttons = (
+    <Button tone="primary" disabled={disabled} onClick={() => approving.run(approve)}>
+      <Check className="size-3.5" />
+      {t("approval.plan.approve")}
+    </Button>
+  );
 
   return (
     <>
-      <FailureNotice failure={approving.failure} />
+      {edited === undefined && failure}
       <Strip text={t("approval.plan.hint", { mode: t(`composer.mode.${mode}.name`) })}>
-        <Button tone="primary" disabled={!online || approving.busy} onClick={() => approving.run(approve)}>
-          <Check className="size-3.5" />
-          {t("approval.plan.approve")}
+        <Button tone="quiet" onClick={() => setEdited(planIn(useFollowed.getState().snapshot ?? { messages: [] }))}>
+          <Pencil className="size-3.5" />
+          {t("approval.plan.edit")}
         </Button>
+        {buttons}
       </Strip>
+
+      {edited !== undefined && (
+        <Modal title={t("approval.plan.edit")} keepsWork onClose={() => setEdited(undefined)}>
+          <textarea
+            aria-label={t("acp.plan")}
+            rows={16}
+            className="input h-auto w-full py-2"
+            value={edited}
+            onChange={({ target }) => setEdited(target.value)}
+          />
+          {failure}
+          <div className="flex flex-wrap justify-end gap-2">
+            <Button tone="quiet" onClick={() => setEdited(undefined)}>
+              {t("common.cancel")}
+            </Button>
+            {buttons}
+          </div>
+        </Modal>
+      )}
     </>
   );
 }

@@ -1,4 +1,4 @@
-import type { ReactNode } from "react";
+import { Fragment, type ReactNode } from "react";
 import type { Preview } from "../../protocol/permission.ts";
 import { Facts } from "../controls/facts.tsx";
 import { Diff } from "../diff/diff.tsx";
@@ -11,6 +11,9 @@ export function placeOf(preview: Preview): string {
   if (preview.kind === "command") return t("approval.cwd", { path: shortPath(preview.cwd) });
   if (preview.kind === "arguments") return preview.provider;
   if (preview.kind === "task") return preview.type;
+  if (preview.kind === "questions") return "";
+  if (preview.kind === "search") return shortPath(preview.place);
+  if (preview.kind === "memory") return t(`memory.${preview.target}`);
   if (preview.kind === "schedule") {
     return t("approval.cwd", { path: preview.folder ? shortPath(preview.folder) : t("common.ownFolder") });
   }
@@ -58,6 +61,33 @@ export function PreviewBody({ preview }: { preview: WithBody }): ReactNode {
         <dd>{nextTimes.map((at) => formatDay(at, timeZone)).join("\n")}</dd>
         <dt>{t("composer.mode.label")}</dt>
         <dd>{t(`composer.mode.${mode}.name`)}</dd>
+      </Facts>
+    );
+  }
+
+  if (preview.kind === "questions" || preview.kind === "search") {
+    const text = "query" in preview ? preview.query : preview.questions.map(({ question }) => question).join("\n");
+    return (
+      <p className="whitespace-break-spaces px-3 py-2 text-sm wrap-anywhere">
+        <Visible text={text} />
+      </p>
+    );
+  }
+
+  if (preview.kind === "memory") {
+    return (
+      <Facts className="px-3 py-2">
+        {(["removed", "added"] as const).map(
+          (part) =>
+            preview[part] && (
+              <Fragment key={part}>
+                <dt>{t(`memory.${part}`)}</dt>
+                <dd>
+                  <Visible text={preview[part]} />
+                </dd>
+              </Fragment>
+            ),
+        )}
       </Facts>
     );
   }

@@ -1,4 +1,5 @@
 import {
+  Brain,
   CalendarClock,
   FilePen,
   FilePlus,
@@ -6,7 +7,10 @@ import {
   FileText,
   FolderTree,
   Globe,
+  History,
+  ListChecks,
   type LucideIcon,
+  MessageCircleQuestion,
   Search,
   SquareTerminal,
   Terminal,
@@ -28,6 +32,11 @@ const ICONS = {
   jobs: SquareTerminal,
   schedule: CalendarClock,
   task: Users,
+  web_search: Globe,
+  update_plan: ListChecks,
+  ask: MessageCircleQuestion,
+  memory: Brain,
+  search_history: History,
 };
 
 /** Those that a rule can name. `connect` is only the card on which a job or another agent asks for a host. */

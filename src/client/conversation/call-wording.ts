@@ -18,7 +18,8 @@ export function phaseOf({ state, status, startedAt, decision, jobEnd }: ToolCall
   return startedAt ? "running" : "queued";
 }
 
-export function describePhase(phase: Phase, { state, jobEnd }: ToolCall): string {
+export function describePhase(phase: Phase, { state, jobEnd, preview }: ToolCall): string {
+  if (phase === "asking" && preview?.kind === "questions") return t("approval.question.waiting");
   if (state !== "completed" || !jobEnd) return t(`conversation.call.${phase}`);
 
   const { status, exitCode } = jobEnd;

@@ -2,6 +2,7 @@ import { type ReactNode, useCallback } from "react";
 import type { AgentInfo, Status } from "../../protocol/api.ts";
 import type { Conversation, ConversationChange } from "../../protocol/conversations.ts";
 import { AgentOffers } from "../acp/offers.tsx";
+import { PlanProgress } from "../acp/plan.tsx";
 import { ApprovalCard } from "../approvals/approval-card.tsx";
 import { PlanStrip } from "../approvals/plan-strip.tsx";
 import { FolderTag } from "../composer/attachments.tsx";
@@ -77,6 +78,7 @@ export function Dock({ conversation, status }: { conversation: Conversation; sta
       ) : (
         <ResumeStrip conversation={conversation} />
       )}
+      {!approval && <PlanProgress />}
       <PlanStrip conversation={conversation} defaultMode={status.defaultMode} />
       {state.dialog && <DialogCard key={state.dialog.id} conversationId={conversationId} dialog={state.dialog} />}
       <Queue conversation={conversation} canSteer={canSteer} />

@@ -11,6 +11,7 @@ import {
 import { memo, type ReactNode, useEffect, useState } from "react";
 import type { Run, RunOutcome } from "../../protocol/conversations.ts";
 import type { Message } from "../../protocol/messages.ts";
+import { questionsOn } from "../../protocol/questions.ts";
 import { RunActions } from "../branches/run-actions.tsx";
 import { ChangesCard } from "../changes/changes-card.tsx";
 import { IconButton, Spinner } from "../controls/button.tsx";
@@ -99,9 +100,8 @@ export const RunView = memo(function RunView({ run, continued, reply, last }: Ru
 
 function Progress({ run: { kind, startedAt } }: { run: Run }): ReactNode {
   const online = useOnline();
-  const approving = useFollowed(({ snapshot }) => Boolean(snapshot?.approvals.length));
-  const asked = useFollowed(({ snapshot }) => Boolean(snapshot?.conversation.state.dialog));
-  const waiting = approving || asked;
+  const approving = useFollowed(({ snapshot }) => snapshot?.approvals.some((approval) => !questionsOn(approval)));
+  const waiting = useFollowed(({ snapshot }) => Boolean(snapshot?.approvals[0] ?? snapshot?.conversation.state.dialog));
   const over = useFollowed(({ fault }) => fault !== undefined);
   if (over) return null;
 

@@ -1,6 +1,7 @@
 import { Layers } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import type { Message, ToolCall } from "../../protocol/messages.ts";
+import { setsChecklist } from "../../protocol/plan-steps.ts";
 import { toolLook } from "../approvals/tools.ts";
 import { t } from "../text/translate.ts";
 import { Fold } from "./fold.tsx";
@@ -22,11 +23,14 @@ export function ToolGroup({ message: { id, content: calls }, typed }: GroupProps
     calls.some(({ state, alert, jobEnd }) => state !== "completed" || alert || jobEnd?.exitCode),
   );
 
-  const rows = calls.map((call, index) => {
+  const rows = calls.flatMap((call, index) => {
+    // The checklist follows, and says it all.
+    if (call.state === "completed" && setsChecklist(call)) return [];
+
     const rowId = calls.length === 1 ? id : `${id}/${index}`;
     return <ToolRow key={rowId} id={rowId} call={call} typed={typed} />;
   });
-  if (calls.length === 1) return rows;
+  if (rows.length <= 1) return rows;
 
   const summary = (
     <>

@@ -16,6 +16,7 @@ import { plainOutput, Visible } from "../text/visible.tsx";
 import { describeDecision, describePhase, type Phase, phaseOf } from "./call-wording.ts";
 import { Fold } from "./fold.tsx";
 import { Output } from "./output.tsx";
+import { Sources } from "./sources.tsx";
 
 const NOTABLE_MS = 1000;
 const GLIMPSE_LINES = 4;
@@ -74,6 +75,12 @@ export const ToolRow = memo(function ToolRow({ id, call, typed }: RowProps): Rea
         <Details call={call} label={label} typed={typed} />
       </Fold>
       {call.subagentId && <TaskLine subagentId={call.subagentId} />}
+      {call.sources && <Sources sources={call.sources} />}
+      {call.decision?.replies?.some(Boolean) && (
+        <p className="mb-1.5 ml-1.75 whitespace-pre-wrap border-l pl-4 text-muted text-sm wrap-anywhere">
+          <Visible text={call.decision.replies.filter(Boolean).join("\n")} />
+        </p>
+      )}
       {call.alert && call.operationId && <ProtectedAlert alert={call.alert} operationId={call.operationId} />}
     </>
   );

@@ -6,9 +6,11 @@ import { ChannelSettings } from "../channels/channel-settings.tsx";
 import { buttonClass } from "../controls/button.tsx";
 import { ExtensionSettings } from "../extensions/extension-settings.tsx";
 import { McpSettings } from "../mcp/mcp-settings.tsx";
+import { MemorySettings } from "../memory/memory-settings.tsx";
 import { Page } from "../shell/page.tsx";
 import { SkillSettings } from "../skills/skill-settings.tsx";
 import { t } from "../text/translate.ts";
+import { SearchSettings } from "../web-search/search-settings.tsx";
 import { Appearance } from "./appearance.tsx";
 import { PermissionSettings } from "./permissions.tsx";
 import { Providers } from "./providers.tsx";
@@ -20,6 +22,8 @@ const SECTIONS = [
   { id: "mcp", Content: McpSettings },
   { id: "extensions", Content: ExtensionSettings },
   { id: "skills", Content: SkillSettings },
+  { id: "memory", Content: MemorySettings },
+  { id: "search", Content: SearchSettings },
   { id: "permissions", Content: PermissionSettings },
   { id: "channels", Content: ChannelSettings },
   { id: "appearance", Content: Appearance },

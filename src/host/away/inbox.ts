@@ -4,7 +4,8 @@ import { readDialogAnswer } from "../../protocol/dialog-answers.ts";
 import { conflict, notFound, usageError } from "../../protocol/failure.ts";
 import type { ConversationId, RunId } from "../../protocol/ids.ts";
 import { type InboxItem, InboxKind } from "../../protocol/inbox.ts";
-import type { Answer, Approval } from "../../protocol/permission.ts";
+import { type Answer, type Approval, MAX_REPLY_CHARS } from "../../protocol/permission.ts";
+import { questionsOn, readReplies } from "../../protocol/questions.ts";
 import { isUnread } from "../../protocol/reducer/conversation.ts";
 import type { Effects } from "../broker/effects.ts";
 import type { Conversations } from "../conversations/conversations.ts";
@@ -88,7 +89,7 @@ export class Inbox {
       items.push({
         ...about,
         id: approval.id,
-        kind: "approval",
+        kind: questionsOn(approval) ? "question" : "approval",
         summary: oneLine(describeApproval(approval)),
         approval,
       });
@@ -117,6 +118,14 @@ export class Inbox {
     const text = typed.trim();
     const word = wordOf(text);
     if (!text && !dialog) throw usageError("INVALID_INPUT", "The answer is empty.");
+
+    const questions = approval && questionsOn(approval);
+    if (approval && questions) {
+      if (text.length > MAX_REPLY_CHARS)
+        throw usageError("INVALID_INPUT", `An answer has ${MAX_REPLY_CHARS} characters at most.`);
+      waits.answer(approval.conversationId, "approval", id, { choice: "once", replies: readReplies(questions, text) });
+      return "Answered.";
+    }
 
     if (approval) {
       const choice = CHOICES.get(word);
@@ -206,7 +215,10 @@ export class Inbox {
 }
 
 function describeApproval({ items, subagent }: Approval): string {
-  const calls = items.map(({ tool, target, wants }) => (wants ? `reach ${wants}, for ${target}` : `${tool} ${target}`));
+  const calls = items.map(({ tool, target, wants, description, preview: { kind } }) => {
+    if (kind === "questions") return description;
+    return wants ? `reach ${wants}, for ${target}` : `${tool} ${kind === "memory" ? description : target}`;
+  });
   return [drawAsker({ subagent }), calls.join("; ")].filter(Boolean).join(" ");
 }
 

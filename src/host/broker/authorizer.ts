@@ -117,7 +117,7 @@ export class Authorizer {
     const unused = takeUnusedAnswer(parts.store, run, this.#options.messageId, toItem(first));
     if (unused) return this.#takeAnswer(first, { answer: unused });
 
-    const later = await this.#questionsAfter(first.index);
+    const later = isForPerson(first) ? [] : await this.#questionsAfter(first.index);
     const response = await parts.waits.ask(run, "approval", {
       id: newId<ApprovalId>(),
       conversationId: run.conversationId,
@@ -143,7 +143,9 @@ export class Authorizer {
       if (index < first || this.#seen.has(index) || this.#answered.has(index)) continue;
       try {
         const proposal = await this.#broker.propose(call, this.#options.images);
-        if (proposal.ruling.kind === "ask") questions.push(await toQuestion(index, call, proposal, proposal.ruling));
+        const { ruling } = proposal;
+        if (ruling.kind === "ask" && !isForPerson({ proposal }))
+          questions.push(await toQuestion(index, call, proposal, ruling));
       } catch {
         // One that cannot be previewed yet, such as an edit that builds on the one before it, asks in its own turn.
       }
@@ -152,9 +154,22 @@ export class Authorizer {
   }
 
   #takeAnswer(question: Question, response: Response<"approval">): Verdict {
-    const decision = takeAnswer(this.#broker, question, response);
+    const decision = (isForPerson(question) && takeReplies(response)) || takeAnswer(this.#broker, question, response);
     return { ...toVerdict(question.proposal, decision), shown: question };
   }
+}
+
+/** Whether the call itself is a question. It has a card to itself, since it takes another kind of answer. */
+function isForPerson({ proposal }: Pick<Question, "proposal">): boolean {
+  return proposal.plan.needs.some(({ kind }) => kind === "question");
+}
+
+/** With nobody to answer, a question is no refusal: its call runs, and tells the model so. */
+function takeReplies({ answer, lapse }: Response<"approval">): Decision | undefined {
+  if (lapse === "unattended") return { allowed: true, by: "mode", detail: "nobody can answer" };
+  return answer && answer.choice !== "deny"
+    ? { allowed: true, by: "person", replies: answer.replies ?? [] }
+    : undefined;
 }
 
 /** Holds a verdict against the call as it is now. Nothing comes back if the call must be decided again. */

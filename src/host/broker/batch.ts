@@ -5,7 +5,7 @@ import { BelayError, messageOf, toFailure } from "../../protocol/failure.ts";
 import { type MessageId, newId, type OperationId } from "../../protocol/ids.ts";
 import type { ToolCall } from "../../protocol/messages.ts";
 import { yieldToEventLoop } from "../base/event-loop.ts";
-import type { RunHandle } from "../run/handle.ts";
+import { planEvent, type RunHandle } from "../run/handle.ts";
 import { outputBudget } from "../tools/output.ts";
 import { type Outcome, ToolError, type ToolReply } from "../tools/tool.ts";
 import { type Allowed, type AnsweredCard, Authorizer, type Denied } from "./authorizer.ts";
@@ -22,7 +22,8 @@ const LIVE_CHARS = 8000;
 
 type Identity = Pick<EventOf<"call.started">, "messageId" | "index" | "toolCallId" | "tool" | "description">;
 type Facts = "state" | "output" | "outputFile" | "exitCode" | "failure" | "decision" | "further" | "target" | "preview";
-type Settlement = Pick<EventOf<"call.settled">, Facts> & Pick<Outcome, "images" | "alert" | "alongside">;
+type Settlement = Pick<EventOf<"call.settled">, Facts> &
+  Pick<Outcome, "sources" | "images" | "alert" | "alongside" | "steps">;
 
 export interface BatchSource {
   /** The reply stream that the calls came in. */
@@ -242,7 +243,14 @@ export class Batch {
     try {
       const maxBytes = outputBudget(this.#source.contextWindow ?? Infinity, this.calls.length);
       const id = operationId ?? crypto.randomUUID();
-      const execution = { id, signal: this.#run.signal, maxBytes, print, ask: needs.ask };
+      const execution = {
+        id,
+        signal: this.#run.signal,
+        maxBytes,
+        print,
+        ask: needs.ask,
+        replies: allowed.decision.replies,
+      };
       const { state, text, ...rest } = await prepared.run(execution);
       const further = needs.record.length > 0 ? [...needs.record] : undefined;
 
@@ -281,7 +289,7 @@ export class Batch {
 
   #settle(index: number, call: CallRequest, settlement: Settlement): ToolReply {
     const operationId = this.#operations[index];
-    const { images = [], alongside, ...recorded } = settlement;
+    const { images = [], alongside, steps, ...recorded } = settlement;
     const { state, output } = recorded;
     const clipped = !operationId && output.length > READ_DISPLAY_CHARS;
     const display = clipped ? `${output.slice(0, READ_DISPLAY_CHARS).toWellFormed()}\n…` : output;
@@ -295,6 +303,7 @@ export class Batch {
     this.#run.commit(() => {
       this.#run.emit({ type: "call.settled", ...this.#identify(index, call), ...facts, checkpoints: stopwatch.take() });
       alongside?.();
+      if (steps) this.#run.emit(planEvent(steps));
       this.#source.onSettled?.(index, reply);
     });
 

@@ -19,7 +19,7 @@ import {
 import { BelayError, conflict, notFound, usageError } from "../../protocol/failure.ts";
 import { type ConversationId, type MessageId, newId } from "../../protocol/ids.ts";
 import type * as Library from "../../protocol/library.ts";
-import { modeAfterPlan } from "../../protocol/plan-mode.ts";
+import { goAhead, modeAfterPlan } from "../../protocol/plan-mode.ts";
 import type { Receipt } from "../../protocol/receipt.ts";
 import { type AgentDriver, requireAbility } from "../agents/driver.ts";
 import type { Settings } from "../base/config/settings.ts";
@@ -218,11 +218,8 @@ export function createConversations(parts: ConversationParts): Conversations {
       return runner.begin(id, msgId, () => ({ kind: "shell", command, id: msgId, window }));
     },
 
-    approvePlan(
-      id,
-      { mode = modeAfterPlan(callers.of(id).defaultMode()), text = "The plan is approved. Carry it out." } = {},
-      window = undefined,
-    ) {
+    approvePlan(id, { mode = modeAfterPlan(callers.of(id).defaultMode()), ...approval } = {}, window = undefined) {
+      const text = goAhead(approval);
       return runner.begin(id, undefined, () => {
         const { extra, state } = store.conversation(id);
         if (extra.sessionMode !== "plan" || state.turn === 0) throw conflict("There is no plan to approve.");

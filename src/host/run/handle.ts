@@ -1,9 +1,11 @@
+import type { PlanStep } from "../../protocol/acp.ts";
 import type { Conversation, Rights, RunKind, RunOutcome } from "../../protocol/conversations.ts";
 import type { EventBody, Live } from "../../protocol/events.ts";
 import { describeFailure, type Failure, toFailure } from "../../protocol/failure.ts";
 import { type ConversationId, type MessageId, newId, type RunId } from "../../protocol/ids.ts";
 import type { MessageBody } from "../../protocol/messages.ts";
 import type { Lapse } from "../../protocol/permission.ts";
+import { drawPlan } from "../../protocol/plan-steps.ts";
 import type { Origin, Store } from "../store/store.ts";
 
 /** Too short for a person to notice, and longer than most reads take. */
@@ -171,4 +173,8 @@ export function noticeEvent(content: Extract<MessageBody, { type: "notice" }>["c
   const messageId = newId<MessageId>();
   const body = { type: "notice", content } as const;
   return { type: "message.added", messageId, msgId: messageId, position: "center", status: "finish", body };
+}
+
+export function planEvent(plan: PlanStep[]): EventBody {
+  return noticeEvent({ level: "info", content: drawPlan(plan), plan });
 }

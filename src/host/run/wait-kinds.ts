@@ -3,6 +3,7 @@ import type { Event, EventBody } from "../../protocol/events.ts";
 import type { Dialog, DialogAnswer } from "../../protocol/extensions.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { Answer, Approval, ApprovalItem, Lapse } from "../../protocol/permission.ts";
+import { questionsOn } from "../../protocol/questions.ts";
 import type { Store } from "../store/store.ts";
 
 /** What a run can ask a person. Requests and answers are plain data. */
@@ -53,7 +54,10 @@ export const WAIT_KINDS: { [Kind in WaitKind]: Definition<Kind> } = {
     answerIn: (event, { id }) =>
       event.type === "approval.ended" && event.approvalId === id ? event.answer : undefined,
     told: ({ items }, answer) => items.map((item) => tellOfItem(item, answer)).join("\n"),
-    check({ items }, { except }) {
+    check({ items }, { except, replies = [] }) {
+      const asked = questionsOn({ items })?.length ?? 0;
+      if (replies.length > asked) return `The card has ${asked} questions, and got ${replies.length} replies.`;
+
       const stray = except?.find((index) => !items.some((item) => item.index === index));
       return stray === undefined ? undefined : `The approval has no item ${stray}.`;
     },

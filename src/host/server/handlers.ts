@@ -1,7 +1,8 @@
 import type { Api, EndpointName, RequestOf } from "../../protocol/api.ts";
 import { findInFolder } from "../conversations/browse.ts";
 import type { Host } from "../host.ts";
-import { listFolders } from "../sandbox/boundary/folders.ts";
+import { listFolders, resolveFolder } from "../sandbox/boundary/folders.ts";
+import { listMemories, saveMemory } from "../tools/memory/files.ts";
 import { describeTools } from "../tools/registry.ts";
 
 /** `window` is that of the terminal which asks, if it has set a caller. */
@@ -141,6 +142,14 @@ export function createHandlers(host: Host): Handlers {
       return { url };
     },
     signOutOfMcpServer: async ({ params, body }) => done((await mcp()).signOut(params.name, body.workspace)),
+
+    listMemory: async ({ query }) => listMemories(home, query.folder && (await resolveFolder(home, query.folder))),
+    saveMemory: async ({ body }) =>
+      saveMemory(home, { ...body, folder: body.folder && (await resolveFolder(home, body.folder)) }),
+    getWebSearch: () => host.webSearch.status(),
+    saveWebSearch: ({ body }) => host.webSearch.save(body),
+    removeWebSearch: () => host.webSearch.remove(),
+    testWebSearch: ({ body }) => host.webSearch.prepare(body.query).run(),
 
     search: ({ query }) => conversations.search(query),
     exportConversation: ({ params, query }) => conversations.export(params.conversationId, query.format),

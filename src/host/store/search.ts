@@ -30,7 +30,8 @@ const WHOLE_TEXTS: TextTables = { long: "search_long", short: "search_short" };
 const PIECES: TextTables = { long: "pieces_long", short: "pieces_short" };
 
 interface Page {
-  conversationId?: ConversationId;
+  /** Only in these conversations. */
+  among?: ConversationId[];
   before: number;
   limit: number;
 }
@@ -160,13 +161,14 @@ export class SearchIndex {
     return this.#messages.withSeqs([seq]).map(searchableText).join();
   }
 
-  #findInWholeTexts(words: string[], { conversationId, before, limit }: Page): number[] {
+  #findInWholeTexts(words: string[], { among, before, limit }: Page): number[] {
     const sources = matchesIn(WHOLE_TEXTS, words).map(({ table, query }) => ({
       select: `SELECT rowid AS seq FROM ${table} WHERE ${table} MATCH ? AND rowid < ?`,
       value: query,
     }));
-    if (conversationId) {
-      sources.push({ select: "SELECT seq FROM messages WHERE conversation_id = ? AND seq < ?", value: conversationId });
+    if (among) {
+      const select = "SELECT seq FROM messages WHERE conversation_id IN (SELECT value FROM json_each(?)) AND seq < ?";
+      sources.push({ select, value: JSON.stringify(among) });
     }
 
     const sql = `${sources.map(({ select }) => select).join(" INTERSECT ")} ORDER BY 1 DESC LIMIT ?`;
@@ -188,19 +190,23 @@ export class SearchIndex {
     const holdsWords = (text: string): boolean => patterns.every((pattern) => pattern.test(text));
     const queued = this.#seqsInPage(page, "SELECT seq FROM long_texts WHERE next_piece IS NOT NULL");
 
-    const running = "SELECT id FROM conversations WHERE status = 'running' AND id = coalesce(?, id)";
+    const running = "SELECT id FROM conversations WHERE status = 'running'";
     const ofOpenRuns = this.#database
-      .all<{ id: ConversationId }>(running, page.conversationId ?? null)
+      .all<{ id: ConversationId }>(running)
+      .filter(({ id }) => page.among?.includes(id) ?? true)
       .flatMap(({ id }) => this.#messages.unindexed(id))
       .filter((message) => message.seq < page.before && holdsWords(searchableText(message)));
 
     return [...queued.filter((seq) => holdsWords(this.#textOf(seq))), ...ofOpenRuns.map(({ seq }) => seq)];
   }
 
-  #seqsInPage({ before, conversationId }: Page, select: string, ...values: string[]): number[] {
+  #seqsInPage({ before, among }: Page, select: string, ...values: string[]): number[] {
     const sql = `SELECT seq FROM (${select}) AS found
-      WHERE seq < ?1 AND (?2 IS NULL OR ?2 = (SELECT conversation_id FROM messages WHERE seq = found.seq))`;
-    return this.#database.all<{ seq: number }>(sql, before, conversationId ?? null, ...values).map(({ seq }) => seq);
+      WHERE seq < ?1 AND (?2 IS NULL OR
+        (SELECT conversation_id FROM messages WHERE seq = found.seq) IN (SELECT value FROM json_each(?2)))`;
+    return this.#database
+      .all<{ seq: number }>(sql, before, among ? JSON.stringify(among) : null, ...values)
+      .map(({ seq }) => seq);
   }
 }
 
@@ -214,6 +220,18 @@ export function oneLine(text: string): string {
     .normalize()
     .replace(/[\s\p{Cc}]+/gu, " ")
     .trim();
+}
+
+/** The part round the first match, which comes after `leadChars`. */
+export function excerpt(text: string, anyWord: RegExp, leadChars: number, length: number): string {
+  const [first] = text.matchAll(anyWord);
+  const at = first?.index ?? 0;
+  const start = Math.max(0, at - leadChars);
+  const end = Math.max(start + length, at + (first?.[0].length ?? 0));
+
+  // Either cut may have split a surrogate pair.
+  const piece = text.slice(start, end).replace(/\p{Surrogate}/gu, "");
+  return `${start > 0 ? "…" : ""}${piece}${end < text.length ? "…" : ""}`;
 }
 
 function charsOf(message: Message): number {

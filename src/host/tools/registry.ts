@@ -1,5 +1,8 @@
+import type { Home } from "../base/home.ts";
 import type { JobTable } from "../sandbox/jobs.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
+import type { Store } from "../store/store.ts";
+import { askTool } from "./ask.ts";
 import { bashTool } from "./bash/bash.ts";
 import { jobsTool } from "./bash/jobs.ts";
 import { fetchTool } from "./fetch.ts";
@@ -9,7 +12,12 @@ import { grepTool } from "./files/grep.ts";
 import { lsTool } from "./files/ls.ts";
 import { readTool } from "./files/read.ts";
 import { writeTool } from "./files/write.ts";
+import { memoryTool } from "./memory/tool.ts";
+import { searchHistoryTool } from "./search-history.ts";
 import { type Tool, type ToolSpec, toolSpecs } from "./tool.ts";
+import { updatePlanTool } from "./update-plan.ts";
+import { webSearchTool } from "./web-search/tool.ts";
+import type { WebSearch } from "./web-search/web-search.ts";
 
 /** What the host has for its tools. Each is handed only what it uses. */
 export interface ToolServices {
@@ -17,6 +25,9 @@ export interface ToolServices {
   version: string;
   sandbox: Sandbox;
   jobs: JobTable;
+  home: Home;
+  store: Store;
+  webSearch: WebSearch;
   /** Only in the server's own turns. A terminal's variables and flags are gone once its turn is over. */
   canWake?: boolean;
 }
@@ -32,6 +43,11 @@ export const TOOLS: Record<string, (services: ToolServices) => Tool> = {
   bash: ({ sandbox, jobs, canWake }) => bashTool(sandbox, jobs, canWake),
   jobs: ({ jobs }) => jobsTool(jobs),
   fetch: ({ env, version, jobs }) => fetchTool({ env, version, jobs }),
+  web_search: ({ webSearch }) => webSearchTool(webSearch),
+  update_plan: () => updatePlanTool,
+  ask: () => askTool,
+  memory: ({ home, store }) => memoryTool(home, store),
+  search_history: ({ store }) => searchHistoryTool(store),
 };
 
 export function toolNames(): string[] {

@@ -1,10 +1,13 @@
 import type { ImageContent, TextContent } from "@earendil-works/pi-ai";
 import { z } from "zod";
+import type { PlanStep } from "../../protocol/acp.ts";
 import type { Evidence } from "../../protocol/effects.ts";
 import type { Contact } from "../../protocol/hosts.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
+import type { MemoryTarget } from "../../protocol/memory.ts";
 import type { Alert } from "../../protocol/messages.ts";
 import type { Category, Decision, Preview } from "../../protocol/permission.ts";
+import type { Source } from "../../protocol/web-search.ts";
 import type { Boundary } from "../sandbox/boundary/boundary.ts";
 import type { HostRequest } from "../sandbox/network/route.ts";
 import type { Documents } from "./documents/documents.ts";
@@ -35,6 +38,8 @@ export interface Tool<Args = unknown> {
   short?: { description: string; parameters: string[] } | "omitted";
   /** Its calls may run beside others of their reply, as reads do. */
   sideBySide?: boolean;
+  /** For a tool that needs setting up. By default it is offered. */
+  isOffered?(): boolean;
   /** One line for the tool's card. */
   describe(args: Args): string;
   plan(args: Args, context: ToolContext): Plan;
@@ -87,6 +92,12 @@ export type Need =
   | { kind: "untold"; tools: string[]; command?: string }
   /** Starts work that goes on when the turn is over, such as a schedule. It asks in every mode. */
   | { kind: "later"; why: string }
+  /** Wants an answer from the person, and no permission. It has a card of its own in every mode. */
+  | { kind: "question" }
+  /** Changes what later conversations are told. It asks in every mode, unless a rule allows it. */
+  | { kind: "memory"; target: MemoryTarget }
+  /** Sends a query to the search service that the person has set up. */
+  | { kind: "search"; host: string }
   /** Touches only what the conversation itself started, such as its background jobs, or what the person has granted ahead. */
   | { kind: "own"; host?: string; writable?: string[] };
 
@@ -120,6 +131,8 @@ export interface Execution {
   id: string;
   /** The most text that the model may get from this call, if that is less than the usual limit. */
   maxBytes?: number;
+  /** The answer to a `question`. Absent if nobody could be asked. */
+  replies?: string[];
   /** Shows output while the call runs. */
   print(text: string): void;
   /**
@@ -141,6 +154,9 @@ export interface Outcome {
   alert?: Alert;
   /** Called in the transaction that settles the call. */
   alongside?(): void;
+  sources?: Source[];
+  /** The checklist that the conversation shows from now on. */
+  steps?: PlanStep[];
 }
 
 /**
@@ -176,7 +192,7 @@ export function toolSpecs(tools: Tool[], contextWindow: number): ToolSpec[] {
   return tools.flatMap((tool) => {
     const { name, description, short } = tool;
     const isSmall = contextWindow <= SMALL_WINDOW;
-    if (isSmall && short === "omitted") return [];
+    if ((isSmall && short === "omitted") || tool.isOffered?.() === false) return [];
 
     const parameters = offeredSchemaOf(tool);
     const full = { name, description, parameters, sequential: tool.category !== "info" && !tool.sideBySide };

@@ -205,3 +205,6 @@ export type HostMethods = {
     result: Name extends keyof Answered ? Answered[Name] : null;
   };
 };
+
+/** Tools of Belay's whose names extensions commonly use. Where one does, the extension's is used. */
+export const REPLACEABLE_TOOLS = ["ask", "memory", "search_history", "update_plan", "web_search"];

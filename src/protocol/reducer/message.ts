@@ -70,6 +70,7 @@ export function reduceMessage(message: Message, event: Event): Message {
         exitCode: event.exitCode,
         alert: event.alert,
         further: event.further,
+        sources: event.sources,
         endedAt: event.at,
       });
 

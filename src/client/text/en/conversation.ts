@@ -92,6 +92,11 @@ export const conversation = {
     jobs: "Jobs",
     schedule: "Schedule",
     task: "Subagent",
+    web_search: "Search the web",
+    update_plan: "Update plan",
+    ask: "Ask",
+    memory: "Memory",
+    search_history: "Search conversations",
   },
   call: {
     asking: "Needs approval",

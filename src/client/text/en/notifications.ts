@@ -1,5 +1,5 @@
 export const notifications = {
-  waiting: "Waiting for your approval",
+  waiting: "Waiting for you",
   finished: "Finished",
   failed: "Failed",
   interrupted: "Interrupted",

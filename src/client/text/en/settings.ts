@@ -12,6 +12,14 @@ export const settings = {
     title: "Skills",
     description: "Instructions that an agent follows for a kind of work, and the folders that you trust.",
   },
+  memory: {
+    title: "Memory",
+    description: "Short notes that every agent gets as a conversation starts. An agent asks before it changes them.",
+  },
+  search: {
+    title: "Web search",
+    description: "The service that the agent searches with. Its key stays on the machine that runs Belay.",
+  },
   permissions: {
     title: "Permissions",
     description: "What runs unasked and what never runs.",

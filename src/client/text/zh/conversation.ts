@@ -91,6 +91,11 @@ export const conversation = {
     jobs: "后台任务",
     schedule: "定时任务",
     task: "子智能体",
+    web_search: "搜索网页",
+    update_plan: "更新计划",
+    ask: "提问",
+    memory: "记忆",
+    search_history: "搜索对话",
   },
   call: {
     asking: "需要审批",

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { ExtensionConfig, type ExtensionListing, type Flags } from "../../../protocol/extensions.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
+import { REPLACEABLE_TOOLS } from "../../../protocol/pipe/extensions.ts";
 import { changesBetween, mergeEdits } from "../../base/config/merge.ts";
 import type { Settings } from "../../base/config/settings.ts";
 import { addonFolders } from "../../base/home.ts";
@@ -57,7 +58,7 @@ export function createExtensions({ home, settings, trust, ...rest }: ExtensionPa
     closed: closing.signal,
     reload: () => sets.clear(),
     ownNames: {
-      isTool: (name) => name.startsWith("mcp__") || toolNames().includes(name),
+      isTool: (name) => name.startsWith("mcp__") || (toolNames().includes(name) && !REPLACEABLE_TOOLS.includes(name)),
       isRoute: (id) =>
         Object.hasOwn(settings.current().routes, id) || HOSTED.has(id) || SERVERS.some((server) => server.id === id),
     },

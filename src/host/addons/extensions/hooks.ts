@@ -192,12 +192,15 @@ export class ExtensionHooks {
     this.#request("history", entries).catch(() => {});
   }
 
+  hasTool(name: string): boolean {
+    return this.#running().some(({ tools }) => tools.includes(name));
+  }
+
   /** Gives a call its tool, if that is an extension's. */
   withTool(call: CallRequest): CallRequest {
-    const running = this.#running();
-    if (!running.some(({ tools }) => tools.includes(call.name))) return call;
+    if (!this.hasTool(call.name)) return call;
 
-    const canChange = running.some(({ config }) => config.network || config.write.length > 0);
+    const canChange = this.#running().some(({ config }) => config.network || config.write.length > 0);
     return {
       ...call,
       tool: extensionTool(call.name, { canChange, writable: this.#parts.writable }, (args) =>

@@ -10,6 +10,7 @@ import type { RunBroker } from "../../broker/broker.ts";
 import { denialText } from "../../broker/wording.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import { readInstructions } from "../../tools/files/instructions.ts";
+import { recallMemory } from "../../tools/memory/recall.ts";
 import type { AgentTask } from "../driver.ts";
 import type { ModelEndpoint } from "../external/endpoint.ts";
 import { nextPrompt, tell } from "../external/history.ts";
@@ -205,6 +206,7 @@ export class Session {
       run.conversation().extra.assistant?.instructions,
       ...missed,
       ...broker.resources.instructions,
+      recallMemory(broker.parts.home, run),
     ];
     const text = instructions.filter(Boolean).join("\n\n");
     if (text) tell(this.#parts.store, run.conversationId, text);

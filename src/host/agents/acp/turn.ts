@@ -3,9 +3,10 @@ import type * as acp from "@agentclientprotocol/sdk";
 import { z } from "zod";
 import { PlanStep } from "../../../protocol/acp.ts";
 import { OWN_ROUTE } from "../../../protocol/own-route.ts";
+import { drawPlan } from "../../../protocol/plan-steps.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import { denialText } from "../../broker/wording.ts";
-import { noticeEvent, type RunHandle } from "../../run/handle.ts";
+import { planEvent, type RunHandle } from "../../run/handle.ts";
 import { MAX_BYTES, startOf } from "../../tools/output.ts";
 import type { Outcome } from "../../tools/tool.ts";
 import { CUT_SHORT, type ForeignCall, ForeignCallRun, failing, type Permission } from "../external/call.ts";
@@ -20,7 +21,6 @@ import type { Verdict } from "./shell.ts";
 /** How long a call that is reported as begun may take to ask, before it is recorded as one that did not. */
 const ASKING_MS = 1000;
 const LOOK_MS = 25;
-const MARKS: Record<PlanStep["status"], string> = { completed: "[x]", in_progress: "[>]", pending: "[ ]" };
 
 const CodexError = z.object({ codex: z.object({ threadStatus: z.object({ type: z.literal("systemError") }) }) });
 
@@ -212,12 +212,12 @@ export class Turn {
 
   #showPlan(entries: Pick<acp.PlanEntry, "content" | "status">[]): void {
     const plan = entries.map(({ content, status }) => ({ text: content, status }));
-    const content = ["Plan:", ...plan.map(({ text, status }) => `${MARKS[status]} ${text}`)].join("\n");
+    const content = drawPlan(plan);
     if (plan.length === 0 || content === this.#plan) return;
 
     this.#plan = content;
     this.replies.end("finish");
-    this.run.emit(noticeEvent({ level: "info", content, plan }));
+    this.run.emit(planEvent(plan));
   }
 }
 

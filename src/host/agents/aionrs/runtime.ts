@@ -6,6 +6,7 @@ import type { ResolvedModel } from "../../models/models.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import { findMasks } from "../../sandbox/access.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
+import { recallMemory } from "../../tools/memory/recall.ts";
 import type { AgentRuntime, AgentTask } from "../driver.ts";
 import type { ExternalParts, RuntimeContext } from "../external/driver.ts";
 import { ModelEndpoint } from "../external/endpoint.ts";
@@ -151,6 +152,8 @@ export class AionrsRuntime implements AgentRuntime {
     if (assistant?.instructions) {
       tell(store, conversationId, `Instructions for this conversation:\n${assistant.instructions}`);
     }
+    const memory = recallMemory(setting.broker.parts.home, run);
+    if (memory) tell(store, conversationId, memory);
     return pipe;
   }
 

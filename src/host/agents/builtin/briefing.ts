@@ -1,8 +1,11 @@
 import type { Mode } from "../../../protocol/permission.ts";
+import { drawPlan } from "../../../protocol/plan-steps.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import { grantsOfKind } from "../../broker/policy/rules.ts";
+import { clip } from "../../models/token-estimate.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
+import { recallMemory } from "../../tools/memory/recall.ts";
 import { SMALL_WINDOW } from "../../tools/tool.ts";
 import type { Context } from "./context.ts";
 import { describeHead, describeUncommitted } from "./git-state.ts";
@@ -10,6 +13,14 @@ import type { EntryBody } from "./history.ts";
 
 const CUSTOM_TYPE = "belay.briefing";
 const MOST_LISTED = 20;
+/** Of the window, for the memory, and again for the checklist. */
+const SHARE = 1 / 8;
+
+interface Details {
+  facts: string;
+  /** Since the conversation began, or was last summarised. */
+  isFirst: boolean;
+}
 
 const MODES: Record<Mode, string> = {
   default: "default. The person is asked before calls run.",
@@ -37,24 +48,41 @@ export class Briefing {
   }
 
   async due(window: number): Promise<EntryBody[]> {
-    const { run, resources } = this.#broker;
+    const { run } = this.#broker;
     const { sessionMode, parent } = run.conversation().extra;
     const mode = parent?.readOnly ? "plan" : sessionMode;
-    const last = this.#context.messages.findLast((one) => one.role === "custom" && one.customType === CUSTOM_TYPE);
-    if (last && this.#checkedIn === mode) return [];
+    const told = this.#context.messages.flatMap((message) =>
+      message.role === "custom" && message.customType === CUSTOM_TYPE ? (Object(message.details) as Details) : [],
+    );
+    const isFirst = !told.some((details) => details.isFirst);
+    if (!isFirst && this.#checkedIn === mode) return [];
 
     const boundary = this.#broker.boundary();
     const head = describeHead(boundary);
     const facts = [`Date: ${today()}`, `Mode: ${MODES[mode]}`, ...this.#lent(boundary, window), ...head].join("\n");
-    if (last?.role === "custom" && Object(last.details).facts === facts) {
+    if (!isFirst && told.at(-1)?.facts === facts) {
       this.#checkedIn = mode;
       return [];
     }
 
-    const looksAtFiles = !last && head.length > 0 && !resources.declined;
+    const looksAtFiles = isFirst && head.length > 0 && !this.#broker.resources.declined;
     const uncommitted = looksAtFiles ? await describeUncommitted(this.#sandbox, boundary, run.signal) : [];
-    const content = ["<environment>", facts, ...uncommitted, "</environment>"].join("\n");
-    return [{ type: "custom_message", customType: CUSTOM_TYPE, content, display: false, details: { facts } }];
+    const lasting = isFirst ? this.#lasting().map((text) => clip(text, window * SHARE, "[…]")) : [];
+    const content = ["<environment>", facts, ...uncommitted, "</environment>", ...lasting].join("\n");
+    return [{ type: "custom_message", customType: CUSTOM_TYPE, content, display: false, details: { facts, isFirst } }];
+  }
+
+  /** What no summary may take away: the memory, and a checklist that is not done. */
+  #lasting(): string[] {
+    const { run, parts } = this.#broker;
+    const messages = parts.store.messages.pathTo(run.conversation().state.lastMessageId);
+    const plan = messages
+      .flatMap(({ type, content }) => (type === "notice" && content.plan ? [content.plan] : []))
+      .at(-1);
+    const isOpen = plan?.some(({ status }) => status !== "completed");
+    const checklist =
+      plan && isOpen ? `Your checklist, as you last set it with update_plan. ${drawPlan(plan)}` : undefined;
+    return [recallMemory(parts.home, run), checklist].filter((text) => text !== undefined);
   }
 
   #lent({ own, folders, writable, lent, variables }: Boundary, window: number): string[] {

@@ -255,7 +255,7 @@ export class AgentLoop implements HookedAgent {
 
   async #toolsFor(calls: ToolCall[]): Promise<AgentTool[]> {
     const { hooks, setup, broker } = this.#parts;
-    const known = hooks ? setup.tools : this.#offer.tools;
+    const known = hooks ? setup.tools.filter(({ name }) => !hooks.hasTool(name)) : this.#offer.tools;
     const names = (named: { name: string }[]): string[] => named.map(({ name }) => name);
     const findable = broker.resources.catalogue?.use(names(calls), names(this.#offer.tools)) ?? [];
     const callable: Step["tools"] = [...this.#offer.tools, ...findable];
@@ -318,7 +318,8 @@ export class AgentLoop implements HookedAgent {
 
     this.#recorder.reply = reply;
     this.failure = reply.failure;
-    return mendCalls(reply.message, this.#offer.tools, this.#parts.broker.parts.tools, this.#parts.context.messages);
+    const own = this.#parts.broker.parts.tools.filter(({ name }) => !this.#parts.hooks?.hasTool(name));
+    return mendCalls(reply.message, this.#offer.tools, own, this.#parts.context.messages);
   }
 
   /** Makes room, and then adds what the model must be told, so that no summary takes that away. */

@@ -34,6 +34,9 @@ const TOOL_ALIASES: Record<string, string[]> = {
     ...["execute_command", "run_terminal_cmd", "run_in_terminal", "terminal"],
   ],
   fetch: ["web_fetch", "fetch_url"],
+  web_search: ["search_web", "google_web_search"],
+  update_plan: ["todo_write", "write_todos"],
+  ask: ["ask_user", "ask_user_question", "request_user_input", "question"],
 };
 
 /** And for their parameters. */
@@ -52,6 +55,9 @@ const PARAMETER_ALIASES: Record<string, string[]> = {
   command: ["cmd", "script"],
   background: ["run_in_background", "is_background"],
   id: ["job_id"],
+  plan: ["todos", "steps"],
+  step: ["content", "text", "title", "description"],
+  options: ["choices"],
 };
 
 /** Anthropic's editor, under each name that it has had, and Goose's. Its `command` says which tool is meant. */
@@ -101,6 +107,17 @@ const RESHAPERS: Record<string, (args: Fields) => Fields> = {
 
     const plain = all.map((entries) => Object.fromEntries(entries.filter(([key]) => !isPath(key))));
     return { path: [...paths][0], ...(encoding !== undefined && { encoding }), edits: plain };
+  },
+
+  ask({ question, options, questions = [{ question, options }] }) {
+    const withLabels = (one: unknown): unknown => {
+      if (!isObject(one)) return { question: one };
+      if (!Array.isArray(one.options)) return { question: one.question };
+
+      const named = (option: Fields): string => [option.label, option.description].filter(Boolean).join(": ");
+      return { ...one, options: one.options.map((option) => (isObject(option) ? named(option) : String(option))) };
+    };
+    return { questions: Array.isArray(questions) ? questions.map(withLabels) : questions };
   },
 
   bash({ workdir, working_directory, directory, dir_path, cwd, timeout_ms, ...args }) {

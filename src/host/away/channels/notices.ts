@@ -1,8 +1,9 @@
 import { randomBytes } from "node:crypto";
-import { drawAsker, drawCalls } from "../../../protocol/card-text.ts";
+import { drawAsker, drawCalls, drawQuestion } from "../../../protocol/card-text.ts";
 import type { Dialog } from "../../../protocol/extensions.ts";
 import type { InboxItem, InboxKind } from "../../../protocol/inbox.ts";
-import type { Approval } from "../../../protocol/permission.ts";
+import type { Approval, Question } from "../../../protocol/permission.ts";
+import { questionsOn } from "../../../protocol/questions.ts";
 import { countOf, describeCheck } from "../../../protocol/receipt-text.ts";
 import { writeMoment } from "../../../protocol/times.ts";
 import { formatDollars } from "../../../protocol/usage-sums.ts";
@@ -61,6 +62,8 @@ export function composeItem(item: InboxItem, said: string | undefined, medium: M
   const brief = oneLine(item.summary, BRIEF_CHARS, medium);
   const about = { title: TITLES[kind], name, brief };
 
+  const questions = approval && questionsOn(approval);
+  if (questions) return composeCard(about, cardOfQuestions(questions), medium);
   if (approval) return composeCard(about, cardOfApproval(approval), medium);
   if (dialog) return composeCard(about, cardOfDialog(dialog), medium);
   if (effect) {
@@ -106,6 +109,16 @@ function cardOfApproval({ items, subagent }: Approval): Card {
     choices: { "Allow once": ALLOW },
     refusal: { Deny: "deny" },
     leavesOut: items.some(({ preview }) => preview.kind === "diff" && preview.note),
+  };
+}
+
+/** A button gives a whole answer, so only a single question has them. */
+function cardOfQuestions(questions: Question[]): Card {
+  const { options = [] } = (questions.length === 1 && questions[0]) || {};
+  const lines = questions.flatMap((question) => drawQuestion(question, (_, text) => text));
+  return {
+    text: joinLines(...lines, questions.length > 1 && "Give one answer for each, with semicolons between them."),
+    choices: Object.fromEntries(options.map((option, place) => [`${place + 1}. ${exactLine(option)}`, option])),
   };
 }
 

@@ -25,9 +25,10 @@ export type StoredRoute = z.infer<typeof StoredRoute>;
 const CredentialsFile = z.looseObject({
   routes: z.record(z.string(), StoredRoute).default({}),
   channels: z.record(z.string(), ChannelTokens).default({}),
+  search: z.object({ origin: z.string(), key: z.string() }).optional(),
 });
 
-/** `credentials.json`: the keys that the person gave to Belay, by route and by channel. */
+/** `credentials.json`: the keys that the person gave to Belay, for routes, channels and web search. */
 export class Credentials {
   readonly #file: JsonFile<z.infer<typeof CredentialsFile>>;
 
@@ -53,6 +54,15 @@ export class Credentials {
   setChannel(name: string, value: ChannelTokens | undefined): void {
     if (!value && !Object.hasOwn(this.#file.current().channels, name)) return;
     this.#file.update(() => [{ path: ["channels", name], value }]);
+  }
+
+  searchKey(origin: string): string | undefined {
+    const { search } = this.#file.current();
+    return search?.origin === origin ? search.key : undefined;
+  }
+
+  setSearchKey(value: { origin: string; key: string } | undefined): void {
+    if (value || this.#file.current().search) this.#file.update(() => [{ path: ["search"], value }]);
   }
 
   remove(routeId: string): void {

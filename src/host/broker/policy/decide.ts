@@ -97,6 +97,12 @@ export async function decide(
       case "later":
         if (situation.mode === "plan") return PLAN_ONLY;
         return refuseByName(name, situation) ?? { kind: "ask", reasons: [{ code: "later", text: need.why }] };
+      case "question":
+        return refuseByName(name, situation) ?? { kind: "ask", reasons: [] };
+      case "memory":
+        return ruleOnMemory(need, situation);
+      case "search":
+        return ruleOnSearch(need, situation);
       case "own": {
         const { host } = need;
         const refusal = host
@@ -125,8 +131,28 @@ export async function decide(
     reasons: [...questions.flatMap(({ reasons }) => reasons), ...explainRisk(assessment)],
     risk: assessment?.risk,
     grants: offersAlways ? questions.flatMap(({ grants }) => grants ?? []) : undefined,
-    allowedBy: script ? rulesToAllow(name, script) : mcp && [name],
+    allowedBy: script ? rulesToAllow(name, script) : mcp ? [name] : questions[0]?.allowedBy,
   };
+}
+
+/** What is remembered reaches every later conversation, so no mode, no "always" and no rule for all tools allows it. */
+function ruleOnMemory({ target }: NeedOf<"memory">, { config }: Situation): Ruling {
+  const fits = (match?: string): boolean => !match || match.trim().toLowerCase() === target;
+  const named = config.rules.filter(({ tool }) => tool !== "*");
+  const ruled = denyByRule(config.rules, ["memory"], fits) ?? allowByRule(named, ["memory"], fits);
+  return ruled ?? { kind: "ask", reasons: [], allowedBy: [`memory:${target}`] };
+}
+
+/** To set a service up is to lend its host, for searching alone. */
+function ruleOnSearch({ host }: NeedOf<"search">, situation: Situation): Ruling {
+  const { config, mode } = situation;
+  const tools = ["web_search", "host"];
+  const refusal = denyByRule(config.rules, tools, (match) => matchesHost(match, host));
+  if (refusal) return refusal;
+  if (mode !== "default" && mode !== "auto_edit") return allow("mode", mode);
+
+  const allowed = allowByRule(config.rules, tools, (match) => !match || matchesHost(match, host));
+  return allowed ?? askUnlessGranted(situation, [{ key: "search", scope: "web searches" }]);
 }
 
 /** `command` is what it seems to run. That can get it denied, but never allowed. */

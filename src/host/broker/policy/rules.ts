@@ -115,7 +115,7 @@ export function grantedTerms(granted: ReadonlySet<string>, rules: Rule[], place:
 export function flagsFor({ grants, reasons, allowedBy }: Asking): string | undefined {
   if (!grants) {
     const isOnlyRisky = reasons.length > 0 && reasons.every(({ code }) => code === "risk");
-    if (!isOnlyRisky) return undefined;
+    if (!isOnlyRisky && !(allowedBy && reasons.length === 0)) return undefined;
     return allowedBy ? quoteWords(allowedBy.flatMap((rule) => ["--allow", rule])) : "--mode yolo";
   }
 
@@ -128,6 +128,7 @@ export function flagsFor({ grants, reasons, allowedBy }: Asking): string | undef
       command: ["--mode", "auto"],
       exactly: ["--mode", "auto"],
       network: ["--network"],
+      search: ["--allow", "web_search"],
       host: ["--allow-host", rest],
       mcp: ["--allow", rest.replace(/ .*/s, "")],
     }[kind];

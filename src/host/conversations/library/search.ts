@@ -1,6 +1,6 @@
 import type { MessageHit, SearchQuery, SearchResult, Snippet } from "../../../protocol/library.ts";
 import type { Message } from "../../../protocol/messages.ts";
-import { oneLine, searchableText } from "../../store/search.ts";
+import { excerpt, oneLine, searchableText } from "../../store/search.ts";
 import type { Store } from "../../store/store.ts";
 
 const PAGE_SIZE = 30;
@@ -16,7 +16,11 @@ export function search(store: Store, { text, conversationId, before, limit = PAG
   const anyWord = new RegExp(patterns.join("|"), "giu");
   const eachWord = patterns.map((pattern) => new RegExp(pattern, "iu"));
 
-  const page = { conversationId, before: before ?? Number.MAX_SAFE_INTEGER, limit: limit + 1 };
+  const page = {
+    among: conversationId && [conversationId],
+    before: before ?? Number.MAX_SAFE_INTEGER,
+    limit: limit + 1,
+  };
   const seqs = store.search.find(words, page);
   const messages = store.messages.withSeqs(seqs.slice(0, limit)).map((message) => toHit(store, message, anyWord));
 
@@ -31,19 +35,8 @@ export function search(store: Store, { text, conversationId, before, limit = PAG
 function toHit(store: Store, message: Message, anyWord: RegExp): MessageHit {
   const { conversationId, id: messageId, seq, active, position, type, createdAt } = message;
   const conversationName = store.conversations.get(conversationId)?.name ?? "";
-  const snippet = mark(excerpt(searchableText(message), anyWord), anyWord);
+  const snippet = mark(excerpt(searchableText(message), anyWord, LEAD_CHARS, SNIPPET_CHARS), anyWord);
   return { conversationId, conversationName, messageId, seq, active, position, type, createdAt, snippet };
-}
-
-function excerpt(text: string, anyWord: RegExp): string {
-  const [first] = text.matchAll(anyWord);
-  const at = first?.index ?? 0;
-  const start = Math.max(0, at - LEAD_CHARS);
-  const end = Math.max(start + SNIPPET_CHARS, at + (first?.[0].length ?? 0));
-
-  // Either cut may have split a surrogate pair.
-  const piece = text.slice(start, end).replace(/\p{Surrogate}/gu, "");
-  return `${start > 0 ? "…" : ""}${piece}${end < text.length ? "…" : ""}`;
 }
 
 function mark(text: string, anyWord: RegExp): Snippet {

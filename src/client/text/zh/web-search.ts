@@ -1,0 +1,17 @@
+export const webSearch = {
+  cardTitle: "在网上搜索这个？",
+  sources: "来源",
+  off: "网页搜索已关闭，智能体不会用到它。",
+  on: "智能体使用 {{name}} 搜索。",
+  needsKey: "{{name}} 需要密钥。没有密钥时，智能体不能搜索网页。",
+  service: "服务",
+  address: "你的服务器地址",
+  addressHint: "它的 settings.yml 必须在 search.formats 中列出 json。",
+  key: "API 密钥",
+  keyStored: "已保存密钥。留空则保持不变。",
+  keyFrom: "密钥来自环境变量 {{name}}。",
+  remove: "关闭",
+  try: "试着搜索",
+  search: "搜索",
+  nothing: "没有找到结果。",
+};

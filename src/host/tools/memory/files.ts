@@ -1,0 +1,128 @@
+import { hash } from "node:crypto";
+import { mkdirSync, readFileSync, statSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import writeFileAtomic from "write-file-atomic";
+import { BelayError, conflict, messageOf, usageError } from "../../../protocol/failure.ts";
+import { MAX_MEMORY_CHARS, type Memory, type MemoryPlace, type MemoryText } from "../../../protocol/memory.ts";
+import type { Home } from "../../base/home.ts";
+import { whileLocked } from "../../base/locks.ts";
+import { decodeText, NotTextError } from "../../base/text.ts";
+
+const MAX_FILE_BYTES = 2 ** 20;
+const LIST_MARK = /^(?:[-*+•]|\d{1,3}[.)])(?:\s+|$)/;
+const HEADING = /^#{1,6}(?:\s|$)/;
+
+/** A memory as it is on the disk. With no `bytes` and no `problem`, it has no file yet. */
+export type StoredMemory = Memory & { bytes?: Buffer };
+
+/** The person's, and that of the folder if there is one. `folder` is a real path. */
+export function listMemories(home: Home, folder: string | undefined): Memory[] {
+  const places: MemoryPlace[] = [{ target: "user" }, ...(folder ? [{ target: "project", folder } as const] : [])];
+  return places.map((place) => withoutBytes(readMemory(home, place)));
+}
+
+/** What is wrong with the file is told in `problem`, and never thrown. */
+export function readMemory(home: Home, place: MemoryPlace): StoredMemory {
+  const path = pathOf(home, place);
+  const folder = place.target === "project" ? place.folder : undefined;
+  const empty = { target: place.target, folder, path, text: "", entries: [], maxChars: MAX_MEMORY_CHARS };
+
+  try {
+    const stats = statSync(path, { throwIfNoEntry: false });
+    if (!stats) return empty;
+    if (!stats.isFile() || stats.size > MAX_FILE_BYTES) return { ...empty, problem: `${path} is no small text file.` };
+
+    const bytes = readFileSync(path);
+    const text = tidy(decodeText(bytes));
+    const problem =
+      text.length > MAX_MEMORY_CHARS
+        ? `${path} has ${text.length} characters, and agents get only the first ${MAX_MEMORY_CHARS}.`
+        : undefined;
+    return { ...empty, bytes, text, entries: text.split("\n").flatMap((line) => entryIn(line) ?? []), problem };
+  } catch (error) {
+    const problem =
+      error instanceof NotTextError ? `${path} ${error.message}.` : `Cannot read ${path}: ${messageOf(error)}.`;
+    return { ...empty, problem };
+  }
+}
+
+/** `change` gives the new text. It runs under a lock that other processes respect. */
+export function changeMemory(home: Home, place: MemoryPlace, change: (text: string) => string): Promise<Memory> {
+  return whileLocked(join(home.locks, "memory.lock"), () => {
+    const before = readMemory(home, place);
+    const content = contentAfter(before, change);
+    try {
+      mkdirSync(dirname(before.path), { recursive: true, mode: 0o700 });
+      writeFileAtomic.sync(before.path, content, before.bytes ? {} : { mode: 0o600 });
+    } catch (error) {
+      const message = `Cannot save ${before.path}: ${messageOf(error)}.`;
+      throw new BelayError({ layer: "config", code: "NOT_SAVED", message });
+    }
+    return withoutBytes(readMemory(home, place));
+  });
+}
+
+/** As the person has edited it. */
+export function saveMemory(home: Home, { text, base, ...place }: MemoryText): Promise<Memory> {
+  return changeMemory(home, place, (current) => {
+    if (base === undefined || tidy(base) === current) return text;
+    throw conflict("This memory has changed since you opened it, so nothing was saved.", "Open it again.");
+  });
+}
+
+/** What the file would hold. One that is too long may still shrink, and one that cannot be read is left alone. */
+export function contentAfter({ text, bytes, problem }: StoredMemory, change: (text: string) => string): string {
+  if (problem && !bytes) throw new BelayError({ layer: "config", code: "BAD_MEMORY", message: problem });
+
+  const changed = tidy(change(text).toWellFormed());
+  if (changed.includes("\0")) throw usageError("INVALID_INPUT", "A memory cannot hold a NUL character.");
+  if (changed.length > MAX_MEMORY_CHARS && changed.length >= text.length) {
+    const message = `This memory would have ${changed.length} characters, and holds ${MAX_MEMORY_CHARS}.`;
+    throw usageError("INVALID_INPUT", `${message} Shorten or remove an entry first.`);
+  }
+  return changed && `${changed}\n`.replaceAll("\n", bytes?.includes("\r\n") ? "\r\n" : "\n");
+}
+
+/** A line without its list mark. A heading or a blank line is no entry. */
+export function entryIn(line: string): string | undefined {
+  const text = line.trim();
+  return (!HEADING.test(text) && text.replace(LIST_MARK, "")) || undefined;
+}
+
+/** The places of the lines whose entry is these words or, if there are none, holds them. Case and spacing do not count. */
+export function findEntries(lines: string[], words: string): number[] {
+  const wanted = plain(entryIn(words) ?? words);
+  const entries = lines.map((line) => plain(entryIn(line) ?? ""));
+  const where = (fits: (entry: string) => boolean): number[] => entries.flatMap((entry, at) => (fits(entry) ? at : []));
+  if (!wanted) return [];
+
+  const whole = where((entry) => entry === wanted);
+  return whole.length > 0 ? whole : where((entry) => entry.includes(wanted));
+}
+
+export function plain(text: string): string {
+  return text.normalize().replace(/\s+/g, " ").trim().toLowerCase();
+}
+
+function pathOf({ root }: Home, { target, folder }: MemoryPlace): string {
+  if (target === "user") return join(root, "memory", "user.md");
+  if (!folder) throw usageError("INVALID_INPUT", "A project's memory needs its folder.");
+
+  const name = basename(folder)
+    .replace(/[^\p{L}\p{N}_-]+/gu, "-")
+    .slice(0, 40)
+    .toWellFormed();
+  return join(root, "memory", "projects", `${name}-${hash("sha256", folder).slice(0, 16)}.md`);
+}
+
+function tidy(text: string): string {
+  const lines = text.replace(/^\uFEFF/, "").split(/\r\n?|\n/);
+  return lines
+    .map((line) => line.trimEnd())
+    .join("\n")
+    .trim();
+}
+
+function withoutBytes({ bytes, ...memory }: StoredMemory): Memory {
+  return memory;
+}

@@ -1,0 +1,21 @@
+import { MAX_MEMORY_CHARS } from "../../../protocol/memory.ts";
+import type { Home } from "../../base/home.ts";
+import type { RunHandle } from "../../run/handle.ts";
+import { listMemories } from "./files.ts";
+
+const INTRODUCTION = "Notes that the person has kept from earlier conversations. What they say now comes first.";
+const HEADINGS = { user: "About the person:", project: "About this project:" };
+
+/** What any agent is told as a conversation starts, if anything is remembered. */
+export function recallMemory(home: Home, run: RunHandle): string | undefined {
+  const { workspace, ownWorkspace } = run.conversation().extra;
+  const memories = listMemories(home, ownWorkspace ? undefined : workspace);
+  for (const { problem: message } of memories) {
+    if (message) run.warn({ layer: "config", code: "BAD_MEMORY", message, hint: 'Mend it with "belay memory edit".' });
+  }
+
+  const parts = memories.flatMap(({ target, text }) =>
+    text ? `${HEADINGS[target]}\n${text.slice(0, MAX_MEMORY_CHARS).toWellFormed()}` : [],
+  );
+  return parts.length > 0 ? ["<memory>", INTRODUCTION, ...parts, "</memory>"].join("\n") : undefined;
+}
