@@ -26,6 +26,7 @@ const COMMANDS: Record<string, () => Promise<CommandModule>> = {
   mcp: () => import("./commands/mcp.ts"),
   memory: () => import("./commands/memory.ts"),
   search: () => import("./commands/search.ts"),
+  draft: () => import("./commands/draft.ts"),
   rewind: () => import("./commands/rewind.ts"),
   effects: () => import("./commands/effects.ts"),
   grants: () => import("./commands/grants.ts"),

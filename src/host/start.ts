@@ -20,6 +20,7 @@ import { openHome, personIn } from "./base/home.ts";
 import { openLog } from "./base/log/log.ts";
 import { readManifest } from "./base/manifest.ts";
 import { TurnSecrets } from "./base/turn-secrets.ts";
+import { inView } from "./base/view.ts";
 import type { BrokerParts, ResourceSource } from "./broker/broker.ts";
 import { Broker } from "./broker/broker.ts";
 import { Checkpoints } from "./broker/checkpoints/checkpoints.ts";
@@ -33,6 +34,7 @@ import { createConversations } from "./conversations/conversations.ts";
 import { StoredJobs, wakeConversations } from "./conversations/jobs.ts";
 import { nameConversations } from "./conversations/naming.ts";
 import { Ownership } from "./conversations/ownership.ts";
+import { Places } from "./conversations/places.ts";
 import { Rewinds } from "./conversations/rewinds.ts";
 import { Runner } from "./conversations/runner.ts";
 import { Runtimes } from "./conversations/runtimes.ts";
@@ -198,12 +200,13 @@ export async function startHost(options: HostOptions): Promise<Host> {
     },
   });
 
-  const runnerParts = { home, checkpoints, store, ownership, runtimes, callers, settings, log, isServer };
+  const places: Places = new Places(store, () => ({ ...conversationParts, env, bwrap: sandbox.bwrap }));
+  const runnerParts = { home, checkpoints, places, store, ownership, runtimes, callers, settings, log, isServer };
   const runner = new Runner(runnerParts);
   const conversationParts = { ...runnerParts, runner, jobs };
   const conversations = createConversations(conversationParts);
   const teams: Teams = new Teams({ ...conversationParts, trust });
-  const effects = createEffects(home, store);
+  const effects = createEffects(home, store, (id, work) => places.inside(id, work));
   const inbox = new Inbox({ store, waits, effects, conversations, isServer });
   const channels = openChannelsOnDemand({
     ...{ home, env, terminalKeys, version, settings, store, inbox, conversations, log, isServer },
@@ -213,7 +216,9 @@ export async function startHost(options: HostOptions): Promise<Host> {
   let schedules: Promise<Schedules> | undefined;
   function loadSchedules(): Promise<Schedules> {
     const parts = { store, conversations, uploads, log, isServer };
-    schedules ??= import("./away/schedules/schedules.ts").then(({ Schedules }) => new Schedules(parts));
+    schedules ??= inView(undefined, () =>
+      import("./away/schedules/schedules.ts").then(({ Schedules }) => new Schedules(parts)),
+    );
     return schedules;
   }
 
@@ -258,6 +263,7 @@ export async function startHost(options: HostOptions): Promise<Host> {
     await (await schedules)?.close();
     await Promise.all([stopNaming?.(), runner.close()]);
     await Promise.all([own.close(), callers.close(), jobs.close(), checkpoints.close()]);
+    await places.close();
     await (await installer)?.close();
     await Promise.all([backups.close(), traces.close()]);
     diagnostics.close();
@@ -286,7 +292,9 @@ export async function startHost(options: HostOptions): Promise<Host> {
     mcp: own.loadMcp,
     channels: channels.load,
     webSearch: new WebSearch({ home, settings, env, version }),
-    browse: (id) => new FileBrowser(drawBoundary(home, store.conversation(id)), documents),
+    browse: (id) =>
+      new FileBrowser(drawBoundary(home, store.conversation(id)), documents, (work) => places.inside(id, work)),
+    drafts: () => places.drafts(),
     permissions: openSection(settings, Permissions.keyof().options),
     spending: openSection(settings, Spending.keyof().options),
     assistants: openSection(settings, ["assistants"]),

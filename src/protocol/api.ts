@@ -3,6 +3,7 @@ import { changeEndpoints } from "./endpoints/changes.ts";
 import { channelEndpoints } from "./endpoints/channels.ts";
 import { conversationEndpoints } from "./endpoints/conversations.ts";
 import { diagnosticEndpoints } from "./endpoints/diagnostics.ts";
+import { draftEndpoints } from "./endpoints/drafts.ts";
 import { extensionEndpoints } from "./endpoints/extensions.ts";
 import { fileEndpoints } from "./endpoints/files.ts";
 import { hostEndpoints } from "./endpoints/host.ts";
@@ -40,6 +41,7 @@ export const endpoints = {
   ...scheduleEndpoints,
   ...safetyEndpoints,
   ...changeEndpoints,
+  ...draftEndpoints,
   ...fileEndpoints,
   ...diagnosticEndpoints,
   ...usageEndpoints,

@@ -6,6 +6,7 @@ import { ConversationId } from "./ids.ts";
 export const DraftOrigin = z.object({
   folder: z.string().describe("The person's folder, to which it is applied"),
   within: ConversationId.optional().describe("The conversation whose draft stands in for that folder"),
+  copy: z.string().optional().describe("Where the agent finds it, if it cannot be shown at the folder's own path"),
 });
 export type DraftOrigin = z.infer<typeof DraftOrigin>;
 
@@ -15,6 +16,7 @@ export const DraftState = z.object({
   additions: z.int(),
   deletions: z.int(),
   canUndo: z.boolean().describe("Whether there is an apply to take back"),
+  appliedInTurn: z.int().optional().describe("The turn that this apply followed"),
 });
 export type DraftState = z.infer<typeof DraftState>;
 
@@ -31,6 +33,7 @@ export const Draft = DraftState.extend({
 export type Draft = z.infer<typeof Draft>;
 
 export const DraftFile = FileChange.extend({
+  path: z.string().describe("From the draft's folder"),
   renamedFrom: z.string().optional().describe("The file that it was moved from, which is not listed itself"),
   merge: z
     .enum(["clean", "merged", "conflict"])

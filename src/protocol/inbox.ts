@@ -16,13 +16,16 @@ export const InboxKind = z.enum([
   "interrupted",
   "failed",
   "sleeping",
+  "draft",
   "finished",
 ]);
 export type InboxKind = z.infer<typeof InboxKind>;
 
 export const InboxItem = z.object({
   id: z.string(),
-  kind: InboxKind.describe("problem: with a schedule or a channel. sleeping: the turn goes on by itself"),
+  kind: InboxKind.describe(
+    "problem: with a schedule or a channel. sleeping: the turn goes on by itself. draft: it finished, with work to apply",
+  ),
   conversationId: ConversationId.nullable(),
   name: z.string().describe("Of the conversation, or of what has the problem"),
   summary: z.string().describe("One line"),

@@ -117,6 +117,7 @@ async function add(client: Client, prompt: string, flags: AddFlags): Promise<voi
     mode,
     network,
     env,
+    draft,
   } = flags;
   const folders = flags.attach?.map((path) => absolutePath(path, process.cwd(), client.home.userHome));
   const stray = folders?.find((path) => !statSync(path, { throwIfNoEntry: false })?.isDirectory());
@@ -126,7 +127,7 @@ async function add(client: Client, prompt: string, flags: AddFlags): Promise<voi
   }
 
   const { data: body, error } = NewSchedule.safeParse({
-    ...{ name, prompt, assistant, agent, model, thinking, mode, network, env, folders },
+    ...{ name, prompt, assistant, agent, model, thinking, mode, network, env, folders, draft },
     trigger: { cron, every, at, when, watch, webhook, timeZone },
     workspace: findFolder(flags.cwd, client),
     allow: termsOf(flags).allowed,

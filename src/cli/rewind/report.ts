@@ -89,7 +89,7 @@ export function describeRewinds(rewinds: PastRewind[]): string {
   return lines.join("") || "The conversation has had no rewind.\n";
 }
 
-function section(title: string, items: Uncovered[]): string[] {
+export function section(title: string, items: Uncovered[]): string[] {
   const lines = items.map(({ subject, why }) => `  ${exactLine(subject)}: ${proseLine(why)}`);
   return lines.length > 0 ? [title, ...lines] : [];
 }

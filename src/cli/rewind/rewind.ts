@@ -1,7 +1,10 @@
 import type { Host } from "../../host/host.ts";
-import { EXIT, exitCodeOfSignal, whenAskedToEnd } from "../exit.ts";
-import { openKeyboard } from "../terminal/keyboard.ts";
-import { printNotice, printProblem } from "../terminal/output.ts";
+import type { ConversationId } from "../../protocol/ids.ts";
+import { shortId } from "../conversations/find.ts";
+import { describeUndone } from "../drafts/report.ts";
+import { EXIT } from "../exit.ts";
+import { findRefusal } from "../terminal/confirm.ts";
+import { printNotice } from "../terminal/output.ts";
 import { jsonLine } from "../terminal/text.ts";
 import { chooseConversation, chooseFiles, chooseGoal, type RewindFlags } from "./goal.ts";
 import { describePreview, describeResult, describeRewinds } from "./report.ts";
@@ -20,6 +23,10 @@ export async function rewind(host: Host, flags: RewindFlags): Promise<number> {
   if (unfinished) printNotice(`The latest ${unfinished} was cut short.`);
 
   const goal = chooseGoal(conversation, flags, past);
+  const appliedInTurn = conversation.state.draft?.appliedInTurn;
+  const passesApply = "turn" in goal && goal.what !== "conversation" && !goal.only && goal.turn <= (appliedInTurn ?? 0);
+  if (passesApply && !unfinished) return undoApply(host, conversationId, flags);
+
   const preview = await host.rewinds.preview(conversationId, goal);
   const choice = chooseFiles(conversation, preview, flags);
   (flags.json ? process.stderr : process.stdout).write(describePreview(goal, preview, choice));
@@ -35,20 +42,15 @@ export async function rewind(host: Host, flags: RewindFlags): Promise<number> {
   return result.failed.length > 0 ? EXIT.failed : EXIT.finished;
 }
 
-/** The exit code, unless the person agrees. */
-async function findRefusal(): Promise<number | undefined> {
-  const keyboard = openKeyboard();
-  if (!keyboard) {
-    printProblem("Nothing was changed, because there is no terminal to ask on. Add --yes to go ahead.");
-    return EXIT.usage;
-  }
+/** An apply came after the turn, and is what changed the person's files, so it is taken back first. */
+async function undoApply(host: Host, conversationId: ConversationId, { yes, json }: RewindFlags): Promise<number> {
+  printNotice(
+    `The draft ${shortId(conversationId)} was applied since. This takes that apply out of your folder, and keeps the turns.`,
+  );
+  const refusal = yes ? undefined : await findRefusal();
+  if (refusal !== undefined) return refusal;
 
-  const ending = new AbortController();
-  whenAskedToEnd().then((signal) => ending.abort(signal));
-  await keyboard.discardTypeAhead();
-  const answer = await keyboard.ask("Go ahead? [y/N] ", ending.signal);
-  if (/^y(es)?$/i.test(answer?.trim() ?? "")) return undefined;
-
-  printNotice("Nothing was changed.");
-  return ending.signal.aborted ? exitCodeOfSignal(ending.signal.reason) : EXIT.finished;
+  const result = await (await host.drafts()).undo(conversationId);
+  process.stdout.write(json ? jsonLine({ conversationId, result }) : describeUndone(result));
+  return result.left.length > 0 ? EXIT.failed : EXIT.finished;
 }

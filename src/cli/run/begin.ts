@@ -63,14 +63,14 @@ export async function openConversation(client: Client, flags: TurnFlags, inTermi
 }
 
 async function create(client: Client, flags: TurnFlags, interactive: boolean, text?: string): Promise<Opened> {
-  const { assistant, agent } = flags;
+  const { assistant, agent, draft } = flags;
   const id = newId<ConversationId>();
   const workspace = findFolder(flags.cwd, client);
   await client.take(id);
   const attached = await attachPaths(client, id, flags.attach);
 
   const message = text ? { text, ...attached } : undefined;
-  const body = { id, assistant, agent, workspace, interactive, message, ...changeFor(flags) };
+  const body = { id, assistant, agent, draft, workspace, interactive, message, ...changeFor(flags) };
   await client.api.createConversation({ body });
   return { id, isNew: true, attached };
 }
@@ -106,7 +106,10 @@ async function findConversation(client: Client, flags: TurnFlags): Promise<Conve
       "Leave out --assistant, or start a new one.",
     );
   }
-  if (flags.cwd !== undefined && findFolder(flags.cwd, client) !== extra.workspace) {
+  if (flags.draft && !extra.draft) {
+    throw usageError("The conversation works in the folder itself.", "Leave out --draft, or start a new one.");
+  }
+  if (flags.cwd !== undefined && ![extra.workspace, extra.draft?.folder].includes(findFolder(flags.cwd, client))) {
     throw usageError(`The conversation works in ${extra.workspace}.`, "Leave out --cwd, or start a new one.");
   }
   return conversation;

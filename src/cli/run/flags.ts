@@ -13,6 +13,7 @@ export interface TurnFlags {
   model?: string;
   thinking?: ThinkingLevel;
   mode?: Mode;
+  draft?: boolean;
   network?: boolean;
   allow?: Rule[];
   allowHost?: Rule[];
@@ -39,6 +40,7 @@ export function addTermOptions(command: Command): Command {
       `what runs unasked: ${Mode.options.join(", ")} (default: defaultMode, or default in a script)`,
       parseMode,
     )
+    .option("--draft", "work unasked on a private copy of the folder, to review and apply afterwards")
     .option("--network", "let commands reach every public host")
     .option("--no-network", "take that back, in a continued conversation")
     .option("--allow <tool[:match]>", 'an allow rule for this run, such as "bash:npm test"; can be repeated', parseRule)

@@ -1,5 +1,7 @@
 import type { Run, Snapshot } from "../../protocol/conversations.ts";
 import { describeFailure } from "../../protocol/failure.ts";
+import { shortId } from "../conversations/find.ts";
+import { describeSize } from "../drafts/report.ts";
 import { EXIT, exitCodeOf } from "../exit.ts";
 import { formatTokens } from "../terminal/figures.ts";
 import { paint, printNotice, printProblem } from "../terminal/output.ts";
@@ -70,6 +72,15 @@ export function reportReceipt(snapshot: Snapshot | undefined, start: TurnStart):
   const { usage, startedAt, endedAt, receipt } = run;
   const cost = describeCost(receipt ?? { usage, durationMs: (endedAt ?? Date.now()) - startedAt });
   process.stderr.write(`${paint("dim", cost + taken)}\n`);
+}
+
+export function reportDraft(snapshot: Snapshot | undefined): void {
+  const draft = snapshot?.conversation.state.draft;
+  if (!draft) return;
+
+  const id = shortId(snapshot.conversation.id);
+  const next = `Your folder is unchanged. To go on: belay draft diff|apply|discard ${id}`;
+  printNotice(draft.files > 0 ? `Draft ${id}: ${describeSize(draft)}. ${next}` : "The draft has no changes to apply.");
 }
 
 function runsSince({ before, joined }: TurnStart, now: Snapshot | undefined): Run[] {

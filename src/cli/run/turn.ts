@@ -12,7 +12,7 @@ import { askToSpendMore, budgetHolding } from "./budget.ts";
 import { Countdown } from "./countdown.ts";
 import { FirstQuestion, followTurn, type Watcher, withoutPastQuestions } from "./follow.ts";
 import { endJobs, tellOfWakingJobs } from "./jobs.ts";
-import { reportOutcome, reportReceipt } from "./outcome.ts";
+import { reportDraft, reportOutcome, reportReceipt } from "./outcome.ts";
 import { askToCarryOut, endsWithPlan } from "./plan.ts";
 import { Transcript } from "./transcript.ts";
 
@@ -104,6 +104,7 @@ export async function attendTurn(client: Client, start: TurnStart, options: Turn
   }
 
   if (!json) reportReceipt(following.current(), start);
+  if (!json) reportDraft(following.current());
   const goOnWith = inChat ? "/continue" : `belay run --conversation ${start.id}`;
   if (declined) printNotice(`Paused. To go on: ${goOnWith}`);
   if (endsWithPlan(following.current()) && !json) {

@@ -16,8 +16,8 @@ const HEADING = "flex h-8 items-center justify-between pl-1 font-medium text-fai
 /** What needs an answer can be answered here. A list that `isBrief` is only the start of the inbox. */
 export function InboxList({ items, isBrief }: { items: InboxItem[]; isBrief?: boolean }): ReactNode {
   const asking = items.filter(needsAnswer);
-  const finished = items.filter(({ kind }) => kind === "finished");
-  const unfinished = items.filter((item) => !needsAnswer(item) && item.kind !== "finished");
+  const finished = items.filter(({ kind }) => kind === "finished" || kind === "draft");
+  const unfinished = items.filter((item) => !needsAnswer(item) && !finished.includes(item));
 
   return (
     <div className="space-y-5">

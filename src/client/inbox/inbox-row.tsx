@@ -49,7 +49,7 @@ export function EndedRow({ item }: { item: InboxItem }): ReactNode {
   const action = useAction();
   const disabled = !useOnline() || action.busy;
   const isSpent = BUDGET_CODES.includes(failure?.code ?? "");
-  const goesOn = conversationId && kind !== "finished";
+  const goesOn = conversationId && kind !== "finished" && kind !== "draft";
   const said = (failure && translateFailure(failure)) ?? defuse(summary);
   const facts = [
     kind === "sleeping" && t("inbox.sleeps", { time: formatMoment(resumesAt ?? 0) }),

@@ -202,7 +202,8 @@ export class Inbox {
     const said = reply?.type === "text" ? withoutMarkup(reply.content.content) : "";
     return {
       id: run.id,
-      kind: resumesAt === undefined ? lastOutcome : "sleeping",
+      kind:
+        resumesAt !== undefined ? "sleeping" : lastOutcome === "finished" && state.draft?.files ? "draft" : lastOutcome,
       summary: oneLine(failure?.message ?? (lastOutcome === "paused" ? "An approval ran out of time." : said)),
       failure,
       resumesAt,

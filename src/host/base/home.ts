@@ -23,6 +23,7 @@ const HOME_PATHS = {
   reserveFile: ".reserve",
   serverFile: "server.json",
   turns: "turns",
+  drafts: "drafts",
   backups: "backups",
   locks: "locks",
   logs: "logs",

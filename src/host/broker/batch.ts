@@ -5,6 +5,7 @@ import { BelayError, messageOf, toFailure } from "../../protocol/failure.ts";
 import { type MessageId, newId, type OperationId } from "../../protocol/ids.ts";
 import type { ToolCall } from "../../protocol/messages.ts";
 import { yieldToEventLoop } from "../base/event-loop.ts";
+import { inView } from "../base/view.ts";
 import { planEvent, type RunHandle } from "../run/handle.ts";
 import { outputBudget } from "../tools/output.ts";
 import { type Outcome, ToolError, type ToolReply } from "../tools/tool.ts";
@@ -167,7 +168,7 @@ export class Batch {
       }
     };
 
-    const reply = this.#replies.get(index) ?? this.#run.track(settle());
+    const reply = this.#replies.get(index) ?? this.#run.track(inView(this.#run.view, settle));
     this.#replies.set(index, reply);
     return reply;
   }

@@ -236,6 +236,8 @@ export class RunBroker {
     const situation: Situation = {
       mode: this.#mode(),
       boundary,
+      // A subagent's own draft is merged unasked, so only its parent's spares it the questions.
+      draft: this.#lead().extra.draft && (extra.draft?.copy ?? extra.draft?.folder ?? extra.workspace),
       network: extra.network,
       config: { ...settings.current(), rules: this.rules() },
       granted: this.granted(),

@@ -30,7 +30,10 @@ export interface Effects {
   hosts(id: ConversationId): Contact[];
 }
 
-export function createEffects(home: Home, store: Store): Effects {
+/** Runs work where a conversation's files are, which may be a draft. */
+type Inside = (id: ConversationId, work: () => Promise<string>) => Promise<string>;
+
+export function createEffects(home: Home, store: Store, inside: Inside = (_, work) => work()): Effects {
   function find(id: OperationId): LedgerRow {
     const row = store.ledger.get(id);
     if (row) return row;
@@ -57,7 +60,9 @@ export function createEffects(home: Home, store: Store): Effects {
     const alert = group?.type === "tool_group" ? group.content[index]?.alert : undefined;
     if (!alert || alert.restored) throw conflict("That call left nothing to restore.");
 
-    const aside = await restoreProtected(drawBoundary(home, store.conversation(conversationId)), id);
+    const aside = await inside(conversationId, () =>
+      restoreProtected(drawBoundary(home, store.conversation(conversationId)), id),
+    );
     store.transaction(() => {
       store.append({ conversationId }, { type: "alert.restored", messageId, index });
       const text = alert.undone

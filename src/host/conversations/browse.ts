@@ -27,12 +27,17 @@ import type { NameQuery } from "./file-finder.ts";
 
 const MAX_TEXT_CHARS = 500_000;
 
+/** Runs work where the conversation's files are, which may be a draft. */
+type Inside = <Result>(work: () => Promise<Result>) => Promise<Result>;
+
 /** The person's view of a conversation's files. A path is absolute, or relative to the workspace. */
 export class FileBrowser {
   readonly #boundary: Boundary;
   readonly #documents: Documents;
+  readonly #inside: Inside;
 
-  constructor(boundary: Boundary, documents: Documents) {
+  constructor(boundary: Boundary, documents: Documents, inside: Inside) {
+    this.#inside = inside;
     this.#boundary = boundary;
     this.#documents = documents;
   }
@@ -74,12 +79,14 @@ export class FileBrowser {
   }
 
   /** Works on the real path, if the page may see it. The refusal is the same whether or not something is there. */
-  async #at<Result>(typed: string, work: (path: string) => Promise<Result>): Promise<Result> {
-    const path = visiblePath(this.#boundary, typed);
-    if (path) return work(path).catch((error) => rethrowExplained(typed, error));
+  #at<Result>(typed: string, work: (path: string) => Promise<Result>): Promise<Result> {
+    return this.#inside(async () => {
+      const path = visiblePath(this.#boundary, typed);
+      if (path) return work(path).catch((error) => rethrowExplained(typed, error));
 
-    const message = `${typed} is outside this conversation's folders, or in a place that Belay keeps hidden.`;
-    throw usageError("OUT_OF_BOUNDS", message);
+      const message = `${typed} is outside this conversation's folders, or in a place that Belay keeps hidden.`;
+      throw usageError("OUT_OF_BOUNDS", message);
+    });
   }
 }
 

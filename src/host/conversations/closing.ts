@@ -13,6 +13,7 @@ import { type Ending, noticeEvent } from "../run/handle.ts";
 import { closeAbandonedWaits, lapseOf } from "../run/waits.ts";
 import { drawBoundary } from "../sandbox/boundary/boundary.ts";
 import type { Store } from "../store/store.ts";
+import type { Places } from "./places.ts";
 import { type JobChanges, writeReceipt } from "./receipts/receipt.ts";
 import { type Closing, keepingWaits } from "./resuming.ts";
 import type { Runtimes } from "./runtimes.ts";
@@ -23,6 +24,7 @@ interface CloserParts {
   store: Store;
   runtimes: Runtimes;
   checkpoints: Checkpoints;
+  places: Places;
 }
 
 interface CloseOptions {
@@ -56,19 +58,28 @@ export class RunCloser {
     closing: (run: Run) => Closing,
     options?: Omit<CloseOptions, "takeCheckpoint" | "jobChanges">,
   ): Promise<void> {
-    const { home, store, runtimes, checkpoints } = this.#parts;
+    const { home, store, runtimes, checkpoints, places } = this.#parts;
     const run = store.runs.last(id);
     if (run?.outcome !== null) return;
 
     const conversation = store.conversation(id);
     const changeSet = { conversationId: id, id: run.id, seq: run.seq, boundary: drawBoundary(home, conversation) };
+    async function takeCheckpoint(): Promise<Changes | undefined> {
+      const changes = await checkpoints.endRun(changeSet);
+      if (conversation.extra.draft) await (await places.drafts()).refresh(id);
+      return changes;
+    }
+
     const known = this.#unstored.get(run.id) ?? keepingWaits(store, run, closing(run));
     try {
-      await closeRun(store, runtimes.driver(conversation.type), run, known, {
-        ...options,
-        takeCheckpoint: () => checkpoints.endRun(changeSet),
-        jobChanges: (runIds) => checkpoints.changedDuringJobs(id, runIds, changeSet.boundary),
-      });
+      const driver = runtimes.driver(conversation.type);
+      await places.inside(id, () =>
+        closeRun(store, driver, run, known, {
+          ...options,
+          takeCheckpoint,
+          jobChanges: (runIds) => checkpoints.changedDuringJobs(id, runIds, changeSet.boundary),
+        }),
+      );
       this.#unstored.delete(run.id);
     } catch (error) {
       // Clients would otherwise see a run that goes on for ever. The next recovery tries again.

@@ -87,7 +87,7 @@ export interface Conversations {
 }
 
 export function createConversations(parts: ConversationParts): Conversations {
-  const { home, store, settings, runtimes, runner, jobs, checkpoints, callers } = parts;
+  const { home, store, settings, runtimes, runner, jobs, checkpoints, callers, places } = parts;
   const driverOf = (id: ConversationId): AgentDriver => runtimes.driver(store.conversation(id).type, id);
 
   async function resolve(input: NewConversation, id: ConversationId): Promise<{ driver: AgentDriver; extra: Extra }> {
@@ -106,6 +106,7 @@ export function createConversations(parts: ConversationParts): Conversations {
       ...(await readChange(home, driver, { ...input, model: undefined })),
       ...(await chooseModel(driver, input.model ?? preset.model)),
     };
+    if (input.draft && !picked) throw usageError("INVALID_INPUT", "A draft is a copy of a folder.", "Pick one.");
     if (input.assistant !== undefined) {
       const { name = input.assistant, instructions = "", skills } = preset;
       extra.assistant = { id: input.assistant, name, instructions, skills };
@@ -116,6 +117,7 @@ export function createConversations(parts: ConversationParts): Conversations {
   async function create(input: NewConversation, window?: string): Promise<Conversation> {
     const id = input.id ?? newId<ConversationId>();
     const { driver, extra } = await resolve(input, id);
+    if (input.draft) Object.assign(extra, await (await places.drafts()).begin(id, extra));
     if (extra.ownWorkspace) await mkdir(extra.workspace, { recursive: true });
 
     // Checked first, so that a message that is refused leaves no empty conversation.
@@ -163,7 +165,13 @@ export function createConversations(parts: ConversationParts): Conversations {
       for (const move of moves) followMovedFolder(home, id, move);
       store.transaction(() => {
         const attached = attachedDirs && moves.reduce((folders, move) => movePaths(folders, move), attachedDirs);
-        const extra = { workspace, ...(attached && { attachedDirs: attached }), ...(cameAlong && { workTree: top }) };
+        const { draft } = conversation.extra;
+        const extra = {
+          workspace,
+          ...(draft && { draft: moves.reduce((moved, move) => movePaths(moved, move), draft) }),
+          ...(attached && { attachedDirs: attached }),
+          ...(cameAlong && { workTree: top }),
+        };
         store.append({ conversationId: id }, { type: "conversation.changed", extra });
         const text = `The working folder has moved from ${old} to ${workspace}. Use the new paths.`;
         store.append({ conversationId: id }, { type: "note.added", text });
@@ -178,7 +186,8 @@ export function createConversations(parts: ConversationParts): Conversations {
       for (const subagent of store.conversations.subagentsOf(store.conversation(id))) await erase(subagent.id);
       runtimes.close(id);
       await jobs.forget(id);
-      await checkpoints.forget(id);
+      if (store.conversation(id).extra.draft) await (await places.drafts()).forget(id);
+      else await checkpoints.forget(id);
       // The files go first: if that fails, the conversation is still there to be deleted again.
       await removeOwnFolders(conversationFolders(home, id));
       store.append({ conversationId: id }, { type: "conversation.deleted" });
@@ -278,6 +287,7 @@ export function createConversations(parts: ConversationParts): Conversations {
     async remove(id) {
       refuseIfSubagent(store.conversation(id));
       releaseReserveIfFull(home);
+      if (store.conversation(id).extra.draft) await (await places.drafts()).refuseIfHolding(id);
       await erase(id);
       await store.shrink().catch((error) => parts.log.warn({ err: error }, "could not shrink the database"));
       keepReserve(home);

@@ -11,6 +11,7 @@ import type { EventBody } from "../../protocol/events.ts";
 import { conflict, notFound } from "../../protocol/failure.ts";
 import type { ConversationId, RunId } from "../../protocol/ids.ts";
 import { requireAbility } from "../agents/driver.ts";
+import { currentView } from "../base/view.ts";
 import type { Reversal } from "../broker/checkpoints/checkpoints.ts";
 import { describeGaps } from "../broker/checkpoints/summary.ts";
 import { closeLeftWaits } from "../run/waits.ts";
@@ -52,7 +53,8 @@ export class Rewinds {
   }
 
   diff(id: ConversationId, runId: RunId, path: string): Promise<FileDiff> {
-    return this.#parts.checkpoints.diff(this.#parts.store.conversation(id).id, runId, path);
+    const { places, checkpoints } = this.#parts;
+    return places.inside(id, () => checkpoints.diff(id, runId, path));
   }
 
   list(id: ConversationId): PastRewind[] {
@@ -61,8 +63,8 @@ export class Rewinds {
   }
 
   preview(id: ConversationId, goal: RewindGoal): Promise<RewindPreview> {
-    const { home, store, runner, checkpoints, jobs } = this.#parts;
-    return runner.exclusively(id, async () => {
+    const { home, store, checkpoints, jobs } = this.#parts;
+    return this.#amongFiles(id, async () => {
       const conversation = store.conversation(id);
       const { rewind, reversal, destination, text, isCopied } = this.#findTarget(conversation, goal);
       const turns = rewind.what === "files" ? { turns: 0 } : countTurns(store, conversation, rewind, destination);
@@ -79,10 +81,10 @@ export class Rewinds {
 
   /** Files go first, and the conversation follows only once all of them are in place. */
   rewind(id: ConversationId, { goal, fingerprint, overwrite = [], keep }: RewindRequest): Promise<FileResult> {
-    const { home, store, runner, runtimes, checkpoints } = this.#parts;
+    const { home, store, runtimes, checkpoints } = this.#parts;
     const origin = { conversationId: id };
 
-    return runner.exclusively(id, async () => {
+    return this.#amongFiles(id, async () => {
       const conversation = store.conversation(id);
       const { rewind, reversal, destination, kind, text: asked } = this.#findTarget(conversation, goal);
       const set = { ...origin, id: rewind.id, seq: store.events.lastSeq(), boundary: drawBoundary(home, conversation) };
@@ -122,6 +124,18 @@ export class Rewinds {
       });
       return result;
     });
+  }
+
+  #amongFiles<Result>(id: ConversationId, work: () => Promise<Result>): Promise<Result> {
+    const { store, runner, places } = this.#parts;
+    return runner.exclusively(id, () =>
+      places.inside(id, async () => {
+        currentView()?.enter();
+        const result = await work();
+        if (store.conversation(id).extra.draft) await (await places.drafts()).refresh(id);
+        return result;
+      }),
+    );
   }
 
   #findUndoing({ id, type, state }: Conversation, goal: UndoGoal): RewindTarget {

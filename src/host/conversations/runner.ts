@@ -14,6 +14,7 @@ import type { Store } from "../store/store.ts";
 import { type Callers, takenMeanwhile } from "./callers.ts";
 import { RunCloser } from "./closing.ts";
 import type { Ownership } from "./ownership.ts";
+import type { Places } from "./places.ts";
 import { checkRoom, nextQueued } from "./queue.ts";
 import { afterCrash, afterEnding, type Closing, findSleep, maySleep, resumeSettings, type Sleep } from "./resuming.ts";
 import { type OpenRun, openRun, perform, type RunRequest, refuseIfSubagent, reopenRun } from "./runs.ts";
@@ -30,6 +31,7 @@ export interface RunnerParts {
   checkpoints: Checkpoints;
   store: Store;
   ownership: Ownership;
+  places: Places;
   runtimes: Runtimes;
   settings: Settings;
   log: Log;
@@ -329,7 +331,7 @@ export class Runner {
     const caller = this.#parts.callers.of(id);
     const broker = caller.broker.forRun(run);
     const finish = (ending: Ending): Promise<void> => this.#lock.run(id, () => this.#finish(run, ending));
-    const done = perform(broker, caller.resourceSources, opened).then(finish);
+    const done = this.#parts.places.inside(id, () => perform(broker, caller.resourceSources, opened).then(finish));
     done.catch((error) => this.#parts.log.error({ err: error, ...run.origin }, "could not store the end of a run"));
     const keepsQueue = run.kind !== "reply" && run.conversation().state.queue.length > 0;
     this.#asleep.delete(id);

@@ -4,6 +4,7 @@ import { type ConversationId, type MessageId, newId, type RunId } from "../../pr
 import { type AgentRuntime, type AgentTask, promptText } from "../agents/driver.ts";
 import { yieldToEventLoop } from "../base/event-loop.ts";
 import { titleFrom, UNTITLED } from "../base/title.ts";
+import { currentView } from "../base/view.ts";
 import type { AnsweredCard } from "../broker/authorizer.ts";
 import { Batch } from "../broker/batch.ts";
 import { expand, type ResourceSource, type RunBroker } from "../broker/broker.ts";
@@ -150,6 +151,8 @@ async function doTask(
   { run, agent, task }: OpenRun,
 ): Promise<Failure | undefined> {
   const { extra } = run.conversation();
+  run.view = currentView();
+  run.view?.enter();
   checkWorkspace(extra);
 
   // Once only, so that the person can take it away again.

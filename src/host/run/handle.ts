@@ -6,6 +6,7 @@ import { type ConversationId, type MessageId, newId, type RunId } from "../../pr
 import type { MessageBody } from "../../protocol/messages.ts";
 import type { Lapse } from "../../protocol/permission.ts";
 import { drawPlan } from "../../protocol/plan-steps.ts";
+import type { View } from "../base/view.ts";
 import type { Origin, Store } from "../store/store.ts";
 
 /** Too short for a person to notice, and longer than most reads take. */
@@ -34,6 +35,8 @@ export class RunHandle {
   readonly origin: RunOrigin;
   readonly kind: RunKind;
   rights: Rights = { attended: true };
+  /** Of the draft that it works in. A call goes there whichever way it arrives. */
+  view: View | undefined;
   /** Set once it has left a wait open. The calls that have not started then belong to whoever takes up or closes the run. */
   isAsleep = false;
   /** Those that the turn has taken since a person last set it going. They count against its limit. */

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { messageOf } from "../../protocol/failure.ts";
+import { inView } from "../base/view.ts";
 import { tryBubblewrap } from "./bubblewrap/bubblewrap.ts";
 import { commandEnvironment, plainProxies, workerEnvironment } from "./environment.ts";
 import { attempt } from "./inspect.ts";
@@ -25,6 +26,8 @@ export async function openSandbox(parts: Omit<NetworkParts, "sandbox">): Promise
   const sandbox: Sandbox = {
     ...chosen,
     startCommand: (command) => (command.outside ? startUnconfined(command, env) : chosen.startCommand(command)),
+    // It serves every conversation.
+    startWorker: (script, readable) => inView(undefined, () => chosen.startWorker(script, readable)),
   };
   let networks: Promise<Networks> | undefined;
   function loadNetworks(): Promise<Networks> {

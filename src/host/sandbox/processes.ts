@@ -1,8 +1,10 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { once } from "node:events";
+import { readlinkSync } from "node:fs";
 import { constants } from "node:os";
 import { PassThrough, type Readable, type Writable } from "node:stream";
 import { text } from "node:stream/consumers";
+import { currentView, type View } from "../base/view.ts";
 import type { Environment } from "./environment.ts";
 import { attempt } from "./inspect.ts";
 import { systemProgram } from "./programs.ts";
@@ -35,12 +37,19 @@ interface ProcessOptions {
   /** Kills it. */
   signal?: AbortSignal;
   killSignal?: NodeJS.Signals;
+  /** It joins a network by the words of a `Namespace`, which take it into the current view too. */
+  entersView?: boolean;
 }
 
 /** Every child of the host starts here. It leads a group of its own, so that Ctrl+C in a terminal is for the host alone. */
 export function startProcess(program: string, args: string[], options: ProcessOptions): Child {
-  const { env, cwd, stdio, signal, killSignal = "SIGKILL" } = options;
-  const child = spawn(program, args, { env, cwd, stdio, detached: true, windowsHide: true });
+  const { env, stdio, signal, killSignal = "SIGKILL", entersView } = options;
+  const view = currentView();
+  const enter = view?.enter() ?? [];
+  const isTakenIn = view !== undefined && enter.length > 0 && !entersView;
+  const [first = program, ...words] = [...(isTakenIn ? [...enter, "--wd=.", "--"] : []), program, ...args];
+  const cwd = isTakenIn ? folderInView(view, options.cwd) : options.cwd;
+  const child = spawn(first, words, { env, cwd, stdio, detached: true, windowsHide: true });
 
   let failure = "";
   const exited = new Promise<number>((resolve) => {
@@ -66,8 +75,17 @@ export function startProcess(program: string, args: string[], options: ProcessOp
   signal?.addEventListener("abort", kill);
   void exited.then(() => signal?.removeEventListener("abort", kill));
 
+  view?.track({ exited, kill });
+
   const stderrTail = (): string => failure || tail();
   return Object.assign(child as ChildProcessWithoutNullStreams, { exited, ended, stderrTail, kill });
+}
+
+/** A folder that is held open stays the one that it is, if that is the draft's. */
+function folderInView(view: View, cwd = "/"): string {
+  const descriptor = /^\/proc\/self\/fd\/(\d+)$/.exec(cwd)?.[1];
+  if (descriptor === undefined) return view.root + cwd;
+  return view.holds(descriptor) ? cwd : view.root + readlinkSync(cwd);
 }
 
 /** Runs a program to its end. Never rejects. */

@@ -24,6 +24,13 @@ export function systemProgram(name: "bash" | "cat", env: NodeJS.ProcessEnv): str
   return program;
 }
 
+/** It enters namespaces, outside the sandbox, so PATH has no say. */
+export function findNsenter(): string {
+  const nsenter = findOnPath("nsenter", {}, ["/usr/bin", "/bin", "/run/current-system/sw/bin"]);
+  if (!nsenter) throw new Error("nsenter is not installed. It comes with the util-linux package.");
+  return nsenter;
+}
+
 export function isProgram(path: string): boolean {
   try {
     accessSync(path, constants.X_OK);

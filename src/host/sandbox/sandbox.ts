@@ -94,7 +94,7 @@ export function makeOwnFolders({ boundary: { own } }: Command): void {
 }
 
 /** A command may have left folders that cannot be written, as Go does in its cache. */
-export async function removeOwnFolders({ root }: ConversationFolders): Promise<void> {
+export async function removeOwnFolders({ root }: Pick<ConversationFolders, "root">): Promise<void> {
   try {
     await rm(root, { recursive: true, force: true });
   } catch {

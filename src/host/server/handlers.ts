@@ -88,6 +88,18 @@ export function createHandlers(host: Host): Handlers {
     previewRewind: ({ params, body }) => rewinds.preview(params.conversationId, body),
     rewind: ({ params, body }) => rewinds.rewind(params.conversationId, body),
 
+    listDrafts: async ({ query }) => (await host.drafts()).list(query.folder),
+    getDraft: async ({ params }) => (await host.drafts()).review(params.conversationId),
+    getDraftDiff: async ({ params, query }) => (await host.drafts()).diff(params.conversationId, query.path),
+    getDraftDiffs: async ({ params }) => (await host.drafts()).diffs(params.conversationId),
+    applyDraft: async ({ params, body }) => (await host.drafts()).apply(params.conversationId, body),
+    undoApply: async ({ params }) => (await host.drafts()).undo(params.conversationId),
+    branchDraft: async ({ params, body }) => (await host.drafts()).branch(params.conversationId, body.name),
+    commentOnDraft: async ({ params, body }, window) =>
+      done((await host.drafts()).comment(params.conversationId, body, window)),
+    resolveDraft: async ({ params }, window) => done((await host.drafts()).resolve(params.conversationId, window)),
+    discardDraft: async ({ params }) => done((await host.drafts()).discard(params.conversationId)),
+
     upload: ({ params, query, body }) => uploads.add(params.conversationId, { name: query.name, ...body }),
     removeUpload: ({ params, query }) => done(uploads.remove(params.conversationId, query.path)),
     findFiles: ({ params, query }) => browse(params.conversationId).find(query),

@@ -25,7 +25,7 @@ export class ConversationRows extends Queries {
 
   /** The latest first. */
   list({ workspace, limit = -1, withSubagents = false }: ListFilter = {}): Conversation[] {
-    const sql = `${SELECT} WHERE (?1 IS NULL OR extra ->> 'workspace' = ?1) AND (?3 OR ${IS_LISTED})
+    const sql = `${SELECT} WHERE (?1 IS NULL OR ?1 IN (extra ->> 'workspace', extra ->> '$.draft.folder')) AND (?3 OR ${IS_LISTED})
       ORDER BY updated_at DESC, rowid DESC LIMIT ?2`;
     return this.database.all<Row>(sql, workspace ?? null, limit, Number(withSubagents)).map(fromRow);
   }

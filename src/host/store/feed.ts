@@ -4,6 +4,7 @@ import type { ConversationId } from "../../protocol/ids.ts";
 import { LIVE_OUTPUT_CHARS } from "../../protocol/reducer/snapshot.ts";
 import type { Subject } from "../../protocol/socket.ts";
 import type { Log } from "../base/log/log.ts";
+import { inView } from "../base/view.ts";
 import type { Database } from "./database.ts";
 import type { Tables } from "./store.ts";
 
@@ -132,7 +133,7 @@ export class Feed {
   /** What is stored is stored: a listener's failure must not look like a failed write. */
   #safely(work: () => void): void {
     try {
-      work();
+      inView(undefined, work);
     } catch (error) {
       this.#log.error({ err: error }, "could not pass on an event");
     }

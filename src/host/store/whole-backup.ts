@@ -1,5 +1,5 @@
-import { cpSync, existsSync, lstatSync, mkdirSync, readdirSync, renameSync, rmSync } from "node:fs";
-import { dirname, join, relative, sep } from "node:path";
+import { cpSync, existsSync, globSync, lstatSync, mkdirSync, readdirSync, renameSync, rmSync } from "node:fs";
+import { basename, dirname, join, relative, sep } from "node:path";
 import { BelayError, conflict, messageOf, usageError } from "../../protocol/failure.ts";
 import type { Home } from "../base/home.ts";
 import { isWithin, realPath } from "../base/paths.ts";
@@ -12,6 +12,8 @@ const LEFT_OUT = [
   /^(backups|locks|logs|turns|desktop|server\.json|\.reserve|\.used|\.suspect)$/,
   /^[^/]+\.(replaced-[^/]+|partial)$/,
   /^(conversations|servers)\/[^/]+\/(cache|home|packages)$/,
+  // A draft's work is on record in its checkpoints, from which its files are made again.
+  /^drafts\/[^/]+\/(?!large(\/|$))/,
   /^addons\/(install-[^/]+|[^/]+\/(cache|compiled|packages|scratch))$/,
 ];
 
@@ -83,7 +85,11 @@ function copyFiles(home: Home, from: string, to: string): void {
     });
   }
 
-  const checkpoints = relative(home.root, home.checkpointsFile);
+  const ofDrafts = globSync(`${basename(home.drafts)}/*/${basename(home.checkpointsFile)}`, { cwd: from });
+  for (const file of [relative(home.root, home.checkpointsFile), ...ofDrafts]) copyCheckpoints(from, to, file);
+}
+
+function copyCheckpoints(from: string, to: string, checkpoints: string): void {
   if (!existsSync(join(from, checkpoints))) return;
   mkdirSync(dirname(join(to, checkpoints)), { recursive: true });
   createPrivate(join(to, checkpoints));

@@ -26,6 +26,13 @@ export const draftEndpoints = {
     query: z.object({ path: z.string() }),
     reply: DraftDiff,
   },
+  getDraftDiffs: {
+    method: "GET",
+    path: "/api/conversations/:conversationId/draft/diffs",
+    summary: "What a draft did to each file",
+    params: inConversation,
+    reply: z.array(DraftDiff),
+  },
   applyDraft: {
     method: "POST",
     path: "/api/conversations/:conversationId/draft/apply",

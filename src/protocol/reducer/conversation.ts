@@ -90,7 +90,8 @@ export function reduceConversation(conversation: Conversation, event: Event): Co
       return change(undoable === undefined ? { lastRewind } : { lastRewind, undoable });
     }
     case "draft.changed":
-      return change({ draft: event.draft });
+      // A draft that is applied or discarded is no news any more.
+      return change({ draft: event.draft, ...(state.draft?.files && !event.draft.files && { unread: false }) });
     case "note.added":
       return change({ notes: [...state.notes, event.text] });
     case "llm/request": {

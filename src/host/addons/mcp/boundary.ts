@@ -5,6 +5,7 @@ import type { Rule } from "../../../protocol/config.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
 import { type ConversationFolders, type Home, serverFolders } from "../../base/home.ts";
 import { absolutePath, isWithin, realPath, SCRIPT } from "../../base/paths.ts";
+import type { View } from "../../base/view.ts";
 import { programName } from "../../broker/policy/risk/options.ts";
 import { type Boundary, drawBoundary, hiddenPaths } from "../../sandbox/boundary/boundary.ts";
 import { exactPattern } from "../../sandbox/boundary/hosts.ts";
@@ -31,6 +32,8 @@ const USUAL_PORTS: Record<string, number> = {
 export interface Workplace {
   folders: string[];
   readOnly: boolean;
+  /** The draft that stands in for them. */
+  view?: View;
 }
 
 /** What a server's entry names by itself. Paths are real. */

@@ -133,10 +133,10 @@ export class Instances {
     return this.server.kind === "stdio" && isConfined(this.server, this.#parts.sandbox);
   }
 
-  #keyOf({ folders, readOnly }: Workplace): string {
+  #keyOf({ folders, readOnly, view }: Workplace): string {
     const { server } = this;
     const isHere = server.kind === "stdio" || isLoopback(new URL(server.url));
-    return isHere ? JSON.stringify([folders, readOnly && this.#isConfined]) : "";
+    return isHere ? JSON.stringify([folders, readOnly && this.#isConfined, view?.id]) : "";
   }
 
   #find(place: Workplace): Instance {

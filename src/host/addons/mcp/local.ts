@@ -4,6 +4,7 @@ import type { Readable, Writable } from "node:stream";
 import { finished } from "node:stream/promises";
 import { quoteWords } from "../../../protocol/shell-words.ts";
 import { realPath } from "../../base/paths.ts";
+import { inView } from "../../base/view.ts";
 import { type Access, decideAccess, findExposure, type Mask } from "../../sandbox/access.ts";
 import { serverEnvironment } from "../../sandbox/environment.ts";
 import { attempt, inspect } from "../../sandbox/inspect.ts";
@@ -62,7 +63,11 @@ export class Launcher {
     this.#place = place;
   }
 
-  async start(): Promise<ServerProcess> {
+  start(): Promise<ServerProcess> {
+    return inView(this.#place.view, () => this.#start());
+  }
+
+  async #start(): Promise<ServerProcess> {
     const { cwd } = this.#server;
     const isInSandbox = isConfined(this.#server, this.#parts.sandbox);
     if (isInSandbox) mkdirSync(ownFolders(this.#parts.home, this.#server).workspace, { recursive: true, mode: 0o700 });
@@ -195,7 +200,7 @@ export class Launcher {
     };
     const folder = cwd === home.userHome ? '"$HOME"' : quoteWords([asLent(cwd)]);
     const script = `exec <&5 2>&6 5<&- 6>&-; cd ${folder} && exec ${quoteWords([command, ...args.map(asLent)])}`;
-    const localhost = JSON.stringify([boundary.own.root, this.#place]);
+    const localhost = JSON.stringify([boundary.own.root, this.#place.folders, this.#place.readOnly]);
     const network = this.hosts.gate(boundary);
     // Trust compares sources, and Python would run what is compiled beside them.
     const compiled = this.#server.workspace ? { PYTHONPYCACHEPREFIX: "/tmp/pycache" } : undefined;

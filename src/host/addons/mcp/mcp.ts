@@ -5,9 +5,11 @@ import type { ConversationId } from "../../../protocol/ids.ts";
 import type { McpPrompt, McpServerInfo } from "../../../protocol/mcp.ts";
 import { shorten } from "../../../protocol/visible-text.ts";
 import { realPath } from "../../base/paths.ts";
+import { currentView, inView } from "../../base/view.ts";
 import type { RunResources } from "../../broker/broker.ts";
 import { openNetwork } from "../../models/network.ts";
 import type { RunHandle } from "../../run/handle.ts";
+import { isInDraftIfAny } from "../../sandbox/boundary/boundary.ts";
 import { attempt } from "../../sandbox/inspect.ts";
 import type { Hosts } from "../../tools/tool.ts";
 import type { Trust } from "../trust/trust.ts";
@@ -68,8 +70,12 @@ export class Mcp {
     if (type === "aionrs" || run.kind === "shell") return {};
 
     const servers = await this.#gather(extra.workspace);
-    const folders = [extra.workspace, ...(extra.attachedDirs ?? [])];
-    const workplace = { folders, readOnly: extra.sessionMode === "plan" || extra.parent?.readOnly === true };
+    const folders = [extra.workspace, ...(extra.attachedDirs ?? [])].filter((path) => isInDraftIfAny(extra, path));
+    const workplace = {
+      folders,
+      readOnly: extra.sessionMode === "plan" || extra.parent?.readOnly === true,
+      view: currentView(),
+    };
     using _explaining = setTimeout(() => run.orEnd(() => explainWait(run, servers)), SLOW_START_MS);
     const used = await Promise.all(servers.map(({ instances }) => instances?.lease(workplace, { run, hosts })));
     const leases = used.filter((lease) => lease !== undefined);
@@ -182,7 +188,8 @@ export class Mcp {
       const { mcpServers } = await trust.admitted(workspace);
       theirs.push(...this.#match(mcpServers, workspace, Object.keys(settings.current().mcpServers)));
     }
-    if (theirs.length > 0) this.#watching ??= setInterval(() => this.#dropRevoked(), REVOCATION_CHECK_MS).unref();
+    if (theirs.length > 0)
+      this.#watching ??= inView(undefined, () => setInterval(() => this.#dropRevoked(), REVOCATION_CHECK_MS).unref());
     return [...this.#matchOwn(), ...theirs];
   }
 

@@ -30,6 +30,7 @@ const TITLES: Record<InboxKind, string> = {
   failed: "Failed",
   problem: "A problem",
   sleeping: "Waiting for the model",
+  draft: "A draft is ready",
   finished: "Finished",
 };
 

@@ -64,10 +64,11 @@ export class Outbox {
         store.deliveries.passOver(channel, key, conversationId);
         continue;
       }
-      const said = kind === "finished" && conversationId ? this.#lastWords(conversationId, itemId as RunId) : undefined;
+      const hasFinished = kind === "finished" || kind === "draft";
+      const said = hasFinished && conversationId ? this.#lastWords(conversationId, itemId as RunId) : undefined;
       store.deliveries.add({
         ...{ channel, key, conversationId, itemId, kind, ...composeItem(item, said, medium) },
-        isOwed: isInChat && kind === "finished",
+        isOwed: isInChat && hasFinished,
         isDelayed: !isInChat || kind === "sleeping",
       });
     }

@@ -47,13 +47,15 @@ export interface RewindTerms {
  * opened or made until a call can change files.
  */
 export class Checkpoints {
+  /** A draft keeps its checkpoints by itself, apart from those of the folder that it stands in for. */
+  ofDraft: (id: ConversationId) => Recorder | undefined = () => undefined;
   readonly #file: string;
   readonly #settings: Settings;
   readonly #log: Log;
   readonly #maxEntries: number;
   /** The runs that went on with checkpoints off, and those for which one was tried. */
   readonly #runs = new Map<string, "off" | "on">();
-  readonly #jobs = new JobWatch(() => this.#recorder());
+  readonly #jobs = new JobWatch((id) => this.#recorder(id));
   /** The conversations with a run that has taken a checkpoint, and has not ended. */
   readonly #busy = new Set<ConversationId>();
   #opened: Recorder | undefined;
@@ -79,9 +81,10 @@ export class Checkpoints {
     signal?: AbortSignal,
     command?: string,
   ): Promise<() => Promise<void>> {
-    if (!this.#settings.current().checkpoints.enabled) {
+    // A draft needs them to know what it has changed.
+    if (!this.#settings.current().checkpoints.enabled && !this.ofDraft(run.conversationId)) {
       this.#runs.set(run.id, "off");
-      await this.#tryTo("note that checkpoints are off", ({ sets }) => {
+      await this.#tryTo(run.conversationId, "note that checkpoints are off", ({ sets }) => {
         sets.open(run, "run");
         sets.addGaps(run.id, [{ path: run.boundary.workspace, cause: "off" }]);
       });
@@ -89,7 +92,7 @@ export class Checkpoints {
     }
 
     try {
-      const recorder = this.#recorder();
+      const recorder = this.#recorder(run.conversationId);
       if (this.#runs.get(run.id) !== "on") {
         this.#busy.add(run.conversationId);
         await this.#jobs.endIfOver(run.conversationId);
@@ -102,12 +105,12 @@ export class Checkpoints {
       this.#runs.set(run.id, "on");
 
       return async () => {
-        await this.#tryTo("take a checkpoint after a call", async () => {
+        await this.#tryTo(run.conversationId, "take a checkpoint after a call", async () => {
           const entries = await recorder.close(run.id, run.boundary, call, { command });
           if (reach.whole) await this.#jobs.afterCommand(run, entries);
         });
         const grownBytes = recorder.copies.storedBytes() - this.#cappedAtBytes;
-        if (grownBytes > this.#limits().maxTotalBytes * UNCAPPED_SHARE) await this.#keepWithinCap();
+        if (grownBytes > this.limits().maxTotalBytes * UNCAPPED_SHARE) await this.#keepWithinCap(run.conversationId);
       };
     } catch (error) {
       throw checkpointError(error);
@@ -125,15 +128,17 @@ export class Checkpoints {
 
     let isKnown = state === "on";
     try {
-      const set = (isKnown || existsSync(this.#file)) && this.#recorder().sets.get(conversationId, id);
+      const set =
+        (isKnown || this.ofDraft(conversationId) || existsSync(this.#file)) &&
+        this.#recorder(conversationId).sets.get(conversationId, id);
       if (set) {
         isKnown = true;
-        const recorder = this.#recorder();
+        const recorder = this.#recorder(conversationId);
         await recorder.settleRun(id, boundary);
         await this.#jobs.endIfOver(conversationId);
         recorder.sets.end(id);
         const changes = await summarize(recorder, set);
-        await this.#keepWithinCap();
+        await this.#keepWithinCap(conversationId);
         return changes;
       }
     } catch (error) {
@@ -148,7 +153,9 @@ export class Checkpoints {
 
   /** What a rewind could not bring back, as of the last checkpoint. A process that `outlasts` its call has more. */
   uncopied(id: ConversationId, outlasts: boolean): string[] {
-    return this.#settings.current().checkpoints.enabled ? (this.#opened?.uncopied.of(id, outlasts) ?? []) : [];
+    return this.#settings.current().checkpoints.enabled
+      ? ((this.ofDraft(id) ?? this.#opened)?.uncopied.of(id, outlasts) ?? [])
+      : [];
   }
 
   /**
@@ -184,14 +191,14 @@ export class Checkpoints {
   }
 
   async diff(conversationId: ConversationId, runId: RunId, path: string): Promise<FileDiff> {
-    const recorder = this.#recorder();
+    const recorder = this.#recorder(conversationId);
     return diffFile(recorder, recorder.sets.get(conversationId, runId), path);
   }
 
   /** Changes nothing in the folders. */
   async plan(conversationId: ConversationId, boundary: Boundary, reversal: Reversal): Promise<FilePlan> {
     const plan = await this.#makePlan(conversationId, boundary, reversal);
-    return await withDiffs(this.#recorder(), plan, boundary.workspace);
+    return await withDiffs(this.#recorder(conversationId), plan, boundary.workspace);
   }
 
   /**
@@ -204,15 +211,15 @@ export class Checkpoints {
       throw conflict("Files have changed since the preview, so nothing was rewound.", "Preview it again.");
     }
 
-    const result = await reverse(this.#recorder(), set, plan, terms);
-    await this.#keepWithinCap();
+    const result = await reverse(this.#recorder(set.conversationId), set, plan, terms);
+    await this.#keepWithinCap(set.conversationId);
     return result;
   }
 
   /** Drops a conversation's sets, and the copies that nothing else needs. */
   async forget(conversationId: ConversationId): Promise<void> {
     await this.#jobs.endIfOver(conversationId).catch(() => {});
-    if (existsSync(this.#file)) await this.#recorder().forget(conversationId);
+    if (existsSync(this.#file)) await this.#recorder(conversationId).forget(conversationId);
   }
 
   async close(): Promise<void> {
@@ -221,17 +228,20 @@ export class Checkpoints {
   }
 
   async #makePlan(conversationId: ConversationId, boundary: Boundary, reversal: Reversal): Promise<Plan> {
-    await settleRewinds(this.#recorder(), conversationId, boundary);
+    await settleRewinds(this.#recorder(conversationId), conversationId, boundary);
     await this.#jobs.settle(conversationId, boundary);
-    return await makePlan(this.#recorder(), conversationId, boundary, reversal);
+    return await makePlan(this.#recorder(conversationId), conversationId, boundary, reversal);
   }
 
-  #recorder(): Recorder {
-    this.#opened ??= new Recorder(this.#file, () => this.#limits());
+  #recorder(id: ConversationId): Recorder {
+    const ofDraft = this.ofDraft(id);
+    if (ofDraft) return ofDraft;
+
+    this.#opened ??= new Recorder(this.#file, () => this.limits());
     return this.#opened;
   }
 
-  #limits(): Limits {
+  limits(): Limits {
     const { maxFileMegabytes, maxTotalMegabytes } = this.#settings.current().checkpoints;
     return {
       maxFileBytes: maxFileMegabytes * MEGABYTE,
@@ -241,17 +251,17 @@ export class Checkpoints {
     };
   }
 
-  #keepWithinCap(): Promise<void> {
-    return this.#tryTo("drop old checkpoints", (recorder) => {
+  #keepWithinCap(id: ConversationId): Promise<void> {
+    return this.#tryTo(id, "drop old checkpoints", (recorder) => {
       this.#cappedAtBytes = recorder.copies.storedBytes();
-      return recorder.keepWithin(this.#limits().maxTotalBytes);
+      return recorder.keepWithin(this.limits().maxTotalBytes);
     });
   }
 
   /** For work that must not stop a turn, such as with checkpoints turned off because their store is broken. */
-  async #tryTo(action: string, work: (recorder: Recorder) => void | Promise<void>): Promise<void> {
+  async #tryTo(id: ConversationId, action: string, work: (recorder: Recorder) => void | Promise<void>): Promise<void> {
     try {
-      await work(this.#recorder());
+      await work(this.#recorder(id));
     } catch (error) {
       this.#log.warn({ err: error }, `could not ${action}`);
     }

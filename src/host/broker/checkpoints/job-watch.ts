@@ -13,13 +13,13 @@ export type Worker = "jobs" | "agent" | "extensions";
  * command on, and what it finds can be had back by rewinding that turn.
  */
 export class JobWatch {
-  readonly #recorder: () => Recorder;
+  readonly #recorder: (id: ConversationId) => Recorder;
   readonly #withJobs = new Map<ConversationId, Set<Worker>>();
   /** The run that each watch of this process belongs to. */
   readonly #watched = new Map<ConversationId, ChangeSet>();
   readonly #lock = new KeyedLock<ConversationId>();
 
-  constructor(recorder: () => Recorder) {
+  constructor(recorder: (id: ConversationId) => Recorder) {
     this.#recorder = recorder;
   }
 
@@ -38,18 +38,18 @@ export class JobWatch {
     if (!this.#withJobs.has(id) || this.#watched.get(id)?.id === run.id) return;
 
     // Begun before the earlier one is closed, since nothing else keeps these copies for long.
-    const earlier = this.#recorder().sets.openWatches(id);
-    this.#recorder().watch(run.id, entries);
+    const earlier = this.#recorder(id).sets.openWatches(id);
+    this.#recorder(id).watch(run.id, entries);
     this.#watched.set(id, run);
     await this.#lock.run(id, async () => {
-      for (const watch of earlier) await this.#recorder().close(watch.setId, run.boundary, watch);
+      for (const watch of earlier) await this.#recorder(id).close(watch.setId, run.boundary, watch);
     });
   }
 
   /** Records what has changed so far, also under the watch of a process that died. No call may be running. */
   settle(id: ConversationId, boundary: Boundary): Promise<void> {
     return this.#lock.run(id, async () => {
-      const recorder = this.#recorder();
+      const recorder = this.#recorder(id);
       const goesOn = this.#withJobs.has(id);
       for (const watch of recorder.sets.openWatches(id)) {
         const entries = await recorder.close(watch.setId, boundary, watch);

@@ -39,7 +39,11 @@ export class LargeCopies {
   }
 
   has(hash: string): boolean {
-    return existsSync(join(this.#folder, hash));
+    return existsSync(this.pathOf(hash));
+  }
+
+  pathOf(hash: string): string {
+    return join(this.#folder, hash);
   }
 
   /** Gives the hash, or nothing if the file changed meanwhile. Throws if the disk has no room for it. */

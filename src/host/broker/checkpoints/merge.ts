@@ -12,6 +12,22 @@ interface Hunk {
   lines: string[];
 }
 
+/** Lines of the base that hunks which touch each other cover. */
+interface Region {
+  start: number;
+  end: number;
+  ours: Hunk[];
+  theirs: Hunk[];
+}
+
+/** The lines that set a conflict's sides apart, as git's do. */
+export const MARKS = {
+  start: "<<<<<<< the person's",
+  base: "||||||| before",
+  middle: "=======",
+  end: ">>>>>>> the draft's",
+};
+
 /**
  * Brings the change from `base` to `theirs` into `ours`. Nothing comes back for a conflict. A file's content and its
  * mode are merged apart. The content of a merged file is saved in `copies`.
@@ -38,24 +54,69 @@ export async function mergeEntries(
  * Line by line and byte for byte, so line ends and any encoding that keeps ASCII come through. As in git, changes that
  * touch are a conflict unless they are the same, and so is any change on both sides of a binary file.
  */
-export function mergeContents(base: Buffer, ours: Buffer, theirs: Buffer): Buffer | undefined {
+export function mergeContents(
+  base: Buffer,
+  ours: Buffer,
+  theirs: Buffer,
+  { marksConflicts = false } = {},
+): Buffer | undefined {
   if ([base, ours, theirs].some((bytes) => bytes.includes(0))) return undefined;
 
   const lines = splitLines(base);
   const [ourHunks, theirHunks] = [findHunks(lines, splitLines(ours)), findHunks(lines, splitLines(theirs))];
   if (!ourHunks || !theirHunks) return undefined;
 
-  const parts: string[][] = [];
-  let last: Hunk | undefined;
-  for (const hunk of [...ourHunks, ...theirHunks].sort((one, other) => one.start - other.start)) {
-    if (last && hunk.start <= last.end) {
-      if (JSON.stringify(hunk) === JSON.stringify(last)) continue;
-      return undefined;
-    }
-    parts.push(lines.slice(last?.end ?? 0, hunk.start), hunk.lines);
-    last = hunk;
+  const parts: string[] = [];
+  let at = 0;
+  for (const region of findRegions(ourHunks, theirHunks)) {
+    const [old, mine, other] = [[], region.ours, region.theirs].map((hunks) => rewrite(lines, region, hunks)) as [
+      string,
+      string,
+      string,
+    ];
+    const isOneSided = region.ours.length === 0 || region.theirs.length === 0;
+    if (!isOneSided && mine !== other && !marksConflicts) return undefined;
+
+    const settled = region.ours.length > 0 ? mine : other;
+    parts.push(lines.slice(at, region.start).join(""), isOneSided || mine === other ? settled : mark(old, mine, other));
+    at = region.end;
   }
-  return Buffer.from([...parts, lines.slice(last?.end ?? 0)].flat().join(""), "latin1");
+  return Buffer.from(parts.join("") + lines.slice(at).join(""), "latin1");
+}
+
+export function hasMarks(content: Buffer): boolean {
+  return [MARKS.start, MARKS.end].every((mark) => content.includes(`${mark}\n`));
+}
+
+function mark(base: string, ours: string, theirs: string): string {
+  const ended = (text: string): string => (text === "" || text.endsWith("\n") ? text : `${text}\n`);
+  return `${MARKS.start}\n${ended(ours)}${MARKS.base}\n${ended(base)}${MARKS.middle}\n${ended(theirs)}${MARKS.end}\n`;
+}
+
+function findRegions(ours: Hunk[], theirs: Hunk[]): Region[] {
+  const isOurs = new Set(ours);
+  const regions: Region[] = [];
+  for (const hunk of [...ours, ...theirs].sort((one, other) => one.start - other.start)) {
+    let region = regions.at(-1);
+    if (!region || hunk.start > region.end) {
+      region = { start: hunk.start, end: hunk.end, ours: [], theirs: [] };
+      regions.push(region);
+    }
+    region.end = Math.max(region.end, hunk.end);
+    region[isOurs.has(hunk) ? "ours" : "theirs"].push(hunk);
+  }
+  return regions;
+}
+
+/** What one side has made of a region. */
+function rewrite(base: string[], { start, end }: Region, hunks: Hunk[]): string {
+  let text = "";
+  let at = start;
+  for (const hunk of hunks) {
+    text += base.slice(at, hunk.start).join("") + hunk.lines.join("");
+    at = hunk.end;
+  }
+  return text + base.slice(at, end).join("");
 }
 
 /** The side that has changed, if only one has or both agree. */
@@ -69,7 +130,7 @@ function pickChanged<Value>(
   return isEqual(base, ours) ? theirs : undefined;
 }
 
-function splitLines(bytes: Buffer): string[] {
+export function splitLines(bytes: Buffer): string[] {
   return bytes.toString("latin1").match(/[^\n]*\n|[^\n]+/g) ?? [];
 }
 

@@ -185,7 +185,7 @@ function overlaps(one: Span, other: Span): boolean {
 }
 
 /** Turns the steps that cannot work into gaps. What cannot be examined here is reported when its step is carried out. */
-function keepPossible(steps: Step[], gaps: Gap[]): Step[] {
+export function keepPossible<Item extends Change>(steps: Item[], gaps: Gap[]): Item[] {
   const kept = new Map(steps.map((step) => [step.path, step]));
   function giveUp(path: string, cause: Gap["cause"]): void {
     kept.delete(path);

@@ -129,8 +129,8 @@ export function sizeIn(stamp: string): number {
 }
 
 /** Whether any change from now on is sure to change the stamp. Ask before reading what the stamp is to stand for. */
-export function isSettled({ ctimeMs }: Stats): boolean {
-  return Date.now() - ctimeMs > (ctimeMs % 10 === 0 ? TICK_MS.wholeSeconds : TICK_MS.fine);
+export function isSettled({ ctimeMs }: Stats, nowMs: number = Date.now()): boolean {
+  return nowMs - ctimeMs > (ctimeMs % 10 === 0 ? TICK_MS.wholeSeconds : TICK_MS.fine);
 }
 
 /** What a move leaves of a stamp. */

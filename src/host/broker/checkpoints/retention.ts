@@ -80,6 +80,7 @@ export function chooseKept(storage: CheckpointStorage, sizes: Map<string, number
     return true;
   }
 
+  keep(storage.pinned(), Infinity);
   const all = sets.newestFirst();
   const staying = all.filter(({ state }, age) => age === 0 || state === "open");
   const needs = staying.map((set) => ({ set, ...needsOf(storage, set) }));

@@ -135,7 +135,7 @@ export async function settleRewinds(recorder: Recorder, conversationId: string, 
  * Carries out changes that are sorted by path, and says for each one that failed why it did. Every path is reached
  * through a folder that was checked for links, and is looked at once more just before it is touched.
  */
-async function restore(means: Means, changes: Change[]): Promise<Map<string, string>> {
+export async function restore(means: Means, changes: Change[]): Promise<Map<string, string>> {
   const failures = new Map<string, string>();
   async function each(chosen: Change[], work: (change: Change) => Promise<void>): Promise<void> {
     for (const change of chosen) {
@@ -208,7 +208,7 @@ async function putInPlace(means: Means, { path, before }: Change): Promise<void>
   await ifUnchanged(means, path, before, () => rename(temporary, place));
 }
 
-async function removeTemporary(path: string): Promise<void> {
+export async function removeTemporary(path: string): Promise<void> {
   await using folder = await openFolder(dirname(path)).catch(() => undefined);
   if (folder) await rm(join(folder.anchor, temporaryName(path)), { force: true });
 }
@@ -251,7 +251,7 @@ async function ifUnchanged(means: Means, path: string, expected: Entry, work: ()
   const checked = stamp();
   const isAsPlanned = await means.isAsPlanned(path, expected);
   await whileSaving(means.locks, path, () => {
-    if (!isAsPlanned || stamp() !== checked) throw new Error("It changed while the rewind was running.");
+    if (!isAsPlanned || stamp() !== checked) throw new Error("It changed while it was being written.");
     return work();
   });
 }

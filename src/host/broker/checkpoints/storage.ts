@@ -6,6 +6,7 @@ import { Database } from "../../store/database.ts";
 import { emptyLog, freeBytes, shrink } from "../../store/space.ts";
 import { codeOf } from "../../tools/files/names.ts";
 import { Copies } from "./copies.ts";
+import type { Entry } from "./entry.ts";
 import { chooseKept } from "./retention.ts";
 import { SetRows } from "./sets.ts";
 
@@ -135,6 +136,11 @@ export class CheckpointStorage {
       }
     }
     throw new Error("Old checkpoints were being cleared away the whole time.");
+  }
+
+  /** What is needed whatever the cap, and whichever sets are dropped. */
+  pinned(): Entry[] {
+    return [];
   }
 
   /** Makes what is committed survive a power cut, unless another process is reading just now. */

@@ -35,6 +35,8 @@ const WHY = {
   dropped: "Older checkpoints were dropped to keep within checkpoints.maxTotalMegabytes, so those changes stay.",
   lost: "Some of these turns' checkpoints are missing, so those changes stay.",
   copied: "Some of these turns came with a fork or an import, without checkpoints, so whatever they changed stays.",
+  draft_git: "Git's own data stays in the draft, with any commits and branches. An apply brings only the files.",
+  draft_rebuilt: "A tool rebuilds it, so an apply does not bring it along. Install or build again afterwards.",
   hidden: "Belay may not touch it.",
   occupied: "It stays, because it holds files that the rewind does not remove.",
   blocked: "A link or a file now stands where its folder was.",
@@ -151,7 +153,7 @@ export async function diffChange(copies: Copies, { path, before, after }: Change
   return { path, patch, note: notes.join(" ") || undefined };
 }
 
-async function countLines(copies: Copies, { before, after }: Change): Promise<Partial<FileChange>> {
+export async function countLines(copies: Copies, { before, after }: Change): Promise<Partial<FileChange>> {
   if ((before.kind !== "file" && after.kind !== "file") || !canCompare(copies, { before, after })) return {};
   const [old, now] = [textOf(copies, before), textOf(copies, after)];
   if (old === undefined || now === undefined || old.length + now.length > MAX_COUNTED_LENGTH) return {};
@@ -171,7 +173,7 @@ function canCompare(copies: Copies, { before, after }: Omit<Change, "path">): bo
 }
 
 /** Empty for what is not a file, and absent for a file that is not text. */
-function textOf(copies: Copies, entry: Entry): string | undefined {
+export function textOf(copies: Copies, entry: Entry): string | undefined {
   if (entry.kind !== "file") return "";
   const bytes = copies.read(entry.hash);
   return isUtf8(bytes) && !bytes.includes(0) ? bytes.toString() : undefined;

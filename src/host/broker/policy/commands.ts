@@ -2,12 +2,22 @@ import type { Rule } from "../../../protocol/config.ts";
 import type { Reason } from "../../../protocol/permission.ts";
 import { describePushes } from "../../sandbox/protected-files/pushes.ts";
 import { deniedInHistory, gitCommands } from "./history.ts";
-import { onlyTidiesUp } from "./losses.ts";
+import { destroysOnlyFiles, onlyTidiesUp } from "./losses.ts";
 import { assess, describeRisk, quote } from "./risk/assessment.ts";
 import type { CommandAssessment, JudgedCommand } from "./risk/command.ts";
 import { programName } from "./risk/options.ts";
 import type { Grant, NeedOf, Ruling, Situation } from "./rules.ts";
-import { allow, askUnlessGranted, deny, denyByRule, describeRule, MAY_CHANGE, rulesFor, withWhy } from "./rules.ts";
+import {
+  allow,
+  askUnlessGranted,
+  deny,
+  denyByRule,
+  describeRule,
+  IN_DRAFT,
+  MAY_CHANGE,
+  rulesFor,
+  withWhy,
+} from "./rules.ts";
 
 const UNCONFINED: Reason = {
   code: "unconfined",
@@ -36,6 +46,7 @@ export function ruleOnCommand(tool: string, script: Script, situation: Situation
     return isReadOnly ? allow("mode", mode) : { kind: "ask", reasons: [...reasons, MAY_CHANGE] };
   }
   if (mode === "yolo") return allow("mode", mode);
+  if (situation.draft && script.confined && destroysOnlyFiles(script, situation)) return IN_DRAFT;
   if (mode === "auto" && script.confined && (script.risk !== "destructive" || onlyTidiesUp(script, situation))) {
     return allow("mode", mode);
   }

@@ -23,6 +23,7 @@ import {
   describeRule,
   grantForPath,
   grantsOfKind,
+  IN_DRAFT,
   MAY_CHANGE,
   matchesPath,
   reachesBeyond,
@@ -210,6 +211,7 @@ function ruleOnRead(tool: string, path: string, situation: Situation, reason = O
   const { mode, boundary, unattended } = situation;
   const inside = isReadable(boundary, path);
   const holdsHome = isWithin(path, boundary.userHome);
+  if (inside && situation.draft) return IN_DRAFT;
   if (inside ? mode !== "default" : !holdsHome && isOpenInMode(path, situation)) return allow("mode", mode);
 
   const allowed = allowByGrant(["read", "mount"], path, situation) ?? allowPath(tools, path, inside, situation);
@@ -234,6 +236,10 @@ function ruleOnWrite(tool: string, path: string, situation: Situation): Ruling {
   const { mode, boundary } = situation;
   const inside = isWritable(boundary, path);
   if (mode === "plan") return inside ? allow("mode", mode) : PLAN_ONLY;
+
+  // An apply asks before it brings a protected file along.
+  const { draft } = situation;
+  if (inside && draft && [draft, boundary.own.root].some((folder) => isWithin(folder, path))) return IN_DRAFT;
 
   const guarded = !inside && boundary.folders.some((folder) => isWithin(folder, path));
   const place = inside ? [] : [guarded ? GUARDED : OUTSIDE];

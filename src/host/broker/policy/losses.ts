@@ -15,6 +15,9 @@ const CHECKED_BY_GIT = new Map([
   ["git branch", /^(?:-d|--delete)$/],
 ]);
 const IN_SCRATCH = /^(?:\/tmp|\$TMPDIR|\$\{TMPDIR\})\/(?!.*\.\.)[^$`{]+$/;
+/** What these destroy lies in the sandbox. */
+const LOCAL =
+  /^(?:rm|unlink|rimraf|shred|truncate|dd|p?kill|killall|ch(?:mod|own|grp)|find|tar|sqlite3|git (?!push).*)$/;
 const MAX_FOLDERS = 16;
 
 /**
@@ -40,6 +43,19 @@ export function onlyTidiesUp({ commands, findings }: CommandAssessment, situatio
     const operands = args.filter(({ value }) => !value.startsWith("-"));
     return operands.every((word) => folders.every((folder) => isDisposable(word, folder, recursive, situation)));
   }
+}
+
+/** Whether whatever a script destroys lies in its sandbox, or on a host that it must first ask for. */
+export function destroysOnlyFiles({ commands }: CommandAssessment, { network, granted, config }: Situation): boolean {
+  const isWayOut = (kind = ""): boolean => ["host", "network"].includes(kind);
+  const hasWayOut =
+    network ||
+    [...granted].some((key) => isWayOut(key.split(" ")[0])) ||
+    config.rules.some(({ tool, decision }) => decision === "allow" && isWayOut(tool));
+  return (
+    !hasWayOut ||
+    commands.every(({ name, findings }) => LOCAL.test(name) || findings.every(({ risk }) => risk !== "destructive"))
+  );
 }
 
 /** Every folder that a command of the script may run in. Nothing if that cannot be told from its text. */

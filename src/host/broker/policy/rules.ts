@@ -10,6 +10,8 @@ import { GLOB_TIMEOUT_MS, pathPattern } from "../../sandbox/boundary/denials.ts"
 import { attempt } from "../../sandbox/inspect.ts";
 import { type Need, ToolError } from "../../tools/tool.ts";
 
+export const IN_DRAFT: Ruling = allow("mode", "in a draft");
+
 export const MAY_CHANGE: Reason = {
   code: "may_change",
   text: "This is plan mode, but Belay cannot keep this call from changing something.",
@@ -38,6 +40,8 @@ export interface Situation {
   mode: Mode;
   boundary: Boundary;
   config: Pick<Config, "rules" | "sandbox">;
+  /** The folder of the draft that it works in. Nothing that stays inside asks. */
+  draft?: string;
   /** The conversation's network switch. */
   network: boolean;
   /** The keys of the grants of the conversation and of its folder. */

@@ -57,12 +57,13 @@ export interface Terms {
 
 export function drawBoundary(
   home: Home,
-  { id, extra }: { id: ConversationId; extra: Pick<Extra, "workspace" | "attachedDirs" | "env" | "parent"> },
+  { id, extra }: { id: ConversationId; extra: Pick<Extra, "workspace" | "attachedDirs" | "env" | "parent" | "draft"> },
   { resources = [], read = [], write = [], variables = [], rules = [], readOnly = false, uncopied }: Terms = {},
 ): Boundary {
   const userHome = realPath(home.userHome);
   const hidden = hiddenPaths(home, userHome);
-  const folders = [...new Set([extra.workspace, ...(extra.attachedDirs ?? []).filter(isStillThere)])];
+  const given = [...new Set([extra.workspace, ...(extra.attachedDirs ?? []).filter(isStillThere)])];
+  const folders = given.filter((folder) => isInDraftIfAny(extra, folder));
 
   const canLend = (path: string): boolean => isStillThere(path) && !hidden.some((secret) => isWithin(secret, path));
   const holdsNoHome = (path: string): boolean => !isWithin(path, userHome) && !isWithin(path, home.root);
@@ -78,6 +79,7 @@ export function drawBoundary(
       ...resources,
       ...(extra.parent ? lentByParent(home, extra.parent.id) : []),
       ...[...read, ...write].filter(canLend),
+      ...given.filter((folder) => !folders.includes(folder)),
     ],
     hidden,
     denials: rules.filter(({ decision }) => decision === "deny"),
@@ -96,6 +98,11 @@ export function drawBoundary(
 function lentByParent(home: Home, id: ConversationId): string[] {
   const { workspace, uploads, output, scratch } = conversationFolders(home, id);
   return [workspace, uploads, output, scratch].filter(isStillThere);
+}
+
+/** Beside a draft, a folder is only lent for reading: what is done in a draft changes nothing real. */
+export function isInDraftIfAny({ draft }: Pick<Extra, "draft">, folder: string): boolean {
+  return !draft || isWithin(draft.copy ?? draft.folder, folder);
 }
 
 export function hiddenPaths(home: Home, userHome = realPath(home.userHome)): string[] {

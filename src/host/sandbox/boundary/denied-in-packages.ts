@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { keyInView } from "../../base/view.ts";
 import { inspect } from "../inspect.ts";
 import { OPENS_NO_FILE, plainCommands } from "../protected-files/work-tree.ts";
 import type { Command } from "../sandbox.ts";
@@ -35,7 +36,7 @@ export async function searchPackages(
   matches: (folder: string, name: string) => boolean,
 ): Promise<string[]> {
   const start = performance.now();
-  const stamp = JSON.stringify(roots.map((root) => [root, inspect(root)?.ctimeMs]));
+  const stamp = keyInView(JSON.stringify(roots.map((root) => [root, inspect(root)?.ctimeMs])));
   const earlier = latest.get(key);
   if (earlier?.stamp === stamp && start < earlier.goodUntil) return earlier.found;
 

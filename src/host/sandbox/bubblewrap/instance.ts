@@ -73,6 +73,7 @@ export class Instance {
       cwd: "/",
       env: {},
       stdio: ["pipe", "pipe", "pipe", "pipe", "pipe", ...channelStdio(channels), ...held.values()],
+      entersView: plan.namespace !== undefined,
     });
 
     // The options travel through a pipe, so that `ps` does not show the environment.

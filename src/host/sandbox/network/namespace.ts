@@ -1,5 +1,6 @@
 import { closeSync, fstatSync, openSync } from "node:fs";
 import type { Server, Socket } from "node:net";
+import { currentView } from "../../base/view.ts";
 import { type Child, startProcess } from "../processes.ts";
 
 /** A page opens its connections in bursts, so the helper stays a little while for the next. */
@@ -59,7 +60,10 @@ export class Namespace {
     const [user, net] = [openSync(`/proc/${pid}/ns/user`, "r"), openSync(`/proc/${pid}/ns/net`, "r")];
     const held = `/proc/${process.pid}/fd`;
     this.id = fstatSync(net).ino;
-    this.enter = [nsenter, `--user=${held}/${user}`, `--net=${held}/${net}`, "--preserve-credentials"];
+    // One that was made in a view belongs to that view's user, and is entered together with it.
+    const outer = currentView()?.enter() ?? [];
+    const own = [nsenter, `--user=${held}/${user}`, "--preserve-credentials"];
+    this.enter = [...(outer.length > 0 ? outer : own), `--net=${held}/${net}`];
     this.#descriptors = [user, net];
     this.#helper = helper;
   }
@@ -81,7 +85,7 @@ export class Namespace {
 
   async #make<Handle>(order: object): Promise<Handle> {
     if (this.#closed) throw new Error("The conversation's network has been closed.");
-    if (this.#helper.hasEnded) this.#helper = new Helper(this.enter);
+    if (this.#helper.hasEnded) this.#helper = new Helper(this.enter, true);
     return (await this.#helper.make<Handle>(order)).handle;
   }
 }
@@ -94,12 +98,13 @@ class Helper {
   #lastId = 0;
   #timer: NodeJS.Timeout | undefined;
 
-  constructor([program = "", ...args]: string[]) {
+  constructor([program = "", ...args]: string[], entersView = false) {
     const child = startProcess(program, [...args, process.execPath, "-e", HELPER], {
       cwd: "/",
       // It speaks no TLS, so it need not be able to read the settings for that.
       env: { OPENSSL_CONF: "/dev/null" },
       stdio: ["ignore", "ignore", "pipe", "ipc"],
+      entersView,
     });
     this.#child = child;
     (child.stderr as Socket | undefined)?.unref();

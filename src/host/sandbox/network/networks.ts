@@ -3,8 +3,9 @@ import { type AddressInfo, createServer } from "node:net";
 import { messageOf } from "../../../protocol/failure.ts";
 import { parseHostPattern } from "../../../protocol/hosts.ts";
 import type { Log } from "../../base/log/log.ts";
+import { inView, keyInView } from "../../base/view.ts";
 import { probe } from "../processes.ts";
-import { findOnPath } from "../programs.ts";
+import { findNsenter } from "../programs.ts";
 import type { Command, RunningCommand, Sandbox } from "../sandbox.ts";
 import type { Lease, Link } from "./link.ts";
 import { accepting, Localhost, type Membership } from "./localhost.ts";
@@ -55,7 +56,8 @@ export class Networks {
   async start(command: Command, gate: HostGate): Promise<RunningCommand> {
     const { boundary, outside } = command;
     const { own, userHome, writable } = boundary;
-    const lease = await this.lease({ key: command.localhost ?? own.root, userHome, writable, outside }, gate);
+    const key = keyInView(command.localhost ?? own.root);
+    const lease = await this.lease({ key, userHome, writable, outside }, gate);
     const running = await this.#parts.sandbox.startCommand({ ...command, link: lease?.link }).catch((error) => {
       lease?.release();
       throw error;
@@ -120,16 +122,14 @@ export class Networks {
   }
 
   async #open(user: User, bwrap: string): Promise<Localhost> {
-    const nsenter = findOnPath("nsenter", {}, ["/usr/bin", "/bin", "/run/current-system/sw/bin"]);
-    if (!nsenter) throw new Error("nsenter is not installed. It comes with the util-linux package.");
-
+    const nsenter = findNsenter();
     const [namespace, server] = await Namespace.open({ bwrap, nsenter });
     const localhost = new Localhost(namespace, server, this.#uplink(user));
     if (this.#canEnter) return localhost;
 
     // Where a sandbox cannot be built inside another namespace, commands must still run.
     const trial = [bwrap, "--unshare-user", "--ro-bind", "/", "/", "/bin/sh", "-c", ":"];
-    const { code, failure } = await probe(nsenter, [...namespace.enter.slice(1), ...trial]);
+    const { code, failure } = await inView(undefined, () => probe(nsenter, [...namespace.enter.slice(1), ...trial]));
     this.#canEnter = code === 0;
     if (this.#canEnter) return localhost;
 

@@ -1,5 +1,6 @@
 import { join, resolve } from "node:path";
 import { isWithin } from "../../base/paths.ts";
+import { keyInView } from "../../base/view.ts";
 import { type Boundary, runsCodeLater } from "../boundary/boundary.ts";
 import { findRepository, isBare, protectedPaths } from "../git.ts";
 import { ancestors, inspect, isSmallFile, outermost, readSmallFile } from "../inspect.ts";
@@ -50,7 +51,7 @@ export interface Projects {
 
 /** Whether a folder inside the conversation's held a repository at the last search. */
 export function holdsNestedRepository({ writable }: Boundary, path: string): boolean {
-  const found = writable.flatMap((folder) => latest.get(folder)?.found ?? []);
+  const found = writable.flatMap((folder) => latest.get(keyInView(folder))?.found ?? []);
   return !writable.some((folder) => isWithin(path, folder)) && found.some((folder) => isWithin(path, folder));
 }
 
@@ -65,14 +66,14 @@ export function isProtected(boundary: Boundary, path: string): boolean {
   const around = ancestors(path).filter(
     (folder) => given.some((outer) => isWithin(outer, folder)) && (inspect(join(folder, ".git")) || isBare(folder)),
   );
-  const known = given.flatMap((folder) => latest.get(folder)?.found ?? []);
+  const known = given.flatMap((folder) => latest.get(keyInView(folder))?.found ?? []);
   const places = [...new Set([...new Set([...given, ...around, ...known])].flatMap(protectedPaths))];
   return [...places, ...linkTargets(places)].some((place) => isWithin(place.toLowerCase(), path.toLowerCase()));
 }
 
 async function search({ hidden }: Boundary, root: string, afresh: boolean): Promise<string[]> {
   const start = performance.now();
-  const earlier = latest.get(root);
+  const earlier = latest.get(keyInView(root));
   if (earlier && !afresh && start < earlier.goodUntil) return earlier.found;
 
   const unseen = new Set(hidden);
@@ -97,7 +98,7 @@ async function search({ hidden }: Boundary, root: string, afresh: boolean): Prom
   });
 
   const end = performance.now();
-  latest.set(root, { found, goodUntil: end + Math.min((end - start) * KEPT_FOR, MAX_KEPT_MS) });
+  latest.set(keyInView(root), { found, goodUntil: end + Math.min((end - start) * KEPT_FOR, MAX_KEPT_MS) });
   return found;
 }
 

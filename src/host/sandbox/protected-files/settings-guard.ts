@@ -1,5 +1,6 @@
 import { type FSWatcher, renameSync, rmSync, type Stats, watch, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { currentView } from "../../base/view.ts";
 import type { Boundary } from "../boundary/boundary.ts";
 import { attempt, inspect, isSmallFile, openReal, readSmallFile } from "../inspect.ts";
 import { type ConfigLine, findRedirects, notablePart, readConfig, textOf, withLines } from "./git-config.ts";
@@ -30,7 +31,12 @@ export interface Undone {
 }
 
 /** Conversations can share a repository, and none may undo what the person has approved for another. */
-const guards = new Set<SettingsGuard>();
+const guards = new Map<SettingsGuard, unknown>();
+
+/** In a draft, the same path is another file. */
+function guardsInView(): SettingsGuard[] {
+  return [...guards].flatMap(([guard, view]) => (view === currentView() ? guard : []));
+}
 
 /** Whether a guard can stand in for a read-only mount of this file. */
 export function isGuardable(path: string): boolean {
@@ -56,13 +62,13 @@ export class SettingsGuard implements Disposable {
     const stats = inspect(path);
     if (stats && !isSmallFile(stats)) throw new Error("it is no longer a plain file");
 
-    for (const guard of guards) guard.#look(path);
+    for (const guard of guardsInView()) guard.#look(path);
     const lines = readConfig(boundary, path, readSmallFile(path));
     const rest = without(lines, [...removed, ...added]);
     const content = withLines(textOf(rest), added);
     replace(path, { content, mode: stats?.mode ?? 0o644 });
 
-    for (const guard of guards) Object.assign(guard.#files.get(path) ?? {}, { content, first: content });
+    for (const guard of guardsInView()) Object.assign(guard.#files.get(path) ?? {}, { content, first: content });
   }
 
   /** It is overrun once it has undone `patience` changes. */
@@ -73,7 +79,7 @@ export class SettingsGuard implements Disposable {
 
     for (const path of gitFolders.flatMap((folder) => SETTINGS_FILES.map((name) => join(folder, name)))) {
       // What another guard is about to undo must not become this one's starting point.
-      for (const guard of guards) guard.#look(path);
+      for (const guard of guardsInView()) guard.#look(path);
 
       const stats = inspect(path);
       if (isApproved(path) || (stats && !isSmallFile(stats))) continue;
@@ -88,7 +94,7 @@ export class SettingsGuard implements Disposable {
       return watcher?.on("error", () => {}) ?? [];
     });
     this.#timer = setInterval(() => this.#lookAtAll(), LOOK_EVERY_MS).unref();
-    guards.add(this);
+    guards.set(this, currentView());
   }
 
   /** Fires if a change cannot be undone, or comes again and again. The command must then be stopped. */
@@ -115,7 +121,7 @@ export class SettingsGuard implements Disposable {
     for (const watcher of this.#watchers) watcher.close();
 
     // What it approved must be seen while that still counts.
-    for (const guard of guards) if (guard !== this) guard.#lookAtAll();
+    for (const guard of guardsInView()) if (guard !== this) guard.#lookAtAll();
     guards.delete(this);
     this.#files.clear();
   }
@@ -135,7 +141,7 @@ export class SettingsGuard implements Disposable {
 
     const content = isSmallFile(stats) ? readSmallFile(path) : undefined;
     if (content !== undefined && content === file.content) return;
-    if ([...guards].some((guard) => guard.#isApproved(path))) {
+    if (guardsInView().some((guard) => guard.#isApproved(path))) {
       Object.assign(file, { content, first: content });
       return;
     }
@@ -165,7 +171,7 @@ export class SettingsGuard implements Disposable {
 
     const isUndone = attempt(() => replace(path, file));
     // Which guard sees it first is chance.
-    for (const guard of [...guards].filter((other) => other.#files.has(path))) {
+    for (const guard of guardsInView().filter((other) => other.#files.has(path))) {
       guard.#remember(isSettings ? { path, added, removed } : { path, added: [], removed: [] });
       if (!isUndone || --guard.#timesLeft <= 0) guard.#overrun.abort();
     }

@@ -1,0 +1,228 @@
+import { mkdirSync, readFileSync, renameSync, rmSync, type Stats, writeFileSync } from "node:fs";
+import { chmod, cp } from "node:fs/promises";
+import { dirname, join, relative } from "node:path";
+import { isWithin } from "../../base/paths.ts";
+import { findRepository } from "../../sandbox/git.ts";
+import { attempt, inspect } from "../../sandbox/inspect.ts";
+import { runProcess } from "../../sandbox/processes.ts";
+import { removeOwnFolders } from "../../sandbox/sandbox.ts";
+import { type Layer, OpenView } from "../../sandbox/view/open-view.ts";
+import { stampOf } from "../checkpoints/reader.ts";
+import { findHead } from "./branch.ts";
+import { Ignoring, walk } from "./walk.ts";
+
+/** Where a draft's things are. */
+export interface DraftPlace {
+  /** The person's folder. */
+  folder: string;
+  /** Where the agent finds the draft: at the same path, wherever a view works. */
+  shownAt: string;
+  /** Belay's folder for it. */
+  root: string;
+  bwrap: string | undefined;
+  env: NodeJS.ProcessEnv;
+}
+
+/** How a set of layers was made. It is written last. */
+interface Made {
+  kind: "overlay" | "copy";
+  /** The person's folder and, for a linked worktree or a submodule, its repository's data. */
+  folders: string[];
+  /** The name of the folder that holds them. */
+  name: string;
+  atMs: number;
+  head?: string;
+  /** The file in which git notes each commit and each switch. */
+  reflog?: string;
+}
+
+/**
+ * The files that the agent works on: overlays where they can be mounted, and otherwise copies. They can be dropped and
+ * made again, since the work in them is also on record. Call it from outside the draft. Paths are from its folder.
+ */
+export class Layers {
+  readonly #place: DraftPlace;
+  readonly #root: string;
+  #made: Made | undefined;
+  /** For a copy: each path's status when it was made. */
+  #stamps: Map<string, string> | undefined;
+
+  constructor(place: DraftPlace) {
+    this.#place = place;
+    this.#root = join(place.root, "layers");
+  }
+
+  /** Nothing if there are none, or they were made before the folder moved. */
+  made(): Made | undefined {
+    const made = attempt<Made>(() => JSON.parse(readFileSync(join(this.#root, "made.json"), "utf8")));
+    return made?.folders[0] === this.#place.folder ? made : undefined;
+  }
+
+  /** `onNew` is called before new ones are made. */
+  async open(onNew: () => void): Promise<OpenView> {
+    this.#stamps = undefined;
+    this.#made = this.made();
+    if (this.#made) return this.#mount(this.#made);
+
+    onNew();
+    await this.drop();
+    const { folder, shownAt, env } = this.#place;
+    const stats = inspect(folder);
+    if (!stats?.isDirectory()) throw new Error(`The folder ${folder} is no longer there.`);
+
+    const repository = findRepository(folder);
+    const isOwn = repository?.top === folder;
+    const outlying = isOwn && shownAt === folder && !isWithin(folder, repository.commonFolder);
+    const plan = {
+      folders: outlying ? [folder, repository.commonFolder] : [folder],
+      head: repository && (await findHead(folder, env)),
+      reflog: isOwn ? join(repository.gitFolder, "logs", "HEAD") : undefined,
+    };
+    // An overlay can change only what its maker owns.
+    const mayOverlay = shownAt === folder && stats.uid === process.getuid?.() && stats.gid === process.getgid?.();
+    const overlay = mayOverlay && (await this.#make({ ...plan, kind: "overlay" }).catch(() => undefined));
+    return overlay || this.#make({ ...plan, kind: "copy" });
+  }
+
+  async #make(plan: Omit<Made, "name" | "atMs">): Promise<OpenView> {
+    // A copying that a kill cut short may still be at work under another name.
+    const made: Made = { ...plan, name: crypto.randomUUID().slice(0, 8), atMs: Date.now() };
+    let view: OpenView | undefined;
+    try {
+      mkdirSync(join(this.#root, made.name), { recursive: true, mode: 0o700 });
+      for (const layer of this.#layersOf(made)) await prepare(layer);
+      if (made.kind === "copy") await this.#finishCopy(made);
+
+      view = await this.#mount(made);
+      writeFileSync(join(this.#root, "made.part"), JSON.stringify(made), { flush: true });
+      renameSync(join(this.#root, "made.part"), join(this.#root, "made.json"));
+      this.#made = made;
+      return view;
+    } catch (error) {
+      await view?.close();
+      await this.drop();
+      throw error;
+    }
+  }
+
+  async #finishCopy(made: Made): Promise<void> {
+    const { folder, shownAt } = this.#place;
+    const top = this.#changesAt(made, folder);
+    // At another path, such a file would still lead git to the person's own repository.
+    if (shownAt !== folder && !inspect(join(top, ".git"))?.isDirectory()) rmSync(join(top, ".git"), { force: true });
+
+    const ignoring = new Ignoring(top);
+    const stamps = new Map<string, string | undefined>();
+    const enters = async (path: string): Promise<boolean> => !(await ignoring.isLeftOut(path));
+    await walk(top, enters, (path, stats) => stamps.set(path, stampIfThere(stats)));
+    if (made.reflog) stamps.set(relative(folder, made.reflog), this.#stampAt(made, made.reflog));
+    writeFileSync(join(this.#root, "stamps.json"), JSON.stringify([...stamps]), { flush: true });
+  }
+
+  async #mount(made: Made): Promise<OpenView> {
+    const { folder, shownAt, bwrap } = this.#place;
+    if (shownAt !== folder) return new OpenView();
+    if (!bwrap) throw new Error("It was made with bubblewrap, which does not work now.");
+    return OpenView.mount(bwrap, this.#layersOf(made));
+  }
+
+  #layersOf({ kind, folders, name }: Made): Layer[] {
+    const { folder, shownAt } = this.#place;
+    return folders.map((path, index) => {
+      const own = (part: string): string => join(this.#root, name, `${part}-${index}`);
+      if (kind === "overlay") return { path, upper: own("upper"), work: own("work") };
+      return { path, copy: shownAt === folder ? own("copy") : shownAt };
+    });
+  }
+
+  /** Where the draft's own version of one of the person's paths is kept. */
+  #changesAt(made: Made, path: string): string {
+    const layer = this.#layersOf(made).find((one) => isWithin(one.path, path));
+    return layer ? join("copy" in layer ? layer.copy : layer.upper, relative(layer.path, path)) : "";
+  }
+
+  #stampAt(made: Made, path: string): string | undefined {
+    return stampIfThere(inspect(this.#changesAt(made, path)));
+  }
+
+  #stampsAtFirst(): Map<string, string> {
+    if (this.#made?.kind !== "copy") return new Map();
+    this.#stamps ??= new Map(JSON.parse(readFileSync(join(this.#root, "stamps.json"), "utf8")));
+    return this.#stamps;
+  }
+
+  get madeAtMs(): number {
+    return this.#made?.atMs ?? 0;
+  }
+
+  /** Whether the draft has written or removed it. What lay in a folder that was removed may not count. */
+  isTouched(path: string): boolean {
+    const stamp = this.#made && this.#stampAt(this.#made, join(this.#place.folder, path));
+    return stamp !== (this.#stampsAtFirst().get(path) ?? undefined);
+  }
+
+  /** Whether the agent has committed, or switched to another branch. */
+  hasUsedGit(): boolean {
+    const reflog = this.#made?.reflog;
+    return reflog !== undefined && this.isTouched(relative(this.#place.folder, reflog));
+  }
+
+  /** All such paths, but for those in folders that it is not to enter. An overlay lists nothing else. */
+  async listTouched(enters: (path: string) => Promise<boolean>): Promise<string[]> {
+    if (!this.#made) return [];
+
+    const stamps = this.#stampsAtFirst();
+    const found = new Map<string, boolean>();
+    await walk(this.#changesAt(this.#made, this.#place.folder), enters, (path, stats) => {
+      found.set(path, !stats || stampOf(stats) !== stamps.get(path));
+    });
+    // What lay deeper follows from its folder.
+    const gone = [...stamps.keys()].filter(
+      (path) => !found.has(path) && (found.has(dirname(path)) || dirname(path) === "."),
+    );
+    return [
+      ...[...found].flatMap(([path, isTouched]) => (isTouched ? path : [])),
+      ...gone.filter((path) => this.isTouched(path)),
+    ];
+  }
+
+  async drop(): Promise<void> {
+    const { folder, shownAt } = this.#place;
+    this.#made = undefined;
+    this.#stamps = undefined;
+    rmSync(join(this.#root, "made.json"), { force: true });
+    await removeOwnFolders({ root: this.#root });
+    if (shownAt !== folder) await removeOwnFolders({ root: shownAt });
+  }
+}
+
+function stampIfThere(stats: Stats | undefined): string | undefined {
+  return stats && stampOf(stats);
+}
+
+async function prepare(layer: Layer): Promise<void> {
+  if ("copy" in layer) return copyFolder(layer.path, layer.copy);
+
+  mkdirSync(layer.work);
+  mkdirSync(layer.upper);
+  await chmod(layer.upper, inspect(layer.path)?.mode ?? 0o755);
+}
+
+/** With clones where the file system has them, which take no time and no room. */
+async function copyFolder(from: string, to: string): Promise<void> {
+  mkdirSync(dirname(to), { recursive: true, mode: 0o700 });
+  if (process.platform === "win32")
+    return cp(from, to, { recursive: true, verbatimSymlinks: true, preserveTimestamps: true });
+
+  let failure = "";
+  for (const flags of [process.platform === "darwin" ? ["-a", "-c"] : ["-a", "--reflink=auto"], ["-a"]]) {
+    const result = await runProcess("cp", [...flags, from, to], {
+      cwd: "/",
+      env: { PATH: "/usr/bin:/bin:/run/current-system/sw/bin" },
+    });
+    if (result.code === 0) return;
+    failure = result.failure;
+    await removeOwnFolders({ root: to });
+  }
+  throw new Error(failure.split("\n")[0]);
+}

@@ -1,0 +1,262 @@
+import type { Stats } from "node:fs";
+import { basename, dirname, join, relative } from "node:path";
+import pLimit from "p-limit";
+import { yieldToEventLoop } from "../../base/event-loop.ts";
+import { isWithin } from "../../base/paths.ts";
+import { inView, type View } from "../../base/view.ts";
+import { inspect } from "../../sandbox/inspect.ts";
+import { AUTHOR } from "../checkpoints/authors.ts";
+import type { ChangeSet } from "../checkpoints/checkpoints.ts";
+import { type Change, type Entry, isSame } from "../checkpoints/entry.ts";
+import { isMangled, isOwnData, isSettled, stampOf } from "../checkpoints/reader.ts";
+import { type Limits, Recorder } from "../checkpoints/recorder.ts";
+import type { OpenCall, Reach } from "../checkpoints/sets.ts";
+import type { Gap } from "../checkpoints/summary.ts";
+import type { DraftPlace, Layers } from "./layers.ts";
+import { DRAFT_SCHEMA, DraftRecords, type Touched } from "./records.ts";
+import { Ignoring, namesIn, walk } from "./walk.ts";
+
+/** The draft, and what it is a draft of: the person's folder, or another draft of it. */
+export interface Views {
+  inner: View;
+  outer: View | undefined;
+}
+
+interface Found {
+  touched: Map<string, Touched>;
+  changes: Change[];
+  leftOut: Map<string, Gap["cause"]>;
+}
+
+/**
+ * A draft's checkpoints. Nobody else writes in a draft and its layers say what it has touched, so nothing is copied
+ * ahead of a command: the file as it was is still in the person's folder. The exception is a file that the person has
+ * changed since the draft was made. An overlay may show either version of that, so what it shows is kept beforehand.
+ */
+export class DraftRecorder extends Recorder {
+  readonly records: DraftRecords;
+  /** Set while the draft is open. */
+  views: Views | undefined;
+  readonly #place: DraftPlace;
+  readonly #layers: Layers;
+  readonly #inTurn = pLimit(1);
+
+  constructor(place: DraftPlace, layers: Layers, limits: () => Limits) {
+    super(join(place.root, "checkpoints.db"), limits);
+    this.database.exec(DRAFT_SCHEMA);
+    this.records = new DraftRecords(this.database);
+    this.#place = place;
+    this.#layers = layers;
+  }
+
+  override pinned(): Entry[] {
+    return this.records.entries();
+  }
+
+  /** Only what is lent beyond the draft is scanned. */
+  override reachOf(set: ChangeSet, paths: string[] | "anywhere"): Reach {
+    const reach = super.reachOf(set, paths);
+    return reach.whole ? { ...reach, paths: reach.paths.filter((path) => !this.#holds(path)) } : reach;
+  }
+
+  /** A path in the draft is recorded by no other checkpoint. */
+  override narrow(setId: string, reach: Reach): Reach {
+    const narrowed = super.narrow(setId, reach);
+    return {
+      ...narrowed,
+      paths: [...new Set([...narrowed.paths, ...reach.paths.filter((path) => this.#holds(path))])],
+    };
+  }
+
+  override async open(set: ChangeSet, reach: Reach, beginning: Parameters<Recorder["open"]>[2]): Promise<OpenCall> {
+    await this.catchUp();
+    await this.keepSeen(reach.whole ? undefined : reach.paths);
+    const paths = reach.paths.filter((path) => beginning.intended || !this.#holds(path));
+    return super.open(set, { ...reach, paths }, beginning);
+  }
+
+  override async close(...args: Parameters<Recorder["close"]>): Promise<Map<string, Entry>> {
+    const entries = await super.close(...args);
+    // A rewind records its own changes.
+    await this.catchUp({ isTurn: !args[2].opening?.intended });
+    return entries;
+  }
+
+  override async settleRun(...args: Parameters<Recorder["settleRun"]>): Promise<void> {
+    await super.settleRun(...args);
+    await this.catchUp();
+  }
+
+  /** Records what has changed in the draft since the last look, as the latest turn's doing. */
+  catchUp({ isTurn = true } = {}): Promise<void> {
+    return this.#whileOpen(async () => {
+      await this.capture(
+        () => this.#findChanges(),
+        ({ touched, changes, leftOut }) => {
+          for (const [path, record] of touched) this.records.set("touched", path, record);
+          this.records.remove("leftOut");
+          for (const [path, cause] of leftOut) this.records.set("leftOut", path, cause);
+
+          const run = isTurn && changes.length > 0 && this.sets.newestFirst().find(({ kind }) => kind === "run");
+          if (run)
+            this.sets.endCall(this.sets.beginCall(run.id, { whole: false, paths: [] }), changes, () => AUTHOR.call);
+        },
+      );
+    });
+  }
+
+  /** Call it before these real paths are written, or any at all. */
+  keepSeen(paths?: string[]): Promise<void> {
+    const read = async (): Promise<Map<string, Entry>> => {
+      const named = paths?.filter((path) => this.#holds(path)).map((path) => relative(this.#place.shownAt, path));
+      const [touched, earlier] = [this.records.all("touched"), this.records.all("seen")];
+      const seen = new Map<string, Entry>();
+
+      for (const path of named ?? (await this.#outside(() => this.#listChangedByPerson()))) {
+        if (touched.has(path)) continue;
+        await yieldToEventLoop();
+        const entry = await this.#look(path, earlier.get(path));
+        // A job may have got there first.
+        if (entry !== earlier.get(path) && !this.#layers.isTouched(path)) seen.set(path, entry);
+      }
+      return seen;
+    };
+
+    return this.#whileOpen(async () => {
+      await this.capture(read, (seen) => {
+        for (const [path, entry] of seen) this.records.set("seen", path, entry);
+      });
+    });
+  }
+
+  #whileOpen(work: () => Promise<void>): Promise<void> {
+    return this.#inTurn(() => this.views && inView(this.views.inner, work));
+  }
+
+  #outside<Result>(work: () => Result): Result {
+    return inView(this.views?.outer, work);
+  }
+
+  #holds(path: string): boolean {
+    return isWithin(this.#place.shownAt, path);
+  }
+
+  async #look(path: string, earlier: Entry | undefined): Promise<Entry> {
+    const whole = join(this.#place.shownAt, path);
+    const stats = inspect(whole);
+    if (!stats && isMangled(path)) return { kind: "uncopied", cause: "special", stamp: "" };
+
+    const isUnchanged = earlier?.kind === "file" && stats?.isFile() && earlier.stamp === stampOf(stats);
+    return isUnchanged ? earlier : this.reader().look(whole);
+  }
+
+  async #findChanges(): Promise<Found> {
+    const { folder, shownAt } = this.#place;
+    const [inDraft, inFolder] = [new Ignoring(shownAt), new Ignoring(folder)];
+    // What the draft has removed is judged by the folder.
+    const ask = (path: string, question: (side: Ignoring) => Promise<boolean>): Promise<boolean> =>
+      inspect(join(shownAt, path)) ? question(inDraft) : this.#outside(() => question(inFolder));
+    const isLeftOut = (path: string): Promise<boolean> => ask(path, (side) => side.isLeftOut(path));
+
+    const [records, seen] = [this.records.all("touched"), this.records.all("seen")];
+    const found: Found = { touched: new Map(), changes: [], leftOut: new Map() };
+    if (this.#layers.hasUsedGit()) found.leftOut.set(".git", "draft_git");
+
+    const listed = await this.#layers.listTouched(async (path) => !(await isLeftOut(path)));
+    const queue = new Set([...listed, ...records.keys()]);
+    for (const path of queue) {
+      await yieldToEventLoop();
+      const old = records.get(path);
+      if (old?.isOwed) continue;
+      if (!old && (await isLeftOut(path))) {
+        const isNew = !this.#outside(() => inspect(join(folder, path)));
+        if (!isOwnData(basename(path))) found.leftOut.set(path, "draft_rebuilt");
+        else if (isNew && basename(path) === ".git") found.leftOut.set(path, "draft_git");
+        continue;
+      }
+
+      const isTouched = this.#layers.isTouched(path);
+      const shown = await this.#look(path, old?.now);
+      const start = old ?? (await this.#findBase(path, seen.get(path)));
+      // What is there untouched is the person's. So is a new file of theirs that the draft does not show.
+      const isPersons = !isTouched && (shown.kind !== "absent" || (!old && start.isUnsure));
+      if (isPersons && !old) continue;
+
+      const isFolder = shown.kind === "folder" || (shown.kind === "absent" && start.base.kind === "folder");
+      const before = old?.now ?? start.base;
+      let now = isPersons ? start.base : shown;
+      if (!old || !isSame(before, now)) {
+        now = { ...now, ignored: (await ask(path, (side) => side.isIgnored(path, isFolder))) || undefined };
+        const isKnown = before.kind !== "uncopied" && now.kind !== "uncopied";
+        if (isKnown && !isSame(before, now)) found.changes.push({ path: join(shownAt, path), before, after: now });
+        found.touched.set(path, { ...start, now });
+      } else if (now !== before && now.kind === "file") {
+        found.touched.set(path, { ...start, now: { ...now, ignored: before.ignored } });
+      }
+
+      if (start.base.kind !== "folder") continue;
+      const present = new Set(now.kind === "folder" ? namesIn(join(shownAt, path)) : []);
+      for (const name of this.#outside(() => namesIn(join(folder, path)))) {
+        if (!present.has(name)) queue.add(join(path, name));
+      }
+    }
+    return found;
+  }
+
+  async #findBase(path: string, seen: Entry | undefined): Promise<Omit<Touched, "now">> {
+    if (seen) return { base: seen };
+
+    return this.#outside(async () => {
+      const base = await this.reader().look(join(this.#place.folder, path));
+      // After the reading, so that a change during it counts.
+      const stats = base.kind === "absent" ? undefined : inspect(join(this.#place.folder, path));
+      const isUnsure = stats && (this.#isRecent(stats) || this.#wasMovedHere(dirname(path)));
+      return isUnsure ? { base, isUnsure } : { base };
+    });
+  }
+
+  async #listChangedByPerson(): Promise<string[]> {
+    const ignoring = new Ignoring(this.#place.folder);
+    const paths: string[] = [];
+    const moved = new Set<string>();
+
+    await walk(
+      this.#place.folder,
+      async (path) => !(await ignoring.isLeftOut(path)),
+      (path, stats) => {
+        const isInMoved = moved.size > 0 && moved.has(dirname(path));
+        if (!stats || !(isInMoved || this.#isRecent(stats))) return;
+        paths.push(path);
+        if (isInMoved || this.#isMoved(stats)) moved.add(path);
+      },
+    );
+    return paths;
+  }
+
+  #isRecent(stats: Stats): boolean {
+    return !isSettled(stats, this.#layers.madeAtMs);
+  }
+
+  /** Moving a folder changes no time of what it holds. */
+  #isMoved(stats: Stats | undefined): boolean {
+    return stats?.isDirectory() === true && this.#isRecent(stats) && stats.ctimeMs !== stats.mtimeMs;
+  }
+
+  #wasMovedHere(path: string): boolean {
+    return (
+      path !== "." && (this.#isMoved(inspect(join(this.#place.folder, path))) || this.#wasMovedHere(dirname(path)))
+    );
+  }
+
+  /** Keeps only the work that is not applied, for layers that are yet to be made. */
+  startAfresh(): void {
+    this.database.transaction(() => {
+      this.records.remove("seen");
+      this.records.remove("leftOut");
+      for (const [path, record] of this.records.all("touched")) {
+        if (isSame(record.base, record.now) || record.now.kind === "uncopied") this.records.remove("touched", path);
+        else this.records.set("touched", path, { ...record, isOwed: true });
+      }
+    });
+  }
+}

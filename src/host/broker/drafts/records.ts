@@ -1,0 +1,76 @@
+import { Queries } from "../../store/database.ts";
+import type { Change, Entry } from "../checkpoints/entry.ts";
+import type { Gap } from "../checkpoints/summary.ts";
+
+export const DRAFT_SCHEMA = `CREATE TABLE IF NOT EXISTS draft (
+  kind TEXT NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (kind, key)
+) WITHOUT ROWID`;
+
+/** A path that the draft has touched. Its work there is the way from `base` to `now`. */
+export interface Touched {
+  /** What the draft saw there when it first changed it, or what was last applied. */
+  base: Entry;
+  now: Entry;
+  /** The person changed it at the same moment, so nobody knows what the draft saw. */
+  isUnsure?: true;
+  /** The draft's files lack it, and get it when they are next opened. */
+  isOwed?: true;
+}
+
+/** An apply, or the undoing of one. It is stored before any file changes. */
+export interface Delivery {
+  /** To the person's folder. */
+  steps: Change[];
+  /** The source of each file that is moved, which goes only once that file is in place. */
+  sources: [path: string, source: string][];
+  /** What becomes of each path's record once its step, if it has one, is taken. */
+  bases: { path: string; was: Touched; base: Entry }[];
+  /** The paths that the person was shown. */
+  shown: string[];
+  turn: number;
+  isDone?: true;
+  /** The key of the apply that it takes back. */
+  undoes?: string;
+}
+
+interface Kinds {
+  touched: Touched;
+  /** What the draft shows of a path that it has not touched, and that the person has changed since it was made. */
+  seen: Entry;
+  leftOut: Gap["cause"];
+  delivery: Delivery;
+}
+
+/** What is on record of a draft, beside its checkpoints. Paths are from its folder. */
+export class DraftRecords extends Queries {
+  /** In the order of their keys, so each folder comes before what it holds. */
+  all<Kind extends keyof Kinds>(kind: Kind): Map<string, Kinds[Kind]> {
+    const sql = "SELECT key, value FROM draft WHERE kind = ? ORDER BY key";
+    const rows = this.database.all<{ key: string; value: string }>(sql, kind);
+    return new Map(rows.map(({ key, value }) => [key, JSON.parse(value)]));
+  }
+
+  set<Kind extends keyof Kinds>(kind: Kind, key: string, value: Kinds[Kind]): void {
+    this.database.run("INSERT OR REPLACE INTO draft VALUES (?, ?, ?)", kind, key, JSON.stringify(value));
+  }
+
+  /** Without a key, all of that kind. */
+  remove(kind: keyof Kinds, key?: string): void {
+    this.database.run("DELETE FROM draft WHERE kind = ?1 AND key = coalesce(?2, key)", kind, key ?? null);
+  }
+
+  /** All that it names. */
+  entries(): Entry[] {
+    const deliveries = [...this.all("delivery").values()];
+    const touched = [
+      ...this.all("touched").values(),
+      ...deliveries.flatMap(({ bases }) => bases.map(({ was }) => was)),
+    ];
+    return [
+      ...this.all("seen").values(),
+      ...touched.flatMap(({ base, now }) => [base, now]),
+      ...deliveries.flatMap(({ steps }) => steps.flatMap(({ before, after }) => [before, after])),
+      ...deliveries.flatMap(({ bases }) => bases.map(({ base }) => base)),
+    ];
+  }
+}

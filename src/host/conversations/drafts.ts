@@ -1,0 +1,348 @@
+import { mkdirSync, writeFileSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
+import type { FileResult } from "../../protocol/changes.ts";
+import type { Conversation, Extra } from "../../protocol/conversations.ts";
+import type * as Protocol from "../../protocol/drafts.ts";
+import { BelayError, conflict, notFound, usageError } from "../../protocol/failure.ts";
+import type { ConversationId } from "../../protocol/ids.ts";
+import { conversationFolders } from "../base/home.ts";
+import { KeyedLock } from "../base/locks.ts";
+import { isWithin, realPath } from "../base/paths.ts";
+import { currentView, inView } from "../base/view.ts";
+import { describeGaps } from "../broker/checkpoints/summary.ts";
+import {
+  type ApplyTerms,
+  applyDraft,
+  type Destination,
+  finishDeliveries,
+  latestApply,
+  undoApply,
+} from "../broker/drafts/apply.ts";
+import { keepAsBranch } from "../broker/drafts/branch.ts";
+import { Draft } from "../broker/drafts/draft.ts";
+import { describeComments, handOverConflicts } from "../broker/drafts/messages.ts";
+import {
+  describeItems,
+  diffItem,
+  findProtected,
+  type Item,
+  type Review,
+  reviewDraft,
+} from "../broker/drafts/review.ts";
+import { drawBoundary } from "../sandbox/boundary/boundary.ts";
+import { enclosingWorkTree } from "../sandbox/boundary/folders.ts";
+import { removeOwnFolders } from "../sandbox/sandbox.ts";
+import { OpenView } from "../sandbox/view/open-view.ts";
+import type { ConversationParts } from "./conversations.ts";
+
+/** Each keeps a database open. */
+const MOST_IDLE = 8;
+const NO_WORK: Protocol.DraftState = { files: 0, additions: 0, deletions: 0, canUndo: false };
+
+export interface DraftsParts extends ConversationParts {
+  env: NodeJS.ProcessEnv;
+  bwrap: string | undefined;
+}
+
+/** The drafts of conversations: what they have changed, and what becomes of that. */
+export class Drafts {
+  readonly #parts: DraftsParts;
+  /** The one that was used last at the end. */
+  readonly #drafts = new Map<ConversationId, Draft>();
+  /** Drafts of one folder are applied one at a time, so that each merges with the one before. */
+  readonly #applying = new KeyedLock<string>();
+  #hasViews: Promise<boolean> | undefined;
+
+  constructor(parts: DraftsParts) {
+    this.#parts = parts;
+    parts.checkpoints.ofDraft = (id) =>
+      parts.store.conversations.get(id)?.extra.draft ? this.#draft(id).recorder : undefined;
+  }
+
+  /** What makes a new conversation a draft of a folder, or of the files that the conversation `within` works on. */
+  async begin(
+    id: ConversationId,
+    { workspace, attachedDirs = [] }: Pick<Extra, "workspace" | "attachedDirs">,
+    within?: ConversationId,
+  ): Promise<Partial<Extra>> {
+    const { home, store, bwrap } = this.#parts;
+    const outer = within && store.conversation(within).extra.draft;
+    const folder = (outer && (outer.copy ?? outer.folder)) ?? enclosingWorkTree(home, workspace) ?? workspace;
+    if ([realPath(home.userHome), home.root].some((place) => isWithin(folder, place))) {
+      const message = `${folder} holds your home folder or Belay's, so no draft can be made of it.`;
+      throw usageError("BAD_FOLDER", message, "Pick a project's folder.");
+    }
+
+    this.#hasViews ??= bwrap ? inView(undefined, () => OpenView.works(bwrap)) : Promise.resolve(false);
+    const draft = { folder, within: outer ? within : undefined };
+    if (await this.#hasViews) return { draft };
+
+    const copy = conversationFolders(home, id).workspace;
+    const around = workspace === folder ? {} : { attachedDirs: [...attachedDirs, copy], workTree: copy };
+    return {
+      draft: { ...draft, copy },
+      workspace: join(copy, relative(folder, workspace)),
+      ownWorkspace: true,
+      ...around,
+    };
+  }
+
+  inside<Result>(id: ConversationId, work: () => Result | Promise<Result>): Promise<Result> {
+    return this.#draft(id).inside(work);
+  }
+
+  /** The newest first. `folder` may lie inside the one that a draft is of. */
+  list(folder?: string): Protocol.Draft[] {
+    const isListed = ({ status, state, extra: { draft } }: Conversation): boolean =>
+      draft !== undefined &&
+      (status === "running" || (state.draft?.files ?? 0) > 0) &&
+      (folder === undefined || isWithin(draft.folder, folder));
+    return this.#parts.store.conversations
+      .list()
+      .filter(isListed)
+      .sort((one, other) => other.createdAt - one.createdAt)
+      .map(describeDraft);
+  }
+
+  review(id: ConversationId): Promise<Protocol.DraftReview> {
+    return this.#reviewing(id, async (review, { recorder, place }) => {
+      const changes = await describeItems(recorder.copies, review.listed, this.#guardOf(id));
+      this.#storeState(id, review, changes);
+      const uncovered = describeGaps(review.gaps, place.folder);
+      return {
+        ...describeDraft(this.#parts.store.conversation(id)),
+        changes,
+        uncovered,
+        fingerprint: review.fingerprint,
+      };
+    });
+  }
+
+  /** Brings the conversation's state up to date, as after a run. Never throws. */
+  async refresh(id: ConversationId): Promise<void> {
+    await this.#reviewing(id, async (review, { recorder }) => {
+      this.#storeState(id, review, await describeItems(recorder.copies, review.listed, () => false));
+    }).catch((error) => this.#parts.log.warn({ err: error, conversationId: id }, "could not look at a draft"));
+  }
+
+  diff(id: ConversationId, path: string): Promise<Protocol.DraftDiff> {
+    return this.#reviewing(id, ({ listed }, { recorder }) => {
+      const item = listed.find((one) => one.path === path);
+      if (!item) throw notFound(`The draft has no change to ${path}.`);
+      return diffItem(recorder.copies, item);
+    });
+  }
+
+  diffs(id: ConversationId): Promise<Protocol.DraftDiff[]> {
+    return this.#reviewing(id, async ({ listed }, { recorder }) => {
+      const diffs: Protocol.DraftDiff[] = [];
+      for (const item of listed) diffs.push(await diffItem(recorder.copies, item));
+      return diffs;
+    });
+  }
+
+  /** With nothing left to apply, the draft's files are dropped, and a later turn starts from the folder as it is then. */
+  apply(
+    id: ConversationId,
+    request: Protocol.ApplyRequest,
+    { around }: Pick<ApplyTerms, "around"> = {},
+  ): Promise<Protocol.ApplyResult> {
+    const { store, jobs, runtimes, log } = this.#parts;
+
+    return this.#changing(id, async (draft) => {
+      const result = await this.#inFolder(draft, (to) => {
+        const terms = { ...request, around, turn: store.conversation(id).state.turn, isGuarded: this.#guardOf(id) };
+        return applyDraft(to, terms);
+      });
+
+      const { listed, gaps } = await draft.outside(() => reviewDraft(draft.recorder, draft.place.folder));
+      const isSpent = listed.length === 0 && gaps.every(({ cause }) => cause === "draft_rebuilt");
+      if (isSpent && !jobs.list(id).some(({ status }) => status === "running") && !this.#hasInner(id)) {
+        runtimes.close(id);
+        await draft
+          .drop({ withWork: true })
+          .catch((error) => log.warn({ err: error }, "could not drop a draft's files"));
+      }
+      return { ...result, remaining: listed.length };
+    });
+  }
+
+  undo(id: ConversationId): Promise<FileResult> {
+    return this.#changing(id, (draft) => this.#inFolder(draft, undoApply));
+  }
+
+  async discard(id: ConversationId): Promise<void> {
+    const { store, runner, runtimes, jobs } = this.#parts;
+    this.#draft(id);
+    await runner.stop(id);
+
+    await this.#changing(id, async (draft) => {
+      runtimes.close(id);
+      await jobs.forget(id);
+      await this.#inFolder(draft, finishDeliveries);
+      await draft.drop({ withWork: true });
+      const text =
+        "The person discarded the draft. The files are now as in their folder, without the work that they had not applied.";
+      store.append({ conversationId: id }, { type: "note.added", text });
+    });
+  }
+
+  branch(id: ConversationId, typed?: string): Promise<{ branch: string; commit: string }> {
+    const { name: subject } = this.#parts.store.conversation(id);
+    const words = subject.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [];
+    const name = typed ?? `belay/${[...words.slice(0, 5), id.slice(0, 4)].join("-")}`;
+
+    return this.#reviewing(id, async ({ items, present }, { place, recorder, layers }) => {
+      const branching = { name, subject, head: layers.made()?.head };
+      const commit = await keepAsBranch(place, recorder.copies, [...present, ...items], branching).catch((error) => {
+        throw error instanceof BelayError ? error : conflict(`Git could not make the branch: ${error.message}`);
+      });
+      return { branch: name, commit };
+    });
+  }
+
+  async comment(id: ConversationId, comments: Protocol.DraftComments, window?: string): Promise<void> {
+    const text = await this.#reviewing(id, async (review, { recorder, place }) =>
+      describeComments(recorder.copies, review, comments, this.#namer(id, place.shownAt)),
+    );
+    await this.#parts.runner.send(id, { id: crypto.randomUUID(), text }, window);
+  }
+
+  /** Puts both sides of each conflict in the draft, and has the agent settle them. */
+  async resolve(id: ConversationId, window?: string): Promise<void> {
+    const { home, runner } = this.#parts;
+    const { scratch } = conversationFolders(home, id);
+
+    function setAside(path: string, content: Buffer): string {
+      const name = join(`draft-${crypto.randomUUID().slice(0, 8)}`, path);
+      mkdirSync(dirname(join(scratch, name)), { recursive: true, mode: 0o700 });
+      writeFileSync(join(scratch, name), content, { flag: "wx" });
+      return join(scratch, name);
+    }
+
+    const text = await this.#changing(id, (draft) =>
+      this.#reviewing(id, async ({ listed }) => {
+        const conflicts = listed.filter(({ merged }) => !merged);
+        if (conflicts.length === 0) throw conflict("The draft has no conflict with the folder.");
+
+        return draft.inside(() => {
+          currentView()?.enter();
+          return handOverConflicts(draft, conflicts, { setAside, name: this.#namer(id, draft.place.shownAt) });
+        });
+      }),
+    );
+    await runner.send(id, { id: crypto.randomUUID(), text }, window);
+  }
+
+  /** Stops the conversation, and throws if its draft holds work. */
+  async refuseIfHolding(id: ConversationId): Promise<void> {
+    await this.#parts.runner.stop(id);
+    await this.refresh(id);
+    const files = this.#parts.store.conversation(id).state.draft?.files ?? 0;
+    if (files > 0) {
+      const message = `Its draft has changes to ${files} ${files === 1 ? "file" : "files"} that are not applied.`;
+      throw conflict(message, `Apply or discard them first, as with: belay draft discard ${id.slice(0, 8)}`);
+    }
+  }
+
+  /** For a conversation that is being deleted. */
+  async forget(id: ConversationId): Promise<void> {
+    const draft = this.#draft(id);
+    await draft.drop({ withWork: true });
+    await draft.close();
+    this.#drafts.delete(id);
+    await removeOwnFolders(draft.place);
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.#drafts.values()].map((draft) => draft.close()));
+  }
+
+  #draft(id: ConversationId): Draft {
+    const { home, store, checkpoints, env, bwrap } = this.#parts;
+    const { draft: origin } = store.conversation(id).extra;
+    if (!origin) throw notFound("That conversation works in the folder itself, not in a draft.");
+
+    const { folder, within, copy } = origin;
+    const known = this.#drafts.get(id);
+    const draft =
+      known?.place.folder === folder
+        ? known
+        : new Draft({
+            place: { folder, shownAt: copy ?? folder, root: join(home.drafts, id), bwrap, env },
+            locks: home.locks,
+            limits: () => checkpoints.limits(),
+            outside: (work) => (within ? this.inside(within, work) : inView(undefined, work)),
+          });
+    if (known !== draft) void known?.close();
+    this.#drafts.delete(id);
+    this.#drafts.set(id, draft);
+
+    for (const [old, other] of [...this.#drafts].slice(0, -MOST_IDLE)) {
+      if (!other.isIdle) continue;
+      this.#drafts.delete(old);
+      void other.close();
+    }
+    return draft;
+  }
+
+  #hasInner(id: ConversationId): boolean {
+    const { conversations } = this.#parts.store;
+    return [...this.#drafts].some(
+      ([other, draft]) => !draft.isIdle && conversations.get(other)?.extra.draft?.within === id,
+    );
+  }
+
+  #reviewing<Result>(id: ConversationId, work: (review: Review, draft: Draft) => Promise<Result>): Promise<Result> {
+    const draft = this.#draft(id);
+    return draft.outside(async () => work(await reviewDraft(draft.recorder, draft.place.folder), draft));
+  }
+
+  #changing<Result>(id: ConversationId, work: (draft: Draft) => Promise<Result>): Promise<Result> {
+    return this.#parts.runner.exclusively(id, () => work(this.#draft(id)).finally(() => this.refresh(id)));
+  }
+
+  #inFolder<Result>(draft: Draft, work: (to: Destination) => Promise<Result>): Promise<Result> {
+    const { folder } = draft.place;
+    const write = (): Promise<Result> => work({ recorder: draft.recorder, folder, locks: this.#parts.home.locks });
+    return this.#applying.run(folder, () => draft.outside(write));
+  }
+
+  #guardOf(id: ConversationId): (item: Item) => boolean {
+    const { recorder, place } = this.#draft(id);
+    const boundary = drawBoundary(this.#parts.home, { id, extra: { workspace: place.folder } });
+    return findProtected(boundary, recorder.records.all("touched"));
+  }
+
+  /** The agent knows a file by its path from the workspace. */
+  #namer(id: ConversationId, shownAt: string): (path: string) => string {
+    return (path) => relative(this.#parts.store.conversation(id).extra.workspace, join(shownAt, path));
+  }
+
+  #storeState(id: ConversationId, { listed }: Review, files: Protocol.DraftFile[]): void {
+    const { store } = this.#parts;
+    const sum = (side: "additions" | "deletions"): number =>
+      files.reduce((total, file) => total + (file[side] ?? 0), 0);
+    const appliedInTurn = latestApply(this.#draft(id).recorder)?.[1].turn;
+    const counts = { files: listed.length, additions: sum("additions"), deletions: sum("deletions") };
+    const draft = { ...counts, canUndo: appliedInTurn !== undefined, appliedInTurn };
+
+    if (JSON.stringify(draft) === JSON.stringify(store.conversation(id).state.draft)) return;
+    store.append({ conversationId: id }, { type: "draft.changed", draft });
+  }
+}
+
+function describeDraft({
+  id,
+  name,
+  type,
+  model,
+  status,
+  extra,
+  state,
+  createdAt,
+  updatedAt,
+}: Conversation): Protocol.Draft {
+  const about = { id, name, folder: extra.draft?.folder ?? extra.workspace, agent: type, model };
+  return { ...about, running: status === "running", ...(state.draft ?? NO_WORK), createdAt, updatedAt };
+}
