@@ -224,7 +224,7 @@ export async function startHost(options: HostOptions): Promise<Host> {
 
   let closing: Promise<void> | undefined;
   async function tend(): Promise<void> {
-    await storedJobs.closeAbandoned(log);
+    await storedJobs.closeAbandoned(places, log);
     await runner.tendAll();
     callers.sweep();
     if (!isServer) return;

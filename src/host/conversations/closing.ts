@@ -66,7 +66,7 @@ export class RunCloser {
     const changeSet = { conversationId: id, id: run.id, seq: run.seq, boundary: drawBoundary(home, conversation) };
     async function takeCheckpoint(): Promise<Changes | undefined> {
       const changes = await checkpoints.endRun(changeSet);
-      if (conversation.extra.draft) await (await places.drafts()).refresh(id);
+      await places.noteChange(id);
       return changes;
     }
 
@@ -89,7 +89,7 @@ export class RunCloser {
       throw error;
     }
     // If this fails, the conversation's next command looks again, and does not run unless it can.
-    if (!options && known.outcome === "interrupted") await reportUnchecked(home, store, id).catch(() => {});
+    if (!options && known.outcome === "interrupted") await reportUnchecked(home, store, places, id).catch(() => {});
   }
 }
 

@@ -10,6 +10,7 @@ import { outputFileOf } from "../sandbox/job-output.ts";
 import type { JobRecords } from "../sandbox/jobs.ts";
 import type { Store } from "../store/store.ts";
 import type { Ownership } from "./ownership.ts";
+import type { Places } from "./places.ts";
 import { wakingsLeft } from "./resuming.ts";
 import type { Runner, RunnerParts } from "./runner.ts";
 import { reportUnchecked } from "./unchecked.ts";
@@ -64,12 +65,13 @@ export class StoredJobs implements JobRecords {
   }
 
   /** Ends the jobs of dead processes. Nobody knows when they ended. */
-  async closeAbandoned(log: Log): Promise<void> {
+  async closeAbandoned(places: Places, log: Log): Promise<void> {
     for (const { conversationId, processId, job } of this.#store.jobs.running()) {
       try {
         if (this.#ownership.isAlive(processId)) continue;
         this.ended({ ...job, status: "interrupted" });
-        await reportUnchecked(this.#home, this.#store, conversationId);
+        await reportUnchecked(this.#home, this.#store, places, conversationId);
+        await places.noteChange(conversationId);
       } catch (error) {
         log.warn({ err: error, jobId: job.id }, "could not store the end of a job yet");
       }

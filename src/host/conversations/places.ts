@@ -25,6 +25,11 @@ export class Places {
     return owner ? (await this.drafts()).inside(owner, work) : inView(undefined, work);
   }
 
+  /** Brings what is known of its draft up to date, if it has one. Never throws. */
+  async noteChange(id: ConversationId): Promise<void> {
+    if (this.#store.conversations.get(id)?.extra.draft) await (await this.drafts()).refresh(id);
+  }
+
   /** The conversation whose draft it works in, if any. */
   #draftOf(id: ConversationId): ConversationId | undefined {
     const { draft, parent } = this.#store.conversation(id).extra;

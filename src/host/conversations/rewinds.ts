@@ -127,12 +127,12 @@ export class Rewinds {
   }
 
   #amongFiles<Result>(id: ConversationId, work: () => Promise<Result>): Promise<Result> {
-    const { store, runner, places } = this.#parts;
+    const { runner, places } = this.#parts;
     return runner.exclusively(id, () =>
       places.inside(id, async () => {
         currentView()?.enter();
         const result = await work();
-        if (store.conversation(id).extra.draft) await (await places.drafts()).refresh(id);
+        await places.noteChange(id);
         return result;
       }),
     );

@@ -164,9 +164,9 @@ export class Checkpoints {
    */
   async changedDuringJobs(conversationId: ConversationId, runIds: RunId[], boundary?: Boundary): Promise<FileChange[]> {
     let files: FileChange[] = [];
-    if (!existsSync(this.#file)) return files;
+    if (!existsSync(this.#file) && !this.ofDraft(conversationId)) return files;
 
-    await this.#tryTo("list what changed during a job", async (recorder) => {
+    await this.#tryTo(conversationId, "list what changed during a job", async (recorder) => {
       const ofTurn = runIds.flatMap((id) => recorder.sets.get(conversationId, id) || []);
       const isWatched = recorder.sets.openWatches(conversationId).some(({ setId }) => runIds.includes(setId as RunId));
       if (boundary && isWatched) await this.#jobs.settle(conversationId, boundary);

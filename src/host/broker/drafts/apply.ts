@@ -48,8 +48,11 @@ export async function applyDraft(to: Destination, terms: ApplyTerms): Promise<Om
     folder,
     wanted.filter((item) => !guarded.has(item)),
   );
-  const fitting = chosen.filter(({ merged }) => merged);
   const listed = new Set(review.listed.map(({ path }) => path));
+  const needed = new Set(
+    chosen.flatMap(({ path, merged }) => (merged && listed.has(path) ? [path, ...foldersAbove(path)] : [])),
+  );
+  const fitting = chosen.filter(({ path, merged }) => merged && (merged.kind === "absent" || needed.has(path)));
 
   const touched = recorder.records.all("touched");
   const bases = [...fitting, ...review.present].flatMap(({ path, source, after }) =>
