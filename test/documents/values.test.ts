@@ -171,6 +171,19 @@ test("so do cells whose whole row is drawn in one piece", async () => {
   expect(await open(pdfFile([page])).read()).toContain("| Qty | Item |\n| 12 | Red pears |");
 });
 
+test("a table keeps its columns after empty rows and on the next page, where some are empty", async () => {
+  const row = (y, ...cells) => cells.map((text, column) => (text ? at(50 + 80 * column, y, text) : "")).join("");
+  const first = row(700, "Name", "Low", "High") + row(688, "Oak", "1", "2") + row(600, "Elm", "", "55");
+  const text = await open(pdfFile([first, row(700, "Ash", "", "7") + row(688, "Yew", "", "8")])).read();
+  expect(text).toMatch(/\| Elm \| {2}\| 55 \|.*Page 2 ---\n\| Ash \| {2}\| 7 \|\n\| Yew \| {2}\| 8 \|/s);
+});
+
+test("a ligature as Chromium prints it keeps its double letter, and a gap between two pieces is a space", async () => {
+  const ligature = `BT /F 10 Tf 50 700 Td (O) Tj /Span<</ActualText(ffi)>> BDC 7.78 0 Td (M) Tj EMC 8.33 0 Td (ce) Tj ET `;
+  const page = ligature + at(50, 600, "Total 10000.75") + at(118.2, 600, "20");
+  expect(await open(pdfFile([page])).read()).toContain("Office\nTotal 10000.75 20");
+});
+
 test.each(["Yes", "Off"])("a box whose state is %s reads so, whatever its pictures are called", async (state) => {
   const box = `<</Subtype/Widget/FT/Btn/T(Agreed)/Rect[0 0 9 9]/V/${state}/AS/${state}/AP<</N<</on 5 0 R/Off 5 0 R>>>>>>`;
   const pdf = pdfFile([at(50, 700, "Form")])

@@ -12,6 +12,9 @@ const MAX_RULE_WIDTH = 2.5;
 const MAX_SEGMENTS = 2000;
 /** Text on a crooked scan still counts as level. */
 const ANGLE_STEP = 15;
+/** In multiples of the font's size. */
+const SPACE_GAP = 0.25;
+const DIGIT_GAP = 0.12;
 const DOWNWARDS = 270;
 /** What PDFium gives for a hyphen at a line's end. */
 const HYPHENS = [0x2, 0xfffe];
@@ -94,17 +97,11 @@ function level(drawn: Drawn[]): Glyph[] {
     const angle = runsDown ? DOWNWARDS : glyph.angle;
     const { left, right, bottom } = turnBox(glyph.box, angle);
     const baseline = runsDown ? bottom : turnPoint(glyph.origin, angle)[1];
-    glyphs.push({
-      text,
-      size,
-      afterSpace: afterSpace && !runsDown,
-      afterTypedSpace,
-      seam,
-      angle,
-      left,
-      right,
-      baseline,
-    });
+    // PDFium misses some spaces between two pieces of text. Letters that are drawn one by one may just be spread out.
+    const isDigits = /\d\d/.test(`${last?.text}${text}`);
+    const gap = last && seam && !last.seam && !IDEOGRAPHIC.test(text) ? (left - last.right) / size : 0;
+    const isSpaced = afterSpace || gap > (isDigits ? DIGIT_GAP : SPACE_GAP);
+    glyphs.push({ text, size, afterSpace: isSpaced && !runsDown, afterTypedSpace, seam, angle, left, right, baseline });
   }
   return glyphs;
 }
@@ -166,8 +163,10 @@ function dropOverprints(glyphs: Drawn[]): Drawn[] {
     const [x, y] = glyph.origin;
     const reach = Math.min(glyph.size / 8, (glyph.box.right - glyph.box.left) / 2);
     const band = Math.round(y / 4);
-    const isTwin = ({ origin }: Drawn): boolean =>
-      Math.abs(origin[0] - x) < reach && Math.abs(origin[1] - y) < glyph.size / 8;
+    // The letters of a ligature may have one origin, and share out its box.
+    const isTwin = ({ origin, box }: Drawn): boolean =>
+      Math.max(Math.abs(origin[0] - x), Math.abs(box.left - glyph.box.left)) < reach &&
+      Math.abs(origin[1] - y) < glyph.size / 8;
 
     const bands = seen.get(glyph.text) ?? new Map<number, Drawn[]>();
     if ([band, band - 1, band + 1].some((near) => bands.get(near)?.some(isTwin))) return false;

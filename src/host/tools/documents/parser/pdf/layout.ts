@@ -1,7 +1,7 @@
 import { type Group, splitWhere } from "../spans.ts";
 import { type Box, type Glyph, gapBetween, isBeside, type Phrase, type Rules, turnBox } from "./geometry.ts";
 import { adjoins, extend, findPhrases, isOnLine, markStruck, writePhrase } from "./phrases.ts";
-import { type Line, writeTable } from "./table.ts";
+import { continues, type Line, writeTable } from "./table.ts";
 import { splitTightCells } from "./tight-cells.ts";
 
 /** Lengths, in multiples of the font's size. */
@@ -12,13 +12,21 @@ const MAX_JUSTIFIED_GAP = 3;
 /** Of a cell that wraps, in a table with no rules. */
 const MAX_CELL_LINES = 12;
 
+const MAX_KEPT_LINES = 30;
+
+/** Kept from page to page. */
+export interface LatestTable {
+  /** Its first ones. */
+  lines: Line[];
+}
+
 const LIST_LABEL = /^([^\p{L}\p{N}]|\(?(\d{1,2}|[a-z]|[ivx]+)[.)])$/iu;
 
 /**
  * A PDF has no paragraphs, columns or cells, only glyphs at places. Columns of prose are told by the order of drawing.
  * Everything else is read as it stands, from top to bottom, so that a value stays beside its label.
  */
-export function layOut(glyphs: Glyph[], lines: Box[]): string {
+export function layOut(glyphs: Glyph[], lines: Box[], latest: LatestTable): string {
   return [...Map.groupBy(glyphs, ({ angle }) => angle)]
     .sort(([, one], [, other]) => other.length - one.length)
     .flatMap(([angle, level]) => {
@@ -27,7 +35,7 @@ export function layOut(glyphs: Glyph[], lines: Box[]): string {
       const rules = { level: turned.filter(isLevel), upright: turned.filter((line) => !isLevel(line)) };
 
       return splitColumns(findPhrases(level, rules), rules).map((column) =>
-        writeLines(splitTightCells(findLines(column, rules)), rules),
+        writeLines(splitTightCells(findLines(column, rules)), rules, latest),
       );
     })
     .join("\n\n");
@@ -127,16 +135,27 @@ function isListItem([label, item, ...rest]: Group<Phrase>): boolean {
   return isNear && LIST_LABEL.test(label.glyphs.map(({ text }) => text).join(""));
 }
 
-function writeLines(lines: Line[], rules: Rules): string {
+function writeLines(lines: Line[], rules: Rules, latest: LatestTable): string {
   const written: string[] = [];
 
   for (let start = 0; start < lines.length; ) {
     const rows = takeTable(lines, start);
     const alone = lines[start]?.cells ?? [];
-    written.push(rows.length > 1 ? writeTable(rows, rules) : alone.map(writePhrase).join("\t"));
+    // A page's header has two parts as well, at the same margins as a table on the page before.
+    const isOnPage = latest.lines.some((line) => lines.includes(line));
+    const mayBeRow = alone.slice(1).some(hasDigits) && (isOnPage || alone.length > 2);
+    const goesOn = (rows.length > 1 || mayBeRow) && continues(latest.lines, rows);
+    const isTable = goesOn || rows.length > 1;
+
+    written.push(isTable ? writeTable(rows, rules, goesOn ? latest.lines : []) : alone.map(writePhrase).join("\t"));
+    if (isTable && !goesOn) latest.lines = rows.slice(0, MAX_KEPT_LINES);
     start += Math.max(rows.length, 1);
   }
   return written.join("\n");
+}
+
+function hasDigits({ glyphs }: Phrase): boolean {
+  return glyphs.some(({ text }) => /\d/.test(text));
 }
 
 /** The lines from `start` on that are rows of one table. A row may have only one cell filled. */

@@ -1,7 +1,7 @@
 import { type Draft, Unreadable } from "../draft.ts";
 import { applyAnnotations } from "./annotations.ts";
 import { readGlyphs, readGraphics, UNKNOWN } from "./content.ts";
-import { layOut } from "./layout.ts";
+import { type LatestTable, layOut } from "./layout.ts";
 import { openPdf, type Pdf, pdfium, withPage } from "./pdfium.ts";
 
 /** A scan may bear a little text, such as a stamp or the scanner's name. */
@@ -24,10 +24,11 @@ interface Page {
 
 export function read(bytes: Uint8Array, draft: Draft): "pdf" {
   const pdf = openPdf(bytes);
+  const latest: LatestTable = { lines: [] };
   let anyWhole = false;
 
   for (let number = 1; number <= pdf.pageCount; number++) {
-    const page = withPage(pdf, number, (handle) => readPage(pdf, handle));
+    const page = withPage(pdf, number, (handle) => readPage(pdf, handle, latest));
     anyWhole ||= page !== undefined;
 
     draft.startPart(`Page ${number}`, { scanned: page?.scanned });
@@ -38,7 +39,7 @@ export function read(bytes: Uint8Array, draft: Draft): "pdf" {
   return "pdf";
 }
 
-function readPage(pdf: Pdf, page: number): Page {
+function readPage(pdf: Pdf, page: number, latest: LatestTable): Page {
   const found = readGlyphs(page);
   // A font need not say which letters its shapes are.
   const isGarbled = found.filter(({ text }) => text === UNKNOWN || /\p{Co}/u.test(text)).length > found.length / 4;
@@ -54,5 +55,5 @@ function readPage(pdf: Pdf, page: number): Page {
       : glyphs.length < MAX_STAMP_GLYPHS && (share > SCAN_SHARE || segments > OUTLINE_SEGMENTS);
 
   const mark = scanned ? (glyphs.length === 0 ? SCAN : STAMPED) : share > PICTURE_SHARE ? PICTURES : "";
-  return { text: [layOut(glyphs, lines), mark, ...notes].filter(Boolean).join("\n").toWellFormed(), scanned };
+  return { text: [layOut(glyphs, lines, latest), mark, ...notes].filter(Boolean).join("\n").toWellFormed(), scanned };
 }

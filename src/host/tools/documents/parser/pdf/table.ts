@@ -5,6 +5,8 @@ import { writePhrase } from "./phrases.ts";
 
 /** More lines than this between two rules are rows of their own, not one row that wraps. */
 const MAX_WRAPPED_LINES = 10;
+/** In points. */
+const ALIGNED = 0.3;
 const NUMBER = /^[^\p{L}]*\d[^\p{L}]*$/u;
 
 export interface Line {
@@ -18,9 +20,27 @@ export interface Line {
 type Column = Pick<Box, "left" | "right">;
 type Row = { line: Line; texts: string[] };
 
-/** Each value goes under the column in which it stands, so an empty cell moves nothing. */
-export function writeTable(lines: Line[], rules: Rules): string {
-  const columns = findColumns(lines);
+/** Whether these lines go on with an earlier table, as after empty rows or on the next page. A footer may be among them. */
+export function continues(earlier: Line[], lines: Line[]): boolean {
+  const known = earlier.flatMap(({ cells }) => cells);
+  const isNear = (one: number, other: number): boolean => Math.abs(one - other) < ALIGNED;
+  const linesUp = ({ left, right }: Phrase): boolean =>
+    known.some(
+      (cell) => isNear(cell.left, left) || isNear(cell.right, right) || isNear(cell.left + cell.right, left + right),
+    );
+
+  const [first, ...rest] = lines.map(({ cells }) => cells.some((cell) => NUMBER.test(writePhrase(cell))));
+  const hasHeadings = !first && rest.includes(true);
+  const cells = lines.flatMap((line) => line.cells);
+  return cells.length > 1 && !hasHeadings && cells.filter(linesUp).length >= 0.9 * cells.length;
+}
+
+/**
+ * Each value goes under the column in which it stands, so an empty cell moves nothing. Nor does a column that is filled
+ * only in the table's `earlier` lines, which are not written again.
+ */
+export function writeTable(lines: Line[], rules: Rules, earlier: Line[]): string {
+  const columns = findColumns([...earlier, ...lines]);
   const walls = [...new Set(lines.flatMap((line) => line.walls.map(({ left }) => Math.round(left))))];
   const rows = lines.map((line) => ({ line, texts: fillRow(line, columns, walls) }));
 
@@ -31,7 +51,10 @@ export function writeTable(lines: Line[], rules: Rules): string {
   const texts = bands.flatMap((band) =>
     bands.length > 2 && isWrapped(band) ? [unwrap(band)] : band.map((row) => row.texts),
   );
-  return pairHeadings(texts).map(tableRow).join("\n");
+  const above = earlier.map((line) => fillRow(line, columns, walls));
+  const paired = pairHeadings([...above, ...texts]).slice(above.length);
+  const width = paired.reduce((most, row) => Math.max(most, row.findLastIndex(Boolean) + 1), 0);
+  return paired.map((row) => tableRow(row.slice(0, width))).join("\n");
 }
 
 /** The narrow cells come first, so that one which spans columns does not melt them into one. */

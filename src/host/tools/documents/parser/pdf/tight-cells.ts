@@ -33,7 +33,7 @@ export function splitTightCells(lines: Line[]): Line[] {
     return rows.map((row, index) => {
       const around = rows.slice(Math.max(index - REACH, 0), index + REACH + 1).filter((other) => other !== row);
       const cells = row.pieces.flatMap((pieces, at) => {
-        const groups = splitWhere(pieces, (last, next) => isBorder(last, next, row, around));
+        const groups = splitWhere(pieces, (last, next) => isBorder(last, next, row, around, hasTypedSpaces));
         return groups.length > 1
           ? groups.map((group) => phraseOf(group.flatMap(({ glyphs }) => glyphs)))
           : (row.line.cells[at] ?? []);
@@ -65,7 +65,7 @@ function phraseOf(glyphs: Glyph[]): Phrase {
   return { left, right, baseline, size, glyphs };
 }
 
-function isBorder(last: Phrase, next: Phrase, { line, pieces }: Row, around: Row[]): boolean {
+function isBorder(last: Phrase, next: Phrase, { line, pieces }: Row, around: Row[], hasTypedSpaces: boolean): boolean {
   const isBullet = line.cells[0]?.left === last.left && last.glyphs.every(({ text }) => /[^\p{L}\p{N}]/u.test(text));
   if (next.left <= last.left || (isBullet && line.walls.length < 3)) return false;
   // Text that was cut at its cell's border may reach a little past it.
@@ -73,22 +73,24 @@ function isBorder(last: Phrase, next: Phrase, { line, pieces }: Row, around: Row
     return true;
 
   const isRow = line.cells.length > 1;
-  const isApart = gapBetween(last, next) > VISIBLE * next.size;
+  const isApart = standsApart(last, next);
   const count = (test: (row: Row) => boolean): number => around.filter(test).length;
   const isNear = (one: number, other: number): boolean => Math.abs(one - other) < ALIGNED;
   // The lines of justified prose all end alike.
-  const isShort = isRow && isApart && next.glyphs.filter(({ afterSpace }) => afterSpace).length <= 2;
+  const [first] = next.glyphs;
+  const isValue = isApart && first?.seam === "same font" && isFigure(next) && /\d/.test(next.glyphs.at(-1)?.text ?? "");
+  const isShort = (isRow || isValue) && isApart && next.glyphs.filter(({ afterSpace }) => afterSpace).length <= 2;
   const linesUp = ({ left, right }: Phrase): boolean =>
     isNear(left, next.left) ||
     (isShort && ((isFigure(next) && isNear(right, next.right)) || isNear(left + right, next.left + next.right)));
 
   const cells = count((row) => row.line.cells.slice(1).some(linesUp));
   const seams = count((row) => row.line.cells.length > 1 && row.pieces.some((cell) => cell.slice(1).some(linesUp)));
-  const [first] = next.glyphs;
   if (first?.afterTypedSpace) return isRow && cells > 0 && cells + seams > 1;
 
-  const hasFewSeams = pieces.flat().length <= line.cells.length + 2;
-  if (cells > 0 && (isRow || hasFewSeams || cells + seams > 2)) return true;
+  const hasFewSeams = pieces.flatMap((cell) => splitWhere(cell, standsApart)).length <= line.cells.length + 2;
+  if (cells > 0 && (isRow || isValue || (hasFewSeams && (isApart || pieces.flat().length < 4)) || cells + seams > 2))
+    return true;
   if (isRow && isApart && seams > 1 && (first?.seam || isFigure(last))) return true;
 
   // A heading at the left of its cell lines up with none of the numbers at the right of theirs, but stands over them.
@@ -98,7 +100,11 @@ function isBorder(last: Phrase, next: Phrase, { line, pieces }: Row, around: Row
       const before = row.line.cells[at - 1];
       return piece && before && gapBetween(before, last) < 0 && gapBetween(piece, next) < 0 && piece.left > last.right;
     });
-  return isRow && hasFewSeams && isStart && around.some(isOver);
+  return isRow && (hasFewSeams || (isApart && hasTypedSpaces)) && isStart && around.some(isOver);
+}
+
+function standsApart(last: Phrase, next: Phrase): boolean {
+  return gapBetween(last, next) > VISIBLE * next.size;
 }
 
 /** A number, a date or a code. */
