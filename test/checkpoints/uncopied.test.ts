@@ -58,6 +58,16 @@ test("what can be had back needs no question: a file copied for its command, the
   expect(["a.db", "old/b.db"].map(place.read)).toEqual([LARGE, LARGE]);
 });
 
+test("a file that is allowed for one call is copied first, if it fits", async () => {
+  await using place = openPlace({ "a.db": LARGE }, LIMITS);
+  const boundary = { ...place.boundary, writable: [place.workspace, join(place.workspace, "a.db")] };
+  const run = { ...place.newSet(), boundary };
+  await place.call(run, "echo lost > a.db", "anywhere", "./migrate");
+  await place.engine.endRun(run);
+  await place.rewind(run);
+  expect(place.read("a.db")).toBe(LARGE);
+});
+
 test("YOLO does not ask, and the turn's changes name what has no copy", async () => {
   await using place = openPlace({ "a.db": HUGE }, LIMITS);
   const { bash, changeSet } = await openTurn(place, "yolo");

@@ -16,6 +16,7 @@ import type { ExternalParts, RuntimeContext } from "./driver.ts";
 import { tell } from "./history.ts";
 import type { AgentProcess } from "./process.ts";
 
+const MAX_NAMED_PATHS = 10;
 const LEAST_REST_MS = 250;
 /** A look is followed by a rest of this many times its length, so that a large tree does not keep the host busy. */
 const RESTS_FOR = 20;
@@ -80,6 +81,7 @@ export class AgentGuard {
   #idle: Span | undefined;
   /** Stops looking for the end of what the last turn left running. */
   #leftovers: AbortController | undefined;
+  #toldOfUncopied = "";
 
   constructor(parts: ExternalParts & RuntimeContext) {
     this.#parts = parts;
@@ -108,6 +110,7 @@ export class AgentGuard {
     const { run } = broker;
     await using checkpoints = new CheckpointGuard(broker);
     await checkpoints.spanRun(boundary);
+    if (this.#parts.sandbox.status.kind !== "none") this.#tellOfUncopied(boundary);
 
     const command: Command = {
       script: "",
@@ -131,6 +134,16 @@ export class AgentGuard {
       if (process) await this.#beginIdle(span, process);
       await this.#followLeftovers(broker.parts.checkpoints);
     }
+  }
+
+  /** Its own tools say only that the file system is read-only, and it cannot ask for a path. */
+  #tellOfUncopied(boundary: Boundary): void {
+    const paths = boundary.uncopied(true).slice(0, MAX_NAMED_PATHS).join(", ");
+    if (paths && paths !== this.#toldOfUncopied) {
+      const text = `Belay has no copy of ${paths}, so that is read-only. If it must change, ask the person to run: belay grants add write PATH`;
+      tell(this.#parts.store, this.#parts.conversationId, text);
+    }
+    this.#toldOfUncopied = paths;
   }
 
   /** For as long as what the agent has left is running, the turn's checkpoint stays open, as it does for a job. */

@@ -180,14 +180,21 @@ export class Recorder extends CheckpointStorage {
   }
 
   /** Holding a file saves nothing if it is written over in place, so one that the command may write is copied now. */
-  async #copyNamed(command: string, { workspace }: Boundary, rescue: Rescue): Promise<void> {
+  async #copyNamed(command: string, boundary: Boundary, rescue: Rescue): Promise<void> {
+    const { workspace, writable, folders, lent } = boundary;
+    const askedFor = writable.filter(
+      (path) => ![...folders, ...lent].includes(path) && folders.some((folder) => isWithin(folder, path)),
+    );
     const maxBytes = Math.min(NAMED_FILE_FACTOR * this.#limits().maxFileBytes, this.reader().maxFileBytes);
     const words = new Set(TAKES_FOLDERS.test(command) ? command.split(/[\s/"';&|)]+/) : []);
     const isInNamedFolder = (path: string): boolean =>
       relative(workspace, path)
         .split(sep)
         .some((name) => words.has(name));
-    const named = [...rescue.held].filter(([path]) => command.includes(basename(path)) || isInNamedFolder(path));
+    const named = [...rescue.held].filter(
+      ([path]) =>
+        command.includes(basename(path)) || isInNamedFolder(path) || askedFor.some((place) => isWithin(place, path)),
+    );
     if (named.length === 0 || (await classifyCommand(command)).risk === "read_only") return;
 
     for (const [path, handle] of named) {
