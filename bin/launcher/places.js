@@ -57,12 +57,13 @@ export function namesIn(folder) {
 /**
  * Relative entries of PATH are passed over: they would run a file from whatever folder Belay was started in.
  * @param {string} program
+ * @param {NodeJS.ProcessEnv} [env]
  * @returns {string[]}
  */
-export function allOnPath(program) {
+export function allOnPath(program, env = process.env) {
   const file = process.platform === "win32" ? `${program}.exe` : program;
 
-  return (process.env.PATH || "")
+  return (env.PATH || "")
     .split(delimiter)
     .filter((folder) => isAbsolute(folder))
     .map((folder) => join(folder, file))
@@ -71,8 +72,9 @@ export function allOnPath(program) {
 
 /**
  * @param {string} program
+ * @param {NodeJS.ProcessEnv} [env]
  * @returns {string | undefined}
  */
-export function findOnPath(program) {
-  return allOnPath(program)[0];
+export function findOnPath(program, env) {
+  return allOnPath(program, env)[0];
 }

@@ -88,7 +88,8 @@ export const parts = {
     async build(output) {
       const inHost = await bundle({ main: "src/cli/main.ts" }, output, [leanServer, leanPi, asScripts]);
       const inWindow = await bundle({ window: "src/desktop/native/main.ts" }, output);
-      return [...inHost, ...inWindow];
+      const inBrowser = await bundle({ browser: "src/host/tools/browser/driver.ts" }, output);
+      return [...inHost, ...inWindow, ...inBrowser];
     },
   },
 

@@ -113,6 +113,7 @@ function wireCaller(shared: SharedParts, caller: Caller & Pick<HostOptions, "isS
     webSearch,
     env,
     version,
+    distFolder,
     sandbox,
     jobs,
     canWake: caller.isServer || caller.detached,

@@ -119,6 +119,7 @@ export const EventBody = z.discriminatedUnion("type", [
     state: FinalState,
     output: z.string(),
     outputFile: z.string().optional(),
+    pictures: z.array(z.string()).optional(),
     exitCode: z.int().optional(),
     alert: Alert.optional(),
     further: z.array(FurtherNeed).optional(),

@@ -39,6 +39,7 @@ export const ToolCall = z.object({
   subagentId: ConversationId.optional().describe("Of the one that it gave a task"),
   exitCode: z.int().optional().describe("Of a command that ran to its end"),
   outputFile: z.string().optional().describe("Where output that was cut is kept whole"),
+  pictures: z.array(z.string()).optional().describe("The files of images that the call has made, such as a screenshot"),
   startedAt: z.number().optional().describe("After any approval, so that waiting is not counted as work"),
   endedAt: z.number().optional(),
 });

@@ -34,6 +34,7 @@ const NODE_COMPILE_CACHE = join(import.meta.dirname, "../../node_modules/.cache/
 
 /** Holds nothing of the real environment that could be a key, a proxy or a display. */
 export function cleanEnvironment({ userHome, home }: Folders): NodeJS.ProcessEnv {
-  const { PATH, BELAY_BWRAP } = process.env;
-  return { PATH, HOME: userHome, BELAY_HOME: home, NODE_COMPILE_CACHE, ...(BELAY_BWRAP && { BELAY_BWRAP }) };
+  const { PATH, BELAY_BWRAP, BELAY_CHROMIUM } = process.env;
+  const programs = { ...(BELAY_BWRAP && { BELAY_BWRAP }), ...(BELAY_CHROMIUM && { BELAY_CHROMIUM }) };
+  return { PATH, HOME: userHome, BELAY_HOME: home, NODE_COMPILE_CACHE, ...programs };
 }

@@ -226,3 +226,14 @@ test("replaceAll changes every occurrence, and keeps the line ends", async () =>
   await bench.run("edit", { path: "f", edits: [{ oldText: "a", newText: "xy", replaceAll: true }] });
   expect(bench.text("f")).toBe("xyxyxy\r\nb xy\r\n");
 });
+
+test.each([
+  ["browser_navigate", { url: "localhost:3000" }, { action: "open", url: "localhost:3000" }],
+  ["browser_click", { element: "Add", ref: "e5" }, { action: "click", target: "e5" }],
+  ["browser_select_option", { ref: "e2", values: ["Tea"] }, { action: "type", target: "e2", text: "Tea" }],
+  ["browser", { action: "Press_Key", key: "Enter" }, { action: "press", text: "Enter" }],
+])("%s with %j is a call of the browser", (name, sent, meant) => {
+  const content = [{ type: "toolCall", name, arguments: sent }];
+  const [mended] = mendCalls({ content }, toolSpecs(own, 200_000), own).content;
+  expect([mended.name, mended.arguments]).toEqual(["browser", meant]);
+});

@@ -18,6 +18,12 @@ test("every tool's arguments can be told to a model", () => {
     bash: ["command"],
     jobs: ["action"],
     fetch: ["url"],
+    browser: ["action"],
+    web_search: ["query"],
+    update_plan: ["plan"],
+    ask: ["questions"],
+    memory: ["action", "target"],
+    search_history: ["query"],
   });
 });
 

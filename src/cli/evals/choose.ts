@@ -1,9 +1,12 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
+import { findChromium } from "../../../bin/launcher/chromium.js";
+import { findOnPath } from "../../../bin/launcher/places.js";
 import { loadTasks } from "../../evals/tasks/load.ts";
 import type { Task } from "../../evals/tasks/task.ts";
 import { type Build, usageError } from "../command.ts";
 import { type JsonFlag, printList } from "../routes/shared.ts";
+import { printNotice } from "../terminal/output.ts";
 import { proseLine, shorten } from "../terminal/text.ts";
 
 export interface ChoiceFlags {
@@ -38,4 +41,15 @@ export async function chooseTasks(
 export async function list(path: string | undefined, flags: ChoiceFlags & JsonFlag, build: Build): Promise<void> {
   const { tasks } = await chooseTasks(path, flags, build);
   printList(tasks, flags, "", { NAME: ({ name }) => name, TASK: ({ task }) => shorten(proseLine(task), 90) });
+}
+
+/** Leaves out, and names, the tasks that need a program which this machine lacks. */
+export function withPrograms(tasks: Task[]): Task[] {
+  const runnable = tasks.filter(({ name, needs = [] }) => {
+    const missing = needs.filter((program) => !(program === "chromium" ? findChromium() : findOnPath(program)));
+    if (missing.length > 0) printNotice(`Left out: ${name} needs ${missing.join(" and ")}.`);
+    return missing.length === 0;
+  });
+  if (runnable.length === 0) throw usageError("No task can run here.", "Install the programs that they need.");
+  return runnable;
 }

@@ -11,7 +11,7 @@ import { exitCodeOfSignal, whenAskedToEnd } from "../exit.ts";
 import { paint, printNotice } from "../terminal/output.ts";
 import { Screen } from "../terminal/screen.ts";
 import { exactLine, proseLine, shorten } from "../terminal/text.ts";
-import { type ChoiceFlags, chooseTasks } from "./choose.ts";
+import { type ChoiceFlags, chooseTasks, withPrograms } from "./choose.ts";
 import { prepareReport, present, type ReportFlags } from "./present.ts";
 
 const BAR_WIDTH = 24;
@@ -23,7 +23,8 @@ export interface EvalFlags extends ReportFlags, ChoiceFlags, Omit<RunOptions, "s
 
 export async function run(path: string | undefined, flags: EvalFlags, build: Build): Promise<void> {
   const { scripted: script, shard = { index: 1, of: 1 } } = flags;
-  const { tasks, skillFolder } = await chooseTasks(path, flags, build);
+  const { tasks: chosen, skillFolder } = await chooseTasks(path, flags, build);
+  const tasks = withPrograms(chosen);
   const baseline = await prepareReport(flags);
   const names = tasks.map(({ name }) => name);
   if (baseline) checkComparable(baseline, script !== undefined, names);

@@ -1,4 +1,5 @@
 import {
+  AppWindow,
   Brain,
   CalendarClock,
   FilePen,
@@ -28,6 +29,7 @@ const ICONS = {
   find: FileSearch,
   ls: FolderTree,
   fetch: Globe,
+  browser: AppWindow,
   connect: Globe,
   jobs: SquareTerminal,
   schedule: CalendarClock,

@@ -50,8 +50,14 @@ function Tag({ path, icon }: { path: string; icon: ReactNode }): ReactNode {
   );
 }
 
+interface ThumbnailProps {
+  conversationId: ConversationId;
+  path: string;
+  large?: boolean;
+}
+
 /** Its size is fixed, so that the list does not move when the picture arrives. */
-function Thumbnail({ conversationId, path }: { conversationId: ConversationId; path: string }): ReactNode {
+export function Thumbnail({ conversationId, path, large }: ThumbnailProps): ReactNode {
   const [source, setSource] = useState<string>();
   const [broken, setBroken] = useState(false);
   const name = folderName(path);
@@ -70,10 +76,17 @@ function Thumbnail({ conversationId, path }: { conversationId: ConversationId; p
     <button
       type="button"
       title={name}
-      className="block size-20 overflow-hidden rounded-lg border bg-sunken"
+      className={`block overflow-hidden rounded-lg border bg-sunken ${large ? "aspect-16/10 w-96 max-w-full" : "size-20"}`}
       onClick={() => openFile(path)}
     >
-      {source && <img src={source} alt={name} className="size-full object-cover" onError={() => setBroken(true)} />}
+      {source && (
+        <img
+          src={source}
+          alt={name}
+          className={`size-full ${large ? "object-contain" : "object-cover"}`}
+          onError={() => setBroken(true)}
+        />
+      )}
     </button>
   );
 }

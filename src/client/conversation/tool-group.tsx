@@ -17,10 +17,10 @@ interface GroupProps {
 }
 
 /** The calls that the model made in one step. */
-export function ToolGroup({ message: { id, content: calls }, typed }: GroupProps): ReactNode {
+export function ToolGroup({ message: { id, conversationId, content: calls }, typed }: GroupProps): ReactNode {
   // Decided once, so that a group does not close under the reader's eyes when its last call ends.
   const [startsOpen] = useState(() =>
-    calls.some(({ state, alert, jobEnd }) => state !== "completed" || alert || jobEnd?.exitCode),
+    calls.some(({ state, alert, jobEnd, pictures }) => state !== "completed" || alert || pictures || jobEnd?.exitCode),
   );
 
   const rows = calls.flatMap((call, index) => {
@@ -28,7 +28,7 @@ export function ToolGroup({ message: { id, content: calls }, typed }: GroupProps
     if (call.state === "completed" && setsChecklist(call)) return [];
 
     const rowId = calls.length === 1 ? id : `${id}/${index}`;
-    return <ToolRow key={rowId} id={rowId} call={call} typed={typed} />;
+    return <ToolRow key={rowId} id={rowId} conversationId={conversationId} call={call} typed={typed} />;
   });
   if (rows.length <= 1) return rows;
 

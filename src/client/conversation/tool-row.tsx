@@ -1,5 +1,6 @@
 import { Check, Eye } from "lucide-react";
 import { memo, type ReactNode } from "react";
+import type { ConversationId } from "../../protocol/ids.ts";
 import type { ToolCall } from "../../protocol/messages.ts";
 import { hasBody, PreviewBody, placeOf } from "../approvals/preview.tsx";
 import { toolLook } from "../approvals/tools.ts";
@@ -13,6 +14,7 @@ import { TaskLine } from "../team/lazy.tsx";
 import { formatDuration, nameOwnFolder, shortPath } from "../text/format.ts";
 import { t } from "../text/translate.ts";
 import { plainOutput, Visible } from "../text/visible.tsx";
+import { Thumbnail } from "./attachments.tsx";
 import { describeDecision, describePhase, type Phase, phaseOf } from "./call-wording.ts";
 import { Fold } from "./fold.tsx";
 import { Output } from "./output.tsx";
@@ -30,12 +32,14 @@ const TONES: Partial<Record<Phase, string>> = {
 
 interface RowProps {
   id: string;
+  /** Given where the pictures of the call are to show. */
+  conversationId?: ConversationId;
   call: ToolCall;
   /** The command is the person's own, and stands just above. */
   typed?: boolean;
 }
 
-export const ToolRow = memo(function ToolRow({ id, call, typed }: RowProps): ReactNode {
+export const ToolRow = memo(function ToolRow({ id, conversationId, call, typed }: RowProps): ReactNode {
   const { Icon, verb } = toolLook(call.name);
   const phase = phaseOf(call, useOnline());
   const label = describePhase(phase, call);
@@ -81,6 +85,13 @@ export const ToolRow = memo(function ToolRow({ id, call, typed }: RowProps): Rea
           <Visible text={call.decision.replies.filter(Boolean).join("\n")} />
         </p>
       )}
+      {conversationId && call.pictures && (
+        <div className="mb-2 ml-6 flex flex-wrap gap-2">
+          {call.pictures.map((path) => (
+            <Thumbnail key={path} conversationId={conversationId} path={path} large />
+          ))}
+        </div>
+      )}
       {call.alert && call.operationId && <ProtectedAlert alert={call.alert} operationId={call.operationId} />}
     </>
   );
@@ -96,7 +107,7 @@ function LastLines({ text }: { text: string }): ReactNode {
   );
 }
 
-function Details({ call, label, typed }: Omit<RowProps, "id"> & { label: string }): ReactNode {
+function Details({ call, label, typed }: Pick<RowProps, "call" | "typed"> & { label: string }): ReactNode {
   const { preview, resultDisplay, decision, outputFile, state } = call;
   const diffSaysAll = preview?.kind === "diff" && state === "completed";
   const file = state === "completed" && FILE_TOOLS.includes(call.name) ? call.target : outputFile;

@@ -51,6 +51,7 @@ export type Step = z.infer<typeof Step>;
 export const TaskFile = z.strictObject({
   task: Text,
   followUps: z.array(Text).default([]),
+  needs: z.array(Text).optional(),
   fixture: Text.optional(),
   files: z.record(InnerPath, z.string()).default({}),
   mode: Mode.default("auto_edit"),

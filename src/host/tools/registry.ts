@@ -5,6 +5,7 @@ import type { Store } from "../store/store.ts";
 import { askTool } from "./ask.ts";
 import { bashTool } from "./bash/bash.ts";
 import { jobsTool } from "./bash/jobs.ts";
+import { browserTool } from "./browser/browser.ts";
 import { fetchTool } from "./fetch.ts";
 import { editTool } from "./files/edit.ts";
 import { findTool } from "./files/find.ts";
@@ -23,6 +24,7 @@ import type { WebSearch } from "./web-search/web-search.ts";
 export interface ToolServices {
   env: NodeJS.ProcessEnv;
   version: string;
+  distFolder: string;
   sandbox: Sandbox;
   jobs: JobTable;
   home: Home;
@@ -43,6 +45,7 @@ export const TOOLS: Record<string, (services: ToolServices) => Tool> = {
   bash: ({ sandbox, jobs, canWake }) => bashTool(sandbox, jobs, canWake),
   jobs: ({ jobs }) => jobsTool(jobs),
   fetch: ({ env, version, jobs }) => fetchTool({ env, version, jobs }),
+  browser: ({ env, sandbox, distFolder, jobs }) => browserTool({ env, sandbox, distFolder, jobs }),
   web_search: ({ webSearch }) => webSearchTool(webSearch),
   update_plan: () => updatePlanTool,
   ask: () => askTool,

@@ -147,6 +147,8 @@ export interface Outcome {
   /** For the model, within the limits of `output.ts`. The card shows its start and end. */
   text: string;
   images?: { mimeType: string; data: string }[];
+  /** The files of images that the call has made. The conversation shows them. */
+  pictures?: string[];
   /** Where the whole output is, when `text` was cut. */
   outputFile?: string;
   /** Of a command that ran to its end. */

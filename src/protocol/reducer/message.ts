@@ -67,6 +67,7 @@ export function reduceMessage(message: Message, event: Event): Message {
         state: event.state,
         resultDisplay: event.output,
         outputFile: event.outputFile,
+        pictures: event.pictures,
         exitCode: event.exitCode,
         alert: event.alert,
         further: event.further,

@@ -88,6 +88,7 @@ export const conversation = {
     find: "Find",
     ls: "List",
     fetch: "Fetch",
+    browser: "Browser",
     connect: "Connect",
     jobs: "Jobs",
     schedule: "Schedule",

@@ -87,6 +87,7 @@ export const conversation = {
     find: "查找",
     ls: "列出",
     fetch: "获取",
+    browser: "浏览器",
     connect: "连接",
     jobs: "后台任务",
     schedule: "定时任务",

@@ -18,6 +18,7 @@ export async function readResult(
   const { content = [], structuredContent } = result;
   const folder = context.boundary.own.output;
   const images: NonNullable<Outcome["images"]> = [];
+  const pictures: string[] = [];
   let savedFiles = 0;
 
   async function save(base64: string, place: number): Promise<string> {
@@ -36,6 +37,7 @@ export async function readResult(
     await using file = await open(path);
     const read = await readImage(file, path, mime, context);
     images.push(...(read.images ?? []));
+    if (pictures.length < MAX_IMAGES) pictures.push(path);
     return read.text;
   }
 
@@ -57,7 +59,7 @@ export async function readResult(
   } else if (structuredContent !== undefined && !repeats(structuredContent, content)) {
     parts.push(JSON.stringify(structuredContent));
   }
-  return { text: parts.join("\n"), images };
+  return { text: parts.join("\n"), images, ...(pictures.length > 0 && { pictures }) };
 }
 
 /** Most servers send structured content a second time as text, or wrap their content in an object of one key. */

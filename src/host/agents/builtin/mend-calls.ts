@@ -58,10 +58,24 @@ const PARAMETER_ALIASES: Record<string, string[]> = {
   plan: ["todos", "steps"],
   step: ["content", "text", "title", "description"],
   options: ["choices"],
+  url: ["address", "path", "file"],
+  target: ["ref", "selector"],
+  text: ["key", "value"],
 };
 
 /** Anthropic's editor, under each name that it has had, and Goose's. Its `command` says which tool is meant. */
 const EDITORS = ["str_replace_editor", "str_replace_based_edit_tool", "text_editor"];
+
+/** The browser's actions, by their names in Playwright's MCP server. There each is a tool: `browser_navigate`. */
+const BROWSER_ACTIONS: Record<string, string[]> = {
+  open: ["open", "navigate", "goto"],
+  snapshot: ["snapshot", "wait_for", "resize"],
+  click: ["click"],
+  type: ["type", "fill", "select_option"],
+  press: ["press", "press_key"],
+  screenshot: ["screenshot", "take_screenshot"],
+  console: ["console", "console_messages"],
+};
 
 /** What a server's parser leaves round a name: `functions.read:0`, `read<|channel|>commentary`. */
 const ROUND_A_NAME = /^(?:functions?|tools?|default_api|repo_browser|container)[.:/]|(?:<\|.*|:\d+|\(\))$/gs;
@@ -120,6 +134,11 @@ const RESHAPERS: Record<string, (args: Fields) => Fields> = {
     return { questions: Array.isArray(questions) ? questions.map(withLabels) : questions };
   },
 
+  browser({ element, height, values, ...args }) {
+    const chosen = Array.isArray(values) && { text: values[0] };
+    return { ...chosen, ...args, action: browserAction(String(args.action)) ?? args.action };
+  },
+
   bash({ workdir, working_directory, directory, dir_path, cwd, timeout_ms, ...args }) {
     const words = /^\["/.test(String(args.command)) ? parsed(args.command) : args.command;
     if (Array.isArray(words)) args.command = toScript(words.map(String));
@@ -158,7 +177,7 @@ export function mendCalls(
   history: AgentMessage[] = [],
 ): AssistantMessage {
   function mend(sent: ToolCall): ToolCall {
-    const call = withoutEditor(withArgumentsRead(sent), offered, history);
+    const call = withBrowser(withoutEditor(withArgumentsRead(sent), offered, history), offered);
     const name = nameMeant(call.name, offered);
     const spec = offered.find((tool) => tool.name === name);
     // An extension that reshapes its own arguments gets them as they came.
@@ -208,6 +227,19 @@ function withoutEditor(call: ToolCall, offered: Step["tools"], history: AgentMes
 
   const meant = translateEditor(unwrap(call, { properties: {} }), history);
   return meant && isOffered(meant.name) ? ({ ...call, ...meant } as ToolCall) : call;
+}
+
+function withBrowser(call: ToolCall, offered: Step["tools"]): ToolCall {
+  const isOffered = (name: string): boolean => offered.some((tool) => tool.name === name);
+  const action = saidIn(call.name).startsWith("browser") && browserAction(saidIn(call.name));
+  if (!action || !isOffered("browser") || isOffered(nameMeant(call.name, offered))) return call;
+  return { ...call, name: "browser", arguments: { ...call.arguments, action } };
+}
+
+function browserAction(said: string): string | undefined {
+  return Object.keys(BROWSER_ACTIONS).find((known) =>
+    isAlias(BROWSER_ACTIONS, known, bare(said).replace(/^browser/, "")),
+  );
 }
 
 /** The first rule that fits any tool decides, and only if it fits just one. */
