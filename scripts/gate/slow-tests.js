@@ -16,6 +16,7 @@ export const SLOW_TESTS = [
   "test/mcp/real.test.ts",
   "test/extensions/packages.test.ts",
   "test/recovery/crash.test.ts",
+  "test/recovery/left-cards.test.ts",
   "test/release/stored-conversations.test.ts",
   "test/setup/checkout.test.ts",
   "test/setup/package.test.ts",

@@ -120,6 +120,7 @@ const BEHAVIOURS = [
   tested("crash", "After a crash the conversation comes back, and a call of unknown outcome is indeterminate", {
     "conversations/turns": ["a killed extensions' process gives an error event"],
     "recovery/kills": ["killed in a batch leaves the command unknown", "killed during an approval has run nothing"],
+    "recovery/left-cards": "all",
     "agents/builtin": ["a new host picks up from the stored entries"],
   }),
   tested("isolation", "Two conversations in two windows share nothing", {

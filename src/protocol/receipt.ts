@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { FileChange } from "./changes.ts";
+import { FileChange, Uncovered } from "./changes.ts";
 import { FinalState } from "./effects.ts";
 import { Decision } from "./permission.ts";
 import { Usage } from "./usage.ts";
@@ -25,6 +25,7 @@ export const Receipt = z.object({
   turn: z.int(),
   files: z.array(FileChange).describe("At most the first 200"),
   totalFiles: z.int(),
+  uncovered: z.array(Uncovered).optional().describe("What may have changed with no copy kept, and so is not in files"),
   commands: z.array(RanCommand).describe("At most the last 200"),
   totalCommands: z.int(),
   checks: z.array(Check).describe("Of each kind, those that ran after the last edit, or else the last that ran"),

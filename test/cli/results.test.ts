@@ -12,3 +12,12 @@ test("the lines under a call say why it failed, or what it did", async () => {
   expect(stderr).toMatch(/• edit menu\n {2}Edited menu .*not valid UTF-8/);
   expect(stderr).toMatch(/…\n {2}18\n {2}19\n {2}20\n/);
 });
+
+test("the receipt names a file that was overwritten with no copy kept", async () => {
+  await using app = await startApp({
+    script: [bash("echo more | dd of=large.bin conv=notrunc status=none"), say("Done")],
+    files: { "large.bin": "x".repeat(2 ** 21) },
+    config: { checkpoints: { maxFileMegabytes: 1, maxTotalMegabytes: 1 } },
+  });
+  expect((await app.run(["Go", "--mode", "yolo"])).stderr).toMatch(/No copy +large\.bin: Changed, but larger/);
+});

@@ -59,8 +59,13 @@ test("a kept denial refuses its call, and a kept approval holds for no other con
   expect(lastRequest(app)).toContain("Not so");
 
   await app.restart();
-  await app.send(id, "Never mind");
-  expect((await waitForOutcome(app, id, "finished")).approvals).toEqual([]);
+  await app.send(id, "Later");
+  expect((await app.snapshot(id)).approvals).toHaveLength(1);
+  await app.api.stopRun({ params: { conversationId: id } });
+  expect(await app.snapshot(id)).toMatchObject({
+    approvals: [],
+    conversation: { state: { queue: [{ text: "Later" }] } },
+  });
   expect(app.exists("a.txt")).toBe(false);
 });
 

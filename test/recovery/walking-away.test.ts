@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
 import { bash, fail, hang, read, reply, say, write } from "../../src/testkit/model-server/script.ts";
 import { waitFor } from "../../src/testkit/wait.ts";
+import { extension, install } from "../extensions/bench.ts";
 import { crash, ENDLESS, resume, statesOf, waitForEffect, waitForOutcome } from "./steps.ts";
 
 const APPEND = bash("echo once >> log.txt");
@@ -51,6 +52,18 @@ test("an answer after a restart holds only for what the card showed", async () =
     conversation: { state: { lastOutcome: "stopped", queue: [{ text: "Later" }] } },
   });
   expect(app.read("a.txt")).toBe("the person's own");
+});
+
+test("a card beside an extension outlasts a crash, and its answer lets the call through when it is made again", async () => {
+  await using app = await startApp({ script: [APPEND, APPEND, say("Done")] });
+  install(app, { "idle.ts": extension("") });
+  const id = await app.start("Go");
+  const card = await app.waitForApproval(id);
+  await crash(app, "host");
+  await app.answer(card, "once");
+
+  expect(statesOf(await waitForOutcome(app, id, "finished"))).toEqual(["not_started", "completed"]);
+  expect(app.read("log.txt")).toBe("once\n");
 });
 
 test("a time limit that passes while no server runs pauses the turn", async () => {

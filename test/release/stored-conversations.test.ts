@@ -23,6 +23,8 @@ const GO_ON = /^user: The turn was cut short/;
 describe.each(readdirSync(HOMES))("in the home of %s", (home) => {
   // The first release stored a reply only after the extensions had seen its calls.
   const storesHookedCalls = home !== "format-1-1";
+  // Nor had its cards a seal, so they end with it.
+  const keepsCards = home !== "format-1-1";
   let app: App;
   let ids: Record<string, string>;
   let storedFiles: Files;
@@ -79,18 +81,17 @@ describe.each(readdirSync(HOMES))("in the home of %s", (home) => {
       expect((await app.snapshot(ids[name])).messages, name).toMatchObject(messages);
 
     const unfinished = {
-      Approval: ["completed", "denied"],
+      Approval: ["completed", keepsCards ? "not_started" : "denied"],
       Dialog: storesHookedCalls ? ["completed", "not_started"] : ["completed"],
       Interrupted: ["indeterminate", "not_started"],
     };
     for (const [name, states] of Object.entries(unfinished)) {
       const snapshot = await app.waitForEnd(ids[name]);
       expect(statesOf(snapshot), name).toEqual(states);
-      expect(snapshot, name).toMatchObject({
-        approvals: [],
-        conversation: { state: { lastOutcome: "interrupted", waiting: 0 } },
-      });
-      expect(snapshot.conversation.state.dialog, name).toBeUndefined();
+      const { lastOutcome, waiting, dialog } = snapshot.conversation.state;
+      const [cards, dialogs] = [Number(name === "Approval" && keepsCards), Number(name === "Dialog")];
+      const open = [snapshot.approvals.length, dialog ? 1 : 0, waiting];
+      expect([lastOutcome, ...open], name).toEqual(["interrupted", cards, dialogs, cards + dialogs]);
     }
 
     expect(JSON.stringify(await app.api.search({ query: { text: "果园" } }))).toContain(ids.Branches);
@@ -245,7 +246,7 @@ describe.each(readdirSync(HOMES))("in the home of %s", (home) => {
   });
 
   test.for([
-    ["Approval", ["user: Send it", ...DRAFT, "assistant: bash", /^tool: Not run\..*waited for approval/]],
+    ["Approval", ["user: Send it", ...DRAFT, ...(keepsCards ? NOT_MADE : ["assistant: bash", /^tool: Not run\./])]],
     ["Dialog", ["user: Push it", ...DRAFT, ...(storesHookedCalls ? NOT_MADE : [])]],
   ])("the turn of %s, which waited for the person at the crash, goes on without its call", async ([name, past]) => {
     await continueRun(ids[name]);

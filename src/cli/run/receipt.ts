@@ -16,7 +16,7 @@ export function describeCost({ durationMs, usage }: Pick<Receipt, "durationMs" |
 
 /** In brief, it leaves out the commands, which the person has just seen go by. */
 export function drawReceipt(receipt: Receipt, manner: "brief" | "whole"): string {
-  const { files, totalFiles, commands, totalCommands, checks, hosts, refusals, unknown } = receipt;
+  const { files, totalFiles, commands, totalCommands, checks, hosts, refusals, unknown, uncovered = [] } = receipt;
   const cut = (text: string): string => (manner === "brief" ? shorten(text, COMMAND_CHARS) : text);
 
   function listed(items: string[], total = items.length): string[] {
@@ -39,6 +39,7 @@ export function drawReceipt(receipt: Receipt, manner: "brief" | "whole"): string
         totalFiles,
       ),
     ],
+    ["No copy", listed(uncovered.map(({ subject, why }) => `${cut(subject)}: ${why}`))],
     ["Commands", manner === "whole" ? listed(ran, totalCommands) : last ? [tally] : []],
     ["Checks", checks.length > 0 ? checks.map((check) => describeCheck(check, cut(check.command))) : unchecked],
     ["Hosts", listed(hosts)],

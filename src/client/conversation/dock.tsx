@@ -31,7 +31,7 @@ export function Dock({ conversation, status }: { conversation: Conversation; sta
   const online = useOnline();
 
   const params = { conversationId };
-  const running = online && !fault && conversation.status === "running";
+  const running = online && !fault && (conversation.status === "running" || state.waiting > 0);
   const agent: AgentInfo = status.agents.find(({ id }) => id === type) ?? {
     id: type,
     name: type,

@@ -120,7 +120,11 @@ function afterShutdown(run: Run, config: Config["resume"]): Closing {
 /** What a turn asked the person outlasts Belay. Their answer sets it going again, so this cannot cause a loop. */
 export function keepingWaits(store: Store, run: Run, closing: Closing): Closing {
   const { waiting } = store.conversation(run.conversationId).state;
-  if (!closing.leavesWait || run.kind !== "reply" || waiting === 0) return { ...closing, leavesWait: false };
+  // The cards of release 0.1.0 have no seal, so no later call could be given their answer.
+  const areSealed = store.approvals.waiting(run.conversationId).every(({ items }) => items.every(({ seal }) => seal));
+  if (!closing.leavesWait || run.kind !== "reply" || waiting === 0 || !areSealed) {
+    return { ...closing, leavesWait: false };
+  }
   return { outcome: "interrupted", failure: STILL_WAITS, resumesAt: Date.now(), leavesWait: true };
 }
 

@@ -67,11 +67,14 @@ export class Runner {
     this.#parts = parts;
     this.#closer = new RunCloser(parts);
     parts.store.feed.onEvent(({ type, conversationId }) => {
-      if (type === "approval.ended" && this.#asleep.has(conversationId)) void this.#tend(conversationId);
+      if (type !== "approval.ended" && type !== "dialog.closed") return;
+      if (this.#asleep.has(conversationId)) void this.#tend(conversationId);
+      // If this fails, the next round of tending tries again, and logs why.
+      else if (parts.isServer && !this.#active.has(conversationId)) this.#goOn(conversationId).catch(() => {});
     });
   }
 
-  /** During a run the message is queued, unless it is a terminal's, whose variables and flags it would lose there. */
+  /** During a run or behind a card the message is queued, unless it is a terminal's, whose variables it would lose there. */
   async send(id: ConversationId, message: QueuedMessage, window?: string): Promise<void> {
     const { store } = this.#parts;
     await this.#afterStop(id);
@@ -79,10 +82,14 @@ export class Runner {
     return this.#lock.run(id, async () => {
       refuseIfSubagent(store.conversation(id));
       if (this.#isKnown(id, message.id)) return;
-      if (!this.#isRunning(id)) return this.#claimAndStart(id, () => ({ kind: "message", message, window }));
+      const { status, state } = store.conversation(id);
+      const isBehindCard = this.#parts.isServer && !window && status !== "running" && state.waiting > 0;
+      if (!this.#isRunning(id) && !isBehindCard) {
+        return this.#claimAndStart(id, () => ({ kind: "message", message, window }));
+      }
       if (window) throw takenMeanwhile();
 
-      checkRoom(store.conversation(id).state.queue, message);
+      checkRoom(state.queue, message);
       store.append({ conversationId: id }, { type: "queue.added", message });
     });
   }
@@ -231,8 +238,8 @@ export class Runner {
 
     await this.#lock.run(id, async () => {
       const state = store.conversations.get(id)?.state;
-      if (this.#isShuttingDown || this.#isRunning(id) || state?.resumesAt === undefined) return;
-      if (state.waiting > 0) {
+      if (this.#isShuttingDown || this.#isRunning(id) || !state || (state.resumesAt ?? Infinity) > Date.now()) return;
+      if (state.waiting + state.unresolved > 0) {
         if (store.approvals.waiting(id).some(hasExpired)) this.#cancelResume(id, "timeout");
         return;
       }

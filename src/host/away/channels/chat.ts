@@ -145,7 +145,7 @@ export class Chat {
 
     const whileRunning =
       state.waiting > 0 ? "Queued. The agent first waits for your answer." : "Passed on to the agent.";
-    return { reply: { title: isRunning ? whileRunning : "Sent." }, about: current, current };
+    return { reply: { title: isRunning || state.waiting > 0 ? whileRunning : "Sent." }, about: current, current };
   }
 
   async #stop(id: ConversationId | undefined): Promise<Taken> {

@@ -84,11 +84,14 @@ async function compile(store: Store, runs: Run[], closing: EventBody[], changedO
   const commands = calls.filter(({ preview, startedAt, state }) => preview?.kind === "command" && startedAt && state);
   const edits = ownCalls.filter(({ preview, state }) => preview?.kind === "diff" && state === "completed");
   const editedAt = Math.max(changedOnDiskAt, edits.at(-1)?.endedAt ?? 0);
+  const gaps = runs.flatMap(({ changes }) => changes?.uncovered ?? []);
+  const uncovered = new Map(gaps.map((gap) => [JSON.stringify(gap), gap]));
   const usage = sumOf(runs.map((run) => run.usage));
 
   return {
     turn,
     ...listFiles(runs, mergeFiles(runs)),
+    uncovered: uncovered.size > 0 ? [...uncovered.values()] : undefined,
     commands: commands.slice(-MOST_LISTED).map(describeCommand),
     totalCommands: commands.length,
     checks: commands.length > 0 ? await pickChecks(commands, editedAt) : [],
