@@ -105,3 +105,21 @@ test("a dialog is answered while Belay is down, and what was typed is in no even
   expect([count(app, "dialog.opened"), readdirSync(folder)]).toEqual([1, []]);
   expect(JSON.stringify(app.sql("SELECT data FROM events")) + lastRequest(app)).not.toContain("open-sesame");
 });
+
+test("the answer to the agent's own question reaches it after a restart, also beside an extension", async () => {
+  const ask = call("ask", { questions: [{ question: "Which colour?" }] });
+  await using app = await startWithExtension({ script: [ask, say("Done")] });
+  const id = await app.start("Go");
+  const card = await app.waitForApproval(id);
+  await crash(app, "host");
+
+  expect(await kinds(app)).toEqual(["question"]);
+  await app.answer(card, { choice: "once", replies: ["Teal"] });
+  await waitForOutcome(app, id, "finished");
+  expect(
+    app.model.requests
+      .at(-1)
+      .messages.map(({ text }) => text)
+      .join(),
+  ).toContain("Which colour?\n→ Teal");
+});

@@ -91,7 +91,15 @@ export const WAIT_KINDS: { [Kind in WaitKind]: Definition<Kind> } = {
   },
 };
 
-function tellOfItem({ index, tool, description, wants }: ApprovalItem, { choice, except, reason }: Answer): string {
+function tellOfItem({ index, tool, description, wants, preview }: ApprovalItem, answer: Answer): string {
+  const { choice, except, reason, replies = [] } = answer;
+  if (preview.kind === "questions" && choice !== "deny") {
+    const pairs = preview.questions.map(
+      ({ question }, at) => `${question}\n→ ${replies[at]?.trim() || "Left to you."}`,
+    );
+    return ["The person has answered your questions, so do not ask them again:", ...pairs].join("\n");
+  }
+
   const call = `${tool} ${description}`;
   const asked = wants ? `access to ${wants} for "${call}"` : `the call "${call}", which has not run`;
   if (choice !== "deny" && !except?.includes(index)) {
