@@ -9,7 +9,19 @@ import { prepareCheckout } from "./setup/checkout.js";
 import { requireChromium } from "./setup/chromium.js";
 
 /** Each is a file in bench/. */
-const benchmarks = ["peers", "growth", "sandbox", "proxy", "checkpoints", "search", "log", "page", "waiting", "tasks"];
+const benchmarks = [
+  "peers",
+  "growth",
+  "sandbox",
+  "proxy",
+  "checkpoints",
+  "drafts",
+  "search",
+  "log",
+  "page",
+  "waiting",
+  "tasks",
+];
 
 launch(import.meta.url, async () => {
   const args = process.argv.slice(2);

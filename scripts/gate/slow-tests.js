@@ -13,6 +13,7 @@ export const SLOW_TESTS = [
   "test/channels/real-ntfy.test.ts",
   "test/channels/recovery.test.ts",
   "test/documents/old-formats.test.ts",
+  "test/drafts/lasting.test.ts",
   "test/mcp/real.test.ts",
   "test/extensions/packages.test.ts",
   "test/recovery/crash.test.ts",

@@ -133,6 +133,9 @@ const PRODUCT = [
   tested("random-kills", "Twenty kills at random moments repeat nothing, and lose nothing", {
     "recovery/crash": "all",
   }),
+  tested("drafts", "A draft's work outlasts kills, a backup, a move and a fork, with a sandbox or without", {
+    "drafts/lasting": "all",
+  }),
   tested("long-task", "A task of 300 rounds stays within a small window, and keeps its first instruction", {
     "agents/long-task": "all",
   }),

@@ -294,7 +294,7 @@ export async function startHost(options: HostOptions): Promise<Host> {
     channels: channels.load,
     webSearch: new WebSearch({ home, settings, env, version }),
     browse: (id) =>
-      new FileBrowser(drawBoundary(home, store.conversation(id)), documents, (work) => places.inside(id, work)),
+      new FileBrowser(drawBoundary(home, store.conversation(id)), documents, (work) => places.look(id, work)),
     drafts: () => places.drafts(),
     permissions: openSection(settings, Permissions.keyof().options),
     spending: openSection(settings, Spending.keyof().options),

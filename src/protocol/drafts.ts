@@ -17,6 +17,8 @@ export const DraftState = z.object({
   deletions: z.int(),
   canUndo: z.boolean().describe("Whether there is an apply to take back"),
   appliedInTurn: z.int().optional().describe("The turn that this apply followed"),
+  unfinished: z.boolean().optional().describe("An apply was cut short. The next one finishes it"),
+  commits: z.boolean().optional().describe("It changes no file, but the agent has committed or switched branch in it"),
 });
 export type DraftState = z.infer<typeof DraftState>;
 

@@ -97,4 +97,27 @@ export function describeContract({ name, agent, model, start, write, bash }: Sub
     expect(app.read("crashed.txt")).toBe("x");
     expect(lastRequest()).toContain("First message");
   }, 120_000);
+
+  test(`${name}: works unasked in a draft, which merges with what the person does meanwhile`, async () => {
+    const steps = [];
+    await using app = await start({ script: () => steps.shift() ?? say("Done"), files: { "a.txt": "1\n2\n3\n" } });
+    steps.push(write(`${app.workspace}/new.txt`, "new"), () => {
+      app.write({ "a.txt": "person\n2\n3\n" });
+      return bash("cat new.txt > copy.txt; echo agent >> a.txt");
+    });
+
+    const id = await app.start("Change it", { agent, model, draft: true });
+    expect((await app.waitForEnd(id)).conversation.state).toMatchObject({
+      lastOutcome: "finished",
+      draft: { files: 3 },
+    });
+    expect([app.exists("new.txt"), app.exists("copy.txt"), app.read("a.txt")]).toEqual([
+      false,
+      false,
+      "person\n2\n3\n",
+    ]);
+
+    await app.api.applyDraft({ params: { conversationId: id }, body: {} });
+    expect([app.read("copy.txt").trim(), app.read("a.txt")]).toEqual(["new", "person\n2\n3\nagent\n"]);
+  }, 120_000);
 }

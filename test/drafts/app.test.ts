@@ -1,18 +1,11 @@
-import { join } from "node:path";
 import { expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
 import { writeFiles } from "../../src/testkit/folders.ts";
 import { bash, call, edit, read, reply, say, write } from "../../src/testkit/model-server/script.ts";
-import { waitFor } from "../../src/testkit/wait.ts";
 import { GIT, shell, treeOf } from "../checkpoints/place.ts";
 import { numbered, withoutOverlays } from "./place.ts";
 
-const FILESYSTEM = join(
-  import.meta.dirname,
-  "../../node_modules/@modelcontextprotocol/server-filesystem/dist/index.js",
-);
 const TEXT = numbered(30);
-const SERVER = `require("http").createServer((_, reply) => reply.end(require("fs").readFileSync("a.txt"))).listen(8123)`;
 
 test.each(["overlay", "copy"])(
   "a run in a draft as %s asks nothing, and is applied from the terminal",
@@ -92,64 +85,3 @@ test.each(["overlay", "copy"])(
     expect(await json("draft", "list")).toEqual([]);
   },
 );
-
-test("jobs, previews and MCP servers see the draft, the boundary still asks, and its work outlasts a kill", async () => {
-  const steps = [];
-  await using app = await startApp({
-    files: { "a.txt": "person\n", "secret.txt": "hidden words" },
-    script: () => steps.shift() ?? say("Done"),
-    config: {
-      mcpServers: { files: { command: process.execPath, args: [FILESYSTEM, "."], waitSeconds: 30 } },
-      rules: [
-        { tool: "read", match: "secret.txt", decision: "deny" },
-        { tool: "mcp__files__write_file", decision: "allow" },
-      ],
-    },
-  });
-  const other = join(app.root, "other");
-  writeFiles(other, { "kept.txt": "kept" });
-  const viaServer = (name: string) => call("mcp__files__write_file", { path: join(app.workspace, name), content: "x" });
-
-  steps.push(
-    write("a.txt", "agent\n"),
-    viaServer("drafted.txt"),
-    bash(`cat secret.txt; echo x > ${other}/kept.txt`),
-    bash(`'${process.execPath}' -e '${SERVER}'`, { background: true }),
-    write(`${other}/new.txt`, "x"),
-  );
-  const id = await app.start("Change it", { draft: true, folders: [other] });
-  const params = { conversationId: id };
-  const approval = await app.waitForApproval(id);
-  expect(approval.items).toMatchObject([{ target: `${other}/new.txt` }]);
-  await app.answer(approval, "deny");
-  await app.waitForEnd(id);
-  expect(JSON.stringify(app.model.requests.at(-1))).not.toContain("hidden words");
-  expect([app.read("a.txt"), app.exists("drafted.txt"), app.read(`${other}/kept.txt`)]).toEqual([
-    "person\n",
-    false,
-    "kept",
-  ]);
-
-  const { url } = await waitFor("a port", async () => (await app.api.listJobs({ params }))[0].ports?.[0]);
-  expect(await (await fetch(url)).text()).toBe("agent\n");
-  expect(await app.api.getFileFacts({ params, query: { path: "drafted.txt" } })).toMatchObject({ sizeBytes: 1 });
-
-  // The folder itself gets a server of its own.
-  steps.push(viaServer("real.txt"), write("direct.txt", "x"));
-  await app.waitForEnd(await app.start("Directly", { mode: "auto" }));
-  expect([app.read("real.txt"), app.read("direct.txt")]).toEqual(["x", "x"]);
-
-  await app.kill();
-  await app.serve();
-  await expect(app.api.deleteConversation({ params })).rejects.toThrow("2 files that are not applied");
-  steps.push(bash("cat a.txt > copied.txt"));
-  await app.api.commentOnDraft({ params, body: { comments: [{ path: "a.txt", line: 1, text: "Copy this" }] } });
-  await app.waitForSnapshot(id, ({ conversation }) => conversation.state.draft.files === 3);
-  await app.waitForEnd(id);
-  expect(JSON.stringify(app.model.requests.at(-1).messages)).toContain("a.txt:1\\n> agent\\n\\nCopy this");
-
-  expect(await app.api.applyDraft({ params, body: {} })).toMatchObject({ remaining: 0 });
-  expect(app.read("copied.txt")).toBe("agent\n");
-  await app.api.deleteConversation({ params });
-  expect(app.exists(join(app.home, "drafts", id))).toBe(false);
-});

@@ -1,10 +1,12 @@
-import { readFileSync, realpathSync, writeFileSync } from "node:fs";
+import { readFileSync, realpathSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { isSettled } from "../../src/host/broker/checkpoints/reader.ts";
 import { keepAsBranch } from "../../src/host/broker/drafts/branch.ts";
 import { handOverConflicts } from "../../src/host/broker/drafts/messages.ts";
 import { openFolder } from "../../src/host/tools/files/open.ts";
+import { waitFor } from "../../src/testkit/wait.ts";
 import { GIT, treeOf } from "../checkpoints/place.ts";
 import { KINDS, numbered, openDraft } from "./place.ts";
 
@@ -78,6 +80,24 @@ describe.each(KINDS)("a draft as %s", (kind) => {
     await place.apply();
     expect(place.read("a.txt")).toContain("person 20");
   });
+});
+
+test("the person can change a file that a command which is still running has changed", async () => {
+  await using place = openDraft("overlay", { "a.txt": TEXT });
+  // Until then, the file counts as one that the person may be saving.
+  await waitFor("the file to settle", () => isSettled(statSync(join(place.workspace, "a.txt"))));
+  await place.turn(async (call) => {
+    const running = call(`${change(2, "agent")}; until [ -e ../go ]; do sleep 0.02; done`);
+    try {
+      await waitFor("its base", () => place.draft.recorder.records.keys("seen").includes("a.txt"));
+      place.sh(change(20, "person"));
+    } finally {
+      place.sh("touch ../go");
+      await running;
+    }
+  });
+  await place.apply();
+  expect(place.read("a.txt")).toBe(changed([2, "agent"], [20, "person"]));
 });
 
 test("a conflict changes nothing in its file, and the agent gets both sides", async () => {

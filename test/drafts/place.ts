@@ -49,6 +49,7 @@ export function openDraft(kind: (typeof KINDS)[number], files = {}, prepare = ":
     place: { folder, shownAt, root, bwrap, env },
     locks: home.locks,
     limits: () => engine.limits(),
+    runsElsewhere: () => false,
     outside: (work) => inView(undefined, work),
   });
   engine.ofDraft = () => draft.recorder;

@@ -5,8 +5,9 @@ import { shortId } from "../conversations/find.ts";
 import { section } from "../rewind/report.ts";
 import { exact, exactLine, proseLine } from "../terminal/text.ts";
 
-export function describeSize({ files, additions, deletions }: DraftState): string {
-  return `${countOf(files, "file")}, +${additions} -${deletions}`;
+export function describeSize({ files, additions, deletions, commits, unfinished }: DraftState): string {
+  if (commits) return "commits, but no changed file";
+  return `${countOf(files, "file")}, +${additions} -${deletions}${unfinished ? "; an apply was cut short" : ""}`;
 }
 
 export function describeDrafts(drafts: Draft[], withFolders: boolean): string {

@@ -1,4 +1,5 @@
 import type { Run, Snapshot } from "../../protocol/conversations.ts";
+import { holdsWork } from "../../protocol/draft-work.ts";
 import { describeFailure } from "../../protocol/failure.ts";
 import { shortId } from "../conversations/find.ts";
 import { describeSize } from "../drafts/report.ts";
@@ -80,7 +81,7 @@ export function reportDraft(snapshot: Snapshot | undefined): void {
 
   const id = shortId(snapshot.conversation.id);
   const next = `Your folder is unchanged. To go on: belay draft diff|apply|discard ${id}`;
-  printNotice(draft.files > 0 ? `Draft ${id}: ${describeSize(draft)}. ${next}` : "The draft has no changes to apply.");
+  printNotice(holdsWork(draft) ? `Draft ${id}: ${describeSize(draft)}. ${next}` : "The draft has no changes to apply.");
 }
 
 function runsSince({ before, joined }: TurnStart, now: Snapshot | undefined): Run[] {

@@ -1,6 +1,7 @@
 import { drawAsker } from "../../protocol/card-text.ts";
 import type { Conversation } from "../../protocol/conversations.ts";
 import { readDialogAnswer } from "../../protocol/dialog-answers.ts";
+import { holdsWork } from "../../protocol/draft-work.ts";
 import { conflict, notFound, usageError } from "../../protocol/failure.ts";
 import type { ConversationId, RunId } from "../../protocol/ids.ts";
 import { type InboxItem, InboxKind } from "../../protocol/inbox.ts";
@@ -203,7 +204,11 @@ export class Inbox {
     return {
       id: run.id,
       kind:
-        resumesAt !== undefined ? "sleeping" : lastOutcome === "finished" && state.draft?.files ? "draft" : lastOutcome,
+        resumesAt !== undefined
+          ? "sleeping"
+          : lastOutcome === "finished" && holdsWork(state.draft)
+            ? "draft"
+            : lastOutcome,
       summary: oneLine(failure?.message ?? (lastOutcome === "paused" ? "An approval ran out of time." : said)),
       failure,
       resumesAt,

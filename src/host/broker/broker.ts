@@ -7,6 +7,7 @@ import type { Answer, Decision, Mode } from "../../protocol/permission.ts";
 import type { Settings } from "../base/config/settings.ts";
 import type { Home } from "../base/home.ts";
 import type { Log } from "../base/log/log.ts";
+import { movePaths } from "../base/paths.ts";
 import { limitsOf } from "../models/vendors.ts";
 import type { RunHandle } from "../run/handle.ts";
 import type { Meter } from "../run/meter.ts";
@@ -210,7 +211,17 @@ export class RunBroker {
 
   /** The person's, the workspace's and those of this run alone. */
   rules(): Rule[] {
-    return [...this.parts.settings.current().rules, ...this.#resources.rules, ...this.#resources.allowed];
+    const rules = [...this.parts.settings.current().rules, ...this.#resources.rules, ...this.#resources.allowed];
+    const { folder, copy } = this.#lead().extra.draft ?? {};
+    if (!folder || !copy) return rules;
+
+    // What is denied in the folder is denied in a copy that lies elsewhere.
+    const spelt = (rule: Rule): Rule => ({
+      ...rule,
+      match: rule.match?.replace(/^~(?=\/)/, () => this.parts.home.userHome),
+    });
+    const denials = rules.filter(({ decision }) => decision === "deny").map(spelt);
+    return [...rules, ...movePaths(denials, { from: [folder], to: copy })];
   }
 
   #permits(tool: string): boolean {

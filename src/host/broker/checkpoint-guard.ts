@@ -24,6 +24,9 @@ export class CheckpointGuard {
     const isCovered = this.#broker.spanned !== undefined || (this.#broker.isEnclosed && lent.length === 0);
     const anywhere = isOpenEnded && !isCovered;
     const paths = plan.needs.flatMap((need) => (need.kind === "write" ? [need.path] : []));
+    // The person may have changed files since the checkpoint that covers it began.
+    if (isOpenEnded && isCovered)
+      await this.#broker.parts.checkpoints.ofDraft(this.#broker.run.conversationId)?.keepSeen();
     if (this.#afterCall || (!anywhere && paths.length === 0)) return false;
 
     const command = plan.needs.find((need) => need.kind === "command")?.command;

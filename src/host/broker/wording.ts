@@ -50,3 +50,6 @@ export function denialText({ by, detail }: Decision): string {
       return `${lapseText(by)}${detail ? ` The person can allow it with ${detail}.` : ""}`;
   }
 }
+
+export const IN_A_DRAFT =
+  "You work in a draft: a private copy of the folder, where edits and commands run unasked. The person will review the files as you leave them, and apply what they want. Commits and installed packages stay in the draft.";

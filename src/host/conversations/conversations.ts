@@ -27,6 +27,7 @@ import { conversationFolders, type Home } from "../base/home.ts";
 import { isWithin, movePaths, realPath } from "../base/paths.ts";
 import { UNTITLED } from "../base/title.ts";
 import { checkRules } from "../broker/policy/rules.ts";
+import { IN_A_DRAFT } from "../broker/wording.ts";
 import { enclosingWorkTree, resolveFolder } from "../sandbox/boundary/folders.ts";
 import type { Jobs } from "../sandbox/jobs.ts";
 import { removeOwnFolders } from "../sandbox/sandbox.ts";
@@ -126,7 +127,9 @@ export function createConversations(parts: ConversationParts): Conversations {
 
     store.transaction(() => {
       const created = { type: "conversation.created", name: input.name ?? UNTITLED, agent: driver.info.id } as const;
-      if (!store.conversations.get(id)) store.append({ conversationId: id }, { ...created, extra });
+      if (store.conversations.get(id)) return;
+      store.append({ conversationId: id }, { ...created, extra });
+      if (extra.draft) store.append({ conversationId: id }, { type: "note.added", text: IN_A_DRAFT });
     });
     if (message) await runner.send(id, message, window);
     return store.conversation(id);

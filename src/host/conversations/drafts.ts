@@ -2,9 +2,11 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import type { FileResult } from "../../protocol/changes.ts";
 import type { Conversation, Extra } from "../../protocol/conversations.ts";
+import { holdsWork } from "../../protocol/draft-work.ts";
 import type * as Protocol from "../../protocol/drafts.ts";
 import { BelayError, conflict, notFound, usageError } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
+import { countOf } from "../../protocol/receipt-text.ts";
 import { conversationFolders } from "../base/home.ts";
 import { KeyedLock } from "../base/locks.ts";
 import { isWithin, realPath } from "../base/paths.ts";
@@ -95,7 +97,7 @@ export class Drafts {
   list(folder?: string): Protocol.Draft[] {
     const isListed = ({ status, state, extra: { draft } }: Conversation): boolean =>
       draft !== undefined &&
-      (status === "running" || (state.draft?.files ?? 0) > 0) &&
+      (status === "running" || holdsWork(state.draft)) &&
       (folder === undefined || isWithin(draft.folder, folder));
     return this.#parts.store.conversations
       .list()
@@ -238,11 +240,26 @@ export class Drafts {
   async refuseIfHolding(id: ConversationId): Promise<void> {
     await this.#parts.runner.stop(id);
     await this.refresh(id);
-    const files = this.#parts.store.conversation(id).state.draft?.files ?? 0;
-    if (files > 0) {
-      const message = `Its draft has changes to ${files} ${files === 1 ? "file" : "files"} that are not applied.`;
-      throw conflict(message, `Apply or discard them first, as with: belay draft discard ${id.slice(0, 8)}`);
-    }
+    const { draft } = this.#parts.store.conversation(id).state;
+    if (!holdsWork(draft)) return;
+
+    const work = draft?.files ? `changes to ${countOf(draft.files, "file")}` : draft?.commits ? "commits" : "changes";
+    const hint = `Apply or discard them first, as with: belay draft discard ${id.slice(0, 8)}`;
+    throw conflict(`Its draft has ${work} that are not applied.`, hint);
+  }
+
+  /** For a fork, which goes on with the same work in a draft of its own. */
+  async copy(from: ConversationId, to: ConversationId): Promise<void> {
+    await this.#draft(from).copyTo(this.#draft(to));
+    await this.refresh(to);
+  }
+
+  /** For work that only reads. No files are made for it while the draft is the same as the folder. */
+  look<Result>(id: ConversationId, work: () => Promise<Result>): Promise<Result> {
+    const draft = this.#draft(id);
+    const { extra, state } = this.#parts.store.conversation(id);
+    const isAsFolder = !draft.layers.made() && !holdsWork(state.draft) && !extra.draft?.copy;
+    return isAsFolder ? draft.outside(work) : draft.inside(work);
   }
 
   /** For a conversation that is being deleted. */
@@ -259,7 +276,7 @@ export class Drafts {
   }
 
   #draft(id: ConversationId): Draft {
-    const { home, store, checkpoints, env, bwrap } = this.#parts;
+    const { home, store, checkpoints, ownership, env, bwrap } = this.#parts;
     const { draft: origin } = store.conversation(id).extra;
     if (!origin) throw notFound("That conversation works in the folder itself, not in a draft.");
 
@@ -272,6 +289,7 @@ export class Drafts {
             place: { folder, shownAt: copy ?? folder, root: join(home.drafts, id), bwrap, env },
             locks: home.locks,
             limits: () => checkpoints.limits(),
+            runsElsewhere: () => ownership.isElsewhere(id),
             outside: (work) => (within ? this.inside(within, work) : inView(undefined, work)),
           });
     if (known !== draft) void known?.close();
@@ -319,13 +337,17 @@ export class Drafts {
     return (path) => relative(this.#parts.store.conversation(id).extra.workspace, join(shownAt, path));
   }
 
-  #storeState(id: ConversationId, { listed }: Review, files: Protocol.DraftFile[]): void {
+  #storeState(id: ConversationId, { listed, gaps }: Review, files: Protocol.DraftFile[]): void {
     const { store } = this.#parts;
     const sum = (side: "additions" | "deletions"): number =>
       files.reduce((total, file) => total + (file[side] ?? 0), 0);
-    const appliedInTurn = latestApply(this.#draft(id).recorder)?.[1].turn;
+    const { recorder } = this.#draft(id);
+    const appliedInTurn = latestApply(recorder)?.[1].turn;
+    const canUndo = appliedInTurn !== undefined;
+    const unfinished = [...recorder.records.all("delivery").values()].some(({ isDone }) => !isDone) || undefined;
+    const commits = (listed.length === 0 && !canUndo && gaps.some(({ cause }) => cause === "draft_git")) || undefined;
     const counts = { files: listed.length, additions: sum("additions"), deletions: sum("deletions") };
-    const draft = { ...counts, canUndo: appliedInTurn !== undefined, appliedInTurn };
+    const draft = { ...counts, canUndo, appliedInTurn, unfinished, commits };
 
     if (JSON.stringify(draft) === JSON.stringify(store.conversation(id).state.draft)) return;
     store.append({ conversationId: id }, { type: "draft.changed", draft });

@@ -62,6 +62,11 @@ export class Ownership {
     return owned.map(({ conversationId }) => conversationId);
   }
 
+  isElsewhere(id: ConversationId): boolean {
+    const owner = this.#store.owners.get(id);
+    return owner !== undefined && this.#isLivingOther(owner);
+  }
+
   hasOwner(id: ConversationId): boolean {
     const owner = this.#store.owners.get(id);
     return owner !== undefined && this.isAlive(owner);

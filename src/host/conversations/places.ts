@@ -25,6 +25,12 @@ export class Places {
     return owner ? (await this.drafts()).inside(owner, work) : inView(undefined, work);
   }
 
+  /** The same for work that only reads. */
+  async look<Result>(id: ConversationId, work: () => Promise<Result>): Promise<Result> {
+    const owner = this.#draftOf(id);
+    return owner ? (await this.drafts()).look(owner, work) : inView(undefined, work);
+  }
+
   /** Brings what is known of its draft up to date, if it has one. Never throws. */
   async noteChange(id: ConversationId): Promise<void> {
     if (this.#store.conversations.get(id)?.extra.draft) await (await this.drafts()).refresh(id);

@@ -54,7 +54,7 @@ export class Rewinds {
 
   diff(id: ConversationId, runId: RunId, path: string): Promise<FileDiff> {
     const { places, checkpoints } = this.#parts;
-    return places.inside(id, () => checkpoints.diff(id, runId, path));
+    return places.look(id, () => checkpoints.diff(id, runId, path));
   }
 
   list(id: ConversationId): PastRewind[] {

@@ -1,4 +1,5 @@
 import type { Conversation, ConversationState, Run, RunOutcome } from "../conversations.ts";
+import { holdsWork } from "../draft-work.ts";
 import type { Event, EventOf } from "../events.ts";
 import { addAttempt, addLaterCosts, NO_USAGE, totalTokens } from "./usage.ts";
 
@@ -91,7 +92,10 @@ export function reduceConversation(conversation: Conversation, event: Event): Co
     }
     case "draft.changed":
       // A draft that is applied or discarded is no news any more.
-      return change({ draft: event.draft, ...(state.draft?.files && !event.draft.files && { unread: false }) });
+      return change({
+        draft: event.draft,
+        ...(holdsWork(state.draft) && !holdsWork(event.draft) && { unread: false }),
+      });
     case "note.added":
       return change({ notes: [...state.notes, event.text] });
     case "llm/request": {

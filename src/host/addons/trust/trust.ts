@@ -9,7 +9,7 @@ import { quoteWords } from "../../../protocol/shell-words.ts";
 import type { TrustedFolder, TrustOffer } from "../../../protocol/trust.ts";
 import { type JsonFile, openJsonFile } from "../../base/config/json-file.ts";
 import type { Home } from "../../base/home.ts";
-import { isWithin } from "../../base/paths.ts";
+import { isWithin, movePaths } from "../../base/paths.ts";
 import type { ResourceSource } from "../../broker/broker.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import { inheritDenials } from "../../sandbox/boundary/denials.ts";
@@ -138,8 +138,10 @@ export class Trust {
 
   /** Gives a run the deny rules of its folders and their repositories, and says what was not loaded. */
   readonly resources: ResourceSource = async (run) => {
-    const { workspace, ownWorkspace, attachedDirs = [] } = run.conversation().extra;
-    const rules = this.denials([workspace, ...attachedDirs]);
+    const { workspace, ownWorkspace, attachedDirs = [], draft } = run.conversation().extra;
+    const origin = draft?.copy && movePaths(workspace, { from: [draft.copy], to: draft.folder });
+    const rules = this.denials([workspace, ...attachedDirs, ...(origin ? [origin] : [])]);
+    if (origin) return { rules, declined: this.#isDeclined(origin), declines: () => this.#isDeclined(origin) };
     if (ownWorkspace) return { rules };
 
     const answer = this.#answers()[workspace];

@@ -49,7 +49,7 @@ export class Briefing {
 
   async due(window: number): Promise<EntryBody[]> {
     const { run } = this.#broker;
-    const { sessionMode, parent } = run.conversation().extra;
+    const { sessionMode, parent, draft } = run.conversation().extra;
     const mode = parent?.readOnly ? "plan" : sessionMode;
     const told = this.#context.messages.flatMap((message) =>
       message.role === "custom" && message.customType === CUSTOM_TYPE ? (Object(message.details) as Details) : [],
@@ -59,7 +59,12 @@ export class Briefing {
 
     const boundary = this.#broker.boundary();
     const head = describeHead(boundary);
-    const facts = [`Date: ${today()}`, `Mode: ${MODES[mode]}`, ...this.#lent(boundary, window), ...head].join("\n");
+    const facts = [
+      `Date: ${today()}`,
+      `Mode: ${draft && !parent && mode !== "plan" ? "a draft. Edits and commands in it run at once." : MODES[mode]}`,
+      ...this.#lent(boundary, window),
+      ...head,
+    ].join("\n");
     if (!isFirst && told.at(-1)?.facts === facts) {
       this.#checkedIn = mode;
       return [];

@@ -8,8 +8,8 @@ import { readStamps } from "./watching.ts";
 export async function prepareToMarkSeen(parts: FiringParts, firing: StoredFiring): Promise<(() => void) | undefined> {
   const { store, conversations } = parts;
   const { scheduleId, conversationId } = firing;
-  const { workspace, trigger } = store.schedules.get(scheduleId) ?? {};
-  if (!workspace || trigger?.kind !== "watch" || !conversationId) return undefined;
+  const { workspace, trigger, draft } = store.schedules.get(scheduleId) ?? {};
+  if (!workspace || draft || trigger?.kind !== "watch" || !conversationId) return undefined;
 
   const receipt = await conversations.receipt(conversationId).catch(() => undefined);
   const stamps = await readStamps(workspace, trigger.glob).catch(() => undefined);

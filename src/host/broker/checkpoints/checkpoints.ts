@@ -48,7 +48,7 @@ export interface RewindTerms {
  */
 export class Checkpoints {
   /** A draft keeps its checkpoints by itself, apart from those of the folder that it stands in for. */
-  ofDraft: (id: ConversationId) => Recorder | undefined = () => undefined;
+  ofDraft: (id: ConversationId) => (Recorder & { keepSeen(): Promise<void> }) | undefined = () => undefined;
   readonly #file: string;
   readonly #settings: Settings;
   readonly #log: Log;

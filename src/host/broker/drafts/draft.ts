@@ -1,5 +1,7 @@
-import { mkdirSync } from "node:fs";
+import { existsSync, mkdirSync } from "node:fs";
+import { cp } from "node:fs/promises";
 import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
 import pLimit from "p-limit";
 import { BelayError, type Failure, messageOf } from "../../../protocol/failure.ts";
 import { type Lock, tryLock } from "../../base/locks.ts";
@@ -10,6 +12,11 @@ import type { Limits } from "../checkpoints/recorder.ts";
 import { writeSteps } from "./apply.ts";
 import { type DraftPlace, Layers } from "./layers.ts";
 import { DraftRecorder } from "./recorder.ts";
+
+/** Another process may only be looking. */
+const LOCK_WAIT_MS = 3000;
+/** Between two looks at a running command's changes: at least this long, and this many times as long as one takes. */
+const REST = { leastMs: 200, factor: 20 };
 
 const OPEN_ELSEWHERE: Failure = {
   layer: "store",
@@ -22,6 +29,8 @@ export interface DraftParts {
   place: DraftPlace;
   locks: string;
   limits(): Limits;
+  /** Whether another process works in its conversation. */
+  runsElsewhere(): boolean;
   /** Runs work among the files that this is a draft of. */
   outside<Result>(work: () => Promise<Result>): Promise<Result>;
 }
@@ -69,6 +78,18 @@ export class Draft {
     return await this.#parts.outside(work);
   }
 
+  /** Gives a new draft the work that this one has on record. */
+  async copyTo(other: Draft): Promise<void> {
+    await this.outside(async () => {
+      mkdirSync(other.place.root, { recursive: true, mode: 0o700 });
+      this.recorder.database.run("VACUUM INTO ?", join(other.place.root, "checkpoints.db"));
+      const large = (draft: Draft): string => join(draft.place.root, "large");
+      if (existsSync(large(this))) await cp(large(this), large(other), { recursive: true });
+    });
+    other.recorder.database.run("DELETE FROM sets");
+    other.recorder.records.remove("delivery");
+  }
+
   /** Puts these in the draft, as no turn's doing. Paths are from its folder. */
   async write(entries: [path: string, entry: Entry][]): Promise<void> {
     const { recorder } = this;
@@ -87,7 +108,7 @@ export class Draft {
   drop({ withWork }: { withWork: boolean }): Promise<void> {
     return this.#inTurn(async () => {
       await this.#close();
-      using _lock = this.#lock();
+      using _lock = await this.#lock();
       if (withWork) this.recorder.records.remove("touched");
       await this.layers.drop();
       this.recorder.startAfresh();
@@ -97,6 +118,9 @@ export class Draft {
   /** It can be used again. */
   async close(): Promise<void> {
     await this.#inTurn(() => this.#close());
+    // A copy with nothing in it only takes room.
+    const isSpent = this.#recorder && this.layers.made()?.kind === "copy" && this.#recorder.records.isEmpty();
+    if (isSpent && !this.#parts.runsElsewhere()) await this.drop({ withWork: false }).catch(() => {});
     this.#recorder?.database.close();
     this.#recorder = undefined;
   }
@@ -116,11 +140,27 @@ export class Draft {
     if (this.#users === 0 && !this.#open?.view.isBusy) void this.#close();
   }
 
-  #lock(): Lock {
+  async #lock(): Promise<Lock> {
     mkdirSync(this.place.root, { recursive: true, mode: 0o700 });
-    const lock = tryLock(join(this.place.root, "open.lock"), "exclusive");
-    if (!lock) throw new BelayError(OPEN_ELSEWHERE);
-    return lock;
+    const deadline = performance.now() + (this.#parts.runsElsewhere() ? 0 : LOCK_WAIT_MS);
+    for (;;) {
+      const lock = tryLock(join(this.place.root, "open.lock"), "exclusive");
+      if (lock) return lock;
+      if (performance.now() >= deadline) throw new BelayError(OPEN_ELSEWHERE);
+      await setTimeout(20);
+    }
+  }
+
+  async #keepBasesWhile(view: OpenView): Promise<void> {
+    for (let restMs = REST.leastMs; ; ) {
+      await setTimeout(restMs, undefined, { ref: false });
+      if (this.#open?.view !== view) return;
+
+      const start = performance.now();
+      // If this fails, the worst that follows is a conflict.
+      if (this.#users > 0 && view.isBusy) await this.recorder.keepBases().catch(() => {});
+      restMs = Math.max(REST.leastMs, (performance.now() - start) * REST.factor);
+    }
   }
 
   async #ensureOpen(): Promise<OpenView> {
@@ -137,8 +177,8 @@ export class Draft {
   }
 
   /** What it is a draft of stays open as long as it does. */
-  #mount(): Promise<{ view: OpenView }> {
-    const lock = this.#lock();
+  async #mount(): Promise<{ view: OpenView }> {
+    const lock = await this.#lock();
     const opened = Promise.withResolvers<{ view: OpenView }>();
 
     const hold = async (): Promise<void> => {
@@ -151,6 +191,7 @@ export class Draft {
       await new Promise<void>((release) => {
         this.#open = { view, lock, release };
         opened.resolve({ view });
+        void this.#keepBasesWhile(view);
       });
     };
     this.#parts.outside(hold).catch((error) => {

@@ -4,6 +4,7 @@ import pLimit from "p-limit";
 import { yieldToEventLoop } from "../../base/event-loop.ts";
 import { isWithin } from "../../base/paths.ts";
 import { inView, type View } from "../../base/view.ts";
+import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { inspect } from "../../sandbox/inspect.ts";
 import { AUTHOR } from "../checkpoints/authors.ts";
 import type { ChangeSet } from "../checkpoints/checkpoints.ts";
@@ -56,7 +57,8 @@ export class DraftRecorder extends Recorder {
   /** Only what is lent beyond the draft is scanned. */
   override reachOf(set: ChangeSet, paths: string[] | "anywhere"): Reach {
     const reach = super.reachOf(set, paths);
-    return reach.whole ? { ...reach, paths: reach.paths.filter((path) => !this.#holds(path)) } : reach;
+    const isLent = (path: string): boolean => !this.#holds(path) && set.boundary.writable.includes(path);
+    return reach.whole ? { ...reach, paths: reach.paths.filter(isLent) } : reach;
   }
 
   /** A path in the draft is recorded by no other checkpoint. */
@@ -72,13 +74,15 @@ export class DraftRecorder extends Recorder {
     await this.catchUp();
     await this.keepSeen(reach.whole ? undefined : reach.paths);
     const paths = reach.paths.filter((path) => beginning.intended || !this.#holds(path));
-    return super.open(set, { ...reach, paths }, beginning);
+    return super.open({ ...set, boundary: this.#around(set.boundary) }, { ...reach, paths }, beginning);
   }
 
-  override async close(...args: Parameters<Recorder["close"]>): Promise<Map<string, Entry>> {
-    const entries = await super.close(...args);
+  override async close(
+    ...[setId, boundary, call, closing]: Parameters<Recorder["close"]>
+  ): Promise<Map<string, Entry>> {
+    const entries = await super.close(setId, this.#around(boundary), call, closing);
     // A rewind records its own changes.
-    await this.catchUp({ isTurn: !args[2].opening?.intended });
+    await this.catchUp({ isTurn: !call.opening?.intended });
     return entries;
   }
 
@@ -121,12 +125,40 @@ export class DraftRecorder extends Recorder {
       }
       return seen;
     };
+    return this.#keep(read);
+  }
 
+  /**
+   * Keeps the base of what the draft has just touched, while the folder still has it. So the person can change the same
+   * file during a long command.
+   */
+  keepBases(): Promise<void> {
+    const read = async (): Promise<Map<string, Entry>> => {
+      const ignoring = new Ignoring(this.#place.shownAt);
+      const known = new Set([...this.records.keys("touched"), ...this.records.keys("seen")]);
+      const bases = new Map<string, Entry>();
+
+      for (const path of await this.#layers.listTouched(async (path) => !(await ignoring.isLeftOut(path)))) {
+        const isFile = !known.has(path) && this.#outside(() => inspect(join(this.#place.folder, path))?.isFile());
+        const found = isFile && (await this.#findBase(path, undefined));
+        if (found && !found.isUnsure) bases.set(path, found.base);
+      }
+      return bases;
+    };
+    return this.#keep(read);
+  }
+
+  #keep(read: () => Promise<Map<string, Entry>>): Promise<void> {
     return this.#whileOpen(async () => {
       await this.capture(read, (seen) => {
         for (const [path, entry] of seen) this.records.set("seen", path, entry);
       });
     });
+  }
+
+  /** So that the scan of a lent folder round the draft passes it by. */
+  #around(boundary: Boundary): Boundary {
+    return { ...boundary, hidden: [...boundary.hidden, this.#place.shownAt] };
   }
 
   #whileOpen(work: () => Promise<void>): Promise<void> {

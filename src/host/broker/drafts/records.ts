@@ -1,5 +1,5 @@
 import { Queries } from "../../store/database.ts";
-import type { Change, Entry } from "../checkpoints/entry.ts";
+import { type Change, type Entry, isSame } from "../checkpoints/entry.ts";
 import type { Gap } from "../checkpoints/summary.ts";
 
 export const DRAFT_SCHEMA = `CREATE TABLE IF NOT EXISTS draft (
@@ -35,7 +35,7 @@ export interface Delivery {
 
 interface Kinds {
   touched: Touched;
-  /** What the draft shows of a path that it has not touched, and that the person has changed since it was made. */
+  /** What the draft showed at a path before it touched it, where the folder may no longer have that. */
   seen: Entry;
   leftOut: Gap["cause"];
   delivery: Delivery;
@@ -50,6 +50,10 @@ export class DraftRecords extends Queries {
     return new Map(rows.map(({ key, value }) => [key, JSON.parse(value)]));
   }
 
+  keys(kind: keyof Kinds): string[] {
+    return this.database.all<{ key: string }>("SELECT key FROM draft WHERE kind = ?", kind).map(({ key }) => key);
+  }
+
   set<Kind extends keyof Kinds>(kind: Kind, key: string, value: Kinds[Kind]): void {
     this.database.run("INSERT OR REPLACE INTO draft VALUES (?, ?, ?)", kind, key, JSON.stringify(value));
   }
@@ -57,6 +61,13 @@ export class DraftRecords extends Queries {
   /** Without a key, all of that kind. */
   remove(kind: keyof Kinds, key?: string): void {
     this.database.run("DELETE FROM draft WHERE kind = ?1 AND key = coalesce(?2, key)", kind, key ?? null);
+  }
+
+  /** Whether the draft's files are as they were made, or as they were last applied. */
+  isEmpty(): boolean {
+    return (
+      this.keys("leftOut").length === 0 && [...this.all("touched").values()].every(({ base, now }) => isSame(base, now))
+    );
   }
 
   /** All that it names. */

@@ -10,6 +10,7 @@ import type { Need, Tool } from "../../tools/tool.ts";
 import { ONLY_PLANNING } from "../wording.ts";
 import { explainPushes, ruleOnCommand, ruleOnNetwork, rulesToAllow } from "./commands.ts";
 import { ruleOnHost } from "./hosts.ts";
+import { hasWayOut } from "./losses.ts";
 import { type Assessment, describeRisk } from "./risk/assessment.ts";
 import { classifyCommand } from "./risk/command.ts";
 import { classifyMcpCall, type McpAssessment } from "./risk/mcp.ts";
@@ -47,6 +48,7 @@ const GUARDED: Reason = {
   code: "guarded",
   text: "The workspace holds your home folder or Belay's, so each write asks.",
 };
+const BESIDE_DRAFT: Reason = { code: "beside_draft", text: "The path is outside the draft, so the change is real." };
 const UNTOLD: Reason = { code: "untold", text: "The agent does not say what this touches, so no rule can judge it." };
 const NO_COPY: Reason = {
   code: "no_copy",
@@ -68,7 +70,8 @@ export async function decide(
   const destructive = assessment?.risk === "destructive";
 
   // No "always" covers a destructive call, whichever of its needs the answer was for.
-  const situation = destructive ? { ...given, granted: new Set<string>() } : given;
+  const narrowed = destructive ? { ...given, granted: new Set<string>() } : given;
+  const situation: Situation = staysInDraft(needs, given) ? { ...narrowed, mode: "yolo" } : narrowed;
 
   async function ruleOn(need: Need): Promise<Ruling> {
     switch (need.kind) {
@@ -156,6 +159,13 @@ function ruleOnSearch({ host }: NeedOf<"search">, situation: Situation): Ruling 
   return allowed ?? askUnlessGranted(situation, [{ key: "search", scope: "web searches" }]);
 }
 
+/** Another agent need not say what an edit or a command touches, where it can touch nothing but the draft. */
+function staysInDraft(needs: Need[], situation: Situation): boolean {
+  const tools = needs.find((need) => need.kind === "untold")?.tools;
+  if (!tools || !situation.draft || situation.mode === "plan" || tools.includes("host")) return false;
+  return !tools.includes("bash") || !hasWayOut(situation);
+}
+
 /** `command` is what it seems to run. That can get it denied, but never allowed. */
 async function ruleOnUntold({ tools, command = "" }: NeedOf<"untold">, situation: Situation): Promise<Ruling> {
   const { config, mode } = situation;
@@ -241,8 +251,8 @@ function ruleOnWrite(tool: string, path: string, situation: Situation): Ruling {
   const { draft } = situation;
   if (inside && draft && [draft, boundary.own.root].some((folder) => isWithin(folder, path))) return IN_DRAFT;
 
-  const guarded = !inside && boundary.folders.some((folder) => isWithin(folder, path));
-  const place = inside ? [] : [guarded ? GUARDED : OUTSIDE];
+  const guarded = !inside && !draft && boundary.folders.some((folder) => isWithin(folder, path));
+  const place = inside ? [] : [draft ? BESIDE_DRAFT : guarded ? GUARDED : OUTSIDE];
   if (isProtected(boundary, path)) return { kind: "ask", reasons: [...place, RUNS_LATER] };
   if (inside && mode !== "default") return allow("mode", mode);
 

@@ -45,17 +45,20 @@ export function onlyTidiesUp({ commands, findings }: CommandAssessment, situatio
   }
 }
 
-/** Whether whatever a script destroys lies in its sandbox, or on a host that it must first ask for. */
-export function destroysOnlyFiles({ commands }: CommandAssessment, { network, granted, config }: Situation): boolean {
+/** Whether a command could reach some host without asking. */
+export function hasWayOut({ network, granted, config }: Situation): boolean {
   const isWayOut = (kind = ""): boolean => ["host", "network"].includes(kind);
-  const hasWayOut =
+  return (
     network ||
     [...granted].some((key) => isWayOut(key.split(" ")[0])) ||
-    config.rules.some(({ tool, decision }) => decision === "allow" && isWayOut(tool));
-  return (
-    !hasWayOut ||
-    commands.every(({ name, findings }) => LOCAL.test(name) || findings.every(({ risk }) => risk !== "destructive"))
+    config.rules.some(({ tool, decision }) => decision === "allow" && isWayOut(tool))
   );
+}
+
+/** Whether whatever a script destroys lies in its sandbox, or on a host that it must first ask for. */
+export function destroysOnlyFiles({ commands }: CommandAssessment, situation: Situation): boolean {
+  const destructive = commands.filter(({ findings }) => findings.some(({ risk }) => risk === "destructive"));
+  return destructive.every(({ name }) => LOCAL.test(name)) || !hasWayOut(situation);
 }
 
 /** Every folder that a command of the script may run in. Nothing if that cannot be told from its text. */

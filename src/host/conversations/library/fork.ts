@@ -56,6 +56,7 @@ async function forkNow(parts: ConversationParts, id: ConversationId, request: Fo
     await copyFolders(from, to);
     return movePaths(copy, { from: [from.root], to: to.root });
   });
+  if (source.extra.draft) await (await parts.places.drafts()).copy(id, conversation.id);
   if (where === "at" || message.type !== "text") return { conversation };
 
   const { content: text, attachedFiles: files = [], attachedDirs: folders = [] } = message.content;

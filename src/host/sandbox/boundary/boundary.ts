@@ -62,12 +62,12 @@ export function drawBoundary(
 ): Boundary {
   const userHome = realPath(home.userHome);
   const hidden = hiddenPaths(home, userHome);
-  const given = [...new Set([extra.workspace, ...(extra.attachedDirs ?? []).filter(isStillThere)])];
-  const folders = given.filter((folder) => isInDraftIfAny(extra, folder));
+  const folders = [...new Set([extra.workspace, ...(extra.attachedDirs ?? []).filter(isStillThere)])];
+  const open = folders.filter((folder) => isInDraftIfAny(extra, folder));
 
   const canLend = (path: string): boolean => isStillThere(path) && !hidden.some((secret) => isWithin(secret, path));
   const holdsNoHome = (path: string): boolean => !isWithin(path, userHome) && !isWithin(path, home.root);
-  const untrusted = [...new Set([...folders, ...write.filter(canLend)])].filter(holdsNoHome);
+  const untrusted = [...new Set([...open, ...write.filter(canLend)])].filter(holdsNoHome);
   let toolchains: Toolchain[] | undefined;
   return {
     workspace: extra.workspace,
@@ -79,7 +79,6 @@ export function drawBoundary(
       ...resources,
       ...(extra.parent ? lentByParent(home, extra.parent.id) : []),
       ...[...read, ...write].filter(canLend),
-      ...given.filter((folder) => !folders.includes(folder)),
     ],
     hidden,
     denials: rules.filter(({ decision }) => decision === "deny"),
@@ -100,7 +99,7 @@ function lentByParent(home: Home, id: ConversationId): string[] {
   return [workspace, uploads, output, scratch].filter(isStillThere);
 }
 
-/** Beside a draft, a folder is only lent for reading: what is done in a draft changes nothing real. */
+/** Beside a draft, a folder can only be read: what is done in a draft changes nothing real. */
 export function isInDraftIfAny({ draft }: Pick<Extra, "draft">, folder: string): boolean {
   return !draft || isWithin(draft.copy ?? draft.folder, folder);
 }
