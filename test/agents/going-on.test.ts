@@ -201,6 +201,11 @@ test.each([
   ["reading on in a file", (step) => [looked("read", { path: "a.csv", offset: step }, `${step},1`)], []],
   ["reading files that are equal", (step) => [looked("read", { path: `${step}.txt` }, "same")], []],
   ["working through a list", (step) => [ran(`convert ${step}.png`, "ok")], []],
+  [
+    "saving a counter",
+    (step) => [{ tool: "write", args: { path: "a", content: step }, output: "Wrote ".repeat(20), result: "changed" }],
+    [],
+  ],
   ["turning pages", (step) => [ran("next", `page ${step}: ${"w".repeat(step + 1)}`)], []],
   ["the same test after each new edit", (step) => [ran(step % 2 ? "npm test" : `patch ${step}`)], []],
   ["polling that sleeps and fails", () => [ran("sleep 5; curl localhost", "refused", "failed")], [50, 100]],

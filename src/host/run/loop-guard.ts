@@ -196,8 +196,8 @@ function isAlike(one: Seen, other: Seen): boolean {
   if (result === "failed" && other.call.result === "failed") return areClose(one.answered, other.answered);
 
   const pathOf = (given: unknown): unknown => isObject(given) && given.path;
-  // A command that has done its work often says nothing, or only "ok".
-  const isTelling = result === "other" || one.gist.length >= TELLING_CHARACTERS;
+  // A command that has done its work often says nothing, or only "ok". So does every write.
+  const isTelling = result === "other" || (!pathOf(args) && one.gist.length >= TELLING_CHARACTERS);
   return one.gist === other.gist && isTelling && pathOf(args) === pathOf(other.call.args);
 }
 

@@ -18,7 +18,7 @@ const BUSY = [503, 529];
 /** Two refusals are at about the same size if the smaller is this share of the larger. */
 const ALIKE = 0.6;
 /** Of the likely window, tried in turn. */
-const SHARES = [1, 0.5, 0.25];
+const SHARES = [1, 0.5, 0.25, 0.1];
 
 /** If a short request is answered and the whole one still is not, shrinks the context until it is. */
 export async function askSmaller(
