@@ -10,6 +10,7 @@ export const SLOW_TESTS = [
   "test/browser/channels.test.ts",
   "test/browser/opencode.test.ts",
   "test/browser/rendering.test.ts",
+  "test/browser/review.test.ts",
   "test/channels/real-ntfy.test.ts",
   "test/channels/recovery.test.ts",
   "test/documents/old-formats.test.ts",

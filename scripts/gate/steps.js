@@ -150,6 +150,7 @@ const PRODUCT = [
       "browser/rendering": "all",
     }),
   ),
+  waivable(tested("review", "Drafts are reviewed, compared and applied in the page", { "browser/review": "all" })),
   waivable(tested("desktop", "The native window and Chromium's work on a real desktop", { "desktop/windows": "all" })),
   waivable(
     tested("old-formats", "LibreOffice reads DOC, XLS and PPT in the sandbox", { "documents/old-formats": "all" }),

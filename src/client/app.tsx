@@ -28,6 +28,7 @@ const SettingsPage = lazy(async () => ({ default: (await loadSettingsPage()).Set
 const DiagnosticsPage = lazy(async () => ({
   default: (await import("./diagnostics/diagnostics-page.tsx")).DiagnosticsPage,
 }));
+const ComparePage = lazy(async () => ({ default: (await import("./drafts/compare-page.tsx")).ComparePage }));
 const InboxPage = lazy(async () => ({ default: (await import("./inbox/inbox-page.tsx")).InboxPage }));
 const SchedulesPage = lazy(async () => ({ default: (await import("./schedules/schedules-page.tsx")).SchedulesPage }));
 const TracePage = lazy(async () => ({ default: (await import("./traces/trace-page.tsx")).TracePage }));
@@ -92,6 +93,7 @@ function Pages({ status }: { status: Status }): ReactNode {
       <Route path="/conversation/:agent/:id">
         {({ id }) => <ConversationPage key={id} conversationId={id as ConversationId} status={status} />}
       </Route>
+      <Route path="/compare/:id">{({ id }) => <ComparePage key={id} id={id} status={status} />}</Route>
       <Route path="/inbox">
         <InboxPage />
       </Route>

@@ -1,4 +1,5 @@
 import { type Endpoint, type EndpointName, endpoints } from "../protocol/api.ts";
+import { MAX_CONTENDERS } from "../protocol/comparisons.ts";
 import { MAX_ATTACHED_FILES, MAX_MESSAGE_CHARS, MAX_UPLOAD_BYTES } from "../protocol/conversations.ts";
 import { MAX_IMPORT_BYTES } from "../protocol/library.ts";
 import { HEARTBEAT_MS, SOCKET_PATH } from "../protocol/socket.ts";
@@ -16,6 +17,7 @@ export const protocolConstants = {
   maxUploadBytes: MAX_UPLOAD_BYTES,
   maxAttachedFiles: MAX_ATTACHED_FILES,
   maxImportBytes: MAX_IMPORT_BYTES,
+  maxContenders: MAX_CONTENDERS,
   captureHours: DEFAULT_CAPTURE_HOURS,
   socketPath: SOCKET_PATH,
 };

@@ -28,6 +28,11 @@ export const FileDiff = z.object({
   path: z.string(),
   patch: z.string().describe("The hunks of a unified diff, with no file header"),
   note: z.string().optional().describe("What the patch does not show: binary content, a mode, a link"),
+  facts: z
+    .object({ binary: z.boolean(), link: z.string().describe("Its new target"), oldMode: z.int(), mode: z.int() })
+    .partial()
+    .optional()
+    .describe("The note as data, where this says all of it"),
 });
 export type FileDiff = z.infer<typeof FileDiff>;
 

@@ -38,6 +38,10 @@ export const Extra = z.object({
   workspace: z.string(),
   ownWorkspace: z.boolean().describe("Belay made the folder, and deletes it with the conversation"),
   draft: DraftOrigin.optional().describe("The agent works on a private copy of the folder"),
+  comparison: z
+    .object({ id: ConversationId, place: z.int().describe("Counted from 1"), task: z.string() })
+    .optional()
+    .describe("It is one of several drafts of the same task"),
   sessionMode: Mode,
   network: z.boolean(),
   model: ModelChoice,
@@ -210,7 +214,11 @@ export const OutgoingMessage = z.strictObject({
 });
 export type OutgoingMessage = z.infer<typeof OutgoingMessage>;
 
-export const ShellCommand = z.strictObject({ command: Text, id: OutgoingMessage.shape.id });
+export const ShellCommand = z.strictObject({
+  command: Text,
+  id: OutgoingMessage.shape.id,
+  background: z.boolean().optional().describe("Keep it running as a job"),
+});
 export type ShellCommand = z.infer<typeof ShellCommand>;
 
 export const PlanApproval = z.strictObject({

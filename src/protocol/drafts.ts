@@ -85,12 +85,14 @@ export type ApplyResult = z.infer<typeof ApplyResult>;
 export const LineComment = z.strictObject({
   path: Path,
   line: z.int().min(1),
+  fromLine: z.int().min(1).optional().describe("The first of several lines, of which `line` is the last"),
   side: z.enum(["old", "new"]).optional().describe("old: a line that the draft removed. new if absent"),
   text: z.string().trim().min(1).max(10_000),
 });
 export type LineComment = z.infer<typeof LineComment>;
 
 export const DraftComments = z.strictObject({
+  id: z.string().min(1).max(100).optional().describe("Sending the same id again has no further effect"),
   comments: z.array(LineComment).min(1).max(200),
   text: z.string().max(100_000).optional().describe("Said before the comments"),
 });

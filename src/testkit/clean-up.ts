@@ -46,7 +46,8 @@ async function endCommands({ commands, server }: App): Promise<void> {
 async function deleteConversations(app: App): Promise<void> {
   if (!app.server || app.server.result) return;
 
-  for (const { id } of await app.api.listConversations()) {
+  for (const { id, extra } of await app.api.listConversations()) {
+    if (extra.draft) await app.api.discardDraft({ params: { conversationId: id } });
     await app.api.deleteConversation({ params: { conversationId: id } });
   }
 

@@ -1,29 +1,11 @@
-import axe from "axe-core";
-import type { Page } from "playwright-core";
 import { expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
 import { shareBrowser } from "../../src/testkit/browser.ts";
 import { bash, edit, reply, say } from "../../src/testkit/model-server/script.ts";
+import { addAxe, findViolations } from "./axe.ts";
 import { button, composer, finished, panel, transcript } from "./steps.ts";
 
 const openPage = shareBrowser();
-
-/** Themes differ only in colour, so the dark one is checked for contrast alone. */
-function findViolations(page: Page) {
-  return page.evaluate(async () => {
-    const found = [];
-    for (const theme of ["light", "dark"]) {
-      document.documentElement.dataset.theme = theme;
-      const runOnly = theme === "dark" ? ["color-contrast", "link-in-text-block"] : undefined;
-      const { violations } = await window.axe.run({ runOnly, resultTypes: ["violations"] });
-      for (const { id, impact, nodes } of violations) {
-        if (impact === "serious" || impact === "critical")
-          found.push(...nodes.map(({ html }) => `${theme} ${id} ${html}`));
-      }
-    }
-    return found;
-  });
-}
 
 test("no main screen or dialog has a serious accessibility fault, light or dark", { timeout: 180_000 }, async () => {
   const text = "See [this](https://example.com):\n\n```js\nconst a = 'b'; // c\n```\n\n| A |\n| - |\n| 1 |";
@@ -31,12 +13,7 @@ test("no main screen or dialog has a serious accessibility fault, light or dark"
   await using app = await startApp({ script, files: { "notes.txt": "old word\n" } });
   await app.waitForApproval(await app.start("Mend the notes", { name: "Notes" }));
   await using page = await openPage(app.url);
-  await page.evaluate(axe.source);
-  await page.evaluate(() => {
-    const still = new CSSStyleSheet();
-    still.replaceSync("* { transition: none !important }");
-    document.adoptedStyleSheets = [still];
-  });
+  await addAxe(page);
 
   const faults: string[] = [];
   const link = (name: string | RegExp) => page.getByRole("link", { name, exact: true });

@@ -3,7 +3,10 @@ import type { Changes } from "../../protocol/changes.ts";
 import type { Run } from "../../protocol/conversations.ts";
 import { Button } from "../controls/button.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
+import { hasWork, isOwnDraft } from "../drafts/marks.tsx";
+import { showPanel } from "../panel/state.ts";
 import { RewindButton, TakeBackButton } from "../rewind/rewind-button.tsx";
+import { useFollowed } from "../state/followed.ts";
 import { shortPath } from "../text/format.ts";
 import { t } from "../text/translate.ts";
 import { Visible } from "../text/visible.tsx";
@@ -16,6 +19,9 @@ const ROW = "flex h-7.5 w-full items-center gap-2 rounded-lg px-2 text-left hove
 /** What a run changed, under its last message. */
 export function ChangesCard({ run, changes }: { run: Run; changes: Changes }): ReactNode {
   const { files, total, uncovered } = changes;
+  const inDraft = useFollowed(
+    ({ snapshot }) => snapshot && isOwnDraft(snapshot.conversation) && hasWork(snapshot.conversation),
+  );
   const subjects = uncovered.map(({ subject }) => shortPath(subject)).join(", ");
   const withoutCopy = subjects && (
     <button type="button" className={`${ROW} text-muted text-xs`} onClick={() => review(run.id)}>
@@ -35,7 +41,7 @@ export function ChangesCard({ run, changes }: { run: Run; changes: Changes }): R
             <h2 className="flex-1 font-medium text-sm">{t("changes.total", { count: total })}</h2>
             <TakeBackButton turn={run.turn} />
             <RewindButton turn={run.turn} />
-            <Button tone="quiet" shape="chip" onClick={() => review(run.id)}>
+            <Button tone="quiet" shape="chip" onClick={() => (inDraft ? showPanel("draft") : review(run.id))}>
               {t("changes.review")}
             </Button>
           </div>

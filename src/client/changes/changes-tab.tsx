@@ -1,5 +1,4 @@
-import { ChevronRight } from "lucide-react";
-import { type ReactNode, useCallback, useLayoutEffect, useRef, useState } from "react";
+import { type ReactNode, useCallback, useLayoutEffect, useRef } from "react";
 import { useShallow } from "zustand/react/shallow";
 import type { Changes, FileChange } from "../../protocol/changes.ts";
 import type { Run } from "../../protocol/conversations.ts";
@@ -16,12 +15,9 @@ import { t } from "../text/translate.ts";
 import { CheckpointFailure } from "./changes-card.tsx";
 import { DiffWithNote } from "./file-diff.tsx";
 import { FileLabel } from "./file-label.tsx";
+import { FileSection, isQuickToShow, useWide } from "./file-section.tsx";
 import { review, useReview } from "./review.ts";
 import { UncoveredNotice } from "./uncovered.tsx";
-
-const SIDE_BY_SIDE_PX = 660;
-const OPEN_FILES = 10;
-const OPEN_LINES = 500;
 
 export function ChangesTab({ conversation }: TabProps): ReactNode {
   return (
@@ -76,23 +72,23 @@ function hasNews({ changes }: Run): boolean {
 function Files({ run, changes, picked }: { run: Run; changes: Changes; picked?: string }): ReactNode {
   const { files, total } = changes;
   const list = useRef<HTMLDivElement>(null);
-  const [wide, setWide] = useState(false);
+  const wide = useWide(list);
 
   useLayoutEffect(() => {
-    const resizes = new ResizeObserver(() => setWide((list.current?.clientWidth ?? 0) >= SIDE_BY_SIDE_PX));
-    if (list.current) resizes.observe(list.current);
     list.current?.querySelector("[aria-expanded=true]")?.scrollIntoView({ block: "center" });
-    return () => resizes.disconnect();
   }, []);
-
-  function startsOpen({ path, additions = 0, deletions = 0 }: FileChange, index: number): boolean {
-    return picked ? path === picked : index < OPEN_FILES && additions + deletions <= OPEN_LINES;
-  }
 
   return (
     <div ref={list} className="space-y-2">
       {files.map((file, index) => (
-        <FileSection key={file.path} run={run} file={file} wide={wide} startsOpen={startsOpen(file, index)} />
+        <FileSection
+          key={file.path}
+          path={file.path}
+          label={<FileLabel file={file} />}
+          startsOpen={picked ? file.path === picked : isQuickToShow(file, index)}
+        >
+          <FileBody run={run} file={file} wide={wide} />
+        </FileSection>
       ))}
       {total > files.length && <Empty text={t("changes.unlisted", { count: total - files.length })} />}
     </div>
@@ -103,25 +99,6 @@ interface FileProps {
   run: Run;
   file: FileChange;
   wide: boolean;
-}
-
-function FileSection({ startsOpen, ...props }: FileProps & { startsOpen: boolean }): ReactNode {
-  const [open, setOpen] = useState(startsOpen);
-
-  return (
-    <section aria-label={props.file.path} className="overflow-clip rounded-xl border bg-surface">
-      <button
-        type="button"
-        aria-expanded={open}
-        onClick={() => setOpen(!open)}
-        className="sticky top-0 flex h-9 w-full items-center gap-2 bg-surface px-3 text-left -outline-offset-2 hover:bg-sunken aria-expanded:border-b"
-      >
-        <FileLabel file={props.file} />
-        <ChevronRight className={`size-3.5 text-faint transition-transform ${open ? "rotate-90" : ""}`} />
-      </button>
-      {open && <FileBody {...props} />}
-    </section>
-  );
 }
 
 function FileBody({ run: { id: runId, conversationId }, file: { path, kind }, wide }: FileProps): ReactNode {

@@ -1,4 +1,4 @@
-import { FileMinus, FilePen, FilePlus } from "lucide-react";
+import { FileInput, FileMinus, FilePen, FilePlus } from "lucide-react";
 import type { ReactNode } from "react";
 import type { FileChange } from "../../protocol/changes.ts";
 import { LineCounts } from "../diff/diff.tsx";
@@ -9,10 +9,19 @@ import { Visible } from "../text/visible.tsx";
 const ICONS = {
   added: <FilePlus className="text-added" />,
   modified: <FilePen className="text-faint" />,
+  moved: <FileInput className="text-faint" />,
   deleted: <FileMinus className="text-danger" />,
 };
 
-export function FileLabel({ file: { path, kind, additions, deletions, ignored } }: { file: FileChange }): ReactNode {
+interface LabelProps {
+  file: FileChange & { renamedFrom?: string };
+  /** Further marks. */
+  children?: ReactNode;
+}
+
+export function FileLabel({ file, children }: LabelProps): ReactNode {
+  const { path, additions, deletions, ignored } = file;
+  const kind = file.renamedFrom ? "moved" : file.kind;
   // A git folder is listed only when something has gone from it.
   const isHistory = kind === "modified" && additions === undefined && /(?:^|\/)\.git$/.test(path);
 
@@ -25,9 +34,10 @@ export function FileLabel({ file: { path, kind, additions, deletions, ignored } 
           <Visible text={shortPath(path)} />
         </bdi>
       </span>
+      {children}
       {ignored && <span className="text-faint text-xs">{t("changes.ignored")}</span>}
       {isHistory && <span className="text-danger text-xs">{t("changes.history")}</span>}
-      {kind !== "modified" && <span className="text-faint text-xs">{t(`changes.kind.${kind}`)}</span>}
+      {kind !== "modified" && <span className="shrink-0 text-faint text-xs">{t(`changes.kind.${kind}`)}</span>}
       <LineCounts additions={additions} deletions={deletions} />
     </>
   );

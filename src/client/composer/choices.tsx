@@ -8,6 +8,7 @@ import type { Mode } from "../../protocol/permission.ts";
 import { routesFor } from "../agents/offer.ts";
 import { Button } from "../controls/button.tsx";
 import { t } from "../text/translate.ts";
+import { DraftSwitch } from "./draft-switch.tsx";
 import { ModePicker } from "./mode-picker.tsx";
 import { findModel, ModelPicker } from "./model-picker.tsx";
 import { NetworkSwitch } from "./network-switch.tsx";
@@ -25,6 +26,9 @@ export interface Choices {
   thinking?: ThinkingLevel;
   mode: Mode;
   network: boolean;
+  inDraft: boolean;
+  /** Given while that can be chosen: before the first message, in a folder of the person's. */
+  onDraft?(on: boolean): void;
   change(change: ChoiceChange): void;
 }
 
@@ -34,11 +38,11 @@ export function thinkingLevels({ agent, routes, model }: Choices): ThinkingLevel
 }
 
 export const ChoiceControls = memo(function ChoiceControls({ choices }: { choices: Choices }): ReactNode {
-  const { agent, routes, model, mode, network, change } = choices;
+  const { agent, routes, model, mode, network, inDraft, onDraft, change } = choices;
 
   return (
     <>
-      <ModePicker agent={agent} value={mode} onChange={(mode) => change({ mode })} />
+      <ModePicker agent={agent} value={mode} inDraft={inDraft} onChange={(mode) => change({ mode })} />
       {model !== undefined && !agent.ownModels && (
         <ModelPicker
           routes={routesFor(agent, routes)}
@@ -49,6 +53,7 @@ export const ChoiceControls = memo(function ChoiceControls({ choices }: { choice
       )}
       <ThinkingPicker choices={choices} />
       <NetworkSwitch value={network} onChange={(network) => change({ network })} />
+      {onDraft && <DraftSwitch value={inDraft} onChange={onDraft} />}
     </>
   );
 });

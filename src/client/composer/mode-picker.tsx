@@ -21,10 +21,11 @@ export const MODES = Object.keys(ICONS) as Mode[];
 interface ModePickerProps {
   agent: AgentInfo;
   value: Mode;
+  inDraft?: boolean;
   onChange(mode: Mode): void;
 }
 
-export function ModePicker({ agent, value, onChange }: ModePickerProps): ReactNode {
+export function ModePicker({ agent, value, inDraft, onChange }: ModePickerProps): ReactNode {
   const name = t(`composer.mode.${value}.name`);
 
   return (
@@ -65,6 +66,7 @@ export function ModePicker({ agent, value, onChange }: ModePickerProps): ReactNo
               ))}
             </Menu.RadioGroup>
             <p className="mt-1 border-t px-2.5 pt-2 pb-1.5 text-faint text-xs">
+              {inDraft && <strong className="block font-medium text-ink">{t("drafts.unasked")}</strong>}
               {agent.ownTools ? <AgentCaveat agent={agent} /> : t("composer.mode.always")}
             </p>
           </Menu.Popup>

@@ -7,7 +7,9 @@ import type { ConversationId } from "../../protocol/ids.ts";
 import { ResendDialog } from "../branches/resend-dialog.tsx";
 import { Button, buttonClass } from "../controls/button.tsx";
 import { Loading, Placeholder } from "../controls/placeholders.tsx";
+import { DraftButtons } from "../drafts/marks.tsx";
 import { useMarkRead } from "../inbox/mark-read.ts";
+import { pickedFolder } from "../list/folder.ts";
 import { PanelButtons } from "../panel/panel-buttons.tsx";
 import { WithSidePanel } from "../panel/side-panel.tsx";
 import { showPanel } from "../panel/state.ts";
@@ -73,6 +75,7 @@ export function ConversationPage({ conversationId, status }: PageProps): ReactNo
     <>
       {conversation.extra.assistant && <Name icon={Sparkles} name={conversation.extra.assistant.name} />}
       {conversation.type !== "builtin" && <Name icon={Bot} name={agentName} />}
+      <DraftButtons conversation={conversation} />
       <Workspace extra={conversation.extra} />
       <ContextMeter conversation={conversation} onOpen={() => showPanel("usage")} />
       <PanelButtons conversation={conversation} />
@@ -113,15 +116,17 @@ function Name({ icon: Icon, name }: { icon: LucideIcon; name: string }): ReactNo
   );
 }
 
-function Workspace({ extra: { workspace, ownWorkspace } }: { extra: Extra }): ReactNode {
+function Workspace({ extra }: { extra: Extra }): ReactNode {
+  const folder = pickedFolder(extra);
+
   return (
-    <span title={workspace} className="flex max-w-[40%] items-center gap-1.5 text-faint text-xs">
+    <span title={folder ?? extra.workspace} className="flex max-w-[40%] items-center gap-1.5 text-faint text-xs">
       <Folder className="size-3.5" />
       <span className="truncate max-sm:hidden group-has-data-panel/shell:hidden">
-        {ownWorkspace ? t("common.ownFolder") : shortPath(workspace)}
+        {folder ? shortPath(folder) : t("common.ownFolder")}
       </span>
       <span className="truncate sm:hidden group-has-data-panel/shell:inline">
-        {ownWorkspace ? t("common.ownFolder") : folderName(workspace)}
+        {folder ? folderName(folder) : t("common.ownFolder")}
       </span>
     </span>
   );

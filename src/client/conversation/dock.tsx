@@ -10,6 +10,7 @@ import { Composer } from "../composer/composer.tsx";
 import { call, failureOf } from "../connection/api.ts";
 import { Button } from "../controls/button.tsx";
 import { FailureNotice, Strip } from "../controls/notice.tsx";
+import { DraftStrip } from "../drafts/strip.tsx";
 import { UnknownEffects } from "../effects/unknown-effects.tsx";
 import { DialogCard } from "../extensions/dialog-card.tsx";
 import { ResumeStrip } from "../retries/resume-strip.tsx";
@@ -68,6 +69,7 @@ export function Dock({ conversation, status }: { conversation: Conversation; sta
       <FailureNotice title={t("conversation.fault")} failure={fault} />
       {state.unresolved > 0 && !approval && <UnknownEffects conversation={conversation} />}
       {!approval && <RewindStrip state={state} />}
+      <DraftStrip conversation={conversation} />
 
       {fault ? (
         <Strip text={t("conversation.continueHint")}>
@@ -99,7 +101,16 @@ export function Dock({ conversation, status }: { conversation: Conversation; sta
       <Composer
         key={conversationId}
         conversation={conversation}
-        choices={{ agent, routes: status.routes, model, thinking, mode, network, change }}
+        choices={{
+          agent,
+          routes: status.routes,
+          model,
+          thinking,
+          mode,
+          network,
+          inDraft: Boolean(extra.draft),
+          change,
+        }}
         placeholder={t(running ? followUp : "composer.reply")}
         request={approval && <ApprovalCard key={approval.id} approval={approval} inFolder={!extra.ownWorkspace} />}
         findFiles={findFiles}

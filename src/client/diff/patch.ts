@@ -15,6 +15,9 @@ export interface Piece {
 export interface Line {
   /** Its place in the patch. */
   place: number;
+  /** Counted from 0. */
+  hunk: number;
+  opensHunk?: boolean;
   /** Nothing for a line that is about the patch. */
   sign: "+" | "-" | " " | "";
   before?: number;
@@ -31,40 +34,42 @@ export interface Pair {
   right?: Line;
 }
 
-export function readPatch(patch: string): { lines: Line[]; pairs: Pair[] } {
+/** Compares words only in the first `limit` rows, as that takes most of the time. */
+export function readPatch(patch: string, limit = Infinity): { lines: Line[]; pairs: Pair[] } {
   const lines = readLines(patch);
   const pairs = pairUp(lines);
-  for (const { left, right } of pairs) {
+  for (const { left, right } of pairs.slice(0, limit)) {
     if (left?.sign === "-" && right) markWords(left, right);
   }
   return { lines, pairs };
 }
 
-function readLines(patch: string): Line[] {
+export function readLines(patch: string): Line[] {
   const lines: Line[] = [];
   let before = 0;
   let after = 0;
+  let hunk = -1;
 
   // A carriage return is shown only where it is news: when some lines have one and others do not.
   const uniform = !/(^|\n)[ +-][^\n]*(?<!\r)\n(?!\\)/.test(`${patch.replace(/\n$/, "")}\n`);
 
   for (const [place, raw] of patch.split("\n").entries()) {
-    const hunk = HUNK.exec(raw);
+    const header = HUNK.exec(raw);
     const sign = raw.charAt(0);
     const text = uniform ? raw.slice(1).replace(/\r$/, "") : raw.slice(1);
 
-    if (hunk) {
-      before = Number(hunk[1]);
-      after = Number(hunk[2]);
-      if (place > 0) lines.push({ place, sign: "", text: "⋯" });
+    if (header) {
+      before = Number(header[1]);
+      after = Number(header[2]);
+      lines.push({ place, hunk: ++hunk, opensHunk: true, sign: "", text: "⋯" });
     } else if (sign === "-") {
-      lines.push({ place, sign, before: before++, text });
+      lines.push({ place, hunk, sign, before: before++, text });
     } else if (sign === "+") {
-      lines.push({ place, sign, after: after++, text });
+      lines.push({ place, hunk, sign, after: after++, text });
     } else if (sign === " ") {
-      lines.push({ place, sign, before: before++, after: after++, text });
+      lines.push({ place, hunk, sign, before: before++, after: after++, text });
     } else if (raw) {
-      lines.push({ place, sign: "", text: raw });
+      lines.push({ place, hunk, sign: "", text: raw });
     }
   }
   return lines;

@@ -1,9 +1,16 @@
-import { type ReactNode, useMemo, useState } from "react";
+import { lazy, type ReactNode, Suspense, useMemo, useState } from "react";
 import { navigate } from "wouter/use-browser-location";
 import { create } from "zustand";
 import { persist } from "zustand/middleware";
 import type { AgentInfo, Status } from "../../protocol/api.ts";
-import type { Conversation, OutgoingMessage, ShellCommand, ThinkingLevel } from "../../protocol/conversations.ts";
+import type { Contender } from "../../protocol/comparisons.ts";
+import type {
+  Conversation,
+  OutgoingMessage,
+  NewConversation as Settings,
+  ShellCommand,
+  ThinkingLevel,
+} from "../../protocol/conversations.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { Mode } from "../../protocol/permission.ts";
 import { AgentCaveat, AgentObstacle, isReady } from "../agents/agent-notes.tsx";
@@ -16,12 +23,15 @@ import { findModel } from "../composer/model-picker.tsx";
 import type { FindFiles } from "../composer/suggestions.ts";
 import { changeUnsent, forgetUnsent, HOME, readUnsent } from "../composer/unsent.ts";
 import { call } from "../connection/api.ts";
+import { comparisonPath } from "../drafts/marks.tsx";
 import { conversationPath } from "../shell/navigation.ts";
 import { isUsable } from "../state/host.ts";
 import { useLoaded } from "../state/requests.ts";
 import { usePreferences } from "../state/stored.ts";
 import { t } from "../text/translate.ts";
 import { FolderPicker } from "./folder-picker.tsx";
+
+const Several = lazy(async () => ({ default: (await import("../drafts/several.tsx")).Several }));
 
 interface Picks {
   agent?: string;
@@ -31,6 +41,9 @@ interface Picks {
 
 interface Start {
   thinking?: ThinkingLevel;
+  draft?: boolean;
+  /** Who else gets the next task, each in a draft of their own. */
+  others?: Contender[];
   /** By the id of an agent that has a sign-in of its own. A key that was picked for another must not replace that. */
   models?: Record<string, string>;
   /** What is picked while an assistant is chosen goes with it, and leaves the person's usual choices alone. */
@@ -41,7 +54,8 @@ const useStart = create<Start>()(persist((): Start => ({}), { name: "belay.start
 
 export function NewConversation({ status, firstAgent }: { status: Status; firstAgent: AgentInfo }): ReactNode {
   const { workspace, ...usual } = usePreferences();
-  const { thinking, models, assistant: chosen } = useStart();
+  const { thinking, models, assistant: chosen, draft, others = [] } = useStart();
+  const inDraft = Boolean(draft && workspace);
   const [network, setNetwork] = useState(false);
   const assistants = useLoaded(loadAssistants).value;
 
@@ -75,16 +89,27 @@ export function NewConversation({ status, firstAgent }: { status: Status; firstA
     pick(picked);
   }
 
-  function open(message?: OutgoingMessage): Promise<Conversation> {
+  const onDraft = workspace ? (on: boolean) => useStart.setState({ draft: on }) : undefined;
+
+  function readSettings(): Pick<Settings, "id" | "assistant" | "thinking" | "mode" | "network"> {
     // The id lasts until the message changes, so sending it again makes no second conversation.
     const { reserved, files, id: unsentId } = readUnsent(HOME);
     const id = reserved && files.length > 0 ? reserved : (unsentId as ConversationId);
-    const settings = { assistant: assistant?.id, agent: agent.id, model, thinking, mode, network, workspace };
-    return call("createConversation", { body: { id, ...settings, message } });
+    return { id, assistant: assistant?.id, thinking, mode, network };
+  }
+
+  function open(message?: OutgoingMessage): Promise<Conversation> {
+    const body = { ...readSettings(), agent: agent.id, model, workspace, draft: inDraft, message };
+    return call("createConversation", { body });
   }
 
   async function send(message: OutgoingMessage): Promise<void> {
-    navigate(conversationPath(await open(message)));
+    if (!workspace || !inDraft || others.length === 0) return navigate(conversationPath(await open(message)));
+
+    const contenders = [{ agent: agent.id, model }, ...others];
+    const [first] = await call("startComparison", { body: { ...readSettings(), workspace, contenders, message } });
+    useStart.setState({ others: [] });
+    if (first) navigate(comparisonPath(first.id));
   }
 
   async function runShell(body: ShellCommand): Promise<void> {
@@ -111,7 +136,7 @@ export function NewConversation({ status, firstAgent }: { status: Status; firstA
 
       {isReady(agent, routes) ? (
         <Composer
-          choices={{ agent, routes, model, thinking, mode, network, change }}
+          choices={{ agent, routes, model, thinking, mode, network, inDraft, onDraft, change }}
           placeholder={preset ? t("home.assistants.placeholder", { name: preset.name }) : t("home.placeholder")}
           findFiles={findFiles}
           onSend={send}
@@ -119,6 +144,16 @@ export function NewConversation({ status, firstAgent }: { status: Status; firstA
         />
       ) : (
         <AgentObstacle agent={agent} />
+      )}
+      {inDraft && isReady(agent, routes) && (
+        <Suspense>
+          <Several
+            status={status}
+            first={{ agent: agent.id, model }}
+            others={others}
+            onChange={(picked) => useStart.setState({ others: picked })}
+          />
+        </Suspense>
       )}
       {agent.ownTools && !agent.problem && (
         <p className="mt-2 px-4 text-faint text-xs">

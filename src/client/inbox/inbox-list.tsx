@@ -16,8 +16,9 @@ const HEADING = "flex h-8 items-center justify-between pl-1 font-medium text-fai
 /** What needs an answer can be answered here. A list that `isBrief` is only the start of the inbox. */
 export function InboxList({ items, isBrief }: { items: InboxItem[]; isBrief?: boolean }): ReactNode {
   const asking = items.filter(needsAnswer);
-  const finished = items.filter(({ kind }) => kind === "finished" || kind === "draft");
-  const unfinished = items.filter((item) => !needsAnswer(item) && !finished.includes(item));
+  const drafts = items.filter(({ kind }) => kind === "draft");
+  const finished = items.filter(({ kind }) => kind === "finished");
+  const unfinished = items.filter((item) => !needsAnswer(item) && item.kind !== "draft" && item.kind !== "finished");
 
   return (
     <div className="space-y-5">
@@ -35,6 +36,7 @@ export function InboxList({ items, isBrief }: { items: InboxItem[]; isBrief?: bo
         </section>
       )}
       <Ended title={t("inbox.unfinished")} items={unfinished} isBrief={isBrief} />
+      <Ended title={t("drafts.toReview")} items={drafts} isBrief={isBrief} />
       <Ended title={t("inbox.finished")} items={finished} isBrief={isBrief} />
     </div>
   );

@@ -5,9 +5,11 @@ import type { Conversation } from "../../protocol/conversations.ts";
 import type { InboxItem } from "../../protocol/inbox.ts";
 import { BUDGET_CODES } from "../../protocol/usage-sums.ts";
 import { call } from "../connection/api.ts";
-import { Button, IconButton } from "../controls/button.tsx";
+import { Button, buttonClass, IconButton } from "../controls/button.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
 import { CheckLine, describeTally } from "../conversation/receipt.tsx";
+import { comparisonPath, DraftTag } from "../drafts/marks.tsx";
+import { pickedFolder } from "../list/folder.ts";
 import { conversationPath } from "../shell/navigation.ts";
 import { useHost, useOnline } from "../state/host.ts";
 import { useAction } from "../state/requests.ts";
@@ -24,7 +26,7 @@ export function useConversationOf({ conversationId }: InboxItem): Conversation |
 /** Whose item it is, and since when. */
 export function Source({ item }: { item: InboxItem }): ReactNode {
   const conversation = useConversationOf(item);
-  const folder = conversation?.extra.ownWorkspace === false && folderName(conversation.extra.workspace);
+  const folder = conversation && pickedFolder(conversation.extra);
   const name = defuse(item.name);
   const href = conversation ? conversationPath(conversation) : item.concerns && PAGES[item.concerns];
 
@@ -37,8 +39,9 @@ export function Source({ item }: { item: InboxItem }): ReactNode {
       ) : (
         <span className="truncate font-medium">{name}</span>
       )}
+      {conversation && <DraftTag conversation={conversation} />}
       <span className="max-w-1/2 shrink-0 truncate text-faint text-xs">
-        {[formatMoment(item.at), folder && defuse(folder)].filter(Boolean).join(" · ")}
+        {[formatMoment(item.at), folder && defuse(folderName(folder))].filter(Boolean).join(" · ")}
       </span>
     </div>
   );
@@ -46,6 +49,8 @@ export function Source({ item }: { item: InboxItem }): ReactNode {
 
 export function EndedRow({ item }: { item: InboxItem }): ReactNode {
   const { id, kind, conversationId, summary, receipt, failure, resumesAt } = item;
+  const conversation = useConversationOf(item);
+  const comparison = conversation?.extra.comparison;
   const action = useAction();
   const disabled = !useOnline() || action.busy;
   const isSpent = BUDGET_CODES.includes(failure?.code ?? "");
@@ -75,6 +80,14 @@ export function EndedRow({ item }: { item: InboxItem }): ReactNode {
           ))}
           <p className="text-faint text-xs empty:hidden">{facts.filter(Boolean).join(" · ")}</p>
         </div>
+        {kind === "draft" && conversation && (
+          <Link
+            href={comparison ? comparisonPath(comparison.id) : `${conversationPath(conversation)}?draft`}
+            className={`${buttonClass()} mr-1 justify-self-start max-sm:row-start-2`}
+          >
+            {t(comparison ? "compare.title" : "drafts.review")}
+          </Link>
+        )}
         {goesOn && (
           <Button
             className="mr-1 justify-self-start max-sm:row-start-2"

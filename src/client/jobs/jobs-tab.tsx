@@ -32,7 +32,7 @@ export function JobsTab({ conversation: { id } }: TabProps): ReactNode {
   );
 }
 
-function PortLink({ port, url }: JobPort): ReactNode {
+export function PortLink({ port, url }: JobPort): ReactNode {
   return (
     <a href={url} target="_blank" rel="noreferrer" className="mt-1 flex w-fit items-center gap-1.5 text-sm underline">
       <ExternalLink className="size-3.5" />
@@ -41,7 +41,7 @@ function PortLink({ port, url }: JobPort): ReactNode {
   );
 }
 
-function JobCard({ conversationId, job }: { conversationId: ConversationId; job: Job }): ReactNode {
+export function JobCard({ conversationId, job }: { conversationId: ConversationId; job: Job }): ReactNode {
   const { id: jobId, command, network, ports, status, exitCode, startedAt } = job;
   const online = useOnline();
   const running = online && status === "running";

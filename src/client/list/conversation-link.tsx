@@ -4,6 +4,7 @@ import { Link } from "wouter";
 import type { Conversation } from "../../protocol/conversations.ts";
 import { isUnread } from "../../protocol/reducer/conversation.ts";
 import { Spinner } from "../controls/button.tsx";
+import { DraftTag } from "../drafts/marks.tsx";
 import { conversationPath, useDrawer } from "../shell/navigation.ts";
 import { useOnline } from "../state/host.ts";
 import { t } from "../text/translate.ts";
@@ -43,6 +44,7 @@ export const ConversationLink = memo(function ConversationLink({ conversation, c
           <span className="w-3.5 shrink-0" />
         )}
         <span className="truncate">{conversation.name}</span>
+        <DraftTag conversation={conversation} />
       </Link>
 
       <CommandMenu

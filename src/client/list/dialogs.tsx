@@ -5,13 +5,14 @@ import { call } from "../connection/api.ts";
 import { Button } from "../controls/button.tsx";
 import { Checkbox } from "../controls/fields.tsx";
 import { Modal } from "../controls/modal.tsx";
-import { FailureNotice } from "../controls/notice.tsx";
+import { FailureNotice, Notice } from "../controls/notice.tsx";
 import { FolderBrowser } from "../home/folder-picker.tsx";
 import { conversationPath } from "../shell/navigation.ts";
 import { refreshStatus, useHost } from "../state/host.ts";
 import { useAction } from "../state/requests.ts";
 import { shortPath } from "../text/format.ts";
 import { t } from "../text/translate.ts";
+import { pickedFolder } from "./folder.ts";
 
 interface DialogProps {
   conversation: Conversation;
@@ -92,9 +93,13 @@ export function MoveDialog({ conversation, onClose }: DialogProps): ReactNode {
 export function DeleteDialog({ conversation, onClose }: DialogProps): ReactNode {
   const { id, name, extra } = conversation;
   const action = useAction();
-  const folder = shortPath(extra.workspace);
+  const picked = pickedFolder(extra);
+  const folder = shortPath(picked ?? extra.workspace);
+  // As it was shown. The host refuses to delete work that has come since.
+  const unapplied = conversation.state.draft?.files ?? 0;
 
   async function remove(): Promise<void> {
+    if (unapplied > 0) await call("discardDraft", { params: { conversationId: id } });
     await call("deleteConversation", { params: { conversationId: id } });
     if (location.pathname === conversationPath(conversation)) navigate("/", { replace: true });
     onClose();
@@ -103,12 +108,13 @@ export function DeleteDialog({ conversation, onClose }: DialogProps): ReactNode 
   return (
     <Modal
       title={t("list.deleteTitle")}
-      description={t(extra.ownWorkspace ? "list.deleteOwn" : "list.deleteShared", { name, folder })}
+      description={t(picked ? "list.deleteShared" : "list.deleteOwn", { name, folder })}
       onClose={onClose}
     >
       <p className="text-muted text-sm">
         {t("list.deleteAlso")} {conversation.status === "running" && t("list.deleteRunning")}
       </p>
+      {unapplied > 0 && <Notice level="warning">{t("drafts.deleteAlso", { count: unapplied })}</Notice>}
       <FailureNotice failure={action.failure} />
       <div className="flex justify-end gap-2">
         <Button onClick={onClose}>{t("common.cancel")}</Button>

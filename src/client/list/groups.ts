@@ -1,4 +1,5 @@
 import type { Conversation } from "../../protocol/conversations.ts";
+import { pickedFolder } from "./folder.ts";
 
 export type Grouping = "folder" | "day";
 
@@ -38,7 +39,8 @@ export function groupConversations(conversations: Conversation[], grouping: Grou
 }
 
 function folderHeading({ extra }: Conversation): Heading {
-  return extra.ownWorkspace ? { kind: "own" } : { kind: "folder", path: extra.workspace };
+  const path = pickedFolder(extra);
+  return path ? { kind: "folder", path } : { kind: "own" };
 }
 
 function dayHeadings(now: Date): (conversation: Conversation) => Heading {

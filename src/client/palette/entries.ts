@@ -2,6 +2,7 @@ import { Archive, ChevronDown, MessageSquare, TextSearch } from "lucide-react";
 import type { Conversation } from "../../protocol/conversations.ts";
 import type { MessageHit, Snippet } from "../../protocol/library.ts";
 import { commandsFor } from "../list/actions.ts";
+import { pickedFolder } from "../list/folder.ts";
 import { conversationPath, goTo } from "../shell/navigation.ts";
 import { folderName } from "../text/format.ts";
 import { language, t } from "../text/translate.ts";
@@ -52,11 +53,7 @@ export function sectionsOf(search: Search, conversations: Conversation[], open?:
 
 function conversationEntry(conversation: Conversation): Entry {
   const { id, name, extra, updatedAt } = conversation;
-  const facts = [
-    extra.archived && t("list.archived"),
-    !extra.ownWorkspace && folderName(extra.workspace),
-    day(updatedAt),
-  ];
+  const facts = [extra.archived && t("list.archived"), folderName(pickedFolder(extra) ?? ""), day(updatedAt)];
 
   return {
     id,

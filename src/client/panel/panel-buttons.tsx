@@ -1,6 +1,7 @@
 import { PanelRight } from "lucide-react";
 import type { ReactNode } from "react";
 import { Button, IconButton } from "../controls/button.tsx";
+import { isOwnDraft } from "../drafts/marks.tsx";
 import { useJobs } from "../jobs/use-jobs.ts";
 import { useOnline } from "../state/host.ts";
 import { TeamButton } from "../team/lazy.tsx";
@@ -23,7 +24,11 @@ export function PanelButtons({ conversation }: TabProps): ReactNode {
           {t("panel.jobs.count", { count })}
         </Button>
       )}
-      <IconButton label={t("panel.toggle")} aria-pressed={open} onClick={() => showPanel(open ? null : "changes")}>
+      <IconButton
+        label={t("panel.toggle")}
+        aria-pressed={open}
+        onClick={() => showPanel(open ? null : isOwnDraft(conversation) ? "draft" : "changes")}
+      >
         <PanelRight />
       </IconButton>
     </>

@@ -15,19 +15,22 @@ import { AuditTab } from "../audit/audit-tab.tsx";
 import { ChangesTab } from "../changes/changes-tab.tsx";
 import { buttonClass, IconButton } from "../controls/button.tsx";
 import { Loading } from "../controls/placeholders.tsx";
+import { DraftIcon, isOwnDraft } from "../drafts/marks.tsx";
 import { FilesTab } from "../files/files-tab.tsx";
 import { JobsTab } from "../jobs/jobs-tab.tsx";
 import { TeamTab } from "../team/lazy.tsx";
 import { hasTeam } from "../team/state.ts";
 import { t } from "../text/translate.ts";
-import { useTraceAddress } from "../traces/address.ts";
 import { UsageTab } from "../usage/usage-tab.tsx";
+import { usePanelAddress } from "./address.ts";
 import { leavePanel, showPanel, type TabId, type TabProps, usePanel } from "./state.ts";
 
+const ReviewTab = lazy(async () => ({ default: (await import("../drafts/review-tab.tsx")).ReviewTab }));
 const TraceTab = lazy(async () => ({ default: (await import("../traces/trace-tab.tsx")).TraceTab }));
 
 /** A tab's id is also its key under `panel.tab` in the catalogue. */
 const TABS: { id: TabId; Icon: LucideIcon; Content(props: TabProps): ReactNode }[] = [
+  { id: "draft", Icon: DraftIcon, Content: ReviewTab },
   { id: "changes", Icon: FileDiff, Content: ChangesTab },
   { id: "files", Icon: FolderTree, Content: FilesTab },
   { id: "team", Icon: Users, Content: TeamTab },
@@ -49,7 +52,7 @@ const TABS: { id: TabId; Icon: LucideIcon; Content(props: TabProps): ReactNode }
 export function WithSidePanel({ conversation, children }: TabProps & { children: ReactNode }): ReactNode {
   const tab = usePanel();
   useEffect(() => leavePanel, []);
-  useTraceAddress();
+  usePanelAddress();
 
   return (
     <div className="relative flex min-h-0 flex-1">
@@ -61,6 +64,8 @@ export function WithSidePanel({ conversation, children }: TabProps & { children:
 
 function SidePanel({ tab, conversation }: TabProps & { tab: TabId }): ReactNode {
   const panel = useRef<HTMLElement>(null);
+  const isOffered: Partial<Record<TabId, boolean>> = { draft: isOwnDraft(conversation), team: hasTeam(conversation) };
+  const tabs = TABS.filter(({ id }) => isOffered[id] ?? true);
 
   useEffect(() => {
     const opener = document.activeElement;
@@ -83,10 +88,14 @@ function SidePanel({ tab, conversation }: TabProps & { tab: TabId }): ReactNode 
       onKeyDown={closeOnEscape}
       className="shrink-0 bg-page outline-none max-lg:absolute max-lg:inset-0 lg:w-[56%] lg:border-l"
     >
-      <Tabs.Root value={tab} onValueChange={showPanel} className="flex h-full flex-col">
+      <Tabs.Root
+        value={tab === "draft" && !isOffered.draft ? "changes" : tab}
+        onValueChange={showPanel}
+        className="flex h-full flex-col"
+      >
         <div className="flex h-12 shrink-0 items-center border-b px-2">
           <Tabs.List className="flex min-w-0 flex-1 gap-1 overflow-x-auto p-1">
-            {TABS.filter(({ id }) => id !== "team" || hasTeam(conversation)).map(({ id, Icon }) => (
+            {tabs.map(({ id, Icon }) => (
               <Tabs.Tab
                 key={id}
                 value={id}

@@ -1,7 +1,7 @@
 import { create } from "zustand";
 import type { Conversation } from "../../protocol/conversations.ts";
 
-export type TabId = "files" | "changes" | "audit" | "jobs" | "team" | "usage" | "trace";
+export type TabId = "draft" | "files" | "changes" | "audit" | "jobs" | "team" | "usage" | "trace";
 
 /** What every tab of the side panel is given. */
 export interface TabProps {

@@ -33,7 +33,11 @@ export function ScheduleCard({ schedule, open, onOpen, onEdit }: CardProps): Rea
   const action = useAction();
   const disabled = !useOnline() || action.busy;
   const params = { scheduleId };
-  const facts = [describeTrigger(trigger), nextAt !== null && t("schedules.next", { time: formatIn(trigger, nextAt) })];
+  const facts = [
+    describeTrigger(trigger),
+    nextAt !== null && t("schedules.next", { time: formatIn(trigger, nextAt) }),
+    schedule.draft && t("drafts.name"),
+  ];
 
   return (
     <li aria-label={defuse(name)} className="rounded-xl border bg-surface">

@@ -6,7 +6,7 @@ import { routesFor } from "../agents/offer.ts";
 import { ModelPicker } from "../composer/model-picker.tsx";
 import { call } from "../connection/api.ts";
 import { Button } from "../controls/button.tsx";
-import { Field } from "../controls/fields.tsx";
+import { Checkbox, Field } from "../controls/fields.tsx";
 import { Modal } from "../controls/modal.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
 import { FolderPicker } from "../home/folder-picker.tsx";
@@ -30,6 +30,7 @@ export function ScheduleForm({ status, schedule, onClose }: FormProps): ReactNod
   const [agentId, setAgentId] = useState(schedule?.agent);
   const [wantedMode, setMode] = useState<Mode>(schedule?.mode ?? status.defaultMode);
   const [model, setModel] = useState(schedule?.model);
+  const [draft, setDraft] = useState(schedule?.draft ?? false);
   const [dollars, setDollars] = useState(String(schedule?.budget?.dollars ?? ""));
   const [allowed, setAllowed] = useState(writeRules(schedule?.allow));
   // Unless it is edited, a schedule keeps its trigger, and so its next time.
@@ -53,7 +54,17 @@ export function ScheduleForm({ status, schedule, onClose }: FormProps): ReactNod
       return tool ? { tool, match, decision: "allow" as const } : [];
     });
     const budget = { ...schedule?.budget, dollars: dollars ? Number(dollars) : undefined };
-    const body = { name: name.trim() || undefined, prompt, workspace, agent: agentId, mode, model, allow, budget };
+    const body = {
+      name: name.trim() || undefined,
+      prompt,
+      workspace,
+      agent: agentId,
+      mode,
+      model,
+      allow,
+      budget,
+      draft: draft && !!workspace,
+    };
     const saved = await (schedule
       ? call("changeSchedule", {
           params: { scheduleId: schedule.id },
@@ -99,6 +110,7 @@ export function ScheduleForm({ status, schedule, onClose }: FormProps): ReactNod
           )}
           {!workspace && <p className="w-full pt-0.5 text-faint text-xs">{t("schedules.noFolder")}</p>}
         </div>
+        {workspace && <Checkbox label={t("drafts.schedule")} checked={draft} onChange={setDraft} />}
         <div className="flex gap-3 max-sm:flex-col">
           <Field label={t("home.agent")} hint={agent?.problem?.message}>
             {(control) => (

@@ -3,6 +3,7 @@ import type { Conversation } from "../../protocol/conversations.ts";
 import type { SkillCommand } from "../../protocol/skills.ts";
 import type { Command } from "../composer/commands.ts";
 import { call } from "../connection/api.ts";
+import { pickedFolder } from "../list/folder.ts";
 import { useLoaded } from "../state/requests.ts";
 import { usePreferences } from "../state/stored.ts";
 import { useTrustRevision } from "../trust/state.ts";
@@ -15,7 +16,7 @@ export function commandName({ kind, name }: SkillCommand): string {
 export function usePickedFolder(conversation?: Conversation): string | undefined {
   const next = usePreferences(({ workspace }) => workspace);
   if (!conversation) return next;
-  return conversation.extra.ownWorkspace ? undefined : conversation.extra.workspace;
+  return pickedFolder(conversation.extra);
 }
 
 /** Skills and templates for the `/` menu. They are sent as text, which the host expands. */

@@ -1,6 +1,7 @@
 import type { ServerFrame } from "../../protocol/socket.ts";
 import { forgetUnsent } from "../composer/unsent.ts";
 import { connect } from "../connection/socket.ts";
+import { forgetNotes } from "../drafts/notes.ts";
 import { putSubagent } from "../team/state.ts";
 import { applyFrame, resumeFollowing } from "./followed.ts";
 import { dropConversation, markFaulted, putConversation, refreshHost, refreshStatus, useHost } from "./host.ts";
@@ -40,6 +41,7 @@ function received(frame: ServerFrame): void {
     case "removed":
       dropConversation(frame.conversationId);
       forgetUnsent(frame.conversationId);
+      forgetNotes(frame.conversationId);
       break;
     case "event":
     case "delta":

@@ -24,6 +24,7 @@ export function formatCount(count: number): string {
 /** The path of the open conversation's own folder is long and tells the person nothing, so it goes by its name. */
 export function nameOwnFolder(text: string): string {
   const extra = useFollowed.getState().snapshot?.conversation.extra;
+  if (extra?.draft?.copy) return text.replaceAll(extra.draft.copy, t("drafts.name"));
   return extra?.ownWorkspace ? text.replaceAll(extra.workspace, t("common.ownFolder")) : text;
 }
 

@@ -55,7 +55,7 @@ export interface Conversations {
   page(page: { before?: number; limit: number }): Conversation[];
   get(id: ConversationId): Conversation;
   snapshot(id: ConversationId, page?: { before?: number; limit?: number }): Snapshot;
-  create(input: NewConversation, window?: string): Promise<Conversation>;
+  create(input: NewConversation & Pick<Extra, "comparison">, window?: string): Promise<Conversation>;
   /** What `create` would start with, or why it would refuse. Nothing is stored. */
   foresee(input: NewConversation): Promise<Extra>;
   change(id: ConversationId, change: ConversationChange): Promise<Conversation>;
@@ -115,9 +115,10 @@ export function createConversations(parts: ConversationParts): Conversations {
     return { driver, extra };
   }
 
-  async function create(input: NewConversation, window?: string): Promise<Conversation> {
+  async function create(input: NewConversation & Pick<Extra, "comparison">, window?: string): Promise<Conversation> {
     const id = input.id ?? newId<ConversationId>();
     const { driver, extra } = await resolve(input, id);
+    if (input.comparison) extra.comparison = input.comparison;
     if (input.draft) Object.assign(extra, await (await places.drafts()).begin(id, extra));
     if (extra.ownWorkspace) await mkdir(extra.workspace, { recursive: true });
 
@@ -226,8 +227,8 @@ export function createConversations(parts: ConversationParts): Conversations {
     import: async (request) => (await import("./library/import.ts")).importSession(parts, request),
     fork: async (id, request) => (await import("./library/fork.ts")).fork(parts, id, request),
 
-    runShell(id, { command, id: msgId = crypto.randomUUID() }, window) {
-      return runner.begin(id, msgId, () => ({ kind: "shell", command, id: msgId, window }));
+    runShell(id, { command, background, id: msgId = crypto.randomUUID() }, window) {
+      return runner.begin(id, msgId, () => ({ kind: "shell", command, background, id: msgId, window }));
     },
 
     approvePlan(id, { mode = modeAfterPlan(callers.of(id).defaultMode()), ...approval } = {}, window = undefined) {

@@ -207,7 +207,7 @@ export class Drafts {
     const text = await this.#reviewing(id, async (review, { recorder, place }) =>
       describeComments(recorder.copies, review, comments, this.#namer(id, place.shownAt)),
     );
-    await this.#parts.runner.send(id, { id: crypto.randomUUID(), text }, window);
+    await this.#parts.runner.send(id, { id: comments.id ?? crypto.randomUUID(), text }, window);
   }
 
   /** Puts both sides of each conflict in the draft, and has the agent settle them. */

@@ -18,7 +18,7 @@ import { noteOfEnd } from "../tools/bash/jobs.ts";
 import { countSteps } from "./resuming.ts";
 import type { Runtimes } from "./runtimes.ts";
 
-type ShellTask = { kind: "shell"; command: string };
+type ShellTask = { kind: "shell"; command: string; background?: boolean };
 
 /** What a run is started for. */
 type Purpose =
@@ -178,6 +178,7 @@ async function doTask(
   if (task.kind !== "shell") return agent.run(run, task, broker);
 
   // A command that the person typed goes through the broker, like any call. Having typed it is its approval.
-  const call = { id: `shell_${run.origin.runId}`, name: "bash", args: { command: task.command } };
+  const { command, background } = task;
+  const call = { id: `shell_${run.origin.runId}`, name: "bash", args: { command, ...(background && { background }) } };
   await new Batch(broker, [call], { msgId: crypto.randomUUID(), images: false }).submit(0, call.args);
 }

@@ -1,5 +1,7 @@
 import { z } from "zod";
 import { FileResult } from "../changes.ts";
+import { NewComparison } from "../comparisons.ts";
+import { Conversation } from "../conversations.ts";
 import { ApplyRequest, ApplyResult, Draft, DraftComments, DraftDiff, DraftReview } from "../drafts.ts";
 import { Done, type Endpoint, inConversation } from "./endpoint.ts";
 
@@ -10,6 +12,13 @@ export const draftEndpoints = {
     summary: "The drafts that are running or hold work that is not applied, the newest first",
     query: z.object({ folder: z.string().optional().describe("Only those of this folder, by its real path") }),
     reply: z.array(Draft),
+  },
+  startComparison: {
+    method: "POST",
+    path: "/api/comparisons",
+    summary: "Run one task as several drafts, each with its own agent and model",
+    body: NewComparison,
+    reply: z.array(Conversation),
   },
   getDraft: {
     method: "GET",

@@ -3,6 +3,7 @@ export const panel = {
   toggle: "Show or hide the side panel",
   close: "Close the panel",
   tab: {
+    draft: "Draft",
     changes: "Changes",
     files: "Files",
     audit: "Audit",

@@ -2,7 +2,16 @@ export const panel = {
   label: "侧边面板",
   toggle: "显示或隐藏侧边面板",
   close: "关闭面板",
-  tab: { changes: "更改", files: "文件", audit: "审计", jobs: "后台任务", team: "团队", usage: "用量", trace: "追踪" },
+  tab: {
+    draft: "草稿",
+    changes: "更改",
+    files: "文件",
+    audit: "审计",
+    jobs: "后台任务",
+    team: "团队",
+    usage: "用量",
+    trace: "追踪",
+  },
   audit: {
     none: "还没有任何调用。每次调用都会列在这里，并注明由谁决定、结果如何。",
     turn: "第 {{turn}} 轮",

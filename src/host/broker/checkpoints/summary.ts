@@ -143,14 +143,20 @@ export async function diffChange(copies: Copies, { path, before, after }: Change
     old === undefined || now === undefined
       ? { patch: "", notes: ["The content is not UTF-8 text."] }
       : await diffTexts(old, now);
+  const facts: FileDiff["facts"] = old === undefined || now === undefined ? { binary: true } : {};
+  let isAllInFacts = facts.binary || notes.length === 0;
 
   if ([before, after].some(({ kind }) => kind === "link" || kind === "folder")) {
     notes.push(`It was ${nameOf(before)}, and became ${nameOf(after)}.`);
+    if (before.kind === "absent" && after.kind === "link") facts.link = after.target;
+    else isAllInFacts = false;
   }
   if ("mode" in before && "mode" in after && before.kind === after.kind && before.mode !== after.mode) {
     notes.push(`Its mode changed from ${before.mode.toString(8)} to ${after.mode.toString(8)}.`);
+    Object.assign(facts, { oldMode: before.mode, mode: after.mode });
   }
-  return { path, patch, note: notes.join(" ") || undefined };
+  const note = notes.join(" ") || undefined;
+  return { path, patch, note, facts: note && isAllInFacts ? facts : undefined };
 }
 
 export async function countLines(copies: Copies, { before, after }: Change): Promise<Partial<FileChange>> {

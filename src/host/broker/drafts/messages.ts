@@ -7,6 +7,7 @@ import { hasMarks, MARKS, mergeContents, splitLines } from "../checkpoints/merge
 import type { Draft } from "./draft.ts";
 import type { Item, Review } from "./review.ts";
 
+const QUOTED_LINES = 10;
 const QUOTED_CHARS = 300;
 
 /** Gives a path as the agent knows it. */
@@ -23,16 +24,21 @@ export function describeComments(
   { comments, text }: DraftComments,
   name: Namer,
 ): string {
-  const described = comments.map(({ path, line, side, text }) => {
+  const described = comments.map(({ path, line, fromLine = line, side, text }) => {
     const item = listed.find((one) => one.path === path);
     if (!item) throw usageError("INVALID_INPUT", `The draft has no change to ${path}.`);
 
     const content = contentOf(copies, side === "old" ? item.before : item.after);
-    const quoted = content && splitLines(content)[line - 1];
-    if (!quoted) throw usageError("INVALID_INPUT", `${path} has no line ${line}.`);
+    const lines = content ? splitLines(content) : [];
+    if (line > lines.length) throw usageError("INVALID_INPUT", `${path} has no line ${line}.`);
+    if (fromLine > line) throw usageError("INVALID_INPUT", `Line ${fromLine} of ${path} comes after line ${line}.`);
 
-    const shown = Buffer.from(quoted, "latin1").toString().trimEnd().slice(0, QUOTED_CHARS).toWellFormed();
-    return `${name(path)}:${line}${side === "old" ? " (as it was before)" : ""}\n> ${shown}\n\n${text}`;
+    const quoted = lines
+      .slice(fromLine - 1, line)
+      .slice(0, QUOTED_LINES)
+      .map((one) => `> ${Buffer.from(one, "latin1").toString().trimEnd().slice(0, QUOTED_CHARS).toWellFormed()}\n`);
+    const span = fromLine === line ? line : `${fromLine}-${line}`;
+    return `${name(path)}:${span}${side === "old" ? " (as it was before)" : ""}\n${quoted.join("")}\n${text}`;
   });
   return [text?.trim() || "Please see to my comments on your changes.", ...described].join("\n\n");
 }

@@ -103,7 +103,14 @@ function copyUpTo(store: Store, { id, name, type, extra, state }: Conversation, 
     });
   }
 
-  const { pinned: _pinned, archived: _archived, sessionId: _sessionId, lastTokenUsage: _usage, ...kept } = extra;
+  const {
+    pinned: _pinned,
+    archived: _archived,
+    sessionId: _sessionId,
+    lastTokenUsage: _usage,
+    comparison: _comparison,
+    ...kept
+  } = extra;
   return {
     name: `${name.replace(/ \(fork\)$/, "")} (fork)`,
     agent: type,
