@@ -49,6 +49,12 @@ export default {
       { path: "^src/extensions/" },
       { path: ownCode, pathNot: "^src/(extensions|protocol)/" },
     ),
+    forbid(
+      "skills-import-only-text-decoding",
+      { path: "^src/skills/" },
+      { path: ownCode, pathNot: "^src/(skills/|host/base/text\\.ts$)" },
+    ),
+    forbid("skills-run-as-commands", { pathNot: "^src/skills/" }, { path: "^src/skills/" }),
     forbid("host-imports-no-interface", { path: "^src/host/" }, { path: "^src/(cli|client|desktop)/" }),
     forbid("only-the-terminal-imports-evals", { pathNot: "^src/(cli|evals)/" }, { path: "^src/evals/" }),
     forbid("evals-import-no-interface", { path: "^src/evals/" }, { path: "^src/(cli|client|desktop)/" }),

@@ -1,5 +1,5 @@
 import { cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { englishZod, leanPi, leanServer, noAdapters } from "../bundle/lean.js";
 import { asScripts } from "../bundle/scripts.js";
@@ -27,6 +27,17 @@ const photonBeside = {
   name: "photon-beside",
   setup(build) {
     build.initialOptions.define = { ...build.initialOptions.define, __dirname: "import.meta.dirname" };
+  },
+};
+
+/**
+ * ExcelJS without its streaming reader and writer, which need fifty more packages.
+ * @type {import("esbuild").Plugin}
+ */
+const leanExcel = {
+  name: "lean-excel",
+  setup(build) {
+    build.onResolve({ filter: /^exceljs$/ }, () => ({ path: join(root, "node_modules/exceljs/lib/exceljs.bare.js") }));
   },
 };
 
@@ -123,6 +134,28 @@ export const parts = {
       cpSync(join(root, "node_modules/@embedpdf/pdfium/dist/pdfium.wasm"), join(output, "pdfium.wasm"));
       // The sandbox shows the parser this folder alone.
       writeFileSync(join(output, "package.json"), '{ "type": "module" }\n');
+      return libraries;
+    },
+  },
+
+  // The skills that come with Belay. Each folder is lent to commands, so it holds all that its program needs.
+  skills: {
+    sources: ["src/skills", "src/host/base/text.ts"],
+    async build(output) {
+      const source = "src/skills/office";
+      const program = join(output, "office/program");
+      const forScripts = readdirSync(join(root, source, "libraries")).map((file) => [
+        basename(file, ".ts"),
+        `${source}/libraries/${file}`,
+      ]);
+      const libraries = await bundle({ main: `${source}/main.ts`, ...Object.fromEntries(forScripts) }, program, [
+        leanExcel,
+      ]);
+
+      for (const name of ["SKILL.md", "bin"])
+        cpSync(join(root, source, name), join(output, "office", name), { recursive: true });
+      cpSync(join(root, "node_modules/@ironcalc/wasm/wasm_bg.wasm"), join(program, "ironcalc.wasm"));
+      writeFileSync(join(program, "package.json"), '{ "type": "module" }\n');
       return libraries;
     },
   },

@@ -171,7 +171,7 @@ export async function startHost(options: HostOptions): Promise<Host> {
   const secrets = new TurnSecrets(home);
   const waits = new Waits(store, settings, secrets);
   const trust = new Trust(home);
-  const skills = new Skills({ home, settings, trust });
+  const skills = new Skills({ home, settings, trust, distFolder });
   const checkpoints = new Checkpoints(home, settings, log);
   const storedJobs = new StoredJobs({ home, store, ownership });
   const onJobsChange = (conversationId: ConversationId): void => {

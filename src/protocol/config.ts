@@ -62,6 +62,7 @@ export const Assistant = z.strictObject({
   mode: Mode.optional(),
   instructions: z.string().max(100_000).optional(),
   skills: z.array(z.string()).optional().describe("The only skills that it is offered. Absent: all"),
+  off: z.boolean().optional().describe("It is not offered. This is how a ready one is taken away"),
 });
 export type Assistant = z.infer<typeof Assistant>;
 

@@ -32,7 +32,7 @@ export type SkillCommand = z.infer<typeof SkillCommand>;
 /** A skill or a prompt template. */
 export const SkillInfo = SkillCommand.extend({
   path: z.string(),
-  source: z.enum(["home", "package", "workspace"]),
+  source: z.enum(["home", "package", "workspace", "built-in"]),
   state: z.enum(["on", "off", "shadowed", "broken"]),
   winner: z.string().optional().describe("If shadowed, the path of the one that has its name"),
   findings: z.array(Finding),

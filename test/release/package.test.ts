@@ -11,7 +11,7 @@ const read = (path) => readFileSync(join(root, path), "utf8");
 const isLoose = ([, version]) => !/^\d+\.\d+\.\d+(-[\w.]+)?$/.test(version);
 
 /** Each asks only for its notice to be passed on. */
-const PERMISSIVE = /^(MIT|ISC|Apache-2\.0|BSD-[23]-Clause|0BSD|BlueOak-1\.0\.0|Unlicense)$/;
+const PERMISSIVE = /^(MIT|ISC|Apache-2\.0|BSD-[23]-Clause|0BSD|BlueOak-1\.0\.0|Unlicense|Zlib)$/;
 
 test("every version that an install can get is pinned exactly", () => {
   const { dependencies, optionalDependencies, devDependencies } = readPackage();
@@ -30,7 +30,7 @@ test("the manual lists each production dependency, with a reason and a permissiv
   expect(page, "Run: node scripts/notices.js").toBe(updateTables(page, dependencies));
   expect(page.match(/^.*\| +\|$/gm), "These need a reason").toBeNull();
 
-  const isPermissive = ({ licence }) => licence.split(/[()]| OR /).some((choice) => PERMISSIVE.test(choice));
+  const isPermissive = ({ licence }) => licence.split(/[()/]| OR /).some((choice) => choice.split(" AND ").every((part) => PERMISSIVE.test(part)));
   expect(dependencies.filter((dependency) => !isPermissive(dependency))).toEqual([]);
 });
 

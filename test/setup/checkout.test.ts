@@ -38,7 +38,7 @@ test("npm start builds once, rebuilds only what changed, and never starts a stal
   const start = () => machine.npm(["start", "--silent", "--", "serve", "--no-open"], { cwd, env: { PATH } });
 
   const first = await start();
-  expect(built(first)).toEqual(["host", "extensions", "documents", "client"]);
+  expect(built(first)).toEqual(["host", "extensions", "documents", "skills", "client"]);
   expect(JSON.parse(first.stdout)).toEqual({ word: "first", args: ["serve", "--no-open"], cwd, PATH });
   expect(await start()).toMatchObject({ code: 0, stderr: "" });
 

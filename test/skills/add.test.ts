@@ -67,7 +67,7 @@ test("a skill comes from a folder with its programs, is not overwritten unasked,
   expect(await add('"My Skill/"')).toEqual(["tidy"]);
   expect(list("skills/tidy")).toEqual(["SKILL.md", "go", "scripts"]);
   expect(statSync(join(home.root, "skills/tidy/scripts/run.sh")).mode & 0o100).toBe(0o100);
-  expect((await skills.list()).items).toMatchObject([{ name: "tidy", state: "on" }]);
+  expect((await skills.list()).items).toMatchObject([{ name: "tidy", state: "on" }, { source: "built-in" }]);
 
   writeFiles(workspace, { "My Skill/scripts/run.sh": "echo two" });
   await expect(add("My Skill")).rejects.toThrow("You already have tidy");

@@ -51,7 +51,7 @@ test("the page asks for trust in what it shows, offers the skills, and switches 
 
   await button(page, "Forget").click();
   await page.getByRole("switch", { name: "/skill:tidy" }).waitFor({ state: "detached" });
-  await page.getByText("There are no skills yet.").waitFor();
+  await page.getByText("You have added no skills yet.").waitFor();
 
   await page.getByLabel("Add skills").fill(`${app.workspace}/.claude/skills/tidy`);
   await page.keyboard.press("Enter");
@@ -67,5 +67,5 @@ test("the page asks for trust in what it shows, offers the skills, and switches 
 
   await button(page, "Remove /skill:tidy").click();
   await page.getByRole("dialog").getByRole("button", { name: "Remove" }).click();
-  await page.getByText("There are no skills yet.").waitFor();
+  await page.getByText("You have added no skills yet.").waitFor();
 });

@@ -146,7 +146,7 @@ test("a link lends no credentials, none of Belay's home and, from a workspace, n
 
   await grant();
   const { readable, warnings } = await gather();
-  expect(readable).toEqual([join(userHome, "good")]);
+  expect(readable).toEqual([join(userHome, "good"), expect.stringMatching(/dist.skills.office$/)]);
   expect(warnings.map(({ code }) => code)).toEqual(Array(5).fill("UNREADABLE"));
 });
 
@@ -168,7 +168,7 @@ test("prose that is not quite YAML is read as text, and the checker still report
       "prompts/torn.md": "---\ndescription: a: b\nmodel: [\n---\nGo",
     },
   );
-  expect((await skills.list()).items).toMatchObject([
+  expect((await skills.list()).items.slice(0, -1)).toMatchObject([
     {
       state: "on",
       description: "Slides. Use when: asked for a deck",

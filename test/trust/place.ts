@@ -1,10 +1,13 @@
 import { rmSync } from "node:fs";
+import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { Skills } from "../../src/host/addons/skills/skills.ts";
 import { Trust } from "../../src/host/addons/trust/trust.ts";
 import { openSettings } from "../../src/host/base/config/settings.ts";
 import { openHome } from "../../src/host/base/home.ts";
 import { makeFolders, writeFiles } from "../../src/testkit/folders.ts";
+
+const distFolder = join(import.meta.dirname, "../../dist");
 
 export const skillFile = (name, body = "Do it.", more = "") =>
   `---\nname: ${name}\ndescription: Does ${name}. Use when asked to.\n${more}---\n${body}\n`;
@@ -18,7 +21,7 @@ export function makePlace(workspaceFiles = {}, homeFiles = {}) {
 
   const home = openHome({ HOME: userHome, BELAY_HOME: homeRoot });
   const trust = new Trust(home);
-  const skills = new Skills({ home, settings: openSettings(home), trust });
+  const skills = new Skills({ home, settings: openSettings(home), trust, distFolder });
   const grant = async () => trust.answer({ ...(await trust.offer(workspace)), trusted: true });
 
   async function gather(extra = {}) {

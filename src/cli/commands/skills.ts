@@ -24,14 +24,14 @@ export function define(command: Command, build: Build): void {
     .description("list those of the home, and of the folder if it is trusted")
     .option("--cwd <dir>", "the folder; by default the current one")
     .option("--json", "print one JSON list")
-    .action(list);
+    .action((flags: Flags) => list(build, flags));
 
   command
     .command("check")
     .description("report what is wrong with skills; exits 1 on errors")
     .argument("<dir>", "a skill, a folder of skills or a workspace")
     .option("--json", "print the findings as one JSON list")
-    .action(check);
+    .action((folder: string, flags: Flags) => check(build, folder, flags));
 
   command
     .command("add")
@@ -61,7 +61,7 @@ export function define(command: Command, build: Build): void {
     );
 }
 
-async function open(): Promise<{ skills: Skills; trust: Trust }> {
+async function open({ distFolder }: Build): Promise<{ skills: Skills; trust: Trust }> {
   const { openSettings } = await import("../../host/base/config/settings.ts");
   const { openHome } = await import("../../host/base/home.ts");
   const { Skills } = await import("../../host/addons/skills/skills.ts");
@@ -69,18 +69,18 @@ async function open(): Promise<{ skills: Skills; trust: Trust }> {
 
   const home = openHome(process.env);
   const trust = new Trust(home);
-  return { skills: new Skills({ home, settings: openSettings(home), trust }), trust };
+  return { skills: new Skills({ home, settings: openSettings(home), trust, distFolder }), trust };
 }
 
-async function list({ cwd, json }: Flags): Promise<void> {
-  const { skills, trust } = await open();
+async function list(build: Build, { cwd, json }: Flags): Promise<void> {
+  const { skills, trust } = await open(build);
   const offer = await (cwd === undefined ? offerHere(trust) : trust.offer(resolve(cwd)));
   const { folders, items } = await skills.list(offer?.folder);
 
   if (json) process.stdout.write(jsonLine(items));
-  else if (items.length === 0) printNotice(`There are no skills or templates. Yours go in ${folders.skills}.`);
   else printLines(items.flatMap(describe));
 
+  if (!json && items.every(({ source }) => source === "built-in")) printNotice(`Your own go in ${folders.skills}.`);
   noteWithheld(offer, "skills", "templates");
 }
 
@@ -93,8 +93,8 @@ function describe({ kind, name, source, state, description, path, winner, findin
   ];
 }
 
-async function check(typed: string, { json }: Flags): Promise<void> {
-  const { skills } = await open();
+async function check(build: Build, typed: string, { json }: Flags): Promise<void> {
+  const { skills } = await open(build);
   const report = await skills.check(resolve(typed), realpathSync("."));
   const errors = report.findings.filter(({ level }) => level === "error").length;
 

@@ -31,7 +31,7 @@ export function addTermOptions(command: Command): Command {
 
   return command
     .option("--cwd <dir>", "the folder to work in (default: this one)")
-    .option("--assistant <id>", "start from this preset in config.json")
+    .option("--assistant <id>", "start from review, research, documents, data, or a preset in config.json")
     .option("--agent <id>", "the agent (default: builtin)")
     .option("--model <route/model>", "the model (default: defaultModel in config.json)")
     .option("--thinking <level>", `how much the model thinks: ${ThinkingLevel.options.join(", ")}`, parseThinking)

@@ -29,7 +29,9 @@ export function AssistantForm({ status, initial, onSave, onClose }: FormProps): 
   function save(event: SubmitEvent): void {
     event.preventDefault();
     const names = skills?.split(/[\s,，、;]+/).filter(Boolean);
-    void saving.run(() => onSave({ name, description, instructions, agent, model, mode, skills: names }));
+    void saving.run(() =>
+      onSave({ name, description, instructions, agent, model, mode, skills: names, off: values.off }),
+    );
   }
 
   return (

@@ -1,17 +1,11 @@
 import { Pencil, Plus, Sparkles } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
-import type { Assistant } from "../../protocol/config.ts";
-import { call } from "../connection/api.ts";
 import { Button, buttonClass } from "../controls/button.tsx";
 import { t } from "../text/translate.ts";
+import { iconOf, isReadyId, type NamedAssistant } from "./assistants.ts";
 
-export type NamedAssistant = Assistant & { id: string; name: string };
-
-export async function loadAssistants(): Promise<NamedAssistant[]> {
-  const { assistants } = await call("getAssistants");
-  return Object.entries(assistants).map(([id, assistant]) => ({ ...assistant, id, name: assistant.name ?? id }));
-}
+const PRESSED = "aria-pressed:border-accent aria-pressed:bg-accent-soft aria-pressed:text-accent";
 
 interface PickerProps {
   assistants: NamedAssistant[];
@@ -19,29 +13,48 @@ interface PickerProps {
   onChange(id: string | undefined): void;
 }
 
+/** The ready ones are cards, which tell a newcomer what Belay is for. The person's own need only their names. */
 export function AssistantPicker({ assistants, selected, onChange }: PickerProps): ReactNode {
-  const some = assistants.length > 0;
+  const cards = assistants.filter(({ id }) => isReadyId(id));
+  const chips = assistants.filter(({ id }) => !isReadyId(id));
+  const pressing = (id: string) => ({
+    "aria-pressed": id === selected?.id,
+    onClick: () => onChange(id === selected?.id ? undefined : id),
+  });
 
   return (
     <fieldset aria-label={t("home.assistants.title")} className="mt-4 flex min-w-0 flex-wrap justify-center gap-1.5">
-      {assistants.map(({ id, name, description }) => (
-        <Button
-          key={id}
-          shape="chip"
-          title={description}
-          aria-pressed={id === selected?.id}
-          className="max-w-56 px-3 aria-pressed:border-accent aria-pressed:bg-accent-soft aria-pressed:text-accent"
-          onClick={() => onChange(id === selected?.id ? undefined : id)}
-        >
+      <div className="mb-1 grid w-full grid-cols-2 gap-2 empty:hidden sm:auto-cols-fr sm:grid-flow-col sm:grid-cols-none">
+        {cards.map(({ id, name, description }) => {
+          const Icon = iconOf(id);
+          return (
+            <button
+              key={id}
+              type="button"
+              className={`flex min-w-0 flex-col gap-1 rounded-xl border bg-surface px-3 py-2.5 text-left hover:bg-hover ${PRESSED}`}
+              {...pressing(id)}
+            >
+              <span className="flex max-w-full items-center gap-1.5 font-medium text-sm">
+                <Icon className="size-4 shrink-0 text-accent" />
+                <span className="truncate">{name}</span>
+              </span>
+              <span className="line-clamp-3 text-muted text-xs wrap-anywhere">{description}</span>
+            </button>
+          );
+        })}
+      </div>
+
+      {chips.map(({ id, name, description }) => (
+        <Button key={id} shape="chip" title={description} className={`max-w-56 px-3 ${PRESSED}`} {...pressing(id)}>
           <Sparkles className="size-3.5" />
           <span className="truncate">{name}</span>
         </Button>
       ))}
       <Link href="/settings/assistants" className={buttonClass({ tone: "quiet", shape: "chip" })}>
-        {some ? <Pencil className="size-3.5" /> : <Plus />}
-        {t(some ? "home.assistants.manage" : "home.assistants.add")}
+        {chips.length > 0 ? <Pencil className="size-3.5" /> : <Plus />}
+        {t(chips.length > 0 ? "home.assistants.manage" : "home.assistants.add")}
       </Link>
-      {selected?.description && (
+      {selected?.description && chips.includes(selected) && (
         <p className="w-full text-balance pt-1 text-center text-muted text-sm wrap-anywhere">{selected.description}</p>
       )}
     </fieldset>

@@ -1,4 +1,4 @@
-import { Pencil, Plus, Sparkles, Trash2 } from "lucide-react";
+import { Pencil, Plus, Trash2 } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import type { Status } from "../../protocol/api.ts";
 import type { Assistant, Assistants } from "../../protocol/config.ts";
@@ -6,11 +6,12 @@ import { call } from "../connection/api.ts";
 import { Button, IconButton } from "../controls/button.tsx";
 import { Modal } from "../controls/modal.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
-import { Empty, Loading } from "../controls/placeholders.tsx";
+import { Loading } from "../controls/placeholders.tsx";
+import { Switch } from "../controls/switch.tsx";
 import { useAction, useLoaded } from "../state/requests.ts";
 import { t } from "../text/translate.ts";
 import { AssistantForm } from "./assistant-form.tsx";
-import { loadAssistants, type NamedAssistant } from "./assistant-picker.tsx";
+import { iconOf, isReadyId, loadAssistants, type NamedAssistant } from "./assistants.ts";
 
 type Dialog = { kind: "edit"; assistant?: NamedAssistant } | { kind: "remove"; assistant: NamedAssistant };
 
@@ -18,29 +19,40 @@ export function AssistantSettings({ status }: { status: Status }): ReactNode {
   const [revision, setRevision] = useState(0);
   const { value: assistants, failure } = useLoaded(loadAssistants, revision);
   const [dialog, setDialog] = useState<Dialog>();
+  const switching = useAction();
   const close = (): void => setDialog(undefined);
 
   /** Names only this one, so that what another window or an editor changed meanwhile is kept. */
   async function store(shown: NamedAssistant | undefined, assistant: Assistant | undefined): Promise<void> {
     const stored = new Map(Object.entries((await call("getAssistants")).assistants));
-    const { id = freeKey(assistant?.name ?? "", stored), ...edited }: Partial<NamedAssistant> = shown ?? {};
+    const { id = freeKey(assistant?.name ?? "", stored), isReady, ...edited }: Partial<NamedAssistant> = shown ?? {};
     const only = (one: Assistant | undefined): Assistants => ({ assistants: one ? { [id]: one } : {} });
 
-    const before = assistant ? shown && edited : stored.get(id);
+    const before = assistant && !isReady ? shown && edited : stored.get(id);
     await call("saveAssistants", { body: { ...only(assistant), base: only(before) } });
     setRevision(revision + 1);
     close();
+  }
+
+  function switchTo(on: boolean, shown: NamedAssistant): Promise<void> {
+    const { id, isReady, off, ...values } = shown;
+    if (isReady) return store(shown, on ? undefined : { off: true });
+    return store(shown, on ? values : { ...values, off: true });
   }
 
   if (!assistants) return failure ? <FailureNotice failure={failure} /> : <Loading />;
 
   return (
     <div className="space-y-4">
-      <FailureNotice failure={failure} />
+      <FailureNotice failure={switching.failure ?? failure} />
       <div className="divide-y rounded-xl border bg-surface">
-        {assistants.length === 0 && <Empty text={t("home.assistants.empty")} />}
         {assistants.map((assistant) => (
-          <Row key={assistant.id} assistant={assistant} onOpen={(kind) => setDialog({ kind, assistant })} />
+          <Row
+            key={assistant.id}
+            assistant={assistant}
+            onOpen={(kind) => setDialog({ kind, assistant })}
+            onSwitch={(on) => switching.run(() => switchTo(on, assistant))}
+          />
         ))}
       </div>
       <Button onClick={() => setDialog({ kind: "edit" })}>
@@ -63,22 +75,36 @@ export function AssistantSettings({ status }: { status: Status }): ReactNode {
   );
 }
 
-function Row({ assistant, onOpen }: { assistant: NamedAssistant; onOpen(kind: Dialog["kind"]): void }): ReactNode {
-  const { name, description, instructions, agent, model, mode } = assistant;
-  const facts = [agent, model, mode && t(`composer.mode.${mode}.name`)].filter(Boolean);
+interface RowProps {
+  assistant: NamedAssistant;
+  onOpen(kind: Dialog["kind"]): void;
+  onSwitch(on: boolean): void;
+}
+
+function Row({ assistant, onOpen, onSwitch }: RowProps): ReactNode {
+  const Icon = iconOf(assistant.id);
+  const { isReady, off, name, description, instructions, agent, model, mode } = assistant;
+  const facts = [isReady && t("home.assistants.ready"), agent, model, mode && t(`composer.mode.${mode}.name`)].filter(
+    Boolean,
+  );
 
   return (
     <div className="flex items-center gap-1 py-3 pr-2 pl-4">
-      <Sparkles className="mr-2 text-accent" />
+      <Icon className="mr-2 text-accent" />
       <div className="min-w-0 flex-1 text-sm *:truncate">
         <p className="font-medium">{name}</p>
         <p className="text-muted">{description ?? instructions}</p>
         <p className="text-faint text-xs">{facts.join(" · ")}</p>
       </div>
+      <Switch label={name} on={!off} onChange={onSwitch} />
       <IconButton label={t("home.assistants.edit", { name })} onClick={() => onOpen("edit")}>
         <Pencil />
       </IconButton>
-      <IconButton label={t("home.assistants.remove", { name })} onClick={() => onOpen("remove")}>
+      <IconButton
+        label={t("home.assistants.remove", { name })}
+        className={isReady ? "invisible" : ""}
+        onClick={() => onOpen("remove")}
+      >
         <Trash2 />
       </IconButton>
     </div>
@@ -110,6 +136,6 @@ function freeKey(name: string, taken: Map<string, Assistant>): string {
   const stem = words?.join("-").slice(0, 40) ?? "assistant";
 
   let key = stem;
-  for (let copy = 2; taken.has(key); copy++) key = `${stem}-${copy}`;
+  for (let copy = 2; taken.has(key) || isReadyId(key); copy++) key = `${stem}-${copy}`;
   return key;
 }

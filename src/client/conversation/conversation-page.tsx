@@ -4,6 +4,7 @@ import { Link } from "wouter";
 import type { Status } from "../../protocol/api.ts";
 import type { Extra } from "../../protocol/conversations.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
+import { nameOf } from "../assistants/assistants.ts";
 import { ResendDialog } from "../branches/resend-dialog.tsx";
 import { Button, buttonClass } from "../controls/button.tsx";
 import { Loading, Placeholder } from "../controls/placeholders.tsx";
@@ -73,7 +74,7 @@ export function ConversationPage({ conversationId, status }: PageProps): ReactNo
   const agentName = status.agents.find(({ id }) => id === conversation.type)?.name ?? conversation.type;
   const details = (
     <>
-      {conversation.extra.assistant && <Name icon={Sparkles} name={conversation.extra.assistant.name} />}
+      {conversation.extra.assistant && <Name icon={Sparkles} name={nameOf(conversation.extra.assistant)} />}
       {conversation.type !== "builtin" && <Name icon={Bot} name={agentName} />}
       <DraftButtons conversation={conversation} />
       <Workspace extra={conversation.extra} />

@@ -21,6 +21,7 @@ const ICONS: Record<FileKind, LucideIcon> = {
   pdf: FileText,
   office: FileText,
   document: FileText,
+  outline: FileText,
   table: FileSpreadsheet,
   html: FileCode,
   image: FileImage,

@@ -16,7 +16,8 @@ import type { Mode } from "../../protocol/permission.ts";
 import { AgentCaveat, AgentObstacle, isReady } from "../agents/agent-notes.tsx";
 import { AgentPicker } from "../agents/agent-picker.tsx";
 import { routesFor } from "../agents/offer.ts";
-import { AssistantPicker, loadAssistants } from "../assistants/assistant-picker.tsx";
+import { AssistantPicker } from "../assistants/assistant-picker.tsx";
+import { loadAssistants, placeholderOf } from "../assistants/assistants.ts";
 import type { ChoiceChange } from "../composer/choices.tsx";
 import { Composer } from "../composer/composer.tsx";
 import { findModel } from "../composer/model-picker.tsx";
@@ -57,7 +58,7 @@ export function NewConversation({ status, firstAgent }: { status: Status; firstA
   const { thinking, models, assistant: chosen, draft, others = [] } = useStart();
   const inDraft = Boolean(draft && workspace);
   const [network, setNetwork] = useState(false);
-  const assistants = useLoaded(loadAssistants).value;
+  const assistants = useLoaded(loadAssistants).value?.filter(({ off }) => !off);
 
   const preset = assistants?.find(({ id }) => id === chosen?.id);
   // Until the list is there, the host applies the assistant that was chosen.
@@ -137,7 +138,7 @@ export function NewConversation({ status, firstAgent }: { status: Status; firstA
       {isReady(agent, routes) ? (
         <Composer
           choices={{ agent, routes, model, thinking, mode, network, inDraft, onDraft, change }}
-          placeholder={preset ? t("home.assistants.placeholder", { name: preset.name }) : t("home.placeholder")}
+          placeholder={preset ? placeholderOf(preset) : t("home.placeholder")}
           findFiles={findFiles}
           onSend={send}
           onShell={runShell}

@@ -1,7 +1,7 @@
 import { type ComponentType, lazy, type ReactNode, Suspense, useCallback } from "react";
 import type { FileFacts } from "../../protocol/files.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
-import { call } from "../connection/api.ts";
+import { call, request } from "../connection/api.ts";
 import { FailureNotice } from "../controls/notice.tsx";
 import { Empty, Loading } from "../controls/placeholders.tsx";
 import { ErrorBoundary } from "../shell/error-boundary.tsx";
@@ -23,7 +23,7 @@ interface Viewer {
   partial?: boolean;
 }
 
-const VIEWERS: Record<Exclude<FileKind, "document" | "office">, Viewer> = {
+const VIEWERS: Record<Exclude<FileKind, "document" | "outline" | "office">, Viewer> = {
   text: { View: CodeView, maxBytes: MIB / 2, partial: true },
   markdown: { View: MarkdownView, maxBytes: MIB / 4, partial: true },
   table: { View: lazy(() => import("./table.tsx")), maxBytes: 4 * MIB, partial: true },
@@ -43,7 +43,8 @@ export function Body({ kind, ...props }: BodyProps & { kind: FileKind }): ReactN
   if (props.facts.kind === "folder") return <Empty text={t("files.folder")} />;
   if (props.facts.sizeBytes === 0) return <Empty text={t("files.empty")} />;
   if (kind === "document") return <DocumentBody View={DocumentView} {...props} />;
-  if (kind === "office") return <DocumentBody View={OfficeView} {...props} />;
+  if (kind === "outline") return <DocumentBody View={OfficeView} {...props} />;
+  if (kind === "office") return <PagesBody {...props} />;
 
   const viewer = VIEWERS[kind];
   if (viewer.partial || props.facts.sizeBytes <= viewer.maxBytes) return <BytesBody viewer={viewer} {...props} />;
@@ -68,20 +69,45 @@ function BytesBody({ conversationId, name, facts, viewer }: BodyProps & { viewer
   );
   if (!loaded.value) return <Pending loaded={loaded} />;
 
+  return <Shown View={View} content={loaded.value} />;
+}
+
+function Shown({ View, content }: Pick<Viewer, "View"> & { content: Content }): ReactNode {
   return (
     <ErrorBoundary fallback={<Empty text={t("files.failed")} />}>
       <Suspense fallback={<Loading />}>
-        <View content={loaded.value} />
+        <View content={content} />
       </Suspense>
     </ErrorBoundary>
   );
 }
 
-interface DocumentProps extends BodyProps {
-  View: ComponentType<{ text: string }>;
+/** LibreOffice takes seconds, or may be missing, so the text stands in for the pages. */
+function PagesBody(props: BodyProps): ReactNode {
+  const {
+    conversationId,
+    name,
+    facts: { path, modifiedAt },
+  } = props;
+  const { value, failure } = useLoaded(
+    useCallback(async (): Promise<Content> => {
+      const response = await request("getFilePages", { params: { conversationId }, query: { path } });
+      return { conversationId, path, name, bytes: new Uint8Array(await response.arrayBuffer()), cut: false };
+    }, [conversationId, path, name]),
+    modifiedAt,
+  );
+  if (value && !failure) return <Shown View={VIEWERS.pdf.View} content={value} />;
+
+  const state = !failure ? "drawing" : failure.code === "NO_LIBREOFFICE" ? "missing" : "failed";
+  return <DocumentBody View={OfficeView} note={t(`files.pages.${state}`)} {...props} />;
 }
 
-function DocumentBody({ conversationId, facts: { path, modifiedAt }, View }: DocumentProps): ReactNode {
+interface DocumentProps extends BodyProps {
+  View: ComponentType<{ text: string }>;
+  note?: string;
+}
+
+function DocumentBody({ conversationId, facts: { path, modifiedAt }, View, note }: DocumentProps): ReactNode {
   const loaded = useLoaded(
     useCallback(() => call("getFileText", { params: { conversationId }, query: { path } }), [conversationId, path]),
     modifiedAt,
@@ -91,7 +117,7 @@ function DocumentBody({ conversationId, facts: { path, modifiedAt }, View }: Doc
   return (
     <>
       <View text={loaded.value.text} />
-      <Footnote notes={[t("files.onlyText"), loaded.value.cut && t("files.cutText")]} />
+      <Footnote notes={[t("files.onlyText"), loaded.value.cut && t("files.cutText"), note]} />
     </>
   );
 }

@@ -19,7 +19,7 @@ const PLAIN: Partial<Record<FileKind, FileKind>> = {
   html: "text",
   svg: "text",
   pdf: "document",
-  office: "document",
+  office: "outline",
 };
 
 interface PreviewProps extends FileAddress {

@@ -8,8 +8,8 @@ const EXTENSIONS = {
   office: ["xlsx", "xlsm", "docx", "pptx", "odt", "ods", "odp", "xls", "doc", "ppt"],
 };
 
-/** `document` is the text that the agent reads of a PDF or an Office file. */
-export type FileKind = keyof typeof EXTENSIONS | "text" | "document";
+/** `document` is the text that the agent reads of a PDF or an Office file. `outline` has its headings and tables. */
+export type FileKind = keyof typeof EXTENSIONS | "text" | "document" | "outline";
 
 /** In lower case. A name without one, such as Makefile, is its own. */
 export function extensionOf(name: string): string {

@@ -67,7 +67,7 @@ export function SkillSettings({ status }: { status: Status }): ReactNode {
                     onRemove={() => call("removeSkill", { query: { name: item.path } }).then(refresh)}
                   />
                 ))}
-              {!value.items.some((item) => item.kind === kind) && (
+              {!value.items.some((item) => item.kind === kind && item.source !== "built-in") && (
                 <li className="px-4 py-3 text-faint text-sm">{t(`skills.${kind}.none`)}</li>
               )}
             </ul>

@@ -41,7 +41,7 @@ export async function startEvalHost({ env, distFolder, script, skillFolder }: Ev
 
   const [home, work] = [join(root, "home"), join(root, "work")];
   await Promise.all([mkdir(home), mkdir(work)]);
-  if (!script) await carryOver(person, home);
+  if (!script) await carryOver(person, home, distFolder);
   if (skillFolder) await installSkill(skillFolder, home);
   const fingerprint = await fingerprintOf(home);
 
@@ -68,14 +68,14 @@ const CARRIED_FOLDERS = ["skills", "prompts", "extensions"];
  * Gives a temporary home the person's routes, agents, skills and extensions. Allow rules stay behind, since they would
  * answer in the task's place, and so do fallback models, which would be measured under another's name.
  */
-export async function carryOver(person: Home, root: string): Promise<void> {
+export async function carryOver(person: Home, root: string, distFolder: string): Promise<void> {
   const settings = openSettings(person);
   const config = settings.current();
   const rules = config.rules.filter(({ decision }) => decision === "deny");
   const carried = { ...config, rules, fallbackModels: [] };
   await writeFile(join(root, "config.json"), JSON.stringify(carried), { mode: 0o600 });
 
-  const { items } = await new Skills({ home: person, settings, trust: new Trust(person) }).list();
+  const { items } = await new Skills({ home: person, settings, trust: new Trust(person), distFolder }).list();
   const off = items.filter(({ state }) => state === "off").map(({ path }) => path.replace(person.root, () => root));
   await writeFile(join(root, "skills.json"), JSON.stringify({ off }));
 

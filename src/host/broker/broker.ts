@@ -139,6 +139,7 @@ export class RunBroker {
     const { workspace, attachedDirs = [] } = conversation.extra;
     return drawBoundary(home, conversation, {
       resources: this.#resources.readable,
+      programs: this.#resources.programs,
       ...grantedTerms(this.granted(), rules, { folders: [workspace, ...attachedDirs], userHome: home.userHome }),
       rules,
       readOnly: this.#mode() === "plan" || conversation.extra.parent?.readOnly,
@@ -287,6 +288,8 @@ export interface RunResources {
   delegation?: Delegated;
   /** Real paths of folders that can be read but not written, such as those of loaded skills. */
   readable: string[];
+  /** Folders in those, which commands find at the end of PATH. */
+  programs: string[];
   /** Paragraphs for the agent's system prompt. */
   instructions: string[];
   /** Added to the person's rules. Only those that deny count. */
@@ -314,6 +317,7 @@ export function combineResources(parts: Partial<RunResources>[]): RunResources {
     catalogue: parts.find(({ catalogue }) => catalogue)?.catalogue,
     delegation: parts.find(({ delegation }) => delegation)?.delegation,
     readable: parts.flatMap(({ readable = [] }) => readable),
+    programs: parts.flatMap(({ programs = [] }) => programs),
     instructions: parts.flatMap(({ instructions = [] }) => instructions),
     rules: parts.flatMap(({ rules = [] }) => rules).filter(({ decision }) => decision === "deny"),
     allowed: parts.flatMap(({ allowed = [] }) => allowed),

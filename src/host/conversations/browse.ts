@@ -74,6 +74,17 @@ export class FileBrowser {
     });
   }
 
+  pages(typed: string): Promise<ByteStream> {
+    return this.#at(typed, async (path) => {
+      await using file = await openFile(path);
+      const pdf = await this.#documents.print(file, new AbortController().signal);
+      if (!("problem" in pdf)) return { stream: new Blob([pdf]).stream() };
+
+      if (pdf.problem === "unprintable") throw usageError("NO_LIBREOFFICE", `${path} ${pdf.message}`);
+      throw unreadable(path, `it ${pdf.message.replace(/\.$/, "")}`);
+    });
+  }
+
   find(query: NameQuery): Promise<FileMatches> {
     return this.#at(".", async () => (await import("./file-finder.ts")).findFiles(this.#boundary, query));
   }

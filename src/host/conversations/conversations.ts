@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { mkdir, stat } from "node:fs/promises";
 import { isAbsolute, relative } from "node:path";
+import { offeredAssistants } from "../../protocol/assistants.ts";
 import type { Assistant } from "../../protocol/config.ts";
 import {
   type Conversation,
@@ -324,7 +325,7 @@ async function chooseModel(driver: AgentDriver, ref: string | undefined): Promis
 }
 
 function findAssistant(settings: Settings, id: string): Assistant {
-  const assistants = new Map(Object.entries(settings.current().assistants));
+  const assistants = offeredAssistants(settings.current().assistants);
   const found = assistants.get(id);
   if (found) return found;
 

@@ -1,11 +1,13 @@
 import { existsSync } from "node:fs";
-import { join } from "node:path";
+import { delimiter, join } from "node:path";
 import { cacheVariables } from "./home/caches.ts";
 import { mirrorVariables } from "./network/mirrors.ts";
 import { holdsProxyLogin } from "./network/upstream.ts";
 import type { Command } from "./sandbox.ts";
 
 export type Environment = Record<string, string>;
+
+export const USUAL_PATH = "/usr/local/bin:/usr/bin:/bin";
 
 const WINDOWS = "SYSTEMROOT WINDIR COMSPEC PATHEXT USERPROFILE APPDATA LOCALAPPDATA PROGRAMFILES";
 
@@ -55,10 +57,19 @@ export function commandEnvironment(host: NodeJS.ProcessEnv, command: Command): E
     ...(outside && { ...pick(host, DESKTOP), ...pick(host, LOGINS) }),
     ...UNATTENDED,
     ...Object.fromEntries(boundary.variables.flatMap((name) => (name in host ? [[name, host[name]]] : []))),
+    ...withPrograms(host, boundary.programs),
     HOME: boundary.userHome,
     TMPDIR: boundary.own.scratch,
     ...env,
   };
+}
+
+/** Belay's own programs run on its own Node, as the person may have none. */
+function withPrograms(host: NodeJS.ProcessEnv, programs: string[]): Environment {
+  if (programs.length === 0) return {};
+
+  const name = Object.keys(host).find((key) => key.toUpperCase() === "PATH") ?? "PATH";
+  return { [name]: [host[name] || USUAL_PATH, ...programs].join(delimiter), BELAY_NODE: process.execPath };
 }
 
 /** The conversation's commands and programs share one folder for caches, whichever home each has. */

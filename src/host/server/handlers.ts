@@ -109,6 +109,7 @@ export function createHandlers(host: Host): Handlers {
     listFiles: ({ params, query }) => browse(params.conversationId).list(query.path),
     getFileFacts: ({ params, query }) => browse(params.conversationId).facts(query.path),
     getFileText: ({ params, query }) => browse(params.conversationId).text(query.path),
+    getFilePages: ({ params, query }) => browse(params.conversationId).pages(query.path),
     getFileBytes: ({ params, query }) => browse(params.conversationId).bytes(query.path, query.limit),
 
     listDiagnostics: ({ query }) => diagnostics.list(query.conversationId),

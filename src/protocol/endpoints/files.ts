@@ -73,6 +73,14 @@ export const fileEndpoints = {
     query: atPath,
     reply: FileText,
   },
+  getFilePages: {
+    method: "GET",
+    path: "/api/conversations/:conversationId/files/pages",
+    summary: "An Office or OpenDocument file as a PDF, always as a download. It needs LibreOffice",
+    params: inConversation,
+    query: atPath,
+    reply: Bytes,
+  },
   getFileBytes: {
     method: "GET",
     path: "/api/conversations/:conversationId/files/bytes",

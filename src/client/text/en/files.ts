@@ -29,6 +29,12 @@ export const files = {
   dimensions: "{{width}} × {{height}}",
   isolated: "Shown without scripts, links or anything from the network.",
   onlyText: "Only the text is shown, as the agent reads it.",
+  pages: {
+    drawing: "Its pages are being drawn…",
+    missing:
+      "To see its pages, install LibreOffice (on Debian or Ubuntu: sudo apt-get install libreoffice). That needs Linux and the sandbox.",
+    failed: "LibreOffice could not draw its pages.",
+  },
   table: {
     rows_one: "{{count, number}} row.",
     rows_other: "{{count, number}} rows.",

@@ -2,7 +2,7 @@ export const skills = {
   inFolder: "As offered in",
   skill: {
     title: "Skills",
-    none: "There are no skills yet.",
+    none: "You have added no skills yet.",
     where: "Yours go in {{folder}}, each in a folder with a SKILL.md.",
   },
   template: {
@@ -22,7 +22,7 @@ export const skills = {
     label: "Remove {{name}}",
     text: "Its files are deleted from Belay’s home. If it is a link, only the link is.",
   },
-  source: { home: "Yours", package: "Package", workspace: "Workspace" },
+  source: { home: "Yours", package: "Package", workspace: "Workspace", "built-in": "Built in" },
   level: { error: "Error", warning: "Warning" },
   broken: "Not loaded",
   shadowed: "Not used: {{winner}} has the same name, and wins.",

@@ -28,6 +28,12 @@ export const files = {
   dimensions: "{{width}} × {{height}}",
   isolated: "预览不运行脚本、不打开链接，也不加载网络内容。",
   onlyText: "仅显示文本，与智能体读到的一致。",
+  pages: {
+    drawing: "正在绘制页面…",
+    missing:
+      "要查看页面，请安装 LibreOffice（Debian 或 Ubuntu：sudo apt-get install libreoffice）。此功能需要 Linux 和沙箱。",
+    failed: "LibreOffice 无法绘制它的页面。",
+  },
   table: {
     rows_other: "共 {{count, number}} 行。",
     cut: "仅显示前 {{count, number}} 行。",

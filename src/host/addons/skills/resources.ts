@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import type { Finding, SkillInfo } from "../../../protocol/skills.ts";
 import { isWithin } from "../../base/paths.ts";
 import type { RunResources } from "../../broker/broker.ts";
@@ -6,7 +7,7 @@ import { fillTemplate, readCommand } from "../slash-commands.ts";
 import { OWN_FOLDER } from "./discover.ts";
 import type { Skill, SkillContext } from "./skill.ts";
 
-export type Listed = Skill & SkillInfo & { context: SkillContext };
+export type Listed = Skill & SkillInfo & { context?: SkillContext };
 type Usable = Listed & Required<Pick<Skill, "content">>;
 
 const MAX_TOLD_FINDINGS = 3;
@@ -35,7 +36,8 @@ export function skillResources(run: RunHandle, all: Listed[]): Partial<RunResour
   }
 
   let room = MAX_LIST_CHARS;
-  const entries = skills.filter(({ content }) => !content.manual).map(describe);
+  const builtIn = skills.filter(({ source }) => source === "built-in");
+  const entries = skills.filter((skill) => !skill.content.manual && !builtIn.includes(skill)).map(describe);
   const fitting = entries.filter((entry) => {
     room -= entry.length;
     return room >= 0;
@@ -60,9 +62,14 @@ export function skillResources(run: RunHandle, all: Listed[]): Partial<RunResour
   }
 
   const lent = skills.flatMap(({ content: { folder, file } }) => (isWithin(folder, file) ? folder : [folder, file]));
+  const list = `${INTRODUCTION}\n\n<available_skills>\n${fitting.join("\n")}\n</available_skills>`;
   return {
-    instructions:
-      fitting.length > 0 ? [`${INTRODUCTION}\n\n<available_skills>\n${fitting.join("\n")}\n</available_skills>`] : [],
+    // Every prompt pays for Belay's own, so each gets one line, with no introduction.
+    instructions: [
+      ...builtIn.map(({ name, description, path }) => `The skill ${name}: ${description} First read ${path}`),
+      ...(fitting.length > 0 ? [list] : []),
+    ],
+    programs: builtIn.map(({ content }) => join(content.folder, "bin")),
     // The workspace is readable already, and an agent could swap a folder in it for a link.
     readable: [...new Set(lent)].filter((path) => !isWithin(workspace, path)),
     expanders: [expand],
@@ -80,7 +87,8 @@ function diagnose(skill: Listed, warn: (code: string, message: string) => void):
   };
 
   if (state === "broken") tell("is not loaded", findings);
-  if (state === "shadowed") warn("NAME_CONFLICT", `Two ${kind}s are named ${name}: ${winner} wins over ${path}.`);
+  if (state === "shadowed" && skill.source !== "built-in")
+    warn("NAME_CONFLICT", `Two ${kind}s are named ${name}: ${winner} wins over ${path}.`);
   if (state !== "on") return;
 
   tell("is incomplete", missingFiles(skill));

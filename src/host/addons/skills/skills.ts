@@ -10,6 +10,7 @@ import { findExtensions, type Found as Package } from "../extensions/discover.ts
 import { extensionsFolder } from "../extensions/installed.ts";
 import { ConfinedReader } from "../trust/confined-reader.ts";
 import type { Admitted, Trust } from "../trust/trust.ts";
+import { builtInSkills } from "./built-in.ts";
 import type { AvailableTools } from "./checks.ts";
 import { findSkills, findTemplates } from "./discover.ts";
 import type { Report } from "./report.ts";
@@ -29,7 +30,7 @@ const KINDS = [
   },
 ];
 
-type SkillParts = { home: Home; settings: Settings; trust: Trust };
+type SkillParts = { home: Home; settings: Settings; trust: Trust; distFolder: string };
 
 /** Everything is read afresh each time, so an edit needs no reload. */
 export class Skills {
@@ -51,7 +52,8 @@ export class Skills {
     const { checkWhole } = await import("./report.ts");
     const items: SkillInfo[] = [];
     for (const skill of await this.#gatherIn(folder)) {
-      items.push(SkillInfo.parse({ ...skill, findings: await checkWhole(skill, skill.context) }));
+      const findings = skill.context ? await checkWhole(skill, skill.context) : skill.findings;
+      items.push(SkillInfo.parse({ ...skill, findings }));
     }
     return { folders: this.#folders, items };
   }
@@ -76,7 +78,7 @@ export class Skills {
     return this.#gather(typed === undefined ? undefined : await resolveFolder(this.#parts.home, typed));
   }
 
-  /** The person's own come first, so that a workspace cannot take over one of their names. */
+  /** The person's own come first, so that a workspace cannot take over one of their names. Belay's come last. */
   async #gather(workspace: string | undefined): Promise<Listed[]> {
     const admitted = workspace === undefined ? undefined : await this.#parts.trust.admitted(workspace);
     let tools: AvailableTools | undefined;
@@ -114,6 +116,10 @@ export class Skills {
           listed.push({ ...skill, ...this.#stateOf(skill, listed), source, context });
         }
       }
+    }
+
+    for (const skill of builtInSkills(this.#parts.distFolder)) {
+      listed.push({ ...skill, ...this.#stateOf(skill, listed), source: "built-in" });
     }
     return listed;
   }

@@ -80,13 +80,13 @@ export async function checkRoutes(report: Report, subject: Subject): Promise<str
 export async function checkSkills(report: Report, subject: Subject): Promise<string> {
   const items = (await new Skills(subject).list(subject.workspace)).items.filter(({ state }) => state !== "off");
 
-  for (const { kind, name, state, path, winner, findings: remarks } of items) {
+  for (const { kind, name, source, state, path, winner, findings: remarks } of items) {
     for (const { level, code, file, line, message: detail } of remarks) {
       const message = `The ${kind} ${name} ${state === "broken" ? "is not loaded" : "has a fault"}: see ${file}:${line}.`;
       const hint = `Mend that line, or switch the ${kind} off in Settings.`;
       report(level, { code, message, hint }, { detail });
     }
-    if (winner) {
+    if (winner && source !== "built-in") {
       const message = `Two ${kind}s are named ${name}: ${winner} wins over ${path}.`;
       report("warning", { code: "NAME_CONFLICT", message, hint: "Rename one of them." });
     }

@@ -23,6 +23,8 @@ export interface Boundary {
   writable: string[];
   /** Lent for reading only, such as the folders of loaded skills. */
   lent: string[];
+  /** Folders of Belay's own programs, for the end of PATH. */
+  programs: string[];
   /** Never readable, but for `own` and what is lent from deeper inside, as skills are from Belay's home. */
   hidden: string[];
   /** The person's rules that deny something. Those that name files mask them in every sandbox and search. */
@@ -45,6 +47,7 @@ export interface Boundary {
 export interface Terms {
   /** Folders that Belay itself lends for reading, such as those of loaded skills. */
   resources?: string[];
+  programs?: string[];
   /** Files and folders that the person has lent for reading, and for writing. Neither opens a hidden path. */
   read?: string[];
   write?: string[];
@@ -58,7 +61,16 @@ export interface Terms {
 export function drawBoundary(
   home: Home,
   { id, extra }: { id: ConversationId; extra: Pick<Extra, "workspace" | "attachedDirs" | "env" | "parent" | "draft"> },
-  { resources = [], read = [], write = [], variables = [], rules = [], readOnly = false, uncopied }: Terms = {},
+  {
+    resources = [],
+    programs = [],
+    read = [],
+    write = [],
+    variables = [],
+    rules = [],
+    readOnly = false,
+    uncopied,
+  }: Terms = {},
 ): Boundary {
   const userHome = realPath(home.userHome);
   const hidden = hiddenPaths(home, userHome);
@@ -80,6 +92,7 @@ export function drawBoundary(
       ...(extra.parent ? lentByParent(home, extra.parent.id) : []),
       ...[...read, ...write].filter(canLend),
     ],
+    programs,
     hidden,
     denials: rules.filter(({ decision }) => decision === "deny"),
     readOnly,

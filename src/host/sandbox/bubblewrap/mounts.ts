@@ -5,7 +5,7 @@ import type { Access, Substitute } from "../access.ts";
 import { type Boundary, closesHome, isHidden, worksInHome } from "../boundary/boundary.ts";
 import { findSystem, type Link, privateSettings } from "../boundary/system.ts";
 import { COVERED } from "../boundary/toolchains.ts";
-import type { Environment } from "../environment.ts";
+import { type Environment, USUAL_PATH } from "../environment.ts";
 import { standIn } from "../home/settings.ts";
 import { ancestors, attempt, inspect, mayHold, openReal } from "../inspect.ts";
 import { type Command, startFailure } from "../sandbox.ts";
@@ -262,7 +262,7 @@ function rootArguments(root: Mount): string[] {
 export function reachablePath(env: Environment, boundary: Boundary): string {
   const reach = (folder: string): string =>
     (COVERED.some((covered) => isWithin(covered, folder)) && trustedRealPath(folder, boundary)) || folder;
-  return (env.PATH ?? "/usr/local/bin:/usr/bin:/bin").split(":").map(reach).join(":");
+  return (env.PATH ?? USUAL_PATH).split(":").map(reach).join(":");
 }
 
 /** The sockets that the host's programs listen on, wherever they are. */

@@ -19,6 +19,7 @@ const COMPOUND = "\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1";
 
 /** `message` goes on from the file's name: "is encrypted. …". */
 export type Refusal = { problem: Problem; message: string };
+export type Source = FileHandle | Buffer<ArrayBuffer>;
 export type Reading = DocumentText | Refusal;
 
 /**
@@ -27,10 +28,12 @@ export type Reading = DocumentText | Refusal;
  */
 export interface Documents {
   /** The text of a PDF, Office or OpenDocument file, or why there is none. Undefined if the content is something else. */
-  text(file: FileHandle, signal: AbortSignal): Promise<Reading | undefined>;
+  text(file: Source, signal: AbortSignal): Promise<Reading | undefined>;
   convertImage(bytes: Buffer<ArrayBuffer>, signal: AbortSignal): Promise<Pictures | Refusal>;
   /** Pictures of a PDF's pages, which count from 1. */
-  drawPages(file: FileHandle, pages: number[], signal: AbortSignal): Promise<Pictures | Refusal>;
+  drawPages(pdf: Source, pages: number[], signal: AbortSignal): Promise<Pictures | Refusal>;
+  /** Has LibreOffice make a PDF of an Office or OpenDocument file. */
+  print(file: FileHandle, signal: AbortSignal): Promise<Buffer<ArrayBuffer> | Refusal>;
 }
 
 export function createDocuments(sandbox: Sandbox, distFolder: string, limits: Limits = LIMITS): Documents {
@@ -44,10 +47,12 @@ export function createDocuments(sandbox: Sandbox, distFolder: string, limits: Li
     return (await parser)(job, bytes, signal);
   }
 
-  async function text(file: FileHandle, signal: AbortSignal): Promise<Reading | undefined> {
-    const { buffer, bytesRead } = await file.read(Buffer.alloc(START_BYTES), 0, START_BYTES, 0);
-    if (!mayBeDocument(buffer.subarray(0, bytesRead))) return undefined;
-    if ((await file.stat()).size > MAX_FILE_BYTES) return refuse("size");
+  async function text(file: Source, signal: AbortSignal): Promise<Reading | undefined> {
+    if (!Buffer.isBuffer(file)) {
+      const { buffer, bytesRead } = await file.read(Buffer.alloc(START_BYTES), 0, START_BYTES, 0);
+      if (!mayBeDocument(buffer.subarray(0, bytesRead))) return undefined;
+      if ((await file.stat()).size > MAX_FILE_BYTES) return refuse("size");
+    }
 
     const bytes = await readWhole(file);
     if (bytes.toString("latin1", 0, COMPOUND.length) === COMPOUND) {
@@ -65,12 +70,28 @@ export function createDocuments(sandbox: Sandbox, distFolder: string, limits: Li
   }
 
   /** So large a program gets a stranger's file only where it is confined, and ends with the parser. */
+  function confinedLibreOffice(): ReturnType<typeof findLibreOffice> {
+    return sandbox.status.kind === "bubblewrap" ? findLibreOffice() : undefined;
+  }
+
   async function textOfOld(bytes: Buffer<ArrayBuffer>, signal: AbortSignal): Promise<Reading> {
-    const found = sandbox.status.kind === "bubblewrap" ? findLibreOffice() : undefined;
+    const found = confinedLibreOffice();
     if (!found) return refuse("old");
 
     const answer = await parse({ kind: "text", libreOffice: found.program }, bytes, signal);
     return "text" in answer ? answer : refuse(problemOf(answer));
+  }
+
+  async function print(file: FileHandle, signal: AbortSignal): Promise<Buffer<ArrayBuffer> | Refusal> {
+    // LibreOffice would take anything else for plain text, and print that.
+    const reading = (await text(file, signal)) ?? refuse("other");
+    if ("problem" in reading) return reading;
+
+    const found = confinedLibreOffice();
+    if (!found) return refuse("unprintable");
+
+    const answer = await parse({ kind: "pdf", libreOffice: found.program }, await readWhole(file), signal);
+    return "pdf" in answer ? Buffer.from(answer.pdf, "base64") : refuse(problemOf(answer));
   }
 
   async function draw(job: Job, bytes: Buffer<ArrayBuffer>, signal: AbortSignal): Promise<Pictures | Refusal> {
@@ -80,13 +101,16 @@ export function createDocuments(sandbox: Sandbox, distFolder: string, limits: Li
 
   return {
     text,
+    print,
     convertImage: (bytes, signal) => draw({ kind: "image" }, bytes, signal),
     drawPages: async (file, pages, signal) => draw({ kind: "pages", pages }, await readWhole(file), signal),
   };
 }
 
 /** From its start, however often it has been read. */
-export async function readWhole(file: FileHandle): Promise<Buffer<ArrayBuffer>> {
+export async function readWhole(file: Source): Promise<Buffer<ArrayBuffer>> {
+  if (Buffer.isBuffer(file)) return file;
+
   const bytes = Buffer.alloc(Math.min((await file.stat()).size, MAX_FILE_BYTES));
   let length = 0;
 
@@ -114,6 +138,9 @@ export function explainProblem(problem: Problem, limits: Limits): string {
     old: "is in an old binary Office format (.doc, .xls, .xlsb or .ppt), which Belay reads only on Linux, with LibreOffice and the sandbox. Save it as DOCX, XLSX or PPTX, for example with `soffice --convert-to`.",
     unconverted:
       "is in an old binary Office format, and LibreOffice could not open it. It may have a password or be damaged. Save it as DOCX, XLSX or PPTX.",
+    unprintable:
+      "can be shown as pages only with LibreOffice, on Linux and with the sandbox. On Debian or Ubuntu, get it with `sudo apt-get install libreoffice`.",
+    unprinted: "could not be opened by LibreOffice. It may be damaged.",
     other: "is not a PDF, XLSX, DOCX, PPTX or OpenDocument file.",
     broken: "is damaged or incomplete. Get a new copy, or open and save it in the program that made it.",
     time: `took more than ${limits.timeMs / 1000} s to read. ${SPLIT}`,

@@ -15,7 +15,7 @@ const NEEDED = [
     "/usr/share/fontconfig",
   ],
   ...["/var/cache/fontconfig", "/etc/libreoffice", "/usr/share/libreoffice", "/var/lib/libreoffice"],
-  "/usr/share/liblangtag",
+  ...["/usr/share/liblangtag", "/usr/local/share/fonts"],
 ];
 
 /** The system's LibreOffice, and what it must see in order to run. */

@@ -52,7 +52,7 @@ export function createParser(sandbox: Sandbox, folder: string, limits: Limits): 
 
   async function run(job: Job, bytes: Buffer, signal: AbortSignal): Promise<Answer> {
     signal.throwIfAborted();
-    const converter = job.kind === "text" && job.libreOffice ? findLibreOffice() : undefined;
+    const converter = "libreOffice" in job && job.libreOffice ? findLibreOffice() : undefined;
     const readable = [folder, ...(converter?.readable ?? [])];
     const child = sandbox.startWorker(join(folder, "main.js"), readable, converter !== undefined);
     const chunks: Buffer[] = [];
@@ -86,5 +86,6 @@ export function createParser(sandbox: Sandbox, folder: string, limits: Limits): 
 
 function lengthOf(answer: Answer): number {
   if ("images" in answer) return answer.images.reduce((sum, { data }) => sum + data.length, 0);
+  if ("pdf" in answer) return answer.pdf.length;
   return "text" in answer ? answer.text.length : 0;
 }

@@ -21,6 +21,8 @@ export const DOCUMENT_TYPE = EXTENSIONS.split(" ").map((extension) => `--type-ad
 const REASONS: Record<Problem, string> = {
   encrypted: "encrypted",
   old: "an old Office format",
+  unprintable: "not drawn",
+  unprinted: "not drawn",
   unconverted: "encrypted or damaged",
   other: "a format that cannot be read",
   broken: "damaged",

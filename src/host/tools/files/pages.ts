@@ -1,5 +1,7 @@
 import type { FileHandle } from "node:fs/promises";
+import type { Source } from "../documents/documents.ts";
 import type { DocumentText, Pictures } from "../documents/parser/exchange.ts";
+import { type Outcome, ToolError } from "../tool.ts";
 import type { Viewer } from "./image.ts";
 
 /** Of one result. */
@@ -7,7 +9,7 @@ const MAX_PAGES = 5;
 
 const NEEDS_OCR = "Run OCR on the file (such as ocrmypdf) for the text of a scan.";
 
-export type OpenPdf = Viewer & { file: FileHandle };
+export type OpenPdf = Viewer & { file: Source };
 
 /** The pages from `line` on that have to be seen, and the line before which the text stops so that none is skipped. */
 export function choosePages(
@@ -33,4 +35,30 @@ export async function showPages(pages: number[], { file, images, documents, sign
   const drawn = await documents.drawPages(file, pages, signal);
   if ("problem" in drawn) return { images: [], notes: [`There is no image of ${which}: the file ${drawn.message}`] };
   return { images: drawn.images, notes: [`The images show ${which}.`, ...drawn.notes] };
+}
+
+/** An Office file's pages as LibreOffice lays them out: the one that is asked for, or else the first few. */
+export async function showPrinted(
+  file: FileHandle,
+  name: string,
+  page: number | undefined,
+  viewer: Viewer,
+): Promise<Outcome> {
+  const { documents, signal } = viewer;
+  if (!viewer.images) throw new ToolError("This model cannot see images. Read the file without asImage.");
+
+  const pdf = await documents.print(file, signal);
+  if ("problem" in pdf) throw new ToolError(`${name} ${pdf.message} Without asImage, read gives its text.`);
+
+  const reading = await documents.text(pdf, signal);
+  if (!reading || "problem" in reading) throw new ToolError(`The PDF of ${name} ${reading?.message ?? "is empty."}`);
+
+  const count = reading.parts.length;
+  if (page && page > count) throw new ToolError(`${name} has no page ${page}: it has ${count}.`);
+
+  const pages = page ? [page] : Array.from({ length: Math.min(count, MAX_PAGES) }, (_, index) => index + 1);
+  const { images, notes } = await showPages(pages, { ...viewer, file: pdf });
+  const whole = `In LibreOffice, ${name} has ${count} ${count === 1 ? "page" : "pages"}.`;
+  const text = [whole, ...notes, ...(count > pages.length ? ["page=N shows another."] : [])].join(" ");
+  return { state: "completed", text, ...(images.length > 0 && { images }) };
 }

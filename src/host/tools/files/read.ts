@@ -9,7 +9,7 @@ import { type Outcome, type Tool, ToolError } from "../tool.ts";
 import { IMAGE_TYPES, readImage, type Viewer } from "./image.ts";
 import { FilePath, showName, showPath } from "./names.ts";
 import { openFile } from "./open.ts";
-import { choosePages, type OpenPdf, showPages } from "./pages.ts";
+import { choosePages, type OpenPdf, showPages, showPrinted } from "./pages.ts";
 import { planRead, type ReadCall, withNotes } from "./reading.ts";
 import type { Codec } from "./text.ts";
 import {
@@ -30,7 +30,6 @@ const MAX_COUNTED_BYTES = 16 * 1024 * 1024;
 
 const MAX_LISTED = 40;
 const UNITS = { pdf: "page", xlsx: "sheet", pptx: "slide", docx: "heading" };
-const TO_PDF = "Read it without asImage, or convert it first, for example with `soffice --convert-to pdf`.";
 
 const CHUNK_BYTES = 256 * 1024;
 
@@ -92,6 +91,7 @@ export async function readFile(path: string, args: Args, call: Call): Promise<Ou
 
   const document = mayBeDocument(start) && (await call.documents.text(file, signal));
   if (document && "problem" in document) throw new ToolError(`${name} ${document.message}`);
+  if (document && args.asImage && document.kind !== "pdf") return await showPrinted(file, name, args.page, call);
   if (document) return await showDocument(document, wanted, args, { ...call, file });
 
   const codec = await codecOf(start, args.encoding);
@@ -127,7 +127,6 @@ export async function readFile(path: string, args: Args, call: Call): Promise<Ou
 
 async function showDocument(document: DocumentText, wanted: Wanted, args: Args, pdf: OpenPdf): Promise<Outcome> {
   const { kind, parts, text } = document;
-  if (args.asImage && kind !== "pdf") throw new ToolError(`${wanted.name} is no PDF. ${TO_PDF}`);
   if (text === "") return { state: "completed", text: "[The document has no text.]" };
 
   if (wanted.line < 0)

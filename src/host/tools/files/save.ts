@@ -12,6 +12,7 @@ import { type Execution, type Outcome, type Plan, type Prepared, ToolError } fro
 import { copyAttributes } from "./attributes.ts";
 import { diffTexts } from "./diff.ts";
 import { codeOf, explain, locate, pathMeant, showName, showPath } from "./names.ts";
+import { refuseDocument } from "./not-text.ts";
 import { makeFolder, openFile, openFolder, syncFolder } from "./open.ts";
 import { flatten } from "./text.ts";
 
@@ -54,6 +55,7 @@ export function planChange(typed: string, boundary: Boundary, verb: Verb, change
   if (typed.endsWith("/")) throw new ToolError(`${showName(typed)} names a folder. Give the path of a file.`);
 
   const path = locate(pathMeant(typed, boundary, verb === "Wrote"), boundary);
+  for (const name of [typed, path]) refuseDocument(name, boundary);
   return {
     target: path,
     needs: [{ kind: "write", path }],

@@ -9,10 +9,14 @@ export interface Limits {
 }
 
 /**
- * A document's text, an image in a form that every provider takes, or pictures of a PDF's pages. With `libreOffice`, the
- * path of that program, the document is in an old format.
+ * A document's text, an image in a form that every provider takes, pictures of a PDF's pages, or a document as a PDF.
+ * `libreOffice` is the path of that program. Text needs it only for an old format.
  */
-export type Job = { kind: "text"; libreOffice?: string } | { kind: "image" } | { kind: "pages"; pages: number[] };
+export type Job =
+  | { kind: "text"; libreOffice?: string }
+  | { kind: "image" }
+  | { kind: "pages"; pages: number[] }
+  | { kind: "pdf"; libreOffice: string };
 
 /** The first line of the parser's stdin, as JSON. The file's bytes follow. */
 export interface Order {
@@ -36,9 +40,20 @@ export const Pictures = z.object({
 });
 export type Pictures = z.infer<typeof Pictures>;
 
-const Problem = z.enum(["encrypted", "old", "unconverted", "other", "broken", "time", "memory", "size"]);
+const Problem = z.enum([
+  "encrypted",
+  "old",
+  "unconverted",
+  "unprintable",
+  "unprinted",
+  "other",
+  "broken",
+  "time",
+  "memory",
+  "size",
+]);
 export type Problem = z.infer<typeof Problem>;
 
 /** All of the parser's stdout, as JSON. */
-export const Answer = z.union([DocumentText, Pictures, z.object({ problem: Problem })]);
+export const Answer = z.union([DocumentText, Pictures, z.object({ pdf: z.string() }), z.object({ problem: Problem })]);
 export type Answer = z.infer<typeof Answer>;

@@ -19,11 +19,15 @@ async function load(): Promise<() => Promise<Answer> | Answer> {
     const { drawPages } = await import("./pdf/draw.ts");
     return () => drawPages(bytes, job.pages);
   }
+  if (job.kind === "pdf") {
+    const { print } = await import("./libreoffice.ts");
+    return () => ({ pdf: print(bytes, job.libreOffice, limits) });
+  }
 
   const draft = new Draft(limits.characters);
   const { libreOffice } = job;
   if (libreOffice) {
-    const [{ convert }, { read }] = [await import("./old-office.ts"), await import("./office.ts")];
+    const [{ convert }, { read }] = [await import("./libreoffice.ts"), await import("./office.ts")];
     return async () => draft.finish(await read(convert(bytes, libreOffice, limits), draft, limits));
   }
 

@@ -17,13 +17,27 @@ export function convert(bytes: Uint8Array, libreOffice: string, limits: Limits):
   for (const target of new Set([...likely.map(([target]) => target), "xlsx"])) {
     // Left to guess, it would take a damaged file for plain text.
     const filter = target === "docx" ? ["--infilter=MS Word 97"] : [];
-    const args = ["--headless", "--norestore", ...filter, "--convert-to", target, "--outdir", "/tmp", "/tmp/file"];
-    const limited = `ulimit -d ${limits.memoryBytes / 1024} && ulimit -f ${limits.unpackedBytes / 512} && exec "$@"`;
-    spawnSync("/bin/sh", ["-c", limited, "sh", libreOffice, ...args], {
-      env: { HOME: "/tmp", PATH: "/usr/bin:/bin", LANG: "C.UTF-8" },
-      stdio: "ignore",
-    });
-    if (existsSync(`/tmp/file.${target}`)) return readFileSync(`/tmp/file.${target}`);
+    const saved = saveAs(target, filter, libreOffice, limits);
+    if (saved) return saved;
   }
   throw new Unreadable("unconverted");
+}
+
+/** The pages of a document, as a PDF in base64. */
+export function print(bytes: Uint8Array, libreOffice: string, limits: Limits): string {
+  writeFileSync("/tmp/file", bytes);
+
+  const saved = saveAs("pdf", [], libreOffice, limits);
+  if (!saved) throw new Unreadable("unprinted");
+  return saved.toString("base64");
+}
+
+function saveAs(target: string, options: string[], libreOffice: string, limits: Limits): Buffer | undefined {
+  const args = ["--headless", "--norestore", ...options, "--convert-to", target, "--outdir", "/tmp", "/tmp/file"];
+  const limited = `ulimit -d ${limits.memoryBytes / 1024} && ulimit -f ${limits.unpackedBytes / 512} && exec "$@"`;
+  spawnSync("/bin/sh", ["-c", limited, "sh", libreOffice, ...args], {
+    env: { HOME: "/tmp", PATH: "/usr/bin:/bin", LANG: "C.UTF-8" },
+    stdio: "ignore",
+  });
+  return existsSync(`/tmp/file.${target}`) ? readFileSync(`/tmp/file.${target}`) : undefined;
 }

@@ -1,0 +1,22 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { realPath } from "../../base/paths.ts";
+import { attempt } from "../../sandbox/inspect.ts";
+import type { Skill } from "./skill.ts";
+
+const NAMES = ["office"];
+const PAGE = /^---\r?\n.*?^description: (?<description>[^\r\n]+).*?^---$(?<body>.*)/ms;
+const MISSING = "It is missing from the build. Install or build Belay again.";
+
+/** The skills that come with Belay. Every run has them, so they are read without loading the parser and the checks. */
+export function builtInSkills(distFolder: string): Skill[] {
+  return NAMES.map((name) => {
+    const folder = join(realPath(distFolder), "skills", name);
+    const file = join(folder, "SKILL.md");
+    const { description = "", body } = PAGE.exec(attempt(() => readFileSync(file, "utf8")) ?? "")?.groups ?? {};
+    const skill: Skill = { kind: "skill", name, description, path: file, findings: [] };
+
+    if (body) return { ...skill, content: { folder, file, body: body.trim(), manual: false } };
+    return { ...skill, findings: [{ level: "error", code: "UNREADABLE", file, line: 1, message: MISSING }] };
+  });
+}

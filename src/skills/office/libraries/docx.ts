@@ -1,0 +1,4 @@
+import * as docx from "docx";
+
+export * from "docx";
+export default docx;

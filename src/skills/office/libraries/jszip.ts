@@ -1,0 +1,5 @@
+import Library from "jszip";
+
+const JSZip = Library;
+
+export { JSZip as default, JSZip as "module.exports" };

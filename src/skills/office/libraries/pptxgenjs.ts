@@ -1,0 +1,5 @@
+import Library from "pptxgenjs";
+
+const PptxGenJS = Library;
+
+export { PptxGenJS as default, PptxGenJS as "module.exports" };

@@ -1,0 +1,103 @@
+import { expect, test } from "vitest";
+import { changedParts, desk, links, packageOf, partsOf } from "./desk.ts";
+
+const number = (address, value) => `<c r="${address}" s="1"><v>${value}</v></c>`;
+const formula = (address, inner, value) =>
+  `<c r="${address}">${inner.startsWith("<") ? inner : `<f>${inner}</f>`}<v>${value}</v></c>`;
+const sheet = (rows, more = "") =>
+  `<worksheet><sheetData>${rows.map((cells, index) => `<row r="${index + 1}">${cells}</row>`).join("")}</sheetData>${more}</worksheet>`;
+
+/** As Excel writes it: with a shared formula, a name, a table, a chart and an order of calculation. */
+const workbook = (summary) =>
+  packageOf({
+    "[Content_Types].xml": '<Types><Override PartName="/xl/calc.xml"/></Types>',
+    "_rels/.rels": links(["officeDocument", "xl/book.xml"]),
+    "xl/_rels/book.xml.rels": links(
+      ["worksheet", "a.xml"],
+      ["worksheet", "b.xml"],
+      ["calcChain", "calc.xml"],
+      ["styles", "styles.xml"],
+    ),
+    "xl/book.xml": `<workbook><sheets><sheet name="My data" r:id="r0"/><sheet name="Sum" r:id="r1"/></sheets><definedNames><definedName name="First">'My data'!$A$2</definedName></definedNames></workbook>`,
+    "xl/a.xml": sheet(
+      [
+        '<c r="A1" t="inlineStr"><is><t>Price</t></is></c>',
+        number("A2", 1) + formula("B2", '<f t="shared" si="0" ref="B2:B3">A2*2</f>', 2),
+        number("A3", 5) + formula("B3", '<f t="shared" si="0"/>', 10),
+      ],
+      '<mergeCells><mergeCell ref="D1:E1"/></mergeCells>',
+    ),
+    "xl/_rels/a.xml.rels": links(["table", "t.xml"]),
+    "xl/t.xml": '<table displayName="Items" ref="A1:A3"><tableColumn name="Price"/></table>',
+    "xl/b.xml": sheet(summary),
+    "xl/calc.xml": "<calcChain/>",
+    "xl/styles.xml":
+      '<styleSheet><cellXfs count="2"><xf numFmtId="0"/><xf numFmtId="4" fontId="1"/></cellXfs></styleSheet>',
+    "xl/charts/chart1.xml": `<c:chart><c:numRef><c:f>'My data'!$B$2:$B$3</c:f><c:numCache><c:ptCount val="2"/><c:pt idx="0"><c:v>2</c:v></c:pt><c:pt idx="1"><c:v>10</c:v></c:pt></c:numCache></c:numRef></c:chart>`,
+  });
+
+async function set(cells, summary = []) {
+  const before = await workbook(summary);
+  const { office, bytes } = desk({ "a.xlsx": before });
+  const said = office("set", "a.xlsx", JSON.stringify(cells));
+  const parts = Object.entries(await partsOf(bytes("a.xlsx"))).map(([path, content]) => [path, String(content)]);
+  return { said, parts: Object.fromEntries(parts), changed: await changedParts(before, bytes("a.xlsx")) };
+}
+
+test("a new number reaches formulas through shared ones, names and tables, and the chart; nothing else changes", async () => {
+  const summary = (total, prices) => [
+    formula("A1", "SUM('My data'!B:B)", total),
+    formula("A2", "SUM(Items[Price])*First", prices),
+    formula("A3", "VENDOR(First)", 7),
+  ];
+  const { parts, changed } = await set({ "'My data'!A3": 6.5 }, summary(12, 6));
+
+  expect(changed).toEqual(["xl/a.xml", "xl/b.xml", "xl/charts/chart1.xml"]);
+  expect(parts["xl/a.xml"]).toContain(number("A3", 6.5) + formula("B3", '<f t="shared" si="0"/>', 13));
+  expect(parts["xl/b.xml"]).toBe(sheet(summary(15, 7.5)));
+  expect(parts["xl/charts/chart1.xml"]).toContain('<c:v>2</c:v></c:pt><c:pt idx="1"><c:v>13</c:v>');
+});
+
+test("a formula that cannot be worked out loses its old value, and so does what reads it", async () => {
+  const summary = [
+    formula("A1", "IFERROR(VENDOR(First),0)", 0),
+    formula("A2", "A1+1", 1),
+    formula("A3", "First+1", 99),
+  ];
+  const { said, parts } = await set({ "My data!A2": 3 }, summary);
+
+  expect(said).toMatch(/Not worked out.*Sum!A1, Sum!A3, Sum!A2/);
+  expect(parts["xl/b.xml"]).not.toContain("<v>");
+  expect(parts["xl/book.xml"]).toContain('<calcPr fullCalcOnLoad="1"/>');
+});
+
+test("text stays text, a date shows as one, and a shared formula outlives the cell that held it", async () => {
+  const { said, parts } = await set({
+    "My data!B2": "=1+1",
+    "My data!A9": { formula: '=ROUND(1.005,2)&concat("<")' },
+    "My data!A4": { date: "2024-02-29" },
+  });
+
+  expect(said).toContain('Kept as text, though it starts with "=": My data!B2');
+  expect(parts["xl/a.xml"]).toContain('<c r="B2" t="inlineStr"><is><t xml:space="preserve">=1+1</t></is></c>');
+  expect(parts["xl/a.xml"]).toContain(
+    `${formula("B3", "A3*2", 10)}</row><row r="4"><c r="A4" s="2"><v>45351</v></c></row><row r="9">`,
+  );
+  expect(parts["xl/a.xml"]).toContain('<f>ROUND(1.005,2)&amp;_xlfn.CONCAT("&lt;")</f><v>1.01&lt;</v>');
+  expect(parts["xl/styles.xml"]).toContain('<xf numFmtId="14" fontId="1" applyNumberFormat="1"/></cellXfs>');
+  expect(JSON.stringify(parts)).not.toContain("calc.xml");
+});
+
+test.each([
+  ["Name the sheet", { A2: 1 }],
+  ["is merged into D1", { "My data!E1": 1 }],
+  ["names a table's column", { "My data!A1": "Cost" }],
+  ["is malformed", { "Sum!A1": { formula: "SUM(1," } }],
+  ["Cannot work out Sum!A1", { "My data!A2": 2, "Sum!A1": { formula: "A1+1" } }],
+])("a change that would not hold is refused, and the file is left as it was: %s", async (message, cells) => {
+  const before = await workbook([]);
+  const { office, bytes } = desk({ "a.xlsx": before });
+
+  expect(() => office("set", "a.xlsx", JSON.stringify(cells))).toThrow(message);
+  expect(bytes("a.xlsx")).toEqual(before);
+});
