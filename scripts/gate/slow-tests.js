@@ -17,6 +17,7 @@ export const SLOW_TESTS = [
   "test/drafts/lasting.test.ts",
   "test/mcp/real.test.ts",
   "test/extensions/packages.test.ts",
+  "test/office/libreoffice.test.ts",
   "test/recovery/crash.test.ts",
   "test/recovery/left-cards.test.ts",
   "test/release/stored-conversations.test.ts",

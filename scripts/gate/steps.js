@@ -153,6 +153,11 @@ const PRODUCT = [
   waivable(tested("review", "Drafts are reviewed, compared and applied in the page", { "browser/review": "all" })),
   waivable(tested("desktop", "The native window and Chromium's work on a real desktop", { "desktop/windows": "all" })),
   waivable(
+    tested("office", "LibreOffice opens what the agent makes and changes, with the right figures", {
+      "office/libreoffice": "all",
+    }),
+  ),
+  waivable(
     tested("old-formats", "LibreOffice reads DOC, XLS and PPT in the sandbox", { "documents/old-formats": "all" }),
   ),
   waivable(

@@ -1,4 +1,5 @@
-import { join } from "node:path";
+import { cpSync, rmSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
 
@@ -6,6 +7,9 @@ const BASELINE = join(import.meta.dirname, "../../evals/baseline.json");
 
 async function play(script) {
   await using app = await startApp({ config: null });
+  // The task that needs LibreOffice has a step in the gate.
+  cpSync(dirname(BASELINE), join(app.workspace, "evals"), { recursive: true });
+  rmSync(join(app.workspace, "evals/report-and-deck.yaml"));
   const command = app.spawn(["eval", "--scripted", script, "--baseline", BASELINE, "--json"]);
   await expect.poll(() => command.result, { timeout: 170_000 }).toBeDefined();
   return { code: command.result.code, ...JSON.parse(command.stdout) };
@@ -16,7 +20,7 @@ test("every task's scripted good run passes with no key, and equals the baseline
   expect(trials.filter(({ passed }) => !passed)).toEqual([]);
   expect(trials.length).toBeGreaterThanOrEqual(15);
   expect(title).toContain("no model was asked");
-  expect(comparison.notes).toEqual([]);
+  expect(comparison.notes).toEqual([expect.stringMatching(/: report-and-deck\.$/)]);
   expect(code).toBe(0);
 
   const told = (name) => JSON.stringify(trials.find(({ task }) => task === name).transcript);

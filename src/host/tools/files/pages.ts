@@ -1,4 +1,7 @@
-import type { FileHandle } from "node:fs/promises";
+import { hash } from "node:crypto";
+import { type FileHandle, mkdir, writeFile } from "node:fs/promises";
+import { basename, join } from "node:path";
+import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import type { Source } from "../documents/documents.ts";
 import type { DocumentText, Pictures } from "../documents/parser/exchange.ts";
 import { type Outcome, ToolError } from "../tool.ts";
@@ -42,7 +45,7 @@ export async function showPrinted(
   file: FileHandle,
   name: string,
   page: number | undefined,
-  viewer: Viewer,
+  viewer: Viewer & { boundary: Boundary },
 ): Promise<Outcome> {
   const { documents, signal } = viewer;
   if (!viewer.images) throw new ToolError("This model cannot see images. Read the file without asImage.");
@@ -60,5 +63,14 @@ export async function showPrinted(
   const { images, notes } = await showPages(pages, { ...viewer, file: pdf });
   const whole = `In LibreOffice, ${name} has ${count} ${count === 1 ? "page" : "pages"}.`;
   const text = [whole, ...notes, ...(count > pages.length ? ["page=N shows another."] : [])].join(" ");
-  return { state: "completed", text, ...(images.length > 0 && { images }) };
+  if (images.length === 0) return { state: "completed", text };
+
+  const { output } = viewer.boundary.own;
+  await mkdir(output, { recursive: true, mode: 0o700 });
+  const pictures = images.map(async ({ mimeType, data }) => {
+    const path = join(output, `page-${hash("sha256", data).slice(0, 12)}.${basename(mimeType)}`);
+    await writeFile(path, data, { encoding: "base64", mode: 0o600 });
+    return path;
+  });
+  return { state: "completed", text, images, pictures: await Promise.all(pictures) };
 }
