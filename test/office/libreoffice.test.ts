@@ -89,7 +89,9 @@ test("the agent and the person see a deck's pages", async () => {
   await using app = await startApp({
     files: { "a.md": "# One\n## Two\n- Point" },
     config: (model) => ({
-      routes: { local: { api: "openai-completions", baseUrl: model.baseUrl, models: [{ id: "m1", images: true }] } },
+      routes: {
+        local: { api: "openai-completions", baseUrl: model.baseUrl, models: [{ id: "m1", input: ["text", "image"] }] },
+      },
     }),
     script: [
       bash("belay-office make a.md a.pptx"),
@@ -104,7 +106,7 @@ test("the agent and the person see a deck's pages", async () => {
   expect(sent).toContain("In LibreOffice, a.pptx has 2 pages.");
   expect(sent.match(/data:image\//g)).toHaveLength(2);
 
-  await using page = await openPage(app.url.replace("/?", `/c/${id}?`));
+  await using page = await openPage(app.url.replace("/?", `/conversation/builtin/${id}?`));
   await page.getByText("the deck", { exact: true }).click();
   await page.getByRole("img", { name: "Page 2 of 2" }).waitFor();
 });

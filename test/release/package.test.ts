@@ -30,7 +30,8 @@ test("the manual lists each production dependency, with a reason and a permissiv
   expect(page, "Run: node scripts/notices.js").toBe(updateTables(page, dependencies));
   expect(page.match(/^.*\| +\|$/gm), "These need a reason").toBeNull();
 
-  const isPermissive = ({ licence }) => licence.split(/[()/]| OR /).some((choice) => choice.split(" AND ").every((part) => PERMISSIVE.test(part)));
+  const isPermissive = ({ licence }) =>
+    licence.split(/[()/]| OR /).some((choice) => choice.split(" AND ").every((part) => PERMISSIVE.test(part)));
   expect(dependencies.filter((dependency) => !isPermissive(dependency))).toEqual([]);
 });
 

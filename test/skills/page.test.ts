@@ -46,7 +46,10 @@ test("the page asks for trust in what it shows, offers the skills, and switches 
   await page.getByRole("link", { name: "Skills" }).click();
   await page.getByRole("switch", { name: "/review" }).click();
   await page.getByRole("switch", { name: "/review", checked: false }).waitFor();
-  expect(await app.api.listSkillCommands({ query: { folder: app.workspace } })).toMatchObject([{ name: "tidy" }]);
+  expect(await app.api.listSkillCommands({ query: { folder: app.workspace } })).toMatchObject([
+    { name: "tidy" },
+    { name: "office" },
+  ]);
   await page.getByText("gone.md is referred to").waitFor();
 
   await button(page, "Forget").click();

@@ -1,9 +1,10 @@
 import { hash } from "node:crypto";
-import { type FileHandle, mkdir, writeFile } from "node:fs/promises";
+import { type FileHandle, writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import type { Source } from "../documents/documents.ts";
 import type { DocumentText, Pictures } from "../documents/parser/exchange.ts";
+import { makeRoom } from "../output.ts";
 import { type Outcome, ToolError } from "../tool.ts";
 import type { Viewer } from "./image.ts";
 
@@ -66,7 +67,7 @@ export async function showPrinted(
   if (images.length === 0) return { state: "completed", text };
 
   const { output } = viewer.boundary.own;
-  await mkdir(output, { recursive: true, mode: 0o700 });
+  await makeRoom(output);
   const pictures = images.map(async ({ mimeType, data }) => {
     const path = join(output, `page-${hash("sha256", data).slice(0, 12)}.${basename(mimeType)}`);
     await writeFile(path, data, { encoding: "base64", mode: 0o600 });
