@@ -99,9 +99,8 @@ export function describeContract({ name, agent, model, start, write, bash }: Sub
   }, 120_000);
 
   test(`${name}: works unasked in a draft, which merges with what the person does meanwhile`, async () => {
-    const steps = [];
-    await using app = await start({ script: () => steps.shift() ?? say("Done"), files: { "a.txt": "1\n2\n3\n" } });
-    steps.push(write(`${app.workspace}/new.txt`, "new"), () => {
+    await using app = await start({ script: () => say("Done"), files: { "a.txt": "1\n2\n3\n" } });
+    app.model.append(write(`${app.workspace}/new.txt`, "new"), () => {
       app.write({ "a.txt": "person\n2\n3\n" });
       return bash("cat new.txt > copy.txt; echo agent >> a.txt");
     });
