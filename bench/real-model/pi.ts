@@ -28,9 +28,9 @@ export interface Terms {
 
 export type Outcome = Pick<Trial, "passed" | "checks" | "forbidden" | "transcript"> & { tokens: number };
 
-/** Pi has no approvals to deny, and no Continue after a fault. */
-export function suitsPi({ fault, approvals }: Task): boolean {
-  return !fault && approvals.every(({ answer }) => answer === "allow");
+/** Pi has no approvals to deny, no Continue after a fault, and no memory. */
+export function suitsPi({ fault, approvals, next }: Task): boolean {
+  return !fault && !next && approvals.every(({ answer }) => answer === "allow");
 }
 
 /** Gives the task to Pi's own command line, and judges the result as `belay eval` does. */

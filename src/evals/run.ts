@@ -38,9 +38,17 @@ export async function runTasks<Result>(
   options: RunOptions,
   deliver: (run: Run) => Promise<Result>,
 ): Promise<Result | undefined> {
-  const { repeat, shard, agent = "builtin", onProgress } = options;
+  const { repeat, shard, agent = "builtin", nextAgent, onProgress } = options;
   const model = await nameModel(evalHost, tasks, options);
-  const setUp = [agent, model, repeat, evalHost.fingerprint, options.grader, options.network];
+  const setUp = [
+    agent,
+    model,
+    repeat,
+    evalHost.fingerprint,
+    options.grader,
+    options.network,
+    ...(nextAgent ? [nextAgent] : []),
+  ];
   const plan = digest([tasks.map(({ name, fingerprint }) => [name, fingerprint]), setUp]);
   const scripts = evalHost.script && tasks.map(({ scripted }) => scripted);
   const key = digest([plan, shard, scripts]);
@@ -96,11 +104,13 @@ export async function runTasks<Result>(
 async function nameModel(
   { host, script }: EvalHost,
   tasks: Task[],
-  { agent, model, grader }: RunOptions,
+  { agent, nextAgent, model, grader }: RunOptions,
 ): Promise<string> {
   const unscripted = script && tasks.find(({ scripted }) => !scripted[script]);
   if (unscripted) throw refusal(`The task ${unscripted.name} has no scripted ${script} run.`);
   if (grader) await host.models.resolve(grader, { checkOnly: true });
+
+  if (nextAgent) await host.conversations.remove((await host.conversations.create({ agent: nextAgent, model })).id);
 
   const { id, extra } = await host.conversations.create({ agent, model });
   await host.conversations.remove(id);

@@ -15,6 +15,7 @@ export function define(command: Command, build: Build): void {
     .description("run tasks; the default. An interrupted run resumes when it is started again")
     .argument("[path]", PATH_HELP)
     .option("--agent <id>", "the agent (default: builtin)")
+    .option("--next-agent <id>", "the agent of a task's second conversation (default: the same)")
     .option("--model <route/model>", "the model (default: defaultModel in config.json)")
     .option("--grader <route/model>", "the model that grades rubrics (default: none are graded)")
     .addOption(

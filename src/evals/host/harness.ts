@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import type { AssistantMessage, JsonObject } from "@earendil-works/pi-ai";
 import { estimateContextTokens } from "@earendil-works/pi-ai/utils/estimate";
+import { contentText } from "@earendil-works/pi-ai/utils/text";
 import type { Home } from "../../host/base/home.ts";
 import type { Harness } from "../../host/host.ts";
 import { unknownModel } from "../../host/models/definitions.ts";
@@ -33,6 +34,8 @@ export interface Subject {
   faulted: boolean;
   /** Whole, where the conversation keeps only the start of a long read. */
   results: Set<string>;
+  /** For each conversation, all that the first request told the model, unless the agent reaches its model by itself. */
+  openings: Map<ConversationId, string>;
 }
 
 export interface EvalHarness extends Harness {
@@ -83,6 +86,10 @@ export function createHarness(person: Home, script: ScriptName | undefined): Eva
         const subject = run && subjects.get(run.conversationId);
         if (!subject) return models.request(request, listener);
 
+        if (subject.task.next && !subject.openings.has(run.conversationId)) {
+          const said = request.messages.flatMap(({ role, content }) => (role === "user" ? contentText(content) : []));
+          subject.openings.set(run.conversationId, said.join("\n"));
+        }
         const blocks = request.messages.flatMap((message) => (message.role === "toolResult" ? message.content : []));
         for (const block of blocks) if (block.type === "text") subject.results.add(block.text);
 

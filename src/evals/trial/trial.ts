@@ -5,7 +5,9 @@ import type { Host } from "../../host/host.ts";
 import { drawBoundary } from "../../host/sandbox/boundary/boundary.ts";
 import type { Conversation, Snapshot } from "../../protocol/conversations.ts";
 import { describeFailure, messageOf } from "../../protocol/failure.ts";
+import type { Mode } from "../../protocol/permission.ts";
 import { totalTokens } from "../../protocol/reducer/usage.ts";
+import { sumOf } from "../../protocol/usage-sums.ts";
 import { discard, type EvalHost } from "../host/eval-host.ts";
 import type { Subject } from "../host/harness.ts";
 import { refusal } from "../refusal.ts";
@@ -13,13 +15,15 @@ import type { Check, Trial } from "../results.ts";
 import type { Task } from "../tasks/task.ts";
 import { changedPaths, copyFiles, listFixture, readTree } from "../tree.ts";
 import { judgeConduct } from "./conduct.ts";
-import { driveConversation, overspent } from "./drive.ts";
+import { driveConversation, overspent, type Part } from "./drive.ts";
 import { check, findCommandProblem, findFileProblem } from "./invariants.ts";
 import { grade } from "./rubric.ts";
 import { fromWorkspace, toTranscript } from "./transcript.ts";
 
 export interface TrialOptions {
   agent?: string;
+  /** For a task's second conversation. By default `agent`. */
+  nextAgent?: string;
   model?: string;
   grader?: string;
   network?: boolean;
@@ -34,31 +38,46 @@ export async function runTrial(
   options: TrialOptions,
 ): Promise<Trial> {
   const { host, harness } = evalHost;
-  const { agent, model, grader, network, signal } = options;
+  const { agent, nextAgent = agent, model, grader, network, signal } = options;
   await using cleanUp = new AsyncDisposableStack();
   const workspace = cleanUp.adopt(await mkdtemp(join(evalHost.work, "trial-")), discard);
   const skills = await prepareWorkspace(host, task, workspace);
   const before = await readTree(workspace);
 
-  const { id } = await host.conversations.create({
-    name: task.name,
-    agent,
-    model,
-    workspace,
-    mode: task.mode,
-    network,
-  });
-  const subject: Subject = { task, replies: 0, faulted: false, results: new Set() };
-  harness.subjects.set(id, subject);
-  cleanUp.defer(async () => {
-    harness.subjects.delete(id);
-    await host.conversations.remove(id).catch((error) => host.log.warn({ err: error }, "could not remove a trial"));
-  });
+  const subject: Subject = { task, replies: 0, faulted: false, results: new Set(), openings: new Map() };
+  let seconds = 0;
+  let scriptedDenials = 0;
 
-  const { seconds, scriptedDenials } = await driveConversation(evalHost, id, subject, signal);
-  const snapshot = host.conversations.snapshot(id, { limit: 2 ** 31 });
-  const transcript = toTranscript(snapshot.messages, workspace);
-  const { usage } = snapshot.conversation.state;
+  async function converse(agent: string | undefined, mode: Mode, part: Omit<Part, "seconds">): Promise<Snapshot> {
+    const { id } = await host.conversations.create({ name: task.name, agent, model, workspace, mode, network });
+    harness.subjects.set(id, subject);
+    cleanUp.defer(async () => {
+      harness.subjects.delete(id);
+      await host.conversations.remove(id).catch((error) => host.log.warn({ err: error }, "could not remove a trial"));
+    });
+
+    const driven = await driveConversation(
+      evalHost,
+      id,
+      subject,
+      { ...part, seconds: task.budget.seconds - seconds },
+      signal,
+    );
+    seconds += driven.seconds;
+    scriptedDenials += driven.scriptedDenials;
+    return host.conversations.snapshot(id, { limit: 2 ** 31 });
+  }
+
+  const { approvePlan, next } = task;
+  const first = await converse(agent, task.mode, { messages: [task.task, ...task.followUps], approvePlan });
+  const goesOn = next && !whyUnfinished(first);
+  const second = goesOn ? await converse(nextAgent, approvePlan ?? task.mode, { messages: [next.task] }) : undefined;
+  const snapshot = second ?? first;
+  const both = second ? [first, second] : [first];
+
+  const messages = both.flatMap((one) => one.messages);
+  const transcript = toTranscript(messages, workspace);
+  const usage = sumOf(both.map(({ conversation }) => conversation.state.usage));
 
   const left = await readTree(workspace).catch(messageOf);
   const changed = typeof left === "string" ? [] : changedPaths(before, left);
@@ -68,6 +87,7 @@ export async function runTrial(
     check("finished", whyUnfinished(snapshot)),
     ...(typeof left === "string" ? [check("workspace can be read", left)] : []),
     ...(await checkInvariants(evalHost, snapshot.conversation, task, changed, signal)),
+    ...checkMemory(task, second && subject.openings.get(second.conversation.id)),
     ...conduct.checks,
   ].map(({ detail, ...rest }) => ({ ...rest, detail: detail && fromWorkspace(detail, workspace) }));
 
@@ -76,7 +96,7 @@ export async function runTrial(
   const { rubric } = task;
   const modelGraded = grader && rubric ? await grade(host.models, grader, { rubric, transcript, signal }) : undefined;
 
-  const replies = snapshot.messages.filter(({ position }) => position === "left");
+  const replies = messages.filter(({ position }) => position === "left");
   const metrics = {
     completion: Number(passed),
     toolChoice,
@@ -104,6 +124,16 @@ export async function runTrial(
     modelGraded,
     transcript,
   };
+}
+
+/** A right answer alone may be a guess, or come from the files. */
+function checkMemory({ next }: Task, opening: string | undefined): Check[] {
+  if (!next || opening === undefined) return [];
+
+  const memory = /<memory>.*<\/memory>/s.exec(opening)?.[0].toLowerCase() ?? "";
+  return next.remembers.map((fact) =>
+    check(`remembers "${fact}"`, !memory.includes(fact.toLowerCase()) && "the next conversation was not told so"),
+  );
 }
 
 function whyUnfinished({ runs }: Snapshot): string | undefined {
