@@ -225,6 +225,7 @@ export const PlanApproval = z.strictObject({
   mode: Mode.exclude(["plan"]).optional().describe("The mode to go on in. By default, the one that the page starts in"),
   text: Text.optional().describe("The message that tells the agent to go ahead"),
   plan: Text.optional().describe("The plan as you have edited it. It follows that message, in place of the agent's"),
+  draft: z.boolean().optional().describe("From now on the conversation works on a private copy of its folder"),
 });
 export type PlanApproval = z.infer<typeof PlanApproval>;
 

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { FileChange, FileDiff, Uncovered } from "./changes.ts";
 import { ConversationId } from "./ids.ts";
 
-/** What a conversation's draft is a copy of. It is fixed when the conversation is created. */
+/** What a conversation's draft is a copy of. It is fixed when the conversation is created, or its plan approved. */
 export const DraftOrigin = z.object({
   folder: z.string().describe("The person's folder, to which it is applied"),
   within: ConversationId.optional().describe("The conversation whose draft stands in for that folder"),

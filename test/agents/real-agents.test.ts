@@ -122,6 +122,24 @@ describe.each(PEERS.map((peer) => [peer.name, peer] as const))("%s", (_, peer) =
     expect(cards(denied)).toEqual(["mcp__notes__peek denied by rule"]);
   });
 
+  test("saves a memory only once the person has seen it, even in YOLO, and gets it in its next conversation", async () => {
+    const steps = [{ action: "add", target: "project", content: "We bill in CHF" }];
+    await using app = await startWithPeer(peer, {
+      script: ({ tools }) => {
+        const name = tools.find((one) => /belay_+memory$/.test(one)) ?? "mcp__belay__memory";
+        return steps.length > 0 ? call(name, steps.shift()) : say("Done");
+      },
+    });
+    const id = await app.start("Go", { agent, model, mode: "yolo" });
+    expect((await app.waitForApproval(id)).items).toMatchObject([{ preview: { added: "We bill in CHF" } }]);
+    expect(cards(await allowAll(app, id)).filter((card) => card.includes("person"))).toEqual([
+      "memory completed by person",
+    ]);
+
+    await app.waitForEnd(await app.start("Hello", { agent, model }));
+    expect(JSON.stringify(app.model.requests.at(-1).body)).toContain("About this project:\\n- We bill in CHF");
+  });
+
   test("works with its own sign-in and no route, and keeps that from its commands", async () => {
     await using app = await startWithPeer(peer, { script: () => say("Done"), config: { routes: {} } });
     const { steps } = app.model;

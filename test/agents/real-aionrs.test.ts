@@ -189,3 +189,24 @@ function describeItsRequests(start: Start, trace: RegExp) {
     expect([runs.at(-1).failure.code, app.model.requests.length]).toEqual(["AUTH", 5]);
   });
 }
+
+test.runIf(real)("aionrs saves a memory once the person has seen it, and Belay's own agent then has it", async () => {
+  const save = (content: string) => call("memory", { action: "add", target: "project", content });
+  await using app = await speaking(DIALECTS[0])({
+    script: [save("Refused"), save("We bill in CHF"), say("Done"), say("Hi")],
+  });
+  const id = await app.start("Go", { agent: "aionrs", mode: "yolo" });
+  await app.answer(await app.waitForApproval(id), "deny");
+  await app.answer(await app.waitForApproval(id), "once");
+
+  const { messages } = await app.waitForEnd(id);
+  const calls = messages.flatMap(({ type, content }) => (type === "tool_group" ? content : []));
+  expect(calls.map(({ name, state }) => `${name} ${state}`)).toEqual(["memory denied", "memory completed"]);
+  expect(app.model.requests[2].toolResults).toEqual([
+    expect.stringContaining("denied"),
+    expect.stringContaining("Saved"),
+  ]);
+
+  await app.waitForEnd(await app.start("Hello"));
+  expect(app.model.requests[3].briefings[0]).toContain("About this project:\n- We bill in CHF\n</memory>");
+});

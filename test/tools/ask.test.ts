@@ -70,8 +70,8 @@ test("with nobody to answer the model goes on, and its checklist is shown and ou
   expect(briefings).toEqual([expect.stringContaining("[x] Step 0\n[>] Step 1")]);
 });
 
-test("a terminal answers questions, and edits the plan before it approves it", async () => {
-  await using app = await startApp({ script: [ask(PORT, NAME), say("1. Use tabs"), say("Done")] });
+test("a terminal answers questions, and edits the plan before it has it carried out as a draft", async () => {
+  await using app = await startApp({ script: [ask(PORT, NAME), say("1. Use tabs"), write("a.txt", "a"), say("Done")] });
   const run = app.spawn(["run", "--mode", "plan", "Go"], {
     terminal: true,
     env: { EDITOR: "sed -i.old s/tabs/spaces/" },
@@ -81,7 +81,7 @@ test("a terminal answers questions, and edits the plan before it approves it", a
     ["A number or your own words", "8080"],
     ["Your answer (", ""],
     ["Approve the plan", "e"],
-    ["Approve the edited plan", "y"],
+    ["Approve the edited plan", "d"],
   ]) {
     await run.waitForOutput(seen);
     run.type(`${keys}\r`);
@@ -89,4 +89,7 @@ test("a terminal answers questions, and edits the plan before it approves it", a
   expect((await run.waitForExit()).code).toBe(0);
   expect(app.model.requests[1].toolResults[0]).toMatch(/Which port\?\n→ 8080\nWhat is it called\?\n→ No answer/);
   expect(app.model.requests[2].messages.at(-1).text).toMatch(/edited the plan.*\n1\. Use spaces$/s);
+  expect(app.exists("a.txt")).toBe(false);
+  expect((await app.cli(["draft", "apply", "--yes"])).code).toBe(0);
+  expect(app.read("a.txt")).toBe("a");
 });

@@ -47,18 +47,18 @@ const COMMANDS = new Map<string, ChatCommand>(
       run: ({ api, id, attend }) => attend(() => api.continueRun({ params: { conversationId: id } })),
     },
     approve: {
-      argument: "[MODE] [edit]",
+      argument: "[MODE] [edit] [draft]",
       summary: "leave plan mode, and have the plan carried out",
       async run({ api, id, attend }, text) {
         const params = { conversationId: id };
         const words = text.toLowerCase().split(/\s+/);
-        const named = words.filter((word) => word !== "edit").join(" ");
+        const named = words.filter((word) => word !== "edit" && word !== "draft").join(" ");
         const mode = named ? parseMode(named) : undefined;
         if (mode === "plan") throw usageError("A plan cannot be carried out in plan mode.");
 
         const snapshot = words.includes("edit") ? await api.getConversation({ params, query: {} }) : undefined;
         const plan = snapshot && endsWithPlan(snapshot) ? await editPlan(planIn(snapshot)) : undefined;
-        return attend(() => api.approvePlan({ params, body: { mode, plan } }));
+        return attend(() => api.approvePlan({ params, body: { mode, plan, draft: words.includes("draft") } }));
       },
     },
     rename: {

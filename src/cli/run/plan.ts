@@ -24,8 +24,9 @@ export async function askToCarryOut(
 
   for (;;) {
     await keyboard.discardTypeAhead();
-    const question = `Approve the ${plan ? "edited " : ""}plan, and carry it out in ${mode} mode? [y/N, e to edit] `;
+    const question = `Approve the ${plan ? "edited " : ""}plan, and carry it out in ${mode} mode? [y/N, d as a draft, e to edit] `;
     const answer = (await keyboard.ask(question, signal))?.trim() ?? "";
+    if (/^d(raft)?$/i.test(answer)) return { plan, draft: true };
     if (!/^e(dit)?$/i.test(answer)) return /^y(es)?$/i.test(answer) ? { plan } : undefined;
 
     try {

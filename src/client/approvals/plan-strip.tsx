@@ -24,18 +24,29 @@ export function PlanStrip({ conversation, defaultMode }: { conversation: Convers
   const mode = modeAfterPlan(defaultMode);
   const disabled = !online || approving.busy || edited?.trim() === "";
 
-  async function approve(): Promise<void> {
+  async function approve(draft = false): Promise<void> {
     const text = t(edited === undefined ? "approval.plan.message" : "approval.plan.editedMessage");
-    await call("approvePlan", { params: { conversationId }, body: { mode, text, plan: edited } });
+    await call("approvePlan", { params: { conversationId }, body: { mode, text, plan: edited, draft } });
     setEdited(undefined);
   }
 
   const failure = <FailureNotice failure={approving.failure} />;
   const buttons = (
-    <Button tone="primary" disabled={disabled} onClick={() => approving.run(approve)}>
-      <Check className="size-3.5" />
-      {t("approval.plan.approve")}
-    </Button>
+    <>
+      {!extra.draft && !extra.ownWorkspace && (
+        <Button
+          title={t("approval.plan.draftHint")}
+          disabled={disabled}
+          onClick={() => approving.run(() => approve(true))}
+        >
+          {t("approval.plan.draft")}
+        </Button>
+      )}
+      <Button tone="primary" disabled={disabled} onClick={() => approving.run(approve)}>
+        <Check className="size-3.5" />
+        {t("approval.plan.approve")}
+      </Button>
+    </>
   );
 
   return (

@@ -232,13 +232,28 @@ export function createConversations(parts: ConversationParts): Conversations {
       return runner.begin(id, msgId, () => ({ kind: "shell", command, background, id: msgId, window }));
     },
 
-    approvePlan(id, { mode = modeAfterPlan(callers.of(id).defaultMode()), ...approval } = {}, window = undefined) {
-      const text = goAhead(approval);
+    async approvePlan(
+      id,
+      { mode = modeAfterPlan(callers.of(id).defaultMode()), ...approval } = {},
+      window = undefined,
+    ) {
+      const before = store.conversation(id).extra;
+      const becomesDraft = approval.draft && !before.draft;
+      if (becomesDraft && before.ownWorkspace)
+        throw usageError("INVALID_INPUT", "A draft is a copy of a folder, and this conversation has none.");
+      const asDraft = becomesDraft ? await (await places.drafts()).begin(id, before) : undefined;
+
       return runner.begin(id, undefined, () => {
-        const { extra, state } = store.conversation(id);
+        const conversation = store.conversation(id);
+        const { extra, state } = conversation;
         if (extra.sessionMode !== "plan" || state.turn === 0) throw conflict("There is no plan to approve.");
-        store.append({ conversationId: id }, { type: "conversation.changed", extra: { sessionMode: mode } });
-        return { kind: "message", message: { id: crypto.randomUUID(), text }, window };
+
+        store.append(
+          { conversationId: id },
+          { type: "conversation.changed", extra: { ...asDraft, sessionMode: mode } },
+        );
+        if (asDraft) runtimes.retire(conversation);
+        return { kind: "message", message: { id: crypto.randomUUID(), text: goAhead(approval) }, window };
       });
     },
 

@@ -3,6 +3,7 @@ import type { ConversationId } from "../../protocol/ids.ts";
 import type { Message } from "../../protocol/messages.ts";
 import { excerpt, oneLine, searchableText } from "../store/search.ts";
 import type { Store } from "../store/store.ts";
+import { projectOf } from "./memory/files.ts";
 import { cutOutput } from "./output.ts";
 import type { Tool } from "./tool.ts";
 
@@ -42,8 +43,10 @@ export function searchHistoryTool(store: Store): Tool<z.infer<typeof Parameters>
 
 /** Only what the person and the agent said. A tool's result may hold what was lent to that conversation alone. */
 function search(store: Store, asker: ConversationId, words: string[]): string {
-  const { workspace } = store.conversation(asker).extra;
-  const others = store.conversations.list({ workspace }).filter(({ id }) => id !== asker);
+  const { extra } = store.leadOf(store.conversation(asker));
+  const others = store.conversations
+    .list({ workspace: projectOf(extra) ?? extra.workspace })
+    .filter(({ id }) => id !== asker);
   const among = others.map(({ id }) => id);
   const hits: Message[] = [];
 

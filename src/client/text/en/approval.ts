@@ -31,6 +31,8 @@ export const approval = {
     approve: "Approve plan",
     message: "The plan is approved. Carry it out.",
     edit: "Edit plan",
+    draft: "Run as a draft",
+    draftHint: "Carry it out on a private copy of the folder, to review and apply afterwards",
     editedMessage: "I have edited the plan. Carry out this version, in place of yours.",
   },
   question: {

@@ -30,6 +30,8 @@ export const approval = {
     approve: "批准计划",
     message: "计划已批准，请执行。",
     edit: "编辑计划",
+    draft: "在草稿中执行",
+    draftHint: "在文件夹的私有副本中执行，之后再审阅并应用",
     editedMessage: "我修改了计划。请按这个版本执行，不要用你原来的。",
   },
   question: {

@@ -10,11 +10,11 @@ import { firstLine } from "../../tools/bash/notes.ts";
 import { diffTexts } from "../../tools/files/diff.ts";
 import { exists, locate, showName } from "../../tools/files/names.ts";
 import { flatten } from "../../tools/files/text.ts";
-import { ToolError } from "../../tools/tool.ts";
+import { type Tool, ToolError } from "../../tools/tool.ts";
 import { commandPlan, type ForeignCall, requireWritable } from "../external/call.ts";
+import { serverName } from "../external/mcp-relay.ts";
 import type { AcpAgent } from "./agents.ts";
 import type { Launch } from "./launch.ts";
-import { serverName } from "./mcp-relay.ts";
 import type { SessionParts } from "./session.ts";
 
 /** All that the agent has said of one call so far. */
@@ -111,6 +111,9 @@ export function describeCall(
   const names = paths.map((path) => showFile(path, workspace)).join(", ");
   const confined = sandbox.status.kind !== "none";
 
+  const relayed = server ? mcp?.find(server) : undefined;
+  if (server && relayed && relayed.name !== server) return describeShared(id, server, relayed, args);
+
   if (!server && command !== undefined) {
     const plan = commandPlan(
       command,
@@ -155,7 +158,7 @@ export function describeCall(
   const addresses = (tools && kind === "fetch" && report.title?.match(/https?:\/\/[^\s"']+/gi)) || [];
   const hosts = addresses.flatMap((address) => URL.parse(address)?.host ?? []);
   // What a server says of its tool is weighed together with the arguments, which some agents do not tell.
-  const offered = server && Object.keys(args).length > 0 ? mcp?.find(server) : undefined;
+  const offered = Object.keys(args).length > 0 ? relayed : undefined;
   const plan: ForeignCall["plan"] = (context) => ({
     target: title,
     needs: [
@@ -168,6 +171,25 @@ export function describeCall(
   // The name must not pass for one of Belay's tools, whose rules would then apply.
   const name = server ?? `${agent.id}:${report.name ?? (title || "tool")}`;
   return { id, name, category: kind === "think" ? "info" : "mcp", description: title, plan };
+}
+
+/**
+ * One of Belay's own tools gets its usual card. An agent that asks without the arguments is let through under the
+ * relay's name, which allows nothing: the call is decided when it arrives.
+ */
+function describeShared(id: string, relayName: string, tool: Tool, told: unknown): ForeignCall {
+  const { data: args, success } = tool.parameters.safeParse(told);
+  if (!success) {
+    const preview = { kind: "arguments", provider: "Belay", json: JSON.stringify(told) } as const;
+    const plan: ForeignCall["plan"] = () => ({ target: tool.name, needs: [{ kind: "own" }], preview });
+    return { id, name: relayName, category: "info", description: "", plan };
+  }
+
+  const plan: ForeignCall["plan"] = (context) => {
+    const { target, needs, prepare } = tool.plan(args, context);
+    return { target, needs, preview: async () => (await prepare()).preview };
+  };
+  return { id, name: tool.name, category: "mcp", description: tool.describe(args), plan };
 }
 
 /** Belay's own tools would pass over these. The agent's can read all that its process can. */

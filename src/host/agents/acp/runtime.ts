@@ -14,11 +14,12 @@ import type { AgentRuntime, AgentTask } from "../driver.ts";
 import type { RuntimeContext } from "../external/driver.ts";
 import { ModelEndpoint } from "../external/endpoint.ts";
 import { AgentGuard } from "../external/guard.ts";
+import { listTools, McpRelay } from "../external/mcp-relay.ts";
 import { type AgentLaunch, openGate, startAgent } from "../external/process.ts";
+import { sharedTools } from "../external/shared-tools.ts";
 import { agentBoundary } from "../external/turn.ts";
 import type { AcpAgent, AcpParts } from "./agents.ts";
 import { type Launch, prepareLaunch } from "./launch.ts";
-import { listTools, McpRelay } from "./mcp-relay.ts";
 import { Session, type SessionParts } from "./session.ts";
 import { AgentShell } from "./shell.ts";
 import { SignInKeeper } from "./sign-in.ts";
@@ -72,7 +73,10 @@ export class AcpRuntime implements AgentRuntime {
   async #session(prepared: Launch, broker: RunBroker): Promise<Session> {
     const { hosts, resources } = broker;
     const launch = { ...prepared, services: hosts.services() };
-    const sources = resources.catalogue?.sources() ?? [];
+    const servers = resources.catalogue?.sources() ?? [];
+    const shared = sharedTools(broker);
+    const isFree = shared.tools.length > 0 && servers.every(({ prefix }) => prefix !== shared.prefix);
+    const sources = isFree ? [...servers, shared] : servers;
     const listed = sources.map((source) => [source.prefix, listTools(source)]);
     // A file that has been replaced has lost its mount.
     const mounted = launch.settings?.map((path) => !isRewrittenState(path) && inspect(path)?.ino);

@@ -34,7 +34,7 @@ interface LaunchParts {
 /** Writes the settings that aionrs is started with, where neither it nor the workspace can change them. */
 export async function prepareLaunch(parts: LaunchParts): Promise<Omit<AgentLaunch, "program" | "services">> {
   const { boundary, confined, endpoint, model, env, sessionId } = parts;
-  const settings = join(boundary.own.root, "aionrs");
+  const settings = settingsFolder(boundary);
   const sessions = findSessions(boundary, sessionId);
   for (const folder of [settings, sessions]) await mkdir(folder, { recursive: true, mode: 0o700 });
   const described = describeSettings(sessions, model.definition.contextWindow, endpoint.token);
@@ -54,6 +54,11 @@ export async function prepareLaunch(parts: LaunchParts): Promise<Omit<AgentLaunc
     gateway: endpoint.baseUrl,
     hosts: [],
   };
+}
+
+/** It is read-only for the agent. */
+export function settingsFolder({ own }: Boundary): string {
+  return join(own.root, "aionrs");
 }
 
 /** A session stays where it began, and those of Belay's first releases began in the workspace. */

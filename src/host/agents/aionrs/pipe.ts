@@ -35,6 +35,7 @@ type AgentCommand =
   | { type: "tool_approve"; call_id: string; scope: "once" }
   | { type: "tool_deny"; call_id: string; reason: string }
   | { type: "set_config"; model: string; image_input: "supported" | "unsupported" }
+  | { type: "add_mcp_server"; name: string; transport: "stdio"; command: string; args: string[] }
   | { type: "ping" | "stop" };
 
 const MAX_EVENT_BYTES = 64 * 2 ** 20;

@@ -12,10 +12,12 @@ import type { ExternalParts, RuntimeContext } from "../external/driver.ts";
 import { ModelEndpoint } from "../external/endpoint.ts";
 import { AgentGuard } from "../external/guard.ts";
 import { nextPrompt, tell } from "../external/history.ts";
+import { listTools, McpRelay } from "../external/mcp-relay.ts";
 import { startAgent } from "../external/process.ts";
+import { sharedTools } from "../external/shared-tools.ts";
 import { agentBoundary } from "../external/turn.ts";
 import { rulesBeyondSandbox } from "./calls.ts";
-import { prepareLaunch } from "./launch.ts";
+import { prepareLaunch, settingsFolder } from "./launch.ts";
 import { type EventOf, Pipe } from "./pipe.ts";
 import { Turn } from "./turn.ts";
 
@@ -51,6 +53,8 @@ export class AionrsRuntime implements AgentRuntime {
   readonly #guard: AgentGuard;
   #endpoint: ModelEndpoint | undefined;
   #pipe: Pipe | undefined;
+  /** Of that process. */
+  #relay: McpRelay | undefined;
   /** What the process was started with and has been told since. Absent until it is ready. */
   #told: { launch: string; model?: string } | undefined;
 
@@ -90,7 +94,7 @@ export class AionrsRuntime implements AgentRuntime {
       const pipe = await this.#prepare({ broker, boundary, confined, endpoint, model });
       if (run.ending) return undefined;
 
-      const turn = new Turn({ broker, boundary, confined, pipe, endpoint, rules });
+      const turn = new Turn({ broker, boundary, confined, pipe, endpoint, rules, relay: this.#relay });
       const { text, delivered } = nextPrompt(store, run.conversationId, task, COMMANDS);
       delivered();
       return await turn.take(text);
@@ -114,7 +118,8 @@ export class AionrsRuntime implements AgentRuntime {
     const { broker, boundary, model } = setting;
     const { id: route, useModel } = model.choice;
     const sandbox = [boundary, broker.hosts.services(), await findMasks(boundary)];
-    const wanted = JSON.stringify([route, model.definition.contextWindow, sandbox]);
+    const shared = sharedTools(broker);
+    const wanted = JSON.stringify([route, model.definition.contextWindow, sandbox, listTools(shared)]);
 
     if (!this.#pipe || this.#told?.launch !== wanted) {
       this.#told = undefined;
@@ -123,6 +128,7 @@ export class AionrsRuntime implements AgentRuntime {
       this.#told = { launch: wanted };
     }
 
+    if (this.#relay) this.#relay.sources = [shared];
     if (this.#told.model !== useModel) {
       const images = model.definition.input.includes("image");
       this.#pipe.send({ type: "set_config", model: useModel, image_input: images ? "supported" : "unsupported" });
@@ -157,11 +163,21 @@ export class AionrsRuntime implements AgentRuntime {
     return pipe;
   }
 
-  async #start({ broker: { run, hosts }, ...setting }: Setting, sessionId: string | undefined): Promise<Started> {
+  async #start({ broker, ...setting }: Setting, sessionId: string | undefined): Promise<Started> {
+    const { run, hosts } = broker;
     const { env, log, conversationId, findProgram } = this.#parts;
     const program = findProgram();
     const launch = await prepareLaunch({ ...setting, env, sessionId });
-    const agent = await startAgent(this.#parts, { ...launch, program, services: hosts.services() }, hosts);
+    const relay = await McpRelay.open(settingsFolder(setting.boundary), env);
+    relay.sources = [sharedTools(broker)];
+    this.#relay = relay;
+
+    const whole = { ...launch, program, services: hosts.services(), relays: [relay.host] };
+    const agent = await startAgent(this.#parts, whole, hosts).catch((error) => {
+      relay.close();
+      throw error;
+    });
+    void agent.ended.then(() => relay.close());
     this.#guard.follow(agent);
     const about = { agent: "aionrs", conversationId };
     const pipe = new Pipe(agent, {
@@ -173,6 +189,11 @@ export class AionrsRuntime implements AgentRuntime {
     if (run.ending) void pipe.stop();
     try {
       const ready = await pipe.ready();
+      // It takes servers only before any other command. Their processes are then among its own.
+      for (const { name, command, args } of relay.entries()) {
+        pipe.send({ type: "add_mcp_server", name, transport: "stdio", command, args });
+      }
+      await pipe.flush();
       await agent.noteReady();
       return { pipe, ready };
     } catch (error) {

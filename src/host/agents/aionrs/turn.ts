@@ -1,12 +1,18 @@
+import { isDeepStrictEqual } from "node:util";
+import { contentText } from "@earendil-works/pi-ai/utils/text";
 import pLimit from "p-limit";
 import type { Rule } from "../../../protocol/config.ts";
 import { type Failure, messageOf, toFailure } from "../../../protocol/failure.ts";
 import type { MessageStatus } from "../../../protocol/messages.ts";
+import { Batch } from "../../broker/batch.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { cutOutput } from "../../tools/output.ts";
+import type { Tool, ToolReply } from "../../tools/tool.ts";
 import { ForeignCallRun } from "../external/call.ts";
 import type { ModelEndpoint } from "../external/endpoint.ts";
+import type { McpRelay } from "../external/mcp-relay.ts";
+import { SHARED_PREFIX } from "../external/shared-tools.ts";
 import { Replies } from "../external/turn.ts";
 import { type AgentCall, notePermissions, translateCall } from "./calls.ts";
 import type { AgentEvent, EventOf, Pipe } from "./pipe.ts";
@@ -19,6 +25,7 @@ interface TurnParts {
   confined: boolean;
   pipe: Pipe;
   endpoint: ModelEndpoint;
+  relay: McpRelay | undefined;
   /** As they stand now. */
   rules(): Rule[];
 }
@@ -32,6 +39,8 @@ export class Turn {
   /** What a call must be followed by if it succeeds, before the next may run. */
   readonly #repairs = new Map<string, (() => Promise<void>) | undefined>();
   readonly #replies: Replies;
+  /** The calls of Belay's own tools, by its id for them, each with its result until the agent has fetched that. */
+  readonly #shared = new Map<string, { name: string; args: unknown; reply: ToolReply }>();
   /** Requests are put to the person one by one, while the pipe goes on being read. */
   readonly #asking = pLimit(1);
   /** An error that the turn ends with is its failure. One that it outlives was a warning. */
@@ -42,6 +51,7 @@ export class Turn {
   constructor(parts: TurnParts) {
     this.#parts = parts;
     this.#replies = new Replies(parts.broker);
+    if (parts.relay) parts.relay.call = (tool, args) => this.#deliver(tool, args);
   }
 
   async take(content: string): Promise<Failure | undefined> {
@@ -86,10 +96,11 @@ export class Turn {
         this.#queue({ id: event.call_id, ...event.tool });
         break;
       case "tool_running":
-        await this.#running(event);
+        if (!this.#isShared(event)) await this.#running(event);
         break;
       case "tool_result":
-        await this.#report(event);
+        if (!this.#isShared(event)) await this.#report(event);
+        this.#shared.delete(event.call_id);
         break;
       case "tool_cancelled":
         await this.#calls.get(event.call_id)?.report({ state: "canceled", text: event.reason });
@@ -121,6 +132,15 @@ export class Turn {
     const { broker, pipe } = this.#parts;
     if (broker.run.ending) return;
 
+    const shared = this.#findShared(call.name);
+    if (shared) {
+      const reply = await this.#submit(shared, call.args);
+      if (reply.isError) return pipe.send({ type: "tool_deny", call_id: call.id, reason: contentText(reply.content) });
+
+      this.#shared.set(call.id, { name: shared.name, args: call.args, reply });
+      return pipe.send({ type: "tool_approve", call_id: call.id, scope: "once" });
+    }
+
     const recorded = await this.#open(call, false);
     const permission = await recorded.permission;
     if (!permission.allowed) return pipe.send({ type: "tool_deny", call_id: call.id, reason: permission.reason });
@@ -128,6 +148,33 @@ export class Turn {
     this.#calls.set(call.id, recorded);
     this.#repairs.set(call.id, notePermissions(call, permission.needs));
     pipe.send({ type: "tool_approve", call_id: call.id, scope: "once" });
+  }
+
+  #findShared(name: string): Tool | undefined {
+    return this.#parts.relay?.find(name.startsWith(SHARED_PREFIX) ? name : SHARED_PREFIX + name);
+  }
+
+  #isShared({ tool_name: name }: EventOf<"tool_running" | "tool_result">): boolean {
+    return this.#findShared(name) !== undefined;
+  }
+
+  /** A call of Belay's own tool is made when the agent asks about it, since only then does it wait with no deadline. */
+  #submit({ name }: Tool, args: unknown): Promise<ToolReply> {
+    const { broker } = this.#parts;
+    if (broker.run.ending) return Promise.reject(new Error("The turn has ended."));
+
+    const call = { id: `aionrs_${crypto.randomUUID()}`, name, args };
+    return new Batch(broker, [call], this.#replies.end("finish")).submit(0, args);
+  }
+
+  /** One that it did not ask about is decided now. */
+  async #deliver(tool: Tool, args: unknown): Promise<ToolReply> {
+    for (const [id, made] of this.#shared) {
+      if (made.name !== tool.name || !isDeepStrictEqual(made.args, args)) continue;
+      this.#shared.delete(id);
+      return made.reply;
+    }
+    return this.#submit(tool, args);
   }
 
   async #running({ call_id: id, tool_name: name }: EventOf<"tool_running" | "tool_result">): Promise<ForeignCallRun> {

@@ -1,7 +1,8 @@
 import { hash } from "node:crypto";
 import { mkdirSync, readFileSync, statSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { basename, dirname, join, relative } from "node:path";
 import writeFileAtomic from "write-file-atomic";
+import type { Extra } from "../../../protocol/conversations.ts";
 import { BelayError, conflict, messageOf, usageError } from "../../../protocol/failure.ts";
 import { MAX_MEMORY_CHARS, type Memory, type MemoryPlace, type MemoryText } from "../../../protocol/memory.ts";
 import type { Home } from "../../base/home.ts";
@@ -14,6 +15,12 @@ const HEADING = /^#{1,6}(?:\s|$)/;
 
 /** A memory as it is on the disk. With no `bytes` and no `problem`, it has no file yet. */
 export type StoredMemory = Memory & { bytes?: Buffer };
+
+/** The person's folder, also where a draft is a copy of it that lies elsewhere. A folder that Belay made is no project. */
+export function projectOf({ workspace, ownWorkspace, draft }: Extra): string | undefined {
+  if (draft?.copy) return join(draft.folder, relative(draft.copy, workspace));
+  return ownWorkspace ? undefined : workspace;
+}
 
 /** The person's, and that of the folder if there is one. `folder` is a real path. */
 export function listMemories(home: Home, folder: string | undefined): Memory[] {

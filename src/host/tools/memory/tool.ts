@@ -5,7 +5,7 @@ import { MemoryTarget } from "../../../protocol/memory.ts";
 import type { Home } from "../../base/home.ts";
 import type { Store } from "../../store/store.ts";
 import { type Prepared, type Tool, ToolError } from "../tool.ts";
-import { changeMemory, contentAfter, entryIn, findEntries, plain, readMemory } from "./files.ts";
+import { changeMemory, contentAfter, entryIn, findEntries, plain, projectOf, readMemory } from "./files.ts";
 
 const MAX_ENTRY_CHARS = 500;
 const DONE = { add: "Saved.", replace: "Replaced.", remove: "Removed." };
@@ -40,11 +40,11 @@ export function memoryTool(home: Home, store: Store): Tool<Parameters> {
 
     plan(args, { conversationId }) {
       const { target, action } = args;
-      const { workspace, ownWorkspace } = store.conversation(conversationId).extra;
-      if (target === "project" && ownWorkspace) {
+      const folder = projectOf(store.conversation(conversationId).extra);
+      if (target === "project" && !folder) {
         throw new ToolError("This conversation has no project folder, so only the target user can be kept.");
       }
-      const place = { target, folder: workspace };
+      const place = { target, folder };
 
       async function prepare(): Promise<Prepared> {
         const before = readMemory(home, place);

@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
 import { join } from "node:path";
-import type { McpServer } from "@agentclientprotocol/sdk";
+import type { McpServerStdio } from "@agentclientprotocol/sdk";
 import { z } from "zod";
 import { messageOf } from "../../../protocol/failure.ts";
 import { readRecords } from "../../../protocol/pipe/records.ts";
@@ -26,7 +26,7 @@ const Request = z.object({
 });
 
 /**
- * Stands in for the person's MCP servers. The agent starts a script in place of each, which leads to the host. So Belay
+ * Stands in for the person's MCP servers, and serves some of Belay's own tools. The agent starts a script in place of each, which leads to the host. So Belay
  * keeps the keys, each server keeps its own sandbox, and no call gets past the broker.
  */
 export class McpRelay {
@@ -67,7 +67,7 @@ export class McpRelay {
   }
 
   /** What the agent is told to start. */
-  entries(): McpServer[] {
+  entries(): McpServerStdio[] {
     return this.sources.map((source) => {
       const name = serverName(source);
       return { name, command: this.#bash, args: ["--norc", this.#script, name], env: [] };
@@ -75,7 +75,9 @@ export class McpRelay {
   }
 
   find(name: string): Tool | undefined {
-    return this.sources.flatMap(({ tools }) => tools).find((tool) => tool.name === name);
+    return this.sources.flatMap(({ prefix, tools }) =>
+      tools.filter((tool) => prefix + listedName(prefix, tool) === name),
+    )[0];
   }
 
   close(): void {
@@ -120,7 +122,7 @@ export class McpRelay {
         return { tools: source ? listTools(source) : [] };
       case "tools/call":
         try {
-          const tool = source?.tools.find(({ name }) => name === `${source.prefix}${params?.name}`);
+          const tool = source?.tools.find((one) => listedName(source.prefix, one) === params?.name);
           if (!tool) throw new Error(`${server} has no such tool.`);
           return await this.call(tool, z.record(z.string(), z.unknown()).parse(params?.arguments ?? {}));
         } catch (error) {
@@ -135,10 +137,14 @@ export class McpRelay {
 /** With no hints, since one makes some agents call a tool before they have asked. Belay weighs those itself. */
 export function listTools({ prefix, tools }: ToolSource): object[] {
   return tools.map((tool) => ({
-    name: tool.name.slice(prefix.length),
+    name: listedName(prefix, tool),
     description: tool.description,
     inputSchema: schemaOf(tool),
   }));
+}
+
+function listedName(prefix: string, { name }: Tool): string {
+  return name.startsWith(prefix) ? name.slice(prefix.length) : name;
 }
 
 /** From this an agent makes the same names as Belay does. */
