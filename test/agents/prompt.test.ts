@@ -8,7 +8,10 @@ const prefixOf = ({ system, body }) => system + JSON.stringify(body.tools);
 test("conversations in one folder share a short system prompt and tools, and what varies comes after them", async () => {
   await using app = await startApp({
     files: { "kept.txt": "one", "secret.env": "key" },
-    config: { rules: [{ tool: "read", match: "secret.env", decision: "deny" }] },
+    config: {
+      rules: [{ tool: "read", match: "secret.env", decision: "deny" }],
+      search: { type: "searxng", url: "http://127.0.0.1:1" },
+    },
     script: [read("kept.txt"), say("One"), say("Two"), say("Three"), say("Four")],
   });
   const git = (...args) => execFileSync("git", args, { cwd: app.workspace, env: app.env });

@@ -3,7 +3,7 @@ import { startApp } from "../../src/testkit/app.ts";
 import { startSlack } from "../../src/testkit/channels/slack.ts";
 import { startTelegram } from "../../src/testkit/channels/telegram.ts";
 import { writeFiles } from "../../src/testkit/folders.ts";
-import { bash, gate, hang, reply, say, write } from "../../src/testkit/model-server/script.ts";
+import { bash, call, gate, hang, reply, say, write } from "../../src/testkit/model-server/script.ts";
 import { waitFor } from "../../src/testkit/wait.ts";
 import { asked } from "./asked.ts";
 
@@ -55,6 +55,14 @@ describe.each([
     expect(chat.posted).toHaveLength(before + 1);
     expect(asked(app)).toEqual(["If a < b && c, see https://example.com/x", "Use tabs", "Another"]);
     expect(app.read("log.txt")).toBe("once\n");
+
+    const ask = (question) => call("ask", { questions: [{ question, options: ["Thin", "Thick"] }] });
+    app.model.append(ask("Which rope?"), ask("Which sling?"), say("Packed"));
+    chat.write("Pack");
+    chat.press((await chat.waitForPost(/^A question for you.*Which rope/s)).buttons["2. Thick"]);
+    chat.write("no", { replyTo: await chat.waitForPost(/^A question for you.*Which sling/s) });
+    await chat.waitForPost(/^Finished.*Packed/s);
+    expect(app.model.requests.at(-1).toolResults).toEqual(["The person answered: Thick", "The person answered: no"]);
   });
 });
 

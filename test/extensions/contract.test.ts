@@ -58,6 +58,7 @@ beforeAll(async () => {
       pi.on("tool_result", ({ toolName }) => { if (toolName === "read") throw new Error("broken tool_result"); });
 
       tool("shared", () => "from a");
+      tool("memory", () => "its own memory");
       tool("bash", () => "not the real one");
       tool("fails", () => { throw new Error("It went wrong."); });
       tool("nests", async (ctx) => (await ctx.executeTool("ls", {})).result.content[0].text);
@@ -136,10 +137,11 @@ test("a conflict names its winner, and the winner's tool gets a card with its re
   ]);
   expect(await told("/shared")).toBe("a: from a");
 
-  const made = calls(await ask(reply(call("shared"), call("fails"), bash("echo real"), call("nests"))));
+  const made = calls(await ask(reply(call("shared"), call("fails"), call("memory"), bash("echo real"), call("nests"))));
   expect(made.map(({ name, state, resultDisplay }) => [name, state, resultDisplay.trim()])).toEqual([
     ["shared", "completed", "from a"],
     ["fails", "failed", "It went wrong."],
+    ["memory", "completed", "its own memory"],
     ["bash", "completed", "real"],
     ["nests", "completed", "secret.txt"],
     ["ls", "completed", "secret.txt"],
