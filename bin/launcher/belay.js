@@ -15,7 +15,10 @@ const STALE_CHECK_DELAY_MS = 100;
 function onlyAsksForInformation(args) {
   const options = args.includes("--") ? args.slice(0, args.indexOf("--")) : args;
 
-  return args[0] === "help" || options.some((option) => ["--help", "-h", "--version", "-V", "-v"].includes(option));
+  return (
+    ["help", "completions"].includes(args[0] || "") ||
+    options.some((option) => ["--help", "-h", "--version", "-V", "-v"].includes(option))
+  );
 }
 
 /**

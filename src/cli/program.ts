@@ -5,7 +5,7 @@ import type { Build, CommandModule } from "./command.ts";
 import { EXIT, exitCodeOf } from "./exit.ts";
 import { printProblem } from "./terminal/output.ts";
 
-/** To add a command, write its file and list it here. Only the command that is called is loaded. */
+/** To add a command, write its file and list it here. Only the command that is called is loaded, unless it is to complete the others. */
 const COMMANDS: Record<string, () => Promise<CommandModule>> = {
   serve: () => import("./commands/serve.ts"),
   service: () => import("./commands/service.ts"),
@@ -37,6 +37,7 @@ const COMMANDS: Record<string, () => Promise<CommandModule>> = {
   doctor: () => import("./commands/doctor.ts"),
   backup: () => import("./commands/backup.ts"),
   restore: () => import("./commands/restore.ts"),
+  completions: () => import("./commands/completions.ts"),
 };
 
 /** Sets `process.exitCode`, and never rejects. */
@@ -83,7 +84,7 @@ async function createProgram(called: string | undefined, build: Build): Promise<
     .configureOutput({ outputError: (message) => printProblem(reword(message, called)) });
 
   const all = Object.entries(COMMANDS);
-  const named = all.filter(([name]) => name === called);
+  const named = all.filter(([name]) => name === called && name !== "completions");
   for (const [name, load] of named.length > 0 ? named : all) {
     const { define } = await load();
     define(program.command(name), build);

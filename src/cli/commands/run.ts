@@ -1,11 +1,13 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
+import { toFailure } from "../../protocol/failure.ts";
 import { withClient } from "../client/client.ts";
 import { type Build, usageError } from "../command.ts";
 import { shortId } from "../conversations/find.ts";
-import { EXIT, whenAskedToEnd } from "../exit.ts";
+import { EXIT, exitCodeOf, whenAskedToEnd } from "../exit.ts";
 import { beginTurn, continues } from "../run/begin.ts";
 import { addTurnOptions, type TurnFlags, termsOf } from "../run/flags.ts";
 import { readPrompt } from "../run/prompt.ts";
+import { Result } from "../run/result.ts";
 import { attendTurn } from "../run/turn.ts";
 import { openKeyboard } from "../terminal/keyboard.ts";
 import { printNotice } from "../terminal/output.ts";
@@ -13,6 +15,8 @@ import { jsonLine } from "../terminal/text.ts";
 
 interface RunFlags extends TurnFlags {
   detach?: boolean;
+  output?: "text" | "json";
+  schema?: string;
 }
 
 export function define(command: Command, build: Build): void {
@@ -20,15 +24,34 @@ export function define(command: Command, build: Build): void {
     .description("give the agent one task: the reply goes to stdout, progress to stderr")
     .argument("[prompt]", "the task, in quotes; piped input is added to it; with none, --continue finishes a turn")
     .option("--detach", "leave it to the server, which is started if need be, and print the conversation's id")
+    .addOption(
+      new Option("--output <format>", "json prints one object, with the answer, status, usage and receipt")
+        .choices(["text", "json"])
+        .conflicts(["json", "detach"]),
+    )
+    .addOption(
+      new Option("--schema <file>", "print the answer as JSON that fits this JSON Schema, or fail").conflicts([
+        "json",
+        "detach",
+      ]),
+    )
     .addHelpText("after", "\nExit codes: 0 finished, 1 failed, 2 bad usage, 3 a call needed approval, 130 interrupted.")
     .allowExcessArguments()
-    .action((prompt: string | undefined, flags: RunFlags) => {
-      if (command.args.length > 1) throw usageError("There is more than one prompt.", "Put the whole task in quotes.");
-      return run(prompt, flags, build);
+    .action(async (prompt: string | undefined, flags: RunFlags) => {
+      const result = new Result(flags.output === "json");
+      try {
+        if (command.args.length > 1)
+          throw usageError("There is more than one prompt.", "Put the whole task in quotes.");
+        if (flags.schema !== undefined) result.schema = (await import("../run/schema.ts")).loadSchema(flags.schema);
+        process.exitCode = result.print(await run(prompt, flags, result, build));
+      } catch (error) {
+        result.print(exitCodeOf(toFailure(error)), toFailure(error));
+        throw error;
+      }
     });
 }
 
-async function run(argument: string | undefined, flags: RunFlags, build: Build): Promise<void> {
+async function run(argument: string | undefined, flags: RunFlags, result: Result, build: Build): Promise<number> {
   const text = await readPrompt(argument, { needed: !continues(flags) });
   if (!text && (!continues(flags) || argument !== undefined)) {
     throw usageError(
@@ -37,15 +60,18 @@ async function run(argument: string | undefined, flags: RunFlags, build: Build):
     );
   }
 
+  if (!text && result.schema) throw usageError("--schema needs a prompt to go with.");
+  const asked = text && result.schema ? `${text}\n\n${result.schema.instruction}` : text;
   const keyboard = openKeyboard();
   const ending = whenAskedToEnd();
   const { detach = false, json = false } = flags;
   const attended = detach || keyboard !== undefined;
   const options = { ...termsOf(flags), attended, needsServer: detach, detached: detach };
 
-  process.exitCode = await withClient(build, options, async (client) => {
-    const start = await beginTurn(client, text, flags, keyboard !== undefined);
-    if (!detach) return attendTurn(client, start, { keyboard, ending, json });
+  return withClient(build, options, async (client) => {
+    const start = await beginTurn(client, asked, flags, keyboard !== undefined);
+    result.conversationId = start.id;
+    if (!detach) return attendTurn(client, start, { keyboard, ending, json, ...(result.isWanted && { result }) });
 
     process.stdout.write(json ? jsonLine({ id: start.id }) : `${start.id}\n`);
     if (process.stderr.isTTY) printNotice(`To follow it: belay attach ${shortId(start.id)}`);

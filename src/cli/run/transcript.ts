@@ -10,6 +10,7 @@ import type { Screen } from "../terminal/screen.ts";
 import { exactLine, prose, proseLine } from "../terminal/text.ts";
 import { describeCall, describePlan, describeResult, describeStep, lastLines } from "./calls.ts";
 import type { Watcher } from "./follow.ts";
+import type { Result } from "./result.ts";
 
 type TextMessage = Extract<Message, { type: "text" }>;
 
@@ -19,7 +20,9 @@ type TextMessage = Extract<Message, { type: "text" }>;
  */
 export class Transcript implements Watcher {
   readonly #screen: Screen;
-  readonly #streams = process.stdout.isTTY;
+  readonly #streams: boolean;
+  /** Takes the last reply in the place of stdout. */
+  readonly #result: Result | undefined;
   /** The texts of the newest reply, and how much of each has been streamed. */
   #reply = new Map<MessageId, number>();
   #replyId: string | undefined;
@@ -29,7 +32,9 @@ export class Transcript implements Watcher {
   /** Whether to name the model, the mode and the folder as the run starts. */
   readonly #headed: boolean;
 
-  constructor(screen: Screen, headed: boolean) {
+  constructor(screen: Screen, headed: boolean, result?: Result) {
+    this.#streams = process.stdout.isTTY && !result;
+    this.#result = result;
     this.#headed = headed;
     this.#screen = screen;
   }
@@ -71,7 +76,7 @@ export class Transcript implements Watcher {
 
     if (message.type === "tool_group") {
       const text = this.#takeReply(snapshot).trimEnd();
-      if (text && !this.#streams) this.#screen.progress(text);
+      if (text && !this.#streams) this.#screen.progress(prose(text));
     }
 
     if (message.type === "notice" && message.content.failure?.code === REPLY_CONTINUED) {
@@ -142,7 +147,8 @@ export class Transcript implements Watcher {
 
   #endRun({ outcome }: EventOf<"run.ended">, snapshot: Snapshot): void {
     const text = this.#takeReply(snapshot).trimEnd();
-    if (text && !this.#streams && outcome === "finished") this.#screen.reply(`${text}\n`);
+    if (this.#result) this.#result.noteEnd(snapshot, outcome === "finished" ? text : undefined);
+    else if (text && !this.#streams && outcome === "finished") this.#screen.reply(`${prose(text)}\n`);
     this.#screen.settle();
   }
 
@@ -153,7 +159,7 @@ export class Transcript implements Watcher {
     this.#begun = "";
 
     if (texts.some(({ status }) => status === "error" || status === "canceled")) return "";
-    return begun + prose(texts.map(({ content }) => content.content).join("\n"));
+    return begun + texts.map(({ content }) => content.content).join("\n");
   }
 }
 

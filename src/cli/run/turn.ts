@@ -14,12 +14,14 @@ import { FirstQuestion, followTurn, type Watcher, withoutPastQuestions } from ".
 import { endJobs, tellOfWakingJobs } from "./jobs.ts";
 import { reportDraft, reportOutcome, reportReceipt } from "./outcome.ts";
 import { askToCarryOut, endsWithPlan } from "./plan.ts";
+import type { Result } from "./result.ts";
 import { Transcript } from "./transcript.ts";
 
 export interface TurnOptions {
   keyboard: Keyboard | undefined;
   ending: Promise<EndingSignal>;
   json: boolean;
+  result?: Result;
   /** More turns follow in this process, and its jobs go on. */
   inChat?: boolean;
   /** A signal ends only this process, and the turn goes on. */
@@ -30,7 +32,7 @@ const printEvents: Watcher = { onEvent: (event) => process.stdout.write(jsonLine
 
 /** Shows a turn and asks its approvals until it ends. Returns the exit code. */
 export async function attendTurn(client: Client, start: TurnStart, options: TurnOptions): Promise<number> {
-  const { keyboard, ending, json, inChat, onlyWatches } = options;
+  const { keyboard, ending, json, result, inChat, onlyWatches } = options;
   const { api } = client;
   const params = { conversationId: start.id };
   const screen = new Screen();
@@ -39,7 +41,7 @@ export async function attendTurn(client: Client, start: TurnStart, options: Turn
   const stopAsking = (): Promise<unknown> => Promise.all(askers.map((asker) => asker.close()));
   const shown = json
     ? [printEvents]
-    : [new Transcript(screen, !options.inChat || !start.before?.runs.length), new Countdown(screen)];
+    : [new Transcript(screen, !options.inChat || !start.before?.runs.length, result), new Countdown(screen)];
   const question = new FirstQuestion();
   const asking = (keyboard || onlyWatches ? askers : [question]).map((asker) =>
     withoutPastQuestions(asker, start.joined),
@@ -51,8 +53,14 @@ export async function attendTurn(client: Client, start: TurnStart, options: Turn
   async function runToEnd(): Promise<undefined> {
     for (;;) {
       await following.end();
+      const problem = leaving.signal.aborted ? undefined : result?.takeProblem();
+      if (problem) {
+        await api.rejectAnswer({ params, body: { problem } });
+        continue;
+      }
+
       // A chat has a command for this, and a plan that goes to a file has not been read.
-      const canAsk = keyboard && !inChat && !json && process.stdout.isTTY && !leaving.signal.aborted;
+      const canAsk = keyboard && !inChat && !json && !result && process.stdout.isTTY && !leaving.signal.aborted;
       const snapshot = following.current();
       if (canAsk && snapshot && endsWithPlan(snapshot)) {
         const body = await screen.hold(() => askToCarryOut(client, keyboard, snapshot, leaving.signal));

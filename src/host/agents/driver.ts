@@ -11,8 +11,8 @@ import type { RunHandle } from "../run/handle.ts";
 export type AgentTask =
   | ({ kind: "message" } & Prompt)
   /** `answered` comes only to an agent whose approvals last. */
-  /** `woken` tells the person why a turn that had finished goes on. */
-  | { kind: "continue"; answered?: AnsweredCard; woken?: string }
+  /** `woken` tells the person and the model why a turn that had finished goes on. */
+  | { kind: "continue"; answered?: AnsweredCard; woken?: { forPerson: string; forModel: string } }
   | { kind: "compact"; instructions?: string }
   /** Of the branch that ended at `from`, a position in the agent's history. */
   | { kind: "summarise"; from: string };

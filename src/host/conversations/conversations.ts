@@ -73,6 +73,8 @@ export interface Conversations {
   approvePlan(id: ConversationId, approval?: PlanApproval, window?: string): Promise<void>;
   /** Picks up a turn that did not finish. Resolves once the run has started. */
   resume(id: ConversationId, window?: string): Promise<void>;
+  /** Has the agent answer again in the turn that has just finished, so that one receipt and one rewind cover both. */
+  rejectAnswer(id: ConversationId, problem: string, window?: string): Promise<void>;
   stop(id: ConversationId): Promise<void>;
   /** Throws `BUSY` if another living process works in the conversation. */
   refuseIfElsewhere(id: ConversationId): void;
@@ -254,6 +256,15 @@ export function createConversations(parts: ConversationParts): Conversations {
         );
         if (asDraft) runtimes.retire(conversation);
         return { kind: "message", message: { id: crypto.randomUUID(), text: goAhead(approval) }, window };
+      });
+    },
+
+    rejectAnswer(id, problem, window) {
+      return runner.begin(id, undefined, () => {
+        if (store.conversation(id).state.lastOutcome !== "finished") throw conflict("There is no answer to reject.");
+        const forPerson = `The answer cannot be used, so the agent is asked again: ${problem}`;
+        const forModel = `A program could not use your answer: ${problem}. Repeat no work. Reply again, in the form that was asked for.`;
+        return { kind: "continue", woken: { forPerson, forModel }, window };
       });
     },
 

@@ -15,6 +15,7 @@ import { wakingsLeft } from "./resuming.ts";
 import type { Runner, RunnerParts } from "./runner.ts";
 import { reportUnchecked } from "./unchecked.ts";
 
+const WOKEN = "You were woken because that job has ended. The person has said nothing new. Go on with the task.";
 const MOST_LISTED = 24;
 
 /** Keeps what becomes of jobs in the store, where it outlives their process. */
@@ -89,7 +90,7 @@ export async function wakeConversations(runner: Runner, { store, settings, calle
     if (!store.jobs.untold(id).some((untold) => untold.id === job.id)) continue;
 
     const last = left === 1 ? " No other job will wake it until you send a message." : "";
-    const woken = `Background ${job.id} ${statusOf(job)}, so the agent goes on.${last}`;
+    const woken = { forPerson: `Background ${job.id} ${statusOf(job)}, so the agent goes on.${last}`, forModel: WOKEN };
     const rights = store.runs.ofTurn(id, store.conversation(id).state.turn).at(-1)?.rights;
     await runner
       .begin(id, undefined, () => ({ kind: "continue", woken, rights }))

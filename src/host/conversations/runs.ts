@@ -81,7 +81,7 @@ export function openRun(
     store.jobs.noteTold(job.id);
   }
   run.emit({ type: "run.started", kind: run.kind, askedIn, rights });
-  if (request.kind === "continue" && request.woken) run.notice("info", request.woken);
+  if (request.kind === "continue" && request.woken) run.notice("info", request.woken.forPerson);
   const text = message ? addMessage(run, conversation, askedIn, message) : "";
   if (request.kind !== "message") return { run, agent, task: request };
   return { run, agent, task: { kind: "message", text, files: request.message.files ?? [] } };

@@ -48,6 +48,8 @@ export function createHandlers(host: Host): Handlers {
     switchBranch: ({ params, body }, window) => done(conversations.switchBranch(params.conversationId, body, window)),
     stopRun: ({ params }) => done(conversations.stop(params.conversationId)),
     approvePlan: ({ params, body }, window) => done(conversations.approvePlan(params.conversationId, body, window)),
+    rejectAnswer: ({ params, body }, window) =>
+      done(conversations.rejectAnswer(params.conversationId, body.problem, window)),
     continueRun: ({ params }, window) => done(conversations.resume(params.conversationId, window)),
 
     listInbox: () => host.inbox.listLatest(),

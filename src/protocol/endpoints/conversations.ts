@@ -150,6 +150,14 @@ export const conversationEndpoints = {
     body: PlanApproval,
     reply: Done,
   },
+  rejectAnswer: {
+    method: "POST",
+    path: "/api/conversations/:conversationId/reject-answer",
+    summary: "Have the agent answer again, in the turn that has just finished",
+    params: inConversation,
+    body: z.strictObject({ problem: z.string().min(1).max(4000).describe("What is wrong with the answer's form") }),
+    reply: Done,
+  },
   continueRun: {
     method: "POST",
     path: "/api/conversations/:conversationId/continue",
