@@ -2,10 +2,16 @@ import { readFileSync, realpathSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { openHome } from "../../src/host/base/home.ts";
+import { openLog } from "../../src/host/base/log/log.ts";
+import { inView } from "../../src/host/base/view.ts";
 import { isSettled } from "../../src/host/broker/checkpoints/reader.ts";
 import { keepAsBranch } from "../../src/host/broker/drafts/branch.ts";
 import { handOverConflicts } from "../../src/host/broker/drafts/messages.ts";
+import { drawBoundary } from "../../src/host/sandbox/boundary/boundary.ts";
+import { openSandbox } from "../../src/host/sandbox/open.ts";
 import { openFolder } from "../../src/host/tools/files/open.ts";
+import { cleanEnvironment } from "../../src/testkit/folders.ts";
 import { waitFor } from "../../src/testkit/wait.ts";
 import { GIT, treeOf } from "../checkpoints/place.ts";
 import { KINDS, numbered, openDraft } from "./place.ts";
@@ -266,6 +272,32 @@ test("the host's own file calls reach the draft, and no link leads them back to 
   await place.turn(`rm -r real; ln -s ${at("real")} real`);
   await expect(place.draft.inside(() => openFolder(at("real")))).rejects.toThrow("leads elsewhere");
   expect(place.sh("ls real; cat real/a.txt")).toBe("a.txt\nperson");
+});
+
+test("a command goes by its boundary, wherever it is started from, and never by mistake to the folder", async () => {
+  await using place = openDraft("overlay");
+  const home = openHome(cleanEnvironment(place));
+  const sandbox = await openSandbox({ env: cleanEnvironment(place), log: openLog(home) });
+  const draw = (draft) => drawBoundary(home, { id: "mine", extra: { workspace: place.workspace, draft } });
+  async function touch(name: string, boundary) {
+    const { output, ended } = await sandbox.startCommand({
+      script: `touch ${name}`,
+      boundary,
+      network: false,
+      granted: [],
+    });
+    output.resume();
+    await ended;
+  }
+
+  const [ofFolder, origin] = [draw(undefined), { folder: place.workspace }];
+  await place.draft.inside(async () => {
+    const ofDraft = draw(origin);
+    await inView(undefined, () => touch("drafted", ofDraft));
+    await touch("real", ofFolder);
+  });
+  await expect(touch("lost", draw(origin))).rejects.toThrow("its draft is not open");
+  expect([Object.keys(place.tree()), await place.listed()]).toEqual([["real"], ["added drafted clean"]]);
 });
 
 test.each(["overlay", "copy"] as const)("no line that the person wrote is ever lost by a draft as %s", async (kind) => {

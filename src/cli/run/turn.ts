@@ -1,3 +1,4 @@
+import { holdsWork } from "../../protocol/draft-work.ts";
 import { Approver } from "../approvals/approver.ts";
 import type { Client } from "../client/client.ts";
 import { shortId } from "../conversations/find.ts";
@@ -122,7 +123,8 @@ export async function attendTurn(client: Client, start: TurnStart, options: Turn
   const isClosed = signal && signal !== "SIGINT" && !client.isServer;
   const last = following.current()?.runs.at(-1);
   // A person has seen it finish. What a script started may be news to them.
-  if (keyboard && last?.outcome === "finished" && !isClosed) await api.dismissInbox({ body: { ids: [last.id] } });
+  const isSettled = last?.outcome === "finished" && !holdsWork(following.current()?.conversation.state.draft);
+  if (keyboard && isSettled && !isClosed) await api.dismissInbox({ body: { ids: [last.id] } });
   if (!inChat && !start.joined && !isClosed) await endJobs(client, start.id);
   if (start.joined && last?.outcome === "finished") await tellOfWakingJobs(client, start.id);
   return signal ? exitCodeOfSignal(signal) : exitCode;

@@ -32,6 +32,12 @@ export function inView<Result>(view: View | undefined, work: () => Result): Resu
   return storage ? storage.run(view, work) : work();
 }
 
+/** For a server's listener: a connection that it accepts is in no view by itself. */
+export function keepView<Args extends unknown[]>(listener: (...args: Args) => void): (...args: Args) => void {
+  const view = currentView();
+  return (...args) => inView(view, () => listener(...args));
+}
+
 /** For remembering something about a path, or a name, that a draft has a different one of. */
 export function keyInView(key: string): string {
   const view = currentView();

@@ -8,6 +8,7 @@ import type { Settings } from "../base/config/settings.ts";
 import type { Home } from "../base/home.ts";
 import type { Log } from "../base/log/log.ts";
 import { movePaths } from "../base/paths.ts";
+import { inView } from "../base/view.ts";
 import { limitsOf } from "../models/vendors.ts";
 import type { RunHandle } from "../run/handle.ts";
 import type { Meter } from "../run/meter.ts";
@@ -133,6 +134,10 @@ export class RunBroker {
 
   /** What the run may touch at this moment. */
   boundary(): Boundary {
+    return inView(this.run.view, () => this.#drawBoundary());
+  }
+
+  #drawBoundary(): Boundary {
     const rules = this.rules();
     const { home } = this.parts;
     const conversation = this.run.conversation();

@@ -35,6 +35,7 @@ import { drawBoundary } from "../sandbox/boundary/boundary.ts";
 import { enclosingWorkTree } from "../sandbox/boundary/folders.ts";
 import { removeOwnFolders } from "../sandbox/sandbox.ts";
 import { OpenView } from "../sandbox/view/open-view.ts";
+import { emptyLog } from "../store/space.ts";
 import type { ConversationParts } from "./conversations.ts";
 
 /** Each keeps a database open. */
@@ -124,6 +125,7 @@ export class Drafts {
   async refresh(id: ConversationId): Promise<void> {
     await this.#reviewing(id, async (review, { recorder }) => {
       this.#storeState(id, review, await describeItems(recorder.copies, review.listed, () => false));
+      emptyLog(recorder.database);
     }).catch((error) => this.#parts.log.warn({ err: error, conversationId: id }, "could not look at a draft"));
   }
 

@@ -9,7 +9,7 @@ import { proxyVariables } from "./network/link.ts";
 import type { NetworkParts, Networks } from "./network/networks.ts";
 import { startAsGroup, startProcess } from "./processes.ts";
 import { findOnPath, pathFolders, systemProgram } from "./programs.ts";
-import { type Command, makeOwnFolders, type RunningCommand, type Sandbox } from "./sandbox.ts";
+import { type Command, makeOwnFolders, type RunningCommand, type Sandbox, startFailure } from "./sandbox.ts";
 
 const APPARMOR_SWITCH = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns";
 const INSTALL = `Install your system's package "bubblewrap" (on Debian or Ubuntu: sudo apt-get install bubblewrap).`;
@@ -35,12 +35,18 @@ export async function openSandbox(parts: Omit<NetworkParts, "sandbox">): Promise
     return networks;
   }
 
+  async function connectAndStart(command: Command): Promise<RunningCommand> {
+    const gate = command.network;
+    if (!gate || (gate.idle && !networks)) return sandbox.startCommand(command);
+    return (await loadNetworks()).start(command, gate);
+  }
+
   return {
     ...sandbox,
     async startCommand(command) {
-      const gate = command.network;
-      if (!gate || (gate.idle && !networks)) return sandbox.startCommand(command);
-      return (await loadNetworks()).start(command, gate);
+      const { view, isOfDraft } = command.boundary;
+      if (isOfDraft && !view) throw startFailure("its draft is not open.");
+      return inView(view, () => connectAndStart(command));
     },
   };
 }

@@ -6,6 +6,7 @@ import { messageOf } from "../../../protocol/failure.ts";
 import { quoteWords } from "../../../protocol/shell-words.ts";
 import { listen } from "../../base/listen.ts";
 import { isSameToken } from "../../base/tokens.ts";
+import { inView } from "../../base/view.ts";
 import { upToMark } from "../../sandbox/bubblewrap/instance.ts";
 import { attempt } from "../../sandbox/inspect.ts";
 import { systemProgram } from "../../sandbox/programs.ts";
@@ -90,9 +91,8 @@ export class AgentShell {
         attempt(() => writeFileSync(join(this.#parts.folder, "codes", id), `${code}\n`));
         socket.end(words && `${words}\n`);
       };
-      this.#run(socket, [shell === "zsh" ? "zsh" : "bash", cwd, script], end).catch((error) =>
-        end(NOT_RUN, messageOf(error)),
-      );
+      const run = (): Promise<void> => this.#run(socket, [shell === "zsh" ? "zsh" : "bash", cwd, script], end);
+      inView(this.#parts.command.boundary.view, run).catch((error) => end(NOT_RUN, messageOf(error)));
     });
   }
 

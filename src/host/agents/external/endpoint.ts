@@ -8,6 +8,7 @@ import type { ConversationId } from "../../../protocol/ids.ts";
 import { conversationFolders, type Home } from "../../base/home.ts";
 import { listen } from "../../base/listen.ts";
 import { isSameToken } from "../../base/tokens.ts";
+import { keepView } from "../../base/view.ts";
 import type { ResolvedModel } from "../../models/models.ts";
 import { estimateMessage } from "../../models/token-estimate.ts";
 import type { RunHandle } from "../../run/handle.ts";
@@ -64,7 +65,10 @@ export class ModelEndpoint {
   /** Why the latest request failed, if it was an errand of the agent's own. */
   errandFailure: Failure | undefined;
   /** An idle connection stays open: aionrs fails its turn if one closes just as it sends a request. */
-  readonly #server = createServer({ keepAliveTimeout: 0 }, (...exchange) => void this.#answer(...exchange));
+  readonly #server = createServer(
+    { keepAliveTimeout: 0 },
+    keepView((request: IncomingMessage, response: ServerResponse) => void this.#answer(request, response)),
+  );
   readonly #meter: Meter;
   readonly #originals: Originals;
   #serving: Serving | undefined;

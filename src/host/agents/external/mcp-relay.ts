@@ -8,6 +8,7 @@ import { messageOf } from "../../../protocol/failure.ts";
 import { readRecords } from "../../../protocol/pipe/records.ts";
 import { quoteWords } from "../../../protocol/shell-words.ts";
 import { listen } from "../../base/listen.ts";
+import { keepView } from "../../base/view.ts";
 import type { ToolSource } from "../../broker/catalogue.ts";
 import { systemProgram } from "../../sandbox/programs.ts";
 import { schemaOf, type Tool, type ToolReply } from "../../tools/tool.ts";
@@ -38,7 +39,7 @@ export class McpRelay {
   /** As in a URL. */
   host = "";
   readonly #token = randomBytes(32).toString("hex");
-  readonly #server = createServer((socket) => void this.#converse(socket).catch(() => socket.destroy()));
+  readonly #server = createServer(keepView((socket) => void this.#converse(socket).catch(() => socket.destroy())));
   readonly #sockets = new Set<Socket>();
   readonly #bash: string;
   readonly #script: string;

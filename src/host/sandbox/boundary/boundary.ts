@@ -4,6 +4,7 @@ import type { Extra } from "../../../protocol/conversations.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
 import { type ConversationFolders, conversationFolders, type Home } from "../../base/home.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
+import { currentView, type View } from "../../base/view.ts";
 import { attempt } from "../inspect.ts";
 import type { Denial } from "./denials.ts";
 import { secretPaths } from "./secrets.ts";
@@ -15,6 +16,10 @@ const SETTINGS_OF_HOME = /^[\\/](?:\.|(?:Library|AppData)(?:[\\/]|$))/;
 /** What one conversation may touch. The broker's checks and the sandbox's mounts both come from it. Paths are real. */
 export interface Boundary {
   workspace: string;
+  /** The view in which it was drawn, and in which its commands run. */
+  view?: View;
+  /** Without a view, its commands would reach the person's own files, so none runs. */
+  isOfDraft?: boolean;
   userHome: string;
   own: ConversationFolders;
   /** The folders that the person gave to the conversation. */
@@ -83,6 +88,8 @@ export function drawBoundary(
   let toolchains: Toolchain[] | undefined;
   return {
     workspace: extra.workspace,
+    view: currentView(),
+    isOfDraft: extra.draft !== undefined,
     userHome,
     own: conversationFolders(home, id),
     folders,
