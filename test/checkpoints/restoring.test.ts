@@ -135,17 +135,16 @@ test("what has no copy is named beforehand, and is never deleted", async () => {
   );
   const turn = await place.turn(
     `echo new > node_modules/x; mv .venv moved; mkdir -p made/__pycache__; echo x > made/plain
-     head -c 5000 /dev/zero > big; mkfifo pipe; echo x >> grows; echo x > "$(printf 'bad\\377')"`,
+     head -c 5000 /dev/zero > big; mkfifo pipe; echo x >> grows`,
   );
   const listing = () => place.sh("find . | sort").split("\n");
   const before = listing();
 
   const said = (await place.plan(turn)).uncovered.flatMap(({ subject }) => subject.split(", "));
-  const named = ["node_modules", ".venv", "moved", "made/__pycache__", "made", "big", "pipe", "grows", "bad\ufffd"];
+  const named = ["node_modules", ".venv", "moved", "made/__pycache__", "made", "big", "pipe", "grows"];
   expect(said).toEqual(expect.arrayContaining(named));
   await place.rewind(turn, named);
   expect(listing()).toEqual(before.filter((path) => path !== "./made/plain"));
-  place.sh("rm bad*");
 });
 
 test("a file past the size limit is copied after all when a command removes it, replaces it, or makes it so", async () => {
@@ -253,6 +252,50 @@ test("a file that is put back keeps its extended attributes", async ({ skip }) =
 
   await place.rewind(await place.turn("echo new > a"));
   expect([place.read("a"), python('print(os.getxattr("a", "user.tag"))').stdout]).toEqual(["old", "b'red'\n"]);
+});
+
+test("what was deleted gets its attributes, access lists and owner back, and so does a replaced file", async ({
+  skip,
+}) => {
+  await using place = openPlace({ gone: "x", replaced: "x", "folder/inner": "x" });
+  const python = (code) =>
+    spawnSync("python3", ["-c", `import os, struct\nfor p in ["gone", "replaced", "folder"]: ${code}`], {
+      cwd: place.workspace,
+      encoding: "utf8",
+    });
+  const list = "struct.pack('<I' + 'HHi' * 5, 2, 1, 7, -1, 2, 4, os.getuid(), 4, 5, -1, 16, 5, -1, 32, 0, -1)";
+  const marked = python(`os.setxattr(p, "user.tag", b"\\xff\\0"); os.setxattr(p, "system.posix_acl_access", ${list})`);
+  skip(marked.status !== 0, "This needs Python, extended attributes and access lists");
+  // Only root can give a file away.
+  python('p == "replaced" or os.chown(p, 1234, 1234)');
+
+  const describe = () =>
+    python("print(os.stat(p)[0], os.stat(p)[4:6], sorted((n, os.getxattr(p, n)) for n in os.listxattr(p)))").stdout;
+  const before = describe();
+  expect(before.match(/posix_acl_access/g)).toHaveLength(3);
+
+  await place.rewind(await place.turn("rm -r gone folder; echo y > new; mv new replaced"));
+  expect(describe()).toBe(before);
+});
+
+test.skipIf(process.platform !== "linux")("names that are not UTF-8 are rewound like any other", async () => {
+  await using place = openPlace();
+  const names = `a=$(printf 'caf\\351'); b=$(printf 'caf\\350'); marked=$(printf 'caf\\357\\277\\277e9');`;
+  place.sh(`${names} mkdir $a; echo 1 > $a/$a; echo 2 > $b; echo 3 > $marked; ln -s $a/$a link; git init -q $a/repo`);
+  const describe = () => place.sh("(find . -printf '%p %l\\n'; grep -r . caf*) | grep -av /.git/ | sort | base64");
+  const before = describe();
+
+  const turn = await place.turn(`${names} rm -r $a link $marked; echo changed > $b; mkdir $b.d; echo new > $b.d/$a`);
+  const after = describe();
+  expect(turn.changes.uncovered).toEqual([]);
+  expect(turn.changes.files.map(({ path }) => path)).toEqual(expect.arrayContaining(["caf\\xe8", "caf\\xe9/caf\\xe9"]));
+
+  const rewind = await place.rewind(turn);
+  expect([rewind.failed, describe()]).toEqual([[], before]);
+  place.sh(`${names} git -C $a/repo status; rm -r $a/repo/.git`);
+  await place.undo(rewind);
+  expect(describe()).toBe(after);
+  place.sh("rm -r caf*");
 });
 
 const path = fc.array(fc.constantFrom("a", "b", "a b"), { minLength: 1, maxLength: 3 }).map((parts) => join(...parts));

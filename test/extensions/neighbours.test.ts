@@ -19,8 +19,23 @@ test("a workspace's extension does not get the grants of the person's own by loa
 
   expect(errors({ network: true, read: ["."] })).toEqual([expect.stringMatching(/^theirs: .*\(read \., network\)/)]);
   expect(errors({ write: ["."] }, { read: ["."] })).toEqual([expect.stringContaining("(write .)")]);
-  expect(errors({ read: ["."] }, { write: ["."] })).toEqual([]);
+  expect(errors({ read: ["."] }, { write: ["."] })).toEqual([
+    expect.stringMatching(/^theirs: .*\(write \.\).* mine\./),
+  ]);
+  expect(errors({ write: ["."] }, { write: ["."], read: ["."] })).toEqual([]);
   expect(errors({ network: true, enabled: false })).toEqual([]);
+});
+
+test("one extension's grant never serves another of the person's own", () => {
+  const { home } = makePlace({}, { "extensions/web.ts": "", "extensions/notes.ts": "" });
+  const errors = (notes) => {
+    const settings = { web: ExtensionConfig.parse({ network: true }), notes: ExtensionConfig.parse(notes) };
+    return listInstalled(home, settings).flatMap(({ name, error }) => (error ? `${name}: ${error}` : []));
+  };
+
+  expect(errors({})).toEqual([expect.stringMatching(/^web: .*\(network\) would also serve notes\./)]);
+  expect(errors({ network: true })).toEqual([]);
+  expect(errors({ enabled: false })).toEqual([]);
 });
 
 test("a template that takes the name of a command is named as the winner, unless it has settings for an extension", async () => {

@@ -174,6 +174,24 @@ test("a denied file is masked among packages too, and those still load and can b
   const agent = await sandbox.startCommand({ script, boundary: draw(), network: false, granted: [], channels: true });
   expect((await agent.output.toArray()).join("")).toContain("Permission denied");
 
+  const preinstall = "cat node_modules/own/.env; rm node_modules/own/.env";
+  write("project/package.json", JSON.stringify({ scripts: { preinstall } }));
+  const installed = (await bash("npm install --offline --no-audit --no-update-notifier")).text;
+  expect(installed).not.toContain(KEY);
+  expect(installed).toContain("rm -rf node_modules in a call of its own");
+
   await bash("cd . && rm -rf node_modules 2>&1 | tail -3");
   expect(has("project/node_modules")).toBe(false);
+});
+
+test("a denied file is masked also where a name is not UTF-8", async () => {
+  const { bash, outside, terms } = await makePlace();
+  outside(`cd project; a=$(printf 'caf\\351'); mkdir $a; echo ${KEY} | tee $a/.env $a.pem; echo open > $a/notes`);
+  terms.rules = [deny("read", ".env"), deny("read", "*.pem")];
+  try {
+    const { text } = await bash("cat caf*/notes caf*/.env *.pem");
+    expect(text).toMatch(/^open\n(?:cat: .*Permission denied\n){2}/);
+  } finally {
+    outside("rm -r project/caf*");
+  }
 });

@@ -13,6 +13,7 @@ import {
 import { findDenied, READERS, WRITERS } from "./boundary/denials.ts";
 import { TEMPLATE, viewForGit } from "./boundary/denied-in-git.ts";
 import { masksPackages } from "./boundary/denied-in-packages.ts";
+import { findSockets } from "./boundary/foreign-sockets.ts";
 import { findRepository, gitFoldersOf, isGitFolderName, isTracked, protectedPaths, worktreeMarkers } from "./git.ts";
 import { lendCaches } from "./home/caches.ts";
 import { lendSettings } from "./home/settings.ts";
@@ -35,6 +36,8 @@ export interface Access {
   denied: string[];
   /** Those that the rules deny too, but that git must be able to open. */
   shownToGit: string[];
+  /** Those that programs outside the conversation listen on. */
+  sockets: string[];
   substitutes: Substitute[];
 }
 
@@ -93,6 +96,7 @@ export async function decideAccess(command: Command): Promise<Access> {
     guarded: [...new Set(guarded)],
     denied: git.denied,
     shownToGit: git.shown,
+    sockets: await findSockets(command),
     substitutes: [
       ...aliases.map((alias): Substitute => ({ ...alias, kind: "alias" })),
       ...guards.flatMap((guard) => guard.substitutes),

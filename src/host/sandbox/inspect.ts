@@ -1,15 +1,7 @@
 import type { Stats } from "node:fs";
-import {
-  closeSync,
-  constants,
-  lstatSync,
-  openSync,
-  readdirSync,
-  readFileSync,
-  readlinkSync,
-  realpathSync,
-} from "node:fs";
+import { closeSync, constants, lstatSync, openSync, readdirSync, readFileSync } from "node:fs";
 import { dirname } from "node:path";
+import { isReal, linkTarget, onDisk } from "../base/byte-paths.ts";
 
 const MAX_FILE_BYTES = 1 << 20;
 /** A file system's clock is coarse, so what changed just now can change again and keep its times. */
@@ -26,7 +18,7 @@ export function attempt<T>(look: () => T): T | undefined {
 
 /** What is at a path, without following a last link. */
 export function inspect(path: string): Stats | undefined {
-  return attempt(() => lstatSync(path, { throwIfNoEntry: false }));
+  return attempt(() => lstatSync(onDisk(path), { throwIfNoEntry: false }));
 }
 
 /** From the root down. */
@@ -72,12 +64,12 @@ export interface Handle extends Disposable {
 
 /** Throws if a link lies anywhere on the way. Without `flags`, it opens a folder. */
 export function openReal(path: string, flags = constants.O_RDONLY | constants.O_DIRECTORY): Handle {
-  const fd = openSync(path, flags);
+  const fd = openSync(onDisk(path), flags);
   const close = (): void => closeSync(fd);
   try {
     const isLinux = process.platform === "linux";
     const held = isLinux ? `/proc/self/fd/${fd}` : path;
-    if ((isLinux ? readlinkSync(held) : realpathSync.native(path)) !== path) {
+    if (isLinux ? linkTarget(held) !== path : !isReal(path)) {
       throw new Error(`${path} has been moved, or replaced by a link.`);
     }
     return { fd, path: held, [Symbol.dispose]: close };

@@ -31,7 +31,7 @@ export class JobGuard {
   readonly #around: JobSurroundings;
   /** The folders that it cannot write. Unlike a file, a folder does not lose its mount. */
   readonly #sealed: string[];
-  /** Why it was ended, if a rule denies what it could have read. */
+  /** Why it was ended, if it could have reached what is kept from it. */
   #exposure: string | undefined;
   #isOver = false;
   #lastLook: Promise<void> | undefined;
@@ -42,7 +42,7 @@ export class JobGuard {
     this.#around = around;
     this.#sealed = running.access?.guarded.filter((path) => inspect(path)?.isDirectory()) ?? [];
 
-    const watching = watchMasks(running, (cause) => this.#expose(cause));
+    const watching = watchMasks(command, running, (cause) => this.#expose(cause));
     void running.ended.then(() => watching[Symbol.dispose]());
     void this.#follow();
   }

@@ -1,16 +1,30 @@
 import { watch } from "node:fs";
 import { dirname } from "node:path";
 import { TEMPLATE } from "./boundary/denied-in-git.ts";
+import { watchSockets } from "./boundary/foreign-sockets.ts";
 import { attempt, inspect } from "./inspect.ts";
-import type { RunningCommand } from "./sandbox.ts";
+import type { Command, RunningCommand } from "./sandbox.ts";
 
-/** Tells why a command could now read a denied file. Not for a template, which any `git switch` may replace. */
-export function watchMasks({ access }: RunningCommand, onExposed: (cause: string) => void): Disposable {
-  const denied = process.platform === "linux" ? (access?.denied ?? []) : [];
-  return watchMounts(
-    denied.filter((path) => !TEMPLATE.test(path) && !path.includes("/node_modules/")),
-    (path) => onExposed(`${path} was replaced and a rule denies reading it`),
+/**
+ * Tells why a command could now read a denied file, or reach a socket from outside. Not for a template, which any
+ * `git switch` may replace.
+ */
+export function watchMasks(
+  command: Command,
+  { access }: RunningCommand,
+  onExposed: (cause: string) => void,
+): Disposable {
+  const stack = new DisposableStack();
+  if (process.platform !== "linux" || !access) return stack;
+
+  const denied = access.denied.filter((path) => !TEMPLATE.test(path) && !path.includes("/node_modules/"));
+  stack.use(watchMounts(denied, (path) => onExposed(`${path} was replaced and a rule denies reading it`)));
+  stack.use(
+    watchSockets(command, access.sockets, (path) =>
+      onExposed(`a program outside the sandbox began to listen on ${path}, which only a new sandbox hides`),
+    ),
   );
+  return stack;
 }
 
 /** The kernel drops the mount over a file that is replaced, as by git or an editor. `onLost` tells of the first. */

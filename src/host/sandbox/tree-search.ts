@@ -1,4 +1,5 @@
-import { type Dirent, readdirSync } from "node:fs";
+import type { Dirent } from "node:fs";
+import { listEntries } from "../base/byte-paths.ts";
 import { yieldToEventLoop } from "../base/event-loop.ts";
 import { attempt, inspect, SETTLED_MS } from "./inspect.ts";
 
@@ -39,7 +40,7 @@ export async function searchTree({ key, roots, visit, skip }: TreeSearch): Promi
     let listing = before?.get(folder);
     if (listing?.stamp !== stamp) {
       const hasSettled = Date.now() - stats.ctimeMs > SETTLED_MS;
-      const entries = attempt(() => readdirSync(`${folder}/.`, { withFileTypes: true }));
+      const entries = attempt(() => listEntries(`${folder}/.`));
       listing = { ...visit(folder, entries), stamp: hasSettled ? stamp : "" };
     }
     now.set(folder, listing);

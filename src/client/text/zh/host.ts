@@ -41,7 +41,6 @@ export const host = {
       UNSUPPORTED: "一个扩展只有部分功能可用。",
       CONFLICT: "扩展使用的名称已被占用。",
       UNKNOWN_FLAG: "没有扩展提供这个选项。",
-      SHARED_GRANTS: "本对话的所有扩展共用已授予的访问权限。",
     },
     any: {
       NOT_TRUSTED: "此文件夹尚未受信任，其自带内容未加载。",

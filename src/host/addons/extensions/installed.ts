@@ -76,7 +76,7 @@ export function listInstalled(home: Home, settings: Config["extensions"], worksp
     for (const found of findExtensions(folder)) add(found, "workspace", folder);
   }
 
-  refuseBorrowers([...installed.values()].filter(isLoadable));
+  refuseUnequal([...installed.values()].filter(isLoadable));
 
   // A safeguard whose file is gone has failed like any other.
   for (const [key, { critical }] of configs) {
@@ -94,20 +94,42 @@ export function isLoadable({ config, error, entries }: Installed): boolean {
   return config.enabled && !error && entries.length > 0;
 }
 
-/** They share one process, and trusting a folder must not hand its code what the person granted to their own. */
-function refuseBorrowers(running: Installed[]): void {
-  const grantsOf = ({ config: { read, write, network } }: Installed): string[] => [
-    ...[...read, ...write].map((path) => `read ${path}`),
-    ...write.map((path) => `write ${path}`),
-    ...(network ? ["network"] : []),
-  ];
-  const lent = new Set(running.filter(({ source }) => source === "home").flatMap(grantsOf));
+/**
+ * They share one process, so each has what any is granted. Only those load whose grants all the others have too. The
+ * person's own are settled first, so that trusting a folder never puts one of them out.
+ */
+function refuseUnequal(all: Installed[]): void {
+  const own = all.filter(({ source }) => source === "home");
+  refuseLenders(own);
 
-  for (const extension of running.filter(({ source }) => source === "workspace")) {
+  const lent = new Set(own.filter(isLoadable).flatMap(grantsOf));
+  for (const extension of all.filter(({ source }) => source === "workspace")) {
     const borrowed = [...lent.difference(new Set(grantsOf(extension)))].join(", ");
     if (borrowed)
       extension.error = `It would share what your own extensions are granted (${borrowed}). Grant it the same, or switch those off.`;
   }
+  refuseLenders(all.filter(isLoadable));
+}
+
+function refuseLenders(running: Installed[]): void {
+  for (const extension of running) {
+    const lacking = (other: Installed): string[] =>
+      grantsOf(extension).filter((grant) => !grantsOf(other).includes(grant));
+    const others = running.filter((other) => lacking(other).length > 0);
+    if (others.length === 0) continue;
+
+    const names = others.map(({ name }) => name).join(", ");
+    const grants = [...new Set(others.flatMap(lacking))].join(", ");
+    extension.error = `What it is granted (${grants}) would also serve ${names}. Grant the same to each, or switch those off.`;
+  }
+}
+
+function grantsOf({ config: { read, write, network } }: Installed): string[] {
+  return [
+    ...[...read, ...write].map((path) => `read ${path}`),
+    ...write.map((path) => `write ${path}`),
+    ...(network ? ["network"] : []),
+  ];
 }
 
 /** With no workspace, a relative path grants nothing. */

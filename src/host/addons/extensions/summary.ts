@@ -161,16 +161,6 @@ export function diagnose(run: RunHandle, { extensions, conflicts }: Summary, typ
     const known = extensions.some(({ flags }) => flags.some(({ name }) => name === flag));
     if (!known) warn("UNKNOWN_FLAG", `No extension has a flag "${flag}".`);
   }
-
-  const running = extensions.filter(({ config, error }) => config.enabled && !error);
-  if (new Set(running.map(grantsOf)).size > 1) {
-    const granted = running.filter(({ config }) => config.network || config.read.length + config.write.length > 0);
-    const names = granted.map(({ key }) => nameOf(key)).join(", ");
-    warn(
-      "SHARED_GRANTS",
-      `This conversation's extensions share one process, so all of them have the access granted to ${names}.`,
-    );
-  }
   return blocked;
 }
 
@@ -186,8 +176,4 @@ export function diagnoseCommands({ run, resources }: RunBroker, { extensions }: 
       run.warn({ layer: "extension", code: "CONFLICT", message });
     }
   }
-}
-
-function grantsOf({ config }: ExtensionInfo): string {
-  return JSON.stringify([config.read, config.write, config.network]);
 }

@@ -26,7 +26,16 @@ export type Entry = (
   ignored?: true;
   /** It is a repository's own data, which a rewind only adds to. */
   git?: true;
+  metadata?: Metadata;
 };
+
+/** What a file or folder gets back with its content. A change of this alone is no change. */
+export interface Metadata {
+  /** Its user and group, unless they are Belay's. */
+  owner?: [uid: number, gid: number];
+  /** In base64. On Linux, access lists are among them. */
+  attributes?: [name: string, value: string][];
+}
 
 export type Uncopied = Extract<Entry, { kind: "uncopied" }>;
 

@@ -1,7 +1,8 @@
-import { lstatSync, readdirSync } from "node:fs";
+import { lstatSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { FileDiff, FilePlan, RewindFile } from "../../../protocol/changes.ts";
 import { messageOf } from "../../../protocol/failure.ts";
+import { listNames, onDisk } from "../../base/byte-paths.ts";
 import { yieldToEventLoop } from "../../base/event-loop.ts";
 import { isWithin } from "../../base/paths.ts";
 import { type Boundary, isHidden } from "../../sandbox/boundary/boundary.ts";
@@ -197,12 +198,12 @@ export function keepPossible<Item extends Change>(steps: Item[], gaps: Gap[]): I
     if (step) return step.after.kind === "folder";
     if (dirname(path) === path) return true;
     if (!canBeFolder(dirname(path))) return false;
-    return attempt(() => lstatSync(path).isDirectory()) ?? true;
+    return attempt(() => lstatSync(onDisk(path)).isDirectory()) ?? true;
   }
 
   for (const { path, before, after } of steps.toReversed()) {
     if (before.kind !== "folder" || after.kind === "folder") continue;
-    const names = attempt(() => readdirSync(path)) ?? [];
+    const names = attempt(() => listNames(path)) ?? [];
     if (names.some((name) => kept.get(join(path, name))?.after.kind !== "absent")) giveUp(path, "occupied");
   }
   for (const { path, before } of steps) {

@@ -6,19 +6,19 @@ import {
   openSync,
   readFile,
   readFileSync,
-  readlinkSync,
   readSync,
-  realpathSync,
   type Stats,
 } from "node:fs";
 import { dirname, sep } from "node:path";
 import { promisify } from "node:util";
 import { BelayError } from "../../../protocol/failure.ts";
+import { isReal, linkTarget, onDisk } from "../../base/byte-paths.ts";
 import type { Handle } from "../../sandbox/inspect.ts";
 import { codeOf } from "../../tools/files/names.ts";
 import { type Copies, LARGE_BYTES } from "./copies.ts";
 import { ABSENT, type Entry, type Uncopied, type UncopiedCause } from "./entry.ts";
 import { openRegular } from "./large.ts";
+import { readMetadata } from "./metadata.ts";
 
 const GONE = new Set(["ENOENT", "ENOTDIR", "ELOOP"]);
 const REFUSED = new Set(["EACCES", "EPERM", "ENAMETOOLONG"]);
@@ -48,8 +48,7 @@ export class Reader {
     if (path.split(sep).some(isOwnData)) return { kind: "uncopied", cause: "repository", stamp: "" };
 
     try {
-      const folder = dirname(path);
-      return realpathSync.native(folder) === folder ? await this.read(path, lstatSync(path)) : ABSENT;
+      return isReal(dirname(path)) ? await this.read(path, lstatSync(onDisk(path))) : ABSENT;
     } catch (error) {
       return entryAfter(error);
     }
@@ -58,21 +57,21 @@ export class Reader {
   /** Throws what the file system throws: see `entryAfter`. */
   async read(path: string, stats: Stats): Promise<Entry> {
     const mode = stats.mode & 0o7777;
-    if (stats.isDirectory()) return { kind: "folder", mode };
-    if (stats.isSymbolicLink()) {
-      const target = readlinkSync(path);
-      return isMangled(target) ? uncopied("special", stats) : { kind: "link", target };
-    }
+    if (stats.isDirectory()) return { kind: "folder", mode, metadata: readMetadata(path, stats) };
+    if (stats.isSymbolicLink()) return { kind: "link", target: linkTarget(path) };
     if (!stats.isFile()) return { kind: "uncopied", cause: "special", stamp: String(stats.ino) };
     if (stats.size > this.maxSmallBytes) {
       using handle = stats.size <= this.maxFileBytes ? openRegular(path) : undefined;
-      return (handle && (await this.readLarge(handle))) ?? uncopied("oversized", stats);
+      const entry = handle && (await this.readLarge(handle));
+      return entry ? { ...entry, metadata: readMetadata(path, stats) } : uncopied("oversized", stats);
     }
 
     const settled = isSettled(stats);
     const bytes = await readRegular(path, this.maxSmallBytes, stats.uid === OWN_USER ? NO_ACCESS_TIME : 0);
     if (!bytes) return uncopied("unreadable", stats);
-    return { kind: "file", mode, hash: await this.copies.save(bytes), stamp: settled ? stampOf(stats) : undefined };
+
+    const [stamp, metadata] = [settled ? stampOf(stats) : undefined, readMetadata(path, stats)];
+    return { kind: "file", mode, hash: await this.copies.save(bytes), stamp, metadata };
   }
 
   /** Gives nothing if the disk has no room for it, or it is being written. */
@@ -91,12 +90,11 @@ export class Reader {
 
 /** Gives nothing if the path has meanwhile become something else, or leads elsewhere. */
 export async function readRegular(path: string, maxBytes: number, flags = 0): Promise<Buffer | undefined> {
-  const descriptor = openSync(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK | flags);
+  const descriptor = openSync(onDisk(path), constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK | flags);
   try {
     const stats = fstatSync(descriptor);
-    const opened =
-      process.platform === "linux" ? readlinkSync(`/proc/self/fd/${descriptor}`) : realpathSync.native(path);
-    if (!stats.isFile() || stats.size > maxBytes || opened !== path) return undefined;
+    const isInPlace = process.platform === "linux" ? linkTarget(`/proc/self/fd/${descriptor}`) === path : isReal(path);
+    if (!stats.isFile() || stats.size > maxBytes || !isInPlace) return undefined;
     if (stats.size >= LARGE_BYTES) return await promisify(readFile)(descriptor);
 
     // Asking for a byte more shows in the same call that the file ends where its status says.
@@ -141,9 +139,4 @@ export function lastingPart(stamp: string): string {
 /** A repository's or an agent's. */
 export function isOwnData(name: string): boolean {
   return /^\.(git|aionrs)$/i.test(name);
-}
-
-/** Node puts the replacement character for bytes that are not UTF-8. */
-export function isMangled(name: string): boolean {
-  return name.includes("\ufffd");
 }

@@ -1,5 +1,6 @@
 import { fstatSync, lstatSync } from "node:fs";
 import { basename, dirname, relative, sep } from "node:path";
+import { spellTyped } from "../../base/byte-paths.ts";
 import { yieldToEventLoop } from "../../base/event-loop.ts";
 import { isWithin } from "../../base/paths.ts";
 import { type Boundary, isHidden } from "../../sandbox/boundary/boundary.ts";
@@ -112,7 +113,7 @@ export class Recorder extends CheckpointStorage {
   reachOf({ id, boundary }: ChangeSet, paths: string[] | "anywhere"): Reach {
     if (paths !== "anywhere") {
       const covered = paths.filter((path) => !isHidden(boundary, path) && !isWithin(boundary.own.scratch, path));
-      return { whole: false, paths: [...new Set(covered.flatMap(withMissingFolders))] };
+      return { whole: false, paths: [...new Set(covered.flatMap(withMissingFolders).map(spellTyped))] };
     }
 
     const folders = placesOf(boundary).filter((folder) => !isHidden(boundary, folder));

@@ -2,6 +2,7 @@ import { chmod, mkdir, open, rename, rm, rmdir, symlink, unlink } from "node:fs/
 import { basename, dirname, join } from "node:path";
 import type { FileResult } from "../../../protocol/changes.ts";
 import { messageOf } from "../../../protocol/failure.ts";
+import { onDisk } from "../../base/byte-paths.ts";
 import { locksBeside } from "../../base/home.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { inspect } from "../../sandbox/inspect.ts";
@@ -13,6 +14,7 @@ import type { ChangeSet, RewindTerms } from "./checkpoints.ts";
 import { type Copies, hashOf } from "./copies.ts";
 import { ABSENT, type Change, type Entry, foldersAbove, isSame } from "./entry.ts";
 import type { Recovery } from "./git/recovery.ts";
+import { restoreMetadata } from "./metadata.ts";
 import { listed, type Plan, type Step } from "./plan.ts";
 import { stampOf } from "./reader.ts";
 import type { Recorder } from "./recorder.ts";
@@ -181,31 +183,38 @@ function needsRemoval({ before, after }: Change): boolean {
 
 async function remove(means: Means, { path, before }: Change): Promise<void> {
   await using folder = await openFolder(dirname(path));
-  const place = join(folder.anchor, basename(path));
+  const place = onDisk(join(folder.anchor, basename(path)));
   if (before.kind === "folder") return await rmdir(place);
 
   await ifUnchanged(means, path, before, () => unlink(place));
 }
 
-async function addFolder({ path }: Change): Promise<void> {
+async function addFolder({ path, after }: Change): Promise<void> {
   await using folder = await makeFolder(dirname(path));
   const place = join(folder.anchor, basename(path));
   // A git folder's objects go first, and have made the folders that they need.
-  if (!inspect(place)?.isDirectory()) await mkdir(place, OWNER_ACCESS);
+  if (inspect(place)?.isDirectory()) return;
+
+  await mkdir(onDisk(place), OWNER_ACCESS);
+  if (!after.metadata) return;
+  await using made = await openFolder(path);
+  restoreMetadata(`${made.anchor}/.`, after.metadata);
+  // An access list has changed its mode, and it is yet to be filled.
+  await chmod(made.anchor, OWNER_ACCESS);
 }
 
 async function writeBeside(copies: Copies, { path, before, after }: Change): Promise<void> {
   await using folder = await makeFolder(dirname(path));
   const temporary = join(folder.anchor, temporaryName(path));
   await rm(temporary, { force: true });
-  if (after.kind === "link") await symlink(after.target, temporary);
+  if (after.kind === "link") await symlink(onDisk(after.target), temporary);
   if (after.kind === "file") await writeNew(temporary, copies, after, before.kind === "file" && path);
 }
 
 async function putInPlace(means: Means, { path, before }: Change): Promise<void> {
   await using folder = await openFolder(dirname(path));
   const [temporary, place] = [join(folder.anchor, temporaryName(path)), join(folder.anchor, basename(path))];
-  await ifUnchanged(means, path, before, () => rename(temporary, place));
+  await ifUnchanged(means, path, before, () => rename(temporary, onDisk(place)));
 }
 
 export async function removeTemporary(path: string): Promise<void> {
@@ -217,11 +226,11 @@ function temporaryName(path: string): string {
   return `.belay-rewind-${hashOf(basename(path)).slice(0, 16)}.tmp`;
 }
 
-/** It gets the owner and the attributes of the file that it `replaces`. */
+/** It gets the owner and the attributes of the file that it `replaces`, and those that it had and that one lacks. */
 async function writeNew(
   path: string,
   copies: Copies,
-  { hash, mode }: { hash: string; mode: number },
+  { hash, mode, metadata }: Extract<Entry, { kind: "file" }>,
   replaces: string | false,
 ): Promise<void> {
   await using file = await open(path, "wx", 0o600);
@@ -234,6 +243,7 @@ async function writeNew(
 
   if (copies.large.has(hash)) await copies.large.copyTo(hash, file);
   else await file.writeFile(copies.read(hash));
+  if (metadata) restoreMetadata(path, metadata, replaces !== false);
   await file.chmod(mode);
   await file.sync();
 }

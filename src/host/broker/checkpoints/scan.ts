@@ -1,5 +1,6 @@
-import { lstatSync, readdirSync, type Stats, statfsSync } from "node:fs";
+import { lstatSync, type Stats, statfsSync } from "node:fs";
 import { dirname, sep } from "node:path";
+import { listNames, onDisk } from "../../base/byte-paths.ts";
 import { yieldToEventLoop } from "../../base/event-loop.ts";
 import { isWithin } from "../../base/paths.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
@@ -7,8 +8,9 @@ import type { Listing } from "./copies.ts";
 import { ABSENT, type Entry, isOversized, type Uncopied, type UncopiedCause } from "./entry.ts";
 import { IgnoreRules, isInBuildOutput, isMarkedAsRebuilt, isNamedAsRebuilt } from "./ignoring.ts";
 import { type LookAhead, lookAhead } from "./look-ahead.ts";
+import { readMetadata } from "./metadata.ts";
 import type { Reader } from "./reader.ts";
-import { entryAfter, isMangled, isOwnData, isSettled, sizeIn, stampOf, uncopied } from "./reader.ts";
+import { entryAfter, isOwnData, isSettled, sizeIn, stampOf, uncopied } from "./reader.ts";
 import type { Gap } from "./summary.ts";
 
 const BARE_REPOSITORY = ["HEAD", "objects", "refs"];
@@ -177,7 +179,7 @@ export class Scan {
       let entry = was;
       let now: Stats | undefined;
       try {
-        now = lstatSync(path, IF_THERE);
+        now = lstatSync(onDisk(path), IF_THERE);
         // Nearly every file ends here, so this path awaits nothing and makes nothing.
         if (sameRules && now && now.size <= this.#reader.maxSmallBytes && isUnchanged(was, now))
           charged.bytes -= now.size;
@@ -192,14 +194,19 @@ export class Scan {
       if (entry !== was && (was === ABSENT || JSON.stringify(entry) !== JSON.stringify(was))) updates.set(name, entry);
     }
 
-    const mode = stats.mode & 0o7777;
+    const [mode, metadata] = [stats.mode & 0o7777, readMetadata(folder, stats)];
     if (updates.size === 0 && present.length === old.entries.size && sameRules && earlier.kind === "folder") {
       old.listing = listing;
-      return { ...earlier, mode };
+      return { ...earlier, mode, metadata };
     }
 
     const entries = new Map(present.map((name) => [name, updates.get(name) ?? old.entries.get(name) ?? ABSENT]));
-    return { kind: "folder", mode, tree: await this.#reader.copies.saveTree({ rules: key, entries, listing }) };
+    return {
+      kind: "folder",
+      mode,
+      metadata,
+      tree: await this.#reader.copies.saveTree({ rules: key, entries, listing }),
+    };
   }
 
   #noteUncopied(path: string, { cause, ignored }: Uncopied, inIgnored: boolean): void {
@@ -210,7 +217,7 @@ export class Scan {
   #list(folder: string, stats: Stats, earlier: Listing | undefined): Listing {
     const isTrusted = stats.dev === this.#exactDevice && isSettled(stats);
     const stamp = isTrusted ? `${stats.dev} ${stampOf(stats)}` : undefined;
-    return stamp && earlier?.stamp === stamp ? earlier : { stamp, names: readdirSync(folder) };
+    return stamp && earlier?.stamp === stamp ? earlier : { stamp, names: listNames(folder) };
   }
 
   async #child(
@@ -220,7 +227,7 @@ export class Scan {
     rules: IgnoreRules | undefined,
     sameRules: boolean,
   ): Promise<Entry> {
-    if (!stats) return isMangled(path) ? { kind: "uncopied", cause: "special", stamp: "" } : ABSENT;
+    if (!stats) return ABSENT;
 
     const { budget, closing } = this.#options;
     if (closing && was.kind === "uncopied" && LEFT_OUT.includes(was.cause)) {

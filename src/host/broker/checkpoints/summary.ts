@@ -2,6 +2,7 @@ import { isUtf8 } from "node:buffer";
 import { relative } from "node:path";
 import type { Changes, FileChange, FileDiff, LostHistory, Uncovered } from "../../../protocol/changes.ts";
 import { notFound } from "../../../protocol/failure.ts";
+import { showBytes } from "../../base/byte-paths.ts";
 import { yieldToEventLoop } from "../../base/event-loop.ts";
 import { isWithin } from "../../base/paths.ts";
 import { diffTexts } from "../../tools/files/diff.ts";
@@ -21,7 +22,7 @@ const WHY = {
   oversized: "Changed, but larger than checkpoints.maxFileMegabytes, so no copy was kept.",
   over_budget: "Changed, but past the folder's size limit, so no copy was kept.",
   unreadable: "Changed, but could not be read, so no copy was kept.",
-  special: "A pipe, a socket, a device, or a name that is not UTF-8, of which no copy is kept.",
+  special: "A pipe, a socket or a device, of which no copy is kept.",
   repository: "A repository's or an agent's own data, which a rewind never touches.",
   bare_repository: "A bare repository. A rewind only brings back what commands removed from it.",
   commands:
@@ -63,7 +64,7 @@ export function describeGaps(gaps: Gap[], workspace: string): Uncovered[] {
 
 /** Relative inside the workspace, and absolute elsewhere. */
 export function showPath(path: string, workspace: string): string {
-  return (isWithin(workspace, path) && relative(workspace, path)) || path;
+  return showBytes((isWithin(workspace, path) && relative(workspace, path)) || path);
 }
 
 export async function summarize({ sets, copies }: CheckpointStorage, { id, workspace }: SetRow): Promise<Changes> {
@@ -186,6 +187,6 @@ export function textOf(copies: Copies, entry: Entry): string | undefined {
 }
 
 function nameOf(entry: Entry): string {
-  if (entry.kind === "link") return `a link to ${entry.target}`;
+  if (entry.kind === "link") return `a link to ${showBytes(entry.target)}`;
   return entry.kind === "absent" ? "absent" : `a ${entry.kind}`;
 }

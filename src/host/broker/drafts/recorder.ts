@@ -9,7 +9,7 @@ import { inspect } from "../../sandbox/inspect.ts";
 import { AUTHOR } from "../checkpoints/authors.ts";
 import type { ChangeSet } from "../checkpoints/checkpoints.ts";
 import { type Change, type Entry, isSame } from "../checkpoints/entry.ts";
-import { isMangled, isOwnData, isSettled, stampOf } from "../checkpoints/reader.ts";
+import { isOwnData, isSettled, stampOf } from "../checkpoints/reader.ts";
 import { type Limits, Recorder } from "../checkpoints/recorder.ts";
 import type { OpenCall, Reach } from "../checkpoints/sets.ts";
 import type { Gap } from "../checkpoints/summary.ts";
@@ -176,7 +176,8 @@ export class DraftRecorder extends Recorder {
   async #look(path: string, earlier: Entry | undefined): Promise<Entry> {
     const whole = join(this.#place.shownAt, path);
     const stats = inspect(whole);
-    if (!stats && isMangled(path)) return { kind: "uncopied", cause: "special", stamp: "" };
+    // Node puts the replacement character for bytes that are not UTF-8.
+    if (!stats && path.includes("\ufffd")) return { kind: "uncopied", cause: "special", stamp: "" };
 
     const isUnchanged = earlier?.kind === "file" && stats?.isFile() && earlier.stamp === stampOf(stats);
     return isUnchanged ? earlier : this.reader().look(whole);

@@ -7,10 +7,8 @@ import { searchTree } from "../tree-search.ts";
 
 /** A rule such as `*secret*` is not meant for the code of a package. */
 const CODE = /\.(?:[cm]?[jt]sx?|map|node|wasm)$/;
-const REINSTALLS =
-  /\b(?:npm|pnpm|yarn|bun)\b[^;&|\n]*\s(?:i|ci|install|add|rm|remove|uninstall|up|update|upgrade|prune|dedupe)(?![\w:-])|\byarn\s*(?:$|[;&|\n]|--)|\b(?:rm|mv|rimraf)\s[^;&|\n]*node_modules\/?(?:$|[\s;&|])|\bgit clean\b/;
-const ONLY_REINSTALLS =
-  /^(?:(?:npm|pnpm|yarn|bun)(?: -\S+(?: [^\s-]\S*)??){0,5} (?:i|ci|install|add|rm|remove|uninstall|up|update|upgrade|prune|dedupe)(?: |$)|yarn(?: -\S+)*$|(?:rm|rimraf|git clean) )/;
+const MAY_REMOVE = /\brm\s[^;&|\n]*node_modules|\bgit clean\b/;
+const ONLY_REMOVES = /^(?:rm|git clean) /;
 /** A search that takes longer is good for a hundred times its length, or until a package is added or removed. */
 const QUICK_MS = 5;
 const KEPT_FOR = 100;
@@ -18,12 +16,12 @@ const MAX_KEPT = 16;
 
 const latest = new Map<string, { stamp: string; found: string[]; goodUntil: number }>();
 
-/** A masked file cannot be removed, so a command that does nothing but replace packages gets none there. */
+/** A masked file cannot be removed, so a command that only removes gets none there. An install runs scripts. */
 export async function masksPackages({ script, boundary }: Command): Promise<boolean> {
-  if (boundary.denials.length === 0 || !REINSTALLS.test(script)) return true;
+  if (boundary.denials.length === 0 || !MAY_REMOVE.test(script)) return true;
 
   const lines = (await plainCommands(script)).map((words) => words.join(" "));
-  return lines.length === 0 || !lines.every((line) => OPENS_NO_FILE.test(line) || ONLY_REINSTALLS.test(line));
+  return lines.length === 0 || !lines.every((line) => OPENS_NO_FILE.test(line) || ONLY_REMOVES.test(line));
 }
 
 /**

@@ -1,18 +1,20 @@
 import { readFileSync } from "node:fs";
 import { type Duplex, PassThrough, type Readable, Transform, type Writable } from "node:stream";
 import { quoteWords } from "../../../protocol/shell-words.ts";
+import { onDisk } from "../../base/byte-paths.ts";
 import type { Environment } from "../environment.ts";
 import { attempt, inspect } from "../inspect.ts";
 import { type Link, proxyVariables } from "../network/link.ts";
 import { type Child, channelStdio, channelsOf, closePipes, startProcess, THROUGH_PIPE } from "../processes.ts";
 import { type Command, type RunningCommand, startFailure } from "../sandbox.ts";
 import { clearMountPoints, closeMountPoints, type Mount, mountArguments } from "./mounts.ts";
+import { FIRST_TO_BE_KILLED, limitProcesses } from "./resources.ts";
 
 const FIRST_HELD_FD = 7;
 const CODE_DIGITS = 3;
 
 /** The shell becomes bubblewrap, which must be the host's own child to die with it. */
-const OUTSIDE = `exec "$@" ${THROUGH_PIPE}`;
+const OUTSIDE = `${FIRST_TO_BE_KILLED}; exec "$@" ${THROUGH_PIPE}`;
 
 /**
  * What the sandbox's first process is told. The kernel ends all others with that one. The braces keep it from running a
@@ -79,8 +81,9 @@ export class Instance {
     // The options travel through a pipe, so that `ps` does not show the environment.
     const [stdin, , , optionPipe, reports] = this.#child.stdio as unknown as Pipes;
     const descriptors = new Map(Array.from(held.keys(), (mount, index) => [mount, FIRST_HELD_FD + index]));
-    optionPipe.end([...options, ...mountArguments(mounts, descriptors), ""].join("\0")).resume();
-    stdin.write("echo >&4\n");
+    optionPipe.write([...options, ""].join("\0"));
+    optionPipe.end(onDisk([...mountArguments(mounts, descriptors), ""].join("\0"))).resume();
+    stdin.write(`${limitProcesses()}\necho >&4\n`);
 
     const nextReport = (): Promise<boolean> =>
       new Promise((resolve) => reports.once("data", () => resolve(true)).once("close", () => resolve(false)));

@@ -1,4 +1,4 @@
-import { constants, fchmodSync, readFileSync, unlinkSync } from "node:fs";
+import { constants, fchmodSync, unlinkSync } from "node:fs";
 import { dirname, join, relative, resolve, sep } from "node:path";
 import { isWithin, realPath } from "../../base/paths.ts";
 import type { Access, Substitute } from "../access.ts";
@@ -43,7 +43,7 @@ export function planMounts(command: Command, access: Access): Mount[] {
   const { writable, guarded, denied, substitutes } = access;
   const readable = access.readable.filter((path) => inspect(path));
 
-  const secrets = [SOCKET_FOLDER, ...existingSecrets(boundary), ...hostSockets()];
+  const secrets = [SOCKET_FOLDER, ...existingSecrets(boundary), ...access.sockets];
   const masks = secrets.map((path) => hide(boundary, path, [...writable, ...readable]));
   const locks = denied.map(lock);
   const isDenied = (path: string): boolean =>
@@ -263,13 +263,6 @@ export function reachablePath(env: Environment, boundary: Boundary): string {
   const reach = (folder: string): string =>
     (COVERED.some((covered) => isWithin(covered, folder)) && trustedRealPath(folder, boundary)) || folder;
   return (env.PATH ?? USUAL_PATH).split(":").map(reach).join(":");
-}
-
-/** The sockets that the host's programs listen on, wherever they are. */
-function hostSockets(): string[] {
-  const table = readFileSync("/proc/net/unix", "utf8");
-  const paths = new Set(Array.from(table.matchAll(/^(?:\S+ +){7}(\/.*)$/gm), ([, path]) => path as string));
-  return [...paths].filter((path) => inspect(path)?.isSocket()).flatMap((path) => attempt(() => realPath(path)) ?? []);
 }
 
 /** Nothing for a path in the agent's hands, such as `node_modules/.bin`: it could be a link to anywhere. */

@@ -1,4 +1,5 @@
 import { join, resolve } from "node:path";
+import { isSpelled } from "../../base/byte-paths.ts";
 import { isWithin } from "../../base/paths.ts";
 import { keyInView } from "../../base/view.ts";
 import { type Boundary, runsCodeLater } from "../boundary/boundary.ts";
@@ -80,7 +81,8 @@ async function search({ hidden }: Boundary, root: string, afresh: boolean): Prom
   const found = await searchTree({
     key: `repositories ${root}`,
     roots: [root],
-    skip: (folder) => unseen.has(folder),
+    // The guards cannot name such a folder.
+    skip: (folder) => unseen.has(folder) || isSpelled(folder),
     visit(folder, entries) {
       // Git needs no listing to find its folder.
       if (!entries) return { found: [folder], enter: [] };

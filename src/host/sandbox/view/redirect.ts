@@ -33,7 +33,7 @@ export function redirectFileCalls(): void {
   wrapAll("readlink", withPathsAt(0));
   wrap(fs, "readlinkSync", tellDescriptorsApart);
 
-  const findReal: Redirect = (_, [path], call) => (typeof path === "string" ? followLinks(path) : call(path));
+  const findReal: Redirect = (_, args, call) => (typeof args[0] === "string" ? followLinks(args[0]) : call(...args));
   wrap(fs.realpathSync, "native", findReal);
   wrap(fs, "realpathSync", findReal);
   wrap(fs.promises, "realpath", async (...args) => findReal(...args));

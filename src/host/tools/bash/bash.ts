@@ -199,7 +199,7 @@ async function runCommand(
   const onAbort = addAbortListener(signal, () => cutShort("stop"));
   using _onOverrun = addAbortListener(overrun, () => running.stop());
   let exposure: string | undefined;
-  using _masks = watchMasks(running, (cause) => {
+  using _masks = watchMasks(command, running, (cause) => {
     exposure = cause;
     running.stop();
   });

@@ -18,6 +18,7 @@ const MAX_NAMED_PATHS = 5;
 const GIT_GUARD =
   /could not (?:write|commit) config file|could not set '(?:remote|branch)\.|\.(?:git|gitconfig|githooks|husky|belay)\b.{0,200}(?:resource busy|read-only file system)/i;
 const REMOVES_GIT = /\brm\b[^|;&\n]{0,200}\s(?:\.\/)?\.git(?:\/\*?)?(?:[\s;&|]|$)/;
+const BUSY_PACKAGE = /\bE(?:BUSY|XDEV)\b.{0,500}node_modules|node_modules.{0,500}resource busy/;
 const ACROSS_MOUNTS = /^fatal: renaming .*cross-device link/im;
 const NO_LOGIN =
   /permission denied \(publickey|host key verification failed|could not read (?:username|password)|authentication failed|\b(?:ENEEDAUTH|E401)\b|unable to locate credentials|gh auth login/i;
@@ -130,6 +131,10 @@ function explainFailure(command: Command, output: string, wasRefused: boolean): 
     );
   } else if (uncopied) {
     notes.push(uncopied);
+  } else if (boundary.denials.length > 0 && BUSY_PACKAGE.test(output)) {
+    notes.push(
+      "a package that holds a denied file cannot be replaced. Run rm -rf node_modules in a call of its own, and then install.",
+    );
   } else if (ACROSS_MOUNTS.test(output)) {
     notes.push("a folder that holds a guarded or denied file is a mount of its own. Use mv and git add, not git mv.");
   } else if (READ_ONLY.test(output)) {

@@ -83,7 +83,6 @@ function explainDenial(boundary: Boundary, path: string, ranGit: boolean): strin
 
   const name = isWithin(boundary.workspace, path) ? relative(boundary.workspace, path) : path;
   const cause = `the person's rule "deny ${rule.tool} ${rule.match}" covers ${name}, and it cannot be asked for.`;
-  if (name.includes("node_modules/")) return `${cause} To reinstall, run the package manager's install itself.`;
   if (!ranGit) return cause;
   return (
     `${cause} If git stumbles over it, run git by itself, or leave it out with -- . ':!${name}'. ` +

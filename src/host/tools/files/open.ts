@@ -1,6 +1,7 @@
-import { closeSync, constants, fstatSync, lstatSync, openSync, readlinkSync, type Stats } from "node:fs";
+import { closeSync, constants, fstatSync, lstatSync, openSync, type Stats } from "node:fs";
 import { type FileHandle, mkdir, open, realpath } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
+import { linkTarget, onDisk } from "../../base/byte-paths.ts";
 import { ToolError } from "../tool.ts";
 import { codeOf, showName } from "./names.ts";
 
@@ -22,8 +23,8 @@ export async function openFolder(path: string): Promise<Folder> {
   }
 
   // These read nothing of a file, and each takes far less time than a trip to another thread.
-  const anchor = `/proc/self/fd/${held.adopt(openSync(path, O_PATH | constants.O_DIRECTORY), closeSync)}`;
-  if (readlinkSync(anchor) !== path) throw swapped(path);
+  const anchor = `/proc/self/fd/${held.adopt(openSync(onDisk(path), O_PATH | constants.O_DIRECTORY), closeSync)}`;
+  if (linkTarget(anchor) !== path) throw swapped(path);
   return Object.assign(held.move(), { anchor });
 }
 
@@ -37,7 +38,7 @@ export async function makeFolder(path: string): Promise<Folder> {
 
   await using parent = await makeFolder(dirname(path));
   try {
-    await mkdir(join(parent.anchor, basename(path)));
+    await mkdir(onDisk(join(parent.anchor, basename(path))));
     await syncFolder(parent);
   } catch (error) {
     if (codeOf(error) !== "EEXIST") throw error;
@@ -58,7 +59,7 @@ export async function syncFolder({ anchor }: Folder): Promise<void> {
 /** Opens a regular file at a real path for reading. It never follows a link and never waits on a pipe or device. */
 export async function openFile(path: string): Promise<FileHandle> {
   await using folder = await openFolder(dirname(path));
-  const entry = join(folder.anchor, basename(path) || ".");
+  const entry = onDisk(join(folder.anchor, basename(path) || "."));
 
   // Checked before opening too, because merely opening a device can act on it.
   requireRegular(lstatSync(entry), path);

@@ -1,5 +1,6 @@
-import { lstatSync, readdirSync, realpathSync, type Stats } from "node:fs";
+import { lstatSync, type Stats } from "node:fs";
 import { dirname, sep } from "node:path";
+import { isReal, listNames, onDisk } from "../../../base/byte-paths.ts";
 import { yieldToEventLoop } from "../../../base/event-loop.ts";
 import { submoduleFolders } from "../../../sandbox/git.ts";
 import { attempt, inspect } from "../../../sandbox/inspect.ts";
@@ -54,7 +55,7 @@ export class GitScan {
     }
 
     const parent = dirname(this.#root);
-    if (!stats || attempt(() => realpathSync.native(parent)) !== parent) return ABSENT;
+    if (!stats || !attempt(() => isReal(parent))) return ABSENT;
 
     const was = earlier.git ? earlier : ABSENT;
     const reading = stats.isDirectory() ? this.#folder("", stats, was) : this.#reader.read(this.#root, stats);
@@ -75,7 +76,7 @@ export class GitScan {
     const stamp = isSettled(stats) ? stampOf(stats) : undefined;
     const old = this.#reader.copies.treeOf(earlier).entries;
     const hasSameNames = stamp !== undefined && earlier.kind === "folder" && earlier.stamp === stamp;
-    const names = hasSameNames ? old.keys() : readdirSync(this.#root + sep + folder);
+    const names = hasSameNames ? old.keys() : listNames(this.#root + sep + folder);
     const entries = new Map<string, Entry>();
     let isChanged = earlier.kind !== "folder";
 
@@ -86,7 +87,7 @@ export class GitScan {
 
       let entry = was;
       if (was.kind !== "file" || depth === "thorough" || LOOSE_OBJECT.test(inner) || !OBJECT.test(inner)) {
-        const now = lstatSync(this.#root + sep + inner, { throwIfNoEntry: false });
+        const now = lstatSync(onDisk(this.#root + sep + inner), { throwIfNoEntry: false });
         if (!now) continue;
         if (!this.#isUnchanged(inner, was, now)) {
           await yieldToEventLoop();

@@ -1,0 +1,145 @@
+import { readdirSync, readFileSync, statSync } from "node:fs";
+import { basename, dirname, isAbsolute, join } from "node:path";
+import { isWithin, realPath } from "../../base/paths.ts";
+import { currentView, keyInView } from "../../base/view.ts";
+import { attempt, inspect, outermost } from "../inspect.ts";
+import type { Command } from "../sandbox.ts";
+import { searchTree } from "../tree-search.ts";
+import { isHidden } from "./boundary.ts";
+
+/** A row of the kernel's table for a socket that waits for others: its number, and the name that it was bound by. */
+const WAITING = /^(?:\S+ +){5}01 +(\d+) ([^@\n].*)$/gm;
+/** A sandbox has these by itself, but for what is lent from inside them. */
+const ITS_OWN = ["/proc", "/sys", "/dev", "/run", "/tmp"];
+const MAX_SEARCHED_FOLDERS = 50_000;
+const MAX_KEPT = 16;
+/** The tables of other networks are good for this many times as long as it took to read them. */
+const KEPT_FOR = 100;
+const LOOK_EVERY_MS = 250;
+
+interface Bound {
+  id: string;
+  name: string;
+}
+
+/** `network` is missing where that is another user's. */
+type Table = { network: number | undefined; sockets: Bound[] };
+
+const searches = new Map<string, { stamp: string; found: string[] }>();
+let elsewhere: { tables: Table[]; goodUntil: number } | undefined;
+
+/**
+ * The sockets that programs listen on, in this machine's network or a container's, but not in the command's own. One
+ * that nothing listens on is left alone, since a mask would keep a server from removing it.
+ */
+export async function findSockets(command: Command): Promise<string[]> {
+  if (process.platform !== "linux") return [];
+
+  const own = command.link?.namespace?.id;
+  const others = otherTables().filter(({ network }) => network === undefined || network !== own);
+  return await locate(
+    command,
+    others.flatMap(({ sockets }) => sockets),
+  );
+}
+
+/** No mask can be added to a sandbox that runs. `onFound` tells of a socket of this machine's that would need one. */
+export function watchSockets(command: Command, masked: string[], onFound: (path: string) => void): Disposable {
+  const identify = (path: string): string => JSON.stringify([path, inspect(path)?.ino]);
+  const known = new Set(masked.map(identify));
+  const isShown = (path: string): boolean =>
+    !isHidden(command.boundary, path) &&
+    // No connection passes through a draft's overlay.
+    !currentView()?.folders.some((folder) => isWithin(folder, path)) &&
+    rootsOf(command).some(
+      (root) => isWithin(root, path) && !ITS_OWN.some((own) => isWithin(root, own) && isWithin(own, path)),
+    );
+  let isOver = false;
+
+  async function look(): Promise<void> {
+    const found = (await locate(command, [])).find((path) => isShown(path) && !known.has(identify(path)));
+    if (isOver) return;
+    if (found) onFound(found);
+    else timer.refresh();
+  }
+  const timer = setTimeout(look, LOOK_EVERY_MS).unref();
+
+  return {
+    [Symbol.dispose]() {
+      isOver = true;
+      clearTimeout(timer);
+    },
+  };
+}
+
+/** A name that is relative, a container's or out of date does not say where its file is, so that is found by its type. */
+async function locate(command: Command, inContainers: Bound[]): Promise<string[]> {
+  const here = readTable("self");
+  const placed = here.filter(({ name }) => isAbsolute(name) && inspect(name)?.isSocket());
+  const unplaced = [...here.filter((socket) => !placed.includes(socket)), ...inContainers];
+
+  // Some programs, such as ssh, bind a longer name and then rename it.
+  const mayBe = (path: string): boolean =>
+    unplaced.some(
+      ({ name }) =>
+        basename(name) === basename(path) || (dirname(name) === dirname(path) && name.startsWith(`${path}.`)),
+    );
+  const found = unplaced.length > 0 ? await searchSockets(command, unplaced) : [];
+  return [...new Set([...placed.flatMap(({ name }) => attempt(() => realPath(name)) ?? []), ...found.filter(mayBe)])];
+}
+
+/** The folders are searched again only once the sockets have changed. */
+async function searchSockets(command: Command, wanted: Bound[]): Promise<string[]> {
+  const roots = rootsOf(command).filter((root) => !isHidden(command.boundary, root));
+  const key = keyInView(`sockets ${JSON.stringify(roots)}`);
+  const stamp = wanted.map(({ id }) => id).join();
+  const earlier = searches.get(key);
+  if (earlier?.stamp === stamp && earlier.found.every((path) => inspect(path))) return earlier.found;
+
+  const unseen = new Set([...command.boundary.hidden, ...ITS_OWN]);
+  let foldersLeft = MAX_SEARCHED_FOLDERS;
+  const found = await searchTree({
+    key,
+    roots: outermost(roots),
+    skip: (folder) => (unseen.has(folder) && !roots.includes(folder)) || foldersLeft-- <= 0,
+    visit: (folder, entries = []) => ({
+      found: entries.filter((entry) => entry.isSocket()).map(({ name }) => join(folder, name)),
+      enter: entries
+        .filter((entry) => entry.isDirectory() && entry.name !== "node_modules")
+        .map(({ name }) => join(folder, name)),
+    }),
+  });
+
+  if (searches.size >= MAX_KEPT) searches.clear();
+  searches.set(key, { stamp, found });
+  return found;
+}
+
+function rootsOf({ boundary, granted }: Command): string[] {
+  return [...new Set([...boundary.folders, ...boundary.lent, ...granted])];
+}
+
+/** Each network has a table of its own, which any user can read through one of its processes. */
+function otherTables(): Table[] {
+  const start = performance.now();
+  if (elsewhere && start < elsewhere.goodUntil) return elsewhere.tables;
+
+  const inodeOf = (path: string): number | undefined => attempt(() => statSync(`/proc/${path}`).ino);
+  const pids = readdirSync("/proc").filter((name) => /^\d+$/.test(name));
+  const byTable = new Map(pids.map((pid) => [inodeOf(`${pid}/net/unix`), pid]));
+  byTable.delete(inodeOf("self/net/unix"));
+  byTable.delete(undefined);
+
+  const tables = Array.from(byTable.values(), (pid) => ({
+    network: inodeOf(`${pid}/ns/net`),
+    sockets: readTable(pid),
+  }));
+  const end = performance.now();
+  elsewhere = { tables, goodUntil: end + (end - start) * KEPT_FOR };
+  return tables;
+}
+
+function readTable(pid: string): Bound[] {
+  const table = attempt(() => readFileSync(`/proc/${pid}/net/unix`, "utf8")) ?? "";
+  return Array.from(table.matchAll(WAITING), ([, id = "", name = ""]) => ({ id, name }));
+}
