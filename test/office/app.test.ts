@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
 import { bash, read, reply, say, write } from "../../src/testkit/model-server/script.ts";
+import { fixture, open } from "../documents/bench.ts";
 import { workbench } from "../tools/bench.ts";
 
 const CONTENT = "# Sales\n## North leads\n- By **far**\n```chart\n| Region | Revenue |\n| North | 1,200 |\n```\n";
@@ -39,6 +40,10 @@ test.each(["a.docx", "A.XlsX", "a.pptx", "a.pdf", "a.odt", "a.xls"])("no text is
     "not a text file",
   );
   await bench.say("write", { path: `${path}.md`, content: "new" });
+});
+
+test("without LibreOffice, the agent is told how to get it", async () => {
+  await expect(open(fixture("report.docx")).read({ asImage: true })).rejects.toThrow("apt-get install libreoffice");
 });
 
 test("the person's assistant takes the place of a ready one, and one that is off is not offered", async () => {

@@ -92,6 +92,7 @@ test.each([
   ["Name the sheet", { A2: 1 }],
   ["is merged into D1", { "My data!E1": 1 }],
   ["names a table's column", { "My data!A1": "Cost" }],
+  ["Cannot work out Sum!A2", { "Sum!A2": { formula: "IFERROR(SUM(LEN(C1:C3)),0)" } }],
   ["is malformed", { "Sum!A1": { formula: "SUM(1," } }],
   ["Cannot work out Sum!A1", { "My data!A2": 2, "Sum!A1": { formula: "A1+1" } }],
 ])("a change that would not hold is refused, and the file is left as it was: %s", async (message, cells) => {

@@ -17,7 +17,7 @@ const openPage = shareBrowser();
 
 const FORMULAS = `SUM(B2:B5) | AVERAGE(B2:B5) | MEDIAN(B2:B5) | STDEV.S(B2:B5) | COUNTA(A2:A5) | COUNTIF(A2:A5,"n*")
   SUMIF(A2:A5,"North",B2:B5) | SUMIFS(B2:B5,A2:A5,"North",B2:B5,">5") | AVERAGEIFS(B2:B5,A2:A5,"<>East") | MAXIFS(B2:B5,A2:A5,"North")
-  SUMPRODUCT((A2:A5="North")*B2:B5) | SUM(B2:B5*B2:B5) | SUM(LEN(A2:A5)) | MAX(IF(A2:A5="North",B2:B5)) | SUBTOTAL(9,B2:B5)
+  SUMPRODUCT((A2:A5="North")*B2:B5) | SUM(B2:B5*B2:B5) | HYPERLINK("a","b") | HYPERLINK("c") | IFERROR(B2,0) | SUM(IFERROR(1/(B2:B5-3),0)) | IFERROR(VLOOKUP("x",A2:B5,2,FALSE),"no") | MAX(IF(A2:A5="North",B2:B5)) | SUBTOTAL(9,B2:B5)
   VLOOKUP("East",A2:B5,2,FALSE) | INDEX(A2:A5,MATCH(MAX(B2:B5),B2:B5,0)) | RANK(B2,B2:B5) | LARGE(B2:B5,2) | IFERROR(1/0,"none")
   ROUND(1.005,2) | ROUND(-2.5,0) | ROUND(1234.5,-2) | ROUNDDOWN(1.15,2) | ROUNDUP(1.1,1) | TRUNC(4.35,2) | INT(-1.5) | MOD(-7,3) | -2^2
   MROUND(7,5) | CEILING(2.1,0.5) | B2/B3 | B2*15% | IFS(B2>99,"a",TRUE,"b") | TEXTJOIN("+",TRUE,A2:A5) | TEXT(B3,"#,##0.00")
@@ -103,7 +103,7 @@ test("the agent and the person see a deck's pages", async () => {
   await expect.poll(() => app.model.requests.length, { timeout: 90_000 }).toBe(3);
 
   const sent = JSON.stringify(app.model.requests[2].body);
-  expect(sent).toContain("In LibreOffice, a.pptx has 2 pages.");
+  expect(app.model.requests[2].messages.findLast(({ role }) => role === "tool").text).toContain("In LibreOffice, a.pptx has 2 pages.");
   expect(sent.match(/data:image\//g)).toHaveLength(2);
 
   await using page = await openPage(app.url.replace("/?", `/conversation/builtin/${id}?`));
@@ -124,7 +124,7 @@ test("a picture that a document links to is not fetched when its pages are drawn
     "content.xml": String(parts["content.xml"]).replace("</office:text>", `${frame}$&`),
   });
 
-  expect(await open(linked).read({ asImage: true, page: 1 })).toContain("The images show page 1.");
+  expect(await open(linked, { libreOffice: true }).read({ asImage: true, page: 1 })).toContain("The images show page 1.");
   expect(requests).toBe(0);
 
   const { cwd } = desk({ "a.odt": linked });

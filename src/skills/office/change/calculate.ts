@@ -7,8 +7,16 @@ const READS_ANYTHING = ["INDIRECT", "OFFSET"];
 /** These need more than the cells' values, such as which rows are hidden. */
 const NEEDS_LAYOUT = ["CELL", "INFO", "AGGREGATE", "FORMULATEXT", "ISFORMULA", "SHEET", "SHEETS"];
 const KNOWS_DATES = /DATE|DAY|MONTH|YEAR|WEEK|^NOW$|^TEXT$/;
-/** The engine rounds 1.005 down, as its binary value lies a hair lower. Whole numbers it rounds as Excel does. */
-const ROUNDING = ["ROUND", "ROUNDUP", "ROUNDDOWN"];
+/** What the engine is given in place of some functions, as their parameters and their result. */
+const STAND_INS: Record<string, string> = {
+  // It rounds 1.005 down, as its binary value lies a hair lower. Whole numbers it rounds as Excel does.
+  ROUND: "x,n,ROUND(x*10^n,0)/10^n",
+  ROUNDUP: "x,n,ROUNDUP(x*10^n,0)/10^n",
+  ROUNDDOWN: "x,n,ROUNDDOWN(x*10^n,0)/10^n",
+  HYPERLINK: "x,[y],IF(ISOMITTED(y),x,y)",
+  // Its own errors, which are numbered from 100, must not be hidden.
+  IFERROR: "x,y,IF(MAX(IFERROR(ERROR.TYPE(x),0))>99,x,IFERROR(x,y))",
+};
 /** Errors of the engine's own, which say that it could not work a formula out. */
 const GAVE_UP = ["#ERROR!", "#N/IMPL", "#N/IMPL!", "#CIRC!", "#NAME?", "#SPILL!"];
 const CELL_TYPES = { number: 1, boolean: 4, error: 16 };
@@ -79,8 +87,8 @@ export class Calculator {
       model.newSheet();
       model.renameSheet(index + 1, name);
     }
-    for (const name of ROUNDING) {
-      model.newDefinedName(`exact_${name}`, null, `=LAMBDA(x,n,${name}(x*10^n,0)/10^n)`);
+    for (const [name, meaning] of Object.entries(STAND_INS)) {
+      model.newDefinedName(`own_${name}`, null, `=LAMBDA(${meaning})`);
     }
 
     const isKnown = functionCheck(model);
@@ -135,7 +143,7 @@ export class Calculator {
 
   #forEngine(cell: Cell): string {
     const words = this.#parse(cell).tokens.map(({ text, call }) => {
-      return call && ROUNDING.includes(call) ? `exact_${call}` : (call ?? text);
+      return call && call in STAND_INS ? `own_${call}` : (call ?? text);
     });
     return `=${words.join("")}`;
   }
@@ -195,7 +203,7 @@ export function isOneCell({ first, last }: Area): boolean {
 
 /** The engine takes an unknown function for an error, which IFERROR would hide. So it is asked about each by itself. */
 function functionCheck(model: Model): (call: string) => boolean {
-  const known = new Map<string, boolean>();
+  const known = new Map(Object.keys(STAND_INS).map((name) => [name, true]));
 
   return (call) => {
     if (!known.has(call)) {

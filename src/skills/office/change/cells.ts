@@ -103,7 +103,7 @@ export function calculate(book: Workbook, typed: string): Value {
 }
 
 const CAUSES =
-  "Look for a misspelt function or sheet, a missing argument, a text without quotes, a formula that reads its own cell, or one that gives more than one value.";
+  "Look for a misspelt function or sheet, a missing argument, a text without quotes, a formula that reads its own cell, or one that gives more than one value. A helper column can replace a function of a whole range.";
 
 function findCell(book: Workbook, label: string): Cell {
   const split = label.lastIndexOf("!");

@@ -93,7 +93,7 @@ export class OfficePackage {
   }
 
   #find(wanted: string): string | undefined {
-    return this.paths().find((path) => path.toLowerCase() === wanted.toLowerCase());
+    return this.paths().find((path) => path.replaceAll("\\", "/").toLowerCase() === wanted.toLowerCase());
   }
 }
 
