@@ -27,7 +27,7 @@ export async function openSandbox(parts: Omit<NetworkParts, "sandbox">): Promise
     ...chosen,
     startCommand: (command) => (command.outside ? startUnconfined(command, env) : chosen.startCommand(command)),
     // It serves every conversation.
-    startWorker: (script, readable) => inView(undefined, () => chosen.startWorker(script, readable)),
+    startWorker: (...order) => inView(undefined, () => chosen.startWorker(...order)),
   };
   let networks: Promise<Networks> | undefined;
   function loadNetworks(): Promise<Networks> {
