@@ -13,6 +13,7 @@ const STAND_INS: Record<string, string> = {
   ROUND: "x,n,ROUND(x*10^n,0)/10^n",
   ROUNDUP: "x,n,ROUNDUP(x*10^n,0)/10^n",
   ROUNDDOWN: "x,n,ROUNDDOWN(x*10^n,0)/10^n",
+  TRUNC: "x,[n],ROUNDDOWN(x*10^IF(ISOMITTED(n),0,n),0)/10^IF(ISOMITTED(n),0,n)",
   HYPERLINK: "x,[y],IF(ISOMITTED(y),x,y)",
   // Its own errors, which are numbered from 100, must not be hidden.
   IFERROR: "x,y,IF(MAX(IFERROR(ERROR.TYPE(x),0))>99,x,IFERROR(x,y))",
