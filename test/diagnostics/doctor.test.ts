@@ -68,6 +68,7 @@ test("a sandbox that confines nothing, a changed program and a stale build are f
   const leak = "sandbox SANDBOX_LEAKS";
   expect(faultsOf(await runDoctor({ env, distFolder, version: "1.0.0", staleParts: ["host"] }))).toEqual({
     sandbox: ["error", "sandbox NO_NETWORK", leak, leak, leak],
+    skills: ["error", "skill UNREADABLE"],
     worker: ["error", "host STALE_BUILD", "agent BAD_BUILD"],
     routes: ["warning", "config NO_MODEL"],
   });

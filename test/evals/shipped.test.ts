@@ -1,5 +1,5 @@
 import { cpSync, rmSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
 
@@ -8,7 +8,8 @@ const BASELINE = join(import.meta.dirname, "../../evals/baseline.json");
 async function play(script) {
   await using app = await startApp({ config: null });
   // The task that needs LibreOffice has a step in the gate.
-  cpSync(dirname(BASELINE), join(app.workspace, "evals"), { recursive: true });
+  for (const name of ["evals", "samples"])
+    cpSync(join(BASELINE, "../..", name), join(app.workspace, name), { recursive: true });
   rmSync(join(app.workspace, "evals/report-and-deck.yaml"));
   const command = app.spawn(["eval", "--scripted", script, "--baseline", BASELINE, "--json"]);
   await expect.poll(() => command.result, { timeout: 170_000 }).toBeDefined();

@@ -103,7 +103,9 @@ test("the agent and the person see a deck's pages", async () => {
   await expect.poll(() => app.model.requests.length, { timeout: 90_000 }).toBe(3);
 
   const sent = JSON.stringify(app.model.requests[2].body);
-  expect(app.model.requests[2].messages.findLast(({ role }) => role === "tool").text).toContain("In LibreOffice, a.pptx has 2 pages.");
+  expect(app.model.requests[2].messages.findLast(({ role }) => role === "tool").text).toContain(
+    "In LibreOffice, a.pptx has 2 pages.",
+  );
   expect(sent.match(/data:image\//g)).toHaveLength(2);
 
   await using page = await openPage(app.url.replace("/?", `/conversation/builtin/${id}?`));
@@ -124,7 +126,9 @@ test("a picture that a document links to is not fetched when its pages are drawn
     "content.xml": String(parts["content.xml"]).replace("</office:text>", `${frame}$&`),
   });
 
-  expect(await open(linked, { libreOffice: true }).read({ asImage: true, page: 1 })).toContain("The images show page 1.");
+  expect(await open(linked, { libreOffice: true }).read({ asImage: true, page: 1 })).toContain(
+    "The images show page 1.",
+  );
   expect(requests).toBe(0);
 
   const { cwd } = desk({ "a.odt": linked });

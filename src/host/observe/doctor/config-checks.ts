@@ -83,7 +83,10 @@ export async function checkSkills(report: Report, subject: Subject): Promise<str
   for (const { kind, name, source, state, path, winner, findings: remarks } of items) {
     for (const { level, code, file, line, message: detail } of remarks) {
       const message = `The ${kind} ${name} ${state === "broken" ? "is not loaded" : "has a fault"}: see ${file}:${line}.`;
-      const hint = `Mend that line, or switch the ${kind} off in Settings.`;
+      const hint =
+        source === "built-in"
+          ? "Install or build Belay again."
+          : `Mend that line, or switch the ${kind} off in Settings.`;
       report(level, { code, message, hint }, { detail });
     }
     if (winner && source !== "built-in") {
