@@ -1,4 +1,4 @@
-import { mkdirSync, readFileSync } from "node:fs";
+import { mkdirSync, readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { openHome } from "../../src/host/base/home.ts";
@@ -85,6 +85,12 @@ test("saving asks even in YOLO, and later conversations of any agent get it, in 
   expect(await hear({ workspace: elsewhere }, search())).toMatch(
     /^(?!.*pnpm|.*is saved).*Is Ada.*No earlier conversation/,
   );
+
+  const workspace = join(app.root, "moved");
+  renameSync(app.workspace, workspace);
+  await app.api.changeConversation({ params: { conversationId: first }, body: { workspace } });
+  expect((await app.api.listMemory({ query: { folder: workspace } }))[1].entries).toEqual(["Uses pnpm"]);
+  renameSync(workspace, app.workspace);
 });
 
 test("a script saves only by a rule, and the person lists, edits and forgets", async () => {

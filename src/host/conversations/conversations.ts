@@ -35,6 +35,7 @@ import { removeOwnFolders } from "../sandbox/sandbox.ts";
 import type { ListFilter } from "../store/conversations.ts";
 import { followMovedFolder } from "../store/relocation.ts";
 import { keepReserve, releaseReserveIfFull } from "../store/space.ts";
+import { carryMemory } from "../tools/memory/files.ts";
 import { toolNames } from "../tools/registry.ts";
 import { findMessage, listJunctions, moveTo, noteOfLaterChanges, pointBefore, pointBelow } from "./branches.ts";
 import { checkRoom } from "./queue.ts";
@@ -170,6 +171,7 @@ export function createConversations(parts: ConversationParts): Conversations {
       const moves = [{ from: [old], to: workspace }, ...(cameAlong ? [{ from: [workTree], to: top }] : [])];
 
       for (const move of moves) followMovedFolder(home, id, move);
+      carryMemory(home, old, workspace);
       store.transaction(() => {
         const attached = attachedDirs && moves.reduce((folders, move) => movePaths(folders, move), attachedDirs);
         const { draft } = conversation.extra;

@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { mkdirSync, readFileSync, statSync } from "node:fs";
+import { copyFileSync, existsSync, mkdirSync, readFileSync, statSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import type { Extra } from "../../../protocol/conversations.ts";
@@ -67,6 +67,12 @@ export function changeMemory(home: Home, place: MemoryPlace, change: (text: stri
     }
     return withoutBytes(readMemory(home, place));
   });
+}
+
+/** For a folder that has moved. A memory that the new place has already stays, and so does the old file. */
+export function carryMemory(home: Home, from: string, to: string): void {
+  const [old, now] = [from, to].map((folder) => pathOf(home, { target: "project", folder })) as [string, string];
+  if (existsSync(old) && !existsSync(from) && !existsSync(now)) copyFileSync(old, now);
 }
 
 /** As the person has edited it. */
