@@ -5,6 +5,7 @@ import { expect, test } from "vitest";
 import { type App, startApp } from "../../src/testkit/app.ts";
 import { shareBrowser } from "../../src/testkit/browser.ts";
 import { bash, edit, reply, say, write } from "../../src/testkit/model-server/script.ts";
+import { startWithPuppet } from "../agents/acp/agents.ts";
 import { GIT, shell } from "../checkpoints/place.ts";
 import { numbered, withoutOverlays } from "../drafts/place.ts";
 import { addAxe, findViolations } from "./axe.ts";
@@ -74,13 +75,13 @@ test("by keyboard alone, lines are commented on, a conflict is handed over, and 
   await finished(page, 3);
   await fileIn(page, "a.txt").getByText("both").waitFor();
   expect(app.read("a.txt")).toBe(mine);
-  await tabTo(page, button(page, "Apply all"));
-  await press("Enter");
+  await tabTo(page, page.getByRole("checkbox", { name: "Apply a.txt" }));
+  await press("Control+Enter", "Tab", "Tab", "Tab", "Enter");
   await page.getByText("1 file applied").waitFor();
   expect(app.read("a.txt")).toBe(mine.replace("mine", "both"));
 
-  await tabTo(page, button(page, "Undo"));
-  await press("Enter");
+  await button(page, "Undo").and(page.locator(":enabled")).waitFor();
+  await press("Tab", "Enter");
   await page.getByText("The apply was undone").waitFor();
   expect(app.read("a.txt")).toBe(mine);
 });
@@ -269,4 +270,25 @@ test("a schedule's draft waits in the inbox, fits a phone in Chinese, and is not
   await button(page, "Delete").click();
   await page.getByRole("dialog").waitFor({ state: "detached" });
   expect([await app.api.listConversations(), app.exists("a-rather")]).toEqual([[], false]);
+});
+
+test("another agent competes with the built-in one, and the list leads to its review", async () => {
+  await using app = await startWithPuppet({ script: [write("a.txt", "built in\n"), say("Done")] });
+  await using page = await openPage(await app.serve());
+  await pickFolder(page, app.workspace);
+  await page.getByRole("switch", { name: "Draft" }).click();
+  await button(page, "Try several").click();
+  await page.getByRole("group", { name: "Draft 2" }).getByLabel("Agent").selectOption("puppet");
+  await send(page, JSON.stringify([{ shell: "echo by the puppet > a.txt" }]));
+
+  await fileIn(page, "Draft 2")
+    .getByRole("heading", { name: /^Puppet/ })
+    .waitFor();
+  await fileIn(page, "a.txt").getByText("built in").waitFor();
+  await fileIn(page, "a.txt").getByText("by the puppet").waitFor();
+  await button(page, /^Actions for .*\(puppet/).click();
+  await page.getByRole("menuitem", { name: "Review the draft" }).click();
+  await button(page, "Apply all").click();
+  await page.getByText("1 other draft of this task is still there.").waitFor();
+  expect(app.read("a.txt")).toBe("by the puppet\n");
 });

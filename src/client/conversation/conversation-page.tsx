@@ -121,7 +121,10 @@ function Workspace({ extra }: { extra: Extra }): ReactNode {
   const folder = pickedFolder(extra);
 
   return (
-    <span title={folder ?? extra.workspace} className="flex max-w-[40%] items-center gap-1.5 text-faint text-xs">
+    <span
+      title={folder ?? extra.workspace}
+      className={`flex max-w-[40%] items-center gap-1.5 text-faint text-xs ${extra.draft ? "max-sm:hidden" : ""}`}
+    >
       <Folder className="size-3.5" />
       <span className="truncate max-sm:hidden group-has-data-panel/shell:hidden">
         {folder ? shortPath(folder) : t("common.ownFolder")}

@@ -72,9 +72,9 @@ export async function sendComments(conversationId: ConversationId, changed: stri
     }
   }
 
-  const [id, text] = [notes.id, strays.join("\n\n")];
+  const [id, text] = [notes.id, [t("drafts.comment.message"), ...strays].join("\n\n")];
   comments.sort((one, other) => changed.indexOf(one.path) - changed.indexOf(other.path) || one.line - other.line);
-  if (comments.length > 0) await call("commentOnDraft", { params, body: { id, comments, text: text || undefined } });
+  if (comments.length > 0) await call("commentOnDraft", { params, body: { id, comments, text } });
   else await call("sendMessage", { params, body: { id, text } });
 
   // What was typed meanwhile stays.

@@ -26,7 +26,7 @@ import { formatCost, formatTokens } from "../usage/figures.ts";
 import { type Column, ComparedFiles, columnsClass } from "./compared-files.tsx";
 import { draftsIn, isChosen, placeOf, restOf, useDraftsIn } from "./comparison.ts";
 import { DiscardDialog } from "./dialogs.tsx";
-import { hasWork } from "./marks.tsx";
+import { hasWork, reviewPath } from "./marks.tsx";
 import { DraftOutcome } from "./outcome.tsx";
 import { apply, loadReceipt, revisionOf } from "./state.ts";
 
@@ -158,6 +158,7 @@ function Card({ column: { draft, place, name }, result, isDecided, onTried, onDi
   const action = useAction();
   const disabled = !useOnline() || action.busy;
   const running = draft.status === "running";
+  const isReady = hasWork(draft) && !running;
   const title = t("drafts.numbered", { place });
   const conflicts = review?.changes.filter(({ merge }) => merge === "conflict").length ?? 0;
   const tokens = t("usage.tokenCount", { tokens: formatTokens(totalTokens(state.usage), state.usage.estimated) });
@@ -214,7 +215,7 @@ function Card({ column: { draft, place, name }, result, isDecided, onTried, onDi
       <div className="mt-auto space-y-2">
         <DraftOutcome conversation={draft} />
         <div className="flex flex-wrap items-center justify-end gap-2">
-          {hasWork(draft) && !running && (
+          {isReady && (
             <IconButton label={t("drafts.discard.open")} className="mr-auto" disabled={disabled} onClick={onDiscard}>
               <Trash2 />
             </IconButton>
@@ -228,13 +229,10 @@ function Card({ column: { draft, place, name }, result, isDecided, onTried, onDi
               {t("composer.stop")}
             </Button>
           )}
-          <Link
-            href={`${conversationPath(draft)}${hasWork(draft) && !running ? "?draft" : ""}`}
-            className={buttonClass()}
-          >
-            {t(hasWork(draft) && !running ? "compare.review" : "compare.open")}
+          <Link href={isReady ? reviewPath(draft) : conversationPath(draft)} className={buttonClass()}>
+            {t(isReady ? "compare.review" : "compare.open")}
           </Link>
-          {hasWork(draft) && !running && (
+          {isReady && (
             <Button
               tone={isDecided ? "plain" : "primary"}
               disabled={disabled || !review || conflicts > 0}

@@ -4,6 +4,7 @@ import { Link } from "wouter";
 import type { Conversation } from "../../protocol/conversations.ts";
 import { Button, buttonClass } from "../controls/button.tsx";
 import { showPanel } from "../panel/state.ts";
+import { conversationPath } from "../shell/navigation.ts";
 import { t } from "../text/translate.ts";
 
 export const DraftIcon = FilePenLine;
@@ -15,6 +16,10 @@ export function isOwnDraft({ extra }: Conversation): boolean {
 
 export function hasWork({ state }: Conversation): boolean {
   return Boolean(state.draft?.files);
+}
+
+export function reviewPath(conversation: Conversation): string {
+  return `${conversationPath(conversation)}?draft`;
 }
 
 export function comparisonPath(id: string): string {
@@ -48,7 +53,7 @@ export function DraftButtons({ conversation }: { conversation: Conversation }): 
         className="shrink-0 bg-accent-soft text-accent!"
         onClick={() => showPanel("draft")}
       >
-        <DraftIcon />
+        <DraftIcon className="max-sm:hidden" />
         {comparison ? t("drafts.numbered", { place: comparison.place }) : t("drafts.name")}
       </Button>
       {comparison && (

@@ -41,7 +41,7 @@ export function ReviewTab({ conversation }: TabProps): ReactNode {
   const stored = useNotes(conversationId, (notes) => notes.ticks);
   const ticks: Ticks = useMemo(() => new Map(stored), [stored]);
   const comments = useNotes(conversationId, (notes) => writtenIn(notes).length);
-  const root = useRef<HTMLDivElement>(null);
+  const foot = useRef<HTMLDivElement>(null);
 
   const own = useAction();
   const action: Action = {
@@ -49,7 +49,7 @@ export function ReviewTab({ conversation }: TabProps): ReactNode {
     busy: !useOnline() || own.busy,
     run(work) {
       // The button is about to be disabled, which would lose the keyboard's place.
-      root.current?.focus({ preventScroll: true });
+      foot.current?.focus({ preventScroll: true });
       return own.run(() => work().finally(lookAgain));
     },
   };
@@ -72,14 +72,16 @@ export function ReviewTab({ conversation }: TabProps): ReactNode {
         review.changes.map(({ path }) => path),
       ),
     );
-  function sendOnKeys(event: KeyboardEvent): void {
-    const isInComment = event.target instanceof HTMLTextAreaElement;
-    if (isInComment && event.key === "Enter" && (event.ctrlKey || event.metaKey) && comments > 0) void send();
+  function finishOnKeys(event: KeyboardEvent): void {
+    if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey) || document.querySelector("[data-modal]")) return;
+    event.preventDefault();
+    if (event.target instanceof HTMLTextAreaElement && comments > 0) void send();
+    else foot.current?.focus();
   }
 
   return (
     // biome-ignore lint/a11y/noStaticElementInteractions: it only hears the keys of the fields inside it
-    <div ref={root} tabIndex={-1} data-review onKeyDown={sendOnKeys} className="flex h-full flex-col outline-none">
+    <div tabIndex={-1} data-review onKeyDown={finishOnKeys} className="flex h-full flex-col outline-none">
       <div className="min-h-0 flex-1 scroll-pt-12 overflow-y-auto">
         <div className="space-y-3 p-3">
           <div className="px-2">
@@ -107,7 +109,11 @@ export function ReviewTab({ conversation }: TabProps): ReactNode {
         </div>
       </div>
 
-      <div className="@container max-h-1/2 shrink-0 space-y-2 overflow-y-auto border-t p-3 empty:hidden">
+      <div
+        ref={foot}
+        tabIndex={-1}
+        className="-outline-offset-2 @container max-h-1/2 shrink-0 space-y-2 overflow-y-auto border-t p-3 empty:hidden"
+      >
         <FailureNotice failure={action.failure} />
         <DraftOutcome conversation={conversation} />
         {isChosen(conversation) && <Rest conversation={conversation} />}

@@ -22,7 +22,9 @@ export function DraftStrip({ conversation }: { conversation: Conversation }): Re
       )}
       {state.draft && state.draft.files > 0 && (
         <Strip text={t("drafts.waiting", { count: state.draft.files, folder })}>
-          <LineCounts {...state.draft} />
+          <span className="max-sm:hidden">
+            <LineCounts {...state.draft} />
+          </span>
           <Button tone="primary" onClick={() => showPanel("draft")}>
             {t("drafts.review")}
           </Button>

@@ -8,7 +8,7 @@ import { call } from "../connection/api.ts";
 import { Button, buttonClass, IconButton } from "../controls/button.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
 import { CheckLine, describeTally } from "../conversation/receipt.tsx";
-import { comparisonPath, DraftTag } from "../drafts/marks.tsx";
+import { comparisonPath, DraftTag, reviewPath } from "../drafts/marks.tsx";
 import { pickedFolder } from "../list/folder.ts";
 import { conversationPath } from "../shell/navigation.ts";
 import { useHost, useOnline } from "../state/host.ts";
@@ -82,7 +82,7 @@ export function EndedRow({ item }: { item: InboxItem }): ReactNode {
         </div>
         {kind === "draft" && conversation && (
           <Link
-            href={comparison ? comparisonPath(comparison.id) : `${conversationPath(conversation)}?draft`}
+            href={comparison ? comparisonPath(comparison.id) : reviewPath(conversation)}
             className={`${buttonClass()} mr-1 justify-self-start max-sm:row-start-2`}
           >
             {t(comparison ? "compare.title" : "drafts.review")}

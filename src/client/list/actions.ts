@@ -1,6 +1,7 @@
 import {
   Archive,
   ArchiveRestore,
+  Columns3,
   FileBraces,
   FileDown,
   FolderInput,
@@ -14,7 +15,8 @@ import type { Conversation, ConversationChange } from "../../protocol/conversati
 import type { ExportFormat } from "../../protocol/library.ts";
 import { call, failureOf } from "../connection/api.ts";
 import { saveFile } from "../controls/save-file.ts";
-import { showOverlay } from "../shell/navigation.ts";
+import { comparisonPath, DraftIcon, hasWork, isOwnDraft, reviewPath } from "../drafts/marks.tsx";
+import { goTo, showOverlay } from "../shell/navigation.ts";
 import { t } from "../text/translate.ts";
 
 /** Something that a menu or the palette offers. */
@@ -26,14 +28,23 @@ export interface Command {
 }
 
 export function commandsFor(conversation: Conversation): Command[] {
-  const { pinned, archived, ownWorkspace } = conversation.extra;
+  const { pinned, archived, ownWorkspace, comparison } = conversation.extra;
   const move = {
     label: t("list.move.action"),
     Icon: FolderInput,
     run: () => showOverlay({ kind: "move", conversation }),
   };
 
+  const review = { label: t("drafts.review"), Icon: DraftIcon, run: () => goTo(reviewPath(conversation)) };
+  const compare = comparison && {
+    label: t("compare.title"),
+    Icon: Columns3,
+    run: () => goTo(comparisonPath(comparison.id)),
+  };
+
   return [
+    ...(isOwnDraft(conversation) && hasWork(conversation) ? [review] : []),
+    ...(compare ? [compare] : []),
     { label: t("list.rename"), Icon: Pencil, run: () => showOverlay({ kind: "rename", conversation }) },
     {
       label: t(pinned ? "list.unpin" : "list.pin"),

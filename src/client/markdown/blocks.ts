@@ -3,6 +3,7 @@ export type Block =
   | { kind: "code"; start: number; text: string; language: string; closed: boolean };
 
 const FENCE = /^(\s*(?:(?:[-*+]|\d+[.)]) +)?)(`{3,}(?=[^`]*$)|~{3,})\s*(\S*)/;
+const MAX_FORMULA_LINES = 100;
 const FORMULA_ENDS = new Map([
   ["$$", "$$"],
   ["\\[", "\\]"],
@@ -29,9 +30,10 @@ export function splitBlocks(markdown: string): Block[] {
     const line = lines[index] ?? "";
     const [, lead, fence, language = ""] = FENCE.exec(line) ?? [];
     const closer = FORMULA_ENDS.get(line.trimEnd());
-    const formulaEnd = closer ? lines.findIndex((other, at) => at > index && other.trimEnd() === closer) : -1;
+    const ahead = closer ? lines.slice(index + 1, index + MAX_FORMULA_LINES) : [];
+    const formulaEnd = index + 1 + ahead.findIndex((other) => other.trimEnd() === closer);
 
-    if (formulaEnd > 0) {
+    if (formulaEnd > index) {
       // Its lines may look like a list or a heading, so no parser must see them.
       endProse(index);
       const text = lines.slice(index + 1, formulaEnd).join("\n");

@@ -45,6 +45,14 @@ function openerOf(source: string): string {
   return /^(\$\$?|\\[([])/.exec(source)?.[0] ?? "";
 }
 
+/** Not if a backslash escapes it. */
+function endsWithSign(source: string, sign: string): boolean {
+  if (!source.endsWith(sign)) return false;
+  let backslashes = 0;
+  while (source.at(-sign.length - backslashes - 1) === "\\") backslashes++;
+  return backslashes % 2 === 0;
+}
+
 function tokenize(this: TokenizeContext, effects: Effects, ok: State, nok: State): State {
   const before = this.previous;
   let source = "";
@@ -53,7 +61,7 @@ function tokenize(this: TokenizeContext, effects: Effects, ok: State, nok: State
     const opener = openerOf(source);
     const closer = CLOSERS[opener] ?? "";
     const tex = source.slice(opener.length, -opener.length);
-    const isClosed = source.length > 2 * opener.length && source.endsWith(closer) && !/(?<!\\)(\\\\)*\\$/.test(tex);
+    const isClosed = source.length > 2 * opener.length && endsWithSign(source, closer);
 
     if (opener && isClosed) {
       if (!isFormula(opener, tex, charOf(before), charOf(code))) return nok(code);
@@ -63,7 +71,8 @@ function tokenize(this: TokenizeContext, effects: Effects, ok: State, nok: State
     // Code binds tighter, and a lone dollar sign does not reach into the next line.
     const next = charOf(code);
     const isOver = code === null || next === "`" || (opener === "$" && next === "\n");
-    if (isOver || source.length > MAX_FORMULA_CHARS || (source.length >= 2 && !opener)) return nok(code);
+    const isReopened = opener.startsWith("\\") && source.length > 2 && endsWithSign(source, opener);
+    if (isOver || isReopened || source.length > MAX_FORMULA_CHARS || (source.length >= 2 && !opener)) return nok(code);
 
     const type = next === "\n" ? "lineEnding" : "data";
     source += next;

@@ -17,7 +17,7 @@ declare module "micromark-util-types" {
 const SCHEMES = ["http://", "https://", "www."];
 const ADDRESS = /^(?:https?:\/\/|www\.)[\w.:-]+(\/.*)?$/;
 const CHINESE_PUNCTUATION = /[\u2014\u2018-\u201d\u2026\u3001-\u303f\uff00-\uffef]/;
-const MAX_ADDRESS_CHARS = 2000;
+const MAX_ADDRESS_CHARS = 300;
 
 /** Markdown as models write it. One tilde is a range, as in 3~5. */
 export const PLUGINS: PluggableList = [
@@ -37,14 +37,16 @@ function addresses(this: Processor): void {
 
 /** Ends one at Chinese punctuation, at emphasis, and at a letter that no host has. Any other is left to that rule. */
 function tokenizeAddress(this: TokenizeContext, effects: Effects, ok: State, nok: State): State {
-  const isWordStart = !/\w/.test(charOf(this.previous));
+  const isWordStart = !/[\w./]/.test(charOf(this.previous));
   let type: "literalAutolinkWww" | "literalAutolinkHttp";
   let source = "";
 
   function take(code: Code): ReturnType<State> {
     const next = charOf(code);
-    const [address, path] = ADDRESS.exec(source) ?? [];
-    if (address && (next === "*" || CHINESE_PUNCTUATION.test(next) || (!path && /\p{sc=Han}/u.test(next)))) {
+    const isLetter = /\p{sc=Han}/u.test(next);
+    const [address, path] =
+      ((isLetter || next === "*" || CHINESE_PUNCTUATION.test(next)) && ADDRESS.exec(source)) || [];
+    if (address && !(isLetter && path)) {
       effects.exit(type);
       effects.exit("literalAutolink");
       return ok(code);

@@ -48,6 +48,7 @@ export const drafts = {
     placeholder: "What should change here?",
     remove: "Delete the comment",
     stray: "These lines of {{path}} have changed since",
+    message: "Please see to my comments on your changes.",
     strayMessage: "In {{path}}, on lines that have changed since:",
     send_one: "Send {{count}} comment",
     send_other: "Send {{count}} comments",

@@ -38,6 +38,7 @@ export const drafts = {
     placeholder: "这里应该怎么改？",
     remove: "删除评论",
     stray: "{{path}} 的这几行此后已有变动",
+    message: "请处理我对这些更改的评论。",
     strayMessage: "{{path}} 中此后已有变动的几行：",
     send_other: "发送 {{count}} 条评论",
     keys: "在评论中按 Ctrl+Enter",
