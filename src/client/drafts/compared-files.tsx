@@ -1,6 +1,7 @@
 import { type ReactNode, useCallback, useState } from "react";
 import type { Conversation } from "../../protocol/conversations.ts";
-import type { DraftFile, DraftReview } from "../../protocol/drafts.ts";
+import type { DraftDiff, DraftFile, DraftReview } from "../../protocol/drafts.ts";
+import type { ConversationId } from "../../protocol/ids.ts";
 import { DiffWithNote } from "../changes/file-diff.tsx";
 import { FileLabel } from "../changes/file-label.tsx";
 import { FileSection, isQuickToShow } from "../changes/file-section.tsx";
@@ -76,14 +77,17 @@ function sharedKind([first, ...others]: DraftFile[]): DraftFile["kind"] {
 
 function Diffs({ path, columns }: { path: string; columns: Column[] }): ReactNode {
   const files = columns.map(({ review }) => review?.changes.find((file) => file.path === path));
-  const ids = columns.flatMap(({ draft }, index) => (files[index] ? draft.id : [])).join();
+  // As text, so that the diffs are fetched again only when a draft has changed.
+  const wanted = JSON.stringify(
+    columns.flatMap(({ draft, review }, index) => (files[index] ? [[draft.id, review?.fingerprint]] : [])),
+  );
   const { value: diffs, failure } = useLoaded(
     useCallback(async () => {
-      const load = async (conversationId: Conversation["id"]) =>
-        [conversationId, await call("getDraftDiff", { params: { conversationId }, query: { path } })] as const;
-      return new Map(await Promise.all((ids.split(",") as Conversation["id"][]).map(load)));
-    }, [ids, path]),
-    columns.map(({ review }) => review?.fingerprint).join(),
+      const load = async ([conversationId, fingerprint]: [ConversationId, string]): Promise<
+        [ConversationId, DraftDiff]
+      > => [conversationId, await call("getDraftDiff", { params: { conversationId }, query: { path, fingerprint } })];
+      return new Map<ConversationId, DraftDiff>(await Promise.all(JSON.parse(wanted).map(load)));
+    }, [wanted, path]),
   );
   if (!diffs) return failure ? <FailureNotice failure={failure} /> : <Loading />;
 

@@ -128,7 +128,10 @@ function Body(props: FileProps): ReactNode {
   // The last diff stays on screen while the next is fetched, so it carries the fingerprint that it belongs to.
   const { value: diff, failure } = useLoaded(
     useCallback(
-      async () => ({ ...(await call("getDraftDiff", { params: { conversationId }, query: { path } })), fingerprint }),
+      async () => ({
+        ...(await call("getDraftDiff", { params: { conversationId }, query: { path, fingerprint } })),
+        fingerprint,
+      }),
       [conversationId, path, fingerprint],
     ),
     merge === "clean" ? undefined : looks,

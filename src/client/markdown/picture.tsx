@@ -1,5 +1,5 @@
 import { ImageOff } from "lucide-react";
-import { type ReactNode, use, useCallback } from "react";
+import { type ReactNode, use, useCallback, useState } from "react";
 import { useFollowed } from "../state/followed.ts";
 import { useLoaded } from "../state/requests.ts";
 import { t } from "../text/translate.ts";
@@ -15,7 +15,16 @@ export function Picture({ src = "", alt }: { src?: string; alt?: string }): Reac
       return (await import("../previews/embedded.ts")).loadImage({ conversationId, path });
     }, [conversationId, path]),
   );
-  if (address) return <img src={address} alt={alt ?? ""} className="inline-block max-h-120 rounded-lg" />;
+  const [broken, setBroken] = useState<string>();
+  if (address && address !== broken)
+    return (
+      <img
+        src={address}
+        onError={() => setBroken(address)}
+        alt={alt ?? ""}
+        className="inline-block max-h-120 rounded-lg"
+      />
+    );
 
   return (
     <span title={src} className="rounded bg-hover px-1.5 py-0.5 text-muted text-sm">

@@ -11,6 +11,7 @@ import { conversationFolders } from "../base/home.ts";
 import { KeyedLock } from "../base/locks.ts";
 import { isWithin, realPath } from "../base/paths.ts";
 import { currentView, inView } from "../base/view.ts";
+import { isSame } from "../broker/checkpoints/entry.ts";
 import { describeGaps } from "../broker/checkpoints/summary.ts";
 import {
   type ApplyTerms,
@@ -54,6 +55,8 @@ export class Drafts {
   readonly #drafts = new Map<ConversationId, Draft>();
   /** Drafts of one folder are applied one at a time, so that each merges with the one before. */
   readonly #applying = new KeyedLock<string>();
+  /** The latest review that was asked for, which spares each of its diffs a look at every other file. */
+  readonly #shown = new WeakMap<Draft, Review>();
   #hasViews: Promise<boolean> | undefined;
 
   constructor(parts: DraftsParts) {
@@ -108,7 +111,9 @@ export class Drafts {
   }
 
   review(id: ConversationId): Promise<Protocol.DraftReview> {
-    return this.#reviewing(id, async (review, { recorder, place }) => {
+    return this.#reviewing(id, async (review, draft) => {
+      const { recorder, place } = draft;
+      this.#shown.set(draft, review);
       const changes = await describeItems(recorder.copies, review.listed, this.#guardOf(id));
       this.#storeState(id, review, changes);
       const uncovered = describeGaps(review.gaps, place.folder);
@@ -129,7 +134,13 @@ export class Drafts {
     }).catch((error) => this.#parts.log.warn({ err: error, conversationId: id }, "could not look at a draft"));
   }
 
-  diff(id: ConversationId, path: string): Promise<Protocol.DraftDiff> {
+  diff(id: ConversationId, path: string, fingerprint?: string): Promise<Protocol.DraftDiff> {
+    const draft = this.#draft(id);
+    const shown = this.#shown.get(draft);
+    const known = shown?.fingerprint === fingerprint && shown?.listed.find((one) => one.path === path);
+    // The fingerprint does not cover the person's side, so a file that they have changed is looked at again.
+    if (known && isSame(known.before, known.yours)) return diffItem(draft.recorder.copies, known);
+
     return this.#reviewing(id, ({ listed }, { recorder }) => {
       const item = listed.find((one) => one.path === path);
       if (!item) throw notFound(`The draft has no change to ${path}.`);
@@ -319,7 +330,13 @@ export class Drafts {
   }
 
   #changing<Result>(id: ConversationId, work: (draft: Draft) => Promise<Result>): Promise<Result> {
-    return this.#parts.runner.exclusively(id, () => work(this.#draft(id)).finally(() => this.refresh(id)));
+    return this.#parts.runner.exclusively(id, () => {
+      const draft = this.#draft(id);
+      return work(draft).finally(() => {
+        this.#shown.delete(draft);
+        return this.refresh(id);
+      });
+    });
   }
 
   #inFolder<Result>(draft: Draft, work: (to: Destination) => Promise<Result>): Promise<Result> {

@@ -93,7 +93,8 @@ export function createHandlers(host: Host): Handlers {
     listDrafts: async ({ query }) => (await host.drafts()).list(query.folder),
     startComparison: async ({ body }) => (await import("../conversations/comparisons.ts")).startComparison(host, body),
     getDraft: async ({ params }) => (await host.drafts()).review(params.conversationId),
-    getDraftDiff: async ({ params, query }) => (await host.drafts()).diff(params.conversationId, query.path),
+    getDraftDiff: async ({ params, query }) =>
+      (await host.drafts()).diff(params.conversationId, query.path, query.fingerprint),
     getDraftDiffs: async ({ params }) => (await host.drafts()).diffs(params.conversationId),
     applyDraft: async ({ params, body }) => (await host.drafts()).apply(params.conversationId, body),
     undoApply: async ({ params }) => (await host.drafts()).undo(params.conversationId),

@@ -32,7 +32,13 @@ export const draftEndpoints = {
     path: "/api/conversations/:conversationId/draft/diff",
     summary: "What a draft did to one file",
     params: inConversation,
-    query: z.object({ path: z.string() }),
+    query: z.object({
+      path: z.string(),
+      fingerprint: z
+        .string()
+        .optional()
+        .describe("Of the latest review. It may then answer from that, which is quicker"),
+    }),
     reply: DraftDiff,
   },
   getDraftDiffs: {
