@@ -6,7 +6,7 @@ import { root } from "../../scripts/build/files.js";
 /** A copy of the built product that a test may alter. It runs in the app's home and workspace. */
 export function copyBuild(app) {
   const folder = join(app.root, "copy");
-  for (const path of ["package.json", "bin", "dist/host", "dist/extensions", "dist/manifest.json"]) {
+  for (const path of ["package.json", "bin", "dist/host", "dist/extensions", "dist/skills", "dist/manifest.json"]) {
     cpSync(join(root, path), join(folder, path), { recursive: true });
   }
 

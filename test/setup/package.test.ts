@@ -6,7 +6,7 @@ import { call, say, write } from "../../src/testkit/model-server/script.ts";
 import { createMachine, repository, until } from "./machine.ts";
 
 const shipped =
-  /^(package\.json|(README|CHANGELOG)\.md|LICENSE|dist\/(manifest\.json|THIRD-PARTY-NOTICES\.txt)|(bin|evals|samples|dist\/(host|extensions|documents|client))\/.+)$/;
+  /^(package\.json|(README|CHANGELOG)\.md|LICENSE|dist\/(manifest\.json|THIRD-PARTY-NOTICES\.txt)|(bin|evals|samples|dist\/(host|extensions|documents|skills|client))\/.+)$/;
 
 test("installed from its tarball, Belay runs a task and serves the app", { timeout: 180_000 }, async () => {
   const machine = createMachine();

@@ -51,7 +51,12 @@ export function prepareLaunch(parts: LaunchParts, boundary: Boundary, route: Rou
       agent.ignoringWorkspace,
       route ? agent.endpoint?.(route.endpoint, route.model) : isSignedIn ? undefined : agent.withoutSignIn,
     ],
-    { given, private: own, program, path: env.PATH ?? reachablePath({ PATH: host.PATH ?? "" }, boundary) },
+    {
+      given,
+      private: own,
+      program,
+      path: env.PATH ?? reachablePath({ PATH: [host.PATH ?? [], ...boundary.programs].flat().join(":") }, boundary),
+    },
   );
 
   return {

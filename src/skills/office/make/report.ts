@@ -1,5 +1,7 @@
 import * as docx from "docx";
 import { ChartRun } from "docx/charts";
+import { OfficePackage } from "../change/package.ts";
+import { child, descendants, replacing, tag } from "../change/xml.ts";
 import { CODE_FONT, colourOf, FONT, INK, isLabelled, LINE, type Looks, MUTED, startsAtZero, TINT } from "./looks.ts";
 import { type Block, type Chart, columnShares, type List, plainText, type Span, type Table } from "./markdown.ts";
 
@@ -73,7 +75,22 @@ export function makeReport(blocks: Block[], looks: Looks): Promise<Buffer> {
       },
     ],
   });
-  return docx.Packer.toBuffer(document);
+  return docx.Packer.toBuffer(document).then(clearBars);
+}
+
+/** The library puts the categories' names at zero, where a bar for a negative number covers them. */
+async function clearBars(bytes: Buffer): Promise<Buffer> {
+  const file = await OfficePackage.open("The report", bytes);
+
+  for (const path of file.paths().filter((name) => /^word\/charts\/[^/]+\.xml$/.test(name))) {
+    const part = await file.read(path);
+    const places = descendants(part.root, "catAx").flatMap((axis) => child(axis, "tickLblPos") ?? []);
+    file.change(
+      part,
+      places.map((place) => replacing(place, tag(place, { val: "low" }))),
+    );
+  }
+  return file.bytes();
 }
 
 function stylesOf({ accent }: Looks): docx.IStylesOptions {
@@ -218,7 +235,12 @@ function chartOf(chart: Chart, width: number, looks: Looks): ChartRun {
 
   const labelled = isLabelled(chart);
   return new ChartRun({
-    ...{ ...shared, type, ...((type === "column" || type === "bar") && { gapWidth: 60 }) },
+    ...{
+      ...shared,
+      type,
+      ...((type === "column" || type === "bar") && { gapWidth: 60 }),
+      ...(type === "line" && { markers: true }),
+    },
     series: series.map((one, index) => ({ ...one, color: colourOf(looks, index) })),
     stacking: chart.stacked ? "stacked" : "none",
     legend: series.length > 1 && { position: "bottom", font },
