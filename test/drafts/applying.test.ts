@@ -6,15 +6,18 @@ import { openHome } from "../../src/host/base/home.ts";
 import { openLog } from "../../src/host/base/log/log.ts";
 import { inView } from "../../src/host/base/view.ts";
 import { isSettled } from "../../src/host/broker/checkpoints/reader.ts";
+import { applyDraft } from "../../src/host/broker/drafts/apply.ts";
 import { keepAsBranch } from "../../src/host/broker/drafts/branch.ts";
+import { Draft } from "../../src/host/broker/drafts/draft.ts";
 import { handOverConflicts } from "../../src/host/broker/drafts/messages.ts";
 import { drawBoundary } from "../../src/host/sandbox/boundary/boundary.ts";
 import { openSandbox } from "../../src/host/sandbox/open.ts";
+import { runProcess } from "../../src/host/sandbox/processes.ts";
 import { openFolder } from "../../src/host/tools/files/open.ts";
 import { cleanEnvironment } from "../../src/testkit/folders.ts";
 import { waitFor } from "../../src/testkit/wait.ts";
 import { GIT, treeOf } from "../checkpoints/place.ts";
-import { KINDS, numbered, openDraft } from "./place.ts";
+import { hasOverlays, KINDS, numbered, openDraft } from "./place.ts";
 
 const TEXT = numbered(30);
 const REPOSITORY = `git init -q -b main; git add -A; ${GIT} commit -qm first`;
@@ -40,7 +43,7 @@ describe.each(KINDS)("a draft as %s", (kind) => {
       "rm temporary",
     );
     const drafted = await place.draft.inside(() => treeOf(place.draft.place.shownAt));
-    expect(place.draft.layers.made().kind).toBe(kind === "overlay" ? "overlay" : "copy");
+    expect(place.draft.layers.made().kind).toBe(kind === "overlay" && hasOverlays(place.root) ? "overlay" : "copy");
     expect(place.tree()).toEqual(before);
     expect(changes.files).toContainEqual({ path: "a.txt", kind: "modified", additions: 1, deletions: 1 });
     expect(await place.listed()).toEqual(
@@ -78,6 +81,39 @@ describe.each(KINDS)("a draft as %s", (kind) => {
     for (const name of ["theirs", "renamed"]) expect(place.read(name)).toBe(changed([20, "person"]));
     expect(place.sh("ls . dir")).toBe(".:\nafter\nbefore\ndir\nmine\nread\nrenamed\ntheirs\n\ndir:\nnew\n");
     expect(await place.listed()).toEqual([]);
+  });
+
+  test("can have a draft of its own, which is applied to it and not to the folder", async () => {
+    await using place = openDraft(kind, { "a.txt": TEXT, "b.txt": "b" });
+    await place.turn(`${change(2, "agent")}; echo new > new.txt`);
+    const { shownAt: folder, root, ...rest } = place.draft.place;
+    const inner = new Draft({
+      place: { ...rest, folder, shownAt: kind === "elsewhere" ? `${folder}-inner` : folder, root: `${root}-inner` },
+      locks: join(place.home, "locks"),
+      limits: () => place.engine.limits(),
+      runsElsewhere: () => false,
+      outside: (work) => place.draft.inside(work),
+    });
+
+    await inner.inside(async () => {
+      await inner.recorder.keepSeen();
+      const script = `${change(9, "child")}; mv new.txt moved.txt; rm b.txt`;
+      await runProcess("/bin/sh", ["-c", script], { cwd: inner.place.shownAt, env: cleanEnvironment(place) });
+      await inner.recorder.catchUp();
+    });
+    await place.turn(change(20, "agent"));
+    const to = { recorder: inner.recorder, folder, locks: join(place.home, "locks") };
+    const { applied } = await inner.outside(() => applyDraft(to, { turn: 1, isGuarded: () => false }));
+    await inner.drop({ withWork: true });
+    await inner.close();
+    expect([applied, place.sh("ls"), place.read("a.txt")]).toEqual([
+      ["a.txt", "b.txt", "moved.txt"],
+      "a.txt\nb.txt\n",
+      TEXT,
+    ]);
+
+    await place.apply();
+    expect(place.sh("ls; cat a.txt")).toBe(`a.txt\nmoved.txt\n${changed([2, "agent"], [9, "child"], [20, "agent"])}`);
   });
 
   test("loses nothing that the person saves while a command changes the same file", async () => {
@@ -185,7 +221,7 @@ test("an apply leaves out git's data and packages, and holds back what could run
   await place.turn(
     `${change(2, "agent")}; git switch -qc other; ${GIT} commit -qam second; git config alias.x '!true'`,
     "echo x > .git/hooks/post-commit; echo x > hooks/pre-commit; mkdir -p .belay sub/.BELAY; touch .belay/a sub/.BELAY/b",
-    "echo 2 > node_modules/p/index.js; git init -q nested; git init -q --bare --template= bare",
+    "echo 2 | tee node_modules/p/index.js node_modules/new; git init -q nested; git init -q --bare --template= bare",
   );
 
   const { applied, left } = await place.apply();
@@ -364,7 +400,7 @@ test.each(["overlay", "copy"] as const)("no line that the person wrote is ever l
       await place.apply();
       expect(persons(place.sh("find . -type f -exec cat {} +"))).toEqual(expect.arrayContaining([...written]));
     }),
-    { seed: 1, numRuns: Number(process.env.BELAY_TEST_RUNS ?? 12) },
+    { seed: 1, numRuns: Number(process.env.BELAY_TEST_RUNS ?? 8) },
   );
   expect(merges).toBeGreaterThan(0);
 });

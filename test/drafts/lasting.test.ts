@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import { readdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
@@ -197,4 +198,20 @@ test("in plan mode a draft changes nothing, and with the network on a command th
     stderr: expect.stringContaining("1 call was denied"),
   });
   expect(JSON.parse((await app.cli(["draft", "list", "--json"])).stdout)).toMatchObject([{ files: 1 }]);
+}, 120_000);
+
+test("a commit in a draft copies no pack, and a folder that git cannot move is explained", async () => {
+  await using app = await startApp({
+    files: { "large.bin": randomBytes(3 << 20), "folder/a.txt": TEXT },
+    script: [
+      bash(`touch folder/a.txt; git add -A; ${GIT} commit -q --allow-empty -m second; git hash-object -w folder/a.txt`),
+      bash("git mv folder other"),
+      say("Done"),
+    ],
+  });
+  shell(app.workspace, app.env, `git init -q; git add -A; ${GIT} commit -qm first; git rm -q large.bin; git gc -q`);
+  expect(await app.run(["--draft", "Commit"])).toMatchObject({ code: 0 });
+  expect(JSON.parse((await app.cli(["receipt", "--json"])).stdout).commands[0].exitCode).toBe(0);
+  expect(app.model.requests.at(-1).messages.at(-1).text).toContain("Use mv");
+  expect(Number.parseInt(shell(app.home, app.env, "du -sk drafts"), 10)).toBeLessThan(1000);
 }, 120_000);

@@ -1,4 +1,5 @@
-import { chmodSync, mkdirSync, readFileSync, rmSync } from "node:fs";
+import { spawnSync } from "node:child_process";
+import { chmodSync, mkdirSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { openSettings } from "../../src/host/base/config/settings.ts";
 import { openHome } from "../../src/host/base/home.ts";
@@ -26,6 +27,15 @@ export function withoutOverlays(root: string): string {
   writeFiles("/", { [path]: `#!/bin/sh\n${refuse}\nexec '${BWRAP}' "$@"\n` });
   chmodSync(path, 0o755);
   return path;
+}
+
+/** Whether this machine allows them, asked without the engine. */
+export function hasOverlays(root: string): boolean {
+  const [lower, upper, work] = ["lower", "upper", "work"].map((name) => mkdtempSync(join(root, name)));
+  const overlay = ["--overlay-src", lower, "--overlay", upper, work, lower];
+  const { status } = spawnSync(BWRAP, ["--unshare-user", "--dev-bind", "/", "/", ...overlay, "true"]);
+  if (status === 0) chmodSync(join(work, "work"), 0o700);
+  return status === 0;
 }
 
 export const numbered = (count: number) => Array.from({ length: count }, (_, line) => `line ${line + 1}\n`).join("");

@@ -25,6 +25,9 @@ import { isGuardable } from "./protected-files/settings-guard.ts";
 import { onlyRewritesWorkTree } from "./protected-files/work-tree.ts";
 import type { Command } from "./sandbox.ts";
 
+const LARGE_PACK_BYTES = 2 ** 20;
+const MOST_PACKS = 100;
+
 /** What a command may do with files, whichever sandbox enforces it. Paths are real. */
 export interface Access {
   writable: string[];
@@ -84,6 +87,7 @@ export async function decideAccess(command: Command): Promise<Access> {
     ...unwritable,
     ...git.readOnly,
     ...(await findUncopied(command)),
+    ...packsUnderDraft(boundary),
   ];
 
   // Git replaces its configuration by renaming, which fails on a file that is mounted by itself.
@@ -174,6 +178,20 @@ export async function findExposure(boundary: Boundary, masks: Mask[]): Promise<s
     (path) => shown.some((folder) => isWithin(folder, path)) && !TEMPLATE.test(path) && !isMasked(path),
   );
   return exposed && `${exposed} has appeared or was replaced, and a rule denies reading it`;
+}
+
+/**
+ * When git writes an object that it has already, it sets the time of that pack instead, and an overlay then copies all
+ * of it. Where that fails, git writes the object.
+ */
+function packsUnderDraft({ view, workspace }: Boundary): string[] {
+  const common = view?.folders.length ? findRepository(workspace)?.commonFolder : undefined;
+  if (!common) return [];
+
+  const folder = join(common, "objects", "pack");
+  const paths = (attempt(() => readdirSync(folder)) ?? []).map((name) => join(folder, name));
+  const isLarge = (path: string): boolean => (inspect(path)?.size ?? 0) > LARGE_PACK_BYTES;
+  return paths.filter((path) => path.endsWith(".pack") && isLarge(path) && isStillThere(path)).slice(0, MOST_PACKS);
 }
 
 /** A linked worktree and a submodule keep their history elsewhere. */

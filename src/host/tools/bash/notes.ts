@@ -20,6 +20,7 @@ const GIT_GUARD =
 const REMOVES_GIT = /\brm\b[^|;&\n]{0,200}\s(?:\.\/)?\.git(?:\/\*?)?(?:[\s;&|]|$)/;
 const BUSY_PACKAGE = /\bE(?:BUSY|XDEV)\b.{0,500}node_modules|node_modules.{0,500}resource busy/;
 const ACROSS_MOUNTS = /^fatal: renaming .*cross-device link/im;
+const CROSS_DEVICE = /cross-device link/i;
 const NO_LOGIN =
   /permission denied \(publickey|host key verification failed|could not read (?:username|password)|authentication failed|\b(?:ENEEDAUTH|E401)\b|unable to locate credentials|gh auth login/i;
 const NO_SIGNING =
@@ -134,6 +135,10 @@ function explainFailure(command: Command, output: string, wasRefused: boolean): 
   } else if (boundary.denials.length > 0 && BUSY_PACKAGE.test(output)) {
     notes.push(
       "a package that holds a denied file cannot be replaced. Run rm -rf node_modules in a call of its own, and then install.",
+    );
+  } else if (boundary.view && CROSS_DEVICE.test(output)) {
+    notes.push(
+      "in a draft, a folder that was there before cannot be renamed in place. Use mv and git add, not git mv.",
     );
   } else if (ACROSS_MOUNTS.test(output)) {
     notes.push("a folder that holds a guarded or denied file is a mount of its own. Use mv and git add, not git mv.");
