@@ -71,9 +71,10 @@ test("after an upgrade the previous release refuses the home, and has all of it 
   expect(stdout).toMatch(/^Restored .*-upgrade\.db/);
   expect(formatOf(/kept as (.+)\.\n/.exec(stdout)[1])).toBe(MIGRATIONS.length + 1);
 
-  // A restore adds its warning to the conversation that was unfinished, and loses no row.
-  const { conversations, ...history } = before;
+  // A restore adds its warning to the conversation that was unfinished, closes its card, and loses no other row.
+  const { conversations, approvals, ...history } = before;
   const after = rowsOf(file);
+  expect([approvals.length, after.approvals.length]).toEqual([1, 0]);
   for (const [table, rows] of Object.entries(history))
     expect(after[table], table).toEqual(expect.arrayContaining(rows));
   expect(after.conversations.map(({ name }) => name)).toEqual(conversations.map(({ name }) => name));
