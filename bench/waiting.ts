@@ -6,7 +6,7 @@ import { type App, startApp } from "../src/testkit/app.ts";
 import type { LoggedRequest } from "../src/testkit/model-server/requests.ts";
 import { type Answer, bash, read, reply, say } from "../src/testkit/model-server/script.ts";
 import { descendantsOf } from "../src/testkit/processes.ts";
-import { describeMachine } from "./figures.ts";
+import { anonymousMegabytes, describeMachine } from "./figures.ts";
 
 const SCHEDULES = 1000;
 const RUNS = 100;
@@ -44,10 +44,7 @@ async function load(app: App): Promise<void> {
   for (let index = 0; index < RUNS; index++) await app.waitForApproval(await app.start(`Run ${index}`, TERMS));
 }
 
-/**
- * Of the server and its descendants. Memory is what they hold that no file backs, and so is theirs alone, whatever
- * else runs the same Node.
- */
+/** Of the server and its descendants. */
 function sample({ server }: App): { megabytes: number; cpuMs: number } {
   const pid = server?.pid as number;
   const pids = [pid, ...descendantsOf(pid).map((descendant) => descendant.pid)];
@@ -56,7 +53,7 @@ function sample({ server }: App): { megabytes: number; cpuMs: number } {
 
   const threads = pids.flatMap((one) => readdirSync(`/proc/${one}/task`).map((task) => `/proc/${one}/task/${task}`));
   return {
-    megabytes: sum(pids.map((one) => figure(`/proc/${one}/smaps_rollup`, /^Anonymous:\s+(\d+)/m))) / 1024,
+    megabytes: anonymousMegabytes(pids),
     cpuMs: sum(threads.map((thread) => figure(`${thread}/schedstat`, /^(\d+)/))) / 1e6,
   };
 }

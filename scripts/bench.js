@@ -20,6 +20,7 @@ const benchmarks = [
   "log",
   "page",
   "waiting",
+  "team",
   "tasks",
 ];
 

@@ -1,4 +1,5 @@
 import { basename } from "node:path";
+import { LRUCache } from "lru-cache";
 import { type Page, parsePage, textField } from "../skills/checks.ts";
 import { type Definition, typeName } from "./built-in.ts";
 
@@ -22,19 +23,27 @@ const TOOLS: Record<string, string[]> = {
 
 /** `Bash(git diff:*)` is one entry, whatever is in its brackets. */
 const ENTRY = /[^\s,;，、()[\]"']+(?:\s*\([^)]*\))?/g;
-const FIELD = /^(name|description|tools|disallowedTools|model|agent|color|permissionMode)[ \t]*:[ \t]*/im;
+const FIELD =
+  /^(name|description|tools?|(?:dis)?allowed-?tools|model|agent|color|readonly|permissionMode)[ \t]*[:：][ \t]*/im;
 const NOT_RUN = { hooks: "Its hooks are not run.", mcpservers: "It has your MCP servers, not those that it names." };
+
+/** Every run reads every definition, and seldom finds one changed. */
+const pages = new LRUCache<string, Page>({
+  maxSize: 2 ** 22,
+  sizeCalculation: (_page, text) => text.length + 1,
+  memoMethod: readPage,
+});
 
 /** Reads a definition from Markdown with front matter. Throws an error whose message can follow the file's name. */
 export function parseDefinition(text: string, path: string): Omit<Definition, "source"> {
-  const page = readPage(text);
+  const page = pages.memo(text);
   const { fields } = page;
   const name = typeName(textField(page, "name") || basename(path).replace(/(\.agent)?\.md$/i, ""));
   const description = summarise(textField(page, "description"));
   if (!description) throw new Error("has no description in its front matter");
   if (name.length > MAX_NAME_CHARS) throw new Error(`has a name of over ${MAX_NAME_CHARS} characters`);
 
-  const listed = readEntries(fields.tools ?? fields["allowed-tools"]);
+  const listed = readEntries(fields.tools ?? fields.tool ?? fields["allowed-tools"] ?? fields.allowedtools);
   const refused = [...readEntries(fields.disallowedtools ?? fields["disallowed-tools"]).on, ...listed.off];
   const hasAll = listed.isOpen || listed.on.some((entry) => /^(\*|all)$/i.test(entry));
   const tools = hasAll ? undefined : toolsOf(listed.on);
@@ -66,18 +75,22 @@ export function parseDefinition(text: string, path: string): Omit<Definition, "s
 /** Generated descriptions run over many lines of examples, such as `user: "…"`, which is not YAML. */
 function readPage(text: string): Page {
   const page = parsePage(text);
-  if (!page.hasFrontMatter) throw new Error(`has no front matter between two lines of ---`);
+  if (!page.hasFrontMatter) throw new Error("has no front matter between two lines of ---");
   if (!page.mistake) return page;
 
-  const source = text.split("\n", page.bodyLine - 2).join("\n");
-  const start = /^description[ \t]*:[ \t]*/im.exec(source);
-  const from = start ? start.index + start[0].length : source.length;
-  const length = FIELD.exec(source.slice(from))?.index ?? source.length - from;
-  const quoted = `${source.slice(0, from)}${JSON.stringify(source.slice(from, from + length))}\n`;
-  // A bare * would be an alias to YAML.
-  const mended = parsePage((quoted + text.slice(from + length)).replace(/^(tools:\s*)\*[ \t]*$/im, "$1all"));
-  if (!start || mended.mistake)
-    throw new Error(`has a mistake in line ${page.mistake.line}. ${page.mistake.message}`.replace(/\.$/, ""));
+  const rows = text.split("\n");
+  const end = page.bodyLine - 2;
+  const [opening, ...pieces] = rows.slice(0, end).join("\n").split(FIELD);
+  const fields = pieces.map((piece, index) => {
+    if (index % 2 === 0) return `${piece}: `;
+    // A bare * would be an alias to YAML.
+    const isText = /^description$/i.test(pieces[index - 1] ?? "") || piece.trim() === "*";
+    return isText ? `${JSON.stringify(piece)}\n` : piece;
+  });
+
+  const mended = parsePage([opening + fields.join(""), ...rows.slice(end)].join("\n"));
+  const { line, message } = page.mistake;
+  if (mended.mistake) throw new Error(`has a mistake in line ${line}. ${message.replace(/\.$/, "")}`);
   return mended;
 }
 

@@ -8,7 +8,7 @@ import { ToolError } from "../../tools/tool.ts";
 import type { Runtimes } from "../runtimes.ts";
 
 /** Claude's definitions name a family of models, or a model without its provider. */
-const CLAUDES = /^(?:sonnet|opus|haiku|claude-[\w.-]+)$/;
+const CLAUDES = /^(?:sonnet|opus|haiku|fable|claude-[\w.-]+)$/;
 
 const ROLE =
   "You are a subagent. Another agent has handed you a task, and your messages come from it, not from the person. " +
