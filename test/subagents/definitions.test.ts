@@ -1,5 +1,7 @@
 import { expect, test } from "vitest";
 import { parseDefinition } from "../../src/host/addons/subagents/definition.ts";
+import { checkRules } from "../../src/host/broker/policy/rules.ts";
+import { toolNames } from "../../src/host/tools/registry.ts";
 import { taskTool } from "../../src/host/conversations/team/tool.ts";
 import { toolSpecs } from "../../src/host/tools/tool.ts";
 import { startApp } from "../../src/testkit/app.ts";
@@ -9,6 +11,10 @@ import { cast, requestsOf, task } from "./cast.ts";
 
 const page = (fields: string, body = "Be brief."): string => `---\n${fields}\n---\n\n${body}\n`;
 const LOOKS = { tools: ["read", "grep"], readOnly: true };
+
+test("a rule can name the task tool", () => {
+  expect(() => checkRules([{ tool: "task", decision: "deny" }], toolNames())).not.toThrow();
+});
 
 test("the task tool takes little of every request", () => {
   const [{ sequential, ...spec }] = toolSpecs([taskTool(() => Promise.reject())], 200_000);
@@ -76,7 +82,7 @@ test("definitions load from the home, from a folder only under trust, and pick t
   expect(untrusted.stderr).toContain('There is no subagent type "counter"');
   expect(requestsOf(app, "Lead")[0]?.system).not.toContain("Counts things");
 
-  expect((await app.cli(["trust"])).code).toBe(0);
+  expect((await app.cli(["trust", "."])).code).toBe(0);
   expect((await app.cli(["subagents", "types"])).stdout).toContain("read-only · model Haiku · tools: read\n");
   const { stderr } = await app.run(["--mode", "auto", "Again"]);
 

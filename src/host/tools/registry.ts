@@ -53,8 +53,9 @@ export const TOOLS: Record<string, (services: ToolServices) => Tool> = {
   search_history: ({ store }) => searchHistoryTool(store),
 };
 
+/** With `task`, which each run is given by its team. */
 export function toolNames(): string[] {
-  return Object.keys(TOOLS);
+  return [...Object.keys(TOOLS), "task"];
 }
 
 export function createTools(services: ToolServices): Tool[] {

@@ -207,4 +207,4 @@ export type HostMethods = {
 };
 
 /** Tools of Belay's whose names extensions commonly use. Where one does, the extension's is used. */
-export const REPLACEABLE_TOOLS = ["ask", "memory", "search_history", "update_plan", "web_search"];
+export const REPLACEABLE_TOOLS = ["ask", "memory", "search_history", "task", "update_plan", "web_search"];

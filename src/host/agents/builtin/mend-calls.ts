@@ -36,6 +36,7 @@ const TOOL_ALIASES: Record<string, string[]> = {
   fetch: ["web_fetch", "fetch_url"],
   web_search: ["search_web", "google_web_search"],
   update_plan: ["todo_write", "write_todos"],
+  task: ["agent"],
   ask: ["ask_user", "ask_user_question", "request_user_input", "question"],
 };
 
