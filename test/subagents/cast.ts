@@ -13,7 +13,13 @@ export function cast(scripts: Record<string, Step[]>): Responder {
 }
 
 export function roleOf({ messages }: LoggedRequest): string {
-  return messages.find(({ role }) => role === "user")?.text ?? "";
+  // Another agent gets its instructions in the same message, ahead of it.
+  return (
+    messages
+      .find(({ role }) => role === "user")
+      ?.text.split("\n")
+      .at(-1) ?? ""
+  );
 }
 
 export function requestsOf(app: App, role: string): LoggedRequest[] {

@@ -17,7 +17,7 @@ export class CheckpointGuard {
   }
 
   /** Says whether it took one: not for a call that changes no files, nor when it holds one already. */
-  async take({ plan, boundary }: Pick<Proposal, "plan" | "boundary">): Promise<boolean> {
+  async take({ plan, boundary }: { plan: Pick<Proposal["plan"], "needs">; boundary: Boundary }): Promise<boolean> {
     const granted = plan.needs.flatMap((need) => (need.kind === "own" && need.writable) || []);
     const lent = plan.needs.flatMap((need) => (need.kind === "mount" && need.access === "write" ? [need.path] : []));
     const isOpenEnded = granted.length > 0 || plan.needs.some(({ kind }) => kind === "command" || kind === "mcp");

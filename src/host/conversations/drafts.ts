@@ -38,6 +38,7 @@ import { removeOwnFolders } from "../sandbox/sandbox.ts";
 import { OpenView } from "../sandbox/view/open-view.ts";
 import { emptyLog } from "../store/space.ts";
 import type { ConversationParts } from "./conversations.ts";
+import { refuseIfSubagent } from "./runs.ts";
 
 /** Each keeps a database open. */
 const MOST_IDLE = 8;
@@ -223,10 +224,17 @@ export class Drafts {
     await this.#parts.runner.send(id, { id: comments.id ?? crypto.randomUUID(), text }, window);
   }
 
-  /** Puts both sides of each conflict in the draft, and has the agent settle them. */
+  /** Has the agent settle the conflicts. */
   async resolve(id: ConversationId, window?: string): Promise<void> {
-    const { home, runner } = this.#parts;
-    const { scratch } = conversationFolders(home, id);
+    refuseIfSubagent(this.#parts.store.conversation(id));
+    const text = await this.handOver(id);
+    if (!text) throw conflict("The draft has no conflict with the folder.");
+    await this.#parts.runner.send(id, { id: crypto.randomUUID(), text }, window);
+  }
+
+  /** Puts both sides of each conflict in the draft, and gives what the agent must then be told. */
+  handOver(id: ConversationId): Promise<string | undefined> {
+    const { scratch } = conversationFolders(this.#parts.home, id);
 
     function setAside(path: string, content: Buffer): string {
       const name = join(`draft-${crypto.randomUUID().slice(0, 8)}`, path);
@@ -235,10 +243,10 @@ export class Drafts {
       return join(scratch, name);
     }
 
-    const text = await this.#changing(id, (draft) =>
+    return this.#changing(id, (draft) =>
       this.#reviewing(id, async ({ listed }) => {
         const conflicts = listed.filter(({ merged }) => !merged);
-        if (conflicts.length === 0) throw conflict("The draft has no conflict with the folder.");
+        if (conflicts.length === 0) return undefined;
 
         return draft.inside(() => {
           currentView()?.enter();
@@ -246,7 +254,6 @@ export class Drafts {
         });
       }),
     );
-    await runner.send(id, { id: crypto.randomUUID(), text }, window);
   }
 
   /** Stops the conversation, and throws if its draft holds work. */

@@ -1,9 +1,11 @@
 import { addAbortListener } from "node:events";
 import { z } from "zod";
 import type { Conversation } from "../../../protocol/conversations.ts";
-import { type ConversationId, newId, type OperationId } from "../../../protocol/ids.ts";
+import { describeFailure, toFailure } from "../../../protocol/failure.ts";
+import type { ConversationId, OperationId } from "../../../protocol/ids.ts";
 import type { OpenTask } from "../../../protocol/subagents.ts";
 import type { Definition } from "../../addons/subagents/built-in.ts";
+import { isWithin } from "../../base/paths.ts";
 import { titleFrom } from "../../base/title.ts";
 import { Batch } from "../../broker/batch.ts";
 import type { Delegated, RunBroker } from "../../broker/broker.ts";
@@ -15,6 +17,7 @@ import { cutOutput } from "../../tools/output.ts";
 import { type Execution, type Outcome, type Prepared, type Tool, ToolError } from "../../tools/tool.ts";
 import type { ConversationParts } from "../conversations.ts";
 import { findType, type NewMember, planMember } from "./members.ts";
+import { describeUnmerged, type Merge, mergeWork } from "./merge.ts";
 import { nameOf, taskIdOf, writeReport } from "./report.ts";
 import type { TaskRequest } from "./tool.ts";
 
@@ -58,18 +61,12 @@ export class Delegation implements Delegated {
   async prepare(request: TaskRequest): Promise<Prepared> {
     const { prompt, subagent_type, task_id } = request;
     const earlier = task_id?.trim() ? this.#findSubagent(task_id.trim()) : undefined;
-    const { runtimes } = this.#teams.parts;
-    const member = earlier
-      ? { agent: earlier.type, extra: earlier.extra }
-      : await planMember(
-          { runtimes, models: this.#models },
-          this.#run.conversation(),
-          findType(this.#types, subagent_type),
-        );
+    const type = (): Definition => findType(this.#types, subagent_type);
+    const who = earlier ?? (await planMember(this.#teams.parts, this.#models, this.#run.conversation(), type()));
 
     return {
-      preview: { kind: "task", prompt, type: member.extra.parent?.type ?? "" },
-      run: (execution) => this.#delegate(request, earlier?.id ?? member, execution),
+      preview: { kind: "task", prompt, type: who.extra.parent?.type ?? "" },
+      run: (execution) => this.#delegate(request, who, execution),
     };
   }
 
@@ -113,24 +110,31 @@ export class Delegation implements Delegated {
     const team = this.#store.conversations.subagentsOf(parent);
     const found = team.findLast(({ id }) => id.startsWith(taskId.toLowerCase()));
     if (!found) throw new ToolError(`No subagent has the task_id ${taskId}. To start a new one, leave task_id out.`);
-    if (found.extra.workspace !== parent.extra.workspace) throw new ToolError("Its folder has moved. Start a new one.");
+    const { workspace, draft } = found.extra;
+    if (!isWithin(draft?.folder ?? workspace, parent.extra.workspace))
+      throw new ToolError("Its folder has moved. Start a new one.");
     return found;
   }
 
-  async #delegate(request: TaskRequest, who: ConversationId | NewMember, execution: Execution): Promise<Outcome> {
+  async #delegate(request: TaskRequest, who: Conversation | NewMember, execution: Execution): Promise<Outcome> {
     const store = this.#store;
     const run = this.#run;
-    const id = typeof who === "string" ? who : newId<ConversationId>();
+    const { id } = who;
     const background = request.run_in_background ?? false;
     const call = store.ledger.get(execution.id as OperationId);
     if (!call) throw new Error("The task's call is not on record.");
-    if (this.#open().some(({ subagentId }) => subagentId === id)) {
+
+    const refuseIfAtWork = (): void => {
+      if (!this.#open().some(({ subagentId }) => subagentId === id)) return;
       throw new ToolError("That subagent has not reported yet. End your reply to wait for it.");
-    }
+    };
+    refuseIfAtWork();
+    const conflicts = "state" in who && who.state.draft?.files ? await this.#handOverConflicts(id) : undefined;
+    refuseIfAtWork();
 
     run.commit(() => {
       const origin = { conversationId: id };
-      if (typeof who !== "string") {
+      if ("agent" in who) {
         const { agent, extra, notice } = who;
         store.append(origin, { type: "conversation.created", name: titleFrom(request.description), agent, extra });
         if (notice) run.noticeOnce("info", notice);
@@ -138,7 +142,7 @@ export class Delegation implements Delegated {
       // One that was stopped before it began has yet to hear its task.
       const { queue } = store.conversation(id).state;
       for (const unheard of queue) store.append(origin, { type: "queue.removed", id: unheard.id });
-      const text = [...queue.map((unheard) => unheard.text), request.prompt].join("\n\n");
+      const text = [...queue.map((unheard) => unheard.text), request.prompt, conflicts].filter(Boolean).join("\n\n");
       store.append(origin, { type: "queue.added", message: { id: execution.id, text } });
       run.emit({ type: "task.started", messageId: call.messageId, index: call.index, subagentId: id, background });
     });
@@ -151,6 +155,12 @@ export class Delegation implements Delegated {
 
     await work.done;
     return this.#isCutShort(id, work) ? CUT_SHORT : this.#conclude(id, work, execution);
+  }
+
+  async #handOverConflicts(id: ConversationId): Promise<string | undefined> {
+    return await (await this.#teams.parts.places.drafts()).handOver(id).catch((cause) => {
+      throw new ToolError(describeFailure(toFailure(cause)), { cause });
+    });
   }
 
   /** For a task that an earlier run left open. It goes on with its turn, and a new message leaves it behind. */
@@ -180,14 +190,30 @@ export class Delegation implements Delegated {
   async #conclude(id: ConversationId, { fault }: Work, execution: Execution): Promise<Outcome> {
     const subagent = this.#store.conversation(id);
     const last = fault ? undefined : this.#store.runs.last(id);
-    const report = last ? writeReport(this.#store, subagent, last, []) : `${nameOf(subagent)} failed. ${fault}`;
+    const isFinished = last?.outcome === "finished";
+    const merge =
+      isFinished && subagent.extra.draft ? await this.#merge(subagent) : { facts: describeUnmerged(subagent) };
+    if (!merge) return CUT_SHORT;
+
+    const report = last ? writeReport(this.#store, subagent, last, merge) : `${nameOf(subagent)} failed. ${fault}`;
 
     const place = { folder: this.#broker.boundary().own.output, id: execution.id, maxBytes: execution.maxBytes };
     return {
-      state: last?.outcome === "finished" ? "completed" : "failed",
+      state: isFinished ? "completed" : "failed",
       ...(await cutOutput(report, { ...place, keep: "ends" })),
       alongside: () => this.#run.emit({ type: "task.ended", subagentId: id }),
     };
+  }
+
+  /** Nothing if the run's end cut it short. */
+  async #merge(subagent: Conversation): Promise<Merge | undefined> {
+    try {
+      return await mergeWork(await this.#teams.parts.places.drafts(), this.#broker, subagent);
+    } catch (error) {
+      if (this.#run.ending) return undefined;
+      const cause = describeFailure(toFailure(error));
+      return { facts: [`Its changes could not all be merged. ${cause} A follow-up tries again.`] };
+    }
   }
 
   /** A result whose own call is over gets one more, so that it has a card and its merge a row in the ledger. */

@@ -1,11 +1,12 @@
 import type { Conversation, Extra, ModelChoice } from "../../../protocol/conversations.ts";
 import { describeFailure, toFailure } from "../../../protocol/failure.ts";
+import { type ConversationId, newId } from "../../../protocol/ids.ts";
 import { OWN_ROUTE } from "../../../protocol/own-route.ts";
 import { DEFAULT_TYPE, type Definition, OTHER_NAMES, typeName } from "../../addons/subagents/built-in.ts";
 import type { AgentDriver } from "../../agents/driver.ts";
 import type { Models } from "../../models/models.ts";
 import { ToolError } from "../../tools/tool.ts";
-import type { Runtimes } from "../runtimes.ts";
+import type { ConversationParts } from "../conversations.ts";
 
 /** Claude's definitions name a family of models, or a model without its provider. */
 const CLAUDES = /^(?:sonnet|opus|haiku|fable|claude-[\w.-]+)$/;
@@ -21,6 +22,7 @@ const WRITES =
 
 /** A subagent as it would start. */
 export interface NewMember {
+  id: ConversationId;
   agent: string;
   extra: Extra;
   /** For the person. */
@@ -37,13 +39,14 @@ export function findType(types: Definition[], typed: string | null | undefined):
 
 /** A definition can take rights away, and can add none. */
 export async function planMember(
-  { runtimes, models }: { runtimes: Runtimes; models: Models },
+  { runtimes, places }: Pick<ConversationParts, "runtimes" | "places">,
+  models: Models,
   parent: Conversation,
   type: Definition,
 ): Promise<NewMember> {
   const { workspace, sessionMode, network, env, allow, attachedDirs, workTree, thinking, assistant } = parent.extra;
   const { name, tools, withoutTools } = type;
-  const readOnly = true;
+  const readOnly = type.readOnly || sessionMode === "plan";
   const instructions = [ROLE, readOnly ? READS : WRITES, type.instructions].filter(Boolean).join("\n\n");
 
   try {
@@ -54,7 +57,9 @@ export async function planMember(
       assistant: { id: name, name, instructions, skills: assistant?.skills },
       parent: { id: parent.id, type: name, readOnly, tools, withoutTools },
     };
-    return { agent: driver.info.id, extra, notice };
+    const id = newId<ConversationId>();
+    const draft = readOnly ? {} : await (await places.drafts()).begin(id, extra, parent.id);
+    return { id, agent: driver.info.id, extra: { ...extra, ...draft }, notice };
   } catch (cause) {
     throw new ToolError(`The subagent ${name} cannot start. ${describeFailure(toFailure(cause))}`, { cause });
   }
