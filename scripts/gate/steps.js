@@ -136,6 +136,9 @@ const PRODUCT = [
   tested("drafts", "A draft's work outlasts kills, a backup, a move and a fork, with a sandbox or without", {
     "drafts/lasting": "all",
   }),
+  tested("subagents", "A team outlasts kills at random moments, with no call or merge made twice", {
+    "subagents/recovery": "all",
+  }),
   tested("long-task", "A task of 300 rounds stays within a small window, and keeps its first instruction", {
     "agents/long-task": "all",
   }),
