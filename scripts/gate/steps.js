@@ -187,6 +187,7 @@ const PRODUCT = [
   ),
   tested("real-agent", "Five real ACP agents obey approvals, rules and Stop, keep their sign-in, and are rewound", {
     "agents/real-agents": "all",
+    "subagents/real-agents": "all",
     "browser/opencode": "all",
   }),
   waivable(

@@ -1,6 +1,18 @@
 import { expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
-import { bash, call, fail, gate, hang, read, reply, say, usage, write } from "../../src/testkit/model-server/script.ts";
+import {
+  bash,
+  call,
+  fail,
+  finish,
+  gate,
+  hang,
+  read,
+  reply,
+  say,
+  usage,
+  write,
+} from "../../src/testkit/model-server/script.ts";
 import { waitFor } from "../../src/testkit/wait.ts";
 import { cast, explore, heardBy, requestsOf, task, taskIdIn, teamOf } from "./cast.ts";
 
@@ -14,7 +26,15 @@ test("a subagent has a fresh context, only reads, cannot start another, and its 
       (request) => call("task", { description: "More", prompt: "And b?", task_id: taskIdIn(request) }),
       say("Done"),
     ],
-    Look: [read("a.txt"), bash("echo x > b.txt"), write("c.txt", "c"), task("Deeper"), say(forged), say("No b.")],
+    Look: [
+      read("a.txt"),
+      bash("echo x > b.txt"),
+      write("c.txt", "c"),
+      task("Deeper"),
+      say(forged),
+      reply(say("No "), finish("length")),
+      say("b."),
+    ],
   });
   await using app = await startApp({ script, files });
 
@@ -31,10 +51,12 @@ test("a subagent has a fresh context, only reads, cannot start another, and its 
 
   expect(JSON.parse((await app.cli(["conversations", "list", "--json"])).stdout)).toHaveLength(1);
   expect(JSON.parse((await app.cli(["inbox", "--json"])).stdout)).toHaveLength(1);
-  expect((await app.cli(["subagents"])).stdout).toMatch(/in all: 9 requests.*\n└ \w{8} {2}Look · explorer.*6 requests/);
+  expect((await app.cli(["subagents"])).stdout).toMatch(
+    /in all: 10 requests.*\n└ \w{8} {2}Look · explorer.*7 requests/,
+  );
   expect(JSON.parse((await app.cli(["receipt", "--json"])).stdout)).toMatchObject({
     commands: [{ command: "echo x > b.txt", subagent: "Look" }],
-    usage: { requests: 9 },
+    usage: { requests: 10 },
   });
   expect(await app.cli(["doctor", "--replay"])).toMatchObject({ code: 0 });
 });

@@ -2,6 +2,7 @@ import { BelayError, toFailure } from "../../protocol/failure.ts";
 import type { CheckpointTiming } from "../../protocol/traces.ts";
 import type { Boundary } from "../sandbox/boundary/boundary.ts";
 import type { Proposal, RunBroker } from "./broker.ts";
+import type { Touches } from "./checkpoints/checkpoints.ts";
 
 /** A change that could not be rewound is not made. */
 export class NoCheckpoint extends BelayError {}
@@ -17,7 +18,7 @@ export class CheckpointGuard {
   }
 
   /** Says whether it took one: not for a call that changes no files, nor when it holds one already. */
-  async take({ plan, boundary }: { plan: Pick<Proposal["plan"], "needs">; boundary: Boundary }): Promise<boolean> {
+  async take({ plan, boundary }: Pick<Proposal, "plan" | "boundary">): Promise<boolean> {
     const granted = plan.needs.flatMap((need) => (need.kind === "own" && need.writable) || []);
     const lent = plan.needs.flatMap((need) => (need.kind === "mount" && need.access === "write" ? [need.path] : []));
     const isOpenEnded = granted.length > 0 || plan.needs.some(({ kind }) => kind === "command" || kind === "mcp");
@@ -40,6 +41,11 @@ export class CheckpointGuard {
     return true;
   }
 
+  /** For a call that learns what it writes while it runs. Results known ahead count as its own even after a crash. */
+  takeFor(touches: Touches): Promise<void> {
+    return this.#take(this.#broker.boundary(), touches);
+  }
+
   /** A call inside it still takes one for the files that it names, which may be ignored or lie elsewhere. */
   async spanRun(boundary: Boundary): Promise<void> {
     await this.#take(boundary, "anywhere");
@@ -59,7 +65,7 @@ export class CheckpointGuard {
     return stack.move();
   }
 
-  async #take(boundary: Boundary, paths: string[] | "anywhere", command?: string): Promise<void> {
+  async #take(boundary: Boundary, paths: Touches, command?: string): Promise<void> {
     const { parts, stopwatch } = this.#broker;
     const { origin, signal } = this.#broker.run;
     const { conversationId, runId } = origin;

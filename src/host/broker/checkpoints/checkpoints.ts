@@ -6,6 +6,7 @@ import type { Settings } from "../../base/config/settings.ts";
 import type { Home } from "../../base/home.ts";
 import type { Log } from "../../base/log/log.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
+import type { Entry } from "./entry.ts";
 import { JobWatch, type Worker } from "./job-watch.ts";
 import { makePlan, type Plan, withDiffs } from "./plan.ts";
 import { type Limits, Recorder } from "./recorder.ts";
@@ -42,6 +43,9 @@ export interface RewindTerms {
   onStart(): void;
 }
 
+/** What a call can change: these paths, anything, or these paths into exactly these. */
+export type Touches = string[] | "anywhere" | Map<string, Entry>;
+
 /**
  * Keeps copies of files, so that a run's changes can be shown and taken back. Safe with several processes. Nothing is
  * opened or made until a call can change files.
@@ -77,7 +81,7 @@ export class Checkpoints {
    */
   async beforeCall(
     run: ChangeSet,
-    paths: string[] | "anywhere",
+    touches: Touches,
     signal?: AbortSignal,
     command?: string,
   ): Promise<() => Promise<void>> {
@@ -100,8 +104,9 @@ export class Checkpoints {
         recorder.sets.open(run, "run");
       }
       await recorder.settle(run.id, run.boundary);
+      const [paths, intended] = touches instanceof Map ? [[...touches.keys()], touches] : [touches];
       const reach = recorder.narrow(run.id, recorder.reachOf(run, paths));
-      const call = await recorder.open(run, reach, { signal, command });
+      const call = await recorder.open(run, reach, { signal, command, intended: intended && [...intended] });
       this.#runs.set(run.id, "on");
 
       return async () => {

@@ -29,7 +29,7 @@ export interface ApplyTerms extends ApplyRequest {
   turn: number;
   isGuarded(item: Item): boolean;
   /** Goes round the writing of these real paths, as a checkpoint does. */
-  around?(paths: string[]): Promise<() => Promise<void>>;
+  around?(intended: Map<string, Entry>): Promise<() => Promise<void>>;
 }
 
 /** Merges a draft's work into the folder. One that a kill cut short is finished first. Call it from outside the draft. */
@@ -210,7 +210,8 @@ async function carryOut(
 ): Promise<Map<string, string>> {
   const { steps, sources, undoes } = delivery;
   const { records, database } = to.recorder;
-  const release = steps.length > 0 ? await around?.(steps.map(({ path }) => join(to.folder, path))) : undefined;
+  const intended = new Map(steps.map(({ path, after }) => [join(to.folder, path), after]));
+  const release = steps.length > 0 ? await around?.(intended) : undefined;
 
   let failures: Map<string, string>;
   try {

@@ -4,6 +4,7 @@ import type { Conversation } from "../../../protocol/conversations.ts";
 import { countOf } from "../../../protocol/receipt-text.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import { CheckpointGuard } from "../../broker/checkpoint-guard.ts";
+import type { Entry } from "../../broker/checkpoints/entry.ts";
 import type { Drafts } from "../drafts.ts";
 
 const MOST_NAMED = 30;
@@ -20,12 +21,12 @@ export interface Merge {
 export async function mergeWork(drafts: Drafts, broker: RunBroker, subagent: Conversation): Promise<Merge> {
   const { id, state, extra } = subagent;
   const parent = broker.run.conversation().extra;
-  const boundary = broker.boundary();
-  if (boundary.readOnly) return { facts: ["Its changes were not merged, since this is now plan mode."] };
+  if (broker.boundary().readOnly) return { facts: ["Its changes were not merged, since this is now plan mode."] };
 
-  async function around(paths: string[]): Promise<() => Promise<void>> {
+  async function around(intended: Map<string, Entry>): Promise<() => Promise<void>> {
     const guard = new CheckpointGuard(broker);
-    await guard.take({ plan: { needs: paths.map((path) => ({ kind: "write", path })) }, boundary });
+    // In a draft, only a rewind knows its results ahead.
+    await guard.takeFor(parent.draft ? [...intended.keys()] : intended);
     return () => guard.release();
   }
 

@@ -13,8 +13,7 @@ export function nameOf(subagent: Conversation): string {
 
 /** Belay's own words come first. The subagent's follow, fenced so that they cannot pose as Belay's or the person's. */
 export function writeReport(store: Store, subagent: Conversation, run: Run, { facts, sides }: Merge): string {
-  const reply = store.messages.lastReply(subagent.id, run.id);
-  const said = reply?.type === "text" && reply.status === "finish" ? reply.content.content.trim() : "";
+  const said = lastWords(store, run);
   const refusals = run.receipt?.refusals.length ?? 0;
   const checks = (run.receipt?.checks ?? []).map(({ command, result }) => `${JSON.stringify(command)} ${result}`);
 
@@ -31,6 +30,20 @@ export function writeReport(store: Store, subagent: Conversation, run: Run, { fa
   ]
     .filter(Boolean)
     .join("\n");
+}
+
+/** A reply comes in pieces if the model thinks in between, or is cut off and goes on. */
+function lastWords(store: Store, { conversationId, id }: Run): string {
+  const messages = store.messages.page(conversationId, Number.MAX_SAFE_INTEGER, 50).filter(({ runId }) => runId === id);
+  const texts = messages.map((one) =>
+    one.type === "text" && one.position === "left" && one.status === "finish" ? one.content.content : "",
+  );
+  const end = texts.findLastIndex((text) => text.trim());
+  const start = messages.findLastIndex(({ type }, index) => type === "tool_group" && index < end);
+  return texts
+    .slice(start + 1)
+    .join("")
+    .trim();
 }
 
 function fence(tag: "report" | "conflicts", text: string): string {
