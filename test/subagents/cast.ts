@@ -16,7 +16,7 @@ export function roleOf({ messages }: LoggedRequest): string {
   // Another agent gets its instructions in the same message, ahead of it.
   return (
     messages
-      .find(({ role }) => role === "user")
+      .find(({ role, text }) => role === "user" && !text.startsWith("You work in a draft"))
       ?.text.split("\n")
       .at(-1) ?? ""
   );

@@ -79,13 +79,14 @@ test("a writer's draft spares it no question that its parent would be asked", as
 
 test("the team of a draft works in that draft, and the person's folder stays as it is", async () => {
   const script = cast({
-    Lead: [change(2, "lead"), task("Write", { run_in_background: true }), say("Waiting"), explore("Look"), say("Done")],
+    Lead: [change(2, "lead"), task("Write"), explore("Look"), say("Done")],
     Write: [bash("sed -i 's/^lead$/lead and child/' a.txt"), say("Wrote")],
     Look: [read("a.txt"), say("Seen")],
   });
   await using app = await startApp({ script, files });
 
-  expect(await app.run(["--draft", "Lead"])).toMatchObject({ code: 0 });
+  const { code, stderr } = await app.run(["--draft", "Lead"]);
+  expect(code, stderr).toBe(0);
   expect(heardBy(app, "Look")).toContain("lead and child");
   expect(app.read("a.txt")).toBe(TEXT);
   await app.cli(["draft", "apply", "--yes"]);

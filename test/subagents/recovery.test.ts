@@ -55,12 +55,14 @@ const WRITERS = ["A", "B", "C"];
 const TEXT = numbered(30);
 const MADE = 60;
 
-/** Goes by the history alone, and makes a call again only if it is told that this is safe. */
+/** Goes by the history alone, and makes a call again only if it is told that it had no effect. */
 function teamwork(request: LoggedRequest): Answer {
   const name = roleOf(request);
   const tasks = WRITERS.map((writer) => task(writer, { run_in_background: writer === "C" }));
   const made = request.messages.flatMap(({ calls }) => calls);
-  const counted = made.filter((_, index) => !request.toolResults[index]?.includes("safe to make it again"));
+  const counted = made.filter(
+    (_, index) => !/safe to make it again|was left alone/.test(request.toolResults[index] ?? ""),
+  );
   if (name === "Lead") {
     const left = tasks.filter((_, index) => !counted.some(({ args }) => Object(args).prompt === WRITERS[index]));
     return left.length > 0 ? reply(...left) : say("Done");
