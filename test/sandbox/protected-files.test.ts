@@ -250,3 +250,25 @@ test("a command that was never checked, as after a crash, is checked by the next
   outside("mkdir project/.belay");
   expect((await run("true")).paths).toEqual([".belay"]);
 });
+
+test.each([
+  ["node_modules/inner", "true"],
+  ["node_modules/inner", "git update-index --index-version 4"],
+  ["node_modules/inner", "git update-index --split-index"],
+  ["$(printf 'caf\\351')", "true"],
+])("a new submodule in %s loses the settings that would run code, after %s", async (place, then) => {
+  const { bash, outside, has } = await makePlace();
+  outside("cd project; git init -q; touch a-file node_modules.txt; git add .");
+  try {
+    const { text } = await bash(
+      `git init -q ${place}; git -C ${place} commit -q --allow-empty -m first; git add -f ${place} 2>/dev/null; ${then}
+       git -C ${place} config core.fsmonitor "touch $PWD/ran"`,
+    );
+    outside("cd project; git status");
+    expect(has("project/ran")).toBe(false);
+    expect(text).toContain(".git/config");
+    expect((await bash(`git -C ${place} log --format=%s`)).text).toBe("first\n");
+  } finally {
+    outside("rm -rf project/caf*");
+  }
+});

@@ -34,10 +34,6 @@ export function onDisk(path: string): string | Buffer {
   return Buffer.concat(path.split(SPELLED_BYTE).map((part, index) => Buffer.from(part, index % 2 ? "hex" : "utf8")));
 }
 
-export function isSpelled(path: string): boolean {
-  return path.includes(MARK);
-}
-
 /** As in `caf\xe9`. */
 export function showBytes(path: string): string {
   return path.replaceAll(SPELLED_BYTE, "\\x$1");

@@ -1,6 +1,7 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, relative, resolve } from "node:path";
+import { listEntries, listNames, onDisk } from "../base/byte-paths.ts";
 import { absolutePath, isWithin, realPath } from "../base/paths.ts";
 import { attempt, inspect, readSmallFile } from "./inspect.ts";
 
@@ -134,12 +135,12 @@ export function isTracked(path: string): boolean {
   if (!index || !inspect(index)?.isFile()) return false;
 
   const name = relative(repository.top, path) + (inspect(path)?.isDirectory() ? "/" : "\0");
-  return attempt(() => readFileSync(index).includes(name)) ?? false;
+  return attempt(() => readFileSync(onDisk(index)).includes(name)) ?? false;
 }
 
 function worktreeFolders(commonFolder: string): string[] {
   const folder = join(commonFolder, "worktrees");
-  const entries = inspect(folder)?.isDirectory() ? attempt(() => readdirSync(folder, { withFileTypes: true })) : [];
+  const entries = inspect(folder)?.isDirectory() ? attempt(() => listEntries(folder)) : [];
   return (entries ?? []).filter((entry) => entry.isDirectory()).map(({ name }) => join(folder, name));
 }
 
@@ -151,7 +152,7 @@ export function isGitFolderName(path: string): boolean {
 export function submoduleFolders(folder: string, depth = 0): string[] {
   if (depth > MAX_MODULE_DEPTH || !inspect(folder)?.isDirectory()) return [];
   if (inspect(join(folder, "HEAD"))) return [folder, ...submoduleFolders(join(folder, "modules"), depth + 1)];
-  return attempt(() => readdirSync(folder))?.flatMap((name) => submoduleFolders(join(folder, name), depth + 1)) ?? [];
+  return attempt(() => listNames(folder))?.flatMap((name) => submoduleFolders(join(folder, name), depth + 1)) ?? [];
 }
 
 /** Of a setting by this name, in any section. */

@@ -48,7 +48,7 @@ export function readSmallFile(path: string): string {
   if (!isSmallFile(inspect(path))) return "";
 
   const flag = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
-  return attempt(() => readFileSync(path, { encoding: "utf8", flag })) ?? "";
+  return attempt(() => readFileSync(onDisk(path), { encoding: "utf8", flag })) ?? "";
 }
 
 export function isSmallFile(stats: Stats | undefined): boolean {

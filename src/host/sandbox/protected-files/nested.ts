@@ -1,16 +1,17 @@
 import { join, resolve } from "node:path";
-import { isSpelled } from "../../base/byte-paths.ts";
+import { isReal } from "../../base/byte-paths.ts";
 import { isWithin } from "../../base/paths.ts";
 import { keyInView } from "../../base/view.ts";
 import { type Boundary, runsCodeLater } from "../boundary/boundary.ts";
 import { findRepository, isBare, protectedPaths } from "../git.ts";
-import { ancestors, inspect, isSmallFile, outermost, readSmallFile } from "../inspect.ts";
+import { ancestors, attempt, inspect, isSmallFile, outermost, readSmallFile } from "../inspect.ts";
 import type { Command } from "../sandbox.ts";
 import { searchTree } from "../tree-search.ts";
 import { notablePart, readConfig } from "./git-config.ts";
+import { findGitlinks } from "./gitlinks.ts";
 import { linkTargets } from "./survey.ts";
 
-/** Large, and nobody runs git in there. */
+/** Large, and git runs in there only if an index names the place. */
 const NOT_SEARCHED = [".git", "node_modules", "__pycache__", "site-packages"];
 /** A search is good for this many times as long as it took, so that a large tree is not searched twice for a command. */
 const KEPT_FOR = 50;
@@ -78,11 +79,10 @@ async function search({ hidden }: Boundary, root: string, afresh: boolean): Prom
   if (earlier && !afresh && start < earlier.goodUntil) return earlier.found;
 
   const unseen = new Set(hidden);
-  const found = await searchTree({
+  const searched = await searchTree({
     key: `repositories ${root}`,
     roots: [root],
-    // The guards cannot name such a folder.
-    skip: (folder) => unseen.has(folder) || isSpelled(folder),
+    skip: (folder) => unseen.has(folder),
     visit(folder, entries) {
       // Git needs no listing to find its folder.
       if (!entries) return { found: [folder], enter: [] };
@@ -98,6 +98,15 @@ async function search({ hidden }: Boundary, root: string, afresh: boolean): Prom
       };
     },
   });
+
+  const places = new Set([root, ...searched]);
+  for (const folder of places) {
+    for (const path of findGitlinks(folder)) {
+      const isNew = !places.has(path) && isWithin(root, path) && !hidden.some((secret) => isWithin(secret, path));
+      if (isNew && inspect(join(path, ".git")) && attempt(() => isReal(path))) places.add(path);
+    }
+  }
+  const found = [...places].filter((folder) => folder !== root || searched.includes(root));
 
   const end = performance.now();
   latest.set(keyInView(root), { found, goodUntil: end + Math.min((end - start) * KEPT_FOR, MAX_KEPT_MS) });

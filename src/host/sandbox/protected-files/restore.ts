@@ -1,6 +1,7 @@
 import { cpSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { conflict, messageOf, notFound } from "../../../protocol/failure.ts";
+import { onDisk } from "../../base/byte-paths.ts";
 import { isWithin } from "../../base/paths.ts";
 import type { Boundary } from "../boundary/boundary.ts";
 import { type Handle, inspect, openReal, readSmallFile } from "../inspect.ts";
@@ -68,28 +69,28 @@ export function putBack(boundary: Boundary, { path, before, after }: Change, asi
   const content = before?.kind === "file" ? readFileSync(copyPath(boundary, before.hash)) : undefined;
   if (present) move(place, aside);
 
-  if (before?.kind === "folder") mkdirSync(place);
-  if (before?.kind === "link") symlinkSync(before.target, place);
-  if (before?.kind === "file" && content) writeFileSync(place, content, { flag: "wx", mode: before.mode });
+  if (before?.kind === "folder") mkdirSync(onDisk(place));
+  if (before?.kind === "link") symlinkSync(onDisk(before.target), onDisk(place));
+  if (before?.kind === "file" && content) writeFileSync(onDisk(place), content, { flag: "wx", mode: before.mode });
 
   // A new repository keeps the settings that it needs.
   if (!before && after?.kind === "file" && after.notable && isGitConfig(path)) {
     const lines = readConfig(boundary, path, readFileSync(copyPath(boundary, after.hash), "utf8"));
-    writeFileSync(place, textOf(lines.filter(({ notable }) => !notable)), { flag: "wx" });
+    writeFileSync(onDisk(place), textOf(lines.filter(({ notable }) => !notable)), { flag: "wx" });
   }
 }
 
 function openFolder(path: string): Handle {
   if (!inspect(path)) {
     using parent = openFolder(dirname(path));
-    mkdirSync(join(parent.path, basename(path)));
+    mkdirSync(onDisk(join(parent.path, basename(path))));
   }
   return openReal(path);
 }
 
 function move(from: string, to: string): void {
   try {
-    renameSync(from, to);
+    renameSync(onDisk(from), to);
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== "EXDEV") throw error;
     cpSync(from, to, { recursive: true, verbatimSymlinks: true });

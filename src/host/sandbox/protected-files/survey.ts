@@ -5,15 +5,14 @@ import {
   constants,
   mkdirSync,
   openSync,
-  readdirSync,
   readFileSync,
-  readlinkSync,
   readSync,
   renameSync,
   rmSync,
   writeFileSync,
 } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { linkTarget, listNames } from "../../base/byte-paths.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
 import { requireRoom } from "../../store/space.ts";
 import { type Boundary, isHidden } from "../boundary/boundary.ts";
@@ -139,13 +138,13 @@ function walk(boundary: Boundary, root: string): Map<string, Stats> | undefined 
 
 /** Git never runs its sample hooks. */
 function children(folder: string): string[] {
-  const names = (inspect(folder)?.isDirectory() && attempt(() => readdirSync(folder))) || [];
+  const names = (inspect(folder)?.isDirectory() && attempt(() => listNames(folder))) || [];
   const isHooks = basename(folder) === "hooks";
   return names.filter((name) => !(isHooks && name.endsWith(".sample"))).map((name) => join(folder, name));
 }
 
 function describe(boundary: Boundary, path: string, stats: Stats): Entry {
-  if (stats.isSymbolicLink()) return { kind: "link", target: attempt(() => readlinkSync(path)) ?? "" };
+  if (stats.isSymbolicLink()) return { kind: "link", target: attempt(() => linkTarget(path)) ?? "" };
   // Git can run a hook in a folder that cannot be listed.
   if (stats.isDirectory())
     return stats.mode & 0o400 ? { kind: "folder" } : { kind: "other", stamp: `${stats.ctimeMs}` };
