@@ -38,7 +38,7 @@ export async function seedHome(home: Home, seeding: Seeding): Promise<Conversati
   return ids;
 }
 
-function sessionOf(first: number, count: number): string {
+export function sessionOf(first: number, count: number): string {
   const usage = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, totalTokens: 0, cost: { total: 0 } };
   const reply = {
     role: "assistant",

@@ -19,6 +19,7 @@ const benchmarks = [
   "search",
   "log",
   "page",
+  "terminal",
   "waiting",
   "team",
   "tasks",

@@ -13,6 +13,7 @@ export const SLOW_TESTS = [
   "test/browser/review.test.ts",
   "test/channels/real-ntfy.test.ts",
   "test/channels/recovery.test.ts",
+  "test/cli/screen.test.ts",
   "test/documents/old-formats.test.ts",
   "test/drafts/lasting.test.ts",
   "test/mcp/real.test.ts",

@@ -139,6 +139,9 @@ const PRODUCT = [
   tested("subagents", "A team outlasts kills at random moments, with no call or merge made twice", {
     "subagents/recovery": "all",
   }),
+  tested("terminal", "A chat keeps the scrollback, offers its lists and moves to the page, on a real terminal", {
+    "cli/screen": "all",
+  }),
   tested("long-task", "A task of 300 rounds stays within a small window, and keeps its first instruction", {
     "agents/long-task": "all",
   }),

@@ -68,3 +68,15 @@ function parsePublicUrl(text: string): URL {
   }
   return url;
 }
+
+export async function openBrowser(url: string): Promise<void> {
+  const { DISPLAY, WAYLAND_DISPLAY, WSL_DISTRO_NAME, BROWSER } = process.env;
+  if (process.platform === "linux" && !(DISPLAY || WAYLAND_DISPLAY || WSL_DISTRO_NAME || BROWSER)) return;
+
+  try {
+    const { default: open } = await import("open");
+    await open(url);
+  } catch {
+    printNotice("Could not start a browser. Open the address above yourself.");
+  }
+}

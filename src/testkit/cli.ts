@@ -22,6 +22,10 @@ export interface CliOptions {
   env?: NodeJS.ProcessEnv;
   /** Runs on a pseudo-terminal, whose whole output is then `stdout`. */
   terminal?: boolean;
+  /** Of that terminal. */
+  size?: [columns: number, rows: number];
+  /** On that terminal, an interactive shell runs in its place, in which `belay` starts it. */
+  inShell?: boolean;
 }
 
 export interface CliResult {
@@ -123,10 +127,11 @@ export class CliProcess {
   }
 }
 
-function startCommand(args: string[], { stdin, cwd, env, terminal }: CliOptions): ChildProcessWithoutNullStreams {
+function startCommand(args: string[], options: CliOptions): ChildProcessWithoutNullStreams {
+  const { stdin, cwd, env, terminal } = options;
   const words = [BELAY_BIN, ...args];
   const child = terminal
-    ? spawn("script", ["-qefc", shellLine(words, stdin), "/dev/null"], { cwd, env: { TERM: "xterm", ...env } })
+    ? spawn("script", ["-qefc", shellLine(words, options), "/dev/null"], { cwd, env: { TERM: "xterm", ...env } })
     : spawn(process.execPath, words, { cwd, env, detached: true });
 
   // It may rightly exit without reading all of its input.
@@ -153,8 +158,13 @@ function startReusedProcess({ NODE_COMPILE_CACHE, BELAY_BWRAP }: NodeJS.ProcessE
   }) as ChildProcessWithoutNullStreams;
 }
 
-function shellLine(words: string[], stdin: CliOptions["stdin"]): string {
+function shellLine(words: string[], { stdin, size: [columns, rows] = [120, 40], inShell }: CliOptions): string {
   const quote = (word: string): string => `'${word.replaceAll("'", "'\\''")}'`;
   const command = [process.execPath, ...words].map(quote).join(" ");
-  return `stty cols 120 rows 40; ${stdin ? `printf %s ${quote(stdin.toString())} |` : "exec"} ${command}`;
+  const sizing = `stty cols ${columns} rows ${rows}`;
+  if (inShell) {
+    const aliasing = quote(`alias belay=${quote(command)}; PS1='$ '`);
+    return `${sizing}; PROMPT_COMMAND=${aliasing} exec bash --norc -i`;
+  }
+  return `${sizing}; ${stdin ? `printf %s ${quote(stdin.toString())} |` : "exec"} ${command}`;
 }

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { splitBlocks } from "../../src/client/markdown/blocks.ts";
+import { splitBlocks } from "../../src/protocol/markdown-blocks.ts";
 
 const texts = (markdown) => splitBlocks(markdown).map(({ kind, text }) => `${kind}: ${text.trimEnd()}`);
 

@@ -1,43 +1,69 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
-import { hang, reply, say, write } from "../../src/testkit/model-server/script.ts";
-import { waitFor } from "../../src/testkit/wait.ts";
+import { bash, gate, hang, reply, say, write } from "../../src/testkit/model-server/script.ts";
+import { EMPTY_EDITOR, KEY, onScreen } from "../../src/testkit/terminal.ts";
 
-const PROMPT_SHOWN = "\x1b[?2004h";
-
-test("a chat in a terminal takes a paste, an approval, Ctrl-C, a shell command and another model", async () => {
-  const script = [write("plan.txt", "pick"), say("Written."), reply(say("Slowly"), hang()), say("Seen.")];
+test("a chat on a screen takes a paste, an approval, a queued message, Esc, a shell command and another model", async () => {
+  const held = gate();
+  const script = [
+    reply(say("**Plums** 李子 🙂\n\n\x1b]0;title\x07 &#27;[2J &#27;[8m"), held, write("plan.txt", "pick")),
+    say("Written."),
+    reply(say("Slowly"), hang()),
+    say("Seen."),
+  ];
   await using app = await startApp({ script });
-  const chat = app.spawn(["chat"], { terminal: true });
-  let prompts = 0;
-  async function enter(keys) {
-    prompts += 1;
-    await waitFor(
-      () => `a prompt in ${chat.text}`,
-      () => chat.stdout.split(PROMPT_SHOWN).length > prompts,
-    );
-    chat.type(keys);
-  }
+  const chat = onScreen(app, ["chat"]);
 
-  await enter("never mind\x03\x1b[200~Write\ra plan\x1b[201~\r");
-  await chat.waitForOutput("Allow?");
-  chat.type("y\r");
-  await enter("Go on\r");
-  await chat.waitForOutput("Slowly");
-  chat.type("\x03");
-  await enter("!echo $((6 * 7))\r");
-  await enter("/mode wild\r");
-  await enter("/model local/m2\r");
-  await enter("Look\r");
-  await enter("\x04");
+  await chat.see(EMPTY_EDITOR);
+  chat.type(`never mind${KEY.ctrl("c")}${KEY.paste("Write\r\ta plan")}${KEY.enter}`);
+  await chat.see(/Plums 李子 🙂\n\n␛\]0;title␇ .*\[2J .*\[8m/);
 
-  expect((await chat.waitForExit()).code).toBe(0);
+  // A message that is being written keeps the keys, however long the pause.
+  chat.type("Go on, ");
+  await chat.see("› Go on,");
+  held.release();
+  await chat.see("Tab turns to this card");
+  chat.type("yay");
+  await chat.see("› Go on, yay");
+  chat.type(KEY.enter);
+  await chat.answer("Approval needed", "y");
+  expect(chat.bells).toBe(1);
+
+  await chat.see("Slowly");
+  chat.type(KEY.escape);
+  await chat.see("Stopped. To go on: /continue");
+  await chat.send("!echo $((6 * 7))");
+  await chat.see(/│ 42\n(?!.*Working)/s);
+  await chat.send("/mode wild");
+  await chat.see("Use one of default");
+  await chat.send("/model local/m2");
+  await chat.see("Default · local/m2");
+  await chat.send("Look");
+  await chat.see(/Seen\.\n\n.*1 request/);
+  chat.type(KEY.ctrl("d"));
+
+  expect((await chat.command.waitForExit()).code).toBe(0);
   expect(app.read("plan.txt")).toBe("pick");
-  expect(chat.text).toMatch(/Written\..*Stopped\. To go on: \/continue.*42.*Use one of default.*Seen\./s);
-  expect(app.model.requests[0].messages[0].text).toBe("Write\na plan");
+  expect(chat.all).toMatch(/● write plan.txt {2}\+1 -0\n.*Written\..*added +plan.txt.*› Go on, yay\n\nSlowly/s);
+  for (const code of ["]0;title", "[2J", "[3J", "[8m"]) expect(chat.command.stdout).not.toContain(`\x1b${code}`);
+  expect(app.model.requests[0].messages[0].text).toBe("Write\n\ta plan");
   expect(app.model.requests.at(-1).model).toBe("m2");
   expect(JSON.stringify(app.model.requests.at(-1).messages)).toContain("Its result:\\n42");
+});
+
+test("a message that a terminal queues in the server runs with that terminal's flags", async () => {
+  const held = gate();
+  await using app = await startApp({ script: [reply(held, say("One")), bash("touch two.txt"), say("Two")] });
+  await app.serve();
+  const chat = onScreen(app, ["chat", "Go", "--allow", "bash"]);
+  await held.reached;
+
+  await chat.send("Then this");
+  await chat.see("Queued: Then this");
+  held.release();
+  await chat.see("Two");
+  expect(app.exists("two.txt")).toBe(true);
 });
 
 test("run takes an assistant, a thinking level and attachments, and a piped chat goes on from there", async () => {

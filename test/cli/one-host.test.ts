@@ -6,6 +6,7 @@ import { takeWholeBackup } from "../../src/host/store/whole-backup.ts";
 import { startApp } from "../../src/testkit/app.ts";
 import { writeFiles } from "../../src/testkit/folders.ts";
 import { bash, fail, gate, reply, say } from "../../src/testkit/model-server/script.ts";
+import { onScreen } from "../../src/testkit/terminal.ts";
 import { waitFor } from "../../src/testkit/wait.ts";
 
 const APPEND = bash("echo once >> log.txt");
@@ -77,15 +78,16 @@ test("a message that the page queues behind a terminal's turn gets none of that 
 test("a terminal that is between two turns lends nothing to the page's, and loses nothing by it", async () => {
   await using app = await startApp({ script: [say("One"), APPEND, say("Two"), APPEND, say("Three")] });
   await app.serve();
-  const chat = app.spawn(["chat", "Go", "--allow", "bash"], { terminal: true });
+  const chat = onScreen(app, ["chat", "Go", "--allow", "bash"]);
   const id = await newest(app);
-  await waitFor("the prompt", () => chat.stdout.includes("\x1b[?2004h"));
+  await chat.see(/One\n\n.*1 request/);
 
   await app.send(id, "From the page");
   await app.answer(await app.waitForApproval(id), "deny");
   await app.waitForSnapshot(id, ({ runs }) => runs[1]?.outcome);
-  chat.type("Again\r");
-  await chat.waitForOutput("Three");
+  await chat.see(/From the page.*Two.*2 requests/s);
+  await chat.send("Again");
+  await chat.see("Three");
   expect(app.read("log.txt")).toBe("once\n");
 });
 

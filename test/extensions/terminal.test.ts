@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
 import { writeFiles } from "../../src/testkit/folders.ts";
 import { bash, say } from "../../src/testkit/model-server/script.ts";
+import { onScreen } from "../../src/testkit/terminal.ts";
 import { ASKER, install, SAMPLE } from "./bench.ts";
 
 test("a dialog is asked in a terminal, and declined where nobody can answer", async () => {
@@ -27,24 +28,20 @@ test("a chat offers templates and commands, and a list says what is broken or wa
   install(app, { "ask.ts": ASKER, "needy.ts": 'import pad from "left-pad"; export default pad;' });
   writeFiles(app.home, { "prompts/review.md": "Review $1" });
 
-  const chat = app.spawn(["chat"], { terminal: true });
-  await chat.waitForOutput("\n> ");
-  chat.type("/help\r");
-  await chat.waitForOutput(/\/review +Review \$1\n\/ask .*\n> /s);
-  chat.type("/review this\r");
-  await chat.waitForOutput(/Reviewed\..*\n> /s);
+  const chat = onScreen(app, ["chat"], { size: [120, 60] });
+  await chat.send("/help");
+  await chat.see(/\/review +Review \$1\n.*\/ask\n/s);
+  await chat.send("/review this");
+  await chat.see(/Reviewed\.\n\n.*1 request/);
   expect(app.model.requests[0].messages[0].text).toBe("Review this");
 
-  chat.type("/ask\r");
-  await chat.waitForOutput("A number");
-  chat.type("no\r");
-  await chat.waitForOutput("Enter to keep it");
-  chat.type("\r");
-  await chat.waitForOutput(String.raw`["No","one\ntwo"]`);
+  await chat.send("/ask ");
+  await chat.answer(/2 {2}No/, "2");
+  await chat.answer("keep it as it is", "y");
+  await chat.see(/\["No","one\\ntwo"\](?!.*Working)/s);
 
-  await chat.waitForOutput(/two"\].*\n> /s);
-  chat.type("/peek\r");
-  await chat.waitForOutput(/ENOENT.*Grant it more/s);
+  await chat.send("/peek ");
+  await chat.see(/ENOENT.*Grant\s+it\s+more/s);
 
   const [extensions, mcp] = await Promise.all([app.cli(["extensions"]), app.cli(["mcp"])]);
   expect(extensions.stdout).toMatch(

@@ -56,7 +56,7 @@ export async function setUpBelay(site: Site): Promise<Subject> {
 }
 
 /** Only the files that are published, since the launcher of a checkout also looks at whether its build is stale. */
-function installBuild(folder: string): { version: string; script: string } {
+export function installBuild(folder: string): { version: string; script: string } {
   const { version, files, bin } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
   for (const path of ["package.json", ...files]) cpSync(join(root, path), join(folder, path), { recursive: true });
   symlinkSync(join(root, "node_modules"), join(folder, "node_modules"));

@@ -112,8 +112,14 @@ class ServerClient implements Client {
   }
 
   async take(conversationId: ConversationId): Promise<void> {
-    await this.api.setCaller({ params: { conversationId }, body: { ...this.#caller, window: this.#window } });
-    this.#taken = conversationId;
+    try {
+      await this.#setCaller(conversationId);
+      this.#taken = conversationId;
+    } catch (error) {
+      // Whatever is sent all the same then speaks for no terminal.
+      this.#taken = undefined;
+      throw error;
+    }
   }
 
   follow(id: ConversationId, seq: number, follower: Follower): () => void {
@@ -136,6 +142,10 @@ class ServerClient implements Client {
     if (socket) await once(socket, "close", { signal: AbortSignal.timeout(HANDSHAKE_MS) }).catch(() => {});
   }
 
+  async #setCaller(conversationId: ConversationId): Promise<void> {
+    await this.api.setCaller({ params: { conversationId }, body: { ...this.#caller, window: this.#window } });
+  }
+
   async #call(endpoint: Endpoint, request: AnyRequest): Promise<unknown> {
     if (!this.#socket) await this.#reopen();
     const window = this.#taken && this.#window;
@@ -156,7 +166,7 @@ class ServerClient implements Client {
         await this.open().catch(() => {});
       }
       // Refused if the new server has gone on with the turn already.
-      if (this.#taken) await this.take(this.#taken).catch(() => {});
+      if (this.#taken) await this.#setCaller(this.#taken).catch(() => {});
     };
 
     this.#reopening ??= reopen().finally(() => {

@@ -1,12 +1,13 @@
 import type { Command } from "commander";
 import type { Snapshot } from "../../protocol/conversations.ts";
 import { isAtRest } from "../../protocol/reducer/conversation.ts";
+import type { Ending } from "../chat/screen/chat.ts";
 import { type Client, withClient } from "../client/client.ts";
 import { type Build, usageError } from "../command.ts";
 import { pickByPrefix } from "../conversations/find.ts";
 import { whenAskedToEnd } from "../exit.ts";
 import { attendTurn } from "../run/turn.ts";
-import { openKeyboard } from "../terminal/keyboard.ts";
+import { hasScreen, openKeyboard } from "../terminal/keyboard.ts";
 import { printNotice } from "../terminal/output.ts";
 
 export function define(command: Command, build: Build): void {
@@ -16,9 +17,7 @@ export function define(command: Command, build: Build): void {
     .option("--json", "print the events, one a line, instead of the reply")
     .addHelpText("after", "\nThe exit codes are those of belay run.")
     .action(async (typed: string, { json = false }: { json?: boolean }) => {
-      const options = { keyboard: openKeyboard(), ending: whenAskedToEnd(), json, onlyWatches: true };
-
-      async function attach(client: Client): Promise<number | undefined> {
+      async function attach(client: Client): Promise<Ending | undefined> {
         const joined = await find(client, typed);
         const { conversation } = joined;
         const hasNoOwner = (): Promise<boolean> =>
@@ -27,14 +26,21 @@ export function define(command: Command, build: Build): void {
             () => false,
           );
         if (!client.isServer && !isAtRest(conversation) && (await hasNoOwner())) return undefined;
+        if (hasScreen() && !json) {
+          return (await import("../chat/screen/chat.ts")).holdScreen(client, {}, { watched: joined });
+        }
+
         if (!json && process.stderr.isTTY) printNotice(conversation.name);
-        return attendTurn(client, { id: conversation.id, joined }, options);
+        const options = { keyboard: openKeyboard(), ending: whenAskedToEnd(), json, onlyWatches: true };
+        const exitCode = await attendTurn(client, { id: conversation.id, joined }, options);
+        return () => exitCode;
       }
 
       // A turn that waits with no process at work on it needs a server to go on.
-      process.exitCode =
+      const end =
         (await withClient(build, { attended: true }, attach)) ??
         (await withClient(build, { attended: true, needsServer: true }, attach));
+      process.exitCode = await end?.(build);
     });
 }
 

@@ -1,9 +1,8 @@
 import type { Command } from "commander";
-import { holdChat } from "../chat/chat.ts";
 import { withClient } from "../client/client.ts";
 import type { Build } from "../command.ts";
 import { addTurnOptions, type TurnFlags, termsOf } from "../run/flags.ts";
-import { openKeyboard } from "../terminal/keyboard.ts";
+import { hasScreen, openKeyboard } from "../terminal/keyboard.ts";
 
 export function define(command: Command, build: Build): void {
   addTurnOptions(command)
@@ -12,6 +11,13 @@ export function define(command: Command, build: Build): void {
     .action(async (prompt: string | undefined, flags: TurnFlags) => {
       const keyboard = openKeyboard();
       const options = { attended: keyboard !== undefined, resident: process.stdin.isTTY, ...termsOf(flags) };
-      process.exitCode = await withClient(build, options, (client) => holdChat(client, flags, keyboard, prompt));
+      if (hasScreen() && !flags.json) {
+        const { holdScreen } = await import("../chat/screen/chat.ts");
+        const end = await withClient(build, options, (client) => holdScreen(client, flags, { first: prompt }));
+        process.exitCode = await end(build);
+      } else {
+        const { holdLines } = await import("../chat/lines.ts");
+        process.exitCode = await withClient(build, options, (client) => holdLines(client, flags, keyboard, prompt));
+      }
     });
 }

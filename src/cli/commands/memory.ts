@@ -69,7 +69,7 @@ async function edit(target: MemoryTarget, flags: Flags): Promise<void> {
   const before = readMemory(home, place);
   if (!before.bytes && !before.problem) await changeMemory(home, place, (text) => text);
 
-  editFile(before.path);
+  await editFile(before.path);
   const { problem } = readMemory(home, place);
   if (problem) throw usageError(problem, `To mend it: belay memory edit ${target}`);
 }

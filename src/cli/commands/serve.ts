@@ -5,7 +5,7 @@ import { openHome } from "../../host/base/home.ts";
 import { type Claim, claimServer, findServer } from "../../host/server/claim.ts";
 import { type Build, usageError } from "../command.ts";
 import { whenAskedToEnd } from "../exit.ts";
-import { addListeningOptions, type ListeningFlags, withServer } from "../serving.ts";
+import { addListeningOptions, type ListeningFlags, openBrowser, withServer } from "../serving.ts";
 import { printNotice } from "../terminal/output.ts";
 
 const STOP_WAIT_MS = 30_000;
@@ -68,16 +68,4 @@ async function serveUntilEnded(claim: Claim, flags: ServeFlags, build: Build): P
     if (flags.open ?? true) void openBrowser(url);
     await ending;
   });
-}
-
-async function openBrowser(url: string): Promise<void> {
-  const { DISPLAY, WAYLAND_DISPLAY, WSL_DISTRO_NAME, BROWSER } = process.env;
-  if (process.platform === "linux" && !(DISPLAY || WAYLAND_DISPLAY || WSL_DISTRO_NAME || BROWSER)) return;
-
-  try {
-    const { default: open } = await import("open");
-    await open(url);
-  } catch {
-    printNotice("Could not start a browser. Open the address above yourself.");
-  }
 }

@@ -18,7 +18,7 @@ export interface TurnStart {
   joined?: Snapshot;
 }
 
-interface Opened {
+export interface Opened {
   id: ConversationId;
   isNew: boolean;
   attached: Attached;
@@ -60,6 +60,15 @@ export async function beginTurn(
 export async function openConversation(client: Client, flags: TurnFlags, inTerminal: boolean): Promise<Opened> {
   if (!continues(flags)) return create(client, flags, inTerminal);
   return reopen(client, await findConversation(client, flags), flags);
+}
+
+/** As `openConversation`, for a terminal that can also follow a turn which is going, if it is to change nothing. */
+export async function joinConversation(client: Client, flags: TurnFlags): Promise<Opened> {
+  if (!continues(flags)) return create(client, flags, true);
+
+  const conversation = await findConversation(client, flags);
+  if (conversation.status !== "running" || changeFor(flags) || flags.attach) return reopen(client, conversation, flags);
+  return { id: conversation.id, isNew: false, attached: { files: [], folders: [] } };
 }
 
 async function create(client: Client, flags: TurnFlags, interactive: boolean, text?: string): Promise<Opened> {

@@ -37,8 +37,12 @@ export async function askToCarryOut(
   }
 }
 
-export async function editPlan(plan: string): Promise<string> {
-  const edited = (await import("../terminal/editor.ts")).editText(plan, "plan.md");
+export async function editPlan(
+  plan: string,
+  editor?: { edit(text: string, name: string): Promise<string> },
+): Promise<string> {
+  const edited = await (editor?.edit(plan, "plan.md") ??
+    (await import("../terminal/editor.ts")).editText(plan, "plan.md"));
   if (!edited) throw usageError("The edited plan is empty, so it is not used.");
   return edited;
 }

@@ -1,12 +1,13 @@
-import { spawnSync } from "node:child_process";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { decodeLossily } from "../../host/base/text.ts";
 import { usageError } from "../command.ts";
 
-/** Returns once the person's editor has ended. Its variable may hold arguments, as in `code --wait`. */
-export function editFile(path: string): void {
+/** Resolves once the person's editor has ended. Its variable may hold arguments, as in `code --wait`. */
+export async function editFile(path: string): Promise<void> {
   const { VISUAL, EDITOR } = process.env;
   const isWindows = process.platform === "win32";
   if (!VISUAL && !EDITOR && !process.stdin.isTTY) {
@@ -14,18 +15,19 @@ export function editFile(path: string): void {
   }
 
   const editor = VISUAL || EDITOR || (isWindows ? "notepad" : "vi");
-  const { status } = isWindows
-    ? spawnSync(`${editor} "${path}"`, { shell: true, stdio: "inherit" })
-    : spawnSync("/bin/sh", ["-c", `${editor} "$1"`, "sh", path], { stdio: "inherit" });
+  const child = isWindows
+    ? spawn(`${editor} "${path}"`, { shell: true, stdio: "inherit" })
+    : spawn("/bin/sh", ["-c", `${editor} "$1"`, "sh", path], { stdio: "inherit" });
+  const [status] = await once(child, "exit");
   if (status !== 0) throw usageError(`The editor "${editor}" failed.`, "Name another in EDITOR.");
 }
 
-export function editText(text: string, name: string): string {
+export async function editText(text: string, name: string): Promise<string> {
   const folder = mkdtempSync(join(tmpdir(), "belay-edit-"));
   try {
     const path = join(folder, name);
     writeFileSync(path, `${text}\n`);
-    editFile(path);
+    await editFile(path);
     return decodeLossily(readFileSync(path)).replaceAll("\r\n", "\n").trim();
   } finally {
     rmSync(folder, { recursive: true, force: true });

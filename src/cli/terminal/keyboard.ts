@@ -23,6 +23,11 @@ export function openKeyboard(): Keyboard | undefined {
   return { discardTypeAhead: () => discardTypeAhead(input), ask: (question, signal) => ask(input, question, signal) };
 }
 
+/** Whether the person's terminal is all three streams, and can be drawn on. */
+export function hasScreen(): boolean {
+  return [process.stdin, process.stdout, process.stderr].every(({ isTTY }) => isTTY) && process.env.TERM !== "dumb";
+}
+
 function openInput(): ReadStream | undefined {
   if (process.stdin.isTTY) return process.stdin;
   try {

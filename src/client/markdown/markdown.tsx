@@ -1,10 +1,10 @@
 import { createContext, memo, type ReactNode, use } from "react";
 import ReactMarkdown, { type Components } from "react-markdown";
+import { hasDefinitions, splitBlocks } from "../../protocol/markdown-blocks.ts";
 import { CopyButton } from "../controls/copy-button.tsx";
 import { ErrorBoundary } from "../shell/error-boundary.tsx";
 import { t } from "../text/translate.ts";
 import { defuse } from "../text/visible.tsx";
-import { hasDefinitions, splitBlocks } from "./blocks.ts";
 import { CodeBlock } from "./code-block.tsx";
 import { FileLink, Folder, localPath } from "./file-link.tsx";
 import { Formula } from "./formula.tsx";

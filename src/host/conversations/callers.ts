@@ -31,6 +31,8 @@ interface Guest {
   parts: CallerParts;
   /** Whether its terminal began the latest run. Until then it has only made ready to. */
   hasBegun: boolean;
+  /** The ids of the messages that its terminal has queued behind its own turn. */
+  queued?: Set<string>;
 }
 
 interface CallersOptions {
@@ -91,6 +93,19 @@ export class Callers {
     return this.of(id);
   }
 
+  /** A terminal may queue only behind a turn of its own, so that a script never waits behind a stranger's. */
+  noteQueued(id: ConversationId, window: string, messageId: string): void {
+    const guest = this.#guests.get(id);
+    if (guest?.window !== window || !guest.hasBegun) throw takenMeanwhile();
+    guest.queued = (guest.queued ?? new Set()).add(messageId);
+  }
+
+  /** The window of the terminal that queued the message, while its parts are still the conversation's. */
+  whoQueued(id: ConversationId, messageId: string): string | undefined {
+    const guest = this.#guests.get(id);
+    return guest?.queued?.has(messageId) ? guest.window : undefined;
+  }
+
   /** Call it before a turn goes on by itself. It brings back a terminal's parts that a restart has taken. */
   async recall(id: ConversationId): Promise<void> {
     const { store, secrets, terminal, open, log } = this.#options;
@@ -127,8 +142,8 @@ export class Callers {
   }
 
   async set(id: ConversationId, window: string, caller: Caller): Promise<void> {
-    this.#refuseIfRunning(id);
     if (this.#guests.get(id)?.window === window) return;
+    this.#refuseIfRunning(id);
 
     const parts = await this.#options.open(caller);
     try {
@@ -181,6 +196,6 @@ export class Callers {
   }
 }
 
-export function takenMeanwhile(): BelayError {
+function takenMeanwhile(): BelayError {
   return usageError("BUSY", "Somebody else has just begun to work in the conversation.", "Try again afterwards.");
 }

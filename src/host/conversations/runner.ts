@@ -11,7 +11,7 @@ import type { Checkpoints } from "../broker/checkpoints/checkpoints.ts";
 import { type Ending, HOST_DIED, type RunHandle } from "../run/handle.ts";
 import { closeLeftWaits, hasExpired } from "../run/waits.ts";
 import type { Store } from "../store/store.ts";
-import { type Callers, takenMeanwhile } from "./callers.ts";
+import type { Callers } from "./callers.ts";
 import { RunCloser } from "./closing.ts";
 import type { Ownership } from "./ownership.ts";
 import type { Places } from "./places.ts";
@@ -87,7 +87,7 @@ export class Runner {
       if (!this.#isRunning(id) && !isBehindCard) {
         return this.#claimAndStart(id, () => ({ kind: "message", message, window }));
       }
-      if (window) throw takenMeanwhile();
+      if (window) this.#parts.callers.noteQueued(id, window, message.id);
 
       checkRoom(state.queue, message);
       store.append({ conversationId: id }, { type: "queue.added", message });
@@ -327,7 +327,8 @@ export class Runner {
     const { store, runtimes, callers } = this.#parts;
     if (!request.rights) refuseIfSubagent(store.conversation(id));
     const endsSleep = request.kind === "continue" && Boolean(request.woken ?? store.conversation(id).state.resumesAt);
-    const caller = callers.assign(id, request.window, endsSleep);
+    const queuedBy = request.kind === "message" ? callers.whoQueued(id, request.message.id) : undefined;
+    const caller = callers.assign(id, request.window ?? queuedBy, endsSleep);
     return openRun(store, runtimes, id, request, request.rights ?? caller.rights);
   }
 

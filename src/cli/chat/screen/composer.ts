@@ -1,0 +1,85 @@
+import { type AutocompleteProvider, Editor, matchesKey, type TUI } from "@earendil-works/pi-tui";
+import { paint } from "../../terminal/output.ts";
+import { prose } from "../../terminal/text.ts";
+import { LIST_THEME } from "./panels.ts";
+
+const PASTE = "\x1b[200~";
+/** The library's editor turns a tab into spaces, which would spoil a pasted Makefile or table. */
+const TAB_SIGN = "␉";
+
+/** The message that the person is writing. */
+export class Composer {
+  onSend: (text: string, steers: boolean) => void = () => {};
+  placeholder = "";
+  /** How many of the lines last drawn are the menu of completions. */
+  menuRows = 0;
+  readonly #editor: Editor;
+  #heldEnter: string | undefined;
+  #steers = false;
+
+  constructor(display: TUI) {
+    const theme = { borderColor: (text: string) => paint("dim", text), selectList: LIST_THEME };
+    this.#editor = new Editor(display, theme, { paddingX: 2, autocompleteMaxVisible: 8 });
+    this.#editor.onSubmit = (text) => {
+      this.#editor.addToHistory(text);
+      this.onSend(text.replaceAll(TAB_SIGN, "\t"), this.#steers);
+    };
+  }
+
+  get isEmpty(): boolean {
+    return this.#editor.getText() === "";
+  }
+
+  get isCompleting(): boolean {
+    return this.#editor.isShowingAutocomplete();
+  }
+
+  get text(): string {
+    return this.#editor.getExpandedText().replaceAll(TAB_SIGN, "\t");
+  }
+
+  set text(text: string) {
+    this.#editor.setText(forEditor(text));
+  }
+
+  /** The oldest first. */
+  remember(texts: string[]): void {
+    for (const text of texts) this.#editor.addToHistory(forEditor(text));
+  }
+
+  completeWith(provider: AutocompleteProvider): void {
+    this.#editor.setAutocompleteProvider(provider);
+  }
+
+  /** Lines that arrive together, as from a terminal that does not mark a paste, are one message. */
+  press(key: string): void {
+    if (this.#heldEnter) this.#editor.handleInput("\n");
+    this.#heldEnter = undefined;
+
+    this.#steers = matchesKey(key, "ctrl+enter");
+    if (this.#steers) this.#editor.handleInput("\r");
+    else if (key === "\r") {
+      this.#heldEnter = key;
+      process.nextTick(() => {
+        if (this.#heldEnter) this.#editor.handleInput(this.#heldEnter);
+        this.#heldEnter = undefined;
+      });
+    } else this.#editor.handleInput(key.startsWith(PASTE) ? key.replaceAll("\t", TAB_SIGN) : key);
+  }
+
+  draw(width: number, hasKeyboard: boolean): string[] {
+    this.#editor.focused = hasKeyboard;
+    const [top = "", first = "", ...rest] = this.#editor.render(width);
+    this.menuRows = rest.length - 1 - rest.findLastIndex((line) => line.includes("───"));
+
+    const sign = paint(hasKeyboard ? "cyan" : "dim", "›");
+    const hint = this.isEmpty && hasKeyboard ? paint("dim", this.placeholder) : "";
+    // The cursor of an empty editor stands on a space, which the hint takes.
+    const line = first.slice(1).trimEnd();
+    return [top, sign + (hint ? line.slice(0, line.indexOf("\x07") + 1) + hint : line), ...rest];
+  }
+}
+
+function forEditor(text: string): string {
+  return prose(text).replaceAll("\t", TAB_SIGN);
+}

@@ -1,0 +1,270 @@
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { startApp } from "../../src/testkit/app.ts";
+import { writeFiles } from "../../src/testkit/folders.ts";
+import { bash, call, gate, hang, reply, say, write } from "../../src/testkit/model-server/script.ts";
+import { EMPTY_EDITOR, KEY, onScreen } from "../../src/testkit/terminal.ts";
+import { waitFor } from "../../src/testkit/wait.ts";
+
+const ENDED = /\d requests? · [\d,]+ tokens\n+─+\n› Ask/;
+const PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
+const numbered = (count, name) => Array.from({ length: count }, (_, index) => `${name} ${index + 1}`);
+const lastSaid = (app) => app.model.requests.at(-1).messages.findLast(({ role }) => role === "user").text;
+
+test("the scrollback keeps what was there and each line once, through resizes, the expanded view and Ctrl-Z", async () => {
+  const [first, second] = [gate(), gate()];
+  const code = numbered(60, "行 🙂").map((line) => `${line}\n`);
+  const items = numbered(40, "- item").map((line) => `${line}\n`);
+  const parts = [say("```\n", code.slice(0, 30)), first, say(code.slice(30), "```\n\n", items), second, say("\nEnd.")];
+  await using app = await startApp({ script: [bash("seq 101 130"), reply(...parts)] });
+  const shell = onScreen(app, ["chat", "--mode", "auto"], { inShell: true });
+
+  await shell.see("$");
+  shell.type("echo EARLIER; belay Go\r");
+  await shell.see("行 🙂 30");
+  shell.type("半 written");
+  await shell.see("› 半 written");
+  shell.resize(50, 16);
+  await shell.see(/\n─{50}\n› 半 written\n─{50}\n/);
+  first.release();
+  await shell.see("- item 40");
+  shell.resize(120, 30);
+  await shell.see(/\n─{120}\n› 半 written\n─{120}\n/);
+  second.release();
+  await shell.see("Receipt");
+
+  expect(shell.all).toMatch(/● bash seq 101 130 {2}30 lines/);
+  shell.type(KEY.ctrl("o"));
+  await shell.see("Expanded");
+  shell.type("\x1b[H");
+  await shell.see("│ 115");
+  shell.type("q");
+  await shell.see("› 半 written");
+
+  shell.type(KEY.ctrl("z"));
+  await shell.see("Stopped");
+  shell.type("stty -a | grep -o '.icanon'; fg\r");
+  await shell.see(/\n icanon\n.*› 半 written/s);
+
+  expect(shell.all).toContain("\nEARLIER\n");
+  expect(shell.all).not.toContain("│ 115");
+  expect(shell.all.match(/行 🙂 \d+/g)).toEqual(numbered(60, "行 🙂"));
+  expect(shell.all.match(/- item \d+/g)).toEqual(numbered(40, "- item"));
+  expect(shell.all.match(/半 written/g)).toHaveLength(1);
+  shell.type(KEY.ctrl("c") + KEY.ctrl("d"));
+  await shell.see("To go on");
+  shell.type("exit\r");
+  await shell.command.waitForExit();
+});
+
+test("a crash gives the terminal back as it was", async () => {
+  const crash = 'process.on("SIGUSR2", () => { throw new Error("Broken"); });';
+  await using app = await startApp({ files: { "crash.cjs": crash } });
+  const env = { NODE_OPTIONS: `--require ${join(app.workspace, "crash.cjs")}` };
+  const shell = onScreen(app, ["chat"], { inShell: true, env });
+  await shell.see("$");
+  shell.type("belay; printf 'after '; stty -a | grep -o '.icanon'; read -r\r");
+  await shell.see(EMPTY_EDITOR);
+  shell.type(KEY.ctrl("o"));
+  await shell.see("Expanded");
+
+  const chat = shell.command.descendants().findLast(({ args }) => args.includes("chat"));
+  process.kill(chat.pid, "SIGUSR2");
+  await shell.see(/Error: Broken.*after {2}icanon/s);
+  expect(shell.terminal.buffer.active.type).toBe("normal");
+  expect(shell.terminal.modes).toMatchObject({ bracketedPasteMode: false, wraparoundMode: true });
+  shell.type("\rexit\r");
+  await shell.command.waitForExit();
+});
+
+test("code is coloured, and with NO_COLOR nothing is", async () => {
+  await using app = await startApp({ script: () => say("```js\nconst a = 1 < 2;\n```") });
+  const [plain, coloured] = [{ NO_COLOR: "1" }, {}].map((env) => onScreen(app, ["chat", "Go"], { env }));
+  for (const chat of [plain, coloured]) await chat.see("const a = 1 < 2;");
+
+  expect(coloured.command.stdout).toContain("\x1b[35mconst");
+  expect(plain.command.stdout).not.toMatch(/\[[34]\d(;[\d;]+)?m/);
+});
+
+test("the editor completes files and commands, folds a paste, recalls messages and opens $EDITOR", async () => {
+  const files = { "src/说明 one.md": "", "shot.png": Buffer.from(PNG, "base64") };
+  await using app = await startApp({ script: () => say("Noted."), files });
+  writeFiles(app.home, { "prompts/polish.md": "Polish it" });
+  await app.run(["From yesterday"]);
+  const chat = onScreen(app, ["chat"], { env: { EDITOR: "sed -i s/yesterday/today/" } });
+
+  await chat.see(EMPTY_EDITOR);
+  await waitFor("the earlier message", () => {
+    chat.type(KEY.up);
+    return chat.visible.includes("› From yesterday");
+  });
+  chat.type(KEY.ctrl("g"));
+  await chat.see("› From today");
+  chat.type(" @说");
+  await chat.see("→ src/说明 one.md");
+  chat.type(KEY.tab);
+  const pasted = numbered(500, "row\t").join("\n");
+  chat.type(`@shot.png ${KEY.paste(pasted)}`);
+  await chat.see("[paste #1 +500 lines]");
+  chat.type(KEY.enter);
+  await chat.see(/\+ shot.png\n\nNoted\./);
+  expect(lastSaid(app)).toContain(`From today @"src/说明 one.md" @shot.png ${pasted}`);
+
+  chat.type("/pol");
+  await chat.see("→ polish");
+  chat.type(KEY.enter);
+  await waitFor("the template", () => lastSaid(app) === "Polish it");
+});
+
+test("a second Enter steers, and Up takes a queued message back", async () => {
+  const held = gate();
+  await using app = await startApp({ script: [reply(held, bash("true")), say("Steered.")] });
+  const chat = onScreen(app, ["chat", "Go", "--mode", "auto"]);
+  await held.reached;
+
+  await chat.send("Turn left");
+  await chat.see("Queued: Turn left");
+  chat.type(KEY.up);
+  await chat.see("› Turn left");
+  chat.type(" now\r");
+  await chat.see("Queued: Turn left now");
+  chat.type(KEY.enter);
+  await chat.see("Steering: Turn left now");
+  held.release();
+  await chat.see("Steered.");
+  expect(lastSaid(app)).toBe("Turn left now");
+});
+
+test("a plan is approved as a draft, whose turn asks, delegates and is applied", async () => {
+  const script = [
+    say("I will write a.txt."),
+    call("update_plan", { plan: [{ step: "Write it", status: "in_progress" }] }),
+    call("ask", { questions: [{ question: "Which rope?", options: ["Thin", "Thick"] }, { question: "How long?" }] }),
+    call("task", { description: "Scout", prompt: "Look around" }),
+    say("The scout's report"),
+    write("a.txt", "rope\n"),
+    say("Done."),
+  ];
+  await using app = await startApp({ script });
+  const chat = onScreen(app, ["chat"]);
+
+  await chat.see(EMPTY_EDITOR);
+  for (const mode of ["Auto-Accept Edits", "Auto", "Plan"]) {
+    chat.type(KEY.shiftTab);
+    await chat.see(`  ${mode} · local/m1`);
+  }
+  await chat.send("Plan it");
+  await chat.answer("Approve the plan?", "d");
+  await chat.answer("2  Thick", "2");
+  await chat.answer("(2 of 2)", "十 metres\r");
+  await chat.see("/draft reviews it");
+  expect(chat.all).toMatch(/▸ Write it.*● ask.*Thick.*十 metres.*● task Scout/s);
+  expect(app.exists("a.txt")).toBe(false);
+
+  await chat.send("/subagents ");
+  await chat.see("→ Scout");
+  chat.type(KEY.enter);
+  await chat.see("The scout's report");
+  chat.type("q");
+  await chat.send("/draft ");
+  await chat.see("read the diff");
+  chat.type("d");
+  await chat.see(/1 \+ rope.*Esc closes/s);
+  chat.type("q");
+  await chat.see("apply it");
+  chat.type("a");
+  await chat.see("Applied 1 file");
+  expect(app.read("a.txt")).toBe("rope\n");
+});
+
+test("a script's YOLO mode is asked about before anything is sent, and its turn can be rewound", async () => {
+  await using app = await startApp({
+    script: [write("a.txt", "a"), say("Wrote it."), write("b.txt", "b"), say("No.")],
+  });
+  await app.run(["Write a", "--mode", "yolo"]);
+  const chat = onScreen(app, ["chat", "--continue", "Write b"]);
+
+  await chat.answer("Stay in YOLO mode?", "n");
+  expect(chat.all).toMatch(/› Write a.*Wrote it\./s);
+  await chat.answer("Approval needed", "t");
+  await chat.see("What should the agent do instead?");
+  chat.type("Leave it\r");
+  await chat.see(/No\..*Refused/s);
+  expect(app.exists("b.txt")).toBe(false);
+  expect(JSON.stringify(app.model.requests.at(-1).messages)).toContain("Leave it");
+
+  await chat.send("/rewind ");
+  for (const [shown, keys] of [
+    ["1. Write a", KEY.down + KEY.enter],
+    ["both files", "b"],
+    ["delete    a.txt", "y"],
+  ]) {
+    await chat.see(shown);
+    chat.type(keys);
+  }
+  await chat.see(/Rewound: 1 file changed\..*› Write a/s);
+  expect(app.exists("a.txt")).toBe(false);
+});
+
+test("a turn moves from the page to the terminal and back, and attach ends with it", async () => {
+  await using app = await startApp({ script: [write("a.txt", "a"), write("b.txt", "b"), say("Both.")] });
+  const id = await app.start("From the page");
+  await app.waitForApproval(id);
+
+  const chat = onScreen(app, ["chat"]);
+  await chat.send("/inbox ");
+  await chat.see("→ E2E");
+  chat.type(KEY.enter);
+  await chat.answer(/Approval needed\nwrite .*a.txt/, "y");
+  await chat.see(/Approval needed\nwrite .*b.txt/);
+  chat.type(KEY.ctrl("d"));
+  await chat.see("The turn goes on");
+  await chat.command.waitForExit();
+
+  const attached = onScreen(app, ["attach", id]);
+  await attached.see(/Approval needed\nwrite .*b.txt/);
+  await app.answer(await app.waitForApproval(id), "once");
+  expect((await attached.command.waitForExit()).code).toBe(0);
+  await attached.see(/Both\..*Receipt/s);
+  expect(attached.all).not.toContain("Approval needed");
+  expect(await app.api.listConversations({ query: {} })).toHaveLength(1);
+});
+
+test("/page hands a turn that began with no server to one, with the terminal's flags", async () => {
+  await using app = await startApp({ script: [reply(say("Slowly"), hang()), bash("touch a.txt"), say("Done.")] });
+  const chat = onScreen(app, ["chat", "Go", "--allow", "bash"], { size: [200, 24] });
+  await chat.see("Slowly");
+  await chat.send("/page ");
+  await chat.see("/conversation/builtin/");
+  await chat.command.waitForExit();
+
+  app.url = /http\S+/.exec(chat.all)[0];
+  const { runs } = await app.waitForSnapshot(
+    app.sql("SELECT id FROM conversations")[0].id,
+    ({ runs }) => runs[1]?.outcome,
+  );
+  expect(runs[1].outcome).toBe("finished");
+  expect(app.exists("a.txt")).toBe(true);
+  await app.cli(["serve", "--stop"]);
+});
+
+test("with no model it walks the person through adding one, and never shows the key", async () => {
+  await using app = await startApp({ script: () => say("Hello."), config: null });
+  const chat = onScreen(app, ["chat", "Hi"]);
+
+  for (const [shown, keys] of [
+    ["Where does the model run?", "OpenAI-compatible server"],
+    ["→ OpenAI-compatible server", KEY.enter],
+    ["The address of", `${app.model.baseUrl}\r`],
+    ["Your key for", "made-up-key"],
+    ["•".repeat(11), KEY.enter],
+    ["Which model?", KEY.down + KEY.enter],
+  ]) {
+    await chat.see(shown);
+    chat.type(keys);
+  }
+  await chat.see(ENDED);
+  expect(chat.visible).toMatch(/› Hi\n\nHello\..*openai-compatible\/m2/s);
+  expect(chat.command.stdout).not.toContain("made-up");
+  expect(app.model.requests.at(-1).headers.authorization).toBe("Bearer made-up-key");
+});
