@@ -36,7 +36,7 @@ test("a chat offers templates and commands, and a list says what is broken or wa
   expect(app.model.requests[0].messages[0].text).toBe("Review this");
 
   await chat.send("/ask ");
-  await chat.answer(/2 {2}No/, "2");
+  await chat.answer("1  No", "1");
   await chat.answer("keep it as it is", "y");
   await chat.see(/\["No","one\\ntwo"\](?!.*Working)/s);
 

@@ -13,11 +13,13 @@ export class Composer {
   placeholder = "";
   /** How many of the lines last drawn are the menu of completions. */
   menuRows = 0;
+  readonly #display: TUI;
   readonly #editor: Editor;
   #heldEnter: string | undefined;
   #steers = false;
 
   constructor(display: TUI) {
+    this.#display = display;
     const theme = { borderColor: (text: string) => paint("dim", text), selectList: LIST_THEME };
     this.#editor = new Editor(display, theme, { paddingX: 2, autocompleteMaxVisible: 8 });
     this.#editor.onSubmit = (text) => {
@@ -40,6 +42,7 @@ export class Composer {
 
   set text(text: string) {
     this.#editor.setText(forEditor(text));
+    this.#display.requestRender();
   }
 
   /** The oldest first. */
