@@ -107,7 +107,7 @@ test("the editor completes files and commands, folds a paste, recalls messages a
   chat.type(`@shot.png ${KEY.paste(pasted)}`);
   await chat.see("[paste #1 +500 lines]");
   chat.type(KEY.enter);
-  await chat.see(/\+ shot.png\n\nNoted\./);
+  await chat.see(/\+ shot.png\n.*Noted\..*1 request/s);
   expect(lastSaid(app)).toContain(`From today @"src/说明 one.md" @shot.png ${pasted}`);
 
   chat.type("/pol");

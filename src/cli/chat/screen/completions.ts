@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { statSync } from "node:fs";
 import {
   type AutocompleteProvider,
@@ -7,27 +8,48 @@ import {
 } from "@earendil-works/pi-tui";
 import { absolutePath } from "../../../host/base/paths.ts";
 import { exactLine, proseLine } from "../../terminal/text.ts";
+import { type Chat, listAddedCommands, listPrompts } from "../commands.ts";
 
 const IMAGE = /\.(png|jpe?g|gif|webp)$/i;
 const MENTIONS = /(?<![\w@])@(?:"([^"]+)"|([^\s，。；：！？]+))/g;
 /** The workspace's index has none of these. */
 const ELSEWHERE = /^(~|\.{0,2}\/)/;
 
-interface Sources {
-  folder: string;
-  commands(): SlashCommand[];
-  findFiles(letters: string): Promise<string[]>;
-}
-
 /** `@` finds the workspace's files as the page does. The library completes commands, and paths after Tab. */
-export function createCompletions({ folder, commands, findFiles }: Sources): AutocompleteProvider {
+export function createCompletions(chat: Chat, folder: string): AutocompleteProvider {
   const paths = new CombinedAutocompleteProvider([], folder);
+  const commands: SlashCommand[] = Array.from(chat.commands, ([name, { argument, summary }]) => ({
+    name,
+    argumentHint: argument,
+    description: summary,
+  }));
+  let loading: Promise<unknown>[] | undefined;
+
+  /** Skills, extensions and MCP servers are asked at the first slash. Only a name that is not known waits for them. */
+  async function listCommands(typed: string, signal: AbortSignal): Promise<SlashCommand[]> {
+    loading ??= [listAddedCommands, listPrompts].map((list) =>
+      list(chat).then(
+        (added) => commands.push(...added),
+        () => {},
+      ),
+    );
+    for (const loaded of loading) {
+      if (signal.aborted || commands.some(({ name }) => `/${name}`.startsWith(typed))) break;
+      await Promise.race([loaded, once(signal, "abort")]);
+    }
+    return commands;
+  }
+
+  async function findFiles(text: string): Promise<string[]> {
+    const { matches } = await chat.api.findFiles({ params: { conversationId: chat.id }, query: { text, limit: 30 } });
+    return matches.map(({ path }) => path);
+  }
 
   const suggest: AutocompleteProvider["getSuggestions"] = async (lines, line, column, options) => {
     const before = lines[line]?.slice(0, column) ?? "";
     const letters = /(?<![\w@])@([^\s"]{0,200})$/.exec(before)?.[1];
     if (letters === undefined) {
-      const known = line === 0 && before.startsWith("/") ? commands() : [];
+      const known = line === 0 && /^\/\S*$/.test(before) ? await listCommands(before, options.signal) : [];
       return new CombinedAutocompleteProvider(known, folder).getSuggestions(lines, line, column, options);
     }
 

@@ -1,4 +1,3 @@
-import type { SlashCommand } from "@earendil-works/pi-tui";
 import { InvalidArgumentError } from "commander";
 import type { Api } from "../../../protocol/api.ts";
 import type { Conversation, Snapshot } from "../../../protocol/conversations.ts";
@@ -17,7 +16,7 @@ import type { TurnFlags } from "../../run/flags.ts";
 import { editText } from "../../terminal/editor.ts";
 import { paint } from "../../terminal/output.ts";
 import { exactLine, shorten } from "../../terminal/text.ts";
-import { type Chat, listAddedCommands, listPrompts, takeLine } from "../commands.ts";
+import { type Chat, takeLine } from "../commands.ts";
 import { findCard } from "./cards.ts";
 import { createCompletions, imagesIn } from "./completions.ts";
 import { KEYS } from "./keys.ts";
@@ -65,7 +64,6 @@ export class Session implements Chat {
   #card: { id: string; taking: AbortController } | undefined;
   /** A card that a dead process has left. With no server, this one must take the turn up after the answer. */
   #isOrphaned = false;
-  #addedCommands: SlashCommand[] | undefined;
 
   constructor(client: Client, stage: Stage, flags: TurnFlags, snapshot: Snapshot) {
     this.api = client.api;
@@ -101,7 +99,6 @@ export class Session implements Chat {
     const { id, name, extra } = conversation;
     if (!this.visited.has(id)) this.visited.set(id, isNew);
     this.#attached = attached;
-    this.#addedCommands = undefined;
 
     // What the last conversation has left to print.
     this.stage.display.renderNow();
@@ -114,16 +111,7 @@ export class Session implements Chat {
     this.#follow(snapshot, (width) => ["", ...hang(heading, width), ...tips.flatMap((tip) => hang(tip, width))]);
 
     this.stage.composer.remember(typedIn(messages));
-    this.stage.composer.completeWith(
-      createCompletions({
-        folder: this.folder,
-        commands: () => this.#listCommands(),
-        findFiles: async (text) => {
-          const { matches } = await this.api.findFiles({ params: { conversationId: id }, query: { text, limit: 30 } });
-          return matches.map(({ path }) => path);
-        },
-      }),
-    );
+    this.stage.composer.completeWith(createCompletions(this, this.folder));
     this.attempt(() => this.#markSeen());
     if (extra.sessionMode === "yolo" && !choseMode) await this.#announceYolo(conversation);
   }
@@ -400,21 +388,6 @@ export class Session implements Chat {
     ];
     const stays = await this.stage.ask(choose("Stay in YOLO mode?", [], choices), undefined, true);
     if (!stays) await this.api.changeConversation({ params: { conversationId: id }, body: { mode } });
-  }
-
-  /** Skills, extensions and MCP servers are asked at the first slash, and the menu does not wait for them. */
-  #listCommands(): SlashCommand[] {
-    if (!this.#addedCommands) {
-      const added: SlashCommand[] = [];
-      this.#addedCommands = added;
-      for (const list of [listAddedCommands, listPrompts]) this.attempt(async () => added.push(...(await list(this))));
-    }
-    const own = Array.from(this.commands, ([name, { argument, summary }]) => ({
-      name,
-      argumentHint: argument,
-      description: summary,
-    }));
-    return [...own, ...this.#addedCommands];
   }
 }
 
