@@ -14,7 +14,13 @@ function createCheckout() {
   machine.write("app/src/protocol/word.ts", 'export const word: string = "first";');
   machine.write("app/src/extensions/main.ts", 'console.log("extensions");');
   machine.write("app/src/desktop/native/main.ts", "");
-  for (const name of ["main", "thread"]) machine.write(`app/src/host/tools/documents/parser/${name}.ts`, "");
+  for (const name of ["browser/driver", "documents/parser/main", "documents/parser/thread"]) {
+    machine.write(`app/src/host/tools/${name}.ts`, "");
+  }
+  machine.write("app/src/host/base/text.ts", "");
+  for (const name of ["main.ts", "libraries/one.ts", "SKILL.md", "bin/belay-office"]) {
+    machine.write(`app/src/skills/office/${name}`, "");
+  }
   machine.write("app/src/client/vite.config.ts", "export default {};");
   machine.write("app/src/client/index.html", "<p>Hello</p>");
   machine.write(
