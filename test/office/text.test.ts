@@ -63,6 +63,14 @@ test("several matches need --all, and a text box's copy for older programs count
   expect(await replace(boxed("cat"), "cat", "dog")).toBe(boxed("dog"));
 });
 
+test("a figure is not matched inside a longer one", async () => {
+  const terms = (days, fee) => run(`${days} days or 130 days; ${fee}, 1,250, 2500, 250.50 or 250,000`);
+
+  expect(await replace(terms(30, 250), "30 days", "45 days", { all: true })).toBe(terms(45, 250));
+  expect(await replace(terms(30, 250), "250", "300")).toBe(terms(30, 300));
+  expect(await replace(run("31.12.2024"), "2024", "2025")).toBe(run("31.12.2025"));
+});
+
 test("in a file from LibreOffice that tracks changes, only the part with the words changes", async () => {
   const before = fixture("contract.docx");
   const { bytes } = await replaceIn(before, "days", "weeks", { all: true });

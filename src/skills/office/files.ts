@@ -1,6 +1,6 @@
-import { randomUUID } from "node:crypto";
 import fs from "node:fs";
-import { basename, dirname, extname, join } from "node:path";
+import { dirname, extname } from "node:path";
+import writeFileAtomic from "write-file-atomic";
 import { decodeText, NotTextError } from "../../host/base/text.ts";
 
 export const MB = 2 ** 20;
@@ -39,20 +39,11 @@ export function parseJson(text: string): unknown {
 }
 
 /** The file is replaced whole or not at all, and keeps its mode. */
-export function save(path: string, bytes: Uint8Array): void {
-  const stats = fs.statSync(path, { throwIfNoEntry: false });
-  if (stats) fs.accessSync(path, fs.constants.W_OK);
-
-  const target = stats ? fs.realpathSync(path) : path;
-  const unfinished = join(dirname(target), `.${basename(target).slice(0, 40)}.${randomUUID()}`);
-  fs.mkdirSync(dirname(target), { recursive: true });
-  try {
-    fs.writeFileSync(unfinished, bytes, { flush: true });
-    if (stats) fs.chmodSync(unfinished, stats.mode);
-    fs.renameSync(unfinished, target);
-  } finally {
-    fs.rmSync(unfinished, { force: true });
-  }
+export function save(path: string, bytes: Buffer): void {
+  if (fs.existsSync(path)) fs.accessSync(path, fs.constants.W_OK);
+  fs.mkdirSync(dirname(path), { recursive: true });
+  // In the sandbox, another user's id cannot be given to a file.
+  writeFileAtomic.sync(path, bytes, { chown: false });
 }
 
 export function counted(count: number, noun: string): string {

@@ -14,7 +14,7 @@ const USAGE = `Usage:
   belay-office replace FILE.docx "old" "new" [--all] [--track]
   belay-office set FILE.xlsx '{"Sales!B2": 42, "Sales!B9": {"formula": "SUM(B2:B8)"}}'
   belay-office totals FILE.xlsx --by Region [--sheet Sales]
-  belay-office calc FILE.xlsx 'SUM(Sales!B2:B8)'
+  belay-office calc FILE.xlsx 'SUM(B2:B8)' [--sheet Sales]
   belay-office recalculate FILE.xlsx
   belay-office run script.mjs`;
 
@@ -28,13 +28,22 @@ const LIBRARIES: Record<string, string> = {
 };
 
 type Options = { all?: boolean; track?: boolean; by?: string; sheet?: string; paper?: string; color?: string };
-type Command = { words: number; run(words: [string, string, string], options: Options): Promise<string[]> };
+interface Command {
+  words: number;
+  options?: (keyof Options)[];
+  run(words: [string, string, string], options: Options): Promise<string[]>;
+}
 
 // Each loads only the libraries that it needs.
 const COMMANDS: Record<string, Command> = {
-  make: { words: 2, run: ([source, target], options) => make(source, target, looksFrom(options)) },
+  make: {
+    words: 2,
+    options: ["paper", "color"],
+    run: ([source, target], options) => make(source, target, looksFrom(options)),
+  },
   replace: {
     words: 3,
+    options: ["all", "track"],
     async run([path, oldText, newText], { all, track }) {
       const { replaceText } = await import("./change/text.ts");
       return changing(path, async (file) => [await replaceText(file, { oldText, newText, all, track })]);
@@ -58,16 +67,18 @@ const COMMANDS: Record<string, Command> = {
   recalculate: { words: 1, run: async ([path]) => [`Recalculated ${path}.`, ...(await changeCells(path, []))] },
   calc: {
     words: 2,
-    async run([path, formula]) {
+    options: ["sheet"],
+    async run([path, formula], { sheet }) {
       const [{ calculate }, { showValue }] = await Promise.all([
         import("./change/cells.ts"),
         import("./change/workbook.ts"),
       ]);
-      return [showValue(calculate(await openData(path), formula))];
+      return [showValue(calculate(await openData(path), formula, sheet))];
     },
   },
   totals: {
     words: 1,
+    options: ["by", "sheet"],
     async run([path], { by, sheet }) {
       const { describeTotals } = await import("./totals.ts");
       return [await describeTotals(await openData(path), sheet, by)];
@@ -166,7 +177,7 @@ function readArguments(given: string[]): { words: string[]; options: Options } {
 
   for (let word = given.shift(); word !== undefined; word = given.shift()) {
     const [, name = "", value] = /^--(\w+)(?:=(.*))?$/s.exec(word) ?? [];
-    if (["all", "track"].includes(name)) options[name] = true;
+    if (["all", "track"].includes(name) && value === undefined) options[name] = true;
     else if (["by", "sheet", "paper", "color"].includes(name)) options[name] = value ?? given.shift() ?? "";
     else words.push(word);
   }
@@ -180,6 +191,9 @@ async function main([name = "", ...rest]: string[]): Promise<void> {
   const { words, options } = readArguments(rest);
   const command = Object.hasOwn(COMMANDS, name) ? COMMANDS[name] : undefined;
   if (words.length !== command?.words) throw new Mistake(USAGE);
+
+  const unused = Object.keys(options).find((option) => !command.options?.includes(option as keyof Options));
+  if (unused) throw new Mistake(`${name} has no option --${unused}.\n${USAGE}`);
 
   try {
     console.log((await command.run(words as [string, string, string], options)).join("\n"));

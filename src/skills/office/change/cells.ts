@@ -1,6 +1,6 @@
 import { counted, Mistake, someOf } from "../files.ts";
 import { Calculator, filledBy, formulaCells, isOneCell } from "./calculate.ts";
-import { addressOf, areaOf, holds, positionOf, storedFormula, tokenize } from "./formulas.ts";
+import { addressOf, areaOf, holds, positionOf, quoteSheet, storedFormula, tokenize } from "./formulas.ts";
 import { storeCells } from "./store-cells.ts";
 import { type Cell, dayNumber, labelOf, requireSheet, showValue, type Value, type Workbook } from "./workbook.ts";
 import { descendants } from "./xml.ts";
@@ -76,30 +76,33 @@ export async function setCells(book: Workbook, wanted: [string, Content][], ever
   ];
 }
 
-/** The value of a formula that is in no cell. A range with no sheet is on the first. */
-export function calculate(book: Workbook, typed: string): Value {
-  const [first] = book.sheets;
-  if (!first) throw new Mistake("The workbook has no sheet.");
-
+/** The value of a formula that is in no cell. A range with no sheet is on the one named, or else on the first. */
+export function calculate(book: Workbook, typed: string, sheetName?: string): Value {
+  const usual = requireSheet(book, sheetName ?? book.sheets[0]?.name ?? "");
   const tokens = tokenize(storedFormula(typed).formula);
   for (const { area } of tokens) if (area?.sheet) requireSheet(book, area.sheet);
 
   // On a sheet of its own, it cannot lie in a range that it reads.
-  const sheet = { ...first, name: crypto.randomUUID().slice(0, 30), rows: new Map(), cells: new Map<string, Cell>() };
-  const own = `'${first.name.replaceAll("'", "''")}'!`;
+  const sheet = { ...usual, name: crypto.randomUUID().slice(0, 30), rows: new Map(), cells: new Map<string, Cell>() };
+  const own = `${quoteSheet(usual.name)}!`;
   const formula = tokens.map(({ text, area }) => (area && !area.sheet ? own + text.trim() : text)).join("");
   const cell: Cell = { sheet, row: 1, column: 1, formula };
   sheet.cells.set("A1", cell);
 
-  const whole = { ...book, sheets: [...book.sheets, sheet] };
-  const calculator = new Calculator(whole);
-  const unsaved = formulaCells(whole).filter(({ value }) => value === undefined);
+  workOutUnsaved({ ...book, sheets: [...book.sheets, sheet] });
+  if (cell.value === undefined) throw new Mistake(`${typed} cannot be worked out. ${CAUSES}`);
+  return cell.value;
+}
+
+/** Gives a value to each formula that has none, unless it cannot be worked out or reads one that cannot. Saves nothing. */
+export function workOutUnsaved(book: Workbook): void {
+  const unsaved = formulaCells(book).filter(({ value }) => value === undefined);
+  if (unsaved.length === 0) return;
+
+  const calculator = new Calculator(book);
   const values = calculator.evaluate(new Set(unsaved));
-  const value = values.get(cell);
-  if (value === undefined || calculator.dependents(unsaved.filter((other) => !values.has(other))).has(cell)) {
-    throw new Mistake(`${typed} cannot be worked out. ${CAUSES}`);
-  }
-  return value;
+  const unknown = calculator.dependents(unsaved.filter((cell) => !values.has(cell)));
+  for (const [cell, value] of values) if (!unknown.has(cell)) cell.value = value;
 }
 
 const CAUSES =

@@ -141,7 +141,12 @@ const ALIKE = [" \u00A0\u202F", "'\u2018\u2019", '"\u201C\u201D'];
 
 function patternOf(text: string): RegExp {
   const kin = (character: string): string | undefined => ALIKE.find((group) => group.includes(character));
-  return new RegExp([...text].map((one) => (kin(one) ? `[${kin(one)}]` : RegExp.escape(one))).join(""), "g");
+  const words = [...text].map((one) => (kin(one) ? `[${kin(one)}]` : RegExp.escape(one))).join("");
+
+  // "30 days" is no part of "130 days", nor "250" of "1,250" or "250,000".
+  const before = /^\d/.test(text) ? String.raw`(?<!\d|\d[.,](?=\d{1,3}(?!\d)))` : "";
+  const after = /\d$/.test(text) ? String.raw`(?!\d|\.\d|,\d{3})` : "";
+  return new RegExp(before + words + after, "g");
 }
 
 /** Only the words that differ are touched, so that the others keep their looks, links and comments. */

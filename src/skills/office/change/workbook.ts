@@ -82,6 +82,8 @@ export async function readWorkbook(file: OfficePackage): Promise<Workbook> {
     }
   }
 
+  if (isTrue(child(part.root, "calcPr")?.attributes.fullCalcOnLoad)) dropPlaceholders(sheets);
+
   const names = descendants(part.root, "definedName").map(({ attributes: { name = "", localSheetId }, text }) => {
     return { name, sheet: entries[Number(localSheetId)]?.attributes.name, formula: text };
   });
@@ -122,6 +124,12 @@ export function showValue(value: Value | undefined): string {
     : typeof value === "boolean"
       ? `${value}`.toUpperCase()
       : (value ?? "");
+}
+
+/** XlsxWriter saves 0 for every formula, and leaves the work to the program that opens the file. */
+function dropPlaceholders(sheets: Sheet[]): void {
+  const formulas = sheets.flatMap(({ cells }) => [...cells.values()].filter(({ formula }) => formula !== undefined));
+  if (formulas.every(({ value }) => !value)) for (const cell of formulas) cell.value = undefined;
 }
 
 function readSheet(name: string, part: Part, strings: string[]): Sheet {

@@ -8,6 +8,8 @@ import { Mistake, parseJson, readText } from "../files.ts";
 const MAX_CELLS = 500_000;
 const KEYS = ["name", "rows", "from", "computed", "totals", "formats"];
 const EXAMPLE = '{"sheets": [{"name": "Sales", "rows": [["Item", "Price"], ["Rope", 12.5]]}]}';
+const WITH_DECIMAL_COMMA = /^-?(0|[1-9]\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?$/;
+const WITH_DECIMAL_POINT = /^-?(0|[1-9]\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?$/;
 
 export interface SheetPlan {
   name: string;
@@ -118,12 +120,8 @@ export function readCsv(text: string): Content[][] {
   const broken = errors.find(({ type }) => type === "Quotes");
   if (broken) throw new Mistake(`The CSV has a stray quote in row ${(broken.row ?? 0) + 1}.`);
 
-  // Where semicolons part the cells, a comma is the decimal mark, and a point may then group thousands.
-  const hasDecimalCommas =
-    meta.delimiter === ";" && data.some((row) => row.some((cell) => /^-?[\d.]+,\d+$/.test(cell.trim())));
-  const number = hasDecimalCommas
-    ? /^-?(0|[1-9]\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?$/
-    : /^-?(0|[1-9]\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?$/;
+  const hasDecimalCommas = usesDecimalCommas(data.slice(1).flat(), meta.delimiter);
+  const number = hasDecimalCommas ? WITH_DECIMAL_COMMA : WITH_DECIMAL_POINT;
 
   function read(cell: string): Content {
     const trimmed = cell.trim();
@@ -132,4 +130,14 @@ export function readCsv(text: string): Content[][] {
     return Number(hasDecimalCommas ? trimmed.replaceAll(".", "").replace(",", ".") : trimmed.replaceAll(",", ""));
   }
   return data.map((row, index) => (index === 0 ? row : row.map(read)));
+}
+
+/** `1,200` reads either way, so the other figures decide. If none does, a comma between semicolons is the decimal mark. */
+function usesDecimalCommas(cells: string[], delimiter: string): boolean {
+  if (delimiter === ",") return false;
+
+  const fitting = (form: RegExp): string[] => cells.filter((cell) => form.test(cell.trim()));
+  const [commas, points] = [fitting(WITH_DECIMAL_COMMA), fitting(WITH_DECIMAL_POINT)];
+  if (commas.length !== points.length) return commas.length > points.length;
+  return delimiter === ";" && commas.some((cell) => cell.includes(","));
 }
