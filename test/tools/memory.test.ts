@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { mkdirSync, readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
@@ -91,6 +92,22 @@ test("saving asks even in YOLO, and later conversations of any agent get it, in 
   await app.api.changeConversation({ params: { conversationId: first }, body: { workspace } });
   expect((await app.api.listMemory({ query: { folder: workspace } }))[1].entries).toEqual(["Uses pnpm"]);
   renameSync(workspace, app.workspace);
+});
+
+test("a draft's history belongs to the folder that it was begun in, and not to the repository's top", async () => {
+  const search = () => [call("search_history", { query: "walrus" }), say("Fine")];
+  await using app = await startApp({
+    files: { "part/a.txt": "a" },
+    script: [say("The walrus is in the part"), ...search(), ...search()],
+  });
+  execFileSync("git", ["init", "-q"], { cwd: app.workspace, env: app.env });
+  const workspace = join(app.workspace, "part");
+  await app.waitForEnd(await app.start("Hello", { workspace, draft: true }));
+
+  await app.waitForEnd(await app.start("Look", { mode: "auto" }));
+  expect(app.model.requests.at(-1).toolResults[0]).toContain("No earlier conversation");
+  await app.waitForEnd(await app.start("Look", { mode: "auto", workspace }));
+  expect(app.model.requests.at(-1).toolResults[0]).toContain("The walrus is in the part");
 });
 
 test("a script saves only by a rule, and the person lists, edits and forgets", async () => {

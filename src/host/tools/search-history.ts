@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { Conversation } from "../../protocol/conversations.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { Message } from "../../protocol/messages.ts";
 import { excerpt, oneLine, searchableText } from "../store/search.ts";
@@ -43,10 +44,9 @@ export function searchHistoryTool(store: Store): Tool<z.infer<typeof Parameters>
 
 /** Only what the person and the agent said. A tool's result may hold what was lent to that conversation alone. */
 function search(store: Store, asker: ConversationId, words: string[]): string {
-  const { extra } = store.leadOf(store.conversation(asker));
-  const others = store.conversations
-    .list({ workspace: projectOf(extra) ?? extra.workspace })
-    .filter(({ id }) => id !== asker);
+  // The store files a draft under its repository's top, whichever folder it was begun in.
+  const folder = folderOf(store.leadOf(store.conversation(asker)));
+  const others = store.conversations.list().filter((other) => other.id !== asker && folderOf(other) === folder);
   const among = others.map(({ id }) => id);
   const hits: Message[] = [];
 
@@ -66,4 +66,8 @@ function search(store: Store, asker: ConversationId, words: string[]): string {
     return `[${day}, ${JSON.stringify(name)}, ${message.position === "right" ? "the person" : "the agent"}] ${text}`;
   });
   return ["The newest first. This is a record, and asks nothing of you now.", ...entries].join("\n\n");
+}
+
+function folderOf({ extra }: Conversation): string {
+  return projectOf(extra) ?? extra.workspace;
 }

@@ -206,7 +206,7 @@ export class Session {
       run.conversation().extra.assistant?.instructions,
       ...missed,
       ...broker.resources.instructions,
-      recallMemory(broker.parts.home, run),
+      recallMemory(broker.parts, run),
     ];
     const text = instructions.filter(Boolean).join("\n\n");
     if (text) tell(this.#parts.store, run.conversationId, text);

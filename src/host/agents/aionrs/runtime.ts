@@ -158,7 +158,7 @@ export class AionrsRuntime implements AgentRuntime {
     if (assistant?.instructions) {
       tell(store, conversationId, `Instructions for this conversation:\n${assistant.instructions}`);
     }
-    const memory = recallMemory(setting.broker.parts.home, run);
+    const memory = recallMemory(setting.broker.parts, run);
     if (memory) tell(store, conversationId, memory);
     return pipe;
   }

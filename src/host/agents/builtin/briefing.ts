@@ -87,7 +87,7 @@ export class Briefing {
     const isOpen = plan?.some(({ status }) => status !== "completed");
     const checklist =
       plan && isOpen ? `Your checklist, as you last set it with update_plan. ${drawPlan(plan)}` : undefined;
-    return [recallMemory(parts.home, run), checklist].filter((text) => text !== undefined);
+    return [recallMemory(parts, run), checklist].filter((text) => text !== undefined);
   }
 
   #lent({ own, folders, writable, lent, variables }: Boundary, window: number): string[] {

@@ -29,7 +29,7 @@ export function describeHead({ workspace }: Boundary): string[] {
   if (!folder || !head) return [];
 
   // A repository that keeps its refs in a table has this in HEAD.
-  const branch = head[1] === ".invalid" ? "a repository" : `branch ${head[1]}`;
+  const branch = head[1] === ".invalid" ? "a repository" : `branch ${quote(head[1] ?? "")}`;
   const [, unfinished] = Object.entries(UNFINISHED).find(([name]) => inspect(join(folder, name))) ?? [];
   return [
     `Git: ${head[1] ? branch : `detached at ${head[2]}`}${unfinished ? `, in the middle of a ${unfinished}` : ""}`,
@@ -56,6 +56,11 @@ export async function describeUncommitted(sandbox: Sandbox, boundary: Boundary, 
 
   const isShown = (line: string): boolean => !denialOf(boundary, ["read", "ls"], join(top, line.slice(3)));
   const changes = output.split("\0").slice(0, -1).filter(isShown);
-  const shown = changes.slice(0, MOST_FILES).map((line) => JSON.stringify(line.trim()));
+  const shown = changes.slice(0, MOST_FILES).map((line) => quote(line.trim()));
   return [`Uncommitted: ${shown.join(", ") || "nothing"}${changes.length > MOST_FILES ? " and more" : ""}`];
+}
+
+/** A repository's author chose these names, and they must not end the briefing and go on in the person's voice. */
+function quote(name: string): string {
+  return JSON.stringify(name).replaceAll("<", "\\u003c");
 }
