@@ -18,7 +18,10 @@ export const SLOW_TESTS = [
   "test/drafts/lasting.test.ts",
   "test/mcp/real.test.ts",
   "test/extensions/packages.test.ts",
+  "test/office/cells.test.ts",
+  "test/office/figures.test.ts",
   "test/office/libreoffice.test.ts",
+  "test/office/make.test.ts",
   "test/recovery/crash.test.ts",
   "test/recovery/left-cards.test.ts",
   "test/release/stored-conversations.test.ts",
@@ -27,6 +30,7 @@ export const SLOW_TESTS = [
   "test/subagents/real-agents.test.ts",
   "test/subagents/recovery.test.ts",
   "test/toolchains/real.test.ts",
+  "test/tools/browser-boundary.test.ts",
   WINDOW_TESTS,
 ];
 

@@ -158,8 +158,14 @@ const PRODUCT = [
   ),
   waivable(tested("review", "Drafts are reviewed, compared and applied in the page", { "browser/review": "all" })),
   waivable(tested("desktop", "The native window and Chromium's work on a real desktop", { "desktop/windows": "all" })),
+  tested("agent-browser", "The agent's browser shows no denied file, reaches no host unasked, and ends on Stop", {
+    "tools/browser-boundary": "all",
+  }),
   waivable(
     tested("office", "LibreOffice opens what the agent makes and changes, with the right figures", {
+      "office/make": "all",
+      "office/cells": "all",
+      "office/figures": "all",
       "office/libreoffice": "all",
     }),
   ),

@@ -35,24 +35,31 @@ export type BrowserParts = SessionParts & { jobs: Pick<JobTable, "list"> };
 export function browserTool(parts: BrowserParts): Tool<Args> {
   const sessions = new Map<string, Session>();
 
+  /** Only a call with an address can start one. */
+  async function sessionFor(url: URL | undefined, context: ToolContext, signal: AbortSignal): Promise<Session> {
+    const current = sessions.get(context.conversationId);
+    if (url) await current?.checkMasks(context.boundary).catch(() => {});
+    if (current && !current.isOver) return current;
+    if (!url) throw new ToolError(NO_PAGE);
+
+    for (const [id, { isOver }] of sessions) if (isOver) sessions.delete(id);
+    const started = await (await import("./session.ts")).Session.start(parts, context, signal);
+    sessions.set(context.conversationId, started);
+    return started;
+  }
+
   async function run(args: Args, url: URL | undefined, context: ToolContext, execution: Execution): Promise<Outcome> {
     const { conversationId, boundary } = context;
-    let session = sessions.get(conversationId);
-    if (url) await session?.checkMasks(boundary).catch(() => {});
-    if (!session || session.isOver) {
-      if (!url) throw new ToolError(NO_PAGE);
-      for (const [id, { isOver }] of sessions) if (isOver) sessions.delete(id);
-      session = await (await import("./session.ts")).Session.start(parts, context, execution.signal);
-      sessions.set(conversationId, session);
-    }
-
+    const session = await sessionFor(url, context, execution.signal);
     const isLocal = url !== undefined && isOwnPage(url);
     using _call = session.during(context, execution, isLocal ? undefined : url?.host);
     const ports = parts.jobs.list(conversationId).flatMap((job) => job.ports);
     if (isLocal && url.port && !ports.some(({ port }) => port === Number(url.port))) await session.want([url.host]);
 
     try {
-      return await show(await work(session, args, url, context), args, session.gate.takeNotes(), context, execution);
+      // An error quotes the page too.
+      const view = await work(session, args, url).finally(() => session.checkMasks(boundary));
+      return await show(view, args, session.gate.takeNotes(), context, execution);
     } catch (error) {
       await session.settled();
       if (execution.signal.aborted) return { state: "canceled", text: "Stopped. The browser is closed." };
@@ -140,7 +147,7 @@ function stepsOf({ action, target, text, submit = false, width }: Args, url: URL
   return steps;
 }
 
-async function work(session: Session, args: Args, url: URL | undefined, { boundary }: ToolContext): Promise<View> {
+async function work(session: Session, args: Args, url: URL | undefined): Promise<View> {
   const { action, target } = args;
   try {
     for (const step of stepsOf(args, url)) await session.request("act", step);
@@ -155,7 +162,6 @@ async function work(session: Session, args: Args, url: URL | undefined, { bounda
   const isLook = action === "snapshot" || action === "screenshot" || action === "console";
   const look: Look = isLook ? { as: action, target } : { as: "snapshot" };
   const view = Seen.parse(await session.request("look", look));
-  await session.checkMasks(boundary);
   session.url = new URL(view.url);
   return view;
 }
