@@ -42,7 +42,7 @@ export function parseJson(text: string): unknown {
 export function save(path: string, bytes: Buffer): void {
   if (fs.existsSync(path)) fs.accessSync(path, fs.constants.W_OK);
   fs.mkdirSync(dirname(path), { recursive: true });
-  // In the sandbox, another user's id cannot be given to a file.
+  // @ts-expect-error Its types lack `false`. In the sandbox, a file cannot be given to another user or group.
   writeFileAtomic.sync(path, bytes, { chown: false });
 }
 
