@@ -27,6 +27,7 @@ export const SLOW_TESTS = [
   "test/release/stored-conversations.test.ts",
   "test/setup/checkout.test.ts",
   "test/setup/package.test.ts",
+  "test/subagents/page.test.ts",
   "test/subagents/real-agents.test.ts",
   "test/subagents/recovery.test.ts",
   "test/toolchains/real.test.ts",

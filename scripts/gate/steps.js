@@ -136,7 +136,8 @@ const PRODUCT = [
   tested("drafts", "A draft's work outlasts kills, a backup, a move and a fork, with a sandbox or without", {
     "drafts/lasting": "all",
   }),
-  tested("subagents", "A team outlasts kills at random moments, with no call or merge made twice", {
+  tested("subagents", "A team is shown in the page, and outlasts kills with no call or merge made twice", {
+    "subagents/page": "all",
     "subagents/recovery": "all",
   }),
   tested("terminal", "A chat keeps the scrollback, offers its lists and moves to the page, on a real terminal", {

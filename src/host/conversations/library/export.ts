@@ -55,7 +55,7 @@ function toMarkdown({ name, extra, createdAt }: Conversation, messages: Message[
     const { position } = message;
     if (position === "pop") continue;
 
-    if (position === "right") blocks.push("## You");
+    if (position === "right") blocks.push(extra.parent ? "## Parent agent" : "## You");
     if (position === "left" && speaker !== "left") blocks.push("## Agent");
     if (position !== "center") speaker = position;
     blocks.push(...blocksOf(message));
