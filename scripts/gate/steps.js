@@ -157,6 +157,11 @@ const PRODUCT = [
       "browser/rendering": "all",
     }),
   ),
+  waivable(
+    tested("small-screens", "Approvals, rewinds and the audit work on a small phone", {
+      "browser/small-screens": "all",
+    }),
+  ),
   waivable(tested("review", "Drafts are reviewed, compared and applied in the page", { "browser/review": "all" })),
   waivable(tested("desktop", "The native window and Chromium's work on a real desktop", { "desktop/windows": "all" })),
   tested("agent-browser", "The agent's browser shows no denied file, reaches no host unasked, and ends on Stop", {

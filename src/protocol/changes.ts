@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { Failure } from "./failure.ts";
+import { MessageId } from "./ids.ts";
 
 export const FileChange = z.object({
   path: z.string(),
@@ -48,7 +49,7 @@ export const RewindFile = z.object({
   path: z.string(),
   action: z.enum(["restore", "recreate", "delete"]),
   conflict: z
-    .enum(["changed_since", "changed_between_calls", "other_run", "later_turn", "background"])
+    .enum(["changed_since", "changed_between_calls", "other_run", "later_turn", "background", "interrupted"])
     .optional()
     .describe("Someone else changed it too. It is left alone unless it is named in `overwrite`"),
   diff: FileDiff.optional().describe("What overwriting it would do, for the first conflicts"),
@@ -93,12 +94,14 @@ export const RewindPreview = FilePlan.extend({
   turns: z.int().describe("How many turns would leave the conversation, or come back to it"),
   laterTurns: z.int().optional().describe("How many turns an undo would leave behind, on a branch of their own"),
   text: z.string().describe("The person's message that began the turn"),
+  asOf: MessageId.nullable().describe("The conversation's last message"),
 });
 export type RewindPreview = z.infer<typeof RewindPreview>;
 
 export const RewindRequest = z.strictObject({
   goal: RewindGoal,
   fingerprint: z.string().describe("From the preview"),
+  asOf: MessageId.nullish().describe("From the preview. A rewind is refused if the conversation has changed since"),
   overwrite: z.array(z.string()).optional().describe("Files with a conflict that are to be rewound all the same"),
   keep: z.array(z.string()).optional().describe("Files that are to stay as they are"),
 });

@@ -81,6 +81,7 @@ export const QueuedMessage = z.object({
   files: z.array(z.string()).optional(),
   folders: z.array(z.string()).optional(),
   steer: z.boolean().optional(),
+  editingSince: z.number().optional().describe("It is open in an editor, so it waits, and so do those behind it"),
 });
 export type QueuedMessage = z.infer<typeof QueuedMessage>;
 
@@ -172,9 +173,11 @@ export const Run = z.object({
   startedAt: z.number(),
   endedAt: z.number().nullable(),
   outcome: RunOutcome.nullable(),
+  steered: z.boolean().optional().describe("It ended early, because a steering message took over"),
   end: RunEnd.optional(),
   failure: Failure.optional(),
   changes: Changes.optional().describe("Absent if the run made no call that can change files"),
+  rewound: z.array(z.string()).optional().describe("The files whose changes by this run a rewind has taken back"),
   receipt: Receipt.optional().describe("Of the whole turn up to this run's end"),
   usage: Usage,
   retry: Retry.extend({ at: z.number(), pending: z.boolean().describe("Its request has not ended yet") })
@@ -233,6 +236,7 @@ export const QueueChange = z.strictObject({
   text: Text.optional(),
   steer: z.boolean().optional(),
   index: z.int().min(0).optional().describe("Its new place in the queue"),
+  editing: z.boolean().optional().describe("While it is true, neither this message nor any behind it is sent"),
 });
 export type QueueChange = z.infer<typeof QueueChange>;
 

@@ -25,7 +25,15 @@ export const Effect = z.object({
   tool: z.string(),
   target: z.string(),
   state: EffectState,
+  output: z.string().optional().describe("Only while it is indeterminate: the end of what it had printed"),
   createdAt: z.number(),
   settledAt: z.number().nullable(),
 });
 export type Effect = z.infer<typeof Effect>;
+
+/** What a person has found out about an indeterminate effect. */
+export const Finding = z.strictObject({
+  done: z.union([z.boolean(), z.literal("partly")]),
+  note: z.string().trim().max(4000).optional().describe("For the agent and the audit, such as which part happened"),
+});
+export type Finding = z.infer<typeof Finding>;

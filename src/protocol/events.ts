@@ -58,6 +58,7 @@ export const EventBody = z.discriminatedUnion("type", [
   event("run.started", { kind: RunKind, askedIn: MessageId, rights: Rights.optional() }),
   event("run.ended", {
     outcome: RunOutcome,
+    steered: z.boolean().optional(),
     end: RunEnd,
     failure: Failure.optional(),
     changes: Changes.optional(),
@@ -75,6 +76,8 @@ export const EventBody = z.discriminatedUnion("type", [
   event("rewind.undone", REWIND_END),
   /** Files could not be written. The rewind is `unfinished` if it has changed any. */
   event("rewind.failed", REWIND_END),
+  /** Of the run in the envelope, which has ended: all its files that are now taken back. */
+  event("changes.rewound", { paths: z.array(z.string()) }),
   event("draft.changed", { draft: DraftState }),
   event("error", { failure: Failure }),
   event("note.added", { text: z.string() }),
@@ -134,7 +137,12 @@ export const EventBody = z.discriminatedUnion("type", [
   event("task.ended", { subagentId: ConversationId }),
   event("hosts.contacted", { contacts: z.array(Contact) }),
   event("alert.restored", { messageId: MessageId, index: z.int() }),
-  event("effect.resolved", { ...call, operationId: OperationId, state: z.enum(["completed", "not_started"]) }),
+  event("effect.resolved", {
+    ...call,
+    operationId: OperationId,
+    state: z.enum(["completed", "not_started", "canceled"]).describe("canceled: it happened in part"),
+    note: z.string().optional(),
+  }),
 ]);
 export type EventBody = z.infer<typeof EventBody>;
 

@@ -33,6 +33,7 @@ export const ToolCall = z.object({
   state: FinalState.optional(),
   operationId: OperationId.optional(),
   resolvedByPerson: z.boolean().optional().describe("It was indeterminate, and `state` is the person's word"),
+  personsNote: z.string().optional().describe("What they added to that"),
   alert: Alert.optional(),
   sources: z.array(Source).optional().describe("The pages that a web search found"),
   jobEnd: Job.pick({ status: true, exitCode: true }).optional().describe("How the job that it started has ended"),

@@ -80,7 +80,7 @@ export const Trace = RunSummary.extend({
   generation: z.int(),
   agent: z.string(),
   durationMs: z.number(),
-  failure: z.object({ layer: z.string(), code: z.string() }).optional(),
+  failure: z.object({ layer: z.string(), code: z.string(), status: z.number().optional() }).optional(),
   extensions: z.array(ExtensionStamp),
   totals: Totals,
   spans: z.array(Span).describe("In the order in which they began"),

@@ -31,6 +31,7 @@ export const Attempt = Tokens.extend({
   firstTokenMs: z.number().optional(),
   durationMs: z.number(),
   outcome: z.string().describe("ok, canceled, or the failure's class"),
+  status: z.number().optional().describe("The provider's HTTP status, if it failed"),
   requestId: z.string().optional(),
 });
 export type Attempt = z.infer<typeof Attempt>;

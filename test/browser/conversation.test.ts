@@ -139,7 +139,7 @@ test("a killed extensions' process shows as a failure, and the next message work
   for (const pid of app.extensionPids()) process.kill(pid, "SIGKILL");
 
   await transcript(page).getByRole("alert").waitFor();
-  await page.getByRole("img", { name: "Failed" }).waitFor();
+  await page.getByRole("img", { name: "Interrupted" }).waitFor();
   expect(storedConversation(app).status).toBe("error");
   expect(app.sql("SELECT seq FROM events WHERE type = 'error'")).toHaveLength(1);
 

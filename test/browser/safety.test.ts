@@ -63,9 +63,16 @@ test("a write is granted, denied, stopped, left to expire and abandoned, and the
   await later.getByRole("tab", { name: "Audit" }).click();
   await panel(later).getByRole("listitem").first().waitFor();
   expect(await panel(later).getByRole("listitem").allTextContents()).toEqual(
-    [/Done.*Allowed by you/, /Denied by you/, /you stopped/, /request expired/, /window was closed/].map((pattern) =>
-      expect.stringMatching(pattern),
-    ),
+    [
+      /Done.*Allowed by you/,
+      /Denied by you/,
+      /you stopped/,
+      /turn was stopped/,
+      /request expired/,
+      /turn was paused/,
+      /window was closed/,
+      /turn was paused/,
+    ].map((pattern) => expect.stringMatching(pattern)),
   );
 });
 
@@ -158,9 +165,10 @@ test("after a crash the home page offers Continue, and the person settles what i
   expect(app.read("once")).toBe("x");
   expect(await transcript(page).getByRole("alert").count()).toBe(0);
 
-  await button(page, "Restore").click();
-  await see(page, "The protected files were restored");
   expect(app.exists(".belay")).toBe(false);
+  await button(page, "It was mine: put it back").click();
+  await see(page, /was put back/);
+  expect(app.exists(".belay")).toBe(true);
 
   await button(page, "1 job").click();
   await panel(page).getByRole("region", { name: "Output" }).getByText("listening").waitFor();

@@ -44,7 +44,7 @@ test("what is found only after a crash may be anyone's", async () => {
   await place.restart();
 
   expect((await place.engine.endRun(run)).total).toBe(1);
-  expect(conflictsOf(await place.plan(run))).toEqual({ a: "changed_since" });
+  expect(conflictsOf(await place.plan(run))).toEqual({ a: "interrupted" });
 });
 
 test("nothing changes after a stale preview, or if the rewind cannot be put on record", async () => {

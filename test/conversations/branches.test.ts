@@ -24,8 +24,9 @@ test("steering takes over between two steps, ahead of follow-ups, and the queue 
   }
   await app.api.changeQueued({ params: { ...params, queuedId: "last" }, body: { text: "sooner", index: 0 } });
   held.release();
-  await app.waitForEnd(conversationId);
+  const { runs } = await app.waitForEnd(conversationId);
 
+  expect(runs.map(({ steered }) => steered)).toEqual([true, undefined, undefined, undefined, undefined]);
   expect(app.model.requests.map(({ messages }) => messages.at(-1).text)).toEqual([
     "First",
     "now",
@@ -103,9 +104,10 @@ test("Stop ends a compaction and a branch summary at the socket, and a compactio
     expect([runs.at(-1).outcome, conversation.state.lastOutcome]).toEqual(["stopped", "finished"]);
   }
 
-  app.model.append(fail(400));
+  // The short request that tells an overflow from another refusal is refused too.
+  app.model.append(fail(400), fail(400));
   await turn(app, conversationId, { text: "Fails" });
-  expect(heard(app.model.requests.at(-1)).map((text) => text.slice(0, 5))).toEqual([
+  expect(heard(app.model.requests.at(-2)).map((text) => text.slice(0, 5))).toEqual([
     "Early",
     "Re: E",
     "Other",

@@ -26,11 +26,12 @@ export function define(command: Command, build: Build): void {
     .command("resolve")
     .description("say whether an indeterminate call happened; nothing is run")
     .argument("<operation-id>", "its id, or enough of the start to tell it from the others")
-    .addArgument(new Argument("<finding>", "what you found").choices(["done", "not-done"]))
-    .action((typed: string, finding: string) =>
+    .addArgument(new Argument("<finding>", "what you found").choices(["done", "partly", "not-done"]))
+    .option("--note <text>", "tell the agent more, such as which part happened")
+    .action((typed: string, finding: string, { note }: { note?: string }) =>
       withEffects(build, (effects) => {
         const id = completeEffect(typed, effects);
-        effects.resolve(id, finding === "done");
+        effects.resolve(id, { done: finding === "partly" ? finding : finding === "done", note });
         printNotice(`Recorded ${id} as ${finding.replace("-", " ")}. The agent is told when the conversation goes on.`);
       }),
     );
@@ -77,7 +78,7 @@ function list(effects: Effects, ids: ConversationId[], { conversation, state, js
   else process.stdout.write(table(found));
 
   if (!json && found.some((effect) => effect.state === "indeterminate")) {
-    printNotice("Check what an indeterminate call did, then: belay effects resolve OPERATION done|not-done");
+    printNotice("Check what an indeterminate call did, then: belay effects resolve OPERATION done|partly|not-done");
   }
 }
 

@@ -88,7 +88,16 @@ function show(item: InboxItem, { json }: JsonFlag): void {
   const options = dialog?.options.map((option, index) => `  ${index + 1}. ${option}`) ?? [];
   const lines = approval
     ? [heading]
-    : [heading, ...remarksOn(item), summary, effect?.target, dialog?.text, ...options, failure?.hint];
+    : [
+        heading,
+        ...remarksOn(item),
+        summary,
+        effect?.target,
+        ...(effect?.output?.split("\n") ?? []),
+        dialog?.text,
+        ...options,
+        failure?.hint,
+      ];
   process.stdout.write(lines.flatMap((line) => (line ? `${exactLine(line)}\n` : [])).join(""));
   const questions = approval && questionsOn(approval);
   if (approval) process.stdout.write(questions ? drawQuestions(questions) : drawCard(approval, false));

@@ -69,7 +69,8 @@ export async function search(
 }
 
 function describeStatus({ status, state, extra }: Conversation): string {
-  return `${state.waiting > 0 ? "waiting" : status}${extra.pinned ? ", pinned" : ""}`;
+  const ended = status === "running" ? status : (state.lastOutcome ?? status);
+  return `${state.waiting > 0 ? "waiting" : ended}${extra.pinned ? ", pinned" : ""}`;
 }
 
 function highlight({ text, ranges }: Snippet): string {

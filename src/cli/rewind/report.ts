@@ -15,6 +15,7 @@ const CONFLICTS = {
   changed_between_calls: "changed by someone else during the turn",
   other_run: "changed by another conversation too",
   background: "changed by a background job, or by someone else meanwhile",
+  interrupted: "changed by the agent or by someone else: Belay was interrupted, and cannot tell",
   later_turn: "changed by a later turn",
 };
 const PARTS = { both: "files and conversation", files: "files", conversation: "conversation" };

@@ -37,7 +37,12 @@ export async function rewind(host: Host, flags: RewindFlags): Promise<number> {
     return refusal;
   }
 
-  const result = await host.rewinds.rewind(conversationId, { goal, fingerprint: preview.fingerprint, ...choice });
+  const result = await host.rewinds.rewind(conversationId, {
+    goal,
+    fingerprint: preview.fingerprint,
+    asOf: preview.asOf,
+    ...choice,
+  });
   process.stdout.write(flags.json ? jsonLine({ conversationId, goal, preview, result }) : describeResult(goal, result));
   return result.failed.length > 0 ? EXIT.failed : EXIT.finished;
 }

@@ -1,11 +1,14 @@
 import { Hand } from "lucide-react";
-import { lazy, type MouseEvent, type ReactNode, Suspense, useState } from "react";
+import { type KeyboardEvent, lazy, type ReactNode, Suspense, useState } from "react";
 import type { Answer, Approval, ApprovalItem } from "../../protocol/permission.ts";
 import { questionsOn } from "../../protocol/questions.ts";
+import { isComposing } from "../composer/keys.ts";
 import { call } from "../connection/api.ts";
 import { Button } from "../controls/button.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
+import { presentCard } from "../conversation/focus.ts";
 import { useOnline } from "../state/host.ts";
+import { useKept } from "../state/kept.ts";
 import { useAction } from "../state/requests.ts";
 import { formatTime, nameOwnFolder } from "../text/format.ts";
 import { language, t } from "../text/translate.ts";
@@ -36,7 +39,7 @@ export function ApprovalCard(props: CardProps): ReactNode {
 function PermissionCard({ approval, inFolder }: CardProps): ReactNode {
   const { id: approvalId, conversationId, items, expiresAt } = approval;
   const [except, setExcept] = useState<number[]>([]);
-  const [reason, setReason] = useState("");
+  const [reason = "", setReason] = useKept<string>(`reason.${approvalId}`);
   const action = useAction();
   const disabled = !useOnline() || action.busy;
 
@@ -44,7 +47,7 @@ function PermissionCard({ approval, inFolder }: CardProps): ReactNode {
   const scopes = [...new Set(included.flatMap(({ always }) => always ?? []))];
   const only = items.length === 1 ? items[0] : undefined;
 
-  function answer(event: MouseEvent, choice: Answer["choice"], holder?: Answer["for"]): void {
+  function answer(event: { detail: number }, choice: Answer["choice"], holder?: Answer["for"]): void {
     // The second half of a double click may land on the next card, which the person has not read.
     if (event.detail > 1) return;
 
@@ -54,7 +57,14 @@ function PermissionCard({ approval, inFolder }: CardProps): ReactNode {
       reason: reason.trim() || undefined,
       except: choice === "deny" ? undefined : except,
     };
-    void action.run(() => call("answerApproval", { params: { conversationId, approvalId }, body }));
+    void action.run(async () => {
+      await call("answerApproval", { params: { conversationId, approvalId }, body });
+      setReason(undefined);
+    });
+  }
+
+  function denyOnEnter(event: KeyboardEvent): void {
+    if (event.key === "Enter" && !event.repeat && !isComposing(event) && !disabled) answer(event, "deny");
   }
 
   function toggle(index: number): void {
@@ -63,12 +73,13 @@ function PermissionCard({ approval, inFolder }: CardProps): ReactNode {
 
   return (
     <section
+      ref={presentCard}
       data-approval
       tabIndex={-1}
       aria-label={t("approval.label")}
-      className="-outline-offset-2 flex min-h-0 flex-col border-b"
+      className="-outline-offset-2 flex min-h-0 flex-col border-b short:max-h-(--card-room)"
     >
-      <div className="flex shrink-0 items-center gap-2 bg-warning-soft px-4 py-2.5">
+      <div className="flex shrink-0 items-center gap-2 bg-warning-soft px-4 py-2.5 short:py-1.5">
         <Hand className="text-warning" />
         <h2 className="min-w-0 flex-1 font-semibold text-sm wrap-anywhere">
           {approval.subagent !== undefined && (
@@ -94,14 +105,16 @@ function PermissionCard({ approval, inFolder }: CardProps): ReactNode {
         ))}
       </StepList>
 
-      <div className="shrink-0 space-y-2 px-4 py-3">
+      <div className="shrink-0 space-y-2 px-4 py-3 short:space-y-1 short:py-2">
         <FailureNotice failure={action.failure} />
         <div className="flex flex-wrap gap-2">
           <input
             aria-label={t("approval.reason")}
             placeholder={t("approval.reason")}
             maxLength={4000}
-            className="input text-ellipsis sm:w-auto sm:flex-1 sm:basis-40"
+            enterKeyHint="send"
+            onKeyDown={denyOnEnter}
+            className="input text-ellipsis sm:w-auto sm:flex-1 sm:basis-40 short:w-auto short:flex-1 short:basis-48 short:sm:basis-24"
             value={reason}
             onChange={(event) => setReason(event.target.value)}
           />
@@ -120,7 +133,7 @@ function PermissionCard({ approval, inFolder }: CardProps): ReactNode {
           )}
           <Button
             tone="primary"
-            className="max-sm:w-full"
+            className="max-sm:w-full short:w-auto short:max-sm:grow"
             disabled={disabled || included.length === 0}
             onClick={(event) => answer(event, "once")}
           >
@@ -130,9 +143,9 @@ function PermissionCard({ approval, inFolder }: CardProps): ReactNode {
           </Button>
         </div>
         {scopes.length > 0 && (
-          <p className="text-faint text-xs wrap-anywhere">
+          <p className="text-faint text-xs wrap-anywhere short:max-h-8 short:overflow-y-auto">
             <Visible text={describeAlways(included, scopes)} />{" "}
-            {inFolder && <span className="max-sm:hidden">{t("approval.inFolderScope")}</span>}
+            {inFolder && <span className="max-sm:hidden short:hidden">{t("approval.inFolderScope")}</span>}
           </p>
         )}
       </div>

@@ -35,10 +35,11 @@ export function ApprovalStep({ item, included, onToggle }: StepProps): ReactNode
     </div>
   );
   // On a small screen the warnings would push a short command out of sight, and a long one would do that to them.
+  // Where there is room for only one of the two, it is the command.
   const isBodyFirst = preview.kind === "command" && SHORT_COMMAND.test(preview.command);
 
   return (
-    <li className={`space-y-2 ${included ? "" : "opacity-55"}`}>
+    <li className={`flex flex-col gap-2 ${included ? "" : "opacity-55"}`}>
       <div className="flex items-start gap-2 text-sm">
         {onToggle ? (
           <input
@@ -70,7 +71,10 @@ export function ApprovalStep({ item, included, onToggle }: StepProps): ReactNode
       {isBodyFirst && body}
 
       {reasons.map(({ code, text }) => (
-        <p key={code + text} className="flex gap-2 text-sm text-warning wrap-anywhere">
+        <p
+          key={code + text}
+          className={`flex gap-2 text-sm text-warning wrap-anywhere ${preview.kind === "command" ? "short:order-last" : ""}`}
+        >
           <TriangleAlert className="mt-0.5" />
           <span>
             <Visible text={hostText(`reason.${code}`, { text }) ?? text} />

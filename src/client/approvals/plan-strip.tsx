@@ -1,5 +1,5 @@
 import { Check, Pencil } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import type { ReactNode } from "react";
 import type { Conversation } from "../../protocol/conversations.ts";
 import type { Mode } from "../../protocol/permission.ts";
 import { modeAfterPlan, planIn } from "../../protocol/plan-mode.ts";
@@ -9,6 +9,7 @@ import { Modal } from "../controls/modal.tsx";
 import { FailureNotice, Strip } from "../controls/notice.tsx";
 import { useFollowed } from "../state/followed.ts";
 import { useOnline } from "../state/host.ts";
+import { useKept } from "../state/kept.ts";
 import { useAction } from "../state/requests.ts";
 import { t } from "../text/translate.ts";
 
@@ -18,7 +19,7 @@ export function PlanStrip({ conversation, defaultMode }: { conversation: Convers
   const hasReplied = useFollowed(({ snapshot }) => snapshot?.runs.at(-1)?.kind === "reply");
   const online = useOnline();
   const approving = useAction();
-  const [edited, setEdited] = useState<string>();
+  const [edited, setEdited] = useKept<string>(`plan.${state.lastMessageId}`);
   if (extra.sessionMode !== "plan" || state.lastOutcome !== "finished" || !hasReplied) return null;
 
   const mode = modeAfterPlan(defaultMode);
@@ -61,7 +62,7 @@ export function PlanStrip({ conversation, defaultMode }: { conversation: Convers
       </Strip>
 
       {edited !== undefined && (
-        <Modal title={t("approval.plan.edit")} keepsWork onClose={() => setEdited(undefined)}>
+        <Modal title={t("approval.plan.edit")} onClose={() => setEdited(undefined)}>
           <textarea
             aria-label={t("acp.plan")}
             rows={16}

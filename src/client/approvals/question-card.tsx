@@ -1,10 +1,13 @@
 import { MessageCircleQuestion } from "lucide-react";
-import { type ReactNode, useId, useState } from "react";
+import { type ReactNode, useId } from "react";
 import type { Approval, Question } from "../../protocol/permission.ts";
+import { isComposing } from "../composer/keys.ts";
 import { call } from "../connection/api.ts";
 import { Button } from "../controls/button.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
+import { presentCard } from "../conversation/focus.ts";
 import { useOnline } from "../state/host.ts";
+import { useKept } from "../state/kept.ts";
 import { useAction } from "../state/requests.ts";
 import { t } from "../text/translate.ts";
 import { defuse } from "../text/visible.tsx";
@@ -19,22 +22,27 @@ export default function QuestionCard({
   questions: Question[];
 }): ReactNode {
   const { id: approvalId, conversationId } = approval;
-  const [replies, setReplies] = useState(questions.map(() => ""));
+  const [given = questions.map((): Reply => ({ typed: "" })), setGiven] = useKept<Reply[]>(`replies.${approvalId}`);
+  const replies = given.map(({ chosen, typed }) => chosen ?? typed);
   const action = useAction();
   const disabled = !useOnline() || action.busy;
   const isEmpty = replies.every((reply) => !reply.trim());
 
-  function send(given: string[]): void {
-    const body = { choice: "once" as const, replies: given.map((reply) => reply.trim()) };
-    void action.run(() => call("answerApproval", { params: { conversationId, approvalId }, body }));
+  function send(texts: string[]): void {
+    const body = { choice: "once" as const, replies: texts.map((reply) => reply.trim()) };
+    void action.run(async () => {
+      await call("answerApproval", { params: { conversationId, approvalId }, body });
+      setGiven(undefined);
+    });
   }
 
   return (
     <section
+      ref={presentCard}
       data-approval
       tabIndex={-1}
       aria-label={t("approval.question.title")}
-      className="-outline-offset-2 flex min-h-0 flex-col border-b"
+      className="-outline-offset-2 flex min-h-0 flex-col border-b short:max-h-(--card-room)"
     >
       <h2 className="flex shrink-0 items-center gap-2 bg-accent-soft px-4 py-2.5 font-semibold text-sm">
         <MessageCircleQuestion className="text-accent" />
@@ -47,7 +55,8 @@ export default function QuestionCard({
             // biome-ignore lint/suspicious/noArrayIndexKey: a card's questions never change
             key={index}
             question={question}
-            onChange={(reply) => setReplies(replies.with(index, reply))}
+            reply={given[index] ?? { typed: "" }}
+            onChange={(reply) => setGiven(given.with(index, reply))}
             onEnter={() => !disabled && replies.every((reply) => reply.trim()) && send(replies)}
           />
         ))}
@@ -69,21 +78,26 @@ export default function QuestionCard({
   );
 }
 
+interface Reply {
+  chosen?: string;
+  typed: string;
+}
+
 interface AskedProps {
   question: Question;
-  onChange(reply: string): void;
+  reply: Reply;
+  onChange(reply: Reply): void;
   onEnter(): void;
 }
 
-function Asked({ question: { question, options = [] }, onChange, onEnter }: AskedProps): ReactNode {
+function Asked({
+  question: { question, options = [] },
+  reply: { chosen, typed },
+  onChange,
+  onEnter,
+}: AskedProps): ReactNode {
   const name = useId();
-  const [{ chosen, typed }, setReply] = useState<{ chosen?: string; typed: string }>({ typed: "" });
   const label = t(options.length > 0 ? "approval.question.other" : "approval.question.answer");
-
-  function change(reply: { chosen?: string; typed: string }): void {
-    setReply(reply);
-    onChange(reply.chosen ?? reply.typed);
-  }
 
   return (
     <li className="pb-1">
@@ -99,7 +113,7 @@ function Asked({ question: { question, options = [] }, onChange, onEnter }: Aske
               name={name}
               className="mt-0.5 size-4 shrink-0 accent-accent"
               checked={chosen === option}
-              onChange={() => change({ chosen: option, typed: "" })}
+              onChange={() => onChange({ chosen: option, typed: "" })}
             />
             {defuse(option)}
           </label>
@@ -110,8 +124,8 @@ function Asked({ question: { question, options = [] }, onChange, onEnter }: Aske
           maxLength={10_000}
           className="input w-full"
           value={typed}
-          onChange={({ target }) => change({ typed: target.value })}
-          onKeyDown={({ key, nativeEvent }) => key === "Enter" && !nativeEvent.isComposing && onEnter()}
+          onChange={({ target }) => onChange({ typed: target.value })}
+          onKeyDown={(event) => event.key === "Enter" && !isComposing(event) && onEnter()}
         />
       </fieldset>
     </li>

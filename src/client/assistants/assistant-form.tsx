@@ -7,6 +7,7 @@ import { Button, IconButton } from "../controls/button.tsx";
 import { Checkbox, Field } from "../controls/fields.tsx";
 import { Modal } from "../controls/modal.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
+import { useKept } from "../state/kept.ts";
 import { useAction } from "../state/requests.ts";
 import { t } from "../text/translate.ts";
 
@@ -18,7 +19,8 @@ interface FormProps {
 }
 
 export function AssistantForm({ status, initial, onSave, onClose }: FormProps): ReactNode {
-  const [values, setValues] = useState<Assistant>(initial ?? {});
+  const [kept, setValues] = useKept<Assistant>(`assistant.${initial?.name ?? ""}`);
+  const values: Assistant = kept ?? initial ?? {};
   const [skills, setSkills] = useState(initial?.skills?.join(", "));
   const saving = useAction();
 
@@ -29,15 +31,21 @@ export function AssistantForm({ status, initial, onSave, onClose }: FormProps): 
   function save(event: SubmitEvent): void {
     event.preventDefault();
     const names = skills?.split(/[\s,，、;]+/).filter(Boolean);
-    void saving.run(() =>
-      onSave({ name, description, instructions, agent, model, mode, skills: names, off: values.off }),
-    );
+    void saving.run(async () => {
+      await onSave({ name, description, instructions, agent, model, mode, skills: names, off: values.off });
+      setValues(undefined);
+    });
+  }
+
+  function close(): void {
+    setValues(undefined);
+    onClose();
   }
 
   return (
     <Modal
       title={initial ? t("home.assistants.edit", { name: initial.name }) : t("home.assistants.add")}
-      onClose={onClose}
+      onClose={close}
     >
       <form onSubmit={save} className="flex flex-col gap-4">
         <Field label={t("home.assistants.name")}>
@@ -110,7 +118,7 @@ export function AssistantForm({ status, initial, onSave, onClose }: FormProps): 
 
         <FailureNotice failure={saving.failure} />
         <div className="flex justify-end gap-2">
-          <Button onClick={onClose}>{t("common.cancel")}</Button>
+          <Button onClick={close}>{t("common.cancel")}</Button>
           <Button type="submit" tone="primary" disabled={saving.busy || !name.trim()}>
             {t("common.save")}
           </Button>

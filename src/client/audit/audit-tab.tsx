@@ -1,17 +1,20 @@
-import { History } from "lucide-react";
+import { CircleAlert, CirclePause, CircleStop, History, type LucideIcon, SquareTerminal } from "lucide-react";
 import { type ReactNode, useCallback } from "react";
 import type { AuditEntry } from "../../protocol/audit.ts";
 import { call } from "../connection/api.ts";
 import { FailureNotice } from "../controls/notice.tsx";
 import { Empty, Loading } from "../controls/placeholders.tsx";
-import { describeDecision } from "../conversation/call-wording.ts";
+import { describeDecision, describeFinding } from "../conversation/call-wording.ts";
 import { ToolRow } from "../conversation/tool-row.tsx";
 import type { TabProps } from "../panel/state.ts";
 import { useFollowed } from "../state/followed.ts";
 import { useLoaded } from "../state/requests.ts";
-import { language, t } from "../text/translate.ts";
+import { nameFailure } from "../text/failures.ts";
+import { language, t, translateFailure } from "../text/translate.ts";
 import { Visible } from "../text/visible.tsx";
 import { Hosts } from "./hosts.tsx";
+
+const COMMAND_CHARS = 300;
 
 type EntryOf<Kind extends AuditEntry["kind"]> = Extract<AuditEntry, { kind: Kind }>;
 
@@ -32,13 +35,61 @@ export function AuditTab({ conversation: { id: conversationId } }: TabProps): Re
           const id = `audit/${conversationId}/${index}`;
           return (
             <li key={id} className="py-1.5">
-              {entry.kind === "call" ? <CallEntry id={id} entry={entry} /> : <RewindEntry entry={entry} />}
+              <Entry id={id} entry={entry} />
             </li>
           );
         })}
       </ol>
     </div>
   );
+}
+
+function Entry({ id, entry }: { id: string; entry: AuditEntry }): ReactNode {
+  const { at } = entry;
+  const turn = "turn" in entry && entry.turn !== undefined && t("panel.audit.turn", { turn: entry.turn });
+
+  switch (entry.kind) {
+    case "call":
+      return <CallEntry id={id} entry={entry} />;
+    case "rewind":
+      return <RewindEntry entry={entry} />;
+    case "request": {
+      const { route, model, outcome, status, requestId } = entry.attempt;
+      const facts = [
+        turn,
+        entry.subagent && t("team.by", { name: entry.subagent }),
+        `${route}/${model}`,
+        requestId && t("common.requestId", { id: requestId }),
+      ];
+      const title = t("panel.audit.request", { reason: nameFailure(outcome, status) });
+      return <Line icon={CircleAlert} title={title} at={at} facts={facts} />;
+    }
+    case "job": {
+      const { command, status, exitCode } = entry.job;
+      const end = exitCode === undefined ? t(`panel.jobs.status.${status}`) : t("panel.jobs.exitCode", { exitCode });
+      return (
+        <Line
+          icon={SquareTerminal}
+          title={t("panel.audit.job", { end })}
+          at={at}
+          facts={[command.slice(0, COMMAND_CHARS)]}
+        />
+      );
+    }
+    case "run": {
+      const { outcome, failure } = entry;
+      const icon = outcome === "paused" ? CirclePause : failure ? CircleAlert : CircleStop;
+      const facts = [turn, failure && translateFailure(failure), failure?.message];
+      return (
+        <Line
+          icon={icon}
+          title={t(`panel.audit.run.${outcome === "finished" ? "steered" : outcome}`)}
+          at={at}
+          facts={facts}
+        />
+      );
+    }
+  }
 }
 
 function CallEntry({
@@ -52,7 +103,7 @@ function CallEntry({
     t("panel.audit.turn", { turn }),
     subagent && t("team.by", { name: subagent }),
     call.decision && describeDecision(call.decision),
-    call.resolvedByPerson && t("effects.byPerson"),
+    describeFinding(call),
     !active && t("panel.audit.inactive"),
   ];
 
@@ -69,13 +120,25 @@ function RewindEntry({ entry }: { entry: EntryOf<"rewind"> }): ReactNode {
   const done = undone ? "rewind.undone" : (`rewind.done.${rewind.only ? "only" : rewind.what}` as const);
   const facts = [t("rewind.restored", { count: restored }), left && t("rewind.leftCount", { count: left })];
 
+  const title = t(failed ? `rewind.failedTo.${undone ? "undo" : "rewind"}` : done, { turn: rewind.turn });
+  return <Line icon={History} title={title} at={at} facts={[facts.filter(Boolean).join(" ")]} />;
+}
+
+interface LineProps {
+  icon: LucideIcon;
+  title: string;
+  at: number;
+  facts: (string | false | undefined)[];
+}
+
+function Line({ icon: Icon, title, at, facts }: LineProps): ReactNode {
   return (
     <>
       <p className="flex min-h-7.5 items-center gap-2 font-medium text-muted text-sm">
-        <History className="text-faint" />
-        {t(failed ? `rewind.failedTo.${undone ? "undo" : "rewind"}` : done, { turn: rewind.turn })}
+        <Icon className="text-faint" />
+        {title}
       </p>
-      <Facts at={at} text={facts.filter(Boolean).join(" ")} />
+      <Facts at={at} text={facts.filter(Boolean).join(" · ")} />
     </>
   );
 }

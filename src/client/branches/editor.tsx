@@ -2,10 +2,12 @@ import { type KeyboardEvent, type ReactNode, useEffect, useRef } from "react";
 import { isComposing, isSubmit } from "../composer/keys.ts";
 import { Button } from "../controls/button.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
+import { isTyping } from "../conversation/focus.ts";
+import { keep } from "../state/kept.ts";
 import { useAction } from "../state/requests.ts";
 import { t } from "../text/translate.ts";
 import { resend } from "./resend.ts";
-import { type TextMessage, useBranching, useCanBranch } from "./state.ts";
+import { rewriteKey, type TextMessage, useCanBranch } from "./state.ts";
 
 /** Takes the place of a message of the person's while it is being edited. */
 export function Editor({ message, text }: { message: TextMessage; text: string }): ReactNode {
@@ -15,12 +17,17 @@ export function Editor({ message, text }: { message: TextMessage; text: string }
 
   useEffect(() => {
     const end = field.current?.value.length ?? 0;
-    field.current?.focus({ preventScroll: true });
+    // One that comes back into view must not take the keys from where the person is typing.
+    if (!isTyping()) field.current?.focus({ preventScroll: true });
     field.current?.setSelectionRange(end, end);
   }, []);
 
   function submit(): void {
     if (ready) void action.run(() => resend(message, text));
+  }
+
+  function cancel(): void {
+    keep(rewriteKey(message), undefined);
   }
 
   function onKeyDown(event: KeyboardEvent): void {
@@ -37,7 +44,7 @@ export function Editor({ message, text }: { message: TextMessage; text: string }
         ref={field}
         aria-label={t("conversation.resend.field")}
         value={text}
-        onChange={({ target }) => useBranching.setState({ editing: { messageId: message.id, text: target.value } })}
+        onChange={({ target }) => keep(rewriteKey(message), target.value)}
         onKeyDown={onKeyDown}
         className="field-sizing-content block max-h-[50dvh] min-h-14 w-full resize-none px-2 py-1 outline-none pointer-coarse:text-[16px]"
       />
@@ -53,8 +60,4 @@ export function Editor({ message, text }: { message: TextMessage; text: string }
       </div>
     </div>
   );
-}
-
-function cancel(): void {
-  useBranching.setState({}, true);
 }

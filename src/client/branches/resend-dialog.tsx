@@ -1,17 +1,19 @@
-import { type ReactNode, useCallback, useEffect, useState } from "react";
+import { type ReactNode, useEffect, useMemo, useState } from "react";
 import type { FileResult } from "../../protocol/changes.ts";
 import { UncoveredNotice } from "../changes/uncovered.tsx";
-import { offerUnsent } from "../composer/unsent.ts";
+import { putBack } from "../composer/unsent.ts";
 import { call } from "../connection/api.ts";
 import { Button } from "../controls/button.tsx";
 import { Modal } from "../controls/modal.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
 import { Loading } from "../controls/placeholders.tsx";
-import { AS_PREVIEWED, hasSurprises, RewindPlan } from "../rewind/rewind-plan.tsx";
-import { useAction, useLoaded } from "../state/requests.ts";
+import { hasSurprises, RewindPlan } from "../rewind/rewind-plan.tsx";
+import { usePreview } from "../rewind/use-preview.ts";
+import { keep } from "../state/kept.ts";
+import { useAction } from "../state/requests.ts";
 import { t } from "../text/translate.ts";
 import { sendInPlace } from "./resend.ts";
-import { type Resend, useBranching } from "./state.ts";
+import { type Resend, rewriteKey, useBranching } from "./state.ts";
 
 export function ResendDialog(): ReactNode {
   const asking = useBranching((branching) => branching.asking);
@@ -22,25 +24,19 @@ export function ResendDialog(): ReactNode {
 
 function FileQuestion({ order, turn }: { order: Resend; turn: number }): ReactNode {
   const { conversationId } = order.message;
-  const [choice, setChoice] = useState(AS_PREVIEWED);
   const [failed, setFailed] = useState<FileResult>();
   const [rewound, setRewound] = useState<FileResult>();
   const [refusals, setRefusals] = useState(0);
   const action = useAction();
-  const { value: preview, failure } = useLoaded(
-    useCallback(
-      () => call("previewRewind", { params: { conversationId }, body: { turn, what: "both" } }),
-      [conversationId, turn],
-    ),
-    refusals,
-  );
+  const goal = useMemo(() => ({ turn, what: "both" as const }), [turn]);
+  const isPaused = action.busy || rewound !== undefined;
+  const { preview, failure, choice, setChoice } = usePreview(conversationId, goal, refusals, isPaused);
 
   // Keeping the files is a rewind too, of the conversation alone: the agent is then told that they hold changes.
   async function rewindAndSend(what: "both" | "conversation"): Promise<void> {
-    const body = { goal: { turn, what }, fingerprint: preview?.fingerprint ?? "", ...choice };
+    const body = { goal: { turn, what }, fingerprint: preview?.fingerprint ?? "", asOf: preview?.asOf, ...choice };
     const result = await call("rewind", { params: { conversationId }, body }).catch((error) => {
       setRefusals(refusals + 1);
-      setChoice(AS_PREVIEWED);
       throw error;
     });
 
@@ -59,8 +55,12 @@ function FileQuestion({ order, turn }: { order: Resend; turn: number }): ReactNo
     if (action.busy) return;
 
     // The message has left the conversation by then, and its editor with it.
-    if (rewound) offerUnsent(conversationId, order.text, { files: order.message.content.attachedFiles });
-    useBranching.setState(({ editing }) => ({ editing: rewound ? undefined : editing }), true);
+    if (rewound) {
+      const files = (order.message.content.attachedFiles ?? []).map((path) => ({ path, borrowed: true }));
+      putBack(conversationId, [{ id: order.id, text: order.text, files, folders: [] }]);
+      keep(rewriteKey(order.message), undefined);
+    }
+    useBranching.setState({}, true);
   }
 
   return (
@@ -69,9 +69,7 @@ function FileQuestion({ order, turn }: { order: Resend; turn: number }): ReactNo
       {rewound && <UncoveredNotice title={t("rewind.left")} items={rewound.left} />}
       {!rewound && failed && <UncoveredNotice title={t("rewind.failed")} items={failed.left} />}
       {!rewound && !preview && !failure && <Loading />}
-      {!rewound && preview && (
-        <RewindPlan goal={{ turn, what: "both" }} preview={preview} choice={choice} onChoose={setChoice} />
-      )}
+      {!rewound && preview && <RewindPlan goal={goal} preview={preview} choice={choice} onChoose={setChoice} />}
 
       <fieldset disabled={action.busy} className="flex flex-wrap justify-end gap-2">
         <Button tone="quiet" onClick={close}>

@@ -2,7 +2,8 @@ import { call } from "../connection/api.ts";
 import { randomId } from "../connection/identity.ts";
 import { useSentCount } from "../conversation/following.ts";
 import { useFollowed } from "../state/followed.ts";
-import { type Resend, type TextMessage, useBranching } from "./state.ts";
+import { keep } from "../state/kept.ts";
+import { type Resend, rewriteKey, type TextMessage, useBranching } from "./state.ts";
 
 /** Starts a new branch with `text`, or first asks what is to become of the files that the old one changed. */
 export async function resend(message: TextMessage, text: string): Promise<void> {
@@ -26,6 +27,7 @@ export async function sendInPlace({ id, message, text }: Resend): Promise<void> 
 
   const body = { id, text, files: content.attachedFiles, folders, replaces: message.id };
   await call("sendMessage", { params: { conversationId }, body });
+  keep(rewriteKey(message), undefined);
   useBranching.setState({}, true);
   useSentCount.setState((count) => count + 1);
 }

@@ -22,13 +22,17 @@ export interface Resend {
 }
 
 interface Branching {
-  editing?: { messageId: MessageId; text: string };
   /** Waits for the person's word on the files that the turns from `turn` on have changed. */
   asking?: Resend & { turn: number };
 }
 
 /** Kept outside the rows, which the virtual list unmounts. */
 export const useBranching = create<Branching>(() => ({}));
+
+/** Where the text of a message is kept while the person rewrites it. */
+export function rewriteKey({ id }: TextMessage): string {
+  return `rewrite.${id}`;
+}
 
 /** Whether the agent can branch at all. */
 export function useHasBranches(): boolean {

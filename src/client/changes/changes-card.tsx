@@ -38,7 +38,9 @@ export function ChangesCard({ run, changes }: { run: Run; changes: Changes }): R
       {total > 0 && (
         <section aria-label={t("changes.label")} className="mt-2 mb-1 rounded-xl border bg-surface">
           <div className="flex items-center gap-0.5 border-b py-1 pr-1 pl-3">
-            <h2 className="flex-1 font-medium text-sm">{t("changes.total", { count: total })}</h2>
+            <h2 className="flex-1 font-medium text-sm">
+              {t(run.rewound?.length === files.length ? "changes.totalRewound" : "changes.total", { count: total })}
+            </h2>
             <TakeBackButton turn={run.turn} />
             <RewindButton turn={run.turn} />
             <Button tone="quiet" shape="chip" onClick={() => (inDraft ? showPanel("draft") : review(run.id))}>
@@ -48,7 +50,7 @@ export function ChangesCard({ run, changes }: { run: Run; changes: Changes }): R
           <div className="p-1">
             {files.slice(0, FILES_SHOWN).map((file) => (
               <button key={file.path} type="button" className={ROW} onClick={() => review(run.id, file.path)}>
-                <FileLabel file={file} />
+                <FileLabel file={file} isRewound={run.rewound?.includes(file.path)} />
               </button>
             ))}
             {total > FILES_SHOWN && (

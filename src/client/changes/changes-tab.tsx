@@ -84,7 +84,7 @@ function Files({ run, changes, picked }: { run: Run; changes: Changes; picked?: 
         <FileSection
           key={file.path}
           path={file.path}
-          label={<FileLabel file={file} />}
+          label={<FileLabel file={file} isRewound={run.rewound?.includes(file.path)} />}
           startsOpen={picked ? file.path === picked : isQuickToShow(file, index)}
         >
           <FileBody run={run} file={file} wide={wide} />

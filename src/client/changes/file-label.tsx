@@ -15,11 +15,13 @@ const ICONS = {
 
 interface LabelProps {
   file: FileChange & { renamedFrom?: string };
+  /** A rewind has taken the change back. */
+  isRewound?: boolean;
   /** Further marks. */
   children?: ReactNode;
 }
 
-export function FileLabel({ file, children }: LabelProps): ReactNode {
+export function FileLabel({ file, isRewound, children }: LabelProps): ReactNode {
   const { path, additions, deletions, ignored } = file;
   const kind = file.renamedFrom ? "moved" : file.kind;
   // A git folder is listed only when something has gone from it.
@@ -29,7 +31,11 @@ export function FileLabel({ file, children }: LabelProps): ReactNode {
     <>
       {ICONS[kind]}
       {/* Cut at the start, so that the file's name stays. */}
-      <span dir="rtl" title={path} className="min-w-0 flex-1 truncate text-left font-mono text-code">
+      <span
+        dir="rtl"
+        title={path}
+        className={`min-w-0 flex-1 truncate text-left font-mono text-code ${isRewound ? "text-faint line-through" : ""}`}
+      >
         <bdi dir="ltr">
           <Visible text={shortPath(path)} />
         </bdi>
@@ -37,8 +43,11 @@ export function FileLabel({ file, children }: LabelProps): ReactNode {
       {children}
       {ignored && <span className="text-faint text-xs">{t("changes.ignored")}</span>}
       {isHistory && <span className="text-danger text-xs">{t("changes.history")}</span>}
-      {kind !== "modified" && <span className="shrink-0 text-faint text-xs">{t(`changes.kind.${kind}`)}</span>}
-      <LineCounts additions={additions} deletions={deletions} />
+      {isRewound && <span className="shrink-0 text-muted text-xs">{t("changes.rewound")}</span>}
+      {kind !== "modified" && !isRewound && (
+        <span className="shrink-0 text-faint text-xs">{t(`changes.kind.${kind}`)}</span>
+      )}
+      {!isRewound && <LineCounts additions={additions} deletions={deletions} />}
     </>
   );
 }

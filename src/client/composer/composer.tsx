@@ -1,13 +1,14 @@
-import { ArrowUp, CornerDownRight, Square, SquareTerminal } from "lucide-react";
-import { type ReactNode, useMemo, useRef } from "react";
+import { ArrowUp, CornerDownRight, Ellipsis, Square, SquareTerminal } from "lucide-react";
+import { type ReactNode, useEffect, useMemo, useRef } from "react";
 import type { Conversation, OutgoingMessage, ShellCommand } from "../../protocol/conversations.ts";
+import { failureOf } from "../connection/api.ts";
 import { protocol } from "../connection/protocol.ts";
 import { Button, IconButton } from "../controls/button.tsx";
 import { FailureNotice, Notice } from "../controls/notice.tsx";
 import { useExtensionCommands } from "../extensions/use-commands.ts";
 import { useMcpPrompts } from "../mcp/use-prompts.ts";
 import { usePickedFolder, useSkillCommands } from "../skills/use-skills.ts";
-import { useAction } from "../state/requests.ts";
+import { useFailure } from "../state/requests.ts";
 import { language, t } from "../text/translate.ts";
 import { TrustPrompt } from "../trust/trust-prompt.tsx";
 import { AttachMenu } from "./attach-menu.tsx";
@@ -17,8 +18,9 @@ import { listCommands } from "./commands.ts";
 import { useDropping } from "./dropping.ts";
 import { type Intent, readIntent } from "./intent.ts";
 import { MessageField } from "./message-field.tsx";
+import { recoverUnsent, sendUnsent } from "./outbox.ts";
 import type { FindFiles } from "./suggestions.ts";
-import { changeUnsent, clearSent, HOME, readUnsent, useUnsent } from "./unsent.ts";
+import { HOME, readUnsent, useUnsent, type Written } from "./unsent.ts";
 import { dismissRefusals, refuse, useUploading } from "./uploads.ts";
 
 /** By place: the last text that this window sent. */
@@ -34,8 +36,8 @@ interface ComposerProps {
   findFiles?: FindFiles;
   /** The person's last message, for when this window has sent none. */
   recall?(): string | undefined;
-  onSend(message: OutgoingMessage): Promise<unknown>;
-  onShell(command: ShellCommand): Promise<unknown>;
+  onSend(message: OutgoingMessage, sent: Written): Promise<unknown>;
+  onShell(command: ShellCommand, sent: Written): Promise<unknown>;
   /** Given while a run is going. */
   onStop?(): void;
 }
@@ -46,10 +48,11 @@ export function Composer(props: ComposerProps): ReactNode {
   const field = useRef<HTMLTextAreaElement>(null);
   const box = useRef<HTMLDivElement>(null);
 
-  const { text, files, folders } = useUnsent(place);
+  const { text, files, folders, leaving } = useUnsent(place);
   const uploading = useUploading(place).pending.length > 0;
   const dropping = useDropping(place);
-  const sending = useAction();
+  const [failure, setFailure] = useFailure();
+  useEffect(() => recoverUnsent(place), [place]);
   const folder = usePickedFolder(conversation);
   const skills = useSkillCommands(conversation);
   const extensions = useExtensionCommands(choices.agent.id, conversation);
@@ -73,8 +76,7 @@ export function Composer(props: ComposerProps): ReactNode {
 
   function submit(steer: boolean): void {
     // A picked suggestion changes the text and submits it in one go.
-    const unsent = readUnsent(place);
-    const intent = readIntent(commands, unsent.text);
+    const intent = readIntent(commands, readUnsent(place).text);
     if (!isReady(intent)) return;
 
     if (intent.kind === "no_option") {
@@ -82,33 +84,25 @@ export function Composer(props: ComposerProps): ReactNode {
       return;
     }
 
-    void sending.run(async () => {
-      const { id } = unsent;
-      if (intent.kind === "message") {
-        const paths = unsent.files.map(({ path }) => path);
-        await onSend({
-          id,
-          text: unsent.text,
-          files: paths,
-          folders: unsent.folders,
-          steer: (steer && canSteer) || undefined,
-        });
-        clearSent(place, unsent);
-      } else {
-        if (intent.kind === "shell") await onShell({ id, command: intent.command });
-        if (intent.kind === "command") await intent.run();
-        if (readUnsent(place).text === unsent.text) changeUnsent(place, { text: "" });
-      }
+    async function send(sent: Written): Promise<void> {
+      const { id, text, folders } = sent;
+      const files = sent.files.map(({ path }) => path);
+      if (intent.kind === "message")
+        await onSend({ id, text, files, folders, steer: (steer && canSteer) || undefined }, sent);
+      if (intent.kind === "shell") await onShell({ id, command: intent.command }, sent);
+      if (intent.kind === "command") await intent.run();
+      else lastSent.set(place, text);
+    }
 
-      if (intent.kind !== "command") lastSent.set(place, unsent.text);
-      dismissRefusals(place);
-    });
+    setFailure(undefined);
+    dismissRefusals(place);
+    sendUnsent(place, intent.kind === "message", send).catch((error) => setFailure(failureOf(error)));
   }
 
   return (
     <div className="flex min-h-0 flex-col gap-2">
       {folder && <TrustPrompt folder={folder} revision={`${conversation?.state.turn} ${running}`} />}
-      <FailureNotice failure={sending.failure} />
+      <FailureNotice failure={failure} />
       <Refusals place={place} />
       {tooLong && (
         <Notice level="warning">
@@ -162,10 +156,10 @@ export function Composer(props: ComposerProps): ReactNode {
             )}
             tone="primary"
             data-testid={`${choices.agent.id}-send-btn`}
-            disabled={!isReady(shown) || sending.busy}
+            disabled={!isReady(shown)}
             onClick={() => submit(false)}
           >
-            {isShell ? <SquareTerminal /> : <ArrowUp />}
+            {leaving?.length && text === "" ? <Ellipsis /> : isShell ? <SquareTerminal /> : <ArrowUp />}
           </IconButton>
         </div>
 

@@ -1,4 +1,4 @@
-import { type KeyboardEvent, type ReactNode, type RefObject, useId, useState } from "react";
+import { type KeyboardEvent, type ReactNode, type RefObject, useId, useLayoutEffect, useState } from "react";
 import { flushSync } from "react-dom";
 import { t } from "../text/translate.ts";
 import type { Command } from "./commands.ts";
@@ -39,6 +39,12 @@ export function MessageField(props: MessageFieldProps): ReactNode {
   const suggestions = focused && dismissedAt !== text ? offered : undefined;
   const items = suggestions?.items ?? [];
   const active = activeAt.text === text && activeAt.index < items.length ? activeAt.index : 0;
+
+  // The person may be in the middle of a word, as when their first message has just opened its conversation.
+  useLayoutEffect(
+    () => field.current?.setSelectionRange(field.current.value.length, field.current.value.length),
+    [field],
+  );
 
   function noteCaret({ value, selectionEnd }: HTMLTextAreaElement): void {
     setCaretAt({ text: value, index: selectionEnd });
@@ -98,6 +104,7 @@ export function MessageField(props: MessageFieldProps): ReactNode {
     <>
       <textarea
         ref={field}
+        data-composer
         // biome-ignore lint/a11y/noAutofocus: writing a message is what the page is for
         autoFocus={!isTouchScreen()}
         aria-label={t("composer.message")}

@@ -15,7 +15,7 @@ export interface UnsentFile {
   borrowed?: boolean;
 }
 
-export interface Unsent {
+export interface Written {
   /** Changes with the content, so sending the same message twice has the effect of once. */
   id: string;
   text: string;
@@ -23,6 +23,11 @@ export interface Unsent {
   folders: string[];
   /** On the home page: the conversation, not yet started, that holds the uploads. */
   reserved?: ConversationId;
+}
+
+export interface Unsent extends Written {
+  /** Sent from the field, oldest first, and not yet known to have arrived. */
+  leaving?: Written[];
   /** Belay put it there, and the person has not touched it. */
   offered?: boolean;
 }
@@ -52,7 +57,7 @@ export function changeUnsent(place: string, change: Partial<Unsent>): void {
   usePlaces.setState({ [place]: unsent });
 
   try {
-    if (isEmpty(unsent)) localStorage.removeItem(KEY_PREFIX + place);
+    if (isEmpty(unsent) && !unsent.leaving?.length) localStorage.removeItem(KEY_PREFIX + place);
     else localStorage.setItem(KEY_PREFIX + place, JSON.stringify(unsent));
   } catch {
     // The browser's storage is full. The message is still on screen, and an older one must not come back.
@@ -73,21 +78,23 @@ export function offerUnsent(
   changeUnsent(place, { text, files, folders: attached.folders ?? [], offered: true });
 }
 
-/** Keeps what the person has added since `sent` left. */
-export function clearSent(place: string, sent: Unsent): void {
-  const { text, files, folders } = readUnsent(place);
-  const sentPaths = new Set(sent.files.map(({ path }) => path));
+/** Returns texts to a composer, ahead of what has been written there since. One that stands alone keeps its id. */
+export function putBack(place: string, returned: Written[]): void {
+  const current = readUnsent(place);
+  const all = [...returned, ...(current.offered || isEmpty(current) ? [] : [current])];
+  const files = new Map(all.flatMap((one) => one.files).map((file) => [file.path, file]));
 
   changeUnsent(place, {
-    text: text === sent.text ? "" : text,
-    files: files.filter(({ path }) => !sentPaths.has(path)),
-    folders: folders.filter((folder) => !sent.folders.includes(folder)),
-    reserved: undefined,
+    id: (all.length === 1 && all[0]?.id) || randomId(),
+    text: all.flatMap(({ text }) => text || []).join("\n\n"),
+    files: [...files.values()],
+    folders: [...new Set(all.flatMap(({ folders }) => folders))],
+    reserved: all.find(({ reserved }) => reserved)?.reserved ?? current.reserved,
   });
 }
 
 export function forgetUnsent(place: string): void {
-  changeUnsent(place, { ...emptyUnsent(), reserved: undefined });
+  changeUnsent(place, { ...emptyUnsent(), reserved: undefined, leaving: undefined });
 }
 
 /** The conversation that a place's uploads belong to. */

@@ -1,23 +1,24 @@
 import { Dialog } from "@base-ui/react/dialog";
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
 
 interface ModalProps {
   title: string;
   description?: string;
-  /** It holds typed text, which a stray click beside it must not lose. */
-  keepsWork?: boolean;
   onClose(): void;
   children: ReactNode;
 }
 
-/** Open for as long as it is rendered. */
-export function Modal({ title, description, keepsWork, onClose, children }: ModalProps): ReactNode {
+/** Open for as long as it is rendered. Once something has been entered in it, a stray click beside it does not close it. */
+export function Modal({ title, description, onClose, children }: ModalProps): ReactNode {
+  const [holdsWork, setHoldsWork] = useState(false);
+
   return (
-    <Dialog.Root open disablePointerDismissal={keepsWork} onOpenChange={onClose}>
+    <Dialog.Root open disablePointerDismissal={holdsWork} onOpenChange={onClose}>
       <Dialog.Portal>
         <Dialog.Backdrop forceRender className="fixed inset-0 bg-scrim" />
         <Dialog.Popup
           data-modal
+          onInput={() => setHoldsWork(true)}
           className="popup fixed top-[10dvh] left-1/2 flex max-h-[84dvh] w-lg -translate-x-1/2 flex-col gap-4 overflow-y-auto p-5"
         >
           <div>

@@ -18,7 +18,8 @@ export function phaseOf({ state, status, startedAt, decision, jobEnd }: ToolCall
   return startedAt ? "running" : "queued";
 }
 
-export function describePhase(phase: Phase, { state, jobEnd, preview }: ToolCall): string {
+export function describePhase(phase: Phase, { state, jobEnd, preview, resolvedByPerson }: ToolCall): string {
+  if (phase === "canceled" && resolvedByPerson) return t("effects.happenedPartly");
   if (phase === "asking" && preview?.kind === "questions") return t("approval.question.waiting");
   if (state !== "completed" || !jobEnd) return t(`conversation.call.${phase}`);
 
@@ -32,6 +33,11 @@ export function describeDecision({ allowed, by, detail }: Decision): string {
   const who = t(`conversation.decider.${by}`);
   const sentence = t(allowed ? "conversation.allowedBy" : "conversation.deniedBy", { who });
   return detail ? `${sentence} (${nameOwnFolder(detail)})` : sentence;
+}
+
+export function describeFinding({ resolvedByPerson, personsNote }: ToolCall): string | undefined {
+  if (!resolvedByPerson) return undefined;
+  return personsNote ? `${t("effects.byPerson")} (${personsNote})` : t("effects.byPerson");
 }
 
 /** Nobody refused: the approval ended with no answer. */

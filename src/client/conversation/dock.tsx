@@ -40,6 +40,7 @@ export function Dock({ conversation, status }: { conversation: Conversation; sta
     abilities: [],
     ownTools: { neverAsk: [] },
   };
+  const asks = state.waiting + state.unresolved > 0;
   const model = extra.tour ? undefined : `${extra.model.id}/${extra.model.useModel}`;
   const canSteer = agent.abilities.includes("steer");
   const followUp = canSteer ? "composer.followUp" : "composer.followUpOnly";
@@ -61,7 +62,8 @@ export function Dock({ conversation, status }: { conversation: Conversation; sta
 
   return (
     <div
-      className={`column flex max-h-[78%] shrink-0 flex-col gap-2 pb-3 sm:pb-5 ${approval ? "max-sm:max-h-[90%]" : ""}`}
+      data-dock
+      className={`column flex max-h-[78%] shrink-0 flex-col gap-2 pb-3 sm:pb-5 short:overflow-y-auto short:pb-2 short:*:shrink-0 ${approval ? "max-sm:max-h-[90%]" : ""} ${asks ? "short:max-h-[calc(var(--card-room)+0.75rem)]!" : ""}`}
     >
       <FailureNotice failure={failure} />
       <FailureNotice level="warning" failure={agent.problem} />

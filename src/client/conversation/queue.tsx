@@ -2,21 +2,26 @@ import { ArrowUp, Clock, CornerDownRight, Paperclip, X } from "lucide-react";
 import { type KeyboardEvent, type ReactNode, useState } from "react";
 import type { Conversation, QueueChange, QueuedMessage } from "../../protocol/conversations.ts";
 import { isComposing, isSubmit } from "../composer/keys.ts";
-import { offerUnsent } from "../composer/unsent.ts";
 import { call } from "../connection/api.ts";
 import { Button, IconButton } from "../controls/button.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
+import { keep, useKept } from "../state/kept.ts";
 import { useAction } from "../state/requests.ts";
 import { t } from "../text/translate.ts";
+import { passFocusOn } from "./focus.ts";
 
 export function Queue({ conversation, canSteer }: { conversation: Conversation; canSteer: boolean }): ReactNode {
   const { id: conversationId, status, state } = conversation;
   const action = useAction();
-  // Kept apart from the list, so that what was typed stays if its message starts meanwhile.
-  const [editing, setEditing] = useState<QueuedMessage>();
+  // An editor may show before the request that opened it has its answer.
+  const closing = useAction();
+  /** An editor that another window opened shows here too, and must not take the focus. */
+  const [openedHere, setOpenedHere] = useState<string>();
 
   const held = status !== "running";
   const inOrder = state.queue.toSorted((one, other) => Number(other.steer ?? false) - Number(one.steer ?? false));
+
+  const edited = inOrder.filter(({ editingSince }) => editingSince !== undefined);
 
   function change(queuedId: string, body: QueueChange): Promise<unknown> {
     return call("changeQueued", { params: { conversationId, queuedId }, body });
@@ -26,34 +31,35 @@ export function Queue({ conversation, canSteer }: { conversation: Conversation; 
     return call("unqueueMessage", { params: { conversationId, queuedId } });
   }
 
-  async function save({ id }: QueuedMessage, text: string): Promise<void> {
-    await change(id, { text });
-    setEditing(undefined);
+  function open(queuedId: string): Promise<unknown> {
+    setOpenedHere(queuedId);
+    return change(queuedId, { editing: true });
   }
 
-  async function sendNow(message: QueuedMessage): Promise<void> {
-    await remove(message.id);
-    await call("sendMessage", { params: { conversationId }, body: message }).catch((error) => {
-      offerUnsent(conversationId, message.text, message);
-      throw error;
-    });
+  async function close(queuedId: string, text?: string): Promise<void> {
+    await change(queuedId, { text, editing: false });
+    keep(`queued.${queuedId}`, undefined);
+  }
+
+  function sendNow(queuedId: string): Promise<unknown> {
+    return call("sendQueued", { params: { conversationId, queuedId } });
   }
 
   function renderRow(message: QueuedMessage, index: number): ReactNode {
-    const { id, text, steer = false, files = [], folders = [] } = message;
+    const { id, text, editingSince, steer = false, files = [], folders = [] } = message;
     const above = inOrder[index - 1];
     const attached = files.length + folders.length;
 
     return (
       <li key={id} className="flex items-center">
         <span className={`shrink-0 text-xs ${steer ? "font-medium text-accent" : "text-faint"}`}>
-          {t(steer ? "composer.steering" : "composer.queued")}
+          {t(editingSince !== undefined ? "composer.beingEdited" : steer ? "composer.steering" : "composer.queued")}
         </span>
         <button
           type="button"
           title={t("composer.edit")}
           className="mx-1.5 min-w-0 flex-1 truncate rounded-md px-1.5 py-1 text-left -outline-offset-2 hover:bg-hover"
-          onClick={() => setEditing(message)}
+          onClick={() => action.run(() => open(id))}
         >
           {text}
         </button>
@@ -68,8 +74,8 @@ export function Queue({ conversation, canSteer }: { conversation: Conversation; 
             <ArrowUp />
           </IconButton>
         )}
-        {held && (
-          <Button tone="quiet" shape="chip" className="shrink-0" onClick={() => action.run(() => sendNow(message))}>
+        {held && state.waiting === 0 && editingSince === undefined && (
+          <Button tone="quiet" shape="chip" className="shrink-0" onClick={() => action.run(() => sendNow(id))}>
             {t("composer.sendNow")}
           </Button>
         )}
@@ -90,35 +96,39 @@ export function Queue({ conversation, canSteer }: { conversation: Conversation; 
 
   return (
     <>
-      <FailureNotice failure={action.failure} />
+      <FailureNotice failure={closing.failure ?? action.failure} />
       {inOrder.length > 0 && (
         <div className="shrink-0 rounded-xl bg-hover pr-1 pl-4 text-sm">
-          {held && <p className="pt-2 text-faint text-xs">{t("composer.held")}</p>}
+          {(held || edited.length > 0) && (
+            <p className="pt-2 text-faint text-xs">{t(edited.length > 0 ? "composer.heldForEdit" : "composer.held")}</p>
+          )}
           <ul aria-label={t("composer.queued")} className="max-h-32 overflow-y-auto">
             {inOrder.map(renderRow)}
           </ul>
         </div>
       )}
-      {editing && (
+      {edited.map((message) => (
         <Editor
-          key={editing.id}
-          initial={editing.text}
-          onSave={(text) => action.run(() => save(editing, text))}
-          onCancel={() => setEditing(undefined)}
+          key={message.id}
+          message={message}
+          takesFocus={message.id === openedHere}
+          onSave={(text) => closing.run(() => close(message.id, text))}
+          onCancel={() => closing.run(() => close(message.id))}
         />
-      )}
+      ))}
     </>
   );
 }
 
 interface EditorProps {
-  initial: string;
+  message: QueuedMessage;
+  takesFocus: boolean;
   onSave(text: string): void;
   onCancel(): void;
 }
 
-function Editor({ initial, onSave, onCancel }: EditorProps): ReactNode {
-  const [text, setText] = useState(initial);
+function Editor({ message, takesFocus, onSave, onCancel }: EditorProps): ReactNode {
+  const [text = message.text, setText] = useKept<string>(`queued.${message.id}`);
   const blank = text.trim() === "";
 
   function press(event: KeyboardEvent): void {
@@ -131,9 +141,9 @@ function Editor({ initial, onSave, onCancel }: EditorProps): ReactNode {
   }
 
   return (
-    <div className="flex shrink-0 items-end gap-2">
+    <div ref={passFocusOn} className="flex shrink-0 items-end gap-2">
       <textarea
-        ref={focusAtEnd}
+        ref={takesFocus ? focusAtEnd : undefined}
         aria-label={t("composer.editing")}
         rows={1}
         value={text}

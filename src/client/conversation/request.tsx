@@ -3,12 +3,13 @@ import { type ReactNode, useEffect, useRef } from "react";
 import type { Junction, Run } from "../../protocol/conversations.ts";
 import { Editor } from "../branches/editor.tsx";
 import { ForkMenu } from "../branches/fork.tsx";
-import { type TextMessage, useBranching, useCanBranch, useHasBranches } from "../branches/state.ts";
+import { rewriteKey, type TextMessage, useCanBranch, useHasBranches } from "../branches/state.ts";
 import { Switcher } from "../branches/switcher.tsx";
 import { IconButton } from "../controls/button.tsx";
 import { CopyButton } from "../controls/copy-button.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
 import { RewindFromMessage } from "../rewind/rewind-button.tsx";
+import { useKept } from "../state/kept.ts";
 import { useAction } from "../state/requests.ts";
 import { formatTime } from "../text/format.ts";
 import { language, t } from "../text/translate.ts";
@@ -27,9 +28,9 @@ interface RequestProps {
 
 /** A message of the person's, with what can be done from it. */
 export function Request({ message, run, junction }: RequestProps): ReactNode {
-  const { id: messageId, conversationId, createdAt } = message;
+  const { conversationId, createdAt } = message;
   const text = message.content.content;
-  const edited = useBranching(({ editing }) => (editing?.messageId === messageId ? editing.text : undefined));
+  const [edited, setEdited] = useKept<string>(rewriteKey(message));
   const hasBranches = useHasBranches();
   const canBranch = useCanBranch();
   const action = useAction();
@@ -76,7 +77,7 @@ export function Request({ message, run, junction }: RequestProps): ReactNode {
               ref={pencil}
               label={t("conversation.resend.edit")}
               disabled={!canBranch}
-              onClick={() => useBranching.setState({ editing: { messageId, text } })}
+              onClick={() => setEdited(text)}
             >
               <Pencil className="size-3.5" />
             </IconButton>

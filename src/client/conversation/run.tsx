@@ -4,6 +4,7 @@ import {
   CircleCheck,
   CirclePause,
   CircleStop,
+  CornerDownRight,
   Hand,
   type LucideIcon,
   WifiOff,
@@ -62,7 +63,7 @@ export const RunView = memo(function RunView({ run, continued, reply, last }: Ru
 
   // A failure needs a box only while there is something to do about it other than Continue.
   const brief = continued || failure?.code === "INTERRUPTED";
-  const Icon = ICONS[outcome];
+  const Icon = run.steered ? CornerDownRight : ICONS[outcome];
   return (
     <div className="pb-2">
       {changes && <ChangesCard run={run} changes={changes} />}
@@ -76,7 +77,9 @@ export const RunView = memo(function RunView({ run, continued, reply, last }: Ru
       <div className={LINE}>
         <Icon className="size-3.5" />
         <span className="shrink-0">
-          {t(`conversation.outcome.${outcome}`, { duration: formatDuration(endedAt - startedAt) })}
+          {t(`conversation.outcome.${run.steered ? "steered" : outcome}`, {
+            duration: formatDuration(endedAt - startedAt),
+          })}
         </span>
         {failure && brief ? (
           <span title={failure.message} className="truncate">

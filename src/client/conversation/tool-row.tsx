@@ -15,7 +15,7 @@ import { formatDuration, nameOwnFolder, shortPath } from "../text/format.ts";
 import { t } from "../text/translate.ts";
 import { plainOutput, Visible } from "../text/visible.tsx";
 import { Thumbnail } from "./attachments.tsx";
-import { describeDecision, describePhase, type Phase, phaseOf } from "./call-wording.ts";
+import { describeDecision, describeFinding, describePhase, type Phase, phaseOf } from "./call-wording.ts";
 import { Fold } from "./fold.tsx";
 import { Output } from "./output.tsx";
 import { Sources } from "./sources.tsx";
@@ -114,7 +114,7 @@ function Details({ call, label, typed }: Pick<RowProps, "call" | "typed"> & { la
   const facts = [
     preview && placeOf(preview),
     decision && describeDecision(decision),
-    call.resolvedByPerson && t("effects.byPerson"),
+    describeFinding(call),
     outputFile && t("conversation.outputFile", { path: shortPath(outputFile) }),
   ].filter(Boolean);
 

@@ -1,12 +1,15 @@
 import { CircleHelp } from "lucide-react";
 import { type MouseEvent, type ReactNode, useCallback } from "react";
 import type { Conversation } from "../../protocol/conversations.ts";
-import type { Effect } from "../../protocol/effects.ts";
+import type { Effect, Finding } from "../../protocol/effects.ts";
 import { toolLook } from "../approvals/tools.ts";
 import { call } from "../connection/api.ts";
 import { Button } from "../controls/button.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
+import { presentCard } from "../conversation/focus.ts";
+import { Output } from "../conversation/output.tsx";
 import { useOnline } from "../state/host.ts";
+import { useKept } from "../state/kept.ts";
 import { useAction, useLoaded } from "../state/requests.ts";
 import { shortPath } from "../text/format.ts";
 import { t } from "../text/translate.ts";
@@ -32,25 +35,32 @@ export function UnknownEffects({
 }
 
 export function EffectCard({
-  effect: { operationId, tool, target },
+  effect: { operationId, tool, target, output },
   total,
 }: {
   effect: Effect;
   total: number;
 }): ReactNode {
+  const [note = "", setNote] = useKept<string>(`finding.${operationId}`);
   const action = useAction();
   const disabled = !useOnline() || action.busy;
 
-  function resolve(event: MouseEvent, done: boolean): void {
+  function resolve(event: MouseEvent, done: Finding["done"]): void {
     // The second half of a double click may land on the next card.
     if (event.detail > 1) return;
-    void action.run(() => call("resolveEffect", { params: { operationId }, body: { done } }));
+    void action.run(async () => {
+      await call("resolveEffect", { params: { operationId }, body: { done, note } });
+      setNote(undefined);
+    });
   }
 
   return (
     <section
+      ref={presentCard}
+      data-approval
+      tabIndex={-1}
       aria-label={t("effects.label")}
-      className="min-h-24 overflow-y-auto rounded-2xl border border-warning-line bg-surface"
+      className="-outline-offset-2 min-h-24 overflow-y-auto rounded-2xl border border-warning-line bg-surface"
     >
       <div className="flex items-center gap-2 bg-warning-soft px-4 py-2.5">
         <CircleHelp className="text-warning" />
@@ -64,11 +74,30 @@ export function EffectCard({
             <Visible text={tool === "bash" ? target : shortPath(target)} />
           </span>
         </div>
+        {output && (
+          <figure>
+            <figcaption className="text-faint text-xs">{t("effects.output")}</figcaption>
+            <div className="mt-1 overflow-hidden rounded-lg border bg-page *:max-h-28 short:*:max-h-20">
+              <Output text={output} live />
+            </div>
+          </figure>
+        )}
+        <p className="text-muted text-xs">{t("effects.text")}</p>
         <FailureNotice failure={action.failure} />
-        <div className="flex flex-wrap items-end gap-2">
-          <p className="grow basis-64 text-muted text-xs">{t("effects.text")}</p>
+        <div className="flex flex-wrap gap-2">
+          <input
+            aria-label={t("effects.note")}
+            placeholder={t("effects.note")}
+            maxLength={4000}
+            className="input text-ellipsis sm:w-auto sm:flex-1 sm:basis-40"
+            value={note}
+            onChange={(event) => setNote(event.target.value)}
+          />
           <Button className="max-sm:grow" disabled={disabled} onClick={(event) => resolve(event, false)}>
             {t("effects.notDone")}
+          </Button>
+          <Button className="max-sm:grow" disabled={disabled} onClick={(event) => resolve(event, "partly")}>
+            {t("effects.partly")}
           </Button>
           <Button className="max-sm:grow" disabled={disabled} onClick={(event) => resolve(event, true)}>
             {t("effects.done")}

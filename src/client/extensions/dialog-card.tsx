@@ -5,6 +5,8 @@ import type { ConversationId } from "../../protocol/ids.ts";
 import { call } from "../connection/api.ts";
 import { Button } from "../controls/button.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
+import { isTyping, presentCard } from "../conversation/focus.ts";
+import { useKept } from "../state/kept.ts";
 import { useAction } from "../state/requests.ts";
 import { t } from "../text/translate.ts";
 import { defuse, plainOutput } from "../text/visible.tsx";
@@ -12,21 +14,28 @@ import { defuse, plainOutput } from "../text/visible.tsx";
 /** It always says who asks, so that it cannot pass for one of Belay's approvals. */
 export function DialogCard({ conversationId, dialog }: { conversationId: ConversationId; dialog: Dialog }): ReactNode {
   const { id: dialogId, extension, kind, title, text, options } = dialog;
-  const [typed, setTyped] = useState(kind === "editor" ? text : "");
+  const edited = useKept<string>(`dialog.${dialogId}`);
+  // A single line may be a password, so it is not stored.
+  const line = useState<string | undefined>("");
+  const [typed = text, setTyped] = kind === "editor" ? edited : line;
   const takesText = kind === "input" || kind === "editor";
   const { busy, failure, run } = useAction();
   const heading = t(dialog.fromServer ? "mcp.asks" : "extensions.dialog.asks", { name: defuse(extension) });
 
   function respond(answer: DialogAnswer): void {
-    void run(() => call("answerDialog", { params: { conversationId, dialogId }, body: { answer } }));
+    void run(async () => {
+      await call("answerDialog", { params: { conversationId, dialogId }, body: { answer } });
+      setTyped(undefined);
+    });
   }
 
   return (
     <section
+      ref={presentCard}
       data-approval
       tabIndex={-1}
       aria-label={heading}
-      className="-outline-offset-2 flex min-h-0 flex-col overflow-hidden rounded-xl border bg-surface text-sm"
+      className="-outline-offset-2 flex min-h-0 flex-col overflow-hidden rounded-xl border bg-surface text-sm short:max-h-(--card-room)"
     >
       <h2 className="flex shrink-0 items-center gap-2 bg-hover px-4 py-2.5 font-semibold">
         <Puzzle className="text-muted" />
@@ -94,8 +103,7 @@ export function DialogCard({ conversationId, dialog }: { conversationId: Convers
 /** Otherwise the answer would be typed into the message field. A message that is half written keeps the focus. */
 function focusUnlessTyping(field: HTMLInputElement | HTMLTextAreaElement | null): () => void {
   const active = document.activeElement;
-  const isTyping = (active instanceof HTMLTextAreaElement || active instanceof HTMLInputElement) && active.value !== "";
-  if (!isTyping && !active?.closest("[data-modal]")) field?.focus();
+  if (!isTyping() && !active?.closest("[data-modal]")) field?.focus();
 
   return () => {
     if (field?.form?.contains(document.activeElement) && active instanceof HTMLElement) active.focus();

@@ -1,4 +1,4 @@
-import { lazy, type ReactNode, Suspense, useMemo, useState } from "react";
+import { lazy, type ReactNode, Suspense, useMemo, useRef, useState } from "react";
 import { navigate } from "wouter/use-browser-location";
 import { create } from "zustand";
 import { persist } from "zustand/middleware";
@@ -22,10 +22,11 @@ import type { ChoiceChange } from "../composer/choices.tsx";
 import { Composer } from "../composer/composer.tsx";
 import { findModel } from "../composer/model-picker.tsx";
 import type { FindFiles } from "../composer/suggestions.ts";
-import { changeUnsent, forgetUnsent, HOME, readUnsent } from "../composer/unsent.ts";
+import { changeUnsent, HOME, readUnsent, type Written } from "../composer/unsent.ts";
 import { call } from "../connection/api.ts";
 import { comparisonPath } from "../drafts/marks.tsx";
 import { conversationPath } from "../shell/navigation.ts";
+import { follow } from "../state/followed.ts";
 import { isUsable } from "../state/host.ts";
 import { useLoaded } from "../state/requests.ts";
 import { usePreferences } from "../state/stored.ts";
@@ -58,6 +59,8 @@ export function NewConversation({ status, firstAgent }: { status: Status; firstA
   const { thinking, models, assistant: chosen, draft, others = [] } = useStart();
   const inDraft = Boolean(draft && workspace);
   const [network, setNetwork] = useState(false);
+  /** A message that was sent on the heels of the first one belongs to the same conversation. */
+  const opened = useRef<ConversationId>(undefined);
   const assistants = useLoaded(loadAssistants).value?.filter(({ off }) => !off);
 
   const preset = assistants?.find(({ id }) => id === chosen?.id);
@@ -92,36 +95,48 @@ export function NewConversation({ status, firstAgent }: { status: Status; firstA
 
   const onDraft = workspace ? (on: boolean) => useStart.setState({ draft: on }) : undefined;
 
-  function readSettings(): Pick<Settings, "id" | "assistant" | "thinking" | "mode" | "network"> {
+  function readSettings({
+    id: sentId,
+    reserved,
+    files,
+  }: Written): Pick<Settings, "id" | "assistant" | "thinking" | "mode" | "network"> {
     // The id lasts until the message changes, so sending it again makes no second conversation.
-    const { reserved, files, id: unsentId } = readUnsent(HOME);
-    const id = reserved && files.length > 0 ? reserved : (unsentId as ConversationId);
+    const id = reserved && files.length > 0 ? reserved : (sentId as ConversationId);
     return { id, assistant: assistant?.id, thinking, mode, network };
   }
 
-  function open(message?: OutgoingMessage): Promise<Conversation> {
-    const body = { ...readSettings(), agent: agent.id, model, workspace, draft: inDraft, message };
+  function open(sent: Written, message?: OutgoingMessage): Promise<Conversation> {
+    const body = { ...readSettings(sent), agent: agent.id, model, workspace, draft: inDraft, message };
     return call("createConversation", { body });
   }
 
-  async function send(message: OutgoingMessage): Promise<void> {
-    if (!workspace || !inDraft || others.length === 0) return navigate(conversationPath(await open(message)));
+  /** The page is loaded first, so that no key falls between the two fields. What has been typed meanwhile goes along. */
+  async function enter(conversation: Conversation, attached?: Pick<Written, "files" | "folders">): Promise<void> {
+    opened.current = conversation.id;
+    await follow(conversation.id);
+
+    changeUnsent(conversation.id, { text: readUnsent(HOME).text, ...attached });
+    changeUnsent(HOME, { text: "", ...(attached && { files: [], folders: [], reserved: undefined }) });
+    navigate(conversationPath(conversation));
+  }
+
+  async function send(message: OutgoingMessage, sent: Written): Promise<unknown> {
+    if (opened.current) return call("sendMessage", { params: { conversationId: opened.current }, body: message });
+    if (!workspace || !inDraft || others.length === 0) return enter(await open(sent, message));
 
     const contenders = [{ agent: agent.id, model }, ...others];
-    const [first] = await call("startComparison", { body: { ...readSettings(), workspace, contenders, message } });
+    const [first] = await call("startComparison", { body: { ...readSettings(sent), workspace, contenders, message } });
     useStart.setState({ others: [] });
     if (first) navigate(comparisonPath(first.id));
   }
 
-  async function runShell(body: ShellCommand): Promise<void> {
-    const conversation = await open();
-    await call("runShell", { params: { conversationId: conversation.id }, body });
+  async function runShell(body: ShellCommand, sent: Written): Promise<unknown> {
+    if (opened.current) return call("runShell", { params: { conversationId: opened.current }, body });
 
+    const conversation = await open(sent);
+    await call("runShell", { params: { conversationId: conversation.id }, body });
     // A command takes no attachments, so they wait for the first message.
-    const { files, folders } = readUnsent(HOME);
-    changeUnsent(conversation.id, { files, folders });
-    forgetUnsent(HOME);
-    navigate(conversationPath(conversation));
+    return enter(conversation, { files: sent.files, folders: sent.folders });
   }
 
   return (

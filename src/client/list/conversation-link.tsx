@@ -1,4 +1,4 @@
-import { CircleAlert, Clock, Hand } from "lucide-react";
+import { CircleAlert, CirclePause, Clock, Hand } from "lucide-react";
 import { memo, type ReactNode } from "react";
 import { Link } from "wouter";
 import type { Conversation } from "../../protocol/conversations.ts";
@@ -15,6 +15,8 @@ const MARKS = {
   running: <Spinner />,
   waiting: <Hand className="size-3.5 text-warning" />,
   failed: <CircleAlert className="size-3.5 text-danger" />,
+  interrupted: <CircleAlert className="size-3.5 text-warning" />,
+  paused: <CirclePause className="size-3.5 text-warning" />,
   sleeping: <Clock className="size-3.5 text-faint" />,
   unread: <span className="m-1 block size-1.5 rounded-full bg-accent" />,
 };
@@ -59,9 +61,9 @@ export const ConversationLink = memo(function ConversationLink({ conversation, c
 function markOf(conversation: Conversation, online: boolean): keyof typeof MARKS | undefined {
   const { status, state } = conversation;
   if (status === "running") return !online ? undefined : state.waiting > 0 ? "waiting" : "running";
-  if (state.waiting > 0) return "waiting";
-  if (status === "error") return "failed";
-  if (state.unresolved > 0) return "waiting";
+  if (state.waiting + state.unresolved > 0) return "waiting";
   if (state.resumesAt !== undefined) return "sleeping";
+  if (status === "error") return state.lastOutcome === "interrupted" ? "interrupted" : "failed";
+  if (state.lastOutcome === "paused") return "paused";
   return isUnread(conversation) && state.lastOutcome !== "stopped" ? "unread" : undefined;
 }

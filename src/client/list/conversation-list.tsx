@@ -1,4 +1,4 @@
-import { Calendar, Folder, MessagesSquare, Pin } from "lucide-react";
+import { Calendar, Folder, Hand, MessagesSquare, Pin } from "lucide-react";
 import { type ReactNode, useDeferredValue, useMemo, useState } from "react";
 import type { Conversation } from "../../protocol/conversations.ts";
 import { FailureNotice } from "../controls/notice.tsx";
@@ -14,7 +14,13 @@ import { useListLook } from "./state.ts";
 const FIRST_GROUPS = 10;
 const FIRST_IN_GROUP = 8;
 const STEP = 50;
-const ICONS: Partial<Record<Heading["kind"], typeof Pin>> = { pinned: Pin, folder: Folder, own: MessagesSquare };
+const WAITING: Heading = { kind: "waiting" };
+const ICONS: Partial<Record<Heading["kind"], typeof Pin>> = {
+  waiting: Hand,
+  pinned: Pin,
+  folder: Folder,
+  own: MessagesSquare,
+};
 
 export const ENTRY = "flex h-8 w-full items-center gap-2 rounded-lg px-2.5 text-sm hover:bg-hover pointer-coarse:h-11";
 
@@ -26,13 +32,16 @@ export function ConversationList({ archive }: { archive: boolean }): ReactNode {
   const openId = useOpenId();
 
   const groups = useMemo(() => {
+    const all = conversations ?? [];
     // One that is at work may need the person, so archiving does not hide it yet.
-    const belongs = ({ extra, status }: Conversation): boolean =>
-      archive ? extra.archived === true : !extra.archived || status === "running";
-    return groupConversations(conversations?.filter(belongs) ?? [], grouping, new Date());
+    const belongs = (one: Conversation): boolean =>
+      archive ? one.extra.archived === true : !one.extra.archived || isLive(one);
+    const listed = groupConversations(all.filter(belongs), grouping, new Date());
+    const waiting = all.filter((one) => !belongs(one) && isWaiting(one));
+    return waiting.length > 0 ? [{ key: "waiting", heading: WAITING, conversations: waiting }, ...listed] : listed;
   }, [conversations, grouping, archive]);
 
-  const mustShow = ({ id, status }: Conversation): boolean => id === openId || status === "running";
+  const mustShow = (one: Conversation): boolean => one.id === openId || isLive(one);
   const { shown, more } = useHead(groups, FIRST_GROUPS, (group) => group.conversations.some(mustShow));
 
   if (!conversations) return failure ? <FailureNotice failure={failure} /> : <Loading />;
@@ -48,6 +57,14 @@ export function ConversationList({ archive }: { archive: boolean }): ReactNode {
       {more}
     </>
   );
+}
+
+function isWaiting({ state }: Conversation): boolean {
+  return state.waiting + state.unresolved > 0;
+}
+
+function isLive(conversation: Conversation): boolean {
+  return conversation.status === "running" || conversation.state.waiting > 0;
 }
 
 function Section({ group, mustShow }: { group: Group; mustShow(conversation: Conversation): boolean }): ReactNode {
@@ -97,6 +114,8 @@ function nameOf(heading: Heading): string {
   switch (heading.kind) {
     case "folder":
       return folderName(heading.path);
+    case "waiting":
+      return t("list.mark.waiting");
     case "own":
       return t("common.ownFolder");
     case "month":

@@ -4,7 +4,7 @@ import { pickedFolder } from "./folder.ts";
 export type Grouping = "folder" | "day";
 
 export type Heading =
-  | { kind: "pinned" | "own" | "today" | "yesterday" | "week" }
+  | { kind: "waiting" | "pinned" | "own" | "today" | "yesterday" | "week" }
   | { kind: "folder"; path: string }
   | { kind: "month"; year: number; month: number };
 

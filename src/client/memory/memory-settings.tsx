@@ -6,6 +6,7 @@ import { Button } from "../controls/button.tsx";
 import { Field } from "../controls/fields.tsx";
 import { FailureNotice, Notice } from "../controls/notice.tsx";
 import { FolderPicker } from "../home/folder-picker.tsx";
+import { useKept } from "../state/kept.ts";
 import { useAction, useLoaded } from "../state/requests.ts";
 import { shortPath } from "../text/format.ts";
 import { t } from "../text/translate.ts";
@@ -33,7 +34,7 @@ export function MemorySettings({ status }: { status: Status }): ReactNode {
 
 function MemoryForm({ loaded }: { loaded: Memory }): ReactNode {
   const [saved, setSaved] = useState(loaded);
-  const [text, setText] = useState(loaded.text);
+  const [text = saved.text, setText] = useKept<string>(`memory.${saved.path}.${saved.text}`);
   const action = useAction();
   const { target, folder, path, maxChars, problem } = saved;
 
@@ -42,7 +43,7 @@ function MemoryForm({ loaded }: { loaded: Memory }): ReactNode {
     void action.run(async () => {
       const memory = await call("saveMemory", { body: { target, folder, text, base: saved.text } });
       setSaved(memory);
-      setText(memory.text);
+      setText(undefined);
     });
   }
 

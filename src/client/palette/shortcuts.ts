@@ -1,5 +1,6 @@
+import { flushSync } from "react-dom";
 import { useListLook } from "../list/state.ts";
-import { showPanel, usePanel } from "../panel/state.ts";
+import { showPanel, uncoverConversation, usePanel } from "../panel/state.ts";
 import { conversationPath, goTo, showOverlay, useDrawer, useOverlay } from "../shell/navigation.ts";
 import { useHost } from "../state/host.ts";
 import { isPressed } from "./keys.tsx";
@@ -62,6 +63,8 @@ function goToApproval(): void {
   const card = document.querySelector<HTMLElement>("[data-approval]");
   const waiting = useHost.getState().conversations?.find(({ state }) => state.waiting > 0);
 
-  if (card) card.focus();
-  else if (waiting) goTo(conversationPath(waiting));
+  if (card) {
+    flushSync(uncoverConversation);
+    card.focus();
+  } else if (waiting) goTo(conversationPath(waiting));
 }

@@ -4,6 +4,7 @@ import {
   ChartNoAxesGantt,
   FileDiff,
   FolderTree,
+  Hand,
   type LucideIcon,
   ScrollText,
   SquareTerminal,
@@ -110,6 +111,16 @@ function SidePanel({ tab, conversation }: TabProps & { tab: TabId }): ReactNode 
             <X />
           </IconButton>
         </div>
+        {conversation.state.waiting + conversation.state.unresolved > 0 && (
+          <button
+            type="button"
+            className="flex shrink-0 items-center gap-2 border-b bg-warning-soft px-4 py-2.5 font-medium text-sm lg:hidden"
+            onClick={() => showPanel(null)}
+          >
+            <Hand className="text-warning" />
+            {t("list.mark.waiting")}
+          </button>
+        )}
         {TABS.map(({ id, Content }) => (
           <Tabs.Panel key={id} value={id} className="relative min-h-0 flex-1 overflow-y-auto -outline-offset-2">
             <Suspense fallback={<Loading />}>

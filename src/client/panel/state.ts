@@ -26,3 +26,8 @@ export function leavePanel(): void {
   if (!isKept) showPanel(null);
   isKept = false;
 }
+
+/** On a narrow screen the panel lies over the conversation, and is then closed. */
+export function uncoverConversation(): void {
+  if (matchMedia("(width < 64rem)").matches) showPanel(null);
+}

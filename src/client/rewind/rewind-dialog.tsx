@@ -1,4 +1,4 @@
-import { type ReactNode, useCallback, useEffect, useState } from "react";
+import { type ReactNode, useEffect, useState } from "react";
 import type { FileResult, RewindGoal, RewindPreview, RewindWhat } from "../../protocol/changes.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import { UncoveredNotice } from "../changes/uncovered.tsx";
@@ -9,10 +9,12 @@ import { Checkbox, Segments } from "../controls/fields.tsx";
 import { Modal } from "../controls/modal.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
 import { Loading } from "../controls/placeholders.tsx";
-import { useAction, useLoaded } from "../state/requests.ts";
+import { uncoverConversation } from "../panel/state.ts";
+import { useAction } from "../state/requests.ts";
 import { t } from "../text/translate.ts";
-import { AS_PREVIEWED, type FileChoice, hasSurprises, isChosen, RewindPlan } from "./rewind-plan.tsx";
+import { type FileChoice, hasSurprises, isChosen, RewindPlan } from "./rewind-plan.tsx";
 import { aimRewind, filesSentIn, useRewinding } from "./state.ts";
+import { usePreview } from "./use-preview.ts";
 
 const PARTS: RewindWhat[] = ["both", "files", "conversation"];
 
@@ -34,13 +36,15 @@ function Steps({ conversationId, goal }: GoalProps): ReactNode {
   const action = useAction();
   const undoing = "undo" in goal;
 
-  async function rewind({ fingerprint, turns, text }: RewindPreview, choice: FileChoice): Promise<void> {
+  async function rewind({ fingerprint, asOf, turns, text }: RewindPreview, choice: FileChoice): Promise<void> {
     const files = undoing ? [] : filesSentIn(goal.turn);
     try {
-      const result = await call("rewind", { params: { conversationId }, body: { goal, fingerprint, ...choice } });
+      const result = await call("rewind", { params: { conversationId }, body: { goal, fingerprint, asOf, ...choice } });
       useRewinding.setState({ result });
       if (turns > 0 && result.failed.length === 0) offerUnsent(conversationId, text, { files });
 
+      // The strip under the conversation says what was done, and offers to undo it.
+      uncoverConversation();
       if (hasSurprises(result, choice)) setPartial(result);
       else close();
     } catch (error) {
@@ -86,7 +90,8 @@ function Steps({ conversationId, goal }: GoalProps): ReactNode {
         <FailureNotice failure={action.failure} />
       )}
       <Choice
-        key={`${JSON.stringify(goal)}/${refusals}`}
+        key={JSON.stringify(goal)}
+        refusals={refusals}
         conversationId={conversationId}
         goal={goal}
         busy={action.busy}
@@ -97,16 +102,14 @@ function Steps({ conversationId, goal }: GoalProps): ReactNode {
 }
 
 interface ChoiceProps extends GoalProps {
+  refusals: number;
   busy: boolean;
   onConfirm(preview: RewindPreview, choice: FileChoice): void;
 }
 
 /** Key it by the goal, so that what is confirmed is always what was shown. */
-function Choice({ conversationId, goal, busy, onConfirm }: ChoiceProps): ReactNode {
-  const { value: preview, failure } = useLoaded(
-    useCallback(() => call("previewRewind", { params: { conversationId }, body: goal }), [conversationId, goal]),
-  );
-  const [choice, setChoice] = useState(AS_PREVIEWED);
+function Choice({ conversationId, goal, refusals, busy, onConfirm }: ChoiceProps): ReactNode {
+  const { preview, failure, choice, setChoice } = usePreview(conversationId, goal, refusals, busy);
 
   const undoing = "undo" in goal;
   const hasWork = undoing || preview?.turns || preview?.files.some((file) => isChosen(file, choice));

@@ -10,6 +10,7 @@ import { Checkbox, Field } from "../controls/fields.tsx";
 import { Modal } from "../controls/modal.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
 import { FolderPicker } from "../home/folder-picker.tsx";
+import { useKept } from "../state/kept.ts";
 import { useAction } from "../state/requests.ts";
 import { usePreferences } from "../state/stored.ts";
 import { t } from "../text/translate.ts";
@@ -24,7 +25,7 @@ interface FormProps {
 }
 
 export function ScheduleForm({ status, schedule, onClose }: FormProps): ReactNode {
-  const [prompt, setPrompt] = useState(schedule?.prompt ?? "");
+  const [prompt = schedule?.prompt ?? "", setPrompt] = useKept<string>(`schedule.${schedule?.id}`);
   const [name, setName] = useState(schedule?.name ?? "");
   const [workspace, setWorkspace] = useState(schedule ? schedule.workspace : usePreferences.getState().workspace);
   const [agentId, setAgentId] = useState(schedule?.agent);
@@ -71,7 +72,12 @@ export function ScheduleForm({ status, schedule, onClose }: FormProps): ReactNod
           body: { ...body, workspace: workspace ?? null, model: model ?? null, trigger: edited },
         })
       : call("addSchedule", { body: { ...body, trigger } }));
-    onClose(saved.id);
+    close(saved.id);
+  }
+
+  function close(savedId?: Parameters<typeof onClose>[0]): void {
+    setPrompt(undefined);
+    onClose(savedId);
   }
 
   function submit(event: SubmitEvent): void {
@@ -82,7 +88,7 @@ export function ScheduleForm({ status, schedule, onClose }: FormProps): ReactNod
   }
 
   return (
-    <Modal title={t(schedule ? "schedules.edit" : "schedules.add")} keepsWork onClose={() => onClose()}>
+    <Modal title={t(schedule ? "schedules.edit" : "schedules.add")} onClose={() => close()}>
       <form onSubmit={submit} className="flex flex-col gap-4">
         <Field label={t("schedules.task")} hint={t("schedules.taskHint")}>
           {(control) => (
@@ -170,7 +176,7 @@ export function ScheduleForm({ status, schedule, onClose }: FormProps): ReactNod
         <div className="-bottom-5 -mb-5 sticky -mx-5 space-y-3 border-t bg-surface px-5 py-3">
           <FailureNotice failure={saving.failure} />
           <div className="flex justify-end gap-2">
-            <Button onClick={() => onClose()}>{t("common.cancel")}</Button>
+            <Button onClick={() => close()}>{t("common.cancel")}</Button>
             <Button type="submit" tone="primary" disabled={saving.busy || !prompt.trim()}>
               {t("common.save")}
             </Button>

@@ -10,7 +10,7 @@ import { send } from "../connection/socket.ts";
 
 const PAGE_MESSAGES = 100;
 const SEEKING_PAGE_MESSAGES = 1000;
-const AUDITED = /^(call|approval|effect|alert|rewind)\./;
+const AUDITED = /^(call|approval|effect|alert|rewind|job)\.|^(run\.ended|llm\/retry)$/;
 
 interface Followed {
   conversationId?: ConversationId;
@@ -36,6 +36,8 @@ let latest: Followed = {};
 let frameRequested = false;
 
 export async function follow(conversationId: ConversationId): Promise<void> {
+  if (latest.conversationId === conversationId && latest.snapshot && !latest.failure) return;
+
   latest = { conversationId };
   publish();
   await loadNewest();

@@ -1,4 +1,5 @@
 import type { Span, SpanKind, Totals } from "../../protocol/traces.ts";
+import { nameFailure } from "../text/failures.ts";
 import { formatDuration } from "../text/format.ts";
 import { type TextKey, t } from "../text/translate.ts";
 
@@ -26,8 +27,8 @@ export function formatMs(durationMs: number): string {
 }
 
 /** A provider's failure goes by its class. */
-export function nameResult(result: string): string {
-  return RESULTS.includes(result) ? t(`traces.result.${result}` as TextKey) : result;
+export function nameResult(result: string, status?: number): string {
+  return RESULTS.includes(result) ? t(`traces.result.${result}` as TextKey) : nameFailure(result, status);
 }
 
 export function isRemarkable({ kind, result }: Span): boolean {
@@ -39,5 +40,6 @@ export function titleOf({ kind, name, step = 0, purpose = "reply" }: Span): { ti
   if (kind === "checkpoint")
     return { title: t("traces.kind.checkpoint"), subject: t(`traces.phase.${name}` as TextKey) };
   if (kind === "model") return { title: t(`traces.purpose.${purpose}`, { step }), subject: name };
+  if (kind === "retry") return { title: t("traces.kind.retry"), subject: nameFailure(name) };
   return { title: t(`traces.kind.${kind}`), subject: name.replaceAll("+", ", ") };
 }

@@ -1,12 +1,13 @@
 import type { ReactNode } from "react";
 import type { Totals, Trace } from "../../protocol/traces.ts";
+import { nameFailure } from "../text/failures.ts";
 import { t } from "../text/translate.ts";
-import { FILLS, formatMs } from "./looks.ts";
+import { FILLS, formatMs, nameResult } from "./looks.ts";
 
 const ALWAYS_LISTED = ["model", "waiting", "tool"];
 
 /** Where the run's time went. It is also the waterfall's legend. */
-export function Summary({ trace: { durationMs, totals, spans, failure } }: { trace: Trace }): ReactNode {
+export function Summary({ trace: { durationMs, totals, spans, result, failure } }: { trace: Trace }): ReactNode {
   const shares = (Object.keys(FILLS) as (keyof Totals)[]).filter(
     (share) => totals[share] > 0 || ALWAYS_LISTED.includes(share),
   );
@@ -22,7 +23,9 @@ export function Summary({ trace: { durationMs, totals, spans, failure } }: { tra
       <p className="flex flex-wrap items-baseline gap-x-3">
         <span className="font-semibold text-2xl tabular-nums tracking-tight">{formatMs(durationMs)}</span>
         <span className="text-muted text-sm">{facts.filter(Boolean).join(" · ")}</span>
-        {failure && <code className="text-code text-danger">{`${failure.layer}: ${failure.code}`}</code>}
+        {failure && (
+          <span className="text-danger text-sm">{`${nameResult(result)}: ${nameFailure(failure.code, failure.status)}`}</span>
+        )}
       </p>
       <div aria-hidden className="flex h-2.5 gap-px overflow-hidden rounded-full">
         {shares.map((share) => (

@@ -42,6 +42,7 @@ function Row({ trace, span }: { trace: Trace; span: Span }): ReactNode {
   const [open, setOpen] = useState(false);
   const { title, subject } = titleOf(span);
   const described = useDescription(span) ?? subject;
+  const result = nameResult(span.result, span.status);
   const tone =
     span.result !== "running" ? "text-danger" : shareOf(span.kind) === "waiting" ? "text-warning" : "text-accent";
 
@@ -58,7 +59,9 @@ function Row({ trace, span }: { trace: Trace; span: Span }): ReactNode {
             {title}
           </span>
           {isRemarkable(span) && (
-            <span className={`max-w-[60%] shrink-0 truncate text-xs ${tone}`}>{nameResult(span.result)}</span>
+            <span title={result} className={`max-w-[75%] shrink-0 truncate text-xs ${tone}`}>
+              {result}
+            </span>
           )}
           {described && (
             <span className="truncate text-muted text-xs">

@@ -81,7 +81,7 @@ export class Inbox {
   }
 
   itemsOf(conversation: Conversation): InboxItem[] {
-    const { store } = this.#parts;
+    const { store, effects } = this.#parts;
     const { id: conversationId, name, state, updatedAt: at } = conversation;
     const about = { conversationId, name, at };
     const items: InboxItem[] = [];
@@ -100,7 +100,7 @@ export class Inbox {
       const summary = oneLine(`${dialog.extension} asks: ${dialog.title}`);
       items.push({ ...about, id: dialog.id, kind: "question", summary, dialog });
     }
-    for (const effect of state.unresolved > 0 ? store.ledger.list({ conversationId, state: "indeterminate" }) : []) {
+    for (const effect of state.unresolved > 0 ? effects.list({ conversationId, state: "indeterminate" }) : []) {
       const summary = oneLine(`Did this happen? ${effect.tool} ${effect.target}`);
       items.push({ ...about, id: effect.operationId, kind: "unknown", summary, effect });
     }
@@ -147,11 +147,16 @@ export class Inbox {
     }
 
     if (effect) {
+      if (word === "partly") {
+        effects.resolve(effect.operationId, { done: "partly" });
+        return "Recorded that it happened in part.";
+      }
+
       const isDone = ["done", "yes"].includes(word);
       if (!isDone && !/^(?:not[ -]done|no)$/.test(word)) {
-        throw usageError("INVALID_INPUT", "Check what the call did, then answer done or not-done.");
+        throw usageError("INVALID_INPUT", "Check what the call did, then answer done, partly or not-done.");
       }
-      effects.resolve(effect.operationId, isDone);
+      effects.resolve(effect.operationId, { done: isDone });
       return isDone ? "Recorded that it happened." : "Recorded that it did not happen.";
     }
 

@@ -11,6 +11,7 @@ import { outputBudget } from "../tools/output.ts";
 import { type Outcome, ToolError, type ToolReply } from "../tools/tool.ts";
 import { type Allowed, type AnsweredCard, Authorizer, type Denied } from "./authorizer.ts";
 import type { CallRequest, RunBroker } from "./broker.ts";
+import { CallTrail } from "./call-trail.ts";
 import { CheckpointGuard, NoCheckpoint } from "./checkpoint-guard.ts";
 import { FurtherNeeds } from "./further-needs.ts";
 import { denialText, INDETERMINATE, NOT_STARTED } from "./wording.ts";
@@ -63,6 +64,7 @@ export class Batch {
   readonly #operations: (OperationId | undefined)[];
   readonly #started = new Set<number>();
   readonly #replies = new Map<number, Promise<ToolReply>>();
+  readonly #trails = new Map<number, CallTrail>();
   readonly #admitting = pLimit(1);
 
   constructor(broker: RunBroker, calls: CallRequest[], source: BatchSource) {
@@ -165,6 +167,8 @@ export class Batch {
         // The store or the settings failed. Nothing may run unrecorded or undecided, so the run ends here.
         this.#run.end({ outcome: "interrupted", failure: toFailure(error) });
         throw error;
+      } finally {
+        this.#trails.get(index)?.[Symbol.dispose]();
       }
     };
 
@@ -225,6 +229,9 @@ export class Batch {
     const operationId = this.#operations[index];
     if (!this.#started.has(index)) this.#recordStart(index, call, allowed);
 
+    if (operationId && !this.#trails.has(index))
+      this.#trails.set(index, new CallTrail(this.#broker.parts.home, this.#run.conversationId, operationId));
+
     let unsent = "";
     let timer: NodeJS.Timeout | undefined;
     const print = (text: string): void => {
@@ -235,6 +242,7 @@ export class Batch {
         unsent = "";
         timer = undefined;
       }, LIVE_INTERVAL_MS);
+      this.#trails.get(index)?.print(text);
       this.#source.onOutput?.(text);
     };
 

@@ -1,20 +1,31 @@
 import type { AuditEntry } from "../../protocol/audit.ts";
-import type { Effect, EffectState } from "../../protocol/effects.ts";
+import type { Effect, EffectState, Finding } from "../../protocol/effects.ts";
 import type { EventOf } from "../../protocol/events.ts";
 import { conflict, notFound } from "../../protocol/failure.ts";
 import { type Contact, sumContacts } from "../../protocol/hosts.ts";
 import type { ConversationId, OperationId } from "../../protocol/ids.ts";
 import type { ToolCall } from "../../protocol/messages.ts";
 import type { Lapse } from "../../protocol/permission.ts";
+import { asShown } from "../../protocol/terminal-text.ts";
 import type { Home } from "../base/home.ts";
 import { drawBoundary } from "../sandbox/boundary/boundary.ts";
 import { restoreProtected } from "../sandbox/protected-files/restore.ts";
 import type { LedgerRow } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import { recoverWrite } from "../tools/files/save.ts";
+import { readAudit } from "./audit.ts";
 import { INDETERMINATE, lapseText, NOT_STARTED, TASK_CUT_SHORT } from "./wording.ts";
 
-const OUTPUT_CHARS = 1000;
+const OUTPUT_CHARS = 4000;
+
+/** It is for the model, and would push what the command printed out of sight. */
+const STOP_NOTE = /^\[The command was stopped\..*\]$/m;
+
+const FINDINGS = {
+  true: { state: "completed", words: "did happen. Do not repeat it" },
+  false: { state: "not_started", words: "did not happen. You may make it again" },
+  partly: { state: "canceled", words: "happened in part. Find out what is left, and do only that" },
+} as const;
 
 type Settlement = Pick<EventOf<"call.settled">, "state" | "output" | "operationId" | "decision">;
 
@@ -22,7 +33,7 @@ type Settlement = Pick<EventOf<"call.settled">, "state" | "output" | "operationI
 export interface Effects {
   list(filter?: { conversationId?: ConversationId; state?: EffectState }): Effect[];
   /** Takes the person's word on an indeterminate effect. It runs nothing. */
-  resolve(id: OperationId, done: boolean): void;
+  resolve(id: OperationId, finding: Finding): void;
   /** Does what a call's alert about protected files offers. Gives the folder that keeps what it removed. */
   restoreAlert(id: OperationId): Promise<string>;
   audit(id: ConversationId): AuditEntry[];
@@ -40,18 +51,37 @@ export function createEffects(home: Home, store: Store, inside: Inside = (_, wor
     throw notFound(`There is no effect ${id}.`);
   }
 
-  function resolve(id: OperationId, done: boolean): void {
+  function resolve(id: OperationId, { done, note }: Finding): void {
     store.transaction(() => {
       const { conversationId, state, messageId, index, toolCallId, tool, target } = find(id);
       if (state !== "indeterminate") throw conflict(`The effect is ${state}, so there is nothing to resolve.`);
 
       const call = { messageId, index, toolCallId, tool, operationId: id };
-      store.append({ conversationId }, { type: "effect.resolved", ...call, state: done ? "completed" : "not_started" });
+      const found = FINDINGS[`${done}`];
+      store.append(
+        { conversationId },
+        { type: "effect.resolved", ...call, state: found.state, note: note || undefined },
+      );
 
-      const finding = done ? "did happen. Do not repeat it" : "did not happen. You may make it again";
-      const text = `The person checked the ${tool} call whose outcome was unknown (${target.slice(0, 500)}): it ${finding}.`;
+      const said = note ? ` They add: ${note}` : "";
+      const text = `The person checked the ${tool} call whose outcome was unknown (${target.slice(0, 500)}): it ${found.words}.${said}`;
       store.append({ conversationId }, { type: "note.added", text });
     });
+  }
+
+  function withOutput(effect: Effect): Effect {
+    if (effect.state !== "indeterminate") return effect;
+
+    const { messageId, index } = find(effect.operationId);
+    const group = store.messages.get(messageId);
+    const result = (group?.type === "tool_group" && group.content[index]?.resultDisplay) || "";
+    const output = result
+      .replace(INDETERMINATE, "")
+      .replace(STOP_NOTE, "")
+      .trimEnd()
+      .slice(-OUTPUT_CHARS)
+      .toWellFormed();
+    return output ? { ...effect, output } : effect;
   }
 
   async function restoreAlert(id: OperationId): Promise<string> {
@@ -79,7 +109,7 @@ export function createEffects(home: Home, store: Store, inside: Inside = (_, wor
   }
 
   return {
-    list: (filter) => store.ledger.list(filter),
+    list: (filter) => store.ledger.list(filter).map(withOutput),
     resolve,
     restoreAlert,
     hosts,
@@ -87,39 +117,13 @@ export function createEffects(home: Home, store: Store, inside: Inside = (_, wor
   };
 }
 
-/** Every call on every branch, and every rewind, in the order in which they happened. */
-function readAudit(store: Store, id: ConversationId): AuditEntry[] {
-  const subagents = store.conversations.subagentsOf(store.conversation(id));
-  const runs = subagents.length > 0 ? store.runs.ofConversation(id) : [];
-  const entries: { seq: number; entry: AuditEntry }[] = [];
-
-  for (const group of [id, ...subagents.map((one) => one.id)].flatMap((one) => store.messages.toolGroups(one))) {
-    if (group.type !== "tool_group") continue;
-    const subagent = subagents.find((one) => one.id === group.conversationId)?.name;
-    const run = subagent ? runs.findLast(({ seq }) => seq < group.seq) : group.runId && store.runs.get(group.runId);
-    const active = subagent && run ? Boolean(store.messages.get(run.askedIn)?.active) : group.active;
-    const turn = run?.turn ?? 0;
-
-    for (const { resultDisplay, ...call } of group.content) {
-      const brief = { ...call, resultDisplay: resultDisplay.slice(0, OUTPUT_CHARS).toWellFormed() };
-      const at = call.startedAt ?? call.endedAt ?? group.createdAt;
-      entries.push({ seq: group.seq, entry: { kind: "call", at, turn, active, call: brief, subagent } });
-    }
-  }
-
-  for (const event of store.events.ofTypes(id, ["rewind.done", "rewind.undone", "rewind.failed"])) {
-    const { type, seq, at, rewind, restored, left } = event;
-    const failed = type === "rewind.failed" || undefined;
-    const undone = type === "rewind.undone" || (failed === true && rewind.undoes !== undefined);
-    const { turn, what, only } = rewind;
-    entries.push({ seq, entry: { kind: "rewind", at, undone, rewind: { turn, what, only }, restored, left, failed } });
-  }
-
-  return entries.sort((one, other) => one.seq - other.seq).map(({ entry }) => entry);
-}
-
 /** Says what became of a call that has no recorded end. It never runs the call. With no `lapse`, its card stays open. */
-export async function settleFromEvidence(store: Store, call: ToolCall, lapse: Lapse | undefined): Promise<Settlement> {
+export async function settleFromEvidence(
+  store: Store,
+  call: ToolCall,
+  lapse: Lapse | undefined,
+  printed = "",
+): Promise<Settlement> {
   const { status, operationId, decision } = call;
   // One that was allowed and still waited had begun, and was asking for something further.
   const wasAllowed = decision?.allowed && decision.by !== "agent";
@@ -140,7 +144,10 @@ export async function settleFromEvidence(store: Store, call: ToolCall, lapse: La
       operationId,
     };
   }
-  if (!row.evidence) return { state: "indeterminate", output: INDETERMINATE, operationId };
+  if (!row.evidence) {
+    const output = [asShown(printed).trimEnd(), INDETERMINATE].filter(Boolean).join("\n");
+    return { state: "indeterminate", output, operationId };
+  }
 
   const state = await recoverWrite(row.evidence, row.operationId);
   const output = { completed: row.evidence.summary, not_started: NOT_STARTED, indeterminate: INDETERMINATE }[state];

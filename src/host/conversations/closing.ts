@@ -2,16 +2,19 @@ import type { Changes } from "../../protocol/changes.ts";
 import type { Run, RunOutcome } from "../../protocol/conversations.ts";
 import type { EventBody } from "../../protocol/events.ts";
 import { describeFailure, toFailure } from "../../protocol/failure.ts";
-import type { ConversationId, RunId } from "../../protocol/ids.ts";
+import type { ConversationId, OperationId, RunId } from "../../protocol/ids.ts";
 import type { ToolCall } from "../../protocol/messages.ts";
 import type { AgentDriver } from "../agents/driver.ts";
 import type { Home } from "../base/home.ts";
+import { isWithin } from "../base/paths.ts";
+import { type LeftTrail, readTrail, removeTrail } from "../broker/call-trail.ts";
 import { Stopwatch } from "../broker/checkpoint-guard.ts";
 import type { Checkpoints } from "../broker/checkpoints/checkpoints.ts";
 import { settleFromEvidence } from "../broker/effects.ts";
 import { type Ending, noticeEvent } from "../run/handle.ts";
 import { closeAbandonedWaits, lapseOf } from "../run/waits.ts";
 import { drawBoundary } from "../sandbox/boundary/boundary.ts";
+import { inspect } from "../sandbox/inspect.ts";
 import type { Store } from "../store/store.ts";
 import type { Places } from "./places.ts";
 import { type JobChanges, writeReceipt } from "./receipts/receipt.ts";
@@ -28,7 +31,8 @@ interface CloserParts {
 }
 
 interface CloseOptions {
-  takeCheckpoint(): Promise<Changes | undefined>;
+  takeCheckpoint(isOfCall: (path: string) => boolean): Promise<Changes | undefined>;
+  trailOf?(id: OperationId): LeftTrail | undefined;
   jobChanges?: JobChanges;
   /** Only the process that ran it has one. */
   stopwatch?: Stopwatch;
@@ -56,7 +60,7 @@ export class RunCloser {
   async close(
     id: ConversationId,
     closing: (run: Run) => Closing,
-    options?: Omit<CloseOptions, "takeCheckpoint" | "jobChanges">,
+    options?: Omit<CloseOptions, "takeCheckpoint" | "trailOf" | "jobChanges">,
   ): Promise<void> {
     const { home, store, runtimes, checkpoints, places } = this.#parts;
     const run = store.runs.last(id);
@@ -64,10 +68,16 @@ export class RunCloser {
 
     const conversation = store.conversation(id);
     const changeSet = { conversationId: id, id: run.id, seq: run.seq, boundary: drawBoundary(home, conversation) };
-    async function takeCheckpoint(): Promise<Changes | undefined> {
-      const changes = await checkpoints.endRun(changeSet);
+    async function takeCheckpoint(isOfCall: (path: string) => boolean): Promise<Changes | undefined> {
+      const changes = await checkpoints.endRun(changeSet, isOfCall);
       await places.noteChange(id);
       return changes;
+    }
+
+    const cutOff: OperationId[] = [];
+    function trailOf(operationId: OperationId): LeftTrail | undefined {
+      cutOff.push(operationId);
+      return readTrail(home, id, operationId);
     }
 
     const known = this.#unstored.get(run.id) ?? keepingWaits(store, run, closing(run));
@@ -77,10 +87,12 @@ export class RunCloser {
         closeRun(store, driver, run, known, {
           ...options,
           takeCheckpoint,
+          trailOf,
           jobChanges: (runIds) => checkpoints.changedDuringJobs(id, runIds, changeSet.boundary),
         }),
       );
       this.#unstored.delete(run.id);
+      for (const operationId of cutOff) removeTrail(home, id, operationId);
     } catch (error) {
       // Clients would otherwise see a run that goes on for ever. The next recovery tries again.
       const failure = toFailure(error, "store");
@@ -102,29 +114,46 @@ export async function closeRun(
   driver: AgentDriver,
   run: Run,
   ending: Closing,
-  { takeCheckpoint, jobChanges, stopwatch: ownStopwatch, onEnd }: CloseOptions,
+  { takeCheckpoint, trailOf, jobChanges, stopwatch: ownStopwatch, onEnd }: CloseOptions,
 ): Promise<void> {
   const { conversationId, id: runId, turn } = run;
-  const { outcome, failure } = ending;
+  const { outcome, failure, steered } = ending;
   // A subagent goes on when its parent does, and never by itself.
   const resumesAt = store.conversation(conversationId).extra.parent ? undefined : ending.resumesAt;
   const stopwatch = ownStopwatch ?? new Stopwatch();
   const isAbandoned = !ownStopwatch && outcome === "interrupted";
-  const abandonedAt = isAbandoned ? store.events.ofRun(run).at(-1)?.at : undefined;
+  let aliveAt = (isAbandoned && store.events.ofRun(run).at(-1)?.at) || run.startedAt;
 
   const { events, calls } = findUnfinished(store, conversationId, ending);
+  const written: string[] = [];
   for (const { call, event } of calls) {
     const lapse = ending.leavesWait ? undefined : lapseOf(ending);
-    events.push({ ...event, ...(await settleFromEvidence(store, call, lapse)) });
+    const trail = call.operationId && trailOf?.(call.operationId);
+    const settlement = await settleFromEvidence(store, call, lapse, trail?.output);
+    events.push({ ...event, ...settlement });
+
+    aliveAt = Math.max(aliveAt, trail?.aliveAt ?? 0);
+    const evidence = call.operationId && store.ledger.get(call.operationId)?.evidence;
+    if (evidence && settlement.state === "completed") written.push(evidence.path);
   }
+  const abandonedAt = isAbandoned ? aliveAt : undefined;
+
   if (failure) {
     const level = outcome === "paused" || ending.leavesWait ? "warning" : "error";
     if (level === "error") events.push({ type: "error", failure });
     events.push(noticeEvent({ level, content: describeFailure(failure), failure }));
   }
 
+  // What the evidence proves, or what changed while the process lived, is no more in doubt than any call's change.
+  function isOfCall(path: string): boolean {
+    const changedAt = inspect(path)?.ctimeMs ?? 0;
+    return (
+      written.some((file) => isWithin(path, file)) || (changedAt > run.startedAt && changedAt < (abandonedAt ?? 0))
+    );
+  }
+
   // After the evidence, which clears away the temporary file of a write that was cut short.
-  const changes = await stopwatch.time("closing", takeCheckpoint);
+  const changes = await stopwatch.time("closing", () => takeCheckpoint(isOfCall));
   const checkpoints = changes && stopwatch.take();
 
   const isTurn = run.kind === "reply" || run.kind === "shell";
@@ -134,13 +163,18 @@ export async function closeRun(
 
   store.transaction(() => {
     const origin = { conversationId, runId, turn };
-    for (const event of events) store.append(origin, event);
+    for (const event of events) {
+      // The time for which no process was there is no part of a call or a thought.
+      const endedEarlier =
+        abandonedAt !== undefined && (event.type === "call.settled" || event.type === "message.ended");
+      store.append(endedEarlier ? { ...origin, at: abandonedAt } : origin, event);
+    }
     driver.history.mend(conversationId);
     if (run.kind === "shell") driver.history.tell(conversationId, shellReport(store, run));
 
     const lastOutcome = run.kind === "reply" ? outcome : lastReplyOutcome(store, run);
     const end = { lastOutcome, agentPosition: driver.history.position(conversationId) };
-    const facts = { failure, changes, checkpoints, abandonedAt, resumesAt, receipt };
+    const facts = { steered, failure, changes, checkpoints, abandonedAt, resumesAt, receipt };
     store.append(origin, { type: "run.ended", outcome, end, ...facts });
     onEnd?.();
   });

@@ -64,8 +64,10 @@ export interface Conversations {
   remove(id: ConversationId): Promise<void>;
   /** Resolves once the message is stored. Refused with `BUSY` while another process runs the conversation. */
   send(id: ConversationId, message: OutgoingMessage, window?: string): Promise<void>;
-  unqueue(id: ConversationId, queuedId: string): void;
-  changeQueued(id: ConversationId, queuedId: string, change: QueueChange): void;
+  unqueue(id: ConversationId, queuedId: string): Promise<void>;
+  changeQueued(id: ConversationId, queuedId: string, change: QueueChange): Promise<void>;
+  /** It leaves the queue in the commit that starts its turn. */
+  sendQueued(id: ConversationId, queuedId: string): Promise<void>;
   runShell(id: ConversationId, command: ShellCommand, window?: string): Promise<void>;
   compact(id: ConversationId, instructions?: string, window?: string): Promise<void>;
   junctions(id: ConversationId): Junction[];
@@ -281,7 +283,13 @@ export function createConversations(parts: ConversationParts): Conversations {
     switchBranch(id, { messageId, summarise }, window) {
       refuseIfSubagent(store.conversation(id));
       const driver = driverOf(id);
-      const move = (): void => moveTo(store, driver, id, pointBelow(store, findMessage(store, id, messageId)));
+      function move(): void {
+        const point = pointBelow(store, findMessage(store, id, messageId));
+        moveTo(store, driver, id, point);
+        const text = noteOfLaterChanges(store, id, point.lastMessageId);
+        const isTold = store.conversation(id).state.notes.some((note) => note === text);
+        if (text && !isTold) store.append({ conversationId: id }, { type: "note.added", text });
+      }
       if (!summarise) return runner.exclusively(id, () => store.transaction(move));
 
       return runner.begin(id, undefined, () => {
@@ -301,20 +309,30 @@ export function createConversations(parts: ConversationParts): Conversations {
       return store.conversation(id);
     },
 
-    unqueue(id, queuedId) {
-      store.transaction(() => {
-        store.append({ conversationId: id }, { type: "queue.removed", id: findQueued(id, queuedId).message.id });
+    async unqueue(id, queuedId) {
+      const { editingSince } = store.transaction(() => {
+        const { message } = findQueued(id, queuedId);
+        store.append({ conversationId: id }, { type: "queue.removed", id: message.id });
+        return message;
       });
+      if (editingSince !== undefined) await runner.releaseQueue(id, editingSince);
     },
 
-    changeQueued(id, queuedId, { index, ...edits }) {
+    async changeQueued(id, queuedId, { index, editing, ...edits }) {
       if (edits.steer) requireAbility(driverOf(id), "steer");
-      store.transaction(() => {
+      const { editingSince } = store.transaction(() => {
         const found = findQueued(id, queuedId);
         const message = { ...found.message, ...edits };
+        if (editing !== undefined) message.editingSince = editing ? (message.editingSince ?? Date.now()) : undefined;
         checkRoom(store.conversation(id).state.queue.toSpliced(found.index, 1), message);
         store.append({ conversationId: id }, { type: "queue.changed", message, index: index ?? found.index });
+        return found.message;
       });
+      if (editingSince !== undefined) await runner.releaseQueue(id, editingSince);
+    },
+
+    sendQueued(id, queuedId) {
+      return runner.begin(id, undefined, () => ({ kind: "message", message: findQueued(id, queuedId).message }));
     },
 
     async remove(id) {

@@ -1,14 +1,14 @@
 import type { ConversationState, QueuedMessage } from "../../protocol/conversations.ts";
 import { conflict } from "../../protocol/failure.ts";
+import { nextInQueue } from "../../protocol/reducer/conversation.ts";
 import type { RunRequest } from "./runs.ts";
 
 const MAX_QUEUED = 100;
 /** The queue is part of the conversation's state, which is stored and sent to every window with each change. */
 const MAX_QUEUED_CHARS = 2_000_000;
 
-/** Steering messages go first. */
-export function nextQueued({ queue }: ConversationState): RunRequest | undefined {
-  const message = queue.find(({ steer }) => steer) ?? queue[0];
+export function nextQueued(state: ConversationState): RunRequest | undefined {
+  const message = nextInQueue(state);
   return message && { kind: "message", message };
 }
 

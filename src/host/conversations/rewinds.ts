@@ -19,9 +19,9 @@ import { drawBoundary } from "../sandbox/boundary/boundary.ts";
 import type { Store } from "../store/store.ts";
 import { type BranchPoint, moveTo, noteOfLaterChanges, pointBefore } from "./branches.ts";
 import type { ConversationParts } from "./conversations.ts";
+import { markRewound, nameFiles } from "./rewound-files.ts";
 import { refuseIfSubagent } from "./runs.ts";
 
-const MAX_NAMED_FILES = 30;
 const QUOTED_CHARS = 200;
 const NO_FILES = { files: [], uncovered: [], fingerprint: "" };
 
@@ -68,24 +68,29 @@ export class Rewinds {
       const conversation = store.conversation(id);
       const { rewind, reversal, destination, text, isCopied } = this.#findTarget(conversation, goal);
       const turns = rewind.what === "files" ? { turns: 0 } : countTurns(store, conversation, rewind, destination);
-      if (rewind.what === "conversation") return { ...NO_FILES, ...turns, text };
+      const asOf = conversation.state.lastMessageId;
+      if (rewind.what === "conversation") return { ...NO_FILES, ...turns, text, asOf };
 
       const plan = await checkpoints.plan(id, drawBoundary(home, conversation), reversal);
       const { workspace } = conversation.extra;
       const copied = describeGaps(isCopied ? [{ path: workspace, cause: "copied" }] : [], workspace);
       const why = "This background job is still running, and may change files again. A rewind does not stop it.";
       const running = jobs.list(id).flatMap((job) => (job.status === "running" ? [{ subject: job.command, why }] : []));
-      return { ...plan, uncovered: [...running, ...copied, ...plan.uncovered], ...turns, text };
+      return { ...plan, uncovered: [...running, ...copied, ...plan.uncovered], ...turns, text, asOf };
     });
   }
 
   /** Files go first, and the conversation follows only once all of them are in place. */
-  rewind(id: ConversationId, { goal, fingerprint, overwrite = [], keep }: RewindRequest): Promise<FileResult> {
+  rewind(id: ConversationId, { goal, fingerprint, asOf, overwrite = [], keep }: RewindRequest): Promise<FileResult> {
     const { home, store, runtimes, checkpoints } = this.#parts;
     const origin = { conversationId: id };
 
     return this.#amongFiles(id, async () => {
       const conversation = store.conversation(id);
+      if (asOf !== undefined && asOf !== conversation.state.lastMessageId) {
+        throw conflict("The conversation has changed since the preview, so nothing was rewound.", "Preview it again.");
+      }
+
       const { rewind, reversal, destination, kind, text: asked } = this.#findTarget(conversation, goal);
       const set = { ...origin, id: rewind.id, seq: store.events.lastSeq(), boundary: drawBoundary(home, conversation) };
       const unfinished: Rewind = { ...rewind, unfinished: rewind.undoes ? "undo" : "rewind" };
@@ -105,6 +110,7 @@ export class Rewinds {
         const hasFailed = result.failed.length > 0;
         const hasBegun = result.restored.length > 0 || conversation.state.lastRewind?.id === rewind.id;
         const moves = rewind.what !== "files" && !hasFailed;
+        markRewound(store, id, reversal, result.restored);
         if (moves) moveTo(store, runtimes.driver(conversation.type), id, destination);
 
         const end: RewindEnd = {
@@ -252,19 +258,16 @@ function countTurns(
 
 /** The agent must not go on believing in files, or in their absence, that a rewind has changed under it. */
 function noteForAgent(what: Rewind["what"], undoing: boolean, { restored, left }: FileResult): string | undefined {
-  const names = (paths: string[]): string =>
-    paths.slice(0, MAX_NAMED_FILES).join(", ") + (paths.length > MAX_NAMED_FILES ? ", …" : "");
-
   if (what === "files" && restored.length > 0) {
     const action = undoing ? "undid their rewind of" : "rewound your changes to";
-    return `The person ${action} these files: ${names(restored)}. Read them again before you rely on them.`;
+    return `The person ${action} these files: ${nameFiles(restored)}. Read them again before you rely on them.`;
   }
   if (what === "conversation") {
     if (undoing) return "The person undid that rewind of the conversation.";
     return "The person rewound the conversation but not the files, which may hold changes that you do not remember.";
   }
   if (what === "both" && left.length > 0)
-    return `A rewind left these files as they were: ${names(left.map(({ subject }) => subject))}.`;
+    return `A rewind left these files as they were: ${nameFiles(left.map(({ subject }) => subject))}.`;
   return undefined;
 }
 

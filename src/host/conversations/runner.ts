@@ -108,6 +108,20 @@ export class Runner {
     });
   }
 
+  /** Goes on with the queue, if all that held it up at the end of a turn was an editor that had been open since then. */
+  releaseQueue(id: ConversationId, editingSince: number): Promise<void> {
+    const { store, ownership } = this.#parts;
+
+    return this.#lock.run(id, async () => {
+      const { state } = store.conversation(id);
+      const last = store.runs.last(id);
+      const next = nextQueued(state);
+      const hasFinished = last?.outcome === "finished" && last.kind === "reply" && !state.lastRewind;
+      if (!next || !hasFinished || (last.endedAt ?? 0) < editingSince || ownership.hasOwner(id)) return;
+      await this.#claimAndStart(id, () => next);
+    });
+  }
+
   /** Picks up the turn, at its card if that has been answered meanwhile. */
   async resume(id: ConversationId, window?: string): Promise<void> {
     await this.#afterStop(id);
@@ -359,6 +373,8 @@ export class Runner {
     const closing = (run: Run): Closing => {
       // If this process does not get as far as the next message, the server does.
       if (findNext()) return { ...ending, resumesAt: Date.now() };
+      // The message that was to take over has been taken back, so the turn is left to be continued.
+      if (ending.steered) return { outcome: "stopped" };
       if (active?.stopRequested) return isAsleep ? { outcome: "stopped" } : ending;
       // Whoever ends a terminal's own process means its turn to end too, and whoever started it waits for the result.
       return isServer ? afterEnding(store, run, ending, resumeSettings(settings)) : ending;

@@ -16,6 +16,7 @@ import { checkWorkspace, enclosingWorkTree } from "../sandbox/boundary/folders.t
 import type { Store } from "../store/store.ts";
 import { noteOfEnd } from "../tools/bash/jobs.ts";
 import { countSteps } from "./resuming.ts";
+import { notesOfRewoundFiles } from "./rewound-files.ts";
 import type { Runtimes } from "./runtimes.ts";
 
 type ShellTask = { kind: "shell"; command: string; background?: boolean };
@@ -75,7 +76,9 @@ export function openRun(
   const cutShort = lastRewind?.unfinished ? ["A rewind was cut short. Read files again before you rely on them."] : [];
   const planning =
     conversation.extra.sessionMode === "plan" && run.kind === "reply" && !conversation.extra.parent ? [PLANNING] : [];
-  for (const note of [...notes, ...cutShort, ...planning]) runtimes.driver(conversation.type).history.tell(id, note);
+  const rewound = notesOfRewoundFiles(store, id);
+  for (const note of [...notes, ...rewound, ...cutShort, ...planning])
+    runtimes.driver(conversation.type).history.tell(id, note);
   for (const job of store.jobs.untold(id)) {
     runtimes.driver(conversation.type).history.tell(id, noteOfEnd(job));
     store.jobs.noteTold(job.id);
@@ -115,6 +118,11 @@ function addMessage(
   { id, text, files, folders }: QueuedMessage,
 ): string {
   if (state.queue.some((queued) => queued.id === id)) run.emit({ type: "queue.removed", id });
+  // Steering was meant for the turn that was going then. It must not cut short a task that the person begins later.
+  const takesOver = state.lastOutcome === "finished" && state.queue.some((queued) => queued.id === id && queued.steer);
+  const lapsed = takesOver ? [] : state.queue.filter((queued) => queued.steer && queued.id !== id);
+  for (const [index, { steer: _, ...message }] of lapsed.entries()) run.emit({ type: "queue.changed", message, index });
+
   if (name === UNTITLED) run.emit({ type: "conversation.changed", name: titleFrom(text) });
   if (extra.archived) run.emit({ type: "conversation.changed", extra: { archived: false } });
   if (folders) {

@@ -162,6 +162,7 @@ async function sendOnce(attempt: Attempt): Promise<Outcome> {
     firstTokenMs,
     durationMs,
     outcome: isStopped ? "canceled" : (failure?.code ?? "ok"),
+    status: failure?.status,
     requestId: failure?.requestId ?? (requestId && quoteSafely(requestId, account)),
   });
 

@@ -17,6 +17,8 @@ export type RunOrigin = Origin & { runId: RunId; turn: number };
 export interface Ending {
   outcome: RunOutcome;
   failure?: Failure;
+  /** It is `finished` only because a steering message takes over. */
+  steered?: boolean;
   /** What ends an open wait, where the outcome does not say. */
   lapse?: Lapse;
   /** Only this process's part is over. A wait stays open, and with an approval that lasts, so does the run. */

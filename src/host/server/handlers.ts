@@ -40,6 +40,7 @@ export function createHandlers(host: Host): Handlers {
     deleteConversation: ({ params }) => done(conversations.remove(params.conversationId)),
     sendMessage: ({ params, body }, window) => done(conversations.send(params.conversationId, body, window)),
     unqueueMessage: ({ params }) => done(conversations.unqueue(params.conversationId, params.queuedId)),
+    sendQueued: ({ params }) => done(conversations.sendQueued(params.conversationId, params.queuedId)),
     changeQueued: ({ params, body }) => done(conversations.changeQueued(params.conversationId, params.queuedId, body)),
     runShell: ({ params, body }, window) => done(conversations.runShell(params.conversationId, body, window)),
     compact: ({ params, body }, window) =>
@@ -77,7 +78,7 @@ export function createHandlers(host: Host): Handlers {
     addGrant: ({ body }) => host.grants.add(body),
     revokeGrant: ({ params }) => done(host.grants.revoke(params.grantId)),
     listEffects: ({ query }) => effects.list(query),
-    resolveEffect: ({ params, body }) => done(effects.resolve(params.operationId, body.done)),
+    resolveEffect: ({ params, body }) => done(effects.resolve(params.operationId, body)),
     restoreAlert: ({ params }) => done(effects.restoreAlert(params.operationId)),
     getAudit: ({ params }) => effects.audit(params.conversationId),
     listHosts: ({ params }) => effects.hosts(params.conversationId),

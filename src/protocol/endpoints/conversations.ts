@@ -101,6 +101,13 @@ export const conversationEndpoints = {
     body: QueueChange,
     reply: Done,
   },
+  sendQueued: {
+    method: "POST",
+    path: "/api/conversations/:conversationId/queue/:queuedId/send",
+    summary: "Start a turn with a queued message, while none runs. If that fails, it stays queued",
+    params: inConversation.extend({ queuedId: z.string() }),
+    reply: Done,
+  },
   runShell: {
     method: "POST",
     path: "/api/conversations/:conversationId/shell",

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { AuditEntry } from "../audit.ts";
 import { edited, Permissions } from "../config.ts";
-import { Effect, EffectState } from "../effects.ts";
+import { Effect, EffectState, Finding } from "../effects.ts";
 import { Contact } from "../hosts.ts";
 import { ApprovalId, ConversationId, OperationId } from "../ids.ts";
 import { Job } from "../jobs.ts";
@@ -62,7 +62,7 @@ export const safetyEndpoints = {
     path: "/api/effects/:operationId/resolve",
     summary: "Say whether an indeterminate effect happened",
     params: z.object({ operationId: OperationId }),
-    body: z.strictObject({ done: z.boolean() }),
+    body: Finding,
     reply: Done,
   },
   restoreAlert: {
@@ -75,7 +75,7 @@ export const safetyEndpoints = {
   getAudit: {
     method: "GET",
     path: "/api/conversations/:conversationId/audit",
-    summary: "Every call and rewind, with who decided and how it ended, oldest first",
+    summary: "Every call, rewind, failed model request, ended job and unfinished run, oldest first",
     params: inConversation,
     reply: z.array(AuditEntry),
   },

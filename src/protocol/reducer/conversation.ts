@@ -1,4 +1,4 @@
-import type { Conversation, ConversationState, Run, RunOutcome } from "../conversations.ts";
+import type { Conversation, ConversationState, QueuedMessage, Run, RunOutcome } from "../conversations.ts";
 import { holdsWork } from "../draft-work.ts";
 import type { Event, EventOf } from "../events.ts";
 import { addAttempt, addLaterCosts, NO_USAGE, totalTokens } from "./usage.ts";
@@ -166,6 +166,12 @@ export function isAtRest({ status, state }: Conversation): boolean {
   return status !== "running" && state.waiting === 0 && (state.resumesAt === undefined || state.unresolved > 0);
 }
 
+/** Steering messages go first. Nothing goes while the first is being edited. */
+export function nextInQueue({ queue }: ConversationState): QueuedMessage | undefined {
+  const message = queue.find(({ steer }) => steer) ?? queue[0];
+  return message?.editingSince === undefined ? message : undefined;
+}
+
 function withoutDialog({ dialog, waiting }: ConversationState): Partial<ConversationState> {
   return dialog ? { dialog: undefined, waiting: waiting - 1 } : {};
 }
@@ -210,11 +216,14 @@ export function reduceRun(run: Run, event: Event): Run {
         ...settleRetry(run),
         endedAt: event.at,
         outcome: event.outcome,
+        steered: event.steered,
         end: event.end,
         failure: event.failure,
         changes: event.changes,
         receipt: event.receipt,
       };
+    case "changes.rewound":
+      return { ...run, rewound: event.paths };
     case "llm/request":
       return { ...(event.subagent ? run : settleRetry(run)), usage: addAttempt(run.usage, event.attempt) };
     case "usage.priced":

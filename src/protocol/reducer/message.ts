@@ -80,6 +80,7 @@ export function reduceMessage(message: Message, event: Event): Message {
         status: CALL_STATUS[event.state],
         state: event.state,
         resolvedByPerson: true,
+        personsNote: event.note,
       });
 
     case "task.started":

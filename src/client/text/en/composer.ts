@@ -15,6 +15,8 @@ export const composer = {
   tooLong: "A message can hold {{limit}} characters. Attach longer text as a file.",
   queued: "Queued",
   held: "The queue waits until a turn has finished.",
+  beingEdited: "Editing",
+  heldForEdit: "A message is not sent while you edit it, and neither are those behind it.",
   sendNow: "Send now",
   unqueue: "Remove from the queue",
   steering: "Steers",

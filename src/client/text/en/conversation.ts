@@ -76,6 +76,7 @@ export const conversation = {
     finished: "Finished in {{duration}}",
     failed: "Failed after {{duration}}",
     stopped: "Stopped after {{duration}}",
+    steered: "Steered after {{duration}}",
     interrupted: "Interrupted",
     paused: "Paused after {{duration}}",
   },

@@ -1,10 +1,14 @@
 export const effects = {
   label: "Unknown outcome",
   title: "Did this happen?",
-  text: "It was cut short, and Belay cannot tell. Check, then say: neither answer runs anything. Until then, every change asks first.",
+  text: "It was cut short, and Belay cannot tell. Check, then say: no answer runs anything. Until then, every change asks first.",
   more: "{{count}} more after this",
   done: "It happened",
   notDone: "It did not",
+  partly: "Partly",
+  happenedPartly: "Partly done",
+  note: "Note for the agent (optional)",
+  output: "Its last output",
   byPerson: "The outcome is as you reported it",
   alert: {
     title: "This command changed protected files",

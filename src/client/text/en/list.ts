@@ -48,6 +48,8 @@ export const list = {
     running: "Running",
     waiting: "Waiting for you",
     failed: "Failed",
+    interrupted: "Interrupted",
+    paused: "Paused",
     sleeping: "Goes on later",
     unread: "In the inbox",
   },

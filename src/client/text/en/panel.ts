@@ -15,6 +15,15 @@ export const panel = {
   audit: {
     none: "Nothing has been asked for yet. Each call is listed here, with who decided and how it ended.",
     turn: "Turn {{turn}}",
+    request: "A model request failed: {{reason}}",
+    job: "Background job: {{end}}",
+    run: {
+      failed: "The turn failed",
+      stopped: "The turn was stopped",
+      interrupted: "The turn was interrupted",
+      paused: "The turn was paused",
+      steered: "A steering message took over",
+    },
     inactive: "Rewound out of the conversation",
   },
   hosts: {

@@ -15,6 +15,20 @@ export const retries = {
   renew: "Allow as much again",
   unpriced: "The budget cannot count this model. Go on?",
   uncounted: "Go on without counting it",
+  class: {
+    AUTH: "Access refused",
+    BLOCKED: "Blocked",
+    QUOTA: "Out of credit",
+    RATE_LIMIT: "Rate limit",
+    CONTEXT_WINDOW_EXCEEDED: "Too long for the model",
+    INVALID_REQUEST: "Request refused",
+    SERVER: "Provider error",
+    TIMEOUT: "Timed out",
+    TRANSPORT: "No connection",
+    EMPTY_RESPONSE: "Empty reply",
+    ENDLESS_REPLY: "Endless reply",
+    INCOMPLETE_REPLY: "Incomplete reply",
+  },
   budgets: "Budgets",
 };
 

@@ -23,6 +23,7 @@ export const rewind = {
     changed_between_calls: "Someone else changed it during the turn",
     other_run: "Another run changed it too",
     background: "A background job changed it, or someone else did meanwhile",
+    interrupted: "Belay was interrupted, and cannot tell whether the agent or you changed it",
     later_turn: "A later turn changed it",
   },
   diff: "What overwriting would do",

@@ -1,6 +1,8 @@
 export const changes = {
   label: "更改的文件",
   total_other: "更改了 {{count}} 个文件",
+  totalRewound_other: "{{count}} 项更改已回退",
+  rewound: "已回退",
   more: "另有 {{count}} 个",
   moreLines: "再显示 {{number}} 行（还有 {{hidden}} 行）",
   withoutCopy: "没有副本，无法回退：{{subjects}}",

@@ -15,6 +15,8 @@ export const composer = {
   tooLong: "一条消息最多 {{limit}} 个字符。更长的文本请作为文件附加。",
   queued: "已排队",
   held: "队列会等到有一轮完成后再继续。",
+  beingEdited: "编辑中",
+  heldForEdit: "正在编辑的消息及其后的消息暂不发送。",
   sendNow: "立即发送",
   unqueue: "从队列中移除",
   steering: "引导中",

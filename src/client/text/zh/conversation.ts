@@ -75,6 +75,7 @@ export const conversation = {
     finished: "已完成，用时 {{duration}}",
     failed: "{{duration}}后失败",
     stopped: "{{duration}}后停止",
+    steered: "{{duration}}后被引导",
     interrupted: "已中断",
     paused: "{{duration}}后暂停",
   },

@@ -44,5 +44,13 @@ export const list = {
   },
   waitingTitle: "({{count}}) 等你回应",
   runningTitle: "({{count}}) 运行中",
-  mark: { running: "运行中", waiting: "等你回应", failed: "失败", sleeping: "稍后继续", unread: "在收件箱中" },
+  mark: {
+    running: "运行中",
+    waiting: "等你回应",
+    failed: "失败",
+    interrupted: "已中断",
+    paused: "已暂停",
+    sleeping: "稍后继续",
+    unread: "在收件箱中",
+  },
 };

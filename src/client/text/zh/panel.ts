@@ -15,6 +15,15 @@ export const panel = {
   audit: {
     none: "还没有任何调用。每次调用都会列在这里，并注明由谁决定、结果如何。",
     turn: "第 {{turn}} 轮",
+    request: "模型请求失败：{{reason}}",
+    job: "后台任务：{{end}}",
+    run: {
+      failed: "本轮失败",
+      stopped: "本轮已停止",
+      interrupted: "本轮被中断",
+      paused: "本轮已暂停",
+      steered: "引导消息已接手",
+    },
     inactive: "已从对话中回退",
   },
   hosts: {

@@ -4,6 +4,7 @@ import { validateToolArguments } from "@earendil-works/pi-ai/utils/validation";
 import type { Entry } from "../../../protocol/entries.ts";
 import type { Failure } from "../../../protocol/failure.ts";
 import type { Input, SessionSetup, Step } from "../../../protocol/pipe/extensions.ts";
+import { nextInQueue } from "../../../protocol/reducer/conversation.ts";
 import { asStream } from "../../../protocol/reply.ts";
 import type { ExtensionHooks, HookedAgent } from "../../addons/extensions/hooks.ts";
 import { withinTime } from "../../base/event-loop.ts";
@@ -294,8 +295,8 @@ export class AgentLoop implements HookedAgent {
 
   async #reply(): Promise<AssistantMessage> {
     // A steering message takes over between two steps, as the next turn.
-    if (this.#recorder.reply && this.#run.conversation().state.queue.some(({ steer }) => steer)) {
-      this.#run.end({ outcome: "finished" });
+    if (this.#recorder.reply && nextInQueue(this.#run.conversation().state)?.steer) {
+      this.#run.end({ outcome: "finished", steered: true });
     }
     this.#run.signal.throwIfAborted();
 

@@ -68,7 +68,7 @@ export function composeItem(item: InboxItem, said: string | undefined, medium: M
   if (approval) return composeCard(about, cardOfApproval(approval), medium);
   if (dialog) return composeCard(about, cardOfDialog(dialog), medium);
   if (effect) {
-    const choices = { "It happened": "done", "It did not": "not-done" };
+    const choices = { "It happened": "done", Partly: "partly", "It did not": "not-done" };
     return composeCard(about, { text: quote(`${effect.tool} ${effect.target}`), choices }, medium);
   }
 

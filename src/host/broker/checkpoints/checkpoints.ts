@@ -124,9 +124,13 @@ export class Checkpoints {
 
   /**
    * Takes the closing checkpoint, also for a run whose process died, and may be repeated. Never throws. A run that
-   * never called `beforeCall` costs nothing and gives nothing.
+   * never called `beforeCall` costs nothing and gives nothing. A change that is found only now may be anyone's, unless
+   * `isOfCall` knows better.
    */
-  async endRun({ id, conversationId, boundary }: ChangeSet): Promise<Changes | undefined> {
+  async endRun(
+    { id, conversationId, boundary }: ChangeSet,
+    isOfCall?: (path: string) => boolean,
+  ): Promise<Changes | undefined> {
     const state = this.#runs.get(id);
     this.#runs.delete(id);
     this.#busy.delete(conversationId);
@@ -139,7 +143,7 @@ export class Checkpoints {
       if (set) {
         isKnown = true;
         const recorder = this.#recorder(conversationId);
-        await recorder.settleRun(id, boundary);
+        await recorder.settleRun(id, boundary, isOfCall);
         await this.#jobs.endIfOver(conversationId);
         recorder.sets.end(id);
         const changes = await summarize(recorder, set);

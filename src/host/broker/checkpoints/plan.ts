@@ -169,7 +169,7 @@ function findConflict(history: ChangeRow[], now: Entry, others: Span[]): Conflic
   let previous = first;
   for (const row of history) {
     conflict = arrive(row.before, row.setId === previous.setId ? "changed_between_calls" : "changed_since");
-    if (row.author === AUTHOR.anyone) conflict ??= "changed_since";
+    if (row.author === AUTHOR.anyone) conflict ??= "interrupted";
     if (row.author === AUTHOR.another) conflict ??= "changed_between_calls";
     if (row.author === AUTHOR.jobOrPerson) conflict ??= "background";
     if (others.some((other) => overlaps(row, other))) conflict = "other_run";

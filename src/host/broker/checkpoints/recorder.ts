@@ -75,6 +75,8 @@ interface Beginning {
 interface Closing {
   /** Others may have been at work since it ended. */
   late?: boolean;
+  /** Whether a change that is found late is known to date from the call. */
+  isOfCall?(path: string): boolean;
   command?: string;
 }
 
@@ -217,7 +219,7 @@ export class Recorder extends CheckpointStorage {
     setId: string,
     boundary: Boundary,
     { call, reach, opening }: OpenCall,
-    { late, command }: Closing = {},
+    { late, isOfCall, command }: Closing = {},
   ): Promise<Map<string, Entry>> {
     const before = new Map(opening?.before);
     const intended = opening?.intended && new Map(opening.intended);
@@ -228,7 +230,9 @@ export class Recorder extends CheckpointStorage {
     let duringCommand: ((path: string) => Author) | undefined;
     function authorOf(path: string, after: Entry): Author {
       if (reach.watch) return AUTHOR.jobOrPerson;
-      const isDoubtful = intended ? !isOnTheWay(before.get(path) ?? ABSENT, after, intended.get(path) ?? ABSENT) : late;
+      const isDoubtful = intended
+        ? !isOnTheWay(before.get(path) ?? ABSENT, after, intended.get(path) ?? ABSENT)
+        : late && !isOfCall?.(path);
       if (isDoubtful) return AUTHOR.anyone;
       if (!reach.whole || named?.has(path)) return AUTHOR.call;
       return duringCommand?.(path) ?? AUTHOR.callOrPerson;
@@ -264,18 +268,18 @@ export class Recorder extends CheckpointStorage {
   }
 
   /** Closes the calls that a crash or a failure left open. */
-  async settle(setId: string, boundary: Boundary): Promise<void> {
+  async settle(setId: string, boundary: Boundary, isOfCall?: Closing["isOfCall"]): Promise<void> {
     for (const open of this.sets.openCalls(setId)) {
       const isGoingOn = this.#running.has(open.call) || open.reach.watch || this.#lasting.get(setId) === open.call;
-      if (!isGoingOn) await this.close(setId, boundary, open, { late: true });
+      if (!isGoingOn) await this.close(setId, boundary, open, { late: true, isOfCall });
     }
   }
 
   /** Closes all that belongs to a run that has ended. */
-  async settleRun(setId: string, boundary: Boundary): Promise<void> {
+  async settleRun(setId: string, boundary: Boundary, isOfCall?: Closing["isOfCall"]): Promise<void> {
     this.#lasting.delete(setId);
     this.uncopied.endRun(setId);
-    await this.settle(setId, boundary);
+    await this.settle(setId, boundary, isOfCall);
   }
 
   /** Keeps a closing checkpoint as the opening one of the time that follows, in which a background job is at work. */

@@ -25,6 +25,7 @@ const CONFLICTS = {
   changed_between_calls: "Someone else changed it during the turn.",
   other_run: "Another conversation changed it too.",
   background: "A background job or someone else changed it.",
+  interrupted: "Belay was interrupted, and cannot tell who changed it.",
   later_turn: "A later turn changed it.",
 };
 const KEPT = "You chose to keep it.";

@@ -89,7 +89,7 @@ export function deriveTrace(events: Event[], agent: string, now: number): Trace 
     startedAt: started.at,
     durationMs,
     result: ended?.outcome ?? RUNNING,
-    failure: ended?.failure && { layer: ended.failure.layer, code: ended.failure.code },
+    failure: ended?.failure && { layer: ended.failure.layer, code: ended.failure.code, status: ended.failure.status },
     extensions: builder.extensions.map(({ name, source, version }) => ({ name, source, version })),
     totals: addUp(spans, durationMs),
     spans,

@@ -74,6 +74,7 @@ export class SpanBuilder {
       step: (last?.step ?? 0) + (isNewStep ? 1 : 0),
       ...{ route, model, purpose, cause, firstTokenMs, estimated },
       tokens: { input, output, cacheRead, cacheWrite },
+      status: attempt.status,
       requestId: asWord(attempt.requestId),
     });
     return this.#lastAttempt;
