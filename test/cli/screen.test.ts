@@ -268,3 +268,38 @@ test("with no model it walks the person through adding one, and never shows the 
   expect(chat.command.stdout).not.toContain("made-up");
   expect(app.model.requests.at(-1).headers.authorization).toBe("Bearer made-up-key");
 });
+
+test("after a kill, a chat answers the card that was left, and says what became of a command", async () => {
+  await using app = await startApp({ script: [bash("touch began; sleep 600"), say("Noted.")] });
+  const first = onScreen(app, ["chat", "Go"]);
+  const kill = ({ command }) => {
+    process.kill(command.descendants().findLast(({ args }) => args.includes("chat")).pid, "SIGKILL");
+    return command.waitForExit();
+  };
+  await first.see("Approval needed");
+  await kill(first);
+
+  const second = onScreen(app, ["chat", "--continue"]);
+  await second.answer("Approval needed", "y");
+  await waitFor("the command", () => app.exists("began"));
+  await kill(second);
+
+  const third = onScreen(app, ["chat", "--continue"]);
+  await third.answer("may have happened", "y");
+  await third.send("/continue");
+  await third.see("Noted.");
+  expect(app.sql("SELECT state FROM effects")).toEqual([{ state: "completed" }]);
+});
+
+test("a spent budget is renewed with one key, and a batch is allowed in part", async () => {
+  const script = [reply(write("a.txt", "a"), write("b.txt", "b")), say("Done.")];
+  await using app = await startApp({ script, config: { budgets: { conversation: { tokens: 1000 } } } });
+  const chat = onScreen(app, ["chat", "Go"], { size: [80, 40] });
+
+  await chat.answer("Approval needed for 2 calls", "s");
+  await chat.see("Allow which calls?");
+  chat.type("2\r");
+  await chat.answer("The budget has paused the turn", "y");
+  await chat.see("Done.");
+  expect([app.exists("a.txt"), app.exists("b.txt")]).toEqual([false, true]);
+});

@@ -62,8 +62,7 @@ export class Session implements Chat {
   #unfollow = (): void => {};
   #reloading: Promise<void> | undefined;
   #card: { id: string; taking: AbortController } | undefined;
-  /** A card that a dead process has left. With no server, this one must take the turn up after the answer. */
-  #isOrphaned = false;
+  #hasAnswered = false;
 
   constructor(client: Client, stage: Stage, flags: TurnFlags, snapshot: Snapshot) {
     this.api = client.api;
@@ -231,9 +230,14 @@ export class Session implements Chat {
       if (toFailure(error).code !== "NOT_FOUND") throw error;
       return this.say("That had just ended elsewhere, so this answer was not used.");
     }
-    if (!this.#isOrphaned || (await Session.read(this.#client, this.id)).conversation.state.waiting > 0) return;
-    this.#isOrphaned = false;
-    await this.attend(() => this.api.continueRun({ params: { conversationId: this.id } }));
+    this.#hasAnswered = true;
+  }
+
+  /** A dead process has left the turn. With no server, this one takes it up once the person has answered its cards. */
+  #takeUp(): void {
+    if (!this.#hasAnswered || this.snapshot.conversation.state.waiting > 0) return;
+    this.#hasAnswered = false;
+    this.attempt(() => this.attend(() => this.api.continueRun({ params: { conversationId: this.id } })));
   }
 
   async stop(): Promise<void> {
@@ -290,7 +294,7 @@ export class Session implements Chat {
     this.#unfollow();
     this.snapshot = snapshot;
     this.printer = new Printer(snapshot, heading, count);
-    this.#isOrphaned = false;
+    this.#hasAnswered = false;
 
     this.#unfollow = this.#client.follow(this.id, snapshot.seq, {
       onEvent: (event) => this.#hear(event),
@@ -301,7 +305,7 @@ export class Session implements Chat {
       },
       onLost: (failure) => {
         if (this.#client.isServer || failure.code !== "UNREACHABLE") this.leave(failure);
-        else this.#isOrphaned = this.snapshot.conversation.state.waiting > 0;
+        else this.#takeUp();
       },
     });
     this.#notice();
@@ -326,7 +330,7 @@ export class Session implements Chat {
     }
     if (event.type === "conversation.changed" && event.extra?.sessionMode === "yolo")
       this.stage.say(YOLO_WARNING, "red");
-    if (event.type === "run.started") this.#isOrphaned = false;
+    if (event.type === "run.ended") this.#hasAnswered = false;
     // The store is still at work on this event.
     if (event.type === "run.ended") setImmediate(() => this.attempt(() => this.#markSeen()));
     this.#notice(event.type === "conversation.changed");
