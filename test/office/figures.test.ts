@@ -1,6 +1,9 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import ExcelJS from "exceljs";
 import { expect, test } from "vitest";
+import { readFigure } from "../../src/skills/office/figures.ts";
+import { readMarkdown } from "../../src/skills/office/make/markdown.ts";
 import { desk, packageOf, partsOf } from "./desk.ts";
 
 function withBook(...sheets) {
@@ -59,4 +62,58 @@ test.each([
   ["A;B\nx;1,200\ny;3\n", 4.2],
 ])("the other figures of %j tell what its comma means", (content, total) => {
   expect(desk({ "a.csv": content }).office("totals", "a.csv")).toContain(`| Total | 2 | ${total} |`);
+});
+
+test.each([
+  ["-$1,200.50", -1200.5],
+  ["($300)", -300],
+  ["$ (300)", -300],
+  ["12.5％", 0.125],
+  ["￥1,200", 1200],
+  ["0,125", undefined],
+  ["007", undefined],
+  ["(300", undefined],
+  ["4111111111111111", undefined],
+])("%s is the figure %s", (text, value) => {
+  expect(readFigure(text)?.value).toBe(value);
+});
+
+test("bold text may end with Chinese punctuation", () => {
+  expect(readMarkdown("**结论：**增长", ".")[0].spans).toEqual([{ text: "结论：", bold: true }, { text: "增长" }]);
+});
+
+test("no subtotal is added twice, and merged or differently spelt names make one group", async () => {
+  const book = new ExcelJS.Workbook();
+  const sheet = book.addWorksheet("S");
+  sheet.addRows([
+    ["Period", "2025"],
+    ["Region", "Client", "Amount"],
+    ["North", "Total Energies", 100],
+    [null, "B", 50],
+    ["North 汇总", null, 150],
+    ["South", "C", 7],
+    ["SOUTH", "D", 3],
+    ["Both", null, { formula: "SUBTOTAL(9,C6:C7)", result: 10 }],
+    [null, null, 160],
+  ]);
+  sheet.mergeCells("A3:A4");
+  const { office } = desk({ "a.xlsx": Buffer.from(await book.xlsx.writeBuffer()) });
+
+  expect(office("totals", "a.xlsx", "--by", "region")).toMatch(
+    /\| North \| 2 \| 150 \|\n\| South \| 2 \| 10 \|\n\| Total \| 4 \| 160 \|\s+Left out.*row 5, 8, 9\.\s+Added, but.*row 3\./,
+  );
+});
+
+test("money and percentages in a CSV file are numbers, and what has two meanings is named or refused", async () => {
+  const { office, read } = desk({
+    "a.csv": 'Who,Paid,Rate,Mixed\r\nA,"$1,200.50",12.5%,$5\r\nB,($200.00),3%,€5\r\n',
+    "b.csv": "sep=;\nWho;Paid\nA;1.200\nB;950\n",
+    "c.csv": "Who,Paid\nA,950\nB,1,200\n",
+  });
+
+  expect(office("totals", "a.csv")).toMatch(/Total \| 2 \| 1000.5 \|\s+Percentages, so not added: Rate.*a!D2 "\$5"/s);
+  expect(office("make", "a.csv", "a.xlsx")).toContain("SUM passes over: a!D2, a!D3");
+  expect(await read("a.xlsx")).toContain("| A | $1,200.50 | 12.5% | $5 |");
+  expect(office("calc", "b.csv", "SUM(B2:B3)")).toMatch(/^950\n.*b!B2 "1.200"/);
+  expect(() => office("totals", "c.csv")).toThrow("Row 3 of the CSV has more cells");
 });

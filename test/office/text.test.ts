@@ -89,3 +89,14 @@ test.each([
 ])("a file that cannot be changed says why: %s", async (message, bytes) => {
   await expect(replaceIn(bytes, "a", "b")).rejects.toThrow(message);
 });
+
+test("a part of a longer number or word is left alone", async () => {
+  const all = { all: true };
+
+  expect(await replace(run("30 days, 130 days, 1.30 days"), "30 days", "45 days", all)).toBe(
+    run("45 days, 130 days, 1.30 days"),
+  );
+  expect(await replace(run("Ann, Annual"), "Ann", "Bo", all)).toBe(run("Bo, Annual"));
+  expect(await replace(run("应在30天内付款"), "30天", "45天")).toBe(run("应在45天内付款"));
+  await expect(replace(run("$1,500 or $500.50"), "500", "600")).rejects.toThrow("part of a longer word or number");
+});

@@ -75,6 +75,10 @@ export class Calculator {
     return found;
   }
 
+  rangesOf(cell: Cell): Formula["reads"] {
+    return this.#parse(cell).reads.filter((area) => !isOneCell(area));
+  }
+
   /** Works out these cells from the saved values of all others. One that it cannot work out is left out. */
   evaluate(cells: Set<Cell>): Map<Cell, Value> {
     if (cells.size === 0) return new Map();

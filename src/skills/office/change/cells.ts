@@ -1,3 +1,4 @@
+import { looksLikeFigure } from "../figures.ts";
 import { counted, Mistake, someOf } from "../files.ts";
 import { Calculator, filledBy, formulaCells, isOneCell } from "./calculate.ts";
 import { addressOf, areaOf, holds, positionOf, quoteSheet, storedFormula, tokenize } from "./formulas.ts";
@@ -29,10 +30,16 @@ export function isDate(text: string): boolean {
   return /^\d{4}-\d\d-\d\d$/.test(text) && text >= "1900-03-01" && new Date(text).toJSON()?.startsWith(text) === true;
 }
 
-export function warnOfText(labels: string[]): string[] {
-  if (labels.length === 0) return [];
+/** Names the cells, given with their labels, whose text was probably meant as something else. */
+export function warnOfText(cells: [string, Content][]): string[] {
+  const formulas = cells.filter(([, content]) => typeof content === "string" && content.startsWith("="));
+  const figures = cells.filter(([, content]) => looksLikeFigure(content));
+  const warn = (some: typeof cells, cause: string, advice: string): string[] =>
+    some.length > 0 ? [`Kept as text, ${cause}: ${someOf(some.map(([label]) => label))}. ${advice}`] : [];
+
   return [
-    `Kept as text, though it starts with "=": ${someOf(labels)}. A formula is written {"formula": "SUM(A1:A9)"}.`,
+    ...warn(formulas, 'though it starts with "="', 'A formula is written {"formula": "SUM(A1:A9)"}.'),
+    ...warn(figures, "which SUM passes over", "A number is written 1200.5, with no quotes, unit or separator."),
   ];
 }
 
@@ -68,16 +75,15 @@ export async function setCells(book: Workbook, wanted: [string, Content][], ever
   const dates = new Set([...contents].flatMap(([cell, content]) => (Object(content).date ? cell : [])));
   await storeCells(book, { entered: new Set(contents.keys()), updated, dates, incomplete: unknown.size > 0 });
 
-  const likeFormulas = [...contents].filter(([, content]) => typeof content === "string" && content.startsWith("="));
   return [
     ...describeValues(updated.filter(({ value }) => value !== undefined)),
     ...describeUnknown([...unknown].filter((cell) => stale.has(cell))),
-    ...warnOfText(likeFormulas.map(([cell]) => labelOf(cell))),
+    ...warnOfText([...contents].map(([cell, content]) => [labelOf(cell), content])),
   ];
 }
 
-/** The value of a formula that is in no cell. A range with no sheet is on the one named, or else on the first. */
-export function calculate(book: Workbook, typed: string, sheetName?: string): Value {
+/** The value of a formula that is in no cell. A range with no sheet is on the one named, or else on the first. `texts` in its ranges look like numbers. */
+export function calculate(book: Workbook, typed: string, sheetName?: string): { value: Value; texts: Cell[] } {
   const usual = requireSheet(book, sheetName ?? book.sheets[0]?.name ?? "");
   const tokens = tokenize(storedFormula(typed).formula);
   for (const { area } of tokens) if (area?.sheet) requireSheet(book, area.sheet);
@@ -89,9 +95,14 @@ export function calculate(book: Workbook, typed: string, sheetName?: string): Va
   const cell: Cell = { sheet, row: 1, column: 1, formula };
   sheet.cells.set("A1", cell);
 
-  workOutUnsaved({ ...book, sheets: [...book.sheets, sheet] });
+  const whole = { ...book, sheets: [...book.sheets, sheet] };
+  workOutUnsaved(whole);
   if (cell.value === undefined) throw new Mistake(`${typed} cannot be worked out. ${CAUSES}`);
-  return cell.value;
+
+  const texts = new Calculator(whole).rangesOf(cell).flatMap((area) => {
+    return [...area.on.cells.values()].filter((other) => holds(area, other) && looksLikeFigure(other.value));
+  });
+  return { value: cell.value, texts: [...new Set(texts)] };
 }
 
 /** Gives a value to each formula that has none, unless it cannot be worked out or reads one that cannot. Saves nothing. */

@@ -66,27 +66,44 @@ export async function replaceText(file: OfficePackage, replacement: Replacement)
   const parts = await partsWithText(file, main);
   const nextId = track ? numberAfter(parts) : undefined;
   const places: string[] = [];
+  const passed: string[] = [];
 
   for (const part of parts) {
     const cuts = new Map<Piece, Cut[]>();
     for (const paragraph of paragraphsOf(part.root)) {
       for (const { index } of paragraph.text.matchAll(patternOf(oldText))) {
-        if (!paragraph.isCopy) places.push(paragraph.text.slice(Math.max(0, index - 30), index + oldText.length + 30));
+        const [{ text, isCopy }, end] = [paragraph, index + oldText.length];
+        const isWhole = !splitsWord(text, index) && !splitsWord(text, end);
+        if (!isCopy) (isWhole ? places : passed).push(text.slice(Math.max(0, index - 30), end + 30));
+        if (!isWhole) continue;
+
         for (const cut of cutsFor(index, replacement)) spread(cut, paragraph.pieces, cuts);
       }
     }
     file.change(part, nextId ? trackedSplices(part.xml, cuts, nextId) : plainSplices(cuts, isWord));
   }
 
+  const list = (some: string[]): string =>
+    some
+      .slice(0, 10)
+      .map((place) => `\n  …${place}…`)
+      .join("");
+  const note = passed.length > 0 ? `\nPassed over, as part of a longer word or number:${list(passed)}` : "";
   if (places.length === 0) {
-    const advice = "Give plain words of one paragraph, exactly as they stand, with no Markdown.";
-    throw new Mistake(`${JSON.stringify(oldText)} is not in ${file.name}. ${advice}`);
+    const advice = "Give whole, plain words of one paragraph, exactly as they stand, with no Markdown.";
+    throw new Mistake(`${JSON.stringify(oldText)} is not in ${file.name}. ${advice}${note}`);
   }
   if (places.length > 1 && !all) {
-    const listed = places.slice(0, 10).map((place) => `\n  …${place}…`);
-    throw new Mistake(`It occurs ${places.length} times. Give more words, or add --all.${listed.join("")}`);
+    throw new Mistake(`It occurs ${places.length} times. Give more words, or add --all.${list(places)}`);
   }
-  return `Replaced it in ${counted(places.length, "place")} of ${file.name}${track ? ", as a tracked change" : ""}.`;
+  return `Replaced it in ${counted(places.length, "place")} of ${file.name}${track ? ", as a tracked change" : ""}.${note}`;
+}
+
+/** "30 days" is not in "130 days", nor "500" in "1,500". Scripts that put no space between words have no letter case. */
+function splitsWord(text: string, index: number): boolean {
+  const inside = /(?<=\p{Cased})\p{Cased}|(?<=\d)(?:\d|\.\d|,\d{3})|(?<=\d[.,])\d{1,3}(?!\d)/uy;
+  inside.lastIndex = index;
+  return inside.test(text);
 }
 
 async function tracksChanges(file: OfficePackage, main: Part): Promise<boolean> {
@@ -141,12 +158,7 @@ const ALIKE = [" \u00A0\u202F", "'\u2018\u2019", '"\u201C\u201D'];
 
 function patternOf(text: string): RegExp {
   const kin = (character: string): string | undefined => ALIKE.find((group) => group.includes(character));
-  const words = [...text].map((one) => (kin(one) ? `[${kin(one)}]` : RegExp.escape(one))).join("");
-
-  // "30 days" is no part of "130 days", nor "250" of "1,250" or "250,000".
-  const before = /^\d/.test(text) ? String.raw`(?<!\d|\d[.,](?=\d{1,3}(?!\d)))` : "";
-  const after = /\d$/.test(text) ? String.raw`(?!\d|\.\d|,\d{3})` : "";
-  return new RegExp(before + words + after, "g");
+  return new RegExp([...text].map((one) => (kin(one) ? `[${kin(one)}]` : RegExp.escape(one))).join(""), "g");
 }
 
 /** Only the words that differ are touched, so that the others keep their looks, links and comments. */

@@ -106,11 +106,21 @@ export async function readStyles({ file, links }: Workbook): Promise<Part | unde
   return link && file.read(link.path);
 }
 
-export function showsDate(styles: Part | undefined, style = "0"): boolean {
+export function showsDate(styles: Part | undefined, style?: string): boolean {
+  const { id, code } = numberFormat(styles, style);
+  return code === undefined ? DATE_FORMATS.test(id) : /[dy]/i.test(code);
+}
+
+export function showsPercentage(styles: Part | undefined, style?: string): boolean {
+  const { id, code } = numberFormat(styles, style);
+  return code === undefined ? ["9", "10"].includes(id) : code.includes("%");
+}
+
+/** A format that is not a numbered one has a code, here without its literal text. */
+function numberFormat(styles: Part | undefined, style = "0"): { id: string; code?: string } {
   const id = child(styles?.root, "cellXfs")?.children[Number(style)]?.attributes.numFmtId ?? "0";
   const format = child(styles?.root, "numFmts")?.children.find(({ attributes }) => attributes.numFmtId === id);
-  const code = format?.attributes.formatCode?.replace(/"[^"]*"|\[[^\]]*\]|\\./g, "");
-  return code === undefined ? DATE_FORMATS.test(id) : /[dy]/i.test(code);
+  return { id, code: format?.attributes.formatCode?.replace(/"[^"]*"|\[[^\]]*\]|\\./g, "") };
 }
 
 export function labelOf(cell: Cell): string {

@@ -3,16 +3,17 @@ import { resolve } from "node:path";
 import { unescape as unescapePath } from "node:querystring";
 import { decodeHTMLStrict } from "entities";
 import { imageSize } from "image-size";
-import { type MarkedToken, marked, type Token } from "marked";
+import { Marked, type MarkedToken, type Token } from "marked";
+import cjkFriendly from "marked-cjk-friendly";
 import Papa from "papaparse";
 import { storable } from "../change/xml.ts";
+import { type Figure, formatOf, readFigure } from "../figures.ts";
 import { Mistake, readBytes } from "../files.ts";
 
 const CHART_TYPES = ["column", "bar", "line", "area", "pie", "doughnut"] as const;
 const CHART_EXAMPLE = "type: column\ntitle: Revenue\n| Region | Revenue |\n| North | 1200 |";
-/** Such as `-$1,200.50`, `12%` or `(300)`. A comma that does not group thousands is not guessed at. */
-const FIGURE =
-  /^(?<minus>[-−(])?\+?(?<unit>[$€£¥])?\s?(?<inner>[-−])?(?<digits>(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.(?<decimals>\d+))?)\s?(?<after>[%€])?\)?$/;
+/** Plain Markdown leaves the stars of `**结论：**增长` as they are, for want of a space after them. */
+const MARKDOWN = new Marked(cjkFriendly());
 
 /** A stretch of text with one look. A line feed in it breaks the line. */
 export interface Span {
@@ -73,7 +74,7 @@ export function readMarkdown(source: string, folder: string): Block[] {
     return `${lines.filter(Boolean).join("\n\n")}\n\n`;
   });
 
-  const blocks = blocksOf(marked.lexer(text), folder, 0);
+  const blocks = blocksOf(MARKDOWN.lexer(text), folder, 0);
   if (blocks.length === 0) throw new Mistake("The Markdown is empty.");
   return blocks;
 }
@@ -140,7 +141,12 @@ function blocksOf(tokens: Token[], folder: string, level: number): Block[] {
 
 function alignmentOf(rows: Span[][][], column: number): Alignment {
   const cells = rows.slice(1).map((row) => plainText(row[column] ?? []));
-  return column > 0 && cells.every((text) => /^[-–—]?$/.test(text) || FIGURE.test(text)) ? "right" : "left";
+  return column > 0 && cells.every((text) => /^[-–—]?$/.test(text) || signedFigure(text)) ? "right" : "left";
+}
+
+/** In a report, a plus marks growth. In a CSV file, it more often starts a telephone number. */
+function signedFigure(text: string): Figure | undefined {
+  return readFigure(text.replace(/^\+/, ""));
 }
 
 /** Its pictures come after its words. */
@@ -219,17 +225,16 @@ function readChart(text: string, named = "column"): Chart {
   if (uneven)
     throw fail(`The chart's row "${uneven[0]}" has ${uneven.length} cells, and its heading ${heading.length}.`);
 
-  const figures: Record<string, string | undefined>[] = [];
+  const figures: Figure[] = [];
   const series = heading.slice(1).map((name, index) => ({
     name,
     values: rows.map(({ [index + 1]: cell }) => {
-      const figure = FIGURE.exec(cell ?? "")?.groups;
+      const figure = signedFigure(cell ?? "");
       if (!cell) return null;
       if (!figure) throw fail(`"${cell}" in the chart is not a number.`);
 
       figures.push(figure);
-      const size = Number(`${figure.digits?.replaceAll(",", "")}${figure.after === "%" ? "e-2" : ""}`);
-      return figure.minus || figure.inner ? -size : size;
+      return figure.value;
     }),
   }));
 
@@ -251,12 +256,4 @@ function readChart(text: string, named = "column"): Chart {
     categories: rows.map(([name = ""]) => name),
     series,
   };
-}
-
-function formatOf(figures: Record<string, string | undefined>[]): string {
-  const decimals = figures.reduce((most, figure) => Math.max(most, figure.decimals?.length ?? 0), 0);
-  const [{ unit = "", after = "" } = {}] = figures;
-  const isShared = figures.every((figure) => (figure.unit ?? "") === unit && (figure.after ?? "") === after);
-  const number = `#,##0${decimals > 0 ? `.${"0".repeat(decimals)}` : ""}`;
-  return isShared ? unit + number + after : number;
 }

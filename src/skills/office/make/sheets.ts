@@ -1,15 +1,13 @@
 import { existsSync } from "node:fs";
 import { basename, extname, resolve } from "node:path";
-import Papa from "papaparse";
-import { type Content, checkContent, isDate } from "../change/cells.ts";
+import { type Content, checkContent } from "../change/cells.ts";
 import { addressOf, MAX_COLUMN } from "../change/formulas.ts";
 import { Mistake, parseJson, readText } from "../files.ts";
+import { type Csv, readCsv } from "./csv.ts";
 
 const MAX_CELLS = 500_000;
 const KEYS = ["name", "rows", "from", "computed", "totals", "formats"];
 const EXAMPLE = '{"sheets": [{"name": "Sales", "rows": [["Item", "Price"], ["Rope", 12.5]]}]}';
-const WITH_DECIMAL_COMMA = /^-?(0|[1-9]\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?$/;
-const WITH_DECIMAL_POINT = /^-?(0|[1-9]\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?$/;
 
 export interface SheetPlan {
   name: string;
@@ -27,13 +25,14 @@ export function planSheets(source: string, path: string, folder: string): SheetP
     .replace(/[\\/?*:[\]']/g, " ")
     .slice(0, 31)
     .trim();
-  const given = Object(isJson ? parseJson(source) : { name: path === "-" ? undefined : stem, rows: readCsv(source) });
+  const csv = isJson ? undefined : readCsv(source);
+  const given = Object(csv ? { name: path === "-" ? undefined : stem } : parseJson(source));
 
   const isRows = Array.isArray(given) && !given.some((item) => item?.rows || item?.from);
   const sheets: unknown = isRows ? [{ rows: given }] : Array.isArray(given) ? given : (given.sheets ?? [given]);
   if (!Array.isArray(sheets) || sheets.length === 0) throw new Mistake(`The JSON has no sheet. Write: ${EXAMPLE}`);
 
-  const plans = sheets.map((sheet, index) => planSheet(Object(sheet), index, folder));
+  const plans = sheets.map((sheet, index) => planSheet(Object(sheet), index, folder, csv));
   if (new Set(plans.map(({ name }) => name.toLowerCase())).size < plans.length)
     throw new Mistake("Two sheets have one name.");
   if (plans.reduce((sum, { rows }) => rows.reduce((cells, row) => cells + row.length, sum), 0) > MAX_CELLS) {
@@ -42,7 +41,7 @@ export function planSheets(source: string, path: string, folder: string): SheetP
   return plans;
 }
 
-function planSheet(sheet: Record<string, unknown>, index: number, folder: string): SheetPlan {
+function planSheet(sheet: Record<string, unknown>, index: number, folder: string, whole?: Csv): SheetPlan {
   const name = String(sheet.name ?? `Sheet${index + 1}`);
   const unknown = Object.keys(sheet).find((key) => !KEYS.includes(key));
   if (unknown) throw new Mistake(`A sheet has no "${unknown}". It may have: ${KEYS.join(", ")}. Write: ${EXAMPLE}`);
@@ -51,7 +50,8 @@ function planSheet(sheet: Record<string, unknown>, index: number, folder: string
   }
 
   const from = sheet.from && [resolve(folder, String(sheet.from))].find((path) => existsSync(path));
-  const given = sheet.from ? readCsv(readText(String(from ?? sheet.from))) : sheet.rows;
+  const csv = sheet.from ? readCsv(readText(String(from ?? sheet.from))) : whole;
+  const given = csv?.rows ?? sheet.rows;
   if (!Array.isArray(given) || given.length === 0)
     throw new Mistake(`The sheet ${name} has no rows. Write: ${EXAMPLE}`);
 
@@ -88,9 +88,8 @@ function planSheet(sheet: Record<string, unknown>, index: number, folder: string
     );
   }
 
-  const formats = new Map(
-    Object.entries(Object(sheet.formats)).map(([title, format]) => [columnOf(title), String(format)]),
-  );
+  const formats = new Map(csv?.formats);
+  for (const [title, format] of Object.entries(Object(sheet.formats))) formats.set(columnOf(title), String(format));
   return { name, rows, formats, hasTotals: summed.length > 0 };
 }
 
@@ -109,35 +108,4 @@ function asLists(rows: unknown[]): unknown[][] {
 
   const keys = [...new Set(rows.flatMap((row) => Object.keys(Object(row))))];
   return [keys, ...rows.map((row) => keys.map((key) => Object(row)[key]))];
-}
-
-/** Only what reads back the same becomes a number or a date, so `007` and a card's sixteen digits stay text. */
-export function readCsv(text: string): Content[][] {
-  const { data, errors, meta } = Papa.parse<string[]>(text, {
-    skipEmptyLines: "greedy",
-    delimitersToGuess: [",", ";", "\t"],
-  });
-  const broken = errors.find(({ type }) => type === "Quotes");
-  if (broken) throw new Mistake(`The CSV has a stray quote in row ${(broken.row ?? 0) + 1}.`);
-
-  const hasDecimalCommas = usesDecimalCommas(data.slice(1).flat(), meta.delimiter);
-  const number = hasDecimalCommas ? WITH_DECIMAL_COMMA : WITH_DECIMAL_POINT;
-
-  function read(cell: string): Content {
-    const trimmed = cell.trim();
-    if (isDate(trimmed)) return { date: trimmed };
-    if (!number.test(trimmed) || /^-?\d{16}/.test(trimmed)) return trimmed ? cell : null;
-    return Number(hasDecimalCommas ? trimmed.replaceAll(".", "").replace(",", ".") : trimmed.replaceAll(",", ""));
-  }
-  return data.map((row, index) => (index === 0 ? row : row.map(read)));
-}
-
-/** `1,200` reads either way, so the other figures decide. If none does, a comma between semicolons is the decimal mark. */
-function usesDecimalCommas(cells: string[], delimiter: string): boolean {
-  if (delimiter === ",") return false;
-
-  const fitting = (form: RegExp): string[] => cells.filter((cell) => form.test(cell.trim()));
-  const [commas, points] = [fitting(WITH_DECIMAL_COMMA), fitting(WITH_DECIMAL_POINT)];
-  if (commas.length !== points.length) return commas.length > points.length;
-  return delimiter === ";" && commas.some((cell) => cell.includes(","));
 }

@@ -18,7 +18,7 @@ export async function makeWorkbook(plans: SheetPlan[], looks: Looks): Promise<{ 
   book.creator = "Belay";
   book.lastModifiedBy = "Belay";
   const formulas: [string, Content][] = [];
-  const likeFormulas: string[] = [];
+  const texts: [string, Content][] = [];
 
   for (const plan of plans) {
     addSheet(book, plan, looks);
@@ -26,17 +26,18 @@ export async function makeWorkbook(plans: SheetPlan[], looks: Looks): Promise<{ 
       for (const [column, content] of row.entries()) {
         const address = addressOf({ row: rowIndex + 1, column: column + 1 });
         if (Object(content).formula !== undefined) formulas.push([`${quoteSheet(plan.name)}!${address}`, content]);
-        if (typeof content === "string" && content.startsWith("=")) likeFormulas.push(`${plan.name}!${address}`);
+        if (typeof content === "string" && (rowIndex > 0 || content.startsWith("=")))
+          texts.push([`${plan.name}!${address}`, content]);
       }
     }
   }
 
   const bytes = Buffer.from(await book.xlsx.writeBuffer());
-  if (formulas.length === 0) return { bytes, notes: warnOfText(likeFormulas) };
+  if (formulas.length === 0) return { bytes, notes: warnOfText(texts) };
 
   const file = await OfficePackage.open("The workbook", bytes);
   const notes = await setCells(await readWorkbook(file), formulas);
-  return { bytes: await file.bytes(), notes: [...notes, ...warnOfText(likeFormulas)] };
+  return { bytes: await file.bytes(), notes: [...notes, ...warnOfText(texts)] };
 }
 
 function addSheet(book: ExcelJS.Workbook, { name, rows, formats, hasTotals }: SheetPlan, looks: Looks): void {
