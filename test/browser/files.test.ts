@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
 import { shareBrowser } from "../../src/testkit/browser.ts";
-import { reply, say, write } from "../../src/testkit/model-server/script.ts";
+import { bash, reply, say, write } from "../../src/testkit/model-server/script.ts";
 import { button, conversationUrl, panel } from "./steps.ts";
 
 const openPage = shareBrowser();
@@ -37,7 +37,11 @@ test("the Files tab follows the agent's work, previews each kind, and keeps a pa
   const address = `http://127.0.0.1:${listener.address().port}`;
 
   await using app = await startApp({
-    script: [reply(say("Ready")), reply(write("notes.md", "# Findings")), reply(say("Written"))],
+    script: [
+      reply(say("Ready")),
+      reply(write("notes.md", "# Findings"), bash("cp data.bin made.bin")),
+      reply(say("Written")),
+    ],
     files: {
       "code/main.py": "import os\r\nprint(1)\r\n",
       "data.bin": new Uint8Array([1, 0, 255]),
@@ -71,6 +75,13 @@ test("the Files tab follows the agent's work, previews each kind, and keeps a pa
   await panel(page).getByRole("heading", { name: "Findings" }).waitFor();
   rmSync(join(app.workspace, "notes.md"));
   await see(page, "This file is not there. It may have been moved or deleted.");
+  await back();
+
+  await button(page, "Review").click();
+  const made = panel(page).getByRole("button", { name: /made\.bin/ });
+  if ((await made.getAttribute("aria-expanded")) === "false") await made.click();
+  await button(page, "Preview").click();
+  await page.getByText("This file is not text").waitFor();
   await back();
 
   await open("prices.CSV");

@@ -16,6 +16,7 @@ import { CheckpointFailure } from "./changes-card.tsx";
 import { DiffWithNote } from "./file-diff.tsx";
 import { FileLabel } from "./file-label.tsx";
 import { FileSection, isQuickToShow, useWide } from "./file-section.tsx";
+import { PreviewButton } from "./preview-button.tsx";
 import { review, useReview } from "./review.ts";
 import { UncoveredNotice } from "./uncovered.tsx";
 
@@ -110,5 +111,10 @@ function FileBody({ run: { id: runId, conversationId }, file: { path, kind }, wi
   );
   if (!diff) return failure ? <FailureNotice failure={failure} /> : <Loading />;
 
-  return <DiffWithNote diff={diff} sideBySide={wide && kind === "modified"} />;
+  return (
+    <>
+      <DiffWithNote diff={diff} sideBySide={wide && kind === "modified"} />
+      {diff.facts?.binary && kind !== "deleted" && <PreviewButton path={path} />}
+    </>
+  );
 }

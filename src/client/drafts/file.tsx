@@ -1,4 +1,4 @@
-import { Eye, MessageSquare } from "lucide-react";
+import { MessageSquare } from "lucide-react";
 import { memo, type ReactNode, useCallback, useMemo } from "react";
 import { useShallow } from "zustand/react/shallow";
 import type { DraftDiff, DraftFile } from "../../protocol/drafts.ts";
@@ -6,13 +6,12 @@ import type { ConversationId } from "../../protocol/ids.ts";
 import { DiffWithNote } from "../changes/file-diff.tsx";
 import { FileLabel } from "../changes/file-label.tsx";
 import { FileSection } from "../changes/file-section.tsx";
+import { PreviewButton } from "../changes/preview-button.tsx";
 import { call } from "../connection/api.ts";
-import { Button } from "../controls/button.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
 import { Loading } from "../controls/placeholders.tsx";
 import type { Markup } from "../diff/diff.tsx";
 import { readLines } from "../diff/patch.ts";
-import { openFile } from "../files/open-file.ts";
 import { Picture } from "../markdown/picture.tsx";
 import { kindOf } from "../previews/kinds.ts";
 import { useFollowed } from "../state/followed.ts";
@@ -83,10 +82,7 @@ function Glimpse({ path }: { path: string }): ReactNode {
       <Picture src={whole.split("/").map(encodeURIComponent).join("/")} alt={path} />
     </div>
   ) : (
-    <Button tone="quiet" shape="chip" className="mb-1 ml-1" onClick={() => openFile(whole)}>
-      <Eye />
-      {t("drafts.preview")}
-    </Button>
+    <PreviewButton path={whole} />
   );
 }
 

@@ -8,6 +8,7 @@ export const changes = {
   more: "{{count}} more",
   moreLines: "Show {{number}} more lines of {{hidden}}",
   withoutCopy: "No copy, so a rewind cannot put back: {{subjects}}",
+  preview: "Preview",
   binary: "A binary file, or text that is not UTF-8.",
   link: "A symbolic link to {{link}}",
   executable: "It can now be run.",

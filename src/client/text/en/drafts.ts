@@ -20,7 +20,6 @@ export const drafts = {
   unlisted: "Files not listed here: {{number}}. Only “Apply all” includes them.",
   renamed: "Moved from {{path}}.",
   merged: "You changed this file too. Applying keeps both.",
-  preview: "Preview",
   protected: { flag: "Can run code", text: "This file can make code run later, so it is applied only if you tick it." },
   tick: { all: "Apply every file", file: "Apply {{path}}", hunk: "Change {{number}} of {{total}}" },
   apply: {

@@ -6,6 +6,7 @@ export const changes = {
   more: "另有 {{count}} 个",
   moreLines: "再显示 {{number}} 行（还有 {{hidden}} 行）",
   withoutCopy: "没有副本，无法回退：{{subjects}}",
+  preview: "预览",
   binary: "二进制文件，或非 UTF-8 编码的文本。",
   link: "指向 {{link}} 的符号链接",
   executable: "现在可以执行。",

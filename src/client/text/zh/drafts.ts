@@ -17,7 +17,6 @@ export const drafts = {
   unlisted: "另有 {{number}} 个文件未列出，只有“全部应用”会包含它们。",
   renamed: "从 {{path}} 移动而来。",
   merged: "你也改过这个文件。应用后双方的更改都会保留。",
-  preview: "预览",
   protected: { flag: "可运行代码", text: "这个文件可能让代码在日后运行，只有你勾选后才会应用。" },
   tick: { all: "应用所有文件", file: "应用 {{path}}", hunk: "第 {{number}} 处更改，共 {{total}} 处" },
   apply: { all: "全部应用", files_other: "应用 {{count}} 个文件", ticked: "应用所选" },
