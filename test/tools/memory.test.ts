@@ -80,7 +80,7 @@ test("saving asks even in YOLO, and later conversations of any agent get it, in 
     await app.waitForEnd(await app.start("Hello", options));
     return JSON.stringify(app.model.requests.at(-1).body.messages);
   }
-  const search = () => call("search_history", { query: "WALRUS" });
+  const search = () => call("search_history", { query: '"the WALRUS"' });
   expect(await hear({ agent: "aionrs" })).toMatch(/Is Ada.*Uses pnpm/);
   expect(await hear({}, search())).toMatch(/^(?!.*code is 7).*Is Ada.*Uses pnpm.*the agent\] The walrus is saved/);
   expect(await hear({ workspace: elsewhere }, search())).toMatch(

@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { mendCalls } from "../../src/host/agents/builtin/mend-calls.ts";
 import { createTools } from "../../src/host/tools/registry.ts";
 import { toolSpecs } from "../../src/host/tools/tool.ts";
+import { updatePlanTool } from "../../src/host/tools/update-plan.ts";
 import { workbench } from "./bench.ts";
 
 const own = createTools({ sandbox: { status: { kind: "none" } } });
@@ -236,4 +237,12 @@ test.each([
   const content = [{ type: "toolCall", name, arguments: sent }];
   const [mended] = mendCalls({ content }, toolSpecs(own, 200_000), own).content;
   expect([mended.name, mended.arguments]).toEqual(["browser", meant]);
+});
+
+test("a checklist's statuses may be in other agents' words", () => {
+  const todos = ["Done", "in-progress", "not-started", "lost"].map((status) => ({ content: "a", status }));
+  const content = [{ type: "toolCall", name: "TodoWrite", arguments: { todos } }];
+  const tools = [updatePlanTool];
+  const [{ arguments: args }] = mendCalls({ content }, toolSpecs(tools, 200_000), tools).content;
+  expect(args.plan.map(({ status }) => status)).toEqual(["completed", "in_progress", "pending", "lost"]);
 });

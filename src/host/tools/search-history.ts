@@ -31,7 +31,7 @@ export function searchHistoryTool(store: Store): Tool<z.infer<typeof Parameters>
       prepare: async () => ({
         preview: { kind: "search", query, place: boundary.workspace },
         async run({ id, maxBytes }) {
-          const text = search(store, conversationId, oneLine(query).split(" ").filter(Boolean));
+          const text = search(store, conversationId, wordsOf(query));
           return {
             state: "completed",
             ...(await cutOutput(text, { folder: boundary.own.output, id, maxBytes, keep: "head" })),
@@ -40,6 +40,13 @@ export function searchHistoryTool(store: Store): Tool<z.infer<typeof Parameters>
       }),
     }),
   };
+}
+
+/** Models quote phrases, as for a search engine. The quotes are no part of what was said. */
+function wordsOf(query: string): string[] {
+  return oneLine(query)
+    .split(/[\s"“”]+/)
+    .filter(Boolean);
 }
 
 /** Only what the person and the agent said. A tool's result may hold what was lent to that conversation alone. */

@@ -78,6 +78,13 @@ const BROWSER_ACTIONS: Record<string, string[]> = {
   console: ["console", "console_messages"],
 };
 
+/** The statuses of a checklist's steps, in other agents' words. */
+const STATUSES: Record<string, string[]> = {
+  pending: ["pending", "todo", "not_started"],
+  in_progress: ["in_progress", "doing", "active"],
+  completed: ["completed", "complete", "done"],
+};
+
 /** What a server's parser leaves round a name: `functions.read:0`, `read<|channel|>commentary`. */
 const ROUND_A_NAME = /^(?:functions?|tools?|default_api|repo_browser|container)[.:/]|(?:<\|.*|:\d+|\(\))$/gs;
 const WRAPPERS = ["arguments", "parameters", "args", "input"];
@@ -133,6 +140,15 @@ const RESHAPERS: Record<string, (args: Fields) => Fields> = {
       return { ...one, options: one.options.map((option) => (isObject(option) ? named(option) : String(option))) };
     };
     return { questions: Array.isArray(questions) ? questions.map(withLabels) : questions };
+  },
+
+  update_plan({ plan, ...args }) {
+    const withStatus = (step: unknown): unknown => {
+      if (!isObject(step)) return { step, status: "pending" };
+      const said = bare(String(step.status ?? "pending"));
+      return { ...step, status: Object.keys(STATUSES).find((known) => isAlias(STATUSES, known, said)) ?? step.status };
+    };
+    return { ...args, plan: Array.isArray(plan) ? plan.map(withStatus) : plan };
   },
 
   browser({ element, height, values, ...args }) {

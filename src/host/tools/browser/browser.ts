@@ -16,6 +16,7 @@ import type { Session, SessionParts } from "./session.ts";
 const NO_SANDBOX = "The browser runs only in the sandbox, and there is none on this machine. belay doctor says why.";
 const NO_PAGE = "No page is open: the browser closes when a turn ends. Open one first.";
 const NO_SERVER = "Nothing listens there. Start the server with bash and background: true, then open it again.";
+const NO_FILE = "There is no such file. The address of a website starts with https://.";
 const NOT_FROM_FILES = "A page that is opened as a file cannot load modules or data. Serve it with a background job.";
 
 const Args = z.object({
@@ -66,6 +67,7 @@ export function browserTool(parts: BrowserParts): Tool<Args> {
 
       const notes = session.gate.takeNotes();
       if (isLocal && notes.length === 0 && messageOf(error).includes("ERR_CONNECTION_REFUSED")) notes.push(NO_SERVER);
+      if (messageOf(error).includes("ERR_FILE_NOT_FOUND")) notes.push(NO_FILE);
       return { state: "failed", text: withNotes(messageOf(error), notes) };
     }
   }
@@ -87,8 +89,9 @@ export function browserTool(parts: BrowserParts): Tool<Args> {
       const address = typed === undefined ? undefined : parseAddress(typed);
       stepsOf(args, undefined);
 
-      if (typeof address === "string") {
-        const plan = planRead(address, context.boundary, (path, call) => run(args, pathToFileURL(path), context, call));
+      if (address && !(address instanceof URL)) {
+        const urlOf = (path: string): URL => new URL(address.suffix, pathToFileURL(path));
+        const plan = planRead(address.path, context.boundary, (path, call) => run(args, urlOf(path), context, call));
         if (isReadable(context.boundary, plan.target)) return plan;
         throw new ToolError("The browser opens only files of the conversation's folders.");
       }
@@ -110,12 +113,15 @@ export function browserTool(parts: BrowserParts): Tool<Args> {
   };
 }
 
-/** A file's path, or a web address. `localhost:3000` is one, as it is in a person's browser. */
-function parseAddress(typed: string): URL | string {
+/** A file's path with any `?query` and `#route`, or a web address. `localhost:3000` is one, as it is in a person's browser. */
+function parseAddress(typed: string): URL | { path: string; suffix: string } {
   const text = /^[\w.-]+:\d+(?:$|[/?#])|^localhost(?:$|\/)/.test(typed) ? `http://${typed}` : typed;
   const url = URL.parse(text);
-  if (!url) return typed;
-  if (url.protocol === "file:") return fileURLToPath(url);
+  if (!url) {
+    const [, path = typed, suffix = ""] = /^(.*?\.(?:x?html?|svg))([?#].*)$/is.exec(typed) ?? [];
+    return { path, suffix };
+  }
+  if (url.protocol === "file:") return { path: fileURLToPath(url), suffix: url.search + url.hash };
   if (!/^https?:$/.test(url.protocol)) throw new ToolError("The browser opens http and https addresses, and files.");
   return url;
 }
