@@ -3,7 +3,8 @@ import { join } from "node:path";
 import ExcelJS from "exceljs";
 import { expect, test } from "vitest";
 import { readFigure } from "../../src/skills/office/figures.ts";
-import { readMarkdown } from "../../src/skills/office/make/markdown.ts";
+import { columnShares, fittingPoints } from "../../src/skills/office/make/columns.ts";
+import { plainText, readMarkdown } from "../../src/skills/office/make/markdown.ts";
 import { desk, packageOf, partsOf } from "./desk.ts";
 
 function withBook(...sheets) {
@@ -76,6 +77,27 @@ test.each([
   ["4111111111111111", undefined],
 ])("%s is the figure %s", (text, value) => {
   expect(readFigure(text)?.value).toBe(value);
+});
+
+test("a product keeps its stars", () => {
+  expect(plainText(readMarkdown("12*30*5 and *5* days", ".")[0].spans)).toBe("12*30*5 and 5 days");
+});
+
+test("each column of a crowded table has room for its longest figure", () => {
+  const row = `|${" $12,345,678.90 |".repeat(5)} ${"long note ".repeat(9)}|`;
+  const [table] = readMarkdown(`${"| A ".repeat(6)}|\n${"|---".repeat(6)}|\n${row}`, ".");
+  const points = fittingPoints(table, 465, 9.5);
+
+  // In Arial a digit is 0.556 of the font's size, and a cell's margins take 11 points.
+  expect(columnShares(table, 465, points)[0] * 465).toBeGreaterThan(14 * 0.556 * points + 11);
+});
+
+test("a formula that gives a date shows one, and one that counts days does not", async () => {
+  const rows = [["Day"], [{ date: "2025-03-31" }]];
+  const { office, read } = withBook({ rows, computed: { Due: "A{row}+30", Days: "B{row}-A{row}" } });
+
+  expect(await read("a.xlsx")).toMatch(/\| 2025-03-31 \| (2025-04-30|4\/30\/(20)?25) \| 30 \|/);
+  expect(office("calc", "a.xlsx", "MAX(B:B)")).toBe("2025-04-30\n");
 });
 
 test("bold text may end with Chinese punctuation", () => {

@@ -19,7 +19,11 @@ test("the browser finds a bug on the dev server unasked, reaches nothing else, a
   const openShop = () => browser("open", { url: `localhost:${app.read("port")}/shop.html` });
   await using app = await startApp({
     config: SEES,
-    files: { "shop.html": SHOP, "server.cjs": SERVER },
+    files: {
+      "shop.html": SHOP,
+      "server.cjs": SERVER,
+      "a b.html": "<p><script>document.write(location.search, location.hash)</script>",
+    },
     script: [
       bash("node server.cjs", { background: true }),
       bash("until [ -s port ]; do sleep 0.05; done"),
@@ -32,12 +36,13 @@ test("the browser finds a bug on the dev server unasked, reaches nothing else, a
       browser("screenshot", { width: 375 }),
       browser("click", { target: "Remove" }),
       browser("open", { url: `http://${theirs.host}/` }),
+      browser("open", { url: "a b.html?x=1#/cart" }),
       say("Fixed."),
     ],
   });
 
   const { code, stderr } = await app.run(["--mode", "auto", "Fix the shop"]);
-  const [, , opened, broken, , again, , fixed, screenshot, missing, refused] = results(app);
+  const [, , opened, broken, , again, , fixed, screenshot, missing, refused, routed] = results(app);
   expect(code).toBe(3);
   expect(stderr.match(/--allow-host [\w.:-]*\w/g)).toEqual([`--allow-host ${theirs.host}`]);
   expect(opened).toMatch(/\(Shop\)[\s\S]*logo\.png failed: status 404[\s\S]*Visit 1/);
@@ -50,6 +55,7 @@ test("the browser finds a bug on the dev server unasked, reaches nothing else, a
   expect(app.model.requests.at(-1).messages.flatMap(({ images }) => images)).toEqual(["image/png"]);
   expect(missing).toContain('Nothing on the page is "Remove"');
   expect(refused).toContain(`--allow-host ${theirs.host}`);
+  expect(routed).toMatch(/paragraph.*\?x=1#\/cart/);
   expect(theirs.paths).toEqual([]);
 });
 

@@ -4,7 +4,7 @@ import { pathToFileURL } from "node:url";
 import type { Content } from "./change/cells.ts";
 import { OfficePackage } from "./change/package.ts";
 import type { Workbook } from "./change/workbook.ts";
-import { counted, extensionOf, Mistake, parseJson, readBytes, readText, save, someOf } from "./files.ts";
+import { counted, extensionOf, Mistake, parseJson, readBytes, readText, save } from "./files.ts";
 import { ACCENT, type Looks } from "./make/looks.ts";
 
 const USAGE = `Usage:
@@ -69,16 +69,7 @@ const COMMANDS: Record<string, Command> = {
     words: 2,
     options: ["sheet"],
     async run([path, formula], { sheet }) {
-      const [{ calculate }, { labelOf, showValue }] = await Promise.all([
-        import("./change/cells.ts"),
-        import("./change/workbook.ts"),
-      ]);
-      const { value, texts } = calculate(await openData(path), formula, sheet);
-      const listed = someOf(texts.map((cell) => `${labelOf(cell)} "${cell.value}"`));
-      return [
-        showValue(value),
-        ...(listed ? [`Text and not numbers, so SUM and the like pass over them: ${listed}.`] : []),
-      ];
+      return (await import("./change/cells.ts")).calculate(await openData(path), formula, sheet);
     },
   },
   totals: {

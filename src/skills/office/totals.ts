@@ -3,7 +3,7 @@ import { workOutUnsaved } from "./change/cells.ts";
 import { addressOf, areaOf, holds, tokenize } from "./change/formulas.ts";
 import {
   type Cell,
-  dayNumber,
+  dateOf,
   labelOf,
   readStyles,
   requireSheet,
@@ -57,7 +57,9 @@ export async function describeTotals(book: Workbook, sheetName?: string, by?: st
   const merged = mergedInto(sheet);
   const nameOf = (cells: Row): string => {
     const cell = key && (under(key, [cells])[0] ?? merged(cells[0]?.row ?? 0, key.column));
-    return cell && isDate(cell) ? monthOf(Number(cell.value), book) : showValue(cell?.value).trim() || "(empty)";
+    return cell && isDate(cell)
+      ? dateOf(Number(cell.value), book).slice(0, 7)
+      : showValue(cell?.value).trim() || "(empty)";
   };
   const groups = key ? [...Map.groupBy(rows, (cells) => nameOf(cells).toLowerCase()).values()] : [];
   const table = [...groups, rows].map((own) => {
@@ -70,8 +72,10 @@ export async function describeTotals(book: Workbook, sheetName?: string, by?: st
 
   const numeric = new Set([...summed, ...having(({ value }) => looksLikeFigure(value))]);
   const passed = [...numeric].flatMap((title) => under(title, rows).filter((cell) => !isNumber(cell)));
+  const isAmount = (cell: Cell): boolean => isNumber(cell) && !isDate(cell) && !/^(19|20)\d\d$/.test(titleOf(cell));
   const rowOf = ([first]: Row): string => String(first?.row);
   const notes: [string, string[]][] = [
+    ["Taken as the heading, and so not added: row", heading.some(isAmount) ? [rowOf(heading)] : []],
     ["Left out, as totals themselves: row", totals.map(rowOf)],
     ["Added, but check that it is no total itself: row", rows.filter(mayBeTotal).map(rowOf)],
     ["Percentages, so not added:", having(isRate).flatMap((title) => (summed.includes(title) ? [] : titleOf(title)))],
@@ -150,10 +154,6 @@ function mergedInto(sheet: Sheet): (row: number, column: number) => Cell | undef
 
 function isNumber({ value }: Cell): boolean {
   return typeof value === "number";
-}
-
-function monthOf(day: number, { from1904 }: Workbook): string {
-  return new Date((day - dayNumber("1970-01-01", from1904)) * 86_400_000).toJSON()?.slice(0, 7) ?? String(day);
 }
 
 /** It carries what each step rounds off, so that thousands of amounts still add up to whole cents. */

@@ -7,6 +7,9 @@ const READS_ANYTHING = ["INDIRECT", "OFFSET"];
 /** These need more than the cells' values, such as which rows are hidden. */
 const NEEDS_LAYOUT = ["CELL", "INFO", "AGGREGATE", "FORMULATEXT", "ISFORMULA", "SHEET", "SHEETS"];
 const KNOWS_DATES = /DATE|DAY|MONTH|YEAR|WEEK|^NOW$|^TEXT$/;
+const GIVES_DATE = /^(?:DATE|EDATE|EOMONTH|WORKDAY|TODAY)\([^()]*\)$/i;
+const KEEPS_DATE =
+  /^(?:(?:_xlfn\.)?M(?:IN|AX)(?:IFS)?\([^()]*\)|(?:'[^']*'!|[^-+*/^&(),<>=']+!)?[$A-Z]+\d+(?:[-+][$\w]+)?)$/i;
 /** What the engine is given in place of some functions, as their parameters and their result. */
 const STAND_INS: Record<string, string> = {
   // It rounds 1.005 down, as its binary value lies a hair lower. Whole numbers it rounds as Excel does.
@@ -21,6 +24,8 @@ const STAND_INS: Record<string, string> = {
 /** Errors of the engine's own, which say that it could not work a formula out. */
 const GAVE_UP = ["#ERROR!", "#N/IMPL", "#N/IMPL!", "#CIRC!", "#NAME?", "#SPILL!"];
 const CELL_TYPES = { number: 1, boolean: 4, error: 16 };
+/** A range is taken for one of dates by its start, where a heading may stand. */
+const SAMPLED_ROWS = 10;
 const MAX_NAME_DEPTH = 10;
 const TABLE_REFERENCE =
   /"(?:[^"]|"")*"|'(?:[^']|'')*'|([\p{L}_\\][\p{L}\p{N}_.]*)\[((?:'.|\[(?:'.|[^\]'])*\]|[^\]['])*)\]/gu;
@@ -75,8 +80,24 @@ export class Calculator {
     return found;
   }
 
-  rangesOf(cell: Cell): Formula["reads"] {
-    return this.#parse(cell).reads.filter((area) => !isOneCell(area));
+  /** The cells and ranges that its formula names. */
+  areasOf(cell: Cell): Formula["reads"] {
+    return this.#parse(cell).reads;
+  }
+
+  /** As in Excel, that is so of a date function, the first or last of some dates, and a date with days added. */
+  givesDate(cell: Cell, isDate: (cell: Cell) => boolean): boolean {
+    const formula = cell.formula ?? "";
+    if (GIVES_DATE.test(formula)) return true;
+
+    const [first, ...others] = KEEPS_DATE.test(formula) ? this.areasOf(cell) : [];
+    const hasDate = ({ on, first: top, last }: Formula["reads"][number]): boolean =>
+      Array.from({ length: Math.min(last.row - top.row + 1, SAMPLED_ROWS) }).some((_, down) => {
+        const other = on.cells.get(addressOf({ ...top, row: top.row + down }));
+        return other && isDate(other);
+      });
+    // One date less another is a count of days.
+    return first !== undefined && hasDate(first) && (/^M\w+\(/i.test(formula) || !others.some(hasDate));
   }
 
   /** Works out these cells from the saved values of all others. One that it cannot work out is left out. */

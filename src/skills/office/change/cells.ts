@@ -2,8 +2,21 @@ import { looksLikeFigure } from "../figures.ts";
 import { counted, Mistake, someOf } from "../files.ts";
 import { Calculator, filledBy, formulaCells, isOneCell } from "./calculate.ts";
 import { addressOf, areaOf, holds, positionOf, quoteSheet, storedFormula, tokenize } from "./formulas.ts";
+import type { Part } from "./package.ts";
 import { storeCells } from "./store-cells.ts";
-import { type Cell, dayNumber, labelOf, requireSheet, showValue, type Value, type Workbook } from "./workbook.ts";
+import {
+  type Cell,
+  dateOf,
+  dayNumber,
+  hasNoFormat,
+  labelOf,
+  readStyles,
+  requireSheet,
+  showsDate,
+  showValue,
+  type Value,
+  type Workbook,
+} from "./workbook.ts";
 import { descendants } from "./xml.ts";
 
 const MAX_TEXT_CHARS = 32_767;
@@ -73,17 +86,26 @@ export async function setCells(book: Workbook, wanted: [string, Content][], ever
   }
 
   const dates = new Set([...contents].flatMap(([cell, content]) => (Object(content).date ? cell : [])));
+  const styles = await readStyles(book);
+  const isDate = (cell: Cell): boolean => dates.has(cell) || holdsDate(styles, cell);
+  for (const cell of entered) {
+    const isPlain = typeof cell.value === "number" && hasNoFormat(styles, cell.element?.attributes.s);
+    if (isPlain && calculator.givesDate(cell, isDate)) dates.add(cell);
+  }
   await storeCells(book, { entered: new Set(contents.keys()), updated, dates, incomplete: unknown.size > 0 });
 
   return [
-    ...describeValues(updated.filter(({ value }) => value !== undefined)),
+    ...describeValues(
+      updated.filter(({ value }) => value !== undefined),
+      (cell) => showCell(cell, isDate(cell), book),
+    ),
     ...describeUnknown([...unknown].filter((cell) => stale.has(cell))),
     ...warnOfText([...contents].map(([cell, content]) => [labelOf(cell), content])),
   ];
 }
 
-/** The value of a formula that is in no cell. A range with no sheet is on the one named, or else on the first. `texts` in its ranges look like numbers. */
-export function calculate(book: Workbook, typed: string, sheetName?: string): { value: Value; texts: Cell[] } {
+/** The value of a formula that is in no cell. A range with no sheet is on the one named, or else on the first. */
+export async function calculate(book: Workbook, typed: string, sheetName?: string): Promise<string[]> {
   const usual = requireSheet(book, sheetName ?? book.sheets[0]?.name ?? "");
   const tokens = tokenize(storedFormula(typed).formula);
   for (const { area } of tokens) if (area?.sheet) requireSheet(book, area.sheet);
@@ -99,10 +121,20 @@ export function calculate(book: Workbook, typed: string, sheetName?: string): { 
   workOutUnsaved(whole);
   if (cell.value === undefined) throw new Mistake(`${typed} cannot be worked out. ${CAUSES}`);
 
-  const texts = new Calculator(whole).rangesOf(cell).flatMap((area) => {
-    return [...area.on.cells.values()].filter((other) => holds(area, other) && looksLikeFigure(other.value));
-  });
-  return { value: cell.value, texts: [...new Set(texts)] };
+  const [calculator, styles] = [new Calculator(whole), await readStyles(book)];
+  const ranges = calculator.areasOf(cell).filter((area) => !isOneCell(area));
+  const inRanges = ranges.flatMap((area) => [...area.on.cells.values()].filter((other) => holds(area, other)));
+  const texts = [...new Set(inRanges)].filter(({ value }) => looksLikeFigure(value));
+  const listed = someOf(texts.map((text) => `${labelOf(text)} "${text.value}"`));
+
+  return [
+    showCell(
+      cell,
+      calculator.givesDate(cell, (other) => holdsDate(styles, other)),
+      book,
+    ),
+    ...(listed ? [`Text and not numbers, so SUM and the like pass over them: ${listed}.`] : []),
+  ];
 }
 
 /** Gives a value to each formula that has none, unless it cannot be worked out or reads one that cannot. Saves nothing. */
@@ -191,8 +223,16 @@ function isSame(one: Value | undefined, other: Value | undefined, tolerance = 1e
   return Math.abs(one - other) <= tolerance * Math.max(Math.abs(one), Math.abs(other), tolerance);
 }
 
-function describeValues(cells: Cell[]): string[] {
-  const show = (cell: Cell): string => `${labelOf(cell)} = ${showValue(cell.value).slice(0, 60)}`;
+function holdsDate(styles: Part | undefined, cell: Cell): boolean {
+  return typeof cell.value === "number" && showsDate(styles, cell.element?.attributes.s);
+}
+
+function showCell({ value }: Cell, isDate: boolean, book: Workbook): string {
+  return isDate && typeof value === "number" ? dateOf(value, book) : showValue(value);
+}
+
+function describeValues(cells: Cell[], shown: (cell: Cell) => string): string[] {
+  const show = (cell: Cell): string => `${labelOf(cell)} = ${shown(cell).slice(0, 60)}`;
   const errors = cells.filter(({ value }) => typeof value === "object");
   return [
     ...(cells.length > 0 ? [`Worked out ${counted(cells.length, "formula")}: ${someOf(cells.map(show))}.`] : []),

@@ -111,6 +111,11 @@ export function showsDate(styles: Part | undefined, style?: string): boolean {
   return code === undefined ? DATE_FORMATS.test(id) : /[dy]/i.test(code);
 }
 
+export function hasNoFormat(styles: Part | undefined, style?: string): boolean {
+  const { id, code } = numberFormat(styles, style);
+  return id === "0" || /^general$/i.test(code ?? "");
+}
+
 export function showsPercentage(styles: Part | undefined, style?: string): boolean {
   const { id, code } = numberFormat(styles, style);
   return code === undefined ? ["9", "10"].includes(id) : code.includes("%");
@@ -198,6 +203,11 @@ function unescapeText(text: string): string {
 export function dayNumber(date: string, from1904: boolean): number {
   const inUtc = /T[\d:.]+$/.test(date) ? `${date}Z` : date;
   return Date.parse(inUtc) / 86_400_000 + (from1904 ? 24_107 : 25_569);
+}
+
+/** The ISO date of such a number. */
+export function dateOf(day: number, { from1904 }: Workbook): string {
+  return new Date((day - dayNumber("1970-01-01", from1904)) * 86_400_000).toJSON()?.slice(0, 10) ?? String(day);
 }
 
 function readTable(root: Element, sheet: Sheet): Table[] {

@@ -1,8 +1,9 @@
 import PptxGenJS from "pptxgenjs";
 import { OfficePackage } from "../change/package.ts";
 import { child, descendants, replacing, tag } from "../change/xml.ts";
+import { columnShares } from "./columns.ts";
 import { CODE_FONT, colourOf, FONT, INK, isLabelled, LINE, type Looks, MUTED, startsAtZero, TINT } from "./looks.ts";
-import { type Chart, columnShares, type List, type Span, type Table, type Words, widthOf } from "./markdown.ts";
+import { type Chart, type List, type Span, type Table, type Words, widthOf } from "./markdown.ts";
 import { BESIDE, BODY, type Box, type Figure, rowHeights, type Slide, tablePoints } from "./slides.ts";
 
 const WHITE = "FFFFFF";
@@ -130,7 +131,7 @@ function addTable(slide: PptxGenJS.Slide, table: Table, { x, y, w }: Box, { acce
   );
   const rowH = rowHeights(table, w, points);
   const h = rowH.reduce((sum, height) => sum + height, 0);
-  slide.addTable(rows, { x, y, w, h, rowH, colW: columnShares(table).map((share) => share * w) });
+  slide.addTable(rows, { x, y, w, h, rowH, colW: columnShares(table, w * 72, points).map((share) => share * w) });
 }
 
 function addChart(slide: PptxGenJS.Slide, chart: Chart, box: Box, looks: Looks): void {

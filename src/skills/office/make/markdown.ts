@@ -88,15 +88,6 @@ export function widthOf(text: string): number {
   return text.length + (text.match(/[\u2E80-\uD7A3\uFF00-\uFF60]/g)?.length ?? 0);
 }
 
-/** The share of a table's width that each column gets. */
-export function columnShares({ rows, alignments }: Table): number[] {
-  const widths = alignments.map((_, column) =>
-    rows.reduce((widest, row) => Math.max(widest, Math.min(widthOf(plainText(row[column] ?? [])), 40) + 4), 8),
-  );
-  const total = widths.reduce((sum, width) => sum + width, 0);
-  return widths.map((width) => width / total);
-}
-
 function blocksOf(tokens: Token[], folder: string, level: number): Block[] {
   return (tokens as MarkedToken[]).flatMap((token): Block[] => {
     switch (token.type) {
@@ -141,7 +132,7 @@ function blocksOf(tokens: Token[], folder: string, level: number): Block[] {
 
 function alignmentOf(rows: Span[][][], column: number): Alignment {
   const cells = rows.slice(1).map((row) => plainText(row[column] ?? []));
-  return column > 0 && cells.every((text) => /^[-–—]?$/.test(text) || signedFigure(text)) ? "right" : "left";
+  return column > 0 && cells.every((text) => /^([-–—]|n\/a)?$/i.test(text) || signedFigure(text)) ? "right" : "left";
 }
 
 /** In a report, a plus marks growth. In a CSV file, it more often starts a telephone number. */
@@ -159,11 +150,13 @@ function paragraphOf(tokens: Token[], folder: string): Block[] {
 }
 
 function spansOf(tokens: Token[], look: Omit<Span, "text"> = {}): Span[] {
-  return (tokens as MarkedToken[]).flatMap((token): Span[] => {
+  return (tokens as MarkedToken[]).flatMap((token, index): Span[] => {
     switch (token.type) {
       case "strong":
         return spansOf(token.tokens, { ...look, bold: true });
       case "em":
+        // After a digit, a star multiplies: 2*3*4 must not become 234.
+        if (/\d$/.test(tokens[index - 1]?.raw ?? "") && /^\*\d/.test(token.raw)) return [{ ...look, text: token.raw }];
         return spansOf(token.tokens, { ...look, italic: true });
       case "del":
         // One tilde on each side is a range or an estimate, as in "~5 to ~6".

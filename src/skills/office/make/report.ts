@@ -2,8 +2,9 @@ import * as docx from "docx";
 import { ChartRun } from "docx/charts";
 import { OfficePackage } from "../change/package.ts";
 import { child, descendants, replacing, tag } from "../change/xml.ts";
+import { columnShares, fittingPoints } from "./columns.ts";
 import { CODE_FONT, colourOf, FONT, INK, isLabelled, LINE, type Looks, MUTED, startsAtZero, TINT } from "./looks.ts";
-import { type Block, type Chart, columnShares, type List, plainText, type Span, type Table } from "./markdown.ts";
+import { type Block, type Chart, type List, plainText, type Span, type Table } from "./markdown.ts";
 
 /** In twentieths of a point, as are all lengths here. A pixel is 15 of them. */
 const PAPERS = { a4: { width: 11_906, height: 16_838 }, letter: { width: 12_240, height: 15_840 } };
@@ -12,6 +13,7 @@ const PIXEL = 15;
 const MAX_PICTURE_HEIGHT_PX = 700;
 /** A table with no more rows than this stays on one page. */
 const SHORT_TABLE_ROWS = 12;
+const TABLE_POINTS = 9.5;
 const HEADINGS = ["Heading1", "Heading2", "Heading3", "Heading4", "Heading5", "Heading6"] as const;
 
 export function makeReport(blocks: Block[], looks: Looks): Promise<Buffer> {
@@ -138,7 +140,7 @@ function stylesOf({ accent }: Looks): docx.IStylesOptions {
         id: "TableText",
         name: "Table Text",
         basedOn: "Normal",
-        run: { size: 19 },
+        run: { size: 2 * TABLE_POINTS },
         paragraph: { spacing: { after: 0, line: 240, lineRule: "auto" } },
       },
       {
@@ -179,7 +181,9 @@ function paragraph(spans: Span[], options: docx.IParagraphOptions, look: docx.IR
 }
 
 function tableOf(table: Table, width: number, { accent }: Looks): docx.Table {
-  const columnWidths = columnShares(table).map((share) => Math.floor(share * width));
+  const points = fittingPoints(table, width / 20, TABLE_POINTS);
+  const size = points < TABLE_POINTS ? 2 * points : undefined;
+  const columnWidths = columnShares(table, width / 20, points).map((share) => Math.floor(share * width));
   const line = { style: "single", size: 4, color: LINE } as const;
   const none = { style: "nil" } as const;
 
@@ -192,7 +196,7 @@ function tableOf(table: Table, width: number, { accent }: Looks): docx.Table {
         width: { size: columnWidths[column] ?? 0, type: "dxa" },
         shading: index % 2 === 0 ? { type: "clear", fill: isHeading ? accent : TINT } : undefined,
         verticalAlign: "center",
-        children: [paragraph(spans, options, isHeading ? { bold: true, color: "FFFFFF" } : {})],
+        children: [paragraph(spans, options, isHeading ? { size, bold: true, color: "FFFFFF" } : { size })],
       });
     });
     return new docx.TableRow({ children, cantSplit: true, ...(isHeading && { tableHeader: true }) });

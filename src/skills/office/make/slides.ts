@@ -1,7 +1,7 @@
+import { columnShares, fittingPoints, sum } from "./columns.ts";
 import {
   type Block,
   type Chart,
-  columnShares,
   type Picture,
   plainText,
   type Span,
@@ -149,11 +149,15 @@ function splitTable(table: Table): Table[] {
 export function tablePoints(table: Table, width: number): number {
   const staysOnOneLine = (points: number): boolean => new Set(rowHeights(table, width, points)).size === 1;
   const suits = (points: number): boolean => staysOnOneLine(points) && sum(rowHeights(table, width, points)) <= BODY.h;
-  return [20, 18].find(suits) ?? TABLE_POINTS;
+  return fittingPoints(table, width * 72, [20, 18].find(suits) ?? TABLE_POINTS);
 }
 
-export function rowHeights(table: Table, width: number, points = TABLE_POINTS): number[] {
-  const shares = columnShares(table);
+export function rowHeights(
+  table: Table,
+  width: number,
+  points = fittingPoints(table, width * 72, TABLE_POINTS),
+): number[] {
+  const shares = columnShares(table, width * 72, points);
   const linesIn = (spans: Span[], column: number): number =>
     countLines(plainText(spans), (shares[column] ?? 1) * width - 0.25, points);
   return table.rows.map((row) => ((Math.max(...row.map(linesIn)) * LINE_HEIGHT + 1) * points) / 72);
@@ -187,8 +191,4 @@ function paginate<Item>(items: Item[], heightOf: (item: Item) => number, room: n
     used += heightOf(item);
   }
   return pages;
-}
-
-function sum(numbers: number[]): number {
-  return numbers.reduce((total, number) => total + number, 0);
 }
