@@ -167,6 +167,7 @@ const PRODUCT = [
   tested("agent-browser", "The agent's browser shows no denied file, reaches no host unasked, and ends on Stop", {
     "tools/browser-boundary": "all",
   }),
+  tested("tutorial", "The tutorial's commands work as written", { "release/tutorial": "all" }),
   waivable(
     tested("office", "LibreOffice opens what the agent makes and changes, with the right figures", {
       "office/make": "all",
