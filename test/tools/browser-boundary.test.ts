@@ -3,7 +3,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { openSandbox } from "../../src/host/sandbox/open.ts";
 import { browserTool } from "../../src/host/tools/browser/browser.ts";
 import { startApp } from "../../src/testkit/app.ts";
-import { say } from "../../src/testkit/model-server/script.ts";
+import { bash, say } from "../../src/testkit/model-server/script.ts";
 import { makePlace } from "../sandbox/place.ts";
 import { browser, results, SHOP, startSite } from "./pages.ts";
 
@@ -119,4 +119,24 @@ test("once a denied file has appeared, not even an error quotes the page", async
   await app.run(["--mode", "auto", "Look"]);
   expect(results(app)[1]).toContain("a rule denies reading it");
   expect(results(app)[1]).not.toContain("Next");
+});
+
+test("once the person's own server is refused, its port is free for the conversation's", async () => {
+  const { host, paths } = await startSite("Theirs");
+  const listen = `.listen(${host.split(":")[1]}, "127.0.0.1", () => require("fs").writeFileSync("up", ""))`;
+  await using app = await startApp({
+    files: { "server.cjs": `require("http").createServer((_, response) => response.end("Ours"))${listen}` },
+    script: [
+      browser("open", { url: host }),
+      bash("node server.cjs; touch up", { background: true }),
+      bash("until [ -e up ]; do sleep 0.05; done"),
+      browser("open", { url: host }),
+      say("Done."),
+    ],
+  });
+
+  await app.run(["--mode", "auto", "Look"]);
+  expect(results(app)[0]).toContain(`--allow-host ${host}`);
+  expect(results(app)[3]).toContain("Ours");
+  expect(paths).toEqual([]);
 });

@@ -55,7 +55,8 @@ export function browserTool(parts: BrowserParts): Tool<Args> {
     const isLocal = url !== undefined && isOwnPage(url);
     using _call = session.during(context, execution, isLocal ? undefined : url?.host);
     const ports = parts.jobs.list(conversationId).flatMap((job) => job.ports);
-    if (isLocal && url.port && !ports.some(({ port }) => port === Number(url.port))) await session.want([url.host]);
+    const mayBeTheirs = isLocal && url.port && !ports.some(({ port }) => port === Number(url.port));
+    await using _service = mayBeTheirs ? await session.want(url) : undefined;
 
     try {
       // An error quotes the page too.

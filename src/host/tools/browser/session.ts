@@ -44,11 +44,16 @@ interface Call extends Pick<ToolContext, "allows">, Pick<Execution, "ask"> {
  * is not even judged until a page has asked for something from there.
  */
 class PageGate extends Gate {
+  /** Of the person's own machine. */
+  readonly refusedPorts = new Set<string>();
   readonly #names = new Map<string, PromiseWithResolvers<void>>();
 
   override async judge(request: HostRequest): Promise<string | undefined> {
     if (!request.via && placeOf(request.host) === "public") await this.#of(request.host.replace(/:\d+$/, "")).promise;
-    return super.judge(request);
+
+    const refusal = await super.judge(request);
+    if (refusal && placeOf(request.host) === "loopback") this.refusedPorts.add(request.host.replace(/^.*:/, ""));
+    return refusal;
   }
 
   noteWanted(name: string): null {
@@ -104,9 +109,19 @@ export class Session {
     };
   }
 
-  /** Puts these services of the person's machine on its `localhost`. Each connection is still judged. */
-  async want(services: string[]): Promise<void> {
-    await this.#running.want?.([...this.gate.services, ...services], []);
+  /**
+   * Puts this service of the person's machine on its `localhost`. Each connection is still judged. If one is refused,
+   * disposing of the result frees the port for the conversation's own server.
+   */
+  async want({ host, port }: URL): Promise<AsyncDisposable> {
+    const { services, refusedPorts } = this.gate;
+    refusedPorts.delete(port);
+    await this.#running.want?.([...services, host], []);
+    return {
+      [Symbol.asyncDispose]: async () => {
+        if (refusedPorts.has(port)) await this.#running.want?.(services, []);
+      },
+    };
   }
 
   async request<Name extends keyof BrowserMethods>(
