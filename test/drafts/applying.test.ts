@@ -222,12 +222,13 @@ test("an apply leaves out git's data and packages, and holds back what could run
     `${change(2, "agent")}; git switch -qc other; ${GIT} commit -qam second; git config alias.x '!true'`,
     "echo x > .git/hooks/post-commit; echo x > hooks/pre-commit; mkdir -p .belay sub/.BELAY; touch .belay/a sub/.BELAY/b",
     "echo 2 | tee node_modules/p/index.js node_modules/new; git init -q nested; git init -q --bare --template= bare",
+    "mkdir split; cp bare/HEAD split; echo ../settings > split/commondir",
   );
 
   const { applied, left } = await place.apply();
   expect(applied).toEqual(["a.txt", "nested"]);
   expect(left.map(({ subject }) => subject)).toEqual(
-    expect.arrayContaining([".belay/a", "bare/config", "hooks/pre-commit", "sub/.BELAY/b"]),
+    expect.arrayContaining([".belay/a", "bare/config", "hooks/pre-commit", "split/HEAD", "sub/.BELAY/b"]),
   );
   expect(place.sh("ls -A . nested")).toBe(".:\n.git\na.txt\nhooks\nnested\nnode_modules\n\nnested:\n");
   expect((await place.review()).gaps.map(({ cause }) => cause)).toEqual(["draft_git", "draft_git", "draft_rebuilt"]);

@@ -45,7 +45,7 @@ export async function open(mcpServers, rules = []) {
     const warn = ({ hint }) => warnings.push(hint);
     const run = { conversation, signal: AbortSignal.timeout(60_000), warn, track: (work) => work, orEnd() {} };
     const hosts = { record: (made) => contacts.push(...made), services: () => [], decide: async () => NOT_ASKED };
-    const resources = await mcp.resources(run as never, hosts as never);
+    const resources = await mcp.resources(run as never, hosts as never, { copied() {} } as never);
 
     const names = (window = 200_000, count = 119) =>
       resources.catalogue?.offer(window, count).map(({ name }) => name) ?? [];

@@ -7,13 +7,13 @@ import type { Answer, Decision, Mode } from "../../protocol/permission.ts";
 import type { Settings } from "../base/config/settings.ts";
 import type { Home } from "../base/home.ts";
 import type { Log } from "../base/log/log.ts";
-import { movePaths } from "../base/paths.ts";
 import { inView } from "../base/view.ts";
 import { limitsOf } from "../models/vendors.ts";
 import type { RunHandle } from "../run/handle.ts";
 import type { Meter } from "../run/meter.ts";
 import type { Waits } from "../run/waits.ts";
 import { type Boundary, drawBoundary } from "../sandbox/boundary/boundary.ts";
+import { type Copied, findCopies, withCopiedDenials } from "../sandbox/boundary/draft-copies.ts";
 import type { Store } from "../store/store.ts";
 import type { Documents } from "../tools/documents/documents.ts";
 import { type Hosts, type Need, type Plan, type Tool, ToolError, type ToolSpec, toolSpecs } from "../tools/tool.ts";
@@ -218,16 +218,12 @@ export class RunBroker {
   /** The person's, the workspace's and those of this run alone. */
   rules(): Rule[] {
     const rules = [...this.parts.settings.current().rules, ...this.#resources.rules, ...this.#resources.allowed];
-    const { folder, copy } = this.#lead().extra.draft ?? {};
-    if (!folder || !copy) return rules;
+    return withCopiedDenials(rules, this.copied(), this.parts.home.userHome);
+  }
 
-    // What is denied in the folder is denied in a copy that lies elsewhere.
-    const spelt = (rule: Rule): Rule => ({
-      ...rule,
-      match: rule.match?.replace(/^~(?=\/)/, () => this.parts.home.userHome),
-    });
-    const denials = rules.filter(({ decision }) => decision === "deny").map(spelt);
-    return [...rules, ...movePaths(denials, { from: [folder], to: copy })];
+  /** Nothing unless it works in a copy of the folder at another path. */
+  copied(): Copied | undefined {
+    return findCopies(this.#lead().extra, this.run.conversation().extra);
   }
 
   #permits(tool: string): boolean {
@@ -255,6 +251,7 @@ export class RunBroker {
       boundary,
       // A subagent's own draft is merged unasked, so only its parent's spares it the questions.
       draft: this.#lead().extra.draft && (extra.draft?.copy ?? extra.draft?.folder ?? extra.workspace),
+      original: findCopies(this.#lead().extra)?.folder,
       network: extra.network,
       config: { ...settings.current(), rules: this.rules() },
       granted: this.granted(),

@@ -18,16 +18,17 @@ export class CheckpointGuard {
   }
 
   /** Says whether it took one: not for a call that changes no files, nor when it holds one already. */
-  async take({ plan, boundary }: Pick<Proposal, "plan" | "boundary">): Promise<boolean> {
+  async take({ tool, plan, boundary }: Proposal): Promise<boolean> {
     const granted = plan.needs.flatMap((need) => (need.kind === "own" && need.writable) || []);
     const lent = plan.needs.flatMap((need) => (need.kind === "mount" && need.access === "write" ? [need.path] : []));
     const isOpenEnded = granted.length > 0 || plan.needs.some(({ kind }) => kind === "command" || kind === "mcp");
     const isCovered = this.#broker.spanned !== undefined || (this.#broker.isEnclosed && lent.length === 0);
     const anywhere = isOpenEnded && !isCovered;
     const paths = plan.needs.flatMap((need) => (need.kind === "write" ? [need.path] : []));
+    const draft = this.#broker.parts.checkpoints.ofDraft(this.#broker.run.conversationId);
+    if (tool.name === "read") await draft?.keepRead(plan.target);
     // The person may have changed files since the checkpoint that covers it began.
-    if (isOpenEnded && isCovered)
-      await this.#broker.parts.checkpoints.ofDraft(this.#broker.run.conversationId)?.keepSeen();
+    if (isOpenEnded && isCovered) await draft?.keepSeen();
     if (this.#afterCall || (!anywhere && paths.length === 0)) return false;
 
     const command = plan.needs.find((need) => need.kind === "command")?.command;

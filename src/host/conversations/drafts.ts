@@ -69,7 +69,7 @@ export class Drafts {
   /** What makes a new conversation a draft of a folder, or of the files that the conversation `within` works on. */
   async begin(
     id: ConversationId,
-    { workspace, attachedDirs = [] }: Pick<Extra, "workspace" | "attachedDirs">,
+    { workspace, attachedDirs = [], workTree }: Pick<Extra, "workspace" | "attachedDirs" | "workTree">,
     within?: ConversationId,
   ): Promise<Partial<Extra>> {
     const { home, store, bwrap } = this.#parts;
@@ -85,7 +85,9 @@ export class Drafts {
     if (await this.#hasViews) return { draft };
 
     const copy = conversationFolders(home, id).workspace;
-    const around = workspace === folder ? {} : { attachedDirs: [...attachedDirs, copy], workTree: copy };
+    const wasTakenAway = workTree === folder && !attachedDirs.includes(folder);
+    const around =
+      workspace === folder || wasTakenAway ? {} : { attachedDirs: [...attachedDirs, copy], workTree: copy };
     return {
       draft: { ...draft, copy },
       workspace: join(copy, relative(folder, workspace)),

@@ -60,7 +60,11 @@ export async function decideAccess(command: Command): Promise<Access> {
   const { own, folders, lent, userHome } = boundary;
   const gitFolders = new Map(folders.map((folder) => [folder, outlyingGitFolder(boundary, folder) ?? []]));
 
-  const given = [...boundary.writable, ...boundary.writable.flatMap((folder) => gitFolders.get(folder) ?? [])];
+  // A draft changes no real refs, as those of another repository's working tree that lies in it.
+  const mayChange = (gitFolder: string): boolean =>
+    !boundary.view || boundary.view.folders.some((shown) => isWithin(shown, gitFolder));
+  const ofGit = boundary.writable.flatMap((folder) => gitFolders.get(folder) ?? []).filter(mayChange);
+  const given = [...boundary.writable, ...ofGit];
   const open = [...given, own.scratch, own.cache].filter((path) => !isHidden(boundary, path));
   const projects = [...folders, ...lent, ...[...gitFolders.values()].flat()];
   const shown = [...projects, ...granted];

@@ -8,6 +8,7 @@ import { absolutePath, isWithin, realPath, SCRIPT } from "../../base/paths.ts";
 import type { View } from "../../base/view.ts";
 import { programName } from "../../broker/policy/risk/options.ts";
 import { type Boundary, drawBoundary, hiddenPaths } from "../../sandbox/boundary/boundary.ts";
+import type { Copied } from "../../sandbox/boundary/draft-copies.ts";
 import { exactPattern } from "../../sandbox/boundary/hosts.ts";
 import { attempt, inspect } from "../../sandbox/inspect.ts";
 import type { LocalServer } from "./config.ts";
@@ -34,6 +35,7 @@ export interface Workplace {
   readOnly: boolean;
   /** The draft that stands in for them. */
   view?: View;
+  copied?: Copied;
 }
 
 /** What a server's entry names by itself. Paths are real. */
@@ -61,7 +63,7 @@ export function ownFolders(
 export function serverBoundary(
   home: Home,
   server: LocalServer,
-  { folders, readOnly }: Workplace,
+  { folders, readOnly, copied }: Workplace,
   rules: Rule[],
 ): Boundary {
   const own = ownFolders(home, server);
@@ -82,8 +84,8 @@ export function serverBoundary(
   // A workspace that Belay made lies in its home, which is hidden.
   const inHome = isWithin(home.root, workspace) ? [workspace] : [];
   const granted = [...read, ...write];
-  const isKept = (path: string): boolean =>
-    readOnly && folders.some((folder) => isWithin(folder, path) || isWithin(path, folder));
+  const kept = [...(readOnly ? folders : []), ...(copied ? [copied.folder] : [])];
+  const isKept = (path: string): boolean => kept.some((folder) => isWithin(folder, path) || isWithin(path, folder));
   return {
     ...drawn,
     own,

@@ -8,6 +8,7 @@ import { SCRIPT } from "../../base/paths.ts";
 import { namedServices, ruleOnHost } from "../../broker/policy/hosts.ts";
 import { programName } from "../../broker/policy/risk/options.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
+import { originalOf, withCopiedDenials } from "../../sandbox/boundary/draft-copies.ts";
 import { matchesHost, namesLocalhost, servicesIn } from "../../sandbox/boundary/hosts.ts";
 import type { JobTable } from "../../sandbox/jobs.ts";
 import type { HostGate, HostRequest } from "../../sandbox/network/route.ts";
@@ -110,8 +111,10 @@ export class ServerHosts {
   }
 
   rules(): Rule[] {
-    const { settings, trust, allowed = [] } = this.#parts;
-    return [...settings.current().rules, ...trust.denials(this.#place.folders), ...allowed];
+    const { home, settings, trust, allowed = [] } = this.#parts;
+    const { folders, copied } = this.#place;
+    const denials = trust.denials(folders.map((folder) => originalOf(folder, copied)));
+    return withCopiedDenials([...settings.current().rules, ...denials, ...allowed], copied, home.userHome);
   }
 
   gate(boundary: Boundary): HostGate {

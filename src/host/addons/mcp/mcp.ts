@@ -6,7 +6,7 @@ import type { McpPrompt, McpServerInfo } from "../../../protocol/mcp.ts";
 import { shorten } from "../../../protocol/visible-text.ts";
 import { realPath } from "../../base/paths.ts";
 import { currentView, inView } from "../../base/view.ts";
-import type { RunResources } from "../../broker/broker.ts";
+import type { RunBroker, RunResources } from "../../broker/broker.ts";
 import { openNetwork } from "../../models/network.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import { isInDraftIfAny } from "../../sandbox/boundary/boundary.ts";
@@ -65,7 +65,7 @@ export class Mcp {
     this.#parts = { ...parts, network, credentials: new Credentials(parts.home) };
   }
 
-  async resources(run: RunHandle, hosts: Hosts): Promise<Partial<RunResources>> {
+  async resources(run: RunHandle, hosts: Hosts, broker: RunBroker): Promise<Partial<RunResources>> {
     const { type, extra } = run.conversation();
     if (type === "aionrs" || run.kind === "shell") return {};
 
@@ -75,6 +75,7 @@ export class Mcp {
       folders,
       readOnly: extra.sessionMode === "plan" || extra.parent?.readOnly === true,
       view: currentView(),
+      copied: broker.copied(),
     };
     using _explaining = setTimeout(() => run.orEnd(() => explainWait(run, servers)), SLOW_START_MS);
     const used = await Promise.all(servers.map(({ instances }) => instances?.lease(workplace, { run, hosts })));

@@ -21,8 +21,8 @@ export function openMcpOnDemand(parts: McpParts): McpOnDemand {
 
   return {
     load,
-    resources: async (run, hosts) =>
-      (await loadIfNeeded(run.conversation().extra.workspace))?.resources(run, hosts) ?? {},
+    resources: async (run, hosts, broker) =>
+      (await loadIfNeeded(run.conversation().extra.workspace))?.resources(run, hosts, broker) ?? {},
     close: async () => (await loaded)?.close(),
   };
 }

@@ -9,10 +9,12 @@ import { quoteWords } from "../../../protocol/shell-words.ts";
 import type { TrustedFolder, TrustOffer } from "../../../protocol/trust.ts";
 import { type JsonFile, openJsonFile } from "../../base/config/json-file.ts";
 import type { Home } from "../../base/home.ts";
-import { isWithin, movePaths } from "../../base/paths.ts";
+import { isWithin } from "../../base/paths.ts";
+import { keyInView } from "../../base/view.ts";
 import type { ResourceSource } from "../../broker/broker.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import { inheritDenials } from "../../sandbox/boundary/denials.ts";
+import { originalOf } from "../../sandbox/boundary/draft-copies.ts";
 import { resolveFolder } from "../../sandbox/boundary/folders.ts";
 import { SKILL_FOLDERS, TEMPLATE_FOLDERS } from "../skills/discover.ts";
 import { SUBAGENT_FOLDERS } from "../subagents/discover.ts";
@@ -137,17 +139,18 @@ export class Trust {
   }
 
   /** Gives a run the deny rules of its folders and their repositories, and says what was not loaded. */
-  readonly resources: ResourceSource = async (run) => {
-    const { workspace, ownWorkspace, attachedDirs = [], draft } = run.conversation().extra;
-    const origin = draft?.copy && movePaths(workspace, { from: [draft.copy], to: draft.folder });
-    const rules = this.denials([workspace, ...attachedDirs, ...(origin ? [origin] : [])]);
-    if (origin) return { rules, declined: this.#isDeclined(origin), declines: () => this.#isDeclined(origin) };
+  readonly resources: ResourceSource = async (run, _hosts, broker) => {
+    const { workspace, ownWorkspace, attachedDirs = [] } = run.conversation().extra;
+    const copied = broker.copied();
+    const rules = this.denials([workspace, ...attachedDirs].map((folder) => originalOf(folder, copied)));
+    const declines = (folder: string): boolean => this.#isDeclined(originalOf(folder, copied));
+    if (copied) return { rules, declined: declines(workspace), declines };
     if (ownWorkspace) return { rules };
 
     const answer = this.#answers()[workspace];
     const mayBeNews = answer ? answer.trusted : bringsAnything(workspace);
     if (mayBeNews) warnOfUnloaded(run, makeOffer(workspace, await this.#scan(workspace), answer));
-    return { rules, declined: this.#isDeclined(workspace), declines: (folder) => this.#isDeclined(folder) };
+    return { rules, declined: declines(workspace), declines };
   };
 
   /** The nearest answer counts, since a subfolder is given the instructions of the folders above it. */
@@ -162,8 +165,9 @@ export class Trust {
   }
 
   #scan(folder: string): Promise<WorkspaceScan> {
-    const scan = this.#scans.get(folder) ?? scanWorkspace(this.#home, folder).finally(() => this.#scans.delete(folder));
-    this.#scans.set(folder, scan);
+    const key = keyInView(folder);
+    const scan = this.#scans.get(key) ?? scanWorkspace(this.#home, folder).finally(() => this.#scans.delete(key));
+    this.#scans.set(key, scan);
     return scan;
   }
 

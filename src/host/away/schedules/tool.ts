@@ -3,6 +3,7 @@ import { messageOf } from "../../../protocol/failure.ts";
 import { MODE_LABELS } from "../../../protocol/permission.ts";
 import { listTimes } from "../../../protocol/times.ts";
 import type { RunHandle } from "../../run/handle.ts";
+import { projectOf } from "../../tools/memory/files.ts";
 import { type Prepared, type Tool, ToolError } from "../../tools/tool.ts";
 import type { Schedules } from "./schedules.ts";
 
@@ -12,7 +13,7 @@ const Parameters = z.object({
   timeZone: z.string().max(100).optional(),
 });
 
-/** What the agent schedules runs in its own folder, with its own mode and model, and with nothing more allowed. */
+/** What the agent schedules runs as it does, in a draft or not, with its mode and model and nothing more allowed. */
 export function scheduleTool(run: RunHandle, load: () => Promise<Schedules>): Tool<z.infer<typeof Parameters>> {
   return {
     name: "schedule",
@@ -23,8 +24,9 @@ export function scheduleTool(run: RunHandle, load: () => Promise<Schedules>): To
     describe: ({ when }) => when,
 
     plan({ prompt, when, timeZone }) {
-      const { workspace, ownWorkspace, sessionMode: mode, model, tour } = run.conversation().extra;
-      const why = `It would run by itself in ${MODE_LABELS[mode]} mode, with nobody watching, until you remove it.`;
+      const { extra } = run.conversation();
+      const { sessionMode: mode, model, tour, draft } = extra;
+      const why = `It would run by itself in ${MODE_LABELS[mode]} mode${draft ? ", as a draft" : ""}, with nobody watching, until you remove it.`;
 
       async function prepare(): Promise<Prepared> {
         const schedules = await load();
@@ -32,7 +34,7 @@ export function scheduleTool(run: RunHandle, load: () => Promise<Schedules>): To
         const { trigger: understood, nextTimes } = refusing(() => schedules.preview(trigger));
         const zone =
           "timeZone" in understood ? understood.timeZone : new Intl.DateTimeFormat().resolvedOptions().timeZone;
-        const folder = ownWorkspace ? undefined : workspace;
+        const folder = projectOf(extra);
         // A card can wait for days, and "tomorrow" then means another day than it showed.
         const day = understood.kind === "once" && new Date(understood.at).toLocaleDateString("sv", { timeZone: zone });
 
@@ -41,7 +43,7 @@ export function scheduleTool(run: RunHandle, load: () => Promise<Schedules>): To
           basis: `${mode} ${day}`,
           async run() {
             const terms = { workspace: folder, mode, model: tour ? undefined : `${model.id}/${model.useModel}` };
-            const added = await schedules.add({ prompt, trigger, ...terms }).catch((error) => {
+            const added = await schedules.add({ prompt, trigger, ...terms, draft: draft && true }).catch((error) => {
               throw new ToolError(messageOf(error));
             });
             const next = listTimes({ nextTimes: added.nextTimes, timeZone: zone });

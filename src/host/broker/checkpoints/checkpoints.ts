@@ -43,6 +43,12 @@ export interface RewindTerms {
   onStart(): void;
 }
 
+/** What a draft must know to find the base of a change. */
+interface OfDraft {
+  keepSeen(): Promise<void>;
+  keepRead(path: string): Promise<void>;
+}
+
 /** What a call can change: these paths, anything, or these paths into exactly these. */
 export type Touches = string[] | "anywhere" | Map<string, Entry>;
 
@@ -52,7 +58,7 @@ export type Touches = string[] | "anywhere" | Map<string, Entry>;
  */
 export class Checkpoints {
   /** A draft keeps its checkpoints by itself, apart from those of the folder that it stands in for. */
-  ofDraft: (id: ConversationId) => (Recorder & { keepSeen(): Promise<void> }) | undefined = () => undefined;
+  ofDraft: (id: ConversationId) => (Recorder & OfDraft) | undefined = () => undefined;
   readonly #file: string;
   readonly #settings: Settings;
   readonly #log: Log;

@@ -119,10 +119,19 @@ export class Draft {
   async close(): Promise<void> {
     await this.#inTurn(() => this.#close());
     // A copy with nothing in it only takes room.
-    const isSpent = this.#recorder && this.layers.made()?.kind === "copy" && this.#recorder.records.isEmpty();
-    if (isSpent && !this.#parts.runsElsewhere()) await this.drop({ withWork: false }).catch(() => {});
+    const seemsSpent = this.#recorder && this.layers.made()?.kind === "copy" && this.#recorder.records.isEmpty();
+    if (seemsSpent && !this.#parts.runsElsewhere()) await this.#dropIfEmpty().catch(() => {});
     this.#recorder?.database.close();
     this.#recorder = undefined;
+  }
+
+  /** A job may have written in it since the last look. */
+  async #dropIfEmpty(): Promise<void> {
+    await this.inside(() => {
+      currentView()?.enter();
+      return this.recorder.catchUp();
+    });
+    if (this.recorder.records.isEmpty()) await this.drop({ withWork: false });
   }
 
   #use(): Disposable {

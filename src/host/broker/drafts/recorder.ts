@@ -5,10 +5,11 @@ import { yieldToEventLoop } from "../../base/event-loop.ts";
 import { isWithin } from "../../base/paths.ts";
 import { inView, type View } from "../../base/view.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
-import { inspect } from "../../sandbox/inspect.ts";
+import { inspect, isSmallFile } from "../../sandbox/inspect.ts";
 import { AUTHOR } from "../checkpoints/authors.ts";
 import type { ChangeSet } from "../checkpoints/checkpoints.ts";
 import { type Change, type Entry, isSame } from "../checkpoints/entry.ts";
+import { mergeEntries } from "../checkpoints/merge.ts";
 import { isOwnData, isSettled, stampOf } from "../checkpoints/reader.ts";
 import { type Limits, Recorder } from "../checkpoints/recorder.ts";
 import type { OpenCall, Reach } from "../checkpoints/sets.ts";
@@ -97,7 +98,10 @@ export class DraftRecorder extends Recorder {
       await this.capture(
         () => this.#findChanges(),
         ({ touched, changes, leftOut }) => {
-          for (const [path, record] of touched) this.records.set("touched", path, record);
+          for (const [path, record] of touched) {
+            this.records.set("touched", path, record);
+            this.records.remove("read", path);
+          }
           this.records.remove("leftOut");
           for (const [path, cause] of leftOut) this.records.set("leftOut", path, cause);
 
@@ -146,6 +150,35 @@ export class DraftRecorder extends Recorder {
       return bases;
     };
     return this.#keep(read);
+  }
+
+  /** Call it before the agent reads this real path. */
+  keepRead(whole: string): Promise<void> {
+    const path = relative(this.#place.shownAt, whole);
+    return this.#whileOpen(async () => {
+      if (!this.#holds(whole) || !isSmallFile(inspect(whole))) return;
+
+      const record = this.records.get("touched", path);
+      if (record?.read) this.records.set("touched", path, { ...record, read: undefined });
+      if (record) return;
+
+      await this.capture(
+        () => this.#look(path, this.records.get("read", path)),
+        (entry) => this.records.set("read", path, entry),
+      );
+    });
+  }
+
+  /**
+   * An overlay shows the person's later edits, of which an agent that writes a whole file from memory knows nothing. A
+   * version that lacks them starts from what it read, or an apply would take them for the draft's to undo.
+   */
+  async #withTrueBase(record: Touched): Promise<Touched> {
+    const { read, ...rest } = record;
+    if (!read || isSame(read, rest.base)) return rest;
+
+    const merged = await mergeEntries(this.copies, read, rest.base, rest.now);
+    return merged && isSame(merged, rest.now) ? record : { ...rest, base: read };
   }
 
   #keep(read: () => Promise<Map<string, Entry>>): Promise<void> {
@@ -222,7 +255,8 @@ export class DraftRecorder extends Recorder {
         now = { ...now, ignored: (await ask(path, (side) => side.isIgnored(path, isFolder))) || undefined };
         const isKnown = before.kind !== "uncopied" && now.kind !== "uncopied";
         if (isKnown && !isSame(before, now)) found.changes.push({ path: join(shownAt, path), before, after: now });
-        found.touched.set(path, { ...start, now });
+        const read = old ? old.read : this.records.get("read", path);
+        found.touched.set(path, isPersons ? { ...start, now } : await this.#withTrueBase({ ...start, now, read }));
       } else if (now !== before && now.kind === "file") {
         found.touched.set(path, { ...start, now: { ...now, ignored: before.ignored } });
       }
@@ -285,6 +319,7 @@ export class DraftRecorder extends Recorder {
   startAfresh(): void {
     this.database.transaction(() => {
       this.records.remove("seen");
+      this.records.remove("read");
       this.records.remove("leftOut");
       for (const [path, record] of this.records.all("touched")) {
         if (isSame(record.base, record.now) || record.now.kind === "uncopied") this.records.remove("touched", path);

@@ -13,6 +13,8 @@ export interface Touched {
   now: Entry;
   /** The person changed it at the same moment, so nobody knows what the draft saw. */
   isUnsure?: true;
+  /** What the agent last read there, if the person changed it after that. */
+  read?: Entry;
   /** The draft's files lack it, and get it when they are next opened. */
   isOwed?: true;
 }
@@ -37,6 +39,8 @@ interface Kinds {
   touched: Touched;
   /** What the draft showed at a path before it touched it, where the folder may no longer have that. */
   seen: Entry;
+  /** What the agent last read at a path that it has not touched. */
+  read: Entry;
   leftOut: Gap["cause"];
   delivery: Delivery;
 }
@@ -48,6 +52,11 @@ export class DraftRecords extends Queries {
     const sql = "SELECT key, value FROM draft WHERE kind = ? ORDER BY key";
     const rows = this.database.all<{ key: string; value: string }>(sql, kind);
     return new Map(rows.map(({ key, value }) => [key, JSON.parse(value)]));
+  }
+
+  get<Kind extends keyof Kinds>(kind: Kind, key: string): Kinds[Kind] | undefined {
+    const [row] = this.database.all<{ value: string }>("SELECT value FROM draft WHERE kind = ? AND key = ?", kind, key);
+    return row && JSON.parse(row.value);
   }
 
   keys(kind: keyof Kinds): string[] {
@@ -79,7 +88,8 @@ export class DraftRecords extends Queries {
     ];
     return [
       ...this.all("seen").values(),
-      ...touched.flatMap(({ base, now }) => [base, now]),
+      ...this.all("read").values(),
+      ...touched.flatMap(({ base, now, read = base }) => [base, now, read]),
       ...deliveries.flatMap(({ steps }) => steps.flatMap(({ before, after }) => [before, after])),
       ...deliveries.flatMap(({ bases }) => bases.map(({ base }) => base)),
     ];

@@ -28,7 +28,11 @@ const COUNTING_MS = 2000;
 /** Past this many, only a file that was moved unchanged is seen as moved. */
 const MAX_COMPARED = 100;
 const LEAST_SHARED_LINES = 0.5;
-const BARE_REPOSITORY = ["HEAD", "objects", "refs"];
+/** Git takes a folder with all the names of one of these for a repository's data, and heeds the settings in it. */
+const GIT_FOLDERS = [
+  ["HEAD", "objects", "refs"],
+  ["HEAD", "commondir"],
+];
 
 /** One change of a draft: `before` is its base, and `after` what the draft has. The path is from its folder. */
 export interface Item extends Change {
@@ -176,14 +180,17 @@ function pairMoves(copies: Copies, items: Item[]): Item[] {
 export function findProtected(boundary: Boundary, touched: Map<string, Touched>): (item: Item) => boolean {
   const { workspace: folder } = boundary;
   const places = protectedPaths(folder);
-  const isThere = (path: string): boolean => (touched.get(path)?.now ?? ABSENT).kind !== "absent";
-  // Git takes such a folder for a repository's data, and heeds the settings in it.
-  const bare = [...touched.keys()]
-    .filter((path) => BARE_REPOSITORY.includes(basename(path)) && isThere(path))
-    .map(dirname)
-    .filter((place) =>
-      BARE_REPOSITORY.every((name) => isThere(join(place, name)) || inspect(join(folder, place, name))),
-    );
+  const made = [...touched].flatMap(([path, { now }]) => (now.kind === "absent" ? [] : path));
+  // Some file systems take no notice of letter case.
+  const isMade = new Set(made.map((path) => path.toLowerCase()));
+  const holds = (place: string, name: string): boolean =>
+    isMade.has(join(place, name).toLowerCase()) || inspect(join(folder, place, name)) !== undefined;
+  const bare = GIT_FOLDERS.flatMap((names) =>
+    made
+      .filter((path) => names.some((name) => name.toLowerCase() === basename(path).toLowerCase()))
+      .map(dirname)
+      .filter((place) => names.every((name) => holds(place, name))),
+  );
 
   return ({ path, source, after }) =>
     [path, source].some((name) => isProtected(boundary, join(folder, name))) ||

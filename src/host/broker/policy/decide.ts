@@ -240,7 +240,7 @@ function isOpenInMode(path: string, { mode, boundary }: Situation): boolean {
 
 function ruleOnWrite(tool: string, path: string, situation: Situation): Ruling {
   const tools = [tool, ...WRITERS];
-  const refusal = refuse(tools, path, situation);
+  const refusal = refuse(tools, path, situation) ?? refuseOriginal(path, situation);
   if (refusal) return refusal;
 
   const { mode, boundary } = situation;
@@ -269,7 +269,7 @@ function ruleOnMount({ path, why }: NeedOf<"mount">, situation: Situation): Ruli
   if (boundary.hidden.some((secret) => isWithin(path, secret))) {
     return deny("boundary", `${path} is or holds Belay's home or a place for credentials. Ask for a narrower path.`);
   }
-  const refusal = refuse(WRITERS, path, situation);
+  const refusal = refuse(WRITERS, path, situation) ?? refuseOriginal(path, situation);
   if (refusal) return refusal;
   if (situation.mode === "plan") return PLAN_ONLY;
 
@@ -308,6 +308,11 @@ function refuse(tools: string[], path: string, { boundary, config }: Situation):
   const covers = (rule: Rule): boolean => !!denialOf({ ...boundary, denials: [{ ...rule, tool: "*" }] }, ["*"], path);
   const rule = binding.find(covers);
   return rule ? deny("rule", describeRule(rule)) : denyByRule(config.rules, tools, () => false);
+}
+
+function refuseOriginal(path: string, { original, draft }: Situation): Ruling | undefined {
+  if (!original || !(isWithin(original, path) || isWithin(path, original))) return undefined;
+  return deny("boundary", `${original} is the person's own folder. Make the change in its draft, ${draft}.`);
 }
 
 function allowPath(tools: string[], path: string, inside: boolean, situation: Situation): Ruling | undefined {

@@ -42,6 +42,8 @@ export interface Situation {
   config: Pick<Config, "rules" | "sandbox">;
   /** The folder of the draft that it works in. Nothing that stays inside asks. */
   draft?: string;
+  /** The person's folder, if that draft is a copy of it at another path. Nothing in it can be written. */
+  original?: string;
   /** The conversation's network switch. */
   network: boolean;
   /** The keys of the grants of the conversation and of its folder. */

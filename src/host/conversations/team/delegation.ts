@@ -111,6 +111,9 @@ export class Delegation implements Delegated {
     const found = team.findLast(({ id }) => id.startsWith(taskId.toLowerCase()));
     if (!found) throw new ToolError(`No subagent has the task_id ${taskId}. To start a new one, leave task_id out.`);
     const { workspace, draft } = found.extra;
+    // Its own draft is of the person's folder, so its work would be merged there.
+    if (draft && parent.extra.draft && draft.within !== parent.id)
+      throw new ToolError("It began before your draft did. Start a new one.");
     if (!isWithin(draft?.folder ?? workspace, parent.extra.workspace))
       throw new ToolError("Its folder has moved. Start a new one.");
     return found;

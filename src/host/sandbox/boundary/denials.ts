@@ -92,10 +92,14 @@ export function patternsFor({ denials, folders, userHome }: Boundary, tools: str
   return patterns.filter(({ rule }) => tools.includes(rule.tool.toLowerCase()));
 }
 
+export function namesFiles({ tool, match }: Rule): boolean {
+  return Boolean(match) && [...READERS, ...WRITERS, "grep", "find", "ls"].includes(tool.toLowerCase());
+}
+
 /** A rule of the person's own starts at each of the conversation's folders. */
 function compile(rule: Denial, folders: string[], userHome: string): DeniedPattern[] {
-  const { tool, match, base } = rule;
-  if (!match || ![...READERS, ...WRITERS, "grep", "find", "ls"].includes(tool.toLowerCase())) return [];
+  const { match = "", base } = rule;
+  if (!namesFiles(rule)) return [];
 
   const isQuick = match.replaceAll("**/", "").split("*").length <= MAX_UNTIMED_WILDCARDS + 1 && !match.includes("(");
   const message = `The rule for ${match} takes too long to match. The person must simplify it.`;
