@@ -3,7 +3,7 @@ import { plainText, type Table, widthOf } from "./markdown.ts";
 /** A letter's width, as a share of the font's size. It leaves room for bold digits in a wider font. */
 const LETTER = 0.66;
 /** In letters, as are the next two. */
-const PADDING = 2;
+const PADDING = 3;
 const LONGEST_LINE = 40;
 /** What is longer, such as an address, may break. */
 const LONGEST_WORD = 22;
@@ -18,7 +18,7 @@ export function fittingPoints(table: Table, width: number, points: number): numb
 /** The share of a table's width that each column gets: room for its longest word, and of the rest as its lines need. */
 export function columnShares(table: Table, width: number, points: number): number[] {
   const least = leastWidths(table);
-  const wanted = widest(table, (text) => Math.min(widthOf(text), LONGEST_LINE) + 2 * PADDING);
+  const wanted = widest(table, (text) => Math.min(widthOf(text), LONGEST_LINE) + PADDING + 1);
   const spare = Math.max(width / LETTER / points - sum(least), 0);
   const given = Math.min(spare / (sum(wanted) - sum(least)), 1);
 
