@@ -33,6 +33,11 @@ test("one turn is taken back from the middle: later work stays, a conflict is le
   expect(sent).toContain('took back what you changed for their message "The first task"');
   expect(sent).toContain("The second task");
 
+  // Neither changes a file, so the undo is still of the one above.
+  for (const turn of ["1", "3"]) {
+    const { stderr } = await app.cli(["rewind", "--only", turn, "--yes"]);
+    expect(stderr).toContain("Nothing was taken back.");
+  }
   await app.cli(["rewind", "--undo", "--yes"]);
   expect([app.read("a.txt"), app.exists("made.txt")]).toEqual(["one\n2\nthree\n4\nmine\n", true]);
   expect(await app.cli(["rewind", "--only", "9", "--yes"])).toMatchObject({ code: 2 });

@@ -22,10 +22,16 @@ const PARTS = { both: "files and conversation", files: "files", conversation: "c
 const MAX_NAMED = 20;
 const MAX_DIFF_LINES = 40;
 
+/** Gives a test for the files that a rewind leaves as they are. */
+export function leftBy(choice: FileChoice): (file: RewindFile) => boolean {
+  const [overwritten, kept] = [new Set(choice.overwrite), new Set(choice.keep)];
+  return ({ path, conflict }) => kept.has(path) || (!!conflict && !overwritten.has(path));
+}
+
 export function describePreview(goal: RewindGoal, preview: RewindPreview, choice: FileChoice): string {
   const { files, uncovered, turns, laterTurns, text } = preview;
-  const [overwritten, kept] = [new Set(choice.overwrite), new Set(choice.keep)];
-  const isLeft = ({ path, conflict }: RewindFile): boolean => kept.has(path) || (!!conflict && !overwritten.has(path));
+  const kept = new Set(choice.keep);
+  const isLeft = leftBy(choice);
   const lines = [
     "undo" in goal
       ? `Undo ${goal.id?.slice(0, 8) ?? "the latest rewind"}`
@@ -39,7 +45,7 @@ export function describePreview(goal: RewindGoal, preview: RewindPreview, choice
     lines.push(`  ${verb.padEnd(8)}  ${exactLine(path)}${remark ? `  (${remark})` : ""}`);
   }
   if (files.length === 0) lines.push("No files change.");
-  if (files.some(({ path, conflict }) => conflict && !overwritten.has(path) && !kept.has(path))) {
+  if (files.some((file) => isLeft(file) && !kept.has(file.path))) {
     lines.push('--overwrite rewinds the files marked "leave" too.');
   }
 

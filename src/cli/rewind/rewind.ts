@@ -7,7 +7,7 @@ import { findRefusal } from "../terminal/confirm.ts";
 import { printNotice } from "../terminal/output.ts";
 import { jsonLine } from "../terminal/text.ts";
 import { chooseConversation, chooseFiles, chooseGoal, type RewindFlags } from "./goal.ts";
-import { describePreview, describeResult, describeRewinds } from "./report.ts";
+import { describePreview, describeResult, describeRewinds, leftBy } from "./report.ts";
 
 /** Previews, asks and rewinds. Gives the exit code. */
 export async function rewind(host: Host, flags: RewindFlags): Promise<number> {
@@ -31,7 +31,11 @@ export async function rewind(host: Host, flags: RewindFlags): Promise<number> {
   const choice = chooseFiles(conversation, preview, flags);
   (flags.json ? process.stderr : process.stdout).write(describePreview(goal, preview, choice));
 
-  const refusal = flags.yes ? undefined : await findRefusal();
+  // On record, it would be what the next `--undo` takes back.
+  const isIdle = "turn" in goal && goal.only && !unfinished && preview.files.every(leftBy(choice));
+  if (isIdle) printNotice("Nothing was taken back.");
+
+  const refusal = isIdle ? EXIT.finished : flags.yes ? undefined : await findRefusal();
   if (refusal !== undefined) {
     if (flags.json) process.stdout.write(jsonLine({ conversationId, goal, preview, result: null }));
     return refusal;
