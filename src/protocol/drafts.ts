@@ -52,6 +52,8 @@ export const DraftReview = Draft.extend({
 export type DraftReview = z.infer<typeof DraftReview>;
 
 export const DraftDiff = FileDiff.extend({
+  oldMode: z.int().optional().describe("Its permission bits before, if it was a file"),
+  mode: z.int().optional().describe("Those in the draft, if it is a file there"),
   yours: FileDiff.optional().describe("What was done to the same file in the folder meanwhile"),
 });
 export type DraftDiff = z.infer<typeof DraftDiff>;

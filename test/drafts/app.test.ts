@@ -53,6 +53,8 @@ test.each(["overlay", "copy"])(
     }
 
     expect(await json("inbox")).toMatchObject([{ kind: "draft" }]);
+    const [, id] = /Draft (\w+):/.exec(run.stderr);
+    expect((await app.cli(["inbox"])).stderr).toContain(`belay draft diff|apply|discard ${id}`);
     expect(await json("receipt")).toMatchObject({
       files: [{ path: "a.txt" }, { path: "old.txt" }, { path: "src/new.txt" }],
     });

@@ -2,6 +2,7 @@ import { readFileSync, realpathSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { describeDiff } from "../../src/cli/drafts/report.ts";
 import { openHome } from "../../src/host/base/home.ts";
 import { openLog } from "../../src/host/base/log/log.ts";
 import { inView } from "../../src/host/base/view.ts";
@@ -10,6 +11,7 @@ import { applyDraft } from "../../src/host/broker/drafts/apply.ts";
 import { keepAsBranch } from "../../src/host/broker/drafts/branch.ts";
 import { Draft } from "../../src/host/broker/drafts/draft.ts";
 import { handOverConflicts } from "../../src/host/broker/drafts/messages.ts";
+import { diffItem } from "../../src/host/broker/drafts/review.ts";
 import { drawBoundary } from "../../src/host/sandbox/boundary/boundary.ts";
 import { openSandbox } from "../../src/host/sandbox/open.ts";
 import { runProcess } from "../../src/host/sandbox/processes.ts";
@@ -184,6 +186,56 @@ test("a conflict changes nothing in its file, and the agent gets both sides", as
   place.sh(change(20, "person"));
   expect(await place.apply()).toMatchObject({ applied: ["a.txt", "both"], conflicts: [] });
   expect([place.read("a.txt"), place.read("c.bin")]).toEqual([changed([2, "both"], [20, "person"]), "\0person"]);
+});
+
+test.each(KINDS)("handed over, a draft's changes follow the files that the person moved (%s)", async (kind) => {
+  const other = (name: string) => TEXT.replaceAll("line", name);
+  await using place = openDraft(kind, { "a.txt": TEXT, "old/b.txt": other("b"), "c.txt": other("c") });
+  await place.turn("sed -i '2c agent' a.txt old/b.txt c.txt");
+  place.sh("mv a.txt '新 名.txt'; sed -i '20c person' 新*; mkdir new; mv old new/deep; rm c.txt");
+  expect(await place.apply()).toMatchObject({ applied: [], conflicts: ["a.txt", "c.txt", "old/b.txt"] });
+
+  const { listed } = await place.review();
+  const handing = { name: (path) => path, setAside: (path) => `/aside/${path}` };
+  const message = await place.draft.inside(() => handOverConflicts(place.draft, listed, handing));
+  expect(message).toMatch(/a.txt: I seem to have moved it to 新 名.txt.*c.txt: I deleted it/s);
+
+  expect(await place.apply()).toMatchObject({ applied: ["new/deep/b.txt", "新 名.txt"], conflicts: [] });
+  expect(place.read("新 名.txt")).toBe(TEXT.replace("line 2\n", "agent\n").replace("line 20", "person"));
+  expect(place.read("new/deep/b.txt")).toBe(other("b").replace("b 2\n", "agent\n"));
+  expect(Object.keys(place.tree()).sort()).toEqual(["new", "new/deep", "new/deep/b.txt", "新 名.txt"]);
+});
+
+test("git makes the draft's files from its diff, with moves, modes, empty files and odd names", async () => {
+  const files = { "a.txt": `${TEXT}a`, "b c.txt": "b\r\n", "d.sh": "d\n", empty: "", gone: "x\n", "中.bin": "\0" };
+  await using place = openDraft("overlay", files);
+  await place.turn("mv a.txt a2.txt; echo more >> 'b c.txt'; chmod +x d.sh; rm empty gone; touch f; echo g > g.sh");
+  await place.turn("chmod +x g.sh; printf '\\0new' > new.bin; printf 1 >> 中.bin; ln -s d.sh link");
+
+  const review = await place.review();
+  const diffs = await Promise.all(review.listed.map((item) => diffItem(place.draft.recorder.copies, item)));
+  const patch = diffs.map((diff, index) => describeDiff(diff, review.files[index], false)).join("");
+  writeFileSync(join(place.root, "patch"), patch);
+  place.sh("cp -a . ../patched; cd ../patched; git apply ../patch");
+
+  await place.apply({ files: ["a2.txt", "b c.txt", "d.sh", "empty", "gone", "f", "g.sh"].map((path) => ({ path })) });
+  expect(treeOf(join(place.root, "patched"))).toEqual(place.tree());
+});
+
+test("an apply that is finished after a kill and some edits is taken back by one undo", async () => {
+  await using place = openDraft("overlay", { "a.txt": TEXT, "b.txt": TEXT, "c.txt": TEXT });
+  await place.turn("sed -i '2c agent' *.txt");
+  const around = async () => {
+    place.sh("sed -i '2c agent' a.txt");
+    throw new Error("Killed");
+  };
+  await expect(place.apply({ around })).rejects.toThrow("Killed");
+  place.sh("sed -i '20c person' a.txt c.txt");
+
+  expect((await place.apply()).applied).toEqual(["a.txt", "b.txt", "c.txt"]);
+  expect(await place.undo()).toMatchObject({ restored: ["a.txt", "b.txt", "c.txt"], left: [] });
+  const mine = TEXT.replace("line 20", "person");
+  expect(["a.txt", "b.txt", "c.txt"].map(place.read)).toEqual([mine, TEXT, mine]);
 });
 
 test("some files and some hunks are applied, and the rest stays in the draft", async () => {

@@ -69,6 +69,13 @@ function list(items: InboxItem[], flags: JsonFlag): void {
   if (!flags.json && items.some(({ kind }) => kind === "approval")) {
     printNotice("To see a card whole: belay inbox show ID. To answer it: belay inbox answer ID allow|deny");
   }
+  const draft = flags.json ? undefined : items.find(({ kind }) => kind === "draft");
+  if (draft) printNotice(describeDraftSteps(draft));
+}
+
+/** A draft goes by its conversation's id, which is not the item's. */
+function describeDraftSteps({ conversationId }: InboxItem): string {
+  return `A draft's changes are not in your folder yet. To go on: belay draft diff|apply|discard ${shortId(conversationId ?? "")}`;
 }
 
 /** They come before the agent's own words, which may say otherwise. */
@@ -97,6 +104,7 @@ function show(item: InboxItem, { json }: JsonFlag): void {
         dialog?.text,
         ...options,
         failure?.hint,
+        item.kind === "draft" ? describeDraftSteps(item) : undefined,
       ];
   process.stdout.write(lines.flatMap((line) => (line ? `${exactLine(line)}\n` : [])).join(""));
   const questions = approval && questionsOn(approval);

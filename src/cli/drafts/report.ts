@@ -40,7 +40,7 @@ export function describeReview(review: DraftReview, files: DraftFile[] = review.
 
 /** As git writes it, so that `git apply` and `patch -p1` take it. Only a terminal gets its odd characters spelt out. */
 export function describeDiff(
-  { path, patch, note }: DraftDiff,
+  { path, patch, note, oldMode, mode }: DraftDiff,
   file: DraftFile | undefined,
   inTerminal: boolean,
 ): string {
@@ -52,10 +52,25 @@ export function describeDiff(
     .flat()
     .map((text) => `# ${exactLine(path)}: ${proseLine(text)}\n`);
 
-  const moved =
-    source === path ? "" : `diff --git ${old} ${now}\nrename from ${name("", source)}\nrename to ${name("", path)}\n`;
-  const sides = `--- ${file?.kind === "added" ? "/dev/null" : old}\n+++ ${file?.kind === "deleted" ? "/dev/null" : now}\n`;
-  const body = moved + (patch && sides + patch);
+  const gitMode = (bits: number): string => (bits & 0o100 ? "100755" : "100644");
+  const [was, is] = [oldMode, mode].map((bits) => (bits === undefined ? undefined : gitMode(bits)));
+  // With no patch and a note, the content is missing, and git must not make or delete the file.
+  const isWhole = patch !== "" || note === undefined;
+  const headers = [
+    isWhole && is && file?.kind === "added" ? `new file mode ${is}` : [],
+    isWhole && was && file?.kind === "deleted" ? `deleted file mode ${was}` : [],
+    was && is && was !== is ? [`old mode ${was}`, `new mode ${is}`] : [],
+    source === path ? [] : [`rename from ${name("", source)}`, `rename to ${name("", path)}`],
+  ].flat();
+
+  // A tab tells `patch` where a name with a space ends.
+  const side = (mark: string, text: string): string =>
+    `${mark} ${text}${text.includes(" ") && !inTerminal ? "\t" : ""}`;
+  if (patch) {
+    headers.push(side("---", file?.kind === "added" ? "/dev/null" : old));
+    headers.push(side("+++", file?.kind === "deleted" ? "/dev/null" : now));
+  }
+  const body = headers.length > 0 ? [`diff --git ${old} ${now}`, ...headers, patch].join("\n") : "";
   const text = remarks.join("") + body || `# ${exactLine(path)}: ${file?.kind ?? "changed"}, and empty\n`;
   return inTerminal ? exact(text) : text;
 }

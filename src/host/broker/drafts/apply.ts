@@ -73,16 +73,38 @@ export async function applyDraft(to: Destination, terms: ApplyTerms): Promise<Om
     shown: fitting.map(({ path }) => path).filter((path) => listed.has(path)),
     turn: terms.turn,
   };
+  const finished = earlier.length > 0 ? latestApply(recorder) : undefined;
   const failures = await deliver(to, delivery, terms.around);
+  if (finished) joinWithLatest(recorder, finished);
 
   const held = [...guarded]
     .filter(({ path }) => listed.has(path))
     .map(({ path }) => ({ subject: path, why: PROTECTED }));
   return {
-    applied: [...earlier, ...delivery.shown.filter((path) => !failures.has(path))],
+    applied: [...new Set([...earlier, ...delivery.shown.filter((path) => !failures.has(path))])],
     conflicts: chosen.filter(({ merged }) => !merged).map(({ path }) => path),
     left: [...held, ...[...failures].map(([subject, why]) => ({ subject, why }))],
   };
+}
+
+/** To the person, an apply that a kill cut short and the rest of its work are one, which one undo takes back. */
+function joinWithLatest(recorder: DraftRecorder, [key, first]: [string, Delivery]): void {
+  const { records, database } = recorder;
+  const [latestKey, rest] = latestApply(recorder) ?? [key, first];
+  const written = new Set(first.steps.map(({ path }) => path));
+  if (latestKey === key || rest.turn !== first.turn || rest.steps.some(({ path }) => written.has(path))) return;
+
+  const based = new Set(first.bases.map(({ path }) => path));
+  database.transaction(() => {
+    records.remove("delivery", latestKey);
+    records.set("delivery", key, {
+      ...first,
+      steps: [...first.steps, ...rest.steps].sort(byPath),
+      sources: [...first.sources, ...rest.sources],
+      bases: [...first.bases, ...rest.bases.filter(({ path }) => !based.has(path))],
+      shown: [...first.shown, ...rest.shown],
+    });
+  });
 }
 
 /** The items that were asked for, with the folders that they need or leave empty. */
@@ -269,8 +291,14 @@ export async function writeSteps(
     const isOnTheWay =
       now.kind === "absent" ? before.kind !== after.kind : now.kind === "folder" && after.kind === "folder";
     if (isSame(now, after)) continue;
-    if (isSame(now, before) || isOnTheWay) left.push({ path: join(folder, path), before: now, after });
-    else failures.set(path, CHANGED);
+    if (isSame(now, before) || isOnTheWay) {
+      left.push({ path: join(folder, path), before: now, after });
+      continue;
+    }
+
+    // The step may have been taken before a kill, and the file edited since.
+    const merged = await mergeEntries(recorder.copies, before, now, after);
+    if (!merged || !isSame(merged, now)) failures.set(path, CHANGED);
   }
 
   const isAsPlanned = async (path: string, before: Entry): Promise<boolean> => isSame(await reader.look(path), before);

@@ -1,10 +1,13 @@
 import { join } from "node:path";
 import type { DraftComments } from "../../../protocol/drafts.ts";
 import { usageError } from "../../../protocol/failure.ts";
+import { inView } from "../../base/view.ts";
+import { inspect } from "../../sandbox/inspect.ts";
 import type { Copies } from "../checkpoints/copies.ts";
 import { ABSENT, type Entry } from "../checkpoints/entry.ts";
 import { hasMarks, MARKS, mergeContents, splitLines } from "../checkpoints/merge.ts";
 import type { Draft } from "./draft.ts";
+import { findPersonsMoves } from "./moves.ts";
 import type { Item, Review } from "./review.ts";
 
 const QUOTED_LINES = 10;
@@ -61,6 +64,11 @@ export async function handOverConflicts(draft: Draft, conflicts: Item[], { name,
   const bases: [string, Entry][] = [];
   const lines: string[] = [];
 
+  const gone = conflicts.filter(
+    ({ before, after, yours }) => before.kind === "file" && after.kind === "file" && yours.kind === "absent",
+  );
+  const moves = await inView(recorder.views?.outer, () => findPersonsMoves(recorder, place.folder, gone));
+
   for (const { path, source, before, after, yours, isUnsure } of conflicts) {
     if (
       yours.kind === "uncopied" ||
@@ -74,6 +82,19 @@ export async function handOverConflicts(draft: Draft, conflicts: Item[], { name,
     const [base, mine, drafted] = [before, yours, after].map((entry) => contentOf(copies, entry));
     if (drafted && hasMarks(drafted)) {
       lines.push(`- ${name(path)}: the marks are still there.`);
+      continue;
+    }
+
+    const move = moves.get(path);
+    const moved = move && contentOf(copies, move.yours);
+    const followed = base && moved && drafted && mergeContents(base, moved, drafted, { marksConflicts: true });
+    if (followed && move?.yours.kind === "file") {
+      const entry: Entry = { kind: "file", mode: move.yours.mode, hash: await copies.save(followed) };
+      const missing = move.folders.filter(([folder]) => !inspect(join(place.shownAt, folder)));
+      entries.push([path, ABSENT], ...missing, [move.path, entry]);
+      bases.push([path, ABSENT], [move.path, move.yours]);
+      const marks = hasMarks(followed) ? `, with both sides between ${MARKS.start} and ${MARKS.end}` : "";
+      lines.push(`- ${name(path)}: I seem to have moved it to ${name(move.path)}. Your changes are now there${marks}.`);
       continue;
     }
 
@@ -106,7 +127,7 @@ export async function handOverConflicts(draft: Draft, conflicts: Item[], { name,
 
   // The files go first: with a new base and its old content, the draft would seem to undo what the person did.
   await recorder.keepSeen(entries.map(([path]) => join(place.shownAt, path)));
-  await draft.write(entries);
+  await draft.write([...new Map(entries)]);
   await recorder.catchUp({ isTurn: false });
   recorder.database.transaction(() => {
     const touched = records.all("touched");

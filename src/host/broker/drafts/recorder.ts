@@ -120,7 +120,7 @@ export class DraftRecorder extends Recorder {
       const [touched, earlier] = [this.records.all("touched"), this.records.all("seen")];
       const seen = new Map<string, Entry>();
 
-      for (const path of named ?? (await this.#outside(() => this.#listChangedByPerson()))) {
+      for (const path of named ?? (await this.#outside(() => this.listChangedByPerson()))) {
         if (touched.has(path)) continue;
         await yieldToEventLoop();
         const entry = await this.#look(path, earlier.get(path));
@@ -282,7 +282,8 @@ export class DraftRecorder extends Recorder {
     });
   }
 
-  async #listChangedByPerson(): Promise<string[]> {
+  /** Since the layers were made. Call it from outside the draft. */
+  async listChangedByPerson(): Promise<string[]> {
     const ignoring = new Ignoring(this.#place.folder);
     const paths: string[] = [];
     const moved = new Set<string>();

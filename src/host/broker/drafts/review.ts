@@ -17,17 +17,15 @@ import {
   isSame,
   withoutImpliedFolders,
 } from "../checkpoints/entry.ts";
-import { hasMarks, mergeEntries, splitLines } from "../checkpoints/merge.ts";
+import { hasMarks, mergeEntries } from "../checkpoints/merge.ts";
 import { keepPossible } from "../checkpoints/plan.ts";
 import { countLines, diffChange, type Gap } from "../checkpoints/summary.ts";
+import { findMostAlike, linesOf, MAX_COMPARED } from "./moves.ts";
 import type { DraftRecorder } from "./recorder.ts";
 import type { Touched } from "./records.ts";
 
 const MAX_LISTED = 2000;
 const COUNTING_MS = 2000;
-/** Past this many, only a file that was moved unchanged is seen as moved. */
-const MAX_COMPARED = 100;
-const LEAST_SHARED_LINES = 0.5;
 /** Git takes a folder with all the names of one of these for a repository's data, and heeds the settings in it. */
 const GIT_FOLDERS = [
   ["HEAD", "objects", "refs"],
@@ -158,19 +156,10 @@ function pairMoves(copies: Copies, items: Item[]): Item[] {
   }
 
   if (gone.size > 0 && gone.size <= MAX_COMPARED && added.size <= MAX_COMPARED) {
-    const linesOf = (entry: Entry): Set<string> =>
-      new Set(copies.has(contentOf(entry)) ? splitLines(copies.read(contentOf(entry))) : []);
-    const oldLines = new Map([...gone].map((old) => [old, linesOf(old.before)]));
-
+    const oldLines = [...gone].map((old): [Item, Set<string>] => [old, linesOf(copies, old.before)]);
     for (const item of added) {
-      const lines = linesOf(item.after);
-      const shares = [...oldLines]
-        .filter(([old]) => gone.has(old))
-        .map(([old, others]) => ({ old, share: lines.intersection(others).size / Math.max(lines.size, others.size) }));
-      pair(
-        shares.filter(({ share }) => share > LEAST_SHARED_LINES).sort((one, other) => other.share - one.share)[0]?.old,
-        item,
-      );
+      const unpaired = oldLines.filter(([old]) => gone.has(old));
+      pair(findMostAlike(linesOf(copies, item.after), unpaired), item);
     }
   }
   return items.flatMap((item) => (moves.has(item) ? (moves.get(item) ?? []) : item));
@@ -224,9 +213,10 @@ export async function describeItems(
 
 export async function diffItem(copies: Copies, item: Item): Promise<DraftDiff> {
   await yieldToEventLoop();
-  const { source, before, yours } = item;
+  const { source, before, after, yours } = item;
   const meanwhile = isSame(before, yours)
     ? undefined
     : await diffChange(copies, { path: source, before, after: yours });
-  return { ...(await diffChange(copies, item)), yours: meanwhile };
+  const modeOf = (entry: Entry): number | undefined => (entry.kind === "file" ? entry.mode : undefined);
+  return { ...(await diffChange(copies, item)), oldMode: modeOf(before), mode: modeOf(after), yours: meanwhile };
 }
