@@ -42,7 +42,7 @@ test("a server reaches its conversation's job, asks for a service that a call na
 });
 
 test("nobody is asked about a browser's own upkeep, and between calls a server has what its turn has", async () => {
-  const parts = { settings: { current: () => ({ rules: [] }) }, trust: { denials: () => [] } };
+  const parts = { home: {}, settings: { current: () => ({ rules: [] }) }, trust: { denials: () => [] } };
   const server = { hosts: [], args: [], env: {} };
   const hosts = new ServerHosts(server as never, parts as never, { folders: [], readOnly: false });
   const { judge } = hosts.gate({ folders: [] } as never);
