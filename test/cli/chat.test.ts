@@ -16,7 +16,9 @@ test("a chat on a screen takes a paste, an approval, a queued message, Esc, a sh
   const chat = onScreen(app, ["chat"]);
 
   await chat.see(EMPTY_EDITOR);
-  chat.type(`never mind${KEY.ctrl("c")}${KEY.paste("Write\r\ta plan")}${KEY.enter}`);
+  chat.type(`never mind${KEY.ctrl("c")}${KEY.up}${KEY.ctrl("e")} at all`);
+  await chat.see("› never mind at all");
+  chat.type(`${KEY.ctrl("c")}${KEY.paste("Write\r\ta plan")}${KEY.enter}`);
   await chat.see(/Plums 李子 🙂\n\n␛\]0;title␇ .*\[2J .*\[8m/);
 
   // A message that is being written keeps the keys, however long the pause.
@@ -50,6 +52,28 @@ test("a chat on a screen takes a paste, an approval, a queued message, Esc, a sh
   expect(app.model.requests[0].messages[0].text).toBe("Write\n\ta plan");
   expect(app.model.requests.at(-1).model).toBe("m2");
   expect(JSON.stringify(app.model.requests.at(-1).messages)).toContain("Its result:\\n42");
+});
+
+test("a message that is begun under a card does not answer it, and is printed if the chat ends", async () => {
+  await using app = await startApp({ script: [write("a.txt", "a")] });
+  const chat = onScreen(app, ["chat", "Go"]);
+
+  await chat.answer("a  always allow", "add tests");
+  await chat.see(/Tab turns to this card.*› add tests/s);
+  process.kill(chat.command.descendants().findLast(({ args }) => args.includes("chat")).pid, "SIGTERM");
+  await chat.command.waitForExit();
+  await chat.see("Not sent:\nadd tests");
+  expect(app.exists("a.txt")).toBe(false);
+});
+
+test("typed lines with no screen go on after a backslash, and a paste is one message", async () => {
+  await using app = await startApp({ script: [say("Noted.")] });
+  const chat = onScreen(app, ["chat"], { env: { TERM: "dumb" } });
+
+  await chat.see(/^>$/m);
+  chat.type("One\\\rTwo\rThree\r");
+  await chat.see("Noted.");
+  expect(app.model.requests[0].messages[0].text).toBe("One\nTwo\nThree");
 });
 
 test("a message that a terminal queues in the server runs with that terminal's flags", async () => {

@@ -42,3 +42,8 @@ test.each([1, 2, 3, 7, 20, 64])("a reply that comes %i characters at a time is p
   expect(printed).toEqual(drawMarkdown(REPLY, 40));
   expect(printed.join("\n")).toContain("https://example.com/one");
 });
+
+test("a reply that is nested too deeply for the parser is printed as it is written", () => {
+  const text = `${">".repeat(20_000)}end`;
+  expect(drawMarkdown(text, 80).join("")).toBe(text);
+});

@@ -206,6 +206,17 @@ test("a script's YOLO mode is asked about before anything is sent, and its turn 
   expect(app.exists("a.txt")).toBe(false);
 });
 
+test("a paused script's YOLO mode is asked about before its budget", async () => {
+  const script = [write("a.txt", "a"), write("b.txt", "b")];
+  await using app = await startApp({ script, config: { budgets: { conversation: { tokens: 1000 } } } });
+  await app.run(["Go", "--mode", "yolo"]);
+  const chat = onScreen(app, ["chat", "--continue"]);
+
+  await chat.answer("Stay in YOLO mode?", "n");
+  await chat.answer("The budget has paused the turn", "y");
+  await chat.see(/Approval needed\nwrite .*b.txt/);
+});
+
 test("a turn moves from the page to the terminal and back, and attach ends with it", async () => {
   await using app = await startApp({ script: [write("a.txt", "a"), write("b.txt", "b"), say("Both.")] });
   const id = await app.start("From the page");

@@ -6,8 +6,15 @@ import { type TurnFlags, termsOf } from "../run/flags.ts";
 import { endJobs } from "../run/jobs.ts";
 import { printNotice } from "../terminal/output.ts";
 
+/** What a terminal has had to do with a conversation. */
+export interface Visit {
+  isNew: boolean;
+  /** Otherwise it only looked, and the conversation's jobs are another's. */
+  beganTurn: boolean;
+}
+
 /** A conversation in which nothing was said is not kept. */
-export async function takeLeave(client: Client, id: ConversationId, isNew: boolean): Promise<void> {
+export async function takeLeave(client: Client, id: ConversationId, { isNew, beganTurn }: Visit): Promise<void> {
   const conversation = (await client.api.listConversations({ query: {} })).find((listed) => listed.id === id);
   if (!conversation) return;
 
@@ -15,7 +22,7 @@ export async function takeLeave(client: Client, id: ConversationId, isNew: boole
   if (conversation.status === "running" && client.isServer) {
     return printNotice(`The turn goes on. To follow it: belay attach ${shortId(id)}`);
   }
-  await endJobs(client, id);
+  if (beganTurn) await endJobs(client, id);
 
   // A rewind to the start leaves a conversation pending too, and can be undone.
   if (isNew && conversation.status === "pending" && !conversation.state.undoable) {

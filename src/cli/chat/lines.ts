@@ -1,6 +1,4 @@
-import { addAbortListener } from "node:events";
 import { InvalidArgumentError } from "commander";
-import { MAX_MESSAGE_CHARS } from "../../protocol/conversations.ts";
 import { BelayError } from "../../protocol/failure.ts";
 import type { Client } from "../client/client.ts";
 import { ENDING_SIGNALS, type EndingSignal, EXIT, exitCodeOf, exitCodeOfSignal } from "../exit.ts";
@@ -12,6 +10,7 @@ import type { Keyboard } from "../terminal/keyboard.ts";
 import { printNotice, printProblem } from "../terminal/output.ts";
 import { prose } from "../terminal/text.ts";
 import { type Chat, COMMANDS, takeLine } from "./commands.ts";
+import { openInput } from "./input.ts";
 import { takeLeave } from "./leaving.ts";
 
 /**
@@ -66,9 +65,9 @@ export async function holdLines(
     });
   }
 
-  const typist = process.stdin.isTTY ? keyboard : undefined;
-  if (typist) await COMMANDS.get("mode")?.run(chat, "");
-  const readLine = typist ? (signal: AbortSignal) => typist.ask("> ", signal) : fromPipe();
+  const isTyped = process.stdin.isTTY;
+  if (isTyped) await COMMANDS.get("mode")?.run(chat, "");
+  const readLine = openInput();
 
   for (let line: string | undefined = first; line !== undefined; line = await readLine(signals.leaving)) {
     const text = line.trim();
@@ -77,39 +76,13 @@ export async function holdLines(
       printProblem(error.message);
       exitCode = error instanceof BelayError ? exitCodeOf(error.failure) : EXIT.usage;
     });
-    if (done || signals.leaving.aborted || (!typist && exitCode !== EXIT.finished)) break;
+    if (done || signals.leaving.aborted || (!isTyped && exitCode !== EXIT.finished)) break;
   }
 
   // A host in this process has then closed, and a turn in the server may go on.
-  if (!leftInTurn) await takeLeave(client, id, isNew);
+  if (!leftInTurn) await takeLeave(client, id, { isNew, beganTurn: true });
   if (signals.leaving.aborted) return exitCodeOfSignal(signals.leaving.reason);
-  return typist ? EXIT.finished : exitCode;
-}
-
-function fromPipe(): (signal: AbortSignal) => Promise<string | undefined> {
-  const lines = pipedLines();
-
-  return async (signal) => {
-    using _closeOnEnd = addAbortListener(signal, () => process.stdin.destroy());
-    try {
-      return (await lines.next()).value;
-    } catch (error) {
-      if (signal.aborted) return undefined;
-      throw error;
-    }
-  };
-}
-
-/** Reads no further ahead than it must. A line that is too long for a message is given at once, to be refused. */
-async function* pipedLines(): AsyncGenerator<string, undefined> {
-  let rest = "";
-  for await (const piece of process.stdin.setEncoding("utf8")) {
-    const lines = (rest + piece).split(/\r\n?|\n/);
-    rest = lines.pop()?.trimStart() ?? "";
-    yield* lines;
-    if (rest.trimEnd().length > MAX_MESSAGE_CHARS) break;
-  }
-  if (rest !== "") yield rest;
+  return isTyped ? EXIT.finished : exitCode;
 }
 
 /** Ctrl-C during a turn stops only that turn. Any other signal, or Ctrl-C at another time, ends the chat. */

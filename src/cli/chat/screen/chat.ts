@@ -45,9 +45,8 @@ export async function holdScreen(client: Client, flags: TurnFlags, options: Scre
     using _scene = play(session, opened, { first, watched }, opened.isNew || flags.mode !== undefined);
     how = await Promise.race([session.left, ending]);
   } finally {
-    stage.display.renderNow();
     session?.close();
-    stage.display.stop();
+    stage.close();
   }
 
   if (typeof how === "object") throw new BelayError(how);
@@ -126,6 +125,6 @@ async function finish(
   // A closed terminal is a person who has walked away, not one who wants the turn ended.
   const stops = isRunning && !onlyWatched && client.isServer && (how === "SIGTERM" || how === "SIGINT");
   if (stops) await client.api.stopRun({ params: { conversationId: id } });
-  for (const [shown, isNew] of visited) await takeLeave(client, shown, isNew);
+  for (const [shown, visit] of visited) await takeLeave(client, shown, visit);
   return how === "exit" || how === "page" ? EXIT.finished : exitCodeOfSignal(how);
 }

@@ -15,7 +15,7 @@ export class Composer {
   menuRows = 0;
   readonly #display: TUI;
   readonly #editor: Editor;
-  #heldEnter: string | undefined;
+  #holdsEnter = false;
   #steers = false;
 
   constructor(display: TUI) {
@@ -45,6 +45,12 @@ export class Composer {
     this.#display.requestRender();
   }
 
+  /** Up brings it back. */
+  clear(): void {
+    this.remember([this.text]);
+    this.text = "";
+  }
+
   /** The oldest first. */
   remember(texts: string[]): void {
     for (const text of texts) this.#editor.addToHistory(forEditor(text));
@@ -56,16 +62,16 @@ export class Composer {
 
   /** Lines that arrive together, as from a terminal that does not mark a paste, are one message. */
   press(key: string): void {
-    if (this.#heldEnter) this.#editor.handleInput("\n");
-    this.#heldEnter = undefined;
+    if (this.#holdsEnter) this.#editor.handleInput("\n");
+    this.#holdsEnter = false;
 
     this.#steers = matchesKey(key, "ctrl+enter");
     if (this.#steers) this.#editor.handleInput("\r");
     else if (key === "\r") {
-      this.#heldEnter = key;
+      this.#holdsEnter = true;
       process.nextTick(() => {
-        if (this.#heldEnter) this.#editor.handleInput(this.#heldEnter);
-        this.#heldEnter = undefined;
+        if (this.#holdsEnter) this.#editor.handleInput(key);
+        this.#holdsEnter = false;
       });
     } else this.#editor.handleInput(key.startsWith(PASTE) ? key.replaceAll("\t", TAB_SIGN) : key);
   }

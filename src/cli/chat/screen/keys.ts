@@ -30,7 +30,7 @@ export function pressKey(session: Session, key: string, onlyWatches: boolean): b
   }
 
   function interrupt(): unknown {
-    if (!composer.isEmpty) composer.text = "";
+    if (!composer.isEmpty) composer.clear();
     else if (onlyWatches) session.leave("SIGINT");
     else return isRunning && !around.isStopping ? session.stop() : session.leave();
     return undefined;

@@ -1,4 +1,4 @@
-import { Markdown, type MarkdownTheme } from "@earendil-works/pi-tui";
+import { Markdown, type MarkdownTheme, wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import highlighter from "highlight.js/lib/common";
 import { type Block, splitBlocks } from "../../../protocol/markdown-blocks.ts";
 import { paint, type Style } from "../../terminal/output.ts";
@@ -117,6 +117,11 @@ export class GrowingReply {
 /** A link's definition is shown as it is written, since the block that uses it may be printed already. */
 function drawProse(text: string, width: number): string[] {
   const source = text.replace(/^( {0,3})\[(?=[^\]\n]+\]:)/gm, "$1\\[").trimEnd();
-  const lines = new Markdown(source, 0, 0, THEME).render(width).map((line) => line.trimEnd());
-  return lines.slice(Math.max(lines.findIndex(Boolean), 0));
+  try {
+    const lines = new Markdown(source, 0, 0, THEME).render(width).map((line) => line.trimEnd());
+    return lines.slice(Math.max(lines.findIndex(Boolean), 0));
+  } catch {
+    // The parser runs out of stack on deep nesting, as from a model that repeats one mark.
+    return wrapTextWithAnsi(text.trimEnd(), width);
+  }
 }

@@ -22,6 +22,8 @@ export interface Panel {
   controls(width: number, height: number): string[];
   /** False leaves the key to the editor. */
   press(key: string): boolean;
+  /** For a panel that one key answers: whether this is such a key. */
+  isAnswer?(key: string): boolean;
   fillsScreen?: boolean;
 }
 
@@ -44,12 +46,17 @@ export interface Choice<Answer> {
 
 /** One key answers. Enter never does. All text must be safe. */
 export function choose<Answer>(title: string, body: string[], choices: Choice<Answer>[]): Ask<Answer> {
+  function find(data: string): Choice<Answer> | undefined {
+    const typed = (decodePrintableKey(data) ?? data).normalize("NFKC").toLowerCase();
+    return choices.find(({ key }) => key === typed);
+  }
+
   return (done) => ({
     body: (width) => drawBody(title, body, width),
     controls: (width) => choices.flatMap(({ key, label }) => hang(label, width, `  ${paint(["cyan", "bold"], key)}  `)),
-    press(data) {
-      const typed = (decodePrintableKey(data) ?? data).normalize("NFKC").toLowerCase();
-      const choice = choices.find(({ key }) => key === typed);
+    isAnswer: (key) => find(key) !== undefined,
+    press(key) {
+      const choice = find(key);
       if (choice) done(choice.answer);
       return choice !== undefined;
     },

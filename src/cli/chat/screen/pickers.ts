@@ -188,10 +188,15 @@ async function editMemory(session: Session): Promise<void> {
   const memory = await stage.ask(pick("Edit a memory", options));
   if (!memory) return;
 
-  const text = await session.edit(memory.text, "memory.md");
-  if (text === memory.text.trim()) return;
-  await api.saveMemory({ body: { target: memory.target, folder, text, base: memory.text } });
-  stage.say("Saved, for the conversations that start from now on.");
+  let { text } = memory;
+  do {
+    text = await session.edit(text, "memory.md");
+    if (text === memory.text.trim()) return;
+
+    const body = { target: memory.target, folder, text, base: memory.text };
+    const isSaved = await session.attempt(() => api.saveMemory({ body }));
+    if (isSaved) return stage.say("Saved, for the conversations that start from now on.");
+  } while (await stage.ask(confirm("Your text is not saved", [], "open it again")));
 }
 
 async function rewind(session: Session): Promise<void> {

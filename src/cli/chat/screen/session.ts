@@ -17,6 +17,7 @@ import { editText } from "../../terminal/editor.ts";
 import { paint } from "../../terminal/output.ts";
 import { exactLine, shorten } from "../../terminal/text.ts";
 import { type Chat, takeLine } from "../commands.ts";
+import type { Visit } from "../leaving.ts";
 import { findCard } from "./cards.ts";
 import { createCompletions, imagesIn } from "./completions.ts";
 import { KEYS } from "./keys.ts";
@@ -46,8 +47,8 @@ export class Session implements Chat {
   readonly around: Surroundings;
   readonly commands = SCREEN_COMMANDS;
   readonly keys = KEYS;
-  /** Each conversation that it has shown, and whether it began here. */
-  readonly visited = new Map<ConversationId, boolean>();
+  /** Each conversation that it has shown. */
+  readonly visited = new Map<ConversationId, Visit>();
   readonly #leaving = Promise.withResolvers<Leaving>();
   readonly left = this.#leaving.promise;
   snapshot: Snapshot;
@@ -63,6 +64,8 @@ export class Session implements Chat {
   #reloading: Promise<void> | undefined;
   #card: { id: string; taking: AbortController } | undefined;
   #hasAnswered = false;
+  /** An answer can start a turn, so no card shows until the person has settled the mode. */
+  #holdsCards = false;
 
   constructor(client: Client, stage: Stage, flags: TurnFlags, snapshot: Snapshot) {
     this.api = client.api;
@@ -96,8 +99,9 @@ export class Session implements Chat {
   async enter({ isNew, attached }: Omit<Opened, "id">, snapshot: Snapshot, choseMode: boolean): Promise<void> {
     const { conversation, messages } = snapshot;
     const { id, name, extra } = conversation;
-    if (!this.visited.has(id)) this.visited.set(id, isNew);
+    if (!this.visited.has(id)) this.visited.set(id, { isNew, beganTurn: false });
     this.#attached = attached;
+    this.#holdsCards = extra.sessionMode === "yolo" && !choseMode;
 
     // What the last conversation has left to print.
     this.stage.display.renderNow();
@@ -112,7 +116,14 @@ export class Session implements Chat {
     this.stage.composer.remember(typedIn(messages));
     this.stage.composer.completeWith(createCompletions(this, this.folder));
     this.attempt(() => this.#markSeen());
-    if (extra.sessionMode === "yolo" && !choseMode) await this.#announceYolo(conversation);
+    if (!this.#holdsCards) return;
+
+    try {
+      await this.#announceYolo(conversation);
+    } finally {
+      this.#holdsCards = false;
+      this.#notice();
+    }
   }
 
   /** Up reaches back into the folder's last conversations, so no second record of what was typed is needed. */
@@ -220,6 +231,8 @@ export class Session implements Chat {
     await this.#client.take(this.id).catch((error) => {
       if (!this.#client.isServer || toFailure(error).code !== "BUSY") throw error;
     });
+    const visit = this.visited.get(this.id);
+    if (visit) visit.beganTurn = true;
     await start();
   }
 
@@ -351,7 +364,7 @@ export class Session implements Chat {
 
   /** A change of mode alone does not make a plan of the last reply. */
   #notice(onlySettings = false): void {
-    const card = findCard(this.snapshot);
+    const card = this.#holdsCards ? undefined : findCard(this.snapshot);
     if (card?.id !== this.#card?.id) {
       this.#card?.taking.abort();
       const taking = new AbortController();

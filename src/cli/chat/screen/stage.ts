@@ -8,6 +8,8 @@ import { hang } from "./rows.ts";
 
 /** How long the keyboard must have been still, with a card on the screen, before a key can answer it. */
 const QUIET_MS = 400;
+/** How long an answer waits for a second key, which shows that it was the first letter of a message. */
+const ALONE_MS = 300;
 const NEVER_A_CARDS: KeyId[] = ["ctrl+z", "ctrl+o", "shift+tab"];
 
 /** What the conversation puts on the screen, from top to bottom. The editor or a panel goes before the footer. */
@@ -22,20 +24,23 @@ export interface Scene {
 
 interface Shown {
   panel: Panel;
-  /** The person did not ask for it, and may be typing. */
+  /** The person did not ask for it. */
   isCard: boolean;
+  /** The person may be typing a message, so it shares the keyboard with the editor. */
+  isGuarded: boolean;
   isPrinted?: boolean;
   /** The keyboard has been still once since it appeared. */
   wasSeen?: boolean;
   close(): void;
 }
 
-export const NO_SCENE: Scene = {
+/** While the first model is being added. */
+const NO_SCENE: Scene = {
   transcript: () => ({ final: [], live: [] }),
   status: () => [],
   footer: () => [],
   isBusy: () => false,
-  press: () => false,
+  press: (key) => matchesKey(key, "ctrl+c") && process.emit("SIGINT", "SIGINT"),
 };
 
 /** Lays the screen out, and says who gets each key. */
@@ -48,7 +53,9 @@ export class Stage {
   #toPrint: ((width: number) => string[])[] = [];
   #onScreen: Shown | undefined;
   #isQuiet = false;
-  #quietTimer: NodeJS.Timeout | undefined;
+  #timer: NodeJS.Timeout | undefined;
+  /** A key that answers the panel on the screen, unless another follows it. */
+  #heldKey: string | undefined;
   /** Set by Tab: the card has the keyboard, although a message is half written. */
   #isCardChosen = false;
   #height = 0;
@@ -80,7 +87,9 @@ export class Stage {
       this.display.requestRender();
       resolve(answer);
     };
-    const shown: Shown = { panel: make(done), isCard, close: () => done() };
+    const panel = make(done);
+    const isGuarded = isCard || (panel.isAnswer !== undefined && !this.composer.isEmpty);
+    const shown: Shown = { panel, isCard, isGuarded, close: () => done() };
     if (signal?.aborted) return Promise.resolve(undefined);
 
     signal?.addEventListener("abort", shown.close);
@@ -90,67 +99,105 @@ export class Stage {
     return promise;
   }
 
+  /** Prints what is left, with a message that was not sent, and gives the terminal back. */
+  close(): void {
+    const unsent = this.composer.text.trim();
+    if (unsent) this.print(() => ["", paint("dim", "Not sent:"), ...prose(unsent).split("\n")]);
+    this.#panels.length = 0;
+    try {
+      this.display.renderNow();
+    } finally {
+      this.display.stop();
+    }
+  }
+
   /** Whether the person is in the middle of something. */
   get isInUse(): boolean {
     return !this.composer.isEmpty || this.#panels.some(({ isCard }) => !isCard);
   }
 
   #hasKeyboard(shown: Shown): boolean {
-    if (!shown.isCard) return true;
+    if (!shown.isGuarded) return true;
     return shown === this.#onScreen && (this.#isCardChosen || (this.#isQuiet && this.composer.isEmpty));
   }
 
   #press(key: string): void {
+    if (this.#heldKey !== undefined && matchesKey(key, "enter")) {
+      this.#answer();
+      return;
+    }
+    if (this.#heldKey !== undefined) this.#type(this.#heldKey);
+
     const shown = this.#panels.at(-1);
-    const cancels = matchesKey(key, "escape") || matchesKey(key, "ctrl+c");
+    if (!shown || matchesKey(key, "ctrl+z") || !this.#pressOn(shown, key)) this.#type(key);
+  }
 
-    if (shown && !shown.isCard && !matchesKey(key, "ctrl+z")) {
-      if (cancels) shown.close();
-      else shown.panel.press(key);
-      return;
+  /** False leaves the key to the conversation and the editor. */
+  #pressOn(shown: Shown, key: string): boolean {
+    const { panel, isCard, isGuarded, wasSeen } = shown;
+
+    if (matchesKey(key, "escape") || matchesKey(key, "ctrl+c")) {
+      if (!isCard) shown.close();
+      return !isCard;
     }
-    if (shown?.isCard && matchesKey(key, "tab") && shown.wasSeen && !this.composer.isCompleting) {
+    if (!isGuarded) {
+      panel.press(key);
+      return true;
+    }
+    if (matchesKey(key, "tab") && wasSeen && !this.composer.isCompleting) {
       this.#isCardChosen = !this.#isCardChosen;
-      return;
+      return true;
     }
 
-    const isControl = cancels || NEVER_A_CARDS.some((name) => matchesKey(key, name));
-    if (shown && !isControl && this.#hasKeyboard(shown) && shown.panel.press(key)) return;
-    if (shown) {
-      this.#isCardChosen = false;
-      this.#awaitQuiet();
-    }
+    if (!this.#hasKeyboard(shown) || NEVER_A_CARDS.some((name) => matchesKey(key, name))) return false;
+    if (this.#isCardChosen || !panel.isAnswer?.(key)) return panel.press(key);
+    this.#heldKey = key;
+    this.#whenStill(ALONE_MS, () => this.#answer());
+    return true;
+  }
+
+  #answer(): void {
+    const key = this.#heldKey;
+    this.#heldKey = undefined;
+    if (key !== undefined) this.#onScreen?.panel.press(key);
+  }
+
+  #type(key: string): void {
+    if (this.#onScreen?.isGuarded) this.#awaitQuiet();
     if (!this.scene.press(key)) this.composer.press(key);
   }
 
   #awaitQuiet(): void {
     this.#isQuiet = false;
-    clearTimeout(this.#quietTimer);
-    // After a stall a timer comes before the keys that were typed meanwhile. This lets them be read first.
-    const timer = setTimeout(() => {
-      setImmediate(() => {
-        if (this.#quietTimer !== timer) return;
-        this.#isQuiet = true;
-        if (this.#onScreen) this.#onScreen.wasSeen = true;
-        this.display.requestRender();
-      });
-    }, QUIET_MS);
-    this.#quietTimer = timer;
+    this.#isCardChosen = false;
+    this.#heldKey = undefined;
+    this.#whenStill(QUIET_MS, () => {
+      this.#isQuiet = true;
+      if (this.#onScreen) this.#onScreen.wasSeen = true;
+      this.display.requestRender();
+    });
+  }
+
+  /** After a stall a timer comes before the keys that were typed meanwhile. This lets them be read first. */
+  #whenStill(delayMs: number, then: () => void): void {
+    clearTimeout(this.#timer);
+    const timer = setTimeout(() => setImmediate(() => this.#timer === timer && then()), delayMs);
+    this.#timer = timer;
   }
 
   #draw(width: number, height: number): Frame {
     const shown = this.#panels.at(-1);
     if (shown !== this.#onScreen) {
       this.#onScreen = shown;
-      this.#isCardChosen = false;
-      if (shown?.isCard) this.#awaitQuiet();
+      this.#heldKey = undefined;
+      if (shown?.isGuarded) this.#awaitQuiet();
     }
     if (shown?.panel.fillsScreen) return { final: [], live: shown.panel.controls(width, height), fillsScreen: true };
 
     const transcript = this.scene.transcript(width);
     const final = [...transcript.final, ...this.#toPrint.splice(0).flatMap((draw) => draw(width))];
     const hasKeyboard = shown !== undefined && this.#hasKeyboard(shown);
-    const editor = shown?.isCard === false ? [] : this.composer.draw(width, !hasKeyboard);
+    const editor = shown?.isGuarded === false ? [] : this.composer.draw(width, !hasKeyboard);
     const below = [...editor, ...this.scene.footer(width)];
 
     const room = height - below.length - 1;
@@ -171,9 +218,10 @@ export class Stage {
   #drawPanel(shown: Shown, width: number, room: number, final: string[]): string[] {
     const rule = paint(shown.isCard ? "yellow" : "dim", "─".repeat(width));
     const wait = this.composer.isEmpty ? "One moment…" : "Your keys go to the message below. Tab turns to this card.";
-    const note = this.#hasKeyboard(shown) ? "Esc stops the turn" : wait;
-    const notes = shown.isCard && (note === wait || this.scene.isBusy()) ? [paint("dim", `  ${note}`)] : [];
-    const controls = [...shown.panel.controls(width, room), ...(shown.isCard ? [notes[0] ?? ""] : [rule])];
+    const escapeHint = shown.isCard && this.scene.isBusy() ? "Esc stops the turn" : "";
+    const note = this.#hasKeyboard(shown) ? escapeHint : wait;
+    const choices = shown.panel.controls(width, room);
+    const controls = [...choices, shown.isGuarded ? note && paint("dim", `  ${note}`) : rule];
 
     const body = shown.isPrinted ? [] : (shown.panel.body?.(width) ?? []);
     const gap = body.length > 1 ? [""] : [];
@@ -181,7 +229,9 @@ export class Stage {
       return [rule, ...body, ...gap, ...controls];
     }
 
-    if (!shown.isPrinted) for (const line of ["", ...body]) final.push(line);
+    // The screen drops lines from the top, and a key's label says what the key allows.
+    const cutOff = shown.panel.isAnswer && controls.length > room ? ["", ...choices] : [];
+    if (!shown.isPrinted) for (const line of ["", ...body, ...cutOff]) final.push(line);
     shown.isPrinted = true;
     return [rule, paint("bold", "Read it above, then answer:"), ...controls];
   }
