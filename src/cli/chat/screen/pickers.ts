@@ -1,20 +1,15 @@
-import type { RewindWhat } from "../../../protocol/changes.ts";
 import { type Conversation, ThinkingLevel } from "../../../protocol/conversations.ts";
-import { holdsWork } from "../../../protocol/draft-work.ts";
 import { describeFailure } from "../../../protocol/failure.ts";
-import type { ConversationId } from "../../../protocol/ids.ts";
 import { MODE_LABELS, Mode } from "../../../protocol/permission.ts";
-import { countOf } from "../../../protocol/receipt-text.ts";
 import { usageError } from "../../command.ts";
-import { describeApplied, describeReview, describeSize, describeUndone } from "../../drafts/report.ts";
-import { describePreview, section } from "../../rewind/report.ts";
 import { drawReceipt } from "../../run/receipt.ts";
 import { formatTokens } from "../../terminal/figures.ts";
-import { paint } from "../../terminal/output.ts";
 import { exactLine, shorten } from "../../terminal/text.ts";
 import { type ChatCommand, COMMANDS } from "../commands.ts";
-import { type Choice, choose, confirm, type Option, page, pick } from "./panels.ts";
-import { drawPatch, drawWhole, hang } from "./rows.ts";
+import { pickDraft } from "./drafts.ts";
+import { confirm, type Option, page, pick } from "./panels.ts";
+import { rewind } from "./rewind.ts";
+import { drawWhole } from "./rows.ts";
 import type { Session } from "./session.ts";
 import { addModel } from "./setup.ts";
 
@@ -197,138 +192,4 @@ async function editMemory(session: Session): Promise<void> {
     const isSaved = await session.attempt(() => api.saveMemory({ body }));
     if (isSaved) return stage.say("Saved, for the conversations that start from now on.");
   } while (await stage.ask(confirm("Your text is not saved", [], "open it again")));
-}
-
-async function rewind(session: Session): Promise<void> {
-  const { api, stage, snapshot } = session;
-  const params = { conversationId: session.id };
-  const turns = new Map(snapshot.runs.map(({ turn, askedIn }) => [turn, askedIn]));
-  const options: Option<number | "undo">[] = Array.from(turns, ([turn, askedIn]) => {
-    const asked = snapshot.messages.find(({ id }) => id === askedIn);
-    return { label: `${turn}. ${asked?.type === "text" ? shorten(asked.content.content, 200) : ""}`, answer: turn };
-  }).reverse();
-  if (snapshot.conversation.state.undoable) options.push({ label: "Undo the latest rewind", answer: "undo" });
-
-  const turn = await pickOne(session, "Rewind to before", options, "There is no turn to take back.");
-  if (turn === undefined) return;
-  const parts: Choice<RewindWhat>[] = [
-    { key: "b", label: "both files and conversation", answer: "both" },
-    { key: "f", label: "only the files", answer: "files" },
-    { key: "c", label: "only the conversation", answer: "conversation" },
-  ];
-  const what = turn === "undo" ? "both" : await stage.ask(choose("Take back what?", [], parts));
-  if (!what) return;
-
-  const goal = turn === "undo" ? { undo: true as const } : { turn, what };
-  const preview = await api.previewRewind({ params, body: goal });
-  const [title = "", ...lines] = describePreview(goal, preview, { overwrite: [], keep: [] }).trimEnd().split("\n");
-  const conflicts = preview.files.flatMap(({ path, conflict }) => (conflict ? path : []));
-  const choices: Choice<string[] | undefined>[] = [
-    { key: "y", label: "go ahead", answer: [] },
-    ...(conflicts.length > 0
-      ? [{ key: "o", label: 'also overwrite the files marked "leave"', answer: conflicts }]
-      : []),
-    { key: "n", label: "cancel", answer: undefined },
-  ];
-  // The lines that begin so name flags of `belay rewind`.
-  const overwrite = await stage.ask(
-    choose(
-      title,
-      lines.filter((line) => !line.startsWith("--")),
-      choices,
-    ),
-  );
-  if (!overwrite) return;
-
-  const { restored, left, failed } = await api.rewind({
-    params,
-    body: { goal, fingerprint: preview.fingerprint, overwrite },
-  });
-  const outcome = failed.length > 0 ? "Not finished" : turn === "undo" ? "Undone" : "Rewound";
-  const report = [...section("Left as they were:", left), `${outcome}: ${countOf(restored.length, "file")} changed.`];
-  await session.settled();
-  stage.say(report.join("\n"), left.length > 0 ? "yellow" : "dim");
-  if (outcome === "Rewound" && what !== "files" && stage.composer.isEmpty) stage.composer.text = preview.text;
-}
-
-async function pickDraft(session: Session): Promise<void> {
-  const own = session.snapshot.conversation.state.draft;
-  if (holdsWork(own)) return reviewDraft(session, session.id);
-
-  const drafts = await session.api.listDrafts({ query: { folder: session.folder } });
-  const options: Option<ConversationId | "new" | "undo">[] = drafts.map((draft) => ({
-    label: draft.name,
-    detail: draft.running ? "running" : describeSize(draft),
-    answer: draft.id,
-  }));
-  options.push({ label: "Start a new draft", detail: "the agent works on a private copy", answer: "new" });
-  if (own?.canUndo) options.push({ label: "Undo the last apply", answer: "undo" });
-
-  const chosen = await session.stage.ask(pick("Drafts of this folder", options));
-  if (chosen === "new") await session.startAnother({ draft: true });
-  else if (chosen === "undo") {
-    session.stage.say(describeUndone(await session.api.undoApply({ params: { conversationId: session.id } })));
-  } else if (chosen) await reviewDraft(session, chosen);
-}
-
-async function reviewDraft(session: Session, conversationId: ConversationId): Promise<void> {
-  const { api, stage } = session;
-  const params = { conversationId };
-  const review = await api.getDraft({ params });
-  const [title = "", ...lines] = describeReview(review).trimEnd().split("\n");
-
-  async function showDiff(): Promise<void> {
-    const drawn = (await api.getDraftDiffs({ params })).flatMap(({ path, patch, note }) => [
-      paint("bold", exactLine(path)),
-      ...(note ? [paint("yellow", exactLine(note))] : []),
-      ...drawPatch(patch.split("\n").filter(Boolean), path),
-      "",
-    ]);
-    let wrapped = { width: 0, lines: drawn };
-    const draw = (width: number): string[] => {
-      if (wrapped.width !== width) wrapped = { width, lines: drawn.flatMap((line) => hang(line, width)) };
-      return wrapped.lines;
-    };
-    await stage.ask(page("Draft", draw, "top"));
-    await reviewDraft(session, conversationId);
-  }
-
-  async function apply(allowProtected: boolean): Promise<void> {
-    const result = await api.applyDraft({ params, body: { fingerprint: review.fingerprint, allowProtected } });
-    stage.say(describeApplied(result, conversationId), "reset");
-  }
-
-  async function resolve(): Promise<void> {
-    if (conversationId !== session.id) await session.goTo(conversationId);
-    await session.attend(() => api.resolveDraft({ params }));
-  }
-
-  async function discard(): Promise<void> {
-    if (!(await stage.ask(confirm("Discard these changes?", lines, "discard them")))) return;
-    await api.discardDraft({ params });
-    stage.say("Discarded. Your folder is as it was.");
-  }
-
-  const hasProtected = review.changes.some((file) => file.protected);
-  const hasConflicts = review.changes.some(({ merge }) => merge === "conflict");
-  const actions = [
-    { key: "d", label: "read the diff", answer: showDiff },
-    { key: "a", label: "apply it to your folder", answer: () => apply(false) },
-    hasProtected && { key: "p", label: "apply it, with its protected files", answer: () => apply(true) },
-    hasConflicts && { key: "r", label: "have the agent settle the conflicts", answer: resolve },
-    conversationId !== session.id && {
-      key: "g",
-      label: "go to its conversation",
-      answer: () => session.goTo(conversationId),
-    },
-    { key: "x", label: "discard it", answer: discard },
-  ];
-  const action = await stage.ask(
-    choose(
-      title,
-      lines,
-      actions.filter((choice) => choice !== false),
-    ),
-  );
-  await action?.();
 }
