@@ -238,6 +238,25 @@ test("an apply that is finished after a kill and some edits is taken back by one
   expect(["a.txt", "b.txt", "c.txt"].map(place.read)).toEqual([mine, TEXT, mine]);
 });
 
+test.each(["overlay", "copy"])(
+  "git in a draft as %s does not revert what the person commits meanwhile",
+  async (kind) => {
+    await using place = openDraft(
+      kind,
+      { "a.txt": TEXT, "b.txt": TEXT },
+      `git init -q; git add -A; ${GIT} commit -qm 1`,
+    );
+    await place.turn("sed -i '2c agent' a.txt; git add a.txt");
+    expect(await place.look("git status --short")).toBe("M  a.txt\n");
+    place.sh(`sed -i '2c person' b.txt; ${GIT} commit -qam 2`);
+
+    await place.turn("git checkout b.txt");
+    expect(await place.look("git diff --name-only HEAD")).toBe("a.txt\n");
+    await place.apply();
+    expect(place.read("b.txt")).toContain("person");
+  },
+);
+
 test("some files and some hunks are applied, and the rest stays in the draft", async () => {
   await using place = openDraft("overlay", { "a.txt": TEXT });
   await place.turn(

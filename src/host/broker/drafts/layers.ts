@@ -1,7 +1,7 @@
 import { mkdirSync, readFileSync, renameSync, rmSync, type Stats, writeFileSync } from "node:fs";
 import { chmod, cp } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
-import { isWithin } from "../../base/paths.ts";
+import { isWithin, realPath } from "../../base/paths.ts";
 import { findRepository } from "../../sandbox/git.ts";
 import { attempt, inspect } from "../../sandbox/inspect.ts";
 import { runProcess } from "../../sandbox/processes.ts";
@@ -123,7 +123,27 @@ export class Layers {
     const { folder, shownAt, bwrap } = this.#place;
     if (shownAt !== folder) return new OpenView();
     if (!bwrap) throw new Error("It was made with bubblewrap, which does not work now.");
+    if (made.kind === "overlay") this.#dropStaleIndex(made);
     return OpenView.mount(bwrap, this.#layersOf(made));
+  }
+
+  /**
+   * An overlay shows the person's new commits, but even `git status` gives it an index of its own. That one would seem
+   * to revert them, and a `git checkout .` would do so.
+   */
+  #dropStaleIndex(made: Made): void {
+    if (!made.reflog) return;
+
+    const record = join(this.#root, made.name, "reflog-stamp");
+    const stamp = stampIfThere(inspect(made.reflog)) ?? "";
+    if (attempt(() => readFileSync(record, "utf8")) === stamp) return;
+
+    // The agent's commands make the folders above it, so one of those may be a link.
+    const index = this.#changesAt(made, join(made.reflog, "../../index"));
+    const isPlain =
+      index !== "" && realPath(dirname(index)) === join(realPath(this.#root), relative(this.#root, dirname(index)));
+    if (isPlain && inspect(index)?.isFile() && !this.#stampAt(made, made.reflog)) rmSync(index);
+    writeFileSync(record, stamp);
   }
 
   #layersOf({ kind, folders, name }: Made): Layer[] {
