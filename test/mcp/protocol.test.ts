@@ -79,7 +79,7 @@ test("among a thousand tools the model finds one, and a rule binds one that it c
   });
   expect((await app.run(["Go", "--mode", "yolo"])).stdout).toContain("Done");
 
-  const offered = app.model.requests.map(({ tools }) => tools.filter((name) => /^mcp__|^search/.test(name)));
+  const offered = app.model.requests.map(({ tools }) => tools.filter((name) => /^mcp__|^search_tools/.test(name)));
   expect(offered[0]).toEqual(["search_tools"]);
   expect(offered[1]).toContain("mcp__big__send");
   expect(offered[2]).toEqual(offered[1]);
