@@ -99,6 +99,7 @@ test("a kill during a command loses none of the draft, and one during an apply l
   await applying.kill("SIGKILL");
   expect(countMerged()).toBeLessThan(names.length);
   expect(countMerged() + names.filter((name) => app.read(name) === mine).length).toBe(names.length);
+  expect((await app.cli(["draft", "list"])).stdout).toContain("an apply was cut short");
 
   expect(await app.cli(["draft", "apply", "--yes"])).toMatchObject({
     code: 0,

@@ -22,8 +22,10 @@ export function DraftOutcome({
   const disabled = !useOnline() || action.busy || status === "running";
   const folder = defuse(folderName(extra.draft?.folder ?? ""));
   const canUndo = state.draft?.canUndo;
+  const isCutShort = state.draft?.unfinished && outcome?.kind !== "applying" && outcome?.kind !== "applied";
 
   const sentences = [
+    isCutShort && t("drafts.cutShort", { folder }),
     outcome?.kind === "applied" && t("drafts.applied", { count: outcome.applied.length, folder }),
     outcome?.kind === "applied" &&
       outcome.conflicts.length > 0 &&
@@ -31,6 +33,7 @@ export function DraftOutcome({
     outcome?.kind === "undone" && t("drafts.undone", { count: outcome.restored.length }),
     outcome?.kind === "branched" && t("drafts.branch.done", { branch: defuse(outcome.branch) }),
     canUndo &&
+      !isCutShort &&
       outcome?.kind !== "applied" &&
       t(state.draft?.files ? "drafts.partlyApplied" : "drafts.wasApplied", { folder }),
   ].filter(Boolean);

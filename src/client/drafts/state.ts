@@ -8,13 +8,20 @@ import { call } from "../connection/api.ts";
 import { forgetNotes } from "./notes.ts";
 
 type Outcome =
-  ({ kind: "applied" } & ApplyResult) | ({ kind: "undone" } & FileResult) | { kind: "branched"; branch: string };
+  | { kind: "applying" }
+  | ({ kind: "applied" } & ApplyResult)
+  | ({ kind: "undone" } & FileResult)
+  | { kind: "branched"; branch: string };
 
 /** What this window last did with each draft. */
 export const useOutcomes = create<Record<ConversationId, Outcome | undefined>>(() => ({}));
 
 export async function apply(conversationId: ConversationId, body: ApplyRequest): Promise<void> {
-  const result = await call("applyDraft", { params: { conversationId }, body });
+  useOutcomes.setState({ [conversationId]: { kind: "applying" } });
+  const result = await call("applyDraft", { params: { conversationId }, body }).catch((error) => {
+    useOutcomes.setState({ [conversationId]: undefined });
+    throw error;
+  });
   useOutcomes.setState({ [conversationId]: { kind: "applied", ...result } });
 }
 
@@ -36,7 +43,7 @@ export async function discard(conversationId: ConversationId): Promise<void> {
 
 /** Changes whenever the host has said that the draft's work may have. */
 export function revisionOf({ status, state: { turn, draft, lastRewind } }: Conversation): string {
-  return JSON.stringify([status, turn, draft, lastRewind]);
+  return JSON.stringify([status, turn, { ...draft, unfinished: undefined }, lastRewind]);
 }
 
 /** That of the latest turn which changed or checked anything: a later question says nothing about the work. */

@@ -163,7 +163,7 @@ export class Drafts {
   apply(
     id: ConversationId,
     request: Protocol.ApplyRequest,
-    { around }: Pick<ApplyTerms, "around"> = {},
+    { around = () => this.#markUnfinished(id) }: Pick<ApplyTerms, "around"> = {},
   ): Promise<Protocol.ApplyResult> {
     const { store, jobs, runtimes, log } = this.#parts;
 
@@ -363,6 +363,13 @@ export class Drafts {
   /** The agent knows a file by its path from the workspace. */
   #namer(id: ConversationId, shownAt: string): (path: string) => string {
     return (path) => relative(this.#parts.store.conversation(id).extra.workspace, join(shownAt, path));
+  }
+
+  /** Before an apply writes, so that the lists and the page tell of it after a kill. The refresh that follows clears it. */
+  async #markUnfinished(id: ConversationId): Promise<undefined> {
+    const { store } = this.#parts;
+    const draft = { ...(store.conversation(id).state.draft ?? NO_WORK), unfinished: true };
+    store.append({ conversationId: id }, { type: "draft.changed", draft });
   }
 
   #storeState(id: ConversationId, { listed, gaps }: Review, files: Protocol.DraftFile[]): void {

@@ -32,6 +32,7 @@ export const drafts = {
   applied_other: "{{count}} files applied to {{folder}}.",
   wasApplied: "This draft was applied to {{folder}}.",
   partlyApplied: "Earlier work of this draft was applied to {{folder}}.",
+  cutShort: "An apply has not finished, so {{folder}} may have only part of it. Apply again to finish it.",
   undo: "Undo",
   undone_one: "The apply was undone: {{count}} file put back.",
   undone_other: "The apply was undone: {{count}} files put back.",

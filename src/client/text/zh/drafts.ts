@@ -23,6 +23,7 @@ export const drafts = {
   applied_other: "已将 {{count}} 个文件应用到 {{folder}}。",
   wasApplied: "这份草稿已应用到 {{folder}}。",
   partlyApplied: "这份草稿之前的部分更改已应用到 {{folder}}。",
+  cutShort: "上一次应用没有完成，{{folder}} 中可能只有部分改动。再次应用即可完成。",
   undo: "撤销",
   undone_other: "已撤销应用，还原了 {{count}} 个文件。",
   comment: {

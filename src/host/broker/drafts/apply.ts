@@ -29,7 +29,7 @@ export interface ApplyTerms extends ApplyRequest {
   turn: number;
   isGuarded(item: Item): boolean;
   /** Goes round the writing of these real paths, as a checkpoint does. */
-  around?(intended: Map<string, Entry>): Promise<() => Promise<void>>;
+  around?(intended: Map<string, Entry>): Promise<(() => Promise<void>) | undefined>;
 }
 
 /** Merges a draft's work into the folder. One that a kill cut short is finished first. Call it from outside the draft. */

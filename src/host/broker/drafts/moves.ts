@@ -31,7 +31,7 @@ export function findMostAlike<Key>(lines: Set<string>, others: [Key, Set<string>
 
 /**
  * For each file that is gone from the folder, the like one that has come or changed since the draft was made. That is a
- * guess, so it must lead only to what the person reviews. Call it from outside the draft.
+ * guess, so no apply acts on it: only a handing over, which says so. Call it from outside the draft.
  */
 export async function findPersonsMoves(
   recorder: DraftRecorder,
