@@ -57,18 +57,21 @@ test("the scrollback keeps what was there and each line once, through resizes, t
   await shell.command.waitForExit();
 });
 
-test("a crash gives the terminal back as it was", async () => {
-  const crash = 'process.on("SIGUSR2", () => { throw new Error("Broken"); });';
+test("a stray warning goes above the editor, and a crash gives the terminal back as it was", async () => {
+  const crash = `process.on("SIGURG", () => console.error("Beware"));
+    process.on("SIGUSR2", () => { throw new Error("Broken"); });`;
   await using app = await startApp({ files: { "crash.cjs": crash } });
   const env = { NODE_OPTIONS: `--require ${join(app.workspace, "crash.cjs")}` };
   const shell = onScreen(app, ["chat"], { inShell: true, env });
   await shell.see("$");
   shell.type("belay; printf 'after '; stty -a | grep -o '.icanon'; read -r\r");
   await shell.see(EMPTY_EDITOR);
+  const chat = shell.command.descendants().findLast(({ args }) => args.includes("chat"));
+  process.kill(chat.pid, "SIGURG");
+  await shell.see(/\nBeware\n.*─\n› Ask/s);
+
   shell.type(KEY.ctrl("o"));
   await shell.see("Expanded");
-
-  const chat = shell.command.descendants().findLast(({ args }) => args.includes("chat"));
   process.kill(chat.pid, "SIGUSR2");
   await shell.see(/Error: Broken.*after {2}icanon/s);
   expect(shell.terminal.buffer.active.type).toBe("normal");
@@ -114,6 +117,42 @@ test("the editor completes files and commands, folds a paste, recalls messages a
   await chat.see("→ polish");
   chat.type(KEY.enter);
   await waitFor("the template", () => lastSaid(app) === "Polish it");
+});
+
+test("a memory that is refused opens again as it was typed, and Ctrl-C there ends only the editor", async () => {
+  const editor = 'if grep -q 2000 "$1"; then echo Reopened; read -r _; else seq 2000 > "$1"; fi';
+  await using app = await startApp({ files: { "editor.sh": editor } });
+  const shell = onScreen(app, ["chat"], { inShell: true, env: { EDITOR: `sh ${join(app.workspace, "editor.sh")}` } });
+  await shell.see("$");
+  shell.type("belay; echo left with $?\r");
+
+  await shell.send("/memory ");
+  await shell.see("About you");
+  shell.type(KEY.enter);
+  await shell.see("open it again");
+  shell.type("y");
+  await shell.see("Reopened");
+  shell.type(KEY.ctrl("c"));
+  await shell.see(/failed\..*› Ask/s);
+  shell.type(KEY.ctrl("d"));
+  await shell.see("left with 0");
+  shell.type("exit\r");
+  await shell.command.waitForExit();
+});
+
+test("a chat that only looks at the page's conversation leaves its jobs running", async () => {
+  await using app = await startApp({ script: [say("Hello.")] });
+  const conversationId = await app.start("From the page");
+  const params = { conversationId };
+  await app.waitForSnapshot(conversationId, ({ runs }) => runs[0]?.outcome);
+  const chat = onScreen(app, ["chat", "--conversation", conversationId]);
+  await chat.see("Hello.");
+
+  await app.api.runShell({ params, body: { command: "sleep 600", background: true } });
+  await app.waitForSnapshot(conversationId, ({ runs }) => runs[1]?.outcome);
+  chat.type(KEY.ctrl("d"));
+  await chat.command.waitForExit();
+  expect(await app.api.listJobs({ params })).toMatchObject([{ status: "running" }]);
 });
 
 test("a second Enter steers, and Up takes a queued message back", async () => {

@@ -60,6 +60,16 @@ export class Display extends TuiMainScreen {
     process.stdin.on("error", () => {});
     process.on("exit", () => this.stop());
     aroundSuspension(() => this.lend());
+
+    // A warning from elsewhere in the process would land in the editor, and shift every later frame.
+    const { write } = process.stderr;
+    process.stderr.write = (...output: unknown[]): boolean => {
+      if (!this.stopped) {
+        this.#clear();
+        this.requestRender();
+      }
+      return Reflect.apply(write, process.stderr, output);
+    };
   }
 
   /** Gives the terminal back as it was, until the result is disposed of. */
@@ -89,6 +99,10 @@ export class Display extends TuiMainScreen {
   }
 
   protected override beforeTerminalStop(): void {
+    this.#clear();
+  }
+
+  #clear(): void {
     this.terminal.write(this.#switchScreen(false) + this.#erase());
   }
 
