@@ -5,6 +5,7 @@ import { writeFiles } from "../../src/testkit/folders.ts";
 import { bash, call, gate, hang, reply, say, write } from "../../src/testkit/model-server/script.ts";
 import { EMPTY_EDITOR, KEY, onScreen } from "../../src/testkit/terminal.ts";
 import { waitFor } from "../../src/testkit/wait.ts";
+import { startWithPuppet } from "../agents/acp/agents.ts";
 
 const ENDED = /\d requests? · [\d,]+ tokens\n+─+\n› Ask/;
 const PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
@@ -78,6 +79,17 @@ test("a stray warning goes above the editor, and a crash gives the terminal back
   expect(shell.terminal.modes).toMatchObject({ bracketedPasteMode: false, wraparoundMode: true });
   shell.type("\rexit\r");
   await shell.command.waitForExit();
+});
+
+test("a warning from outside the chat goes above the editor", async () => {
+  const warn = 'process.on("SIGUSR2", () => console.error("A late warning"));';
+  await using app = await startApp({ files: { "warn.cjs": warn } });
+  const chat = onScreen(app, ["chat"], { env: { NODE_OPTIONS: `--require ${join(app.workspace, "warn.cjs")}` } });
+  await chat.see(EMPTY_EDITOR);
+
+  process.kill(chat.command.descendants().findLast(({ args }) => args.includes("chat")).pid, "SIGUSR2");
+  await chat.see(/\nA late warning\n+─+\n› Ask/);
+  expect(chat.all.match(/› Ask/g)).toHaveLength(1);
 });
 
 test("code is coloured, and with NO_COLOR nothing is", async () => {
@@ -352,4 +364,114 @@ test("a spent budget is renewed with one key, and a batch is allowed in part", a
   await chat.answer("The budget has paused the turn", "y");
   await chat.see("Done.");
   expect([app.exists("a.txt"), app.exists("b.txt")]).toEqual([false, true]);
+});
+
+test("another agent's own commands are offered and sent, and what it cannot do is not offered", async () => {
+  await using app = await startWithPuppet({ script: [write("a.txt", "a"), say("Done."), reply(hang())] });
+  const chat = onScreen(app, ["chat", "--agent", "modelled", "Go"]);
+  await chat.answer("Approval needed", "y");
+  await chat.see(ENDED);
+
+  chat.type("/tid");
+  await chat.see(/→ tidy +Tidies up/);
+  chat.type(KEY.enter);
+  await waitFor("the command", () => lastSaid(app).includes("/tidy"));
+  await chat.send("Later");
+  await chat.see("Queued: Later\n  ↑ takes it back");
+  chat.type(KEY.escape);
+  await chat.see("Stopped");
+
+  await chat.send("/rewind ");
+  await chat.see("1. Go");
+  chat.type(KEY.down + KEY.enter);
+  await chat.see("delete    a.txt");
+});
+
+test("attach follows a turn that the page steers, and Enter leaves a message that is being edited there", async () => {
+  const [first, second] = [gate(), gate()];
+  const script = [reply(first, bash("true")), reply(say("Left, "), second, say("then.")), say("One."), say("Two.")];
+  await using app = await startApp({ script });
+  const conversationId = await app.start("Go", { mode: "auto" });
+  const chat = onScreen(app, ["attach", conversationId]);
+  await first.reached;
+  await chat.see("Working");
+
+  await app.api.sendMessage({ params: { conversationId }, body: { text: "Turn left", steer: true } });
+  first.release();
+  await chat.see(/Steered: .*› Turn left\n\nLeft,/s);
+
+  await chat.send("Half a thought");
+  await chat.see("Queued: Half a thought");
+  const [{ id: queuedId }] = (await app.snapshot(conversationId)).conversation.state.queue;
+  const change = (body) => app.api.changeQueued({ params: { conversationId, queuedId }, body });
+  await change({ editing: true });
+  second.release();
+  await chat.see(/then\.\n.*tokens\n+ {2}Being edited in the page: Half a thought\n {2}↑ takes it back/s);
+
+  // Ctrl-Enter, since a plain Enter that arrives together with the next keys would start a line.
+  chat.type("\x1b[13;5u");
+  await chat.send("/rename Waiting");
+  await chat.see('now "Waiting"');
+  await change({ editing: false, text: "A whole thought" });
+  await chat.see("One.");
+  expect(lastSaid(app)).toBe("A whole thought");
+});
+
+test("after Esc, Enter sends the queued messages in their order", async () => {
+  await using app = await startApp({ script: [reply(say("Slowly"), hang()), say("One."), say("Two.")] });
+  const chat = onScreen(app, ["chat", "Go"]);
+  await chat.see("Slowly");
+  for (const text of ["First", "Second"]) await chat.send(text);
+  await chat.see("Queued: Second");
+  chat.type(KEY.escape);
+  await chat.see("Enter sends");
+  chat.type(KEY.enter);
+  await chat.see(/› First\n\nOne\..*› Second\n\nTwo\./s);
+});
+
+test("rows say what came of a call and expand, and a subagent's card is told of behind them", async () => {
+  const held = gate();
+  const calls = reply(bash("seq 42 42"), bash("seq 101 160"), call("grep", { pattern: "rope" }));
+  const task = reply(held, call("task", { description: "Scout", prompt: "Look" }));
+  const script = [calls, task, bash("touch x"), say("Report"), say("Done."), bash("seq 201 203"), say("Again.")];
+  await using app = await startApp({ script, files: { "a.txt": "rope\n".repeat(3) } });
+  const chat = onScreen(app, ["chat", "Go", "--allow", "bash:seq"]);
+  await chat.see(/→ 42.*60 lines.*grep rope {2}\d lines/s);
+
+  chat.type(KEY.ctrl("o"));
+  await chat.see("Expanded");
+  chat.type("\x1b[D");
+  await chat.see(/^● bash seq 101 160.*\n {2}│ 101/);
+  held.release();
+  await chat.see("A card waits");
+  chat.type("q");
+  await chat.answer('The subagent "Scout" asks', "y");
+  await chat.see(/Done\..*Receipt/s);
+  expect(app.exists("x")).toBe(true);
+
+  await chat.send("/expand ");
+  await chat.send("More");
+  await chat.see(/│ 201\n {2}│ 202\n {2}│ 203\n\nAgain\./);
+});
+
+test("a paste that is too long comes back folded, one within the limit is sent whole, and a memory is saved", async () => {
+  await using app = await startApp({ script: () => say("Noted.") });
+  const chat = onScreen(app, ["chat"], { env: { EDITOR: "sed -i 1iTea" } });
+  await chat.send("/memory ");
+  await chat.see("→ About you");
+  chat.type(KEY.enter);
+  await chat.see("Saved");
+
+  const lines = (count) => numbered(count, "a line of a log\t").join("\n");
+  chat.type(KEY.paste(lines(50_000)));
+  await chat.see("[paste #1 +50000 lines]");
+  chat.type(KEY.enter);
+  await chat.see(/the most is 1,000,000 characters.*› \[paste #1 \+50000 lines\]/s);
+
+  chat.type(KEY.ctrl("c") + KEY.paste(lines(2000)) + KEY.ctrl("g"));
+  await chat.see("[paste #1 +2001 lines]");
+  chat.type(KEY.enter);
+  await chat.see("Noted.");
+  expect(lastSaid(app)).toContain(`Tea\n${lines(2000)}`);
+  expect((await app.cli(["memory"])).stdout).toContain("Tea");
 });

@@ -87,7 +87,13 @@ export const COMMANDS = new Map<string, ChatCommand>(
 /** Runs a command of the chat's or of the shell's. Any other text is a message, for which it calls `send`. */
 export async function takeLine(chat: Chat, text: string, send: () => Promise<void>): Promise<void> {
   if (text === "" || (await runCommand(chat, text))) return;
-  if (text.length > MAX_MESSAGE_CHARS) throw usageError("The message is too long.", "Attach it as a file.");
+  if (text.length > MAX_MESSAGE_CHARS) {
+    const most = MAX_MESSAGE_CHARS.toLocaleString("en");
+    throw usageError(
+      `The message is too long: the most is ${most} characters.`,
+      "Save it as a file, and /attach that.",
+    );
+  }
 
   const command = text.startsWith("!") && text.slice(1).trim();
   if (!command) return send();
@@ -109,7 +115,7 @@ async function runCommand(chat: Chat, line: string): Promise<boolean> {
   return true;
 }
 
-/** Those of templates, skills and extensions. They are sent as messages, which the host or an extension takes. */
+/** Those of templates, skills, extensions and another agent. They are sent as messages, which their owner takes. */
 export async function listAddedCommands(chat: Chat): Promise<{ name: string; description: string }[]> {
   const extra = await readExtra(chat);
   const folder = extra.ownWorkspace ? undefined : extra.workspace;
@@ -121,6 +127,7 @@ export async function listAddedCommands(chat: Chat): Promise<{ name: string; des
   return [
     ...skills.map(({ kind, name, description }) => ({ name: kind === "skill" ? `skill:${name}` : name, description })),
     ...extensions.flatMap(({ commands }) => commands),
+    ...(extra.offers?.commands ?? []),
   ].filter(({ name }) => !chat.commands.has(name.toLowerCase()));
 }
 

@@ -83,14 +83,16 @@ function play(session: Session, opened: Opened, { first, watched }: ScreenOption
   stage.composer.onSend = (text, steers) =>
     inOrder((): Promise<unknown> => (text ? session.take(text, steers) : session.attempt(() => session.hurryQueue())));
   stage.scene = {
-    transcript: (width) => session.printer.advance(session.snapshot, width),
+    transcript: (width) => session.printer.advance(session.snapshot, width, session.expandsRows),
     status: (width) => drawStatus(session.snapshot, around, width),
     footer: (width) => drawFooter(session.snapshot, around, width),
     isBusy: () => session.isRunning,
     press: (key) => pressKey(session, key, onlyWatches()),
   };
   session.onChange = () => {
-    if (onlyWatches() && isAtRest(session.snapshot.conversation) && !stage.isInUse) session.leave("turn");
+    const { conversation, runs } = session.snapshot;
+    // The work of a steered turn goes on in the next.
+    if (onlyWatches() && isAtRest(conversation) && !runs.at(-1)?.steered && !stage.isInUse) session.leave("turn");
   };
 
   // Nothing is sent before the person has been told of the mode.

@@ -16,7 +16,7 @@ const MENTIONS = /(?<![\w@])@(?:"([^"]+)"|([^\s，。；：！？]+))/g;
 const ELSEWHERE = /^(~|\.{0,2}\/)/;
 
 /** `@` finds the workspace's files as the page does. The library completes commands, and paths after Tab. */
-export function createCompletions(chat: Chat, folder: string): AutocompleteProvider {
+export function createCompletions(chat: Chat, folder: string, offered: () => SlashCommand[]): AutocompleteProvider {
   const paths = new CombinedAutocompleteProvider([], folder);
   const commands: SlashCommand[] = Array.from(chat.commands, ([name, { argument, summary }]) => ({
     name,
@@ -37,7 +37,8 @@ export function createCompletions(chat: Chat, folder: string): AutocompleteProvi
       if (signal.aborted || commands.some(({ name }) => `/${name}`.startsWith(typed))) break;
       await Promise.race([loaded, once(signal, "abort")]);
     }
-    return commands;
+    // Another agent names its own only once it has started.
+    return [...commands, ...offered().filter(({ name }) => !commands.some((known) => known.name === name))];
   }
 
   async function findFiles(text: string): Promise<string[]> {

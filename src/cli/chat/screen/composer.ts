@@ -3,9 +3,11 @@ import { paint } from "../../terminal/output.ts";
 import { prose } from "../../terminal/text.ts";
 import { LIST_THEME } from "./panels.ts";
 
-const PASTE = "\x1b[200~";
+const [PASTE, PASTE_END] = ["\x1b[200~", "\x1b[201~"];
 /** The library's editor turns a tab into spaces, which would spoil a pasted Makefile or table. */
 const TAB_SIGN = "␉";
+/** The editor lays out all of its text at every key, so more than this is only ever held as the mark of a paste. */
+const MAX_UNFOLDED_CHARS = 20_000;
 
 /** The message that the person is writing. */
 export class Composer {
@@ -23,7 +25,7 @@ export class Composer {
     const theme = { borderColor: (text: string) => paint("dim", text), selectList: LIST_THEME };
     this.#editor = new Editor(display, theme, { paddingX: 2, autocompleteMaxVisible: 8 });
     this.#editor.onSubmit = (text) => {
-      this.#editor.addToHistory(text);
+      this.remember([text]);
       this.onSend(text.replaceAll(TAB_SIGN, "\t"), this.#steers);
     };
   }
@@ -41,7 +43,9 @@ export class Composer {
   }
 
   set text(text: string) {
-    this.#editor.setText(forEditor(text));
+    const folds = text.length > MAX_UNFOLDED_CHARS;
+    this.#editor.setText(folds ? "" : forEditor(text));
+    if (folds) this.#editor.handleInput(PASTE + forEditor(text) + PASTE_END);
     this.#display.requestRender();
   }
 
@@ -53,7 +57,7 @@ export class Composer {
 
   /** The oldest first. */
   remember(texts: string[]): void {
-    for (const text of texts) this.#editor.addToHistory(forEditor(text));
+    for (const text of texts) if (text.length <= MAX_UNFOLDED_CHARS) this.#editor.addToHistory(forEditor(text));
   }
 
   completeWith(provider: AutocompleteProvider): void {

@@ -11,7 +11,7 @@ import {
 } from "@earendil-works/pi-tui";
 import { paint } from "../../terminal/output.ts";
 import { proseLine } from "../../terminal/text.ts";
-import { hang } from "./rows.ts";
+import { beginsRow, hang } from "./rows.ts";
 
 const LIST_ROWS = 10;
 
@@ -150,22 +150,29 @@ export function page(title: string, draw: (width: number) => string[], start: "t
   return (done) => {
     let top = start === "top" ? 0 : Number.POSITIVE_INFINITY;
     let [lastTop, rows] = [0, 1];
+    let lines: string[] = [];
 
     return {
       fillsScreen: true,
       controls(width, height) {
-        const lines = draw(width);
+        lines = draw(width);
         rows = Math.max(height - 1, 1);
         lastTop = Math.max(lines.length - rows, 0);
         const first = Math.min(top, lastTop);
         const shown = Array.from({ length: rows }, (_, row) => lines[first + row] ?? "");
         const place = `${first + 1}–${Math.min(first + rows, lines.length)} of ${lines.length}`;
-        const bar = ` ${title} · ${place} · ↑↓ PgUp PgDn Home End · Esc closes`;
+        const bar = ` ${title} · ${place} · ↑↓ PgUp PgDn · ←→ by call · Esc closes`;
         return [...shown, paint("inverse", bar + " ".repeat(Math.max(width - visibleWidth(bar), 0)))];
       },
       press(key) {
         if (matchesKey(key, "q") || matchesKey(key, "ctrl+o")) done();
-        const wanted = Math.min(top, lastTop) + stepOf(matchesKey(key, "space") ? "\x1b[6~" : key, rows - 1);
+        const first = Math.min(top, lastTop);
+        let wanted = first + stepOf(matchesKey(key, "space") ? "\x1b[6~" : key, rows - 1);
+        if (matchesKey(key, "left")) wanted = lines.slice(0, first).findLastIndex(beginsRow);
+        if (matchesKey(key, "right")) {
+          const next = lines.findIndex((line, index) => index > first && beginsRow(line));
+          wanted = next < 0 ? lastTop : next;
+        }
         if (matchesKey(key, "home")) top = 0;
         else top = wanted >= lastTop || matchesKey(key, "end") ? Number.POSITIVE_INFINITY : Math.max(wanted, 0);
         return true;

@@ -45,6 +45,15 @@ export const SCREEN_COMMANDS: Map<string, ChatCommand<Session>> = new Map([
     rewind: { summary: "take turns back, after a preview", run: rewind },
     draft: { summary: "review, apply or discard a draft, or start one", run: pickDraft },
     subagents: { summary: "read what a subagent did", run: pickSubagent },
+    expand: {
+      summary: "print whole output, diffs and thinking from now on, or stop that",
+      run(session) {
+        session.expandsRows = !session.expandsRows;
+        session.say(
+          session.expandsRows ? "Rows are expanded from now on. /expand ends that." : "Rows are brief again.",
+        );
+      },
+    },
     memory: { summary: "read and edit what the agent remembers", run: editMemory },
     receipt: {
       summary: "show all that the last turn did",
@@ -137,7 +146,7 @@ function describeAge(at: number): string {
 async function pickAgent(session: Session): Promise<void> {
   const options = (await session.readHost()).agents.map((agent) => ({
     label: agent.name,
-    detail: agent.problem?.message,
+    detail: agent.problem?.message ?? agent.id,
     answer: agent,
     isCurrent: agent.id === session.snapshot.conversation.type,
   }));

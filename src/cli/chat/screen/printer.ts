@@ -30,7 +30,7 @@ export class Printer {
     this.#runSeq = runs[runs.findIndex(({ id }) => id === first?.runId) - 1]?.seq ?? 0;
   }
 
-  advance(snapshot: Snapshot, width: number): Frame {
+  advance(snapshot: Snapshot, width: number, expandsRows = false): Frame {
     if (this.#last?.snapshot === snapshot && this.#last.width === width) return { final: [], live: this.#last.live };
 
     const { messages, runs } = snapshot;
@@ -42,7 +42,7 @@ export class Printer {
     for (const message of open) {
       const run = runs.findLast(({ id }) => id === message.runId);
       // The person ran that command to see its output.
-      const manner = { width, expanded: run?.kind === "shell" };
+      const manner = { width, expanded: expandsRows || run?.kind === "shell" };
       if (live) {
         live.push(...drawMessage(message, manner, this.#plan));
         continue;

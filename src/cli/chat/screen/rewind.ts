@@ -23,7 +23,10 @@ export async function rewind(session: Session): Promise<void> {
     { key: "f", label: "only the files", answer: "files" },
     { key: "c", label: "only the conversation", answer: "conversation" },
   ];
-  const what = turn === "undo" ? "both" : await stage.ask(choose("Take back what?", [], parts));
+  const agent = (await session.readHost()).agents.find(({ id }) => id === snapshot.conversation.type);
+  const askWhat = () =>
+    agent?.abilities.includes("branch") ? stage.ask(choose("Take back what?", [], parts)) : "files";
+  const what = turn === "undo" ? "both" : await askWhat();
   if (!what) return;
 
   const goal = turn === "undo" ? { undo: true as const } : { turn, what };

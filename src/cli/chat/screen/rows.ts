@@ -1,4 +1,5 @@
 import { basename, extname } from "node:path";
+import { stripVTControlCharacters } from "node:util";
 import { truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import type { PlanStep } from "../../../protocol/acp.ts";
 import type { Run, Snapshot } from "../../../protocol/conversations.ts";
@@ -15,6 +16,7 @@ import { drawMarkdown, highlight } from "./markdown.ts";
 
 const BRIEF_LINES = 12;
 const RUNNING_LINES = 3;
+const SHORT_RESULT_CHARS = 24;
 const WORTH_TELLING_MS = 2000;
 
 export interface Manner {
@@ -34,6 +36,12 @@ const CALL_MARKS: Record<ToolCall["status"], [Style, string]> = {
   Canceled: ["yellow", "–"],
   Indeterminate: ["yellow", "?"],
 };
+
+/** Whether a drawn line begins a call, or a message of the person's. */
+export function beginsRow(line: string): boolean {
+  const signs = ["›", ...Object.values(CALL_MARKS).map(([, sign]) => sign)];
+  return signs.some((sign) => stripVTControlCharacters(line).startsWith(`${sign} `));
+}
 
 export function clip(line: string, width: number): string {
   return truncateToWidth(line, Math.max(width, 1), "…");
@@ -85,7 +93,7 @@ export function drawCall(call: ToolCall, manner: Manner): string[] {
   if (setsChecklist(call) && (call.state ?? "completed") === "completed") return [];
 
   const head = `${paint(...CALL_MARKS[call.status])} ${paint("bold", exactLine(call.name))} `;
-  const facts = factsOf(call).join(paint("dim", " · "));
+  const facts = factsOf(call, expanded).join(paint("dim", " · "));
   const tail = facts && `  ${facts}`;
   const title = expanded
     ? hang(exact(call.description) + tail, width, head, "    ")
@@ -100,15 +108,22 @@ export function drawCall(call: ToolCall, manner: Manner): string[] {
   return [...title, ...body, ...(warning ? hang(paint("yellow", exactLine(warning)), width, "  ") : [])];
 }
 
-function factsOf({ preview, state, exitCode, startedAt, endedAt, resultDisplay }: ToolCall): string[] {
+function factsOf(
+  { preview, state, exitCode, startedAt, endedAt, resultDisplay }: ToolCall,
+  expanded: boolean,
+): string[] {
   const facts: string[] = [];
   if (preview?.kind === "diff" && !preview.note && state === "completed") {
     const count = (sign: string): number => preview.patch.split("\n").filter((line) => line[0] === sign).length;
     facts.push(`${paint("green", `+${count("+")}`)} ${paint("red", `-${count("-")}`)}`);
   }
-  const lines = resultDisplay.trimEnd().split("\n").length;
   if (exitCode) facts.push(paint("red", `exit ${exitCode}`));
-  else if (exitCode === 0 && lines > 1) facts.push(paint("dim", countOf(lines, "line")));
+  else if (state === "completed" && (!preview || preview.kind === "command" || preview.kind === "path")) {
+    const lines = resultDisplay.trimEnd().split("\n");
+    const only = lines.length === 1 && !expanded && shorten(asShown(resultDisplay).trim(), SHORT_RESULT_CHARS);
+    if (lines.length > 1) facts.push(paint("dim", countOf(lines.length, "line")));
+    else if (only && only !== "[No output]") facts.push(paint("dim", `→ ${proseLine(only)}`));
+  }
 
   const tookMs = startedAt && endedAt ? endedAt - startedAt : 0;
   if (tookMs >= WORTH_TELLING_MS) facts.push(paint("dim", formatDuration(tookMs)));
@@ -176,7 +191,7 @@ function drawPlan(steps: PlanStep[], { width, expanded }: Manner, earlier?: Plan
 }
 
 /** The receipt, and how to go on if the run did not finish. Its failure stands above, as a notice. */
-export function drawRunEnd({ receipt, kind, outcome, usage }: Run, { width, expanded }: Manner): string[] {
+export function drawRunEnd({ receipt, kind, outcome, usage, steered }: Run, { width, expanded }: Manner): string[] {
   const lines: string[] = [];
 
   if (receipt && kind === "reply" && hasEffects(receipt)) {
@@ -188,6 +203,7 @@ export function drawRunEnd({ receipt, kind, outcome, usage }: Run, { width, expa
     }
   } else if (receipt && usage.requests > 0) lines.push(paint("dim", describeCost(receipt)));
 
+  if (steered) lines.push(paint("dim", "Steered: the next message took over."));
   if (outcome && outcome !== "finished" && kind === "reply") {
     const word = { stopped: "Stopped", failed: "Failed", paused: "Paused", interrupted: "Interrupted" }[outcome];
     lines.push(paint("yellow", `${word}. To go on: /continue`));

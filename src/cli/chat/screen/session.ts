@@ -5,6 +5,7 @@ import type { Event } from "../../../protocol/events.ts";
 import { BelayError, describeFailure, type Failure, toFailure } from "../../../protocol/failure.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
 import { MODE_LABELS, type Mode } from "../../../protocol/permission.ts";
+import { nextInQueue } from "../../../protocol/reducer/conversation.ts";
 import { reduce, reduceLive } from "../../../protocol/reducer/snapshot.ts";
 import type { Status } from "../../../protocol/status.ts";
 import type { Client } from "../../client/client.ts";
@@ -56,6 +57,8 @@ export class Session implements Chat {
   /** Called after each stored event. */
   onChange = (): void => {};
   hasSpoken = false;
+  /** Whether calls and thinking are printed whole as they come. */
+  expandsRows = false;
 
   readonly #client: Client;
   readonly #flags: TurnFlags;
@@ -114,7 +117,8 @@ export class Session implements Chat {
     this.#follow(snapshot, (width) => ["", ...hang(heading, width), ...tips.flatMap((tip) => hang(tip, width))]);
 
     this.stage.composer.remember(typedIn(messages));
-    this.stage.composer.completeWith(createCompletions(this, this.folder));
+    const offered = () => this.snapshot.conversation.extra.offers?.commands ?? [];
+    this.stage.composer.completeWith(createCompletions(this, this.folder, offered));
     this.attempt(() => this.#markSeen());
     if (!this.#holdsCards) return;
 
@@ -200,16 +204,14 @@ export class Session implements Chat {
 
   /** Enter, with no text: the last queued message steers or, between turns, the first is sent. */
   async hurryQueue(): Promise<void> {
-    const { queue } = this.snapshot.conversation.state;
-    const message = this.isRunning ? queue.at(-1) : queue[0];
-    if (!message) return;
+    const { state } = this.snapshot.conversation;
+    const message = this.isRunning ? state.queue.at(-1) : nextInQueue(state);
+    if (!message || message.editingSince !== undefined) return;
 
     const params = { conversationId: this.id, queuedId: message.id };
     if (this.isRunning) return void (await this.api.changeQueued({ params, body: { steer: true } }));
-    await this.takeBack(message.id);
-    const { text } = this.stage.composer;
-    this.stage.composer.text = "";
-    await this.take(text);
+    this.hasSpoken = true;
+    await this.attend(() => this.api.sendQueued({ params }));
   }
 
   async takeBack(queuedId: string): Promise<void> {

@@ -10,6 +10,7 @@ import { hang } from "./rows.ts";
 const QUIET_MS = 400;
 /** How long an answer waits for a second key, which shows that it was the first letter of a message. */
 const ALONE_MS = 300;
+const CARD_WAITS = " A card waits for your answer. Esc leads to it.";
 const NEVER_A_CARDS: KeyId[] = ["ctrl+z", "ctrl+o", "shift+tab"];
 
 /** What the conversation puts on the screen, from top to bottom. The editor or a panel goes before the footer. */
@@ -192,7 +193,11 @@ export class Stage {
       this.#heldKey = undefined;
       if (shown?.isGuarded) this.#awaitQuiet();
     }
-    if (shown?.panel.fillsScreen) return { final: [], live: shown.panel.controls(width, height), fillsScreen: true };
+    if (shown?.panel.fillsScreen) {
+      const covered = this.#panels.some(({ isCard }) => isCard) ? [paint(["yellow", "bold"], CARD_WAITS)] : [];
+      const live = [...shown.panel.controls(width, height - covered.length), ...covered];
+      return { final: [], live, fillsScreen: true };
+    }
 
     const transcript = this.scene.transcript(width);
     const final = [...transcript.final, ...this.#toPrint.splice(0).flatMap((draw) => draw(width))];

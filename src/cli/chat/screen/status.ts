@@ -3,6 +3,7 @@ import type { Snapshot } from "../../../protocol/conversations.ts";
 import { holdsWork } from "../../../protocol/draft-work.ts";
 import { MODE_LABELS, type Mode } from "../../../protocol/permission.ts";
 import { countOf } from "../../../protocol/receipt-text.ts";
+import { nextInQueue } from "../../../protocol/reducer/conversation.ts";
 import type { Status } from "../../../protocol/status.ts";
 import { writeMoment } from "../../../protocol/times.ts";
 import { describeSize } from "../../drafts/report.ts";
@@ -40,14 +41,21 @@ export function drawStatus(snapshot: Snapshot, around: Surroundings, width: numb
   const tasks = (state.tasks ?? []).map(({ subagentId }) => around.steps.get(subagentId) ?? "A subagent is at work");
   lines.push(...listed(tasks).map((task) => paint("dim", `  ↳ ${exactLine(task)}`)));
 
-  const queued = state.queue.map(({ text, steer }) => `${steer ? "Steering" : "Queued"}: ${shorten(text, width)}`);
+  const queued = state.queue.map(({ text, steer, editingSince }) => {
+    const label = editingSince !== undefined ? "Being edited in the page" : steer ? "Steering" : "Queued";
+    return `${label}: ${shorten(text, width)}`;
+  });
   lines.push(...listed(queued).map((line) => `  ${proseLine(line)}`));
-  const last = state.queue.at(-1);
-  if (last) {
-    const enter = status !== "running" ? "Enter sends · " : last.steer ? "" : "Enter again steers with it now · ";
-    lines.push(paint("dim", `  ${enter}↑ takes it back`));
-  }
+  if (queued.length > 0) lines.push(paint("dim", `  ${describeEnter(snapshot, around)}↑ takes it back`));
   return lines.map((line) => clip(line, width));
+}
+
+function describeEnter({ conversation: { type, status, state } }: Snapshot, { host }: Surroundings): string {
+  if (status !== "running") return nextInQueue(state) ? "Enter sends · " : "";
+
+  const { steer, editingSince } = state.queue.at(-1) ?? {};
+  const canSteer = host?.agents.find(({ id }) => id === type)?.abilities.includes("steer");
+  return canSteer && !steer && editingSince === undefined ? "Enter again steers with it now · " : "";
 }
 
 function describeWork({ runs, messages }: Snapshot, { isStopping }: Surroundings): string {
