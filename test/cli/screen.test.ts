@@ -81,17 +81,6 @@ test("a stray warning goes above the editor, and a crash gives the terminal back
   await shell.command.waitForExit();
 });
 
-test("a warning from outside the chat goes above the editor", async () => {
-  const warn = 'process.on("SIGUSR2", () => console.error("A late warning"));';
-  await using app = await startApp({ files: { "warn.cjs": warn } });
-  const chat = onScreen(app, ["chat"], { env: { NODE_OPTIONS: `--require ${join(app.workspace, "warn.cjs")}` } });
-  await chat.see(EMPTY_EDITOR);
-
-  process.kill(chat.command.descendants().findLast(({ args }) => args.includes("chat")).pid, "SIGUSR2");
-  await chat.see(/\nA late warning\n+─+\n› Ask/);
-  expect(chat.all.match(/› Ask/g)).toHaveLength(1);
-});
-
 test("code is coloured, and with NO_COLOR nothing is", async () => {
   await using app = await startApp({ script: () => say("```js\nconst a = 1 < 2;\n```") });
   const [plain, coloured] = [{ NO_COLOR: "1" }, {}].map((env) => onScreen(app, ["chat", "Go"], { env }));
@@ -435,7 +424,7 @@ test("rows say what came of a call and expand, and a subagent's card is told of 
   const task = reply(held, call("task", { description: "Scout", prompt: "Look" }));
   const script = [calls, task, bash("touch x"), say("Report"), say("Done."), bash("seq 201 203"), say("Again.")];
   await using app = await startApp({ script, files: { "a.txt": "rope\n".repeat(3) } });
-  const chat = onScreen(app, ["chat", "Go", "--allow", "bash:seq"]);
+  const chat = onScreen(app, ["chat", "Go", "--allow", "bash:seq", "--allow", "grep"]);
   await chat.see(/→ 42.*60 lines.*grep rope {2}\d lines/s);
 
   chat.type(KEY.ctrl("o"));

@@ -16,11 +16,11 @@ import { addModel } from "./setup.ts";
 const LISTED_CONVERSATIONS = 300;
 
 const MODE_DETAILS: Record<Mode, string> = {
-  default: "asks before edits and commands",
+  default: "asks before it reads, edits or runs anything",
   auto_edit: "edits unasked, and asks before commands",
   auto: "works unasked inside the sandbox",
   plan: "only reads, and proposes a plan",
-  yolo: "never asks",
+  yolo: "reads, edits and runs commands unasked",
 };
 
 /** The commands of every chat, and those that need a screen. */
