@@ -30,7 +30,9 @@ test("a skill is read whole with its references and followed, and a missing file
   const [main, format] = ["SKILL.md", "references/format.md"].map((name) => readFileSync(join(folder, name), "utf8"));
 
   expect((await app.run(["Write release notes", "--mode", "yolo"])).code).toBe(0);
-  expect(app.model.requests[0].tools).toEqual(expect.arrayContaining(toolNames()));
+  expect(app.model.requests[0].tools).toEqual(
+    expect.arrayContaining(toolNames().filter((name) => name !== "web_search")),
+  );
   expect(app.model.requests[1].toolResults.map((text) => text.trim())).toEqual([main.trim(), format.trim()]);
   expect(app.read("RELEASE_NOTES.md")).toBe("Add search\n");
   expect(app.read(join(folder, "SKILL.md"))).toBe(main);

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { parseDefinition } from "../../src/host/addons/subagents/definition.ts";
 import { checkRules } from "../../src/host/broker/policy/rules.ts";
-import { taskTool } from "../../src/host/conversations/team/tool.ts";
 import { toolNames } from "../../src/host/tools/registry.ts";
+import { taskTool } from "../../src/host/tools/task.ts";
 import { toolSpecs } from "../../src/host/tools/tool.ts";
 import { startApp } from "../../src/testkit/app.ts";
 import { writeFiles } from "../../src/testkit/folders.ts";

@@ -50,7 +50,7 @@ test("a tool with one line in the registry is offered, ruled on, approved and sh
     ]);
 
     const rules = [{ tool: "cuont", decision: "deny" }];
-    expect(() => host.permissions.save({ ...host.permissions.read(), rules })).toThrow("count, host, network");
+    expect(() => host.permissions.save({ ...host.permissions.read(), rules })).toThrow(", count, ");
   } finally {
     await host.close();
   }

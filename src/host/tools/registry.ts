@@ -15,6 +15,7 @@ import { readTool } from "./files/read.ts";
 import { writeTool } from "./files/write.ts";
 import { memoryTool } from "./memory/tool.ts";
 import { searchHistoryTool } from "./search-history.ts";
+import { taskTool } from "./task.ts";
 import { type Tool, type ToolSpec, toolSpecs } from "./tool.ts";
 import { updatePlanTool } from "./update-plan.ts";
 import { webSearchTool } from "./web-search/tool.ts";
@@ -69,5 +70,6 @@ export function createTools(services: ToolServices): Tool[] {
 /** What a run would offer a model with this window, for a request whose calls nobody runs. So no service is needed. */
 export function describeTools(contextWindow: number): ToolSpec[] {
   const unused = { sandbox: { status: {} } } as ToolServices;
-  return toolSpecs(createTools(unused), contextWindow);
+  const task = taskTool(() => Promise.reject(new Error("This tool is only described.")));
+  return toolSpecs([...createTools(unused), task], contextWindow);
 }

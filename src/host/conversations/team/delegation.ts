@@ -14,12 +14,12 @@ import type { Models } from "../../models/models.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import type { Store } from "../../store/store.ts";
 import { cutOutput } from "../../tools/output.ts";
+import type { TaskRequest } from "../../tools/task.ts";
 import { type Execution, type Outcome, type Prepared, type Tool, ToolError } from "../../tools/tool.ts";
 import type { ConversationParts } from "../conversations.ts";
 import { findType, type NewMember, planMember } from "./members.ts";
 import { describeUnmerged, type Merge, mergeWork } from "./merge.ts";
 import { nameOf, taskIdOf, writeReport } from "./report.ts";
-import type { TaskRequest } from "./tool.ts";
 
 /** It leaves the task open, to be taken up if the turn is continued. */
 const CUT_SHORT: Outcome = { state: "canceled", text: TASK_CUT_SHORT };

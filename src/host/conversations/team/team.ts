@@ -10,11 +10,11 @@ import type { RunBroker, RunResources } from "../../broker/broker.ts";
 import type { Models } from "../../models/models.ts";
 import type { Ending, RunHandle } from "../../run/handle.ts";
 import { resolveFolder } from "../../sandbox/boundary/folders.ts";
+import { taskTool } from "../../tools/task.ts";
 import type { ConversationParts } from "../conversations.ts";
 import { nextQueued } from "../queue.ts";
 import type { RunRequest } from "../runs.ts";
 import { Delegation, type Work } from "./delegation.ts";
-import { taskTool } from "./tool.ts";
 
 const MOST_AT_ONCE = 4;
 /** Beyond so many of people's own, the model is given only their names. */

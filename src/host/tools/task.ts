@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Prepared, Tool } from "../../tools/tool.ts";
+import type { Prepared, Tool } from "./tool.ts";
 
 const Parameters = z.object({
   description: z.string().trim().min(1).max(200),
