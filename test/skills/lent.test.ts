@@ -9,6 +9,7 @@ test("a skill's script is not said to be hidden, though the rest of Belay's home
     toolchains: () => [],
     variable: () => undefined,
     hidden: ["/b"],
+    denials: [],
     lent: ["/b/skills/tidy"],
     own: { root: "/b/conversations/1" },
   };
