@@ -2,5 +2,5 @@ import type { DraftState } from "./drafts.ts";
 
 /** Whether dropping the draft would lose something. */
 export function holdsWork(state: DraftState | undefined): boolean {
-  return Boolean(state?.files || state?.unfinished || state?.commits);
+  return Boolean(state?.files || state?.unfinished || state?.commits || state?.tooLarge);
 }

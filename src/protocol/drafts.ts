@@ -19,6 +19,7 @@ export const DraftState = z.object({
   appliedInTurn: z.int().optional().describe("The turn that this apply followed"),
   unfinished: z.boolean().optional().describe("An apply was cut short. The next one finishes it"),
   commits: z.boolean().optional().describe("It changes no file, but the agent has committed or switched branch in it"),
+  tooLarge: z.boolean().optional().describe("It has changed a file that is too large for checkpoints, and so to apply"),
 });
 export type DraftState = z.infer<typeof DraftState>;
 

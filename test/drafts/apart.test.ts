@@ -1,7 +1,9 @@
+import { renameSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { denialOf } from "../../src/host/sandbox/boundary/denials.ts";
 import { withCopiedDenials } from "../../src/host/sandbox/boundary/draft-copies.ts";
+import { protectedPaths } from "../../src/host/sandbox/git.ts";
 import { startApp } from "../../src/testkit/app.ts";
 import { writeFiles } from "../../src/testkit/folders.ts";
 import { bash, call, edit, read, reply, say, write } from "../../src/testkit/model-server/script.ts";
@@ -36,6 +38,93 @@ test("an agent that writes a file from memory takes away nothing that the person
   await app.run(["--continue", "Take that line out"]);
   await apply();
   expect(app.read("seen.txt")).toBe(TEXT);
+});
+
+test.each([":", `git init -q; git add -A; ${GIT} commit -qm 1`])(
+  "a command that writes a file from memory takes away nothing that the person wrote meanwhile (%s)",
+  async (prepare) => {
+    const mine = TEXT.replace("line 20\n", "person\n");
+    const names = ["added", "gone", "moved", "whole"];
+    await using place = openDraft("overlay", Object.fromEntries(names.map((name) => [name, TEXT])), prepare);
+    await place.turn("cat *");
+    for (const name of names) writeFiles(place.workspace, { [name]: mine });
+    await place.turn("echo agent >> added; rm gone; mv moved renamed; seq -f 'line %g' 31 > whole");
+
+    const { conflicts } = await place.apply();
+    if (place.draft.layers.isOverlay) expect(conflicts).toHaveLength(2);
+    expect(["added", "renamed"].map(place.read)).toEqual([`${mine}agent\n`, mine]);
+    expect(place.read("whole")).toContain("person\n");
+  },
+);
+
+test("with no git, a draft can change a file that another has just been applied to", async () => {
+  const script = [
+    bash("sed -i '20c first' a.txt"),
+    say("Done"),
+    bash("true"),
+    async () => {
+      await app.api.applyDraft({ params: { conversationId: first }, body: {} });
+      return bash("sed -i '2c second' a.txt");
+    },
+    say("Done"),
+  ];
+  await using app = await startApp({ script, files: { "a.txt": TEXT } });
+  const first = await app.start("One", { draft: true });
+  await app.waitForEnd(first);
+  const conversationId = await app.start("Two", { draft: true });
+  await app.waitForEnd(conversationId);
+  await app.api.applyDraft({ params: { conversationId }, body: {} });
+  expect(app.read("a.txt")).toBe(TEXT.replace("line 20\n", "first\n").replace("line 2\n", "second\n"));
+});
+
+test("a file that is too large to apply keeps a draft, and goes along with its commits to a moved folder", async () => {
+  const script = [
+    bash("head -c 3000000 /dev/zero > large"),
+    say("Done"),
+    bash(`${GIT} commit -q --allow-empty -m second`),
+    say("Done"),
+    bash("echo $(git log --format=%s) $(ls)"),
+    say("Done"),
+  ];
+  await using app = await startApp({ script, files: { "a.txt": TEXT } });
+  const config = JSON.parse(app.read(join(app.home, "config.json")));
+  const limit = (size: number) =>
+    writeFiles(app.home, {
+      "config.json": JSON.stringify({ ...config, checkpoints: { maxFileMegabytes: size, maxTotalMegabytes: size } }),
+    });
+  limit(1);
+  shell(app.workspace, app.env, `git init -q; git add -A; ${GIT} commit -qm first`);
+  const conversationId = await app.start("Make it", { draft: true });
+  const params = { conversationId };
+  await app.waitForEnd(conversationId);
+  await expect(app.api.deleteConversation({ params })).rejects.toThrow("too large to apply");
+
+  async function goOn(turn: number) {
+    await app.send(conversationId, "More");
+    await app.waitForSnapshot(
+      conversationId,
+      ({ conversation: { state } }) => state.turn === turn && state.lastOutcome,
+    );
+  }
+  await goOn(2);
+  const workspace = join(app.root, "moved");
+  renameSync(app.workspace, workspace);
+  await app.api.changeConversation({ params, body: { workspace } });
+  await goOn(3);
+  expect(app.model.requests.at(-1).messages.at(-1).text).toContain("second first a.txt large");
+
+  limit(10);
+  expect(await app.api.applyDraft({ params, body: {} })).toMatchObject({ applied: ["large"] });
+});
+
+test("a folder with HEAD and commondir is a repository's data, as is the one that it names", async () => {
+  await using place = openDraft("elsewhere", {
+    "x/HEAD": "ref: refs/heads/main\n",
+    "x/commondir": "../y\n",
+    "y/a": "",
+  });
+  const paths = ["x/commondir", "x/config.worktree", "y/config", "y/hooks"].map((path) => join(place.workspace, path));
+  expect(protectedPaths(join(place.workspace, "x"))).toEqual(expect.arrayContaining(paths));
 });
 
 test("once a plan runs as a draft, neither an earlier subagent nor a schedule works in the folder itself", async () => {

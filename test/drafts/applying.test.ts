@@ -65,7 +65,7 @@ describe.each(KINDS)("a draft as %s", (kind) => {
 
   test("merges with what the person does before, between and after its own changes", async () => {
     const files = Object.fromEntries(["after", "before", "read", "theirs", "moved"].map((name) => [name, TEXT]));
-    await using place = openDraft(kind, { ...files, "dir/old": "x" });
+    await using place = openDraft(kind, { ...files, "dir/old": "x" }, `git init -q; git add -A; ${GIT} commit -qm 1`);
     const { changes } = await place.turn(
       `${change(2, "agent", "after")}; cat read; mv moved renamed; rm -r dir`,
       // An overlay goes on showing the old `read`, since it has looked that up before.

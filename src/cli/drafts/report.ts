@@ -5,7 +5,8 @@ import { shortId } from "../conversations/find.ts";
 import { section } from "../rewind/report.ts";
 import { exact, exactLine, proseLine } from "../terminal/text.ts";
 
-export function describeSize({ files, additions, deletions, commits, unfinished }: DraftState): string {
+export function describeSize({ files, additions, deletions, commits, tooLarge, unfinished }: DraftState): string {
+  if (tooLarge && files === 0) return "a file that is too large to apply";
   if (commits) return "commits, but no changed file";
   return `${countOf(files, "file")}, +${additions} -${deletions}${unfinished ? "; an apply was cut short" : ""}`;
 }

@@ -169,8 +169,16 @@ export class Drafts {
 
     return this.#changing(id, async (draft) => {
       const result = await this.#inFolder(draft, (to) => {
-        const terms = { ...request, around, turn: store.conversation(id).state.turn, isGuarded: this.#guardOf(id) };
-        return applyDraft(to, terms);
+        const terms = { ...request, turn: store.conversation(id).state.turn, isGuarded: this.#guardOf(id) };
+        return applyDraft(to, {
+          ...terms,
+          around: async (intended) => {
+            // If this fails, the worst that follows is a conflict.
+            for (const other of this.#busyBeside(id))
+              await other.recorder.keepOlder([...intended.keys()]).catch(() => {});
+            return around(intended);
+          },
+        });
       });
 
       const { listed, gaps } = await draft.outside(() => reviewDraft(draft.recorder, draft.place.folder));
@@ -266,6 +274,10 @@ export class Drafts {
     if (!holdsWork(draft)) return;
 
     const work = draft?.files ? `changes to ${countOf(draft.files, "file")}` : draft?.commits ? "commits" : "changes";
+    if (draft?.tooLarge && !draft.files) {
+      const hint = `Raise checkpoints.maxFileMegabytes and apply it, or drop it with: belay draft discard ${id.slice(0, 8)}`;
+      throw conflict("Its draft has a file that is too large to apply.", hint);
+    }
     const hint = `Apply or discard them first, as with: belay draft discard ${id.slice(0, 8)}`;
     throw conflict(`Its draft has ${work} that are not applied.`, hint);
   }
@@ -326,6 +338,17 @@ export class Drafts {
     return draft;
   }
 
+  /** The other drafts of the same files that are at work. */
+  #busyBeside(id: ConversationId): Draft[] {
+    const originOf = (one: ConversationId): Extra["draft"] => this.#parts.store.conversations.get(one)?.extra.draft;
+    const own = originOf(id);
+    return [...this.#drafts].flatMap(([other, draft]) =>
+      other !== id && !draft.isIdle && draft.place.folder === own?.folder && originOf(other)?.within === own.within
+        ? draft
+        : [],
+    );
+  }
+
   #hasInner(id: ConversationId): boolean {
     const { conversations } = this.#parts.store;
     return [...this.#drafts].some(
@@ -381,8 +404,9 @@ export class Drafts {
     const canUndo = appliedInTurn !== undefined;
     const unfinished = [...recorder.records.all("delivery").values()].some(({ isDone }) => !isDone) || undefined;
     const commits = (listed.length === 0 && !canUndo && gaps.some(({ cause }) => cause === "draft_git")) || undefined;
+    const tooLarge = gaps.some(({ cause }) => cause === "oversized" || cause === "over_budget") || undefined;
     const counts = { files: listed.length, additions: sum("additions"), deletions: sum("deletions") };
-    const draft = { ...counts, canUndo, appliedInTurn, unfinished, commits };
+    const draft = { ...counts, canUndo, appliedInTurn, unfinished, commits, tooLarge };
 
     if (JSON.stringify(draft) === JSON.stringify(store.conversation(id).state.draft)) return;
     store.append({ conversationId: id }, { type: "draft.changed", draft });

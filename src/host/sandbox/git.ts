@@ -14,6 +14,12 @@ const GIT_FOLDER_NAME = /\.(?:git|bare)$|\.git\/(?:worktrees\/[^/]+\/)?modules\/
 /** What in a git folder decides which programs git runs. */
 export const GIT_FILES = ["hooks", "config", "config.worktree", "commondir", "gitdir"];
 
+/** Git takes a folder with all the names of one of these for a repository's data, and heeds the settings in it. */
+export const GIT_FOLDERS = [
+  ["HEAD", "objects", "refs"],
+  ["HEAD", "commondir"],
+];
+
 interface Repository {
   /** The top of the working tree. */
   top: string;
@@ -53,7 +59,13 @@ export function findRepository(folder: string): Repository | undefined {
 export function protectedPaths(workspace: string): string[] {
   const paths = [join(workspace, ".belay")];
   const marker = join(workspace, ".git");
-  if (!inspect(marker)?.isDirectory()) paths.push(marker, ...(isBare(workspace) ? protectedIn(workspace) : []));
+  if (!inspect(marker)?.isDirectory()) {
+    paths.push(marker);
+    if (isBare(workspace)) {
+      const common = follow(workspace, readSmallFile(join(workspace, "commondir")));
+      for (const folder of new Set([workspace, common ?? workspace])) paths.push(...protectedIn(folder));
+    }
+  }
 
   const repository = findRepository(workspace);
   if (repository) {
@@ -105,7 +117,7 @@ export function readSettings(gitFolder: string): Map<string, string> {
 
 /** Whether git takes the folder itself for a git folder, whatever its name. */
 export function isBare(folder: string): boolean {
-  return ["HEAD", "objects", "refs"].every((name) => inspect(join(folder, name)));
+  return GIT_FOLDERS.some((names) => names.every((name) => inspect(join(folder, name))));
 }
 
 /** The git folders of a folder's repository: its own, its submodules' and its other working trees'. */

@@ -84,6 +84,23 @@ export function mergeContents(
   return Buffer.from(parts.join("") + lines.slice(at).join(""), "latin1");
 }
 
+/**
+ * Whether `now` keeps what happened between `older` and `base`. If `older` is absent, that could be any line of `base`.
+ */
+export async function isBuiltOn(copies: Copies, older: Entry, base: Entry, now: Entry): Promise<boolean> {
+  if (base.kind !== "file" || (now.kind === "file" && now.hash === base.hash)) return true;
+  if (older.kind === "file") {
+    const merged = await mergeEntries(copies, { ...older, mode: base.mode }, base, now);
+    return merged !== undefined && isSame(merged, now);
+  }
+  if (now.kind !== "file" || !copies.has(base.hash) || !copies.has(now.hash)) return false;
+
+  const lines = splitLines(copies.read(base.hash));
+  let kept = 0;
+  for (const line of splitLines(copies.read(now.hash))) if (line === lines[kept] || line === `${lines[kept]}\n`) kept++;
+  return kept >= lines.length;
+}
+
 export function hasMarks(content: Buffer): boolean {
   return [MARKS.start, MARKS.end].every((mark) => content.includes(`${mark}\n`));
 }

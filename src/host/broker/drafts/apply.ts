@@ -262,7 +262,7 @@ async function carryOut(
     const touched = records.all("touched");
     for (const { path, was, base } of done.bases) {
       const { now, isOwed } = touched.get(path) ?? { ...was, isOwed: true as const };
-      records.set("touched", path, { base, now, isOwed });
+      records.set("touched", path, { base, now, isOwed, older: was.older });
     }
 
     // What could not be taken back stays on record, to be tried again.

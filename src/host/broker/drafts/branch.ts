@@ -2,7 +2,7 @@ import { createReadStream } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { Readable } from "node:stream";
-import { text } from "node:stream/consumers";
+import { buffer } from "node:stream/consumers";
 import { conflict, usageError } from "../../../protocol/failure.ts";
 import { findRepository } from "../../sandbox/git.ts";
 import { startProcess } from "../../sandbox/processes.ts";
@@ -12,6 +12,7 @@ import type { Entry } from "../checkpoints/entry.ts";
 import type { DraftPlace } from "./layers.ts";
 import type { Item } from "./review.ts";
 
+const MAX_READ_BYTES = 4_000_000;
 const NO_OBJECT = "0".repeat(40);
 const NO_IDENTITY = ["-c", "user.name=Belay", "-c", "user.email=belay@localhost"];
 
@@ -23,25 +24,42 @@ interface Branching {
 }
 
 /** Runs the person's git on their own repository, with none of its hooks. Throws with its complaint. */
-async function runGit(
+async function readGit(
   folder: string,
   host: NodeJS.ProcessEnv,
   args: string[],
   input?: Readable,
   index?: string,
-): Promise<string> {
+): Promise<Buffer> {
   const git = findOnPath("git", host, ["/usr/bin"]);
   if (!git) throw new Error("git is not installed.");
 
   const kept = Object.entries(host).filter(([name]) => !/^GIT_(?!AUTHOR_|COMMITTER_|CONFIG)/.test(name));
-  const env = { ...Object.fromEntries(kept), GIT_INDEX_FILE: index };
+  const env = { ...Object.fromEntries(kept), GIT_INDEX_FILE: index, GIT_NO_LAZY_FETCH: "1" };
   const quiet = ["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "core.splitIndex=false"];
   const child = startProcess(git, [...quiet, ...args], { cwd: folder, env });
   (input ?? Readable.from([])).on("error", () => child.kill()).pipe(child.stdin);
 
-  const [output, code] = await Promise.all([text(child.stdout), child.ended]);
+  const [output, code] = await Promise.all([buffer(child.stdout), child.ended]);
   if (code !== 0) throw new Error(child.stderrTail().trim().split("\n").at(-1) || `git ended with code ${code}.`);
-  return output.replace(/\n$/, "");
+  return output;
+}
+
+async function runGit(...args: Parameters<typeof readGit>): Promise<string> {
+  return (await readGit(...args)).toString().replace(/\n$/, "");
+}
+
+/** A file as it is in a commit. Nothing if it is not there, or is large. */
+export async function readCommitted(
+  { folder, env }: DraftPlace,
+  commit: string,
+  path: string,
+): Promise<Buffer | undefined> {
+  const ask = (what: string): Promise<Buffer | undefined> =>
+    readGit(folder, env, ["-c", "protocol.allow=never", "cat-file", what, `${commit}:./${path}`]).catch(
+      () => undefined,
+    );
+  return Number(await ask("-s")) <= MAX_READ_BYTES ? ask("blob") : undefined;
 }
 
 export function findHead(folder: string, env: NodeJS.ProcessEnv): Promise<string | undefined> {

@@ -193,6 +193,7 @@ export class Draft {
     const hold = async (): Promise<void> => {
       const outer = currentView();
       outer?.enter();
+      if (!this.layers.made() && this.recorder.records.needsLayers()) this.layers.followMove();
       const view = await this.layers.open(() => this.recorder.startAfresh());
       view.onIdle = () => this.#closeIfIdle();
       this.recorder.views = { inner: view, outer };

@@ -1,7 +1,7 @@
 import { mkdirSync, readFileSync, renameSync, rmSync, type Stats, writeFileSync } from "node:fs";
 import { chmod, cp } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
-import { isWithin, realPath } from "../../base/paths.ts";
+import { isWithin, movePaths, realPath } from "../../base/paths.ts";
 import { findRepository } from "../../sandbox/git.ts";
 import { attempt, inspect } from "../../sandbox/inspect.ts";
 import { runProcess } from "../../sandbox/processes.ts";
@@ -54,8 +54,29 @@ export class Layers {
 
   /** Nothing if there are none, or they were made before the folder moved. */
   made(): Made | undefined {
-    const made = attempt<Made>(() => JSON.parse(readFileSync(join(this.#root, "made.json"), "utf8")));
+    const made = this.#readMade();
     return made?.folders[0] === this.#place.folder ? made : undefined;
+  }
+
+  #readMade(): Made | undefined {
+    return attempt<Made>(() => JSON.parse(readFileSync(join(this.#root, "made.json"), "utf8")));
+  }
+
+  #writeMade(made: Made): void {
+    writeFileSync(join(this.#root, "made.part"), JSON.stringify(made), { flush: true });
+    renameSync(join(this.#root, "made.part"), join(this.#root, "made.json"));
+  }
+
+  /** Makes those from before the folder moved serve at its new place. */
+  followMove(): void {
+    const { folder } = this.#place;
+    const made = this.#readMade();
+    const [old, oldCommon] = made?.folders ?? [];
+    if (!made || !old || old === folder) return;
+
+    const common = findRepository(folder)?.commonFolder;
+    const moved = movePaths(made, { from: [old], to: folder });
+    this.#writeMade(oldCommon && common ? movePaths(moved, { from: [oldCommon], to: common }) : moved);
   }
 
   /** `onNew` is called before new ones are made. */
@@ -94,8 +115,7 @@ export class Layers {
       if (made.kind === "copy") await this.#finishCopy(made);
 
       view = await this.#mount(made);
-      writeFileSync(join(this.#root, "made.part"), JSON.stringify(made), { flush: true });
-      renameSync(join(this.#root, "made.part"), join(this.#root, "made.json"));
+      this.#writeMade(made);
       this.#made = made;
       return view;
     } catch (error) {
@@ -169,6 +189,10 @@ export class Layers {
     if (this.#made?.kind !== "copy") return new Map();
     this.#stamps ??= new Map(JSON.parse(readFileSync(join(this.#root, "stamps.json"), "utf8")));
     return this.#stamps;
+  }
+
+  get isOverlay(): boolean {
+    return this.#made?.kind === "overlay";
   }
 
   get madeAtMs(): number {

@@ -8,12 +8,13 @@ import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { inspect, isSmallFile } from "../../sandbox/inspect.ts";
 import { AUTHOR } from "../checkpoints/authors.ts";
 import type { ChangeSet } from "../checkpoints/checkpoints.ts";
-import { type Change, type Entry, isSame } from "../checkpoints/entry.ts";
-import { mergeEntries } from "../checkpoints/merge.ts";
+import { ABSENT, type Change, type Entry, isSame } from "../checkpoints/entry.ts";
+import { isBuiltOn, mergeEntries } from "../checkpoints/merge.ts";
 import { isOwnData, isSettled, stampOf } from "../checkpoints/reader.ts";
 import { type Limits, Recorder } from "../checkpoints/recorder.ts";
 import type { OpenCall, Reach } from "../checkpoints/sets.ts";
 import type { Gap } from "../checkpoints/summary.ts";
+import { readCommitted } from "./branch.ts";
 import type { DraftPlace, Layers } from "./layers.ts";
 import { DRAFT_SCHEMA, DraftRecords, type Touched } from "./records.ts";
 import { Ignoring, namesIn, walk } from "./walk.ts";
@@ -101,6 +102,7 @@ export class DraftRecorder extends Recorder {
           for (const [path, record] of touched) {
             this.records.set("touched", path, record);
             this.records.remove("read", path);
+            this.records.remove("older", path);
           }
           this.records.remove("leftOut");
           for (const [path, cause] of leftOut) this.records.set("leftOut", path, cause);
@@ -125,7 +127,9 @@ export class DraftRecorder extends Recorder {
         await yieldToEventLoop();
         const entry = await this.#look(path, earlier.get(path));
         // A job may have got there first.
-        if (entry !== earlier.get(path) && !this.#layers.isTouched(path)) seen.set(path, entry);
+        if (entry === earlier.get(path) || this.#layers.isTouched(path)) continue;
+        seen.set(path, entry);
+        if (this.#cameLater(path) && !this.records.get("older", path)) this.records.set("older", path, ABSENT);
       }
       return seen;
     };
@@ -159,14 +163,57 @@ export class DraftRecorder extends Recorder {
       if (!this.#holds(whole) || !isSmallFile(inspect(whole))) return;
 
       const record = this.records.get("touched", path);
-      if (record?.read) this.records.set("touched", path, { ...record, read: undefined });
-      if (record) return;
+      if (record) {
+        const isSound = record.older && (await isBuiltOn(this.copies, record.older, record.base, record.now));
+        this.records.set("touched", path, { ...record, read: undefined, older: isSound ? undefined : record.older });
+        return;
+      }
 
       await this.capture(
         () => this.#look(path, this.records.get("read", path)),
         (entry) => this.records.set("read", path, entry),
       );
     });
+  }
+
+  /** Call it before another draft is applied to these real paths of the folder. */
+  keepOlder(wholes: string[]): Promise<void> {
+    const read = async (): Promise<Map<string, Entry>> => {
+      const older = new Map<string, Entry>();
+      for (const whole of wholes) {
+        const path = relative(this.#place.folder, whole);
+        if (this.records.get("older", path) || this.records.get("touched", path)) continue;
+        const entry = isSmallFile(inspect(whole)) ? await this.reader().look(whole) : undefined;
+        if (entry && !this.#cameLater(path)) older.set(path, entry);
+      }
+      return older;
+    };
+    return this.#whileOpen(async () => {
+      if (!this.#layers.isOverlay) return;
+      await this.capture(
+        () => this.#outside(read),
+        (older) => {
+          for (const [path, entry] of older) this.records.set("older", path, entry);
+        },
+      );
+    });
+  }
+
+  /** Whether an overlay may have shown something else at this path before. */
+  #cameLater(path: string): boolean {
+    const stats = this.#layers.isOverlay ? inspect(join(this.#place.folder, path)) : undefined;
+    if (!stats?.isFile()) return false;
+
+    const isLater = stats.ctimeMs % 1000 === 0 ? this.#isRecent(stats) : stats.ctimeMs > this.#layers.madeAtMs + 1;
+    return isLater || this.#outside(() => this.#wasMovedHere(dirname(path)));
+  }
+
+  /** Nobody knows what a command has shown the agent. Failing a copy, git may have a version that is old enough. */
+  async #findOlder(path: string): Promise<Entry | undefined> {
+    const older = this.records.get("older", path);
+    const head = older?.kind === "absent" && this.#layers.made()?.head;
+    const content = head && (await this.#outside(() => readCommitted(this.#place, head, path)));
+    return content ? { kind: "file", mode: 0, hash: await this.copies.save(content) } : older;
   }
 
   /**
@@ -256,7 +303,9 @@ export class DraftRecorder extends Recorder {
         const isKnown = before.kind !== "uncopied" && now.kind !== "uncopied";
         if (isKnown && !isSame(before, now)) found.changes.push({ path: join(shownAt, path), before, after: now });
         const read = old ? old.read : this.records.get("read", path);
-        found.touched.set(path, isPersons ? { ...start, now } : await this.#withTrueBase({ ...start, now, read }));
+        const older = old || read ? old?.older : await this.#findOlder(path);
+        const record = { ...start, now, older };
+        found.touched.set(path, isPersons ? record : await this.#withTrueBase({ ...record, read }));
       } else if (now !== before && now.kind === "file") {
         found.touched.set(path, { ...start, now: { ...now, ignored: before.ignored } });
       }
@@ -321,6 +370,7 @@ export class DraftRecorder extends Recorder {
     this.database.transaction(() => {
       this.records.remove("seen");
       this.records.remove("read");
+      this.records.remove("older");
       this.records.remove("leftOut");
       for (const [path, record] of this.records.all("touched")) {
         if (isSame(record.base, record.now) || record.now.kind === "uncopied") this.records.remove("touched", path);

@@ -1,5 +1,5 @@
 import { Queries } from "../../store/database.ts";
-import { type Change, type Entry, isSame } from "../checkpoints/entry.ts";
+import { type Change, type Entry, isOversized, isSame } from "../checkpoints/entry.ts";
 import type { Gap } from "../checkpoints/summary.ts";
 
 export const DRAFT_SCHEMA = `CREATE TABLE IF NOT EXISTS draft (
@@ -15,6 +15,8 @@ export interface Touched {
   isUnsure?: true;
   /** What the agent last read there, if the person changed it after that. */
   read?: Entry;
+  /** The base came about after the draft began, and the agent may know only this. It is absent if nobody knows it. */
+  older?: Entry;
   /** The draft's files lack it, and get it when they are next opened. */
   isOwed?: true;
 }
@@ -41,6 +43,8 @@ interface Kinds {
   seen: Entry;
   /** What the agent last read at a path that it has not touched. */
   read: Entry;
+  /** As in `Touched`, for a path that it has not touched. */
+  older: Entry;
   leftOut: Gap["cause"];
   delivery: Delivery;
 }
@@ -79,6 +83,14 @@ export class DraftRecords extends Queries {
     );
   }
 
+  /** Whether some of its work is only in its layers: commits, or a file that has no copy. */
+  needsLayers(): boolean {
+    return (
+      [...this.all("leftOut").values()].includes("draft_git") ||
+      [...this.all("touched").values()].some(({ base, now }) => isOversized(now) && !isSame(base, now))
+    );
+  }
+
   /** All that it names. */
   entries(): Entry[] {
     const deliveries = [...this.all("delivery").values()];
@@ -89,7 +101,8 @@ export class DraftRecords extends Queries {
     return [
       ...this.all("seen").values(),
       ...this.all("read").values(),
-      ...touched.flatMap(({ base, now, read = base }) => [base, now, read]),
+      ...this.all("older").values(),
+      ...touched.flatMap(({ base, now, read = base, older = base }) => [base, now, read, older]),
       ...deliveries.flatMap(({ steps }) => steps.flatMap(({ before, after }) => [before, after])),
       ...deliveries.flatMap(({ bases }) => bases.map(({ base }) => base)),
     ];

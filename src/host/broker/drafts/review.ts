@@ -3,7 +3,7 @@ import type { DraftDiff, DraftFile } from "../../../protocol/drafts.ts";
 import { yieldToEventLoop } from "../../base/event-loop.ts";
 import { isWithin } from "../../base/paths.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
-import { protectedPaths } from "../../sandbox/git.ts";
+import { GIT_FOLDERS, protectedPaths } from "../../sandbox/git.ts";
 import { inspect } from "../../sandbox/inspect.ts";
 import { isProtected } from "../../sandbox/protected-files/nested.ts";
 import { type Copies, hashOf } from "../checkpoints/copies.ts";
@@ -17,7 +17,7 @@ import {
   isSame,
   withoutImpliedFolders,
 } from "../checkpoints/entry.ts";
-import { hasMarks, mergeEntries } from "../checkpoints/merge.ts";
+import { hasMarks, isBuiltOn, mergeEntries } from "../checkpoints/merge.ts";
 import { keepPossible } from "../checkpoints/plan.ts";
 import { countLines, diffChange, type Gap } from "../checkpoints/summary.ts";
 import { findMostAlike, linesOf, MAX_COMPARED } from "./moves.ts";
@@ -26,11 +26,6 @@ import type { Touched } from "./records.ts";
 
 const MAX_LISTED = 2000;
 const COUNTING_MS = 2000;
-/** Git takes a folder with all the names of one of these for a repository's data, and heeds the settings in it. */
-const GIT_FOLDERS = [
-  ["HEAD", "objects", "refs"],
-  ["HEAD", "commondir"],
-];
 
 /** One change of a draft: `before` is its base, and `after` what the draft has. The path is from its folder. */
 export interface Item extends Change {
@@ -41,6 +36,7 @@ export interface Item extends Change {
   /** What it would have after an apply. Nothing for a conflict. */
   merged: Entry | undefined;
   isUnsure?: true;
+  older?: Entry;
 }
 
 export interface Review {
@@ -61,7 +57,7 @@ export async function reviewDraft(recorder: DraftRecorder, folder: string): Prom
   const reader = recorder.reader();
   const found: Item[] = [];
 
-  for (const [path, { base, now, isUnsure }] of records.all("touched")) {
+  for (const [path, { base, now, isUnsure, older }] of records.all("touched")) {
     if (isSame(base, now)) continue;
     await yieldToEventLoop();
     if (now.kind === "uncopied") {
@@ -69,11 +65,14 @@ export async function reviewDraft(recorder: DraftRecorder, folder: string): Prom
       continue;
     }
     const yours = await reader.look(join(folder, path));
-    found.push({ path, source: path, before: base, after: now, yours, merged: undefined, isUnsure });
+    found.push({ path, source: path, before: base, after: now, yours, merged: undefined, isUnsure, older });
   }
 
   const all = pairMoves(copies, found);
-  for (const item of all) item.merged = await mergeItem(copies, item);
+  for (const item of all) {
+    if (item.older && !(await isBuiltOn(copies, item.older, item.before, item.after))) item.isUnsure = true;
+    item.merged = await mergeItem(copies, item);
+  }
   copies.flush();
 
   const isPresent = ({ path, source, merged, yours }: Item): boolean =>
@@ -143,7 +142,8 @@ function pairMoves(copies: Copies, items: Item[]): Item[] {
   const moves = new Map<Item, Item | undefined>();
   function pair(old: Item | undefined, item: Item): void {
     if (!old || isWithin(old.path, item.path) || isWithin(item.path, old.path)) return;
-    moves.set(old, undefined).set(item, { ...item, source: old.path, before: old.before, yours: old.yours });
+    const { path: source, before, yours, older } = old;
+    moves.set(old, undefined).set(item, { ...item, source, before, yours, older });
     gone.delete(old);
     added.delete(item);
   }
