@@ -1,6 +1,7 @@
 import { Check, GitBranch, MessageSquare, Trash2 } from "lucide-react";
 import { type KeyboardEvent, type ReactNode, useCallback, useEffect, useMemo, useRef, useState } from "react";
 import type { Conversation } from "../../protocol/conversations.ts";
+import { holdsWork } from "../../protocol/draft-work.ts";
 import type { DraftReview } from "../../protocol/drafts.ts";
 import { isQuickToShow, useWide } from "../changes/file-section.tsx";
 import { UncoveredNotice } from "../changes/uncovered.tsx";
@@ -117,9 +118,9 @@ export function ReviewTab({ conversation }: TabProps): ReactNode {
         <FailureNotice failure={action.failure} />
         <DraftOutcome conversation={conversation} />
         {isChosen(conversation) && <Rest conversation={conversation} />}
-        {(review.files > 0 || comments > 0) && (
+        {(holdsWork(review) || comments > 0) && (
           <div className="flex flex-wrap items-center justify-end gap-x-1 gap-y-2">
-            {review.files > 0 && <OtherEnds conversation={conversation} disabled={action.busy} />}
+            {holdsWork(review) && <OtherEnds conversation={conversation} disabled={action.busy} />}
             {comments > 0 && (
               <Button
                 tone="primary"
