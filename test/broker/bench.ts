@@ -36,7 +36,11 @@ export function openRun(place, { mode = "yolo", attended = false, tools = [], du
   const broker = new Broker({
     ...{ home, store, settings, waits, log },
     meter: new Meter(store, undefined, settings),
-    checkpoints: { beforeCall, uncopied: (...args) => place.engine.uncopied(...args) },
+    checkpoints: {
+      beforeCall,
+      ofDraft: (id) => place.engine.ofDraft(id),
+      uncopied: (...args) => place.engine.uncopied(...args),
+    },
     tools: [readTool, writeTool, ...tools],
   }).forRun(run);
 

@@ -19,7 +19,11 @@ test("an agent that writes a file from memory takes away nothing that the person
     reply(read("whole.txt"), read("later.txt"), read("seen.txt")),
     () => {
       app.write({ "whole.txt": mine, "later.txt": mine, "seen.txt": mine });
-      return reply(write("whole.txt", `agent\n${TEXT}`), edit("later.txt", "line 2\n", "edited\n"));
+      return reply(
+        read("whole.txt", { limit: 3 }),
+        write("whole.txt", `agent\n${TEXT}`),
+        edit("later.txt", "line 2\n", "edited\n"),
+      );
     },
     write("later.txt", `agent\n${TEXT}`),
     say("Done"),

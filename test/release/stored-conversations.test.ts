@@ -124,7 +124,13 @@ describe.each(readdirSync(HOMES))("in the home of %s", (home) => {
 
     await app.api.switchBranch({ params, body: { messageId: junctions[0].ways[0].messageId } });
     await turn(app, ids.Branches, "More apples");
-    expectSent(...ORCHARD, "user: Apples", "assistant: Re: Apples", /^user: .*More apples$/s);
+    expectSent(
+      ...ORCHARD,
+      "user: Apples",
+      "assistant: Re: Apples",
+      /^user: .*changes that you do not remember/,
+      "user: More apples",
+    );
   });
 
   test("a fork goes on from its own past, and rewinds without touching the original's files", async () => {

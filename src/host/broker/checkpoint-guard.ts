@@ -18,7 +18,7 @@ export class CheckpointGuard {
   }
 
   /** Says whether it took one: not for a call that changes no files, nor when it holds one already. */
-  async take({ tool, plan, boundary }: Proposal): Promise<boolean> {
+  async take({ tool, args, plan, boundary }: Proposal): Promise<boolean> {
     const granted = plan.needs.flatMap((need) => (need.kind === "own" && need.writable) || []);
     const lent = plan.needs.flatMap((need) => (need.kind === "mount" && need.access === "write" ? [need.path] : []));
     const isOpenEnded = granted.length > 0 || plan.needs.some(({ kind }) => kind === "command" || kind === "mcp");
@@ -26,7 +26,9 @@ export class CheckpointGuard {
     const anywhere = isOpenEnded && !isCovered;
     const paths = plan.needs.flatMap((need) => (need.kind === "write" ? [need.path] : []));
     const draft = this.#broker.parts.checkpoints.ofDraft(this.#broker.run.conversationId);
-    if (tool.name === "read") await draft?.keepRead(plan.target);
+    // Whoever reads a part of a file does not know what the person has done to the rest.
+    const { offset, limit } = Object(args);
+    if (tool.name === "read" && !limit && [undefined, 0, 1].includes(offset)) await draft?.keepRead(plan.target);
     // The person may have changed files since the checkpoint that covers it began.
     if (isOpenEnded && isCovered) await draft?.keepSeen();
     if (this.#afterCall || (!anywhere && paths.length === 0)) return false;
