@@ -44,6 +44,23 @@ test("an agent that writes a file from memory takes away nothing that the person
   expect(app.read("seen.txt")).toBe(TEXT);
 });
 
+test("a read that was cut short does not count as knowing what the person wrote further down", async () => {
+  const long = "line\n".repeat(2500);
+  const script = [
+    () => {
+      app.write({ "long.txt": `${long}person\n` });
+      return read("long.txt");
+    },
+    write("long.txt", `agent\n${long}`),
+    say("Done"),
+  ];
+  await using app = await startApp({ script, files: { "long.txt": long } });
+  const conversationId = await app.start("Change it", { draft: true });
+  await app.waitForEnd(conversationId);
+  await app.api.applyDraft({ params: { conversationId }, body: {} });
+  expect(app.read("long.txt").slice(-7)).toBe("person\n");
+});
+
 test.each([":", `git init -q; git add -A; ${GIT} commit -qm 1`])(
   "a command that writes a file from memory takes away nothing that the person wrote meanwhile (%s)",
   async (prepare) => {

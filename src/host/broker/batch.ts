@@ -200,7 +200,7 @@ export class Batch {
   async #attempt(index: number, call: CallRequest): Promise<Settlement> {
     if (this.#run.ending) return { state: "canceled", output: NOT_STARTED };
 
-    await using guard = new CheckpointGuard(this.#broker);
+    await using guard = new CheckpointGuard(this.#broker, this.#maxBytes());
     let permission: Allowed | Denied;
     try {
       permission = await this.#authorizer.authorize(index, call, guard);
@@ -217,6 +217,10 @@ export class Batch {
     // A call that was observed first has its start on record, so what was decided since goes with its end.
     const decided = this.#started.has(index) && { decision, target, preview: permission.prepared.preview };
     return { ...decided, ...(await this.#execute(index, call, permission)) };
+  }
+
+  #maxBytes(): number {
+    return outputBudget(this.#source.contextWindow ?? Infinity, this.calls.length);
   }
 
   #withoutCheckpoint({ failure }: NoCheckpoint): Settlement {
@@ -250,7 +254,7 @@ export class Batch {
     const running = { messageId: this.messageId, index, call, target, preview: prepared.preview };
     using needs = new FurtherNeeds(this.#broker, running);
     try {
-      const maxBytes = outputBudget(this.#source.contextWindow ?? Infinity, this.calls.length);
+      const maxBytes = this.#maxBytes();
       const id = operationId ?? crypto.randomUUID();
       const execution = {
         id,

@@ -1,6 +1,8 @@
 import { BelayError, toFailure } from "../../protocol/failure.ts";
 import type { CheckpointTiming } from "../../protocol/traces.ts";
 import type { Boundary } from "../sandbox/boundary/boundary.ts";
+import { inspect, readSmallFile } from "../sandbox/inspect.ts";
+import { MAX_BYTES, MAX_LINES } from "../tools/output.ts";
 import type { Proposal, RunBroker } from "./broker.ts";
 import type { Touches } from "./checkpoints/checkpoints.ts";
 
@@ -10,11 +12,14 @@ export class NoCheckpoint extends BelayError {}
 /** The checkpoint round one call. What changes between `take` and `release` counts as that call's doing. */
 export class CheckpointGuard {
   readonly #broker: RunBroker;
+  readonly #maxBytes: number;
   #afterCall: (() => Promise<void>) | undefined;
   #encloses = false;
 
-  constructor(broker: RunBroker) {
+  /** `maxBytes` is the most that the model gets back from the call. */
+  constructor(broker: RunBroker, maxBytes: number = MAX_BYTES) {
     this.#broker = broker;
+    this.#maxBytes = maxBytes;
   }
 
   /** Says whether it took one: not for a call that changes no files, nor when it holds one already. */
@@ -26,9 +31,7 @@ export class CheckpointGuard {
     const anywhere = isOpenEnded && !isCovered;
     const paths = plan.needs.flatMap((need) => (need.kind === "write" ? [need.path] : []));
     const draft = this.#broker.parts.checkpoints.ofDraft(this.#broker.run.conversationId);
-    // Whoever reads a part of a file does not know what the person has done to the rest.
-    const { offset, limit } = Object(args);
-    if (tool.name === "read" && !limit && [undefined, 0, 1].includes(offset)) await draft?.keepRead(plan.target);
+    if (draft && tool.name === "read" && this.#readsAll(plan.target, Object(args))) await draft.keepRead(plan.target);
     // The person may have changed files since the checkpoint that covers it began.
     if (isOpenEnded && isCovered) await draft?.keepSeen();
     if (this.#afterCall || (!anywhere && paths.length === 0)) return false;
@@ -66,6 +69,12 @@ export class CheckpointGuard {
     await this.#take({ ...boundary, writable: [...boundary.writable, ...writable] }, "anywhere");
     await this.release();
     return stack.move();
+  }
+
+  /** Whoever reads a part of a file does not know what the person has done to the rest. */
+  #readsAll(path: string, { offset = 1, limit = MAX_LINES }: { offset?: number; limit?: number }): boolean {
+    if (offset < 0 || offset > 1 || (inspect(path)?.size ?? 0) > this.#maxBytes) return false;
+    return readSmallFile(path).trimEnd().split("\n").length <= Math.min(limit, MAX_LINES);
   }
 
   async #take(boundary: Boundary, paths: Touches, command?: string): Promise<void> {
