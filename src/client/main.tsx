@@ -1,12 +1,12 @@
 import { createRoot } from "react-dom/client";
-import { App } from "./app.tsx";
-import { adoptToken, readToken } from "./connection/identity.ts";
-import { startNotifications } from "./notifications/notify.ts";
-import { ErrorBoundary } from "./shell/error-boundary.tsx";
+import { App } from "./app/app.tsx";
+import { startNotifications } from "./away/notifications/notify.ts";
+import { ErrorBoundary } from "./controls/error-boundary.tsx";
+import { adoptToken, readToken } from "./state/connection/identity.ts";
 import { usePreferences } from "./state/stored.ts";
 import { startSync } from "./state/sync.ts";
 import { language } from "./text/translate.ts";
-import "./styles/index.css";
+import "./app/styles/index.css";
 
 function applyTheme(): void {
   document.documentElement.dataset.theme = usePreferences.getState().theme;

@@ -1,8 +1,8 @@
 import tailwindcss from "@tailwindcss/vite";
 import react from "@vitejs/plugin-react";
 import { defineConfig } from "vite";
-import { pdfAssets } from "./previews/pdf-assets.ts";
-import { protocolConstants } from "./protocol-constants.ts";
+import { pdfAssets } from "./build/pdf-assets.ts";
+import { protocolConstants } from "./build/protocol-constants.ts";
 
 export default defineConfig({
   root: import.meta.dirname,

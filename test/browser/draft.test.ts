@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { readLines } from "../../src/client/diff/patch.ts";
-import { locate, spanOf } from "../../src/client/drafts/anchors.ts";
-import { select } from "../../src/client/drafts/ticks.ts";
+import { locate, spanOf } from "../../src/client/panel/drafts/anchors.ts";
+import { select } from "../../src/client/panel/drafts/ticks.ts";
+import { readLines } from "../../src/client/views/diff/patch.ts";
 import { startApp } from "../../src/testkit/app.ts";
 import { shareBrowser } from "../../src/testkit/browser.ts";
 import { edit, reply, say, write } from "../../src/testkit/model-server/script.ts";

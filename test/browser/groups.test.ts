@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { groupConversations } from "../../src/client/list/groups.ts";
+import { groupConversations } from "../../src/client/app/list/groups.ts";
 
 const now = new Date(2026, 2, 10, 0, 5);
 

@@ -2,7 +2,7 @@ import { createElement } from "react";
 import { renderToStaticMarkup } from "react-dom/server";
 import ReactMarkdown from "react-markdown";
 import { expect, test } from "vitest";
-import { PLUGINS } from "../../src/client/markdown/plugins.ts";
+import { PLUGINS } from "../../src/client/views/markdown/plugins.ts";
 
 const components = { data: ({ value, className }) => `[${className ?? "inline"} ${value}]` };
 const html = (text: string) =>

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { outline } from "../../src/client/previews/outline.ts";
+import { outline } from "../../src/client/views/previews/outline.ts";
 import { tableRow } from "../../src/host/tools/documents/parser/draft.ts";
 
 test("a preview shows the cells that a document's text was made of", () => {

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { newsOf } from "../../src/client/notifications/news.ts";
+import { newsOf } from "../../src/client/away/notifications/news.ts";
 import { createBridge } from "../../src/desktop/bridge.ts";
 import { explainLoadFailure } from "../../src/desktop/native/load-failure.ts";
 import { startApp } from "../../src/testkit/app.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { parseTable } from "../../src/client/previews/csv.ts";
+import { parseTable } from "../../src/client/views/previews/csv.ts";
 
 test.each([
   ["commas and quotes", 'name,price\n"Tea, ""green""","1,5"\n'],

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { readCommandLine } from "../../src/client/mcp/command-line.ts";
+import { readCommandLine } from "../../src/client/settings/mcp/command-line.ts";
 
 test("a command that is pasted from a server's page keeps its variables and its quoted words", () => {
   expect(readCommandLine(`TEAM="a b" TOKEN=$MINE npx -y db \\ 'my notes' level=2`)).toEqual({

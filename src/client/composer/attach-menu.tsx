@@ -3,10 +3,10 @@ import { AtSign, FolderPlus, Paperclip, Plus, SquareSlash, SquareTerminal } from
 import { type ChangeEvent, memo, type ReactNode, type RefObject, useRef, useState } from "react";
 import { Button, IconButton } from "../controls/button.tsx";
 import { Modal } from "../controls/modal.tsx";
-import { FolderBrowser } from "../home/folder-picker.tsx";
 import { useHost } from "../state/host.ts";
+import { changeUnsent, readUnsent } from "../state/unsent.ts";
 import { t } from "../text/translate.ts";
-import { changeUnsent, readUnsent } from "./unsent.ts";
+import { FolderBrowser } from "../views/folder-picker.tsx";
 import { attachFiles } from "./uploads.ts";
 
 interface AttachMenuProps {

@@ -2,10 +2,10 @@ import { File as FileIcon, Folder, X } from "lucide-react";
 import { memo, type ReactNode, useState } from "react";
 import { Button, IconButton, Spinner } from "../controls/button.tsx";
 import { Notice } from "../controls/notice.tsx";
+import { changeUnsent, type UnsentFile } from "../state/unsent.ts";
 import { folderName, shortPath } from "../text/format.ts";
 import { t } from "../text/translate.ts";
 import { defuse } from "../text/visible.tsx";
-import { changeUnsent, type UnsentFile } from "./unsent.ts";
 import { cancelUpload, detachFiles, dismissRefusals, useUploading } from "./uploads.ts";
 
 const FILES_SHOWN = 12;

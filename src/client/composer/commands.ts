@@ -1,14 +1,14 @@
 import { navigate } from "wouter/use-browser-location";
 import type { Conversation } from "../../protocol/conversations.ts";
-import { routesFor } from "../agents/offer.ts";
-import { call } from "../connection/api.ts";
 import { saveFile } from "../controls/save-file.ts";
-import { aimRewind } from "../rewind/state.ts";
-import { showModel } from "../settings/routes/names.ts";
-import { conversationPath } from "../shell/navigation.ts";
+import { call } from "../state/connection/api.ts";
 import { isUsable } from "../state/host.ts";
+import { conversationPath } from "../state/navigation.ts";
+import { aimRewind } from "../state/rewind.ts";
 import { t } from "../text/translate.ts";
+import { routesFor } from "./agents/offer.ts";
 import { type Choices, thinkingLevels } from "./choices.tsx";
+import { showModel } from "./route-names.ts";
 
 export interface CommandOption {
   value: string;

@@ -1,16 +1,13 @@
 import { ArrowUp, CornerDownRight, Ellipsis, Square, SquareTerminal } from "lucide-react";
 import { type ReactNode, useEffect, useMemo, useRef } from "react";
 import type { Conversation, OutgoingMessage, ShellCommand } from "../../protocol/conversations.ts";
-import { failureOf } from "../connection/api.ts";
-import { protocol } from "../connection/protocol.ts";
 import { Button, IconButton } from "../controls/button.tsx";
 import { FailureNotice, Notice } from "../controls/notice.tsx";
-import { useExtensionCommands } from "../extensions/use-commands.ts";
-import { useMcpPrompts } from "../mcp/use-prompts.ts";
-import { usePickedFolder, useSkillCommands } from "../skills/use-skills.ts";
+import { failureOf } from "../state/connection/api.ts";
+import { protocol } from "../state/connection/protocol.ts";
 import { useFailure } from "../state/requests.ts";
+import { HOME, readUnsent, useUnsent, type Written } from "../state/unsent.ts";
 import { language, t } from "../text/translate.ts";
-import { TrustPrompt } from "../trust/trust-prompt.tsx";
 import { AttachMenu } from "./attach-menu.tsx";
 import { Attachments, Refusals } from "./attachments.tsx";
 import { ChoiceControls, type Choices } from "./choices.tsx";
@@ -20,8 +17,11 @@ import { type Intent, readIntent } from "./intent.ts";
 import { MessageField } from "./message-field.tsx";
 import { recoverUnsent, sendUnsent } from "./outbox.ts";
 import type { FindFiles } from "./suggestions.ts";
-import { HOME, readUnsent, useUnsent, type Written } from "./unsent.ts";
+import { TrustPrompt } from "./trust/trust-prompt.tsx";
 import { dismissRefusals, refuse, useUploading } from "./uploads.ts";
+import { useExtensionCommands } from "./use-commands.ts";
+import { useMcpPrompts } from "./use-prompts.ts";
+import { usePickedFolder, useSkillCommands } from "./use-skills.ts";
 
 /** By place: the last text that this window sent. */
 const lastSent = new Map<string, string>();

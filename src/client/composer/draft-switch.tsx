@@ -1,7 +1,7 @@
 import type { ReactNode } from "react";
 import { Button } from "../controls/button.tsx";
-import { DraftIcon } from "../drafts/marks.tsx";
 import { t } from "../text/translate.ts";
+import { DraftIcon } from "../views/draft-marks.tsx";
 
 export function DraftSwitch({ value, onChange }: { value: boolean; onChange(on: boolean): void }): ReactNode {
   return (

@@ -1,12 +1,12 @@
 import { type KeyboardEvent, type ReactNode, type RefObject, useId, useLayoutEffect, useState } from "react";
 import { flushSync } from "react-dom";
+import { isComposing, isSubmit, isTouchScreen } from "../controls/keys.ts";
+import { changeUnsent } from "../state/unsent.ts";
 import { t } from "../text/translate.ts";
 import type { Command } from "./commands.ts";
 import { attachPasted } from "./dropping.ts";
-import { isComposing, isSubmit, isTouchScreen } from "./keys.ts";
 import { SuggestionList } from "./suggestion-list.tsx";
 import { type FindFiles, type Suggestion, useSuggestions } from "./suggestions.ts";
-import { changeUnsent } from "./unsent.ts";
 
 interface MessageFieldProps {
   field: RefObject<HTMLTextAreaElement | null>;

@@ -3,9 +3,9 @@ import { Check, ChevronDown, ClipboardList, FilePen, Play, ShieldCheck, Zap } fr
 import type { ReactNode } from "react";
 import type { AgentInfo } from "../../protocol/api.ts";
 import type { Mode } from "../../protocol/permission.ts";
-import { AgentCaveat } from "../agents/agent-notes.tsx";
 import { Button } from "../controls/button.tsx";
 import { t } from "../text/translate.ts";
+import { AgentCaveat } from "./agents/agent-notes.tsx";
 
 /** In the order of the menu: from what does least unasked to what does most. */
 const ICONS: Record<Mode, ReactNode> = {

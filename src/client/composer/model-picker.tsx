@@ -4,10 +4,10 @@ import { type ReactNode, useMemo, useState } from "react";
 import { Link } from "wouter";
 import type { ModelInfo, RouteInfo } from "../../protocol/models.ts";
 import { Button, buttonClass } from "../controls/button.tsx";
-import { showModel } from "../settings/routes/names.ts";
 import { isUsable } from "../state/host.ts";
 import { formatCount } from "../text/format.ts";
 import { t } from "../text/translate.ts";
+import { showModel } from "./route-names.ts";
 
 /** Keeps one provider's hundreds of models from burying the next provider. Search reaches them all. */
 const SHOWN_PER_ROUTE = 40;

@@ -1,6 +1,6 @@
 import { useFollowed } from "../state/followed.ts";
 import { useHost } from "../state/host.ts";
-import { changeUnsent, putBack, readUnsent, type Written } from "./unsent.ts";
+import { changeUnsent, putBack, readUnsent, type Written } from "../state/unsent.ts";
 
 /** By place: settles once all that this window has sent from there has been answered. */
 const underWay = new Map<string, Promise<void>>();

@@ -1,11 +1,11 @@
 import { create } from "zustand";
 import type { ConversationId } from "../../protocol/ids.ts";
-import { call, failureOf } from "../connection/api.ts";
-import { randomId } from "../connection/identity.ts";
-import { protocol } from "../connection/protocol.ts";
-import { uploadFile } from "../files/upload.ts";
+import { call, failureOf } from "../state/connection/api.ts";
+import { randomId } from "../state/connection/identity.ts";
+import { protocol } from "../state/connection/protocol.ts";
+import { changeUnsent, readUnsent, type UnsentFile, uploadOwner } from "../state/unsent.ts";
+import { uploadFile } from "../state/upload.ts";
 import { language, t } from "../text/translate.ts";
-import { changeUnsent, readUnsent, type UnsentFile, uploadOwner } from "./unsent.ts";
 
 const THUMBNAIL_PX = 96;
 /** Thumbnails are stored with the unsent message, and the browser's storage is small. */

@@ -1,12 +1,12 @@
 import { FileText, Folder } from "lucide-react";
 import { type ReactNode, useEffect, useState } from "react";
 import type { ConversationId } from "../../protocol/ids.ts";
-import type { TextMessage } from "../branches/state.ts";
-import { request } from "../connection/api.ts";
-import { openFile } from "../files/open-file.ts";
+import { request } from "../state/connection/api.ts";
+import { openFile } from "../state/open-file.ts";
 import { folderName, shortPath } from "../text/format.ts";
 import { t } from "../text/translate.ts";
 import { Visible } from "../text/visible.tsx";
+import type { TextMessage } from "./branches/state.ts";
 
 /** No SVG: a blob's address has the page's origin, and an SVG opened there could run scripts. */
 const IMAGE = /\.(png|jpe?g|gif|webp)$/i;

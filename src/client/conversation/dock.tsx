@@ -1,26 +1,26 @@
 import { type ReactNode, useCallback } from "react";
 import type { AgentInfo, Status } from "../../protocol/api.ts";
 import type { Conversation, ConversationChange } from "../../protocol/conversations.ts";
-import { AgentOffers } from "../acp/offers.tsx";
-import { PlanProgress } from "../acp/plan.tsx";
-import { ApprovalCard } from "../approvals/approval-card.tsx";
-import { PlanStrip } from "../approvals/plan-strip.tsx";
 import { FolderTag } from "../composer/attachments.tsx";
 import { Composer } from "../composer/composer.tsx";
-import { call, failureOf } from "../connection/api.ts";
 import { Button } from "../controls/button.tsx";
 import { FailureNotice, Strip } from "../controls/notice.tsx";
-import { DraftStrip } from "../drafts/strip.tsx";
-import { UnknownEffects } from "../effects/unknown-effects.tsx";
-import { DialogCard } from "../extensions/dialog-card.tsx";
-import { ResumeStrip } from "../retries/resume-strip.tsx";
-import { RewindStrip } from "../rewind/rewind-strip.tsx";
+import { DraftStrip } from "../panel/drafts/strip.tsx";
+import { call, failureOf } from "../state/connection/api.ts";
 import { useFollowed } from "../state/followed.ts";
 import { useOnline } from "../state/host.ts";
 import { useFailure } from "../state/requests.ts";
 import { t } from "../text/translate.ts";
+import { ApprovalCard } from "../views/approvals/approval-card.tsx";
+import { DialogCard } from "../views/approvals/dialog-card.tsx";
+import { PlanStrip } from "../views/approvals/plan-strip.tsx";
+import { UnknownEffects } from "../views/effects/unknown-effects.tsx";
+import { AgentOffers } from "./acp/offers.tsx";
+import { PlanProgress } from "./acp/plan.tsx";
 import { useSentCount } from "./following.ts";
 import { Queue } from "./queue.tsx";
+import { ResumeStrip } from "./retries/resume-strip.tsx";
+import { RewindStrip } from "./rewind/rewind-strip.tsx";
 
 /** Everything under the transcript: what waits on the person, the queue and the composer. */
 export function Dock({ conversation, status }: { conversation: Conversation; status: Status }): ReactNode {

@@ -1,14 +1,14 @@
 import { ArrowUp, Clock, CornerDownRight, Paperclip, X } from "lucide-react";
 import { type KeyboardEvent, type ReactNode, useState } from "react";
 import type { Conversation, QueueChange, QueuedMessage } from "../../protocol/conversations.ts";
-import { isComposing, isSubmit } from "../composer/keys.ts";
-import { call } from "../connection/api.ts";
 import { Button, IconButton } from "../controls/button.tsx";
+import { passFocusOn } from "../controls/focus.ts";
+import { isComposing, isSubmit } from "../controls/keys.ts";
 import { FailureNotice } from "../controls/notice.tsx";
+import { call } from "../state/connection/api.ts";
 import { keep, useKept } from "../state/kept.ts";
 import { useAction } from "../state/requests.ts";
 import { t } from "../text/translate.ts";
-import { passFocusOn } from "./focus.ts";
 
 export function Queue({ conversation, canSteer }: { conversation: Conversation; canSteer: boolean }): ReactNode {
   const { id: conversationId, status, state } = conversation;

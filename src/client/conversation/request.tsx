@@ -1,21 +1,21 @@
 import { Pencil, Terminal } from "lucide-react";
 import { type ReactNode, useEffect, useRef } from "react";
 import type { Junction, Run } from "../../protocol/conversations.ts";
-import { Editor } from "../branches/editor.tsx";
-import { ForkMenu } from "../branches/fork.tsx";
-import { rewriteKey, type TextMessage, useCanBranch, useHasBranches } from "../branches/state.ts";
-import { Switcher } from "../branches/switcher.tsx";
 import { IconButton } from "../controls/button.tsx";
 import { CopyButton } from "../controls/copy-button.tsx";
+import { adoptLostFocus } from "../controls/focus.ts";
 import { FailureNotice } from "../controls/notice.tsx";
-import { RewindFromMessage } from "../rewind/rewind-button.tsx";
+import { RewindFromMessage } from "../panel/changes/rewind-button.tsx";
 import { useKept } from "../state/kept.ts";
 import { useAction } from "../state/requests.ts";
 import { formatTime } from "../text/format.ts";
 import { language, t } from "../text/translate.ts";
 import { defuse, Visible } from "../text/visible.tsx";
 import { Attachments } from "./attachments.tsx";
-import { adoptLostFocus } from "./focus.ts";
+import { Editor } from "./branches/editor.tsx";
+import { ForkMenu } from "./branches/fork.tsx";
+import { rewriteKey, type TextMessage, useCanBranch, useHasBranches } from "./branches/state.ts";
+import { Switcher } from "./branches/switcher.tsx";
 
 const BUBBLE =
   "max-h-[60dvh] max-w-[85%] overflow-y-auto whitespace-pre-wrap rounded-2xl rounded-br-md px-4 py-2.5 wrap-anywhere";

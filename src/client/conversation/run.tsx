@@ -13,21 +13,21 @@ import { memo, type ReactNode, useEffect, useState } from "react";
 import type { Run, RunOutcome } from "../../protocol/conversations.ts";
 import type { Message } from "../../protocol/messages.ts";
 import { questionsOn } from "../../protocol/questions.ts";
-import { RunActions } from "../branches/run-actions.tsx";
-import { ChangesCard } from "../changes/changes-card.tsx";
 import { IconButton, Spinner } from "../controls/button.tsx";
 import { CopyButton } from "../controls/copy-button.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
-import { RetryLine } from "../retries/retry-line.tsx";
+import { showTrace } from "../observe/traces/address.ts";
+import { RunUsage } from "../observe/usage/run-usage.tsx";
+import { ChangesCard } from "../panel/changes/changes-card.tsx";
 import { useFollowed } from "../state/followed.ts";
 import { useOnline } from "../state/host.ts";
 import { useAction } from "../state/requests.ts";
 import { formatDuration } from "../text/format.ts";
 import { t } from "../text/translate.ts";
 import { defuse } from "../text/visible.tsx";
-import { showTrace } from "../traces/address.ts";
-import { RunUsage } from "../usage/run-usage.tsx";
-import { ReceiptView } from "./receipt.tsx";
+import { ReceiptView } from "../views/receipt.tsx";
+import { RunActions } from "./branches/run-actions.tsx";
+import { RetryLine } from "./retries/retry-line.tsx";
 
 const ICONS: Record<RunOutcome, LucideIcon> = {
   finished: CircleCheck,

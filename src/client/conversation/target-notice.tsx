@@ -1,11 +1,11 @@
 import { X } from "lucide-react";
 import type { ReactNode } from "react";
 import type { ConversationId } from "../../protocol/ids.ts";
-import { switchBranch, useCanBranch } from "../branches/state.ts";
 import { Button, IconButton, Spinner } from "../controls/button.tsx";
 import { FailureNotice, Strip } from "../controls/notice.tsx";
 import { useAction } from "../state/requests.ts";
 import { t } from "../text/translate.ts";
+import { switchBranch, useCanBranch } from "./branches/state.ts";
 import { forgetTarget, useTarget } from "./target.ts";
 
 /** A link never switches the branch by itself, since that changes what the model sees. */

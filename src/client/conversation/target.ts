@@ -3,9 +3,9 @@ import { useSearchParams } from "wouter";
 import { create } from "zustand";
 import type { Failure } from "../../protocol/failure.ts";
 import type { MessageId } from "../../protocol/ids.ts";
-import { failureOf } from "../connection/api.ts";
+import { unfold } from "../controls/fold.tsx";
+import { failureOf } from "../state/connection/api.ts";
 import { loadBackTo } from "../state/followed.ts";
-import { unfold } from "./fold.tsx";
 
 interface Target {
   messageId: MessageId;

@@ -2,10 +2,10 @@ import { Layers } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import type { Message, ToolCall } from "../../protocol/messages.ts";
 import { setsChecklist } from "../../protocol/plan-steps.ts";
-import { toolLook } from "../approvals/tools.ts";
+import { Fold } from "../controls/fold.tsx";
 import { t } from "../text/translate.ts";
-import { Fold } from "./fold.tsx";
-import { ToolRow } from "./tool-row.tsx";
+import { toolLook } from "../views/approvals/tools.ts";
+import { ToolRow } from "../views/calls/tool-row.tsx";
 
 /** From this many calls on, a group gets a line of its own by which it folds. */
 const FOLDING_CALLS = 5;

@@ -2,11 +2,11 @@ import { Compass, KeyRound } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
 import { navigate } from "wouter/use-browser-location";
-import { call } from "../connection/api.ts";
 import { Button, Spinner } from "../controls/button.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
-import { conversationPath } from "../shell/navigation.ts";
+import { call } from "../state/connection/api.ts";
 import { useHost } from "../state/host.ts";
+import { conversationPath } from "../state/navigation.ts";
 import { useAction } from "../state/requests.ts";
 import { t } from "../text/translate.ts";
 

@@ -1,16 +1,16 @@
 import { lazy, type ReactNode, Suspense, useEffect } from "react";
 import { Link } from "wouter";
 import type { Status } from "../../protocol/api.ts";
-import { isReady } from "../agents/agent-notes.tsx";
+import { needsAnswer, useInbox } from "../away/inbox/state.ts";
+import { isReady } from "../composer/agents/agent-notes.tsx";
 import { Logo } from "../controls/placeholders.tsx";
-import { needsAnswer, useInbox } from "../inbox/state.ts";
-import { Page } from "../shell/page.tsx";
 import { refreshStatus } from "../state/host.ts";
 import { t } from "../text/translate.ts";
+import { Page } from "../views/page.tsx";
 import { FirstRun, TourLink } from "./first-run.tsx";
 import { NewConversation } from "./new-conversation.tsx";
 
-const InboxList = lazy(async () => ({ default: (await import("../inbox/inbox-list.tsx")).InboxList }));
+const InboxList = lazy(async () => ({ default: (await import("../away/inbox/inbox-list.tsx")).InboxList }));
 
 const ROWS_SHOWN = 3;
 

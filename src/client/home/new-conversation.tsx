@@ -13,27 +13,27 @@ import type {
 } from "../../protocol/conversations.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { Mode } from "../../protocol/permission.ts";
-import { AgentCaveat, AgentObstacle, isReady } from "../agents/agent-notes.tsx";
-import { AgentPicker } from "../agents/agent-picker.tsx";
-import { routesFor } from "../agents/offer.ts";
-import { AssistantPicker } from "../assistants/assistant-picker.tsx";
-import { loadAssistants, placeholderOf } from "../assistants/assistants.ts";
+import { AgentCaveat, AgentObstacle, isReady } from "../composer/agents/agent-notes.tsx";
+import { routesFor } from "../composer/agents/offer.ts";
+import { loadAssistants, placeholderOf } from "../composer/assistants.ts";
 import type { ChoiceChange } from "../composer/choices.tsx";
 import { Composer } from "../composer/composer.tsx";
 import { findModel } from "../composer/model-picker.tsx";
 import type { FindFiles } from "../composer/suggestions.ts";
-import { changeUnsent, HOME, readUnsent, type Written } from "../composer/unsent.ts";
-import { call } from "../connection/api.ts";
-import { comparisonPath } from "../drafts/marks.tsx";
-import { conversationPath } from "../shell/navigation.ts";
+import { call } from "../state/connection/api.ts";
 import { follow } from "../state/followed.ts";
 import { isUsable } from "../state/host.ts";
+import { conversationPath } from "../state/navigation.ts";
 import { useLoaded } from "../state/requests.ts";
 import { usePreferences } from "../state/stored.ts";
+import { changeUnsent, HOME, readUnsent, type Written } from "../state/unsent.ts";
 import { t } from "../text/translate.ts";
-import { FolderPicker } from "./folder-picker.tsx";
+import { comparisonPath } from "../views/draft-marks.tsx";
+import { FolderPicker } from "../views/folder-picker.tsx";
+import { AgentPicker } from "./agent-picker.tsx";
+import { AssistantPicker } from "./assistant-picker.tsx";
 
-const Several = lazy(async () => ({ default: (await import("../drafts/several.tsx")).Several }));
+const Several = lazy(async () => ({ default: (await import("../panel/drafts/several.tsx")).Several }));
 
 interface Picks {
   agent?: string;

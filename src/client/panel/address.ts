@@ -1,6 +1,6 @@
 import { useEffect } from "react";
 import { navigate, useSearch } from "wouter/use-browser-location";
-import { showPanel, type TabId, usePanel } from "./state.ts";
+import { showPanel, type TabId, usePanel } from "../state/panel.ts";
 
 /** `?trace` and `?draft` open these, so that they can be linked to and survive a reload. */
 const ADDRESSED: TabId[] = ["trace", "draft"];

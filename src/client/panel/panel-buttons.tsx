@@ -1,13 +1,13 @@
 import { PanelRight } from "lucide-react";
 import type { ReactNode } from "react";
 import { Button, IconButton } from "../controls/button.tsx";
-import { isOwnDraft } from "../drafts/marks.tsx";
-import { useJobs } from "../jobs/use-jobs.ts";
 import { useOnline } from "../state/host.ts";
-import { TeamButton } from "../team/lazy.tsx";
-import { hasTeam } from "../team/state.ts";
+import { showPanel, type TabProps, usePanel } from "../state/panel.ts";
+import { hasTeam } from "../state/team.ts";
 import { t } from "../text/translate.ts";
-import { showPanel, type TabProps, usePanel } from "./state.ts";
+import { isOwnDraft } from "../views/draft-marks.tsx";
+import { useJobs } from "./jobs/use-jobs.ts";
+import { TeamButton } from "./team/lazy.tsx";
 
 /** For a conversation's header. Jobs outlive their turn, so their number stays in sight. */
 export function PanelButtons({ conversation }: TabProps): ReactNode {

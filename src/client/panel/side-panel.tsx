@@ -12,22 +12,22 @@ import {
   X,
 } from "lucide-react";
 import { type KeyboardEvent, lazy, type ReactNode, Suspense, useEffect, useRef } from "react";
-import { AuditTab } from "../audit/audit-tab.tsx";
-import { ChangesTab } from "../changes/changes-tab.tsx";
 import { buttonClass, IconButton } from "../controls/button.tsx";
 import { Loading } from "../controls/placeholders.tsx";
-import { DraftIcon, isOwnDraft } from "../drafts/marks.tsx";
-import { FilesTab } from "../files/files-tab.tsx";
-import { JobsTab } from "../jobs/jobs-tab.tsx";
-import { TeamTab } from "../team/lazy.tsx";
-import { hasTeam } from "../team/state.ts";
+import { UsageTab } from "../observe/usage/usage-tab.tsx";
+import { leavePanel, showPanel, type TabId, type TabProps, usePanel } from "../state/panel.ts";
+import { hasTeam } from "../state/team.ts";
 import { t } from "../text/translate.ts";
-import { UsageTab } from "../usage/usage-tab.tsx";
+import { DraftIcon, isOwnDraft } from "../views/draft-marks.tsx";
 import { usePanelAddress } from "./address.ts";
-import { leavePanel, showPanel, type TabId, type TabProps, usePanel } from "./state.ts";
+import { AuditTab } from "./audit/audit-tab.tsx";
+import { ChangesTab } from "./changes/changes-tab.tsx";
+import { FilesTab } from "./files/files-tab.tsx";
+import { JobsTab } from "./jobs/jobs-tab.tsx";
+import { TeamTab } from "./team/lazy.tsx";
 
-const ReviewTab = lazy(async () => ({ default: (await import("../drafts/review-tab.tsx")).ReviewTab }));
-const TraceTab = lazy(async () => ({ default: (await import("../traces/trace-tab.tsx")).TraceTab }));
+const ReviewTab = lazy(async () => ({ default: (await import("./drafts/review-tab.tsx")).ReviewTab }));
+const TraceTab = lazy(async () => ({ default: (await import("../observe/traces/trace-tab.tsx")).TraceTab }));
 
 /** A tab's id is also its key under `panel.tab` in the catalogue. */
 const TABS: { id: TabId; Icon: LucideIcon; Content(props: TabProps): ReactNode }[] = [

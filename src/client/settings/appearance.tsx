@@ -1,9 +1,9 @@
 import type { ReactNode } from "react";
 import { Segments } from "../controls/fields.tsx";
-import { NotificationSetting } from "../notifications/setting.tsx";
 import { type Theme, usePreferences } from "../state/stored.ts";
 import { chooseLanguage, chosenLanguage, LANGUAGES, type Language } from "../text/languages.ts";
 import { t } from "../text/translate.ts";
+import { NotificationSetting } from "./notifications.tsx";
 
 const THEMES: Theme[] = ["system", "light", "dark"];
 

@@ -1,9 +1,9 @@
 import { Folder, MessageSquare, Plus } from "lucide-react";
 import { type ReactNode, type SubmitEvent, useId, useState } from "react";
 import type { NewGrant, StoredGrant } from "../../protocol/permission.ts";
-import { call } from "../connection/api.ts";
 import { Button } from "../controls/button.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
+import { call } from "../state/connection/api.ts";
 import { useAction, useLoaded } from "../state/requests.ts";
 import { shortPath } from "../text/format.ts";
 import { t } from "../text/translate.ts";

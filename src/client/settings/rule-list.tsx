@@ -1,9 +1,9 @@
 import { Plus, X } from "lucide-react";
 import { type ReactNode, useId } from "react";
 import type { Rule } from "../../protocol/config.ts";
-import { KNOWN_TOOLS } from "../approvals/tools.ts";
 import { Button, IconButton } from "../controls/button.tsx";
 import { t } from "../text/translate.ts";
+import { KNOWN_TOOLS } from "../views/approvals/tools.ts";
 
 /** Suggestions only: the host says whether a name is valid. */
 const TOOLS = [...KNOWN_TOOLS, "host", "network", "*"];

@@ -1,19 +1,19 @@
 import type { ReactNode } from "react";
 import { Link } from "wouter";
 import type { Status } from "../../protocol/api.ts";
-import { AssistantSettings } from "../assistants/assistant-settings.tsx";
-import { ChannelSettings } from "../channels/channel-settings.tsx";
 import { buttonClass } from "../controls/button.tsx";
-import { ExtensionSettings } from "../extensions/extension-settings.tsx";
-import { McpSettings } from "../mcp/mcp-settings.tsx";
-import { MemorySettings } from "../memory/memory-settings.tsx";
-import { Page } from "../shell/page.tsx";
-import { SkillSettings } from "../skills/skill-settings.tsx";
 import { t } from "../text/translate.ts";
-import { SearchSettings } from "../web-search/search-settings.tsx";
+import { Page } from "../views/page.tsx";
 import { Appearance } from "./appearance.tsx";
+import { AssistantSettings } from "./assistants/assistant-settings.tsx";
+import { ChannelSettings } from "./channels/channel-settings.tsx";
+import { ExtensionSettings } from "./extensions/extension-settings.tsx";
+import { McpSettings } from "./mcp/mcp-settings.tsx";
+import { MemorySettings } from "./memory-settings.tsx";
 import { PermissionSettings } from "./permissions.tsx";
 import { Providers } from "./providers.tsx";
+import { SearchSettings } from "./search-settings.tsx";
+import { SkillSettings } from "./skills/skill-settings.tsx";
 
 /** A section's id is its address, and its key in the catalogue. */
 const SECTIONS = [

@@ -5,8 +5,8 @@ import type { Failure } from "../../protocol/failure.ts";
 import type { ConversationId, MessageId } from "../../protocol/ids.ts";
 import type { Message } from "../../protocol/messages.ts";
 import { reduce, reduceLive } from "../../protocol/reducer/snapshot.ts";
-import { call, failureOf } from "../connection/api.ts";
-import { send } from "../connection/socket.ts";
+import { call, failureOf } from "./connection/api.ts";
+import { send } from "./connection/socket.ts";
 
 const PAGE_MESSAGES = 100;
 const SEEKING_PAGE_MESSAGES = 1000;

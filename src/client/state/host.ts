@@ -6,7 +6,7 @@ import type { ConversationId } from "../../protocol/ids.ts";
 import type { RouteInfo } from "../../protocol/models.ts";
 import type { Subject } from "../../protocol/socket.ts";
 import type { Ability } from "../../protocol/status.ts";
-import { call, failureOf } from "../connection/api.ts";
+import { call, failureOf } from "./connection/api.ts";
 
 interface HostState {
   connection: "connecting" | "open" | "lost";

@@ -1,6 +1,6 @@
 import { useEffect, useRef, useState } from "react";
 import type { Failure } from "../../protocol/failure.ts";
-import { failureOf } from "../connection/api.ts";
+import { failureOf } from "./connection/api.ts";
 import { useHost } from "./host.ts";
 
 export interface Action {

@@ -1,10 +1,10 @@
 import type { ServerFrame } from "../../protocol/socket.ts";
-import { forgetUnsent } from "../composer/unsent.ts";
-import { connect } from "../connection/socket.ts";
-import { forgetNotes } from "../drafts/notes.ts";
-import { putSubagent } from "../team/state.ts";
+import { connect } from "./connection/socket.ts";
+import { forgetNotes } from "./draft-notes.ts";
 import { applyFrame, resumeFollowing } from "./followed.ts";
 import { dropConversation, markFaulted, putConversation, refreshHost, refreshStatus, useHost } from "./host.ts";
+import { putSubagent } from "./team.ts";
+import { forgetUnsent } from "./unsent.ts";
 
 /** Keeps the page's state in step with the host. */
 export function startSync(): void {

@@ -1,8 +1,8 @@
 import { type ReactNode, type SubmitEvent, useState } from "react";
 import type { AccountInfo, RouteInfo } from "../../../protocol/models.ts";
-import { call } from "../../connection/api.ts";
 import { Button } from "../../controls/button.tsx";
 import { FailureNotice } from "../../controls/notice.tsx";
+import { call } from "../../state/connection/api.ts";
 import { formatTime } from "../../text/format.ts";
 import { t } from "../../text/translate.ts";
 import { OrderedList } from "./ordered-list.tsx";

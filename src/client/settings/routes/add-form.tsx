@@ -1,9 +1,9 @@
 import { type ReactNode, type SubmitEvent, useState } from "react";
 import type { ProviderInfo, RouteInfo } from "../../../protocol/models.ts";
-import { call } from "../../connection/api.ts";
 import { Button, Spinner } from "../../controls/button.tsx";
 import { Field } from "../../controls/fields.tsx";
 import { FailureNotice } from "../../controls/notice.tsx";
+import { call } from "../../state/connection/api.ts";
 import { t } from "../../text/translate.ts";
 import { type ModelChoice, ModelList } from "./model-list.tsx";
 import { TextField, useChange } from "./parts.tsx";

@@ -1,9 +1,9 @@
 import { CircleCheck } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import type { ConnectionTest } from "../../../protocol/models.ts";
-import { call } from "../../connection/api.ts";
 import { Button, Spinner } from "../../controls/button.tsx";
 import { FailureNotice } from "../../controls/notice.tsx";
+import { call } from "../../state/connection/api.ts";
 import { t } from "../../text/translate.ts";
 import { useChange } from "./parts.tsx";
 

@@ -1,9 +1,9 @@
 import { type ReactNode, useState } from "react";
 import type { FoundModel, ModelSearch } from "../../../protocol/models.ts";
 import type { ModelConfig } from "../../../protocol/route-config.ts";
-import { call } from "../../connection/api.ts";
 import { Button, Spinner } from "../../controls/button.tsx";
 import { FailureNotice } from "../../controls/notice.tsx";
+import { call } from "../../state/connection/api.ts";
 import { useAction } from "../../state/requests.ts";
 import { t } from "../../text/translate.ts";
 import { ModelRow } from "./model-row.tsx";

@@ -3,11 +3,11 @@ import { type ReactNode, useState } from "react";
 import type { FoundModel } from "../../../protocol/models.ts";
 import { completeCost, formatPrice } from "../../../protocol/prices.ts";
 import type { Cost, ModelConfig } from "../../../protocol/route-config.ts";
+import { showModel } from "../../composer/route-names.ts";
 import { IconButton } from "../../controls/button.tsx";
 import { Checkbox } from "../../controls/fields.tsx";
 import { formatCount } from "../../text/format.ts";
 import { language, t } from "../../text/translate.ts";
-import { showModel } from "./names.ts";
 import { TextField } from "./parts.tsx";
 
 const PRICES = ["input", "output", "cacheRead", "cacheWrite"] as const;

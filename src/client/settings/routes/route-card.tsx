@@ -1,10 +1,10 @@
 import { type ReactNode, type SubmitEvent, useState } from "react";
 import type { FoundModel, ModelInfo, RouteInfo } from "../../../protocol/models.ts";
-import { call } from "../../connection/api.ts";
 import { Button, Spinner } from "../../controls/button.tsx";
 import { CardToggle } from "../../controls/card-toggle.tsx";
 import { FailureNotice } from "../../controls/notice.tsx";
 import { Switch } from "../../controls/switch.tsx";
+import { call } from "../../state/connection/api.ts";
 import { isUsable, refreshStatus } from "../../state/host.ts";
 import { t } from "../../text/translate.ts";
 import { Accounts } from "./accounts.tsx";

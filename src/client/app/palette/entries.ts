@@ -1,0 +1,87 @@
+import { Archive, ChevronDown, MessageSquare, TextSearch } from "lucide-react";
+import type { Conversation } from "../../../protocol/conversations.ts";
+import type { MessageHit, Snippet } from "../../../protocol/library.ts";
+import { useSought } from "../../conversation/sought-words.ts";
+import { conversationPath, goTo } from "../../state/navigation.ts";
+import { folderName } from "../../text/format.ts";
+import { language, t } from "../../text/translate.ts";
+import { pickedFolder } from "../../views/folder.ts";
+import { commandsFor } from "../list/actions.ts";
+import { generalCommands, type KeyedCommand } from "./commands.ts";
+import type { Search } from "./use-search.ts";
+
+const RECENT_SHOWN = 5;
+const NAMES_SHOWN = 8;
+
+export interface Entry extends KeyedCommand {
+  id: string;
+  detail?: string;
+  snippet?: Snippet;
+  keepsOpen?: boolean;
+}
+
+export interface Section {
+  name: "conversations" | "current" | "actions" | "messages";
+  items: Entry[];
+}
+
+/** `conversations` are in the order in which they are offered. */
+export function sectionsOf(search: Search, conversations: Conversation[], open?: Conversation): Section[] {
+  const words = search.text.toLowerCase().split(/\s+/);
+  const matches = (text: string): boolean => words.every((word) => text.toLowerCase().includes(word));
+  const offer = (commands: KeyedCommand[]): Entry[] =>
+    commands.filter(({ label }) => matches(label)).map((command) => ({ ...command, id: command.label }));
+
+  const named = conversations
+    .values()
+    .filter(({ id, name, extra }) => (search.text ? matches(name) : !extra.archived && id !== open?.id))
+    .take(search.text ? NAMES_SHOWN : RECENT_SHOWN);
+
+  const messages = search.hits.map((hit) => hitEntry(hit, search.text, conversations));
+  if (search.hasMore) {
+    messages.push({ id: "more", label: t("palette.more"), Icon: ChevronDown, keepsOpen: true, run: search.loadMore });
+  }
+
+  const sections: Section[] = [
+    { name: "conversations", items: named.map(conversationEntry).toArray() },
+    { name: "actions", items: offer(generalCommands(open !== undefined)) },
+    { name: "current", items: offer(open ? commandsFor(open) : []) },
+    { name: "messages", items: messages },
+  ];
+  return sections.filter(({ items }) => items.length > 0);
+}
+
+function conversationEntry(conversation: Conversation): Entry {
+  const { id, name, extra, updatedAt } = conversation;
+  const facts = [extra.archived && t("list.archived"), folderName(pickedFolder(extra) ?? ""), day(updatedAt)];
+
+  return {
+    id,
+    label: name,
+    Icon: extra.archived ? Archive : MessageSquare,
+    detail: facts.filter(Boolean).join(" · "),
+    run: () => goTo(conversationPath(conversation)),
+  };
+}
+
+function hitEntry(hit: MessageHit, text: string, conversations: Conversation[]): Entry {
+  function open(): void {
+    useSought.setState({ messageId: hit.messageId, text });
+    // A subagent is not in the list, and its page is found by the id alone.
+    const { conversationId: id } = hit;
+    const conversation = conversations.find((listed) => listed.id === id) ?? { id, type: "subagent" };
+    goTo(`${conversationPath(conversation)}?${new URLSearchParams({ message: hit.messageId })}`);
+  }
+
+  return {
+    id: `${hit.conversationId} ${hit.messageId}`,
+    label: hit.conversationName,
+    Icon: TextSearch,
+    detail: [!hit.active && t("palette.otherBranch"), day(hit.createdAt)].filter(Boolean).join(" · "),
+    snippet: hit.snippet,
+    run: open,
+  };
+}
+
+const DAY = new Intl.DateTimeFormat(language, { dateStyle: "medium" });
+const day = (at: number): string => DAY.format(at);

@@ -1,0 +1,74 @@
+import { ArrowLeft, CalendarClock, ChartColumn, Search, Settings, SquarePen, Stethoscope } from "lucide-react";
+import type { ReactNode } from "react";
+import { Link } from "wouter";
+import { InboxLink } from "../away/inbox/inbox-link.tsx";
+import { Logo } from "../controls/placeholders.tsx";
+import { useDrawer } from "../state/navigation.ts";
+import { t } from "../text/translate.ts";
+import { CommandMenu } from "./list/command-menu.tsx";
+import { ConversationList, ENTRY } from "./list/conversation-list.tsx";
+import { useArchiveView, useListLook } from "./list/state.ts";
+import { listCommands } from "./palette/commands.ts";
+import { Keys } from "./palette/keys.tsx";
+import { SHORTCUTS } from "./palette/shortcuts.ts";
+
+export function Sidebar(): ReactNode {
+  const archive = useArchiveView();
+  const grouping = useListLook((look) => look.grouping);
+  const closeDrawer = (): void => useDrawer.setState(false);
+
+  return (
+    <nav aria-label={t("list.title")} className="flex h-full flex-col bg-sunken">
+      <div className="flex h-12 shrink-0 items-center gap-2 pr-2 pl-4 font-semibold tracking-tight">
+        <Logo className="size-5.5" />
+        <span className="flex-1">{t("common.product")}</span>
+        <CommandMenu label={t("list.options")} commands={listCommands(grouping)} />
+      </div>
+      <div className="px-2 pt-1">
+        <Link href="/" onClick={closeDrawer} className={`${ENTRY} font-medium`}>
+          <SquarePen className="text-accent" />
+          {t("list.new")}
+        </Link>
+        <button type="button" className={`${ENTRY} text-muted`} onClick={SHORTCUTS.palette.run}>
+          <Search />
+          {t("list.search")}
+          <span aria-hidden className="ml-auto pointer-coarse:hidden">
+            <Keys keys={SHORTCUTS.palette.keys} />
+          </span>
+        </button>
+        <InboxLink onClick={closeDrawer} />
+        <Link href="/schedules" onClick={closeDrawer} className={`${ENTRY} text-muted`}>
+          <CalendarClock />
+          {t("schedules.title")}
+        </Link>
+      </div>
+
+      {archive && (
+        <div className="mt-3 border-t px-2 pt-3">
+          <button type="button" className={`${ENTRY} font-medium`} onClick={() => useArchiveView.setState(false)}>
+            <ArrowLeft role="img" aria-label={t("list.leaveArchive")} />
+            {t("list.archived")}
+          </button>
+        </div>
+      )}
+      <div data-conversations className="min-h-0 flex-1 space-y-4 overflow-y-auto px-2 py-4">
+        <ConversationList key={`${archive} ${grouping}`} archive={archive} />
+      </div>
+
+      <div className="p-2">
+        <Link href="/usage" onClick={closeDrawer} className={`${ENTRY} text-muted`}>
+          <ChartColumn />
+          {t("usage.title")}
+        </Link>
+        <Link href="/diagnostics" onClick={closeDrawer} className={`${ENTRY} text-muted`}>
+          <Stethoscope />
+          {t("diagnostics.title")}
+        </Link>
+        <Link href="/settings" onClick={closeDrawer} className={`${ENTRY} text-muted`}>
+          <Settings />
+          {t("settings.title")}
+        </Link>
+      </div>
+    </nav>
+  );
+}

@@ -1,0 +1,14 @@
+import { create } from "zustand";
+import { persist } from "zustand/middleware";
+import type { Alert } from "../../../protocol/alerts.ts";
+
+/** Only the native desktop window has it. */
+export const nativeAlert = (globalThis as { belayAlert?: (alert: Alert) => void }).belayAlert;
+
+export const useNotifications = create(persist(() => ({ wanted: true }), { name: "belay.notifications" }));
+
+/** Browsers keep notifications from a plain-HTTP page on another device. */
+export function readPermission(): NotificationPermission | "unavailable" {
+  if (nativeAlert) return "granted";
+  return isSecureContext && "Notification" in window ? Notification.permission : "unavailable";
+}

@@ -1,5 +1,0 @@
-import type { protocolConstants } from "../protocol-constants.ts";
-
-declare const PROTOCOL_CONSTANTS: typeof protocolConstants;
-
-export const protocol = PROTOCOL_CONSTANTS;

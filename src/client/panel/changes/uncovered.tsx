@@ -1,0 +1,26 @@
+import type { ReactNode } from "react";
+import type { Uncovered } from "../../../protocol/changes.ts";
+import { Notice } from "../../controls/notice.tsx";
+import { shortPath } from "../../text/format.ts";
+import { Visible } from "../../text/visible.tsx";
+
+/** Shows nothing when the list is empty. */
+export function UncoveredNotice({ title, items }: { title: string; items: Uncovered[] }): ReactNode {
+  if (items.length === 0) return null;
+
+  return (
+    <Notice level="info">
+      <p className="font-medium">{title}</p>
+      <ul className="max-h-40 space-y-1 overflow-y-auto">
+        {items.map(({ subject, why }) => (
+          <li key={subject + why}>
+            <Visible text={why} />
+            <span className="block font-mono text-muted text-xs">
+              <Visible text={shortPath(subject)} />
+            </span>
+          </li>
+        ))}
+      </ul>
+    </Notice>
+  );
+}
