@@ -11,30 +11,54 @@ function forbid(name, from, to) {
 const ownCode = "^(src|bin|scripts|test)/";
 const atRunTime = { dependencyTypesNot: ["type-only", "type-import"] };
 
-/** The host's top folders, the highest first. Each imports only those after it, types included. */
-const layers = [
+/** The host's top folders, the highest first. */
+const hostLayers = [
   ...["server", "observe", "away", "conversations", "agents", "addons", "broker"],
   ...["tools", "run", "models", "sandbox", "store", "base"],
 ];
 /** These two wire the layers together, and say what the server and the terminal can ask. */
 const wiring = "(start|host)\\.ts$";
 
-const layerRules = layers.map((layer, index) => {
-  const allowed = [...layers.slice(index).map((lower) => `${lower}/`), ...(index === 0 ? ["host\\.ts$"] : [])];
-  return forbid(
-    "layers-import-downwards",
-    { path: `^src/host/${layer}/` },
-    { path: "^src/host/", pathNot: `^src/host/(${allowed.join("|")})` },
-  );
-});
+/** The page's top folders, the highest first: its screens, and from `composer` on what they stand on. */
+const clientLayers = [
+  ...["app", "settings", "home", "away", "conversation", "panel", "observe"],
+  ...["composer", "views", "controls", "state", "text"],
+];
+/** The page's entry, and what runs in Node while it is built. */
+const clientOutside = "(main\\.tsx$|vite\\.config\\.ts$|build/)";
+
+/**
+ * Each layer imports only itself and those after it, types and lazy imports included.
+ * @param {string} part
+ * @param {string[]} layers
+ * @param {Record<string, string>} exceptions A file outside the layers, by the one layer that may import it
+ */
+function layerRules(part, layers, exceptions) {
+  return layers.map((layer, index) => {
+    const allowed = layers.slice(index).map((lower) => `${lower}/`);
+    if (exceptions[layer]) allowed.push(exceptions[layer]);
+
+    return forbid(
+      "layers-import-downwards",
+      { path: `^src/${part}/${layer}/` },
+      { path: `^src/${part}/`, pathNot: `^src/${part}/(${allowed.join("|")})` },
+    );
+  });
+}
 
 /** @type {import("dependency-cruiser").IConfiguration} */
 export default {
   forbidden: [
-    ...layerRules,
+    ...layerRules("host", hostLayers, { server: "host\\.ts$" }),
+    ...layerRules("client", clientLayers, { state: "build/protocol-constants\\.ts$" }),
+    forbid(
+      "client-files-are-in-a-layer",
+      { path: "^src/client/", pathNot: `^src/client/((${clientLayers.join("|")})/|${clientOutside})` },
+      {},
+    ),
     forbid(
       "host-files-are-in-a-layer",
-      { path: "^src/host/", pathNot: `^src/host/((${layers.join("|")})/|${wiring})` },
+      { path: "^src/host/", pathNot: `^src/host/((${hostLayers.join("|")})/|${wiring})` },
       {},
     ),
     forbid("wiring-imports-no-server", { path: `^src/host/${wiring}` }, { path: "^src/host/server/" }),

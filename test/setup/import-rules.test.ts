@@ -11,12 +11,19 @@ const files = [
   ["src/extensions/target.ts", "export const value = 1;"],
   ["src/testkit/target.ts", 'import "node:sqlite";'],
   ["src/protocol/target.ts", "export const value = 1;"],
-  ["src/client/fine.tsx", 'import { value } from "../protocol/target.ts"; export const view = <p>{value}</p>;'],
+  [
+    "src/client/views/fine.tsx",
+    'import { value } from "../../protocol/target.ts"; export const view = <p>{value}</p>;',
+  ],
   ["src/host/tools/types.ts", `import type { Model } from "${piAi}"; export type M = Model;`],
   ["src/host/models/fine.ts", `import "${piAi}";`],
   ["src/host/base/locks.ts", 'import "node:sqlite";'],
   ["src/protocol/a.ts", 'import type { T } from "../host/tools/target.ts";', "protocol-imports-no-other-part"],
-  ["src/client/a.tsx", 'import "../host/tools/target.ts"; export const view = <p />;', "client-imports-only-protocol"],
+  [
+    "src/client/views/a.tsx",
+    'import "../../host/tools/target.ts"; export const view = <p />;',
+    "client-imports-only-protocol",
+  ],
   ["src/extensions/a.ts", 'export { value } from "../host/tools/target.ts";', "extensions-import-only-protocol"],
   ["src/host/tools/a.ts", 'import "../../extensions/target.ts";', "extensions-run-in-their-own-process"],
   [
@@ -43,6 +50,10 @@ const files = [
   ["src/host/observe/a.ts", 'import type { Host } from "../host.ts";', "layers-import-downwards"],
   ["src/host/start.ts", 'import "./server/fine.ts";', "wiring-imports-no-server"],
   ["src/host/stray/a.ts", 'import "../tools/target.ts";', "host-files-are-in-a-layer"],
+  ["src/client/panel/fine.ts", 'import "../views/fine.tsx"; export type Tab = 1;'],
+  ["src/client/views/b.ts", 'import type { Tab } from "../panel/fine.ts";', "layers-import-downwards"],
+  ["src/client/text/a.ts", 'await import("../views/fine.tsx");', "layers-import-downwards"],
+  ["src/client/stray/a.ts", 'import "../views/fine.tsx";', "client-files-are-in-a-layer"],
   ["bin/a.js", 'import "zod";', "launcher-needs-only-node"],
 ];
 

@@ -1,9 +1,9 @@
 import { Dialog } from "@base-ui/react/dialog";
 import { type ReactNode, useRef } from "react";
 import { useDrawer } from "../state/navigation.ts";
+import { useListLook } from "../state/sidebar.ts";
 import { t } from "../text/translate.ts";
 import { Banners } from "./banners.tsx";
-import { useListLook } from "./list/state.ts";
 import { Overlays } from "./overlays.tsx";
 import { Sidebar } from "./sidebar.tsx";
 

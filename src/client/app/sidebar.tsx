@@ -1,13 +1,13 @@
 import { ArrowLeft, CalendarClock, ChartColumn, Search, Settings, SquarePen, Stethoscope } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
-import { InboxLink } from "../away/inbox/inbox-link.tsx";
 import { Logo } from "../controls/placeholders.tsx";
 import { useDrawer } from "../state/navigation.ts";
+import { useArchiveView, useListLook } from "../state/sidebar.ts";
 import { t } from "../text/translate.ts";
+import { InboxLink } from "./inbox-link.tsx";
 import { CommandMenu } from "./list/command-menu.tsx";
 import { ConversationList, ENTRY } from "./list/conversation-list.tsx";
-import { useArchiveView, useListLook } from "./list/state.ts";
 import { listCommands } from "./palette/commands.ts";
 import { Keys } from "./palette/keys.tsx";
 import { SHORTCUTS } from "./palette/shortcuts.ts";

@@ -7,7 +7,7 @@ import { FailureNotice, Notice } from "../controls/notice.tsx";
 import { call } from "../state/connection/api.ts";
 import { useKept } from "../state/kept.ts";
 import { useAction, useLoaded } from "../state/requests.ts";
-import { shortPath } from "../text/format.ts";
+import { shortPath } from "../state/short-path.ts";
 import { t } from "../text/translate.ts";
 import { FolderPicker } from "../views/folder-picker.tsx";
 import { useFolderScope } from "./folder-scope.tsx";

@@ -1,6 +1,5 @@
 import { create } from "zustand";
 import type { ConversationId } from "../../protocol/ids.ts";
-import type { Line } from "../views/diff/patch.ts";
 import { randomId } from "./connection/identity.ts";
 
 const KEY_PREFIX = "belay.review.";
@@ -9,7 +8,7 @@ const KEY_PREFIX = "belay.review.";
 export interface Anchor {
   id: string;
   path: string;
-  lines: Pick<Line, "sign" | "before" | "after" | "text">[];
+  lines: { sign: "+" | "-" | " " | ""; before?: number; after?: number; text: string }[];
 }
 
 /** A whole file, or those hunks of its patch as it stood at `fingerprint`. */

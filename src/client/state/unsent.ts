@@ -117,3 +117,6 @@ function emptyUnsent(): Unsent {
 function isEmpty({ text, files, folders }: Unsent): boolean {
   return text === "" && files.length === 0 && folders.length === 0;
 }
+
+/** How many messages this window has sent. */
+export const useSentCount = create<number>(() => 0);

@@ -1,5 +1,3 @@
-import { useFollowed } from "../state/followed.ts";
-import { useHost } from "../state/host.ts";
 import { language, t } from "./translate.ts";
 
 export function formatDuration(durationMs: number): string {
@@ -19,21 +17,6 @@ export function formatTime(at: number): string {
 
 export function formatCount(count: number): string {
   return count.toLocaleString(language, { notation: "compact", maximumFractionDigits: 0 });
-}
-
-/** The path of the open conversation's own folder is long and tells the person nothing, so it goes by its name. */
-export function nameOwnFolder(text: string): string {
-  const extra = useFollowed.getState().snapshot?.conversation.extra;
-  if (extra?.draft?.copy) return text.replaceAll(extra.draft.copy, t("drafts.name"));
-  return extra?.ownWorkspace ? text.replaceAll(extra.workspace, t("common.ownFolder")) : text;
-}
-
-/** Writes the person's home as `~`, and the open conversation's own folder by its name. */
-export function shortPath(whole: string): string {
-  const path = nameOwnFolder(whole);
-  const home = useHost.getState().status?.userHome;
-  const inHome = home && path.startsWith(home) && /^([/\\]|$)/.test(path.slice(home.length));
-  return inHome ? `~${path.slice(home.length)}` : path;
 }
 
 export function folderName(path: string): string {

@@ -6,7 +6,7 @@ import { FailureNotice } from "../controls/notice.tsx";
 import { Loading } from "../controls/placeholders.tsx";
 import { call } from "../state/connection/api.ts";
 import { useAction, useLoaded } from "../state/requests.ts";
-import { shortPath } from "../text/format.ts";
+import { shortPath } from "../state/short-path.ts";
 import { t } from "../text/translate.ts";
 
 const RECENT_SHOWN = 4;

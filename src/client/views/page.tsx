@@ -1,9 +1,8 @@
 import { PanelLeft } from "lucide-react";
 import { type ReactNode, useEffect } from "react";
-import { useListLook } from "../app/list/state.ts";
-import { showSidebar } from "../app/palette/shortcuts.ts";
 import { IconButton } from "../controls/button.tsx";
 import { useHost, useOnline } from "../state/host.ts";
+import { showSidebar, useListLook } from "../state/sidebar.ts";
 import { t } from "../text/translate.ts";
 
 interface PageProps {

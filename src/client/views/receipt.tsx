@@ -4,7 +4,7 @@ import type { InboxItem } from "../../protocol/inbox.ts";
 import type { Check, RanCommand, Receipt } from "../../protocol/receipt.ts";
 import { formatDollars } from "../../protocol/usage-sums.ts";
 import { Fold } from "../controls/fold.tsx";
-import { shortPath } from "../text/format.ts";
+import { shortPath } from "../state/short-path.ts";
 import { language, t } from "../text/translate.ts";
 import { Visible } from "../text/visible.tsx";
 

@@ -5,11 +5,12 @@ import { FailureNotice } from "../../controls/notice.tsx";
 import { Loading } from "../../controls/placeholders.tsx";
 import { useHost } from "../../state/host.ts";
 import { useOpenId } from "../../state/navigation.ts";
-import { folderName, shortPath } from "../../text/format.ts";
+import { shortPath } from "../../state/short-path.ts";
+import { useListLook } from "../../state/sidebar.ts";
+import { folderName } from "../../text/format.ts";
 import { language, t } from "../../text/translate.ts";
 import { ConversationLink } from "./conversation-link.tsx";
 import { type Group, groupConversations, type Heading } from "./groups.ts";
-import { useListLook } from "./state.ts";
 
 const FIRST_GROUPS = 10;
 const FIRST_IN_GROUP = 8;

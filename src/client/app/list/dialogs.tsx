@@ -9,7 +9,7 @@ import { call } from "../../state/connection/api.ts";
 import { refreshStatus, useHost } from "../../state/host.ts";
 import { conversationPath } from "../../state/navigation.ts";
 import { useAction } from "../../state/requests.ts";
-import { shortPath } from "../../text/format.ts";
+import { shortPath } from "../../state/short-path.ts";
 import { t } from "../../text/translate.ts";
 import { pickedFolder } from "../../views/folder.ts";
 import { FolderBrowser } from "../../views/folder-picker.tsx";

@@ -1,7 +1,6 @@
 import type { Conversation } from "../../../protocol/conversations.ts";
+import type { Grouping } from "../../state/sidebar.ts";
 import { pickedFolder } from "../../views/folder.ts";
-
-export type Grouping = "folder" | "day";
 
 export type Heading =
   | { kind: "waiting" | "pinned" | "own" | "today" | "yesterday" | "week" }

@@ -7,8 +7,8 @@ import { call } from "../../state/connection/api.ts";
 import { protocol } from "../../state/connection/protocol.ts";
 import { closeOverlay, conversationPath, goTo } from "../../state/navigation.ts";
 import { useAction } from "../../state/requests.ts";
+import { useArchiveView } from "../../state/sidebar.ts";
 import { t } from "../../text/translate.ts";
-import { useArchiveView } from "./state.ts";
 
 const PICKER =
   "text-muted text-sm file:mr-3 file:h-9 file:cursor-pointer file:rounded-lg file:border file:border-line-strong file:px-3.5 file:font-medium file:text-ink";

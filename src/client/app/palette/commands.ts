@@ -21,13 +21,13 @@ import {
 } from "lucide-react";
 import { useHost } from "../../state/host.ts";
 import { goTo, showOverlay, useDrawer } from "../../state/navigation.ts";
+import type { Grouping } from "../../state/sidebar.ts";
+import { showSidebar, useArchiveView, useListLook } from "../../state/sidebar.ts";
 import { type Theme, usePreferences } from "../../state/stored.ts";
 import { chooseLanguage, LANGUAGES, type Language } from "../../text/languages.ts";
 import { language, t } from "../../text/translate.ts";
 import type { Command } from "../list/actions.ts";
-import type { Grouping } from "../list/groups.ts";
-import { useArchiveView, useListLook } from "../list/state.ts";
-import { SHORTCUTS, type ShortcutName, showSidebar } from "./shortcuts.ts";
+import { SHORTCUTS, type ShortcutName } from "./shortcuts.ts";
 
 export type KeyedCommand = Command & { keys?: string };
 

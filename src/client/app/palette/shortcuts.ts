@@ -1,8 +1,8 @@
 import { flushSync } from "react-dom";
 import { useHost } from "../../state/host.ts";
-import { conversationPath, goTo, showOverlay, useDrawer, useOverlay } from "../../state/navigation.ts";
+import { conversationPath, goTo, showOverlay, useOverlay } from "../../state/navigation.ts";
 import { showPanel, uncoverConversation, usePanel } from "../../state/panel.ts";
-import { useListLook } from "../list/state.ts";
+import { toggleSidebar } from "../../state/sidebar.ts";
 import { isPressed } from "./keys.tsx";
 
 /** Each has its text under `palette.shortcut`. None answers an approval. */
@@ -33,22 +33,6 @@ export function runShortcut(event: KeyboardEvent): void {
   // An open dialog keeps the keyboard, and what was typed into it.
   if (useOverlay.getState()?.kind === "palette" && shortcut === SHORTCUTS.palette) showOverlay(null);
   else if (!document.querySelector("[data-modal]")) shortcut.run();
-}
-
-function isSidebarShown(): boolean {
-  return document.querySelector("[data-conversations]")?.checkVisibility() ?? false;
-}
-
-/** Where there is no room for it beside the page, it comes as a drawer. */
-export function showSidebar(): void {
-  useListLook.setState({ hidden: false });
-  requestAnimationFrame(() => useDrawer.setState(!isSidebarShown()));
-}
-
-function toggleSidebar(): void {
-  if (useDrawer.getState()) useDrawer.setState(false);
-  else if (isSidebarShown()) useListLook.setState({ hidden: true });
-  else showSidebar();
 }
 
 /** Follows the list as it is drawn. */

@@ -13,7 +13,7 @@ import { call } from "../../state/connection/api.ts";
 import { useHost, useOnline } from "../../state/host.ts";
 import { conversationPath } from "../../state/navigation.ts";
 import { useAction, useLoaded } from "../../state/requests.ts";
-import { shortPath } from "../../text/format.ts";
+import { shortPath } from "../../state/short-path.ts";
 import { language, t } from "../../text/translate.ts";
 import { defuse } from "../../text/visible.tsx";
 import { describeTrigger, formatIn, writeRules } from "./wording.ts";

@@ -2,7 +2,7 @@ import { call } from "../../state/connection/api.ts";
 import { randomId } from "../../state/connection/identity.ts";
 import { useFollowed } from "../../state/followed.ts";
 import { keep } from "../../state/kept.ts";
-import { useSentCount } from "../following.ts";
+import { useSentCount } from "../../state/unsent.ts";
 import { type Resend, rewriteKey, type TextMessage, useBranching } from "./state.ts";
 
 /** Starts a new branch with `text`, or first asks what is to become of the files that the old one changed. */

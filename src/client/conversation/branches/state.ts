@@ -9,7 +9,7 @@ import { useAbility } from "../../state/host.ts";
 import { useLoaded } from "../../state/requests.ts";
 import { useCanRewind } from "../../state/rewind.ts";
 import { useIsSubagent } from "../../state/team.ts";
-import { useSentCount } from "../following.ts";
+import { useSentCount } from "../../state/unsent.ts";
 import { goToMessage } from "../target.ts";
 
 export type TextMessage = Extract<Message, { type: "text" }>;

@@ -4,7 +4,7 @@ import { Button } from "../../controls/button.tsx";
 import { Checkbox } from "../../controls/fields.tsx";
 import { DiffWithNote } from "../../panel/changes/file-diff.tsx";
 import { UncoveredNotice } from "../../panel/changes/uncovered.tsx";
-import { shortPath } from "../../text/format.ts";
+import { shortPath } from "../../state/short-path.ts";
 import { language, t } from "../../text/translate.ts";
 import { defuse, Visible } from "../../text/visible.tsx";
 

@@ -2,7 +2,7 @@ import { Fragment, type ReactNode } from "react";
 import type { Span, Trace } from "../../../protocol/traces.ts";
 import { t } from "../../text/translate.ts";
 import { Visible } from "../../text/visible.tsx";
-import { formatTokens } from "../usage/figures.ts";
+import { formatTokens } from "../../views/usage-figures.ts";
 import { formatMs, nameResult } from "./looks.ts";
 
 export function SpanDetails({ trace, span }: { trace: Trace; span: Span }): ReactNode {

@@ -5,7 +5,7 @@ import { kindOf, modelOf, type Share, sumBy } from "../../../protocol/usage-sums
 import { formatDuration } from "../../text/format.ts";
 import { t } from "../../text/translate.ts";
 import { defuse } from "../../text/visible.tsx";
-import { formatCost, formatTokens } from "./figures.ts";
+import { formatCost, formatTokens } from "../../views/usage-figures.ts";
 
 const CELLS = {
   requests: ({ requests }) => formatTokens(requests),

@@ -4,7 +4,7 @@ import { Button } from "../../controls/button.tsx";
 import { refreshStatus, useHost } from "../../state/host.ts";
 import { formatCount } from "../../text/format.ts";
 import { language, t } from "../../text/translate.ts";
-import { formatTokens } from "./figures.ts";
+import { formatTokens } from "../../views/usage-figures.ts";
 
 interface Context {
   text: string;

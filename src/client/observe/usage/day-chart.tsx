@@ -5,8 +5,8 @@ import { formatDollars, modelOf, sumBy, sumOf } from "../../../protocol/usage-su
 import { Fold } from "../../controls/fold.tsx";
 import { language, t } from "../../text/translate.ts";
 import { defuse } from "../../text/visible.tsx";
+import { describeUsage, formatDay } from "../../views/usage-figures.ts";
 import { UsageTable } from "./breakdown.tsx";
-import { describeUsage, formatDay } from "./figures.ts";
 
 const DAY_MS = 86_400_000;
 

@@ -5,8 +5,8 @@ import { Fold } from "../../controls/fold.tsx";
 import { formatDuration, formatTime } from "../../text/format.ts";
 import { t } from "../../text/translate.ts";
 import { defuse } from "../../text/visible.tsx";
+import { describeUsage, formatTokens } from "../../views/usage-figures.ts";
 import { Figures, TOKEN_COLUMNS } from "./breakdown.tsx";
-import { describeUsage, formatTokens } from "./figures.ts";
 
 /** A line for each run, which opens to its requests. */
 export function RequestList({ requests }: { requests: RequestRecord[] }): ReactNode {

@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
 import type { Usage } from "../../../protocol/usage.ts";
-import { describeUsage } from "./figures.ts";
+import { describeUsage } from "../../views/usage-figures.ts";
 
 /** Follows a run's duration, in the line that closes it. */
 export function RunUsage({ usage }: { usage: Usage }): ReactNode {

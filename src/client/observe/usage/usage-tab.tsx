@@ -12,9 +12,9 @@ import { useLoaded } from "../../state/requests.ts";
 import { formatTime } from "../../text/format.ts";
 import { language, t } from "../../text/translate.ts";
 import { Visible } from "../../text/visible.tsx";
+import { formatTokens } from "../../views/usage-figures.ts";
 import { Breakdown, Figures, Section } from "./breakdown.tsx";
 import { useContextSize } from "./context-meter.tsx";
-import { formatTokens } from "./figures.ts";
 import { RequestList } from "./request-list.tsx";
 
 /** One conversation's usage, kept up to date while it runs. */

@@ -5,7 +5,7 @@ import { Button } from "../../controls/button.tsx";
 import { FailureNotice } from "../../controls/notice.tsx";
 import { useFollowed } from "../../state/followed.ts";
 import { showPanel } from "../../state/panel.ts";
-import { shortPath } from "../../text/format.ts";
+import { shortPath } from "../../state/short-path.ts";
 import { t } from "../../text/translate.ts";
 import { Visible } from "../../text/visible.tsx";
 import { hasWork, isOwnDraft } from "../../views/draft-marks.tsx";

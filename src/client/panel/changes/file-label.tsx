@@ -1,7 +1,7 @@
 import { FileInput, FileMinus, FilePen, FilePlus } from "lucide-react";
 import type { ReactNode } from "react";
 import type { FileChange } from "../../../protocol/changes.ts";
-import { shortPath } from "../../text/format.ts";
+import { shortPath } from "../../state/short-path.ts";
 import { t } from "../../text/translate.ts";
 import { Visible } from "../../text/visible.tsx";
 import { LineCounts } from "../../views/diff/diff.tsx";

@@ -1,7 +1,7 @@
 import type { ReactNode } from "react";
 import type { Uncovered } from "../../../protocol/changes.ts";
 import { Notice } from "../../controls/notice.tsx";
-import { shortPath } from "../../text/format.ts";
+import { shortPath } from "../../state/short-path.ts";
 import { Visible } from "../../text/visible.tsx";
 
 /** Shows nothing when the list is empty. */

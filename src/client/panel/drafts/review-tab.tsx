@@ -12,7 +12,7 @@ import { useFollowed } from "../../state/followed.ts";
 import { useOnline } from "../../state/host.ts";
 import type { TabProps } from "../../state/panel.ts";
 import { type Action, useAction, useLoaded } from "../../state/requests.ts";
-import { shortPath } from "../../text/format.ts";
+import { shortPath } from "../../state/short-path.ts";
 import { t } from "../../text/translate.ts";
 import { defuse } from "../../text/visible.tsx";
 import { LineCounts } from "../../views/diff/diff.tsx";

@@ -1,7 +1,8 @@
 import type { FolderEntry } from "../../../protocol/files.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
 import { call, failureOf } from "../../state/connection/api.ts";
-import { folderName, nameOwnFolder } from "../../text/format.ts";
+import { nameOwnFolder } from "../../state/short-path.ts";
+import { folderName } from "../../text/format.ts";
 import { t } from "../../text/translate.ts";
 
 /** One line of the tree. A note says why a folder shows less than might be expected. */

@@ -12,7 +12,6 @@ function onDemand<Props extends object>(pick: (views: Views) => ComponentType<Pr
   );
 }
 
-export const TaskLine = onDemand((views) => views.TaskLine);
 export const TeamButton = onDemand((views) => views.TeamButton);
 export const TeamTab = onDemand((views) => views.TeamTab);
 export const SubagentDock = onDemand((views) => views.SubagentDock);

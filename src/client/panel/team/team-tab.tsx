@@ -5,7 +5,6 @@ import { useShallow } from "zustand/react/shallow";
 import type { Conversation } from "../../../protocol/conversations.ts";
 import { Button, IconButton } from "../../controls/button.tsx";
 import { FailureNotice } from "../../controls/notice.tsx";
-import { describeUsage } from "../../observe/usage/figures.ts";
 import { call } from "../../state/connection/api.ts";
 import { useHost, useOnline } from "../../state/host.ts";
 import { conversationPath } from "../../state/navigation.ts";
@@ -14,7 +13,8 @@ import { useAction } from "../../state/requests.ts";
 import { leadIdOf, useLoadedTeam, useSubagents } from "../../state/team.ts";
 import { t } from "../../text/translate.ts";
 import { defuse } from "../../text/visible.tsx";
-import { Activity, Mark, useMakeUp, usePhase } from "./member.tsx";
+import { Activity, Mark, useMakeUp, usePhase } from "../../views/team-member.tsx";
+import { describeUsage } from "../../views/usage-figures.ts";
 
 export function useLead(conversation: Conversation): Conversation | undefined {
   const listed = useHost(({ conversations }) => conversations?.find(({ id }) => id === leadIdOf(conversation)));

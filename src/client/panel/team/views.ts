@@ -1,3 +1,2 @@
-export { TaskLine } from "./member.tsx";
 export { SubagentDock } from "./subagent-dock.tsx";
 export { TeamButton, TeamTab } from "./team-tab.tsx";

@@ -7,7 +7,7 @@ import { Switch } from "../../controls/switch.tsx";
 import { HostList } from "../../panel/audit/hosts.tsx";
 import { call } from "../../state/connection/api.ts";
 import { useAction } from "../../state/requests.ts";
-import { shortPath } from "../../text/format.ts";
+import { shortPath } from "../../state/short-path.ts";
 import { t } from "../../text/translate.ts";
 import { defuse } from "../../text/visible.tsx";
 import { ConfirmRemoval } from "../routes/parts.tsx";

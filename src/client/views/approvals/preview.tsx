@@ -1,7 +1,8 @@
 import { Fragment, type ReactNode } from "react";
 import type { Preview } from "../../../protocol/permission.ts";
 import { Facts } from "../../controls/facts.tsx";
-import { formatDay, shortPath } from "../../text/format.ts";
+import { shortPath } from "../../state/short-path.ts";
+import { formatDay } from "../../text/format.ts";
 import { t } from "../../text/translate.ts";
 import { Visible } from "../../text/visible.tsx";
 import { Diff } from "../diff/diff.tsx";

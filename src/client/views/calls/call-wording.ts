@@ -1,7 +1,7 @@
 import type { FinalState } from "../../../protocol/effects.ts";
 import type { ToolCall } from "../../../protocol/messages.ts";
 import type { Decision, Lapse } from "../../../protocol/permission.ts";
-import { nameOwnFolder } from "../../text/format.ts";
+import { nameOwnFolder } from "../../state/short-path.ts";
 import { t } from "../../text/translate.ts";
 
 export type Phase = FinalState | "lapsed" | "asking" | "queued" | "running" | "unknown";

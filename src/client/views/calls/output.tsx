@@ -1,5 +1,5 @@
 import { type ReactNode, useRef } from "react";
-import { useFollowing } from "../../conversation/following.ts";
+import { useFollowing } from "../../controls/following.ts";
 import { t } from "../../text/translate.ts";
 import { plainOutput } from "../../text/visible.tsx";
 

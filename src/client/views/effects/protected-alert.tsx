@@ -5,7 +5,7 @@ import { Button } from "../../controls/button.tsx";
 import { FailureNotice, Notice } from "../../controls/notice.tsx";
 import { call } from "../../state/connection/api.ts";
 import { useAction } from "../../state/requests.ts";
-import { shortPath } from "../../text/format.ts";
+import { shortPath } from "../../state/short-path.ts";
 import { t } from "../../text/translate.ts";
 import { Visible } from "../../text/visible.tsx";
 

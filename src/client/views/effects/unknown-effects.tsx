@@ -9,7 +9,7 @@ import { call } from "../../state/connection/api.ts";
 import { useOnline } from "../../state/host.ts";
 import { useKept } from "../../state/kept.ts";
 import { useAction, useLoaded } from "../../state/requests.ts";
-import { shortPath } from "../../text/format.ts";
+import { shortPath } from "../../state/short-path.ts";
 import { t } from "../../text/translate.ts";
 import { Visible } from "../../text/visible.tsx";
 import { toolLook } from "../approvals/tools.ts";

@@ -1,16 +1,16 @@
 import { CircleAlert, CircleCheck, CircleDashed, CirclePause, CircleStop, Hand } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
-import type { Conversation, RunOutcome } from "../../../protocol/conversations.ts";
-import type { ConversationId } from "../../../protocol/ids.ts";
-import { Spinner } from "../../controls/button.tsx";
-import { describeUsage } from "../../observe/usage/figures.ts";
-import { useHost, useOnline } from "../../state/host.ts";
-import { conversationPath } from "../../state/navigation.ts";
-import { useSubagents } from "../../state/team.ts";
-import { t } from "../../text/translate.ts";
-import { Visible } from "../../text/visible.tsx";
-import { toolLook } from "../../views/approvals/tools.ts";
+import type { Conversation, RunOutcome } from "../../protocol/conversations.ts";
+import type { ConversationId } from "../../protocol/ids.ts";
+import { Spinner } from "../controls/button.tsx";
+import { useHost, useOnline } from "../state/host.ts";
+import { conversationPath } from "../state/navigation.ts";
+import { useSubagents } from "../state/team.ts";
+import { t } from "../text/translate.ts";
+import { Visible } from "../text/visible.tsx";
+import { toolLook } from "./approvals/tools.ts";
+import { describeUsage } from "./usage-figures.ts";
 
 type Phase = RunOutcome | "queued" | "running" | "waiting" | "unknown";
 

@@ -1,9 +1,9 @@
 import { Inbox } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
-import { ENTRY } from "../../app/list/conversation-list.tsx";
-import { t } from "../../text/translate.ts";
-import { needsAnswer, useInbox } from "./state.ts";
+import { needsAnswer, useInbox } from "../away/inbox/state.ts";
+import { t } from "../text/translate.ts";
+import { ENTRY } from "./list/conversation-list.tsx";
 
 export function InboxLink({ onClick }: { onClick(): void }): ReactNode {
   const { value: items = [] } = useInbox();

@@ -1,7 +1,7 @@
-import { totalTokens } from "../../../protocol/reducer/usage.ts";
-import type { Usage } from "../../../protocol/usage.ts";
-import { formatDollars } from "../../../protocol/usage-sums.ts";
-import { language, t } from "../../text/translate.ts";
+import { totalTokens } from "../../protocol/reducer/usage.ts";
+import type { Usage } from "../../protocol/usage.ts";
+import { formatDollars } from "../../protocol/usage-sums.ts";
+import { language, t } from "../text/translate.ts";
 
 export function formatTokens(tokens: number, estimated: boolean | number = false): string {
   return `${estimated && tokens > 0 ? "~" : ""}${tokens.toLocaleString(language)}`;

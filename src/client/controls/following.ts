@@ -1,11 +1,7 @@
 import { type RefObject, useCallback, useLayoutEffect, useRef, useState } from "react";
-import { create } from "zustand";
 
 const SLACK_PX = 24;
 const CLOSED_FOLD = "[aria-expanded=false]:not([aria-haspopup])";
-
-/** How many messages this window has sent. */
-export const useSentCount = create<number>(() => 0);
 
 interface Following {
   /** The reader has left the end. */
