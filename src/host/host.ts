@@ -21,7 +21,7 @@ import type { Effects } from "./broker/effects.ts";
 import type { Grants } from "./broker/grants.ts";
 import type { FileBrowser } from "./conversations/browse.ts";
 import type { Conversations } from "./conversations/conversations.ts";
-import type { Drafts } from "./conversations/drafts.ts";
+import type { Drafts } from "./conversations/drafts/drafts.ts";
 import type { Rewinds } from "./conversations/rewinds.ts";
 import type { Teams } from "./conversations/team/team.ts";
 import type { Uploads } from "./conversations/uploads.ts";

@@ -47,3 +47,8 @@ export type ReadyAssistantId = keyof typeof READY_ASSISTANTS;
 export function offeredAssistants(own: Record<string, Assistant>): Map<string, Assistant> {
   return new Map(Object.entries<Assistant>({ ...READY_ASSISTANTS, ...own }).filter(([, { off }]) => !off));
 }
+
+/** A person may type its id or the name that is shown, in any letter case. */
+export function namesAssistant(typed: string, { id, name }: { id: string; name?: string }): boolean {
+  return [id, name].some((own) => own?.toLowerCase() === typed.trim().toLowerCase());
+}

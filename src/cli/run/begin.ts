@@ -1,5 +1,6 @@
 import { realpathSync, statSync } from "node:fs";
 import { resolve } from "node:path";
+import { namesAssistant } from "../../protocol/assistants.ts";
 import type { Conversation, ConversationChange, Snapshot } from "../../protocol/conversations.ts";
 import { messageOf } from "../../protocol/failure.ts";
 import { type ConversationId, newId } from "../../protocol/ids.ts";
@@ -109,7 +110,7 @@ async function findConversation(client: Client, flags: TurnFlags): Promise<Conve
   if (flags.agent !== undefined && flags.agent !== type) {
     throw usageError(`The conversation belongs to the agent ${type}.`, "Leave out --agent, or start a new one.");
   }
-  if (flags.assistant !== undefined && flags.assistant !== extra.assistant?.id) {
+  if (flags.assistant !== undefined && !(extra.assistant && namesAssistant(flags.assistant, extra.assistant))) {
     throw usageError(
       "A conversation keeps the assistant that it began with.",
       "Leave out --assistant, or start a new one.",

@@ -1,5 +1,5 @@
-import type { Branch, Junction } from "../../protocol/conversations.ts";
-import { notFound } from "../../protocol/failure.ts";
+import type { Branch, Junction, QueuedMessage } from "../../protocol/conversations.ts";
+import { conflict, notFound } from "../../protocol/failure.ts";
 import type { ConversationId, MessageId } from "../../protocol/ids.ts";
 import { statusOf } from "../../protocol/jobs.ts";
 import type { Message } from "../../protocol/messages.ts";
@@ -9,6 +9,8 @@ import { closeLeftWaits } from "../run/waits.ts";
 import type { Store } from "../store/store.ts";
 import { noteOfEnd } from "../tools/bash/jobs.ts";
 import { firstLine } from "../tools/bash/notes.ts";
+import type { ConversationParts } from "./conversations.ts";
+import { refuseIfSubagent } from "./runs.ts";
 
 /** The end of a branch, in the conversation and in the agent's history. */
 export type BranchPoint = Branch & { agentPosition: string | null };
@@ -21,6 +23,50 @@ export function listJunctions(store: Store, id: ConversationId): Junction[] {
     }));
 }
 
+/** Sends an edited message, which starts a branch beside the one that it replaces. */
+export function replaceMessage(
+  { store, runner, runtimes }: ConversationParts,
+  id: ConversationId,
+  replaces: MessageId,
+  message: QueuedMessage,
+  window?: string,
+): Promise<void> {
+  const driver = runtimes.driver(store.conversation(id).type, id);
+  return runner.begin(id, message.id, () => {
+    const point = pointBefore(store, driver, findMessage(store, id, replaces));
+    moveTo(store, driver, id, point);
+    const text = noteOfLaterChanges(store, id, point.lastMessageId);
+    if (text) store.append({ conversationId: id }, { type: "note.added", text });
+    return { kind: "message", message, window };
+  });
+}
+
+export function switchBranch(
+  { store, runner, runtimes }: ConversationParts,
+  id: ConversationId,
+  { messageId, summarise }: { messageId: MessageId; summarise?: boolean },
+  window?: string,
+): Promise<void> {
+  refuseIfSubagent(store.conversation(id));
+  const driver = runtimes.driver(store.conversation(id).type, id);
+  function move(): void {
+    const point = pointBelow(store, findMessage(store, id, messageId));
+    moveTo(store, driver, id, point);
+    const text = noteOfLaterChanges(store, id, point.lastMessageId);
+    const isTold = store.conversation(id).state.notes.some((note) => note === text);
+    if (text && !isTold) store.append({ conversationId: id }, { type: "note.added", text });
+  }
+  if (!summarise) return runner.exclusively(id, () => store.transaction(move));
+
+  return runner.begin(id, undefined, () => {
+    const from = driver.history.position(id);
+    move();
+    if (!from || from === driver.history.position(id))
+      throw conflict("No branch was left, so there is none to summarise.");
+    return { kind: "summarise", from, window };
+  });
+}
+
 /** As things stood when the person was about to send this message. */
 export function pointBefore(store: Store, { history }: AgentDriver, asked: Message): BranchPoint {
   if (asked.position !== "right") throw notFound("Only a message of the person's can be replaced.");
@@ -31,7 +77,7 @@ export function pointBefore(store: Store, { history }: AgentDriver, asked: Messa
 }
 
 /** The end of the newest branch that runs through this message. */
-export function pointBelow(store: Store, message: Message): BranchPoint {
+function pointBelow(store: Store, message: Message): BranchPoint {
   return pointAfter(store, store.messages.newestUnder(message) ?? message);
 }
 

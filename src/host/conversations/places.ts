@@ -1,7 +1,7 @@
 import type { ConversationId } from "../../protocol/ids.ts";
 import { inView } from "../base/view.ts";
 import type { Store } from "../store/store.ts";
-import type { Drafts, DraftsParts } from "./drafts.ts";
+import type { Drafts, DraftsParts } from "./drafts/drafts.ts";
 
 /** Where each conversation's files are: in the person's folder, or in a draft. Drafts are loaded on first use. */
 export class Places {
@@ -15,7 +15,9 @@ export class Places {
   }
 
   drafts(): Promise<Drafts> {
-    this.#drafts ??= inView(undefined, () => import("./drafts.ts").then(({ Drafts }) => new Drafts(this.#parts())));
+    this.#drafts ??= inView(undefined, () =>
+      import("./drafts/drafts.ts").then(({ Drafts }) => new Drafts(this.#parts())),
+    );
     return this.#drafts;
   }
 

@@ -1,6 +1,10 @@
-import type { ConversationState, QueuedMessage } from "../../protocol/conversations.ts";
-import { conflict } from "../../protocol/failure.ts";
+import type { ConversationState, QueueChange, QueuedMessage } from "../../protocol/conversations.ts";
+import { conflict, notFound } from "../../protocol/failure.ts";
+import type { ConversationId } from "../../protocol/ids.ts";
 import { nextInQueue } from "../../protocol/reducer/conversation.ts";
+import { requireAbility } from "../agents/driver.ts";
+import type { Store } from "../store/store.ts";
+import type { ConversationParts } from "./conversations.ts";
 import type { RunRequest } from "./runs.ts";
 
 const MAX_QUEUED = 100;
@@ -21,4 +25,52 @@ export function checkRoom(others: QueuedMessage[], message: QueuedMessage): void
     const limit = MAX_QUEUED_CHARS.toLocaleString("en");
     throw conflict(`The queued messages may have ${limit} characters in all. Send this one when the turn has ended.`);
   }
+}
+
+/** Whether the message has come before: it waits in the queue, or has been sent. */
+export function hasMessage(store: Store, id: ConversationId, msgId: string): boolean {
+  const queued = store.conversation(id).state.queue.some((message) => message.id === msgId);
+  return queued || store.messages.fromPerson(id, msgId) !== undefined;
+}
+
+export async function unqueue(
+  { store, runner }: ConversationParts,
+  id: ConversationId,
+  queuedId: string,
+): Promise<void> {
+  const { editingSince } = store.transaction(() => {
+    const { message } = findQueued(store, id, queuedId);
+    store.append({ conversationId: id }, { type: "queue.removed", id: message.id });
+    return message;
+  });
+  if (editingSince !== undefined) await runner.releaseQueue(id, editingSince);
+}
+
+export async function changeQueued(
+  { store, runner, runtimes }: ConversationParts,
+  id: ConversationId,
+  queuedId: string,
+  { index, editing, ...edits }: QueueChange,
+): Promise<void> {
+  if (edits.steer) requireAbility(runtimes.driver(store.conversation(id).type, id), "steer");
+  const { editingSince } = store.transaction(() => {
+    const found = findQueued(store, id, queuedId);
+    const message = { ...found.message, ...edits };
+    if (editing !== undefined) message.editingSince = editing ? (message.editingSince ?? Date.now()) : undefined;
+    checkRoom(store.conversation(id).state.queue.toSpliced(found.index, 1), message);
+    store.append({ conversationId: id }, { type: "queue.changed", message, index: index ?? found.index });
+    return found.message;
+  });
+  if (editingSince !== undefined) await runner.releaseQueue(id, editingSince);
+}
+
+export function sendQueued({ store, runner }: ConversationParts, id: ConversationId, queuedId: string): Promise<void> {
+  return runner.begin(id, undefined, () => ({ kind: "message", message: findQueued(store, id, queuedId).message }));
+}
+
+function findQueued(store: Store, id: ConversationId, queuedId: string): { message: QueuedMessage; index: number } {
+  const { queue } = store.conversation(id).state;
+  const message = queue.find((queued) => queued.id === queuedId);
+  if (!message) throw notFound("That message is no longer queued.");
+  return { message, index: queue.indexOf(message) };
 }

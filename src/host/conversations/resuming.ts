@@ -1,13 +1,16 @@
 import type { Config } from "../../protocol/config.ts";
 import type { Run } from "../../protocol/conversations.ts";
-import type { Failure } from "../../protocol/failure.ts";
+import { conflict, type Failure } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { Job } from "../../protocol/jobs.ts";
-import type { Approval } from "../../protocol/permission.ts";
+import type { Approval, Lapse } from "../../protocol/permission.ts";
 import type { Settings } from "../base/config/settings.ts";
 import type { AnsweredCard } from "../broker/authorizer.ts";
 import { type Ending, HOST_DIED } from "../run/handle.ts";
+import { closeLeftWaits } from "../run/waits.ts";
 import type { Store } from "../store/store.ts";
+import { nextQueued } from "./queue.ts";
+import type { RunRequest } from "./runs.ts";
 
 const MOST_CRASHES_IN_A_ROW = 3;
 /** A run that lived this long was not what brought its process down at once, so the count begins again. */
@@ -80,6 +83,24 @@ export function maySleep(store: Store, settings: Settings, id: ConversationId): 
   } catch {
     return false;
   }
+}
+
+/** What going on means: the turn that did not finish, or else the next queued message. */
+export function nextStep(store: Store, id: ConversationId): RunRequest {
+  const { state } = store.conversation(id);
+  if (state.lastOutcome !== null && state.lastOutcome !== "finished") return { kind: "continue" };
+
+  const queued = nextQueued(state);
+  if (queued) return queued;
+  throw conflict("The last turn finished, so there is nothing to continue. Send a message.");
+}
+
+export function cancelResume(store: Store, id: ConversationId, lapse?: Lapse): void {
+  if (store.conversation(id).state.resumesAt === undefined) return;
+  store.transaction(() => {
+    closeLeftWaits(store, id, lapse);
+    store.append({ conversationId: id }, { type: "resume.canceled" });
+  });
 }
 
 /** For a run whose process died. */

@@ -1,7 +1,6 @@
 import type { QueuedMessage, Rights, Run } from "../../protocol/conversations.ts";
 import { conflict, toFailure } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
-import type { Lapse } from "../../protocol/permission.ts";
 import type { Settings } from "../base/config/settings.ts";
 import type { Home } from "../base/home.ts";
 import { KeyedLock } from "../base/locks.ts";
@@ -9,14 +8,24 @@ import type { Log } from "../base/log/log.ts";
 import type { RunBroker } from "../broker/broker.ts";
 import type { Checkpoints } from "../broker/checkpoints/checkpoints.ts";
 import { type Ending, HOST_DIED, type RunHandle } from "../run/handle.ts";
-import { closeLeftWaits, hasExpired } from "../run/waits.ts";
+import { hasExpired } from "../run/waits.ts";
 import type { Store } from "../store/store.ts";
 import type { Callers } from "./callers.ts";
 import { RunCloser } from "./closing.ts";
 import type { Ownership } from "./ownership.ts";
 import type { Places } from "./places.ts";
-import { checkRoom, nextQueued } from "./queue.ts";
-import { afterCrash, afterEnding, type Closing, findSleep, maySleep, resumeSettings, type Sleep } from "./resuming.ts";
+import { checkRoom, hasMessage, nextQueued } from "./queue.ts";
+import {
+  afterCrash,
+  afterEnding,
+  type Closing,
+  cancelResume,
+  findSleep,
+  maySleep,
+  nextStep,
+  resumeSettings,
+  type Sleep,
+} from "./resuming.ts";
 import { type OpenRun, openRun, perform, type RunRequest, refuseIfSubagent, reopenRun } from "./runs.ts";
 import type { Runtimes } from "./runtimes.ts";
 
@@ -81,7 +90,7 @@ export class Runner {
 
     return this.#lock.run(id, async () => {
       refuseIfSubagent(store.conversation(id));
-      if (this.#isKnown(id, message.id)) return;
+      if (hasMessage(store, id, message.id)) return;
       const { status, state } = store.conversation(id);
       const isBehindCard = this.#parts.isServer && !window && status !== "running" && state.waiting > 0;
       if (!this.#isRunning(id) && !isBehindCard) {
@@ -102,7 +111,7 @@ export class Runner {
     await this.#afterStop(id);
 
     return this.#lock.run(id, async () => {
-      if (msgId && this.#isKnown(id, msgId)) return;
+      if (msgId && hasMessage(this.#parts.store, id, msgId)) return;
       if (this.#isRunning(id)) throw conflict(RUNNING);
       return this.#claimAndStart(id, prepare);
     });
@@ -130,7 +139,7 @@ export class Runner {
       if (this.#active.get(id)?.wentOnByItself) return;
       if (this.#isRunning(id)) throw conflict(RUNNING);
       if (!window) await this.#parts.callers.recall(id);
-      if (!this.#wake(id)) await this.#claimAndStart(id, () => ({ ...this.#nextStep(id), window }));
+      if (!this.#wake(id)) await this.#claimAndStart(id, () => ({ ...nextStep(this.#parts.store, id), window }));
     });
   }
 
@@ -149,7 +158,7 @@ export class Runner {
       // Whoever calls off a turn that was to go on needs no word of it in the inbox.
       if (store.conversation(id).state.resumesAt !== undefined)
         store.append({ conversationId: id }, { type: "inbox.dismissed" });
-      this.#cancelResume(id);
+      cancelResume(store, id);
     });
     await this.idle(id);
   }
@@ -254,14 +263,14 @@ export class Runner {
       const state = store.conversations.get(id)?.state;
       if (this.#isShuttingDown || this.#isRunning(id) || !state || (state.resumesAt ?? Infinity) > Date.now()) return;
       if (state.waiting + state.unresolved > 0) {
-        if (store.approvals.waiting(id).some(hasExpired)) this.#cancelResume(id, "timeout");
+        if (store.approvals.waiting(id).some(hasExpired)) cancelResume(store, id, "timeout");
         return;
       }
 
       try {
         await callers.recall(id);
         await this.#claimAndStart(id, () => {
-          const step = this.#nextStep(id);
+          const step = nextStep(store, id);
           return step.kind === "continue" ? { ...step, rights: store.runs.last(id)?.rights } : step;
         });
         Object.assign(this.#active.get(id) ?? {}, { wentOnByItself: true });
@@ -269,26 +278,8 @@ export class Runner {
         const { code, layer } = toFailure(error);
         if (code === "BUSY" || layer === "store") return;
         log.warn({ err: error, conversationId: id }, "could not go on with a turn");
-        this.#cancelResume(id);
+        cancelResume(store, id);
       }
-    });
-  }
-
-  #nextStep(id: ConversationId): RunRequest {
-    const { state } = this.#parts.store.conversation(id);
-    if (state.lastOutcome !== null && state.lastOutcome !== "finished") return { kind: "continue" };
-
-    const queued = nextQueued(state);
-    if (queued) return queued;
-    throw conflict("The last turn finished, so there is nothing to continue. Send a message.");
-  }
-
-  #cancelResume(id: ConversationId, lapse?: Lapse): void {
-    const { store } = this.#parts;
-    if (store.conversation(id).state.resumesAt === undefined) return;
-    store.transaction(() => {
-      closeLeftWaits(store, id, lapse);
-      store.append({ conversationId: id }, { type: "resume.canceled" });
     });
   }
 
@@ -312,12 +303,6 @@ export class Runner {
   /** What follows Stop is meant to start a turn, not to wait in the queue of the one that is ending. */
   async #afterStop(id: ConversationId): Promise<void> {
     if (this.#active.get(id)?.stopRequested) await this.idle(id);
-  }
-
-  #isKnown(id: ConversationId, msgId: string): boolean {
-    const { store } = this.#parts;
-    const queued = store.conversation(id).state.queue.some((message) => message.id === msgId);
-    return queued || store.messages.fromPerson(id, msgId) !== undefined;
   }
 
   /** The claim commits with the start, unless an earlier owner has left a run to be closed in between. */

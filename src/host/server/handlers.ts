@@ -92,7 +92,8 @@ export function createHandlers(host: Host): Handlers {
     rewind: ({ params, body }) => rewinds.rewind(params.conversationId, body),
 
     listDrafts: async ({ query }) => (await host.drafts()).list(query.folder),
-    startComparison: async ({ body }) => (await import("../conversations/comparisons.ts")).startComparison(host, body),
+    startComparison: async ({ body }) =>
+      (await import("../conversations/drafts/comparisons.ts")).startComparison(host, body),
     getDraft: async ({ params }) => (await host.drafts()).review(params.conversationId),
     getDraftDiff: async ({ params, query }) =>
       (await host.drafts()).diff(params.conversationId, query.path, query.fingerprint),

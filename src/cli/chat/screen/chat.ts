@@ -12,6 +12,7 @@ import { tellOfWakingJobs } from "../../run/jobs.ts";
 import { reportOutcome } from "../../run/outcome.ts";
 import { printNotice } from "../../terminal/output.ts";
 import { moveToPage, takeLeave } from "../leaving.ts";
+import { recallHistory } from "./history.ts";
 import { pressKey } from "./keys.ts";
 import { type Leaving, Session } from "./session.ts";
 import { addModel } from "./setup.ts";
@@ -66,9 +67,8 @@ async function open(client: Client, flags: TurnFlags, stage: Stage): Promise<Ope
     stage.display.start();
     stage.say("Belay has no model yet. Pick a provider for which you have a key, or a server of your own.", "reset");
     const model = await addModel(client.api, stage);
-    if (!model) throw error;
-
-    await client.api.saveModelDefaults({ body: { defaultModel: model } });
+    // One who leaves after adding a route has its first model, and with none the failure says what is missing now.
+    if (model) await client.api.saveModelDefaults({ body: { defaultModel: model } });
     return joinConversation(client, flags);
   }
 }
@@ -101,7 +101,7 @@ function play(session: Session, opened: Opened, { first, watched }: ScreenOption
     session.leave(toFailure(error)),
   );
   stage.display.start();
-  setImmediate(() => session.attempt(() => Promise.all([session.readHost(), session.recallHistory()])));
+  setImmediate(() => session.attempt(() => Promise.all([session.readHost(), recallHistory(session)])));
 
   const ticker = setInterval(() => session.isRunning && stage.display.requestRender(), TICK_MS);
   return { [Symbol.dispose]: () => clearInterval(ticker) };

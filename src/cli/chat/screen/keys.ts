@@ -1,5 +1,6 @@
 import { type KeyId, matchesKey } from "@earendil-works/pi-tui";
 import { suspendJob } from "../../suspend.ts";
+import { cycleMode } from "./modes.ts";
 import { page } from "./panels.ts";
 import { drawWhole } from "./rows.ts";
 import type { Session } from "./session.ts";
@@ -41,7 +42,7 @@ export function pressKey(session: Session, key: string, onlyWatches: boolean): b
     ["ctrl+c", true, interrupt],
     ["ctrl+d", composer.isEmpty, () => session.leave()],
     ["ctrl+z", true, suspendJob],
-    ["shift+tab", true, () => session.cycleMode()],
+    ["shift+tab", true, () => cycleMode(session)],
     ["ctrl+g", true, editMessage],
     ["ctrl+o", true, () => stage.ask(page("Expanded", (width) => drawWhole(session.snapshot, width), "end"))],
     ["up", composer.isEmpty && queued !== undefined, () => queued && session.takeBack(queued.id)],

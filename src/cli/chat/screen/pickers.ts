@@ -7,6 +7,7 @@ import { formatTokens } from "../../terminal/figures.ts";
 import { exactLine, shorten } from "../../terminal/text.ts";
 import { type ChatCommand, COMMANDS } from "../commands.ts";
 import { pickDraft } from "./drafts.ts";
+import { cycledModes } from "./modes.ts";
 import { confirm, type Option, page, pick } from "./panels.ts";
 import { rewind } from "./rewind.ts";
 import { drawWhole } from "./rows.ts";
@@ -103,7 +104,7 @@ async function pickModel(session: Session): Promise<string | undefined> {
 
 async function pickMode(session: Session): Promise<string | undefined> {
   const current = session.snapshot.conversation.extra.sessionMode;
-  const modes = [...session.modes(), ...Mode.options.filter((mode) => mode === "yolo")];
+  const modes = [...cycledModes(session), ...Mode.options.filter((mode) => mode === "yolo")];
   const options = modes.map((mode) => ({
     label: MODE_LABELS[mode],
     detail: MODE_DETAILS[mode],

@@ -1,10 +1,9 @@
 import { InvalidArgumentError } from "commander";
 import type { Api } from "../../../protocol/api.ts";
-import type { Conversation, Snapshot } from "../../../protocol/conversations.ts";
+import type { Snapshot } from "../../../protocol/conversations.ts";
 import type { Event } from "../../../protocol/events.ts";
 import { BelayError, describeFailure, type Failure, toFailure } from "../../../protocol/failure.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
-import { MODE_LABELS, type Mode } from "../../../protocol/permission.ts";
 import { nextInQueue } from "../../../protocol/reducer/conversation.ts";
 import { reduce, reduceLive } from "../../../protocol/reducer/snapshot.ts";
 import type { Status } from "../../../protocol/status.ts";
@@ -21,8 +20,9 @@ import { type Chat, takeLine } from "../commands.ts";
 import type { Visit } from "../leaving.ts";
 import { findCard } from "./cards.ts";
 import { createCompletions, imagesIn } from "./completions.ts";
+import { typedIn } from "./history.ts";
 import { KEYS } from "./keys.ts";
-import { choose } from "./panels.ts";
+import { announceYolo, YOLO_WARNING } from "./modes.ts";
 import { SCREEN_COMMANDS } from "./pickers.ts";
 import { Printer } from "./printer.ts";
 import { hang } from "./rows.ts";
@@ -30,13 +30,9 @@ import type { Stage } from "./stage.ts";
 import type { Surroundings } from "./status.ts";
 
 const TIPS = "Shift-Tab changes the mode · Ctrl-O expands the rows · /help lists the rest";
-const YOLO_WARNING = "This conversation is in YOLO mode: the agent acts without asking. Shift-Tab leaves it.";
 const HISTORY_MESSAGES = 200;
 /** Enough to show where a rewind has led. */
 const MESSAGES_AFTER_REWIND = 2;
-const RECALLED_CONVERSATIONS = 4;
-/** YOLO takes more than one stray key. */
-const CYCLED_MODES: Mode[] = ["default", "auto_edit", "auto", "plan"];
 
 /** `turn`: the one that was only watched is over. */
 export type Leaving = "exit" | "page" | "turn" | EndingSignal | Failure;
@@ -123,22 +119,11 @@ export class Session implements Chat {
     if (!this.#holdsCards) return;
 
     try {
-      await this.#announceYolo(conversation);
+      await announceYolo(this, conversation);
     } finally {
       this.#holdsCards = false;
       this.#notice();
     }
-  }
-
-  /** Up reaches back into the folder's last conversations, so no second record of what was typed is needed. */
-  async recallHistory(): Promise<void> {
-    const query = { workspace: this.folder, limit: RECALLED_CONVERSATIONS };
-    const earlier = (await this.api.listConversations({ query })).filter(({ id }) => id !== this.id).reverse();
-    const pages = await Promise.all(
-      earlier.map(({ id }) => this.api.getConversation({ params: { conversationId: id }, query: { limit: 100 } })),
-    );
-    if (!this.hasSpoken)
-      this.stage.composer.remember(typedIn([...pages, this.snapshot].flatMap(({ messages }) => messages)));
   }
 
   async goTo(id: ConversationId): Promise<void> {
@@ -264,19 +249,6 @@ export class Session implements Chat {
     }
   }
 
-  modes(): Mode[] {
-    const agent = this.around.host?.agents.find(({ id }) => id === this.snapshot.conversation.type);
-    return CYCLED_MODES.filter((mode) => agent?.modes.includes(mode) ?? true);
-  }
-
-  async cycleMode(): Promise<void> {
-    const modes = this.modes();
-    const params = { conversationId: this.id };
-    const { conversation } = await this.api.getConversation({ params, query: { limit: 1 } });
-    const mode = modes[(modes.indexOf(conversation.extra.sessionMode) + 1) % modes.length];
-    await this.api.changeConversation({ params, body: { mode } });
-  }
-
   async readHost(): Promise<Status> {
     this.around.host = await this.api.getStatus({});
     this.stage.display.requestRender();
@@ -393,25 +365,4 @@ export class Session implements Chat {
       if (!(error instanceof BelayError)) throw error;
     });
   }
-
-  /** A script or a schedule may have set it. A turn that is going keeps the mode that it was given. */
-  async #announceYolo({ id, status }: Conversation): Promise<void> {
-    this.stage.say(YOLO_WARNING, "red");
-    if (status === "running") return;
-
-    const { defaultMode } = await this.readHost();
-    const mode = defaultMode === "yolo" ? "default" : defaultMode;
-    const choices = [
-      { key: "n", label: `go on in ${MODE_LABELS[mode]} mode`, answer: false },
-      { key: "y", label: "stay in YOLO mode", answer: true },
-    ];
-    const stays = await this.stage.ask(choose("Stay in YOLO mode?", [], choices), undefined, true);
-    if (!stays) await this.api.changeConversation({ params: { conversationId: id }, body: { mode } });
-  }
-}
-
-function typedIn(messages: Snapshot["messages"]): string[] {
-  return messages.flatMap((message) =>
-    message.type === "text" && message.position === "right" ? message.content.content : [],
-  );
 }

@@ -1,13 +1,11 @@
 import { type AgentEvent, type AgentMessage, type AgentTool, runAgentLoop } from "@earendil-works/pi-agent-core";
-import type { AssistantMessage, ToolCall } from "@earendil-works/pi-ai";
-import { validateToolArguments } from "@earendil-works/pi-ai/utils/validation";
+import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { Entry } from "../../../protocol/entries.ts";
 import type { Failure } from "../../../protocol/failure.ts";
 import type { Input, SessionSetup, Step } from "../../../protocol/pipe/extensions.ts";
 import { nextInQueue } from "../../../protocol/reducer/conversation.ts";
 import { asStream } from "../../../protocol/reply.ts";
 import type { ExtensionHooks, HookedAgent } from "../../addons/extensions/hooks.ts";
-import { withinTime } from "../../base/event-loop.ts";
 import type { AnsweredCard } from "../../broker/authorizer.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import type { ResolvedModel } from "../../models/models.ts";
@@ -19,6 +17,7 @@ import type { Store } from "../../store/store.ts";
 import { noteOfEnd } from "../../tools/bash/jobs.ts";
 import type { AgentTask } from "../driver.ts";
 import { Briefing } from "./briefing.ts";
+import { toolsFor } from "./called-tools.ts";
 import { compactIfFull, compactNow, fitContext, halveResults, isFull, shrinkContext } from "./compaction.ts";
 import type { Context } from "./context.ts";
 import { FolderInstructions } from "./folder-instructions.ts";
@@ -33,9 +32,6 @@ import { askSmaller, withLearntWindow } from "./unexplained.ts";
 import { findShortfall, gaveUp, MOST_FURTHER_TRIES, type Shortfall } from "./unfinished.ts";
 
 const MOST_FURTHER_CUTS = 3;
-
-/** For one call's arguments against a schema that a server or an extension wrote. */
-const SCHEMA_LIMIT_MS = 1000;
 
 export interface LoopParts {
   store: Store;
@@ -192,7 +188,8 @@ export class AgentLoop implements HookedAgent {
       async (event) => {
         await this.#hear(event);
         if (event.type === "message_end" && event.message.role === "assistant") {
-          called.push(...(await this.#toolsFor(callsIn(event.message))));
+          const execute: AgentTool["execute"] = (callId, args) => this.#call(callId, args);
+          called.push(...(await toolsFor(this.#parts, this.#offer.tools, callsIn(event.message), execute)));
         }
       },
       this.#run.signal,
@@ -252,36 +249,6 @@ export class AgentLoop implements HookedAgent {
     } else if (ended) {
       this.#recorder.recordMessage(ended);
     }
-  }
-
-  async #toolsFor(calls: ToolCall[]): Promise<AgentTool[]> {
-    const { hooks, setup, broker } = this.#parts;
-    const known = hooks ? setup.tools.filter(({ name }) => !hooks.hasTool(name)) : this.#offer.tools;
-    const names = (named: { name: string }[]): string[] => named.map(({ name }) => name);
-    const findable = broker.resources.catalogue?.use(names(calls), names(this.#offer.tools)) ?? [];
-    const callable: Step["tools"] = [...this.#offer.tools, ...findable];
-    const offered = callable.filter(({ name }) => calls.some((call) => call.name === name));
-
-    const reshaped = new Map<unknown, unknown>();
-    for (const call of calls) {
-      const prepares = offered.some(({ name, prepares }) => prepares && name === call.name);
-      if (prepares) reshaped.set(call.arguments, await hooks?.prepareArguments(call));
-    }
-
-    return offered.map((asOffered) => {
-      // An extension may hide one of the host's tools, but has no say in how its calls are checked and ordered.
-      const { name, description, parameters, sequential } =
-        known.find((own) => own.name === asOffered.name) ?? asOffered;
-      const isBuiltIn = broker.parts.tools.some((own) => own.name === name) && known.some((own) => own.name === name);
-
-      const tool: AgentTool = {
-        ...{ name, label: name, description, parameters },
-        executionMode: sequential ? "sequential" : "parallel",
-        prepareArguments: isBuiltIn ? undefined : (args) => checkedInTime(tool, reshaped.get(args) ?? args),
-        execute: (callId, args) => this.#call(callId, args),
-      };
-      return tool;
-    });
   }
 
   async #call(callId: string, args: unknown): ReturnType<AgentTool["execute"]> {
@@ -397,12 +364,4 @@ export class AgentLoop implements HookedAgent {
 function overflowed({ failure, message, model }: StreamedReply): boolean {
   if (failure) return failure.code === "CONTEXT_WINDOW_EXCEEDED";
   return message.stopReason === "length" && isFull(model.definition, message.usage.totalTokens);
-}
-
-/** The loop's own check has no limit, and a schema can make it take years. If this one ends in time, so will that. */
-function checkedInTime(tool: AgentTool, args: unknown): unknown {
-  const call: ToolCall = { type: "toolCall", id: "", name: tool.name, arguments: args as ToolCall["arguments"] };
-  const tooSlow = (): Error => new Error(`The arguments could not be checked against ${tool.name}'s schema in time.`);
-  withinTime(SCHEMA_LIMIT_MS, () => validateToolArguments(tool, call), tooSlow);
-  return args;
 }

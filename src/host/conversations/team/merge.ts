@@ -5,7 +5,7 @@ import { countOf } from "../../../protocol/receipt-text.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import { CheckpointGuard } from "../../broker/checkpoint-guard.ts";
 import type { Entry } from "../../broker/checkpoints/entry.ts";
-import type { Drafts } from "../drafts.ts";
+import type { Drafts } from "../drafts/drafts.ts";
 
 const MOST_NAMED = 30;
 const MOST_CONFLICTS_SHOWN = 10;

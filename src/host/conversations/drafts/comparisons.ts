@@ -1,12 +1,12 @@
 import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { basename } from "node:path";
-import type { NewComparison } from "../../protocol/comparisons.ts";
-import type { Conversation } from "../../protocol/conversations.ts";
-import { type ConversationId, newId } from "../../protocol/ids.ts";
-import { titleFrom } from "../base/title.ts";
-import type { Conversations } from "./conversations.ts";
-import type { Uploads } from "./uploads.ts";
+import type { NewComparison } from "../../../protocol/comparisons.ts";
+import type { Conversation } from "../../../protocol/conversations.ts";
+import { type ConversationId, newId } from "../../../protocol/ids.ts";
+import { titleFrom } from "../../base/title.ts";
+import type { Conversations } from "../conversations.ts";
+import type { Uploads } from "../uploads.ts";
 
 /** Starts one task as several drafts. A refusal starts none, and the same id again starts only what is missing. */
 export async function startComparison(

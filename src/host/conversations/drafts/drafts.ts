@@ -1,29 +1,27 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
-import type { FileResult } from "../../protocol/changes.ts";
-import type { Conversation, Extra } from "../../protocol/conversations.ts";
-import { holdsWork } from "../../protocol/draft-work.ts";
-import type * as Protocol from "../../protocol/drafts.ts";
-import { BelayError, conflict, notFound, usageError } from "../../protocol/failure.ts";
-import type { ConversationId } from "../../protocol/ids.ts";
-import { countOf } from "../../protocol/receipt-text.ts";
-import { conversationFolders } from "../base/home.ts";
-import { KeyedLock } from "../base/locks.ts";
-import { isWithin, realPath } from "../base/paths.ts";
-import { currentView, inView } from "../base/view.ts";
-import { isSame } from "../broker/checkpoints/entry.ts";
-import { describeGaps } from "../broker/checkpoints/summary.ts";
+import type { FileResult } from "../../../protocol/changes.ts";
+import type { Extra } from "../../../protocol/conversations.ts";
+import { holdsWork } from "../../../protocol/draft-work.ts";
+import type * as Protocol from "../../../protocol/drafts.ts";
+import { BelayError, conflict, notFound, usageError } from "../../../protocol/failure.ts";
+import type { ConversationId } from "../../../protocol/ids.ts";
+import { conversationFolders } from "../../base/home.ts";
+import { KeyedLock } from "../../base/locks.ts";
+import { isWithin, realPath } from "../../base/paths.ts";
+import { currentView, inView } from "../../base/view.ts";
+import { isSame } from "../../broker/checkpoints/entry.ts";
+import { describeGaps } from "../../broker/checkpoints/summary.ts";
 import {
   type ApplyTerms,
   applyDraft,
   type Destination,
   finishDeliveries,
-  latestApply,
   undoApply,
-} from "../broker/drafts/apply.ts";
-import { keepAsBranch } from "../broker/drafts/branch.ts";
-import { Draft } from "../broker/drafts/draft.ts";
-import { describeComments, handOverConflicts } from "../broker/drafts/messages.ts";
+} from "../../broker/drafts/apply.ts";
+import { keepAsBranch } from "../../broker/drafts/branch.ts";
+import type { Draft } from "../../broker/drafts/draft.ts";
+import { describeComments, handOverConflicts } from "../../broker/drafts/messages.ts";
 import {
   describeItems,
   diffItem,
@@ -31,18 +29,15 @@ import {
   type Item,
   type Review,
   reviewDraft,
-} from "../broker/drafts/review.ts";
-import { drawBoundary } from "../sandbox/boundary/boundary.ts";
-import { enclosingWorkTree } from "../sandbox/boundary/folders.ts";
-import { removeOwnFolders } from "../sandbox/sandbox.ts";
-import { OpenView } from "../sandbox/view/open-view.ts";
-import { emptyLog } from "../store/space.ts";
-import type { ConversationParts } from "./conversations.ts";
-import { refuseIfSubagent } from "./runs.ts";
-
-/** Each keeps a database open. */
-const MOST_IDLE = 8;
-const NO_WORK: Protocol.DraftState = { files: 0, additions: 0, deletions: 0, canUndo: false };
+} from "../../broker/drafts/review.ts";
+import { drawBoundary } from "../../sandbox/boundary/boundary.ts";
+import { enclosingWorkTree } from "../../sandbox/boundary/folders.ts";
+import { OpenView } from "../../sandbox/view/open-view.ts";
+import { emptyLog } from "../../store/space.ts";
+import type { ConversationParts } from "../conversations.ts";
+import { refuseIfSubagent } from "../runs.ts";
+import { OpenDrafts } from "./open-drafts.ts";
+import { describeDraft, listDrafts, markUnfinished, refuseIfHoldsWork, storeState } from "./state.ts";
 
 export interface DraftsParts extends ConversationParts {
   env: NodeJS.ProcessEnv;
@@ -52,8 +47,7 @@ export interface DraftsParts extends ConversationParts {
 /** The drafts of conversations: what they have changed, and what becomes of that. */
 export class Drafts {
   readonly #parts: DraftsParts;
-  /** The one that was used last at the end. */
-  readonly #drafts = new Map<ConversationId, Draft>();
+  readonly #open: OpenDrafts;
   /** Drafts of one folder are applied one at a time, so that each merges with the one before. */
   readonly #applying = new KeyedLock<string>();
   /** The latest review that was asked for, which spares each of its diffs a look at every other file. */
@@ -62,8 +56,9 @@ export class Drafts {
 
   constructor(parts: DraftsParts) {
     this.#parts = parts;
+    this.#open = new OpenDrafts(parts);
     parts.checkpoints.ofDraft = (id) =>
-      parts.store.conversations.get(id)?.extra.draft ? this.#draft(id).recorder : undefined;
+      parts.store.conversations.get(id)?.extra.draft ? this.#open.get(id).recorder : undefined;
   }
 
   /** What makes a new conversation a draft of a folder, or of the files that the conversation `within` works on. */
@@ -97,20 +92,12 @@ export class Drafts {
   }
 
   inside<Result>(id: ConversationId, work: () => Result | Promise<Result>): Promise<Result> {
-    return this.#draft(id).inside(work);
+    return this.#open.get(id).inside(work);
   }
 
   /** The newest first. `folder` may lie inside the one that a draft is of. */
   list(folder?: string): Protocol.Draft[] {
-    const isListed = ({ status, state, extra: { draft } }: Conversation): boolean =>
-      draft !== undefined &&
-      (status === "running" || holdsWork(state.draft)) &&
-      (folder === undefined || isWithin(draft.folder, folder));
-    return this.#parts.store.conversations
-      .list()
-      .filter(isListed)
-      .sort((one, other) => other.createdAt - one.createdAt)
-      .map(describeDraft);
+    return listDrafts(this.#parts.store, folder);
   }
 
   review(id: ConversationId): Promise<Protocol.DraftReview> {
@@ -118,7 +105,7 @@ export class Drafts {
       const { recorder, place } = draft;
       this.#shown.set(draft, review);
       const changes = await describeItems(recorder.copies, review.listed, this.#guardOf(id));
-      this.#storeState(id, review, changes);
+      storeState(this.#parts.store, id, draft, review, changes);
       const uncovered = describeGaps(review.gaps, place.folder);
       return {
         ...describeDraft(this.#parts.store.conversation(id)),
@@ -131,14 +118,21 @@ export class Drafts {
 
   /** Brings the conversation's state up to date, as after a run. Never throws. */
   async refresh(id: ConversationId): Promise<void> {
-    await this.#reviewing(id, async (review, { recorder }) => {
-      this.#storeState(id, review, await describeItems(recorder.copies, review.listed, () => false));
+    await this.#reviewing(id, async (review, draft) => {
+      const { recorder } = draft;
+      storeState(
+        this.#parts.store,
+        id,
+        draft,
+        review,
+        await describeItems(recorder.copies, review.listed, () => false),
+      );
       emptyLog(recorder.database);
     }).catch((error) => this.#parts.log.warn({ err: error, conversationId: id }, "could not look at a draft"));
   }
 
   diff(id: ConversationId, path: string, fingerprint?: string): Promise<Protocol.DraftDiff> {
-    const draft = this.#draft(id);
+    const draft = this.#open.get(id);
     const shown = this.#shown.get(draft);
     const known = shown?.fingerprint === fingerprint && shown?.listed.find((one) => one.path === path);
     // The fingerprint does not cover the person's side, so a file that they have changed is looked at again.
@@ -163,7 +157,7 @@ export class Drafts {
   apply(
     id: ConversationId,
     request: Protocol.ApplyRequest,
-    { around = () => this.#markUnfinished(id) }: Pick<ApplyTerms, "around"> = {},
+    { around = () => markUnfinished(this.#parts.store, id) }: Pick<ApplyTerms, "around"> = {},
   ): Promise<Protocol.ApplyResult> {
     const { store, jobs, runtimes, log } = this.#parts;
 
@@ -174,7 +168,7 @@ export class Drafts {
           ...terms,
           around: async (intended) => {
             // If this fails, the worst that follows is a conflict.
-            for (const other of this.#busyBeside(id))
+            for (const other of this.#open.busyBeside(id))
               await other.recorder.keepOlder([...intended.keys()]).catch(() => {});
             return around(intended);
           },
@@ -183,7 +177,7 @@ export class Drafts {
 
       const { listed, gaps } = await draft.outside(() => reviewDraft(draft.recorder, draft.place.folder));
       const isSpent = listed.length === 0 && gaps.every(({ cause }) => cause === "draft_rebuilt");
-      if (isSpent && !jobs.list(id).some(({ status }) => status === "running") && !this.#hasInner(id)) {
+      if (isSpent && !jobs.list(id).some(({ status }) => status === "running") && !this.#open.hasInner(id)) {
         runtimes.close(id);
         await draft
           .drop({ withWork: true })
@@ -199,7 +193,7 @@ export class Drafts {
 
   async discard(id: ConversationId): Promise<void> {
     const { store, runner, runtimes, jobs } = this.#parts;
-    this.#draft(id);
+    this.#open.get(id);
     await runner.stop(id);
 
     await this.#changing(id, async (draft) => {
@@ -270,100 +264,40 @@ export class Drafts {
   async refuseIfHolding(id: ConversationId): Promise<void> {
     await this.#parts.runner.stop(id);
     await this.refresh(id);
-    const { draft } = this.#parts.store.conversation(id).state;
-    if (!holdsWork(draft)) return;
-
-    const work = draft?.files ? `changes to ${countOf(draft.files, "file")}` : draft?.commits ? "commits" : "changes";
-    if (draft?.tooLarge && !draft.files) {
-      const hint = `Raise checkpoints.maxFileMegabytes and apply it, or drop it with: belay draft discard ${id.slice(0, 8)}`;
-      throw conflict("Its draft has a file that is too large to apply.", hint);
-    }
-    const hint = `Apply or discard them first, as with: belay draft discard ${id.slice(0, 8)}`;
-    throw conflict(`Its draft has ${work} that are not applied.`, hint);
+    refuseIfHoldsWork(this.#parts.store.conversation(id));
   }
 
   /** For a fork, which goes on with the same work in a draft of its own. */
   async copy(from: ConversationId, to: ConversationId): Promise<void> {
-    await this.#draft(from).copyTo(this.#draft(to));
+    await this.#open.get(from).copyTo(this.#open.get(to));
     await this.refresh(to);
   }
 
   /** For work that only reads. No files are made for it while the draft is the same as the folder. */
   look<Result>(id: ConversationId, work: () => Promise<Result>): Promise<Result> {
-    const draft = this.#draft(id);
+    const draft = this.#open.get(id);
     const { extra, state } = this.#parts.store.conversation(id);
     const isAsFolder = !draft.layers.made() && !holdsWork(state.draft) && !extra.draft?.copy;
     return isAsFolder ? draft.outside(work) : draft.inside(work);
   }
 
   /** For a conversation that is being deleted. */
-  async forget(id: ConversationId): Promise<void> {
-    const draft = this.#draft(id);
-    await draft.drop({ withWork: true });
-    await draft.close();
-    this.#drafts.delete(id);
-    await removeOwnFolders(draft.place);
+  forget(id: ConversationId): Promise<void> {
+    return this.#open.forget(id);
   }
 
-  async close(): Promise<void> {
-    await Promise.all([...this.#drafts.values()].map((draft) => draft.close()));
-  }
-
-  #draft(id: ConversationId): Draft {
-    const { home, store, checkpoints, ownership, env, bwrap } = this.#parts;
-    const { draft: origin } = store.conversation(id).extra;
-    if (!origin) throw notFound("That conversation works in the folder itself, not in a draft.");
-
-    const { folder, within, copy } = origin;
-    const known = this.#drafts.get(id);
-    const draft =
-      known?.place.folder === folder
-        ? known
-        : new Draft({
-            place: { folder, shownAt: copy ?? folder, root: join(home.drafts, id), bwrap, env },
-            locks: home.locks,
-            limits: () => checkpoints.limits(),
-            runsElsewhere: () => ownership.isElsewhere(id),
-            outside: (work) => (within ? this.inside(within, work) : inView(undefined, work)),
-          });
-    if (known !== draft) void known?.close();
-    this.#drafts.delete(id);
-    this.#drafts.set(id, draft);
-
-    for (const [old, other] of [...this.#drafts].slice(0, -MOST_IDLE)) {
-      if (!other.isIdle) continue;
-      this.#drafts.delete(old);
-      void other.close();
-    }
-    return draft;
-  }
-
-  /** The other drafts of the same files that are at work. */
-  #busyBeside(id: ConversationId): Draft[] {
-    const originOf = (one: ConversationId): Extra["draft"] => this.#parts.store.conversations.get(one)?.extra.draft;
-    const own = originOf(id);
-    return [...this.#drafts].flatMap(([other, draft]) =>
-      other !== id && !draft.isIdle && draft.place.folder === own?.folder && originOf(other)?.within === own.within
-        ? draft
-        : [],
-    );
-  }
-
-  #hasInner(id: ConversationId): boolean {
-    const { conversations } = this.#parts.store;
-    return [...this.#drafts].some(
-      ([other, draft]) => !draft.isIdle && conversations.get(other)?.extra.draft?.within === id,
-    );
+  close(): Promise<void> {
+    return this.#open.close();
   }
 
   #reviewing<Result>(id: ConversationId, work: (review: Review, draft: Draft) => Promise<Result>): Promise<Result> {
-    const draft = this.#draft(id);
+    const draft = this.#open.get(id);
     return draft.outside(async () => work(await reviewDraft(draft.recorder, draft.place.folder), draft));
   }
 
   #changing<Result>(id: ConversationId, work: (draft: Draft) => Promise<Result>): Promise<Result> {
     return this.#parts.runner.exclusively(id, () => {
-      const draft = this.#draft(id);
+      const draft = this.#open.get(id);
       return work(draft).finally(() => {
         this.#shown.delete(draft);
         return this.refresh(id);
@@ -378,7 +312,7 @@ export class Drafts {
   }
 
   #guardOf(id: ConversationId): (item: Item) => boolean {
-    const { recorder, place } = this.#draft(id);
+    const { recorder, place } = this.#open.get(id);
     const boundary = drawBoundary(this.#parts.home, { id, extra: { workspace: place.folder } });
     return findProtected(boundary, recorder.records.all("touched"));
   }
@@ -387,43 +321,4 @@ export class Drafts {
   #namer(id: ConversationId, shownAt: string): (path: string) => string {
     return (path) => relative(this.#parts.store.conversation(id).extra.workspace, join(shownAt, path));
   }
-
-  /** Before an apply writes, so that the lists and the page tell of it after a kill. The refresh that follows clears it. */
-  async #markUnfinished(id: ConversationId): Promise<undefined> {
-    const { store } = this.#parts;
-    const draft = { ...(store.conversation(id).state.draft ?? NO_WORK), unfinished: true };
-    store.append({ conversationId: id }, { type: "draft.changed", draft });
-  }
-
-  #storeState(id: ConversationId, { listed, gaps }: Review, files: Protocol.DraftFile[]): void {
-    const { store } = this.#parts;
-    const sum = (side: "additions" | "deletions"): number =>
-      files.reduce((total, file) => total + (file[side] ?? 0), 0);
-    const { recorder } = this.#draft(id);
-    const appliedInTurn = latestApply(recorder)?.[1].turn;
-    const canUndo = appliedInTurn !== undefined;
-    const unfinished = [...recorder.records.all("delivery").values()].some(({ isDone }) => !isDone) || undefined;
-    const commits = (listed.length === 0 && !canUndo && gaps.some(({ cause }) => cause === "draft_git")) || undefined;
-    const tooLarge = gaps.some(({ cause }) => cause === "oversized" || cause === "over_budget") || undefined;
-    const counts = { files: listed.length, additions: sum("additions"), deletions: sum("deletions") };
-    const draft = { ...counts, canUndo, appliedInTurn, unfinished, commits, tooLarge };
-
-    if (JSON.stringify(draft) === JSON.stringify(store.conversation(id).state.draft)) return;
-    store.append({ conversationId: id }, { type: "draft.changed", draft });
-  }
-}
-
-function describeDraft({
-  id,
-  name,
-  type,
-  model,
-  status,
-  extra,
-  state,
-  createdAt,
-  updatedAt,
-}: Conversation): Protocol.Draft {
-  const about = { id, name, folder: extra.draft?.folder ?? extra.workspace, agent: type, model };
-  return { ...about, running: status === "running", ...(state.draft ?? NO_WORK), createdAt, updatedAt };
 }
