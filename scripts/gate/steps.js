@@ -180,18 +180,36 @@ const PRODUCT = [
     tested("old-formats", "LibreOffice reads DOC, XLS and PPT in the sandbox", { "documents/old-formats": "all" }),
   ),
   waivable(
-    tested("toolchains", "Real toolchains under a closed home install, build and test", { "toolchains/real": "all" }),
-  ),
-  waivable(tested("mcp-servers", "Published MCP servers install and work in the sandbox", { "mcp/real": "all" })),
-  waivable(
-    tested("pi-packages", "Six of Pi's packages install, and do their job inside the boundary", {
-      "extensions/packages": "all",
-    }),
+    tested(
+      "toolchains",
+      "Real toolchains under a closed home install, build and test. It needs pyenv, rustup, Go and Maven on PATH",
+      { "toolchains/real": "all" },
+    ),
   ),
   waivable(
-    tested("real-ntfy", "A real ntfy server carries notices and approvals, through an outage and its rate limit", {
-      "channels/real-ntfy": "all",
-    }),
+    tested(
+      "mcp-servers",
+      "Published MCP servers install and work in the sandbox. It needs Python with pip, and Chromium",
+      { "mcp/real": "all" },
+    ),
+  ),
+  waivable(
+    tested(
+      "pi-packages",
+      "Six of Pi's packages install, and do their job inside the boundary. It needs pandoc on PATH",
+      {
+        "extensions/packages": "all",
+      },
+    ),
+  ),
+  waivable(
+    tested(
+      "real-ntfy",
+      "A real ntfy server carries notices and approvals, through an outage and its rate limit. It needs ntfy on PATH, or at BELAY_NTFY",
+      {
+        "channels/real-ntfy": "all",
+      },
+    ),
   ),
   tested(
     "channels",

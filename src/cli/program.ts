@@ -72,7 +72,8 @@ function namesNoCommand([first]: string[]): boolean {
   return first === undefined || (first.startsWith("-") && first !== "--help" && first !== "-h");
 }
 
-async function createProgram(called: string | undefined, build: Build): Promise<Command> {
+/** With no command `called`, it has them all. */
+export async function createProgram(called: string | undefined, build: Build): Promise<Command> {
   const program = new Command("belay")
     .description(
       "A local workbench where AI agents work on your folders.\nWith no command, it starts and opens the app.",

@@ -10,12 +10,18 @@ export const AgentId = z
 
 /** An entry of `agents` in config.json. Under the id of a known agent, it changes only what it gives. */
 export const AgentConfig = z.strictObject({
-  protocol: z.literal("acp").optional(),
-  name: z.string().trim().min(1).max(100).optional().describe("Its key by default"),
+  protocol: z.literal("acp").optional().describe("The protocol that it speaks. There is only this one"),
+  name: z.string().trim().min(1).max(100).optional().describe("The name to show. Default: Its key"),
   command: z.string().trim().min(1).optional().describe("A program on PATH, or a full path"),
-  args: z.array(z.string()).optional(),
-  env: z.record(z.string(), z.string()).optional().describe("Beside these, it gets no key from Belay's environment"),
-  state: z.array(z.string()).optional().describe("Its state and sign-in, which it may write. A folder ends with /"),
+  args: z.array(z.string()).optional().describe("The program's arguments"),
+  env: z
+    .record(z.string(), z.string())
+    .optional()
+    .describe("Its variables. It gets no key from Belay's environment but those that are filled in here or in `args`"),
+  state: z
+    .array(z.string())
+    .optional()
+    .describe("Where it keeps its state and sign-in, which it may write. A folder ends with /"),
   settings: z
     .array(z.string())
     .optional()
@@ -29,7 +35,7 @@ export const AgentConfig = z.strictObject({
     .describe(
       "It loads its settings from any workspace that you have not declined, although they can make it stop asking",
     ),
-  enabled: z.boolean().optional(),
+  enabled: z.boolean().optional().describe("`false` keeps it from being offered. Default: true"),
 });
 export type AgentConfig = z.infer<typeof AgentConfig>;
 

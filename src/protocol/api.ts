@@ -31,6 +31,19 @@ export const MAX_BODY_BYTES = 8 * 2 ** 20;
 export const ErrorReply = z.object({ error: Failure });
 export type ErrorReply = z.infer<typeof ErrorReply>;
 
+/** What the status of such a reply means. */
+export const FAILURE_STATUSES = {
+  400: "Bad input or configuration",
+  401: "The token is missing or wrong",
+  403: "A foreign `Host` or `Origin`, or a file outside the conversation's folders",
+  404: "`NOT_FOUND`",
+  409: "`BUSY` or `CONFLICT`",
+  413: `The body is larger than ${MAX_BODY_BYTES / 2 ** 20} MiB, or than the limit of an upload or an import`,
+  429: "Too many sockets are open, or too many of a webhook's requests wait",
+  500: "Belay failed",
+  502: "A provider failed",
+};
+
 /** The HTTP API. The server's handlers, the client's calls and the OpenAPI document all derive from this table. */
 export const endpoints = {
   ...hostEndpoints,

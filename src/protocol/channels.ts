@@ -18,20 +18,30 @@ const TokenVariable = z
   .regex(/^[A-Z_][A-Z\d_]*$/, "expected the name of a variable, such as BOT_TOKEN, not the token itself");
 
 const ChannelFields = z.strictObject({
-  type: ChannelType,
+  type: ChannelType.describe("The service"),
   url: Address.optional().describe("An ntfy topic or a webhook. For Telegram and Slack, another address of their API"),
   tokenEnv: TokenVariable.optional().describe("The variable that holds the token, in place of a stored one"),
-  appTokenEnv: TokenVariable.optional().describe("The same for Slack's app-level token"),
-  kinds: z.array(InboxKind).optional().describe("The kinds of inbox item that it carries. Absent: all"),
+  appTokenEnv: TokenVariable.optional().describe("The variable that holds Slack's app-level token"),
+  kinds: z.array(InboxKind).optional().describe("The kinds of inbox item that it carries. Default: All"),
   delaySeconds: z
     .number()
     .min(0)
     .max(86_400)
     .optional()
-    .describe("How long you have to see an item first; 5 if absent"),
-  workspace: z.string().min(1).max(4096).optional().describe("The folder of work that is started from the chat"),
-  mode: Mode.optional().describe("Its mode. Absent: defaultMode"),
-  assistant: z.string().min(1).max(100).optional().describe("Its assistant, which may name an agent and a model"),
+    .describe("How long you have to see an item before it is sent. Default: 5"),
+  workspace: z
+    .string()
+    .min(1)
+    .max(4096)
+    .optional()
+    .describe("The folder for work that is started from Telegram or Slack. Default: A folder of its own"),
+  mode: Mode.optional().describe("The mode of such work. Default: `defaultMode`"),
+  assistant: z
+    .string()
+    .min(1)
+    .max(100)
+    .optional()
+    .describe("The assistant for such work, which may name an agent and a model"),
 });
 
 /** Whether a person is paired with it, and can write to it. */

@@ -17,8 +17,8 @@ export const Rule = z.strictObject({
     .string()
     .min(1)
     .optional()
-    .describe("A command's leading words, a path or glob, or a host. Absent: any call"),
-  decision: z.enum(["allow", "deny"]),
+    .describe("A command's leading words, a path or glob, or a host. Default: Any call"),
+  decision: z.enum(["allow", "deny"]).describe("What becomes of a call that matches. A deny rule wins"),
 });
 export type Rule = z.infer<typeof Rule>;
 
@@ -55,14 +55,14 @@ function isMisspelling(typed: string, name: string): boolean {
 
 /** A named way to start a conversation. */
 export const Assistant = z.strictObject({
-  name: z.string().trim().min(1).max(100).optional().describe("Its key by default"),
-  description: z.string().max(500).optional(),
-  agent: z.string().optional(),
-  model: ModelRef.optional(),
-  mode: Mode.optional(),
-  instructions: z.string().max(100_000).optional(),
-  skills: z.array(z.string()).optional().describe("The only skills that it is offered. Absent: all"),
-  off: z.boolean().optional().describe("It is not offered. This is how a ready one is taken away"),
+  name: z.string().trim().min(1).max(100).optional().describe("The name to show. Default: Its key"),
+  description: z.string().max(500).optional().describe("One line about it, shown where it is picked"),
+  agent: z.string().optional().describe("The id of its agent"),
+  model: ModelRef.optional().describe("Its model, as `ROUTE/MODEL`"),
+  mode: Mode.optional().describe("The mode that it starts in"),
+  instructions: z.string().max(100_000).optional().describe("What the agent is told, beside its usual prompt"),
+  skills: z.array(z.string()).optional().describe("The only skills that it is offered. Default: All"),
+  off: z.boolean().optional().describe("It is not offered. This is how a ready one is taken away. Default: false"),
 });
 export type Assistant = z.infer<typeof Assistant>;
 
@@ -72,37 +72,60 @@ export const TraceConfig = z.strictObject({
     .strictObject({
       endpoint: z
         .url({ protocol: /^https?$/, error: "expected an address such as http://localhost:4318" })
-        .describe("A collector's OTLP/HTTP address. /v1/traces is added unless it ends so"),
-      headersEnv: z.string().min(1).optional().describe("The variable that holds its headers, as name=value,…"),
+        .describe("The collector's OTLP/HTTP address. `/v1/traces` is added unless it ends so"),
+      headersEnv: z.string().min(1).optional().describe("The variable that holds its headers, as `name=value,…`"),
     })
-    .optional(),
+    .optional()
+    .describe("An OpenTelemetry collector. Default: The `OTEL_` variables"),
 });
 export type TraceConfig = z.infer<typeof TraceConfig>;
 
 /** `config.json`. */
 export const Config = z.strictObject({
-  $schema: z.string().optional().describe("For editors; not read"),
-  defaultModel: ModelRef.optional().describe("ROUTE/MODEL; by default the first usable route's first model"),
-  defaultMode: Mode.optional().describe(
-    "The mode that the page and the terminal start in; by default auto where the sandbox and checkpoints work",
+  $schema: z.string().optional().describe("For editors. Belay does not read it"),
+  defaultModel: ModelRef.optional().describe(
+    "The model of a new conversation, as `ROUTE/MODEL`, split at the first slash. Default: The first usable route's first model",
   ),
-  fallbackModels: z.array(ModelRef).max(10).default([]).describe("Tried in order when a route is exhausted"),
+  defaultMode: Mode.optional().describe(
+    "The mode that the page and the terminal start in. Default: `auto`, where the sandbox and checkpoints work",
+  ),
+  fallbackModels: z
+    .array(ModelRef)
+    .max(10)
+    .default([])
+    .describe("The models that take over, in order, when a route is exhausted"),
   titles: z
     .strictObject({
       enabled: z.boolean().default(true).describe("Whether a model names each conversation"),
-      model: ModelRef.optional().describe("By default the conversation's own"),
+      model: ModelRef.optional().describe(
+        "The model that names them, as `ROUTE/MODEL`. Default: The conversation's own",
+      ),
     })
-    .prefault({}),
-  budgets: Budgets.prefault({}),
-  limits: Limits.prefault({}),
-  routes: z.record(RouteId, RouteConfig).default({}),
-  assistants: z.record(z.string().min(1).max(100), Assistant).default({}),
-  rules: z.array(Rule).default([]),
-  extensions: z.record(z.string(), ExtensionConfig).default({}).describe("By name; a workspace's by WORKSPACE:NAME"),
+    .prefault({})
+    .describe("How conversations get their names"),
+  budgets: Budgets.prefault({}).describe("How much may be spent before a turn pauses and asks"),
+  limits: Limits.prefault({}).describe("When a turn that does not end is paused"),
+  routes: z
+    .record(RouteId, RouteConfig)
+    .default({})
+    .describe(
+      "The providers and servers that models come from. A route's name has no slash, and at most 100 characters",
+    ),
+  assistants: z
+    .record(z.string().min(1).max(100), Assistant)
+    .default({})
+    .describe(
+      "Named presets for starting a conversation. One named `review`, `research`, `documents` or `data` replaces the ready one",
+    ),
+  rules: z.array(Rule).default([]).describe("Calls that are always allowed or always denied"),
+  extensions: z
+    .record(z.string(), ExtensionConfig)
+    .default({})
+    .describe("What each extension may do, by its name. A workspace's extension is named `WORKSPACE:NAME`"),
   toolExecution: z
     .enum(["parallel", "sequential"])
     .default("parallel")
-    .describe("Whether a batch that only reads may run side by side"),
+    .describe("`sequential` runs even a batch of reads one at a time"),
   approvals: z
     .strictObject({
       timeoutSeconds: z
@@ -110,15 +133,16 @@ export const Config = z.strictObject({
         .positive()
         .nullable()
         .default(null)
-        .describe("How long an approval waits; null: for ever"),
+        .describe("How long an approval or an extension's dialog waits. `null` is for ever"),
       closeGraceSeconds: z
         .number()
         .min(0)
         .nullable()
         .default(null)
-        .describe("How long it outlives the last window that showed it; null: for ever"),
+        .describe("How long it outlives the last window that showed it. `null` is for ever"),
     })
-    .prefault({}),
+    .prefault({})
+    .describe("How long Belay waits for your answer"),
   resume: z
     .strictObject({
       afterCrash: z.boolean().default(true).describe("Whether the server continues a turn that was interrupted"),
@@ -127,29 +151,37 @@ export const Config = z.strictObject({
         .min(0)
         .max(720)
         .default(24)
-        .describe("How long a turn in the server waits out a rate limit or an outage; 0: not at all"),
+        .describe("How long a turn in the server waits out a rate limit or an outage. 0 is not at all"),
     })
-    .prefault({}),
+    .prefault({})
+    .describe("When the server goes on with a turn by itself"),
   sandbox: z
     .strictObject({
       askWhenUnconfined: z.boolean().default(true).describe("Where no sandbox works, whether every command asks"),
     })
-    .prefault({}),
+    .prefault({})
+    .describe("What happens on a machine that has no sandbox"),
   checkpoints: z
     .strictObject({
       enabled: z.boolean().default(true).describe("Whether files are copied so that turns can be rewound"),
       maxFileMegabytes: z.number().positive().default(500).describe("A larger file is copied only at need"),
       maxTotalMegabytes: z.number().positive().default(2048).describe("Past this, the oldest checkpoints are dropped"),
     })
-    .prefault({}),
-  channels: z.record(ChannelName, ChannelConfig).default({}).describe("Where the inbox is sent; see docs/channels.md"),
+    .prefault({})
+    .describe("The copies of files that a rewind puts back"),
+  channels: z.record(ChannelName, ChannelConfig).default({}).describe("Where the inbox is sent, such as to your phone"),
   search: SearchConfig.optional().describe("The service that the agent searches the web with"),
-  traces: TraceConfig.prefault({}),
-  agents: z.record(AgentId, AgentConfig).default({}).describe("ACP agents by id; see docs/acp.md"),
+  traces: TraceConfig.prefault({}).describe("Where traces are exported"),
+  agents: z
+    .record(AgentId, AgentConfig)
+    .default({})
+    .describe("Other agents that speak ACP. Under the id of one that Belay knows, an entry changes only what it gives"),
   mcpServers: z
     .record(z.string(), z.looseObject({}))
     .default({})
-    .describe("MCP servers by name. Each is checked by itself, so that one mistake breaks no other"),
+    .describe(
+      "MCP servers, whose tools the agent can call. Each is checked by itself, so that one mistake breaks no other",
+    ),
 });
 export type Config = z.infer<typeof Config>;
 

@@ -7,19 +7,19 @@ const Paths = z.array(z.string().min(1)).default([]);
 
 /** What the person has decided about one extension. */
 export const ExtensionConfig = z.strictObject({
-  enabled: z.boolean().default(true),
+  enabled: z.boolean().default(true).describe("Whether it is loaded"),
   critical: z.boolean().default(false).describe("If it does not load, all edit, exec and mcp calls are refused"),
   read: Paths.describe("Files and folders that its code may read. A relative path starts at the workspace"),
   write: Paths.describe("Those that it may also write, past approvals and the ledger"),
   network: z.boolean().default(false).describe("Whether it reaches public hosts without asking"),
   keys: z.array(z.string()).default([]).describe("Environment variables that the routes it declares may use as keys"),
-  flags: Flags.default({}),
+  flags: Flags.default({}).describe("The values of its flags, each a string or a boolean"),
   timeoutSeconds: z
     .number()
     .positive()
     .max(3600)
     .optional()
-    .describe("By default 30 for loading and each hook, and 600 for each tool and command"),
+    .describe("How long its code may take. Default: 30 for loading and each hook, and 600 for each tool and command"),
 });
 export type ExtensionConfig = z.infer<typeof ExtensionConfig>;
 

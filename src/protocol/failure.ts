@@ -20,7 +20,7 @@ export type Layer = z.infer<typeof Layer>;
 
 /** Something that went wrong, in the form that is stored and shown. */
 export const Failure = z.object({
-  layer: Layer,
+  layer: Layer.describe("The part that is at fault"),
   code: z.string().describe("Stable, for programs: NOT_FOUND, BUSY, AUTH, AGENT_EXITED, …"),
   message: z.string().describe("What happened"),
   hint: z.string().optional().describe("What to do next"),

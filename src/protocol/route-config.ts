@@ -33,53 +33,95 @@ export const Account = z.strictObject({
     .string()
     .regex(/^[A-Za-z_]\w*$/, "expected the name of an environment variable, such as MY_API_KEY, not the key itself")
     .describe("The environment variable that holds the key"),
-  endpoint: BaseUrl.optional().describe("Replaces the route's baseUrl for this account"),
-  headers: AccountHeaders.optional().describe("Sent with each of this account's requests"),
+  endpoint: BaseUrl.optional().describe("Replaces the route's `baseUrl` for this account"),
+  headers: AccountHeaders.optional().describe(
+    "Sent with each of this account's requests. Not User-Agent, Authorization or Host",
+  ),
 });
 export type Account = z.infer<typeof Account>;
 
 const Price = z.number().min(0);
 
 export const Cost = z.strictObject({
-  input: Price,
-  output: Price,
-  cacheRead: Price.optional().describe("By default in the catalogue's proportion to input, or else a tenth of it"),
-  cacheWrite: Price.optional().describe("By default in the catalogue's proportion to input, or else 1.25 times it"),
+  input: Price.describe("The price of input tokens. Zero is a price"),
+  output: Price.describe("The price of output tokens"),
+  cacheRead: Price.optional().describe(
+    "The price of reading from the cache. Default: In the catalogue's proportion to input, or else a tenth of it",
+  ),
+  cacheWrite: Price.optional().describe(
+    "The price of writing to the cache. Default: In the catalogue's proportion to input, or else 1.25 times it",
+  ),
 });
 export type Cost = z.infer<typeof Cost>;
 
 export const ModelConfig = z.strictObject({
-  id: z.string().min(1),
-  name: z.string().optional(),
-  contextWindow: z.int().positive().optional(),
-  maxTokens: z.int().positive().optional().describe("The longest reply"),
-  input: z.array(z.enum(["text", "image"])).optional(),
-  reasoning: z.boolean().optional().describe("Whether the model can be asked to think"),
-  cost: Cost.optional().describe("US dollars per million tokens"),
+  id: z.string().min(1).describe("The name that the server knows"),
+  name: z.string().optional().describe("The name to show. Default: The id"),
+  contextWindow: z
+    .int()
+    .positive()
+    .optional()
+    .describe("In tokens. Set it to what a local server really has. Default: 128000"),
+  maxTokens: z
+    .int()
+    .positive()
+    .optional()
+    .describe("The longest reply. Default: Left to an OpenAI-compatible server, and otherwise 16,384"),
+  input: z
+    .array(z.enum(["text", "image"]))
+    .optional()
+    .describe('Add `image` for a model that sees images. Default: `["text"]`'),
+  reasoning: z
+    .boolean()
+    .optional()
+    .describe("Whether the model can be asked to think. Thinking that it sends is shown either way. Default: false"),
+  cost: Cost.optional().describe(
+    "In US dollars per million tokens. Default: The catalogue's, free on this machine, or else unknown",
+  ),
 });
 export type ModelConfig = z.infer<typeof ModelConfig>;
 
 export const RouteConfig = z.strictObject({
-  enabled: z.boolean().optional(),
-  preset: z.literal("codebuddy").optional().describe("A kind of gateway; baseUrl is then the service's root"),
-  platform: z.string().optional(),
-  api: ApiName.optional().describe("One of Pi's API names; openai-completions by default"),
-  baseUrl: BaseUrl.optional(),
-  accounts: z.array(Account).optional(),
-  models: z.array(ModelConfig).optional(),
+  enabled: z
+    .boolean()
+    .optional()
+    .describe("`false` turns the route off, also one that was found from the environment. Default: true"),
+  preset: z.literal("codebuddy").optional().describe("A kind of gateway. `baseUrl` is then the service's root"),
+  platform: z
+    .string()
+    .optional()
+    .describe("A label that is stored with each conversation. Default: The provider's id, or `custom`"),
+  api: ApiName.optional().describe("The API that the server speaks. Default: The provider's, or `openai-completions`"),
+  baseUrl: BaseUrl.optional().describe(
+    "An HTTP or HTTPS address, with no password and no query. Default: The provider's, or the server's usual one",
+  ),
+  accounts: z
+    .array(Account)
+    .optional()
+    .describe("The keys to use, in order. Default: The provider's variable, or no key"),
+  models: z
+    .array(ModelConfig)
+    .optional()
+    .describe(
+      "The route's models, of which the first is its default. One that is in a provider's catalogue takes its defaults from there. Default: The provider's catalogue",
+    ),
   modelDetails: z
     .array(ModelConfig)
     .optional()
-    .describe("Details of models that are not in `models`. It does not change which are offered"),
+    .describe(
+      "Details of models that are not in `models`, such as the price of one model of a catalogue. It does not change which are offered",
+    ),
   idleTimeoutSeconds: z
     .number()
     .positive()
     .max(86_400)
     .optional()
     .describe(
-      "How long the model may stay silent; 300 by default, 600 for DeepSeek, and 1,800 for a server on this machine",
+      "How long the model may send nothing. Keep-alive comments do not count. Default: 300, but 600 for DeepSeek and 1,800 for a server on this machine",
     ),
-  retry: RetryConfig.optional(),
-  compat: Quirks.optional(),
+  retry: RetryConfig.optional().describe("How a request that failed is tried again"),
+  compat: Quirks.optional().describe(
+    "The ways in which the server departs from its API. One that is left out goes by the provider and the address",
+  ),
 });
 export type RouteConfig = z.infer<typeof RouteConfig>;

@@ -63,11 +63,16 @@ export const ContextSize = z.object({ tokens: z.number(), estimated: z.boolean()
 export type ContextSize = z.infer<typeof ContextSize>;
 
 export const Budget = z.strictObject({
-  dollars: z.number().positive().optional(),
+  dollars: z.number().positive().optional().describe("In US dollars"),
   tokens: z.int().positive().optional().describe("Input, output and cache tokens together"),
 });
 
-export const Budgets = z.strictObject({ conversation: Budget.prefault({}), day: Budget.prefault({}) });
+export const Budgets = z.strictObject({
+  conversation: Budget.prefault({}).describe("For each conversation. Default: No limit"),
+  day: Budget.prefault({}).describe(
+    "For all conversations together, in a calendar day of this machine. Default: No limit",
+  ),
+});
 export type Budgets = z.infer<typeof Budgets>;
 
 export const Limits = z.strictObject({

@@ -4,7 +4,7 @@ export const SearchService = z.enum(["searxng", "brave", "tavily"]);
 export type SearchService = z.infer<typeof SearchService>;
 
 const Fields = z.strictObject({
-  type: SearchService,
+  type: SearchService.describe("The service"),
   url: z
     .url({ protocol: /^https?$/, error: "expected an address that starts with http:// or https://", abort: true })
     .max(2000)

@@ -5,11 +5,9 @@ import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { Credentials } from "../../src/host/base/config/credentials.ts";
 import { Config } from "../../src/protocol/config.ts";
-import { Quirks } from "../../src/protocol/retries.ts";
 import { makeHome } from "./home.ts";
 
-const readPage = (name) => readFileSync(new URL(`../../docs/${name}`, import.meta.url), "utf8");
-const manual = readPage("configuration.md");
+const manual = readFileSync(new URL("../../docs/reference/configuration.md", import.meta.url), "utf8");
 const example = /```json\n(.*?)```/s.exec(manual)[1];
 const addRoute = () => [{ path: ["routes", "added"], value: { baseUrl: "http://model.test" } }];
 
@@ -25,26 +23,6 @@ test.each([
   ["with comments and a trailing comma", `// mine\n${example.replace(/\n}\n$/, ", /* end */\n}\n")}`],
 ])("the manual's example loads %s", (_, text) => {
   expect(makeHome(text).settings.current()).toEqual(Config.parse(JSON.parse(example)));
-});
-
-test("the manual names every key, on its page or one that it links to", () => {
-  const pages = [manual, ...manual.match(/(?<=\]\()\w+\.md/g).map(readPage)];
-  const inCode = new Set(
-    pages.flatMap((page) =>
-      page
-        .match(/```.*?```|`[^`]+`/gs)
-        .join()
-        .match(/\w+/g),
-    ),
-  );
-  const keys = JSON.stringify(Config.toJSONSchema(), (name, value) =>
-    name === "properties" ? Object.entries(value).map(([key, schema]) => ({ key, schema })) : value,
-  ).matchAll(/"key":"(\w+)"/g);
-  const names = [...keys].map((match) => match[1]);
-
-  expect(names).toContain("apiKeyEnv");
-  // For the quirks that pi-ai defines, the manual points to their list.
-  expect(names.filter((name) => !inCode.has(name) && !(name in Quirks.shape))).toEqual([]);
 });
 
 test("an edit of the same size is seen at once, and a mended mistake is forgotten", () => {

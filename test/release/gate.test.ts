@@ -50,18 +50,13 @@ test("a test that failed, was skipped or is not there is no evidence", () => {
   expect(verdicts({ a: "all", gone: "all" })).toEqual([true, false, false, false]);
 });
 
-test("each test that the gate names exists, and the manual says which steps can be waived", () => {
+test("each test that the gate names exists", () => {
   const read = (file) => readFileSync(join(root, file), "utf8");
   const missing = STEPS.flatMap(({ tests = {} }) => Object.entries(tests)).flatMap(([name, wanted]) => {
     const source = read(testFile(name));
     return wanted === "all" ? [] : wanted.filter((part) => !source.includes(part));
   });
   expect(missing, "Name them anew in scripts/gate/steps.js").toEqual([]);
-
-  const rows = read("docs/releases.md").matchAll(/^\| `([a-z-]+)` \|.*\| (Yes|No) \|$/gm);
-  expect([...rows].map(([, name, can]) => [name, can === "Yes"])).toEqual(
-    STEPS.map(({ name, waivable = false }) => [name, waivable]),
-  );
 });
 
 test("each file that npm test leaves out runs in the gate, or when it or its folder is named", () => {

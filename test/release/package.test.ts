@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { fingerprint } from "../../bin/launcher/fingerprint.js";
 import { readPackage, root } from "../../scripts/build/files.js";
-import { dependencyPage, updateTables } from "../../scripts/notices/dependency-page.js";
-import { productionDependencies, readLockfile } from "../../scripts/notices/inventory.js";
+import { dependencyPage, updateTables } from "../../scripts/docs/dependencies.js";
+import { productionDependencies, readLockfile } from "../../scripts/docs/inventory.js";
 import { createLauncherMachine } from "../setup/launcher-machine.ts";
 
 const read = (path) => readFileSync(join(root, path), "utf8");
@@ -25,9 +25,9 @@ test("every version that an install can get is pinned exactly", () => {
 
 test("the manual lists each production dependency, with a reason and a permissive licence", () => {
   const dependencies = productionDependencies();
-  const page = readFileSync(dependencyPage, "utf8");
+  const page = read(dependencyPage);
 
-  expect(page, "Run: node scripts/notices.js").toBe(updateTables(page, dependencies));
+  expect(page, "Run: npm run docs").toBe(updateTables(page, dependencies));
   expect(page.match(/^.*\| +\|$/gm), "These need a reason").toBeNull();
 
   const isPermissive = ({ licence }) =>

@@ -33,7 +33,7 @@ export interface ChatCommand<Kind extends Chat = Chat> {
 export const COMMANDS = new Map<string, ChatCommand>(
   Object.entries<ChatCommand>({
     model: setting("ROUTE/MODEL", "change the model", (model) => ({ model })),
-    mode: setting("MODE", Mode.options.join(", "), (text) => ({ mode: parseMode(text) })),
+    mode: setting("MODE", `change the mode: ${Mode.options.join(", ")}`, (text) => ({ mode: parseMode(text) })),
     thinking: setting("LEVEL", "how much the model thinks", (text) => ({ thinking: parseThinking(text) })),
     network: setting("on|off", "whether commands may use the network", (text) => ({ network: parseSwitch(text) })),
     attach: {
@@ -79,7 +79,7 @@ export const COMMANDS = new Map<string, ChatCommand>(
         chat.say(`The conversation is now "${body.name}".`);
       },
     },
-    help: { summary: "show this", run: printHelp },
+    help: { summary: "list the commands and keys", run: printHelp },
     exit: { summary: "leave, as Ctrl-D does", run: (chat) => chat.leave() },
   }),
 );

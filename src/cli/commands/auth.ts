@@ -33,15 +33,15 @@ export function define(command: Command, build: Build): void {
   command
     .command("remove")
     .description("remove an account")
-    .argument("<route>")
+    .argument("<route>", "the route's name")
     .argument("[account]", "may be left out when the route has only one")
     .action((route: string, label?: string) => withRoutes(build, (setup) => remove(setup, route, label)));
 
   command
     .command("reorder")
     .description("put these accounts first, in this order")
-    .argument("<route>")
-    .argument("<accounts...>")
+    .argument("<route>", "the route's name")
+    .argument("<accounts...>", "their names, as the list shows them")
     .action((route: string, labels: string[]) =>
       withRoutes(build, async (setup) => report("Reordered.", await setup.orderAccounts(route, labels))),
     );

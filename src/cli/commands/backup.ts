@@ -6,7 +6,7 @@ import { exactLine } from "../terminal/text.ts";
 
 export function define(command: Command): void {
   command
-    .description("save a checked copy of the database, and print its path")
+    .description("save a checked copy of the database, also while Belay runs, and print its path")
     .argument("[file]", "a file that does not exist yet (default: a new one in the home's backups folder)")
     .option("--all", "make a folder with all that a move needs: also settings, keys, checkpoints and own workspaces")
     .action(backUp);

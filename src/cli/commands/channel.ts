@@ -29,12 +29,12 @@ export function define(command: Command, build: Build): void {
   command
     .command("add")
     .description("add a channel; a bot's token is typed unseen or piped in")
-    .argument("<name>", "such as phone")
-    .addArgument(new Argument("<type>").choices(ChannelType.options))
+    .argument("<name>", "what to call it, such as phone")
+    .addArgument(new Argument("<type>", "the service").choices(ChannelType.options))
     .option("--url <address>", "a webhook, an ntfy topic, or an ntfy server on which to make a private topic")
     .option("--token", "also read ntfy's access token, or the secret that signs a webhook")
     .option("--token-env <name>", "the variable that holds the token, in place of storing it")
-    .option("--app-token-env <name>", "the same for Slack's app-level token")
+    .option("--app-token-env <name>", "the variable that holds Slack's app-level token")
     .option("--cwd <dir>", "where work that is started from the chat runs (default: a folder of its own)")
     .option("--mode <mode>", "the mode of such work (default: defaultMode)", parseMode)
     .option("--assistant <name>", "the assistant that does it")
@@ -47,13 +47,13 @@ export function define(command: Command, build: Build): void {
   command
     .command("pair")
     .description("make the code that pairs you with a Telegram or Slack bot")
-    .argument("<name>")
+    .argument("<name>", "the channel's name")
     .action((name: string) => run((client) => pair(client, name).then(() => remindOfServer(client))));
 
   command
     .command("test")
     .description("send a test message")
-    .argument("<name>")
+    .argument("<name>", "the channel's name")
     .action((channel: string) =>
       run(async (client) => {
         const { answers } = await client.api.testChannel({ params: { channel } });
@@ -65,7 +65,7 @@ export function define(command: Command, build: Build): void {
   command
     .command("remove")
     .description("remove a channel, with its tokens and its pairing")
-    .argument("<name>")
+    .argument("<name>", "the channel's name")
     .action((channel: string) =>
       run(({ api }) => api.removeChannel({ params: { channel } }).then(() => printNotice("Removed."))),
     );

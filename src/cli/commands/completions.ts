@@ -12,7 +12,7 @@ To turn them on:
 export function define(command: Command, build: Build): void {
   command
     .description("print the script that lets your shell complete commands, options, models and ids")
-    .addArgument(new Argument("<shell>").choices(Object.keys(SCRIPTS)))
+    .addArgument(new Argument("<shell>", "your shell").choices(Object.keys(SCRIPTS)))
     .addOption(new Option("--suggest", "for those scripts: what may stand for the last word after --").hideHelp())
     .allowExcessArguments()
     .addHelpText("after", SETUP)

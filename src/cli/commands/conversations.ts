@@ -24,13 +24,15 @@ export function define(command: Command, build: Build): void {
 
   command
     .command("list", { isDefault: true })
-    .description("the pinned ones first, then the latest")
+    .description("list conversations, the pinned ones first and then the latest")
     .option("--cwd <dir>", "only those that work in this folder")
     .option("--archived", "the archived ones instead")
     .option("--json", "print one JSON list")
     .action(hosted(list));
 
-  ofOne("show", "print its current branch").option("--json", "with all of its fields").action(hosted(show));
+  ofOne("show", "print its current branch")
+    .option("--json", "print it as JSON, with all of its fields")
+    .action(hosted(show));
 
   ofOne("hosts", "list the hosts that it has reached or was refused")
     .option("--json", "print one JSON list")
@@ -47,7 +49,9 @@ export function define(command: Command, build: Build): void {
 
   ofOne("export", "print it as Markdown, or as a session that Pi can open")
     .addOption(
-      new Option("--format <format>", "default: markdown, or jsonl for such a file").choices(ExportFormat.options),
+      new Option("--format <format>", "the format (default: markdown, or jsonl if the file's name ends so)").choices(
+        ExportFormat.options,
+      ),
     )
     .option("-o, --output <file>", "write a new file instead")
     .action(hosted(exportTo));
@@ -68,7 +72,7 @@ export function define(command: Command, build: Build): void {
   );
 
   ofOne("rename", "give it another name")
-    .argument("<name...>")
+    .argument("<name...>", "the new name")
     .action(hosted((host, id: string, words: string[]) => change(host, id, { name: words.join(" ") })));
 
   ofOne("move", "point it at its folder, after you moved or renamed that")
@@ -78,9 +82,9 @@ export function define(command: Command, build: Build): void {
 
   for (const [name, description, wanted] of [
     ["pin", "keep it at the top of the list", { pinned: true }],
-    ["unpin", "take that back", { pinned: false }],
+    ["unpin", "stop keeping it at the top", { pinned: false }],
     ["archive", "take it off the list; it is still searched", { archived: true }],
-    ["unarchive", "take that back", { archived: false }],
+    ["unarchive", "put it back on the list", { archived: false }],
   ] as const) {
     ofOne(name, description).action(hosted((host, id: string) => change(host, id, wanted)));
   }

@@ -13,9 +13,9 @@ export function define(command: Command, build: Build): void {
 
   command
     .command("list", { isDefault: true })
-    .description("the drafts that are running or hold work, the newest first")
+    .description("list the drafts that are running or hold work, the newest first")
     .option("--cwd <dir>", CWD)
-    .option("--all", "of every folder")
+    .option("--all", "list those of every folder")
     .option("--json", "print one JSON list")
     .action((flags: DraftFlags & { all?: boolean }) =>
       withClient(build, { attended: false }, (client) => list(client, flags)),
@@ -51,7 +51,7 @@ export function define(command: Command, build: Build): void {
   onDraft("undo", "take its latest apply out of the folder again", undo);
   onDraft("branch", "keep it as a git branch, without touching your files", branch).option(
     "--name <name>",
-    "of the branch",
+    "the name of the branch",
   );
   onDraft("discard", "drop its changes", discard).option("-y, --yes", "do not ask");
 }

@@ -16,10 +16,13 @@ interface ListFlags {
 
 export function define(command: Command, build: Build): void {
   command
-    .description("list the calls that could change something, and what became of each")
+    .description("list the calls that could change something, oldest first, and what became of each")
     .option("--conversation <id>", "only those of this conversation")
     .addOption(new Option("--state <state>", "only those in this state").choices(EffectState.options))
-    .option("--json", "print one JSON list")
+    .option(
+      "--json",
+      "print one JSON list of {operationId, conversationId, runId, toolCallId, tool, target, state, createdAt, settledAt}",
+    )
     .action((flags: ListFlags) => withEffects(build, (effects, ids) => list(effects, ids, flags)));
 
   command

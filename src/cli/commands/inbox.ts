@@ -22,7 +22,7 @@ export function define(command: Command, build: Build): void {
 
   command
     .command("list", { isDefault: true })
-    .description("what needs you comes first")
+    .description("list the items, with what needs you first")
     .option("--json", "print one JSON list")
     .action((flags: JsonFlag) => run((_, items) => list(items, flags)));
 

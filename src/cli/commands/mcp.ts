@@ -20,13 +20,15 @@ export function define(command: Command, build: Build): void {
     .action((flags: JsonFlag) => withHost(build, { attended: false }, (host) => list(host, flags)));
 
   command
-    .command("login <server>")
+    .command("login")
+    .argument("<server>", "its name under mcpServers")
     .description("sign in with OAuth, in a browser on this machine")
     .option("--json", "print the address to open, then the result, as JSON lines")
     .action((name: string, flags: JsonFlag) => withMcp((mcp, workspace) => login(mcp, name, workspace, flags)));
 
   command
-    .command("logout <server>")
+    .command("logout")
+    .argument("<server>", "its name under mcpServers")
     .description("forget a server's tokens")
     .action(async (name: string) => {
       await withMcp((mcp, workspace) => mcp.signOut(name, workspace));

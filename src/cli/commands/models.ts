@@ -25,37 +25,43 @@ export function define(command: Command, build: Build): void {
   ): (...args: Args) => Promise<void> {
     return (...args) => withRoutes(build, (setup) => work(setup, ...args));
   }
-  const action = (usage: string, description: string): Command =>
-    command.command(usage, { isDefault: usage === "list" }).description(description);
-  const listing = (usage: string, description: string): Command =>
-    action(usage, description).option("--json", "print one JSON list");
+  const action = (name: string, description: string): Command =>
+    command.command(name, { isDefault: name === "list" }).description(description);
+  const listing = (name: string, description: string): Command =>
+    action(name, description).option("--json", "print one JSON list");
 
   listing("list", "list the models that can be used").action(run(listModels));
-  listing("test <route>", "send one short request with each account; ROUTE/MODEL picks the model").action(
-    run(testConnection),
-  );
-  listing("discover <route>", "list the models that a route's server, or an address, offers")
+  listing("test", "send one short request with each account")
+    .argument("<route>", "the route's name, or ROUTE/MODEL to pick the model")
+    .action(run(testConnection));
+  listing("discover", "list the models that a route's server, or an address, offers")
+    .argument("<route>", "the route's name, or a server's address")
     .option("--api <name>", "for an address: the API that it speaks")
     .action(run(discoverModels));
 
-  action("add <route>", "add a route, or change its address or models")
+  action("add", "add a route, or change its address or models")
+    .argument("<route>", "the route's name")
     .option("--url <address>", "the server's address")
     .option("--api <name>", "the API that it speaks (default: openai-completions)")
     .addOption(new Option("--preset <name>", "the kind of gateway").choices(["codebuddy"]))
     .option("--model <ids...>", "the models to offer (default: all that it lists)")
     .option("--ask-key", "also store a key, typed unseen or piped in")
     .action(run(add));
-  action("remove <route>", "remove a route and its stored keys").action(run(remove));
-  action("enable <route>", "turn a route on").action(run((setup, id: string) => turn(setup, id, true)));
-  action("disable <route>", "turn a route off, keeping its settings").action(
-    run((setup, id: string) => turn(setup, id, false)),
-  );
+  action("remove", "remove a route and its stored keys").argument("<route>", "the route's name").action(run(remove));
+  action("enable", "turn a route on")
+    .argument("<route>", "the route's name")
+    .action(run((setup, id: string) => turn(setup, id, true)));
+  action("disable", "turn a route off, keeping its settings")
+    .argument("<route>", "the route's name")
+    .action(run((setup, id: string) => turn(setup, id, false)));
 
-  listing("default [model]", "show or set the default ROUTE/MODEL")
+  listing("default", "show or set the default ROUTE/MODEL")
+    .argument("[model]", "the new default, as ROUTE/MODEL")
     .option("--clear", "go back to the first usable route's first model")
     .action(run(chooseDefault));
-  listing("fallback [models...]", "show or set the models that take over, in order")
-    .option("--clear", "have none")
+  listing("fallback", "show or set the models that take over, in order")
+    .argument("[models...]", "the new list, each as ROUTE/MODEL")
+    .option("--clear", "have no fallback models")
     .action(run(chooseFallbacks));
 }
 

@@ -7,7 +7,7 @@ import { exactLine } from "../terminal/text.ts";
 
 export function define(command: Command): void {
   command
-    .description("go back to a backup; what it replaces is kept")
+    .description("go back to a backup, once Belay is stopped; what it replaces is kept")
     .argument(
       "[file]",
       "the backup, or the folder that backup --all made (default: the newest in the home's backups folder)",

@@ -6,7 +6,7 @@ export function define(command: Command, build: Build): void {
   command
     .description("take the last turns back: their files, their messages, or both")
     .addOption(new Option("--cwd <dir>", "the folder whose newest conversation is meant").conflicts("conversation"))
-    .option("--conversation <id>", "this conversation")
+    .option("--conversation <id>", "the conversation (default: this folder's newest)")
     .option("--turns <n>", "how many turns to take back (default: 1)", parseTurns)
     .addOption(
       new Option("--only <turn>", "take back this turn's changes to files alone, counted from 1, and keep later work")

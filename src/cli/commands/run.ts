@@ -19,6 +19,13 @@ interface RunFlags extends TurnFlags {
   schema?: string;
 }
 
+const NOTES = `
+Put -- before a prompt that begins with a dash. A continued conversation keeps
+its model, thinking level, mode, network switch and names of variables, until
+an option changes them.
+
+Exit codes: 0 finished, 1 failed, 2 bad usage, 3 a call needed approval, 130 interrupted.`;
+
 export function define(command: Command, build: Build): void {
   addTurnOptions(command)
     .description("give the agent one task: the reply goes to stdout, progress to stderr")
@@ -35,7 +42,7 @@ export function define(command: Command, build: Build): void {
         "detach",
       ]),
     )
-    .addHelpText("after", "\nExit codes: 0 finished, 1 failed, 2 bad usage, 3 a call needed approval, 130 interrupted.")
+    .addHelpText("after", NOTES)
     .allowExcessArguments()
     .action(async (prompt: string | undefined, flags: RunFlags) => {
       const result = new Result(flags.output === "json");

@@ -31,7 +31,7 @@ export function define(command: Command, { version }: Build): void {
   command
     .command("set")
     .description("choose a service; the key of Brave or Tavily is asked for, or piped in")
-    .addArgument(new Argument("<service>").choices(SearchService.options))
+    .addArgument(new Argument("<service>", "the service").choices(SearchService.options))
     .option("--url <address>", "your SearXNG server, or another address of the API")
     .option("--key-env <name>", "read the key from this variable, and store none")
     .action(async (type: SearchService, { url, keyEnv: apiKeyEnv }: SetFlags) => {
@@ -44,7 +44,7 @@ export function define(command: Command, { version }: Build): void {
   command
     .command("test")
     .description("search once, as the agent would")
-    .argument("<query...>")
+    .argument("<query...>", "what to search for")
     .option("--json", "print one JSON list")
     .action(async (words: string[], flags: JsonFlag) => {
       const { query } = parse(WebQuery, { query: words.join(" ") });

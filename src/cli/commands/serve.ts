@@ -15,12 +15,18 @@ interface ServeFlags extends ListeningFlags {
   stop?: boolean;
 }
 
+const NOTES = `
+A home has one server. If it is running, this prints its address and exits 0.
+Ctrl-C, SIGTERM or --stop interrupts the running turns, which go on at the next
+start.`;
+
 export function define(command: Command, build: Build): void {
   addListeningOptions(command)
     .description("start the server, and print its address with the token")
     .addOption(new Option("--open").hideHelp())
     .option("--no-open", "do not open a browser")
     .option("--stop", "end the server that is running; its turns go on at the next start")
+    .addHelpText("after", NOTES)
     .action((flags: ServeFlags) => (flags.stop ? stop() : serve(flags, build)));
 }
 

@@ -55,7 +55,7 @@ export function define(command: Command, build: Build): void {
   command
     .command("remove")
     .description("delete one of your skills")
-    .argument("<name>")
+    .argument("<name>", "the skill's name")
     .action((name: string) =>
       withInstaller(build, async (installer) => printNotice(`Removed ${await installer.removeSkill(name)}.`)),
     );

@@ -21,12 +21,12 @@ export function define(command: Command, build: Build): void {
   command
     .description("show the requests, tokens, time and money that were used")
     .addOption(
-      new Option("--days <n>", "of the last days, today included")
+      new Option("--days <n>", "how many days to add up, today included")
         .argParser(parseDays)
         .default(30)
         .conflicts("conversation"),
     )
-    .option("--conversation <id>", "of this conversation")
+    .option("--conversation <id>", "show this conversation's usage")
     .option("--json", "print one JSON object")
     .action(async ({ days, conversation, json }: UsageFlags) => {
       const found = await withHost(build, { attended: false }, async (host) =>

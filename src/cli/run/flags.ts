@@ -42,11 +42,19 @@ export function addTermOptions(command: Command): Command {
     )
     .option("--draft", "work unasked on a private copy of the folder, to review and apply afterwards")
     .option("--network", "let commands reach every public host")
-    .option("--no-network", "take that back, in a continued conversation")
-    .option("--allow <tool[:match]>", 'an allow rule for this run, such as "bash:npm test"; can be repeated', parseRule)
+    .option("--no-network", "turn --network off again, in a continued conversation")
+    .option(
+      "--allow <tool[:match]>",
+      'an allow rule for this run, such as "bash:npm test"; a deny rule still wins; can be repeated',
+      parseRule,
+    )
     .option("--allow-host <host[:port]>", "let this run reach a host, public or local; can be repeated", parseHost)
     .option("--env <name>", "pass this variable on to commands; can be repeated", parseVariable)
-    .option("--attach <path>", "a further folder to work in, or a file to send along; can be repeated", collect);
+    .option(
+      "--attach <path>",
+      "a further folder to work in, or a file under 100 MiB to send along; can be repeated",
+      collect,
+    );
 }
 
 export function addTurnOptions(command: Command): Command {

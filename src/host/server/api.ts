@@ -4,11 +4,19 @@ import { type Context, Hono, type MiddlewareHandler } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import { z } from "zod";
-import { type Endpoint, type EndpointName, ErrorReply, endpoints, MAX_BODY_BYTES } from "../../protocol/api.ts";
+import {
+  type Endpoint,
+  type EndpointName,
+  ErrorReply,
+  endpoints,
+  FAILURE_STATUSES,
+  MAX_BODY_BYTES,
+} from "../../protocol/api.ts";
 import { WINDOW_HEADER } from "../../protocol/caller.ts";
 import { type ByteStream, Bytes } from "../../protocol/endpoints/endpoint.ts";
 import { BelayError, type Failure, notFound, toFailure, usageError } from "../../protocol/failure.ts";
 import { isNestedTooDeeply, MAX_NESTING } from "../../protocol/nesting.ts";
+import { ClientFrame, ServerFrame } from "../../protocol/socket.ts";
 import type { Host } from "../host.ts";
 import { type Access, bearerToken, checkToken } from "./access.ts";
 import { createHandlers } from "./handlers.ts";
@@ -171,6 +179,7 @@ function describeApi(version: string): object {
     paths[path] = { ...paths[path], [endpoint.method.toLowerCase()]: describeEndpoint(name, endpoint) };
   }
 
+  const statuses = Object.entries(FAILURE_STATUSES).map(([status, when]) => `- ${status}: ${when}`);
   return {
     openapi: "3.1.0",
     info: { title: "Belay", version },
@@ -178,15 +187,17 @@ function describeApi(version: string): object {
     paths,
     components: {
       securitySchemes: { token: { type: "http", scheme: "bearer" } },
-      responses: { Failure: { description: "What went wrong", content: describeContent(ErrorReply, "output") } },
+      schemas: { ClientFrame: describeType(ClientFrame, "input"), ServerFrame: describeType(ServerFrame, "output") },
+      responses: { Failure: { description: statuses.join("\n"), content: describeContent(ErrorReply, "output") } },
     },
   };
 }
 
-function describeEndpoint(operationId: string, { summary, params, query, body, reply }: Endpoint): object {
+function describeEndpoint(operationId: string, { summary, description, params, query, body, reply }: Endpoint): object {
   return {
     operationId,
     summary,
+    description,
     parameters: [...describeParameters(params, "path"), ...describeParameters(query, "query")],
     requestBody: body && { required: true, content: describeContent(body, "input") },
     responses: {
@@ -206,7 +217,10 @@ function describeParameters(parameters: z.ZodObject | undefined, place: "path" |
 
 function describeContent(type: z.ZodType, io: "input" | "output"): object {
   if (type === Bytes) return { "application/octet-stream": {} };
+  return { "application/json": { schema: describeType(type, io) } };
+}
 
+function describeType(type: z.ZodType, io: "input" | "output"): object {
   const { $schema: _dialect, ...schema } = z.toJSONSchema(type, { io });
-  return { "application/json": { schema } };
+  return schema;
 }

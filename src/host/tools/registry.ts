@@ -67,9 +67,14 @@ export function createTools(services: ToolServices): Tool[] {
   });
 }
 
-/** What a run would offer a model with this window, for a request whose calls nobody runs. So no service is needed. */
-export function describeTools(contextWindow: number): ToolSpec[] {
+/** All tools, to be described and never run. So no service is needed. */
+export function idleTools(): Tool[] {
   const unused = { sandbox: { status: {} } } as ToolServices;
   const task = taskTool(() => Promise.reject(new Error("This tool is only described.")));
-  return toolSpecs([...createTools(unused), task], contextWindow);
+  return [...createTools(unused), task];
+}
+
+/** What a run would offer a model with this window, for a request whose calls nobody runs. */
+export function describeTools(contextWindow: number): ToolSpec[] {
+  return toolSpecs(idleTools(), contextWindow);
 }

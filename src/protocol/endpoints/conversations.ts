@@ -68,8 +68,13 @@ export const conversationEndpoints = {
   setCaller: {
     method: "PUT",
     path: "/api/conversations/:conversationId/caller",
-    summary:
-      "Give the variables and flags for the turns that are begun with this window in the Belay-Window header. The conversation need not exist yet",
+    summary: "Give a turn your own variables, flags and allow rules, in place of the server's",
+    description:
+      "Open a socket with a window id of your own, and send that id as `window`. The conversation need not exist yet. " +
+      "Then begin the turn with the header `Belay-Window: WINDOW`. It is refused with `BUSY`, and never queued, if " +
+      "somebody else has begun a run meanwhile. With `attended` false, a call that would ask is denied. `attended` " +
+      "and `allowed` are stored as the run's `rights`. The server forgets the variables when the socket has closed " +
+      "and the turn is over, or when a request without that header begins another turn.",
     params: inConversation,
     body: Caller.extend({
       window: z

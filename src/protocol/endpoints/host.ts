@@ -18,7 +18,7 @@ export const hostEndpoints = {
   saveAssistants: {
     method: "PUT",
     path: "/api/assistants",
-    summary: "Write them to config.json",
+    summary: "Save the presets in config.json",
     body: edited(Assistants),
     reply: Assistants,
   },

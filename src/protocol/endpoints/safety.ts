@@ -26,7 +26,7 @@ export const safetyEndpoints = {
   savePermissions: {
     method: "PUT",
     path: "/api/permissions",
-    summary: "Write them to config.json",
+    summary: "Save the rules and the limits on approvals in config.json",
     body: edited(Permissions),
     reply: Permissions,
   },

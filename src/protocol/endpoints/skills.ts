@@ -16,7 +16,7 @@ export const skillEndpoints = {
   listSkillCommands: {
     method: "GET",
     path: "/api/skills/commands",
-    summary: "Those of them that a message can call",
+    summary: "The skills and templates that a message can call",
     query: inFolder.partial(),
     reply: z.array(SkillCommand),
   },
@@ -37,7 +37,7 @@ export const skillEndpoints = {
   uploadSkills: {
     method: "POST",
     path: "/api/skills/archive",
-    summary: "The same for a zip or tar archive that is the request's body",
+    summary: "Copy the skills of an uploaded zip or tar archive into the home",
     query: z.object({ name: z.string().min(1).max(4096), replace: z.enum(["true", "false"]).optional() }),
     body: Bytes,
     reply: Added,

@@ -27,7 +27,7 @@ export const usageEndpoints = {
   saveSpending: {
     method: "PUT",
     path: "/api/spending",
-    summary: "Write them to config.json",
+    summary: "Save the budgets and limits in config.json",
     body: edited(Spending),
     reply: Spending,
   },

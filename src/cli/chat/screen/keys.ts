@@ -9,6 +9,7 @@ export const KEYS: [string, string][] = [
   ["Enter", "send; during a turn, queue, and again to steer"],
   ["Ctrl-J, \\ Enter", "start a new line; also Shift-Enter or Alt-Enter"],
   ["@", "name a file; an image goes along with the message"],
+  ["Tab", "complete a path"],
   ["↑ ↓", "earlier messages"],
   ["Esc", "stop the turn"],
   ["Shift-Tab", "the next mode"],

@@ -21,33 +21,49 @@ export const MAX_MESSAGE_MEGABYTES = 32;
 const Scalar = z.union([z.string(), z.number(), z.boolean()], "expected text in double quotes");
 const Seconds = z.number().positive().max(86_400);
 
-const Entry = z.strictObject({
-  type: z.string().optional(),
-  command: z.string().trim().min(1).optional(),
-  args: z.array(Scalar).default([]),
-  env: z.record(z.string(), Scalar).default({}),
-  cwd: z.string().optional(),
-  read: z.array(z.string().min(1)).default([]),
-  write: z.array(z.string().min(1)).default([]),
-  hosts: z.array(NamedHost).default([]),
-  network: z.boolean().default(false),
-  sandbox: z.boolean().default(true),
-  url: z.string().optional(),
-  headers: z.record(z.string(), Scalar).default({}),
+export const Entry = z.strictObject({
+  type: z.string().optional().describe("`stdio`, `http` or the older `sse`. Default: Found out by Belay"),
+  command: z.string().trim().min(1).optional().describe("The program of a local server. An entry has this or `url`"),
+  args: z.array(Scalar).default([]).describe("The program's arguments"),
+  env: z.record(z.string(), Scalar).default({}).describe("The program's variables"),
+  cwd: z
+    .string()
+    .optional()
+    .describe("Where the program starts. Default: Its own home folder, or the workspace that brings it"),
+  read: z.array(z.string().min(1)).default([]).describe("More paths that a local server may read"),
+  write: z.array(z.string().min(1)).default([]).describe("More paths that it may also write"),
+  hosts: z.array(NamedHost).default([]).describe("Hosts that it may reach"),
+  network: z.boolean().default(false).describe("Whether it may reach every public host"),
+  sandbox: z
+    .boolean()
+    .default(true)
+    .describe("`false` runs it with all your rights. A workspace's server cannot have that"),
+  url: z.string().optional().describe("The address of a remote server"),
+  headers: z.record(z.string(), Scalar).default({}).describe("Sent with each request to it"),
   oauth: z
     .strictObject({
-      clientId: z.string().optional(),
-      clientSecret: z.string().optional(),
-      scope: z.string().optional(),
-      callbackPort: z.int().min(1).max(65_535).optional(),
+      clientId: z.string().optional().describe("The client that you registered"),
+      clientSecret: z.string().optional().describe("That client's secret"),
+      scope: z.string().optional().describe("The scopes to ask for"),
+      callbackPort: z
+        .int()
+        .min(1)
+        .max(65_535)
+        .optional()
+        .describe("The port on this machine that the sign-in returns to"),
     })
-    .default({}),
-  disabled: z.boolean().optional(),
-  enabled: z.boolean().optional(),
-  disabledTools: z.array(z.string()).default([]),
-  onlyTools: z.array(z.string()).optional(),
-  timeoutSeconds: Seconds.default(120),
-  waitSeconds: Seconds.optional(),
+    .default({})
+    .describe("For a server that does not register clients itself"),
+  disabled: z.boolean().optional().describe("`true` switches the server off"),
+  enabled: z.boolean().optional().describe("`false` switches it off too"),
+  disabledTools: z.array(z.string()).default([]).describe("Tools to leave out, by the server's own names for them"),
+  onlyTools: z.array(z.string()).optional().describe("The only tools to offer. Default: All"),
+  timeoutSeconds: Seconds.default(120).describe(
+    "How long a call may go without an answer or progress. The time stands still while you are asked something",
+  ),
+  waitSeconds: Seconds.optional().describe(
+    "How long a turn waits for the server to start, before it goes on without those tools. Default: 10, or 120 for `npx`, `uvx` and others that install it first",
+  ),
 });
 
 /** One server of an `mcpServers` block, checked, and with its variables still in it. */

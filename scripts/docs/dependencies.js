@@ -1,7 +1,4 @@
-import { join } from "node:path";
-import { root } from "../build/files.js";
-
-export const dependencyPage = join(root, "docs/dependencies.md");
+export const dependencyPage = "docs/dependencies.md";
 
 const DIRECT_HEAD = "| Package | Licence | In | Reason |\n| --- | --- | --- | --- |\n";
 const INDIRECT_HEAD = "| Needed by | Licence | Packages |\n| --- | --- | --- |\n";
