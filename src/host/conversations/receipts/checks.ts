@@ -50,6 +50,11 @@ export const CHECKS: Row[] = [
   },
   {
     kind: "other",
+    pattern: /^(?:(?:node|python[\d.]*|ruby) )?(?:\S*[/._-])?(?:checks?|lint|verify)\.(?:sh|[cm]?[jt]s|py|rb)(?: |$)/,
+    examples: ["sh check.sh", "./scripts/lint.sh", "python run_checks.py"],
+  },
+  {
+    kind: "other",
     pattern: /^(?:cargo (?:check|clippy|build)|go (?:vet|build)|dotnet build|(?:biome|ruff) (?:check|ci|lint))\b/,
     examples: ["cargo clippy", "ruff check ."],
   },
