@@ -87,7 +87,7 @@ export const Trace = RunSummary.extend({
 });
 export type Trace = z.infer<typeof Trace>;
 
-/** One line of the log. docs/traces.md lists its other fields. */
+/** One line of the log. docs/troubleshooting.md lists its other fields. */
 export const LogRecord = z.looseObject({
   time: z.string(),
   level: z.enum(["info", "warn", "error"]),
