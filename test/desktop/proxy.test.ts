@@ -24,7 +24,7 @@ async function freePort() {
 
 /** With the manual's own configuration. */
 async function startNginx(folder, port, belayPort) {
-  const site = readFileSync(join(import.meta.dirname, "../../docs/remote.md"), "utf8")
+  const site = readFileSync(join(import.meta.dirname, "../../docs/app.md"), "utf8")
     .match(/```nginx(.+?)```/s)[1]
     .replace("443", `127.0.0.1:${port}`)
     .replace("7400", belayPort)

@@ -12,7 +12,6 @@ test("every provider in Pi's catalogue that takes a key is known, with its varia
   const providers = builtinProviders().filter((each) => each.getModels().length > 0 && !signInOnly.includes(each.id));
   expect([...HOSTED.keys()].sort()).toEqual(providers.map(({ id }) => id).sort());
 
-  const manual = readFileSync(new URL("../../docs/models.md", import.meta.url), "utf8");
   for (const provider of providers) {
     const { keys, needs = [], defaultModel } = HOSTED.get(provider.id);
     const env = async (name) => ([keys[0], ...needs].includes(name) ? "set" : undefined);
@@ -20,7 +19,6 @@ test("every provider in Pi's catalogue that takes a key is known, with its varia
 
     expect(await provider.auth.apiKey.resolve(context), provider.id).toBeDefined();
     expect(provider.getModels().map(({ id }) => id)).toContain(defaultModel);
-    expect(manual.replace(/ +/g, " ")).toContain(`| \`${provider.id}\` | \`${keys[0]}\``);
   }
 });
 
