@@ -1,14 +1,16 @@
 import { dirname } from "node:path";
 import type { Caller } from "../protocol/caller.ts";
-import { Permissions, Spending } from "../protocol/config.ts";
+import { General, Permissions, Spending } from "../protocol/config.ts";
 import type { Conversation } from "../protocol/conversations.ts";
 import type { ConversationId } from "../protocol/ids.ts";
+import { usesIn } from "../protocol/uses.ts";
 import { createExtensions, type Extensions } from "./addons/extensions/extensions.ts";
 import type { Installer } from "./addons/install/installer.ts";
 import { openMcpOnDemand } from "./addons/mcp/on-demand.ts";
 import { Skills } from "./addons/skills/skills.ts";
 import { Trust } from "./addons/trust/trust.ts";
 import { acpDrivers } from "./agents/acp/agents.ts";
+import { openAgentSettings } from "./agents/acp/settings.ts";
 import { aionrsDriver } from "./agents/aionrs/driver.ts";
 import { builtinDriver } from "./agents/builtin/driver.ts";
 import { openChannelsOnDemand } from "./away/channels/on-demand.ts";
@@ -291,6 +293,7 @@ export async function startHost(options: HostOptions): Promise<Host> {
     skills,
     installer: loadInstaller,
     mcp: own.loadMcp,
+    renameMcpServer: async (from, to) => (await own.loadMcp()).rename(from, to, store),
     channels: channels.load,
     webSearch: new WebSearch({ home, settings, env, version }),
     browse: (id) =>
@@ -299,6 +302,9 @@ export async function startHost(options: HostOptions): Promise<Host> {
     permissions: openSection(settings, Permissions.keyof().options),
     spending: openSection(settings, Spending.keyof().options),
     assistants: openSection(settings, ["assistants"]),
+    general: openSection(settings, General.keyof().options),
+    agents: openAgentSettings(settings),
+    uses: () => usesIn(settings.current(), store.schedules.list()),
     usage: new UsageReports(store, models, settings),
     traces,
     feed: store.feed,

@@ -1,12 +1,8 @@
 import { z } from "zod";
+import { EXPECTED } from "./fields.ts";
 import { NamedHost } from "./hosts.ts";
 
-export const AgentId = z
-  .string()
-  .regex(
-    /^(?!(builtin|aionrs)$)[a-z0-9][\w.-]{0,63}$/i,
-    "expected letters, digits and dashes, and not builtin or aionrs",
-  );
+export const AgentId = z.string().regex(/^(?!(builtin|aionrs)$)[a-z0-9][\w.-]{0,63}$/i, EXPECTED.agentName);
 
 /** An entry of `agents` in config.json. Under the id of a known agent, it changes only what it gives. */
 export const AgentConfig = z.strictObject({

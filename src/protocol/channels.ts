@@ -1,16 +1,17 @@
 import { z } from "zod";
+import { EXPECTED } from "./fields.ts";
 import { InboxKind } from "./inbox.ts";
 import { Mode } from "./permission.ts";
 
-export const ChannelName = z.string().regex(/^[A-Za-z0-9][\w-]{0,39}$/, "expected up to 40 letters, digits, - or _");
+export const ChannelName = z.string().regex(/^[A-Za-z0-9][\w-]{0,39}$/, EXPECTED.channelName);
 
 export const ChannelType = z.enum(["ntfy", "telegram", "slack", "webhook"]);
 export type ChannelType = z.infer<typeof ChannelType>;
 
 const Address = z
-  .url({ protocol: /^https?$/, error: "expected an address that starts with http:// or https://", abort: true })
+  .url({ protocol: /^https?$/, error: EXPECTED.address, abort: true })
   .max(2000)
-  .refine((address) => !/^[^/]*\/\/[^/]*@/.test(address), "expected an address with no password");
+  .refine((address) => !/^[^/]*\/\/[^/]*@/.test(address), EXPECTED.noPassword);
 
 /** Capitals only, since an ntfy token would otherwise pass for a name. */
 const TokenVariable = z
@@ -56,10 +57,7 @@ export const ChannelConfig = ChannelFields.superRefine((config, context) => {
 
   // The topic of its answers has eight characters more, and ntfy allows 64.
   if (type === "ntfy" && !/^https?:\/\/[^?#]+\/[\w-]{1,56}\/?$/i.test(url ?? "")) {
-    refuse(
-      "url",
-      "expected a topic's address, such as https://ntfy.example/my-topic, with up to 56 characters in its name",
-    );
+    refuse("url", EXPECTED.topic);
   }
   if (type === "webhook" && !url) refuse("url", "expected the address to post to");
   if (type !== "slack" && config.appTokenEnv) refuse("appTokenEnv", "only Slack has an app-level token");
@@ -73,7 +71,7 @@ const Token = z
   .string()
   .trim()
   .max(1000)
-  .regex(/^[\x21-\x7e]*$/, "expected a token, which has no spaces or line breaks");
+  .regex(/^[\x21-\x7e]*$/, EXPECTED.secret);
 
 export const ChannelTokens = z.object({
   token: Token.optional().describe("A bot's token, ntfy's access token, or the secret that signs a webhook"),

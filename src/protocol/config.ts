@@ -3,6 +3,7 @@ import { AgentConfig, AgentId } from "./acp.ts";
 import { ChannelConfig, ChannelName } from "./channels.ts";
 import { BASE } from "./endpoints/endpoint.ts";
 import { ExtensionConfig } from "./extensions.ts";
+import { EXPECTED } from "./fields.ts";
 import { HOST_FORMS, parseHostPattern } from "./hosts.ts";
 import { Mode } from "./permission.ts";
 import { RouteConfig, RouteId } from "./route-config.ts";
@@ -36,11 +37,14 @@ export function rulesForTools(toolNames: string[]): z.ZodDefault<z.ZodArray<type
   // The subagents' tool is in no registry, and is one letter from `ask`.
   const tool = Rule.shape.tool.refine(
     (typed) => [...names, "task"].includes(typed.toLowerCase()) || !isMistake(typed.toLowerCase()),
-    `expected ${names.join(", ")}, mcp__SERVER__TOOL or another tool's name. If there is a tool of this name, add * to it`,
+    {
+      params: { code: "tool" },
+      error: `expected ${names.join(", ")}, mcp__SERVER__TOOL or another tool's name. If there is a tool of this name, add * to it`,
+    },
   );
   const rule = Rule.extend({ tool }).refine(
     ({ tool, match }) => tool.toLowerCase() !== "host" || match === undefined || parseHostPattern(match),
-    { path: ["match"], error: `expected ${HOST_FORMS}` },
+    { path: ["match"], error: `expected ${HOST_FORMS}`, params: { code: "host" } },
   );
   return z.array(rule).default([]);
 }
@@ -71,7 +75,7 @@ export const TraceConfig = z.strictObject({
   otlp: z
     .strictObject({
       endpoint: z
-        .url({ protocol: /^https?$/, error: "expected an address such as http://localhost:4318" })
+        .url({ protocol: /^https?$/, error: EXPECTED.address })
         .describe("The collector's OTLP/HTTP address. `/v1/traces` is added unless it ends so"),
       headersEnv: z.string().min(1).optional().describe("The variable that holds its headers, as `name=value,…`"),
     })
@@ -206,6 +210,19 @@ export type Permissions = z.infer<typeof Permissions>;
 /** The part that the usage page edits. */
 export const Spending = Config.pick({ budgets: true, limits: true });
 export type Spending = z.infer<typeof Spending>;
+
+/** The part that the page's general settings edit. */
+export const General = Config.pick({
+  titles: true,
+  resume: true,
+  checkpoints: true,
+  toolExecution: true,
+  traces: true,
+});
+export type General = z.infer<typeof General>;
+
+export const Agents = Config.pick({ agents: true });
+export type Agents = z.infer<typeof Agents>;
 
 export const Assistants = Config.pick({ assistants: true });
 export type Assistants = z.infer<typeof Assistants>;

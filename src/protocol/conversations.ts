@@ -5,6 +5,7 @@ import { Rule } from "./config.ts";
 import { DraftOrigin, DraftState } from "./drafts.ts";
 import { Dialog } from "./extensions.ts";
 import { Failure } from "./failure.ts";
+import { EXPECTED } from "./fields.ts";
 import { ConversationId, MessageId, RunId, RuntimeId } from "./ids.ts";
 import { Message } from "./messages.ts";
 import { Approval, Mode } from "./permission.ts";
@@ -201,7 +202,7 @@ export type Snapshot = z.infer<typeof Snapshot>;
 const Text = z
   .string()
   .max(MAX_MESSAGE_CHARS)
-  .refine((text) => text.trim() !== "", "must not be empty");
+  .refine((text) => text.trim() !== "", EXPECTED.text);
 
 const Path = z.string().max(4096);
 const Name = z.string().max(1000);

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { FieldProblem } from "./fields.ts";
 
 export const Layer = z.enum([
   "usage",
@@ -27,6 +28,7 @@ export const Failure = z.object({
   status: z.number().optional().describe("The provider's HTTP status"),
   requestId: z.string().optional().describe("The provider's request id"),
   retryAt: z.number().optional().describe("When the provider said to ask again"),
+  fields: z.array(FieldProblem).optional().describe("The values of the request that it is about"),
 });
 export type Failure = z.infer<typeof Failure>;
 

@@ -30,10 +30,13 @@ export function parseHostPattern(text: string): HostPattern | undefined {
 export const HOST_FORMS = "HOST or HOST:PORT, such as example.com, *.example.com, localhost:3000 or 10.0.0.0/8";
 
 /** A pattern that names something: not `*`, and not one page. */
-export const NamedHost = z.string().refine((text) => {
-  const pattern = parseHostPattern(text);
-  return pattern?.hasPath === false && pattern.name !== "*";
-}, `expected ${HOST_FORMS}`);
+export const NamedHost = z.string().refine(
+  (text) => {
+    const pattern = parseHostPattern(text);
+    return pattern?.hasPath === false && pattern.name !== "*";
+  },
+  { error: `expected ${HOST_FORMS}`, params: { code: "host" } },
+);
 
 /** What has passed between a conversation's sandbox and one host. */
 export const Contact = z.object({

@@ -29,6 +29,10 @@ export const AccountInfo = z.object({
 });
 export type AccountInfo = z.infer<typeof AccountInfo>;
 
+/** How long a route's model is waited for, and how often it is asked again. */
+export const Patience = RouteConfig.pick({ retry: true, idleTimeoutSeconds: true });
+export type Patience = z.infer<typeof Patience>;
+
 /** A route as clients see it. It never holds a key. */
 export const RouteInfo = z.object({
   id: z.string(),
@@ -43,6 +47,8 @@ export const RouteInfo = z.object({
   accounts: z.array(AccountInfo).describe("In the order in which they are tried"),
   chosenModels: z.array(ModelConfig).optional().describe("Its models in config.json. Absent: the whole catalogue"),
   modelDetails: RouteConfig.shape.modelDetails,
+  patience: Patience.optional().describe("As config.json has it"),
+  usualPatience: Patience.optional().describe("What holds where that says nothing"),
   problem: z.string().optional().describe("Why the route cannot be used, such as a missing key"),
   models: z.array(ModelInfo),
 });
@@ -76,8 +82,10 @@ export const RouteInput = RouteAddress.extend({
     .optional()
     .describe("A bare name keeps that model's details. Empty: all that the catalogue or the server lists"),
   modelDetails: RouteConfig.shape.modelDetails,
+  patience: Patience.optional().describe("What it leaves out goes back to its default"),
   base: z
     .strictObject({
+      patience: Patience.optional(),
       configured: z.boolean().optional(),
       baseUrl: z.string().optional(),
       storedAccount: z.string().nullable().optional().describe("The first stored account, whose key apiKey replaces"),

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { EXPECTED } from "./fields.ts";
 import { Quirks, RetryConfig } from "./retries.ts";
 
 export const ApiName = z.enum([
@@ -11,18 +12,16 @@ export const ApiName = z.enum([
 ]);
 export type ApiName = z.infer<typeof ApiName>;
 
-export const RouteId = z
-  .string()
-  .regex(/^[^/\p{C}]{1,100}$/u, "expected a name of up to 100 characters, with no slash");
+export const RouteId = z.string().regex(/^[^/\p{C}]{1,100}$/u, EXPECTED.routeName);
 
 /** An address is shown and stored with each conversation, so it has no place for a secret. */
 export const BaseUrl = z
-  .url({ protocol: /^https?$/, error: "expected an address that starts with http:// or https://", abort: true })
-  .refine((address) => !/^[^/]*\/\/[^/]*@|[?#]/.test(address), "expected an address with no password and no query");
+  .url({ protocol: /^https?$/, error: EXPECTED.address, abort: true })
+  .refine((address) => !/^[^/]*\/\/[^/]*@|[?#]/.test(address), EXPECTED.noPasswordOrQuery);
 
 /** Belay always identifies as Belay, and the key has its own place. */
 export const AccountHeaders = z
-  .record(z.string(), z.string().regex(/^[\x20-\x7e]*$/, "expected one line of plain characters"))
+  .record(z.string(), z.string().regex(/^[\x20-\x7e]*$/, EXPECTED.oneLine))
   .refine(
     (headers) => Object.keys(headers).every((name) => /^(?!(user-agent|authorization|host)$)[\w-]+$/i.test(name)),
     "expected names of headers, other than User-Agent, Authorization and Host",

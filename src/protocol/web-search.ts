@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { EXPECTED } from "./fields.ts";
 
 export const SearchService = z.enum(["searxng", "brave", "tavily"]);
 export type SearchService = z.infer<typeof SearchService>;
@@ -6,9 +7,9 @@ export type SearchService = z.infer<typeof SearchService>;
 const Fields = z.strictObject({
   type: SearchService.describe("The service"),
   url: z
-    .url({ protocol: /^https?$/, error: "expected an address that starts with http:// or https://", abort: true })
+    .url({ protocol: /^https?$/, error: EXPECTED.address, abort: true })
     .max(2000)
-    .refine((address) => !/^[^/]*\/\/[^/]*@/.test(address), "expected an address with no password")
+    .refine((address) => !/^[^/]*\/\/[^/]*@/.test(address), EXPECTED.noPassword)
     .optional()
     .describe("Your SearXNG server. For Brave and Tavily, another address of their API"),
   apiKeyEnv: z
@@ -30,7 +31,7 @@ export const SearchSetup = Fields.extend({
     .string()
     .trim()
     .max(1000)
-    .regex(/^[\x21-\x7e]*$/, "expected a key, which has no spaces or line breaks")
+    .regex(/^[\x21-\x7e]*$/, EXPECTED.secret)
     .optional()
     .describe("It is stored, and sent only to this address. Without it, a stored one stays"),
 }).refine(hasAddress, NO_ADDRESS);

@@ -23,7 +23,7 @@ test.each([
   const save = () => openSection(settings, ["rules"]).save({ rules: wanted, base: { rules: base } });
 
   if (expected) save();
-  else expect(save).toThrow("The setting rules was changed elsewhere");
+  else expect(save).toThrow("A setting was changed elsewhere");
   expect(settings.current().rules).toEqual(expected ?? current);
 });
 
@@ -39,7 +39,7 @@ test("a save keeps the budgets that it does not edit or name, and the comments b
     budgets: { conversation: { tokens: 9 }, day: { dollars: 5 } },
     limits: { maxSteps: 7 },
   });
-  expect(() => save({ base: { budgets: {} }, budgets: { day: { dollars: 50 } } })).toThrow("budgets.day.dollars");
+  expect(() => save({ base: { budgets: {} }, budgets: { day: { dollars: 50 } } })).toThrow("was changed elsewhere");
 
   openSection(settings, ["rules"]).save({ rules: [a, b] });
   expect(readFileSync(home.configFile, "utf8")).toMatch(/Agreed with the team.*never/s);

@@ -144,6 +144,6 @@ test("settings saved from an older page keep what was changed elsewhere, and a c
   await page.locator("[name='day.dollars']").fill("50");
   await app.api.saveSpending({ body: { budgets: { day: { dollars: 1 } } } });
   await button(page, "Save").click();
-  await page.getByText("budgets.day.dollars was changed elsewhere").waitFor();
+  await page.getByText("was changed elsewhere").waitFor();
   expect(config()).toMatchObject({ budgets: { day: { dollars: 1 } }, limits: { maxSteps: 7 } });
 });

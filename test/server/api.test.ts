@@ -17,9 +17,9 @@ function call(path, init = {}) {
 
 test.each([
   ["{", 400, "not JSON"],
-  ['{"mode":"fast"}', 400, "body.mode"],
+  ['{"mode":"fast"}', 400, "Mode: expected one of"],
   ['{"nmae":"x"}', 400, "nmae"],
-  ['{"message":{"text":"  "}}', 400, "body.message.text: must not be empty"],
+  ['{"message":{"text":"  "}}', 400, "Text: must not be empty"],
   ['{"model":"local/absent"}', 400, "absent"],
 ])("the body %s is refused with its cause", async (body, status, cause) => {
   const response = await call("/api/conversations", { method: "POST", body });

@@ -3,6 +3,7 @@ import { VariableName } from "../../protocol/conversations.ts";
 import { notFound, usageError } from "../../protocol/failure.ts";
 import { HOST_FORMS, NamedHost } from "../../protocol/hosts.ts";
 import type { NewGrant, StoredGrant } from "../../protocol/permission.ts";
+import { inField } from "../base/config/invalid-input.ts";
 import type { Home } from "../base/home.ts";
 import { absolutePath, isWithin, realPath } from "../base/paths.ts";
 import { hiddenPaths } from "../sandbox/boundary/boundary.ts";
@@ -22,7 +23,8 @@ export interface Grants {
 export function createGrants(home: Home, store: Store): Grants {
   async function findHolder({ folder, conversationId }: NewGrant): Promise<Holder> {
     if (conversationId && folder === undefined) return { conversationId: store.conversation(conversationId).id };
-    if (folder !== undefined && !conversationId) return { folder: await resolveFolder(home, folder) };
+    if (folder !== undefined && !conversationId)
+      return { folder: await inField("folder", () => resolveFolder(home, folder)) };
     throw usageError("INVALID_INPUT", "A grant is for either a folder or a conversation.");
   }
 
@@ -30,7 +32,7 @@ export function createGrants(home: Home, store: Store): Grants {
     list: () => store.grants.list(),
 
     async add(wanted) {
-      const { key, scope } = toGrant(home, wanted);
+      const { key, scope } = inField("value", () => toGrant(home, wanted));
       return store.grants.add(await findHolder(wanted), key, scope);
     },
 

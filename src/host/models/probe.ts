@@ -3,7 +3,7 @@ import type { z } from "zod";
 import { BelayError, type Failure } from "../../protocol/failure.ts";
 import type { ConnectionTest, FoundModel, ModelSearch, RouteAddress } from "../../protocol/models.ts";
 import { ApiName, BaseUrl, type RouteConfig } from "../../protocol/route-config.ts";
-import { explainIssues } from "../base/config/mistakes.ts";
+import { atField, invalidInput } from "../base/config/invalid-input.ts";
 import { isLoopback } from "../sandbox/boundary/hosts.ts";
 import { type Account, findKeyFault } from "./accounts.ts";
 import { Cooldowns } from "./cooldowns.ts";
@@ -23,7 +23,7 @@ export type TypedAddress = Pick<RouteConfig, "api" | "baseUrl" | "preset"> & { k
 export function readAddress(input: RouteAddress): TypedAddress {
   const key = input.apiKey?.trim() || undefined;
   const fault = key && findKeyFault(key);
-  if (fault) throw badInput(`The key ${fault}.`, "Copy it again from the provider.");
+  if (fault) throw atField("apiKey", badInput(`The key ${fault}.`, "Copy it again from the provider."));
 
   const typed = input.baseUrl?.trim();
   return {
@@ -48,9 +48,7 @@ export function check<Value>(name: string, schema: z.ZodType<Value>, value: unkn
   const result = schema.safeParse(value, { reportInput: true });
   if (result.success) return result.data;
 
-  const issues = result.error.issues.map((issue) => ({ ...issue, path: [name] }));
-  const { message, hint } = explainIssues(schema, issues);
-  throw badInput(`${message}.`, hint);
+  throw invalidInput(result.error.issues.map((issue) => ({ ...issue, path: [name] })));
 }
 
 export function badInput(message: string, hint?: string): BelayError {

@@ -153,8 +153,13 @@ const PRESETS: Record<NonNullable<RouteConfig["preset"]>, RetryConfig> = {
   codebuddy: { maxRetries: 2, alsoRetry: ["INVALID_REQUEST"], afterOutput: false },
 };
 
+/** What holds where a route's `retry` says nothing. */
+export function usualRetry({ preset }: RouteConfig): Required<RetryConfig> {
+  return { ...DEFAULTS, ...(preset && PRESETS[preset]) };
+}
+
 export function policyOf({ preset, retry }: RouteConfig): Policy {
-  const base = { ...DEFAULTS, ...(preset && PRESETS[preset]) };
+  const base = usualRetry({ preset });
   const { alsoRetry, ...limits } = { ...base, ...retry };
   const codes = [...new Set([...ALWAYS_RETRIED, ...base.alsoRetry, ...alsoRetry])].sort();
   return Object.freeze({ ...limits, codes: Object.freeze(codes) });

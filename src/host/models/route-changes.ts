@@ -1,6 +1,7 @@
 import type { Config } from "../../protocol/config.ts";
-import type { RouteInput } from "../../protocol/models.ts";
+import type { Patience, RouteInput } from "../../protocol/models.ts";
 import { ModelConfig, type RouteConfig } from "../../protocol/route-config.ts";
+import { usesIn } from "../../protocol/uses.ts";
 import type { Change } from "../base/config/json-file.ts";
 import { changedMeanwhile, changesBetween, mergeEdits } from "../base/config/merge.ts";
 import type { ModelParts } from "./create.ts";
@@ -30,7 +31,7 @@ export function planRoute(config: Config, before: Route, input: RouteInput, fiel
     throw changedMeanwhile(`The address of "${id}"`);
   }
 
-  const next = { ...existing, ...fields, ...planModels(config, before, input) };
+  const next = { ...existing, ...fields, ...planModels(config, before, input), ...planPatience(existing, input) };
   const offered = next.models?.map((model) => `${id}/${model.id}`);
   const isDropped = (ref: string): boolean => ref.startsWith(`${id}/`) && offered?.includes(ref) === false;
   const losesDefault = fields.enabled === false && config.defaultModel?.startsWith(`${id}/`);
@@ -39,6 +40,15 @@ export function planRoute(config: Config, before: Route, input: RouteInput, fiel
     ...(input.models ? forgetModels(config, isDropped) : []),
     ...(losesDefault ? [{ path: ["defaultModel"], value: undefined }] : []),
   ];
+}
+
+function planPatience(stored: RouteConfig = {}, { patience, base }: RouteInput): Patience {
+  if (!patience) return {};
+
+  const read = ({ retry = {}, idleTimeoutSeconds }: Patience): Patience => ({ retry, idleTimeoutSeconds });
+  const versions = { base: read(base?.patience ?? stored), wanted: read(patience), current: read(stored) };
+  const { retry = {}, idleTimeoutSeconds } = mergeEdits(["patience"], versions);
+  return { retry: Object.keys(retry).length > 0 ? retry : undefined, idleTimeoutSeconds };
 }
 
 function planModels(config: Config, before: Route, input: RouteInput): Pick<RouteConfig, "models" | "modelDetails"> {
@@ -65,7 +75,9 @@ function planModels(config: Config, before: Route, input: RouteInput): Pick<Rout
   const picked = merge("models", typed);
   // Picking from the whole catalogue unticks nothing, so the models that other settings name stay.
   const isFirstPick = picked.length > 0 && !stored.models;
-  const inUse = isFirstPick ? before.models.filter(({ id }) => namedModels(config).includes(`${before.id}/${id}`)) : [];
+  const inUse = isFirstPick
+    ? before.models.filter(({ id }) => usesIn(config).some(({ model }) => model === `${before.id}/${id}`))
+    : [];
   const aside = { modelDetails: merge("modelDetails", input.modelDetails) };
   const models = eachOnce([...picked, ...inUse.map(({ id }) => detailsOf(aside, id))]);
 
@@ -82,10 +94,6 @@ function planModels(config: Config, before: Route, input: RouteInput): Pick<Rout
 /** The first of each id. */
 function eachOnce(models: ModelConfig[]): ModelConfig[] {
   return [...Map.groupBy(models, ({ id }) => id).values()].map(([first]) => first as ModelConfig);
-}
-
-function namedModels({ defaultModel, fallbackModels, titles, assistants }: Config): (string | undefined)[] {
-  return [defaultModel, ...fallbackModels, titles.model, ...Object.values(assistants).map(({ model }) => model)];
 }
 
 /** Takes models that are gone out of the settings that name them. */

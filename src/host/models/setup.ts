@@ -14,10 +14,12 @@ import type {
 } from "../../protocol/models.ts";
 import { AccountHeaders, type RouteConfig, RouteId } from "../../protocol/route-config.ts";
 import type { StoredRoute } from "../base/config/credentials.ts";
+import { atField, inField } from "../base/config/invalid-input.ts";
 import type { Change } from "../base/config/json-file.ts";
 import { changedMeanwhile, changesBetween, mergeEdits } from "../base/config/merge.ts";
 import { hideKey } from "../base/redact.ts";
 import { type Account, listAccounts, STORED } from "./accounts.ts";
+import { idleSecondsOf } from "./attempt.ts";
 import type { ModelParts } from "./create.ts";
 import { ASSUMED_WINDOW } from "./definitions.ts";
 import { describeCost, hasPrice } from "./prices.ts";
@@ -32,6 +34,7 @@ import {
   testRoute,
 } from "./probe.ts";
 import { listProviders } from "./providers.ts";
+import { usualRetry } from "./requester.ts";
 import { chooseModels, forgetModels, planRoute } from "./route-changes.ts";
 import { configuredModel, platformOf, type Route } from "./routes.ts";
 
@@ -80,14 +83,17 @@ export class RouteSetup {
     const { routes, credentials, settings, catalogues, windows } = this.#parts;
     check("route", RouteId, id);
     if (id in Object.prototype || /^\.+$/.test(id))
-      throw badInput(`A route cannot be called ${id}.`, "Pick another name.");
+      throw atField("route", badInput(`A route cannot be called ${id}.`, "Pick another name."));
 
     const address = readAddress(input);
     const before = await routes.get(id);
     const isSwitch =
       input.enabled !== undefined && Object.values(input).filter((value) => value !== undefined).length === 1;
     if (isSwitch) await routes.require(id);
-    else checkAddress(this.#parts, before, address);
+    else
+      inField(before.provider && !address.baseUrl ? "apiKey" : "baseUrl", () =>
+        checkAddress(this.#parts, before, address),
+      );
 
     const { key, api, baseUrl, preset } = address;
     const fields: RouteConfig = {};
@@ -140,22 +146,25 @@ export class RouteSetup {
     const headers = input.headers && check("headers", AccountHeaders, input.headers);
     const name = input.name?.trim() || undefined;
 
-    if (!key) throw badInput("The key is empty.");
+    if (!key) throw atField("apiKey", badInput("The key is empty."));
     if (!route.baseUrl && !route.provider)
       throw badInput(`The route "${id}" has no address yet.`, "Add the route first.");
     // The name is never quoted here: it may be a key that went into the wrong field.
     if (name && (!NAME.test(name) || name.includes(key))) {
-      throw badInput(
-        "An account's name starts with a letter or digit, has at most 30 characters and no slash, and is not its key.",
+      throw atField(
+        "name",
+        badInput(
+          "An account's name starts with a letter or digit, has at most 30 characters and no slash, and is not its key.",
+        ),
       );
     }
     if (route.allAccounts.some(({ label, source }) => label === name && source !== STORED)) {
-      throw badInput("One of the route's variables has that name.", "Pick another.");
+      throw atField("name", badInput("One of the route's variables has that name.", "Pick another."));
     }
 
     credentials.update(id, (stored) => {
       const twin = stored.accounts.find((account) => account.key === key && account.name !== name);
-      if (twin && !endpoint && !headers) throw badInput(`The route "${id}" has that key already.`);
+      if (twin && !endpoint && !headers) throw atField("apiKey", badInput(`The route "${id}" has that key already.`));
 
       const names = stored.accounts.map((account) => account.name);
       const place = name && names.includes(name) ? names.indexOf(name) : names.length;
@@ -253,6 +262,8 @@ export class RouteSetup {
       })),
       chosenModels: config.models,
       modelDetails: config.modelDetails,
+      patience: { retry: config.retry ?? {}, idleTimeoutSeconds: config.idleTimeoutSeconds },
+      usualPatience: { retry: usualRetry(config), idleTimeoutSeconds: idleSecondsOf({ ...route, config: {} }) },
       models: models.map((model) => describeModel(route, model)),
     };
   }

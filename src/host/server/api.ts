@@ -17,6 +17,7 @@ import { type ByteStream, Bytes } from "../../protocol/endpoints/endpoint.ts";
 import { BelayError, type Failure, notFound, toFailure, usageError } from "../../protocol/failure.ts";
 import { isNestedTooDeeply, MAX_NESTING } from "../../protocol/nesting.ts";
 import { ClientFrame, ServerFrame } from "../../protocol/socket.ts";
+import { invalidInput } from "../base/config/invalid-input.ts";
 import type { Host } from "../host.ts";
 import { type Access, bearerToken, checkToken } from "./access.ts";
 import { createHandlers } from "./handlers.ts";
@@ -123,9 +124,9 @@ function limitBody({ maxBodyBytes = MAX_BODY_BYTES }: Pick<Endpoint, "maxBodyByt
 
 async function readRequest({ req }: Context, { params, query, body }: Endpoint): Promise<unknown> {
   return {
-    params: params && parse(params, req.param(), "path"),
-    query: query && parse(query, req.query(), "query"),
-    body: body === Bytes ? readBytes(req.raw) : body && parse(body, parseJson(await req.text()), "body"),
+    params: params && parse(params, req.param()),
+    query: query && parse(query, req.query()),
+    body: body === Bytes ? readBytes(req.raw) : body && parse(body, parseJson(await req.text())),
   };
 }
 
@@ -157,14 +158,10 @@ function readBytes({ body, headers }: Request): ByteStream {
   return { stream: body ?? new Blob().stream(), sizeBytes: length === null ? undefined : Number(length) };
 }
 
-function parse(schema: z.ZodType, input: unknown, part: string): unknown {
-  const result = schema.safeParse(input);
+function parse(schema: z.ZodType, input: unknown): unknown {
+  const result = schema.safeParse(input, { reportInput: true });
   if (result.success) return result.data;
-
-  const problems = result.error.issues
-    .slice(0, 5)
-    .map(({ path, message }) => `${[part, ...path].join(".")}: ${message}`);
-  throw invalid(`${problems.join("; ").slice(0, 1000)}.`);
+  throw invalidInput(result.error.issues);
 }
 
 function invalid(message: string): BelayError {

@@ -17,7 +17,16 @@ export function createHandlers(host: Host): Handlers {
     getStatus: () => host.status(),
     listFolders: ({ query }) => listFolders(home, query.path),
     getAssistants: () => host.assistants.read(),
-    saveAssistants: ({ body }) => host.assistants.save(body),
+    saveAssistants: async ({ body }) => {
+      await skills.checkAssistants(body);
+      return host.assistants.save(body);
+    },
+    listAssistantSkills: () => skills.anywhere(),
+    getGeneral: () => host.general.read(),
+    saveGeneral: ({ body }) => host.general.save(body),
+    getAgents: () => host.agents.read(),
+    saveAgents: ({ body }) => host.agents.save(body),
+    listUses: () => host.uses(),
     startTour: () => host.startTour(),
 
     listProviders: () => models.setup.listProviders(),
@@ -154,6 +163,7 @@ export function createHandlers(host: Host): Handlers {
     listMcpPrompts: async ({ query }) => (await mcp()).prompts(query.workspace),
     addMcpServers: async ({ body }) => done((await mcp()).add(body.json)),
     changeMcpServer: async ({ params, body }) => done((await mcp()).change(params.name, body)),
+    renameMcpServer: ({ params, body }) => done(host.renameMcpServer(params.name, body.name)),
     removeMcpServer: async ({ params }) => done((await mcp()).remove(params.name)),
     restartMcpServer: async ({ params, body }) => done((await mcp()).restart(params.name, body.workspace)),
     async signInToMcpServer({ params, body }) {

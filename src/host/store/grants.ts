@@ -36,6 +36,11 @@ export class GrantRows extends Queries {
     });
   }
 
+  change(id: number, key: string, scope: string): void {
+    this.database.run("UPDATE OR REPLACE grants SET key = ?, scope = ? WHERE id = ?", key, scope, id);
+    this.#keys.clear();
+  }
+
   deleteAll(): void {
     this.database.run("DELETE FROM grants");
     this.#keys.clear();

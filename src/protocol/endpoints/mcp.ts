@@ -38,6 +38,14 @@ export const mcpEndpoints = {
     ]),
     reply: Done,
   },
+  renameMcpServer: {
+    method: "POST",
+    path: "/api/mcp/:name/rename",
+    summary: "Rename a server. Its sign-in stays, and the rules and grants for its tools follow",
+    params,
+    body: z.strictObject({ name: z.string().trim().min(1).max(100).describe("The new name") }),
+    reply: Done,
+  },
   removeMcpServer: {
     method: "DELETE",
     path: "/api/mcp/:name",

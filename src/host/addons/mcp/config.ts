@@ -4,6 +4,7 @@ import { validateHeaderName, validateHeaderValue } from "node:http";
 import { basename, resolve, sep } from "node:path";
 import { z } from "zod";
 import { NamedHost } from "../../../protocol/hosts.ts";
+import { atField } from "../../base/config/invalid-input.ts";
 import { explainIssues } from "../../base/config/mistakes.ts";
 import { SCRIPT } from "../../base/paths.ts";
 import { badEntry, type RawEntry, translate } from "./dialects.ts";
@@ -227,10 +228,12 @@ function checkUseOfFolder(entry: Entry, { sandbox }: McpParts): void {
   }
 }
 
-function checkUrl(text: string): URL {
+export function checkUrl(text: string): URL {
   const url = URL.parse(text);
-  if (!url || !/^https?:$/.test(url.protocol)) throw badEntry("url: expected an http:// or https:// address.");
-  if (url.username || url.password) throw badEntry("url: it holds a user name or password.", 'Put that in "headers".');
+  if (!url || !/^https?:$/.test(url.protocol))
+    throw atField("url", badEntry("url: expected an http:// or https:// address."), "address");
+  if (url.username || url.password)
+    throw atField("url", badEntry("url: it holds a user name or password.", 'Put that in "headers".'), "noPassword");
   return url;
 }
 

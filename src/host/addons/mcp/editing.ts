@@ -1,14 +1,16 @@
 import { parse as parseToml, TomlError } from "smol-toml";
 import { parse as parseYaml } from "yaml";
 import { z } from "zod";
-import { BelayError, messageOf } from "../../../protocol/failure.ts";
+import { BelayError, messageOf, toFailure } from "../../../protocol/failure.ts";
 import { isObject } from "../../../protocol/json.ts";
 import { MASK } from "../../../protocol/mcp.ts";
+import { atField } from "../../base/config/invalid-input.ts";
 import { parseDocument } from "../../base/config/json-file.ts";
 import { changesBetween, mergeEdits } from "../../base/config/merge.ts";
 import type { Settings } from "../../base/config/settings.ts";
-import { readEntry } from "./config.ts";
+import { checkUrl, readEntry } from "./config.ts";
 import { badEntry, findServers, holdsValues, type RawEntry } from "./dialects.ts";
+import { prefixOf } from "./names.ts";
 import { maskWords, SECRET_NAME, unmaskWord } from "./secrets.ts";
 
 const AnyObject = z.record(z.string(), z.unknown());
@@ -32,10 +34,16 @@ export function addServers(settings: Settings, pasted: string): void {
 
   settings.update(({ mcpServers }) =>
     entries.map(([name, entry]) => {
-      if (Object.hasOwn(mcpServers, name)) throw badEntry(`There is already a server named ${name}.`);
+      checkName(name, Object.keys(mcpServers));
       return { path: ["mcpServers", name], value: check(name, entry as RawEntry) };
     }),
   );
+}
+
+/** Two names that give their tools the same names count as one. */
+export function checkName(name: string, taken: string[]): void {
+  const twin = taken.find((other) => prefixOf(other).toLowerCase() === prefixOf(name).toLowerCase());
+  if (twin !== undefined) throw atField("name", badEntry(`There is already a server named ${twin}.`), "taken");
 }
 
 /** Codex keeps its servers in TOML, and Goose and Continue keep theirs in YAML. */
@@ -118,9 +126,13 @@ export function noSuchServer(name: string): BelayError {
 
 function check(name: string, entry: RawEntry): RawEntry {
   try {
-    readEntry(entry);
+    const { url } = readEntry(entry);
+    // One with a variable is checked when the server starts.
+    if (url && !url.includes("${")) checkUrl(url);
     return entry;
   } catch (error) {
-    throw badEntry(`${name}: ${messageOf(error)}`);
+    const refusal = badEntry(`${name}: ${messageOf(error)}`);
+    refusal.failure.fields = toFailure(error).fields;
+    throw refusal;
   }
 }

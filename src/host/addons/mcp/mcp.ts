@@ -11,6 +11,7 @@ import { openNetwork } from "../../models/network.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import { isInDraftIfAny } from "../../sandbox/boundary/boundary.ts";
 import { attempt } from "../../sandbox/inspect.ts";
+import type { Store } from "../../store/store.ts";
 import type { Hosts } from "../../tools/tool.ts";
 import type { Trust } from "../trust/trust.ts";
 import { ServerCatalogue } from "./catalogue.ts";
@@ -24,6 +25,7 @@ import { isConfined, type LocalParts } from "./local.ts";
 import { prefixOf } from "./names.ts";
 import type { PendingSignIn } from "./oauth.ts";
 import { expandPrompt, listPrompts } from "./prompts.ts";
+import { renameServer } from "./renaming.ts";
 import { listTools } from "./tools.ts";
 
 const REVOCATION_CHECK_MS = 1000;
@@ -119,6 +121,13 @@ export class Mcp {
 
   change(name: string, change: ServerChange): void {
     changeServer(this.#parts.settings, name, change);
+    this.#matchOwn();
+  }
+
+  rename(from: string, to: string, store: Store): void {
+    const { instances } = named(this.#matchOwn(), from);
+    const tools = instances?.latest().offer.tools.map(({ name }) => name) ?? [];
+    if (to !== from) renameServer({ ...this.#parts, store }, { from, to, tools });
     this.#matchOwn();
   }
 

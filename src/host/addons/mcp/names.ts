@@ -28,6 +28,11 @@ export function nameTools(server: string, tools: string[]): Map<string, string> 
   return new Map(tools.map((tool) => [tool, nameOf(tool)]));
 }
 
+/** Whether a tool's name is so long that it may have been cut, or would be. */
+export function mayBeShortened(name: string): boolean {
+  return name.length >= MAX_NAME_LENGTH || (name.endsWith("*") && name.length >= MAX_NAME_LENGTH - HASH_LENGTH);
+}
+
 function withHash(plain: string, original: string, room: number): string {
   const start = plain.slice(0, room - HASH_LENGTH - 1).replace(/^_+|_+$/g, "");
   return [start, hash("sha256", original).slice(0, HASH_LENGTH)].filter(Boolean).join("_");

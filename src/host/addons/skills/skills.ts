@@ -1,7 +1,12 @@
+import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { z } from "zod";
+import type { Assistants } from "../../../protocol/config.ts";
+import { usageError } from "../../../protocol/failure.ts";
 import { SkillCommand, SkillInfo, type SkillListing } from "../../../protocol/skills.ts";
+import { atField } from "../../base/config/invalid-input.ts";
 import { type JsonFile, openJsonFile } from "../../base/config/json-file.ts";
+import { suggest } from "../../base/config/mistakes.ts";
 import type { Settings } from "../../base/config/settings.ts";
 import type { Home } from "../../base/home.ts";
 import type { ResourceSource } from "../../broker/broker.ts";
@@ -60,6 +65,36 @@ export class Skills {
 
   async commands(folder?: string): Promise<SkillCommand[]> {
     return (await this.#gatherIn(folder)).filter(({ state }) => state === "on").map((one) => SkillCommand.parse(one));
+  }
+
+  /** An assistant is not tied to a folder, so it can name the skills of any that is trusted. */
+  async anywhere(): Promise<SkillCommand[]> {
+    const folders = this.#parts.trust.list().flatMap(({ folder, trusted }) => (trusted ? folder : []));
+    const byName = new Map<string, SkillCommand>();
+    for (const folder of [undefined, ...folders.filter((folder) => existsSync(folder))]) {
+      for (const skill of await this.#gather(folder)) {
+        const name = skill.name.toLowerCase();
+        if (skill.kind === "skill" && skill.state === "on" && !byName.has(name))
+          byName.set(name, SkillCommand.parse(skill));
+      }
+    }
+    return [...byName.values()];
+  }
+
+  /** A name that an assistant has already may stay, so that a skill which is gone holds up no other edit. */
+  async checkAssistants({ assistants = {} }: Partial<Assistants>): Promise<void> {
+    const stored = this.#parts.settings.current().assistants;
+    const added = Object.entries(assistants).flatMap(([id, { skills = [] }]) =>
+      skills.filter((name) => !stored[id]?.skills?.includes(name)).map((name) => ({ id, name })),
+    );
+    if (added.length === 0) return;
+
+    const known = (await this.anywhere()).map(({ name }) => name.toLowerCase());
+    const unknown = added.find(({ name }) => !known.includes(name.toLowerCase()));
+    if (unknown) {
+      const error = usageError("NO_SUCH_SKILL", `There is no skill ${unknown.name}.`, suggest(unknown.name, known));
+      throw atField(`assistants.${unknown.id}.skills`, error, "skill");
+    }
   }
 
   switch(path: string, on: boolean): void {

@@ -14,7 +14,7 @@ import { BelayError, conflict, notFound, usageError } from "../../../protocol/fa
 import type { InboxItem } from "../../../protocol/inbox.ts";
 import { hideAllKeys } from "../../addons/known-keys.ts";
 import { Credentials } from "../../base/config/credentials.ts";
-import { explainIssues } from "../../base/config/mistakes.ts";
+import { atField, inField, invalidInput } from "../../base/config/invalid-input.ts";
 import type { Settings } from "../../base/config/settings.ts";
 import type { Home } from "../../base/home.ts";
 import type { Log } from "../../base/log/log.ts";
@@ -104,8 +104,9 @@ export class Channels {
     const { home, settings, store } = this.#parts;
     const config = { ...wanted, url: wanted.type === "ntfy" && wanted.url ? withTopic(wanted.url) : wanted.url };
     const issues = ChannelConfig.safeParse(config, { reportInput: true }).error?.issues;
-    if (issues) throw usageError("INVALID_INPUT", `${explainIssues(ChannelConfig, issues).message}.`);
-    if (config.workspace) config.workspace = await resolveFolder(home, config.workspace);
+    if (issues) throw invalidInput(issues);
+    const { workspace } = config;
+    if (workspace) config.workspace = await inField("workspace", () => resolveFolder(home, workspace));
 
     const tokens = { token: token || undefined, appToken: appToken || undefined };
     const lack = findLack(config, { token: token || config.tokenEnv, appToken: appToken || config.appTokenEnv });
@@ -113,7 +114,8 @@ export class Channels {
 
     settings.update(({ channels }) => {
       const isTaken = Object.hasOwn(channels, name);
-      if (isTaken && !replace) throw conflict(`There is a channel "${name}" already.`, "Remove it, or replace it.");
+      if (isTaken && !replace)
+        throw atField("name", conflict(`There is a channel "${name}" already.`, "Remove it, or replace it."), "taken");
       if (!isTaken) this.#forget(name);
       this.#credentials.setChannel(name, tokens.token || tokens.appToken ? tokens : undefined);
       return [{ path: ["channels", name], value: config }];

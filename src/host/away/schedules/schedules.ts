@@ -11,6 +11,7 @@ import {
   type TriggerInput,
   type TriggerPreview,
 } from "../../../protocol/schedules.ts";
+import { atField, inField } from "../../base/config/invalid-input.ts";
 import type { Log } from "../../base/log/log.ts";
 import { titleFrom } from "../../base/title.ts";
 import { addFiring, type FiringParts } from "./firings.ts";
@@ -70,7 +71,7 @@ export class Schedules {
 
   async add({ name, prompt, trigger: typed, interactive, ...terms }: NewSchedule): Promise<ScheduleDetails> {
     const createdAt = Date.now();
-    const trigger = readTrigger(typed, createdAt);
+    const trigger = inField("trigger", () => readTrigger(typed, createdAt));
     const schedule = {
       ...(await this.#resolve({ ...terms, interactive }, trigger)),
       ...{ id: crypto.randomUUID(), name: name ?? titleFrom(prompt), prompt, trigger, createdAt },
@@ -83,7 +84,7 @@ export class Schedules {
   async change(id: string, { trigger: typed, ...change }: ScheduleChange): Promise<ScheduleDetails> {
     const { store } = this.#parts;
     const before = this.#get(id);
-    const trigger = typed ? readTrigger(typed, Date.now()) : before.trigger;
+    const trigger = typed ? inField("trigger", () => readTrigger(typed, Date.now())) : before.trigger;
     const given: Partial<Schedule> = Object.fromEntries(
       Object.entries(change).filter(([, value]) => value !== undefined),
     );
@@ -174,14 +175,15 @@ export class Schedules {
     const { interactive: _, ...terms } = input;
     const { workspace, ownWorkspace, sessionMode: mode, attachedDirs } = await this.#parts.conversations.foresee(input);
     if (ownWorkspace && trigger.kind === "watch")
-      throw usageError("INVALID_INPUT", "To watch files, choose their folder.");
+      throw atField("trigger", usageError("INVALID_INPUT", "To watch files, choose their folder."));
     return { ...terms, mode, workspace: ownWorkspace ? undefined : workspace, folders: attachedDirs };
   }
 
   /** Stores it, counting times and changed files from now. */
   async #arm({ id, workspace = "", trigger }: Schedule, latest: () => Schedule): Promise<ScheduleDetails> {
     const { store } = this.#parts;
-    const stamps = trigger.kind === "watch" ? await readStamps(workspace, trigger.glob) : undefined;
+    const stamps =
+      trigger.kind === "watch" ? await inField("trigger", () => readStamps(workspace, trigger.glob)) : undefined;
 
     store.transaction(() => {
       const now = Date.now();

@@ -17,6 +17,7 @@ import { MAX_NESTING } from "../../../protocol/nesting.ts";
 import type { Home } from "../home.ts";
 import { tryLock } from "../locks.ts";
 import { decodeText, NotTextError } from "../text.ts";
+import { invalidInput } from "./invalid-input.ts";
 import { explainIssues } from "./mistakes.ts";
 
 const LOCK_WAIT_MS = 5000;
@@ -43,7 +44,9 @@ const SYNTAX_MISTAKES: Record<string, string> = {
 export interface Change {
   /** jsonc-parser 3.3 spoils a list whose last item it removes, so a list that shrinks is replaced whole. */
   path: (string | number)[];
-  value: unknown;
+  value?: unknown;
+  /** In place of a value: its key gets this name, and keeps its place and its comments. */
+  rename?: string;
 }
 
 /** A file that both the person and Belay write. Both methods throw a `BelayError` of layer `config`. */
@@ -85,7 +88,7 @@ export function openJsonFile<Value>(
 
     const before = load();
     const text = plan(before.value).reduce(applyChange, before.text.trim() ? before.text : "{}\n");
-    const value = parseDocument(file, text, schema);
+    const value = parseDocument(file, text, schema, invalidInput);
     writeText(file, text, mode);
     return value;
   }
@@ -93,7 +96,13 @@ export function openJsonFile<Value>(
   return { current: () => load().value, update };
 }
 
-function applyChange(text: string, { path, value }: Change): string {
+function applyChange(text: string, { path, value, rename }: Change): string {
+  if (rename !== undefined) {
+    const tree = parseTree(text);
+    const key = tree && findNodeAtLocation(tree, path)?.parent?.children?.[0];
+    return key ? applyEdits(text, [{ offset: key.offset, length: key.length, content: JSON.stringify(rename) }]) : text;
+  }
+
   const indent = /^[ \t]+(?=")/m.exec(text)?.[0] ?? "  ";
   const formattingOptions = { insertSpaces: !indent.includes("\t"), tabSize: indent.length };
   return applyEdits(text, modify(text, path, value, { formattingOptions }));
@@ -131,8 +140,16 @@ function writeText(file: string, text: string, mode: number | undefined): void {
   }
 }
 
-/** Reads JSON as people write it, with comments and trailing commas. An empty file is an empty object. */
-export function parseDocument<Value>(file: string, text: string, schema: z.ZodType<Value>): Value {
+/**
+ * Reads JSON as people write it, with comments and trailing commas. An empty file is an empty object. A wrong value is
+ * reported by its line, unless there is `explain`.
+ */
+export function parseDocument<Value>(
+  file: string,
+  text: string,
+  schema: z.ZodType<Value>,
+  explain?: (issues: z.core.$ZodIssue[]) => Error,
+): Value {
   function refuse(offset: number, message: string, hint?: string): never {
     const lines = text.slice(0, offset).split(/\r\n?|\n/);
     const place = `line ${lines.length}, column ${(lines.at(-1)?.length ?? 0) + 1}`;
@@ -160,6 +177,7 @@ export function parseDocument<Value>(file: string, text: string, schema: z.ZodTy
 
   const result = schema.safeParse(getNodeValue(tree), { reportInput: true });
   if (result.success) return result.data;
+  if (explain) throw explain(result.error.issues);
 
   const { path, message, hint } = explainIssues(schema, result.error.issues);
   const node = findNodeAtLocation(tree, path) ?? findNodeAtLocation(tree, path.slice(0, -1)) ?? tree;

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { BelayError } from "../../../protocol/failure.ts";
 import { isObject } from "../../../protocol/json.ts";
+import { atField } from "./invalid-input.ts";
 import type { Change } from "./json-file.ts";
 
 const MAX_ITEM_CHANGES = 10;
@@ -45,7 +46,7 @@ function merge(path: Path, { base, wanted, current }: Versions<unknown>): unknow
 
   const areLists = Array.isArray(base) && Array.isArray(wanted) && Array.isArray(current);
   const merged = areLists && mergeLists({ base, wanted, current });
-  if (!merged) throw changedMeanwhile(`The setting ${path.join(".")}`);
+  if (!merged) throw atField(path.join("."), changedMeanwhile("A setting"), "changed");
   return merged;
 }
 

@@ -25,30 +25,30 @@ export function explainIssues(schema: z.ZodType, issues: z.core.$ZodIssue[]): Mi
   // A misspelt key also shows up as a missing one; the misspelling is the cause.
   const issue = issues.find(({ code }) => code === "unrecognized_keys") ?? (issues[0] as z.core.$ZodIssue);
   const path = issue.path as Mistake["path"];
-  const about = (expectation: string, hint?: string): Mistake => {
-    const name = path.length > 0 ? z.core.toDotPath(path) : "the top level";
-    return { path, message: `${name}${issue.input === undefined ? " is missing" : ""}: ${expectation}`, hint };
-  };
+  if (issue.code === "unrecognized_keys") return explainUnknownKey(path, issue.keys[0] ?? "", knownKeys(schema, path));
 
+  const name = path.length > 0 ? z.core.toDotPath(path) : "the top level";
+  const message = `${name}${issue.input === undefined ? " is missing" : ""}: ${expectationOf(issue)}`;
+  const choices = issue.code === "invalid_value" ? issue.values.map(String) : [];
+  return { path, message, hint: typeof issue.input === "string" ? suggest(issue.input, choices) : undefined };
+}
+
+export function expectationOf(issue: z.core.$ZodIssue): string {
   switch (issue.code) {
-    case "unrecognized_keys":
-      return explainUnknownKey(path, issue.keys[0] ?? "", knownKeys(schema, path));
     case "invalid_type":
-      return about(`expected ${TYPE_NAMES[issue.expected] ?? issue.expected}`);
-    case "invalid_value": {
-      const values = issue.values.map(String);
-      const hint = typeof issue.input === "string" ? suggest(issue.input, values) : undefined;
-      return about(`expected one of ${values.map((value) => `"${value}"`).join(", ")}`, hint);
-    }
+      return `expected ${TYPE_NAMES[issue.expected] ?? issue.expected}`;
+    case "invalid_value":
+      return `expected one of ${issue.values.map((value) => `"${String(value)}"`).join(", ")}`;
     case "too_small":
-      if (issue.origin === "string") return about("expected text that is not empty");
-      return about(`expected a number ${issue.inclusive ? "of at least" : "above"} ${issue.minimum}`);
+      if (issue.origin === "string") return "expected text that is not empty";
+      if (issue.origin === "array") return `expected a list of at least ${issue.minimum}`;
+      return `expected a number ${issue.inclusive ? "of at least" : "above"} ${issue.minimum}`;
     case "too_big":
-      return about(`expected at most ${issue.maximum}`);
+      return `expected at most ${issue.maximum}${issue.origin === "string" ? " characters" : ""}`;
     case "invalid_key":
-      return about(issue.issues[0]?.message ?? issue.message);
+      return issue.issues[0]?.message ?? issue.message;
     default:
-      return about(issue.message);
+      return issue.message;
   }
 }
 

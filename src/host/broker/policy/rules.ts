@@ -3,6 +3,7 @@ import { type Config, type Rule, rulesForTools } from "../../../protocol/config.
 import { usageError } from "../../../protocol/failure.ts";
 import type { Decision, Mode, Reason, Risk } from "../../../protocol/permission.ts";
 import { quoteWords } from "../../../protocol/shell-words.ts";
+import { atField } from "../../base/config/invalid-input.ts";
 import { withinTime } from "../../base/event-loop.ts";
 import { absolutePath, isWithin, realPath } from "../../base/paths.ts";
 import type { Boundary, Terms } from "../../sandbox/boundary/boundary.ts";
@@ -178,7 +179,12 @@ export function allowByRule(rules: Rule[], tools: string[], fits: (match?: strin
 export function checkRules(rules: Rule[], toolNames: string[]): void {
   for (const rule of rules) {
     const mistake = rulesForTools(toolNames).safeParse([rule]).error?.issues[0];
-    if (mistake) throw usageError("INVALID_INPUT", `Cannot allow "${rule.tool}": ${mistake.message}.`);
+    if (mistake)
+      throw atField(
+        "allow",
+        usageError("INVALID_INPUT", `Cannot allow "${rule.tool}": ${mistake.message}.`),
+        mistake.path.includes("match") ? "host" : "tool",
+      );
   }
 }
 
