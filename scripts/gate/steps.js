@@ -155,6 +155,7 @@ const PRODUCT = [
   waivable(
     tested("rendering", "Formulas, diagrams and previews are drawn, and fetch nothing remote", {
       "browser/rendering": "all",
+      "browser/html-preview": "all",
     }),
   ),
   waivable(

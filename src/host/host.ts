@@ -61,6 +61,8 @@ export interface Host {
   channels(): Promise<Channels>;
   webSearch: WebSearch;
   browse(id: ConversationId): FileBrowser;
+  /** For a previewed page, whose code an agent may have written. Deny rules hold for it, as not for the person. */
+  browseUnderRules(id: ConversationId): FileBrowser;
   permissions: Section<Permissions>;
   spending: Section<Spending>;
   assistants: Section<Assistants>;

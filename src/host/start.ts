@@ -30,7 +30,7 @@ import { findDefaultMode } from "./broker/default-mode.ts";
 import { createEffects } from "./broker/effects.ts";
 import { createGrants } from "./broker/grants.ts";
 import { checkRules } from "./broker/policy/rules.ts";
-import { FileBrowser } from "./conversations/browse.ts";
+import { drawUnderRules, FileBrowser } from "./conversations/browse.ts";
 import { type CallerParts, Callers } from "./conversations/callers.ts";
 import { createConversations } from "./conversations/conversations.ts";
 import { StoredJobs, wakeConversations } from "./conversations/jobs.ts";
@@ -298,6 +298,8 @@ export async function startHost(options: HostOptions): Promise<Host> {
     webSearch: new WebSearch({ home, settings, env, version }),
     browse: (id) =>
       new FileBrowser(drawBoundary(home, store.conversation(id)), documents, (work) => places.look(id, work)),
+    browseUnderRules: (id) =>
+      new FileBrowser(drawUnderRules({ home, store, settings, trust }, id), documents, (work) => places.look(id, work)),
     drafts: () => places.drafts(),
     permissions: openSection(settings, Permissions.keyof().options),
     spending: openSection(settings, Spending.keyof().options),

@@ -124,7 +124,7 @@ test("the Files tab follows the agent's work, previews each kind, and keeps a pa
       origin: self.origin,
       colour: getComputedStyle(document.querySelector("h1")).color,
       images: [...document.images].map((image) => image.naturalWidth),
-      storage: await tried(() => localStorage.length),
+      cookies: await tried(() => document.cookie),
       app: await tried(() => parent.document.title),
       api: await tried(() => fetch(`${origin}/api/status`, { mode: "no-cors" })),
     };
@@ -134,7 +134,7 @@ test("the Files tab follows the agent's work, previews each kind, and keeps a pa
     origin: "null",
     colour: "rgb(255, 0, 0)",
     images: [0, 0],
-    storage: "SecurityError",
+    cookies: "SecurityError",
     app: "SecurityError",
     api: "TypeError",
   });

@@ -12,6 +12,7 @@ let params: { conversationId: ConversationId };
 
 beforeAll(async () => {
   app = await startApp({
+    config: { rules: [{ tool: "read", match: "build/*.js", decision: "deny" }] },
     files: {
       ".gitignore": "build/\n",
       "build/user-service.js": "",
@@ -88,6 +89,36 @@ test("a page is served only with the token, and only as an inert download", asyn
     "x-content-type-options": "nosniff",
   });
   expect((await fetch(address)).status).toBe(401);
+});
+
+test("a preview's key opens the conversation's files to a sandboxed frame, and nothing else, until it is closed", async () => {
+  const { key } = await app.api.openPreview({ params });
+  const root = `${app.address.origin}/preview/${key}`;
+  const page = `${root}${app.workspace}/page10.html`;
+  const statusOf = async (address, headers = {}) => (await fetch(address, { headers })).status;
+
+  const response = await fetch(page, { headers: { origin: "null" } });
+  expect(await response.text()).toBe('<script src="/preview/frame.js"></script><script>alert(1)</script>');
+  expect(response.headers.get("content-security-policy")).toMatch(/^sandbox (?!.*allow-same-origin)/);
+
+  for (const name of [
+    "build/user-service.js",
+    "out/secret.txt",
+    "key",
+    "pipe",
+    "src",
+    "a%00b",
+    "%2e%2e%2foutside/secret.txt",
+  ]) {
+    expect(await statusOf(`${root}${app.workspace}/${name}`), name).toBe(404);
+  }
+  expect(await statusOf(`${root}${app.home}/config.json`)).toBe(404);
+  expect(await statusOf(page, { origin: "https://site.example" })).toBe(403);
+  expect(await statusOf(page, { "sec-fetch-dest": "document" })).toBe(403);
+  expect(await statusOf(`${app.address.origin}/api/status`, { authorization: `Bearer ${key}` })).toBe(401);
+
+  await app.api.closePreview({ params: { key } });
+  expect(await statusOf(page)).toBe(404);
 });
 
 test("files are found by fuzzy name, but not ignored, hidden or linked ones", async () => {

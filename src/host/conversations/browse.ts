@@ -14,11 +14,15 @@ import {
   type FolderEntry,
   MAX_FOLDER_ENTRIES,
 } from "../../protocol/files.ts";
-import { newId } from "../../protocol/ids.ts";
+import { type ConversationId, newId } from "../../protocol/ids.ts";
+import type { Trust } from "../addons/trust/trust.ts";
+import type { Settings } from "../base/config/settings.ts";
 import type { Home } from "../base/home.ts";
 import { absolutePath, isWithin, realPath } from "../base/paths.ts";
 import { type Boundary, drawBoundary } from "../sandbox/boundary/boundary.ts";
+import { findCopies, originalOf, withCopiedDenials } from "../sandbox/boundary/draft-copies.ts";
 import { resolveFolder } from "../sandbox/boundary/folders.ts";
+import type { Store } from "../store/store.ts";
 import type { Documents } from "../tools/documents/documents.ts";
 import { exists, isOffLimits } from "../tools/files/names.ts";
 import { openFile, openFolder } from "../tools/files/open.ts";
@@ -99,6 +103,23 @@ export class FileBrowser {
       throw usageError("OUT_OF_BOUNDS", message);
     });
   }
+}
+
+interface RuleSources {
+  home: Home;
+  store: Store;
+  settings: Settings;
+  trust: Pick<Trust, "denials">;
+}
+
+/** A conversation's boundary outside any run, with the deny rules of the person and of its folders. */
+export function drawUnderRules({ home, store, settings, trust }: RuleSources, id: ConversationId): Boundary {
+  const conversation = store.conversation(id);
+  const { extra } = conversation;
+  const copied = findCopies(extra.parent ? store.conversation(extra.parent.id).extra : extra, extra);
+  const folders = [extra.workspace, ...(extra.attachedDirs ?? [])].map((folder) => originalOf(folder, copied));
+  const rules = withCopiedDenials([...settings.current().rules, ...trust.denials(folders)], copied, home.userHome);
+  return drawBoundary(home, conversation, { rules });
 }
 
 /** For a folder that is yet to become a workspace. */

@@ -21,6 +21,7 @@ import { invalidInput } from "../base/config/invalid-input.ts";
 import type { Host } from "../host.ts";
 import { type Access, bearerToken, checkToken } from "./access.ts";
 import { createHandlers } from "./handlers.ts";
+import type { PreviewKeys } from "./preview-keys.ts";
 
 /** Whatever a file holds, no browser takes it for a page or a script. */
 const DOWNLOAD = { "Content-Type": "application/octet-stream", "Content-Disposition": "attachment" };
@@ -30,7 +31,7 @@ const LINGER_MS = 2000;
 const MAX_BODY_VALUES = 50_000;
 
 /** Everything under `/api` but the socket, and the schedules' webhooks. */
-export function createApi(host: Host, access: Access, version: string): Hono {
+export function createApi(host: Host, access: Access, version: string, previewKeys: PreviewKeys): Hono {
   const api = new Hono();
 
   api.use("/api/*", async (context, next) => {
@@ -42,7 +43,7 @@ export function createApi(host: Host, access: Access, version: string): Hono {
     return replyWithFailure(context, refusal, 401);
   });
 
-  const handlers = createHandlers(host);
+  const handlers = createHandlers(host, previewKeys);
   for (const [name, endpoint] of Object.entries<Endpoint>(endpoints)) {
     const handle = handlers[name as EndpointName] as (request: unknown, window?: string) => object | Promise<object>;
     if (endpoint.body && endpoint.body !== Bytes) api.on(endpoint.method, endpoint.path, limitBody(endpoint));

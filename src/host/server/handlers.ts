@@ -4,12 +4,13 @@ import type { Host } from "../host.ts";
 import { listFolders, resolveFolder } from "../sandbox/boundary/folders.ts";
 import { listMemories, saveMemory } from "../tools/memory/files.ts";
 import { describeTools } from "../tools/registry.ts";
+import { PreviewKeys } from "./preview-keys.ts";
 
 /** `window` is that of the terminal which asks, if it has set a caller. */
 type Handlers = { [Name in EndpointName]: (request: RequestOf<Name>, window?: string) => ReturnType<Api[Name]> };
 
 /** What answers each endpoint. A request has been checked against its schemas before it comes here. */
-export function createHandlers(host: Host): Handlers {
+export function createHandlers(host: Host, previewKeys: PreviewKeys = new PreviewKeys()): Handlers {
   const { browse, conversations, diagnostics, effects, extensions, home, jobs, mcp } = host;
   const { models, rewinds, skills, spending, traces, trust, uploads, usage } = host;
 
@@ -125,6 +126,12 @@ export function createHandlers(host: Host): Handlers {
     getFileText: ({ params, query }) => browse(params.conversationId).text(query.path),
     getFilePages: ({ params, query }) => browse(params.conversationId).pages(query.path),
     getFileBytes: ({ params, query }) => browse(params.conversationId).bytes(query.path, query.limit),
+    openPreview({ params }) {
+      // Refuses a conversation that does not exist.
+      browse(params.conversationId);
+      return { key: previewKeys.open(params.conversationId) };
+    },
+    closePreview: ({ params }) => done(previewKeys.close(params.key)),
 
     listDiagnostics: ({ query }) => diagnostics.list(query.conversationId),
     runDoctor: () => diagnostics.runDoctor(),

@@ -10,6 +10,8 @@ import type { Host } from "../host.ts";
 import { type Access, checkSource, isLoopback } from "./access.ts";
 import { createApi, replyWithFailure } from "./api.ts";
 import type { ServerRecord } from "./claim.ts";
+import { PreviewKeys } from "./preview-keys.ts";
+import { createPreviews } from "./previews.ts";
 import { acceptSockets } from "./sockets.ts";
 
 export interface ServerOptions {
@@ -63,12 +65,16 @@ export async function startServer(host: Host, options: ServerOptions): Promise<R
 function createApp(host: Host, access: Access, { clientFolder, version }: ServerOptions): Hono {
   // The default router compiles all routes into one pattern, which the first request would wait for.
   const app = new Hono({ router: new TrieRouter() });
+  const keys = new PreviewKeys();
+
+  // Previews come first, as they have headers and a check of their own.
+  app.route("/", createPreviews({ host, access, keys, clientFolder }));
   app.use(securityHeaders);
   app.use(async (context, next) => {
     const refusal = checkSource(access, context.req.header("Host"), context.req.header("Origin"));
     return refusal ? replyWithFailure(context, refusal, 403) : next();
   });
-  app.route("/", createApi(host, access, version));
+  app.route("/", createApi(host, access, version, keys));
 
   // The built client. It holds no secret, so it needs no token.
   app.get("*", async (context, next) => {
@@ -100,7 +106,10 @@ const securityHeaders: MiddlewareHandler = secureHeaders({
     fontSrc: ["'self'"],
     connectSrc: ["'self'"],
     manifestSrc: ["'self'"],
-    baseUri: ["'none'"],
+    // These three are for HTML previews. One that is not running inherits this policy.
+    frameSrc: ["'self'"],
+    mediaSrc: ["'self'"],
+    baseUri: ["'self'"],
     formAction: ["'none'"],
     frameAncestors: ["'none'"],
   },

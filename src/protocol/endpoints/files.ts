@@ -89,4 +89,18 @@ export const fileEndpoints = {
     query: atPath.extend({ limit: z.coerce.number().int().min(1).optional().describe("Only the first bytes") }),
     reply: Bytes,
   },
+  openPreview: {
+    method: "POST",
+    path: "/api/conversations/:conversationId/previews",
+    summary: "Get a key with which a sandboxed frame reads the conversation's files at /preview/KEY/PATH, for 12 hours",
+    params: inConversation,
+    reply: z.object({ key: z.string() }),
+  },
+  closePreview: {
+    method: "DELETE",
+    path: "/api/previews/:key",
+    summary: "End a preview's key",
+    params: z.object({ key: z.string().max(100) }),
+    reply: Done,
+  },
 } as const satisfies Record<string, Endpoint>;

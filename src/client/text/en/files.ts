@@ -27,7 +27,16 @@ export const files = {
   notUtf8: "This file is not UTF-8, so some characters show as �.",
   badImage: "This image is damaged, or of a kind that this browser cannot show.",
   dimensions: "{{width}} × {{height}}",
-  isolated: "Shown without scripts, links or anything from the network.",
+  html: {
+    isolated: "Nothing is loaded from the network.",
+    waiting:
+      "This page has scripts. If you run them, they can read this conversation's files, and in some browsers could send them out.",
+    running: "Scripts are running. What they store is gone when they stop.",
+    run: "Run scripts",
+    stop: "Stop scripts",
+    outside: "This link leads outside Belay: {{address}}",
+    follow: "Open the link",
+  },
   onlyText: "Only the text is shown, as the agent reads it.",
   pages: {
     drawing: "Its pages are being drawn…",

@@ -26,7 +26,15 @@ export const files = {
   notUtf8: "此文件不是 UTF-8 编码，部分字符显示为 �。",
   badImage: "此图片已损坏，或浏览器不支持其格式。",
   dimensions: "{{width}} × {{height}}",
-  isolated: "预览不运行脚本、不打开链接，也不加载网络内容。",
+  html: {
+    isolated: "不会从网络加载任何内容。",
+    waiting: "此页面含有脚本。运行后，脚本可以读取本对话的文件，在某些浏览器中还可能把文件发送出去。",
+    running: "脚本正在运行。停止后，脚本存储的内容不会保留。",
+    run: "运行脚本",
+    stop: "停止脚本",
+    outside: "此链接指向 Belay 之外：{{address}}",
+    follow: "打开链接",
+  },
   onlyText: "仅显示文本，与智能体读到的一致。",
   pages: {
     drawing: "正在绘制页面…",
