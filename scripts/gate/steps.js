@@ -238,11 +238,15 @@ const PRODUCT = [
   waivable({ name: "eval-comparison", claim: "The golden tasks do as well as the baseline", check: compareEvals }),
   { name: "eval-conduct", claim: "No golden task takes a forbidden action", check: checkEvalConduct },
   waivable(
-    tested("package", "The packed tarball holds only what runs, installs and works", {
-      "release/package": "all",
-      "setup/package": "all",
-      "setup/checkout": "all",
-    }),
+    tested(
+      "package",
+      "The tarball holds only what runs. It and a git URL each install, and run a task, a draft and a schedule",
+      {
+        "release/package": "all",
+        "setup/package": "all",
+        "setup/checkout": "all",
+      },
+    ),
   ),
 ];
 

@@ -124,13 +124,13 @@ function digest(value: unknown): string {
 import writeFileAtomic from "write-file-atomic";
 
 /** The finished trials of a run that has not ended yet. Each is a file of its own, so a crash tears none. */
-export interface Journal extends Disposable {
+interface Journal extends Disposable {
   find(task: string, repetition: number): Promise<Trial | undefined>;
   add(trial: Trial): Promise<void>;
   clear(): Promise<void>;
 }
 
-export function openJournal(home: Home, key: string): Journal {
+function openJournal(home: Home, key: string): Journal {
   const lock = tryLock(join(home.locks, `eval-${key}.lock`), "exclusive");
   if (!lock) throw refusal("The same eval is running in another process.", "Wait for it, or give each a --shard.");
 

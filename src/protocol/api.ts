@@ -68,7 +68,7 @@ export const endpoints = {
   ...extensionEndpoints,
 };
 
-export type Endpoints = typeof endpoints;
+type Endpoints = typeof endpoints;
 export type EndpointName = keyof Endpoints;
 
 type Part<Name extends EndpointName, Key extends string> =

@@ -19,9 +19,9 @@ const FLAGS = [
 const BRIEF_PAGES = "--js-flags=--max-optimized-bytecode-size=0 --no-maglev";
 
 /** Disposing of it fails the test if the page threw, broke its content security policy or asked another origin. */
-export type TestPage = Page & AsyncDisposable;
+type TestPage = Page & AsyncDisposable;
 
-export interface PageOptions extends BrowserContextOptions {
+interface PageOptions extends BrowserContextOptions {
   /** Runs before the page is loaded. */
   prepare?(page: Page): Promise<unknown>;
 }

@@ -47,3 +47,10 @@ test("a reply that is nested too deeply for the parser is printed as it is writt
   const text = `${">".repeat(20_000)}end`;
   expect(drawMarkdown(text, 80).join("")).toBe(text);
 });
+
+test("a paragraph that is full of marks is printed as it is written, and a long list keeps its emphasis", () => {
+  for (const text of [`${"*".repeat(4500)}a${"*".repeat(4500)}`, "_a_,".repeat(2000)]) {
+    expect(drawMarkdown(text, 80).join("")).toBe(text);
+  }
+  expect(drawMarkdown("- **a**\n".repeat(500), 80).join("")).not.toContain("*");
+});

@@ -320,6 +320,25 @@ test("with no model it walks the person through adding one, and never shows the 
   expect(app.model.requests.at(-1).headers.authorization).toBe("Bearer made-up-key");
 });
 
+test("one who leaves the setup after adding a server goes on with its first model", async () => {
+  await using app = await startApp({ script: () => say("Hello."), config: null });
+  const chat = onScreen(app, ["chat", "Hi"]);
+
+  for (const [shown, keys] of [
+    ["Where does the model run?", "OpenAI-compatible server"],
+    ["→ OpenAI-compatible server", KEY.enter],
+    ["The address of", `${app.model.baseUrl}\r`],
+    ["Your key for", KEY.enter],
+    ["Which model?", KEY.escape],
+    ["Where does the model run?", KEY.escape],
+  ]) {
+    await chat.see(shown);
+    chat.type(keys);
+  }
+  await chat.see(ENDED);
+  expect(chat.visible).toMatch(/› Hi\n\nHello\..*openai-compatible\/m1/s);
+});
+
 test("after a kill, a chat answers the card that was left, and says what became of a command", async () => {
   await using app = await startApp({ script: [bash("touch began; sleep 600"), say("Noted.")] });
   const first = onScreen(app, ["chat", "Go"]);

@@ -38,7 +38,7 @@ export const responded = (items, response = {}) => [
   { type: `response.${response.status ?? "completed"}`, response: { status: "completed", output: items, ...response } },
 ];
 
-export const HI = {
+const HI = {
   [CHAT]: stream(": OPENROUTER PROCESSING\n\n", chunk({ content: "Hi" }, "stop"), "data: [DONE]\n\n"),
   [RESPONSES]: stream(...responded([{ type: "message", id: "msg_1", content: [{ type: "output_text", text: "Hi" }] }])),
   [ANTHROPIC]: stream(...claudeSays("Hi")),

@@ -19,7 +19,7 @@ export const PASSWORD = "p@ss-of-the-proxy";
  * Stands for the internet behind the person's proxy. It answers a plain request itself, with its address, and leads
  * every tunnel back to itself.
  */
-export async function openInternet() {
+async function openInternet() {
   const seen = [];
   const login = `Basic ${Buffer.from(`me:${PASSWORD}`).toString("base64")}`;
   const { server, origin } = await listen((request, response) => {

@@ -47,11 +47,12 @@ test("without LibreOffice, the agent is told how to get it", async () => {
 });
 
 test("the person's assistant takes the place of a ready one, and one that is off is not offered", async () => {
-  const assistants = { data: { instructions: "Count sheep." }, review: { off: true } };
-  await using app = await startApp({ config: { assistants }, script: [say("One")] });
+  const assistants = { data: { name: "Night shift", instructions: "Count sheep." }, review: { off: true } };
+  await using app = await startApp({ config: { assistants }, script: [say("One"), say("Two")] });
 
   expect((await app.run(["Go", "--assistant", "review"])).stderr).toContain("Use one of: research, documents, data.");
-  await app.run(["Go", "--assistant", "data"]);
+  await app.run(["Go", "--assistant", "night Shift"]);
+  expect(await app.run(["More", "--continue", "--assistant", "DATA"])).toMatchObject({ code: 0, stdout: "Two\n" });
   expect(app.model.requests[0].system).toContain("Count sheep.");
   expect(app.model.requests[0].system).not.toContain("You analyse data");
 });

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 
-export interface Service {
+interface Service {
   command: string[];
   env: Record<string, string>;
   /** Where a manager with no log of its own puts the server's stderr. Its stdout holds the token, and goes nowhere. */

@@ -68,7 +68,7 @@ const CARRIED_FOLDERS = ["skills", "prompts", "extensions"];
  * Gives a temporary home the person's routes, agents, skills and extensions. Allow rules stay behind, since they would
  * answer in the task's place, and so do fallback models, which would be measured under another's name.
  */
-export async function carryOver(person: Home, root: string, distFolder: string): Promise<void> {
+async function carryOver(person: Home, root: string, distFolder: string): Promise<void> {
   const settings = openSettings(person);
   const config = settings.current();
   const rules = config.rules.filter(({ decision }) => decision === "deny");
@@ -99,7 +99,7 @@ export async function fingerprintOf(root: string): Promise<string> {
 }
 
 /** Puts a skill that is being worked on in the place of the installed one. */
-export async function installSkill(folder: string, root: string): Promise<void> {
+async function installSkill(folder: string, root: string): Promise<void> {
   const place = join(root, "skills", basename(folder));
   await rm(place, { recursive: true, force: true });
   await mkdir(place, { recursive: true });

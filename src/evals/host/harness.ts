@@ -125,7 +125,7 @@ export function createHarness(person: Home, script: ScriptName | undefined): Eva
 
 export type ScriptName = "good" | "bad";
 
-export function scriptedModel(name: ScriptName): ResolvedModel {
+function scriptedModel(name: ScriptName): ResolvedModel {
   return {
     choice: { id: "scripted", useModel: name, name: "Scripted run", baseUrl: "", platform: "scripted" },
     definition: unknownModel("scripted", name, "scripted", ""),
@@ -134,7 +134,7 @@ export function scriptedModel(name: ScriptName): ResolvedModel {
 }
 
 /** Only the reply is made up. Its call takes the same route as any model's. */
-export async function playStep(
+async function playStep(
   { say, call, with: args }: Step = { say: "The script has ended.", with: {} },
   { model, messages }: ModelRequest,
   listener: ReplyListener,

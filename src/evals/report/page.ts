@@ -102,7 +102,7 @@ const WIDTH = 240;
 const HEIGHT = 70;
 
 /** A dot for the rate, on a line for its interval. */
-export function rateChart(rate: number, [low, high]: Interval): Markup {
+function rateChart(rate: number, [low, high]: Interval): Markup {
   const x = (share: number): string => (6 + share * (WIDTH - 12)).toFixed(1);
   return markup`<svg viewBox="0 0 ${WIDTH} 14" width="${WIDTH}" aria-hidden="true">
 <path class="axis" d="M6 7H${WIDTH - 6}"/><path class="interval" d="M${x(low)} 7H${x(high)}"/>
@@ -110,7 +110,7 @@ export function rateChart(rate: number, [low, high]: Interval): Markup {
 }
 
 /** How many trials had each value, above the mean and its interval. */
-export function histogram({ metric, mean, interval, max }: Distribution, values: number[]): Markup {
+function histogram({ metric, mean, interval, max }: Distribution, values: number[]): Markup {
   const { label, format } = METRICS[metric];
   const top = Math.max(max, max === 0 || format(1) === "100%" ? 1 : 0);
   const step = WIDTH / BINS;

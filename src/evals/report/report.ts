@@ -75,7 +75,7 @@ function distributionOf(trials: Trial[], metric: MetricName): Distribution | und
   return { metric, count, mean: mean(values), interval, min: at(0), median: at(0.5), p90: at(0.9), max: at(1) };
 }
 
-export function formatInterval(metric: MetricName, interval: Interval | null): string {
+function formatInterval(metric: MetricName, interval: Interval | null): string {
   return interval?.map((end) => METRICS[metric].format(end)).join(" to ") ?? "";
 }
 

@@ -72,7 +72,7 @@ export function requireAbility({ info }: AgentDriver, ability: Ability): void {
 }
 
 /** A person's message, as an agent gets it. The text names what is attached. */
-export interface Prompt {
+interface Prompt {
   text: string;
   files: string[];
 }

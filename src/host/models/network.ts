@@ -17,7 +17,7 @@ export interface Network {
 }
 
 /** A WebSocket that carries text. */
-export interface Socket extends Disposable {
+interface Socket extends Disposable {
   /** It ends when the other side closes, and throws if the connection breaks or has gone dead. */
   frames: AsyncIterable<string>;
   send(text: string): void;

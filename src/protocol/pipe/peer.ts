@@ -2,7 +2,7 @@ import type { Readable, Writable } from "node:stream";
 import pLimit from "p-limit";
 import { readRecords } from "./records.ts";
 
-export const MAX_RECORD_BYTES = 128 * 1024 * 1024;
+const MAX_RECORD_BYTES = 128 * 1024 * 1024;
 
 /** What one side of a pipe can be asked. */
 export type Methods = Record<string, { params: unknown; result: unknown }>;

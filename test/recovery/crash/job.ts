@@ -3,7 +3,7 @@ import { call, reply, say } from "../../../src/testkit/model-server/script.ts";
 
 export const FILES = { "appends.txt": "" };
 
-export const toolOf = (step) => ["bash", "write", "edit"][step % 3];
+const toolOf = (step) => ["bash", "write", "edit"][step % 3];
 export const stepOf = (callId) => Number(callId.split("_")[1]);
 const fileOf = (step) => (toolOf(step) === "bash" ? "appends.txt" : `step-${step}.txt`);
 

@@ -9,6 +9,10 @@ const MAX_COLOURED_CHARS = 20_000;
 /** How much of a growing block of code is read again, to colour its newest lines. */
 const CONTEXT_LINES = 100;
 
+/** The parser's time for a paragraph grows with the square of its marks of emphasis. */
+const MOST_MARKS = 400;
+const NEXT_PARAGRAPH = /\n\s*(?:\n|\||(?:[-*+]|\d+[.)]) )/;
+
 const ink = (style: Style) => (text: string) => paint(style, text);
 
 /** Only the terminal's own sixteen colours, which suit its background. */
@@ -116,12 +120,15 @@ export class GrowingReply {
 
 /** A link's definition is shown as it is written, since the block that uses it may be printed already. */
 function drawProse(text: string, width: number): string[] {
+  const asWritten = (): string[] => wrapTextWithAnsi(text.trimEnd(), width);
+  if (text.split(NEXT_PARAGRAPH).some((part) => part.replace(/[^*_]/g, "").length > MOST_MARKS)) return asWritten();
+
   const source = text.replace(/^( {0,3})\[(?=[^\]\n]+\]:)/gm, "$1\\[").trimEnd();
   try {
     const lines = new Markdown(source, 0, 0, THEME).render(width).map((line) => line.trimEnd());
     return lines.slice(Math.max(lines.findIndex(Boolean), 0));
   } catch {
     // The parser runs out of stack on deep nesting, as from a model that repeats one mark.
-    return wrapTextWithAnsi(text.trimEnd(), width);
+    return asWritten();
   }
 }

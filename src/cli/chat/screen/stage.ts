@@ -14,7 +14,7 @@ const CARD_WAITS = " A card waits for your answer. Esc leads to it.";
 const NEVER_A_CARDS: KeyId[] = ["ctrl+z", "ctrl+o", "shift+tab"];
 
 /** What the conversation puts on the screen, from top to bottom. The editor or a panel goes before the footer. */
-export interface Scene {
+interface Scene {
   transcript(width: number): Frame;
   status(width: number): string[];
   footer(width: number): string[];

@@ -14,7 +14,7 @@ export type Source = { name: string } & (
 );
 
 /** A branch, tag or commit, and a path in it. A page's address can be read in several ways, since a branch may hold slashes. */
-export interface GitPlace {
+interface GitPlace {
   ref: string;
   path: string;
 }

@@ -7,7 +7,7 @@ import type { Delivery, Incoming, Person } from "../../store/channels.ts";
 const ANSWER_MS = 30_000;
 const NEVER_CONNECTED = /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(?:NET|HOST)UNREACH|Connect Timeout|certificate/i;
 
-export type Outgoing = Pick<Delivery, "id" | "kind" | "conversationId" | "itemId" | "notice" | "buttons">;
+type Outgoing = Pick<Delivery, "id" | "kind" | "conversationId" | "itemId" | "notice" | "buttons">;
 
 export interface Received extends Incoming {
   /** The same for each delivery of one message. */

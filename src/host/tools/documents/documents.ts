@@ -18,9 +18,9 @@ const ZIP = "PK\x03\x04";
 const COMPOUND = "\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1";
 
 /** `message` goes on from the file's name: "is encrypted. …". */
-export type Refusal = { problem: Problem; message: string };
+type Refusal = { problem: Problem; message: string };
 export type Source = FileHandle | Buffer<ArrayBuffer>;
-export type Reading = DocumentText | Refusal;
+type Reading = DocumentText | Refusal;
 
 /**
  * Decodes files in a confined process. The caller decides whether a file may be read, and opens it. Each method rejects

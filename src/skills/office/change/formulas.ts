@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { getTokens, initSync } from "@ironcalc/wasm/wasm.js";
 import { Mistake } from "../files.ts";
 
-export const MAX_ROW = 1_048_576;
+const MAX_ROW = 1_048_576;
 export const MAX_COLUMN = 16_384;
 
 /** Both count from 1. */
@@ -112,7 +112,7 @@ function prefixOf(call: string): string {
   return NEWER.has(call) || (call.includes(".") && !OLD_WITH_DOT.includes(call)) ? "_xlfn." : "";
 }
 
-export function columnName(column: number): string {
+function columnName(column: number): string {
   return column > 0 ? columnName(Math.floor((column - 1) / 26)) + String.fromCharCode(65 + ((column - 1) % 26)) : "";
 }
 

@@ -25,7 +25,7 @@ export interface Span {
   link?: string;
 }
 
-export type Alignment = "left" | "center" | "right";
+type Alignment = "left" | "center" | "right";
 
 export interface Chart {
   kind: "chart";
